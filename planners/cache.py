@@ -1,0 +1,66 @@
+"""Where compiled kernels are kept between runs.
+
+Numba's own cache writes beside the source, breaks when one source is imported under two package names, and
+misses changes in a callee's file. A user folder named after the package and the kernel sources avoids all three.
+"""
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+VARIABLE = "WAYPOSE_CACHE"
+UNUSED_SECONDS = 30 * 24 * 3600  # other Blender versions share the root, so only long-idle folders go
+
+_root: Path | None = None
+
+
+def use_root(folder: Path) -> None:
+    """Keep kernels under this folder. Has effect only before the first kernel is defined."""
+    global _root
+    _root = folder
+
+
+def root() -> Path:
+    if VARIABLE in os.environ:
+        return Path(os.environ[VARIABLE])
+    if _root is not None:
+        return _root
+    usual = "Library/Caches" if sys.platform == "darwin" else ".cache"
+    base = os.environ.get("LOCALAPPDATA") or os.environ.get("XDG_CACHE_HOME") or Path.home() / usual
+    return Path(base) / "waypose"
+
+
+@cache
+def folder() -> Path:
+    """The folder for this package name, these kernel sources and this Python. It exists and is writable."""
+    from importlib.metadata import version
+
+    here = Path(__file__).parent
+    digest = hashlib.sha256(f"{__name__} {here} {sys.version} {version('numba')}".encode())
+    for path in sorted(here.rglob("*.py")):
+        source = path.read_bytes()
+        if b"@kernel" in source or b"@inner" in source:
+            digest.update(source + str(path.stat().st_mtime).encode())  # numba also goes by the time
+    wanted = root() / f"kernels-{digest.hexdigest()[:16]}"
+    try:
+        wanted.mkdir(parents=True, exist_ok=True)
+        os.utime(wanted)
+        for other in wanted.parent.glob("kernels-*"):
+            if time.time() - other.stat().st_mtime > UNUSED_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="waypose-"))
+    return wanted
+
+
+def is_filled() -> bool:
+    return (folder() / "complete").exists()
+
+
+def mark_filled() -> None:
+    (folder() / "complete").touch()

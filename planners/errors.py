@@ -1,0 +1,31 @@
+"""The one error with which a request is refused."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+Status = Literal[
+    "bad_input",
+    "unsupported_rig",
+    "start_blocked",
+    "goal_blocked",
+    "out_of_reach",
+    "no_route",
+    "out_of_budget",
+    "cancelled",
+]
+
+
+class PlanError(Exception):
+    """A request that cannot be met. Nothing has been changed.
+
+    `status` is the kind of refusal, for programs. The message names the cause and what to try, for people.
+    `where` is the point at which it went wrong, if there is one.
+    """
+
+    def __init__(self, status: Status, message: str, where: Iterable[float] | None = None) -> None:
+        super().__init__(message)
+        self.status: Status = status
+        self.where = None if where is None else tuple(float(value) for value in where)
+
+    def __reduce__(self) -> tuple[type["PlanError"], tuple[object, ...]]:
+        return PlanError, (self.status, str(self), self.where)

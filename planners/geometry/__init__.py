@@ -1,0 +1,1 @@
+"""Rotations, the triangle tree, distance kernels and the world over time."""

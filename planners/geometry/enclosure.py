@@ -1,0 +1,49 @@
+"""Whether a closed surface separates two points."""
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+from ..arrays import Floats, Ints
+from .rotations import cross
+from .world import Obstacle, Scenery, overlap
+
+WELD = 1e-5  # importers split vertices at seams, so corners this near count as one
+# Three rays vote, because one may graze an edge. Their slopes match no modelled face.
+RAYS = np.array([[0.5377, 0.3188, 0.7805], [-0.7133, 0.6291, -0.3089], [0.2197, -0.8963, -0.3852]])
+
+
+def enclosing(scenery: Scenery, inside: Floats, outside: Floats) -> str | None:
+    """The name of an obstacle with a closed shell round the first point and not round the second."""
+    for obstacle in scenery.obstacles:
+        if overlap(obstacle.bounds, np.array([inside, inside])):
+            triangles, shells = _closed_shells(obstacle)
+            if (
+                len(triangles)
+                and (_holds(triangles, shells, inside) & ~_holds(triangles, shells, outside)).any()
+            ):
+                return obstacle.name
+    return None
+
+
+def _closed_shells(obstacle: Obstacle) -> tuple[Floats, Ints]:
+    """The triangles of the connected pieces that have no rim, and the number of each one's piece."""
+    vertices = np.nan_to_num(obstacle.vertices())
+    welded = np.unique(np.round(vertices / WELD).astype(np.int64), axis=0, return_inverse=True)[1].ravel()
+    faces, count = welded[obstacle.mesh.faces], len(vertices)
+    edges = np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+    edges = edges[edges[:, 0] != edges[:, 1]]
+    graph = coo_matrix((np.ones(len(edges)), edges.T), shape=(count, count))
+    pieces = connected_components(graph, directed=False)[1]
+    codes, uses = np.unique(edges[:, 0] * count + edges[:, 1], return_counts=True)
+    closed = ~np.isin(pieces[faces[:, 0]], pieces[codes[uses == 1] // count])
+    return vertices[obstacle.mesh.faces[closed]], pieces[faces[closed, 0]]
+
+
+def _holds(triangles: Floats, shells: Ints, point: Floats) -> Floats:
+    """Per shell, whether rays from the point cross it an odd number of times. Winding plays no part."""
+    a, b, c = (triangles - point).swapaxes(0, 1)
+    sides = np.stack([cross(a, b), cross(b, c), cross(c, a)])
+    facing = np.sign((sides[0] * c).sum(axis=1))
+    crossed = ((sides @ RAYS.T) * facing[:, None] > 0).all(axis=0)
+    return sum(np.bincount(shells, ray) % 2 for ray in crossed.T) >= np.array(2)

@@ -1,0 +1,158 @@
+"""Exact nearest points and segment crossings in a triangle tree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..compiled import inner, kernel, new_stack
+from . import rotations
+from .scalar import Vector, along, cross, dot, row, subtract
+from .tree import Tree
+
+
+class Hits(NamedTuple):
+    """One answer per query. `triangle` is -1 where nothing was found."""
+
+    triangle: Ints
+    point: Floats
+    distance: Floats
+
+    @property
+    def found(self) -> Bools:
+        return self.triangle >= 0
+
+
+def nearest(tree: Tree, points: Floats, within: float) -> Hits:
+    """The nearest surface point to each of (n, 3) points. The distance is `within` where none is that near."""
+    points = np.array(points, float, order="C").reshape(-1, 3)
+    hits = Hits(np.empty(len(points), np.int64), np.empty_like(points), np.empty(len(points)))
+    _nearest_each(tree, points, float(within), *hits)
+    return hits
+
+
+def first_crossing(tree: Tree, starts: Floats, ends: Floats) -> Hits:
+    """Where each segment first meets a triangle, from either side. Without a hit, the segment's end."""
+    starts, ends = (np.array(a, float, order="C").reshape(-1, 3) for a in np.broadcast_arrays(starts, ends))
+    spans, triangle, share = ends - starts, np.empty(len(starts), np.int64), np.empty(len(starts))
+    _cross_each(tree, starts, spans, triangle, share)
+    return Hits(triangle, starts + share[:, None] * spans, share * rotations.length(spans))
+
+
+def normals(triangles: Floats) -> Floats:
+    """Unit normals of triangles given as nine numbers each. Their sign means nothing."""
+    a, b, c = triangles.reshape(-1, 3, 3).swapaxes(0, 1)
+    return rotations.unit(rotations.cross(b - a, c - a))
+
+
+@inner
+def _corners(triangles: Floats, index: int) -> tuple[Vector, Vector, Vector]:
+    """A triangle's first corner, and its edges to the other two."""
+    t, a = triangles, row(triangles, index)
+    b, c = (t[index, 3], t[index, 4], t[index, 5]), (t[index, 6], t[index, 7], t[index, 8])
+    return a, subtract(b, a), subtract(c, a)
+
+
+@inner
+def _from_edge(offset: Vector, edge: Vector) -> Vector:
+    """The way from an edge to a point that lies at `offset` from the edge's start."""
+    return along(offset, edge, -min(max(dot(offset, edge) / (dot(edge, edge) + 1e-300), 0.0), 1.0))
+
+
+@inner
+def _from_triangle(triangles: Floats, index: int, point: Vector, within_squared: float) -> Vector:
+    """The way from a triangle to a point, or from its plane if even that is too far."""
+    a, ab, ac = _corners(triangles, index)
+    offset, normal = subtract(point, a), cross(ab, ac)
+    area = dot(normal, normal)
+    if area > 1e-30:
+        height = dot(offset, normal)
+        turned = cross(offset, normal)
+        u, v = -dot(turned, ac), dot(turned, ab)
+        if height * height > within_squared * area or (u >= 0.0 and v >= 0.0 and u + v <= area):
+            return along((0.0, 0.0, 0.0), normal, height / area)
+    best = _from_edge(offset, ab)
+    for other in (_from_edge(offset, ac), _from_edge(subtract(offset, ab), subtract(ac, ab))):
+        if dot(other, other) < dot(best, best):
+            best = other
+    return best
+
+
+@inner
+def _box_gap_squared(boxes: Floats, node: int, point: Vector) -> float:
+    x = max(boxes[node, 0] - point[0], point[0] - boxes[node, 3], 0.0)
+    y = max(boxes[node, 1] - point[1], point[1] - boxes[node, 4], 0.0)
+    z = max(boxes[node, 2] - point[2], point[2] - boxes[node, 5], 0.0)
+    return x * x + y * y + z * z
+
+
+@inner
+def nearest_triangle(tree: Tree, point: Vector, within: float, any_will_do: bool) -> tuple[int, Vector]:
+    """In a kernel: the nearest triangle closer than `within`, or -1, and the way from it to the point."""
+    boxes, links, triangles, _ = tree
+    best, found, way = within * within, -1, (0.0, 0.0, 0.0)
+    stack, top = new_stack(), 1
+    stack[0] = 0
+    while top:
+        top -= 1
+        node = stack[top]
+        gap = _box_gap_squared(boxes, node, point)
+        while gap < best and links[node, 1] == 0:
+            node = links[node, 0]
+            gap, other_gap = _box_gap_squared(boxes, node, point), _box_gap_squared(boxes, node + 1, point)
+            other = node + 1
+            if other_gap < gap:
+                node, other, gap, other_gap = other, node, other_gap, gap
+            if other_gap < best:
+                stack[top] = other
+                top += 1
+        if gap < best:
+            for index in range(links[node, 0], links[node, 0] + links[node, 1]):
+                candidate = _from_triangle(triangles, index, point, best)
+                if dot(candidate, candidate) < best:
+                    best, found, way = dot(candidate, candidate), index, candidate
+                    if any_will_do:
+                        return found, way
+    return found, way
+
+
+@kernel
+def _nearest_each(
+    tree: Tree, points: Floats, within: float, triangle: Ints, closest: Floats, distance: Floats
+) -> None:
+    for i in range(len(points)):
+        found, way = nearest_triangle(tree, row(points, i), within, within < 0.0)
+        triangle[i], distance[i] = found, math.sqrt(dot(way, way)) if found >= 0 else within
+        closest[i, 0], closest[i, 1], closest[i, 2] = subtract(row(points, i), way)
+
+
+@kernel
+def _cross_each(tree: Tree, starts: Floats, spans: Floats, triangle: Ints, share: Floats) -> None:
+    """Slab tests down the tree, then Möller and Trumbore's test, a hair generous so that seams do not leak."""
+    boxes, links, triangles, _ = tree
+    stack = new_stack()
+    for i in range(len(starts)):
+        start, span = row(starts, i), row(spans, i)
+        triangle[i], share[i] = -1, 1.0
+        stack[0], top = 0, min(len(triangles), 1)
+        while top:
+            top -= 1
+            node, enter, leave = stack[top], 0.0, share[i]
+            for k in range(3):
+                scale = 1.0 / (spans[i, k] + 1e-30)
+                low = (boxes[node, k] - 1e-9 - starts[i, k]) * scale
+                high = (boxes[node, k + 3] + 1e-9 - starts[i, k]) * scale
+                enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+            if enter > leave:
+                continue
+            if links[node, 1] == 0:
+                stack[top], stack[top + 1] = links[node, 0], links[node, 0] + 1
+                top += 2
+            for index in range(links[node, 0], links[node, 0] + links[node, 1]):
+                a, ab, ac = _corners(triangles, index)
+                offset, side = subtract(start, a), cross(span, ac)
+                scale, turned = 1.0 / (dot(ab, side) + 1e-300), cross(offset, ab)
+                u, v, t = dot(offset, side) * scale, dot(span, turned) * scale, dot(ac, turned) * scale
+                if u >= -1e-9 and v >= -1e-9 and u + v <= 1.0 + 1e-9 and 0.0 <= t < share[i]:
+                    triangle[i], share[i] = index, t

@@ -1,0 +1,140 @@
+"""Rotations and rigid frames on stacks of any shape.
+
+Matrices are (..., 3, 3) and frames (..., 3, 4), a rotation beside an origin. Quaternions are (w, x, y, z).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from ..arrays import Floats
+
+X, Y, Z = np.eye(3)
+
+
+def length(vectors: ArrayLike) -> Floats:
+    v = np.asarray(vectors)
+    return np.sqrt((v * v).sum(axis=-1))
+
+
+def unit(vectors: ArrayLike) -> Floats:
+    """Vectors of length one; a zero vector stays zero."""
+    return np.asarray(vectors) / np.maximum(length(vectors), 1e-300)[..., None]
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """As `np.cross`, whose set-up costs more than the product on small stacks."""
+    x = a[..., 1] * b[..., 2] - a[..., 2] * b[..., 1]
+    y = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
+    z = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    return np.stack([x, y, z], axis=-1)
+
+
+def reject(vectors: Floats, axis: Floats) -> Floats:
+    """The part of each vector that is square to a unit axis."""
+    return vectors - axis * (vectors * axis).sum(axis=-1, keepdims=True)
+
+
+def angle_between(a: Floats, b: Floats) -> Floats:
+    return np.arctan2(length(cross(a, b)), (a * b).sum(axis=-1))
+
+
+def transposed(matrices: Floats) -> Floats:
+    return np.swapaxes(matrices, -1, -2)
+
+
+def rotate(matrices: Floats, vectors: Floats) -> Floats:
+    return np.einsum("...ij,...j->...i", matrices[..., :3, :3], vectors)
+
+
+def from_vector(vectors: ArrayLike) -> Floats:
+    """Matrices from rotation vectors."""
+    v = np.array(vectors, float)
+    return Rotation.from_rotvec(v.reshape(-1, 3)).as_matrix().reshape(*v.shape[:-1], 3, 3)
+
+
+def to_vector(matrices: Floats) -> Floats:
+    q = to_quaternion(matrices)
+    return 2 * np.arctan2(length(q[..., 1:]), q[..., 0])[..., None] * unit(q[..., 1:])
+
+
+def to_quaternion(matrices: Floats) -> Floats:
+    """Unit quaternions with w >= 0."""
+    m = matrices
+    (a, b, c), (d, e, f), (g, h, i) = (np.moveaxis(m[..., k, :3], -1, 0) for k in range(3))
+    # Each row is the quaternion times one of its own parts; the row of the largest part is well conditioned.
+    rows = np.array(
+        [
+            [1 + a + e + i, h - f, c - g, d - b],
+            [h - f, 1 + a - e - i, b + d, c + g],
+            [c - g, b + d, 1 - a + e - i, f + h],
+            [d - b, c + g, f + h, 1 - a - e + i],
+        ]
+    )
+    best = np.argmax([rows[k, k] for k in range(4)], axis=0)
+    q = unit(np.moveaxis(np.take_along_axis(rows, np.asarray(best)[None, None], axis=0)[0], 0, -1))
+    return np.where(q[..., :1] < 0, -q, q)
+
+
+def from_quaternion(quaternions: Floats) -> Floats:
+    """Matrices from quaternions of any length."""
+    flat = quaternions.reshape(-1, 4)[:, [1, 2, 3, 0]]
+    return Rotation.from_quat(flat).as_matrix().reshape(*quaternions.shape[:-1], 3, 3)
+
+
+def continuous(quaternions: Floats) -> Floats:
+    """The same rotations, signed so that neighbours along the first axis lie in one hemisphere."""
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=-1) < 0, -1.0, 1.0)
+    return np.concatenate([quaternions[:1], quaternions[1:] * np.cumprod(flips, axis=0)[..., None]])
+
+
+def arc(start: Floats, end: Floats) -> Floats:
+    """The least rotation that takes one direction to another."""
+    axis = cross(start, end)
+    spare = cross(start, np.where(np.abs(start[..., :1]) < 0.7 * length(start)[..., None], X, Y))
+    axis = np.where((length(axis) > 1e-12)[..., None], axis, spare)
+    return from_vector(unit(axis) * angle_between(start, end)[..., None])
+
+
+def aimed(z: Floats, y: Floats) -> Floats:
+    """The rotation whose third axis is `z` and whose second is as near `y` as it can be."""
+    z = unit(z)
+    y = unit(reject(y, z))
+    return np.stack([cross(y, z), y, np.broadcast_to(z, y.shape)], axis=-1)
+
+
+def nearest_rotation(matrices: Floats) -> Floats:
+    """The rotation in matrices that also scale or shear."""
+    u, _, vt = np.linalg.svd(matrices[..., :3, :3])
+    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    return u @ vt
+
+
+def frame(rotation: Floats, origin: ArrayLike) -> Floats:
+    return np.concatenate([rotation, np.asarray(origin, float)[..., None]], axis=-1)
+
+
+def place(frames: Floats, points: Floats) -> Floats:
+    """Points of frames in the frames' parent space. Takes affine 4x4 matrices too."""
+    if frames.ndim == 2:
+        return points @ frames[:3, :3].T + frames[:3, 3]
+    return rotate(frames, points) + frames[..., :3, 3]
+
+
+def chain(outer: Floats, inner: Floats) -> Floats:
+    """The frame `inner` of the space `outer`, in the parent space of `outer`."""
+    product = outer[..., :3, :3] @ inner[..., :3, :]
+    product[..., 3] += outer[..., :3, 3]
+    return product
+
+
+def inverse(frames: Floats) -> Floats:
+    """The inverse of rigid frames."""
+    back = transposed(frames[..., :3])
+    return frame(back, -rotate(back, frames[..., 3]))
+
+
+def square(frames: Floats) -> Floats:
+    """Frames as 4x4 matrices."""
+    last = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (*frames.shape[:-2], 1, 4))
+    return np.concatenate([frames, last], axis=-2)

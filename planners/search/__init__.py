@@ -1,0 +1,1 @@
+"""The space protocol and the planners over it. Nothing here knows any geometry."""

@@ -1,0 +1,37 @@
+"""What a planner needs from a configuration space, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Floats
+
+
+class Space(Protocol):
+    """A convex set of vectors, some of them valid, in which motions are straight lines."""
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        """(count, dimensions) configurations, which need not be valid."""
+
+    def embed(self, configurations: Floats) -> Floats:
+        """One point per configuration, such that the distance between points is the space's metric."""
+
+    def is_valid(self, q: Floats) -> bool:
+        """Whether a configuration is allowed."""
+
+    def free_share(self, start: Floats, end: Floats) -> float:
+        """How much of the line from a valid `start` can be travelled: 1.0 if all of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Configurations joined by valid straight lines."""
+
+    waypoints: Floats  # (n, dimensions), from the start to a goal
+    goal: int  # which of the goals it ends at
+    samples: int  # how many the search drew
+
+
+def edge_lengths(space: Space, waypoints: Floats) -> Floats:
+    return np.linalg.norm(np.diff(space.embed(waypoints), axis=0), axis=1)

@@ -1,0 +1,42 @@
+"""Call every kernel once on a toy problem, so that it is compiled or loaded before it is needed."""
+
+from functools import cache
+
+import numpy as np
+
+from . import cache as kernel_cache
+from .body import collision, kinematics, validity
+from .body.sphere_tree import SphereTree
+from .geometry import queries
+from .geometry.tree import Tree, build_tree
+from .progress import Progress
+
+JOINTS = kinematics.UPPER_BODY
+_LINKAGE = kinematics.Linkage(np.zeros(JOINTS, np.int64), np.ones((JOINTS, 3, 4)), np.ones((2, 7)))
+_CHANNELS = np.zeros(kinematics.ANGLES + 3 * JOINTS)
+_PAIRS, _ROWS, _ROW = np.empty((0, 2), np.int64), np.empty((0, 8)), np.empty(0)
+_SPHERES, _EASES = SphereTree(_ROWS, _PAIRS, _PAIRS), collision.Eases(_ROWS, _ROW, _ROWS, np.ones(JOINTS, bool))
+_NOTHING = Tree(_ROWS, _PAIRS, _ROWS, np.empty(0, np.int64))
+
+
+@cache
+def geometry() -> None:
+    tree = build_tree(np.eye(3)[None])
+    queries.nearest(tree, np.zeros(3), 1.0)
+    queries.first_crossing(tree, np.zeros(3), np.ones(3))
+    collision.find_contacts(_SPHERES, _EASES, tree, np.zeros((1, 1, JOINTS, 3, 4)), 0, 0)
+
+
+@cache
+def body() -> None:
+    scratch = _CHANNELS.copy(), kinematics.pose(_LINKAGE, _CHANNELS), _ROWS
+    rules = validity.Rules(_ROWS, _CHANNELS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS)
+    validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, _ROW, _ROW, 1, 0.0, 0.0, scratch)
+
+
+def warm_up(progress: Progress) -> None:
+    for part in (geometry, body):
+        progress.tick()
+        part()
+    if not kernel_cache.is_filled():
+        kernel_cache.mark_filled()
