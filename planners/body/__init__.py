@@ -1,0 +1,1 @@
+"""The humanoid: its skeleton, joint limits, collision shapes, IK, balance and configuration space."""

@@ -1,0 +1,67 @@
+"""The centre of mass, and the ground over which it must stay."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from ..arrays import Floats
+from ..geometry import rotations
+from .roles import SIDES
+from .shapes import Shapes
+from .skeleton import Skeleton
+from .stance import FEET
+
+# Each segment's share of the body's mass, after Dempster, taken to lie midway between two joints.
+LIMB_MASSES = (
+    (0.028, "upper_arm", "forearm"),
+    (0.022, "forearm", "hand"),
+    (0.1, "thigh", "shin"),
+    (0.061, "shin", "foot"),
+)
+TRUNK_MASS, HEAD_MASS = 0.497, 0.081
+SOLE = np.array([(x, y) for x in (-0.035, 0.035) for y in (-0.13, 0.04)])  # round an adult's ankle, at least
+EDGE = 0.015  # nobody stands on the very edge of their soles
+
+
+@dataclass(frozen=True, eq=False)
+class Balance:
+    masses: Floats  # (joints,): the centre of mass is this blend of the joints' origins
+    support: Floats  # (edges, 3): inside, x * e[0] + y * e[1] + e[2] <= 0
+    middle: Floats  # (2,): where the centre of mass is when standing at ease
+
+    def centre(self, frames: Floats) -> Floats:
+        """The centre of mass seen from above."""
+        return self.masses @ frames[..., :2, 3]
+
+    def overhang(self, frames: Floats) -> Floats:
+        """How far it lies past each edge of the support."""
+        return self.centre(frames) @ self.support[:, :2].T + self.support[:, 2]
+
+
+def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bool) -> Balance:
+    """For feet planted as in a start pose, which counts as balanced however it leans."""
+    index, masses = skeleton.index, np.zeros(len(skeleton.names))
+    masses[index["hips"]], masses[index["head"]] = TRUNK_MASS / 2, HEAD_MASS
+    for side in SIDES:
+        masses[index[f"upper_arm.{side}"]] += TRUNK_MASS / 4
+        for share, first, second in LIMB_MASSES:
+            masses[[index[f"{first}.{side}"], index[f"{second}.{side}"]]] += share / 2
+    centre = masses @ frames[:, :2, 3]
+    if seated:
+        return Balance(masses, np.empty((0, 3)), centre)
+    soles = []
+    for foot in FEET:
+        local = np.vstack(
+            [shapes.spheres[shapes.joints == foot, :3], np.pad(SOLE * skeleton.size, ((0, 0), (0, 1)))]
+        )
+        soles.append(rotations.place(frames[foot], local)[:, :2])
+    support = ConvexHull(np.vstack(soles), qhull_options="QJ").equations
+    margin = EDGE * skeleton.size
+    support[:, 2] = np.minimum(support[:, 2], -(support[:, :2] @ centre) - margin)
+    ankles = frames[FEET, :2, 3].mean(axis=0)
+    ahead = -frames[FEET, :2, 1].mean(axis=0) * skeleton.size
+    at_rest = (masses @ skeleton.rest[:, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[
+        0, :, 1
+    ]
+    return Balance(masses, support, ankles + ahead * np.clip(-at_rest / skeleton.size, 0.02, 0.07))

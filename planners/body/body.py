@@ -1,0 +1,57 @@
+"""A character as the planners know it, whatever its pose."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..geometry import queries, rotations
+from ..geometry.tree import Tree
+from .roles import in_words
+from .shapes import Shapes
+from .skeleton import Skeleton
+from .sphere_tree import SphereTree, build_sphere_tree
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    skeleton: Skeleton
+    shapes: Shapes
+
+    @cached_property
+    def spheres(self) -> SphereTree:
+        return build_sphere_tree(self.skeleton, self.shapes)
+
+    @cached_property
+    def probe_joints(self) -> Ints:
+        return self.shapes.joints[self.shapes.probe_spheres]
+
+    def part(self, joint: int) -> str:
+        """A joint as a message names it."""
+        return in_words(self.skeleton.names[joint])
+
+    def fingertip(self, frames: Floats, side: str) -> Floats:
+        tip = frames[..., self.skeleton.fingertip(side), :, :]
+        return tip[..., :3] @ self.shapes.fingertips[side] + tip[..., 3]
+
+    def sphere_centres(self, frames: Floats) -> Floats:
+        """In the world, for one pose and every sphere of `shapes`."""
+        return rotations.place(frames[self.shapes.joints], self.shapes.spheres[:, :3])
+
+    def skin_depths(self, tree: Tree, frames: Floats, probes: Ints) -> tuple[Floats, queries.Hits]:
+        """How deep some skin samples are in the scenery for one pose, skinned by linear blending as Blender does.
+
+        A sample is in when the line to it from inside the body crosses a surface, which holds for open meshes too.
+        """
+        shapes = self.shapes
+        moves = rotations.chain(frames, rotations.inverse(self.skeleton.rest)).reshape(len(frames), 12)
+        skin = rotations.place(
+            (shapes.probe_weights[probes] @ moves).reshape(-1, 3, 4), shapes.probe_points[probes]
+        )
+        hits = queries.first_crossing(tree, self.sphere_centres(frames)[shapes.probe_spheres[probes]], skin)
+        depths, found = np.zeros(len(probes)), hits.found
+        if found.any():
+            normals = queries.normals(tree.triangles[hits.triangle[found]])
+            depths[found] = np.abs((normals * (skin - hits.point)[found]).sum(axis=1))
+        return depths, hits

@@ -1,0 +1,121 @@
+"""What makes a posture look like a person's, as residuals whose squares sum to its cost.
+
+Weights are per radian, or per unit of a direction, unless they say otherwise. They were tuned by eye.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry.rotations import Z, length, unit
+from .coordinates import ARM_IK, CLAVICLE, indices, table
+from .roles import SIDES
+from .sampling import AT_EASE, EASY_WRIST, HandGoal
+from .skeleton import MIRRORS
+from .space import BodySpace
+
+TRUNK_EFFORT = {"knee": 0.5, "hip_lean": 1.0, "hip_turn": 1.5, "spine_lean": 1.1, "spine_bend": 1.6}
+TRUNK_EFFORT |= {"spine_turn": 1.0, "head_nod": 0.45, "head_tilt": 0.6, "head_turn": 0.4, "fade": 30}
+BUSY_ARM = {"elbow": 0.5, "forearm_twist": 0.4, "wrist_side": 1.5, "wrist_bend": 1.0, "fingers": 10}
+IDLE_ARM = {"clavicle_forward": 3, "clavicle_down": 3, "elbow": 0.7, "forearm_twist": 0.6, "wrist_side": 1.5}
+IDLE_ARM |= {"wrist_bend": 1.2, "fingers": 10}
+EASY_ELBOW = np.radians(55)
+TOUCH = 250  # per metre
+ALIGN = 12
+WEIGHT_SHIFT = 0.13  # how far the weight moves toward a target, as a share of the way there
+EYES_SHARE = 0.25  # of a look, which the head therefore need not turn
+
+
+@dataclass(frozen=True, eq=False)
+class Comfort:
+    """The cost of reaching some goals, or with none of standing at ease."""
+
+    space: BodySpace
+    goals: Mapping[str, HandGoal]
+
+    def residuals(self, q: Floats, frames: Floats) -> Floats:
+        """(..., n) from configurations and their frames."""
+        wanted, weights = self._prior
+        parts = [(q - wanted) * weights, self._weight(frames), self._head(frames)]
+        for side in SIDES:
+            parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
+        return np.concatenate(parts, axis=-1)
+
+    def cost(self, q: Floats) -> Floats:
+        return (self.residuals(q, self.space.frames(q)) ** 2).sum(axis=-1)
+
+    def misses(self, frames: Floats) -> tuple[Floats, Floats]:
+        """The worst fingertip's distance from its goal, and about the worst hand's angle from its goal."""
+        distance = angle = np.zeros(frames.shape[:-3])
+        for side, goal in self.goals.items():
+            distance = np.maximum(distance, length(self.space.body.fingertip(frames, side) - goal.point))
+            if goal.rotation is not None:
+                angle = np.maximum(angle, length(self._turn_error(frames, side)) / 2**0.5)
+        return distance, angle
+
+    @cached_property
+    def focus(self) -> Floats | None:
+        return np.mean([goal.point for goal in self.goals.values()], axis=0) if self.goals else None
+
+    @cached_property
+    def _prior(self) -> tuple[Floats, Floats]:
+        wanted, weights = AT_EASE.copy(), table(TRUNK_EFFORT)
+        for side in SIDES:
+            weights += table(BUSY_ARM if side in self.goals else IDLE_ARM, side)
+            if side in self.goals:
+                wanted[indices((*ARM_IK[3:], "fingers"), side)] = EASY_ELBOW, *EASY_WRIST, 1
+        return wanted, weights
+
+    def _joint(self, frames: Floats, name: str) -> Floats:
+        return frames[..., self.space.body.skeleton.index[name], :, :]
+
+    def _chest(self, frames: Floats) -> Floats:
+        return frames[..., (self.space.body.skeleton.named("spine") or [0])[-1], :, :]
+
+    def _weight(self, frames: Floats) -> Floats:
+        """The weight goes toward the target, and further sideways than forward, as a stance is wider than long."""
+        space = self.space
+        axes, wanted = space.stance.heading[:2, :2], space.balance.middle
+        if self.focus is not None:
+            room = space.size * np.array([0.06, 0.04])
+            wanted = wanted + axes @ (room * np.tanh(WEIGHT_SHIFT * ((self.focus[:2] - wanted) @ axes) / room))
+        return (space.balance.centre(frames) - wanted) * (12 / space.size)
+
+    def _head(self, frames: Floats) -> Floats:
+        head = self._joint(frames, "head")
+        wanted = -self.space.stance.heading[:, 1]
+        if self.focus is not None:
+            eyes = head[..., 3] + 0.07 * self.space.size * head[..., 2]
+            wanted = unit((1 - EYES_SHARE) * unit(self.focus - eyes) - EYES_SHARE * self._chest(frames)[..., 1])
+        return np.concatenate(
+            [0.9 * (-head[..., 1] - wanted), 0.8 * head[..., 2:, 0]], axis=-1
+        )  # and eyes level
+
+    def _busy_arm(self, q: Floats, frames: Floats, side: str) -> list[Floats]:
+        upper, chest, goal = self._joint(frames, f"upper_arm.{side}"), self._chest(frames), self.goals[side]
+        out, along = MIRRORS[side] * chest[..., 0], upper[..., 2]
+        # The shoulder girdle follows the arm, forward a little and up more and more.
+        forward, raised = -(along * chest[..., 1]).sum(axis=-1), ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
+        rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * raised**2.5], axis=-1)
+        parts = [
+            (self.space.body.fingertip(frames, side) - goal.point) * (TOUCH / self.space.size),
+            2.5 * (q[..., indices(CLAVICLE, side)] - rhythm),
+            0.42 * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),  # holding an arm up is work
+            0.3 * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),  # the elbow points down and out
+        ]
+        return parts if goal.rotation is None else [*parts, ALIGN * self._turn_error(frames, side)]
+
+    def _idle_arm(self, frames: Floats, side: str) -> list[Floats]:
+        """It hangs: mostly by gravity, and a little along the trunk, as muscle tone holds it."""
+        upper, chest = self._joint(frames, f"upper_arm.{side}"), self._chest(frames)
+        out = MIRRORS[side] * chest[..., 0]
+        hanging = unit(0.15 * out + 0.04 * chest[..., 1] - 0.3 * chest[..., 2] - 0.7 * Z)
+        hinge = unit(0.25 * chest[..., 1] * MIRRORS[side] - chest[..., 0])
+        return [0.75 * (upper[..., 2] - hanging), 0.4 * (upper[..., 0] - hinge)]
+
+    def _turn_error(self, frames: Floats, side: str) -> Floats:
+        error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation
+        return error.reshape(*error.shape[:-2], 9)

@@ -1,0 +1,153 @@
+"""The coordinates of the whole-body space, and their affine map to the skeleton's channels.
+
+They are Kallmann's 22 (two arms of nine, three in the spine, the knees), with the pelvis, the head and the shape of
+each hand added. A start pose has far more freedom than that. What these cannot express is scaled by one more
+coordinate, `fade`, which is 1 at the start and 0 at every goal, so any pose lies in the space exactly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from . import kinematics
+from .limits import ELLIPSES, RANGES, JointLimits
+from .roles import SIDES
+from .skeleton import MIRRORS, Skeleton
+
+LOWER_BODY = ("shift_left", "shift_back", "knee", "hip_lean", "hip_turn")
+TRUNK = (*LOWER_BODY, "spine_lean", "spine_bend", "spine_turn")
+HEAD = ("head_nod", "head_tilt", "head_turn")
+CLAVICLE = ("clavicle_forward", "clavicle_down")
+ARM_IK = (
+    "shoulder_forward",
+    "shoulder_down",
+    "shoulder_twist",
+    "elbow",
+    "forearm_twist",
+    "wrist_side",
+    "wrist_bend",
+)
+ARM = (*CLAVICLE, *ARM_IK, "fingers")
+NAMES = ("fade", *TRUNK, *HEAD, *(f"{name}.{side}" for side in SIDES for name in ARM))
+INDEX = {name: i for i, name in enumerate(NAMES)}
+FADE = INDEX["fade"]
+
+# About how far an adult's skin moves, in metres, for a unit of each coordinate.
+LEVERS = {"fade": 0.1, "shift_left": 1.3, "shift_back": 1.3, "knee": 0.3, "hip_lean": 0.9, "hip_turn": 0.5}
+LEVERS |= {"spine_lean": 0.7, "spine_bend": 0.7, "spine_turn": 0.5, "head_nod": 0.2, "head_tilt": 0.2}
+LEVERS |= {"head_turn": 0.12, "clavicle_forward": 0.5, "clavicle_down": 0.5, "shoulder_forward": 0.6}
+LEVERS |= {
+    "shoulder_down": 0.6,
+    "shoulder_twist": 0.35,
+    "elbow": 0.42,
+    "forearm_twist": 0.1,
+    "wrist_side": 0.18,
+}
+LEVERS |= {"wrist_bend": 0.18, "fingers": 0.04}
+SHIFTS = {"shift_left": (-0.16, 0.16), "shift_back": (-0.12, 0.36)}  # metres in an adult
+
+
+def indices(names: tuple[str, ...], side: str = "") -> Ints:
+    return np.array([INDEX[f"{name}.{side}" if side else name] for name in names])
+
+
+def table(values: dict[str, float], side: str = "") -> Floats:
+    """A vector with values by name and zero elsewhere. Arm names fill one side, or both if none is given."""
+    parts = [name.partition(".") for name in NAMES]
+    return np.array([values.get(name, 0.0) if side in ("", own) or not own else 0.0 for name, _, own in parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """`channels = q @ matrix + offset`, and the convex region in which q must lie."""
+
+    matrix: Floats
+    offset: Floats
+    start: Floats
+    bounds: Floats  # (2, dimensions)
+    ellipse_axes: Ints  # (ellipses, 2)
+    ellipses: Floats  # (ellipses, 4): the centre and the radii
+    levers: Floats
+
+    def channels(self, q: Floats) -> Floats:
+        return (q.reshape(-1, len(NAMES)) @ self.matrix + self.offset).reshape(*q.shape[:-1], -1)
+
+    def ellipse_radii(self, q: Floats) -> Floats:
+        """For each elliptical limit: 0 at its centre and 1 on its edge."""
+        scaled = (q[..., self.ellipse_axes] - self.ellipses[:, :2]) / self.ellipses[:, 2:]
+        return np.hypot(scaled[..., 0], scaled[..., 1])
+
+    def clamp(self, q: Floats) -> Floats:
+        """A near point within the limits."""
+        q = np.clip(q, *self.bounds)
+        shrink = 1 / np.maximum(self.ellipse_radii(q), 1)[..., None]
+        q[..., self.ellipse_axes] = (
+            self.ellipses[:, :2] + (q[..., self.ellipse_axes] - self.ellipses[:, :2]) * shrink
+        )
+        return q
+
+
+def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits, seated: bool) -> Coordinates:
+    """Coordinates that hold a start pose. Limits widen to hold it too. If seated, the pelvis and legs stay put."""
+    matrix, offset = _couplings(skeleton)
+    start = np.linalg.lstsq(matrix.T, channels - offset, rcond=None)[0]
+    hands = [INDEX[f"fingers.{side}"] for side in SIDES]
+    start[hands], start[FADE] = np.clip(start[hands], 0, 1), 1.0
+    matrix[FADE] = channels - offset - start @ matrix
+    ranges = {name: getattr(limits, name) for name in RANGES} | {"fade": (0, 1), "fingers": (0, 1)}
+    ranges |= {name: np.multiply(span, skeleton.size) for name, span in SHIFTS.items()}
+    bounds = np.array([ranges[name.partition(".")[0]] for name in NAMES], float).T.copy()
+    frozen = ~matrix.any(axis=1)
+    frozen[FADE] = False
+    if seated:
+        pelvis = slice(kinematics.ANGLES + 3)
+        frozen[indices(LOWER_BODY)] = True
+        offset[pelvis] += matrix[FADE, pelvis]
+        matrix[FADE, pelvis] = 0
+    bounds[:, frozen] = start[frozen]
+
+    axes = np.array(
+        [indices(pair, side) for pair in ELLIPSES for side in (SIDES if pair[0] in ARM else ("",))], np.int64
+    )
+    axes = axes[(bounds[1] - bounds[0])[axes].min(axis=1) > 1e-6]
+    centres, radii = bounds.mean(axis=0)[axes], (bounds[1] - bounds[0])[axes] / 2
+    radii *= np.maximum(np.hypot(*((start[axes] - centres) / radii).T), 1)[:, None]
+    bounds = np.array([np.minimum(bounds[0], start), np.maximum(bounds[1], start)])
+    levers = skeleton.size * table(LEVERS)
+    levers[indices(tuple(SHIFTS))] /= skeleton.size
+    levers[FADE] += 0.3 * skeleton.size * np.abs(matrix[FADE]).max()
+    return Coordinates(matrix, offset, start, bounds, axes, np.hstack([centres, radii]), levers)
+
+
+def _couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
+    count = len(skeleton.names)
+    angles = np.zeros((len(NAMES), count, 3))
+    angles[INDEX["hip_lean"], 0, 0] = angles[INDEX["hip_turn"], 0, 2] = 1
+    spine, neck = skeleton.named("spine"), [*skeleton.named("neck"), skeleton.index["head"]]
+    # The lower back leans most and the chest twists most. The head does a little more than the neck.
+    for axis, name, low, high in (
+        (0, "spine_lean", 1.3, 0.8),
+        (1, "spine_bend", 1, 1),
+        (2, "spine_turn", 0.7, 1.3),
+    ):
+        shares = np.linspace(low, high, len(spine))
+        angles[INDEX[name], spine, axis] = shares / shares.sum()
+    for axis, name in enumerate(HEAD):
+        shares = np.linspace(0.85, 1.15, len(neck))
+        angles[INDEX[name], neck, axis] = shares / shares.sum()
+    for side in SIDES:
+        mirror = (1, MIRRORS[side], MIRRORS[side])
+        drives = [(name, "clavicle", axis, 1.0) for axis, name in enumerate(CLAVICLE)]
+        drives += [(name, "upper_arm", axis, 1.0) for axis, name in enumerate(ARM_IK[:3])]
+        drives += [("elbow", "forearm", 0, 1.0), ("wrist_side", "hand", 0, 1.0), ("wrist_bend", "hand", 1, 1.0)]
+        # All of the twist in one joint would wring the skin there.
+        drives += [("forearm_twist", "forearm", 2, 0.5), ("forearm_twist", "wrist", 2, 0.5)]
+        for name, joint, axis, share in drives:
+            angles[INDEX[f"{name}.{side}"], skeleton.named(f"{joint}.{side}"), axis] = share * mirror[axis]
+        hand = skeleton.hand_joints(side)
+        angles[INDEX[f"fingers.{side}"], hand] = np.diff(skeleton.finger_shapes[:, hand], axis=0)[0]
+    root = np.zeros((len(NAMES), kinematics.ANGLES))
+    root[indices(LOWER_BODY[:3]), [kinematics.SHIFT_LEFT, kinematics.SHIFT_BACK, kinematics.KNEE]] = 1
+    offset = np.concatenate([np.zeros(kinematics.ANGLES), skeleton.finger_shapes[0].ravel()])
+    return np.hstack([root, angles.reshape(len(NAMES), -1)]), offset

@@ -1,0 +1,62 @@
+"""What a bone's name suggests. Words mislead ("leg" is a thigh or a shin), so these are hints and no more."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+WORDS = {
+    "hips": "hips hip pelvis センター 腰",
+    "head": "head 頭",
+    "neck": "neck 首",
+    "upper_arm": "upperarm uparm arm shldr shldrbend armupper humerus bicep 腕",
+    "forearm": "forearm lowerarm loarm lowarm elbow forearmbend armlower ひじ 肘",
+    "hand": "hand wrist 手首",
+    "thigh": "thigh upleg upperleg leg thighbend legupper femur 足",
+    "shin": "shin calf lowerleg lowleg leg knee leglower ひざ 膝",
+    "foot": "foot ankle 足首",
+}
+HELPERS = frozenset(
+    [
+        "ik",
+        "pole",
+        "target",
+        "twist",
+        "roll",
+        "ctrl",
+        "control",
+        "share",
+        "end",
+        "nub",
+        "top",
+        "leaf",
+        "skirt",
+        "hair",
+    ]
+)
+SIDES = {"l": "L", "left": "L", "左": "L", "r": "R", "right": "R", "右": "R"}
+_TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右]|[^\W\d_a-zA-Z左右]+")
+
+
+class Hint(NamedTuple):
+    parts: frozenset[str]
+    side: str | None
+    is_helper: bool
+    is_thumb: bool
+
+
+@lru_cache(maxsize=4096)
+def hint(name: str) -> Hint:
+    """Read a name in any of the usual conventions, whatever its prefix."""
+    own = unicodedata.normalize("NFKC", name).rpartition(":")[2]
+    tokens = [token.lower() for token in _TOKEN.findall(own)]
+    side = next((SIDES[token] for token in reversed(tokens) if token in SIDES), None)
+    words = [token for token in tokens if token not in SIDES]
+    is_helper = not HELPERS.isdisjoint(words)
+    parts: frozenset[str] = frozenset()
+    for first in range(len(words)):  # the longest ending that is known, so that "fore arm" is no "arm"
+        ending = "".join(words[first:])
+        parts = frozenset(part for part, known in WORDS.items() if ending in known.split())
+        if parts:
+            break
+    return Hint(frozenset() if is_helper else parts, side, is_helper, "thumb" in words or "親指" in words)

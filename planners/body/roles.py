@@ -1,0 +1,14 @@
+"""The parts that a bone map names. Imports no numpy, because Blender builds its settings from this."""
+
+SIDES = ("L", "R")
+ARM = ("upper_arm", "forearm", "hand")
+LEG = ("thigh", "shin", "foot")
+ROLES = ("hips", "head", *(f"{part}.{side}" for side in SIDES for part in ARM + LEG))
+SIDE_WORDS = {"L": "left", "R": "right"}
+
+
+def in_words(role: str) -> str:
+    """A role or joint as a message names it: "upper_arm.L" is "left upper arm"."""
+    part, *rest = role.split(".")
+    side = [SIDE_WORDS[item] for item in rest if item in SIDE_WORDS]
+    return " ".join([*side, part.replace("_", " ")])

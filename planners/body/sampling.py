@@ -1,0 +1,130 @@
+"""Draw postures that a person might take (Kallmann and others, 2003).
+
+Coordinates are coupled: the knees bend only for a low target, the trunk leans and turns toward a far one, and the
+pelvis moves to keep the weight over the feet. Most of the space is thus never visited, which is the point.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import rotations
+from ..geometry.rotations import length
+from . import swing_twist
+from .arm_ik import SWIVELS, Arm
+from .coordinates import ARM_IK, CLAVICLE, FADE, HEAD, INDEX, NAMES, TRUNK, indices, table
+from .roles import SIDES
+from .skeleton import MIRRORS, SHOULDER_ZERO
+
+if TYPE_CHECKING:
+    from .space import BodySpace
+
+DISTANT_SHARE = 0.4
+EASY_WRIST = np.radians([50, -4, -10])  # forearm twist, wrist side, wrist bend: a hand about to touch something
+WRIST_SPREAD = np.radians([35, 11, 24])
+
+
+@dataclass(frozen=True, eq=False)
+class HandGoal:
+    point: Floats  # for the fingertip
+    rotation: Floats | None = None  # of the hand's frame, if it matters
+
+
+def _at_ease() -> Floats:
+    """Standing with the arms hanging, a little out from the body and rolled a little inward."""
+    hanging = swing_twist.to_matrix(np.radians([0, 81, 14]))
+    shoulder = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ hanging)
+    degrees = {
+        "knee": 6,
+        "elbow": 16,
+        "forearm_twist": 8,
+        "clavicle_down": 3,
+        "wrist_bend": 3,
+        "wrist_side": -4,
+    }
+    return np.radians(table(dict(degrees))) + table(dict(zip(ARM_IK, shoulder, strict=False)))
+
+
+AT_EASE = _at_ease()
+
+
+def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats:
+    """Regular postures with free arms and a quiet trunk, mixed with reaches for distant points."""
+    coordinates = space.coordinates
+    q = AT_EASE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * 0.07
+    q[:, FADE] = rng.random(count)
+    for side in SIDES:
+        arm, free = indices(ARM_IK, side), rng.random(count) < 0.7
+        q[np.ix_(free, arm)] = rng.uniform(*coordinates.bounds[:, arm], (free.sum(), len(arm)))
+    q = balanced(space, coordinates.clamp(q))
+    families = rng.choice(3, count, p=[DISTANT_SHARE / 2, DISTANT_SHARE / 2, 1 - DISTANT_SHARE])
+    for family, side in enumerate(SIDES):
+        if chosen := int((families == family).sum()):
+            directions = rotations.unit(
+                rng.normal(size=(chosen, 3)) + np.array([0.4 * MIRRORS[side], -1, -0.3])
+            )
+            offsets = directions * rng.uniform(0.7, 1.2, (chosen, 1)) * space.size
+            goals = {side: HandGoal(_shoulders(space, [side]) + offsets @ space.stance.heading.T)}
+            trunks = trunks_toward(space, rng, chosen, goals)
+            q[families == family] = arms_to(space, trunks, goals, rng.choice(SWIVELS, chosen), EASY_WRIST)
+    return q
+
+
+def trunks_toward(
+    space: "BodySpace", rng: np.random.Generator, count: int, goals: Mapping[str, HandGoal]
+) -> Floats:
+    """Balanced postures whose trunk helps the hands toward their goals. The arms still hang."""
+    target = np.mean([goal.point for goal in goals.values()], axis=0)
+    left, back, up = ((target - _shoulders(space, list(goals))) @ space.stance.heading / space.size).T
+    low, far = np.clip(-up / 1.2, 0, 1), np.clip((np.hypot(left, back) - 0.35) / 0.55, 0, 1.6)
+    effort, crouch, twist = rng.random((3, count))
+    bearing = np.arctan2(left, 0.1 - back)
+    turn = twist * (0.7 * bearing - 0.7 * far * np.mean([MIRRORS[side] for side in goals]))
+    lean = effort * (1.1 * far + 2.2 * low**2)
+    ahead, aside = lean * np.cos(bearing - turn), 0.6 * lean * np.sin(bearing - turn)
+
+    q = np.tile(AT_EASE, (count, 1))
+    q[:, INDEX["knee"]] += 2.6 * low * crouch * np.minimum(1, 0.3 + low)
+    q[:, indices(TRUNK[3:])] = np.column_stack([0.5 * ahead, 0.35 * turn, 0.5 * ahead, aside, 0.65 * turn])
+    q[:, indices(TRUNK[3:])] += rng.normal(0, 0.06, (count, 5))
+    looking = np.broadcast_arrays(np.arctan2(0.2 - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
+    q[:, indices(HEAD)] = 0.5 * np.column_stack(looking)
+    for side in goals:
+        q[:, indices(CLAVICLE, side)] = np.column_stack(
+            np.broadcast_arrays(0.2 * far, -0.6 * np.clip(up, 0, 0.6))
+        )
+        q[:, INDEX[f"fingers.{side}"]] = 1
+    return balanced(space, space.coordinates.clamp(q))
+
+
+def balanced(space: "BodySpace", q: Floats) -> Floats:
+    """The postures with the pelvis moved so that the weight is near the middle of the feet."""
+    error = space.balance.middle - space.balance.centre(space.frames(q))
+    q[:, indices(TRUNK[:2])] += error @ space.stance.heading[:2, :2] / 0.85  # the legs follow only half way
+    return space.coordinates.clamp(q)
+
+
+def arms_to(
+    space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivels: Floats, wrists: Floats
+) -> Floats:
+    """The postures with each goal's arm solved, and then held within its limits."""
+    body, frames, q = space.body, space.frames(q), q.copy()
+    for side, goal in goals.items():
+        arm = Arm.on(body.skeleton, space.stance.linkage, frames, side)
+        hand = frames[0, body.skeleton.index[f"hand.{side}"]]
+        tip = rotations.place(rotations.inverse(hand), body.fingertip(frames[0], side))
+        if goal.rotation is None:
+            rotation = arm.pointing(goal.point, float(length(tip)), swivels, wrists)
+        else:
+            rotation = np.broadcast_to(goal.rotation, (len(q), 3, 3))
+        q[:, indices(ARM_IK, side)] = arm.solve(rotations.frame(rotation, goal.point - rotation @ tip), swivels)
+    return space.coordinates.clamp(q)
+
+
+def _shoulders(space: "BodySpace", sides: list[str]) -> Floats:
+    """The middle of some shoulders when the character stands at ease."""
+    joints = [space.body.skeleton.index[f"upper_arm.{side}"] for side in sides]
+    return space.frames(space.coordinates.clamp(AT_EASE))[joints, :, 3].mean(axis=0)

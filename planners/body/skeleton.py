@@ -1,0 +1,220 @@
+"""The joints that are planned, in one convention whatever the rig.
+
+The canonical character has Z up, faces -Y and has its left at +X. Trunk, head and foot frames are those axes at
+rest. A limb's frame has z along the bone and x along its hinge. For a left arm held out sideways, y points back
+and the palm faces along x. The right side mirrors the left, so one set of angles means the same on both.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..geometry import rotations
+from ..geometry.rotations import X, Y, Z, aimed, length, reject, unit
+from . import fingers, swing_twist
+from .bones import Bones
+from .roles import ARM, LEG, SIDES
+
+ADULT = 1.45  # metres of leg and of trunk up to the skull's base, in a person 1.75 m tall
+MIRRORS = {"L": 1.0, "R": -1.0}
+SHOULDER_ZERO = np.radians([35.0, 15.0, 0.0])
+CLEARLY_BENT = np.radians(14)  # a limb modelled this bent shows its hinge
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """Parallel arrays over the joints, parents first: the pelvis, the left leg, the right leg, then the rest.
+
+    A joint's rotation in its parent is its basis, then a swing and twist.
+    """
+
+    names: tuple[str, ...]
+    parents: Ints
+    carriers: Ints  # the bone from which each joint's frame is read
+    rest: Floats  # (joints, 3, 4), in the space of the bones
+    bases: Floats  # (joints, 3, 3)
+    finger_shapes: Floats  # (2, joints, 3): the angles when relaxed and when reaching
+    riders: Ints  # for each bone, the joint that it moves with, or -1
+    size: float  # 1 for an adult; tolerances are multiplied by it
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: joint for joint, name in enumerate(self.names)}
+
+    def named(self, prefix: str) -> list[int]:
+        return [joint for joint, name in enumerate(self.names) if name.startswith(prefix)]
+
+    def fingertip(self, side: str) -> int:
+        """The joint that leads a reach: the index finger's last, or else the hand."""
+        return (self.named(f"finger.{side}.0.") or [self.index[f"hand.{side}"]])[-1]
+
+    def hand_joints(self, side: str) -> list[int]:
+        return [self.index[f"hand.{side}"], *self.named(f"thumb.{side}"), *self.named(f"finger.{side}")]
+
+    def span(self, first: str, second: str) -> float:
+        return float(length(self.rest[self.index[first], :, 3] - self.rest[self.index[second], :, 3]))
+
+    def frames_from(self, moves: Floats) -> Floats:
+        """Joint frames, from the (..., bones, 4, 4) matrices that take each bone from rest to a pose."""
+        moved = rotations.chain(moves[..., self.carriers, :, :], self.rest)
+        frames = rotations.frame(rotations.nearest_rotation(moved), moved[..., 3])
+        for side in SIDES:
+            forearm, wrist, hand = (
+                frames[..., self.index[f"{n}.{side}"], :, :3] for n in ("forearm", "wrist", "hand")
+            )
+            twist, _ = swing_twist.twist_then_swing(rotations.transposed(forearm) @ hand)
+            wrist[...] = forearm @ swing_twist.to_matrix(twist)
+        return frames
+
+
+class _Builder:
+    """Collects joints, with everything in the canonical axes."""
+
+    def __init__(self, bones: Bones, roles: Mapping[str, int]) -> None:
+        self.bones, self.roles = bones, roles
+        self.names: list[str] = []
+        self.parents: list[int] = []
+        self.carriers: list[int] = []
+        self.frames: list[Floats] = []
+        self.bases: list[Floats] = []
+        self.shapes: dict[int, tuple[Floats, Floats]] = {}
+        self.owned: dict[int, int] = {}
+
+    def add(self, name: str, parent: int, bone: int, rotation: Floats, basis: Floats | None = None) -> int:
+        """Without a basis, the joint's zero is its rest pose. The last joint added for a bone is the one it rides."""
+        self.names.append(name)
+        self.parents.append(parent)
+        self.carriers.append(bone)
+        self.frames.append(rotations.frame(rotation, self.bones.heads[bone]))
+        self.bases.append(self.frames[parent][:, :3].T @ rotation if basis is None else basis)
+        self.owned[bone] = len(self.names) - 1
+        return self.owned[bone]
+
+    def joint_of(self, bone: int) -> int:
+        return next((self.owned[b] for b in reversed(self.bones.lineages[bone]) if b in self.owned), -1)
+
+    def limb(self, parts: tuple[str, ...], side: str, hint: Floats) -> tuple[list[int], Floats]:
+        """A limb's bones and its two segments' rotations. The middle joint sticks out toward `hint` as it bends."""
+        chain = [self.roles[f"{part}.{side}"] for part in parts]
+        directions = unit(np.diff(self.bones.heads[chain], axis=0))
+        bulge = unit(directions[0] - directions[1])
+        if rotations.angle_between(*directions) > CLEARLY_BENT and bulge @ hint > -0.2:
+            hint = bulge
+        hinge = rotations.cross(hint, directions.sum(axis=0))
+        return chain, aimed(directions, rotations.cross(directions, hinge))
+
+    def add_leg(self, side: str) -> None:
+        foot = self.roles[f"foot.{side}"]
+        toes = reject(self.bones.centres[[foot, *self.bones.children[foot]]] - self.bones.heads[foot], Z)
+        ahead = unit(toes[toes[:, 1].argmin()])
+        chain, turns = self.limb(LEG, side, unit(ahead - Y) if ahead[1] < -0.7 else -Y)
+        parent = 0
+        for part, bone, turn in zip(LEG, chain, [*turns, np.eye(3)], strict=True):
+            parent = self.add(f"{part}.{side}", parent, bone, turn)
+
+    def add_trunk(self) -> None:
+        bones, roles = self.bones, self.roles
+        arms = [roles[f"upper_arm.{side}"] for side in SIDES]
+        chest, shoulders = bones.fork(roles["head"], *arms), bones.heads[arms, 2].mean()
+        spine, neck = [], []
+        for bone in bones.between(roles["hips"], roles["head"]):
+            if not bones.is_under(chest, bone):
+                neck.append(bone)
+            # Turning a bone that carries a thigh, or a neck that carries the arms, would tear the body.
+            elif bones.heads[bone, 2] < shoulders - 0.1 * (shoulders - self.frames[0][2, 3]) and not any(
+                bones.is_under(roles[f"thigh.{side}"], bone) for side in SIDES
+            ):
+                spine.append(bone)
+        for kind, chain in (("spine", spine), ("neck", neck)):
+            for number, bone in enumerate(chain):
+                self.add(f"{kind}.{number}", self.joint_of(bone), bone, np.eye(3))
+        self.add("head", self.joint_of(roles["head"]), roles["head"], np.eye(3))
+
+    def add_arm(self, side: str) -> None:
+        bones, mirror = self.bones, MIRRORS[side]
+        (upper, lower, hand), turns = self.limb(ARM, side, Y)
+        sideways = aimed(mirror * X, Y)
+        others = [self.roles["head"], *(self.roles[f"upper_arm.{s}"] for s in SIDES if s != side)]
+        girdle = [
+            b for b in bones.lineages[upper][:-1] if not any(bones.is_under(other, b) for other in others)
+        ]
+        parent = self.joint_of(upper)
+        if girdle:
+            parent = self.add(f"clavicle.{side}", parent, girdle[0], sideways)
+        zero = (
+            self.frames[parent][:, :3].T @ sideways @ swing_twist.to_matrix(SHOULDER_ZERO * (1, mirror, mirror))
+        )
+        parent = self.add(f"upper_arm.{side}", parent, upper, turns[0], zero)
+        parent = self.add(f"forearm.{side}", parent, lower, turns[1], np.eye(3))
+
+        digits = fingers.find_hand(bones, hand, turns[1][:, 2], -turns[1][:, 1])
+        turn = self.hand_rotation(hand, digits, turns[1])
+        parent = self.add(
+            f"wrist.{side}", parent, hand, turn, np.eye(3)
+        )  # only twists, and moves no bone itself
+        self.add(f"hand.{side}", parent, hand, turn, np.eye(3))
+        palm = mirror * turn[:, 0]
+        for number, chain in enumerate(digits.fingers):
+            frames = fingers.digit_frames(bones, chain, palm)
+            shapes = fingers.finger_angles(frames, turn, palm, number / max(len(digits.fingers) - 1, 2))
+            self.add_digit(f"finger.{side}.{number}", chain, frames, shapes)
+        if digits.thumb:
+            frames = fingers.digit_frames(bones, digits.thumb, unit(palm + 1.5 * turn[:, 1]))
+            angles = fingers.thumb_angles(frames, turn, mirror)
+            self.add_digit(f"thumb.{side}", digits.thumb, frames, (angles, angles))
+
+    def hand_rotation(self, hand: int, digits: fingers.Hand, forearm: Floats) -> Floats:
+        heads = self.bones.heads
+        knuckles = heads[[chain[0] for chain in digits.fingers]]
+        along = (knuckles.mean(axis=0) if digits.fingers else self.bones.centres[hand]) - heads[hand]
+        if length(along) == 0 or rotations.angle_between(along, forearm[:, 2]) > 0.7:
+            along = forearm[:, 2]
+        return aimed(along, knuckles[-1] - knuckles[0] if len(knuckles) > 1 else forearm[:, 1])
+
+    def add_digit(self, name: str, chain: list[int], frames: Floats, shapes: tuple[Floats, Floats]) -> None:
+        for number, bone in enumerate(chain):
+            joint = self.add(f"{name}.{number}", self.joint_of(bone), bone, frames[number])
+            self.shapes[joint] = shapes[0][number], shapes[1][number]
+
+
+def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
+    """The skeleton of a rig whose bones are in metres."""
+    axes = _canonical_axes(bones, roles)
+    builder = _Builder(
+        Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles
+    )
+    heads = builder.bones.heads
+    builder.add("hips", -1, roles["hips"], np.eye(3))
+    pivot = builder.frames[0][:, 3] = heads[[roles["thigh.L"], roles["thigh.R"]]].mean(axis=0)
+    for side in SIDES:
+        builder.add_leg(side)
+    builder.add_trunk()
+    for side in SIDES:
+        builder.add_arm(side)
+    shapes = np.zeros((2, len(builder.names), 3))
+    for joint, angles in builder.shapes.items():
+        shapes[:, joint] = angles
+    leg = length(np.diff(heads[[roles[f"{part}.L"] for part in LEG]], axis=0)).sum()
+    return Skeleton(
+        tuple(builder.names),
+        np.array(builder.parents, np.int64),
+        np.array(builder.carriers),
+        axes @ np.array(builder.frames),
+        np.array(builder.bases),
+        shapes,
+        np.array([builder.joint_of(bone) for bone in range(len(bones.names))]),
+        float(leg + length(heads[roles["head"]] - pivot)) / ADULT,
+    )
+
+
+def _canonical_axes(bones: Bones, roles: Mapping[str, int]) -> Floats:
+    """The character's left, back and up as columns. Nobody is modelled plumb, so up snaps to a near axis."""
+    at = {role: bones.heads[bone] for role, bone in roles.items()}
+    up = unit(at["head"] - (at["foot.L"] + at["foot.R"]) / 2)
+    if np.abs(up).max() > np.cos(np.radians(20)):
+        up = np.round(up)
+    left = at["thigh.L"] - at["thigh.R"] + at["upper_arm.L"] - at["upper_arm.R"]
+    return aimed(up, rotations.cross(up, left))

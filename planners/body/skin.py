@@ -1,0 +1,142 @@
+"""A character's surface in its rest pose, and even samples of it."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from ..arrays import Floats, Ints
+from ..geometry import queries, rotations
+from ..geometry.rotations import length, unit
+from ..geometry.tree import build_tree
+from .skeleton import Skeleton
+
+MOST_SAMPLES = 16000
+# Slanted, so that none runs along a modelled face.
+ESCAPES = unit([v for v in product((-1, 0, 1), repeat=3) if np.abs(v).sum() in (1, 3)]) @ rotations.from_vector(
+    [0.21, 0.33, 0.13]
+)
+# Radii in an adult, for a rig that has no skin.
+STAND_IN = {"hips": 0.12, "spine": 0.115, "neck": 0.05, "head": 0.09, "thigh": 0.07, "shin": 0.05, "foot": 0.04}
+STAND_IN |= {
+    "clavicle": 0.04,
+    "upper_arm": 0.04,
+    "forearm": 0.035,
+    "hand": 0.022,
+    "finger": 0.008,
+    "thumb": 0.009,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """Triangles that need not be closed or consistently wound, and may overlap."""
+
+    vertices: Floats  # (n, 3)
+    faces: Ints  # (m, 3)
+    weights: csr_matrix  # (n, bones or joints); rows sum to one
+
+    def face_areas(self) -> Floats:
+        a, b, c = self.vertices[self.faces].swapaxes(0, 1)
+        return length(rotations.cross(b - a, c - a)) / 2
+
+    def shares(self) -> tuple[Floats, Floats]:
+        """For each bone, the area that it moves and the middle of that."""
+        around = np.bincount(self.faces.ravel(), np.repeat(self.face_areas() / 3, 3), len(self.vertices))
+        areas = self.weights.T @ around
+        return areas, self.weights.T @ (self.vertices * around[:, None]) / np.maximum(areas, 1e-300)[:, None]
+
+    def by_joint(self, skeleton: Skeleton) -> "Skin":
+        """With weights on joints in place of bones. What no joint moves counts as part of the pelvis."""
+        count = len(skeleton.riders)
+        table = csr_matrix(
+            (np.ones(count), (np.arange(count), np.maximum(skeleton.riders, 0))), (count, len(skeleton.names))
+        )
+        return Skin(self.vertices, self.faces, self.weights @ table)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Points on the outside of a skin."""
+
+    points: Floats
+    inward: Floats  # unit normals, or zero on a sheet that has no inside, such as a cape
+    weights: csr_matrix
+    joints: Ints  # the one that moves each point most
+
+
+def sample_outside(skin: Skin, spacings: Floats) -> Samples:
+    """Sample a skin with a given spacing for each joint, and keep what can be seen from outside.
+
+    Rays tell outside from inside, so eyeballs and the body under a coat drop out, and winding plays no part.
+    """
+    rng = np.random.default_rng(0)
+    owners = _heaviest(skin.weights)
+    wanted = skin.face_areas() / spacings[owners[skin.faces]].min(axis=1) ** 2
+    count = int(np.clip(wanted.sum(), 100, MOST_SAMPLES))
+    marks = np.cumsum(wanted)
+    faces = np.searchsorted(marks, (np.arange(count) + 0.5) / count * marks[-1])
+    blend = rng.dirichlet([1, 1, 1], count)
+    # Corners stick out furthest, and samples by area never land on one: add one for each cell of a grid.
+    corners = skin.faces[wanted > 0].ravel()
+    cells = np.floor(skin.vertices[corners] / spacings[owners[corners], None] / 1.5).astype(np.int64)
+    picked = np.unique(cells @ [1, 1 << 20, 1 << 40], return_index=True)[1]
+    faces = np.concatenate([faces, np.flatnonzero(wanted > 0)[picked // 3]])
+    blend = np.vstack([blend, 0.97 * np.eye(3)[picked % 3] + 0.01])
+    rows = np.repeat(np.arange(len(faces)), 3)
+    mixing = csr_matrix((blend.ravel(), (rows, skin.faces[faces].ravel())), (len(faces), len(skin.vertices)))
+
+    points, normals = mixing @ skin.vertices, queries.normals(skin.vertices[skin.faces[faces]])
+    tree, far = build_tree(skin.vertices[skin.faces]), 2 * float(np.ptp(skin.vertices, axis=0).max())
+    facing = normals @ ESCAPES.T
+    starts = points[:, None] + np.sign(facing)[..., None] * normals[:, None] * 0.02 * spacings.min()
+    free = ~queries.first_crossing(tree, starts, starts + far * ESCAPES).found.reshape(facing.shape)
+    front, back = (free & (facing > 0)).sum(axis=1), (free & (facing < 0)).sum(axis=1)
+    inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
+    seen = free.any(axis=1)
+    weights = mixing[seen] @ skin.weights
+    return Samples(points[seen], inward[seen], weights, _heaviest(weights))
+
+
+def _heaviest(weights: csr_matrix) -> Ints:
+    """The column of each row's largest entry. No row is empty."""
+    rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+    return weights.indices[np.lexsort((-weights.data, rows))[weights.indptr[:-1]]]
+
+
+def stand_in_skin(skeleton: Skeleton) -> Skin:
+    """A body of ordinary build, weighted by joint: one closed tube from each joint to each of its children."""
+    origins, size = skeleton.rest[:, :, 3], skeleton.size
+    tips = {"head": (0, -0.01, 0.11), "foot": (0, -0.15, -0.035), "hand": (0, 0, 0.15)}
+    tubes = []
+    for joint, name in enumerate(skeleton.names):
+        kind = name.split(".")[0]
+        if kind in STAND_IN:
+            ends = [origins[child] for child in np.flatnonzero(skeleton.parents == joint)]
+            ends = ends or [
+                rotations.place(skeleton.rest[joint], size * np.array(tips.get(kind, (0, 0, 0.018))))
+            ]
+            tubes += [(joint, _tube(origins[joint], end, size * STAND_IN[kind])) for end in ends]
+    rings, around = tubes[0][1].shape[:2]
+    grid = np.arange(rings * around).reshape(rings, around)
+    a, b, c, d = grid[:-1], np.roll(grid, 1, 1)[:-1], np.roll(grid, 1, 1)[1:], grid[1:]
+    faces = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
+    owners = np.repeat([joint for joint, _ in tubes], grid.size)
+    return Skin(
+        np.concatenate([tube.reshape(-1, 3) for _, tube in tubes]),
+        np.concatenate([faces + i * grid.size for i in range(len(tubes))]),
+        csr_matrix(
+            (np.ones(len(owners)), (np.arange(len(owners)), owners)), (len(owners), len(skeleton.names))
+        ),
+    )
+
+
+def _tube(start: Floats, end: Floats, radius: float) -> Floats:
+    """(rings, around, 3) points of a capsule."""
+    axes = rotations.arc(rotations.Z, unit(end - start) if length(end - start) > 0 else rotations.Z)
+    rise, turn = np.radians([-90, -45, 0, 0, 45, 90])[:, None], np.linspace(0, 2 * np.pi, 10, endpoint=False)
+    ball = np.stack(
+        np.broadcast_arrays(np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)), -1
+    )
+    return radius * ball @ axes.T + np.repeat([start, end], 3, axis=0)[:, None]

@@ -1,0 +1,183 @@
+"""The configuration space of a character who keeps both feet planted."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ..arrays import Floats
+from ..geometry import queries, rotations
+from ..geometry.tree import Tree
+from . import sampling
+from .balance import Balance, build_balance
+from .body import Body
+from .collision import Contacts, Eases, find_contacts
+from .coordinates import Coordinates, build_coordinates
+from .kinematics import KNEE, THIGHS, UPPER_BODY, pose
+from .limits import JointLimits
+from .roles import ARM, SIDES
+from .stance import FEET, Stance, plant
+from .validity import Rules, free_steps
+
+# Metres in an adult.
+RESOLUTION = (
+    0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
+)
+SLACK = 0.0015  # by which a sphere may lack its clearance
+RESTING = 0.08  # gaps at the start are measured up to this
+FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
+
+HIP_FLEXION, KNEE_FLEXION, ANKLE_FLEXION = np.radians([128, 148, 40])
+
+
+@dataclass(frozen=True, eq=False)
+class BodySpace:
+    """A `Space` whose coordinates are `coordinates.NAMES`. Valid poses are within limits, balanced and untouched."""
+
+    body: Body
+    stance: Stance
+    coordinates: Coordinates
+    balance: Balance
+    eases: Eases
+    tree: Tree
+    clearance: float = 0.0  # metres that a valid pose keeps from the scenery
+
+    @property
+    def start(self) -> Floats:
+        return self.coordinates.start
+
+    @property
+    def size(self) -> float:
+        return self.body.skeleton.size
+
+    @cached_property
+    def start_frames(self) -> Floats:
+        return self.frames(self.start)
+
+    def frames(self, q: Floats) -> Floats:
+        """(..., joints, 3, 4) joint frames in the world."""
+        return pose(self.stance.linkage, self.coordinates.channels(q))
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        return sampling.postures(self, rng, count)
+
+    def embed(self, configurations: Floats) -> Floats:
+        """Kallmann's metric, the travel of some points on the body, and a little for turns that move none of them."""
+        points = self.frames(configurations)[..., 3][:, self._landmarks].reshape(len(configurations), -1)
+        return np.hstack([0.5 * points, 0.3 * configurations * self.coordinates.levers]) / self.size
+
+    def is_valid(self, q: Floats) -> bool:
+        q = self._checked(q)
+        return self._free_steps(q, q, 1) == 1
+
+    def free_share(self, start: Floats, end: Floats) -> float:
+        start, end = self._checked(start), self._checked(end)
+        travel = (end - start) * self.coordinates.levers
+        steps = 1 + int(min(math.sqrt(travel @ travel) / (RESOLUTION * self.size), 1e4))
+        return self._free_steps(start, end, steps) / steps
+
+    def contacts(self, frames: Floats, margin: float, self_margin: float) -> Contacts:
+        """What is within a margin, in an adult's metres, of (poses, moments, joints, 3, 4) frames."""
+        return find_contacts(
+            self.body.spheres, self.eases, self.tree, frames, margin * self.size, self_margin * self.size
+        )
+
+    def touching(self, points: Floats) -> "BodySpace":
+        """This space, with leave for a hand to touch the scenery at some points."""
+        touches = np.column_stack([points, np.full(len(points), FINGERTIP * self.size)])
+        return replace(self, eases=self.eases._replace(touches=touches))
+
+    def among(self, tree: Tree) -> "BodySpace":
+        """This space in other scenery."""
+        rests = _rests(self.body, self.start_frames, tree)
+        return replace(self, tree=tree, eases=self.eases._replace(rests=rests))
+
+    def ending_in(self, frames: Floats) -> "BodySpace":
+        """This space, in which what another pose touches counts as resting contact too."""
+        eases, rests = self.eases, _rests(self.body, frames, self.tree)
+        rests = np.where(rests[:, 3:] < np.minimum(eases.rests[:, 3:], 0), rests, eases.rests)
+        gaps = np.minimum(eases.pair_gaps, _pair_gaps(self.body, frames))
+        return replace(self, eases=eases._replace(rests=rests, pair_gaps=gaps))
+
+    def leg_slack(self, frames: Floats) -> Floats:
+        """(..., limits) amounts that are positive while the hips, knees and ankles are within their ranges."""
+        axes = frames[..., 2][..., self.rules.strained, :]
+        products = (axes[..., 0, :] * axes[..., 1, :]).sum(axis=-1)
+        return np.minimum(products - self.rules.strain[:, 0], self.rules.strain[:, 1] - products)
+
+    @cached_property
+    def rules(self) -> Rules:
+        joints = np.array([p for t in THIGHS for p in ((0, t), (t, t + 1), (t + 1, t + 2))], np.int64)
+        # A leg's z axes point down, and the pelvis' and the foot's up.
+        strain = np.array(
+            [(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2
+        )
+        now = self.start_frames[joints, :, 2].prod(axis=1).sum(axis=1)
+        strain = np.column_stack([np.minimum(strain[:, 0], now - 0.02), np.maximum(strain[:, 1], now + 0.02)])
+        c, b = self.coordinates, self.balance
+        support = np.ascontiguousarray(b.support)
+        return Rules(
+            c.matrix, c.offset, c.bounds, c.ellipse_axes, c.ellipses, b.masses, support, joints, strain
+        )
+
+    @cached_property
+    def _landmarks(self) -> list[int]:
+        skeleton = self.body.skeleton
+        arms = [skeleton.index[f"{part}.{side}"] for side in SIDES for part in ARM]
+        return [0, skeleton.index["head"], *arms, *map(skeleton.fingertip, SIDES)]
+
+    @cached_property
+    def _scratch(self) -> tuple[Floats, Floats, Floats]:
+        return np.empty_like(self.coordinates.offset), np.empty_like(self.start_frames), np.empty((0, 8))
+
+    def _checked(self, q: Floats) -> Floats:
+        """The kernel checks no bounds, and must not be compiled anew for another type."""
+        q = np.array(q, float)
+        if q.shape != self.coordinates.start.shape:
+            raise ValueError(f"A configuration has the shape {self.coordinates.start.shape}, not {q.shape}.")
+        return q
+
+    def _free_steps(self, start: Floats, end: Floats, steps: int) -> int:
+        model = self.stance.linkage, self.rules, self.body.spheres, self.eases, self.tree
+        return free_steps(*model, start, end, steps, self.clearance, SLACK * self.size, self._scratch)
+
+
+def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> BodySpace:
+    """The space round a start pose, which is always valid in it: what it touches counts as resting contact."""
+    skeleton, stance = body.skeleton, plant(body.skeleton, frames)
+    channels = stance.channels_of(frames)
+    seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
+    planted = np.zeros(len(frames), bool)
+    planted[slice(UPPER_BODY) if seated else FEET] = True
+    eases = Eases(_rests(body, frames, tree), _pair_gaps(body, frames), np.empty((0, 4)), planted)
+    coordinates = build_coordinates(skeleton, channels, limits, seated)
+    return BodySpace(
+        body, stance, coordinates, build_balance(skeleton, body.shapes, frames, seated), eases, tree
+    )
+
+
+def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:
+    """Whether something other than the feet bears the weight: the pelvis is on a seat, or as low as the feet."""
+    pelvis = frames[0, :, 3]
+    on_seat = queries.first_crossing(tree, pelvis, pelvis - 0.2 * size * rotations.Z).found[0]
+    return bool((on_seat and knee > np.radians(45)) or pelvis[2] - frames[FEET, 2, 3].min() < 0.17 * size)
+
+
+def _rests(body: Body, frames: Floats, tree: Tree) -> Floats:
+    spheres, links, _ = body.spheres
+    centres = rotations.place(frames[links[:, 0]], spheres[:, :3])
+    leaves = links[:, 1] == np.arange(len(links)) + 1
+    within = spheres[leaves, 3].max() + RESTING * body.skeleton.size
+    return np.column_stack([centres, queries.nearest(tree, centres, within).distance - spheres[:, 3]])
+
+
+def _pair_gaps(body: Body, frames: Floats) -> Floats:
+    spheres, links, pairs = body.spheres
+    leaves = np.flatnonzero(links[:, 1] == np.arange(len(links)) + 1)
+    centres, radii = rotations.place(frames[links[leaves, 0]], spheres[leaves, :3]), spheres[leaves, 4]
+    tops = np.unique(pairs)
+    spans = dict(zip(tops.tolist(), map(slice, *np.searchsorted(leaves, [tops, links[tops, 1]])), strict=True))
+    gaps = cdist(centres, centres) - radii - radii[:, None]
+    return np.array([gaps[spans[a], spans[b]].min() for a, b in pairs.tolist()])

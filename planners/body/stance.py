@@ -1,0 +1,75 @@
+"""Set up a skeleton to move on from the pose that it is in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import rotations
+from ..geometry.rotations import Z, length, reject, transposed, unit
+from . import swing_twist
+from .kinematics import ANGLES, KNEE, LIFT, THIGHS, UPPER_BODY, Linkage, pose
+from .skeleton import Skeleton
+
+FEET = [thigh + 2 for thigh in THIGHS]
+
+
+@dataclass(frozen=True, eq=False)
+class Stance:
+    """Feet planted where a pose has them, and that pose's exact channels."""
+
+    linkage: Linkage
+
+    @property
+    def heading(self) -> Floats:
+        """The character's left, back and up in the world, as columns."""
+        return self.linkage.mounts[0, :, :3]
+
+    def channels_of(self, frames: Floats) -> Floats:
+        """The channels of a pose that has its feet here."""
+        linkage = self.linkage
+        parents = frames[linkage.parents, :, :3]
+        parents[0] = np.eye(3)
+        angles = swing_twist.from_matrix(transposed(parents @ linkage.mounts[:, :, :3]) @ frames[:, :, :3])
+        angles[1:UPPER_BODY] = 0
+        channels = np.concatenate([np.zeros(ANGLES), angles.ravel()])
+        channels[:2] = ((frames[0, :, 3] - linkage.mounts[0, :, 3]) @ self.heading)[:2]
+        a, b = linkage.legs[:, 3], linkage.legs[:, 4]
+        spans = length(frames[list(THIGHS), :, 3] - linkage.mounts[FEET, :, 3])
+        channels[KNEE] = np.arccos(np.clip((spans**2 - a * a - b * b) / (2 * a * b), -1, 1)).min()
+        channels[LIFT] = frames[0, 2, 3] - pose(linkage, channels)[0, 2, 3]
+        return channels
+
+
+def plant(skeleton: Skeleton, frames: Floats) -> Stance:
+    """Bone lengths come from the pose and not from the rest pose, so that it is reproduced exactly."""
+    offsets = rotations.chain(rotations.inverse(frames[skeleton.parents]), frames)[:, :, 3]
+    mounts = rotations.frame(skeleton.bases, offsets)
+    heading = _heading(frames)
+    over_feet = (skeleton.rest[0, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, :3]
+    mounts[0] = rotations.frame(heading, frames[FEET, :, 3].mean(axis=0) + heading @ over_feet)
+    mounts[FEET] = frames[FEET]
+    legs = [joint for thigh in THIGHS for joint in (thigh, thigh + 1)]
+    mounts[legs, :, :3] = np.eye(3)
+    stance = Stance(
+        Linkage(skeleton.parents, mounts, np.array([_leg(frames[thigh : thigh + 3]) for thigh in THIGHS]))
+    )
+    solved = pose(stance.linkage, stance.channels_of(frames))
+    mounts[legs, :, :3] = transposed(solved[legs, :, :3]) @ frames[legs, :, :3]
+    return stance
+
+
+def _heading(frames: Floats) -> Floats:
+    """Facing as the feet do, so that a chain of reaches does not drift, unless they disagree with the pelvis."""
+    of_pelvis, of_feet = unit(reject(frames[0, :, 0], Z)), unit(reject(frames[FEET, :, 0].sum(axis=0), Z))
+    left = of_feet if of_feet @ of_pelvis > 0.7 else of_pelvis
+    return rotations.aimed(Z, rotations.cross(Z, left) if left.any() else rotations.Y)
+
+
+def _leg(frames: Floats) -> list[float]:
+    hip, knee, ankle = frames[:, :, 3]
+    down = unit(ankle - hip)
+    hinge = unit(reject(frames[1, :, 0], down))
+    aside, ahead = (knee - hip) @ hinge, min((knee - hip) @ rotations.cross(down, hinge), 0.0)
+    lengths = np.sqrt(length([knee - hip, ankle - knee]) ** 2 - aside**2 - ahead**2)
+    return [*hinge, *lengths, aside, ahead]

@@ -1,0 +1,101 @@
+"""The kernel that checks a whole edge of the body's space: limits, leg strain, balance and collisions."""
+
+from typing import NamedTuple
+
+from ..arrays import Floats, Ints
+from ..compiled import inner, kernel
+from ..geometry.tree import Tree
+from .collision import Eases, hits_itself, hits_scenery
+from .kinematics import Linkage, pose_one
+from .sphere_tree import SphereTree
+
+ROUNDING = 1e-7
+
+
+class Rules(NamedTuple):
+    """The arrays of `Coordinates` and `Balance`, and the limits of the legs, whose angles are not coordinates."""
+
+    matrix: Floats
+    offset: Floats
+    bounds: Floats
+    ellipse_axes: Ints
+    ellipses: Floats
+    masses: Floats
+    support: Floats
+    strained: Ints  # (n, 2): pairs of joints
+    strain: Floats  # (n, 2): the least and the greatest product of their z axes
+
+
+@inner
+def _within_limits(rules: Rules, q: Floats) -> bool:
+    bounds, axes, ellipses = rules.bounds, rules.ellipse_axes, rules.ellipses
+    for i in range(len(q)):
+        if not bounds[0, i] - ROUNDING <= q[i] <= bounds[1, i] + ROUNDING:
+            return False
+    for i in range(len(axes)):
+        x, y = (
+            (q[axes[i, 0]] - ellipses[i, 0]) / ellipses[i, 2],
+            (q[axes[i, 1]] - ellipses[i, 1]) / ellipses[i, 3],
+        )
+        if x * x + y * y > 1 + ROUNDING:
+            return False
+    return True
+
+
+@inner
+def _can_stand(rules: Rules, frames: Floats) -> bool:
+    masses, support, strained, strain = rules.masses, rules.support, rules.strained, rules.strain
+    x, y = 0.0, 0.0
+    for joint in range(len(masses)):
+        x, y = x + masses[joint] * frames[joint, 0, 3], y + masses[joint] * frames[joint, 1, 3]
+    for i in range(len(support)):
+        if x * support[i, 0] + y * support[i, 1] + support[i, 2] > 0.0:
+            return False
+    for i in range(len(strained)):
+        a, b = strained[i, 0], strained[i, 1]
+        product = (
+            frames[a, 0, 2] * frames[b, 0, 2]
+            + frames[a, 1, 2] * frames[b, 1, 2]
+            + frames[a, 2, 2] * frames[b, 2, 2]
+        )
+        if not strain[i, 0] <= product <= strain[i, 1]:
+            return False
+    return True
+
+
+@kernel
+def free_steps(
+    linkage: Linkage,
+    rules: Rules,
+    body: SphereTree,
+    eases: Eases,
+    tree: Tree,
+    start: Floats,
+    end: Floats,
+    steps: int,
+    margin: float,
+    slack: float,
+    scratch: tuple[Floats, Floats, Floats],
+) -> int:
+    """How many of the equal steps from `start` to `end` are valid before the first that is not.
+
+    `scratch` is room for the channels and the frames, and an empty table of contacts.
+    """
+    channels, frames, no_slots = scratch
+    if not _within_limits(rules, end):  # the limits are convex, so the steps between need no such check
+        return 0
+    for step in range(steps):
+        for channel in range(len(channels)):
+            channels[channel] = rules.offset[channel]
+        for i in range(len(end)):
+            value = start[i] + (end[i] - start[i]) * (step + 1) / steps
+            for channel in range(len(channels)):
+                channels[channel] += value * rules.matrix[i, channel]
+        pose_one(linkage, channels, frames)
+        if (
+            not _can_stand(rules, frames)
+            or hits_scenery(body, eases, tree, frames, margin, slack, no_slots)
+            or hits_itself(body, eases, frames, 0.25 * margin, slack, no_slots)
+        ):
+            return step
+    return steps
