@@ -1,0 +1,1 @@
+"""What hands do: reaching, and coming back to rest."""

@@ -1,0 +1,50 @@
+"""Where a motion begins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.body import Body
+from ..body.comfort import Comfort
+from ..body.limits import JointLimits
+from ..body.space import BodySpace, build_space
+from ..errors import PlanError
+from ..geometry.world import World
+from ..motion.verify import blocked_start
+from ..progress import Progress
+from .goals import find_goals
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """A character and its surroundings as a motion begins, in metres."""
+
+    body: Body
+    limits: JointLimits
+    frames: Floats  # (joints, 3, 4)
+    previous: Floats | None  # one key earlier, if it is moving
+    at_rest: bool  # it has never been posed or animated, so it may start from any pose
+    world: World
+    interval: float  # seconds between keys
+
+
+def starting_space(situation: Situation, progress: Progress) -> BodySpace:
+    """The space round the pose from which the character starts. Refuses a start inside the scenery."""
+    world, body = situation.world, situation.body
+    now = world.frozen(world.moving_at(0).obstacles).static if world.movers else world.static
+    space = build_space(body, situation.limits, situation.frames, now.tree)
+    if situation.at_rest:
+        for attempt in range(3):
+            relaxed = find_goals(Comfort(space, {}), np.random.default_rng(attempt), attempt, progress)
+            if len(relaxed):
+                space = build_space(body, situation.limits, space.frames(relaxed[0]), now.tree)
+                break
+    if hit := blocked_start(space, now):
+        raise PlanError(
+            "start_blocked",
+            f"The {hit.part} starts {100 * hit.depth:.0f} cm inside {hit.struck}. "
+            "Move the character clear, or exclude that object from the obstacles.",
+            hit.where,
+        )
+    return space.among(world.static.tree) if world.movers else space

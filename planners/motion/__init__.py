@@ -1,0 +1,1 @@
+"""Sampled motion: smoothing, timing and the final verification."""

@@ -1,0 +1,149 @@
+"""The last word on a motion: its keys as Blender will play them, against the world as it is at each moment."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.collision import Contacts
+from ..body.kinematics import THIGHS
+from ..body.space import BodySpace
+from ..body.stance import FEET
+from ..geometry import rotations
+from ..geometry.rotations import length
+from ..geometry.world import Scenery, World, overlap
+from ..progress import Progress
+from .motion import Motion
+
+# Metres in an adult.
+STRIDE = 0.016  # the furthest that a joint moves between two checks
+MOVER_STRIDE = 0.05  # a trunk is thicker than this, so nothing passes through one unseen
+OVERLAP, SELF_OVERLAP = 0.003, 0.005  # that spheres may have, as they are wider than the skin
+BULGE = 0.02  # how far bending may push skin out of its spheres
+SKIN_DEPTH = 0.0025
+RESTING_DEPTH, SOLE_DEPTH, SEAT_DEPTH = 0.012, 0.03, 0.05  # that a start pose may have
+MOST_PARTS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Collision:
+    time: float
+    part: str  # of the body, in words
+    obstacle: str | None  # None for the body itself
+    depth: float
+    where: Floats
+
+    @property
+    def struck(self) -> str:
+        return "the body" if self.obstacle is None else f"'{self.obstacle}'"
+
+
+def blocked_start(space: BodySpace, scenery: Scenery) -> Collision | None:
+    """Where the start pose is deeper in the scenery than resting on it explains."""
+    body = space.body
+    allowed = np.where(space.eases.planted, SEAT_DEPTH, RESTING_DEPTH)
+    allowed[[*FEET, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
+    depths, hits = body.skin_depths(scenery.tree, space.start_frames, np.arange(len(body.probe_joints)))
+    excess = depths - space.size * allowed[body.probe_joints]
+    worst = int(excess.argmax())
+    if excess[worst] <= 0:
+        return None
+    part = body.part(body.probe_joints[worst])
+    return Collision(0.0, part, scenery.name_of(hits.triangle[worst]), depths[worst], hits.point[worst])
+
+
+def first_collision(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
+    """Check a motion that begins at the space's start. Spheres find what is near, and the skin has the last say."""
+    travel = length(np.diff(motion.frames[..., 3], axis=0)).max(initial=0)
+    parts = _parts(travel / (STRIDE * space.size))
+    dense = motion.subdivided(parts)
+    times = np.arange(len(dense.frames)) * dense.interval
+    still = space if space.tree is world.static.tree else space.among(world.static.tree)
+    found = _against(still, world.static, dense.frames, times, parts // 2, progress)
+    if found or not world.movers:
+        return found
+    # What a mover touches at the start is resting contact too, such as a lift's floor under the feet.
+    resting = space.among(world.moving_at(0).tree)
+    for time, frames, scenery in _encounters(space, world, motion):
+        progress.tick()
+        found = _against(
+            replace(resting, tree=scenery.tree), scenery, frames[None], np.array([time]), 1, progress, resting
+        )
+        if found:
+            return found
+    return None
+
+
+def _parts(wanted: float) -> int:
+    return min(2 * max(1, math.ceil(wanted / 2)), MOST_PARTS)
+
+
+def _encounters(space: BodySpace, world: World, motion: Motion) -> Iterator[tuple[float, Floats, Scenery]]:
+    """Each moment at which a mover is near the body: the time, the pose, and the movers' triangles near it."""
+    spheres, links, _ = space.body.spheres
+    for key in range(len(motion.frames) - 1):
+        pair = Motion(motion.frames[key : key + 2], motion.parents, motion.interval)
+        centres, radii = rotations.place(pair.frames[:, links[:, 0]], spheres[:, :3]), spheres[:, 3:4] + BULGE
+        region = np.array([(centres - radii).min(axis=(0, 1)), (centres + radii).max(axis=(0, 1))])
+        index = world.index_of((key + 0.5) * motion.interval)[0]
+        near = [mover for mover in world.movers if overlap(mover.swept_bounds(index), region)]
+        if near:
+            own = length(np.diff(pair.frames[..., 3], axis=0)).max() / STRIDE
+            parts = _parts(max(own, *(mover.travel(index) / MOVER_STRIDE for mover in near)) / space.size)
+            for part, frames in enumerate(pair.subdivided(parts).frames[1:], 1):
+                time = (key + part / parts) * motion.interval
+                yield time, frames, world.moving_at(time, region)
+
+
+def _against(
+    space: BodySpace,
+    scenery: Scenery,
+    frames: Floats,
+    times: Floats,
+    skin_every: int,
+    progress: Progress,
+    at_start: BodySpace | None = None,
+) -> Collision | None:
+    body, size = space.body, space.size
+    contacts = space.contacts(frames[:, None], BULGE, 0.0)
+    excess = (
+        np.minimum(contacts.ease, 0) - contacts.gap - size * np.where(contacts.is_self, SELF_OVERLAP, OVERLAP)
+    )
+    if (excess > 0).any():
+        first = int(np.argmax(excess > 0))
+        return collision_at(
+            space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]]
+        )
+
+    near = np.zeros(frames.shape[:2], bool)
+    near[contacts.pose[~contacts.is_self], body.spheres.links[contacts.node[~contacts.is_self], 0]] = True
+    # Feet count as planted and were not scanned, so wherever they have moved, their skin is checked.
+    near[:, FEET] = length(frames[..., 3][:, FEET] - space.start_frames[FEET, :, 3]) > STRIDE * size
+    watched = np.flatnonzero(near.any(axis=0)[body.probe_joints])
+    allowed = size * np.where(np.isin(body.probe_joints, FEET), SOLE_DEPTH, SKIN_DEPTH)
+    allowed[watched] += body.skin_depths((at_start or space).tree, space.start_frames, watched)[0]
+    for pose in np.flatnonzero(near.any(axis=1)):
+        if pose % skin_every == 0:
+            progress.tick()
+            probes = np.flatnonzero(near[pose, body.probe_joints])
+            depths, hits = body.skin_depths(scenery.tree, frames[pose], probes)
+            worst = int((depths - allowed[probes]).argmax())
+            if depths[worst] > allowed[probes[worst]]:
+                part, name = body.part(body.probe_joints[probes[worst]]), scenery.name_of(hits.triangle[worst])
+                return Collision(times[pose], part, name, depths[worst], hits.point[worst])
+    return None
+
+
+def collision_at(
+    space: BodySpace, scenery: Scenery, contacts: Contacts, index: int, frames: Floats, time: float = 0.0
+) -> Collision:
+    """Describe one contact of a pose."""
+    spheres, links, _ = space.body.spheres
+    node, gap = contacts.node[index], contacts.gap[index]
+    where = rotations.place(frames[links[node, 0]], spheres[node, :3]) - contacts.normal[index] * (
+        spheres[node, 3] + gap
+    )
+    name = None if contacts.is_self[index] else scenery.name_of(contacts.other[index])
+    return Collision(float(time), space.body.part(links[node, 0]), name, float(-gap), where)
