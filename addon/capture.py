@@ -1,0 +1,99 @@
+"""Capture a character and its surroundings on one frame, as frozen arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.limits import JointLimits
+from ..planners.body.stance import FEET
+from ..planners.geometry import rotations
+from ..planners.geometry.tree import build_tree
+from ..planners.geometry.world import World
+from ..planners.manipulation.situation import Situation
+from ..planners.manipulation.targets import Target
+from ..planners.progress import Progress
+from . import lookup, obstacles, settings, skins, takes, timeline
+from .rig import Rig, read_pose, read_rig
+
+RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
+GRID = 0.25  # the region snaps to this, so that a chain of reaches shares one tree
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    rig: Rig
+    limits: JointLimits
+    pose: Floats  # (bones, 4, 4)
+    previous: Floats | None  # one frame earlier, if it is moving
+    at_rest: bool
+    world: World
+    interval: float
+
+    def situation(self, progress: Progress) -> Situation:
+        previous = None if self.previous is None else self.rig.frames(self.previous)
+        body, frames = self.rig.figure.body(progress), self.rig.frames(self.pose)
+        return Situation(body, self.limits, frames, previous, self.at_rest, self.world, self.interval)
+
+
+def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.Selection:
+    """`only` is a collection, and overrides the scene's setting. `exclude` adds to the objects marked as no obstacle."""
+    chosen = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
+    excluded = {*lookup.scene_objects(exclude, "excluded object"), *skins.attachments(armature)}
+    return obstacles.Selection(None if chosen is None else set(chosen.all_objects), excluded)
+
+
+def capture(armature: Any, selection: obstacles.Selection, steps: int) -> Capture:
+    """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame."""
+    frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
+    animated = takes.moves_bones(armature)
+    unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
+    world = obstacles.capture_world(selection, rig.to_plan, _region(rig, pose), steps)
+    captured = Capture(
+        rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval()
+    )
+    if animated and steps and frame != takes.last_frame(armature):  # our own motions end at rest
+        timeline.refresh(frame - 1)
+        previous = read_pose(armature)
+        timeline.refresh(frame)
+        # A pose that was changed by hand and not keyed has no velocity that would mean anything.
+        if np.allclose(read_pose(armature), pose, atol=1e-5) and not np.array_equal(previous, pose):
+            return replace(captured, previous=previous)
+    return captured
+
+
+def _region(rig: Rig, pose: Floats) -> Floats:
+    figure, size = rig.figure, rig.figure.skeleton.size
+    radius = RANGE * size
+    if figure.skin is not None:  # a long sword or a tall hat
+        radius = max(
+            radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max()
+        )
+    grid = GRID * size
+    centre = np.round(rig.frames(pose)[FEET, :, 3].mean(axis=0) / grid + 0.3) * grid + (0, 0, 0.8 * size)
+    return centre + np.outer([-1, 1], np.full(3, radius + grid))
+
+
+def target_of(place: Any, rig: Rig, align: bool) -> Target:
+    """An object, or a point in the world."""
+    if isinstance(place, tuple):
+        return Target(rotations.place(rig.to_plan, np.array(place)))
+    matrix = rig.to_plan @ np.array(
+        place.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float
+    )
+    if not np.isfinite(matrix).all():
+        raise lookup.bad(f"The transform of '{place.name}' is not a number.")
+    rotation = None
+    if align:
+        fingers, back = -matrix[:3, 1], matrix[:3, 2]
+        if not rotations.cross(fingers, back).any():
+            raise lookup.bad(f"'{place.name}' is scaled to nothing, so there is no direction to align with.")
+        rotation = rotations.aimed(back, -fingers)
+    triangles = obstacles.surface_of(place, rig.to_plan)
+    triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
+    if not len(triangles):
+        return Target(matrix[:3, 3], None, rotation, place.name)
+    middle = (triangles.min(axis=(0, 1)) + triangles.max(axis=(0, 1))) / 2
+    return Target(middle, build_tree(triangles), rotation, place.name)

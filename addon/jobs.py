@@ -1,0 +1,149 @@
+"""Run a request to its end, or a slice at a time so that the window stays live. Imports no numpy.
+
+A request is a generator. It reads and writes Blender's data itself, on the main thread, and yields the long
+computations, which touch only arrays. In slices those run on a worker thread, but only while the main thread waits
+for it, which is the one way of threading that Blender supports.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import bpy
+
+from ..planners import cache
+from ..planners.errors import PlanError
+from ..planners.progress import Progress
+
+Result = TypeVar("Result")
+Work: TypeAlias = Callable[[Progress], Any]
+Request: TypeAlias = Generator[Work, Any, Result]
+
+PACKAGE = __name__.rsplit(".", 2)[0]
+COMPILING = "Compiling the planner for this computer. This happens only once"
+
+
+def choose_cache() -> None:
+    """An installed extension keeps its kernels in its own user folder, which Blender removes with it."""
+    if PACKAGE.startswith("bl_ext."):
+        cache.use_root(Path(bpy.utils.extension_path_user(PACKAGE, path="cache", create=True)))
+
+
+def load_kernels(progress: Progress) -> None:
+    """Have the kernels ready. Compiling is done by another process, which can be left at any moment."""
+    if not cache.is_filled():
+        print(f"Waypose: {COMPILING}.", flush=True)
+        progress.enter(COMPILING, 0.02)
+        _compile_elsewhere(progress)
+    from ..planners.warm_up import warm_up
+
+    warm_up(progress)
+
+
+def _compile_elsewhere(progress: Progress) -> None:
+    """Two processes share the work. If they cannot be run, the kernels are compiled here when first called."""
+    script = Path(cache.__file__).with_name("compile_main.py")
+    environment = os.environ | {cache.VARIABLE: str(cache.root()), "PYTHONPATH": os.pathsep.join(sys.path)}
+    options: dict[str, Any] = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    options["creationflags"] = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    children = []
+    try:
+        for part in ("geometry", "body"):
+            children.append(subprocess.Popen([sys.executable, "-P", str(script), PACKAGE, part], **options))
+        while any(child.poll() is None for child in children):
+            time.sleep(0.02)
+            progress.tick()
+    except OSError:
+        pass
+    finally:
+        for child in children:
+            child.kill()
+            child.wait()
+
+
+def run(request: Request[Result]) -> Result:
+    """Carry a request out at once."""
+    progress = Progress()
+    try:
+        work = next(request)
+        while True:
+            try:
+                result = work(progress)
+            except PlanError as refusal:
+                work = request.throw(refusal)
+            else:
+                work = request.send(result)
+    except StopIteration as end:
+        finished: Result = end.value
+        return finished
+
+
+class _Slices(Progress):
+    """Hands control back and forth between the two threads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.deadline, self.cancelled = 0.0, False
+        self.resumed, self.paused = threading.Semaphore(0), threading.Semaphore(0)
+
+    def tick(self) -> None:
+        if time.perf_counter() > self.deadline and not self.cancelled:
+            self.paused.release()
+            self.resumed.acquire()
+        if self.cancelled:
+            raise PlanError("cancelled", "Cancelled. Nothing was changed.")
+
+
+class Job(Generic[Result]):
+    """A request that is carried out in slices. The result does not depend on how it is sliced."""
+
+    def __init__(self, request: Request[Result]) -> None:
+        self.progress = _Slices()
+        self.result: Result | None = None
+        self._request = request
+        self._worker: threading.Thread | None = None
+        self._outcome: list[Any] = [None]  # of the last work, once it has ended: its result or its exception
+
+    def step(self, seconds: float) -> bool:
+        """Work for about this long, and say whether it is finished. Raises what the request raises."""
+        self.progress.deadline = time.perf_counter() + seconds
+        while True:
+            if self._outcome:
+                outcome = self._outcome.pop()
+                try:
+                    work = (
+                        self._request.throw(outcome)
+                        if isinstance(outcome, Exception)
+                        else self._request.send(outcome)
+                    )
+                except StopIteration as end:
+                    self.result = end.value
+                    return True
+                self._worker = threading.Thread(target=self._work, args=(work,), daemon=True)
+                self._worker.start()
+            else:
+                self.progress.resumed.release()
+            self.progress.paused.acquire()
+            if time.perf_counter() > self.progress.deadline or not self._outcome:
+                return False
+
+    def cancel(self) -> None:
+        """Stop for good. A request writes only in its last step, so nothing has been changed."""
+        self.progress.cancelled = True
+        self.progress.resumed.release()
+        if self._worker:
+            self._worker.join()
+        self._request.close()
+
+    def _work(self, work: Work) -> None:
+        try:
+            self._outcome.append(work(self.progress))
+        except Exception as error:  # raised again on the main thread
+            self._outcome.append(error)
+        finally:
+            self.progress.paused.release()

@@ -1,0 +1,116 @@
+"""Turn what a caller passes into objects and numbers, or refuse it."""
+
+import difflib
+import math
+from collections.abc import Collection, Iterable
+from numbers import Real
+from typing import Any
+
+import bpy
+
+from ..planners.errors import PlanError
+
+LAST_FRAME = 1_048_574  # Blender's own limit
+
+
+def bad(message: str) -> PlanError:
+    return PlanError("bad_input", message)
+
+
+def scene_object(value: Any, what: str) -> Any:
+    """An object of the current scene, or its name."""
+    objects = bpy.context.scene.objects
+    if isinstance(value, str):
+        # A linked object and its override share a name, and the local one is the one that can be animated.
+        found = sorted((obj for obj in objects if obj.name == value), key=lambda obj: obj.library is not None)
+        if not found:
+            near = difflib.get_close_matches(value, objects.keys(), 1)
+            raise bad(
+                f"The scene has no object named '{value}' for the {what}."
+                + "".join(f" Did you mean '{n}'?" for n in near)
+            )
+        return found[0]
+    if not isinstance(value, bpy.types.Object):
+        raise bad(f"The {what} must be an object or its name, not {value!r}.")
+    try:
+        original = value.original
+    except ReferenceError:
+        raise bad(f"The {what} has been deleted.") from None
+    if bpy.context.scene not in original.users_scene:
+        raise bad(f"The {what} '{original.name}' is not in the current scene.")
+    return original
+
+
+def deformer(obj: Any) -> Any:
+    """The armature that skins an object, or None."""
+    if obj.parent and obj.parent_type == "ARMATURE":
+        return obj.parent
+    return next((m.object for m in obj.modifiers if m.type == "ARMATURE" and m.object), None)
+
+
+def armature_of(obj: Any) -> Any:
+    """The armature that an object is, is skinned to or hangs on, or None."""
+    while obj and obj.type != "ARMATURE":
+        obj = deformer(obj) or obj.parent
+    return obj
+
+
+def character(value: Any) -> Any:
+    obj = scene_object(value, "character")
+    inside = (
+        [child for child in obj.children_recursive if child.type == "ARMATURE"] if obj.type == "EMPTY" else []
+    )
+    armature = armature_of(obj) or (inside[0] if len(inside) == 1 else None)
+    if armature is None:
+        raise bad(f"'{obj.name}' is no armature and is not skinned to one. Choose a rigged character.")
+    return armature
+
+
+def require_posable(armature: Any) -> None:
+    """Refuse a character whose pose Blender would not evaluate, or whose keys it would not save."""
+    name, animation = armature.name, armature.animation_data
+    if armature.library or (armature.override_library and armature.override_library.is_system_override):
+        raise bad(f"'{name}' is linked and cannot hold keys. Make an editable library override of it.")
+    if armature.mode == "EDIT":
+        raise bad(f"'{name}' is in Edit Mode. Switch to Object or Pose Mode.")
+    if armature.data.pose_position == "REST":
+        raise bad(
+            f"'{name}' is shown in Rest Position. Switch it to Pose Position in the armature's properties."
+        )
+    if animation and animation.use_tweak_mode:
+        raise bad(f"An NLA strip of '{name}' is being edited. Leave Tweak Mode first.")
+
+
+def point(value: Any) -> tuple[float, ...]:
+    try:
+        numbers = tuple(float(number) for number in value)
+    except (TypeError, ValueError):
+        numbers = ()
+    if len(numbers) != 3 or not all(abs(number) < 1e12 for number in numbers):
+        raise bad(f"The target must be an object, its name, or three finite numbers, not {value!r}.")
+    return numbers
+
+
+def whole(value: Any, what: str, least: int = -LAST_FRAME, most: int = LAST_FRAME) -> int:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or value != int(value) or not least <= value <= most:
+        raise bad(f"`{what}` must be a whole number from {least} to {most}, not {value!r}.")
+    return int(value)
+
+
+def choice(value: Any, what: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise bad(f"`{what}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def collection(value: Any) -> Any:
+    found = bpy.data.collections.get(value) if isinstance(value, str) else value
+    if not isinstance(found, bpy.types.Collection):
+        raise bad(f"There is no collection {value!r} to take the obstacles from.")
+    return found
+
+
+def scene_objects(values: Any, what: str) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return [scene_object(value, what) for value in (values if several else [values])]

@@ -1,0 +1,107 @@
+"""Check that Blender plays the keys as they were planned, and say why if it does not."""
+
+from typing import Any
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.roles import in_words
+from ..planners.errors import PlanError
+from ..planners.geometry import rotations
+from . import timeline
+from .keys import Handles
+from .movers import Restlessness
+from .rig import Rig, evaluated, read_pose
+
+FAR, TURNED = 0.002, np.radians(1.5)  # metres in an adult, and radians
+LIMBS = (
+    "thigh",
+    "shin",
+    "upper_arm",
+    "forearm",
+    "wrist",
+    "finger",
+    "thumb",
+)  # rigs spread their twist as they like
+
+
+def is_constrained(armature: Any) -> bool:
+    animation = armature.animation_data
+    return bool((animation and animation.drivers) or any(bone.constraints for bone in armature.pose.bones))
+
+
+def play(armature: Any, frames: Floats) -> Floats:
+    """(frames, bones, 4, 4) poses as Blender evaluates them."""
+    poses = []
+    for frame in frames.tolist():
+        timeline.refresh(int(frame))
+        poses.append(read_pose(armature))
+    return np.array(poses)
+
+
+def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
+    """Refuse an armature object that moves, as its feet could not stay planted."""
+    restlessness = Restlessness()
+    if not restlessness.may_be_moved(armature):
+        return
+    path = restlessness.path_of(armature, frames) if restlessness.is_simply_placed(armature) else None
+    if path is None:
+        path = np.array(
+            [timeline.go_to(int(frame)) or evaluated(armature).matrix_world for frame in frames], float
+        )  # type: ignore[func-returns-value]
+    corners = rig.rest[rig.members[rig.figure.skeleton.carriers], :, 3].T
+    drift = np.abs((rig.to_plan @ path - rig.placement) @ corners).max(axis=(1, 2))
+    if (moved := drift > FAR * rig.figure.skeleton.size).any():
+        cause = (
+            "its own keys or constraints"
+            if armature.parent is None
+            else f"its own keys or its parent '{armature.parent.name}'"
+        )
+        raise PlanError(
+            "bad_input",
+            f"The object '{armature.name}' is moved by {cause} from frame {frames[moved.argmax()]:.0f} on, so its "
+            "feet cannot stay planted. Start where it stands still for the whole motion.",
+        )
+
+
+def errors(rig: Rig, seen: Floats, planned: Floats) -> Floats:
+    """(frames, joints): how far each joint is from its plan, where 1 is as far as is accepted."""
+    skeleton, frames = rig.figure.skeleton, rig.frames(seen)
+    distances = rotations.length(frames[..., 3] - planned[..., 3])
+    turns = rotations.length(frames[..., :3] - planned[..., :3])
+    is_limb = np.array([name.startswith(LIMBS) for name in skeleton.names])
+    angles = np.where(is_limb, rotations.length(frames[..., 2] - planned[..., 2]), turns.max(axis=-1))
+    return np.maximum(distances / (FAR * skeleton.size), angles / TURNED)
+
+
+def defeat(armature: Any, handles: Handles, joint: int, frame: float) -> PlanError:
+    """The refusal for a joint that does not follow its keys."""
+    rig, bones = handles.rig, armature.pose.bones
+    own = int(rig.members[rig.figure.skeleton.carriers[joint]])
+    suspects = [
+        *(bone for bone, rides in handles.joints.items() if rides == joint),
+        own,
+        *handles.ancestors(own),
+    ]
+    below = [bone for bone in range(len(bones)) if own in handles.ancestors(bone)]
+    drivers = [curve.data_path for curve in armature.animation_data.drivers if not curve.mute]
+    causes = []
+    for bone in [*suspects, *below]:
+        name, path = rig.names[bone], bones[bone].path_from_id()
+        active = [
+            c
+            for c in bones[bone].constraints
+            if c.enabled and c.influence and (bone in suspects or "IK" in c.type)
+        ]
+        causes += [f"the constraint '{constraint.name}' on '{name}'" for constraint in active]
+        causes += [
+            f"a driver on '{name}'" for driver in drivers if bone in suspects and driver.startswith(path)
+        ]
+    if any(track.is_solo for track in armature.animation_data.nla_tracks):
+        causes.insert(0, "a solo NLA track")
+    return PlanError(
+        "unsupported_rig",
+        f"The {in_words(rig.figure.skeleton.names[joint])} of '{armature.name}' does not follow its keys on frame "
+        f"{frame:.0f}, because of {causes[0] if causes else f'the scale or inheritance of {rig.names[own]!r}'}. "
+        "Switch that off, or name the control that moves this part in the bone map.",
+    )

@@ -1,0 +1,68 @@
+"""What the public functions give back. Imports no numpy."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..planners.arrays import Floats
+    from ..planners.body.space import BodySpace
+    from ..planners.geometry.world import Scenery
+    from .rig import Rig
+
+
+@dataclass(frozen=True)
+class Take:
+    """A motion that has been planned, verified and keyed."""
+
+    frame_start: int
+    frame_end: int
+    action: Any
+    """The character's action, which holds this motion and those before it."""
+    actions: dict[str, Any]
+    """Every action that was written, by the name of its object."""
+    events: dict[str, int] = field(default_factory=dict)
+    """The frames of what happens on the way. A reach has none."""
+    steps: tuple[Any, ...] = ()
+    """Footfalls. A reach has none."""
+    unresolved: tuple[Any, ...] = ()
+    """What could not be put right. A reach succeeds whole or is refused."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A character's configuration space in its scene, frozen when it was captured. Angles are in radians."""
+
+    space: "BodySpace"
+    """Any planner in `waypose.planners` takes it."""
+    _scenery: "Scenery"
+    _rig: "Rig"
+
+    @property
+    def start(self) -> "Floats":
+        """The configuration from which a motion would begin."""
+        return self.space.start.copy()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What each coordinate means."""
+        from ..planners.body.coordinates import NAMES
+
+        return NAMES
+
+    @property
+    def bounds(self) -> "Floats":
+        """(2, coordinates): the least and the greatest values."""
+        return self.space.coordinates.bounds.copy()
+
+    @property
+    def obstacles(self) -> tuple[str, ...]:
+        """The names of the objects near enough to matter."""
+        return tuple(dict.fromkeys(obstacle.name for obstacle in self._scenery.obstacles))
+
+    def is_valid(self, q: "Floats") -> bool:
+        """Whether a configuration is within the limits, in balance, and clear of the scene and of itself."""
+        return self.space.is_valid(q)
+
+    def fingertip(self, q: "Floats", hand: str) -> "Floats":
+        """The world point that the hand "L" or "R" touches in a configuration."""
+        return self._rig.to_world(self.space.body.fingertip(self.space.frames(q), hand))

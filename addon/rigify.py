@@ -1,0 +1,73 @@
+"""What is particular to rigs that Rigify generated.
+
+Their ORG bones are the metarig's, so those are read as the skeleton. The skin is weighted to DEF bones of the same
+names, and the animator's controls are named after them too.
+"""
+
+import re
+from typing import Any
+
+ORIGINAL = "ORG-"
+
+
+def is_generated(armature: Any) -> bool:
+    return "rig_id" in armature.data and any(bone.name.startswith(ORIGINAL) for bone in armature.data.bones)
+
+
+def original_of(bone: Any, bones: Any) -> str | None:
+    """The ORG bone that a bone moves with. A twisting limb has numbered DEF bones for one ORG bone."""
+    while bone:
+        name = ORIGINAL + bone.name.removeprefix("DEF-").removeprefix(ORIGINAL)
+        if bone.name.startswith(("DEF-", ORIGINAL)):
+            for candidate in (name, re.sub(r"\.\d{3}$", "", name)):
+                if candidate in bones:
+                    return candidate
+        bone = bone.parent
+    return None
+
+
+def hierarchy(bones: Any) -> dict[str, str | None]:
+    """Each ORG bone's parent in the metarig, parents first. The spine's is kept only by its DEF bones."""
+    tree: dict[str, str | None] = {}
+
+    def add(name: str) -> None:
+        twin = bones.get("DEF-" + name.removeprefix(ORIGINAL))
+        guesses = (original_of(bone.parent, bones) for bone in (bones[name], twin) if bone)
+        parent = next((guess for guess in guesses if guess not in (None, name)), None)
+        if parent and parent not in tree:
+            add(parent)
+        tree[name] = parent
+
+    for bone in bones:
+        if bone.name.startswith(ORIGINAL) and bone.name not in tree:
+            add(bone.name)
+    return tree
+
+
+def _suffixed(name: str, suffix: str) -> str:
+    """Rigify's derived name: "thigh.L" and "_ik" give "thigh_ik.L"."""
+    return re.sub(r"^(.*?)((?:[._-][LlRr])?(?:\.\d+)?)$", rf"\g<1>{suffix}\g<2>", name, count=1)
+
+
+def controls(armature: Any, joints: dict[str, str]) -> dict[str, str]:
+    """For each control to key, the joint that it follows. `joints` gives each joint's ORG bone."""
+    bones, stems = armature.pose.bones, {joint: name.removeprefix(ORIGINAL) for joint, name in joints.items()}
+    found = {}
+    for joint, stem in stems.items():
+        kind, _, side = joint.partition(".")
+        if kind in ("hips", "spine", "neck"):
+            found |= {_suffixed(stem, "_fk"): joint, f"tweak_{stem}": joint}
+        elif kind in ("clavicle", "finger", "thumb"):
+            found[stem] = joint
+        elif kind not in ("head", "wrist"):
+            root = stems[f"{'thigh' if kind in ('thigh', 'shin', 'foot') else 'upper_arm'}.{side}"]
+            switch = bones.get(_suffixed(root, "_parent"), {})
+            if switch.get("IK_FK", 1.0) > 0:
+                found[_suffixed(stem, "_fk")] = joint
+            if switch.get("IK_FK", 1.0) < 1:
+                found[
+                    _suffixed(stem, "_ik_target" if stem == root and switch.get("pole_vector") else "_ik")
+                ] = joint
+    spine = [joint for joint in stems if joint.startswith("spine")]
+    found |= {"torso": "hips", "chest": (spine or ["hips"])[-1], "neck": "neck.0", "head": "head"}
+    return {name: joint for name, joint in found.items() if name in bones and joint in stems}

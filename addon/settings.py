@@ -1,0 +1,186 @@
+"""What is stored in the user's file: the scene's request and obstacles, and each rig's bone map and limits.
+
+Everything is a plain property and none is a collection, because only those can be changed on a library override.
+"""
+
+import math
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+from ..planners.body.limits import RANGES, JointLimits, title
+from ..planners.body.roles import ROLES, in_words
+
+VERSION = 1
+HANDS = (
+    ("auto", "Auto", "Use the nearer hand, or the other if that one cannot"),
+    ("L", "Left", "Use the left hand"),
+    ("R", "Right", "Use the right hand"),
+    ("both", "Both", "Use both hands"),
+)
+_OVERRIDABLE: Any = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
+
+
+def request_properties(**options: Any) -> dict[str, Any]:
+    """The options of a reach, which the sidebar and the operator share."""
+    return {
+        "hand": EnumProperty(name="Hand", description="The hand that reaches", items=HANDS, **options),
+        "align": BoolProperty(
+            name="Align",
+            description="Turn the hand to match the target: fingers along its -Y, palm facing its -Z",
+            **options,
+        ),
+        "use_arrive": BoolProperty(
+            name="Arrive on Frame",
+            description="Choose the frame of arrival, instead of a natural pace",
+            **options,
+        ),
+        "arrive": IntProperty(
+            name="Arrive", description="The frame on which the hand arrives", default=48, **options
+        ),
+    }
+
+
+def seed_property(**options: Any) -> Any:
+    return IntProperty(
+        name="Seed", description="Another number gives another way of doing it", min=0, **options
+    )
+
+
+def field(role: str) -> str:
+    return role.replace(".", "_").lower()
+
+
+def _group(name: str, properties: dict[str, Any]) -> Any:
+    return type(name, (bpy.types.PropertyGroup,), {"__annotations__": properties})
+
+
+def _bone_table(name: str, tip: str) -> Any:
+    return _group(
+        name,
+        {
+            field(role): StringProperty(
+                name=in_words(role).title(), description=tip.format(in_words(role)), **_OVERRIDABLE
+            )
+            for role in ROLES
+        },
+    )
+
+
+def _version() -> Any:
+    # Files that never set it read 1 for ever. A later format must write its number.
+    return IntProperty(
+        name="Format", description="The version of Waypose's stored settings", default=1, options={"HIDDEN"}
+    )
+
+
+_BoneMap = _bone_table("WayposeBoneMap", "The bone that is the {}. If empty, it is found automatically")
+_Controls = _bone_table("WayposeControls", "The control to key for the {}. If empty, the bone itself is keyed")
+_Limits = _group(
+    "WayposeLimits",
+    {
+        name: FloatVectorProperty(
+            name=title(name),
+            description=item.metadata["tip"],
+            size=2,
+            default=getattr(JointLimits, name),
+            min=-math.pi,
+            max=math.pi,
+            unit="ROTATION",
+            step=100,
+            precision=0,
+            **_OVERRIDABLE,
+        )
+        for name, item in RANGES.items()
+    },
+)
+_Object = _group(
+    "WayposeObject",
+    {
+        "version": _version(),
+        "ignore": BoolProperty(
+            name="Not an Obstacle", description="Let characters pass through this object", **_OVERRIDABLE
+        ),
+        "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
+        "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
+        "limits": PointerProperty(type=_Limits, **_OVERRIDABLE),
+    },
+)
+_Scene = _group(
+    "WayposeScene",
+    {
+        "version": _version(),
+        "character": PointerProperty(
+            name="Character",
+            description="The armature to animate. If empty, the selected one",
+            type=bpy.types.Object,
+            poll=lambda _, obj: obj.type == "ARMATURE",
+        ),
+        "target": PointerProperty(
+            name="Target",
+            description="An empty to touch, or a mesh to touch anywhere. If empty, the selected object or the 3D cursor",
+            type=bpy.types.Object,
+        ),
+        **request_properties(options=set()),
+        "seed": seed_property(options=set()),
+        "obstacles": PointerProperty(
+            name="Only",
+            description="Avoid only this collection. If empty, everything visible is avoided",
+            type=bpy.types.Collection,
+        ),
+        **{
+            f"show_{name}": BoolProperty(name=label, description=tip, default=name == "path", options=set())
+            for name, label, tip in (
+                ("path", "Hand Path", "Draw the path of each planned reach"),
+                ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),
+                ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),
+                ("obstacles", "Obstacles", "Draw the triangles that the character avoids"),
+            )
+        },
+    },
+)
+_CLASSES = (_BoneMap, _Controls, _Limits, _Object, _Scene)
+_OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
+
+
+def register() -> None:
+    """Safe to call twice: the API calls it, so that scripts see stored settings without enabling anything."""
+    if not hasattr(bpy.types.Scene, "waypose"):
+        for cls in _CLASSES:
+            bpy.utils.register_class(cls)
+        for owner, group in _OWNERS:
+            owner.waypose = PointerProperty(type=group, override={"LIBRARY_OVERRIDABLE"})
+
+
+def unregister() -> None:
+    if _Scene.is_registered:
+        for owner, _ in _OWNERS:
+            del owner.waypose
+        for cls in reversed(_CLASSES):
+            bpy.utils.unregister_class(cls)
+
+
+def of(owner: Any) -> Any:
+    """The settings of an object or a scene."""
+    register()
+    return owner.waypose
+
+
+def named_bones(table: Any) -> dict[str, str]:
+    """The filled entries of a bone map, or of the controls beside it."""
+    return {role: name for role in ROLES if (name := getattr(table, field(role)))}
+
+
+def joint_limits(armature: Any) -> JointLimits:
+    stored = of(armature).limits
+    return JointLimits(
+        **{name: tuple(getattr(stored, name)) for name in RANGES if stored.is_property_set(name)}
+    )

@@ -1,0 +1,187 @@
+"""Each request from end to end: check what was asked, capture, plan, write. See `jobs` for how they are run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.errors import PlanError
+from ..planners.manipulation import reach as reaching
+from ..planners.manipulation.rejoin import plan_rejoin
+from ..planners.manipulation.situation import Situation, starting_space
+from ..planners.motion import timing
+from ..planners.motion.motion import Motion
+from ..planners.progress import Progress
+from . import jobs, lookup, playback, skins, takes, timeline, writer
+from .capture import Capture, capture, selection_for, target_of
+from .keys import Handles, Poses
+from .results import Model, Take
+from .rig import Rig
+
+HANDS = ("auto", "L", "R", "both")
+PLANNERS = ("auto", "rrt_connect")
+LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
+LONGEST_WAIT = 600.0  # seconds until arrival
+REJOINING = (1.3, 2.6)  # seconds allowed for the way back to the user's keys, tried in turn
+
+Planner = Callable[[Situation, Progress], tuple[Motion, tuple[str, ...]]]
+"""Gives a verified motion, and the sides of the hands whose path is to be drawn."""
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What every motion request has in common."""
+
+    kind: str
+    armature: Any
+    start: int
+    seed: int
+    selection: Any
+
+    @classmethod
+    def of(cls, kind: str, character: Any, frame: Any, seed: Any, obstacles: Any, exclude: Any) -> "_Order":
+        armature = lookup.character(character)
+        lookup.require_posable(armature)
+        takes.require_replaceable(armature)
+        if frame is None:
+            frame = takes.last_frame(armature)
+        start = bpy.context.scene.frame_current if frame is None else lookup.whole(frame, "frame")
+        return cls(
+            kind,
+            armature,
+            start,
+            lookup.whole(seed, "seed", 0, 2**63 - 1),
+            selection_for(armature, obstacles, exclude),
+        )
+
+
+def reach(
+    character: Any,
+    target: Any,
+    hand: Any,
+    planner: Any,
+    align: Any,
+    arrive: Any,
+    seed: Any,
+    frame: Any,
+    obstacles: Any,
+    exclude: Any,
+) -> jobs.Request[Take]:
+    order = _Order.of("reach", character, frame, seed, obstacles, exclude)
+    lookup.choice(hand, "hand", HANDS), lookup.choice(planner, "planner", PLANNERS)
+    is_object = isinstance(target, str | bpy.types.ID)
+    place = lookup.scene_object(target, "target") if is_object else lookup.point(target)
+    if is_object and (
+        place == order.armature or (place.type != "EMPTY" and place in skins.attachments(order.armature))
+    ):
+        raise lookup.bad(
+            f"The target '{place.name}' is part of the character. Choose something else, such as an empty."
+        )
+    if align and not is_object:
+        raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
+    steps = None if arrive is None else lookup.whole(arrive, "arrive") - order.start
+    if steps is not None and not 0 < steps * timeline.interval() <= LONGEST_WAIT:
+        raise lookup.bad(
+            f"The reach starts on frame {order.start}, so it cannot arrive on frame {arrive}. "
+            f"Arrive after the start, and within {LONGEST_WAIT / 60:.0f} minutes."
+        )
+
+    def planner_for(rig: Rig) -> Planner:
+        aim = target_of(place, rig, bool(align))
+        return lambda situation, progress: reaching.plan_reach(
+            situation, aim, hand, steps, order.seed, progress
+        )
+
+    return (yield from _carry_out(order, planner_for, steps))
+
+
+def relax(character: Any, seed: Any, frame: Any, obstacles: Any, exclude: Any) -> jobs.Request[Take]:
+    order = _Order.of("relax", character, frame, seed, obstacles, exclude)
+
+    def plan(situation: Situation, progress: Progress) -> tuple[Motion, tuple[str, ...]]:
+        return reaching.plan_relax(situation, order.seed, progress), ()
+
+    return (yield from _carry_out(order, lambda _: plan, None))
+
+
+def model(character: Any, obstacles: Any, exclude: Any) -> jobs.Request[Model]:
+    armature = lookup.character(character)
+    captured = capture(armature, selection_for(armature, obstacles, exclude), 0)
+    yield jobs.load_kernels
+    with _in_world_terms(captured.rig):
+        space = yield lambda progress: starting_space(captured.situation(progress), progress)
+    return Model(space, captured.world.static, captured.rig)
+
+
+@contextmanager
+def _in_world_terms(rig: Rig) -> Iterator[None]:
+    try:
+        yield
+    except PlanError as refusal:
+        if refusal.where is not None:
+            refusal.where = tuple(rig.to_world(np.array(refusal.where)).tolist())
+        raise
+
+
+def _carry_out(order: _Order, planner_for: Callable[[Rig], Planner], steps: int | None) -> jobs.Request[Take]:
+    armature, known = order.armature, steps or round(LOOK_AHEAD / timeline.interval())
+    while True:
+        with timeline.visiting(order.start, armature):
+            captured = capture(armature, order.selection, known)
+        yield jobs.load_kernels
+        with timeline.visiting(order.start, armature):
+            plan, handles = planner_for(captured.rig), Handles.of(armature, captured.rig)
+        with _in_world_terms(captured.rig):
+            situation = yield captured.situation
+            motion, sides = yield partial(plan, situation)
+        if len(motion.frames) <= known + 1 or captured.world.is_timeless:
+            break
+        known = round(reaching.LONGEST / timeline.interval()) + 1
+
+    end = order.start + len(motion.frames) - 1
+    poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(0))
+    if writer.last_user_frame(armature, handles) > end:
+        with _in_world_terms(captured.rig):
+            poses = yield from _rejoined(order, captured, situation, poses)
+    paths = [
+        captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides
+    ]
+    with timeline.visiting(order.start, armature) as snapshot:
+        action = writer.write(
+            armature, poses, order.start, {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
+        )
+        snapshot.release(armature)
+    return Take(order.start, end, action, {armature.name: action})
+
+
+def _rejoined(order: _Order, captured: Capture, situation: Situation, poses: Poses) -> jobs.Request[Poses]:
+    """The poses, followed by a way back into the user's own later keys."""
+    armature, rig, end = order.armature, captured.rig, order.start + len(poses.frames) - 1
+    take = takes.active(armature)
+    overwritten = (takes.record_of(take).until if take else None) or end
+    for seconds in REJOINING:
+        resume = max(end + round(seconds / captured.interval), overwritten + 1)
+        with timeline.visiting(end, armature):
+            world = (
+                captured.world
+                if captured.world.is_timeless
+                else capture(armature, order.selection, resume - end).world
+            )
+            theirs = playback.play(armature, np.array([resume, resume + 1]))
+        onward = replace(situation, frames=poses.frames[-1], previous=None, at_rest=False, world=world)
+        try:
+            way: Motion = yield partial(
+                plan_rejoin, onward, rig.frames(theirs), resume - end, resume, order.seed
+            )
+        except PlanError as refusal:
+            if refusal.status == "cancelled" or seconds == REJOINING[-1]:
+                raise
+        else:
+            break
+    blend: Floats = timing.minimum_jerk((np.arange(order.start, resume + 1) - end) / (resume - end))
+    return replace(poses, frames=np.concatenate([poses.frames, way.frames[1:]]), end=theirs[0], blend=blend)

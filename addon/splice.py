@@ -1,0 +1,146 @@
+"""Put new keys into a take's curves, so that what plays before and after them stays as it was."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from . import curves, transforms
+from .curves import Channel
+from .keys import Track
+
+SAME = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class _Before:
+    """A curve as it was before we touched it."""
+
+    keys: Floats
+    extrapolation: str
+    muted: list[Any]  # what was muted or unmuted to make it play our keys
+    earlier: Floats  # keys that play the same up to the start
+    later: Floats  # and from the end on, if the user's keys go on
+    last: float  # its value there
+
+
+class Splice:
+    """Replaces the frames from `start` on, or up to `end` if `resumes`. Can be applied again, or undone."""
+
+    def __init__(self, bag: Any, start: int, end: int, resumes: bool, span: tuple[int, int]) -> None:
+        """Curves that never end, such as cycles, are kept as keys within `span`."""
+        self.bag, self.start, self.end, self.resumes, self.span = bag, start, end, resumes, span
+        self._curves = {(curve.data_path, curve.array_index): curve for curve in bag.fcurves}
+        self._before: dict[Channel, _Before | None] = {}
+        self._adopted: dict[Channel, _Before] = {}
+
+    def has(self, channel: Channel) -> bool:
+        return (channel.path, channel.index) in self._curves
+
+    def adopt(self, channel: Channel, frames: Floats, values: Floats) -> None:
+        """Give a channel without a curve one that plays what the NLA stack played."""
+        curves.write_keys(self._open(channel), curves.linear_keys(frames, values))
+        self._adopted[channel] = self._read(self._curves[channel.path, channel.index])
+
+    def apply(self, tracks: Sequence[Track]) -> None:
+        for track in tracks:
+            opened = [self._open(channel) for channel in track.channels]
+            befores = [self._adopted.get(channel) or self._before[channel] for channel in track.channels]
+            scale, shift = np.ones(len(opened)), np.zeros(len(opened))
+            if self.resumes and track.name.startswith("rotation"):
+                theirs = [
+                    before.last if before else ours
+                    for before, ours in zip(befores, track.values[-1], strict=True)
+                ]
+                scale, shift = transforms.respelling(
+                    track.bone.rotation_mode, track.values[-1], np.array(theirs)
+                )
+            changes = np.abs(np.diff(track.values, axis=0)).max(axis=1) > SAME
+            needed = np.append(changes, True) | np.append(True, changes)
+            for i, (curve, before) in enumerate(zip(opened, befores, strict=True)):
+                parts = [curves.linear_keys(track.frames[needed], track.values[needed, i])]
+                if before:
+                    parts = _joined(before, parts[0], scale[i], shift[i])
+                curves.write_keys(curve, np.concatenate(parts))
+
+    def undo(self) -> None:
+        for channel, before in self._before.items():
+            curve = self._curves[channel.path, channel.index]
+            if before is None:
+                self.bag.fcurves.remove(curve)
+            else:
+                curves.write_keys(curve, before.keys)
+                curve.extrapolation = before.extrapolation
+                for item in before.muted:
+                    item.mute = not item.mute
+
+    def _open(self, channel: Channel) -> Any:
+        key = channel.path, channel.index
+        if channel not in self._before:
+            if key in self._curves:
+                curve = self._curves[key]
+                before = self._before[channel] = self._read(curve)
+                curve.extrapolation = "CONSTANT"
+                for item in before.muted:
+                    item.mute = not item.mute
+            else:
+                self._before[channel], self._curves[key] = None, curves.new_curve(self.bag, channel)
+        return self._curves[key]
+
+    def _read(self, curve: Any) -> _Before:
+        keys = curves.read_keys(curve)
+        muted = [m for m in curve.modifiers if not m.mute] + [
+            item for item in (curve, curve.group) if item and item.mute
+        ]
+        earlier = later = keys[:0]
+        if curves.is_live(curve):
+            earlier = self._earlier(curve, keys)
+            later = self._later(curve, keys) if self.resumes else later
+        return _Before(keys, curve.extrapolation, muted, earlier, later, curve.evaluate(self.end))
+
+    def _earlier(self, curve: Any, keys: Floats) -> Floats:
+        """Whole segments stay as they are. The one that the start cuts becomes a key per frame."""
+        times = keys["co"][:, 0]
+        if curves.is_endless(curve):
+            return _baked(curve, min(self.span[0], self.start - 1), self.start)
+        kept = curves.frozen(keys[times <= self.start])
+        if not len(kept) or kept["co"][-1, 0] == self.start:
+            return kept
+        kept["interpolation"][-1] = curves.LINEAR
+        first = math.floor(kept["co"][-1, 0]) + 1
+        if len(kept) == len(keys):  # it has ended, and holds its value
+            first = max(first, self.start - 1)
+        return np.concatenate([kept, _baked(curve, first, self.start)])
+
+    def _later(self, curve: Any, keys: Floats) -> Floats:
+        if curves.is_endless(curve):
+            return _baked(curve, self.end + 1, max(self.span[1], self.end) + 2)
+        kept = curves.frozen(keys)[keys["co"][:, 0] > self.end]
+        return (
+            np.concatenate([_baked(curve, self.end + 1, math.ceil(kept["co"][0, 0])), kept])
+            if len(kept)
+            else kept
+        )
+
+
+def _baked(curve: Any, first: int, stop: int) -> Floats:
+    """A key on each frame of a range, except inside a run of equal values."""
+    frames = np.arange(first, max(first, stop), dtype=float)
+    values = curves.values_at(curve, frames)
+    needed = np.ones(len(frames), bool)
+    needed[1:-1] = (values[1:-1] != values[:-2]) | (values[1:-1] != values[2:])
+    return curves.linear_keys(frames[needed], values[needed])
+
+
+def _joined(before: _Before, ours: Floats, scale: float, shift: float) -> list[Floats]:
+    earlier, later = before.earlier, before.later.copy()
+    if len(earlier) and earlier["co"][-1, 0] == ours["co"][0, 0]:  # our first key takes over its handle
+        for name in ("handle_left", "handle_left_type", "handle_right_type"):
+            ours[name][0] = earlier[name][-1]
+        earlier = earlier[:-1]
+    for name in ("co", "handle_left", "handle_right"):
+        later[name][:, 1] = scale * later[name][:, 1] + shift
+    return [earlier, ours, later]

@@ -1,0 +1,86 @@
+"""Look at other frames without leaving a trace."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+
+TRANSFORM = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
+
+
+def interval() -> float:
+    """Seconds per frame."""
+    render = bpy.context.scene.render
+    return float(render.fps_base / render.fps)
+
+
+def read(items: Any, name: str, width: int, dtype: Any = np.float32) -> Floats:
+    """A property of everything in a collection, as (n, width)."""
+    values = np.empty(len(items) * width, dtype)
+    items.foreach_get(name, values)
+    return values.reshape(-1, width)
+
+
+def matrices(items: Any, name: str) -> Floats:
+    return read(items, name, 16).reshape(-1, 4, 4).swapaxes(1, 2).astype(float)
+
+
+def go_to(frame: int) -> None:
+    scene = bpy.context.scene
+    if (scene.frame_current, scene.frame_subframe) != (frame, 0):
+        scene.frame_set(frame)
+
+
+def refresh(frame: int) -> None:
+    """Go to a frame, and evaluate its animation anew even if it is the current one."""
+    bpy.context.scene.frame_set(frame)
+
+
+class Snapshot:
+    """The current frame, and transforms that were changed by hand but not keyed, which a frame change would undo."""
+
+    def __init__(self, also: Any) -> None:
+        scene = bpy.context.scene
+        self.frame = scene.frame_current, scene.frame_subframe
+        self.objects = {obj: self._state(obj) for obj in scene.objects if obj.animation_data or obj == also}
+
+    @staticmethod
+    def _state(obj: Any) -> dict[str, tuple[Any, Any]]:
+        bones = obj.pose.bones if obj.pose else None
+        return {
+            name: (tuple(getattr(obj, name)), read(bones, name, width).tobytes() if bones else b"")
+            for name, width in TRANSFORM.items()
+        }
+
+    def release(self, obj: Any) -> None:
+        """Let an object keep what its animation now gives it."""
+        del self.objects[obj]
+        refresh(self.frame[0])
+
+    def restore(self) -> None:
+        scene = bpy.context.scene
+        if (scene.frame_current, scene.frame_subframe) != self.frame:
+            scene.frame_set(self.frame[0], subframe=self.frame[1])
+        bpy.context.view_layer.update()
+        for obj, state in self.objects.items():
+            for name, now in self._state(obj).items():
+                if now != state[name]:
+                    setattr(obj, name, state[name][0])
+                    if obj.pose:
+                        obj.pose.bones.foreach_set(name, np.frombuffer(state[name][1], np.float32))
+        bpy.context.view_layer.update()
+
+
+@contextmanager
+def visiting(frame: int, armature: Any) -> Iterator[Snapshot]:
+    """Go to a frame, and come back from wherever the block leaves off."""
+    snapshot = Snapshot(armature)
+    try:
+        go_to(frame)
+        yield snapshot
+    finally:
+        snapshot.restore()

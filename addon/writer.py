@@ -1,0 +1,146 @@
+"""The one key writer. It either leaves a take that plays the plan, or leaves everything as it was."""
+
+import math
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from . import curves, keys, playback, takes, timeline
+from .keys import Handles, Poses, Track
+from .splice import Splice
+from .timeline import TRANSFORM
+
+MOST_PASSES = 6
+GOOD_ENOUGH = 0.3  # of the accepted error: a control rig gets another pass until it is this near
+DEFAULTS = {"rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0, 0, 1, 0), "scale": (1, 1, 1)}
+
+
+def last_user_frame(armature: Any, handles: Handles) -> float:
+    """The last frame on which the user's own animation moves what we key. Cycles never end."""
+    take, paths = takes.active(armature), handles.paths(armature)
+    record = takes.record_of(take) if take else None
+    ours = record.until if record and record.until is not None else -math.inf
+    playing = [
+        curve for curve in curves.active_curves(armature) if curve.data_path in paths and curves.is_live(curve)
+    ]
+    ends = [math.inf if curves.is_endless(curve) else curve.range()[1] for curve in playing]
+    if record is None or record.ranged:
+        hidden = {curve.data_path for curve in playing} if record is None else set()
+        for strip in curves.playing_strips(armature):
+            if any(curve.data_path in paths - hidden for curve in curves.strip_curves([strip])):
+                ends.append(strip.frame_end)
+    return max((end for end in ends if end > ours), default=-math.inf)
+
+
+def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any]) -> Any:
+    """Key poses from a frame on, note the motion in the record, and give the take. The scene must be on that frame."""
+    frames = start + np.arange(len(poses.frames), dtype=float)
+    firsts = {
+        name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()
+    }
+    tracks = keys.tracks(armature, poses, frames, poses.start[None], firsts)
+    with ExitStack() as rollback:
+        take, record = _open(armature, poses.handles, rollback)
+        animation, scene = armature.animation_data, bpy.context.scene
+        splice = Splice(
+            curves.bag_of(take, animation.action_slot),
+            start,
+            int(frames[-1]),
+            poses.end is not None,
+            (scene.frame_start, scene.frame_end),
+        )
+        rollback.callback(splice.undo)
+        playback.require_still(armature, poses.handles.rig, frames)
+        _make_room_in_nla(armature, record, splice, tracks, firsts)
+        _converge(armature, poses, frames, firsts, tracks, splice)
+        earlier = [
+            {**other, "end": min(other["end"], start)} for other in record.motions if other["start"] < start
+        ]
+        record.motions, record.until = [*earlier, motion], int(frames[-1])
+        takes.save(take, record)
+        rollback.pop_all()
+    return take
+
+
+def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, takes.Record]:
+    """The take to write in, which is made now if there is none of this character's own."""
+    animation, take = armature.animation_data, takes.active(armature)
+    if animation:
+        slot = animation.action_slot.identifier if animation.action_slot else ""
+        before = animation.action, slot, {name: getattr(animation, name) for name in takes.PLAYBACK}
+    if take is None or takes.is_shared(take):
+        take = takes.begin(armature)
+        rollback.callback(bpy.data.actions.remove, take)
+    if animation:
+        rollback.callback(takes.assign, animation, *before)
+    else:
+        rollback.callback(armature.animation_data_clear)
+    record = takes.record_of(take)
+    for bone in handles.joints:
+        takes.remember_pose(record, armature.pose.bones[bone])
+    return take, record
+
+
+def _make_room_in_nla(
+    armature: Any, record: takes.Record, splice: Splice, tracks: list[Track], firsts: dict[str, Floats]
+) -> None:
+    """Keep the NLA stack playing outside our frames, though the take lies on top of it.
+
+    A take with only our keys is simply made to play over its own range. That fails if it also holds the user's
+    keys, or a posed bone that no strip animates, which Blender would reset. Then the stack is copied into it.
+    """
+    strips, animation = curves.playing_strips(armature), armature.animation_data
+    stacked = {(curve.data_path, curve.array_index) for curve in curves.strip_curves(strips)}
+    index = {name: bone for bone, name in enumerate(armature.pose.bones.keys())}
+    new = (
+        [(track, channel) for track in tracks for channel in track.channels if not splice.has(channel)]
+        if strips
+        else []
+    )
+    if strips and record.until is None and not len(splice.bag.fcurves):
+        record.ranged = all(
+            (channel.path, channel.index) in stacked
+            or firsts[track.name][index[track.bone.name], channel.index]
+            == DEFAULTS.get(track.name, (0, 0, 0))[channel.index]
+            for track, channel in new
+        )
+    if record.ranged:
+        animation.action_extrapolation = "NOTHING" if splice.resumes else "HOLD_FORWARD"
+    elif new := [(track, channel) for track, channel in new if (channel.path, channel.index) in stacked]:
+        first = min(splice.start, *(math.floor(strip.frame_start) for strip in strips))
+        last = max(splice.end, *(math.ceil(strip.frame_end) for strip in strips))
+        frames = np.array(
+            [*range(first, splice.start + 1), *(range(splice.end, last + 1) if splice.resumes else ())], float
+        )
+        values = []
+        for frame in frames.tolist():
+            timeline.refresh(int(frame))
+            values.append([getattr(track.bone, track.name)[channel.index] for track, channel in new])
+        for (_, channel), column in zip(new, np.array(values).T, strict=True):
+            splice.adopt(channel, frames, column)
+
+
+def _converge(
+    armature: Any, poses: Poses, frames: Floats, firsts: dict[str, Floats], tracks: list[Track], splice: Splice
+) -> None:
+    """Write the keys and play them. A plain rig is right at once, and a few frames show it."""
+    constrained = playback.is_constrained(armature)
+    checked = np.arange(len(frames)) if constrained else np.array([len(frames) // 2, len(frames) - 1])
+    worst = math.inf
+    for passes in range(1, MOST_PASSES + 1):
+        splice.apply(tracks)
+        armature.animation_data.action.update_tag()
+        seen = playback.play(armature, frames[checked])
+        errors = playback.errors(poses.handles.rig, seen, poses.frames[checked])
+        stalled, worst = errors.max() > 0.8 * worst and passes > 2, errors.max()
+        if not constrained or worst < GOOD_ENOUGH or stalled:
+            break
+        tracks = keys.tracks(armature, poses, frames, seen, firsts)
+    if not worst <= 1:
+        joint = int((~(errors <= 1)).any(axis=0).argmax())
+        raise playback.defeat(
+            armature, poses.handles, joint, frames[checked][(~(errors[:, joint] <= 1)).argmax()]
+        )

@@ -1,0 +1,121 @@
+"""Waypose for scripts. Everything here works without a window, a selection or a timer.
+
+A *character* is an armature, its skinned mesh, or the name of either. A *place* is a point in the world in Blender
+units, an object, or its name. A request that cannot be met raises `PlanError`, and changes nothing.
+
+Every motion takes these options:
+
+- `seed`: the same request with the same seed gives the same keys.
+- `frame`: where it starts. By default that is the end of the character's last planned motion, or else the current
+  frame. Starting inside planned motion replaces it from there on.
+- `obstacles`: a collection, or its name, to avoid instead of everything that is visible.
+- `exclude`: objects, or their names, to ignore.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import bpy
+
+from .addon import jobs, lookup
+from .addon.results import Model, Take
+from .planners.errors import PlanError
+
+__all__ = [
+    "Model",
+    "PlanError",
+    "Take",
+    "add_mannequin",
+    "bone_map",
+    "capture",
+    "clear",
+    "demo_scene",
+    "reach",
+    "relax",
+]
+
+Thing: TypeAlias = bpy.types.Object | str
+Place: TypeAlias = Thing | Sequence[float]
+Obstacles: TypeAlias = bpy.types.Collection | str | None
+
+jobs.choose_cache()
+
+
+def bone_map(character: Thing) -> dict[str, str]:
+    """The bone for each of hips, head, and upper_arm, forearm, hand, thigh, shin and foot with .L or .R.
+
+    Entries that the user has filled in stand, and the rest are found.
+    """
+    from .addon.rig import read_rig
+
+    return dict(read_rig(lookup.character(character)).figure.roles)
+
+
+def capture(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Model:
+    """The character's configuration space among the obstacles as they are on the current frame."""
+    return jobs.run(_skills().model(character, obstacles, exclude))
+
+
+def reach(
+    character: Thing,
+    target: Place,
+    *,
+    hand: str = "auto",
+    planner: str = "auto",
+    align: bool = False,
+    arrive: int | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Touch a target with the whole body's help, keeping both feet planted.
+
+    A point or an empty is touched at that very spot, and a mesh on its nearest reachable surface. `hand` is "L",
+    "R", "both", or "auto" for the nearer one that can. `align` turns the hand to match a target object: fingers
+    along its -Y, palm facing its -Z. `arrive` is the frame of arrival; without it the pace is a natural one.
+    `planner` is "auto" or "rrt_connect", which are the same.
+    """
+    return jobs.run(
+        _skills().reach(character, target, hand, planner, align, arrive, seed, frame, obstacles, exclude)
+    )
+
+
+def relax(
+    character: Thing,
+    *,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Come back to a relaxed stance, clear of the scene."""
+    return jobs.run(_skills().relax(character, seed, frame, obstacles, exclude))
+
+
+def clear(character: Thing) -> None:
+    """Drop all planned motion, and give the character its own animation and pose back."""
+    from .addon import takes
+
+    takes.clear(lookup.character(character))
+
+
+def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:
+    """Add a skinned figure 1.76 m tall that stands at a point and faces -Y. Gives its armature."""
+    from .addon.samples.mannequin import add
+
+    return add(lookup.point(location))
+
+
+def demo_scene() -> tuple[bpy.types.Object, bpy.types.Object]:
+    """Add a mannequin, a bookcase and a target deep inside it to the current scene. Gives the armature and target."""
+    from .addon.samples.demo import build
+
+    return build()
+
+
+def _skills() -> Any:
+    """Loaded on first use, because numpy, scipy and numba take seconds to import."""
+    from .addon import skills
+
+    return skills
