@@ -13,7 +13,7 @@ Every motion takes these options:
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import bpy
 
@@ -38,22 +38,18 @@ Thing: TypeAlias = bpy.types.Object | str
 Place: TypeAlias = Thing | Sequence[float]
 Obstacles: TypeAlias = bpy.types.Collection | str | None
 
-jobs.choose_cache()
-
 
 def bone_map(character: Thing) -> dict[str, str]:
     """The bone for each of hips, head, and upper_arm, forearm, hand, thigh, shin and foot with .L or .R.
 
     Entries that the user has filled in stand, and the rest are found.
     """
-    from .addon.rig import read_rig
-
-    return dict(read_rig(lookup.character(character)).figure.roles)
+    return dict(jobs.skills().bone_map(character))
 
 
 def capture(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Model:
     """The character's configuration space among the obstacles as they are on the current frame."""
-    return jobs.run(_skills().model(character, obstacles, exclude))
+    return jobs.run(jobs.skills().model(character, obstacles, exclude))
 
 
 def reach(
@@ -76,9 +72,19 @@ def reach(
     along its -Y, palm facing its -Z. `arrive` is the frame of arrival; without it the pace is a natural one.
     `planner` is "auto" or "rrt_connect", which are the same.
     """
-    return jobs.run(
-        _skills().reach(character, target, hand, planner, align, arrive, seed, frame, obstacles, exclude)
+    request = jobs.skills().reach(
+        character,
+        target,
+        hand=hand,
+        planner=planner,
+        align=align,
+        arrive=arrive,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
     )
+    return jobs.run(request)
 
 
 def relax(
@@ -90,7 +96,9 @@ def relax(
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    return jobs.run(_skills().relax(character, seed, frame, obstacles, exclude))
+    return jobs.run(
+        jobs.skills().relax(character, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    )
 
 
 def clear(character: Thing) -> None:
@@ -108,14 +116,7 @@ def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:
 
 
 def demo_scene() -> tuple[bpy.types.Object, bpy.types.Object]:
-    """Add a mannequin, a bookcase and a target deep inside it to the current scene. Gives the armature and target."""
+    """Switch to a new scene with a mannequin and a target deep in a bookcase. Gives the armature and the target."""
     from .addon.samples.demo import build
 
     return build()
-
-
-def _skills() -> Any:
-    """Loaded on first use, because numpy, scipy and numba take seconds to import."""
-    from .addon import skills
-
-    return skills

@@ -15,7 +15,7 @@ from ..planners.geometry.world import World
 from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.progress import Progress
-from . import lookup, obstacles, settings, skins, takes, timeline
+from . import lookup, obstacles, records, settings, skins, takes, timeline
 from .rig import Rig, read_pose, read_rig
 
 RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
@@ -54,7 +54,9 @@ def capture(armature: Any, selection: obstacles.Selection, steps: int) -> Captur
     captured = Capture(
         rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval()
     )
-    if animated and steps and frame != takes.last_frame(armature):  # our own motions end at rest
+    if (
+        animated and steps and all(frame != motion["end"] for motion in records.motions(armature))
+    ):  # our own motions end at rest
         timeline.refresh(frame - 1)
         previous = read_pose(armature)
         timeline.refresh(frame)

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -25,13 +26,17 @@ Work: TypeAlias = Callable[[Progress], Any]
 Request: TypeAlias = Generator[Work, Any, Result]
 
 PACKAGE = __name__.rsplit(".", 2)[0]
+CANCELLED = "Cancelled. Nothing was changed."
 COMPILING = "Compiling the planner for this computer. This happens only once"
 
 
-def choose_cache() -> None:
-    """An installed extension keeps its kernels in its own user folder, which Blender removes with it."""
-    if PACKAGE.startswith("bl_ext."):
+def skills() -> Any:
+    """The module of requests. It is loaded on first use, because numpy, scipy and numba take a second to import."""
+    if PACKAGE.startswith(
+        "bl_ext."
+    ):  # an extension keeps its files in its own folder, which Blender removes with it
         cache.use_root(Path(bpy.utils.extension_path_user(PACKAGE, path="cache", create=True)))
+    return import_module(".skills", __package__)
 
 
 def load_kernels(progress: Progress) -> None:
@@ -96,7 +101,7 @@ class _Slices(Progress):
             self.paused.release()
             self.resumed.acquire()
         if self.cancelled:
-            raise PlanError("cancelled", "Cancelled. Nothing was changed.")
+            raise PlanError("cancelled", CANCELLED)
 
 
 class Job(Generic[Result]):

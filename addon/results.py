@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..planners.arrays import Floats
+    from ..planners.body.body import Body
     from ..planners.body.space import BodySpace
+    from ..planners.geometry.tree import Tree
     from ..planners.geometry.world import Scenery
     from .rig import Rig
 
@@ -66,3 +68,12 @@ class Model:
     def fingertip(self, q: "Floats", hand: str) -> "Floats":
         """The world point that the hand "L" or "R" touches in a configuration."""
         return self._rig.to_world(self.space.body.fingertip(self.space.frames(q), hand))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What a capture holds, for drawing."""
+
+    rig: "Rig"
+    body: "Body"
+    obstacles: "Tree"

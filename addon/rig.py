@@ -18,7 +18,7 @@ from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.progress import Progress
 from . import rigify, settings, skins
-from .timeline import matrices
+from .timeline import matrices, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +148,7 @@ def _to_plan(world: Floats) -> Floats:
         linear = axes @ np.diag(stretch.mean() / stretch) @ axes.T
     if np.linalg.det(world) < 0:
         linear = np.diag([-1, 1, 1]) @ linear
-    units = bpy.context.scene.unit_settings
-    return rotations.square(
-        rotations.frame(linear * (1 if units.system == "NONE" else units.scale_length), np.zeros(3))
-    )
+    return rotations.square(rotations.frame(linear * unit(), np.zeros(3)))
 
 
 @dataclass(frozen=True)

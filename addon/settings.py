@@ -137,7 +137,7 @@ _Scene = _group(
             type=bpy.types.Collection,
         ),
         **{
-            f"show_{name}": BoolProperty(name=label, description=tip, default=name == "path", options=set())
+            f"show_{name}": BoolProperty(name=label, description=tip, default=True, options=set())
             for name, label, tip in (
                 ("path", "Hand Path", "Draw the path of each planned reach"),
                 ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),

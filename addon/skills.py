@@ -17,11 +17,11 @@ from ..planners.manipulation.situation import Situation, starting_space
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
 from ..planners.progress import Progress
-from . import jobs, lookup, playback, skins, takes, timeline, writer
+from . import jobs, lookup, playback, records, skins, takes, timeline, writer
 from .capture import Capture, capture, selection_for, target_of
 from .keys import Handles, Poses
-from .results import Model, Take
-from .rig import Rig
+from .results import Model, Take, View
+from .rig import Rig, read_rig
 
 HANDS = ("auto", "L", "R", "both")
 PLANNERS = ("auto", "rrt_connect")
@@ -48,9 +48,7 @@ class _Order:
         armature = lookup.character(character)
         lookup.require_posable(armature)
         takes.require_replaceable(armature)
-        if frame is None:
-            frame = takes.last_frame(armature)
-        start = bpy.context.scene.frame_current if frame is None else lookup.whole(frame, "frame")
+        start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
         return cls(
             kind,
             armature,
@@ -63,14 +61,15 @@ class _Order:
 def reach(
     character: Any,
     target: Any,
+    *,
     hand: Any,
-    planner: Any,
     align: Any,
     arrive: Any,
     seed: Any,
     frame: Any,
-    obstacles: Any,
-    exclude: Any,
+    planner: Any = "auto",
+    obstacles: Any = None,
+    exclude: Any = (),
 ) -> jobs.Request[Take]:
     order = _Order.of("reach", character, frame, seed, obstacles, exclude)
     lookup.choice(hand, "hand", HANDS), lookup.choice(planner, "planner", PLANNERS)
@@ -100,13 +99,19 @@ def reach(
     return (yield from _carry_out(order, planner_for, steps))
 
 
-def relax(character: Any, seed: Any, frame: Any, obstacles: Any, exclude: Any) -> jobs.Request[Take]:
+def relax(
+    character: Any, *, seed: Any, frame: Any, obstacles: Any = None, exclude: Any = ()
+) -> jobs.Request[Take]:
     order = _Order.of("relax", character, frame, seed, obstacles, exclude)
 
     def plan(situation: Situation, progress: Progress) -> tuple[Motion, tuple[str, ...]]:
         return reaching.plan_relax(situation, order.seed, progress), ()
 
     return (yield from _carry_out(order, lambda _: plan, None))
+
+
+def bone_map(character: Any) -> dict[str, str]:
+    return read_rig(lookup.character(character)).figure.roles
 
 
 def model(character: Any, obstacles: Any, exclude: Any) -> jobs.Request[Model]:
@@ -116,6 +121,16 @@ def model(character: Any, obstacles: Any, exclude: Any) -> jobs.Request[Model]:
     with _in_world_terms(captured.rig):
         space = yield lambda progress: starting_space(captured.situation(progress), progress)
     return Model(space, captured.world.static, captured.rig)
+
+
+def view(character: Any) -> jobs.Request[View]:
+    """What the overlay draws. Unlike `model`, it takes a character that is stuck in something."""
+    armature = lookup.character(character)
+    captured = capture(armature, selection_for(armature, None, ()), 0)
+    yield jobs.load_kernels
+    situation = yield captured.situation
+    tree = yield lambda _: captured.world.static.tree
+    return View(captured.rig, situation.body, tree)
 
 
 @contextmanager
@@ -162,8 +177,8 @@ def _carry_out(order: _Order, planner_for: Callable[[Rig], Planner], steps: int 
 def _rejoined(order: _Order, captured: Capture, situation: Situation, poses: Poses) -> jobs.Request[Poses]:
     """The poses, followed by a way back into the user's own later keys."""
     armature, rig, end = order.armature, captured.rig, order.start + len(poses.frames) - 1
-    take = takes.active(armature)
-    overwritten = (takes.record_of(take).until if take else None) or end
+    take = records.active(armature)
+    overwritten = (records.record_of(take).until if take else None) or end
     for seconds in REJOINING:
         resume = max(end + round(seconds / captured.interval), overwritten + 1)
         with timeline.visiting(end, armature):

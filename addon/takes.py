@@ -1,65 +1,15 @@
-"""The take: our copy of the user's action, and the record that it carries of how to give theirs back.
+"""Begin and drop a take, which is our copy of the user's action."""
 
-The record lives on the action, so undo, saving and appending all keep the two together.
-"""
-
-import json
-from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import bpy
 
 from ..planners.errors import PlanError
 from . import curves
+from .records import ORIGINAL, RECORD, Record, active, record_of, save
 from .timeline import TRANSFORM
 
-FORMAT = 1
-RECORD, ORIGINAL = "waypose", "waypose_original"
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
-
-
-@dataclass
-class Record:
-    """Stored as JSON. Its fields are the file format."""
-
-    slot: str  # of the user's action
-    playback: dict[str, Any]  # their values of `PLAYBACK`
-    had_animation: bool
-    pose: dict[str, dict[str, list[float]]] = field(
-        default_factory=dict
-    )  # by bone: what our keys first replaced
-    motions: list[dict[str, Any]] = field(default_factory=list)  # kind, start, end, and paths of world points
-    until: int | None = None  # the last frame that we wrote; keys after it are the user's
-    ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
-    version: int = FORMAT
-
-
-def active(armature: Any) -> Any:
-    """The take that an armature plays, or None."""
-    action = armature.animation_data.action if armature.animation_data else None
-    return action if action and RECORD in action else None
-
-
-def record_of(take: Any) -> Record:
-    try:
-        stored = json.loads(take[RECORD])
-        if stored["version"] <= FORMAT:
-            return Record(**stored)
-    except (TypeError, ValueError, KeyError):
-        raise PlanError(
-            "bad_input", f"The record in the take '{take.name}' is damaged. Unlink that action."
-        ) from None
-    raise PlanError("bad_input", f"The take '{take.name}' was made by a newer Waypose. Update the extension.")
-
-
-def save(take: Any, record: Record) -> None:
-    take[RECORD] = json.dumps(asdict(record), separators=(",", ":"))
-
-
-def last_frame(armature: Any) -> int | None:
-    """Where the last planned motion ends."""
-    motions = record_of(take).motions if (take := active(armature)) else []
-    return motions[-1]["end"] if motions else None
 
 
 def require_replaceable(armature: Any) -> None:

@@ -18,6 +18,12 @@ def interval() -> float:
     return float(render.fps_base / render.fps)
 
 
+def unit() -> float:
+    """Metres per Blender unit."""
+    units = bpy.context.scene.unit_settings
+    return 1.0 if units.system == "NONE" else float(units.scale_length)
+
+
 def read(items: Any, name: str, width: int, dtype: Any = np.float32) -> Floats:
     """A property of everything in a collection, as (n, width)."""
     values = np.empty(len(items) * width, dtype)

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
-from . import curves, keys, playback, takes, timeline
+from . import curves, keys, playback, records, takes, timeline
 from .keys import Handles, Poses, Track
 from .splice import Splice
 from .timeline import TRANSFORM
@@ -20,8 +20,8 @@ DEFAULTS = {"rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0, 0, 1
 
 def last_user_frame(armature: Any, handles: Handles) -> float:
     """The last frame on which the user's own animation moves what we key. Cycles never end."""
-    take, paths = takes.active(armature), handles.paths(armature)
-    record = takes.record_of(take) if take else None
+    take, paths = records.active(armature), handles.paths(armature)
+    record = records.record_of(take) if take else None
     ours = record.until if record and record.until is not None else -math.inf
     playing = [
         curve for curve in curves.active_curves(armature) if curve.data_path in paths and curves.is_live(curve)
@@ -60,14 +60,14 @@ def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any]) -> An
             {**other, "end": min(other["end"], start)} for other in record.motions if other["start"] < start
         ]
         record.motions, record.until = [*earlier, motion], int(frames[-1])
-        takes.save(take, record)
+        records.save(take, record)
         rollback.pop_all()
     return take
 
 
-def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, takes.Record]:
+def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, records.Record]:
     """The take to write in, which is made now if there is none of this character's own."""
-    animation, take = armature.animation_data, takes.active(armature)
+    animation, take = armature.animation_data, records.active(armature)
     if animation:
         slot = animation.action_slot.identifier if animation.action_slot else ""
         before = animation.action, slot, {name: getattr(animation, name) for name in takes.PLAYBACK}
@@ -78,14 +78,14 @@ def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, ta
         rollback.callback(takes.assign, animation, *before)
     else:
         rollback.callback(armature.animation_data_clear)
-    record = takes.record_of(take)
+    record = records.record_of(take)
     for bone in handles.joints:
         takes.remember_pose(record, armature.pose.bones[bone])
     return take, record
 
 
 def _make_room_in_nla(
-    armature: Any, record: takes.Record, splice: Splice, tracks: list[Track], firsts: dict[str, Floats]
+    armature: Any, record: records.Record, splice: Splice, tracks: list[Track], firsts: dict[str, Floats]
 ) -> None:
     """Keep the NLA stack playing outside our frames, though the take lies on top of it.
 

@@ -18,7 +18,8 @@ from ..geometry.tree import Tree
 from .sphere_tree import SphereTree
 
 SLOPE = 0.3
-SLOTS = 7  # per joint: the worst contact with scenery from each of six directions, and the worst with the body
+SLOTS = 8  # per joint: the worst contact with scenery from each of six directions, and two with the body
+URGENT = 0.1  # of a margin: contacts are ranked by how far they lack this much
 
 
 class Eases(NamedTuple):
@@ -49,7 +50,7 @@ def find_contacts(
     poses, used = np.nonzero(slots[:, :, 0] < np.inf)
     found = slots[poses, used]
     node, other = found[:, 1:3].astype(np.int64).T
-    return Contacts(poses, node, other, used % SLOTS == SLOTS - 1, found[:, 3], found[:, 4], found[:, 5:])
+    return Contacts(poses, node, other, used % SLOTS >= 6, found[:, 3], found[:, 4], found[:, 5:])
 
 
 @inner
@@ -99,7 +100,7 @@ def hits_scenery(
             x, y, z = abs(way[0]), abs(way[1]), abs(way[2])
             side = int(way[0] > 0) if x > max(y, z) else 2 + int(way[1] > 0) if y > z else 4 + int(way[2] > 0)
             gap = math.sqrt(dot(way, way)) - radius
-            _note(slots, SLOTS * joint + side, gap - min(ease, 0.25 * margin), node, triangle, gap, ease, way)
+            _note(slots, SLOTS * joint + side, gap - min(ease, URGENT * margin), node, triangle, gap, ease, way)
         node = end if triangle < 0 else node + 1
     return False
 
@@ -127,7 +128,16 @@ def hits_itself(
             if a_is_leaf and b_is_leaf:
                 if not noting:
                     return True
-                _note(slots, SLOTS * links[a, 0] + SLOTS - 1, gap - ease, a, b, gap, ease, way)
+                _note(
+                    slots,
+                    SLOTS * links[a, 0] + 6 + links[b, 0] % 2,
+                    gap - min(ease, URGENT * margin),
+                    a,
+                    b,
+                    gap,
+                    ease,
+                    way,
+                )
                 continue
             split_a = b_is_leaf or (not a_is_leaf and spheres[a, 4] > spheres[b, 4])
             parent = a if split_a else b

@@ -18,15 +18,18 @@ from .skeleton import MIRRORS
 from .space import BodySpace
 
 TRUNK_EFFORT = {"knee": 0.5, "hip_lean": 1.0, "hip_turn": 1.5, "spine_lean": 1.1, "spine_bend": 1.6}
-TRUNK_EFFORT |= {"spine_turn": 1.0, "head_nod": 0.45, "head_tilt": 0.6, "head_turn": 0.4, "fade": 30}
+TRUNK_EFFORT |= {"spine_turn": 1.0, "head_nod": 0.4, "head_tilt": 0.6, "head_turn": 0.4, "fade": 30}
 BUSY_ARM = {"elbow": 0.5, "forearm_twist": 0.4, "wrist_side": 1.5, "wrist_bend": 1.0, "fingers": 10}
 IDLE_ARM = {"clavicle_forward": 3, "clavicle_down": 3, "elbow": 0.7, "forearm_twist": 0.6, "wrist_side": 1.5}
 IDLE_ARM |= {"wrist_bend": 1.2, "fingers": 10}
+LEANING_BACK = 2.5  # on top of the trunk's effort: people do that only when they must
+SHOULDER_LEAD = np.radians(7)  # the trunk turns a little to bring the busy shoulder forward
 EASY_ELBOW = np.radians(55)
 TOUCH = 250  # per metre
 ALIGN = 12
 WEIGHT_SHIFT = 0.13  # how far the weight moves toward a target, as a share of the way there
 EYES_SHARE = 0.25  # of a look, which the head therefore need not turn
+_LEANS = indices(("hip_lean", "spine_lean"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,7 @@ class Comfort:
         """(..., n) from configurations and their frames."""
         wanted, weights = self._prior
         parts = [(q - wanted) * weights, self._weight(frames), self._head(frames)]
+        parts.append(LEANING_BACK * np.minimum(q[..., _LEANS], 0))
         for side in SIDES:
             parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
         return np.concatenate(parts, axis=-1)
@@ -67,6 +71,7 @@ class Comfort:
             weights += table(BUSY_ARM if side in self.goals else IDLE_ARM, side)
             if side in self.goals:
                 wanted[indices((*ARM_IK[3:], "fingers"), side)] = EASY_ELBOW, *EASY_WRIST, 1
+                wanted -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": 0.4})
         return wanted, weights
 
     def _joint(self, frames: Floats, name: str) -> Floats:

@@ -16,9 +16,7 @@ from .names import hint
 RELAXED = np.radians([(16, 24, 12), (22, 30, 14), (27, 34, 16), (31, 36, 18)])
 REACHING = np.radians([(12, 10, 6), (25, 32, 14), (32, 38, 18), (35, 40, 20)])
 THUMB_CURL = np.radians([0, 8, 12])
-THUMB_DIRECTION = unit(
-    [0.45, -0.42, 0.79]
-)  # in a left hand: beside the index and a little in front of the palm
+THUMB_DIRECTION = unit([0.3, -0.38, 0.87])  # in a left hand: beside the index and a little in front of the palm
 SPREAD_KEPT = 0.45  # rigs are modelled with their fingers splayed
 
 
@@ -96,5 +94,5 @@ def thumb_angles(frames: Floats, hand: Floats, mirror: float) -> Floats:
     wanted = hand @ (THUMB_DIRECTION * (mirror, 1, 1))
     turn = rotations.arc(unit(frames[:, :, 2].sum(axis=0)), wanted)
     angles = np.outer(THUMB_CURL[: len(frames)], (1, 0, 0))
-    angles[0] = 0.75 * swing_twist.from_matrix(frames[0].T @ turn @ frames[0])
+    angles[0] = 0.85 * swing_twist.from_matrix(frames[0].T @ turn @ frames[0])
     return angles

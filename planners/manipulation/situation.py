@@ -34,7 +34,8 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
     world, body = situation.world, situation.body
     now = world.frozen(world.moving_at(0).obstacles).static if world.movers else world.static
     space = build_space(body, situation.limits, situation.frames, now.tree)
-    if situation.at_rest:
+    # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
+    if situation.at_rest and not blocked_start(space, now, with_arms=False):
         for attempt in range(3):
             relaxed = find_goals(Comfort(space, {}), np.random.default_rng(attempt), attempt, progress)
             if len(relaxed):

@@ -94,9 +94,9 @@ def _curve(space: BodySpace, times: Floats, samples: Floats) -> Curve:
 @cache
 def _jerk_form(count: int) -> Floats:
     """The matrix whose quadratic form is the mean squared jerk of samples that rest before and after."""
-    padded = np.eye(count)[np.clip(np.arange(-1, count + 1), 0, count - 1)]
+    padded = np.eye(count)[np.clip(np.arange(-2, count + 2), 0, count - 1)]
     jerk = np.diff(padded, 3, axis=0) * (count - 1) ** 3
-    jerk[[0, -1]] *= 6**0.5  # a cubic start covers a sixth of what its jerk shows over a whole interval
+    jerk[[0, -1]] *= 6  # in its first interval, a cubic start covers a sixth of its jerk
     return JERK * jerk.T @ jerk
 
 

@@ -40,11 +40,13 @@ class Collision:
         return "the body" if self.obstacle is None else f"'{self.obstacle}'"
 
 
-def blocked_start(space: BodySpace, scenery: Scenery) -> Collision | None:
+def blocked_start(space: BodySpace, scenery: Scenery, with_arms: bool = True) -> Collision | None:
     """Where the start pose is deeper in the scenery than resting on it explains."""
     body = space.body
     allowed = np.where(space.eases.planted, SEAT_DEPTH, RESTING_DEPTH)
     allowed[[*FEET, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
+    if not with_arms:
+        allowed[body.skeleton.index["head"] + 1 :] = np.inf
     depths, hits = body.skin_depths(scenery.tree, space.start_frames, np.arange(len(body.probe_joints)))
     excess = depths - space.size * allowed[body.probe_joints]
     worst = int(excess.argmax())

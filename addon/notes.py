@@ -1,0 +1,26 @@
+"""What operators leave for the panel and the overlay to show. None of it is saved, and none holds Blender data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from ..planners.errors import PlanError
+from ..planners.progress import Progress
+from .results import View
+
+
+@dataclass
+class Notes:
+    progress: Progress | None = None  # of the request that is running
+    refusal: PlanError | None = None
+    view: View | None = None
+
+
+current = Notes()
+
+
+@bpy.app.handlers.persistent
+def forget(*_: Any) -> None:
+    """After an undo or in another file, they would describe something else."""
+    current.refusal = current.view = None

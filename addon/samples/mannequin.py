@@ -1,0 +1,238 @@
+"""A figure 1.76 m tall, in an A-pose: pale shells over dark joints, like a drawing mannequin.
+
+Measures are metres, for the left side, with the figure facing -Y. The arm is described held out along +X with its
+palm down, and then lowered.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import bpy
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...planners.arrays import Floats
+from ...planners.geometry import rotations
+from .. import timeline
+from .shells import Shells, ball, loft, material
+
+SHELL, JOINT = 0, 1
+UP = (0, 0, 1)
+SPINE = {
+    "hips": (0, 0.005, 0.95),
+    "spine": (0, 0.005, 1.04),
+    "ribs": (0, 0.008, 1.15),
+    "chest": (0, 0.012, 1.28),
+}
+SPINE |= {"neck": (0, 0.022, 1.485), "head": (0, 0.008, 1.59)}
+SHOULDER, ARM_DROP = np.array([0.185, 0.015, 1.425]), np.radians(52)
+# For each digit: its root from the wrist, its direction, its three lengths, and its radius.
+DIGITS = {
+    "index": ((0.094, -0.029, 0.001), (1, -0.08, -0.04), (0.041, 0.025, 0.022), 0.0092),
+    "middle": ((0.097, -0.009, 0.003), (1, -0.01, -0.04), (0.045, 0.028, 0.023), 0.0094),
+    "ring": ((0.093, 0.011, 0.001), (1, 0.06, -0.04), (0.042, 0.026, 0.022), 0.0088),
+    "little": ((0.085, 0.029, -0.002), (1, 0.14, -0.04), (0.033, 0.02, 0.019), 0.008),
+    "thumb": ((0.02, -0.02, -0.008), (0.74, -0.58, -0.34), (0.044, 0.032, 0.027), 0.0112),
+}
+TOES = (
+    (-0.026, 0.052, 0.0145),
+    (-0.003, 0.05, 0.0098),
+    (0.013, 0.046, 0.0092),
+    (0.027, 0.04, 0.0086),
+    (0.039, 0.032, 0.008),
+)
+
+
+class Bone(NamedTuple):
+    name: str
+    parent: str
+    head: ArrayLike
+    tail: ArrayLike
+
+
+class Part(NamedTuple):
+    bone: str  # empty for the trunk, which bends with the whole spine
+    material: int
+    grid: Floats
+
+
+def _trunk() -> Iterator[Bone | Part]:
+    names, heads = list(SPINE), [*SPINE.values(), (0, 0.008, 1.76)]
+    for i, name in enumerate(names):
+        yield Bone(name, names[i - 1] if i else "", heads[i], heads[i + 1])
+    pelvis = [
+        (0, 0.045, 0.06, 0.005),
+        (0.28, 0.118, 0.092, 0.012),
+        (0.62, 0.155, 0.103, 0.012),
+        (1, 0.128, 0.07, 0.002),
+    ]
+    yield Part("hips", SHELL, loft((0, 0, 0.835), (0, 0, 1.095), pelvis, square=0.25))
+    yield Part(
+        "",
+        JOINT,
+        loft(
+            (0, 0, 0.98), (0, 0, 1.27), [(0, 0.118, 0.082, 0), (0.45, 0.112, 0.08, -0.004), (1, 0.12, 0.085, 0)]
+        ),
+    )
+    chest = [(0, 0.118, 0.07, -0.004), (0.25, 0.136, 0.099, -0.004), (0.56, 0.159, 0.114, -0.006)]
+    chest += [(0.78, 0.168, 0.096, 0.008), (0.9, 0.135, 0.07, 0.018), (1, 0.07, 0.045, 0.022)]
+    yield Part("", SHELL, loft((0, 0, 1.085), (0, 0, 1.52), chest, square=0.3))
+    yield Part(
+        "neck",
+        JOINT,
+        loft(
+            (0, 0.026, 1.44),
+            (0, 0.002, 1.64),
+            [(0, 0.052, 0.05, 0), (0.45, 0.042, 0.044, 0), (1, 0.044, 0.046, 0)],
+        ),
+    )
+    head = [
+        (0, 0.032, 0.034, -0.05),
+        (0.2, 0.056, 0.068, -0.028),
+        (0.46, 0.072, 0.091, -0.011),
+        (0.7, 0.077, 0.097, -0.004),
+        (1, 0.076, 0.096, 0),
+    ]
+    yield Part("head", SHELL, loft((0, 0, 1.532), (0, 0, 1.76), head))
+    nose = [(0, 0.013, 0.012, -0.004), (0.3, 0.012, 0.014, -0.004), (1, 0.007, 0.006, 0.002)]
+    yield Part("head", SHELL, loft((0, -0.096, 1.603), (0, -0.097, 1.672), nose))
+
+
+def _leg() -> Iterator[Bone | Part]:
+    hip, knee, ankle, toes = np.array(
+        [(0.088, 0.005, 0.925), (0.1, -0.008, 0.505), (0.11, 0.02, 0.082), (0.122, -0.118, 0.022)]
+    )
+    yield from (
+        Bone("thigh", "hips", hip, knee),
+        Bone("shin", "thigh", knee, ankle),
+        Bone("foot", "shin", ankle, toes),
+    )
+    yield Bone("toe", "foot", toes, toes - (0, 0.06, 0))
+    for bone, centre, radius in (("thigh", hip, 0.066), ("shin", knee, 0.045), ("foot", ankle, 0.031)):
+        yield Part(bone, JOINT, ball(centre, radius))
+    thigh = [
+        (0, 0.066, 0.07, 0),
+        (0.24, 0.077, 0.083, -0.005),
+        (0.65, 0.064, 0.069, -0.006),
+        (1, 0.046, 0.048, 0),
+    ]
+    yield Part("thigh", SHELL, loft(hip + (0.004, 0, 0.005), knee + (0, 0, 0.004), thigh))
+    shin = [(0, 0.044, 0.046, 0), (0.28, 0.053, 0.058, 0.011), (0.72, 0.035, 0.038, 0.003), (1, 0.028, 0.03, 0)]
+    yield Part("shin", SHELL, loft(knee - (0, 0, 0.004), ankle + (0, 0, 0.006), shin))
+    foot = [
+        (0, 0.03, 0.033, 0.033),
+        (0.3, 0.035, 0.04, 0.04),
+        (0.7, 0.045, 0.026, 0.026),
+        (1, 0.047, 0.016, 0.016),
+    ]
+    yield Part("foot", SHELL, loft((0.107, 0.078, 0), (0.124, -0.135, 0), foot, UP, square=0.6))
+    for aside, size, radius in TOES:
+        root = np.array([0.122 + aside, -0.113, radius])
+        yield Part(
+            "toe",
+            SHELL,
+            loft(root, root - (0, size + 0.016, 0), [(0, radius, radius, 0), (1, radius, radius, 0)], UP),
+        )
+
+
+def _arm() -> Iterator[Bone | Part]:
+    """From the shoulder, along +X."""
+    shoulder, elbow, wrist = np.array([(0, 0, 0), (0.295, 0.012, 0), (0.555, 0, 0)])
+    yield from (Bone("upper_arm", "shoulder", shoulder, elbow), Bone("forearm", "upper_arm", elbow, wrist))
+    yield Bone("hand", "forearm", wrist, wrist + (0.09, 0, 0))
+    for bone, centre, radius in (
+        ("upper_arm", shoulder - (0.008, 0, 0.004), 0.049),
+        ("forearm", elbow, 0.033),
+        ("hand", wrist, 0.021),
+    ):
+        yield Part(bone, JOINT, ball(centre, radius))
+    upper = [(0, 0.046, 0.048, 0), (0.2, 0.05, 0.052, 0), (0.6, 0.042, 0.046, -0.003), (1, 0.033, 0.034, 0)]
+    yield Part("upper_arm", SHELL, loft(shoulder + (-0.022, 0, 0.008), elbow - (0.003, 0, 0), upper))
+    lower = [(0, 0.034, 0.034, 0), (0.27, 0.038, 0.042, 0), (0.78, 0.023, 0.029, 0), (1, 0.019, 0.025, 0)]
+    yield Part("forearm", SHELL, loft(elbow + (0.003, 0, 0), wrist - (0.003, 0, 0), lower))
+    palm = [(0, 0.018, 0.026, 0), (0.45, 0.017, 0.039, 0), (1, 0.012, 0.04, 0)]
+    yield Part("hand", SHELL, loft(wrist + (0.004, 0, 0), wrist + (0.099, 0, 0), palm, square=0.6))
+    for name, (root, direction, lengths, radius) in DIGITS.items():
+        way = rotations.unit(direction)
+        joints = wrist + root + np.outer(np.cumsum([0, *lengths]), way)
+        for i in range(3):
+            bone, thick = f"{name}_{i + 1}", radius * (1 - 0.08 * i)
+            base = 1.45 * thick if bone == "thumb_1" else thick
+            yield Bone(bone, f"{name}_{i}" if i else "hand", joints[i], joints[i + 1])
+            yield Part(bone, JOINT, ball(joints[i], 0.88 * thick))
+            sections = [(0, base, base, 0), (1, 0.92 * thick, 0.92 * thick, 0)]
+            yield Part(bone, SHELL, loft(joints[i] - 0.002 * way, joints[i + 1] + 0.002 * way, sections, UP))
+
+
+def _figure() -> Iterator[Bone | Part]:
+    yield from _trunk()
+    lowered = rotations.frame(rotations.from_vector([0, ARM_DROP, 0]), SHOULDER)
+    girdle: list[Bone | Part] = [Bone("shoulder", "chest", (0.025, -0.005, 1.44), SHOULDER)]
+    for side, mirror in (("L", 1), ("R", -1)):
+        for items, frame in (([*girdle, *_leg()], np.eye(4)), (list(_arm()), lowered)):
+            matrix = np.diag([mirror, 1, 1]) @ frame[:3]
+            for item in items:
+                if isinstance(item, Bone):
+                    parent = item.parent if item.parent in SPINE else f"{item.parent}.{side}"
+                    yield Bone(
+                        f"{item.name}.{side}",
+                        parent,
+                        *rotations.place(matrix, np.array([item.head, item.tail])),
+                    )
+                else:
+                    yield Part(
+                        f"{item.bone}.{side}", item.material, rotations.place(matrix, item.grid[:, ::mirror])
+                    )
+
+
+def add(location: tuple[float, ...], collection: Any = None) -> Any:
+    """Add the figure at its real size in the scene's units, and give its armature."""
+    collection, items, scale = collection or bpy.context.collection, list(_figure()), 1 / timeline.unit()
+    armature = bpy.data.objects.new("Mannequin", bpy.data.armatures.new("Mannequin"))
+    collection.objects.link(armature)
+    _add_bones(armature, [item for item in items if isinstance(item, Bone)], scale)
+
+    shells = Shells()
+    members = [(part.bone, shells.add(part.grid, part.material)) for part in items if isinstance(part, Part)]
+    colours = (
+        material("Mannequin Shell", (0.86, 0.8, 0.7), 0.38),
+        material("Mannequin Joints", (0.03, 0.09, 0.12), 0.35),
+    )
+    skin: Any = bpy.data.objects.new("Mannequin Skin", shells.mesh("Mannequin", colours, scale))
+    groups = {bone.name: skin.vertex_groups.new(name=bone.name) for bone in armature.data.bones}
+    for bone, vertices in members:
+        if bone:
+            groups[bone].add(vertices, 1.0, "REPLACE")
+        for vertex in () if bone else vertices:
+            for name, weight in _spine_weights(shells.vertices[vertex][2]):
+                groups[name].add([vertex], weight, "REPLACE")
+    skin.parent = skin.modifiers.new("Armature", "ARMATURE").object = armature
+    collection.objects.link(skin)
+    armature.location = location
+    bpy.context.view_layer.update()
+    return armature
+
+
+def _spine_weights(height: float) -> list[tuple[str, float]]:
+    middles = (0.99, 1.09, 1.21, 1.33)
+    weights = (float(np.interp(height, middles, row)) for row in np.eye(len(middles)))
+    return [(name, weight) for name, weight in zip(SPINE, weights, strict=False) if weight > 0]
+
+
+def _add_bones(armature: Any, bones: list[Bone], scale: float) -> None:
+    objects = bpy.context.view_layer.objects
+    before, selected = objects.active, list(objects.selected)
+    for obj in selected:  # or other armatures would enter Edit Mode with it
+        obj.select_set(False)
+    objects.active = armature
+    bpy.ops.object.mode_set(mode="EDIT")
+    for bone in bones:
+        made = armature.data.edit_bones.new(bone.name)
+        made.head, made.tail = scale * np.array(bone.head), scale * np.array(bone.tail)
+        made.parent = armature.data.edit_bones.get(bone.parent)
+        made.use_connect = bool(made.parent and (made.parent.tail - made.head).length < 1e-6 * scale)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    armature.data.display_type = "STICK"
+    objects.active = before
+    for obj in selected:
+        obj.select_set(True)

@@ -1,0 +1,133 @@
+"""What the operators share: finding the character, reporting refusals, and running with a live window."""
+
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy.props import StringProperty
+
+from ..addon import choice, jobs, notes
+from ..planners.errors import PlanError
+
+TRANSIENT: Any = {"options": {"SKIP_SAVE"}}  # one call's options must not leak into the next
+SLICE = 0.05  # seconds of work between two looks at the user's input
+NAVIGATION = ("MOUSE", "WHEEL", "TRACKPAD", "NDOF", "MIDDLEMOUSE", "INBETWEEN")
+
+if TYPE_CHECKING:
+    Operator: Any
+else:
+    Operator = object  # Blender registers the properties of plain mix-ins, but not of other operators
+
+
+class OnCharacter(Operator):
+    """An operator on one character. Subclasses give `act`."""
+
+    bl_options = {"REGISTER", "UNDO"}
+    __annotations__ = {
+        "character": StringProperty(
+            name="Character",
+            description="The armature, or its skinned mesh. If empty, as in the sidebar",
+            **TRANSIENT,
+        )
+    }
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if notes.current.progress:
+            cls.poll_message_set("Waypose is planning. Wait, or press Esc")
+        elif not any(obj.type == "ARMATURE" for obj in context.scene.objects):
+            cls.poll_message_set("The scene has no character. Add one with Add > Armature > Waypose Mannequin")
+        else:
+            return True
+        return False
+
+    def act(self, context: Any) -> None:
+        raise NotImplementedError
+
+    def execute(self, context: Any) -> set[str]:
+        try:
+            self.choose_character(context)
+            self.act(context)
+        except PlanError as refusal:
+            return self.refuse(context, refusal)
+        notes.current.refusal = None
+        redraw(context)
+        return {"FINISHED"}
+
+    def choose_character(self, context: Any) -> None:
+        if not self.properties.character:
+            armature = choice.character(context)
+            if armature is None:
+                raise PlanError("bad_input", "Select the character, or choose it in the sidebar's Waypose tab.")
+            self.properties.character = armature.name
+
+    def refuse(self, context: Any, refusal: PlanError) -> set[str]:
+        cancelled = refusal.status == "cancelled"
+        notes.current.refusal = None if cancelled else PlanError(refusal.status, str(refusal), refusal.where)
+        self.report({"INFO" if cancelled else "ERROR"}, str(refusal))
+        redraw(context)
+        return {"CANCELLED"}
+
+
+class Lengthy(OnCharacter):
+    """An operator that runs in slices when it is clicked. Subclasses give `request` and `conclude`."""
+
+    def request(self, skills: Any) -> jobs.Request[Any]:
+        raise NotImplementedError
+
+    def conclude(self, context: Any, result: Any) -> None:
+        raise NotImplementedError
+
+    def prepare(self, context: Any) -> None:
+        """Fill in the options that the user did not give, so that the redo panel repeats just this request."""
+
+    def act(self, context: Any) -> None:
+        self.conclude(context, jobs.run(self.request(jobs.skills())))
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        try:
+            self.choose_character(context)
+            self.prepare(context)
+        except PlanError as refusal:
+            return self.refuse(context, refusal)
+        if context.screen.is_animation_playing:
+            bpy.ops.screen.animation_cancel(restore_frame=False)
+        self._job = jobs.Job(self.request(jobs.skills()))
+        self._timer = context.window_manager.event_timer_add(0.005, window=context.window)
+        notes.current.progress, notes.current.refusal = self._job.progress, None
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, event: Any) -> set[str]:
+        if event.type == "ESC":
+            self.cancel(context)
+            return self.refuse(context, PlanError("cancelled", jobs.CANCELLED))
+        if event.type != "TIMER":  # the view may be moved, but the scene must stay as it was captured
+            return {"PASS_THROUGH" if event.type.startswith(NAVIGATION) else "RUNNING_MODAL"}
+        running = False
+        try:
+            running = not self._job.step(SLICE)
+        except PlanError as refusal:
+            return self.refuse(context, refusal)
+        finally:
+            if not running:
+                self.cancel(context)
+        if running:
+            context.workspace.status_text_set(f"Waypose: {self._job.progress.stage}. Esc to cancel")
+        else:
+            self.conclude(context, self._job.result)
+        redraw(context)
+        return {"RUNNING_MODAL" if running else "FINISHED"}
+
+    def cancel(self, context: Any) -> None:
+        """Blender calls this too, when the window closes or another file opens."""
+        self._job.cancel()
+        notes.current.progress = None
+        context.window_manager.event_timer_remove(self._timer)
+        if context.workspace:
+            context.workspace.status_text_set(None)
+
+
+def redraw(context: Any) -> None:
+    for area in context.screen.areas if context.screen else ():
+        if area.type == "VIEW_3D":
+            area.tag_redraw()

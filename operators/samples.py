@@ -1,0 +1,68 @@
+"""Operators that add something to try Waypose on."""
+
+from typing import Any
+
+import bpy
+
+from .. import api
+from ..addon import settings
+
+
+class Adding:
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls: Any, context: Any) -> bool:
+        cls.poll_message_set("Switch to Object Mode")
+        return bool(context.mode == "OBJECT")
+
+
+def _select_only(context: Any, obj: Any) -> None:
+    for other in context.view_layer.objects:
+        other.select_set(other == obj)
+    context.view_layer.objects.active = obj
+
+
+class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):  # type: ignore[misc]
+    """Add a skinned, rigged figure at the 3D cursor"""
+
+    bl_idname = "waypose.add_mannequin"
+    bl_label = "Waypose Mannequin"
+
+    def execute(self, context: Any) -> Any:
+        _select_only(context, api.add_mannequin(context.scene.cursor.location))
+        return {"FINISHED"}
+
+
+class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):  # type: ignore[misc]
+    """Add an empty at the 3D cursor, and make it the target"""
+
+    bl_idname = "waypose.add_target"
+    bl_label = "Add Target"
+
+    def execute(self, context: Any) -> Any:
+        from ..addon.samples.demo import add_target
+
+        target = settings.of(context.scene).target = add_target(
+            context.collection, context.scene.cursor.location
+        )
+        _select_only(context, target)
+        return {"FINISHED"}
+
+
+class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):  # type: ignore[misc]
+    """Open a new scene in this file, with a mannequin and a target in a bookcase. Your own scene stays as it is"""
+
+    bl_idname = "waypose.demo_scene"
+    bl_label = "Demo Scene"
+
+    def execute(self, context: Any) -> Any:
+        _, target = api.demo_scene()
+        target.select_set(True)
+        if view := getattr(context.space_data, "region_3d", None):
+            view.view_rotation = target.users_scene[0].camera.rotation_euler.to_quaternion()
+            view.view_location, view.view_distance, view.view_perspective = (0, -0.25, 1), 4.2, "PERSP"
+        return {"FINISHED"}
+
+
+CLASSES = (WAYPOSE_OT_add_mannequin, WAYPOSE_OT_add_target, WAYPOSE_OT_demo_scene)

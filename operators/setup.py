@@ -1,0 +1,69 @@
+"""Operators that show and correct what Waypose makes of a character."""
+
+from typing import Any
+
+import bpy
+
+from .. import api
+from ..addon import jobs, lookup, notes, settings
+from ..addon.results import View
+from ..planners.body.limits import RANGES
+from .base import Lengthy, OnCharacter, redraw
+
+
+class WAYPOSE_OT_bone_map(OnCharacter, bpy.types.Operator):
+    """Find the character's body parts, and fill in the empty entries of its bone map"""
+
+    bl_idname = "waypose.bone_map"
+    bl_label = "Find Bones"
+
+    def act(self, context: Any) -> None:
+        stored = settings.of(lookup.character(self.character)).bones
+        for role, name in api.bone_map(self.character).items():
+            setattr(stored, settings.field(role), name)
+
+
+class WAYPOSE_OT_reset_limits(OnCharacter, bpy.types.Operator):
+    """Give the character the joint limits of an ordinary adult again"""
+
+    bl_idname = "waypose.reset_limits"
+    bl_label = "Reset Joint Limits"
+
+    def act(self, context: Any) -> None:
+        for name in RANGES:
+            settings.of(lookup.character(self.character)).limits.property_unset(name)
+
+
+class WAYPOSE_OT_capture(Lengthy, bpy.types.Operator):
+    """Show what the planner sees on this frame: the body's shapes, its joint limits and the obstacles"""
+
+    bl_idname = "waypose.capture"
+    bl_label = "Show Capture"
+    bl_options = {"REGISTER"}
+
+    def request(self, skills: Any) -> jobs.Request[View]:
+        return skills.view(self.character)
+
+    def conclude(self, context: Any, result: View) -> None:
+        notes.current.view = result
+        shapes, triangles = len(result.body.shapes.spheres), len(result.obstacles.triangles)
+        self.report({"INFO"}, f"Captured {shapes} body shapes and {triangles:,} triangles")
+
+    def draw(self, context: Any) -> None:
+        """It has no options."""
+
+
+class WAYPOSE_OT_dismiss(bpy.types.Operator):
+    """Hide the last refusal, its marker and the captured shapes"""
+
+    bl_idname = "waypose.dismiss"
+    bl_label = "Hide"
+    bl_options = {"INTERNAL"}
+
+    def execute(self, context: Any) -> Any:
+        notes.forget()
+        redraw(context)
+        return {"FINISHED"}
+
+
+CLASSES = (WAYPOSE_OT_bone_map, WAYPOSE_OT_reset_limits, WAYPOSE_OT_capture, WAYPOSE_OT_dismiss)

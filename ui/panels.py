@@ -1,0 +1,191 @@
+"""The sidebar tab."""
+
+import textwrap
+from typing import Any
+
+import bpy
+
+from ..addon import choice, notes, records, settings
+from ..operators.motions import draw_reach_options
+from ..planners.body.limits import RANGES, title
+from ..planners.body.roles import ROLES
+from ..planners.errors import PlanError
+
+LETTER = 6.6  # pixels, on average, at a scale of one
+LISTED = 6  # motions
+
+
+class InSidebar:
+    bl_space_type: Any = "VIEW_3D"
+    bl_region_type: Any = "UI"
+    bl_category = "Waypose"
+    layout: Any
+
+
+class Closed(InSidebar):
+    bl_parent_id = "WAYPOSE_PT_main"
+    bl_options: Any = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return choice.character(context) is not None
+
+    def column(self) -> Any:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        return self.layout.column()
+
+
+def _paragraph(layout: Any, context: Any, text: str) -> None:
+    width = context.region.width / context.preferences.system.ui_scale - 70
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for line in textwrap.wrap(text, max(12, int(width / LETTER))):
+        column.label(text=line, translate=False)
+
+
+class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
+    bl_label = "Waypose"
+
+    def draw(self, context: Any) -> None:
+        layout, stored = self.layout, settings.of(context.scene)
+        if not any(obj.type == "ARMATURE" for obj in context.scene.objects):
+            _paragraph(layout, context, "Import a rigged character, or start with ours.")
+            layout.operator("waypose.demo_scene", icon="SCENE_DATA")
+            layout.operator("waypose.add_mannequin", text="Add Mannequin", icon="OUTLINER_OB_ARMATURE")
+            return
+        armature = choice.character(context)
+        target = choice.target(context, armature)
+        column = layout.column()
+        column.prop(
+            stored,
+            "character",
+            text="",
+            icon="ARMATURE_DATA",
+            placeholder=armature.name if armature else "Character",
+        )
+        row = column.row(align=True)
+        row.prop(
+            stored, "target", text="", icon="EMPTY_AXIS", placeholder=target.name if target else "3D Cursor"
+        )
+        row.operator("waypose.add_target", text="", icon="ADD")
+        column = layout.column()
+        column.use_property_split, column.use_property_decorate = True, False
+        draw_reach_options(column, stored)
+
+        column = layout.column(align=True)
+        row = column.row()
+        row.scale_y = 1.5
+        row.operator("waypose.reach", icon="VIEW_PAN")
+        row = column.row(align=True)
+        row.operator("waypose.relax")
+        row.operator("waypose.clear", text="Clear")
+        self.draw_status(context, armature)
+
+    def draw_status(self, context: Any, armature: Any) -> None:
+        layout, progress, refusal = self.layout, notes.current.progress, notes.current.refusal
+        if progress:
+            layout.progress(factor=progress.share, text="Esc to Cancel")
+            _paragraph(layout, context, progress.stage)
+        elif refusal:
+            box = layout.box()
+            row = box.row()
+            row.label(text=title(refusal.status), icon="ERROR")
+            row.operator("waypose.dismiss", text="", icon="X", emboss=False)
+            _paragraph(box, context, str(refusal))
+        try:
+            motions = records.motions(armature) if armature else []
+        except PlanError as damage:
+            _paragraph(layout, context, str(damage))
+            return
+        column = layout.column(align=True)
+        for motion in motions[-LISTED:]:
+            row = column.row()
+            row.label(text=title(motion["kind"]), icon="KEYFRAME")
+            row.label(text=f"{motion['start']} to {motion['end']}")
+
+
+class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
+    bl_label = "Obstacles"
+
+    def draw(self, context: Any) -> None:
+        column, active = self.column(), context.view_layer.objects.active
+        column.prop(settings.of(context.scene), "obstacles", placeholder="Everything Visible")
+        if active and active.type != "ARMATURE":
+            column.column(heading="Ignore").prop(
+                settings.of(active), "ignore", text=active.name, translate=False
+            )
+
+
+class WAYPOSE_PT_bones(Closed, bpy.types.Panel):
+    bl_label = "Bone Map"
+
+    def draw(self, context: Any) -> None:
+        self.layout.operator("waypose.bone_map", icon="VIEWZOOM")
+        _draw_bone_table(self.column(), context, "bones")
+
+
+class WAYPOSE_PT_controls(Closed, bpy.types.Panel):
+    bl_label = "Controls"
+    bl_parent_id = "WAYPOSE_PT_bones"
+
+    def draw(self, context: Any) -> None:
+        _paragraph(
+            self.layout, context, "Where constraints move a bone, name the control to key. Rigify needs none."
+        )
+        _draw_bone_table(self.column(), context, "controls")
+
+
+def _draw_bone_table(column: Any, context: Any, table: str) -> None:
+    armature = choice.character(context)
+    for role in ROLES:
+        label = title(role.replace(".", " "))
+        column.prop_search(
+            getattr(settings.of(armature), table), settings.field(role), armature.data, "bones", text=label
+        )
+
+
+class WAYPOSE_PT_limits(Closed, bpy.types.Panel):
+    bl_label = "Joint Limits"
+
+    def draw(self, context: Any) -> None:
+        limits, column = settings.of(choice.character(context)).limits, self.layout.column(align=True)
+        for name in RANGES:
+            halves = column.split(factor=0.5, align=True)
+            halves.label(text=title(name))
+            halves.row(align=True).prop(limits, name, text="")
+        self.layout.operator("waypose.reset_limits", text="Reset", icon="LOOP_BACK")
+
+
+class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
+    bl_label = "Overlays"
+
+    def draw(self, context: Any) -> None:
+        layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
+        layout.prop(stored, "show_path")
+        row = layout.row(align=True)
+        row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
+        if captured:
+            row.operator("waypose.dismiss", text="", icon="X")
+        column = layout.column()
+        column.active = captured
+        for name in ("show_shapes", "show_limits", "show_obstacles"):
+            column.prop(stored, name)
+
+
+class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
+    bl_label = "Advanced"
+
+    def draw(self, context: Any) -> None:
+        self.column().prop(settings.of(context.scene), "seed")
+        self.layout.operator("waypose.demo_scene", icon="SCENE_DATA")
+
+
+CLASSES = (
+    WAYPOSE_PT_main,
+    WAYPOSE_PT_obstacles,
+    WAYPOSE_PT_bones,
+    WAYPOSE_PT_controls,
+    WAYPOSE_PT_limits,
+    WAYPOSE_PT_overlays,
+    WAYPOSE_PT_advanced,
+)
