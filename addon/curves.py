@@ -12,14 +12,19 @@ from .timeline import read
 # Blender's own numbers for its enums.
 LINEAR, BEZIER = 1, 2
 FREE, AUTO_CLAMPED = 0, 4
-_POINTS = ("co", "handle_left", "handle_right")
-_CODES = ("interpolation", "handle_left_type", "handle_right_type", "easing", "type")
-_EASING = {"back": 1.70158, "amplitude": 0.8, "period": 4.1}
-_FIELDS = np.dtype(
-    [(name, np.float32, 2) for name in _POINTS]
-    + [(name, np.int32) for name in _CODES]
-    + [(name, np.float32) for name in _EASING]
-)
+# Keys are rows of a table. These are its columns.
+FRAME, VALUE, LEFT, RIGHT, INTERPOLATION, HANDLE_TYPES = 0, 1, slice(2, 4), slice(4, 6), 6, slice(8, 10)
+HEIGHTS = [1, 3, 5]  # the value, and those of its handles
+_ALWAYS = {"co": slice(0, 2), "interpolation": slice(6, 7), "type": slice(7, 8)}
+_IF_CURVED = {"handle_left": LEFT, "handle_right": RIGHT}
+_IF_CURVED |= {
+    name: slice(column, column + 1)
+    for column, name in enumerate(
+        ("handle_left_type", "handle_right_type", "easing", "back", "amplitude", "period"), 8
+    )
+}
+_ENUMS = ("interpolation", "type", "handle_left_type", "handle_right_type", "easing")
+_LINEAR_KEY = np.array([0, 0, 0, 0, 0, 0, LINEAR, 0, AUTO_CLAMPED, AUTO_CLAMPED, 0, 1.70158, 0.8, 4.1])
 
 
 @dataclass(frozen=True)
@@ -68,38 +73,37 @@ def values_at(curve: Any, frames: Floats) -> Floats:
     return np.array([curve.evaluate(frame) for frame in frames.tolist()])
 
 
+def _columns(keys: Floats) -> Iterator[tuple[str, slice, Any]]:
+    """The properties that matter to some keys, with their columns and types. Linear keys have few."""
+    yield from (
+        (name, columns, np.int32 if name in _ENUMS else np.float32) for name, columns in _ALWAYS.items()
+    )
+    if (keys[:, INTERPOLATION] != LINEAR).any():
+        yield from (
+            (name, columns, np.int32 if name in _ENUMS else np.float32) for name, columns in _IF_CURVED.items()
+        )
+
+
 def read_keys(curve: Any) -> Floats:
-    """A curve's keys as one record each."""
     points = curve.keyframe_points
-    keys = np.zeros(len(points), _FIELDS)
-    for name in _POINTS:
-        keys[name] = read(points, name, 2)
-    keys["interpolation"] = read(points, "interpolation", 1, np.int32)[:, 0]
-    for name in (*_CODES[1:], *_EASING):
-        keys[name] = read(points, name, 1, _FIELDS[name])[:, 0]
+    keys = linear_keys(np.zeros(len(points)), 0.0)
+    for name, columns, kind in _columns(keys):
+        keys[:, columns] = read(points, name, columns.stop - columns.start, kind)
     return keys
 
 
-def linear_keys(frames: Floats, values: Floats) -> Floats:
-    keys = np.zeros(len(frames), _FIELDS)
-    keys["co"][:, 0], keys["co"][:, 1] = frames, values
-    keys["handle_left"] = keys["handle_right"] = keys["co"]
-    keys["interpolation"], keys["handle_left_type"], keys["handle_right_type"] = (
-        LINEAR,
-        AUTO_CLAMPED,
-        AUTO_CLAMPED,
-    )
-    for name, value in _EASING.items():
-        keys[name] = value
+def linear_keys(frames: Floats, values: Floats | float) -> Floats:
+    keys = np.empty((len(frames), len(_LINEAR_KEY)))
+    keys[:], keys[:, FRAME], keys[:, VALUE] = _LINEAR_KEY, frames, values
     return keys
 
 
 def frozen(keys: Floats) -> Floats:
     """Keys whose Bézier handles keep their shape when their neighbours change."""
     keys = keys.copy()
-    curved = keys["interpolation"] == BEZIER
+    curved = keys[:, INTERPOLATION] == BEZIER
     curved[1:] |= curved[:-1].copy()
-    keys["handle_left_type"][curved] = keys["handle_right_type"][curved] = FREE
+    keys[curved, HANDLE_TYPES] = FREE
     return keys
 
 
@@ -107,10 +111,8 @@ def write_keys(curve: Any, keys: Floats) -> None:
     points = curve.keyframe_points
     points.clear()
     points.add(len(keys))
-    eased = (keys["interpolation"] > BEZIER).any()
-    for name in (*_POINTS, *_CODES, *(_EASING if eased else ())):
-        if name not in ("easing", "type") or keys[name].any():
-            points.foreach_set(name, np.ascontiguousarray(keys[name]).ravel())
+    for name, columns, kind in _columns(keys):
+        points.foreach_set(name, keys[:, columns].astype(kind).ravel())
     curve.update()
 
 

@@ -5,6 +5,7 @@ computations, which touch only arrays. In slices those run on a worker thread, b
 for it, which is the one way of threading that Blender supports.
 """
 
+import functools
 import os
 import subprocess
 import sys
@@ -71,6 +72,20 @@ def _compile_elsewhere(progress: Progress) -> None:
             child.wait()
 
 
+@functools.cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a pool of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _perform(work: Work, progress: Progress) -> Any:
+    """Our matrices are small. Threads only slow them down, and would let the core count change the last digits."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return work(progress)
+
+
 def run(request: Request[Result]) -> Result:
     """Carry a request out at once."""
     progress = Progress()
@@ -78,7 +93,7 @@ def run(request: Request[Result]) -> Result:
         work = next(request)
         while True:
             try:
-                result = work(progress)
+                result = _perform(work, progress)
             except PlanError as refusal:
                 work = request.throw(refusal)
             else:
@@ -147,7 +162,7 @@ class Job(Generic[Result]):
 
     def _work(self, work: Work) -> None:
         try:
-            self._outcome.append(work(self.progress))
+            self._outcome.append(_perform(work, self.progress))
         except Exception as error:  # raised again on the main thread
             self._outcome.append(error)
         finally:

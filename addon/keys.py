@@ -5,7 +5,6 @@ any roll, rest pose and scale, and a control rig's handles too.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,9 @@ from .rig import Rig
 from .timeline import TRANSFORM
 
 STILL = -1  # the joint of a bone that stays where it is
-LEAST_SHIFT, LEAST_TURN = 4e-4, 1e-5  # metres in an adult, and channel units: less than this is not keyed
+# A smaller change is not keyed. The first is in an adult's metres, and the others in their channels' units.
+LEAST_SHIFT, LEAST_TURN, LEAST_STRETCH = 4e-4, 1e-5, 1e-3
+SHEAR = 2e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,20 +87,21 @@ class Handles:
         return cls(rig, held | joints, animated)
 
     def ancestors(self, bone: int) -> list[int]:
-        parent = int(self.rig.parents[bone])
-        return [] if parent < 0 else [parent, *self.ancestors(parent)]
+        return self.rig.lineages[bone][-2::-1]
 
     def anchor_of(self, bone: int) -> int:
         """The nearest bone at or above this one whose place the plan decides, or -1."""
-        return next((b for b in [bone, *self.ancestors(bone)] if b in self.joints or b in self._carried), -1)
+        rig = self.rig
+        for above in rig.lineages[bone][::-1]:
+            if above in self.joints:
+                return above
+            if rig.riders[above] >= 0:
+                return int(rig.members[rig.figure.skeleton.carriers[rig.riders[above]]])
+        return -1
 
     def joint_of(self, bone: int) -> int:
         anchor = self.anchor_of(bone)
         return STILL if anchor < 0 else self.joints.get(anchor, int(self.rig.riders[anchor]))
-
-    @cached_property
-    def _carried(self) -> set[int]:
-        return set(self.rig.members[self.rig.figure.skeleton.carriers].tolist())
 
     def paths(self, armature: Any) -> set[str]:
         return {armature.pose.bones[bone].path_from_id(name) for bone in self.joints for name in TRANSFORM}
@@ -146,33 +148,52 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     wanted, outer = poses.of(keyed), np.broadcast_to(seen[:, parents], (len(frames), len(keyed), 4, 4)).copy()
     led = anchors >= 0
     outer[:, led] = poses.of(anchors[led]) @ (np.linalg.pinv(seen[:, anchors[led]]) @ seen[:, parents[led]])
-    outer_rest = rig.rest[parents]
-    outer[:, parents < 0] = outer_rest[parents < 0] = np.eye(4)
-    bases = np.linalg.inv(outer @ (np.linalg.inv(outer_rest) @ rig.rest[keyed])) @ wanted
-    bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
-    for i, bone in enumerate(bones):
-        data = bone.bone
-        if not (data.use_inherit_rotation and data.use_local_location and data.inherit_scale == "FULL"):
-            bases[:, i] = [
-                _basis(data, matrix, parent) for matrix, parent in zip(wanted[:, i], outer[:, i], strict=True)
-            ]
-
-    scales = rotations.length(rotations.transposed(bases[..., :3, :3])) * np.where(
-        firsts["scale"][keyed] < 0, -1, 1
+    outer[:, parents < 0] = np.eye(4)
+    offsets = (
+        np.where((parents >= 0)[:, None, None], np.linalg.inv(rig.rest[parents]), np.eye(4)) @ rig.rest[keyed]
     )
-    turns = rotations.nearest_rotation(bases[..., :3, :3] / scales[..., None, :])
+    bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
+    is_plain = [
+        b.bone.use_inherit_rotation and b.bone.use_local_location and b.bone.inherit_scale == "FULL"
+        for b in bones
+    ]
+    signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
+
+    bases = np.linalg.inv(outer @ offsets) @ wanted
+    locations, turns, scales = _split(bases, signs)
+    # Under a stretched parent a bone would need shear, which channels cannot hold. Its children must then start
+    # from where it really ends up.
+    sheared = np.abs(turns * scales[..., None, :] - bases[..., :3, :3]).max(axis=(0, 2, 3)) > SHEAR
+    reached: dict[int, Floats] = {}
+    for i, bone in enumerate(bones):
+        if parents[i] in reached or not is_plain[i]:
+            parent = outer[:, i] = reached.get(parents[i], outer[:, i])
+            basis = (
+                np.linalg.inv(parent @ offsets[i]) @ wanted[:, i]
+                if is_plain[i]
+                else _bases(bone.bone, wanted[:, i], parent)
+            )
+            locations[:, i], turns[:, i], scales[:, i] = _split(basis, signs[i])
+        if is_plain[i] and (sheared[i] or parents[i] in reached):
+            own = rotations.frame(
+                turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.bone.use_connect)
+            )
+            reached[keyed[i]] = outer[:, i] @ offsets[i] @ rotations.square(own)
+
     metres = rotations.length((rig.placement @ outer[0])[:, :3, 0]) / rig.figure.skeleton.size
-    found = []
+    quaternions, found = rotations.continuous(rotations.to_quaternion(turns)), []
     for i, bone in enumerate(bones):
         name = transforms.rotation_property(bone.rotation_mode)
-        rotation = transforms.rotation_keys(bone.rotation_mode, frames, turns[:, i], firsts[name][keyed[i]])
+        rotation = transforms.rotation_keys(
+            bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]]
+        )
         for track, least in (
             (
-                Track(bone, "location", frames, bases[:, i, :3, 3]),
+                Track(bone, "location", frames, locations[:, i]),
                 np.inf if bone.bone.use_connect else LEAST_SHIFT / metres[i],
             ),
             (Track(bone, name, *rotation), LEAST_TURN),
-            (Track(bone, "scale", frames, scales[:, i]), np.inf),
+            (Track(bone, "scale", frames, scales[:, i]), LEAST_STRETCH if keyed[i] in reached else np.inf),
         ):
             moves = np.abs(track.values - firsts[track.name][keyed[i]]).max() > least
             if moves or bone.path_from_id(track.name) in handles.animated:
@@ -180,13 +201,21 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     return found
 
 
-def _basis(bone: Any, matrix: Floats, parent: Floats) -> Floats:
+def _split(bases: Floats, signs: Floats) -> tuple[Floats, Floats, Floats]:
+    """Locations, rotations and scales. Of a sheared basis, the bone's own axis is the one that stays exact."""
+    linear = bases[..., :3, :3] * signs[..., None, :]
+    turns = rotations.aimed(linear[..., 1], linear[..., 0])[..., [1, 2, 0]]
+    return bases[..., :3, 3].copy(), turns, (turns * linear).sum(axis=-2) * signs
+
+
+def _bases(bone: Any, matrices: Floats, parents: Floats) -> Floats:
     """For a bone that does not simply inherit from its parent, ask Blender."""
-    above = (
-        {"parent_matrix": Matrix(parent.tolist()), "parent_matrix_local": bone.parent.matrix_local}
-        if bone.parent
-        else {}
-    )
-    return np.array(
-        bone.convert_local_to_pose(Matrix(matrix.tolist()), bone.matrix_local, invert=True, **above)
-    )
+    found = []
+    for matrix, parent in zip(matrices.tolist(), parents.tolist(), strict=True):
+        above = (
+            {"parent_matrix": Matrix(parent), "parent_matrix_local": bone.parent.matrix_local}
+            if bone.parent
+            else {}
+        )
+        found.append(bone.convert_local_to_pose(Matrix(matrix), bone.matrix_local, invert=True, **above))
+    return np.array(found, float)

@@ -14,6 +14,7 @@ from .movers import Restlessness
 from .rig import Rig, evaluated, read_pose
 
 FAR, TURNED = 0.002, np.radians(1.5)  # metres in an adult, and radians
+IK_SLACK = 10  # a rig's own IK puts elbows and knees a little elsewhere, so what it plays is verified again
 LIMBS = (
     "thigh",
     "shin",
@@ -64,14 +65,17 @@ def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
         )
 
 
-def errors(rig: Rig, seen: Floats, planned: Floats) -> Floats:
+def errors(rig: Rig, seen: Floats, planned: Floats, loosely: bool) -> Floats:
     """(frames, joints): how far each joint is from its plan, where 1 is as far as is accepted."""
     skeleton, frames = rig.figure.skeleton, rig.frames(seen)
     distances = rotations.length(frames[..., 3] - planned[..., 3])
     turns = rotations.length(frames[..., :3] - planned[..., :3])
     is_limb = np.array([name.startswith(LIMBS) for name in skeleton.names])
     angles = np.where(is_limb, rotations.length(frames[..., 2] - planned[..., 2]), turns.max(axis=-1))
-    return np.maximum(distances / (FAR * skeleton.size), angles / TURNED)
+    slack = (
+        np.array([IK_SLACK if name.startswith(LIMBS[:4]) else 1 for name in skeleton.names]) if loosely else 1
+    )
+    return np.maximum(distances / (FAR * skeleton.size), angles / TURNED) / slack
 
 
 def defeat(armature: Any, handles: Handles, joint: int, frame: float) -> PlanError:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..planners.arrays import Floats, Ints
 from ..planners.body.body import Body
-from ..planners.body.bones import Bones
+from ..planners.body.bones import Bones, lineages
 from ..planners.body.recognise import find_roles
 from ..planners.body.shapes import fit_shapes
 from ..planners.body.skeleton import Skeleton, build_skeleton
@@ -55,6 +55,10 @@ class Rig:
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: bone for bone, name in enumerate(self.names)}
+
+    @cached_property
+    def lineages(self) -> list[list[int]]:
+        return lineages(self.parents)
 
     @cached_property
     def riders(self) -> Ints:

@@ -13,7 +13,7 @@ from ..planners.arrays import Floats
 from ..planners.errors import PlanError
 from ..planners.manipulation import reach as reaching
 from ..planners.manipulation.rejoin import plan_rejoin
-from ..planners.manipulation.situation import Situation, starting_space
+from ..planners.manipulation.situation import Situation, starting_space, verify_as_played
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
 from ..planners.progress import Progress
@@ -158,26 +158,41 @@ def _carry_out(order: _Order, planner_for: Callable[[Rig], Planner], steps: int 
             break
         known = round(reaching.LONGEST / timeline.interval()) + 1
 
-    end = order.start + len(motion.frames) - 1
+    end, legs = order.start + len(motion.frames) - 1, [(situation, motion)]
     poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(0))
-    if writer.last_user_frame(armature, handles) > end:
-        with _in_world_terms(captured.rig):
-            poses = yield from _rejoined(order, captured, situation, poses)
     paths = [
         captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides
     ]
-    with timeline.visiting(order.start, armature) as snapshot:
-        action = writer.write(
-            armature, poses, order.start, {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
-        )
-        snapshot.release(armature)
+    note = {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
+    with _in_world_terms(captured.rig):
+        if writer.last_user_frame(armature, handles) > end:
+            onward, way, theirs = yield from _rejoin(
+                order, captured, replace(situation, frames=motion.frames[-1]), end
+            )
+            legs.append((onward, way))
+            blend = timing.minimum_jerk(
+                np.arange(1 - len(motion.frames), len(way.frames)) / (len(way.frames) - 1)
+            )
+            poses = replace(
+                poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend
+            )
+        with timeline.visiting(order.start, armature) as snapshot:
+            action = writer.write(armature, poses, order.start, note, partial(_verify, legs))
+            snapshot.release(armature)
     return Take(order.start, end, action, {armature.name: action})
 
 
-def _rejoined(order: _Order, captured: Capture, situation: Situation, poses: Poses) -> jobs.Request[Poses]:
-    """The poses, followed by a way back into the user's own later keys."""
-    armature, rig, end = order.armature, captured.rig, order.start + len(poses.frames) - 1
-    take = records.active(armature)
+def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:
+    for situation, motion in legs:
+        verify_as_played(situation, motion.frames, played[: len(motion.frames)])
+        played = played[len(motion.frames) - 1 :]
+
+
+def _rejoin(
+    order: _Order, captured: Capture, arrived: Situation, end: int
+) -> jobs.Request[tuple[Situation, Motion, Floats]]:
+    """The way back into the user's own later keys: where it begins, the motion, and their pose at its end."""
+    armature, take = order.armature, records.active(order.armature)
     overwritten = (records.record_of(take).until if take else None) or end
     for seconds in REJOINING:
         resume = max(end + round(seconds / captured.interval), overwritten + 1)
@@ -188,15 +203,13 @@ def _rejoined(order: _Order, captured: Capture, situation: Situation, poses: Pos
                 else capture(armature, order.selection, resume - end).world
             )
             theirs = playback.play(armature, np.array([resume, resume + 1]))
-        onward = replace(situation, frames=poses.frames[-1], previous=None, at_rest=False, world=world)
+        onward = replace(arrived, previous=None, at_rest=False, world=world)
         try:
-            way: Motion = yield partial(
-                plan_rejoin, onward, rig.frames(theirs), resume - end, resume, order.seed
+            way = yield partial(
+                plan_rejoin, onward, captured.rig.frames(theirs), resume - end, resume, order.seed
             )
+            break
         except PlanError as refusal:
             if refusal.status == "cancelled" or seconds == REJOINING[-1]:
                 raise
-        else:
-            break
-    blend: Floats = timing.minimum_jerk((np.arange(order.start, resume + 1) - end) / (resume - end))
-    return replace(poses, frames=np.concatenate([poses.frames, way.frames[1:]]), end=theirs[0], blend=blend)
+    return onward, way, theirs[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from . import curves, transforms
-from .curves import Channel
+from .curves import FRAME, Channel
 from .keys import Track
 
 SAME = 1e-6
@@ -103,14 +103,14 @@ class Splice:
 
     def _earlier(self, curve: Any, keys: Floats) -> Floats:
         """Whole segments stay as they are. The one that the start cuts becomes a key per frame."""
-        times = keys["co"][:, 0]
+        times = keys[:, FRAME]
         if curves.is_endless(curve):
             return _baked(curve, min(self.span[0], self.start - 1), self.start)
         kept = curves.frozen(keys[times <= self.start])
-        if not len(kept) or kept["co"][-1, 0] == self.start:
+        if not len(kept) or kept[-1, FRAME] == self.start:
             return kept
-        kept["interpolation"][-1] = curves.LINEAR
-        first = math.floor(kept["co"][-1, 0]) + 1
+        kept[-1, curves.INTERPOLATION] = curves.LINEAR
+        first = math.floor(kept[-1, FRAME]) + 1
         if len(kept) == len(keys):  # it has ended, and holds its value
             first = max(first, self.start - 1)
         return np.concatenate([kept, _baked(curve, first, self.start)])
@@ -118,9 +118,9 @@ class Splice:
     def _later(self, curve: Any, keys: Floats) -> Floats:
         if curves.is_endless(curve):
             return _baked(curve, self.end + 1, max(self.span[1], self.end) + 2)
-        kept = curves.frozen(keys)[keys["co"][:, 0] > self.end]
+        kept = curves.frozen(keys)[keys[:, FRAME] > self.end]
         return (
-            np.concatenate([_baked(curve, self.end + 1, math.ceil(kept["co"][0, 0])), kept])
+            np.concatenate([_baked(curve, self.end + 1, math.ceil(kept[0, FRAME])), kept])
             if len(kept)
             else kept
         )
@@ -137,10 +137,9 @@ def _baked(curve: Any, first: int, stop: int) -> Floats:
 
 def _joined(before: _Before, ours: Floats, scale: float, shift: float) -> list[Floats]:
     earlier, later = before.earlier, before.later.copy()
-    if len(earlier) and earlier["co"][-1, 0] == ours["co"][0, 0]:  # our first key takes over its handle
-        for name in ("handle_left", "handle_left_type", "handle_right_type"):
-            ours[name][0] = earlier[name][-1]
+    if len(earlier) and earlier[-1, FRAME] == ours[0, FRAME]:  # our first key takes over its handle
+        for columns in (curves.LEFT, curves.HANDLE_TYPES):
+            ours[0, columns] = earlier[-1, columns]
         earlier = earlier[:-1]
-    for name in ("co", "handle_left", "handle_right"):
-        later[name][:, 1] = scale * later[name][:, 1] + shift
+    later[:, curves.HEIGHTS] = scale * later[:, curves.HEIGHTS] + shift
     return [earlier, ours, later]

@@ -28,13 +28,13 @@ def to_matrices(mode: str, values: Floats) -> Floats:
     return np.asarray(Rotation.from_euler(mode.lower(), values[:, _axes(mode)]).as_matrix())
 
 
-def from_matrices(mode: str, turns: Floats, first: Floats) -> Floats:
-    """Channel values without flips or jumps, going on from the values `first`."""
-    quaternions = rotations.to_quaternion(turns)
+def from_quaternions(mode: str, quaternions: Floats, first: Floats) -> Floats:
+    """Channel values without flips or jumps, from continuous quaternions, going on from the values `first`."""
     if mode == "QUATERNION":
-        return rotations.continuous(np.vstack([first, quaternions]))[1:] * (rotations.length(first) or 1.0)
+        return quaternions * np.copysign(np.sqrt(first @ first) or 1.0, first @ quaternions[0])
     if mode == "AXIS_ANGLE":
         return _axis_angles(quaternions, first)
+    turns = rotations.from_quaternion(quaternions)
     i, j, k = _axes(mode)
     sign = 1 if (j - i) % 3 == 1 else -1
     main = np.empty((len(turns), 3))
@@ -54,21 +54,21 @@ def from_matrices(mode: str, turns: Floats, first: Floats) -> Floats:
     return np.array(values[1:])
 
 
-def rotation_keys(mode: str, frames: Floats, turns: Floats, first: Floats) -> tuple[Floats, Floats]:
+def rotation_keys(mode: str, frames: Floats, quaternions: Floats, first: Floats) -> tuple[Floats, Floats]:
     """Frames and values of linear keys that play rotations as a quaternion would, and as they were verified.
 
     Near gimbal lock that takes keys between the frames.
     """
-    values = from_matrices(mode, turns, first)
+    values = from_quaternions(mode, quaternions, first)
     for _ in range(0 if mode == "QUATERNION" else MOST_HALVINGS):
-        halfway = rotations.nearest_rotation(turns[1:] + turns[:-1])
+        halfway = rotations.unit(quaternions[1:] + quaternions[:-1])
         played = to_matrices(mode, (values[1:] + values[:-1]) / 2)
-        astray = np.flatnonzero(np.abs(played - halfway).max(axis=(1, 2)) > STRAY)
+        astray = np.flatnonzero(np.abs(played - rotations.from_quaternion(halfway)).max(axis=(1, 2)) > STRAY)
         if not len(astray):
             break
         frames = np.insert(frames, astray + 1, (frames[astray] + frames[astray + 1]) / 2)
-        turns = np.insert(turns, astray + 1, halfway[astray], axis=0)
-        values = from_matrices(mode, turns, first)
+        quaternions = np.insert(quaternions, astray + 1, halfway[astray], axis=0)
+        values = from_quaternions(mode, quaternions, first)
     return frames, values
 
 

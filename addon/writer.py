@@ -1,6 +1,7 @@
 """The one key writer. It either leaves a take that plays the plan, or leaves everything as it was."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,8 +14,8 @@ from .keys import Handles, Poses, Track
 from .splice import Splice
 from .timeline import TRANSFORM
 
-MOST_PASSES = 6
-GOOD_ENOUGH = 0.3  # of the accepted error: a control rig gets another pass until it is this near
+MOST_PASSES = 8
+GOOD_ENOUGH = 0.6  # of the accepted error: a control rig gets another pass until it is this near
 DEFAULTS = {"rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0, 0, 1, 0), "scale": (1, 1, 1)}
 
 
@@ -35,8 +36,13 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
     return max((end for end in ends if end > ours), default=-math.inf)
 
 
-def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any]) -> Any:
-    """Key poses from a frame on, note the motion in the record, and give the take. The scene must be on that frame."""
+def write(
+    armature: Any, poses: Poses, start: int, motion: dict[str, Any], verify: Callable[[Floats], None]
+) -> Any:
+    """Key poses from a frame on, note the motion in the record, and give the take.
+
+    The scene must be on that frame. `verify` raises if joint frames that differ a little from the plan collide.
+    """
     frames = start + np.arange(len(poses.frames), dtype=float)
     firsts = {
         name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()
@@ -55,7 +61,8 @@ def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any]) -> An
         rollback.callback(splice.undo)
         playback.require_still(armature, poses.handles.rig, frames)
         _make_room_in_nla(armature, record, splice, tracks, firsts)
-        _converge(armature, poses, frames, firsts, tracks, splice)
+        if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
+            verify(played)
         earlier = [
             {**other, "end": min(other["end"], start)} for other in record.motions if other["start"] < start
         ]
@@ -125,22 +132,24 @@ def _make_room_in_nla(
 
 def _converge(
     armature: Any, poses: Poses, frames: Floats, firsts: dict[str, Floats], tracks: list[Track], splice: Splice
-) -> None:
-    """Write the keys and play them. A plain rig is right at once, and a few frames show it."""
-    constrained = playback.is_constrained(armature)
+) -> Floats | None:
+    """Write the keys and play them. Gives the joint frames that a control rig plays, which must be verified again.
+
+    A plain rig is right at once, and a few frames show it.
+    """
+    rig, constrained = poses.handles.rig, playback.is_constrained(armature)
     checked = np.arange(len(frames)) if constrained else np.array([len(frames) // 2, len(frames) - 1])
-    worst = math.inf
-    for passes in range(1, MOST_PASSES + 1):
+    total = math.inf
+    for _ in range(MOST_PASSES):
         splice.apply(tracks)
         armature.animation_data.action.update_tag()
         seen = playback.play(armature, frames[checked])
-        errors = playback.errors(poses.handles.rig, seen, poses.frames[checked])
-        stalled, worst = errors.max() > 0.8 * worst and passes > 2, errors.max()
-        if not constrained or worst < GOOD_ENOUGH or stalled:
+        errors = playback.errors(rig, seen, poses.frames[checked], constrained)
+        if not constrained or errors.max() < GOOD_ENOUGH or not errors.sum() < 0.9 * total:
             break
-        tracks = keys.tracks(armature, poses, frames, seen, firsts)
-    if not worst <= 1:
-        joint = int((~(errors <= 1)).any(axis=0).argmax())
-        raise playback.defeat(
-            armature, poses.handles, joint, frames[checked][(~(errors[:, joint] <= 1)).argmax()]
-        )
+        total, tracks = errors.sum(), keys.tracks(armature, poses, frames, seen, firsts)
+    astray = ~(errors <= 1)
+    if astray.any():
+        joint = int(astray.any(axis=0).argmax())
+        raise playback.defeat(armature, poses.handles, joint, frames[checked][astray[:, joint].argmax()])
+    return rig.frames(seen) if constrained else None

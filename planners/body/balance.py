@@ -32,7 +32,8 @@ class Balance:
 
     def centre(self, frames: Floats) -> Floats:
         """The centre of mass seen from above."""
-        return self.masses @ frames[..., :2, 3]
+        joints = np.flatnonzero(self.masses)
+        return np.einsum("j,...jk->...k", self.masses[joints], frames[..., :2, 3][..., joints, :])
 
     def overhang(self, frames: Floats) -> Floats:
         """How far it lies past each edge of the support."""

@@ -8,6 +8,14 @@ import numpy as np
 from ..arrays import Floats, Ints
 
 
+def lineages(parents: Ints) -> list[list[int]]:
+    """For each bone, the bones from its root down to itself."""
+    lines: list[list[int]] = []
+    for bone, parent in enumerate(parents.tolist()):
+        lines.append([*(lines[parent] if parent >= 0 else []), bone])
+    return lines
+
+
 @dataclass(frozen=True, eq=False)
 class Bones:
     """Parallel arrays, parents first, in the rest pose. Tails and rolls are left out: importers invent them."""
@@ -20,11 +28,7 @@ class Bones:
 
     @cached_property
     def lineages(self) -> list[list[int]]:
-        """For each bone, the bones from its root down to itself."""
-        lines: list[list[int]] = []
-        for bone, parent in enumerate(self.parents.tolist()):
-            lines.append([*(lines[parent] if parent >= 0 else []), bone])
-        return lines
+        return lineages(self.parents)
 
     @cached_property
     def children(self) -> list[list[int]]:

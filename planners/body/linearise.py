@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry import rotations
 from .collision import Contacts
+from .kinematics import ANGLES, pose
 from .space import BodySpace
 
 NUDGE = 1e-6
@@ -26,10 +27,17 @@ def free_coordinates(space: BodySpace) -> Ints:
     return np.flatnonzero(np.ptp(space.coordinates.bounds, axis=0) > 0)
 
 
-def nudged(space: BodySpace, q: Floats, free: Ints) -> tuple[Floats, Floats]:
-    """(n, 1 + free, dimensions) configurations, each as it is and then nudged along each axis, and their frames."""
-    probes = q[:, None] + NUDGE * np.vstack([np.zeros(q.shape[1]), np.eye(q.shape[1])[free]])
-    return probes, space.frames(probes)
+def nudged(space: BodySpace, q: Floats, free: Ints, digits: bool = True) -> tuple[Floats, Floats]:
+    """(n, 1 + free, dimensions) configurations, each as it is and then nudged along each axis, and their frames.
+
+    Leaving the digits' frames out halves the work.
+    """
+    nudges = NUDGE * np.vstack([np.zeros(q.shape[1]), np.eye(q.shape[1])[free]])
+    skeleton, linkage = space.body.skeleton, space.stance.linkage
+    joints = len(skeleton.names) if digits else skeleton.without_digits.max() + 1
+    used = slice(ANGLES + 3 * joints)
+    channels = space.coordinates.channels(q)[:, None, used] + nudges @ space.coordinates.matrix[:, used]
+    return q[:, None] + nudges, pose(linkage._replace(parents=linkage.parents[:joints]), channels)
 
 
 def split(values: Floats) -> tuple[Floats, Floats]:
@@ -77,11 +85,15 @@ def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contact
     ]
     values, jacobian = split(np.concatenate(rooms, axis=-1))
 
-    spheres, links, _ = space.body.spheres
+    (spheres, links, _), skeleton, posed = space.body.spheres, space.body.skeleton, space.frames(probes[:, 0])
 
     def travel(poses: Ints, nodes: Ints, normals: Floats) -> Floats:
-        points = np.column_stack([spheres[nodes, :3], np.ones(len(nodes))])
-        along = frames[poses, :, links[nodes, 0]].reshape(len(nodes), frames.shape[1], 12)
+        """How fast spheres move along their normals. A digit's move with the hand."""
+        joints = skeleton.without_digits[links[nodes, 0]]
+        centres = rotations.place(posed[poses, links[nodes, 0]], spheres[nodes, :3])
+        points = np.ones((len(nodes), 4))
+        points[:, :3] = rotations.place(rotations.inverse(posed[poses, joints]), centres)
+        along = frames[poses, :, joints].reshape(len(nodes), frames.shape[1], 12)
         heights = (along @ (normals[:, :, None] * points[:, None]).reshape(-1, 12, 1))[..., 0]
         return (heights[:, 1:] - heights[:, :1]) / NUDGE
 
@@ -89,7 +101,7 @@ def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contact
     slopes = travel(contacts.pose, contacts.node, contacts.normal)
     slopes[own] -= travel(contacts.pose[own], contacts.other[own], contacts.normal[own])
     liked = np.minimum(np.where(own, SELF_ROOM, ROOM) * size, contacts.ease)
-    is_digit = np.array([name.startswith(("finger", "thumb")) for name in space.body.skeleton.names])
+    is_digit = skeleton.without_digits != np.arange(len(skeleton.names))
     soft = np.where(is_digit[links[contacts.node, 0]], DIGIT_SOFTNESS * SOFT, SOFT)
     weights = np.column_stack([soft, np.full(len(soft), HARD)]) / size
 

@@ -26,7 +26,7 @@ CLEARLY_BENT = np.radians(14)  # a limb modelled this bent shows its hinge
 
 @dataclass(frozen=True, eq=False)
 class Skeleton:
-    """Parallel arrays over the joints, parents first: the pelvis, the left leg, the right leg, then the rest.
+    """Parallel arrays over the joints, parents first: the pelvis, the legs, the trunk, the arms, the digits.
 
     A joint's rotation in its parent is its basis, then a swing and twist.
     """
@@ -43,6 +43,14 @@ class Skeleton:
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: joint for joint, name in enumerate(self.names)}
+
+    @cached_property
+    def without_digits(self) -> Ints:
+        """Each joint itself, or for a digit's joint its hand."""
+        joints = np.arange(len(self.names))
+        for side in SIDES:
+            joints[self.hand_joints(side)] = self.index[f"hand.{side}"]
+        return joints
 
     def named(self, prefix: str) -> list[int]:
         return [joint for joint, name in enumerate(self.names) if name.startswith(prefix)]
@@ -133,7 +141,7 @@ class _Builder:
                 self.add(f"{kind}.{number}", self.joint_of(bone), bone, np.eye(3))
         self.add("head", self.joint_of(roles["head"]), roles["head"], np.eye(3))
 
-    def add_arm(self, side: str) -> None:
+    def add_arm(self, side: str) -> fingers.Hand:
         bones, mirror = self.bones, MIRRORS[side]
         (upper, lower, hand), turns = self.limb(ARM, side, Y)
         sideways = aimed(mirror * X, Y)
@@ -156,6 +164,10 @@ class _Builder:
             f"wrist.{side}", parent, hand, turn, np.eye(3)
         )  # only twists, and moves no bone itself
         self.add(f"hand.{side}", parent, hand, turn, np.eye(3))
+        return digits
+
+    def add_digits(self, side: str, digits: fingers.Hand) -> None:
+        bones, mirror, turn = self.bones, MIRRORS[side], self.frames[self.names.index(f"hand.{side}")][:, :3]
         palm = mirror * turn[:, 0]
         for number, chain in enumerate(digits.fingers):
             frames = fingers.digit_frames(bones, chain, palm)
@@ -192,8 +204,8 @@ def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     for side in SIDES:
         builder.add_leg(side)
     builder.add_trunk()
-    for side in SIDES:
-        builder.add_arm(side)
+    for side, digits in [(side, builder.add_arm(side)) for side in SIDES]:
+        builder.add_digits(side, digits)
     shapes = np.zeros((2, len(builder.names), 3))
     for joint, angles in builder.shapes.items():
         shapes[:, joint] = angles

@@ -104,7 +104,7 @@ class BodySpace:
     def leg_slack(self, frames: Floats) -> Floats:
         """(..., limits) amounts that are positive while the hips, knees and ankles are within their ranges."""
         axes = frames[..., 2][..., self.rules.strained, :]
-        products = (axes[..., 0, :] * axes[..., 1, :]).sum(axis=-1)
+        products = np.einsum("...k,...k->...", axes[..., 0, :], axes[..., 1, :])
         return np.minimum(products - self.rules.strain[:, 0], self.rules.strain[:, 1] - products)
 
     @cached_property
@@ -168,14 +168,13 @@ def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:
 def _rests(body: Body, frames: Floats, tree: Tree) -> Floats:
     spheres, links, _ = body.spheres
     centres = rotations.place(frames[links[:, 0]], spheres[:, :3])
-    leaves = links[:, 1] == np.arange(len(links)) + 1
-    within = spheres[leaves, 3].max() + RESTING * body.skeleton.size
+    within = spheres[body.spheres.is_leaf, 3].max() + RESTING * body.skeleton.size
     return np.column_stack([centres, queries.nearest(tree, centres, within).distance - spheres[:, 3]])
 
 
 def _pair_gaps(body: Body, frames: Floats) -> Floats:
     spheres, links, pairs = body.spheres
-    leaves = np.flatnonzero(links[:, 1] == np.arange(len(links)) + 1)
+    leaves = np.flatnonzero(body.spheres.is_leaf)
     centres, radii = rotations.place(frames[links[leaves, 0]], spheres[leaves, :3]), spheres[leaves, 4]
     tops = np.unique(pairs)
     spans = dict(zip(tops.tolist(), map(slice, *np.searchsorted(leaves, [tops, links[tops, 1]])), strict=True))

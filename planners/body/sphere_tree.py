@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..geometry import rotations
 from ..geometry.rotations import length
 from .roles import SIDES
@@ -21,6 +21,10 @@ class SphereTree(NamedTuple):
     spheres: Floats  # (nodes, 5), as in `Shapes`
     links: Ints  # (nodes, 2): the joint, the end
     pairs: Ints  # (pairs, 2): top nodes that must stay apart
+
+    @property
+    def is_leaf(self) -> Bools:
+        return self.links[:, 1] == np.arange(len(self.links)) + 1
 
 
 class _Nodes:

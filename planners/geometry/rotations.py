@@ -14,7 +14,7 @@ X, Y, Z = np.eye(3)
 
 def length(vectors: ArrayLike) -> Floats:
     v = np.asarray(vectors)
-    return np.sqrt((v * v).sum(axis=-1))
+    return np.sqrt(np.einsum("...k,...k->...", v, v))
 
 
 def unit(vectors: ArrayLike) -> Floats:
@@ -60,8 +60,7 @@ def to_vector(matrices: Floats) -> Floats:
 
 def to_quaternion(matrices: Floats) -> Floats:
     """Unit quaternions with w >= 0."""
-    m = matrices
-    (a, b, c), (d, e, f), (g, h, i) = (np.moveaxis(m[..., k, :3], -1, 0) for k in range(3))
+    (a, b, c), (d, e, f), (g, h, i) = matrices[..., :3, :3].reshape(-1, 3, 3).transpose(1, 2, 0)
     # Each row is the quaternion times one of its own parts; the row of the largest part is well conditioned.
     rows = np.array(
         [
@@ -71,9 +70,8 @@ def to_quaternion(matrices: Floats) -> Floats:
             [d - b, c + g, f + h, 1 - a - e + i],
         ]
     )
-    best = np.argmax([rows[k, k] for k in range(4)], axis=0)
-    q = unit(np.moveaxis(np.take_along_axis(rows, np.asarray(best)[None, None], axis=0)[0], 0, -1))
-    return np.where(q[..., :1] < 0, -q, q)
+    q = unit(rows[rows.diagonal().argmax(axis=1), :, np.arange(len(a))])
+    return np.where(q[:, :1] < 0, -q, q).reshape(*matrices.shape[:-2], 4)
 
 
 def from_quaternion(quaternions: Floats) -> Floats:
@@ -105,7 +103,15 @@ def aimed(z: Floats, y: Floats) -> Floats:
 
 def nearest_rotation(matrices: Floats) -> Floats:
     """The rotation in matrices that also scale or shear."""
-    u, _, vt = np.linalg.svd(matrices[..., :3, :3])
+    linear = matrices[..., :3, :3]
+    scaled = linear / np.maximum(length(transposed(linear)), 1e-300)[..., None, :]
+    error = transposed(scaled) @ scaled - np.eye(3)
+    if (
+        np.abs(error).max(initial=0) < 1e-4
+        and (length(cross(scaled[..., 0], scaled[..., 1]) - scaled[..., 2]) < 1).all()
+    ):
+        return scaled - 0.5 * scaled @ error  # only rounding is left, which one Newton step takes out
+    u, _, vt = np.linalg.svd(linear)
     u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
     return u @ vt
 

@@ -88,4 +88,4 @@ def find_route(
     )
     if len(path.waypoints) == 2:
         return path.waypoints
-    return shortcut(space, path.waypoints, groups=LIMBS, attempts=24, seed=rng, progress=progress)
+    return shortcut(space, path.waypoints, groups=LIMBS, attempts=12, seed=rng, progress=progress)

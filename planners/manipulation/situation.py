@@ -1,6 +1,6 @@
 """Where a motion begins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from ..body.limits import JointLimits
 from ..body.space import BodySpace, build_space
 from ..errors import PlanError
 from ..geometry.world import World
-from ..motion.verify import blocked_start
+from ..motion.motion import Motion
+from ..motion.verify import blocked_start, first_collision
 from ..progress import Progress
 from .goals import find_goals
 
@@ -49,3 +50,16 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
             hit.where,
         )
     return space.among(world.static.tree) if world.movers else space
+
+
+def verify_as_played(situation: Situation, planned: Floats, played: Floats) -> None:
+    """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
+    progress = Progress()
+    space = starting_space(replace(situation, frames=played[0], at_rest=False), progress).ending_in(planned[-1])
+    motion = Motion(played, situation.body.skeleton.parents, situation.interval)
+    if hit := first_collision(space, situation.world, motion, progress):
+        raise PlanError(
+            "no_route",
+            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. Try another seed, or switch that limb to FK.",
+            hit.where,
+        )

@@ -61,7 +61,7 @@ BAND = 4  # a jerk involves this many samples
 def smooth(space: BodySpace, path: Floats, busy: Collection[str], rounds: int, progress: Progress) -> Curve:
     """A curve between the path's ends, at rest at both. `busy` are the sides whose hands lead. Verify the result."""
     marks = np.concatenate([[0], np.cumsum(edge_lengths(space, path) + 1e-12)])
-    times = np.linspace(0, 1, 19 if len(path) == 2 else int(np.clip(14 + 11 * marks[-1], 24, 44)))
+    times = np.linspace(0, 1, 19 if len(path) == 2 else int(np.clip(12 + 9 * marks[-1], 22, 40)))
     samples = np.column_stack([np.interp(minimum_jerk(times) * marks[-1], marks, column) for column in path.T])
     problem = _Problem.of(space, times, samples, busy)
     state, damping = problem.evaluate(samples, problem.contacts(samples)), 0.02
@@ -153,7 +153,7 @@ class _Problem:
 
     def evaluate(self, samples: Floats, contacts: Contacts) -> _State:
         space, count, width = self.space, len(samples) - 2, len(self.free)
-        probes, frames = linearise.nudged(space, samples, self.free)
+        probes, frames = linearise.nudged(space, samples, self.free, digits=False)
         wrists = frames[..., 3][:, :, self.wrists].reshape(*probes.shape[:2], -1)
         smooth, slopes = linearise.split(
             np.concatenate([probes * self.levers, WRIST_JERK / space.size * wrists], -1)
@@ -184,7 +184,7 @@ class _Problem:
         """A change of all samples, and the damping that kept it short. Barriers join as the step breaks them."""
         count, width = state.gradient.shape
         levers, step = self.levers[self.free], np.zeros_like(state.gradient)
-        for _ in range(4):
+        for _ in range(3):
             wall_hessian, wall_gradient = state.walls.quadratic(step)
             blocks = state.blocks.copy()
             blocks[:, :width] += wall_hessian + damping * np.diag(levers**2)

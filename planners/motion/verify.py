@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..body.collision import Contacts
 from ..body.kinematics import THIGHS
 from ..body.space import BodySpace
@@ -47,13 +47,22 @@ def blocked_start(space: BodySpace, scenery: Scenery, with_arms: bool = True) ->
     allowed[[*FEET, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
     if not with_arms:
         allowed[body.skeleton.index["head"] + 1 :] = np.inf
-    depths, hits = body.skin_depths(scenery.tree, space.start_frames, np.arange(len(body.probe_joints)))
-    excess = depths - space.size * allowed[body.probe_joints]
-    worst = int(excess.argmax())
-    if excess[worst] <= 0:
+    touching = body.spheres.links[(space.eases.rests[:, 3] < BULGE * space.size) & body.spheres.is_leaf, 0]
+    probes = np.flatnonzero(np.isin(body.probe_joints, touching))
+    return _deepest(space, scenery, space.start_frames, 0.0, probes, space.size * allowed[body.probe_joints])
+
+
+def _deepest(
+    space: BodySpace, scenery: Scenery, frames: Floats, time: float, probes: Ints, allowed: Floats
+) -> Collision | None:
+    """The skin sample that is furthest past its allowed depth, if any is."""
+    depths, hits = space.body.skin_depths(scenery.tree, frames, probes)
+    excess = depths - allowed[probes]
+    if not (excess > 0).any():
         return None
-    part = body.part(body.probe_joints[worst])
-    return Collision(0.0, part, scenery.name_of(hits.triangle[worst]), depths[worst], hits.point[worst])
+    worst = int(excess.argmax())
+    part = space.body.part(space.body.probe_joints[probes[worst]])
+    return Collision(float(time), part, scenery.name_of(hits.triangle[worst]), depths[worst], hits.point[worst])
 
 
 def first_collision(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
@@ -130,11 +139,8 @@ def _against(
         if pose % skin_every == 0:
             progress.tick()
             probes = np.flatnonzero(near[pose, body.probe_joints])
-            depths, hits = body.skin_depths(scenery.tree, frames[pose], probes)
-            worst = int((depths - allowed[probes]).argmax())
-            if depths[worst] > allowed[probes[worst]]:
-                part, name = body.part(body.probe_joints[probes[worst]]), scenery.name_of(hits.triangle[worst])
-                return Collision(times[pose], part, name, depths[worst], hits.point[worst])
+            if found := _deepest(space, scenery, frames[pose], times[pose], probes, allowed):
+                return found
     return None
 
 
