@@ -5,6 +5,7 @@ any roll, rest pose and scale, and a control rig's handles too.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Track:
     frames: Floats
     values: Floats  # (frames, width)
 
-    @property
+    @cached_property
     def channels(self) -> list[curves.Channel]:
         path = self.bone.path_from_id(self.name)
         return [curves.Channel(path, index, self.bone.name) for index in range(self.values.shape[1])]
@@ -124,13 +125,13 @@ class Poses:
 
         def carriers(frames: Floats) -> Floats:
             unmoved = np.broadcast_to(np.eye(4), (*frames.shape[:-3], 1, 4, 4))
-            return np.concatenate([np.linalg.inv(rig.placement) @ rotations.square(frames), unmoved], -3)[
+            return np.concatenate([rotations.undo(rig.placement) @ rotations.square(frames), unmoved], -3)[
                 ..., joints, :, :
             ]
 
-        places = np.linalg.inv(carriers(rig.frames(self.start))) @ self.start[bones]
+        places = rotations.undo(carriers(rig.frames(self.start))) @ self.start[bones]
         if self.end is not None:
-            last = np.linalg.inv(carriers(rig.frames(self.end))) @ self.end[bones]
+            last = rotations.undo(carriers(rig.frames(self.end))) @ self.end[bones]
             places = places + self.blend[:, None, None, None] * (last - places)
         return carriers(self.frames) @ places
 
@@ -147,10 +148,10 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     anchors = np.array([handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
     wanted, outer = poses.of(keyed), np.broadcast_to(seen[:, parents], (len(frames), len(keyed), 4, 4)).copy()
     led = anchors >= 0
-    outer[:, led] = poses.of(anchors[led]) @ (np.linalg.pinv(seen[:, anchors[led]]) @ seen[:, parents[led]])
+    outer[:, led] = poses.of(anchors[led]) @ (rotations.undo(seen[:, anchors[led]]) @ seen[:, parents[led]])
     outer[:, parents < 0] = np.eye(4)
     offsets = (
-        np.where((parents >= 0)[:, None, None], np.linalg.inv(rig.rest[parents]), np.eye(4)) @ rig.rest[keyed]
+        np.where((parents >= 0)[:, None, None], rotations.undo(rig.rest[parents]), np.eye(4)) @ rig.rest[keyed]
     )
     bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
     is_plain = [
@@ -159,7 +160,7 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     ]
     signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
 
-    bases = np.linalg.inv(outer @ offsets) @ wanted
+    bases = rotations.undo(outer @ offsets) @ wanted
     locations, turns, scales = _split(bases, signs)
     # Under a stretched parent a bone would need shear, which channels cannot hold. Its children must then start
     # from where it really ends up.
@@ -169,7 +170,7 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
         if parents[i] in reached or not is_plain[i]:
             parent = outer[:, i] = reached.get(parents[i], outer[:, i])
             basis = (
-                np.linalg.inv(parent @ offsets[i]) @ wanted[:, i]
+                rotations.undo(parent @ offsets[i]) @ wanted[:, i]
                 if is_plain[i]
                 else _bases(bone.bone, wanted[:, i], parent)
             )

@@ -4,7 +4,7 @@ It lives on the action, so undo, saving and appending all keep the two together.
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
@@ -50,7 +50,7 @@ def record_of(take: Any) -> Record:
 
 
 def save(take: Any, record: Record) -> None:
-    take[RECORD] = json.dumps(asdict(record), separators=(",", ":"))
+    take[RECORD] = json.dumps(vars(record), separators=(",", ":"))
 
 
 def motions(armature: Any) -> list[dict[str, Any]]:

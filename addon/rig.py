@@ -69,11 +69,11 @@ class Rig:
 
     def frames(self, pose: Floats) -> Floats:
         """Joint frames in the planners' space, from (..., bones, 4, 4) pose matrices."""
-        unscaled = np.linalg.inv(self.rest[self.members]) @ np.diag([1 / self.scale] * 3 + [1])
+        unscaled = rotations.undo(self.rest[self.members]) @ np.diag([1 / self.scale] * 3 + [1])
         return self.figure.skeleton.frames_from(self.placement @ pose[..., self.members, :, :] @ unscaled)
 
     def to_world(self, points: Floats) -> Floats:
-        return rotations.place(np.linalg.inv(self.to_plan), points)
+        return rotations.place(rotations.undo(self.to_plan), points)
 
 
 def evaluated(armature: Any) -> Any:

@@ -16,7 +16,7 @@ from ..planners.geometry.world import Mesh
 from .lookup import deformer
 from .meshes import MeshReader
 
-WEIGHT_CHECKS = 800  # vertices per mesh; reading every weight is too slow for every request
+WEIGHT_CHECKS = 500  # vertices per mesh; reading every weight is too slow for every request
 FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "ARMATURE")
 REMEMBERED = 8
 

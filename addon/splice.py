@@ -12,7 +12,7 @@ from . import curves, transforms
 from .curves import FRAME, Channel
 from .keys import Track
 
-SAME = 1e-6
+SAME = 4e-6  # what single precision leaves of a value that went through a chain of matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,9 @@ class Splice:
 
     def apply(self, tracks: Sequence[Track]) -> None:
         for track in tracks:
+            changes = np.abs(np.diff(track.values, axis=0)).max(axis=1) > SAME
+            if not changes.any() and all(map(self._holds, track.channels, track.values[0].tolist())):
+                continue
             opened = [self._open(channel) for channel in track.channels]
             befores = [self._adopted.get(channel) or self._before[channel] for channel in track.channels]
             scale, shift = np.ones(len(opened)), np.zeros(len(opened))
@@ -58,7 +61,6 @@ class Splice:
                 scale, shift = transforms.respelling(
                     track.bone.rotation_mode, track.values[-1], np.array(theirs)
                 )
-            changes = np.abs(np.diff(track.values, axis=0)).max(axis=1) > SAME
             needed = np.append(changes, True) | np.append(True, changes)
             for i, (curve, before) in enumerate(zip(opened, befores, strict=True)):
                 parts = [curves.linear_keys(track.frames[needed], track.values[needed, i])]
@@ -76,6 +78,13 @@ class Splice:
                 curve.extrapolation = before.extrapolation
                 for item in before.muted:
                     item.mute = not item.mute
+
+    def _holds(self, channel: Channel, value: float) -> bool:
+        """Whether a curve has already ended on a value, and so needs no more keys."""
+        curve = self._curves.get((channel.path, channel.index))
+        if curve is None or not curves.is_live(curve) or curves.is_endless(curve):
+            return False
+        return bool(curve.range()[1] <= self.start and abs(curve.evaluate(self.start) - value) <= SAME)
 
     def _open(self, channel: Channel) -> Any:
         key = channel.path, channel.index

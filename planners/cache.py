@@ -44,7 +44,7 @@ def folder() -> Path:
     digest = hashlib.sha256(f"{__name__} {here} {sys.version} {version('numba')}".encode())
     for path in sorted(here.rglob("*.py")):
         source = path.read_bytes()
-        if b"@kernel" in source or b"@inner" in source:
+        if any(mark in source for mark in (b"@kernel", b"@inner", b"numba.njit", b"NamedTuple")):
             digest.update(source + str(path.stat().st_mtime).encode())  # numba also goes by the time
     wanted = root() / f"kernels-{digest.hexdigest()[:16]}"
     try:

@@ -17,7 +17,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: list[Any] = []
 STACK_DEPTH = 128
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"nsz", "arcp", "contract"},
+}
 
 
 def kernel(function: Function) -> Function:
@@ -32,7 +37,16 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only kernels may call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def unchecked(function: Function, *example: Any) -> Function:
+    """A kernel without numba's look at the types on each call, which costs as much as a small kernel's work.
+
+    It must only be given arguments of the example's types.
+    """
+    compiled: Any = function
+    return cast(Function, compiled.compile(tuple(map(numba.typeof, example))))
 
 
 def _new_stack(typing_context: Any) -> Any:

@@ -30,8 +30,8 @@ def geometry() -> None:
 @cache
 def body() -> None:
     scratch = _CHANNELS.copy(), kinematics.pose(_LINKAGE, _CHANNELS), _ROWS
-    rules = validity.Rules(_ROWS, _CHANNELS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS)
-    validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, _ROW, _ROW, 1, 0.0, 0.0, scratch)
+    rules = validity.Rules(_PAIRS, _ROW, _CHANNELS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS)
+    validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, 0.0, scratch, _ROW, _ROW, 1)
 
 
 def warm_up(progress: Progress) -> None:

@@ -112,9 +112,16 @@ def hits_itself(
     """As `hits_scenery`, between parts of the body."""
     spheres, links, pairs = body
     stack, noting = new_stack(), len(slots) > 0
+    placed, centre = -1, (0.0, 0.0, 0.0)
     for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        if a != placed:  # pairs are sorted, and nearly all are far apart
+            placed, centre = a, place(frames, links[a, 0], row(spheres, a))
+        way = subtract(centre, place(frames, links[b, 0], row(spheres, b)))
+        if dot(way, way) > (spheres[a, 4] + spheres[b, 4] + margin) ** 2:
+            continue
         ease = min(margin, eases.pair_gaps[pair])
-        stack[0], stack[1], top = pairs[pair, 0], pairs[pair, 1], 2
+        stack[0], stack[1], top = a, b, 2
         while top:
             top -= 2
             a, b = stack[top], stack[top + 1]

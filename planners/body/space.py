@@ -1,13 +1,15 @@
 """The configuration space of a character who keeps both feet planted."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
+from ..compiled import unchecked
 from ..geometry import queries, rotations
 from ..geometry.tree import Tree
 from . import sampling
@@ -42,7 +44,6 @@ class BodySpace:
     balance: Balance
     eases: Eases
     tree: Tree
-    clearance: float = 0.0  # metres that a valid pose keeps from the scenery
 
     @property
     def start(self) -> Floats:
@@ -118,8 +119,18 @@ class BodySpace:
         strain = np.column_stack([np.minimum(strain[:, 0], now - 0.02), np.maximum(strain[:, 1], now + 0.02)])
         c, b = self.coordinates, self.balance
         support = np.ascontiguousarray(b.support)
+        entries = np.ascontiguousarray(np.argwhere(c.matrix), np.int64)
         return Rules(
-            c.matrix, c.offset, c.bounds, c.ellipse_axes, c.ellipses, b.masses, support, joints, strain
+            entries,
+            c.matrix[c.matrix != 0],
+            c.offset,
+            c.bounds,
+            c.ellipse_axes,
+            c.ellipses,
+            b.masses,
+            support,
+            joints,
+            strain,
         )
 
     @cached_property
@@ -129,19 +140,25 @@ class BodySpace:
         return [0, skeleton.index["head"], *arms, *map(skeleton.fingertip, SIDES)]
 
     @cached_property
-    def _scratch(self) -> tuple[Floats, Floats, Floats]:
-        return np.empty_like(self.coordinates.offset), np.empty_like(self.start_frames), np.empty((0, 8))
+    def _free_steps(self) -> Callable[[Floats, Floats, int], int]:
+        scratch = np.empty_like(self.coordinates.offset), np.empty_like(self.start_frames), np.empty((0, 8))
+        fixed = (
+            self.stance.linkage,
+            self.rules,
+            self.body.spheres,
+            self.eases,
+            self.tree,
+            SLACK * self.size,
+            scratch,
+        )
+        return partial(unchecked(free_steps, *fixed, self.start, self.start, 1), *fixed)
 
     def _checked(self, q: Floats) -> Floats:
         """The kernel checks no bounds, and must not be compiled anew for another type."""
-        q = np.array(q, float)
+        q = np.ascontiguousarray(q, float)
         if q.shape != self.coordinates.start.shape:
             raise ValueError(f"A configuration has the shape {self.coordinates.start.shape}, not {q.shape}.")
         return q
-
-    def _free_steps(self, start: Floats, end: Floats, steps: int) -> int:
-        model = self.stance.linkage, self.rules, self.body.spheres, self.eases, self.tree
-        return free_steps(*model, start, end, steps, self.clearance, SLACK * self.size, self._scratch)
 
 
 def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> BodySpace:

@@ -112,5 +112,7 @@ def build_sphere_tree(skeleton: Skeleton, shapes: Shapes) -> SphereTree:
         pairs += product(forearms[side] + elbows[side], head + trunk + legs + clavicles[other])
         pairs += product(forearms[side], clavicles[side])
     return SphereTree(
-        np.array(nodes.spheres), np.array(nodes.links, np.int64), np.array(pairs, np.int64).reshape(-1, 2)
+        np.array(nodes.spheres),
+        np.array(nodes.links, np.int64),
+        np.array(sorted(pairs), np.int64).reshape(-1, 2),
     )

@@ -15,7 +15,8 @@ ROUNDING = 1e-7
 class Rules(NamedTuple):
     """The arrays of `Coordinates` and `Balance`, and the limits of the legs, whose angles are not coordinates."""
 
-    matrix: Floats
+    entries: Ints  # (n, 2): the coordinate and the channel of each entry of the matrix that is not zero
+    values: Floats
     offset: Floats
     bounds: Floats
     ellipse_axes: Ints
@@ -70,12 +71,11 @@ def free_steps(
     body: SphereTree,
     eases: Eases,
     tree: Tree,
+    slack: float,
+    scratch: tuple[Floats, Floats, Floats],
     start: Floats,
     end: Floats,
     steps: int,
-    margin: float,
-    slack: float,
-    scratch: tuple[Floats, Floats, Floats],
 ) -> int:
     """How many of the equal steps from `start` to `end` are valid before the first that is not.
 
@@ -87,15 +87,15 @@ def free_steps(
     for step in range(steps):
         for channel in range(len(channels)):
             channels[channel] = rules.offset[channel]
-        for i in range(len(end)):
-            value = start[i] + (end[i] - start[i]) * (step + 1) / steps
-            for channel in range(len(channels)):
-                channels[channel] += value * rules.matrix[i, channel]
+        share = (step + 1) / steps
+        for entry in range(len(rules.values)):
+            i = rules.entries[entry, 0]
+            channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)
         pose_one(linkage, channels, frames)
         if (
             not _can_stand(rules, frames)
-            or hits_scenery(body, eases, tree, frames, margin, slack, no_slots)
-            or hits_itself(body, eases, frames, 0.25 * margin, slack, no_slots)
+            or hits_scenery(body, eases, tree, frames, 0.0, slack, no_slots)
+            or hits_itself(body, eases, frames, 0.0, slack, no_slots)
         ):
             return step
     return steps

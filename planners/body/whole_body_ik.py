@@ -9,7 +9,7 @@ from .comfort import Comfort
 from .linearise import barriers, free_coordinates, nearby, nudged, split
 
 LONGEST_STEP = 0.13  # metres of skin in an adult; longer steps could jump through a board
-SETTLED = 0.003  # of the cost
+SETTLED = 0.008  # of the cost
 
 
 def settle(comfort: Comfort, seeds: Floats, rounds: int, progress: Progress) -> Floats:

@@ -140,6 +140,15 @@ def inverse(frames: Floats) -> Floats:
     return frame(back, -rotate(back, frames[..., 3]))
 
 
+def undo(matrices: Floats) -> Floats:
+    """The inverse of affine 4x4 matrices. One that flattens everything gives zeros in place of an error."""
+    x, y, z = (matrices[..., :3, k] for k in range(3))
+    rows = np.stack([cross(y, z), cross(z, x), cross(x, y)], axis=-2)
+    volume = (rows[..., 0, :] * x).sum(axis=-1)[..., None, None]
+    back = np.divide(rows, volume, out=np.zeros_like(rows), where=volume != 0)
+    return square(frame(back, -rotate(back, matrices[..., :3, 3])))
+
+
 def square(frames: Floats) -> Floats:
     """Frames as 4x4 matrices."""
     last = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (*frames.shape[:-2], 1, 4))

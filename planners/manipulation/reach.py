@@ -28,7 +28,6 @@ from .targets import Target
 
 GOAL_ATTEMPTS = 6
 ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
-SMOOTHING_ROUNDS = 14
 LONGEST = 5.0  # seconds of movement; the world is known no further ahead
 SLOWEST = 1.5  # times the natural duration; with more time than that, the character waits first
 NEARLY_AS_GOOD = 0.25  # in comfort cost: such goals are offered to the search too
@@ -137,7 +136,7 @@ class _Attempt:
                     raise
                 continue
             progress.enter("Smoothing", 0.6)
-            motion = self._timed(space, smooth(space, path, busy, SMOOTHING_ROUNDS * (1 + attempt), progress))
+            motion = self._timed(space, smooth(space, path, busy, attempt, progress))
             progress.enter("Checking", 0.85)
             hit = first_collision(space, self.situation.world, motion, progress)
             if hit is None:

@@ -17,7 +17,7 @@ from ..motion.motion import Motion
 from ..motion.smoothing import smooth
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .reach import ROUTE_BUDGETS, SMOOTHING_ROUNDS
+from .reach import ROUTE_BUDGETS
 from .routes import find_route
 from .situation import Situation, starting_space
 
@@ -47,14 +47,14 @@ def plan_rejoin(
     goal = _nearest_valid(space, theirs[0], rng)
     moving = min(steps, round(LONGEST / situation.interval))
     shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-    for budget in ROUTE_BUDGETS[:3]:
+    for effort, budget in enumerate(ROUTE_BUDGETS[:3]):
         try:
             path = find_route(space, goal[None], SIDES, budget, rng, progress)
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
             continue
-        frames = space.frames(smooth(space, path, SIDES, SMOOTHING_ROUNDS, progress)(shares))
+        frames = space.frames(smooth(space, path, SIDES, effort, progress)(shares))
         motion = _blended(Motion(frames, space.body.skeleton.parents, situation.interval), theirs, shares)
         hit = first_collision(space, situation.world, motion, progress)
         rushed = moving == steps and timing.least_duration(frames, timing.HURRIED) > motion.duration

@@ -7,7 +7,7 @@ the side of each obstacle that the search found. This is CHOMP's idea (Ratliff a
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -17,7 +17,7 @@ from scipy.linalg import solveh_banded
 from ..arrays import Floats, Ints
 from ..body import linearise
 from ..body.collision import Contacts
-from ..body.coordinates import table
+from ..body.coordinates import CLAVICLE, table
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..geometry.rotations import length, transposed, unit
@@ -52,20 +52,33 @@ STEADY |= {
 STEADY |= {"clavicle_forward": 1.0, "clavicle_down": 1.0, "shoulder_twist": 0.15, "forearm_twist": 0.3}
 STEADY |= {"wrist_side": 0.7, "wrist_bend": 0.45, "fingers": 1.0}
 STEADY_WHEN_IDLE = {"shoulder_forward": 0.4, "shoulder_down": 0.4, "shoulder_twist": 0.2, "elbow": 0.3}
+MINOR = ("fade", "fingers", "head_tilt")
+MINOR_WHEN_IDLE = (*CLAVICLE, "shoulder_twist", "forearm_twist", "wrist_side", "wrist_bend")
 LOOK, LOOK_TIME = 0.6, 0.62  # the weight of the look, and the share of the time in which the head completes it
 LONGEST_STEP, DEEPEST = 0.075, 0.011  # metres in an adult
-SETTLED = 0.03  # of the cost
+SETTLED = 0.05
+ROUNDS = 14  # of the cost
 BAND = 4  # a jerk involves this many samples
 
 
-def smooth(space: BodySpace, path: Floats, busy: Collection[str], rounds: int, progress: Progress) -> Curve:
-    """A curve between the path's ends, at rest at both. `busy` are the sides whose hands lead. Verify the result."""
+def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, progress: Progress) -> Curve:
+    """A curve between the path's ends, at rest at both. `busy` are the sides whose hands lead.
+
+    With no `effort`, coordinates that move little skin just change evenly, which is twice as fast and nearly always
+    enough. Verify the result.
+    """
     marks = np.concatenate([[0], np.cumsum(edge_lengths(space, path) + 1e-12)])
     times = np.linspace(0, 1, 19 if len(path) == 2 else int(np.clip(12 + 9 * marks[-1], 22, 40)))
     samples = np.column_stack([np.interp(minimum_jerk(times) * marks[-1], marks, column) for column in path.T])
     problem = _Problem.of(space, times, samples, busy)
+    if not effort:
+        minor = table(dict.fromkeys(MINOR, 1)) + sum(
+            table(dict.fromkeys(MINOR_WHEN_IDLE, 1), side) for side in SIDES if side not in busy
+        )
+        samples = space.coordinates.clamp(np.where(minor, problem.even, samples))
+        problem = replace(problem, free=problem.free[minor[problem.free] == 0])
     state, damping = problem.evaluate(samples, problem.contacts(samples)), 0.02
-    for _ in range(rounds):
+    for _ in range(ROUNDS * (1 + effort)):
         progress.tick()
         step, damping = problem.step(state, damping)
         for share in (1.0, 0.5, 0.2):
