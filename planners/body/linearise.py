@@ -19,7 +19,7 @@ ROOM, LEAST_ROOM = 0.04, 0.005
 SELF_ROOM, LEAST_SELF_ROOM = 0.015, 0.003
 LOOKOUT = 0.055  # contacts are noted from this far, so that a step does not run into them unawares
 # Penalties per metre, or per unit for the limits.
-SOFT, HARD, LIMIT = 7.0, 150.0, 25.0
+HARD, LIMIT = 150.0, 25.0
 DIGIT_SOFTNESS = 0.45  # there are many finger joints, and together they should count as one hand
 
 
@@ -73,8 +73,8 @@ def shortfalls(space: BodySpace, contacts: Contacts) -> Floats:
     return np.minimum(least, contacts.ease) - contacts.gap
 
 
-def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contacts) -> Barriers:
-    """At nudged configurations, with the contacts of the unnudged ones."""
+def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contacts, caution: float) -> Barriers:
+    """At nudged configurations, with the contacts of the unnudged ones. `caution` is the penalty for a metre less room than is liked."""
     coordinates, size = space.coordinates, space.size
     rooms = [
         LIMIT * (probes - coordinates.bounds[0]),
@@ -102,7 +102,7 @@ def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contact
     slopes[own] -= travel(contacts.pose[own], contacts.other[own], contacts.normal[own])
     liked = np.minimum(np.where(own, SELF_ROOM, ROOM) * size, contacts.ease)
     is_digit = skeleton.without_digits != np.arange(len(skeleton.names))
-    soft = np.where(is_digit[links[contacts.node, 0]], DIGIT_SOFTNESS * SOFT, SOFT)
+    soft = np.where(is_digit[links[contacts.node, 0]], DIGIT_SOFTNESS * caution, caution)
     weights = np.column_stack([soft, np.full(len(soft), HARD)]) / size
 
     place = np.arange(len(own)) - np.searchsorted(contacts.pose, contacts.pose)

@@ -80,7 +80,7 @@ def sample_outside(skin: Skin, spacings: Floats) -> Samples:
     blend = rng.dirichlet([1, 1, 1], count)
     # Corners stick out furthest, and samples by area never land on one: add one for each cell of a grid.
     corners = skin.faces[wanted > 0].ravel()
-    cells = np.floor(skin.vertices[corners] / spacings[owners[corners], None] / 1.5).astype(np.int64)
+    cells = np.floor(skin.vertices[corners] / spacings[owners[corners], None]).astype(np.int64)
     picked = np.unique(cells @ [1, 1 << 20, 1 << 40], return_index=True)[1]
     faces = np.concatenate([faces, np.flatnonzero(wanted > 0)[picked // 3]])
     blend = np.vstack([blend, 0.97 * np.eye(3)[picked % 3] + 0.01])

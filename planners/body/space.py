@@ -76,7 +76,7 @@ class BodySpace:
     def free_share(self, start: Floats, end: Floats) -> float:
         start, end = self._checked(start), self._checked(end)
         travel = (end - start) * self.coordinates.levers
-        steps = 1 + int(min(math.sqrt(travel @ travel) / (RESOLUTION * self.size), 1e4))
+        steps = 1 + int(min(1e4, math.sqrt(travel @ travel) / (RESOLUTION * self.size)))
         return self._free_steps(start, end, steps) / steps
 
     def contacts(self, frames: Floats, margin: float, self_margin: float) -> Contacts:

@@ -9,6 +9,7 @@ from .comfort import Comfort
 from .linearise import barriers, free_coordinates, nearby, nudged, split
 
 LONGEST_STEP = 0.13  # metres of skin in an adult; longer steps could jump through a board
+CAUTION = 10.0
 SETTLED = 0.008  # of the cost
 
 
@@ -27,7 +28,7 @@ def settle(comfort: Comfort, seeds: Floats, rounds: int, progress: Progress) -> 
         progress.tick()
         probes, frames = nudged(space, trial[busy], free)
         residuals, jacobian = split(comfort.residuals(probes, frames))
-        walls = barriers(space, probes, frames, nearby(space, frames[:, :1]))
+        walls = barriers(space, probes, frames, nearby(space, frames[:, :1]), CAUTION)
         cost = (residuals**2).sum(axis=1) + walls.cost()
         better, settled = cost < costs[busy], np.abs(costs[busy] - cost) < SETTLED * cost + 1e-4
         best[busy[better]], costs[busy[better]] = trial[busy[better]], cost[better]

@@ -52,7 +52,7 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
     return space.among(world.static.tree) if world.movers else space
 
 
-def verify_as_played(situation: Situation, planned: Floats, played: Floats) -> None:
+def verify_as_played(situation: Situation, planned: Floats, played: Floats, advice: str) -> None:
     """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
     progress = Progress()
     space = starting_space(replace(situation, frames=played[0], at_rest=False), progress).ending_in(planned[-1])
@@ -60,6 +60,6 @@ def verify_as_played(situation: Situation, planned: Floats, played: Floats) -> N
     if hit := first_collision(space, situation.world, motion, progress):
         raise PlanError(
             "no_route",
-            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. Try another seed, or switch that limb to FK.",
+            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}",
             hit.where,
         )

@@ -56,6 +56,7 @@ MINOR = ("fade", "fingers", "head_tilt")
 MINOR_WHEN_IDLE = (*CLAVICLE, "shoulder_twist", "forearm_twist", "wrist_side", "wrist_bend")
 LOOK, LOOK_TIME = 0.6, 0.62  # the weight of the look, and the share of the time in which the head completes it
 LONGEST_STEP, DEEPEST = 0.075, 0.011  # metres in an adult
+CAUTION = 24.0  # more than at rest: a moving hand passes a corner in a sample or two
 SETTLED = 0.05
 ROUNDS = 14  # of the cost
 BAND = 4  # a jerk involves this many samples
@@ -174,7 +175,7 @@ class _Problem:
         facing = -frames[:, :, space.body.skeleton.index["head"], :, 1]
         local = [(probes - self.even[:, None]) * self.steadiness, LOOK * (facing - self.looks[:, None])]
         residuals, jacobian = linearise.split(np.concatenate(local, axis=-1)[1:-1])
-        walls = linearise.barriers(space, probes[1:-1], frames[1:-1], contacts)
+        walls = linearise.barriers(space, probes[1:-1], frames[1:-1], contacts, CAUTION)
 
         form, slopes = _jerk_form(len(samples)), slopes[1:-1]
         smooth = smooth - smooth[0]
