@@ -30,8 +30,10 @@ __all__ = [
     "capture",
     "clear",
     "demo_scene",
+    "push_to_nla",
     "reach",
     "relax",
+    "simplify",
 ]
 
 Thing: TypeAlias = bpy.types.Object | str
@@ -99,6 +101,25 @@ def relax(
     return jobs.run(
         jobs.skills().relax(character, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
     )
+
+
+def simplify(
+    character: Thing, *, tolerance: float = 0.01, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
+) -> Take:
+    """Replace the planned keys by a few Bézier keys that are easy to edit, and verify the motion again.
+
+    No joint strays further than `tolerance` metres, arrivals stay exact, and the feet stay still.
+    """
+    return jobs.run(jobs.skills().simplify_keys(character, tolerance, obstacles, exclude))
+
+
+def push_to_nla(character: Thing) -> bpy.types.NlaStrip:
+    """Move the planned motion into a strip on a new NLA track. The next motion begins a new take on top of it."""
+    from .addon import takes
+
+    armature = lookup.character(character)
+    lookup.require_posable(armature)
+    return takes.push_to_nla(armature)
 
 
 def clear(character: Thing) -> None:

@@ -98,6 +98,12 @@ def whole(value: Any, what: str, least: int = -LAST_FRAME, most: int = LAST_FRAM
     return int(value)
 
 
+def amount(value: Any, what: str, least: float, most: float) -> float:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise bad(f"`{what}` must be a number of metres from {least} to {most}, not {value!r}.")
+    return float(value)
+
+
 def choice(value: Any, what: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise bad(f"`{what}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")

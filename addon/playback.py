@@ -35,7 +35,7 @@ def play(armature: Any, frames: Floats) -> Floats:
     """(frames, bones, 4, 4) poses as Blender evaluates them."""
     poses = []
     for frame in frames.tolist():
-        timeline.refresh(int(frame))
+        timeline.refresh(frame)
         poses.append(read_pose(armature))
     return np.array(poses)
 

@@ -25,10 +25,15 @@ class Record:
     pose: dict[str, dict[str, list[float]]] = field(
         default_factory=dict
     )  # by bone: what our keys first replaced
-    motions: list[dict[str, Any]] = field(default_factory=list)  # kind, start, end, and paths of world points
-    until: int | None = None  # the last frame that we wrote; keys after it are the user's
+    motions: list[dict[str, Any]] = field(default_factory=list)
+    """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world."""
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     version: int = FORMAT
+
+    @property
+    def until(self) -> int | None:
+        """The last frame that we wrote. Keys after it are the user's."""
+        return self.motions[-1]["until"] if self.motions else None
 
 
 def active(armature: Any) -> Any:
@@ -53,8 +58,18 @@ def save(take: Any, record: Record) -> None:
     take[RECORD] = json.dumps(vars(record), separators=(",", ":"))
 
 
+def pushed(armature: Any) -> list[tuple[Any, Any]]:
+    """The NLA tracks and strips that play takes, from the bottom up."""
+    tracks = armature.animation_data.nla_tracks if armature.animation_data else ()
+    return [
+        (track, strip) for track in tracks for strip in track.strips if strip.action and RECORD in strip.action
+    ]
+
+
 def motions(armature: Any) -> list[dict[str, Any]]:
-    return record_of(take).motions if (take := active(armature)) else []
+    """All that has been planned, in order."""
+    takes = [*(strip.action for _, strip in pushed(armature)), active(armature)]
+    return [motion for take in takes if take for motion in record_of(take).motions]
 
 
 def next_frame(armature: Any) -> int:

@@ -19,6 +19,7 @@ from ..planners.motion.motion import Motion
 from ..planners.progress import Progress
 from . import jobs, lookup, playback, records, skins, takes, timeline, writer
 from .capture import Capture, capture, selection_for, target_of
+from .finishing import simplify_keys as simplify_keys
 from .keys import Handles, Poses
 from .results import Model, Take, View
 from .rig import Rig, read_rig
@@ -184,7 +185,12 @@ def _carry_out(order: _Order, planner_for: Callable[[Rig], Planner], steps: int 
 
 def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:
     for situation, motion in legs:
-        verify_as_played(situation, motion.frames, played[: len(motion.frames)])
+        verify_as_played(
+            situation,
+            motion.frames,
+            played[: len(motion.frames)],
+            "Try another seed, or switch that limb to FK.",
+        )
         played = played[len(motion.frames) - 1 :]
 
 

@@ -6,7 +6,7 @@ import bpy
 
 from ..planners.errors import PlanError
 from . import curves
-from .records import ORIGINAL, RECORD, Record, active, record_of, save
+from .records import ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
 from .timeline import TRANSFORM
 
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
@@ -68,22 +68,63 @@ def remember_pose(record: Record, bone: Any) -> None:
     record.pose.setdefault(bone.name, {name: list(getattr(bone, name)) for name in TRANSFORM})
 
 
-def clear(armature: Any) -> None:
-    """Drop the take, and give back the action, the playback settings and the pose."""
+def require_own(armature: Any) -> Any:
     take = active(armature)
     if take is None:
-        return
-    record, animation, shared = record_of(take), armature.animation_data, is_shared(take)
-    assign(animation, take.get(ORIGINAL), record.slot, record.playback)
-    if not shared:
+        raise PlanError(
+            "bad_input", f"'{armature.name}' has no planned motion in its active action. Plan some first."
+        )
+    if is_shared(take):
+        raise PlanError("bad_input", f"The take '{take.name}' has other users too. Make it single-user first.")
+    return take
+
+
+def push_to_nla(armature: Any) -> Any:
+    """Move the take into a strip on a new top track, which plays just as the take did."""
+    take, animation = require_own(armature), armature.animation_data
+    if not animation.use_nla or any(track.is_solo for track in animation.nla_tracks):
+        raise PlanError(
+            "bad_input", f"The NLA stack of '{armature.name}' is muted or has a solo track. Switch that off."
+        )
+    first, track = take.frame_range[0], animation.nla_tracks.new()
+    track.name, strip = take.name, track.strips.new(take.name, int(first), take)
+    strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
+    strip.frame_start_ui = first
+    assign(animation, None, "", record_of(take).playback)
+    bpy.context.view_layer.update()
+    return strip
+
+
+def clear(armature: Any) -> None:
+    """Drop every take, pushed or not, and give back the action, the playback settings and the pose."""
+    motions(armature)  # a damaged record refuses here, before anything has changed
+    animation = armature.animation_data
+    if take := active(armature):
+        animation.action = None
+        _give_back(armature, take)
+    for track, strip in pushed(armature)[::-1]:
+        take = strip.action
+        track.strips.remove(strip)
+        if not track.strips:
+            animation.nla_tracks.remove(track)
+        _give_back(armature, take)
+    armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
+    bpy.context.view_layer.update()
+
+
+def _give_back(armature: Any, take: Any) -> None:
+    record, animation, original = record_of(take), armature.animation_data, take.get(ORIGINAL)
+    if animation.action is None:
+        assign(animation, original, record.slot, record.playback)
+    elif original:  # the user has chosen another action since, and this one must not be lost with the take
+        original.use_fake_user = True
+    if not take.library and take.users <= take.use_fake_user:
         bpy.data.actions.remove(take)
-    if not (record.had_animation or animation.drivers or animation.nla_tracks):
+    if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
         armature.animation_data_clear()
     for name, channels in record.pose.items():
         for channel, values in channels.items() if name in armature.pose.bones else ():
             setattr(armature.pose.bones[name], channel, values)
-    armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
-    bpy.context.view_layer.update()
 
 
 def moves_bones(armature: Any) -> bool:

@@ -41,9 +41,9 @@ def go_to(frame: int) -> None:
         scene.frame_set(frame)
 
 
-def refresh(frame: int) -> None:
+def refresh(frame: float) -> None:
     """Go to a frame, and evaluate its animation anew even if it is the current one."""
-    bpy.context.scene.frame_set(frame)
+    bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
 class Snapshot:

@@ -64,9 +64,11 @@ def write(
         if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
             verify(played)
         earlier = [
-            {**other, "end": min(other["end"], start)} for other in record.motions if other["start"] < start
+            {**other, "end": min(other["end"], start), "until": min(other["until"], start)}
+            for other in record.motions
+            if other["start"] < start
         ]
-        record.motions, record.until = [*earlier, motion], int(frames[-1])
+        record.motions = [*earlier, {**motion, "until": int(frames[-1])}]
         records.save(take, record)
         rollback.pop_all()
     return take

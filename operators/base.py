@@ -26,7 +26,7 @@ class OnCharacter(Operator):
         "character": StringProperty(
             name="Character",
             description="The armature, or its skinned mesh. If empty, as in the sidebar",
-            **TRANSIENT,
+            options={"SKIP_SAVE", "HIDDEN"},
         )
     }
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatVectorProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 
 from .. import api
 from ..addon import choice, jobs, lookup, records, settings
@@ -123,26 +123,71 @@ class WAYPOSE_OT_relax(Planning, bpy.types.Operator):
         return skills.relax(self.character, seed=self.seed, frame=self.given("frame"))
 
 
-class OnTake(OnCharacter):
+def _has_take(operator: Any, context: Any, takes_of: Any) -> bool:
+    operator.poll_message_set("Nothing has been planned yet")
+    return any(obj.type == "ARMATURE" and takes_of(obj) for obj in context.scene.objects)
+
+
+class WAYPOSE_OT_simplify(Lengthy, bpy.types.Operator):
+    """Replace the planned keys by a few Bézier keys that are easy to edit, and check the motion again"""
+
+    bl_idname = "waypose.simplify"
+    bl_label = "Simplify Keys"
+    __annotations__ = {
+        "tolerance": FloatProperty(
+            name="Tolerance",
+            description="How far a joint may stray, in meters",
+            default=0.01,
+            min=0.0002,
+            max=0.099,
+            precision=3,
+            step=0.1,
+        )
+    }
+
     @classmethod
     def poll(cls, context: Any) -> bool:
-        if not super().poll(context):
-            return False
-        cls.poll_message_set("Nothing has been planned yet")
-        return any(obj.type == "ARMATURE" and records.active(obj) for obj in context.scene.objects)
+        return super().poll(context) and _has_take(cls, context, records.active)
+
+    def request(self, skills: Any) -> jobs.Request[api.Take]:
+        return skills.simplify_keys(self.character, self.tolerance)
+
+    def conclude(self, context: Any, result: api.Take) -> None:
+        self.report({"INFO"}, f"Simplified frames {result.frame_start} to {result.frame_end}")
 
     def draw(self, context: Any) -> None:
-        """The character is not a thing to change afterwards."""
+        self.layout.use_property_split = True
+        self.layout.prop(self, "tolerance")
 
 
-class WAYPOSE_OT_clear(OnTake, bpy.types.Operator):
+class WAYPOSE_OT_push_to_nla(OnCharacter, bpy.types.Operator):
+    """Move the planned motion into a strip on a new NLA track"""
+
+    bl_idname = "waypose.push_to_nla"
+    bl_label = "Push to NLA"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and _has_take(cls, context, records.active)
+
+    def act(self, context: Any) -> None:
+        api.push_to_nla(self.character)
+
+
+class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
     """Drop all of the character's planned motion, and give its own animation and pose back"""
 
     bl_idname = "waypose.clear"
     bl_label = "Clear Motion"
 
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and _has_take(
+            cls, context, lambda obj: records.active(obj) or records.pushed(obj)
+        )
+
     def act(self, context: Any) -> None:
         api.clear(self.character)
 
 
-CLASSES = (WAYPOSE_OT_reach, WAYPOSE_OT_relax, WAYPOSE_OT_clear)
+CLASSES = (WAYPOSE_OT_reach, WAYPOSE_OT_relax, WAYPOSE_OT_simplify, WAYPOSE_OT_push_to_nla, WAYPOSE_OT_clear)

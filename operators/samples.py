@@ -61,7 +61,7 @@ class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):  # type: ignore[misc]
         target.select_set(True)
         if view := getattr(context.space_data, "region_3d", None):
             view.view_rotation = target.users_scene[0].camera.rotation_euler.to_quaternion()
-            view.view_location, view.view_distance, view.view_perspective = (0, -0.25, 1), 4.2, "PERSP"
+            view.view_location, view.view_distance, view.view_perspective = (0, -0.25, 1), 3.3, "PERSP"
         return {"FINISHED"}
 
 

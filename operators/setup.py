@@ -49,9 +49,6 @@ class WAYPOSE_OT_capture(Lengthy, bpy.types.Operator):
         shapes, triangles = len(result.body.shapes.spheres), len(result.obstacles.triangles)
         self.report({"INFO"}, f"Captured {shapes} body shapes and {triangles:,} triangles")
 
-    def draw(self, context: Any) -> None:
-        """It has no options."""
-
 
 class WAYPOSE_OT_dismiss(bpy.types.Operator):
     """Hide the last refusal, its marker and the captured shapes"""

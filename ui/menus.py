@@ -4,7 +4,12 @@ from typing import Any
 
 import bpy
 
-SECTIONS = (("reach", "relax", "clear"), ("bone_map", "capture", "reset_limits"), ("add_target", "demo_scene"))
+SECTIONS = (
+    ("reach", "relax", "clear"),
+    ("simplify", "push_to_nla"),
+    ("bone_map", "capture", "reset_limits"),
+    ("add_target", "demo_scene"),
+)
 
 
 class VIEW3D_MT_waypose(bpy.types.Menu):

@@ -10,7 +10,7 @@ from ..addon import choice, notes, records, settings
 from ..planners.errors import PlanError
 
 PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
-SHAPES, LIMITS, OBSTACLES = (0.2, 0.85, 1.0, 0.4), (0.45, 1.0, 0.35, 0.9), (1.0, 0.35, 0.6, 0.55)
+SHAPES, LIMITS, OBSTACLES = (0.2, 0.85, 1.0, 0.4), (0.45, 1.0, 0.35, 0.9), (0.75, 0.55, 1.0, 0.22)
 MARKER = 0.02  # of the view's distance
 
 
@@ -27,7 +27,7 @@ def draw() -> None:
             from . import figures
 
             if stored.show_obstacles:
-                _lines(figures.obstacle_edges(view), OBSTACLES, 1.5)
+                _lines(figures.obstacle_edges(view), OBSTACLES, 1.0)
             if stored.show_shapes:
                 _lines(figures.sphere_rings(view, armature), SHAPES, 1.0)
             if stored.show_limits:

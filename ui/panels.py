@@ -104,6 +104,15 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             row.label(text=f"{motion['start']} to {motion['end']}")
 
 
+class WAYPOSE_PT_keys(Closed, bpy.types.Panel):
+    bl_label = "Keys"
+
+    def draw(self, context: Any) -> None:
+        column = self.layout.column(align=True)
+        column.operator("waypose.simplify", icon="IPO_BEZIER")
+        column.operator("waypose.push_to_nla", icon="NLA_PUSHDOWN")
+
+
 class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
     bl_label = "Obstacles"
 
@@ -182,6 +191,7 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
 
 CLASSES = (
     WAYPOSE_PT_main,
+    WAYPOSE_PT_keys,
     WAYPOSE_PT_obstacles,
     WAYPOSE_PT_bones,
     WAYPOSE_PT_controls,

@@ -98,4 +98,5 @@ def _light(scene: Any) -> None:
         obj.location = location
         obj.rotation_euler = (Vector(location) - Vector(LOOKS_AT)).to_track_quat("Z", "Y").to_euler()
         scene.collection.objects.link(obj)
+        obj.hide_set(True, view_layer=scene.view_layers[0])  # their outlines would lie across the view
     scene.camera, scene.view_settings.view_transform = obj, "Standard"

@@ -1,0 +1,68 @@
+"""The request to simplify a take's keys."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..planners.body.stance import FEET
+from ..planners.errors import PlanError
+from ..planners.geometry.rotations import length
+from ..planners.manipulation.situation import verify_as_played
+from . import jobs, lookup, playback, records, simplify, takes, timeline
+from .capture import capture, selection_for
+from .keys import Handles
+from .results import Take
+
+# Shares of the tolerance that each curve is given in turn. Errors add up along a limb, and keys may collide.
+SHARES = (0.6, 0.35, 0.15, 0.05)
+SLIDE = 0.002  # metres in an adult by which a foot may move
+
+
+def simplify_keys(
+    character: Any, tolerance: Any, obstacles: Any = None, exclude: Any = ()
+) -> jobs.Request[Take]:
+    armature, tolerance = lookup.character(character), lookup.amount(tolerance, "tolerance", 1e-4, 0.1)
+    lookup.require_posable(armature)
+    take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
+    motions = records.record_of(take).motions
+    spans = [
+        span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]
+    ]
+    legs = []
+    for first, last in spans:
+        frames = np.arange(first, last + 0.25, 0.5)
+        with timeline.visiting(first, armature):
+            captured = capture(armature, selection, last - first)
+            planned = captured.rig.frames(playback.play(armature, frames))
+        yield jobs.load_kernels
+        situation = yield captured.situation
+        legs.append((replace(situation, interval=situation.interval / 2), frames, planned))
+
+    rig, refusal = captured.rig, None
+    with timeline.visiting(spans[0][0], armature) as snapshot, ExitStack() as rollback:
+        found = simplify.properties(armature, Handles.of(armature, rig))
+        rollback.callback(take.update_tag)
+        for item in found:
+            rollback.callback(item.restore)
+        for share in SHARES:
+            for item in found:
+                item.simplify(spans, share * tolerance)
+            take.update_tag()
+            try:
+                for situation, frames, planned in legs:
+                    played = rig.frames(playback.play(armature, frames))
+                    drift = length(played[..., 3] - planned[..., 3])
+                    if drift.max() > tolerance or drift[:, FEET].max() > SLIDE * rig.figure.skeleton.size:
+                        raise PlanError("no_route", f"A joint strays by {1e3 * drift.max():.1f} mm.")
+                    verify_as_played(situation, planned, played, "Plan that motion again.")
+            except PlanError as failure:
+                refusal = failure
+            else:
+                rollback.pop_all()
+                snapshot.release(armature)
+                return Take(motions[0]["start"], motions[-1]["end"], take, {armature.name: take})
+    assert refusal is not None
+    where = None if refusal.where is None else rig.to_world(np.array(refusal.where))
+    raise PlanError(refusal.status, f"The keys cannot be simplified. {refusal}", where)
