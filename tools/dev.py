@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Work on Waypose. Each command sets up what it needs under .venvs/, and needs only Python."""
+
+import argparse
+import subprocess
+import sys
+
+from environments import BLENDERS, ROOT, environment
+from zips import PLATFORMS, build_zip
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--blender", choices=BLENDERS, help="which bpy to use (default: the first that can run here)"
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("demo", help="plan a reach in clutter, and write a .blend and a picture into output/")
+    commands.add_parser("test", help="run the tests; other arguments go to pytest")
+    commands.add_parser("lint", help="run ruff and mypy")
+    commands.add_parser("bench", help="run the benchmarks, or those named")
+    commands.add_parser("python", help="run the environment's Python with the other arguments", add_help=False)
+    build = commands.add_parser("build", help="make extension zips in dist/")
+    build.add_argument("--platform", choices=PLATFORMS, action="append", help="default: all")
+    build.add_argument(
+        "--python", action="append", help="of the Blender to install into (default: 3.11 and 3.13)"
+    )
+    options, rest = parser.parse_known_args()
+    if rest and options.command in ("lint", "build"):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+
+    python = str(environment("lint" if options.command == "lint" else options.blender))
+    if options.command == "build":
+        for version in options.python or BLENDERS.values():
+            for platform in options.platform or [p for p, known in PLATFORMS.items() if known.has(version)]:
+                print("Built", build_zip(python, platform, version).relative_to(ROOT))
+        return 0
+    if options.command == "lint":
+        # mypy needs the package to be in a folder of its own name.
+        (ROOT / ".links").mkdir(exist_ok=True)
+        if not (ROOT / ".links/waypose").is_symlink():
+            (ROOT / ".links/waypose").symlink_to("..", target_is_directory=True)
+    steps = {
+        "demo": [["-m", "waypose.cli", "demo", "--output", "output", *rest]],
+        "test": [["-m", "pytest", *rest]],
+        "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
+        "bench": [["benchmarks/run.py", *rest]],
+        "python": [rest],
+    }
+    return max(subprocess.call([python, *step], cwd=ROOT) for step in steps[options.command])
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"This failed: {' '.join(map(str, error.cmd))}")
