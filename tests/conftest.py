@@ -1,0 +1,42 @@
+import os
+import sys
+
+import pytest
+import scenes
+from hypothesis import settings
+
+import waypose
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def extension():
+    waypose.register()
+    yield
+    waypose.unregister()
+
+
+@pytest.fixture
+def blender():
+    scenes.new_file()
+
+
+@pytest.fixture
+def figure(blender):
+    """The mannequin, on a floor."""
+    scenes.floor()
+    return scenes.character()
+
+
+def pytest_sessionfinish(session, exitstatus):
+    session.config.exit_code = int(exitstatus)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """Skip Python's shutdown, in which bpy can hang."""
+    if hasattr(config, "exit_code"):
+        sys.stdout.flush()
+        os._exit(config.exit_code)

@@ -1,0 +1,155 @@
+"""Measure keyed motion as Blender evaluates it, on the real skin and without any of Waypose's own geometry."""
+
+import bpy
+import numpy as np
+from mathutils.bvhtree import BVHTree
+
+from waypose import api
+
+CELL = 0.03
+
+
+def go(frame):
+    bpy.context.scene.frame_set(int(np.floor(frame)), subframe=float(frame % 1))
+
+
+def frames(*takes):
+    return range(takes[0].frame_start, takes[-1].frame_end + 1)
+
+
+def geometry(wanted):
+    """The world vertices and the triangles of what some objects show."""
+    vertices, faces = [np.empty((0, 3))], [np.empty((0, 3), int)]
+    for item in bpy.context.evaluated_depsgraph_get().object_instances:
+        if item.object.type == "MESH" and (item.parent or item.object).original in wanted:
+            data, matrix = item.object.data, np.array(item.matrix_world)
+            points, corners = np.empty(3 * len(data.vertices), "f"), np.empty(3 * len(data.loop_triangles), "i")
+            data.vertices.foreach_get("co", points), data.loop_triangles.foreach_get("vertices", corners)
+            faces.append(corners.reshape(-1, 3) + sum(map(len, vertices)))
+            vertices.append(points.reshape(-1, 3) @ matrix[:3, :3].T + matrix[:3, 3])
+    return np.vstack(vertices), np.vstack(faces)
+
+
+def surface(objects):
+    vertices, faces = geometry(objects)
+    return BVHTree.FromPolygons(vertices.tolist(), faces.tolist())
+
+
+def skins(armature):
+    return [obj for obj in bpy.context.scene.objects if obj.type == "MESH" and obj.find_armature() == armature]
+
+
+def gap(armature, point):
+    """From a point to the skin, on this frame."""
+    return surface(skins(armature)).find_nearest(tuple(point))[3]
+
+
+def depth(armature, span, obstacles, step=0.5):
+    """How far the skin goes into obstacles, on and between frames.
+
+    Where skin crosses a surface, that is the smaller of how far the skin within 1.5 cm stands out on each side.
+    It is exact for a touch, and about a centimetre for anything deeper.
+    """
+    worst = 0.0
+    for frame in np.arange(span[0], span[-1] + step / 2, step):
+        go(frame)
+        (vertices, faces), (points, corners) = geometry(skins(armature)), geometry(obstacles)
+        around, surface = points[corners], BVHTree.FromPolygons(points.tolist(), corners.tolist())
+        # Only skin in cells of a grid that are near a surface can cross one.
+        cells, cell_of = np.unique(
+            np.floor(vertices / CELL).astype(int) @ [1, 1 << 20, 1 << 40],
+            return_index=True,
+            return_inverse=True,
+        )[1:]
+        near = np.array(
+            [surface.find_nearest(point, 2.5 * CELL)[0] is not None for point in vertices[cells].tolist()]
+        )
+        triangles = vertices[faces[near[cell_of][faces].any(axis=1)]]
+        skin = BVHTree.FromPolygons(
+            triangles.reshape(-1, 3).tolist(), np.arange(3 * len(triangles)).reshape(-1, 3).tolist()
+        )
+        for own, other in skin.overlap(surface)[:60]:
+            a, b, c = around[other]
+            normal = np.cross(b - a, c - a)
+            close = vertices[np.linalg.norm(vertices - triangles[own].mean(axis=0), axis=1) < 0.015]
+            heights = (np.vstack([close, triangles[own]]) - a) @ normal / np.linalg.norm(normal)
+            worst = max(worst, min(heights.max(), -heights.min()))
+    return worst
+
+
+def matrices(armature, span, names=None):
+    """(frames, bones, 4, 4) in the world, of the bone map's bones or of those named."""
+    names, rows = names or list(api.bone_map(armature).values()), []
+    for frame in span:
+        go(frame)
+        rows.append([armature.matrix_world @ armature.pose.bones[name].matrix for name in names])
+    return np.array(rows)
+
+
+def joints(armature, span):
+    """(frames, 3) places by role."""
+    return dict(zip(api.bone_map(armature), matrices(armature, span)[..., :3, 3].swapaxes(0, 1), strict=True))
+
+
+def jolt(armature, span):
+    """The peak acceleration of any joint in m/s², and the peak spin in degrees per second, over half frames too."""
+    rate = bpy.context.scene.render.fps
+    poses = matrices(armature, np.arange(span[0], span[-1] + 0.1, 0.5))
+    axes = poses[..., :3, :3] / np.linalg.norm(poses[..., :3, :3], axis=-2, keepdims=True)
+    turn = np.linalg.norm(np.diff(axes, axis=0), axis=(-1, -2)).max() / 2**0.5
+    return np.linalg.norm(np.diff(poses[::2, :, :3, 3], 2, axis=0), axis=-1).max() * rate**2, np.degrees(
+        turn
+    ) * 2 * rate
+
+
+def curves(action):
+    return [curve for layer in action.layers for bag in layer.strips[0].channelbags for curve in bag.fcurves]
+
+
+def keys(action):
+    return {
+        (curve.data_path, curve.array_index): [(*key.co, key.interpolation) for key in curve.keyframe_points]
+        for curve in curves(action)
+    }
+
+
+def state():
+    """All of the file that a request might change."""
+    scene = bpy.context.scene
+    return (
+        scene.frame_current,
+        {action.name: (keys(action), action.get("waypose")) for action in bpy.data.actions},
+        {
+            obj.name: (
+                np.round(obj.matrix_world, 6).tolist(),
+                obj.animation_data and (obj.animation_data.action, obj.animation_data.action_extrapolation),
+                obj.pose and [np.round(bone.matrix_basis, 6).tolist() for bone in obj.pose.bones],
+            )
+            for obj in scene.objects
+        },
+    )
+
+
+def refusal(call, *arguments, **options):
+    """The error that a call raises, having changed nothing."""
+    before = state()
+    try:
+        call(*arguments, **options)
+    except api.PlanError as error:
+        assert state() == before
+        return error
+    raise AssertionError("It was not refused.")
+
+
+def assert_sound(armature, takes, obstacles=(), target=None):
+    """The motion is smooth, keeps its feet still, stays out of the obstacles and ends on the target."""
+    span = frames(*takes)
+    acceleration, spin = jolt(armature, span)
+    assert acceleration < 26 and spin < 560
+    places = joints(armature, span[::3])
+    assert max(np.ptp(places[foot], axis=0).max() for foot in ("foot.L", "foot.R")) < 0.003
+    if obstacles:
+        assert depth(armature, span, obstacles, step=1.5) < 0.004
+    if target is not None:
+        go(span[-1])
+        assert gap(armature, target) < 0.005

@@ -1,0 +1,142 @@
+"""The captured body: its shapes, kinematics, IK and space."""
+
+import judge
+import numpy as np
+import pytest
+import scenes
+from scipy.spatial.distance import cdist
+
+from waypose import api
+from waypose.planners import compiled
+from waypose.planners.body import linearise, sampling
+from waypose.planners.body.arm_ik import Arm
+from waypose.planners.body.coordinates import ARM_IK, INDEX, indices
+from waypose.planners.body.kinematics import pose
+from waypose.planners.body.space import SLACK
+from waypose.planners.body.stance import FEET, plant
+from waypose.planners.geometry import queries, rotations
+from waypose.planners.motion import timing
+from waypose.planners.motion.motion import Motion
+
+
+@pytest.fixture(params=range(8))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+@pytest.fixture(scope="module")
+def space():
+    scenes.new_file()
+    scenes.floor(), scenes.bookcase()
+    return api.capture(scenes.character()).space
+
+
+def test_the_shapes_hold_the_skin_and_stay_close_to_it(figure):
+    figure.pose.bones["head"].rotation_quaternion.z = 0.001  # so that it starts in the pose that it has
+    space = api.capture(figure).space
+    centres, radii = space.body.sphere_centres(space.start_frames), space.body.shapes.spheres[:, 3]
+    skin = judge.surface(judge.skins(figure))
+    assert (cdist(judge.geometry(judge.skins(figure))[0], centres) - radii).min(axis=1).max() < 0.006
+
+    points = centres[:, None] + radii[:, None, None] * rotations.unit(
+        np.random.default_rng(0).normal(size=(20, 3))
+    )
+    outermost = (cdist(points.reshape(-1, 3), centres) - radii).min(axis=1).reshape(-1, 20) > -1e-9
+    on_hand = np.isin(space.body.shapes.joints, space.body.skeleton.hand_joints("R"))[:, None]
+    for chosen, limit in ((outermost & on_hand, 0.008), (outermost, 0.025)):
+        assert np.percentile([skin.find_nearest(point)[3] for point in points[chosen]], 98) < limit
+
+
+def test_posing_keeps_the_feet_and_the_bone_lengths(space, rng):
+    poses = [q for q in space.sample(rng, 40) if space.is_valid(q)]
+    frames, parents = space.frames(np.array([space.start, *poses])), space.body.skeleton.parents
+    assert np.ptp(frames[:, FEET], axis=0).max() < 1e-12
+    lengths = rotations.length(frames[:, 1:, :, 3] - frames[..., 3][:, parents[1:]])
+    assert np.ptp(lengths, axis=0).max() < 1e-3  # the legs' IK is approximate for a crooked knee
+
+
+def test_any_pose_lies_in_its_own_stance_exactly(space, rng):
+    skeleton = space.body.skeleton
+    local = Motion(space.start_frames[None], skeleton.parents, 1).local()
+    local[..., :3] = local[..., :3] @ rotations.from_vector(rng.normal(0, 0.15, (len(skeleton.names), 3)))
+    frames = Motion.from_local(local, skeleton.parents, 1).frames[0]
+    stance = plant(skeleton, frames)
+    np.testing.assert_allclose(pose(stance.linkage, stance.channels_of(frames)), frames, atol=1e-5)
+
+
+@pytest.mark.parametrize("side", "LR")
+def test_the_arm_solver_finds_the_angles_that_made_a_pose(space, side, rng):
+    q = space.sample(rng, 30)
+    q[:, INDEX["fade"]] = 0
+    q[:, INDEX[f"elbow.{side}"]] += 0.1
+    frames, index = space.frames(q), space.body.skeleton.index
+    arm, hand = (
+        Arm.on(space.body.skeleton, space.stance.linkage, frames, side),
+        frames[:, index[f"hand.{side}"]],
+    )
+    swivel = arm.swivel_of(frames[:, index[f"forearm.{side}"], :, 3], hand[..., 3])
+    np.testing.assert_allclose(arm.solve(hand, swivel), q[:, indices(ARM_IK, side)], atol=1e-4)
+
+
+def test_the_hierarchy_finds_what_every_sphere_would(space, rng):
+    shapes = space.body.shapes
+    for frames in space.frames(space.sample(rng, 4)):
+        gaps = queries.nearest(space.tree, space.body.sphere_centres(frames), 9).distance - shapes.spheres[:, 3]
+        contacts = space.contacts(frames[None, None], 0.03, 0)
+        found = space.body.spheres.links[contacts.node[~contacts.is_self], 0]
+        assert set(found) == set(shapes.joints[gaps < 0.03 * space.size]) - set(FEET)
+
+
+def test_valid_poses_are_clear_balanced_and_within_limits(space, rng):
+    shapes, coordinates = space.body.shapes, space.coordinates
+    q = space.start + (space.sample(rng, 30) - space.start) * rng.uniform(0, 1.3, (30, 1))
+    for valid in filter(space.is_valid, q):
+        frames = space.frames(valid)
+        gaps = queries.nearest(space.tree, space.body.sphere_centres(frames), 9).distance - shapes.spheres[:, 3]
+        assert gaps[~np.isin(shapes.joints, FEET)].min() > -SLACK * space.size - 1e-9
+        assert space.balance.overhang(frames).max() <= 0
+        np.testing.assert_allclose(coordinates.clamp(valid), valid, atol=1e-6)
+
+
+def test_barrier_slopes_predict_a_small_step(space, rng):
+    q, free = (
+        space.coordinates.clamp(space.start + rng.normal(0, 0.02, (1, 32))),
+        linearise.free_coordinates(space),
+    )
+    step = np.zeros(32)
+    step[indices(ARM_IK, "R")] = rng.normal(0, 1e-5, 7)
+
+    def at(q):
+        probes, frames = linearise.nudged(space, q, free, digits=False)
+        return linearise.barriers(space, probes, frames, linearise.nearby(space, space.frames(q)[None]), 10)
+
+    before, after = at(q), at(q + step)
+    np.testing.assert_allclose(after.values - before.values, before.jacobian @ step[free], atol=3e-5)
+
+
+def test_sampling_couples_the_trunk_to_the_target(space):
+    def mean(point, name):
+        goals = {"R": sampling.HandGoal(np.array(point))}
+        return sampling.trunks_toward(space, np.random.default_rng(0), 200, goals)[:, INDEX[name]].mean()
+
+    assert mean((-0.2, -0.3, 1.9), "knee") < 0.15 < 0.9 < mean((-0.2, -0.3, 0.3), "knee")
+    assert mean((-0.2, -0.3, 1.4), "spine_lean") < 0.05 < 0.2 < mean((-0.2, -1, 1.4), "spine_lean")
+
+
+def test_a_wrong_configuration_is_never_valid(space):
+    assert space.is_valid(space.start) and space.is_valid(space.start.tolist())
+    assert not space.is_valid(space.start * np.nan) and space.free_share(space.start, space.start * np.nan) == 0
+    with pytest.raises(ValueError, match="shape"):
+        space.is_valid(np.zeros(3))
+
+
+def test_carrying_on_starts_at_speed_and_ends_at_rest():
+    times = np.linspace(0, 1, 10001)
+    offsets = timing.carried_on(times)
+    assert offsets[1] / times[1] == pytest.approx(1, abs=1e-4) and not offsets[-5000:].any()
+
+
+def test_each_kernel_is_compiled_for_one_signature(figure):
+    scenes.bookcase()
+    api.reach(figure, scenes.SHELF), api.relax(figure)
+    assert {len(kernel.signatures) for kernel in compiled.KERNELS} == {1}

@@ -1,0 +1,85 @@
+"""The rules of the code base itself."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+MAY_IMPORT = {
+    "planners": set(),
+    "addon": {"planners"},
+    "api": {"addon", "planners"},
+    "cli": {"api"},
+    "operators": {"api", "addon", "planners"},
+    "ui": {"operators", "api", "addon", "planners"},
+}
+SOURCES = [ROOT / "api.py", *(path for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py"))]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+
+
+def imports(path):
+    """Dotted names, with a leading dot for the package's own."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = ["", *package[: len(package) - node.level + 1]] if node.level else []
+            yield from (".".join([*base, *filter(None, [node.module]), alias.name]) for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_are_relative_and_go_one_way(layer):
+    names = {
+        name
+        for path in SOURCES
+        if path.relative_to(ROOT).parts[0].removesuffix(".py") == layer
+        for name in imports(path)
+    }
+    assert names
+    own = {name.split(".")[1] for name in names - {".planners.errors.PlanError"} if name.startswith(".")}
+    assert own <= {layer, *MAY_IMPORT[layer]}
+    forbidden = {"waypose", "bpy", "mathutils"} if layer == "planners" else {"waypose"}
+    assert not forbidden & {name.split(".")[0] for name in names}
+
+
+def test_search_knows_no_geometry():
+    names = {name for path in (ROOT / "planners/search").glob("*.py") for name in imports(path)}
+    assert {name.split(".")[2] for name in names if name.startswith(".")} <= {
+        "search",
+        "arrays",
+        "errors",
+        "progress",
+    }
+
+
+def test_the_wheel_lists_every_package():
+    packages = {".".join(["waypose", *path.relative_to(ROOT).parts[:-1]]) for path in SOURCES}
+    assert set(PROJECT["tool"]["setuptools"]["packages"]) == packages
+
+
+def test_the_manifest_and_the_package_have_one_version():
+    assert (
+        tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == PROJECT["project"]["version"]
+    )
+
+
+def run_python(program):
+    script = f"import os, sys\ntry:\n    exec({program!r})\nfinally:\n    print(sys.exc_info()[1], flush=True)\n    os._exit(0)"
+    return subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200).splitlines()
+
+
+def test_enabling_loads_nothing_heavy():
+    program = "import bpy, waypose; old = set(sys.modules); waypose.register(); print({'numpy', 'scipy', 'numba'} & set(sys.modules) - old)"
+    assert run_python(program)[-2:] == ["set()", "None"]
+
+
+def test_the_example_for_the_planners_runs():
+    *_, said, error = run_python(
+        f"import runpy; runpy.run_path({str(ROOT / 'examples/configuration_space.py')!r})"
+    )
+    assert error == "None" and "waypoints" in said
