@@ -98,9 +98,7 @@ def relax(
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    return jobs.run(
-        jobs.skills().relax(character, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
-    )
+    return jobs.run(jobs.skills().relax(character, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude))
 
 
 def simplify(

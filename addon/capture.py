@@ -39,7 +39,7 @@ class Capture:
 
 
 def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.Selection:
-    """`only` is a collection, and overrides the scene's setting. `exclude` adds to the objects marked as no obstacle."""
+    """`only` is a collection that overrides the scene's. `exclude` adds to the objects marked as no obstacle."""
     chosen = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
     excluded = {*lookup.scene_objects(exclude, "excluded object"), *skins.attachments(armature)}
     return obstacles.Selection(None if chosen is None else set(chosen.all_objects), excluded)
@@ -70,9 +70,7 @@ def _region(rig: Rig, pose: Floats) -> Floats:
     figure, size = rig.figure, rig.figure.skeleton.size
     radius = RANGE * size
     if figure.skin is not None:  # a long sword or a tall hat
-        radius = max(
-            radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max()
-        )
+        radius = max(radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max())
     grid = GRID * size
     centre = np.round(rig.frames(pose)[FEET, :, 3].mean(axis=0) / grid + 0.3) * grid + (0, 0, 0.8 * size)
     return centre + np.outer([-1, 1], np.full(3, radius + grid))
@@ -82,9 +80,7 @@ def target_of(place: Any, rig: Rig, align: bool) -> Target:
     """An object, or a point in the world."""
     if isinstance(place, tuple):
         return Target(rotations.place(rig.to_plan, np.array(place)))
-    matrix = rig.to_plan @ np.array(
-        place.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float
-    )
+    matrix = rig.to_plan @ np.array(place.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
     if not np.isfinite(matrix).all():
         raise lookup.bad(f"The transform of '{place.name}' is not a number.")
     rotation = None

@@ -25,11 +25,6 @@ def target(context: Any, armature: Any) -> Any:
     if named and named.name in scene.objects:
         return named
     for obj in (layer.active, *layer.selected):
-        if (
-            obj
-            and obj.select_get()
-            and lookup.armature_of(obj) != armature
-            and armature not in obj.children_recursive
-        ):
+        if obj and obj.select_get() and lookup.armature_of(obj) != armature and armature not in obj.children_recursive:
             return obj
     return None

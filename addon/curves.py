@@ -19,9 +19,7 @@ _ALWAYS = {"co": slice(0, 2), "interpolation": slice(6, 7), "type": slice(7, 8)}
 _IF_CURVED = {"handle_left": LEFT, "handle_right": RIGHT}
 _IF_CURVED |= {
     name: slice(column, column + 1)
-    for column, name in enumerate(
-        ("handle_left_type", "handle_right_type", "easing", "back", "amplitude", "period"), 8
-    )
+    for column, name in enumerate(("handle_left_type", "handle_right_type", "easing", "back", "amplitude", "period"), 8)
 }
 _ENUMS = ("interpolation", "type", "handle_left_type", "handle_right_type", "easing")
 _LINEAR_KEY = np.array([0, 0, 0, 0, 0, 0, LINEAR, 0, AUTO_CLAMPED, AUTO_CLAMPED, 0, 1.70158, 0.8, 4.1])
@@ -75,13 +73,9 @@ def values_at(curve: Any, frames: Floats) -> Floats:
 
 def _columns(keys: Floats) -> Iterator[tuple[str, slice, Any]]:
     """The properties that matter to some keys, with their columns and types. Linear keys have few."""
-    yield from (
-        (name, columns, np.int32 if name in _ENUMS else np.float32) for name, columns in _ALWAYS.items()
-    )
+    yield from ((name, columns, np.int32 if name in _ENUMS else np.float32) for name, columns in _ALWAYS.items())
     if (keys[:, INTERPOLATION] != LINEAR).any():
-        yield from (
-            (name, columns, np.int32 if name in _ENUMS else np.float32) for name, columns in _IF_CURVED.items()
-        )
+        yield from ((name, columns, np.int32 if name in _ENUMS else np.float32) for name, columns in _IF_CURVED.items())
 
 
 def read_keys(curve: Any) -> Floats:

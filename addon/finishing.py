@@ -20,16 +20,12 @@ SHARES = (0.6, 0.35, 0.15, 0.05)
 SLIDE = 0.002  # metres in an adult by which a foot may move
 
 
-def simplify_keys(
-    character: Any, tolerance: Any, obstacles: Any = None, exclude: Any = ()
-) -> jobs.Request[Take]:
+def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
     armature, tolerance = lookup.character(character), lookup.amount(tolerance, "tolerance", 1e-4, 0.1)
     lookup.require_posable(armature)
     take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
     motions = records.record_of(take).motions
-    spans = [
-        span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]
-    ]
+    spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
     legs = []
     for first, last in spans:
         frames = np.arange(first, last + 0.25, 0.5)

@@ -33,9 +33,7 @@ COMPILING = "Compiling the planner for this computer. This happens only once"
 
 def skills() -> Any:
     """The module of requests. It is loaded on first use, because numpy, scipy and numba take a second to import."""
-    if PACKAGE.startswith(
-        "bl_ext."
-    ):  # an extension keeps its files in its own folder, which Blender removes with it
+    if PACKAGE.startswith("bl_ext."):  # an extension keeps its files in its own folder, which Blender removes with it
         cache.use_root(Path(bpy.utils.extension_path_user(PACKAGE, path="cache", create=True)))
     return import_module(".skills", __package__)
 
@@ -137,9 +135,7 @@ class Job(Generic[Result]):
                 outcome = self._outcome.pop()
                 try:
                     work = (
-                        self._request.throw(outcome)
-                        if isinstance(outcome, Exception)
-                        else self._request.send(outcome)
+                        self._request.throw(outcome) if isinstance(outcome, Exception) else self._request.send(outcome)
                     )
                 except StopIteration as end:
                     self.result = end.value

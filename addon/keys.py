@@ -55,9 +55,7 @@ class Handles:
         bones, skeleton = armature.pose.bones, rig.figure.skeleton
         carriers = rig.members[skeleton.carriers]
         if rigify.is_generated(armature):
-            named = rigify.controls(
-                armature, dict(zip(skeleton.names, (rig.names[b] for b in carriers), strict=True))
-            )
+            named = rigify.controls(armature, dict(zip(skeleton.names, (rig.names[b] for b in carriers), strict=True)))
             joints = {rig.index[name]: skeleton.index[joint] for name, joint in named.items()}
         else:
             joints = {int(bone): int(rig.riders[bone]) for bone in carriers}
@@ -65,7 +63,7 @@ class Handles:
             if name not in rig.index:
                 raise PlanError(
                     "unsupported_rig",
-                    f"The control for the {in_words(role)} is given as '{name}', but '{armature.name}' has no such bone.",
+                    f"The {in_words(role)}'s control is given as '{name}', but '{armature.name}' has no such bone.",
                 )
             joints.pop(int(carriers[skeleton.index[role]]), None)
             joints[rig.index[name]] = skeleton.index[role]
@@ -75,9 +73,7 @@ class Handles:
                 joints[bone] = 0
         handles = cls(rig, joints, animated)
         # What the user has animated on the way to our bones, or on the limbs, would move the body off its plan.
-        limbs = np.array(
-            [not name.startswith(("hips", "spine", "neck", "head")) for name in skeleton.names] + [False]
-        )
+        limbs = np.array([not name.startswith(("hips", "spine", "neck", "head")) for name in skeleton.names] + [False])
         on_the_way = {ancestor for bone in joints for ancestor in handles.ancestors(bone)}
         held = {
             bone: handles.joint_of(bone)
@@ -150,13 +146,10 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     led = anchors >= 0
     outer[:, led] = poses.of(anchors[led]) @ (rotations.undo(seen[:, anchors[led]]) @ seen[:, parents[led]])
     outer[:, parents < 0] = np.eye(4)
-    offsets = (
-        np.where((parents >= 0)[:, None, None], rotations.undo(rig.rest[parents]), np.eye(4)) @ rig.rest[keyed]
-    )
+    offsets = np.where((parents >= 0)[:, None, None], rotations.undo(rig.rest[parents]), np.eye(4)) @ rig.rest[keyed]
     bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
     is_plain = [
-        b.bone.use_inherit_rotation and b.bone.use_local_location and b.bone.inherit_scale == "FULL"
-        for b in bones
+        b.bone.use_inherit_rotation and b.bone.use_local_location and b.bone.inherit_scale == "FULL" for b in bones
     ]
     signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
 
@@ -176,18 +169,14 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
             )
             locations[:, i], turns[:, i], scales[:, i] = _split(basis, signs[i])
         if is_plain[i] and (sheared[i] or parents[i] in reached):
-            own = rotations.frame(
-                turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.bone.use_connect)
-            )
+            own = rotations.frame(turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.bone.use_connect))
             reached[keyed[i]] = outer[:, i] @ offsets[i] @ rotations.square(own)
 
     metres = rotations.length((rig.placement @ outer[0])[:, :3, 0]) / rig.figure.skeleton.size
     quaternions, found = rotations.continuous(rotations.to_quaternion(turns)), []
     for i, bone in enumerate(bones):
         name = transforms.rotation_property(bone.rotation_mode)
-        rotation = transforms.rotation_keys(
-            bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]]
-        )
+        rotation = transforms.rotation_keys(bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]])
         for track, least in (
             (
                 Track(bone, "location", frames, locations[:, i]),
@@ -214,9 +203,7 @@ def _bases(bone: Any, matrices: Floats, parents: Floats) -> Floats:
     found = []
     for matrix, parent in zip(matrices.tolist(), parents.tolist(), strict=True):
         above = (
-            {"parent_matrix": Matrix(parent), "parent_matrix_local": bone.parent.matrix_local}
-            if bone.parent
-            else {}
+            {"parent_matrix": Matrix(parent), "parent_matrix_local": bone.parent.matrix_local} if bone.parent else {}
         )
         found.append(bone.convert_local_to_pose(Matrix(matrix), bone.matrix_local, invert=True, **above))
     return np.array(found, float)

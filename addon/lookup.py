@@ -57,9 +57,7 @@ def armature_of(obj: Any) -> Any:
 
 def character(value: Any) -> Any:
     obj = scene_object(value, "character")
-    inside = (
-        [child for child in obj.children_recursive if child.type == "ARMATURE"] if obj.type == "EMPTY" else []
-    )
+    inside = [child for child in obj.children_recursive if child.type == "ARMATURE"] if obj.type == "EMPTY" else []
     armature = armature_of(obj) or (inside[0] if len(inside) == 1 else None)
     if armature is None:
         raise bad(f"'{obj.name}' is no armature and is not skinned to one. Choose a rigged character.")
@@ -74,9 +72,7 @@ def require_posable(armature: Any) -> None:
     if armature.mode == "EDIT":
         raise bad(f"'{name}' is in Edit Mode. Switch to Object or Pose Mode.")
     if armature.data.pose_position == "REST":
-        raise bad(
-            f"'{name}' is shown in Rest Position. Switch it to Pose Position in the armature's properties."
-        )
+        raise bad(f"'{name}' is shown in Rest Position. Switch it to Pose Position in the armature's properties.")
     if animation and animation.use_tweak_mode:
         raise bad(f"An NLA strip of '{name}' is being edited. Leave Tweak Mode first.")
 

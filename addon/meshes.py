@@ -1,6 +1,8 @@
 """Read evaluated meshes. What was read before is recognised by its content, so nothing can be stale."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,22 @@ from ..planners.geometry.world import Mesh
 from .timeline import read
 
 
-def positions(data: Any) -> Floats:
-    return (
-        read(data.attributes["position"].data, "vector", 3)
-        if len(data.vertices)
-        else np.empty((0, 3), np.float32)
-    )
+def _column(data: Any, attribute: str, field: str, items: Any, name: str, width: int, kind: Any) -> Floats:
+    """Attributes are read many times faster, but a mesh in Edit Mode does not show them."""
+    stored = None if data.is_editmode else data.attributes.get(attribute)
+    return read(stored.data, field, width, kind) if stored else read(items, name, width, kind)
+
+
+@contextmanager
+def mesh_of(shown: Any) -> Iterator[Any]:
+    """An evaluated object's mesh. In Edit Mode its data has no arrays until it is converted."""
+    if len(shown.data.vertices) or not shown.data.is_editmode:
+        yield shown.data
+        return
+    try:
+        yield shown.to_mesh()
+    finally:
+        shown.to_mesh_clear()
 
 
 def triangle_count(data: Any) -> int:
@@ -35,13 +47,11 @@ class MeshReader:
 
     def mesh(self, data: Any) -> Mesh:
         """The triangles of a mesh that has faces. Reading its corners is fast; triangulating them is not."""
-        vertices = positions(data)
-        corners = read(data.attributes[".corner_vert"].data, "value", 1, np.int32)
+        vertices = _column(data, "position", "vector", data.vertices, "co", 3, np.float32)
+        corners = _column(data, ".corner_vert", "value", data.loops, "vertex_index", 1, np.int32)
         starts = read(data.polygons, "loop_start", 1, np.int32)
         key = (len(vertices), len(corners), *(zlib.crc32(array.data) for array in (vertices, corners, starts)))
         if key not in self._newer:
             known = self._older.get(key)
-            self._newer[key] = known or Mesh(
-                vertices, corners[read(data.loop_triangles, "loops", 3, np.int32), 0]
-            )
+            self._newer[key] = known or Mesh(vertices, corners[read(data.loop_triangles, "loops", 3, np.int32), 0])
         return self._newer[key]

@@ -10,10 +10,8 @@ from ..planners.arrays import Floats
 from . import curves, transforms
 from .timeline import TRANSFORM
 
-SIMULATED = frozenset(
-    "BUILD CLOTH DYNAMIC_PAINT EXPLODE FLUID MESH_CACHE MESH_SEQUENCE_CACHE OCEAN PARTICLE_INSTANCE PARTICLE_SYSTEM "
-    "SOFT_BODY WAVE".split()
-)
+SIMULATED = {"BUILD", "CLOTH", "DYNAMIC_PAINT", "EXPLODE", "FLUID", "MESH_CACHE", "MESH_SEQUENCE_CACHE", "OCEAN"}
+SIMULATED |= {"PARTICLE_INSTANCE", "PARTICLE_SYSTEM", "SOFT_BODY", "WAVE"}
 TIMED_NODES = ("GeometryNodeInputSceneTime", "GeometryNodeSimulationOutput", "GeometryNodeBake")
 _FOLLOWED = (bpy.types.Object, bpy.types.Collection, bpy.types.NodeTree, bpy.types.Texture)
 
@@ -29,7 +27,7 @@ def _simply_parented(obj: Any) -> bool:
 
 @cache
 def _pointer_names(kind: Any) -> list[str]:
-    return [p.identifier for p in kind.bl_rna.properties if p.type == "POINTER" and p.identifier != "rna_type"]
+    return [p.identifier for p in kind.properties if p.type == "POINTER" and p.identifier != "rna_type"]
 
 
 class Restlessness:
@@ -50,11 +48,7 @@ class Restlessness:
         animation = obj.animation_data
         playing = [*curves.active_curves(obj), *curves.strip_curves(curves.playing_strips(obj))]
         playing += animation.drivers if animation else []
-        own = (
-            obj.constraints
-            or obj.rigid_body
-            or any(c.data_path.removeprefix("delta_") in TRANSFORM for c in playing)
-        )
+        own = obj.constraints or obj.rigid_body or any(c.data_path.removeprefix("delta_") in TRANSFORM for c in playing)
         if own or obj.parent is None:
             return bool(own)
         return self.may_be_moved(obj.parent) if _simply_parented(obj) else self.may_change(obj.parent)
@@ -64,9 +58,7 @@ class Restlessness:
         if not self.may_be_moved(obj):
             return True
         animation = obj.animation_data
-        mixed = animation and (
-            animation.drivers or curves.playing_strips(obj) or animation.action_influence < 1
-        )
+        mixed = animation and (animation.drivers or curves.playing_strips(obj) or animation.action_influence < 1)
         deltas = any((*obj.delta_location, *obj.delta_rotation_euler, *obj.delta_rotation_quaternion[1:]))
         deltas |= tuple(obj.delta_scale) != (1, 1, 1) or any(
             c.data_path.startswith("delta_") for c in curves.active_curves(obj)
@@ -89,9 +81,7 @@ class Restlessness:
             return np.tile(np.array(obj.matrix_world, float), (len(frames), 1, 1))
         own = transforms.bases(obj, transforms.live_curves(obj), frames)
         return (
-            self.path_of(obj.parent, frames) @ np.array(obj.matrix_parent_inverse, float) @ own
-            if obj.parent
-            else own
+            self.path_of(obj.parent, frames) @ np.array(obj.matrix_parent_inverse, float) @ own if obj.parent else own
         )
 
     def _parent_may_change(self, data: Any) -> bool:
@@ -127,7 +117,7 @@ class Restlessness:
         if part.type == "NODES":
             return self._ids(obj)
         links = [part, *getattr(part, "targets", ())]
-        pointed = [getattr(link, name) for link in links for name in _pointer_names(type(link))]
+        pointed = [getattr(link, name) for link in links for name in _pointer_names(link.bl_rna)]
         return [other for other in pointed if isinstance(other, _FOLLOWED) and other != obj]
 
     def _ids(self, user: Any) -> list[Any]:

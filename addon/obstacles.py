@@ -11,7 +11,7 @@ from ..planners.arrays import Floats
 from ..planners.errors import PlanError
 from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World, overlap, placed_bounds
 from . import settings, timeline
-from .meshes import MeshReader, triangle_count
+from .meshes import MeshReader, mesh_of, triangle_count
 from .movers import Restlessness
 
 MOST_TRIANGLES = 30_000_000  # near the character; each takes about 300 bytes while the tree is built
@@ -29,9 +29,7 @@ class Selection:
     excluded: Collection[Any]
 
     def admits(self, obj: Any) -> bool:
-        return (
-            obj not in self.excluded and (self.only is None or obj in self.only) and not settings.of(obj).ignore
-        )
+        return obj not in self.excluded and (self.only is None or obj in self.only) and not settings.of(obj).ignore
 
 
 def _shown(wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, Any]]:
@@ -49,32 +47,31 @@ def _shown(wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, Any]]:
                 yield owner, item
 
 
-def _obstacles(
-    wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | None
-) -> dict[Any, list[Obstacle]]:
+def _obstacles(wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | None) -> dict[Any, list[Obstacle]]:
     """What the wanted objects show in a region now. Meshes elsewhere are not read."""
     owners, keys, placed, facts = [], [], [], {}
     for owner, item in _shown(wanted):
-        data = item.object.data
-        key = data.as_pointer()
+        key = item.object.data.as_pointer()
         if key not in facts:
-            facts[key] = _bounds(item), triangle_count(data)
+            with mesh_of(item.object) as data:
+                facts[key] = _bounds(item), triangle_count(data)
         if facts[key][1]:
-            owners.append(owner), keys.append(key), placed.append(item.matrix_world.copy())  # type: ignore[func-returns-value]
+            owners.append(owner)
+            keys.append(key)
+            placed.append(item.matrix_world.copy())
     if not keys:
         return {}
     matrices = to_plan @ np.array(placed, float)
     near = np.arange(len(keys))
     if region is not None:
-        near = np.flatnonzero(
-            overlap(placed_bounds(np.array([facts[key][0] for key in keys]), matrices), region)
-        )
+        near = np.flatnonzero(overlap(placed_bounds(np.array([facts[key][0] for key in keys]), matrices), region))
     _refuse_too_many([(owners[i].name, facts[keys[i]][1]) for i in near])
 
     unread, meshes = {keys[i] for i in near}, {}
     for _, item in _shown({owners[i] for i in near}.__contains__):
         if (key := item.object.data.as_pointer()) in unread:
-            meshes[key] = _reader.mesh(item.object.data)
+            with mesh_of(item.object) as data:
+                meshes[key] = _reader.mesh(data)
             unread.remove(key)
         if not unread:
             break
@@ -110,9 +107,7 @@ def surface_of(obj: Any, to_plan: Floats) -> Floats:
     if not parts and obj.type == "MESH":
         shown = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
         if triangle_count(shown.data):
-            parts = [
-                Obstacle(obj.name, _reader.mesh(shown.data), to_plan @ np.array(shown.matrix_world, float))
-            ]
+            parts = [Obstacle(obj.name, _reader.mesh(shown.data), to_plan @ np.array(shown.matrix_world, float))]
     return np.concatenate([np.empty((0, 3, 3)), *(part.triangles() for part in parts)])
 
 
@@ -122,17 +117,11 @@ def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: 
     frames = scene.frame_current + np.arange(steps + 1)
     showing = [obj for obj in scene.objects if obj.type in GEOMETRY or obj.is_instancer]
     restless = [obj for obj in showing if steps and restlessness.may_change(obj) and selection.admits(obj)]
-    keyed = {
-        obj: to_plan @ restlessness.path_of(obj, frames)
-        for obj in restless
-        if restlessness.is_simply_keyed(obj)
-    }
+    keyed = {obj: to_plan @ restlessness.path_of(obj, frames) for obj in restless if restlessness.is_simply_keyed(obj)}
     stepped = {obj for obj in restless if obj not in keyed}
 
     _reader.begin()
-    still = _obstacles(
-        lambda obj: obj not in keyed and obj not in stepped and selection.admits(obj), to_plan, region
-    )
+    still = _obstacles(lambda obj: obj not in keyed and obj not in stepped and selection.admits(obj), to_plan, region)
     histories: dict[str, list[Obstacle | None]] = {}
     for obj, parts in (_obstacles(keyed.__contains__, to_plan, None) if keyed else {}).items():
         whole, moves = _merged(parts), keyed[obj] @ np.linalg.pinv(to_plan @ np.array(obj.matrix_world, float))

@@ -15,15 +15,7 @@ from .rig import Rig, evaluated, read_pose
 
 FAR, TURNED = 0.002, np.radians(1.5)  # metres in an adult, and radians
 IK_SLACK = 10  # a rig's own IK puts elbows and knees a little elsewhere, so what it plays is verified again
-LIMBS = (
-    "thigh",
-    "shin",
-    "upper_arm",
-    "forearm",
-    "wrist",
-    "finger",
-    "thumb",
-)  # rigs spread their twist as they like
+LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # rigs spread their twist as they like
 
 
 def is_constrained(armature: Any) -> bool:
@@ -45,11 +37,13 @@ def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
     restlessness = Restlessness()
     if not restlessness.may_be_moved(armature):
         return
-    path = restlessness.path_of(armature, frames) if restlessness.is_simply_placed(armature) else None
-    if path is None:
-        path = np.array(
-            [timeline.go_to(int(frame)) or evaluated(armature).matrix_world for frame in frames], float
-        )  # type: ignore[func-returns-value]
+    if restlessness.is_simply_placed(armature):
+        path = restlessness.path_of(armature, frames)
+    else:
+        path = np.empty((len(frames), 4, 4))
+        for matrix, frame in zip(path, frames.tolist(), strict=True):
+            timeline.go_to(int(frame))
+            matrix[:] = evaluated(armature).matrix_world
     corners = rig.rest[rig.members[rig.figure.skeleton.carriers], :, 3].T
     drift = np.abs((rig.to_plan @ path - rig.placement) @ corners).max(axis=(1, 2))
     if (moved := drift > FAR * rig.figure.skeleton.size).any():
@@ -70,11 +64,9 @@ def errors(rig: Rig, seen: Floats, planned: Floats, loosely: bool) -> Floats:
     skeleton, frames = rig.figure.skeleton, rig.frames(seen)
     distances = rotations.length(frames[..., 3] - planned[..., 3])
     turns = rotations.length(frames[..., :3] - planned[..., :3])
-    is_limb = np.array([name.startswith(LIMBS) for name in skeleton.names])
+    is_limb = np.array([name.startswith((*LIMBS, "finger", "thumb")) for name in skeleton.names])
     angles = np.where(is_limb, rotations.length(frames[..., 2] - planned[..., 2]), turns.max(axis=-1))
-    slack = (
-        np.array([IK_SLACK if name.startswith(LIMBS[:4]) else 1 for name in skeleton.names]) if loosely else 1
-    )
+    slack = np.array([IK_SLACK if name.startswith(LIMBS) else 1 for name in skeleton.names]) if loosely else 1
     return np.maximum(distances / (FAR * skeleton.size), angles / TURNED) / slack
 
 
@@ -93,14 +85,10 @@ def defeat(armature: Any, handles: Handles, joint: int, frame: float) -> PlanErr
     for bone in [*suspects, *below]:
         name, path = rig.names[bone], bones[bone].path_from_id()
         active = [
-            c
-            for c in bones[bone].constraints
-            if c.enabled and c.influence and (bone in suspects or "IK" in c.type)
+            c for c in bones[bone].constraints if c.enabled and c.influence and (bone in suspects or "IK" in c.type)
         ]
         causes += [f"the constraint '{constraint.name}' on '{name}'" for constraint in active]
-        causes += [
-            f"a driver on '{name}'" for driver in drivers if bone in suspects and driver.startswith(path)
-        ]
+        causes += [f"a driver on '{name}'" for driver in drivers if bone in suspects and driver.startswith(path)]
     if any(track.is_solo for track in armature.animation_data.nla_tracks):
         causes.insert(0, "a solo NLA track")
     return PlanError(

@@ -22,9 +22,7 @@ class Record:
     slot: str  # of the user's action
     playback: dict[str, Any]  # their blend type, influence and extrapolation
     had_animation: bool
-    pose: dict[str, dict[str, list[float]]] = field(
-        default_factory=dict
-    )  # by bone: what our keys first replaced
+    pose: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by bone: what our keys first replaced
     motions: list[dict[str, Any]] = field(default_factory=list)
     """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world."""
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
@@ -48,9 +46,7 @@ def record_of(take: Any) -> Record:
         if stored["version"] <= FORMAT:
             return Record(**stored)
     except (TypeError, ValueError, KeyError):
-        raise PlanError(
-            "bad_input", f"The record in the take '{take.name}' is damaged. Unlink that action."
-        ) from None
+        raise PlanError("bad_input", f"The record in the take '{take.name}' is damaged. Unlink that action.") from None
     raise PlanError("bad_input", f"The take '{take.name}' was made by a newer Waypose. Update the extension.")
 
 
@@ -61,9 +57,7 @@ def save(take: Any, record: Record) -> None:
 def pushed(armature: Any) -> list[tuple[Any, Any]]:
     """The NLA tracks and strips that play takes, from the bottom up."""
     tracks = armature.animation_data.nla_tracks if armature.animation_data else ()
-    return [
-        (track, strip) for track in tracks for strip in track.strips if strip.action and RECORD in strip.action
-    ]
+    return [(track, strip) for track in tracks for strip in track.strips if strip.action and RECORD in strip.action]
 
 
 def motions(armature: Any) -> list[dict[str, Any]]:

@@ -79,9 +79,7 @@ class Rig:
 def evaluated(armature: Any) -> Any:
     shown = armature.evaluated_get(bpy.context.evaluated_depsgraph_get())
     if not shown.is_evaluated:
-        raise PlanError(
-            "bad_input", f"'{armature.name}' is disabled or excluded in this view layer. Enable it first."
-        )
+        raise PlanError("bad_input", f"'{armature.name}' is disabled or excluded in this view layer. Enable it first.")
     return shown
 
 
@@ -94,9 +92,7 @@ def read_rig(armature: Any) -> Rig:
     """Raises `PlanError` if there is no humanoid in it."""
     world, pose = np.array(evaluated(armature).matrix_world, float), read_pose(armature)
     if not (np.isfinite(world).all() and np.isfinite(pose).all()) or abs(np.linalg.det(world)) < 1e-18:
-        raise PlanError(
-            "bad_input", f"'{armature.name}' has a scale of zero, or a transform that is not a number."
-        )
+        raise PlanError("bad_input", f"'{armature.name}' has a scale of zero, or a transform that is not a number.")
     bones = armature.pose.bones
     names = tuple(bones.keys())
     index = {name: bone for bone, name in enumerate(names)}
@@ -118,18 +114,12 @@ def read_rig(armature: Any) -> Rig:
     hips = members[dict(roles)["hips"]]
     volume = np.linalg.det((placement @ pose[hips])[:3, :3]) / np.linalg.det(rest[hips, :3, :3])
     if volume <= 0:
-        raise PlanError(
-            "unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale."
-        )
+        raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
     scale = float(f"{np.cbrt(volume):.5g}")
-    return Rig(
-        armature.name, names, parents, rest, members, _figure(layout, roles, scale), scale, to_plan, placement
-    )
+    return Rig(armature.name, names, parents, rest, members, _figure(layout, roles, scale), scale, to_plan, placement)
 
 
-def _members(
-    armature: Any, names: tuple[str, ...], parents: Ints
-) -> tuple[Ints, dict[str, int], tuple[int, ...]]:
+def _members(armature: Any, names: tuple[str, ...], parents: Ints) -> tuple[Ints, dict[str, int], tuple[int, ...]]:
     """The bones that make up the body, the one of those that each bone's skin follows, and their own parents."""
     if not rigify.is_generated(armature):
         return np.arange(len(names)), {name: bone for bone, name in enumerate(names)}, tuple(parents.tolist())

@@ -52,7 +52,7 @@ def _suffixed(name: str, suffix: str) -> str:
 def controls(armature: Any, joints: dict[str, str]) -> dict[str, str]:
     """For each control to key, the joint that it follows. `joints` gives each joint's ORG bone."""
     bones, stems = armature.pose.bones, {joint: name.removeprefix(ORIGINAL) for joint, name in joints.items()}
-    found = {}
+    found: dict[str, str] = {}
     for joint, stem in stems.items():
         kind, _, side = joint.partition(".")
         if kind in ("hips", "spine", "neck"):
@@ -65,9 +65,7 @@ def controls(armature: Any, joints: dict[str, str]) -> dict[str, str]:
             if switch.get("IK_FK", 1.0) > 0:
                 found[_suffixed(stem, "_fk")] = joint
             if switch.get("IK_FK", 1.0) < 1:
-                found[
-                    _suffixed(stem, "_ik_target" if stem == root and switch.get("pole_vector") else "_ik")
-                ] = joint
+                found[_suffixed(stem, "_ik_target" if stem == root and switch.get("pole_vector") else "_ik")] = joint
     spine = [joint for joint in stems if joint.startswith("spine")]
     found |= {"torso": "hips", "chest": (spine or ["hips"])[-1], "neck": "neck.0", "head": "head"}
     return {name: joint for name, joint in found.items() if name in bones and joint in stems}

@@ -43,16 +43,12 @@ def request_properties(**options: Any) -> dict[str, Any]:
             description="Choose the frame of arrival, instead of a natural pace",
             **options,
         ),
-        "arrive": IntProperty(
-            name="Arrive", description="The frame on which the hand arrives", default=48, **options
-        ),
+        "arrive": IntProperty(name="Arrive", description="The frame on which the hand arrives", default=48, **options),
     }
 
 
 def seed_property(**options: Any) -> Any:
-    return IntProperty(
-        name="Seed", description="Another number gives another way of doing it", min=0, **options
-    )
+    return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
 
 
 def field(role: str) -> str:
@@ -73,6 +69,10 @@ def _bone_table(name: str, tip: str) -> Any:
             for role in ROLES
         },
     )
+
+
+def _is_armature(_: Any, obj: Any) -> bool:
+    return bool(obj.type == "ARMATURE")
 
 
 def _version() -> Any:
@@ -122,11 +122,11 @@ _Scene = _group(
             name="Character",
             description="The armature to animate. If empty, the selected one",
             type=bpy.types.Object,
-            poll=lambda _, obj: obj.type == "ARMATURE",
+            poll=_is_armature,
         ),
         "target": PointerProperty(
             name="Target",
-            description="An empty to touch, or a mesh to touch anywhere. If empty, the selected object or the 3D cursor",
+            description="The empty or mesh to touch. By default, the selected object or the 3D cursor",
             type=bpy.types.Object,
         ),
         **request_properties(options=set()),
@@ -181,6 +181,4 @@ def named_bones(table: Any) -> dict[str, str]:
 
 def joint_limits(armature: Any) -> JointLimits:
     stored = of(armature).limits
-    return JointLimits(
-        **{name: tuple(getattr(stored, name)) for name in RANGES if stored.is_property_set(name)}
-    )
+    return JointLimits(**{name: tuple(getattr(stored, name)) for name in RANGES if stored.is_property_set(name)})

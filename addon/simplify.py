@@ -38,20 +38,14 @@ class Property:
             dense = [keys[rows] for keys, rows in zip(tables, inside, strict=True)]
             times = dense[0][:, FRAME]
             alike = all(np.array_equal(keys[:, FRAME], times) for keys in dense)
-            if (
-                len(times) < 3
-                or not alike
-                or any((keys[:-1, INTERPOLATION] != curves.LINEAR).any() for keys in dense)
-            ):
+            if len(times) < 3 or not alike or any((keys[:-1, INTERPOLATION] != curves.LINEAR).any() for keys in dense):
                 continue
             # Held stretches have no keys inside, and must be seen to be held.
             samples = np.union1d(times, np.arange(np.ceil(times[0]), times[-1]))
             values = np.column_stack([np.interp(samples, times, keys[:, VALUE]) for keys in dense])
             knots, slopes = fewest_knots(samples, values, tolerance / self.lever)
             for i, (keys, rows) in enumerate(zip(tables, inside, strict=True)):
-                few = _bezier_keys(
-                    samples[knots], values[knots, i], slopes[:, i], keys[rows[0]], keys[rows[-1]]
-                )
+                few = _bezier_keys(samples[knots], values[knots, i], slopes[:, i], keys[rows[0]], keys[rows[-1]])
                 tables[i] = np.concatenate([keys[: rows[0]], few, keys[rows[-1] + 1 :]])
         for curve, keys in zip(self.curves, tables, strict=True):
             curves.write_keys(curve, keys)
@@ -79,9 +73,7 @@ def properties(armature: Any, handles: Handles) -> list[Property]:
     extents = np.zeros(len(origins))
     for joint in range(len(origins) - 1, 0, -1):
         parent = skeleton.parents[joint]
-        extents[parent] = max(
-            extents[parent], extents[joint] + rotations.length(origins[joint] - origins[parent])
-        )
+        extents[parent] = max(extents[parent], extents[joint] + rotations.length(origins[joint] - origins[parent]))
     for index, joint in handles.joints.items():
         bone, care = armature.pose.bones[index], PLANTED if joint < UPPER_BODY else 1.0
         lever = max(extents[max(joint, 0)], LEAST_LEVER * skeleton.size)

@@ -1,6 +1,6 @@
 """Each request from end to end: check what was asked, capture, plan, write. See `jobs` for how they are run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,24 +14,26 @@ from ..planners.errors import PlanError
 from ..planners.manipulation import reach as reaching
 from ..planners.manipulation.rejoin import plan_rejoin
 from ..planners.manipulation.situation import Situation, starting_space, verify_as_played
+from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
-from ..planners.progress import Progress
 from . import jobs, lookup, playback, records, skins, takes, timeline, writer
 from .capture import Capture, capture, selection_for, target_of
 from .finishing import simplify_keys as simplify_keys
 from .keys import Handles, Poses
+from .movers import Restlessness
 from .results import Model, Take, View
 from .rig import Rig, read_rig
 
 HANDS = ("auto", "L", "R", "both")
 PLANNERS = ("auto", "rrt_connect")
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
+MEETING = 1.2  # times as long as a still target would take, for one that moves
 LONGEST_WAIT = 600.0  # seconds until arrival
 REJOINING = (1.3, 2.6)  # seconds allowed for the way back to the user's keys, tried in turn
 
-Planner = Callable[[Situation, Progress], tuple[Motion, tuple[str, ...]]]
-"""Gives a verified motion, and the sides of the hands whose path is to be drawn."""
+Plan = tuple[Motion, tuple[str, ...]]
+"""A verified motion, and the sides of the hands whose path is to be drawn."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,43 @@ class _Order:
         )
 
 
+@dataclass
+class _Relax:
+    order: _Order
+    steps: int | None = None
+
+    def plan(self, situation: Situation, rig: Rig) -> jobs.Request[Plan]:
+        return (yield partial(reaching.plan_relax, situation, self.order.seed)), ()
+
+
+@dataclass
+class _Reach:
+    order: _Order
+    place: Any
+    hand: str
+    align: bool
+    steps: int | None
+
+    def plan(self, situation: Situation, rig: Rig) -> jobs.Request[Plan]:
+        """A target that moves is met where it is on arrival. That takes a time of arrival, which a first plan gives."""
+        aim = self._target(rig, self.steps or 0)
+        plan: Plan = yield partial(reaching.plan_reach, situation, aim, self.hand, self.steps, self.order.seed)
+        steps = len(plan[0].frames) - 1
+        if self.steps is None and self._may_move() and not aim.is_same(self._target(rig, steps)):
+            self.steps = round(MEETING * steps)
+            return (yield from self.plan(situation, rig))
+        return plan
+
+    def _may_move(self) -> bool:
+        return not isinstance(self.place, tuple) and Restlessness().may_change(self.place)
+
+    def _target(self, rig: Rig, steps: int) -> Target:
+        if not self._may_move():
+            return target_of(self.place, rig, self.align)
+        with timeline.visiting(self.order.start + steps, self.order.armature):
+            return target_of(self.place, rig, self.align)
+
+
 def reach(
     character: Any,
     target: Any,
@@ -76,9 +115,8 @@ def reach(
     lookup.choice(hand, "hand", HANDS), lookup.choice(planner, "planner", PLANNERS)
     is_object = isinstance(target, str | bpy.types.ID)
     place = lookup.scene_object(target, "target") if is_object else lookup.point(target)
-    if is_object and (
-        place == order.armature or (place.type != "EMPTY" and place in skins.attachments(order.armature))
-    ):
+    worn = skins.attachments(order.armature)
+    if is_object and (place == order.armature or (place in worn and (worn[place] or place.type != "EMPTY"))):
         raise lookup.bad(
             f"The target '{place.name}' is part of the character. Choose something else, such as an empty."
         )
@@ -91,24 +129,13 @@ def reach(
             f"Arrive after the start, and within {LONGEST_WAIT / 60:.0f} minutes."
         )
 
-    def planner_for(rig: Rig) -> Planner:
-        aim = target_of(place, rig, bool(align))
-        return lambda situation, progress: reaching.plan_reach(
-            situation, aim, hand, steps, order.seed, progress
-        )
-
-    return (yield from _carry_out(order, planner_for, steps))
+    return (yield from _carry_out(order, _Reach(order, place, hand, bool(align), steps)))
 
 
-def relax(
-    character: Any, *, seed: Any, frame: Any, obstacles: Any = None, exclude: Any = ()
-) -> jobs.Request[Take]:
+def relax(character: Any, *, seed: Any, frame: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
     order = _Order.of("relax", character, frame, seed, obstacles, exclude)
 
-    def plan(situation: Situation, progress: Progress) -> tuple[Motion, tuple[str, ...]]:
-        return reaching.plan_relax(situation, order.seed, progress), ()
-
-    return (yield from _carry_out(order, lambda _: plan, None))
+    return (yield from _carry_out(order, _Relax(order)))
 
 
 def bone_map(character: Any) -> dict[str, str]:
@@ -144,39 +171,30 @@ def _in_world_terms(rig: Rig) -> Iterator[None]:
         raise
 
 
-def _carry_out(order: _Order, planner_for: Callable[[Rig], Planner], steps: int | None) -> jobs.Request[Take]:
-    armature, known = order.armature, steps or round(LOOK_AHEAD / timeline.interval())
+def _carry_out(order: _Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
+    armature, known = order.armature, skill.steps or round(LOOK_AHEAD / timeline.interval())
     while True:
         with timeline.visiting(order.start, armature):
             captured = capture(armature, order.selection, known)
+        handles = Handles.of(armature, captured.rig)
         yield jobs.load_kernels
-        with timeline.visiting(order.start, armature):
-            plan, handles = planner_for(captured.rig), Handles.of(armature, captured.rig)
         with _in_world_terms(captured.rig):
             situation = yield captured.situation
-            motion, sides = yield partial(plan, situation)
+            motion, sides = yield from skill.plan(situation, captured.rig)
         if len(motion.frames) <= known + 1 or captured.world.is_timeless:
             break
-        known = round(reaching.LONGEST / timeline.interval()) + 1
+        known = max(len(motion.frames), round(reaching.LONGEST / timeline.interval()))
 
     end, legs = order.start + len(motion.frames) - 1, [(situation, motion)]
     poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(0))
-    paths = [
-        captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides
-    ]
+    paths = [captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides]
     note = {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
     with _in_world_terms(captured.rig):
         if writer.last_user_frame(armature, handles) > end:
-            onward, way, theirs = yield from _rejoin(
-                order, captured, replace(situation, frames=motion.frames[-1]), end
-            )
+            onward, way, theirs = yield from _rejoin(order, captured, replace(situation, frames=motion.frames[-1]), end)
             legs.append((onward, way))
-            blend = timing.minimum_jerk(
-                np.arange(1 - len(motion.frames), len(way.frames)) / (len(way.frames) - 1)
-            )
-            poses = replace(
-                poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend
-            )
+            blend = timing.minimum_jerk(np.arange(1 - len(motion.frames), len(way.frames)) / (len(way.frames) - 1))
+            poses = replace(poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend)
         with timeline.visiting(order.start, armature) as snapshot:
             action = writer.write(armature, poses, order.start, note, partial(_verify, legs))
             snapshot.release(armature)
@@ -204,16 +222,12 @@ def _rejoin(
         resume = max(end + round(seconds / captured.interval), overwritten + 1)
         with timeline.visiting(end, armature):
             world = (
-                captured.world
-                if captured.world.is_timeless
-                else capture(armature, order.selection, resume - end).world
+                captured.world if captured.world.is_timeless else capture(armature, order.selection, resume - end).world
             )
             theirs = playback.play(armature, np.array([resume, resume + 1]))
         onward = replace(arrived, previous=None, at_rest=False, world=world)
         try:
-            way = yield partial(
-                plan_rejoin, onward, captured.rig.frames(theirs), resume - end, resume, order.seed
-            )
+            way = yield partial(plan_rejoin, onward, captured.rig.frames(theirs), resume - end, resume, order.seed)
             break
         except PlanError as refusal:
             if refusal.status == "cancelled" or seconds == REJOINING[-1]:

@@ -13,7 +13,7 @@ from ..planners.arrays import Floats
 from ..planners.body.skin import Skin
 from ..planners.geometry import rotations
 from ..planners.geometry.world import Mesh
-from .lookup import deformer
+from .lookup import bad, deformer
 from .meshes import MeshReader
 
 WEIGHT_CHECKS = 500  # vertices per mesh; reading every weight is too slow for every request
@@ -88,11 +88,11 @@ class _Piece:
 
 def read_skin(armature: Any, column_of: Mapping[str, int], bones: int) -> Skin | None:
     """In the armature's space, with each bone's weights in its given column. The same skin gives the same object."""
-    worn = {
-        obj: bone for obj, bone in attachments(armature).items() if obj.type == "MESH" and obj.visible_get()
-    }
+    worn = {obj: bone for obj, bone in attachments(armature).items() if obj.type == "MESH" and obj.visible_get()}
     if not any(deformer(obj) == armature or bone for obj, bone in worn.items()):
         return None
+    if edited := next((obj for obj in worn if obj.mode == "EDIT"), None):
+        raise bad(f"'{edited.name}' is part of the character and is in Edit Mode. Switch to Object or Pose Mode.")
     deforming = {bone.name for bone in armature.data.bones if bone.use_deform}
     _reader.begin()
     with _resting(armature) as graph:
@@ -103,9 +103,7 @@ def read_skin(armature: Any, column_of: Mapping[str, int], bones: int) -> Skin |
                 groups = shown.vertex_groups.keys() if deformer(obj) == armature else []
                 columns = tuple(column_of.get(name, -1) if name in deforming else -1 for name in groups)
                 matrix = _tidy(inward @ np.array(shown.matrix_world, float))
-                pieces.append(
-                    _Piece(shown.data, _reader.mesh(shown.data), matrix, columns, column_of.get(bone, 0))
-                )
+                pieces.append(_Piece(shown.data, _reader.mesh(shown.data), matrix, columns, column_of.get(bone, 0)))
         key = bones, *(piece.fingerprint() for piece in pieces)
         _skins[key] = _skins.pop(key) if key in _skins else _joined(pieces, bones)
     while len(_skins) > REMEMBERED:

@@ -55,12 +55,9 @@ class Splice:
             scale, shift = np.ones(len(opened)), np.zeros(len(opened))
             if self.resumes and track.name.startswith("rotation"):
                 theirs = [
-                    before.last if before else ours
-                    for before, ours in zip(befores, track.values[-1], strict=True)
+                    before.last if before else ours for before, ours in zip(befores, track.values[-1], strict=True)
                 ]
-                scale, shift = transforms.respelling(
-                    track.bone.rotation_mode, track.values[-1], np.array(theirs)
-                )
+                scale, shift = transforms.respelling(track.bone.rotation_mode, track.values[-1], np.array(theirs))
             needed = np.append(changes, True) | np.append(True, changes)
             for i, (curve, before) in enumerate(zip(opened, befores, strict=True)):
                 parts = [curves.linear_keys(track.frames[needed], track.values[needed, i])]
@@ -128,11 +125,7 @@ class Splice:
         if curves.is_endless(curve):
             return _baked(curve, self.end + 1, max(self.span[1], self.end) + 2)
         kept = curves.frozen(keys)[keys[:, FRAME] > self.end]
-        return (
-            np.concatenate([_baked(curve, self.end + 1, math.ceil(kept[0, FRAME])), kept])
-            if len(kept)
-            else kept
-        )
+        return np.concatenate([_baked(curve, self.end + 1, math.ceil(kept[0, FRAME])), kept]) if len(kept) else kept
 
 
 def _baked(curve: Any, first: int, stop: int) -> Floats:

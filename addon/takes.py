@@ -15,11 +15,7 @@ PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_ext
 def require_replaceable(armature: Any) -> None:
     """Refuse an action that is mixed into the NLA stack, because keys in a copy of it would be mixed too."""
     animation = armature.animation_data
-    if (
-        animation
-        and animation.action
-        and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1)
-    ):
+    if animation and animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1):
         raise PlanError(
             "bad_input",
             f"The action '{animation.action.name}' is blended with less than full influence, or does not replace "
@@ -71,9 +67,7 @@ def remember_pose(record: Record, bone: Any) -> None:
 def require_own(armature: Any) -> Any:
     take = active(armature)
     if take is None:
-        raise PlanError(
-            "bad_input", f"'{armature.name}' has no planned motion in its active action. Plan some first."
-        )
+        raise PlanError("bad_input", f"'{armature.name}' has no planned motion in its active action. Plan some first.")
     if is_shared(take):
         raise PlanError("bad_input", f"The take '{take.name}' has other users too. Make it single-user first.")
     return take

@@ -42,9 +42,7 @@ def from_quaternions(mode: str, quaternions: Floats, first: Floats) -> Floats:
     main[:, j] = np.arctan2(-sign * turns[:, k, i], np.hypot(turns[:, k, j], turns[:, k, k]))
     # From the other two columns, so that it makes up for the first angle where gimbal lock leaves that arbitrary.
     c, s = np.cos(main[:, i]), sign * np.sin(main[:, i])
-    main[:, k] = np.arctan2(
-        sign * (s * turns[:, i, k] - c * turns[:, i, j]), c * turns[:, j, j] - s * turns[:, j, k]
-    )
+    main[:, k] = np.arctan2(sign * (s * turns[:, i, k] - c * turns[:, i, j]), c * turns[:, j, j] - s * turns[:, j, k])
     other = main + np.pi
     other[:, j] = np.pi - main[:, j]
     values = [first]

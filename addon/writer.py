@@ -24,9 +24,7 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
     take, paths = records.active(armature), handles.paths(armature)
     record = records.record_of(take) if take else None
     ours = record.until if record and record.until is not None else -math.inf
-    playing = [
-        curve for curve in curves.active_curves(armature) if curve.data_path in paths and curves.is_live(curve)
-    ]
+    playing = [curve for curve in curves.active_curves(armature) if curve.data_path in paths and curves.is_live(curve)]
     ends = [math.inf if curves.is_endless(curve) else curve.range()[1] for curve in playing]
     if record is None or record.ranged:
         hidden = {curve.data_path for curve in playing} if record is None else set()
@@ -36,17 +34,13 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
     return max((end for end in ends if end > ours), default=-math.inf)
 
 
-def write(
-    armature: Any, poses: Poses, start: int, motion: dict[str, Any], verify: Callable[[Floats], None]
-) -> Any:
+def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any], verify: Callable[[Floats], None]) -> Any:
     """Key poses from a frame on, note the motion in the record, and give the take.
 
     The scene must be on that frame. `verify` raises if joint frames that differ a little from the plan collide.
     """
     frames = start + np.arange(len(poses.frames), dtype=float)
-    firsts = {
-        name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()
-    }
+    firsts = {name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()}
     tracks = keys.tracks(armature, poses, frames, poses.start[None], firsts)
     with ExitStack() as rollback:
         take, record = _open(armature, poses.handles, rollback)

@@ -34,5 +34,5 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     api.reach(armature, SHELVES[0], hand="R")
     first = time.perf_counter() - began
     later = np.median(chains(armature, range(6))[:, 0])
-    yield f"{count:,} triangles: first reach {first:.2f} s, BVHTree.FromPolygons {theirs:.2f} s, ratio {first / theirs:.2f}"
+    yield f"{count:,} triangles: first reach {first:.2f} s, BVHTree {theirs:.2f} s, ratio {first / theirs:.2f}"
     yield f"later reaches {later:.3f} s, in the bare bookcase {bare:.3f} s, ratio {later / bare:.2f}"

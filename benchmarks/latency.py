@@ -36,4 +36,4 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
         chains(armature, range(1))
         taken, played = chains(armature, range(seed, seed + count)).T
         shares = np.percentile(taken / played, [50, 90])
-        yield f"{name}: median {np.median(taken):.3f} s, {shares[0]:.3f} of the motion (90th percentile {shares[1]:.3f})"
+        yield f"{name}: median {np.median(taken):.3f} s, {shares[0]:.3f} of the motion (90%: {shares[1]:.3f})"

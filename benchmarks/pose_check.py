@@ -47,10 +47,7 @@ def peer_check(space: Any, surface: Any, hierarchy: bool) -> Callable[[list[Matr
             is_leaf = ends[node] == node + 1
             near = not planted[joints[node]]
             if near and (is_leaf or hierarchy):
-                near = (
-                    surface.find_nearest(frames[joints[node]] @ centres[node], outer[node] - slack)[0]
-                    is not None
-                )
+                near = surface.find_nearest(frames[joints[node]] @ centres[node], outer[node] - slack)[0] is not None
             if near and is_leaf:
                 return False
             node = node + 1 if near else ends[node]
@@ -91,15 +88,13 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     furniture[-1].rotation_euler.z = np.pi / 2
     model, surface = api.capture(armature), judge.surface(furniture)
     space, rng = model.space, np.random.default_rng(seed)
-    poses = np.array(
-        [q for q in space.sample(rng, 30 * POSES) if model.is_valid(q)][:POSES]
-    )  # no early way out
+    poses = np.array([q for q in space.sample(rng, 30 * POSES) if model.is_valid(q)][:POSES])  # no early way out
     local = rotations.square(Motion(space.frames(poses), space.body.skeleton.parents, 1).local())
     ready = [[Matrix(matrix) for matrix in pose] for pose in local.tolist()]
 
     ours = best_time(model.is_valid, poses)
-    yield f"{len(space.tree.triangles):,} triangles, {len(space.body.shapes.spheres)} spheres: {1e6 * ours:.1f} µs a pose"
+    yield f"{len(space.tree.triangles):,} triangles, {len(space.body.shapes.spheres)} spheres: {1e6 * ours:.1f} µs"
     for label, hierarchy in (("every sphere", False), ("with our sphere hierarchy", True)):
         check = peer_check(space, surface, hierarchy)
         theirs, agreed = best_time(check, ready), sum(map(check, ready))
-        yield f"BVHTree, {label}: {1e6 * theirs:.0f} µs, {theirs / ours:.1f} times as long; agrees on {agreed} of {len(poses)}"
+        yield f"BVHTree, {label}: {1e6 * theirs:.0f} µs, ratio {theirs / ours:.1f}; agrees on {agreed} of {len(poses)}"

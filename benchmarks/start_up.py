@@ -28,7 +28,5 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as cache:
         variables = os.environ | {"WAYPOSE_CACHE": cache, "PYTHONPATH": os.pathsep.join(sys.path)}
         for label in ("very first run", "later runs"):
-            output = subprocess.check_output(
-                [sys.executable, "-c", PROGRAM, str(rig or "")], env=variables, text=True
-            )
+            output = subprocess.check_output([sys.executable, "-c", PROGRAM, str(rig or "")], env=variables, text=True)
             yield f"{label}: {output.partition('RESULT ')[2].strip()}; says that it compiles: {'Compiling' in output}"

@@ -26,9 +26,7 @@ def write_demo(folder: Path, seed: int, samples: int) -> None:
     takes = []
     for label, place in (("the vase", target), ("the jar", "Jar"), ("", None)):
         began = time.perf_counter()
-        takes.append(
-            api.reach(armature, place, hand="R", seed=seed) if place else api.relax(armature, seed=seed)
-        )
+        takes.append(api.reach(armature, place, hand="R", seed=seed) if place else api.relax(armature, seed=seed))
         what = f"Reach for {label}" if place else "Relax"
         print(
             f"{what}: frames {takes[-1].frame_start} to {takes[-1].frame_end}, in {time.perf_counter() - began:.2f} s"

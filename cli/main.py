@@ -12,7 +12,7 @@ from ..planners.errors import PlanError
 
 NO_BPY = (
     "waypose: cannot load Blender ({}).\n"
-    'Install it with the `bpy` extra, on Python 3.11 for Blender 4.5 or 3.13 for Blender 5: pip install "waypose[bpy] @ ..."'
+    "Install Waypose with its extra, as `waypose[bpy]`, on Python 3.11 for Blender 4.5 or 3.13 for Blender 5."
 )
 
 
@@ -21,9 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     about = "Plan reaches into a bookcase, and write waypose-demo.blend and waypose-demo.png."
     demo = commands.add_parser("demo", help=about, description=about)
-    demo.add_argument(
-        "--output", type=Path, default=Path(), metavar="FOLDER", help="where to write (default: here)"
-    )
+    demo.add_argument("--output", type=Path, default=Path(), metavar="FOLDER", help="where to write (default: here)")
     demo.add_argument("--seed", type=int, default=0, help="another number gives other motion")
     demo.add_argument("--samples", type=int, default=12, help="per pixel of the picture (default: 12)")
     return parser

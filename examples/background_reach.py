@@ -16,11 +16,9 @@ api = importlib.import_module(package + ".api")
 character, target = api.demo_scene()  # or your own: api.reach("Armature", "Door Handle")
 
 first = api.reach(character, target, hand="R")
-second = api.reach(character, "Jar", arrive=first.frame_end + 50)  # a mesh is touched on its surface
+api.reach(character, "Jar", arrive=first.frame_end + 50)  # a mesh is touched on its surface
 last = api.relax(character)
-print(
-    f"Keyed frames {first.frame_start} to {last.frame_end} in '{last.action.name}'. The jar is touched on {second.frame_end}."
-)
+print(f"Keyed frames {first.frame_start} to {last.frame_end} in '{last.action.name}'.")
 
 try:
     api.reach(character, (0, -3, 1))

@@ -21,7 +21,7 @@ else:
 class OnCharacter(Operator):
     """An operator on one character. Subclasses give `act`."""
 
-    bl_options = {"REGISTER", "UNDO"}
+    bl_options: Any = {"REGISTER", "UNDO"}
     __annotations__ = {
         "character": StringProperty(
             name="Character",
@@ -43,7 +43,7 @@ class OnCharacter(Operator):
     def act(self, context: Any) -> None:
         raise NotImplementedError
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: Any) -> Any:
         try:
             self.choose_character(context)
             self.act(context)
@@ -60,7 +60,7 @@ class OnCharacter(Operator):
                 raise PlanError("bad_input", "Select the character, or choose it in the sidebar's Waypose tab.")
             self.properties.character = armature.name
 
-    def refuse(self, context: Any, refusal: PlanError) -> set[str]:
+    def refuse(self, context: Any, refusal: PlanError) -> Any:
         cancelled = refusal.status == "cancelled"
         notes.current.refusal = None if cancelled else PlanError(refusal.status, str(refusal), refusal.where)
         self.report({"INFO" if cancelled else "ERROR"}, str(refusal))
@@ -83,7 +83,7 @@ class Lengthy(OnCharacter):
     def act(self, context: Any) -> None:
         self.conclude(context, jobs.run(self.request(jobs.skills())))
 
-    def invoke(self, context: Any, event: Any) -> set[str]:
+    def invoke(self, context: Any, event: Any) -> Any:
         try:
             self.choose_character(context)
             self.prepare(context)
@@ -97,7 +97,7 @@ class Lengthy(OnCharacter):
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> set[str]:
+    def modal(self, context: Any, event: Any) -> Any:
         if event.type == "ESC":
             self.cancel(context)
             return self.refuse(context, PlanError("cancelled", jobs.CANCELLED))

@@ -75,13 +75,7 @@ class WAYPOSE_OT_reach(Planning, bpy.types.Operator):
     def request(self, skills: Any) -> jobs.Request[api.Take]:
         if not self.target and self.given("location") is None:
             raise lookup.bad("Give a `target` object or a `location` to reach for.")
-        arrive = (
-            self.arrive
-            if self.use_arrive
-            else self.given("arrive")
-            if self.given("use_arrive") is None
-            else None
-        )
+        arrive = self.arrive if self.use_arrive else self.given("arrive") if self.given("use_arrive") is None else None
         options = {
             "hand": self.hand,
             "align": self.align,
@@ -182,9 +176,7 @@ class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return super().poll(context) and _has_take(
-            cls, context, lambda obj: records.active(obj) or records.pushed(obj)
-        )
+        return super().poll(context) and _has_take(cls, context, lambda obj: records.active(obj) or records.pushed(obj))
 
     def act(self, context: Any) -> None:
         api.clear(self.character)

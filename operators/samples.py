@@ -9,7 +9,7 @@ from ..addon import settings
 
 
 class Adding:
-    bl_options = {"REGISTER", "UNDO"}
+    bl_options: Any = {"REGISTER", "UNDO"}
 
     @classmethod
     def poll(cls: Any, context: Any) -> bool:
@@ -23,7 +23,7 @@ def _select_only(context: Any, obj: Any) -> None:
     context.view_layer.objects.active = obj
 
 
-class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):  # type: ignore[misc]
+class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):
     """Add a skinned, rigged figure at the 3D cursor"""
 
     bl_idname = "waypose.add_mannequin"
@@ -34,7 +34,7 @@ class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):  # type: ignore[misc
         return {"FINISHED"}
 
 
-class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):  # type: ignore[misc]
+class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):
     """Add an empty at the 3D cursor, and make it the target"""
 
     bl_idname = "waypose.add_target"
@@ -43,14 +43,12 @@ class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):  # type: ignore[misc]
     def execute(self, context: Any) -> Any:
         from ..addon.samples.demo import add_target
 
-        target = settings.of(context.scene).target = add_target(
-            context.collection, context.scene.cursor.location
-        )
+        target = settings.of(context.scene).target = add_target(context.collection, context.scene.cursor.location)
         _select_only(context, target)
         return {"FINISHED"}
 
 
-class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):  # type: ignore[misc]
+class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):
     """Open a new scene in this file, with a mannequin and a target in a bookcase. Your own scene stays as it is"""
 
     bl_idname = "waypose.demo_scene"

@@ -39,7 +39,7 @@ class WAYPOSE_OT_capture(Lengthy, bpy.types.Operator):
 
     bl_idname = "waypose.capture"
     bl_label = "Show Capture"
-    bl_options = {"REGISTER"}
+    bl_options: Any = {"REGISTER"}
 
     def request(self, skills: Any) -> jobs.Request[View]:
         return skills.view(self.character)

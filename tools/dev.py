@@ -11,9 +11,7 @@ from zips import PLATFORMS, build_zip
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--blender", choices=BLENDERS, help="which bpy to use (default: the first that can run here)"
-    )
+    parser.add_argument("--blender", choices=BLENDERS, help="which bpy to use (default: the first that can run here)")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="plan a reach in clutter, and write a .blend and a picture into output/")
     commands.add_parser("test", help="run the tests; other arguments go to pytest")
@@ -22,9 +20,7 @@ def main() -> int:
     commands.add_parser("python", help="run the environment's Python with the other arguments", add_help=False)
     build = commands.add_parser("build", help="make extension zips in dist/")
     build.add_argument("--platform", choices=PLATFORMS, action="append", help="default: all")
-    build.add_argument(
-        "--python", action="append", help="of the Blender to install into (default: 3.11 and 3.13)"
-    )
+    build.add_argument("--python", action="append", help="of the Blender to install into (default: 3.11 and 3.13)")
     options, rest = parser.parse_known_args()
     if rest and options.command in ("lint", "build"):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

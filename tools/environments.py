@@ -27,9 +27,7 @@ def environment(name: str | None) -> Path:
     )
     python = _python_in(folder)
     if not (stamp.exists() and python.exists() and stamp.read_text() == wanted):
-        print(
-            f"Setting up {folder.relative_to(ROOT)}. The first time, this downloads up to 500 MB.", flush=True
-        )
+        print(f"Setting up {folder.relative_to(ROOT)}. The first time, this downloads up to 500 MB.", flush=True)
         base = _installed(BLENDERS[chosen]) or _downloaded(BLENDERS[chosen])
         subprocess.check_call([base, "-m", "venv", "--clear", str(folder)])
         pip(python, "install", "--editable", f"{ROOT}[{extras}]")
@@ -78,6 +76,4 @@ def _downloaded(version: str) -> str:
 def _require_bpy(python: Path) -> None:
     result = subprocess.run([str(python), "-c", "import bpy, os; os._exit(0)"], capture_output=True, text=True)
     if result.returncode:
-        sys.exit(
-            f"{result.stderr}\nBlender cannot be loaded. On Debian or Ubuntu: sudo apt-get install {LIBRARIES}"
-        )
+        sys.exit(f"{result.stderr}\nBlender cannot be loaded. On Debian or Ubuntu: sudo apt-get install {LIBRARIES}")

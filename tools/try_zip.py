@@ -31,9 +31,7 @@ BLENDERS_OWN = (
 def inside(archive: str, script: str) -> None:
     import bpy
 
-    installed = bpy.ops.extensions.package_install_files(
-        filepath=archive, repo="user_default", enable_on_install=True
-    )
+    installed = bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     if installed != {"FINISHED"}:
         raise RuntimeError(f"Blender did not install {archive}")
     sys.argv = ["blender", "--", *sys.argv[4:]]

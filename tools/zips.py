@@ -55,9 +55,7 @@ def build_zip(python: str, platform: str, version: str) -> Path:
         wanted = [f"--platform={tag}" for tag in PLATFORMS[platform].tags]
         wanted += ["--only-binary=:all:", f"--python-version={version}", f"--dest={stage / 'wheels'}"]
         pip(python, "download", *wanted, *WHEELS, f"numpy{numpy}")
-        for wheel in stage.glob(
-            "wheels/numpy-*"
-        ):  # all extensions share their wheels, so ours would replace Blender's
+        for wheel in stage.glob("wheels/numpy-*"):  # all extensions share their wheels, so ours would replace Blender's
             wheel.unlink()
         fields = {
             "platforms": [platform],

@@ -62,12 +62,12 @@ def limit_cones(view: View, armature: Any) -> Floats:
         settings.joint_limits(armature),
         [],
     )
-    for side in SIDES if frames is not None else ():
+    if frames is None:
+        return _ends(view, [])
+    for side in SIDES:
         for name, first, second, size in CONES:
             for joint in skeleton.named(name.format(side)):
-                ranges = np.array(
-                    [getattr(limits, first), getattr(limits, second) if second else (0, 0), (0, 0)]
-                )
+                ranges = np.array([getattr(limits, first), getattr(limits, second) if second else (0, 0), (0, 0)])
                 angles = (ranges.mean(axis=1) + np.ptp(ranges, axis=1) / 2 * _circle(48)) * (
                     1,
                     MIRRORS[side],
@@ -77,8 +77,6 @@ def limit_cones(view: View, armature: Any) -> Floats:
                     frames[skeleton.parents[joint], :, :3] @ skeleton.bases[joint],
                     frames[joint, :, 3],
                 )
-                rim = origin + size * skeleton.size * rotations.rotate(
-                    zero, swing_twist.to_matrix(angles)[..., 2]
-                )
+                rim = origin + size * skeleton.size * rotations.rotate(zero, swing_twist.to_matrix(angles)[..., 2])
                 lines += [rim, np.stack(np.broadcast_arrays(origin, rim[::6]), axis=1)]
     return _ends(view, lines)

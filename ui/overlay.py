@@ -38,9 +38,7 @@ def draw() -> None:
 
 def _diamond(centre: tuple[float, ...], radius: float) -> list[list[float]]:
     corners = [
-        [value + sign * radius * (k == axis) for k, value in enumerate(centre)]
-        for axis in range(3)
-        for sign in (-1, 1)
+        [value + sign * radius * (k == axis) for k, value in enumerate(centre)] for axis in range(3) for sign in (-1, 1)
     ]
     return [corners[end] for a in range(6) for b in range(a) for end in (a, b)]
 

@@ -64,9 +64,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             placeholder=armature.name if armature else "Character",
         )
         row = column.row(align=True)
-        row.prop(
-            stored, "target", text="", icon="EMPTY_AXIS", placeholder=target.name if target else "3D Cursor"
-        )
+        row.prop(stored, "target", text="", icon="EMPTY_AXIS", placeholder=target.name if target else "3D Cursor")
         row.operator("waypose.add_target", text="", icon="ADD")
         column = layout.column()
         column.use_property_split, column.use_property_decorate = True, False
@@ -120,9 +118,7 @@ class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
         column, active = self.column(), context.view_layer.objects.active
         column.prop(settings.of(context.scene), "obstacles", placeholder="Everything Visible")
         if active and active.type != "ARMATURE":
-            column.column(heading="Ignore").prop(
-                settings.of(active), "ignore", text=active.name, translate=False
-            )
+            column.column(heading="Ignore").prop(settings.of(active), "ignore", text=active.name, translate=False)
 
 
 class WAYPOSE_PT_bones(Closed, bpy.types.Panel):
@@ -138,9 +134,7 @@ class WAYPOSE_PT_controls(Closed, bpy.types.Panel):
     bl_parent_id = "WAYPOSE_PT_bones"
 
     def draw(self, context: Any) -> None:
-        _paragraph(
-            self.layout, context, "Where constraints move a bone, name the control to key. Rigify needs none."
-        )
+        _paragraph(self.layout, context, "Where constraints move a bone, name the control to key. Rigify needs none.")
         _draw_bone_table(self.column(), context, "controls")
 
 

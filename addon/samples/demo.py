@@ -47,9 +47,7 @@ def _boxes(collection: Any, name: str, boxes: list[tuple[Any, Any]], materials: 
     data = bpy.data.meshes.new(name)
     corners = np.vstack([np.where(picks, high, low) for low, high in boxes])
     data.from_pydata(corners.tolist(), [], np.vstack([quads + 8 * i for i in range(len(boxes))]).tolist())
-    data.polygons.foreach_set(
-        "material_index", np.repeat(np.arange(len(boxes)) * 3 % len(materials), 6).tolist()
-    )
+    data.polygons.foreach_set("material_index", np.repeat(np.arange(len(boxes)) * 3 % len(materials), 6).tolist())
     for item in materials:
         data.materials.append(item)
     collection.objects.link(bpy.data.objects.new(name, data))

@@ -70,9 +70,7 @@ def _trunk() -> Iterator[Bone | Part]:
     yield Part(
         "",
         JOINT,
-        loft(
-            (0, 0, 0.98), (0, 0, 1.27), [(0, 0.118, 0.082, 0), (0.45, 0.112, 0.08, -0.004), (1, 0.12, 0.085, 0)]
-        ),
+        loft((0, 0, 0.98), (0, 0, 1.27), [(0, 0.118, 0.082, 0), (0.45, 0.112, 0.08, -0.004), (1, 0.12, 0.085, 0)]),
     )
     chest = [(0, 0.118, 0.07, -0.004), (0.25, 0.136, 0.099, -0.004), (0.56, 0.159, 0.114, -0.006)]
     chest += [(0.78, 0.168, 0.096, 0.008), (0.9, 0.135, 0.07, 0.018), (1, 0.07, 0.045, 0.022)]
@@ -180,9 +178,7 @@ def _figure() -> Iterator[Bone | Part]:
                         *rotations.place(matrix, np.array([item.head, item.tail])),
                     )
                 else:
-                    yield Part(
-                        f"{item.bone}.{side}", item.material, rotations.place(matrix, item.grid[:, ::mirror])
-                    )
+                    yield Part(f"{item.bone}.{side}", item.material, rotations.place(matrix, item.grid[:, ::mirror]))
 
 
 def add(location: tuple[float, ...], collection: Any = None) -> Any:

@@ -37,9 +37,7 @@ def loft(
 
 def ball(centre: ArrayLike, radius: float) -> Floats:
     rise = np.array([0, 0, radius])
-    return loft(
-        np.subtract(centre, rise), np.add(centre, rise), [(0, radius, radius, 0), (1, radius, radius, 0)]
-    )
+    return loft(np.subtract(centre, rise), np.add(centre, rise), [(0, radius, radius, 0), (1, radius, radius, 0)])
 
 
 @dataclass
@@ -55,9 +53,7 @@ class Shells:
         first, (rings, around) = len(self.vertices), grid.shape[:2]
         self.vertices += [grid[0, 0], *grid[1:-1].reshape(-1, 3), grid[-1, 0]]
         ids = (
-            np.clip(np.arange(-around, (rings - 1) * around) + 1, 0, (rings - 2) * around + 1).reshape(
-                rings, around
-            )
+            np.clip(np.arange(-around, (rings - 1) * around) + 1, 0, (rings - 2) * around + 1).reshape(rings, around)
             + first
         )
         onward = np.roll(ids, -1, axis=1)

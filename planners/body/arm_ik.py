@@ -45,9 +45,7 @@ class Arm:
         signs = np.array([1, self.mirror, self.mirror])
         shoulder = swing_twist.from_matrix(transposed(self.shoulder[..., :3]) @ upper) * signs
         twist, wrist = swing_twist.twist_then_swing(transposed(lower) @ hand[..., :3])
-        return np.concatenate(
-            [shoulder, flexion[..., None], (twist * signs)[..., 2:], (wrist * signs)[..., :2]], -1
-        )
+        return np.concatenate([shoulder, flexion[..., None], (twist * signs)[..., 2:], (wrist * signs)[..., :2]], -1)
 
     def pointing(self, target: Floats, hand_length: float, swivel: Floats, wrist: Floats) -> Floats:
         """A hand's rotation with which to touch a point, near the given forearm twist and two wrist angles."""

@@ -53,16 +53,12 @@ def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bo
         return Balance(masses, np.empty((0, 3)), centre)
     soles = []
     for foot in FEET:
-        local = np.vstack(
-            [shapes.spheres[shapes.joints == foot, :3], np.pad(SOLE * skeleton.size, ((0, 0), (0, 1)))]
-        )
+        local = np.vstack([shapes.spheres[shapes.joints == foot, :3], np.pad(SOLE * skeleton.size, ((0, 0), (0, 1)))])
         soles.append(rotations.place(frames[foot], local)[:, :2])
     support = ConvexHull(np.vstack(soles), qhull_options="QJ").equations
     margin = EDGE * skeleton.size
     support[:, 2] = np.minimum(support[:, 2], -(support[:, :2] @ centre) - margin)
     ankles = frames[FEET, :2, 3].mean(axis=0)
     ahead = -frames[FEET, :2, 1].mean(axis=0) * skeleton.size
-    at_rest = (masses @ skeleton.rest[:, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[
-        0, :, 1
-    ]
+    at_rest = (masses @ skeleton.rest[:, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, 1]
     return Balance(masses, support, ankles + ahead * np.clip(-at_rest / skeleton.size, 0.02, 0.07))

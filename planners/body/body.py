@@ -13,6 +13,8 @@ from .shapes import Shapes
 from .skeleton import Skeleton
 from .sphere_tree import SphereTree, build_sphere_tree
 
+HAND_LENGTH = 0.3  # metres in an adult; not even a cartoon's hand is longer
+
 
 @dataclass(frozen=True, eq=False)
 class Body:
@@ -27,9 +29,11 @@ class Body:
     def probe_joints(self) -> Ints:
         return self.shapes.joints[self.shapes.probe_spheres]
 
-    def part(self, joint: int) -> str:
-        """A joint as a message names it."""
-        return in_words(self.skeleton.names[joint])
+    def part(self, joint: int, point: Floats) -> str:
+        """As a message names it: the part of the body that has a point of a joint's frame."""
+        name = self.skeleton.names[joint]
+        is_held = name.startswith("hand") and rotations.length(point) > HAND_LENGTH * self.skeleton.size
+        return f"gear in the {in_words(name)}" if is_held else in_words(name)
 
     def fingertip(self, frames: Floats, side: str) -> Floats:
         tip = frames[..., self.skeleton.fingertip(side), :, :]
@@ -46,9 +50,7 @@ class Body:
         """
         shapes = self.shapes
         moves = rotations.chain(frames, rotations.inverse(self.skeleton.rest)).reshape(len(frames), 12)
-        skin = rotations.place(
-            (shapes.probe_weights[probes] @ moves).reshape(-1, 3, 4), shapes.probe_points[probes]
-        )
+        skin = rotations.place((shapes.probe_weights[probes] @ moves).reshape(-1, 3, 4), shapes.probe_points[probes])
         hits = queries.first_crossing(tree, self.sphere_centres(frames)[shapes.probe_spheres[probes]], skin)
         depths, found = np.zeros(len(probes)), hits.found
         if found.any():

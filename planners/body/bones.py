@@ -52,9 +52,7 @@ class Bones:
 
     def fork(self, *bones: int) -> int:
         """The last bone that all of these are under, or -1."""
-        shared = [
-            steps[0] for steps in zip(*(self.lineages[b] for b in bones), strict=False) if len(set(steps)) == 1
-        ]
+        shared = [steps[0] for steps in zip(*(self.lineages[b] for b in bones), strict=False) if len(set(steps)) == 1]
         return shared[-1] if shared else -1
 
     def between(self, ancestor: int, bone: int) -> list[int]:

@@ -54,9 +54,7 @@ def find_contacts(
 
 
 @inner
-def _note(
-    slots: Floats, slot: int, rank: float, node: int, other: int, gap: float, ease: float, way: Vector
-) -> None:
+def _note(slots: Floats, slot: int, rank: float, node: int, other: int, gap: float, ease: float, way: Vector) -> None:
     if rank < slots[slot, 0]:
         slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3], slots[slot, 4] = (
             rank,
@@ -106,9 +104,7 @@ def hits_scenery(
 
 
 @inner
-def hits_itself(
-    body: SphereTree, eases: Eases, frames: Floats, margin: float, slack: float, slots: Floats
-) -> bool:
+def hits_itself(body: SphereTree, eases: Eases, frames: Floats, margin: float, slack: float, slots: Floats) -> bool:
     """As `hits_scenery`, between parts of the body."""
     spheres, links, pairs = body
     stack, noting = new_stack(), len(slots) > 0
@@ -125,9 +121,7 @@ def hits_itself(
         while top:
             top -= 2
             a, b = stack[top], stack[top + 1]
-            way = subtract(
-                place(frames, links[a, 0], row(spheres, a)), place(frames, links[b, 0], row(spheres, b))
-            )
+            way = subtract(place(frames, links[a, 0], row(spheres, a)), place(frames, links[b, 0], row(spheres, b)))
             gap = math.sqrt(dot(way, way)) - spheres[a, 4] - spheres[b, 4]
             if gap >= (margin if noting else ease) - slack:
                 continue

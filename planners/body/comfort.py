@@ -38,6 +38,7 @@ class Comfort:
 
     space: BodySpace
     goals: Mapping[str, HandGoal]
+    firmness: float = 1.0  # of the goals. Higher ones are met more exactly under strain, but settle more slowly
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
         """(..., n) from configurations and their frames."""
@@ -95,9 +96,7 @@ class Comfort:
         if self.focus is not None:
             eyes = head[..., 3] + 0.07 * self.space.size * head[..., 2]
             wanted = unit((1 - EYES_SHARE) * unit(self.focus - eyes) - EYES_SHARE * self._chest(frames)[..., 1])
-        return np.concatenate(
-            [0.9 * (-head[..., 1] - wanted), 0.8 * head[..., 2:, 0]], axis=-1
-        )  # and eyes level
+        return np.concatenate([0.9 * (-head[..., 1] - wanted), 0.8 * head[..., 2:, 0]], axis=-1)  # and eyes level
 
     def _busy_arm(self, q: Floats, frames: Floats, side: str) -> list[Floats]:
         upper, chest, goal = self._joint(frames, f"upper_arm.{side}"), self._chest(frames), self.goals[side]
@@ -106,12 +105,12 @@ class Comfort:
         forward, raised = -(along * chest[..., 1]).sum(axis=-1), ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
         rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * raised**2.5], axis=-1)
         parts = [
-            (self.space.body.fingertip(frames, side) - goal.point) * (TOUCH / self.space.size),
+            (self.space.body.fingertip(frames, side) - goal.point) * (self.firmness * TOUCH / self.space.size),
             2.5 * (q[..., indices(CLAVICLE, side)] - rhythm),
             0.42 * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),  # holding an arm up is work
-            0.3 * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),  # the elbow points down and out
+            0.38 * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),  # the elbow points down and out
         ]
-        return parts if goal.rotation is None else [*parts, ALIGN * self._turn_error(frames, side)]
+        return parts if goal.rotation is None else [*parts, self.firmness * ALIGN * self._turn_error(frames, side)]
 
     def _idle_arm(self, frames: Floats, side: str) -> list[Floats]:
         """It hangs: mostly by gravity, and a little along the trunk, as muscle tone holds it."""

@@ -82,9 +82,7 @@ class Coordinates:
         """A near point within the limits."""
         q = np.clip(q, *self.bounds)
         shrink = 1 / np.maximum(self.ellipse_radii(q), 1)[..., None]
-        q[..., self.ellipse_axes] = (
-            self.ellipses[:, :2] + (q[..., self.ellipse_axes] - self.ellipses[:, :2]) * shrink
-        )
+        q[..., self.ellipse_axes] = self.ellipses[:, :2] + (q[..., self.ellipse_axes] - self.ellipses[:, :2]) * shrink
         return q
 
 
@@ -98,7 +96,7 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     ranges = {name: getattr(limits, name) for name in RANGES} | {"fade": (0, 1), "fingers": (0, 1)}
     ranges |= {name: np.multiply(span, skeleton.size) for name, span in SHIFTS.items()}
     bounds = np.array([ranges[name.partition(".")[0]] for name in NAMES], float).T.copy()
-    frozen = ~matrix.any(axis=1)
+    frozen = np.count_nonzero(matrix, axis=1) == 0
     frozen[FADE] = False
     if seated:
         pelvis = slice(kinematics.ANGLES + 3)

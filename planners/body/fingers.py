@@ -33,9 +33,7 @@ def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Ha
 
     def live(bone: int) -> list[int]:
         children = bones.children[bone]
-        return [
-            c for c in children if (bones.carried[c] > 0 if skinned else not hint(bones.names[c]).is_helper)
-        ]
+        return [c for c in children if (bones.carried[c] > 0 if skinned else not hint(bones.names[c]).is_helper)]
 
     def chains_from(bone: int) -> list[list[int]]:
         chain = [bone]

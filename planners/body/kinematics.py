@@ -92,9 +92,7 @@ def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
         span = a * a + b * b + 2 * a * b * math.cos(channels[KNEE])
         highest = ankle[2] - hip[2] + math.sqrt(max(span - x * x - y * y, 0.02 * span))
         if side:
-            highest = min(height, highest) - softness * math.log(
-                1 + math.exp(-abs(height - highest) / softness)
-            )
+            highest = min(height, highest) - softness * math.log(1 + math.exp(-abs(height - highest) / softness))
         height = highest
     store(frames, pelvis, axes, (origin[0], origin[1], height + channels[LIFT]))
 
@@ -106,14 +104,10 @@ def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
         span = dot(line, down)
         to_knee = (a * a - b * b + span * span) / (2 * span)
         bulge, crooked = max(a * a - to_knee * to_knee, 0.0), aside * aside + ahead * ahead + 1e-18
-        out = math.sqrt(bulge) + ahead * crooked / (
-            crooked + bulge
-        )  # a knee locked backwards comes free smoothly
+        out = math.sqrt(bulge) + ahead * crooked / (crooked + bulge)  # a knee locked backwards comes free smoothly
         knee = along(along(along(hip, down, to_knee), forward, out), hinge, aside)
         store(frames, thigh, compose(_hinged(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
-        store(
-            frames, thigh + 1, compose(_hinged(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee
-        )
+        store(frames, thigh + 1, compose(_hinged(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
         store(frames, thigh + 2, axes_of(mounts, thigh + 2), ankle)
 
     for joint in range(UPPER_BODY, len(parents)):

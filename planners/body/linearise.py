@@ -74,7 +74,10 @@ def shortfalls(space: BodySpace, contacts: Contacts) -> Floats:
 
 
 def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contacts, caution: float) -> Barriers:
-    """At nudged configurations, with the contacts of the unnudged ones. `caution` is the penalty for a metre less room than is liked."""
+    """At nudged configurations, with the contacts of the unnudged ones.
+
+    `caution` is the penalty for a metre less room than is liked.
+    """
     coordinates, size = space.coordinates, space.size
     rooms = [
         LIMIT * (probes - coordinates.bounds[0]),

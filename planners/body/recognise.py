@@ -7,7 +7,7 @@ calls, but can neither make a limb of what is not shaped like one nor hide one t
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -83,9 +83,7 @@ def _limbs(bones: Bones) -> Iterator[Limb]:
                     yield Limb((root, middle, end), upper + lower, shape)
 
 
-def _segments(
-    bones: Bones, heads: list[list[float]], end: int, extent: float
-) -> Iterator[tuple[int, float, int]]:
+def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -> Iterator[tuple[int, float, int]]:
     """The straight, long runs that end at a bone: each one's first bone, its length, and the bones it skips."""
     line = bones.lineages[end]
     for splits, start in enumerate(line[-2 : -2 - MOST_SPLITS : -1]):
@@ -126,15 +124,12 @@ def _best_pair(
     return best
 
 
-def _upright(
-    bones: Bones, limbs: list[Limb], up: Floats, forward: Floats, given: dict[str, int]
-) -> dict[str, int]:
+def _upright(bones: Bones, limbs: list[Limb], up: Floats, forward: Floats, given: dict[str, int]) -> dict[str, int]:
     """The roles, if the rig stands along this axis."""
     height = bones.heads @ up
     low = height.min() + 0.3 * np.ptp(height) if limbs else 0.0
-    downward = [
-        x for x in limbs if height[x.bones[0]] - height[x.bones[2]] > 0.7 * x.span and height[x.bones[2]] < low
-    ]
+    downward = [x for x in limbs if height[x.bones[0]] - height[x.bones[2]] > 0.7 * x.span and height[x.bones[2]] < low]
+    downward = [limb for limb in downward if hint(bones.names[limb.bones[1]]).parts.isdisjoint(ARM)]
     legs = _best_pair(bones, downward, LEG, up, given)
     if legs is None:
         raise _missing("pair of legs with a thigh, a knee and a foot")
@@ -146,7 +141,7 @@ def _upright(
         raise _missing("pair of arms with an elbow and a hand above the hips, on an upright spine")
 
     left = _left(bones, legs, arms, up, forward)
-    roles = {}
+    roles: dict[str, int] = {}
     for parts, pair in ((LEG, legs), (ARM, arms)):
         ordered = sorted(pair, key=lambda limb: -bones.heads[limb.bones[0]] @ left)
         for side, limb in zip(SIDES, ordered, strict=True):
@@ -156,9 +151,7 @@ def _upright(
     return roles
 
 
-def _left(
-    bones: Bones, legs: tuple[Limb, Limb], arms: tuple[Limb, Limb], up: Floats, forward: Floats
-) -> Floats:
+def _left(bones: Bones, legs: tuple[Limb, Limb], arms: tuple[Limb, Limb], up: Floats, forward: Floats) -> Floats:
     """The character's left. Toes that point clearly decide it, then names, then the belief about `forward`."""
     left = unit(bones.heads[legs[0].bones[0]] - bones.heads[legs[1].bones[0]])
     ahead = rotations.cross(left, up)
@@ -194,7 +187,9 @@ def _head(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> int:
         return max(choices, key=lambda bone: bones.areas[bone])
     # Face bones fork at the head. A plain chain is a neck and a head, and perhaps a marker for the crown.
     forks = [bone for bone in choices if len(bones.children[bone]) > 1]
-    return forks[0] if forks else choices[max(min(1, len(choices) - 1), len(choices) - 2)]
+    trunk = (shoulders.mean(axis=0) - bones.heads[roles["thigh.L"]]) @ up
+    below_the_crown = [bone for bone in choices[1:] if offsets[bone] @ up < 0.5 * trunk]
+    return forks[0] if forks else [choices[0], *below_the_crown][-1]
 
 
 def _hips(bones: Bones, roles: dict[str, int]) -> int:
@@ -202,22 +197,16 @@ def _hips(bones: Bones, roles: dict[str, int]) -> int:
     fork = bones.fork(*roles.values())
     if fork < 0:
         raise _missing("hips that carry both the legs and the spine")
-    return next(
-        (bone for bone in bones.lineages[fork][:-3:-1] if "hips" in hint(bones.names[bone]).parts), fork
-    )
+    return next((bone for bone in bones.lineages[fork][:-3:-1] if "hips" in hint(bones.names[bone]).parts), fork)
 
 
 def _confirm(bones: Bones, roles: dict[str, int]) -> None:
     """Refuse a map in which a part does not hang on the one before it."""
     chains = [["hips", *(f"{part}.{side}" for part in parts)] for parts in (ARM, LEG) for side in SIDES]
     for chain in [["hips", "head"], *chains]:
-        for upper, lower in zip(chain, chain[1:], strict=False):
+        for upper, lower in pairwise(chain):
             a, b = roles[upper], roles[lower]
-            if (
-                a == b
-                or not bones.is_under(b, a)
-                or (upper != "hips" and length(bones.heads[a] - bones.heads[b]) == 0)
-            ):
+            if a == b or not bones.is_under(b, a) or (upper != "hips" and length(bones.heads[a] - bones.heads[b]) == 0):
                 raise PlanError(
                     "unsupported_rig",
                     f"The {in_words(lower)} ('{bones.names[b]}') must hang below the {in_words(upper)} "

@@ -58,14 +58,14 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
     q[:, FADE] = rng.random(count)
     for side in SIDES:
         arm, free = indices(ARM_IK, side), rng.random(count) < 0.7
-        q[np.ix_(free, arm)] = rng.uniform(*coordinates.bounds[:, arm], (free.sum(), len(arm)))
+        q[np.ix_(free, arm)] = rng.uniform(
+            coordinates.bounds[0, arm], coordinates.bounds[1, arm], (free.sum(), len(arm))
+        )
     q = balanced(space, coordinates.clamp(q))
     families = rng.choice(3, count, p=[DISTANT_SHARE / 2, DISTANT_SHARE / 2, 1 - DISTANT_SHARE])
     for family, side in enumerate(SIDES):
         if chosen := int((families == family).sum()):
-            directions = rotations.unit(
-                rng.normal(size=(chosen, 3)) + np.array([0.4 * MIRRORS[side], -1, -0.3])
-            )
+            directions = rotations.unit(rng.normal(size=(chosen, 3)) + np.array([0.4 * MIRRORS[side], -1, -0.3]))
             offsets = directions * rng.uniform(0.7, 1.2, (chosen, 1)) * space.size
             goals = {side: HandGoal(_shoulders(space, [side]) + offsets @ space.stance.heading.T)}
             trunks = trunks_toward(space, rng, chosen, goals)
@@ -73,9 +73,7 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
     return q
 
 
-def trunks_toward(
-    space: "BodySpace", rng: np.random.Generator, count: int, goals: Mapping[str, HandGoal]
-) -> Floats:
+def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goals: Mapping[str, HandGoal]) -> Floats:
     """Balanced postures whose trunk helps the hands toward their goals. The arms still hang."""
     target = np.mean([goal.point for goal in goals.values()], axis=0)
     left, back, up = ((target - _shoulders(space, list(goals))) @ space.stance.heading / space.size).T
@@ -93,9 +91,7 @@ def trunks_toward(
     looking = np.broadcast_arrays(np.arctan2(0.2 - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
     q[:, indices(HEAD)] = 0.5 * np.column_stack(looking)
     for side in goals:
-        q[:, indices(CLAVICLE, side)] = np.column_stack(
-            np.broadcast_arrays(0.2 * far, -0.6 * np.clip(up, 0, 0.6))
-        )
+        q[:, indices(CLAVICLE, side)] = np.column_stack(np.broadcast_arrays(0.2 * far, -0.6 * np.clip(up, 0, 0.6)))
         q[:, INDEX[f"fingers.{side}"]] = 1
     return balanced(space, space.coordinates.clamp(q))
 
@@ -107,9 +103,7 @@ def balanced(space: "BodySpace", q: Floats) -> Floats:
     return space.coordinates.clamp(q)
 
 
-def arms_to(
-    space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivels: Floats, wrists: Floats
-) -> Floats:
+def arms_to(space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivels: Floats, wrists: Floats) -> Floats:
     """The postures with each goal's arm solved, and then held within its limits."""
     body, frames, q = space.body, space.frames(q), q.copy()
     for side, goal in goals.items():

@@ -65,9 +65,7 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> Shapes:
     return Shapes(np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips)
 
 
-def _cover(
-    samples: Samples, own: Ints, witnesses: cKDTree, give: float, largest: float
-) -> tuple[Floats, Floats]:
+def _cover(samples: Samples, own: Ints, witnesses: cKDTree, give: float, largest: float) -> tuple[Floats, Floats]:
     """The centres and radii of balls that bring some samples within the give."""
     chosen = np.empty((0, 4))
     waiting = own

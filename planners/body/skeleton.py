@@ -70,9 +70,7 @@ class Skeleton:
         moved = rotations.chain(moves[..., self.carriers, :, :], self.rest)
         frames = rotations.frame(rotations.nearest_rotation(moved), moved[..., 3])
         for side in SIDES:
-            forearm, wrist, hand = (
-                frames[..., self.index[f"{n}.{side}"], :, :3] for n in ("forearm", "wrist", "hand")
-            )
+            forearm, wrist, hand = (frames[..., self.index[f"{n}.{side}"], :, :3] for n in ("forearm", "wrist", "hand"))
             twist, _ = swing_twist.twist_then_swing(rotations.transposed(forearm) @ hand)
             wrist[...] = forearm @ swing_twist.to_matrix(twist)
         return frames
@@ -146,23 +144,17 @@ class _Builder:
         (upper, lower, hand), turns = self.limb(ARM, side, Y)
         sideways = aimed(mirror * X, Y)
         others = [self.roles["head"], *(self.roles[f"upper_arm.{s}"] for s in SIDES if s != side)]
-        girdle = [
-            b for b in bones.lineages[upper][:-1] if not any(bones.is_under(other, b) for other in others)
-        ]
+        girdle = [b for b in bones.lineages[upper][:-1] if not any(bones.is_under(other, b) for other in others)]
         parent = self.joint_of(upper)
         if girdle:
             parent = self.add(f"clavicle.{side}", parent, girdle[0], sideways)
-        zero = (
-            self.frames[parent][:, :3].T @ sideways @ swing_twist.to_matrix(SHOULDER_ZERO * (1, mirror, mirror))
-        )
+        zero = self.frames[parent][:, :3].T @ sideways @ swing_twist.to_matrix(SHOULDER_ZERO * (1, mirror, mirror))
         parent = self.add(f"upper_arm.{side}", parent, upper, turns[0], zero)
         parent = self.add(f"forearm.{side}", parent, lower, turns[1], np.eye(3))
 
         digits = fingers.find_hand(bones, hand, turns[1][:, 2], -turns[1][:, 1])
         turn = self.hand_rotation(hand, digits, turns[1])
-        parent = self.add(
-            f"wrist.{side}", parent, hand, turn, np.eye(3)
-        )  # only twists, and moves no bone itself
+        parent = self.add(f"wrist.{side}", parent, hand, turn, np.eye(3))  # only twists, and moves no bone itself
         self.add(f"hand.{side}", parent, hand, turn, np.eye(3))
         return digits
 
@@ -195,9 +187,7 @@ class _Builder:
 def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     """The skeleton of a rig whose bones are in metres."""
     axes = _canonical_axes(bones, roles)
-    builder = _Builder(
-        Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles
-    )
+    builder = _Builder(Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles)
     heads = builder.bones.heads
     builder.add("hips", -1, roles["hips"], np.eye(3))
     pivot = builder.frames[0][:, 3] = heads[[roles["thigh.L"], roles["thigh.R"]]].mean(axis=0)

@@ -114,9 +114,7 @@ def stand_in_skin(skeleton: Skeleton) -> Skin:
         kind = name.split(".")[0]
         if kind in STAND_IN:
             ends = [origins[child] for child in np.flatnonzero(skeleton.parents == joint)]
-            ends = ends or [
-                rotations.place(skeleton.rest[joint], size * np.array(tips.get(kind, (0, 0, 0.018))))
-            ]
+            ends = ends or [rotations.place(skeleton.rest[joint], size * np.array(tips.get(kind, (0, 0, 0.018))))]
             tubes += [(joint, _tube(origins[joint], end, size * STAND_IN[kind])) for end in ends]
     rings, around = tubes[0][1].shape[:2]
     grid = np.arange(rings * around).reshape(rings, around)
@@ -126,9 +124,7 @@ def stand_in_skin(skeleton: Skeleton) -> Skin:
     return Skin(
         np.concatenate([tube.reshape(-1, 3) for _, tube in tubes]),
         np.concatenate([faces + i * grid.size for i in range(len(tubes))]),
-        csr_matrix(
-            (np.ones(len(owners)), (np.arange(len(owners)), owners)), (len(owners), len(skeleton.names))
-        ),
+        csr_matrix((np.ones(len(owners)), (np.arange(len(owners)), owners)), (len(owners), len(skeleton.names))),
     )
 
 
@@ -136,7 +132,5 @@ def _tube(start: Floats, end: Floats, radius: float) -> Floats:
     """(rings, around, 3) points of a capsule."""
     axes = rotations.arc(rotations.Z, unit(end - start) if length(end - start) > 0 else rotations.Z)
     rise, turn = np.radians([-90, -45, 0, 0, 45, 90])[:, None], np.linspace(0, 2 * np.pi, 10, endpoint=False)
-    ball = np.stack(
-        np.broadcast_arrays(np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)), -1
-    )
+    ball = np.stack(np.broadcast_arrays(np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)), -1)
     return radius * ball @ axes.T + np.repeat([start, end], 3, axis=0)[:, None]

@@ -24,9 +24,7 @@ from .stance import FEET, Stance, plant
 from .validity import Rules, free_steps
 
 # Metres in an adult.
-RESOLUTION = (
-    0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
-)
+RESOLUTION = 0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
 SLACK = 0.0015  # by which a sphere may lack its clearance
 RESTING = 0.08  # gaps at the start are measured up to this
 FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
@@ -112,9 +110,7 @@ class BodySpace:
     def rules(self) -> Rules:
         joints = np.array([p for t in THIGHS for p in ((0, t), (t, t + 1), (t + 1, t + 2))], np.int64)
         # A leg's z axes point down, and the pelvis' and the foot's up.
-        strain = np.array(
-            [(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2
-        )
+        strain = np.array([(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2)
         now = self.start_frames[joints, :, 2].prod(axis=1).sum(axis=1)
         strain = np.column_stack([np.minimum(strain[:, 0], now - 0.02), np.maximum(strain[:, 1], now + 0.02)])
         c, b = self.coordinates, self.balance
@@ -170,9 +166,7 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> 
     planted[slice(UPPER_BODY) if seated else FEET] = True
     eases = Eases(_rests(body, frames, tree), _pair_gaps(body, frames), np.empty((0, 4)), planted)
     coordinates = build_coordinates(skeleton, channels, limits, seated)
-    return BodySpace(
-        body, stance, coordinates, build_balance(skeleton, body.shapes, frames, seated), eases, tree
-    )
+    return BodySpace(body, stance, coordinates, build_balance(skeleton, body.shapes, frames, seated), eases, tree)
 
 
 def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:

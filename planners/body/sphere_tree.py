@@ -44,9 +44,7 @@ class _Nodes:
             return [self.open(joint, sphere) for sphere in spheres]
         centres, radii = spheres[:, :3], spheres[:, 3:4]
         centre = ((centres - radii).min(axis=0) + (centres + radii).max(axis=0)) / 2
-        node = self.open(
-            joint, np.append(centre, (length(centres - centre)[:, None] + spheres[:, 3:]).max(axis=0))
-        )
+        node = self.open(joint, np.append(centre, (length(centres - centre)[:, None] + spheres[:, 3:]).max(axis=0)))
         order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()])
         for part in np.array_split(order, 2 if len(order) > BRANCHING else len(order)):
             self.add(joint, spheres[part])
@@ -84,12 +82,7 @@ def build_sphere_tree(skeleton: Skeleton, shapes: Shapes) -> SphereTree:
     nodes, index = _Nodes(skeleton, shapes), skeleton.index
 
     def add(*prefixes: str) -> list[int]:
-        return [
-            n
-            for prefix in prefixes
-            for joint in skeleton.named(prefix)
-            for n in nodes.add(joint, nodes.of(joint))
-        ]
+        return [n for prefix in prefixes for joint in skeleton.named(prefix) for n in nodes.add(joint, nodes.of(joint))]
 
     forearms, elbows = {}, {}
     for side in SIDES:  # hands first, as they are the likeliest to hit something

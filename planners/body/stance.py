@@ -51,9 +51,7 @@ def plant(skeleton: Skeleton, frames: Floats) -> Stance:
     mounts[FEET] = frames[FEET]
     legs = [joint for thigh in THIGHS for joint in (thigh, thigh + 1)]
     mounts[legs, :, :3] = np.eye(3)
-    stance = Stance(
-        Linkage(skeleton.parents, mounts, np.array([_leg(frames[thigh : thigh + 3]) for thigh in THIGHS]))
-    )
+    stance = Stance(Linkage(skeleton.parents, mounts, np.array([_leg(frames[thigh : thigh + 3]) for thigh in THIGHS])))
     solved = pose(stance.linkage, stance.channels_of(frames))
     mounts[legs, :, :3] = transposed(solved[legs, :, :3]) @ frames[legs, :, :3]
     return stance

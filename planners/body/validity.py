@@ -55,9 +55,7 @@ def _can_stand(rules: Rules, frames: Floats) -> bool:
     for i in range(len(strained)):
         a, b = strained[i, 0], strained[i, 1]
         product = (
-            frames[a, 0, 2] * frames[b, 0, 2]
-            + frames[a, 1, 2] * frames[b, 1, 2]
-            + frames[a, 2, 2] * frames[b, 2, 2]
+            frames[a, 0, 2] * frames[b, 0, 2] + frames[a, 1, 2] * frames[b, 1, 2] + frames[a, 2, 2] * frames[b, 2, 2]
         )
         if not strain[i, 0] <= product <= strain[i, 1]:
             return False

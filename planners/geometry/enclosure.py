@@ -18,10 +18,7 @@ def enclosing(scenery: Scenery, inside: Floats, outside: Floats) -> str | None:
     for obstacle in scenery.obstacles:
         if overlap(obstacle.bounds, np.array([inside, inside])):
             triangles, shells = _closed_shells(obstacle)
-            if (
-                len(triangles)
-                and (_holds(triangles, shells, inside) & ~_holds(triangles, shells, outside)).any()
-            ):
+            if len(triangles) and (_holds(triangles, shells, inside) & ~_holds(triangles, shells, outside)).any():
                 return obstacle.name
     return None
 

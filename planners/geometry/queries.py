@@ -118,9 +118,7 @@ def nearest_triangle(tree: Tree, point: Vector, within: float, any_will_do: bool
 
 
 @kernel
-def _nearest_each(
-    tree: Tree, points: Floats, within: float, triangle: Ints, closest: Floats, distance: Floats
-) -> None:
+def _nearest_each(tree: Tree, points: Floats, within: float, triangle: Ints, closest: Floats, distance: Floats) -> None:
     for i in range(len(points)):
         found, way = nearest_triangle(tree, row(points, i), within, within < 0.0)
         triangle[i], distance[i] = found, math.sqrt(dot(way, way)) if found >= 0 else within

@@ -62,9 +62,7 @@ class Mover:
             return a if share <= 0.5 else b
         if a.mesh is b.mesh:
             return Obstacle(self.name, a.mesh, a.matrix + share * (b.matrix - a.matrix))
-        return Obstacle(
-            self.name, Mesh((1 - share) * a.vertices() + share * b.vertices(), a.mesh.faces), np.eye(4)
-        )
+        return Obstacle(self.name, Mesh((1 - share) * a.vertices() + share * b.vertices(), a.mesh.faces), np.eye(4))
 
     def swept_bounds(self, index: int) -> Floats:
         """The box that holds it until the next time. It is inside out if it is absent."""
@@ -129,9 +127,7 @@ class World:
 def placed_bounds(bounds: Floats, matrix: Floats) -> Floats:
     """The box round a (..., 2, 3) box that an affine matrix has moved."""
     centre = place(matrix, bounds.mean(axis=-2))
-    half = np.einsum(
-        "...ij,...j->...i", np.abs(matrix[..., :3, :3]), (bounds[..., 1, :] - bounds[..., 0, :]) / 2
-    )
+    half = np.einsum("...ij,...j->...i", np.abs(matrix[..., :3, :3]), (bounds[..., 1, :] - bounds[..., 0, :]) / 2)
     return np.stack([centre - half, centre + half], axis=-2)
 
 

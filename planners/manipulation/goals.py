@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..body import linearise, sampling
 from ..body.arm_ik import SWIVELS
 from ..body.comfort import Comfort
@@ -23,6 +23,7 @@ TRUNKS = 160  # drawn in each round
 KEPT_TRUNKS = 40  # of those, for which the arms are solved at each swivel
 SEEDS = 4  # of those, which are settled
 SETTLING = 12
+FIRM = 5.0
 EXACT, ALIGNED = 0.0015, np.radians(3)  # metres in an adult, and radians
 NEAR_ENOUGH = 0.06  # for a seed to be worth a collision check
 
@@ -45,9 +46,17 @@ def find_goals(comfort: Comfort, rng: np.random.Generator, attempt: int, progres
     if len(chosen) < SEEDS:
         chosen += _least_blocked(comfort, frames, order, SEEDS + min(attempt, 4) - len(chosen))
     settled = settle(comfort, candidates[chosen], SETTLING + 2 * min(attempt, 3), progress)
-    distance, angle = comfort.misses(space.frames(settled))
-    met = (distance < EXACT * space.size) & (angle < ALIGNED) & [space.is_valid(q) for q in settled]
+    met = _meets(comfort, settled)
+    if not met.any():  # strain or a tight gap may have pulled the hand a little off its goal
+        settled = settle(replace(comfort, firmness=FIRM), settled, SETTLING // 2, progress)
+        met = _meets(comfort, settled)
     return settled[met][np.argsort(comfort.cost(settled[met]))] if met.any() else settled[:0]
+
+
+def _meets(comfort: Comfort, postures: Floats) -> Bools:
+    space = comfort.space
+    distance, angle = comfort.misses(space.frames(postures))
+    return (distance < EXACT * space.size) & (angle < ALIGNED) & np.array([space.is_valid(q) for q in postures])
 
 
 def _least_blocked(comfort: Comfort, frames: Floats, order: Floats, count: int) -> list[int]:
@@ -65,12 +74,9 @@ def _reaching(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Float
     frames, skeleton = space.frames(trunks), space.body.skeleton
     awkwardness = 0.5 * length((trunks - sampling.AT_EASE) * space.coordinates.levers) / space.size
     for side, goal in goals.items():
-        arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(
-            f"forearm.{side}", f"hand.{side}"
-        )
-        arm += 0.9 * length(
-            space.body.fingertip(frames[0], side) - frames[0, skeleton.index[f"hand.{side}"], :, 3]
-        )
+        arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
+        wrist = frames[0, skeleton.index[f"hand.{side}"], :, 3]
+        arm += 0.9 * float(length(space.body.fingertip(frames[0], side) - wrist))
         stretch = length(goal.point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3]) / arm
         awkwardness = awkwardness + 20 * np.maximum(stretch - 0.98, 0)
     order = np.argsort(awkwardness + (0.15 + 0.3 * attempt) * rng.random(TRUNKS))
@@ -80,17 +86,18 @@ def _reaching(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Float
     wrists = sampling.EASY_WRIST + rng.normal(size=(len(trunks), 3)) * sampling.WRIST_SPREAD * min(
         0.6 + 0.4 * attempt, 1.6
     )
-    return _with_idle_arms_varied(
-        comfort, sampling.arms_to(space, trunks, goals, swivels, wrists), rng, attempt
-    )
+    if attempt:  # the underside of a table wants the palm up, and a long sword wants to point somewhere else
+        limits = space.coordinates.bounds[:, indices(ARM_IK[4:], "R")]
+        wrists[::2] = limits.mean(axis=0) + (1, 0.7, 0.7) * (
+            rng.uniform(limits[0], limits[1], wrists[::2].shape) - limits.mean(axis=0)
+        )
+    return _with_idle_arms_varied(comfort, sampling.arms_to(space, trunks, goals, swivels, wrists), rng, attempt)
 
 
 def _trunk_is_clear(comfort: Comfort, frames: Floats) -> bool:
     space = comfort.space
     contacts = space.contacts(frames[None, None], 0.0, 0.0)
-    joints = space.body.spheres.links[
-        contacts.node[linearise.shortfalls(space, contacts) > 0.01 * space.size], 0
-    ]
+    joints = space.body.spheres.links[contacts.node[linearise.shortfalls(space, contacts) > 0.01 * space.size], 0]
     return not (joints <= space.body.skeleton.index["head"]).any()
 
 
@@ -98,9 +105,7 @@ def _resting(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Floats
     space = comfort.space
     q = np.tile(sampling.AT_EASE, (60, 1))
     if attempt:  # under a low ceiling, a person cannot stand up
-        below = sampling.HandGoal(
-            space.start_frames[0, :, 3] - space.stance.heading @ (0, 0.3, 0.5) * space.size
-        )
+        below = sampling.HandGoal(space.start_frames[0, :, 3] - space.stance.heading @ (0, 0.3, 0.5) * space.size)
         q[30:] = sampling.trunks_toward(space, rng, 30, {"R": below})
     q = sampling.balanced(space, space.coordinates.clamp(q))
     q[1:] = _with_idle_arms_varied(comfort, q[1:], rng, attempt + 1)
@@ -128,33 +133,36 @@ def refuse_if_enclosed(comfort: Comfort, scenery: Scenery, what: str) -> None:
             )
 
 
-def why_none(
-    comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Generator, progress: Progress
-) -> PlanError:
+def why_none(comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Generator, progress: Progress) -> PlanError:
     """The refusal for goals that no posture meets: out of reach if that is so in an empty world, else blocked."""
     space = comfort.space
     alone = replace(comfort, space=space.among(build_tree(np.empty((0, 3, 3)))))
     seeds = _reaching(alone, rng, 0) if comfort.goals else _resting(alone, rng, 0)
     tried = settle(alone, seeds[np.argsort(alone.cost(seeds))[:SEEDS]], 3 * SETTLING, progress)
+    alone = replace(alone, firmness=FIRM)
+    tried = settle(alone, tried, SETTLING, progress)
     frames = space.frames(tried[alone.cost(tried).argmin()])
     distance, angle = comfort.misses(frames)
-    if angle > ALIGNED and distance < 0.03 * space.size:
-        return PlanError(
-            "out_of_reach",
-            f"The wrist cannot turn to match {what}: it falls {np.degrees(angle):.0f}° short. "
-            "Turn the target so that its -Y points away from the character, or switch Align off.",
-            comfort.focus,
-        )
-    if distance > EXACT * space.size:
-        return out_of_reach(what, float(distance), comfort.focus)
-    contacts = space.contacts(frames[None, None], linearise.ROOM, 0.0)
+    own = alone.space.contacts(frames[None, None], 0.0, linearise.SELF_ROOM)
+    if not (linearise.shortfalls(space, own) > 0.001 * space.size).any():  # else the body is in its own way
+        if angle > ALIGNED and distance < 0.03 * space.size:
+            return PlanError(
+                "out_of_reach",
+                f"The wrist cannot turn to match {what}: it falls {np.degrees(angle):.0f}° short. The fingers go along "
+                "the target's -Y and the palm faces its -Z. Turn or move the target, or switch Align off.",
+                comfort.focus,
+            )
+        if distance > EXACT * space.size:
+            return out_of_reach(what, float(distance), comfort.focus)
+    contacts = space.contacts(frames[None, None], linearise.ROOM, linearise.SELF_ROOM)
     if not len(contacts.gap):
         return PlanError("out_of_budget", f"Found no posture for {what}. Try another seed.", comfort.focus)
     hit = collision_at(space, scenery, contacts, int(linearise.shortfalls(space, contacts).argmax()), frames)
     return PlanError(
         "goal_blocked",
         f"There is no room for {what}: the {hit.part} would hit {hit.struck}. "
-        "Move the target or the character, or exclude that object from the obstacles.",
+        + ("Move the target or the character" if hit.obstacle else "Move the target, or try the other hand")
+        + (", or exclude that object from the obstacles." if hit.obstacle else "."),
         hit.where,
     )
 

@@ -39,7 +39,10 @@ def plan_reach(
     """A verified motion that ends touching a target, and the sides that do. It takes `steps` keys, if given."""
     progress.enter("Finding the start", 0.1)
     space, rng = starting_space(situation, progress), np.random.default_rng(seed)
-    choices = {"auto": [(side,) for side in targets.sides_by_nearness(space, target)], "both": [SIDES]}
+    choices: dict[str, list[tuple[str, ...]]] = {
+        "auto": [(side,) for side in targets.sides_by_nearness(space, target)],
+        "both": [SIDES],
+    }
     refusals = []
     for sides in choices.get(hand, [(hand,)]):
         for spot in targets.spots(space, target, sides):
@@ -69,9 +72,7 @@ def _refuse_if_far(space: BodySpace, target: Target, spot: Floats) -> None:
         chain.append(skeleton.parents[chain[-1]])
     from_pelvis = length(np.diff(frames[chain, :, 3], axis=0)).sum() + length(space.body.shapes.fingertips["R"])
     offset = spot - frames[0, :, 3]
-    offset[2] = max(offset[2] - 0.6 * space.size, 0) + min(
-        offset[2] + 0.6 * space.size, 0
-    )  # it may rise or crouch
+    offset[2] = max(offset[2] - 0.6 * space.size, 0) + min(offset[2] + 0.6 * space.size, 0)  # it may rise or crouch
     if length(offset) > from_pelvis + 0.3 * space.size:
         raise out_of_reach(target.in_words, float(length(offset) - 0.75 * from_pelvis), spot)
 
@@ -100,9 +101,7 @@ class _Attempt:
             # A mover is in the way. It may be avoidable where it is then, and where it ends up.
             failure = failure or result
             mover = next(mover for mover in world.movers if mover.name == result.obstacle)
-            states = [
-                mover.between(*world.index_of(time)) for time in (result.time, result.time + 0.2 * (moved + 1))
-            ]
+            states = [mover.between(*world.index_of(time)) for time in (result.time, result.time + 0.2 * (moved + 1))]
             world = world.frozen([state for state in states if state is not None])
             comfort = replace(comfort, space=comfort.space.among(world.static.tree))
         assert failure is not None
@@ -120,9 +119,7 @@ class _Attempt:
         busy = list(comfort.goals)
         supply = self._goals(comfort, world)
         goals, hit = next(supply), None
-        busy += [
-            side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size
-        ]
+        busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
         for attempt, budget in enumerate(ROUTE_BUDGETS):
             progress.enter("Finding a way", 0.4)
             if attempt:
@@ -182,12 +179,10 @@ class _Attempt:
         travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
         hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
         natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
-        natural = min(max(natural, timing.least_duration(preview, timing.UNHURRIED)), LONGEST)
-        moving = steps = max(2, round(natural / situation.interval))
+        natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), LONGEST)
+        moving = steps = max(3, round(natural / situation.interval))
         if self.steps is not None:
-            least = math.ceil(
-                max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / situation.interval
-            )
+            least = math.ceil(max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / situation.interval)
             if self.steps < least:
                 raise PlanError(
                     "out_of_reach",
@@ -211,6 +206,4 @@ def _travel(space: BodySpace, goal: Floats, side: str) -> float:
     """How far a hand goes, apart from being carried by the shoulder."""
     index = space.body.skeleton.index
     ends = np.array([space.start_frames, space.frames(goal)])[..., 3]
-    return float(
-        length(np.diff(ends[:, index[f"hand.{side}"]] - ends[:, index[f"upper_arm.{side}"]], axis=0))[0]
-    )
+    return float(length(np.diff(ends[:, index[f"hand.{side}"]] - ends[:, index[f"upper_arm.{side}"]], axis=0))[0])

@@ -25,9 +25,7 @@ FURTHEST = 0.45  # metres that an adult's stance may have travelled; more would 
 LONGEST = 2.6  # seconds; with more time than that, the character holds its pose first
 
 
-def plan_rejoin(
-    situation: Situation, theirs: Floats, steps: int, frame: int, seed: int, progress: Progress
-) -> Motion:
+def plan_rejoin(situation: Situation, theirs: Floats, steps: int, frame: int, seed: int, progress: Progress) -> Motion:
     """A verified motion of `steps` keys that ends with the pose and velocity of two poses, one key apart.
 
     A route is planned to the nearest posture in our space, and what that lacks is blended in along the way.
@@ -85,9 +83,7 @@ def _blended(motion: Motion, theirs: Floats, shares: Floats) -> Motion:
 
     for amounts, change in ((weights, difference(ours[-1], end)), (lead_in, difference(end, after))):
         change = amounts[:, None, None] * change
-        ours = rotations.frame(
-            ours[..., :3] @ rotations.from_vector(change[..., :3]), ours[..., 3] + change[..., 3:]
-        )
+        ours = rotations.frame(ours[..., :3] @ rotations.from_vector(change[..., :3]), ours[..., 3] + change[..., 3:])
     frames = Motion.from_local(ours, motion.parents, motion.interval).frames
     # Blending a leg's angles swings its foot through the floor, so the body rises by as much.
     heights = frames[:, FEET, 2, 3]
@@ -99,7 +95,7 @@ def _refusal(frame: int, hit: Collision | None) -> PlanError:
     cause = f": the {hit.part} would hit {hit.struck}" if hit else ""
     return PlanError(
         "no_route",
-        f"Found no way back into the character's own keys at frame {frame}{cause}. "
-        "Change those keys, or start after the last of them.",
+        f"Found no way back into the character's own animation at frame {frame}{cause}. "
+        "Change its pose there, or end its own animation earlier.",
         hit.where if hit else None,
     )

@@ -42,9 +42,7 @@ class _Between:
             moved = rng.random(count) < (0.9 if side in self.busy else 0.3)
             angles = self._drawn_back(rng, trunk_frames, end_frames, side)
             angles[:, 4:] = 0.5 * (angles[:, 4:] + q[:, indices(ARM_IK[4:], side)])
-            q[np.ix_(moved, indices(ARM_IK, side))] = angles[moved] + rng.normal(
-                0, 0.12, (moved.sum(), len(ARM_IK))
-            )
+            q[np.ix_(moved, indices(ARM_IK, side))] = angles[moved] + rng.normal(0, 0.12, (moved.sum(), len(ARM_IK)))
         anywhere = int(ANYWHERE * count)
         q[rng.choice(count, anywhere, replace=False)] = space.sample(rng, anywhere)
         return space.coordinates.clamp(q)
@@ -83,9 +81,7 @@ def find_route(
 ) -> Floats:
     """Waypoints from the start to one of the goals. Raises `PlanError` if the samples run out."""
     settings = SearchSettings(STEP, samples)
-    path = rrt_connect(
-        _Between(space, goals, busy), space.start, goals, seed=rng, settings=settings, progress=progress
-    )
+    path = rrt_connect(_Between(space, goals, busy), space.start, goals, seed=rng, settings=settings, progress=progress)
     if len(path.waypoints) == 2:
         return path.waypoints
     return shortcut(space, path.waypoints, groups=LIMBS, attempts=12, seed=rng, progress=progress)

@@ -8,13 +8,18 @@ from ..arrays import Floats
 from ..body.body import Body
 from ..body.comfort import Comfort
 from ..body.limits import JointLimits
+from ..body.roles import SIDES, in_words
 from ..body.space import BodySpace, build_space
+from ..body.stance import FEET
 from ..errors import PlanError
+from ..geometry.rotations import length
 from ..geometry.world import World
 from ..motion.motion import Motion
 from ..motion.verify import blocked_start, first_collision
 from ..progress import Progress
 from .goals import find_goals
+
+STANDING_FOOT = 0.45  # m/s in an adult: a foot that is slower can stop within a frame and not be seen to
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,7 @@ class Situation:
 def starting_space(situation: Situation, progress: Progress) -> BodySpace:
     """The space round the pose from which the character starts. Refuses a start inside the scenery."""
     world, body = situation.world, situation.body
+    _refuse_mid_stride(situation)
     now = world.frozen(world.moving_at(0).obstacles).static if world.movers else world.static
     space = build_space(body, situation.limits, situation.frames, now.tree)
     # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
@@ -50,6 +56,20 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
             hit.where,
         )
     return space.among(world.static.tree) if world.movers else space
+
+
+def _refuse_mid_stride(situation: Situation) -> None:
+    """Feet stay where they are, so one that is travelling would stop dead, in the air as likely as not."""
+    if situation.previous is not None:
+        feet = situation.frames[FEET, :, 3]
+        speeds = length(feet - situation.previous[FEET, :, 3]) / situation.interval
+        if speeds.max() > STANDING_FOOT * situation.body.skeleton.size**0.5:
+            raise PlanError(
+                "start_blocked",
+                f"The {in_words('foot.' + SIDES[speeds.argmax()])} is moving at {speeds.max():.1f} m/s, "
+                "and this motion keeps both feet planted. Start on a frame where the character stands.",
+                feet[speeds.argmax()],
+            )
 
 
 def verify_as_played(situation: Situation, planned: Floats, played: Floats, advice: str) -> None:

@@ -16,7 +16,10 @@ from ..geometry.tree import Tree
 
 # Metres in an adult.
 STANDOFF = 0.0025  # of a fingertip from a surface that it touches
-SIDE_BY_SIDE = 0.012  # from the target to each fingertip, when both hands reach
+SIDE_BY_SIDE, PARALLEL = (
+    0.012,
+    0.06,
+)  # from the target to each fingertip when both hands reach, and when both align
 INSET = 0.035  # people touch a face, not its very edge
 SURFACE_SPOTS = 6
 
@@ -29,6 +32,13 @@ class Target:
     surface: Tree | None = None
     rotation: Floats | None = None  # to align with: the fingers go along its -Y, and the palm faces its -Z
     name: str = ""
+
+    def is_same(self, other: "Target") -> bool:
+        def numbers(target: Target) -> Floats:
+            parts = target.point, target.rotation, target.surface and target.surface.triangles
+            return np.concatenate([part.ravel() for part in parts if part is not None])
+
+        return np.array_equal(numbers(self), numbers(other))
 
     @property
     def in_words(self) -> str:
@@ -58,10 +68,10 @@ def spots(space: BodySpace, target: Target, sides: tuple[str, ...]) -> Iterator[
 
 
 def hand_goals(space: BodySpace, target: Target, spot: Floats, sides: tuple[str, ...]) -> dict[str, HandGoal]:
-    goals = {}
+    goals, apart = {}, SIDE_BY_SIDE if target.rotation is None else PARALLEL
     for side in sides:
         left = space.stance.heading[:, 0] if target.rotation is None else target.rotation[:, 0]
-        point = spot + left * MIRRORS[side] * SIDE_BY_SIDE * space.size * (len(sides) - 1)
+        point = spot + left * MIRRORS[side] * apart * space.size * (len(sides) - 1)
         if target.surface is not None:
             point = queries.nearest(target.surface, point, 1e15).point[0]
         rotation = None
@@ -79,9 +89,7 @@ def sides_by_nearness(space: BodySpace, target: Target) -> list[str]:
         spot = next(spots(space, target, (side,)))
         tip = space.body.fingertip(space.start_frames, side)
         return float(
-            length(spot - shoulders(space, (side,)))
-            + 0.15 * length(spot - tip)
-            + 0.02 * space.size * MIRRORS[side]
+            length(spot - shoulders(space, (side,))) + 0.15 * length(spot - tip) + 0.02 * space.size * MIRRORS[side]
         )
 
     return sorted(SIDES, key=distance)

@@ -11,7 +11,7 @@ def fewest_knots(times: Floats, values: Floats, tolerance: float) -> tuple[Ints,
 
     The worst piece is split until all fit. Then each knot that the others have made needless is dropped.
     """
-    slopes = np.gradient(values, times, axis=0, edge_order=min(2, len(times) - 1))
+    slopes = np.gradient(values, times, axis=0, edge_order=2 if len(times) > 2 else 1)
 
     def misses(knots: list[int]) -> Floats:
         curve = CubicHermiteSpline(times[knots], values[knots], slopes[knots])

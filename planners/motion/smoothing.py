@@ -85,9 +85,7 @@ def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, p
         for share in (1.0, 0.5, 0.2):
             trial = space.coordinates.clamp(state.samples + share * step)
             contacts = problem.contacts(trial)
-            if linearise.shortfalls(space, contacts).max(initial=0) < max(
-                DEEPEST * space.size, state.shortfall
-            ):
+            if linearise.shortfalls(space, contacts).max(initial=0) < max(DEEPEST * space.size, state.shortfall):
                 break
         else:
             damping *= 30
@@ -169,9 +167,7 @@ class _Problem:
         space, count, width = self.space, len(samples) - 2, len(self.free)
         probes, frames = linearise.nudged(space, samples, self.free, digits=False)
         wrists = frames[..., 3][:, :, self.wrists].reshape(*probes.shape[:2], -1)
-        smooth, slopes = linearise.split(
-            np.concatenate([probes * self.levers, WRIST_JERK / space.size * wrists], -1)
-        )
+        smooth, slopes = linearise.split(np.concatenate([probes * self.levers, WRIST_JERK / space.size * wrists], -1))
         facing = -frames[:, :, space.body.skeleton.index["head"], :, 1]
         local = [(probes - self.even[:, None]) * self.steadiness, LOOK * (facing - self.looks[:, None])]
         residuals, jacobian = linearise.split(np.concatenate(local, axis=-1)[1:-1])
@@ -190,9 +186,7 @@ class _Problem:
         gradient = (pull[1:-1, None] @ slopes + residuals[:, None] @ jacobian)[:, 0]
         cost = (pull * smooth).sum() + (residuals**2).sum() + walls.cost().sum()
         shortfall = linearise.shortfalls(space, contacts).max(initial=0)
-        return _State(
-            samples, float(cost), float(shortfall), blocks, gradient, walls, slopes[:, samples.shape[1] :]
-        )
+        return _State(samples, float(cost), float(shortfall), blocks, gradient, walls, slopes[:, samples.shape[1] :])
 
     def step(self, state: _State, damping: float) -> tuple[Floats, float]:
         """A change of all samples, and the damping that kept it short. Barriers join as the step breaks them."""

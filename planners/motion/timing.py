@@ -16,10 +16,14 @@ class Pace:
     spin: float  # of any joint, in rad/s
 
 
-UNHURRIED = Pace(11.0, math.radians(330))
 HURRIED = Pace(24.0, math.radians(520))
 EARLY_PEAK = 0.16  # people are fastest a little before half time, and close in more slowly
 CARRY_ON = 0.45  # seconds in which the movement before ours dies away
+
+
+def unhurried(size: float) -> Pace:
+    """Small bodies turn faster, as they do everything."""
+    return Pace(11.0, min(math.radians(330) / math.sqrt(size), HURRIED.spin))
 
 
 def minimum_jerk(t: Floats) -> Floats:

@@ -61,7 +61,9 @@ def _deepest(
     if not (excess > 0).any():
         return None
     worst = int(excess.argmax())
-    part = space.body.part(space.body.probe_joints[probes[worst]])
+    shapes = space.body.shapes
+    sphere = shapes.probe_spheres[probes[worst]]
+    part = space.body.part(shapes.joints[sphere], shapes.spheres[sphere, :3])
     return Collision(float(time), part, scenery.name_of(hits.triangle[worst]), depths[worst], hits.point[worst])
 
 
@@ -119,20 +121,16 @@ def _against(
 ) -> Collision | None:
     body, size = space.body, space.size
     contacts = space.contacts(frames[:, None], BULGE, 0.0)
-    excess = (
-        np.minimum(contacts.ease, 0) - contacts.gap - size * np.where(contacts.is_self, SELF_OVERLAP, OVERLAP)
-    )
+    excess = np.minimum(contacts.ease, 0) - contacts.gap - size * np.where(contacts.is_self, SELF_OVERLAP, OVERLAP)
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
-        return collision_at(
-            space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]]
-        )
+        return collision_at(space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]])
 
     near = np.zeros(frames.shape[:2], bool)
     near[contacts.pose[~contacts.is_self], body.spheres.links[contacts.node[~contacts.is_self], 0]] = True
     # Feet count as planted and were not scanned, so wherever they have moved, their skin is checked.
     near[:, FEET] = length(frames[..., 3][:, FEET] - space.start_frames[FEET, :, 3]) > STRIDE * size
-    watched = np.flatnonzero(near.any(axis=0)[body.probe_joints])
+    watched = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = size * np.where(np.isin(body.probe_joints, FEET), SOLE_DEPTH, SKIN_DEPTH)
     allowed[watched] += body.skin_depths((at_start or space).tree, space.start_frames, watched)[0]
     for pose in np.flatnonzero(near.any(axis=1)):
@@ -154,4 +152,4 @@ def collision_at(
         spheres[node, 3] + gap
     )
     name = None if contacts.is_self[index] else scenery.name_of(contacts.other[index])
-    return Collision(float(time), space.body.part(links[node, 0]), name, float(-gap), where)
+    return Collision(float(time), space.body.part(links[node, 0], spheres[node, :3]), name, float(-gap), where)

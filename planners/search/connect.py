@@ -58,20 +58,14 @@ def rrt_connect(
             samples = space.sample(rng, BATCH)
             points = space.embed(samples)
         grower, chaser = (forward, backward) if drawn % 2 else (backward, forward)
-        new, _ = _extend(
-            space, grower, samples[drawn % BATCH], points[drawn % BATCH], settings.step, settings.step
-        )
+        new, _ = _extend(space, grower, samples[drawn % BATCH], points[drawn % BATCH], settings.step, settings.step)
         if new is None:
             continue
-        met, arrived = _extend(
-            space, chaser, grower.configurations[new], grower.points[new], math.inf, settings.step
-        )
+        met, arrived = _extend(space, chaser, grower.configurations[new], grower.points[new], math.inf, settings.step)
         if arrived and met is not None:
             first, second = (new, met) if grower is forward else (met, new)
             there, back = forward.branch(first)[::-1], backward.branch(second)
-            waypoints = [forward.configurations[n] for n in there] + [
-                backward.configurations[n] for n in back[1:]
-            ]
+            waypoints = [forward.configurations[n] for n in there] + [backward.configurations[n] for n in back[1:]]
             return Path(np.array(waypoints), usable[back[-1]], drawn + 1)
     raise PlanError("out_of_budget", f"No path was found with {settings.samples} samples.")
 

@@ -36,9 +36,7 @@ def shortcut(
     for attempt in range(attempts):
         progress.tick()
         begin, end = np.sort(rng.random(2))
-        path = _straightened(
-            space, path, begin, end, choices[attempt // 2 % len(choices) if attempt % 2 else 0]
-        )
+        path = _straightened(space, path, begin, end, choices[attempt // 2 % len(choices) if attempt % 2 else 0])
     return _without_detours(space, path)
 
 
@@ -63,9 +61,7 @@ def _straightened(space: Space, path: Floats, begin: float, end: float, group: I
     new = old[[0, -1]]
     if len(group) < path.shape[1]:
         new = old.copy()
-        new[1:-1, group] = first[group] + np.outer(
-            (marks[inside] - begin) / (end - begin), (last - first)[group]
-        )
+        new[1:-1, group] = first[group] + np.outer((marks[inside] - begin) / (end - begin), (last - first)[group])
     gain = edge_lengths(space, old).sum() - edge_lengths(space, new).sum()
     if gain < LEAST_GAIN * marks[-1] or not space.is_valid(first):
         return path
