@@ -61,9 +61,7 @@ def depth(armature, span, obstacles, step=0.5):
             return_index=True,
             return_inverse=True,
         )[1:]
-        near = np.array(
-            [surface.find_nearest(point, 2.5 * CELL)[0] is not None for point in vertices[cells].tolist()]
-        )
+        near = np.array([surface.find_nearest(point, 2.5 * CELL)[0] is not None for point in vertices[cells].tolist()])
         triangles = vertices[faces[near[cell_of][faces].any(axis=1)]]
         skin = BVHTree.FromPolygons(
             triangles.reshape(-1, 3).tolist(), np.arange(3 * len(triangles)).reshape(-1, 3).tolist()

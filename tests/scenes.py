@@ -46,9 +46,7 @@ def floor():
 
 def bookcase():
     """Closed at the sides and the back, with its front 0.4 m from the character."""
-    boards = [
-        box("Board", (-0.5, -0.75, top - 0.02), (0.5, -0.4, top)) for top in (0.54, 0.9, 1.26, 1.62, 1.98)
-    ]
+    boards = [box("Board", (-0.5, -0.75, top - 0.02), (0.5, -0.4, top)) for top in (0.54, 0.9, 1.26, 1.62, 1.98)]
     sides = [box("Side", (x, -0.75, 0), (x + 0.02, -0.4, 1.98)) for x in (-0.52, 0.5)]
     return [*boards, *sides, box("Back", (-0.52, -0.77, 0), (0.52, -0.75, 1.98))]
 

@@ -38,9 +38,7 @@ def test_the_shapes_hold_the_skin_and_stay_close_to_it(figure):
     skin = judge.surface(judge.skins(figure))
     assert (cdist(judge.geometry(judge.skins(figure))[0], centres) - radii).min(axis=1).max() < 0.006
 
-    points = centres[:, None] + radii[:, None, None] * rotations.unit(
-        np.random.default_rng(0).normal(size=(20, 3))
-    )
+    points = centres[:, None] + radii[:, None, None] * rotations.unit(np.random.default_rng(0).normal(size=(20, 3)))
     outermost = (cdist(points.reshape(-1, 3), centres) - radii).min(axis=1).reshape(-1, 20) > -1e-9
     on_hand = np.isin(space.body.shapes.joints, space.body.skeleton.hand_joints("R"))[:, None]
     for chosen, limit in ((outermost & on_hand, 0.008), (outermost, 0.025)):

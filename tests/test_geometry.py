@@ -28,9 +28,7 @@ def turns(rng, count=50):
 @given(generators)
 def test_quaternions_and_vectors_give_the_rotation_back(rng):
     matrices = np.concatenate([turns(rng), rotations.from_vector(np.pi * np.eye(3)), [np.eye(3)]])
-    np.testing.assert_allclose(
-        rotations.from_quaternion(rotations.to_quaternion(matrices)), matrices, atol=1e-12
-    )
+    np.testing.assert_allclose(rotations.from_quaternion(rotations.to_quaternion(matrices)), matrices, atol=1e-12)
     np.testing.assert_allclose(rotations.from_vector(rotations.to_vector(matrices)), matrices, atol=1e-12)
 
 
@@ -69,16 +67,14 @@ def test_rotation_keys_play_the_same_path_in_every_mode(mode, rng):
         np.outer(np.linspace(0, 7, 40), rotations.unit(rng.normal(size=3)))
     ).as_matrix() @ turns(rng, 1)
     quaternions = rotations.continuous(rotations.to_quaternion(matrices))
-    first = transforms.from_quaternions(
-        mode, quaternions[:1], np.array([1.0, 0, 1, 0][: 3 if len(mode) == 3 else 4])
-    )[0]
+    first = transforms.from_quaternions(mode, quaternions[:1], np.array([1.0, 0, 1, 0][: 3 if len(mode) == 3 else 4]))[
+        0
+    ]
     frames, values = transforms.rotation_keys(mode, np.arange(40.0), quaternions, first)
     between = np.column_stack([np.interp(np.arange(0, 39.1, 0.5), frames, column) for column in values.T])
     played = transforms.to_matrices(mode, between)
     np.testing.assert_allclose(played[::2], matrices, atol=1e-7)
-    np.testing.assert_allclose(
-        played[1::2], rotations.nearest_rotation(matrices[1:] + matrices[:-1]), atol=0.01
-    )
+    np.testing.assert_allclose(played[1::2], rotations.nearest_rotation(matrices[1:] + matrices[:-1]), atol=0.01)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -88,9 +84,9 @@ def test_respelling_keeps_the_rotation_and_meets_our_numbers(mode, rng):
     if mode != "QUATERNION" and len(mode) > 3:
         theirs[:, 1:] = rotations.unit(theirs[:, 1:])
     matrices = transforms.to_matrices(mode, theirs)
-    ours = transforms.from_quaternions(
-        mode, rotations.to_quaternion(matrices[:1]), rng.uniform(-9, 9, len(theirs[0]))
-    )[0]
+    ours = transforms.from_quaternions(mode, rotations.to_quaternion(matrices[:1]), rng.uniform(-9, 9, len(theirs[0])))[
+        0
+    ]
     scale, shift = transforms.respelling(mode, ours, theirs[0])
     np.testing.assert_allclose(scale * theirs[0] + shift, ours, atol=1e-6)
     np.testing.assert_allclose(transforms.to_matrices(mode, scale * theirs + shift), matrices, atol=1e-9)
@@ -151,6 +147,5 @@ def test_few_knots_stay_within_their_tolerance(rng):
     knots, slopes = fewest_knots(times, values, 0.01)
     assert len(knots) < 10 and (knots[0], knots[-1]) == (0, 59)
     assert (
-        rotations.length(CubicHermiteSpline(times[knots], values[knots], slopes)(times) - values).max()
-        <= 0.01 + 1e-9
+        rotations.length(CubicHermiteSpline(times[knots], values[knots], slopes)(times) - values).max() <= 0.01 + 1e-9
     )

@@ -63,23 +63,28 @@ def test_the_wheel_lists_every_package():
 
 
 def test_the_manifest_and_the_package_have_one_version():
-    assert (
-        tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == PROJECT["project"]["version"]
-    )
+    assert tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == PROJECT["project"]["version"]
 
 
-def run_python(program):
-    script = f"import os, sys\ntry:\n    exec({program!r})\nfinally:\n    print(sys.exc_info()[1], flush=True)\n    os._exit(0)"
-    return subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200).splitlines()
+PROGRAM = """
+import os, runpy, sys, traceback
+try:
+    {}
+except BaseException:
+    traceback.print_exc(file=sys.stdout)
+sys.stdout.flush()
+os._exit(0)
+"""
+
+
+def last_line_of(statements):
+    return subprocess.check_output([sys.executable, "-c", PROGRAM.format(statements)], text=True).splitlines()[-1]
 
 
 def test_enabling_loads_nothing_heavy():
-    program = "import bpy, waypose; old = set(sys.modules); waypose.register(); print({'numpy', 'scipy', 'numba'} & set(sys.modules) - old)"
-    assert run_python(program)[-2:] == ["set()", "None"]
+    enable = "import bpy, waypose; old = set(sys.modules); waypose.register()"
+    assert last_line_of(enable + "; print({'numpy', 'scipy', 'numba'} & set(sys.modules) - old)") == "set()"
 
 
 def test_the_example_for_the_planners_runs():
-    *_, said, error = run_python(
-        f"import runpy; runpy.run_path({str(ROOT / 'examples/configuration_space.py')!r})"
-    )
-    assert error == "None" and "waypoints" in said
+    assert "waypoints; the right" in last_line_of(f"runpy.run_path({str(ROOT / 'examples/configuration_space.py')!r})")

@@ -65,10 +65,7 @@ def test_the_hand_keeps_clear_where_there_is_room(figure):
         judge.go(frame)
         skin = judge.geometry(judge.skins(figure))[0]
         nearest.append(
-            min(
-                surface.find_nearest(point)[3]
-                for point in skin[skin[:, 1] < -0.33][::3].tolist() or [(0, 0, 0)]
-            )
+            min(surface.find_nearest(point)[3] for point in skin[skin[:, 1] < -0.33][::3].tolist() or [(0, 0, 0)])
         )
     assert min(nearest) > 0.015
 
@@ -114,9 +111,7 @@ def test_align_turns_the_hand_to_the_target(figure, hand, turn):
     )[0, :, :3, 3]
     axes, along = np.array(Euler(turn).to_matrix()), (index + little) / 2 - wrist
     palm = np.cross(along, little - index) * (1 if hand == "R" else -1)
-    assert along @ -axes[:, 1] > 0.98 * np.linalg.norm(along) and palm @ -axes[:, 2] > 0.98 * np.linalg.norm(
-        palm
-    )
+    assert along @ -axes[:, 1] > 0.98 * np.linalg.norm(along) and palm @ -axes[:, 2] > 0.98 * np.linalg.norm(palm)
 
 
 @pytest.mark.parametrize("arrive", [22, 40, 130])
@@ -136,6 +131,26 @@ def test_a_point_on_a_table_is_touched_and_left_again(figure):
     assert_sound(figure, [api.reach(figure, (0.1, -0.6, 0.78), hand="R"), api.relax(figure)], table)
 
 
+def test_the_underside_of_a_table_can_be_touched(figure):
+    table, spot = [scenes.box("Table", (-0.7, -1.1, 0.74), (0.7, -0.3, 0.78))], (-0.2, -0.45, 0.74)
+    assert_sound(figure, [api.reach(figure, spot, hand="R")], table, spot)
+
+
+def test_both_hands_can_align(figure):
+    take = api.reach(figure, scenes.add("Target", location=(0, -0.5, 1.2)), hand="both", align=True)
+    left, right = judge.matrices(figure, [take.frame_end], ["index_3.L", "index_3.R"])[0, :, :3, 3]
+    np.testing.assert_allclose(left * (-1, 1, 1), right, atol=0.01)
+    assert np.linalg.norm(left - (0, -0.5, 1.2)) < 0.08
+
+
+@pytest.mark.parametrize("arrive", [None, 40])
+def test_a_moving_target_is_met_where_it_is_on_arrival(figure, arrive):
+    target = scenes.add("Target")
+    scenes.key_path(target, {1: (-0.5, -0.3, 1.0), 60: (0.1, -0.55, 1.5)})
+    judge.go(api.reach(figure, target, hand="R", arrive=arrive).frame_end)
+    assert judge.gap(figure, target.matrix_world.translation) < 0.005
+
+
 def test_a_mesh_is_touched_where_it_can_be(figure):
     panel = scenes.box("Panel", (-0.7, -0.62, 0.9), (0.3, -0.6, 1.6))
     cover = scenes.box("Cover", (-0.45, -0.59, 1.25), (0.1, -0.55, 1.65))
@@ -143,9 +158,7 @@ def test_a_mesh_is_touched_where_it_can_be(figure):
     assert_sound(figure, [take], [panel, cover])
     judge.go(take.frame_end)
     surface = judge.surface([panel])
-    assert (
-        min(surface.find_nearest(point)[3] for point in judge.geometry(judge.skins(figure))[0].tolist()) < 0.005
-    )
+    assert min(surface.find_nearest(point)[3] for point in judge.geometry(judge.skins(figure))[0].tolist()) < 0.005
 
 
 def test_a_seated_character_stays_on_its_seat(figure):

@@ -27,9 +27,7 @@ class WallWithDoor:
         return abs(q[0] - 0.5) > 0.05 or q[1] > self.wall
 
     def free_share(self, start, end):
-        return next(
-            (i / 200 for i, q in enumerate(np.linspace(start, end, 201)[1:]) if not self.is_valid(q)), 1.0
-        )
+        return next((i / 200 for i, q in enumerate(np.linspace(start, end, 201)[1:]) if not self.is_valid(q)), 1.0)
 
 
 def length(path):

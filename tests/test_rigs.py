@@ -1,0 +1,220 @@
+"""Any humanoid, unaided; and control rigs."""
+
+import bpy
+import judge
+import numpy as np
+import pytest
+import rigs
+import scenes
+from judge import assert_sound, refusal
+from mathutils import Matrix
+from scenes import OPEN, SHELF
+
+from waypose import api
+from waypose.planners.body.roles import ROLES
+
+TARGET = (-0.35, -0.7, 0.95)  # far and low enough for the whole body to help
+
+
+def motion(armature, names=None):
+    take = api.reach(armature, TARGET, hand="R", arrive=40)
+    return judge.matrices(armature, judge.frames(take)[::3], names)[..., :3, 3]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    scenes.new_file()
+    scenes.floor()
+    return motion(scenes.character(), list(ROLES))
+
+
+@pytest.mark.parametrize("convention", rigs.CONVENTIONS)
+def test_every_convention_makes_the_same_motion(reference, figure, convention):
+    names = rigs.convert(figure, convention)
+    assert api.bone_map(figure) == {role: names[role] for role in ROLES}
+    assert np.abs(motion(figure) - reference).max() < 0.01  # the shapes are fitted anew to rounded vertices
+
+
+@pytest.mark.parametrize("convention", ["bvh", *rigs.STRUCTURES])
+@pytest.mark.parametrize("skinned", [True, False])
+def test_structure_alone_finds_the_limbs(figure, convention, skinned):
+    names = rigs.convert(figure, convention, named=False)
+    if not skinned:
+        bpy.data.objects.remove(judge.skins(figure)[0])
+    found = api.bone_map(figure)
+    assert all(found[role] == names[role] for role in ROLES[1:])
+
+
+@pytest.mark.parametrize(
+    "missing",
+    [
+        ("neck",),
+        ("shoulder",),
+        ("index", "middle", "ring", "little", "thumb"),
+        ("little", "toe"),
+        ("spine", "ribs", "chest"),
+    ],
+)
+def test_parts_may_be_missing(figure, missing):
+    rigs.remove(figure, *missing)
+    assert_sound(figure, [api.reach(figure, OPEN, hand="R")], target=OPEN)
+
+
+def test_a_rig_without_a_skin_gets_an_ordinary_body(figure):
+    bpy.data.objects.remove(judge.skins(figure)[0])
+    scenes.bookcase()
+    take = api.reach(figure, SHELF, hand="R")
+    assert_sound(figure, [take])
+    judge.go(take.frame_end)
+    assert (figure.pose.bones["index_3.R"].tail - Matrix.Translation(SHELF).translation).length < 0.015
+
+
+@pytest.mark.parametrize("scale", [(0.55,) * 3, (3.0,) * 3, (1.3, 1.1, 0.8), (-1, 1, 1)])
+def test_any_size_under_a_turned_parent(figure, scale):
+    furniture, holder = scenes.bookcase(), scenes.add("Holder", location=(2, -3, 0))
+    for obj in (figure, *furniture):
+        obj.parent = holder
+    holder.scale, holder.rotation_euler.z = scale, 2.1
+    scenes.update()
+    target = holder.matrix_world @ Matrix.Translation(SHELF).translation
+    take = api.reach(figure, target, hand="R")
+    assert judge.depth(figure, judge.frames(take), furniture, step=2) < 0.004 * max(np.abs(scale))
+    judge.go(take.frame_end)
+    assert judge.gap(figure, target) < 0.003 * max(np.abs(scale))
+    assert (take.frame_end - 1) / 30 == pytest.approx(1.15 * np.abs(scale).mean() ** 0.5, rel=0.2)
+
+
+def test_gear_on_a_bone_is_part_of_the_body(figure):
+    pack = scenes.box("Pack", (-0.15, 0.12, 1.0), (0.15, 0.4, 1.45))
+    place = pack.matrix_world.copy()
+    pack.parent, pack.parent_type, pack.parent_bone = figure, "BONE", "chest"
+    pack.matrix_world = place
+    assert api.capture(figure).obstacles == ("Floor",)
+    scenes.box("Wall", (-1, 0.33, 0), (1, 0.5, 2))
+    assert refusal(api.reach, figure, OPEN).status == "start_blocked"
+
+
+def test_a_changed_skin_is_fitted_again(figure):
+    def widest():
+        shapes = api.capture(figure).space.body.shapes
+        return np.ptp(shapes.probe_points[:, 1])
+
+    before = widest()
+    judge.skins(figure)[0].modifiers.new("Coat", "DISPLACE").strength = 0.04
+    assert widest() == pytest.approx(before + 0.04, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("missing", "words"),
+    [
+        (("shin", "foot", "toe"), "legs"),
+        (("forearm", "hand", "index", "middle", "ring", "little", "thumb"), "arms"),
+        (("head", "neck"), "head"),
+    ],
+)
+def test_what_is_no_humanoid_is_refused_by_its_missing_part(figure, missing, words):
+    rigs.remove(figure, *missing)
+    error = refusal(api.reach, figure, OPEN)
+    assert error.status == "unsupported_rig" and words in str(error) and "Mannequin" in str(error)
+
+
+def test_an_armature_without_bones_is_refused(blender):
+    assert refusal(api.bone_map, scenes.add("Empty", bpy.data.armatures.new("Empty"))).status == "unsupported_rig"
+
+
+def test_the_bone_map_can_be_corrected_and_is_saved(figure, tmp_path):
+    figure.waypose.bones.head = "neck"
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "saved.blend"))
+    stored = bpy.data.objects["Mannequin"].waypose.bones
+    assert api.bone_map("Mannequin")["head"] == "neck"
+    stored.hand_l = "Paw"
+    assert "'Paw'" in str(refusal(api.bone_map, "Mannequin"))
+    stored.hand_l = "foot.L"
+    assert "left hand" in str(refusal(api.bone_map, "Mannequin"))
+
+
+def test_bones_that_do_not_inherit_plainly(figure):
+    for name in ("head", "upper_arm.R", "foot.L"):
+        figure.data.bones[name].use_inherit_rotation = False
+    figure.data.bones["hips"].use_local_location, figure.data.bones["forearm.R"].inherit_scale = False, "NONE"
+    assert_sound(figure, [api.reach(figure, TARGET, hand="R")], target=TARGET)
+
+
+def test_a_constraint_or_driver_that_defeats_the_keys_is_named(figure):
+    stiff = figure.pose.bones["forearm.R"].constraints.new("LIMIT_ROTATION")
+    stiff.name, stiff.owner_space, stiff.use_limit_x, stiff.use_limit_z = "Splint", "LOCAL", True, True
+    error = refusal(api.reach, figure, OPEN, hand="R")
+    assert error.status == "unsupported_rig" and "'Splint' on 'forearm.R'" in str(error)
+    stiff.enabled = False
+    for curve in figure.pose.bones["head"].driver_add("rotation_quaternion"):
+        curve.driver.expression = "1" if curve.array_index == 0 else "0"
+    assert "driver on 'head'" in str(refusal(api.reach, figure, OPEN, hand="R"))
+
+
+def test_named_controls_are_keyed_in_place_of_constrained_bones(figure):
+    with rigs.editing(figure) as bones:
+        for name in ("foot.L", "foot.R", "head"):
+            rigs.insert(bones, f"{name} control", "", bones[name].head)
+            bones[f"{name} control"].tail, bones[f"{name} control"].use_deform = bones[name].tail, False
+            bones[f"{name} control"].roll = bones[name].roll
+    for name in ("foot.L", "foot.R", "head"):
+        follow = figure.pose.bones[name].constraints.new("COPY_ROTATION")
+        follow.target, follow.subtarget = figure, f"{name} control"
+    assert "head" in str(refusal(api.reach, figure, TARGET))
+    figure.waypose.controls.head = "head control"
+    take = api.reach(figure, TARGET, hand="R")
+    assert_sound(figure, [take], target=TARGET)
+    groups = {curve.group.name for curve in judge.curves(take.action)}
+    assert "head control" in groups and "head" not in groups
+
+
+@pytest.fixture(scope="module")
+def rigify_file(tmp_path_factory):
+    scenes.new_file()
+    scenes.rigify(), scenes.floor()
+    path = str(tmp_path_factory.mktemp("rigify") / "rig.blend")
+    bpy.ops.wm.save_as_mainfile(filepath=path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("ik_fk", "pole", "handle"),
+    [(0.0, False, "hand_ik.R"), (0.0, True, "upper_arm_ik_target.R"), (1.0, False, "forearm_fk.R")],
+)
+def test_rigify_is_keyed_on_the_controls_in_use(rigify_file, ik_fk, pole, handle):
+    bpy.ops.wm.open_mainfile(filepath=rigify_file)
+    rig = bpy.data.objects["rig"]
+    for bone in rig.pose.bones:
+        if "IK_FK" in bone:
+            bone["IK_FK"], bone["pole_vector"] = ik_fk, pole
+    rig.update_tag()
+    takes = [api.reach(rig, TARGET, hand="R"), api.reach(rig, (-0.3, -0.5, 1.6), hand="R")]
+    assert_sound(rig, takes)
+    groups = {curve.group.name for curve in judge.curves(takes[0].action)}
+    assert handle in groups and not [name for name in groups if name.startswith(("DEF", "ORG", "MCH"))]
+    assert ("hand_fk.R" in groups) == (ik_fk == 1)
+    wrist = judge.matrices(rig, [takes[1].frame_end], ["DEF-hand.R"])[0, 0, :3, 3]
+    assert np.linalg.norm(wrist - (-0.3, -0.5, 1.6)) < 0.22
+
+
+def test_a_linked_rig_needs_an_override_and_then_works(figure, tmp_path):
+    library = bpy.data.collections.new("Character")
+    for obj in (figure, *judge.skins(figure)):
+        library.objects.link(obj)
+    bpy.data.libraries.write(str(tmp_path / "library.blend"), {library})
+    scenes.new_file()
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, wanted):
+        wanted.collections = ["Character"]
+    context = bpy.context
+    context.scene.collection.children.link(wanted.collections[0])
+    assert "override" in str(refusal(api.reach, "Mannequin", OPEN))
+    context.scene.collection.children.unlink(wanted.collections[0])
+    local = wanted.collections[0].override_hierarchy_create(context.scene, context.view_layer, do_fully_editable=True)
+    local.objects["Mannequin"].waypose.limits.elbow = (0.1, 2.0)
+    end = api.reach("Mannequin", OPEN).frame_end
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    judge.go(end)
+    rig = bpy.context.scene.objects["Mannequin"]
+    assert judge.gap(rig, OPEN) < 0.005 and rig.waypose.limits.elbow[1] == 2.0
