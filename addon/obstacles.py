@@ -14,7 +14,7 @@ from . import settings, timeline
 from .meshes import MeshReader, mesh_of, triangle_count
 from .movers import Restlessness
 
-MOST_TRIANGLES = 30_000_000  # near the character; each takes about 300 bytes while the tree is built
+MOST_TRIANGLES = 25_000_000  # near the character; each takes about 400 bytes while the tree is built
 GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 
 _reader = MeshReader()
@@ -155,7 +155,7 @@ def _same(a: Obstacle, b: Obstacle) -> bool:
     shaped_alike = a.mesh is b.mesh or (
         np.array_equal(a.mesh.vertices, b.mesh.vertices) and np.array_equal(a.mesh.faces, b.mesh.faces)
     )
-    return a.name == b.name and shaped_alike and np.array_equal(a.matrix, b.matrix)
+    return a.name == b.name and shaped_alike and a.matrix.tobytes() == b.matrix.tobytes()
 
 
 def _scenery(obstacles: list[Obstacle], region: Floats) -> Scenery:

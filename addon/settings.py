@@ -171,6 +171,10 @@ def unregister() -> None:
 def of(owner: Any) -> Any:
     """The settings of an object or a scene."""
     register()
+    if linked := owner.override_library and owner.override_library.reference:
+        # Blender 5 saves a change inside a group only if the linked object has that group. Reading one makes it.
+        for name in ("bones", "controls", "limits"):
+            getattr(linked.waypose, name, None)
     return owner.waypose
 
 

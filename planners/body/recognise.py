@@ -136,7 +136,10 @@ def _upright(bones: Bones, limbs: list[Limb], up: Floats, forward: Floats, given
     pelvis = bones.heads[[leg.bones[0] for leg in legs]].mean(axis=0)
     rise = bones.heads - pelvis
     above = rise @ up > np.maximum(0.2 * legs[0].span, 0.5 * length(reject(rise, up)))
-    arms = _best_pair(bones, [limb for limb in limbs if above[limb.bones[0]]], ARM, up, given)
+    upper = [
+        x for x in limbs if above[x.bones[0]] and not any(bones.is_under(leg.bones[2], x.bones[0]) for leg in legs)
+    ]
+    arms = _best_pair(bones, upper, ARM, up, given)
     if arms is None:
         raise _missing("pair of arms with an elbow and a hand above the hips, on an upright spine")
 

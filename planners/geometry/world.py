@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -83,7 +84,10 @@ class Scenery:
 
     def __init__(self, obstacles: Sequence[Obstacle], region: Floats | None = None) -> None:
         self.region = region
-        self.obstacles = tuple(o for o in obstacles if region is None or overlap(o.bounds, region))
+        self.obstacles = tuple(obstacles)
+        if region is not None and obstacles:
+            boxes = placed_bounds(np.array([o.mesh.bounds for o in obstacles]), np.array([o.matrix for o in obstacles]))
+            self.obstacles = tuple(compress(obstacles, overlap(boxes, region)))
 
     @cached_property
     def tree(self) -> Tree:
