@@ -113,6 +113,12 @@ class Poses:
     start: Floats  # (bones, 4, 4)
     end: Floats | None  # the user's pose on the last key, if the motion blends into it
     blend: Floats  # (keys,): how far each bone has gone from its place at the start to its place there
+    leeways: tuple[Floats, ...]  # from `read_leeway`, at the start and perhaps at the end
+
+    def before_constraints(self, bones: Ints) -> Floats:
+        """(keys, bones, 4, 4): where their channels must put them."""
+        first, last = self.leeways[0][bones], self.leeways[-1][bones]
+        return self.of(bones) @ (first + self.blend[:, None, None, None] * (last - first))
 
     def of(self, bones: Ints) -> Floats:
         """(keys, bones, 4, 4)."""
@@ -142,7 +148,10 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     keyed = np.array(sorted(handles.joints))
     parents = rig.parents[keyed]
     anchors = np.array([handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
-    wanted, outer = poses.of(keyed), np.broadcast_to(seen[:, parents], (len(frames), len(keyed), 4, 4)).copy()
+    wanted, outer = (
+        poses.before_constraints(keyed),
+        np.broadcast_to(seen[:, parents], (len(frames), len(keyed), 4, 4)).copy(),
+    )
     led = anchors >= 0
     outer[:, led] = poses.of(anchors[led]) @ (rotations.undo(seen[:, anchors[led]]) @ seen[:, parents[led]])
     outer[:, parents < 0] = np.eye(4)

@@ -88,6 +88,25 @@ def read_pose(armature: Any) -> Floats:
     return matrices(evaluated(armature).pose.bones, "matrix")
 
 
+def read_leeway(armature: Any) -> Floats:
+    """(bones, 4, 4): from each bone as it is evaluated to where its own channels put it, before any constraint.
+
+    IK turns the controls at a limb's root. Keying them as they are evaluated would change how they play elsewhere.
+    """
+    bones = evaluated(armature).pose.bones
+    if not any(bone.constraints for bone in bones):
+        return np.tile(np.eye(4), (len(bones), 1, 1))
+    own = []
+    for bone in bones:
+        above = (
+            {"parent_matrix": bone.parent.matrix, "parent_matrix_local": bone.parent.bone.matrix_local}
+            if bone.parent
+            else {}
+        )
+        own.append(bone.bone.convert_local_to_pose(bone.matrix_basis, bone.bone.matrix_local, **above))
+    return rotations.undo(matrices(bones, "matrix")) @ np.array(own, float)
+
+
 def read_rig(armature: Any) -> Rig:
     """Raises `PlanError` if there is no humanoid in it."""
     world, pose = np.array(evaluated(armature).matrix_world, float), read_pose(armature)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -143,6 +144,9 @@ def _converge(
         errors = playback.errors(rig, seen, poses.frames[checked], constrained)
         if not constrained or errors.max() < GOOD_ENOUGH or not errors.sum() < 0.9 * total:
             break
+        # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
+        animated = poses.handles.animated | {track.channels[0].path for track in tracks}
+        poses = replace(poses, handles=replace(poses.handles, animated=animated))
         total, tracks = errors.sum(), keys.tracks(armature, poses, frames, seen, firsts)
     astray = ~(errors <= 1)
     if astray.any():

@@ -198,6 +198,28 @@ def test_rigify_is_keyed_on_the_controls_in_use(rigify_file, ik_fk, pole, handle
     assert np.linalg.norm(wrist - (-0.3, -0.5, 1.6)) < 0.22
 
 
+def test_an_animated_rigify_rig_keeps_its_earlier_and_later_keys(rigify_file):
+    bpy.ops.wm.open_mainfile(filepath=rigify_file)
+    rig = bpy.data.objects["rig"]
+    torso, chest = rig.pose.bones["torso"], rig.pose.bones["chest"]
+    for frame, amount in ((1, 0), (40, 1), (200, 0)):
+        torso.location, chest.rotation_quaternion = (0.02 * amount, 0, -0.04), (1, 0.05 * amount, 0, 0.08 * amount)
+        torso.keyframe_insert("location", frame=frame), chest.keyframe_insert("rotation_quaternion", frame=frame)
+    before = judge.matrices(rig, [1, 10, 20, 150, 200])
+    assert_sound(rig, [api.reach(rig, (-0.3, -0.6, 0.6), hand="R", frame=20)])
+    np.testing.assert_allclose(judge.matrices(rig, [1, 10, 20, 150, 200]), before, atol=1e-3)
+
+
+def test_a_face_rig_is_not_taken_for_the_head(figure):
+    bpy.data.objects.remove(judge.skins(figure)[0])
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "root of the face", "head", bones["head"].head)
+        for x in (-0.03, 0.03):
+            rigs.insert(bones, "eye", "root of the face", (x, -0.08, 1.67))
+    names = rigs.convert(figure, "bvh", named=False)
+    assert api.bone_map(figure)["head"] == names["head"]
+
+
 def test_a_linked_rig_needs_an_override_and_then_works(figure, tmp_path):
     library = bpy.data.collections.new("Character")
     for obj in (figure, *judge.skins(figure)):

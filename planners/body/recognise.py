@@ -129,7 +129,9 @@ def _upright(bones: Bones, limbs: list[Limb], up: Floats, forward: Floats, given
     height = bones.heads @ up
     low = height.min() + 0.3 * np.ptp(height) if limbs else 0.0
     downward = [x for x in limbs if height[x.bones[0]] - height[x.bones[2]] > 0.7 * x.span and height[x.bones[2]] < low]
-    downward = [limb for limb in downward if hint(bones.names[limb.bones[1]]).parts.isdisjoint(ARM)]
+    # Without legs, a hanging arm or finger would pass for one.
+    on_an_arm = [any("forearm" in hint(bones.names[b]).parts for b in line) for line in bones.lineages]
+    downward = [limb for limb in downward if not on_an_arm[limb.bones[2]]]
     legs = _best_pair(bones, downward, LEG, up, given)
     if legs is None:
         raise _missing("pair of legs with a thigh, a knee and a foot")
@@ -192,7 +194,9 @@ def _head(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> int:
     forks = [bone for bone in choices if len(bones.children[bone]) > 1]
     trunk = (shoulders.mean(axis=0) - bones.heads[roles["thigh.L"]]) @ up
     below_the_crown = [bone for bone in choices[1:] if offsets[bone] @ up < 0.5 * trunk]
-    return forks[0] if forks else [choices[0], *below_the_crown][-1]
+    head = forks[0] if forks else [choices[0], *below_the_crown][-1]
+    # A face rig's root often lies on the head's own joint.
+    return next(bone for bone in choices if length(offsets[bone] - offsets[head]) < 0.05 * abs(trunk) or bone == head)
 
 
 def _hips(bones: Bones, roles: dict[str, int]) -> int:
