@@ -16,7 +16,7 @@ from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.progress import Progress
 from . import lookup, obstacles, records, settings, skins, takes, timeline
-from .rig import Rig, read_leeway, read_pose, read_rig
+from .rig import Rig, read_pose, read_rig
 
 RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
 GRID = 0.25  # the region snaps to this, so that a chain of reaches shares one tree
@@ -27,7 +27,6 @@ class Capture:
     rig: Rig
     limits: JointLimits
     pose: Floats  # (bones, 4, 4)
-    leeway: Floats
     previous: Floats | None  # one frame earlier, if it is moving
     at_rest: bool
     world: World
@@ -49,11 +48,11 @@ def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.Selection
 def capture(armature: Any, selection: obstacles.Selection, steps: int) -> Capture:
     """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame."""
     frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
-    animated, leeway = takes.moves_bones(armature), read_leeway(armature)
+    animated = takes.moves_bones(armature)
     unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
     world = obstacles.capture_world(selection, rig.to_plan, _region(rig, pose), steps)
     captured = Capture(
-        rig, settings.joint_limits(armature), pose, leeway, None, unposed and not animated, world, timeline.interval()
+        rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval()
     )
     if (
         animated and steps and all(frame != motion["end"] for motion in records.motions(armature))

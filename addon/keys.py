@@ -15,6 +15,7 @@ from ..planners.arrays import Floats, Ints
 from ..planners.body.roles import in_words
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
+from ..planners.motion.timing import minimum_jerk
 from . import curves, rigify, settings, transforms
 from .rig import Rig
 from .timeline import TRANSFORM
@@ -22,6 +23,7 @@ from .timeline import TRANSFORM
 STILL = -1  # the joint of a bone that stays where it is
 # A smaller change is not keyed. The first is in an adult's metres, and the others in their channels' units.
 LEAST_SHIFT, LEAST_TURN, LEAST_STRETCH = 4e-4, 1e-5, 1e-3
+LEEWAY_KEYS = 10
 SHEAR = 2e-4
 
 
@@ -83,6 +85,10 @@ class Handles:
         }
         return cls(rig, held | joints, animated)
 
+    @property
+    def bones(self) -> list[int]:
+        return sorted(self.joints)
+
     def ancestors(self, bone: int) -> list[int]:
         return self.rig.lineages[bone][-2::-1]
 
@@ -113,12 +119,17 @@ class Poses:
     start: Floats  # (bones, 4, 4)
     end: Floats | None  # the user's pose on the last key, if the motion blends into it
     blend: Floats  # (keys,): how far each bone has gone from its place at the start to its place there
-    leeways: tuple[Floats, ...]  # from `read_leeway`, at the start and perhaps at the end
+    start_leeway: Floats | None = None  # of the keyed bones, from `read_leeway`
+    end_leeway: Floats | None = None
 
-    def before_constraints(self, bones: Ints) -> Floats:
-        """(keys, bones, 4, 4): where their channels must put them."""
-        first, last = self.leeways[0][bones], self.leeways[-1][bones]
-        return self.of(bones) @ (first + self.blend[:, None, None, None] * (last - first))
+    def leeway(self) -> Floats:
+        """(keys, keyed bones, 4, 4). It fades, as a rig's IK is most exact when it starts from the answer."""
+        fading = 1 - minimum_jerk(np.arange(len(self.frames)) / min(LEEWAY_KEYS, len(self.frames) - 1))
+        total = np.eye(4)
+        for leeway, weights in ((self.start_leeway, fading), (self.end_leeway, fading[::-1])):
+            if leeway is not None:
+                total = total + weights[:, None, None, None] * (leeway - np.eye(4))
+        return total
 
     def of(self, bones: Ints) -> Floats:
         """(keys, bones, 4, 4)."""
@@ -145,11 +156,11 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
     it does in the (1 or keys, bones, 4, 4) poses `seen`. Evaluating the keys and calling again converges on that.
     """
     handles, rig = poses.handles, poses.handles.rig
-    keyed = np.array(sorted(handles.joints))
+    keyed = np.array(handles.bones)
     parents = rig.parents[keyed]
     anchors = np.array([handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
     wanted, outer = (
-        poses.before_constraints(keyed),
+        poses.of(keyed) @ poses.leeway(),
         np.broadcast_to(seen[:, parents], (len(frames), len(keyed), 4, 4)).copy(),
     )
     led = anchors >= 0

@@ -14,7 +14,7 @@ from .movers import Restlessness
 from .rig import Rig, evaluated, read_pose
 
 FAR, TURNED = 0.002, np.radians(1.5)  # metres in an adult, and radians
-IK_SLACK = 15  # a rig's own IK puts elbows and knees a little elsewhere, so what it plays is verified again
+IK_SLACK = 25  # a rig's own IK puts elbows and knees a little elsewhere, so what it plays is verified again
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # rigs spread their twist as they like
 
 

@@ -1,5 +1,6 @@
 """An armature as arrays, and the humanoid in it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -88,23 +89,18 @@ def read_pose(armature: Any) -> Floats:
     return matrices(evaluated(armature).pose.bones, "matrix")
 
 
-def read_leeway(armature: Any) -> Floats:
-    """(bones, 4, 4): from each bone as it is evaluated to where its own channels put it, before any constraint.
+def read_leeway(armature: Any, wanted: Iterable[int]) -> Floats:
+    """(wanted, 4, 4): from bones as they are evaluated to where their own channels put them, before any constraint.
 
     IK turns the controls at a limb's root. Keying them as they are evaluated would change how they play elsewhere.
     """
-    bones = evaluated(armature).pose.bones
-    if not any(bone.constraints for bone in bones):
-        return np.tile(np.eye(4), (len(bones), 1, 1))
-    own = []
-    for bone in bones:
-        above = (
-            {"parent_matrix": bone.parent.matrix, "parent_matrix_local": bone.parent.bone.matrix_local}
-            if bone.parent
-            else {}
-        )
-        own.append(bone.bone.convert_local_to_pose(bone.matrix_basis, bone.bone.matrix_local, **above))
-    return rotations.undo(matrices(bones, "matrix")) @ np.array(own, float)
+    bones, pairs = list(evaluated(armature).pose.bones), []
+    for bone in (bones[index] for index in wanted):
+        parent = bone.parent
+        above = {"parent_matrix": parent.matrix, "parent_matrix_local": parent.bone.matrix_local} if parent else {}
+        pairs.append((bone.matrix, bone.bone.convert_local_to_pose(bone.matrix_basis, bone.bone.matrix_local, **above)))
+    shown, own = np.array(pairs, float).swapaxes(0, 1)
+    return rotations.undo(shown) @ own
 
 
 def read_rig(armature: Any) -> Rig:

@@ -186,23 +186,17 @@ def _carry_out(order: _Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
         known = max(len(motion.frames), round(reaching.LONGEST / timeline.interval()))
 
     end, legs = order.start + len(motion.frames) - 1, [(situation, motion)]
-    poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)), (captured.leeway,))
+    poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)))
     paths = [captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides]
     note = {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
     with _in_world_terms(captured.rig):
         if writer.last_user_frame(armature, handles) > end:
-            onward, way, theirs, leeway = yield from _rejoin(
-                order, captured, replace(situation, frames=motion.frames[-1]), end
-            )
+            onward, way, theirs = yield from _rejoin(order, captured, replace(situation, frames=motion.frames[-1]), end)
+            with timeline.visiting(end + len(way.frames) - 1, armature):
+                poses = replace(poses, end_leeway=read_leeway(armature, handles.bones))
             legs.append((onward, way))
             blend = timing.minimum_jerk(np.arange(1 - len(motion.frames), len(way.frames)) / (len(way.frames) - 1))
-            poses = replace(
-                poses,
-                frames=np.concatenate([motion.frames, way.frames[1:]]),
-                end=theirs,
-                blend=blend,
-                leeways=(captured.leeway, leeway),
-            )
+            poses = replace(poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend)
         with timeline.visiting(order.start, armature) as snapshot:
             action = writer.write(armature, poses, order.start, note, partial(_verify, legs))
             snapshot.release(armature)
@@ -222,8 +216,8 @@ def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:
 
 def _rejoin(
     order: _Order, captured: Capture, arrived: Situation, end: int
-) -> jobs.Request[tuple[Situation, Motion, Floats, Floats]]:
-    """The way back into the user's own later keys: where it begins, the motion, and their last pose and leeway."""
+) -> jobs.Request[tuple[Situation, Motion, Floats]]:
+    """The way back into the user's own later keys: where it begins, the motion, and their pose at its end."""
     armature, take = order.armature, records.active(order.armature)
     overwritten = (records.record_of(take).until if take else None) or end
     for seconds in REJOINING:
@@ -232,8 +226,7 @@ def _rejoin(
             world = (
                 captured.world if captured.world.is_timeless else capture(armature, order.selection, resume - end).world
             )
-            theirs = playback.play(armature, np.array([resume + 1, resume]))[::-1]
-            leeway = read_leeway(armature)
+            theirs = playback.play(armature, np.array([resume, resume + 1]))
         onward = replace(arrived, previous=None, at_rest=False, world=world)
         try:
             way = yield partial(plan_rejoin, onward, captured.rig.frames(theirs), resume - end, resume, order.seed)
@@ -241,4 +234,4 @@ def _rejoin(
         except PlanError as refusal:
             if refusal.status == "cancelled" or seconds == REJOINING[-1]:
                 raise
-    return onward, way, theirs[0], leeway
+    return onward, way, theirs[0]

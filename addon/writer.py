@@ -12,6 +12,7 @@ import numpy as np
 from ..planners.arrays import Floats
 from . import curves, keys, playback, records, takes, timeline
 from .keys import Handles, Poses, Track
+from .rig import read_leeway
 from .splice import Splice
 from .timeline import TRANSFORM
 
@@ -42,6 +43,7 @@ def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any], verif
     """
     frames = start + np.arange(len(poses.frames), dtype=float)
     firsts = {name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()}
+    poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
     tracks = keys.tracks(armature, poses, frames, poses.start[None], firsts)
     with ExitStack() as rollback:
         take, record = _open(armature, poses.handles, rollback)
