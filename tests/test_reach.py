@@ -18,6 +18,12 @@ def bend(places, *roles):
     return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
 
 
+def test_the_judge_sees_an_arm_pass_through_a_sheet(figure):
+    take = api.reach(figure, OPEN, hand="R")
+    sheet = scenes.mesh("Sheet", [(-1, -0.4, 0), (1, -0.4, 0), (1, -0.4, 2), (-1, -0.4, 2)], [range(4)])
+    assert judge.depth(figure, judge.frames(take), [sheet], step=4) > 0.008
+
+
 def test_an_open_reach_looks_like_a_persons(figure):
     take = api.reach(figure, OPEN, hand="R")
     assert_sound(figure, [take], target=OPEN)

@@ -144,16 +144,17 @@ def why_none(comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Gener
     frames = space.frames(tried[alone.cost(tried).argmin()])
     distance, angle = comfort.misses(frames)
     own = alone.space.contacts(frames[None, None], 0.0, linearise.SELF_ROOM)
-    if not (linearise.shortfalls(space, own) > 0.001 * space.size).any():  # else the body is in its own way
-        if angle > ALIGNED and distance < 0.03 * space.size:
-            return PlanError(
-                "out_of_reach",
-                f"The wrist cannot turn to match {what}: it falls {np.degrees(angle):.0f}° short. The fingers go along "
-                "the target's -Y and the palm faces its -Z. Turn or move the target, or switch Align off.",
-                comfort.focus,
-            )
-        if distance > EXACT * space.size:
-            return out_of_reach(what, float(distance), comfort.focus)
+    in_its_own_way = (linearise.shortfalls(space, own) > 0.001 * space.size).any()
+    is_near = distance < NEAR_ENOUGH / 2 * space.size
+    if angle > ALIGNED and is_near and not in_its_own_way:
+        return PlanError(
+            "out_of_reach",
+            f"The wrist cannot turn to match {what}: it falls {np.degrees(angle):.0f}° short. The fingers go along "
+            "the target's -Y and the palm faces its -Z. Turn or move the target, or switch Align off.",
+            comfort.focus,
+        )
+    if distance > EXACT * space.size and not (is_near and in_its_own_way):
+        return out_of_reach(what, float(distance), comfort.focus)
     contacts = space.contacts(frames[None, None], linearise.ROOM, linearise.SELF_ROOM)
     if not len(contacts.gap):
         return PlanError("out_of_budget", f"Found no posture for {what}. Try another seed.", comfort.focus)
