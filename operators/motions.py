@@ -118,7 +118,7 @@ class WAYPOSE_OT_relax(Planning, bpy.types.Operator):
 
 
 def _has_take(operator: Any, context: Any, takes_of: Any) -> bool:
-    operator.poll_message_set("Nothing has been planned yet")
+    operator.poll_message_set("Nothing has been planned yet, or it has been pushed to the NLA")
     return any(obj.type == "ARMATURE" and takes_of(obj) for obj in context.scene.objects)
 
 

@@ -84,6 +84,15 @@ def test_any_size_under_a_turned_parent(figure, scale):
     assert (take.frame_end - 1) / 30 == pytest.approx(1.15 * np.abs(scale).mean() ** 0.5, rel=0.2)
 
 
+def test_a_stout_body_lets_its_arms_hang(figure):
+    for vertex in judge.skins(figure)[0].data.vertices:
+        if abs(vertex.co.x) < 0.175 and 1.1 < vertex.co.z < 1.45:
+            vertex.co.x *= 1.35
+    places = judge.joints(figure, [api.relax(figure).frame_end])
+    arm = (places["hand.L"] - places["upper_arm.L"])[0]
+    assert arm[0] < 0.25 * -arm[2]
+
+
 def test_gear_on_a_bone_is_part_of_the_body(figure):
     pack = scenes.box("Pack", (-0.15, 0.12, 1.0), (0.15, 0.4, 1.45))
     place = pack.matrix_world.copy()

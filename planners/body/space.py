@@ -164,8 +164,12 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> 
     seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
     planted = np.zeros(len(frames), bool)
     planted[slice(UPPER_BODY) if seated else FEET] = True
-    eases = Eases(_rests(body, frames, tree), _pair_gaps(body, frames), np.empty((0, 4)), planted)
     coordinates = build_coordinates(skeleton, channels, limits, seated)
+    # A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
+    hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
+    upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], skeleton.named("upper_arm"))
+    gaps = np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
+    eases = Eases(_rests(body, frames, tree), gaps, np.empty((0, 4)), planted)
     return BodySpace(body, stance, coordinates, build_balance(skeleton, body.shapes, frames, seated), eases, tree)
 
 
