@@ -58,6 +58,11 @@ def strip_curves(strips: Sequence[Any]) -> Iterator[Any]:
             yield from bag.fcurves
 
 
+def all_curves(owner: Any) -> list[Any]:
+    """Those of the active action and of the NLA strips that play."""
+    return [*active_curves(owner), *strip_curves(playing_strips(owner))]
+
+
 def is_live(curve: Any) -> bool:
     return not (curve.mute or (curve.group and curve.group.mute) or curve.is_empty)
 

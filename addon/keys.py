@@ -52,10 +52,10 @@ class Handles:
 
     @classmethod
     def of(cls, armature: Any, rig: Rig) -> "Handles":
-        playing = [*curves.active_curves(armature), *curves.strip_curves(curves.playing_strips(armature))]
+        playing = curves.all_curves(armature)
         animated = frozenset(curve.data_path for curve in playing)
         bones, skeleton = armature.pose.bones, rig.figure.skeleton
-        carriers = rig.members[skeleton.carriers]
+        carriers = rig.carriers
         if rigify.is_generated(armature):
             named = rigify.controls(armature, dict(zip(skeleton.names, (rig.names[b] for b in carriers), strict=True)))
             joints = {rig.index[name]: skeleton.index[joint] for name, joint in named.items()}
@@ -99,7 +99,7 @@ class Handles:
             if above in self.joints:
                 return above
             if rig.riders[above] >= 0:
-                return int(rig.members[rig.figure.skeleton.carriers[rig.riders[above]]])
+                return int(rig.carriers[rig.riders[above]])
         return -1
 
     def joint_of(self, bone: int) -> int:

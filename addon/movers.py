@@ -46,7 +46,7 @@ class Restlessness:
     def may_be_moved(self, obj: Any) -> bool:
         """Whether its place may change, whatever its shape does."""
         animation = obj.animation_data
-        playing = [*curves.active_curves(obj), *curves.strip_curves(curves.playing_strips(obj))]
+        playing = curves.all_curves(obj)
         playing += animation.drivers if animation else []
         own = obj.constraints or obj.rigid_body or any(c.data_path.removeprefix("delta_") in TRANSFORM for c in playing)
         if own or obj.parent is None:

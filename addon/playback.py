@@ -44,7 +44,7 @@ def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
         for matrix, frame in zip(path, frames.tolist(), strict=True):
             timeline.go_to(int(frame))
             matrix[:] = evaluated(armature).matrix_world
-    corners = rig.rest[rig.members[rig.figure.skeleton.carriers], :, 3].T
+    corners = rig.rest[rig.carriers, :, 3].T
     drift = np.abs((rig.to_plan @ path - rig.placement) @ corners).max(axis=(1, 2))
     if (moved := drift > FAR * rig.figure.skeleton.size).any():
         cause = (
@@ -73,7 +73,7 @@ def errors(rig: Rig, seen: Floats, planned: Floats, loosely: bool) -> Floats:
 def defeat(armature: Any, handles: Handles, joint: int, frame: float) -> PlanError:
     """The refusal for a joint that does not follow its keys."""
     rig, bones = handles.rig, armature.pose.bones
-    own = int(rig.members[rig.figure.skeleton.carriers[joint]])
+    own = int(rig.carriers[joint])
     suspects = [
         *(bone for bone, rides in handles.joints.items() if rides == joint),
         own,

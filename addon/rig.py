@@ -62,6 +62,11 @@ class Rig:
         return lineages(self.parents)
 
     @cached_property
+    def carriers(self) -> Ints:
+        """For each joint, the bone from which its frame is read."""
+        return self.members[self.figure.skeleton.carriers]
+
+    @cached_property
     def riders(self) -> Ints:
         """For each bone, the joint that it moves with, or -1."""
         riders = np.full(len(self.names), -1)

@@ -19,7 +19,6 @@ from bpy.props import (
 from ..planners.body.limits import RANGES, JointLimits, title
 from ..planners.body.roles import ROLES, in_words
 
-VERSION = 1
 HANDS = (
     ("auto", "Auto", "Use the nearer hand, or the other if that one cannot"),
     ("L", "Left", "Use the left hand"),

@@ -17,7 +17,7 @@ from ..planners.manipulation.situation import Situation, starting_space, verify_
 from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
-from . import jobs, lookup, playback, records, skins, takes, timeline, writer
+from . import jobs, lookup, playback, records, settings, skins, takes, timeline, writer
 from .capture import Capture, capture, selection_for, target_of
 from .finishing import simplify_keys as simplify_keys
 from .keys import Handles, Poses
@@ -25,7 +25,7 @@ from .movers import Restlessness
 from .results import Model, Take, View
 from .rig import Rig, read_leeway, read_rig
 
-HANDS = ("auto", "L", "R", "both")
+HANDS = tuple(name for name, *_ in settings.HANDS)
 PLANNERS = ("auto", "rrt_connect")
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
 MEETING = 1.2  # times as long as a still target would take, for one that moves

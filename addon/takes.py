@@ -122,5 +122,5 @@ def _give_back(armature: Any, take: Any) -> None:
 
 
 def moves_bones(armature: Any) -> bool:
-    playing = [*curves.active_curves(armature), *curves.strip_curves(curves.playing_strips(armature))]
+    playing = curves.all_curves(armature)
     return any(curve.data_path.startswith("pose.bones") for curve in playing)
