@@ -1,5 +1,7 @@
 """The captured body: its shapes, kinematics, IK and space."""
 
+from itertools import pairwise
+
 import judge
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from waypose.planners.body import linearise, sampling
 from waypose.planners.body.arm_ik import Arm
 from waypose.planners.body.coordinates import ARM_IK, INDEX, indices
 from waypose.planners.body.kinematics import pose
-from waypose.planners.body.space import SLACK
+from waypose.planners.body.space import LONGEST_SWEEP, SLACK
 from waypose.planners.body.stance import FEET, plant
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.motion import timing
@@ -138,3 +140,11 @@ def test_each_kernel_is_compiled_for_one_signature(figure):
     scenes.bookcase()
     api.reach(figure, scenes.SHELF), api.relax(figure)
     assert {len(kernel.signatures) for kernel in compiled.KERNELS} == {1}
+
+
+def test_sweeping_an_edge_finds_what_every_step_would(space, rng):
+    poses = [q for q in space.sample(rng, 200) if space.is_valid(q)]
+    stepped, swept = (
+        [space._free_steps(a, b, 90, longest) for a, b in pairwise(poses)] for longest in (1, LONGEST_SWEEP)
+    )
+    assert swept == stepped and 0.1 < np.mean(np.array(swept) == 90) < 0.9

@@ -3,6 +3,9 @@
 A sphere must keep some clearance, but a body that rests on something, or touches its target, has none there. So
 each sphere's *ease* caps what is asked of it: the gap that it had at the start, or a touch at a target, plus a
 share of its distance from that place. A hand may thus lie on a table, but must rise as it leaves.
+
+Between two near poses a sphere's centre stays in the ball that has its two places as a diameter, as any arc of less
+than a half turn does. So one test of the sphere, grown by that ball, clears all the poses between.
 """
 
 import math
@@ -13,7 +16,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..compiled import inner, kernel, new_stack
 from ..geometry.queries import nearest_triangle
-from ..geometry.scalar import Vector, dot, place, row, subtract, unit
+from ..geometry.scalar import Vector, along, dot, place, row, subtract, unit
 from ..geometry.tree import Tree
 from .sphere_tree import SphereTree
 
@@ -27,6 +30,14 @@ class Eases(NamedTuple):
     pair_gaps: Floats  # (pairs,): their gaps at the start
     touches: Floats  # (n, 4): targets, and how far a sphere at one may overlap the scenery
     planted: Bools  # (joints,): those that never move, and are not tested against the scenery
+
+
+class Sweep(NamedTuple):
+    """One pose, or the move to it from another."""
+
+    frames: Floats
+    earlier: Floats
+    is_move: bool
 
 
 class Contacts(NamedTuple):
@@ -72,8 +83,19 @@ def _distance(a: Vector, b: Vector) -> float:
 
 
 @inner
+def _swept(sweep: Sweep, body: SphereTree, node: int) -> tuple[Vector, Vector]:
+    """A sphere's centre in the middle of a sweep, and the way from there to where it ends."""
+    joint, point = body.links[node, 0], row(body.spheres, node)
+    centre, half = place(sweep.frames, joint, point), (0.0, 0.0, 0.0)
+    if sweep.is_move:
+        half = along(half, subtract(centre, place(sweep.earlier, joint, point)), 0.5)
+        centre = subtract(centre, half)
+    return centre, half
+
+
+@inner
 def hits_scenery(
-    body: SphereTree, eases: Eases, tree: Tree, frames: Floats, margin: float, slack: float, slots: Floats
+    body: SphereTree, eases: Eases, tree: Tree, sweep: Sweep, margin: float, slack: float, slots: Floats
 ) -> bool:
     """Whether a sphere lacks its eased margin by more than `slack`. Given slots, fills them and says no."""
     spheres, links, _ = body
@@ -84,13 +106,13 @@ def hits_scenery(
         if planted[joint]:
             node = end
             continue
-        centre, radius, is_leaf = place(frames, joint, row(spheres, node)), spheres[node, 3], end == node + 1
+        (centre, half), radius, is_leaf = _swept(sweep, body, node), spheres[node, 3], end == node + 1
         ease = margin
         if is_leaf:
             ease = min(ease, rests[node, 3] + SLOPE * _distance(centre, row(rests, node)))
             for i in range(len(touches)):
                 ease = min(ease, SLOPE * max(_distance(centre, row(touches, i)) - radius, 0.0) - touches[i, 3])
-        within = max(radius + (margin if noting else ease) - slack, 0.0)
+        within = max(radius + (margin if noting else ease) - slack, 0.0) + math.sqrt(dot(half, half))
         triangle, way = nearest_triangle(tree, centre, within, not (noting and is_leaf))
         if triangle >= 0 and is_leaf:
             if not noting:
@@ -104,25 +126,27 @@ def hits_scenery(
 
 
 @inner
-def hits_itself(body: SphereTree, eases: Eases, frames: Floats, margin: float, slack: float, slots: Floats) -> bool:
+def hits_itself(body: SphereTree, eases: Eases, sweep: Sweep, margin: float, slack: float, slots: Floats) -> bool:
     """As `hits_scenery`, between parts of the body."""
     spheres, links, pairs = body
     stack, noting = new_stack(), len(slots) > 0
-    placed, centre = -1, (0.0, 0.0, 0.0)
+    placed, centre, half = -1, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
         if a != placed:  # pairs are sorted, and nearly all are far apart
-            placed, centre = a, place(frames, links[a, 0], row(spheres, a))
-        way = subtract(centre, place(frames, links[b, 0], row(spheres, b)))
-        if dot(way, way) > (spheres[a, 4] + spheres[b, 4] + margin) ** 2:
+            placed, (centre, half) = a, _swept(sweep, body, a)
+        other, other_half = _swept(sweep, body, b)
+        way, stray = subtract(centre, other), _distance(half, other_half) if sweep.is_move else 0.0
+        if dot(way, way) > (spheres[a, 4] + spheres[b, 4] + margin + stray) ** 2:
             continue
         ease = min(margin, eases.pair_gaps[pair])
         stack[0], stack[1], top = a, b, 2
         while top:
             top -= 2
             a, b = stack[top], stack[top + 1]
-            way = subtract(place(frames, links[a, 0], row(spheres, a)), place(frames, links[b, 0], row(spheres, b)))
-            gap = math.sqrt(dot(way, way)) - spheres[a, 4] - spheres[b, 4]
+            (own, own_half), (other, other_half) = _swept(sweep, body, a), _swept(sweep, body, b)
+            way, stray = subtract(own, other), _distance(own_half, other_half) if sweep.is_move else 0.0
+            gap = math.sqrt(dot(way, way)) - spheres[a, 4] - spheres[b, 4] - stray
             if gap >= (margin if noting else ease) - slack:
                 continue
             a_is_leaf, b_is_leaf = links[a, 1] == a + 1, links[b, 1] == b + 1
@@ -155,5 +179,6 @@ def _scan_each(
 ) -> None:
     for i in range(frames.shape[0]):
         for moment in range(frames.shape[1]):
-            hits_scenery(body, eases, tree, frames[i, moment], margin, 0.0, slots[i])
-            hits_itself(body, eases, frames[i, moment], self_margin, 0.0, slots[i])
+            pose = Sweep(frames[i, moment], frames[i, moment], i < 0)
+            hits_scenery(body, eases, tree, pose, margin, 0.0, slots[i])
+            hits_itself(body, eases, pose, self_margin, 0.0, slots[i])

@@ -29,6 +29,7 @@ SLACK = 0.0015  # by which a sphere may lack its clearance
 RESTING = 0.08  # gaps at the start are measured up to this
 FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
 
+LONGEST_SWEEP = 12  # steps of an edge; over more, a sphere's way is too far from an arc
 HIP_FLEXION, KNEE_FLEXION, ANKLE_FLEXION = np.radians([128, 148, 40])
 
 
@@ -46,6 +47,10 @@ class BodySpace:
     @property
     def start(self) -> Floats:
         return self.coordinates.start
+
+    @property
+    def bounds(self) -> Floats:
+        return self.coordinates.bounds
 
     @property
     def size(self) -> float:
@@ -67,15 +72,19 @@ class BodySpace:
         points = self.frames(configurations)[..., 3][:, self._landmarks].reshape(len(configurations), -1)
         return np.hstack([0.5 * points, 0.3 * configurations * self.coordinates.levers]) / self.size
 
+    def embed_travel(self, configurations: Floats) -> Floats:
+        """A cruder metric that needs no posing: about how far the skin moves, in an adult's metres."""
+        return configurations * self._travel_scales
+
     def is_valid(self, q: Floats) -> bool:
         q = self._checked(q)
-        return self._free_steps(q, q, 1) == 1
+        return self._free_steps(q, q, 1, 1) == 1
 
     def free_share(self, start: Floats, end: Floats) -> float:
         start, end = self._checked(start), self._checked(end)
         travel = (end - start) * self.coordinates.levers
-        steps = 1 + int(min(1e4, math.sqrt(travel @ travel) / (RESOLUTION * self.size)))
-        return self._free_steps(start, end, steps) / steps
+        steps = 1 + int(min(1e4, math.sqrt(travel.dot(travel)) / (RESOLUTION * self.size)))
+        return self._free_steps(start, end, steps, LONGEST_SWEEP) / steps
 
     def contacts(self, frames: Floats, margin: float, self_margin: float) -> Contacts:
         """What is within a margin, in an adult's metres, of (poses, moments, joints, 3, 4) frames."""
@@ -130,14 +139,18 @@ class BodySpace:
         )
 
     @cached_property
+    def _travel_scales(self) -> Floats:
+        return self.coordinates.levers / self.size
+
+    @cached_property
     def _landmarks(self) -> list[int]:
         skeleton = self.body.skeleton
         arms = [skeleton.index[f"{part}.{side}"] for side in SIDES for part in ARM]
         return [0, skeleton.index["head"], *arms, *map(skeleton.fingertip, SIDES)]
 
     @cached_property
-    def _free_steps(self) -> Callable[[Floats, Floats, int], int]:
-        scratch = np.empty_like(self.coordinates.offset), np.empty_like(self.start_frames), np.empty((0, 8))
+    def _free_steps(self) -> Callable[[Floats, Floats, int, int], int]:
+        scratch = np.empty_like(self.coordinates.offset), np.empty((2, *self.start_frames.shape)), np.empty((0, 8))
         fixed = (
             self.stance.linkage,
             self.rules,
@@ -147,7 +160,7 @@ class BodySpace:
             SLACK * self.size,
             scratch,
         )
-        return partial(unchecked(free_steps, *fixed, self.start, self.start, 1), *fixed)
+        return partial(unchecked(free_steps, *fixed, self.start, self.start, 1, 1), *fixed)
 
     def _checked(self, q: Floats) -> Floats:
         """The kernel checks no bounds, and must not be compiled anew for another type."""

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from ..arrays import Floats, Ints
 from ..compiled import inner, kernel
 from ..geometry.tree import Tree
-from .collision import Eases, hits_itself, hits_scenery
+from .collision import Eases, Sweep, hits_itself, hits_scenery
 from .kinematics import Linkage, pose_one
 from .sphere_tree import SphereTree
 
 ROUNDING = 1e-7
+WARY = 4  # single steps that are taken in a tight place before a sweep is tried again
 
 
 class Rules(NamedTuple):
@@ -74,26 +75,37 @@ def free_steps(
     start: Floats,
     end: Floats,
     steps: int,
+    longest: int,
 ) -> int:
     """How many of the equal steps from `start` to `end` are valid before the first that is not.
 
-    `scratch` is room for the channels and the frames, and an empty table of contacts.
+    Where the body has room, one swept test clears up to `longest` steps, and balance is checked at their end.
+    `scratch` is room for the channels and two sets of frames, and an empty table of contacts.
     """
     channels, frames, no_slots = scratch
     if not _within_limits(rules, end):  # the limits are convex, so the steps between need no such check
         return 0
-    for step in range(steps):
+    done, stride, newer, wary = 0, 1, 0, 0
+    while done < steps:
+        stride = min(stride, steps - done)
         for channel in range(len(channels)):
             channels[channel] = rules.offset[channel]
-        share = (step + 1) / steps
+        share = (done + stride) / steps
         for entry in range(len(rules.values)):
             i = rules.entries[entry, 0]
             channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)
-        pose_one(linkage, channels, frames)
+        sweep = Sweep(frames[newer], frames[1 - newer], stride > 1)
+        pose_one(linkage, channels, sweep.frames)
         if (
-            not _can_stand(rules, frames)
-            or hits_scenery(body, eases, tree, frames, 0.0, slack, no_slots)
-            or hits_itself(body, eases, frames, 0.0, slack, no_slots)
+            _can_stand(rules, sweep.frames)
+            and not hits_scenery(body, eases, tree, sweep, 0.0, slack, no_slots)
+            and not hits_itself(body, eases, sweep, 0.0, slack, no_slots)
         ):
-            return step
-    return steps
+            done, newer, wary = done + stride, 1 - newer, wary - 1
+            stride = stride if wary > 0 else min(stride + max(2, stride // 2), longest)
+        elif stride == 1:
+            break
+        else:
+            stride = stride // 2
+            wary = WARY if stride == 1 else 2
+    return done
