@@ -9,13 +9,39 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .errors import PlanError
     from .progress import Progress
-    from .search.connect import SearchSettings, rrt_connect
+    from .search.attractors import attractors
+    from .search.box import BoxSpace
+    from .search.connect import rrt_connect
+    from .search.experience import Experience
+    from .search.prm import prm
+    from .search.query import Path, SearchSettings
+    from .search.roadmap import Roadmap, RoadmapSettings, build_roadmap
+    from .search.rrt import rrt
+    from .search.sbl import sbl
     from .search.shorten import shortcut
-    from .search.space import Path, Space
+    from .search.space import Space
 
-__all__ = ["Path", "PlanError", "Progress", "SearchSettings", "Space", "rrt_connect", "shortcut"]
+__all__ = [
+    "BoxSpace",
+    "Experience",
+    "Path",
+    "PlanError",
+    "Progress",
+    "Roadmap",
+    "RoadmapSettings",
+    "SearchSettings",
+    "Space",
+    "attractors",
+    "build_roadmap",
+    "prm",
+    "rrt",
+    "rrt_connect",
+    "sbl",
+    "shortcut",
+]
 
-_HOMES = ("errors", "progress", "search.space", "search.connect", "search.shorten")
+_SEARCH = ("space", "box", "query", "rrt", "connect", "sbl", "shorten", "experience", "attractors", "roadmap", "prm")
+_HOMES = ("errors", "progress", *(f"search.{name}" for name in _SEARCH))
 
 
 def __getattr__(name: str) -> object:

@@ -88,3 +88,8 @@ def test_enabling_loads_nothing_heavy():
 
 def test_the_example_for_the_planners_runs():
     assert "waypoints; the right" in last_line_of(f"runpy.run_path({str(ROOT / 'examples/configuration_space.py')!r})")
+
+
+def test_the_planar_arm_is_planned_without_blender():
+    run = f"sys.modules.update(bpy=None, mathutils=None); runpy.run_path({str(ROOT / 'examples/planar_arm.py')!r})"
+    assert last_line_of(run).split() == ["[", "2.5", "0.", "0.", "]]"]

@@ -1,89 +1,60 @@
 """RRT-Connect."""
 
-import math
-from dataclasses import dataclass
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Floats
-from ..errors import PlanError
 from ..progress import Progress
-from .space import Path, Space
+from .query import Path, Query, SearchSettings, Seed
+from .space import Space
 from .tree import SearchTree
-
-BATCH = 64  # samples are drawn and embedded together, which is much cheaper per sample
-LEAST_ADVANCE = 0.1  # of a step; shorter edges only crowd the tree against an obstacle
-
-
-@dataclass(frozen=True)
-class SearchSettings:
-    step: float = 0.5
-    """The longest extension toward a sample, in the space's metric. Lower it for narrow passages."""
-    samples: int = 5000
-    """The budget. It counts work and not seconds, so a seed always gives the same answer."""
 
 
 def rrt_connect(
     space: Space,
-    start: Floats,
-    goals: Floats,
+    start: ArrayLike,
+    goals: ArrayLike,
     *,
-    seed: int | np.random.Generator = 0,
+    seed: Seed = 0,
     settings: SearchSettings | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Find a path from `start` to any of `goals`, which is one configuration or a stack of them.
+    """Grow one tree from the start and one from the goals (Kuffner and LaValle, 2000).
 
-    One tree grows from the start and one from the goals. In turn, one takes a step toward a random sample and
-    the other runs straight at the new node as far as it can (Kuffner and LaValle, "RRT-Connect: An Efficient
-    Approach to Single-Query Path Planning", 2000). The path is jagged: pass it to `shortcut`.
-
-    Raises `PlanError` if the start or every goal is invalid, or the budget runs out.
+    In turn, one takes a step toward a random sample and the other runs straight at the new node as far as it can.
+    This is the fastest of the planners that learn nothing, and the one to try first. A step of about half the way to
+    the goal does well; lower it for narrow passages.
     """
-    settings, progress, rng = settings or SearchSettings(), progress or Progress(), np.random.default_rng(seed)
-    start, goals = np.asarray(start, float), np.atleast_2d(np.asarray(goals, float))
-    if not space.is_valid(start):
-        raise PlanError("start_blocked", "The start configuration is not valid.")
-    usable = [i for i, goal in enumerate(goals) if space.is_valid(goal)]
-    if not usable:
-        raise PlanError("goal_blocked", "No goal configuration is valid.")
-    for i in usable:
-        if space.free_share(start, goals[i]) == 1:
-            return Path(np.array([start, goals[i]]), i, 0)
-
-    forward, backward = (SearchTree(roots, space.embed(roots)) for roots in (start[None], goals[usable]))
-    for drawn in range(settings.samples):
-        progress.tick()
-        if drawn % BATCH == 0:
-            samples = space.sample(rng, BATCH)
-            points = space.embed(samples)
-        grower, chaser = (forward, backward) if drawn % 2 else (backward, forward)
-        new, _ = _extend(space, grower, samples[drawn % BATCH], points[drawn % BATCH], settings.step, settings.step)
-        if new is None:
-            continue
-        met, arrived = _extend(space, chaser, grower.configurations[new], grower.points[new], math.inf, settings.step)
-        if arrived and met is not None:
-            first, second = (new, met) if grower is forward else (met, new)
-            there, back = forward.branch(first)[::-1], backward.branch(second)
-            waypoints = [forward.configurations[n] for n in there] + [backward.configurations[n] for n in back[1:]]
-            return Path(np.array(waypoints), usable[back[-1]], drawn + 1)
-    raise PlanError("out_of_budget", f"No path was found with {settings.samples} samples.")
+    query = Query.of(space, start, goals, seed, settings, progress)
+    return query.direct() or TwoTrees(query).search()
 
 
-def _extend(
-    space: Space, tree: SearchTree, q: Floats, point: Floats, furthest: float, step: float
-) -> tuple[int | None, bool]:
-    """Grow from the nearest node toward `q`. Gives the new node, if there is one, and whether it is `q`."""
-    near = tree.nearest(point)
-    origin, distance = tree.configurations[near], math.dist(point.tolist(), tree.points[near].tolist())
-    aim = q if distance <= furthest else origin + (q - origin) * (furthest / distance)
-    share = space.free_share(origin, aim)
-    if share == 1 and aim is q:
-        return tree.add(q, point, near), True
-    if share * min(distance, furthest) < LEAST_ADVANCE * step:
-        return None, False
-    # Stop short of an obstacle: a node that touches it can be left in few directions.
-    stop = aim if share == 1 else origin + (aim - origin) * (0.8 * share)
-    if share < 1 and not space.is_valid(stop):
-        return None, False
-    return tree.add(stop, space.embed(stop[None])[0], near), False
+class TwoTrees:
+    """The state of a search from both ends."""
+
+    def __init__(self, query: Query) -> None:
+        space = query.space
+        self.query, self.drawn = query, 0
+        self.forward, self.backward = SearchTree(space, query.start[None]), SearchTree(space, query.goals)
+
+    def search(self) -> Path:
+        """Go on with the space's own samples until the trees meet."""
+        for q, point in self.query.samples():
+            self.drawn += 1
+            grower = self.backward if self.drawn % 2 else self.forward
+            new, _ = grower.extend(q, point, self.query.settings.step)
+            if new is not None and (path := self.join(grower, new)):
+                return path
+        raise self.query.out_of_budget()
+
+    def join(self, grower: SearchTree, node: int) -> Path | None:
+        """Run the other tree at a node, and give the path if that makes one."""
+        chaser = self.backward if grower is self.forward else self.forward
+        q, point, step = grower.configurations[node], grower.points[node], self.query.settings.step
+        met, arrived = chaser.extend(q, point, step, whole_way=True)
+        if met is None or not arrived:
+            return None
+        first, second = (node, met) if grower is self.forward else (met, node)
+        there, back = self.forward.branch(first)[::-1], self.backward.branch(second)
+        waypoints = np.concatenate([self.forward.along(there), self.backward.along(back)])
+        waypoints = waypoints[np.append(True, (waypoints[1:] != waypoints[:-1]).any(axis=1))]
+        return Path(waypoints, self.query.numbers[back[-1]], self.drawn, (self.forward, self.backward))

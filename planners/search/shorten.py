@@ -1,4 +1,4 @@
-"""Shorten a path by random shortcuts."""
+"""Make a path simpler: shorter by random shortcuts, or just its corners."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,9 +7,11 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..progress import Progress
-from .space import Space, edge_lengths
+from .query import Seed
+from .space import Space, edge_lengths, is_free
 
 LEAST_GAIN = 0.01  # of the path's length; a smaller one is not worth its collision checks
+BEND = 0.06  # of a path's length: how far it may stray from the line between two corners
 
 
 def shortcut(
@@ -18,7 +20,7 @@ def shortcut(
     *,
     groups: Sequence[Ints] = (),
     attempts: int = 40,
-    seed: int | np.random.Generator = 0,
+    seed: Seed = 0,
     progress: Progress | None = None,
 ) -> Floats:
     """A valid path between the same ends that is no longer.
@@ -40,12 +42,25 @@ def shortcut(
     return _without_detours(space, path)
 
 
+def corners(space: Space, waypoints: Floats) -> Floats:
+    """The few waypoints between which a path is nearly straight and free, by incremental line fitting."""
+    points, kept = space.embed(waypoints), [0]
+    tolerance = BEND * np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+    for end in range(2, len(waypoints)):
+        offsets, line = points[kept[-1] + 1 : end] - points[kept[-1]], points[end] - points[kept[-1]]
+        nearest = np.clip(offsets @ line / (line @ line + 1e-300), 0, 1)[:, None] * line
+        bends = np.linalg.norm(offsets - nearest, axis=1).max() > tolerance
+        if bends or not is_free(space, waypoints[kept[-1]], waypoints[end]):
+            kept.append(end - 1)
+    return waypoints[[*kept, -1]]
+
+
 def _without_detours(space: Space, path: Floats) -> Floats:
     """Go from each waypoint to the furthest one that a straight line reaches."""
     kept = [0]
     while (here := kept[-1]) < len(path) - 1:
         later = range(len(path) - 1, here + 1, -1)
-        kept.append(next((i for i in later if space.free_share(path[here], path[i]) == 1), here + 1))
+        kept.append(next((i for i in later if is_free(space, path[here], path[i])), here + 1))
     return path[kept]
 
 
@@ -65,7 +80,7 @@ def _straightened(space: Space, path: Floats, begin: float, end: float, group: I
     gain = edge_lengths(space, old).sum() - edge_lengths(space, new).sum()
     if gain < LEAST_GAIN * marks[-1] or not space.is_valid(first):
         return path
-    if any(space.free_share(a, b) < 1 for a, b in pairwise(new)):
+    if not all(is_free(space, a, b) for a, b in pairwise(new)):
         return path
     return np.vstack([path[marks < begin], new, path[marks > end]])
 

@@ -1,6 +1,5 @@
-"""What a planner needs from a configuration space, and what it gives back."""
+"""What a planner needs from a configuration space."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +8,10 @@ from ..arrays import Floats
 
 
 class Space(Protocol):
-    """A convex set of vectors, some of them valid, in which motions are straight lines."""
+    """A convex set of vectors, some of them valid, in which motions are straight lines.
+
+    For the uniform, Halton and Sobol samplers it must also have `bounds`, the (2, dimensions) box round it.
+    """
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
         """(count, dimensions) configurations, which need not be valid."""
@@ -21,16 +23,11 @@ class Space(Protocol):
         """Whether a configuration is allowed."""
 
     def free_share(self, start: Floats, end: Floats) -> float:
-        """How much of the line from a valid `start` can be travelled: 1.0 if all of it."""
+        """How much of the line from a valid `start` can be travelled: 1.0 if all. The place reached is valid."""
 
 
-@dataclass(frozen=True, eq=False)
-class Path:
-    """Configurations joined by valid straight lines."""
-
-    waypoints: Floats  # (n, dimensions), from the start to a goal
-    goal: int  # which of the goals it ends at
-    samples: int  # how many the search drew
+def is_free(space: Space, start: Floats, end: Floats) -> bool:
+    return space.free_share(start, end) == 1
 
 
 def edge_lengths(space: Space, waypoints: Floats) -> Floats:

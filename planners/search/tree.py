@@ -1,8 +1,14 @@
 """A growing forest of configurations with nearest-neighbour search."""
 
+import math
+
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
+from .space import Space
+
+LEAST_ADVANCE = 0.1  # of a step; shorter edges only crowd the tree against an obstacle
+ROOT = -1
 
 
 class SearchTree:
@@ -12,31 +18,65 @@ class SearchTree:
     that beats a k-d tree, which would also need rebuilding.
     """
 
-    def __init__(self, roots: Floats, points: Floats) -> None:
+    def __init__(self, space: Space, roots: Floats) -> None:
+        self.space = space
         self.configurations: list[Floats] = []
         self.parents: list[int] = []
-        self.points = np.empty((256, points.shape[1]))
-        self._half_norms = np.empty(256)
+        points = space.embed(roots)
+        self.points = np.empty((64, points.shape[1]))
+        self._half_norms = np.empty(64)
         for q, point in zip(roots, points, strict=True):
-            self.add(q, point, -1)
+            self.add(q, point, ROOT)
+
+    def __len__(self) -> int:
+        return len(self.parents)
 
     def add(self, q: Floats, point: Floats, parent: int) -> int:
         node = len(self.parents)
         if node == len(self.points):
             self.points = np.concatenate([self.points, self.points])
             self._half_norms = np.concatenate([self._half_norms, self._half_norms])
-        self.points[node], self._half_norms[node] = point, point @ point / 2
+        self.points[node], self._half_norms[node] = point, point.dot(point) / 2
         self.configurations.append(q)
         self.parents.append(parent)
         return node
 
-    def nearest(self, point: Floats) -> int:
+    def nearest(self, point: Floats, among: Bools | None = None) -> tuple[int, float]:
+        """The nearest node, of all or of some, and its distance."""
         count = len(self.parents)
-        return int((self._half_norms[:count] - self.points[:count] @ point).argmin())
+        scores = self._half_norms[:count] - self.points[:count].dot(point)
+        node = int((scores if among is None else np.where(among, scores, np.inf)).argmin())
+        offset = self.points[node] - point
+        return node, math.sqrt(offset.dot(offset))
+
+    def extend(self, q: Floats, point: Floats, step: float, whole_way: bool = False) -> tuple[int | None, bool]:
+        """Grow one step, or as far as possible, from the nearest node toward `q`.
+
+        Gives the new node, if there is one, and whether it is `q`.
+        """
+        near, distance = self.nearest(point)
+        origin, aim = self.configurations[near], q
+        if distance > step and not whole_way:
+            aim, distance = origin + (q - origin) * (step / distance), step
+        share = self.space.free_share(origin, aim)
+        if share == 1 and aim is q:
+            return self.add(q, point, near), True
+        if share * distance < LEAST_ADVANCE * step:
+            return None, False
+        stop = aim if share == 1 else origin + (aim - origin) * share
+        return self.add(stop, self.space.embed(stop[None])[0], near), False
 
     def branch(self, node: int) -> list[int]:
         """The nodes from this one back to its root."""
         nodes = [node]
-        while self.parents[nodes[-1]] >= 0:
+        while self.parents[nodes[-1]] != ROOT:
             nodes.append(self.parents[nodes[-1]])
         return nodes
+
+    def along(self, nodes: list[int]) -> Floats:
+        return np.array([self.configurations[node] for node in nodes])
+
+    def edges(self) -> Floats:
+        """(n, 2, dimensions): the ends of each."""
+        kept = np.flatnonzero(np.array(self.parents) != ROOT)
+        return np.array(self.configurations)[np.column_stack([np.array(self.parents)[kept], kept])]

@@ -1,0 +1,69 @@
+"""Solved tasks, each kept as a few attractor points, and the metric by which a new task recalls them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats
+from ..errors import PlanError
+from .shorten import corners
+from .space import Space, edge_lengths
+
+MOST_TASKS = 200  # the oldest give way
+SAME_TASK = 0.04  # of a path's length: a task as near as this to an old one replaces it
+NOTHING = np.empty((0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    waypoints: Floats  # the start, the attractors, and the goal
+    surroundings: Floats  # (places, measures)
+
+
+class Experience:
+    """Tasks to guide `attractors`.
+
+    The distance between two tasks adds those between their starts, their goals and their *surroundings*. These are
+    any numbers that describe the nearby obstacles, in the units of the space's metric, with one row for each of some
+    places from the start to the goal. A task also serves backwards.
+    """
+
+    def __init__(self, tasks: Iterable[Task] = ()) -> None:
+        self._keep(list(tasks))
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def learn(self, space: Space, waypoints: ArrayLike, surroundings: ArrayLike = NOTHING) -> None:
+        """Remember a path. A smooth one that keeps clear of the obstacles will guide best."""
+        waypoints, surroundings = np.asarray(waypoints, float), np.atleast_2d(np.asarray(surroundings, float))
+        task = Task(corners(space, waypoints), surroundings)
+        if len(task.waypoints) > 2:
+            distances = self._distances(space, waypoints[0], waypoints[-1:], surroundings).min(axis=(0, 2))
+            others = np.flatnonzero(distances > SAME_TASK * edge_lengths(space, waypoints).sum())
+            self._keep([*(self.tasks[i] for i in others), task][-MOST_TASKS:])
+
+    def recall(self, space: Space, start: Floats, goals: Floats, surroundings: ArrayLike, count: int) -> list[Floats]:
+        """The waypoints of the most similar tasks, best first, each turned to run from this start."""
+        distances = self._distances(space, start, goals, np.atleast_2d(np.asarray(surroundings, float))).min(axis=2)
+        best = distances.min(axis=0).argsort()[:count].tolist()
+        return [self.tasks[i].waypoints[:: 1 if distances[0, i] <= distances[1, i] else -1] for i in best]
+
+    def _keep(self, tasks: list[Task]) -> None:
+        self.tasks = tuple(tasks)
+        self._ends = np.array([[task.waypoints[end] for task in tasks] for end in (0, -1)])
+        self._surroundings = np.array([[task.surroundings[::way] for task in tasks] for way in (1, -1)])
+
+    def _distances(self, space: Space, start: Floats, goals: Floats, surroundings: Floats) -> Floats:
+        """(2, tasks, goals): from each task forwards and backwards."""
+        if not self.tasks:
+            return np.empty((2, 0, len(goals)))
+        if (self._ends.shape[2:], self._surroundings.shape[2:]) != (start.shape, surroundings.shape):
+            raise PlanError("bad_input", "The experience is of a space, or of surroundings, with another shape.")
+        points = space.embed(np.vstack([start, goals, *self._ends]))
+        asked, known = points[: 1 + len(goals)], points[1 + len(goals) :].reshape(2, len(self), 1, -1)
+        apart = np.linalg.norm(known - asked, axis=-1)
+        changes = np.sqrt(((self._surroundings - surroundings) ** 2).sum(axis=(2, 3)))
+        return apart[:, :, :1] + apart[::-1, :, 1:] + changes[..., None]

@@ -1,0 +1,191 @@
+"""A graph of configurations that serves many queries, and remembers which of its edges are free."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice, pairwise
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import PlanError
+from ..progress import Progress
+from .query import Seed
+from .samplers import SAMPLERS
+from .shorten import corners
+from .space import Space, edge_lengths, is_free
+from .tree import SearchTree
+
+# What is known of an edge. The last two are what the first two become when something changes near it.
+FREE, BLOCKED, WAS_FREE, WAS_BLOCKED = range(4)
+DOUBT = np.array([1.0, np.inf, 1.5, 6.0])  # by that state: how many times its length an edge is expected to cost
+TRIES = 40  # samples for each node that is wanted, after which a cramped space keeps what it has
+
+
+@dataclass(frozen=True)
+class RoadmapSettings:
+    nodes: int = 1000
+    neighbours: int = 6
+    """Each node gets edges to this many of the nearest."""
+    step: float = 0.5
+    """The longest edge of the first tree and of a learned path, in the space's metric."""
+    sampler: str = "coupled"
+    """"coupled" is the space's own. "uniform", "halton" and "sobol" fill its `bounds`. "gaussian" and "bridge" add
+    to its own samples as many near obstacles, and in narrow passages."""
+
+    def __post_init__(self) -> None:
+        if self.sampler not in SAMPLERS:
+            raise PlanError("bad_input", f"`sampler` must be one of {', '.join(SAMPLERS)}, not {self.sampler!r}.")
+        if not (all(isinstance(n, Integral) and n > 0 for n in (self.nodes, self.neighbours)) and self.step > 0):
+            raise PlanError("bad_input", f"`nodes`, `neighbours` and `step` must be positive, unlike those of {self}.")
+
+
+class Roadmap:
+    """Nodes and edges, which only ever grow in number.
+
+    A blocked edge is kept, because its obstacle may move away. A node has no state of its own: it is blocked when
+    all of its edges are. When the scene changes, call `recheck` (Kallmann and Matarić, 2004).
+    """
+
+    def __init__(self, space: Space, nodes: Floats, edges: Ints, settings: RoadmapSettings | None = None) -> None:
+        self.settings = settings or RoadmapSettings()
+        self.nodes = nodes  # (n, dimensions)
+        self.edges = edges  # (m, 2)
+        self.states: NDArray[np.int8] = np.full(len(edges), WAS_FREE, np.int8)
+        self.points = space.embed(nodes)
+
+    @property
+    def free(self) -> Bools:
+        """Which edges were free when they were last checked."""
+        return self.states == FREE
+
+    @property
+    def blocked(self) -> Bools:
+        return self.states == BLOCKED
+
+    def recheck(self, touched: Bools | None = None) -> None:
+        """Cast doubt on some edges, or on all. Each is checked again if a query comes to need it."""
+        self.states |= np.int8(WAS_FREE) * (True if touched is None else np.asarray(touched, bool))
+
+    def learn(self, space: Space, waypoints: ArrayLike) -> None:
+        """Add a path, so that similar queries find the way ready. What lies on nodes already there is not added."""
+        waypoints, step, count = corners(space, np.asarray(waypoints, float)), self.settings.step, len(self.nodes)
+        parts = 1 + (edge_lengths(space, waypoints) // step).astype(int)
+        lines = [np.linspace(a, b, n, endpoint=False) for (a, b), n in zip(pairwise(waypoints), parts, strict=True)]
+        dense = np.vstack([*lines, waypoints[-1]])
+        points = space.embed(dense)
+        distances = cdist(points, self.points)
+        is_new = distances.min(axis=1) > 0.05 * step
+        numbers = np.where(is_new, count + is_new.cumsum() - 1, distances.argmin(axis=1))
+        self.nodes, self.points = np.vstack([self.nodes, dense[is_new]]), np.vstack([self.points, points[is_new]])
+        along = np.column_stack([numbers[:-1], numbers[1:]])
+        self._connect(space, np.vstack([along, self._neighbourhoods(count)]), Progress())
+
+    def is_blocked(self, edge: int) -> bool:
+        return bool(self.states[edge] == BLOCKED)
+
+    def is_open(self, space: Space, edge: int, start: int) -> bool:
+        """Whether an edge can be travelled from its valid end `start`. It is checked only if that is not known."""
+        if self.states[edge] >= WAS_FREE:
+            end = self.edges[edge].sum() - start
+            if space.is_valid(self.nodes[end]):
+                self.states[edge] = FREE if is_free(space, self.nodes[start], self.nodes[end]) else BLOCKED
+            else:
+                self.states[self.leaving(end)[0]] = BLOCKED
+        return bool(self.states[edge] == FREE)
+
+    def distances(self, points: Floats) -> Floats:
+        """(points, nodes), squared."""
+        return self._norms - 2 * points.dot(self.points.T) + (points * points).sum(axis=1)[:, None]
+
+    def expected(self, costs: Floats) -> Floats:
+        """The edges' costs, raised for those in doubt, and infinite for the blocked."""
+        return (costs + 1e-12) * DOUBT[self.states]
+
+    def costs_to(self, nodes: list[int], costs: Floats) -> Floats:
+        """The cost of the cheapest way from each node to any of some."""
+        edges, graph = self._arcs
+        graph.data = costs[edges]
+        return dijkstra(graph, indices=nodes, min_only=True)
+
+    def leaving(self, node: int) -> tuple[Ints, Ints]:
+        """A node's edges, and the nodes at their other ends."""
+        edges, graph = self._arcs
+        span = slice(graph.indptr[node], graph.indptr[node + 1])
+        return edges[span], graph.indices[span]
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return np.linalg.norm(self.points[self.edges[:, 0]] - self.points[self.edges[:, 1]], axis=1)
+
+    @cached_property
+    def _norms(self) -> Floats:
+        return (self.points**2).sum(axis=1)
+
+    @cached_property
+    def _arcs(self) -> tuple[Ints, csr_array]:
+        """The edges in both directions as a sparse matrix, and which edge each of its entries is."""
+        starts, ends = np.vstack([self.edges, self.edges[:, ::-1]]).T
+        order, count = np.argsort(starts, kind="stable"), len(self.nodes)
+        firsts = np.searchsorted(starts[order], np.arange(count + 1))
+        graph = csr_array((np.ones(len(order)), ends[order].astype("i"), firsts.astype("i")), (count, count))
+        return np.tile(np.arange(len(self.edges)), 2)[order], graph
+
+    def _neighbourhoods(self, first: int) -> Ints:
+        """Pairs of each node from `first` on with its nearest."""
+        count, pairs = min(self.settings.neighbours + 1, len(self.nodes)), [np.empty((0, 2), int)]
+        for low in range(first, len(self.nodes), 256):
+            near = cdist(self.points[low : low + 256], self.points).argpartition(count - 1, axis=1)[:, :count]
+            pairs.append(np.column_stack([np.repeat(low + np.arange(len(near)), count), near.ravel()]))
+        return np.vstack(pairs)
+
+    def _connect(self, space: Space, pairs: Ints, progress: Progress) -> None:
+        """Add and check those of some edges that are new."""
+        key, pairs = (len(self.nodes), 1), np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1)
+        new = np.column_stack(np.divmod(np.setdiff1d(pairs @ key, self.edges @ key), len(self.nodes)))
+        states = []
+        for a, b in self.nodes[new]:
+            progress.tick()
+            states.append(FREE if space.is_valid(a) and is_free(space, a, b) else BLOCKED)
+        self.edges, self.states = np.vstack([self.edges, new]), np.append(self.states, np.array(states, np.int8))
+        for name in ("lengths", "_norms", "_arcs"):
+            self.__dict__.pop(name, None)
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Do now what the next query would have to do first."""
+        _ = self.lengths, self._norms, self._arcs
+
+
+def build_roadmap(
+    space: Space,
+    root: ArrayLike,
+    *,
+    seed: Seed = 0,
+    settings: RoadmapSettings | None = None,
+    progress: Progress | None = None,
+) -> Roadmap:
+    """Grow a tree from a valid configuration, and join each node to its neighbours (Kallmann and others, 2003).
+
+    Growing it, where the first roadmaps scattered their nodes (Kavraki and others, 1996), leaves none stranded.
+    """
+    settings, progress, root = settings or RoadmapSettings(), progress or Progress(), np.asarray(root, float)
+    if not space.is_valid(root):
+        raise PlanError("start_blocked", "The roadmap's root is not valid.")
+    tree = SearchTree(space, root[None])
+    batches = SAMPLERS[settings.sampler](space, np.random.default_rng(seed), settings.step / 2)
+    samples = chain.from_iterable(zip(batch, space.embed(batch), strict=True) for batch in batches)
+    for q, point in islice(samples, TRIES * settings.nodes):
+        progress.tick()
+        if len(tree) == settings.nodes:
+            break
+        tree.extend(q, point, settings.step)
+    branches = np.column_stack([tree.parents, np.arange(len(tree))])[1:]
+    roadmap = Roadmap(space, np.array(tree.configurations), branches, settings)
+    roadmap.states[:] = FREE
+    roadmap._connect(space, roadmap._neighbourhoods(0), progress)
+    return roadmap
