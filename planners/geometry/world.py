@@ -1,5 +1,6 @@
 """The scenery that every planner collides against, indexed by time."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +24,10 @@ class Mesh:
     def bounds(self) -> Floats:
         """The low corner and the high one."""
         return np.array([[column.min(), column.max()] for column in self.vertices.T], float).T
+
+    @cached_property
+    def checksum(self) -> int:
+        return zlib.crc32(np.ascontiguousarray(self.faces), zlib.crc32(np.ascontiguousarray(self.vertices)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +101,12 @@ class Scenery:
         triangles = np.concatenate([np.empty((0, 3, 3)), *parts])
         finite = np.isfinite(triangles).all(axis=(1, 2))
         return build_tree(triangles, owners) if finite.all() else build_tree(triangles[finite], owners[finite])
+
+    @cached_property
+    def inventory(self) -> tuple[Ints, Floats]:
+        """A number for each obstacle that changes with its shape or its place, and the box round each."""
+        marks = [o.mesh.checksum << 30 ^ zlib.crc32(np.ascontiguousarray(o.matrix)) for o in self.obstacles]
+        return np.array(marks, np.int64), np.reshape([obstacle.bounds for obstacle in self.obstacles], (-1, 2, 3))
 
     def name_of(self, triangle: int) -> str:
         return self.obstacles[self.tree.owners[triangle]].name

@@ -22,7 +22,7 @@ from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from . import targets
 from .goals import find_goals, out_of_reach, refuse_if_enclosed, why_none
-from .routes import find_route
+from .routes import Leg
 from .situation import Situation, starting_space
 from .targets import Target
 
@@ -114,7 +114,7 @@ class _Attempt:
 
     def _among_still_things(self, comfort: Comfort, world: World) -> Motion | Collision:
         """A verified motion, or the collision of a mover with one that is otherwise sound."""
-        space, progress = comfort.space, self.progress
+        space, progress, router = comfort.space, self.progress, self.situation.router
         movers = {mover.name for mover in world.movers}
         busy = list(comfort.goals)
         supply = self._goals(comfort, world)
@@ -127,16 +127,18 @@ class _Attempt:
             costs = comfort.cost(goals)
             offered = goals[costs < costs.min() + NEARLY_AS_GOOD * 4**attempt]
             try:
-                path = find_route(space, offered, busy, budget, self.rng, progress)
+                path = router.route(Leg(space, world.static, offered, busy), budget, attempt > 0, self.rng, progress)
             except PlanError as refusal:
                 if refusal.status != "out_of_budget":
                     raise
                 continue
             progress.enter("Smoothing", 0.6)
-            motion = self._timed(space, smooth(space, path, busy, attempt, progress))
+            curve = smooth(space, path, busy, attempt, progress)
+            motion = self._timed(space, curve)
             progress.enter("Checking", 0.85)
             hit = first_collision(space, self.situation.world, motion, progress)
             if hit is None:
+                router.keep(curve, progress)
                 return motion
             if hit.obstacle in movers:
                 return hit

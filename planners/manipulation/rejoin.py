@@ -18,7 +18,7 @@ from ..motion.smoothing import smooth
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .reach import ROUTE_BUDGETS
-from .routes import find_route
+from .routes import Leg
 from .situation import Situation, starting_space
 
 FURTHEST = 0.45  # metres that an adult's stance may have travelled; more would be a skate, not a blend
@@ -42,12 +42,12 @@ def plan_rejoin(situation: Situation, theirs: Floats, steps: int, frame: int, se
             theirs[0, 0, :, 3],
         )
     rng, hit = np.random.default_rng(seed), None
-    goal = _nearest_valid(space, theirs[0], rng)
+    leg = Leg(space, situation.world.static, _nearest_valid(space, theirs[0], rng)[None], SIDES)
     moving = min(steps, round(LONGEST / situation.interval))
     shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
     for effort, budget in enumerate(ROUTE_BUDGETS[:3]):
         try:
-            path = find_route(space, goal[None], SIDES, budget, rng, progress)
+            path = situation.router.route(leg, budget, effort > 0, rng, progress)
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise

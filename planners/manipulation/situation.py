@@ -1,6 +1,6 @@
 """Where a motion begins."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ..motion.motion import Motion
 from ..motion.verify import blocked_start, first_collision
 from ..progress import Progress
 from .goals import find_goals
+from .routes import Router
 
 STANDING_FOOT = 0.45  # m/s in an adult: a foot that is slower can stop within a frame and not be seen to
 
@@ -33,6 +34,7 @@ class Situation:
     at_rest: bool  # it has never been posed or animated, so it may start from any pose
     world: World
     interval: float  # seconds between keys
+    router: Router = field(default_factory=Router)
 
 
 def starting_space(situation: Situation, progress: Progress) -> BodySpace:
