@@ -8,6 +8,8 @@ Every motion takes these options:
 - `seed`: the same request with the same seed gives the same keys.
 - `frame`: where it starts. By default that is the end of the character's last planned motion, or else the current
   frame. Starting inside planned motion replaces it from there on.
+- `planner`: how to search for a way round things. "auto" is the fastest of "rrt", "rrt_connect" and "sbl", which
+  learn nothing. "prm" uses the character's roadmap and "attractors" its earlier reaches. Both add to what is stored.
 - `obstacles`: a collection, or its name, to avoid instead of everything that is visible.
 - `exclude`: objects, or their names, to ignore.
 """
@@ -17,19 +19,23 @@ from typing import TypeAlias
 
 import bpy
 
-from .addon import jobs, lookup
-from .addon.results import Model, Take
+from .addon import jobs, lookup, settings
+from .addon.results import Model, RoadmapSummary, Take
 from .planners.errors import PlanError
 
 __all__ = [
     "Model",
     "PlanError",
+    "RoadmapSummary",
     "Take",
     "add_mannequin",
     "bone_map",
+    "build_roadmap",
     "capture",
     "clear",
     "demo_scene",
+    "forget",
+    "in_between",
     "push_to_nla",
     "reach",
     "relax",
@@ -72,7 +78,6 @@ def reach(
     A point or an empty is touched at that very spot, and a mesh on its nearest reachable surface. `hand` is "L",
     "R", "both", or "auto" for the nearer one that can. `align` turns the hand to match a target object: fingers
     along its -Y, palm facing its -Z. `arrive` is the frame of arrival; without it the pace is a natural one.
-    `planner` is "auto" or "rrt_connect", which are the same.
     """
     request = jobs.skills().reach(
         character,
@@ -92,13 +97,57 @@ def reach(
 def relax(
     character: Thing,
     *,
+    planner: str = "auto",
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    return jobs.run(jobs.skills().relax(character, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude))
+    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().relax(character, **options))
+
+
+def in_between(
+    character: Thing,
+    frame_start: int,
+    frame_end: int,
+    *,
+    planner: str = "auto",
+    seed: int = 0,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Replace the interpolation between two keyed poses by one that hits nothing.
+
+    Both poses stay exact, and nothing outside the range changes. Planted feet stay put, and a foot that moves is
+    lifted. Every bone that hits nothing keeps its own interpolation.
+    """
+    options = {"planner": planner, "seed": seed, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().in_between(character, frame_start, frame_end, **options))
+
+
+def build_roadmap(
+    character: Thing,
+    *,
+    postures: int = settings.POSTURES,
+    sampler: str = "coupled",
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> RoadmapSummary:
+    """Give the character a new roadmap for `planner="prm"`, where it stands on `frame`. It is saved with the file.
+
+    `sampler` is "coupled", "uniform", "halton", "sobol", "gaussian" or "bridge".
+    """
+    options = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().build_roadmap(character, postures=postures, sampler=sampler, **options))
+
+
+def forget(character: Thing) -> None:
+    """Drop the character's roadmap and attractors. Its keys stay as they are."""
+    settings.forget(lookup.character(character))
 
 
 def simplify(

@@ -12,6 +12,7 @@ from ..planners.body.stance import FEET
 from ..planners.geometry import rotations
 from ..planners.geometry.tree import build_tree
 from ..planners.geometry.world import World
+from ..planners.manipulation.routes import Router
 from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.progress import Progress
@@ -32,10 +33,12 @@ class Capture:
     world: World
     interval: float
 
-    def situation(self, progress: Progress) -> Situation:
+    def situation(self, progress: Progress, router: Router | None = None) -> Situation:
         previous = None if self.previous is None else self.rig.frames(self.previous)
         body, frames = self.rig.figure.body(progress), self.rig.frames(self.pose)
-        return Situation(body, self.limits, frames, previous, self.at_rest, self.world, self.interval)
+        return Situation(
+            body, self.limits, frames, previous, self.at_rest, self.world, self.interval, router or Router()
+        )
 
 
 def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.Selection:

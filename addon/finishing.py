@@ -13,6 +13,7 @@ from ..planners.manipulation.situation import verify_as_played
 from . import jobs, lookup, playback, records, simplify, takes, timeline
 from .capture import capture, selection_for
 from .keys import Handles
+from .orders import in_world_terms
 from .results import Take
 
 # Shares of the tolerance that each curve is given in turn. Errors add up along a limb, and keys may collide.
@@ -60,5 +61,5 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
                 snapshot.release(armature)
                 return Take(motions[0]["start"], motions[-1]["end"], take, {armature.name: take})
     assert refusal is not None
-    where = None if refusal.where is None else rig.to_world(np.array(refusal.where))
-    raise PlanError(refusal.status, f"The keys cannot be simplified. {refusal}", where)
+    with in_world_terms(rig):
+        raise PlanError(refusal.status, f"The keys cannot be simplified. {refusal}", refusal.where)

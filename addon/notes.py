@@ -15,6 +15,8 @@ class Notes:
     progress: Progress | None = None  # of the request that is running
     refusal: PlanError | None = None
     view: View | None = None
+    messages: tuple[str, ...] = ()  # of the last motion, as is the next
+    explored: Any = ()
 
 
 current = Notes()
@@ -24,3 +26,4 @@ current = Notes()
 def forget(*_: Any) -> None:
     """After an undo or in another file, they would describe something else."""
     current.refusal = current.view = None
+    current.messages = current.explored = ()

@@ -28,6 +28,19 @@ class Take:
     """Footfalls. A reach has none."""
     unresolved: tuple[Any, ...] = ()
     """What could not be put right. A reach succeeds whole or is refused."""
+    messages: tuple[str, ...] = ()
+    """What else the user should know, such as that a roadmap had to be built again."""
+    explored: "Floats | tuple[()]" = field(default=(), repr=False, compare=False)
+    """(lines, points, 3) in the world: where the searches tried taking the hands or feet."""
+
+
+@dataclass(frozen=True)
+class RoadmapSummary:
+    """A roadmap that has been built and stored on the character."""
+
+    postures: int
+    free_edges: int
+    blocked_edges: int
 
 
 @dataclass(frozen=True, eq=False)

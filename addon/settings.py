@@ -1,4 +1,4 @@
-"""What is stored in the user's file: the scene's request and obstacles, and each rig's bone map and limits.
+"""What is stored in the user's file: the scene's request and obstacles, and each rig's bone map, limits and learning.
 
 Everything is a plain property and none is a collection, because only those can be changed on a library override.
 """
@@ -25,6 +25,24 @@ HANDS = (
     ("R", "Right", "Use the right hand"),
     ("both", "Both", "Use both hands"),
 )
+PLANNERS = (
+    ("auto", "Auto", "The fastest planner that uses nothing learned"),
+    ("rrt", "RRT", "Grow one tree from the start. The simplest, and slow to find a goal in a tight place"),
+    ("rrt_connect", "RRT-Connect", "Grow trees from both ends toward each other"),
+    ("sbl", "SBL", "Grow trees from both ends, and check an edge only once it is on a path"),
+    ("prm", "Roadmap", "Use the character's roadmap, and add each reach to it. It is built on first use"),
+    ("attractors", "Attractors", "Be guided by the character's earlier reaches, and remember this one"),
+)
+SAMPLERS = (
+    ("coupled", "Coupled", "Whole postures that a person might take"),
+    ("uniform", "Uniform", "Each joint at random within its limits"),
+    ("halton", "Halton", "Each joint by Halton's sequence, which spreads evenly and needs no seed"),
+    ("sobol", "Sobol", "Each joint by Sobol's sequence, which spreads evenly and needs no seed"),
+    ("gaussian", "Near Obstacles", "Coupled postures, half of them close to something (Gaussian sampling)"),
+    ("bridge", "Narrow Passages", "Coupled postures, half of them in tight places (the bridge test)"),
+)
+POSTURES, MOST_POSTURES = 1000, 10_000
+LEARNED = ("roadmap", "attractors")
 _OVERRIDABLE: Any = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 
 
@@ -48,6 +66,24 @@ def request_properties(**options: Any) -> dict[str, Any]:
 
 def seed_property(**options: Any) -> Any:
     return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
+
+
+def planner_property(**options: Any) -> Any:
+    return EnumProperty(name="Planner", description="How to search for a way round things", items=PLANNERS, **options)
+
+
+def roadmap_properties(**options: Any) -> dict[str, Any]:
+    return {
+        "postures": IntProperty(
+            name="Postures",
+            description="How many postures a new roadmap has",
+            default=POSTURES,
+            min=10,
+            max=MOST_POSTURES,
+            **options,
+        ),
+        "sampler": EnumProperty(name="Sampler", description="How its postures are drawn", items=SAMPLERS, **options),
+    }
 
 
 def field(role: str) -> str:
@@ -111,6 +147,8 @@ _Object = _group(
         "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
         "limits": PointerProperty(type=_Limits, **_OVERRIDABLE),
+        **{name: StringProperty(description=f"The learned {name}, as base64", **_OVERRIDABLE) for name in LEARNED},
+        **{f"{name}_size": IntProperty(description=f"The size of the {name}", **_OVERRIDABLE) for name in LEARNED},
     },
 )
 _Scene = _group(
@@ -130,15 +168,22 @@ _Scene = _group(
         ),
         **request_properties(options=set()),
         "seed": seed_property(options=set()),
+        "planner": planner_property(options=set()),
+        **roadmap_properties(options=set()),
         "obstacles": PointerProperty(
             name="Only",
             description="Avoid only this collection. If empty, everything visible is avoided",
             type=bpy.types.Collection,
         ),
         **{
-            f"show_{name}": BoolProperty(name=label, description=tip, default=True, options=set())
+            f"show_{name}": BoolProperty(
+                name=label, description=tip, default=name not in ("search", *LEARNED), options=set()
+            )
             for name, label, tip in (
                 ("path", "Hand Path", "Draw the path of each planned reach"),
+                ("search", "Search Tree", "Draw the ways that the last request tried"),
+                ("roadmap", "Roadmap", "Draw where the roadmap takes the hand: green is free and red is blocked"),
+                ("attractors", "Attractors", "Draw the points that guide the hand, from earlier reaches"),
                 ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),
                 ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),
                 ("obstacles", "Obstacles", "Draw the triangles that the character avoids"),
@@ -175,6 +220,12 @@ def of(owner: Any) -> Any:
         for name in ("bones", "controls", "limits"):
             getattr(linked.waypose, name, None)
     return owner.waypose
+
+
+def forget(armature: Any) -> None:
+    for name in LEARNED:
+        of(armature).property_unset(name)
+        of(armature).property_unset(f"{name}_size")
 
 
 def named_bones(table: Any) -> dict[str, str]:

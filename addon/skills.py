@@ -1,7 +1,5 @@
 """Each request from end to end: check what was asked, capture, plan, write. See `jobs` for how they are run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,21 +10,22 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.errors import PlanError
 from ..planners.manipulation import reach as reaching
+from ..planners.manipulation.memory import RoadmapMemory
 from ..planners.manipulation.rejoin import plan_rejoin
 from ..planners.manipulation.situation import Situation, starting_space, verify_as_played
 from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
-from . import jobs, lookup, playback, records, settings, skins, takes, timeline, writer
+from . import jobs, learned, lookup, playback, records, settings, skins, timeline, writer
 from .capture import Capture, capture, selection_for, target_of
 from .finishing import simplify_keys as simplify_keys
 from .keys import Handles, Poses
 from .movers import Restlessness
-from .results import Model, Take, View
+from .orders import Order, in_world_terms
+from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
 
 HANDS = tuple(name for name, *_ in settings.HANDS)
-PLANNERS = ("auto", "rrt_connect")
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
 MEETING = 1.2  # times as long as a still target would take, for one that moves
 LONGEST_WAIT = 600.0  # seconds until arrival
@@ -36,34 +35,9 @@ Plan = tuple[Motion, tuple[str, ...]]
 """A verified motion, and the sides of the hands whose path is to be drawn."""
 
 
-@dataclass(frozen=True)
-class _Order:
-    """What every motion request has in common."""
-
-    kind: str
-    armature: Any
-    start: int
-    seed: int
-    selection: Any
-
-    @classmethod
-    def of(cls, kind: str, character: Any, frame: Any, seed: Any, obstacles: Any, exclude: Any) -> "_Order":
-        armature = lookup.character(character)
-        lookup.require_posable(armature)
-        takes.require_replaceable(armature)
-        start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
-        return cls(
-            kind,
-            armature,
-            start,
-            lookup.whole(seed, "seed", 0, 2**63 - 1),
-            selection_for(armature, obstacles, exclude),
-        )
-
-
 @dataclass
 class _Relax:
-    order: _Order
+    order: Order
     steps: int | None = None
 
     def plan(self, situation: Situation, rig: Rig) -> jobs.Request[Plan]:
@@ -72,7 +46,7 @@ class _Relax:
 
 @dataclass
 class _Reach:
-    order: _Order
+    order: Order
     place: Any
     hand: str
     align: bool
@@ -111,8 +85,8 @@ def reach(
     obstacles: Any = None,
     exclude: Any = (),
 ) -> jobs.Request[Take]:
-    order = _Order.of("reach", character, frame, seed, obstacles, exclude)
-    lookup.choice(hand, "hand", HANDS), lookup.choice(planner, "planner", PLANNERS)
+    order = Order.of("reach", character, frame, seed, planner, obstacles, exclude)
+    lookup.choice(hand, "hand", HANDS)
     is_object = isinstance(target, str | bpy.types.ID)
     place = lookup.scene_object(target, "target") if is_object else lookup.point(target)
     worn = skins.attachments(order.armature)
@@ -132,10 +106,29 @@ def reach(
     return (yield from _carry_out(order, _Reach(order, place, hand, bool(align), steps)))
 
 
-def relax(character: Any, *, seed: Any, frame: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
-    order = _Order.of("relax", character, frame, seed, obstacles, exclude)
+def relax(
+    character: Any, *, seed: Any, frame: Any, planner: Any = "auto", obstacles: Any = None, exclude: Any = ()
+) -> jobs.Request[Take]:
+    order = Order.of("relax", character, frame, seed, planner, obstacles, exclude)
 
     return (yield from _carry_out(order, _Relax(order)))
+
+
+def build_roadmap(
+    character: Any, *, postures: Any, sampler: Any, seed: Any, frame: Any, obstacles: Any = None, exclude: Any = ()
+) -> jobs.Request[RoadmapSummary]:
+    order = Order.of("roadmap", character, frame, seed, "auto", obstacles, exclude)
+    postures = lookup.whole(postures, "postures", 10, settings.MOST_POSTURES)
+    sampler = lookup.choice(sampler, "sampler", [name for name, *_ in settings.SAMPLERS])
+    memory = order.router.roadmap = RoadmapMemory(b"", postures, sampler, order.seed)
+    with timeline.visiting(order.start, order.armature):
+        captured = capture(order.armature, order.selection, 0)
+    yield jobs.load_kernels
+    with in_world_terms(captured.rig):
+        space = yield lambda progress: starting_space(captured.situation(progress), progress)
+        roadmap = (yield partial(memory.open, space, captured.world.static)).roadmap
+    learned.store(order.armature, (yield partial(learned.pack, order.router, captured.rig)))
+    return RoadmapSummary(len(roadmap.nodes), int(roadmap.free.sum()), int(roadmap.blocked.sum()))
 
 
 def bone_map(character: Any) -> dict[str, str]:
@@ -146,7 +139,7 @@ def model(character: Any, obstacles: Any, exclude: Any) -> jobs.Request[Model]:
     armature = lookup.character(character)
     captured = capture(armature, selection_for(armature, obstacles, exclude), 0)
     yield jobs.load_kernels
-    with _in_world_terms(captured.rig):
+    with in_world_terms(captured.rig):
         space = yield lambda progress: starting_space(captured.situation(progress), progress)
     return Model(space, captured.world.static, captured.rig)
 
@@ -161,25 +154,15 @@ def view(character: Any) -> jobs.Request[View]:
     return View(captured.rig, situation.body, tree)
 
 
-@contextmanager
-def _in_world_terms(rig: Rig) -> Iterator[None]:
-    try:
-        yield
-    except PlanError as refusal:
-        if refusal.where is not None:
-            refusal.where = tuple(rig.to_world(np.array(refusal.where)).tolist())
-        raise
-
-
-def _carry_out(order: _Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
+def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
     armature, known = order.armature, skill.steps or round(LOOK_AHEAD / timeline.interval())
     while True:
         with timeline.visiting(order.start, armature):
             captured = capture(armature, order.selection, known)
         handles = Handles.of(armature, captured.rig)
         yield jobs.load_kernels
-        with _in_world_terms(captured.rig):
-            situation = yield captured.situation
+        with in_world_terms(captured.rig):
+            situation = yield partial(captured.situation, router=order.router)
             motion, sides = yield from skill.plan(situation, captured.rig)
         if len(motion.frames) <= known + 1 or captured.world.is_timeless:
             break
@@ -189,7 +172,7 @@ def _carry_out(order: _Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
     poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)))
     paths = [captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides]
     note = {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
-    with _in_world_terms(captured.rig):
+    with in_world_terms(captured.rig):
         if writer.last_user_frame(armature, handles) > end:
             onward, way, theirs = yield from _rejoin(order, captured, replace(situation, frames=motion.frames[-1]), end)
             with timeline.visiting(end + len(way.frames) - 1, armature):
@@ -197,10 +180,12 @@ def _carry_out(order: _Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             legs.append((onward, way))
             blend = timing.minimum_jerk(np.arange(1 - len(motion.frames), len(way.frames)) / (len(way.frames) - 1))
             poses = replace(poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend)
+        lessons = yield partial(learned.pack, order.router, captured.rig)
         with timeline.visiting(order.start, armature) as snapshot:
-            action = writer.write(armature, poses, order.start, note, partial(_verify, legs))
+            writer.write(armature, poses, order.start, note, partial(_verify, legs))
             snapshot.release(armature)
-    return Take(order.start, end, action, {armature.name: action})
+    learned.store(armature, lessons)
+    return order.take(end, captured.rig)
 
 
 def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:
@@ -215,7 +200,7 @@ def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:
 
 
 def _rejoin(
-    order: _Order, captured: Capture, arrived: Situation, end: int
+    order: Order, captured: Capture, arrived: Situation, end: int
 ) -> jobs.Request[tuple[Situation, Motion, Floats]]:
     """The way back into the user's own later keys: where it begins, the motion, and their pose at its end."""
     armature, take = order.armature, records.active(order.armature)

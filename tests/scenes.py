@@ -51,6 +51,23 @@ def bookcase():
     return [*boards, *sides, box("Back", (-0.52, -0.77, 0), (0.52, -0.75, 1.98))]
 
 
+def hatch(x=-0.2, z=1.25, half=0.13):
+    """A thin wall 0.36 m from the character, with one square hole."""
+    spans = [
+        (-2, x - half, 0, 2.4),
+        (x + half, 2, 0, 2.4),
+        (x - half, x + half, 0, z - half),
+        (x - half, x + half, z + half, 2.4),
+    ]
+    return [box("Wall", (left, -0.38, low), (right, -0.36, high)) for left, right, low, high in spans]
+
+
+def table():
+    """Its top is at 0.78 m, and its edge 0.42 m from the character."""
+    legs = [box("Leg", (x, y, 0), (x + 0.05, y + 0.05, 0.74)) for x in (-0.7, 0.65) for y in (-1.1, -0.47)]
+    return [box("Table", (-0.7, -1.1, 0.74), (0.7, -0.42, 0.78)), *legs]
+
+
 def clutter(seed=0):
     """A bookcase with things on its shelves, a table on the right and a post on the left."""
     rng, things = np.random.default_rng(seed), []

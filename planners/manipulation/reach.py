@@ -22,9 +22,9 @@ from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from . import targets
 from .goals import find_goals, out_of_reach, refuse_if_enclosed, why_none
-from .routes import Leg
 from .situation import Situation, starting_space
 from .targets import Target
+from .trip import Trip
 
 GOAL_ATTEMPTS = 6
 ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
@@ -127,7 +127,7 @@ class _Attempt:
             costs = comfort.cost(goals)
             offered = goals[costs < costs.min() + NEARLY_AS_GOOD * 4**attempt]
             try:
-                path = router.route(Leg(space, world.static, offered, busy), budget, attempt > 0, self.rng, progress)
+                path = router.route(Trip(space, world.static, offered, busy), budget, attempt > 0, self.rng, progress)
             except PlanError as refusal:
                 if refusal.status != "out_of_budget":
                     raise

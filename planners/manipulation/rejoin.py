@@ -18,8 +18,8 @@ from ..motion.smoothing import smooth
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .reach import ROUTE_BUDGETS
-from .routes import Leg
 from .situation import Situation, starting_space
+from .trip import Trip
 
 FURTHEST = 0.45  # metres that an adult's stance may have travelled; more would be a skate, not a blend
 LONGEST = 2.6  # seconds; with more time than that, the character holds its pose first
@@ -42,12 +42,12 @@ def plan_rejoin(situation: Situation, theirs: Floats, steps: int, frame: int, se
             theirs[0, 0, :, 3],
         )
     rng, hit = np.random.default_rng(seed), None
-    leg = Leg(space, situation.world.static, _nearest_valid(space, theirs[0], rng)[None], SIDES)
+    trip = Trip(space, situation.world.static, _nearest_valid(space, theirs[0], rng)[None], SIDES)
     moving = min(steps, round(LONGEST / situation.interval))
     shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
     for effort, budget in enumerate(ROUTE_BUDGETS[:3]):
         try:
-            path = situation.router.route(leg, budget, effort > 0, rng, progress)
+            path = situation.router.route(trip, budget, effort > 0, rng, progress)
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
@@ -57,6 +57,7 @@ def plan_rejoin(situation: Situation, theirs: Floats, steps: int, frame: int, se
         hit = first_collision(space, situation.world, motion, progress)
         rushed = moving == steps and timing.least_duration(frames, timing.HURRIED) > motion.duration
         if hit is None and not rushed:
+            situation.router.keep(None, progress)
             return motion
     raise _refusal(frame, hit)
 

@@ -1,0 +1,54 @@
+"""What every motion request has in common, before and after its planning."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..planners.errors import PlanError
+from ..planners.manipulation.routes import Router
+from . import learned, lookup, records, takes
+from .capture import selection_for
+from .results import Take
+from .rig import Rig
+
+
+@dataclass(frozen=True)
+class Order:
+    kind: str
+    armature: Any
+    start: int
+    seed: int
+    selection: Any
+    router: Router
+
+    @classmethod
+    def of(
+        cls, kind: str, character: Any, frame: Any, seed: Any, planner: Any, obstacles: Any, exclude: Any
+    ) -> "Order":
+        armature = lookup.character(character)
+        lookup.require_posable(armature)
+        takes.require_replaceable(armature)
+        start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
+        seed, selection = lookup.whole(seed, "seed", 0, 2**63 - 1), selection_for(armature, obstacles, exclude)
+        return cls(kind, armature, start, seed, selection, learned.router_for(armature, planner))
+
+    def take(self, end: int, rig: Rig, *messages: str) -> Take:
+        action, messages = self.armature.animation_data.action, (*self.router.messages, *messages)
+        for message in messages:
+            print(f"Waypose: {message}", flush=True)
+        actions, explored = {self.armature.name: action} if action else {}, rig.to_world(self.router.explored())
+        return Take(self.start, end, action, actions, messages=messages, explored=explored)
+
+
+@contextmanager
+def in_world_terms(rig: Rig) -> Iterator[None]:
+    """Move the place of a refusal from the planners' space into Blender's."""
+    try:
+        yield
+    except PlanError as refusal:
+        if refusal.where is not None:
+            refusal.where = tuple(rig.to_world(np.array(refusal.where)).tolist())
+        raise
