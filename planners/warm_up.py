@@ -15,7 +15,10 @@ JOINTS = kinematics.UPPER_BODY
 _LINKAGE = kinematics.Linkage(np.zeros(JOINTS, np.int64), np.ones((JOINTS, 3, 4)), np.ones((2, 7)))
 _CHANNELS = np.zeros(kinematics.ANGLES + 3 * JOINTS)
 _PAIRS, _ROWS, _ROW = np.empty((0, 2), np.int64), np.empty((0, 8)), np.empty(0)
-_SPHERES, _EASES = SphereTree(_ROWS, _PAIRS, _PAIRS), collision.Eases(_ROWS, _ROW, _ROWS, np.ones(JOINTS, bool))
+_SPHERES, _EASES = (
+    SphereTree(_ROWS, _PAIRS, _PAIRS),
+    collision.Eases(np.empty((0, 0, 4)), _ROW, _ROWS, np.ones(JOINTS, bool)),
+)
 _NOTHING = Tree(_ROWS, _PAIRS, _ROWS, np.empty(0, np.int64))
 
 
@@ -30,7 +33,7 @@ def geometry() -> None:
 @cache
 def body() -> None:
     scratch = _CHANNELS.copy(), kinematics.pose(_LINKAGE, np.array([_CHANNELS] * 2)), _ROWS
-    rules = validity.Rules(_PAIRS, _ROW, _CHANNELS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS)
+    rules = validity.Rules(_PAIRS, _ROW, _CHANNELS, _ROWS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS)
     validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, 0.0, scratch, _ROW, _ROW, 1, 1)
 
 

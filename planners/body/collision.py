@@ -26,7 +26,7 @@ URGENT = 0.1  # of a margin: contacts are ranked by how far they lack this much
 
 
 class Eases(NamedTuple):
-    rests: Floats  # (nodes, 4): where each sphere started, and its gap to the scenery there
+    rests: Floats  # (poses, nodes, 4): where each sphere starts, and may end, and its gap to the scenery there
     pair_gaps: Floats  # (pairs,): their gaps at the start
     touches: Floats  # (n, 4): targets, and how far a sphere at one may overlap the scenery
     planted: Bools  # (joints,): those that never move, and are not tested against the scenery
@@ -109,7 +109,8 @@ def hits_scenery(
         (centre, half), radius, is_leaf = _swept(sweep, body, node), spheres[node, 3], end == node + 1
         ease = margin
         if is_leaf:
-            ease = min(ease, rests[node, 3] + SLOPE * _distance(centre, row(rests, node)))
+            for i in range(len(rests)):
+                ease = min(ease, rests[i, node, 3] + SLOPE * _distance(centre, row(rests[i], node)))
             for i in range(len(touches)):
                 ease = min(ease, SLOPE * max(_distance(centre, row(touches, i)) - radius, 0.0) - touches[i, 3])
         within = max(radius + (margin if noting else ease) - slack, 0.0) + math.sqrt(dot(half, half))

@@ -5,7 +5,8 @@ each hand added. A start pose has far more freedom than that. What these cannot 
 coordinate, `fade`, which is 1 at the start and 0 at every goal, so any pose lies in the space exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -58,20 +59,39 @@ def table(values: dict[str, float], side: str = "") -> Floats:
     return np.array([values.get(name, 0.0) if side in ("", own) or not own else 0.0 for name, _, own in parts])
 
 
+def between_rows(rows: Floats, shares: Floats) -> Floats:
+    """Linear interpolation in a table whose rows are evenly spread from 0 to 1."""
+    places = shares * (len(rows) - 1)
+    firsts = places.astype(int).clip(0, len(rows) - 2)
+    return rows[firsts] + (places - firsts)[:, None] * (rows[firsts + 1] - rows[firsts])
+
+
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """`channels = q @ matrix + offset`, and the convex region in which q must lie."""
+    """`channels = q @ matrix + offset`, and the convex region in which q must lie.
+
+    Along a given motion, `fade` is the share of its time that is left, and picks a row of `course` to add.
+    """
 
     matrix: Floats
     offset: Floats
-    start: Floats
+    given: Floats  # (n, dimensions): the start, or all of the given motion
     bounds: Floats  # (2, dimensions)
     ellipse_axes: Ints  # (ellipses, 2)
     ellipses: Floats  # (ellipses, 4): the centre and the radii
     levers: Floats
+    course: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels)
+
+    @cached_property
+    def start(self) -> Floats:
+        return self.given[0]
 
     def channels(self, q: Floats) -> Floats:
-        return (q.reshape(-1, len(NAMES)) @ self.matrix + self.offset).reshape(*q.shape[:-1], -1)
+        flat = q.reshape(-1, q.shape[-1])
+        channels = flat @ self.matrix + self.offset
+        if len(self.course):
+            channels += between_rows(self.course, 1 - flat[:, FADE])
+        return channels.reshape(*q.shape[:-1], len(self.offset))
 
     def ellipse_radii(self, q: Floats) -> Floats:
         """For each elliptical limit: 0 at its centre and 1 on its edge."""
@@ -115,7 +135,7 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     levers = skeleton.size * table(LEVERS)
     levers[indices(tuple(SHIFTS))] /= skeleton.size
     levers[FADE] += 0.3 * skeleton.size * np.abs(matrix[FADE]).max()
-    return Coordinates(matrix, offset, start, bounds, axes, np.hstack([centres, radii]), levers)
+    return Coordinates(matrix, offset, start[None], bounds, axes, np.hstack([centres, radii]), levers)
 
 
 def _couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:

@@ -1,8 +1,10 @@
-"""Pose a skeleton whose feet are planted.
+"""Pose a skeleton, usually with its feet planted.
 
 A pose is a vector of *channels*: the pelvis' shift to the left and to the back, a lift, the straighter knee's
 flexion, and then three swing-twist angles per joint. The knee sets the pelvis' height, not the other way round,
 which keeps the legs smooth as they straighten. The legs' own angles are ignored: they follow by IK.
+
+A linkage without `legs` is loose: the lift is the pelvis' own, and the legs turn by their angles as any limb does.
 """
 
 import math
@@ -50,7 +52,7 @@ def pose(linkage: Linkage, channels: Floats) -> Floats:
     flat = np.ascontiguousarray(channels, float).reshape(-1, channels.shape[-1])
     frames = np.empty((len(flat), len(linkage.parents), 3, 4))
     _pose_each(linkage, flat, frames)
-    return frames.reshape(*channels.shape[:-1], -1, 3, 4)
+    return frames.reshape(*channels.shape[:-1], *frames.shape[1:])
 
 
 @inner
@@ -79,11 +81,10 @@ def _hinged(direction: Vector, hinge: Vector) -> Axes:
 
 
 @inner
-def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
-    parents, mounts, legs = linkage
-    pelvis = len(parents) * 0  # not a literal, for which numba would compile each callee a second time
-    axes = compose(axes_of(mounts, pelvis), _turn(channels, pelvis))
-    origin = place(mounts, pelvis, (channels[SHIFT_LEFT], channels[SHIFT_BACK], 0.0))
+def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frames: Floats) -> None:
+    """Set the pelvis, which has these axes and lies above this origin, and the legs."""
+    _, mounts, legs = linkage
+    pelvis = len(legs) * 0
     height, softness = 0.0, EASING * (legs[0, 3] + legs[0, 4])
     for side in range(2):
         a, b = legs[side, 3], legs[side, 4]
@@ -110,7 +111,18 @@ def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
         store(frames, thigh + 1, compose(_hinged(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
         store(frames, thigh + 2, axes_of(mounts, thigh + 2), ankle)
 
-    for joint in range(UPPER_BODY, len(parents)):
+
+@inner
+def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
+    parents, mounts, legs = linkage
+    pelvis = len(parents) * 0  # not a literal, for which numba would compile each callee a second time
+    axes = compose(axes_of(mounts, pelvis), _turn(channels, pelvis))
+    origin = place(mounts, pelvis, (channels[SHIFT_LEFT], channels[SHIFT_BACK], 0.0))
+    if len(legs):
+        _stand(linkage, channels, axes, origin, frames)
+    else:
+        store(frames, pelvis, axes, (origin[0], origin[1], origin[2] + channels[LIFT]))
+    for joint in range(UPPER_BODY if len(legs) else 1, len(parents)):
         axes = compose(compose(axes_of(frames, parents[joint]), axes_of(mounts, joint)), _turn(channels, joint))
         store(frames, joint, axes, place(frames, parents[joint], origin_of(mounts, joint)))
 

@@ -73,10 +73,12 @@ def shortfalls(space: BodySpace, contacts: Contacts) -> Floats:
     return np.minimum(least, contacts.ease) - contacts.gap
 
 
-def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contacts, caution: float) -> Barriers:
+def barriers(
+    space: BodySpace, probes: Floats, frames: Floats, contacts: Contacts, caution: float, firmness: float = 1.0
+) -> Barriers:
     """At nudged configurations, with the contacts of the unnudged ones.
 
-    `caution` is the penalty for a metre less room than is liked.
+    `caution` is the penalty for a metre less room than is liked. `firmness` multiplies that for less than the least.
     """
     coordinates, size = space.coordinates, space.size
     rooms = [
@@ -106,7 +108,7 @@ def barriers(space: BodySpace, probes: Floats, frames: Floats, contacts: Contact
     liked = np.minimum(np.where(own, SELF_ROOM, ROOM) * size, contacts.ease)
     is_digit = skeleton.without_digits != np.arange(len(skeleton.names))
     soft = np.where(is_digit[links[contacts.node, 0]], DIGIT_SOFTNESS * caution, caution)
-    weights = np.column_stack([soft, np.full(len(soft), HARD)]) / size
+    weights = np.column_stack([soft, np.full(len(soft), firmness * HARD)]) / size
 
     place = np.arange(len(own)) - np.searchsorted(contacts.pose, contacts.pose)
     gaps = np.zeros((len(probes), place.max(initial=-1) + 1, 2))

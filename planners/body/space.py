@@ -1,4 +1,4 @@
-"""The configuration space of a character who keeps both feet planted."""
+"""The configuration space of a character who keeps both feet planted, or who follows a given motion."""
 
 import math
 from collections.abc import Callable
@@ -43,6 +43,8 @@ class BodySpace:
     balance: Balance
     eases: Eases
     tree: Tree
+    resting: Floats
+    """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
 
     @property
     def start(self) -> Floats:
@@ -99,15 +101,15 @@ class BodySpace:
 
     def among(self, tree: Tree) -> "BodySpace":
         """This space in other scenery."""
-        rests = _rests(self.body, self.start_frames, tree)
+        rests = _rests(self.body, self.resting, tree)
         return replace(self, tree=tree, eases=self.eases._replace(rests=rests))
 
     def ending_in(self, frames: Floats) -> "BodySpace":
         """This space, in which what another pose touches counts as resting contact too."""
-        eases, rests = self.eases, _rests(self.body, frames, self.tree)
-        rests = np.where(rests[:, 3:] < np.minimum(eases.rests[:, 3:], 0), rests, eases.rests)
-        gaps = np.minimum(eases.pair_gaps, _pair_gaps(self.body, frames))
-        return replace(self, eases=eases._replace(rests=rests, pair_gaps=gaps))
+        rests = np.concatenate([self.eases.rests, _rests(self.body, frames[None], self.tree)])
+        gaps = np.minimum(self.eases.pair_gaps, _pair_gaps(self.body, frames))
+        eases = self.eases._replace(rests=rests, pair_gaps=gaps)
+        return replace(self, eases=eases, resting=np.concatenate([self.resting, frames[None]]))
 
     def leg_slack(self, frames: Floats) -> Floats:
         """(..., limits) amounts that are positive while the hips, knees and ankles are within their ranges."""
@@ -120,15 +122,17 @@ class BodySpace:
         joints = np.array([p for t in THIGHS for p in ((0, t), (t, t + 1), (t + 1, t + 2))], np.int64)
         # A leg's z axes point down, and the pelvis' and the foot's up.
         strain = np.array([(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2)
-        now = self.start_frames[joints, :, 2].prod(axis=1).sum(axis=1)
-        strain = np.column_stack([np.minimum(strain[:, 0], now - 0.02), np.maximum(strain[:, 1], now + 0.02)])
         c, b = self.coordinates, self.balance
+        given = self.frames(c.given)[..., 2][:, joints].prod(axis=2).sum(axis=2)
+        least, most = given.min(axis=0) - 0.02, given.max(axis=0) + 0.02
+        strain = np.column_stack([np.minimum(strain[:, 0], least), np.maximum(strain[:, 1], most)])
         support = np.ascontiguousarray(b.support)
         entries = np.ascontiguousarray(np.argwhere(c.matrix), np.int64)
         return Rules(
             entries,
             c.matrix[c.matrix != 0],
             c.offset,
+            c.course,
             c.bounds,
             c.ellipse_axes,
             c.ellipses,
@@ -182,8 +186,9 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> 
     hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
     upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], skeleton.named("upper_arm"))
     gaps = np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
-    eases = Eases(_rests(body, frames, tree), gaps, np.empty((0, 4)), planted)
-    return BodySpace(body, stance, coordinates, build_balance(skeleton, body.shapes, frames, seated), eases, tree)
+    eases = Eases(_rests(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
+    balance = build_balance(skeleton, body.shapes, frames, seated)
+    return BodySpace(body, stance, coordinates, balance, eases, tree, frames[None])
 
 
 def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:
@@ -193,11 +198,12 @@ def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:
     return bool((on_seat and knee > np.radians(45)) or pelvis[2] - frames[FEET, 2, 3].min() < 0.17 * size)
 
 
-def _rests(body: Body, frames: Floats, tree: Tree) -> Floats:
+def _rests(body: Body, poses: Floats, tree: Tree) -> Floats:
     spheres, links, _ = body.spheres
-    centres = rotations.place(frames[links[:, 0]], spheres[:, :3])
+    centres = rotations.place(poses[:, links[:, 0]], spheres[:, :3])
     within = spheres[body.spheres.is_leaf, 3].max() + RESTING * body.skeleton.size
-    return np.column_stack([centres, queries.nearest(tree, centres, within).distance - spheres[:, 3]])
+    gaps = queries.nearest(tree, centres, within).distance.reshape(len(poses), -1) - spheres[:, 3]
+    return np.ascontiguousarray(np.dstack([centres, gaps]))
 
 
 def _pair_gaps(body: Body, frames: Floats) -> Floats:

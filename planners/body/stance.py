@@ -27,10 +27,7 @@ class Stance:
 
     def channels_of(self, frames: Floats) -> Floats:
         """The channels of a pose that has its feet here."""
-        linkage = self.linkage
-        parents = frames[linkage.parents, :, :3]
-        parents[0] = np.eye(3)
-        angles = swing_twist.from_matrix(transposed(parents @ linkage.mounts[:, :, :3]) @ frames[:, :, :3])
+        linkage, angles = self.linkage, _angles(self.linkage, frames)
         angles[1:UPPER_BODY] = 0
         channels = np.concatenate([np.zeros(ANGLES), angles.ravel()])
         channels[:2] = ((frames[0, :, 3] - linkage.mounts[0, :, 3]) @ self.heading)[:2]
@@ -41,11 +38,31 @@ class Stance:
         return channels
 
 
+def _angles(linkage: Linkage, frames: Floats) -> Floats:
+    parents = frames[..., linkage.parents, :, :3]
+    parents[..., 0, :, :] = np.eye(3)
+    return swing_twist.from_matrix(transposed(parents @ linkage.mounts[:, :, :3]) @ frames[..., :3])
+
+
+def _mounts(skeleton: Skeleton, frames: Floats) -> Floats:
+    offsets = rotations.chain(rotations.inverse(frames[skeleton.parents]), frames)[:, :, 3]
+    return rotations.frame(skeleton.bases, offsets)
+
+
+def loosen(skeleton: Skeleton, frames: Floats) -> tuple[Stance, Floats]:
+    """For (keys, joints, 3, 4) frames: a stance in which nothing is planted, and their channels in it."""
+    mounts = _mounts(skeleton, frames[0])
+    mounts[0] = rotations.frame(_heading(frames[len(frames) // 2]), frames[0, 0, :, 3])
+    stance = Stance(Linkage(skeleton.parents, mounts, np.empty((0, 7))))
+    angles, root = _angles(stance.linkage, frames), np.zeros((len(frames), ANGLES))
+    angles[..., 2] = np.unwrap(angles[..., 2], axis=0)
+    root[:, : LIFT + 1] = (frames[:, 0, :, 3] - mounts[0, :, 3]) @ stance.heading
+    return stance, np.hstack([root, angles.reshape(len(frames), -1)])
+
+
 def plant(skeleton: Skeleton, frames: Floats) -> Stance:
     """Bone lengths come from the pose and not from the rest pose, so that it is reproduced exactly."""
-    offsets = rotations.chain(rotations.inverse(frames[skeleton.parents]), frames)[:, :, 3]
-    mounts = rotations.frame(skeleton.bases, offsets)
-    heading = _heading(frames)
+    mounts, heading = _mounts(skeleton, frames), _heading(frames)
     over_feet = (skeleton.rest[0, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, :3]
     mounts[0] = rotations.frame(heading, frames[FEET, :, 3].mean(axis=0) + heading @ over_feet)
     mounts[FEET] = frames[FEET]

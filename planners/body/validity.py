@@ -6,6 +6,7 @@ from ..arrays import Floats, Ints
 from ..compiled import inner, kernel
 from ..geometry.tree import Tree
 from .collision import Eases, Sweep, hits_itself, hits_scenery
+from .coordinates import FADE
 from .kinematics import Linkage, pose_one
 from .sphere_tree import SphereTree
 
@@ -19,6 +20,7 @@ class Rules(NamedTuple):
     entries: Ints  # (n, 2): the coordinate and the channel of each entry of the matrix that is not zero
     values: Floats
     offset: Floats
+    course: Floats
     bounds: Floats
     ellipse_axes: Ints
     ellipses: Floats
@@ -63,6 +65,14 @@ def _can_stand(rules: Rules, frames: Floats) -> bool:
     return True
 
 
+@inner
+def _add_course(course: Floats, fade: float, channels: Floats) -> None:
+    place = (1 - fade) * (len(course) - 1)
+    first = max(0, min(int(place), len(course) - 2))
+    for i in range(len(channels)):
+        channels[i] += course[first, i] + (place - first) * (course[first + 1, i] - course[first, i])
+
+
 @kernel
 def free_steps(
     linkage: Linkage,
@@ -91,6 +101,8 @@ def free_steps(
         for channel in range(len(channels)):
             channels[channel] = rules.offset[channel]
         share = (done + stride) / steps
+        if len(rules.course):
+            _add_course(rules.course, start[FADE] + (end[FADE] - start[FADE]) * share, channels)
         for entry in range(len(rules.values)):
             i = rules.entries[entry, 0]
             channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)

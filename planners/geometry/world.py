@@ -27,7 +27,7 @@ class Mesh:
 
     @cached_property
     def checksum(self) -> int:
-        return zlib.crc32(np.ascontiguousarray(self.faces), zlib.crc32(np.ascontiguousarray(self.vertices)))
+        return zlib.crc32(self.faces.tobytes(), zlib.crc32(self.vertices.tobytes()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ class Scenery:
     @cached_property
     def inventory(self) -> tuple[Ints, Floats]:
         """A number for each obstacle that changes with its shape or its place, and the box round each."""
-        marks = [o.mesh.checksum << 30 ^ zlib.crc32(np.ascontiguousarray(o.matrix)) for o in self.obstacles]
+        marks = [o.mesh.checksum << 30 ^ zlib.crc32(o.matrix.tobytes()) for o in self.obstacles]
         return np.array(marks, np.int64), np.reshape([obstacle.bounds for obstacle in self.obstacles], (-1, 2, 3))
 
     def name_of(self, triangle: int) -> str:
@@ -137,6 +137,11 @@ class World:
     def frozen(self, extra: Sequence[Obstacle]) -> "World":
         """This world with more static obstacles, such as a mover where it is at some time."""
         return replace(self, static=Scenery([*self.static.obstacles, *extra], self.static.region))
+
+    def with_still(self, name: str, times: Sequence[float]) -> "World":
+        """This world with a mover standing wherever it is at some times, so that a search can go round it."""
+        mover = next(mover for mover in self.movers if mover.name == name)
+        return self.frozen([state for time in times if (state := mover.between(*self.index_of(time)))])
 
 
 def placed_bounds(bounds: Floats, matrix: Floats) -> Floats:

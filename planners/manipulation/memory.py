@@ -115,11 +115,12 @@ class AttractorMemory:
 
     def open(self, space: BodySpace) -> Experience:
         if self._open is None:
-            self._open = Experience(), space
+            tasks: list[Task] = []
             try:
-                self._open = Experience(self._read(Archive(self.stored), space.body) if self.stored else ()), space
+                tasks = self._read(Archive(self.stored), space.body) if self.stored else []
             except Unusable as reason:
                 self.messages.append(f"The record of attractors {reason}, and has been begun again.")
+            self._open = Experience(tasks), space
         return self._open[0]
 
     def packed(self, to_world: Floats, progress: Progress) -> tuple[bytes, int] | None:
@@ -166,5 +167,5 @@ def _require_same(archive: Archive, body: Body) -> None:
 
 def _hands(space: BodySpace, configurations: Floats, to_world: Floats) -> Floats:
     """(n, 2, 3): where the fingertips are in the world, so that the overlay needs no planner."""
-    frames = space.frames(configurations) if len(configurations) else np.empty((0, *space.start_frames.shape))
+    frames = space.frames(configurations)
     return place(to_world, np.stack([space.body.fingertip(frames, side) for side in SIDES], 1)).astype(np.float32)

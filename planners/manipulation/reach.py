@@ -52,7 +52,7 @@ def plan_reach(
                 comfort = Comfort(space.touching(np.array([goal.point for goal in goals.values()])), goals)
                 return _Attempt(situation, target.in_words, steps, rng, progress).run(comfort), sides
             except PlanError as refusal:
-                if refusal.status == "cancelled":
+                if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
     raise refusals[0]
@@ -100,9 +100,7 @@ class _Attempt:
                 return result
             # A mover is in the way. It may be avoidable where it is then, and where it ends up.
             failure = failure or result
-            mover = next(mover for mover in world.movers if mover.name == result.obstacle)
-            states = [mover.between(*world.index_of(time)) for time in (result.time, result.time + 0.2 * (moved + 1))]
-            world = world.frozen([state for state in states if state is not None])
+            world = world.with_still(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
             comfort = replace(comfort, space=comfort.space.among(world.static.tree))
         assert failure is not None
         raise PlanError(

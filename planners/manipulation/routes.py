@@ -28,6 +28,7 @@ PLANNERS: dict[str, tuple[Callable[..., Path], float, int]] = {
     "prm": (prm, 0.6, 1),
     "attractors": (attractors, 0.6, 1),
 }
+SHORTCUTS = 12
 LESSON = np.linspace(0, 1, 25)  # the moments of a motion from which it is learned
 DRAWN, MOST_DRAWN = np.linspace(0, 1, 5)[:, None], 1000  # the points of an edge that are drawn, and the edges
 
@@ -51,7 +52,7 @@ class Router:
         path = self.search(trip, samples, is_retry, rng, progress)
         if len(path.waypoints) == 2:
             return path.waypoints
-        return shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=12, seed=rng, progress=progress)
+        return shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS, seed=rng, progress=progress)
 
     def search(self, trip: Trip, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress) -> Path:
         """The first path. A retry leaves aside what was learned, which would only give the same way again."""

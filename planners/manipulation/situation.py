@@ -44,7 +44,8 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
     now = world.frozen(world.moving_at(0).obstacles).static if world.movers else world.static
     space = build_space(body, situation.limits, situation.frames, now.tree)
     # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
-    if situation.at_rest and not blocked_start(space, now, with_arms=False):
+    arms = range(body.skeleton.index["head"] + 1, len(body.skeleton.names))
+    if situation.at_rest and not blocked_start(space, now, arms):
         for attempt in range(3):
             relaxed = find_goals(Comfort(space, {}), np.random.default_rng(attempt), attempt, progress)
             if len(relaxed):

@@ -17,6 +17,7 @@ class Pace:
 
 
 HURRIED = Pace(24.0, math.radians(520))
+STRIDING = Pace(55.0, math.radians(780))  # legs are quicker than anything else
 EARLY_PEAK = 0.16  # people are fastest a little before half time, and close in more slowly
 CARRY_ON = 0.45  # seconds in which the movement before ours dies away
 

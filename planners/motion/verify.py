@@ -1,13 +1,13 @@
 """The last word on a motion: its keys as Blender will play them, against the world as it is at each moment."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..body.collision import Contacts
+from ..body.collision import SLOPE, Contacts
 from ..body.kinematics import THIGHS
 from ..body.space import BodySpace
 from ..body.stance import FEET
@@ -21,6 +21,7 @@ from .motion import Motion
 STRIDE = 0.016  # the furthest that a joint moves between two checks
 MOVER_STRIDE = 0.05  # a trunk is thicker than this, so nothing passes through one unseen
 OVERLAP, SELF_OVERLAP = 0.003, 0.005  # that spheres may have, as they are wider than the skin
+LEAVING = 0.025  # for this far from where a sphere rests inside something, only its skin is judged
 BULGE = 0.02  # how far bending may push skin out of its spheres
 SKIN_DEPTH = 0.0025
 RESTING_DEPTH, SOLE_DEPTH, SEAT_DEPTH = 0.012, 0.03, 0.05  # that a start pose may have
@@ -30,6 +31,7 @@ MOST_PARTS = 32
 @dataclass(frozen=True, eq=False)
 class Collision:
     time: float
+    joint: int
     part: str  # of the body, in words
     obstacle: str | None  # None for the body itself
     depth: float
@@ -40,14 +42,13 @@ class Collision:
         return "the body" if self.obstacle is None else f"'{self.obstacle}'"
 
 
-def blocked_start(space: BodySpace, scenery: Scenery, with_arms: bool = True) -> Collision | None:
-    """Where the start pose is deeper in the scenery than resting on it explains."""
+def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = ()) -> Collision | None:
+    """Where the start pose is deeper in the scenery than resting on it explains, but for some joints."""
     body = space.body
     allowed = np.where(space.eases.planted, SEAT_DEPTH, RESTING_DEPTH)
     allowed[[*FEET, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
-    if not with_arms:
-        allowed[body.skeleton.index["head"] + 1 :] = np.inf
-    touching = body.spheres.links[(space.eases.rests[:, 3] < BULGE * space.size) & body.spheres.is_leaf, 0]
+    allowed[list(ignored)] = np.inf
+    touching = body.spheres.links[(space.eases.rests[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0]
     probes = np.flatnonzero(np.isin(body.probe_joints, touching))
     return _deepest(space, scenery, space.start_frames, 0.0, probes, space.size * allowed[body.probe_joints])
 
@@ -63,8 +64,9 @@ def _deepest(
     worst = int(excess.argmax())
     shapes = space.body.shapes
     sphere = shapes.probe_spheres[probes[worst]]
-    part = space.body.part(shapes.joints[sphere], shapes.spheres[sphere, :3])
-    return Collision(float(time), part, scenery.name_of(hits.triangle[worst]), depths[worst], hits.point[worst])
+    joint, name = int(shapes.joints[sphere]), scenery.name_of(hits.triangle[worst])
+    part = space.body.part(joint, shapes.spheres[sphere, :3])
+    return Collision(float(time), joint, part, name, depths[worst], hits.point[worst])
 
 
 def first_collision(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
@@ -122,17 +124,26 @@ def _against(
     body, size = space.body, space.size
     contacts = space.contacts(frames[:, None], BULGE, 0.0)
     excess = np.minimum(contacts.ease, 0) - contacts.gap - size * np.where(contacts.is_self, SELF_OVERLAP, OVERLAP)
+    # A thin finger may rest with a sphere's centre past a surface, and then seems to go deeper as it comes out.
+    lay = space.eases.rests[:, contacts.node, 3].min(axis=0)
+    excess[~contacts.is_self & (lay < -OVERLAP * size) & (contacts.ease - lay < SLOPE * LEAVING * size)] = 0
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
         return collision_at(space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]])
 
     near = np.zeros(frames.shape[:2], bool)
     near[contacts.pose[~contacts.is_self], body.spheres.links[contacts.node[~contacts.is_self], 0]] = True
-    # Feet count as planted and were not scanned, so wherever they have moved, their skin is checked.
-    near[:, FEET] = length(frames[..., 3][:, FEET] - space.start_frames[FEET, :, 3]) > STRIDE * size
+    # Planted feet were not scanned, so wherever they have moved all the same, their skin is checked.
+    feet = [foot for foot in FEET if space.eases.planted[foot]]
+    near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > STRIDE * size
     watched = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
-    allowed = size * np.where(np.isin(body.probe_joints, FEET), SOLE_DEPTH, SKIN_DEPTH)
-    allowed[watched] += body.skin_depths((at_start or space).tree, space.start_frames, watched)[0]
+    allowed = size * np.where(np.isin(body.probe_joints, feet), SOLE_DEPTH, SKIN_DEPTH)
+    tree = (at_start or space).tree
+    # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
+    lying = np.zeros(frames.shape[1])
+    for resting in space.resting:
+        np.maximum.at(lying, body.probe_joints[watched], body.skin_depths(tree, resting, watched)[0])
+    allowed += lying[body.probe_joints]
     for pose in np.flatnonzero(near.any(axis=1)):
         if pose % skin_every == 0:
             progress.tick()
@@ -152,4 +163,5 @@ def collision_at(
         spheres[node, 3] + gap
     )
     name = None if contacts.is_self[index] else scenery.name_of(contacts.other[index])
-    return Collision(float(time), space.body.part(links[node, 0], spheres[node, :3]), name, float(-gap), where)
+    joint = int(links[node, 0])
+    return Collision(float(time), joint, space.body.part(joint, spheres[node, :3]), name, float(-gap), where)

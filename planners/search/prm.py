@@ -77,7 +77,8 @@ class _End:
         space, distances = tree.space, roadmap.distances(tree.points[: len(tree)])
         least = distances.min(axis=0)
         near = least.argpartition(min(3 * LINKS, len(least)) - 1)[: 3 * LINKS]
-        near, valid = near[least[near].argsort()], {}
+        near = near[least[near].argsort()]
+        valid: dict[int, int] = {}  # the nearest root of each node that could not be reached from it
 
         def entering(node: int, parent: int) -> "_End":
             return cls(tree, roadmap, node, {node: tree.add(roadmap.nodes[node], roadmap.points[node], parent)})

@@ -115,7 +115,8 @@ class _Forest:
         other, distance = tree.nearest(tree.points[new], self.of_goals[: len(tree)] != self.of_goals[new])
         if distance > step:
             return None
-        bridge, branches = _Edge(*tree.along([new, other]), distance), (tree.branch(new), tree.branch(other))
+        bridge = _Edge(tree.configurations[new], tree.configurations[other], distance)
+        branches = tree.branch(new), tree.branch(other)
         edges = {ROOT: bridge} | {node: self.edges[node] for branch in branches for node in branch[:-1]}
         queue = [(-edge.gap, node) for node, edge in edges.items() if edge.gap]
         heapq.heapify(queue)
