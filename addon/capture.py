@@ -48,18 +48,21 @@ def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.Selection
     return obstacles.Selection(None if chosen is None else set(chosen.all_objects), excluded)
 
 
-def capture(armature: Any, selection: obstacles.Selection, steps: int) -> Capture:
-    """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame."""
+def capture(armature: Any, selection: obstacles.Selection, steps: int, course: Floats | None = None) -> Capture:
+    """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame.
+
+    The scenery is that round the character, or all along a `course` of (n, joints, 3, 4) frames.
+    """
     frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
     animated = takes.moves_bones(armature)
     unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
-    world = obstacles.capture_world(selection, rig.to_plan, _region(rig, pose), steps)
+    region = _region(rig, rig.frames(pose)[None] if course is None else course)
+    world = obstacles.capture_world(selection, rig.to_plan, region, steps)
     captured = Capture(
         rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval()
     )
-    if (
-        animated and steps and all(frame != motion["end"] for motion in records.motions(armature))
-    ):  # our own motions end at rest
+    ends_at_rest = (motion["end"] for motion in records.motions(armature) if motion["kind"] != records.IN_BETWEEN)
+    if animated and steps and frame not in ends_at_rest:
         timeline.refresh(frame - 1)
         previous = read_pose(armature)
         timeline.refresh(frame)
@@ -69,14 +72,14 @@ def capture(armature: Any, selection: obstacles.Selection, steps: int) -> Captur
     return captured
 
 
-def _region(rig: Rig, pose: Floats) -> Floats:
+def _region(rig: Rig, course: Floats) -> Floats:
     figure, size = rig.figure, rig.figure.skeleton.size
     radius = RANGE * size
     if figure.skin is not None:  # a long sword or a tall hat
         radius = max(radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max())
     grid = GRID * size
-    centre = np.round(rig.frames(pose)[FEET, :, 3].mean(axis=0) / grid + 0.3) * grid + (0, 0, 0.8 * size)
-    return centre + np.outer([-1, 1], np.full(3, radius + grid))
+    centres = np.round(course[..., 3][:, FEET].mean(axis=1) / grid + 0.3) * grid + (0, 0, 0.8 * size)
+    return np.array([centres.min(axis=0) - radius - grid, centres.max(axis=0) + radius + grid])
 
 
 def target_of(place: Any, rig: Rig, align: bool) -> Target:

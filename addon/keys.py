@@ -23,6 +23,7 @@ from .timeline import TRANSFORM
 STILL = -1  # the joint of a bone that stays where it is
 # A smaller change is not keyed. The first is in an adult's metres, and the others in their channels' units.
 LEAST_SHIFT, LEAST_TURN, LEAST_STRETCH = 4e-4, 1e-5, 1e-3
+LEAST_CHANGE = 3e-4  # radians from the user's own keys, which single precision alone never makes
 LEEWAY_KEYS = 10
 SHEAR = 2e-4
 
@@ -111,6 +112,18 @@ class Handles:
 
 
 @dataclass(frozen=True, eq=False)
+class Own:
+    """The user's own animation on each key, for a plan that changes only a part of it."""
+
+    poses: Floats  # (keys, bones, 4, 4)
+    leeways: Floats  # (keys, keyed bones, 4, 4), as is the next
+    bases: Floats
+
+    def every(self, step: int) -> "Own":
+        return Own(self.poses[::step], self.leeways[::step], self.bases[::step])
+
+
+@dataclass(frozen=True, eq=False)
 class Poses:
     """Where the plan wants every bone, in the armature's space."""
 
@@ -121,9 +134,12 @@ class Poses:
     blend: Floats  # (keys,): how far each bone has gone from its place at the start to its place there
     start_leeway: Floats | None = None  # of the keyed bones, from `read_leeway`
     end_leeway: Floats | None = None
+    own: Own | None = None  # if given, bones take their places from it, and only what differs from it is keyed
 
     def leeway(self) -> Floats:
         """(keys, keyed bones, 4, 4). It fades, as a rig's IK is most exact when it starts from the answer."""
+        if self.own:
+            return self.own.leeways
         fading = 1 - minimum_jerk(np.arange(len(self.frames)) / min(LEEWAY_KEYS, len(self.frames) - 1))
         total = np.eye(4)
         for leeway, weights in ((self.start_leeway, fading), (self.end_leeway, fading[::-1])):
@@ -142,10 +158,12 @@ class Poses:
                 ..., joints, :, :
             ]
 
-        places = rotations.undo(carriers(rig.frames(self.start))) @ self.start[bones]
-        if self.end is not None:
-            last = rotations.undo(carriers(rig.frames(self.end))) @ self.end[bones]
-            places = places + self.blend[:, None, None, None] * (last - places)
+        def places_in(pose: Floats) -> Floats:
+            return rotations.undo(carriers(rig.frames(pose))) @ pose[..., bones, :, :]
+
+        places = places_in(self.own.poses if self.own else self.start)
+        if self.end is not None and not self.own:
+            places = places + self.blend[:, None, None, None] * (places_in(self.end) - places)
         return carriers(self.frames) @ places
 
 
@@ -194,19 +212,25 @@ def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: di
 
     metres = rotations.length((rig.placement @ outer[0])[:, :3, 0]) / rig.figure.skeleton.size
     quaternions, found = rotations.continuous(rotations.to_quaternion(turns)), []
+    if poses.own:
+        pairs = zip((locations, turns, scales), _split(poses.own.bases, signs), strict=True)
+        changes = [
+            np.abs(ours - theirs).reshape(len(frames), len(bones), -1).max(axis=(0, 2)) for ours, theirs in pairs
+        ]
     for i, bone in enumerate(bones):
         name = transforms.rotation_property(bone.rotation_mode)
         rotation = transforms.rotation_keys(bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]])
-        for track, least in (
+        candidates = (
             (
                 Track(bone, "location", frames, locations[:, i]),
                 np.inf if bone.bone.use_connect else LEAST_SHIFT / metres[i],
             ),
-            (Track(bone, name, *rotation), LEAST_TURN),
+            (Track(bone, name, *rotation), LEAST_CHANGE if poses.own else LEAST_TURN),
             (Track(bone, "scale", frames, scales[:, i]), LEAST_STRETCH if keyed[i] in reached else np.inf),
-        ):
-            moves = np.abs(track.values - firsts[track.name][keyed[i]]).max() > least
-            if moves or bone.path_from_id(track.name) in handles.animated:
+        )
+        for kind, (track, least) in enumerate(candidates):
+            change = changes[kind][i] if poses.own else np.abs(track.values - firsts[track.name][keyed[i]]).max()
+            if change > least or bone.path_from_id(track.name) in handles.animated:
                 found.append(track)
     return found
 

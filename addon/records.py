@@ -13,6 +13,7 @@ from ..planners.errors import PlanError
 
 FORMAT = 1
 RECORD, ORIGINAL = "waypose", "waypose_original"
+IN_BETWEEN = "in_between"  # the kind of motion that only mends the user's keys, and counts as theirs afterwards
 
 
 @dataclass
@@ -31,7 +32,18 @@ class Record:
     @property
     def until(self) -> int | None:
         """The last frame that we wrote. Keys after it are the user's."""
-        return self.motions[-1]["until"] if self.motions else None
+        return max((motion["until"] for motion in self.motions if motion["kind"] != IN_BETWEEN), default=None)
+
+    def add(self, new: dict[str, Any]) -> None:
+        """Note a motion. It ends those that it cuts into, and drops those that it has written over."""
+        start, until = new["start"], new["until"]
+        if new["kind"] == IN_BETWEEN:
+            kept = [m for m in self.motions if m["kind"] != IN_BETWEEN or not start <= m["start"] < m["end"] <= until]
+        else:
+            earlier = (m for m in self.motions if m["start"] < start)
+            kept = [{**m, "end": min(m["end"], start), "until": min(m["until"], start)} for m in earlier]
+            kept += [m for m in self.motions if m["kind"] == IN_BETWEEN and m["start"] >= until]
+        self.motions = sorted([*kept, new], key=lambda motion: motion["start"])
 
 
 def active(armature: Any) -> Any:
@@ -69,4 +81,6 @@ def motions(armature: Any) -> list[dict[str, Any]]:
 def next_frame(armature: Any) -> int:
     """Where a motion starts by default: at the end of the last one, or else now."""
     planned = motions(armature)
+    if planned and planned[-1]["kind"] == IN_BETWEEN:  # it may lie inside a longer motion
+        return int(max(motion["end"] for motion in planned))
     return int(planned[-1]["end"] if planned else bpy.context.scene.frame_current)

@@ -68,6 +68,11 @@ def seed_property(**options: Any) -> Any:
     return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
 
 
+def start_property(**options: Any) -> Any:
+    tip = "The frame to start on. By default, the end of the last planned motion, or the current frame"
+    return IntProperty(name="Start", description=tip, **options)
+
+
 def planner_property(**options: Any) -> Any:
     return EnumProperty(name="Planner", description="How to search for a way round things", items=PLANNERS, **options)
 
@@ -182,7 +187,11 @@ _Scene = _group(
             for name, label, tip in (
                 ("path", "Hand Path", "Draw the path of each planned reach"),
                 ("search", "Search Tree", "Draw the ways that the last request tried"),
-                ("roadmap", "Roadmap", "Draw where the roadmap takes the hand: green is free and red is blocked"),
+                (
+                    "roadmap",
+                    "Roadmap",
+                    "Draw where the roadmap takes the hand: green is free, red blocked, grey in doubt",
+                ),
                 ("attractors", "Attractors", "Draw the points that guide the hand, from earlier reaches"),
                 ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),
                 ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),

@@ -17,6 +17,8 @@ from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
 from . import jobs, learned, lookup, playback, records, settings, skins, timeline, writer
+from .between import in_between as in_between
+from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for, target_of
 from .finishing import simplify_keys as simplify_keys
 from .keys import Handles, Poses

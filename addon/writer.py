@@ -44,7 +44,7 @@ def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any], verif
     frames = start + np.arange(len(poses.frames), dtype=float)
     firsts = {name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()}
     poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
-    tracks = keys.tracks(armature, poses, frames, poses.start[None], firsts)
+    tracks = keys.tracks(armature, poses, frames, poses.own.poses if poses.own else poses.start[None], firsts)
     with ExitStack() as rollback:
         take, record = _open(armature, poses.handles, rollback)
         animation, scene = armature.animation_data, bpy.context.scene
@@ -56,16 +56,12 @@ def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any], verif
             (scene.frame_start, scene.frame_end),
         )
         rollback.callback(splice.undo)
-        playback.require_still(armature, poses.handles.rig, frames)
-        _make_room_in_nla(armature, record, splice, tracks, firsts)
+        if not poses.own:
+            playback.require_still(armature, poses.handles.rig, frames)
+        _make_room_in_nla(armature, record, splice, tracks, None if poses.own else firsts)
         if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
             verify(played)
-        earlier = [
-            {**other, "end": min(other["end"], start), "until": min(other["until"], start)}
-            for other in record.motions
-            if other["start"] < start
-        ]
-        record.motions = [*earlier, {**motion, "until": int(frames[-1])}]
+        record.add({**motion, "until": int(frames[-1])})
         records.save(take, record)
         rollback.pop_all()
     return take
@@ -91,12 +87,13 @@ def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, re
 
 
 def _make_room_in_nla(
-    armature: Any, record: records.Record, splice: Splice, tracks: list[Track], firsts: dict[str, Floats]
+    armature: Any, record: records.Record, splice: Splice, tracks: list[Track], firsts: dict[str, Floats] | None
 ) -> None:
     """Keep the NLA stack playing outside our frames, though the take lies on top of it.
 
     A take with only our keys is simply made to play over its own range. That fails if it also holds the user's
-    keys, or a posed bone that no strip animates, which Blender would reset. Then the stack is copied into it.
+    keys, or a posed bone that no strip animates, which Blender would reset. Then the stack is copied into it,
+    as it also is without the `firsts` by which to tell.
     """
     strips, animation = curves.playing_strips(armature), armature.animation_data
     stacked = {(curve.data_path, curve.array_index) for curve in curves.strip_curves(strips)}
@@ -106,7 +103,7 @@ def _make_room_in_nla(
         if strips
         else []
     )
-    if strips and record.until is None and not len(splice.bag.fcurves):
+    if strips and firsts and not len(splice.bag.fcurves):
         record.ranged = all(
             (channel.path, channel.index) in stacked
             or firsts[track.name][index[track.bone.name], channel.index]

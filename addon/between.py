@@ -1,0 +1,159 @@
+"""The request to in-between two keyed poses."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.between.in_between import parts_for, plan_between
+from ..planners.body.roles import SIDES
+from ..planners.body.space import BodySpace
+from ..planners.body.stance import FEET
+from ..planners.errors import PlanError
+from ..planners.geometry import rotations
+from ..planners.geometry.world import World
+from ..planners.motion.motion import Motion
+from ..planners.motion.verify import first_collision
+from ..planners.progress import Progress
+from . import curves, jobs, lookup, playback, records, takes, timeline, writer
+from .capture import capture
+from .keys import Handles, Own, Poses
+from .movers import Restlessness
+from .orders import Order, in_world_terms
+from .results import Take
+from .rig import Rig, evaluated, read_leeway, read_pose, read_rig
+
+LONGEST = 60.0  # seconds between the two poses
+UNCHANGED = "Nothing collides or slides between these frames, so the interpolation was left as it is."
+DRAWN = 0.01  # metres in an adult by which a hand or a foot must have changed for its path to be drawn
+
+
+@dataclass(frozen=True, eq=False)
+class _Interpolation:
+    """What Blender plays between the poses, at some moments to each frame."""
+
+    own: Own
+    carried: Floats  # (moments, 3, 4): how the armature's object has moved since the first, in the planners' space
+
+    @classmethod
+    def play(cls, armature: Any, handles: Handles, moments: Floats) -> "_Interpolation":
+        rig, rows = handles.rig, []
+        is_constrained, unmoved = playback.is_constrained(armature), np.tile(np.eye(4), (len(handles.bones), 1, 1))
+        for moment in moments.tolist():
+            timeline.refresh(moment)
+            bases = timeline.matrices(evaluated(armature).pose.bones, "matrix_basis")[handles.bones]
+            leeway = read_leeway(armature, handles.bones) if is_constrained else unmoved
+            rows.append((read_pose(armature), leeway, bases, evaluated(armature).matrix_world.copy()))
+        poses, leeways, bases, worlds = (np.array(column, float) for column in zip(*rows, strict=True))
+        if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
+            raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
+        carried = (rig.to_plan @ worlds @ rotations.undo(rig.placement))[:, :3]
+        rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
+        if np.abs(rigid - carried).max() > 1e-3:
+            raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
+        return cls(Own(poses, leeways, bases), rigid)
+
+
+def in_between(
+    character: Any,
+    frame_start: Any,
+    frame_end: Any,
+    *,
+    seed: Any,
+    planner: Any = "auto",
+    obstacles: Any = None,
+    exclude: Any = (),
+) -> jobs.Request[Take]:
+    start, end = lookup.whole(frame_start, "frame_start"), lookup.whole(frame_end, "frame_end")
+    order = Order.of(records.IN_BETWEEN, character, start, seed, planner, obstacles, exclude)
+    armature, parts = order.armature, _checked_parts(order.armature, start, end)
+    with timeline.visiting(start, armature):
+        timeline.refresh(start)
+        handles = Handles.of(armature, read_rig(armature))
+        played = _Interpolation.play(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
+        given = rotations.chain(played.carried[:, None], handles.rig.frames(played.own.poses))
+        timeline.refresh(start)
+        captured = capture(armature, order.selection, end - start, given)
+    rig, keyed = captured.rig, _legs_with_keys(armature, handles, start, end)
+    yield jobs.load_kernels
+    with in_world_terms(rig):
+        situation = yield partial(captured.situation, router=order.router)
+        motion, space = yield partial(plan_between, situation, given, parts, keyed, start, order.seed)
+        given, carried = given[::parts], played.carried[::parts, None]
+        if np.array_equal(motion.frames, given):
+            return order.take(end, rig, UNCHANGED)
+        own, frames = played.own.every(parts), rotations.chain(rotations.inverse(carried), motion.frames)
+        poses = Poses(replace(handles, animated=frozenset()), frames, own.poses[0], own.poses[-1], np.empty(0), own=own)
+        note = {"kind": order.kind, "start": start, "end": end, "paths": _paths(rig, given, motion.frames)}
+        with timeline.visiting(start, armature) as snapshot:
+            writer.write(armature, poses, start, note, partial(_verify, space, captured.world, motion, carried))
+            if start < sum(snapshot.frame) < end:
+                snapshot.release(armature)
+    return order.take(end, rig)
+
+
+def poses_around(character: Any) -> tuple[int, int]:
+    """The frames of the keys before and after the playhead, or of the in-between that it is in."""
+    armature, now = lookup.character(character), bpy.context.scene.frame_current
+    for motion in records.motions(armature):
+        if motion["kind"] == records.IN_BETWEEN and motion["start"] <= now < motion["end"]:
+            return motion["start"], motion["end"]
+    animation = armature.animation_data
+    times = [
+        curves.read_keys(curve)[:, curves.FRAME] for curve in curves.active_curves(armature) if curves.is_live(curve)
+    ]
+    frames = np.unique(np.round(np.concatenate([np.empty(0), *times])))
+    if len(frames) < 2 or not frames[0] <= now <= frames[-1]:
+        where = f"The action '{animation.action.name}'" if animation and animation.action else f"'{armature.name}'"
+        raise lookup.bad(f"{where} has no keys on both sides of frame {now}. Put the playhead between two keyed poses.")
+    after = min(int(np.searchsorted(frames, now, side="right")), len(frames) - 1)
+    return int(frames[after - 1]), int(frames[after])
+
+
+def _checked_parts(armature: Any, start: int, end: int) -> int:
+    if not 2 <= end - start <= LONGEST / timeline.interval():
+        raise lookup.bad(
+            f"In-Between needs at least one frame between the poses, and at most {LONGEST:.0f} seconds. "
+            f"It was given frames {start} to {end}."
+        )
+    if not (takes.moves_bones(armature) or Restlessness().may_be_moved(armature)):
+        raise lookup.bad(
+            f"'{armature.name}' has no keys. Key a pose on frame {start} and another on frame {end} first."
+        )
+    take = records.active(armature)
+    if take and records.record_of(take).ranged and not take.frame_range[0] <= start < end <= take.frame_range[1]:
+        raise lookup.bad(
+            f"The take '{take.name}' lies over NLA strips, and not over these frames. Push it to the NLA first."
+        )
+    return parts_for(end - start)
+
+
+def _legs_with_keys(armature: Any, handles: Handles, start: int, end: int) -> list[str]:
+    """The sides on which the animator has keyed the leg between the poses, and so has said how it moves."""
+    bones, found = armature.pose.bones, []
+    for side, foot in zip(SIDES, FEET, strict=True):
+        paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if 0 <= foot - joint < 3)
+        playing = [curve for curve in curves.active_curves(armature) if curve.data_path.startswith(paths)]
+        times = [curves.read_keys(curve)[:, curves.FRAME] for curve in playing if curves.is_live(curve)]
+        if any(((start + 0.5 < frames) & (frames < end - 0.5)).any() for frames in times):
+            found.append(side)
+    return found
+
+
+def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Any]:
+    skeleton = rig.figure.skeleton
+    changes = rotations.length(planned[..., 3] - given[..., 3]).max(axis=0)
+    tips = [joint for joint in (*map(skeleton.fingertip, SIDES), *FEET) if changes[joint] > DRAWN * skeleton.size]
+    return [rig.to_world(planned[:, joint, :, 3]).round(4).tolist() for joint in tips]
+
+
+def _verify(space: BodySpace, world: World, motion: Motion, carried: Floats, played: Floats) -> None:
+    if hit := first_collision(space, world, replace(motion, frames=rotations.chain(carried, played)), Progress()):
+        raise PlanError(
+            "no_route",
+            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. Try another seed, or FK for that limb.",
+            hit.where,
+        )

@@ -1,0 +1,145 @@
+"""Turn the animator's interpolation between two poses into one that stands on its feet and hits nothing."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..body.bones import lineages
+from ..body.kinematics import UPPER_BODY
+from ..body.space import BodySpace, build_space
+from ..body.stance import FEET
+from ..errors import PlanError, Status
+from ..manipulation.situation import Situation
+from ..motion import timing
+from ..motion.motion import Motion
+from ..motion.verify import Collision, blocked_start, first_collision
+from ..progress import Progress
+from .course import watching
+from .footwork import Footwork, plan_footwork
+from .mending import Mender
+
+LEAST_ROWS = 24  # intervals over which a motion is planned, however few frames it has
+MENDS, MENDS_PER_SECOND = 8, 2  # after which it gives up
+TRIES = 3  # ways that are planned before the time is called too short
+OWN_PACE = 1.25  # an animator may be quicker than a person, and a change may then need this much more time
+SNAGGED = 0.006  # metres in an adult
+MARGIN = 1.15  # on the time that is said to be needed, as another plan will differ a little
+
+
+def parts_for(steps: int) -> int:
+    """Into how many parts each frame must be cut for `plan_between`."""
+    return math.ceil(LEAST_ROWS / steps)
+
+
+def plan_between(
+    situation: Situation, given: Floats, parts: int, keyed: Collection[str], frame: int, seed: int, progress: Progress
+) -> tuple[Motion, BodySpace]:
+    """A verified motion with a key per frame, and the space in which it was verified.
+
+    `given` are the joint frames of the interpolation, `parts` to a frame. Joints that need no change keep theirs to
+    the last digit. Legs on the `keyed` sides have keys between the poses. `frame` is the first, for messages.
+    """
+    progress.enter("Checking the two poses", 0.1)
+    motion, steps = (
+        Motion(given, situation.body.skeleton.parents, situation.interval / parts),
+        (len(given) - 1) // parts,
+    )
+    whole = _resting_space(situation, motion, (frame, frame + steps))
+    footwork, rng, needs = plan_footwork(whole, motion, keyed), np.random.default_rng(seed), []
+    whole = replace(whole, eases=whole.eases._replace(planted=_planted(whole, footwork)))
+    for _ in range(TRIES):
+        mended = _cleared(situation, whole, footwork, frame, rng, progress)
+        needs.append(_frames_needed(motion, footwork, mended, situation.interval))
+        if needs[-1] <= steps:
+            progress.enter("Checking", 0.85)
+            keys = Motion(mended.frames[::parts], motion.parents, situation.interval)
+            is_same = parts == 1 or np.array_equal(mended.frames, given)
+            if is_same or not first_collision(whole, situation.world, keys, progress):
+                return keys, whole
+            needs[-1] = max(2 * steps, 4)  # a straight line between so few keys cuts the corner
+    needed = math.ceil(MARGIN * np.median(needs)) + 1
+    raise PlanError(
+        "out_of_reach",
+        f"Getting from one pose to the other without a collision or a slide takes about {needed} frames, and there "
+        f"are {steps}. Move the second pose to frame {frame + needed} or later.",
+    )
+
+
+def _resting_space(situation: Situation, motion: Motion, frames: tuple[int, int]) -> BodySpace:
+    """The space in which both poses' contacts are resting ones. Refuses a pose that is deeper in than that."""
+    body, world = situation.body, situation.world
+    statuses: tuple[Status, Status] = "start_blocked", "goal_blocked"
+    for pose, time, frame, status in zip(motion.frames[[0, -1]], (0, motion.duration), frames, statuses, strict=True):
+        then = world.frozen(world.moving_at(time).obstacles).static if world.movers else world.static
+        # The skeleton has no toes, so a foot on tiptoe seems to be in the floor.
+        if hit := blocked_start(build_space(body, situation.limits, pose, then.tree), then, FEET):
+            raise PlanError(
+                status,
+                f"In the pose on frame {frame}, the {hit.part} is {100 * hit.depth:.0f} cm inside {hit.struck}. "
+                "Pose it clear, or exclude that object from the obstacles.",
+                hit.where,
+            )
+    return build_space(body, situation.limits, motion.frames[0], world.static.tree).ending_in(motion.frames[-1])
+
+
+def _planted(space: BodySpace, footwork: Footwork) -> Bools:
+    """Feet that stay, and a seat that is never left."""
+    frames, planted = footwork.motion.frames, space.eases.planted.copy()
+    planted &= np.ptp(frames[..., 3], axis=0).max(axis=1) < 0.03 * space.size
+    planted[FEET] = np.isin(FEET, footwork.planted)
+    return planted
+
+
+def _cleared(
+    situation: Situation, whole: BodySpace, footwork: Footwork, frame: int, rng: np.random.Generator, progress: Progress
+) -> Motion:
+    """Mend one collision after another. The legs come first, since arms must avoid them."""
+    world, motion = situation.world, footwork.motion
+    joints, allowed = np.arange(motion.frames.shape[1]), int(MENDS + MENDS_PER_SECOND * motion.duration)
+    for space in (watching(whole, (joints > 0) & (joints < UPPER_BODY)), whole):
+        while hit := first_collision(space, situation.world, motion, progress):
+            progress.enter(f"Finding a way for the {hit.part}", 0.4)
+            if any(mover.name == hit.obstacle for mover in world.movers):
+                world = world.with_still(str(hit.obstacle), np.add(hit.time, (0, 0.1, 0.2)).tolist())
+            among = whole if world.static.tree is whole.tree else whole.among(world.static.tree)
+            mender = Mender(among, world.static, footwork.swings, situation.router, rng, progress)
+            if not (allowed := allowed - 1) or (mended := mender.mend(motion, hit)) is None:
+                raise _refusal(whole, hit, frame + round(hit.time / situation.interval), footwork)
+            motion = mended
+    return motion
+
+
+def _refusal(space: BodySpace, hit: Collision, frame: int, footwork: Footwork) -> PlanError:
+    """Of the limb that is hit, a part that lies inside something in one of the poses is the likelier cause."""
+    skeleton, links = space.body.skeleton, space.body.spheres.links
+    is_below = np.array([hit.joint in lineage for lineage in lineages(skeleton.parents)]) & ~space.eases.planted
+    is_below[FEET] = False
+    deepest = space.eases.rests[:, space.body.spheres.is_leaf & is_below[links[:, 0]], 3].min(axis=1, initial=0)
+    advice = "No way round was found. Key a clear pose there, and in-between each half"
+    if 0 < hit.joint < UPPER_BODY and not any(0 <= foot - hit.joint < 3 for foot in footwork.swings):
+        advice = (
+            "That leg bears the weight, so it cannot be moved aside. Key a clear pose there, and in-between each half"
+        )
+    elif deepest.min() < -SNAGGED * space.size:
+        advice = f"That limb is caught on something in the {('first', 'second')[deepest.argmin()]} pose. Pose it clear"
+    return PlanError("no_route", f"The {hit.part} hits {hit.struck} on frame {frame}. {advice}.", hit.where)
+
+
+def _frames_needed(given: Motion, footwork: Footwork, mended: Motion, interval: float) -> int:
+    """For the joints that step or go round something to keep to a hurried person's pace, or near the animator's own."""
+    changed = (footwork.motion.frames != mended.frames).any(axis=(0, 2, 3))
+    changed[[foot - above for foot in footwork.stepping for above in range(3)]] = True
+    is_leg = np.arange(len(changed)) < UPPER_BODY
+    limbs = [
+        (joints, pace)
+        for joints, pace in ((is_leg, timing.STRIDING), (~is_leg, timing.HURRIED))
+        if changed[joints].any()
+    ]
+    ours, theirs = (
+        max((timing.least_duration(motion.frames[:, joints & changed], pace) for joints, pace in limbs), default=0.0)
+        for motion in (mended, given)
+    )
+    return math.ceil(ours / interval) if ours > OWN_PACE * theirs else 0
