@@ -2,9 +2,9 @@
 
 import bpy
 
-from . import motions, samples, setup
+from . import learning, motions, samples, setup
 
-CLASSES = (*motions.CLASSES, *setup.CLASSES, *samples.CLASSES)
+CLASSES = (*motions.CLASSES, *learning.CLASSES, *setup.CLASSES, *samples.CLASSES)
 
 
 def register() -> None:

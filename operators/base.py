@@ -62,6 +62,7 @@ class OnCharacter(Operator):
 
     def refuse(self, context: Any, refusal: PlanError) -> Any:
         cancelled = refusal.status == "cancelled"
+        notes.current.messages = ()
         notes.current.refusal = None if cancelled else PlanError(refusal.status, str(refusal), refusal.where)
         self.report({"INFO" if cancelled else "ERROR"}, str(refusal))
         redraw(context)

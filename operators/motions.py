@@ -6,22 +6,22 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 
 from .. import api
-from ..addon import choice, jobs, lookup, records, settings
+from ..addon import choice, jobs, lookup, notes, records, settings
 from .base import TRANSIENT, Lengthy, OnCharacter
 
 
-class Planning(Lengthy):
+class Seeded(Lengthy):
+    """When it is clicked, the options that it shares with the sidebar come from there."""
+
     __annotations__ = {
         "seed": settings.seed_property(**TRANSIENT),
-        "frame": IntProperty(
-            name="Start",
-            description="The frame to start on. By default, the end of the last planned motion, or the current frame",
-            **TRANSIENT,
-        ),
         "show_result": BoolProperty(
-            name="Show Result", description="Go to the motion's last frame", options={"SKIP_SAVE", "HIDDEN"}
+            name="Show Result",
+            description="Go to the result, or switch its overlay on",
+            options={"SKIP_SAVE", "HIDDEN"},
         ),
     }
+    options_shown: tuple[str, ...] = ()  # in the redo panel
 
     def given(self, name: str) -> Any:
         return getattr(self.properties, name) if self.properties.is_property_set(name) else None
@@ -31,22 +31,44 @@ class Planning(Lengthy):
             setattr(self.properties, name, value)
 
     def prepare(self, context: Any) -> None:
-        self.default("frame", records.next_frame(lookup.character(self.character)))
-        self.default("seed", settings.of(context.scene).seed)
         self.default("show_result", True)
+        stored = settings.of(context.scene)
+        for name in self.options_shown:
+            if hasattr(stored, name):
+                self.default(name, getattr(stored, name))
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        for name in self.options_shown:
+            self.layout.prop(self, name)
+
+
+class Planning(Seeded):
+    __annotations__ = {"planner": settings.planner_property(**TRANSIENT)}
+
+    def conclude(self, context: Any, result: api.Take) -> None:
+        notes.current.messages, notes.current.explored = result.messages, result.explored
+        keyed = f"{self.bl_label}: keyed frames {result.frame_start} to {result.frame_end}"
+        self.report({"WARNING" if result.messages else "INFO"}, " ".join(result.messages) or keyed)
+
+
+class Chained(Planning):
+    """It goes on from the last motion."""
+
+    __annotations__ = {"frame": settings.start_property(**TRANSIENT)}
+    options_shown = ("frame", "seed", "planner")
+
+    def prepare(self, context: Any) -> None:
+        super().prepare(context)
+        self.default("frame", records.next_frame(lookup.character(self.character)))
 
     def conclude(self, context: Any, result: api.Take) -> None:
         if self.show_result:
             context.scene.frame_set(result.frame_end)
-        self.report({"INFO"}, f"{self.bl_label}: keyed frames {result.frame_start} to {result.frame_end}")
-
-    def draw(self, context: Any) -> None:
-        self.layout.use_property_split = True
-        self.layout.prop(self, "frame")
-        self.layout.prop(self, "seed")
+        super().conclude(context, result)
 
 
-class WAYPOSE_OT_reach(Planning, bpy.types.Operator):
+class WAYPOSE_OT_reach(Chained, bpy.types.Operator):
     """Touch the target with the whole body's help, avoiding the scene, and key the motion"""
 
     bl_idname = "waypose.reach"
@@ -81,6 +103,7 @@ class WAYPOSE_OT_reach(Planning, bpy.types.Operator):
             "align": self.align,
             "arrive": arrive,
             "seed": self.seed,
+            "planner": self.planner,
             "frame": self.given("frame"),
         }
         return skills.reach(self.character, self.target or tuple(self.location), **options)
@@ -107,14 +130,44 @@ def draw_reach_options(layout: Any, options: Any) -> None:
     layout.prop(options, "align")
 
 
-class WAYPOSE_OT_relax(Planning, bpy.types.Operator):
+class WAYPOSE_OT_relax(Chained, bpy.types.Operator):
     """Come back to a relaxed stance, avoiding the scene, and key the motion"""
 
     bl_idname = "waypose.relax"
     bl_label = "Relax"
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        return skills.relax(self.character, seed=self.seed, frame=self.given("frame"))
+        return skills.relax(self.character, planner=self.planner, seed=self.seed, frame=self.given("frame"))
+
+
+class WAYPOSE_OT_in_between(Planning, bpy.types.Operator):
+    """Replace the interpolation between the two keyed poses round the playhead by one that hits nothing"""
+
+    bl_idname = "waypose.in_between"
+    bl_label = "In-Between"
+    __annotations__ = {
+        "frame_start": IntProperty(name="From", description="The frame of the first pose", **TRANSIENT),
+        "frame_end": IntProperty(name="To", description="The frame of the second pose", **TRANSIENT),
+    }
+    options_shown = ("frame_start", "frame_end", "seed", "planner")
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("Key two poses of the character first")
+        return any(obj.type == "ARMATURE" and obj.animation_data for obj in context.scene.objects)
+
+    def request(self, skills: Any) -> jobs.Request[api.Take]:
+        if self.given("frame_start") is None or self.given("frame_end") is None:
+            first, last = skills.poses_around(self.character)
+            self.default("frame_start", first)
+            self.default("frame_end", last)
+        return (
+            yield from skills.in_between(
+                self.character, self.frame_start, self.frame_end, planner=self.planner, seed=self.seed
+            )
+        )
 
 
 def _has_take(operator: Any, context: Any, takes_of: Any) -> bool:
@@ -180,6 +233,14 @@ class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
 
     def act(self, context: Any) -> None:
         api.clear(self.character)
+        notes.current.messages = notes.current.explored = ()
 
 
-CLASSES = (WAYPOSE_OT_reach, WAYPOSE_OT_relax, WAYPOSE_OT_simplify, WAYPOSE_OT_push_to_nla, WAYPOSE_OT_clear)
+CLASSES = (
+    WAYPOSE_OT_reach,
+    WAYPOSE_OT_relax,
+    WAYPOSE_OT_in_between,
+    WAYPOSE_OT_simplify,
+    WAYPOSE_OT_push_to_nla,
+    WAYPOSE_OT_clear,
+)

@@ -51,7 +51,7 @@ class WAYPOSE_OT_capture(Lengthy, bpy.types.Operator):
 
 
 class WAYPOSE_OT_dismiss(bpy.types.Operator):
-    """Hide the last refusal, its marker and the captured shapes"""
+    """Hide the last refusal or note, and the captured shapes"""
 
     bl_idname = "waypose.dismiss"
     bl_label = "Hide"

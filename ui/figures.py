@@ -11,6 +11,7 @@ from ..planners.body import swing_twist
 from ..planners.body.roles import SIDES
 from ..planners.body.skeleton import MIRRORS
 from ..planners.geometry import rotations
+from .learning import NOTHING, polylines
 
 MOST_TRIANGLES = 30_000  # a denser set is thinned, to keep the viewport quick
 # The joint, the ranges of its two swings, and the length in an adult at which its cone is drawn.
@@ -29,8 +30,7 @@ def _circle(points: int) -> Floats:
 
 def _ends(view: View, lines: list[Floats]) -> Floats:
     """From stacks of (..., points, 3) lines in the planners' space."""
-    pairs = [np.stack([line[..., :-1, :], line[..., 1:, :]], axis=-2).reshape(-1, 3) for line in lines]
-    return view.rig.to_world(np.concatenate([np.empty((0, 3)), *pairs])).astype(np.float32)
+    return np.concatenate([NOTHING, *(polylines(view.rig.to_world(line)) for line in lines)])
 
 
 def _frames(view: View, armature: Any) -> Floats | None:

@@ -5,8 +5,9 @@ from typing import Any
 import bpy
 
 SECTIONS = (
-    ("reach", "relax", "clear"),
+    ("reach", "relax", "in_between", "clear"),
     ("simplify", "push_to_nla"),
+    ("build_roadmap", "forget"),
     ("bone_map", "capture", "reset_limits"),
     ("add_target", "demo_scene"),
 )

@@ -1,4 +1,4 @@
-"""Draw in the viewport: hand paths, the place of a refusal, and what a capture holds."""
+"""Draw in the viewport: hand paths, searches, what was learned, the place of a refusal, and what a capture holds."""
 
 from contextlib import suppress
 from itertools import pairwise
@@ -11,6 +11,8 @@ from ..planners.errors import PlanError
 
 PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
 SHAPES, LIMITS, OBSTACLES = (0.2, 0.85, 1.0, 0.4), (0.45, 1.0, 0.35, 0.9), (0.75, 0.55, 1.0, 0.22)
+SEARCH, ATTRACTORS = (1.0, 0.95, 0.4, 0.7), (1.0, 0.4, 0.9)
+ROADMAP = ((0.3, 1.0, 0.45, 0.16), (1.0, 0.2, 0.15, 0.4), (0.8, 0.8, 0.8, 0.25))  # free, blocked and in doubt
 MARKER = 0.02  # of the view's distance
 
 
@@ -20,7 +22,10 @@ def draw() -> None:
         return
     stored, refusal, view = settings.of(context.scene), notes.current.refusal, notes.current.view
     with suppress(PlanError):  # the panel tells of a damaged take or impossible limits
-        if stored.show_path and (armature := choice.character(context)):
+        armature = choice.character(context)
+        if armature and (stored.show_search or stored.show_roadmap or stored.show_attractors):
+            _draw_planning(stored, settings.of(armature))
+        if stored.show_path and armature:
             paths = [path for motion in records.motions(armature) for path in motion["paths"]]
             _lines([point for path in paths for pair in pairwise(path) for point in pair], PATH, 2.5)
         if view and (armature := context.scene.objects.get(view.rig.name)):
@@ -34,6 +39,20 @@ def draw() -> None:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
     if refusal and refusal.where:
         _lines(_diamond(refusal.where, MARKER * context.region_data.view_distance), REFUSAL, 3.0)
+
+
+def _draw_planning(stored: Any, learned: Any) -> None:
+    from . import learning
+
+    if stored.show_roadmap and learned.roadmap_size:
+        for ends, colour in zip(learning.roadmap_edges(learned.roadmap, int(stored.hand != "L")), ROADMAP, strict=True):
+            _lines(ends, colour, 1.0)
+    if stored.show_attractors and learned.attractors_size:
+        ways, stars = learning.attractor_marks(learned.attractors)
+        _lines(ways, (*ATTRACTORS, 0.5), 1.0)
+        _lines(stars, (*ATTRACTORS, 1.0), 2.5)
+    if stored.show_search and len(notes.current.explored):
+        _lines(learning.polylines(notes.current.explored), SEARCH, 1.5)
 
 
 def _diamond(centre: tuple[float, ...], radius: float) -> list[list[float]]:

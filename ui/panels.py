@@ -76,6 +76,8 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         row.operator("waypose.reach", icon="VIEW_PAN")
         row = column.row(align=True)
         row.operator("waypose.relax")
+        row.operator("waypose.in_between")
+        row = column.row(align=True)
         row.operator("waypose.clear", text="Clear")
         self.draw_status(context, armature)
 
@@ -90,6 +92,12 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             row.label(text=title(refusal.status), icon="ERROR")
             row.operator("waypose.dismiss", text="", icon="X", emboss=False)
             _paragraph(box, context, str(refusal))
+        elif notes.current.messages:
+            box = layout.box()
+            row = box.row()
+            row.label(text="Note", icon="INFO")
+            row.operator("waypose.dismiss", text="", icon="X", emboss=False)
+            _paragraph(box, context, " ".join(notes.current.messages))
         try:
             motions = records.motions(armature) if armature else []
         except PlanError as damage:
@@ -98,7 +106,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column = layout.column(align=True)
         for motion in motions[-LISTED:]:
             row = column.row()
-            row.label(text=title(motion["kind"]), icon="KEYFRAME")
+            row.label(text=title(motion["kind"]).replace(" ", "-"), icon="KEYFRAME")
             row.label(text=f"{motion['start']} to {motion['end']}")
 
 
@@ -164,7 +172,9 @@ class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
-        layout.prop(stored, "show_path")
+        column = layout.column()
+        for name in ("show_path", "show_search", "show_roadmap", "show_attractors"):
+            column.prop(stored, name)
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
         if captured:
@@ -179,7 +189,20 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
     bl_label = "Advanced"
 
     def draw(self, context: Any) -> None:
-        self.column().prop(settings.of(context.scene), "seed")
+        stored, learned, column = settings.of(context.scene), settings.of(choice.character(context)), self.column()
+        for name in ("seed", "planner"):
+            column.prop(stored, name)
+        column.separator()
+        for name in ("postures", "sampler"):
+            column.prop(stored, name)
+        row = self.layout.row(align=True).split(factor=0.62, align=True)
+        row.operator("waypose.build_roadmap")
+        row.operator("waypose.forget")
+        column = self.layout.column(align=True)
+        for size, text in ((learned.roadmap_size, "Roadmap Postures"), (learned.attractors_size, "Reaches Learned")):
+            if size:
+                column.label(text=f"{text}: {size:,}")
+        self.layout.separator()
         self.layout.operator("waypose.demo_scene", icon="SCENE_DATA")
 
 
