@@ -27,7 +27,8 @@ class Space(Protocol):
 
 
 def is_free(space: Space, start: Floats, end: Floats) -> bool:
-    return space.free_share(start, end) == 1
+    """Whether all of a line can be travelled. One that cannot is most often blocked in the middle."""
+    return space.is_valid((start + end) / 2) and space.free_share(start, end) == 1
 
 
 def edge_lengths(space: Space, waypoints: Floats) -> Floats:
