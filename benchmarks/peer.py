@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 from ompl import base, geometric, util
-from queries import Query
+from queries import length
 
 from waypose.planners.body.space import RESOLUTION
+from waypose.planners.manipulation.trip import Trip
 
 util.setLogLevel(util.LOG_NONE)
 SEGMENTS = 300  # in the edge by which the cost of a callback is measured
@@ -30,23 +31,22 @@ def seed_with(seed: int) -> None:
 
 
 class Peer:
-    def __init__(self, query: Query) -> None:
-        space, coordinates = query.space, query.space.coordinates
-        self.query, self.checks = query, 0
+    def __init__(self, trip: Trip) -> None:
+        space, coordinates = trip.space, trip.space.coordinates
+        self.trip, self.checks = trip, 0
         self.free = np.flatnonzero(np.ptp(coordinates.bounds, axis=0) > 0)
-        self.levers = coordinates.levers[self.free]
+        self.levers = coordinates.levers[self.free] / space.size
         self.vectors, bounds = base.RealVectorStateSpace(len(self.free)), base.RealVectorBounds(len(self.free))
         for axis, (low, high) in enumerate((coordinates.bounds[:, self.free] * self.levers).T):
             bounds.setLow(axis, low - 1e-9), bounds.setHigh(axis, high + 1e-9)
         self.vectors.setBounds(bounds)
-        self.resolution = RESOLUTION * space.size
 
     def solve(self, name: str, step: float, limit: float) -> Outcome:
         """The first path. `step` is the planner's range, or BIT*'s batch. `limit` is in seconds, callbacks included."""
         information = self._information(steps=1)
         problem, goals = base.ProblemDefinition(information), base.GoalStates(information)
-        problem.addStartState(self._state(self.query.space.start))
-        for goal in self.query.goals:
+        problem.addStartState(self._state(self.trip.space.start))
+        for goal in self.trip.goals:
             goals.addState(self._state(goal))
         problem.setGoal(goals)
         planner = getattr(geometric, name)(information)
@@ -65,18 +65,18 @@ class Peer:
             return Outcome(seconds, checks, None)
         path = problem.getSolutionPath()
         geometric.PathSimplifier(information, goals).simplifyMax(path)
-        waypoints = np.tile(self.query.space.start, (path.getStateCount(), 1))
+        waypoints = np.tile(self.trip.space.start, (path.getStateCount(), 1))
         waypoints[:, self.free] = [path.getState(i)[0 : len(self.free)] / self.levers for i in range(len(waypoints))]
         return Outcome(seconds, checks, waypoints)
 
     def overhead(self) -> float:
         """Seconds per check with the kernel called for no poses at all, so even OMPL's own interpolation is free."""
         information = self._information(steps=0)
-        start = self.query.space.start
-        direction = self.query.goals[0] - start
+        start = self.trip.space.start
+        direction = self.trip.goals[0] - start
         ends = (
             start,
-            start + direction * SEGMENTS * self.resolution / self.query.length(np.array([0 * start, direction])),
+            start + direction * SEGMENTS * RESOLUTION / length(self.trip, np.array([0 * start, direction])),
         )
         states = [self._state(q) for q in ends]
         self.checks, began = 0, time.perf_counter()
@@ -86,12 +86,12 @@ class Peer:
     def _information(self, steps: int) -> Any:
         information = base.SpaceInformation(self.vectors)
         information.setStateValidityChecker(self._checker(steps))
-        information.setStateValidityCheckingResolution(self.resolution / self.vectors.getMaximumExtent())
+        information.setStateValidityCheckingResolution(RESOLUTION / self.vectors.getMaximumExtent())
         information.setup()
         return information
 
     def _checker(self, steps: int) -> Callable[[Any], bool]:
-        kernel, q, count = self.query.space._free_steps, self.query.space.start.copy(), len(self.free)
+        kernel, q, count = self.trip.space._free_steps, self.trip.space.start.copy(), len(self.free)
 
         def is_valid(state: Any) -> bool:
             self.checks += 1

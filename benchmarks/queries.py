@@ -1,22 +1,28 @@
 """Searches as reaches pose them: from the posture at one random target to the postures that touch another."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path as File
 from typing import Any
 
 import numpy as np
 import scenes
 
 from waypose import api
-from waypose.planners import Progress
+from waypose.planners import Path, PlanError, Progress, shortcut
 from waypose.planners.body.comfort import Comfort
 from waypose.planners.body.limits import JointLimits
 from waypose.planners.body.sampling import HandGoal
 from waypose.planners.body.space import BodySpace, build_space
 from waypose.planners.manipulation.goals import find_goals
-from waypose.planners.manipulation.reach import NEARLY_AS_GOOD
+from waypose.planners.manipulation.reach import NEARLY_AS_GOOD, ROUTE_BUDGETS
+from waypose.planners.manipulation.routes import SHORTCUTS, Router
+from waypose.planners.manipulation.trip import Trip
+from waypose.planners.motion.smoothing import smooth
 
+BUDGET = ROUTE_BUDGETS[-1]
 Box = tuple[tuple[float, float, float], tuple[float, float, float]]
 Places = Mapping[str, Box]
 """For each busy hand, the box in which its target lies."""
@@ -39,19 +45,44 @@ SCENES: dict[str, tuple[Callable[[], Any], list[Places]]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Query:
-    comfort: Comfort
-    goals: np.ndarray
-    busy: tuple[str, ...]
+def length(trip: Trip, waypoints: np.ndarray) -> float:
+    """In the metric by which edges are checked, which is about metres of skin."""
+    return float(np.linalg.norm(np.diff(trip.space.embed_travel(waypoints), axis=0), axis=1).sum())
 
-    @property
-    def space(self) -> BodySpace:
-        return self.comfort.space
 
-    def length(self, waypoints: np.ndarray) -> float:
-        """In the coordinates scaled by their levers, which is about metres of skin, and is the metric given to OMPL."""
-        return float(np.linalg.norm(np.diff(waypoints, axis=0) * self.space.coordinates.levers, axis=1).sum())
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds and the result, which is None if the budget ran out."""
+    began = time.perf_counter()
+    try:
+        result = call()
+    except PlanError as refusal:
+        assert refusal.status == "out_of_budget", refusal
+        result = None
+    return time.perf_counter() - began, result
+
+
+@contextmanager
+def counting(trip: Trip, sweeps: bool = True) -> Iterator[list[int]]:
+    """Note the poses that each call of the kernel decides, those that a sweep passes over included."""
+    kernel, counts = trip.space._free_steps, []
+
+    def counted(start: np.ndarray, end: np.ndarray, steps: int, longest: int) -> int:
+        free = kernel(start, end, steps, longest if sweeps else 1)
+        counts.append(min(free + 1, steps))
+        return free
+
+    trip.space.__dict__["_free_steps"] = counted
+    try:
+        yield counts
+    finally:
+        trip.space.__dict__["_free_steps"] = kernel
+
+
+def teach(router: Router, trip: Trip, path: Path) -> float:
+    """Smooth the router's last path as a reach would, and let it learn that. Gives the seconds of the learning."""
+    short = shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS)
+    curve = smooth(trip.space, short, trip.busy, 0, Progress())
+    return timed(lambda: router.keep(curve, Progress()))[0]
 
 
 def _postures(space: BodySpace, places: Places, rng: np.random.Generator) -> tuple[Comfort, np.ndarray]:
@@ -60,8 +91,9 @@ def _postures(space: BodySpace, places: Places, rng: np.random.Generator) -> tup
     return comfort, find_goals(comfort, rng, 0, Progress())
 
 
-def draw(standing: BodySpace, first: Places, second: Places, rng: np.random.Generator) -> Query | None:
-    """None if a target has no posture, or if a direct motion is free."""
+def draw(model: api.Model, places: Sequence[Places], rng: np.random.Generator) -> Trip | None:
+    """Between two of the places. None if a target has no posture, or if a direct motion is free."""
+    standing, (first, second) = model.space, (places[i] for i in rng.choice(len(places), 2, replace=False))
     _, starts = _postures(standing, first, rng)
     if not len(starts):
         return None
@@ -73,21 +105,17 @@ def draw(standing: BodySpace, first: Places, second: Places, rng: np.random.Gene
     goals = goals[costs < costs.min() + NEARLY_AS_GOOD]
     if any(comfort.space.free_share(space.start, goal) == 1 for goal in goals):
         return None
-    return Query(comfort, goals, tuple({**first, **second}))
+    return Trip(comfort.space, model._scenery, goals, tuple({**first, **second}))
 
 
-def stage(name: str, rig: Path | None) -> Any:
-    """Build a scene in a new file, and give its character."""
+def stage(furnish: Callable[[], Any], rig: File | None) -> tuple[Any, Any]:
+    """Build a scene in a new file. Gives its character and its furniture."""
     scenes.new_file()
-    armature = scenes.character(rig)
-    scenes.floor(), SCENES[name][0]()
-    return armature
+    armature, _ = scenes.character(rig), scenes.floor()
+    return armature, furnish()
 
 
-def queries(name: str, rig: Path | None, seed: int) -> Iterator[Query]:
-    """An endless supply, for one scene."""
-    standing, places, rng = api.capture(stage(name, rig)).space, SCENES[name][1], np.random.default_rng(seed)
-    while True:
-        first, second = rng.choice(len(places), 2, replace=False)
-        if query := draw(standing, places[first], places[second], rng):
-            yield query
+def trips(name: str, rig: File | None, seed: int, count: int) -> list[Trip]:
+    furnish, places = SCENES[name]
+    model, rng = api.capture(stage(furnish, rig)[0]), np.random.default_rng(seed)
+    return list(islice(filter(None, (draw(model, places, rng) for _ in range(100 * count))), count))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 NAMES = ("pose_check", "latency", "clutter", "start_up", "memory", "large_set", "scaling")
+NAMES += ("versus_ompl", "repeated", "laziness", "samplers")
 
 
 def main() -> int:
@@ -23,6 +24,7 @@ def main() -> int:
     if len(options.names) != 1:  # each in a process of its own, so that none warms another
         rest = [f"--seed={options.seed}", *([f"--rig={options.rig}"] if options.rig else [])]
         return max(subprocess.call([sys.executable, __file__, name, *rest]) for name in options.names or NAMES)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in a request
     sys.path.insert(1, str(HERE.parent / "tests"))
     for line in importlib.import_module(options.names[0]).measure(options.rig, options.seed):
         print(f"{options.names[0]}: {line}", flush=True)

@@ -5,7 +5,7 @@ import argparse
 import subprocess
 import sys
 
-from environments import BLENDERS, ROOT, environment
+from environments import BLENDERS, ROOT, environment, pip
 from zips import PLATFORMS, build_zip
 
 
@@ -31,6 +31,8 @@ def main() -> int:
             for platform in options.platform or [p for p, known in PLATFORMS.items() if known.has(version)]:
                 print("Built", build_zip(python, platform, version).relative_to(ROOT))
         return 0
+    if options.command == "bench":
+        pip(python, "install", "--editable", f"{ROOT}[bpy,bench]")
     if options.command == "lint":
         # mypy needs the package to be in a folder of its own name.
         (ROOT / ".links").mkdir(exist_ok=True)

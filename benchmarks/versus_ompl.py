@@ -1,0 +1,150 @@
+"""The time to a first path for our planners and for OMPL's, on the same searches. Draws output/planners.png."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import queries
+from peer import Outcome, Peer, seed_with
+
+from waypose.planners import Progress, shortcut
+from waypose.planners.body import space as body_space
+from waypose.planners.manipulation.memory import AttractorMemory, RoadmapMemory
+from waypose.planners.manipulation.routes import SHORTCUTS, Router
+from waypose.planners.manipulation.trip import Trip
+
+COUNT, TUNING = 50, 10
+LIMIT, TUNING_LIMIT = 1.0, 0.3  # seconds, after which a search has failed
+# The ranges, or BIT*'s batches, to choose from. RRTConnect gets the one that turns out best on the searches themselves.
+RANGES = (0.4, 0.8, 1.6, 3.2)
+TUNED = {"LBKPIECE1": (0.05, 0.1, 0.3), "BITstar": (30, 100, 300)}
+UNSWEPT = "auto, no sweeps"
+PLOT = Path(__file__).resolve().parents[1] / "output/planners.png"
+
+
+def ours(router: Router, trip: Trip, seed: int) -> Outcome:
+    """Counting slows the kernel, so where nothing is learned a second run does that."""
+
+    def search() -> tuple[float, object]:
+        return queries.timed(
+            partial(router.search, trip, queries.BUDGET, False, np.random.default_rng(seed), Progress())
+        )
+
+    learns = bool(router.roadmap or router.attractors)
+    with queries.counting(trip) as counts:
+        seconds, path = search()
+    if not learns:
+        seconds, path = search()
+    if path is None or seconds > LIMIT:
+        return Outcome(seconds, sum(counts), None)
+    if learns:
+        queries.teach(router, trip, path)
+    return Outcome(seconds, sum(counts), shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS))
+
+
+def unswept(trip: Trip, seed: int) -> Outcome:
+    """With every step of an edge checked by itself, as OMPL checks them."""
+    usual, body_space.LONGEST_SWEEP = body_space.LONGEST_SWEEP, 1
+    try:
+        return ours(Router(), trip, seed)
+    finally:
+        body_space.LONGEST_SWEEP = usual
+
+
+def theirs(name: str, step: float, limit: float, trip: Trip, seed: int) -> Outcome:
+    return Peer(trip).solve(name, step, limit)
+
+
+def times(outcomes: list[Outcome]) -> np.ndarray:
+    return np.array([np.inf if outcome.waypoints is None else outcome.seconds for outcome in outcomes])
+
+
+def tuned(name: str, trips: list[Trip]) -> float:
+    """The setting with the most successes, and then the least time."""
+
+    def merit(step: float) -> tuple[int, float]:
+        seconds = times([theirs(name, step, TUNING_LIMIT, trip, 0) for trip in trips])
+        return np.isinf(seconds).sum(), np.median(seconds)
+
+    return min(TUNED[name], key=merit)
+
+
+def race(trips: list[Trip], spare: list[Trip]) -> dict[str, list[Outcome]]:
+    """The planners take turns on each search, so that the machine's moods reach all alike."""
+    roadmap = RoadmapMemory(b"")
+    roadmap.open(trips[0].space, trips[0].scenery, Progress())
+    routers = [
+        *map(Router, ("auto", "rrt", "sbl")),
+        Router("prm", roadmap),
+        Router("attractors", None, AttractorMemory(b"")),
+    ]
+    runners: dict[str, Callable[[Trip, int], Outcome]] = {router.planner: partial(ours, router) for router in routers}
+    runners[UNSWEPT] = unswept
+    for name, step in [*(("RRTConnect", step) for step in RANGES), *((name, tuned(name, spare)) for name in TUNED)]:
+        runners[f"OMPL {name} ({step})"] = partial(theirs, name, step, LIMIT)
+    rows = [{name: run(trip, seed) for name, run in runners.items()} for seed, trip in enumerate(trips)]
+    results = {name: [row[name] for row in rows] for name in runners}
+    connects = sorted((name for name in results if "RRTConnect" in name), key=lambda n: np.median(times(results[n])))
+    return {name: outcomes for name, outcomes in results.items() if name not in connects[1:]}
+
+
+def report(trips: list[Trip], results: dict[str, list[Outcome]]) -> Iterator[str]:
+    lengths = {
+        name: np.array(
+            [
+                np.nan if o.waypoints is None else queries.length(t, o.waypoints)
+                for t, o in zip(trips, outcomes, strict=True)
+            ]
+        )
+        for name, outcomes in results.items()
+    }
+    for name, outcomes in results.items():
+        seconds, solved = 1e3 * times(outcomes), np.isfinite(lengths[name])
+        median, slow = np.percentile(seconds, [50, 95], method="inverted_cdf")
+        checks, way = (
+            np.median([o.checks for o in outcomes]),
+            np.mean(lengths[name][solved]) if solved.any() else np.nan,
+        )
+        yield f"{name:24}{solved.sum():3} solved{median:7.1f} ms{slow:7.1f} at 95%{checks:7.0f} checks{way:5.2f} long"
+    medians = {name: np.median(times(outcomes)) for name, outcomes in results.items()}
+    best = min((name for name in results if name.startswith("OMPL")), key=medians.__getitem__)
+    yield (
+        f"auto is {medians[best] / medians['auto']:.1f} times as fast as {best}, "
+        f"or {medians[best] / medians[UNSWEPT]:.1f} without sweeps, "
+        f"and its paths are {np.nanmean(lengths['auto'] / lengths[best]):.2f} times as long"
+    )
+
+
+def plot(everything: dict[str, dict[str, list[Outcome]]]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 3.3), layout="constrained")
+    panels = figure.subplots(1, len(everything), sharey=True)
+    for panel, (scene, results) in zip(panels, everything.items(), strict=True):
+        for name, outcomes in results.items():
+            if name != UNSWEPT:
+                seconds, style = (
+                    np.sort(np.minimum(times(outcomes), 10 * LIMIT)),
+                    "--" if name.startswith("OMPL") else "-",
+                )
+                shares, width = np.linspace(0, 100, len(seconds) + 1), 2.8 if name == "auto" else 1.3
+                panel.step(
+                    1e3 * np.append(0, seconds), shares, style, where="post", lw=width, label=name.split(" (")[0]
+                )
+        panel.set(title=scene.capitalize(), xscale="log", xlim=(0.5, 1e3 * LIMIT), xlabel="Time to a first path (ms)")
+        panel.grid(alpha=0.25)
+    panels[0].set_ylabel("Solved (%)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=8, frameon=False)
+    PLOT.parent.mkdir(exist_ok=True)
+    figure.savefig(PLOT, dpi=110)
+
+
+def measure(rig: Path | None, seed: int) -> Iterator[str]:
+    seed_with(seed)
+    everything = {}
+    for scene in queries.SCENES:
+        trips = queries.trips(scene, rig, seed, COUNT + TUNING)
+        everything[scene] = race(trips[:COUNT], trips[COUNT:])
+        yield from (f"{scene}: {line}" for line in report(trips[:COUNT], everything[scene]))
+    plot(everything)
