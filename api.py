@@ -170,10 +170,14 @@ def push_to_nla(character: Thing) -> bpy.types.NlaStrip:
 
 
 def clear(character: Thing) -> None:
-    """Drop all planned motion, and give the character its own animation and pose back."""
+    """Drop all planned motion, and give the character its own animation and pose back.
+
+    If you have keyed in the take since it was planned, it stays in the file as an action of its own.
+    """
     from .addon import takes
 
-    takes.clear(lookup.character(character))
+    for message in takes.clear(lookup.character(character)):
+        print(f"Waypose: {message}", flush=True)
 
 
 def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:

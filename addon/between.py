@@ -1,5 +1,6 @@
 """The request to in-between two keyed poses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..planners.arrays import Floats
-from ..planners.between.in_between import parts_for, plan_between
+from ..planners.arrays import Floats, Ints
+from ..planners.between.in_between import Interpolation, parts_for, plan_between
 from ..planners.body.roles import SIDES
 from ..planners.body.space import BodySpace
 from ..planners.body.stance import FEET
@@ -32,14 +33,14 @@ DRAWN = 0.01  # metres in an adult by which a hand or a foot must have changed f
 
 
 @dataclass(frozen=True, eq=False)
-class _Interpolation:
+class _Played:
     """What Blender plays between the poses, at some moments to each frame."""
 
     own: Own
     carried: Floats  # (moments, 3, 4): how the armature's object has moved since the first, in the planners' space
 
     @classmethod
-    def play(cls, armature: Any, handles: Handles, moments: Floats) -> "_Interpolation":
+    def play(cls, armature: Any, handles: Handles, moments: Floats) -> "_Played":
         rig, rows = handles.rig, []
         is_constrained, unmoved = playback.is_constrained(armature), np.tile(np.eye(4), (len(handles.bones), 1, 1))
         for moment in moments.tolist():
@@ -73,15 +74,16 @@ def in_between(
     with timeline.visiting(start, armature):
         timeline.refresh(start)
         handles = Handles.of(armature, read_rig(armature))
-        played = _Interpolation.play(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
+        played = _Played.play(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
         given = rotations.chain(played.carried[:, None], handles.rig.frames(played.own.poses))
         timeline.refresh(start)
         captured = capture(armature, order.selection, end - start, given)
-    rig, keyed = captured.rig, _legs_with_keys(armature, handles, start, end)
+    keys = {foot: _keys_between(armature, handles, foot, start, end, parts) for foot in FEET}
+    rig, interpolation = captured.rig, Interpolation(given, played.carried, parts, start, keys)
     yield jobs.load_kernels
     with in_world_terms(rig):
         situation = yield partial(captured.situation, router=order.router)
-        motion, space = yield partial(plan_between, situation, given, parts, keyed, start, order.seed)
+        motion, space = yield partial(plan_between, situation, interpolation, order.seed)
         given, carried = given[::parts], played.carried[::parts, None]
         if np.array_equal(motion.frames, given):
             return order.take(end, rig, UNCHANGED)
@@ -89,10 +91,12 @@ def in_between(
         poses = Poses(replace(handles, animated=frozenset()), frames, own.poses[0], own.poses[-1], np.empty(0), own=own)
         note = {"kind": order.kind, "start": start, "end": end, "paths": _paths(rig, given, motion.frames)}
         with timeline.visiting(start, armature) as snapshot:
-            writer.write(armature, poses, start, note, partial(_verify, space, captured.world, motion, carried))
+            warnings = writer.write(
+                armature, poses, start, note, partial(_verify, space, captured.world, motion, carried)
+            )
             if start < sum(snapshot.frame) < end:
                 snapshot.release(armature)
-    return order.take(end, rig)
+    return order.take(end, rig, *warnings)
 
 
 def poses_around(character: Any) -> tuple[int, int]:
@@ -101,11 +105,7 @@ def poses_around(character: Any) -> tuple[int, int]:
     for motion in records.motions(armature):
         if motion["kind"] == records.IN_BETWEEN and motion["start"] <= now < motion["end"]:
             return motion["start"], motion["end"]
-    animation = armature.animation_data
-    times = [
-        curves.read_keys(curve)[:, curves.FRAME] for curve in curves.active_curves(armature) if curves.is_live(curve)
-    ]
-    frames = np.unique(np.round(np.concatenate([np.empty(0), *times])))
+    animation, frames = armature.animation_data, _keyed_frames(curves.active_curves(armature))
     if len(frames) < 2 or not frames[0] <= now <= frames[-1]:
         where = f"The action '{animation.action.name}'" if animation and animation.action else f"'{armature.name}'"
         raise lookup.bad(f"{where} has no keys on both sides of frame {now}. Put the playhead between two keyed poses.")
@@ -131,16 +131,17 @@ def _checked_parts(armature: Any, start: int, end: int) -> int:
     return parts_for(end - start)
 
 
-def _legs_with_keys(armature: Any, handles: Handles, start: int, end: int) -> list[str]:
-    """The sides on which the animator has keyed the leg between the poses, and so has said how it moves."""
-    bones, found = armature.pose.bones, []
-    for side, foot in zip(SIDES, FEET, strict=True):
-        paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if 0 <= foot - joint < 3)
-        playing = [curve for curve in curves.active_curves(armature) if curve.data_path.startswith(paths)]
-        times = [curves.read_keys(curve)[:, curves.FRAME] for curve in playing if curves.is_live(curve)]
-        if any(((start + 0.5 < frames) & (frames < end - 0.5)).any() for frames in times):
-            found.append(side)
-    return found
+def _keys_between(armature: Any, handles: Handles, foot: int, start: int, end: int, parts: int) -> list[int]:
+    """The moments between the poses on which a leg has keys."""
+    bones = armature.pose.bones
+    paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if 0 <= foot - joint < 3)
+    frames = _keyed_frames([curve for curve in curves.active_curves(armature) if curve.data_path.startswith(paths)])
+    return ((frames[(start < frames) & (frames < end)] - start) * parts).tolist()
+
+
+def _keyed_frames(some: Sequence[Any]) -> Ints:
+    times = [curves.read_keys(curve)[:, curves.FRAME] for curve in some if curves.is_live(curve)]
+    return np.unique(np.round(np.concatenate([np.empty(0), *times]))).astype(int)
 
 
 def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Any]:

@@ -10,7 +10,7 @@ from ..planners.body.stance import FEET
 from ..planners.errors import PlanError
 from ..planners.geometry.rotations import length
 from ..planners.manipulation.situation import verify_as_played
-from . import jobs, lookup, playback, records, simplify, takes, timeline
+from . import jobs, lookup, playback, simplify, takes, timeline
 from .capture import capture, selection_for
 from .keys import Handles
 from .orders import in_world_terms
@@ -25,7 +25,8 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
     armature, tolerance = lookup.character(character), lookup.amount(tolerance, "tolerance", 1e-4, 0.1)
     lookup.require_posable(armature)
     take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
-    motions = records.record_of(take).motions
+    record = takes.unseal(take)
+    motions = record.motions
     spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
     legs = []
     for first, last in spans:
@@ -58,6 +59,7 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
                 refusal = failure
             else:
                 rollback.pop_all()
+                takes.seal(take, record)
                 snapshot.release(armature)
                 return Take(motions[0]["start"], motions[-1]["end"], take, {armature.name: take})
     assert refusal is not None

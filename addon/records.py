@@ -27,6 +27,8 @@ class Record:
     motions: list[dict[str, Any]] = field(default_factory=list)
     """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world."""
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
+    checksum: int | None = None  # of its keys as we left them
+    edited: bool = False  # the user has changed them at some time
     version: int = FORMAT
 
     @property

@@ -184,10 +184,10 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             poses = replace(poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend)
         lessons = yield partial(learned.pack, order.router, captured.rig)
         with timeline.visiting(order.start, armature) as snapshot:
-            writer.write(armature, poses, order.start, note, partial(_verify, legs))
+            warnings = writer.write(armature, poses, order.start, note, partial(_verify, legs))
             snapshot.release(armature)
     learned.store(armature, lessons)
-    return order.take(end, captured.rig)
+    return order.take(end, captured.rig, *warnings)
 
 
 def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:

@@ -25,6 +25,7 @@ class _Before:
     earlier: Floats  # keys that play the same up to the start
     later: Floats  # and from the end on, if the user's keys go on
     last: float  # its value there
+    was_endless: bool
 
 
 class Splice:
@@ -64,6 +65,11 @@ class Splice:
                 if before:
                     parts = _joined(before, parts[0], scale[i], shift[i])
                 curves.write_keys(curve, np.concatenate(parts))
+
+    @property
+    def has_baked_a_cycle(self) -> bool:
+        """Whether a curve that went on for ever now ends with the span."""
+        return any(before and before.was_endless for before in self._before.values())
 
     def undo(self) -> None:
         for channel, before in self._before.items():
@@ -105,7 +111,15 @@ class Splice:
         if curves.is_live(curve):
             earlier = self._earlier(curve, keys)
             later = self._later(curve, keys) if self.resumes else later
-        return _Before(keys, curve.extrapolation, muted, earlier, later, curve.evaluate(self.end))
+        return _Before(
+            keys,
+            curve.extrapolation,
+            muted,
+            earlier,
+            later,
+            curve.evaluate(self.end),
+            curves.is_live(curve) and curves.is_endless(curve),
+        )
 
     def _earlier(self, curve: Any, keys: Floats) -> Floats:
         """Whole segments stay as they are. The one that the start cuts becomes a key per frame."""
@@ -124,7 +138,7 @@ class Splice:
     def _later(self, curve: Any, keys: Floats) -> Floats:
         if curves.is_endless(curve):
             return _baked(curve, self.end + 1, max(self.span[1], self.end) + 2)
-        kept = curves.frozen(keys)[keys[:, FRAME] > self.end]
+        kept = curves.frozen(keys)[keys[:, FRAME] >= self.end]
         return np.concatenate([_baked(curve, self.end + 1, math.ceil(kept[0, FRAME])), kept]) if len(kept) else kept
 
 
@@ -144,4 +158,6 @@ def _joined(before: _Before, ours: Floats, scale: float, shift: float) -> list[F
             ours[0, columns] = earlier[-1, columns]
         earlier = earlier[:-1]
     later[:, curves.HEIGHTS] = scale * later[:, curves.HEIGHTS] + shift
+    if len(later) and later[0, FRAME] == ours[-1, FRAME]:  # and there the user's own key stands for our last
+        ours = ours[:-1]
     return [earlier, ours, later]

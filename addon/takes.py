@@ -1,5 +1,7 @@
 """Begin and drop a take, which is our copy of the user's action."""
 
+import zlib
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -7,7 +9,7 @@ import bpy
 from ..planners.errors import PlanError
 from . import curves
 from .records import ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
-from .timeline import TRANSFORM
+from .timeline import TRANSFORM, read
 
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
 
@@ -60,6 +62,25 @@ def is_shared(take: Any) -> bool:
     return bool(take.library or take.users - take.use_fake_user > 1)
 
 
+def _checksum(take: Any) -> int:
+    total = 0
+    for slot in take.slots:
+        for curve in bag.fcurves if (bag := curves.bag_of(take, slot)) else ():
+            total = zlib.crc32(read(curve.keyframe_points, "co", 2).tobytes(), total)
+    return total
+
+
+def seal(take: Any, record: Record) -> None:
+    """Save the record of a take whose keys we have just written."""
+    save(take, replace(record, checksum=_checksum(take)))
+
+
+def unseal(take: Any) -> Record:
+    """A take's record, which notes whether the user has keyed in it since."""
+    record = record_of(take)
+    return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
+
+
 def remember_pose(record: Record, bone: Any) -> None:
     record.pose.setdefault(bone.name, {name: list(getattr(bone, name)) for name in TRANSFORM})
 
@@ -89,36 +110,46 @@ def push_to_nla(armature: Any) -> Any:
     return strip
 
 
-def clear(armature: Any) -> None:
-    """Drop every take, pushed or not, and give back the action, the playback settings and the pose."""
+def clear(armature: Any) -> list[str]:
+    """Drop every take, pushed or not, and give back the action, the playback settings and the pose.
+
+    A take that holds keys of the user's own stays in the file, as an ordinary action. Gives a message for each.
+    """
     motions(armature)  # a damaged record refuses here, before anything has changed
-    animation = armature.animation_data
+    animation, messages = armature.animation_data, []
     if take := active(armature):
         animation.action = None
-        _give_back(armature, take)
+        messages += _give_back(armature, take)
     for track, strip in pushed(armature)[::-1]:
         take = strip.action
         track.strips.remove(strip)
         if not track.strips:
             animation.nla_tracks.remove(track)
-        _give_back(armature, take)
+        messages += _give_back(armature, take)
     armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     bpy.context.view_layer.update()
+    return messages
 
 
-def _give_back(armature: Any, take: Any) -> None:
-    record, animation, original = record_of(take), armature.animation_data, take.get(ORIGINAL)
+def _give_back(armature: Any, take: Any) -> list[str]:
+    record, animation, original, messages = unseal(take), armature.animation_data, take.get(ORIGINAL), []
     if animation.action is None:
         assign(animation, original, record.slot, record.playback)
     elif original:  # the user has chosen another action since, and this one must not be lost with the take
         original.use_fake_user = True
     if not take.library and take.users <= take.use_fake_user:
-        bpy.data.actions.remove(take)
+        if record.edited:
+            take.name, take.use_fake_user = f"{armature.name} Edited Take", True
+            take.pop(RECORD), take.pop(ORIGINAL, None)
+            messages.append(f"You had keyed in the take, so it has been kept as the action '{take.name}'.")
+        else:
+            bpy.data.actions.remove(take)
     if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
         armature.animation_data_clear()
     for name, channels in record.pose.items():
         for channel, values in channels.items() if name in armature.pose.bones else ():
             setattr(armature.pose.bones[name], channel, values)
+    return messages
 
 
 def moves_bones(armature: Any) -> bool:

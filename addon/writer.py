@@ -18,6 +18,10 @@ from .timeline import TRANSFORM
 
 MOST_PASSES = 8
 GOOD_ENOUGH = 0.6  # of the accepted error: a control rig gets another pass until it is this near
+BAKED = (
+    "Cycles, noise or extrapolation on the moved bones have become keys, which end with the scene's frame range. "
+    "To lengthen the scene, clear the take and plan again."
+)
 DEFAULTS = {"rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0, 0, 1, 0), "scale": (1, 1, 1)}
 
 
@@ -36,8 +40,10 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
     return max((end for end in ends if end > ours), default=-math.inf)
 
 
-def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any], verify: Callable[[Floats], None]) -> Any:
-    """Key poses from a frame on, note the motion in the record, and give the take.
+def write(
+    armature: Any, poses: Poses, start: int, motion: dict[str, Any], verify: Callable[[Floats], None]
+) -> list[str]:
+    """Key poses from a frame on, and note the motion in the record. Gives what the user should be told.
 
     The scene must be on that frame. `verify` raises if joint frames that differ a little from the plan collide.
     """
@@ -62,9 +68,9 @@ def write(armature: Any, poses: Poses, start: int, motion: dict[str, Any], verif
         if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
             verify(played)
         record.add({**motion, "until": int(frames[-1])})
-        records.save(take, record)
+        takes.seal(take, record)
         rollback.pop_all()
-    return take
+    return [BAKED] if splice.has_baked_a_cycle else []
 
 
 def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, records.Record]:
@@ -80,7 +86,7 @@ def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, re
         rollback.callback(takes.assign, animation, *before)
     else:
         rollback.callback(armature.animation_data_clear)
-    record = records.record_of(take)
+    record = takes.unseal(take)
     for bone in handles.joints:
         takes.remember_pose(record, armature.pose.bones[bone])
     return take, record

@@ -232,8 +232,11 @@ class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
         return super().poll(context) and _has_take(cls, context, lambda obj: records.active(obj) or records.pushed(obj))
 
     def act(self, context: Any) -> None:
-        api.clear(self.character)
-        notes.current.messages = notes.current.explored = ()
+        from ..addon import takes
+
+        notes.current.messages, notes.current.explored = tuple(takes.clear(lookup.character(self.character))), ()
+        for message in notes.current.messages:
+            self.report({"WARNING"}, message)
 
 
 CLASSES = (

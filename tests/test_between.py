@@ -10,10 +10,12 @@ import scenes
 from posing import Poser
 
 from waypose import api
+from waypose.addon import notes
 
 END = 41
 SPAN = range(1, END + 1)
 ARM = {"upper_arm.R", "forearm.R", "hand.R"}
+STEP = {"hips": (0, -0.24, -0.09), "right": (0, -0.5, 0)}
 
 
 def from_shelf_to_shelf(figure, end=END, start=1):
@@ -138,6 +140,62 @@ def test_a_foot_that_pivots_is_not_lifted(figure):
     poser.key(END)
     in_between(figure)
     assert np.ptp(judge.joints(figure, SPAN)["foot.R"][:, 2]) < 0.001
+
+
+@pytest.mark.parametrize(("role", "degrees"), [("thigh.R", -60), ("shin.R", 80)])
+def test_a_foot_that_leaves_the_ground_does_not_scrape_it(figure, role, degrees):
+    poser = stepping(figure, turn=0)
+    poser.turn(role, "X", degrees)
+    poser.key(END)
+    assert in_between(figure, [bpy.data.objects["Floor"]]) <= {"thigh.R", "shin.R", "foot.R"}
+    assert api.in_between(figure, 1, END).messages
+
+
+def test_soles_may_be_sunk_into_the_floor(figure):
+    bpy.data.objects["Floor"].location.z = 0.02
+    stepping(figure, **STEP)
+    in_between(figure)
+    assert np.ptp(judge.joints(figure, SPAN)["foot.R"][:, 2]) > 0.07
+
+
+def test_one_after_another_with_a_breakdown_that_lifts_no_foot(figure):
+    poser = stepping(figure, **STEP)
+    poser.stand(**dict.fromkeys(("hips", "left", "right"), STEP["right"]))
+    poser.key(81)
+    judge.go(60)
+    poser.key(60)
+    in_between(figure)
+    api.in_between(figure, END, 81)
+    places = judge.joints(figure, range(END, 82))
+    assert np.ptp(places["foot.R"], axis=0).max() < 0.0006 and np.ptp(places["foot.L"][:, 2]) > 0.04
+
+
+def test_stepped_keys_are_eased(figure):
+    shelves, _ = scenes.bookcase(), from_shelf_to_shelf(figure)
+    for curve in judge.curves(figure.animation_data.action):
+        curve.keyframe_points[0].interpolation = "CONSTANT"
+    figure.animation_data.action.update_tag()
+    assert in_between(figure, shelves) <= ARM
+
+
+def test_a_pose_may_be_edited_afterwards_and_clear_keeps_the_edit(figure):
+    poser = stepping(figure, **STEP)
+    api.in_between(figure, 1, END)
+    poser.stand(hips=(0, -0.15, -0.05), right=(0, -0.33, 0))
+    poser.key(END)
+    keys = judge.keys(api.in_between(figure, 1, END).action)
+    assert judge.jolt(figure, SPAN)[0] < 15 and drift(figure, "foot.L") < 0.0006
+    bpy.ops.waypose.clear()
+    kept = bpy.data.actions["Mannequin Edited Take"]
+    assert judge.keys(kept) == keys and kept.use_fake_user and figure.animation_data.action != kept
+    assert "Mannequin Edited Take" in notes.current.messages[0]
+
+
+def test_whoever_rides_a_platform_takes_no_steps(figure):
+    from_shelf_to_shelf(figure)
+    figure.parent = bpy.data.objects["Floor"]
+    scenes.key_path(figure.parent, {1: (0, 0, 0), END: (2, 0, 0.3)})
+    assert "left as it is" in api.in_between(figure, 1, END).messages[0]
 
 
 def test_the_body_ducks(figure):

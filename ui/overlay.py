@@ -12,7 +12,7 @@ from ..planners.errors import PlanError
 PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
 SHAPES, LIMITS, OBSTACLES = (0.2, 0.85, 1.0, 0.4), (0.45, 1.0, 0.35, 0.9), (0.75, 0.55, 1.0, 0.22)
 SEARCH, ATTRACTORS = (1.0, 0.95, 0.4, 0.7), (1.0, 0.4, 0.9)
-ROADMAP = ((0.3, 1.0, 0.45, 0.16), (1.0, 0.2, 0.15, 0.4), (0.8, 0.8, 0.8, 0.25))  # free, blocked and in doubt
+ROADMAP = ((0.3, 1.0, 0.45, 0.07), (1.0, 0.2, 0.15, 0.14), (0.8, 0.8, 0.8, 0.1))  # free, blocked and in doubt
 MARKER = 0.02  # of the view's distance
 
 

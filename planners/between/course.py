@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..body.bones import with_descendants
 from ..body.coordinates import FADE, INDEX, TRUNK, Coordinates, between_rows, indices, table
 from ..body.kinematics import ANGLES, LIFT, UPPER_BODY
 from ..body.space import BodySpace
@@ -92,9 +93,7 @@ def _along(space: BodySpace, frames: Floats, channels: Floats) -> BodySpace:
 
 def moved_joints(space: BodySpace) -> Bools:
     moved = np.abs(space.coordinates.matrix[:, ANGLES:]).sum(axis=0).reshape(-1, 3).sum(axis=1) > 0
-    for joint, parent in enumerate(space.body.skeleton.parents.tolist()[1:], 1):
-        moved[joint] |= moved[parent]
-    return moved
+    return with_descendants(moved, space.body.skeleton.parents)
 
 
 def watching(space: BodySpace, joints: Bools) -> BodySpace:

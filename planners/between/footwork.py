@@ -1,6 +1,6 @@
 """Keep planted feet still, and turn the slide of a foot that moves into a step."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,23 +9,23 @@ from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
 from ..body.leg_ik import full_length, put_foot
-from ..body.roles import SIDES
-from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..errors import PlanError
-from ..geometry import queries, rotations
-from ..geometry.rotations import Z, length, transposed
+from ..geometry import rotations
+from ..geometry.rotations import length, transposed
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
+from .soles import Soles
 
 # Metres in an adult.
-ON_THE_GROUND = 0.035
+CLEARANCE, SCUFF = 0.02, 0.003  # that a free foot keeps from the ground, and how much less is let pass
 STAYS = 0.015  # a sole with a point that ends this near to where it began only pivots
 DRIFT = 0.0005  # a planted foot that strays less is left alone
 LEAST_LIFT, MOST_LIFT, LIFT_PER_METRE = 0.035, 0.09, 0.14
 DEEPEST_DIP = 0.16  # of the pelvis, to keep both feet within reach
 FOOT_LENGTH, FOOT_ROOM = 0.2, 0.1
 
+CLIMB = 0.8  # how steeply a free foot leaves the ground
 MOST_TWIST = np.radians(65)  # between a foot and where the animator's interpolation has it
 SHORTEST_STEP = 0.55  # seconds that a step is given, if there are that many
 RISE = 0.1  # the share of a step, at each end, in which the foot only rises or sinks
@@ -39,49 +39,52 @@ class Footwork:
     swings: dict[int, tuple[int, int]]  # for each foot that is not planted, the keys between which it may move
 
 
-def plan_footwork(space: BodySpace, motion: Motion, keyed: Collection[str]) -> Footwork:
-    """`space` rests in the first pose and the last. Legs on the `keyed` sides have keys between, and are left alone."""
-    frames, size, last = motion.frames, space.size, len(motion.frames) - 1
+def plan_footwork(soles: Soles, motion: Motion, keys: Mapping[int, list[int]]) -> Footwork:
+    """`keys` are those of the animator between the poses, by foot. One that lifts the foot leaves that leg to them."""
+    frames, size, last = motion.frames, soles.body.skeleton.size, len(motion.frames) - 1
     progress, wanted, stepping = _progress(frames), {}, []
-    for side, foot in zip(SIDES, FEET, strict=True):
-        if side not in keyed and _stands(space, foot):
-            ends, sole = frames[[0, -1], foot], _sole(space, foot)
-            moves = length(np.diff(rotations.place(ends[:, None], sole), axis=0))[0]
-            if moves.min() < (STAYS + 0.02 * length(_turn(ends))) * size:
-                wanted[foot] = _carried(ends, sole[moves.argmin()], progress)
-            else:
-                stepping.append(foot)
-    planted = list(wanted)
-    swings = {foot: (0, last) for foot in FEET if foot not in planted} | _swings(
-        motion, _in_order(space, stepping), progress
-    )
+    planted: list[int] = []
+    for foot in FEET:
+        ends, sole = frames[[0, -1], foot], soles.points(foot)
+        if not soles.stands(foot, [0, *keys[foot], -1]).all():
+            wanted[foot] = _unscuffed(soles, foot)
+        elif (moves := length(np.diff(soles.placed(foot, [0, -1]), axis=0))[0]).min() < _pivoting(ends) * size:
+            wanted[foot] = _carried(ends, sole[moves.argmin()], progress)
+            planted.append(foot)
+        else:
+            stepping.append(foot)
+    swings = {foot: (0, last) for foot in FEET if foot not in planted}
+    swings |= _swings(motion, _in_order(soles, stepping), progress)
     for foot in stepping:
-        first, end = swings[foot]
-        wanted[foot] = _step(frames[[0, -1], foot], np.clip((np.arange(last + 1) - first) / (end - first), 0, 1), size)
+        (first, end), sunk = swings[foot], -min(soles.heights(foot, [0, -1]).min(), 0)
+        shares = np.clip((np.arange(last + 1) - first) / (end - first), 0, 1)
+        wanted[foot] = _step(frames[[0, -1], foot], shares, sunk, size)
     return Footwork(replace(motion, frames=on_their_feet(frames, wanted, size)), planted, stepping, swings)
+
+
+def _pivoting(ends: Floats) -> float:
+    """How far a point of a sole may move though the foot only turns. There are few points, so none is on the axis."""
+    return STAYS + 0.02 * float(length(_turn(ends)))
+
+
+def _unscuffed(soles: Soles, foot: int) -> Floats:
+    """The frames of a foot that is in the air for some of the time, raised where it would scrape along the ground."""
+    frames, size = soles.frames[:, foot].copy(), soles.body.skeleton.size
+    keys = list(range(len(frames)))
+    heights, points = soles.heights(foot, keys), soles.placed(foot, keys)
+    # The way travelled along the ground by the point of the sole that moves least.
+    travel = np.append(0, length(np.diff(points[..., :2], axis=0)).min(axis=1).cumsum())
+    wanted = np.minimum(heights[0] + CLIMB * travel, heights[-1] + CLIMB * (travel[-1] - travel))
+    lack = np.maximum(np.minimum(wanted, CLEARANCE * size) - heights, 0)
+    if lack.max() > SCUFF * size:
+        frames[:, 2, 3] += _eased(lack)
+    return frames
 
 
 def _progress(frames: Floats) -> Floats:
     """How far the animator's interpolation has taken the lower body, from 0 to 1."""
     moves = length(np.diff(frames[:, : FEET[-1] + 1], axis=0).reshape(len(frames) - 1, -1)) + 1e-9
     return np.append(0, moves.cumsum() / moves.sum())
-
-
-def _sole(space: BodySpace, foot: int) -> Floats:
-    """Points on the underside of a foot, in its frame."""
-    spheres = space.body.shapes.spheres[space.body.shapes.joints == foot]
-    points = spheres[:, :3] - spheres[:, 3:4] * Z if len(spheres) else np.zeros((1, 3))
-    return points[points[:, 2] < points[:, 2].min() + ON_THE_GROUND * space.size]
-
-
-def _stands(space: BodySpace, foot: int) -> bool:
-    """Whether a foot is on the ground in both poses. In a scene without a floor, the lowest sole stands in for one."""
-    soles = {other: rotations.place(space.resting[[0, -1], other, None], _sole(space, other)) for other in FEET}
-    near, ankles = ON_THE_GROUND * space.size, space.resting[0, FEET, :, 3]
-    if not queries.first_crossing(space.tree, ankles, ankles - 2 * space.size * Z).found.any():
-        return bool(soles[foot][..., 2].min(axis=1).max() < min(sole[..., 2].min() for sole in soles.values()) + near)
-    below = (queries.first_crossing(space.tree, sole + 2 * near * Z, sole - near * Z) for sole in soles[foot])
-    return all(hits.found.any() for hits in below)
 
 
 def _turn(ends: Floats) -> Floats:
@@ -97,17 +100,14 @@ def _carried(ends: Floats, pivot: Floats, shares: Floats) -> Floats:
     return rotations.frame(turns, first + shares[:, None] * (last - first) - turns @ pivot)
 
 
-def _in_order(space: BodySpace, feet: list[int]) -> list[int]:
+def _in_order(soles: Soles, feet: list[int]) -> list[int]:
     """Of two feet, the one that is ahead on the way goes first, unless it would land on the other."""
-    before, after = space.resting[[0, -1]]
+    before, after = soles.frames[[0, -1]]
     way = (after[FEET, :, 3] - before[FEET, :, 3]).mean(axis=0)
 
     def merit(foot: int) -> tuple[float, float]:
-        other = sum(FEET) - foot
-        room = cdist(
-            rotations.place(after[foot], _sole(space, foot)), rotations.place(before[other], _sole(space, other))
-        )
-        return min(room.min(), FOOT_ROOM * space.size), before[foot, :, 3] @ way
+        room = cdist(soles.placed(foot, [-1])[0], soles.placed(sum(FEET) - foot, [0])[0]).min()
+        return min(room, FOOT_ROOM * soles.body.skeleton.size), before[foot, :, 3] @ way
 
     return sorted(feet, key=merit, reverse=True)
 
@@ -124,16 +124,17 @@ def _swings(motion: Motion, feet: list[int], progress: Floats) -> dict[int, tupl
     return dict(zip(feet, ((first, change), (change, end)), strict=True))
 
 
-def _step(ends: Floats, shares: Floats, size: float) -> Floats:
+def _step(ends: Floats, shares: Floats, sunk: float, size: float) -> Floats:
     """The foot rises before it travels, with the toes trailing as it leaves and leading as it lands."""
     travel = ends[1, :, 3] - ends[0, :, 3]
     frames = _carried(ends, np.zeros(3), minimum_jerk((shares - RISE) / (1 - 2 * RISE)))
-    lift = (
-        np.clip(LIFT_PER_METRE * length(travel), LEAST_LIFT * size, MOST_LIFT * size) * (4 * shares * (1 - shares)) ** 3
-    )
+    arch = (4 * shares * (1 - shares)) ** 3
+    lift = np.clip(LIFT_PER_METRE * length(travel), LEAST_LIFT * size, MOST_LIFT * size) * arch
     # Going up a stair the height comes first, and going down it comes last.
     climbed = minimum_jerk(shares / 0.6 if travel[2] > 0 else (shares - 0.4) / 0.6)
-    frames[:, 2, 3] = ends[0, 2, 3] + climbed * travel[2] + lift
+    frames[:, 2, 3] = (
+        ends[0, 2, 3] + climbed * travel[2] + lift + sunk * minimum_jerk(np.minimum(shares, 1 - shares) / (2.5 * RISE))
+    )
     forward = np.tanh(-(frames[:, :, 1] @ travel) / (FOOT_LENGTH * size))
     pitch = lift / (FOOT_LENGTH * size) * (0.25 + 1.2 * forward * (1 - 2 * shares)).clip(max=0.6)
     frames[..., :3] = frames[..., :3] @ rotations.from_vector(np.outer(pitch, rotations.X))

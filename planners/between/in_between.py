@@ -1,31 +1,34 @@
 """Turn the animator's interpolation between two poses into one that stands on its feet and hits nothing."""
 
 import math
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..body.bones import lineages
+from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace, build_space
 from ..body.stance import FEET
 from ..errors import PlanError, Status
+from ..geometry import rotations
 from ..manipulation.situation import Situation
 from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.verify import Collision, blocked_start, first_collision
 from ..progress import Progress
 from .course import watching
+from .easing import without_jumps
 from .footwork import Footwork, plan_footwork
 from .mending import Mender
+from .soles import Soles, is_under
 
 LEAST_ROWS = 24  # intervals over which a motion is planned, however few frames it has
 MENDS, MENDS_PER_SECOND = 8, 2  # after which it gives up
 TRIES = 3  # ways that are planned before the time is called too short
 OWN_PACE = 1.25  # an animator may be quicker than a person, and a change may then need this much more time
-SNAGGED = 0.006  # metres in an adult
+SNAGGED, ANKLE = 0.006, 0.16  # metres in an adult: a limb's depth in something, and the most height of an ankle
 MARGIN = 1.15  # on the time that is said to be needed, as another plan will differ a little
 
 
@@ -34,21 +37,31 @@ def parts_for(steps: int) -> int:
     return math.ceil(LEAST_ROWS / steps)
 
 
-def plan_between(
-    situation: Situation, given: Floats, parts: int, keyed: Collection[str], frame: int, seed: int, progress: Progress
-) -> tuple[Motion, BodySpace]:
+@dataclass(frozen=True, eq=False)
+class Interpolation:
+    """What the animator's keys play from one pose to the other."""
+
+    frames: Floats  # (moments, joints, 3, 4)
+    carried: Floats  # (moments, 3, 4): how the character as a whole has been moved since the first
+    parts: int  # moments to a frame
+    first: int  # the first frame's number, for messages
+    keys: Mapping[int, list[int]]  # for each foot, the moments between on which its leg is keyed
+
+
+def plan_between(situation: Situation, given: Interpolation, seed: int, progress: Progress) -> tuple[Motion, BodySpace]:
     """A verified motion with a key per frame, and the space in which it was verified.
 
-    `given` are the joint frames of the interpolation, `parts` to a frame. Joints that need no change keep theirs to
-    the last digit. Legs on the `keyed` sides have keys between the poses. `frame` is the first, for messages.
+    Joints that need no change keep their frames to the last digit.
     """
     progress.enter("Checking the two poses", 0.1)
-    motion, steps = (
-        Motion(given, situation.body.skeleton.parents, situation.interval / parts),
-        (len(given) - 1) // parts,
+    parts, frame, steps = given.parts, given.first, (len(given.frames) - 1) // given.parts
+    played = Motion(given.frames, situation.body.skeleton.parents, situation.interval / parts)
+    whole, (motion, jumped) = (
+        _resting_space(situation, played, (frame, frame + steps)),
+        without_jumps(played, situation.body.skeleton.size),
     )
-    whole = _resting_space(situation, motion, (frame, frame + steps))
-    footwork, rng, needs = plan_footwork(whole, motion, keyed), np.random.default_rng(seed), []
+    keys_between = {foot: [] if jumped[foot] else moments for foot, moments in given.keys.items()}
+    footwork, rng, needs = _footwork(situation, motion, given.carried, keys_between), np.random.default_rng(seed), []
     whole = replace(whole, eases=whole.eases._replace(planted=_planted(whole, footwork)))
     for _ in range(TRIES):
         mended = _cleared(situation, whole, footwork, frame, rng, progress)
@@ -56,7 +69,7 @@ def plan_between(
         if needs[-1] <= steps:
             progress.enter("Checking", 0.85)
             keys = Motion(mended.frames[::parts], motion.parents, situation.interval)
-            is_same = parts == 1 or np.array_equal(mended.frames, given)
+            is_same = parts == 1 or np.array_equal(mended.frames, given.frames)
             if is_same or not first_collision(whole, situation.world, keys, progress):
                 return keys, whole
             needs[-1] = max(2 * steps, 4)  # a straight line between so few keys cuts the corner
@@ -83,6 +96,19 @@ def _resting_space(situation: Situation, motion: Motion, frames: tuple[int, int]
                 hit.where,
             )
     return build_space(body, situation.limits, motion.frames[0], world.static.tree).ending_in(motion.frames[-1])
+
+
+def _footwork(situation: Situation, motion: Motion, carried: Floats, keys: Mapping[int, list[int]]) -> Footwork:
+    """On the scenery, or on what carries the character, such as a lift."""
+    body, world, first = situation.body, situation.world, motion.frames[0]
+    if not (world.movers and is_under(world.moving_at(0).tree, first, ANKLE * body.skeleton.size)):
+        ground = world.static.tree if is_under(world.static.tree, first, 2 * body.skeleton.size) else None
+        return plan_footwork(Soles(body, motion.frames, ground), motion, keys)
+    aboard = rotations.chain(rotations.inverse(carried)[:, None], motion.frames)
+    footwork = plan_footwork(Soles(body, aboard, None), replace(motion, frames=aboard), keys)
+    changed = (footwork.motion.frames != aboard).any(axis=(0, 2, 3))[:, None, None]
+    frames = np.where(changed, rotations.chain(carried[:, None], footwork.motion.frames), motion.frames)
+    return replace(footwork, motion=replace(motion, frames=frames))
 
 
 def _planted(space: BodySpace, footwork: Footwork) -> Bools:
@@ -115,7 +141,7 @@ def _cleared(
 def _refusal(space: BodySpace, hit: Collision, frame: int, footwork: Footwork) -> PlanError:
     """Of the limb that is hit, a part that lies inside something in one of the poses is the likelier cause."""
     skeleton, links = space.body.skeleton, space.body.spheres.links
-    is_below = np.array([hit.joint in lineage for lineage in lineages(skeleton.parents)]) & ~space.eases.planted
+    is_below = with_descendants(np.arange(len(skeleton.names)) == hit.joint, skeleton.parents) & ~space.eases.planted
     is_below[FEET] = False
     deepest = space.eases.rests[:, space.body.spheres.is_leaf & is_below[links[:, 0]], 3].min(axis=1, initial=0)
     advice = "No way round was found. Key a clear pose there, and in-between each half"

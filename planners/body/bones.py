@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 
 
 def lineages(parents: Ints) -> list[list[int]]:
@@ -59,3 +59,8 @@ class Bones:
         """The bones on the way down from an ancestor, without either end."""
         line = self.lineages[bone]
         return line[line.index(ancestor) + 1 : -1]
+
+
+def with_descendants(chosen: Bools, parents: Ints) -> Bools:
+    """A mask over bones or joints, widened to all that hang on those."""
+    return np.array([chosen[lineage].any() for lineage in lineages(parents)])

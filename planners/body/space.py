@@ -27,6 +27,7 @@ from .validity import Rules, free_steps
 RESOLUTION = 0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
 SLACK = 0.0015  # by which a sphere may lack its clearance
 RESTING = 0.08  # gaps at the start are measured up to this
+SUNK = 0.05  # a sphere's centre may start this far past a surface
 FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
 
 LONGEST_SWEEP = 12  # steps of an edge; over more, a sphere's way is too far from an arc
@@ -202,7 +203,12 @@ def _rests(body: Body, poses: Floats, tree: Tree) -> Floats:
     spheres, links, _ = body.spheres
     centres = rotations.place(poses[:, links[:, 0]], spheres[:, :3])
     within = spheres[body.spheres.is_leaf, 3].max() + RESTING * body.skeleton.size
-    gaps = queries.nearest(tree, centres, within).distance.reshape(len(poses), -1) - spheres[:, 3]
+    distances = queries.nearest(tree, centres, within).distance.reshape(len(poses), -1)
+    # A sphere that has sunk past a surface, as a sole's may, must be free to come back through it.
+    near = np.nonzero((distances < SUNK * body.skeleton.size) & body.spheres.is_leaf)
+    is_past = queries.first_crossing(tree, poses[near[0], links[near[1], 0], :, 3], centres[near]).found
+    distances[near] *= np.where(is_past, -1, 1)
+    gaps = distances - spheres[:, 3]
     return np.ascontiguousarray(np.dstack([centres, gaps]))
 
 

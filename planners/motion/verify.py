@@ -137,7 +137,7 @@ def _against(
     feet = [foot for foot in FEET if space.eases.planted[foot]]
     near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > STRIDE * size
     watched = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
-    allowed = size * np.where(np.isin(body.probe_joints, feet), SOLE_DEPTH, SKIN_DEPTH)
+    allowed = size * np.where(np.isin(body.probe_joints, FEET), SOLE_DEPTH, SKIN_DEPTH)
     tree = (at_start or space).tree
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     lying = np.zeros(frames.shape[1])
