@@ -88,7 +88,8 @@ def _along(space: BodySpace, frames: Floats, channels: Floats) -> BodySpace:
     levers[FADE] = 0.1 * space.size + length(np.diff(space.frames(held)[..., 3], axis=0)).max() * (len(frames) - 1)
     watched = moved_joints(space)
     watched[1:UPPER_BODY] &= not watched[0]
-    return watching(space.ending_in(frames[0]).ending_in(frames[-1]), watched)
+    first, last = space.frames(given[[0, -1]])  # not quite the given frames, if their bones stretch
+    return watching(space.ending_in(first).ending_in(last), watched)
 
 
 def moved_joints(space: BodySpace) -> Bools:

@@ -27,7 +27,8 @@ from .validity import Rules, free_steps
 RESOLUTION = 0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
 SLACK = 0.0015  # by which a sphere may lack its clearance
 RESTING = 0.08  # gaps at the start are measured up to this
-SUNK = 0.05  # a sphere's centre may start this far past a surface
+SUNK = 0.1  # a sphere's centre may start this far past a surface
+SOLE_GIVE = 0.012  # a foot may sink this much further as it rolls off the ground, since its toes would bend
 FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
 
 LONGEST_SWEEP = 12  # steps of an edge; over more, a sphere's way is too far from an arc
@@ -209,6 +210,7 @@ def _rests(body: Body, poses: Floats, tree: Tree) -> Floats:
     is_past = queries.first_crossing(tree, poses[near[0], links[near[1], 0], :, 3], centres[near]).found
     distances[near] *= np.where(is_past, -1, 1)
     gaps = distances - spheres[:, 3]
+    gaps[:, np.isin(links[:, 0], FEET)] -= SOLE_GIVE * body.skeleton.size
     return np.ascontiguousarray(np.dstack([centres, gaps]))
 
 
