@@ -31,7 +31,7 @@ SUNK = 0.1  # a sphere's centre may start this far past a surface
 SOLE_GIVE = 0.012  # a foot may sink this much further as it rolls off the ground, since its toes would bend
 FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
 
-LONGEST_SWEEP = 12  # steps of an edge; over more, a sphere's way is too far from an arc
+LONGEST_SWEEP = 7  # steps of an edge; longer ones fail too often to gain anything
 HIP_FLEXION, KNEE_FLEXION, ANKLE_FLEXION = np.radians([128, 148, 40])
 
 

@@ -11,7 +11,7 @@ from .kinematics import Linkage, pose_one
 from .sphere_tree import SphereTree
 
 ROUNDING = 1e-7
-WARY = 4  # single steps that are taken in a tight place before a sweep is tried again
+WARY = 3  # strides that are taken after a sweep has failed, before a longer one is tried
 
 
 class Rules(NamedTuple):
@@ -66,11 +66,19 @@ def _can_stand(rules: Rules, frames: Floats) -> bool:
 
 
 @inner
-def _add_course(course: Floats, fade: float, channels: Floats) -> None:
-    place = (1 - fade) * (len(course) - 1)
-    first = max(0, min(int(place), len(course) - 2))
+def _set_channels(rules: Rules, start: Floats, end: Floats, share: float, channels: Floats) -> None:
+    """As `Coordinates.channels` does, some way along a line."""
+    course = rules.course
     for i in range(len(channels)):
-        channels[i] += course[first, i] + (place - first) * (course[first + 1, i] - course[first, i])
+        channels[i] = rules.offset[i]
+    for entry in range(len(rules.values)):
+        i = rules.entries[entry, 0]
+        channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)
+    if len(course):
+        place = (1 - start[FADE] - (end[FADE] - start[FADE]) * share) * (len(course) - 1)
+        first = max(0, min(int(place), len(course) - 2))
+        for i in range(len(channels)):
+            channels[i] += course[first, i] + (place - first) * (course[first + 1, i] - course[first, i])
 
 
 @kernel
@@ -87,7 +95,7 @@ def free_steps(
     steps: int,
     longest: int,
 ) -> int:
-    """How many of the equal steps from `start` to `end` are valid before the first that is not.
+    """How many of the equal steps from `start` to `end` are valid: all, or those up to near the first that is not.
 
     Where the body has room, one swept test clears up to `longest` steps, and balance is checked at their end.
     `scratch` is room for the channels and two sets of frames, and an empty table of contacts.
@@ -95,29 +103,25 @@ def free_steps(
     channels, frames, no_slots = scratch
     if not _within_limits(rules, end):  # the limits are convex, so the steps between need no such check
         return 0
-    done, stride, newer, wary = 0, 1, 0, 0
+    done, stride, newer, wary, is_probe = 0, 1, 0, 0, False
     while done < steps:
         stride = min(stride, steps - done)
-        for channel in range(len(channels)):
-            channels[channel] = rules.offset[channel]
-        share = (done + stride) / steps
-        if len(rules.course):
-            _add_course(rules.course, start[FADE] + (end[FADE] - start[FADE]) * share, channels)
-        for entry in range(len(rules.values)):
-            i = rules.entries[entry, 0]
-            channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)
-        sweep = Sweep(frames[newer], frames[1 - newer], stride > 1)
-        pose_one(linkage, channels, sweep.frames)
-        if (
+        sweep = Sweep(frames[newer], frames[1 - newer], stride > 1 and not is_probe)
+        if not is_probe:
+            _set_channels(rules, start, end, (done + stride) / steps, channels)
+            pose_one(linkage, channels, sweep.frames)
+        is_clear = (
             _can_stand(rules, sweep.frames)
             and not hits_scenery(body, eases, tree, sweep, 0.0, slack, no_slots)
             and not hits_itself(body, eases, sweep, 0.0, slack, no_slots)
-        ):
+        )
+        if is_clear and not is_probe:
             done, newer, wary = done + stride, 1 - newer, wary - 1
-            stride = stride if wary > 0 else min(stride + max(2, stride // 2), longest)
-        elif stride == 1:
-            break
+            stride = stride if wary > 0 else min(2 * stride + 1, longest)
+        elif sweep.is_move:
+            is_probe = True  # if the pose at its end is blocked too, there is no need to creep up to that
+        elif is_clear:
+            stride, wary, is_probe = stride // 2, WARY, False
         else:
-            stride = stride // 2
-            wary = WARY if stride == 1 else 2
+            break
     return done

@@ -21,12 +21,12 @@ from .trip import Trip
 
 # Each planner with its step, and how many times the usual budget it gets, as some spend less on each sample.
 PLANNERS: dict[str, tuple[Callable[..., Path], float, int]] = {
-    "auto": (rrt_connect, 0.6, 1),
+    "auto": (rrt_connect, 0.8, 1),
     "rrt": (rrt, 0.6, 4),
-    "rrt_connect": (rrt_connect, 0.6, 1),
+    "rrt_connect": (rrt_connect, 0.8, 1),
     "sbl": (sbl, 0.8, 3),
-    "prm": (prm, 0.6, 1),
-    "attractors": (attractors, 0.6, 1),
+    "prm": (prm, 0.8, 1),
+    "attractors": (attractors, 0.8, 1),
 }
 SHORTCUTS = 12
 LESSON = np.linspace(0, 1, 25)  # the moments of a motion from which it is learned

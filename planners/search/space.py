@@ -23,7 +23,7 @@ class Space(Protocol):
         """Whether a configuration is allowed."""
 
     def free_share(self, start: Floats, end: Floats) -> float:
-        """How much of the line from a valid `start` can be travelled: 1.0 if all. The place reached is valid."""
+        """How much of the line from a valid `start` can be travelled: 1.0 if all, else any share that can."""
 
 
 def is_free(space: Space, start: Floats, end: Floats) -> bool:
