@@ -305,3 +305,13 @@ def test_the_operator_takes_the_keys_round_the_playhead(figure):
     judge.go(90)
     with pytest.raises(RuntimeError, match="both sides of frame 90"):
         bpy.ops.waypose.in_between()
+
+
+def test_a_cycle_that_becomes_keys_is_told_of(figure):
+    stepping(figure, **STEP)
+    for curve in judge.curves(figure.animation_data.action):
+        curve.modifiers.new("CYCLES")
+    figure.animation_data.action.update_tag()
+    later = all_bones(figure, [60, 100])
+    assert "Cycles" in api.in_between(figure, 1, END).messages[0]
+    np.testing.assert_allclose(all_bones(figure, [60, 100]), later, atol=2e-4)

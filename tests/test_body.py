@@ -10,12 +10,14 @@ from scipy.spatial.distance import cdist
 
 from waypose import api
 from waypose.planners import compiled
+from waypose.planners.between.easing import without_jumps
 from waypose.planners.body import linearise, sampling
 from waypose.planners.body.arm_ik import Arm
 from waypose.planners.body.coordinates import ARM_IK, INDEX, indices
 from waypose.planners.body.kinematics import pose
+from waypose.planners.body.leg_ik import put_foot
 from waypose.planners.body.space import LONGEST_SWEEP, SLACK
-from waypose.planners.body.stance import FEET, plant
+from waypose.planners.body.stance import FEET, loosen, plant
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.motion import timing
 from waypose.planners.motion.motion import Motion
@@ -150,3 +152,36 @@ def test_sweeping_an_edge_finds_what_every_step_would(space, rng):
     short = np.subtract(stepped, swept)
     assert (short >= 0).all() and (short < LONGEST_SWEEP).all() and not short[np.equal(stepped, 90)].any()
     assert 0.1 < np.mean(np.equal(swept, 90)) < 0.9
+
+
+def standing_poses(space, rng):
+    return space.frames(np.array([q for q in space.sample(rng, 40) if space.is_valid(q)]))
+
+
+def test_a_foot_is_put_exactly_and_by_the_least_change(space, rng):
+    leg = standing_poses(space, rng)[:, 1:4]
+    np.testing.assert_allclose(put_foot(leg, leg[:, 2]), leg, atol=1e-6)
+    turns = rotations.from_vector(rng.normal(0, 0.3, (len(leg), 3))) @ leg[:, 2, :, :3]
+    foot = rotations.frame(turns, leg[:, 2, :, 3] + rng.uniform((-0.1, -0.1, 0.08), (0.1, 0.1, 0.2), (len(leg), 3)))
+    solved = put_foot(leg, foot)
+    np.testing.assert_allclose(solved[:, 2], foot, atol=1e-6)
+    # Each joint keeps its place in its parent, and the knee turns about its hinge alone.
+    before, after = (rotations.chain(rotations.inverse(frames[:, :2]), frames[:, 1:]) for frames in (leg, solved))
+    np.testing.assert_allclose(after[..., 3], before[..., 3], atol=1e-6)
+    np.testing.assert_allclose(after[:, 0, :, 0], before[:, 0, :, 0], atol=1e-6)
+
+
+def test_a_loose_stance_holds_any_motion(space, rng):
+    turned = rotations.frame(rotations.from_vector(rng.normal(0, 0.5, 3)), rng.normal(size=3))
+    frames = rotations.chain(turned, standing_poses(space, rng))
+    stance, channels = loosen(space.body.skeleton, frames)
+    np.testing.assert_allclose(pose(stance.linkage, channels), frames, atol=2e-3)
+
+
+def test_a_jump_is_eased_and_a_smooth_motion_left_alone(space, rng):
+    first, last = standing_poses(space, rng)[:2]
+    stepped = Motion(np.array([first] * 30 + [last] * 5), space.body.skeleton.parents, 1)
+    eased, _ = without_jumps(stepped, 1.0)
+    np.testing.assert_allclose(eased.frames[[0, 30, -1]], [first, last, last], atol=1e-9)
+    steps = [np.abs(np.diff(motion.frames, axis=0)).max() for motion in (eased, stepped)]
+    assert steps[0] < steps[1] / 5 and without_jumps(eased, 1.0)[0] is eased

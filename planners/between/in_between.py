@@ -9,19 +9,18 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
-from ..body.roles import in_words
-from ..body.space import BodySpace, build_space
+from ..body.space import BodySpace
 from ..body.stance import FEET
-from ..errors import PlanError, Status
-from ..geometry import queries, rotations
-from ..geometry.world import Scenery
+from ..errors import PlanError
+from ..geometry import rotations
 from ..manipulation.situation import Situation
 from ..motion import timing
 from ..motion.motion import Motion
-from ..motion.verify import Collision, blocked_start, first_collision
+from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .course import watching
 from .easing import without_jumps
+from .ends import SNAGGED, resting_space
 from .footwork import Footwork, plan_footwork
 from .mending import Mender
 from .soles import Soles, is_under
@@ -30,7 +29,7 @@ LEAST_ROWS = 24  # intervals over which a motion is planned, however few frames 
 MENDS, MENDS_PER_SECOND = 8, 2  # after which it gives up
 TRIES = 3  # ways that are planned before the time is called too short
 OWN_PACE = 1.25  # an animator may be quicker than a person, and a change may then need this much more time
-SNAGGED, ANKLE = 0.006, 0.16  # metres in an adult: a limb's depth in something, and the most height of an ankle
+ANKLE = 0.16  # metres in an adult: the most that one is above what it stands on
 MARGIN = 1.15  # on the time that is said to be needed, as another plan will differ a little
 
 
@@ -58,10 +57,8 @@ def plan_between(situation: Situation, given: Interpolation, seed: int, progress
     progress.enter("Checking the two poses", 0.1)
     parts, frame, steps = given.parts, given.first, (len(given.frames) - 1) // given.parts
     played = Motion(given.frames, situation.body.skeleton.parents, situation.interval / parts)
-    whole, (motion, jumped) = (
-        _resting_space(situation, played, (frame, frame + steps)),
-        without_jumps(played, situation.body.skeleton.size),
-    )
+    whole = resting_space(situation, played, (frame, frame + steps))
+    motion, jumped = without_jumps(played, whole.size)
     keys_between = {foot: [] if jumped[foot] else moments for foot, moments in given.keys.items()}
     footwork, rng, needs = _footwork(situation, motion, given.carried, keys_between), np.random.default_rng(seed), []
     whole = replace(whole, eases=whole.eases._replace(planted=_planted(whole, footwork)))
@@ -81,37 +78,6 @@ def plan_between(situation: Situation, given: Interpolation, seed: int, progress
         f"Getting from one pose to the other without a collision or a slide takes about {needed} frames, and there "
         f"are {steps}. Move the second pose to frame {frame + needed} or later.",
     )
-
-
-def _resting_space(situation: Situation, motion: Motion, frames: tuple[int, int]) -> BodySpace:
-    """The space in which both poses' contacts are resting ones. Refuses a pose that is deeper in than that."""
-    body, world = situation.body, situation.world
-    statuses: tuple[Status, Status] = "start_blocked", "goal_blocked"
-    for pose, time, frame, status in zip(motion.frames[[0, -1]], (0, motion.duration), frames, statuses, strict=True):
-        then = world.frozen(world.moving_at(time).obstacles).static if world.movers else world.static
-        space = build_space(body, situation.limits, pose, then.tree)
-        # The skeleton has no toes, so a foot on tiptoe seems to be in the floor.
-        if hit := blocked_start(space, then, FEET) or _pierced(space, then):
-            raise PlanError(
-                status,
-                f"In the pose on frame {frame}, the {hit.part} is {100 * hit.depth:.0f} cm inside {hit.struck}. "
-                "Pose it clear, or exclude that object from the obstacles.",
-                hit.where,
-            )
-    return build_space(body, situation.limits, motion.frames[0], world.static.tree).ending_in(motion.frames[-1])
-
-
-def _pierced(space: BodySpace, scenery: Scenery) -> Collision | None:
-    """A bone that goes right through a surface, which leaves little skin just past it."""
-    skeleton, origins = space.body.skeleton, space.resting[0, :, :, 3]
-    joints = np.unique(skeleton.without_digits)[1:]
-    hits = queries.first_crossing(scenery.tree, origins[skeleton.parents[joints]], origins[joints])
-    depths = rotations.length(origins[joints] - hits.point)
-    if depths.max() < SNAGGED * space.size:
-        return None
-    worst = int(depths.argmax())
-    bone, name = int(skeleton.parents[joints[worst]]), scenery.name_of(hits.triangle[worst])
-    return Collision(0.0, bone, in_words(skeleton.names[bone]), name, depths[worst], hits.point[worst])
 
 
 def _footwork(situation: Situation, motion: Motion, carried: Floats, keys: Mapping[int, list[int]]) -> Footwork:

@@ -1,6 +1,6 @@
 """Take one collision out of a given motion, by changing as few limbs over as short a time as will do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,7 +31,14 @@ LEAD = 0.8  # seconds before and after a collision in which the first attempt ma
 BRUSH = 0.035  # metres in an adult; the optimiser alone may undo a collision that is no deeper
 SAMPLES = 32  # of a stretch, for the optimiser
 FIDELITY = 0.12  # how firmly any coordinate keeps to the given motion, beyond what it would in a reach
-SPINE, PELVIS = indices(TRUNK[-3:]), indices(LOWER_BODY[:4])
+
+GROUPS = {"head": indices(HEAD), "spine": indices(TRUNK[-3:]), "pelvis": indices(LOWER_BODY[:4])}
+DUCK, EVERYTHING = tuple(GROUPS), (*GROUPS, "arms", "clavicle")
+# What each attempt frees, by the kind of joint that was hit.
+ARM_RUNGS = (("arm",), ("arm", "clavicle"), ("arm", "clavicle", "spine"), EVERYTHING)
+RUNGS: dict[str, Sequence[tuple[str, ...]]] = dict.fromkeys(("head", "neck"), (("head",), DUCK, EVERYTHING, EVERYTHING))
+RUNGS |= dict.fromkeys(("spine", "clavicle"), (("head", "spine"), DUCK, EVERYTHING, EVERYTHING))
+RUNGS |= {"hips": (DUCK, DUCK, EVERYTHING, EVERYTHING)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,32 +87,24 @@ class Mender:
 
     def _upper_groups(self, joint: int, attempt: int) -> tuple[list[Ints], list[str], list[int]]:
         """The coordinates to free, the sides of the arms among them, and the joints that lead."""
-        skeleton = self.whole.body.skeleton
-        name, head = skeleton.names[joint], skeleton.index["head"]
-        own = [side for side in SIDES if side in name.split(".")]
-        is_trunk = name.startswith(("hips", "spine", "clavicle"))
-        busy = list(SIDES) if attempt > 1 and (attempt > 2 or not own) else [] if is_trunk else own
-        groups = [indices((*CLAVICLE, *ARM_IK) if attempt else ARM_IK, side) for side in busy]
-        groups += [indices(HEAD)] * (not own or attempt > 2)
-        groups += [SPINE] * (is_trunk or attempt > bool(own))
-        groups += [PELVIS] * (joint == 0 or attempt > 2 * bool(own))
-        groups = [kept for group in groups if len(kept := group[self.whole.coordinates.matrix[group].any(axis=1)])]
-        tips = [skeleton.index[f"hand.{side}"] for side in busy]
-        return groups or [indices(HEAD)], busy, tips if own and tips else [*tips, head]
+        skeleton, matrix = self.whole.body.skeleton, self.whole.coordinates.matrix
+        kind, *rest = skeleton.names[joint].split(".")
+        freed = RUNGS.get(kind, ARM_RUNGS)[attempt]
+        busy = list(SIDES) if "arms" in freed else [side for side in SIDES if side in rest and "arm" in freed]
+        groups = [indices((*CLAVICLE, *ARM_IK) if "clavicle" in freed else ARM_IK, side) for side in busy]
+        groups += [GROUPS[name] for name in freed if name in GROUPS]
+        groups = [kept for group in groups if len(kept := group[matrix[group].any(axis=1)])]  # a rig may lack a spine
+        tips = [skeleton.index[f"hand.{side}"] for side in busy] + [skeleton.index["head"]] * (kind in RUNGS)
+        return groups, busy, tips
 
     def _stretch(self, motion: Motion, joints: Bools, key: int, attempt: int) -> slice:
         """Keys round a collision, which begin and end well clear of any other that those joints have."""
         space, last = watching(self.whole, joints), len(motion.frames) - 1
         contacts = space.contacts(motion.frames[:, None], 0.0, 0.0)
-        blocked, lead = (
-            contacts.pose[contacts.gap < contacts.ease - 0.001 * space.size],
-            LEAD * (1 + attempt) / motion.interval,
-        )
-        low = high = key
-        while len(near := blocked[(blocked > low - lead) & (blocked < high + lead)]) and (
-            near.min() < low or near.max() > high
-        ):
-            low, high = min(low, near.min()), max(high, near.max())
+        blocked = contacts.pose[contacts.gap < contacts.ease - 0.001 * space.size]
+        lead, keys = LEAD * (1 + attempt) / motion.interval, np.union1d(blocked, [key])
+        runs = np.split(keys, np.flatnonzero(np.diff(keys) > lead) + 1)
+        low, high = next(run[[0, -1]] for run in runs if key in run)
         low, high = int(low - lead), int(high + lead) + 1
         return slice(0 if low < lead / 2 else low, 1 + (last if high > last - lead / 2 else high))
 

@@ -17,7 +17,7 @@ from ..progress import Progress
 from ..search.experience import Experience, Task
 from ..search.roadmap import Roadmap, RoadmapSettings
 from ..search.samplers import SAMPLERS
-from .reach_map import STEP, Postures, ReachMap
+from .reach_map import MOST_NODES, STEP, Postures, ReachMap
 from .sweeps import PARTS
 
 FEELINGS = (3, 12)  # the shape of a task's surroundings
@@ -85,7 +85,7 @@ class RoadmapMemory:
 
     def _read(self, archive: Archive, space: BodySpace) -> ReachMap:
         count, sampler, seed = archive.take("recipe", np.int64, (3,), below=2**63 - 1).tolist()
-        if count and sampler < len(SAMPLERS):
+        if 0 < count <= MOST_NODES and sampler < len(SAMPLERS):
             self.nodes, self.sampler, self.seed = count, list(SAMPLERS)[sampler], seed
         _require_same(archive, space.body)
         nodes = archive.take("nodes", float, (None, len(NAMES)))
