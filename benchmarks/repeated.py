@@ -16,7 +16,7 @@ from waypose.planners.manipulation.memory import AttractorMemory, RoadmapMemory
 from waypose.planners.manipulation.routes import Router
 from waypose.planners.manipulation.trip import Trip
 
-LESSONS, COUNT = 20, 60  # tasks before the clock starts, and after
+LESSONS, COUNT = 20, 150  # tasks before the clock starts, and after
 SHAKE = 0.03  # metres by which an obstacle may stand to either side of its place
 
 

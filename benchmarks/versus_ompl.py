@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import queries
@@ -24,18 +25,17 @@ PLOT = Path(__file__).resolve().parents[1] / "output/planners.png"
 
 
 def ours(router: Router, trip: Trip, seed: int) -> Outcome:
-    """Counting slows the kernel, so where nothing is learned a second run does that."""
+    """Counting slows the kernel a little, so where nothing is learned a second run does that."""
 
-    def search() -> tuple[float, object]:
-        return queries.timed(
-            partial(router.search, trip, queries.BUDGET, False, np.random.default_rng(seed), Progress())
-        )
+    def search() -> tuple[float, Any]:
+        rng = np.random.default_rng(seed)
+        return queries.timed(partial(router.search, trip, queries.BUDGET, False, rng, Progress()))
 
     learns = bool(router.roadmap or router.attractors)
+    first = None if learns else search()
     with queries.counting(trip) as counts:
-        seconds, path = search()
-    if not learns:
-        seconds, path = search()
+        counted = search()
+    seconds, path = first or counted
     if path is None or seconds > LIMIT:
         return Outcome(seconds, sum(counts), None)
     if learns:
@@ -83,7 +83,10 @@ def race(trips: list[Trip], spare: list[Trip]) -> dict[str, list[Outcome]]:
     runners[UNSWEPT] = unswept
     for name, step in [*(("RRTConnect", step) for step in RANGES), *((name, tuned(name, spare)) for name in TUNED)]:
         runners[f"OMPL {name} ({step})"] = partial(theirs, name, step, LIMIT)
-    rows = [{name: run(trip, seed) for name, run in runners.items()} for seed, trip in enumerate(trips)]
+    rows = []
+    for seed, trip in enumerate(trips):
+        trip.space.free_share(trip.space.start, trip.goals[0])  # so that the first in turn does not find the cache cold
+        rows.append({name: run(trip, seed) for name, run in runners.items()})
     results = {name: [row[name] for row in rows] for name in runners}
     connects = sorted((name for name in results if "RRTConnect" in name), key=lambda n: np.median(times(results[n])))
     return {name: outcomes for name, outcomes in results.items() if name not in connects[1:]}

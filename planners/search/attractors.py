@@ -11,7 +11,7 @@ from .experience import NOTHING, Experience
 from .query import Path, Query, SearchSettings, Seed
 from .space import Space
 
-GUIDES = 3  # of the most similar tasks, which are tried in turn
+GUIDES = 8  # of the most similar tasks, which are tried in turn
 WIDENING = 0.25  # how much further toward an ordinary sample each failure spreads the next
 
 
