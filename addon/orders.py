@@ -36,7 +36,8 @@ class Order:
         return cls(kind, armature, start, seed, selection, learned.router_for(armature, planner))
 
     def take(self, end: int, rig: Rig, *messages: str) -> Take:
-        action, messages = self.armature.animation_data.action, (*self.router.messages, *messages)
+        animation, messages = self.armature.animation_data, (*self.router.messages, *messages)
+        action = animation.action if animation else None
         for message in messages:
             print(f"Waypose: {message}", flush=True)
         actions, explored = {self.armature.name: action} if action else {}, rig.to_world(self.router.explored())

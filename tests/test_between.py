@@ -315,3 +315,10 @@ def test_a_cycle_that_becomes_keys_is_told_of(figure):
     later = all_bones(figure, [60, 100])
     assert "Cycles" in api.in_between(figure, 1, END).messages[0]
     np.testing.assert_allclose(all_bones(figure, [60, 100]), later, atol=2e-4)
+
+
+def test_a_rider_needs_no_keys_of_its_own(figure):
+    figure.parent = bpy.data.objects["Floor"]
+    scenes.key_path(figure.parent, {1: (0, 0, 0), END: (2, 0, 0.3)})
+    take = api.in_between(figure, 1, END)
+    assert take.action is None and "left as it is" in take.messages[0]
