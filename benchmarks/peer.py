@@ -12,6 +12,7 @@ import numpy as np
 from ompl import base, geometric, util
 from queries import length
 
+from waypose.planners.body.linearise import free_coordinates
 from waypose.planners.body.space import RESOLUTION
 from waypose.planners.manipulation.trip import Trip
 
@@ -34,7 +35,7 @@ class Peer:
     def __init__(self, trip: Trip) -> None:
         space, coordinates = trip.space, trip.space.coordinates
         self.trip, self.checks = trip, 0
-        self.free = np.flatnonzero(np.ptp(coordinates.bounds, axis=0) > 0)
+        self.free = free_coordinates(space)
         self.levers = coordinates.levers[self.free] / space.size
         self.vectors, bounds = base.RealVectorStateSpace(len(self.free)), base.RealVectorBounds(len(self.free))
         for axis, (low, high) in enumerate((coordinates.bounds[:, self.free] * self.levers).T):

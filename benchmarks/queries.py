@@ -62,12 +62,12 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 @contextmanager
-def counting(trip: Trip, sweeps: bool = True) -> Iterator[list[int]]:
+def counting(trip: Trip) -> Iterator[list[int]]:
     """Note the poses that each call of the kernel decides, those that a sweep passes over included."""
     kernel, counts = trip.space._free_steps, []
 
     def counted(start: np.ndarray, end: np.ndarray, steps: int, longest: int) -> int:
-        free = kernel(start, end, steps, longest if sweeps else 1)
+        free = kernel(start, end, steps, longest)
         counts.append(min(free + 1, steps))
         return free
 

@@ -92,8 +92,9 @@ def _along(space: BodySpace, frames: Floats, channels: Floats) -> BodySpace:
     return watching(space.ending_in(first).ending_in(last), watched)
 
 
-def moved_joints(space: BodySpace) -> Bools:
-    moved = np.abs(space.coordinates.matrix[:, ANGLES:]).sum(axis=0).reshape(-1, 3).sum(axis=1) > 0
+def moved_joints(space: BodySpace, free: Ints | slice = slice(None)) -> Bools:
+    """Those that some coordinates move, or that any does."""
+    moved = np.abs(space.coordinates.matrix[free, ANGLES:]).sum(axis=0).reshape(-1, 3).sum(axis=1) > 0
     return with_descendants(moved, space.body.skeleton.parents)
 
 

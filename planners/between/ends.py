@@ -20,7 +20,7 @@ def resting_space(situation: Situation, motion: Motion, frames: tuple[int, int])
     body, world = situation.body, situation.world
     statuses: tuple[Status, Status] = "start_blocked", "goal_blocked"
     for pose, time, frame, status in zip(motion.frames[[0, -1]], (0, motion.duration), frames, statuses, strict=True):
-        then = world.frozen(world.moving_at(time).obstacles).static if world.movers else world.static
+        then = world.at(time)
         space = build_space(body, situation.limits, pose, then.tree)
         # The skeleton has no toes, so a foot on tiptoe seems to be in the floor.
         if hit := blocked_start(space, then, FEET) or _pierced(space, then):

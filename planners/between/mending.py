@@ -74,7 +74,7 @@ class Mender:
         if not 0 < hit.joint < UPPER_BODY:
             groups, busy, tips = self._upper_groups(hit.joint, attempt)
             free = np.concatenate(groups)
-            stretch = self._stretch(motion, moved_joints(upper_space(whole, motion.frames[:2], free)), key, attempt)
+            stretch = self._stretch(motion, moved_joints(whole, free), key, attempt)
             space = upper_space(whole, motion.frames[stretch], free)
             yield stretch, Detour(space, self.scenery, space.coordinates.given[-1:], busy, groups, tips)
         for foot, (first, last) in self.swings.items():

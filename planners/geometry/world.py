@@ -138,6 +138,10 @@ class World:
         """This world with more static obstacles, such as a mover where it is at some time."""
         return replace(self, static=Scenery([*self.static.obstacles, *extra], self.static.region))
 
+    def at(self, time: float) -> Scenery:
+        """Everything, still or moving, where it is at a time."""
+        return self.frozen(self.moving_at(time).obstacles).static if self.movers else self.static
+
     def with_still(self, name: str, times: Sequence[float]) -> "World":
         """This world with a mover standing wherever it is at some times, so that a search can go round it."""
         mover = next(mover for mover in self.movers if mover.name == name)

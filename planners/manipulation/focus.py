@@ -23,7 +23,7 @@ TRUNK_SPREAD = {"shift_left": 0.012, "shift_back": 0.012, "knee": 0.03, "hip_lea
 TRUNK_SPREAD |= {"spine_lean": 0.025, "spine_bend": 0.025, "spine_turn": 0.035}
 ARM_SPREAD = {"clavicle_forward": 0.1, "clavicle_down": 0.1, "shoulder_forward": 0.08, "shoulder_down": 0.08}
 ARM_SPREAD |= {"shoulder_twist": 0.5, "elbow": 0.08, "forearm_twist": 0.15, "wrist_side": 0.15, "wrist_bend": 0.15}
-# A reach that is not solved by these many samples is an unusual one, and gets wider and wider ones.
+# A reach that is not solved by these many samples is an unusual one, and gets wider ones.
 PATIENCE, WIDER, ANYWHERE = 64, 0.1, 0.25
 
 _POSTURE = table(dict.fromkeys(set(TRUNK_SPREAD) - {"knee"}, STRAIGHTEN))

@@ -41,7 +41,7 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
     """The space round the pose from which the character starts. Refuses a start inside the scenery."""
     world, body = situation.world, situation.body
     _refuse_mid_stride(situation)
-    now = world.frozen(world.moving_at(0).obstacles).static if world.movers else world.static
+    now = world.at(0)
     space = build_space(body, situation.limits, situation.frames, now.tree)
     # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
     arms = range(body.skeleton.index["head"] + 1, len(body.skeleton.names))

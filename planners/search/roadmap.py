@@ -1,7 +1,6 @@
 """A graph of configurations that serves many queries, and remembers which of its edges are free."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice, pairwise
 from numbers import Integral
 
@@ -57,6 +56,7 @@ class Roadmap:
         self.edges = edges  # (m, 2)
         self.states: NDArray[np.int8] = np.full(len(edges), WAS_FREE, np.int8)
         self.points = space.embed(nodes)
+        self._index()
 
     @property
     def free(self) -> Bools:
@@ -118,22 +118,15 @@ class Roadmap:
         span = slice(graph.indptr[node], graph.indptr[node + 1])
         return edges[span], graph.indices[span]
 
-    @cached_property
-    def lengths(self) -> Floats:
-        return np.linalg.norm(self.points[self.edges[:, 0]] - self.points[self.edges[:, 1]], axis=1)
-
-    @cached_property
-    def _norms(self) -> Floats:
-        return (self.points**2).sum(axis=1)
-
-    @cached_property
-    def _arcs(self) -> tuple[Ints, csr_array]:
-        """The edges in both directions as a sparse matrix, and which edge each of its entries is."""
+    def _index(self) -> None:
+        """Work out what queries read. `_arcs` is the edges both ways as a sparse matrix, and each entry's edge."""
+        self.lengths = np.linalg.norm(self.points[self.edges[:, 0]] - self.points[self.edges[:, 1]], axis=1)
+        self._norms = (self.points**2).sum(axis=1)
         starts, ends = np.vstack([self.edges, self.edges[:, ::-1]]).T
         order, count = np.argsort(starts, kind="stable"), len(self.nodes)
         firsts = np.searchsorted(starts[order], np.arange(count + 1))
         graph = csr_array((np.ones(len(order)), ends[order].astype("i"), firsts.astype("i")), (count, count))
-        return np.tile(np.arange(len(self.edges)), 2)[order], graph
+        self._arcs = np.tile(np.arange(len(self.edges)), 2)[order], graph
 
     def _neighbourhoods(self, first: int) -> Ints:
         """Pairs of each node from `first` on with its nearest."""
@@ -152,13 +145,7 @@ class Roadmap:
             progress.tick()
             states.append(FREE if space.is_valid(a) and is_free(space, a, b) else BLOCKED)
         self.edges, self.states = np.vstack([self.edges, new]), np.append(self.states, np.array(states, np.int8))
-        for name in ("lengths", "_norms", "_arcs"):
-            self.__dict__.pop(name, None)
-        self.prepare()
-
-    def prepare(self) -> None:
-        """Do now what the next query would have to do first."""
-        _ = self.lengths, self._norms, self._arcs
+        self._index()
 
 
 def build_roadmap(
