@@ -12,7 +12,7 @@ from ..planners.arrays import Floats, Ints
 from ..planners.between.in_between import Interpolation, parts_for, plan_between
 from ..planners.body.roles import SIDES
 from ..planners.body.space import BodySpace
-from ..planners.body.stance import FEET
+from ..planners.body.stance import FEET, whole_leg
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.geometry.world import World
@@ -134,7 +134,7 @@ def _checked_parts(armature: Any, start: int, end: int) -> int:
 def _keys_between(armature: Any, handles: Handles, foot: int, start: int, end: int, parts: int) -> list[int]:
     """The moments between the poses on which a leg has keys."""
     bones = armature.pose.bones
-    paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if 0 <= foot - joint < 3)
+    paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if joint in whole_leg(foot))
     frames = _keyed_frames([curve for curve in curves.active_curves(armature) if curve.data_path.startswith(paths)])
     return ((frames[(start < frames) & (frames < end)] - start) * parts).tolist()
 

@@ -59,8 +59,10 @@ def controls(armature: Any, joints: dict[str, str]) -> dict[str, str]:
             found |= {_suffixed(stem, "_fk"): joint, f"tweak_{stem}": joint}
         elif kind in ("clavicle", "finger", "thumb"):
             found[stem] = joint
+        elif kind == "toe" and (stem in bones or stem == stems[f"foot.{side}"]):  # one control for IK and FK, or none
+            found |= {} if stem == stems[f"foot.{side}"] else {stem: joint}
         elif kind not in ("head", "wrist"):
-            root = stems[f"{'thigh' if kind in ('thigh', 'shin', 'foot') else 'upper_arm'}.{side}"]
+            root = stems[f"{'thigh' if kind in ('thigh', 'shin', 'foot', 'toe') else 'upper_arm'}.{side}"]
             switch = bones.get(_suffixed(root, "_parent"), {})
             if switch.get("IK_FK", 1.0) > 0:
                 found[_suffixed(stem, "_fk")] = joint

@@ -17,7 +17,7 @@ from waypose.planners.body.coordinates import ARM_IK, INDEX, indices
 from waypose.planners.body.kinematics import pose
 from waypose.planners.body.leg_ik import put_foot
 from waypose.planners.body.space import LONGEST_SWEEP, SLACK
-from waypose.planners.body.stance import FEET, loosen, plant
+from waypose.planners.body.stance import SOLES, loosen, plant
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.motion import timing
 from waypose.planners.motion.motion import Motion
@@ -52,7 +52,7 @@ def test_the_shapes_hold_the_skin_and_stay_close_to_it(figure):
 def test_posing_keeps_the_feet_and_the_bone_lengths(space, rng):
     poses = [q for q in space.sample(rng, 40) if space.is_valid(q)]
     frames, parents = space.frames(np.array([space.start, *poses])), space.body.skeleton.parents
-    assert np.ptp(frames[:, FEET], axis=0).max() < 1e-12
+    assert np.ptp(frames[:, SOLES], axis=0).max() < 1e-12
     lengths = rotations.length(frames[:, 1:, :, 3] - frames[..., 3][:, parents[1:]])
     assert np.ptp(lengths, axis=0).max() < 1e-3  # the legs' IK is approximate for a crooked knee
 
@@ -86,7 +86,7 @@ def test_the_hierarchy_finds_what_every_sphere_would(space, rng):
         gaps = queries.nearest(space.tree, space.body.sphere_centres(frames), 9).distance - shapes.spheres[:, 3]
         contacts = space.contacts(frames[None, None], 0.03, 0)
         found = space.body.spheres.links[contacts.node[~contacts.is_self], 0]
-        assert set(found) == set(shapes.joints[gaps < 0.03 * space.size]) - set(FEET)
+        assert set(found) == set(shapes.joints[gaps < 0.03 * space.size]) - set(SOLES)
 
 
 def test_valid_poses_are_clear_balanced_and_within_limits(space, rng):
@@ -95,7 +95,7 @@ def test_valid_poses_are_clear_balanced_and_within_limits(space, rng):
     for valid in filter(space.is_valid, q):
         frames = space.frames(valid)
         gaps = queries.nearest(space.tree, space.body.sphere_centres(frames), 9).distance - shapes.spheres[:, 3]
-        assert gaps[~np.isin(shapes.joints, FEET)].min() > -SLACK * space.size - 1e-9
+        assert gaps[~np.isin(shapes.joints, SOLES)].min() > -SLACK * space.size - 1e-9
         assert space.balance.overhang(frames).max() <= 0
         np.testing.assert_allclose(coordinates.clamp(valid), valid, atol=1e-6)
 

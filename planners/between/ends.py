@@ -4,7 +4,7 @@ import numpy as np
 
 from ..body.roles import in_words
 from ..body.space import BodySpace, build_space
-from ..body.stance import FEET
+from ..body.stance import SOLES
 from ..errors import PlanError, Status
 from ..geometry import queries, rotations
 from ..geometry.world import Scenery
@@ -22,8 +22,8 @@ def resting_space(situation: Situation, motion: Motion, frames: tuple[int, int])
     for pose, time, frame, status in zip(motion.frames[[0, -1]], (0, motion.duration), frames, statuses, strict=True):
         then = world.at(time)
         space = build_space(body, situation.limits, pose, then.tree)
-        # The skeleton has no toes, so a foot on tiptoe seems to be in the floor.
-        if hit := blocked_start(space, then, FEET) or _pierced(space, then):
+        # Animators who raise a heel seldom bend the toes, which then dip into the floor.
+        if hit := blocked_start(space, then, SOLES) or _pierced(space, then):
             raise PlanError(
                 status,
                 f"In the pose on frame {frame}, the {hit.part} is {100 * hit.depth:.0f} cm inside {hit.struck}. "

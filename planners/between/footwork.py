@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
 from ..body.leg_ik import full_length, put_foot
-from ..body.stance import FEET
+from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import length, transposed
@@ -145,7 +145,7 @@ def on_their_feet(frames: Floats, wanted: dict[int, Floats], size: float) -> Flo
     """The legs solved for some feet, with the whole body lowered where one could not be reached otherwise."""
     dip = np.zeros(len(frames))
     for foot, place in wanted.items():
-        leg, offset = frames[:, foot - 2 : foot + 1], frames[:, foot - 2, :, 3] - place[..., 3]
+        leg, offset = frames[:, whole_leg(foot)], frames[:, foot - 2, :, 3] - place[..., 3]
         longest = np.maximum(0.998 * full_length(leg), length(offset[[0, -1]]).max())
         dip = np.maximum(dip, offset[:, 2] - np.sqrt(np.maximum(longest**2 - length(offset[:, :2]) ** 2, 0)))
         twist = np.abs(rotations.to_vector(place[..., :3] @ transposed(leg[:, 2, :, :3]))[:, 2]).max()
@@ -160,7 +160,7 @@ def on_their_feet(frames: Floats, wanted: dict[int, Floats], size: float) -> Flo
     frames[..., 2, 3] -= _eased(dip)[:, None] if dip.max() > DRIFT * size else 0
     for foot, place in wanted.items():
         if np.abs((place - frames[:, foot]) * (*[FOOT_LENGTH] * 3, 1 / size)).max() > DRIFT:
-            frames[1:-1, foot - 2 : foot + 1] = put_foot(frames[1:-1, foot - 2 : foot + 1], place[1:-1])
+            frames[1:-1, whole_leg(foot)] = put_foot(frames[1:-1, whole_leg(foot)], place[1:-1])
     return frames
 
 

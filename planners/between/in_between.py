@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats
 from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
-from ..body.stance import FEET
+from ..body.stance import FEET, SOLES, whole_leg
 from ..errors import PlanError
 from ..geometry import rotations
 from ..manipulation.situation import Situation
@@ -97,7 +97,7 @@ def _planted(space: BodySpace, footwork: Footwork) -> Bools:
     """Feet that stay, and a seat that is never left."""
     frames, planted = footwork.motion.frames, space.eases.planted.copy()
     planted &= np.ptp(frames[..., 3], axis=0).max(axis=1) < 0.03 * space.size
-    planted[FEET] = np.isin(FEET, footwork.planted)
+    planted[SOLES] = np.tile(np.isin(FEET, footwork.planted), 2)
     return planted
 
 
@@ -124,10 +124,10 @@ def _refusal(space: BodySpace, hit: Collision, frame: int, footwork: Footwork) -
     """Of the limb that is hit, a part that lies inside something in one of the poses is the likelier cause."""
     skeleton, links = space.body.skeleton, space.body.spheres.links
     is_below = with_descendants(np.arange(len(skeleton.names)) == hit.joint, skeleton.parents) & ~space.eases.planted
-    is_below[FEET] = False
+    is_below[SOLES] = False
     deepest = space.eases.rests[:, space.body.spheres.is_leaf & is_below[links[:, 0]], 3].min(axis=1, initial=0)
     advice = "No way round was found. Key a clear pose there, and in-between each half"
-    if 0 < hit.joint < UPPER_BODY and not any(0 <= foot - hit.joint < 3 for foot in footwork.swings):
+    if 0 < hit.joint < UPPER_BODY and not any(hit.joint in whole_leg(foot) for foot in footwork.swings):
         advice = (
             "That leg bears the weight, so it cannot be moved aside. Key a clear pose there, and in-between each half"
         )

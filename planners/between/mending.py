@@ -11,7 +11,7 @@ from ..body.coordinates import ARM_IK, CLAVICLE, FADE, HEAD, LOWER_BODY, TRUNK, 
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import SIDES
 from ..body.space import BodySpace
-from ..body.stance import FEET
+from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.world import Scenery, World
@@ -78,7 +78,7 @@ class Mender:
             space = upper_space(whole, motion.frames[stretch], free)
             yield stretch, Detour(space, self.scenery, space.coordinates.given[-1:], busy, groups, tips)
         for foot, (first, last) in self.swings.items():
-            leg = np.isin(np.arange(len(skeleton.names)), range(foot - 2, foot + 1))
+            leg = np.isin(np.arange(len(skeleton.names)), whole_leg(foot))
             if first <= key <= last and 0 < hit.joint < UPPER_BODY and (leg[hit.joint] or hit.obstacle is None):
                 stretch = self._stretch(motion, leg, key, attempt)
                 stretch = slice(max(stretch.start, first), min(stretch.stop, last + 1))

@@ -6,13 +6,13 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..body.body import Body
-from ..body.stance import FEET
+from ..body.stance import FEET, whole_foot
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z
 from ..geometry.tree import Tree
 
 ON_THE_GROUND = 0.035  # metres in an adult, above it or sunk into it
-DEEPEST = 0.09  # at which a sole is still found to be on it, such as a toe that the skeleton does not bend
+DEEPEST = 0.09  # at which a sole is still found to be on it, such as toes that the animator has not bent
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +22,11 @@ class Soles:
     ground: Tree | None  # if there is none, the lowest sole of the two poses stands in for it
 
     def points(self, foot: int) -> Floats:
-        """On the underside of a foot, in its frame."""
-        spheres = self.body.shapes.spheres[self.body.shapes.joints == foot]
-        points = spheres[:, :3] - spheres[:, 3:4] * Z if len(spheres) else np.zeros((1, 3))
+        """On the underside of a foot with its toes straight, in its frame."""
+        shapes, rest = self.body.shapes, self.body.skeleton.rest
+        own = np.isin(shapes.joints, whole_foot(foot))
+        centres = rotations.place(rotations.inverse(rest[foot]), self.body.sphere_centres(rest)[own])
+        points = centres - shapes.spheres[own, 3:4] * Z if own.any() else np.zeros((1, 3))
         return points[points[:, 2] < points[:, 2].min() + ON_THE_GROUND * self.body.skeleton.size]
 
     def placed(self, foot: int, keys: list[int]) -> Floats:

@@ -10,7 +10,7 @@ from ..geometry import rotations
 from .roles import SIDES
 from .shapes import Shapes
 from .skeleton import Skeleton
-from .stance import FEET
+from .stance import FEET, whole_foot
 
 # Each segment's share of the body's mass, after Dempster, taken to lie midway between two joints.
 LIMB_MASSES = (
@@ -53,8 +53,9 @@ def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bo
         return Balance(masses, np.empty((0, 3)), centre)
     soles = []
     for foot in FEET:
-        local = np.vstack([shapes.spheres[shapes.joints == foot, :3], np.pad(SOLE * skeleton.size, ((0, 0), (0, 1)))])
-        soles.append(rotations.place(frames[foot], local)[:, :2])
+        own = np.isin(shapes.joints, whole_foot(foot))
+        soles.append(rotations.place(frames[shapes.joints[own]], shapes.spheres[own, :3])[:, :2])
+        soles.append(rotations.place(frames[foot], np.pad(SOLE * skeleton.size, ((0, 0), (0, 1))))[:, :2])
     support = ConvexHull(np.vstack(soles), qhull_options="QJ").equations
     margin = EDGE * skeleton.size
     support[:, 2] = np.minimum(support[:, 2], -(support[:, :2] @ centre) - margin)

@@ -44,16 +44,21 @@ class Body:
         return rotations.place(frames[self.shapes.joints], self.shapes.spheres[:, :3])
 
     def skin_depths(self, tree: Tree, frames: Floats, probes: Ints) -> tuple[Floats, queries.Hits]:
-        """How deep some skin samples are in the scenery for one pose, skinned by linear blending as Blender does.
+        """(poses, probes) depths of some skin samples in the scenery, skinned by linear blending as Blender does.
 
         A sample is in when the line to it from inside the body crosses a surface, which holds for open meshes too.
         """
-        shapes = self.shapes
-        moves = rotations.chain(frames, rotations.inverse(self.skeleton.rest)).reshape(len(frames), 12)
-        skin = rotations.place((shapes.probe_weights[probes] @ moves).reshape(-1, 3, 4), shapes.probe_points[probes])
-        hits = queries.first_crossing(tree, self.sphere_centres(frames)[shapes.probe_spheres[probes]], skin)
-        depths, found = np.zeros(len(probes)), hits.found
+        shapes, weights = self.shapes, self.shapes.probe_weights[probes]
+        joints = np.unique(weights.indices)
+        moves = rotations.chain(frames[:, joints], rotations.inverse(self.skeleton.rest[joints]))
+        points = np.column_stack([shapes.probe_points[probes], np.ones(len(probes))])
+        shares = (weights[:, joints].toarray()[:, :, None] * points[:, None]).reshape(len(probes), 4 * len(joints))
+        skin = shares @ moves.swapaxes(2, 3).reshape(len(frames), 4 * len(joints), 3)
+        spheres, own = np.unique(shapes.probe_spheres[probes], return_inverse=True)
+        inside = rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3])[:, own]
+        hits = queries.first_crossing(tree, inside, skin)
+        depths, found = np.zeros(len(hits.found)), hits.found
         if found.any():
             normals = queries.normals(tree.triangles[hits.triangle[found]])
-            depths[found] = np.abs((normals * (skin - hits.point)[found]).sum(axis=1))
-        return depths, hits
+            depths[found] = np.abs((normals * (skin.reshape(-1, 3) - hits.point)[found]).sum(axis=1))
+        return depths.reshape(skin.shape[:2]), hits

@@ -33,15 +33,16 @@ from ..geometry.scalar import (
 
 SHIFT_LEFT, SHIFT_BACK, LIFT, KNEE, ANGLES = range(5)
 THIGHS = (1, 4)  # each is followed by its shin and its foot
-UPPER_BODY = 7
+TOES = [7, 8]
+UPPER_BODY = 9
 EASING = 0.0025  # of a leg's length: how softly the pelvis changes from resting on one leg to the other
 
 
 class Linkage(NamedTuple):
     parents: Ints
     mounts: Floats
-    """(joints, 3, 4): each joint's zero in its parent. The pelvis' and the feet's are in the world. The rotation
-    of a thigh or shin turns its frame from the one that IK gives to its own."""
+    """(joints, 3, 4): each joint's zero in its parent. The pelvis', feet's and toes' are in the world. The
+    rotation of a thigh or shin turns its frame from the one that IK gives to its own."""
     legs: Floats
     """(2, 7): the knee's hinge in the world; the thigh's and the shin's lengths in the plane of bending; and how
     far the straight knee lies to the side and in front of the line from hip to ankle."""
@@ -110,6 +111,8 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
         store(frames, thigh, compose(_hinged(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
         store(frames, thigh + 1, compose(_hinged(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
         store(frames, thigh + 2, axes_of(mounts, thigh + 2), ankle)
+        toe = UPPER_BODY - 2 + side
+        store(frames, toe, axes_of(mounts, toe), origin_of(mounts, toe))
 
 
 @inner

@@ -12,21 +12,21 @@ UNLOCKING = 0.004  # of a leg's length: the shortening over which a knee that is
 
 def _hinge_terms(leg: Floats) -> tuple[Floats, Floats, Floats]:
     """With the knee turned by `angle`, the squared length is `fixed + swing * cos(angle + bent)`."""
-    hinge, (thigh, shin) = leg[:, 1, :, 0], np.diff(leg[..., 3], axis=1).swapaxes(0, 1)
+    hinge, (thigh, shin) = leg[:, 1, :, 0], np.diff(leg[:, :3, :, 3], axis=1).swapaxes(0, 1)
     along = (thigh * hinge).sum(axis=1) * (shin * hinge).sum(axis=1)
     cosine, sine = (thigh * shin).sum(axis=1) - along, (rotations.cross(thigh, shin) * hinge).sum(axis=1)
     return length(thigh) ** 2 + length(shin) ** 2 + 2 * along, 2 * np.hypot(cosine, sine), np.arctan2(sine, cosine)
 
 
 def full_length(leg: Floats) -> Floats:
-    """From hip to ankle with the knee straight, for the (keys, 3, 3, 4) frames of a thigh, a shin and a foot."""
+    """From hip to ankle with the knee straight, for (keys, 4, 3, 4) frames of a thigh, shin, foot and toes."""
     fixed, swing, _ = _hinge_terms(leg)
     return np.sqrt(fixed + swing)
 
 
 def put_foot(leg: Floats, foot: Floats) -> Floats:
     """Those frames, with the foot at (keys, 3, 4) others. If that is too far, the leg points at it."""
-    hip, knee, ankle = leg[..., 3].swapaxes(0, 1)
+    hip, knee, ankle = leg[:, :3, :, 3].swapaxes(0, 1)
     (fixed, swing, bent), wanted = _hinge_terms(leg), foot[..., 3] - hip
     flexion = np.arccos(np.clip((length(wanted) ** 2 - fixed) / swing, -1, 1))
     change = (length(wanted) - length(ankle - hip)) / (UNLOCKING * np.sqrt(fixed))
@@ -38,4 +38,6 @@ def put_foot(leg: Floats, foot: Floats) -> Floats:
     twist = (rotations.to_vector(foot[..., :3] @ transposed(turn @ bend @ leg[:, 2, :, :3])) * axis).sum(axis=1)
     turn = rotations.from_vector(KNEE_FOLLOWS * twist[:, None] * axis) @ turn
     turns = np.stack([turn @ leg[:, 0, :, :3], turn @ bend @ leg[:, 1, :, :3], foot[..., :3]], axis=1)
-    return rotations.frame(turns, np.stack([hip, hip + rotate(turn, knee - hip), hip + rotate(turn, line)], axis=1))
+    moved = rotations.frame(turns, np.stack([hip, hip + rotate(turn, knee - hip), hip + rotate(turn, line)], axis=1))
+    toes = rotations.chain(moved[:, 2:], rotations.chain(rotations.inverse(leg[:, 2:3]), leg[:, 3:]))
+    return np.concatenate([moved, toes], axis=1)

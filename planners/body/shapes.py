@@ -40,6 +40,7 @@ class Shapes:
     probe_points: Floats  # (samples, 3), at rest
     probe_weights: csr_matrix  # (samples, joints)
     fingertips: dict[str, Floats]  # by side: the point that touches a target, in `Skeleton.fingertip`'s frame
+    feet: dict[str, Floats]  # by side: (n, 4) vertices in the foot's frame, and how much each follows the toes
 
 
 def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> Shapes:
@@ -62,7 +63,19 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> Shapes:
         joints += [joint] * len(used)
         spheres.append(np.column_stack([local, outer, radii[used] + FLESH * (outer - radii[used])]))
     tips = {side: _fingertip(skeleton, samples, side) for side in SIDES}
-    return Shapes(np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips)
+    feet = {side: _foot(skeleton, skin, side) for side in SIDES}
+    return Shapes(np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips, feet)
+
+
+def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
+    """The vertices themselves, since it is a corner that touches the ground. A foot without skin gets a sole."""
+    foot, toe = skeleton.index[f"foot.{side}"], skeleton.index[f"toe.{side}"]
+    weights = skin.weights[:, [foot - 1, foot, toe]].toarray()
+    local = rotations.place(rotations.inverse(skeleton.rest[foot]), skin.vertices)
+    own = (weights[:, 1:].sum(axis=1) > 0.5) | ((weights.sum(axis=1) > 0.5) & (local[:, 2] < 0))
+    if own.sum() < 4:
+        return skeleton.size * np.array([(x, y, -0.075, 0) for x in (-0.04, 0.04) for y in (-0.15, 0.05)])
+    return np.column_stack([local[own], weights[own, 2]])
 
 
 def _cover(samples: Samples, own: Ints, witnesses: cKDTree, give: float, largest: float) -> tuple[Floats, Floats]:

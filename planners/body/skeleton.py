@@ -26,7 +26,7 @@ CLEARLY_BENT = np.radians(14)  # a limb modelled this bent shows its hinge
 
 @dataclass(frozen=True, eq=False)
 class Skeleton:
-    """Parallel arrays over the joints, parents first: the pelvis, the legs, the trunk, the arms, the digits.
+    """Parallel arrays over the joints, parents first: the pelvis, the legs, the toes, the trunk, the arms, the digits.
 
     A joint's rotation in its parent is its basis, then a swing and twist.
     """
@@ -51,6 +51,10 @@ class Skeleton:
         for side in SIDES:
             joints[self.hand_joints(side)] = self.index[f"hand.{side}"]
         return joints
+
+    def has_toes(self, side: str) -> bool:
+        """Without a bone for them, the toes' joint lies on the ankle and moves nothing."""
+        return bool(self.carriers[self.index[f"toe.{side}"]] != self.carriers[self.index[f"foot.{side}"]])
 
     def named(self, prefix: str) -> list[int]:
         return [joint for joint, name in enumerate(self.names) if name.startswith(prefix)]
@@ -120,6 +124,19 @@ class _Builder:
         parent = 0
         for part, bone, turn in zip(LEG, chain, [*turns, np.eye(3)], strict=True):
             parent = self.add(f"{part}.{side}", parent, bone, turn)
+
+    def add_toes(self, side: str) -> None:
+        """On the foot's one child that starts at its ball. Toes that have a bone each are left as they are."""
+        bones, foot, parent = self.bones, self.roles[f"foot.{side}"], self.names.index(f"foot.{side}")
+        ahead, skin_ahead = (bones.heads[foot, 1] - points[:, 1] for points in (bones.heads, bones.centres))
+        least = 0.6 * abs(bones.heads[foot, 2] - bones.heads[:, 2]).clip(min=1e-6)
+        found = [
+            bone
+            for bone in bones.children[foot]
+            if ahead[bone] > max(least[bone], 0.5 * skin_ahead[bone]) and (bones.carried[bone] or not bones.areas.any())
+        ]
+        self.add(f"toe.{side}", parent, found[0] if len(found) == 1 else foot, np.eye(3))
+        self.owned[foot] = parent
 
     def add_trunk(self) -> None:
         bones, roles = self.bones, self.roles
@@ -193,6 +210,8 @@ def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     pivot = builder.frames[0][:, 3] = heads[[roles["thigh.L"], roles["thigh.R"]]].mean(axis=0)
     for side in SIDES:
         builder.add_leg(side)
+    for side in SIDES:
+        builder.add_toes(side)
     builder.add_trunk()
     for side, digits in [(side, builder.add_arm(side)) for side in SIDES]:
         builder.add_digits(side, digits)

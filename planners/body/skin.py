@@ -18,7 +18,7 @@ ESCAPES = unit([v for v in product((-1, 0, 1), repeat=3) if np.abs(v).sum() in (
     [0.21, 0.33, 0.13]
 )
 # Radii in an adult, for a rig that has no skin.
-STAND_IN = {"hips": 0.12, "spine": 0.115, "neck": 0.05, "head": 0.09, "thigh": 0.07, "shin": 0.05, "foot": 0.04}
+STAND_IN = {"hips": 0.12, "spine": 0.115, "neck": 0.05, "head": 0.09, "thigh": 0.07, "shin": 0.05}
 STAND_IN |= {
     "clavicle": 0.04,
     "upper_arm": 0.04,
@@ -27,6 +27,7 @@ STAND_IN |= {
     "finger": 0.008,
     "thumb": 0.009,
 }
+HEEL, TOE_TIP, FOOT_RADIUS = (0, 0.025, -0.045), (0, -0.15, -0.045), 0.03  # of that rig, from the ankle
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def _heaviest(weights: csr_matrix) -> Ints:
 def stand_in_skin(skeleton: Skeleton) -> Skin:
     """A body of ordinary build, weighted by joint: one closed tube from each joint to each of its children."""
     origins, size = skeleton.rest[:, :, 3], skeleton.size
-    tips = {"head": (0, -0.01, 0.11), "foot": (0, -0.15, -0.035), "hand": (0, 0, 0.15)}
+    tips = {"head": (0, -0.01, 0.11), "hand": (0, 0, 0.15)}
     tubes = []
     for joint, name in enumerate(skeleton.names):
         kind = name.split(".")[0]
@@ -116,6 +117,15 @@ def stand_in_skin(skeleton: Skeleton) -> Skin:
             ends = [origins[child] for child in np.flatnonzero(skeleton.parents == joint)]
             ends = ends or [rotations.place(skeleton.rest[joint], size * np.array(tips.get(kind, (0, 0, 0.018))))]
             tubes += [(joint, _tube(origins[joint], end, size * STAND_IN[kind])) for end in ends]
+    for foot, toe in zip(skeleton.named("foot"), skeleton.named("toe"), strict=True):
+        heel, tip = rotations.place(skeleton.rest[foot], size * np.array([HEEL, TOE_TIP]))
+        if skeleton.carriers[foot] == skeleton.carriers[toe]:
+            tubes.append((foot, _tube(heel, tip, size * FOOT_RADIUS)))
+        else:
+            ahead, radius = unit(tip - heel), size * FOOT_RADIUS
+            ball = heel + ahead * (ahead @ (origins[toe] - heel))
+            tubes.append((foot, _tube(heel, ball - 0.5 * radius * ahead, radius)))
+            tubes.append((toe, _tube(ball, ball + radius * ahead, radius)))
     rings, around = tubes[0][1].shape[:2]
     grid = np.arange(rings * around).reshape(rings, around)
     a, b, c, d = grid[:-1], np.roll(grid, 1, 1)[:-1], np.roll(grid, 1, 1)[1:], grid[1:]

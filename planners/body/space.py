@@ -20,7 +20,7 @@ from .coordinates import Coordinates, build_coordinates
 from .kinematics import KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
 from .roles import ARM, SIDES
-from .stance import FEET, Stance, plant
+from .stance import FEET, SOLES, Stance, plant
 from .validity import Rules, free_steps
 
 # Metres in an adult.
@@ -28,7 +28,7 @@ RESOLUTION = 0.016  # the furthest that the skin moves between two checks of an 
 SLACK = 0.0015  # by which a sphere may lack its clearance
 RESTING = 0.08  # gaps at the start are measured up to this
 SUNK = 0.1  # a sphere's centre may start this far past a surface
-SOLE_GIVE = 0.012  # a foot may sink this much further as it rolls off the ground, since its toes would bend
+SOLE_GIVE = 0.012  # a foot may sink this much further as it rolls off the ground, as shoes and flesh give
 FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
 
 LONGEST_SWEEP = 7  # steps of an edge; longer ones fail too often to gain anything
@@ -47,6 +47,8 @@ class BodySpace:
     tree: Tree
     resting: Floats
     """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
+    treads: bool = False
+    """The feet land anywhere, so it is their skin that must stay out of the ground, and not their spheres."""
 
     @property
     def start(self) -> Floats:
@@ -182,7 +184,7 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> 
     channels = stance.channels_of(frames)
     seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
     planted = np.zeros(len(frames), bool)
-    planted[slice(UPPER_BODY) if seated else FEET] = True
+    planted[slice(UPPER_BODY) if seated else SOLES] = True
     coordinates = build_coordinates(skeleton, channels, limits, seated)
     # A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
     hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
@@ -210,7 +212,7 @@ def _rests(body: Body, poses: Floats, tree: Tree) -> Floats:
     is_past = queries.first_crossing(tree, poses[near[0], links[near[1], 0], :, 3], centres[near]).found
     distances[near] *= np.where(is_past, -1, 1)
     gaps = distances - spheres[:, 3]
-    gaps[:, np.isin(links[:, 0], FEET)] -= SOLE_GIVE * body.skeleton.size
+    gaps[:, np.isin(links[:, 0], SOLES)] -= SOLE_GIVE * body.skeleton.size
     return np.ascontiguousarray(np.dstack([centres, gaps]))
 
 

@@ -94,7 +94,7 @@ def build_sphere_tree(skeleton: Skeleton, shapes: Shapes) -> SphereTree:
         nodes.add(joint, spheres[~far])
     head, trunk = add("head"), add("hips", "spine", "neck")
     clavicles = {side: add(f"clavicle.{side}") for side in SIDES}
-    thighs, shins = add("thigh"), {side: add(f"shin.{side}", f"foot.{side}") for side in SIDES}
+    thighs, shins = add("thigh"), {side: add(f"shin.{side}", f"foot.{side}", f"toe.{side}") for side in SIDES}
     legs = thighs + shins["L"] + shins["R"]
     pairs = [
         *product(forearms["L"] + elbows["L"], forearms["R"] + elbows["R"]),

@@ -8,10 +8,20 @@ from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, reject, transposed, unit
 from . import swing_twist
-from .kinematics import ANGLES, KNEE, LIFT, THIGHS, UPPER_BODY, Linkage, pose
+from .kinematics import ANGLES, KNEE, LIFT, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from .skeleton import Skeleton
 
 FEET = [thigh + 2 for thigh in THIGHS]
+SOLES = [*FEET, *TOES]
+
+
+def whole_foot(foot: int) -> list[int]:
+    """A foot's joint and its toes'."""
+    return [foot, TOES[FEET.index(foot)]]
+
+
+def whole_leg(foot: int) -> list[int]:
+    return [foot - 2, foot - 1, *whole_foot(foot)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +75,7 @@ def plant(skeleton: Skeleton, frames: Floats) -> Stance:
     mounts, heading = _mounts(skeleton, frames), _heading(frames)
     over_feet = (skeleton.rest[0, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, :3]
     mounts[0] = rotations.frame(heading, frames[FEET, :, 3].mean(axis=0) + heading @ over_feet)
-    mounts[FEET] = frames[FEET]
+    mounts[SOLES] = frames[SOLES]
     legs = [joint for thigh in THIGHS for joint in (thigh, thigh + 1)]
     mounts[legs, :, :3] = np.eye(3)
     stance = Stance(Linkage(skeleton.parents, mounts, np.array([_leg(frames[thigh : thigh + 3]) for thigh in THIGHS])))

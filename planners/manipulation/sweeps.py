@@ -13,6 +13,7 @@ from ..arrays import Bools, Floats, Ints
 from ..body.body import Body
 from ..body.roles import SIDES
 from ..body.space import BodySpace
+from ..body.stance import SOLES
 from ..geometry.world import placed_bounds
 from ..progress import Progress
 
@@ -83,11 +84,11 @@ def _boxes(body: Body) -> tuple[Ints, Floats, Ints]:
     """The joints that have spheres, the box round those in each one's frame, and the part that it belongs to."""
     shapes, skeleton = body.shapes, body.skeleton
     parts = np.ones(len(skeleton.names), int)
-    parts[[joint for name in ("thigh", "shin", "foot") for joint in skeleton.named(name)]] = 0
+    parts[[joint for name in ("thigh", "shin", "foot", "toe") for joint in skeleton.named(name)]] = 0
     for first, side in zip((2, 5), SIDES, strict=True):
         parts[skeleton.named(f"upper_arm.{side}")], parts[skeleton.named(f"forearm.{side}")] = first, first + 1
         parts[skeleton.hand_joints(side)] = first + 2
-    joints = np.setdiff1d(shapes.joints, skeleton.named("foot"))  # the feet never move
+    joints = np.setdiff1d(shapes.joints, SOLES)  # the feet never move
     spheres = [shapes.spheres[shapes.joints == joint] for joint in joints]
     boxes = [[(s[:, :3] - s[:, 3:4]).min(axis=0), (s[:, :3] + s[:, 3:4]).max(axis=0)] for s in spheres]
     return joints, np.array(boxes), parts[joints]

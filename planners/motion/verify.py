@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 from ..body.collision import SLOPE, Contacts
 from ..body.kinematics import THIGHS
 from ..body.space import BodySpace
-from ..body.stance import FEET
+from ..body.stance import SOLES
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import Scenery, World, overlap
@@ -25,7 +25,9 @@ LEAVING = 0.025  # for this far from where a sphere rests inside something, only
 BULGE = 0.02  # how far bending may push skin out of its spheres
 SKIN_DEPTH = 0.0025
 RESTING_DEPTH, SOLE_DEPTH, SEAT_DEPTH = 0.012, 0.03, 0.05  # that a start pose may have
+TREAD, TREAD_DEPTH = 0.025, 0.0035  # for the spheres and the skin of a foot that walks
 MOST_PARTS = 32
+STRETCH = 45  # keys that are checked at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,39 +48,48 @@ def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = (
     """Where the start pose is deeper in the scenery than resting on it explains, but for some joints."""
     body = space.body
     allowed = np.where(space.eases.planted, SEAT_DEPTH, RESTING_DEPTH)
-    allowed[[*FEET, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
+    allowed[[*SOLES, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
     allowed[list(ignored)] = np.inf
     touching = body.spheres.links[(space.eases.rests[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0]
     probes = np.flatnonzero(np.isin(body.probe_joints, touching))
-    return _deepest(space, scenery, space.start_frames, 0.0, probes, space.size * allowed[body.probe_joints])
+    allowed = space.size * allowed[body.probe_joints]
+    return _deepest(space, scenery, space.start_frames[None], np.zeros(1), probes, allowed)
 
 
 def _deepest(
-    space: BodySpace, scenery: Scenery, frames: Floats, time: float, probes: Ints, allowed: Floats
+    space: BodySpace, scenery: Scenery, frames: Floats, times: Floats, probes: Ints, allowed: Floats
 ) -> Collision | None:
-    """The skin sample that is furthest past its allowed depth, if any is."""
+    """In the first of some poses that has any skin sample past its allowed depth, the one that is furthest past."""
     depths, hits = space.body.skin_depths(scenery.tree, frames, probes)
     excess = depths - allowed[probes]
     if not (excess > 0).any():
         return None
-    worst = int(excess.argmax())
-    shapes = space.body.shapes
-    sphere = shapes.probe_spheres[probes[worst]]
-    joint, name = int(shapes.joints[sphere]), scenery.name_of(hits.triangle[worst])
+    pose = int((excess > 0).any(axis=1).argmax())
+    probe, shapes = int(excess[pose].argmax()), space.body.shapes
+    sphere, hit = shapes.probe_spheres[probes[probe]], pose * len(probes) + probe
+    joint, name = int(shapes.joints[sphere]), scenery.name_of(hits.triangle[hit])
     part = space.body.part(joint, shapes.spheres[sphere, :3])
-    return Collision(float(time), joint, part, name, depths[worst], hits.point[worst])
+    return Collision(float(times[pose]), joint, part, name, depths[pose, probe], hits.point[hit])
 
 
-def first_collision(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
-    """Check a motion that begins at the space's start. Spheres find what is near, and the skin has the last say."""
-    travel = length(np.diff(motion.frames[..., 3], axis=0)).max(initial=0)
-    parts = _parts(travel / (STRIDE * space.size))
-    dense = motion.subdivided(parts)
-    times = np.arange(len(dense.frames)) * dense.interval
+def first_collision(
+    space: BodySpace, world: World, motion: Motion, progress: Progress, since: int = 0
+) -> Collision | None:
+    """Check a motion that begins at the space's start, from one of its keys on.
+
+    Spheres find what is near, and the skin has the last say.
+    """
     still = space if space.tree is world.static.tree else space.among(world.static.tree)
-    found = _against(still, world.static, dense.frames, times, parts // 2, progress)
-    if found or not world.movers:
-        return found
+    for first in range(since, max(len(motion.frames) - 1, 1), STRETCH):
+        progress.tick()
+        stretch = replace(motion, frames=motion.frames[first : first + STRETCH + 1])
+        parts = _parts(length(np.diff(stretch.frames[..., 3], axis=0)).max(initial=0) / (STRIDE * space.size))
+        dense = stretch.subdivided(parts)
+        times = first * motion.interval + np.arange(len(dense.frames)) * dense.interval
+        if found := _against(still, world.static, dense.frames, times, parts // 2, progress):
+            return found
+    if not world.movers:
+        return None
     # What a mover touches at the start is resting contact too, such as a lift's floor under the feet.
     resting = space.among(world.moving_at(0).tree)
     for time, frames, scenery in _encounters(space, world, motion):
@@ -127,6 +138,8 @@ def _against(
     # A thin finger may rest with a sphere's centre past a surface, and then seems to go deeper as it comes out.
     lay = space.eases.rests[:, contacts.node, 3].min(axis=0)
     excess[~contacts.is_self & (lay < -OVERLAP * size) & (contacts.ease - lay < SLOPE * LEAVING * size)] = 0
+    if space.treads:
+        excess[~contacts.is_self & np.isin(body.spheres.links[contacts.node, 0], SOLES)] -= TREAD * size
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
         return collision_at(space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]])
@@ -134,23 +147,21 @@ def _against(
     near = np.zeros(frames.shape[:2], bool)
     near[contacts.pose[~contacts.is_self], body.spheres.links[contacts.node[~contacts.is_self], 0]] = True
     # Planted feet were not scanned, so wherever they have moved all the same, their skin is checked.
-    feet = [foot for foot in FEET if space.eases.planted[foot]]
+    feet = [foot for foot in SOLES if space.eases.planted[foot]]
     near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > STRIDE * size
-    watched = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
-    allowed = size * np.where(np.isin(body.probe_joints, FEET), SOLE_DEPTH, SKIN_DEPTH)
-    tree = (at_start or space).tree
+    watched = np.flatnonzero(near.any(axis=0)[body.probe_joints])
+    allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
+    allowed[SOLES] = size * (TREAD_DEPTH if space.treads else SOLE_DEPTH)
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
-    lying = np.zeros(frames.shape[1])
-    for resting in space.resting:
-        np.maximum.at(lying, body.probe_joints[watched], body.skin_depths(tree, resting, watched)[0])
-    allowed += lying[body.probe_joints]
-    for pose in np.flatnonzero(near.any(axis=1)):
-        if pose % skin_every == 0:
-            progress.tick()
-            probes = np.flatnonzero(near[pose, body.probe_joints])
-            if found := _deepest(space, scenery, frames[pose], times[pose], probes, allowed):
-                return found
-    return None
+    lying, depths = np.zeros(frames.shape[1]), body.skin_depths((at_start or space).tree, space.resting, watched)[0]
+    np.maximum.at(lying, body.probe_joints[watched], depths.max(axis=0))
+    allowed, near[np.arange(len(frames)) % skin_every > 0] = (allowed + lying)[body.probe_joints], False
+    found = []
+    for joint in np.flatnonzero(near.any(axis=0)):
+        progress.tick()
+        poses, probes = near[:, joint], np.flatnonzero(body.probe_joints == joint)
+        found.append(_deepest(space, scenery, frames[poses], times[poses], probes, allowed))
+    return min(filter(None, found), key=lambda hit: (hit.time, -hit.depth), default=None)
 
 
 def collision_at(
