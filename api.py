@@ -19,14 +19,18 @@ from typing import TypeAlias
 
 import bpy
 
+from .addon import footprints as _footprints
 from .addon import jobs, lookup, settings
-from .addon.results import Model, RoadmapSummary, Take
+from .addon.results import Footprint, Model, RoadmapSummary, Take
 from .planners.errors import PlanError
+from .planners.locomotion.style import Style
 
 __all__ = [
+    "Footprint",
     "Model",
     "PlanError",
     "RoadmapSummary",
+    "Style",
     "Take",
     "add_mannequin",
     "bone_map",
@@ -34,12 +38,16 @@ __all__ = [
     "capture",
     "clear",
     "demo_scene",
+    "edit_footprints",
+    "finish_footprints",
     "forget",
     "in_between",
     "push_to_nla",
     "reach",
     "relax",
     "simplify",
+    "update_walk",
+    "walk",
 ]
 
 Thing: TypeAlias = bpy.types.Object | str
@@ -106,6 +114,75 @@ def relax(
     """Come back to a relaxed stance, clear of the scene."""
     options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
     return jobs.run(jobs.skills().relax(character, **options))
+
+
+def walk(
+    character: Thing,
+    goal: Place | None = None,
+    *,
+    via: Iterable[Place] = (),
+    speed: float | None = None,
+    arrive: int | None = None,
+    facing: float | Place | None = None,
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    footprints: Iterable[Footprint] | None = None,
+    planner: str = "auto",
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Find the way to a goal and walk there. The take's `steps` are its footprints.
+
+    It stands on a point or an empty, facing along the empty's -Y. It stops beside a mesh and faces it, and it
+    follows a curve to its far end. `via` has points, objects and curves to pass on the way. `facing` overrides the
+    last facing: radians anticlockwise from -Y, or a place to face.
+
+    `speed` is in m/s, and above about 2 it runs. `arrive` is the last frame, and sets the speed if that is not given.
+    `style` is "neutral", "happy", "tired", "brisk", "cautious" or a `Style`. `travel` is what moves across the scene:
+    "root", "hips", "object", or "auto" for the root bone if there is one.
+
+    With `footprints` in place of a goal it steps on just those.
+    """
+    request = jobs.skills().walk(
+        character,
+        goal,
+        via=via,
+        speed=speed,
+        arrive=arrive,
+        facing=facing,
+        style=style,
+        travel=travel,
+        footprints=footprints,
+        planner=planner,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return jobs.run(request)
+
+
+def edit_footprints(character: Thing, *, frame: int | None = None) -> list[bpy.types.Object]:
+    """Make an object for each footprint of the walk that plays on `frame` or now, or else of the last walk.
+
+    Move or turn one, or change its `waypose.footprint.frame` or `.duration`, and then call `update_walk`.
+    """
+    return _footprints.show(lookup.character(character), None if frame is None else lookup.whole(frame, "frame"))
+
+
+def update_walk(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Take:
+    """Key the walk again on its footprint objects as they now are. Steps far from a change stay as they were.
+
+    If it is refused, each footprint that cannot be taken has the reason in its `waypose.footprint.fault`.
+    """
+    return jobs.run(jobs.skills().update_walk(character, obstacles=obstacles, exclude=exclude))
+
+
+def finish_footprints(character: Thing) -> None:
+    """Remove the footprint objects. The keys stay as the last update left them."""
+    _footprints.hide(lookup.character(character))
 
 
 def in_between(

@@ -92,7 +92,7 @@ def in_between(
         note = {"kind": order.kind, "start": start, "end": end, "paths": _paths(rig, given, motion.frames)}
         with timeline.visiting(start, armature) as snapshot:
             warnings = writer.write(
-                armature, poses, start, note, partial(_verify, space, captured.world, motion, carried)
+                armature, poses, start, [note], partial(_verify, space, captured.world, motion, carried)
             )
             if start < sum(snapshot.frame) < end:
                 snapshot.release(armature)

@@ -17,7 +17,7 @@ from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.progress import Progress
 from . import lookup, obstacles, records, settings, skins, takes, timeline
-from .rig import Rig, read_pose, read_rig
+from .rig import Rig, evaluated, read_pose, read_rig
 
 RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
 GRID = 0.25  # the region snaps to this, so that a chain of reaches shares one tree
@@ -48,24 +48,37 @@ def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.Selection
     return obstacles.Selection(None if chosen is None else set(chosen.all_objects), excluded)
 
 
-def capture(armature: Any, selection: obstacles.Selection, steps: int, course: Floats | None = None) -> Capture:
+def capture(
+    armature: Any,
+    selection: obstacles.Selection,
+    steps: int,
+    course: Floats | None = None,
+    region: Floats | None = None,
+) -> Capture:
     """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame.
 
-    The scenery is that round the character, or all along a `course` of (n, joints, 3, 4) frames.
+    The scenery is that round the character, all along a `course` of (n, joints, 3, 4) frames, or in a `region`.
     """
     frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
     animated = takes.moves_bones(armature)
     unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
-    region = _region(rig, rig.frames(pose)[None] if course is None else course)
+    if region is None:
+        region = _region(rig, rig.frames(pose)[None] if course is None else course)
     world = obstacles.capture_world(selection, rig.to_plan, region, steps)
     captured = Capture(
         rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval()
     )
-    ends_at_rest = (motion["end"] for motion in records.motions(armature) if motion["kind"] != records.IN_BETWEEN)
+    ends_at_rest = (
+        motion["end"]
+        for motion in records.motions(armature)
+        if not motion.get("is_cut") and motion["kind"] != records.IN_BETWEEN
+    )
     if animated and steps and frame not in ends_at_rest:
         timeline.refresh(frame - 1)
-        previous = read_pose(armature)
+        previous, place = read_pose(armature), np.array(evaluated(armature).matrix_world, float)
         timeline.refresh(frame)
+        if not np.array_equal(place, now := np.array(evaluated(armature).matrix_world, float)):
+            previous = rotations.undo(now) @ place @ previous
         # A pose that was changed by hand and not keyed has no velocity that would mean anything.
         if np.allclose(read_pose(armature), pose, atol=1e-5) and not np.array_equal(previous, pose):
             return replace(captured, previous=previous)

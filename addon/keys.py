@@ -20,7 +20,7 @@ from . import curves, rigify, settings, transforms
 from .rig import Rig
 from .timeline import TRANSFORM
 
-STILL = -1  # the joint of a bone that stays where it is
+STILL, TRAVEL = -1, -2  # the joints of a bone that stays where it is, and of a root that goes along the ground
 # A smaller change is not keyed. The first is in an adult's metres, and the others in their channels' units.
 LEAST_SHIFT, LEAST_TURN, LEAST_STRETCH = 4e-4, 1e-5, 1e-3
 LEAST_CHANGE = 3e-4  # radians from the user's own keys, which single precision alone never makes
@@ -30,7 +30,7 @@ SHEAR = 2e-4
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """Linear keys for one property of one bone."""
+    """Linear keys for one property of one bone, or of the object."""
 
     bone: Any
     name: str
@@ -40,7 +40,8 @@ class Track:
     @cached_property
     def channels(self) -> list[curves.Channel]:
         path = self.bone.path_from_id(self.name)
-        return [curves.Channel(path, index, self.bone.name) for index in range(self.values.shape[1])]
+        group = self.bone.name if path != self.name else "Object Transforms"
+        return [curves.Channel(path, index, group) for index in range(self.values.shape[1])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +136,9 @@ class Poses:
     start_leeway: Floats | None = None  # of the keyed bones, from `read_leeway`
     end_leeway: Floats | None = None
     own: Own | None = None  # if given, bones take their places from it, and only what differs from it is keyed
+    travel: Floats | None = None  # (keys, 3, 4): how the root has moved since the start
+    carried: Floats | None = None  # or how the object has, in which case `frames` are as if it had not
+    keeps_later: bool = False  # what follows the end is motion of ours, which stays
 
     def leeway(self) -> Floats:
         """(keys, keyed bones, 4, 4). It fades, as a rig's IK is most exact when it starts from the answer."""
@@ -152,9 +156,11 @@ class Poses:
         rig = self.handles.rig
         joints = [self.handles.joint_of(bone) for bone in bones.tolist()]
 
-        def carriers(frames: Floats) -> Floats:
-            unmoved = np.broadcast_to(np.eye(4), (*frames.shape[:-3], 1, 4, 4))
-            return np.concatenate([rotations.undo(rig.placement) @ rotations.square(frames), unmoved], -3)[
+        def carriers(frames: Floats, travel: Floats | None = None) -> Floats:
+            extra = np.tile(np.eye(4), (*frames.shape[:-3], 2, 1, 1))
+            if travel is not None:
+                extra[:, TRAVEL] = rotations.undo(rig.placement) @ rotations.square(travel) @ rig.placement
+            return np.concatenate([rotations.undo(rig.placement) @ rotations.square(frames), extra], -3)[
                 ..., joints, :, :
             ]
 
@@ -164,7 +170,7 @@ class Poses:
         places = places_in(self.own.poses if self.own else self.start)
         if self.end is not None and not self.own:
             places = places + self.blend[:, None, None, None] * (places_in(self.end) - places)
-        return carriers(self.frames) @ places
+        return carriers(self.frames, self.travel) @ places
 
 
 def tracks(armature: Any, poses: Poses, frames: Floats, seen: Floats, firsts: dict[str, Floats]) -> list[Track]:

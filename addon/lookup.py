@@ -77,13 +77,13 @@ def require_posable(armature: Any) -> None:
         raise bad(f"An NLA strip of '{name}' is being edited. Leave Tweak Mode first.")
 
 
-def point(value: Any) -> tuple[float, ...]:
+def point(value: Any, what: str = "target") -> tuple[float, ...]:
     try:
         numbers = tuple(float(number) for number in value)
     except (TypeError, ValueError):
         numbers = ()
     if len(numbers) != 3 or not all(abs(number) < 1e12 for number in numbers):
-        raise bad(f"The target must be an object, its name, or three finite numbers, not {value!r}.")
+        raise bad(f"The {what} must be an object, its name, or three finite numbers, not {value!r}.")
     return numbers
 
 
@@ -94,9 +94,9 @@ def whole(value: Any, what: str, least: int = -LAST_FRAME, most: int = LAST_FRAM
     return int(value)
 
 
-def amount(value: Any, what: str, least: float, most: float) -> float:
-    if not isinstance(value, Real) or not least <= float(value) <= most:
-        raise bad(f"`{what}` must be a number of metres from {least} to {most}, not {value!r}.")
+def amount(value: Any, what: str, least: float, most: float, unit: str = "metres") -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not least <= float(value) <= most:
+        raise bad(f"`{what}` must be a number of {unit} from {least} to {most}, not {value!r}.")
     return float(value)
 
 

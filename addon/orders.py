@@ -9,7 +9,7 @@ import numpy as np
 
 from ..planners.errors import PlanError
 from ..planners.manipulation.routes import Router
-from . import learned, lookup, records, takes
+from . import learned, lookup, records, takes, timeline
 from .capture import selection_for
 from .results import Take
 from .rig import Rig
@@ -34,6 +34,16 @@ class Order:
         start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
         seed, selection = lookup.whole(seed, "seed", 0, 2**63 - 1), selection_for(armature, obstacles, exclude)
         return cls(kind, armature, start, seed, selection, learned.router_for(armature, planner))
+
+    def keys_until(self, arrive: Any, longest: float) -> int | None:
+        """From the start to a frame of arrival, if one is given."""
+        keys = None if arrive is None else lookup.whole(arrive, "arrive") - self.start
+        if keys is not None and not 0 < keys * timeline.interval() <= longest:
+            raise lookup.bad(
+                f"The {self.kind} starts on frame {self.start}, so it cannot arrive on frame {arrive}. "
+                f"Arrive after the start, and within {longest / 60:.0f} minutes."
+            )
+        return keys
 
     def take(self, end: int, rig: Rig, *messages: str) -> Take:
         animation, messages = self.armature.animation_data, (*self.router.messages, *messages)

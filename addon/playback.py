@@ -32,6 +32,15 @@ def play(armature: Any, frames: Floats) -> Floats:
     return np.array(poses)
 
 
+def joint_frames(armature: Any, rig: Rig, frames: Floats) -> Floats:
+    """(frames, joints, 3, 4) in the planners' space, wherever the object has gone since the rig was read."""
+    poses = []
+    for frame in frames.tolist():
+        timeline.refresh(frame)
+        poses.append(np.array(evaluated(armature).matrix_world, float) @ read_pose(armature))
+    return rig.frames(rotations.undo(rig.placement) @ rig.to_plan @ np.array(poses))
+
+
 def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
     """Refuse an armature object that moves, as its feet could not stay planted."""
     restlessness = Restlessness()

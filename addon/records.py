@@ -13,6 +13,8 @@ from ..planners.errors import PlanError
 
 FORMAT = 1
 RECORD, ORIGINAL = "waypose", "waypose_original"
+OBJECT = ""  # in place of a bone's name, for the armature's object
+WALK = "walk"
 IN_BETWEEN = "in_between"  # the kind of motion that only mends the user's keys, and counts as theirs afterwards
 
 
@@ -25,7 +27,10 @@ class Record:
     had_animation: bool
     pose: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by bone: what our keys first replaced
     motions: list[dict[str, Any]] = field(default_factory=list)
-    """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world."""
+    """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world.
+
+    A walk also has its steps, as the fields of `Footprint`, its sole's measures, and its speed, style, seed and travel.
+    """
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     checksum: int | None = None  # of its keys as we left them
     edited: bool = False  # the user has changed them at some time
@@ -36,15 +41,24 @@ class Record:
         """The last frame that we wrote. Keys after it are the user's."""
         return max((motion["until"] for motion in self.motions if motion["kind"] != IN_BETWEEN), default=None)
 
-    def add(self, new: dict[str, Any]) -> None:
+    @property
+    def has_walked(self) -> bool:
+        """If so, it has left the user's own animation behind."""
+        return any(motion["kind"] == WALK for motion in self.motions)
+
+    def add(self, new: dict[str, Any], keeps_later: bool = False) -> None:
         """Note a motion. It ends those that it cuts into, and drops those that it has written over."""
         start, until = new["start"], new["until"]
         if new["kind"] == IN_BETWEEN:
             kept = [m for m in self.motions if m["kind"] != IN_BETWEEN or not start <= m["start"] < m["end"] <= until]
         else:
             earlier = (m for m in self.motions if m["start"] < start)
-            kept = [{**m, "end": min(m["end"], start), "until": min(m["until"], start)} for m in earlier]
-            kept += [m for m in self.motions if m["kind"] == IN_BETWEEN and m["start"] >= until]
+            kept = [
+                {**m, "end": min(m["end"], start), "until": min(m["until"], start)}
+                | ({"is_cut": True} if m["end"] > start else {})
+                for m in earlier
+            ]
+            kept += [m for m in self.motions if (keeps_later or m["kind"] == IN_BETWEEN) and m["start"] >= until]
         self.motions = sorted([*kept, new], key=lambda motion: motion["start"])
 
 

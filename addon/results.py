@@ -13,6 +13,22 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """Where and when a foot lands."""
+
+    side: str
+    """Either "L" or "R"."""
+    location: tuple[float, ...]
+    """On the ground under the ankle, in the world. One that is given may be a little above the ground."""
+    angle: float = 0.0
+    """Radians anticlockwise from pointing along -Y, as an object's rotation about Z is."""
+    frame: int | None = None
+    """On which it lands. None is a natural time after the footprint before."""
+    duration: int | None = None
+    """Frames until the foot leaves again. None is a natural time, or for ever if it is that foot's last."""
+
+
+@dataclass(frozen=True)
 class Take:
     """A motion that has been planned, verified and keyed."""
 
@@ -24,7 +40,7 @@ class Take:
     """Every action that was written, by the name of its object."""
     events: dict[str, int] = field(default_factory=dict)
     """The frames of what happens on the way. A reach has none."""
-    steps: tuple[Any, ...] = ()
+    steps: tuple[Footprint, ...] = ()
     """Footfalls. A reach has none."""
     unresolved: tuple[Any, ...] = ()
     """What could not be put right. A reach succeeds whole or is refused."""

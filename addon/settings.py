@@ -10,6 +10,7 @@ import bpy
 from bpy.props import (
     BoolProperty,
     EnumProperty,
+    FloatProperty,
     FloatVectorProperty,
     IntProperty,
     PointerProperty,
@@ -17,7 +18,7 @@ from bpy.props import (
 )
 
 from ..planners.body.limits import RANGES, JointLimits, title
-from ..planners.body.roles import ROLES, in_words
+from ..planners.body.roles import ROLES, SIDE_WORDS, in_words
 
 HANDS = (
     ("auto", "Auto", "Use the nearer hand, or the other if that one cannot"),
@@ -40,6 +41,12 @@ SAMPLERS = (
     ("sobol", "Sobol", "Each joint by Sobol's sequence, which spreads evenly and needs no seed"),
     ("gaussian", "Near Obstacles", "Coupled postures, half of them close to something (Gaussian sampling)"),
     ("bridge", "Narrow Passages", "Coupled postures, half of them in tight places (the bridge test)"),
+)
+TRAVELS = (
+    ("auto", "Auto", "On the root bone if there is one, and else on the hips"),
+    ("root", "Root", "The root bone goes along the ground, as game engines expect"),
+    ("hips", "Hips", "The hips go along, and the root stays behind"),
+    ("object", "Object", "The armature's object goes along the ground, and the bones walk on the spot"),
 )
 POSTURES, MOST_POSTURES = 1000, 10_000
 LEARNED = ("roadmap", "attractors")
@@ -142,6 +149,29 @@ _Limits = _group(
         for name, item in RANGES.items()
     },
 )
+_Footprint = _group(
+    "WayposeFootprint",
+    {
+        "walker": PointerProperty(
+            name="Walker", description="The character whose footprint this is", type=bpy.types.Object
+        ),
+        "start": IntProperty(name="Start", description="The first frame of its walk", options=set()),
+        "side": EnumProperty(
+            name="Foot",
+            description="The foot that lands here",
+            items=[(side, word.title(), f"The {word} foot") for side, word in SIDE_WORDS.items()],
+            options=set(),
+        ),
+        "frame": IntProperty(name="Lands", description="The frame on which the foot lands", options=set()),
+        "duration": IntProperty(
+            name="Stays",
+            description="Frames until the foot leaves again. At 0 it is a natural time",
+            min=0,
+            options=set(),
+        ),
+        "fault": StringProperty(name="Fault", description="Why it could not be taken at the last update"),
+    },
+)
 _Object = _group(
     "WayposeObject",
     {
@@ -151,6 +181,7 @@ _Object = _group(
         ),
         "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
+        "footprint": PointerProperty(type=_Footprint),
         "limits": PointerProperty(type=_Limits, **_OVERRIDABLE),
         **{name: StringProperty(description=f"The learned {name}, as base64", **_OVERRIDABLE) for name in LEARNED},
         **{f"{name}_size": IntProperty(description=f"The size of the {name}", **_OVERRIDABLE) for name in LEARNED},
@@ -200,7 +231,7 @@ _Scene = _group(
         },
     },
 )
-_CLASSES = (_BoneMap, _Controls, _Limits, _Object, _Scene)
+_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, _Scene)
 _OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
 
 

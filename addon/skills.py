@@ -26,6 +26,8 @@ from .movers import Restlessness
 from .orders import Order, in_world_terms
 from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
+from .walking import update_walk as update_walk
+from .walking import walk as walk
 
 HANDS = tuple(name for name, *_ in settings.HANDS)
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
@@ -98,13 +100,7 @@ def reach(
         )
     if align and not is_object:
         raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
-    steps = None if arrive is None else lookup.whole(arrive, "arrive") - order.start
-    if steps is not None and not 0 < steps * timeline.interval() <= LONGEST_WAIT:
-        raise lookup.bad(
-            f"The reach starts on frame {order.start}, so it cannot arrive on frame {arrive}. "
-            f"Arrive after the start, and within {LONGEST_WAIT / 60:.0f} minutes."
-        )
-
+    steps = order.keys_until(arrive, LONGEST_WAIT)
     return (yield from _carry_out(order, _Reach(order, place, hand, bool(align), steps)))
 
 
@@ -184,7 +180,7 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             poses = replace(poses, frames=np.concatenate([motion.frames, way.frames[1:]]), end=theirs, blend=blend)
         lessons = yield partial(learned.pack, order.router, captured.rig)
         with timeline.visiting(order.start, armature) as snapshot:
-            warnings = writer.write(armature, poses, order.start, note, partial(_verify, legs))
+            warnings = writer.write(armature, poses, order.start, [note], partial(_verify, legs))
             snapshot.release(armature)
     learned.store(armature, lessons)
     return order.take(end, captured.rig, *warnings)

@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 
 from ..planners.errors import PlanError
-from . import curves
-from .records import ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
+from . import curves, footprints
+from .records import OBJECT, ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
 from .timeline import TRANSFORM, read
 
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
@@ -81,8 +81,8 @@ def unseal(take: Any) -> Record:
     return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
 
 
-def remember_pose(record: Record, bone: Any) -> None:
-    record.pose.setdefault(bone.name, {name: list(getattr(bone, name)) for name in TRANSFORM})
+def remember_pose(record: Record, owner: Any, name: str) -> None:
+    record.pose.setdefault(name, {channel: list(getattr(owner, channel)) for channel in TRANSFORM})
 
 
 def require_own(armature: Any) -> Any:
@@ -126,6 +126,7 @@ def clear(armature: Any) -> list[str]:
         if not track.strips:
             animation.nla_tracks.remove(track)
         messages += _give_back(armature, take)
+    footprints.hide(armature)
     armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     bpy.context.view_layer.update()
     return messages
@@ -147,8 +148,9 @@ def _give_back(armature: Any, take: Any) -> list[str]:
     if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
         armature.animation_data_clear()
     for name, channels in record.pose.items():
-        for channel, values in channels.items() if name in armature.pose.bones else ():
-            setattr(armature.pose.bones[name], channel, values)
+        owner = armature if name == OBJECT else armature.pose.bones.get(name)
+        for channel, values in channels.items() if owner else ():
+            setattr(owner, channel, values)
     return messages
 
 

@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
-from . import curves, keys, playback, records, takes, timeline
+from . import curves, keys, playback, records, takes, timeline, travel
 from .keys import Handles, Poses, Track
 from .rig import read_leeway
 from .splice import Splice
@@ -32,7 +32,7 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
     ours = record.until if record and record.until is not None else -math.inf
     playing = [curve for curve in curves.active_curves(armature) if curve.data_path in paths and curves.is_live(curve)]
     ends = [math.inf if curves.is_endless(curve) else curve.range()[1] for curve in playing]
-    if record is None or record.ranged:
+    if record is None or (record.ranged and not record.has_walked):
         hidden = {curve.data_path for curve in playing} if record is None else set()
         for strip in curves.playing_strips(armature):
             if any(curve.data_path in paths - hidden for curve in curves.strip_curves([strip])):
@@ -41,9 +41,9 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
 
 
 def write(
-    armature: Any, poses: Poses, start: int, motion: dict[str, Any], verify: Callable[[Floats], None]
+    armature: Any, poses: Poses, start: int, motions: list[dict[str, Any]], verify: Callable[[Floats], None]
 ) -> list[str]:
-    """Key poses from a frame on, and note the motion in the record. Gives what the user should be told.
+    """Key poses from a frame on, and note their motions in the record. Gives what the user should be told.
 
     The scene must be on that frame. `verify` raises if joint frames that differ a little from the plan collide.
     """
@@ -62,15 +62,29 @@ def write(
             (scene.frame_start, scene.frame_end),
         )
         rollback.callback(splice.undo)
-        if not poses.own:
-            playback.require_still(armature, poses.handles.rig, frames)
-        _make_room_in_nla(armature, record, splice, tracks, None if poses.own else firsts)
+        carriage = [] if poses.own else _carriage(armature, poses, record, frames)
+        _make_room_in_nla(armature, record, splice, tracks + carriage, not poses.own)
+        splice.apply(carriage)
         if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
             verify(played)
-        record.add({**motion, "until": int(frames[-1])})
+        for motion in motions:
+            record.add(
+                {**motion, "until": int(frames[-1]) if motion is motions[-1] else motion["end"]}, poses.keeps_later
+            )
         takes.seal(take, record)
         rollback.pop_all()
     return [BAKED] if splice.has_baked_a_cycle else []
+
+
+def _carriage(armature: Any, poses: Poses, record: records.Record, frames: Floats) -> list[Track]:
+    """The object's own keys. Once we have moved it, it is held still under any motion that does not."""
+    rig = poses.handles.rig
+    if poses.carried is None and records.OBJECT not in record.pose:
+        playback.require_still(armature, rig, frames)
+        return []
+    takes.remember_pose(record, armature, records.OBJECT)
+    moves = np.tile(np.eye(4)[:3], (len(frames), 1, 1)) if poses.carried is None else poses.carried
+    return travel.object_tracks(armature, rig, moves, frames)
 
 
 def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, records.Record]:
@@ -88,36 +102,34 @@ def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, re
         rollback.callback(armature.animation_data_clear)
     record = takes.unseal(take)
     for bone in handles.joints:
-        takes.remember_pose(record, armature.pose.bones[bone])
+        takes.remember_pose(record, armature.pose.bones[bone], handles.rig.names[bone])
     return take, record
 
 
 def _make_room_in_nla(
-    armature: Any, record: records.Record, splice: Splice, tracks: list[Track], firsts: dict[str, Floats] | None
+    armature: Any, record: records.Record, splice: Splice, tracks: list[Track], may_range: bool
 ) -> None:
     """Keep the NLA stack playing outside our frames, though the take lies on top of it.
 
     A take with only our keys is simply made to play over its own range. That fails if it also holds the user's
     keys, or a posed bone that no strip animates, which Blender would reset. Then the stack is copied into it,
-    as it also is without the `firsts` by which to tell.
+    as it also is unless it `may_range`.
     """
     strips, animation = curves.playing_strips(armature), armature.animation_data
     stacked = {(curve.data_path, curve.array_index) for curve in curves.strip_curves(strips)}
-    index = {name: bone for bone, name in enumerate(armature.pose.bones.keys())}
     new = (
         [(track, channel) for track in tracks for channel in track.channels if not splice.has(channel)]
         if strips
         else []
     )
-    if strips and firsts and not len(splice.bag.fcurves):
+    if strips and may_range and not len(splice.bag.fcurves):
         record.ranged = all(
             (channel.path, channel.index) in stacked
-            or firsts[track.name][index[track.bone.name], channel.index]
-            == DEFAULTS.get(track.name, (0, 0, 0))[channel.index]
+            or getattr(track.bone, track.name)[channel.index] == DEFAULTS.get(track.name, (0, 0, 0))[channel.index]
             for track, channel in new
         )
     if record.ranged:
-        animation.action_extrapolation = "NOTHING" if splice.resumes else "HOLD_FORWARD"
+        animation.action_extrapolation = "NOTHING" if splice.resumes and not record.has_walked else "HOLD_FORWARD"
     elif new := [(track, channel) for track, channel in new if (channel.path, channel.index) in stacked]:
         first = min(splice.start, *(math.floor(strip.frame_start) for strip in strips))
         last = max(splice.end, *(math.ceil(strip.frame_end) for strip in strips))

@@ -108,7 +108,7 @@ class Coordinates:
 
 def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits, seated: bool) -> Coordinates:
     """Coordinates that hold a start pose. Limits widen to hold it too. If seated, the pelvis and legs stay put."""
-    matrix, offset = _couplings(skeleton)
+    matrix, offset = couplings(skeleton)
     start = np.linalg.lstsq(matrix.T, channels - offset, rcond=None)[0]
     hands = [INDEX[f"fingers.{side}"] for side in SIDES]
     start[hands], start[FADE] = np.clip(start[hands], 0, 1), 1.0
@@ -138,7 +138,8 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     return Coordinates(matrix, offset, start[None], bounds, axes, np.hstack([centres, radii]), levers)
 
 
-def _couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
+def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
+    """The matrix and the offset that give channels from coordinates, without any start pose."""
     count = len(skeleton.names)
     angles = np.zeros((len(NAMES), count, 3))
     angles[INDEX["hip_lean"], 0, 0] = angles[INDEX["hip_turn"], 0, 2] = 1

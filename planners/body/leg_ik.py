@@ -10,7 +10,7 @@ KNEE_FOLLOWS = 0.7  # of a foot's turn about the leg
 UNLOCKING = 0.004  # of a leg's length: the shortening over which a knee that is bent backwards comes free
 
 
-def _hinge_terms(leg: Floats) -> tuple[Floats, Floats, Floats]:
+def hinge_terms(leg: Floats) -> tuple[Floats, Floats, Floats]:
     """With the knee turned by `angle`, the squared length is `fixed + swing * cos(angle + bent)`."""
     hinge, (thigh, shin) = leg[:, 1, :, 0], np.diff(leg[:, :3, :, 3], axis=1).swapaxes(0, 1)
     along = (thigh * hinge).sum(axis=1) * (shin * hinge).sum(axis=1)
@@ -20,14 +20,14 @@ def _hinge_terms(leg: Floats) -> tuple[Floats, Floats, Floats]:
 
 def full_length(leg: Floats) -> Floats:
     """From hip to ankle with the knee straight, for (keys, 4, 3, 4) frames of a thigh, shin, foot and toes."""
-    fixed, swing, _ = _hinge_terms(leg)
+    fixed, swing, _ = hinge_terms(leg)
     return np.sqrt(fixed + swing)
 
 
 def put_foot(leg: Floats, foot: Floats) -> Floats:
     """Those frames, with the foot at (keys, 3, 4) others. If that is too far, the leg points at it."""
     hip, knee, ankle = leg[:, :3, :, 3].swapaxes(0, 1)
-    (fixed, swing, bent), wanted = _hinge_terms(leg), foot[..., 3] - hip
+    (fixed, swing, bent), wanted = hinge_terms(leg), foot[..., 3] - hip
     flexion = np.arccos(np.clip((length(wanted) ** 2 - fixed) / swing, -1, 1))
     change = (length(wanted) - length(ankle - hip)) / (UNLOCKING * np.sqrt(fixed))
     bend = rotations.from_vector(

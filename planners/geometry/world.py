@@ -134,6 +134,11 @@ class World:
         position = min(max(time / self.interval, 0.0), last)
         return int(position), position - int(position)
 
+    def after(self, states: int) -> "World":
+        """This world with its time starting some states later."""
+        movers = (Mover(mover.name, mover.states[min(states, len(mover.states) - 1) :]) for mover in self.movers)
+        return replace(self, movers=tuple(movers))
+
     def frozen(self, extra: Sequence[Obstacle]) -> "World":
         """This world with more static obstacles, such as a mover where it is at some time."""
         return replace(self, static=Scenery([*self.static.obstacles, *extra], self.static.region))

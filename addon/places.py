@@ -1,0 +1,116 @@
+"""Turn the places that a walk is given into the planners' terms."""
+
+from numbers import Real
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.geometry import rotations
+from ..planners.geometry.rotations import length
+from ..planners.geometry.yaws import ahead_of, yaw_of
+from ..planners.locomotion.destinations import Beside, Destination, OnPoint
+from . import lookup
+from .capture import target_of
+from .rig import Rig
+from .timeline import read
+
+CURVE_SPACING = 0.5  # metres in an adult between the points of a curve that the route is held to
+
+
+def place(value: Any, what: str) -> Any:
+    """An object, or a point."""
+    return lookup.scene_object(value, what) if isinstance(value, str | bpy.types.ID) else lookup.point(value, what)
+
+
+def places(values: Any, what: str) -> list[Any]:
+    """Several, or one."""
+    try:
+        listed = [values] if isinstance(values, str | bpy.types.ID) else list(values)
+    except TypeError:
+        raise lookup.bad(f"`via` must be a list of points or objects, not {values!r}.") from None
+    is_a_point = listed and all(isinstance(value, Real) for value in listed)
+    return [place(value, what) for value in ([listed] if is_a_point else listed)]
+
+
+def is_curve(value: Any) -> bool:
+    return not isinstance(value, tuple) and value.type == "CURVE"
+
+
+def name_of(value: Any, otherwise: str) -> str:
+    return otherwise if isinstance(value, tuple) else f"'{value.name}'"
+
+
+def point_of(value: Any, rig: Rig) -> Floats:
+    """A point, or an object's origin."""
+    if isinstance(value, tuple):
+        return rotations.place(rig.to_plan, np.array(value))
+    return _matrix(value, rig)[:3, 3]
+
+
+def plan_yaws(rig: Rig, angles: Floats) -> Floats:
+    """From angles about the world's Z axis."""
+    return yaw_of(ahead_of(angles) @ rig.to_plan[:3, :3].T)
+
+
+def world_angles(rig: Rig, yaws: Floats) -> Floats:
+    return yaw_of(ahead_of(yaws) @ rotations.undo(rig.to_plan)[:3, :3].T)
+
+
+def itinerary(
+    goal: Any, via: list[Any], facing: Any, rig: Rig, start: Floats
+) -> tuple[Destination, list[tuple[Floats, str]]]:
+    """Where it ends, and the points on the way there. Those of a curve have no names, as they may be passed by."""
+    stops: list[tuple[Floats, str]] = []
+    for number, value in enumerate([*via, *[goal] * is_curve(goal)], 1):
+        if is_curve(value):
+            stops += [(point, "") for point in _along(value, rig, stops[-1][0] if stops else start)]
+        else:
+            stops.append((point_of(value, rig), name_of(value, f"via point {number}")))
+    if is_curve(goal):
+        point, surface, name = stops.pop()[0], None, f"the end of '{goal.name}'"
+    else:
+        target = target_of(goal, rig, False)
+        point, surface, name = target.point, target.surface, name_of(goal, "the goal")
+    yaw = np.nan
+    if isinstance(facing, float):
+        yaw = float(plan_yaws(rig, np.array(facing)))
+    elif facing is not None:
+        yaw = float(yaw_of(point_of(facing, rig) - point))
+    elif surface is None and not isinstance(goal, tuple) and not is_curve(goal):
+        ahead = -rotations.unit(_matrix(goal, rig)[:3, 1])
+        yaw = float(yaw_of(ahead)) if length(ahead[:2]) > 0.1 else np.nan
+    return OnPoint(point, yaw, name) if surface is None else Beside(surface, yaw, name, start), stops
+
+
+def _matrix(obj: Any, rig: Rig) -> Floats:
+    matrix = rig.to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
+    if not np.isfinite(matrix).all():
+        raise lookup.bad(f"The transform of '{obj.name}' is not a number.")
+    return matrix
+
+
+def _along(curve: Any, rig: Rig, start: Floats) -> Floats:
+    """Evenly spaced points of a curve's own line, without any bevel, from the end that is nearer."""
+    data = curve.data.copy()
+    bare = bpy.data.objects.new("", data)
+    try:
+        data.bevel_mode, data.bevel_depth, data.extrude, data.offset, data.dimensions = "ROUND", 0, 0, 0, "3D"
+        mesh = bare.to_mesh()
+        points = read(mesh.vertices, "co", 3).astype(float) if mesh else np.empty((0, 3))
+        is_closed = len(data.splines) == 1 and data.splines[0].use_cyclic_u
+    finally:
+        bpy.data.objects.remove(bare)
+        bpy.data.curves.remove(data)
+    if len(points) < 2 or not np.isfinite(points).all():
+        raise lookup.bad(f"The curve '{curve.name}' has no line to follow. Draw one, or choose another goal.")
+    points = rotations.place(_matrix(curve, rig), points)
+    distances = length(points - start)
+    if is_closed:
+        points = points[(distances.argmin() + np.arange(len(points) + 1)) % len(points)]
+    elif distances[-1] < distances[0]:
+        points = points[::-1]
+    marks = np.append(0, length(np.diff(points, axis=0)).cumsum())
+    even = np.linspace(0, marks[-1], 2 + int(marks[-1] / (CURVE_SPACING * rig.figure.skeleton.size)))
+    return np.column_stack([np.interp(even, marks, column) for column in points.T])

@@ -1,0 +1,83 @@
+"""What carries a character across the scene: its root bone, its hips, or its object."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.geometry import rotations
+from . import lookup, rigify, transforms
+from .keys import TRAVEL, Handles, Poses, Track
+from .movers import Restlessness
+from .rig import Rig
+
+
+def root_of(armature: Any, handles: Handles) -> int | None:
+    """The bone above the hips that is no part of the body."""
+    rig = handles.rig
+    if rigify.is_generated(armature):
+        return rig.index.get("root")
+    top = rig.lineages[next(bone for bone, joint in handles.joints.items() if joint == 0)][0]
+    return top if rig.riders[top] < 0 and handles.joints.get(top, -1) < 0 else None
+
+
+def checked(armature: Any, handles: Handles, travel: str) -> str:
+    """One of "root", "hips" and "object", if it can be done."""
+    root = root_of(armature, handles)
+    if travel == "auto":
+        return "hips" if root is None or armature.pose.bones[root].constraints else "root"
+    if travel == "root" and root is None:
+        raise lookup.bad(
+            f"'{armature.name}' has no root bone above its hips. Put the travel on the hips or the object."
+        )
+    if travel == "object":
+        restlessness, linear = Restlessness(), handles.rig.to_plan[:3, :3]
+        has_deltas = any((*armature.delta_location, *armature.delta_rotation_euler)) or tuple(armature.delta_scale) != (
+            1,
+            1,
+            1,
+        )
+        if (
+            armature.constraints
+            or armature.rigid_body
+            or has_deltas
+            or (armature.parent and restlessness.may_be_moved(armature.parent))
+        ):
+            raise lookup.bad(
+                f"The object '{armature.name}' is placed by a constraint, a delta transform or a parent that moves, "
+                "so keys cannot take it along. Put the travel on the root or the hips."
+            )
+        if np.ptp(np.linalg.svd(linear[:2, :2])[1]) > 1e-4 * np.abs(linear).max():
+            raise lookup.bad(
+                f"The object '{armature.name}' is scaled unevenly, so it cannot turn. Put the travel on the root or the hips."
+            )
+    return travel
+
+
+def travelling(armature: Any, poses: Poses, travel: str, path: Floats) -> Poses:
+    """Poses in which the root or the object follows (keys, 3, 4) frames on the ground."""
+    handles, rig = poses.handles, poses.handles.rig
+    moves = rotations.chain(path, rotations.inverse(path[0]))
+    if travel == "root":
+        joints: dict[Any, int] = {root_of(armature, handles): TRAVEL}
+        return replace(poses, handles=replace(handles, joints=handles.joints | joints), travel=moves)
+    if travel == "object":
+        frames = rotations.chain(rotations.inverse(moves)[:, None], poses.frames)
+        return replace(poses, frames=frames, carried=moves)
+    return poses
+
+
+def object_tracks(armature: Any, rig: Rig, moves: Floats, frames: Floats) -> list[Track]:
+    """Keys that move the object from where it is now, by (keys, 3, 4) moves in the planners' space."""
+    basis = np.array(armature.matrix_basis, float)
+    bases = basis @ rotations.undo(rig.placement) @ rotations.square(moves) @ rig.placement
+    turns = rotations.nearest_rotation(bases[:, :3, :3] / np.array(armature.scale))
+    name, quaternions = (
+        transforms.rotation_property(armature.rotation_mode),
+        rotations.continuous(rotations.to_quaternion(turns)),
+    )
+    keys = transforms.rotation_keys(
+        armature.rotation_mode, frames, quaternions, np.array(getattr(armature, name), float)
+    )
+    return [Track(armature, "location", frames, bases[:, :3, 3]), Track(armature, name, *keys)]

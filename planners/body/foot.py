@@ -1,0 +1,120 @@
+"""A foot's measures, and how it rolls on the ground.
+
+The *sole's frame* lies on the ground under the ankle of a flat foot, which points along its -Y. A positive pitch
+raises the heel.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from ..arrays import Floats
+from ..geometry import rotations
+from ..geometry.rotations import X, Z
+from ..geometry.yaws import turned
+from .body import Body
+
+PITCHES = np.radians(np.arange(-50, 91))
+OUTLINE_SPACING = 0.025  # metres in an adult
+MOST_SPLAY = np.radians(25)  # with which a foot is modelled
+MOST_BEND = np.radians(62)  # of the toes
+
+
+def pitched(pitches: Floats) -> Floats:
+    return rotations.from_vector(np.multiply.outer(pitches, X))
+
+
+@dataclass(frozen=True, eq=False)
+class Foot:
+    """Places are in the sole's frame."""
+
+    splay: Floats  # from the foot joint's frame to the sole's axes
+    ankle: Floats
+    ball: Floats | None  # about which the toes bend, if they do
+    points: Floats  # (n, 4): its skin, and how much each point follows the toes
+    size: float
+
+    @classmethod
+    def of(cls, body: Body, side: str, bends: bool) -> "Foot":
+        skeleton, points = body.skeleton, body.shapes.feet[side].copy()
+        low = points[points[:, 2] < 0.5 * points[:, 2].min(initial=0) + 1e-9, :2]
+        low = low if len(low) > 3 else points[:, :2]
+        middle = (low[:, 1].min() + low[:, 1].max()) / 2
+        front, back = (
+            (half.min(axis=0) + half.max(axis=0)) / 2 for half in (low[low[:, 1] <= middle], low[low[:, 1] >= middle])
+        )
+        splay = turned(-np.clip(np.arctan2(front[0] - back[0], back[1] - front[1]), -MOST_SPLAY, MOST_SPLAY))
+        ankle = -points[:, 2].min() * Z
+        points[:, :3] = points[:, :3] @ splay.T + ankle
+        foot, toe = (skeleton.rest[skeleton.index[f"{part}.{side}"]] for part in ("foot", "toe"))
+        ball = splay @ rotations.place(rotations.inverse(foot), toe[:, 3]) + ankle
+        return cls(splay, ankle, ball if bends and skeleton.has_toes(side) else None, points, skeleton.size)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """The low corner and the high one, seen from above."""
+        return np.array([self.points[:, :2].min(axis=0), self.points[:, :2].max(axis=0)])
+
+    @property
+    def heel(self) -> float:
+        """How far it reaches behind the ankle, as the next does ahead."""
+        return float(self.bounds[1, 1])
+
+    @property
+    def tip(self) -> float:
+        return float(-self.bounds[0, 1])
+
+    @property
+    def width(self) -> float:
+        return float(np.ptp(self.bounds[:, 0]))
+
+    @cached_property
+    def outline(self) -> Floats:
+        """Like `points`, but few: its shape from the side, along its middle and both edges."""
+        hull = self.points[ConvexHull(self.points[:, 1:3], qhull_options="QJ").vertices]
+        hull = np.vstack([hull, hull[:1]])
+        marks = np.append(0, rotations.length(np.diff(hull[:, 1:3], axis=0)).cumsum())
+        even = np.linspace(0, marks[-1], 4 + int(marks[-1] / (OUTLINE_SPACING * self.size)))
+        side = np.column_stack([np.interp(even, marks, column) for column in hull.T])
+        corners = hull[
+            np.unique((np.column_stack([np.sin(PITCHES[::10]), np.cos(PITCHES[::10])]) @ hull[:, 1:3].T).argmin(axis=1))
+        ]
+        side = np.vstack([side, corners])
+        near = np.abs(self.points[:, 1] - side[:, 1:2]) < 0.15 * (self.tip + self.heel)
+        lows, highs = (
+            pick(np.where(near, self.points[:, 0], fill), axis=1)
+            for pick, fill in ((np.min, np.inf), (np.max, -np.inf))
+        )
+        lows, highs = np.where(near.any(axis=1), [lows, highs], self.bounds[:, :1])
+        return np.vstack([np.column_stack([lows + share * (highs - lows), side[:, 1:]]) for share in (0.05, 0.5, 0.95)])
+
+    def bends(self, pitches: Floats) -> Floats:
+        """Of the toes, while they lie on the ground."""
+        return np.clip(pitches, 0, MOST_BEND * (self.ball is not None))
+
+    def posed(self, points: Floats, pitches: Floats, bends: Floats) -> Floats:
+        """(poses, n, 3) points from the ankle, skinned by linear blending."""
+        bent = np.broadcast_to(points[:, :3], (len(pitches), len(points), 3))
+        if self.ball is not None:
+            lifted = (points[:, :3] - self.ball) @ rotations.transposed(pitched(-bends)) + self.ball
+            bent = bent + points[:, 3:] * (lifted - bent)
+        return (bent - self.ankle) @ rotations.transposed(pitched(pitches))
+
+    def ankle_at(self, pitches: Floats) -> Floats:
+        """Where the ankle is when the foot has rolled so far without slipping."""
+        return np.stack([np.interp(pitches, PITCHES, column) for column in self._rolled.T], axis=-1)
+
+    @cached_property
+    def _rolled(self) -> Floats:
+        """On the lowest point of its skin, or about the ball with the toes flat."""
+        skin = self.posed(self.points, PITCHES, self.bends(PITCHES))
+        lowest = skin[np.arange(len(PITCHES)), skin[..., 2].argmin(axis=1)]
+        travel = np.append(0, ((lowest[1:, 2] + lowest[:-1, 2]) / 2 * np.diff(PITCHES)).cumsum())
+        ankles = np.column_stack([0 * travel, travel - np.interp(0, PITCHES, travel), -lowest[:, 2]])
+        if self.ball is not None:
+            up = PITCHES > 0
+            hinged = self.ball + pitched(PITCHES[up]) @ (self.ankle - self.ball)
+            ankles[up] = np.column_stack([hinged[:, :2], np.maximum(hinged[:, 2], ankles[up, 2] - 0.001 * self.size)])
+        return ankles

@@ -1,0 +1,31 @@
+"""Facings, as angles anticlockwise from -Y, which is the way that the canonical character looks."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats
+
+
+def left_of(yaws: ArrayLike) -> Floats:
+    angles = np.asarray(yaws, float)
+    return np.stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)], axis=-1)
+
+
+def ahead_of(yaws: ArrayLike) -> Floats:
+    return left_of(np.asarray(yaws, float) - np.pi / 2)
+
+
+def yaw_of(directions: Floats) -> Floats:
+    return np.arctan2(directions[..., 0], -directions[..., 1])
+
+
+def wrapped(angles: ArrayLike) -> Floats:
+    """Within half a turn of zero."""
+    turns = np.asarray(angles, float)
+    return turns - 2 * np.pi * np.rint(turns / (2 * np.pi))
+
+
+def turned(yaws: ArrayLike) -> Floats:
+    """Rotation matrices."""
+    left = left_of(yaws)
+    return np.stack([left, -ahead_of(yaws), np.broadcast_to([0.0, 0.0, 1.0], left.shape)], axis=-1)

@@ -1,0 +1,202 @@
+"""Where a walk may end: on a point, beside a mesh, or within reach of something."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..errors import PlanError
+from ..geometry import queries
+from ..geometry.rotations import Z, length
+from ..geometry.tree import Tree
+from ..geometry.world import Scenery
+from ..geometry.yaws import ahead_of, left_of, yaw_of
+from ..manipulation.targets import Target
+from ..navigation.graph import Graph
+from ..navigation.way import Spots, Stop
+from .footholds import FAULTS, FIRM, try_footholds
+from .guide import TURNS
+from .room import trunk_room
+from .walker import SIGNS, Walker
+
+# Metres in an adult.
+DROP, SUNK = 2.3, 0.3  # that a goal may be above its floor, and below it
+NUDGES = (0.025, 0.05)  # by which a stance may miss its point, so that both feet fit on a tread
+BESIDE, FURTHEST = 0.45, 1.6  # from a mesh
+MOST_SPOTS = 600
+ARM_ROOM = -0.02
+
+
+class Destination(Protocol):
+    @property
+    def about(self) -> Floats:
+        """A point near it."""
+
+    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
+        """About where it is, and its name for messages."""
+
+    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+        """The stances in which the walk may end."""
+
+
+def ground_under(tree: Tree, points: Floats, size: float) -> tuple[Floats, Bools]:
+    """The floor of the storey that each point is in, and whether there is one."""
+    below = queries.first_crossing(tree, points + 0.02 * size * Z, points - DROP * size * Z)
+    above = queries.first_crossing(tree, points + SUNK * size * Z, points + 0.02 * size * Z)
+    # What is a little above counts, unless the point lies on a floor with something low over it.
+    is_sunk = above.found & (below.distance > 0.04 * size)
+    return np.where(is_sunk[:, None], above.point, below.point), is_sunk | below.found
+
+
+def stop_at(scenery: Scenery, size: float, point: Floats, name: str) -> Stop:
+    ground, found = ground_under(scenery.tree, point[None], size)
+    if name and not found[0]:
+        raise PlanError(
+            "goal_blocked",
+            f"There is no floor within {DROP * size:.1f} m under {name}. Move it over the ground.",
+            point,
+        )
+    return Stop(ground[0], name)
+
+
+def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats) -> tuple[Floats, Floats, Floats]:
+    """For stances on points of the ground: what is wrong with each, a triangle to blame, and how awkward it is."""
+    build, sides = walker.build, np.repeat([0, 1], len(points))
+    feet = np.tile(points, (2, 1)) + (SIGNS[sides] * build.widths[1])[:, None] * np.tile(left_of(yaws), (2, 1))
+    holds = try_footholds(scenery.tree, build, sides, feet, np.tile(yaws, 2) + SIGNS[sides] * walker.toe_out)
+    faults, culprits, heights = (column.reshape(2, -1) for column in (holds.faults, holds.culprits, holds.points[:, 2]))
+    worse = faults.argmax(axis=0), np.arange(len(points))
+    is_cramped = trunk_room(scenery.tree, build.bulk, points, yaws) < ARM_ROOM * build.size
+    is_cramped |= np.ptp(heights, axis=0) > 0.7 * build.bulk.climb
+    return (
+        np.where(is_cramped & (faults[worse] == FIRM), -1, faults[worse]),
+        culprits[worse],
+        holds.costs.reshape(2, -1).sum(axis=0),
+    )
+
+
+def _standing(scenery: Scenery, walker: Walker, spots: Spots) -> Spots:
+    faults, _, costs = stance_faults(scenery, walker, spots.points, spots.yaws)
+    return Spots(spots.points[faults == FIRM], spots.yaws[faults == FIRM], (spots.costs + costs)[faults == FIRM])
+
+
+@dataclass(frozen=True, eq=False)
+class OnPoint:
+    about: Floats
+    yaw: float  # not a number for whichever is natural
+    name: str
+
+    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
+        return stop_at(scenery, walker.build.size, self.about, self.name)
+
+    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+        size, ground = walker.build.size, self.stop(scenery, walker).point
+        yaws = TURNS if np.isnan(self.yaw) else np.array([self.yaw])
+        for shifts in (np.zeros((1, 3)), *(nudge * size * left_of(TURNS[::2]) for nudge in NUDGES)):
+            points = np.repeat(ground + shifts, len(yaws), axis=0)
+            found = _standing(scenery, walker, Spots(points, np.tile(yaws, len(shifts)), np.zeros(len(points))))
+            if len(found.points):
+                return found._replace(yaws=np.full(len(found.yaws), self.yaw))
+        faults, culprits, _ = stance_faults(scenery, walker, ground[None], yaws[:1])
+        if faults[0] < 0:
+            near = queries.nearest(scenery.tree, ground + walker.build.bulk.levels[:, None] * Z, size)
+            culprits = near.triangle[[near.distance.argmin()]]
+        culprit = f"'{scenery.name_of(culprits[0])}'" if culprits[0] >= 0 else "the ground"
+        cause = (
+            FAULTS.get(faults[0], "{} is in the way")
+            .format(culprit)
+            .replace(" it", " a foot")
+            .replace("the foot", "a foot")
+        )
+        advice = "Move it into the open" if np.isnan(self.yaw) else "Move it into the open or turn it"
+        raise PlanError("goal_blocked", f"There is no room to stand at {self.name}: {cause}. {advice}.", ground)
+
+
+@dataclass(frozen=True, eq=False)
+class Beside:
+    """On free floor near a surface, facing it unless another facing is given."""
+
+    surface: Tree
+    yaw: float
+    name: str
+    start: Floats
+
+    @property
+    def about(self) -> Floats:
+        return self.surface.triangles[:, :3][length(self.surface.triangles[:, :3] - self.start).argmin()]
+
+    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
+        return Stop(queries.nearest(self.surface, self.start, 1e15).point[0], self.name)
+
+    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+        bulk, box = walker.build.bulk, self.surface.boxes[0].reshape(2, 3)
+        low, high = box + np.array([(-FURTHEST, -FURTHEST, -DROP), (FURTHEST, FURTHEST, SUNK)]) * bulk.size
+        points = graph.points[((graph.points > low) & (graph.points < high)).all(axis=1)]
+        heights = np.clip(box[:, 2].mean() - points[:, 2], 0.1 * bulk.height, 0.6 * bulk.height)
+        nearest = queries.nearest(self.surface, points + np.outer(heights, Z), 1e15).point
+        gaps, eyes = length((nearest - points)[:, :2]), points + 0.9 * bulk.height * Z
+        is_hidden = (
+            queries.first_crossing(scenery.tree, eyes, nearest).distance < length(nearest - eyes) - 0.3 * bulk.size
+        )
+        costs = 12 * np.abs(gaps - BESIDE * bulk.size) + 8 * bulk.size * is_hidden
+        # The cheapest all round it, since the way there is not known yet.
+        kept = np.flatnonzero(gaps < FURTHEST * bulk.size)
+        kept = kept[np.argsort(costs[kept] + 0.05 * length(points[kept] - self.start), kind="stable")]
+        kept = kept[np.sort(np.unique(np.floor(points[kept] / (0.2 * bulk.size)), axis=0, return_index=True)[1])][
+            :MOST_SPOTS
+        ]
+        yaws = yaw_of(nearest - points)[kept] if np.isnan(self.yaw) else np.full(len(kept), self.yaw)
+        return _standing(scenery, walker, Spots(points[kept], yaws, costs[kept]))
+
+
+@dataclass(frozen=True, eq=False)
+class WithinReach:
+    """Where a hand gets to a target easily."""
+
+    target: Target
+    sign: float  # of the hand's side, or 0 for both
+    start: Floats
+    failed: Sequence[Floats] = ()  # stances from which it could not be reached after all
+
+    @property
+    def about(self) -> Floats:
+        return self.target.point
+
+    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
+        target = self.target
+        point = (
+            target.point
+            if target.surface is None
+            else queries.nearest(target.surface, self.start + walker.build.leg * Z, 1e15).point[0]
+        )
+        return Stop(point, f"a place within reach of {target.in_words}")
+
+    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+        build, aim = walker.build, self.stop(scenery, walker).point
+        skeleton, size = build.body.skeleton, build.size
+        arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.15 * size
+        yaws, distances = (
+            a.ravel()
+            for a in np.meshgrid(np.linspace(0, 2 * np.pi, 32, endpoint=False), np.linspace(0.4, 1.5, 12) * arm)
+        )
+        aside = self.sign * 0.35 * skeleton.span("upper_arm.L", "upper_arm.R") * left_of(yaws)
+        points, found = ground_under(scenery.tree, aim - distances[:, None] * ahead_of(yaws) - aside, size)
+        shoulders = points + aside + 0.8 * build.bulk.height * Z
+        # The arm is longest at the shoulder's height, and a crouch brings the shoulder forward.
+        rise = (aim[2] - shoulders[:, 2]) / arm
+        easy = arm * np.interp(rise, (-2, -1, -0.5, 0, 0.5, 1), (0.72, 0.65, 0.72, 0.82, 0.68, 0.4))
+        beside = shoulders * (1, 1, 0) + np.outer(np.maximum(aim[2] + 0.05 * size, points[:, 2] + 0.2 * size), Z)
+        hidden = [
+            queries.first_crossing(scenery.tree, eye, aim).distance < length(aim - eye) - 0.04 * size
+            for eye in (shoulders, beside)
+        ]
+        costs = 14 * np.abs(distances - easy) + size * (
+            1.0 * hidden[0] + 1.5 * hidden[1] + 15 * (hidden[0] & hidden[1])
+        )
+        if self.target.rotation is not None:  # the arm comes in along the fingers
+            costs += 3 * size * (1 + ahead_of(yaws) @ self.target.rotation[:, 1])
+        for stance in self.failed:
+            found &= length(points - stance) > 0.15 * size
+        return _standing(scenery, walker, Spots(points[found], yaws[found], costs[found]))

@@ -1,0 +1,173 @@
+"""Put the feet, the pelvis and the upper body together into poses that begin exactly where the character is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.coordinates import couplings
+from ..body.kinematics import ANGLES, THIGHS, TOES, UPPER_BODY, Linkage, pose
+from ..body.leg_ik import hinge_terms, put_foot
+from ..body.stance import FEET, loosen, whole_leg
+from ..geometry import rotations
+from ..geometry.rotations import Z, length, transposed
+from ..geometry.tree import Tree
+from ..geometry.yaws import ahead_of, turned
+from ..motion.timing import carried_on, minimum_jerk
+from .feet import Footfalls, foot_frames
+from .footprints import SETTLING, STARTING, Footprints
+from .outset import Outset
+from .pelvis import Carriage, pelvis_turns
+from .upper_body import Reactions, UpperBody
+from .walker import DUCK_SINK, Walker
+
+BENT = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward
+BLEND, BLEND_PER_METRE, LONGEST_BLEND = 0.45, 0.75, 1.1  # seconds in an adult in which the start pose fades
+DUCK_SHIFT = 0.13  # legs by which the hips go back to balance a duck
+
+
+@dataclass(frozen=True, eq=False)
+class Gait:
+    tree: Tree
+    walker: Walker
+    outset: Outset
+    prints: Footprints
+    runs: bool
+    interval: float
+
+    @cached_property
+    def keys(self) -> int:
+        return int(self.prints.lands[-1]) + settling_keys(self.walker, self.interval) + 1
+
+    @cached_property
+    def carriage(self) -> Carriage:
+        prints, outset, keys = self.prints, self.outset, np.arange(self.keys)
+        running = prints.running(self.walker, self.runs, self.interval)
+        running[:STARTING] = running[min(STARTING, len(prints) - 1)] * self.walker.runs_at(outset.speed)
+        aloft = outset.aloft if len(prints) > STARTING else None
+        first_pitches = outset.pitches[prints.sides[:STARTING]]
+        falls = Footfalls(self.tree, self.walker, prints, running, first_pitches, aloft, self.interval, self.keys)
+        blended = np.interp(keys, np.append(prints.lands[1:], self.keys - 1), np.append(running[1:], 0))
+        unsmoothed = Carriage(self.walker, (falls.track(0), falls.track(1)), outset, blended, self.interval)
+        return Carriage(self.walker, unsmoothed.feet, outset, unsmoothed.smoothed(blended, 0.15), self.interval)
+
+    @cached_property
+    def blend(self) -> float:
+        """Seconds until nothing is left of the start pose."""
+        ours = self._above(self._channels(np.zeros(1, int), self._calm))[0, UPPER_BODY:, :, 3]
+        theirs = rotations.place(rotations.inverse(self.outset.frames[0]), self.outset.frames[UPPER_BODY:, :, 3])
+        travel = float(length(ours - theirs).max()) / self.walker.build.size
+        wanted = self.walker.tempo * min(BLEND + BLEND_PER_METRE * travel, LONGEST_BLEND)
+        return min(wanted, float(self.carriage.times[-1]))
+
+    def poses(self, reactions: Reactions, keys: Ints | None = None) -> Floats:
+        """(keys, joints, 3, 4), on some keys or on all."""
+        keys = np.arange(self.keys) if keys is None else keys
+        duck, leg, c = reactions.duck[keys], self.walker.build.leg, self.carriage
+        origins = c.path[keys] + np.outer(self._heights[keys] - DUCK_SINK * leg * duck, Z)
+        origins -= (DUCK_SHIFT * leg * duck)[:, None] * ahead_of(c.heading[keys])
+        channels = self._channels(keys, reactions) + self._lead_in(keys, *self._channel_offsets)
+        frames = rotations.chain(rotations.frame(self._turns(keys, duck), origins)[:, None], self._above(channels))
+        for foot, toe, (places, bends) in zip(FEET, TOES, self._feet, strict=True):
+            frames[:, whole_leg(foot)] = put_foot(frames[:, whole_leg(foot)], places[keys])
+            frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
+        frames[keys == 0] = self.outset.frames
+        return frames
+
+    def travel(self) -> Floats:
+        """(keys, 3, 4): a frame that goes along the ground under the body, without its sway."""
+        c = self.carriage
+        starting = 1 - minimum_jerk(c.times / (0.5 * self.walker.tempo))
+        steady = c.smoothed(c.path, 0.22)
+        steady += np.maximum(starting, 1 - c.settled)[:, None] * (c.path - steady)
+        return rotations.frame(turned(c.heading), steady + np.outer(c.ground, Z))
+
+    @cached_property
+    def _upper(self) -> UpperBody:
+        return UpperBody(self.carriage)
+
+    @cached_property
+    def _calm(self) -> Reactions:
+        return Reactions.none(self.keys)
+
+    @cached_property
+    def _start(self) -> tuple[Linkage, Floats]:
+        """The skeleton with its pelvis at the origin, and its channels on the key before the start and on that."""
+        outset = self.outset
+        stance, channels = loosen(
+            self.walker.build.body.skeleton,
+            np.array([outset.frames, outset.frames if outset.previous is None else outset.previous]),
+        )
+        mounts = stance.linkage.mounts.copy()
+        mounts[0], channels[:, : ANGLES + 3] = np.eye(4)[:3], 0
+        return stance.linkage._replace(mounts=mounts), channels[::-1]
+
+    def _above(self, channels: Floats) -> Floats:
+        return pose(self._start[0], channels)
+
+    @cached_property
+    def _couplings(self) -> tuple[Floats, Floats]:
+        matrix, offset = couplings(self.walker.build.body.skeleton)
+        offset[ANGLES + 3 * (np.array(THIGHS) + 1)] = BENT
+        return matrix, offset
+
+    def _channels(self, keys: Ints, reactions: Reactions) -> Floats:
+        return self._upper.postures(keys, reactions) @ self._couplings[0] + self._couplings[1]
+
+    @cached_property
+    def _channel_offsets(self) -> tuple[Floats, Floats]:
+        ours, (before, now) = self._channels(np.arange(2), self._calm), self._start[1]
+        rates = (now - before - ours[1] + ours[0]) / self.interval
+        rates[: ANGLES + 3 * UPPER_BODY] = 0
+        return now - ours[0], rates
+
+    def _lead_in(self, keys: Ints, offset: Floats, rate: Floats) -> Floats:
+        """What is added so that a signal begins with another value and rate."""
+        times = self.carriage.times
+        return np.outer(1 - minimum_jerk(times[keys] / self.blend), offset) + np.outer(carried_on(times)[keys], rate)
+
+    @cached_property
+    def _turn_offsets(self) -> tuple[Floats, Floats]:
+        ours, now = pelvis_turns(*self._upper.pelvis(np.arange(2), np.zeros(2))), self.outset.frames[0, :, :3]
+        before = now if self.outset.previous is None else self.outset.previous[0, :, :3]
+        rate = rotations.to_vector(before.T @ now) - rotations.to_vector(ours[0].T @ ours[1])
+        return rotations.to_vector(ours[0].T @ now), rate / self.interval
+
+    def _turns(self, keys: Ints, duck: Floats) -> Floats:
+        return pelvis_turns(*self._upper.pelvis(keys, duck)) @ rotations.from_vector(
+            self._lead_in(keys, *self._turn_offsets)
+        )
+
+    @cached_property
+    def _heights(self) -> Floats:
+        turns, offsets = self._turns(np.arange(self.keys), self._calm.duck), self._start[0].mounts[list(THIGHS), :, 3]
+        legs = self.outset.frames[[whole_leg(foot) for foot in FEET]]
+        return self.carriage.heights(offsets @ transposed(turns), np.column_stack(hinge_terms(legs)[:2]))
+
+    @cached_property
+    def _feet(self) -> list[tuple[Floats, Floats]]:
+        """Each foot's frames and its toes' turns. However it lies at the start, it stays so until it is lifted."""
+        found, prints, keys = [], self.prints, np.arange(self.keys)
+        for side, track in enumerate(self.carriage.feet):
+            frames, bends = foot_frames(track, self.walker.build.feet[side].splay)
+            foot, toe = self.outset.frames[[FEET[side], TOES[side]]]
+            step = prints.after(prints.before(STARTING, side))
+            left = np.ones(self.keys)
+            if step is not None:
+                left = 1 - minimum_jerk((keys - prints.lifts[step]) / (0.7 * (prints.lands[step] - prints.lifts[step])))
+            shift = np.outer(left, foot[:, 3] - frames[0, :, 3])
+            if shift[0, 2] > 0.004 * self.walker.build.size:  # but one that hovers comes down
+                shift[:, 2] *= 1 - minimum_jerk(self.carriage.times / (0.2 * self.walker.tempo))
+            turns = frames[..., :3] @ rotations.from_vector(
+                np.outer(left, rotations.to_vector(frames[0, :, :3].T @ foot[:, :3]))
+            )
+            bent = rotations.to_vector(bends[0].T @ foot[:, :3].T @ toe[:, :3])
+            found.append(
+                (rotations.frame(turns, frames[..., 3] + shift), bends @ rotations.from_vector(np.outer(left, bent)))
+            )
+        return found
+
+
+def settling_keys(walker: Walker, interval: float) -> int:
+    return max(round(SETTLING * walker.tempo / interval), 2)

@@ -1,0 +1,83 @@
+"""Whether there is room for the trunk and for a swinging foot, roughly and quickly, while footprints are sought."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import queries
+from ..geometry.rotations import Z, length
+from ..geometry.tree import Tree
+from ..geometry.world import Scenery, World
+from ..geometry.yaws import left_of
+from ..navigation.bulk import Bulk
+from .walker import Build
+
+# Metres in an adult.
+AROUND = 0.1  # room that is measured round the trunk
+BALL, RUNG, RUNGS = 0.06, 0.085, 6  # a swinging foot as balls, which are tried ever higher
+GLANCE = 0.1  # seconds between looks at what moves
+
+
+def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats) -> Floats:
+    """How far the trunk is from things, up to `AROUND`, when it is over points of the ground and faces some way."""
+    radius = min(0.8 * bulk.half_depth, bulk.half_width)
+    room, most = np.full(len(points), AROUND * bulk.size), bulk.half_width + AROUND * bulk.size
+    if (near := bulk.clearance(tree, points, most) < most).any():
+        # The legs are narrower than the shoulders.
+        levels = np.append(bulk.levels, min(bulk.stooped - radius, 0.78 * bulk.height))
+        spans = np.linspace(0.45, 1, len(levels))[:, None] * (bulk.half_width - radius) * np.array([-1, 1])
+        centres = (
+            points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
+        )
+        distances = queries.nearest(tree, centres, radius + AROUND * bulk.size).distance
+        room[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
+    return room
+
+
+def hurdles(tree: Tree, build: Build, starts: Floats, ends: Floats) -> Floats:
+    """How high over the higher end of its way a foot must go. It is infinite for what cannot be stepped over."""
+    size, heights, waiting = build.size, np.full(len(starts), np.inf), np.arange(len(starts))
+    shares = np.linspace(0, 1, 2 + int(length(ends - starts).max(initial=0) / (1.6 * BALL * size)))[:, None]
+    lines = starts[:, None] + shares * (ends - starts)[:, None]
+    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 1.3 * BALL * size
+    for height in np.arange(RUNGS) * RUNG * min(size, build.scale):
+        is_hit = (
+            queries.nearest(tree, lines[waiting] + height * Z, BALL * size)
+            .found.reshape(len(waiting), len(shares))
+            .any(axis=1)
+        )
+        heights[waiting[~is_hit]], waiting = height, waiting[is_hit]
+        if not len(waiting):
+            break
+    return heights
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """What moves, at the moments at which it is looked at."""
+
+    world: World
+    _seen: dict[int, Scenery] = field(default_factory=dict)
+
+    @property
+    def horizon(self) -> float:
+        """Seconds after which nothing is known to change."""
+        return (len(self.world.movers[0].states) - 1) * self.world.interval if self.world.movers else 0.0
+
+    def distances(self, points: Floats, times: Floats, within: float) -> Floats:
+        """From (n, 3) points, each at its own time, to the nearest mover, or `within`."""
+        found, glances = np.full(len(points), within), np.rint(np.minimum(times, self.horizon) / GLANCE).astype(int)
+        for glance in np.unique(glances).tolist():
+            scenery, own = self.at(glance * GLANCE), np.flatnonzero(glances == glance)
+            boxes = np.reshape([obstacle.bounds for obstacle in scenery.obstacles], (-1, 1, 2, 3))
+            is_near = ((points[own] > boxes[:, :, 0] - within) & (points[own] < boxes[:, :, 1] + within)).all(axis=2)
+            if len(own := own[is_near.any(axis=0)]):
+                found[own] = queries.nearest(scenery.tree, points[own], within).distance
+        return found
+
+    def at(self, time: float) -> Scenery:
+        glance = round(min(time, self.horizon) / GLANCE)
+        if glance not in self._seen:
+            self._seen[glance] = self.world.moving_at(glance * GLANCE)
+        return self._seen[glance]

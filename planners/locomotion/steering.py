@@ -1,0 +1,175 @@
+"""From a route to timed footprints: at a given speed, or so as to arrive on a given key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import PlanError
+from ..geometry.world import Scenery, World, overlap
+from ..geometry.yaws import ahead_of, left_of, wrapped
+from ..navigation.route import Route
+from ..progress import Progress
+from .destinations import stance_faults
+from .footholds import FIRM
+from .footprints import LEAD, STARTING, Footprints
+from .gait import settling_keys
+from .guide import FACINGS, TURNS, Guide, make_guide
+from .outset import Outset
+from .room import Traffic
+from .stepping import Beam, Stepper, Stuck
+from .style import FASTEST
+from .walker import SIGNS, Walker
+
+BEAMS = (20, 80)  # widths, tried in turn
+NEARBY = 1.3  # metres in an adult within which it may get there without turning
+BERTH = 0.36  # metres in an adult between a mover and the body's middle
+STROLL = 0.6  # m/s in an adult; with time for less than that, it waits before it sets out
+RETIMING = 0.1  # the share by which the steps' times may be stretched to arrive on a key
+THERE, TURNED = 0.03, np.radians(6)  # a character that is this near to its goal takes no step
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    scenery: Scenery
+    world: World
+    walker: Walker
+    outset: Outset
+    route: Route
+    facing: float  # at the end, or not a number
+    shunned: Sequence[Floats]
+    wariness: float  # metres more that are kept from movers
+    progress: Progress
+
+    def at_speed(self, speed: float, delay: float = 0.0) -> Footprints | Stuck:
+        """It sets out after some seconds."""
+        walker, outset = self.walker, self.outset
+        if self._is_there:
+            return outset.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
+        guide = make_guide(
+            self.scenery.tree, walker, self.route, speed, walker.runs_at(speed), outset.speed, self._goal_yaws
+        )
+        for width in BEAMS:
+            stepper = Stepper(
+                self.scenery.tree, self._traffic, walker, guide, self._goal_yaws, self.shunned, width, self._berth
+            )
+            if isinstance(way := stepper.search(self._first(guide, delay), self.progress), Beam):
+                lands = np.rint(way.time[1:] / self.world.interval).astype(int)
+                lands = np.maximum.accumulate(np.maximum(lands - 2 * np.arange(len(lands)), 2)) + 2 * np.arange(
+                    len(lands)
+                )
+                return outset.before(
+                    way.side[1:], way.feet[1:, 0], way.foot_yaws[1:, 0], way.normal[1:], lands, -np.ones(len(lands))
+                )
+        return way
+
+    def in_time(self, keys: int, speed: float | None) -> tuple[Footprints | Stuck, float]:
+        """Footprints that end on a key, and their speed. If that is given, it waits first."""
+        walker, interval = self.walker, self.world.interval
+        landing, slowest, fastest = (
+            keys - settling_keys(walker, interval),
+            STROLL * walker.tempo,
+            FASTEST * walker.tempo,
+        )
+        if speed is not None:
+            slowest = fastest = speed
+        tried = float(np.clip(walker.speed, slowest, fastest))
+        for remaining in range(5, -1, -1):
+            prints = self.at_speed(tried)
+            if isinstance(prints, Stuck) or len(prints) == STARTING:
+                return prints, tried
+            ratio = max(landing, 1) / prints.lands[-1]
+            is_close = abs(ratio - 1) < (RETIMING if remaining < 4 or speed is not None else 0.4 * RETIMING)
+            if is_close or (ratio > 1 and (tried <= slowest or not remaining)) or (ratio < 1 and tried >= fastest):
+                break
+            tried = float(np.clip(tried / ratio**1.35, slowest, fastest))
+        if ratio < 1 - RETIMING:
+            least = int(np.ceil(prints.lands[-1] * (1 - RETIMING))) + keys - landing
+            pace = "even at a run" if speed is None else f"at {speed:.2f} m/s"
+            raise PlanError(
+                "out_of_reach",
+                f"The way is {self.route.length:.1f} m long and takes about {least} frames {pace}, and there are {keys}. "
+                "Arrive later, or start earlier.",
+                self.route.points[-1],
+            )
+        if ratio > 1 + RETIMING and self.outset.swinging is None:
+            prints = self.at_speed(tried, (landing - prints.lands[-1]) * interval)
+            if isinstance(prints, Stuck):
+                return prints, tried
+        return replace(prints, lands=np.rint(prints.lands * landing / prints.lands[-1]).astype(int)), tried
+
+    @cached_property
+    def _is_there(self) -> bool:
+        is_turned = abs(wrapped(self.facing - self.outset.yaw)) > TURNED
+        return self.route.length < THERE * self.walker.build.size and not is_turned and self.outset.swinging is None
+
+    @cached_property
+    def _goal_yaws(self) -> Floats:
+        """The natural facings in which it can stand there, or else any in which it can."""
+        if not np.isnan(self.facing):
+            return np.array([self.facing])
+        natural = [self.route.yaws[-1], *[self.outset.yaw] * (self.route.length < NEARBY * self.walker.build.size)]
+        for yaws in (np.array(natural), TURNS):
+            faults = stance_faults(self.scenery, self.walker, np.tile(self.route.points[-1], (len(yaws), 1)), yaws)[0]
+            if (faults == FIRM).any():
+                break
+        return yaws[faults == FIRM]
+
+    @cached_property
+    def _traffic(self) -> Traffic:
+        """Of the movers that ever come near the route."""
+        margin = np.array([-1, 1])[:, None] * (2.0, 2.0, 2.2) * self.walker.build.size
+        boxes = self.route.points[::4, None] + margin
+
+        def is_near(mover: object) -> bool:
+            return any(overlap(boxes, state.bounds).any() for state in mover.states[::3] if state)  # type: ignore[attr-defined]
+
+        return Traffic(replace(self.world, movers=tuple(filter(is_near, self.world.movers))))
+
+    @cached_property
+    def _berth(self) -> float:
+        """It may start closer to a mover than it would choose to pass."""
+        bulk = self.walker.build.bulk
+        wanted = max(BERTH * bulk.size, bulk.half_width + 0.1 * bulk.size) + self.wariness
+        places = self.outset.place + np.outer(np.linspace(0.15, 0.9, 4) * bulk.height, (0, 0, 1))
+        return float(min(wanted, self._traffic.distances(places, np.zeros(4), 2 * wanted).min() - 0.1 * bulk.size))
+
+    def _first(self, guide: Guide, delay: float) -> Beam:
+        """Either foot may be the one that stays, unless one is in the air."""
+        outset, build, tempo = self.outset, self.walker.build, self.walker.tempo
+        sides = np.arange(2) if outset.swinging is None else np.array([1 - outset.swinging])
+        pairs, zeros, time = np.column_stack([sides, 1 - sides]), np.zeros(len(sides), int), delay + LEAD * tempo
+        yaws = np.full(len(sides), outset.yaw)
+        stations = outset.points[sides] - (
+            SIGNS[sides] * 0.5 * abs((outset.points[0] - outset.points[1]) @ left_of(outset.yaw))
+        )[:, None] * left_of(yaws)
+        stations += (
+            SIGNS[sides]
+            * max(0.5 * abs((outset.points[0] - outset.points[1]) @ left_of(outset.yaw)) - build.widths[1], 0)
+        )[:, None] * left_of(yaws)
+        ahead = (stations - self.route.points[0]) @ ahead_of(self.route.yaws[0])
+        if outset.swinging is not None:  # the further the foot has come, the sooner it lands
+            passed = (
+                (outset.points[outset.swinging] - outset.points[sides[0]]) @ ahead_of(outset.yaw) / guide.lengths[0]
+            )
+            time = -guide.times[0] * float(np.clip(0.45 + 0.25 * passed, 0.15, 0.6))
+        facing = round(float(wrapped(outset.yaw - self.route.yaws[0])) / TURNS[1]) % FACINGS
+        return Beam(
+            zeros - 1,
+            sides,
+            np.rint(ahead / guide.grain).clip(0, len(guide.steps) - 1).astype(int),
+            zeros,
+            zeros + facing,
+            -np.ones((len(sides), 2), int),
+            stations,
+            yaws,
+            outset.points[pairs],
+            outset.yaws[pairs],
+            outset.normals[sides],
+            zeros + min(0.5 + outset.speed / self.walker.speed, 1.0),
+            zeros + (outset.swinging is None),
+            zeros + time,
+            zeros + 0.0,
+        )

@@ -1,0 +1,136 @@
+"""The way of a foot through the air: a smooth arc, bent as little as will clear the other foot and the ground."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ..arrays import Floats
+from ..body.foot import Foot
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z, length, unit
+from ..geometry.tree import Tree
+from ..motion.banded import Banded
+
+# Metres in an adult.
+CLEARANCE, OVER_AN_EDGE = 0.018, 0.02  # that the sole keeps from level ground, and from an edge on top of that
+CLIMB = 0.33  # m/s at which that clearance is asked for after leaving, and given up before landing
+ALONG, ACROSS = 0.01, 0.025  # the cells of the map of the ground
+HIGHEST, SPARE = 0.5, 0.04  # that is stepped over, and how far before and after an edge the foot stays above it
+HOLDING_BACK, REACHING_OVER = (0, 0.05, 0.11, 0.19, 0.3), (0, 0.05, 0.11, 0.19)
+EASY = 22.0  # m/s² of lifting, under which no other timing is tried
+
+
+@dataclass(frozen=True, eq=False)
+class Swing:
+    """Evenly timed samples, from leaving the ground to landing."""
+
+    foot: Foot
+    ankles: Floats
+    turns: Floats  # of the sole, before its pitch
+    pitches: Floats
+    bends: Floats
+    interval: float
+
+    def cleared(self, tree: Tree, other: Floats, outward: Floats, passing: float) -> Floats:
+        """The ankles. `other` is (n, 3) points down the middle of the foot that stands."""
+        ankles = self.ankles + self._round(other, outward, passing)[:, None] * outward
+        skin = self.foot.posed(self.foot.outline, self.pitches, self.bends) @ rotations.transposed(self.turns)
+        size, shares = self.foot.size, np.linspace(0, 1, len(ankles))
+        way = (ankles[-1] - ankles[0]) * (1, 1, 0)
+        way = unit(way) if length(way) > 1e-6 else -self.turns[0, :, 1]
+        ground, options = _Ground(tree, ankles[:, None] + skin, way, size), []
+        early, late = (bump / bump.max() for bump in (shares**2 * (1 - shares) ** 4, shares**4 * (1 - shares) ** 2))
+        for back, over in product(HOLDING_BACK, REACHING_OVER):
+            tried = ankles + (size * (over * late - back * early))[:, None] * way
+            lift = _least_above(self._lack(ground, tried[:, None] + skin))
+            options.append(tried + lift[:, None] * Z)
+            if len(options) == 1 and np.abs(np.diff(lift, 2, prepend=0, append=0)).max() < EASY * self.interval**2:
+                break
+        padded = np.pad(np.array(options) - ankles, ((0, 0), (1, 1), (0, 0)))
+        jolts = length(np.diff(padded, 2, axis=1) + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0))))
+        return options[int((jolts**3).sum(axis=1).argmin())]
+
+    def _round(self, other: Floats, outward: Floats, passing: float) -> Floats:
+        """How far outward it must go to pass the other foot and its shin."""
+        along = (
+            np.linspace(0.4 * self.foot.width - self.foot.heel, 0.75 * self.foot.tip, 4) * np.cos(self.pitches)[:, None]
+        )
+        own = self.ankles[:, None] - along[..., None] * self.turns[:, None, :, 1]
+        offsets = (own[:, :, None] - other) * (1, 1, 0)
+        out, beside = offsets @ outward, length(rotations.reject(offsets, outward))
+        lack = np.where(beside < passing, np.sqrt(np.maximum(passing**2 - beside**2, 0)) - out, -np.inf).max(
+            axis=(1, 2)
+        )
+        return _least_above(_from_its_ends(lack, passing))
+
+    def _lack(self, ground: "_Ground", skin: Floats) -> Floats:
+        size, times = self.foot.size, np.arange(len(skin)) * self.interval
+        aloft = np.minimum(times, times[::-1])
+        under, around = ground.under(skin)
+        lack = _from_its_ends((under - skin[..., 2]).max(axis=1), 0.025 * size)
+        lack += np.minimum(CLEARANCE * size, CLIMB * np.sqrt(size) * aloft)
+        edges = np.where(around > under + 0.02 * size, around - skin[..., 2], -np.inf).max(axis=1) + OVER_AN_EDGE * size
+        return np.maximum(lack, np.where(aloft > 0.11 * np.sqrt(size), edges, -np.inf))
+
+
+def _from_its_ends(lack: Floats, most: float) -> Floats:
+    """What is lacking where the foot stands is an error of measuring, and not asked of it nearby."""
+    shares = np.linspace(0, 1, len(lack))
+    first, last = np.clip(lack[[0, -1]], 0, most)
+    return lack - first * (1 - shares) ** 4 - last * shares**4
+
+
+def _least_above(floor: Floats) -> Floats:
+    """The curve with the least acceleration that starts and ends at rest at zero, and is above a floor between."""
+    if not (floor[1:-1] > 0).any():
+        return np.zeros(len(floor))
+    system = Banded(len(floor) + 2, 2)
+    system.differences(2, 0.0, 1.0)
+    system.pull(np.array([0, 1, len(floor), len(floor) + 1]), 0.0, (0.3, 1e8, 1e8, 0.3))
+    curve = system.solve_above(np.pad(floor[1:-1], 2, constant_values=-np.inf))[1:-1]
+    curve[[0, -1]] = 0
+    return curve
+
+
+class _Ground:
+    """A map of heights under a swing. What is too high to step over is left out: the verification will meet it."""
+
+    def __init__(self, tree: Tree, skin: Floats, way: Floats, size: float) -> None:
+        self._axes = np.array([way, rotations.cross(Z, way)]) / (size * np.array([[ALONG], [ACROSS]]))
+        places, margin = skin @ self._axes.T, np.array([(SPARE + REACHING_OVER[-1]) / ALONG, 0.5])
+        self._low = places.min(axis=(0, 1)) - margin
+        shape = np.ceil(places.max(axis=(0, 1)) + margin - self._low).astype(int) + 1
+        back = np.linalg.pinv(self._axes).T
+        cells = (np.indices(shape).transpose(1, 2, 0) + self._low) @ back
+        soles = skin[[0, -1], :, 2].min(axis=1)
+        bottom, top = soles.min() - 0.1 * size, soles.max() + HIGHEST * size
+        down = queries.first_crossing(tree, cells + top * Z, cells + bottom * Z)
+        heights = down.point[:, 2].reshape(shape).copy()
+
+        # A fence with no thickness shows only from the side.
+        levels = np.arange(soles.max() + 0.03 * size, top + 0.04 * size, 0.02 * size)[:, None, None] * Z
+        ends = np.rint(places[[0, -1], :, 0].mean(axis=1) - self._low[0]).astype(int)
+        starts = cells[ends][:, None] + levels
+        hits = queries.first_crossing(tree, starts, starts[::-1])
+        x, y = self._cells(hits.point[hits.found], shape)
+        np.maximum.at(heights, (x, y), hits.point[hits.found, 2] + 0.01 * size)
+        is_wall = heights >= top
+        for end, sole in zip(skin[[0, -1]], soles, strict=True):  # nor is what a foot stands under
+            under = self._cells(end, shape)
+            overhead = np.zeros_like(is_wall)
+            overhead[under] = heights[under] > sole + 0.6 * HIGHEST * size
+            is_wall |= overhead.any() & (heights > sole + 0.6 * HIGHEST * size)
+        heights[is_wall] = bottom
+        self._under = maximum_filter1d(heights, 2, axis=0)
+        self._around = maximum_filter1d(heights, 1 + 2 * round(SPARE / ALONG), axis=0)
+
+    def _cells(self, points: Floats, shape: Floats) -> tuple[Floats, Floats]:
+        cells = np.rint(points @ self._axes.T - self._low).astype(int).clip(0, np.subtract(shape, 1))
+        return cells[..., 0], cells[..., 1]
+
+    def under(self, points: Floats) -> tuple[Floats, Floats]:
+        """The height under some points, and the greatest a little before or after each."""
+        cells = self._cells(points, np.array(self._under.shape))
+        return self._under[cells], self._around[cells]

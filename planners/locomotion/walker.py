@@ -1,0 +1,126 @@
+"""A body as one who walks: its measures, its own small habits, and the laws of its pace."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.body import Body
+from ..body.foot import Foot
+from ..body.roles import SIDES
+from ..geometry import rotations
+from ..navigation.bulk import Bulk
+from .style import Style
+
+SIGNS = np.array([1.0, -1.0])  # of the left side and the right
+ADULT_LEG = 0.86  # metres, as Boulic's laws measure it
+ORDINARY, RUNS_FROM = 1.33, 2.0  # m/s in an adult
+BOULIC = 1.346  # a stride is this times the root of speed times leg (Boulic, Magnenat-Thalmann and Thalmann, 1990)
+DUCK_LEAN, DUCK_SINK = np.radians(58), 0.3  # at the lowest; the second is a share of the leg
+TOE_OUT = np.radians(6)
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    """What depends on the body alone, in metres."""
+
+    body: Body
+    feet: tuple[Foot, Foot]
+
+    @property
+    def size(self) -> float:
+        return self.body.skeleton.size
+
+    @cached_property
+    def leg(self) -> float:
+        """From the hip to the ankle."""
+        return self.body.skeleton.span("thigh.L", "shin.L") + self.body.skeleton.span("shin.L", "foot.L")
+
+    @cached_property
+    def scale(self) -> float:
+        """Of its steps, against an adult's. Its times scale with the root of this."""
+        return (self.leg + 0.35 * float(self.feet[0].ankle[2])) / ADULT_LEG
+
+    @cached_property
+    def passing(self) -> float:
+        """The least distance at which one foot goes by the other."""
+        calves = self._extents("shin.L")
+        return max(self.feet[0].width + 0.012 * self.size, float(np.quantile(calves[:, 3], 0.9)) * 2)
+
+    @cached_property
+    def widths(self) -> tuple[float, float]:
+        """From the body's middle to each ankle, while walking and while standing."""
+        hips = self.body.skeleton.span("thigh.L", "thigh.R")
+        walking = max(0.5 * self.passing, 0.33 * hips)
+        return walking, max(walking + 0.025 * self.size, 0.56 * hips)
+
+    @cached_property
+    def middle(self) -> float:
+        """How far ahead of the ankles the middle of its depth is."""
+        return max(foot.tip for foot in self.feet) - self.bulk.half_depth
+
+    @cached_property
+    def bulk(self) -> Bulk:
+        size, trunk, head = self.size, self._extents("hips", "spine"), self._extents("head", "neck", "spine")
+        back = max(float((trunk[:, 1] + trunk[:, 3]).max()) - 0.045 * size, self.feet[0].heel)
+        front = max(*(foot.tip for foot in self.feet), float((trunk[:, 3] - trunk[:, 1]).max()) + 0.03 * size)
+        shoulders = 0.5 * self.body.skeleton.span("upper_arm.L", "upper_arm.R") + 0.075 * size
+        wide = max(shoulders, *(float((np.abs(part[:, 0]) + part[:, 3]).max()) for part in (trunk, head)))
+        hips = self.leg + float(self.feet[0].ankle[2])
+        stooped = hips - DUCK_SINK * self.leg + float((head[:, 2] * np.cos(0.85 * DUCK_LEAN) + head[:, 3]).max())
+        height = hips + float((head[:, 2] + head[:, 3]).max())
+        measures = (size, (front + back) / 2, wide, height, stooped + 0.03 * size, 0.38 * self.leg, 0.56 * self.leg)
+        return Bulk(*(float(f"{value:.4g}") for value in measures))
+
+    def _extents(self, *parts: str) -> Floats:
+        """The spheres of some parts at rest, from the pelvis and in its axes, with their radii without the give."""
+        skeleton, shapes = self.body.skeleton, self.body.shapes
+        own = np.isin(shapes.joints, [joint for part in parts for joint in skeleton.named(part)])
+        centres = rotations.place(rotations.inverse(skeleton.rest[0]), self.body.sphere_centres(skeleton.rest)[own])
+        return (
+            np.column_stack([centres, shapes.spheres[own, 4]]) if own.any() else np.array([[0, 0, 0, 0.05 * self.size]])
+        )
+
+
+@lru_cache(8)
+def build_of(body: Body, bends_toes: bool) -> Build:
+    left, right = (Foot.of(body, side, bends_toes) for side in SIDES)
+    return Build(body, (left, right))
+
+
+@dataclass(frozen=True, eq=False)
+class Walker:
+    build: Build
+    style: Style
+    habits: Floats
+    """Each from -1 to 1: pace, stride, toe-out, arms, one arm against the other, elbows, posture and sway."""
+
+    @classmethod
+    def of(cls, build: Build, style: Style, seed: int) -> "Walker":
+        return cls(build, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8))
+
+    @property
+    def tempo(self) -> float:
+        """What an adult's times are multiplied by."""
+        return float(np.sqrt(self.build.scale))
+
+    @property
+    def toe_out(self) -> float:
+        return float(TOE_OUT * (1 + 0.4 * self.habits[2]))
+
+    @property
+    def speed(self) -> float:
+        """When none is given."""
+        return float(ORDINARY * self.tempo * self.style.pace * (1 + 0.04 * self.habits[0]))
+
+    def runs_at(self, speed: float) -> bool:
+        return speed > RUNS_FROM * self.tempo
+
+    def step_time(self, speeds: Floats, running: bool) -> Floats:
+        """Seconds from one footfall to the next. A runner's hardly changes with speed."""
+        speeds = np.asarray(speeds) / self.tempo
+        stride = self.style.stride * (1 + 0.025 * self.habits[1])
+        walking = 0.5 * BOULIC * np.sqrt(ADULT_LEG / speeds) * np.where(speeds > 1.6, min(stride, 1), stride)
+        share = running * np.clip((speeds - 1.4) / 0.6, 0, 1)
+        return self.tempo * (walking + share * (0.395 - 0.024 * (speeds - RUNS_FROM) - walking))

@@ -1,0 +1,38 @@
+"""The bounding volume for which a way is planned, before there is a body (Pettré, Laumond and Siméon, 2003)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import queries
+from ..geometry.rotations import Z
+from ..geometry.tree import Tree
+
+KNEES = 0.58  # metres in an adult. What is lower is left to the feet, which may step over it
+LEVELS = 4
+STEEPEST = np.radians(40)
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """In metres. It stands on a point of the ground, and passes a gap sideways if it has to."""
+
+    size: float
+    half_depth: float  # from the back to the tips of the toes
+    half_width: float  # across the shoulders
+    height: float
+    stooped: float  # its height when it ducks as low as it can
+    climb: float  # the highest step
+    leap: float  # the widest hole that it steps across
+
+    @property
+    def levels(self) -> Floats:
+        """The heights of a stack of balls that stands for the ducked body."""
+        knees = min(KNEES * self.size, 0.48 * self.stooped)
+        return np.linspace(knees, max(self.stooped - self.half_depth, knees), LEVELS)
+
+    def clearance(self, tree: Tree, ground: Floats, within: float) -> Floats:
+        """For (n, 3) points of the ground: how far the nearest of those balls' centres is from anything."""
+        centres = ground[:, None] + self.levels[:, None] * Z
+        return queries.nearest(tree, centres, within).distance.reshape(len(ground), LEVELS).min(axis=1)
