@@ -42,9 +42,10 @@ def folder() -> Path:
 
     here = Path(__file__).parent
     digest = hashlib.sha256(f"{__name__} {here} {sys.version} {version('numba')}".encode())
-    for path in sorted(here.rglob("*.py")):
-        source = path.read_bytes()
-        if any(mark in source for mark in (b"@kernel", b"@inner", b"numba.njit", b"NamedTuple")):
+    sources = {path: path.read_bytes() for path in sorted(here.rglob("*.py"))}
+    compiled = [path for path, source in sources.items() if any(m in source for m in (b"@kernel", b"@inner", b"njit"))]
+    for path, source in sources.items():  # the tuples that kernels take are defined beside them
+        if path in compiled or (b"NamedTuple" in source and any(path.parent == other.parent for other in compiled)):
             digest.update(source + str(path.stat().st_mtime).encode())  # numba also goes by the time
     wanted = root() / f"kernels-{digest.hexdigest()[:16]}"
     try:

@@ -85,6 +85,8 @@ def _cover(samples: Samples, own: Ints, witnesses: cKDTree, give: float, largest
     while len(waiting):
         seeds = waiting[:: max(1, len(waiting) // CANDIDATES)]
         balls = _largest_balls(samples.points[seeds], samples.inward[seeds], witnesses, largest, 0.25 * give)
+        astray = samples.are_outside(balls[:, :3]) & (balls[:, 3] > 2 * give)  # it has grown out from under a hem
+        balls[astray] = np.column_stack([samples.points[seeds[astray]], np.zeros(astray.sum())])
         gaps = cdist(balls[:, :3], samples.points[waiting]) - balls[:, 3:]
         covers, best = (gaps < give).astype(np.float32), np.full(len(waiting), np.inf)
         for _ in range(MOST_BALLS):

@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.rotations import length, unit
-from ..geometry.tree import build_tree
+from ..geometry.tree import Tree, build_tree
 from .skeleton import Skeleton
 
 MOST_SAMPLES = 16000
@@ -65,6 +65,13 @@ class Samples:
     inward: Floats  # unit normals, or zero on a sheet that has no inside, such as a cape
     weights: csr_matrix
     joints: Ints  # the one that moves each point most
+    tree: Tree  # of the whole skin
+
+    def are_outside(self, points: Floats) -> Bools:
+        """Whether most rays from each of some points miss the skin."""
+        far = float(np.ptp(self.tree.boxes[0].reshape(2, 3), axis=0).sum())
+        hits = queries.first_crossing(self.tree, points[:, None], points[:, None] + far * ESCAPES)
+        return hits.found.reshape(len(points), len(ESCAPES)).mean(axis=1) < 0.5
 
 
 def sample_outside(skin: Skin, spacings: Floats) -> Samples:
@@ -97,7 +104,7 @@ def sample_outside(skin: Skin, spacings: Floats) -> Samples:
     inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
     seen = free.any(axis=1)
     weights = mixing[seen] @ skin.weights
-    return Samples(points[seen], inward[seen], weights, _heaviest(weights))
+    return Samples(points[seen], inward[seen], weights, _heaviest(weights), tree)
 
 
 def _heaviest(weights: csr_matrix) -> Ints:

@@ -15,15 +15,16 @@ from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..motion.timing import minimum_jerk
 from .footprints import STARTING, Footprints
 from .swing import Swing
-from .walker import SIGNS, Walker
+from .walker import OVER_THE_FEET, SIGNS, Walker
 
 # Degrees of pitch at the end of a full step, and at its beginning.
-HEEL_STRIKE, RUNNING_STRIKE, TOES_FIRST, UPSTAIRS_STRIKE = -21, -9, 22, 3
+HEEL_STRIKE, RUNNING_STRIKE, TOES_FIRST, UPSTAIRS_STRIKE = -21, -14, 22, 3
 TOE_OFF, RUNNING_TOE_OFF, UPSTAIRS_TOE_OFF, DOWNSTAIRS_TOE_OFF, LEAST_TOE_OFF, STIFF_TOE_OFF = 58, 58, 32, 52, 12, 46
-FLATTENING, HEEL_RISE = 0.12, 0.36  # seconds in an adult
-HEEL_CURVE = 2.6  # the heel rises as this power of time
+FLATTENING, HEEL_RISE = 0.12, 0.33  # seconds in an adult
+HEEL_CURVE = 3.0  # the heel rises as this power of time
 FULL_STEP, STAIR = 0.68, 0.14  # metres in an adult
-LEAST_LIFT, KICK = 0.03, 0.11  # of a short step, and of a run for each m/s
+LEAST_LIFT, KICK = 0.03, 0.125  # of a short step, and of a run for each m/s
+TRAILING, TOES_UP = 0.27, 0.3  # how much later a runner's foot comes through, and how much sooner a walker's toes rise
 FINEST = 0.02  # seconds between the samples of a swing
 
 
@@ -43,6 +44,7 @@ class FootTrack(NamedTuple):
     bends: Floats
     yaws: Floats  # without jumps
     weights: Floats  # how much it may bear: 0 in the air, and 1 once it has stood a while
+    soles: Floats  # the footprint that it stands on
     centres: Floats  # of its pressure on the ground
     since: Floats  # seconds since it landed, as the next is until it leaves
     until: Floats
@@ -61,7 +63,7 @@ class Footfalls:
 
     def track(self, side: int) -> FootTrack:
         prints, foot, count = self.prints, self.walker.build.feet[side], self.keys
-        track = FootTrack(*(np.zeros((count, *shape)) for shape in ((3,), (3, 3), (), (), (), (), (3,), (), ())))
+        track = FootTrack(*(np.zeros((count, *shape)) for shape in ((3,), (3, 3), (), (), (), (), (3,), (3,), (), ())))
         own = np.flatnonzero(prints.sides == side).tolist()
         yaws = prints.yaws[0] + np.append(0, wrapped(np.diff(prints.yaws)).cumsum())
         for index, following in zip(own, [*own[1:], None], strict=True):
@@ -72,13 +74,15 @@ class Footfalls:
             turn, point = prints.turns[index], prints.points[index]
             track.ankles[keys], track.turns[keys] = point + foot.ankle_at(pitches) @ turn.T, turn
             track.pitches[keys], track.bends[keys], track.yaws[keys] = pitches, foot.bends(pitches), yaws[index]
+            track.soles[keys] = point
             is_new = index >= STARTING
             track.since[keys], track.until[keys] = since + 9 * (not is_new), until + 9 * (following is None)
             track.weights[keys] = np.minimum(track.since[keys], track.until[keys]) / (0.25 * self.walker.tempo)
             track.weights[keys] = track.weights[keys].clip(1e-4, 1) * (lift > land or not self.aloft)
             track.centres[keys] = (
                 point
-                - turn[:, 1] * (0.04 * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6)[:, None]
+                - turn[:, 1]
+                * (OVER_THE_FEET * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6)[:, None]
             )
             if following is not None:
                 self._swing(track, side, index, following, rate, yaws[following] - yaws[index])
@@ -117,8 +121,11 @@ class Footfalls:
         level = np.interp(ahead, (-0.5, 0, 0.9), (0.3 * LEAST_TOE_OFF, LEAST_TOE_OFF, most))
         level += self.running[following] * (min(RUNNING_TOE_OFF, most) - level)
         toe_off = math.radians(np.interp(rise, (-1, 0, 1), (min(DOWNSTAIRS_TOE_OFF, most), level, UPSTAIRS_TOE_OFF)))
-        rising, curve = min(tempo * HEEL_RISE * (1 - 0.4 * min(rise, 0)), 0.6 * stay), HEEL_CURVE + min(rise, 0)
-        curve -= 0.8 * self.running[following]
+        rising, curve = (
+            min(tempo * HEEL_RISE * (1 - 0.4 * min(rise, 0)), (0.6 + 0.15 * self.running[following]) * stay),
+            HEEL_CURVE + min(rise, 0),
+        )
+        curve -= 0.9 * self.running[following]
         return pitches + toe_off * np.maximum(1 - (stay - since) / rising, 0) ** curve, toe_off * curve / rising
 
     def _swing(self, track: FootTrack, side: int, index: int, following: int, rate: float, turn: float) -> None:
@@ -126,8 +133,8 @@ class Footfalls:
         lift, land = prints.lifts[following], prints.lands[following]
         parts, duration = math.ceil(self.interval / FINEST), (land - lift) * self.interval
         u = np.linspace(0, 1, max((land - lift) * parts, 1) + 1)
-        eased, thrown = u * u * (3 - 2 * u), duration * u * (1 - u) ** 2
         first, last, run = track.pitches[lift], self._strike(following), self.running[following]
+        eased, thrown = _smoothstep(u ** (1 + TRAILING * run)), duration * u * (1 - u) ** 2
         before, after = prints.turns[[index, following]]
         start, end = track.ankles[lift], prints.points[following] + after @ foot.ankle_at(np.array(last))
         velocity = before @ np.diff(foot.ankle_at(np.array([first - 0.03, first])), axis=0)[0] / 0.03 * rate
@@ -135,11 +142,13 @@ class Footfalls:
             start, velocity = self.aloft
         ankles = start + eased[:, None] * (end - start) + thrown[:, None] * velocity
         speed = rotations.length(end - start) / duration / self.walker.tempo
-        kick, arch = u**1.5 * (1 - u) ** 2.2, (4 * u * (1 - u)) ** 2
+        kick, arch = u**1.5 * (1 - u) ** 2.8, (4 * u * (1 - u)) ** 2
         ankles[:, 2] += build.scale * (run * KICK * (0.55 * speed - 0.4) * kick / kick.max().clip(min=1e-9))
         ankles[:, 2] += build.scale * LEAST_LIFT * np.clip(1 - first / math.radians(TOE_OFF), 0, 1) * arch
         pitches = (
-            first + eased * (last - first) + thrown * rate * (1 - u) + run * 0.45 * kick / kick.max().clip(min=1e-9)
+            first
+            + _smoothstep((1 - (1 - u) ** (1 + TOES_UP * (1 - run))) ** (1 + 0.45 * run)) * (last - first)
+            + thrown * rate * (1 - u) ** 2
         )
         bends = track.bends[lift] * (1 - minimum_jerk(u / 0.45)) + foot.bends(np.array(last)) * minimum_jerk(
             u / 0.3 - 7 / 3
@@ -158,6 +167,10 @@ class Footfalls:
         track.ankles[keys], track.turns[keys] = ankles[samples], turns[samples]
         track.pitches[keys], track.bends[keys] = pitches[samples], bends[samples]
         track.yaws[keys] = track.yaws[lift] + turn * minimum_jerk(u)[samples]
+
+
+def _smoothstep(shares: Floats) -> Floats:
+    return shares * shares * (3 - 2 * shares)
 
 
 def foot_frames(track: FootTrack, splay: Floats) -> tuple[Floats, Floats]:

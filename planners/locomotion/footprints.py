@@ -17,7 +17,7 @@ STARTING = 2  # the first footprints are where the feet already are
 LEAD, SETTLING = 0.3, 0.55  # before the first foot lifts, and after the last has landed
 LONGEST_STEP = 0.95  # with more time than this, and than the other steps take, it waits before it steps
 SHORTEST_FLIGHT, SHORTEST_CONTACT = 0.06, 0.16
-CONTACT = 0.74  # metres that a runner's body travels over a foot
+CONTACT = 0.7  # metres that a runner's body travels over a foot
 
 
 @dataclass(frozen=True, eq=False)

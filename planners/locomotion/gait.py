@@ -14,6 +14,7 @@ from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, turned
+from ..motion.motion import Motion
 from ..motion.timing import carried_on, minimum_jerk
 from .feet import Footfalls, foot_frames
 from .footprints import SETTLING, STARTING, Footprints
@@ -24,6 +25,7 @@ from .walker import DUCK_SINK, Walker
 
 BENT = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward
 BLEND, BLEND_PER_METRE, LONGEST_BLEND = 0.45, 0.75, 1.1  # seconds in an adult in which the start pose fades
+SAG = 0.0015  # metres in an adult by which a sole may sink between two keys
 DUCK_SHIFT = 0.13  # legs by which the hips go back to balance a duck
 
 
@@ -63,14 +65,18 @@ class Gait:
 
     def poses(self, reactions: Reactions, keys: Ints | None = None) -> Floats:
         """(keys, joints, 3, 4), on some keys or on all."""
-        keys = np.arange(self.keys) if keys is None else keys
+        return self._posed(reactions, np.arange(self.keys) if keys is None else keys, self._unsagging)
+
+    def _posed(self, reactions: Reactions, keys: Ints, lifts: Floats) -> Floats:
         duck, leg, c = reactions.duck[keys], self.walker.build.leg, self.carriage
         origins = c.path[keys] + np.outer(self._heights[keys] - DUCK_SINK * leg * duck, Z)
         origins -= (DUCK_SHIFT * leg * duck)[:, None] * ahead_of(c.heading[keys])
         channels = self._channels(keys, reactions) + self._lead_in(keys, *self._channel_offsets)
         frames = rotations.chain(rotations.frame(self._turns(keys, duck), origins)[:, None], self._above(channels))
-        for foot, toe, (places, bends) in zip(FEET, TOES, self._feet, strict=True):
-            frames[:, whole_leg(foot)] = put_foot(frames[:, whole_leg(foot)], places[keys])
+        for foot, toe, (places, bends), lift in zip(FEET, TOES, self._feet, lifts, strict=True):
+            wanted = places[keys]
+            wanted[:, 2, 3] += lift[keys]
+            frames[:, whole_leg(foot)] = put_foot(frames[:, whole_leg(foot)], wanted)
             frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
         frames[keys == 0] = self.outset.frames
         return frames
@@ -82,6 +88,25 @@ class Gait:
         steady = c.smoothed(c.path, 0.22)
         steady += np.maximum(starting, 1 - c.settled)[:, None] * (c.path - steady)
         return rotations.frame(turned(c.heading), steady + np.outer(c.ground, Z))
+
+    @cached_property
+    def _unsagging(self) -> Floats:
+        """(2, keys): how far each foot is raised, as a rolling one sags into the ground between two linear keys."""
+        skeleton, lifts = self.walker.build.body.skeleton, np.zeros((2, self.keys))
+        legs = self._posed(self._calm, np.arange(self.keys), lifts)[:, :UPPER_BODY]
+        played = Motion(legs, skeleton.parents[:UPPER_BODY], self.interval).subdivided(2).frames
+        for side, (track, foot) in enumerate(zip(self.carriage.feet, self.walker.build.feet, strict=True)):
+            stands, keys = track.weights > 0, np.arange(self.keys - 1)
+            keys = keys[stands[1:] | stands[:-1]]
+            grounded, moments = keys + ~stands[keys], 2 * keys[:, None] + np.arange(3)
+            skin = foot.skinned(skeleton, side, played[moments][:, :, [FEET[side], TOES[side]]])
+            heights = np.einsum(
+                "kmpd,kd->kmp", skin - track.soles[grounded, None, None], track.turns[grounded, :, 2]
+            ).min(axis=2)
+            sags = np.minimum(heights[:, [0, 2]].min(axis=1) + SAG * foot.size, 0) - heights[:, 1] - SAG * foot.size
+            for ends in (keys, keys + 1):
+                np.maximum.at(lifts[side], ends, sags)
+        return lifts
 
     @cached_property
     def _upper(self) -> UpperBody:

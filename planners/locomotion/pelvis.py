@@ -23,9 +23,9 @@ from .walker import SIGNS, Walker
 
 GRAVITY = 9.81
 PENDULUM = 1.2  # its length, in legs
-AHEAD, RUNNING_AHEAD = 0.035, 0.012  # seconds of travel by which the hips lead the pendulum
+AHEAD = 0.047  # seconds of travel by which the hips lead the pendulum
 # Degrees of the knee: the least, when standing, more as it takes the weight, more when tense, and in a run.
-LOCKED, STRAIGHT, LOADED, TENSE, RUNNING_KNEE, RUNNING_LOADED = 7, 8, 10, 16, 17, 25
+LOCKED, STRAIGHT, LOADED, TENSE, RUNNING_KNEE, RUNNING_LOADED = 7, 8, 15, 16, 13, 40
 SPRINGINESS = 3.1  # Hz above which the height does not follow the legs
 TURN, TILT = np.radians([5.5, 3.5])  # Boulic's rotation and list, for a full step
 
@@ -88,12 +88,7 @@ class Carriage:
         path = solve_banded((1, 1), bands, right) * (1, 1, 0)
         steady, left = self.smoothed(path, 0.25), left_of(self.heading)
         sway = ((path - steady) * left).sum(axis=1) * (self.walker.style.sway - 1) * 0.4
-        lead = AHEAD + self.running * (RUNNING_AHEAD - AHEAD)
-        path = (
-            path
-            + sway[:, None] * left
-            + (lead * self.walker.tempo)[:, None] * np.gradient(steady, self.interval, axis=0)
-        )
+        path = path + sway[:, None] * left + AHEAD * self.walker.tempo * np.gradient(steady, self.interval, axis=0)
         return self._from(self._at_rest(path), start * (1, 1, 0), self.outset.velocities[0] * (1, 1, 0))
 
     @cached_property

@@ -38,7 +38,7 @@ ARM_CHANGES = np.array(
         (0, 40, -10, 20, 0.6),
     ]
 )
-HEADROOM, ARM_ROOM = 0.035, 0.02  # metres in an adult
+HEADROOM, ARM_ROOM, SELF_ROOM = 0.035, 0.02, 0.008  # metres in an adult
 DUCKING, TUCKING = 0.65, 0.45  # seconds in an adult that each takes
 
 
@@ -89,11 +89,9 @@ def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
 
 def _lack(space: BodySpace, frames: Floats, room: float, of_itself: bool) -> Floats:
     """On each key, by how much the watched chain lacks its room. Touching the body counts as touching anything."""
-    contacts, lack = space.contacts(frames[:, None], room, 0.0), np.zeros(len(frames))
-    own = np.where(
-        contacts.ease - contacts.gap > 0.001 * space.size, contacts.ease - contacts.gap + room * space.size, 0
-    )
-    np.maximum.at(lack, contacts.pose, np.where(contacts.is_self, own * of_itself, contacts.ease - contacts.gap))
+    contacts, lack = space.contacts(frames[:, None], room, SELF_ROOM * of_itself), np.zeros(len(frames))
+    short = contacts.ease - contacts.gap
+    np.maximum.at(lack, contacts.pose, np.where(contacts.is_self, short * of_itself * room / SELF_ROOM, short))
     return lack
 
 

@@ -19,7 +19,8 @@ CLIMB = 0.33  # m/s at which that clearance is asked for after leaving, and give
 ALONG, ACROSS = 0.01, 0.025  # the cells of the map of the ground
 HIGHEST, SPARE = 0.5, 0.04  # that is stepped over, and how far before and after an edge the foot stays above it
 HOLDING_BACK, REACHING_OVER = (0, 0.05, 0.11, 0.19, 0.3), (0, 0.05, 0.11, 0.19)
-EASY = 22.0  # m/s² of lifting, under which no other timing is tried
+EVEN = 0.03  # ground with no step higher than this needs no other timing
+EFFORT = 0.04  # seconds: how quickly a foot that was lifted comes down again
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +45,23 @@ class Swing:
         early, late = (bump / bump.max() for bump in (shares**2 * (1 - shares) ** 4, shares**4 * (1 - shares) ** 2))
         for back, over in product(HOLDING_BACK, REACHING_OVER):
             tried = ankles + (size * (over * late - back * early))[:, None] * way
-            lift = _least_above(self._lack(ground, tried[:, None] + skin))
+            lift = self._least_above(self._lack(ground, tried[:, None] + skin))
             options.append(tried + lift[:, None] * Z)
-            if len(options) == 1 and np.abs(np.diff(lift, 2, prepend=0, append=0)).max() < EASY * self.interval**2:
+            if ground.is_even:
                 break
         padded = np.pad(np.array(options) - ankles, ((0, 0), (1, 1), (0, 0)))
         jolts = length(np.diff(padded, 2, axis=1) + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0))))
         return options[int((jolts**3).sum(axis=1).argmin())]
+
+    def _least_above(self, floor: Floats) -> Floats:
+        """The smoothest low curve that starts and ends at rest at zero, and is above a floor between."""
+        system, count = Banded(len(floor) + 2, 2), len(floor)
+        system.differences(2, 0.0, 1.0)
+        system.pull(np.arange(count + 2), 0.0, (self.interval / EFFORT) ** 4 / self.foot.size**2)
+        system.pull(np.array([0, 1, count, count + 1]), 0.0, (0.3, 1e8, 1e8, 0.3))
+        curve = system.solve_above(np.pad(floor[1:-1], 2, constant_values=-np.inf))[1:-1]
+        curve[[0, -1]] = 0
+        return curve
 
     def _round(self, other: Floats, outward: Floats, passing: float) -> Floats:
         """How far outward it must go to pass the other foot and its shin."""
@@ -63,7 +74,7 @@ class Swing:
         lack = np.where(beside < passing, np.sqrt(np.maximum(passing**2 - beside**2, 0)) - out, -np.inf).max(
             axis=(1, 2)
         )
-        return _least_above(_from_its_ends(lack, passing))
+        return self._least_above(_from_its_ends(lack, passing))
 
     def _lack(self, ground: "_Ground", skin: Floats) -> Floats:
         size, times = self.foot.size, np.arange(len(skin)) * self.interval
@@ -80,18 +91,6 @@ def _from_its_ends(lack: Floats, most: float) -> Floats:
     shares = np.linspace(0, 1, len(lack))
     first, last = np.clip(lack[[0, -1]], 0, most)
     return lack - first * (1 - shares) ** 4 - last * shares**4
-
-
-def _least_above(floor: Floats) -> Floats:
-    """The curve with the least acceleration that starts and ends at rest at zero, and is above a floor between."""
-    if not (floor[1:-1] > 0).any():
-        return np.zeros(len(floor))
-    system = Banded(len(floor) + 2, 2)
-    system.differences(2, 0.0, 1.0)
-    system.pull(np.array([0, 1, len(floor), len(floor) + 1]), 0.0, (0.3, 1e8, 1e8, 0.3))
-    curve = system.solve_above(np.pad(floor[1:-1], 2, constant_values=-np.inf))[1:-1]
-    curve[[0, -1]] = 0
-    return curve
 
 
 class _Ground:
@@ -123,6 +122,8 @@ class _Ground:
             overhead[under] = heights[under] > sole + 0.6 * HIGHEST * size
             is_wall |= overhead.any() & (heights > sole + 0.6 * HIGHEST * size)
         heights[is_wall] = bottom
+        between = heights[min(ends) : max(ends) + 2]
+        self.is_even = bool(np.abs(np.diff(between, axis=0)).max(initial=0) < EVEN * size)
         self._under = maximum_filter1d(heights, 2, axis=0)
         self._around = maximum_filter1d(heights, 1 + 2 * round(SPARE / ALONG), axis=0)
 

@@ -19,8 +19,8 @@ from .walker import DUCK_LEAN, SIGNS
 
 # An arm is (forward, outward, rolled inward, elbow). Each has where it swings about, and how far for a full step.
 HANGING = np.array([0, 9, 14, 16])
-WALKING, WALKING_SWING = np.array([-5, 8, 16, 24]), np.array([14, -1, 3, 10])
-RUNNING, RUNNING_SWING = np.array([-20, 13, 24, 88]), np.array([21, -2, 7, 11])
+WALKING, WALKING_SWING = np.array([-3, 9, 14, 28]), np.array([11, -1, 3, 10])
+RUNNING, RUNNING_SWING = np.array([-19, 13, 18, 108]), np.array([19, -2, 6, 15])
 TENSE = np.array([-7, 1, 4, 34])
 ELBOW_LAG = 0.04  # seconds in an adult
 COUNTER_TURN, RUNNING_TURN = 4.5, 9.0

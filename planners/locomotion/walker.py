@@ -18,6 +18,7 @@ ADULT_LEG = 0.86  # metres, as Boulic's laws measure it
 ORDINARY, RUNS_FROM = 1.33, 2.0  # m/s in an adult
 BOULIC = 1.346  # a stride is this times the root of speed times leg (Boulic, Magnenat-Thalmann and Thalmann, 1990)
 DUCK_LEAN, DUCK_SINK = np.radians(58), 0.3  # at the lowest; the second is a share of the leg
+OVER_THE_FEET = 0.04  # metres by which an adult stands ahead of the ankles
 TOE_OUT = np.radians(6)
 
 
@@ -45,8 +46,9 @@ class Build:
     @cached_property
     def passing(self) -> float:
         """The least distance at which one foot goes by the other."""
-        calves = self._extents("shin.L")
-        return max(self.feet[0].width + 0.012 * self.size, float(np.quantile(calves[:, 3], 0.9)) * 2)
+        skeleton, shin = self.body.skeleton, self._skin("shin.L", "shin.L")
+        calf = shin[np.abs(shin[:, 2] / skeleton.span("shin.L", "foot.L") - 0.6) < 0.25, 0]
+        return max(self.feet[0].width, float(np.ptp(calf)) if len(calf) else 0.0) + 0.012 * self.size
 
     @cached_property
     def widths(self) -> tuple[float, float]:
@@ -62,24 +64,26 @@ class Build:
 
     @cached_property
     def bulk(self) -> Bulk:
-        size, trunk, head = self.size, self._extents("hips", "spine"), self._extents("head", "neck", "spine")
-        back = max(float((trunk[:, 1] + trunk[:, 3]).max()) - 0.045 * size, self.feet[0].heel)
-        front = max(*(foot.tip for foot in self.feet), float((trunk[:, 3] - trunk[:, 1]).max()) + 0.03 * size)
+        size, trunk, head = self.size, self._skin("hips", "hips", "spine"), self._skin("hips", "head", "neck", "spine")
+        back = max(float(trunk[:, 1].max()) - OVER_THE_FEET * size, self.feet[0].heel)
+        front = max(*(foot.tip for foot in self.feet), OVER_THE_FEET * size - float(trunk[:, 1].min()))
         shoulders = 0.5 * self.body.skeleton.span("upper_arm.L", "upper_arm.R") + 0.075 * size
-        wide = max(shoulders, *(float((np.abs(part[:, 0]) + part[:, 3]).max()) for part in (trunk, head)))
-        hips = self.leg + float(self.feet[0].ankle[2])
-        stooped = hips - DUCK_SINK * self.leg + float((head[:, 2] * np.cos(0.85 * DUCK_LEAN) + head[:, 3]).max())
-        height = hips + float((head[:, 2] + head[:, 3]).max())
-        measures = (size, (front + back) / 2, wide, height, stooped + 0.03 * size, 0.38 * self.leg, 0.56 * self.leg)
+        wide = max(shoulders, *(float(np.abs(part[:, 0]).max()) for part in (trunk, head)))
+        hips, lean = self.leg + float(self.feet[0].ankle[2]), 0.9 * DUCK_LEAN
+        stooped = hips - DUCK_SINK * self.leg + float((head @ (0, np.sin(lean), np.cos(lean))).max())
+        height = hips + float(head[:, 2].max())
+        measures = (size, (front + back) / 2, wide, height, stooped + 0.06 * size, 0.38 * self.leg, 0.56 * self.leg)
         return Bulk(*(float(f"{value:.4g}") for value in measures))
 
-    def _extents(self, *parts: str) -> Floats:
-        """The spheres of some parts at rest, from the pelvis and in its axes, with their radii without the give."""
+    def _skin(self, joint: str, *parts: str) -> Floats:
+        """Samples of some parts at rest, in a joint's frame, with that frame's origin."""
         skeleton, shapes = self.body.skeleton, self.body.shapes
-        own = np.isin(shapes.joints, [joint for part in parts for joint in skeleton.named(part)])
-        centres = rotations.place(rotations.inverse(skeleton.rest[0]), self.body.sphere_centres(skeleton.rest)[own])
-        return (
-            np.column_stack([centres, shapes.spheres[own, 4]]) if own.any() else np.array([[0, 0, 0, 0.05 * self.size]])
+        own = np.isin(self.body.probe_joints, [index for part in parts for index in skeleton.named(part)])
+        return np.vstack(
+            [
+                rotations.place(rotations.inverse(skeleton.rest[skeleton.index[joint]]), shapes.probe_points[own]),
+                np.zeros(3),
+            ]
         )
 
 

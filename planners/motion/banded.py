@@ -2,12 +2,12 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solveh_banded
+from scipy.linalg.lapack import dpbsv
 
 from ..arrays import Floats, Ints
 
 STENCILS = {1: (-1, 1), 2: (1, -2, 1), 3: (-1, 3, -3, 1)}
-STIFF, ROUNDS = 1e6, 40
+ROUNDS, CENTRING, EXACT = 40, 0.08, 1e-9
 
 
 class Banded:
@@ -30,18 +30,35 @@ class Banded:
                 self._bands[j, i : i + rows] += np.multiply(weights, a * b)
 
     def solve(self) -> Floats:
-        return np.asarray(solveh_banded(self._bands, self._right, lower=True, check_finite=False))
+        return _solved(self._bands, self._right)
 
     def solve_above(self, floor: Floats) -> Floats:
-        """The best that is nowhere below a floor, which may be minus infinity. Its samples are held in turn."""
-        values, held = self.solve(), np.zeros(len(floor), bool)
-        stiff = STIFF * float(np.median(self._bands[0]))
+        """The best that is nowhere below a floor, which may be minus infinity, by a primal-dual interior point."""
+        free = self.solve()
+        if not (scale := float((floor - free).max())) > 0:
+            return free
+        bound = np.flatnonzero(floor > -np.inf)
+        lack, stiffness = (floor - free)[bound], float(np.median(self._bands[0]))
+        change, slack = np.zeros(len(free)), np.maximum(-lack, 0) + 0.3 * scale
+        forces = 0.01 * stiffness * scale**2 / slack
         for _ in range(ROUNDS):
-            if np.array_equal(below := values < floor, held):
+            gap, bands, right = float(forces @ slack) / len(bound), self._bands.copy(), np.zeros(len(free))
+            if gap < EXACT * stiffness * scale**2:
                 break
-            held, bands = below, self._bands.copy()
-            bands[0] += stiff * held
-            values = solveh_banded(
-                bands, self._right + stiff * np.where(held, floor, 0), lower=True, check_finite=False
+            ratios = forces / slack
+            bands[0, bound] += ratios
+            right[bound] = forces + ratios * lack + CENTRING * gap / slack
+            aim = _solved(bands, right)
+            slack_step = aim[bound] - lack - slack
+            force_step = CENTRING * gap / slack - forces - ratios * slack_step
+            share = 0.99 / max(0.99, (-slack_step / slack).max(), (-force_step / forces).max())
+            change, slack, forces = (
+                change + share * (aim - change),
+                slack + share * slack_step,
+                forces + share * force_step,
             )
-        return np.maximum(values, floor)
+        return np.maximum(free + change, floor)
+
+
+def _solved(bands: Floats, right: Floats) -> Floats:
+    return np.asarray(dpbsv(bands, right, lower=True)[1])

@@ -25,7 +25,7 @@ LEAVING = 0.025  # for this far from where a sphere rests inside something, only
 BULGE = 0.02  # how far bending may push skin out of its spheres
 SKIN_DEPTH = 0.0025
 RESTING_DEPTH, SOLE_DEPTH, SEAT_DEPTH = 0.012, 0.03, 0.05  # that a start pose may have
-TREAD, TREAD_DEPTH = 0.025, 0.0035  # for the spheres and the skin of a foot that walks
+TREAD_DEPTH = 0.004  # of the skin of a foot that walks
 MOST_PARTS = 32
 STRETCH = 45  # keys that are checked at once
 
@@ -139,7 +139,7 @@ def _against(
     lay = space.eases.rests[:, contacts.node, 3].min(axis=0)
     excess[~contacts.is_self & (lay < -OVERLAP * size) & (contacts.ease - lay < SLOPE * LEAVING * size)] = 0
     if space.treads:
-        excess[~contacts.is_self & np.isin(body.spheres.links[contacts.node, 0], SOLES)] -= TREAD * size
+        excess[~contacts.is_self & np.isin(body.spheres.links[contacts.node, 0], SOLES)] = 0
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
         return collision_at(space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]])

@@ -86,8 +86,8 @@ def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | 
     if gap := _gap(terrain, np.column_stack([line[:, :2], floor]), rotations.cross(Z, unit((far - near) * (1, 1, 0)))):
         return gap
     headroom = np.where(above.found, above.point[:, 2] - floor, np.inf)
-    if headroom[lowest := int(headroom.argmin())] < bulk.stooped + 0.06 * bulk.size:
-        needs = f"this character needs {bulk.stooped + 0.06 * bulk.size:.2f} m"
+    if headroom[lowest := int(headroom.argmin())] < bulk.stooped + 0.02 * bulk.size:
+        needs = f"this character needs {bulk.stooped + 0.02 * bulk.size:.2f} m"
         return f"there is {headroom[lowest]:.2f} m under '{name(above.triangle[lowest])}'; {needs}", above.point[lowest]
     if (hole := (~below.found).sum() * spacing) > 0.8 * bulk.leap:
         edge = max(int(below.found.argmin()) - 1, 0)
