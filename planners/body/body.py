@@ -43,10 +43,12 @@ class Body:
         """In the world, for one pose and every sphere of `shapes`."""
         return rotations.place(frames[self.shapes.joints], self.shapes.spheres[:, :3])
 
-    def skin_depths(self, tree: Tree, frames: Floats, probes: Ints) -> tuple[Floats, queries.Hits]:
+    def skin_depths(self, tree: Tree, frames: Floats, probes: Ints, least: float = 0.0) -> tuple[Floats, queries.Hits]:
         """(poses, probes) depths of some skin samples in the scenery, skinned by linear blending as Blender does.
 
-        A sample is in when the line to it from inside the body crosses a surface, which holds for open meshes too.
+        The hits are those of the depths that are not zero, in order. A sample is in when the line to it from inside
+        the body crosses a surface, which holds for open meshes too.
+        A depth under `least` may be given as zero, which saves following most of the lines.
         """
         shapes, weights = self.shapes, self.shapes.probe_weights[probes]
         joints = np.unique(weights.indices)
@@ -55,10 +57,12 @@ class Body:
         shares = (weights[:, joints].toarray()[:, :, None] * points[:, None]).reshape(len(probes), 4 * len(joints))
         skin = shares @ moves.swapaxes(2, 3).reshape(len(frames), 4 * len(joints), 3)
         spheres, own = np.unique(shapes.probe_spheres[probes], return_inverse=True)
-        inside = rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3])[:, own]
-        hits = queries.first_crossing(tree, inside, skin)
-        depths, found = np.zeros(len(hits.found)), hits.found
-        if found.any():
-            normals = queries.normals(tree.triangles[hits.triangle[found]])
-            depths[found] = np.abs((normals * (skin.reshape(-1, 3) - hits.point)[found]).sum(axis=1))
-        return depths.reshape(skin.shape[:2]), hits
+        centres = rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3])
+        lengths = rotations.length(skin - centres[:, own])
+        free = queries.nearest(tree, centres, lengths.max(initial=0)).distance.reshape(centres.shape[:2])
+        poses, near = np.nonzero(lengths - free[:, own] > least)
+        hits = queries.first_crossing(tree, centres[poses, own[near]], skin[poses, near])
+        poses, near, hits = poses[hits.found], near[hits.found], queries.Hits(*(part[hits.found] for part in hits))
+        depths, normals = np.zeros(lengths.shape), queries.normals(tree.triangles[hits.triangle])
+        depths[poses, near] = np.abs((normals * (skin[poses, near] - hits.point)).sum(axis=1))
+        return depths, queries.Hits(*(part[depths[poses, near] > 0] for part in hits))

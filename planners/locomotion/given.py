@@ -14,7 +14,7 @@ from .footholds import FAULTS, FIRM, try_footholds
 from .footprints import LEAD, STARTING, Footprints
 from .outset import Outset
 from .room import hurdles
-from .stepping import FURTHEST_BACK, LONGEST, MOST_TWIST, WIDEST, feet_apart
+from .moves import FURTHEST_BACK, LONGEST, MOST_TWIST, WIDEST, feet_apart
 from .walker import SIGNS, Walker
 
 LEEWAY = 1.12  # on the limits that the search keeps to

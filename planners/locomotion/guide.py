@@ -11,6 +11,7 @@ from ..geometry.rotations import Z
 from ..geometry.tree import Tree
 from ..geometry.yaws import left_of, wrapped
 from ..navigation.route import Route
+from .pelvis import GRAVITY, PENDULUM
 from .room import AROUND, trunk_room
 from .walker import Walker
 
@@ -25,7 +26,7 @@ RISER, TWO_AT_ONCE = 0.06, 0.27  # the least that counts as one, and the most th
 UPSTAIRS, DOWNSTAIRS = 1.16, 1.04  # times as long as a step on the level
 
 # The energy of an ordinary step is 2.
-ASKEW, BACKWARD, TURNING, BRUSHING, STUCK = 4.5, 3.0, 2.2, 3.0, 40.0
+ASKEW, BACKWARD, TURNING, BRUSHING, STUCK = 4.5, 3.0, 2.2, 24.0, 40.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Guide:
     steps: Floats  # how many it takes to get there
     lengths: Floats  # of the step that is natural there, as is the next
     times: Floats
+    outward: Floats  # to the left: the feet go wide in a bend, since the body leans into it
     is_rough: Bools  # within the next two steps, so that it matters just where a foot lands
     remaining: Floats  # (grains, FACINGS): about the energy from there to the goal
 
@@ -63,12 +65,14 @@ def make_guide(
         np.repeat(route.points, FACINGS // 2, axis=0),
         (route.yaws[:, None] + TURNS[: FACINGS // 2]).ravel(),
     )
-    room = np.tile(room.reshape(-1, FACINGS // 2), 2) / (AROUND * build.size)
+    room = np.tile(room.reshape(-1, FACINGS // 2), 2) / build.size
     overhead = route.points + (build.bulk.height - 0.05 * build.size) * Z
     is_low = queries.nearest(tree, overhead, 0.12 * build.size).found
-    limits = np.where(room[:, 0] < 0, SQUEEZING, np.where(is_low, STOOPING, np.inf)) * tempo
-    bends = gaussian_filter1d(np.abs(np.gradient(route.yaws, route.marks)), 2.0, mode="nearest")
-    limits = np.minimum(limits, np.sqrt((1.8 if runs else 1) * CORNERING / (bends + 1e-6)).clip(min=SQUEEZING * tempo))
+    limits = np.where(room[:, 0] < 0.3 * AROUND, SQUEEZING, np.where(is_low, STOOPING, np.inf)) * tempo
+    bends = gaussian_filter1d(np.gradient(route.yaws, route.marks), 2.0, mode="nearest")
+    limits = np.minimum(
+        limits, np.sqrt((1.8 if runs else 1) * CORNERING / (np.abs(bends) + 1e-6)).clip(min=SQUEEZING * tempo)
+    )
     limits = np.minimum(np.interp(marks, route.marks, np.minimum(limits, speed)), speed)
     treads, rising = _stairs(heights[:, 1], grain, build.scale)
     limits[treads > 0] = np.minimum(limits, (1.8 if runs else 1.1) * tempo)[treads > 0]
@@ -88,7 +92,14 @@ def make_guide(
     steps = np.append(0, (grain / lengths[1:]).cumsum())
     remaining = _remaining(np.interp(route.marks, marks, steps), room, wrapped(goal_yaws - route.yaws[-1]))
     remaining = np.column_stack([np.interp(marks, route.marks, column) for column in remaining.T])
-    return Guide(route, grain, steps, lengths, times, is_rough, remaining)
+    outward = -np.interp(marks, route.marks, bends) * (lengths / times) ** 2 * PENDULUM * build.leg / GRAVITY
+    outward = outward.clip(-0.25 * build.leg, 0.25 * build.leg) * np.minimum(np.minimum(steps, steps[-1] - steps), 1)
+    return Guide(route, grain, steps, lengths, times, outward, is_rough, remaining)
+
+
+def brushing(room: Floats) -> Floats:
+    """The energy of a step with some room round the trunk, in an adult's metres."""
+    return BRUSHING * (1 - (room / AROUND).clip(0, 1)) ** 3
 
 
 def _stairs(heights: Floats, grain: float, scale: float) -> tuple[Floats, Bools]:
@@ -107,7 +118,7 @@ def _stairs(heights: Floats, grain: float, scale: float) -> tuple[Floats, Bools]
 def _remaining(steps: Floats, room: Floats, goal_turns: Floats) -> Floats:
     """By dynamic programming over the route's points and the facings. A facing that does not fit is all but barred."""
     rates = 2 + ASKEW * np.sin(TURNS) ** 2 + BACKWARD * np.maximum(-np.cos(TURNS), 0)
-    rates = rates + BRUSHING * (1 - room.clip(0, 1)) ** 2 + STUCK * (room < 0)
+    rates = rates + brushing(room) + STUCK * (room < 0)
     turning = TURNING * np.abs(wrapped(TURNS[:, None] - TURNS))
     remaining = np.empty_like(room)
     remaining[-1] = TURNING * np.abs(wrapped(TURNS[:, None] - goal_turns)).min(axis=1)

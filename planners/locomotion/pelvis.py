@@ -26,6 +26,7 @@ PENDULUM = 1.2  # its length, in legs
 AHEAD = 0.047  # seconds of travel by which the hips lead the pendulum
 # Degrees of the knee: the least, when standing, more as it takes the weight, more when tense, and in a run.
 LOCKED, STRAIGHT, LOADED, TENSE, RUNNING_KNEE, RUNNING_LOADED = 7, 8, 15, 16, 13, 40
+ON_STAIRS = 13  # degrees more, by which the knees stay bent
 SPRINGINESS = 3.1  # Hz above which the height does not follow the legs
 TURN, TILT = np.radians([5.5, 3.5])  # Boulic's rotation and list, for a full step
 
@@ -107,6 +108,12 @@ class Carriage:
         return self._at_rest(self.smoothed(np.interp(self.times, self.times[stands], heights[stands]), 0.2))
 
     @cached_property
+    def climbing(self) -> Floats:
+        """From -1 going downstairs to 1 going up."""
+        rate = self.smoothed(np.gradient(self.ground, self.interval), 0.25)
+        return np.clip(rate / (0.28 * self.walker.tempo), -1, 1) * self.settled
+
+    @cached_property
     def vigour(self) -> Floats:
         """From 0 when standing to 1 at an ordinary pace."""
         return np.minimum(self.smoothed(np.abs(self.stride), 0.25) / 0.55, 1.2) * self.settled
@@ -147,7 +154,9 @@ class Carriage:
             knees = np.where(stands, walking + self.running * (running - walking), STRAIGHT)
             offsets = self.path + hips[:, side] - foot.ankles
             for found, degrees in ((soft, knees), (hard, LOCKED + 6 * self.running)):
-                squared = reach[side, 0] + reach[side, 1] * np.cos(np.radians(degrees))
+                squared = reach[side, 0] + reach[side, 1] * np.cos(
+                    np.radians(degrees + ON_STAIRS * np.minimum(2 * np.abs(self.climbing), 1))
+                )
                 found.append(np.sqrt(np.maximum(squared - length(offsets[:, :2]) ** 2, 0.2 * squared)) - offsets[:, 2])
         wanted, highest = np.min(soft, axis=0), np.min(hard, axis=0)
         start, fading = self.outset.frames[0, 2, 3], 1 - minimum_jerk(self.times / (0.7 * self.walker.tempo))

@@ -4,15 +4,18 @@ After Pettré, Laumond and Siméon (2003), each run of keys on which a chain tou
 change that frees it, which is eased in before and out after. The changes are ones that people make.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints
 from ..between.course import watching
 from ..body.bones import with_descendants
+from ..body.collision import Contacts
 from ..body.roles import SIDES
 from ..body.space import BodySpace
+from ..geometry import rotations
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from .gait import Gait
@@ -21,86 +24,135 @@ from .upper_body import Reactions
 DUCKS = np.linspace(0, 1, 13)[1:]
 ARM_CHANGES = np.array(
     [  # degrees forward, outward, inward and of the elbow, and the share of the swing that is given up
-        (0, 3, 0, 0, 0),
-        (0, 0, 0, 0, 0.4),
-        (0, 6, 0, 0, 0),
-        (2, -2, 0, 0, 0.8),
-        (0, 10, -4, 4, 0),
-        (4, 1, 0, 0, 1),
-        (2, 5, 0, 0, 1),
-        (0, 16, -6, 6, 0.2),
-        (12, -5, 22, 22, 0.9),  # in front of the thigh
-        (-14, -4, 0, 25, 0.9),  # behind the hip
-        (-6, -2, 8, 70, 0.9),  # the forearm raised
-        (14, -6, 35, 60, 1),  # across the belly
-        (0, 26, -10, 12, 0.4),
-        (8, -4, 18, 108, 1),  # up against the chest
-        (0, 40, -10, 20, 0.6),
+        (0, 0, 0, 0, 0.5),
+        (0, -2, 0, 0, 1),
+        (4, -4, 4, 22, 0.8),
+        (-10, -3, 0, 22, 1),  # behind the hip
+        (-5, -5, 8, 55, 0.9),  # the forearm raised
+        (12, -6, 24, 30, 1),  # in front of the thigh
+        (0, -7, 24, 72, 1),
+        (-22, -6, 0, 20, 1),
+        (14, -8, 38, 62, 1),  # across the belly
+        (-8, -5, 5, 105, 1),
+        (14, -8, 26, 108, 1),  # up against the chest
+        (0, 14, -6, 6, 0.6),  # out, over something low
+        (30, -12, 40, 85, 1),
     ]
 )
-HEADROOM, ARM_ROOM, SELF_ROOM = 0.035, 0.02, 0.008  # metres in an adult
-DUCKING, TUCKING = 0.65, 0.45  # seconds in an adult that each takes
+# Metres in an adult.
+HEADROOM, ARM_ROOM, SELF_ROOM = 0.03, 0.02, 0.016
+STRIDE = 0.03  # that a hand may come nearer to something between two keys
+ENOUGH = 0.3  # of the room, which may be lacking
+DUCKING, TUCKING, HABIT = 0.65, 0.45, 0.6  # seconds in an adult to change, and for which an arm stays out
+MOST_OUTWARD = 12.0  # degrees in one round
 
 
 def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
     """The gait's poses, with as few collisions above the legs as these changes can leave."""
     skeleton, reactions = space.body.skeleton, Reactions.none(gait.keys)
-    frames, joints = gait.poses(reactions), np.arange(len(skeleton.names))
+    joints = np.arange(len(skeleton.names))
     trunk = np.isin(joints, [j for part in ("spine", "neck", "head", "clavicle") for j in skeleton.named(part)])
-    chains = [(trunk, reactions.duck, DUCKS, HEADROOM, DUCKING)]
-    for index, side in enumerate(SIDES):
-        arm = with_descendants(joints == skeleton.index[f"upper_arm.{side}"], skeleton.parents)
-        chains.append((arm, reactions.arms[:, index], ARM_CHANGES, ARM_ROOM, TUCKING))
-    for chain, signal, changes, room, seconds in chains:
-        watched, easing = watching(space, chain), max(round(seconds * gait.walker.tempo / gait.interval), 1)
-        is_arm = chain is not trunk
-        for first, last in _runs(_lack(watched, frames, room, is_arm) > 0.3 * room * space.size, 2 * easing):
-            progress.tick()
-            keys, best = (
-                np.arange(max(first - 2 * easing, 0), min(last + 2 * easing + 1, gait.keys)),
-                (np.inf, signal[:0]),
-            )
-            before = signal[keys].copy()
-            for rank, change in enumerate([0 * changes[0], *changes]):
-                low, high = first, last
-                for _ in range(
-                    3 if rank else 1
-                ):  # it may run into the thing as it eases in, and must then do so earlier
-                    weights = minimum_jerk(1 + np.minimum(keys - low, high - keys) / easing) * minimum_jerk(
-                        keys / easing
-                    )
-                    signal[keys] = before + np.multiply.outer(weights, change)
-                    lack = _lack(watched, gait.poses(reactions, keys), room, is_arm)
-                    hit = keys[lack > 0.3 * room * space.size]
-                    best = min(
-                        best,
-                        (_badness(lack, room * space.size) + 1e-4 * rank, signal[keys].copy()),
-                        key=lambda option: option[0],
-                    )
-                    if not len(hit) or ((hit >= low) & (hit <= high)).any():
-                        break
-                    low, high = max(min(low, hit[0] - 1), first - easing), min(max(high, hit[-1] + 1), last + easing)
-                if not len(hit):
-                    break
-            signal[keys] = best[1]
-            frames[keys] = gait.poses(reactions, keys)
+    arms = [with_descendants(joints == skeleton.index[f"upper_arm.{side}"], skeleton.parents) for side in SIDES]
+    frames = gait.poses(reactions)
+    _Chain(gait, watching(space, trunk), reactions, reactions.duck, HEADROOM, DUCKING, False).free(
+        frames, DUCKS, progress
+    )
+    frames = _off_the_body(gait, space, reactions, frames, arms, progress)
+    for index, arm in enumerate(arms):
+        chain = _Chain(gait, watching(space, arm), reactions, reactions.arms[:, index], ARM_ROOM, TUCKING, True)
+        chain.free(frames, ARM_CHANGES, progress)
     return frames
 
 
-def _lack(space: BodySpace, frames: Floats, room: float, of_itself: bool) -> Floats:
-    """On each key, by how much the watched chain lacks its room. Touching the body counts as touching anything."""
-    contacts, lack = space.contacts(frames[:, None], room, SELF_ROOM * of_itself), np.zeros(len(frames))
-    short = contacts.ease - contacts.gap
-    np.maximum.at(lack, contacts.pose, np.where(contacts.is_self, short * of_itself * room / SELF_ROOM, short))
-    return lack
+def _off_the_body(
+    gait: Gait, space: BodySpace, reactions: Reactions, frames: Floats, arms: list[Bools], progress: Progress
+) -> Floats:
+    """Hold the arms as far out as wide hips or a swinging thigh need. Like a person's, they stay so for a while."""
+    alone, carriage, links = (
+        replace(space, eases=space.eases._replace(planted=arms[0] | True)),
+        gait.carriage,
+        space.body.spheres.links,
+    )
+    span, starting = (
+        1 + 2 * round(HABIT * gait.walker.tempo / gait.interval),
+        minimum_jerk(carriage.times / (0.3 * gait.walker.tempo)),
+    )
+    for _ in range(4):
+        progress.tick()
+        contacts, more = alone.contacts(frames[:, None], 0.0, SELF_ROOM), np.zeros((gait.keys, 2))
+        # What touches at the start, as a stout body's arms do, need not come free.
+        short = np.where(contacts.ease > 0, SELF_ROOM * space.size, contacts.ease) - contacts.gap
+        for index, (arm, side) in enumerate(zip(arms, SIDES, strict=True)):
+            own = arm[links[contacts.node, 0]] & (short > 0.5 * SELF_ROOM * space.size)
+            poses, nodes = contacts.pose[own], contacts.node[own]
+            centres = rotations.place(frames[poses, links[nodes, 0]], space.body.spheres.spheres[nodes, :3])
+            levers = rotations.length(centres - frames[poses, space.body.skeleton.index[f"upper_arm.{side}"], :, 3])
+            np.maximum.at(more[:, index], poses, np.minimum(1.2 * np.degrees(short[own] / levers), MOST_OUTWARD))
+        if not (more * (starting[:, None] == 1)).any():
+            break
+        reactions.arms[..., 1] += carriage.smoothed(maximum_filter1d(more, span, axis=0), HABIT / 3) * starting[:, None]
+        frames = gait.poses(reactions)
+    return frames
 
 
-def _badness(lack: Floats, room: float) -> float:
-    return float(20 * np.maximum(lack - room, 0).max() + np.maximum(lack - 0.3 * room, 0).mean())
+@dataclass(frozen=True, eq=False)
+class _Chain:
+    """The trunk or an arm."""
 
+    gait: Gait
+    space: BodySpace  # in which only it collides
+    reactions: Reactions
+    signal: Floats  # its part of those, which is changed in place
+    room: float
+    seconds: float
+    meets_the_body: bool
 
-def _runs(flags: Bools, gap: int) -> Iterator[tuple[int, int]]:
-    """The first and last of each run of keys. Those with no more than a gap between them are one."""
-    keys: Ints = np.flatnonzero(flags)
-    for run in np.split(keys, np.flatnonzero(np.diff(keys) > gap) + 1) if len(keys) else ():
-        yield int(run[0]), int(run[-1])
+    @property
+    def easing(self) -> int:
+        return max(round(self.seconds * self.gait.walker.tempo / self.gait.interval), 1)
+
+    def free(self, frames: Floats, changes: Floats, progress: Progress) -> None:
+        """Change the frames in place, wherever it is too near to the scenery."""
+        near = np.unique(self._contacts(frames[:, None], self.room + STRIDE, False).pose)
+        keys: Ints = near[self._lack(frames, near, False) > ENOUGH]
+        for run in np.split(keys, np.flatnonzero(np.diff(keys) > 2 * self.easing) + 1) if len(keys) else ():
+            around = np.arange(max(run[0] - 2 * self.easing, 0), min(run[-1] + 2 * self.easing + 1, len(frames)))
+            before = self.signal[around].copy()
+            options = [(self._badness(frames[around], run - around[0]), before)]
+            for change in changes:
+                progress.tick()
+                options.append(self._try(around, run, before, change, min(badness for badness, _ in options)))
+                if options[-1][0] == 0:
+                    break
+            self.signal[around] = min(options, key=lambda option: option[0])[1]
+            frames[around] = self.gait.poses(self.reactions, around)
+
+    def _try(self, around: Ints, run: Ints, before: Floats, change: Floats, to_beat: float) -> tuple[float, Floats]:
+        """How bad a change leaves things, and the signal with it. If it hits as it eases in, it must do so earlier."""
+        low, high, easing = run[0], run[-1], self.easing
+        for _ in range(3):
+            weights = minimum_jerk(1 + np.minimum(around - low, high - around) / easing) * minimum_jerk(around / easing)
+            self.signal[around] = before + np.multiply.outer(weights, change)
+            frames = self.gait.poses(self.reactions, around)
+            if (badness := self._badness(frames, run - around[0])) >= to_beat:
+                break
+            lack = self._lack(frames, np.arange(len(around)), self.meets_the_body)
+            hit, badness = around[lack > ENOUGH], max(float(lack.max()) - ENOUGH, 0)
+            if not len(hit) or (low <= hit[0] and hit[-1] <= high):
+                break
+            low, high = max(min(low, hit[0] - 2), run[0] - easing), min(max(high, hit[-1] + 2), run[-1] + easing)
+        return badness, self.signal[around].copy()
+
+    def _badness(self, frames: Floats, keys: Ints) -> float:
+        return max(float(self._lack(frames, keys, self.meets_the_body).max()) - ENOUGH, 0)
+
+    def _lack(self, frames: Floats, keys: Ints, of_itself: bool) -> Floats:
+        """On and around some keys, the share of its room that it lacks. Sinking into the body counts too."""
+        neighbours, lack = frames[np.clip(keys[:, None] + (-1, 0, 1), 0, len(frames) - 1)], np.zeros(len(keys))
+        contacts = self._contacts(frames[keys, None] + (neighbours - frames[keys, None]) / 3, self.room, of_itself)
+        short = (contacts.ease - contacts.gap) / (self.room * self.space.size)
+        np.maximum.at(lack, contacts.pose, np.where(contacts.is_self, 4 * short, short))
+        return lack
+
+    def _contacts(self, frames: Floats, margin: float, of_itself: bool) -> Contacts:
+        return self.space.contacts(frames, margin, 0.0 if of_itself else -0.5)

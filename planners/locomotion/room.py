@@ -15,18 +15,19 @@ from .walker import Build
 
 # Metres in an adult.
 AROUND = 0.1  # room that is measured round the trunk
+ARMS = 0.02  # by which they are wider than the shoulders, when they are held in
 BALL, RUNG, RUNGS = 0.06, 0.085, 6  # a swinging foot as balls, which are tried ever higher
 GLANCE = 0.1  # seconds between looks at what moves
 
 
 def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats) -> Floats:
     """How far the trunk is from things, up to `AROUND`, when it is over points of the ground and faces some way."""
-    radius = min(0.8 * bulk.half_depth, bulk.half_width)
-    room, most = np.full(len(points), AROUND * bulk.size), bulk.half_width + AROUND * bulk.size
+    radius = min(bulk.half_depth, bulk.trunk)
+    room, most = np.full(len(points), AROUND * bulk.size), bulk.half_width + (ARMS + AROUND) * bulk.size
     if (near := bulk.clearance(tree, points, most) < most).any():
         # The legs are narrower than the shoulders.
         levels = np.append(bulk.levels, min(bulk.stooped - radius, 0.78 * bulk.height))
-        spans = np.linspace(0.45, 1, len(levels))[:, None] * (bulk.half_width - radius) * np.array([-1, 1])
+        spans = np.array([0.5, 1, 1, 1, 1])[:, None] * (bulk.half_width + ARMS * bulk.size - radius) * np.array([-1, 1])
         centres = (
             points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
         )

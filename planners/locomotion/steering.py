@@ -12,6 +12,7 @@ from ..geometry.world import Scenery, World, overlap
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..navigation.route import Route
 from ..progress import Progress
+from .beam import Beam
 from .destinations import stance_faults
 from .footholds import FIRM
 from .footprints import LEAD, STARTING, Footprints
@@ -19,7 +20,7 @@ from .gait import settling_keys
 from .guide import FACINGS, TURNS, Guide, make_guide
 from .outset import Outset
 from .room import Traffic
-from .stepping import Beam, Stepper, Stuck
+from .stepping import Stepper, Stuck
 from .style import FASTEST
 from .walker import SIGNS, Walker
 
@@ -172,4 +173,5 @@ class Steering:
             zeros + (outset.swinging is None),
             zeros + time,
             zeros + 0.0,
+            zeros + 2 + guide.remaining[0, facing],
         )

@@ -1,7 +1,7 @@
 """The way of a foot through the air: a smooth arc, bent as little as will clear the other foot and the ground."""
 
 from dataclasses import dataclass
-from itertools import product
+from functools import cache
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -20,7 +20,8 @@ ALONG, ACROSS = 0.01, 0.025  # the cells of the map of the ground
 HIGHEST, SPARE = 0.5, 0.04  # that is stepped over, and how far before and after an edge the foot stays above it
 HOLDING_BACK, REACHING_OVER = (0, 0.05, 0.11, 0.19, 0.3), (0, 0.05, 0.11, 0.19)
 EVEN = 0.03  # ground with no step higher than this needs no other timing
-EFFORT = 0.04  # seconds: how quickly a foot that was lifted comes down again
+SKIMMING, STRIDING_OVER = 0.045, 0.11  # seconds in which a foot that was lifted comes down again
+BESIDE = 0.012  # that it keeps from a wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,23 +42,30 @@ class Swing:
         size, shares = self.foot.size, np.linspace(0, 1, len(ankles))
         way = (ankles[-1] - ankles[0]) * (1, 1, 0)
         way = unit(way) if length(way) > 1e-6 else -self.turns[0, :, 1]
-        ground, options = _Ground(tree, ankles[:, None] + skin, way, size), []
+        for aside in rotations.cross(Z, way) * np.array([[1], [-1]]):
+            ankles = ankles - self._off_walls(tree, ankles[:, None] + skin[:, ::2], aside)[:, None] * aside
+        ground = _Ground(tree, ankles[:, None] + skin, way, size)
         early, late = (bump / bump.max() for bump in (shares**2 * (1 - shares) ** 4, shares**4 * (1 - shares) ** 2))
-        for back, over in product(HOLDING_BACK, REACHING_OVER):
-            tried = ankles + (size * (over * late - back * early))[:, None] * way
-            lift = self._least_above(self._lack(ground, tried[:, None] + skin))
-            options.append(tried + lift[:, None] * Z)
-            if ground.is_even:
-                break
-        padded = np.pad(np.array(options) - ankles, ((0, 0), (1, 1), (0, 0)))
-        jolts = length(np.diff(padded, 2, axis=1) + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0))))
-        return options[int((jolts**3).sum(axis=1).argmin())]
 
-    def _least_above(self, floor: Floats) -> Floats:
+        @cache
+        def option(back: float, over: float) -> tuple[float, Floats]:
+            """How jolting it is to hold back early and reach over late by so much, and the ankles then."""
+            tried = ankles + (size * (over * late - back * early))[:, None] * way
+            lack = self._lack(ground, tried[:, None] + skin)
+            tried[:, 2] += self._least_above(lack, SKIMMING if ground.is_even else STRIDING_OVER)
+            changes = np.diff(np.pad(tried - ankles, ((1, 1), (0, 0))), 2, axis=0)
+            return float((length(changes + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0)))) ** 3).sum()), tried
+
+        if ground.is_even:
+            return option(0, 0)[1]
+        back = min(HOLDING_BACK, key=lambda back: option(back, 0)[0])
+        return option(back, min(REACHING_OVER, key=lambda over: option(back, over)[0]))[1]
+
+    def _least_above(self, floor: Floats, seconds: float = STRIDING_OVER) -> Floats:
         """The smoothest low curve that starts and ends at rest at zero, and is above a floor between."""
         system, count = Banded(len(floor) + 2, 2), len(floor)
         system.differences(2, 0.0, 1.0)
-        system.pull(np.arange(count + 2), 0.0, (self.interval / EFFORT) ** 4 / self.foot.size**2)
+        system.pull(np.arange(count + 2), 0.0, (self.interval / seconds) ** 4 / self.foot.size**2)
         system.pull(np.array([0, 1, count, count + 1]), 0.0, (0.3, 1e8, 1e8, 0.3))
         curve = system.solve_above(np.pad(floor[1:-1], 2, constant_values=-np.inf))[1:-1]
         curve[[0, -1]] = 0
@@ -75,6 +83,19 @@ class Swing:
             axis=(1, 2)
         )
         return self._least_above(_from_its_ends(lack, passing))
+
+    def _off_walls(self, tree: Tree, skin: Floats, aside: Floats) -> Floats:
+        """How far it must keep away from what lies to one side and is too high to step over."""
+        size = self.foot.size
+        points = skin * (1, 1, 0) + (skin[[0, -1], :, 2].min(axis=1).max() + HIGHEST * size) * Z
+        reach = ((points - points.mean(axis=1, keepdims=True)) @ aside).clip(min=0)
+        hits = queries.first_crossing(tree, points - reach[..., None] * aside, points + BESIDE * size * aside)
+        lack = (
+            np.where(hits.found, reach.ravel() + BESIDE * size - hits.distance, -np.inf)
+            .reshape(reach.shape)
+            .max(axis=1)
+        )
+        return self._least_above(_from_its_ends(lack, BESIDE * size))
 
     def _lack(self, ground: "_Ground", skin: Floats) -> Floats:
         size, times = self.foot.size, np.arange(len(skin)) * self.interval

@@ -19,12 +19,12 @@ from .walker import DUCK_LEAN, SIGNS
 
 # An arm is (forward, outward, rolled inward, elbow). Each has where it swings about, and how far for a full step.
 HANGING = np.array([0, 9, 14, 16])
-WALKING, WALKING_SWING = np.array([-3, 9, 14, 28]), np.array([11, -1, 3, 10])
+WALKING, WALKING_SWING = np.array([-3, 10, 12, 28]), np.array([11, -1, 3, 10])
 RUNNING, RUNNING_SWING = np.array([-19, 13, 18, 108]), np.array([19, -2, 6, 15])
 TENSE = np.array([-7, 1, 4, 34])
 ELBOW_LAG = 0.04  # seconds in an adult
 COUNTER_TURN, RUNNING_TURN = 4.5, 9.0
-LEAN, RUNNING_LEAN, CLIMBING_LEAN = 2.5, 6.0, 9.0
+LEAN, RUNNING_LEAN, CLIMBING_LEAN = 2.5, 6.0, 12.0
 LOOKING_AHEAD, MOST_LOOK = 0.4, 48  # seconds by which the head leads a turn, and degrees
 
 
@@ -45,19 +45,13 @@ class UpperBody:
     carriage: Carriage
 
     @cached_property
-    def climbing(self) -> Floats:
-        """From -1 going downstairs to 1 going up."""
-        c = self.carriage
-        return np.clip(c.smoothed(np.gradient(c.ground, c.interval), 0.25) / (0.28 * c.walker.tempo), -1, 1) * c.settled
-
-    @cached_property
     def lean(self) -> Floats:
         """Of the trunk, forward: with speed, into a start, and up a stair."""
         c = self.carriage
         speeding = np.degrees((c.acceleration * ahead_of(c.heading)).sum(axis=1) / GRAVITY)
         pace = (c.velocity * ahead_of(c.heading)).sum(axis=1).clip(min=0) / (1.33 * c.walker.tempo)
         lean = LEAN * np.minimum(pace, 1.6) + RUNNING_LEAN * c.running + np.where(speeding > 0, 0.5, 0.3) * speeding
-        return lean + np.where(self.climbing > 0, CLIMBING_LEAN, -2) * self.climbing
+        return lean + np.where(c.climbing > 0, CLIMBING_LEAN, -2) * c.climbing
 
     @cached_property
     def bank(self) -> Floats:
@@ -97,9 +91,7 @@ class UpperBody:
             self.bank[keys] + rock,
         )
         _, own_lean, own_tilt = np.degrees(self.pelvis(keys, duck))
-        gaze = (
-            2 + 3 * vigour + 16 * slump + 0.5 * stoop + np.where(self.climbing < 0, -17, 4)[keys] * self.climbing[keys]
-        )
+        gaze = 2 + 3 * vigour + 16 * slump + 0.6 * stoop + np.where(c.climbing < 0, -17, 4)[keys] * c.climbing[keys]
 
         q = np.tile(AT_EASE, (len(keys), 1))
         q[:, indices(TRUNK[:5])] = 0

@@ -17,7 +17,7 @@ SIGNS = np.array([1.0, -1.0])  # of the left side and the right
 ADULT_LEG = 0.86  # metres, as Boulic's laws measure it
 ORDINARY, RUNS_FROM = 1.33, 2.0  # m/s in an adult
 BOULIC = 1.346  # a stride is this times the root of speed times leg (Boulic, Magnenat-Thalmann and Thalmann, 1990)
-DUCK_LEAN, DUCK_SINK = np.radians(58), 0.3  # at the lowest; the second is a share of the leg
+DUCK_LEAN, DUCK_SINK = np.radians(66), 0.23  # at the lowest; the second is a share of the leg
 OVER_THE_FEET = 0.04  # metres by which an adult stands ahead of the ankles
 TOE_OUT = np.radians(6)
 
@@ -72,7 +72,16 @@ class Build:
         hips, lean = self.leg + float(self.feet[0].ankle[2]), 0.9 * DUCK_LEAN
         stooped = hips - DUCK_SINK * self.leg + float((head @ (0, np.sin(lean), np.cos(lean))).max())
         height = hips + float(head[:, 2].max())
-        measures = (size, (front + back) / 2, wide, height, stooped + 0.06 * size, 0.38 * self.leg, 0.56 * self.leg)
+        measures = (
+            size,
+            (front + back) / 2,
+            float(np.ptp(trunk[:, 1])) / 2,
+            wide,
+            height,
+            stooped + 0.06 * size,
+            0.38 * self.leg,
+            0.56 * self.leg,
+        )
         return Bulk(*(float(f"{value:.4g}") for value in measures))
 
     def _skin(self, joint: str, *parts: str) -> Floats:

@@ -60,13 +60,13 @@ def _deepest(
     space: BodySpace, scenery: Scenery, frames: Floats, times: Floats, probes: Ints, allowed: Floats
 ) -> Collision | None:
     """In the first of some poses that has any skin sample past its allowed depth, the one that is furthest past."""
-    depths, hits = space.body.skin_depths(scenery.tree, frames, probes)
+    depths, hits = space.body.skin_depths(scenery.tree, frames, probes, allowed[probes].min(initial=1))
     excess = depths - allowed[probes]
     if not (excess > 0).any():
         return None
     pose = int((excess > 0).any(axis=1).argmax())
     probe, shapes = int(excess[pose].argmax()), space.body.shapes
-    sphere, hit = shapes.probe_spheres[probes[probe]], pose * len(probes) + probe
+    sphere, hit = shapes.probe_spheres[probes[probe]], np.count_nonzero(depths.ravel()[: pose * len(probes) + probe])
     joint, name = int(shapes.joints[sphere]), scenery.name_of(hits.triangle[hit])
     part = space.body.part(joint, shapes.spheres[sphere, :3])
     return Collision(float(times[pose]), joint, part, name, depths[pose, probe], hits.point[hit])

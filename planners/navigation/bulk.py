@@ -20,6 +20,7 @@ class Bulk:
 
     size: float
     half_depth: float  # from the back to the tips of the toes
+    trunk: float  # half of the depth above the feet
     half_width: float  # across the shoulders
     height: float
     stooped: float  # its height when it ducks as low as it can

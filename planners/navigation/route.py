@@ -21,8 +21,8 @@ from .way import Way
 
 # Lengths are metres in an adult, and weights are for a metre of the route.
 SPACING, LONGEST_MOVE, ROUNDS = 0.14, 0.07, 26
-LENGTH, CURVATURE, CURVATURE_CHANGE = 0.4, 0.05, 0.02
-WALL_ROOM, WALL, BRUSHING, BRUSH = 0.62, 7.0, 0.07, 300.0  # the room that is liked, and that beside the shoulders
+LENGTH, CURVATURE, CURVATURE_CHANGE = 0.4, 0.09, 0.04
+WALL_ROOM, WALL, BRUSHING, BRUSH = 0.58, 7.0, 0.07, 300.0  # the room that is liked, and that beside the shoulders
 LEDGE_ROOM, LEDGE = 0.42, 22.0
 PIN, LEAP_PIN, FACING, DAMPING = 400.0, 25.0, 0.5, 0.01
 ASIDE, SLAB = 0.08, 0.12  # how far to each side walls are looked for from, and how far above or below they count
