@@ -50,10 +50,10 @@ class Mender:
     rng: np.random.Generator
     progress: Progress
 
-    def mend(self, motion: Motion, hit: Collision) -> Motion | None:
+    def mend(self, motion: Motion, hit: Collision, attempts: int = len(BUDGETS)) -> Motion | None:
         """The motion without that collision, if a way is found."""
         key = round(hit.time / motion.interval)
-        for attempt, budget in enumerate(BUDGETS):
+        for attempt, budget in enumerate(BUDGETS[:attempts]):
             for stretch, trip in self._detours(motion, hit, key, attempt):
                 part = replace(motion, frames=motion.frames[stretch])
                 judge = watching(self.whole, ~trip.space.eases.planted)

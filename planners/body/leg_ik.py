@@ -41,3 +41,11 @@ def put_foot(leg: Floats, foot: Floats) -> Floats:
     moved = rotations.frame(turns, np.stack([hip, hip + rotate(turn, knee - hip), hip + rotate(turn, line)], axis=1))
     toes = rotations.chain(moved[:, 2:], rotations.chain(rotations.inverse(leg[:, 2:3]), leg[:, 3:]))
     return np.concatenate([moved, toes], axis=1)
+
+
+def swivelled(leg: Floats, angles: Floats) -> Floats:
+    """Those frames, with the knee turned about the line from the hip to the ankle."""
+    hip, moved = leg[:, :1, :, 3], leg.copy()
+    turn = rotations.from_vector(angles[:, None] * unit(leg[:, 2, :, 3] - hip[:, 0]))[:, None]
+    moved[:, :2] = rotations.frame(turn @ leg[:, :2, :, :3], hip + rotate(turn, leg[:, :2, :, 3] - hip))
+    return moved

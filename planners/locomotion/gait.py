@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..body.coordinates import couplings
 from ..body.kinematics import ANGLES, THIGHS, TOES, UPPER_BODY, Linkage, pose
-from ..body.leg_ik import hinge_terms, put_foot
+from ..body.leg_ik import hinge_terms, put_foot, swivelled
 from ..body.stance import FEET, loosen, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
@@ -21,7 +21,7 @@ from .footprints import SETTLING, STARTING, Footprints
 from .outset import Outset
 from .pelvis import Carriage, pelvis_turns
 from .upper_body import Reactions, UpperBody
-from .walker import DUCK_SINK, Walker
+from .walker import DUCK_SINK, SIGNS, Walker
 
 BENT = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward
 BLEND, BLEND_PER_METRE, LONGEST_BLEND = 0.45, 0.75, 1.1  # seconds in an adult in which the start pose fades
@@ -73,10 +73,12 @@ class Gait:
         origins -= (DUCK_SHIFT * leg * duck)[:, None] * ahead_of(c.heading[keys])
         channels = self._channels(keys, reactions) + self._lead_in(keys, *self._channel_offsets)
         frames = rotations.chain(rotations.frame(self._turns(keys, duck), origins)[:, None], self._above(channels))
-        for foot, toe, (places, bends), lift in zip(FEET, TOES, self._feet, lifts, strict=True):
+        for foot, toe, (places, bends), lift, sign in zip(FEET, TOES, self._feet, lifts, SIGNS, strict=True):
             wanted = places[keys]
             wanted[:, 2, 3] += lift[keys]
-            frames[:, whole_leg(foot)] = put_foot(frames[:, whole_leg(foot)], wanted)
+            frames[:, whole_leg(foot)] = swivelled(
+                put_foot(frames[:, whole_leg(foot)], wanted), -sign * np.radians(reactions.knees[keys])
+            )
             frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
         frames[keys == 0] = self.outset.frames
         return frames

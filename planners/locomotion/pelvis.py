@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_banded
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats
 from ..geometry import rotations
@@ -27,6 +27,7 @@ AHEAD = 0.047  # seconds of travel by which the hips lead the pendulum
 # Degrees of the knee: the least, when standing, more as it takes the weight, more when tense, and in a run.
 LOCKED, STRAIGHT, LOADED, TENSE, RUNNING_KNEE, RUNNING_LOADED = 7, 8, 15, 16, 13, 40
 ON_STAIRS = 13  # degrees more, by which the knees stay bent
+SNAP, UNSNAPPING = 36.0, 5  # m/s² with which a knee may be thrown forward, and the rounds of seeing to that
 SPRINGINESS = 3.1  # Hz above which the height does not follow the legs
 TURN, TILT = np.radians([5.5, 3.5])  # Boulic's rotation and list, for a full step
 
@@ -141,42 +142,58 @@ class Carriage:
         return self.walker.style.sway * (1 + 0.15 * float(self.walker.habits[7]))
 
     def heights(self, hips: Floats, reach: Floats) -> Floats:
-        """Of the pelvis, whose (keys, 2, 3) hips lie so from it. `reach` is (2, 2): each leg's `hinge_terms`."""
-        style, soft, hard = self.walker.style, [], []
-        for side, foot in enumerate(self.feet):
-            stands, share = foot.weights > 0, foot.since / np.maximum(foot.since + foot.until, 1e-6)
-            walking = (
-                STRAIGHT
-                + TENSE * style.tension**2 * self.vigour
-                + LOADED * style.bounce * self.loading[side] * self.vigour
-            )
-            running = RUNNING_KNEE + RUNNING_LOADED * style.bounce**0.5 * np.sin(np.pi * share**0.85)
-            knees = np.where(stands, walking + self.running * (running - walking), STRAIGHT)
-            offsets = self.path + hips[:, side] - foot.ankles
-            for found, degrees in ((soft, knees), (hard, LOCKED + 6 * self.running)):
-                squared = reach[side, 0] + reach[side, 1] * np.cos(
-                    np.radians(degrees + ON_STAIRS * np.minimum(2 * np.abs(self.climbing), 1))
-                )
-                found.append(np.sqrt(np.maximum(squared - length(offsets[:, :2]) ** 2, 0.2 * squared)) - offsets[:, 2])
-        wanted, highest = np.min(soft, axis=0), np.min(hard, axis=0)
-        start, fading = self.outset.frames[0, 2, 3], 1 - minimum_jerk(self.times / (0.7 * self.walker.tempo))
-        wanted = wanted + min(start - wanted[0], 0) * fading
-        highest = highest + max(start - highest[0], 0) * fading**4
+        """Of the pelvis, whose (keys, 2, 3) hips lie so from it. `reach` is (2, 2): each leg's `hinge_terms`.
 
-        # Solved upside down, as the floor of its depth.
-        flies, system = self.shares.sum(axis=0) == 0, Banded(len(wanted), 2)
-        stiffness = (self.walker.tempo / (2 * np.pi * SPRINGINESS * style.bounce**0.35 * self.interval)) ** 4
-        system.pull(np.arange(len(wanted)), -wanted, np.where(flies, 0.01, 1.0))
-        system.differences(
-            2,
-            flies[1:-1] * GRAVITY * self.interval**2,
-            stiffness * np.where(flies[1:-1], 3, 1 - 0.8 * self.running[1:-1]),
-        )
-        system.pull(
-            np.array([0, 1]), -start - np.array([0, self.outset.velocities[0, 2] * self.interval]), (1e9, 1 + stiffness)
-        )
-        system.differences(1, 0.0, 1e3 * (np.arange(len(wanted) - 1) == len(wanted) - 2))
-        return -system.solve_above(-highest)
+        A knee that is nearly straight is flung about by the least change of height. Where one would snap, it is
+        kept more bent.
+        """
+        offsets = self.path + hips.swapaxes(0, 1) - np.array([foot.ankles for foot in self.feet])
+        apart, (fixed, swing) = length(offsets[..., :2]) ** 2, reach.T[..., None]
+        stairs, start = ON_STAIRS * np.minimum(2 * np.abs(self.climbing), 1), self.outset.frames[0, 2, 3]
+        fading = 1 - minimum_jerk(self.times / (0.7 * self.walker.tempo))
+
+        def ceiling(knees: Floats) -> Floats:
+            squared = fixed + swing * np.cos(np.radians(knees + stairs))
+            return (np.sqrt(np.maximum(squared - apart, 0.2 * squared)) - offsets[..., 2]).min(axis=0)
+
+        wanted, least = ceiling(self._knees), np.tile(LOCKED + 2 * self.vigour + 5 * self.running, (2, 1))
+        system = self._springs(wanted + min(start - wanted[0], 0) * fading)
+        for _ in range(UNSNAPPING):
+            highest = ceiling(least)
+            heights = -system.solve_above(-highest - max(start - highest[0], 0) * fading**4)
+            knees = np.arccos(np.clip((apart + (heights + offsets[..., 2]) ** 2 - fixed) / swing, -1, 1))
+            jolts = np.diff(knees, 2, axis=1, prepend=knees[:, :1], append=knees[:, -1:]) * self.walker.build.leg / 4
+            snaps = (jolts > SNAP * (1 + self.running) * self.interval**2) & (knees < np.radians(32))
+            if not snaps.any():
+                break
+            more = np.where(snaps, np.degrees(knees) - stairs + 4, 0)
+            least = np.maximum(least, maximum_filter1d(more, 1 + 2 * round(0.04 / self.interval), axis=1))
+        return heights
+
+    @property
+    def _knees(self) -> Floats:
+        """(2, keys): how far each would like to be bent, if it alone set the height."""
+        style, knees = self.walker.style, []
+        for foot, loading in zip(self.feet, self.loading, strict=True):
+            walking = STRAIGHT + (TENSE * style.tension**2 + LOADED * style.bounce * loading) * self.vigour
+            share = foot.since / np.maximum(foot.since + foot.until, 1e-6)
+            running = RUNNING_KNEE + RUNNING_LOADED * style.bounce**0.5 * np.sin(np.pi * share**0.85)
+            knees.append(np.where(foot.weights > 0, walking + self.running * (running - walking), STRAIGHT))
+        return np.array(knees)
+
+    def _springs(self, wanted: Floats) -> Banded:
+        """For the depth, which is minus the height: near what is wanted, smooth, and in flight a free fall."""
+        flies, system, count = self.shares.sum(axis=0) == 0, Banded(len(wanted), 2), len(wanted)
+        stiffness = (
+            self.walker.tempo / (2 * np.pi * SPRINGINESS * self.walker.style.bounce**0.35 * self.interval)
+        ) ** 4
+        system.pull(np.arange(count), -wanted, np.where(flies, 0.01, 1.0))
+        weights = stiffness * np.where(flies, 3, 1 - 0.8 * self.running)
+        system.differences(2, flies[1:-1] * GRAVITY * self.interval**2, weights[1:-1])
+        first = self.outset.frames[0, 2, 3] + np.array([0, self.outset.velocities[0, 2] * self.interval])
+        system.pull(np.array([0, 1]), -first, (1e9, 1 + stiffness))
+        system.differences(1, 0.0, 1e3 * (np.arange(count - 1) == count - 2))
+        return system
 
     def _at_rest(self, values: Floats) -> Floats:
         return values[-1] + ((values - values[-1]).T * self.settled).T

@@ -153,7 +153,9 @@ def perform(
             if prints.lifts[i] <= key <= prints.lands[i]
         }
         if (
-            mended := Mender(space, situation.world.static, swings, situation.router, rng, progress).mend(motion, hit)
+            mended := Mender(space, situation.world.static, swings, situation.router, rng, progress).mend(
+                motion, hit, 3 if insists else 1
+            )
         ) is None:
             return hit
         motion, mends = mended, mends - 1

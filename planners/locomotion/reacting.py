@@ -44,7 +44,8 @@ HEADROOM, ARM_ROOM, SELF_ROOM = 0.03, 0.02, 0.016
 STRIDE = 0.03  # that a hand may come nearer to something between two keys
 ENOUGH = 0.3  # of the room, which may be lacking
 DUCKING, TUCKING, HABIT = 0.65, 0.45, 0.6  # seconds in an adult to change, and for which an arm stays out
-MOST_OUTWARD = 12.0  # degrees in one round
+MOST_OUTWARD, MOST_APART = 12.0, 16.0  # degrees for an arm in one round, and for the knees in all
+KNEE_LEVER = 0.3  # about how far two bent knees part for a radian
 
 
 def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
@@ -67,30 +68,36 @@ def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
 def _off_the_body(
     gait: Gait, space: BodySpace, reactions: Reactions, frames: Floats, arms: list[Bools], progress: Progress
 ) -> Floats:
-    """Hold the arms as far out as wide hips or a swinging thigh need. Like a person's, they stay so for a while."""
-    alone, carriage, links = (
-        replace(space, eases=space.eases._replace(planted=arms[0] | True)),
-        gait.carriage,
-        space.body.spheres.links,
-    )
-    span, starting = (
-        1 + 2 * round(HABIT * gait.walker.tempo / gait.interval),
-        minimum_jerk(carriage.times / (0.3 * gait.walker.tempo)),
-    )
+    """Hold the arms out and the knees apart as far as they need. Like a person's, they stay so for a while."""
+    alone = replace(space, eases=space.eases._replace(planted=np.ones_like(arms[0])))
+    (spheres, links, _), skeleton, carriage = space.body.spheres, space.body.skeleton, gait.carriage
+    span = 1 + 2 * round(HABIT * gait.walker.tempo / gait.interval)
+    starting = minimum_jerk(carriage.times / (0.25 * gait.walker.tempo))[:, None]
+    shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES]
+    chains = np.where(arms[0], 0, np.where(arms[1], 1, 2))
     for _ in range(4):
         progress.tick()
-        contacts, more = alone.contacts(frames[:, None], 0.0, SELF_ROOM), np.zeros((gait.keys, 2))
+        contacts, more = alone.contacts(frames[:, None], 0.0, SELF_ROOM), np.zeros((gait.keys, 3))
         # What touches at the start, as a stout body's arms do, need not come free.
-        short = np.where(contacts.ease > 0, SELF_ROOM * space.size, contacts.ease) - contacts.gap
-        for index, (arm, side) in enumerate(zip(arms, SIDES, strict=True)):
-            own = arm[links[contacts.node, 0]] & (short > 0.5 * SELF_ROOM * space.size)
-            poses, nodes = contacts.pose[own], contacts.node[own]
-            centres = rotations.place(frames[poses, links[nodes, 0]], space.body.spheres.spheres[nodes, :3])
-            levers = rotations.length(centres - frames[poses, space.body.skeleton.index[f"upper_arm.{side}"], :, 3])
-            np.maximum.at(more[:, index], poses, np.minimum(1.2 * np.degrees(short[own] / levers), MOST_OUTWARD))
-        if not (more * (starting[:, None] == 1)).any():
+        joints, own = links[contacts.node, 0], chains[links[contacts.node, 0]]
+        short = (
+            np.where(
+                (contacts.ease > 0) & (own < 2),
+                SELF_ROOM * space.size,
+                np.minimum(contacts.ease, 0.7 * SELF_ROOM * space.size),
+            )
+            - contacts.gap
+        )
+        centres = rotations.place(frames[contacts.pose, joints], spheres[contacts.node, :3])
+        levers = rotations.length(centres - frames[contacts.pose, np.take(shoulders, own, mode="clip"), :, 3])
+        degrees = 1.2 * np.degrees(short / np.where(own < 2, levers, KNEE_LEVER * space.size))
+        counts = (short > 0.5 * SELF_ROOM * space.size) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
+        np.maximum.at(more, (contacts.pose[counts], own[counts]), np.minimum(degrees[counts], MOST_OUTWARD))
+        if not (more * (starting == 1)).any():
             break
-        reactions.arms[..., 1] += carriage.smoothed(maximum_filter1d(more, span, axis=0), HABIT / 3) * starting[:, None]
+        more = carriage.smoothed(maximum_filter1d(more, span, axis=0), HABIT / 3) * starting
+        reactions.arms[..., 1] += more[:, :2]
+        reactions.knees[:] = np.minimum(reactions.knees + more[:, 2], MOST_APART)
         frames = gait.poses(reactions)
     return frames
 

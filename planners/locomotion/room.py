@@ -16,7 +16,7 @@ from .walker import Build
 # Metres in an adult.
 AROUND = 0.1  # room that is measured round the trunk
 ARMS = 0.02  # by which they are wider than the shoulders, when they are held in
-BALL, RUNG, RUNGS = 0.06, 0.085, 6  # a swinging foot as balls, which are tried ever higher
+BALL, RUNG, RUNGS = 0.06, 0.085, 5  # a swinging foot as balls, which are tried ever higher
 GLANCE = 0.1  # seconds between looks at what moves
 
 
@@ -27,7 +27,11 @@ def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats) -> Floats:
     if (near := bulk.clearance(tree, points, most) < most).any():
         # The legs are narrower than the shoulders.
         levels = np.append(bulk.levels, min(bulk.stooped - radius, 0.78 * bulk.height))
-        spans = np.array([0.5, 1, 1, 1, 1])[:, None] * (bulk.half_width + ARMS * bulk.size - radius) * np.array([-1, 1])
+        spans = (
+            np.append(0.55, np.ones(len(levels) - 1))[:, None]
+            * (bulk.half_width + ARMS * bulk.size - radius)
+            * np.array([-1, 1])
+        )
         centres = (
             points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
         )

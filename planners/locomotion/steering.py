@@ -1,6 +1,5 @@
 """From a route to timed footprints: at a given speed, or so as to arrive on a given key."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,7 +19,7 @@ from .gait import settling_keys
 from .guide import FACINGS, TURNS, Guide, make_guide
 from .outset import Outset
 from .room import Traffic
-from .stepping import Stepper, Stuck
+from .stepping import Lessons, Stepper, Stuck
 from .style import FASTEST
 from .walker import SIGNS, Walker
 
@@ -40,8 +39,7 @@ class Steering:
     outset: Outset
     route: Route
     facing: float  # at the end, or not a number
-    shunned: Sequence[Floats]
-    wariness: float  # metres more that are kept from movers
+    lessons: Lessons
     progress: Progress
 
     def at_speed(self, speed: float, delay: float = 0.0) -> Footprints | Stuck:
@@ -54,7 +52,7 @@ class Steering:
         )
         for width in BEAMS:
             stepper = Stepper(
-                self.scenery.tree, self._traffic, walker, guide, self._goal_yaws, self.shunned, width, self._berth
+                self.scenery.tree, self._traffic, walker, guide, self._goal_yaws, self.lessons, width, self._berth
             )
             if isinstance(way := stepper.search(self._first(guide, delay), self.progress), Beam):
                 lands = np.rint(way.time[1:] / self.world.interval).astype(int)
@@ -133,7 +131,7 @@ class Steering:
     def _berth(self) -> float:
         """It may start closer to a mover than it would choose to pass."""
         bulk = self.walker.build.bulk
-        wanted = max(BERTH * bulk.size, bulk.half_width + 0.1 * bulk.size) + self.wariness
+        wanted = max(BERTH * bulk.size, bulk.half_width + 0.1 * bulk.size) + self.lessons.wariness
         places = self.outset.place + np.outer(np.linspace(0.15, 0.9, 4) * bulk.height, (0, 0, 1))
         return float(min(wanted, self._traffic.distances(places, np.zeros(4), 2 * wanted).min() - 0.1 * bulk.size))
 

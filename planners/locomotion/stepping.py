@@ -5,8 +5,7 @@ Each round of a beam search takes one more step, or waits. Nothing tells it to s
 spot or step over something: those are just the cheapest steps that fit.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +25,7 @@ from .walker import Walker
 PATIENCE = 9  # rounds that may pass without getting any nearer
 WAITING, CLAMBERING, HURDLE, NEAR_MISS = 0.45, 9.0, 5.0, 4.0  # energy, where an ordinary step takes 2
 SHUNNED, SHUNNING = 0.05, 12.0  # metres in an adult round a footprint that has led to a collision, and its energy
+SMARTING, STRUCK = 0.55, 14.0  # the same round a point that the body has hit
 WARY = 0.75  # metres in an adult from a mover to the body's middle, within which it counts as a near miss
 
 
@@ -36,6 +36,15 @@ class Stuck(NamedTuple):
     time: float
 
 
+@dataclass(eq=False)
+class Lessons:
+    """From walks that have failed their verification."""
+
+    footprints: list[Floats] = field(default_factory=list)  # that led to a collision
+    struck: list[Floats] = field(default_factory=list)  # points of the scenery, which the body now gives more room
+    wariness: float = 0.0  # metres more that are kept from movers
+
+
 @dataclass(frozen=True, eq=False)
 class Stepper:
     tree: Tree
@@ -43,7 +52,7 @@ class Stepper:
     walker: Walker
     guide: Guide
     goal_yaws: Floats
-    shunned: Sequence[Floats]
+    lessons: Lessons
     width: int  # of the beam
     berth: float  # metres that are kept from movers
 
@@ -125,7 +134,7 @@ class Stepper:
         fits &= np.abs(wrapped(steps.foot_yaws[:, 0] - beam.foot_yaws[steps.parent, 1])) < MOST_TWIST
         fits &= feet_apart(self.walker, feet, steps.foot_yaws) > 0.85 * build.passing
         energy = steps.energy + holds.costs + CLAMBERING * np.maximum(rise / build.bulk.climb - 0.6, 0) ** 2
-        for place in self.shunned:
+        for place in self.lessons.footprints:
             energy += SHUNNING * (length(holds.points - place) < SHUNNED * size)
         steps = steps._replace(feet=feet, normal=holds.normals, energy=energy).only(np.flatnonzero(fits))
         steps = steps.only(by_promise(steps.energy, steps.left)[: 4 * self.width])
@@ -144,6 +153,13 @@ class Stepper:
         fits = np.isfinite(over) & (room.min(axis=0) > np.where(steps.goal[:, 0] >= 0, -0.04 * size, least))
         over = np.where(fits, over, 0)
         energy = steps.energy + HURDLE * over + brushing(room / size).mean(axis=0) * np.maximum(np.abs(steps.push), 0.5)
+        for point in self.lessons.struck:
+            away = np.where(
+                np.abs(point[2] - stations[..., 2] - build.leg) < 1.3 * build.leg,
+                length((stations - point)[..., :2]),
+                np.inf,
+            )
+            energy += STRUCK * np.maximum(1 - away.min(axis=0) / (SMARTING * size), 0) ** 2
         time = steps.time + self.guide.times[steps.along] * np.minimum(1.6 * over, 0.55)
         steps = steps._replace(energy=energy, time=time).only(np.flatnonzero(fits))
         return self._in_traffic(steps, beam) if self.traffic.world.movers else steps

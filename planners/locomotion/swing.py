@@ -17,7 +17,7 @@ from ..motion.banded import Banded
 CLEARANCE, OVER_AN_EDGE = 0.018, 0.02  # that the sole keeps from level ground, and from an edge on top of that
 CLIMB = 0.33  # m/s at which that clearance is asked for after leaving, and given up before landing
 ALONG, ACROSS = 0.01, 0.025  # the cells of the map of the ground
-HIGHEST, SPARE = 0.5, 0.04  # that is stepped over, and how far before and after an edge the foot stays above it
+HIGHEST, SPARE = 0.43, 0.04  # that is stepped over, and how far before and after an edge the foot stays above it
 HOLDING_BACK, REACHING_OVER = (0, 0.05, 0.11, 0.19, 0.3), (0, 0.05, 0.11, 0.19)
 EVEN = 0.03  # ground with no step higher than this needs no other timing
 SKIMMING, STRIDING_OVER = 0.045, 0.11  # seconds in which a foot that was lifted comes down again

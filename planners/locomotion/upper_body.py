@@ -33,11 +33,12 @@ class Reactions:
     """What the second stage changes, on every key."""
 
     duck: Floats  # from 0 to 1
+    knees: Floats  # degrees by which both are turned outward
     arms: Floats  # (keys, 2, 5): added to each arm's four angles, and the share of its swing that it gives up
 
     @classmethod
     def none(cls, keys: int) -> "Reactions":
-        return cls(np.zeros(keys), np.zeros((keys, 2, 5)))
+        return cls(np.zeros(keys), np.zeros(keys), np.zeros((keys, 2, 5)))
 
 
 @dataclass(frozen=True, eq=False)

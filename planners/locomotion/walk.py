@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.kinematics import UPPER_BODY
+from ..body.stance import SOLES
 from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
@@ -23,7 +24,7 @@ from .footprints import STARTING, Footprints
 from .given import Given, ImpossibleSteps, set_down
 from .performance import Start, Walk, begin, perform
 from .steering import Steering
-from .stepping import Stuck
+from .stepping import Lessons, Stuck
 from .style import Style
 
 ATTEMPTS = 10
@@ -71,9 +72,8 @@ class _Journey:
     goal: Destination
     progress: Progress
     places: list[Floats] = field(default_factory=list)
-    footprints: list[Floats] = field(default_factory=list)
+    lessons: Lessons = field(default_factory=Lessons)
     hits: list[Collision] = field(default_factory=list)
-    wariness: float = 0.0
 
     def run(self) -> Walk:
         ground, refusal, route = _with_lingerers(self.start), None, None
@@ -123,9 +123,7 @@ class _Journey:
         self.progress.enter("Placing the footprints", 0.5)
         start, wish = self.start, self.wish
         world, walker, speed = start.situation.world, start.walker, wish.speed or start.walker.speed
-        steering = Steering(
-            world.static, world, walker, start.outset, route, facing, self.footprints, self.wariness, self.progress
-        )
+        steering = Steering(world.static, world, walker, start.outset, route, facing, self.lessons, self.progress)
         return (
             (steering.at_speed(speed), speed)
             if wish.keys is None
@@ -157,12 +155,13 @@ class _Journey:
         situation, size = self.start.situation, self.start.walker.build.size
         self.hits.append(hit)
         if any(mover.name == hit.obstacle for mover in situation.world.movers):
-            self.wariness += WARIER * size
+            self.lessons.wariness += WARIER * size
             return False
         index = min(int(np.searchsorted(prints.lands, hit.time / situation.interval)), len(prints) - 1)
         near = np.arange(max(index - 2, 0), index + 1)
         near = near[np.argsort(length(prints.points[near] - hit.where))]
-        self.footprints += list(prints.points[near[near >= STARTING][: 1 if 0 < hit.joint < UPPER_BODY else 2]])
+        self.lessons.struck += [hit.where] * (hit.obstacle is not None and hit.joint not in SOLES)
+        self.lessons.footprints += list(prints.points[near[near >= STARTING][: 1 if 0 < hit.joint < UPPER_BODY else 2]])
         if is_hopeless := self._failures([hit]) % FAILURES == 0 and hit.obstacle is not None:
             self.places.append(prints.points[index - 1 : index + 1].mean(axis=0))
         return is_hopeless

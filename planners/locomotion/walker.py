@@ -82,7 +82,7 @@ class Build:
             0.38 * self.leg,
             0.56 * self.leg,
         )
-        return Bulk(*(float(f"{value:.4g}") for value in measures))
+        return Bulk(*(float(f"{value:.3g}") for value in measures))
 
     def _skin(self, joint: str, *parts: str) -> Floats:
         """Samples of some parts at rest, in a joint's frame, with that frame's origin."""

@@ -9,8 +9,8 @@ from ..geometry import queries
 from ..geometry.rotations import Z
 from ..geometry.tree import Tree
 
-KNEES = 0.58  # metres in an adult. What is lower is left to the feet, which may step over it
-LEVELS = 4
+KNEES = 0.47  # metres in an adult. What is lower is left to the feet, which may step over it
+LEVELS = 5
 STEEPEST = np.radians(40)
 
 
@@ -30,7 +30,7 @@ class Bulk:
     @property
     def levels(self) -> Floats:
         """The heights of a stack of balls that stands for the ducked body."""
-        knees = min(KNEES * self.size, 0.48 * self.stooped)
+        knees = min(KNEES * self.size, 1.55 * self.climb)
         return np.linspace(knees, max(self.stooped - self.half_depth, knees), LEVELS)
 
     def clearance(self, tree: Tree, ground: Floats, within: float) -> Floats:

@@ -51,10 +51,13 @@ class Graph:
         if not places:
             return self.matrix
         links = self.matrix.tocoo()
-        kept = np.ones(links.nnz, bool)
-        for points in (self.points[links.row], (self.points[links.row] + self.points[links.col]) / 2):
-            kept &= np.isinf(cKDTree(np.array(places)).query(points, distance_upper_bound=radius)[0])
-        return csr_matrix((links.data[kept], (links.row[kept], links.col[kept])), links.shape)
+        kept, ends = np.ones(links.nnz, bool), self.points[links.row]
+        middles = (ends + self.points[links.col]) / 2
+        for count, place in enumerate(places):  # it widens for one that has failed before
+            wide = radius * (1 + 0.5 * sum(length(place - other) < radius for other in places[:count]))
+            kept &= np.minimum(length(ends - place), length(middles - place)) > wide
+        matrix = csr_matrix((links.data[kept], (links.row[kept], links.col[kept])), links.shape)
+        return matrix.minimum(matrix.T).tocsr()
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +118,10 @@ class Terrain:
 
     @cached_property
     def _heights(self) -> tuple[float, float]:
-        region = self.scenery.region
-        low, high = self.scenery.tree.boxes[0, [2, 5]] + (-1, 1) if region is None else region[:, 2]
+        """All of the scenery's, within the region. They are rounded, so that a change of it keeps most tiles."""
+        region, (low, high) = self.scenery.region, 8 * np.floor(self.scenery.tree.boxes[0, [2, 5]] / 8 + (-0.1, 1.1))
+        if region is not None:
+            low, high = max(low, region[0, 2]), min(high, region[1, 2])
         return float(low), float(high)
 
     def _name(self, index: Index) -> object:

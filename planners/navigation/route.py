@@ -137,6 +137,7 @@ def _walls(terrain: Terrain, way: Way, points: Floats, across: Floats) -> Floats
         hits = queries.nearest(terrain.scenery.tree, centres + aside[:, None], (WALL_ROOM - ASIDE) * size)
         offsets = hits.point.reshape(centres.shape) - centres
         counts = hits.found.reshape(centres.shape[:2]) & (np.abs(offsets[..., 2]) < SLAB * size)
+        counts[:, 0] &= offsets[:, 0, 2] > -0.6 * SLAB * size  # not the next tread but one
         push(offsets, counts, side, WALL_ROOM, WALL)
         push(offsets, counts, side, bulk.half_width / size + BRUSHING, BRUSH)
         distances, nodes = way.graph.ledges.query(points + aside, distance_upper_bound=LEDGE_ROOM * size)
