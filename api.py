@@ -20,7 +20,7 @@ from typing import TypeAlias
 import bpy
 
 from .addon import footprints as _footprints
-from .addon import jobs, lookup, settings
+from .addon import jobs, lookup, options, settings
 from .addon.results import Footprint, Model, RoadmapSummary, Take
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
@@ -75,6 +75,9 @@ def reach(
     hand: str = "auto",
     planner: str = "auto",
     align: bool = False,
+    approach: bool = False,
+    style: str | Style = "neutral",
+    travel: str = "auto",
     arrive: int | None = None,
     seed: int = 0,
     frame: int | None = None,
@@ -86,6 +89,8 @@ def reach(
     A point or an empty is touched at that very spot, and a mesh on its nearest reachable surface. `hand` is "L",
     "R", "both", or "auto" for the nearer one that can. `align` turns the hand to match a target object: fingers
     along its -Y, palm facing its -Z. `arrive` is the frame of arrival; without it the pace is a natural one.
+
+    With `approach` it first steps or walks to a good stance, if it needs to, with the `style` and `travel` of `walk`.
     """
     request = jobs.skills().reach(
         character,
@@ -93,6 +98,9 @@ def reach(
         hand=hand,
         planner=planner,
         align=align,
+        approach=approach,
+        style=style,
+        travel=travel,
         arrive=arrive,
         seed=seed,
         frame=frame,
@@ -207,7 +215,7 @@ def in_between(
 def build_roadmap(
     character: Thing,
     *,
-    postures: int = settings.POSTURES,
+    postures: int = options.POSTURES,
     sampler: str = "coupled",
     seed: int = 0,
     frame: int | None = None,

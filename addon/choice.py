@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import lookup, settings
+from . import footprints, lookup, settings
 
 
 def character(context: Any) -> Any:
@@ -11,7 +11,11 @@ def character(context: Any) -> Any:
     named = settings.of(scene).character
     if named and named.name in scene.objects:
         return named
-    selected = (lookup.armature_of(obj) for obj in (layer.active, *layer.selected) if obj and obj.select_get())
+    selected = (
+        footprints.walker_of(obj) or lookup.armature_of(obj)
+        for obj in (layer.active, *layer.selected)
+        if obj and obj.select_get()
+    )
     if armature := next(filter(None, selected), None):
         return armature
     visible = [obj for obj in layer if obj and obj.type == "ARMATURE" and obj.visible_get()]
@@ -25,6 +29,12 @@ def target(context: Any, armature: Any) -> Any:
     if named and named.name in scene.objects:
         return named
     for obj in (layer.active, *layer.selected):
-        if obj and obj.select_get() and lookup.armature_of(obj) != armature and armature not in obj.children_recursive:
+        if (
+            obj
+            and obj.select_get()
+            and not footprints.walker_of(obj)
+            and lookup.armature_of(obj) != armature
+            and armature not in obj.children_recursive
+        ):
             return obj
     return None

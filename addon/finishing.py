@@ -9,16 +9,19 @@ import numpy as np
 from ..planners.body.stance import FEET
 from ..planners.errors import PlanError
 from ..planners.geometry.rotations import length
+from ..planners.locomotion.performance import verify_as_walked
 from ..planners.manipulation.situation import verify_as_played
-from . import jobs, lookup, playback, simplify, takes, timeline
+from . import jobs, lookup, playback, records, simplify, takes, timeline
 from .capture import capture, selection_for
 from .keys import Handles
 from .orders import in_world_terms
 from .results import Take
+from .rig import read_rig
 
 # Shares of the tolerance that each curve is given in turn. Errors add up along a limb, and keys may collide.
 SHARES = (0.6, 0.35, 0.15, 0.05)
 SLIDE = 0.002  # metres in an adult by which a foot may move
+STANDING = 0.5  # m/s in an adult under which an ankle is taken to be on the ground
 
 
 def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
@@ -27,13 +30,15 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
     take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
     record = takes.unseal(take)
     motions = record.motions
+    walks = {motion["start"] for motion in motions if motion["kind"] == records.WALK}
     spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
     legs = []
     for first, last in spans:
         frames = np.arange(first, last + 0.25, 0.5)
         with timeline.visiting(first, armature):
-            captured = capture(armature, selection, last - first)
-            planned = captured.rig.frames(playback.play(armature, frames))
+            planned = playback.joint_frames(armature, read_rig(armature), frames)
+            timeline.refresh(first)
+            captured = capture(armature, selection, last - first, planned)
         yield jobs.load_kernels
         situation = yield captured.situation
         legs.append((replace(situation, interval=situation.interval / 2), frames, planned))
@@ -50,11 +55,16 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
             take.update_tag()
             try:
                 for situation, frames, planned in legs:
-                    played = rig.frames(playback.play(armature, frames))
+                    played = playback.joint_frames(armature, rig, frames)
                     drift = length(played[..., 3] - planned[..., 3])
-                    if drift.max() > tolerance or drift[:, FEET].max() > SLIDE * rig.figure.skeleton.size:
+                    size, travel = rig.figure.skeleton.size, length(np.gradient(planned[:, FEET, :, 3], axis=0))
+                    stands = travel < STANDING * size * situation.interval
+                    if drift.max() > tolerance or drift[:, FEET][stands].max(initial=0) > SLIDE * size:
                         raise PlanError("no_route", f"A joint strays by {1e3 * drift.max():.1f} mm.")
-                    verify_as_played(situation, planned, played, "Plan that motion again.")
+                    if frames[0] in walks:
+                        verify_as_walked(situation, played, "Plan that walk again.")
+                    else:
+                        verify_as_played(situation, planned, played, "Plan that motion again.")
             except PlanError as failure:
                 refusal = failure
             else:

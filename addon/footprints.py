@@ -14,8 +14,8 @@ from .results import Footprint
 MOST = 5000
 COLOURS = {"L": (0.25, 0.6, 1.0, 1.0), "R": (1.0, 0.62, 0.15, 1.0)}
 # A left sole, from the heel (0) to the tip (1), and across it in widths toward the outside.
-SHAPE = ((0, 0), (0.04, -0.26), (0.16, -0.36), (0.42, -0.24), (0.7, -0.5), (0.9, -0.45), (1, -0.2), (0.95, 0.2))
-SHAPE += ((0.72, 0.5), (0.42, 0.42), (0.16, 0.36), (0.04, 0.26))
+SHAPE = [(0, 0), (0.04, -0.26), (0.16, -0.36), (0.42, -0.24), (0.7, -0.5), (0.9, -0.45), (1, -0.2), (0.95, 0.2)]
+SHAPE += [(0.72, 0.5), (0.42, 0.42), (0.16, 0.36), (0.04, 0.26)]
 
 
 def outline(side: str, sole: list[float]) -> list[tuple[float, float, float]]:
@@ -40,7 +40,7 @@ def checked(steps: Any, start: int) -> list[Footprint]:
         frame = None if step.frame is None else lookup.whole(step.frame, f"{name}.frame")
         if frame is not None and frame <= start:
             raise lookup.bad(
-                f"Footprint {number} lands on frame {frame}, and the walk starts on frame {start}. Pass an earlier `frame`."
+                f"Footprint {number} lands on frame {frame}, before the start on frame {start}. Pass `frame=`."
             )
         found.append(
             Footprint(
@@ -54,11 +54,19 @@ def checked(steps: Any, start: int) -> list[Footprint]:
     return found
 
 
+def walker_of(obj: Any) -> Any:
+    """The character whose footprint an object stands for, or None. It reads without making any settings."""
+    return (
+        obj.waypose.footprint.walker
+        if obj.type == "MESH" and not obj.data.polygons and obj.is_property_set("waypose")
+        else None
+    )
+
+
 def shown(armature: Any) -> list[Any]:
     """The objects that stand for a character's footprints, in the order of their frames."""
-    own = [
-        obj for obj in bpy.context.scene.objects if obj.type == "MESH" and settings.of(obj).footprint.walker == armature
-    ]
+    settings.register()
+    own = [obj for obj in bpy.context.scene.objects if walker_of(obj) == armature]
     return sorted(own, key=lambda obj: (settings.of(obj).footprint.frame, obj.name))
 
 
@@ -76,7 +84,7 @@ def show(armature: Any, frame: int | None) -> list[Any]:
             outline(side, motion["sole"]), [(i - 1 if i else len(SHAPE) - 1, i) for i in range(len(SHAPE))], []
         )
     for number, step in enumerate(steps_of(motion), 1):
-        obj = bpy.data.objects.new(f"Footprint {number:03d} {step.side}", meshes[step.side])
+        obj: Any = bpy.data.objects.new(f"Footprint {number:03d} {step.side}", meshes[step.side])
         collection.objects.link(obj)
         obj.color, obj.show_in_front = COLOURS[step.side], True
         obj.lock_rotation, obj.lock_scale = (True, True, False), (True, True, True)

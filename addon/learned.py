@@ -7,7 +7,7 @@ from ..planners.geometry import rotations
 from ..planners.manipulation.memory import AttractorMemory, RoadmapMemory
 from ..planners.manipulation.routes import Router
 from ..planners.progress import Progress
-from . import lookup, settings
+from . import lookup, options, settings
 from .rig import Rig
 
 Packed = dict[str, tuple[bytes, int]]
@@ -16,7 +16,7 @@ Packed = dict[str, tuple[bytes, int]]
 
 def router_for(armature: Any, planner: Any) -> Router:
     """Only the planners that the user chose for it read what was learned."""
-    lookup.choice(planner, "planner", [name for name, *_ in settings.PLANNERS])
+    lookup.choice(planner, "planner", [name for name, *_ in options.PLANNERS])
     stored = settings.of(armature)
     return Router(
         planner,

@@ -10,7 +10,6 @@ import bpy
 from bpy.props import (
     BoolProperty,
     EnumProperty,
-    FloatProperty,
     FloatVectorProperty,
     IntProperty,
     PointerProperty,
@@ -19,83 +18,10 @@ from bpy.props import (
 
 from ..planners.body.limits import RANGES, JointLimits, title
 from ..planners.body.roles import ROLES, SIDE_WORDS, in_words
+from . import options
 
-HANDS = (
-    ("auto", "Auto", "Use the nearer hand, or the other if that one cannot"),
-    ("L", "Left", "Use the left hand"),
-    ("R", "Right", "Use the right hand"),
-    ("both", "Both", "Use both hands"),
-)
-PLANNERS = (
-    ("auto", "Auto", "The fastest planner that uses nothing learned"),
-    ("rrt", "RRT", "Grow one tree from the start. The simplest, and slow to find a goal in a tight place"),
-    ("rrt_connect", "RRT-Connect", "Grow trees from both ends toward each other"),
-    ("sbl", "SBL", "Grow trees from both ends, and check an edge only once it is on a path"),
-    ("prm", "Roadmap", "Use the character's roadmap, and add each reach to it. It is built on first use"),
-    ("attractors", "Attractors", "Be guided by the character's earlier reaches, and remember this one"),
-)
-SAMPLERS = (
-    ("coupled", "Coupled", "Whole postures that a person might take"),
-    ("uniform", "Uniform", "Each joint at random within its limits"),
-    ("halton", "Halton", "Each joint by Halton's sequence, which spreads evenly and needs no seed"),
-    ("sobol", "Sobol", "Each joint by Sobol's sequence, which spreads evenly and needs no seed"),
-    ("gaussian", "Near Obstacles", "Coupled postures, half of them close to something (Gaussian sampling)"),
-    ("bridge", "Narrow Passages", "Coupled postures, half of them in tight places (the bridge test)"),
-)
-TRAVELS = (
-    ("auto", "Auto", "On the root bone if there is one, and else on the hips"),
-    ("root", "Root", "The root bone goes along the ground, as game engines expect"),
-    ("hips", "Hips", "The hips go along, and the root stays behind"),
-    ("object", "Object", "The armature's object goes along the ground, and the bones walk on the spot"),
-)
-POSTURES, MOST_POSTURES = 1000, 10_000
 LEARNED = ("roadmap", "attractors")
 _OVERRIDABLE: Any = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
-
-
-def request_properties(**options: Any) -> dict[str, Any]:
-    """The options of a reach, which the sidebar and the operator share."""
-    return {
-        "hand": EnumProperty(name="Hand", description="The hand that reaches", items=HANDS, **options),
-        "align": BoolProperty(
-            name="Align",
-            description="Turn the hand to match the target: fingers along its -Y, palm facing its -Z",
-            **options,
-        ),
-        "use_arrive": BoolProperty(
-            name="Arrive on Frame",
-            description="Choose the frame of arrival, instead of a natural pace",
-            **options,
-        ),
-        "arrive": IntProperty(name="Arrive", description="The frame on which the hand arrives", default=48, **options),
-    }
-
-
-def seed_property(**options: Any) -> Any:
-    return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
-
-
-def start_property(**options: Any) -> Any:
-    tip = "The frame to start on. By default, the end of the last planned motion, or the current frame"
-    return IntProperty(name="Start", description=tip, **options)
-
-
-def planner_property(**options: Any) -> Any:
-    return EnumProperty(name="Planner", description="How to search for a way round things", items=PLANNERS, **options)
-
-
-def roadmap_properties(**options: Any) -> dict[str, Any]:
-    return {
-        "postures": IntProperty(
-            name="Postures",
-            description="How many postures a new roadmap has",
-            default=POSTURES,
-            min=10,
-            max=MOST_POSTURES,
-            **options,
-        ),
-        "sampler": EnumProperty(name="Sampler", description="How its postures are drawn", items=SAMPLERS, **options),
-    }
 
 
 def field(role: str) -> str:
@@ -199,13 +125,24 @@ _Scene = _group(
         ),
         "target": PointerProperty(
             name="Target",
-            description="The empty or mesh to touch. By default, the selected object or the 3D cursor",
+            description="What to touch, walk to or follow. By default, the selected object or the 3D cursor",
             type=bpy.types.Object,
         ),
-        **request_properties(options=set()),
-        "seed": seed_property(options=set()),
-        "planner": planner_property(options=set()),
-        **roadmap_properties(options=set()),
+        **options.request_properties(options=set()),
+        **options.arrival_properties(options=set()),
+        **options.gait_properties(options=set()),
+        **options.walk_properties(options=set()),
+        "via": PointerProperty(
+            name="Via", description="An object to pass on the way, or a curve to follow", type=bpy.types.Object
+        ),
+        "via_collection": PointerProperty(
+            name="Via All",
+            description="A collection of objects to pass on the way, in the order of their names",
+            type=bpy.types.Collection,
+        ),
+        "seed": options.seed_property(options=set()),
+        "planner": options.planner_property(options=set()),
+        **options.roadmap_properties(options=set()),
         "obstacles": PointerProperty(
             name="Only",
             description="Avoid only this collection. If empty, everything visible is avoided",
@@ -217,6 +154,7 @@ _Scene = _group(
             )
             for name, label, tip in (
                 ("path", "Hand Path", "Draw the path of each planned reach"),
+                ("footprints", "Footprints", "Draw the footprints of each planned walk"),
                 ("search", "Search Tree", "Draw the ways that the last request tried"),
                 (
                     "roadmap",

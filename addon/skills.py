@@ -16,22 +16,22 @@ from ..planners.manipulation.situation import Situation, starting_space, verify_
 from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
-from . import jobs, learned, lookup, playback, records, settings, skins, timeline, writer
+from . import approaching, jobs, learned, lookup, options, playback, records, skins, timeline, writer
+from .aims import Aim
 from .between import in_between as in_between
 from .between import poses_around as poses_around
-from .capture import Capture, capture, selection_for, target_of
+from .capture import Capture, capture, selection_for
 from .finishing import simplify_keys as simplify_keys
 from .keys import Handles, Poses
-from .movers import Restlessness
 from .orders import Order, in_world_terms
 from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
+from .walking import Manner
 from .walking import update_walk as update_walk
 from .walking import walk as walk
 
-HANDS = tuple(name for name, *_ in settings.HANDS)
+HANDS = tuple(name for name, *_ in options.HANDS)
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
-MEETING = 1.2  # times as long as a still target would take, for one that moves
 LONGEST_WAIT = 600.0  # seconds until arrival
 REJOINING = (1.3, 2.6)  # seconds allowed for the way back to the user's keys, tried in turn
 
@@ -48,32 +48,12 @@ class _Relax:
         return (yield partial(reaching.plan_relax, situation, self.order.seed)), ()
 
 
-@dataclass
-class _Reach:
-    order: Order
-    place: Any
-    hand: str
-    align: bool
-    steps: int | None
-
+class _Reach(Aim):
     def plan(self, situation: Situation, rig: Rig) -> jobs.Request[Plan]:
-        """A target that moves is met where it is on arrival. That takes a time of arrival, which a first plan gives."""
-        aim = self._target(rig, self.steps or 0)
-        plan: Plan = yield partial(reaching.plan_reach, situation, aim, self.hand, self.steps, self.order.seed)
-        steps = len(plan[0].frames) - 1
-        if self.steps is None and self._may_move() and not aim.is_same(self._target(rig, steps)):
-            self.steps = round(MEETING * steps)
-            return (yield from self.plan(situation, rig))
-        return plan
+        def work(target: Target, steps: int | None) -> jobs.Work:
+            return partial(reaching.plan_reach, situation, target, self.hand, steps, self.order.seed)
 
-    def _may_move(self) -> bool:
-        return not isinstance(self.place, tuple) and Restlessness().may_change(self.place)
-
-    def _target(self, rig: Rig, steps: int) -> Target:
-        if not self._may_move():
-            return target_of(self.place, rig, self.align)
-        with timeline.visiting(self.order.start + steps, self.order.armature):
-            return target_of(self.place, rig, self.align)
+        return self.meet(rig, work, lambda plan: len(plan[0].frames) - 1)
 
 
 def reach(
@@ -85,6 +65,9 @@ def reach(
     arrive: Any,
     seed: Any,
     frame: Any,
+    approach: Any = False,
+    style: Any = "neutral",
+    travel: Any = "auto",
     planner: Any = "auto",
     obstacles: Any = None,
     exclude: Any = (),
@@ -101,7 +84,14 @@ def reach(
     if align and not is_object:
         raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
     steps = order.keys_until(arrive, LONGEST_WAIT)
-    return (yield from _carry_out(order, _Reach(order, place, hand, bool(align), steps)))
+    aim, manner = _Reach(order, place, hand, bool(align), steps), Manner.of(None, style, travel)
+    if not approach or (yield from approaching.is_at_hand(aim)):
+        try:
+            return (yield from _carry_out(order, aim))
+        except PlanError as refusal:
+            if not approach or refusal.status in ("cancelled", "bad_input", "unsupported_rig"):
+                raise
+    return (yield from approaching.approach(replace(aim, steps=steps), manner))
 
 
 def relax(
@@ -116,8 +106,8 @@ def build_roadmap(
     character: Any, *, postures: Any, sampler: Any, seed: Any, frame: Any, obstacles: Any = None, exclude: Any = ()
 ) -> jobs.Request[RoadmapSummary]:
     order = Order.of("roadmap", character, frame, seed, "auto", obstacles, exclude)
-    postures = lookup.whole(postures, "postures", 10, settings.MOST_POSTURES)
-    sampler = lookup.choice(sampler, "sampler", [name for name, *_ in settings.SAMPLERS])
+    postures = lookup.whole(postures, "postures", 10, options.MOST_POSTURES)
+    sampler = lookup.choice(sampler, "sampler", [name for name, *_ in options.SAMPLERS])
     memory = order.router.roadmap = RoadmapMemory(b"", postures, sampler, order.seed)
     with timeline.visiting(order.start, order.armature):
         captured = capture(order.armature, order.selection, 0)
@@ -192,7 +182,7 @@ def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:
             situation,
             motion.frames,
             played[: len(motion.frames)],
-            "Try another seed, or switch that limb to FK.",
+            playback.ADVICE,
         )
         played = played[len(motion.frames) - 1 :]
 

@@ -50,14 +50,14 @@ def checked(armature: Any, handles: Handles, travel: str) -> str:
             )
         if np.ptp(np.linalg.svd(linear[:2, :2])[1]) > 1e-4 * np.abs(linear).max():
             raise lookup.bad(
-                f"The object '{armature.name}' is scaled unevenly, so it cannot turn. Put the travel on the root or the hips."
+                f"The object '{armature.name}' is scaled unevenly, so it cannot turn. Put the travel on a bone."
             )
     return travel
 
 
 def travelling(armature: Any, poses: Poses, travel: str, path: Floats) -> Poses:
     """Poses in which the root or the object follows (keys, 3, 4) frames on the ground."""
-    handles, rig = poses.handles, poses.handles.rig
+    handles = poses.handles
     moves = rotations.chain(path, rotations.inverse(path[0]))
     if travel == "root":
         joints: dict[Any, int] = {root_of(armature, handles): TRAVEL}

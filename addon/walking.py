@@ -21,7 +21,7 @@ from ..planners.locomotion.style import FASTEST, PRESETS, SLOWEST, Style
 from ..planners.locomotion.walk import Wish, plan_walk
 from ..planners.manipulation.situation import Situation
 from ..planners.navigation.way import BeyondRegion
-from . import footprints, jobs, lookup, places, playback, records, rigify, settings, skins, timeline, travel, writer
+from . import footprints, jobs, lookup, options, places, playback, records, rigify, skins, timeline, travel, writer
 from .capture import Capture, capture
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
@@ -52,7 +52,7 @@ class Manner:
     def of(cls, speed: Any, style: Any, on: Any) -> "Manner":
         speed = None if speed is None else lookup.amount(speed, "speed", SLOWEST, FASTEST, "m/s")
         style = style if isinstance(style, Style) else PRESETS[lookup.choice(style, "style", PRESETS)]
-        return cls(speed, style, lookup.choice(on, "travel", [name for name, *_ in settings.TRAVELS]))
+        return cls(speed, style, lookup.choice(on, "travel", [name for name, *_ in options.TRAVELS]))
 
     def wish(self, order: Order, rig: Rig, goal: Any, **more: Any) -> Wish:
         """Toes that constraints move would not follow their keys, so they are left stiff."""
@@ -237,12 +237,15 @@ def write_walk(
     notes[-1]["sole"] = [round(value / timeline.unit(), 4) for value in (foot.heel, foot.tip, foot.width)]
     if then:
         frames, path = np.concatenate([frames, then[0][1:]]), np.concatenate([path, path[[-1] * (len(then[0]) - 1)]])
+        notes[-1]["is_cut"] = True
         notes.append(then[1])
     poses = travel.travelling(armature, Poses(handles, frames, captured.pose, None, np.zeros(len(frames))), on, path)
 
     def verify(played: Floats) -> None:
         played = played if poses.carried is None else rotations.chain(poses.carried[:, None], played)
-        verify_as_walked(planned.start.situation, played[planned.start.prelude : end - order.start + 1])
+        verify_as_walked(
+            planned.start.situation, played[planned.start.prelude : end - order.start + 1], playback.ADVICE
+        )
         if then:
             then[2](played[end - order.start :])
 

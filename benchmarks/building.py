@@ -29,9 +29,10 @@ def standing_spot(surface: Any, rng: np.random.Generator, storey: int) -> tuple[
         x, y = rng.uniform((0.4, -17.4), (8.4, -0.4))
         ground = surface.ray_cast((x, y, STOREYS[storey] + 1.9), (0, 0, -1))[0]
         is_in = any(left < x < right and low < y < high for left, low, right, high in FLAT[storey])
-        if is_in and ground and abs(ground.z - STOREYS[storey]) < 0.05:
-            if not any(surface.find_nearest((x, y, ground.z + z), ROOM)[0] for z in np.arange(ROOM + 0.03, 1.7, 0.1)):
-                return tuple(ground)
+        if not (is_in and ground and abs(ground.z - STOREYS[storey]) < 0.05):
+            continue
+        if not any(surface.find_nearest((x, y, ground.z + z), ROOM)[0] for z in np.arange(ROOM + 0.03, 1.7, 0.1)):
+            return tuple(ground)
 
 
 def latency(rig: Path | None, stage: Any) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from .. import api
-from ..addon import jobs, settings
+from ..addon import jobs, options, settings
 from .base import TRANSIENT, OnCharacter
 from .motions import Seeded
 
@@ -15,7 +15,7 @@ class WAYPOSE_OT_build_roadmap(Seeded, bpy.types.Operator):
 
     bl_idname = "waypose.build_roadmap"
     bl_label = "Build Roadmap"
-    __annotations__ = {"frame": settings.start_property(**TRANSIENT), **settings.roadmap_properties(**TRANSIENT)}
+    __annotations__ = {"frame": options.start_property(**TRANSIENT), **options.roadmap_properties(**TRANSIENT)}
     options_shown = ("postures", "sampler", "seed")
 
     def request(self, skills: Any) -> jobs.Request[api.RoadmapSummary]:

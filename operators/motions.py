@@ -1,20 +1,24 @@
 """Operators that plan motion, or take it away."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 
 from .. import api
-from ..addon import choice, jobs, lookup, notes, records, settings
+from ..addon import choice, jobs, lookup, notes, options, records, settings
+from ..planners.locomotion.style import SLIDERS
 from .base import TRANSIENT, Lengthy, OnCharacter
+
+BEYOND = "It ends on frame {}, after the scene does. Move the scene's End there to play all of it."
 
 
 class Seeded(Lengthy):
     """When it is clicked, the options that it shares with the sidebar come from there."""
 
     __annotations__ = {
-        "seed": settings.seed_property(**TRANSIENT),
+        "seed": options.seed_property(**TRANSIENT),
         "show_result": BoolProperty(
             name="Show Result",
             description="Go to the result, or switch its overlay on",
@@ -44,7 +48,7 @@ class Seeded(Lengthy):
 
 
 class Planning(Seeded):
-    __annotations__ = {"planner": settings.planner_property(**TRANSIENT)}
+    __annotations__ = {"planner": options.planner_property(**TRANSIENT)}
 
     def conclude(self, context: Any, result: api.Take) -> None:
         notes.current.messages, notes.current.explored = result.messages, result.explored
@@ -55,8 +59,8 @@ class Planning(Seeded):
 class Chained(Planning):
     """It goes on from the last motion."""
 
-    __annotations__ = {"frame": settings.start_property(**TRANSIENT)}
-    options_shown = ("frame", "seed", "planner")
+    __annotations__ = {"frame": options.start_property(**TRANSIENT)}
+    options_shown: tuple[str, ...] = ("frame", "seed", "planner")
 
     def prepare(self, context: Any) -> None:
         super().prepare(context)
@@ -65,69 +69,86 @@ class Chained(Planning):
     def conclude(self, context: Any, result: api.Take) -> None:
         if self.show_result:
             context.scene.frame_set(result.frame_end)
+        if self.show_result and result.frame_end > context.scene.frame_end:
+            result = replace(result, messages=(*result.messages, BEYOND.format(result.frame_end)))
         super().conclude(context, result)
 
 
-class WAYPOSE_OT_reach(Chained, bpy.types.Operator):
-    """Touch the target with the whole body's help, avoiding the scene, and key the motion"""
+class Aimed(Chained):
+    """It has a target or a location, and may have a frame of arrival."""
 
-    bl_idname = "waypose.reach"
-    bl_label = "Reach"
     __annotations__ = {
-        "target": StringProperty(name="Target", description="The object to touch", **TRANSIENT),
+        "target": StringProperty(name="Target", description="The object to touch or walk to", **TRANSIENT),
         "location": FloatVectorProperty(
-            name="Location",
-            description="The point to touch, if there is no target object",
-            subtype="TRANSLATION",
-            **TRANSIENT,
+            name="Location", description="The point, if there is no target object", subtype="TRANSLATION", **TRANSIENT
         ),
-        **settings.request_properties(**TRANSIENT),
+        **options.arrival_properties(**TRANSIENT),
+        **options.gait_properties(**TRANSIENT),
     }
 
     def prepare(self, context: Any) -> None:
         super().prepare(context)
         stored = settings.of(context.scene)
-        self.default("use_arrive", stored.use_arrive or self.given("arrive") is not None)
-        for name in ("hand", "align", "arrive"):
+        for name in ("style", "travel", *(SLIDERS if (self.given("style") or stored.style) == "custom" else ())):
             self.default(name, getattr(stored, name))
+        self.switched(context, "arrive")
         if not self.target and self.given("location") is None:
             chosen = choice.target(context, lookup.character(self.character))
             self.default(*(("target", chosen.name) if chosen else ("location", context.scene.cursor.location)))
 
-    def request(self, skills: Any) -> jobs.Request[api.Take]:
+    def switched(self, context: Any, name: str) -> None:
+        """Take an option that has a switch from the sidebar."""
+        stored = settings.of(context.scene)
+        self.default(f"use_{name}", getattr(stored, f"use_{name}") or self.given(name) is not None)
+        self.default(name, getattr(stored, name))
+
+    def wanted(self, name: str) -> Any:
+        """An option that has a switch. A script that gives the option need not give the switch."""
+        is_on = self.given(f"use_{name}")
+        return self.given(name) if is_on is None else getattr(self, name) if is_on else None
+
+    def aim(self) -> dict[str, Any]:
+        """The arguments that a reach and a walk share."""
         if not self.target and self.given("location") is None:
-            raise lookup.bad("Give a `target` object or a `location` to reach for.")
-        arrive = self.arrive if self.use_arrive else self.given("arrive") if self.given("use_arrive") is None else None
-        options = {
-            "hand": self.hand,
-            "align": self.align,
-            "arrive": arrive,
-            "seed": self.seed,
-            "planner": self.planner,
-            "frame": self.given("frame"),
-        }
-        return skills.reach(self.character, self.target or tuple(self.location), **options)
+            raise lookup.bad("Give a `target` object or a `location`.")
+        if self.given("style") is None and any(self.given(name) is not None for name in SLIDERS):
+            self.style = "custom"
+        shared = {name: getattr(self, name) for name in ("seed", "planner", "travel")}
+        return shared | {"arrive": self.wanted("arrive"), "frame": self.given("frame"), "style": options.style_of(self)}
+
+    def draw_target(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        if self.target:
+            self.layout.prop_search(self, "target", context.scene, "objects")
+        else:
+            self.layout.prop(self, "location")
+        draw_switched(self.layout, self, "arrive")
+
+
+def draw_switched(layout: Any, owner: Any, name: str) -> None:
+    """For the redo panel and the sidebar alike."""
+    row = layout.row(heading=name.title())
+    row.prop(owner, f"use_{name}", text="")
+    value = row.row()
+    value.active = getattr(owner, f"use_{name}")
+    value.prop(owner, name, text="")
+
+
+class WAYPOSE_OT_reach(Aimed, bpy.types.Operator):
+    """Touch the target with the whole body's help, avoiding the scene, and key the motion"""
+
+    bl_idname = "waypose.reach"
+    bl_label = "Reach"
+    __annotations__ = options.request_properties(**TRANSIENT)
+    options_shown = ("hand", "align", "approach", *Chained.options_shown)
+
+    def request(self, skills: Any) -> jobs.Request[api.Take]:
+        arguments = self.aim() | {"hand": self.hand, "align": self.align, "approach": self.approach}
+        return (yield from skills.reach(self.character, self.target or tuple(self.location), **arguments))
 
     def draw(self, context: Any) -> None:
-        layout = self.layout
-        layout.use_property_split = True
-        if self.target:
-            layout.prop_search(self, "target", context.scene, "objects")
-        else:
-            layout.prop(self, "location")
-        draw_reach_options(layout, self)
+        self.draw_target(context)
         super().draw(context)
-
-
-def draw_reach_options(layout: Any, options: Any) -> None:
-    """For the redo panel and the sidebar alike."""
-    layout.prop(options, "hand")
-    row = layout.row(heading="Arrive")
-    row.prop(options, "use_arrive", text="")
-    frame = row.row()
-    frame.active = options.use_arrive
-    frame.prop(options, "arrive", text="")
-    layout.prop(options, "align")
 
 
 class WAYPOSE_OT_relax(Chained, bpy.types.Operator):

@@ -11,7 +11,8 @@ import scenes
 from scenes import LOWER_SHELF, SHELF
 
 from waypose import api, planners
-from waypose.addon import notes, settings
+from waypose.addon import notes
+from waypose.addon.options import PLANNERS as OFFERED
 from waypose.planners.archive import from_text, pack, to_text
 from waypose.planners.manipulation.memory import RoadmapMemory
 from waypose.planners.manipulation.routes import PLANNERS
@@ -36,7 +37,7 @@ def arrays(text):
 
 
 def test_the_panel_offers_every_planner():
-    assert [name for name, *_ in settings.PLANNERS] == list(PLANNERS)
+    assert [name for name, *_ in OFFERED] == list(PLANNERS)
 
 
 @pytest.mark.parametrize("planner", PLANNERS)

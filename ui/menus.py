@@ -5,7 +5,8 @@ from typing import Any
 import bpy
 
 SECTIONS = (
-    ("reach", "relax", "in_between", "clear"),
+    ("walk", "reach", "relax", "in_between", "clear"),
+    ("edit_footprints", "update_walk", "finish_footprints"),
     ("simplify", "push_to_nla"),
     ("build_roadmap", "forget"),
     ("bone_map", "capture", "reset_limits"),

@@ -1,12 +1,13 @@
-"""Draw in the viewport: hand paths, searches, what was learned, the place of a refusal, and what a capture holds."""
+"""Draw in the viewport: paths, footprints, searches, what was learned, the place of a refusal, and a capture."""
 
+import math
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import bpy
 
-from ..addon import choice, notes, records, settings
+from ..addon import choice, footprints, notes, records, settings
 from ..planners.errors import PlanError
 
 PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
@@ -28,6 +29,8 @@ def draw() -> None:
         if stored.show_path and armature:
             paths = [path for motion in records.motions(armature) for path in motion["paths"]]
             _lines([point for path in paths for pair in pairwise(path) for point in pair], PATH, 2.5)
+        if armature:
+            _draw_footprints(armature, stored.show_footprints)
         if view and (armature := context.scene.objects.get(view.rig.name)):
             from . import figures
 
@@ -39,6 +42,29 @@ def draw() -> None:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
     if refusal and refusal.where:
         _lines(_diamond(refusal.where, MARKER * context.region_data.view_distance), REFUSAL, 3.0)
+
+
+def _draw_footprints(armature: Any, are_wanted: bool) -> None:
+    """Those that are being edited show where they now are, and in red if they could not be taken."""
+    shown, lines = footprints.shown(armature), {colour: [] for colour in (*footprints.COLOURS.values(), REFUSAL)}  # type: ignore[var-annotated]
+    for obj in shown:
+        stored, ring = obj.waypose.footprint, [tuple(obj.matrix_world @ vertex.co) for vertex in obj.data.vertices]
+        if stored.fault or not obj.select_get():
+            lines[REFUSAL if stored.fault else footprints.COLOURS[stored.side]] += _round(ring)
+    for motion in records.motions(armature) if are_wanted and not shown else ():
+        for step in footprints.steps_of(motion):
+            (x, y, z), cosine, sine = step.location, math.cos(step.angle), math.sin(step.angle)
+            ring = [
+                (x + a * cosine - b * sine, y + a * sine + b * cosine, z)
+                for a, b, _ in footprints.outline(step.side, motion["sole"])
+            ]
+            lines[footprints.COLOURS[step.side]] += _round(ring)
+    for colour, ends in lines.items():
+        _lines(ends, colour, 4.0 if colour == REFUSAL else 2.0)
+
+
+def _round(ring: list[Any]) -> list[Any]:
+    return [point for pair in pairwise([*ring, *ring[:1]]) for point in pair]
 
 
 def _draw_planning(stored: Any, learned: Any) -> None:

@@ -5,11 +5,12 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, notes, records, settings
-from ..operators.motions import draw_reach_options
+from ..addon import choice, footprints, notes, records, settings
+from ..operators.motions import draw_switched
 from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES
 from ..planners.errors import PlanError
+from ..planners.locomotion.style import SLIDERS
 
 LETTER = 6.6  # pixels, on average, at a scale of one
 LISTED = 6  # motions
@@ -68,18 +69,39 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         row.operator("waypose.add_target", text="", icon="ADD")
         column = layout.column()
         column.use_property_split, column.use_property_decorate = True, False
-        draw_reach_options(column, stored)
+        column.prop(stored, "style")
+        column.prop(stored, "hand")
+        draw_switched(column, stored, "arrive")
 
         column = layout.column(align=True)
-        row = column.row()
+        row = column.row(align=True)
         row.scale_y = 1.5
+        row.operator("waypose.walk", icon="MOD_DYNAMICPAINT")
         row.operator("waypose.reach", icon="VIEW_PAN")
         row = column.row(align=True)
         row.operator("waypose.relax")
         row.operator("waypose.in_between")
         row = column.row(align=True)
+        row.operator("waypose.edit_footprints", text="Footprints")
         row.operator("waypose.clear", text="Clear")
+        if armature and (shown := footprints.shown(armature)):
+            self.draw_footprints(context, shown)
         self.draw_status(context, armature)
+
+    def draw_footprints(self, context: Any, shown: list[Any]) -> None:
+        box, active = self.layout.box(), context.view_layer.objects.active
+        if active in shown:
+            stored, column = settings.of(active).footprint, box.column(align=True)
+            column.label(text=active.name, translate=False)
+            column.prop(stored, "frame")
+            column.prop(stored, "duration")
+            if stored.fault:
+                _paragraph(box, context, f"It cannot be taken: {stored.fault}.")
+        else:
+            _paragraph(box, context, "Select a footprint to move, turn or retime it.")
+        row = box.row(align=True)
+        row.operator("waypose.update_walk", text="Update", icon="FILE_REFRESH")
+        row.operator("waypose.finish_footprints", text="Finish", icon="CHECKMARK")
 
     def draw_status(self, context: Any, armature: Any) -> None:
         layout, progress, refusal = self.layout, notes.current.progress, notes.current.refusal
@@ -108,6 +130,29 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             row = column.row()
             row.label(text=title(motion["kind"]).replace(" ", "-"), icon="KEYFRAME")
             row.label(text=f"{motion['start']} to {motion['end']}")
+
+
+class WAYPOSE_PT_walk(Closed, bpy.types.Panel):
+    bl_label = "Walk"
+
+    def draw(self, context: Any) -> None:
+        stored, column = settings.of(context.scene), self.column()
+        for name in ("speed", "facing"):
+            draw_switched(column, stored, name)
+        for name in ("via", "via_collection", "travel"):
+            column.prop(stored, name)
+        column = self.layout.column(align=True)
+        for name in SLIDERS:
+            column.prop(stored, name)
+
+
+class WAYPOSE_PT_reach(Closed, bpy.types.Panel):
+    bl_label = "Reach"
+
+    def draw(self, context: Any) -> None:
+        column = self.column()
+        for name in ("approach", "align"):
+            column.prop(settings.of(context.scene), name)
 
 
 class WAYPOSE_PT_keys(Closed, bpy.types.Panel):
@@ -173,7 +218,7 @@ class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
-        for name in ("show_path", "show_search", "show_roadmap", "show_attractors"):
+        for name in ("show_path", "show_footprints", "show_search", "show_roadmap", "show_attractors"):
             column.prop(stored, name)
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
@@ -208,6 +253,8 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
 
 CLASSES = (
     WAYPOSE_PT_main,
+    WAYPOSE_PT_walk,
+    WAYPOSE_PT_reach,
     WAYPOSE_PT_keys,
     WAYPOSE_PT_obstacles,
     WAYPOSE_PT_bones,

@@ -15,9 +15,6 @@ from ..geometry import rotations
 from ..geometry.rotations import X, Z
 from ..geometry.yaws import turned
 from .body import Body
-from .kinematics import TOES
-from .skeleton import Skeleton
-from .stance import FEET
 
 PITCHES = np.radians(np.arange(-50, 91))
 OUTLINE_SPACING = 0.025  # metres in an adult
@@ -104,16 +101,6 @@ class Foot:
             lifted = (points[:, :3] - self.ball) @ rotations.transposed(pitched(-bends)) + self.ball
             bent = bent + points[:, 3:] * (lifted - bent)
         return (bent - self.ankle) @ rotations.transposed(pitched(pitches))
-
-    def skinned(self, skeleton: Skeleton, side: int, frames: Floats) -> Floats:
-        """Its (..., n, 3) outline in the world, from (..., 2, 3, 4) frames of its own joint and its toes'."""
-        local, shares = (self.outline[:, :3] - self.ankle) @ self.splay, self.outline[:, 3:]
-        ball = rotations.place(rotations.inverse(skeleton.rest[FEET[side]]), skeleton.rest[TOES[side], :, 3])
-        own, toes = (
-            points @ rotations.transposed(frames[..., i, :, :3]) + frames[..., i, None, :, 3]
-            for i, points in enumerate((local, local - ball))
-        )
-        return own + shares * (toes - own)
 
     def ankle_at(self, pitches: Floats) -> Floats:
         """Where the ankle is when the foot has rolled so far without slipping."""

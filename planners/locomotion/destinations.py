@@ -12,14 +12,14 @@ from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
 from ..geometry.world import Scenery
-from ..geometry.yaws import ahead_of, left_of, yaw_of
+from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..manipulation.targets import Target
 from ..navigation.graph import Graph
 from ..navigation.way import Spots, Stop
 from .footholds import FAULTS, FIRM, try_footholds
-from .guide import TURNS
+from .guide import TURNS, brushing
 from .room import trunk_room
-from .walker import SIGNS, Walker
+from .walker import OVER_THE_FEET, SIGNS, Build, Walker
 
 # Metres in an adult.
 DROP, SUNK = 2.3, 0.3  # that a goal may be above its floor, and below it
@@ -68,16 +68,19 @@ def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats
     holds = try_footholds(scenery.tree, build, sides, feet, np.tile(yaws, 2) + SIGNS[sides] * walker.toe_out)
     faults, culprits, heights = (column.reshape(2, -1) for column in (holds.faults, holds.culprits, holds.points[:, 2]))
     worse = faults.argmax(axis=0), np.arange(len(points))
-    is_cramped = trunk_room(scenery.tree, build.bulk, points, yaws) < ARM_ROOM * build.size
+    room = trunk_room(scenery.tree, build.bulk, points + OVER_THE_FEET * build.size * ahead_of(yaws), yaws) / build.size
+    is_cramped = room < ARM_ROOM
     is_cramped |= np.ptp(heights, axis=0) > 0.7 * build.bulk.climb
     return (
         np.where(is_cramped & (faults[worse] == FIRM), -1, faults[worse]),
         culprits[worse],
-        holds.costs.reshape(2, -1).sum(axis=0),
+        0.3 * holds.costs.reshape(2, -1).sum(axis=0) + 0.4 * brushing(room),
     )
 
 
 def _standing(scenery: Scenery, walker: Walker, spots: Spots) -> Spots:
+    if not len(spots.points):
+        return spots
     faults, _, costs = stance_faults(scenery, walker, spots.points, spots.yaws)
     return Spots(spots.points[faults == FIRM], spots.yaws[faults == FIRM], (spots.costs + costs)[faults == FIRM])
 
@@ -164,29 +167,31 @@ class WithinReach:
     def about(self) -> Floats:
         return self.target.point
 
+    def aim(self, walker: Walker) -> Floats:
+        if self.target.surface is None:
+            return self.target.point
+        return queries.nearest(self.target.surface, self.start + walker.build.leg * Z, 1e15).point[0]
+
     def stop(self, scenery: Scenery, walker: Walker) -> Stop:
-        target = self.target
-        point = (
-            target.point
-            if target.surface is None
-            else queries.nearest(target.surface, self.start + walker.build.leg * Z, 1e15).point[0]
-        )
-        return Stop(point, f"a place within reach of {target.in_words}")
+        return Stop(self.aim(walker), f"a place within reach of {self.target.in_words}")
 
     def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
-        build, aim = walker.build, self.stop(scenery, walker).point
-        skeleton, size = build.body.skeleton, build.size
-        arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.15 * size
+        build, aim = walker.build, self.aim(walker)
+        skeleton, size, arm = build.body.skeleton, build.size, build.arm
         yaws, distances = (
             a.ravel()
             for a in np.meshgrid(np.linspace(0, 2 * np.pi, 32, endpoint=False), np.linspace(0.4, 1.5, 12) * arm)
         )
         aside = self.sign * 0.35 * skeleton.span("upper_arm.L", "upper_arm.R") * left_of(yaws)
         points, found = ground_under(scenery.tree, aim - distances[:, None] * ahead_of(yaws) - aside, size)
+        if not found.any():
+            raise PlanError(
+                "out_of_reach",
+                f"There is no floor within {DROP * size:.1f} m under {self.target.in_words}. Move it lower.",
+                aim,
+            )
         shoulders = points + aside + 0.8 * build.bulk.height * Z
-        # The arm is longest at the shoulder's height, and a crouch brings the shoulder forward.
-        rise = (aim[2] - shoulders[:, 2]) / arm
-        easy = arm * np.interp(rise, (-2, -1, -0.5, 0, 0.5, 1), (0.72, 0.65, 0.72, 0.82, 0.68, 0.4))
+        easy = _easy_distance(build, aim[2] - points[:, 2])
         beside = shoulders * (1, 1, 0) + np.outer(np.maximum(aim[2] + 0.05 * size, points[:, 2] + 0.2 * size), Z)
         hidden = [
             queries.first_crossing(scenery.tree, eye, aim).distance < length(aim - eye) - 0.04 * size
@@ -200,3 +205,18 @@ class WithinReach:
         for stance in self.failed:
             found &= length(points - stance) > 0.15 * size
         return _standing(scenery, walker, Spots(points[found], yaws[found], costs[found]))
+
+
+def _easy_distance(build: Build, heights: Floats) -> Floats:
+    """To something at some heights. An arm is longest level with the shoulder, which a crouch brings forward."""
+    rise = (heights - 0.8 * build.bulk.height) / build.arm
+    return build.arm * np.interp(rise, (-2, -1, -0.5, 0, 0.5, 1), (0.72, 0.65, 0.72, 0.82, 0.68, 0.4))
+
+
+def strain_of_reaching(build: Build, stance: Floats, yaw: float, aim: Floats) -> float:
+    """From 0 for an easy reach, by way of 1 for one that takes a lean or a twist."""
+    offset = aim - stance
+    distance = float(length(offset[:2]))
+    beyond = float(distance - _easy_distance(build, offset[2])) / (0.4 * build.arm)
+    twist = max(abs(float(wrapped(yaw_of(offset) - yaw))) - 0.6, 0) * min(distance / (0.4 * build.arm), 1) / 0.9
+    return float(max(beyond, -0.3 * beyond) ** 2 + twist**2 + 9 * (not -SUNK < offset[2] / build.size < DROP))

@@ -14,6 +14,7 @@ from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..motion.timing import minimum_jerk
 from .footprints import STARTING, Footprints
+from .room import hurdles
 from .swing import Swing
 from .walker import OVER_THE_FEET, SIGNS, Walker
 
@@ -161,7 +162,17 @@ class Footfalls:
         line = prints.points[other] + np.linspace(0, 0.75 * foot.tip, 4)[:, None] * ahead_of(prints.yaws[other])
         outward = SIGNS[side] * left_of(prints.yaws[other])
         if len(u) > 3:
-            swing = Swing(foot, ankles, turns, pitches, bends, duration / (len(u) - 1))
+            ends = prints.middles(build, [index, following])
+            over = float(np.nan_to_num(hurdles(self.tree, build, *ends[:, None])[0], posinf=0))
+            swing = Swing(
+                foot,
+                ankles,
+                turns,
+                pitches,
+                bends,
+                duration / (len(u) - 1),
+                max(0.43 * build.size, over + 0.15 * build.size),
+            )
             ankles = swing.cleared(self.tree, line, outward, build.passing)
         keys, samples = slice(lift, land), slice(0, -1, parts)
         track.ankles[keys], track.turns[keys] = ankles[samples], turns[samples]

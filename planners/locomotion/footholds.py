@@ -26,7 +26,7 @@ STEEPEST = np.radians(38)
 ABOVE, BELOW = 0.42, 0.3  # the height at which the ground was expected, between which it is looked for
 FLUSH, BEARING, BUMP = 0.002, 0.022, 0.04
 TOE_ROOM, HEEL_ROOM, ROOM = 0.018, 0.006, 0.16  # the least, and what is liked
-CRAMPED, OVERHANGING, TILTED = 0.9, 4.0, 2.0  # in the energy of half a step
+CRAMPED, OVERHANGING, TILTED, SHIN = 0.9, 4.0, 2.0, 40.0  # in the energy of half a step
 
 
 class Footholds(NamedTuple):
@@ -74,9 +74,15 @@ def try_footholds(tree: Tree, build: Build, sides: Ints, points: Floats, yaws: F
         for sign, reach in ((1, tip), (-1, heel))
     )
     before, behind = fore.distance.reshape(count, -1) - tip, aft.distance.reshape(count, -1) - heel
+    # And the nose of an open tread shows from above alone.
+    past = np.array([1.2, 3.5]) * TOE_ROOM * size
+    noses = starts[:, None] + (tip + past)[:, None] * forward[:, None]
+    noses = queries.first_crossing(tree, noses + ABOVE * size * Z, noses + BUMP * size * Z)
+    before = np.hstack([before, np.where(noses.found.reshape(count, -1), past - 0.5 * TOE_ROOM * size, np.inf)])
+    fore = fore._replace(triangle=np.hstack([fore.triangle.reshape(count, -1), noses.triangle.reshape(count, -1)]))
     radius = 0.5 * width + 0.004 * size
     balls = np.linspace(radius - heel, tip - radius, 4)[:, None] * forward[:, None] + 1.15 * radius * normals[:, None]
-    balls = np.concatenate([balls, np.broadcast_to(0.3 * build.leg * Z, (count, 1, 3))], axis=1)
+    balls = np.concatenate([balls, np.broadcast_to(max(0.3 * build.leg, 1.5 * radius) * Z, (count, 1, 3))], axis=1)
     near = queries.nearest(tree, starts[:, None] + balls, radius)
 
     faults = np.where(bears[:, ARCH : BALL + 1].sum(axis=2).min(axis=1) < 2, OVERHANGS, FIRM)
@@ -95,6 +101,10 @@ def try_footholds(tree: Tree, build: Build, sides: Ints, points: Floats, yaws: F
     faults[~found[:, arch] & (faults != BLOCKED)] = NO_GROUND
     cramped = sum(np.clip(1 - gaps.min(axis=1) / (ROOM * size), 0, 1) ** 3 for gaps in (before, behind))
     costs = CRAMPED * cramped + OVERHANGING * (1 - bears.mean(axis=(1, 2))) ** 2 + 0.5 * ~bears[:, BALL + 1, 1]
+    shins = starts + 0.42 * build.leg * Z  # the knee goes forward over the foot, and the calf slants back from it
+    for sign, reach in ((1, 0.44 * build.leg), (-1, 0.4 * build.leg)):
+        free = queries.first_crossing(tree, shins, shins + sign * reach * forward).distance / reach
+        costs += SHIN * (1 - free) ** 2
     costs += TILTED * (normals * left).sum(axis=1) ** 2 + 0.3 * is_rough
     return Footholds(placed, normals, costs, faults, culprits)
 

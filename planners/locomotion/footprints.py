@@ -10,12 +10,13 @@ from ..body.roles import SIDE_WORDS, SIDES
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of
-from .walker import Walker
+from .walker import Build, Walker
 
 STARTING = 2  # the first footprints are where the feet already are
 # Seconds in an adult.
 LEAD, SETTLING = 0.3, 0.55  # before the first foot lifts, and after the last has landed
 LONGEST_STEP = 0.95  # with more time than this, and than the other steps take, it waits before it steps
+SLOWEST_SWING = 1.3
 SHORTEST_FLIGHT, SHORTEST_CONTACT = 0.06, 0.16
 CONTACT = 0.7  # metres that a runner's body travels over a foot
 
@@ -47,6 +48,10 @@ class Footprints:
         """The next footprint of the same foot."""
         return next((int(i) for i in np.flatnonzero(self.sides == self.sides[index]) if i > index), None)
 
+    def middles(self, build: Build, indices: list[int]) -> Floats:
+        """Of some soles."""
+        return self.points[indices] + (build.feet[0].tip - build.feet[0].heel) / 2 * ahead_of(self.yaws[indices])
+
     def in_words(self, index: int) -> str:
         return f"footprint {index - STARTING + 1} ({SIDE_WORDS[SIDES[self.sides[index]]]})"
 
@@ -76,9 +81,11 @@ def with_lifts(prints: Footprints, walker: Walker, runs: bool, interval: float, 
     flight = np.maximum(times - np.maximum(CONTACT / speeds, SHORTEST_CONTACT), SHORTEST_FLIGHT)
     support += prints.running(walker, runs, interval) * (-flight - support)
     support[STARTING] = 0 if is_under_way else max(support[STARTING], min(LEAD + 0.08, 0.45 * times[STARTING]))
-    waits = times - support > max(LONGEST_STEP - 0.2, 1.4 * usual)
-    support[waits] = times[waits] - max(0.8 * min(usual, 0.7), 0.42)
-    for index in np.flatnonzero(lifts < 0):
+    # With time to spare it waits if its feet are together, and else steps slowly, up to a point.
+    is_standing = np.roll(prints.speeds(interval) * times * tempo, 1) < 0.45 * walker.build.leg
+    waits = times - support > np.where(is_standing, max(LONGEST_STEP - 0.2, 1.4 * usual), SLOWEST_SWING)
+    support[waits] = (times - np.where(is_standing, max(0.8 * min(usual, 0.7), 0.42), SLOWEST_SWING))[waits]
+    for index in np.flatnonzero(lifts < 0).tolist():
         if index >= STARTING:
             own = prints.lands[prints.before(index, prints.sides[index])]
             keys = round(support[index] * tempo / interval)

@@ -25,7 +25,7 @@ from .walker import DUCK_SINK, SIGNS, Walker
 
 BENT = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward
 BLEND, BLEND_PER_METRE, LONGEST_BLEND = 0.45, 0.75, 1.1  # seconds in an adult in which the start pose fades
-SAG = 0.0015  # metres in an adult by which a sole may sink between two keys
+SAG = 0.001  # metres in an adult by which a sole may sink between two keys
 DUCK_SHIFT = 0.13  # legs by which the hips go back to balance a duck
 
 
@@ -83,6 +83,11 @@ class Gait:
         frames[keys == 0] = self.outset.frames
         return frames
 
+    @property
+    def ankles(self) -> Floats:
+        """(keys, 2, 3): where they should be."""
+        return np.stack([places[..., 3] for places, _ in self._feet], axis=1) + self._unsagging.T[..., None] * Z
+
     def travel(self) -> Floats:
         """(keys, 3, 4): a frame that goes along the ground under the body, without its sway."""
         c = self.carriage
@@ -93,21 +98,25 @@ class Gait:
 
     @cached_property
     def _unsagging(self) -> Floats:
-        """(2, keys): how far each foot is raised, as a rolling one sags into the ground between two linear keys."""
-        skeleton, lifts = self.walker.build.body.skeleton, np.zeros((2, self.keys))
-        legs = self._posed(self._calm, np.arange(self.keys), lifts)[:, :UPPER_BODY]
-        played = Motion(legs, skeleton.parents[:UPPER_BODY], self.interval).subdivided(2).frames
-        for side, (track, foot) in enumerate(zip(self.carriage.feet, self.walker.build.feet, strict=True)):
-            stands, keys = track.weights > 0, np.arange(self.keys - 1)
-            keys = keys[stands[1:] | stands[:-1]]
-            grounded, moments = keys + ~stands[keys], 2 * keys[:, None] + np.arange(3)
-            skin = foot.skinned(skeleton, side, played[moments][:, :, [FEET[side], TOES[side]]])
-            heights = np.einsum(
-                "kmpd,kd->kmp", skin - track.soles[grounded, None, None], track.turns[grounded, :, 2]
-            ).min(axis=2)
-            sags = np.minimum(heights[:, [0, 2]].min(axis=1) + SAG * foot.size, 0) - heights[:, 1] - SAG * foot.size
-            for ends in (keys, keys + 1):
-                np.maximum.at(lifts[side], ends, sags)
+        """(2, keys): how far each foot is raised, as a rolling one sags into the ground between two linear keys.
+
+        So does a heel whose skin partly follows the shin.
+        """
+        body, lifts = self.walker.build.body, np.zeros((2, self.keys))
+        frames = self._posed(self._calm, np.arange(self.keys), lifts)
+        legs = Motion(frames[:, :UPPER_BODY], body.skeleton.parents[:UPPER_BODY], self.interval).subdivided(2).frames
+        played = np.repeat(frames, 2, axis=0)[:-1]
+        played[:, :UPPER_BODY] = legs
+        for side, track in enumerate(self.carriage.feet):
+            stands = np.repeat(track.weights > 0, 2)
+            moments = np.flatnonzero(stands[1:] | stands[:-1])
+            grounded = moments // 2 + ~stands[moments]
+            skin = body.skin(played[moments], self.walker.build.soles[side]) - track.soles[grounded, None]
+            heights = np.einsum("mpd,md->mp", skin, track.turns[grounded, :, 2]).min(axis=1)
+            # It may start sunk into the ground, and stays so until it first lifts.
+            sunk = min(heights[0], 0) * (track.since[grounded] > 8) * (moments[0] == 0)
+            for keys in (moments // 2, (moments + 1) // 2):
+                np.maximum.at(lifts[side], keys, sunk - heights - SAG * body.skeleton.size)
         return lifts
 
     @cached_property

@@ -12,9 +12,9 @@ from ..geometry.yaws import ahead_of, left_of, wrapped
 from .destinations import ground_under
 from .footholds import FAULTS, FIRM, try_footholds
 from .footprints import LEAD, STARTING, Footprints
+from .moves import FURTHEST_BACK, LONGEST, MOST_TWIST, WIDEST, feet_apart
 from .outset import Outset
 from .room import hurdles
-from .moves import FURTHEST_BACK, LONGEST, MOST_TWIST, WIDEST, feet_apart
 from .walker import SIGNS, Walker
 
 LEEWAY = 1.12  # on the limits that the search keeps to
@@ -97,27 +97,20 @@ def _strain(scenery: Scenery, walker: Walker, prints: Footprints, index: int, ru
     if span > longest:
         return f"it is {span:.2f} m from the other foot, and this character steps {longest:.2f} m that way at most"
     if abs(way[2]) > LEEWAY * build.bulk.climb:
-        return f"it is {abs(way[2]):.2f} m {'above' if way[2] > 0 else 'below'} the other foot, and this character manages {build.bulk.climb:.2f} m"
-    if (
-        feet_apart(walker, prints.points[None, [index, other]], prints.yaws[None, [index, other]])[0]
-        < 0.75 * build.passing
-    ):
+        level = f"{abs(way[2]):.2f} m {'above' if way[2] > 0 else 'below'}"
+        return f"it is {level} the other foot, and this character manages {build.bulk.climb:.2f} m"
+    pair = np.array([[index, other]])
+    if feet_apart(walker, prints.points[pair], prints.yaws[pair])[0] < 0.75 * build.passing:
         return "it lands on the other foot"
     if sign * way @ left_of(yaw) < -0.25 * abs(way @ ahead_of(yaw)):
         return "it crosses the legs"
-    if (
-        not -MOST_CLOSING < opening < MOST_OPENING
-        or abs(wrapped(prints.yaws[index] - prints.yaws[own])) > LEEWAY * MOST_TWIST
-    ):
-        return f"it is turned {abs(np.degrees(opening)):.0f}° {'out from' if opening > 0 else 'in toward'} the other foot, which twists the hips too far"
-    middles = prints.points[[own, index]] + (build.feet[0].tip - build.feet[0].heel) / 2 * ahead_of(
-        prints.yaws[[own, index]]
-    )
-    return (
-        "something on the way to it is too high to step over"
-        if np.isinf(hurdles(scenery.tree, build, *middles[:, None])[0])
-        else ""
-    )
+    if not -MOST_CLOSING < opening < MOST_OPENING:
+        turn = f"{abs(np.degrees(opening)):.0f}° {'out from' if opening > 0 else 'in toward'}"
+        return f"it is turned {turn} the other foot, which twists the hips too far"
+    if (twist := abs(wrapped(prints.yaws[index] - prints.yaws[own]))) > LEEWAY * MOST_TWIST:
+        return f"the foot would have to turn {np.degrees(twist):.0f}° in one step"
+    is_barred = np.isinf(hurdles(scenery.tree, build, *prints.middles(build, [own, index])[:, None])[0])
+    return "something on the way to it is too high to step over" if is_barred else ""
 
 
 def _haste(walker: Walker, prints: Footprints, index: int, interval: float, swinging: int | None) -> str:

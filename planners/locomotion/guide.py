@@ -13,7 +13,7 @@ from ..geometry.yaws import left_of, wrapped
 from ..navigation.route import Route
 from .pelvis import GRAVITY, PENDULUM
 from .room import AROUND, trunk_room
-from .walker import Walker
+from .walker import Build, Walker
 
 FACINGS = 16  # that the body may have, from the route's direction
 TURNS = np.arange(FACINGS) * 2 * np.pi / FACINGS
@@ -53,19 +53,13 @@ def make_guide(
     lanes = points[:, None] + np.array([-2.5, 0, 2.5])[:, None] * build.widths[0] * left_of(yaws)[:, None]
     hits = queries.first_crossing(tree, lanes + 1.3 * build.bulk.climb * Z, lanes - build.bulk.climb * Z)
     heights = np.where(hits.found, hits.point[:, 2], np.nan).reshape(-1, 3)
-    is_rough = ~(
-        np.abs(np.diff(heights, 2, axis=0, prepend=heights[:1], append=heights[-1:])) < 0.012 * build.size
-    ).all(axis=1)
+    kinks = np.nan_to_num(np.abs(np.diff(heights, 2, axis=0, prepend=heights[:1], append=heights[-1:])), nan=1e3)
+    fences = queries.first_crossing(tree, points[:-1] + 0.3 * build.leg * Z, points[1:] + 0.3 * build.leg * Z).found
+    is_rough = (kinks.max(axis=1) > 0.012 * build.size) | np.append(False, fences)
     stride = speed * float(walker.step_time(np.array(speed), runs))
     is_rough = maximum_filter1d(is_rough, 1 + 2 * min(int(2 * stride / grain), len(marks)))
 
-    room = trunk_room(
-        tree,
-        build.bulk,
-        np.repeat(route.points, FACINGS // 2, axis=0),
-        (route.yaws[:, None] + TURNS[: FACINGS // 2]).ravel(),
-    )
-    room = np.tile(room.reshape(-1, FACINGS // 2), 2) / build.size
+    room = _room(tree, build, route)
     overhead = route.points + (build.bulk.height - 0.05 * build.size) * Z
     is_low = queries.nearest(tree, overhead, 0.12 * build.size).found
     limits = np.where(room[:, 0] < 0.3 * AROUND, SQUEEZING, np.where(is_low, STOOPING, np.inf)) * tempo
@@ -95,6 +89,16 @@ def make_guide(
     outward = -np.interp(marks, route.marks, bends) * (lengths / times) ** 2 * PENDULUM * build.leg / GRAVITY
     outward = outward.clip(-0.25 * build.leg, 0.25 * build.leg) * np.minimum(np.minimum(steps, steps[-1] - steps), 1)
     return Guide(route, grain, steps, lengths, times, outward, is_rough, remaining)
+
+
+def _room(tree: Tree, build: Build, route: Route) -> Floats:
+    """(points, FACINGS) round the trunk, in an adult's metres. What no facing gets the legs past will be straddled."""
+    half = FACINGS // 2
+    points, yaws = np.repeat(route.points, half, axis=0), (route.yaws[:, None] + TURNS[:half]).ravel()
+    room = trunk_room(tree, build.bulk, points, yaws).reshape(-1, half)
+    if (straddles := maximum_filter1d(room.max(axis=1) < 0, 5)).any():
+        room = trunk_room(tree, build.bulk, points, yaws, np.repeat(straddles, half)).reshape(-1, half)
+    return np.tile(room, 2) / build.size
 
 
 def brushing(room: Floats) -> Floats:

@@ -81,8 +81,15 @@ class Moves:
         energy += LOOKING_AWAY * (1 - np.cos(TURNS))[facing] + OFF_ROUTE * LANE * np.abs(lane)
         energy += beam.energy[parent]
         apart = sign * aside + widths + build.widths[0]
-        fits = (apart > 0.6 * build.passing) & (apart < WIDEST * build.leg) & (forward > -FURTHEST_BACK * build.leg)
-        fits &= (span < np.maximum(LONGEST * build.leg, 1.15 * natural)) & (np.abs(turned - 0.45 * sign) < 1.0)
+        fits = (
+            (apart > 0.6 * build.passing)
+            & (apart < max(WIDEST * build.leg, 2.5 * build.widths[1]))
+            & (forward > -FURTHEST_BACK * build.leg)
+        )
+        fits &= np.abs(turned - 0.45 * sign) < 1.0
+        # Legs that twist or cross reach less far.
+        twisted = np.maximum(np.abs(aside) / (span + 1e-9), np.abs(turned) / 1.4)
+        fits &= span < np.maximum(LONGEST * build.leg, 1.15 * natural) * np.interp(twisted, (0.15, 0.6), (1, 0.58))
         left = guide.remaining[along, facing] + RETURNING * LANE * np.abs(lane) + STOPPING
         left[goal >= 0] = goal[goal >= 0] != beam.goal[parent[goal >= 0], 0]
 

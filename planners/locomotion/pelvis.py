@@ -79,10 +79,15 @@ class Carriage:
         return weights / np.maximum(weights.sum(axis=0), 1e-9)
 
     @cached_property
+    def pressure(self) -> Floats:
+        """Its centre on the ground."""
+        return np.einsum("fk,fkd->kd", self.shares, [foot.centres for foot in self.feet])
+
+    @cached_property
     def path(self) -> Floats:
         """(keys, 3), at a height of zero."""
         count, start = len(self.times), self.outset.frames[0, :, 3]
-        pressure = sum(share[:, None] * foot.centres for share, foot in zip(self.shares, self.feet, strict=True))
+        pressure = self.pressure
         pull = GRAVITY / (PENDULUM * self.walker.build.leg) * self.interval**2 * self.shares.sum(axis=0)
         pull *= 1 + 0.3 * self.running
         bands, right = np.array([np.full(count, -1.0), 2 + pull, np.full(count, -1.0)]), pull[:, None] * pressure
@@ -105,8 +110,7 @@ class Carriage:
     def ground(self) -> Floats:
         """Its height under the body, without the steps."""
         stands = self.shares.sum(axis=0) > 0
-        heights = sum(share * foot.centres[:, 2] for share, foot in zip(self.shares, self.feet, strict=True))
-        return self._at_rest(self.smoothed(np.interp(self.times, self.times[stands], heights[stands]), 0.2))
+        return self._at_rest(self.smoothed(np.interp(self.times, self.times[stands], self.pressure[stands, 2]), 0.2))
 
     @cached_property
     def climbing(self) -> Floats:

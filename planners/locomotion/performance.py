@@ -7,11 +7,12 @@ import numpy as np
 from ..arrays import Floats
 from ..between.mending import Mender
 from ..body.kinematics import UPPER_BODY
+from ..body.roles import SIDE_WORDS, SIDES
 from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..errors import PlanError
-from ..geometry import queries
-from ..geometry.rotations import Z
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z, length
 from ..geometry.world import Mesh, Obstacle, World
 from ..manipulation.reach import plan_relax
 from ..manipulation.situation import Situation, starting_space
@@ -27,7 +28,21 @@ from .walker import Walker, build_of
 
 MOST_MENDS = 6
 FEWEST_KEYS = 3.5  # to an ordinary step; with fewer, the feet go through the floor between them
+MISS, FOLDED = 0.012, np.radians(152)  # metres in an adult, and of a knee
+JOLT, RUNNING_JOLT = 82.0, 260.0  # m/s²; captured walks have up to 81
+ARMPIT = 0.02  # metres in an adult
 GROUND = "the level of the feet"
+
+
+@dataclass(frozen=True, eq=False)
+class Strain(Collision):
+    """It stops a walk as a collision does, though nothing is hit."""
+
+    fault: str
+
+    @property
+    def in_words(self) -> str:
+        return f"the {self.part} {self.fault}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +89,7 @@ def begin(situation: Situation, style: Style, seed: int, bends_toes: bool, progr
     if (keys := 0.54 * walker.tempo / situation.interval) < FEWEST_KEYS:
         raise PlanError(
             "bad_input",
-            f"At {1 / situation.interval:.3g} frames a second, a step has too few keys to keep a foot out of the floor. "
+            f"At {1 / situation.interval:.3g} frames a second, a step has too few keys to stay out of the floor. "
             f"Raise the scene's frame rate to {np.ceil(FEWEST_KEYS / keys / situation.interval):.0f} or more.",
         )
     world = with_floor(situation, bends_toes)
@@ -119,7 +134,13 @@ def treading_space(situation: Situation, progress: Progress) -> BodySpace:
             "The character is sitting or lying. Key it standing first, and start there.",
             situation.frames[0, :, 3],
         )
-    return replace(space, eases=space.eases._replace(planted=np.zeros_like(space.eases.planted)), treads=True)
+    # An upper arm that swings brushes the side of the chest, which is soft. One that touches it even as it hangs,
+    # or a cartoon's head, is left to the forearm to keep out.
+    (_, links, pairs), gaps = space.body.spheres, space.eases.pair_gaps
+    is_upper_arm = np.isin(links[pairs[:, 0], 0], space.body.skeleton.named("upper_arm"))
+    gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT * space.size), gaps)
+    eases = space.eases._replace(planted=np.zeros_like(space.eases.planted), pair_gaps=gaps)
+    return replace(space, eases=eases, treads=True)
 
 
 def perform(
@@ -140,6 +161,8 @@ def perform(
     motion = Motion(frames[held], situation.body.skeleton.parents, situation.interval)
 
     progress.enter("Checking", 0.8)
+    if strain := _strain(gait, frames):
+        return strain
     rng, mends = np.random.default_rng(len(prints)), MOST_MENDS
     while hit := first_collision(space, situation.world, motion, progress):
         is_leg, moves = 0 < hit.joint < UPPER_BODY, any(mover.name == hit.obstacle for mover in situation.world.movers)
@@ -163,11 +186,32 @@ def perform(
     return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
 
 
-def verify_as_walked(situation: Situation, played: Floats) -> None:
+def _strain(gait: Gait, frames: Floats) -> Collision | None:
+    """The first key on which a leg cannot do what its footprints ask: reach them, fold so far, or move so sharply."""
+    size, places = gait.walker.build.size, frames[..., 3]
+    hips, knees, ankles = (places[:, np.subtract(FEET, above)] for above in (2, 1, 0))
+    span = max(round(1 / 30 / gait.interval), 1)  # as in a capture, whatever the scene's rate
+    padded = np.pad(
+        np.stack([knees, ankles]), ((0, 0), (span, span), (0, 0), (0, 0)), mode="reflect", reflect_type="odd"
+    )
+    jolts = length(padded[:, 2 * span :] - 2 * padded[:, span:-span] + padded[:, : -2 * span]).max(axis=0)
+    faults = {
+        "cannot reach its footprint": length(ankles - gait.ankles) > MISS * size,
+        "would have to fold too far": rotations.angle_between(knees - hips, ankles - knees) > FOLDED,
+        "would have to move too sharply": jolts > (RUNNING_JOLT if gait.runs else JOLT) * (span * gait.interval) ** 2,
+    }
+    is_faulty = np.array(list(faults.values())).swapaxes(0, 1)
+    if not is_faulty.any():
+        return None
+    key, fault, side = np.argwhere(is_faulty)[0].tolist()
+    leg = f"{SIDE_WORDS[SIDES[side]]} leg"
+    return Strain(key * gait.interval, FEET[side], leg, None, 0.0, ankles[key, side], list(faults)[fault])
+
+
+def verify_as_walked(situation: Situation, played: Floats, advice: str) -> None:
     """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
     situation, progress = replace(situation, frames=played[0], at_rest=False), Progress()
     situation = replace(situation, world=with_floor(situation))
     motion = Motion(played, situation.body.skeleton.parents, situation.interval)
     if hit := first_collision(treading_space(situation, progress), situation.world, motion, progress):
-        advice = "Try another seed, or switch that limb to FK."
         raise PlanError("no_route", f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}", hit.where)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
@@ -16,12 +16,15 @@ from .walker import Build
 # Metres in an adult.
 AROUND = 0.1  # room that is measured round the trunk
 ARMS = 0.02  # by which they are wider than the shoulders, when they are held in
-BALL, RUNG, RUNGS = 0.06, 0.085, 5  # a swinging foot as balls, which are tried ever higher
+BALL, RUNG, RUNGS = 0.06, 0.085, 7  # a swinging foot as balls, which are tried ever higher
 GLANCE = 0.1  # seconds between looks at what moves
 
 
-def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats) -> Floats:
-    """How far the trunk is from things, up to `AROUND`, when it is over points of the ground and faces some way."""
+def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats, straddles: Bools | bool = False) -> Floats:
+    """How far the trunk is from things, up to `AROUND`, when it is over points of the ground and faces some way.
+
+    Where it `straddles` something, the legs are left out.
+    """
     radius = min(bulk.half_depth, bulk.trunk)
     room, most = np.full(len(points), AROUND * bulk.size), bulk.half_width + (ARMS + AROUND) * bulk.size
     if (near := bulk.clearance(tree, points, most) < most).any():
@@ -35,6 +38,8 @@ def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats) -> Floats:
         centres = (
             points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
         )
+        centres[np.broadcast_to(straddles, len(points))[near], 0, :, 2] += levels[2] - levels[0]
+        centres[np.broadcast_to(straddles, len(points))[near], 1, :, 2] += levels[2] - levels[1]
         distances = queries.nearest(tree, centres, radius + AROUND * bulk.size).distance
         room[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
     return room
@@ -56,6 +61,16 @@ def hurdles(tree: Tree, build: Build, starts: Floats, ends: Floats) -> Floats:
         if not len(waiting):
             break
     return heights
+
+
+def shin_room(tree: Tree, build: Build, starts: Floats, ends: Floats) -> Floats:
+    """How near a knee that swings from one footprint to another comes to anything, up to `AROUND`."""
+    lines, radius = starts[:, None] + np.linspace(0, 1, 7)[:, None] * (ends - starts)[:, None], 0.5 * build.passing
+    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 0.66 * build.leg
+    return (
+        queries.nearest(tree, lines, radius + AROUND * build.size).distance.reshape(len(starts), -1).min(axis=1)
+        - radius
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import PlanError
-from ..geometry.world import Scenery, World, overlap
+from ..geometry.world import Mover, Scenery, World, overlap
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..navigation.route import Route
 from ..progress import Progress
@@ -23,7 +23,7 @@ from .stepping import Lessons, Stepper, Stuck
 from .style import FASTEST
 from .walker import SIGNS, Walker
 
-BEAMS = (20, 80)  # widths, tried in turn
+NARROW, WIDE = 20, 80  # beams, tried in turn
 NEARBY = 1.3  # metres in an adult within which it may get there without turning
 BERTH = 0.36  # metres in an adult between a mover and the body's middle
 STROLL = 0.6  # m/s in an adult; with time for less than that, it waits before it sets out
@@ -42,61 +42,49 @@ class Steering:
     lessons: Lessons
     progress: Progress
 
-    def at_speed(self, speed: float, delay: float = 0.0) -> Footprints | Stuck:
-        """It sets out after some seconds."""
-        walker, outset = self.walker, self.outset
+    def at_speed(self, speed: float, delay: float = 0.0) -> Footprints:
+        """It sets out after some seconds. Raises `Stuck`, as the next does."""
+        walker, outset, tree = self.walker, self.outset, self.scenery.tree
         if self._is_there:
             return outset.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
-        guide = make_guide(
-            self.scenery.tree, walker, self.route, speed, walker.runs_at(speed), outset.speed, self._goal_yaws
-        )
-        for width in BEAMS:
-            stepper = Stepper(
-                self.scenery.tree, self._traffic, walker, guide, self._goal_yaws, self.lessons, width, self._berth
-            )
-            if isinstance(way := stepper.search(self._first(guide, delay), self.progress), Beam):
-                lands = np.rint(way.time[1:] / self.world.interval).astype(int)
-                lands = np.maximum.accumulate(np.maximum(lands - 2 * np.arange(len(lands)), 2)) + 2 * np.arange(
-                    len(lands)
-                )
-                return outset.before(
-                    way.side[1:], way.feet[1:, 0], way.foot_yaws[1:, 0], way.normal[1:], lands, -np.ones(len(lands))
-                )
-        return way
+        guide = make_guide(tree, walker, self.route, speed, walker.runs_at(speed), outset.speed, self._goal_yaws)
+        stepper = Stepper(tree, self._traffic, walker, guide, self._goal_yaws, self.lessons, NARROW, self._berth)
+        try:
+            way = stepper.search(self._first(guide, delay), self.progress)
+        except Stuck:
+            way = replace(stepper, width=WIDE).search(self._first(guide, delay), self.progress)
+        way, least = way.only(np.arange(1, len(way.side))), 2 * np.arange(1, len(way.side))  # two keys to a step
+        lands = least + np.maximum.accumulate(np.maximum(np.rint(way.time / self.world.interval) - least, 0))
+        return outset.before(way.side, way.feet[:, 0], way.foot_yaws[:, 0], way.normal, lands, 0 * lands - 1)
 
-    def in_time(self, keys: int, speed: float | None) -> tuple[Footprints | Stuck, float]:
+    def in_time(self, keys: int, speed: float | None) -> tuple[Footprints, float]:
         """Footprints that end on a key, and their speed. If that is given, it waits first."""
         walker, interval = self.walker, self.world.interval
-        landing, slowest, fastest = (
-            keys - settling_keys(walker, interval),
-            STROLL * walker.tempo,
-            FASTEST * walker.tempo,
-        )
-        if speed is not None:
-            slowest = fastest = speed
+        landing = keys - settling_keys(walker, interval)
+        slowest, fastest = (speed, speed) if speed else (STROLL * walker.tempo, FASTEST * walker.tempo)
         tried = float(np.clip(walker.speed, slowest, fastest))
         for remaining in range(5, -1, -1):
             prints = self.at_speed(tried)
-            if isinstance(prints, Stuck) or len(prints) == STARTING:
+            if len(prints) == STARTING:
                 return prints, tried
             ratio = max(landing, 1) / prints.lands[-1]
-            is_close = abs(ratio - 1) < (RETIMING if remaining < 4 or speed is not None else 0.4 * RETIMING)
-            if is_close or (ratio > 1 and (tried <= slowest or not remaining)) or (ratio < 1 and tried >= fastest):
+            is_close = abs(ratio - 1) < (RETIMING if remaining < 4 or speed else 0.4 * RETIMING)
+            if is_close or not remaining or (tried <= slowest if ratio > 1 else tried >= fastest):
                 break
             tried = float(np.clip(tried / ratio**1.35, slowest, fastest))
         if ratio < 1 - RETIMING:
             least = int(np.ceil(prints.lands[-1] * (1 - RETIMING))) + keys - landing
-            pace = "even at a run" if speed is None else f"at {speed:.2f} m/s"
+            pace = f"at {speed:.2f} m/s" if speed else "even at a run"
             raise PlanError(
                 "out_of_reach",
-                f"The way is {self.route.length:.1f} m long and takes about {least} frames {pace}, and there are {keys}. "
-                "Arrive later, or start earlier.",
+                f"The way is {self.route.length:.1f} m long and takes about {least} frames {pace}, "
+                f"and there are {keys}. Arrive later, or start earlier.",
                 self.route.points[-1],
             )
         if ratio > 1 + RETIMING and self.outset.swinging is None:
             prints = self.at_speed(tried, (landing - prints.lands[-1]) * interval)
-            if isinstance(prints, Stuck):
-                return prints, tried
+        if landing > (1 + 2 * RETIMING) * prints.lands[-1]:  # under way, it cannot wait first, so it stands at the end
+            return prints, tried
         return replace(prints, lands=np.rint(prints.lands * landing / prints.lands[-1]).astype(int)), tried
 
     @cached_property
@@ -122,8 +110,8 @@ class Steering:
         margin = np.array([-1, 1])[:, None] * (2.0, 2.0, 2.2) * self.walker.build.size
         boxes = self.route.points[::4, None] + margin
 
-        def is_near(mover: object) -> bool:
-            return any(overlap(boxes, state.bounds).any() for state in mover.states[::3] if state)  # type: ignore[attr-defined]
+        def is_near(mover: Mover) -> bool:
+            return any(overlap(boxes, state.bounds).any() for state in mover.states[::3] if state)
 
         return Traffic(replace(self.world, movers=tuple(filter(is_near, self.world.movers))))
 
@@ -141,13 +129,8 @@ class Steering:
         sides = np.arange(2) if outset.swinging is None else np.array([1 - outset.swinging])
         pairs, zeros, time = np.column_stack([sides, 1 - sides]), np.zeros(len(sides), int), delay + LEAD * tempo
         yaws = np.full(len(sides), outset.yaw)
-        stations = outset.points[sides] - (
-            SIGNS[sides] * 0.5 * abs((outset.points[0] - outset.points[1]) @ left_of(outset.yaw))
-        )[:, None] * left_of(yaws)
-        stations += (
-            SIGNS[sides]
-            * max(0.5 * abs((outset.points[0] - outset.points[1]) @ left_of(outset.yaw)) - build.widths[1], 0)
-        )[:, None] * left_of(yaws)
+        aside = min(0.5 * abs((outset.points[0] - outset.points[1]) @ left_of(outset.yaw)), build.widths[1])
+        stations = outset.points[sides] - np.outer(SIGNS[sides], aside * left_of(outset.yaw))
         ahead = (stations - self.route.points[0]) @ ahead_of(self.route.yaws[0])
         if outset.swinging is not None:  # the further the foot has come, the sooner it lands
             passed = (

@@ -6,7 +6,6 @@ spot or step over something: those are just the cheapest steps that fit.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,21 +18,23 @@ from .beam import Beam, by_promise, firsts
 from .footholds import FIRM, try_footholds
 from .guide import Guide, brushing
 from .moves import LONGEST, MOST_TWIST, Moves, feet_apart
-from .room import Traffic, hurdles, trunk_room
+from .room import Traffic, hurdles, shin_room, trunk_room
 from .walker import Walker
 
 PATIENCE = 9  # rounds that may pass without getting any nearer
 WAITING, CLAMBERING, HURDLE, NEAR_MISS = 0.45, 9.0, 5.0, 4.0  # energy, where an ordinary step takes 2
 SHUNNED, SHUNNING = 0.05, 12.0  # metres in an adult round a footprint that has led to a collision, and its energy
 SMARTING, STRUCK = 0.55, 14.0  # the same round a point that the body has hit
+HIGH = 0.25  # legs: what is higher is straddled, slowly
 WARY = 0.75  # metres in an adult from a mover to the body's middle, within which it counts as a near miss
 
 
-class Stuck(NamedTuple):
-    """How far a search got."""
+class Stuck(Exception):
+    """A search got so many metres along its route, by so many seconds, and no further."""
 
-    along: float
-    time: float
+    def __init__(self, along: float, time: float) -> None:
+        super().__init__(along, time)
+        self.along, self.time = along, time
 
 
 @dataclass(eq=False)
@@ -56,8 +57,8 @@ class Stepper:
     width: int  # of the beam
     berth: float  # metres that are kept from movers
 
-    def search(self, first: Beam, progress: Progress) -> Beam | Stuck:
-        """The states on the cheapest way that was found, without the waits."""
+    def search(self, first: Beam, progress: Progress) -> Beam:
+        """The states on the cheapest way that was found, without the waits. Raises `Stuck` if there is none."""
         rounds, best, nearest, idle = [first], (np.inf, 0, 0), (np.inf, Stuck(0.0, 0.0)), 0
         while len((beam := rounds[-1]).side):
             progress.tick()
@@ -74,7 +75,7 @@ class Stepper:
                 break
             rounds.append(self._next(beam, hopeful))
         if np.isinf(best[0]):
-            return nearest[1]
+            raise nearest[1]
         states, index = [], best[2]
         for beam in rounds[best[1] :: -1]:
             states.append(beam.only(np.array([index])))
@@ -147,12 +148,22 @@ class Stepper:
         shares = np.linspace(0, 1, 6)[1:, None]
         stations = before.station + shares[..., None] * (steps.station - before.station)
         yaws = before.yaw + shares * wrapped(steps.yaw - before.yaw)
-        room = trunk_room(self.tree, build.bulk, stations.reshape(-1, 3), yaws.ravel()).reshape(len(shares), -1)
+        straddles = np.isfinite(over) & (over > HIGH)
+        room = trunk_room(
+            self.tree, build.bulk, stations.reshape(-1, 3), yaws.ravel(), np.tile(straddles, len(shares))
+        ).reshape(len(shares), -1)
         # A walk may begin or end closer to something than it would ever pass.
         least = np.minimum(trunk_room(self.tree, build.bulk, before.station, before.yaw), 0) - 0.01 * size
         fits = np.isfinite(over) & (room.min(axis=0) > np.where(steps.goal[:, 0] >= 0, -0.04 * size, least))
+        knees = np.where(straddles, np.inf, shin_room(self.tree, build, *ends))
+        fits &= (knees > 0) | (before.parent < 0)
         over = np.where(fits, over, 0)
-        energy = steps.energy + HURDLE * over + brushing(room / size).mean(axis=0) * np.maximum(np.abs(steps.push), 0.5)
+        energy = (
+            steps.energy
+            + 0.15 * brushing(knees / size)
+            + HURDLE * over
+            + brushing(room / size).mean(axis=0) * np.maximum(np.abs(steps.push), 0.5)
+        )
         for point in self.lessons.struck:
             away = np.where(
                 np.abs(point[2] - stations[..., 2] - build.leg) < 1.3 * build.leg,
@@ -160,7 +171,7 @@ class Stepper:
                 np.inf,
             )
             energy += STRUCK * np.maximum(1 - away.min(axis=0) / (SMARTING * size), 0) ** 2
-        time = steps.time + self.guide.times[steps.along] * np.minimum(1.6 * over, 0.55)
+        time = steps.time + self.guide.times[steps.along] * np.minimum(1.6 * over, 0.75)
         steps = steps._replace(energy=energy, time=time).only(np.flatnonzero(fits))
         return self._in_traffic(steps, beam) if self.traffic.world.movers else steps
 

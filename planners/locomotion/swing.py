@@ -15,9 +15,12 @@ from ..motion.banded import Banded
 
 # Metres in an adult.
 CLEARANCE, OVER_AN_EDGE = 0.018, 0.02  # that the sole keeps from level ground, and from an edge on top of that
-CLIMB = 0.33  # m/s at which that clearance is asked for after leaving, and given up before landing
+CLIMB = 0.42  # m/s at which that clearance is asked for after leaving, and given up before landing
 ALONG, ACROSS = 0.01, 0.025  # the cells of the map of the ground
-HIGHEST, SPARE = 0.43, 0.04  # that is stepped over, and how far before and after an edge the foot stays above it
+OVERHEAD, SPARE = (
+    0.26,
+    0.04,
+)  # what a standing foot may be under, and how far before and after an edge the foot stays above it
 HOLDING_BACK, REACHING_OVER = (0, 0.05, 0.11, 0.19, 0.3), (0, 0.05, 0.11, 0.19)
 EVEN = 0.03  # ground with no step higher than this needs no other timing
 SKIMMING, STRIDING_OVER = 0.045, 0.11  # seconds in which a foot that was lifted comes down again
@@ -34,6 +37,7 @@ class Swing:
     pitches: Floats
     bends: Floats
     interval: float
+    highest: float  # above the higher footprint: what is higher still is gone round, and not over
 
     def cleared(self, tree: Tree, other: Floats, outward: Floats, passing: float) -> Floats:
         """The ankles. `other` is (n, 3) points down the middle of the foot that stands."""
@@ -44,7 +48,7 @@ class Swing:
         way = unit(way) if length(way) > 1e-6 else -self.turns[0, :, 1]
         for aside in rotations.cross(Z, way) * np.array([[1], [-1]]):
             ankles = ankles - self._off_walls(tree, ankles[:, None] + skin[:, ::2], aside)[:, None] * aside
-        ground = _Ground(tree, ankles[:, None] + skin, way, size)
+        ground = _Ground(tree, ankles[:, None] + skin, way, size, self.highest)
         early, late = (bump / bump.max() for bump in (shares**2 * (1 - shares) ** 4, shares**4 * (1 - shares) ** 2))
 
         @cache
@@ -66,7 +70,7 @@ class Swing:
         system, count = Banded(len(floor) + 2, 2), len(floor)
         system.differences(2, 0.0, 1.0)
         system.pull(np.arange(count + 2), 0.0, (self.interval / seconds) ** 4 / self.foot.size**2)
-        system.pull(np.array([0, 1, count, count + 1]), 0.0, (0.3, 1e8, 1e8, 0.3))
+        system.pull(np.array([0, 1, count, count + 1]), 0.0, (2, 1e8, 1e8, 2))
         curve = system.solve_above(np.pad(floor[1:-1], 2, constant_values=-np.inf))[1:-1]
         curve[[0, -1]] = 0
         return curve
@@ -87,7 +91,7 @@ class Swing:
     def _off_walls(self, tree: Tree, skin: Floats, aside: Floats) -> Floats:
         """How far it must keep away from what lies to one side and is too high to step over."""
         size = self.foot.size
-        points = skin * (1, 1, 0) + (skin[[0, -1], :, 2].min(axis=1).max() + HIGHEST * size) * Z
+        points = skin * (1, 1, 0) + (skin[[0, -1], :, 2].min(axis=1).max() + self.highest) * Z
         reach = ((points - points.mean(axis=1, keepdims=True)) @ aside).clip(min=0)
         hits = queries.first_crossing(tree, points - reach[..., None] * aside, points + BESIDE * size * aside)
         lack = (
@@ -102,7 +106,7 @@ class Swing:
         aloft = np.minimum(times, times[::-1])
         under, around = ground.under(skin)
         lack = _from_its_ends((under - skin[..., 2]).max(axis=1), 0.025 * size)
-        lack += np.minimum(CLEARANCE * size, CLIMB * np.sqrt(size) * aloft)
+        lack += np.minimum(CLEARANCE * size, CLIMB * np.sqrt(size) * aloft**2 / (aloft + 0.012))
         edges = np.where(around > under + 0.02 * size, around - skin[..., 2], -np.inf).max(axis=1) + OVER_AN_EDGE * size
         return np.maximum(lack, np.where(aloft > 0.11 * np.sqrt(size), edges, -np.inf))
 
@@ -117,7 +121,7 @@ def _from_its_ends(lack: Floats, most: float) -> Floats:
 class _Ground:
     """A map of heights under a swing. What is too high to step over is left out: the verification will meet it."""
 
-    def __init__(self, tree: Tree, skin: Floats, way: Floats, size: float) -> None:
+    def __init__(self, tree: Tree, skin: Floats, way: Floats, size: float, highest: float) -> None:
         self._axes = np.array([way, rotations.cross(Z, way)]) / (size * np.array([[ALONG], [ACROSS]]))
         places, margin = skin @ self._axes.T, np.array([(SPARE + REACHING_OVER[-1]) / ALONG, 0.5])
         self._low = places.min(axis=(0, 1)) - margin
@@ -125,7 +129,7 @@ class _Ground:
         back = np.linalg.pinv(self._axes).T
         cells = (np.indices(shape).transpose(1, 2, 0) + self._low) @ back
         soles = skin[[0, -1], :, 2].min(axis=1)
-        bottom, top = soles.min() - 0.1 * size, soles.max() + HIGHEST * size
+        bottom, top = soles.min() - 0.1 * size, soles.max() + highest
         down = queries.first_crossing(tree, cells + top * Z, cells + bottom * Z)
         heights = down.point[:, 2].reshape(shape).copy()
 
@@ -140,12 +144,14 @@ class _Ground:
         for end, sole in zip(skin[[0, -1]], soles, strict=True):  # nor is what a foot stands under
             under = self._cells(end, shape)
             overhead = np.zeros_like(is_wall)
-            overhead[under] = heights[under] > sole + 0.6 * HIGHEST * size
-            is_wall |= overhead.any() & (heights > sole + 0.6 * HIGHEST * size)
+            overhead[under] = heights[under] > sole + OVERHEAD * size
+            is_wall |= overhead.any() & (heights > sole + OVERHEAD * size)
         heights[is_wall] = bottom
         between = heights[min(ends) : max(ends) + 2]
         self.is_even = bool(np.abs(np.diff(between, axis=0)).max(initial=0) < EVEN * size)
         self._under = maximum_filter1d(heights, 2, axis=0)
+        spanned = self._cells(skin[[0, -1]], shape)[0]
+        heights[: spanned.min()] = heights[spanned.max() :] = bottom  # what is beyond both footprints is not passed
         self._around = maximum_filter1d(heights, 1 + 2 * round(SPARE / ALONG), axis=0)
 
     def _cells(self, points: Floats, shape: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,8 @@
-"""Plan a walk: find the way, search for footprints, make the body, and verify. What fails is shunned and tried again."""
+"""Plan a walk: find the way, place the footprints, make the body and verify. What fails is shunned the next time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def plan_walk(situation: Situation, wish: Wish, progress: Progress) -> Walk:
     if len(prints) == STARTING:
         raise _refusal(result)
     index = min(int(np.searchsorted(prints.lands, result.time / situation.interval)), len(prints) - 1)
-    raise ImpossibleSteps(prints, {max(index, STARTING): f"on the way to it the {result.part} hits {result.struck}"})
+    raise ImpossibleSteps(prints, {max(index, STARTING): f"on the way to it {result.in_words}"})
 
 
 @dataclass(eq=False)
@@ -76,59 +77,48 @@ class _Journey:
     hits: list[Collision] = field(default_factory=list)
 
     def run(self) -> Walk:
-        ground, refusal, route = _with_lingerers(self.start), None, None
+        ground, course = _with_lingerers(self.start), None
+        refusal: PlanError | None = None  # for the first way that failed, which is the one that the user expects
         for _ in range(ATTEMPTS):
             terrain = Terrain(ground.static, self.start.walker.build.bulk)
             try:
-                route, facing = (route, facing) if route else self._route(terrain)
+                route, facing = course = course or self._route(terrain)
             except PlanError as error:
-                raise (
-                    refusal
-                    if refusal and error.status != "cancelled" and not isinstance(error, BeyondRegion)
-                    else error
-                ) from None
-            prints, speed = self._footprints(terrain, route, facing)
-            if isinstance(prints, Stuck):
-                ground, error = self._stuck(ground, terrain, route, prints)
-                refusal, route = refusal or error, None
+                if refusal is None or error.status == "cancelled" or isinstance(error, BeyondRegion):
+                    raise
+                break
+            try:
+                result, prints = self._walk(route, facing)
+            except Stuck as stuck:
+                ground, cause = self._stuck(ground, terrain, route, stuck)
+                refusal, course = refusal or cause, None
                 continue
-            keys = None if self.wish.keys is None else self.wish.keys - self.start.prelude
-            result = perform(self.start, prints, speed, keys, self._failures(self.hits[-1:]) > 1, self.progress)
             if isinstance(result, Walk):
                 return result
             if self.start.may_relax(result):
-                self.start, route = self.start.relaxed(self.wish.seed, self.progress), None
+                self.start, course = self.start.relaxed(self.wish.seed, self.progress), None
             elif self._learn(prints, result):
-                refusal, route = refusal or _refusal(result), None
+                refusal, course = refusal or _refusal(result), None
         raise refusal or _refusal(self.hits[-1])
 
     def _route(self, terrain: Terrain) -> tuple[Route, float]:
+        """And the facing at its end."""
         scenery, walker, outset = terrain.scenery, self.start.walker, self.start.outset
-        stops = [
-            *(stop_at(scenery, walker.build.size, *point) for point in self.wish.via),
-            self.goal.stop(scenery, walker),
-        ]
-        way = find_way(
-            terrain,
-            outset.place,
-            stops,
-            lambda graph: self.goal.spots(scenery, walker, graph),
-            self.places,
-            self.progress,
-        )
+        stops = [stop_at(scenery, walker.build.size, *point) for point in self.wish.via]
+        stops.append(self.goal.stop(scenery, walker))
+        spots_in = partial(self.goal.spots, scenery, walker)
+        way = find_way(terrain, outset.place, stops, spots_in, self.places, self.progress)
         facing = float(way.spots.yaws[way.spot])
         return smooth_route(terrain, way, (outset.yaw, facing), self.progress), facing
 
-    def _footprints(self, terrain: Terrain, route: Route, facing: float) -> tuple[Footprints | Stuck, float]:
+    def _walk(self, route: Route, facing: float) -> tuple[Walk | Collision, Footprints]:
         self.progress.enter("Placing the footprints", 0.5)
-        start, wish = self.start, self.wish
-        world, walker, speed = start.situation.world, start.walker, wish.speed or start.walker.speed
-        steering = Steering(world.static, world, walker, start.outset, route, facing, self.lessons, self.progress)
-        return (
-            (steering.at_speed(speed), speed)
-            if wish.keys is None
-            else steering.in_time(wish.keys - start.prelude, wish.speed)
-        )
+        start, wish, world = self.start, self.wish, self.start.situation.world
+        steering = Steering(world.static, world, start.walker, start.outset, route, facing, self.lessons, self.progress)
+        keys, speed = None if wish.keys is None else wish.keys - start.prelude, wish.speed or start.walker.speed
+        prints, speed = (steering.at_speed(speed), speed) if keys is None else steering.in_time(keys, wish.speed)
+        insists = bool(self.hits) and self._failures(self.hits[-1]) > 1
+        return perform(start, prints, speed, keys, insists, self.progress), prints
 
     def _stuck(self, ground: World, terrain: Terrain, route: Route, stuck: Stuck) -> tuple[World, PlanError]:
         """Shun what stopped the footprints, and say what it was."""
@@ -139,16 +129,15 @@ class _Journey:
             hits = queries.nearest(moving.tree, np.array([near, middle, far]) + 0.5 * size * Z, 0.8 * size)
             if hits.found.any():
                 name = moving.name_of(hits.triangle[hits.distance.argmin()])
-                advice = "Start at another frame, or exclude that object from the obstacles."
-                return ground.with_still(name, [time]), PlanError(
-                    "no_route", f"'{name}' moves into the way. {advice}", middle
-                )
+                text = f"'{name}' moves into the way. Start at another frame, or exclude it from the obstacles."
+                return ground.with_still(name, [time]), PlanError("no_route", text, middle)
         self.places.append(middle)
         return ground, describe(terrain, near, far)
 
-    def _failures(self, hits: list[Collision]) -> int:
-        size = self.start.walker.build.size
-        return sum(length((hit.where - other.where)[:2]) < SAME_PLACE * size for hit in hits for other in self.hits)
+    def _failures(self, hit: Collision) -> int:
+        """How many collisions there have been near one."""
+        distances = length(np.array([other.where - hit.where for other in self.hits])[:, :2])
+        return int((distances < SAME_PLACE * self.start.walker.build.size).sum())
 
     def _learn(self, prints: Footprints, hit: Collision) -> bool:
         """Shun the footprints that led to a collision. Gives whether it has come to shunning the whole place."""
@@ -162,9 +151,10 @@ class _Journey:
         near = near[np.argsort(length(prints.points[near] - hit.where))]
         self.lessons.struck += [hit.where] * (hit.obstacle is not None and hit.joint not in SOLES)
         self.lessons.footprints += list(prints.points[near[near >= STARTING][: 1 if 0 < hit.joint < UPPER_BODY else 2]])
-        if is_hopeless := self._failures([hit]) % FAILURES == 0 and hit.obstacle is not None:
-            self.places.append(prints.points[index - 1 : index + 1].mean(axis=0))
-        return is_hopeless
+        if self._failures(hit) % FAILURES or length(hit.where - self.start.outset.place) < size:
+            return False
+        self.places.append(prints.points[index - 1 : index + 1].mean(axis=0))
+        return True
 
 
 def _with_lingerers(start: Start) -> World:
@@ -180,7 +170,7 @@ def _with_lingerers(start: Start) -> World:
 def _refusal(hit: Collision) -> PlanError:
     return PlanError(
         "no_route",
-        f"Found no way there: the {hit.part} would hit {hit.struck}. "
+        f"Found no way there: {hit.in_words}. "
         + (
             "Clear the way, or exclude that object from the obstacles."
             if hit.obstacle

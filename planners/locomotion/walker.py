@@ -5,10 +5,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..body.body import Body
 from ..body.foot import Foot
 from ..body.roles import SIDES
+from ..body.stance import FEET, whole_foot
 from ..geometry import rotations
 from ..navigation.bulk import Bulk
 from .style import Style
@@ -39,6 +40,12 @@ class Build:
         return self.body.skeleton.span("thigh.L", "shin.L") + self.body.skeleton.span("shin.L", "foot.L")
 
     @cached_property
+    def arm(self) -> float:
+        """From the shoulder to about the fingertips."""
+        skeleton = self.body.skeleton
+        return skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.15 * self.size
+
+    @cached_property
     def scale(self) -> float:
         """Of its steps, against an adult's. Its times scale with the root of this."""
         return (self.leg + 0.35 * float(self.feet[0].ankle[2])) / ADULT_LEG
@@ -49,6 +56,22 @@ class Build:
         skeleton, shin = self.body.skeleton, self._skin("shin.L", "shin.L")
         calf = shin[np.abs(shin[:, 2] / skeleton.span("shin.L", "foot.L") - 0.6) < 0.25, 0]
         return max(self.feet[0].width, float(np.ptp(calf)) if len(calf) else 0.0) + 0.012 * self.size
+
+    @cached_property
+    def soles(self) -> list[Ints]:
+        """For each foot, the skin samples that are lowest at some pitch or another."""
+        skeleton, found = self.body.skeleton, []
+        ways = rotations.from_vector(
+            [(pitch, roll, 0) for pitch in np.linspace(-0.6, 1.3, 40) for roll in (-0.1, 0, 0.1)]
+        )[:, 2]
+        for foot in FEET:
+            own = np.flatnonzero(np.isin(self.body.probe_joints, whole_foot(foot)))
+            points = rotations.place(rotations.inverse(skeleton.rest[foot]), self.body.shapes.probe_points[own])
+            is_low = points[:, 2] < points[:, 2].min(initial=0) + 0.012 * self.size
+            found.append(
+                np.union1d(own[is_low], own[(points @ ways.T).argmin(axis=0)]) if len(own) else np.zeros(1, int)
+            )
+        return found
 
     @cached_property
     def widths(self) -> tuple[float, float]:
@@ -80,6 +103,7 @@ class Build:
             height,
             stooped + 0.06 * size,
             0.38 * self.leg,
+            0.5 * self.leg,
             0.56 * self.leg,
         )
         return Bulk(*(float(f"{value:.3g}") for value in measures))

@@ -173,6 +173,6 @@ def out_of_reach(what: str, distance: float, where: Floats | None) -> PlanError:
     return PlanError(
         "out_of_reach",
         f"{what[0].upper()}{what[1:]} is about {amount} out of reach with the feet where they are. "
-        "Move it or the character closer.",
+        "Move it or the character closer, or switch Approach on.",
         where,
     )

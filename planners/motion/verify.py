@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..body.collision import SLOPE, Contacts
 from ..body.kinematics import THIGHS
 from ..body.space import BodySpace
@@ -42,6 +42,10 @@ class Collision:
     @property
     def struck(self) -> str:
         return "the body" if self.obstacle is None else f"'{self.obstacle}'"
+
+    @property
+    def in_words(self) -> str:
+        return f"the {self.part} would hit {self.struck}"
 
 
 def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = ()) -> Collision | None:
@@ -144,22 +148,23 @@ def _against(
         first = int(np.argmax(excess > 0))
         return collision_at(space, scenery, contacts, first, frames[contacts.pose[first]], times[contacts.pose[first]])
 
-    near = np.zeros(frames.shape[:2], bool)
+    near: Bools = np.zeros(frames.shape[:2], bool)
     near[contacts.pose[~contacts.is_self], body.spheres.links[contacts.node[~contacts.is_self], 0]] = True
     # Planted feet were not scanned, so wherever they have moved all the same, their skin is checked.
     feet = [foot for foot in SOLES if space.eases.planted[foot]]
     near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > STRIDE * size
-    watched = np.flatnonzero(near.any(axis=0)[body.probe_joints])
+    watched = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
     allowed[SOLES] = size * (TREAD_DEPTH if space.treads else SOLE_DEPTH)
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     lying, depths = np.zeros(frames.shape[1]), body.skin_depths((at_start or space).tree, space.resting, watched)[0]
     np.maximum.at(lying, body.probe_joints[watched], depths.max(axis=0))
-    allowed, near[np.arange(len(frames)) % skin_every > 0] = (allowed + lying)[body.probe_joints], False
+    allowed = (allowed + lying)[body.probe_joints]
+    near[np.arange(len(frames)) % skin_every > 0] = False
     found = []
     for joint in np.flatnonzero(near.any(axis=0)):
         progress.tick()
-        poses, probes = near[:, joint], np.flatnonzero(body.probe_joints == joint)
+        poses, probes = np.flatnonzero(near[:, joint]), np.flatnonzero(body.probe_joints == joint)
         found.append(_deepest(space, scenery, frames[poses], times[poses], probes, allowed))
     return min(filter(None, found), key=lambda hit: (hit.time, -hit.depth), default=None)
 

@@ -22,7 +22,7 @@ SIGHTS = np.array([0.2, 0.6, 1.0])  # of the ducked height's lower three quarter
 def refusal_between(terrain: Terrain, graph: Graph, labels: Ints, start: Ints, goals: Ints) -> PlanError:
     """Of the chain of islands with the slightest barriers between start and goal, describe the first barrier."""
     shore = np.flatnonzero(graph.room < CELL * terrain.bulk.size)
-    wanted, seen = set(labels[goals].tolist()), set()
+    wanted, seen = set(labels[goals].tolist()), set[int]()
     queue: list[tuple[float, int, tuple[int, ...]]] = [(0.0, int(labels[start[0]]), ())]
     while queue and len(seen) < MOST_ISLANDS:
         cost, island, first = heapq.heappop(queue)
@@ -100,6 +100,9 @@ def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | 
     steps = np.abs(np.diff(floor))
     top = int(steps.argmax()) + int(floor[steps.argmax() + 1] > floor[steps.argmax()])
     if steps.max() > 0.9 * bulk.climb and below.found[top]:
+        if abs(rise) < bulk.climb:
+            limit = f"this character steps over {bulk.hurdle:.2f} m, if it is thin"
+            return f"'{name(below.triangle[top])}' is {steps.max():.2f} m high; {limit}", below.point[top]
         manages = f"this character manages {bulk.climb:.2f} m"
         return f"the step at '{name(below.triangle[top])}' is {steps.max():.2f} m high; {manages}", below.point[top]
     slopes = np.arccos(np.abs(queries.normals(tree.triangles[below.triangle])[:, 2]).clip(max=1)) * below.found

@@ -25,12 +25,13 @@ class Bulk:
     height: float
     stooped: float  # its height when it ducks as low as it can
     climb: float  # the highest step
+    hurdle: float  # the highest thing that it steps over, if that is thin
     leap: float  # the widest hole that it steps across
 
     @property
     def levels(self) -> Floats:
         """The heights of a stack of balls that stands for the ducked body."""
-        knees = min(KNEES * self.size, 1.55 * self.climb)
+        knees = max(min(KNEES * self.size, 1.55 * self.climb), self.half_depth + 0.8 * self.climb)
         return np.linspace(knees, max(self.stooped - self.half_depth, knees), LEVELS)
 
     def clearance(self, tree: Tree, ground: Floats, within: float) -> Floats:

@@ -26,7 +26,7 @@ WAYS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1
 
 # What a way costs, in metres of open floor: for each metre of it, for each metre of height, and for each leap.
 BY_AN_EDGE, SIDEWAYS, DUCKING = 2.0, 5.0, 2.0
-CLIMBING, CLAMBERING, LEAP, HURDLE = 3.0, 25.0, 0.8, 3.0
+CLIMBING, CLAMBERING, LEAP, HURDLE, STRADDLE = 3.0, 25.0, 0.8, 3.0, 25.0
 EASY_STEP = 0.7  # of the highest; above it, it clambers
 
 
@@ -163,7 +163,12 @@ def _leaps(tree: Tree, bulk: Bulk, grid: _Grid, points: Floats, own: Ints, besid
     starts[:, 2] = ends[:, 2] = np.maximum(starts[:, 2], ends[:, 2])
     along = starts[:, None] + np.linspace(0, 1, 6)[1:-1, None] * (ends - starts)[:, None]
     least = max(bulk.half_depth - 0.5 * cell, cell)
-    is_free = (bulk.clearance(tree, along.reshape(-1, 3), least) >= least).reshape(-1, 4).all(axis=1)
+    is_free = (
+        (bulk.clearance(tree, along.reshape(-1, 3) + (bulk.hurdle + least - bulk.levels[0]) * Z, least) >= least)
+        .reshape(-1, 4)
+        .all(axis=1)
+    )
     is_hurdle = queries.first_crossing(tree, starts + 0.5 * bulk.climb * Z, ends + 0.5 * bulk.climb * Z).found
-    extra = bulk.size * (LEAP * (length(ends - starts) > 1.5 * CRACK * cell) + HURDLE * is_hurdle)
+    is_high = (bulk.clearance(tree, along.reshape(-1, 3), least) < least).reshape(-1, 4).any(axis=1)
+    extra = bulk.size * (STRADDLE * is_high + LEAP * (length(ends - starts) > 1.5 * CRACK * cell) + HURDLE * is_hurdle)
     return a[is_free], b[is_free], extra[is_free]

@@ -125,7 +125,7 @@ def _search(
             if stop.name:
                 raise _no_room(stop)
             continue
-        near = np.inf if stop.name else 12 * (length(stop.point - graph.points[node]) + terrain.bulk.size)
+        near = np.inf if stop.name else 12 * (float(length(stop.point - graph.points[node])) + terrain.bulk.size)
         costs, predecessors = flood(matrix, node, near)
         totals = np.where(wanted >= 0, costs[wanted], np.inf) + (spots.costs if is_last else 0)
         if np.isinf(totals.min()):
@@ -150,7 +150,7 @@ def _no_room(stop: Stop) -> PlanError:
 
 def _leaps(terrain: Terrain, graph: Graph, paths: list[Floats]) -> Floats:
     middles = np.vstack([(path[1:] + path[:-1]) / 2 for path in paths])
-    distances, nodes = graph.finder.query(middles)
+    nodes = graph.finder.query(middles)[1]
     cell = CELL * terrain.bulk.size
     return middles[(length((middles - graph.points[nodes])[:, :2]) > cell) & (graph.room[nodes] < cell)]
 

@@ -1,0 +1,56 @@
+"""The request to reach for something after walking up to it."""
+
+from functools import partial
+
+import numpy as np
+
+from ..planners.geometry import queries
+from ..planners.locomotion.approach import Approach, plan_approach
+from ..planners.locomotion.destinations import strain_of_reaching
+from ..planners.locomotion.walker import build_of
+from ..planners.manipulation.situation import Situation, verify_as_played
+from ..planners.manipulation.targets import Target
+from . import jobs, learned, playback, timeline
+from .aims import Aim
+from .results import Take
+from .rig import read_pose
+from .walking import Manner, roam, standing, write_walk
+
+AT_HAND = 0.75  # the strain up to which a reach needs no step
+
+
+def is_at_hand(aim: Aim) -> jobs.Request[bool]:
+    """Whether a person would reach for it from where they stand."""
+    with timeline.visiting(aim.order.start, aim.order.armature):
+        rig, ankles = standing(aim.order.armature)
+        pelvis = rig.frames(read_pose(aim.order.armature))[0]
+    target = aim.target(rig, aim.steps or 0)
+    yield jobs.load_kernels
+    build = yield lambda progress: build_of(rig.figure.body(progress), True)
+    point = target.point if target.surface is None else queries.nearest(target.surface, pelvis[:, 3], 1e15).point[0]
+    yaw = float(np.arctan2(pelvis[1, 0], pelvis[0, 0]))
+    return strain_of_reaching(build, ankles - build.feet[0].ankle, yaw, point) < AT_HAND
+
+
+def approach(aim: Aim, manner: Manner) -> jobs.Request[Take]:
+    order = aim.order
+    with timeline.visiting(order.start, order.armature):
+        rig, start = standing(order.armature)
+
+    def plan(situation: Situation) -> jobs.Request[tuple[Approach, int]]:
+        def work(target: Target, keys: int | None) -> jobs.Work:
+            return partial(plan_approach, situation, target, aim.hand, manner.wish(order, rig, None, keys=keys))
+
+        found: Approach = yield from aim.meet(rig, work, lambda approach: approach.keys - 1)
+        return found, found.keys
+
+    line = np.array([start, aim.target(rig, aim.steps or 0).point])
+    captured, found = yield from roam(order, manner, rig, line, aim.steps, plan)
+    frames, end = found.reach.frames, order.start + found.keys - 1
+    paths = [rig.to_world(found.arrived.body.fingertip(frames, side)).round(4).tolist() for side in found.sides]
+    note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths}
+    verify = partial(verify_as_played, found.arrived, frames, advice=playback.ADVICE)
+    lessons = yield partial(learned.pack, order.router, rig)
+    take = write_walk(order, manner, captured, found.walk, (frames, note, verify))
+    learned.store(order.armature, lessons)
+    return take

@@ -1,0 +1,166 @@
+"""The options of requests, as properties that the sidebar and the operators share. Imports no numpy."""
+
+from typing import Any
+
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+
+from ..planners.body.limits import title
+from ..planners.locomotion.style import FASTEST, PRESETS, SLIDERS, SLOWEST, Style
+
+HANDS = (
+    ("auto", "Auto", "Use the nearer hand, or the other if that one cannot"),
+    ("L", "Left", "Use the left hand"),
+    ("R", "Right", "Use the right hand"),
+    ("both", "Both", "Use both hands"),
+)
+PLANNERS = (
+    ("auto", "Auto", "The fastest planner that uses nothing learned"),
+    ("rrt", "RRT", "Grow one tree from the start. The simplest, and slow to find a goal in a tight place"),
+    ("rrt_connect", "RRT-Connect", "Grow trees from both ends toward each other"),
+    ("sbl", "SBL", "Grow trees from both ends, and check an edge only once it is on a path"),
+    ("prm", "Roadmap", "Use the character's roadmap, and add each reach to it. It is built on first use"),
+    ("attractors", "Attractors", "Be guided by the character's earlier reaches, and remember this one"),
+)
+SAMPLERS = (
+    ("coupled", "Coupled", "Whole postures that a person might take"),
+    ("uniform", "Uniform", "Each joint at random within its limits"),
+    ("halton", "Halton", "Each joint by Halton's sequence, which spreads evenly and needs no seed"),
+    ("sobol", "Sobol", "Each joint by Sobol's sequence, which spreads evenly and needs no seed"),
+    ("gaussian", "Near Obstacles", "Coupled postures, half of them close to something (Gaussian sampling)"),
+    ("bridge", "Narrow Passages", "Coupled postures, half of them in tight places (the bridge test)"),
+)
+TRAVELS = (
+    ("auto", "Auto", "On the root bone if there is one, and else on the hips"),
+    ("root", "Root", "The root bone goes along the ground, as game engines expect"),
+    ("hips", "Hips", "The hips go along, and the root stays behind"),
+    ("object", "Object", "The armature's object goes along the ground, and the bones walk on the spot"),
+)
+STYLES = (
+    ("neutral", "Neutral", "An ordinary walk"),
+    ("happy", "Happy", "With a bounce, the chest out and the arms swinging"),
+    ("tired", "Tired", "Slow and stooped, with the arms hanging"),
+    ("brisk", "Brisk", "Quick, with the elbows bent"),
+    ("cautious", "Cautious", "Short soft steps on bent knees"),
+    ("custom", "Custom", "As the sliders under Walk say"),
+)
+POSTURES, MOST_POSTURES = 1000, 10_000
+
+
+def request_properties(**options: Any) -> dict[str, Any]:
+    """Of a reach."""
+    return {
+        "hand": EnumProperty(name="Hand", description="The hand that reaches", items=HANDS, **options),
+        "align": BoolProperty(
+            name="Align",
+            description="Turn the hand to match the target: fingers along its -Y, palm facing its -Z",
+            **options,
+        ),
+        "approach": BoolProperty(
+            name="Approach", description="Step or walk to a good stance first, if the target is not at hand", **options
+        ),
+    }
+
+
+def arrival_properties(**options: Any) -> dict[str, Any]:
+    return {
+        "use_arrive": BoolProperty(
+            name="Arrive on Frame",
+            description="Choose the frame of arrival, instead of a natural pace",
+            **options,
+        ),
+        "arrive": IntProperty(name="Arrive", description="The frame of arrival", default=48, **options),
+    }
+
+
+def gait_properties(**options: Any) -> dict[str, Any]:
+    """How a character walks. Choosing a style sets the sliders, and moving one makes the style Custom."""
+    sliders = {
+        name: FloatProperty(
+            name=title(name),
+            description=item.metadata["tip"],
+            default=getattr(Style, name),
+            min=item.metadata["range"][0],
+            max=item.metadata["range"][1],
+            subtype="FACTOR",
+            update=_name_the_style,
+            **options,
+        )
+        for name, item in SLIDERS.items()
+    }
+    return {
+        "style": EnumProperty(name="Style", description="How it walks", items=STYLES, update=_set_sliders, **options),
+        **sliders,
+        "travel": EnumProperty(name="Travel", description="What moves across the scene", items=TRAVELS, **options),
+    }
+
+
+def walk_properties(**options: Any) -> dict[str, Any]:
+    return {
+        "use_speed": BoolProperty(name="Set Speed", description="Choose the speed, instead of the style's", **options),
+        "speed": FloatProperty(
+            name="Speed",
+            description="Meters per second. Above about 2 it runs",
+            default=1.3,
+            min=SLOWEST,
+            max=FASTEST,
+            step=10,
+            **options,
+        ),
+        "use_facing": BoolProperty(name="Set Facing", description="Choose the way that it faces at the end", **options),
+        "facing": FloatProperty(
+            name="Facing", description="Anticlockwise from facing -Y", unit="ROTATION", step=500, precision=0, **options
+        ),
+    }
+
+
+def style_of(options: Any) -> Style:
+    """Of the scene's settings or of an operator's."""
+    if options.style != "custom":
+        return PRESETS[options.style]
+    return Style(**{name: round(getattr(options, name), 4) for name in SLIDERS})
+
+
+_setting_sliders: list[bool] = []
+
+
+def _set_sliders(options: Any, _: Any) -> None:
+    if options.style != "custom" and not _setting_sliders:
+        _setting_sliders.append(True)
+        try:
+            for name in SLIDERS:
+                setattr(options, name, getattr(PRESETS[options.style], name))
+        finally:
+            _setting_sliders.clear()
+
+
+def _name_the_style(options: Any, _: Any) -> None:
+    preset = PRESETS.get(options.style)
+    if preset and not _setting_sliders and any(abs(getattr(options, n) - getattr(preset, n)) > 1e-4 for n in SLIDERS):
+        options.style = "custom"
+
+
+def seed_property(**options: Any) -> Any:
+    return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
+
+
+def start_property(**options: Any) -> Any:
+    tip = "The frame to start on. By default, the end of the last planned motion, or the current frame"
+    return IntProperty(name="Start", description=tip, **options)
+
+
+def planner_property(**options: Any) -> Any:
+    return EnumProperty(name="Planner", description="How to search for a way round things", items=PLANNERS, **options)
+
+
+def roadmap_properties(**options: Any) -> dict[str, Any]:
+    return {
+        "postures": IntProperty(
+            name="Postures",
+            description="How many postures a new roadmap has",
+            default=POSTURES,
+            min=10,
+            max=MOST_POSTURES,
+            **options,
+        ),
+        "sampler": EnumProperty(name="Sampler", description="How its postures are drawn", items=SAMPLERS, **options),
+    }
