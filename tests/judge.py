@@ -151,3 +151,45 @@ def assert_sound(armature, takes, obstacles=(), target=None):
     if target is not None:
         go(span[-1])
         assert gap(armature, target) < 0.005
+
+
+def footing(armature, span, ground):
+    """How far the stillest touching point of a foot moves in a frame, at worst, and the share of frames in flight."""
+    tree, (skin,), names = surface(ground), skins(armature), api.bone_map(armature)
+    owners = np.array([max(v.groups, key=lambda g: g.weight).group if v.groups else -1 for v in skin.data.vertices])
+    feet = []
+    for side in "LR":
+        foot = armature.pose.bones[names[f"foot.{side}"]]
+        groups = [skin.vertex_groups[b.name].index for b in (foot, *foot.children) if b.name in skin.vertex_groups]
+        feet.append(np.flatnonzero(np.isin(owners, groups))[::9])
+    points, touching = [], []
+    for frame in span:
+        go(frame)
+        points.append(geometry([skin])[0][np.concatenate(feet)])
+        starts = (points[-1] + (0, 0, 0.02)).tolist()
+        touching.append([tree.ray_cast(start, (0, 0, -1), 0.025)[0] is not None for start in starts])
+    touching, moves = np.array(touching), np.linalg.norm(np.diff(np.array(points)[..., :2], axis=0), axis=-1)
+    moves = np.where(touching[1:] & touching[:-1], moves, np.inf)
+    stillest = np.array([part.min(axis=1) for part in np.split(moves, [len(feet[0])], axis=1)])
+    return stillest[np.isfinite(stillest)].max(), 1 - touching.any(axis=1).mean()
+
+
+def stance(armature, frame):
+    """The point between the ankles, and the way that the hips face in degrees."""
+    at = {role: places[0] for role, places in joints(armature, [frame]).items()}
+    left = at["thigh.L"] - at["thigh.R"]
+    return (at["foot.L"] + at["foot.R"]) / 2, np.degrees(np.arctan2(left[1], left[0]))
+
+
+def assert_walks(armature, take, ground, obstacles=(), goal=None):
+    """It is smooth, always on a foot that does not slide, out of the obstacles, and at rest on the goal."""
+    span = frames(take)
+    places = matrices(armature, span)[..., :3, 3]
+    assert np.linalg.norm(np.diff(places, 2, axis=0), axis=-1).max() * bpy.context.scene.render.fps**2 < 85
+    assert np.abs(places[-1] - places[-2]).max() < 0.004
+    slide, flight = footing(armature, span, ground)
+    assert slide < 0.004 and flight < 0.02
+    if obstacles:
+        assert depth(armature, span, obstacles, step=3.5) < 0.006
+    if goal is not None:
+        assert np.linalg.norm(stance(armature, span[-1])[0] - goal - (0, 0, 0.082)) < 0.06

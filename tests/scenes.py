@@ -133,3 +133,20 @@ def rigify(full=False):
     bpy.data.objects.remove(metarig)
     update()
     return rig
+
+
+def wall(y, gap, height=2.6):
+    """Across the whole floor, with an opening at x = 0."""
+    return [box("Wall", (left, y - 0.1, 0), (right, y, height)) for left, right in ((-9, -gap / 2), (gap / 2, 9))]
+
+
+def stairs(steps=5, rise=0.18, run=0.27, front=-1.0, risers=False):
+    """They climb toward -Y, and the last is a landing 1.5 m deep."""
+    return [
+        box(
+            "Tread",
+            (-0.5, front - i * run - (1.5 if i == steps - 1 else run + 0.02), 0 if risers else (i + 1) * rise - 0.04),
+            (0.5, front - i * run, (i + 1) * rise),
+        )
+        for i in range(steps)
+    ]
