@@ -57,7 +57,7 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
                 for situation, frames, planned in legs:
                     played = playback.joint_frames(armature, rig, frames)
                     drift = length(played[..., 3] - planned[..., 3])
-                    size, travel = rig.figure.skeleton.size, length(np.gradient(planned[:, FEET, :, 3], axis=0))
+                    size, travel = rig.figure.skeleton.size, length(np.gradient(planned[..., 3][:, FEET], axis=0))
                     stands = travel < STANDING * size * situation.interval
                     if drift.max() > tolerance or drift[:, FEET][stands].max(initial=0) > SLIDE * size:
                         raise PlanError("no_route", f"A joint strays by {1e3 * drift.max():.1f} mm.")

@@ -174,6 +174,19 @@ def footing(armature, span, ground):
     return stillest[np.isfinite(stillest)].max(), 1 - touching.any(axis=1).mean()
 
 
+def sunk(armature, span, obstacles, step=2.5):
+    """How far skin lies behind the nearest face. Unlike `depth` it is exact for a sole on an edge, but needs normals."""
+    tree, worst, points = surface(obstacles), 0.0, geometry(obstacles)[0]
+    for frame in np.arange(span[0], span[-1], step):
+        go(frame)
+        skin = geometry(skins(armature))[0][::11]
+        for point in skin[((skin > points.min(axis=0) - 0.05) & (skin < points.max(axis=0))).all(axis=1)]:
+            nearest, normal, _, distance = tree.find_nearest(point, 0.05)
+            if nearest and np.dot(point - nearest, normal) < -0.9 * distance:
+                worst = max(worst, distance)
+    return worst
+
+
 def stance(armature, frame):
     """The point between the ankles, and the way that the hips face in degrees."""
     at = {role: places[0] for role, places in joints(armature, [frame]).items()}
@@ -190,6 +203,6 @@ def assert_walks(armature, take, ground, obstacles=(), goal=None):
     slide, flight = footing(armature, span, ground)
     assert slide < 0.004 and flight < 0.02
     if obstacles:
-        assert depth(armature, span, obstacles, step=3.5) < 0.006
+        assert sunk(armature, span, obstacles) < 0.005
     if goal is not None:
         assert np.linalg.norm(stance(armature, span[-1])[0] - goal - (0, 0, 0.082)) < 0.06

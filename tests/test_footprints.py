@@ -74,6 +74,7 @@ def test_editing_one_footprint_leaves_the_rest_and_what_follows(figure):
     assert [motion["kind"] for motion in records.motions(figure)] == ["walk", "reach"] and not updated.messages
 
     objects[4].location.y -= 0.6
+    scenes.update()
     assert refusal(api.update_walk, figure).status == "out_of_reach"
     assert "from the other foot" in objects[4].waypose.footprint.fault and not objects[2].waypose.footprint.fault
     objects[4].location.y += 0.6

@@ -149,3 +149,8 @@ def test_few_knots_stay_within_their_tolerance(rng):
     assert (
         rotations.length(CubicHermiteSpline(times[knots], values[knots], slopes)(times) - values).max() <= 0.01 + 1e-9
     )
+
+
+def test_a_triangle_with_no_area_stops_no_segment_that_runs_beside_it():
+    tree = build_tree(np.array([[(0, 0, 0), (0, 0, 0), (0, 0, 1)], [(-2, -2, -1), (9, -2, -1), (-2, 9, -1)]], float))
+    assert queries.first_crossing(tree, np.array([1, 1, 2]), np.array([1, 1, -2])).point[0, 2] == -1

@@ -70,7 +70,9 @@ def test_it_gets_past(figure, place):
     build, goal = PLACES[place]
     things = build()
     take = api.walk(figure, goal)
-    judge.assert_walks(figure, take, [obj for obj in bpy.data.objects if not obj.parent], things, goal)
+    judge.assert_walks(
+        figure, take, [obj for obj in bpy.data.objects if obj.type == "MESH" and not obj.parent], things, goal
+    )
     if place == "a gap":
         squeezing = min(take.steps, key=lambda step: abs(step.location[1] + 1.55))
         assert abs(np.sin(squeezing.angle)) > 0.7

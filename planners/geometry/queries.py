@@ -150,7 +150,9 @@ def _cross_each(tree: Tree, starts: Floats, spans: Floats, triangle: Ints, share
             for index in range(links[node, 0], links[node, 0] + links[node, 1]):
                 a, ab, ac = _corners(triangles, index)
                 offset, side = subtract(start, a), cross(span, ac)
-                scale, turned = 1.0 / (dot(ab, side) + 1e-300), cross(offset, ab)
+                if dot(ab, side) == 0.0:  # it lies along the segment, or has no area
+                    continue
+                scale, turned = 1.0 / dot(ab, side), cross(offset, ab)
                 u, v, t = dot(offset, side) * scale, dot(span, turned) * scale, dot(ac, turned) * scale
                 if u >= -1e-9 and v >= -1e-9 and u + v <= 1.0 + 1e-9 and 0.0 <= t < share[i]:
                     triangle[i], share[i] = index, t

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 
-EAGER = 1.7  # the weight of what is left, for half of a beam. Else it would mark time before anything costly
+# The weights of what is left, for the thirds of a beam. With 1 alone it would mark time before anything costly.
+EAGERNESS = (1.0, 1.7, 7.0)
 
 
 class Beam(NamedTuple):
@@ -39,7 +40,7 @@ class Beam(NamedTuple):
 
 def by_promise(energy: Floats, left: Floats) -> Ints:
     """An order of states that takes turns between the cheapest in all and the cheapest that have got far."""
-    orders = [np.argsort(energy + weight * left, kind="stable") for weight in (1, EAGER)]
+    orders = [np.argsort(energy + weight * left, kind="stable") for weight in EAGERNESS]
     both = np.column_stack(orders).ravel()
     return both[np.sort(np.unique(both, return_index=True)[1])]
 

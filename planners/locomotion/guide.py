@@ -96,7 +96,7 @@ def _room(tree: Tree, build: Build, route: Route) -> Floats:
     half = FACINGS // 2
     points, yaws = np.repeat(route.points, half, axis=0), (route.yaws[:, None] + TURNS[:half]).ravel()
     room = trunk_room(tree, build.bulk, points, yaws).reshape(-1, half)
-    if (straddles := maximum_filter1d(room.max(axis=1) < 0, 5)).any():
+    if (straddles := maximum_filter1d(room.max(axis=1) < 0.7 * AROUND * build.size, 5)).any():
         room = trunk_room(tree, build.bulk, points, yaws, np.repeat(straddles, half)).reshape(-1, half)
     return np.tile(room, 2) / build.size
 

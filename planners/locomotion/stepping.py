@@ -145,9 +145,11 @@ class Stepper:
         before, middle = beam.only(steps.parent), (build.feet[0].tip - build.feet[0].heel) / 2
         ends = [b.feet[:, i] + middle * ahead_of(b.foot_yaws[:, i]) for b, i in ((before, 1), (steps, 0))]
         over = hurdles(self.tree, build, *ends) / build.leg
-        shares = np.linspace(0, 1, 6)[1:, None]
+        shares = np.linspace(0, 1, 8)[1:, None]
         stations = before.station + shares[..., None] * (steps.station - before.station)
-        yaws = before.yaw + shares * wrapped(steps.yaw - before.yaw)
+        yaws = before.yaw + np.where(np.arange(len(shares))[:, None] % 2, shares**3, shares**0.5) * wrapped(
+            steps.yaw - before.yaw
+        )  # each leg keeps its own foot's
         straddles = np.isfinite(over) & (over > HIGH)
         room = trunk_room(
             self.tree, build.bulk, stations.reshape(-1, 3), yaws.ravel(), np.tile(straddles, len(shares))

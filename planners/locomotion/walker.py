@@ -20,6 +20,7 @@ ORDINARY, RUNS_FROM = 1.33, 2.0  # m/s in an adult
 BOULIC = 1.346  # a stride is this times the root of speed times leg (Boulic, Magnenat-Thalmann and Thalmann, 1990)
 DUCK_LEAN, DUCK_SINK = np.radians(66), 0.23  # at the lowest; the second is a share of the leg
 OVER_THE_FEET = 0.04  # metres by which an adult stands ahead of the ankles
+KNEE_AHEAD = 0.29  # legs by which a knee is ahead of the ankle in a side-step
 TOE_OUT = np.radians(6)
 
 
@@ -83,13 +84,15 @@ class Build:
     @cached_property
     def middle(self) -> float:
         """How far ahead of the ankles the middle of its depth is."""
-        return max(foot.tip for foot in self.feet) - self.bulk.half_depth
+        return max(*(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg) - self.bulk.half_depth
 
     @cached_property
     def bulk(self) -> Bulk:
         size, trunk, head = self.size, self._skin("hips", "hips", "spine"), self._skin("hips", "head", "neck", "spine")
         back = max(float(trunk[:, 1].max()) - OVER_THE_FEET * size, self.feet[0].heel)
-        front = max(*(foot.tip for foot in self.feet), OVER_THE_FEET * size - float(trunk[:, 1].min()))
+        front = max(
+            *(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg, OVER_THE_FEET * size - float(trunk[:, 1].min())
+        )
         shoulders = 0.5 * self.body.skeleton.span("upper_arm.L", "upper_arm.R") + 0.075 * size
         wide = max(shoulders, *(float(np.abs(part[:, 0]).max()) for part in (trunk, head)))
         hips, lean = self.leg + float(self.feet[0].ankle[2]), 0.9 * DUCK_LEAN

@@ -121,12 +121,22 @@ def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | 
 def _gap(terrain: Terrain, ground: Floats, across: Floats) -> tuple[str, Floats] | None:
     """The narrowest place along a line, if it is too narrow."""
     bulk, tree = terrain.bulk, terrain.scenery.tree
-    centres = (ground[:, None] + bulk.levels[:, None] * Z).reshape(-1, 3)
-    left, right = (queries.first_crossing(tree, centres, centres + side * bulk.size * across) for side in (1, -1))
-    widths, needed = left.distance + right.distance, 2 * bulk.half_depth + 0.02 * bulk.size
+    centres, needed = (
+        (ground[:, None] + bulk.levels[:, None] * Z).reshape(-1, 3),
+        2 * bulk.half_depth + 0.02 * bulk.size,
+    )
+    # Nearest points, and not rays across, which would pass a wall that has no thickness edge on.
+    left = queries.nearest(tree, centres, needed)
+    away = unit(centres - left.point)
+    beyond = [queries.nearest(tree, left.point + share * needed * away, needed) for share in np.geomspace(0.06, 0.7, 6)]
+    firsts = np.argmax([((hits.point - left.point) * away).sum(axis=1) > 0.02 * needed for hits in beyond], axis=0)
+    right = queries.Hits(*(np.array(parts)[firsts, np.arange(len(centres))] for parts in zip(*beyond, strict=True)))
+    spans = left.point - right.point
+    is_gap = left.found & right.found & (np.abs(unit(spans) @ across) > 0.7)
+    widths = np.where(is_gap, length(spans), np.inf)
     if widths[least := int(widths.argmin())] >= needed:
         return None
-    names = dict.fromkeys(f"'{terrain.scenery.name_of(hits.triangle[least])}'" for hits in (left, right))
+    names = sorted({f"'{terrain.scenery.name_of(hits.triangle[least])}'" for hits in (left, right)})
     place = f"{'between' if len(names) > 1 else 'at'} {' and '.join(names)}"
     middle = (left.point[least] + right.point[least]) / 2
     return f"the gap {place} is {widths[least]:.2f} m; this character needs {needed:.2f} m", middle
