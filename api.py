@@ -273,7 +273,10 @@ def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:
 
 
 def demo_scene() -> tuple[bpy.types.Object, bpy.types.Object]:
-    """Switch to a new scene with a mannequin and a target deep in a bookcase. Gives the armature and the target."""
+    """Switch to a new scene with a mannequin and a target deep in a bookcase. Gives the armature and the target.
+
+    An empty named "Upstairs" lies on a loft behind it.
+    """
     from .addon.samples.demo import build
 
     return build()

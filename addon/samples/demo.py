@@ -1,4 +1,4 @@
-"""The demo scene: a mannequin at a full bookcase, lit and framed."""
+"""The demo scene: a mannequin at a full bookcase, with a loft to walk up to behind it, lit and framed."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ TARGET = (-0.26, -0.62, 1.39)
 # For each compartment from the bottom, the stretches that hold books. The near side is open, for the camera.
 BOOKS = (((-0.1, 0.5),), ((0.0, 0.5),), ((-0.02, 0.5),), ((-0.08, 0.3),), ((-0.4, -0.1), (0.2, 0.5)))
 COLOURS = ((0.55, 0.13, 0.08), (0.05, 0.2, 0.28), (0.8, 0.5, 0.12), (0.75, 0.7, 0.6), (0.14, 0.3, 0.2))
+RISERS, RISE, RUN, UPSTAIRS = 11, 0.18, 0.28, (-1.2, 9.3, 1.98)
 CAMERA, LOOKS_AT = (-4.55, 1.05, 1.7), (0, -0.26, 0.93)
 
 
@@ -30,10 +31,13 @@ def add_target(collection: Any, location: Any) -> Any:
 def build() -> tuple[Any, Any]:
     scene: Any = bpy.data.scenes.new("Waypose Demo")
     (bpy.context.window or bpy.context.window_manager.windows[0]).scene = scene
-    scene.render.fps, scene.frame_end, collection = 30, 150, scene.collection
+    scene.render.fps, scene.frame_end, collection = 30, 540, scene.collection
     with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
         armature, target = mannequin.add((0, 0, 0), collection), add_target(collection, TARGET)
+        upstairs = add_target(collection, UPSTAIRS)
+    upstairs.name, upstairs.rotation_euler.z, upstairs.empty_display_size = "Upstairs", -np.pi / 2, 0.15
     _furnish(collection)
+    _build_loft(collection)
     _light(scene)
     stored = settings.of(scene)
     stored.character, stored.target = armature, target
@@ -81,6 +85,19 @@ def _furnish(collection: Any) -> None:
         collection.objects.link(
             bpy.data.objects.new(name, shells.mesh(name, [material(name, COLOURS[colour], 0.2)], 1))
         )
+
+
+def _build_loft(collection: Any) -> None:
+    """A sofa, a doorway and open stairs, on the way to the empty named Upstairs."""
+    seat, back = ((-0.9, 1.7, 0), (1.0, 2.5, 0.44)), ((-0.9, 2.3, 0.44), (1.0, 2.5, 0.85))
+    _boxes(collection, "Sofa", [seat, back], [material("Cloth", COLOURS[1], 0.9)])
+    wall = [((-2.6, 3.9, 0), (0.1, 4, 2.3)), ((1.0, 3.9, 0), (4.2, 4, 2.3)), ((0.1, 3.9, 2.05), (1.0, 4, 2.3))]
+    _boxes(collection, "Wall", wall, [material("Plaster", (0.8, 0.78, 0.72), 0.9)])
+    fronts, tops = 5.4 + RUN * np.arange(RISERS), RISE * np.arange(1, RISERS + 1)
+    treads = [((0, y, z - 0.04), (1.1, y + RUN + 0.02, z)) for y, z in zip(fronts[:-1], tops[:-1], strict=True)]
+    posts = [((x, y, 0), (x + 0.08, y + 0.08, tops[-1] - 0.1)) for x in (-2.2, 1.02) for y in (fronts[-1], 10.2)]
+    deck = (-2.2, fronts[-1], tops[-1] - 0.1), (1.1, 10.3, tops[-1])
+    _boxes(collection, "Loft", [*treads, *posts, deck], [material("Oak", (0.42, 0.23, 0.1))])
 
 
 def _light(scene: Any) -> None:

@@ -26,7 +26,7 @@ RISER, TWO_AT_ONCE = 0.06, 0.27  # the least that counts as one, and the most th
 UPSTAIRS, DOWNSTAIRS = 1.16, 1.04  # times as long as a step on the level
 
 # The energy of an ordinary step is 2.
-ASKEW, BACKWARD, TURNING, BRUSHING, STUCK = 4.5, 3.0, 2.2, 24.0, 40.0
+ASKEW, BACKWARD, TURNING, BRUSHING, STUCK = 4.5, 3.0, 2.0, 24.0, 40.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,12 +15,13 @@ from .walker import SIGNS, Walker
 LANE = 0.07  # metres in an adult between the places beside the route
 LANES, LANES_IN_TRAFFIC = 6, 15
 SHARES = np.array([-0.3, 0, 0.14, 0.3, 0.45, 0.6, 0.75, 0.87, 0.94, 1, 1.06, 1.14])  # of the natural step
-OPENINGS = np.array([-1, 0, 1, 2, 3])  # facings by which a step may turn toward its own side
+OPENINGS = np.array([-1, 0, 1, 2, 3, 4])  # facings by which a step may turn toward its own side
 LONGEST, WIDEST, FURTHEST_BACK = 1.12, 0.68, 0.62  # of a leg
-MOST_TWIST = np.radians(100)  # that one foot turns in the air
+SHUFFLE = 0.82  # of the natural time, for a step that goes nowhere
+MOST_TWIST = np.radians(118)  # that one foot turns in the air
 
 # Energy, where an ordinary step takes 2: one for its time, and one for its push.
-ODD_LENGTH, CHANGE, SIDEWAYS, BACKWARD, TURNING, LOOKING_AWAY = 2.5, 0.6, 3.0, 2.5, 2.0, 0.25
+ODD_LENGTH, CHANGE, SIDEWAYS, BACKWARD, TURNING, LOOKING_AWAY = 2.5, 0.6, 3.0, 2.5, 1.2, 0.25
 OFF_ROUTE, RETURNING, STOPPING = 1.5, 2.5, 1.3
 
 
@@ -86,7 +87,7 @@ class Moves:
             & (apart < max(WIDEST * build.leg, 2.5 * build.widths[1]))
             & (forward > -FURTHEST_BACK * build.leg)
         )
-        fits &= np.abs(turned - 0.45 * sign) < 1.0
+        fits &= np.abs(turned - 0.55 * sign) < 1.1
         # Legs that twist or cross reach less far.
         twisted = np.maximum(np.abs(aside) / (span + 1e-9), np.abs(turned) / 1.4)
         fits &= span < np.maximum(LONGEST * build.leg, 1.15 * natural) * np.interp(twisted, (0.15, 0.6), (1, 0.58))
@@ -96,7 +97,9 @@ class Moves:
         order = np.flatnonzero(fits)
         order = order[np.argsort(energy[order], kind="stable")]
         stands = (span < 0.08 * build.leg) & (np.abs(turned) < 0.5)
-        time = beam.time[parent] + guide.times[(along + beam.along[parent]) // 2]
+        time = beam.time[parent] + guide.times[(along + beam.along[parent]) // 2] * np.minimum(
+            SHUFFLE + 0.3 * np.abs(push), 1
+        )
         moment = np.rint(time / 0.4).astype(int) * self.in_traffic
         # Which parent a step comes from matters little, unless the scene may bar one and not the other.
         origin = beam.along[parent] // 4 * guide.is_rough[along]

@@ -131,7 +131,7 @@ class Stepper:
             & (rise <= build.bulk.climb)
             & (np.abs(feet[:, 0, 2] - origins[:, 2]) < 1.7 * build.bulk.climb)
         )
-        fits &= (rise < 0.1 * build.leg) | (span + 1.2 * rise < LONGEST * build.leg)
+        fits &= (rise < 0.1 * build.leg) | (span + 1.7 * rise < LONGEST * build.leg)
         fits &= np.abs(wrapped(steps.foot_yaws[:, 0] - beam.foot_yaws[steps.parent, 1])) < MOST_TWIST
         fits &= feet_apart(self.walker, feet, steps.foot_yaws) > 0.85 * build.passing
         energy = steps.energy + holds.costs + CLAMBERING * np.maximum(rise / build.bulk.climb - 0.6, 0) ** 2

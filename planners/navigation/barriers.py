@@ -83,12 +83,12 @@ def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | 
     above = queries.first_crossing(tree, line, line + bulk.height * Z)
     floor = np.where(below.found, below.point[:, 2], min(near[2], far[2]))
 
-    if gap := _gap(terrain, np.column_stack([line[:, :2], floor]), rotations.cross(Z, unit((far - near) * (1, 1, 0)))):
-        return gap
     headroom = np.where(above.found, above.point[:, 2] - floor, np.inf)
     if headroom[lowest := int(headroom.argmin())] < bulk.stooped + 0.02 * bulk.size:
         needs = f"this character needs {bulk.stooped + 0.02 * bulk.size:.2f} m"
         return f"there is {headroom[lowest]:.2f} m under '{name(above.triangle[lowest])}'; {needs}", above.point[lowest]
+    if gap := _gap(terrain, np.column_stack([line[:, :2], floor]), rotations.cross(Z, unit((far - near) * (1, 1, 0)))):
+        return gap
     if (hole := (~below.found).sum() * spacing) > 0.8 * bulk.leap:
         edge = max(int(below.found.argmin()) - 1, 0)
         beside = f" after '{name(below.triangle[edge])}'" if below.found[edge] else ""
@@ -132,7 +132,8 @@ def _gap(terrain: Terrain, ground: Floats, across: Floats) -> tuple[str, Floats]
     firsts = np.argmax([((hits.point - left.point) * away).sum(axis=1) > 0.02 * needed for hits in beyond], axis=0)
     right = queries.Hits(*(np.array(parts)[firsts, np.arange(len(centres))] for parts in zip(*beyond, strict=True)))
     spans = left.point - right.point
-    is_gap = left.found & right.found & (np.abs(unit(spans) @ across) > 0.7)
+    is_gap = left.found & right.found & (np.minimum(np.abs(unit(spans) @ across), np.abs(away @ across)) > 0.7)
+    is_gap &= ((right.point - centres) * away).sum(axis=1) > 0
     widths = np.where(is_gap, length(spans), np.inf)
     if widths[least := int(widths.argmin())] >= needed:
         return None
