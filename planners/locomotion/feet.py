@@ -13,6 +13,7 @@ from ..geometry.rotations import transposed
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..motion.timing import minimum_jerk
+from ..progress import Progress
 from .footprints import STARTING, Footprints
 from .room import hurdles
 from .swing import Swing
@@ -61,6 +62,7 @@ class Footfalls:
     aloft: Aloft | None  # the foot that moves first
     interval: float
     keys: int
+    progress: Progress
 
     def track(self, side: int) -> FootTrack:
         prints, foot, count = self.prints, self.walker.build.feet[side], self.keys
@@ -86,6 +88,7 @@ class Footfalls:
                 * (OVER_THE_FEET * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6)[:, None]
             )
             if following is not None:
+                self.progress.tick()
                 self._swing(track, side, index, following, rate, yaws[following] - yaws[index])
         return track
 

@@ -16,6 +16,7 @@ from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, turned
 from ..motion.motion import Motion
 from ..motion.timing import carried_on, minimum_jerk
+from ..progress import Progress
 from .feet import Footfalls, foot_frames
 from .footprints import SETTLING, STARTING, Footprints
 from .outset import Outset
@@ -37,6 +38,7 @@ class Gait:
     prints: Footprints
     runs: bool
     interval: float
+    progress: Progress
 
     @cached_property
     def keys(self) -> int:
@@ -49,7 +51,9 @@ class Gait:
         running[:STARTING] = running[min(STARTING, len(prints) - 1)] * self.walker.runs_at(outset.speed)
         aloft = outset.aloft if len(prints) > STARTING else None
         first_pitches = outset.pitches[prints.sides[:STARTING]]
-        falls = Footfalls(self.tree, self.walker, prints, running, first_pitches, aloft, self.interval, self.keys)
+        falls = Footfalls(
+            self.tree, self.walker, prints, running, first_pitches, aloft, self.interval, self.keys, self.progress
+        )
         blended = np.interp(keys, np.append(prints.lands[1:], self.keys - 1), np.append(running[1:], 0))
         unsmoothed = Carriage(self.walker, (falls.track(0), falls.track(1)), outset, blended, self.interval)
         return Carriage(self.walker, unsmoothed.feet, outset, unsmoothed.smoothed(blended, 0.15), self.interval)

@@ -155,7 +155,7 @@ def perform(
     situation, walker, space = start.situation, start.walker, start.space
     runs = walker.runs_at(speed)
     prints = with_lifts(prints, walker, runs, situation.interval, start.outset.swinging is not None)
-    gait = Gait(situation.world.static.tree, walker, start.outset, prints, runs, situation.interval)
+    gait = Gait(situation.world.static.tree, walker, start.outset, prints, runs, situation.interval, progress)
     frames, travel = react(gait, space, progress), gait.travel()
     held = np.minimum(np.arange((keys or 0) + 1 if keys else len(frames)), len(frames) - 1)
     motion = Motion(frames[held], situation.body.skeleton.parents, situation.interval)

@@ -76,15 +76,10 @@ def _deepest(
     return Collision(float(times[pose]), joint, part, name, depths[pose, probe], hits.point[hit])
 
 
-def first_collision(
-    space: BodySpace, world: World, motion: Motion, progress: Progress, since: int = 0
-) -> Collision | None:
-    """Check a motion that begins at the space's start, from one of its keys on.
-
-    Spheres find what is near, and the skin has the last say.
-    """
+def first_collision(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
+    """Check a motion that begins at the space's start. Spheres find what is near, and the skin has the last say."""
     still = space if space.tree is world.static.tree else space.among(world.static.tree)
-    for first in range(since, max(len(motion.frames) - 1, 1), STRETCH):
+    for first in range(0, max(len(motion.frames) - 1, 1), STRETCH):
         progress.tick()
         stretch = replace(motion, frames=motion.frames[first : first + STRETCH + 1])
         parts = _parts(length(np.diff(stretch.frames[..., 3], axis=0)).max(initial=0) / (STRIDE * space.size))
