@@ -88,11 +88,11 @@ class UpperBody:
         chest += 0.22 * self.look[keys]
         rock = 1.2 * (c.sway - 0.4) * c.smoothed(SIGNS @ c.shares, 0.12)[keys] * vigour * (1 - run)
         lean, bank = (
-            self.lean[keys] + stoop + 11 * slump + 1.0 * c.loading.sum(axis=0)[keys] * vigour * style.bounce,
+            self.lean[keys] + stoop + np.where(slump > 0, 17, 9) * slump + 1.0 * c.loading.sum(axis=0)[keys] * vigour * style.bounce,
             self.bank[keys] + rock,
         )
         _, own_lean, own_tilt = np.degrees(self.pelvis(keys, duck))
-        gaze = 2 + 3 * vigour + 16 * slump + 0.6 * stoop + np.where(c.climbing < 0, -17, 4)[keys] * c.climbing[keys]
+        gaze = 2 + 3 * vigour + np.where(slump > 0, 27, 12) * slump + 0.6 * stoop + np.where(c.climbing < 0, -17, 4)[keys] * c.climbing[keys]
 
         q = np.tile(AT_EASE, (len(keys), 1))
         q[:, indices(TRUNK[:5])] = 0
@@ -107,7 +107,7 @@ class UpperBody:
             turn = rotations.from_vector(np.outer(-np.radians(arm[:, 0]), Z)) @ hanging
             q[:, indices(ARM_IK[:3], side)] = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ turn)
             q[:, INDEX[f"elbow.{side}"]] = np.radians(np.maximum(arm[:, 3], 5))
-            q[:, INDEX[f"clavicle_forward.{side}"]] += np.radians(0.12 * (arm[:, 0] + 5 * vigour) + 7 * slump)
+            q[:, INDEX[f"clavicle_forward.{side}"]] += np.radians(0.12 * (arm[:, 0] + 5 * vigour) + 11 * slump)
             q[:, INDEX[f"clavicle_down.{side}"]] += np.radians(3 * slump - 4 * style.tension * vigour)
             trailing = np.gradient(c.stride, c.interval)[keys] * SIGNS[index] * c.walker.tempo * (1 - run)
             q[:, INDEX[f"wrist_side.{side}"]] += np.radians(0.9 * style.arms * trailing) * (
