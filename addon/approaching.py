@@ -14,7 +14,8 @@ from . import jobs, learned, playback, timeline
 from .aims import Aim
 from .results import Take
 from .rig import read_pose
-from .walking import Manner, roam, standing, write_walk
+from .walk_keys import Sequel, write_walk
+from .walking import Manner, roam, standing
 
 AT_HAND = 0.75  # the strain up to which a reach needs no step
 
@@ -51,6 +52,6 @@ def approach(aim: Aim, manner: Manner) -> jobs.Request[Take]:
     note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths}
     verify = partial(verify_as_played, found.arrived, frames, advice=playback.ADVICE)
     lessons = yield partial(learned.pack, order.router, rig)
-    take = write_walk(order, manner, captured, found.walk, (frames, note, verify))
+    take = write_walk(order, manner.travel, captured, found.walk, Sequel(frames, note, verify))
     learned.store(order.armature, lessons)
     return take

@@ -104,10 +104,19 @@ def hide(armature: Any) -> None:
         if collection.name.startswith(f"{armature.name} Footprints")
     }
     meshes = {obj.data for obj in objects}
+    children = {child: child.matrix_world.copy() for obj in objects for child in obj.children if child not in objects}
     bpy.data.batch_remove(objects)
+    for child, matrix in children.items():
+        child.matrix_world = matrix
     bpy.data.batch_remove(
         [mesh for mesh in meshes if not mesh.users] + [c for c in collections if not c.all_objects and not c.children]
     )
+
+
+def hide_if_replaced(armature: Any, frame: int) -> None:
+    """If a new motion from some frame on has taken the place of any of them, an update would undo that."""
+    if any(settings.of(obj).footprint.frame > frame for obj in shown(armature)):
+        hide(armature)
 
 
 def edited(armature: Any) -> tuple[dict[str, Any], list[Footprint]]:
@@ -138,9 +147,11 @@ def edited(armature: Any) -> tuple[dict[str, Any], list[Footprint]]:
     return motion, steps
 
 
-def mark(armature: Any, reasons: dict[int, str]) -> None:
-    for index, obj in enumerate(shown(armature)):
+def mark(armature: Any, reasons: dict[int, str]) -> list[str]:
+    """Gives the names of all the objects."""
+    for index, obj in enumerate(objects := shown(armature)):
         settings.of(obj).footprint.fault = reasons.get(index, "")
+    return [obj.name for obj in objects]
 
 
 def refresh(armature: Any, start: int) -> None:

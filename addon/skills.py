@@ -16,7 +16,7 @@ from ..planners.manipulation.situation import Situation, starting_space, verify_
 from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
-from . import approaching, jobs, learned, lookup, options, playback, records, skins, timeline, writer
+from . import approaching, footprints, jobs, learned, lookup, options, playback, records, skins, timeline, writer
 from .aims import Aim
 from .between import in_between as in_between
 from .between import poses_around as poses_around
@@ -173,6 +173,7 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             warnings = writer.write(armature, poses, order.start, [note], partial(_verify, legs))
             snapshot.release(armature)
     learned.store(armature, lessons)
+    footprints.hide_if_replaced(armature, order.start)
     return order.take(end, captured.rig, *warnings)
 
 

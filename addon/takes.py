@@ -81,6 +81,20 @@ def unseal(take: Any) -> Record:
     return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
 
 
+def keep_edits(armature: Any, take: Any) -> Any:
+    """A copy of a take as an ordinary action, if the user has keyed in it since we last did. Else None."""
+    if record_of(take).checksum in (None, _checksum(take)):
+        return None
+    kept = take.copy()
+    _as_edited(armature, kept)
+    return kept
+
+
+def _as_edited(armature: Any, take: Any) -> None:
+    take.name, take.use_fake_user = f"{armature.name} Edited Take", True
+    take.pop(RECORD), take.pop(ORIGINAL, None)
+
+
 def remember_pose(record: Record, owner: Any, name: str) -> None:
     record.pose.setdefault(name, {channel: list(getattr(owner, channel)) for channel in TRANSFORM})
 
@@ -140,8 +154,7 @@ def _give_back(armature: Any, take: Any) -> list[str]:
         original.use_fake_user = True
     if not take.library and take.users <= take.use_fake_user:
         if record.edited:
-            take.name, take.use_fake_user = f"{armature.name} Edited Take", True
-            take.pop(RECORD), take.pop(ORIGINAL, None)
+            _as_edited(armature, take)
             messages.append(f"You had keyed in the take, so it has been kept as the action '{take.name}'.")
         else:
             bpy.data.actions.remove(take)

@@ -1,7 +1,7 @@
 """The requests to walk: to a goal, on given footprints, or again after the footprints were edited."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,19 +14,19 @@ from ..planners.body.stance import FEET
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.geometry.rotations import length
-from ..planners.locomotion.footprints import STARTING
 from ..planners.locomotion.given import Given, ImpossibleSteps
-from ..planners.locomotion.performance import Walk, verify_as_walked
+from ..planners.locomotion.performance import Walk
 from ..planners.locomotion.style import FASTEST, PRESETS, SLOWEST, Style
-from ..planners.locomotion.walk import Wish, plan_walk
+from ..planners.locomotion.walk import OffBalance, Wish, plan_walk
 from ..planners.manipulation.situation import Situation
 from ..planners.navigation.way import BeyondRegion
-from . import footprints, jobs, lookup, options, places, playback, records, rigify, skins, timeline, travel, writer
+from . import footprints, jobs, lookup, options, places, records, rigify, skins, timeline, travel
 from .capture import Capture, capture
-from .keys import Handles, Poses
+from .keys import Handles
 from .orders import Order, in_world_terms
-from .results import Footprint, Take
-from .rig import Rig, read_leeway, read_pose, read_rig
+from .results import Take
+from .rig import Rig, read_pose, read_rig
+from .walk_keys import write_walk
 
 Result = TypeVar("Result")
 
@@ -35,9 +35,8 @@ GRID = 8.0  # the region snaps to this, so that a chain of walks shares one tree
 FURTHEST = 2000.0  # metres
 LONGEST = 900.0  # seconds
 SLOW, SPARE, PATIENCE = 0.7, 5.0, 25.0  # m/s and seconds by which movers are first captured; seconds after a refusal
-NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
-REPLACED = "The character's own keys after frame {} do not play in the take, since it walks away from them."
-DROPPED = "The walk now ends in another way, so the motions after it have been dropped. Plan them again."
+LATER = 0.4  # seconds for which a stride that is under way may play on, until the feet can be taken over
+SET_OUT = "The stride on frame {} could not be taken over, so it plays on, and the walk sets out on frame {}."
 
 
 @dataclass(frozen=True)
@@ -107,15 +106,30 @@ def walk(
     if facing is not None:
         is_angle = isinstance(facing, int | float | np.number) and not isinstance(facing, bool)
         facing = lookup.amount(facing, "facing", -1e3, 1e3, "radians") if is_angle else places.place(facing, "facing")
-    keys = order.keys_until(arrive, LONGEST)
+    first = order.start
+    for delay in range(round(LATER / timeline.interval()), -1, -1):
+        try:
+            take = yield from _to_goal(order, manner, (goal, via, facing), order.keys_until(arrive, LONGEST))
+            break
+        except OffBalance:
+            if not delay:
+                raise
+            order = replace(order, start=order.start + 1)
+    return replace(
+        take,
+        frame_start=first,
+        messages=(*[SET_OUT.format(first, order.start)] * (order.start > first), *take.messages),
+    )
+
+
+def _to_goal(order: Order, manner: Manner, where: tuple[Any, list[Any], Any], keys: int | None) -> jobs.Request[Take]:
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
-        destination, stops = places.itinerary(goal, via, facing, rig, start)
-        end = destination.about
+        destination, stops = places.itinerary(*where, rig, start)
     wish = manner.wish(order, rig, destination, via=stops, keys=keys)
-    line = np.array([start, *(point for point, _ in stops), end])
-    captured, planned = yield from roam(order, manner, rig, line, keys, lambda situation: _walked(situation, wish))
-    return write_walk(order, manner, captured, planned)
+    line = np.array([start, *(point for point, _ in stops), destination.about])
+    captured, planned = yield from roam(order, manner, rig, line, keys, partial(_walked, wish))
+    return write_walk(order, manner.travel, captured, planned)
 
 
 def update_walk(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
@@ -126,8 +140,10 @@ def update_walk(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> 
     try:
         take = yield from _on_footprints(order, manner, steps, motion)
     except ImpossibleSteps as refusal:
-        footprints.mark(armature, refusal.reasons)
-        raise
+        names, first = footprints.mark(armature, refusal.reasons), min(refusal.reasons)
+        raise PlanError(
+            refusal.status, f"'{names[first]}' cannot{str(refusal).split(' cannot', 1)[1]}", refusal.where
+        ) from None
     footprints.refresh(armature, order.start)
     return take
 
@@ -138,7 +154,7 @@ def standing(armature: Any) -> tuple[Rig, Floats]:
     return rig, rig.frames(read_pose(armature))[FEET, :, 3].mean(axis=0)
 
 
-def _walked(situation: Situation, wish: Wish) -> jobs.Request[tuple[Walk, int]]:
+def _walked(wish: Wish, situation: Situation) -> jobs.Request[tuple[Walk, int]]:
     planned = yield partial(plan_walk, situation, wish)
     return planned, len(planned.motion.frames)
 
@@ -157,9 +173,9 @@ def _on_footprints(order: Order, manner: Manner, steps: Any, before: dict[str, A
         raise lookup.bad(f"The footprints take more than {LONGEST / 60:.0f} minutes. Walk them in stages.")
     wish, line = manner.wish(order, rig, given), np.vstack([start, given.points])
     captured, planned = yield from roam(
-        order, manner, rig, line, keys + round(1 / timeline.interval()), lambda situation: _walked(situation, wish)
+        order, manner, rig, line, keys + round(1 / timeline.interval()), partial(_walked, wish)
     )
-    return write_walk(order, manner, captured, planned, before=before)
+    return write_walk(order, manner.travel, captured, planned, before=before)
 
 
 def roam(
@@ -205,84 +221,3 @@ def roam(
             if count <= known + 1 or captured.world.is_timeless:
                 return captured, result
             known = count + round(SPARE / interval)
-
-
-def write_walk(
-    order: Order,
-    manner: Manner,
-    captured: Capture,
-    planned: Walk,
-    then: tuple[Floats, dict[str, Any], Callable[[Floats], None]] | None = None,
-    before: dict[str, Any] | None = None,
-) -> Take:
-    """Key a walk. `then` is a motion that follows on the spot: its frames, its note, and how to verify it as played.
-
-    `before` is the note of a walk that this one replaces. What came after that stays, if it still fits.
-    """
-    armature, rig, frames, path = order.armature, captured.rig, planned.motion.frames, planned.travel
-    setting_out, end = order.start + planned.start.prelude, order.start + len(frames) - 1
-    handles, steps = Handles.of(armature, rig), _steps(rig, planned, setting_out)
-    on, foot = travel.checked(armature, handles, manner.travel), planned.start.walker.build.feet[0]
-    notes: list[dict[str, Any]] = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][
-        : planned.start.prelude
-    ]
-    notes.append(
-        {"kind": records.WALK, "start": setting_out, "end": end, "paths": [], "seed": order.seed, "travel": on}
-    )
-    notes[-1] |= {
-        "speed": planned.speed,
-        "style": asdict(manner.style),
-        "steps": [list(asdict(step).values()) for step in steps],
-    }
-    notes[-1]["sole"] = [round(value / timeline.unit(), 4) for value in (foot.heel, foot.tip, foot.width)]
-    if then:
-        frames, path = np.concatenate([frames, then[0][1:]]), np.concatenate([path, path[[-1] * (len(then[0]) - 1)]])
-        notes[-1]["is_cut"] = True
-        notes.append(then[1])
-    poses = travel.travelling(armature, Poses(handles, frames, captured.pose, None, np.zeros(len(frames))), on, path)
-
-    def verify(played: Floats) -> None:
-        played = played if poses.carried is None else rotations.chain(poses.carried[:, None], played)
-        verify_as_walked(
-            planned.start.situation, played[planned.start.prelude : end - order.start + 1], playback.ADVICE
-        )
-        if then:
-            then[2](played[end - order.start :])
-
-    messages = [NO_FLOOR] * (not planned.start.has_floor)
-    with in_world_terms(rig), timeline.visiting(order.start, armature) as snapshot:
-        if before and any(motion["start"] >= before["end"] for motion in records.motions(armature)):
-            poses = _resumed(armature, poses, frames[-1], end) if end == before["end"] else poses
-            messages += [DROPPED] * (poses.end is None)
-            timeline.refresh(order.start)
-        elif writer.last_user_frame(armature, handles) > order.start:
-            messages.append(REPLACED.format(order.start))
-        messages += writer.write(armature, poses, order.start, notes, verify)
-        snapshot.release(armature)
-    return replace(order.take(notes[-1]["end"], rig, *messages), steps=steps)
-
-
-def _resumed(armature: Any, poses: Poses, last: Floats, end: int) -> Poses:
-    """The poses, going on into what is keyed after a frame, if they end as that begins."""
-    rig = poses.handles.rig
-    theirs = playback.joint_frames(armature, rig, np.array([end]))
-    if not np.abs(theirs[0] - last).max() < 0.002 * rig.figure.skeleton.size:
-        return poses
-    return replace(
-        poses, end=read_pose(armature), end_leeway=read_leeway(armature, poses.handles.bones), keeps_later=True
-    )
-
-
-def _steps(rig: Rig, planned: Walk, start: int) -> tuple[Footprint, ...]:
-    prints = planned.prints
-    points, angles = rig.to_world(prints.points).round(6), places.world_angles(rig, prints.yaws).round(6)
-
-    def each() -> Iterable[Footprint]:
-        for i in range(STARTING, len(prints)):
-            following = prints.after(i)
-            stay = None if following is None else int(prints.lifts[following] - prints.lands[i])
-            yield Footprint(
-                SIDES[prints.sides[i]], tuple(points[i].tolist()), float(angles[i]), start + int(prints.lands[i]), stay
-            )
-
-    return tuple(each())

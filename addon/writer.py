@@ -22,6 +22,7 @@ BAKED = (
     "Cycles, noise or extrapolation on the moved bones have become keys, which end with the scene's frame range. "
     "To lengthen the scene, clear the take and plan again."
 )
+OVERWRITTEN = "You had keyed in the take, and part of it has been keyed anew. It is kept as it was in the action '{}'."
 DEFAULTS = {"rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0, 0, 1, 0), "scale": (1, 1, 1)}
 
 
@@ -53,6 +54,9 @@ def write(
     tracks = keys.tracks(armature, poses, frames, poses.own.poses if poses.own else poses.start[None], firsts)
     with ExitStack() as rollback:
         take, record = _open(armature, poses.handles, rollback)
+        kept = takes.keep_edits(armature, take) if not poses.own and (record.until or start) > start else None
+        if kept:
+            rollback.callback(bpy.data.actions.remove, kept)
         animation, scene = armature.animation_data, bpy.context.scene
         splice = Splice(
             curves.bag_of(take, animation.action_slot),
@@ -73,7 +77,7 @@ def write(
             )
         takes.seal(take, record)
         rollback.pop_all()
-    return [BAKED] if splice.has_baked_a_cycle else []
+    return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else [])
 
 
 def _carriage(armature: Any, poses: Poses, record: records.Record, frames: Floats) -> list[Track]:

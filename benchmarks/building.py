@@ -41,7 +41,6 @@ def latency(rig: Path | None, stage: Any) -> Iterator[str]:
         house, armature = stage.duplex(), make()
         start, goal = (stage.ground_at(house, *end) for end in ENDS)
         stage.top(armature).location += stage.Vector(start)
-        api.relax(armature, frame=1)
         graph.forget()
         built, build = [], tiles.build_tile
 

@@ -175,7 +175,7 @@ def footing(armature, span, ground):
 
 
 def sunk(armature, span, obstacles, step=2.5):
-    """How far skin lies behind the nearest face. Unlike `depth` it is exact for a sole on an edge, but needs normals."""
+    """How far skin lies behind the nearest face. It needs normals, but suits a sole on an edge."""
     tree, worst, points = surface(obstacles), 0.0, geometry(obstacles)[0]
     for frame in np.arange(span[0], span[-1], step):
         go(frame)

@@ -162,7 +162,7 @@ def test_the_operators_do_what_the_api_does(figure):
     assert not bpy.ops.waypose.update_walk.poll()
     bpy.ops.waypose.edit_footprints()
     bpy.data.objects[next(name for name in bpy.data.objects.keys() if "002" in name)].location.x += 3  # noqa: SIM118
-    with pytest.raises(RuntimeError, match="Footprint 2"):
+    with pytest.raises(RuntimeError, match=r"'Footprint 002 .' cannot be taken"):
         bpy.ops.waypose.update_walk()
     assert notes.current.refusal.where and bpy.ops.waypose.finish_footprints() == {"FINISHED"}
     assert bpy.ops.waypose.reach(location=(3, -3, 1), approach=True) == {"FINISHED"}
@@ -175,3 +175,28 @@ def test_a_style_sets_the_sliders_and_a_slider_makes_it_custom(blender):
     assert stored.style == "tired" and stored.pace < 0.8
     stored.arms = 2
     assert stored.style == "custom" and stored.pace < 0.8
+
+
+def test_an_update_keeps_the_reach_of_an_approach_and_the_users_keys(figure):
+    target = (1.3, -2.5, 1.2)
+    take = api.reach(figure, target, approach=True)
+    judge.go(40)
+    figure.pose.bones["head"].rotation_quaternion = (0.92, 0, 0.38, 0)
+    figure.pose.bones["head"].keyframe_insert("rotation_quaternion", frame=40)
+    theirs = judge.keys(take.action)
+    api.edit_footprints(figure)[-3].location.y += 0.07
+    (message,) = api.update_walk(figure).messages
+    assert "Edited Take" in message and judge.keys(bpy.data.actions["Mannequin Edited Take"]) == theirs
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]])
+    judge.go(take.frame_end)
+    assert judge.gap(figure, target) < 0.005
+
+
+def test_a_new_walk_takes_the_footprints_of_the_one_that_it_replaces(figure):
+    api.walk(figure, GOAL)
+    mark = scenes.add("Mark", location=(0, 0, 1))
+    mark.parent = api.edit_footprints(figure)[2]
+    scenes.update()
+    place = mark.matrix_world.copy()
+    api.walk(figure, (-1, 0, 0), frame=1)
+    assert "not being edited" in str(refusal(api.update_walk, figure)) and np.allclose(mark.matrix_world, place)

@@ -266,3 +266,19 @@ def test_bad_starts(figure):
     assert "frame rate" in str(refusal(api.walk, figure, (0, -3, 0)))
     with pytest.raises(api.PlanError, match="`bounce` must be"):
         api.Style(bounce=9)
+
+
+def test_it_does_not_walk_on_what_moves(figure):
+    hole()
+    scenes.key_path(scenes.box("Raft", (-1, -2, -0.2), (1, -1, 0)), {1: (0, -1.5, -0.1), 200: (0.4, -1.5, -0.1)})
+    assert "over 'Raft', which moves" in str(refusal(api.walk, figure, (0, -3, 0)))
+
+
+def test_a_run_can_be_redirected_on_any_frame(figure):
+    figure.location.y = 4
+    for frame in range(44, 55, 3):
+        api.walk(figure, (0, -6, 0), speed=3.5, frame=1)
+        take = api.walk(figure, (1, -3, 0), frame=frame)
+        assert take.frame_start == frame and np.allclose(
+            judge.stance(figure, take.frame_end)[0][:2], (1, -3), atol=0.01
+        )

@@ -22,6 +22,7 @@ GRAIN = 0.0175  # metres in an adult between the places along the route at which
 # An adult's m/s and m/s².
 FIRST_STEP, LAST_STEP, STOOPING, SQUEEZING = 0.7, 0.55, 0.85, 0.7
 SPEEDING, BRAKING, CORNERING = 1.7, 1.1, 1.6
+HARD_BRAKING = 3.5  # from a run that is under way
 RISER, TWO_AT_ONCE = 0.06, 0.27  # the least that counts as one, and the most that is climbed in one step by choice
 UPSTAIRS, DOWNSTAIRS = 1.16, 1.04  # times as long as a step on the level
 
@@ -75,6 +76,8 @@ def make_guide(
     speeding, braking = 2 * vigour * SPEEDING * marks, 2 * vigour**1.5 * BRAKING * marks
     squares = np.minimum.accumulate(limits**2 - speeding) + speeding
     speeds = np.sqrt(np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking)
+
+    speeds = np.maximum(speeds, np.sqrt((first_speed**2 - 2 * HARD_BRAKING * marks).clip(min=0)))
 
     # Someone who slows down for a moment shortens their steps, and keeps their rhythm.
     times = walker.step_time(np.maximum(speeds, min(speed, 1.15 * tempo)), runs)

@@ -7,9 +7,10 @@ import numpy as np
 from ..arrays import Floats
 from ..between.mending import Mender
 from ..body.kinematics import UPPER_BODY
+from ..body.leg_ik import put_foot
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.space import BodySpace
-from ..body.stance import FEET
+from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
@@ -17,6 +18,7 @@ from ..geometry.world import Mesh, Obstacle, World
 from ..manipulation.reach import plan_relax
 from ..manipulation.situation import Situation, starting_space
 from ..motion.motion import Motion
+from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .footprints import STARTING, Footprints, with_lifts
@@ -31,6 +33,7 @@ FEWEST_KEYS = 3.5  # to an ordinary step; with fewer, the feet go through the fl
 MISS, FOLDED = 0.012, np.radians(152)  # metres in an adult, and of a knee
 JOLT, RUNNING_JOLT = 82.0, 260.0  # m/s²; captured walks have up to 81
 ARMPIT = 0.02  # metres in an adult
+BENDING = 0.7  # seconds
 GROUND = "the level of the feet"
 
 
@@ -153,7 +156,7 @@ def perform(
     """
     progress.enter("Making the body", 0.7)
     situation, walker, space = start.situation, start.walker, start.space
-    runs = walker.runs_at(speed)
+    runs = walker.runs_at(max(speed, start.outset.speed))
     prints = with_lifts(prints, walker, runs, situation.interval, start.outset.swinging is not None)
     gait = Gait(situation.world.static.tree, walker, start.outset, prints, runs, situation.interval, progress)
     frames, travel = react(gait, space, progress), gait.travel()
@@ -206,6 +209,22 @@ def _strain(gait: Gait, frames: Floats) -> Collision | None:
     key, fault, side = np.argwhere(is_faulty)[0].tolist()
     leg = f"{SIDE_WORDS[SIDES[side]]} leg"
     return Strain(key * gait.interval, FEET[side], leg, None, 0.0, ankles[key, side], list(faults)[fault])
+
+
+def bent_into(walk: Walk, key: int, pose: Floats) -> Walk:
+    """A walk that ends on a key in a pose which is nearly its own, with the same feet. Raises if it then collides."""
+    frames = walk.motion.frames[np.minimum(np.arange(key + 1), len(walk.motion.frames) - 1)]
+    ours, theirs = (replace(walk.motion, frames=some).local() for some in (frames, pose[None]))
+    weights = minimum_jerk(1 - np.arange(key, -1, -1) / min(BENDING / walk.motion.interval, key))[:, None, None]
+    turns = rotations.to_vector(rotations.transposed(ours[-1, ..., :3]) @ theirs[0, ..., :3])
+    ours = rotations.frame(
+        ours[..., :3] @ rotations.from_vector(weights * turns), ours[..., 3] + weights * (theirs[0] - ours[-1])[..., 3]
+    )
+    bent = Motion.from_local(ours, walk.motion.parents, walk.motion.interval)
+    for foot in FEET:
+        bent.frames[:-1, whole_leg(foot)] = put_foot(bent.frames[:-1, whole_leg(foot)], frames[:-1, foot])
+    verify_as_walked(walk.start.situation, bent.frames[walk.start.prelude :], "")
+    return replace(walk, motion=bent, travel=walk.travel[np.minimum(np.arange(key + 1), len(walk.travel) - 1)])
 
 
 def verify_as_walked(situation: Situation, played: Floats, advice: str) -> None:

@@ -47,11 +47,15 @@ class Steering:
         walker, outset, tree = self.walker, self.outset, self.scenery.tree
         if self._is_there:
             return outset.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
-        guide = make_guide(tree, walker, self.route, speed, walker.runs_at(speed), outset.speed, self._goal_yaws)
+        guide = make_guide(
+            tree, walker, self.route, speed, walker.runs_at(max(speed, outset.speed)), outset.speed, self._goal_yaws
+        )
         stepper = Stepper(tree, self._traffic, walker, guide, self._goal_yaws, self.lessons, NARROW, self._berth)
         try:
             way = stepper.search(self._first(guide, delay), self.progress)
-        except Stuck:
+        except Stuck as stuck:
+            if stuck.by_traffic:
+                raise
             way = replace(stepper, width=WIDE).search(self._first(guide, delay), self.progress)
         way, least = way.only(np.arange(1, len(way.side))), 2 * np.arange(1, len(way.side))  # two keys to a step
         lands = least + np.maximum.accumulate(np.maximum(np.rint(way.time / self.world.interval) - least, 0))

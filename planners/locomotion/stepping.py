@@ -25,6 +25,7 @@ PATIENCE = 9  # rounds that may pass without getting any nearer
 WAITING, CLAMBERING, HURDLE, NEAR_MISS = 0.45, 9.0, 5.0, 4.0  # energy, where an ordinary step takes 2
 SHUNNED, SHUNNING = 0.05, 12.0  # metres in an adult round a footprint that has led to a collision, and its energy
 SMARTING, STRUCK = 0.55, 14.0  # the same round a point that the body has hit
+SLOWER = 0.15  # of a step's time
 HIGH = 0.25  # legs: what is higher is straddled, slowly
 WARY = 0.75  # metres in an adult from a mover to the body's middle, within which it counts as a near miss
 
@@ -34,7 +35,7 @@ class Stuck(Exception):
 
     def __init__(self, along: float, time: float) -> None:
         super().__init__(along, time)
-        self.along, self.time = along, time
+        self.along, self.time, self.by_traffic = along, time, False
 
 
 @dataclass(eq=False)
@@ -43,6 +44,7 @@ class Lessons:
 
     footprints: list[Floats] = field(default_factory=list)  # that led to a collision
     struck: list[Floats] = field(default_factory=list)  # points of the scenery, which the body now gives more room
+    hurried: list[Floats] = field(default_factory=list)  # places where a leg was strained, and steps are now slower
     wariness: float = 0.0  # metres more that are kept from movers
 
 
@@ -56,6 +58,7 @@ class Stepper:
     lessons: Lessons
     width: int  # of the beam
     berth: float  # metres that are kept from movers
+    _barred: list[float] = field(default_factory=list, init=False)  # by round: the least left of what they barred
 
     def search(self, first: Beam, progress: Progress) -> Beam:
         """The states on the cheapest way that was found, without the waits. Raises `Stuck` if there is none."""
@@ -71,7 +74,7 @@ class Stepper:
             if left[front] < nearest[0] - 0.3:
                 nearest, idle = (left[front], Stuck(beam.along[front] * self.guide.grain, beam.time[front])), 0
             hopeful = np.flatnonzero(~arrived & (totals < best[0] - 0.2))
-            if not len(hopeful) or (idle > PATIENCE and (best[0] < np.inf or not self._may_clear(nearest[1], beam))):
+            if not len(hopeful) or (idle > PATIENCE and (best[0] < np.inf or not self._may_clear(nearest, beam))):
                 break
             rounds.append(self._next(beam, hopeful))
         if np.isinf(best[0]):
@@ -83,21 +86,16 @@ class Stepper:
         way = Beam.joined(states[::-1])
         return way.only(np.flatnonzero(way.stands < 2))
 
-    def _may_clear(self, stuck: Stuck, beam: Beam) -> bool:
-        """Whether it is a mover that holds it up, and that mover's future is still known."""
-        if not beam.time.min() < self.traffic.horizon:
-            return False
-        place, within = (
-            self.guide.route.at(np.array([stuck.along]))[0] + self.walker.build.leg * Z,
-            2 * self.walker.build.size,
-        )
-        times = beam.time.min() - np.array([0.0, 1.5, 3.0]).clip(max=beam.time.min())
-        return bool(self.traffic.distances(place[[0, 0, 0]], times, within).min() < within)
+    def _may_clear(self, nearest: tuple[float, Stuck], beam: Beam) -> bool:
+        """Whether movers have barred a step onward of late, and their future is still known."""
+        nearest[1].by_traffic = min(self._barred[-PATIENCE:], default=np.inf) < nearest[0] - 0.3
+        return nearest[1].by_traffic and bool(beam.time.min() < self.traffic.horizon)
 
     def _next(self, beam: Beam, hopeful: Ints) -> Beam:
         """Steps are ranked by what can be told without looking at the scene, and then checked, best first."""
         in_traffic, is_rough = bool(self.traffic.world.movers), self.guide.is_rough[beam.along[hopeful]].any()
         steps = Moves(self.walker, self.guide, self.goal_yaws, in_traffic).steps(beam, hopeful, 90 * self.width)
+        self._barred.append(np.inf)
         kept, count, first, batch = [steps.only(hopeful[:0])], 0, 0, self.width * (10 if is_rough else 3)
         while first < len(steps.side) and count < self.width:
             kept.append(self._checked(steps.only(np.arange(first, min(first + batch, len(steps.side)))), beam))
@@ -174,6 +172,8 @@ class Stepper:
             )
             energy += STRUCK * np.maximum(1 - away.min(axis=0) / (SMARTING * size), 0) ** 2
         time = steps.time + self.guide.times[steps.along] * np.minimum(1.6 * over, 0.75)
+        for point in self.lessons.hurried:
+            time += SLOWER * self.guide.times[steps.along] * (length(steps.feet[:, 0] - point) < build.leg)
         steps = steps._replace(energy=energy, time=time).only(np.flatnonzero(fits))
         return self._in_traffic(steps, beam) if self.traffic.world.movers else steps
 
@@ -189,5 +189,6 @@ class Stepper:
         distances = distances.reshape(times.shape)
         distances[1:, :, 0] += 0.12 * build.size  # a foot is smaller than a body
         nearest = distances.min(axis=(0, 2))
+        self._barred[-1] = min(self._barred[-1], steps.left[nearest <= self.berth].min(initial=np.inf))
         energy = steps.energy + NEAR_MISS * np.maximum(1 - nearest / (WARY * build.size), 0) ** 2
         return steps._replace(energy=energy).only(np.flatnonzero(nearest > self.berth))

@@ -88,11 +88,20 @@ class UpperBody:
         chest += 0.22 * self.look[keys]
         rock = 1.2 * (c.sway - 0.4) * c.smoothed(SIGNS @ c.shares, 0.12)[keys] * vigour * (1 - run)
         lean, bank = (
-            self.lean[keys] + stoop + np.where(slump > 0, 17, 9) * slump + 1.0 * c.loading.sum(axis=0)[keys] * vigour * style.bounce,
+            self.lean[keys]
+            + stoop
+            + np.where(slump > 0, 17, 9) * slump
+            + 1.0 * c.loading.sum(axis=0)[keys] * vigour * style.bounce,
             self.bank[keys] + rock,
         )
         _, own_lean, own_tilt = np.degrees(self.pelvis(keys, duck))
-        gaze = 2 + 3 * vigour + np.where(slump > 0, 27, 12) * slump + 0.6 * stoop + np.where(c.climbing < 0, -17, 4)[keys] * c.climbing[keys]
+        gaze = (
+            2
+            + 3 * vigour
+            + np.where(slump > 0, 27, 12) * slump
+            + 0.6 * stoop
+            + np.where(c.climbing < 0, -17, 4)[keys] * c.climbing[keys]
+        )
 
         q = np.tile(AT_EASE, (len(keys), 1))
         q[:, indices(TRUNK[:5])] = 0

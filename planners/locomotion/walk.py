@@ -12,7 +12,6 @@ from ..body.stance import SOLES
 from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
-from ..geometry.world import World
 from ..manipulation.situation import Situation
 from ..motion.verify import Collision
 from ..navigation.barriers import describe
@@ -23,7 +22,7 @@ from ..progress import Progress
 from .destinations import Destination, stop_at
 from .footprints import STARTING, Footprints
 from .given import Given, ImpossibleSteps, set_down
-from .performance import Start, Walk, begin, perform
+from .performance import Start, Strain, Walk, begin, perform
 from .steering import Steering
 from .stepping import Lessons, Stuck
 from .style import Style
@@ -32,6 +31,10 @@ ATTEMPTS = 10
 SAME_PLACE, FAILURES = 0.7, 3  # so many collisions within so many of an adult's metres make it go another way
 WARIER = 0.08  # metres in an adult that are added to the berth of movers each time that one hits
 LINGERS = 0.5  # metres in an adult: a mover that goes no further than this is walked round like furniture
+
+
+class OffBalance(PlanError):
+    """The stride that is under way cannot be taken over on this key."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,31 +78,59 @@ class _Journey:
     places: list[Floats] = field(default_factory=list)
     lessons: Lessons = field(default_factory=Lessons)
     hits: list[Collision] = field(default_factory=list)
+    parked: dict[str, float] = field(default_factory=dict)  # movers that the way goes round, as they are at some time
 
     def run(self) -> Walk:
-        ground, course = _with_lingerers(self.start), None
+        self.parked, course = _lingerers(self.start), None
         refusal: PlanError | None = None  # for the first way that failed, which is the one that the user expects
         for _ in range(ATTEMPTS):
-            terrain = Terrain(ground.static, self.start.walker.build.bulk)
+            terrain = self._terrain()
             try:
                 route, facing = course = course or self._route(terrain)
             except PlanError as error:
                 if refusal is None or error.status == "cancelled" or isinstance(error, BeyondRegion):
                     raise
                 break
+            if cause := self._aboard(terrain, route):
+                refusal, course = refusal or cause, None
+                continue
             try:
                 result, prints = self._walk(route, facing)
             except Stuck as stuck:
-                ground, cause = self._stuck(ground, terrain, route, stuck)
+                cause = self._stuck(terrain, route, stuck)
                 refusal, course = refusal or cause, None
                 continue
             if isinstance(result, Walk):
                 return result
+            if self._is_off_balance(prints, result):
+                text = f"From the stride that is under way, {result.in_words}. Start a few frames earlier or later."
+                raise OffBalance("start_blocked", text, result.where)
             if self.start.may_relax(result):
                 self.start, course = self.start.relaxed(self.wish.seed, self.progress), None
             elif self._learn(prints, result):
                 refusal, course = refusal or _refusal(result), None
         raise refusal or _refusal(self.hits[-1])
+
+    def _terrain(self) -> Terrain:
+        world = self.start.situation.world
+        for name, time in self.parked.items():
+            world = world.with_still(name, [time])
+        return Terrain(world.static, self.start.walker.build.bulk)
+
+    def _aboard(self, terrain: Terrain, route: Route) -> PlanError | None:
+        """The refusal for a route that leads onto a mover, which is then no longer taken for ground."""
+        reach = 0.05 * terrain.bulk.size * Z
+        hits = queries.first_crossing(terrain.scenery.tree, route.points + reach, route.points - reach)
+        for triangle, point in zip(hits.triangle[hits.found], hits.point[hits.found], strict=True):
+            if self.parked.pop(name := terrain.scenery.name_of(triangle), None) is not None:
+                return PlanError("no_route", f"The way leads over '{name}', which moves. It must stand still.", point)
+        return None
+
+    def _is_off_balance(self, prints: Footprints, hit: Collision) -> bool:
+        """Whether a start in mid-stride has failed in its first steps, for a second time."""
+        if self.start.outset.swinging is None or hit.obstacle is not None or len(prints) == STARTING:
+            return False
+        return bool(self.hits) and hit.time / self.start.situation.interval <= prints.lands[: STARTING + 2][-1]
 
     def _route(self, terrain: Terrain) -> tuple[Route, float]:
         """And the facing at its end."""
@@ -120,7 +151,7 @@ class _Journey:
         insists = bool(self.hits) and self._failures(self.hits[-1]) > 1
         return perform(start, prints, speed, keys, insists, self.progress), prints
 
-    def _stuck(self, ground: World, terrain: Terrain, route: Route, stuck: Stuck) -> tuple[World, PlanError]:
+    def _stuck(self, terrain: Terrain, route: Route, stuck: Stuck) -> PlanError:
         """Shun what stopped the footprints, and say what it was."""
         size, world = terrain.bulk.size, self.start.situation.world
         near, middle, far = route.at(np.clip(stuck.along + size * np.array([-0.1, 0.45, 1.0]), 0, route.length))[0]
@@ -130,9 +161,12 @@ class _Journey:
             if hits.found.any():
                 name = moving.name_of(hits.triangle[hits.distance.argmin()])
                 text = f"'{name}' moves into the way. Start at another frame, or exclude it from the obstacles."
-                return ground.with_still(name, [time]), PlanError("no_route", text, middle)
+                if self.parked.get(name) == time:
+                    raise PlanError("no_route", text, middle)
+                self.parked[name] = time
+                return PlanError("no_route", text, middle)
         self.places.append(middle)
-        return ground, describe(terrain, near, far)
+        return describe(terrain, near, far)
 
     def _failures(self, hit: Collision) -> int:
         """How many collisions there have been near one."""
@@ -149,6 +183,7 @@ class _Journey:
         index = min(int(np.searchsorted(prints.lands, hit.time / situation.interval)), len(prints) - 1)
         near = np.arange(max(index - 2, 0), index + 1)
         near = near[np.argsort(length(prints.points[near] - hit.where))]
+        self.lessons.hurried += [hit.where] * isinstance(hit, Strain)
         self.lessons.struck += [hit.where] * (hit.obstacle is not None and hit.joint not in SOLES)
         self.lessons.footprints += list(prints.points[near[near >= STARTING][: 1 if 0 < hit.joint < UPPER_BODY else 2]])
         if self._failures(hit) % FAILURES or length(hit.where - self.start.outset.place) < size:
@@ -157,24 +192,17 @@ class _Journey:
         return True
 
 
-def _with_lingerers(start: Start) -> World:
-    """The world in which the way is sought. Someone who stands and breathes is in it."""
-    world = start.situation.world
-    for mover in world.movers:
+def _lingerers(start: Start) -> dict[str, float]:
+    """Movers that stay about where they are, such as someone who stands and breathes."""
+    found = {}
+    for mover in start.situation.world.movers:
         boxes = np.array([state.bounds for state in mover.states if state])
         if len(boxes) == len(mover.states) and np.ptp(boxes, axis=0).max() < LINGERS * start.walker.build.size:
-            world = world.with_still(mover.name, [0.0])
-    return world
+            found[mover.name] = 0.0
+    return found
 
 
 def _refusal(hit: Collision) -> PlanError:
-    return PlanError(
-        "no_route",
-        f"Found no way there: {hit.in_words}. "
-        + (
-            "Clear the way, or exclude that object from the obstacles."
-            if hit.obstacle
-            else "Try another seed or style."
-        ),
-        hit.where,
-    )
+    advice = "clear the way, or exclude that object from the obstacles" if hit.obstacle else "or give it more room"
+    text = f"Found no way there: {hit.time:.1f} s after the start {hit.in_words}. Try another seed, {advice}."
+    return PlanError("no_route", text, hit.where)

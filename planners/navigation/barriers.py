@@ -65,7 +65,10 @@ def _sights(terrain: Terrain, near: Floats, far: Floats) -> tuple[Floats, Floats
 
 def describe(terrain: Terrain, near: Floats, far: Floats) -> PlanError:
     """The refusal for whatever lies between two points of the ground."""
-    cause, where = _cause(terrain, near, far) or ("there is no footing to go on by", (near + far) / 2)
+    cause, where = _cause(terrain, near, far) or (
+        "no footprints were found that fit the marked place, though another seed may find some",
+        (near + far) / 2,
+    )
     advice = "Clear the way, exclude that object from the obstacles, or choose another goal."
     return PlanError("no_route", f"Found no way there: {cause}. {advice}", where)
 

@@ -1,0 +1,127 @@
+"""Key a planned walk, and note its footprints in the take."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.roles import SIDES
+from ..planners.errors import PlanError
+from ..planners.geometry import rotations
+from ..planners.locomotion.footprints import STARTING
+from ..planners.locomotion.performance import Walk, bent_into, verify_as_walked
+from . import footprints, places, playback, records, timeline, travel, writer
+from .capture import Capture
+from .keys import Handles, Poses
+from .orders import Order, in_world_terms
+from .results import Footprint, Take
+from .rig import Rig, read_leeway, read_pose
+
+NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
+REPLACED = "The character's own keys after frame {} do not play in the take, since it walks away from them."
+DROPPED = "The walk now ends elsewhere or at another time, so the motions after it have been dropped. Plan them again."
+
+
+class Sequel(NamedTuple):
+    """A motion that follows a walk on the spot."""
+
+    frames: Floats
+    note: dict[str, Any]
+    verify: Callable[[Floats], None]  # as it is played
+
+
+def write_walk(
+    order: Order,
+    on: str,
+    captured: Capture,
+    planned: Walk,
+    sequel: Sequel | None = None,
+    before: dict[str, Any] | None = None,
+) -> Take:
+    """`on` is where the travel goes. `before` is the note of a walk that this one updates."""
+    armature, rig, messages = order.armature, captured.rig, [NO_FLOOR] * (not planned.start.has_floor)
+    handles, setting_out = Handles.of(armature, rig), order.start + planned.start.prelude
+    on, steps, resumed = travel.checked(armature, handles, on), _steps(rig, planned, setting_out), None
+    if before and any(motion["start"] >= before["end"] for motion in records.motions(armature)):
+        resumed = _resumed(order, captured, planned, before["end"]) if _ends_alike(steps, before) else None
+        planned, messages = (resumed, messages) if resumed else (planned, [*messages, DROPPED])
+    elif writer.last_user_frame(armature, handles) > order.start:
+        messages.append(REPLACED.format(order.start))
+
+    frames, path, last = planned.motion.frames, planned.travel, len(planned.motion.frames) - 1
+    notes = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][: planned.start.prelude]
+    notes.append(_note(planned, steps, setting_out, order.start + last) | {"seed": order.seed, "travel": on})
+    notes[-1]["is_cut"] = bool(sequel or (resumed and before and before["is_cut"]))
+    if sequel:
+        frames, notes = np.concatenate([frames, sequel.frames[1:]]), [*notes, sequel.note]
+        path = path[np.minimum(np.arange(len(frames)), last)]
+    poses = travel.travelling(armature, Poses(handles, frames, captured.pose, None, np.zeros(len(frames))), on, path)
+
+    def verify(played: Floats) -> None:
+        played = played if poses.carried is None else rotations.chain(poses.carried[:, None], played)
+        verify_as_walked(planned.start.situation, played[planned.start.prelude : last + 1], playback.ADVICE)
+        if sequel:
+            sequel.verify(played[last:])
+
+    if resumed:
+        with timeline.visiting(order.start + last, armature):
+            poses = replace(poses, end=read_pose(armature), end_leeway=read_leeway(armature, poses.handles.bones))
+        poses = replace(poses, keeps_later=True)
+    with in_world_terms(rig), timeline.visiting(order.start, armature) as snapshot:
+        messages += writer.write(armature, poses, order.start, notes, verify)
+        snapshot.release(armature)
+    if not before:
+        footprints.hide_if_replaced(armature, order.start)
+    return replace(order.take(order.start + len(frames) - 1, rig, *messages), steps=steps)
+
+
+def _note(planned: Walk, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:
+    walker = planned.start.walker
+    foot = walker.build.feet[0]
+    return {
+        "kind": records.WALK,
+        "start": start,
+        "end": end,
+        "paths": [],
+        "speed": planned.speed,
+        "style": asdict(walker.style),
+        "steps": [list(asdict(step).values()) for step in steps],
+        "sole": [round(value / timeline.unit(), 4) for value in (foot.heel, foot.tip, foot.width)],
+    }
+
+
+def _ends_alike(steps: tuple[Footprint, ...], before: dict[str, Any]) -> bool:
+    """Whether each foot ends where it did, and has landed by the time that the next motion begins."""
+    ours, theirs = ({step.side: step for step in some} for some in (steps, footprints.steps_of(before)))
+    return ours.keys() == theirs.keys() and all(
+        np.allclose((*step.location, step.angle), (*theirs[side].location, theirs[side].angle), atol=1e-4)
+        and step.frame == theirs[side].frame
+        for side, step in ours.items()
+    )
+
+
+def _resumed(order: Order, captured: Capture, planned: Walk, end: int) -> Walk | None:
+    """The walk, bent to end in the pose that is keyed on a frame, if it is still sound then."""
+    with timeline.visiting(end, order.armature):
+        theirs = playback.joint_frames(order.armature, captured.rig, np.array([end]))[0]
+    try:
+        return bent_into(planned, end - order.start, theirs)
+    except PlanError:
+        return None
+
+
+def _steps(rig: Rig, planned: Walk, start: int) -> tuple[Footprint, ...]:
+    prints = planned.prints
+    points, angles = rig.to_world(prints.points).round(6), places.world_angles(rig, prints.yaws).round(6)
+
+    def each() -> Iterable[Footprint]:
+        for i in range(STARTING, len(prints)):
+            following = prints.after(i)
+            stay = None if following is None else int(prints.lifts[following] - prints.lands[i])
+            yield Footprint(
+                SIDES[prints.sides[i]], tuple(points[i].tolist()), float(angles[i]), start + int(prints.lands[i]), stay
+            )
+
+    return tuple(each())
