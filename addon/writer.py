@@ -10,6 +10,7 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
+from ..planners.geometry import rotations
 from . import curves, keys, playback, records, takes, timeline, travel
 from .keys import Handles, Poses, Track
 from .rig import read_leeway
@@ -51,7 +52,9 @@ def write(
     frames = start + np.arange(len(poses.frames), dtype=float)
     firsts = {name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()}
     poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
-    tracks = keys.tracks(armature, poses, frames, poses.own.poses if poses.own else poses.start[None], firsts)
+    tracks = keys.tracks(
+        armature, poses, frames, poses.own.poses if poses.own else _first_guess(armature, poses), firsts
+    )
     with ExitStack() as rollback:
         take, record = _open(armature, poses.handles, rollback)
         kept = takes.keep_edits(armature, take) if not poses.own and (record.until or start) > start else None
@@ -78,6 +81,14 @@ def write(
         takes.seal(take, record)
         rollback.pop_all()
     return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else [])
+
+
+def _first_guess(armature: Any, poses: Poses) -> Floats:
+    """Of how the bones will play. What constraints hold in a control rig usually goes along with its root."""
+    if poses.travel is None or not playback.is_constrained(armature):
+        return poses.start[None]
+    placement = poses.handles.rig.placement
+    return (rotations.undo(placement) @ rotations.square(poses.travel) @ placement)[:, None] @ poses.start
 
 
 def _carriage(armature: Any, poses: Poses, record: records.Record, frames: Floats) -> list[Track]:

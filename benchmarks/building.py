@@ -36,7 +36,10 @@ def standing_spot(surface: Any, rng: np.random.Generator, storey: int) -> tuple[
 
 
 def latency(rig: Path | None, stage: Any) -> Iterator[str]:
-    for name, make in (("plain rig", lambda: scenes.character(rig)), ("Rigify", lambda: scenes.rigify(full=True))):
+    for name, make, count in (
+        ("plain rig", lambda: scenes.character(rig), 8),
+        ("Rigify", lambda: scenes.rigify(full=True), 2),
+    ):
         scenes.new_file()
         house, armature = stage.duplex(), make()
         start, goal = (stage.ground_at(house, *end) for end in ENDS)
@@ -50,7 +53,7 @@ def latency(rig: Path | None, stage: Any) -> Iterator[str]:
             return tile
 
         graph.build_tile, rows = timed, []
-        for seed in range(8):
+        for seed in range(count):
             api.clear(armature)
             began, take = time.perf_counter(), api.walk(armature, goal, seed=seed, frame=1)
             rows.append((time.perf_counter() - began, (take.frame_end - take.frame_start) / 30))

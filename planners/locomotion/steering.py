@@ -23,7 +23,7 @@ from .stepping import Lessons, Stepper, Stuck
 from .style import FASTEST
 from .walker import SIGNS, Walker
 
-NARROW, WIDE = 20, 80  # beams, tried in turn
+NARROW, WIDE = 16, 64  # beams, tried in turn
 NEARBY = 1.3  # metres in an adult within which it may get there without turning
 BERTH = 0.36  # metres in an adult between a mover and the body's middle
 STROLL = 0.6  # m/s in an adult; with time for less than that, it waits before it sets out

@@ -96,7 +96,7 @@ class Stepper:
         in_traffic, is_rough = bool(self.traffic.world.movers), self.guide.is_rough[beam.along[hopeful]].any()
         steps = Moves(self.walker, self.guide, self.goal_yaws, in_traffic).steps(beam, hopeful, 90 * self.width)
         self._barred.append(np.inf)
-        kept, count, first, batch = [steps.only(hopeful[:0])], 0, 0, self.width * (10 if is_rough else 3)
+        kept, count, first, batch = [steps.only(hopeful[:0])], 0, 0, self.width * (9 if is_rough else 3)
         while first < len(steps.side) and count < self.width:
             kept.append(self._checked(steps.only(np.arange(first, min(first + batch, len(steps.side)))), beam))
             first, count, batch = first + batch, count + len(kept[-1].side), 2 * batch

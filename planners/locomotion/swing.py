@@ -1,5 +1,6 @@
 """The way of a foot through the air: a smooth arc, bent as little as will clear the other foot and the ground."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -62,8 +63,8 @@ class Swing:
 
         if ground.is_even:
             return option(0, 0)[1]
-        back = min(HOLDING_BACK, key=lambda back: option(back, 0)[0])
-        return option(back, min(REACHING_OVER, key=lambda over: option(back, over)[0]))[1]
+        back = _first_least(HOLDING_BACK, lambda back: option(back, 0)[0])
+        return option(back, _first_least(REACHING_OVER, lambda over: option(back, over)[0]))[1]
 
     def _least_above(self, floor: Floats, seconds: float = STRIDING_OVER) -> Floats:
         """The smoothest low curve that starts and ends at rest at zero, and is above a floor between."""
@@ -92,6 +93,9 @@ class Swing:
         """How far it must keep away from what lies to one side and is too high to step over."""
         size = self.foot.size
         points = skin * (1, 1, 0) + (skin[[0, -1], :, 2].min(axis=1).max() + self.highest) * Z
+        middles = points.mean(axis=1)
+        if not queries.nearest(tree, middles, length(points - middles[:, None]).max() + BESIDE * size).found.any():
+            return np.zeros(len(points))
         reach = ((points - points.mean(axis=1, keepdims=True)) @ aside).clip(min=0)
         hits = queries.first_crossing(tree, points - reach[..., None] * aside, points + BESIDE * size * aside)
         lack = (
@@ -109,6 +113,16 @@ class Swing:
         lack += np.minimum(CLEARANCE * size, CLIMB * np.sqrt(size) * aloft**2 / (aloft + 0.012))
         edges = np.where(around > under + 0.02 * size, around - skin[..., 2], -np.inf).max(axis=1) + OVER_AN_EDGE * size
         return np.maximum(lack, np.where(aloft > 0.11 * np.sqrt(size), edges, -np.inf))
+
+
+def _first_least(options: tuple[float, ...], cost: Callable[[float], float]) -> float:
+    """The last of some options before the cost rises clearly."""
+    best = options[0]
+    for option in options[1:]:
+        if cost(option) > 1.05 * cost(best):
+            break
+        best = min(best, option, key=cost)
+    return best
 
 
 def _from_its_ends(lack: Floats, most: float) -> Floats:

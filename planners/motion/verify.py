@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.collision import SLOPE, Contacts
-from ..body.kinematics import THIGHS
+from ..body.kinematics import THIGHS, UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import SOLES
 from ..geometry import rotations
@@ -19,6 +19,7 @@ from .motion import Motion
 
 # Metres in an adult.
 STRIDE = 0.016  # the furthest that a joint moves between two checks
+LEG_STRIDES = 2  # of those for a leg that walks, whose spheres are thicker than a finger's by more than that
 MOVER_STRIDE = 0.05  # a trunk is thicker than this, so nothing passes through one unseen
 OVERLAP, SELF_OVERLAP = 0.003, 0.005  # that spheres may have, as they are wider than the skin
 LEAVING = 0.025  # for this far from where a sphere rests inside something, only its skin is judged
@@ -82,7 +83,9 @@ def first_collision(space: BodySpace, world: World, motion: Motion, progress: Pr
     for first in range(0, max(len(motion.frames) - 1, 1), STRETCH):
         progress.tick()
         stretch = replace(motion, frames=motion.frames[first : first + STRETCH + 1])
-        parts = _parts(length(np.diff(stretch.frames[..., 3], axis=0)).max(initial=0) / (STRIDE * space.size))
+        travel = length(np.diff(stretch.frames[..., 3], axis=0))
+        travel[:, 1:UPPER_BODY] /= LEG_STRIDES if space.treads else 1
+        parts = _parts(travel.max(initial=0) / (STRIDE * space.size))
         dense = stretch.subdivided(parts)
         times = first * motion.interval + np.arange(len(dense.frames)) * dense.interval
         if found := _against(still, world.static, dense.frames, times, parts // 2, progress):
