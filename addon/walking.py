@@ -141,9 +141,7 @@ def update_walk(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> 
         take = yield from _on_footprints(order, manner, steps, motion)
     except ImpossibleSteps as refusal:
         names, first = footprints.mark(armature, refusal.reasons), min(refusal.reasons)
-        raise PlanError(
-            refusal.status, f"'{names[first]}' cannot{str(refusal).split(' cannot', 1)[1]}", refusal.where
-        ) from None
+        raise PlanError(refusal.status, f"'{names[first]}' {refusal.cause}", refusal.where) from None
     footprints.refresh(armature, order.start)
     return take
 

@@ -12,7 +12,8 @@ from ..motion.motion import Motion
 from ..progress import Progress
 from .destinations import WithinReach
 from .modes import step_and_reach
-from .performance import Walk, begin
+from .performance import Walk
+from .start import begin
 from .walk import Wish, plan_walk
 
 STANCES = 5  # that are walked to before it gives up

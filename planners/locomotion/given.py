@@ -30,8 +30,8 @@ class ImpossibleSteps(PlanError):
     def __init__(self, prints: Footprints, reasons: dict[int, str]) -> None:
         first = min(reasons)
         more = f" {len(reasons) - 1} more cannot be taken either." if len(reasons) > 1 else ""
-        text = f"The {prints.in_words(first)} cannot be taken: {reasons[first]}.{more}"
-        super().__init__("out_of_reach", text[4].upper() + text[5:], prints.points[first])
+        self.cause = f"cannot be taken: {reasons[first]}.{more}"
+        super().__init__("out_of_reach", f"{prints.in_words(first).capitalize()} {self.cause}", prints.points[first])
         self.reasons = {index - STARTING: reason for index, reason in reasons.items()}
 
 

@@ -21,7 +21,8 @@ from ..motion.verify import Collision
 from ..progress import Progress
 from .destinations import strain_of_reaching
 from .given import Given, set_down
-from .performance import Start, Walk, perform
+from .performance import Walk, perform
+from .start import Start
 from .walker import SIGNS
 
 Result = TypeVar("Result")

@@ -4,37 +4,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..between.mending import Mender
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.roles import SIDE_WORDS, SIDES
-from ..body.space import BodySpace
 from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
-from ..geometry import queries, rotations
-from ..geometry.rotations import Z, length
-from ..geometry.world import Mesh, Obstacle, World
-from ..manipulation.reach import plan_relax
-from ..manipulation.situation import Situation, starting_space
+from ..geometry import rotations
+from ..geometry.rotations import length
+from ..manipulation.situation import Situation
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .footprints import STARTING, Footprints, with_lifts
-from .gait import LONGEST_BLEND, Gait
-from .outset import Outset, read_outset
+from .gait import Gait
 from .reacting import react
-from .style import Style
-from .walker import Walker, build_of
+from .start import Start, treading_space, with_floor
 
 MOST_MENDS = 6
-FEWEST_KEYS = 3.5  # to an ordinary step; with fewer, the feet go through the floor between them
 MISS, FOLDED = 0.012, np.radians(152)  # metres in an adult, and of a knee
 JOLT, RUNNING_JOLT = 82.0, 260.0  # m/s²; captured walks have up to 81
-ARMPIT = 0.02  # metres in an adult
 BENDING = 0.7  # seconds
-GROUND = "the level of the feet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,96 +46,7 @@ class Walk:
     travel: Floats  # (keys, 3, 4): a frame that goes along the ground under the body
     prints: Footprints  # whose times are from the end of the prelude
     speed: float  # that it was planned for
-    start: "Start"
-
-
-@dataclass(frozen=True, eq=False)
-class Start:
-    """A character as it sets out."""
-
-    situation: Situation
-    space: BodySpace
-    walker: Walker
-    outset: Outset
-    before: Floats  # (keys, joints, 3, 4): a prelude, in which it relaxes
-    has_floor: bool
-
-    @property
-    def prelude(self) -> int:
-        return len(self.before)
-
-    def may_relax(self, hit: Collision) -> bool:
-        """Whether a collision may come from the start pose, such as an arm that is still in a cupboard."""
-        is_early = hit.time < LONGEST_BLEND * self.walker.tempo and not 0 < hit.joint < UPPER_BODY
-        return is_early and not self.prelude and not self.situation.at_rest and self.outset.swinging is None
-
-    def relaxed(self, seed: int, progress: Progress) -> "Start":
-        frames = plan_relax(self.situation, seed, progress).frames
-        world = self.situation.world.after(len(frames) - 1)
-        situation = replace(self.situation, frames=frames[-1], previous=None, world=world)
-        outset = replace(self.outset, frames=frames[-1], previous=None, velocities=0 * self.outset.velocities)
-        return replace(
-            self, situation=situation, space=treading_space(situation, progress), outset=outset, before=frames[:-1]
-        )
-
-
-def begin(situation: Situation, style: Style, seed: int, bends_toes: bool, progress: Progress) -> Start:
-    walker = Walker.of(build_of(situation.body, bends_toes), style, seed)
-    if (keys := 0.54 * walker.tempo / situation.interval) < FEWEST_KEYS:
-        raise PlanError(
-            "bad_input",
-            f"At {1 / situation.interval:.3g} frames a second, a step has too few keys to stay out of the floor. "
-            f"Raise the scene's frame rate to {np.ceil(FEWEST_KEYS / keys / situation.interval):.0f} or more.",
-        )
-    world = with_floor(situation, bends_toes)
-    situation, has_floor = replace(situation, world=world), world is situation.world
-    space = treading_space(situation, progress)
-    outset = read_outset(world.static.tree, walker.build, space.start_frames, situation.previous, situation.interval)
-    return Start(situation, space, walker, outset, np.empty((0, *situation.frames.shape)), has_floor)
-
-
-def with_floor(situation: Situation, bends_toes: bool = True) -> World:
-    """The world, with a level floor at the soles if there is nothing at all under the character."""
-    world, ankles, build = situation.world, situation.frames[FEET, :, 3], build_of(situation.body, bends_toes)
-    if (
-        world.movers
-        and queries.first_crossing(
-            carrier := world.moving_at(0).tree, ankles, ankles - 0.2 * build.size * Z
-        ).found.all()
-    ):
-        name = world.moving_at(0).obstacles[carrier.owners[queries.nearest(carrier, ankles[0], 1e9).triangle[0]]].name
-        raise PlanError(
-            "start_blocked",
-            f"The character stands on '{name}', which moves. It can only walk on what stands still.",
-            ankles[0],
-        )
-    if queries.first_crossing(world.static.tree, ankles + build.leg * Z, ankles - 1e4 * Z).found.any():
-        return world
-    heights = [ankle[2] - foot.ankle[2] for ankle, foot in zip(ankles, build.feet, strict=True)]
-    (x, y, _), (last_x, last_y, _) = (
-        ankles[0] + np.outer([-1e3, 1e3], (1, 1, 0)) if world.static.region is None else world.static.region
-    )
-    corners = np.array([(x, y), (last_x, y), (last_x, last_y), (x, last_y)])
-    floor = Mesh(np.column_stack([corners, np.full(4, round(min(heights), 4))]), np.array([(0, 1, 2), (0, 2, 3)]))
-    return world.frozen([Obstacle(GROUND, floor, np.eye(4))])
-
-
-def treading_space(situation: Situation, progress: Progress) -> BodySpace:
-    """The space in which a walk is verified. Nothing in it is planted."""
-    space = starting_space(replace(situation, previous=None), progress)
-    if space.eases.planted[0]:
-        raise PlanError(
-            "start_blocked",
-            "The character is sitting or lying. Key it standing first, and start there.",
-            situation.frames[0, :, 3],
-        )
-    # An upper arm that swings brushes the side of the chest, which is soft. One that touches it even as it hangs,
-    # or a cartoon's head, is left to the forearm to keep out.
-    (_, links, pairs), gaps = space.body.spheres, space.eases.pair_gaps
-    is_upper_arm = np.isin(links[pairs[:, 0], 0], space.body.skeleton.named("upper_arm"))
-    gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT * space.size), gaps)
-    eases = space.eases._replace(planted=np.zeros_like(space.eases.planted), pair_gaps=gaps)
-    return replace(space, eases=eases, treads=True)
+    start: Start
 
 
 def perform(
@@ -178,30 +81,31 @@ def perform(
             for i in range(STARTING, len(prints))
             if prints.lifts[i] <= key <= prints.lands[i]
         }
-        if (
-            mended := Mender(space, situation.world.static, swings, situation.router, rng, progress).mend(
-                motion, hit, 3 if insists else 1
-            )
-        ) is None:
+        mender = Mender(space, situation.world.static, swings, situation.router, rng, progress)
+        mended = mender.mend(motion, hit, 3 if insists else 1)
+        if mended is None or _is_jolted(gait, mended.frames[..., 3]).any():
             return hit
         motion, mends = mended, mends - 1
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
     return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
 
 
+def _is_jolted(gait: Gait, places: Floats) -> Bools:
+    """Whether (keys, n, 3) points accelerate more than a person's joints do, as a capture at 30 fps would show it."""
+    span = max(round(1 / 30 / gait.interval), 1)
+    padded = np.pad(places, ((span, span), (0, 0), (0, 0)), mode="reflect", reflect_type="odd")
+    jolts = length(padded[2 * span :] - 2 * padded[span:-span] + padded[: -2 * span])
+    return jolts > (RUNNING_JOLT if gait.runs else JOLT) * (span * gait.interval) ** 2
+
+
 def _strain(gait: Gait, frames: Floats) -> Collision | None:
     """The first key on which a leg cannot do what its footprints ask: reach them, fold so far, or move so sharply."""
     size, places = gait.walker.build.size, frames[..., 3]
     hips, knees, ankles = (places[:, np.subtract(FEET, above)] for above in (2, 1, 0))
-    span = max(round(1 / 30 / gait.interval), 1)  # as in a capture, whatever the scene's rate
-    padded = np.pad(
-        np.stack([knees, ankles]), ((0, 0), (span, span), (0, 0), (0, 0)), mode="reflect", reflect_type="odd"
-    )
-    jolts = length(padded[:, 2 * span :] - 2 * padded[:, span:-span] + padded[:, : -2 * span]).max(axis=0)
     faults = {
         "cannot reach its footprint": length(ankles - gait.ankles) > MISS * size,
         "would have to fold too far": rotations.angle_between(knees - hips, ankles - knees) > FOLDED,
-        "would have to move too sharply": jolts > (RUNNING_JOLT if gait.runs else JOLT) * (span * gait.interval) ** 2,
+        "would have to move too sharply": _is_jolted(gait, knees) | _is_jolted(gait, ankles),
     }
     is_faulty = np.array(list(faults.values())).swapaxes(0, 1)
     if not is_faulty.any():

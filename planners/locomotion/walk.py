@@ -22,7 +22,8 @@ from ..progress import Progress
 from .destinations import Destination, stop_at
 from .footprints import STARTING, Footprints
 from .given import Given, ImpossibleSteps, set_down
-from .performance import Start, Strain, Walk, begin, perform
+from .performance import Strain, Walk, perform
+from .start import Start, begin
 from .steering import Steering
 from .stepping import Lessons, Stuck
 from .style import Style
