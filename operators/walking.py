@@ -22,7 +22,7 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
         "via": CollectionProperty(
             name="Via",
             description="The names of objects to pass on the way, or of curves to follow",
-            type=bpy.types.PropertyGroup,
+            type=bpy.types.OperatorFileListElement,  # a plain group loses its name in Blender 5
             options={"SKIP_SAVE", "HIDDEN"},
         ),
     }

@@ -101,6 +101,11 @@ class Footfalls:
         rise = way @ (prints.normals[index] + prints.normals[other]) / 2
         return float(ahead / (FULL_STEP * scale)), float(np.clip(rise / (STAIR * scale), -1, 1))
 
+    def _hurdle(self, index: int, following: int) -> float:
+        """How high a foot must go between two of its footprints, above the higher."""
+        ends = self.prints.middles(self.walker.build, [index, following])
+        return float(np.nan_to_num(hurdles(self.tree, self.walker.build, *ends[:, None])[0], posinf=0))
+
     def _strike(self, index: int) -> float:
         if index < STARTING:
             return float(self.first_pitches[index])
@@ -125,6 +130,8 @@ class Footfalls:
         level = np.interp(ahead, (-0.5, 0, 0.9), (0.3 * LEAST_TOE_OFF, LEAST_TOE_OFF, most))
         level += self.running[following] * (min(RUNNING_TOE_OFF, most) - level)
         toe_off = math.radians(np.interp(rise, (-1, 0, 1), (min(DOWNSTAIRS_TOE_OFF, most), level, UPSTAIRS_TOE_OFF)))
+        # Behind something high, a rising heel would push the knee into it.
+        toe_off *= float(np.interp(self._hurdle(index, following) / self.walker.build.leg, (0.25, 0.4), (1, 0.4)))
         rising, curve = (
             min(tempo * HEEL_RISE * (1 - 0.4 * min(rise, 0)), (0.6 + 0.15 * self.running[following]) * stay),
             HEEL_CURVE + min(rise, 0),
@@ -165,8 +172,7 @@ class Footfalls:
         line = prints.points[other] + np.linspace(0, 0.75 * foot.tip, 4)[:, None] * ahead_of(prints.yaws[other])
         outward = SIGNS[side] * left_of(prints.yaws[other])
         if len(u) > 3:
-            ends = prints.middles(build, [index, following])
-            over = float(np.nan_to_num(hurdles(self.tree, build, *ends[:, None])[0], posinf=0))
+            over = self._hurdle(index, following)
             swing = Swing(
                 foot,
                 ankles,

@@ -75,7 +75,9 @@ def with_lifts(prints: Footprints, walker: Walker, runs: bool, interval: float, 
     tempo, lifts = walker.tempo, prints.lifts.copy()
     times = np.diff(prints.lands, prepend=0) * interval / tempo
     usual, speeds = min(float(np.median(times[STARTING:])), 1.2), np.maximum(prints.speeds(interval) / tempo, 0.1)
-    support = np.clip(0.46 * times - 0.145, 0.05, 0.4) * np.where(
+    # A step that is slow among quick ones, as over a fence, needs its time in the air.
+    brief = np.minimum(times, 1.12 * np.quantile(times[STARTING:], 0.25))
+    support = np.clip(0.46 * brief - 0.145, 0.05, 0.4) * np.where(
         np.abs(np.diff(prints.points[:, 2], prepend=0)) > 0.1 * walker.build.leg, 0.9, 1
     )
     flight = np.maximum(times - np.maximum(CONTACT / speeds, SHORTEST_CONTACT), SHORTEST_FLIGHT)
