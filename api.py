@@ -20,7 +20,7 @@ from typing import TypeAlias
 import bpy
 
 from .addon import footprints as _footprints
-from .addon import jobs, lookup, options, settings
+from .addon import holds, jobs, lookup, options, records, settings
 from .addon.results import Footprint, Model, RoadmapSummary, Take
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
@@ -36,13 +36,17 @@ __all__ = [
     "bone_map",
     "build_roadmap",
     "capture",
+    "carry_together",
     "clear",
     "demo_scene",
     "edit_footprints",
     "finish_footprints",
     "forget",
+    "holding",
     "in_between",
+    "pick_up",
     "push_to_nla",
+    "put_down",
     "reach",
     "relax",
     "simplify",
@@ -172,6 +176,93 @@ def walk(
     return jobs.run(request)
 
 
+def pick_up(
+    character: Thing,
+    prop: Thing,
+    *,
+    hand: str = "auto",
+    grip: int | Thing = 0,
+    destination: Place | None = None,
+    approach: bool = True,
+    arrive: int | None = None,
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    planner: str = "auto",
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Walk up to a prop if need be, grasp it and lift it. `events["grasp"]` is the frame on which the hand closes.
+
+    `hand` is "L", "R", "both", or "auto" for a free one, and both for what is large or heavy. `grip` is 0 for the
+    best grip, 1 for the next, and so on. It may instead be an empty on the prop: the palm goes there, with the fingers
+    along its -Y and facing its -Z. With a `destination`, the grip is one with which `put_down` can go there.
+
+    `arrive` is the frame of the grasp. The prop's `waypose.mass` and `waypose.upright` say how it is carried.
+    """
+    walking = {"approach": approach, "arrive": arrive, "style": style, "travel": travel}
+    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    request = jobs.skills().pick_up(character, prop, hand=hand, grip=grip, destination=destination, **walking, **options)
+    return jobs.run(request)
+
+
+def put_down(
+    character: Thing,
+    target: Place,
+    *,
+    hand: str = "auto",
+    align: bool = False,
+    approach: bool = True,
+    arrive: int | None = None,
+    style: str | Style = "neutral",
+    travel: str = "auto",
+    planner: str = "auto",
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Carry what is held to a place, set it down and let go. `events["release"]` is the frame on which it lands.
+
+    The prop's base lands on a point or an empty, or on a free spot on top of a mesh. `align` turns it as a target
+    object is turned about Z. With a prop in each hand, `hand` says which; "auto" is the one picked up last.
+    `arrive` is the frame of the release.
+    """
+    walking = {"approach": approach, "arrive": arrive, "style": style, "travel": travel}
+    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().put_down(character, target, hand=hand, align=align, **walking, **options))
+
+
+def carry_together(
+    characters: Iterable[Thing],
+    prop: Thing,
+    target: Place,
+    *,
+    align: bool = False,
+    travel: str = "auto",
+    planner: str = "auto",
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Have two or more characters walk up to a prop, lift it, carry it to a place on the same floor and set it down.
+
+    `events` has the grasp and the release, and `action` and `steps` are the first character's. By default it starts
+    when the last of them is free. `target` and `align` are as for `put_down`.
+    """
+    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().carry_together(characters, prop, target, align=align, travel=travel, **options))
+
+
+def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.types.Object]:
+    """What is in the hands "L" and "R" on a frame, or else at the end of the planned motion. Empty ones are left out."""
+    armature = lookup.character(character)
+    frame = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
+    return {side: hold.prop for hold in holds.at(armature, frame) for side in hold.sides}
+
+
 def edit_footprints(character: Thing, *, frame: int | None = None) -> list[bpy.types.Object]:
     """Make an object for each footprint of the walk that plays on `frame` or now, or else of the last walk.
 
@@ -255,13 +346,13 @@ def push_to_nla(character: Thing) -> bpy.types.NlaStrip:
 
 
 def clear(character: Thing) -> None:
-    """Drop all planned motion, and give the character its own animation and pose back.
+    """Drop all planned motion, and give the character its own animation and pose back, and its props theirs.
 
     If you have keyed in the take since it was planned, it stays in the file as an action of its own.
     """
-    from .addon import takes
+    from .addon import prop_takes
 
-    for message in takes.clear(lookup.character(character)):
+    for message in prop_takes.clear(lookup.character(character)):
         print(f"Waypose: {message}", flush=True)
 
 

@@ -1,12 +1,12 @@
 """The request to reach for something after walking up to it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..planners.geometry import queries
-from ..planners.locomotion.approach import Approach, plan_approach
-from ..planners.locomotion.destinations import strain_of_reaching
+from ..planners.locomotion.approach import Approach, Reach, plan_approach
+from ..planners.locomotion.destinations import WithinReach
 from ..planners.locomotion.walker import build_of
 from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.manipulation.targets import Target
@@ -17,8 +17,6 @@ from .rig import read_pose
 from .walk_keys import Sequel, write_walk
 from .walking import Manner, roam, standing
 
-AT_HAND = 0.75  # the strain up to which a reach needs no step
-
 
 def is_at_hand(aim: Aim) -> jobs.Request[bool]:
     """Whether a person would reach for it from where they stand."""
@@ -28,9 +26,8 @@ def is_at_hand(aim: Aim) -> jobs.Request[bool]:
     target = aim.target(rig, aim.steps or 0)
     yield jobs.load_kernels
     build = yield lambda progress: build_of(rig.figure.body(progress), True)
-    point = target.point if target.surface is None else queries.nearest(target.surface, pelvis[:, 3], 1e15).point[0]
     yaw = float(np.arctan2(pelvis[1, 0], pelvis[0, 0]))
-    return strain_of_reaching(build, ankles - build.feet[0].ankle, yaw, point) < AT_HAND
+    return WithinReach(target, 0.0, ankles - build.feet[0].ankle).is_at_hand(build, yaw)
 
 
 def approach(aim: Aim, manner: Manner) -> jobs.Request[Take]:
@@ -38,19 +35,20 @@ def approach(aim: Aim, manner: Manner) -> jobs.Request[Take]:
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
 
-    def plan(situation: Situation) -> jobs.Request[tuple[Approach, int]]:
+    def plan(situation: Situation) -> jobs.Request[tuple[Approach[Reach], int]]:
         def work(target: Target, keys: int | None) -> jobs.Work:
             return partial(plan_approach, situation, target, aim.hand, manner.wish(order, rig, None, keys=keys))
 
-        found: Approach = yield from aim.meet(rig, work, lambda approach: approach.keys - 1)
-        return found, found.keys
+        found: Approach[Reach] = yield from aim.meet(rig, work, lambda approach: approach.arrival)
+        return found, found.arrival + 1
 
     line = np.array([start, aim.target(rig, aim.steps or 0).point])
     captured, found = yield from roam(order, manner, rig, line, aim.steps, plan)
-    frames, end = found.reach.frames, order.start + found.keys - 1
-    paths = [rig.to_world(found.arrived.body.fingertip(frames, side)).round(4).tolist() for side in found.sides]
+    frames, end = found.deed.frames[found.overlap :], order.start + found.arrival
+    paths = [rig.to_world(found.arrived.body.fingertip(frames, side)).round(4).tolist() for side in found.deed.sides]
     note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths}
-    verify = partial(verify_as_played, found.arrived, frames, advice=playback.ADVICE)
+    arrived = replace(found.arrived, world=found.arrived.world.after(found.overlap))
+    verify = partial(verify_as_played, arrived, frames, advice=playback.ADVICE)
     lessons = yield partial(learned.pack, order.router, rig)
     take = write_walk(order, manner.travel, captured, found.walk, Sequel(frames, note, verify))
     learned.store(order.armature, lessons)

@@ -19,7 +19,7 @@ from ..planners.geometry.world import World
 from ..planners.motion.motion import Motion
 from ..planners.motion.verify import first_collision
 from ..planners.progress import Progress
-from . import curves, jobs, lookup, playback, records, takes, timeline, writer
+from . import curves, holds, jobs, lookup, playback, records, takes, timeline, writer
 from .capture import capture
 from .keys import Handles, Own, Poses
 from .movers import Restlessness
@@ -71,6 +71,11 @@ def in_between(
     start, end = lookup.whole(frame_start, "frame_start"), lookup.whole(frame_end, "frame_end")
     order = Order.of(records.IN_BETWEEN, character, start, seed, planner, obstacles, exclude)
     armature, parts = order.armature, _checked_parts(order.armature, start, end)
+    if hold := next((hold for hold in holds.of(armature) if hold.grasp < end and hold.release > start), None):
+        raise lookup.bad(
+            f"'{armature.name}' holds '{hold.prop.name}' from frame {hold.grasp} on, and would leave it behind. "
+            "In-between frames on which its hands are empty."
+        )
     with timeline.visiting(start, armature):
         timeline.refresh(start)
         handles = Handles.of(armature, read_rig(armature))

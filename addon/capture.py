@@ -8,6 +8,7 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.body.limits import JointLimits
+from ..planners.body.roles import SIDES
 from ..planners.body.stance import FEET
 from ..planners.geometry import rotations
 from ..planners.geometry.tree import build_tree
@@ -16,7 +17,8 @@ from ..planners.manipulation.routes import Router
 from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.progress import Progress
-from . import lookup, obstacles, records, settings, skins, takes, timeline
+from ..planners.props.prop import Prop
+from . import holds, lookup, obstacles, props, records, settings, skins, takes, timeline
 from .rig import Rig, evaluated, read_pose, read_rig
 
 RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
@@ -32,10 +34,13 @@ class Capture:
     at_rest: bool
     world: World
     interval: float
+    held: tuple[tuple[Prop, list[str]], ...] = ()  # each with the sides of the hands that hold it
 
     def situation(self, progress: Progress, router: Router | None = None) -> Situation:
         previous = None if self.previous is None else self.rig.frames(self.previous)
         body, frames = self.rig.figure.body(progress), self.rig.frames(self.pose)
+        hands = {side: frames[body.skeleton.index[f"hand.{side}"]] for side in SIDES}
+        body = body.holding([prop.held_by({side: hands[side] for side in sides}) for prop, sides in self.held], frames)
         return Situation(
             body, self.limits, frames, previous, self.at_rest, self.world, self.interval, router or Router()
         )
@@ -62,11 +67,16 @@ def capture(
     frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
     animated = takes.moves_bones(armature)
     unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
+    holding = holds.at(armature, frame)
+    held = tuple((props.read_prop(hold.prop, rig, hold), hold.sides) for hold in holding)
     if region is None:
         region = _region(rig, rig.frames(pose)[None] if course is None else course)
+        region += np.array([[-2], [2]]) * max((prop.solid.radius for prop, _ in held), default=0)
+    excluded = {*selection.excluded, *(part for hold in holding for part in holds.parts(hold.prop))}
+    selection = replace(selection, excluded=excluded, at_rest=props.at_rest(armature, frame) if course is None else ())
     world = obstacles.capture_world(selection, rig.to_plan, region, steps)
     captured = Capture(
-        rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval()
+        rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval(), held
     )
     ends_at_rest = (
         motion["end"]

@@ -11,7 +11,7 @@ from ..planners.errors import PlanError
 from ..planners.geometry.rotations import length
 from ..planners.locomotion.performance import verify_as_walked
 from ..planners.manipulation.situation import verify_as_played
-from . import jobs, lookup, playback, records, simplify, takes, timeline
+from . import holds, jobs, lookup, playback, records, simplify, takes, timeline
 from .capture import capture, selection_for
 from .keys import Handles
 from .orders import in_world_terms
@@ -32,6 +32,11 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
     motions = record.motions
     walks = {motion["start"] for motion in motions if motion["kind"] == records.WALK}
     spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
+    # A hand must play just as it did, or what it holds would slip, and its fingers would go into what it takes.
+    held = holds.of(armature)
+    spans = [span for span in spans if not any(h.grasp <= span[1] and h.release > span[0] for h in held)]
+    if not spans:
+        raise lookup.bad("All of the planned motion handles props, which need their keys on every frame.")
     legs = []
     for first, last in spans:
         frames = np.arange(first, last + 0.25, 0.5)

@@ -40,8 +40,11 @@ class Restlessness:
     def may_change(self, data: Any) -> bool:
         if data not in self._known:
             self._known[data] = False  # ends a cycle
-            self._known[data] = is_animated(data) or self._driven(data) or self._parent_may_change(data)
+            self._known[data] = self.changes_by_itself(data) or self._parent_may_change(data)
         return self._known[data]
+
+    def changes_by_itself(self, data: Any) -> bool:
+        return is_animated(data) or self._driven(data)
 
     def may_be_moved(self, obj: Any) -> bool:
         """Whether its place may change, whatever its shape does."""

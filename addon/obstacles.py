@@ -27,6 +27,7 @@ class Selection:
 
     only: Collection[Any] | None
     excluded: Collection[Any]
+    at_rest: Collection[Any] = ()  # they stay as they are now, whatever their keys say
 
     def admits(self, obj: Any) -> bool:
         return obj not in self.excluded and (self.only is None or obj in self.only) and not settings.of(obj).ignore
@@ -111,11 +112,16 @@ def surface_of(obj: Any, to_plan: Floats) -> Floats:
     return np.concatenate([np.empty((0, 3, 3)), *(part.triangles() for part in parts)])
 
 
+def pieces_of(objects: Collection[Any], to_plan: Floats) -> list[Obstacle]:
+    """What some objects show now."""
+    return [piece for pieces in _obstacles(objects.__contains__, to_plan, None).values() for piece in pieces]
+
+
 def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: int) -> World:
     """The world from the current frame on, for some frames. May leave the scene on another frame."""
     scene, restlessness = bpy.context.scene, Restlessness()
     frames = scene.frame_current + np.arange(steps + 1)
-    showing = [obj for obj in scene.objects if obj.type in GEOMETRY or obj.is_instancer]
+    showing = [obj for obj in scene.objects if (obj.type in GEOMETRY or obj.is_instancer) and obj not in selection.at_rest]
     restless = [obj for obj in showing if steps and restlessness.may_change(obj) and selection.admits(obj)]
     keyed = {obj: to_plan @ restlessness.path_of(obj, frames) for obj in restless if restlessness.is_simply_keyed(obj)}
     stepped = {obj for obj in restless if obj not in keyed}

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..planners.errors import PlanError
 from ..planners.manipulation.routes import Router
-from . import learned, lookup, records, takes, timeline
+from . import holds, learned, lookup, records, takes, timeline
 from .capture import selection_for
 from .results import Take
 from .rig import Rig
@@ -32,6 +32,12 @@ class Order:
         lookup.require_posable(armature)
         takes.require_replaceable(armature)
         start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
+        for hold in holds.at(armature, start):
+            if hold.is_shared and kind != "roadmap":
+                raise lookup.bad(
+                    f"On frame {start}, '{armature.name}' is carrying '{hold.prop.name}' with others. "
+                    f"Start before frame {hold.grasp}, or from frame {hold.release:.0f} on."
+                )
         seed, selection = lookup.whole(seed, "seed", 0, 2**63 - 1), selection_for(armature, obstacles, exclude)
         return cls(kind, armature, start, seed, selection, learned.router_for(armature, planner))
 
@@ -51,6 +57,7 @@ class Order:
         for message in messages:
             print(f"Waypose: {message}", flush=True)
         actions, explored = {self.armature.name: action} if action else {}, rig.to_world(self.router.explored())
+        actions |= holds.actions(self.armature, self.start, end)
         return Take(self.start, end, action, actions, messages=messages, explored=explored)
 
 

@@ -30,6 +30,7 @@ class Record:
     """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world.
 
     A walk also has its steps, as the fields of `Footprint`, its sole's measures, and its speed, style, seed and travel.
+    One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
     """
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     checksum: int | None = None  # of its keys as we left them
@@ -43,8 +44,8 @@ class Record:
 
     @property
     def has_walked(self) -> bool:
-        """If so, it has left the user's own animation behind."""
-        return any(motion["kind"] == WALK for motion in self.motions)
+        """If so, or if it has handled a prop, it has left the user's own animation behind."""
+        return any(motion["kind"] == WALK or "grasp" in motion or "release" in motion for motion in self.motions)
 
     def add(self, new: dict[str, Any], keeps_later: bool = False) -> None:
         """Note a motion. It ends those that it cuts into, and drops those that it has written over."""

@@ -10,6 +10,7 @@ import bpy
 from bpy.props import (
     BoolProperty,
     EnumProperty,
+    FloatProperty,
     FloatVectorProperty,
     IntProperty,
     PointerProperty,
@@ -104,6 +105,17 @@ _Object = _group(
         "version": _version(),
         "ignore": BoolProperty(
             name="Not an Obstacle", description="Let characters pass through this object", **_OVERRIDABLE
+        ),
+        "mass": FloatProperty(
+            name="Mass",
+            description="Kilograms. At 0 it is the rigid body's mass, or else is guessed from the volume",
+            min=0,
+            soft_max=40,
+            step=10,
+            **_OVERRIDABLE,
+        ),
+        "upright": BoolProperty(
+            name="Keep Upright", description="Do not tip this prop while it is held", default=True, **_OVERRIDABLE
         ),
         "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),

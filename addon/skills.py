@@ -11,6 +11,7 @@ from ..planners.arrays import Floats
 from ..planners.errors import PlanError
 from ..planners.manipulation import reach as reaching
 from ..planners.manipulation.memory import RoadmapMemory
+from ..planners.manipulation.movement import LONGEST
 from ..planners.manipulation.rejoin import plan_rejoin
 from ..planners.manipulation.situation import Situation, starting_space, verify_as_played
 from ..planners.manipulation.targets import Target
@@ -22,10 +23,13 @@ from .between import in_between as in_between
 from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
 from .finishing import simplify_keys as simplify_keys
+from .handling import pick_up as pick_up
+from .handling import put_down as put_down
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
 from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
+from .walk_keys import LEFT
 from .walking import Manner
 from .walking import update_walk as update_walk
 from .walking import walk as walk
@@ -113,7 +117,7 @@ def build_roadmap(
         captured = capture(order.armature, order.selection, 0)
     yield jobs.load_kernels
     with in_world_terms(captured.rig):
-        space = yield lambda progress: starting_space(captured.situation(progress), progress)
+        space = yield lambda progress: starting_space(captured.situation(progress), progress).unladen()
         roadmap = (yield partial(memory.open, space, captured.world.static)).roadmap
     learned.store(order.armature, (yield partial(learned.pack, order.router, captured.rig)))
     return RoadmapSummary(len(roadmap.nodes), int(roadmap.free.sum()), int(roadmap.blocked.sum()))
@@ -154,14 +158,15 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             motion, sides = yield from skill.plan(situation, captured.rig)
         if len(motion.frames) <= known + 1 or captured.world.is_timeless:
             break
-        known = max(len(motion.frames), round(reaching.LONGEST / timeline.interval()))
+        known = max(len(motion.frames), round(LONGEST / timeline.interval()))
 
     end, legs = order.start + len(motion.frames) - 1, [(situation, motion)]
     poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)))
     paths = [captured.rig.to_world(situation.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides]
     note = {"kind": order.kind, "start": order.start, "end": end, "paths": paths}
     with in_world_terms(captured.rig):
-        if writer.last_user_frame(armature, handles) > end:
+        resumes = writer.last_user_frame(armature, handles) > end
+        if resumes and not captured.held:
             onward, way, theirs = yield from _rejoin(order, captured, replace(situation, frames=motion.frames[-1]), end)
             with timeline.visiting(end + len(way.frames) - 1, armature):
                 poses = replace(poses, end_leeway=read_leeway(armature, handles.bones))
@@ -174,7 +179,7 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             snapshot.release(armature)
     learned.store(armature, lessons)
     footprints.hide_if_replaced(armature, order.start)
-    return order.take(end, captured.rig, *warnings)
+    return order.take(end, captured.rig, *warnings, *[LEFT.format(order.start)] * (resumes and bool(captured.held)))
 
 
 def _verify(legs: list[tuple[Situation, Motion]], played: Floats) -> None:

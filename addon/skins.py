@@ -102,7 +102,7 @@ def read_skin(armature: Any, column_of: Mapping[str, int], bones: int) -> Skin |
             if len(shown.data.polygons):
                 groups = shown.vertex_groups.keys() if deformer(obj) == armature else []
                 columns = tuple(column_of.get(name, -1) if name in deforming else -1 for name in groups)
-                matrix = _tidy(inward @ np.array(shown.matrix_world, float))
+                matrix = tidy(inward @ np.array(shown.matrix_world, float))
                 pieces.append(_Piece(shown.data, _reader.mesh(shown.data), matrix, columns, column_of.get(bone, 0)))
         key = bones, *(piece.fingerprint() for piece in pieces)
         _skins[key] = _skins.pop(key) if key in _skins else _joined(pieces, bones)
@@ -111,7 +111,7 @@ def read_skin(armature: Any, column_of: Mapping[str, int], bones: int) -> Skin |
     return _skins[key]
 
 
-def _tidy(matrix: Floats) -> Floats:
+def tidy(matrix: Floats) -> Floats:
     """Without the rounding noise that moving the character brings, so that the skin is still recognised."""
     step = 2.0 ** np.round(np.log2(np.abs(matrix[:3, :3]).max() + 1e-30) - 13.3)
     return np.round(matrix / step) * step + 0.0

@@ -1,6 +1,7 @@
 """Begin and drop a take, which is our copy of the user's action."""
 
 import zlib
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +49,25 @@ def begin(armature: Any) -> Any:
     save(take, record)
     assign(animation, take, own.identifier, {} if original else PLAYBACK)
     return take
+
+
+def opened(obj: Any, rollback: ExitStack) -> tuple[Any, Record]:
+    """The take to write in, which is made now if there is none of this object's own."""
+    animation, take = obj.animation_data, active(obj)
+    if animation:
+        slot = animation.action_slot.identifier if animation.action_slot else ""
+        before = animation.action, slot, {name: getattr(animation, name) for name in PLAYBACK}
+    if obj.pose is None:
+        rollback.callback(_restore, obj, {channel: list(getattr(obj, channel)) for channel in TRANSFORM})
+    if take is None or is_shared(take):
+        take = begin(obj)
+        rollback.callback(bpy.data.actions.remove, take)
+    if animation:
+        rollback.callback(assign, animation, *before)
+    else:
+        rollback.callback(obj.animation_data_clear)
+    rollback.callback(take.__setitem__, RECORD, take[RECORD])
+    return take, unseal(take)
 
 
 def assign(animation: Any, action: Any, slot: str, playback: dict[str, Any]) -> None:
@@ -131,9 +151,8 @@ def clear(armature: Any) -> list[str]:
     """
     motions(armature)  # a damaged record refuses here, before anything has changed
     animation, messages = armature.animation_data, []
-    if take := active(armature):
-        animation.action = None
-        messages += _give_back(armature, take)
+    if active(armature):
+        messages += drop(armature)
     for track, strip in pushed(armature)[::-1]:
         take = strip.action
         track.strips.remove(strip)
@@ -144,6 +163,17 @@ def clear(armature: Any) -> list[str]:
     armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     bpy.context.view_layer.update()
     return messages
+
+
+def drop(obj: Any) -> list[str]:
+    """Drop the take that an object plays as its action."""
+    take, obj.animation_data.action = active(obj), None
+    return _give_back(obj, take)
+
+
+def _restore(owner: Any, channels: dict[str, list[float]]) -> None:
+    for channel, values in channels.items():
+        setattr(owner, channel, values)
 
 
 def _give_back(armature: Any, take: Any) -> list[str]:
@@ -161,9 +191,8 @@ def _give_back(armature: Any, take: Any) -> list[str]:
     if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
         armature.animation_data_clear()
     for name, channels in record.pose.items():
-        owner = armature if name == OBJECT else armature.pose.bones.get(name)
-        for channel, values in channels.items() if owner else ():
-            setattr(owner, channel, values)
+        if owner := armature if name == OBJECT else armature.pose.bones.get(name):
+            _restore(owner, channels)
     return messages
 
 

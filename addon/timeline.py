@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
+from . import records
 
 TRANSFORM = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
 
@@ -46,6 +47,13 @@ def refresh(frame: float) -> None:
     bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
+def _stamp(obj: Any) -> str | None:
+    try:
+        return (take := records.active(obj)) and str(take[records.RECORD])
+    except ReferenceError:  # a prop's carrier, which has gone with its take
+        return None
+
+
 class Snapshot:
     """The current frame, and transforms that were changed by hand but not keyed, which a frame change would undo."""
 
@@ -53,6 +61,7 @@ class Snapshot:
         scene = bpy.context.scene
         self.frame = scene.frame_current, scene.frame_subframe
         self.objects = {obj: self._state(obj) for obj in scene.objects if obj.animation_data or obj == also}
+        self.props = {obj: _stamp(obj) for obj in self.objects if obj.pose is None}
 
     @staticmethod
     def _state(obj: Any) -> dict[str, tuple[Any, Any]]:
@@ -63,8 +72,10 @@ class Snapshot:
         }
 
     def release(self, obj: Any) -> None:
-        """Let an object keep what its animation now gives it."""
+        """Let an object keep what its animation now gives it, and any prop whose take has changed with it."""
         del self.objects[obj]
+        for prop in (prop for prop, stamp in self.props.items() if _stamp(prop) != stamp):
+            self.objects.pop(prop, None)
         refresh(self.frame[0])
 
     def restore(self) -> None:

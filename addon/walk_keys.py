@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from .keys import Handles, Poses
 from .orders import Order, in_world_terms
 from .results import Footprint, Take
 from .rig import Rig, read_leeway, read_pose
+from .transaction import Transaction, transaction
 
 NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
 REPLACED = "The character's own keys after frame {} do not play in the take, since it walks away from them."
+LEFT = "The character's own keys after frame {} do not play in the take, since it handles a prop."
 DROPPED = "The walk now ends elsewhere or at another time, so the motions after it have been dropped. Plan them again."
 
 
@@ -39,6 +42,7 @@ def write_walk(
     planned: Walk,
     sequel: Sequel | None = None,
     before: dict[str, Any] | None = None,
+    within: Transaction | None = None,
 ) -> Take:
     """`on` is where the travel goes. `before` is the note of a walk that this one updates."""
     armature, rig, messages = order.armature, captured.rig, [NO_FLOOR] * (not planned.start.has_floor)
@@ -69,12 +73,33 @@ def write_walk(
         with timeline.visiting(order.start + last, armature):
             poses = replace(poses, end=read_pose(armature), end_leeway=read_leeway(armature, poses.handles.bones))
         poses = replace(poses, keeps_later=True)
+    return replace(_written(order, poses, notes, verify, messages, not before, within), steps=steps)
+
+
+def write_on_the_spot(order: Order, captured: Capture, motion: Sequel, within: Transaction | None = None) -> Take:
+    """Key a motion that handles a prop. Like a walk, it does not go back to the user's later keys."""
+    handles = Handles.of(order.armature, captured.rig)
+    messages = [LEFT.format(order.start)] * (writer.last_user_frame(order.armature, handles) > order.start)
+    poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)))
+    return _written(order, poses, [motion.note], motion.verify, messages, True, within)
+
+
+def _written(
+    order: Order,
+    poses: Poses,
+    notes: list[dict[str, Any]],
+    verify: Callable[[Floats], None],
+    messages: list[str],
+    replaces_footprints: bool,
+    within: Transaction | None,
+) -> Take:
+    armature, rig = order.armature, poses.handles.rig
     with in_world_terms(rig), timeline.visiting(order.start, armature) as snapshot:
-        messages += writer.write(armature, poses, order.start, notes, verify)
+        with transaction(within) as changes:
+            messages = messages + writer.write(armature, poses, order.start, notes, verify, changes)
+            changes.afterwards.extend([partial(footprints.hide_if_replaced, armature, order.start)] * replaces_footprints)
         snapshot.release(armature)
-    if not before:
-        footprints.hide_if_replaced(armature, order.start)
-    return replace(order.take(order.start + len(frames) - 1, rig, *messages), steps=steps)
+    return order.take(order.start + len(poses.frames) - 1, rig, *messages)
 
 
 def _note(planned: Walk, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:

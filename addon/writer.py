@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +10,12 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.geometry import rotations
-from . import curves, keys, playback, records, takes, timeline, travel
+from . import curves, holds, keys, lookup, playback, prop_keys, prop_takes, records, takes, timeline, travel
 from .keys import Handles, Poses, Track
 from .rig import read_leeway
 from .splice import Splice
 from .timeline import TRANSFORM
+from .transaction import Transaction, transaction
 
 MOST_PASSES = 8
 GOOD_ENOUGH = 0.6  # of the accepted error: a control rig gets another pass until it is this near
@@ -43,7 +43,12 @@ def last_user_frame(armature: Any, handles: Handles) -> float:
 
 
 def write(
-    armature: Any, poses: Poses, start: int, motions: list[dict[str, Any]], verify: Callable[[Floats], None]
+    armature: Any,
+    poses: Poses,
+    start: int,
+    motions: list[dict[str, Any]],
+    verify: Callable[[Floats], None],
+    within: Transaction | None = None,
 ) -> list[str]:
     """Key poses from a frame on, and note their motions in the record. Gives what the user should be told.
 
@@ -55,8 +60,11 @@ def write(
     tracks = keys.tracks(
         armature, poses, frames, poses.own.poses if poses.own else _first_guess(armature, poses), firsts
     )
-    with ExitStack() as rollback:
-        take, record = _open(armature, poses.handles, rollback)
+    with transaction(within) as changes:
+        rollback, before = changes.rollback, holds.of(armature)
+        take, record = takes.opened(armature, rollback)
+        for bone in poses.handles.joints:
+            takes.remember_pose(record, armature.pose.bones[bone], poses.handles.rig.names[bone])
         kept = takes.keep_edits(armature, take) if not poses.own and (record.until or start) > start else None
         if kept:
             rollback.callback(bpy.data.actions.remove, kept)
@@ -79,8 +87,8 @@ def write(
                 {**motion, "until": int(frames[-1]) if motion is motions[-1] else motion["end"]}, poses.keeps_later
             )
         takes.seal(take, record)
-        rollback.pop_all()
-    return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else [])
+        messages = [] if poses.own else _carry_props(armature, poses, start, played, before, motions[-1], changes)
+    return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
 
 def _first_guess(armature: Any, poses: Poses) -> Floats:
@@ -102,23 +110,29 @@ def _carriage(armature: Any, poses: Poses, record: records.Record, frames: Float
     return travel.object_tracks(armature, rig, moves, frames)
 
 
-def _open(armature: Any, handles: Handles, rollback: ExitStack) -> tuple[Any, records.Record]:
-    """The take to write in, which is made now if there is none of this character's own."""
-    animation, take = armature.animation_data, records.active(armature)
-    if animation:
-        slot = animation.action_slot.identifier if animation.action_slot else ""
-        before = animation.action, slot, {name: getattr(animation, name) for name in takes.PLAYBACK}
-    if take is None or takes.is_shared(take):
-        take = takes.begin(armature)
-        rollback.callback(bpy.data.actions.remove, take)
-    if animation:
-        rollback.callback(takes.assign, animation, *before)
-    else:
-        rollback.callback(armature.animation_data_clear)
-    record = takes.unseal(take)
-    for bone in handles.joints:
-        takes.remember_pose(record, armature.pose.bones[bone], handles.rig.names[bone])
-    return take, record
+def _carry_props(
+    armature: Any, poses: Poses, start: int, played: Floats | None, before: list[holds.Hold], motion: dict[str, Any], changes: Transaction
+) -> list[str]:
+    """Key what it holds on the frames just written, and take back the keys of what it no longer picks up."""
+    end, now = start + len(poses.frames) - 1, holds.of(armature)
+    grasp = motion.get("grasp")
+    now = [hold for hold in now if not grasp or hold.token != grasp["token"]]
+    messages = prop_takes.forget([hold for hold in before if hold.token not in {h.token for h in now}], changes)
+    if grasp:
+        prop, release = lookup.scene_object(grasp["prop"], "prop"), motion.get("release", {"frame": math.inf})
+        now.append(holds.Hold(armature, prop, grasp["token"], grasp["frame"], release["frame"], grasp))
+    for hold in (hold for hold in now if hold.grasp <= end and hold.release > start):
+        for other in holds.by_others(armature, hold.prop):
+            if other.grasp > hold.grasp and not poses.keeps_later:
+                raise lookup.bad(
+                    f"'{other.character.name}' picks '{hold.prop.name}' up on frame {other.grasp}, from where it is "
+                    "now put down. Clear that character's motion first."
+                )
+        # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
+        frames = poses.frames if played is None or len(hold.sides) > 1 else played
+        frames = frames if poses.carried is None else rotations.chain(poses.carried[:, None], frames)
+        messages += prop_keys.follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
+    return messages
 
 
 def _make_room_in_nla(

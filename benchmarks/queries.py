@@ -17,7 +17,7 @@ from waypose.planners.body.limits import JointLimits
 from waypose.planners.body.sampling import HandGoal
 from waypose.planners.body.space import BodySpace, build_space
 from waypose.planners.manipulation.goals import find_goals
-from waypose.planners.manipulation.reach import NEARLY_AS_GOOD, ROUTE_BUDGETS
+from waypose.planners.manipulation.movement import NEARLY_AS_GOOD, ROUTE_BUDGETS
 from waypose.planners.manipulation.routes import SHORTCUTS, Router
 from waypose.planners.manipulation.trip import Trip
 from waypose.planners.motion.smoothing import smooth

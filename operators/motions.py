@@ -253,9 +253,9 @@ class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
         return super().poll(context) and _has_take(cls, context, lambda obj: records.active(obj) or records.pushed(obj))
 
     def act(self, context: Any) -> None:
-        from ..addon import takes
+        from ..addon import prop_takes
 
-        notes.current.messages, notes.current.explored = tuple(takes.clear(lookup.character(self.character))), ()
+        notes.current.messages, notes.current.explored = tuple(prop_takes.clear(lookup.character(self.character))), ()
         for message in notes.current.messages:
             self.report({"WARNING"}, message)
 

@@ -33,7 +33,7 @@ def geometry() -> None:
 @cache
 def body() -> None:
     scratch = _CHANNELS.copy(), kinematics.pose(_LINKAGE, np.array([_CHANNELS] * 2)), _ROWS
-    rules = validity.Rules(_PAIRS, _ROW, _CHANNELS, _ROWS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS)
+    rules = validity.Rules(_PAIRS, _ROW, _CHANNELS, _ROWS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS, _ROWS)
     validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, 0.0, scratch, _ROW, _ROW, 1, 1)
 
 

@@ -77,3 +77,33 @@ class Arm:
             return np.stack([cross(bulge, axis), c * bulge - s * axis, c * axis + s * bulge], axis=-1)
 
         return tilted(lift), tilted(lift - flexion), np.broadcast_to(flexion, bulge.shape[:-1])
+
+
+def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats) -> Floats:
+    """(keys, joints, 3, 4) poses with a hand at (keys, 3, 4) frames, by the least change of its arm.
+
+    An arm that is there already stays as it is. If the frame is too far, the arm points at it.
+    """
+    upper, lower, end = (skeleton.index[f"{part}.{side}"] for part in ARM)
+    shoulder, elbow, wrist = (frames[:, joint, :, 3] for joint in (upper, lower, end))
+    first, second, wanted = elbow - shoulder, wrist - elbow, hand[..., 3] - shoulder
+    hinge = unit(unit(cross(first, second)) + 1e-6 * frames[:, upper, :, 0])
+    cosine = (length(wanted) ** 2 - length(first) ** 2 - length(second) ** 2) / (2 * length(first) * length(second))
+    flexion = np.arccos(np.clip(cosine, -1, 1)) - rotations.angle_between(first, second)
+    bend = rotations.from_vector(hinge * flexion[:, None])
+    line = first + rotations.rotate(bend, second)
+    turn = rotations.arc(line, wanted)
+    forearm = turn @ bend @ frames[:, lower, :, :3]
+    before, after = (
+        swing_twist.twist_then_swing(transposed(own) @ theirs[..., :3])[0]
+        for own, theirs in ((frames[:, lower, :, :3], frames[:, end]), (forearm, hand))
+    )
+    placed, moved = rotations.frame(hand[..., :3], shoulder + rotations.rotate(turn, line)), frames.copy()
+    moved[:, upper, :, :3] = turn @ frames[:, upper, :, :3]
+    moved[:, lower] = rotations.frame(
+        forearm @ swing_twist.to_matrix((after - before) / 2), shoulder + rotations.rotate(turn, first)
+    )
+    moved[:, end - 1] = rotations.frame(forearm @ swing_twist.to_matrix(after), placed[..., 3])
+    joints, move = skeleton.hand_joints(side), rotations.chain(placed, rotations.inverse(frames[:, end]))
+    moved[:, joints] = rotations.chain(move[:, None], frames[:, joints])
+    return moved

@@ -1,5 +1,6 @@
 """The centre of mass, and the ground over which it must stay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.spatial import ConvexHull
 
 from ..arrays import Floats
 from ..geometry import rotations
+from .load import BODY_MASS, Load
 from .roles import SIDES
 from .shapes import Shapes
 from .skeleton import Skeleton
@@ -40,7 +42,7 @@ class Balance:
         return self.centre(frames) @ self.support[:, :2].T + self.support[:, 2]
 
 
-def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bool) -> Balance:
+def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bool, loads: Sequence[Load] = ()) -> Balance:
     """For feet planted as in a start pose, which counts as balanced however it leans."""
     index, masses = skeleton.index, np.zeros(len(skeleton.names))
     masses[index["hips"]], masses[index["head"]] = TRUNK_MASS / 2, HEAD_MASS
@@ -48,18 +50,23 @@ def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bo
         masses[index[f"upper_arm.{side}"]] += TRUNK_MASS / 4
         for share, first, second in LIMB_MASSES:
             masses[[index[f"{first}.{side}"], index[f"{second}.{side}"]]] += share / 2
+    own = masses.copy()
+    for load in loads:  # taken to be at the wrists, and no heavier than a body can lean against
+        share = min(load.mass / (BODY_MASS * skeleton.size**3), 0.4)
+        masses[[index[f"hand.{side}"] for side in load.sides]] += share / len(load.sides)
+    masses /= masses.sum() if loads else 1
     centre = masses @ frames[:, :2, 3]
     if seated:
         return Balance(masses, np.empty((0, 3)), centre)
     soles = []
     for foot in FEET:
-        own = np.isin(shapes.joints, whole_foot(foot))
-        soles.append(rotations.place(frames[shapes.joints[own]], shapes.spheres[own, :3])[:, :2])
+        kept = np.isin(shapes.joints, whole_foot(foot))
+        soles.append(rotations.place(frames[shapes.joints[kept]], shapes.spheres[kept, :3])[:, :2])
         soles.append(rotations.place(frames[foot], np.pad(SOLE * skeleton.size, ((0, 0), (0, 1))))[:, :2])
     support = ConvexHull(np.vstack(soles), qhull_options="QJ").equations
     margin = EDGE * skeleton.size
     support[:, 2] = np.minimum(support[:, 2], -(support[:, :2] @ centre) - margin)
     ankles = frames[FEET, :2, 3].mean(axis=0)
     ahead = -frames[FEET, :2, 1].mean(axis=0) * skeleton.size
-    at_rest = (masses @ skeleton.rest[:, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, 1]
+    at_rest = (own @ skeleton.rest[:, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, 1]
     return Balance(masses, support, ankles + ahead * np.clip(-at_rest / skeleton.size, 0.02, 0.07))

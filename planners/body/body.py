@@ -1,17 +1,20 @@
 """A character as the planners know it, whatever its pose."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_matrix, vstack
 
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.tree import Tree
+from .load import Load, ties
 from .roles import SIDES, in_words
 from .shapes import Shapes
 from .skeleton import Skeleton
-from .sphere_tree import SphereTree, build_sphere_tree
+from .sphere_tree import SphereTree, build_sphere_tree, load_spheres
 from .stance import FEET, whole_foot
 
 INSOLE = 0.012  # metres in an adult
@@ -21,11 +24,55 @@ HAND_LENGTH = 0.3  # metres in an adult; not even a cartoon's hand is longer
 @dataclass(frozen=True, eq=False)
 class Body:
     skeleton: Skeleton
-    shapes: Shapes
+    shapes: Shapes  # with those of its loads
+    loads: tuple[Load, ...] = ()
+    origin: "Body | None" = None  # the one that it was made from, if it has loads or its fingers have other shapes
+
+    @property
+    def bare(self) -> "Body":
+        return self.origin or self
 
     @cached_property
     def spheres(self) -> SphereTree:
-        return build_sphere_tree(self.skeleton, self.shapes)
+        if self.origin and not self.loads:
+            return self.origin.spheres
+        return build_sphere_tree(self.skeleton, self.bare.shapes, self.loads)
+
+    @cached_property
+    def ties(self) -> Floats:
+        return ties(self.skeleton, self.loads)
+
+    @property
+    def burden(self) -> float:
+        return min(sum(load.burden(self.skeleton.size) for load in self.loads), 1.0)
+
+    def load_in(self, side: str) -> Load | None:
+        return next((load for load in self.loads if side in load.offsets), None)
+
+    def shaping(self, fingers: Mapping[str, Floats]) -> "Body":
+        """This body, whose `fingers` coordinates run between other (2, digits' joints, 3) angles on some sides."""
+        shapes = self.skeleton.finger_shapes.copy()
+        for side, angles in fingers.items():
+            shapes[:, self.skeleton.hand_joints(side)[1:]] = angles
+        return replace(self, skeleton=replace(self.skeleton, finger_shapes=shapes), origin=self.bare)
+
+    def holding(self, loads: Sequence[Load], frames: Floats) -> "Body":
+        """This body with just some loads, round which its fingers stay as a pose has them."""
+        skeleton, shapes = self.bare.skeleton, self.bare.shapes
+        for load in loads:
+            joint, (_, points, owners) = skeleton.index[f"hand.{load.sides[0]}"], load.solid.shapes
+            spheres, weights = load_spheres(skeleton, load), np.zeros((len(points), len(skeleton.names)))
+            weights[:, joint], at_rest = 1, load.frame(skeleton, skeleton.rest)
+            shapes = replace(
+                shapes,
+                joints=np.append(shapes.joints, np.full(len(spheres), joint)),
+                spheres=np.vstack([shapes.spheres, spheres]),
+                probe_spheres=np.append(shapes.probe_spheres, len(shapes.spheres) + owners),
+                probe_points=np.vstack([shapes.probe_points, rotations.place(at_rest, points)]),
+                probe_weights=vstack([shapes.probe_weights, csr_matrix(weights)]).tocsr(),
+            )
+        fingers = {side: skeleton.digit_angles(frames, side) for load in loads for side in load.sides}
+        return replace(self.bare.shaping(fingers), shapes=shapes, loads=tuple(loads)) if loads else self.bare
 
     @cached_property
     def probe_joints(self) -> Ints:
@@ -45,6 +92,9 @@ class Body:
     def part(self, joint: int, point: Floats) -> str:
         """As a message names it: the part of the body that has a point of a joint's frame."""
         name = self.skeleton.names[joint]
+        for load in self.loads:
+            if name == f"hand.{load.sides[0]}" and (load_spheres(self.skeleton, load)[:, :3] == point).all(1).any():
+                return f"prop '{load.name}'"
         is_held = name.startswith("hand") and rotations.length(point) > HAND_LENGTH * self.skeleton.size
         return f"gear in the {in_words(name)}" if is_held else in_words(name)
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry.rotations import Z, length, unit
+from .body import Body
 from .coordinates import ARM_IK, CLAVICLE, indices, table
+from .load import straying
 from .roles import SIDES
 from .sampling import AT_EASE, EASY_WRIST, HandGoal
 from .skeleton import MIRRORS
@@ -29,7 +31,22 @@ TOUCH = 250  # per metre
 ALIGN = 12
 WEIGHT_SHIFT = 0.13  # how far the weight moves toward a target, as a share of the way there
 EYES_SHARE = 0.25  # of a look, which the head therefore need not turn
+HELD = 5.0  # for the whole leeway of a load's tie
+CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.0}
+# What a full burden adds. It is lifted with the legs and not the back, and is leant away from.
+BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
+LEANING_AWAY = np.radians([11, 10])  # backward from two hands, and sideways from one
 _LEANS = indices(("hip_lean", "spine_lean"))
+
+
+def leaning_away(body: Body) -> Floats:
+    """What a body's loads add to the coordinates of its spine."""
+    change = np.zeros_like(AT_EASE)
+    for load in body.loads:
+        back, aside = LEANING_AWAY * load.burden(body.skeleton.size)
+        is_single = len(load.sides) == 1
+        change -= table({"spine_bend": MIRRORS[load.sides[0]] * aside} if is_single else {"spine_lean": back})
+    return change
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +56,15 @@ class Comfort:
     space: BodySpace
     goals: Mapping[str, HandGoal]
     firmness: float = 1.0  # of the goals. Higher ones are met more exactly under strain, but settle more slowly
+    bracing: float = 0.0  # the burden that it is about to lift
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
         """(..., n) from configurations and their frames."""
         wanted, weights = self._prior
         parts = [(q - wanted) * weights, self._weight(frames), self._head(frames)]
-        parts.append(LEANING_BACK * np.minimum(q[..., _LEANS], 0))
+        parts.append(LEANING_BACK * np.minimum(q[..., _LEANS] - wanted[_LEANS], 0))
+        if self.space.body.loads:
+            parts.append(HELD * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
         for side in SIDES:
             parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
         return np.concatenate(parts, axis=-1)
@@ -56,7 +76,7 @@ class Comfort:
         """The worst fingertip's distance from its goal, and about the worst hand's angle from its goal."""
         distance = angle = np.zeros(frames.shape[:-3])
         for side, goal in self.goals.items():
-            distance = np.maximum(distance, length(self.space.body.fingertip(frames, side) - goal.point))
+            distance = np.maximum(distance, length(goal.leader(self.space.body, frames, side) - goal.point))
             if goal.rotation is not None:
                 angle = np.maximum(angle, length(self._turn_error(frames, side)) / 2**0.5)
         return distance, angle
@@ -67,9 +87,11 @@ class Comfort:
 
     @cached_property
     def _prior(self) -> tuple[Floats, Floats]:
-        wanted, weights = AT_EASE.copy(), table(TRUNK_EFFORT)
+        body = self.space.body
+        wanted, weights = AT_EASE.copy(), table(TRUNK_EFFORT) + max(body.burden, self.bracing) * table(BRACED)
+        wanted += 0 if self.goals else leaning_away(body)
         for side in SIDES:
-            weights += table(BUSY_ARM if side in self.goals else IDLE_ARM, side)
+            weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
                 wanted[indices((*ARM_IK[3:], "fingers"), side)] = EASY_ELBOW, *EASY_WRIST, 1
                 wanted -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": 0.4})
@@ -105,7 +127,7 @@ class Comfort:
         forward, raised = -(along * chest[..., 1]).sum(axis=-1), ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
         rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * raised**2.5], axis=-1)
         parts = [
-            (self.space.body.fingertip(frames, side) - goal.point) * (self.firmness * TOUCH / self.space.size),
+            (goal.leader(self.space.body, frames, side) - goal.point) * (self.firmness * TOUCH / self.space.size),
             2.5 * (q[..., indices(CLAVICLE, side)] - rhythm),
             0.42 * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),  # holding an arm up is work
             0.38 * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),  # the elbow points down and out

@@ -20,6 +20,7 @@ from .roles import SIDES
 from .skeleton import MIRRORS, SHOULDER_ZERO
 
 if TYPE_CHECKING:
+    from .body import Body
     from .space import BodySpace
 
 DISTANT_SHARE = 0.4
@@ -31,6 +32,19 @@ WRIST_SPREAD = np.radians([35, 11, 24])
 class HandGoal:
     point: Floats  # for the fingertip
     rotation: Floats | None = None  # of the hand's frame, if it matters
+    palm: Floats | None = None  # a point of the hand's frame that goes there instead
+
+    @classmethod
+    def at(cls, hand: Floats, size: float) -> "HandGoal":
+        """For a hand's whole frame, or a stack of them."""
+        palm = np.array([0, 0, 0.09 * size])
+        return cls(rotations.place(hand, palm), hand[..., :3], palm)
+
+    def leader(self, body: "Body", frames: Floats, side: str) -> Floats:
+        """Where the point that must get there is in some poses."""
+        if self.palm is None:
+            return body.fingertip(frames, side)
+        return rotations.place(frames[..., body.skeleton.index[f"hand.{side}"], :, :], self.palm)
 
 
 def _at_ease() -> Floats:
@@ -109,13 +123,33 @@ def arms_to(space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivel
     for side, goal in goals.items():
         arm = Arm.on(body.skeleton, space.stance.linkage, frames, side)
         hand = frames[0, body.skeleton.index[f"hand.{side}"]]
-        tip = rotations.place(rotations.inverse(hand), body.fingertip(frames[0], side))
+        tip = rotations.place(rotations.inverse(hand), goal.leader(body, frames[0], side))
         if goal.rotation is None:
             rotation = arm.pointing(goal.point, float(length(tip)), swivels, wrists)
         else:
             rotation = np.broadcast_to(goal.rotation, (len(q), 3, 3))
         q[:, indices(ARM_IK, side)] = arm.solve(rotations.frame(rotation, goal.point - rotation @ tip), swivels)
     return space.coordinates.clamp(q)
+
+
+def with_hands_at(space: "BodySpace", q: Floats, hands: Mapping[str, Floats]) -> Floats:
+    """The postures with some hands at frames, as far as the limits allow, and each elbow's swivel kept."""
+    skeleton, frames, q = space.body.skeleton, space.frames(q), q.copy()
+    for side, hand in hands.items():
+        arm = Arm.on(skeleton, space.stance.linkage, frames, side)
+        elbow, wrist = (frames[:, skeleton.index[f"{part}.{side}"], :, 3] for part in ("forearm", "hand"))
+        swivels = np.clip(arm.swivel_of(elbow, wrist), SWIVELS.min(), SWIVELS.max())
+        q[:, indices(ARM_IK, side)] = arm.solve(np.broadcast_to(hand, (len(q), 3, 4)), swivels)
+    return space.coordinates.clamp(q)
+
+
+def steadied(space: "BodySpace", q: Floats, shifts: Floats | None = None) -> Floats:
+    """The postures with each load upright and both hands on it, after moving it by (n, 3) shifts."""
+    for load in space.body.loads:
+        frame = load.between_hands(space.body.skeleton, space.frames(q))
+        frame[..., 3] += 0 if shifts is None else shifts
+        q = with_hands_at(space, q, load.hands(frame))
+    return q
 
 
 def _shoulders(space: "BodySpace", sides: list[str]) -> Floats:

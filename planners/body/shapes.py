@@ -47,24 +47,29 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> Shapes:
     """Fit a skin that is weighted by joint."""
     gives = skeleton.size * np.array([GIVES.get(name.split(".")[0], GIVE) for name in skeleton.names])
     samples = sample_outside(skin, 1.3 * gives)
-    witnesses = cKDTree(samples.points, balanced_tree=False)
     joints: list[int] = []
     spheres, probe_spheres = [], np.empty(len(samples.points), np.int64)
     for joint in np.unique(samples.joints).tolist():
         progress.tick()
         own = np.flatnonzero(samples.joints == joint)
-        centres, radii = _cover(samples, own, witnesses, gives[joint], LARGEST_BALL * skeleton.size)
-        distances = cdist(centres, samples.points[own])
-        used, nearest = np.unique((distances - radii[:, None]).argmin(axis=0), return_inverse=True)
-        outer = radii[used] + 0.25 * gives[joint]
-        np.maximum.at(outer, nearest, distances[used[nearest], np.arange(len(own))])
-        local = rotations.place(rotations.inverse(skeleton.rest[joint]), centres[used])
+        fitted, nearest = fit_spheres(samples, own, gives[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
+        fitted[:, :3] = rotations.place(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
         probe_spheres[own] = len(joints) + nearest
-        joints += [joint] * len(used)
-        spheres.append(np.column_stack([local, outer, radii[used] + FLESH * (outer - radii[used])]))
+        joints += [joint] * len(fitted)
+        spheres.append(fitted)
     tips = {side: _fingertip(skeleton, samples, side) for side in SIDES}
     feet = {side: _foot(skeleton, skin, side) for side in SIDES}
     return Shapes(np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips, feet)
+
+
+def fit_spheres(samples: Samples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Ints]:
+    """(n, 5) spheres, as in `Shapes`, that contain some of the samples, and the sphere of each of those."""
+    centres, radii = _cover(samples, own, give, largest, most)
+    distances = cdist(centres, samples.points[own])
+    used, nearest = np.unique((distances - radii[:, None]).argmin(axis=0), return_inverse=True)
+    outer = radii[used] + 0.25 * give
+    np.maximum.at(outer, nearest, distances[used[nearest], np.arange(len(own))])
+    return np.column_stack([centres[used], outer, radii[used] + FLESH * (outer - radii[used])]), nearest
 
 
 def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
@@ -78,26 +83,26 @@ def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
     return np.column_stack([local[own], weights[own, 2]])
 
 
-def _cover(samples: Samples, own: Ints, witnesses: cKDTree, give: float, largest: float) -> tuple[Floats, Floats]:
+def _cover(samples: Samples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Floats]:
     """The centres and radii of balls that bring some samples within the give."""
     chosen = np.empty((0, 4))
     waiting = own
     while len(waiting):
         seeds = waiting[:: max(1, len(waiting) // CANDIDATES)]
-        balls = _largest_balls(samples.points[seeds], samples.inward[seeds], witnesses, largest, 0.25 * give)
+        balls = _largest_balls(samples.points[seeds], samples.inward[seeds], samples.finder, largest, 0.25 * give)
         astray = samples.are_outside(balls[:, :3]) & (balls[:, 3] > 2 * give)  # it has grown out from under a hem
         balls[astray] = np.column_stack([samples.points[seeds[astray]], np.zeros(astray.sum())])
         gaps = cdist(balls[:, :3], samples.points[waiting]) - balls[:, 3:]
         covers, best = (gaps < give).astype(np.float32), np.full(len(waiting), np.inf)
-        for _ in range(MOST_BALLS):
+        for _ in range(most):
             gains = covers @ ((best >= give) * (0.2 + (best >= STRAY * give))).astype(np.float32)
             pick = int(gains.argmax())
             if gains[pick] < 1.1 or (best < STRAY * give).all():
                 break
             chosen, best = np.vstack([chosen, balls[pick]]), np.minimum(best, gaps[pick])
         waiting = waiting[best >= STRAY * give]
-        if len(chosen) > MOST_BALLS:
-            return _cover(samples, own, witnesses, 1.4 * give, largest)
+        if len(chosen) > most:
+            return _cover(samples, own, 1.4 * give, largest, most)
     return chosen[:, :3], chosen[:, 3]
 
 

@@ -66,6 +66,22 @@ class Skeleton:
     def hand_joints(self, side: str) -> list[int]:
         return [self.index[f"hand.{side}"], *self.named(f"thumb.{side}"), *self.named(f"finger.{side}")]
 
+    def digit_angles(self, frames: Floats, side: str) -> Floats:
+        """(..., digits' joints, 3) in some poses."""
+        joints = self.hand_joints(side)[1:]
+        zeros = frames[..., self.parents[joints], :, :3] @ self.bases[joints]
+        return swing_twist.from_matrix(rotations.transposed(zeros) @ frames[..., joints, :, :3])
+
+    def with_digits(self, frames: Floats, side: str, angles: Floats) -> Floats:
+        """(keys, joints, 3, 4) poses with one hand's digits at (keys, digits' joints, 3) angles."""
+        joints, shaped = self.hand_joints(side)[1:], frames.copy()
+        turns = self.bases[joints] @ swing_twist.to_matrix(angles)
+        for number, joint in enumerate(joints):
+            parent = self.parents[joint]
+            offset = rotations.place(rotations.inverse(frames[:, parent]), frames[:, joint, :, 3])
+            shaped[:, joint] = rotations.chain(shaped[:, parent], rotations.frame(turns[:, number], offset))
+        return shaped
+
     def span(self, first: str, second: str) -> float:
         return float(length(self.rest[self.index[first], :, 3] - self.rest[self.index[second], :, 3]))
 

@@ -1,10 +1,12 @@
 """A character's surface in its rest pose, and even samples of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry import queries, rotations
@@ -66,6 +68,10 @@ class Samples:
     weights: csr_matrix
     joints: Ints  # the one that moves each point most
     tree: Tree  # of the whole skin
+
+    @cached_property
+    def finder(self) -> cKDTree:
+        return cKDTree(self.points, balanced_tree=False)
 
     def are_outside(self, points: Floats) -> Bools:
         """Whether most rays from each of some points miss the skin."""

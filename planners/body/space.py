@@ -16,9 +16,10 @@ from . import sampling
 from .balance import Balance, build_balance
 from .body import Body
 from .collision import Contacts, Eases, find_contacts
-from .coordinates import Coordinates, build_coordinates
-from .kinematics import KNEE, THIGHS, UPPER_BODY, pose
+from .coordinates import Coordinates, build_coordinates, couplings
+from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
+from .load import straying
 from .roles import ARM, SIDES
 from .stance import FEET, SOLES, Stance, plant
 from .validity import Rules, free_steps
@@ -108,11 +109,28 @@ class BodySpace:
         rests = _rests(self.body, self.resting, tree)
         return replace(self, tree=tree, eases=self.eases._replace(rests=rests))
 
+    def unladen(self) -> "BodySpace":
+        """This space for the bare body."""
+        if self.body.origin is None:
+            return self
+        body, frames, seated = self.body.bare, self.start_frames, bool(self.eases.planted[0])
+        matrix, offset = self.coordinates.matrix.copy(), self.coordinates.offset.copy()
+        digits = slice(ANGLES + 3 * (body.skeleton.without_digits.max() + 1), None)
+        matrix[:, digits], offset[digits] = (part[..., digits] for part in couplings(body.skeleton))
+        eases = Eases(_rests(body, frames[None], self.tree), _eased_pairs(body, self.stance, self.coordinates, frames), np.empty((0, 4)), self.eases.planted)
+        balance = build_balance(body.skeleton, body.shapes, frames, seated)
+        coordinates = replace(self.coordinates, matrix=matrix, offset=offset)
+        return BodySpace(body, self.stance, coordinates, balance, eases, self.tree, frames[None])
+
+    def nestling(self, frames: Floats) -> "BodySpace":
+        """This space, in which spheres may be as near to the scenery as they are at some joint frames."""
+        rests = np.concatenate([self.eases.rests, _rests(self.body, frames[None], self.tree)])
+        return replace(self, eases=self.eases._replace(rests=rests))
+
     def ending_in(self, frames: Floats) -> "BodySpace":
         """This space, in which what another pose touches counts as resting contact too."""
-        rests = np.concatenate([self.eases.rests, _rests(self.body, frames[None], self.tree)])
         gaps = np.minimum(self.eases.pair_gaps, _pair_gaps(self.body, frames))
-        eases = self.eases._replace(rests=rests, pair_gaps=gaps)
+        eases = self.nestling(frames).eases._replace(pair_gaps=gaps)
         return replace(self, eases=eases, resting=np.concatenate([self.resting, frames[None]]))
 
     def leg_slack(self, frames: Floats) -> Floats:
@@ -132,6 +150,8 @@ class BodySpace:
         strain = np.column_stack([np.minimum(strain[:, 0], least), np.maximum(strain[:, 1], most)])
         support = np.ascontiguousarray(b.support)
         entries = np.ascontiguousarray(np.argwhere(c.matrix), np.int64)
+        ties = self.body.ties.copy()
+        ties[:, 9] *= np.maximum(1.1 * rotations.length(straying(ties, self.frames(c.given))).max(axis=0), 1)
         return Rules(
             entries,
             c.matrix[c.matrix != 0],
@@ -144,6 +164,7 @@ class BodySpace:
             support,
             joints,
             strain,
+            ties,
         )
 
     @cached_property
@@ -186,13 +207,17 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> 
     planted = np.zeros(len(frames), bool)
     planted[slice(UPPER_BODY) if seated else SOLES] = True
     coordinates = build_coordinates(skeleton, channels, limits, seated)
-    # A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
-    hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
-    upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], skeleton.named("upper_arm"))
-    gaps = np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
+    gaps = _eased_pairs(body, stance, coordinates, frames)
     eases = Eases(_rests(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
-    balance = build_balance(skeleton, body.shapes, frames, seated)
+    balance = build_balance(skeleton, body.shapes, frames, seated, body.loads)
     return BodySpace(body, stance, coordinates, balance, eases, tree, frames[None])
+
+
+def _eased_pairs(body: Body, stance: Stance, coordinates: Coordinates, frames: Floats) -> Floats:
+    """A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further."""
+    hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
+    upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], body.skeleton.named("upper_arm"))
+    return np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
 
 
 def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:

@@ -1,5 +1,6 @@
 """A body's spheres in a hierarchy of bounding spheres, with the pairs of parts that can meet."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotations
 from ..geometry.rotations import length
+from .load import Load
 from .roles import SIDES
 from .shapes import Shapes
 from .skeleton import Skeleton
 
 BRANCHING = 4
+HARD = 0.005  # metres in an adult that are added to a load's radii against the body, whose own allow for soft flesh
 
 
 class SphereTree(NamedTuple):
@@ -77,7 +80,14 @@ class _Nodes:
         return [node]
 
 
-def build_sphere_tree(skeleton: Skeleton, shapes: Shapes) -> SphereTree:
+def load_spheres(skeleton: Skeleton, load: Load) -> Floats:
+    """(n, 5), in the frame of the hand that it rides."""
+    spheres = load.solid.shapes[0]
+    centres = rotations.place(load.offsets[load.sides[0]], spheres[:, :3])
+    return np.column_stack([centres, spheres[:, 3], spheres[:, 3] + HARD * skeleton.size])
+
+
+def build_sphere_tree(skeleton: Skeleton, shapes: Shapes, loads: Sequence[Load] = ()) -> SphereTree:
     """Parts that share a joint always touch, so only the limits keep those apart."""
     nodes, index = _Nodes(skeleton, shapes), skeleton.index
 
@@ -104,6 +114,12 @@ def build_sphere_tree(skeleton: Skeleton, shapes: Shapes) -> SphereTree:
     for side, other in zip(SIDES, reversed(SIDES), strict=True):
         pairs += product(forearms[side] + elbows[side], head + trunk + legs + clavicles[other])
         pairs += product(forearms[side], clavicles[side])
+    others = head + trunk + legs + [node for side in SIDES for node in forearms[side] + elbows[side] + clavicles[side]]
+    for load in loads:
+        hands, spheres = [index[f"hand.{side}"] for side in load.sides], load_spheres(skeleton, load)
+        held = nodes.add(hands[0], spheres)
+        pairs += product(held, (node for node in others if nodes.links[node][0] not in hands))
+        others = others + held
     return SphereTree(
         np.array(nodes.spheres),
         np.array(nodes.links, np.int64),

@@ -1,4 +1,4 @@
-"""The kernel that checks a whole edge of the body's space: limits, leg strain, balance and collisions."""
+"""The kernel that checks a whole edge of the body's space: limits, leg strain, balance, holds and collisions."""
 
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Rules(NamedTuple):
     support: Floats
     strained: Ints  # (n, 2): pairs of joints
     strain: Floats  # (n, 2): the least and the greatest product of their z axes
+    ties: Floats  # as `load.ties` gives them
 
 
 @inner
@@ -61,6 +62,20 @@ def _can_stand(rules: Rules, frames: Floats) -> bool:
             frames[a, 0, 2] * frames[b, 0, 2] + frames[a, 1, 2] * frames[b, 1, 2] + frames[a, 2, 2] * frames[b, 2, 2]
         )
         if not strain[i, 0] <= product <= strain[i, 1]:
+            return False
+    return True
+
+
+@inner
+def _holds(ties: Floats, frames: Floats) -> bool:
+    for i in range(len(ties)):
+        a, b, total = int(ties[i, 0]), int(ties[i, 4]), 0.0
+        for k in range(3):
+            apart = ties[i, 8] * frames[a, k, 3] - (ties[i, 5 + k] if b < 0 else ties[i, 8] * frames[b, k, 3])
+            for j in range(3):
+                apart += frames[a, k, j] * ties[i, 1 + j] - (0.0 if b < 0 else frames[b, k, j] * ties[i, 5 + j])
+            total += apart * apart
+        if total > ties[i, 9] * ties[i, 9]:
             return False
     return True
 
@@ -112,6 +127,7 @@ def free_steps(
             pose_one(linkage, channels, sweep.frames)
         is_clear = (
             _can_stand(rules, sweep.frames)
+            and _holds(rules.ties, sweep.frames)
             and not hits_scenery(body, eases, tree, sweep, 0.0, slack, no_slots)
             and not hits_itself(body, eases, sweep, 0.0, slack, no_slots)
         )

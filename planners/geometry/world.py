@@ -1,7 +1,7 @@
 """The scenery that every planner collides against, indexed by time."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -142,6 +142,15 @@ class World:
     def frozen(self, extra: Sequence[Obstacle]) -> "World":
         """This world with more static obstacles, such as a mover where it is at some time."""
         return replace(self, static=Scenery([*self.static.obstacles, *extra], self.static.region))
+
+    def without(self, names: Collection[str]) -> "World":
+        static = Scenery([o for o in self.static.obstacles if o.name not in names], self.static.region)
+        static = self.static if len(static.obstacles) == len(self.static.obstacles) else static
+        return replace(self, static=static, movers=tuple(mover for mover in self.movers if mover.name not in names))
+
+    def around(self, point: Floats, radius: float) -> "World":
+        """Only the part in a cube, whose tree is quickly built."""
+        return replace(self, static=Scenery(self.static.obstacles, np.array([point - radius, point + radius])))
 
     def at(self, time: float) -> Scenery:
         """Everything, still or moving, where it is at a time."""

@@ -1,14 +1,28 @@
-"""Walk into range of a target, and reach for it while coming to rest."""
+"""Walk into range of something, and begin to reach for it before the last step has ended.
 
+The deed is planned from the stance in which the walk ends. Its beginning is then laid over the walk's end.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from ..arrays import Floats
+from ..body.leg_ik import put_foot
+from ..body.load import closed
 from ..body.skeleton import MIRRORS
+from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import length
+from ..geometry.world import World
 from ..manipulation.reach import plan_reach
 from ..manipulation.situation import Situation
 from ..manipulation.targets import Target
 from ..motion.motion import Motion
+from ..motion.verify import first_collision
 from ..progress import Progress
 from .destinations import WithinReach
 from .modes import step_and_reach
@@ -17,39 +31,78 @@ from .start import begin
 from .walk import Wish, plan_walk
 
 STANCES = 5  # that are walked to before it gives up
-OVERLAP = 0.3  # seconds in an adult by which the reach begins before the walk would have ended
+OVERLAPS = (0.8, 0.55, 0.3, 0.0)  # seconds in an adult by which the deed begins before the walk ends, tried in turn
+MOST_OVERLAP = 0.62  # of the time until the hand arrives
+SLIDE = 0.0005  # metres in an adult
+
+
+class Deed(Protocol):
+    """Something that is done on the spot, from rest."""
+
+    @property
+    def frames(self) -> Floats: ...
+
+    @property
+    def arrival(self) -> int:
+        """The key on which the hand gets there."""
+
+
+Done = TypeVar("Done", bound=Deed)
+
+
+class Reach(NamedTuple):
+    frames: Floats
+    arrival: int
+    sides: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Approach:
-    walk: Walk  # up to the key on which the reach begins
+class Approach(Generic[Done]):
+    walk: Walk  # whose last keys have the deed's first ones laid over them
     arrived: Situation
-    reach: Motion
-    sides: tuple[str, ...]
+    deed: Done
+    overlap: int  # how many those are
 
     @property
-    def keys(self) -> int:
-        return len(self.walk.motion.frames) + len(self.reach.frames) - 1
+    def arrival(self) -> int:
+        return len(self.walk.motion.frames) - 1 + self.deed.arrival - self.overlap
 
 
-def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, progress: Progress) -> Approach:
-    """`wish` says how to walk, and after how many keys the hand arrives. Its goal is not used."""
-    start = begin(situation, wish.style, wish.seed, wish.bends_toes, progress)
-    place, overlap = start.outset.place, round(OVERLAP * start.walker.tempo / situation.interval)
-
-    def reach(walk: Walk, keys: int | None = wish.keys) -> Approach:
-        last = len(walk.motion.frames) - 1 - overlap
-        frames, world = walk.motion.frames[: last + 1], walk.start.situation.world.after(last - walk.start.prelude)
-        arrived = replace(situation, frames=frames[-1], previous=frames[-2], at_rest=False, world=world)
-        steps = None if keys is None else max(keys - last, 1)
+def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, progress: Progress) -> Approach[Reach]:
+    def reach(arrived: Situation, steps: int | None) -> Reach:
         motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress)
-        walk = replace(walk, motion=replace(walk.motion, frames=frames), travel=walk.travel[: last + 1])
-        return Approach(walk, arrived, motion, sides)
+        return Reach(motion.frames, len(motion.frames) - 1, sides)
 
-    goal = WithinReach(target, MIRRORS.get(hand, 0.0 if hand == "both" else -1.0), place)
-    if start.outset.swinging is None and (found := step_and_reach(start, goal.aim(start.walker), reach, progress)):
+    goal = WithinReach(target, MIRRORS.get(hand, 0.0 if hand == "both" else -1.0), situation.frames[FEET, :, 3].mean(0))
+    return go_and(situation, goal, reach, wish, progress)
+
+
+def go_and(
+    situation: Situation, goal: WithinReach, act: Callable[[Situation, int | None], Done], wish: Wish, progress: Progress
+) -> Approach[Done]:
+    """`act` takes the keys until arrival, if they are set. So does `wish`, which says how to walk; its goal is not used."""
+    start = begin(situation, wish.style, wish.seed, wish.bends_toes, progress)
+    overlaps = [round(seconds * start.walker.tempo / situation.interval) for seconds in OVERLAPS]
+
+    def then(walk: Walk, keys: int | None = wish.keys) -> Approach[Done]:
+        last, world, deed, overlaid = len(walk.motion.frames) - 1, walk.start.situation.world, None, None
+        for wanted in overlaps:
+            overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
+            if deed is None or keys is not None or world.movers:  # its timing depends on the overlap
+                arrived = replace(situation, frames=walk.motion.frames[-1], previous=None, at_rest=False)
+                arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
+                deed = act(arrived, None if keys is None else max(keys - last + overlap, 1))
+            if overlap > (most := int(MOST_OVERLAP * deed.arrival)) and world.movers:
+                continue
+            overlap = min(overlap, most)
+            if overlaid := _overlaid(walk, deed.frames[: overlap + 1], arrived.world, progress):
+                break
+        assert overlaid and deed
+        return Approach(overlaid, arrived, deed, overlap)
+
+    goal, failed = replace(goal, start=start.outset.place), list(goal.failed)
+    if start.outset.swinging is None and (found := step_and_reach(start, goal, then, progress)):
         return found
-    failed: list[Floats] = []
     refusal = None
     for _ in range(STANCES):
         try:
@@ -57,7 +110,7 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
         except PlanError as error:
             raise refusal if refusal and error.status != "cancelled" else error from None
         try:
-            found = reach(walk, None)
+            found = then(walk, None)
             if wish.keys is None:
                 return found
         except PlanError as error:
@@ -66,7 +119,27 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
             refusal = refusal or error
             failed.append(walk.prints.points[-2:].mean(axis=0))
             continue
-        keys = max(wish.keys - (len(found.reach.frames) - 1) + overlap, 1)
-        return reach(plan_walk(situation, replace(wish, goal=replace(goal, failed=failed), keys=keys), progress))
+        keys = max(wish.keys - found.deed.arrival + found.overlap, 1)
+        return then(plan_walk(situation, replace(wish, goal=replace(goal, failed=failed), keys=keys), progress))
     assert refusal is not None
     raise refusal
+
+
+def _overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Walk | None:
+    """A walk with what some poses add to its last one added to its own last keys, if it is sound then."""
+    if len(frames) == 1:
+        return walk
+    start, first = walk.start, len(walk.motion.frames) - len(frames)
+    tail = replace(walk.motion, frames=walk.motion.frames[first:])
+    ours, theirs = tail.local(), replace(tail, frames=frames).local()
+    turns = ours[..., :3] @ rotations.transposed(theirs[0, ..., :3]) @ theirs[..., :3]
+    laid = rotations.frame(turns, ours[..., 3] + (theirs - theirs[0])[..., 3])
+    laid = Motion.from_local(laid, tail.parents, tail.interval).frames
+    for foot in FEET:
+        laid[:, whole_leg(foot)] = put_foot(laid[:, whole_leg(foot)], tail.frames[:, foot])
+    laid = closed(start.space.body.skeleton, start.space.body.loads, laid)
+    if length((laid - tail.frames)[:, FEET, :, 3]).max() > SLIDE * start.space.size:
+        return None
+    if first_collision(start.space, world, replace(tail, frames=laid), progress):
+        return None
+    return replace(walk, motion=replace(tail, frames=np.concatenate([walk.motion.frames[:first], laid])))

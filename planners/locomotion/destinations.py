@@ -27,6 +27,7 @@ NUDGES = (0.025, 0.05)  # by which a stance may miss its point, so that both fee
 BESIDE, FURTHEST = 0.45, 1.6  # from a mesh
 MOST_SPOTS = 600
 ARM_ROOM = -0.02
+AT_HAND = 0.75  # the strain up to which a reach needs no step
 
 
 class Destination(Protocol):
@@ -162,26 +163,38 @@ class WithinReach:
     sign: float  # of the hand's side, or 0 for both
     start: Floats
     failed: Sequence[Floats] = ()  # stances from which it could not be reached after all
+    short: float = 0.0  # metres by which it must stand nearer than for a fingertip
+    facings: Floats | None = None  # that suit it, if not all do
+
+    def strain(self, build: Build, stance: Floats, yaw: float) -> float:
+        aim = self.aim(build)
+        askew = self._askew(np.array([yaw_of(aim - stance)]))[0] / 0.35
+        return strain_of_reaching(build, stance, yaw, aim + self.short * ahead_of(yaw_of(aim - stance))) + askew**2
+
+    def is_at_hand(self, build: Build, yaw: float) -> bool:
+        """Whether a person who stands at the start and faces some way would reach for it from there."""
+        return self.strain(build, self.start, yaw) < AT_HAND
+
+    def _askew(self, yaws: Floats) -> Floats:
+        return 0 * yaws if self.facings is None else np.abs(wrapped(yaws[:, None] - self.facings)).min(axis=1)
 
     @property
     def about(self) -> Floats:
         return self.target.point
 
-    def aim(self, walker: Walker) -> Floats:
+    def aim(self, build: Build) -> Floats:
         if self.target.surface is None:
             return self.target.point
-        return queries.nearest(self.target.surface, self.start + walker.build.leg * Z, 1e15).point[0]
+        return queries.nearest(self.target.surface, self.start + build.leg * Z, 1e15).point[0]
 
     def stop(self, scenery: Scenery, walker: Walker) -> Stop:
-        return Stop(self.aim(walker), f"a place within reach of {self.target.in_words}")
+        return Stop(self.aim(walker.build), f"a place within reach of {self.target.in_words}")
 
     def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
-        build, aim = walker.build, self.aim(walker)
+        build, aim = walker.build, self.aim(walker.build)
         skeleton, size, arm = build.body.skeleton, build.size, build.arm
-        yaws, distances = (
-            a.ravel()
-            for a in np.meshgrid(np.linspace(0, 2 * np.pi, 32, endpoint=False), np.linspace(0.4, 1.5, 12) * arm)
-        )
+        yaws = np.append(np.linspace(0, 2 * np.pi, 32, endpoint=False), () if self.facings is None else self.facings)
+        yaws, distances = (a.ravel() for a in np.meshgrid(yaws, np.linspace(0.4, 1.5, 23 if self.short else 12) * arm))
         aside = self.sign * 0.35 * skeleton.span("upper_arm.L", "upper_arm.R") * left_of(yaws)
         points, found = ground_under(scenery.tree, aim - distances[:, None] * ahead_of(yaws) - aside, size)
         if not found.any():
@@ -191,20 +204,24 @@ class WithinReach:
                 aim,
             )
         shoulders = points + aside + 0.8 * build.bulk.height * Z
-        easy = _easy_distance(build, aim[2] - points[:, 2])
+        easy = _easy_distance(build, aim[2] - points[:, 2]) - self.short
         beside = shoulders * (1, 1, 0) + np.outer(np.maximum(aim[2] + 0.05 * size, points[:, 2] + 0.2 * size), Z)
-        hidden = [
-            queries.first_crossing(scenery.tree, eye, aim).distance < length(aim - eye) - 0.04 * size
-            for eye in (shoulders, beside)
-        ]
+        hidden = [self._is_hidden(scenery, eyes, aim, size) for eyes in (shoulders, beside)]
         costs = 14 * np.abs(distances - easy) + size * (
             1.0 * hidden[0] + 1.5 * hidden[1] + 15 * (hidden[0] & hidden[1])
         )
+        costs += 9 * size * self._askew(yaws)
         if self.target.rotation is not None:  # the arm comes in along the fingers
             costs += 3 * size * (1 + ahead_of(yaws) @ self.target.rotation[:, 1])
         for stance in self.failed:
             found &= length(points - stance) > 0.15 * size
         return _standing(scenery, walker, Spots(points[found], yaws[found], costs[found]))
+
+    def _is_hidden(self, scenery: Scenery, eyes: Floats, aim: Floats, size: float) -> Bools:
+        """A prop does not hide its own middle."""
+        hits = queries.first_crossing(scenery.tree, eyes, aim)
+        own = [n for n, obstacle in enumerate(scenery.obstacles) if self.short and obstacle.name == self.target.name]
+        return (hits.distance < length(aim - eyes) - 0.04 * size) & ~np.isin(scenery.tree.owners[hits.triangle], own)
 
 
 def _easy_distance(build: Build, heights: Floats) -> Floats:

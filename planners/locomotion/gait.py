@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints
 from ..body.coordinates import couplings
 from ..body.kinematics import ANGLES, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from ..body.leg_ik import hinge_terms, put_foot, swivelled
+from ..body.load import closed
 from ..body.stance import FEET, loosen, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
@@ -84,6 +85,8 @@ class Gait:
                 put_foot(frames[:, whole_leg(foot)], wanted), -sign * np.radians(reactions.knees[keys])
             )
             frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
+        if (body := self.walker.build.body).loads:
+            frames = closed(body.skeleton, body.loads, frames, minimum_jerk(c.times[keys] / self.blend))
         frames[keys == 0] = self.outset.frames
         return frames
 

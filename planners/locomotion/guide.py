@@ -96,12 +96,12 @@ def make_guide(
 
 def _room(tree: Tree, build: Build, route: Route) -> Floats:
     """(points, FACINGS) round the trunk, in an adult's metres. What no facing gets the legs past will be straddled."""
-    half = FACINGS // 2
+    half = FACINGS if len(build.bulk.load) else FACINGS // 2  # a bare trunk is the same from behind
     points, yaws = np.repeat(route.points, half, axis=0), (route.yaws[:, None] + TURNS[:half]).ravel()
     room = trunk_room(tree, build.bulk, points, yaws).reshape(-1, half)
     if (straddles := maximum_filter1d(room.max(axis=1) < 0.7 * AROUND * build.size, 5)).any():
         room = trunk_room(tree, build.bulk, points, yaws, np.repeat(straddles, half)).reshape(-1, half)
-    return np.tile(room, 2) / build.size
+    return np.tile(room, FACINGS // half) / build.size
 
 
 def brushing(room: Floats) -> Floats:

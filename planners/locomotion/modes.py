@@ -19,7 +19,7 @@ from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.verify import Collision
 from ..progress import Progress
-from .destinations import strain_of_reaching
+from .destinations import WithinReach
 from .given import Given, set_down
 from .performance import Walk, perform
 from .start import Start
@@ -51,17 +51,17 @@ class _Node:
     walk: Walk | None = None
 
 
-def step_and_reach(start: Start, aim: Floats, reach: Callable[[Walk], Result], progress: Progress) -> Result | None:
+def step_and_reach(start: Start, goal: WithinReach, reach: Callable[[Walk], Result], progress: Progress) -> Result | None:
     """What `reach` gives after a step of one leg or of each, if that will do."""
     queue: list[tuple[float, int, _Node]] = []
     numbers, effort = count(), EFFORT
 
     def offer(start: Start, steps: tuple[Step, ...], last: str, spent: float, walk: Walk | None = None) -> None:
-        if (total := spent + _strain(start, steps, aim)) < MOST_COST:
+        if (total := spent + _strain(start, steps, goal)) < MOST_COST:
             heapq.heappush(queue, (total, next(numbers), _Node(start, steps, last, spent, walk)))
 
     def offer_steps(start: Start, steps: tuple[Step, ...], spent: float) -> None:
-        for step, cost in _steps(start, steps, aim):
+        for step, cost in _steps(start, steps, goal.aim(start.walker.build)):
             offer(start, (*steps, step), "step", spent + cost)
 
     offer_steps(start, (), 0.0)
@@ -97,9 +97,9 @@ def _feet(start: Start, steps: tuple[Step, ...]) -> tuple[Floats, Floats]:
     return points, yaws
 
 
-def _strain(start: Start, steps: tuple[Step, ...], aim: Floats) -> float:
+def _strain(start: Start, steps: tuple[Step, ...], goal: WithinReach) -> float:
     points, yaws = _feet(start, steps)
-    return strain_of_reaching(start.walker.build, points.mean(axis=0), yaws[0] + wrapped(yaws[1] - yaws[0]) / 2, aim)
+    return goal.strain(start.walker.build, points.mean(axis=0), yaws[0] + wrapped(yaws[1] - yaws[0]) / 2)
 
 
 def _steps(start: Start, steps: tuple[Step, ...], aim: Floats) -> Iterator[tuple[Step, float]]:

@@ -8,6 +8,7 @@ from ..arrays import Bools, Floats
 from ..between.mending import Mender
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
+from ..body.load import are_held, closed
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
@@ -85,7 +86,10 @@ def perform(
         mended = mender.mend(motion, hit, 3 if insists else 1)
         if mended is None or _is_jolted(gait, mended.frames[..., 3]).any():
             return hit
-        motion, mends = mended, mends - 1
+        motion, mends = replace(mended, frames=closed(space.body.skeleton, space.body.loads, mended.frames)), mends - 1
+    if not are_held(space.body.skeleton, space.body.loads, motion.frames):
+        hand = space.body.skeleton.index[f"hand.{space.body.loads[0].sides[0]}"]
+        return Strain(motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold")
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
     return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
 

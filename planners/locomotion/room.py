@@ -9,7 +9,7 @@ from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
 from ..geometry.world import Scenery, World
-from ..geometry.yaws import left_of
+from ..geometry.yaws import left_of, turned
 from ..navigation.bulk import Bulk
 from .walker import Build
 
@@ -42,6 +42,10 @@ def trunk_room(tree: Tree, bulk: Bulk, points: Floats, yaws: Floats, straddles: 
         centres[np.broadcast_to(straddles, len(points))[near], 1, :, 2] += levels[2] - levels[1]
         distances = queries.nearest(tree, centres, radius + AROUND * bulk.size).distance
         room[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
+    if len(bulk.load):
+        centres = points[:, None] + bulk.load[:, :3] @ turned(yaws).swapaxes(1, 2)
+        distances = queries.nearest(tree, centres, bulk.load[:, 3].max() + AROUND * bulk.size).distance
+        room = np.minimum(room, (distances.reshape(centres.shape[:2]) - bulk.load[:, 3]).min(axis=1))
     return room
 
 

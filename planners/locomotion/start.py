@@ -17,6 +17,7 @@ from ..manipulation.situation import Situation, starting_space
 from ..motion.verify import Collision
 from ..progress import Progress
 from .gait import LONGEST_BLEND
+from .laden import laden_build
 from .outset import Outset, read_outset
 from .style import Style
 from .walker import Walker, build_of
@@ -57,7 +58,7 @@ class Start:
 
 
 def begin(situation: Situation, style: Style, seed: int, bends_toes: bool, progress: Progress) -> Start:
-    walker = Walker.of(build_of(situation.body, bends_toes), style, seed)
+    walker = Walker.of(build_of(situation.body.bare, bends_toes), style, seed)
     if (keys := 0.54 * walker.tempo / situation.interval) < FEWEST_KEYS:
         raise PlanError(
             "bad_input",
@@ -67,13 +68,15 @@ def begin(situation: Situation, style: Style, seed: int, bends_toes: bool, progr
     world = with_floor(situation)
     situation, has_floor = replace(situation, world=world), world is situation.world
     space = treading_space(situation, progress)
+    if situation.body.loads:
+        walker = replace(walker, build=laden_build(walker.build, situation, progress))
     outset = read_outset(world.static.tree, walker.build, space.start_frames, situation.previous, situation.interval)
     return Start(situation, space, walker, outset, np.empty((0, *situation.frames.shape)), has_floor)
 
 
 def with_floor(situation: Situation) -> World:
     """The world, with a level floor at the soles if there is nothing at all under the character."""
-    world, ankles, build = situation.world, situation.frames[FEET, :, 3], build_of(situation.body, True)
+    world, ankles, build = situation.world, situation.frames[FEET, :, 3], build_of(situation.body.bare, True)
     moving = world.moving_at(0)
     if (under := queries.first_crossing(moving.tree, ankles, ankles - 0.2 * build.size * Z)).found.all():
         name = moving.name_of(under.triangle[0])

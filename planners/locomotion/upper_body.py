@@ -7,7 +7,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body import swing_twist
-from ..body.coordinates import ARM_IK, HEAD, INDEX, TRUNK, indices
+from ..body.comfort import leaning_away
+from ..body.coordinates import ARM, ARM_IK, HEAD, INDEX, TRUNK, indices
 from ..body.roles import SIDES
 from ..body.sampling import AT_EASE
 from ..body.skeleton import SHOULDER_ZERO
@@ -22,6 +23,8 @@ HANGING = np.array([0, 9, 14, 16])
 WALKING, WALKING_SWING = np.array([-3, 10, 12, 28]), np.array([11, -1, 3, 10])
 RUNNING, RUNNING_SWING = np.array([-19, 13, 18, 108]), np.array([19, -2, 6, 15])
 TENSE = np.array([-7, 1, 4, 34])
+CARRIED_SWING, STIFF_CHEST = 0.25, 0.45  # the shares of their swing that a full hand keeps, and the chest over two
+MOST_BENT = np.radians(125)  # an elbow that carries
 ELBOW_LAG = 0.04  # seconds in an adult
 COUNTER_TURN, RUNNING_TURN = 4.5, 9.0
 LEAN, RUNNING_LEAN, CLIMBING_LEAN = 2.5, 6.0, 12.0
@@ -82,9 +85,11 @@ class UpperBody:
     def postures(self, keys: Ints, reactions: Reactions) -> Floats:
         """The coordinates of everything above the pelvis."""
         c, style, habits = self.carriage, self.carriage.walker.style, self.carriage.walker.habits
+        build = c.walker.build
         duck, run, stride, vigour = reactions.duck[keys], c.running[keys], c.stride[keys], c.vigour[keys]
         slump, stoop = style.slump + 0.12 * habits[6], np.degrees(DUCK_LEAN) * duck
         chest = (COUNTER_TURN + run * (RUNNING_TURN - COUNTER_TURN)) * np.sqrt(c.sway * max(style.arms, 0.3)) * stride
+        chest *= STIFF_CHEST if any(len(load.sides) > 1 for load in build.body.loads) else 1
         chest += 0.22 * self.look[keys]
         rock = 1.2 * (c.sway - 0.4) * c.smoothed(SIGNS @ c.shares, 0.12)[keys] * vigour * (1 - run)
         lean, bank = (
@@ -122,7 +127,11 @@ class UpperBody:
             q[:, INDEX[f"wrist_side.{side}"]] += np.radians(0.9 * style.arms * trailing) * (
                 1 - reactions.arms[keys, index, 4]
             )
-        return q
+            if build.carry is not None and build.body.load_in(side):  # the same changes, from another posture
+                own, elbow = indices(ARM, side), INDEX[f"elbow.{side}"]
+                q[:, own] += build.carry[own] - AT_EASE[own]
+                q[:, elbow] = np.minimum(q[:, elbow], max(MOST_BENT, build.carry[elbow]))
+        return q + leaning_away(build.body)
 
     def _arm(self, keys: Ints, index: int, reaction: Floats) -> Floats:
         c, style, habits = self.carriage, self.carriage.walker.style, self.carriage.walker.habits
@@ -131,4 +140,6 @@ class UpperBody:
         amounts = WALKING_SWING * style.arms + run * (RUNNING_SWING * style.arms**0.5 - WALKING_SWING * style.arms)
         amounts = amounts * (1 + 0.12 * habits[3] + 0.1 * habits[4] * SIGNS[index]) * (1 - reaction[:, 4:])
         phases = -SIGNS[index] * np.column_stack([c.stride[keys]] * 3 + [c.later(c.stride, -ELBOW_LAG)[keys]])
+        if load := c.walker.build.body.load_in(SIDES[index]):
+            return HANGING + CARRIED_SWING * (len(load.sides) == 1) * amounts * phases + reaction[:, :4]
         return middle + run * (RUNNING - middle) + amounts * phases + reaction[:, :4]

@@ -1,6 +1,6 @@
 """A body as one who walks: its measures, its own small habits, and the laws of its pace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -21,6 +21,7 @@ BOULIC = 1.346  # a stride is this times the root of speed times leg (Boulic, Ma
 DUCK_LEAN, DUCK_SINK = np.radians(66), 0.23  # at the lowest; the second is a share of the leg
 OVER_THE_FEET = 0.04  # metres by which an adult stands ahead of the ankles
 KNEE_AHEAD = 0.29  # legs by which a knee is ahead of the ankle in a side-step
+LABOURED = 0.3  # the share of its speed that a full burden takes
 TOE_OUT = np.radians(6)
 
 
@@ -30,6 +31,8 @@ class Build:
 
     body: Body
     feet: tuple[Foot, Foot]
+    carry: Floats | None = None  # the coordinates in which it stands holding its loads
+    load: Floats = field(default_factory=lambda: np.empty((0, 4)))  # as in `Bulk`
 
     @property
     def size(self) -> float:
@@ -109,7 +112,7 @@ class Build:
             0.5 * self.leg,
             0.56 * self.leg,
         )
-        return Bulk(*(float(f"{value:.3g}") for value in measures))
+        return Bulk(*(float(f"{value:.3g}") for value in measures)).carrying(self.load)
 
     def _skin(self, joint: str, *parts: str) -> Floats:
         """Samples of some parts at rest, in a joint's frame, with that frame's origin."""
@@ -152,7 +155,8 @@ class Walker:
     @property
     def speed(self) -> float:
         """When none is given."""
-        return float(ORDINARY * self.tempo * self.style.pace * (1 + 0.04 * self.habits[0]))
+        burdened = 1 - LABOURED * self.build.body.burden
+        return float(ORDINARY * self.tempo * self.style.pace * (1 + 0.04 * self.habits[0]) * burdened)
 
     def runs_at(self, speed: float) -> bool:
         return speed > RUNS_FROM * self.tempo

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..body.coordinates import ARM_IK, NAMES, indices, table
+from ..body.coordinates import ARM, ARM_IK, NAMES, indices, table
 from ..body.roles import SIDES
-from ..body.sampling import AT_EASE
+from ..body.sampling import AT_EASE, steadied
 from ..body.space import BodySpace
 
 AT_AN_END = 0.6  # the share of samples that begin as the start or a goal, and not as a blend of the two
@@ -23,6 +23,7 @@ TRUNK_SPREAD = {"shift_left": 0.012, "shift_back": 0.012, "knee": 0.03, "hip_lea
 TRUNK_SPREAD |= {"spine_lean": 0.025, "spine_bend": 0.025, "spine_turn": 0.035}
 ARM_SPREAD = {"clavicle_forward": 0.1, "clavicle_down": 0.1, "shoulder_forward": 0.08, "shoulder_down": 0.08}
 ARM_SPREAD |= {"shoulder_twist": 0.5, "elbow": 0.08, "forearm_twist": 0.15, "wrist_side": 0.15, "wrist_bend": 0.15}
+DRAWN_IN, RAISED, LOAD_SPREAD = 0.32, 0.03, 0.045  # metres in an adult, for what a hand holds
 # A reach that is not solved by these many samples is an unusual one, and gets wider ones.
 PATIENCE, WIDER, ANYWHERE = 64, 0.1, 0.25
 
@@ -47,6 +48,7 @@ class Focused:
         shares = np.clip((luck[:, :1] - AT_AN_END / 2) / (1 - AT_AN_END), 0, 1)
         q = space.start + shares * self._spans[(luck[:, 1] * len(self._spans)).astype(int)]
         q += luck[:, 2:3] * _POSTURE * (UPRIGHT - q)
+        carried = q.copy()
         least = LEAST_TUCK if is_usual else 0.0
         tuck = least + (1 - least) * luck[:, 3 : 3 + len(sides)]
         bend = tuck * (TUCKED_ELBOW - q[:, elbow])
@@ -61,7 +63,17 @@ class Focused:
             )
             anywhere = np.flatnonzero(rng.random(count) < ANYWHERE)
             q[anywhere] = self._anywhere(rng, len(anywhere))
-        return space.coordinates.clamp(q)
+        q = space.coordinates.clamp(q)
+        return self._carried(q, carried, rng, is_usual) if space.body.loads else q
+
+    def _carried(self, q: Floats, untucked: Floats, rng: np.random.Generator, is_usual: bool) -> Floats:
+        """A tuck would tip a load, so that is drawn in toward the body by IK."""
+        space, count = self._space, len(q)
+        for side in (side for load in space.body.loads for side in load.sides):
+            q[:, indices(ARM, side)] = untucked[:, indices(ARM, side)]
+        drawn = np.outer(rng.uniform(0, DRAWN_IN, count), space.stance.heading[:, 1]) + np.array([0, 0, RAISED])
+        shifts = drawn + rng.standard_normal((count, 3)) * LOAD_SPREAD * (1 if is_usual else 2.5)
+        return steadied(space, q, space.size * shifts)
 
     def _anywhere(self, rng: np.random.Generator, count: int) -> Floats:
         """Samples of the whole space, which keep the search complete. They are cheap only in large batches."""

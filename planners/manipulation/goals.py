@@ -7,8 +7,10 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body import linearise, sampling
 from ..body.arm_ik import SWIVELS
+from ..body.carrying import carrying
 from ..body.comfort import Comfort
 from ..body.coordinates import ARM_IK, indices
+from ..body.load import straying
 from ..body.roles import SIDES
 from ..body.whole_body_ik import settle
 from ..errors import PlanError
@@ -25,6 +27,7 @@ SEEDS = 4  # of those, which are settled
 SETTLING = 12
 FIRM = 5.0
 EXACT, ALIGNED = 0.0015, np.radians(3)  # metres in an adult, and radians
+STEADY = 0.2  # of the leeway of a load's ties
 NEAR_ENOUGH = 0.06  # for a seed to be worth a collision check
 
 
@@ -32,6 +35,7 @@ def find_goals(comfort: Comfort, rng: np.random.Generator, attempt: int, progres
     """Valid postures that meet the goals, the most comfortable first. Later attempts look further from comfort."""
     space = comfort.space
     candidates = _reaching(comfort, rng, attempt) if comfort.goals else _resting(comfort, rng, attempt)
+    candidates = carrying(space, candidates, comfort.goals, rng)
     frames = space.frames(candidates)
     misses = comfort.misses(frames)[0] / space.size
     order = np.argsort((comfort.residuals(candidates, frames) ** 2).sum(axis=1))
@@ -56,7 +60,8 @@ def find_goals(comfort: Comfort, rng: np.random.Generator, attempt: int, progres
 def _meets(comfort: Comfort, postures: Floats) -> Bools:
     space = comfort.space
     distance, angle = comfort.misses(space.frames(postures))
-    return (distance < EXACT * space.size) & (angle < ALIGNED) & np.array([space.is_valid(q) for q in postures])
+    is_held = length(straying(space.body.ties, space.frames(postures))).max(axis=1, initial=0) < STEADY
+    return is_held & (distance < EXACT * space.size) & (angle < ALIGNED) & np.array([space.is_valid(q) for q in postures])
 
 
 def _least_blocked(comfort: Comfort, frames: Floats, order: Floats, count: int) -> list[int]:
@@ -76,7 +81,7 @@ def _reaching(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Float
     for side, goal in goals.items():
         arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
         wrist = frames[0, skeleton.index[f"hand.{side}"], :, 3]
-        arm += 0.9 * float(length(space.body.fingertip(frames[0], side) - wrist))
+        arm += 0.9 * float(length(goal.leader(space.body, frames[0], side) - wrist))
         stretch = length(goal.point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3]) / arm
         awkwardness = awkwardness + 20 * np.maximum(stretch - 0.98, 0)
     order = np.argsort(awkwardness + (0.15 + 0.3 * attempt) * rng.random(TRUNKS))

@@ -10,6 +10,7 @@ from ..arrays import Floats
 from ..body.body import Body
 from ..body.coordinates import NAMES
 from ..body.roles import SIDES
+from ..body.sampling import steadied
 from ..body.space import BodySpace
 from ..geometry.rotations import length, place
 from ..geometry.world import Scenery
@@ -49,6 +50,17 @@ class RoadmapMemory:
         reach_map.update(space, scenery)
         self._open = reach_map, space
         return reach_map
+
+    def lent(self, space: BodySpace, scenery: Scenery, progress: Progress) -> Roadmap:
+        """A copy for a body that holds something, or shapes its hand to. Its postures hold that as it must be held.
+
+        The map itself stays that of the bare body, so all of the copy's edges are in doubt.
+        """
+        own = self.open(space.unladen(), scenery, progress).roadmap
+        roadmap = Roadmap(Postures(space), steadied(space, own.nodes), own.edges, _LEARNING)
+        roadmap.states = own.states.copy()
+        roadmap.recheck()
+        return roadmap
 
     def packed(self, to_world: Floats, progress: Progress) -> tuple[bytes, int] | None:
         """Its bytes and its number of postures, if it was opened."""
@@ -149,6 +161,7 @@ class AttractorMemory:
 
 def _likeness(body: Body) -> dict[str, Floats]:
     """Enough to tell one body from another, wherever it stands."""
+    body = body.bare
     skeleton, spheres = body.skeleton, body.shapes.spheres
     bones = length(skeleton.rest[:, :, 3] - skeleton.rest[0, :, 3]) / skeleton.size
     extents = np.zeros(len(bones))

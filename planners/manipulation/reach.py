@@ -1,36 +1,16 @@
-"""Plan a whole-body reach, or the way back to rest: choose the posture, find a route, smooth, time and verify."""
-
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+"""Plan a whole-body reach, or the way back to rest."""
 
 import numpy as np
 
-from ..arrays import Floats
 from ..body.comfort import Comfort
-from ..body.kinematics import pose
 from ..body.roles import SIDES
-from ..body.space import BodySpace
 from ..errors import PlanError
-from ..geometry.rotations import length
-from ..geometry.world import World
-from ..motion import timing
 from ..motion.motion import Motion
-from ..motion.smoothing import Curve, smooth
-from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from . import targets
-from .goals import find_goals, out_of_reach, refuse_if_enclosed, why_none
+from .movement import Movement, refuse_if_far
 from .situation import Situation, starting_space
 from .targets import Target
-from .trip import Trip
-
-GOAL_ATTEMPTS = 6
-ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
-LONGEST = 5.0  # seconds of movement; the world is known no further ahead
-SLOWEST = 1.5  # times the natural duration; with more time than that, the character waits first
-NEARLY_AS_GOOD = 0.25  # in comfort cost: such goals are offered to the search too
 
 
 def plan_reach(
@@ -44,13 +24,13 @@ def plan_reach(
         "both": [SIDES],
     }
     refusals = []
-    for sides in choices.get(hand, [(hand,)]):
+    for sides in _free(situation, choices.get(hand, [(hand,)])):
         for spot in targets.spots(space, target, sides):
             try:
-                _refuse_if_far(space, target, spot)
+                refuse_if_far(space, target.in_words, spot)
                 goals = targets.hand_goals(space, target, spot, sides)
                 comfort = Comfort(space.touching(np.array([goal.point for goal in goals.values()])), goals)
-                return _Attempt(situation, target.in_words, steps, rng, progress).run(comfort), sides
+                return Movement(situation, target.in_words, steps, rng, progress).run(comfort), sides
             except PlanError as refusal:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
@@ -58,152 +38,16 @@ def plan_reach(
     raise refusals[0]
 
 
+def _free(situation: Situation, choices: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """The choices whose hands are empty. Failing those, a hand may reach with a prop of its own in it."""
+    loads = situation.body.loads
+    if shared := next((load for load in loads if len(load.sides) > 1), None):
+        raise PlanError("bad_input", f"Both hands are full: they hold '{shared.name}'. Put that down first.")
+    return [sides for sides in choices if not any(map(situation.body.load_in, sides))] or choices
+
+
 def plan_relax(situation: Situation, seed: int, progress: Progress) -> Motion:
     """A verified motion that ends standing at ease."""
     progress.enter("Finding the start", 0.1)
     comfort = Comfort(starting_space(situation, progress), {})
-    return _Attempt(situation, "a relaxed stance", None, np.random.default_rng(seed), progress).run(comfort)
-
-
-def _refuse_if_far(space: BodySpace, target: Target, spot: Floats) -> None:
-    frames, skeleton = space.start_frames, space.body.skeleton
-    chain = [skeleton.fingertip("R")]
-    while chain[-1]:
-        chain.append(skeleton.parents[chain[-1]])
-    from_pelvis = length(np.diff(frames[chain, :, 3], axis=0)).sum() + length(space.body.shapes.fingertips["R"])
-    offset = spot - frames[0, :, 3]
-    offset[2] = max(offset[2] - 0.6 * space.size, 0) + min(offset[2] + 0.6 * space.size, 0)  # it may rise or crouch
-    if length(offset) > from_pelvis + 0.3 * space.size:
-        raise out_of_reach(target.in_words, float(length(offset) - 0.75 * from_pelvis), spot)
-
-
-@dataclass(frozen=True, eq=False)
-class _Attempt:
-    """Everything that is tried for one set of goals."""
-
-    situation: Situation
-    what: str
-    steps: int | None
-    rng: np.random.Generator
-    progress: Progress
-
-    def run(self, comfort: Comfort) -> Motion:
-        world, failure = self.situation.world, None
-        for moved in range(3):
-            try:
-                result = self._among_still_things(comfort, world)
-            except PlanError as refusal:
-                if failure is None or refusal.status == "cancelled":
-                    raise
-                break
-            if isinstance(result, Motion):
-                return result
-            # A mover is in the way. It may be avoidable where it is then, and where it ends up.
-            failure = failure or result
-            world = world.with_still(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
-            comfort = replace(comfort, space=comfort.space.among(world.static.tree))
-        assert failure is not None
-        raise PlanError(
-            "no_route",
-            f"{failure.struck} moves into the way, and hits the {failure.part} {failure.time:.2f} s after the start. "
-            "Start at another frame, or exclude that object from the obstacles.",
-            failure.where,
-        )
-
-    def _among_still_things(self, comfort: Comfort, world: World) -> Motion | Collision:
-        """A verified motion, or the collision of a mover with one that is otherwise sound."""
-        space, progress, router = comfort.space, self.progress, self.situation.router
-        movers = {mover.name for mover in world.movers}
-        busy = list(comfort.goals)
-        supply = self._goals(comfort, world)
-        goals, hit = next(supply), None
-        busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
-        for attempt, budget in enumerate(ROUTE_BUDGETS):
-            progress.enter("Finding a way", 0.4)
-            if attempt:
-                goals = np.vstack([goals, *islice(supply, 1)])
-            costs = comfort.cost(goals)
-            offered = goals[costs < costs.min() + NEARLY_AS_GOOD * 4**attempt]
-            try:
-                path = router.route(Trip(space, world.static, offered, busy), budget, attempt > 0, self.rng, progress)
-            except PlanError as refusal:
-                if refusal.status != "out_of_budget":
-                    raise
-                continue
-            progress.enter("Smoothing", 0.6)
-            curve = smooth(space, path, busy, attempt, progress)
-            motion = self._timed(space, curve)
-            progress.enter("Checking", 0.85)
-            hit = first_collision(space, self.situation.world, motion, progress)
-            if hit is None:
-                router.keep(curve, progress)
-                return motion
-            if hit.obstacle in movers:
-                return hit
-        raise self._no_route(space, world, goals[0], hit)
-
-    def _goals(self, comfort: Comfort, world: World) -> Iterator[Floats]:
-        """Stacks of goal postures. If there is not even one, raises the reason."""
-        self.progress.enter("Choosing a posture", 0.2)
-        refusal, any_found = None, False
-        for attempt in range(GOAL_ATTEMPTS):
-            found = find_goals(comfort, self.rng, attempt, self.progress)
-            if len(found):
-                any_found = True
-                yield found
-            elif not any_found and refusal is None:
-                refuse_if_enclosed(comfort, world.static, self.what)
-                refusal = why_none(comfort, world.static, self.what, self.rng, self.progress)
-                if refusal.status == "out_of_reach":
-                    break
-        if refusal and not any_found:
-            raise refusal
-
-    def _no_route(self, space: BodySpace, world: World, goal: Floats, hit: Collision | None) -> PlanError:
-        if hit is None:
-            frames = space.frames(np.linspace(space.start, goal, 24))
-            contacts = space.contacts(frames[:, None], 0.01, 0.0)
-            if len(contacts.gap):
-                worst = int(contacts.gap.argmin())
-                hit = collision_at(space, world.static, contacts, worst, frames[contacts.pose[worst]])
-        obstacle = f": {hit.struck} is in the way of the {hit.part}" if hit else ""
-        return PlanError(
-            "no_route",
-            f"Found no way to {self.what}{obstacle}. Try another seed or the other hand, or give the character room.",
-            hit.where if hit else None,
-        )
-
-    def _timed(self, space: BodySpace, curve: Curve) -> Motion:
-        situation, skeleton = self.situation, space.body.skeleton
-        preview = space.frames(curve(timing.skewed(np.linspace(0, 1, 41))))
-        travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
-        hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
-        natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
-        natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), LONGEST)
-        moving = steps = max(3, round(natural / situation.interval))
-        if self.steps is not None:
-            least = math.ceil(max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / situation.interval)
-            if self.steps < least:
-                raise PlanError(
-                    "out_of_reach",
-                    f"Reaching {self.what} takes at least {least} frames, and there are {self.steps}. "
-                    "Arrive later, or start earlier.",
-                )
-            steps = self.steps
-            moving = steps if steps <= SLOWEST * moving else round(1.2 * moving)
-        shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-        channels = space.coordinates.channels(curve(timing.skewed(shares)))
-        if situation.previous is not None:
-            change = channels[0] - space.stance.channels_of(situation.previous)
-            times = np.arange(steps + 1) * situation.interval
-            channels += np.outer(
-                timing.carried_on(times), ((change + np.pi) % (2 * np.pi) - np.pi) / situation.interval
-            )
-        return Motion(pose(space.stance.linkage, channels), skeleton.parents, situation.interval)
-
-
-def _travel(space: BodySpace, goal: Floats, side: str) -> float:
-    """How far a hand goes, apart from being carried by the shoulder."""
-    index = space.body.skeleton.index
-    ends = np.array([space.start_frames, space.frames(goal)])[..., 3]
-    return float(length(np.diff(ends[:, index[f"hand.{side}"]] - ends[:, index[f"upper_arm.{side}"]], axis=0))[0])
+    return Movement(situation, "a relaxed stance", None, np.random.default_rng(seed), progress).run(comfort)

@@ -17,7 +17,7 @@ from ..motion.motion import Motion
 from ..motion.smoothing import smooth
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .reach import ROUTE_BUDGETS
+from .movement import ROUTE_BUDGETS
 from .situation import Situation, starting_space
 from .trip import Trip
 

@@ -57,13 +57,15 @@ class Router:
     def search(self, trip: Trip, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress) -> Path:
         """The first path. A retry leaves aside what was learned, which would only give the same way again."""
         planner, step, share = PLANNERS["auto" if is_retry and (self.roadmap or self.attractors) else self.planner]
-        if self.roadmap and trip.is_planted and not is_retry:
+        if self.roadmap and trip.is_planted and not is_retry and trip.space.body.origin:
+            planner = partial(prm, roadmap=self.roadmap.lent(trip.space, trip.scenery, progress), last_link=trip.by_ik)
+        elif self.roadmap and trip.is_planted and not is_retry:
             reach_map = self.roadmap.open(trip.space, trip.scenery, progress)
             planner = partial(prm, roadmap=reach_map.roadmap, tolls=reach_map.tolls(trip.busy), last_link=trip.by_ik)
         elif self.attractors and trip.is_planted and not is_retry:
             planner = partial(attractors, experience=self.attractors.open(trip.space), surroundings=trip.surroundings())
         settings = SearchSettings(step, share * samples)
-        path = planner(trip.focused(), trip.space.start, trip.goals, seed=rng, settings=settings, progress=progress)
+        path = planner(trip.focused(), trip.start, trip.goals, seed=rng, settings=settings, progress=progress)
         self._last = trip, path
         return path
 
@@ -75,7 +77,8 @@ class Router:
         if curve is None or len(path.waypoints) == 2:
             return
         if self.roadmap:
-            self.roadmap.open(trip.space, trip.scenery, progress).learn(trip.space, curve(LESSON), progress)
+            bare = trip.space.unladen()
+            self.roadmap.open(bare, trip.scenery, progress).learn(bare, curve(LESSON), progress)
         if self.attractors:
             self.attractors.open(trip.space).learn(trip.focused(), curve(LESSON), trip.surroundings())
 

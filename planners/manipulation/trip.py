@@ -1,7 +1,7 @@
 """The problem that one search solves, with what each planner wants to know about it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -32,9 +32,14 @@ class Trip:
     scenery: Scenery
     goals: Floats
     busy: Collection[str]  # the sides whose arms move
+    origin: Floats | None = field(default=None, kw_only=True)  # in place of the space's start
 
     is_planted: ClassVar[bool] = True
     """It is in the usual space, to which stored roadmaps and attractors belong."""
+
+    @property
+    def start(self) -> Floats:
+        return self.space.start if self.origin is None else self.origin
 
     @property
     def groups(self) -> Sequence[Ints]:

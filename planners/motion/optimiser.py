@@ -15,6 +15,7 @@ from scipy.linalg import solveh_banded
 from ..arrays import Floats, Ints
 from ..body import linearise
 from ..body.collision import Contacts
+from ..body.load import straying
 from ..body.space import BodySpace
 from ..geometry.rotations import length, transposed
 from ..progress import Progress
@@ -24,6 +25,7 @@ JERK = 0.06 / 720  # a straight movement of one metre has a squared jerk of 720
 LEADER_JERK = 1.2
 LEAST_LEVER = 0.28  # or the wrist, which moves little skin, would flap to make room
 LOOK = 0.6
+HELD = 2.0  # for the whole leeway of a load's tie
 LONGEST_STEP, DEEPEST = 0.075, 0.011  # metres in an adult
 CAUTION = 24.0  # more than at rest: a moving hand passes a corner in a sample or two
 SETTLED = 0.05
@@ -136,6 +138,8 @@ class _Problem:
         local = [(probes - style.preferred[:, None]) * style.steadiness]
         if style.looks is not None:
             local.append(LOOK * (-frames[:, :, space.body.skeleton.index["head"], :, 1] - style.looks[:, None]))
+        if space.body.loads:
+            local.append(HELD * straying(space.body.ties, frames).reshape(*probes.shape[:2], -1))
         residuals, jacobian = linearise.split(np.concatenate(local, axis=-1)[1:-1])
         walls = linearise.barriers(space, probes[1:-1], frames[1:-1], contacts, CAUTION, self.firmness)
 

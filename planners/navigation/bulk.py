@@ -1,6 +1,6 @@
 """The bounding volume for which a way is planned, before there is a body (Pettré, Laumond and Siméon, 2003)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Bulk:
     climb: float  # the highest step
     hurdle: float  # the highest thing that it steps over, if that is thin
     leap: float  # the widest hole that it steps across
+    load: Floats = field(default_factory=lambda: np.empty((0, 4)), compare=False)
+    """Balls round what it carries, from that point, as it faces -Y. They count for the footprints, not the graph."""
+
+    def carrying(self, load: Floats) -> "Bulk":
+        return replace(self, load=load)
 
     @property
     def levels(self) -> Floats:

@@ -1,0 +1,191 @@
+"""The requests to pick up and to put down."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.roles import SIDE_WORDS
+from ..planners.errors import PlanError
+from ..planners.geometry.world import Mover, World
+from ..planners.manipulation.situation import Situation, verify_as_played
+from ..planners.manipulation.targets import Target
+from ..planners.props.errands import Errand, plan_pick_up, plan_put_down
+from ..planners.props.pick import Pick
+from . import holds, jobs, learned, lookup, options, places, playback, props, timeline
+from .capture import Capture, target_of
+from .orders import Order
+from .results import Take
+from .rig import Rig
+from .walk_keys import Sequel, write_on_the_spot, write_walk
+from .walking import LONGEST, Manner, roam, standing
+
+PICK_UP, PUT_DOWN = "pick_up", "put_down"
+HANDS = [name for name, *_ in options.HANDS]
+MOST_GRIPS = 50
+SETTLING, BRIEFEST_REST = 0.35, 0.6  # seconds for which a prop must have lain still at the grasp, and in all
+STILL = 1e-5  # metres in a frame
+
+
+def pick_up(
+    character: Any,
+    prop: Any,
+    *,
+    hand: Any = "auto",
+    grip: Any = 0,
+    destination: Any = None,
+    approach: Any = True,
+    arrive: Any = None,
+    style: Any = "neutral",
+    travel: Any = "auto",
+    planner: Any = "auto",
+    seed: Any = 0,
+    frame: Any = None,
+    obstacles: Any = None,
+    exclude: Any = (),
+) -> jobs.Request[Take]:
+    order = Order.of(PICK_UP, character, frame, seed, planner, obstacles, exclude)
+    obj, manner = props.checked(prop, [order.armature], order.start), Manner.of(None, style, travel)
+    hand, keys = lookup.choice(hand, "hand", HANDS), order.keys_until(arrive, LONGEST)
+    marker = lookup.scene_object(grip, "grip") if isinstance(grip, str | bpy.types.ID) else None
+    grip = 0 if marker else lookup.whole(grip, "grip", 0, MOST_GRIPS)
+    if marker and hand == "both":
+        raise lookup.bad("An empty sets the grip of one hand. Choose the left or the right, or leave the grip to us.")
+    destination = None if destination is None else checked_place(destination, obj, "destination")
+    with timeline.visiting(order.start, order.armature):
+        rig, start = standing(order.armature)
+        there = None if destination is None else target_of(destination, rig, False)
+        line = np.array([start, props.read_prop(obj, rig).centre, *([there.point] if there else [])])
+
+    def plan(situation: Situation) -> jobs.Request[tuple[Errand, int]]:
+        for first, last, world in _rests(situation.world, obj):
+            with timeline.visiting(order.start + first, order.armature):
+                lying = props.read_prop(obj, rig)
+                pick = Pick(lying, hand, _frame_of(marker, rig) if marker else grip, None, order.seed)
+            own = replace(situation, world=world.frozen([lying.obstacle]))
+            earliest = first + round(SETTLING / situation.interval) if first else 0
+            if keys is None or earliest <= keys <= last:
+                work = partial(plan_pick_up, own, pick, there)
+                errand = yield partial(work, manner.wish(order, rig, None, keys=keys), bool(approach))
+                if errand.event < earliest:
+                    errand = yield partial(work, manner.wish(order, rig, None, keys=earliest), bool(approach))
+                if errand.event <= last:
+                    return errand, errand.keys
+        text = f"'{obj.name}' is moving when the hand would get to it. Start or arrive on a frame where it lies still."
+        raise PlanError("no_route", text, line[1])
+
+    captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
+    note = props.grasp_note(errand.handling.prop, errand.handling.grip, order.start + errand.event)
+    return (yield from _write(order, manner, captured, errand, "grasp", note))
+
+
+def put_down(
+    character: Any,
+    target: Any,
+    *,
+    hand: Any = "auto",
+    align: Any = False,
+    approach: Any = True,
+    arrive: Any = None,
+    style: Any = "neutral",
+    travel: Any = "auto",
+    planner: Any = "auto",
+    seed: Any = 0,
+    frame: Any = None,
+    obstacles: Any = None,
+    exclude: Any = (),
+) -> jobs.Request[Take]:
+    order = Order.of(PUT_DOWN, character, frame, seed, planner, obstacles, exclude)
+    hold, manner = _hold_in(order, lookup.choice(hand, "hand", HANDS)), Manner.of(None, style, travel)
+    place, keys = checked_place(target, hold.prop, "target"), order.keys_until(arrive, LONGEST)
+    if align and isinstance(place, tuple):
+        raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
+    with timeline.visiting(order.start, order.armature):
+        rig, start = standing(order.armature)
+        there, prop = target_of(place, rig, bool(align)), props.read_prop(hold.prop, rig, hold)
+
+    def plan(situation: Situation) -> jobs.Request[tuple[Errand, int]]:
+        require_still(situation.world, there)
+        grip = props.grip_of(hold, prop, situation.body.skeleton, situation.frames)
+        wish = manner.wish(order, rig, None, keys=keys)
+        errand = yield partial(plan_put_down, situation, prop, grip, there, wish, bool(approach))
+        return errand, errand.keys
+
+    line = np.array([start, there.point])
+    captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
+    note = {"frame": order.start + errand.event, "token": hold.token}
+    return (yield from _write(order, manner, captured, errand, "release", note))
+
+
+def checked_place(value: Any, prop: Any, what: str) -> Any:
+    place = places.place(value, what)
+    if not isinstance(place, tuple) and place in holds.parts(prop):
+        raise lookup.bad(f"The {what} '{place.name}' is the prop itself, or goes with it. Choose where to put it.")
+    if not isinstance(place, tuple) and lookup.armature_of(place):
+        raise lookup.bad(f"The {what} '{place.name}' is part of a character. Choose a surface, or an empty on one.")
+    return place
+
+
+def require_still(world: World, target: Target) -> None:
+    if target.surface and any(mover.name == target.name for mover in world.movers):
+        text = f"{target.in_words} moves, and a prop can only be put on what stands still. Start on another frame."
+        raise PlanError("goal_blocked", text, target.point)
+
+
+def _hold_in(order: Order, hand: str) -> holds.Hold:
+    """With a prop in each hand and no choice made, it is the one that was picked up last."""
+    held = holds.at(order.armature, order.start)
+    if found := [hold for hold in held if hand == "auto" or set(hold.sides) >= set("LR" if hand == "both" else hand)]:
+        return found[-1]
+    name, when = order.armature.name, f"on frame {order.start}"
+    if not held:
+        raise lookup.bad(f"The hands of '{name}' are empty {when}. Pick something up first.")
+    cause = "holds nothing with both hands" if hand == "both" else f"has an empty {SIDE_WORDS[hand]} hand"
+    raise lookup.bad(f"'{name}' {cause} {when}. '{held[-1].prop.name}' is in the {SIDE_WORDS[held[-1].sides[0]]}.")
+
+
+def _frame_of(marker: Any, rig: Rig) -> Floats:
+    rotation = target_of(marker, rig, True).rotation
+    assert rotation is not None
+    return np.column_stack([rotation, places.point_of(marker, rig)])
+
+
+def _rests(world: World, obj: Any) -> Iterator[tuple[int, float, World]]:
+    """Each stretch of keys on which a prop lies still, and the world in which it is only there before that."""
+    names = [part.name for part in holds.parts(obj)]
+    own, rest = [mover for mover in world.movers if mover.name in names], world.without(names)
+    count = len(own[0].states) if own else 0
+    moves = [key for key in range(count - 1) if any(mover.travel(key) > STILL for mover in own)]
+    for first, last in zip([0, *(key + 1 for key in moves)], [*moves, np.inf], strict=True):
+        if not own or (min(last, count - 1) - first) * world.interval >= BRIEFEST_REST:
+            coming = [Mover(obj.name, [*mover.states[:first], *[None] * (count - first)]) for mover in own if first]
+            yield first, last, replace(rest, movers=(*rest.movers, *coming))
+
+
+def verify_stages(stages: list[tuple[Situation, Floats]], played: Floats) -> None:
+    for situation, planned in stages:
+        verify_as_played(situation, planned, played[: len(planned)], playback.ADVICE)
+        played = played[len(planned) - 1 :]
+
+
+def _write(
+    order: Order, manner: Manner, captured: Capture, errand: Errand, event: str, details: dict[str, Any]
+) -> jobs.Request[Take]:
+    handling, approach, rig = errand.handling, errand.approach, captured.rig
+    overlap, end = approach.overlap if approach else 0, order.start + errand.keys - 1
+    frames, stages = handling.frames[overlap:], [(situation, motion.frames) for situation, motion in handling.stages]
+    stages[0] = replace(stages[0][0], world=stages[0][0].world.after(overlap)), stages[0][1][overlap:]
+    body = stages[0][0].body
+    paths = [rig.to_world(body.fingertip(frames, side)).round(4).tolist() for side in handling.grip.clasps]
+    note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths, event: details}
+    sequel, lessons = Sequel(frames, note, partial(verify_stages, stages)), (yield partial(learned.pack, order.router, rig))
+    if approach:
+        take = write_walk(order, manner.travel, captured, approach.walk, sequel)
+    else:
+        take = write_on_the_spot(order, captured, sequel)
+    learned.store(order.armature, lessons)
+    return replace(take, events={event: details["frame"]})

@@ -1,0 +1,87 @@
+"""Who holds what, and when. It is read from the takes' records, so undo and saving keep it. Imports no numpy.
+
+A character's record has each grasp and release with a token, and the prop's record lists those tokens. So either
+may be renamed.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from . import records
+
+CARRIER = "Waypose Carrier"  # the constraint by which an empty carries a prop that keys of its own cannot move
+
+
+@dataclass(frozen=True)
+class Hold:
+    character: Any
+    prop: Any
+    token: str
+    grasp: int
+    release: float  # infinite while it is still held
+    note: dict[str, Any]  # of the grasp
+
+    @property
+    def sides(self) -> list[str]:
+        return sorted(self.note["hands"], reverse=True)
+
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.note["carriers"] > 1)
+
+
+def carrier_of(prop: Any) -> Any:
+    constraint = prop.constraints.get(CARRIER)
+    return getattr(constraint, "target", None)
+
+
+def keyed(prop: Any) -> list[Any]:
+    """Those of a prop and its carrier that play a take."""
+    return [obj for obj in (prop, carrier_of(prop)) if obj and records.active(obj)]
+
+
+def tokens(obj: Any) -> list[str]:
+    return [motion["token"] for motion in records.record_of(records.active(obj)).motions if "token" in motion]
+
+
+def handled() -> list[Any]:
+    """The props of the scene that have takes."""
+    found = [obj for obj in bpy.context.scene.objects if obj.type != "ARMATURE" and keyed(obj)]
+    return [obj for obj in found if obj not in set(map(carrier_of, found))]
+
+
+def of(character: Any) -> list[Hold]:
+    """In the order of their grasps. One whose prop has gone, or has lost its take, is left out."""
+    motions = records.motions(character)
+    grasps, releases = (
+        [motion[event] for motion in motions if event in motion and motion[event]["frame"] <= motion["end"]]
+        for event in ("grasp", "release")
+    )
+    ends, found = {release["token"]: release["frame"] for release in releases}, []
+    for note in grasps:
+        props = [prop for prop in handled() if any(note["token"] in tokens(obj) for obj in keyed(prop))]
+        for prop in sorted(props, key=lambda obj: obj.name != note["prop"])[:1]:  # a duplicate has the token too
+            found.append(Hold(character, prop, note["token"], note["frame"], ends.get(note["token"], math.inf), note))
+    return found
+
+
+def at(character: Any, frame: float) -> list[Hold]:
+    return [hold for hold in of(character) if hold.grasp <= frame < hold.release]
+
+
+def by_others(character: Any, prop: Any) -> list[Hold]:
+    others = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != character)
+    return [hold for other in others for hold in of(other) if hold.prop == prop] if keyed(prop) else []
+
+
+def parts(prop: Any) -> list[Any]:
+    return [prop, *prop.children_recursive]
+
+
+def actions(character: Any, first: int, last: int) -> dict[str, Any]:
+    """By name: what moves each prop that a character holds at some time in a range."""
+    held = (hold.prop for hold in of(character) if hold.grasp <= last and hold.release > first)
+    return {prop.name: records.active(keyed(prop)[-1]) for prop in held}

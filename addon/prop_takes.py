@@ -1,0 +1,91 @@
+"""Begin, cut short and drop the takes of props."""
+
+from functools import partial
+from typing import Any
+
+import bpy
+
+from . import curves, holds, records, takes
+from .holds import Hold
+from .transaction import Transaction, transaction
+
+KINEMATIC = "rigid_body.kinematic"
+
+
+def opened(obj: Any, token: str, frame: int, changes: Transaction) -> Any:
+    """The curves of an object's take, which now lists a hold. The take is made if there is none."""
+    take, record = takes.opened(obj, changes.rollback)
+    takes.remember_pose(record, obj, records.OBJECT)
+    if token not in holds.tokens(obj):
+        record.motions.append({"kind": "held", "token": token, "start": frame, "end": frame, "until": frame})
+    records.save(take, record)
+    changes.afterwards.append(partial(_seal, obj))
+    return curves.bag_of(take, obj.animation_data.action_slot)
+
+
+def carrier(prop: Any, changes: Transaction) -> Any:
+    """An empty whose transform is laid over a prop's own. It is made if there is none."""
+    if found := holds.carrier_of(prop):
+        return found
+    empty = bpy.data.objects.new(f"{prop.name} Carrier", None)
+    changes.rollback.callback(bpy.data.objects.remove, empty)
+    empty.rotation_mode, empty.empty_display_size, empty.hide_select = "QUATERNION", 0.02, True
+    bpy.context.scene.collection.objects.link(empty)
+    constraint = prop.constraints.new("COPY_TRANSFORMS")
+    changes.rollback.callback(prop.constraints.remove, constraint)
+    constraint.name, constraint.target, constraint.mix_mode = holds.CARRIER, empty, "BEFORE_FULL"
+    return empty
+
+
+def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
+    """Take back the keys of holds that are no more. Those on which another character's motion rests are kept."""
+    messages = []
+    for hold in dropped[::-1]:
+        if other := next((o for o in holds.by_others(hold.character, hold.prop) if o.grasp >= hold.grasp), None):
+            messages.append(f"'{hold.prop.name}' keeps its keys, because '{other.character.name}' handles it too.")
+            continue
+        remaining = {o.token for o in (*holds.by_others(hold.character, hold.prop), *holds.of(hold.character))}
+        for obj in holds.keyed(hold.prop):
+            take, record = takes.opened(obj, changes.rollback)
+            record.motions = [motion for motion in record.motions if motion["token"] in remaining]
+            records.save(take, record)
+            for curve in curves.active_curves(obj):
+                keys = curves.read_keys(curve)
+                if curve.data_path in takes.TRANSFORM and (kept := keys[:, curves.FRAME] <= hold.grasp).any():
+                    changes.rollback.callback(curves.write_keys, curve, keys)
+                    curves.write_keys(curve, keys[kept])
+            take.update_tag()
+            changes.afterwards.append(partial(_seal, obj))
+    changes.afterwards.extend(partial(_drop_if_unused, prop, messages) for prop in {hold.prop for hold in dropped})
+    return messages
+
+
+def clear(armature: Any) -> list[str]:
+    """Drop a character's takes, and those of the props that it handled. Gives what the user should be told."""
+    dropped = holds.of(armature)
+    messages = takes.clear(armature)
+    with transaction() as changes:
+        later = forget(dropped, changes)
+    bpy.context.view_layer.update()
+    return messages + later
+
+
+def _seal(obj: Any) -> None:
+    if take := records.active(obj):
+        takes.seal(take, records.record_of(take))
+
+
+def _drop_if_unused(prop: Any, messages: list[str]) -> None:
+    if any(map(holds.tokens, holds.keyed(prop))):
+        return
+    empty = holds.carrier_of(prop)
+    for obj in holds.keyed(prop):
+        ours = next((curve for curve in curves.active_curves(obj) if curve.data_path == KINEMATIC), None)
+        was_kinematic = ours and bool(ours.evaluate(ours.range()[0]))
+        messages += takes.drop(obj)
+        if ours and obj.rigid_body:
+            obj.rigid_body.kinematic = was_kinematic
+    if empty:
+        prop.constraints.remove(prop.constraints[holds.CARRIER])
+        bpy.data.objects.remove(empty)
+    prop.update_tag(refresh={"OBJECT", "TIME"})

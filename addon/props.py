@@ -1,0 +1,111 @@
+"""Read a prop, and the grip in which a character has it, in the planners' terms."""
+
+from functools import lru_cache
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.skeleton import Skeleton
+from ..planners.body.solid import Solid
+from ..planners.geometry import rotations
+from ..planners.geometry.world import Mesh
+from ..planners.props.grips import Clasp, Grip
+from ..planners.props.prop import Prop
+from . import curves, holds, lookup, obstacles, records, settings, skins
+from .holds import Hold
+from .movers import Restlessness
+from .rig import Rig
+
+SMALLEST, LARGEST = 0.004, 12.0  # metres across
+
+
+def checked(value: Any, characters: list[Any], frame: int) -> Any:
+    """An object that some characters may pick up from a frame on."""
+    obj = lookup.scene_object(value, "prop")
+    name = obj.name
+    if obj.type == "ARMATURE" or lookup.deformer(obj) or any(part.type == "ARMATURE" for part in holds.parts(obj)):
+        raise lookup.bad(f"'{name}' is a character or is skinned to one. Choose a rigid object as the prop.")
+    if wearer := next((character for character in characters if obj in skins.attachments(character)), None):
+        raise lookup.bad(f"'{name}' is attached to '{wearer.name}'. Clear its parent or its constraint first.")
+    if obj.library or (obj.override_library and obj.override_library.is_system_override):
+        raise lookup.bad(f"'{name}' is linked and cannot hold keys. Make an editable library override of it.")
+    if obj.mode != "OBJECT" or (obj.animation_data and obj.animation_data.use_tweak_mode):
+        raise lookup.bad(f"'{name}' is being edited. Switch to Object Mode, and leave the NLA's Tweak Mode.")
+    for hold in (hold for character in characters for hold in holds.at(character, frame)):
+        if obj in holds.parts(hold.prop) or hold.prop in holds.parts(obj):
+            raise lookup.bad(f"'{hold.character.name}' already holds '{hold.prop.name}'. Put it down first.")
+    for hold in holds.by_others(characters[0], obj):
+        if hold.release > frame and hold.character not in characters:
+            until = "and never puts it down" if np.isinf(hold.release) else f"until frame {hold.release:.0f}"
+            raise lookup.bad(
+                f"'{hold.character.name}' has '{name}' from frame {hold.grasp} {until}. "
+                "Start after it has been put down, or clear that character's motion."
+            )
+    return obj
+
+
+def read_prop(obj: Any, rig: Rig, hold: Hold | None = None) -> Prop:
+    """As it is on the current frame, with all that hangs on it."""
+    matrix = rig.to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
+    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-24:
+        raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
+    frame = rotations.frame(rotations.nearest_rotation(matrix * np.sign(np.linalg.det(matrix))), matrix[:3, 3])
+    inward = rotations.square(rotations.inverse(frame))
+    pieces = obstacles.pieces_of(holds.parts(obj), rig.to_plan)
+    if not pieces:
+        raise lookup.bad(f"'{obj.name}' has no visible faces to hold. Choose a mesh, or an empty with meshes under it.")
+    # Rounded, so that it is recognised wherever it has been carried.
+    places = [(piece.mesh, inward @ piece.matrix) for piece in pieces]
+    solid = _solid(tuple((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places))
+    across = np.ptp(solid.mesh.vertices, axis=0).max()
+    if not SMALLEST < across < LARGEST:
+        raise lookup.bad(f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units.")
+    stored = settings.of(obj)
+    mass = stored.mass or (obj.rigid_body.mass if obj.rigid_body else None)
+    rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.note["rest"], (3, 3)))
+    return Prop(obj.name, solid, frame, rest, mass, stored.upright)
+
+
+@lru_cache(8)
+def _solid(pieces: tuple[Any, ...]) -> Solid:
+    parts = [rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place for mesh, linear, *place in pieces]
+    firsts = np.cumsum([0, *map(len, parts)])
+    faces = np.vstack([piece[0].faces + first for piece, first in zip(pieces, firsts, strict=False)])
+    return Solid(Mesh(np.vstack(parts), faces))
+
+
+def grasp_note(prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> dict[str, Any]:
+    """What the pose cannot tell of a grip: how the prop stood, and how each hand lets go."""
+    hands = {
+        side: {"opened": clasp.opened.round(4).tolist(), "retreat": clasp.retreat.round(4).tolist()}
+        for side, clasp in grip.clasps.items()
+    }
+    note = {"frame": frame, "token": f"{prop.name}@{frame}", "prop": prop.name, "carriers": carriers}
+    return note | {"grip": grip.kind, "rest": prop.rest.ravel().round(7).tolist(), "hands": hands}
+
+
+def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
+    """From a pose in which the prop is held."""
+    clasps = {}
+    for side in hold.sides:
+        stored, closed = hold.note["hands"][side], skeleton.digit_angles(frames, side)
+        opened = np.reshape(stored["opened"], (-1, 3))
+        frame = rotations.chain(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
+        clasps[side] = Clasp(frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored["retreat"]))
+    return Grip(hold.note["grip"], clasps, 0.0)
+
+
+def at_rest(character: Any, frame: int) -> set[Any]:
+    """What has keys, and yet stays where it is from a frame on once that character is planned anew from there."""
+    found, restlessness = set(), Restlessness()
+    for prop in holds.handled():
+        own = [hold for hold in holds.of(character) if hold.prop == prop and hold.release <= frame]
+        others, original = holds.by_others(character, prop), records.active(holds.keyed(prop)[0]).get(records.ORIGINAL)
+        is_led = (prop.parent and restlessness.may_change(prop.parent)) or curves.playing_strips(prop)
+        is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
+        has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
+        if has_ended and not is_led and all(hold.release <= frame for hold in others):
+            found |= {part for part in holds.parts(prop) if part == prop or not restlessness.changes_by_itself(part)}
+    return found

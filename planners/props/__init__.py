@@ -1,0 +1,1 @@
+"""Picking up, carrying and putting down, alone or together."""

@@ -1,0 +1,148 @@
+"""Choose among the grips that a prop offers: the easiest that holds, and is free where it starts and where it goes."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.body import Body
+from ..body.roles import SIDE_WORDS, SIDES
+from ..body.space import BodySpace
+from ..errors import PlanError
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z
+from ..geometry.tree import Tree
+from ..geometry.world import Scenery
+from ..geometry.yaws import ahead_of, turned, yaw_of
+from ..locomotion.destinations import ground_under
+from ..progress import Progress
+from . import offers as offering
+from .grips import Grip, take_up
+from .hand import Hand, hand_of
+from .offers import Offers
+from .places import TURNS, Placings
+from .prop import Prop
+from .strain import LIMB, awkwardness, hindrance
+
+BATCH, MOST_BATCHES = 10, 14
+HOLDING = 0.45  # what even a good grip's own cost comes to, by which an offer is expected to get dearer
+HOPELESS = 9.0
+OTHER_HAND = 0.25  # the cost of the left, all else being equal
+ONE_HAND = 4.0  # kg in an adult: what is heavier is taken with both, if there is a choice
+WITHIN_REACH = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    scenery: Scenery  # round it
+    placings: Placings
+
+
+def hands_of(body: Body) -> dict[str, Hand]:
+    hands = {side: hand_of(body.bare, side) for side in SIDES}
+    if bare := next((side for side, hand in hands.items() if not len(hand.radii)), None):
+        raise PlanError("unsupported_rig", f"The {SIDE_WORDS[bare]} hand has no skin to hold anything with.")
+    return hands
+
+
+def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[Offers]:
+    """For each way of using the hands that is allowed, and that has any. Raises if none has."""
+    hands, free = hands_of(body), [side for side in SIDES[::-1] if body.load_in(side) is None]
+    sides = free if hand == "auto" else list(SIDES if hand == "both" else hand)
+    for side in sides or SIDES:
+        if load := body.load_in(side):
+            advice = "use the other hand" if free and hand != "both" else "use the other hand alone" * bool(free)
+            text = f"The {SIDE_WORDS[side]} hand is full: it holds '{load.name}'. Put that down first"
+            raise PlanError("bad_input", f"{text}, or {advice}." if advice else f"{text}.", prop.centre)
+    if marker is not None:
+        return [offering.at_marker(hands[side], marker) for side in sides]
+    single = [] if hand == "both" else [offering.for_one_hand(hands[side], prop) for side in sides]
+    found = [offers for offers in single if len(offers.kinds)]
+    paired = offering.for_two_hands(hands, prop, offering.bearings(prop)[0])
+    if len(sides) == 2 and len(paired.kinds):
+        is_heavy = prop.mass > ONE_HAND * body.skeleton.size**3
+        found = [paired, *found] if is_heavy else [*found, paired]
+    if found:
+        return found
+    if single:
+        span, advice = 0.92 * hands[sides[0]].mouth[1], "Use both hands" if len(paired.kinds) else "Scale it down"
+        text = f"one hand: it is {single[0].narrowest:.2f} m across at its narrowest, and the hand spans {span:.2f} m"
+    elif paired.narrowest < offering.NARROWEST_PAIR * body.skeleton.size or np.isinf(paired.narrowest):
+        raise PlanError("goal_blocked", f"'{prop.name}' has no two sides for the palms. Use one hand.", prop.centre)
+    else:
+        span, advice = offering.WIDEST_PAIR * body.skeleton.size, "Have two characters carry it together"
+        text = f"two hands: it is {paired.narrowest:.2f} m across at its narrowest, and they span {span:.2f} m"
+    raise PlanError("goal_blocked", f"'{prop.name}' is too large for {text}. {advice}.", prop.centre)
+
+
+def ranked(
+    space: BodySpace, tree: Tree, prop: Prop, offers: list[Offers], destination: Destination | None, progress: Progress
+) -> Iterator[Grip]:
+    """Distinct free grips, the best first. Fingers are closed only for as many offers as it takes to know the next.
+
+    `tree` is of the scenery without the prop.
+    """
+    hands, rows = hands_of(space.body), []
+    for number, some in enumerate(offers):
+        costs = some.costs + awkwardness(space, some.hands) + hindrance(tree, some.hands, space.size, LIMB[:3])
+        costs += OTHER_HAND * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(offers[0].hands))
+        costs += 0 if destination is None else _at_destination(space, prop, some, destination)
+        rows += [(cost, number, index) for index, cost in enumerate(costs.tolist())]
+    rows.sort()
+    rows = [row for row in rows if row[0] < rows[0][0] + HOPELESS][: BATCH * MOST_BATCHES]
+    ready: list[tuple[float, int, Grip]] = []
+    given: list[Grip] = []
+    numbers = count()
+    while rows or ready:
+        if ready and (not rows or ready[0][0] < rows[0][0] + HOLDING):
+            grip = heapq.heappop(ready)[2]
+            if not any(grip.is_like(other, space.size) for other in given):
+                given.append(grip)
+                yield grip
+            continue
+        progress.tick()
+        batch = [row for row in rows if row[1] == rows[0][1]][:BATCH]
+        rows = [row for row in rows if row not in batch]
+        for index, grip in take_up(hands, prop, offers[batch[0][1]].only(np.array([row[2] for row in batch]))):
+            if grip.room(hands, tree, prop.frame[None])[0] > 0 and is_free_at(grip, hands, destination):
+                cost = grip.cost + batch[index][0]
+                heapq.heappush(ready, (cost, next(numbers), replace(grip, cost=cost)))
+
+
+def is_free_at(grip: Grip, hands: dict[str, Hand], destination: Destination | None) -> bool:
+    if destination is None:
+        return True
+    tree, frames = destination.scenery.tree, destination.placings.frames
+    hindered = hindrance(tree, grip.hands(frames), hands["R"].size, LIMB[2:])
+    return bool(((grip.room(hands, tree, frames) > 0) & (hindered < 1.5)).any())
+
+
+def in_the_way(scenery: Scenery, prop: Prop, offers: list[Offers], size: float) -> str | None:
+    """The obstacle that most of the hands would touch."""
+    palms = np.vstack([rotations.place(frames, 0.09 * size * Z) for some in offers for frames in some.hands.values()])
+    hits = queries.nearest(scenery.tree, palms, 0.07 * size)
+    owners = scenery.tree.owners[hits.triangle[hits.found]]
+    return scenery.obstacles[np.bincount(owners).argmax()].name if len(owners) else None
+
+
+def _at_destination(space: BodySpace, prop: Prop, offers: Offers, destination: Destination) -> Floats:
+    """How awkward each would be at the destination's height, turned as suits it, and how hindered it is there."""
+    size, placings, heading = space.size, destination.placings, space.stance.heading
+    yaw, pelvis = float(yaw_of(-heading[:, 1])), space.start_frames[0, :, 3]
+    around = placings.spot + 0.7 * size * ahead_of(TURNS[::2]) + 0.1 * size * Z
+    floors, found = ground_under(destination.scenery.tree, around, size)
+    height = placings.spot[2] - (floors[found, 2].min() if found.any() else placings.spot[2] - size)
+    level = space.start_frames[:, 2, 3].min() + height
+    spot = np.append((pelvis + WITHIN_REACH * size * ahead_of(yaw))[:2], level)
+    side = next(iter(offers.hands))
+    bearing = yaw_of(prop.centre - np.mean([frames[..., 3] for frames in offers.hands.values()], axis=0))
+    turns = turned(yaw - bearing + (0.35 if side == "R" else -0.35) * (len(offers.hands) == 1))
+    moves = rotations.frame(turns, spot - turns @ prop.base)
+    alone = replace(space, tree=Scenery([]).tree)
+    costs = awkwardness(alone, {side: rotations.chain(moves, frames) for side, frames in offers.hands.items()})
+    moves = rotations.chain(placings.frames[:: 1 + len(placings.frames) // 10], rotations.inverse(prop.frame))
+    there = {s: rotations.chain(moves[:, None], frames).reshape(-1, 3, 4) for s, frames in offers.hands.items()}
+    return costs + hindrance(destination.scenery.tree, there, size).reshape(len(moves), -1).min(axis=0)

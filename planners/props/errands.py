@@ -1,0 +1,118 @@
+"""Pick up or put down, after walking to a good stance if that is needed and allowed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.skeleton import MIRRORS
+from ..body.stance import FEET
+from ..errors import PlanError
+from ..geometry.rotations import Z
+from ..geometry.yaws import wrapped, yaw_of
+from ..locomotion.approach import Approach, go_and
+from ..locomotion.destinations import WithinReach
+from ..locomotion.walk import Wish
+from ..locomotion.walker import build_of
+from ..manipulation.situation import Situation
+from ..manipulation.targets import Target
+from ..progress import Progress
+from .choosing import Destination
+from .grips import Grip
+from .handling import Handling
+from .offers import facings
+from .pick import Pick
+from .places import placings
+from .prop import Prop
+from .put import Put
+
+PALM = 0.09  # metres in an adult by which a grip needs the body nearer than a touch does
+AROUND = 2.2  # metres in an adult round a destination, within which its scenery matters
+
+
+@dataclass(frozen=True, eq=False)
+class Errand:
+    handling: Handling
+    approach: Approach[Handling] | None = None
+
+    @property
+    def event(self) -> int:
+        """The key of the grasp or the release."""
+        return self.approach.arrival if self.approach else self.handling.arrival
+
+    @property
+    def keys(self) -> int:
+        return self.event + len(self.handling.frames) - self.handling.arrival
+
+
+def plan_pick_up(
+    situation: Situation, pick: Pick, destination: Target | None, wish: Wish, may_walk: bool, progress: Progress
+) -> Errand:
+    """`wish` says how to walk, and after how many keys the hand closes. Its goal is not used."""
+    prop, size = pick.prop, situation.body.skeleton.size
+    offers = pick.offers(situation)
+    if destination is not None:
+        scenery = situation.world.without([prop.name]).static
+        first = next(placings(scenery, prop, destination, _feet(situation), size))
+        around = situation.world.without([prop.name]).around(first.spot, AROUND * size + 2 * prop.solid.radius)
+        pick = replace(pick, destination=Destination(around.static, first))
+    sides = tuple(offers[0].hands)
+    goal = _stance_for(situation, prop, sides, facings(offers[0]) if len(sides) > 1 else None)
+    return _run(situation, goal, pick.plan, wish, may_walk, progress)
+
+
+def plan_put_down(
+    situation: Situation, prop: Prop, grip: Grip, target: Target, wish: Wish, may_walk: bool, progress: Progress
+) -> Errand:
+    """As `plan_pick_up`. The situation's body holds the prop."""
+    refusals = []
+    for placing in placings(situation.world.static, prop, target, _feet(situation), situation.body.skeleton.size):
+        put, good = Put(prop, grip, placing, wish.seed), None
+        if len(grip.clasps) > 1:
+            hands = grip.hands(placing.frames)
+            good = yaw_of(hands["L"][..., 3] - hands["R"][..., 3]) - np.pi / 2
+            square = np.abs(wrapped(4 * placing.turns)) < 0.1
+            good = good[square] if square.any() else good
+        try:
+            put.require_free(situation, progress)
+            goal = _stance_for(situation, prop.at(placing.frames[0]), tuple(grip.clasps), good)
+            try:
+                return _run(situation, goal, put.plan, wish, may_walk, progress)
+            except PlanError as refusal:
+                raise put.advised(situation, refusal, progress) if refusal.status == "goal_blocked" else refusal from None
+        except PlanError as refusal:
+            if refusal.status in ("cancelled", "bad_input"):
+                raise
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _feet(situation: Situation) -> Floats:
+    """The point of the ground between them."""
+    return situation.frames[FEET, :, 3].mean(axis=0) - build_of(situation.body.bare, True).feet[0].ankle * Z
+
+
+def _stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: Floats | None) -> WithinReach:
+    sign, size = sum(MIRRORS[side] for side in sides), situation.body.skeleton.size
+    return WithinReach(Target(prop.centre, name=prop.name), sign, _feet(situation), (), PALM * size, good)
+
+
+def _run(
+    situation: Situation,
+    goal: WithinReach,
+    act: Callable[[Situation, int | None, Progress], Handling],
+    wish: Wish,
+    may_walk: bool,
+    progress: Progress,
+) -> Errand:
+    pelvis, build = situation.frames[0], build_of(situation.body.bare, True)
+    if not may_walk or goal.is_at_hand(build, float(np.arctan2(pelvis[1, 0], pelvis[0, 0]))):
+        try:
+            return Errand(act(situation, wish.keys, progress))
+        except PlanError as refusal:
+            if not may_walk or refusal.status in ("cancelled", "bad_input", "unsupported_rig"):
+                raise
+    approach = go_and(situation, goal, partial(act, progress=progress), wish, progress)
+    return Errand(approach.deed, approach)

@@ -1,0 +1,82 @@
+"""What picking up and putting down share: the result, and the finishing of the hands."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.arm_ik import put_hand
+from ..body.skeleton import Skeleton
+from ..geometry import rotations
+from ..manipulation.situation import Situation
+from ..motion.motion import Motion
+from ..motion.timing import minimum_jerk
+from .grips import Grip
+from .prop import Prop
+
+NEAR = 2.0  # metres in an adult round the pelvis, beyond which nothing is touched
+FINGER_TIME = 0.3  # seconds in an adult in which a hand closes or opens
+
+
+@dataclass(frozen=True, eq=False)
+class Handling:
+    """Two movements on the spot, between which a prop changes hands."""
+
+    stages: tuple[tuple[Situation, Motion], ...]
+    prop: Prop  # where it stands on that key
+    grip: Grip
+
+    @property
+    def arrival(self) -> int:
+        """The key of the grasp or the release."""
+        return len(self.stages[0][1].frames) - 1
+
+    @property
+    def frames(self) -> Floats:
+        return np.concatenate([self.stages[0][1].frames, *(motion.frames[1:] for _, motion in self.stages[1:])])
+
+
+def nearby(situation: Situation, *props: Prop) -> Situation:
+    """With only the scenery that can be touched from where it stands, even with some props in hand."""
+    solids = [*(prop.solid for prop in props), *(load.solid for load in situation.body.loads)]
+    radius = NEAR * situation.body.skeleton.size + 2 * max((solid.radius for solid in solids), default=0)
+    return replace(situation, world=situation.world.around(situation.frames[0, :, 3], radius))
+
+
+def after(situation: Situation, motion: Motion) -> Situation:
+    """At rest at the end of a motion."""
+    world = situation.world.after(len(motion.frames) - 1)
+    return replace(situation, frames=motion.frames[-1], previous=None, at_rest=False, world=world)
+
+
+def finger_keys(situation: Situation) -> int:
+    return max(round(FINGER_TIME * situation.body.skeleton.size**0.5 / situation.interval), 2)
+
+
+def with_hands(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> Floats:
+    """One pose with only its hands moved to some frames, and so torn off. It shows where their spheres will be."""
+    moved = frames.copy()
+    for side, hand in hands.items():
+        joints = skeleton.hand_joints(side)
+        moved[joints] = rotations.chain(rotations.chain(hand, rotations.inverse(frames[joints[0]])), frames[joints])
+    return moved
+
+
+def landed(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> Floats:
+    """Poses that end all but at some frames of the hands, eased so that they end just there."""
+    weights = minimum_jerk(np.linspace(-1, 1, len(frames)))[:, None]
+    for side, wanted in hands.items():
+        own = frames[:, skeleton.index[f"hand.{side}"]]
+        miss = rotations.chain(rotations.inverse(own[-1]), wanted)
+        change = rotations.frame(rotations.from_vector(weights * rotations.to_vector(miss[:, :3])), weights * miss[:, 3])
+        frames = put_hand(skeleton, frames, side, rotations.chain(own, change))
+    return frames
+
+
+def shaped(skeleton: Skeleton, frames: Floats, side: str, shapes: Sequence[tuple[float, Floats]]) -> Floats:
+    """Poses in which a hand's digits ease from shape to shape, each of which is given with its key."""
+    keys, angles = np.arange(len(frames)), np.tile(shapes[0][1], (len(frames), 1, 1))
+    for (first, before), (last, then) in zip(shapes, shapes[1:], strict=False):
+        angles += np.multiply.outer(minimum_jerk((keys - first) / max(last - first, 1e-9)), then - before)
+    return skeleton.with_digits(frames, side, angles)

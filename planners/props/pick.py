@@ -1,0 +1,147 @@
+"""Pick a prop up from where the character stands: reach with the hand opening, close it, and lift the prop clear."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.comfort import Comfort
+from ..body.roles import SIDE_WORDS
+from ..body.sampling import HandGoal
+from ..body.skeleton import Skeleton
+from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import Z
+from ..manipulation.movement import Movement, refuse_if_far
+from ..manipulation.situation import Situation, starting_space
+from ..motion.motion import Motion
+from ..progress import Progress
+from .choosing import Destination, hands_of, in_the_way, offers_to, ranked
+from .grips import Grip
+from .handling import Handling, after, finger_keys, landed, nearby, shaped, with_hands
+from .offers import Offers
+from .prop import Prop
+
+GRIPS = 6  # that are tried before it gives up
+LIFT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else
+OPEN_BY = 0.62  # the share of a reach after which the hand is widest (Jeannerod, 1984)
+CLOSED_AFTER = 0.4  # the share of its closing that comes after the arm has stopped
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    prop: Prop
+    hand: str = "auto"
+    grip: int | Floats = 0  # how many usable grips to pass over, or the frame of a marker for the palm
+    destination: Destination | None = None
+    seed: int = 0
+
+    def offers(self, situation: Situation) -> list[Offers]:
+        return offers_to(situation.body, self.prop, self.hand, None if isinstance(self.grip, int) else self.grip)
+
+    def plan(self, situation: Situation, steps: int | None, progress: Progress) -> Handling:
+        """The grasp comes after `steps` keys, if that is given."""
+        progress.enter("Choosing a grip", 0.15)
+        prop, situation = self.prop, nearby(situation, self.prop)
+        offers, space = self.offers(situation), starting_space(situation, progress)
+        refuse_if_far(space, f"'{prop.name}'", prop.centre, prop.solid.radius)
+        situation, scenery = replace(situation, frames=space.start_frames, at_rest=False), situation.world.without([prop.name]).static
+        grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
+        skipped, refusals, rng = self.grip if isinstance(self.grip, int) else 0, [], np.random.default_rng(self.seed)
+        found = 0
+        for grip in self._tried(grips, skipped):
+            try:
+                reach = grasp(situation, prop, grip, steps, rng, progress)
+                handling = Handling((reach, _lift(after(*reach), prop, grip, rng, progress)), prop, grip)
+            except PlanError as refusal:
+                if refusal.status in ("cancelled", "bad_input"):
+                    raise
+                refusals.append(refusal)
+                if len(refusals) >= GRIPS * (1 + found) or (refusal.status == "out_of_reach" and len(refusals) > 2 + 3 * found):
+                    break
+                continue
+            if (found := found + 1) > skipped:
+                return handling
+        if found:
+            text = f"'{prop.name}' has {found} usable grips from here, numbered from 0 to {found - 1}. Choose one of those."
+            raise PlanError("bad_input", text, prop.centre)
+        raise refusals[0] if refusals else self._no_grip(situation, offers, progress)
+
+    @staticmethod
+    def _tried(grips: Iterator[Grip], skipped: int) -> Iterator[Grip]:
+        return islice(grips, (GRIPS + 1) * (skipped + 1))
+
+    def _no_grip(self, situation: Situation, offers: list[Offers], progress: Progress) -> PlanError:
+        prop, space = self.prop, starting_space(situation, progress)
+        scenery, words = situation.world.without([prop.name]).static, [SIDE_WORDS[side] for side in offers[0].hands]
+        hands = "either hand" if len(offers) > 1 else "both hands" if len(words) > 1 else f"the {words[0]} hand"
+        if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
+            text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
+        elif next(ranked(space, situation.world.without([o.name for o in scenery.obstacles] + [prop.name]).static.tree, prop, offers, None, progress), None):
+            name = in_the_way(scenery, prop, offers, space.size)
+            text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
+        elif isinstance(self.grip, int):
+            text = "the fingers find nothing to hold without going under it. Try both hands, or set a grip with an empty"
+        else:
+            text = "at the grip's empty, thumb and fingers do not close on it. The fingers go along the empty's -Y, and the palm faces its -Z"
+        return PlanError("goal_blocked", f"'{prop.name}' has no free grip for {hands}: {text}.", prop.centre)
+
+
+def grasp(
+    situation: Situation, prop: Prop, grip: Grip, steps: int | None, rng: np.random.Generator, progress: Progress
+) -> tuple[Situation, Motion]:
+    """The reach that ends with the fingers closed."""
+    hands, wanted, closing = hands_of(situation.body), grip.hands(prop.frame), finger_keys(situation)
+    shapes = {side: np.array([hands[side].relaxed, clasp.opened]) for side, clasp in grip.clasps.items()}
+    opening = replace(situation, body=situation.body.shaping(shapes))
+    space, skeleton = starting_space(opening, progress), opening.body.skeleton
+    arrived = with_hands(skeleton, space.start_frames, wanted)[None]
+    for side, clasp in grip.clasps.items():
+        arrived = skeleton.with_digits(arrived, side, clasp.opened[None])
+    goals = {side: HandGoal.at(hand, space.size) for side, hand in wanted.items()}
+    lingering = round(CLOSED_AFTER * closing)
+    movement = Movement(
+        opening,
+        f"the grip on '{prop.name}'",
+        steps,
+        rng,
+        progress,
+        arriving={side: wanted[side][:, :3] @ clasp.retreat for side, clasp in grip.clasps.items()},
+        finish=partial(_closing, skeleton, grip, wanted, closing, lingering),
+        extra=lingering,
+    )
+    bracing = prop.held_by(wanted).burden(space.size)
+    return situation, movement.run(Comfort(space.nestling(arrived[0]), goals, bracing=bracing))
+
+
+def _closing(
+    skeleton: Skeleton, grip: Grip, hands: dict[str, Floats], closing: int, lingering: int, frames: Floats
+) -> Floats:
+    frames = landed(skeleton, frames, hands)
+    frames, last = frames[np.minimum(np.arange(len(frames) + lingering), len(frames) - 1)], len(frames) + lingering - 1
+    # With time to spare the arm waits before it sets out, and so does the hand.
+    wrist = frames[:, skeleton.index[f"hand.{next(iter(hands))}"], :, 3]
+    first = max(int((rotations.length(wrist - wrist[0]) > 1e-4).argmax()) - 2, 0)
+    widest = min(first + OPEN_BY * (last - lingering - first), last - closing)
+    for side, clasp in grip.clasps.items():
+        now = skeleton.digit_angles(frames[0], side)
+        shapes = [(first, now), (widest, clasp.opened), (last - closing, clasp.opened), (last, clasp.closed)]
+        frames = shaped(skeleton, frames, side, shapes)
+    return frames
+
+
+def laden(situation: Situation, prop: Prop, sides: list[str], carriers: int = 1) -> Situation:
+    """The same moment, with the prop as part of the body and no longer of the scenery."""
+    body, frames = situation.body, situation.frames
+    load = prop.held_by({side: frames[body.skeleton.index[f"hand.{side}"]] for side in sides}, carriers)
+    return replace(situation, body=body.holding([*body.loads, load], frames), world=situation.world.without([prop.name]))
+
+
+def _lift(situation: Situation, prop: Prop, grip: Grip, rng: np.random.Generator, progress: Progress) -> tuple[Situation, Motion]:
+    situation = laden(situation, prop, list(grip.clasps))
+    rise = dict.fromkeys(grip.clasps, LIFT * situation.body.skeleton.size * Z)
+    movement = Movement(situation, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise)
+    return situation, movement.run(Comfort(starting_space(situation, progress), {}))

@@ -1,0 +1,52 @@
+"""A thing that can be picked up, where it is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.load import Load
+from ..body.solid import Solid
+from ..geometry import rotations
+from ..geometry.world import Obstacle
+
+DENSITY = 300.0  # kg/m³ of a hull: most things that people carry are hollow, or of wood
+
+
+@dataclass(frozen=True, eq=False)
+class Prop:
+    name: str
+    solid: Solid
+    frame: Floats  # (3, 4)
+    rest: Floats  # (3, 3): its rotation when it last stood on something
+    given_mass: float | None = None
+    stays_upright: bool = True
+
+    @property
+    def mass(self) -> float:
+        return DENSITY * self.solid.volume if self.given_mass is None else self.given_mass
+
+    @property
+    def centre(self) -> Floats:
+        return rotations.place(self.frame, self.solid.centre)
+
+    @property
+    def base(self) -> Floats:
+        return self.solid.base(self.frame)
+
+    @property
+    def height(self) -> float:
+        """As it stands."""
+        return float(np.ptp(self.solid.corners @ self.rest[2]))
+
+    @property
+    def obstacle(self) -> Obstacle:
+        return Obstacle(self.name, self.solid.mesh, rotations.square(self.frame))
+
+    def at(self, frame: Floats) -> "Prop":
+        return replace(self, frame=frame)
+
+    def held_by(self, hands: dict[str, Floats], carriers: int = 1) -> Load:
+        """As the load of hands that are at some frames."""
+        offsets = {side: rotations.chain(rotations.inverse(hands[side]), self.frame) for side in sorted(hands)[::-1]}
+        return Load(self.name, self.solid, offsets, self.rest[2] if self.stays_upright else None, self.mass / carriers)
