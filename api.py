@@ -203,7 +203,9 @@ def pick_up(
     """
     walking = {"approach": approach, "arrive": arrive, "style": style, "travel": travel}
     options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    request = jobs.skills().pick_up(character, prop, hand=hand, grip=grip, destination=destination, **walking, **options)
+    request = jobs.skills().pick_up(
+        character, prop, hand=hand, grip=grip, destination=destination, **walking, **options
+    )
     return jobs.run(request)
 
 
@@ -257,7 +259,7 @@ def carry_together(
 
 
 def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.types.Object]:
-    """What is in the hands "L" and "R" on a frame, or else at the end of the planned motion. Empty ones are left out."""
+    """What the hands "L" and "R" hold on a frame, or else when the planned motion ends. Empty ones are left out."""
     armature = lookup.character(character)
     frame = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
     return {side: hold.prop for hold in holds.at(armature, frame) for side in hold.sides}

@@ -101,9 +101,7 @@ def put_down(
 ) -> jobs.Request[Take]:
     order = Order.of(PUT_DOWN, character, frame, seed, planner, obstacles, exclude)
     hold, manner = _hold_in(order, lookup.choice(hand, "hand", HANDS)), Manner.of(None, style, travel)
-    place, keys = checked_place(target, hold.prop, "target"), order.keys_until(arrive, LONGEST)
-    if align and isinstance(place, tuple):
-        raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
+    place, keys = checked_place(target, hold.prop, "target", bool(align)), order.keys_until(arrive, LONGEST)
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
         there, prop = target_of(place, rig, bool(align)), props.read_prop(hold.prop, rig, hold)
@@ -121,8 +119,10 @@ def put_down(
     return (yield from _write(order, manner, captured, errand, "release", note))
 
 
-def checked_place(value: Any, prop: Any, what: str) -> Any:
+def checked_place(value: Any, prop: Any, what: str, align: bool = False) -> Any:
     place = places.place(value, what)
+    if align and isinstance(place, tuple):
+        raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
     if not isinstance(place, tuple) and place in holds.parts(prop):
         raise lookup.bad(f"The {what} '{place.name}' is the prop itself, or goes with it. Choose where to put it.")
     if not isinstance(place, tuple) and lookup.armature_of(place):
@@ -182,7 +182,10 @@ def _write(
     body = stages[0][0].body
     paths = [rig.to_world(body.fingertip(frames, side)).round(4).tolist() for side in handling.grip.clasps]
     note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths, event: details}
-    sequel, lessons = Sequel(frames, note, partial(verify_stages, stages)), (yield partial(learned.pack, order.router, rig))
+    sequel, lessons = (
+        Sequel(frames, note, partial(verify_stages, stages)),
+        (yield partial(learned.pack, order.router, rig)),
+    )
     if approach:
         take = write_walk(order, manner.travel, captured, approach.walk, sequel)
     else:

@@ -121,7 +121,9 @@ def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: 
     """The world from the current frame on, for some frames. May leave the scene on another frame."""
     scene, restlessness = bpy.context.scene, Restlessness()
     frames = scene.frame_current + np.arange(steps + 1)
-    showing = [obj for obj in scene.objects if (obj.type in GEOMETRY or obj.is_instancer) and obj not in selection.at_rest]
+    showing = [
+        obj for obj in scene.objects if (obj.type in GEOMETRY or obj.is_instancer) and obj not in selection.at_rest
+    ]
     restless = [obj for obj in showing if steps and restlessness.may_change(obj) and selection.admits(obj)]
     keyed = {obj: to_plan @ restlessness.path_of(obj, frames) for obj in restless if restlessness.is_simply_keyed(obj)}
     stepped = {obj for obj in restless if obj not in keyed}

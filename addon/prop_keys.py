@@ -38,9 +38,14 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
 
     timeline.refresh(first)
     world, corners = _world(prop), _corners(prop)
-    moves = _rigid(rotations.undo(rig.to_plan) @ rotations.square(rotations.chain(hand, rotations.inverse(hand[0]))) @ rig.to_plan, corners.mean(axis=0))
+    moves = _rigid(
+        rotations.undo(rig.to_plan) @ rotations.square(rotations.chain(hand, rotations.inverse(hand[0]))) @ rig.to_plan,
+        corners.mean(axis=0),
+    )
     outer = _parent_space(prop, moments)
-    is_overridden = first == hold.grasp and outer is not None and any(c.range()[1] > first for c in curves.active_curves(prop))
+    is_overridden = (
+        first == hold.grasp and outer is not None and any(c.range()[1] > first for c in curves.active_curves(prop))
+    )
     if outer is None:
         obj, own = prop_takes.carrier(prop, changes), _own_path(prop, moments)
         bases, outer, inner = moves @ world @ rotations.undo(own), np.eye(4)[None], own
@@ -67,7 +72,8 @@ def _world(obj: Any) -> Floats:
 
 
 def _corners(prop: Any) -> Floats:
-    boxes = np.array([piece.bounds for piece in obstacles.pieces_of(holds.parts(prop), np.eye(4))] or [[_world(prop)[:3, 3]] * 2])
+    pieces = obstacles.pieces_of(holds.parts(prop), np.eye(4))
+    boxes = np.array([piece.bounds for piece in pieces]) if pieces else _world(prop)[None, None, :3, 3]
     return np.stack(np.meshgrid(*np.array([boxes.min(axis=(0, 1)), boxes.max(axis=(0, 1))]).T), axis=-1).reshape(-1, 3)
 
 
@@ -86,7 +92,9 @@ def _path(obj: Any, moments: Floats) -> Floats:
     for frame in moments[::PARTS].tolist():
         timeline.refresh(frame)
         found.append(_world(obj).ravel())
-    return np.column_stack([np.interp(moments, moments[::PARTS], column) for column in np.array(found).T]).reshape(-1, 4, 4)
+    return np.column_stack([np.interp(moments, moments[::PARTS], column) for column in np.array(found).T]).reshape(
+        -1, 4, 4
+    )
 
 
 def _own_path(prop: Any, moments: Floats) -> Floats:
@@ -104,8 +112,17 @@ def _parent_space(prop: Any, moments: Floats) -> Floats | None:
     animation = prop.animation_data
     is_mixed = animation and (animation.drivers or curves.playing_strips(prop) or animation.action_influence < 1)
     deltas = (*prop.delta_location, *prop.delta_rotation_euler, *prop.delta_rotation_quaternion[1:])
-    has_deltas = any(deltas) or tuple(prop.delta_scale) != (1, 1, 1) or any(c.data_path.startswith("delta_") for c in curves.active_curves(prop))
-    if is_mixed or has_deltas or prop.constraints or (prop.parent and (prop.parent_type != "OBJECT" or prop.parent.type == "CURVE")):
+    has_deltas = (
+        any(deltas)
+        or tuple(prop.delta_scale) != (1, 1, 1)
+        or any(c.data_path.startswith("delta_") for c in curves.active_curves(prop))
+    )
+    if (
+        is_mixed
+        or has_deltas
+        or prop.constraints
+        or (prop.parent and (prop.parent_type != "OBJECT" or prop.parent.type == "CURVE"))
+    ):
         return None
     if prop.parent is None:
         return np.eye(4)[None]
@@ -130,7 +147,9 @@ def _tracks(obj: Any, moments: Floats, bases: Floats, points: Floats, tolerance:
     name, frames = transforms.rotation_property(obj.rotation_mode), moments[kept]
     turns = transforms.rotation_keys(obj.rotation_mode, frames, quaternions[kept], np.array(getattr(obj, name), float))
     tracks = [Track(obj, "location", frames, values[kept, :3]), Track(obj, name, *turns)]
-    is_scaled = np.abs(scales / obj.scale - 1).max() > UNEVEN or ("scale", 0) in {(c.data_path, 0) for c in curves.active_curves(obj)}
+    is_scaled = np.abs(scales / obj.scale - 1).max() > UNEVEN or ("scale", 0) in {
+        (c.data_path, 0) for c in curves.active_curves(obj)
+    }
     return tracks + [Track(obj, "scale", frames, scales[kept])] * is_scaled
 
 

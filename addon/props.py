@@ -58,10 +58,14 @@ def read_prop(obj: Any, rig: Rig, hold: Hold | None = None) -> Prop:
         raise lookup.bad(f"'{obj.name}' has no visible faces to hold. Choose a mesh, or an empty with meshes under it.")
     # Rounded, so that it is recognised wherever it has been carried.
     places = [(piece.mesh, inward @ piece.matrix) for piece in pieces]
-    solid = _solid(tuple((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places))
+    solid = _solid(
+        tuple((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places)
+    )
     across = np.ptp(solid.mesh.vertices, axis=0).max()
     if not SMALLEST < across < LARGEST:
-        raise lookup.bad(f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units.")
+        raise lookup.bad(
+            f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units."
+        )
     stored = settings.of(obj)
     mass = stored.mass or (obj.rigid_body.mass if obj.rigid_body else None)
     rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.note["rest"], (3, 3)))
@@ -70,7 +74,9 @@ def read_prop(obj: Any, rig: Rig, hold: Hold | None = None) -> Prop:
 
 @lru_cache(8)
 def _solid(pieces: tuple[Any, ...]) -> Solid:
-    parts = [rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place for mesh, linear, *place in pieces]
+    parts = [
+        rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place for mesh, linear, *place in pieces
+    ]
     firsts = np.cumsum([0, *map(len, parts)])
     faces = np.vstack([piece[0].faces + first for piece, first in zip(pieces, firsts, strict=False)])
     return Solid(Mesh(np.vstack(parts), faces))
@@ -93,7 +99,9 @@ def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
         stored, closed = hold.note["hands"][side], skeleton.digit_angles(frames, side)
         opened = np.reshape(stored["opened"], (-1, 3))
         frame = rotations.chain(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
-        clasps[side] = Clasp(frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored["retreat"]))
+        clasps[side] = Clasp(
+            frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored["retreat"])
+        )
     return Grip(hold.note["grip"], clasps, 0.0)
 
 
@@ -103,7 +111,7 @@ def at_rest(character: Any, frame: int) -> set[Any]:
     for prop in holds.handled():
         own = [hold for hold in holds.of(character) if hold.prop == prop and hold.release <= frame]
         others, original = holds.by_others(character, prop), records.active(holds.keyed(prop)[0]).get(records.ORIGINAL)
-        is_led = (prop.parent and restlessness.may_change(prop.parent)) or curves.playing_strips(prop)
+        is_led = bool((prop.parent and restlessness.may_change(prop.parent)) or curves.playing_strips(prop))
         is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
         has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
         if has_ended and not is_led and all(hold.release <= frame for hold in others):

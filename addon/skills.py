@@ -29,6 +29,7 @@ from .keys import Handles, Poses
 from .orders import Order, in_world_terms
 from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
+from .teaming import carry_together as carry_together
 from .walk_keys import LEFT
 from .walking import Manner
 from .walking import update_walk as update_walk

@@ -57,10 +57,10 @@ def _stamp(obj: Any) -> str | None:
 class Snapshot:
     """The current frame, and transforms that were changed by hand but not keyed, which a frame change would undo."""
 
-    def __init__(self, also: Any) -> None:
+    def __init__(self, *also: Any) -> None:
         scene = bpy.context.scene
         self.frame = scene.frame_current, scene.frame_subframe
-        self.objects = {obj: self._state(obj) for obj in scene.objects if obj.animation_data or obj == also}
+        self.objects = {obj: self._state(obj) for obj in scene.objects if obj.animation_data or obj in also}
         self.props = {obj: _stamp(obj) for obj in self.objects if obj.pose is None}
 
     @staticmethod
@@ -71,11 +71,10 @@ class Snapshot:
             for name, width in TRANSFORM.items()
         }
 
-    def release(self, obj: Any) -> None:
-        """Let an object keep what its animation now gives it, and any prop whose take has changed with it."""
-        del self.objects[obj]
-        for prop in (prop for prop, stamp in self.props.items() if _stamp(prop) != stamp):
-            self.objects.pop(prop, None)
+    def release(self, *armatures: Any) -> None:
+        """Let some objects keep what their animation now gives them, and any prop whose take has changed."""
+        for obj in (*armatures, *(prop for prop, stamp in self.props.items() if _stamp(prop) != stamp)):
+            self.objects.pop(obj, None)
         refresh(self.frame[0])
 
     def restore(self) -> None:
@@ -93,9 +92,9 @@ class Snapshot:
 
 
 @contextmanager
-def visiting(frame: int, armature: Any) -> Iterator[Snapshot]:
+def visiting(frame: int, *armatures: Any) -> Iterator[Snapshot]:
     """Go to a frame, and come back from wherever the block leaves off."""
-    snapshot = Snapshot(armature)
+    snapshot = Snapshot(*armatures)
     try:
         go_to(frame)
         yield snapshot

@@ -11,7 +11,7 @@ from ..planners.arrays import Floats
 from ..planners.body.roles import SIDES
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
-from ..planners.locomotion.footprints import STARTING
+from ..planners.locomotion.footprints import STARTING, Footprints
 from ..planners.locomotion.performance import Walk, bent_into, verify_as_walked
 from . import footprints, places, playback, records, timeline, travel, writer
 from .capture import Capture
@@ -47,7 +47,7 @@ def write_walk(
     """`on` is where the travel goes. `before` is the note of a walk that this one updates."""
     armature, rig, messages = order.armature, captured.rig, [NO_FLOOR] * (not planned.start.has_floor)
     handles, setting_out = Handles.of(armature, rig), order.start + planned.start.prelude
-    on, steps, resumed = travel.checked(armature, handles, on), _steps(rig, planned, setting_out), None
+    on, steps, resumed = travel.checked(armature, handles, on), steps_of(rig, planned.prints, setting_out), None
     if before and any(motion["start"] >= before["end"] for motion in records.motions(armature)):
         resumed = _resumed(order, captured, planned, before["end"]) if _ends_alike(steps, before) else None
         planned, messages = (resumed, messages) if resumed else (planned, [*messages, DROPPED])
@@ -97,7 +97,9 @@ def _written(
     with in_world_terms(rig), timeline.visiting(order.start, armature) as snapshot:
         with transaction(within) as changes:
             messages = messages + writer.write(armature, poses, order.start, notes, verify, changes)
-            changes.afterwards.extend([partial(footprints.hide_if_replaced, armature, order.start)] * replaces_footprints)
+            changes.afterwards.extend(
+                [partial(footprints.hide_if_replaced, armature, order.start)] * replaces_footprints
+            )
         snapshot.release(armature)
     return order.take(order.start + len(poses.frames) - 1, rig, *messages)
 
@@ -137,8 +139,7 @@ def _resumed(order: Order, captured: Capture, planned: Walk, end: int) -> Walk |
         return None
 
 
-def _steps(rig: Rig, planned: Walk, start: int) -> tuple[Footprint, ...]:
-    prints = planned.prints
+def steps_of(rig: Rig, prints: Footprints, start: int) -> tuple[Footprint, ...]:
     points, angles = rig.to_world(prints.points).round(6), places.world_angles(rig, prints.yaws).round(6)
 
     def each() -> Iterable[Footprint]:

@@ -111,7 +111,13 @@ def _carriage(armature: Any, poses: Poses, record: records.Record, frames: Float
 
 
 def _carry_props(
-    armature: Any, poses: Poses, start: int, played: Floats | None, before: list[holds.Hold], motion: dict[str, Any], changes: Transaction
+    armature: Any,
+    poses: Poses,
+    start: int,
+    played: Floats | None,
+    before: list[holds.Hold],
+    motion: dict[str, Any],
+    changes: Transaction,
 ) -> list[str]:
     """Key what it holds on the frames just written, and take back the keys of what it no longer picks up."""
     end, now = start + len(poses.frames) - 1, holds.of(armature)

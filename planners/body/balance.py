@@ -42,7 +42,9 @@ class Balance:
         return self.centre(frames) @ self.support[:, :2].T + self.support[:, 2]
 
 
-def build_balance(skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bool, loads: Sequence[Load] = ()) -> Balance:
+def build_balance(
+    skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bool, loads: Sequence[Load] = ()
+) -> Balance:
     """For feet planted as in a start pose, which counts as balanced however it leans."""
     index, masses = skeleton.index, np.zeros(len(skeleton.names))
     masses[index["hips"]], masses[index["head"]] = TRUNK_MASS / 2, HEAD_MASS

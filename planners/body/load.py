@@ -1,4 +1,4 @@
-"""Something in a hand, and the rules that holding it imposes: it stays upright, and two hands on it are a closed chain."""
+"""Something in a hand, and the rules of holding it: it stays upright, and two hands on it are a closed chain."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,8 @@ BODY_MASS = 72.0  # kg of an adult
 # How far a search may stray from the rules, in radians and an adult's metres. Smoothing then restores them.
 TILT, APART = np.radians(22), 0.13
 TIPPED, SLIP = np.radians(14), 0.002  # and how far a finished motion may
-MARKS = 0.12 * np.array([(0, 0, 0), (1, 0, 0.6), (0, 1, 0.6), (-0.6, -0.6, 0.6)])  # points that stand for a hand's frame
+# Points that stand for a hand's frame.
+MARKS = 0.12 * np.array([(0, 0, 0), (1, 0, 0.6), (0, 1, 0.6), (-0.6, -0.6, 0.6)])
 
 
 @dataclass(frozen=True, eq=False)

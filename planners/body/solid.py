@@ -12,7 +12,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import length
 from ..geometry.tree import Tree, build_tree
 from ..geometry.world import Mesh
-from .shapes import FLESH, fit_spheres
+from .shapes import fit_spheres
 from .skin import Skin, sample_outside
 
 HOLLOW = 0.06  # metres: a shape with no deeper hollow than this collides as its convex hull
@@ -73,7 +73,7 @@ class Solid:
         spacing = max(1.3 * give, float(np.sqrt(skin.face_areas().sum() / 2500)))
         samples = sample_outside(skin, np.array([spacing]))
         spheres, owners = fit_spheres(samples, np.arange(len(samples.points)), give, spans[1], MOST_BALLS)
-        spheres[:, 4] = (spheres[:, 4] - FLESH * spheres[:, 3]) / (1 - FLESH)
+        spheres[:, 4] = queries.nearest(samples.tree, spheres[:, :3], spans[2]).distance
         return spheres, samples.points, owners
 
     @cached_property

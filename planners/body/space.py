@@ -117,7 +117,12 @@ class BodySpace:
         matrix, offset = self.coordinates.matrix.copy(), self.coordinates.offset.copy()
         digits = slice(ANGLES + 3 * (body.skeleton.without_digits.max() + 1), None)
         matrix[:, digits], offset[digits] = (part[..., digits] for part in couplings(body.skeleton))
-        eases = Eases(_rests(body, frames[None], self.tree), _eased_pairs(body, self.stance, self.coordinates, frames), np.empty((0, 4)), self.eases.planted)
+        eases = Eases(
+            _rests(body, frames[None], self.tree),
+            _eased_pairs(body, self.stance, self.coordinates, frames),
+            np.empty((0, 4)),
+            self.eases.planted,
+        )
         balance = build_balance(body.skeleton, body.shapes, frames, seated)
         coordinates = replace(self.coordinates, matrix=matrix, offset=offset)
         return BodySpace(body, self.stance, coordinates, balance, eases, self.tree, frames[None])

@@ -78,27 +78,17 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
 
 
 def go_and(
-    situation: Situation, goal: WithinReach, act: Callable[[Situation, int | None], Done], wish: Wish, progress: Progress
+    situation: Situation,
+    goal: WithinReach,
+    act: Callable[[Situation, int | None], Done],
+    wish: Wish,
+    progress: Progress,
 ) -> Approach[Done]:
-    """`act` takes the keys until arrival, if they are set. So does `wish`, which says how to walk; its goal is not used."""
+    """`act` takes the keys until arrival, if they are set. So does `wish`, whose goal is not used."""
     start = begin(situation, wish.style, wish.seed, wish.bends_toes, progress)
-    overlaps = [round(seconds * start.walker.tempo / situation.interval) for seconds in OVERLAPS]
 
     def then(walk: Walk, keys: int | None = wish.keys) -> Approach[Done]:
-        last, world, deed, overlaid = len(walk.motion.frames) - 1, walk.start.situation.world, None, None
-        for wanted in overlaps:
-            overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
-            if deed is None or keys is not None or world.movers:  # its timing depends on the overlap
-                arrived = replace(situation, frames=walk.motion.frames[-1], previous=None, at_rest=False)
-                arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
-                deed = act(arrived, None if keys is None else max(keys - last + overlap, 1))
-            if overlap > (most := int(MOST_OVERLAP * deed.arrival)) and world.movers:
-                continue
-            overlap = min(overlap, most)
-            if overlaid := _overlaid(walk, deed.frames[: overlap + 1], arrived.world, progress):
-                break
-        assert overlaid and deed
-        return Approach(overlaid, arrived, deed, overlap)
+        return follow_walk(situation, walk, act, keys, progress)
 
     goal, failed = replace(goal, start=start.outset.place), list(goal.failed)
     if start.outset.swinging is None and (found := step_and_reach(start, goal, then, progress)):
@@ -123,6 +113,27 @@ def go_and(
         return then(plan_walk(situation, replace(wish, goal=replace(goal, failed=failed), keys=keys), progress))
     assert refusal is not None
     raise refusal
+
+
+def follow_walk(
+    situation: Situation, walk: Walk, act: Callable[[Situation, int | None], Done], keys: int | None, progress: Progress
+) -> Approach[Done]:
+    """With the most overlap that is sound. The hand arrives some `keys` after the walk's start, if that is given."""
+    overlaps = [round(seconds * walk.start.walker.tempo / situation.interval) for seconds in OVERLAPS]
+    last, world, deed, overlaid = len(walk.motion.frames) - 1, walk.start.situation.world, None, None
+    for wanted in overlaps:
+        overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
+        if deed is None or keys is not None or world.movers:  # its timing depends on the overlap
+            arrived = replace(situation, frames=walk.motion.frames[-1], previous=None, at_rest=False)
+            arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
+            deed = act(arrived, None if keys is None else max(keys - last + overlap, 1))
+        if overlap > (most := int(MOST_OVERLAP * deed.arrival)) and world.movers:
+            continue
+        overlap = min(overlap, most)
+        if overlaid := _overlaid(walk, deed.frames[: overlap + 1], arrived.world, progress):
+            break
+    assert overlaid and deed
+    return Approach(overlaid, arrived, deed, overlap)
 
 
 def _overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Walk | None:

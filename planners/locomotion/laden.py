@@ -31,7 +31,9 @@ def laden_build(build: Build, situation: Situation, progress: Progress) -> Build
     frames = space.frames(carry)
     ground = frames[0, :, 3] * (1, 1, 0) + (frames[FEET, 2, 3].min() - build.feet[0].ankle[2]) * Z
     inward = rotations.inverse(rotations.frame(space.stance.heading, ground))
-    balls = [_balls(load, rotations.chain(inward, load.frame(body.skeleton, frames)), space.size) for load in body.loads]
+    balls = [
+        _balls(load, rotations.chain(inward, load.frame(body.skeleton, frames)), space.size) for load in body.loads
+    ]
     return replace(build, body=body, carry=carry, load=np.vstack(balls))
 
 

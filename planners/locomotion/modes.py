@@ -51,7 +51,9 @@ class _Node:
     walk: Walk | None = None
 
 
-def step_and_reach(start: Start, goal: WithinReach, reach: Callable[[Walk], Result], progress: Progress) -> Result | None:
+def step_and_reach(
+    start: Start, goal: WithinReach, reach: Callable[[Walk], Result], progress: Progress
+) -> Result | None:
     """What `reach` gives after a step of one leg or of each, if that will do."""
     queue: list[tuple[float, int, _Node]] = []
     numbers, effort = count(), EFFORT

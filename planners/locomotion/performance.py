@@ -89,7 +89,9 @@ def perform(
         motion, mends = replace(mended, frames=closed(space.body.skeleton, space.body.loads, mended.frames)), mends - 1
     if not are_held(space.body.skeleton, space.body.loads, motion.frames):
         hand = space.body.skeleton.index[f"hand.{space.body.loads[0].sides[0]}"]
-        return Strain(motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold")
+        return Strain(
+            motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold"
+        )
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
     return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
 

@@ -105,10 +105,16 @@ def treading_space(situation: Situation, progress: Progress) -> BodySpace:
             "The character is sitting or lying. Key it standing first, and start there.",
             situation.frames[0, :, 3],
         )
-    # An upper arm that swings brushes the side of the chest, which is soft. One that touches it even as it hangs,
-    # or a cartoon's head, is left to the forearm to keep out.
+    eases = with_soft_armpits(space).eases._replace(planted=np.zeros_like(space.eases.planted))
+    return replace(space, eases=eases, treads=True)
+
+
+def with_soft_armpits(space: BodySpace) -> BodySpace:
+    """An upper arm that swings or carries brushes the side of the chest, which is soft.
+
+    One that touches it even as it hangs, or a cartoon's head, is left to the forearm to keep out.
+    """
     (_, links, pairs), gaps = space.body.spheres, space.eases.pair_gaps
     is_upper_arm = np.isin(links[pairs[:, 0], 0], space.body.skeleton.named("upper_arm"))
     gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT * space.size), gaps)
-    eases = space.eases._replace(planted=np.zeros_like(space.eases.planted), pair_gaps=gaps)
-    return replace(space, eases=eases, treads=True)
+    return replace(space, eases=space.eases._replace(pair_gaps=gaps))

@@ -61,7 +61,9 @@ def _meets(comfort: Comfort, postures: Floats) -> Bools:
     space = comfort.space
     distance, angle = comfort.misses(space.frames(postures))
     is_held = length(straying(space.body.ties, space.frames(postures))).max(axis=1, initial=0) < STEADY
-    return is_held & (distance < EXACT * space.size) & (angle < ALIGNED) & np.array([space.is_valid(q) for q in postures])
+    return (
+        is_held & (distance < EXACT * space.size) & (angle < ALIGNED) & np.array([space.is_valid(q) for q in postures])
+    )
 
 
 def _least_blocked(comfort: Comfort, frames: Floats, order: Floats, count: int) -> list[int]:

@@ -27,7 +27,7 @@ class Bulk:
     climb: float  # the highest step
     hurdle: float  # the highest thing that it steps over, if that is thin
     leap: float  # the widest hole that it steps across
-    load: Floats = field(default_factory=lambda: np.empty((0, 4)), compare=False)
+    load: Floats = field(default_factory=lambda: np.empty((0, 4)), compare=False, kw_only=True)
     """Balls round what it carries, from that point, as it faces -Y. They count for the footprints, not the graph."""
 
     def carrying(self, load: Floats) -> "Bulk":

@@ -48,15 +48,21 @@ def hands_of(body: Body) -> dict[str, Hand]:
     return hands
 
 
-def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[Offers]:
-    """For each way of using the hands that is allowed, and that has any. Raises if none has."""
-    hands, free = hands_of(body), [side for side in SIDES[::-1] if body.load_in(side) is None]
+def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
+    """The sides that may be used, the right first."""
+    free = [side for side in SIDES[::-1] if body.load_in(side) is None]
     sides = free if hand == "auto" else list(SIDES if hand == "both" else hand)
     for side in sides or SIDES:
         if load := body.load_in(side):
             advice = "use the other hand" if free and hand != "both" else "use the other hand alone" * bool(free)
             text = f"The {SIDE_WORDS[side]} hand is full: it holds '{load.name}'. Put that down first"
             raise PlanError("bad_input", f"{text}, or {advice}." if advice else f"{text}.", prop.centre)
+    return sides
+
+
+def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[Offers]:
+    """For each way of using the hands that is allowed, and that has any. Raises if none has."""
+    hands, sides = hands_of(body), require_free(body, hand, prop)
     if marker is not None:
         return [offering.at_marker(hands[side], marker) for side in sides]
     single = [] if hand == "both" else [offering.for_one_hand(hands[side], prop) for side in sides]
@@ -79,7 +85,13 @@ def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -
 
 
 def ranked(
-    space: BodySpace, tree: Tree, prop: Prop, offers: list[Offers], destination: Destination | None, progress: Progress
+    space: BodySpace,
+    tree: Tree,
+    prop: Prop,
+    offers: list[Offers],
+    destination: Destination | None,
+    progress: Progress,
+    frees_base: bool = True,
 ) -> Iterator[Grip]:
     """Distinct free grips, the best first. Fingers are closed only for as many offers as it takes to know the next.
 
@@ -106,7 +118,9 @@ def ranked(
         progress.tick()
         batch = [row for row in rows if row[1] == rows[0][1]][:BATCH]
         rows = [row for row in rows if row not in batch]
-        for index, grip in take_up(hands, prop, offers[batch[0][1]].only(np.array([row[2] for row in batch]))):
+        for index, grip in take_up(
+            hands, prop, offers[batch[0][1]].only(np.array([row[2] for row in batch])), frees_base
+        ):
             if grip.room(hands, tree, prop.frame[None])[0] > 0 and is_free_at(grip, hands, destination):
                 cost = grip.cost + batch[index][0]
                 heapq.heappush(ready, (cost, next(numbers), replace(grip, cost=cost)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -81,7 +80,9 @@ def plan_put_down(
             try:
                 return _run(situation, goal, put.plan, wish, may_walk, progress)
             except PlanError as refusal:
-                raise put.advised(situation, refusal, progress) if refusal.status == "goal_blocked" else refusal from None
+                raise (
+                    put.advised(situation, refusal, progress) if refusal.status == "goal_blocked" else refusal
+                ) from None
         except PlanError as refusal:
             if refusal.status in ("cancelled", "bad_input"):
                 raise
@@ -114,5 +115,5 @@ def _run(
         except PlanError as refusal:
             if not may_walk or refusal.status in ("cancelled", "bad_input", "unsupported_rig"):
                 raise
-    approach = go_and(situation, goal, partial(act, progress=progress), wish, progress)
+    approach = go_and(situation, goal, lambda arrived, steps: act(arrived, steps, progress), wish, progress)
     return Errand(approach.deed, approach)

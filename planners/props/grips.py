@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -93,8 +94,8 @@ def _with_idle_fingers_alongside(hand: Hand, shares: Floats, touches: Bools) -> 
     """A finger that has missed does not make a fist, but curls a little more than its neighbour."""
     shares = shares.copy()
     for fingers in (hand.fingers, hand.fingers[::-1]):
-        for neighbour, finger in zip(fingers, fingers[1:], strict=False):
-            has_missed, own = ~touches[:, finger].any(axis=1), finger - 1
+        for neighbour, finger in pairwise(fingers):
+            has_missed, own = touches[:, finger].sum(axis=1) == 0, finger - 1
             like = np.minimum(shares[:, neighbour - 1].mean(axis=1, keepdims=True) + 0.1, shares[:, own])
             shares[:, own] = np.where(has_missed[:, None], like, shares[:, own])
     for thumb in hand.digits[: hand.opposes]:
@@ -117,7 +118,9 @@ def _weakness(hand: Hand, touch: Touch, kinds: Floats) -> Floats:
     return costs
 
 
-def _clasp(hand: Hand, tree: Tree, frame: Floats, way: Floats, wide: Floats, shut: Floats, shares: Floats) -> Clasp | None:
+def _clasp(
+    hand: Hand, tree: Tree, frame: Floats, way: Floats, wide: Floats, shut: Floats, shares: Floats
+) -> Clasp | None:
     """With the least opening, and the straightest retreat, that clear the prop."""
     closed = wide + shares[:, None] * (shut - wide)
     if hand.sinking(tree, frame, closed) > DEEPEST * hand.size:

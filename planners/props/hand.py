@@ -112,7 +112,7 @@ class Hand:
 
     @cached_property
     def mouth(self) -> tuple[Floats, float]:
-        """When it is wide open: the point between the thumb's tip and the first fingers', and how far apart those are."""
+        """When it is wide open: the point between the tips of thumb and first fingers, and their distance."""
         centres = self.spheres(self.angles(WIDE))
         if not self.opposes:
             return self.middle, 0.75 * float(np.ptp(centres[:, 2]) + 2 * self.radii.max())
@@ -194,7 +194,9 @@ class Hand:
     def sinking(self, tree: Tree, frame: Floats, angles: Floats) -> float:
         """How deep its skin is in a surface."""
         skeleton = self.body.skeleton
-        frames = rotations.chain(rotations.chain(frame, rotations.inverse(skeleton.rest[self.joints[0]])), skeleton.rest)
+        frames = rotations.chain(
+            rotations.chain(frame, rotations.inverse(skeleton.rest[self.joints[0]])), skeleton.rest
+        )
         probes = np.flatnonzero(np.isin(self.body.probe_joints, self.joints))
         frames = skeleton.with_digits(frames[None], self.side, angles[None])
         return float(self.body.skin_depths(tree, frames, probes, 0.002 * self.size)[0].max(initial=0))

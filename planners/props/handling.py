@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -69,7 +70,9 @@ def landed(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> F
     for side, wanted in hands.items():
         own = frames[:, skeleton.index[f"hand.{side}"]]
         miss = rotations.chain(rotations.inverse(own[-1]), wanted)
-        change = rotations.frame(rotations.from_vector(weights * rotations.to_vector(miss[:, :3])), weights * miss[:, 3])
+        change = rotations.frame(
+            rotations.from_vector(weights * rotations.to_vector(miss[:, :3])), weights * miss[:, 3]
+        )
         frames = put_hand(skeleton, frames, side, rotations.chain(own, change))
     return frames
 
@@ -77,6 +80,6 @@ def landed(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> F
 def shaped(skeleton: Skeleton, frames: Floats, side: str, shapes: Sequence[tuple[float, Floats]]) -> Floats:
     """Poses in which a hand's digits ease from shape to shape, each of which is given with its key."""
     keys, angles = np.arange(len(frames)), np.tile(shapes[0][1], (len(frames), 1, 1))
-    for (first, before), (last, then) in zip(shapes, shapes[1:], strict=False):
+    for (first, before), (last, then) in pairwise(shapes):
         angles += np.multiply.outer(minimum_jerk((keys - first) / max(last - first, 1e-9)), then - before)
     return skeleton.with_digits(frames, side, angles)

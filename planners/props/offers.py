@@ -76,7 +76,10 @@ def for_one_hand(hand: Hand, prop: Prop) -> Offers:
     for kind in (POWER, PINCH) if hand.opposes else (PALM,):
         for bite in np.multiply(BITES[kind], size):
             is_bitten = depth < entry[:, None] + bite
-            first, last = np.where(is_bitten, aside, np.inf).min(axis=1), np.where(is_bitten, aside, -np.inf).max(axis=1)
+            first, last = (
+                np.where(is_bitten, aside, np.inf).min(axis=1),
+                np.where(is_bitten, aside, -np.inf).max(axis=1),
+            )
             widths, extent = last - first, np.where(is_bitten, depth, -np.inf).max(axis=1) - entry
             fits = (widths < (WIDEST_PINCH * size if kind == PINCH else 0.92 * aperture)) & np.isfinite(entry)
             fits &= (widths > NARROWEST_POWER * size) | (kind != POWER)

@@ -15,6 +15,7 @@ from ..body.skeleton import Skeleton
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
+from ..geometry.world import Scenery
 from ..manipulation.movement import Movement, refuse_if_far
 from ..manipulation.situation import Situation, starting_space
 from ..motion.motion import Motion
@@ -48,7 +49,8 @@ class Pick:
         prop, situation = self.prop, nearby(situation, self.prop)
         offers, space = self.offers(situation), starting_space(situation, progress)
         refuse_if_far(space, f"'{prop.name}'", prop.centre, prop.solid.radius)
-        situation, scenery = replace(situation, frames=space.start_frames, at_rest=False), situation.world.without([prop.name]).static
+        situation = replace(situation, frames=space.start_frames, at_rest=False)
+        scenery = situation.world.without([prop.name]).static
         grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
         skipped, refusals, rng = self.grip if isinstance(self.grip, int) else 0, [], np.random.default_rng(self.seed)
         found = 0
@@ -60,13 +62,15 @@ class Pick:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
-                if len(refusals) >= GRIPS * (1 + found) or (refusal.status == "out_of_reach" and len(refusals) > 2 + 3 * found):
+                if len(refusals) >= GRIPS * (1 + found) or (
+                    refusal.status == "out_of_reach" and len(refusals) > 2 + 3 * found
+                ):
                     break
                 continue
             if (found := found + 1) > skipped:
                 return handling
         if found:
-            text = f"'{prop.name}' has {found} usable grips from here, numbered from 0 to {found - 1}. Choose one of those."
+            text = f"'{prop.name}' has {found} usable grips from here. Choose a number from 0 to {found - 1}."
             raise PlanError("bad_input", text, prop.centre)
         raise refusals[0] if refusals else self._no_grip(situation, offers, progress)
 
@@ -80,13 +84,14 @@ class Pick:
         hands = "either hand" if len(offers) > 1 else "both hands" if len(words) > 1 else f"the {words[0]} hand"
         if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
-        elif next(ranked(space, situation.world.without([o.name for o in scenery.obstacles] + [prop.name]).static.tree, prop, offers, None, progress), None):
+        elif next(ranked(space, Scenery([]).tree, prop, offers, None, progress), None):
             name = in_the_way(scenery, prop, offers, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
         elif isinstance(self.grip, int):
-            text = "the fingers find nothing to hold without going under it. Try both hands, or set a grip with an empty"
+            text = "the fingers find no hold without going under it. Try both hands, or set a grip with an empty"
         else:
-            text = "at the grip's empty, thumb and fingers do not close on it. The fingers go along the empty's -Y, and the palm faces its -Z"
+            text = "at the grip's empty, thumb and fingers do not close on it"
+            text += ". The fingers go along the empty's -Y, and the palm faces its -Z"
         return PlanError("goal_blocked", f"'{prop.name}' has no free grip for {hands}: {text}.", prop.centre)
 
 
@@ -137,10 +142,14 @@ def laden(situation: Situation, prop: Prop, sides: list[str], carriers: int = 1)
     """The same moment, with the prop as part of the body and no longer of the scenery."""
     body, frames = situation.body, situation.frames
     load = prop.held_by({side: frames[body.skeleton.index[f"hand.{side}"]] for side in sides}, carriers)
-    return replace(situation, body=body.holding([*body.loads, load], frames), world=situation.world.without([prop.name]))
+    return replace(
+        situation, body=body.holding([*body.loads, load], frames), world=situation.world.without([prop.name])
+    )
 
 
-def _lift(situation: Situation, prop: Prop, grip: Grip, rng: np.random.Generator, progress: Progress) -> tuple[Situation, Motion]:
+def _lift(
+    situation: Situation, prop: Prop, grip: Grip, rng: np.random.Generator, progress: Progress
+) -> tuple[Situation, Motion]:
     situation = laden(situation, prop, list(grip.clasps))
     rise = dict.fromkeys(grip.clasps, LIFT * situation.body.skeleton.size * Z)
     movement = Movement(situation, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise)

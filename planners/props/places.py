@@ -71,7 +71,9 @@ def _support(scenery: Scenery, prop: Prop, target: Target) -> Floats:
     corners = prop.solid.corners @ prop.rest.T
     radii = np.linspace(0, float(np.ptp(corners, axis=0)[:2].max()) / 2, 12)
     for around in (np.zeros((1, 3)), (radii[:, None, None] * left_of(TURNS)).reshape(-1, 3)):
-        hits = queries.first_crossing(scenery.tree, target.point + around + SNAP_UP * Z, target.point + around - SNAP_DOWN * Z)
+        hits = queries.first_crossing(
+            scenery.tree, target.point + around + SNAP_UP * Z, target.point + around - SNAP_DOWN * Z
+        )
         if hits.found.any():
             return np.append(target.point[:2], hits.point[hits.found, 2].max())
     below = queries.first_crossing(scenery.tree, target.point, target.point - 1e3 * Z)
@@ -125,9 +127,9 @@ def _is_borne(tree: Tree, prop: Prop, frames: Floats, level: float) -> Bools:
     least = float(spans[0].min())
     radii = np.concatenate([np.full((1, *spans[0].shape), 0.3 * least), np.multiply.outer((0.4, 0.6, 0.8), spans[0])])
     points = (centres[:, None] + radii[..., None] * ways) * (1, 1, 0) + level * Z
-    bears = queries.first_crossing(tree, points + LEVEL * Z, points - LEVEL * Z).found.reshape(radii.shape).any(axis=0)
+    bears = queries.first_crossing(tree, points + LEVEL * Z, points - LEVEL * Z).found.reshape(radii.shape).max(axis=0)
     half_turns = (np.arange(len(ways))[:, None] + np.arange(len(ways) // 2)) % len(ways)
-    return bears[:, half_turns].any(axis=2).all(axis=1)
+    return np.asarray(bears[:, half_turns].any(axis=2).all(axis=1))
 
 
 def _spots(scenery: Scenery, prop: Prop, surface: Tree, feet: Floats, size: float) -> Floats:
@@ -145,7 +147,9 @@ def _spots(scenery: Scenery, prop: Prop, surface: Tree, feet: Floats, size: floa
     points = np.vstack(layers)
     points = points[~queries.first_crossing(scenery.tree, points + LEVEL * Z, points + prop.height * Z).found]
     widths = np.ptp(prop.solid.corners @ prop.rest.T @ left_of(TURNS).T, axis=0) / 2
-    points = points[(length((points - feet)[:, :2]) > ASIDE * size + widths.min()) | (points[:, 2] > feet[2] + 0.5 * size)]
+    points = points[
+        (length((points - feet)[:, :2]) > ASIDE * size + widths.min()) | (points[:, 2] > feet[2] + 0.5 * size)
+    ]
     costs = length((points - feet)[:, :2]) + 0.8 * np.abs(points[:, 2] - feet[2] - HANDY * size)
     ways, lifted = left_of(TURNS[::3]), points[:, None] + min(0.5 * prop.height, 0.04) * Z
     for radius in (0.8 * widths.min(), widths.max() + MARGIN * size):

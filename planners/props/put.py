@@ -53,13 +53,18 @@ class Put:
         space, rng, refusals = starting_space(situation, progress), np.random.default_rng(self.seed), []
         refuse_if_far(space, f"the place for '{prop.name}'", self.placings.spot, prop.solid.radius)
         room = self.grip.room(hands_of(situation.body), space.tree, frames)
-        costs = awkwardness(space, self.grip.hands(frames)) + ASKEW * _angularity(prop) * np.sin(2 * self.placings.turns) ** 2
+        costs = (
+            awkwardness(space, self.grip.hands(frames))
+            + ASKEW * _angularity(prop) * np.sin(2 * self.placings.turns) ** 2
+        )
         costs += np.where(room > 0, 0.4 * np.maximum(1 - room / (0.015 * space.size), 0), np.inf)
         for index in np.argsort(costs, kind="stable")[: min(PLACINGS, np.isfinite(costs).sum())]:
             placed = prop.at(frames[index])
             try:
                 lowering = situation, self._set_down(situation, space, placed, steps, rng, progress)
-                return Handling((lowering, release(after(*lowering), placed, self.grip, rng, progress)), placed, self.grip)
+                return Handling(
+                    (lowering, release(after(*lowering), placed, self.grip, rng, progress)), placed, self.grip
+                )
             except PlanError as refusal:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
@@ -71,10 +76,18 @@ class Put:
     def advised(self, situation: Situation, refusal: PlanError, progress: Progress) -> PlanError:
         """A refusal, which also names a grip that would do better, if there is one."""
         radius = situation.body.skeleton.size * 2 + 2 * self.prop.solid.radius
-        return self._with_advice(situation, situation.world.around(self.placings.spot, radius).static, refusal, progress)
+        return self._with_advice(
+            situation, situation.world.around(self.placings.spot, radius).static, refusal, progress
+        )
 
     def _set_down(
-        self, situation: Situation, space: BodySpace, placed: Prop, steps: int | None, rng: np.random.Generator, progress: Progress
+        self,
+        situation: Situation,
+        space: BodySpace,
+        placed: Prop,
+        steps: int | None,
+        rng: np.random.Generator,
+        progress: Progress,
     ) -> Motion:
         skeleton, wanted = situation.body.skeleton, self.grip.hands(placed.frame)
         goals = {side: HandGoal.at(hand, space.size) for side, hand in wanted.items()}
@@ -89,12 +102,16 @@ class Put:
         )
         return movement.run(Comfort(space.nestling(with_hands(skeleton, space.start_frames, wanted)), goals))
 
-    def _with_advice(self, situation: Situation, scenery: Scenery, refusal: PlanError | None, progress: Progress) -> PlanError:
+    def _with_advice(
+        self, situation: Situation, scenery: Scenery, refusal: PlanError | None, progress: Progress
+    ) -> PlanError:
         prop, body, destination = self.prop, situation.body.bare, Destination(scenery, self.placings)
         held, text = self.grip.in_words(prop), str(refusal)
         if refusal is None:
             hands = self.grip.hands(self.placings.frames)
-            name = in_the_way(scenery, prop, [Offers(np.empty(0), hands, hands, np.empty(0), np.empty(0), 0)], body.skeleton.size)
+            name = in_the_way(
+                scenery, prop, [Offers(np.empty(0), hands, hands, np.empty(0), np.empty(0), 0)], body.skeleton.size
+            )
             text = f"With the {held}, the hand has no room to put '{prop.name}' down there"
             text += f": '{name}' is in the way." if name else "."
         empty = Scenery([]).tree
@@ -105,7 +122,9 @@ class Put:
             text += f" A {other.in_words(prop)} would fit: pick it up again, and give that place as the destination."
         elif refusal is None:
             text += " No other grip would fit either. Clear room there, or choose another place."
-        return PlanError(refusal.status if refusal else "goal_blocked", text, refusal.where if refusal else self.placings.spot)
+        return PlanError(
+            refusal.status if refusal else "goal_blocked", text, refusal.where if refusal else self.placings.spot
+        )
 
 
 def _angularity(prop: Prop) -> float:
@@ -121,7 +140,9 @@ def release(
     """From holding a prop that stands on something, to standing at ease."""
     body, skeleton = situation.body, situation.body.skeleton
     kept = [load for load in body.loads if load.sides[0] not in grip.clasps]
-    situation = replace(situation, body=body.holding(kept, situation.frames), world=situation.world.frozen([prop.obstacle]))
+    situation = replace(
+        situation, body=body.holding(kept, situation.frames), world=situation.world.frozen([prop.obstacle])
+    )
     frames, hands, opening = situation.frames[None], hands_of(body), finger_keys(situation)
     for side, clasp in grip.clasps.items():
         frames = skeleton.with_digits(frames, side, clasp.opened[None])

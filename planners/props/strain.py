@@ -51,5 +51,7 @@ def hindrance(tree: Tree, hands: dict[str, Floats], size: float, limb: Floats = 
         points = rotations.place(frames[:, None], np.outer(size * limb[:, 0], rotations.Z))
         distances = queries.nearest(tree, points, 2 * size * limb[:, 1].max()).distance.reshape(points.shape[:2])
         is_cut = queries.first_crossing(tree, points[:, 0], points[:, -1]).found
-        total = total + BLOCKED * (np.maximum(1 - distances / (2 * size * limb[:, 1]), 0).max(axis=1) ** 2 + 0.5 * is_cut)
+        total = total + BLOCKED * (
+            np.maximum(1 - distances / (2 * size * limb[:, 1]), 0).max(axis=1) ** 2 + 0.5 * is_cut
+        )
     return np.asarray(total)

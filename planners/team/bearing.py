@@ -1,0 +1,199 @@
+"""The stages in which a team has its hands on the load: lifting, marching and lowering.
+
+Each body first moves by itself. The load then takes the path that suits them all, and each chain is closed on it by
+the arms' IK.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+
+from ..arrays import Floats
+from ..body import sampling
+from ..body.arm_ik import put_hand
+from ..body.comfort import Comfort, leaning_away
+from ..body.kinematics import UPPER_BODY
+from ..body.sampling import HandGoal
+from ..body.space import BodySpace
+from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import Z, length
+from ..geometry.yaws import turned
+from ..locomotion.footprints import with_lifts
+from ..locomotion.gait import Gait
+from ..locomotion.given import set_down
+from ..locomotion.reacting import react
+from ..locomotion.start import begin, with_soft_armpits
+from ..manipulation.goals import find_goals, why_none
+from ..manipulation.situation import Situation, starting_space
+from ..motion import timing
+from ..motion.motion import Motion
+from ..motion.verify import first_collision
+from ..progress import Progress
+from ..props.handling import nearby, with_hands
+from .carrier import Carrier, Stage
+from .course import Figure
+from .marching import footprints, timed
+
+SLIP = 0.002  # metres in an adult
+SWIVELS = np.radians([25, 40, 55, 70])  # of the elbows, tried in turn
+LONGEST_ARM, MOST_LEAN = 0.95, np.radians(25)
+BOB = 0.7  # the share of the carriers' rise and fall that the load takes up
+
+
+@dataclass(frozen=True, eq=False)
+class Team:
+    carriers: Sequence[Carrier]
+    laden: Sequence[Situation]  # of each, for its body and its scenery
+    progress: Progress
+
+    @property
+    def situations(self) -> list[Situation]:
+        return [carrier.now(like) for carrier, like in zip(self.carriers, self.laden, strict=True)]
+
+    @property
+    def load(self) -> Floats:
+        """Its frame."""
+        first = self.situations[0]
+        return first.body.loads[0].frame(first.body.skeleton, first.frames)
+
+    def lift(self, height: float) -> None:
+        self.progress.enter("Lifting", 0.45)
+        goal, spaces, postures = self.load, self._spaces(), []
+        goal[2, 3] += height
+        for space in spaces:
+            upright = sampling.balanced(
+                space, space.coordinates.clamp(sampling.AT_EASE + leaning_away(space.body))[None]
+            )
+            goals = {side: HandGoal.at(hand, space.size) for side, hand in space.body.loads[0].hands(goal).items()}
+            options = sampling.arms_to(space, upright.repeat(len(SWIVELS), axis=0), goals, SWIVELS, sampling.EASY_WRIST)
+            postures.append(next(filter(space.is_valid, options), options[0]))
+        self._shift(spaces, postures, goal)
+
+    def lower(self, goal: Floats, rng: np.random.Generator) -> None:
+        self.progress.enter("Setting it down", 0.85)
+        spaces, postures = [], []
+        for space, situation in zip(self._spaces(), self.situations, strict=True):
+            hands, skeleton = space.body.loads[0].hands(goal), space.body.skeleton
+            spaces.append(space.nestling(with_hands(skeleton, space.start_frames, hands)))
+            comfort = Comfort(spaces[-1], {side: HandGoal.at(hand, space.size) for side, hand in hands.items()})
+            found = next(filter(len, (find_goals(comfort, rng, attempt, self.progress) for attempt in range(4))), None)
+            if found is None:
+                what = f"the place for '{space.body.loads[0].name}'"
+                raise why_none(comfort, nearby(situation).world.static, what, rng, self.progress)
+            postures.append(found[0])
+        self._shift(spaces, postures, goal)
+
+    def march(self, figure: Figure, places: Floats, pace: float) -> None:
+        """Along the places of the figure, of which the first is where it is."""
+        self.progress.enter("Placing the footprints", 0.6)
+        interval, starts = self.laden[0].interval, []
+        for carrier, situation in zip(self.carriers, self.situations, strict=True):
+            start = begin(situation, carrier.wish.style, carrier.wish.seed, carrier.wish.bends_toes, self.progress)
+            build = replace(start.walker.build, carry=start.space.start)
+            starts.append(replace(start, walker=replace(start.walker, build=build)))
+        places = timed(figure, places, np.array([start.walker.tempo for start in starts]), pace, interval)
+        gaits, bodies = [], []
+        for start, stations in zip(starts, figure.carriers(places).swapaxes(0, 1), strict=True):
+            walker, scenery = start.walker, start.situation.world.static
+            given = footprints(walker, stations, figure.level, interval)
+            prints = with_lifts(
+                set_down(scenery, walker, start.outset, given, walker.speed, interval)[0],
+                walker,
+                False,
+                interval,
+                False,
+            )
+            gaits.append(Gait(scenery.tree, walker, start.outset, prints, False, interval, self.progress))
+            bodies.append(react(gaits[-1], start.space.unladen(), self.progress))
+        keys = np.arange(max(map(len, bodies)))
+        bodies, places = (
+            [frames[np.minimum(keys, len(frames) - 1)] for frames in bodies],
+            places[np.minimum(keys, len(places) - 1)],
+        )
+        path = self._borne(figure, places, np.array([frames[:, 0, :, 3] for frames in bodies]))
+        self.progress.enter("Checking", 0.75)
+        stages = [
+            replace(
+                self._closed(start.situation, start.space, _leaning(start.space, frames, path, interval), path),
+                travel=gait.travel()[np.minimum(keys, gait.keys - 1)],
+            )
+            for start, frames, gait in zip(starts, bodies, gaits, strict=True)
+        ]
+        for carrier, stage, gait in zip(self.carriers, stages, gaits, strict=True):
+            carrier.prints.append((carrier.key, gait.prints))
+            carrier.stages.append(stage)
+
+    def _borne(self, figure: Figure, places: Floats, pelvises: Floats) -> Floats:
+        """The load's frames: on its course, but swaying as its carriers do on the whole."""
+        stations = figure.carriers(places).swapaxes(0, 1)
+        offsets = (pelvises - stations * (1, 1, 0)).mean(axis=0)
+        shares = np.linspace(0, 1, len(places))[:, None]
+        offsets = (offsets - offsets[0] - shares * (offsets[-1] - offsets[0])) * (1, 1, BOB)
+        moves = rotations.frame(turned(places[:, 2]), places * (1, 1, 0) + offsets)
+        return rotations.chain(rotations.chain(moves, rotations.inverse(moves[0])), self.load)
+
+    def _spaces(self) -> list[BodySpace]:
+        return [with_soft_armpits(starting_space(nearby(situation), self.progress)) for situation in self.situations]
+
+    def _shift(self, spaces: list[BodySpace], postures: list[Floats], goal: Floats) -> None:
+        """Straight up or down, on the spot. The load is always as high as any of them would have it."""
+        start, size, burden = self.load, spaces[0].size, max(space.body.burden for space in spaces)
+        rise = abs(float(goal[2, 3] - start[2, 3]))
+        seconds = timing.natural_duration(rise, rise, size) * (1 + 0.4 * burden)
+        shares = timing.minimum_jerk(np.linspace(0, 1, 1 + max(round(seconds / self.laden[0].interval), 3)))[:, None]
+        bodies = [
+            space.frames(space.start + shares * (q - space.start)) for space, q in zip(spaces, postures, strict=True)
+        ]
+        heights = []
+        for space, frames in zip(spaces, bodies, strict=True):
+            own = frames[:, space.body.skeleton.named("hand"), 2, 3].mean(axis=1)
+            heights.append(own - own[0] - shares[:, 0] * (own[-1] - own[0]))
+        turns = rotations.from_vector(shares * rotations.to_vector(start[:, :3].T @ goal[:, :3]))
+        origins = start[:, 3] + shares * (goal - start)[:, 3] + np.outer(np.max(heights, axis=0).clip(min=0), Z)
+        path = rotations.frame(start[:, :3] @ turns, origins)
+        parts = zip(self.situations, spaces, bodies, strict=True)
+        stages = [self._closed(nearby(own), space, frames, path) for own, space, frames in parts]
+        for carrier, stage in zip(self.carriers, stages, strict=True):
+            carrier.stages.append(stage)
+
+    def _closed(self, situation: Situation, space: BodySpace, frames: Floats, path: Floats) -> Stage:
+        """With the hands on the load, and verified."""
+        skeleton, load = space.body.skeleton, space.body.loads[0]
+        name = next(c.name for c, like in zip(self.carriers, self.laden, strict=True) if like.body is situation.body)
+        for side, hand in load.hands(path).items():
+            frames = put_hand(skeleton, frames, side, hand)
+            slips = length(frames[:, skeleton.index[f"hand.{side}"], :, 3] - hand[..., 3])
+            if slips.max() > SLIP * space.size:
+                text = (
+                    f"'{name}' cannot keep its hands on '{load.name}': its arms are {100 * slips.max():.0f} cm short."
+                )
+                raise PlanError(
+                    "out_of_reach", f"{text} Choose carriers of more alike sizes.", hand[slips.argmax(), :, 3]
+                )
+        motion = Motion(frames, skeleton.parents, situation.interval)
+        if hit := first_collision(space.ending_in(frames[-1]), situation.world, motion, self.progress):
+            text = f"As '{name}' carries, {hit.in_words}. Make room there, or try another seed."
+            raise PlanError("no_route", text, hit.where)
+        return Stage(situation, frames)
+
+
+def _leaning(space: BodySpace, frames: Floats, path: Floats, interval: float) -> Floats:
+    """Poses in which the trunk leans toward the load wherever an arm would be too short. The ends stay as they are."""
+    skeleton, lack = space.body.skeleton, np.zeros(len(frames))
+    arm, waist = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R"), UPPER_BODY
+    for side, hand in space.body.loads[0].hands(path).items():
+        shoulder = frames[:, skeleton.index[f"upper_arm.{side}"], :, 3]
+        way = hand[..., 3] - shoulder
+        gain = (rotations.cross(frames[:, 0, :, 0], shoulder - frames[:, waist, :, 3]) * rotations.unit(way)).sum(
+            axis=1
+        )
+        lack = np.maximum(lack, (length(way) - LONGEST_ARM * arm) / np.maximum(gain, 0.15 * space.size))
+    span, keys = 0.3 / interval, np.arange(len(frames))
+    lean = gaussian_filter1d(maximum_filter1d(np.minimum(lack, MOST_LEAN), 1 + 2 * round(2 * span)), span)
+    lean *= timing.minimum_jerk(np.minimum(keys, keys[::-1]) / (2 * span)) * bool(skeleton.named("spine"))
+    turn, pivot = rotations.from_vector(lean[:, None] * frames[:, 0, :, 0]), frames[:, waist, :, 3]
+    move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
+    return np.concatenate([frames[:, :waist], rotations.chain(move[:, None], frames[:, waist:])], axis=1)

@@ -1,0 +1,256 @@
+"""Plan a whole carry: walk up, take hold, lift, march, lower and let go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.stance import FEET
+from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import length
+from ..geometry.world import Scenery
+from ..geometry.yaws import ahead_of, left_of
+from ..locomotion.approach import follow_walk
+from ..locomotion.destinations import OnPoint, ground_under
+from ..locomotion.start import treading_space, with_floor
+from ..locomotion.walk import plan_walk
+from ..locomotion.walker import OVER_THE_FEET, build_of
+from ..manipulation.situation import Situation, starting_space
+from ..manipulation.targets import Target
+from ..motion.motion import Motion
+from ..motion.verify import first_collision
+from ..progress import Progress
+from ..props.choosing import hands_of, in_the_way, ranked, require_free
+from ..props.grips import Grip
+from ..props.handling import Handling, nearby
+from ..props.offers import bearings
+from ..props.pick import GRIPS, grasp, laden
+from ..props.places import Placings, placings
+from ..props.prop import Prop
+from ..props.put import release
+from .bearing import Team
+from .carrier import Carrier, Stage, among
+from .course import Figure, find_course
+from .formation import Post, offers_at, posts
+
+# Metres in an adult.
+GAPS = (0.29, 0.38, 0.47)  # from a carrier's ankles to the load, tried in turn
+CLEAR, KERB = 0.06, 0.04  # by which the load is lifted at least, and the unevenness of one floor
+STRETCH = 0.84  # of an arm that carries
+PACES = (1.0, 0.7)
+ASKEW = 3.0  # metres of carrying that it is worth to leave the load square to how it lay
+
+
+@dataclass(frozen=True, eq=False)
+class Carry:
+    carriers: Sequence[Carrier]
+    grips: Sequence[Grip]
+    prop: Prop  # as it lies at first
+    grasp: int
+    release: int
+
+    @property
+    def keys(self) -> int:
+        return self.carriers[0].key + 1
+
+
+def plan_carry(carriers: Sequence[Carrier], prop: Prop, target: Target, seed: int, progress: Progress) -> Carry:
+    """The carriers' world has neither them nor the prop in it."""
+    refusals = []
+    for carrier in carriers:
+        require_free(carrier.situation.body, "both", prop)
+    size = float(np.mean([carrier.situation.body.skeleton.size for carrier in carriers]))
+    placing = next(placings(with_floor(carriers[0].situation).static, prop, target, prop.base, size))
+    for gap in GAPS:
+        try:
+            fresh = [replace(carrier, stages=[], prints=[]) for carrier in carriers]
+            return _Attempt(fresh, prop, placing, gap, size, np.random.default_rng(seed), progress).run()
+        except PlanError as refusal:
+            if refusal.status in ("cancelled", "bad_input", "start_blocked") or isinstance(refusal, _Hopeless):
+                raise
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+class _Hopeless(PlanError):
+    """Standing further from the load would only make it worse."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    carriers: list[Carrier]
+    prop: Prop
+    placing: Placings
+    gap: float
+    size: float
+    rng: np.random.Generator
+    progress: Progress
+
+    def run(self) -> Carry:
+        carriers, prop = self.carriers, self.prop
+        feet = np.array([carrier.situation.frames[FEET, :, 3].mean(axis=0) for carrier in carriers])
+        taken = posts(prop, feet, self.size)
+        held = [self._take_hold(carrier, post) for carrier, post in zip(carriers, taken, strict=True)]
+        grips, grasped = [own.grip for own in held], max(carrier.key for carrier in carriers)
+        for carrier, own in zip(carriers, held, strict=True):
+            carrier.wait_until(grasped, own.stages[0][0])
+        likes = [laden(c.now(c.situation), prop, ["R", "L"], len(carriers)) for c in carriers]
+        likes = [replace(like, world=with_floor(like)) for like in likes]
+        team, rise = Team(carriers, likes, self.progress), self._rise(likes)
+        team.lift(rise)
+        figure = self._figure(team, taken)
+        places, goal = self._course(figure, likes[0].world.static, grips)
+        for pace in PACES:
+            try:
+                team.march(figure, places, pace)
+                break
+            except PlanError as refusal:
+                if refusal.status == "cancelled" or pace == PACES[-1]:
+                    raise
+        team.lower(goal, self.rng)
+        released = carriers[0].key
+        for carrier, situation, grip in zip(carriers, team.situations, grips, strict=True):
+            situation, motion = release(nearby(situation), prop.at(goal), grip, self.rng, self.progress)
+            carrier.stages.append(Stage(situation, motion.frames))
+        end = max(carrier.key for carrier in carriers)
+        for carrier in carriers:
+            carrier.wait_until(end, carrier.stages[-1].situation)
+        self._require_apart()
+        return Carry(carriers, grips, prop, grasped, released)
+
+    def _take_hold(self, carrier: Carrier, post: Post) -> Handling:
+        """It avoids those who have been planned before it, and the others where they stand."""
+        prop, own = self.prop, carrier.situation
+        own = replace(own, world=with_floor(own).frozen([prop.obstacle]))
+        world = among(own.world, [other for other in self.carriers if other is not carrier])
+        size, name = own.body.skeleton.size, f"the place of '{carrier.name}' at '{prop.name}'"
+        goal = OnPoint(post.station(self.gap * size, prop.base[2] + 0.02 * size), post.yaw, name)
+        walk = plan_walk(replace(own, world=world), replace(carrier.wish, goal=goal), self.progress)
+        # The others keep clear of it as it reaches, which is verified at the end.
+        walk = replace(
+            walk,
+            start=replace(
+                walk.start,
+                situation=replace(walk.start.situation, world=own.world.after(walk.start.prelude)),
+                space=walk.start.space.among(own.world.static.tree),
+            ),
+        )
+        found = follow_walk(own, walk, partial(self._grasp, carrier.name, post), None, self.progress)
+        arrived, prelude = replace(found.arrived, world=found.arrived.world.after(found.overlap)), walk.start.prelude
+        frames = found.walk.motion.frames
+        carrier.stages += [Stage(own, frames[: prelude + 1])] * bool(prelude)
+        carrier.stages.append(Stage(walk.start.situation, frames[prelude:], walk.travel[prelude:]))
+        carrier.stages.append(Stage(arrived, found.deed.frames[found.overlap :]))
+        carrier.prints.append((prelude, walk.prints))
+        return found.deed
+
+    def _grasp(self, name: str, post: Post, situation: Situation, steps: int | None) -> Handling:
+        prop, situation = self.prop, nearby(situation, self.prop)
+        space, scenery = starting_space(situation, self.progress), situation.world.without([prop.name]).static
+        offers, refusals = offers_at(hands_of(situation.body), prop, post), []
+        for grip in (
+            islice(ranked(space, scenery.tree, prop, offers, None, self.progress, False), GRIPS) if offers else ()
+        ):
+            try:
+                return Handling((grasp(situation, prop, grip, steps, self.rng, self.progress),), prop, grip)
+            except PlanError as refusal:
+                if refusal.status == "cancelled":
+                    raise
+                refusals.append(refusal)
+        culprit = in_the_way(scenery, prop, offers, space.size) if offers else None
+        cause = f"'{culprit}' is in the way" if culprit else "the hands find nothing to hold there"
+        where = post.station(0, prop.centre[2])
+        raise (
+            refusals[0]
+            if refusals
+            else PlanError("goal_blocked", f"'{prop.name}' has no free grip for '{name}': {cause}.", where)
+        )
+
+    def _rise(self, likes: list[Situation]) -> float:
+        """To where the tallest has its arms easily bent, and at least clear of where it lies and of where it goes."""
+        rises = [CLEAR * self.size + max(self.placing.spot[2] - self.prop.base[2], 0)]
+        for like in likes:
+            skeleton, frames, build = like.body.skeleton, like.frames, build_of(like.body.bare, True)
+            arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R")
+            shoulder = (
+                skeleton.rest[skeleton.index["upper_arm.R"], :, 3] - skeleton.rest[FEET[1], :, 3]
+            ) @ skeleton.rest[0, :, 2]
+            offset = frames[skeleton.named("hand"), :, 3].mean(axis=0) - frames[FEET, :, 3].mean(axis=0)
+            ahead = length(offset[:2]) - 0.5 * OVER_THE_FEET * build.size
+            rises.append(shoulder - np.sqrt(np.maximum((STRETCH * arm) ** 2 - ahead**2, (0.3 * arm) ** 2)) - offset[2])
+        return float(max(rises))
+
+    def _figure(self, team: Team, taken: list[Post]) -> Figure:
+        prop, centre, stations, walkers, levels, tops = self.prop, self.prop.centre * (1, 1, 0), [], [], [], []
+        for situation, post in zip(team.situations, taken, strict=True):
+            build, ankles = build_of(situation.body.bare, True), situation.frames[FEET, :, 3].mean(axis=0)
+            bulk, ahead = build.bulk, ahead_of(post.yaw)
+            stations.append([*(ankles - centre)[:2], post.yaw])
+            middle, aside = (
+                ankles - centre + build.middle * ahead,
+                max(bulk.half_width + 0.03 * build.size - bulk.half_depth, 0),
+            )
+            walkers += [[*(middle + sign * aside * left_of(post.yaw))[:2], bulk.half_depth] for sign in (-1, 1)]
+            levels.append(ground_under(situation.world.static.tree, ankles[None], build.size)[0][0, 2])
+            tops.append(levels[-1] + bulk.height + 0.03 * build.size)
+        corners = rotations.place(team.load, prop.solid.corners) - centre
+        bands = (
+            (max(levels) + KERB * self.size, max(tops)),
+            (corners[:, 2].min() - 0.7 * CLEAR * self.size, corners[:, 2].max() + 0.03),
+        )
+        return Figure(
+            np.array(stations),
+            np.array(walkers),
+            _discs(corners, bearings(prop)[0][0]),
+            float(np.mean(levels)),
+            bands,
+            self.size,
+        )
+
+    def _course(self, figure: Figure, scenery: Scenery, grips: list[Grip]) -> tuple[Floats, Floats]:
+        """The figure's places, and the frame in which the prop ends."""
+        prop, placing = self.prop, self.placing
+        goals = np.column_stack([rotations.place(placing.frames, prop.solid.centre)[:, :2], placing.turns])
+        costs = ASKEW * (np.sin(2 * placing.turns) ** 2 + 0.7 * np.sin(placing.turns) ** 2)
+        for carrier, grip in zip(self.carriers, grips, strict=True):
+            costs[grip.room(hands_of(carrier.situation.body), scenery.tree, placing.frames) < 0] = np.inf
+        if np.isinf(costs).all():
+            text = f"There is no room for the hands to put '{prop.name}' down there. Choose a narrower support."
+            raise PlanError("goal_blocked", text, placing.spot)
+        if placing.spot[2] - figure.level > 1.7 * self.size or placing.spot[2] - figure.level < -KERB * self.size:
+            text = f"The target is {placing.spot[2] - figure.level:+.2f} m from the floor at '{prop.name}'"
+            raise _Hopeless("no_route", f"{text}, and a team carries on one level floor.", placing.spot)
+        try:
+            places, best = find_course(scenery, figure, prop.centre * (1, 1, 0), goals, costs, prop.name, self.progress)
+        except PlanError as refusal:
+            raise _Hopeless(refusal.status, str(refusal), refusal.where) from None
+        return places, placing.frames[best]
+
+    def _require_apart(self) -> None:
+        for number, carrier in enumerate(self.carriers[1:], 1):
+            alone = replace(carrier.situation.world, static=Scenery([]), movers=())
+            situation = replace(
+                carrier.situation, frames=carrier.frames[0], at_rest=False, world=among(alone, self.carriers[:number])
+            )
+            motion = Motion(carrier.frames, situation.body.skeleton.parents, situation.interval)
+            if hit := first_collision(treading_space(situation, self.progress), situation.world, motion, self.progress):
+                text = f"The {hit.part} of '{carrier.name}' would hit {hit.struck}. Start them further apart."
+                raise PlanError("no_route", text, hit.where)
+
+
+def _discs(corners: Floats, yaw: float) -> Floats:
+    """(n, 3) that line the rectangle round some points, whose long side lies along a yaw."""
+    axes = np.array([ahead_of(yaw), left_of(yaw)])[:, :2]
+    low, high = (corners[:, :2] @ axes.T).min(axis=0), (corners[:, :2] @ axes.T).max(axis=0)
+    radius = float(np.clip((high - low).min() / 2, 0.05, 0.15))
+    xs, ys = (
+        np.linspace(a + radius, b - radius, 1 + int(np.ceil(max(b - a - 2 * radius, 0) / radius)))
+        for a, b in zip(low, high, strict=True)
+    )
+    lining = [(x, y, radius) for x in xs for y in ys if x in xs[[0, -1]] or y in ys[[0, -1]]]
+    discs = np.array([*lining, *((x, y, 0.0) for x in (low[0], high[0]) for y in (low[1], high[1]))])
+    return np.column_stack([discs[:, :2] @ axes, discs[:, 2]])
