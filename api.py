@@ -44,6 +44,7 @@ __all__ = [
     "forget",
     "holding",
     "in_between",
+    "next_grip",
     "pick_up",
     "push_to_nla",
     "put_down",
@@ -207,6 +208,11 @@ def pick_up(
         character, prop, hand=hand, grip=grip, destination=destination, **walking, **options
     )
     return jobs.run(request)
+
+
+def next_grip(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Take:
+    """Plan the last motion, which must be a `pick_up`, again with the next grip. After the last comes the first."""
+    return jobs.run(jobs.skills().next_grip(character, obstacles=obstacles, exclude=exclude))
 
 
 def put_down(

@@ -1,40 +1,75 @@
-"""The character and the target that the sidebar means, when the user has not named them."""
+"""The character, the target and the prop that the sidebar means, when the user has not named them."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from . import footprints, lookup, settings
+from . import footprints, holds, lookup, settings
+
+SOLID = ("MESH", "CURVE", "SURFACE", "META", "FONT")
+
+
+def named(context: Any, field: str) -> Any:
+    """The object in one of the sidebar's fields, if it is still in the scene."""
+    obj = getattr(settings.of(context.scene), field)
+    return obj if obj and obj.name in context.scene.objects else None
+
+
+def _selected(context: Any) -> list[Any]:
+    """The active one first."""
+    layer = context.view_layer.objects
+    return [obj for obj in (layer.active, *layer.selected) if obj and obj.select_get()]
+
+
+def _visible_characters(context: Any) -> list[Any]:
+    return [obj for obj in context.view_layer.objects if obj and obj.type == "ARMATURE" and obj.visible_get()]
 
 
 def character(context: Any) -> Any:
     """The named one, else the selected one, else the only one. May be None."""
-    scene, layer = context.scene, context.view_layer.objects
-    named = settings.of(scene).character
-    if named and named.name in scene.objects:
-        return named
-    selected = (
-        footprints.walker_of(obj) or lookup.armature_of(obj)
-        for obj in (layer.active, *layer.selected)
-        if obj and obj.select_get()
-    )
-    if armature := next(filter(None, selected), None):
+    selected = (footprints.walker_of(obj) or lookup.armature_of(obj) for obj in _selected(context))
+    if armature := named(context, "character") or next(filter(None, selected), None):
         return armature
-    visible = [obj for obj in layer if obj and obj.type == "ARMATURE" and obj.visible_get()]
+    visible = _visible_characters(context)
     return visible[0] if len(visible) == 1 else None
+
+
+def partners(context: Any, armature: Any) -> list[Any]:
+    """The named one and the selected ones, else the only other character."""
+    chosen = [named(context, "partner"), *map(lookup.armature_of, _selected(context))]
+    visible = [obj for obj in _visible_characters(context) if obj != armature]
+    return [obj for obj in dict.fromkeys(chosen) if obj and obj != armature] or visible * (len(visible) == 1)
 
 
 def target(context: Any, armature: Any) -> Any:
     """The named one, else a selected object that is not part of the character. None means the 3D cursor."""
-    scene, layer = context.scene, context.view_layer.objects
-    named = settings.of(scene).target
-    if named and named.name in scene.objects:
-        return named
-    for obj in (layer.active, *layer.selected):
-        if (
-            obj
-            and obj.select_get()
-            and not footprints.walker_of(obj)
-            and lookup.armature_of(obj) != armature
-            and armature not in obj.children_recursive
-        ):
-            return obj
-    return None
+    selected = (
+        obj
+        for obj in _selected(context)
+        if not footprints.walker_of(obj)
+        and lookup.armature_of(obj) != armature
+        and armature not in obj.children_recursive
+    )
+    return named(context, "target") or next(selected, None)
+
+
+def prop(context: Any) -> Any:
+    """The named one, else a selected object that has a shape, else the target if that has one. May be None."""
+    candidates = _scenery([*_selected(context), named(context, "target")], [named(context, "destination")])
+    shaped = (obj for obj in candidates if any(part.type in SOLID or part.is_instancer for part in holds.parts(obj)))
+    return named(context, "prop") or next(shaped, None)
+
+
+def destination(context: Any, props: list[Any]) -> Any:
+    """The named one, else a selected object, else the target; never the prop itself. None means the 3D cursor."""
+    candidates = [named(context, "destination"), *_selected(context), named(context, "target")]
+    return next(iter(_scenery(candidates, props)), None)
+
+
+def _scenery(objects: Iterable[Any], props: list[Any]) -> list[Any]:
+    """Those that are no part of a character, or of some props."""
+    parts = [part for obj in props if obj for part in holds.parts(obj)]
+    return [
+        obj
+        for obj in objects
+        if obj and obj not in parts and not (lookup.armature_of(obj) or footprints.walker_of(obj))
+    ]

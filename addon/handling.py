@@ -1,7 +1,7 @@
 """The requests to pick up and to put down."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,12 @@ from ..planners.arrays import Floats
 from ..planners.body.roles import SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.geometry.world import Mover, World
+from ..planners.locomotion.style import Style
 from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.manipulation.targets import Target
 from ..planners.props.errands import Errand, plan_pick_up, plan_put_down
 from ..planners.props.pick import Pick
-from . import holds, jobs, learned, lookup, options, places, playback, props, timeline
+from . import holds, jobs, learned, lookup, options, places, playback, props, records, timeline
 from .capture import Capture, target_of
 from .orders import Order
 from .results import Take
@@ -26,7 +27,6 @@ from .walking import LONGEST, Manner, roam, standing
 
 PICK_UP, PUT_DOWN = "pick_up", "put_down"
 HANDS = [name for name, *_ in options.HANDS]
-MOST_GRIPS = 50
 SETTLING, BRIEFEST_REST = 0.35, 0.6  # seconds for which a prop must have lain still at the grasp, and in all
 STILL = 1e-5  # metres in a frame
 
@@ -52,7 +52,7 @@ def pick_up(
     obj, manner = props.checked(prop, [order.armature], order.start), Manner.of(None, style, travel)
     hand, keys = lookup.choice(hand, "hand", HANDS), order.keys_until(arrive, LONGEST)
     marker = lookup.scene_object(grip, "grip") if isinstance(grip, str | bpy.types.ID) else None
-    grip = 0 if marker else lookup.whole(grip, "grip", 0, MOST_GRIPS)
+    grip = 0 if marker else lookup.whole(grip, "grip", 0, options.MOST_GRIPS)
     if marker and hand == "both":
         raise lookup.bad("An empty sets the grip of one hand. Choose the left or the right, or leave the grip to us.")
     destination = None if destination is None else checked_place(destination, obj, "destination")
@@ -80,7 +80,35 @@ def pick_up(
 
     captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
     note = props.grasp_note(errand.handling.prop, errand.handling.grip, order.start + errand.event)
-    return (yield from _write(order, manner, captured, errand, "grasp", note))
+    note["request"] = {
+        "hand": hand,
+        "grip": -1 if marker else grip,
+        "destination": destination if destination is None or isinstance(destination, tuple) else destination.name,
+        "approach": bool(approach),
+        "arrive": None if keys is None else order.start + keys,
+        "style": asdict(manner.style),
+        "travel": manner.travel,
+        "planner": planner,
+        "seed": order.seed,
+        "frame": order.start,
+    }
+    take = yield from _write(order, manner, captured, errand, "grasp", note)
+    return replace(take, grip=None if marker else grip)
+
+
+def next_grip(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
+    armature = lookup.character(character)
+    motions, held = records.motions(armature), holds.at(armature, records.next_frame(armature))
+    if not held or motions[-1]["kind"] != PICK_UP:
+        raise lookup.bad(f"The last motion of '{armature.name}' is not a Pick Up, so there is no grip to change.")
+    asked = held[-1].note["request"]
+    asked = asked | {"style": Style(**asked["style"]), "obstacles": obstacles, "exclude": exclude}
+    try:
+        return (yield from pick_up(armature, held[-1].prop, **asked | {"grip": asked["grip"] + 1}))
+    except PlanError as refusal:
+        if refusal.status == "cancelled" or asked["grip"] < 1:
+            raise
+    return (yield from pick_up(armature, held[-1].prop, **asked | {"grip": 0}))
 
 
 def put_down(

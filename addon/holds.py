@@ -61,8 +61,9 @@ def of(character: Any) -> list[Hold]:
         for event in ("grasp", "release")
     )
     ends, found = {release["token"]: release["frame"] for release in releases}, []
+    listed = {prop: [token for obj in keyed(prop) for token in tokens(obj)] for prop in (handled() if grasps else ())}
     for note in grasps:
-        props = [prop for prop in handled() if any(note["token"] in tokens(obj) for obj in keyed(prop))]
+        props = [prop for prop, own in listed.items() if note["token"] in own]
         for prop in sorted(props, key=lambda obj: obj.name != note["prop"])[:1]:  # a duplicate has the token too
             found.append(Hold(character, prop, note["token"], note["frame"], ends.get(note["token"], math.inf), note))
     return found

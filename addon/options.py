@@ -13,6 +13,9 @@ HANDS = (
     ("R", "Right", "Use the right hand"),
     ("both", "Both", "Use both hands"),
 )
+MOST_GRIPS = 50
+GRIP_EMPTY = "An empty that sets the grip: the palm goes there, with the fingers along its -Y and facing its -Z"
+DESTINATION = "Where the prop is to go: an empty, or a surface. The grip is chosen to be free there too"
 PLANNERS = (
     ("auto", "Auto", "The fastest planner that uses nothing learned"),
     ("rrt", "RRT", "Grow one tree from the start. The simplest, and slow to find a goal in a tight place"),
@@ -49,7 +52,7 @@ POSTURES, MOST_POSTURES = 1000, 10_000
 def request_properties(**options: Any) -> dict[str, Any]:
     """Of a reach."""
     return {
-        "hand": EnumProperty(name="Hand", description="The hand that reaches", items=HANDS, **options),
+        "hand": hand_property(**options),
         "align": BoolProperty(
             name="Align",
             description="Turn the hand to match the target: fingers along its -Y, palm facing its -Z",
@@ -59,6 +62,27 @@ def request_properties(**options: Any) -> dict[str, Any]:
             name="Approach", description="Step or walk to a good stance first, if the target is not at hand", **options
         ),
     }
+
+
+def hand_property(**options: Any) -> Any:
+    return EnumProperty(
+        name="Hand", description="The hand that reaches, or that holds the prop", items=HANDS, **options
+    )
+
+
+def walk_up_property(**options: Any) -> Any:
+    tip = "Step or walk to a good stance first, if the prop or its destination is not at hand"
+    return BoolProperty(name="Approach", description=tip, default=True, **options)
+
+
+def turn_property(**options: Any) -> Any:
+    tip = "Set the prop down turned about Z as the destination object is"
+    return BoolProperty(name="Align", description=tip, **options)
+
+
+def grip_property(**options: Any) -> Any:
+    tip = "Which grip to use: 0 is the best, 1 the next best, and so on"
+    return IntProperty(name="Grip", description=tip, min=0, max=MOST_GRIPS, soft_max=9, **options)
 
 
 def arrival_properties(**options: Any) -> dict[str, Any]:

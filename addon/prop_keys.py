@@ -12,7 +12,7 @@ import numpy as np
 from ..planners.arrays import Floats, Ints
 from ..planners.geometry import rotations
 from ..planners.motion.motion import Motion
-from . import curves, holds, obstacles, prop_takes, timeline, transforms
+from . import curves, holds, obstacles, prop_takes, records, timeline, transforms
 from .holds import Hold
 from .keys import Track
 from .movers import Restlessness
@@ -43,9 +43,9 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
         corners.mean(axis=0),
     )
     outer = _parent_space(prop, moments)
-    is_overridden = (
-        first == hold.grasp and outer is not None and any(c.range()[1] > first for c in curves.active_curves(prop))
-    )
+    take = records.active(prop)
+    theirs = take.get(records.ORIGINAL) if take else prop.animation_data and prop.animation_data.action
+    is_overridden = bool(first == hold.grasp and outer is not None and theirs and theirs.curve_frame_range[1] > first)
     if outer is None:
         obj, own = prop_takes.carrier(prop, changes), _own_path(prop, moments)
         bases, outer, inner = moves @ world @ rotations.undo(own), np.eye(4)[None], own

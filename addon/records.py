@@ -31,6 +31,7 @@ class Record:
 
     A walk also has its steps, as the fields of `Footprint`, its sole's measures, and its speed, style, seed and travel.
     One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
+    A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
     """
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     checksum: int | None = None  # of its keys as we left them

@@ -48,6 +48,8 @@ class Take:
     """What else the user should know, such as that a roadmap had to be built again."""
     explored: "Floats | tuple[()]" = field(default=(), repr=False, compare=False)
     """(lines, points, 3) in the world: where the searches tried taking the hands or feet."""
+    grip: int | None = None
+    """The number of the grip that a pick-up used, unless an empty set it."""
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,19 @@ _Scene = _group(
             description="A collection of objects to pass on the way, in the order of their names",
             type=bpy.types.Collection,
         ),
+        "prop": PointerProperty(
+            name="Prop", description="What to pick up. By default, the selected object", type=bpy.types.Object
+        ),
+        "destination": PointerProperty(name="Destination", description=options.DESTINATION, type=bpy.types.Object),
+        "grip_empty": PointerProperty(name="Grip Empty", description=options.GRIP_EMPTY, type=bpy.types.Object),
+        "partner": PointerProperty(
+            name="Partner",
+            description="Who carries together with the character. Selected characters join in too",
+            type=bpy.types.Object,
+            poll=_is_armature,
+        ),
+        "walk_up": options.walk_up_property(options=set()),
+        "turn": options.turn_property(options=set()),
         "seed": options.seed_property(options=set()),
         "planner": options.planner_property(options=set()),
         **options.roadmap_properties(options=set()),

@@ -23,6 +23,7 @@ from .between import in_between as in_between
 from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
 from .finishing import simplify_keys as simplify_keys
+from .handling import next_grip as next_grip
 from .handling import pick_up as pick_up
 from .handling import put_down as put_down
 from .keys import Handles, Poses

@@ -2,9 +2,9 @@
 
 import bpy
 
-from . import learning, motions, samples, setup, walking
+from . import learning, motions, props, samples, setup, walking
 
-CLASSES = (*motions.CLASSES, *walking.CLASSES, *learning.CLASSES, *setup.CLASSES, *samples.CLASSES)
+CLASSES = (*motions.CLASSES, *walking.CLASSES, *props.CLASSES, *learning.CLASSES, *setup.CLASSES, *samples.CLASSES)
 
 
 def register() -> None:

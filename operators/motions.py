@@ -14,11 +14,10 @@ from .base import TRANSIENT, Lengthy, OnCharacter
 BEYOND = "It ends on frame {}, after the scene does. Move the scene's End there to play all of it."
 
 
-class Seeded(Lengthy):
-    """When it is clicked, the options that it shares with the sidebar come from there."""
+class Shown(Lengthy):
+    """When it is clicked it shows its result, and the options that it shares with the sidebar come from there."""
 
     __annotations__ = {
-        "seed": options.seed_property(**TRANSIENT),
         "show_result": BoolProperty(
             name="Show Result",
             description="Go to the result, or switch its overlay on",
@@ -45,6 +44,10 @@ class Seeded(Lengthy):
         self.layout.use_property_split = True
         for name in self.options_shown:
             self.layout.prop(self, name)
+
+
+class Seeded(Shown):
+    __annotations__ = {"seed": options.seed_property(**TRANSIENT)}
 
 
 class Planning(Seeded):
@@ -74,17 +77,10 @@ class Chained(Planning):
         super().conclude(context, result)
 
 
-class Aimed(Chained):
-    """It has a target or a location, and may have a frame of arrival."""
+class Walking(Chained):
+    """It may take steps, and may have a frame of arrival."""
 
-    __annotations__ = {
-        "target": StringProperty(name="Target", description="The object to touch or walk to", **TRANSIENT),
-        "location": FloatVectorProperty(
-            name="Location", description="The point, if there is no target object", subtype="TRANSLATION", **TRANSIENT
-        ),
-        **options.arrival_properties(**TRANSIENT),
-        **options.gait_properties(**TRANSIENT),
-    }
+    __annotations__ = options.arrival_properties(**TRANSIENT) | options.gait_properties(**TRANSIENT)
 
     def prepare(self, context: Any) -> None:
         super().prepare(context)
@@ -92,9 +88,6 @@ class Aimed(Chained):
         for name in ("style", "travel", *(SLIDERS if (self.given("style") or stored.style) == "custom" else ())):
             self.default(name, getattr(stored, name))
         self.switched(context, "arrive")
-        if not self.target and self.given("location") is None:
-            chosen = choice.target(context, lookup.character(self.character))
-            self.default(*(("target", chosen.name) if chosen else ("location", context.scene.cursor.location)))
 
     def switched(self, context: Any, name: str) -> None:
         """Take an option that has a switch from the sidebar."""
@@ -107,21 +100,47 @@ class Aimed(Chained):
         is_on = self.given(f"use_{name}")
         return self.given(name) if is_on is None else getattr(self, name) if is_on else None
 
-    def aim(self) -> dict[str, Any]:
-        """The arguments that a reach and a walk share."""
-        if not self.target and self.given("location") is None:
-            raise lookup.bad("Give a `target` object or a `location`.")
+    def manner(self) -> dict[str, Any]:
+        """The arguments that all such requests share."""
         if self.given("style") is None and any(self.given(name) is not None for name in SLIDERS):
             self.style = "custom"
         shared = {name: getattr(self, name) for name in ("seed", "planner", "travel")}
         return shared | {"arrive": self.wanted("arrive"), "frame": self.given("frame"), "style": options.style_of(self)}
 
-    def draw_target(self, context: Any) -> None:
+
+class Aimed(Walking):
+    """It has a target or a location."""
+
+    __annotations__ = {
+        "target": StringProperty(name="Target", description="The object to touch, walk to or put on", **TRANSIENT),
+        "location": FloatVectorProperty(
+            name="Location", description="The point, if there is no target object", subtype="TRANSLATION", **TRANSIENT
+        ),
+    }
+
+    def prepare(self, context: Any) -> None:
+        super().prepare(context)
+        if not self.target and self.given("location") is None:
+            chosen = self.chosen_target(context)
+            self.default(*(("target", chosen.name) if chosen else ("location", context.scene.cursor.location)))
+
+    def chosen_target(self, context: Any) -> Any:
+        return choice.target(context, lookup.character(self.character))
+
+    def aim(self) -> dict[str, Any]:
+        if not self.target and self.given("location") is None:
+            raise lookup.bad("Give a `target` object or a `location`.")
+        return self.manner()
+
+    def draw_place(self, context: Any) -> None:
         self.layout.use_property_split = True
         if self.target:
             self.layout.prop_search(self, "target", context.scene, "objects")
         else:
             self.layout.prop(self, "location")
+
+    def draw_target(self, context: Any) -> None:
+        self.draw_place(context)
         draw_switched(self.layout, self, "arrive")
 
 

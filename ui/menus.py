@@ -6,6 +6,7 @@ import bpy
 
 SECTIONS = (
     ("walk", "reach", "relax", "in_between", "clear"),
+    ("pick_up", "next_grip", "put_down", "carry_together"),
     ("edit_footprints", "update_walk", "finish_footprints"),
     ("simplify", "push_to_nla"),
     ("build_roadmap", "forget"),

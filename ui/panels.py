@@ -5,10 +5,10 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, footprints, notes, records, settings
+from ..addon import choice, footprints, holds, notes, records, settings
 from ..operators.motions import draw_switched
 from ..planners.body.limits import RANGES, title
-from ..planners.body.roles import ROLES
+from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
 
@@ -79,6 +79,10 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         row.operator("waypose.walk", icon="MOD_DYNAMICPAINT")
         row.operator("waypose.reach", icon="VIEW_PAN")
         row = column.row(align=True)
+        row.scale_y = 1.5
+        row.operator("waypose.pick_up", icon="EXPORT")
+        row.operator("waypose.put_down", icon="IMPORT")
+        row = column.row(align=True)
         row.operator("waypose.relax")
         row.operator("waypose.in_between")
         row = column.row(align=True)
@@ -128,7 +132,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column = layout.column(align=True)
         for motion in motions[-LISTED:]:
             row = column.row()
-            row.label(text=title(motion["kind"]).replace(" ", "-"), icon="KEYFRAME")
+            row.label(text=title(motion["kind"]).replace("In B", "In-B"), icon="KEYFRAME")
             row.label(text=f"{motion['start']} to {motion['end']}")
 
 
@@ -153,6 +157,36 @@ class WAYPOSE_PT_reach(Closed, bpy.types.Panel):
         column = self.column()
         for name in ("approach", "align"):
             column.prop(settings.of(context.scene), name)
+
+
+class WAYPOSE_PT_props(Closed, bpy.types.Panel):
+    bl_label = "Props"
+
+    def draw(self, context: Any) -> None:
+        stored, armature, column = settings.of(context.scene), choice.character(context), self.column()
+        held = _held(armature, context.scene.frame_current)
+        for hold in held:
+            hands = "Both Hands" if len(hold.sides) > 1 else f"{SIDE_WORDS[hold.sides[0]].title()} Hand"
+            column.label(text=f"{hands}: {hold.prop.name}", icon="VIEW_PAN", translate=False)
+        prop = choice.prop(context)
+        destination = choice.destination(context, [prop, *(hold.prop for hold in held)])
+        column.prop(stored, "prop", placeholder=prop.name if prop else "Select One")
+        for name in ("mass", "upright") if prop else ():
+            column.prop(settings.of(prop), name)
+        column.prop(stored, "destination", placeholder=destination.name if destination else "3D Cursor")
+        for name in ("turn", "walk_up", "grip_empty"):
+            column.prop(stored, name)
+        self.layout.operator("waypose.next_grip", icon="FILE_REFRESH")
+        partners = ", ".join(obj.name for obj in choice.partners(context, armature))
+        self.column().prop(stored, "partner", placeholder=partners or "Select One")
+        self.layout.operator("waypose.carry_together", icon="COMMUNITY")
+
+
+def _held(armature: Any, frame: int) -> list[holds.Hold]:
+    try:
+        return holds.at(armature, frame)
+    except PlanError:  # the main panel says that a record is damaged
+        return []
 
 
 class WAYPOSE_PT_keys(Closed, bpy.types.Panel):
@@ -255,6 +289,7 @@ CLASSES = (
     WAYPOSE_PT_main,
     WAYPOSE_PT_walk,
     WAYPOSE_PT_reach,
+    WAYPOSE_PT_props,
     WAYPOSE_PT_keys,
     WAYPOSE_PT_obstacles,
     WAYPOSE_PT_bones,
