@@ -28,7 +28,7 @@ from .prop import Prop
 from .strain import LIMB, awkwardness, hindrance
 
 BATCH, MOST_BATCHES = 10, 14
-HOLDING = 0.45  # what even a good grip's own cost comes to, by which an offer is expected to get dearer
+HOLDING = 0.6  # what even a good grip's own cost comes to, by which an offer is expected to get dearer
 HOPELESS = 9.0
 OTHER_HAND = 0.25  # the cost of the left, all else being equal
 ONE_HAND = 4.0  # kg in an adult: what is heavier is taken with both, if there is a choice

@@ -10,8 +10,8 @@ from ..arrays import Bools, Floats
 from ..geometry import rotations
 from ..geometry.rotations import unit
 from ..geometry.tree import Tree
-from .hand import CUPPED, FIST, FLAT, PINCHED, WIDE, Hand, Touch
-from .offers import BOTH, KINDS, PINCH, POWER, STANDOFF, Offers
+from .hand import CUPPED, FIST, FLAT, LOW_FIST, LOW_PINCHED, LOW_WIDE, PINCHED, WIDE, Hand, Touch
+from .offers import BOTH, KINDS, PALM, PINCH, POWER, STANDOFF, Offers
 from .prop import Prop
 
 # Metres in an adult.
@@ -22,6 +22,13 @@ RETREAT = 0.06  # how far an open hand backs off before it is free to go any way
 LEAST_OPPOSED = 0.25  # the cosine by which the thumb must press against a finger
 OPENING = (0.3, 1.0)  # shares of the way from shut to wide by which the hand opens, tried in turn
 SWERVES = (1.2, 0.5, 0.0)  # how far a retreat turns toward the wrist, tried in turn
+# By kind: the shapes from which and toward which a hand closes.
+SHAPES = {
+    POWER: [(WIDE, FIST), (LOW_WIDE, LOW_FIST)],
+    PINCH: [(WIDE, PINCHED), (LOW_WIDE, LOW_PINCHED)],
+    PALM: [(FLAT, CUPPED)],
+    BOTH: [(FLAT, CUPPED)],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +74,18 @@ class Grip:
 
 def take_up(hands: dict[str, Hand], prop: Prop, offers: Offers, frees_base: bool = True) -> Iterator[tuple[int, Grip]]:
     """The grips that some offers lead to, each with its offer's place. Their costs are for how well they hold."""
+    # Where the thumb does the work, each offer is tried a second time with the thumb lower.
+    places = np.concatenate([np.arange(len(offers.kinds)), np.flatnonzero(offers.kinds <= PINCH)])
+    is_low, offers = np.arange(len(places)) >= len(offers.kinds), offers.only(places)
     tree, inward, kinds = prop.solid.tree, rotations.inverse(prop.frame), offers.kinds
-    costs, tried = np.zeros(len(kinds)), {}
+    costs, tried = 0.04 * is_low, {}
     for side in offers.hands:
         hand, frames = hands[side], rotations.chain(inward, offers.hands[side])
         ways, standoff = rotations.rotate(inward, offers.ways[side]), 2 * STANDOFF * hand.size
-        wide = np.array([hand.angles(WIDE), hand.angles(FLAT)])[(kinds > PINCH).astype(int)]
-        shut = np.array([hand.angles(shape) for shape in (FIST, PINCHED, CUPPED, CUPPED)])[kinds]
+        shapes = [SHAPES[kind][low] for kind, low in zip(kinds.tolist(), is_low.tolist(), strict=True)]
+        wide, shut = (np.array([hand.angles(shape) for shape in part]) for part in zip(*shapes, strict=True))
         frames[..., 3] -= standoff * ways
-        frames = hand.seated(tree, frames, wide, ways, standoff + offers.beyond)
+        frames = hand.seated(tree, frames, wide, ways, standoff + offers.beyond, offers.play)
         shares = hand.closed(tree, frames, wide, shut)
         touch = hand.touch(tree, frames, wide + shares[..., None] * (shut - wide))
         shares = _with_idle_fingers_alongside(hand, shares, touch.gaps < CONTACT * hand.size)
@@ -84,10 +94,14 @@ def take_up(hands: dict[str, Hand], prop: Prop, offers: Offers, frees_base: bool
             centres = hand.spheres(wide + shares[..., None] * (shut - wide), rotations.chain(prop.frame, frames))
             costs[(centres[..., 2] - hand.radii).min(axis=1) < prop.base[2] + ROOM * hand.size] = np.inf
         tried[side] = frames, ways, wide, shut, shares
-    for index in np.flatnonzero(np.isfinite(costs)).tolist():
+    taken = set()
+    for index in np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()].tolist():
+        if places[index] in taken:
+            continue
         found = {side: _clasp(hands[side], tree, *(part[index] for part in parts)) for side, parts in tried.items()}
         if len(clasps := {side: clasp for side, clasp in found.items() if clasp}) == len(found):
-            yield index, Grip(int(kinds[index]), clasps, float(costs[index]))
+            taken.add(places[index])
+            yield int(places[index]), Grip(int(kinds[index]), clasps, float(costs[index]))
 
 
 def _with_idle_fingers_alongside(hand: Hand, shares: Floats, touches: Bools) -> Floats:
@@ -106,14 +120,14 @@ def _with_idle_fingers_alongside(hand: Hand, shares: Floats, touches: Bools) -> 
 def _weakness(hand: Hand, touch: Touch, kinds: Floats) -> Floats:
     """Infinite where it would not hold. One hand needs its thumb's tip to press against a finger's."""
     touches = touch.gaps < CONTACT * hand.size
-    costs = np.where(touches.any(axis=1), 0.4 * (1 - touches.mean(axis=1)), np.inf)
+    costs = np.where(touches.any(axis=1), 0.7 * (1 - touches.mean(axis=1)), np.inf)
     if hand.opposes:
         thumb, *tips = (int(digit[-1]) for digit in hand.digits)
         opposed = -(touch.normals[:, tips] * touch.normals[:, thumb, None]).sum(axis=2)
         opposed = np.where(touches[:, tips] & touches[:, thumb, None], opposed, -1).max(axis=1)
         squeeze = np.where(opposed > LEAST_OPPOSED, 0.6 * (1 - opposed), np.inf)
         hollow = np.minimum(touch.gaps[:, 0] / (0.02 * hand.size), 1)  # a power grip lies in the palm
-        costs += np.where(kinds == BOTH, 0, squeeze) + 0.15 * hollow * np.isin(kinds, (POWER, BOTH))
+        costs += np.where(kinds == BOTH, 0, squeeze) + 0.3 * hollow * np.isin(kinds, (POWER, BOTH))
         costs += 0.6 * (1 - touches[:, tips].mean(axis=1))
     return costs
 

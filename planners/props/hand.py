@@ -4,7 +4,7 @@ Closing is Miller and Allen's, from GraspIt! (2004). A digit's joints bend toget
 itself and the links before it, so the rest wrap on round.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ from ..body.body import Body
 from ..body.kinematics import ANGLES, Linkage, pose
 from ..body.skeleton import MIRRORS
 from ..geometry import queries, rotations
-from ..geometry.rotations import length, unit
+from ..geometry.rotations import cross, length, unit
 from ..geometry.tree import Tree
 
 # Metres in an adult.
 TOUCHING, FEELER = 0.0005, 0.02  # a gap that counts as none, and how far a gap is measured
 MOST_ROUNDS = 26
+SLIDES = np.radians([0, *(sign * angle for angle in (15, 30, 45, 58, 70) for sign in (1, -1))])
 MOST_THUMB_TWIST = np.radians(50)
 
 
@@ -36,11 +37,15 @@ class Shape(NamedTuple):
     pointing: tuple[float, float, float]
 
 
-WIDE = Shape((-2, 10, 6), (2, 4), (0.8, -0.42, 0.42))
+WIDE = Shape((-2, 10, 6), (-4, 0), (0.86, -0.3, 0.36))
 FIST = Shape((78, 88, 52), (32, 52), (0.42, -0.08, 0.9))
 PINCHED = Shape((82, 36, 16), (22, 30), (0.3, -0.1, 0.95))
 FLAT = Shape((-6, 4, 3), (2, 4), (-0.04, -0.62, 0.78))
 CUPPED = Shape((60, 62, 30), (22, 30), (0.6, -0.45, 0.66))
+# The same with the thumb across from the middle finger, for what is too low to reach the level of the first.
+LOW_WIDE = WIDE._replace(pointing=(0.92, 0.08, 0.36))
+LOW_FIST = FIST._replace(pointing=(0.45, 0.36, 0.82))
+LOW_PINCHED = PINCHED._replace(pointing=(0.35, 0.3, 0.9))
 THUMB_CURLS_TOWARD = (-0.55, 0.5, 0.65)
 
 
@@ -56,6 +61,7 @@ class Touch(NamedTuple):
 class Hand:
     body: Body
     side: str
+    _shapes: dict[Shape, Floats] = field(default_factory=dict, repr=False)
 
     @property
     def size(self) -> float:
@@ -121,7 +127,12 @@ class Hand:
         return np.array([*(thumb + finger)[:1] / 2, finger[1], (thumb + finger)[2] / 2]), float(length(thumb - finger))
 
     def angles(self, shape: Shape) -> Floats:
-        """(digits' joints, 3)."""
+        """(digits' joints, 3). It is kept, and not to be changed."""
+        if shape not in self._shapes:
+            self._shapes[shape] = self._angles(shape)
+        return self._shapes[shape]
+
+    def _angles(self, shape: Shape) -> Floats:
         skeleton, angles, signs = self.body.skeleton, self.relaxed.copy(), (MIRRORS[self.side], 1, 1)
         for digit in self.digits:
             bases = skeleton.bases[np.array(self.joints)[digit]]
@@ -147,17 +158,31 @@ class Hand:
         found = queries.nearest(tree, centres, float(self.radii.max()) + within * self.size).distance
         return np.minimum(found.reshape(centres.shape[:-1]) - self.radii, within * self.size)
 
-    def seated(self, tree: Tree, frames: Floats, angles: Floats, ways: Floats, furthest: Floats) -> Floats:
-        """(n, 3, 4) frames, moved along unit ways until the hand touches, or else as far as they may go."""
-        centres, gone, busy = self.spheres(angles, frames), np.zeros(len(frames)), np.arange(len(frames))
+    def seated(self, tree: Tree, frames: Floats, angles: Floats, ways: Floats, furthest: Floats, play: float) -> Floats:
+        """(n, 3, 4) frames, moved along unit ways until the hand is stopped, or else as far as they may go.
+
+        Within its play to either side, a hand slides along what it touches. That brings a prop into the fork of the
+        thumb, where the first touch would have left it at the fingertips.
+        """
+        centres, stride = self.spheres(angles, frames), FEELER * self.size
+        axes = np.stack([ways, unit(cross(frames[..., 1], ways))], axis=1)
+        fan = np.stack([np.cos(SLIDES), np.sin(SLIDES)], axis=1)
+        gone, busy = np.zeros((len(frames), 2)), np.arange(len(frames))
         for _ in range(MOST_ROUNDS):
-            gaps = self.gaps(tree, centres[busy] + (gone[:, None] * ways)[busy, None], 1.5 * FEELER).min(axis=1)
-            # A hand that slides along something would creep, so it goes a little further than is certain.
-            gone[busy] = np.minimum(gone[busy] + np.where(gaps > 0, 1.25, 1) * gaps, furthest[busy])
-            busy = busy[(gaps > TOUCHING * self.size) & (gone[busy] < furthest[busy])]
+            now = centres[busy] + gone[busy, None] @ axes[busy]
+            hits = queries.nearest(tree, now, float(self.radii.max()) + stride)
+            gaps = np.where(hits.found, hits.distance, np.inf).reshape(now.shape[:2]) - self.radii
+            nearing = unit(hits.point.reshape(now.shape) - now) @ (fan @ axes[busy]).swapaxes(1, 2)
+            steps = (np.maximum(gaps, 0)[..., None] / np.maximum(nearing, 1e-9)).min(axis=1).clip(max=stride)
+            steps = np.minimum(steps, (furthest[busy] - gone[busy, 0])[:, None] / fan[:, 0])
+            steps[np.abs(gone[busy, 1:] + steps * fan[:, 1]) > play + 1e-9] = 0
+            best = (steps * fan[:, 0]).argmax(axis=1)
+            moves = steps[np.arange(len(busy)), best, None] * fan[best]
+            gone[busy] += moves
+            busy = busy[moves[:, 0] > TOUCHING * self.size / 2]
             if not len(busy):
                 break
-        return rotations.frame(frames[..., :3], frames[..., 3] + gone[:, None] * ways)
+        return rotations.frame(frames[..., :3], frames[..., 3] + (gone[:, None] @ axes)[:, 0])
 
     def closed(self, tree: Tree, frames: Floats, wide: Floats, shut: Floats) -> Floats:
         """(n, digits' joints): how far each joint gets from one shape to another, for (n, joints, 3) shapes."""

@@ -24,11 +24,11 @@ ADVANCE = np.radians([58, 40, 90, 90])
 BEARINGS = 16
 # Metres in an adult.
 BREADTH = 0.022  # to each side of the middle finger, within which the prop is measured
-BITES = {POWER: (0.06,), PINCH: (0.02, 0.05), PALM: (0.06,)}  # how much of it goes between the fingertips
+BITES = {POWER: (0.06,), PINCH: (0.02, 0.065), PALM: (0.06,)}  # how much of it goes between the fingertips
 NARROWEST_POWER, WIDEST_PINCH = 0.02, 0.075
 NARROWEST_PAIR, WIDEST_PAIR = 0.05, 0.85
 OVER_THE_BASE = 0.006
-STANDOFF = 0.05
+STANDOFF, PLAY = 0.05, 0.03
 ARMFUL = 0.17  # the furthest that two hands go along a prop, from its near end
 
 
@@ -41,11 +41,13 @@ class Offers:
     ways: dict[str, Floats]
     beyond: Floats  # how much further than that they may go, if they touch nothing
     costs: Floats
+    play: float  # how far they may slide to either side
     narrowest: float  # of the places that were measured, whether they fit or not
 
     def only(self, chosen: Ints) -> "Offers":
         hands, ways = ({side: rows[chosen] for side, rows in table.items()} for table in (self.hands, self.ways))
-        return Offers(self.kinds[chosen], hands, ways, self.beyond[chosen], self.costs[chosen], self.narrowest)
+        kinds, beyond, costs = self.kinds[chosen], self.beyond[chosen], self.costs[chosen]
+        return replace(self, kinds=kinds, hands=hands, ways=ways, beyond=beyond, costs=costs)
 
 
 def bearings(prop: Prop) -> tuple[Floats, Floats]:
@@ -63,9 +65,9 @@ def for_one_hand(hand: Hand, prop: Prop) -> Offers:
     rows = []  # the way, the line of the knuckles toward the little finger, a point to go through, and a cost
     for yaw in bearings(prop)[0]:
         ahead, left = ahead_of(yaw), left_of(yaw)
-        for level, pitch in product(levels, np.radians([0, 16, 34])):
+        for level, pitch in product(levels, np.radians([0, 14, 28])):
             way, row = np.cos(pitch) * ahead - np.sin(pitch) * Z, -np.cos(pitch) * Z - np.sin(pitch) * ahead
-            rows.append((way, row, np.append(prop.centre[:2], level), 0.5 * pitch**2))
+            rows.append((way, row, np.append(prop.centre[:2], level), 1.5 * pitch**2))
         rows.append((-Z, left, prop.centre, 0.3))  # from above
         rows.append((ahead, MIRRORS[hand.side] * left, prop.centre, 0.3))  # by an edge, with the fingers on top
     ways, knuckles, through, costs = map(np.array, zip(*rows, strict=True))
@@ -91,11 +93,13 @@ def for_one_hand(hand: Hand, prop: Prop) -> Offers:
             # What is small is pinched and what is stout is grasped, and either near its centre of mass.
             suits = np.interp(widths / size, (0.02, 0.05), (0, 0.3) if kind == PINCH else (0.3, 0))
             lever = length((spots - prop.centre)[:, :2]) * min(0.6 + prop.mass, 4) / (0.3 * size)
-            cost = costs + suits + lever**2 + 0.8 * (widths / aperture) ** 2 + 1.5 * np.abs(spots - prop.centre)[:, 2]
+            lever += np.abs(spots - prop.centre)[:, 2] * np.abs(knuckles[:, 2]) / (0.07 * size)
+            nibble = (kind == PINCH) * (0.15 + min(prop.mass / size**3, 0.5) * (1.3 - bite / (0.065 * size)))
+            cost = costs + suits + nibble + lever**2 + 0.5 * (widths / aperture) ** 2
             beyond = np.full(len(ways), 0.0 if kind == PINCH else 0.07 * size)
             found.append([part[fits] for part in (np.full(len(ways), kind), frames, ways, beyond, cost)] + [widths])
     kinds, frames, ways, beyond, costs, widths = map(np.concatenate, zip(*found, strict=True))
-    offers = Offers(kinds, {hand.side: frames}, {hand.side: ways}, beyond, costs, float(widths.min()))
+    offers = Offers(kinds, {hand.side: frames}, {hand.side: ways}, beyond, costs, PLAY * size, float(widths.min()))
     return _over_the_base(offers, {hand.side: hand}, low)
 
 
@@ -128,7 +132,7 @@ def for_two_hands(hands: dict[str, Hand], prop: Prop, yaws: Floats, frees_base: 
     narrowest = float(widths[fits].min(initial=np.inf))
     fits &= (widths > NARROWEST_PAIR * size) & (widths < WIDEST_PAIR * size)
     costs += ((widths - 0.36 * size) / (0.45 * size)) ** 2
-    offers = Offers(np.full(len(yaw), BOTH), frames, ways, np.full(len(yaw), 0.04 * size), costs, narrowest)
+    offers = Offers(np.full(len(yaw), BOTH), frames, ways, np.full(len(yaw), 0.04 * size), costs, 0, narrowest)
     offers = offers.only(np.flatnonzero(fits))
     return _over_the_base(offers, hands, low) if frees_base else offers
 
@@ -140,7 +144,7 @@ def at_marker(hand: Hand, marker: Floats) -> Offers:
     kinds = np.array([POWER, PINCH] if hand.opposes else [PALM])
     frames = np.tile(rotations.frame(turn, marker[:, 3] - turn @ hand.middle), (len(kinds), 1, 1))
     ways = np.tile(unit(palm + 0.3 * hand.opposes * fingers), (len(kinds), 1))
-    return Offers(kinds, {hand.side: frames}, {hand.side: ways}, np.full(len(kinds), 0.08 * hand.size), 0.3 * kinds, 0)
+    return Offers(kinds, {hand.side: frames}, {hand.side: ways}, np.full(len(kinds), 0.08 * hand.size), 0.3 * kinds, 0, 0)
 
 
 def facings(offers: Offers) -> Floats:
