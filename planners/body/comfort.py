@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry.rotations import Z, length, unit
 from .body import Body
-from .coordinates import ARM_IK, CLAVICLE, indices, table
+from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
 from .load import straying
 from .roles import SIDES
 from .sampling import AT_EASE, EASY_WRIST, HandGoal
@@ -36,7 +36,13 @@ CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.
 # What a full burden adds. It is lifted with the legs and not the back, and is leant away from.
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
 LEANING_AWAY = np.radians([11, 10])  # backward from two hands, and sideways from one
+UNLOCKING, UNLOCKED = 0.6, np.radians(28)
 _LEANS = indices(("hip_lean", "spine_lean"))
+
+
+def unlocking(q: Floats) -> Floats:
+    """The effort of bending the knees at all. People crouch for what is low, and not merely to spare a wrist."""
+    return UNLOCKING * np.tanh((q - AT_EASE)[..., INDEX["knee"]] / UNLOCKED)
 
 
 def leaning_away(body: Body) -> Floats:
@@ -63,6 +69,8 @@ class Comfort:
         wanted, weights = self._prior
         parts = [(q - wanted) * weights, self._weight(frames), self._head(frames)]
         parts.append(LEANING_BACK * np.minimum(q[..., _LEANS] - wanted[_LEANS], 0))
+        if any(goal.rotation is not None for goal in self.goals.values()):
+            parts.append(unlocking(q)[..., None])
         if self.space.body.loads:
             parts.append(HELD * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
         for side in SIDES:

@@ -67,8 +67,8 @@ def for_one_hand(hand: Hand, prop: Prop) -> Offers:
         ahead, left = ahead_of(yaw), left_of(yaw)
         for level, pitch in product(levels, np.radians([0, 14, 28])):
             way, row = np.cos(pitch) * ahead - np.sin(pitch) * Z, -np.cos(pitch) * Z - np.sin(pitch) * ahead
-            rows.append((way, row, np.append(prop.centre[:2], level), 1.5 * pitch**2))
-        rows.append((-Z, left, prop.centre, 0.3))  # from above
+            rows.append((way, row, np.append(prop.centre[:2], level), 0.8 * pitch**2))
+        rows.append((-Z, left, prop.centre, 0.3 + 2.5 * max(high - low - 0.1 * size, 0)))  # from above
         rows.append((ahead, MIRRORS[hand.side] * left, prop.centre, 0.3))  # by an edge, with the fingers on top
     ways, knuckles, through, costs = map(np.array, zip(*rows, strict=True))
     across = cross(knuckles, ways)
@@ -144,7 +144,9 @@ def at_marker(hand: Hand, marker: Floats) -> Offers:
     kinds = np.array([POWER, PINCH] if hand.opposes else [PALM])
     frames = np.tile(rotations.frame(turn, marker[:, 3] - turn @ hand.middle), (len(kinds), 1, 1))
     ways = np.tile(unit(palm + 0.3 * hand.opposes * fingers), (len(kinds), 1))
-    return Offers(kinds, {hand.side: frames}, {hand.side: ways}, np.full(len(kinds), 0.08 * hand.size), 0.3 * kinds, 0, 0)
+    return Offers(
+        kinds, {hand.side: frames}, {hand.side: ways}, np.full(len(kinds), 0.08 * hand.size), 0.3 * kinds, 0, 0
+    )
 
 
 def facings(offers: Offers) -> Floats:

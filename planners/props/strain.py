@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body import sampling
 from ..body.arm_ik import SWIVELS, Arm
+from ..body.comfort import unlocking
 from ..body.coordinates import ARM_IK, indices
 from ..body.space import BodySpace
 from ..geometry import queries, rotations
@@ -31,7 +32,7 @@ def awkwardness(space: BodySpace, hands: dict[str, Floats]) -> Floats:
         arm = Arm.on(skeleton, space.stance.linkage, frames, side)
         short += np.maximum(length(goal.point - arm.shoulder[..., 3]) / (arm.upper + arm.lower) - 0.9, 0)
     kept = np.argsort(efforts + 8 * short)[: 2 * TRUNKS : 2]
-    total = efforts[kept, None] ** 2
+    total = (efforts[kept] ** 2 + unlocking(trunks[kept]) ** 2)[:, None]
     for side, wanted in hands.items():
         arm, swivels = Arm.on(skeleton, space.stance.linkage, frames[kept, None, None], side), SWIVELS[:4]
         shape = (len(kept), len(wanted), len(swivels))
