@@ -26,7 +26,7 @@ def use_root(folder: Path) -> None:
 
 
 def root() -> Path:
-    if VARIABLE in os.environ:
+    if os.environ.get(VARIABLE):
         return Path(os.environ[VARIABLE])
     if _root is not None:
         return _root

@@ -41,8 +41,8 @@ class Offers:
     ways: dict[str, Floats]
     beyond: Floats  # how much further than that they may go, if they touch nothing
     costs: Floats
-    play: float  # how far they may slide to either side
     narrowest: float  # of the places that were measured, whether they fit or not
+    play: float = 0.0  # how far they may slide to either side
 
     def only(self, chosen: Ints) -> "Offers":
         hands, ways = ({side: rows[chosen] for side, rows in table.items()} for table in (self.hands, self.ways))
@@ -99,7 +99,7 @@ def for_one_hand(hand: Hand, prop: Prop) -> Offers:
             beyond = np.full(len(ways), 0.0 if kind == PINCH else 0.07 * size)
             found.append([part[fits] for part in (np.full(len(ways), kind), frames, ways, beyond, cost)] + [widths])
     kinds, frames, ways, beyond, costs, widths = map(np.concatenate, zip(*found, strict=True))
-    offers = Offers(kinds, {hand.side: frames}, {hand.side: ways}, beyond, costs, PLAY * size, float(widths.min()))
+    offers = Offers(kinds, {hand.side: frames}, {hand.side: ways}, beyond, costs, float(widths.min()), PLAY * size)
     return _over_the_base(offers, {hand.side: hand}, low)
 
 
@@ -132,7 +132,7 @@ def for_two_hands(hands: dict[str, Hand], prop: Prop, yaws: Floats, frees_base: 
     narrowest = float(widths[fits].min(initial=np.inf))
     fits &= (widths > NARROWEST_PAIR * size) & (widths < WIDEST_PAIR * size)
     costs += ((widths - 0.36 * size) / (0.45 * size)) ** 2
-    offers = Offers(np.full(len(yaw), BOTH), frames, ways, np.full(len(yaw), 0.04 * size), costs, 0, narrowest)
+    offers = Offers(np.full(len(yaw), BOTH), frames, ways, np.full(len(yaw), 0.04 * size), costs, narrowest)
     offers = offers.only(np.flatnonzero(fits))
     return _over_the_base(offers, hands, low) if frees_base else offers
 
@@ -144,9 +144,7 @@ def at_marker(hand: Hand, marker: Floats) -> Offers:
     kinds = np.array([POWER, PINCH] if hand.opposes else [PALM])
     frames = np.tile(rotations.frame(turn, marker[:, 3] - turn @ hand.middle), (len(kinds), 1, 1))
     ways = np.tile(unit(palm + 0.3 * hand.opposes * fingers), (len(kinds), 1))
-    return Offers(
-        kinds, {hand.side: frames}, {hand.side: ways}, np.full(len(kinds), 0.08 * hand.size), 0.3 * kinds, 0, 0
-    )
+    return Offers(kinds, {hand.side: frames}, {hand.side: ways}, np.full(len(kinds), 0.08 * hand.size), 0.3 * kinds, 0)
 
 
 def facings(offers: Offers) -> Floats:
