@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry.rotations import Z, length, unit
+from ..geometry.rotations import Z, length, place, unit
 from .body import Body
 from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
 from .load import straying
@@ -33,6 +33,7 @@ WEIGHT_SHIFT = 0.13  # how far the weight moves toward a target, as a share of t
 EYES_SHARE = 0.25  # of a look, which the head therefore need not turn
 HELD = 5.0  # for the whole leeway of a load's tie
 CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.0}
+IN_FRONT, DRAWN_IN = 0.24, 3.0  # metres in an adult from the pelvis to a load, and the cost of each more
 # What a full burden adds. It is lifted with the legs and not the back, and is leant away from.
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
 LEANING_AWAY = np.radians([11, 10])  # backward from two hands, and sideways from one
@@ -148,7 +149,13 @@ class Comfort:
         out = MIRRORS[side] * chest[..., 0]
         hanging = unit(0.15 * out + 0.04 * chest[..., 1] - 0.3 * chest[..., 2] - 0.7 * Z)
         hinge = unit(0.25 * chest[..., 1] * MIRRORS[side] - chest[..., 0])
-        return [0.75 * (upper[..., 2] - hanging), 0.4 * (upper[..., 0] - hinge)]
+        parts = [0.75 * (upper[..., 2] - hanging), 0.4 * (upper[..., 0] - hinge)]
+        body = self.space.body
+        if (load := body.load_in(side)) and len(load.sides) == 1:  # a load is drawn in, across the belly
+            offset = place(load.frame(body.skeleton, frames), load.solid.centre) - frames[..., 0, :, 3]
+            ahead = offset @ -self.space.stance.heading[:, 1] / self.space.size
+            parts.append(DRAWN_IN * np.maximum(ahead - IN_FRONT, 0)[..., None])
+        return parts
 
     def _turn_error(self, frames: Floats, side: str) -> Floats:
         error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation

@@ -165,6 +165,7 @@ class WithinReach:
     failed: Sequence[Floats] = ()  # stances from which it could not be reached after all
     short: float = 0.0  # metres by which it must stand nearer than for a fingertip
     facings: Floats | None = None  # that suit it, if not all do
+    is_handled: bool = False  # whether the target is the middle of a prop, with which it will stay there a while
 
     def strain(self, build: Build, stance: Floats, yaw: float) -> float:
         aim = self.aim(build)
@@ -194,7 +195,9 @@ class WithinReach:
         build, aim = walker.build, self.aim(walker.build)
         skeleton, size, arm = build.body.skeleton, build.size, build.arm
         yaws = np.append(np.linspace(0, 2 * np.pi, 32, endpoint=False), () if self.facings is None else self.facings)
-        yaws, distances = (a.ravel() for a in np.meshgrid(yaws, np.linspace(0.4, 1.5, 23 if self.short else 12) * arm))
+        yaws, distances = (
+            a.ravel() for a in np.meshgrid(yaws, np.linspace(0.4, 1.5, 23 if self.is_handled else 12) * arm)
+        )
         aside = self.sign * 0.35 * skeleton.span("upper_arm.L", "upper_arm.R") * left_of(yaws)
         points, found = ground_under(scenery.tree, aim - distances[:, None] * ahead_of(yaws) - aside, size)
         if not found.any():
@@ -220,7 +223,9 @@ class WithinReach:
     def _is_hidden(self, scenery: Scenery, eyes: Floats, aim: Floats, size: float) -> Bools:
         """A prop does not hide its own middle."""
         hits = queries.first_crossing(scenery.tree, eyes, aim)
-        own = [n for n, obstacle in enumerate(scenery.obstacles) if self.short and obstacle.name == self.target.name]
+        own = [
+            n for n, obstacle in enumerate(scenery.obstacles) if self.is_handled and obstacle.name == self.target.name
+        ]
         return (hits.distance < length(aim - eyes) - 0.04 * size) & ~np.isin(scenery.tree.owners[hits.triangle], own)
 
 

@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 EFFORT = 8  # modes that are planned before it is left to a whole walk
 STRIDES, SWERVES = (0.3, 0.45, 0.6, 0.75), (-0.35, 0.0, 0.35)  # legs, and radians from the way to the target
 STEP, STEP_PER_LEG, ARMS_IN, MOST_COST = 0.5, 0.4, 0.6, 2.2  # in the strain of a reach
+EASY_STRADDLE, LUNGE = 0.42, 9.0  # legs between the feet, and the cost of each more while a prop is handled
 SLOWLY = 0.6  # of the ordinary speed
 MOST_TURN = 0.9  # radians of one foot
 
@@ -59,7 +60,12 @@ def step_and_reach(
     numbers, effort = count(), EFFORT
 
     def offer(start: Start, steps: tuple[Step, ...], last: str, spent: float, walk: Walk | None = None) -> None:
-        if (total := spent + _strain(start, steps, goal)) < MOST_COST:
+        total = spent + _strain(start, steps, goal)
+        if last == "reach" and goal.is_handled:  # nobody stays in a lunge
+            total += LUNGE * max(
+                float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg - EASY_STRADDLE, 0
+            )
+        if total < MOST_COST:
             heapq.heappush(queue, (total, next(numbers), _Node(start, steps, last, spent, walk)))
 
     def offer_steps(start: Start, steps: tuple[Step, ...], spent: float) -> None:

@@ -154,12 +154,11 @@ def why_none(comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Gener
     in_its_own_way = (linearise.shortfalls(space, own) > 0.001 * space.size).any()
     is_near = distance < NEAR_ENOUGH / 2 * space.size
     if angle > ALIGNED and is_near and not in_its_own_way:
-        return PlanError(
-            "out_of_reach",
-            f"The wrist cannot turn to match {what}: it falls {np.degrees(angle):.0f}° short. The fingers go along "
-            "the target's -Y and the palm faces its -Z. Turn or move the target, or switch Align off.",
-            comfort.focus,
-        )
+        text = f"The wrist cannot turn to match {what}: it falls {np.degrees(angle):.0f}° short."
+        if all(goal.palm is None for goal in comfort.goals.values()):
+            text += " The fingers go along the target's -Y and the palm faces its -Z."
+            text += " Turn or move the target, or switch Align off."
+        return PlanError("out_of_reach", text, comfort.focus)
     if distance > EXACT * space.size and not (is_near and in_its_own_way):
         return out_of_reach(what, float(distance), comfort.focus)
     contacts = space.contacts(frames[None, None], linearise.ROOM, linearise.SELF_ROOM)

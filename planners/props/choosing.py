@@ -31,6 +31,7 @@ BATCH, MOST_BATCHES = 10, 14
 HOLDING = 0.6  # what even a good grip's own cost comes to, by which an offer is expected to get dearer
 HOPELESS = 9.0
 OTHER_HAND = 0.25  # the cost of the left, all else being equal
+STEEP = 0.7  # the cost of a hand that points straight down, when it may have to go anywhere
 ONE_HAND = 4.0  # kg in an adult: what is heavier is taken with both, if there is a choice
 WITHIN_REACH = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined
 
@@ -101,7 +102,7 @@ def ranked(
     for number, some in enumerate(offers):
         costs = some.costs + awkwardness(space, some.hands) + hindrance(tree, some.hands, space.size, LIMB[:3])
         costs += OTHER_HAND * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(offers[0].hands))
-        costs += 0 if destination is None else _at_destination(space, prop, some, destination)
+        costs += _anywhere(some) if destination is None else _at_destination(space, prop, some, destination)
         rows += [(cost, number, index) for index, cost in enumerate(costs.tolist())]
     rows.sort()
     rows = [row for row in rows if row[0] < rows[0][0] + HOPELESS][: BATCH * MOST_BATCHES]
@@ -140,6 +141,11 @@ def in_the_way(scenery: Scenery, prop: Prop, offers: list[Offers], size: float) 
     hits = queries.nearest(scenery.tree, palms, 0.07 * size)
     owners = scenery.tree.owners[hits.triangle[hits.found]]
     return scenery.obstacles[np.bincount(owners).argmax()].name if len(owners) else None
+
+
+def _anywhere(offers: Offers) -> Floats:
+    """With no destination known: a hand that points down suits low places only, and a level one suits all."""
+    return np.asarray(STEEP * np.mean([frames[:, 2, 2] ** 2 for frames in offers.hands.values()], axis=0))
 
 
 def _at_destination(space: BodySpace, prop: Prop, offers: Offers, destination: Destination) -> Floats:

@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET
 from ..errors import PlanError
-from ..geometry.rotations import Z
+from ..geometry.rotations import Z, length, place
 from ..geometry.yaws import wrapped, yaw_of
 from ..locomotion.approach import Approach, go_and
 from ..locomotion.destinations import WithinReach
@@ -27,7 +27,8 @@ from .places import placings
 from .prop import Prop
 from .put import Put
 
-PALM = 0.09  # metres in an adult by which a grip needs the body nearer than a touch does
+PALM = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does
+GRIP_MATTERS = ("goal_blocked", "out_of_reach")  # refusals that another grip may not meet
 AROUND = 2.2  # metres in an adult round a destination, within which its scenery matters
 
 
@@ -81,7 +82,7 @@ def plan_put_down(
                 return _run(situation, goal, put.plan, wish, may_walk, progress)
             except PlanError as refusal:
                 raise (
-                    put.advised(situation, refusal, progress) if refusal.status == "goal_blocked" else refusal
+                    put.advised(situation, refusal, progress) if refusal.status in GRIP_MATTERS else refusal
                 ) from None
         except PlanError as refusal:
             if refusal.status in ("cancelled", "bad_input"):
@@ -97,7 +98,10 @@ def _feet(situation: Situation) -> Floats:
 
 def _stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: Floats | None) -> WithinReach:
     sign, size = sum(MIRRORS[side] for side in sides), situation.body.skeleton.size
-    return WithinReach(Target(prop.centre, name=prop.name), sign, _feet(situation), (), PALM * size, good)
+    # One hand takes a prop by its near end, and two by its sides.
+    girth = float(length((place(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
+    short = PALM * size - min(girth, 0.2 * size)
+    return WithinReach(Target(prop.centre, name=prop.name), sign, _feet(situation), (), short, good, is_handled=True)
 
 
 def _run(
@@ -109,11 +113,20 @@ def _run(
     progress: Progress,
 ) -> Errand:
     pelvis, build = situation.frames[0], build_of(situation.body.bare, True)
-    if not may_walk or goal.is_at_hand(build, float(np.arctan2(pelvis[1, 0], pelvis[0, 0]))):
+    is_at_hand = goal.is_at_hand(build, float(np.arctan2(pelvis[1, 0], pelvis[0, 0])))
+    if not may_walk or is_at_hand:
         try:
             return Errand(act(situation, wish.keys, progress))
         except PlanError as refusal:
             if not may_walk or refusal.status in ("cancelled", "bad_input", "unsupported_rig"):
                 raise
-    approach = go_and(situation, goal, lambda arrived, steps: act(arrived, steps, progress), wish, progress)
+    try:
+        approach = go_and(situation, goal, lambda arrived, steps: act(arrived, steps, progress), wish, progress)
+    except PlanError as refusal:
+        if is_at_hand or refusal.status in ("cancelled", "bad_input"):
+            raise
+        try:  # with no way to a better stance, it stretches from where it is
+            return Errand(act(situation, wish.keys, progress))
+        except PlanError as second:
+            raise (second if second.status == "cancelled" else refusal) from None
     return Errand(approach.deed, approach)
