@@ -79,10 +79,11 @@ class Arm:
         return tilted(lift), tilted(lift - flexion), np.broadcast_to(flexion, bulge.shape[:-1])
 
 
-def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats) -> Floats:
+def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats, flares: Floats | None = None) -> Floats:
     """(keys, joints, 3, 4) poses with a hand at (keys, 3, 4) frames, by the least change of its arm.
 
-    An arm that is there already stays as it is. If the frame is too far, the arm points at it.
+    An arm that is there already stays as it is. If the frame is too far, the arm points at it. `flares` are radians
+    by which the elbow then swings out and up.
     """
     upper, lower, end = (skeleton.index[f"{part}.{side}"] for part in ARM)
     shoulder, elbow, wrist = (frames[:, joint, :, 3] for joint in (upper, lower, end))
@@ -93,6 +94,8 @@ def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats) -> Flo
     bend = rotations.from_vector(hinge * flexion[:, None])
     line = first + rotations.rotate(bend, second)
     turn = rotations.arc(line, wanted)
+    if flares is not None:
+        turn = rotations.from_vector(-MIRRORS[side] * flares[:, None] * unit(wanted)) @ turn
     forearm = turn @ bend @ frames[:, lower, :, :3]
     before, after = (
         swing_twist.twist_then_swing(transposed(own) @ theirs[..., :3])[0]

@@ -49,7 +49,12 @@ def find_goals(comfort: Comfort, rng: np.random.Generator, attempt: int, progres
             chosen.append(index)
     if len(chosen) < SEEDS:
         chosen += _least_blocked(comfort, frames, order, SEEDS + min(attempt, 4) - len(chosen))
-    settled = settle(comfort, candidates[chosen], SETTLING + 2 * min(attempt, 3), progress)
+    return goals_near(comfort, candidates[chosen], progress, SETTLING + 2 * min(attempt, 3))
+
+
+def goals_near(comfort: Comfort, seeds: Floats, progress: Progress, rounds: int = SETTLING) -> Floats:
+    """As `find_goals`, from some postures."""
+    settled = settle(comfort, seeds, rounds, progress)
     met = _meets(comfort, settled)
     if not met.any():  # strain or a tight gap may have pulled the hand a little off its goal
         settled = settle(replace(comfort, firmness=FIRM), settled, SETTLING // 2, progress)

@@ -102,7 +102,9 @@ def ranked(
     for number, some in enumerate(offers):
         costs = some.costs + awkwardness(space, some.hands) + hindrance(tree, some.hands, space.size, LIMB[:3])
         costs += OTHER_HAND * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(offers[0].hands))
-        costs += _anywhere(some) if destination is None else _at_destination(space, prop, some, destination)
+        costs += (
+            frees_base * _anywhere(some) if destination is None else _at_destination(space, prop, some, destination)
+        )
         rows += [(cost, number, index) for index, cost in enumerate(costs.tolist())]
     rows.sort()
     rows = [row for row in rows if row[0] < rows[0][0] + HOPELESS][: BATCH * MOST_BATCHES]

@@ -27,6 +27,7 @@ BREADTH = 0.022  # to each side of the middle finger, within which the prop is m
 BITES = {POWER: (0.06,), PINCH: (0.02, 0.065), PALM: (0.06,)}  # how much of it goes between the fingertips
 NARROWEST_POWER, WIDEST_PINCH = 0.02, 0.075
 NARROWEST_PAIR, WIDEST_PAIR = 0.05, 0.85
+FRICTION = 0.85  # the cosine of the steepest slope against which a palm can press, about 32 degrees
 OVER_THE_BASE = 0.006
 STANDOFF, PLAY = 0.05, 0.03
 ARMFUL = 0.17  # the furthest that two hands go along a prop, from its near end
@@ -108,7 +109,7 @@ def for_two_hands(hands: dict[str, Hand], prop: Prop, yaws: Floats, frees_base: 
     corners, size = rotations.place(prop.frame, prop.solid.corners), hands["R"].size
     low, high = corners[:, 2].min(), corners[:, 2].max()
     levels = np.unique(np.round([max(prop.centre[2], high - 0.3 * size), max(prop.centre[2], high - 0.09 * size)], 3))
-    shifts = (0.0, 0.06 * size) if frees_base else (0.07 * size, 0.02 * size)
+    shifts = (0.0, 0.06 * size) if frees_base else (0.13 * size, 0.07 * size, 0.02 * size)
     yaw, level, shift, pitch = np.array(list(product(yaws, levels, shifts, np.radians([12, 38, 62])))).T
     ahead, left = ahead_of(yaw), left_of(yaw)
     near = ((corners - prop.centre) @ ahead.T).min(axis=0)
@@ -127,10 +128,12 @@ def for_two_hands(hands: dict[str, Hand], prop: Prop, yaws: Floats, frees_base: 
         turns = rotations.aimed(fingers, cross(fingers, MIRRORS[side] * ways[side]))
         spots.append(rotations.place(prop.frame, hits.point))
         frames[side] = rotations.frame(turns, spots[-1] - turns @ hand.middle)
-        fits, costs = fits & hits.found & (squareness > 0.6), costs + 4 * (1 - squareness)
+        fits, costs = fits & hits.found & (squareness > FRICTION), costs + 4 * (1 - squareness)
     widths = length(spots[0] - spots[1])
     narrowest = float(widths[fits].min(initial=np.inf))
     fits &= (widths > NARROWEST_PAIR * size) & (widths < WIDEST_PAIR * size)
+    # Round what is wider than the shoulders, the forearms would cut the near corners.
+    costs += 40 * np.maximum(widths / size - 0.42, 0) * np.maximum((along - near) / size - 0.04, 0)
     costs += ((widths - 0.36 * size) / (0.45 * size)) ** 2
     offers = Offers(np.full(len(yaw), BOTH), frames, ways, np.full(len(yaw), 0.04 * size), costs, narrowest)
     offers = offers.only(np.flatnonzero(fits))

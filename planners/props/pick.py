@@ -23,7 +23,7 @@ from ..progress import Progress
 from .choosing import Destination, hands_of, in_the_way, offers_to, ranked
 from .grips import Grip
 from .handling import Handling, after, finger_keys, landed, nearby, shaped, with_hands
-from .offers import Offers
+from .offers import Offers, bearings
 from .prop import Prop
 
 GRIPS = 6  # that are tried before it gives up
@@ -82,11 +82,15 @@ class Pick:
         prop, space = self.prop, starting_space(situation, progress)
         scenery, words = situation.world.without([prop.name]).static, [SIDE_WORDS[side] for side in offers[0].hands]
         hands = "either hand" if len(offers) > 1 else "both hands" if len(words) > 1 else f"the {words[0]} hand"
+        width, span = min(bearings(prop)[1].min(), prop.height), hands_of(situation.body)["R"].mouth[1]
         if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
         elif next(ranked(space, Scenery([]).tree, prop, offers, None, progress), None):
             name = in_the_way(scenery, prop, offers, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
+        elif isinstance(self.grip, int) and len(words) == 1 and width > span:
+            text = f"it is {width:.2f} m across at its narrowest, and the hand spans {span:.2f} m. Use both hands"
+            return PlanError("goal_blocked", f"'{prop.name}' is too large for one hand: {text}.", prop.centre)
         elif isinstance(self.grip, int):
             text = "the fingers find no hold without going under it. Try both hands, or set a grip with an empty"
         else:

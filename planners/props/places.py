@@ -123,9 +123,10 @@ def _is_borne(tree: Tree, prop: Prop, frames: Floats, level: float) -> Bools:
     """Whether each has support on every side of its centre of mass."""
     centres, ways = rotations.place(frames, prop.solid.centre), left_of(TURNS[::2])
     corners = rotations.place(frames[:, None], prop.solid.corners) - centres[:, None]
-    spans = np.stack([np.abs(corners @ ways.T).max(axis=1), np.full((len(frames), len(ways)), prop.solid.radius)])
-    least = float(spans[0].min())
-    radii = np.concatenate([np.full((1, *spans[0].shape), 0.3 * least), np.multiply.outer((0.4, 0.6, 0.8), spans[0])])
+    spans = np.abs(corners @ ways.T).max(axis=1)
+    radii = np.concatenate(
+        [np.full((1, *spans.shape), 0.3 * spans.min()), np.multiply.outer(np.linspace(0.25, 0.9, 22), spans)]
+    )
     points = (centres[:, None] + radii[..., None] * ways) * (1, 1, 0) + level * Z
     bears = queries.first_crossing(tree, points + LEVEL * Z, points - LEVEL * Z).found.reshape(radii.shape).max(axis=0)
     half_turns = (np.arange(len(ways))[:, None] + np.arange(len(ways) // 2)) % len(ways)

@@ -11,11 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats
-from ..body import sampling
 from ..body.arm_ik import put_hand
-from ..body.comfort import Comfort, leaning_away
 from ..body.kinematics import UPPER_BODY
-from ..body.sampling import HandGoal
 from ..body.space import BodySpace
 from ..errors import PlanError
 from ..geometry import rotations
@@ -26,20 +23,22 @@ from ..locomotion.gait import Gait
 from ..locomotion.given import set_down
 from ..locomotion.reacting import react
 from ..locomotion.start import begin, with_soft_armpits
-from ..manipulation.goals import find_goals, why_none
+from ..manipulation.goals import goals_near
 from ..manipulation.situation import Situation, starting_space
 from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
 from ..props.handling import nearby, with_hands
-from .carrier import Carrier, Stage
+from . import hoisting
+from .carrier import Carrier, Hindered, Stage
 from .course import Figure
 from .marching import footprints, timed
 
 SLIP = 0.002  # metres in an adult
-SWIVELS = np.radians([25, 40, 55, 70])  # of the elbows, tried in turn
-LONGEST_ARM, MOST_LEAN = 0.95, np.radians(25)
+LONGEST_ARM, MOST_LEAN = 0.97, np.radians(25)
+HOVER = 0.012  # over its place, at which a stoop is fitted: the least turn of a wrist would ground a long load
+FLARES = np.radians([0, 14, 28])  # by which the elbows are held out, tried in turn
 BOB = 0.7  # the share of the carriers' rise and fall that the load takes up
 
 
@@ -59,31 +58,37 @@ class Team:
         first = self.situations[0]
         return first.body.loads[0].frame(first.body.skeleton, first.frames)
 
-    def lift(self, height: float) -> None:
+    def lift(self, height: float, rng: np.random.Generator) -> list[Floats]:
+        """Gives the postures from which they lifted it."""
         self.progress.enter("Lifting", 0.45)
         goal, spaces, postures = self.load, self._spaces(), []
         goal[2, 3] += height
-        for space in spaces:
-            upright = sampling.balanced(
-                space, space.coordinates.clamp(sampling.AT_EASE + leaning_away(space.body))[None]
-            )
-            goals = {side: HandGoal.at(hand, space.size) for side, hand in space.body.loads[0].hands(goal).items()}
-            options = sampling.arms_to(space, upright.repeat(len(SWIVELS), axis=0), goals, SWIVELS, sampling.EASY_WRIST)
-            postures.append(next(filter(space.is_valid, options), options[0]))
+        for carrier, space, situation in zip(self.carriers, spaces, self.situations, strict=True):
+            comfort, what = hoisting.holding(space, goal), f"lifting '{space.body.loads[0].name}'"
+            if (posture := hoisting.upright(comfort)) is None:
+                posture = hoisting.easiest(
+                    carrier.name, comfort, nearby(situation).world.static, what, rng, self.progress
+                )
+            postures.append(posture)
         self._shift(spaces, postures, goal)
+        return [space.start for space in spaces]
 
-    def lower(self, goal: Floats, rng: np.random.Generator) -> None:
+    def lower(self, goal: Floats, stoops: list[Floats], rng: np.random.Generator) -> None:
+        """`stoops` are postures that may do for it again."""
         self.progress.enter("Setting it down", 0.85)
         spaces, postures = [], []
-        for space, situation in zip(self._spaces(), self.situations, strict=True):
-            hands, skeleton = space.body.loads[0].hands(goal), space.body.skeleton
-            spaces.append(space.nestling(with_hands(skeleton, space.start_frames, hands)))
-            comfort = Comfort(spaces[-1], {side: HandGoal.at(hand, space.size) for side, hand in hands.items()})
-            found = next(filter(len, (find_goals(comfort, rng, attempt, self.progress) for attempt in range(4))), None)
-            if found is None:
-                what = f"the place for '{space.body.loads[0].name}'"
-                raise why_none(comfort, nearby(situation).world.static, what, rng, self.progress)
-            postures.append(found[0])
+        for carrier, space, situation, stoop in zip(
+            self.carriers, self._spaces(), self.situations, stoops, strict=True
+        ):
+            load, scenery = space.body.loads[0], nearby(situation).world.static
+            spaces.append(space.nestling(with_hands(space.body.skeleton, space.start_frames, load.hands(goal))))
+            comfort = hoisting.holding(spaces[-1], rotations.frame(goal[:, :3], goal[:, 3] + HOVER * space.size * Z))
+            if len(found := goals_near(comfort, space.coordinates.clamp(stoop[None]), self.progress)):
+                postures.append(found[0])
+                continue
+            postures.append(
+                hoisting.easiest(carrier.name, comfort, scenery, f"the place for '{load.name}'", rng, self.progress)
+            )
         self._shift(spaces, postures, goal)
 
     def march(self, figure: Figure, places: Floats, pace: float) -> None:
@@ -139,45 +144,61 @@ class Team:
         return [with_soft_armpits(starting_space(nearby(situation), self.progress)) for situation in self.situations]
 
     def _shift(self, spaces: list[BodySpace], postures: list[Floats], goal: Floats) -> None:
-        """Straight up or down, on the spot. The load is always as high as any of them would have it."""
+        """Straight up or down, on the spot.
+
+        At first each goes straight to its posture, and the load is as high as any of them would have it. If that is
+        not sound, it is the load that goes evenly, and they give way to it.
+        """
         start, size, burden = self.load, spaces[0].size, max(space.body.burden for space in spaces)
-        rise = abs(float(goal[2, 3] - start[2, 3]))
+        rise, ends = abs(float(goal[2, 3] - start[2, 3])), list(zip(spaces, postures, strict=True))
         seconds = timing.natural_duration(rise, rise, size) * (1 + 0.4 * burden)
-        shares = timing.minimum_jerk(np.linspace(0, 1, 1 + max(round(seconds / self.laden[0].interval), 3)))[:, None]
-        bodies = [
-            space.frames(space.start + shares * (q - space.start)) for space, q in zip(spaces, postures, strict=True)
-        ]
-        heights = []
+        shares = timing.minimum_jerk(np.linspace(0, 1, 1 + max(round(seconds / self.laden[0].interval), 3)))
+        bodies = [space.frames(space.start + np.outer(shares, q - space.start)) for space, q in ends]
+        path, heights = hoisting.straight(start, goal, shares), []
         for space, frames in zip(spaces, bodies, strict=True):
             own = frames[:, space.body.skeleton.named("hand"), 2, 3].mean(axis=1)
-            heights.append(own - own[0] - shares[:, 0] * (own[-1] - own[0]))
-        turns = rotations.from_vector(shares * rotations.to_vector(start[:, :3].T @ goal[:, :3]))
-        origins = start[:, 3] + shares * (goal - start)[:, 3] + np.outer(np.max(heights, axis=0).clip(min=0), Z)
-        path = rotations.frame(start[:, :3] @ turns, origins)
+            heights.append(own - own[0] - shares * (own[-1] - own[0]))
+        raised = rotations.frame(path[..., :3], path[..., 3] + np.outer(np.max(heights, axis=0).clip(min=0), Z))
+        try:
+            self._add(spaces, bodies, raised)
+        except PlanError as refusal:
+            if refusal.status == "cancelled":
+                raise
+            bodies = [
+                space.frames(hoisting.yielding(space, q, start, goal, shares, self.progress)) for space, q in ends
+            ]
+            self._add(spaces, bodies, path)
+
+    def _add(self, spaces: list[BodySpace], bodies: list[Floats], path: Floats) -> None:
         parts = zip(self.situations, spaces, bodies, strict=True)
         stages = [self._closed(nearby(own), space, frames, path) for own, space, frames in parts]
         for carrier, stage in zip(self.carriers, stages, strict=True):
             carrier.stages.append(stage)
 
     def _closed(self, situation: Situation, space: BodySpace, frames: Floats, path: Floats) -> Stage:
-        """With the hands on the load, and verified."""
+        """With the hands on the load, and verified. Elbows that would rub against the trunk are held further out."""
         skeleton, load = space.body.skeleton, space.body.loads[0]
         name = next(c.name for c, like in zip(self.carriers, self.laden, strict=True) if like.body is situation.body)
-        for side, hand in load.hands(path).items():
-            frames = put_hand(skeleton, frames, side, hand)
-            slips = length(frames[:, skeleton.index[f"hand.{side}"], :, 3] - hand[..., 3])
-            if slips.max() > SLIP * space.size:
-                text = (
-                    f"'{name}' cannot keep its hands on '{load.name}': its arms are {100 * slips.max():.0f} cm short."
-                )
-                raise PlanError(
-                    "out_of_reach", f"{text} Choose carriers of more alike sizes.", hand[slips.argmax(), :, 3]
-                )
-        motion = Motion(frames, skeleton.parents, situation.interval)
-        if hit := first_collision(space.ending_in(frames[-1]), situation.world, motion, self.progress):
-            text = f"As '{name}' carries, {hit.in_words}. Make room there, or try another seed."
-            raise PlanError("no_route", text, hit.where)
-        return Stage(situation, frames)
+        keys, hands = np.arange(len(frames)), load.hands(path)
+        midway = timing.minimum_jerk(np.minimum(keys, keys[::-1]) / min(0.5 / situation.interval, len(keys) / 3))
+        for flare in FLARES:
+            closed = frames
+            for side, hand in hands.items():
+                closed = put_hand(skeleton, closed, side, hand, flare * midway)
+                slips = length(closed[:, skeleton.index[f"hand.{side}"], :, 3] - hand[..., 3])
+                if slips.max() > SLIP * space.size:
+                    text = f"'{name}' cannot keep its hands on '{load.name}': its arms are {100 * slips.max():.0f} cm"
+                    text += " short. Choose carriers of more alike sizes."
+                    raise Hindered(name, "out_of_reach", text, hand[slips.argmax(), :, 3])
+            motion = Motion(closed, skeleton.parents, situation.interval)
+            hit = first_collision(space.ending_in(closed[-1]), situation.world, motion, self.progress)
+            if hit is None:
+                return Stage(situation, closed)
+            if hit.obstacle is not None or hit.joint not in [*skeleton.named("upper_arm"), *skeleton.named("forearm")]:
+                break
+        assert hit is not None
+        text = f"As '{name}' carries, {hit.in_words}. Make room there, or try another seed."
+        raise Hindered(name, "no_route", text, hit.where)
 
 
 def _leaning(space: BodySpace, frames: Floats, path: Floats, interval: float) -> Floats:

@@ -1,12 +1,13 @@
 """One of a team, and its part as that is planned stage by stage."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..arrays import Floats
 from ..body.skin import Skin
+from ..errors import PlanError, Status
 from ..geometry import rotations
 from ..geometry.world import Mesh, Mover, Obstacle, World
 from ..locomotion.footprints import Footprints
@@ -84,3 +85,11 @@ def among(world: World, others: Sequence[Carrier]) -> World:
     standing = [state for other in others if not other.stages for state in other.mover(1).states if state]
     movers += [other.mover(count) for other in others if other.stages]
     return replace(world.frozen(standing) if standing else world, movers=tuple(movers))
+
+
+class Hindered(PlanError):
+    """A refusal that is down to one carrier, who may do better from another distance."""
+
+    def __init__(self, name: str, status: Status, text: str, where: Iterable[float] | None) -> None:
+        super().__init__(status, text, where)
+        self.name = name

@@ -19,12 +19,13 @@ from ..props.prop import Prop
 
 # Metres in an adult.
 ELBOW_ROOM = 0.75  # along a side, for each carrier
-SPREAD = 0.17  # from the middle to each hand on an edge
+SPREADS = (0.25, 0.19, 0.1)  # from the middle to each hand on an edge, the easiest first
 SHORTEST = 0.25
 # For a left hand on an edge: where the palm faces and where the fingers point, as (outward, ahead, up), and a cost.
 ON_AN_EDGE = (
     ((-0.35, 0, 1), (0, 1, 0), 0.3),  # under it
-    ((0, 1, 0), (0.6, 0, -1), 0.6),  # against it, and the fingers curl under
+    ((-0.9, 0, 1), (0, 1, 0), 0.4),
+    ((0, 1, 0), (0.6, 0, -1), 1.0),  # against it, and the fingers curl under
     ((0, 1, 0), (1, 0, 0.3), 1.2),
     ((0, 1, 0), (0.3, 0, 1), 1.6),  # pressing
 )
@@ -64,7 +65,7 @@ def posts(prop: Prop, feet: Floats, size: float) -> list[Post]:
 def offers_at(hands: dict[str, Hand], prop: Prop, post: Post) -> list[Offers]:
     """A palm on each side of a narrow end, and both hands on the edge."""
     found = [_on_the_edge(hands, prop, post)]
-    if abs((post.edge - prop.centre) @ left_of(post.yaw)) < SPREAD * hands["R"].size:
+    if abs((post.edge - prop.centre) @ left_of(post.yaw)) < SPREADS[1] * hands["R"].size:
         found.append(for_two_hands(hands, prop, np.array([post.yaw]), frees_base=False))
     return [offers for offers in found if len(offers.kinds)]
 
@@ -78,8 +79,8 @@ def _on_the_edge(hands: dict[str, Hand], prop: Prop, post: Post) -> Offers:
             *np.quantile(heights, [0, 1]) + [0.005, -0.005],
         )
     )
-    rows = list(product(ON_AN_EDGE, levels, (SPREAD * size, 0.5 * SPREAD * size)))
-    costs = np.array([shape[2] + SPREAD - spread / size for shape, _, spread in rows])
+    rows = list(product(ON_AN_EDGE, levels, np.multiply(SPREADS, size)))
+    costs = np.array([shape[2] + 5 * (SPREADS[0] - spread / size) for shape, _, spread in rows])
     inward, frames, ways, fits = rotations.inverse(prop.frame), {}, {}, np.ones(len(rows), bool)
 
     def met(starts: Floats, ends: Floats) -> queries.Hits:

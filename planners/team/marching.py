@@ -11,8 +11,8 @@ from ..locomotion.walker import SIGNS, Walker
 from .course import Figure
 
 # An adult's m/s and seconds.
-ONWARD, SIDEWAYS, TURNING = 0.8, 0.3, 0.5  # the last is in radians
-STEP_TIME, EASING = 0.56, 0.4
+ONWARD, SIDEWAYS, TURNING = 0.95, 0.48, 0.7  # the last is in radians
+STEP_TIME, EASING = 0.48, 0.35
 AHEAD = 0.45  # steps by which a foot lands ahead of its carrier
 
 

@@ -11,14 +11,13 @@ from ..arrays import Floats
 from ..body.stance import FEET
 from ..errors import PlanError
 from ..geometry import rotations
-from ..geometry.rotations import length
 from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, left_of
 from ..locomotion.approach import follow_walk
 from ..locomotion.destinations import OnPoint, ground_under
 from ..locomotion.start import treading_space, with_floor
 from ..locomotion.walk import plan_walk
-from ..locomotion.walker import OVER_THE_FEET, build_of
+from ..locomotion.walker import build_of
 from ..manipulation.situation import Situation, starting_space
 from ..manipulation.targets import Target
 from ..motion.motion import Motion
@@ -32,15 +31,17 @@ from ..props.pick import GRIPS, grasp, laden
 from ..props.places import Placings, placings
 from ..props.prop import Prop
 from ..props.put import release
+from . import hoisting
 from .bearing import Team
-from .carrier import Carrier, Stage, among
+from .carrier import Carrier, Hindered, Stage, among
 from .course import Figure, find_course
 from .formation import Post, offers_at, posts
 
 # Metres in an adult.
-GAPS = (0.29, 0.38, 0.47)  # from a carrier's ankles to the load, tried in turn
+GAPS = (0.3, 0.37, 0.44)  # from a carrier's ankles to the load, tried in turn
+ATTEMPTS = 8
 CLEAR, KERB = 0.06, 0.04  # by which the load is lifted at least, and the unevenness of one floor
-STRETCH = 0.84  # of an arm that carries
+ARM = 0.07  # the room round an elbow or a wrist
 PACES = (1.0, 0.7)
 ASKEW = 3.0  # metres of carrying that it is worth to leave the load square to how it lay
 
@@ -60,20 +61,24 @@ class Carry:
 
 def plan_carry(carriers: Sequence[Carrier], prop: Prop, target: Target, seed: int, progress: Progress) -> Carry:
     """The carriers' world has neither them nor the prop in it."""
-    refusals = []
+    refusals: list[PlanError] = []
     for carrier in carriers:
         require_free(carrier.situation.body, "both", prop)
     size = float(np.mean([carrier.situation.body.skeleton.size for carrier in carriers]))
     placing = next(placings(with_floor(carriers[0].situation).static, prop, target, prop.base, size))
-    for gap in GAPS:
+    # Each starts close to the load, and whoever is hindered stands further off the next time.
+    gaps = {carrier.name: list(GAPS) for carrier in carriers}
+    while len(refusals) < ATTEMPTS and all(gaps.values()):
         try:
-            fresh = [replace(carrier, stages=[], prints=[]) for carrier in carriers]
-            return _Attempt(fresh, prop, placing, gap, size, np.random.default_rng(seed), progress).run()
+            fresh, now = [replace(c, stages=[], prints=[]) for c in carriers], {n: own[0] for n, own in gaps.items()}
+            return _Attempt(fresh, prop, placing, now, size, np.random.default_rng(seed), progress).run()
         except PlanError as refusal:
             if refusal.status in ("cancelled", "bad_input", "start_blocked") or isinstance(refusal, _Hopeless):
                 raise
             refusals.append(refusal)
-    raise refusals[0]
+            for name in [refusal.name] if isinstance(refusal, Hindered) else gaps:
+                del gaps[name][0]
+    raise refusals[len(refusals) // 2]  # the first and the last may only say that it stood too near or too far
 
 
 class _Hopeless(PlanError):
@@ -85,7 +90,7 @@ class _Attempt:
     carriers: list[Carrier]
     prop: Prop
     placing: Placings
-    gap: float
+    gaps: dict[str, float]
     size: float
     rng: np.random.Generator
     progress: Progress
@@ -101,7 +106,7 @@ class _Attempt:
         likes = [laden(c.now(c.situation), prop, ["R", "L"], len(carriers)) for c in carriers]
         likes = [replace(like, world=with_floor(like)) for like in likes]
         team, rise = Team(carriers, likes, self.progress), self._rise(likes)
-        team.lift(rise)
+        stoops = team.lift(rise, self.rng)
         figure = self._figure(team, taken)
         places, goal = self._course(figure, likes[0].world.static, grips)
         for pace in PACES:
@@ -111,7 +116,7 @@ class _Attempt:
             except PlanError as refusal:
                 if refusal.status == "cancelled" or pace == PACES[-1]:
                     raise
-        team.lower(goal, self.rng)
+        team.lower(goal, stoops, self.rng)
         released = carriers[0].key
         for carrier, situation, grip in zip(carriers, team.situations, grips, strict=True):
             situation, motion = release(nearby(situation), prop.at(goal), grip, self.rng, self.progress)
@@ -128,7 +133,7 @@ class _Attempt:
         own = replace(own, world=with_floor(own).frozen([prop.obstacle]))
         world = among(own.world, [other for other in self.carriers if other is not carrier])
         size, name = own.body.skeleton.size, f"the place of '{carrier.name}' at '{prop.name}'"
-        goal = OnPoint(post.station(self.gap * size, prop.base[2] + 0.02 * size), post.yaw, name)
+        goal = OnPoint(post.station(self.gaps[carrier.name] * size, prop.base[2] + 0.02 * size), post.yaw, name)
         walk = plan_walk(replace(own, world=world), replace(carrier.wish, goal=goal), self.progress)
         # The others keep clear of it as it reaches, which is verified at the end.
         walk = replace(
@@ -151,38 +156,39 @@ class _Attempt:
     def _grasp(self, name: str, post: Post, situation: Situation, steps: int | None) -> Handling:
         prop, situation = self.prop, nearby(situation, self.prop)
         space, scenery = starting_space(situation, self.progress), situation.world.without([prop.name]).static
-        offers, refusals = offers_at(hands_of(situation.body), prop, post), []
-        for grip in (
-            islice(ranked(space, scenery.tree, prop, offers, None, self.progress, False), GRIPS) if offers else ()
-        ):
+        offers = [hoisting.when_carried(space, prop, some) for some in offers_at(hands_of(situation.body), prop, post)]
+        grips = ranked(space, scenery.tree, prop, offers, None, self.progress, False) if offers else iter(())
+        there, hands = with_floor(self.carriers[0].situation).static.tree, hands_of(situation.body)
+        refusals: list[PlanError] = []
+        cramped = 0
+        for grip in islice(grips, 3 * GRIPS):
+            if len(refusals) == GRIPS:
+                break
+            if grip.room(hands, there, self.placing.frames).max() < 0:
+                cramped += 1
+                continue
             try:
                 return Handling((grasp(situation, prop, grip, steps, self.rng, self.progress),), prop, grip)
             except PlanError as refusal:
                 if refusal.status == "cancelled":
                     raise
                 refusals.append(refusal)
+        if cramped > len(refusals):
+            raise self._no_room_for_hands()
+        if refusals:
+            raise hoisting.refusal_of(name, refusals[0])
         culprit = in_the_way(scenery, prop, offers, space.size) if offers else None
         cause = f"'{culprit}' is in the way" if culprit else "the hands find nothing to hold there"
         where = post.station(0, prop.centre[2])
-        raise (
-            refusals[0]
-            if refusals
-            else PlanError("goal_blocked", f"'{prop.name}' has no free grip for '{name}': {cause}.", where)
-        )
+        raise Hindered(name, "goal_blocked", f"'{prop.name}' has no free grip for '{name}': {cause}.", where)
 
     def _rise(self, likes: list[Situation]) -> float:
-        """To where the tallest has its arms easily bent, and at least clear of where it lies and of where it goes."""
+        """As high as any of them would have it, and at least clear of where it lies and of where it goes."""
         rises = [CLEAR * self.size + max(self.placing.spot[2] - self.prop.base[2], 0)]
         for like in likes:
-            skeleton, frames, build = like.body.skeleton, like.frames, build_of(like.body.bare, True)
-            arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R")
-            shoulder = (
-                skeleton.rest[skeleton.index["upper_arm.R"], :, 3] - skeleton.rest[FEET[1], :, 3]
-            ) @ skeleton.rest[0, :, 2]
-            offset = frames[skeleton.named("hand"), :, 3].mean(axis=0) - frames[FEET, :, 3].mean(axis=0)
-            ahead = length(offset[:2]) - 0.5 * OVER_THE_FEET * build.size
-            rises.append(shoulder - np.sqrt(np.maximum((STRETCH * arm) ** 2 - ahead**2, (0.3 * arm) ** 2)) - offset[2])
-        return float(max(rises))
+            wrists = like.frames[like.body.skeleton.named("hand"), :, 3].mean(axis=0)
+            rises.append(float(hoisting.easy_rise(like.body, like.frames, wrists, self.prop.base[2])))
+        return max(rises)
 
     def _figure(self, team: Team, taken: list[Post]) -> Figure:
         prop, centre, stations, walkers, levels, tops = self.prop, self.prop.centre * (1, 1, 0), [], [], [], []
@@ -195,6 +201,8 @@ class _Attempt:
                 max(bulk.half_width + 0.03 * build.size - bulk.half_depth, 0),
             )
             walkers += [[*(middle + sign * aside * left_of(post.yaw))[:2], bulk.half_depth] for sign in (-1, 1)]
+            arms = situation.frames[[*situation.body.skeleton.named("forearm"), *situation.body.skeleton.named("hand")]]
+            walkers += [[*(joint - centre)[:2], ARM * build.size] for joint in arms[..., 3]]
             levels.append(ground_under(situation.world.static.tree, ankles[None], build.size)[0][0, 2])
             tops.append(levels[-1] + bulk.height + 0.03 * build.size)
         corners = rotations.place(team.load, prop.solid.corners) - centre
@@ -219,8 +227,7 @@ class _Attempt:
         for carrier, grip in zip(self.carriers, grips, strict=True):
             costs[grip.room(hands_of(carrier.situation.body), scenery.tree, placing.frames) < 0] = np.inf
         if np.isinf(costs).all():
-            text = f"There is no room for the hands to put '{prop.name}' down there. Choose a narrower support."
-            raise PlanError("goal_blocked", text, placing.spot)
+            raise self._no_room_for_hands()
         if placing.spot[2] - figure.level > 1.7 * self.size or placing.spot[2] - figure.level < -KERB * self.size:
             text = f"The target is {placing.spot[2] - figure.level:+.2f} m from the floor at '{prop.name}'"
             raise _Hopeless("no_route", f"{text}, and a team carries on one level floor.", placing.spot)
@@ -229,6 +236,10 @@ class _Attempt:
         except PlanError as refusal:
             raise _Hopeless(refusal.status, str(refusal), refusal.where) from None
         return places, placing.frames[best]
+
+    def _no_room_for_hands(self) -> PlanError:
+        text = f"There is no room for the hands to put '{self.prop.name}' down there. Choose a narrower support."
+        return PlanError("goal_blocked", text, self.placing.spot)
 
     def _require_apart(self) -> None:
         for number, carrier in enumerate(self.carriers[1:], 1):

@@ -1,0 +1,85 @@
+"""Props to handle, and measures of how they were handled that owe nothing to the planner."""
+
+import bpy
+import judge
+import numpy as np
+import scenes
+
+SHELF, UPPER_SHELF = (-0.18, -0.5, 0.9), (-0.1, -0.5, 1.26)
+
+
+def can(on=SHELF, name="Can", radius=0.03, height=0.14):
+    """A cylinder that stands on a point, with its origin at its middle."""
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    ring = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    vertices = [(*point, z) for z in (-height / 2, height / 2) for point in ring] + [
+        (0, 0, -height / 2),
+        (0, 0, height / 2),
+    ]
+    pairs = [(i, (i + 1) % 16) for i in range(16)]
+    faces = [f for a, b in pairs for f in ((a, b, b + 16), (a, b + 16, a + 16), (b, a, 32), (a + 16, b + 16, 33))]
+    return scenes.mesh(name, vertices, faces, np.add(on, (0, 0, height / 2)))
+
+
+def base(prop, frame):
+    judge.go(frame)
+    points = judge.geometry([prop])[0]
+    return np.append((points.min(axis=0) + points.max(axis=0))[:2] / 2, points[:, 2].min())
+
+
+def path(obj, span):
+    found = []
+    for frame in span:
+        judge.go(frame)
+        found.append(np.array(obj.matrix_world))
+    return np.array(found)
+
+
+def slip(armature, side, prop, first, last):
+    """How far its corners move in the hand, on frames and between them."""
+    span = np.linspace(first, last, 23)
+    hands = judge.matrices(armature, span, [f"hand.{side}"])[:, 0]
+    corners = np.column_stack([np.array(prop.bound_box), np.ones(8)]).T
+    return np.ptp(np.linalg.inv(hands) @ path(prop, span) @ corners, axis=0).max()
+
+
+def tilt(prop, span):
+    """Degrees, from how it stood at first."""
+    matrices = path(prop, span)[:, :3, :3]
+    ups = matrices @ np.linalg.inv(matrices[0])[:, 2]
+    return np.degrees(np.arccos(np.clip(ups[:, 2] / np.linalg.norm(ups, axis=1), -1, 1))).max()
+
+
+def gap(armature, bones, prop, frame):
+    """From the skin of some bones to a prop."""
+    judge.go(frame)
+    (skin,), surface = judge.skins(armature), judge.surface([prop])
+    groups = {skin.vertex_groups[name].index for name in bones}
+    own = [v.index for v in skin.data.vertices if any(g.group in groups and g.weight > 0.5 for g in v.groups)]
+    return min(surface.find_nearest(point)[3] for point in judge.geometry([skin])[0][own].tolist())
+
+
+def crossings(prop, span, obstacles):
+    """The frames on which it goes more than 3 mm into something."""
+    surface, found = judge.surface(obstacles), []
+    for frame in span:
+        judge.go(frame)
+        vertices, faces = judge.geometry([prop])
+        inner = vertices - 0.003 * np.sign(vertices - vertices.mean(axis=0))
+        if surface.overlap(judge.BVHTree.FromPolygons(inner.tolist(), faces.tolist())):
+            found.append(frame)
+    return found
+
+
+def assert_moved(armature, sides, prop, pick, put, place=None, obstacles=(), most_slip=0.002):
+    """It rests until the grasp and from the release, and in between goes smoothly with the hand and hits nothing."""
+    grasp, release, span = pick.events["grasp"], put.events["release"], judge.frames(pick, put)
+    for still in ((span[0], grasp - 0.5, grasp), (release, release + 0.5, span[-1], span[-1] + 20)):
+        assert np.ptp(path(prop, still), axis=0).max() < 2e-4
+    assert max(slip(armature, side, prop, grasp, release) for side in sides) < most_slip
+    corner = path(prop, span) @ (*prop.bound_box[0], 1)
+    assert np.linalg.norm(np.diff(corner, 2, axis=0), axis=1).max() * bpy.context.scene.render.fps**2 < 40
+    if place is not None:
+        assert np.linalg.norm(base(prop, span[-1]) - place) < 0.003
+    if obstacles:
+        assert not crossings(prop, span[::2], obstacles)
