@@ -95,7 +95,7 @@ def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats, flares
     line = first + rotations.rotate(bend, second)
     turn = rotations.arc(line, wanted)
     if flares is not None:
-        turn = rotations.from_vector(-MIRRORS[side] * flares[:, None] * unit(wanted)) @ turn
+        turn = rotations.from_vector(MIRRORS[side] * flares[:, None] * unit(wanted)) @ turn
     forearm = turn @ bend @ frames[:, lower, :, :3]
     before, after = (
         swing_twist.twist_then_swing(transposed(own) @ theirs[..., :3])[0]

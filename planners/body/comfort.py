@@ -64,6 +64,7 @@ class Comfort:
     goals: Mapping[str, HandGoal]
     firmness: float = 1.0  # of the goals. Higher ones are met more exactly under strain, but settle more slowly
     bracing: float = 0.0  # the burden that it is about to lift
+    slack: float = 0.0  # radians that the busy elbows keep bent, so that the hands can still be led a little further
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
         """(..., n) from configurations and their frames."""
@@ -141,6 +142,8 @@ class Comfort:
             0.42 * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),  # holding an arm up is work
             0.38 * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),  # the elbow points down and out
         ]
+        if self.slack:
+            parts.append(8 * np.minimum(q[..., indices(("elbow",), side)] - self.slack, 0))
         return parts if goal.rotation is None else [*parts, self.firmness * ALIGN * self._turn_error(frames, side)]
 
     def _idle_arm(self, frames: Floats, side: str) -> list[Floats]:

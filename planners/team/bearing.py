@@ -122,7 +122,7 @@ class Team:
         self.progress.enter("Checking", 0.75)
         stages = [
             replace(
-                self._closed(start.situation, start.space, _leaning(start.space, frames, path, interval), path),
+                self._closed(start.situation, start.space, frames, path),
                 travel=gait.travel()[np.minimum(keys, gait.keys - 1)],
             )
             for start, frames, gait in zip(starts, bodies, gaits, strict=True)
@@ -180,6 +180,7 @@ class Team:
         skeleton, load = space.body.skeleton, space.body.loads[0]
         name = next(c.name for c, like in zip(self.carriers, self.laden, strict=True) if like.body is situation.body)
         keys, hands = np.arange(len(frames)), load.hands(path)
+        frames = _leaning(space, frames, path, situation.interval)
         midway = timing.minimum_jerk(np.minimum(keys, keys[::-1]) / min(0.5 / situation.interval, len(keys) / 3))
         for flare in FLARES:
             closed = frames
@@ -212,9 +213,9 @@ def _leaning(space: BodySpace, frames: Floats, path: Floats, interval: float) ->
             axis=1
         )
         lack = np.maximum(lack, (length(way) - LONGEST_ARM * arm) / np.maximum(gain, 0.15 * space.size))
-    span, keys = 0.3 / interval, np.arange(len(frames))
+    span, keys = min(0.3 / interval, len(frames) / 14), np.arange(len(frames))
     lean = gaussian_filter1d(maximum_filter1d(np.minimum(lack, MOST_LEAN), 1 + 2 * round(2 * span)), span)
-    lean *= timing.minimum_jerk(np.minimum(keys, keys[::-1]) / (2 * span)) * bool(skeleton.named("spine"))
+    lean *= timing.minimum_jerk(np.minimum(keys, keys[::-1]) / (1.3 * span)) * bool(skeleton.named("spine"))
     turn, pivot = rotations.from_vector(lean[:, None] * frames[:, 0, :, 0]), frames[:, waist, :, 3]
     move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
     return np.concatenate([frames[:, :waist], rotations.chain(move[:, None], frames[:, waist:])], axis=1)

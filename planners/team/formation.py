@@ -24,8 +24,9 @@ SHORTEST = 0.25
 # For a left hand on an edge: where the palm faces and where the fingers point, as (outward, ahead, up), and a cost.
 ON_AN_EDGE = (
     ((-0.35, 0, 1), (0, 1, 0), 0.3),  # under it
-    ((-0.9, 0, 1), (0, 1, 0), 0.4),
-    ((0, 1, 0), (0.6, 0, -1), 1.0),  # against it, and the fingers curl under
+    ((-0.4, 0.5, 1), (0, 1, -0.5), 0.2),  # on its lower edge, with the fingers hooked under
+    ((-0.4, 1, 0.8), (0, 0.8, -1), 0.2),
+    ((0, 1, 0), (0.6, 0, -1), 1.0),  # against it
     ((0, 1, 0), (1, 0, 0.3), 1.2),
     ((0, 1, 0), (0.3, 0, 1), 1.6),  # pressing
 )
@@ -80,6 +81,7 @@ def _on_the_edge(hands: dict[str, Hand], prop: Prop, post: Post) -> Offers:
         )
     )
     rows = list(product(ON_AN_EDGE, levels, np.multiply(SPREADS, size)))
+    rows = [row for row in rows if row[0][0][2] == 0 or row[1] == levels[0]]  # under it, the level is of no account
     costs = np.array([shape[2] + 5 * (SPREADS[0] - spread / size) for shape, _, spread in rows])
     inward, frames, ways, fits = rotations.inverse(prop.frame), {}, {}, np.ones(len(rows), bool)
 
@@ -91,14 +93,14 @@ def _on_the_edge(hands: dict[str, Hand], prop: Prop, post: Post) -> Offers:
         axes = np.array([MIRRORS[side] * left, ahead, Z])
         palms, fingers = (unit(np.array([row[0][part] for row in rows], float) @ axes) for part in (0, 1))
         starts = np.array([post.edge * (1, 1, 0) + level * Z + spread * axes[0] for _, level, spread in rows])
-        face, is_under = met(starts - 0.05 * ahead, starts + 0.2 * size * ahead), palms[:, 2] > 0.5
-        inside = face.point + 0.012 * size * ahead
+        face, is_under = met(starts - 0.05 * ahead, starts + 0.2 * size * ahead), palms[:, 2] > 0
+        inside = face.point + 0.004 * size * ahead
         under = met(inside * (1, 1, 0) + (heights.min() - 0.05) * Z, inside)
         fits &= face.found & (under.found | ~is_under)
         turns = rotations.aimed(fingers, cross(fingers, MIRRORS[side] * palms))
         frames[side] = rotations.frame(
             turns, np.where(is_under[:, None], under.point, face.point) - turns @ hand.middle
         )
-        ways[side] = np.where(is_under[:, None], Z, palms)
+        ways[side] = unit(palms - np.outer(palms @ left, left))
     offers = Offers(np.full(len(rows), BOTH), frames, ways, np.full(len(rows), 0.04 * size), costs, 0.0)
     return offers.only(np.flatnonzero(fits))

@@ -29,8 +29,9 @@ SWIVELS = np.radians([15, 28, 42, 56, 70])  # of the elbows, tried in turn
 STRETCH = 0.92  # of an arm that carries
 THIGHS = 0.9  # of a leg: under this height the knees would knock against the load
 HIGHEST = 0.2  # metres in an adult under the shoulders, above which the hands are not raised for that
+SLACK = np.radians(40)
 NEAR = 0.004  # metres in an adult, by which an upright carrier's hands may miss
-STOPS, SETTLING = np.linspace(0, 1, 6), 8  # shares of the way at which a posture is fitted, and the rounds for each
+STOPS, SETTLING = np.linspace(0, 1, 8), 10  # shares of the way at which a posture is fitted, and the rounds for each
 
 
 def easy_rise(body: Body, frames: Floats, wrists: Floats, base: float) -> Floats:
@@ -62,7 +63,7 @@ def refusal_of(name: str, refusal: PlanError) -> PlanError:
 def holding(space: BodySpace, load: Floats) -> Comfort:
     """With the load at a frame."""
     hands = space.body.loads[0].hands(load)
-    return Comfort(space, {side: HandGoal.at(hand, space.size) for side, hand in hands.items()})
+    return Comfort(space, {side: HandGoal.at(hand, space.size) for side, hand in hands.items()}, slack=SLACK)
 
 
 def upright(comfort: Comfort) -> Floats | None:
