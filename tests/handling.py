@@ -4,6 +4,7 @@ import bpy
 import judge
 import numpy as np
 import scenes
+from scipy.spatial import ConvexHull
 
 SHELF, UPPER_SHELF = (-0.18, -0.5, 0.9), (-0.1, -0.5, 1.26)
 
@@ -57,6 +58,16 @@ def gap(armature, bones, prop, frame):
     groups = {skin.vertex_groups[name].index for name in bones}
     own = [v.index for v in skin.data.vertices if any(g.group in groups and g.weight > 0.5 for g in v.groups)]
     return min(surface.find_nearest(point)[3] for point in judge.geometry([skin])[0][own].tolist())
+
+
+def sunk_in(armature, prop, span):
+    """How deep skin gets into a convex prop."""
+    worst = 0.0
+    for frame in span:
+        judge.go(frame)
+        planes, skin = ConvexHull(judge.geometry([prop])[0]).equations, judge.geometry(judge.skins(armature))[0]
+        worst = max(worst, -(skin @ planes[:, :3].T + planes[:, 3]).max(axis=1).min())
+    return worst
 
 
 def crossings(prop, span, obstacles):

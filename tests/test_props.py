@@ -30,7 +30,7 @@ def test_a_can_goes_from_shelf_to_shelf_in_a_real_grip(figure, shelves, side):
     assert_moved(figure, side, prop, pick, put, UPPER_SHELF, shelves)
     span, held = judge.frames(pick, put), pick.frame_end
     assert handling.tilt(prop, span) < 15
-    assert judge.depth(figure, span, [prop, *shelves], step=4.5) < 0.006
+    assert judge.depth(figure, span, shelves, step=6.5) < 0.004 and handling.sunk_in(figure, prop, span[::4]) < 0.005
     for digit in ("thumb", *FINGERS[:3]):
         assert handling.gap(figure, [f"{digit}_2.{side}", f"{digit}_3.{side}"], prop, held) < 0.004
     tips = judge.matrices(figure, span, [f"thumb_3.{side}", f"middle_3.{side}"])[..., :3, 3]
@@ -94,7 +94,7 @@ def test_a_crate_takes_both_hands_and_its_weight_shows(figure):
     assert leans[1] > leans[0] + 0.03 and durations[1] > 1.2 * durations[0]
     put = api.put_down(figure, (1.5, -1.5, 0))
     assert_moved(figure, "LR", prop, pick, put, (1.5, -1.5, 0), most_slip=0.005)
-    assert judge.depth(figure, judge.frames(pick, put), [prop], step=9.5) < 0.008
+    assert handling.sunk_in(figure, prop, judge.frames(pick, put)[::9]) < 0.006
 
 
 def test_each_hand_holds_its_own_prop_while_it_reaches_and_walks(figure, shelves):

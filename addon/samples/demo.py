@@ -12,7 +12,7 @@ from .shells import Shells, loft, material, node_tree
 
 FRONT, BACK, HALF_WIDTH = -0.4, -0.76, 0.55
 SHELVES = (0.08, 0.5, 0.88, 1.24, 1.6, 1.94)  # the heights of the boards' tops
-TARGET = (-0.26, -0.62, 1.39)
+TARGET, BOTTLE = (-0.26, -0.62, 1.39), (-0.14, -0.47, 0.88)
 # For each compartment from the bottom, the stretches that hold books. The near side is open, for the camera.
 BOOKS = (((-0.1, 0.5),), ((0.0, 0.5),), ((-0.02, 0.5),), ((-0.08, 0.3),), ((-0.4, -0.1), (0.2, 0.5)))
 COLOURS = ((0.55, 0.13, 0.08), (0.05, 0.2, 0.28), (0.8, 0.5, 0.12), (0.75, 0.7, 0.6), (0.14, 0.3, 0.2))
@@ -37,6 +37,7 @@ def build() -> tuple[Any, Any]:
         upstairs = add_target(collection, UPSTAIRS)
     upstairs.name, upstairs.rotation_euler.z, upstairs.empty_display_size = "Upstairs", -np.pi / 2, 0.15
     _furnish(collection)
+    _add_props(collection)
     _build_loft(collection)
     _light(scene)
     stored = settings.of(scene)
@@ -85,6 +86,20 @@ def _furnish(collection: Any) -> None:
         collection.objects.link(
             bpy.data.objects.new(name, shells.mesh(name, [material(name, COLOURS[colour], 0.2)], 1))
         )
+
+
+def _add_props(collection: Any) -> None:
+    """A bottle on a shelf, and a table to put it on."""
+    shells, (x, y, z), glass = Shells(), BOTTLE, material("Glass", COLOURS[4], 0.15)
+    outline = [(share, radius, radius, 0) for share, radius in ((0, 0.03), (0.58, 0.03), (0.76, 0.012), (1, 0.012))]
+    shells.add(loft((0, 0, 0), (0, 0, 0.22), outline), 0)
+    bottle = bpy.data.objects.new("Bottle", shells.mesh("Bottle", [glass], 1))
+    bottle.location = x, y, z - min(vertex.co.z for vertex in bottle.data.vertices)
+    collection.objects.link(bottle)
+    legs = [((x, y, 0), (x + 0.05, y + 0.05, 0.72)) for x in (1.7, 2.45) for y in (-0.9, -0.35)]
+    _boxes(
+        collection, "Table", [*legs, ((1.65, -0.95, 0.72), (2.55, -0.25, 0.76))], [material("Oak", (0.42, 0.23, 0.1))]
+    )
 
 
 def _build_loft(collection: Any) -> None:
