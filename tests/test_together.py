@@ -67,7 +67,7 @@ def test_refusals_name_their_cause(figure):
     def refusal(carriers, prop=plank, place=(0, -4, 0.7)):
         return str(judge.refusal(api.carry_together, carriers, prop, place))
 
-    assert "from 2 to" in refusal([figure]) and figure.name in refusal([figure, figure])
+    assert "from 2 to" in refusal([figure]) and "from 2 to" in refusal([figure, figure])
     assert "no support" in refusal([figure, other], place=(3, 0, 1))
     assert "Let one of them" in refusal([figure, other], handling.can((0, 2, 0)))
     scenes.wall(-2, 0.3)

@@ -53,6 +53,9 @@ class Arm:
         angles = wrist[..., [1, 2, 0]] * (1, self.mirror, self.mirror)
         return lower @ swing_twist.to_matrix(angles * (0, 0, 1)) @ swing_twist.to_matrix(angles * (1, 1, 0))
 
+    def elbow(self, wrist: Floats, swivel: Floats) -> Floats:
+        return self.shoulder[..., 3] + self.upper * self._triangle(wrist, swivel, self.lower)[0][..., 2]
+
     def swivel_of(self, elbow: Floats, wrist: Floats) -> Floats:
         _, down, out = self._circle(wrist - self.shoulder[..., 3])
         offset = elbow - self.shoulder[..., 3]

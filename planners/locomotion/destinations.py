@@ -27,6 +27,8 @@ NUDGES = (0.025, 0.05)  # by which a stance may miss its point, so that both fee
 BESIDE, FURTHEST = 0.45, 1.6  # from a mesh
 MOST_SPOTS = 600
 ARM_ROOM = -0.02
+# Metres in an adult: ahead of the ankles and above them, where knees and head pass in a crouch, and the room for each.
+CROUCH, CROUCH_ROOM = np.array([(0.2, 0.5), (0.27, 0.95), (0.27, 1.1), (0.22, 1.27)]), 0.14
 AT_HAND = 0.75  # the strain up to which a reach needs no step
 
 
@@ -214,6 +216,8 @@ class WithinReach:
             1.0 * hidden[0] + 1.5 * hidden[1] + 15 * (hidden[0] & hidden[1])
         )
         costs += 9 * size * self._askew(yaws)
+        if self.is_handled:
+            costs += 60 * _cramping(scenery, points, yaws, aim, size)
         if self.target.rotation is not None:  # the arm comes in along the fingers
             costs += 3 * size * (1 + ahead_of(yaws) @ self.target.rotation[:, 1])
         for stance in self.failed:
@@ -227,6 +231,14 @@ class WithinReach:
             n for n, obstacle in enumerate(scenery.obstacles) if self.is_handled and obstacle.name == self.target.name
         ]
         return (hits.distance < length(aim - eyes) - 0.04 * size) & ~np.isin(scenery.tree.owners[hits.triangle], own)
+
+
+def _cramping(scenery: Scenery, stances: Floats, yaws: Floats, aim: Floats, size: float) -> Floats:
+    """Metres by which things are too near to where the head and the knees pass in crouching for a point."""
+    depths = np.interp((aim[2] - stances[:, 2]) / size, (0.5, 0.9), (1, 0))
+    places = stances[:, None] + size * (CROUCH[:, :1] * ahead_of(yaws)[:, None] + CROUCH[:, 1:] * Z)
+    distances = queries.nearest(scenery.tree, places, CROUCH_ROOM * size).distance.reshape(places.shape[:2])
+    return np.asarray(depths * np.maximum(CROUCH_ROOM * size - distances, 0).max(axis=1))
 
 
 def _easy_distance(build: Build, heights: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Pick up or put down, after walking to a good stance if that is needed and allowed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..manipulation.targets import Target
 from ..progress import Progress
 from .choosing import Destination
 from .grips import Grip
-from .handling import Handling
+from .handling import TRIES, TRIES_ON_FOOT, Handling
 from .offers import facings
 from .pick import Pick
 from .places import placings
@@ -60,7 +59,7 @@ def plan_pick_up(
         pick = replace(pick, destination=Destination(around.static, first))
     sides = tuple(offers[0].hands)
     goal = _stance_for(situation, prop, sides, facings(offers[0]) if len(sides) > 1 else None)
-    return _run(situation, goal, pick.plan, wish, may_walk, progress)
+    return _run(situation, goal, pick, wish, may_walk, progress)
 
 
 def plan_put_down(
@@ -79,7 +78,7 @@ def plan_put_down(
             put.require_free(situation, progress)
             goal = _stance_for(situation, prop.at(placing.frames[0]), tuple(grip.clasps), good)
             try:
-                return _run(situation, goal, put.plan, wish, may_walk, progress)
+                return _run(situation, goal, put, wish, may_walk, progress)
             except PlanError as refusal:
                 raise (
                     put.advised(situation, refusal, progress) if refusal.status in GRIP_MATTERS else refusal
@@ -107,12 +106,13 @@ def _stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: 
 def _run(
     situation: Situation,
     goal: WithinReach,
-    act: Callable[[Situation, int | None, Progress], Handling],
+    deed: Pick | Put,
     wish: Wish,
     may_walk: bool,
     progress: Progress,
 ) -> Errand:
     pelvis, build = situation.frames[0], build_of(situation.body.bare, True)
+    act = replace(deed, tries=TRIES_ON_FOOT if may_walk else TRIES).plan
     is_at_hand = goal.is_at_hand(build, float(np.arctan2(pelvis[1, 0], pelvis[0, 0])))
     if not may_walk or is_at_hand:
         try:
@@ -123,10 +123,10 @@ def _run(
     try:
         approach = go_and(situation, goal, lambda arrived, steps: act(arrived, steps, progress), wish, progress)
     except PlanError as refusal:
-        if is_at_hand or refusal.status in ("cancelled", "bad_input"):
+        if refusal.status in ("cancelled", "bad_input"):
             raise
-        try:  # with no way to a better stance, it stretches from where it is
-            return Errand(act(situation, wish.keys, progress))
+        try:  # with no better stance, it tries harder from where it is
+            return Errand(deed.plan(situation, wish.keys, progress))
         except PlanError as second:
             raise (second if second.status == "cancelled" else refusal) from None
     return Errand(approach.deed, approach)

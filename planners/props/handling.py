@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body.arm_ik import put_hand
 from ..body.skeleton import Skeleton
+from ..errors import PlanError
 from ..geometry import rotations
 from ..manipulation.situation import Situation
 from ..motion.motion import Motion
@@ -17,6 +18,7 @@ from .grips import Grip
 from .prop import Prop
 
 NEAR = 2.0  # metres in an adult round the pelvis, beyond which nothing is touched
+TRIES, TRIES_ON_FOOT = 8, 3  # from one stance: if it is the only one, and if there are others to walk to
 FINGER_TIME = 0.3  # seconds in an adult in which a hand closes or opens
 
 
@@ -36,6 +38,11 @@ class Handling:
     @property
     def frames(self) -> Floats:
         return np.concatenate([self.stages[0][1].frames, *(motion.frames[1:] for _, motion in self.stages[1:])])
+
+
+def is_futile(refusals: Sequence[PlanError], tries: int) -> bool:
+    """Whether to stop trying other grips or placings from one stance. Reach and routes vary little between them."""
+    return sum(1 if refusal.status == "goal_blocked" else 2 for refusal in refusals) >= tries
 
 
 def nearby(situation: Situation, *props: Prop) -> Situation:

@@ -1,6 +1,5 @@
 """Pick a prop up from where the character stands: reach with the hand opening, close it, and lift the prop clear."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -22,11 +21,10 @@ from ..motion.motion import Motion
 from ..progress import Progress
 from .choosing import Destination, hands_of, in_the_way, offers_to, ranked
 from .grips import Grip
-from .handling import Handling, after, finger_keys, landed, nearby, shaped, with_hands
+from .handling import TRIES, Handling, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
 from .offers import Offers, bearings
 from .prop import Prop
 
-GRIPS = 6  # that are tried before it gives up
 LIFT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else
 OPEN_BY = 0.62  # the share of a reach after which the hand is widest (Jeannerod, 1984)
 CLOSED_AFTER = 0.4  # the share of its closing that comes after the arm has stopped
@@ -39,6 +37,7 @@ class Pick:
     grip: int | Floats = 0  # how many usable grips to pass over, or the frame of a marker for the palm
     destination: Destination | None = None
     seed: int = 0
+    tries: int = TRIES
 
     def offers(self, situation: Situation) -> list[Offers]:
         return offers_to(situation.body, self.prop, self.hand, None if isinstance(self.grip, int) else self.grip)
@@ -54,7 +53,7 @@ class Pick:
         grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
         skipped, refusals, rng = self.grip if isinstance(self.grip, int) else 0, [], np.random.default_rng(self.seed)
         found = 0
-        for grip in self._tried(grips, skipped):
+        for grip in islice(grips, TRIES * (skipped + 1)):
             try:
                 reach = grasp(situation, prop, grip, steps, rng, progress)
                 handling = Handling((reach, _lift(after(*reach), prop, grip, rng, progress)), prop, grip)
@@ -62,9 +61,7 @@ class Pick:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
-                if len(refusals) >= GRIPS * (1 + found) or (
-                    refusal.status == "out_of_reach" and len(refusals) > 2 + 3 * found
-                ):
+                if is_futile(refusals, self.tries + TRIES * found):
                     break
                 continue
             if (found := found + 1) > skipped:
@@ -73,10 +70,6 @@ class Pick:
             text = f"'{prop.name}' has {found} usable grips from here. Choose a number from 0 to {found - 1}."
             raise PlanError("bad_input", text, prop.centre)
         raise refusals[0] if refusals else self._no_grip(situation, offers, progress)
-
-    @staticmethod
-    def _tried(grips: Iterator[Grip], skipped: int) -> Iterator[Grip]:
-        return islice(grips, (GRIPS + 1) * (skipped + 1))
 
     def _no_grip(self, situation: Situation, offers: list[Offers], progress: Progress) -> PlanError:
         prop, space = self.prop, starting_space(situation, progress)

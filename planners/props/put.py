@@ -20,14 +20,13 @@ from ..motion.motion import Motion
 from ..progress import Progress
 from .choosing import Destination, hands_of, in_the_way, is_free_at, offers_to, ranked
 from .grips import Grip
-from .handling import Handling, after, finger_keys, landed, nearby, shaped, with_hands
+from .handling import TRIES, Handling, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
 from .offers import Offers
 from .pick import LIFT
 from .places import Placings
 from .prop import Prop
 from .strain import awkwardness
 
-PLACINGS = 4  # that are tried before it gives up
 ASKEW = 0.5  # the cost of leaving something angular at 45 degrees to how it stood
 OPENED_BEFORE = 0.5  # the share of its opening that comes before the arm moves
 
@@ -38,6 +37,7 @@ class Put:
     grip: Grip
     placings: Placings
     seed: int = 0
+    tries: int = TRIES
 
     def require_free(self, situation: Situation, progress: Progress) -> None:
         """Refuse a place at which the grip in hand leaves no room for the hand, and name one that would."""
@@ -58,7 +58,7 @@ class Put:
             + ASKEW * _angularity(prop) * np.sin(2 * self.placings.turns) ** 2
         )
         costs += np.where(room > 0, 0.4 * np.maximum(1 - room / (0.015 * space.size), 0), np.inf)
-        for index in np.argsort(costs, kind="stable")[: min(PLACINGS, np.isfinite(costs).sum())]:
+        for index in np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]:
             placed = prop.at(frames[index])
             try:
                 lowering = situation, self._set_down(situation, space, placed, steps, rng, progress)
@@ -69,7 +69,7 @@ class Put:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
-                if refusal.status == "out_of_reach" and len(refusals) > 1:
+                if is_futile(refusals, self.tries):
                     break
         raise refusals[0] if refusals else self._with_advice(situation, situation.world.static, None, progress)
 

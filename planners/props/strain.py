@@ -19,6 +19,7 @@ PAST_LIMIT, STRETCHED, WINGED = 4.0, 12.0, 0.35
 BLOCKED = 3.0
 # Metres in an adult: places along a hand and its straight forearm, and the room that each needs.
 LIMB = np.array([(0.07, 0.018), (0.02, 0.025), (-0.06, 0.03), (-0.14, 0.025), (-0.22, 0.02)])
+FOREARM = np.array([(0.15, 0.035), (0.4, 0.042), (0.7, 0.048)])  # the same, by shares of the way to the elbow
 
 
 def awkwardness(space: BodySpace, hands: dict[str, Floats]) -> Floats:
@@ -41,8 +42,18 @@ def awkwardness(space: BodySpace, hands: dict[str, Floats]) -> Floats:
         stretch = length(wanted[:, None, :, 3] - arm.shoulder[..., 3]) / (arm.upper + arm.lower)
         costs = length((q[..., 3:] - EASIEST) * WEIGHTS) ** 2 + length(PAST_LIMIT * (q - np.clip(q, low, high))) ** 2
         costs += (STRETCHED * np.maximum(stretch - 0.99, 0)) ** 2 / 4 + WINGED * (swivels - swivels[0]) ** 2
-        total = total + costs.min(axis=2)
+        best = (total + costs.min(axis=2)).argmin(axis=0), np.arange(len(wanted))
+        wrists = wanted[:, None, :, 3]
+        elbows = arm.elbow(np.broadcast_to(wrists, (*shape, 3)), np.broadcast_to(swivels, shape))[best]
+        total = total + (costs + _scraping(space.tree, wrists, elbows, size)).min(axis=2)
     return total.min(axis=0) + hindrance(space.tree, hands, size, LIMB[2:])
+
+
+def _scraping(tree: Tree, wrists: Floats, elbows: Floats, size: float) -> Floats:
+    """For forearms that come up over an edge, as to a high shelf, or down past one."""
+    points = wrists[..., None, :] + FOREARM[:, :1] * (elbows - wrists)[..., None, :]
+    distances = queries.nearest(tree, points, size * FOREARM[:, 1].max()).distance.reshape(points.shape[:-1])
+    return np.asarray(2 * BLOCKED * np.maximum(1 - distances / (size * FOREARM[:, 1]), 0).max(axis=-1))
 
 
 def hindrance(tree: Tree, hands: dict[str, Floats], size: float, limb: Floats = LIMB) -> Floats:

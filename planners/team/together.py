@@ -27,7 +27,7 @@ from ..props.choosing import hands_of, in_the_way, ranked, require_free
 from ..props.grips import Grip
 from ..props.handling import Handling, nearby
 from ..props.offers import bearings
-from ..props.pick import GRIPS, grasp, laden
+from ..props.pick import grasp, laden
 from ..props.places import Placings, placings
 from ..props.prop import Prop
 from ..props.put import release
@@ -39,7 +39,7 @@ from .formation import Post, offers_at, posts
 
 # Metres in an adult.
 GAPS = (0.3, 0.37, 0.44)  # from a carrier's ankles to the load, tried in turn
-ATTEMPTS = 8
+ATTEMPTS, GRIPS = 8, 5  # of the whole, and of a carrier's in each
 CLEAR, KERB = 0.06, 0.04  # by which the load is lifted at least, and the unevenness of one floor
 ARM = 0.07  # the room round an elbow or a wrist
 PACES = (1.0, 0.7)
