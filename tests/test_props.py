@@ -73,12 +73,17 @@ def test_rigify_holds_a_prop(blender):
     assert not handling.crossings(prop, span, shelves)
 
 
-def test_something_small_is_pinched(figure):
-    table, die = scenes.table(), scenes.box("Die", (-0.21, -0.53, 0.78), (-0.185, -0.505, 0.805))
+@pytest.mark.parametrize(
+    "sides", [(0.025, 0.025, 0.025), (0.15, 0.012, 0.012), (0.14, 0.065, 0.01)], ids=["die", "pen", "phone"]
+)
+def test_something_low_is_taken_with_the_fingertips(figure, sides):
+    table, die = scenes.table(), scenes.box("Low", (-0.2, -0.56, 0.78), np.add((-0.2, -0.56, 0.78), sides))
     pick = api.pick_up(figure, die, hand="R")
-    assert handling.gap(figure, ["thumb_3.R"], die, pick.frame_end) < 0.004
+    for tips in (["thumb_3.R"], ["index_3.R", "middle_3.R"]):
+        assert handling.gap(figure, tips, die, pick.frame_end) < 0.004
     assert handling.gap(figure, ["hand.R"], die, pick.frame_end) > 0.01
-    assert judge.depth(figure, [pick.events["grasp"]], table) < 0.003
+    assert handling.sunk_in(figure, table[0], judge.frames(pick)[::2]) < 0.002
+    assert_moved(figure, "R", die, pick, api.put_down(figure, (0.1, -0.55, 0.78)), (0.1, -0.55, 0.78))
 
 
 def test_a_crate_takes_both_hands_and_its_weight_shows(figure):

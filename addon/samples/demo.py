@@ -90,11 +90,13 @@ def _furnish(collection: Any) -> None:
 
 def _add_props(collection: Any) -> None:
     """A bottle on a shelf, and a table to put it on."""
-    shells, (x, y, z), glass = Shells(), BOTTLE, material("Glass", COLOURS[4], 0.15)
+    shells, glass = Shells(), material("Glass", COLOURS[4], 0.15)
     outline = [(share, radius, radius, 0) for share, radius in ((0, 0.03), (0.58, 0.03), (0.76, 0.012), (1, 0.012))]
     shells.add(loft((0, 0, 0), (0, 0, 0.22), outline), 0)
     bottle = bpy.data.objects.new("Bottle", shells.mesh("Bottle", [glass], 1))
-    bottle.location = x, y, z - min(vertex.co.z for vertex in bottle.data.vertices)
+    for vertex in bottle.data.vertices:  # its base is flat
+        vertex.co.z = max(vertex.co.z, 0)
+    bottle.location = BOTTLE
     collection.objects.link(bottle)
     legs = [((x, y, 0), (x + 0.05, y + 0.05, 0.72)) for x in (1.7, 2.45) for y in (-0.9, -0.35)]
     _boxes(

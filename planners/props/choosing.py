@@ -20,6 +20,7 @@ from ..geometry.yaws import ahead_of, turned, yaw_of
 from ..locomotion.destinations import ground_under
 from ..progress import Progress
 from . import offers as offering
+from .fingertips import from_above
 from .grips import Grip, take_up
 from .hand import Hand, hand_of
 from .offers import Offers
@@ -68,6 +69,7 @@ def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -
         return [offering.at_marker(hands[side], marker) for side in sides]
     single = [] if hand == "both" else [offering.for_one_hand(hands[side], prop) for side in sides]
     found = [offers for offers in single if len(offers.kinds)]
+    found += [offers for side in sides * bool(single) for offers in from_above(hands[side], prop)]
     paired = offering.for_two_hands(hands, prop, offering.bearings(prop)[0])
     if len(sides) == 2 and len(paired.kinds):
         is_heavy = prop.mass > ONE_HAND * body.skeleton.size**3

@@ -11,7 +11,7 @@ from ..geometry import rotations
 from ..geometry.rotations import unit
 from ..geometry.tree import Tree
 from .hand import CUPPED, FIST, FLAT, LOW_FIST, LOW_PINCHED, LOW_WIDE, PINCHED, WIDE, Hand, Touch
-from .offers import BOTH, KINDS, PALM, PINCH, POWER, STANDOFF, Offers
+from .offers import BOTH, KINDS, PALM, PINCH, POWER, STANDOFF, TIPS, Offers
 from .prop import Prop
 
 # Metres in an adult.
@@ -82,8 +82,11 @@ def take_up(hands: dict[str, Hand], prop: Prop, offers: Offers, frees_base: bool
     for side in offers.hands:
         hand, frames = hands[side], rotations.chain(inward, offers.hands[side])
         ways, standoff = rotations.rotate(inward, offers.ways[side]), 2 * STANDOFF * hand.size
-        shapes = [SHAPES[kind][low] for kind, low in zip(kinds.tolist(), is_low.tolist(), strict=True)]
-        wide, shut = (np.array([hand.angles(shape) for shape in part]) for part in zip(*shapes, strict=True))
+        shapes = [
+            offers.shapes or [hand.angles(shape) for shape in SHAPES[kind][low]]
+            for kind, low in zip(kinds.tolist(), is_low.tolist(), strict=True)
+        ]
+        wide, shut = np.array(shapes).swapaxes(0, 1)
         frames[..., 3] -= standoff * ways
         frames = hand.seated(tree, frames, wide, ways, standoff + offers.beyond, offers.play)
         shares = hand.closed(tree, frames, wide, shut)
@@ -128,7 +131,8 @@ def _weakness(hand: Hand, touch: Touch, kinds: Floats) -> Floats:
         squeeze = np.where(opposed > LEAST_OPPOSED, 0.6 * (1 - opposed), np.inf)
         hollow = np.minimum(touch.gaps[:, 0] / (0.02 * hand.size), 1)  # a power grip lies in the palm
         costs += np.where(kinds == BOTH, 0, squeeze) + 0.3 * hollow * np.isin(kinds, (POWER, BOTH))
-        costs += 0.6 * (1 - touches[:, tips].mean(axis=1))
+        costs += 0.6 * (1 - touches[:, tips].mean(axis=1)) * (kinds != TIPS)
+        costs += 1.5 * ~touches[:, np.concatenate(hand.fingers[:2])].any(axis=1)  # nobody pinches with the last two
     return costs
 
 

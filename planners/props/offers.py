@@ -17,8 +17,8 @@ from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from .hand import FLAT, WIDE, Hand
 from .prop import Prop
 
-POWER, PINCH, PALM, BOTH = range(4)
-KINDS = ("power grip", "pinch", "palm grip", "two-handed grip")
+POWER, PINCH, PALM, BOTH, TIPS = range(5)
+KINDS = ("power grip", "pinch", "palm grip", "two-handed grip", "fingertip grip")
 # By kind: radians from the fingers toward the palm's side in which the hand advances.
 ADVANCE = np.radians([58, 40, 90, 90])
 BEARINGS = 16
@@ -44,6 +44,7 @@ class Offers:
     costs: Floats
     narrowest: float  # of the places that were measured, whether they fit or not
     play: float = 0.0  # how far they may slide to either side
+    shapes: tuple[Floats, Floats] | None = None  # the angles from and toward which a hand closes, if not its kind's
 
     def only(self, chosen: Ints) -> "Offers":
         hands, ways = ({side: rows[chosen] for side, rows in table.items()} for table in (self.hands, self.ways))

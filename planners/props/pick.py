@@ -74,7 +74,13 @@ class Pick:
     def _no_grip(self, situation: Situation, offers: list[Offers], progress: Progress) -> PlanError:
         prop, space = self.prop, starting_space(situation, progress)
         scenery, words = situation.world.without([prop.name]).static, [SIDE_WORDS[side] for side in offers[0].hands]
-        hands = "either hand" if len(offers) > 1 else "both hands" if len(words) > 1 else f"the {words[0]} hand"
+        hands = (
+            "either hand"
+            if len({tuple(some.hands) for some in offers}) > 1
+            else "both hands"
+            if len(words) > 1
+            else f"the {words[0]} hand"
+        )
         width, span = min(bearings(prop)[1].min(), prop.height), hands_of(situation.body)["R"].mouth[1]
         if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"

@@ -23,7 +23,7 @@ LEVEL = 0.004  # within which a surface bears the base
 GRAZE = 0.002  # by which the prop may overlap what is round it
 # Metres in an adult.
 SOUGHT, SPACING = 1.5, 0.035  # of the grid of spots on a surface
-MARGIN, HANDY, ASIDE = 0.05, 0.95, 0.42  # liked round the prop, the handiest height, and the least from the feet
+MARGIN, HANDY, ASIDE = 0.09, 0.95, 0.42  # liked round the prop, the handiest height, and the least from the feet
 MOST_SPOTS, MOST_LAYERS = 4, 12
 SLOPE = np.cos(np.radians(4))
 
