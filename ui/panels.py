@@ -169,7 +169,7 @@ class WAYPOSE_PT_props(Closed, bpy.types.Panel):
             hands = "Both Hands" if len(hold.sides) > 1 else f"{SIDE_WORDS[hold.sides[0]].title()} Hand"
             column.label(text=f"{hands}: {hold.prop.name}", icon="VIEW_PAN", translate=False)
         prop = choice.prop(context)
-        destination = choice.destination(context, [prop, *(hold.prop for hold in held)])
+        destination = choice.destination(context, [hold.prop for hold in held] or [prop])
         column.prop(stored, "prop", placeholder=prop.name if prop else "Select One")
         for name in ("mass", "upright") if prop else ():
             column.prop(settings.of(prop), name)

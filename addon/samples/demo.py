@@ -92,7 +92,7 @@ def _add_props(collection: Any) -> None:
     """A bottle on a shelf, and a table to put it on."""
     shells, glass = Shells(), material("Glass", COLOURS[4], 0.15)
     outline = [(share, radius, radius, 0) for share, radius in ((0, 0.03), (0.58, 0.03), (0.76, 0.012), (1, 0.012))]
-    shells.add(loft((0, 0, 0), (0, 0, 0.22), outline), 0)
+    shells.add(loft((0, 0, -0.025), (0, 0, 0.22), outline), 0)
     bottle = bpy.data.objects.new("Bottle", shells.mesh("Bottle", [glass], 1))
     for vertex in bottle.data.vertices:  # its base is flat
         vertex.co.z = max(vertex.co.z, 0)
