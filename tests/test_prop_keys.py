@@ -153,3 +153,20 @@ def test_the_operators_work_and_a_hold_survives_undo(figure, prop):
     bpy.ops.ed.undo_push(message="Put")
     bpy.ops.ed.undo()
     assert api.holding(name) == {"L": bpy.data.objects["Can"]}
+
+
+def test_a_held_prop_follows_an_edited_walk_and_the_nla_and_is_exported(figure, prop, tmp_path):
+    grasp = api.pick_up(figure, prop, hand="R").events["grasp"]
+    api.walk(figure, (1, 2, 0))
+    api.edit_footprints(figure)[3].location.x += 0.08
+    scenes.update()
+    end = api.update_walk(figure).frame_end
+    api.finish_footprints(figure)
+    assert "holds 'Can'" in str(judge.refusal(api.in_between, figure, grasp + 30, grasp + 50))
+    bpy.context.scene.frame_end, place, file = end, handling.base(prop, end), str(tmp_path / "carried.glb")
+    bpy.ops.export_scene.gltf(filepath=file, export_animation_mode="ACTIVE_ACTIONS")
+    api.push_to_nla(figure)
+    assert handling.slip(figure, "R", prop, grasp, end) < 0.002
+    scenes.new_file()
+    bpy.ops.import_scene.gltf(filepath=file)
+    assert handling.base(bpy.data.objects["Can"], end + 3) == pytest.approx(place, abs=0.001)
