@@ -11,11 +11,12 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 MAY_IMPORT = {
     "planners": set(),
-    "addon": {"planners"},
-    "api": {"addon", "planners"},
-    "cli": {"api"},
-    "operators": {"api", "addon", "planners"},
-    "ui": {"operators", "api", "addon", "planners"},
+    "shots": {"planners"},
+    "addon": {"shots", "planners"},
+    "api": {"addon", "shots", "planners"},
+    "cli": {"api", "shots"},
+    "operators": {"api", "addon", "shots", "planners"},
+    "ui": {"operators", "api", "addon", "shots", "planners"},
 }
 SOURCES = [ROOT / "api.py", *(path for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py"))]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -43,7 +44,7 @@ def test_imports_are_relative_and_go_one_way(layer):
     assert names
     own = {name.split(".")[1] for name in names - {".planners.errors.PlanError"} if name.startswith(".")}
     assert own <= {layer, *MAY_IMPORT[layer]}
-    forbidden = {"waypose", "bpy", "mathutils"} if layer == "planners" else {"waypose"}
+    forbidden = {"waypose", "bpy", "mathutils"} if layer in ("planners", "shots") else {"waypose"}
     assert not forbidden & {name.split(".")[0] for name in names}
 
 

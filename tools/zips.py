@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from environments import ROOT, pip
 
-SOURCES = ("__init__.py", "api.py", "LICENSE", "addon", "cli", "operators", "planners", "ui")
+SOURCES = ("__init__.py", "api.py", "LICENSE", "addon", "cli", "operators", "planners", "shots", "ui")
 # By Python: the numpy that Blender ships, which the wheels must accept, and the Blender versions.
 TARGETS = {"3.11": ("==1.26.4", "4.5.0", "5.1.0"), "3.13": ("==2.3.4", "5.1.0", None)}
 OTHER_TARGET = ("", "5.1.0", None)  # a Linux distribution's own Blender may have a newer Python
-WHEELS = ("scipy>=1.15", "numba>=0.62,<0.69", "threadpoolctl>=3.5")
+WHEELS = ("scipy>=1.15", "numba>=0.62,<0.69", "threadpoolctl>=3.5", "tomli-w>=1", "tqdm>=4.60")
 
 
 class Platform(NamedTuple):

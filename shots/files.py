@@ -1,0 +1,200 @@
+"""Read and write shot files. docs/shot-files.md describes the format."""
+
+import json
+import math
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ..planners.errors import PlanError
+from ..planners.locomotion.style import SLIDERS, Style
+from . import paths, values
+from .steps import DEFAULTS, KINDS, LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, Step
+from .values import bad
+
+FORMAT = 1
+MOST_BYTES = 1_000_000
+SAMPLES = ("bookcase", "house")
+SCENES = (".blend", ".glb", ".gltf", ".fbx")
+OUTPUTS = (".blend", ".glb", ".fbx", ".bvh", ".mp4", ".png", ".jpg", ".json")
+ENGINES = ("cycles", "workbench", "eevee")
+KEYS = ("version", "scene", "sample", "fps", "seed", "obstacles", "outputs", "preview", "characters")
+
+
+@dataclass(frozen=True)
+class Preview:
+    """How pictures and videos are rendered."""
+
+    width: int = 640
+    height: int = 360
+    engine: str = "cycles"
+    samples: int = 8
+    camera: str | None = None
+    frame: int | None = None  # of a picture
+    every: int = 1  # frames, in a video
+
+
+@dataclass(frozen=True)
+class ShotFile:
+    characters: Mapping[str, tuple[Step, ...]]  # in the order of their priority
+    scene: str | None = None  # a path from the file's folder
+    sample: str | None = None
+    fps: float | None = None
+    seed: int = 0
+    obstacles: str | None = None
+    outputs: tuple[str, ...] = ()
+    preview: Preview = field(default_factory=Preview)
+
+    def scene_path(self, folder: Path) -> Path | None:
+        """None for a sample scene."""
+        if self.sample:
+            return None
+        if not self.scene:
+            raise bad(f'No scene is named. Add a line such as scene = "set.blend", or sample = "{SAMPLES[-1]}".')
+        path = paths.find(self.scene, folder, "scene")
+        values.word(path.suffix, "kind of scene", SCENES)
+        return path
+
+
+@contextmanager
+def within(where: object) -> Iterator[None]:
+    """Say where a refusal belongs."""
+    try:
+        yield
+    except PlanError as refusal:
+        raise PlanError(refusal.status, f"{where}: {refusal}", refusal.where) from None
+
+
+def read(path: Path) -> ShotFile:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise bad(f"Cannot read the shot file '{path}': {error.strerror}.") from None
+    return parse(data)
+
+
+def parse(data: bytes) -> ShotFile:
+    if len(data) > MOST_BYTES:
+        raise bad(f"The file has more than {MOST_BYTES:,} bytes, which is the limit for a shot file.")
+    try:
+        text = data.decode(json.detect_encoding(data))
+        document = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise bad(f"Line {line} is not Unicode text. Save the file with the encoding UTF-8.") from None
+    except ValueError as error:
+        raise bad(f"The file is not valid TOML: {error}.{_advice(text, str(error))}") from None
+    except RecursionError:
+        raise bad("The file is not a shot file: its brackets are nested too deeply.") from None
+    return from_document(document)
+
+
+def _advice(text: str, error: str) -> str:
+    if "\\" in error or "hex value" in error:
+        return " Write a path with forward slashes, or in single quotes."
+    if any(mark in text for mark in "\u201c\u201d\u2018\u2019\u00a0"):
+        return " It has curly quotes or no-break spaces in it. Use plain ones."
+    return ""
+
+
+def from_document(document: dict[str, Any]) -> ShotFile:
+    version: Any = next((value for key, value in document.items() if values.folded(key) == "version"), None)
+    if values.is_number(version) and version > FORMAT:
+        raise bad(f"The file has version {version}, and this Waypose reads up to {FORMAT}. Update Waypose.")
+    top = values.table(document, "The file", KEYS)
+    if version is None:
+        raise bad(f"The file has no version. Make its first line: version = {FORMAT}")
+    values.whole(version, "version", 1, FORMAT)
+    if "scene" in top and "sample" in top:
+        raise bad("The file has both a `scene` and a `sample`. Keep one.")
+    with within("[preview]"):
+        preview = _preview(top.get("preview", {}))
+    return ShotFile(
+        _characters(top.get("characters", [])),
+        values.text(top["scene"], "scene") if "scene" in top else None,
+        values.word(top["sample"], "sample", SAMPLES) if "sample" in top else None,
+        values.amount(top["fps"], "fps", 1, 240, "frames a second") if "fps" in top else None,
+        values.whole(top.get("seed", 0), "seed", 0, MOST_SEED),
+        values.text(top["obstacles"], "obstacles") if "obstacles" in top else None,
+        outputs_of(top.get("outputs", [])),
+        preview,
+    )
+
+
+def outputs_of(value: Any) -> tuple[str, ...]:
+    given = values.listed([value] if isinstance(value, str) else value, "outputs", 32)
+    names = tuple(paths.output_name(values.text(name, "outputs")) for name in given)
+    for number, name in enumerate(names):
+        with within(f"The output '{name}'"):
+            values.word(PurePosixPath(name).suffix, "ending", OUTPUTS)
+        if name.casefold() in map(str.casefold, names[:number]):
+            raise bad(f"The output '{name}' is named twice.")
+    return names
+
+
+def _preview(value: Any) -> Preview:
+    given = values.table(value, "It", [item.name for item in fields(Preview)])
+    ranges = {"width": (16, 4096), "height": (16, 4096), "samples": (1, 1024), "every": (1, 100), "frame": ()}
+    found: dict[str, Any] = {key: values.whole(given[key], key, *span) for key, span in ranges.items() if key in given}
+    found |= {"camera": values.text(given["camera"], "camera")} if "camera" in given else {}
+    return Preview(**found, engine=values.word(given.get("engine", ENGINES[0]), "engine", ENGINES))
+
+
+def _characters(value: Any) -> dict[str, tuple[Step, ...]]:
+    found: dict[str, tuple[Step, ...]] = {}
+    if isinstance(value, dict):
+        raise bad("Each character begins with [[characters]], in double brackets, and has a `name`.")
+    for entry in values.listed(value, "characters", MOST_CHARACTERS):
+        with within(f"Character {len(found) + 1}"):
+            entry = values.table(entry, "It", ("name", "steps"))
+            if (name := values.text(entry.get("name", ""), "name")) in found:
+                raise bad(f"'{name}' is listed twice. Put all of its steps in one list.")
+            given = values.listed(entry.get("steps", []), "steps", MOST_STEPS)
+        steps = []
+        for number, options in enumerate(given, 1):
+            with within(f"{name}, step {number}"):
+                steps.append(_step(options))
+        if (seconds := sum(step.seconds for step in steps)) > LONGEST_SHOT:
+            raise bad(f"The steps of '{name}' take {seconds:,.0f} s or more, and the limit is {LONGEST_SHOT:,.0f} s.")
+        found[name] = tuple(steps)
+    return found
+
+
+def _step(value: Any) -> Step:
+    options = values.table(value, "A step", ("do", *DEFAULTS))
+    if "do" not in options:
+        raise bad(f"Say what it is with `do`. The choices are {', '.join(KINDS)}.")
+    if isinstance(options.get("style"), dict):
+        options["style"] = Style(**values.table(options["style"], "A style", SLIDERS))
+    if values.is_number(options.get("facing")):
+        options["facing"] = math.radians(values.amount(options["facing"], "facing", -5e4, 5e4, "degrees"))
+    return Step(options.pop("do"), **options)
+
+
+def to_document(shot: ShotFile) -> dict[str, Any]:
+    """Without what is at its default."""
+    plain = asdict(Preview())
+    preview = {key: value for key, value in asdict(shot.preview).items() if value != plain[key]}
+    characters = [{"name": name, "steps": list(map(_written, steps))} for name, steps in shot.characters.items()]
+    top = vars(shot) | {"version": FORMAT, "preview": preview, "characters": characters}
+    return {key: top[key] for key in KEYS if top[key]}
+
+
+def _written(step: Step) -> dict[str, Any]:
+    options = {"do": step.kind, **step.options()}
+    if isinstance(step.style, Style):
+        options["style"] = asdict(step.style)
+    if isinstance(step.facing, float):
+        options["facing"] = round(math.degrees(step.facing), 9)
+    return options
+
+
+def write(shot: ShotFile, path: Path) -> None:
+    import tomli_w
+
+    with paths.replacing(path) as draft:
+        draft.write_bytes(tomli_w.dumps(to_document(shot)).encode())

@@ -1,0 +1,91 @@
+"""Check the values that people type, forgiving their letter case and naming the nearest valid word."""
+
+import difflib
+import math
+import re
+from collections.abc import Collection, Mapping
+from numbers import Real
+from typing import Any
+
+from ..planners.errors import PlanError
+
+LAST_FRAME = 1_048_574  # Blender's own limit
+LONGEST_QUOTE = 60  # characters of a wrong value that a message repeats
+
+
+def bad(message: str) -> PlanError:
+    return PlanError("bad_input", message)
+
+
+def quoted(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}..."
+
+
+def folded(word: str) -> str:
+    """The same for "Pick Up", "pick-up" and "pick_up"."""
+    return re.sub(r"[\s_-]+", "", word).casefold()
+
+
+def hint(word: str, valid: Collection[str]) -> str:
+    """A sentence that names the nearest valid word, if any is near."""
+    spellings = {folded(name): name for name in valid}
+    near = difflib.get_close_matches(folded(word[:LONGEST_QUOTE]), spellings, 1)
+    return f" Did you mean '{spellings[near[0]]}'?" if near else ""
+
+
+def word(value: Any, what: str, valid: Collection[str], aliases: Mapping[str, str] | None = None) -> str:
+    """The valid word that a value spells."""
+    spellings = {folded(name): meant for name, meant in {**(aliases or {}), **{name: name for name in valid}}.items()}
+    if isinstance(value, str) and folded(value) in spellings:
+        return spellings[folded(value)]
+    near = hint(value, valid) if isinstance(value, str) else ""
+    raise bad(f"Unknown {what} {quoted(value)}.{near} The choices are {', '.join(valid)}.")
+
+
+def table(value: Any, what: str, keys: Collection[str]) -> dict[str, Any]:
+    """A table with its keys spelled as the valid ones are."""
+    if not isinstance(value, Mapping):
+        raise bad(f"{what} must be a table of keys and values, not {quoted(value)}.")
+    found = {}
+    for key, item in value.items():
+        if (name := word(key, "key", keys)) in found:
+            raise bad(f"The key '{name}' is given twice.")
+        found[name] = item
+    return found
+
+
+def listed(value: Any, what: str, most: int) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise bad(f"`{what}` must be a list, not {quoted(value)}.")
+    if len(value) > most:
+        raise bad(f"`{what}` has {len(value):,} entries, and the limit is {most:,}.")
+    return list(value)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(-math.inf < value < math.inf)  # type: ignore[operator]
+
+
+def whole(value: Any, what: str, least: int = -LAST_FRAME, most: int = LAST_FRAME) -> int:
+    if not is_number(value) or value != int(value) or not least <= value <= most:
+        raise bad(f"`{what}` must be a whole number from {least} to {most}, not {quoted(value)}.")
+    return int(value)
+
+
+def amount(value: Any, what: str, least: float, most: float, unit: str = "metres") -> float:
+    if not is_number(value) or not least <= value <= most:
+        raise bad(f"`{what}` must be a number of {unit} from {least} to {most}, not {quoted(value)}.")
+    return float(value)
+
+
+def switch(value: Any, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise bad(f"`{what}` must be true or false, not {quoted(value)}.")
+    return value
+
+
+def text(value: Any, what: str) -> str:
+    if not isinstance(value, str) or not 0 < len(value) <= 1024 or "\0" in value:
+        raise bad(f"`{what}` must be a name in quotes, not {quoted(value)}.")
+    return value
