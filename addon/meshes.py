@@ -30,6 +30,14 @@ def mesh_of(shown: Any) -> Iterator[Any]:
         shown.to_mesh_clear()
 
 
+def _vertices(data: Any) -> Any:
+    return _column(data, "position", "vector", data.vertices, "co", 3, np.float32)
+
+
+def _corners(data: Any) -> Any:
+    return _column(data, ".corner_vert", "value", data.loops, "vertex_index", 1, np.int32)
+
+
 def triangle_count(data: Any) -> int:
     return len(data.loops) - 2 * len(data.polygons)
 
@@ -47,11 +55,28 @@ class MeshReader:
 
     def mesh(self, data: Any) -> Mesh:
         """The triangles of a mesh that has faces. Reading its corners is fast; triangulating them is not."""
-        vertices = _column(data, "position", "vector", data.vertices, "co", 3, np.float32)
-        corners = _column(data, ".corner_vert", "value", data.loops, "vertex_index", 1, np.int32)
+        vertices, corners = _vertices(data), _corners(data)
         starts = read(data.polygons, "loop_start", 1, np.int32)
         key = (len(vertices), len(corners), *(zlib.crc32(array.data) for array in (vertices, corners, starts)))
         if key not in self._newer:
             known = self._older.get(key)
             self._newer[key] = known or Mesh(vertices, corners[read(data.loop_triangles, "loops", 3, np.int32), 0])
         return self._newer[key]
+
+
+class Follower:
+    """Reads meshes frame after frame. One that only deforms keeps the triangles that it had at first."""
+
+    def __init__(self, reader: MeshReader) -> None:
+        self._reader = reader
+        self._faces: dict[tuple[int, ...], Any] = {}
+        self._known: dict[tuple[int, ...], Mesh] = {}
+
+    def mesh(self, data: Any) -> Mesh:
+        vertices = _vertices(data)
+        topology = len(vertices), len(data.polygons), zlib.crc32(_corners(data).data)
+        if (key := (*topology, zlib.crc32(vertices.data))) not in self._known:
+            faces = self._faces.get(topology)
+            self._known[key] = self._reader.mesh(data) if faces is None else Mesh(vertices, faces)
+            self._faces[topology] = self._known[key].faces
+        return self._known[key]

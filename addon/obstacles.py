@@ -11,7 +11,7 @@ from ..planners.arrays import Floats
 from ..planners.errors import PlanError
 from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World, overlap, placed_bounds
 from . import settings, timeline
-from .meshes import MeshReader, mesh_of, triangle_count
+from .meshes import Follower, MeshReader, mesh_of, triangle_count
 from .movers import Restlessness
 
 MOST_TRIANGLES = 25_000_000  # near the character; each takes about 400 bytes while the tree is built
@@ -33,7 +33,7 @@ class Selection:
         return obj not in self.excluded and (self.only is None or obj in self.only) and not settings.of(obj).ignore
 
 
-def _shown(wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, Any]]:
+def shown(wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, Any]]:
     """Each visible mesh instance of the wanted objects, with the object that shows it. Use it at once.
 
     Curves, text and metaballs come as instances of the mesh that they evaluate to.
@@ -48,14 +48,16 @@ def _shown(wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, Any]]:
                 yield owner, item
 
 
-def _obstacles(wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | None) -> dict[Any, list[Obstacle]]:
+def _obstacles(
+    wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | None, reader: MeshReader | Follower = _reader
+) -> dict[Any, list[Obstacle]]:
     """What the wanted objects show in a region now. Meshes elsewhere are not read."""
     owners, keys, placed, facts = [], [], [], {}
-    for owner, item in _shown(wanted):
+    for owner, item in shown(wanted):
         key = item.object.data.as_pointer()
         if key not in facts:
             with mesh_of(item.object) as data:
-                facts[key] = _bounds(item), triangle_count(data)
+                facts[key] = bounds(item), triangle_count(data)
         if facts[key][1]:
             owners.append(owner)
             keys.append(key)
@@ -69,10 +71,10 @@ def _obstacles(wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | 
     _refuse_too_many([(owners[i].name, facts[keys[i]][1]) for i in near])
 
     unread, meshes = {keys[i] for i in near}, {}
-    for _, item in _shown({owners[i] for i in near}.__contains__):
+    for _, item in shown({owners[i] for i in near}.__contains__):
         if (key := item.object.data.as_pointer()) in unread:
             with mesh_of(item.object) as data:
-                meshes[key] = _reader.mesh(data)
+                meshes[key] = reader.mesh(data)
             unread.remove(key)
         if not unread:
             break
@@ -82,7 +84,7 @@ def _obstacles(wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | 
     return found
 
 
-def _bounds(item: Any) -> Floats:
+def bounds(item: Any) -> Floats:
     corners = np.array(item.object.bound_box, float)
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
@@ -106,9 +108,9 @@ def surface_of(obj: Any, to_plan: Floats) -> Floats:
     """(n, 3, 3) triangles of one object, hidden or not. There are none if it has no faces."""
     parts = _obstacles(obj.__eq__, to_plan, None).get(obj, []) if obj.type in GEOMETRY else []
     if not parts and obj.type == "MESH":
-        shown = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
-        if triangle_count(shown.data):
-            parts = [Obstacle(obj.name, _reader.mesh(shown.data), to_plan @ np.array(shown.matrix_world, float))]
+        hidden = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
+        if triangle_count(hidden.data):
+            parts = [Obstacle(obj.name, _reader.mesh(hidden.data), to_plan @ np.array(hidden.matrix_world, float))]
     return np.concatenate([np.empty((0, 3, 3)), *(part.triangles() for part in parts)])
 
 
@@ -134,12 +136,11 @@ def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: 
     for obj, parts in (_obstacles(keyed.__contains__, to_plan, None) if keyed else {}).items():
         whole, moves = _merged(parts), keyed[obj] @ np.linalg.pinv(to_plan @ np.array(obj.matrix_world, float))
         histories[obj.name] = [Obstacle(obj.name, whole.mesh, move @ whole.matrix) for move in moves]
+    # Wider than the region, so that a fast mover is known on the frame before it enters.
+    wider, follower = region + np.outer([-1, 1], np.ptp(region, axis=0)), Follower(_reader)
     for step, frame in enumerate(frames.tolist() if stepped else ()):
         timeline.go_to(frame)
-        # Wider than the region, so that a fast mover is known on the frame before it enters.
-        for obj, parts in _obstacles(
-            stepped.__contains__, to_plan, region + np.outer([-1, 1], np.ptp(region, axis=0))
-        ).items():
+        for obj, parts in _obstacles(stepped.__contains__, to_plan, wider, follower).items():
             histories.setdefault(obj.name, [None] * len(frames))[step] = _merged(parts)
 
     static, movers = [part for parts in still.values() for part in parts], []
