@@ -14,44 +14,67 @@ Every motion takes these options:
 - `exclude`: objects, or their names, to ignore.
 """
 
+import os
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import bpy
 
 from .addon import footprints as _footprints
 from .addon import holds, jobs, lookup, options, records, settings
-from .addon.results import Footprint, Model, RoadmapSummary, Take
+from .addon.results import Clearance, Footprint, Model, RoadmapSummary, Shot, StepState, Take
+from .addon.shot import editing, exchange, storage
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
+from .shots import files
+from .shots.steps import Step
 
 __all__ = [
+    "Clearance",
     "Footprint",
     "Model",
     "PlanError",
     "RoadmapSummary",
+    "Shot",
+    "Step",
+    "StepState",
     "Style",
     "Take",
     "add_mannequin",
+    "add_step",
     "bone_map",
     "build_roadmap",
     "capture",
     "carry_together",
+    "change_step",
     "clear",
+    "clearance",
     "demo_scene",
     "edit_footprints",
+    "export_shot",
     "finish_footprints",
     "forget",
     "holding",
+    "house_scene",
+    "import_shot",
     "in_between",
+    "look_at",
+    "mark_steps",
+    "move_step",
     "next_grip",
     "pick_up",
+    "plan_shot",
+    "prioritize",
     "push_to_nla",
     "put_down",
     "reach",
     "relax",
+    "remove_step",
+    "shot",
     "simplify",
+    "steps",
     "update_walk",
+    "wait",
     "walk",
 ]
 
@@ -264,11 +287,125 @@ def carry_together(
     return jobs.run(jobs.skills().carry_together(characters, prop, target, align=align, travel=travel, **options))
 
 
+def wait(
+    character: Thing,
+    seconds: float = 1.0,
+    *,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Stand for some time: breathe, shift the weight and glance about. A hand that is busy stays where it is."""
+    options = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().wait(character, seconds=seconds, **options))
+
+
+def look_at(
+    character: Thing,
+    target: Place,
+    *,
+    seconds: float = 1.0,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Turn the head to a target, and watch it for some time. It turns round first if the target is behind it.
+
+    Of another character it watches the face, and of a mesh the middle.
+    """
+    options = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().look_at(character, target, seconds=seconds, **options))
+
+
 def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.types.Object]:
     """What the hands "L" and "R" hold on a frame, or else when the planned motion ends. Empty ones are left out."""
     armature = lookup.character(character)
     frame = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
     return {side: hold.prop for hold in holds.at(armature, frame) for side in hold.sides}
+
+
+def steps(character: Thing) -> list[Step]:
+    """The character's list in the shot. Steps are numbered from 1."""
+    return [entry.step for entry in storage.entries(lookup.character(character))]
+
+
+def add_step(
+    character: Thing, step: Step | str, target: Place | None = None, /, *, number: int | None = None, **options: Any
+) -> int:
+    """Add a step to the character's list, at the end or as step `number`, and give its number. Nothing is planned.
+
+    It is a `Step`, or the kind of one with its options: `add_step(ada, "walk", door, speed=1.6)`. For "pick_up" the
+    `target` is the prop, and for "wait_for" the other character.
+    """
+    return editing.insert(lookup.character(character), editing.step_of(step, target, options), number).number
+
+
+def change_step(character: Thing, number: int, **options: Any) -> Step:
+    """Change some options of a step, such as `seed=2` or `locked=True`, and give it as it now is."""
+    return editing.change(lookup.character(character), number, options)
+
+
+def move_step(character: Thing, number: int, to: int) -> None:
+    """Give a step another place in its list. Whoever waits for it goes on waiting for it."""
+    editing.move(lookup.character(character), number, to)
+
+
+def remove_step(character: Thing, number: int) -> None:
+    """Take a step off the list. Its keys go when the shot is next planned."""
+    editing.remove(lookup.character(character), number)
+
+
+def prioritize(characters: Iterable[Thing]) -> None:
+    """Put some characters first in the shot, in this order. Each keeps out of the way of those before it."""
+    editing.prioritise([lookup.character(obj) for obj in lookup.scene_objects(characters, "character")])
+
+
+def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
+    """Plan each step that is new or out of date, and those that depend on it. Locked steps keep their keys.
+
+    With `everything` it plans all that are not locked. `seed` becomes the shot's seed, which varies every step.
+
+    The first step that fails raises its `PlanError`, and `shot` then gives the reason too. If steps that had keys
+    would be left without, all keys stay as they were. Otherwise the steps that did succeed are kept.
+    """
+    return jobs.run(jobs.skills().plan_shot(bool(everything), seed))
+
+
+def shot() -> Shot:
+    """How every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
+    from .addon.shot.status import Board
+
+    return Board().summary()
+
+
+def mark_steps(show: bool = True) -> None:
+    """Keep a timeline marker at the start of each planned step, or remove those markers. Your own are left alone."""
+    storage.shot().markers = bool(show)
+
+
+def export_shot(path: str | os.PathLike[str]) -> None:
+    """Write the shot list as a shot file, whose scene is the open .blend."""
+    exchange.export(exchange.path_of(path))
+
+
+def import_shot(path: str | os.PathLike[str] | files.ShotFile) -> None:
+    """Replace the shot list by that of a shot file. Its objects must be in the current scene. Nothing is planned."""
+    if isinstance(path, files.ShotFile):
+        exchange.adopt(path, None)
+    else:
+        exchange.adopt(files.read(found := exchange.path_of(path)), found.parent)
+
+
+def clearance(
+    character: Thing, frame_start: int, frame_end: int, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
+) -> Clearance | None:
+    """Where the body comes nearest to the scene over some frames. None if nothing comes within half a metre.
+
+    The feet, shins and hands are left out, since it is their work to touch things, and so is what the hands take.
+    """
+    return jobs.run(jobs.skills().clearance(character, frame_start, frame_end, obstacles, exclude))
 
 
 def edit_footprints(character: Thing, *, frame: int | None = None) -> list[bpy.types.Object]:
@@ -356,11 +493,12 @@ def push_to_nla(character: Thing) -> bpy.types.NlaStrip:
 def clear(character: Thing) -> None:
     """Drop all planned motion, and give the character its own animation and pose back, and its props theirs.
 
-    If you have keyed in the take since it was planned, it stays in the file as an action of its own.
+    If you have keyed in the take since it was planned, it stays in the file as an action of its own. The
+    character's steps stay in the shot list, except those that a single button added and Plan Shot has not touched.
     """
-    from .addon import prop_takes
+    from .addon.shot import noting
 
-    for message in prop_takes.clear(lookup.character(character)):
+    for message in noting.clear(lookup.character(character)):
         print(f"Waypose: {message}", flush=True)
 
 
@@ -379,3 +517,13 @@ def demo_scene() -> tuple[bpy.types.Object, bpy.types.Object]:
     from .addon.samples.demo import build
 
     return build()
+
+
+def house_scene() -> None:
+    """Switch to a new scene of a room with a loft, in which two mannequins have a shot that is ready to be planned.
+
+    "Ada" fetches the "Mug" from upstairs and puts it on the "Table", while "Ben" crosses the room.
+    """
+    from .addon.samples.house import build
+
+    build()

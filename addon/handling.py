@@ -47,9 +47,10 @@ def pick_up(
     frame: Any = None,
     obstacles: Any = None,
     exclude: Any = (),
+    passing: Any = None,
 ) -> jobs.Request[Take]:
     order = Order.of(PICK_UP, character, frame, seed, planner, obstacles, exclude)
-    obj, manner = props.checked(prop, [order.armature], order.start), Manner.of(None, style, travel)
+    obj, manner = props.checked(prop, [order.armature], order.start), Manner.of(None, style, travel, passing)
     hand, keys = lookup.choice(hand, "hand", HANDS), order.keys_until(arrive, LONGEST)
     marker = lookup.scene_object(grip, "grip") if isinstance(grip, str | bpy.types.ID) else None
     grip = 0 if marker else lookup.whole(grip, "grip", 0, options.MOST_GRIPS)
@@ -98,7 +99,8 @@ def pick_up(
 
 def next_grip(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
     armature = lookup.character(character)
-    motions, held = records.motions(armature), holds.at(armature, records.next_frame(armature))
+    motions = [motion for motion in records.motions(armature) if motion["kind"] != records.LINGERING]
+    held = holds.at(armature, records.next_frame(armature))
     if not held or motions[-1]["kind"] != PICK_UP:
         raise lookup.bad(f"The last motion of '{armature.name}' is not a Pick Up, so there is no grip to change.")
     asked = held[-1].note["request"]
@@ -126,9 +128,10 @@ def put_down(
     frame: Any = None,
     obstacles: Any = None,
     exclude: Any = (),
+    passing: Any = None,
 ) -> jobs.Request[Take]:
     order = Order.of(PUT_DOWN, character, frame, seed, planner, obstacles, exclude)
-    hold, manner = _hold_in(order, lookup.choice(hand, "hand", HANDS)), Manner.of(None, style, travel)
+    hold, manner = _hold_in(order, lookup.choice(hand, "hand", HANDS)), Manner.of(None, style, travel, passing)
     place, keys = checked_place(target, hold.prop, "target", bool(align)), order.keys_until(arrive, LONGEST)
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)

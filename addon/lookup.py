@@ -1,20 +1,16 @@
 """Turn what a caller passes into objects and numbers, or refuse it."""
 
-import difflib
-import math
 from collections.abc import Collection, Iterable
-from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import bpy
 
-from ..planners.errors import PlanError
-
-LAST_FRAME = 1_048_574  # Blender's own limit
-
-
-def bad(message: str) -> PlanError:
-    return PlanError("bad_input", message)
+from ..shots.values import LAST_FRAME as LAST_FRAME
+from ..shots.values import amount as amount
+from ..shots.values import bad as bad
+from ..shots.values import hint
+from ..shots.values import whole as whole
 
 
 def scene_object(value: Any, what: str) -> Any:
@@ -24,11 +20,7 @@ def scene_object(value: Any, what: str) -> Any:
         # A linked object and its override share a name, and the local one is the one that can be animated.
         found = sorted((obj for obj in objects if obj.name == value), key=lambda obj: obj.library is not None)
         if not found:
-            near = difflib.get_close_matches(value, objects.keys(), 1)
-            raise bad(
-                f"The scene has no object named '{value}' for the {what}."
-                + "".join(f" Did you mean '{n}'?" for n in near)
-            )
+            raise bad(f"The scene has no object named '{value}' for the {what}.{hint(value, objects.keys())}")
         return found[0]
     if not isinstance(value, bpy.types.Object):
         raise bad(f"The {what} must be an object or its name, not {value!r}.")
@@ -39,6 +31,13 @@ def scene_object(value: Any, what: str) -> Any:
     if bpy.context.scene not in original.users_scene:
         raise bad(f"The {what} '{original.name}' is not in the current scene.")
     return original
+
+
+def loosely_named(name: str, what: str) -> Any:
+    """As people type it: in another letter case or Unicode form, if only one object is then meant."""
+    names, wanted = bpy.context.scene.objects.keys(), normalize("NFC", name).casefold()
+    alike = [] if name in names else [other for other in names if normalize("NFC", other).casefold() == wanted]
+    return scene_object(alike[0] if len(alike) == 1 else name, what)
 
 
 def deformer(obj: Any) -> Any:
@@ -85,19 +84,6 @@ def point(value: Any, what: str = "target") -> tuple[float, ...]:
     if len(numbers) != 3 or not all(abs(number) < 1e12 for number in numbers):
         raise bad(f"The {what} must be an object, its name, or three finite numbers, not {value!r}.")
     return numbers
-
-
-def whole(value: Any, what: str, least: int = -LAST_FRAME, most: int = LAST_FRAME) -> int:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not is_number or value != int(value) or not least <= value <= most:
-        raise bad(f"`{what}` must be a whole number from {least} to {most}, not {value!r}.")
-    return int(value)
-
-
-def amount(value: Any, what: str, least: float, most: float, unit: str = "metres") -> float:
-    if not isinstance(value, Real) or isinstance(value, bool) or not least <= float(value) <= most:
-        raise bad(f"`{what}` must be a number of {unit} from {least} to {most}, not {value!r}.")
-    return float(value)
 
 
 def choice(value: Any, what: str, choices: Collection[str]) -> str:

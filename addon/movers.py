@@ -46,6 +46,13 @@ class Restlessness:
     def changes_by_itself(self, data: Any) -> bool:
         return is_animated(data) or self._driven(data)
 
+    def may_deform(self, obj: Any) -> bool:
+        """Whether its shape may change, wherever it is."""
+        used = (other for modifier in obj.modifiers for other in self._used_by(obj, modifier))
+        is_keyed = is_animated(obj.data) or is_animated(getattr(obj.data, "shape_keys", None))
+        is_keyed |= any(curve.data_path.startswith("modifiers") for curve in curves.all_curves(obj))
+        return is_keyed or any(m.type in SIMULATED for m in obj.modifiers) or any(map(self.may_change, used))
+
     def may_be_moved(self, obj: Any) -> bool:
         """Whether its place may change, whatever its shape does."""
         animation = obj.animation_data

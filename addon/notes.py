@@ -1,13 +1,13 @@
 """What operators leave for the panel and the overlay to show. None of it is saved, and none holds Blender data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
 
 from ..planners.errors import PlanError
 from ..planners.progress import Progress
-from .results import View
+from .results import StepState, View
 
 
 @dataclass
@@ -17,6 +17,7 @@ class Notes:
     view: View | None = None
     messages: tuple[str, ...] = ()  # of the last motion, as is the next
     explored: Any = ()
+    steps: dict[tuple[str, int], StepState] = field(default_factory=dict)  # by character and number
 
 
 current = Notes()

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from ..planners.body.limits import title
 from ..planners.locomotion.style import FASTEST, PRESETS, SLIDERS, SLOWEST, Style
+from ..shots.steps import LONGEST_WAIT
+from ..shots.steps import MOST_GRIPS as MOST_GRIPS
 
 HANDS = (
     ("auto", "Auto", "Use the nearer hand, or the other if that one cannot"),
@@ -13,7 +16,6 @@ HANDS = (
     ("R", "Right", "Use the right hand"),
     ("both", "Both", "Use both hands"),
 )
-MOST_GRIPS = 50
 GRIP_EMPTY = "An empty that sets the grip: the palm goes there, with the fingers along its -Y and facing its -Z"
 DESTINATION = "Where the prop is to go: an empty, or a surface. The grip is chosen to be free there too"
 PLANNERS = (
@@ -47,6 +49,20 @@ STYLES = (
     ("custom", "Custom", "As the sliders under Walk say"),
 )
 POSTURES, MOST_POSTURES = 1000, 10_000
+
+
+def group(name: str, properties: dict[str, Any]) -> Any:
+    return type(name, (bpy.types.PropertyGroup,), {"__annotations__": properties})
+
+
+def is_armature(_: Any, obj: Any) -> bool:
+    return bool(obj.type == "ARMATURE")
+
+
+def version_property() -> Any:
+    # Files that never set it read 1 for ever. A later format must write its number.
+    tip = "The version of Waypose's stored settings"
+    return IntProperty(name="Format", description=tip, default=1, options={"HIDDEN"})
 
 
 def request_properties(**options: Any) -> dict[str, Any]:
@@ -165,6 +181,11 @@ def _name_the_style(options: Any, _: Any) -> None:
 
 def seed_property(**options: Any) -> Any:
     return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
+
+
+def seconds_property(**options: Any) -> Any:
+    tip = "How long to wait, or to keep looking"
+    return FloatProperty(name="Seconds", description=tip, default=1, min=0.1, max=LONGEST_WAIT, step=10, **options)
 
 
 def start_property(**options: Any) -> Any:

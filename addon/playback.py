@@ -42,6 +42,12 @@ def joint_frames(armature: Any, rig: Rig, frames: Floats) -> Floats:
     return rig.frames(rotations.undo(rig.placement) @ rig.to_plan @ np.array(poses))
 
 
+def frames_now(armature: Any, rig: Rig) -> Floats:
+    """As `joint_frames`, for the current frame alone."""
+    pose = np.array(evaluated(armature).matrix_world, float) @ read_pose(armature)
+    return rig.frames(rotations.undo(rig.placement) @ rig.to_plan @ pose)
+
+
 def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
     """Refuse an armature object that moves, as its feet could not stay planted."""
     restlessness = Restlessness()

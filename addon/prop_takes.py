@@ -76,9 +76,13 @@ def _seal(obj: Any) -> None:
 
 
 def _drop_if_unused(prop: Any, messages: list[str]) -> None:
-    if any(map(holds.tokens, holds.keyed(prop))):
-        return
-    empty = holds.carrier_of(prop)
+    if not any(map(holds.tokens, holds.keyed(prop))):
+        messages += drop(prop)
+
+
+def drop(prop: Any) -> list[str]:
+    """Drop a prop's takes and its carrier. Gives what the user should be told."""
+    empty, messages = holds.carrier_of(prop), []
     for obj in holds.keyed(prop):
         ours = next((curve for curve in curves.active_curves(obj) if curve.data_path == KINEMATIC), None)
         was_kinematic = ours and bool(ours.evaluate(ours.range()[0]))
@@ -89,3 +93,4 @@ def _drop_if_unused(prop: Any, messages: list[str]) -> None:
         prop.constraints.remove(prop.constraints[holds.CARRIER])
         bpy.data.objects.remove(empty)
     prop.update_tag(refresh={"OBJECT", "TIME"})
+    return messages

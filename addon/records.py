@@ -15,6 +15,7 @@ FORMAT = 1
 RECORD, ORIGINAL = "waypose", "waypose_original"
 OBJECT = ""  # in place of a bone's name, for the armature's object
 WALK = "walk"
+LINGERING = "lingering"  # the kind of motion that fills the time until a shot ends, and makes way for any other
 IN_BETWEEN = "in_between"  # the kind of motion that only mends the user's keys, and counts as theirs afterwards
 
 
@@ -32,6 +33,8 @@ class Record:
     A walk also has its steps, as the fields of `Footprint`, its sole's measures, and its speed, style, seed and travel.
     One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
     A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
+    Its `course` has a frame and the hips' place a few times a second, and all of it lies within `girth` of that.
+    One that belongs to a shot has the `step` that it is part of, and a step's first has its `basis`: see `shot.keyed`.
     """
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     checksum: int | None = None  # of its keys as we left them
@@ -98,7 +101,7 @@ def motions(armature: Any) -> list[dict[str, Any]]:
 
 def next_frame(armature: Any) -> int:
     """Where a motion starts by default: at the end of the last one, or else now."""
-    planned = motions(armature)
+    planned = [motion for motion in motions(armature) if motion["kind"] != LINGERING]
     if planned and planned[-1]["kind"] == IN_BETWEEN:  # it may lie inside a longer motion
         return int(max(motion["end"] for motion in planned))
     return int(planned[-1]["end"] if planned else bpy.context.scene.frame_current)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ..planners.body.space import BodySpace
     from ..planners.geometry.tree import Tree
     from ..planners.geometry.world import Scenery
+    from ..shots.steps import Step
     from .rig import Rig
 
 
@@ -50,6 +51,54 @@ class Take:
     """(lines, points, 3) in the world: where the searches tried taking the hands or feet."""
     grip: int | None = None
     """The number of the grip that a pick-up used, unless an empty set it."""
+
+
+@dataclass(frozen=True)
+class StepState:
+    """How a step of the shot stands."""
+
+    character: str
+    number: int
+    """In its character's list, from 1."""
+    step: "Step"
+    state: str
+    """One of "planned", "new", "out_of_date" and "failed"."""
+    reason: str = ""
+    """Why it failed, or what has changed since it was planned. A locked step has one too, and stays "planned"."""
+    status: str | None = None
+    """Of the `PlanError` if it failed, or "bad_input" for a new step that lacks something."""
+    is_frozen: bool = False
+    """A lock keeps its keys as they are, or they are in the NLA."""
+    frame_start: int | None = None
+    """None, as the next is, if it has no keys."""
+    frame_end: int | None = None
+    events: dict[str, int] = field(default_factory=dict)
+    footfalls: tuple[Footprint, ...] = field(default=(), repr=False)
+    path: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    """Of the hips in the world, about four points a second."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    """All the characters' steps, in the order of their priority."""
+
+    frame_start: int | None
+    """None, as the next is, if nothing has been planned."""
+    frame_end: int | None
+    steps: tuple[StepState, ...]
+    planned: tuple[tuple[str, int], ...] = ()
+    """The character and the number of each step that `plan_shot` has just planned."""
+    messages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """Where a body comes nearest to the scene."""
+
+    metres: float
+    frame: int
+    bone: str
+    obstacle: str
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What is stored in the user's file: the scene's request and obstacles, and each rig's bone map, limits and learning.
 
-Everything is a plain property and none is a collection, because only those can be changed on a library override.
+An object has only plain properties and no collections, because only those can be changed on a library override.
 """
 
 import math
@@ -20,6 +20,8 @@ from bpy.props import (
 from ..planners.body.limits import RANGES, JointLimits, title
 from ..planners.body.roles import ROLES, SIDE_WORDS, in_words
 from . import options
+from .options import group, is_armature
+from .shot import properties as shot
 
 LEARNED = ("roadmap", "attractors")
 _OVERRIDABLE: Any = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
@@ -29,12 +31,8 @@ def field(role: str) -> str:
     return role.replace(".", "_").lower()
 
 
-def _group(name: str, properties: dict[str, Any]) -> Any:
-    return type(name, (bpy.types.PropertyGroup,), {"__annotations__": properties})
-
-
 def _bone_table(name: str, tip: str) -> Any:
-    return _group(
+    return group(
         name,
         {
             field(role): StringProperty(
@@ -45,20 +43,9 @@ def _bone_table(name: str, tip: str) -> Any:
     )
 
 
-def _is_armature(_: Any, obj: Any) -> bool:
-    return bool(obj.type == "ARMATURE")
-
-
-def _version() -> Any:
-    # Files that never set it read 1 for ever. A later format must write its number.
-    return IntProperty(
-        name="Format", description="The version of Waypose's stored settings", default=1, options={"HIDDEN"}
-    )
-
-
 _BoneMap = _bone_table("WayposeBoneMap", "The bone that is the {}. If empty, it is found automatically")
 _Controls = _bone_table("WayposeControls", "The control to key for the {}. If empty, the bone itself is keyed")
-_Limits = _group(
+_Limits = group(
     "WayposeLimits",
     {
         name: FloatVectorProperty(
@@ -76,7 +63,7 @@ _Limits = _group(
         for name, item in RANGES.items()
     },
 )
-_Footprint = _group(
+_Footprint = group(
     "WayposeFootprint",
     {
         "walker": PointerProperty(
@@ -99,10 +86,10 @@ _Footprint = _group(
         "fault": StringProperty(name="Fault", description="Why it could not be taken at the last update"),
     },
 )
-_Object = _group(
+_Object = group(
     "WayposeObject",
     {
-        "version": _version(),
+        "version": options.version_property(),
         "ignore": BoolProperty(
             name="Not an Obstacle", description="Let characters pass through this object", **_OVERRIDABLE
         ),
@@ -125,15 +112,15 @@ _Object = _group(
         **{f"{name}_size": IntProperty(description=f"The size of the {name}", **_OVERRIDABLE) for name in LEARNED},
     },
 )
-_Scene = _group(
+_Scene = group(
     "WayposeScene",
     {
-        "version": _version(),
+        "version": options.version_property(),
         "character": PointerProperty(
             name="Character",
             description="The armature to animate. If empty, the selected one",
             type=bpy.types.Object,
-            poll=_is_armature,
+            poll=is_armature,
         ),
         "target": PointerProperty(
             name="Target",
@@ -161,8 +148,10 @@ _Scene = _group(
             name="Partner",
             description="Who carries together with the character. Selected characters join in too",
             type=bpy.types.Object,
-            poll=_is_armature,
+            poll=is_armature,
         ),
+        "shot": PointerProperty(type=shot.Shot),
+        "seconds": options.seconds_property(options=set()),
         "walk_up": options.walk_up_property(options=set()),
         "turn": options.turn_property(options=set()),
         "seed": options.seed_property(options=set()),
@@ -178,6 +167,7 @@ _Scene = _group(
                 name=label, description=tip, default=name not in ("search", *LEARNED), options=set()
             )
             for name, label, tip in (
+                ("steps", "Steps", "Draw the path and the number of each step of the shot"),
                 ("path", "Hand Path", "Draw the path of each planned reach"),
                 ("footprints", "Footprints", "Draw the footprints of each planned walk"),
                 ("search", "Search Tree", "Draw the ways that the last request tried"),
@@ -194,7 +184,7 @@ _Scene = _group(
         },
     },
 )
-_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, _Scene)
+_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, *shot.CLASSES, _Scene)
 _OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
 
 
@@ -203,8 +193,8 @@ def register() -> None:
     if not hasattr(bpy.types.Scene, "waypose"):
         for cls in _CLASSES:
             bpy.utils.register_class(cls)
-        for owner, group in _OWNERS:
-            owner.waypose = PointerProperty(type=group, override={"LIBRARY_OVERRIDABLE"})
+        for owner, kind in _OWNERS:
+            owner.waypose = PointerProperty(type=kind, override={"LIBRARY_OVERRIDABLE"})
 
 
 def unregister() -> None:

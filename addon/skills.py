@@ -17,28 +17,33 @@ from ..planners.manipulation.situation import Situation, starting_space, verify_
 from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
+from ..shots.steps import LONGEST_WAIT
 from . import approaching, footprints, jobs, learned, lookup, options, playback, records, skins, timeline, writer
 from .aims import Aim
 from .between import in_between as in_between
 from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
+from .clearance import clearance as clearance
 from .finishing import simplify_keys as simplify_keys
-from .handling import next_grip as next_grip
 from .handling import pick_up as pick_up
 from .handling import put_down as put_down
+from .idling import look_at as look_at
+from .idling import wait as wait
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
 from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
+from .shot.director import plan_shot as plan_shot
+from .shot.noting import next_grip as next_grip
+from .shot.noting import noted as noted
+from .shot.noting import update_walk as update_walk
 from .teaming import carry_together as carry_together
 from .walk_keys import LEFT
 from .walking import Manner
-from .walking import update_walk as update_walk
 from .walking import walk as walk
 
 HANDS = tuple(name for name, *_ in options.HANDS)
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
-LONGEST_WAIT = 600.0  # seconds until arrival
 REJOINING = (1.3, 2.6)  # seconds allowed for the way back to the user's keys, tried in turn
 
 Plan = tuple[Motion, tuple[str, ...]]
@@ -77,6 +82,7 @@ def reach(
     planner: Any = "auto",
     obstacles: Any = None,
     exclude: Any = (),
+    passing: Any = None,
 ) -> jobs.Request[Take]:
     order = Order.of("reach", character, frame, seed, planner, obstacles, exclude)
     lookup.choice(hand, "hand", HANDS)
@@ -90,8 +96,8 @@ def reach(
     if align and not is_object:
         raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
     steps = order.keys_until(arrive, LONGEST_WAIT)
-    aim, manner = _Reach(order, place, hand, bool(align), steps), Manner.of(None, style, travel)
-    if not approach or (yield from approaching.is_at_hand(aim)):
+    aim, manner = _Reach(order, place, hand, bool(align), steps), Manner.of(None, style, travel, passing)
+    if not approach or (passing is None and (yield from approaching.is_at_hand(aim))):
         try:
             return (yield from _carry_out(order, aim))
         except PlanError as refusal:

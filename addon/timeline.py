@@ -82,7 +82,8 @@ class Snapshot:
         if (scene.frame_current, scene.frame_subframe) != self.frame:
             scene.frame_set(self.frame[0], subframe=self.frame[1])
         bpy.context.view_layer.update()
-        for obj, state in self.objects.items():
+        present = set(scene.objects)  # a prop's carrier may have gone
+        for obj, state in ((obj, state) for obj, state in self.objects.items() if obj in present):
             for name, now in self._state(obj).items():
                 if now != state[name]:
                     setattr(obj, name, state[name][0])

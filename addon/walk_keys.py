@@ -24,6 +24,7 @@ from .transaction import Transaction, transaction
 NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
 REPLACED = "The character's own keys after frame {} do not play in the take, since it walks away from them."
 LEFT = "The character's own keys after frame {} do not play in the take, since it handles a prop."
+STANDS = "The character's own keys after frame {} do not play in the take, since it stands there."
 DROPPED = "The walk now ends elsewhere or at another time, so the motions after it have been dropped. Plan them again."
 
 
@@ -76,12 +77,12 @@ def write_walk(
     return replace(_written(order, poses, notes, verify, messages, not before, within), steps=steps)
 
 
-def write_on_the_spot(order: Order, captured: Capture, motion: Sequel, within: Transaction | None = None) -> Take:
-    """Key a motion that handles a prop. Like a walk, it does not go back to the user's later keys."""
+def write_on_the_spot(order: Order, captured: Capture, motion: Sequel, warning: str = LEFT) -> Take:
+    """Key a motion that handles a prop, or waits. Like a walk, it does not go back to the user's later keys."""
     handles = Handles.of(order.armature, captured.rig)
-    messages = [LEFT.format(order.start)] * (writer.last_user_frame(order.armature, handles) > order.start)
+    messages = [warning.format(order.start)] * (writer.last_user_frame(order.armature, handles) > order.start)
     poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)))
-    return _written(order, poses, [motion.note], motion.verify, messages, True, within)
+    return _written(order, poses, [motion.note], motion.verify, messages, True, None)
 
 
 def _written(

@@ -46,17 +46,20 @@ class Manner:
     speed: float | None
     style: Style
     travel: str
+    passing: tuple[float, ...] | None = None  # the goal of a walk that is under way, which is passed first
 
     @classmethod
-    def of(cls, speed: Any, style: Any, on: Any) -> "Manner":
+    def of(cls, speed: Any, style: Any, on: Any, passing: tuple[float, ...] | None = None) -> "Manner":
         speed = None if speed is None else lookup.amount(speed, "speed", SLOWEST, FASTEST, "m/s")
         style = style if isinstance(style, Style) else PRESETS[lookup.choice(style, "style", PRESETS)]
-        return cls(speed, style, lookup.choice(on, "travel", [name for name, *_ in options.TRAVELS]))
+        return cls(speed, style, lookup.choice(on, "travel", [name for name, *_ in options.TRAVELS]), passing)
 
     def wish(self, order: Order, rig: Rig, goal: Any, **more: Any) -> Wish:
         """Toes that constraints move would not follow their keys, so they are left stiff."""
         toes = [order.armature.pose.bones[int(bone)] for bone in rig.carriers[TOES]]
         bends = rigify.is_generated(order.armature) or not any(toe.constraints for toe in toes)
+        if self.passing is not None:
+            more["via"] = [(places.point_of(self.passing, rig), "the goal of the step before"), *more.get("via", ())]
         return Wish(goal, speed=self.speed, style=self.style, seed=order.seed, bends_toes=bends, **more)
 
 
@@ -76,8 +79,9 @@ def walk(
     planner: Any = "auto",
     obstacles: Any = None,
     exclude: Any = (),
+    passing: Any = None,
 ) -> jobs.Request[Take]:
-    manner, via = Manner.of(speed, style, travel), places.places(via, "via point")
+    manner, via = Manner.of(speed, style, travel, passing), places.places(via, "via point")
     if footprints is not None:
         if goal is not None or via or arrive is not None or facing is not None:
             raise lookup.bad(

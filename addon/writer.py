@@ -18,6 +18,7 @@ from .timeline import TRANSFORM
 from .transaction import Transaction, transaction
 
 MOST_PASSES = 8
+SAMPLING, FLESH = 0.25, 0.25  # seconds between the points of a course, and metres in an adult round the joints
 GOOD_ENOUGH = 0.6  # of the accepted error: a control rig gets another pass until it is this near
 BAKED = (
     "Cycles, noise or extrapolation on the moved bones have become keys, which end with the scene's frame range. "
@@ -83,12 +84,30 @@ def write(
         if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
             verify(played)
         for motion in motions:
-            record.add(
-                {**motion, "until": int(frames[-1]) if motion is motions[-1] else motion["end"]}, poses.keeps_later
-            )
+            until = int(frames[-1]) if motion is motions[-1] else motion["end"]
+            record.add({**motion, "until": until, **_course(poses, start, motion["start"], until)}, poses.keeps_later)
         takes.seal(take, record)
         messages = [] if poses.own else _carry_props(armature, poses, start, played, before, motions[-1], changes)
     return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
+
+
+def _course(poses: Poses, start: int, first: int, last: int) -> dict[str, Any]:
+    """Roughly where the body is over some frames, in the world."""
+    rig, frames = poses.handles.rig, [*range(first, last, max(round(SAMPLING / timeline.interval()), 1)), last]
+    keys = np.subtract(frames, start)
+    own = (
+        poses.frames[keys] if poses.carried is None else rotations.chain(poses.carried[keys, None], poses.frames[keys])
+    )
+    joints = rig.to_world(own[..., 3])
+    girth = (
+        rotations.length((joints - joints[:, :1])[..., :2]).max() + FLESH * rig.figure.skeleton.size / timeline.unit()
+    )
+    rows = [[frame, *hips] for frame, hips in zip(frames, joints[:, 0].round(3).tolist(), strict=True)]
+    return {
+        "course": rows,
+        "girth": round(float(girth), 3),
+        "size": round(rig.figure.skeleton.size / timeline.unit(), 3),
+    }
 
 
 def _first_guess(armature: Any, poses: Poses) -> Floats:

@@ -11,10 +11,16 @@ class Progress:
     def __init__(self) -> None:
         self.stage = ""
         self.share = 0.0
+        self._part = "", 0.0, 1.0
+
+    def begin_part(self, title: str, start: float, width: float) -> None:
+        """Have the stages that follow fill just a part of the whole, such as one step of a shot."""
+        self._part = f"{title}: ", start, width
 
     def enter(self, stage: str, share: float) -> None:
         """Begin a stage, named for the user, with roughly this share of the work done."""
-        self.stage, self.share = stage, max(self.share, share)
+        title, start, width = self._part
+        self.stage, self.share = title + stage, max(self.share, start + width * share)
         self.tick()
 
     def tick(self) -> None:

@@ -4,34 +4,24 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Vector
 
-from .. import settings, timeline
+from .. import settings
 from . import mannequin
-from .shells import Shells, loft, material, node_tree
+from .sets import COLOURS, add_target, boxes, light, new_scene
+from .shells import Shells, loft, material
 
 FRONT, BACK, HALF_WIDTH = -0.4, -0.76, 0.55
 SHELVES = (0.08, 0.5, 0.88, 1.24, 1.6, 1.94)  # the heights of the boards' tops
 TARGET, BOTTLE = (-0.26, -0.62, 1.39), (-0.14, -0.47, 0.88)
 # For each compartment from the bottom, the stretches that hold books. The near side is open, for the camera.
 BOOKS = (((-0.1, 0.5),), ((0.0, 0.5),), ((-0.02, 0.5),), ((-0.08, 0.3),), ((-0.4, -0.1), (0.2, 0.5)))
-COLOURS = ((0.55, 0.13, 0.08), (0.05, 0.2, 0.28), (0.8, 0.5, 0.12), (0.75, 0.7, 0.6), (0.14, 0.3, 0.2))
 RISERS, RISE, RUN, UPSTAIRS = 11, 0.18, 0.28, (-1.2, 9.3, 1.98)
 CAMERA, LOOKS_AT = (-4.55, 1.05, 1.7), (0, -0.26, 0.93)
 
 
-def add_target(collection: Any, location: Any) -> Any:
-    target = bpy.data.objects.new("Target", None)
-    target.location, target.show_in_front = location, True
-    target.empty_display_type, target.empty_display_size = "SPHERE", 0.025 / timeline.unit()
-    collection.objects.link(target)
-    return target
-
-
 def build() -> tuple[Any, Any]:
-    scene: Any = bpy.data.scenes.new("Waypose Demo")
-    (bpy.context.window or bpy.context.window_manager.windows[0]).scene = scene
-    scene.render.fps, scene.frame_end, collection = 30, 540, scene.collection
+    scene = new_scene("Waypose Demo", 540)
+    collection = scene.collection
     with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
         armature, target = mannequin.add((0, 0, 0), collection), add_target(collection, TARGET)
         upstairs = add_target(collection, UPSTAIRS)
@@ -39,35 +29,22 @@ def build() -> tuple[Any, Any]:
     _furnish(collection)
     _add_props(collection)
     _build_loft(collection)
-    _light(scene)
+    light(scene, CAMERA, LOOKS_AT, (-4, -1.2, 4.5))
     stored = settings.of(scene)
     stored.character, stored.target = armature, target
     return armature, target
 
 
-def _boxes(collection: Any, name: str, boxes: list[tuple[Any, Any]], materials: list[Any]) -> None:
-    """One object of boxes, each from its low corner to its high one, which take the materials in turn."""
-    picks = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
-    quads = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
-    data = bpy.data.meshes.new(name)
-    corners = np.vstack([np.where(picks, high, low) for low, high in boxes])
-    data.from_pydata(corners.tolist(), [], np.vstack([quads + 8 * i for i in range(len(boxes))]).tolist())
-    data.polygons.foreach_set("material_index", np.repeat(np.arange(len(boxes)) * 3 % len(materials), 6).tolist())
-    for item in materials:
-        data.materials.append(item)
-    collection.objects.link(bpy.data.objects.new(name, data))
-
-
 def _furnish(collection: Any) -> None:
     rng, edge = np.random.default_rng(3), HALF_WIDTH
-    _boxes(collection, "Floor", [((-60, -60, -0.1), (60, 60, 0))], [material("Floor", (0.5, 0.53, 0.56), 0.9)])
+    boxes(collection, "Floor", [((-60, -60, -0.1), (60, 60, 0))], [material("Floor", (0.5, 0.53, 0.56), 0.9)])
     boards = [((-edge, BACK, top - 0.025), (edge, FRONT, top)) for top in SHELVES]
     posts = [
         ((x, y, 0), (x + 0.03, y + 0.03, SHELVES[-1] + 0.02))
         for x in (-edge - 0.03, edge)
         for y in (BACK, FRONT - 0.03)
     ]
-    _boxes(collection, "Bookcase", [*boards, *posts], [material("Oak", (0.42, 0.23, 0.1))])
+    boxes(collection, "Bookcase", [*boards, *posts], [material("Oak", (0.42, 0.23, 0.1))])
     books = []
     for top, stretches in zip(SHELVES, BOOKS, strict=False):
         for x, stop in stretches:
@@ -75,7 +52,7 @@ def _furnish(collection: Any) -> None:
                 thick, tall, deep = rng.uniform((0.022, 0.19, 0.2), (0.05, 0.28, 0.28))
                 books.append(((x, BACK + 0.03, top), (x + thick, BACK + 0.03 + deep, top + tall)))
                 x += thick + 0.002
-    _boxes(collection, "Books", books, [material("Book", colour, 0.7) for colour in COLOURS])
+    boxes(collection, "Books", books, [material("Book", colour, 0.7) for colour in COLOURS])
     for name, (x, y, z), tall, colour in (
         ("Vase", (-0.26, -0.675, 1.24), 0.24, 2),
         ("Jar", (-0.3, -0.64, 0.5), 0.2, 1),
@@ -99,7 +76,7 @@ def _add_props(collection: Any) -> None:
     bottle.location = BOTTLE
     collection.objects.link(bottle)
     legs = [((x, y, 0), (x + 0.05, y + 0.05, 0.72)) for x in (1.7, 2.45) for y in (-0.9, -0.35)]
-    _boxes(
+    boxes(
         collection, "Table", [*legs, ((1.65, -0.95, 0.72), (2.55, -0.25, 0.76))], [material("Oak", (0.42, 0.23, 0.1))]
     )
 
@@ -107,28 +84,11 @@ def _add_props(collection: Any) -> None:
 def _build_loft(collection: Any) -> None:
     """A sofa, a doorway and open stairs, on the way to the empty named Upstairs."""
     seat, back = ((-0.9, 1.7, 0), (1.0, 2.5, 0.44)), ((-0.9, 2.3, 0.44), (1.0, 2.5, 0.85))
-    _boxes(collection, "Sofa", [seat, back], [material("Cloth", COLOURS[1], 0.9)])
+    boxes(collection, "Sofa", [seat, back], [material("Cloth", COLOURS[1], 0.9)])
     wall = [((-2.6, 3.9, 0), (0.1, 4, 2.3)), ((1.0, 3.9, 0), (4.2, 4, 2.3)), ((0.1, 3.9, 2.05), (1.0, 4, 2.3))]
-    _boxes(collection, "Wall", wall, [material("Plaster", (0.8, 0.78, 0.72), 0.9)])
+    boxes(collection, "Wall", wall, [material("Plaster", (0.8, 0.78, 0.72), 0.9)])
     fronts, tops = 5.4 + RUN * np.arange(RISERS), RISE * np.arange(1, RISERS + 1)
     treads = [((0, y, z - 0.04), (1.1, y + RUN + 0.02, z)) for y, z in zip(fronts[:-1], tops[:-1], strict=True)]
     posts = [((x, y, 0), (x + 0.08, y + 0.08, tops[-1] - 0.1)) for x in (-2.2, 1.02) for y in (fronts[-1], 10.2)]
     deck = (-2.2, fronts[-1], tops[-1] - 0.1), (1.1, 10.3, tops[-1])
-    _boxes(collection, "Loft", [*treads, *posts, deck], [material("Oak", (0.42, 0.23, 0.1))])
-
-
-def _light(scene: Any) -> None:
-    scene.world = bpy.data.worlds.new("Waypose Demo")
-    background = next(node for node in node_tree(scene.world).nodes if node.type == "BACKGROUND")
-    background.inputs[0].default_value = (0.62, 0.66, 0.72, 1)
-    light: Any = bpy.data.lights.new("Sun", "SUN")
-    light.energy, light.angle, light.color = 2.2, 0.35, (1, 0.94, 0.85)
-    lens = bpy.data.cameras.new("Camera")
-    lens.lens, lens.sensor_fit, lens.sensor_height = 50, "VERTICAL", 24
-    for name, data, location in (("Sun", light, (-4, -1.2, 4.5)), ("Camera", lens, CAMERA)):
-        obj = bpy.data.objects.new(name, data)
-        obj.location = location
-        obj.rotation_euler = (Vector(location) - Vector(LOOKS_AT)).to_track_quat("Z", "Y").to_euler()
-        scene.collection.objects.link(obj)
-        obj.hide_set(True, view_layer=scene.view_layers[0])  # their outlines would lie across the view
-    scene.camera, scene.view_settings.view_transform = obj, "Standard"
+    boxes(collection, "Loft", [*treads, *posts, deck], [material("Oak", (0.42, 0.23, 0.1))])

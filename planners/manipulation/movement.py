@@ -182,12 +182,7 @@ class Movement:
             moving = steps if steps <= SLOWEST * moving else round(1.2 * moving)
         shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
         channels = space.coordinates.channels(curve(timing.skewed(shares)))
-        if situation.previous is not None:
-            change = channels[0] - space.stance.channels_of(situation.previous)
-            times = np.arange(steps + 1) * situation.interval
-            channels += np.outer(
-                timing.carried_on(times), ((change + np.pi) % (2 * np.pi) - np.pi) / situation.interval
-            )
+        channels += situation.momentum(space, np.arange(steps + 1) * situation.interval)
         frames = load.closed(skeleton, space.body.loads, pose(space.stance.linkage, channels))
         return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, situation.interval)
 

@@ -14,6 +14,7 @@ from ..body.stance import FEET
 from ..errors import PlanError
 from ..geometry.rotations import length
 from ..geometry.world import World
+from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.verify import blocked_start, first_collision
 from ..progress import Progress
@@ -35,6 +36,13 @@ class Situation:
     world: World
     interval: float  # seconds between keys
     router: Router = field(default_factory=Router)
+
+    def momentum(self, space: BodySpace, times: Floats) -> Floats | float:
+        """What the movement that is under way adds to the channels at some times, as it dies away."""
+        if self.previous is None:
+            return 0.0
+        change = space.coordinates.channels(space.start) - space.stance.channels_of(self.previous)
+        return np.outer(timing.carried_on(times), ((change + np.pi) % (2 * np.pi) - np.pi) / self.interval)
 
 
 def starting_space(situation: Situation, progress: Progress) -> BodySpace:

@@ -1,0 +1,250 @@
+"""Plan Shot: plan each step that does not hold, in the order of the characters' priority.
+
+A character is planned as if those below it were not there, and they then keep out of its way. Where one cannot, the
+step that it could not avoid is planned again, and this time heeds it.
+"""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import bpy
+
+from ...planners.errors import PlanError
+from ...shots.steps import LONGEST_SHOT, MOST_SEED
+from .. import holds, idling, jobs, lookup, records, skins, takes, timeline
+from ..backup import kept_on_failure
+from ..orders import Order
+from ..results import Shot
+from . import editing, flow, keyed, markers, rewinding, storage
+from .cues import Cue, Waiting, cue_of
+from .keyed import CLOSING, Basis
+from .performing import TailLost, aim_of, finish, perform, seed_of
+from .status import Board, Line
+from .survey import Survey, checksum
+
+MOST_TRIES = 4  # of one step in one run
+SHORTEST_CLOSE = 0.3  # seconds left in the shot, below which one who has finished just stands
+
+
+def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
+    cast = storage.cast()
+    if not any(cast.values()) and not any(map(keyed.of, cast)):
+        raise lookup.bad("The shot has no steps. Add some to a character's list first.")
+    editing.complete_teams()
+    armatures = list(storage.cast())
+    for armature in armatures:
+        lookup.require_posable(armature)
+        takes.require_replaceable(armature)
+    if seed is not None:
+        storage.shot().seed = lookup.whole(seed, "seed", 0, MOST_SEED)
+    director = _Director(everything)
+    with kept_on_failure(armatures) as restore:
+        had_keys = {uid for uid, line in director.board.by_uid.items() if line.keyed}
+        yield from director.run()
+        lost = [line for uid, line in director.board.by_uid.items() if uid in had_keys and not line.holds]
+        if director.refusals and lost:
+            restore()
+    board = Board()
+    for uid, line in board.by_uid.items():
+        line.entry.item.refusal = ""
+        if uid in director.refusals:
+            board.note_refusal(line, director.refusals[uid])
+    markers.refresh()
+    for uid, refusal in director.refusals.items():
+        raise PlanError(refusal.status, f"{board.by_uid[uid].entry.label}: {refusal}", refusal.where)
+    planned = tuple(
+        (line.entry.armature.name, line.entry.number) for uid, line in board.by_uid.items() if director.tries[uid]
+    )
+    return replace(board.summary(), planned=planned, messages=tuple(dict.fromkeys(director.messages)))
+
+
+class _Director:
+    def __init__(self, everything: bool) -> None:
+        self.survey, self.tries, self.messages = Survey(), Counter[int](), list[str]()
+        self.refusals: dict[int, PlanError] = {}
+        self.heeding: set[int] = set()  # the steps that must avoid everybody
+        self.closed: set[Any] = set()
+        self.board = Board(self.survey)
+        lines = self.board.by_uid
+        self.forced = {uid: "again" for uid, line in lines.items() if everything or _could_flow(line)}
+
+    def run(self) -> jobs.Request[None]:
+        rewinding.adopt_displacements([*self.board.lines, *holds.handled()])
+        while True:
+            self._rewind()
+            if cue := self._next():
+                yield from self._attempt(cue)
+            elif not (yield from self._close()):
+                return
+
+    def _rewind(self) -> None:
+        """Drop the keys of all that does not hold."""
+        board, self.forced = Board(self.survey, self.forced), {}
+        ends = {}
+        for armature, lines in board.lines.items():
+            kept = [line.keyed for line in lines if line.holds and line.keyed]
+            own = [step for step in board.keyed[armature].values() if step.uid != CLOSING and not step.is_pushed]
+            dropped = [step.start for step in own if step not in kept]
+            if dropped or board.pending(armature):
+                ends[armature] = min([*dropped, kept[-1].end if kept else board.origin(armature)])
+        if any(ends[armature] <= m["start"] for armature in ends for m in records.motions(armature)):
+            with timeline.visiting(bpy.context.scene.frame_current) as snapshot:
+                self.messages += rewinding.rewind(ends)
+                snapshot.release(*ends)
+            self.closed.clear()
+            board = Board(self.survey)
+        self.board = board
+
+    def _next(self) -> Cue | None:
+        """The first step, by priority, that has all it needs. Those that never can have failed."""
+        pending = [line for line in map(self.board.pending, self.board.lines) if line]
+        for is_patient in (True, False):
+            stuck = []
+            for line in (line for line in pending if line.entry.uid not in self.refusals):
+                try:
+                    return cue_of(self.board, line, is_patient)
+                except Waiting as waiting:
+                    stuck.append((line, waiting))
+                except PlanError as refusal:
+                    self.refusals[line.entry.uid] = refusal
+        if stuck and not self.refusals:
+            line, cause = stuck[0]
+            self.refusals[line.entry.uid] = lookup.bad(f"It waits for {cause}, which cannot be planned before it.")
+        return None
+
+    def _attempt(self, cue: Cue) -> jobs.Request[None]:
+        board, line = self.board, cue.line
+        uid, armature, count = line.entry.uid, line.entry.armature, len(board.by_uid)
+        share = sum(other.holds for other in board.by_uid.values()) / count
+        yield lambda progress: progress.begin_part(line.entry.label, share, 1 / count)
+        self.tries[uid] += 1
+        ignored = [] if uid in self.heeding else self._below(cue)
+        try:
+            if self.tries[uid] > MOST_TRIES:
+                raise PlanError("no_route", "It and the other characters keep getting in each other's way. Add a Wait.")
+            starts, messages = yield from perform(board, cue, ignored)
+        except TailLost as lost:
+            self.tries[uid] -= 1
+            self.forced[lost.args[0]] = "again"
+            return
+        except PlanError as refusal:
+            if refusal.status == "cancelled":
+                raise
+            if not (self._blame(armature, refusal) or self._regrip(line, refusal)):
+                self.refusals[uid] = refusal
+            return
+        self.messages += messages
+        self.heeding.add(uid)  # should it have to be planned again
+        self.closed.clear()
+        serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
+        claims = [keyed.claim(one.entry.armature, one.entry.uid, starts[one.entry.armature]) for one in cue.team]
+        for member, found in zip(cue.team, claims, strict=True):
+            rests_on = [other for other in (*cue.rests_on, *cue.team) if other is not member]
+            basis = board.basis(member, found, serial, rests_on, ignored=marks, aim=self._aim(member))
+            keyed.found_on(member.entry.armature, found, basis)
+        if (found.end - board.origin(armature)) * timeline.interval() > LONGEST_SHOT:
+            raise lookup.bad(f"{line.entry.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
+
+    def _below(self, cue: Cue) -> list[Any]:
+        """The characters that can be left to keep out of a step's way."""
+        board, armature = self.board, cue.line.entry.armature
+        named = map(bpy.context.scene.objects.get, cue.line.entry.step.objects())
+        involved = {*map(lookup.armature_of, named), *(other.entry.armature for other in cue.rests_on)}
+        start = cue.line.last_keyed.end if cue.line.last_keyed else board.origin(armature)
+        order = list(board.lines)
+
+        def is_free(other: Any) -> bool:
+            lines = board.lines[other]
+            fixed = [board.origin(other), *(line.keyed.end for line in lines if line.keyed and line.is_frozen)]
+            return bool(lines) and lines[0].entry.step.frame is None and max(fixed) <= start
+
+        return [other for other in order[order.index(armature) + 1 :] if other not in involved and is_free(other)]
+
+    def _blame(self, armature: Any, refusal: PlanError) -> bool:
+        """Find a step of a character that a refusal names, which was planned without knowing where this one stands."""
+        board = self.board
+        own = next((line.keyed for line in board.lines[armature][::-1] if line.keyed), None)
+        start, serial = (own.end, own.basis.serial) if own else (board.origin(armature), 0)
+        where = refusal.where or (own.course[-1][1:] if own else tuple(armature.matrix_world.translation))
+        suspects = []
+        for other, lines in board.lines.items():
+            parts = [*skins.attachments(other), *(part for hold in holds.of(other) for part in holds.parts(hold.prop))]
+            for line in lines if other != armature and any(f"'{part.name}'" in str(refusal) for part in parts) else ():
+                step = line.keyed
+                if not step or line.is_frozen or step.end < start or self.tries[step.uid] >= MOST_TRIES:
+                    continue
+                if board.was_ignored(armature, step) or step.basis.serial < serial:
+                    gap = min(math.dist(row[1:3], where[:2]) for row in step.course)
+                    suspects.append((max(gap, step.girth), step.start, step.uid))
+        if suspects:
+            self.forced[min(suspects)[2]] = "again"
+            self.heeding.add(min(suspects)[2])
+        return bool(suspects)
+
+    def _aim(self, line: Line) -> int:
+        place = aim_of(self.board, line)
+        obj = bpy.context.scene.objects.get(place) if isinstance(place, str) else None
+        return checksum(self.survey.stamp(obj) if obj else place)
+
+    def _regrip(self, line: Line, refusal: PlanError) -> bool:
+        """A Put Down may have failed because its prop was picked up for another place."""
+        other = line.before if line.entry.step.kind == "put_down" and refusal.status != "bad_input" else None
+        while other and not other.is_frozen:
+            if other.keyed and other.entry.step.kind == "pick_up" and other.keyed.basis.aim != self._aim(other):
+                self.forced[other.entry.uid] = "again"
+                return True
+            other = other.before
+        return False
+
+    def _close(self) -> jobs.Request[bool]:
+        """Bring one character to rest, and keep it alive until the others end. False if all have been."""
+        board = self.board
+        steps = [step for own in board.keyed.values() for step in own.values() if step.uid != CLOSING]
+        armature = next((other for other, lines in board.lines.items() if lines and other not in self.closed), None)
+        if armature is None or not steps:
+            return False
+        self.closed.add(armature)
+        last = next((line for line in board.lines[armature][::-1] if line.keyed), board.lines[armature][0])
+        end, closing = max(step.end for step in steps), board.keyed[armature].get(CLOSING)
+        if closing and closing.end == end and closing.basis.serial > max(step.basis.serial for step in steps):
+            return True
+        start = records.next_frame(armature) if records.motions(armature) else board.origin(armature)
+        try:
+            if last.keyed and start == last.keyed.end < last.keyed.done:
+                if not last.is_frozen:
+                    self.forced[last.entry.uid] = "again"
+                    return True
+                yield from finish(last, last.keyed)
+                self.closed.clear()
+            elif (end - start) * timeline.interval() >= SHORTEST_CLOSE:
+                yield partial(_announce, armature.name)
+                order = Order.of(
+                    records.LINGERING, armature, start, seed_of(last), "auto", None, last.entry.step.exclude
+                )
+                yield from idling.stand(order, end - start)
+                basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
+                keyed.found_on(armature, keyed.claim(armature, CLOSING, start), basis)
+            elif closing:
+                self.messages += rewinding.rewind({armature: start})
+        except PlanError as refusal:
+            if refusal.status == "cancelled":
+                raise
+            if not self._blame(armature, refusal):
+                text = f"It cannot stand there until the shot ends. {refusal}"
+                self.refusals.setdefault(last.entry.uid, PlanError(refusal.status, text, refusal.where))
+        return True
+
+
+def _announce(name: str, progress: Any) -> None:
+    progress.begin_part(f"{name}, until the end", 1, 0)
+
+
+def _could_flow(line: Line) -> bool:
+    """Whether a single button has left a dead stop before a step."""
+    before, step = line.before, line.entry.step
+    if not (line.keyed and line.keyed.basis.by_hand and before and before.keyed and step.frame is None):
+        return False
+    return not line.is_frozen and flow.entrances(before.entry.step, before.keyed, step)[0].frame < line.keyed.start

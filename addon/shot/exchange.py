@@ -1,0 +1,74 @@
+"""Export the shot list to a shot file, and import one."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...shots import files
+from ...shots.files import ShotFile
+from ...shots.values import hint
+from .. import lookup, settings, timeline
+from . import editing, storage
+
+
+def path_of(value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise lookup.bad(f"The shot file must be given by its path, not as {value!r}.")
+    return Path(bpy.path.abspath(os.fspath(value))).absolute()
+
+
+def export(path: Path) -> None:
+    """What the list has no place for, such as the outputs, is as it was in the last file imported."""
+    stored, obstacles = storage.shot(), settings.of(bpy.context.scene).obstacles
+    if path.suffix.lower() != ".toml":
+        raise lookup.bad(f"A shot file's name ends with .toml, and '{path.name}' does not.")
+    rest = files.from_document(json.loads(stored.file)) if stored.file else ShotFile({})
+    if bpy.data.filepath:
+        rest = replace(rest, scene=_relative(Path(bpy.data.filepath), path.parent), sample=None)
+    elif rest.scene:
+        rest = replace(rest, scene=_relative(Path(rest.scene), path.parent))
+    shot = replace(
+        rest,
+        characters={armature.name: tuple(e.step for e in entries) for armature, entries in storage.cast().items()},
+        fps=rest.fps and round(1 / timeline.interval(), 3),
+        seed=stored.seed,
+        obstacles=obstacles.name if obstacles else None,
+    )
+    try:
+        files.write(shot, path)
+    except OSError as error:
+        raise lookup.bad(f"Cannot write '{path}': {error.strerror}.") from None
+
+
+def adopt(shot: ShotFile, folder: Path | None) -> None:
+    """Replace the list by a file's. The scene and its frame rate stay as they are."""
+    lists: dict[Any, list[Any]] = {}
+    for name, steps in shot.characters.items():
+        if (armature := lookup.character(lookup.loosely_named(name, "character"))) in lists:
+            raise lookup.bad(f"'{armature.name}' is listed twice. Put all of its steps in one list.")
+        lists[armature] = []
+        for number, step in enumerate(steps, 1):
+            with files.within(f"{name}, step {number}"):
+                lists[armature].append(storage.resolved(step))
+    collections = {name.casefold(): name for name in bpy.data.collections.keys()}  # noqa: SIM118
+    obstacles = shot.obstacles and (
+        bpy.data.collections.get(shot.obstacles) or collections.get(shot.obstacles.casefold())
+    )
+    if shot.obstacles and not obstacles:
+        raise lookup.bad(f"There is no collection '{shot.obstacles}'.{hint(shot.obstacles, collections.values())}")
+    editing.set_cast(lists)
+    settings.of(bpy.context.scene).obstacles = lookup.collection(obstacles) if obstacles else None
+    scene = (folder / shot.scene.replace("\\", "/")).as_posix() if folder and shot.scene else None
+    storage.shot().seed = shot.seed
+    storage.shot().file = json.dumps(files.to_document(replace(shot, characters={}, scene=scene)))
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # on another drive
+        return path.as_posix()

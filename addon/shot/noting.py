@@ -1,0 +1,94 @@
+"""Keep the list true to what the single buttons do."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import bpy
+
+from ...shots.steps import MOST_STEPS, Step
+from .. import handling, jobs, lookup, prop_takes, records, walking
+from ..results import Take
+from . import editing, keyed, markers, performing, storage
+from .status import Board
+
+
+def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> jobs.Request[Take]:
+    """Carry a step out at once, and add it to the list in place of those whose keys it has replaced."""
+    step = editing.step_of(kind, subject, options)
+    team = list(dict.fromkeys(map(lookup.character, [character, *step.partners])))
+    start = max(map(records.next_frame, team)) if step.frame is None else step.frame
+    before = {armature: (keyed.of(armature), records.next_frame(armature)) for armature in team}
+    for armature in team:
+        editing.require_unlocked_from(armature, start)
+    take = yield from performing.request_of(team[0], step)
+    start = take.frame_start
+    if take.frame_end == start or any(len(storage.entries(armature)) >= MOST_STEPS for armature in team):
+        return take
+    uids, follows = list[int](), list[bool]()
+    for armature, (had, end) in before.items():
+        has = keyed.of(armature)
+        for entry in storage.entries(armature)[::-1]:
+            if entry.uid in had and entry.uid not in has:
+                editing.delete(entry)
+        last = next((entry for entry in storage.entries(armature)[::-1] if entry.uid in has), None)
+        follows.append(has[last.uid].done == end == start if last else start == bpy.context.scene.frame_start)
+        own = Step("help_carry", character=team[0].name) if uids else step
+        uids.append(editing.insert(armature, replace(own, frame=None), last.number + 1 if last else 1).uid)
+    if not any(follows):
+        item = next(item for item in storage.role_of(team[0]).steps if item.uid == uids[0])
+        item.frame, item.use_frame = start, True
+    claims = [keyed.claim(armature, uid, start) for armature, uid in zip(team, uids, strict=True)]
+    board, serial = Board(), storage.next_number()
+    lines = [board.by_uid[uid] for uid in uids]
+    for line, found in zip(lines, claims, strict=True):
+        basis = board.basis(line, found, serial, [other for other in lines if other is not line], by_hand=True)
+        keyed.found_on(line.entry.armature, found, basis)
+    markers.refresh()
+    return take
+
+
+def next_grip(character: Any, **options: Any) -> jobs.Request[Take]:
+    armature = lookup.character(character)
+    editing.require_unlocked_from(armature, records.next_frame(armature) - 1)
+    request = handling.next_grip(armature, **options)
+    return (yield from _revised(armature, request, lambda item, take: _set_grip(item, take.grip)))
+
+
+def update_walk(character: Any, **options: Any) -> jobs.Request[Take]:
+    """The step is locked, since planning it again would lose the footprints that the user has placed."""
+    request = walking.update_walk(character, **options)
+    return (yield from _revised(character, request, lambda item, _: setattr(item, "locked", True)))
+
+
+def _set_grip(item: Any, number: int | None) -> None:
+    item.grip, item.grip_empty = number or 0, None
+
+
+def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any, Take], None]) -> jobs.Request[Take]:
+    """Carry out a request that keys part of a step anew. `change` brings the stored step up to date."""
+    armature = lookup.character(character)
+    had = keyed.of(armature)
+    take = yield from request
+    old = next((step for step in had.values() if step.start <= take.frame_start < step.end), None)
+    entry = next((entry for entry in storage.entries(armature) if old and entry.uid == old.uid), None)
+    if old and entry:
+        change(entry.item, take)
+        found, board = keyed.claim(armature, old.uid, old.start, take.frame_end), Board()
+        new = board.basis(board.by_uid[old.uid], found, old.basis.serial, [])
+        keyed.found_on(
+            armature, found, replace(new, after=old.basis.after, aim=old.basis.aim, by_hand=old.basis.by_hand)
+        )
+        markers.refresh()
+    return take
+
+
+def clear(armature: Any) -> list[str]:
+    """Drop a character's motion, and the steps that only note what a single button did."""
+    noted_only = [uid for uid, step in keyed.of(armature).items() if step.basis.by_hand]
+    messages = prop_takes.clear(armature)
+    for entry in storage.entries(armature)[::-1]:
+        if entry.uid in noted_only:
+            editing.delete(entry)
+    markers.refresh()
+    return messages

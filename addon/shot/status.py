@@ -1,0 +1,254 @@
+"""Which steps still hold, and why the others do not."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.errors import PlanError
+from ...shots.steps import LONGEST_SHOT
+from ...shots.values import hint
+from .. import lookup, timeline
+from ..results import Shot, StepState
+from . import flow, keyed, storage
+from .keyed import CLOSING, Basis, Keyed
+from .storage import Entry
+from .survey import Survey, checksum
+
+PLANNED, NEW, STALE, FAILED = "planned", "new", "out_of_date", "failed"
+STOREY = 1.6  # metres in an adult by which two pairs of hips may differ in height, and their bodies still meet
+
+
+@dataclass(eq=False)
+class Line:
+    """An entry, and how it stands."""
+
+    entry: Entry
+    keyed: Keyed | None
+    before: "Line | None"
+    reason: str = ""  # why its keys no longer suit
+    is_frozen: bool = False  # by a lock, or in the NLA
+    holds: bool = False
+
+    @property
+    def last_keyed(self) -> Keyed | None:
+        """Of the steps before it. A Wait For that had no need to wait has no keys."""
+        return (self.before.keyed or self.before.last_keyed) if self.before else None
+
+
+class Board:
+    """The whole shot, as it stands now."""
+
+    def __init__(self, survey: Survey | None = None, forced: dict[int, str] | None = None) -> None:
+        """`forced` has reasons, by uid, to plan steps again whatever they rest on."""
+        self.survey, self.lines = survey or Survey(), dict[Any, list[Line]]()
+        cast = storage.cast()
+        self.keyed = {armature: keyed.of(armature) for armature in cast}
+        for armature, entries in cast.items():
+            lines = self.lines[armature] = []
+            for entry in entries:
+                lines.append(Line(entry, self.keyed[armature].get(entry.uid), lines[-1] if lines else None))
+        self.by_uid = {line.entry.uid: line for lines in self.lines.values() for line in lines}
+        for line in self.by_uid.values():
+            if line.keyed:
+                line.reason = (forced or {}).get(line.entry.uid) or self._change(line, line.keyed)
+                if line.entry.step.locked or line.keyed.is_pushed:
+                    self._freeze(line)
+        self._spread()
+
+    def origin(self, armature: Any) -> int:
+        """Where a character's list begins: after any motion that scripts planned before it, or with the scene."""
+        first = min((step.start for step in self.keyed[armature].values()), default=np.inf)
+        ends = [motion["end"] for motion in keyed.loose(armature) if motion["start"] < first]
+        return int(max(ends, default=bpy.context.scene.frame_start))
+
+    def pending(self, armature: Any) -> Line | None:
+        return next((line for line in self.lines[armature] if not line.holds), None)
+
+    def mark(self, armature: Any) -> int:
+        """What stands for a character in the record of another."""
+        return self.lines[armature][0].entry.uid
+
+    def was_ignored(self, armature: Any, by: Keyed) -> bool:
+        return any(line.entry.uid in by.basis.ignored for line in self.lines[armature])
+
+    def awaited(self, line: Line) -> Line:
+        step = line.entry.step
+        step.require_complete()
+        lines = self.lines.get(lookup.character(step.character), [])
+        if isinstance(step.step, str):
+            names = {other.entry.step.name: other for other in lines[::-1] if other.entry.step.name}
+            if found := next((names[name] for name in names if name.casefold() == step.step.casefold()), None):
+                return found
+            raise lookup.bad(f"'{step.character}' has no step named '{step.step}'.{hint(step.step, names)}")
+        if len(lines) < (step.step or 1):
+            raise lookup.bad(f"'{step.character}' has no step {step.step or 1} to wait for.")
+        return lines[(step.step or 0) - 1]
+
+    def basis(self, line: Line, found: Keyed, serial: int, rests_on: list[Line], **more: Any) -> Basis:
+        """For a step that has just been keyed."""
+        options, subjects = self.digest(line.entry)
+        after = [[other.entry.uid, other.keyed.basis.serial if other.keyed else serial] for other in rests_on]
+        previous = line.last_keyed.uid if line.last_keyed else 0
+        nearby, exits = self._nearby(line.entry, found), flow.exits(found)
+        return replace(Basis(serial, options, subjects, nearby, previous, after, [], exits), **more)
+
+    def digest(self, entry: Entry) -> tuple[int, list[int]]:
+        """A checksum of a step's options, and the stamps of its character and its objects."""
+        plain = replace(entry.step, name="", locked=False, step=None).renamed(lambda _: "object")
+        objects = [entry.armature, *map(bpy.context.scene.objects.get, entry.step.objects())]
+        scene = storage.shot().seed, round(timeline.interval(), 7), round(timeline.unit(), 7)
+        return checksum(plain.kind, plain.options(), scene), [self.survey.stamp(obj) if obj else 0 for obj in objects]
+
+    def refusal(self, line: Line) -> PlanError | None:
+        """The last one, unless the step has been changed or planned since."""
+        item = line.entry.item
+        if (
+            line.holds
+            or not item.refusal
+            or (stored := json.loads(item.refusal))[3] != checksum(self.digest(line.entry))
+        ):
+            return None
+        return PlanError(*stored[:3])
+
+    def fault(self, line: Line) -> PlanError | None:
+        """What can be seen to be wrong with a step without planning it."""
+        step = line.entry.step
+        try:
+            step.require_complete()
+            for name in step.objects():
+                lookup.scene_object(name, "step")
+            if step.kind == "wait_for":
+                self.awaited(line)
+            if line.entry.armature.name in (step.character, *step.partners):
+                raise lookup.bad(f"'{line.entry.armature.name}' cannot wait for itself, or be its own partner.")
+            latest, rate = max(step.frame or 0, step.arrive or 0), 1 / timeline.interval()
+            if latest > self.origin(line.entry.armature) + LONGEST_SHOT * rate:
+                raise lookup.bad(
+                    f"Frame {latest} is more than {LONGEST_SHOT:,.0f} s in, which is the limit for a shot."
+                )
+        except PlanError as refusal:
+            return refusal
+        return None
+
+    def note_refusal(self, line: Line, refusal: PlanError) -> None:
+        line.entry.item.refusal = json.dumps(
+            [refusal.status, str(refusal), refusal.where, checksum(self.digest(line.entry))]
+        )
+
+    def summary(self) -> Shot:
+        states = []
+        for line in self.by_uid.values():
+            entry, own, refusal = line.entry, line.keyed, self.refusal(line)
+            state = PLANNED if line.holds else FAILED if refusal else STALE if own else NEW
+            refusal = refusal or (self.fault(line) if state == NEW else None)
+            found = StepState(entry.armature.name, entry.number, entry.step, state, str(refusal or line.reason))
+            found = replace(found, status=refusal.status if refusal else None, is_frozen=line.is_frozen)
+            if own:
+                course = tuple(tuple(row[1:]) for row in own.course)
+                found = replace(found, frame_start=own.start, frame_end=own.end, events=own.events)
+                found = replace(found, footfalls=own.footfalls, path=course)
+            states.append(found)
+        every = [step for steps in self.keyed.values() for step in steps.values()]
+        first, last = (min(s.start for s in every), max(s.end for s in every)) if every else (None, None)
+        return Shot(first, last, tuple(states))
+
+    def _nearby(self, entry: Entry, found: Keyed) -> dict[str, str]:
+        excluded = [bpy.context.scene.objects.get(name) for name in entry.step.exclude]
+        return self.survey.nearby(entry.armature, found, excluded)
+
+    def _change(self, line: Line, own: Keyed) -> str:
+        """What has changed for a step itself."""
+        entry, basis = line.entry, own.basis
+        options, subjects = self.digest(entry)
+        if options != basis.options or len(subjects) != len(basis.subjects):
+            return "Its options have changed."
+        for name, then, now in zip([entry.armature.name, *entry.step.objects()], basis.subjects, subjects, strict=True):
+            if then != now:
+                return f"'{name}' has moved or changed."
+        if basis.previous != (line.last_keyed.uid if line.last_keyed else 0):
+            return "The steps before it have changed."
+        if (nearby := self._nearby(entry, own)).keys() != basis.nearby.keys():
+            gone = [name for stamp, name in basis.nearby.items() if stamp not in nearby]
+            come = [name for stamp, name in nearby.items() if stamp not in basis.nearby]
+            return f"'{gone[0]}' has moved or changed." if gone else f"'{come[0]}' has come near its way."
+        is_last = line is self.lines[entry.armature][-1]
+        if is_last and own.end < own.done and not any(m["start"] >= own.end for m in keyed.loose(entry.armature)):
+            return "The step that it flowed into has gone."
+        return self._company(entry.armature, own)
+
+    def _company(self, armature: Any, own: Keyed) -> str:
+        """Of two steps that meet, the later to be planned has avoided the other, unless it was let off."""
+        for other, steps in self.keyed.items():
+            for later in steps.values() if other != armature else ():
+                if later.uid != CLOSING and later.basis.serial > own.basis.serial:
+                    if self.was_ignored(armature, later) and meet(own, later, later.start, later.end):
+                        return f"'{other.name}' now comes near."
+                    if "release" in later.events and meet(own, later, later.end, np.inf):
+                        return f"'{other.name}' now puts something down near its way."
+        return ""
+
+    def _freeze(self, line: Line | None) -> None:
+        while line and not line.is_frozen:
+            line.is_frozen = line.keyed is not None
+            for uid, _ in line.keyed.basis.after if line.keyed else ():
+                self._freeze(self.by_uid.get(uid))
+            line = line.before
+
+    def _spread(self) -> None:
+        """Find what holds: whatever has not changed, and rests only on what holds."""
+        for line in self.by_uid.values():
+            line.holds = line.is_frozen or not line.reason if line.keyed else line.entry.step.kind == "wait_for"
+        is_changing = True
+        while is_changing:
+            is_changing = False
+            for line in (line for line in self.by_uid.values() if line.holds and not line.is_frozen):
+                if reason := self._loss(line):
+                    line.holds, line.reason, is_changing = False, reason if line.keyed else "", True
+
+    def _loss(self, line: Line) -> str:
+        if line.before and not line.before.holds:
+            return "It follows a step that is to be planned."
+        for uid, serial in line.keyed.basis.after if line.keyed else ():
+            other = self.by_uid.get(uid)
+            if not (other and other.holds and other.keyed and other.keyed.basis.serial == serial):
+                return f"It depends on {other.entry.label}." if other else "It depended on a step that has gone."
+        if line.entry.step.kind != "wait_for":
+            return ""
+        try:
+            other = self.awaited(line)
+        except PlanError as refusal:
+            return str(refusal)
+        if line.keyed:
+            is_right = other.holds and line.keyed.done == self.over(other)
+        else:
+            is_right = other.holds and self.over(other) <= self.over(line) and line.entry.step.frame is None
+        return "" if is_right and not self._waits_on(other, line, set()) else f"It waits for {other.entry.label}."
+
+    def _waits_on(self, line: Line | None, other: Line, seen: set[Line]) -> bool:
+        """Through steps that have no keys, which could otherwise all vouch for each other."""
+        if line is None or line is other or line in seen or line.keyed or not line.holds or self.fault(line):
+            return line is other
+        seen.add(line)
+        return any(self._waits_on(earlier, other, seen) for earlier in (line.before, self.awaited(line)))
+
+    def over(self, line: Line) -> int:
+        """The frame on which a step that holds is over."""
+        own = line.keyed or line.last_keyed
+        return own.done if own else self.origin(line.entry.armature)
+
+
+def meet(own: Keyed, other: Keyed, first: float, last: float) -> bool:
+    """Whether two bodies may touch between two frames. The other stays where it ends."""
+    first, last = max(first, own.start), min(last, own.end)
+    if first > last:
+        return False
+    frames = np.arange(first, last + 1)
+    a, b = (
+        np.array([np.interp(frames, rows[0], row) for row in rows[1:]])
+        for rows in (np.array(s.course).T for s in (own, other))
+    )
+    is_level = np.abs(a[2] - b[2]) < STOREY * max(own.size, other.size)
+    return bool((is_level & (np.hypot(*(a - b)[:2]) < own.girth + other.girth)).any())

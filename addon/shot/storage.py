@@ -1,0 +1,150 @@
+"""Turn stored steps into `Step`, and back. Imports no numpy."""
+
+import math
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from ...planners.locomotion.style import SLIDERS, Style
+from ...shots.steps import DEFAULTS, KINDS, Step
+from .. import lookup, options, settings
+from .properties import FORMAT
+
+_PLACES, _LISTS, _OBJECTS = ("target", "destination"), ("via", "partners", "exclude"), ("prop", "character")
+_SWITCHED = ("speed", "frame", "arrive")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A step in a character's list."""
+
+    armature: Any
+    number: int  # from 1
+    uid: int
+    step: Step
+
+    @property
+    def label(self) -> str:
+        return f"{self.armature.name}, step {self.number} ({self.step.title})"
+
+    @property
+    def item(self) -> Any:
+        """As it is stored. Blender moves these when a list grows, so they are never kept."""
+        return role_of(self.armature).steps[self.number - 1]
+
+
+def shot() -> Any:
+    stored = settings.of(bpy.context.scene).shot
+    if stored.version > FORMAT:
+        raise lookup.bad("The shot list was made by a newer Waypose. Update the extension.")
+    return stored
+
+
+def next_number() -> int:
+    shot().count += 1
+    return int(shot().count)
+
+
+def role_of(armature: Any) -> Any:
+    """None if it is not in the cast."""
+    return next((role for role in shot().cast if armature and role.character == armature), None)
+
+
+def cast() -> dict[Any, list[Entry]]:
+    """By priority. Characters that have left the scene are left out."""
+    scene = bpy.context.scene
+    armatures = [role.character for role in shot().cast if role.character and scene in role.character.users_scene]
+    return {armature: entries(armature) for armature in armatures}
+
+
+def entries(armature: Any) -> list[Entry]:
+    items = role.steps if (role := role_of(armature)) else ()
+    return [Entry(armature, number, item.uid, read(item)) for number, item in enumerate(items, 1)]
+
+
+def read(item: Any) -> Step:
+    """Options that its kind does not take are left in storage, for when the kind is changed back."""
+    return Step(item.kind, **{name: _read(item, name) for name in KINDS[item.kind].options})
+
+
+def write(item: Any, step: Step) -> None:
+    """Its objects must be in the scene: see `resolved`."""
+    item.kind = step.kind
+    for name in DEFAULTS:
+        _write(item, name, getattr(step, name))
+
+
+def resolved(step: Step) -> Step:
+    """With the names that its objects have in the scene. Refuses one that is not there."""
+    step = step.renamed(lambda name: lookup.loosely_named(name, "step").name)
+    people = {name: lookup.character(name).name for name in step.objects(("character", "partners"))}
+    return step.renamed(lambda name: people.get(name, name))
+
+
+def _as_typed(value: float, stored_as: Callable[[float], float] = float) -> float:
+    """The shortest number that is stored just as this one is, in single precision."""
+    shortened = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    wanted = struct.pack("f", stored_as(value))
+    return next((short for short in shortened if struct.pack("f", stored_as(short)) == wanted), value)
+
+
+def _place(stored: Any) -> Any:
+    return tuple(map(_as_typed, stored.point)) if stored.is_point else stored.object
+
+
+def _read(item: Any, name: str) -> Any:
+    if name in _PLACES:
+        return _place(getattr(item, name))
+    if name in _LISTS:
+        return tuple(filter(None, map(_place, getattr(item, name))))
+    if name in (*_SWITCHED, "facing") and not getattr(item, f"use_{name}"):
+        return None
+    match name:
+        case "facing":
+            return _place(item.faced) or math.radians(_as_typed(math.degrees(item.facing), math.radians))
+        case "grip":
+            return item.grip_empty or item.grip
+        case "step":
+            return item.step_name or item.step_number or None
+        case "style":
+            return options.style_of(item)
+    value = getattr(item, name)
+    return _as_typed(value) if isinstance(value, float) else value
+
+
+def _object(name: Any) -> Any:
+    return lookup.scene_object(name, "step") if isinstance(name, str) else None
+
+
+def _set_place(stored: Any, value: Any) -> None:
+    stored.object, stored.is_point = _object(value), isinstance(value, tuple)
+    stored.point = value if stored.is_point else (0, 0, 0)
+
+
+def _write(item: Any, name: str, value: Any) -> None:
+    if name in (*_SWITCHED, "facing"):
+        setattr(item, f"use_{name}", value is not None)
+    if name in _PLACES:
+        _set_place(getattr(item, name), value)
+    elif name in _LISTS:
+        getattr(item, name).clear()
+        for place in value:
+            _set_place(getattr(item, name).add(), place)
+    elif name in _OBJECTS:
+        setattr(item, name, _object(value))
+    elif name == "facing":
+        _set_place(item.faced, value)
+        item.facing = value if isinstance(value, float) else 0
+    elif name == "grip":
+        item.grip_empty, item.grip = _object(value), 0 if isinstance(value, str) else value
+    elif name == "step":
+        item.step_name, item.step_number = (value, 0) if isinstance(value, str) else ("", value or 0)
+    elif isinstance(value, Style):
+        item.style = "custom"
+        for slider in SLIDERS:
+            setattr(item, slider, getattr(value, slider))
+    elif value is not None:
+        setattr(item, name, value)
