@@ -2,9 +2,11 @@
 
 import bpy
 
-from . import learning, motions, props, samples, setup, walking
+from . import idling, learning, motions, props, samples, setup, shots, walking
 
-CLASSES = (*motions.CLASSES, *walking.CLASSES, *props.CLASSES, *learning.CLASSES, *setup.CLASSES, *samples.CLASSES)
+CLASSES = tuple(
+    cls for part in (motions, walking, props, idling, shots, learning, setup, samples) for cls in part.CLASSES
+)
 
 
 def register() -> None:

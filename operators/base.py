@@ -6,6 +6,7 @@ import bpy
 from bpy.props import StringProperty
 
 from ..addon import choice, jobs, notes
+from ..addon.shot import watching
 from ..planners.errors import PlanError
 
 TRANSIENT: Any = {"options": {"SKIP_SAVE"}}  # one call's options must not leak into the next
@@ -129,6 +130,7 @@ class Lengthy(OnCharacter):
 
 
 def redraw(context: Any) -> None:
+    watching.refresh_soon()
     for area in context.screen.areas if context.screen else ():
         if area.type == "VIEW_3D":
             area.tag_redraw()

@@ -69,6 +69,10 @@ class Chained(Planning):
         super().prepare(context)
         self.default("frame", records.next_frame(lookup.character(self.character)))
 
+    def as_step(self, skills: Any, kind: str, subject: Any = None, **arguments: Any) -> jobs.Request[api.Take]:
+        """The request of the API's function, which then also adds its step to the shot list."""
+        return skills.noted(kind, self.character, subject, arguments)
+
     def conclude(self, context: Any, result: api.Take) -> None:
         if self.show_result:
             context.scene.frame_set(result.frame_end)
@@ -108,7 +112,7 @@ class Walking(Chained):
         return shared | {"arrive": self.wanted("arrive"), "frame": self.given("frame"), "style": options.style_of(self)}
 
 
-class Aimed(Walking):
+class Targeted(Chained):
     """It has a target or a location."""
 
     __annotations__ = {
@@ -127,10 +131,10 @@ class Aimed(Walking):
     def chosen_target(self, context: Any) -> Any:
         return choice.target(context, lookup.character(self.character))
 
-    def aim(self) -> dict[str, Any]:
+    def place(self) -> Any:
         if not self.target and self.given("location") is None:
             raise lookup.bad("Give a `target` object or a `location`.")
-        return self.manner()
+        return self.target or tuple(self.location)
 
     def draw_place(self, context: Any) -> None:
         self.layout.use_property_split = True
@@ -139,6 +143,8 @@ class Aimed(Walking):
         else:
             self.layout.prop(self, "location")
 
+
+class Aimed(Targeted, Walking):
     def draw_target(self, context: Any) -> None:
         self.draw_place(context)
         draw_switched(self.layout, self, "arrive")
@@ -146,7 +152,7 @@ class Aimed(Walking):
 
 def draw_switched(layout: Any, owner: Any, name: str) -> None:
     """For the redo panel and the sidebar alike."""
-    row = layout.row(heading=name.title())
+    row = layout.row(heading="Start" if name == "frame" else name.title())
     row.prop(owner, f"use_{name}", text="")
     value = row.row()
     value.active = getattr(owner, f"use_{name}")
@@ -162,8 +168,8 @@ class WAYPOSE_OT_reach(Aimed, bpy.types.Operator):
     options_shown = ("hand", "align", "approach", *Chained.options_shown)
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        arguments = self.aim() | {"hand": self.hand, "align": self.align, "approach": self.approach}
-        return (yield from skills.reach(self.character, self.target or tuple(self.location), **arguments))
+        arguments = self.manner() | {"hand": self.hand, "align": self.align, "approach": self.approach}
+        return (yield from self.as_step(skills, "reach", self.place(), **arguments))
 
     def draw(self, context: Any) -> None:
         self.draw_target(context)
@@ -177,7 +183,7 @@ class WAYPOSE_OT_relax(Chained, bpy.types.Operator):
     bl_label = "Relax"
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        return skills.relax(self.character, planner=self.planner, seed=self.seed, frame=self.given("frame"))
+        return self.as_step(skills, "relax", planner=self.planner, seed=self.seed, frame=self.given("frame"))
 
 
 class WAYPOSE_OT_in_between(Planning, bpy.types.Operator):
@@ -272,9 +278,9 @@ class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
         return super().poll(context) and _has_take(cls, context, lambda obj: records.active(obj) or records.pushed(obj))
 
     def act(self, context: Any) -> None:
-        from ..addon import prop_takes
+        from ..addon.shot import noting
 
-        notes.current.messages, notes.current.explored = tuple(prop_takes.clear(lookup.character(self.character))), ()
+        notes.current.messages, notes.current.explored = tuple(noting.clear(lookup.character(self.character))), ()
         for message in notes.current.messages:
             self.report({"WARNING"}, message)
 

@@ -52,7 +52,7 @@ class WAYPOSE_OT_pick_up(Taking, Walking, bpy.types.Operator):
     def request(self, skills: Any) -> jobs.Request[api.Take]:
         how = {"hand": self.hand, "grip": self.grip_empty or self.grip, "approach": self.approach, **self.manner()}
         return (
-            yield from skills.pick_up(self.character, self.chosen_prop(), destination=self.destination or None, **how)
+            yield from self.as_step(skills, "pick_up", self.chosen_prop(), destination=self.destination or None, **how)
         )
 
     def draw(self, context: Any) -> None:
@@ -129,8 +129,8 @@ class WAYPOSE_OT_put_down(Placing, bpy.types.Operator):
         return choice.destination(context, self.held())
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        arguments = self.aim() | {"hand": self.hand, "align": self.align, "approach": self.approach}
-        return (yield from skills.put_down(self.character, self.target or tuple(self.location), **arguments))
+        arguments = self.manner() | {"hand": self.hand, "align": self.align, "approach": self.approach}
+        return (yield from self.as_step(skills, "put_down", self.place(), **arguments))
 
 
 class WAYPOSE_OT_carry_together(Taking, Placing, bpy.types.Operator):
@@ -170,11 +170,9 @@ class WAYPOSE_OT_carry_together(Taking, Placing, bpy.types.Operator):
     def request(self, skills: Any) -> jobs.Request[api.Take]:
         if not self.partners:
             raise lookup.bad("Select the other carriers too, or choose a Partner under Props in the sidebar.")
-        shared = {name: value for name, value in self.aim().items() if name not in ("arrive", "style")}
-        place = self.target or tuple(self.location)
-        return (
-            yield from skills.carry_together(self.carriers(), self.chosen_prop(), place, align=self.align, **shared)
-        )
+        shared = {name: value for name, value in self.manner().items() if name not in ("arrive", "style")}
+        shared |= {"target": self.place(), "partners": self.carriers()[1:], "align": self.align}
+        return (yield from self.as_step(skills, "carry_together", self.chosen_prop(), **shared))
 
     def draw(self, context: Any) -> None:
         self.layout.use_property_split = True

@@ -41,7 +41,7 @@ class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):
     bl_label = "Add Target"
 
     def execute(self, context: Any) -> Any:
-        from ..addon.samples.demo import add_target
+        from ..addon.samples.sets import add_target
 
         target = settings.of(context.scene).target = add_target(context.collection, context.scene.cursor.location)
         _select_only(context, target)
@@ -52,15 +52,32 @@ class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):
     """Open a new scene in this file, with a mannequin and a target in a bookcase. Your own scene stays as it is"""
 
     bl_idname = "waypose.demo_scene"
-    bl_label = "Demo Scene"
+    bl_label = "Demo Bookcase"
 
     def execute(self, context: Any) -> Any:
         _, target = api.demo_scene()
         target.select_set(True)
-        if view := getattr(context.space_data, "region_3d", None):
-            view.view_rotation = target.users_scene[0].camera.rotation_euler.to_quaternion()
-            view.view_location, view.view_distance, view.view_perspective = (0, -0.25, 1), 3.3, "PERSP"
+        _look(context, (0, -0.25, 1), 3.3)
         return {"FINISHED"}
 
 
-CLASSES = (WAYPOSE_OT_add_mannequin, WAYPOSE_OT_add_target, WAYPOSE_OT_demo_scene)
+class WAYPOSE_OT_house_scene(Adding, bpy.types.Operator):
+    """Open a new scene in this file, with two mannequins in a house and a shot to plan. Your own stays as it is"""
+
+    bl_idname = "waypose.house_scene"
+    bl_label = "Demo Shot"
+
+    def execute(self, context: Any) -> Any:
+        api.house_scene()
+        _look(context, (0.6, 0, 1.6), 14)
+        return {"FINISHED"}
+
+
+def _look(context: Any, centre: tuple[float, ...], distance: float) -> None:
+    """As the new scene's camera does."""
+    if view := getattr(context.space_data, "region_3d", None):
+        view.view_rotation = context.window.scene.camera.rotation_euler.to_quaternion()
+        view.view_location, view.view_distance, view.view_perspective = centre, distance, "PERSP"
+
+
+CLASSES = (WAYPOSE_OT_add_mannequin, WAYPOSE_OT_add_target, WAYPOSE_OT_demo_scene, WAYPOSE_OT_house_scene)

@@ -43,11 +43,11 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
                     self.via.add().name = obj.name
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        arguments = self.aim() | {name: self.wanted(name) for name in ("speed", "facing")}
+        arguments = self.manner() | {name: self.wanted(name) for name in ("speed", "facing")}
         if arguments["speed"] is not None:
             arguments["speed"] = round(arguments["speed"], 4)
         via = [item.name for item in self.via]
-        return (yield from skills.walk(self.character, self.target or tuple(self.location), via=via, **arguments))
+        return (yield from self.as_step(skills, "walk", self.place(), via=via, **arguments))
 
     def draw(self, context: Any) -> None:
         self.draw_target(context)

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..addon import notes
+from ..addon.shot import watching
 from . import menus, overlay, panels
 
 CLASSES = (*panels.CLASSES, menus.VIEW3D_MT_waypose)
@@ -15,15 +16,19 @@ _handlers: list[Any] = []
 def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
-    for name, draw in menus.ENTRIES:
-        getattr(bpy.types, name).append(draw)
+    for name, entry in menus.ENTRIES:
+        getattr(bpy.types, name).append(entry)
     for event in _FORGETTING:
         getattr(bpy.app.handlers, event).append(notes.forget)
-    _handlers.append(bpy.types.SpaceView3D.draw_handler_add(overlay.draw, (), "WINDOW", "POST_VIEW"))
+    for draw, stage in ((overlay.draw, "POST_VIEW"), (overlay.draw_numbers, "POST_PIXEL")):
+        _handlers.append(bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", stage))
+    watching.register()
 
 
 def unregister() -> None:
-    bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+    watching.unregister()
+    while _handlers:
+        bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
     for event in _FORGETTING:
         getattr(bpy.app.handlers, event).remove(notes.forget)
     for name, draw in menus.ENTRIES:

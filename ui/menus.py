@@ -5,14 +5,16 @@ from typing import Any
 import bpy
 
 SECTIONS = (
-    ("walk", "reach", "relax", "in_between", "clear"),
+    ("walk", "reach", "look_at", "wait", "relax", "in_between", "clear"),
     ("pick_up", "next_grip", "put_down", "carry_together"),
+    ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
     ("edit_footprints", "update_walk", "finish_footprints"),
     ("simplify", "push_to_nla"),
     ("build_roadmap", "forget"),
     ("bone_map", "capture", "reset_limits"),
-    ("add_target", "demo_scene"),
+    ("add_target", "house_scene", "demo_scene"),
 )
+CHOICES = {"add_step": "kind", "move_step": "direction"}  # these open a submenu
 
 
 class VIEW3D_MT_waypose(bpy.types.Menu):
@@ -25,7 +27,10 @@ class VIEW3D_MT_waypose(bpy.types.Menu):
             if number:
                 layout.separator()
             for name in section:
-                layout.operator(f"waypose.{name}")
+                if name in CHOICES:
+                    layout.operator_menu_enum(f"waypose.{name}", CHOICES[name])
+                else:
+                    layout.operator(f"waypose.{name}")
 
 
 def _submenu(menu: Any, context: Any) -> None:

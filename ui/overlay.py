@@ -1,8 +1,8 @@
-"""Draw in the viewport: paths, footprints, searches, what was learned, the place of a refusal, and a capture."""
+"""Draw in the viewport: steps, paths, footprints, searches, what was learned, the place of a refusal, and a capture."""
 
 import math
 from contextlib import suppress
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any
 
 import bpy
@@ -14,6 +14,8 @@ PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
 SHAPES, LIMITS, OBSTACLES = (0.2, 0.85, 1.0, 0.4), (0.45, 1.0, 0.35, 0.9), (0.75, 0.55, 1.0, 0.22)
 SEARCH, ATTRACTORS = (1.0, 0.95, 0.4, 0.7), (1.0, 0.4, 0.9)
 ROADMAP = ((0.3, 1.0, 0.45, 0.07), (1.0, 0.2, 0.15, 0.14), (0.8, 0.8, 0.8, 0.1))  # free, blocked and in doubt
+CAST = ((1.0, 0.85, 0.3), (0.35, 0.9, 1.0), (0.6, 1.0, 0.45), (1.0, 0.55, 0.9))  # by priority
+OUT_OF_DATE = (0.62, 0.62, 0.62)
 MARKER = 0.02  # of the view's distance
 
 
@@ -26,6 +28,8 @@ def draw() -> None:
         armature = choice.character(context)
         if armature and (stored.show_search or stored.show_roadmap or stored.show_attractors):
             _draw_planning(stored, settings.of(armature))
+        for step, colour in _steps(context):
+            _lines([point for pair in pairwise(step.path) for point in pair], (*colour, 0.9), 3.0)
         if stored.show_path and armature:
             paths = [path for motion in records.motions(armature) for path in motion["paths"]]
             _lines([point for path in paths for pair in pairwise(path) for point in pair], PATH, 2.5)
@@ -42,6 +46,36 @@ def draw() -> None:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
     if refusal and refusal.where:
         _lines(_diamond(refusal.where, MARKER * context.region_data.view_distance), REFUSAL, 3.0)
+
+
+def draw_numbers() -> None:
+    """Of the steps, where each ends. Those that end on one spot share a label."""
+    import blf
+    from bpy_extras.view3d_utils import location_3d_to_region_2d
+
+    context: Any = bpy.context
+    size, labels = 17 * context.preferences.system.ui_scale, list[tuple[Any, Any, list[str]]]()
+    for step, colour in _steps(context) if context.space_data.overlay.show_overlays else ():
+        if spot := location_3d_to_region_2d(context.region, context.region_data, step.path[-1]):
+            if not labels or labels[-1][1] != colour or (labels[-1][0] - spot).length > 1.5 * size:
+                labels.append((spot, colour, []))
+            labels[-1][2].append(str(step.number))
+    blf.size(0, size)
+    blf.enable(0, blf.SHADOW)
+    blf.shadow(0, 6, 0, 0, 0, 1)  # an outline
+    for spot, colour, numbers in labels:
+        blf.color(0, colour[0], colour[1], colour[2], 1)
+        blf.position(0, spot.x + size / 4, spot.y + size / 4, 0)
+        blf.draw(0, ", ".join(numbers))
+    blf.disable(0, blf.SHADOW)
+
+
+def _steps(context: Any) -> list[tuple[Any, tuple[float, float, float]]]:
+    """Those that have keys, each with its colour."""
+    steps = notes.current.steps.values() if settings.of(context.scene).show_steps else ()
+    colours = dict(zip(dict.fromkeys(step.character for step in steps), cycle(CAST)))
+    others = {"failed": REFUSAL[:3], "out_of_date": OUT_OF_DATE}
+    return [(step, others.get(step.state, colours[step.character])) for step in steps if step.path]
 
 
 def _draw_footprints(armature: Any, are_wanted: bool) -> None:

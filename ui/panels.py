@@ -1,6 +1,5 @@
 """The sidebar tab."""
 
-import textwrap
 from typing import Any
 
 import bpy
@@ -11,37 +10,10 @@ from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
+from . import shot_panels
+from .parts import Closed, InSidebar, paragraph
 
-LETTER = 6.6  # pixels, on average, at a scale of one
-LISTED = 6  # motions
-
-
-class InSidebar:
-    bl_space_type: Any = "VIEW_3D"
-    bl_region_type: Any = "UI"
-    bl_category = "Waypose"
-    layout: Any
-
-
-class Closed(InSidebar):
-    bl_parent_id = "WAYPOSE_PT_main"
-    bl_options: Any = {"DEFAULT_CLOSED"}
-
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        return choice.character(context) is not None
-
-    def column(self) -> Any:
-        self.layout.use_property_split, self.layout.use_property_decorate = True, False
-        return self.layout.column()
-
-
-def _paragraph(layout: Any, context: Any, text: str) -> None:
-    width = context.region.width / context.preferences.system.ui_scale - 70
-    column = layout.column(align=True)
-    column.scale_y = 0.8
-    for line in textwrap.wrap(text, max(12, int(width / LETTER))):
-        column.label(text=line, translate=False)
+LISTED = 6  # of the motions that are no steps of the shot
 
 
 class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
@@ -50,7 +22,8 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, stored = self.layout, settings.of(context.scene)
         if not any(obj.type == "ARMATURE" for obj in context.scene.objects):
-            _paragraph(layout, context, "Import a rigged character, or start with ours.")
+            paragraph(layout, context, "Import a rigged character, or start with ours.")
+            layout.operator("waypose.house_scene", icon="HOME")
             layout.operator("waypose.demo_scene", icon="SCENE_DATA")
             layout.operator("waypose.add_mannequin", text="Add Mannequin", icon="OUTLINER_OB_ARMATURE")
             return
@@ -83,9 +56,11 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         row.operator("waypose.pick_up", icon="EXPORT")
         row.operator("waypose.put_down", icon="IMPORT")
         row = column.row(align=True)
+        row.operator("waypose.look_at")
+        row.operator("waypose.wait")
         row.operator("waypose.relax")
-        row.operator("waypose.in_between")
         row = column.row(align=True)
+        row.operator("waypose.in_between")
         row.operator("waypose.edit_footprints", text="Footprints")
         row.operator("waypose.clear", text="Clear")
         if armature and (shown := footprints.shown(armature)):
@@ -100,9 +75,9 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             column.prop(stored, "frame")
             column.prop(stored, "duration")
             if stored.fault:
-                _paragraph(box, context, f"It cannot be taken: {stored.fault}.")
+                paragraph(box, context, f"It cannot be taken: {stored.fault}.")
         else:
-            _paragraph(box, context, "Select a footprint to move, turn or retime it.")
+            paragraph(box, context, "Select a footprint to move, turn or retime it.")
         row = box.row(align=True)
         row.operator("waypose.update_walk", text="Update", icon="FILE_REFRESH")
         row.operator("waypose.finish_footprints", text="Finish", icon="CHECKMARK")
@@ -111,26 +86,26 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         layout, progress, refusal = self.layout, notes.current.progress, notes.current.refusal
         if progress:
             layout.progress(factor=progress.share, text="Esc to Cancel")
-            _paragraph(layout, context, progress.stage)
+            paragraph(layout, context, progress.stage)
         elif refusal:
             box = layout.box()
             row = box.row()
             row.label(text=title(refusal.status), icon="ERROR")
             row.operator("waypose.dismiss", text="", icon="X", emboss=False)
-            _paragraph(box, context, str(refusal))
+            paragraph(box, context, str(refusal))
         elif notes.current.messages:
             box = layout.box()
             row = box.row()
             row.label(text="Note", icon="INFO")
             row.operator("waypose.dismiss", text="", icon="X", emboss=False)
-            _paragraph(box, context, " ".join(notes.current.messages))
+            paragraph(box, context, " ".join(notes.current.messages))
         try:
             motions = records.motions(armature) if armature else []
         except PlanError as damage:
-            _paragraph(layout, context, str(damage))
+            paragraph(layout, context, str(damage))
             return
         column = layout.column(align=True)
-        for motion in motions[-LISTED:]:
+        for motion in [motion for motion in motions if "step" not in motion][-LISTED:]:
             row = column.row()
             row.label(text=title(motion["kind"]).replace("In B", "In-B"), icon="KEYFRAME")
             row.label(text=f"{motion['start']} to {motion['end']}")
@@ -221,7 +196,7 @@ class WAYPOSE_PT_controls(Closed, bpy.types.Panel):
     bl_parent_id = "WAYPOSE_PT_bones"
 
     def draw(self, context: Any) -> None:
-        _paragraph(self.layout, context, "Where constraints move a bone, name the control to key. Rigify needs none.")
+        paragraph(self.layout, context, "Where constraints move a bone, name the control to key. Rigify needs none.")
         _draw_bone_table(self.column(), context, "controls")
 
 
@@ -252,8 +227,8 @@ class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
-        for name in ("show_path", "show_footprints", "show_search", "show_roadmap", "show_attractors"):
-            column.prop(stored, name)
+        for name in ("steps", "path", "footprints", "search", "roadmap", "attractors"):
+            column.prop(stored, f"show_{name}")
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
         if captured:
@@ -282,11 +257,13 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
             if size:
                 column.label(text=f"{text}: {size:,}")
         self.layout.separator()
+        self.layout.operator("waypose.house_scene", icon="HOME")
         self.layout.operator("waypose.demo_scene", icon="SCENE_DATA")
 
 
 CLASSES = (
     WAYPOSE_PT_main,
+    *shot_panels.CLASSES,
     WAYPOSE_PT_walk,
     WAYPOSE_PT_reach,
     WAYPOSE_PT_props,

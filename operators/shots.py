@@ -1,0 +1,244 @@
+"""Operators that edit the shot list, plan it, and exchange it with shot files."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from .. import api
+from ..addon import choice, jobs, lookup, notes, options, settings
+from ..addon.shot import storage
+from ..planners.errors import PlanError
+from ..shots.steps import KINDS, MOST_STEPS
+from .base import TRANSIENT, Lengthy, OnCharacter
+from .motions import BEYOND
+
+_HIDDEN: Any = {"options": {"SKIP_SAVE", "HIDDEN"}}
+_UP_OR_DOWN = (("UP", "Up", "One place earlier"), ("DOWN", "Down", "One place later"))
+
+
+def _has_steps(operator: Any, context: Any) -> bool:
+    operator.poll_message_set("The shot has no steps. Add one, or use a button such as Walk To")
+    return any(role.steps for role in settings.of(context.scene).shot.cast)
+
+
+class OnShot(OnCharacter):
+    """It concerns every character."""
+
+    def choose_character(self, context: Any) -> None:
+        pass
+
+
+class OnStep(OnCharacter):
+    __annotations__ = {
+        "number": IntProperty(name="Step", description="Its number. At 0 it is the one chosen in the list", **_HIDDEN)
+    }
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and _has_steps(cls, context)
+
+    def chosen(self) -> int:
+        role = storage.role_of(lookup.character(self.character))
+        return int(self.number or (role.active + 1 if role else 1))
+
+
+class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
+    """Add a step to the character's list, after the chosen one, without planning it yet"""
+
+    bl_idname = "waypose.add_step"
+    bl_label = "Add Step"
+    bl_property = "kind"
+    __annotations__ = {
+        "kind": EnumProperty(
+            name="Do",
+            description="What the character does",
+            items=[(name, kind.title, kind.tip) for name, kind in KINDS.items()],
+            **TRANSIENT,
+        ),
+        "target": StringProperty(
+            name="Target", description="Its target, prop or other character. By default, as in the sidebar", **_HIDDEN
+        ),
+    }
+
+    def act(self, context: Any) -> None:
+        armature, kind = lookup.character(self.character), KINDS[self.kind]
+        stored, role = settings.of(context.scene), storage.role_of(armature)
+        partners = choice.partners(context, armature)
+        found: dict[str, Any] = {
+            name: getattr(stored, name) for name in ("hand", "seconds", "travel") if name in kind.takes
+        }
+        found |= {"style": options.style_of(stored)} if "style" in kind.takes else {}
+        is_placing = self.kind in ("put_down", "carry_together")
+        place = choice.destination(context, []) if is_placing else choice.target(context, armature)
+        others = [*partners, *(other for other in storage.cast() if other != armature), None]
+        known = {"target": place, "prop": choice.prop(context), "partners": partners, "character": others[0]}
+        found |= {name: known[name] for name in kind.needs} | (
+            {kind.needs[0]: self.target} if self.target and kind.needs else {}
+        )
+        number = min(role.active + 2, len(role.steps) + 1) if role else None
+        api.add_step(armature, self.kind, number=number, **found)
+
+
+class WAYPOSE_OT_remove_step(OnStep, bpy.types.Operator):
+    """Take the chosen step off the list. Its keys go when the shot is next planned"""
+
+    bl_idname = "waypose.remove_step"
+    bl_label = "Remove Step"
+
+    def act(self, context: Any) -> None:
+        api.remove_step(self.character, self.chosen())
+
+
+class WAYPOSE_OT_move_step(OnStep, bpy.types.Operator):
+    """Move the chosen step up or down the list"""
+
+    bl_idname = "waypose.move_step"
+    bl_label = "Move Step"
+    __annotations__ = {
+        "direction": EnumProperty(name="Direction", description="Which way", items=_UP_OR_DOWN, **TRANSIENT)
+    }
+
+    def act(self, context: Any) -> None:
+        to = self.chosen() + (1 if self.direction == "DOWN" else -1)
+        api.move_step(self.character, self.chosen(), min(max(to, 1), len(api.steps(self.character))))
+
+
+class WAYPOSE_OT_list_place(OnStep, bpy.types.Operator):
+    """Add a row to this list of the step, or remove one"""
+
+    bl_idname = "waypose.list_place"
+    bl_label = "Add or Remove"
+    bl_options: Any = {"UNDO", "INTERNAL"}
+    __annotations__ = {
+        "option": StringProperty(name="Option", description="Which of the step's lists", **_HIDDEN),
+        "row": IntProperty(name="Row", description="The one to remove, or -1 to add one", default=-1, **_HIDDEN),
+    }
+
+    def act(self, context: Any) -> None:
+        rows = getattr(storage.role_of(lookup.character(self.character)).steps[self.chosen() - 1], self.option)
+        if self.row >= 0:
+            rows.remove(self.row)
+        elif len(rows) < MOST_STEPS:
+            rows.add()
+
+
+class WAYPOSE_OT_prioritize(OnCharacter, bpy.types.Operator):
+    """Move the character one place up in priority. Each keeps out of the way of those above it"""
+
+    bl_idname = "waypose.prioritize"
+    bl_label = "Raise Priority"
+
+    def act(self, context: Any) -> None:
+        armature, order = lookup.character(self.character), list(storage.cast())
+        place = order.index(armature) if armature in order else len(order)
+        api.prioritize([*order[: max(place - 1, 0)], armature])
+
+
+class WAYPOSE_OT_choose_character(OnCharacter, bpy.types.Operator):
+    """Show this character's steps, and direct it with the buttons"""
+
+    bl_idname = "waypose.choose_character"
+    bl_label = "Choose Character"
+    bl_options: Any = {"UNDO", "INTERNAL"}
+
+    def act(self, context: Any) -> None:
+        settings.of(context.scene).character = lookup.character(self.character)
+
+
+class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
+    """Plan every character's steps that are new or out of date, so that they flow into each other, and key them"""
+
+    bl_idname = "waypose.plan_shot"
+    bl_label = "Plan Shot"
+    __annotations__ = {
+        "everything": BoolProperty(
+            name="Everything", description="Plan all the steps that are not locked", **TRANSIENT
+        ),
+        "seed": options.seed_property(**TRANSIENT),
+    }
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("The shot has no steps. Add one, or use a button such as Walk To")
+        return bool(settings.of(context.scene).shot.cast)
+
+    def prepare(self, context: Any) -> None:
+        if not self.properties.is_property_set("seed"):
+            self.seed = storage.shot().seed
+
+    def request(self, skills: Any) -> jobs.Request[api.Shot]:
+        return skills.plan_shot(self.everything, self.seed if self.properties.is_property_set("seed") else None)
+
+    def conclude(self, context: Any, result: api.Shot) -> None:
+        is_beyond = result.frame_end is not None and result.frame_end > context.scene.frame_end
+        notes.current.messages = messages = (*result.messages, *[BEYOND.format(result.frame_end)] * is_beyond)
+        count = (
+            f"Planned {len(result.planned)} of {len(result.steps)} steps" if result.planned else "All was up to date"
+        )
+        self.report({"WARNING" if messages else "INFO"}, " ".join(messages) or count)
+
+    def refuse(self, context: Any, refusal: PlanError) -> Any:
+        """The reason is stored on the step, and earlier steps may have been keyed, so there is a change to undo."""
+        answer = super().refuse(context, refusal)
+        return answer if refusal.status == "cancelled" else {"FINISHED"}
+
+
+class WAYPOSE_OT_mark_steps(OnShot, bpy.types.Operator):
+    """Show a timeline marker at the start of each planned step, or remove those markers"""
+
+    bl_idname = "waypose.mark_steps"
+    bl_label = "Toggle Step Markers"
+
+    def act(self, context: Any) -> None:
+        api.mark_steps(not storage.shot().markers)
+
+
+class WithFile(OnShot):
+    filename_ext = ".toml"
+    __annotations__ = {"filter_glob": StringProperty(description="Which files are shown", default="*.toml", **_HIDDEN)}
+
+
+class WAYPOSE_OT_export_shot(WithFile, ExportHelper, bpy.types.Operator):  # type: ignore[misc]
+    """Write the shot list as a shot file, for the command line or for another scene"""
+
+    bl_idname = "waypose.export_shot"
+    bl_label = "Export Shot"
+    bl_options: Any = set()
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and _has_steps(cls, context)
+
+    def act(self, context: Any) -> None:
+        api.export_shot(self.filepath)
+        if bpy.data.is_dirty or not bpy.data.filepath:
+            self.report({"WARNING"}, "Exported. Save the .blend too, since the command line opens it from disk")
+
+
+class WAYPOSE_OT_import_shot(WithFile, ImportHelper, bpy.types.Operator):  # type: ignore[misc]
+    """Replace the shot list by that of a shot file, whose objects must be in this scene"""
+
+    bl_idname = "waypose.import_shot"
+    bl_label = "Import Shot"
+    bl_options: Any = {"UNDO"}
+
+    def act(self, context: Any) -> None:
+        api.import_shot(self.filepath)
+
+
+CLASSES = (
+    WAYPOSE_OT_add_step,
+    WAYPOSE_OT_remove_step,
+    WAYPOSE_OT_move_step,
+    WAYPOSE_OT_list_place,
+    WAYPOSE_OT_prioritize,
+    WAYPOSE_OT_choose_character,
+    WAYPOSE_OT_plan_shot,
+    WAYPOSE_OT_mark_steps,
+    WAYPOSE_OT_export_shot,
+    WAYPOSE_OT_import_shot,
+)
