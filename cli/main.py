@@ -1,58 +1,137 @@
-"""Parse the command line and run one command."""
+"""Parse the command line and run one command. Blender is only ever loaded by the workers."""
 
 import argparse
 import os
+import re
 import sys
-import traceback
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from ..planners.errors import PlanError
+from ..shots import files
+from ..shots.steps import MOST_SEED
+from . import batch, workers
+from .cluster import on_cluster
+from .jobs import BAD_INPUT, BROKEN, Job, version
 
-NO_BPY = (
-    "waypose: cannot load Blender ({}).\n"
-    "Install Waypose with its extra, as `waypose[bpy]`, on Python 3.11 for Blender 4.5 or 3.13 for Blender 5."
+CODES = (
+    "exit codes: 0 success, 1 a step was refused, 2 bad input, 3 a worker crashed or an output could not be written. "
+    "A batch gives the highest of its jobs."
 )
+INTERRUPTED = 130
+MOST_WORKERS = 256
+
+
+def _number(text: str, least: int, most: int) -> int:
+    if not re.fullmatch(r"\d{1,10}", text.strip()) or not least <= int(text) <= most:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} to {most}")
+    return int(text)
+
+
+_seed = partial(_number, least=0, most=MOST_SEED)
+
+
+def _seeds(text: str) -> list[int]:
+    ranges = [[_seed(end) for end in part.split("-", 1)] for part in text.split(",")]
+    if any(ends[0] > ends[-1] for ends in ranges) or sum(ends[-1] - ends[0] + 1 for ends in ranges) > batch.MOST_JOBS:
+        raise argparse.ArgumentTypeError(f"give up to {batch.MOST_JOBS:,} seeds, such as 0-99 or 3,7,10-19")
+    return sorted({seed for ends in ranges for seed in range(ends[0], ends[-1] + 1)})
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("waypose", description="Planned character animation for Blender.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    about = "Plan reaches into a bookcase, and write waypose-demo.blend and waypose-demo.png."
-    demo = commands.add_parser("demo", help=about, description=about)
-    demo.add_argument("--output", type=Path, default=Path(), metavar="FOLDER", help="where to write (default: here)")
-    demo.add_argument("--seed", type=int, default=0, help="another number gives other motion")
+    parser = argparse.ArgumentParser("waypose", description="Planned character animation for Blender.", epilog=CODES)
+    parser.add_argument("--version", action="version", version=f"Waypose {version()}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("--output", type=Path, default=Path(), metavar="FOLDER", help="where to write (default: here)")
+    shared.add_argument("--verbose", action="store_true", help="show what Blender prints")
+
+    about = "Plan shot files and write their outputs. Several files, or --seeds, make a batch that can be resumed."
+    run = commands.add_parser("run", help=about, description=about, epilog=CODES, parents=[shared])
+    run.add_argument("files", type=Path, nargs="+", metavar="SHOT.toml")
+    run.add_argument("--check", action="store_true", help="read the files and their scenes, but plan and write nothing")
+    kinds = ", ".join(files.OUTPUTS)
+    run.add_argument("--write", action="append", default=[], metavar="NAME", help=f"in place of the outputs: {kinds}")
+    run.add_argument("--allow-scripts", action="store_true", help="let a .blend run its scripts and Python drivers")
+    run.add_argument("--timeout", type=partial(_number, least=1, most=10**6), metavar="SECONDS", help="for each job")
+    seeds = run.add_mutually_exclusive_group()
+    seeds.add_argument("--seed", type=_seed, help="in place of the file's")
+    seeds.add_argument("--seeds", type=_seeds, metavar="0-99", help="a job for each of these")
+    where = run.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=partial(_number, least=1, most=MOST_WORKERS), metavar="N", help="default: one for each core"
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the same files")
+    run.add_argument("--force", action="store_true", help="in a batch, also run the jobs that have been done")
+
+    about = "Plan the sample shot in a house, and write waypose-demo.blend and waypose-demo.png."
+    demo = commands.add_parser("demo", help=about, description=about, parents=[shared])
+    demo.add_argument("--seed", type=_seed, default=0, help="another number gives other motion")
     demo.add_argument("--samples", type=int, default=12, help="per pixel of the picture (default: 12)")
+    commands.add_parser("worker")  # without help, so that it is not listed
     return parser
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _run(options: argparse.Namespace) -> int:
+    terms, sources = workers.Terms(options.timeout, options.verbose), list(dict.fromkeys(options.files))
+    count = min(options.workers or _cores(), len(sources) * len(options.seeds or [0]))
+    runner: batch.Runner = partial(workers.locally, count=count, terms=terms)
+    if options.scheduler:
+        runner = partial(on_cluster, address=options.scheduler, terms=terms)
+
+    def read(source: Path) -> Job:
+        rules = {"allows_scripts": options.allow_scripts, "only_checks": options.check}
+        job = batch.job_of(source, options.output, options.write, **rules)
+        return job if options.seed is None else batch.seeded(job, options.seed)
+
+    if len(options.files) > 1 or options.seeds:
+        return batch.run_many(sources, None if options.check else options.seeds, read, runner, options.force)
+    with files.within(sources[0].name):
+        job = read(sources[0])
+    return batch.run_one(job, runner)
+
+
+def _demo(options: argparse.Namespace) -> int:
+    outputs, preview = ("waypose-demo.blend", "waypose-demo.png"), files.Preview(1280, 720, samples=options.samples)
+    document = files.to_document(
+        files.ShotFile({}, sample="house", seed=options.seed, outputs=outputs, preview=preview)
+    )
+    files.from_document(document)  # refuses a wrong number of samples
+    print("Planning and rendering. The first time, the planner is compiled too, which takes a minute.", flush=True)
+    job = Job("demo", document, __file__, str(options.output.resolve()))
+    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.Terms(None, options.verbose)))
+
+
 def main(arguments: Sequence[str]) -> int:
-    """Gives the exit code: 0 for success, 1 for a refusal or a failure, and 2 for wrong usage."""
+    """Gives the exit code."""
     try:
         options = _parser().parse_args(arguments)
+        return {"run": _run, "demo": _demo, "worker": lambda _: workers.serve()}[options.command](options)
     except SystemExit as stop:
         return int(stop.code or 0)
-    try:
-        from .demo import write_demo
-    except ImportError as error:
-        print(NO_BPY.format(error), file=sys.stderr)
-        return 1
-    try:
-        write_demo(options.output, options.seed, options.samples)
     except (PlanError, OSError) as error:
         print(f"waypose: {error}", file=sys.stderr)
-        return 1
-    return 0
+        return BAD_INPUT if isinstance(error, PlanError) else BROKEN
+    except KeyboardInterrupt:
+        print("waypose: Interrupted. The same command goes on from here.", file=sys.stderr)
+        return INTERRUPTED
 
 
 def run() -> NoReturn:
     """The entry point. It skips Python's shutdown, in which the `bpy` module can hang."""
+    code = BROKEN
     try:
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(errors="backslashreplace")
         code = main(sys.argv[1:])
-    except (Exception, KeyboardInterrupt):
-        traceback.print_exc()
-        code = 1
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)
+        sys.stdout.flush()
+    except Exception as error:
+        print(f"waypose: {workers.BUG.format(error)}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(code)

@@ -11,7 +11,6 @@ from scenes import OPEN, SHELF
 
 from waypose import api, operators, ui
 from waypose.addon import choice, jobs, notes
-from waypose.cli.main import main
 from waypose.ui import figures, menus
 
 
@@ -138,9 +137,3 @@ def test_the_overlay_follows_the_pose_and_shows_a_stuck_character(figure):
         assert (np.linalg.norm(figures.sphere_rings(view, figure) - OPEN, axis=1).min() < 0.01) == near
     scenes.new_file()
     assert notes.current.view is None
-
-
-def test_the_command_line(blender, tmp_path, capsys):
-    assert main(["fly"]) == 2 and main(["--help"]) == 0
-    (tmp_path / "file").touch()
-    assert main(["demo", "--output", str(tmp_path / "file/inside")]) == 1 and "inside" in capsys.readouterr().err

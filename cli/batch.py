@@ -1,0 +1,127 @@
+"""Turn files and seeds into jobs, run them, and tell how they went."""
+
+import hashlib
+import json
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ..planners.errors import PlanError
+from ..shots import files, paths
+from ..shots.values import bad
+from .jobs import BAD_INPUT, BROKEN, REFUSED, SUCCESS, Job, Outcome, version
+
+RECEIPT, FORMAT = ".waypose-done", 1
+MOST_JOBS = 1_000_000
+
+Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Outcome]]]
+
+
+def job_of(source: Path, folder: Path, outputs: Sequence[str], **terms: bool) -> Job:
+    shot = files.read(source)
+    wanted = files.outputs_of(
+        list(outputs) or list(shot.outputs) or [f"{source.stem}-planned.blend", f"{source.stem}.json"]
+    )
+    document = files.to_document(replace(shot, outputs=wanted))
+    return Job(source.name, document, str(source.resolve()), str(folder.resolve()), **terms)
+
+
+def seeded(job: Job, seed: int) -> Job:
+    return replace(job, document=job.document | {"seed": seed})
+
+
+def run_one(job: Job, runner: Runner) -> int:
+    ((_, outcome),) = runner([job])
+    for line in (*outcome.lines, *(f"Wrote {path}" for path in outcome.written)):
+        print(line)
+    if outcome.code:
+        print(f"waypose: {job.name}: {outcome.reason}", file=sys.stderr)
+    return outcome.code
+
+
+def run_many(
+    sources: Sequence[Path], seeds: Sequence[int] | None, read: Callable[[Path], Job], runner: Runner, again: bool
+) -> int:
+    """Each job has a folder of its own. One that an earlier run has finished is left, unless it is wanted `again`."""
+    from tqdm import tqdm
+
+    each, codes, skipped = len(seeds or [0]), Counter[int](), Counter[bool]()
+    if (twice := Counter(source.stem.casefold() for source in sources).most_common(1)[0])[1] > 1:
+        raise bad(f"Two shot files are named '{twice[0]}', and their outputs would meet. Rename one.")
+    if each * len(sources) > MOST_JOBS:
+        raise bad(f"That is {each * len(sources):,} jobs, and the limit for one run is {MOST_JOBS:,}.")
+
+    def note(name: str, outcome: Outcome, count: int = 1) -> None:
+        codes[outcome.code] += count
+        skipped[outcome.was_done] += count
+        if outcome.code:
+            bar.write(f"waypose: {name}: {outcome.reason}", file=sys.stderr)
+        bar.update(count)
+
+    def pending() -> Iterator[Job]:
+        for source in sources:
+            try:
+                first = read(source)
+                paths.output_name(source.stem)
+            except PlanError as refusal:
+                note(source.name, Outcome.of(refusal), each)
+                continue
+            for job in _spread(first, seeds):
+                if outcome := None if again or job.only_checks else _earlier(job):
+                    note(job.name, outcome)
+                else:
+                    yield _begun(job)
+
+    with tqdm(total=each * len(sources), unit="job", mininterval=0.2 if sys.stderr.isatty() else 30) as bar:
+        for job, outcome in runner(pending()):
+            _remember(job, outcome)
+            note(job.name, outcome)
+    words = {SUCCESS: "succeeded", REFUSED: "refused", BAD_INPUT: "with bad input", BROKEN: "broken off"}
+    earlier = f" {skipped[True]} had been done by an earlier run." * bool(skipped[True])
+    print(f"{codes.total()} jobs: {', '.join(f'{codes[code]} {words[code]}' for code in sorted(codes))}.{earlier}")
+    return max(codes)
+
+
+def _spread(job: Job, seeds: Sequence[int] | None) -> Iterator[Job]:
+    folder = Path(job.folder, Path(job.name).stem)
+    if seeds is None:
+        yield replace(job, folder=str(folder))
+    for seed in seeds or ():
+        yield replace(seeded(job, seed), name=f"{job.name}, seed {seed}", folder=str(folder / f"seed-{seed}"))
+
+
+def _digest(job: Job) -> str:
+    """Of all that its outputs depend on. The scene counts by its size and its date."""
+    stat = None
+    with suppress(PlanError, OSError):
+        stat = (scene := job.shot.scene_path(Path(job.source).parent)) and scene.stat()
+    facts = [FORMAT, version(), job.document, job.allows_scripts, stat and (stat.st_size, stat.st_mtime_ns)]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def _earlier(job: Job) -> Outcome | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        receipt = json.loads(Path(job.folder, RECEIPT).read_bytes())
+        if receipt["digest"] == _digest(job) and all(Path(job.folder, name).exists() for name in receipt["written"]):
+            return Outcome(receipt["status"], receipt["reason"], was_done=True)
+    return None
+
+
+def _begun(job: Job) -> Job:
+    """Clears away the receipt, and the drafts of a worker that was killed."""
+    with suppress(OSError):
+        for path in () if job.only_checks else list(Path(job.folder).rglob(f"{paths.DRAFT}*")):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return job
+
+
+def _remember(job: Job, outcome: Outcome) -> None:
+    """A refusal would come out the same again, so it counts as done too."""
+    if outcome.code in (SUCCESS, REFUSED) and not job.only_checks:
+        written = [str(Path(name).relative_to(Path(job.folder).resolve())) for name in outcome.written]
+        with suppress(OSError), paths.replacing(Path(job.folder, RECEIPT)) as draft:
+            draft.write_text(json.dumps(asdict(outcome) | {"written": written, "lines": [], "digest": _digest(job)}))

@@ -1,0 +1,142 @@
+"""Carry one job out in this process: open the scene, plan the shot and write the outputs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import bpy
+
+from .. import api
+from ..planners.errors import PlanError
+from ..shots import files, paths
+from ..shots.files import ShotFile
+from ..shots.values import bad, hint
+from . import exports, preview, report
+from .jobs import OK, UNWRITABLE, Job, Outcome
+
+IMPORTERS = {".glb": "gltf", ".gltf": "gltf", ".fbx": "fbx"}
+UNTRUSTED = (
+    "The scene has scripts or drivers that were not run. If you trust it and it needs them, add --allow-scripts."
+)
+
+
+def carry_out(job: Job) -> Outcome:
+    shot, inputs, written = job.shot, [Path(job.source)], list[str]()
+    planned, refusal = None, None
+    try:
+        try:
+            if scene := shot.scene_path(Path(job.source).parent):
+                inputs.append(scene)
+            _open(shot, scene, job.allows_scripts)
+            inputs += _linked()
+            _cast(shot)
+            outputs = list(_outputs(job, inputs))
+            planned = api.shot()
+            if job.only_checks:
+                return Outcome(OK, lines=[f"{len(planned.steps)} steps, {len(outputs)} outputs, and nothing wrong."])
+            planned = api.plan_shot(seed=shot.seed)
+        except PlanError as error:
+            refusal, planned, outputs = error, planned and api.shot(), []
+        if planned and bpy.app.autoexec_fail:
+            planned = replace(planned, messages=(*planned.messages, UNTRUSTED))
+        reports = [] if job.only_checks else [name for name in shot.outputs if name.lower().endswith(".json")]
+        found = report.build(job, planned, refusal) if reports else {}
+        for path, character in sorted(outputs, key=lambda output: output[0].suffix.lower() in preview.ENDINGS):
+            if planned and path.suffix.lower() != ".json":
+                _write(path, character, shot, planned)
+                written.append(str(path))
+        for name in reports:
+            report.write(found, written, path := paths.output_path(Path(job.folder), name, inputs))
+            written.append(str(path))
+    except PlanError as error:
+        return Outcome.of(refusal or error)
+    except OSError as error:
+        return Outcome(UNWRITABLE, f"Cannot write into '{job.folder}': {error.strerror or error}.", written)
+    lines = report.in_words(planned) if planned else []
+    return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines)
+
+
+def _open(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
+    operators: Any = bpy.ops
+    bpy.context.preferences.filepaths.use_scripts_auto_execute = allows_scripts
+    is_blend = path and path.suffix.lower() == ".blend"
+    try:
+        if is_blend:
+            operators.wm.open_mainfile(filepath=str(path), load_ui=False, use_scripts=allows_scripts)
+        else:
+            operators.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        if path and not is_blend:
+            _set_rate(shot.fps or 30)  # which the importers turn seconds into frames by
+            exports.enable(kind := IMPORTERS[path.suffix.lower()])
+            getattr(operators.import_scene, kind)(filepath=str(path))
+    except RuntimeError as error:
+        raise bad(f"Blender cannot open the scene '{path}': {exports.cause_of(error)}") from None
+    if shot.sample:
+        empty: Any = bpy.context.scene
+        (api.house_scene if shot.sample == "house" else api.demo_scene)()
+        bpy.data.scenes.remove(empty)
+    if bpy.context.mode != "OBJECT":
+        operators.object.mode_set(mode="OBJECT")
+    if shot.fps:
+        _set_rate(shot.fps)
+
+
+def _set_rate(fps: float) -> None:
+    bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = round(fps), round(fps) / fps
+
+
+def _linked() -> list[Path]:
+    """The other files that the scene is made of."""
+    return [Path(path) for path in bpy.utils.blend_paths(absolute=True)]
+
+
+def _cast(shot: ShotFile) -> None:
+    """Refuses whatever can be known to be wrong without planning. A file without characters plans the scene's list."""
+    if shot.characters:
+        api.import_shot(shot)
+    if not (steps := api.shot().steps):
+        raise bad("Neither the file nor the scene has any steps. Add [[characters]], each with [[characters.steps]].")
+    for step in steps:
+        if step.status == "bad_input" and step.state == "new":
+            raise bad(f"{step.character}, step {step.number}: {step.reason}")
+    for name in dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners)):
+        api.bone_map(name)
+    cameras = [obj.name for obj in bpy.context.scene.objects if obj.type == "CAMERA"]
+    if (camera := shot.preview.camera) and camera.casefold() not in map(str.casefold, cameras):
+        raise bad(f"The scene has no camera named '{camera}'.{hint(camera, cameras)}")
+
+
+def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, str | None]]:
+    """Each with its character, if it is a BVH file. Fails now if the folder cannot be written to."""
+    folder = Path(job.folder)
+    characters = list(
+        dict.fromkeys(name for step in api.shot().steps for name in (step.character, *step.step.partners))
+    )
+    for name in job.shot.outputs:
+        if not name.lower().endswith(".bvh"):
+            yield paths.output_path(folder, name, inputs), None
+            continue
+        names = [bpy.path.clean_name(character) for character in characters]
+        for number, (character, own) in enumerate(zip(characters, names, strict=True), 1):
+            own = f"{own}-{number}" if list(map(str.casefold, names)).count(own.casefold()) > 1 else own
+            yield paths.output_path(folder, f"{name[:-4]}-{own}.bvh" if len(names) > 1 else name, inputs), character
+    if not job.only_checks:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryDirectory(prefix=paths.DRAFT, dir=folder).cleanup()
+
+
+def _write(path: Path, character: str | None, shot: ShotFile, planned: api.Shot) -> None:
+    scene, ending = bpy.context.scene, path.suffix.lower()
+    assert planned.frame_start is not None and planned.frame_end is not None
+    scene.frame_start, scene.frame_end = min(scene.frame_start, planned.frame_start), planned.frame_end
+    scene.frame_set(scene.frame_start)
+    try:
+        with files.within(path.name):
+            if ending in preview.ENDINGS:
+                preview.render(path, shot.preview, planned)
+            else:
+                exports.write(path, character)
+    except RuntimeError as error:
+        raise OSError(f"Blender could not make '{path.name}': {exports.cause_of(error)}".rstrip(".")) from None

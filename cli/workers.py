@@ -1,0 +1,146 @@
+"""Worker processes. Each has a Blender of its own and does one job after another, so a crash costs only that job.
+
+A job goes to a worker as a line of JSON, and its outcome comes back as one.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from queue import SimpleQueue
+
+from .jobs import CRASHED, Job, Outcome
+
+PACKAGE = __name__.rsplit(".", 2)[0]
+REPLY = b"waypose-outcome "  # Blender prints lines of its own
+NO_BPY = (
+    "Cannot load Blender ({}). Install Waypose with its extra, as `waypose[bpy]`, "
+    "on Python 3.11 for Blender 4.5 or 3.13 for Blender 5."
+)
+BUG = "Waypose has a fault: {!r}. Run the job again with --verbose, and please report what that prints."
+
+
+@dataclass(frozen=True)
+class Terms:
+    """On which workers work."""
+
+    timeout: float | None = None  # seconds for a job
+    is_verbose: bool = False
+
+
+def serve() -> int:
+    """Be a worker, until the input ends."""
+    sys.stdout.flush()
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    for line in sys.stdin.buffer:
+        try:
+            from .running import carry_out
+
+            outcome = carry_out(Job(**json.loads(line)))
+        except Exception as error:
+            traceback.print_exc()
+            lacks_blender = isinstance(error, ImportError) and "bpy" not in sys.modules
+            outcome = Outcome(CRASHED, (NO_BPY if lacks_blender else BUG).format(error))
+        replies.write(b"\n" + REPLY + json.dumps(asdict(outcome)).encode() + b"\n")
+        replies.flush()
+    return 0
+
+
+def _command() -> list[str]:
+    if PACKAGE.startswith("bl_ext.") and (blender := sys.modules["bpy"].app.binary_path):
+        return [blender, "--background", "--disable-autoexec", "--command", "waypose", "worker"]
+    imports = "import bpy; " * PACKAGE.startswith("bl_ext.")
+    return [sys.executable, "-P", "-c", f"{imports}from {PACKAGE}.cli.main import run; run()", "worker"]
+
+
+class Worker:
+    """Its process starts with the first job, and again after a crash."""
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self.process: subprocess.Popen[bytes] | None = None
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115  (it lasts as long as the worker)
+
+    def perform(self, job: Job) -> Outcome:
+        self._log.truncate(0)
+        if self.process is None or self.process.poll() is not None:
+            # Blender adds the Python half of `bpy` to the path, and that would hide the whole from a new process.
+            path = [entry for entry in sys.path if entry and not Path(entry, "bpy", "ops.py").exists()]
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+            errors = None if self.terms.is_verbose else self._log
+            self.process = subprocess.Popen(
+                _command(), -1, None, subprocess.PIPE, subprocess.PIPE, errors, env=environment
+            )
+        process, is_late = self.process, threading.Event()
+        assert process.stdin and process.stdout
+
+        def give_up() -> None:
+            is_late.set()
+            process.kill()
+
+        alarm = threading.Timer(self.terms.timeout or threading.TIMEOUT_MAX, give_up)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            with suppress(OSError):  # it has died
+                process.stdin.write(json.dumps(asdict(job)).encode() + b"\n")
+                process.stdin.flush()
+            reply = next((line for line in process.stdout if line.startswith(REPLY) and line.endswith(b"\n")), None)
+        finally:
+            alarm.cancel()
+        if reply:
+            outcome = Outcome(**json.loads(reply.removeprefix(REPLY)))
+            if outcome.status == CRASHED:  # who knows what state it is in
+                self.stop()
+            return outcome
+        self.stop()
+        if is_late.is_set():
+            return Outcome(CRASHED, f"It took more than {self.terms.timeout:g} s, and was stopped.")
+        self._log.seek(0)
+        last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return Outcome(
+            CRASHED, " Its last words: ".join([f"The worker died, with the code {process.returncode}.", *last])
+        )
+
+    def stop(self) -> None:
+        """One that is idle is given a moment to tidy up."""
+        if (process := self.process) and process.stdin:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                process.stdin.close()
+                process.wait(1)
+            process.kill()
+            process.wait()
+
+
+def locally(jobs: Iterable[Job], count: int, terms: Terms) -> Iterator[tuple[Job, Outcome]]:
+    """As they end. Jobs are drawn only when a worker is free for them."""
+    workers, idle, waiting = [Worker(terms) for _ in range(count)], SimpleQueue[Worker](), iter(jobs)
+    for worker in workers:
+        idle.put(worker)
+
+    def perform(job: Job) -> tuple[Job, Outcome]:
+        worker = idle.get()
+        try:
+            return job, worker.perform(job)
+        finally:
+            idle.put(worker)
+
+    running: set[Future[tuple[Job, Outcome]]] = set()
+    with ThreadPoolExecutor(count) as threads:
+        try:
+            while running := running | {threads.submit(perform, job) for job in islice(waiting, count - len(running))}:
+                ended, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in ended)
+        finally:
+            for worker in workers:
+                worker.stop()

@@ -1,0 +1,163 @@
+"""The command line, with real worker processes and a real Dask cluster on the loopback."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+
+import bpy
+import distributed
+import judge
+import numpy as np
+import psutil
+import pytest
+import scenes
+
+from waypose import api
+from waypose.cli import batch, workers
+from waypose.cli.main import main
+
+SHOT = """version = 1
+scene = "set.blend"
+outputs = ["clip.bvh", "clip.json"]
+preview = { width = 65, height = 48, samples = 1, every = 30 }
+[[characters]]
+name = "mannequin"
+steps = [{ do = "reach", target = [1.0, -2.4, 1.2], approach = false }]
+"""
+
+
+@pytest.fixture
+def shot(figure, tmp_path):
+    figure.location, figure.rotation_euler.z = (1, -2, 0), 0.4
+    scenes.box("Wall", (0, -1.5, 0), (2, -1.4, 2))
+    script = bpy.data.texts.new("boot.py")
+    script.write(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    script.use_module = True
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "set.blend"))
+    (tmp_path / "shot.toml").write_text(SHOT)
+    return tmp_path / "shot.toml"
+
+
+def run(*arguments):
+    return main(["run", *map(str, arguments)])
+
+
+def until(condition):
+    for _ in range(3000):
+        if found := condition():
+            return found
+        time.sleep(0.05)
+    raise AssertionError("It never happened.")
+
+
+def test_help_version_and_wrong_usage(capsys):
+    assert main(["--help"]) == main(["--version"]) == 0 and "Waypose 0." in capsys.readouterr().out
+    assert main(["fly"]) == run("a.toml", "--seeds", "9-1") == run("missing.toml") == 2
+    assert "missing.toml" in capsys.readouterr().err
+
+
+def test_every_kind_of_output(shot, tmp_path):
+    names, before = (
+        ["a.blend", "a.glb", "a.fbx", "a.bvh", "a#.png", "sub/a.mp4", "a.json"],
+        shot.with_name("set.blend").read_bytes(),
+    )
+    assert run(shot, "--output", tmp_path / "out", *(f"--write={name}" for name in names)) == 0
+    out = tmp_path / "out"
+    assert sorted(str(path.relative_to(out)) for path in out.rglob("*") if path.is_file()) == sorted(names)
+    assert shot.with_name("set.blend").read_bytes() == before and not (tmp_path / "ran").exists()
+    report = json.loads((out / "a.json").read_text())
+    (step,), end = report["characters"][0]["steps"], report["frame_end"]
+    assert (report["status"], step["state"], step["frame_end"]) == ("ok", "planned", end) and step["clearance"][
+        "metres"
+    ] > 0
+    assert bpy.data.movieclips.load(str(out / "sub/a.mp4")).frame_duration == (end + 29) // 30
+
+    bpy.ops.wm.open_mainfile(filepath=str(out / "a.blend"))
+    hands = [api.bone_map("Mannequin")[f"hand.{side}"] for side in "LR"]
+    planned = judge.matrices(bpy.data.objects["Mannequin"], [end], hands)[0, :, :3, 3]
+    for load in (bpy.ops.import_scene.gltf, partial(bpy.ops.import_scene.fbx, anim_offset=0), bpy.ops.import_anim.bvh):
+        scenes.new_file()
+        load(filepath=str(out / ("a.glb" if "gltf" in repr(load) else "a.fbx" if "fbx" in repr(load) else "a.bvh")))
+        armature = next(obj for obj in bpy.data.objects if obj.type == "ARMATURE")
+        assert np.allclose(judge.matrices(armature, [end], hands)[0, :, :3, 3], planned, atol=0.003), load
+
+
+def test_each_fault_costs_one_job_and_has_its_code(shot, tmp_path, capsys):
+    (tmp_path / "broken.blend").write_text("no blend")
+    faults = {
+        "far": ("1.0, -2.4", "5, 5", "out of reach"),
+        "who": ("mannequin", "Manequin", "Did you mean 'Mannequin'?"),
+        "what": ("target = [1.0, -2.4, 1.2], ", "", "needs a `target`"),
+        "key": ("approach", "aproach", "Did you mean 'approach'?"),
+        "scene": ("set.blend", "broken.blend", "cannot open the scene"),
+    }
+    for name, (old, new, _) in faults.items():
+        (tmp_path / f"{name}.toml").write_text(SHOT.replace(old, new))
+    assert run(*(tmp_path / f"{name}.toml" for name in faults), shot, "--output", tmp_path / "out", "--workers=1") == 2
+    out, errors = capsys.readouterr()
+    assert "6 jobs: 1 succeeded, 1 refused, 4 with bad input." in out and "Traceback" not in errors
+    assert all(words in errors for name, (*_, words) in faults.items() if name != "far")
+    report = json.loads((tmp_path / "out/far/clip.json").read_text())
+    assert (
+        report["status"] == report["characters"][0]["steps"][0]["status"] == "out_of_reach"
+        and report["reason"] in errors
+    )
+    assert not (tmp_path / "out/far/clip.bvh").exists()
+    assert run(tmp_path / "far.toml", shot, "--output", tmp_path / "out") == 1  # as the receipts remember
+
+
+def test_a_check_writes_nothing_and_inputs_are_safe(shot, tmp_path, capsys):
+    assert run(shot, "--check", "--output", tmp_path / "out", "--allow-scripts") == 0
+    assert not (tmp_path / "out").exists() and (tmp_path / "ran").exists()
+    assert run(shot, "--output", tmp_path, "--write=set.blend") == 2 and "overwrite an input" in capsys.readouterr().err
+    assert run(shot, "--output", shot / "inside") == 3 and "inside" in capsys.readouterr().err
+
+
+def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(shot, tmp_path, capsys):
+    out, others = tmp_path / "out", set(psutil.Process().children())
+
+    def kill_one():
+        until(lambda: set(psutil.Process().children()) - others).pop().kill()
+
+    (killer := threading.Thread(target=kill_one)).start()
+    assert run(shot, "--seeds=0-3", "--workers=1", "--output", out) == 3
+    killer.join()
+    assert "3 succeeded, 1 broken off" in capsys.readouterr().out
+    last = out / "shot/seed-3/clip.bvh"
+    date = last.stat().st_mtime_ns
+    assert run(shot, "--seeds=0-3", "--output", out) == 0 and "3 had been done" in capsys.readouterr().out
+    assert last.stat().st_mtime_ns == date and last.read_text() != (out / "shot/seed-0/clip.bvh").read_text()
+    assert run(shot, "--seed=3", "--output", tmp_path) == 0 and (tmp_path / "clip.bvh").read_text() == last.read_text()
+
+
+def test_a_job_that_takes_too_long_is_stopped(shot, tmp_path):
+    ((_, outcome),) = workers.locally([batch.job_of(shot, tmp_path, [])], 1, workers.Terms(timeout=0.01))
+    assert outcome.code == 3 and "was stopped" in outcome.reason
+
+
+def test_a_cluster_finishes_though_a_worker_is_killed(shot, tmp_path, capsys):
+    loopback, out = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}, tmp_path / "out"
+    with distributed.LocalCluster(n_workers=0, **loopback) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads=1"]
+        command += ["--no-nanny", "--no-dashboard", f"--local-directory={tmp_path}"]
+        command += [f"--{name.replace('_', '-')}={value}" for name, value in loopback.items()]
+        started = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
+
+        def kill_one():
+            """With its Blender, in the middle of a job."""
+            for process in (psutil.Process(started[0].pid), *until(psutil.Process(started[0].pid).children)):
+                process.kill()
+
+        try:
+            until(lambda: len(cluster.scheduler.workers) == 2)
+            (killer := threading.Thread(target=kill_one)).start()
+            assert run(shot, "--seeds=0-3", "--scheduler", cluster.scheduler_address, "--output", out) == 0
+            killer.join()
+            assert started[0].wait() != 0 and len(cluster.scheduler.workers) == 1
+        finally:
+            for process in started:
+                process.kill()
+    assert "4 succeeded" in capsys.readouterr().out and len(list(out.glob("shot/seed-*/clip.bvh"))) == 4
