@@ -66,6 +66,7 @@ class _Director:
         self.survey, self.tries, self.messages = Survey(), Counter[int](), list[str]()
         self.refusals: dict[int, PlanError] = {}
         self.heeding: set[int] = set()  # the steps that must avoid everybody
+        self.stuck: set[int] = set()  # those that wait for one that has failed
         self.closed: set[Any] = set()
         self.board = Board(self.survey)
         lines = self.board.by_uid
@@ -88,19 +89,28 @@ class _Director:
             kept = [line.keyed for line in lines if line.holds and line.keyed]
             own = [step for step in board.keyed[armature].values() if step.uid != CLOSING and not step.is_pushed]
             dropped = [step.start for step in own if step not in kept]
-            if dropped or board.pending(armature):
+            if dropped or self._pending(board, armature):
                 ends[armature] = min([*dropped, kept[-1].end if kept else board.origin(armature)])
-        if any(ends[armature] <= m["start"] for armature in ends for m in records.motions(armature)):
+        self.board = Board(self.survey) if self._cut(ends) else board
+
+    def _cut(self, ends: dict[Any, int]) -> bool:
+        """Drop the motions that start on some frames or later. Says whether there were any."""
+        ends = {who: end for who, end in ends.items() if any(m["start"] >= end for m in _motions(who))}
+        if ends:
             with timeline.visiting(bpy.context.scene.frame_current) as snapshot:
                 self.messages += rewinding.rewind(ends)
                 snapshot.release(*ends)
             self.closed.clear()
-            board = Board(self.survey)
-        self.board = board
+        return bool(ends)
+
+    def _pending(self, board: Board, armature: Any) -> Line | None:
+        """The next step to plan, unless it has failed or waits for one that has."""
+        line = board.pending(armature)
+        return line if line and line.entry.uid not in (*self.refusals, *self.stuck) else None
 
     def _next(self) -> Cue | None:
         """The first step, by priority, that has all it needs. Those that never can have failed."""
-        pending = [line for line in map(self.board.pending, self.board.lines) if line]
+        pending = [line for armature in self.board.lines if (line := self._pending(self.board, armature))]
         for is_patient in (True, False):
             stuck = []
             for line in (line for line in pending if line.entry.uid not in self.refusals):
@@ -113,6 +123,7 @@ class _Director:
         if stuck and not self.refusals:
             line, cause = stuck[0]
             self.refusals[line.entry.uid] = lookup.bad(f"It waits for {cause}, which cannot be planned before it.")
+        self.stuck |= {line.entry.uid for line, _ in stuck}
         return None
 
     def _attempt(self, cue: Cue) -> jobs.Request[None]:
@@ -121,12 +132,14 @@ class _Director:
         share = sum(other.holds for other in board.by_uid.values()) / count
         yield lambda progress: progress.begin_part(line.entry.label, share, 1 / count)
         self.tries[uid] += 1
+        before = {one.entry.armature: _end(board, one) for one in cue.team}
         ignored = [] if uid in self.heeding else self._below(cue)
         try:
             if self.tries[uid] > MOST_TRIES:
                 raise PlanError("no_route", "It and the other characters keep getting in each other's way. Add a Wait.")
             starts, messages = yield from perform(board, cue, ignored)
         except TailLost as lost:
+            self._cut(before)
             self.tries[uid] -= 1
             self.forced[lost.args[0]] = "again"
             return
@@ -135,6 +148,7 @@ class _Director:
                 raise
             if not (self._blame(armature, refusal) or self._regrip(line, refusal)):
                 self.refusals[uid] = refusal
+            self._cut(before)  # any wait that it has left behind
             return
         self.messages += messages
         self.heeding.add(uid)  # should it have to be planned again
@@ -153,8 +167,7 @@ class _Director:
         board, armature = self.board, cue.line.entry.armature
         named = map(bpy.context.scene.objects.get, cue.line.entry.step.objects())
         involved = {*map(lookup.armature_of, named), *(other.entry.armature for other in cue.rests_on)}
-        start = cue.line.last_keyed.end if cue.line.last_keyed else board.origin(armature)
-        order = list(board.lines)
+        start, order = _end(board, cue.line), list(board.lines)
 
         def is_free(other: Any) -> bool:
             lines = board.lines[other]
@@ -227,8 +240,8 @@ class _Director:
                 yield from idling.stand(order, end - start)
                 basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
                 keyed.found_on(armature, keyed.claim(armature, CLOSING, start), basis)
-            elif closing:
-                self.messages += rewinding.rewind({armature: start})
+            elif closing and closing.start >= start:
+                self._cut({armature: start})
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
@@ -236,6 +249,17 @@ class _Director:
                 text = f"It cannot stand there until the shot ends. {refusal}"
                 self.refusals.setdefault(last.entry.uid, PlanError(refusal.status, text, refusal.where))
         return True
+
+
+def _motions(armature: Any) -> list[dict[str, Any]]:
+    """Those that can be dropped."""
+    own = records.record_of(take).motions if (take := records.active(armature)) else []
+    return [motion for motion in own if motion["kind"] != records.IN_BETWEEN]
+
+
+def _end(board: Board, line: Line) -> int:
+    """Of all that comes before a step."""
+    return line.last_keyed.end if line.last_keyed else board.origin(line.entry.armature)
 
 
 def _announce(name: str, progress: Any) -> None:

@@ -170,10 +170,12 @@ class Board:
                 return f"'{name}' has moved or changed."
         if basis.previous != (line.last_keyed.uid if line.last_keyed else 0):
             return "The steps before it have changed."
-        if (nearby := self._nearby(entry, own)).keys() != basis.nearby.keys():
-            gone = [name for stamp, name in basis.nearby.items() if stamp not in nearby]
-            come = [name for stamp, name in nearby.items() if stamp not in basis.nearby]
-            return f"'{gone[0]}' has moved or changed." if gone else f"'{come[0]}' has come near its way."
+        nearby = self._nearby(entry, own)  # it may have fewer than it had, now that the next step has cut its course
+        for stamp, name in basis.nearby.items():
+            if stamp not in nearby and stamp != self.survey.as_obstacle(bpy.context.scene.objects.get(name)):
+                return f"'{name}' has moved or changed."
+        if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
+            return f"'{come[0]}' has come near its way."
         is_last = line is self.lines[entry.armature][-1]
         if is_last and own.end < own.done and not any(m["start"] >= own.end for m in keyed.loose(entry.armature)):
             return "The step that it flowed into has gone."

@@ -110,11 +110,14 @@ class Survey:
         rows = np.flatnonzero(((boxes[:, 0] <= highs.max(axis=0)) & (boxes[:, 1] >= lows.min(axis=0))).all(axis=1))
         is_near = ((boxes[rows, None, 0] <= highs) & (boxes[rows, None, 1] >= lows)).all(axis=2).any(axis=1)
         near = [obj for obj in (owners[row] for row in rows[is_near]) if obj != armature and obj not in excluded]
-        return {str(self._as_obstacle(obj)): obj.name for obj in near}
+        return {self.as_obstacle(obj): obj.name for obj in near}
 
-    def _as_obstacle(self, obj: Any) -> int:
+    def as_obstacle(self, obj: Any) -> str:
+        """Its stamp, with its instances and what scripts have planned for it. Empty if it is no obstacle."""
+        if obj not in self._shown:
+            return ""
         others = [motion.get("course") for motion in keyed.loose(obj)] if obj.pose else []
-        return checksum(self.stamp(obj), others, self._shown[obj][1])
+        return str(checksum(self.stamp(obj), others, self._shown[obj][1]))
 
     def _shape(self, obj: Any) -> Any:
         if obj.type not in obstacles.GEOMETRY or self._restlessness.may_deform(obj) or lookup.deformer(obj):

@@ -21,6 +21,7 @@ from ..geometry.tree import Tree
 
 # Metres in an adult.
 TOUCHING, FEELER = 0.0005, 0.02  # a gap that counts as none, and how far a gap is measured
+OVERSHOT = 0.004  # metres in an adult
 MOST_ROUNDS = 26
 SLIDES = np.radians([0, *(sign * angle for angle in (15, 30, 45, 58, 70) for sign in (1, -1))])
 MOST_THUMB_TWIST = np.radians(50)
@@ -206,6 +207,13 @@ class Hand:
             steps = np.where(digit_of[:, None] == digit_of, steps[:, None], 1).min(axis=2).clip(max=0.2)
             shares = np.minimum(shares + steps * is_free * ~(touches @ stops), 1)
             is_free &= ~(touches @ stops) & (shares < 1)
+        # A sphere that was out of feeling, and came straight at a surface, may have gone into it.
+        least = np.minimum(self.gaps(tree, self.spheres(wide, frames)), 0) - OVERSHOT * self.size
+        for _ in range(MOST_ROUNDS):
+            is_in = self.gaps(tree, self.spheres(wide + shares[..., None] * (shut - wide), frames)) < least
+            if not is_in.any():
+                break
+            shares = np.maximum(shares - 0.02 * (is_in @ is_link @ stops), 0)
         return shares
 
     def touch(self, tree: Tree, frames: Floats, angles: Floats) -> Touch:
