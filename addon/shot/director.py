@@ -1,11 +1,6 @@
-"""Plan Shot: plan each step that does not hold, in the order of the characters' priority.
+"""Plan Shot: plan each step that does not hold, in the order of the characters' priority."""
 
-A character is planned as if those below it were not there, and they then keep out of its way. Where one cannot, the
-step that it could not avoid is planned again, and this time heeds it.
-"""
-
-import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,18 +9,18 @@ import bpy
 
 from ...planners.errors import PlanError
 from ...shots.steps import LONGEST_SHOT, MOST_SEED
-from .. import holds, idling, jobs, lookup, records, skins, takes, timeline
+from .. import holds, idling, jobs, lookup, records, takes, timeline
 from ..backup import kept_on_failure
 from ..orders import Order
 from ..results import Shot
-from . import editing, flow, keyed, markers, rewinding, storage
+from . import editing, flow, keyed, markers, rewinding, storage, traffic
 from .cues import Cue, Waiting, cue_of
 from .keyed import CLOSING, Basis
 from .performing import TailLost, aim_of, finish, perform, seed_of
 from .status import Board, Line
 from .survey import Survey, checksum
 
-MOST_TRIES = 4  # of one step in one run
+MOST_TRIES = 6  # of one step in one run
 SHORTEST_CLOSE = 0.3  # seconds left in the shot, below which one who has finished just stands
 
 
@@ -65,7 +60,7 @@ class _Director:
     def __init__(self, everything: bool) -> None:
         self.survey, self.tries, self.messages = Survey(), Counter[int](), list[str]()
         self.refusals: dict[int, PlanError] = {}
-        self.heeding: set[int] = set()  # the steps that must avoid everybody
+        self.heeded = defaultdict[int, set[Any]](set)  # by uid: those below it that a step must avoid all the same
         self.stuck: set[int] = set()  # those that wait for one that has failed
         self.closed: set[Any] = set()
         self.board = Board(self.survey)
@@ -131,9 +126,12 @@ class _Director:
         uid, armature, count = line.entry.uid, line.entry.armature, len(board.by_uid)
         share = sum(other.holds for other in board.by_uid.values()) / count
         yield lambda progress: progress.begin_part(line.entry.label, share, 1 / count)
+        if (trampler := traffic.trampler(board, cue)) and self._make_heed(trampler, armature):
+            return
         self.tries[uid] += 1
-        before = {one.entry.armature: _end(board, one) for one in cue.team}
-        ignored = [] if uid in self.heeding else self._below(cue)
+        before = {one.entry.armature: board.start_of(one) for one in cue.team}
+        is_last_try = self.tries[uid] >= MOST_TRIES
+        ignored = [other for other in traffic.below(board, cue) if other not in self.heeded[uid] and not is_last_try]
         try:
             if self.tries[uid] > MOST_TRIES:
                 raise PlanError("no_route", "It and the other characters keep getting in each other's way. Add a Wait.")
@@ -151,7 +149,6 @@ class _Director:
             self._cut(before)  # any wait that it has left behind
             return
         self.messages += messages
-        self.heeding.add(uid)  # should it have to be planned again
         self.closed.clear()
         serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
         claims = [keyed.claim(one.entry.armature, one.entry.uid, starts[one.entry.armature]) for one in cue.team]
@@ -162,40 +159,15 @@ class _Director:
         if (found.end - board.origin(armature)) * timeline.interval() > LONGEST_SHOT:
             raise lookup.bad(f"{line.entry.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
 
-    def _below(self, cue: Cue) -> list[Any]:
-        """The characters that can be left to keep out of a step's way."""
-        board, armature = self.board, cue.line.entry.armature
-        named = map(bpy.context.scene.objects.get, cue.line.entry.step.objects())
-        involved = {*map(lookup.armature_of, named), *(other.entry.armature for other in cue.rests_on)}
-        start, order = _end(board, cue.line), list(board.lines)
-
-        def is_free(other: Any) -> bool:
-            lines = board.lines[other]
-            fixed = [board.origin(other), *(line.keyed.end for line in lines if line.keyed and line.is_frozen)]
-            return bool(lines) and lines[0].entry.step.frame is None and max(fixed) <= start
-
-        return [other for other in order[order.index(armature) + 1 :] if other not in involved and is_free(other)]
-
     def _blame(self, armature: Any, refusal: PlanError) -> bool:
-        """Find a step of a character that a refusal names, which was planned without knowing where this one stands."""
-        board = self.board
-        own = next((line.keyed for line in board.lines[armature][::-1] if line.keyed), None)
-        start, serial = (own.end, own.basis.serial) if own else (board.origin(armature), 0)
-        where = refusal.where or (own.course[-1][1:] if own else tuple(armature.matrix_world.translation))
-        suspects = []
-        for other, lines in board.lines.items():
-            parts = [*skins.attachments(other), *(part for hold in holds.of(other) for part in holds.parts(hold.prop))]
-            for line in lines if other != armature and any(f"'{part.name}'" in str(refusal) for part in parts) else ():
-                step = line.keyed
-                if not step or line.is_frozen or step.end < start or self.tries[step.uid] >= MOST_TRIES:
-                    continue
-                if board.was_ignored(armature, step) or step.basis.serial < serial:
-                    gap = min(math.dist(row[1:3], where[:2]) for row in step.course)
-                    suspects.append((max(gap, step.girth), step.start, step.uid))
-        if suspects:
-            self.forced[min(suspects)[2]] = "again"
-            self.heeding.add(min(suspects)[2])
-        return bool(suspects)
+        found = traffic.culprit(self.board, armature, refusal)
+        return found is not None and self._make_heed(*found)
+
+    def _make_heed(self, line: Line, armature: Any) -> bool:
+        if may_try := self.tries[line.entry.uid] < MOST_TRIES:
+            self.forced[line.entry.uid] = "again"
+            self.heeded[line.entry.uid].add(armature)
+        return may_try
 
     def _aim(self, line: Line) -> int:
         place = aim_of(self.board, line)
@@ -255,11 +227,6 @@ def _motions(armature: Any) -> list[dict[str, Any]]:
     """Those that can be dropped."""
     own = records.record_of(take).motions if (take := records.active(armature)) else []
     return [motion for motion in own if motion["kind"] != records.IN_BETWEEN]
-
-
-def _end(board: Board, line: Line) -> int:
-    """Of all that comes before a step."""
-    return line.last_keyed.end if line.last_keyed else board.origin(line.entry.armature)
 
 
 def _announce(name: str, progress: Any) -> None:

@@ -138,7 +138,7 @@ def _request(board: Board, line: Line, way: Entrance, exclude: list[Any]) -> job
         try:
             return (yield from _skill(line, replace(step, destination=aim), way, exclude))
         except PlanError as refusal:
-            if refusal.status == "cancelled":
+            if refusal.status in ("cancelled", "start_blocked"):
                 raise
     return (yield from _skill(line, step, way, exclude))
 

@@ -64,6 +64,10 @@ class Board:
         ends = [motion["end"] for motion in keyed.loose(armature) if motion["start"] < first]
         return int(max(ends, default=bpy.context.scene.frame_start))
 
+    def start_of(self, line: Line) -> int:
+        """The end of all that comes before a step."""
+        return line.last_keyed.end if line.last_keyed else self.origin(line.entry.armature)
+
     def pending(self, armature: Any) -> Line | None:
         return next((line for line in self.lines[armature] if not line.holds), None)
 

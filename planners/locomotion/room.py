@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
-from ..geometry.world import Scenery, World
+from ..geometry.world import Mesh, Obstacle, Scenery, World
 from ..geometry.yaws import left_of, turned
 from ..navigation.bulk import Bulk
 from .walker import Build
@@ -17,6 +17,7 @@ from .walker import Build
 AROUND = 0.1  # room that is measured round the trunk
 ARMS = 0.02  # by which they are wider than the shoulders, when they are held in
 BALL, RUNG, RUNGS = 0.06, 0.085, 7  # a swinging foot as balls, which are tried ever higher
+FINE, CELL = 3000, 0.05  # triangles in a mover, beyond which it is coarsened to this many metres
 GLANCE = 0.1  # seconds between looks at what moves
 
 
@@ -79,10 +80,11 @@ def shin_room(tree: Tree, build: Build, starts: Floats, ends: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """What moves, at the moments at which it is looked at."""
+    """What moves, at the moments at which it is looked at. Fine meshes are coarsened, as this only guides a search."""
 
     world: World
     _seen: dict[int, Scenery] = field(default_factory=dict)
+    _clusters: dict[int, tuple[Ints, Ints]] = field(default_factory=dict)  # by the identity of a mesh's faces
 
     @property
     def horizon(self) -> float:
@@ -103,5 +105,19 @@ class Traffic:
     def at(self, time: float) -> Scenery:
         glance = round(min(time, self.horizon) / GLANCE)
         if glance not in self._seen:
-            self._seen[glance] = self.world.moving_at(glance * GLANCE)
+            exact = self.world.moving_at(glance * GLANCE)
+            self._seen[glance] = Scenery(list(map(self._coarse, exact.obstacles)), exact.region)
         return self._seen[glance]
+
+    def _coarse(self, obstacle: Obstacle) -> Obstacle:
+        """By Rossignac and Borrel's clustering: one vertex stands for all that share a cell, when first seen."""
+        mesh = obstacle.mesh
+        if len(mesh.faces) <= FINE:
+            return obstacle
+        if id(mesh.faces) not in self._clusters:
+            cells = np.floor(np.nan_to_num(obstacle.vertices()) / CELL)
+            _, kept, clusters = np.unique(cells, axis=0, return_index=True, return_inverse=True)
+            faces = np.unique(np.sort(clusters.ravel()[mesh.faces], axis=1), axis=0)
+            self._clusters[id(mesh.faces)] = kept, faces[(faces[:, 0] < faces[:, 1]) & (faces[:, 1] < faces[:, 2])]
+        kept, faces = self._clusters[id(mesh.faces)]
+        return Obstacle(obstacle.name, Mesh(mesh.vertices[kept], faces), obstacle.matrix) if len(faces) else obstacle

@@ -1,0 +1,103 @@
+"""Who keeps out of whose way.
+
+A character is planned as if those below it in priority were not there, and they then avoid it. Where one cannot,
+because it has to stand, the step that it could not avoid is planned again, and this time heeds it.
+"""
+
+import math
+from typing import Any
+
+import bpy
+
+from ...planners.errors import PlanError
+from .. import holds, lookup, skins, timeline
+from . import flow
+from .cues import Cue
+from .status import Board, Line
+
+LEAVING = 1.5  # seconds that it takes to get out of the way from standing
+BRUSH = 0.7  # metres between the hips of two adults, within which one who passes may touch one who stands
+
+
+def below(board: Board, cue: Cue) -> list[Any]:
+    """The characters that can be left to keep out of a step's way."""
+    named = map(bpy.context.scene.objects.get, cue.line.entry.step.objects())
+    involved = {*map(lookup.armature_of, named), *(other.entry.armature for other in cue.rests_on)}
+    start, order = board.start_of(cue.line), list(board.lines)
+
+    def is_free(other: Any) -> bool:
+        lines = board.lines[other]
+        fixed = [board.origin(other), *(line.keyed.end for line in lines if line.keyed and line.is_frozen)]
+        return bool(lines) and lines[0].entry.step.frame is None and max(fixed) <= start
+
+    later = order[order.index(cue.line.entry.armature) + 1 :]
+    return [other for other in later if other not in involved and is_free(other)]
+
+
+def trampler(board: Board, cue: Cue) -> Line | None:
+    """A step that goes through the spot on which a character must stand, if it is to take this one."""
+    line, before, step = cue.line, cue.line.last_keyed, cue.line.entry.step
+    if before and flow.entrances(board.by_uid[before.uid].entry.step, before, step)[0].passing:
+        return None
+    armature, first = line.entry.armature, board.start_of(line)
+    seconds = LEAVING + step.seconds * (step.kind in ("wait", "look_at"))
+    last = max(first, cue.earliest, step.frame or first) + seconds / timeline.interval()
+    for other in _heedless(board, armature):
+        assert other.keyed
+        if _gap(other, _spot(board, armature), first, last) < BRUSH * other.keyed.size:
+            return other
+    return None
+
+
+def culprit(board: Board, armature: Any, refusal: PlanError) -> tuple[Line, Any] | None:
+    """A step that must be planned again if a refusal is to go, and the character that it must then heed."""
+    named = [other for other in board.lines if other != armature and _is_named(other, refusal)]
+    own = next((line for line in board.lines[armature][::-1] if line.keyed), None)
+    start, spot = own.keyed.end if own and own.keyed else board.origin(armature), _spot(board, armature)
+    for other in named:  # its own last step may have led it into somebody
+        if (
+            refusal.status == "start_blocked"
+            and own
+            and own.keyed
+            and not own.is_frozen
+            and board.was_ignored(other, own.keyed)
+        ):
+            return own, other
+    serial = own.keyed.basis.serial if own and own.keyed else 0
+    suspects = [line for line in _heedless(board, armature, serial) if line.entry.armature in named]
+    gaps = {
+        line: max(_gap(line, refusal.where or spot, start, math.inf), line.keyed.girth)
+        for line in suspects
+        if line.keyed
+    }
+    found = min((line for line in gaps if math.isfinite(gaps[line])), key=gaps.__getitem__, default=None)
+    return found and (found, armature)
+
+
+def _heedless(board: Board, armature: Any, serial: int = 0) -> list[Line]:
+    """The others' steps that were planned without a character, or before it had come to where it is."""
+    return [
+        line
+        for line in board.by_uid.values()
+        if line.keyed and line.entry.armature != armature and not line.is_frozen
+        if board.was_ignored(armature, line.keyed) or line.keyed.basis.serial < serial
+    ]
+
+
+def _is_named(armature: Any, refusal: PlanError) -> bool:
+    parts = [*skins.attachments(armature), *(part for hold in holds.of(armature) for part in holds.parts(hold.prop))]
+    return any(f"'{part.name}'" in str(refusal) for part in parts)
+
+
+def _spot(board: Board, armature: Any) -> Any:
+    """Where its keys leave it."""
+    own = next((line.keyed for line in board.lines[armature][::-1] if line.keyed), None)
+    if own:
+        return own.course[-1][1:]
+    heads = [armature.matrix_world @ bone.head for bone in armature.pose.bones]
+    return [sorted(column)[len(column) // 2] for column in zip(*heads, strict=True)]
+
+
+def _gap(line: Line, point: Any, first: float, last: float) -> float:
+    rows = line.keyed.course if line.keyed else ()
+    return min((math.dist(row[1:], point) for row in rows if first <= row[0] <= last), default=math.inf)
