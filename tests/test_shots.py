@@ -216,6 +216,17 @@ def test_the_buttons_add_steps_and_plan_shot_joins_them(figure):
     assert states() == ["new"] * len(states()) and "relax" not in [step.kind for step in api.steps(figure)]
 
 
+def test_another_grip_and_edited_footprints_stay_steps_of_the_list(figure):
+    scenes.table(), handling.can((-0.2, -0.55, 0.78))
+    bpy.ops.waypose.pick_up(prop="Can"), bpy.ops.waypose.next_grip(), bpy.ops.waypose.walk(location=(2, 1, 0))
+    api.edit_footprints(figure)[-1].location.x += 0.03
+    scenes.update()
+    assert states() == ["planned"] * 2
+    api.update_walk(figure)
+    pick, walk = api.shot().steps
+    assert pick.step.grip == 1 and walk.step.locked and not walk.reason and api.plan_shot().planned == ()
+
+
 def test_the_list_is_edited_and_cues_follow_their_steps(figure):
     other = second((3, 0, 0))
     for kind in ("wait", "relax"):

@@ -46,6 +46,22 @@ def test_two_of_different_sizes_turn_a_plank_to_pass_a_door(figure):
         )
 
 
+def test_a_chest_on_the_floor_is_held_by_its_flat_sides_as_a_step_of_a_shot(figure):
+    figure.location, other = (1.4, 0, 0), partner((-1.4, 0, 0))
+    chest = scenes.box("Chest", (-0.55, -0.19, 0), (0.55, 0.19, 0.42))
+    api.add_step(other, "wait", seconds=0.5)
+    api.add_step(figure, "carry_together", chest, target=(0.8, 0, 0), partners=[other])
+    api.prioritize([figure])
+    carry, wait, helping = api.plan_shot().steps
+    assert (
+        helping.step.kind == "help_carry" and helping.events == carry.events and helping.frame_start == wait.frame_end
+    )
+    assert np.allclose(handling.base(chest, carry.frame_end), (0.8, 0, 0), atol=0.003)
+    assert handling.sunk_in(figure, chest, range(carry.events["grasp"], carry.frame_end, 23)) < 0.006
+    api.change_step(other, 1, seconds=1)
+    assert {step.state for step in api.shot().steps} == {"out_of_date"}
+
+
 def test_three_take_a_beam_to_two_trestles_through_the_operator_and_clear_restores_it(figure):
     figure.location, others = (1.9, 0, 0), [partner((-1.9, 0, 0)), partner((0, 1, 0))]
     obstacles = [trestle(x, y, 0.05) for x in (-0.75, 0.75) for y in (0, -1.5)]

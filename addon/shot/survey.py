@@ -15,7 +15,7 @@ from mathutils import Euler, Matrix, Quaternion
 from ...planners.arrays import Floats
 from ...planners.geometry.world import placed_bounds
 from .. import curves, holds, lookup, obstacles, records, settings, timeline
-from ..meshes import mesh_of
+from ..meshes import mesh_of, triangle_count
 from ..movers import Restlessness
 from ..timeline import TRANSFORM
 from . import keyed
@@ -134,7 +134,11 @@ class Survey:
         selection = obstacles.Selection(collection and set(collection.all_objects), ())
         pieces: dict[Any, list[Any]] = {}
         for owner, item in obstacles.shown(selection.admits):
-            pieces.setdefault(owner, []).append((obstacles.bounds(item), item.matrix_world.copy(), item.is_instance))
+            with mesh_of(item.object) as data:
+                has_faces = bool(triangle_count(data))
+            if has_faces:
+                part = obstacles.bounds(item), item.matrix_world.copy(), item.is_instance
+                pieces.setdefault(owner, []).append(part)
         found: dict[Any, tuple[Floats, int]] = {}
         for owner, parts in pieces.items():
             if armature := lookup.armature_of(owner):

@@ -141,11 +141,14 @@ def _clasp(
 ) -> Clasp | None:
     """With the least opening, and the straightest retreat, that clear the prop."""
     closed = wide + shares[:, None] * (shut - wide)
-    if hand.sinking(tree, frame, closed) > DEEPEST * hand.size:
+    if (depth := hand.sinking(tree, frame, closed)) > DEEPEST * hand.size:
         return None
     distances = np.linspace(0, RETREAT * hand.size, 7)[1:, None, None]
     for opening in OPENING:
         opened = wide + np.maximum(shares - opening, 0)[:, None] * (shut - wide)
+        if hand.opposes and hand.sinking(tree, frame, opened) > depth + DEEPEST * hand.size:
+            ball = hand.digits[0][0] - 1  # spreading the thumb presses its ball into what lies in the fork
+            opened[ball] = closed[ball]
         centres = hand.spheres(opened, frame)
         for swerve in SWERVES:
             back = -unit(way + swerve * frame[:, 2])
