@@ -151,7 +151,9 @@ def _characters(value: Any) -> dict[str, tuple[Step, ...]]:
     for entry in values.listed(value, "characters", MOST_CHARACTERS):
         with within(f"Character {len(found) + 1}"):
             entry = values.table(entry, "It", ("name", "steps"))
-            if (name := values.text(entry.get("name", ""), "name")) in found:
+            if not entry.get("name"):
+                raise bad("It has no `name`. Give that of its armature.")
+            if (name := values.text(entry["name"], "name")) in found:
                 raise bad(f"'{name}' is listed twice. Put all of its steps in one list.")
             given = values.listed(entry.get("steps", []), "steps", MOST_STEPS)
         steps = []

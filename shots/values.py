@@ -67,15 +67,20 @@ def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and bool(-math.inf < value < math.inf)  # type: ignore[operator]
 
 
+def _unquoted(value: Any) -> str:
+    is_text = isinstance(value, str) and re.fullmatch(r"[-+\d. ]+", value)
+    return f"the text {quoted(value)}. Leave the quotes out" if is_text else quoted(value)
+
+
 def whole(value: Any, what: str, least: int = -LAST_FRAME, most: int = LAST_FRAME) -> int:
     if not is_number(value) or value != int(value) or not least <= value <= most:
-        raise bad(f"`{what}` must be a whole number from {least} to {most}, not {quoted(value)}.")
+        raise bad(f"`{what}` must be a whole number from {least} to {most}, not {_unquoted(value)}.")
     return int(value)
 
 
 def amount(value: Any, what: str, least: float, most: float, unit: str = "metres") -> float:
     if not is_number(value) or not least <= value <= most:
-        raise bad(f"`{what}` must be a number of {unit} from {least} to {most}, not {quoted(value)}.")
+        raise bad(f"`{what}` must be a number of {unit} from {least} to {most}, not {_unquoted(value)}.")
     return float(value)
 
 

@@ -21,7 +21,7 @@ MARKS = {"Window": ((-3.1, -0.9, 0), -np.pi / 2), "Corner": ((0.3, -1.8, 0), 0.0
 
 
 def build() -> None:
-    scene = new_scene("Waypose House", 720)
+    scene = new_scene("Waypose House", 850)
     collection, people = scene.collection, {}
     with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
         for name, (location, angle, colour) in PEOPLE.items():

@@ -1,22 +1,25 @@
 """Timeline markers for the steps. The user's own are never touched. Imports no numpy."""
 
+import json
 from typing import Any
 
 import bpy
 
 from . import keyed, storage
 
-OURS = "waypose"  # a custom property
-
 
 def refresh() -> None:
     """Put one at the start of each step that has keys, if they are wanted."""
     markers: Any = bpy.context.scene.timeline_markers
-    for marker in [marker for marker in markers if marker.get(OURS)]:
+    old, new = json.loads(storage.shot().marked or "[]"), []  # Blender 5 lets nothing be noted on a marker itself
+    for marker in [marker for marker in markers if marker.name in old]:
         markers.remove(marker)
     cast = storage.cast() if storage.shot().markers else {}
     for armature, entries in cast.items():
         planned, who = keyed.of(armature), f"{armature.name} " * (sum(map(bool, cast.values())) > 1)
         for entry in (entry for entry in entries if entry.uid in planned):
             marker = markers.new(f"{who}{entry.number} {entry.step.title}", frame=planned[entry.uid].start)
-            marker[OURS], marker.select = True, False
+            marker.select = False
+            new.append(marker.name)
+    if new != old:
+        storage.shot().marked = json.dumps(new)

@@ -100,6 +100,7 @@ Shot = group(
         "markers": BoolProperty(
             name="Markers", description="Show a timeline marker for each step", update=_refresh_markers, **_FIXED
         ),
+        "marked": StringProperty(description="The names of those markers, as JSON", options={"HIDDEN"}),
         "file": StringProperty(description="The rest of the imported shot file, as JSON", options={"HIDDEN"}),
     },
 )
