@@ -113,8 +113,9 @@ def _earlier(job: Job) -> Outcome | None:
 
 def _begun(job: Job) -> Job:
     """Clears away the receipt, and the drafts of a worker that was killed."""
+    folders = set() if job.only_checks else {Path(job.folder, name).parent for name in (RECEIPT, *job.shot.outputs)}
     with suppress(OSError):
-        for path in () if job.only_checks else list(Path(job.folder).rglob(f"{paths.DRAFT}*")):
+        for path in [path for folder in folders for path in folder.glob(f"{paths.DRAFT}*")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     return job
 

@@ -98,7 +98,10 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _demo(options: argparse.Namespace) -> int:
-    outputs, preview = ("waypose-demo.blend", "waypose-demo.png"), files.Preview(1280, 720, samples=options.samples)
+    outputs, preview = (
+        ("waypose-demo.blend", "waypose-demo.png"),
+        files.Preview(1280, 720, samples=options.samples, frame=600),
+    )
     document = files.to_document(
         files.ShotFile({}, sample="house", seed=options.seed, outputs=outputs, preview=preview)
     )

@@ -13,7 +13,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--blender", choices=BLENDERS, help="which bpy to use (default: the first that can run here)")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("demo", help="plan a reach in clutter, and write a .blend and a picture into output/")
+    commands.add_parser("demo", help="plan the sample shot, and write a .blend and a picture into output/")
     commands.add_parser("test", help="run the tests; other arguments go to pytest")
     commands.add_parser("lint", help="run ruff and mypy")
     commands.add_parser("bench", help="run the benchmarks, or those named")
