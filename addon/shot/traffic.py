@@ -71,7 +71,7 @@ def culprit(board: Board, armature: Any, refusal: PlanError) -> tuple[Line, Any]
         if line.keyed
     }
     found = min((line for line in gaps if math.isfinite(gaps[line])), key=gaps.__getitem__, default=None)
-    return found and (found, armature)
+    return (found, armature) if found else None
 
 
 def _heedless(board: Board, armature: Any, serial: int = 0) -> list[Line]:
