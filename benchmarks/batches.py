@@ -1,4 +1,4 @@
-"""The throughput of one and of two workers, and one worker's memory over many jobs."""
+"""The throughput of two workers against that of one, their start included."""
 
 import tempfile
 import time
@@ -7,39 +7,37 @@ from dataclasses import replace
 from pathlib import Path
 
 import bpy
-import numpy as np
-import psutil
 import scenes
 
 from waypose import api
 from waypose.cli import batch, workers
+from waypose.cli.jobs import Job
 
-TIMED, MANY = 120, 500  # jobs
+JOBS = 100
+
+
+def job_in(folder: Path, rig: Path | None) -> Job:
+    """It opens a .blend, plans a reach into a bookcase, and writes a BVH file and the report."""
+    scenes.new_file()
+    scenes.floor(), scenes.bookcase()
+    api.add_step(scenes.character(rig), "reach", (-0.2, -0.5, 1.35), approach=False)
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "set.blend"))
+    api.export_shot(folder / "shot.toml")
+    return batch.job_of(folder / "shot.toml", folder / "out", ["clip.bvh", "clip.json"])
+
+
+def failures(job: Job, seeds: range, processes: int) -> Iterator[bool]:
+    jobs = (replace(batch.seeded(job, seed), folder=f"{job.folder}/{seed}") for seed in seeds)
+    return (bool(outcome.code) for _, outcome in workers.locally(jobs, processes, workers.Terms()))
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
-    scenes.new_file()
-    scenes.floor(), scenes.bookcase()
-    armature = scenes.character(rig)
-    api.add_step(armature, "reach", (-0.2, -0.5, 1.35), approach=False)
     with tempfile.TemporaryDirectory() as scratch:
-        bpy.ops.wm.save_as_mainfile(filepath=f"{scratch}/set.blend")
-        api.export_shot(source := Path(scratch, "shot.toml"))
-        job = batch.job_of(source, Path(scratch, "out"), ["clip.bvh", "clip.json"])
-
-        def run(count: int, processes: int) -> Iterator[bool]:
-            jobs = (replace(batch.seeded(job, seed + n), folder=f"{job.folder}/{n}") for n in range(count))
-            return (not outcome.code for _, outcome in workers.locally(jobs, processes, workers.Terms()))
-
-        list(run(1, 1))  # the kernels are compiled
-        began, ends, sizes, failures = time.perf_counter(), [], [], 0
-        for has_succeeded in run(MANY, 1):
-            ends.append(time.perf_counter() - began)
-            sizes.append(sum(child.memory_info().rss for child in psutil.Process().children()) / 1e6)
-            failures += not has_succeeded
-        began = time.perf_counter()
-        failures += sum(not has_succeeded for has_succeeded in run(TIMED, 2))
-        one, two = ends[TIMED - 1], time.perf_counter() - began
-    yield f"{TIMED} jobs take one worker {one:.1f} s and two {two:.1f} s: {one / two:.2f} times as fast"
-    medians = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(sizes, 5))
-    yield f"over {MANY} jobs, in fifths, the worker has {medians} MB; {failures} jobs failed"
+        job, times = job_in(Path(scratch), rig), []
+        failed = sum(failures(job, range(1), 1))  # the kernels are compiled
+        for processes in (1, 2):
+            began = time.perf_counter()
+            failed += sum(failures(job, range(seed, seed + JOBS), processes))
+            times.append(time.perf_counter() - began)
+    one, two = times
+    yield f"{JOBS} jobs take one worker {one:.1f} s and two {two:.1f} s: {one / two:.2f} times as fast; {failed} failed"
