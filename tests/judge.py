@@ -7,6 +7,7 @@ from mathutils.bvhtree import BVHTree
 from waypose import api
 
 CELL = 0.03
+TRIANGLES = {}
 
 
 def go(frame):
@@ -17,15 +18,29 @@ def frames(*takes):
     return range(takes[0].frame_start, takes[-1].frame_end + 1)
 
 
+def triangles_of(data):
+    """Reading them is slow, so those of a large mesh are kept for as long as it has the same corners."""
+    key = None
+    if len(data.loops) > 10_000:
+        corners = np.empty(len(data.loops), "i")
+        data.attributes[".corner_vert"].data.foreach_get("value", corners)
+        key = len(data.polygons), corners.tobytes()
+    if key is None or key not in TRIANGLES:
+        found = np.empty(3 * len(data.loop_triangles), "i")
+        data.loop_triangles.foreach_get("vertices", found)
+        TRIANGLES[key] = found.reshape(-1, 3)
+    return TRIANGLES[key]
+
+
 def geometry(wanted):
     """The world vertices and the triangles of what some objects show."""
     vertices, faces = [np.empty((0, 3))], [np.empty((0, 3), int)]
     for item in bpy.context.evaluated_depsgraph_get().object_instances:
         if item.object.type == "MESH" and (item.parent or item.object).original in wanted:
             data, matrix = item.object.data, np.array(item.matrix_world)
-            points, corners = np.empty(3 * len(data.vertices), "f"), np.empty(3 * len(data.loop_triangles), "i")
-            data.vertices.foreach_get("co", points), data.loop_triangles.foreach_get("vertices", corners)
-            faces.append(corners.reshape(-1, 3) + sum(map(len, vertices)))
+            points = np.empty(3 * len(data.vertices), "f")
+            data.vertices.foreach_get("co", points)
+            faces.append(triangles_of(data) + sum(map(len, vertices)))
             vertices.append(points.reshape(-1, 3) @ matrix[:3, :3].T + matrix[:3, 3])
     return np.vstack(vertices), np.vstack(faces)
 
