@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..planners.motion.clearance import nearest_approach
+from ..shots.steps import LONGEST_SHOT
 from . import holds, jobs, lookup, playback, timeline
 from .capture import capture, selection_for
 from .results import Clearance
 from .rig import read_rig
 
-LONGEST = 1800.0  # seconds
 STRETCH = 300  # frames that are captured at once
 
 
 def clearance(character: Any, first: Any, last: Any, obstacles: Any, exclude: Any) -> jobs.Request[Clearance | None]:
     armature, first = lookup.character(character), lookup.whole(first, "frame_start")
-    last = lookup.whole(last, "frame_end", first, first + round(LONGEST / timeline.interval()))
+    last = lookup.whole(last, "frame_end", first, first + round(LONGEST_SHOT / timeline.interval()))
     selection, found = selection_for(armature, obstacles, exclude), []
     taken = [hold.prop for hold in holds.of(armature) if hold.grasp <= last and hold.release >= first]
     selection = replace(selection, excluded={*selection.excluded, *(p for prop in taken for p in holds.parts(prop))})

@@ -7,7 +7,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from ..planners.body.limits import title
 from ..planners.locomotion.style import FASTEST, PRESETS, SLIDERS, SLOWEST, Style
-from ..shots.steps import LONGEST_WAIT
+from ..shots.steps import KINDS, LONGEST_WAIT
 from ..shots.steps import MOST_GRIPS as MOST_GRIPS
 
 HANDS = (
@@ -181,6 +181,11 @@ def _name_the_style(options: Any, _: Any) -> None:
 
 def seed_property(**options: Any) -> Any:
     return IntProperty(name="Seed", description="Another number gives another way of doing it", min=0, **options)
+
+
+def kind_property(**options: Any) -> Any:
+    items = [(name, kind.title, kind.tip) for name, kind in KINDS.items()]
+    return EnumProperty(name="Do", description="What the character does", items=items, **options)
 
 
 def seconds_property(**options: Any) -> Any:

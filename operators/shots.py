@@ -51,12 +51,7 @@ class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
     bl_label = "Add Step"
     bl_property = "kind"
     __annotations__ = {
-        "kind": EnumProperty(
-            name="Do",
-            description="What the character does",
-            items=[(name, kind.title, kind.tip) for name, kind in KINDS.items()],
-            **TRANSIENT,
-        ),
+        "kind": options.kind_property(**TRANSIENT),
         "target": StringProperty(
             name="Target", description="Its target, prop or other character. By default, as in the sidebar", **_HIDDEN
         ),

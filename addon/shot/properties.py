@@ -6,14 +6,13 @@ import bpy
 from bpy.props import (
     BoolProperty,
     CollectionProperty,
-    EnumProperty,
     FloatVectorProperty,
     IntProperty,
     PointerProperty,
     StringProperty,
 )
 
-from ...shots.steps import KINDS, MOST_STEPS
+from ...shots.steps import MOST_STEPS
 from .. import options
 from ..options import group, is_armature
 
@@ -44,12 +43,7 @@ _Step = group(
     {
         "uid": IntProperty(description="By which a take knows the step", options={"HIDDEN"}),
         "name": StringProperty(name="Name", description="What to call the step in the list and in markers", **_FIXED),
-        "kind": EnumProperty(
-            name="Do",
-            description="What the character does",
-            items=[(name, kind.title, kind.tip) for name, kind in KINDS.items()],
-            **_FIXED,
-        ),
+        "kind": options.kind_property(**_FIXED),
         "locked": BoolProperty(
             name="Locked", description="Keep the keys of this step, and of those before it, as they are", **_FIXED
         ),
