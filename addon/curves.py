@@ -14,6 +14,7 @@ LINEAR, BEZIER = 1, 2
 FREE, AUTO_CLAMPED = 0, 4
 # Keys are rows of a table. These are its columns.
 FRAME, VALUE, LEFT, RIGHT, INTERPOLATION, HANDLE_TYPES = 0, 1, slice(2, 4), slice(4, 6), 6, slice(8, 10)
+FEW = 12  # keys that can be read in the time that Blender takes to evaluate a curve once
 HEIGHTS = [1, 3, 5]  # the value, and those of its handles
 _ALWAYS = {"co": slice(0, 2), "interpolation": slice(6, 7), "type": slice(7, 8)}
 _IF_CURVED = {"handle_left": LEFT, "handle_right": RIGHT}
@@ -72,7 +73,20 @@ def is_endless(curve: Any) -> bool:
     return curve.extrapolation != "CONSTANT" or any(not modifier.mute for modifier in curve.modifiers)
 
 
+def last_frame(curve: Any) -> float:
+    """After which it no longer changes."""
+    return np.inf if is_endless(curve) else float(curve.range()[1])
+
+
 def values_at(curve: Any, frames: Floats) -> Floats:
+    """In bulk, where straight lines between the keys give the same as Blender would."""
+    points = curve.keyframe_points
+    if len(frames) > max(FEW, len(points) / FEW) and len(points) and not is_endless(curve):
+        times, values = read(points, "co", 2).T
+        segments = np.searchsorted(times, frames, side="right") - 1
+        inside = segments[(segments >= 0) & (segments < len(times) - 1) & (times[segments] != frames)]
+        if not len(inside) or (read(points, "interpolation", 1, np.int32)[inside] == LINEAR).all():
+            return np.interp(frames, times, values)
     return np.array([curve.evaluate(frame) for frame in frames.tolist()])
 
 

@@ -192,7 +192,8 @@ def _rests(world: World, obj: Any) -> Iterator[tuple[int, float, World]]:
     count = len(own[0].states) if own else 0
     moves = [key for key in range(count - 1) if any(mover.travel(key) > STILL for mover in own)]
     for first, last in zip([0, *(key + 1 for key in moves)], [*moves, np.inf], strict=True):
-        if not own or (min(last, count - 1) - first) * world.interval >= BRIEFEST_REST:
+        is_for_good = np.isinf(last) and world.is_timeless
+        if not own or is_for_good or (min(last, count - 1) - first) * world.interval >= BRIEFEST_REST:
             coming = [Mover(obj.name, [*mover.states[:first], *[None] * (count - first)]) for mover in own if first]
             yield first, last, replace(rest, movers=(*rest.movers, *coming))
 

@@ -85,6 +85,11 @@ class Restlessness:
         other = other or any(self._used_by(obj, modifier) for modifier in obj.modifiers)
         return not other and not self._driven(obj) and self.is_simply_placed(obj)
 
+    def last_frame(self, obj: Any) -> float:
+        """After which nothing changes, for an object that only its own keys and those of its parents move."""
+        own = (curves.last_frame(curve) for curve in curves.active_curves(obj) if curves.is_live(curve))
+        return max([*own, self.last_frame(obj.parent) if obj.parent else -np.inf])
+
     def path_of(self, obj: Any, frames: Floats) -> Floats:
         """(frames, 4, 4) world matrices of a simply placed object."""
         if not self.may_be_moved(obj):

@@ -10,7 +10,7 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.errors import PlanError
 from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World, overlap, placed_bounds
-from . import settings, timeline
+from . import others, settings, timeline
 from .meshes import Follower, MeshReader, mesh_of, triangle_count
 from .movers import Restlessness
 
@@ -135,7 +135,14 @@ def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: 
     histories: dict[str, list[Obstacle | None]] = {}
     for obj, parts in (_obstacles(keyed.__contains__, to_plan, None) if keyed else {}).items():
         whole, moves = _merged(parts), keyed[obj] @ np.linalg.pinv(to_plan @ np.array(obj.matrix_world, float))
-        histories[obj.name] = [Obstacle(obj.name, whole.mesh, move @ whole.matrix) for move in moves]
+        states = histories[obj.name] = []
+        for move, is_new in zip(moves, [True, *(moves[1:] != moves[:-1]).any(axis=(1, 2))], strict=True):
+            states.append(Obstacle(obj.name, whole.mesh, move @ whole.matrix) if is_new else states[-1])
+    skinned = {obj for obj in stepped if others.is_plainly_skinned(obj)}
+    for obj, (now, *_) in (_obstacles(skinned.__contains__, to_plan, None, Follower(_reader)) if skinned else {}).items():
+        if posed := others.history(obj, now, to_plan, frames):
+            histories[obj.name] = list(posed)
+            stepped.remove(obj)
     # Wider than the region, so that a fast mover is known on the frame before it enters.
     wider, follower = region + np.outer([-1, 1], np.ptp(region, axis=0)), Follower(_reader)
     for step, frame in enumerate(frames.tolist() if stepped else ()):
@@ -149,7 +156,8 @@ def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: 
             static.append(states[0])
         else:
             movers.append(Mover(name, states))
-    return World(_scenery(static, region), tuple(movers), timeline.interval(), not restless)
+    has_ended = not stepped and all(restlessness.last_frame(obj) <= frames[-1] for obj in restless)
+    return World(_scenery(static, region), tuple(movers), timeline.interval(), has_ended)
 
 
 def _merged(parts: list[Obstacle]) -> Obstacle:

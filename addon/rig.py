@@ -18,7 +18,7 @@ from ..planners.body.skin import Skin, stand_in_skin
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.progress import Progress
-from . import rigify, settings, skins
+from . import forward, rigify, settings, skins
 from .timeline import matrices, unit
 
 
@@ -117,8 +117,7 @@ def read_rig(armature: Any) -> Rig:
     names = tuple(bones.keys())
     index = {name: bone for bone, name in enumerate(names)}
     parents = np.array([index[bone.parent.name] if bone.parent else -1 for bone in bones], int)
-    order = {name: bone for bone, name in enumerate(armature.data.bones.keys())}
-    rest = matrices(armature.data.bones, "matrix_local")[[order[name] for name in names]]
+    rest = forward.rest_of(armature)
 
     members, column_of, member_parents = _members(armature, names, parents)
     skin = skins.read_skin(armature, column_of, len(members))

@@ -18,7 +18,7 @@ from .meshes import MeshReader
 
 WEIGHT_CHECKS = 500  # vertices per mesh; reading every weight is too slow for every request
 FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "ARMATURE")
-REMEMBERED = 8
+REMEMBERED = 32
 
 _reader = MeshReader()
 _skins: dict[Any, Skin | None] = {}
@@ -72,7 +72,7 @@ class _Piece:
     def fingerprint(self) -> Any:
         vertices = self.data.vertices
         checked = [vertices[i] for i in range(0, len(vertices), max(1, len(vertices) // WEIGHT_CHECKS))]
-        return self.mesh, self.matrix.tobytes(), self.anchor, hash(tuple(self.weight_rows(checked)))
+        return self.mesh.checksum, self.matrix.tobytes(), self.anchor, hash(tuple(self.weight_rows(checked)))
 
     def weights(self, bones: int) -> csr_matrix:
         count = len(self.mesh.vertices)
@@ -86,9 +86,10 @@ class _Piece:
         return diags(1 / np.asarray(table.sum(axis=1)).ravel()) @ table
 
 
-def read_skin(armature: Any, column_of: Mapping[str, int], bones: int) -> Skin | None:
+def read_skin(armature: Any, column_of: Mapping[str, int], bones: int, only: Any = None) -> Skin | None:
     """In the armature's space, with each bone's weights in its given column. The same skin gives the same object."""
-    worn = {obj: bone for obj, bone in attachments(armature).items() if obj.type == "MESH" and obj.visible_get()}
+    worn = {only: ""} if only else attachments(armature)
+    worn = {obj: bone for obj, bone in worn.items() if obj.type == "MESH" and obj.visible_get()}
     if not any(deformer(obj) == armature or bone for obj, bone in worn.items()):
         return None
     if edited := next((obj for obj in worn if obj.mode == "EDIT"), None):

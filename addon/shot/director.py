@@ -15,7 +15,7 @@ from ..orders import Order
 from ..results import Shot
 from . import editing, flow, keyed, markers, rewinding, storage, traffic
 from .cues import Cue, Waiting, cue_of
-from .keyed import CLOSING, Basis
+from .keyed import CLOSING, Basis, Keyed
 from .performing import TailLost, aim_of, finish, perform, seed_of
 from .status import Board, Line
 from .survey import Survey, checksum
@@ -62,10 +62,12 @@ class _Director:
         self.refusals: dict[int, PlanError] = {}
         self.heeded = defaultdict[int, set[Any]](set)  # by uid: those below it that a step must avoid all the same
         self.stuck: set[int] = set()  # those that wait for one that has failed
+        self.postponed: dict[int, int] = {}  # those refused for somebody who may yet go away, each with `serial` then
+        self.serial = 0  # of the step that was planned last
         self.closed: set[Any] = set()
         self.board = Board(self.survey)
         lines = self.board.by_uid
-        self.forced = {uid: "again" for uid, line in lines.items() if everything or _could_flow(line)}
+        self.forced = {uid for uid, line in lines.items() if everything or _could_flow(line)}
 
     def run(self) -> jobs.Request[None]:
         rewinding.adopt_displacements([*self.board.lines, *holds.handled()])
@@ -73,12 +75,14 @@ class _Director:
             self._rewind()
             if cue := self._next():
                 yield from self._attempt(cue)
+            elif self.postponed:
+                self._resume()
             elif not (yield from self._close()):
                 return
 
     def _rewind(self) -> None:
         """Drop the keys of all that does not hold."""
-        board, self.forced = Board(self.survey, self.forced), {}
+        board, self.forced = Board(self.survey, self.forced), set()
         ends = {}
         for armature, lines in board.lines.items():
             kept = [line.keyed for line in lines if line.holds and line.keyed]
@@ -90,7 +94,7 @@ class _Director:
 
     def _cut(self, ends: dict[Any, int]) -> bool:
         """Drop the motions that start on some frames or later. Says whether there were any."""
-        ends = {who: end for who, end in ends.items() if any(m["start"] >= end for m in _motions(who))}
+        ends = {who: end for who, end in ends.items() if any(m["start"] >= end for m in rewinding.droppable(who))}
         if ends:
             with timeline.visiting(bpy.context.scene.frame_current) as snapshot:
                 self.messages += rewinding.rewind(ends)
@@ -139,25 +143,45 @@ class _Director:
         except TailLost as lost:
             self._cut(before)
             self.tries[uid] -= 1
-            self.forced[lost.args[0]] = "again"
+            self.forced.add(lost.args[0])
             return
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
             if not (self._blame(armature, refusal) or self._regrip(line, refusal)):
                 self.refusals[uid] = refusal
+                if not is_last_try and any(map(board.pending, traffic.in_the_way(board, armature, refusal))):
+                    self.postponed[uid] = self.serial
             self._cut(before)  # any wait that it has left behind
             return
         self.messages += messages
         self.closed.clear()
-        serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
+        self.serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
         claims = [keyed.claim(one.entry.armature, one.entry.uid, starts[one.entry.armature]) for one in cue.team]
         for member, found in zip(cue.team, claims, strict=True):
             rests_on = [other for other in (*cue.rests_on, *cue.team) if other is not member]
-            basis = board.basis(member, found, serial, rests_on, ignored=marks, aim=self._aim(member))
+            basis = board.basis(member, found, self.serial, rests_on, ignored=marks, aim=self._aim(member))
             keyed.found_on(member.entry.armature, found, basis)
+        self._look_again(armature, found)
         if (found.end - board.origin(armature)) * timeline.interval() > LONGEST_SHOT:
             raise lookup.bad(f"{line.entry.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
+
+    def _look_again(self, armature: Any, walked: Keyed) -> None:
+        """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""
+        for uid, line in self.board.by_uid.items() if walked.footfalls else ():
+            step, own = line.entry.step, line.keyed
+            if own and step.kind == "look_at" and self.tries[uid] < MOST_TRIES and isinstance(step.target, str):
+                watched = lookup.armature_of(bpy.context.scene.objects.get(step.target))
+                if watched == armature and own.start < walked.end and walked.start < own.end:
+                    self.forced.add(uid)
+
+    def _resume(self) -> None:
+        """Try the postponed steps again, if anything has been planned since."""
+        for uid, serial in self.postponed.items():
+            if serial < self.serial:
+                del self.refusals[uid]
+                self.stuck.clear()
+        self.postponed.clear()
 
     def _blame(self, armature: Any, refusal: PlanError) -> bool:
         found = traffic.culprit(self.board, armature, refusal)
@@ -165,7 +189,7 @@ class _Director:
 
     def _make_heed(self, line: Line, armature: Any) -> bool:
         if may_try := self.tries[line.entry.uid] < MOST_TRIES:
-            self.forced[line.entry.uid] = "again"
+            self.forced.add(line.entry.uid)
             self.heeded[line.entry.uid].add(armature)
         return may_try
 
@@ -179,7 +203,7 @@ class _Director:
         other = line.before if line.entry.step.kind == "put_down" and refusal.status != "bad_input" else None
         while other and not other.is_frozen:
             if other.keyed and other.entry.step.kind == "pick_up" and other.keyed.basis.aim != self._aim(other):
-                self.forced[other.entry.uid] = "again"
+                self.forced.add(other.entry.uid)
                 return True
             other = other.before
         return False
@@ -192,26 +216,16 @@ class _Director:
         if armature is None or not steps:
             return False
         self.closed.add(armature)
-        last = next((line for line in board.lines[armature][::-1] if line.keyed), board.lines[armature][0])
-        end, closing = max(step.end for step in steps), board.keyed[armature].get(CLOSING)
+        last, closing = board.last_keyed(armature) or board.lines[armature][0], board.keyed[armature].get(CLOSING)
+        end = max(step.end for step in steps)
         if closing and closing.end == end and closing.basis.serial > max(step.basis.serial for step in steps):
             return True
         start = records.next_frame(armature) if records.motions(armature) else board.origin(armature)
         try:
             if last.keyed and start == last.keyed.end < last.keyed.done:
-                if not last.is_frozen:
-                    self.forced[last.entry.uid] = "again"
-                    return True
-                yield from finish(last, last.keyed)
-                self.closed.clear()
+                yield from self._bring_to_rest(last, last.keyed)
             elif (end - start) * timeline.interval() >= SHORTEST_CLOSE:
-                yield partial(_announce, armature.name)
-                order = Order.of(
-                    records.LINGERING, armature, start, seed_of(last), "auto", None, last.entry.step.exclude
-                )
-                yield from idling.stand(order, end - start)
-                basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
-                keyed.found_on(armature, keyed.claim(armature, CLOSING, start), basis)
+                yield from _linger(last, start, end)
             elif closing and closing.start >= start:
                 self._cut({armature: start})
         except PlanError as refusal:
@@ -222,11 +236,22 @@ class _Director:
                 self.refusals.setdefault(last.entry.uid, PlanError(refusal.status, text, refusal.where))
         return True
 
+    def _bring_to_rest(self, line: Line, own: Keyed) -> jobs.Request[None]:
+        """For a last step that was cut short for one that no longer follows it."""
+        if line.is_frozen:
+            yield from finish(line, own)
+            self.closed.clear()
+        else:
+            self.forced.add(line.entry.uid)
 
-def _motions(armature: Any) -> list[dict[str, Any]]:
-    """Those that can be dropped."""
-    own = records.record_of(take).motions if (take := records.active(armature)) else []
-    return [motion for motion in own if motion["kind"] != records.IN_BETWEEN]
+
+def _linger(last: Line, start: int, end: int) -> jobs.Request[None]:
+    armature = last.entry.armature
+    yield partial(_announce, armature.name)
+    order = Order.of(records.LINGERING, armature, start, seed_of(last), "auto", None, last.entry.step.exclude)
+    yield from idling.stand(order, end - start)
+    basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
+    keyed.found_on(armature, keyed.claim(armature, CLOSING, start), basis)
 
 
 def _announce(name: str, progress: Any) -> None:

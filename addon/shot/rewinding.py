@@ -22,12 +22,17 @@ def adopt_displacements(objects: list[Any]) -> None:
             records.save(records.active(obj), record)
 
 
+def droppable(armature: Any) -> list[dict[str, Any]]:
+    """The motions of its take that can be cut away."""
+    own = records.record_of(take).motions if (take := records.active(armature)) else []
+    return [motion for motion in own if motion["kind"] != records.IN_BETWEEN]
+
+
 def rewind(ends: dict[Any, int]) -> list[str]:
     """Drop the motions of some characters that start on a frame or later. Gives what the user should be told."""
     before, messages = [hold for armature in ends for hold in holds.of(armature)], []
     for armature, end in ends.items():
-        take = records.active(armature)
-        motions = [m for m in records.record_of(take).motions if m["kind"] != records.IN_BETWEEN] if take else []
+        motions = droppable(armature)
         if any(motion["start"] >= end for motion in motions):
             messages += _cut(armature, end) if motions[0]["start"] < end else takes.drop(armature)
             footprints.hide_if_replaced(armature, end)

@@ -1,6 +1,7 @@
 """Which steps still hold, and why the others do not."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from .storage import Entry
 from .survey import Survey, checksum
 
 PLANNED, NEW, STALE, FAILED = "planned", "new", "out_of_date", "failed"
+AGAIN = "It is to be planned again."
 STOREY = 1.6  # metres in an adult by which two pairs of hips may differ in height, and their bodies still meet
 
 
@@ -41,8 +43,8 @@ class Line:
 class Board:
     """The whole shot, as it stands now."""
 
-    def __init__(self, survey: Survey | None = None, forced: dict[int, str] | None = None) -> None:
-        """`forced` has reasons, by uid, to plan steps again whatever they rest on."""
+    def __init__(self, survey: Survey | None = None, forced: Collection[int] = ()) -> None:
+        """`forced` has the uids of steps that are to be planned again, whatever they rest on."""
         self.survey, self.lines = survey or Survey(), dict[Any, list[Line]]()
         cast = storage.cast()
         self.keyed = {armature: keyed.of(armature) for armature in cast}
@@ -53,7 +55,7 @@ class Board:
         self.by_uid = {line.entry.uid: line for lines in self.lines.values() for line in lines}
         for line in self.by_uid.values():
             if line.keyed:
-                line.reason = (forced or {}).get(line.entry.uid) or self._change(line, line.keyed)
+                line.reason = AGAIN if line.entry.uid in forced else self._change(line, line.keyed)
                 if line.entry.step.locked or line.keyed.is_pushed:
                     self._freeze(line)
         self._spread()
@@ -70,6 +72,9 @@ class Board:
 
     def pending(self, armature: Any) -> Line | None:
         return next((line for line in self.lines[armature] if not line.holds), None)
+
+    def last_keyed(self, armature: Any) -> Line | None:
+        return next((line for line in self.lines[armature][::-1] if line.keyed), None)
 
     def mark(self, armature: Any) -> int:
         """What stands for a character in the record of another."""

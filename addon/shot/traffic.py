@@ -49,10 +49,15 @@ def trampler(board: Board, cue: Cue) -> Line | None:
     return None
 
 
+def in_the_way(board: Board, armature: Any, refusal: PlanError) -> list[Any]:
+    """The other characters that a refusal speaks of."""
+    return [other for other in board.lines if other != armature and _is_named(other, refusal)]
+
+
 def culprit(board: Board, armature: Any, refusal: PlanError) -> tuple[Line, Any] | None:
     """A step that must be planned again if a refusal is to go, and the character that it must then heed."""
-    named = [other for other in board.lines if other != armature and _is_named(other, refusal)]
-    own = next((line for line in board.lines[armature][::-1] if line.keyed), None)
+    named = in_the_way(board, armature, refusal)
+    own = board.last_keyed(armature)
     start, spot = own.keyed.end if own and own.keyed else board.origin(armature), _spot(board, armature)
     for other in named:  # its own last step may have led it into somebody
         if (
@@ -91,9 +96,8 @@ def _is_named(armature: Any, refusal: PlanError) -> bool:
 
 def _spot(board: Board, armature: Any) -> Any:
     """Where its keys leave it."""
-    own = next((line.keyed for line in board.lines[armature][::-1] if line.keyed), None)
-    if own:
-        return own.course[-1][1:]
+    if (own := board.last_keyed(armature)) and own.keyed:
+        return own.keyed.course[-1][1:]
     heads = [armature.matrix_world @ bone.head for bone in armature.pose.bones]
     return [sorted(column)[len(column) // 2] for column in zip(*heads, strict=True)]
 

@@ -64,11 +64,17 @@ class Mover:
     def between(self, index: int, share: float) -> Obstacle | None:
         """Its state part of the way to the next time. Vertices travel in straight lines."""
         a, b = self.states[index], self.states[min(index + 1, len(self.states) - 1)]
-        if a is None or b is None or a.mesh.vertices.shape != b.mesh.vertices.shape or share == 0:
+        if a is None or b is None or a is b or share == 0 or a.mesh.vertices.shape != b.mesh.vertices.shape:
             return a if share <= 0.5 else b
         if a.mesh is b.mesh:
             return Obstacle(self.name, a.mesh, a.matrix + share * (b.matrix - a.matrix))
         return Obstacle(self.name, Mesh((1 - share) * a.vertices() + share * b.vertices(), a.mesh.faces), np.eye(4))
+
+    @cached_property
+    def last_change(self) -> int:
+        """The first of the states in which it stays."""
+        states = self.states
+        return next((index for index in range(len(states) - 1, 0, -1) if states[index] is not states[index - 1]), 0)
 
     def swept_bounds(self, index: int) -> Floats:
         """The box that holds it until the next time. It is inside out if it is absent."""
@@ -79,7 +85,7 @@ class Mover:
     def travel(self, index: int) -> float:
         """The furthest that any of its points moves before the next time."""
         a, b = self.states[index], self.states[min(index + 1, len(self.states) - 1)]
-        if a is None or b is None or a.mesh.vertices.shape != b.mesh.vertices.shape:
+        if a is None or b is None or a is b or a.mesh.vertices.shape != b.mesh.vertices.shape:
             return 0.0
         return float(length(b.vertices() - a.vertices()).max())
 
@@ -123,10 +129,14 @@ class World:
 
     def moving_at(self, time: float, region: Floats | None = None) -> Scenery:
         """The movers where they are at a time, within the world's region or a smaller one."""
-        states = (mover.between(*self.index_of(time)) for mover in self.movers)
-        return Scenery(
-            [state for state in states if state is not None], self.static.region if region is None else region
-        )
+        (index, share), region = self.index_of(time), self.static.region if region is None else region
+        near = (mover for mover in self.movers if region is None or overlap(mover.swept_bounds(index), region))
+        return Scenery([state for mover in near if (state := mover.between(index, share))], region)
+
+    @cached_property
+    def horizon(self) -> float:
+        """Seconds after which nothing is known to change."""
+        return max((mover.last_change for mover in self.movers), default=0) * self.interval
 
     def index_of(self, time: float) -> tuple[int, float]:
         """The movers' state before a time, and the share of the way to the next."""

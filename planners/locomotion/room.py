@@ -88,8 +88,8 @@ class Traffic:
 
     @property
     def horizon(self) -> float:
-        """Seconds after which nothing is known to change."""
-        return (len(self.world.movers[0].states) - 1) * self.world.interval if self.world.movers else 0.0
+        """Seconds after which every glance shows the same."""
+        return self.world.horizon + GLANCE
 
     def distances(self, points: Floats, times: Floats, within: float) -> Floats:
         """From (n, 3) points, each at its own time, to the nearest mover, or `within`."""
