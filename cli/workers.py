@@ -22,6 +22,8 @@ from .jobs import CRASHED, Job, Outcome
 
 PACKAGE = __name__.rsplit(".", 2)[0]
 REPLY = b"waypose-outcome "  # Blender prints lines of its own
+# Our matrices are small, and the threads that wait for them spin on cores that other workers need.
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 NO_BPY = (
     "Cannot load Blender ({}). Install Waypose with its extra, as `waypose[bpy]`, "
     "on Python 3.11 for Blender 4.5 or 3.13 for Blender 5."
@@ -76,7 +78,7 @@ class Worker:
         if self.process is None or self.process.poll() is not None:
             # Blender adds the Python half of `bpy` to the path, and that would hide the whole from a new process.
             path = [entry for entry in sys.path if entry and not Path(entry, "bpy", "ops.py").exists()]
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+            environment = ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(path)}
             errors = None if self.terms.is_verbose else self._log
             self.process = subprocess.Popen(
                 _command(), -1, None, subprocess.PIPE, subprocess.PIPE, errors, env=environment
