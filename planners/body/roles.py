@@ -4,6 +4,7 @@ SIDES = ("L", "R")
 ARM = ("upper_arm", "forearm", "hand")
 LEG = ("thigh", "shin", "foot")
 ROLES = ("hips", "head", *(f"{part}.{side}" for side in SIDES for part in ARM + LEG))
+LIMBS = ("arm.L", "arm.R", "leg.L", "leg.R", "spine", "head")  # that a repair may be kept to
 SIDE_WORDS = {"L": "left", "R": "right"}
 
 

@@ -82,6 +82,14 @@ class Mover:
         corners = np.reshape(boxes, (-1, 3))
         return np.array([corners.min(axis=0, initial=np.inf), corners.max(axis=0, initial=-np.inf)])
 
+    def shift(self, index: int, point: Floats) -> Floats:
+        """How its vertex that is nearest to a point moves until the next time."""
+        a, b = self.states[index], self.states[min(index + 1, len(self.states) - 1)]
+        if a is None or b is None or a.mesh.vertices.shape != b.mesh.vertices.shape:
+            return np.zeros(3)
+        before = a.vertices()
+        return (b.vertices() - before)[length(before - point).argmin()]
+
     def travel(self, index: int) -> float:
         """The furthest that any of its points moves before the next time."""
         a, b = self.states[index], self.states[min(index + 1, len(self.states) - 1)]

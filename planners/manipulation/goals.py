@@ -21,6 +21,7 @@ from ..geometry.world import Scenery
 from ..motion.verify import collision_at
 from ..progress import Progress
 
+GOAL_ATTEMPTS = 6
 TRUNKS = 160  # drawn in each round
 KEPT_TRUNKS = 40  # of those, for which the arms are solved at each swivel
 SEEDS = 4  # of those, which are settled

@@ -23,11 +23,10 @@ from ..motion.smoothing import Curve, smooth
 from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from ..search.space import is_free
-from .goals import find_goals, out_of_reach, refuse_if_enclosed, why_none
+from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refuse_if_enclosed, why_none
 from .situation import Situation
 from .trip import Trip
 
-GOAL_ATTEMPTS = 6
 ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
 LONGEST = 5.0  # seconds of movement; the world is known no further ahead
 SLOWEST = 1.5  # times the natural duration; with more time than that, the character waits first

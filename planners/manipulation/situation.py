@@ -78,7 +78,8 @@ def _refuse_mid_stride(situation: Situation) -> None:
             raise PlanError(
                 "start_blocked",
                 f"The {in_words('foot.' + SIDES[speeds.argmax()])} is moving at {speeds.max():.1f} m/s, "
-                "and this motion keeps both feet planted. Start on a frame where the character stands.",
+                "and this motion keeps both feet planted. Start on a frame where the character stands, or lay it over "
+                "the animation with In Passing.",
                 feet[speeds.argmax()],
             )
 

@@ -50,16 +50,21 @@ def plan_pick_up(
     situation: Situation, pick: Pick, destination: Target | None, wish: Wish, may_walk: bool, progress: Progress
 ) -> Errand:
     """`wish` says how to walk, and after how many keys the hand closes. Its goal is not used."""
-    prop, size = pick.prop, situation.body.skeleton.size
-    offers = pick.offers(situation)
-    if destination is not None:
-        scenery = situation.world.without([prop.name]).static
-        first = next(placings(scenery, prop, destination, _feet(situation), size))
-        around = situation.world.without([prop.name]).around(first.spot, AROUND * size + 2 * prop.solid.radius)
-        pick = replace(pick, destination=Destination(around.static, first))
+    prop, offers = pick.prop, pick.offers(situation)
+    pick = bound_for(situation, pick, destination)
     sides = tuple(offers[0].hands)
-    goal = _stance_for(situation, prop, sides, facings(offers[0]) if len(sides) > 1 else None)
+    goal = stance_for(situation, prop, sides, facings(offers[0]) if len(sides) > 1 else None)
     return _run(situation, goal, pick, wish, may_walk, progress)
+
+
+def bound_for(situation: Situation, pick: Pick, destination: Target | None) -> Pick:
+    """The pick, with a grip that must suit the place where the prop will go."""
+    if destination is None:
+        return pick
+    prop, size, world = pick.prop, situation.body.skeleton.size, situation.world.without([pick.prop.name])
+    first = next(placings(world.static, prop, destination, _feet(situation), size))
+    around = world.around(first.spot, AROUND * size + 2 * prop.solid.radius)
+    return replace(pick, destination=Destination(around.static, first))
 
 
 def plan_put_down(
@@ -76,7 +81,7 @@ def plan_put_down(
             good = good[square] if square.any() else good
         try:
             put.require_free(situation, progress)
-            goal = _stance_for(situation, prop.at(placing.frames[0]), tuple(grip.clasps), good)
+            goal = stance_for(situation, prop.at(placing.frames[0]), tuple(grip.clasps), good)
             try:
                 return _run(situation, goal, put, wish, may_walk, progress)
             except PlanError as refusal:
@@ -95,7 +100,7 @@ def _feet(situation: Situation) -> Floats:
     return situation.frames[FEET, :, 3].mean(axis=0) - build_of(situation.body.bare, True).feet[0].ankle * Z
 
 
-def _stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: Floats | None) -> WithinReach:
+def stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: Floats | None) -> WithinReach:
     sign, size = sum(MIRRORS[side] for side in sides), situation.body.skeleton.size
     # One hand takes a prop by its near end, and two by its sides.
     girth = float(length((place(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0

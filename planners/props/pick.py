@@ -39,8 +39,16 @@ class Pick:
     seed: int = 0
     tries: int = TRIES
 
+    @property
+    def marker(self) -> Floats | None:
+        return None if isinstance(self.grip, int) else self.grip
+
+    @property
+    def skipped(self) -> int:
+        return self.grip if isinstance(self.grip, int) else 0
+
     def offers(self, situation: Situation) -> list[Offers]:
-        return offers_to(situation.body, self.prop, self.hand, None if isinstance(self.grip, int) else self.grip)
+        return offers_to(situation.body, self.prop, self.hand, self.marker)
 
     def plan(self, situation: Situation, steps: int | None, progress: Progress) -> Handling:
         """The grasp comes after `steps` keys, if that is given."""
@@ -51,7 +59,7 @@ class Pick:
         situation = replace(situation, frames=space.start_frames, at_rest=False)
         scenery = situation.world.without([prop.name]).static
         grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
-        skipped, refusals, rng = self.grip if isinstance(self.grip, int) else 0, [], np.random.default_rng(self.seed)
+        skipped, refusals, rng = self.skipped, [], np.random.default_rng(self.seed)
         found = 0
         for grip in islice(grips, TRIES * (skipped + 1)):
             try:

@@ -1,0 +1,154 @@
+"""Grasp a prop that passes, or that is passed, and carry it for the rest of a clip."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body import load
+from ..body.body import Body
+from ..body.comfort import Comfort
+from ..body.coordinates import ARM_IK, indices
+from ..body.space import build_space
+from ..errors import PlanError
+from ..geometry import rotations
+from ..geometry.rotations import Z
+from ..geometry.world import Mover, Scenery
+from ..manipulation.goals import GOAL_ATTEMPTS, find_goals
+from ..motion.timing import minimum_jerk
+from ..progress import Progress
+from ..props.choosing import offers_to, ranked
+from ..props.grips import Grip
+from ..props.pick import Pick
+from ..props.prop import Prop
+from .bending import Goal
+from .clip import Clip, Pin, Touch
+from .passing import SETTLING, Meeting, meetings, never_near
+
+# Seconds in an adult.
+CLOSING, LIFTING = 0.14, 0.3  # in which the fingers close, and the prop rises and comes up to the body's speed
+# Metres in an adult.
+LIFT, SQUEEZE = 0.06, 0.007  # how far it rises then, and how deep the hand's skin may be in it as it closes
+
+GRIPS, TRIES = 8, 6  # that are compared for one meeting, and that are tried in all
+
+
+@dataclass(frozen=True, eq=False)
+class Caught:
+    frames: Floats
+    key: int  # of the grasp
+    prop: Prop  # where it is then
+    grip: Grip
+    laden: Body
+
+
+def plan_catch(clip: Clip, pick: Pick, path: Floats, arrive: int | None, progress: Progress) -> Caught:
+    """`path` has the prop's frame on each key. It is not in the clip's world."""
+    centres, refusals, passed = rotations.place(path, pick.prop.solid.centre), list[PlanError](), 0
+    for meeting, prop, grip in _options(clip, pick, path, arrive, progress):
+        try:
+            caught = _caught(meeting, prop, grip, path, pick.seed, progress)
+        except PlanError as refusal:
+            if refusal.status == "cancelled":
+                raise
+            refusals.append(refusal)
+            if len(refusals) == TRIES:
+                break
+            continue
+        if not isinstance(pick.grip, int) or (passed := passed + 1) > pick.grip:
+            return caught
+    if passed:
+        text = f"'{pick.prop.name}' has {passed} usable grips as it passes. Choose a number from 0 to {passed - 1}."
+        raise PlanError("bad_input", text, pick.prop.centre)
+    raise refusals[0] if refusals else never_near(clip, centres, arrive, f"'{pick.prop.name}'")
+
+
+def _options(
+    clip: Clip, pick: Pick, path: Floats, arrive: int | None, progress: Progress
+) -> Iterator[tuple[Meeting, Prop, Grip]]:
+    """The best first. Raises if it comes within reach, and yet there are none."""
+    centres, body = rotations.place(path, pick.prop.solid.centre), clip.body
+    choices = list(dict.fromkeys(tuple(offers.hands) for offers in offers_to(body, pick.prop, pick.hand, pick.marker)))
+    found = sorted(
+        (cost + 2 * (len(sides) != len(choices[0])), key, sides)
+        for sides in choices
+        for cost, key in meetings(clip, sides, centres, arrive, clip.keys_in(SETTLING))
+    )
+    has_any = False
+    for _, key, sides in found:
+        progress.enter("Choosing a grip", 0.3)
+        prop, moves = replace(pick.prop, frame=path[key]), rotations.chain(path, rotations.inverse(path[key]))
+        marker = None if pick.marker is None else rotations.chain(rotations.inverse(moves[0]), pick.marker)
+        offers = [some for some in offers_to(body, prop, pick.hand, marker) if tuple(some.hands) == sides]
+        scenery = clip.world.around(prop.centre, 1.5 * clip.size + prop.solid.radius).at(key * clip.interval)
+        space, meeting = (
+            build_space(body, clip.limits, clip.frames[key], scenery.tree),
+            Meeting(clip, key, sides, moves, prop.centre),
+        )
+        grips = list(
+            islice(ranked(space, scenery.tree, prop, offers, pick.destination, progress), GRIPS * bool(offers))
+        )
+        strains = [sum(meeting.posture(*hand)[0] for hand in grip.hands(prop.frame).items()) for grip in grips]
+        has_any |= bool(grips)
+        for index in np.argsort(np.add(strains, [0.5 * grip.cost for grip in grips]))[: 2 + pick.skipped]:
+            yield meeting, prop, grips[index]
+    if found and not has_any:
+        text = f"'{pick.prop.name}' has no free grip as it passes. Move it into the open, or try the other hand."
+        raise PlanError("goal_blocked", text, centres[found[0][1]])
+
+
+def _caught(meeting: Meeting, prop: Prop, grip: Grip, path: Floats, seed: int, progress: Progress) -> Caught:
+    clip, key, skeleton, what = meeting.clip, meeting.key, meeting.clip.body.skeleton, f"'{prop.name}'"
+    hands, seconds, frames = grip.hands(prop.frame), meeting.seconds, clip.frames
+    closing = minimum_jerk(1 + seconds / CLOSING)[:, None, None]
+    for side, clasp in grip.clasps.items():
+        angles = clasp.opened + closing * (clasp.closed - clasp.opened)
+        frames = meeting.with_digits(frames, side, angles, meeting.reaching)
+    held = prop.held_by(hands)
+    laden = clip.body.holding([held], frames[key])
+    postures = {side: meeting.posture(side, hands[side])[1] for side in meeting.sides}
+    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(postures, _carrying(clip, laden, progress))
+    frames = meeting.met(frames, [_goal(meeting, side, hands[side], grip) for side in meeting.sides], what, progress)
+
+    def steadied(frames: Floats) -> Floats:
+        return np.concatenate([frames[:key], load.closed(skeleton, [held], frames[key:], righting[key:])])
+
+    righting = minimum_jerk((seconds - LIFTING / 2) / (SETTLING - LIFTING))
+    nearing, lifted = key - clip.keys_in(meeting.together / 2), key + clip.keys_in(LIFTING / 3)
+    joints = [skeleton.index[f"hand.{side}"] for side in meeting.sides]
+    pins = clip.pins + tuple(Pin(joint, nearing, lifted) for joint in joints)
+    squeeze = Touch(nearing, key + 1, np.isin(skeleton.without_digits, joints), prop.name, SQUEEZE * clip.size)
+    lying = Mover(prop.name, [prop.at(frame).obstacle if k <= key else None for k, frame in enumerate(path)])
+    bare = replace(clip, frames=steadied(frames)[: meeting.last + 1], pins=pins, meant=(*clip.meant, squeeze))
+    bare = replace(bare, world=replace(clip.world, movers=(lying, *clip.world.movers)))
+    frames = np.concatenate([meeting.cleared(bare, meeting.first, what, seed, progress), frames[meeting.last + 1 :]])
+    frames = meeting.cleared(replace(clip, body=laden, frames=steadied(frames), pins=pins), key, what, seed, progress)
+    if not load.are_held(skeleton, [held], frames[key:]):
+        raise PlanError(
+            "no_route", f"The hands cannot keep {what} steady after the grasp. Try another grip.", prop.centre
+        )
+    return Caught(frames, key, prop, grip, laden)
+
+
+def _goal(meeting: Meeting, side: str, hand: Floats, grip: Grip) -> Goal:
+    """The hand closes in along the way that frees it, and then lifts the prop and brings it along."""
+    seconds, size = meeting.seconds, meeting.clip.size
+    before, after = np.clip(-seconds / meeting.together, 0, 1), np.clip(seconds / LIFTING, 0, 1)
+    frames = np.tile(hand, (len(seconds), 1, 1))
+    frames[..., 3] += np.outer(before**2.5, hand[:, :3] @ grip.clasps[side].retreat)
+    frames = rotations.chain(meeting.moves, frames)
+    frames[..., 3] += 0.5 * after[:, None] * meeting.drift + np.outer(after**2 * (3 - 2 * after), LIFT * size * Z)
+    return Goal(meeting.clip.body.skeleton.index[f"hand.{side}"], frames, (1 - before - after) ** 3)
+
+
+def _carrying(clip: Clip, laden: Body, progress: Progress) -> dict[str, Floats]:
+    """Each busy arm's `ARM_IK` in a body that stands at ease with its load."""
+    skeleton, (held,) = laden.skeleton, laden.loads
+    standing = rotations.chain(rotations.inverse(skeleton.rest[0]), skeleton.rest)
+    comfort = Comfort(build_space(laden, clip.limits, standing, Scenery([]).tree), {})
+    for attempt in range(GOAL_ATTEMPTS):
+        if len(found := find_goals(comfort, np.random.default_rng(attempt), attempt, progress)):
+            return {side: found[0, indices(ARM_IK, side)] for side in held.sides}
+    raise PlanError("goal_blocked", f"Found no posture for carrying '{held.name}' in that grip. Try another grip.")

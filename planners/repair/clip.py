@@ -1,0 +1,127 @@
+"""A given motion in its world, and the faults that it may have."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..body.body import Body
+from ..body.limits import JointLimits
+from ..body.skeleton import Skeleton
+from ..geometry.rotations import length
+from ..geometry.world import World
+
+PENETRATION, SELF_PENETRATION = "penetration", "self_penetration"
+FOOT_SLIDE, JOINT_LIMIT, POP = "foot_slide", "joint_limit", "pop"
+CUT = 0.6  # metres in an adult: a pelvis that goes further in one key has been put there, and has not travelled
+
+_TRUNK = {"hips": "hips", "spine": "spine", "clavicle": "spine", "neck": "head", "head": "head"}
+_LEG = ("thigh", "shin", "foot", "toe")
+
+
+def limbs_of(skeleton: Skeleton) -> np.ndarray:
+    """For each joint, one of `roles.LIMBS` or "hips"."""
+    parts = (name.split(".") for name in skeleton.names)
+    return np.array([_TRUNK.get(kind) or f"{'leg' if kind in _LEG else 'arm'}.{rest[0]}" for kind, *rest in parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Touch:
+    """Some joints against an obstacle or against other joints, over some keys."""
+
+    first: float
+    last: float
+    joints: Bools
+    other: str | Bools
+    depth: float = np.inf  # metres, up to which it is let pass
+
+    def covers(self, keys: Floats, joints: Ints, names: np.ndarray, others: Ints) -> Bools:
+        """Of contacts, each with an obstacle's name, or with another joint where that is not -1."""
+        if isinstance(self.other, str):
+            is_alike = self.joints[joints] & (others < 0) & (names == self.other)
+        else:
+            is_alike = (self.joints[joints] & self.other[others]) | (self.other[joints] & self.joints[others])
+            is_alike &= others >= 0
+        return is_alike & (self.first <= keys) & (keys <= self.last)
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    kind: str
+    first: int
+    last: int
+    key: int  # on which it is worst
+    joint: int
+    amount: float  # metres, or radians for a joint's limit
+    where: Floats
+    obstacle: str | None = None
+    other: int = -1  # the joint that is struck, in a self-penetration
+
+    def touch(self, limbs: np.ndarray, spare: float = 0.0) -> Touch:
+        """All of the limb that collides, for some keys longer at each end."""
+        other = self.obstacle if self.obstacle is not None else limbs == limbs[self.other]
+        return Touch(self.first - spare, self.last + spare, limbs == limbs[self.joint], other)
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    """A joint that must stay as it is in the world, over some keys."""
+
+    joint: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """The world's time begins with its first key."""
+
+    body: Body
+    limits: JointLimits
+    frames: Floats  # (keys, joints, 3, 4)
+    interval: float
+    world: World
+    meant: tuple[Touch, ...] = ()  # contacts that are no faults
+    pins: tuple[Pin, ...] = ()
+
+    @property
+    def size(self) -> float:
+        return self.body.skeleton.size
+
+    @property
+    def last(self) -> int:
+        return len(self.frames) - 1
+
+    @cached_property
+    def limbs(self) -> np.ndarray:
+        return limbs_of(self.body.skeleton)
+
+    def keys_in(self, seconds: float) -> int:
+        """For an adult's seconds. A smaller body is quicker, as a shorter pendulum is."""
+        return max(round(seconds * self.size**0.5 / self.interval), 1)
+
+    def at(self, keys: Floats) -> Floats:
+        """Poses on and between keys. Blending the frames themselves is off by a millimetre or two in a fast swing."""
+        before = np.clip(np.floor(keys).astype(int), 0, self.last)
+        frames, shares = self.frames[before], keys - before
+        change = self.frames[np.minimum(before + 1, self.last)] - frames
+        change *= (shares * (length(change[:, 0, :, 3]) < CUT * self.size))[:, None, None, None]
+        return frames + change
+
+    def after(self, key: int) -> "Clip":
+        return replace(
+            self,
+            frames=self.frames[key:],
+            world=self.world.after(key),
+            meant=tuple(replace(touch, first=touch.first - key, last=touch.last - key) for touch in self.meant),
+            pins=tuple(Pin(pin.joint, pin.first - key, pin.last - key) for pin in self.pins),
+        )
+
+
+def runs(flags: Bools, bridged: int = 0) -> Iterator[tuple[int, int]]:
+    """The first and the last index of each run of flags, in which up to some may be missing in a row."""
+    indices = np.flatnonzero(flags)
+    for run in np.split(indices, np.flatnonzero(np.diff(indices) > bridged + 1) + 1) if len(indices) else ():
+        yield int(run[0]), int(run[-1])

@@ -1,0 +1,137 @@
+"""Find where a clip's skin goes into the scene or into itself. Resting on something is no fault."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..body.stance import SOLES
+from ..geometry import queries, rotations
+from ..geometry.rotations import length
+from ..geometry.world import Scenery
+from ..motion.verify import SEAT_DEPTH, SOLE_DEPTH, STRETCH
+from ..progress import Progress
+from .clip import PENETRATION, SELF_PENETRATION, Clip, Fault
+from .lookout import Lookout
+
+# Metres in an adult.
+DEPTH = 0.004  # that skin may go into anything
+BULGE = 0.008  # how far from a surface a sphere may be while its skin is that deep in it
+RESTING = {"hips": 0.025, "spine": 0.025}  # how deep a part may lie still in something, if not `RESTING_DEPTH`
+BORNE = {"hips": SEAT_DEPTH, "thigh": SEAT_DEPTH, "shin": SOLE_DEPTH}  # and in something level, which bears it
+RESTING_DEPTH = 0.01
+# By which the spheres of two parts may overlap, since flesh gives. An arm that hangs lies in the side of the chest.
+SELF_DEPTH, ARMPIT_DEPTH = 0.016, 0.045
+
+STILL = 0.15  # m/s in an adult
+LEVEL = 0.7  # the least height of a surface's normal
+BRIDGED = 3  # keys that may be clear in the midst of one fault
+
+
+class _Hit(NamedTuple):
+    key: float
+    joint: int
+    depth: float
+    where: Floats
+    obstacle: str | None
+    other: int = -1
+    is_level: bool = False
+
+
+def penetrations(clip: Clip, first: int, last: int, joints: Bools, progress: Progress) -> list[Fault]:
+    """Of some joints, on and between some keys. There is one for each limb and what it strikes, each time."""
+    hits: list[_Hit] = []
+    for start in range(first, max(last, first + 1), STRETCH):
+        progress.tick()
+        lookout = Lookout(clip, start, min(start + STRETCH, last), joints)
+        keys, frames = lookout.moments, clip.at(lookout.moments)
+        found = list(_in_itself(lookout, keys, frames))
+        for poses, scenery in lookout.sceneries(keys):
+            found += _in_scenery(lookout, scenery, keys[poses], frames[poses]) if scenery.obstacles else ()
+        hits += _unmeant(clip, found, start, lookout.last)
+
+    def parties(hit: _Hit) -> tuple[str, str, str]:
+        return clip.limbs[hit.joint], hit.obstacle or "", clip.limbs[hit.other] if hit.other >= 0 else ""
+
+    faults = []
+    for _, group in groupby(sorted(hits, key=lambda hit: (parties(hit), hit.key)), parties):
+        alike = list(group)
+        starts = [0, *(np.flatnonzero(np.diff([hit.key for hit in alike]) > BRIDGED + 1) + 1).tolist()]
+        for run in (alike[a:b] for a, b in zip(starts, [*starts[1:], len(alike)], strict=True)):
+            if not _is_resting(clip, run):
+                worst, span = max(run, key=lambda hit: hit.depth), (int(run[0].key), int(np.ceil(run[-1].key)))
+                kind = SELF_PENETRATION if worst.obstacle is None else PENETRATION
+                place = worst.where, worst.obstacle, worst.other
+                faults.append(Fault(kind, *span, round(worst.key), worst.joint, worst.depth, *place))
+    return sorted(faults, key=lambda fault: fault.first)
+
+
+def _in_itself(lookout: Lookout, keys: Floats, frames: Floats) -> Iterator[_Hit]:
+    clip = lookout.clip
+    near, spheres = lookout.itself(frames, -SELF_DEPTH * clip.size), clip.body.spheres.spheres
+    is_armpit = np.isin(near.joint, clip.body.skeleton.named("upper_arm")) & (clip.limbs[near.other] != "head")
+    near = near.only(~is_armpit | (near.gap < -ARMPIT_DEPTH * clip.size))
+    places = rotations.place(frames[near.pose, near.joint], spheres[near.node, :3])
+    for pose, joint, other, gap, place in zip(near.pose, near.joint, near.other, near.gap, places, strict=True):
+        yield _Hit(float(keys[pose]), int(joint), float(-gap), place, None, int(other))
+
+
+def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats) -> Iterator[_Hit]:
+    """Spheres find what is near, and the skin has the last say."""
+    body, size, tree = lookout.clip.body, lookout.clip.size, scenery.tree
+    near = lookout.against(scenery, frames, BULGE * size)
+    near = near.only(~(np.isin(near.joint, SOLES) & (near.normal[:, 2] > LEVEL) & (near.gap > -SOLE_DEPTH * size)))
+    for joint in np.unique(near.joint).tolist():
+        poses, probes = np.unique(near.pose[near.joint == joint]), np.flatnonzero(body.probe_joints == joint)
+        depths, crossings = body.skin_depths(tree, frames[poses], probes, DEPTH * size)
+        own, depths = poses[np.nonzero(depths)[0]], depths[depths > 0]
+        is_level = np.abs(queries.normals(tree.triangles[crossings.triangle])[:, 2]) > LEVEL
+        deep = np.flatnonzero(depths > size * np.where(is_level & (joint in SOLES), SOLE_DEPTH, DEPTH))
+        deep = deep[np.argsort(-depths[deep], kind="stable")]
+        deep = deep[np.unique(own[deep] * len(scenery.obstacles) + tree.owners[crossings.triangle[deep]], True)[1]]
+        depths[deep] = np.maximum(depths[deep], _pierced(lookout.clip, scenery, frames[own[deep]], joint))
+        for i in deep.tolist():
+            name = scenery.name_of(crossings.triangle[i])
+            yield _Hit(float(keys[own[i]]), joint, float(depths[i]), crossings.point[i], name, -1, bool(is_level[i]))
+
+
+def _pierced(clip: Clip, scenery: Scenery, frames: Floats, joint: int) -> Floats:
+    """How far the end of a bone is past a surface that it goes right through, which its skin does not tell."""
+    children = np.flatnonzero(clip.body.skeleton.parents == joint)
+    if not (len(children) and len(frames)):
+        return np.zeros(len(frames))
+    ends = frames[:, children[-1], :, 3]
+    hits = queries.first_crossing(scenery.tree, frames[:, joint, :, 3], ends)
+    return np.abs((queries.normals(scenery.tree.triangles[hits.triangle]) * (ends - hits.point)).sum(axis=1))
+
+
+def _unmeant(clip: Clip, hits: list[_Hit], first: int, last: int) -> list[_Hit]:
+    touches = [touch for touch in clip.meant if touch.first <= last and touch.last >= first]
+    if not (hits and touches):
+        return hits
+    keys, joints, depths, _, names, others, _ = zip(*hits, strict=True)
+    columns = np.array(keys), np.array(joints), np.array(names, object), np.array(others)
+    is_meant = np.any([touch.covers(*columns) & (np.array(depths) <= touch.depth) for touch in touches], axis=0)
+    return [hit for hit, flag in zip(hits, is_meant, strict=True) if not flag]
+
+
+def _is_resting(clip: Clip, run: list[_Hit]) -> bool:
+    """Whether it is no deeper than flesh and cushions give, and for most of the time does not move over what it hits."""
+    names, depths = clip.body.skeleton.names, RESTING | (BORNE if any(hit.is_level for hit in run) else {})
+    if run[0].obstacle is None or any(
+        hit.depth > clip.size * depths.get(names[hit.joint].split(".")[0], RESTING_DEPTH) for hit in run
+    ):
+        return False
+    speeds = [_speed(clip, hit) for hit in run[:: 1 + len(run) // 9]]
+    return bool(np.median(speeds) < STILL * clip.size**0.5)
+
+
+def _speed(clip: Clip, hit: _Hit) -> float:
+    key = min(int(hit.key), max(clip.last - 1, 0))
+    before, after = clip.frames[[key, min(key + 1, clip.last)], hit.joint]
+    move = rotations.place(rotations.chain(after, rotations.inverse(before)), hit.where) - hit.where
+    for mover in (mover for mover in clip.world.movers if mover.name == hit.obstacle):
+        move -= mover.shift(clip.world.index_of((key + 0.5) * clip.interval)[0], hit.where)
+    return float(length(move)) / clip.interval

@@ -1,0 +1,47 @@
+"""How much room a layer's limbs must keep at each moment: a little, or as little as they had if that was no fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .clip import Touch
+from .layer import Layer
+from .lookout import Lookout, Near
+
+# Metres in an adult, from the scenery and from the body.
+ROOM, SELF_ROOM = 0.008, 0.002
+SLACK = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    layer: Layer
+    lookout: Lookout
+    wanted: Floats  # (moments, joints, 2): gaps to the scenery and to the body
+    ignored: Sequence[Touch]
+
+    @classmethod
+    def of(cls, layer: Layer, lookout: Lookout, faults: Sequence[Touch], ignored: Sequence[Touch]) -> "Room":
+        """`faults` are the touches that must go."""
+        size, moments = layer.clip.size, np.arange(len(layer.keys))
+        near = lookout.near(layer.keys, layer.posed(moments, 0 * layer.angles), ROOM * size, SELF_ROOM * size)
+        near = near.only(~near.within([*faults, *ignored], layer.keys))
+        wanted = np.tile(size * np.array([ROOM, SELF_ROOM]), (len(moments), len(layer.moved), 1))
+        np.minimum.at(wanted, (near.pose, near.joint, (near.other >= 0).astype(int)), near.gap - SLACK * size)
+        return cls(layer, lookout, wanted, ignored)
+
+    def spare(self, moments: Ints, frames: Floats, ahead: float = 0.0) -> tuple[Near, Floats]:
+        """The contacts of poses that have under `ahead` metres to spare, and by how much each has more than it must."""
+        keys, size = self.layer.keys[moments], self.layer.clip.size
+        near = self.lookout.near(keys, frames, ROOM * size + ahead, SELF_ROOM * size + ahead / 2)
+        near = near.only(~near.within(self.ignored, keys))
+        return near, near.gap - self.wanted[moments[near.pose], near.joint, (near.other >= 0).astype(int)]
+
+    def lack(self, moments: Ints, offsets: Floats) -> Floats:
+        """The most metres that each pose lacks anywhere."""
+        near, spare = self.spare(moments, self.layer.posed(moments, offsets))
+        lack = np.zeros(len(moments))
+        np.maximum.at(lack, near.pose, -spare)
+        return lack

@@ -1,0 +1,81 @@
+"""Touch a target in passing, and go back into the clip."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.arm_ik import SWIVELS
+from ..body.roles import SIDES
+from ..body.sampling import EASY_WRIST
+from ..body.space import build_space
+from ..errors import PlanError
+from ..geometry import queries, rotations
+from ..geometry.rotations import length, unit
+from ..geometry.tree import build_tree
+from ..manipulation import targets
+from ..manipulation.targets import Target
+from ..motion.timing import minimum_jerk
+from ..progress import Progress
+from .bending import Goal
+from .clip import Clip, Pin
+from .passing import QUICKEST, Meeting, meetings, never_near
+
+RETREAT = 0.05  # metres in an adult from which a fingertip closes in
+TRIES = 4
+
+
+def plan_touch(
+    clip: Clip, target: Target, moves: Floats, hand: str, arrive: int | None, seed: int, progress: Progress
+) -> tuple[Floats, int, tuple[str, ...]]:
+    """The frames, the key of the touch and the sides that make it. `moves` take the target to each key."""
+    choices: list[tuple[str, ...]] = [SIDES] if hand == "both" else [(s,) for s in SIDES if hand in (s, "auto")]
+    points = rotations.place(moves, target.point)
+    if target.surface:
+        from_hips = rotations.place(rotations.inverse(moves), clip.frames[:, 0, :, 3] + 0.3 * clip.size * rotations.Z)
+        points = rotations.place(moves, queries.nearest(target.surface, from_hips, 1e15).point)
+    spare, refusals = clip.keys_in(QUICKEST), []
+    found = sorted((*option, sides) for sides in choices for option in meetings(clip, sides, points, arrive, spare))
+    for _, key, sides in found[:TRIES]:
+        progress.enter("Meeting the target", 0.4)
+        meeting = Meeting(clip, key, sides, rotations.chain(moves, rotations.inverse(moves[key])), points[key])
+        try:
+            return _touched(meeting, _moved(target, moves[key]), seed, progress), key, sides
+        except PlanError as refusal:
+            if refusal.status == "cancelled":
+                raise
+            refusals.append(refusal)
+    raise refusals[0] if refusals else never_near(clip, points, arrive, target.in_words)
+
+
+def _moved(target: Target, move: Floats) -> Target:
+    surface = target.surface and build_tree(rotations.place(move, target.surface.triangles.reshape(-1, 3, 3)))
+    rotation = None if target.rotation is None else move[:, :3] @ target.rotation
+    return Target(rotations.place(move, target.point), surface, rotation, target.name)
+
+
+def _touched(meeting: Meeting, target: Target, seed: int, progress: Progress) -> Floats:
+    clip, key, sides, skeleton = meeting.clip, meeting.key, meeting.sides, meeting.clip.body.skeleton
+    space = build_space(clip.body, clip.limits, clip.frames[key], clip.world.at(key * clip.interval).tree)
+    wanted = targets.hand_goals(space, target, next(targets.spots(space, target, sides)), sides)
+    away = np.minimum(np.abs(meeting.seconds) / meeting.together, 1)
+    weights = meeting.reaching * (1 - minimum_jerk((np.arange(len(away)) - key) / (meeting.last - key)))
+    frames, goals, postures = clip.frames, [], {}
+    for side, goal in wanted.items():
+        joint, arm = skeleton.index[f"hand.{side}"], meeting.arm(side)
+        frames = meeting.with_digits(frames, side, skeleton.finger_shapes[1, skeleton.hand_joints(side)[1:]], weights)
+        tip = rotations.place(rotations.inverse(frames[key, joint]), clip.body.fingertip(frames[key], side))
+        turn = goal.rotation
+        if turn is None:
+            turn = arm.pointing(goal.point, float(length(tip)), SWIVELS[0], EASY_WRIST)
+        postures[side] = meeting.posture(side, rotations.frame(turn, goal.point - turn @ tip))[1]
+        path = np.tile(rotations.frame(turn, goal.point - turn @ tip * (goal.rotation is not None)), (len(away), 1, 1))
+        path[..., 3] += np.outer(away**2, RETREAT * clip.size * unit(arm.shoulder[:, 3] - goal.point))
+        path = rotations.chain(meeting.moves, path)
+        goals.append(Goal(joint, path, (1 - away) ** 3, tip if goal.rotation is None else None))
+    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(postures, {})
+    frames = meeting.met(frames, goals, target.in_words, progress)
+    pins = tuple(Pin(goal.joint, key - 1, key + 1) for goal in goals)
+    changed = replace(clip, frames=frames[: meeting.last + 1], pins=clip.pins + pins)
+    cleared = meeting.cleared(changed, meeting.first, target.in_words, seed, progress)
+    return np.concatenate([cleared, clip.frames[meeting.last + 1 :]])
