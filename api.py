@@ -21,8 +21,8 @@ from typing import Any, TypeAlias
 import bpy
 
 from .addon import footprints as _footprints
-from .addon import holds, jobs, lookup, options, records, settings
-from .addon.results import Clearance, Footprint, Model, RoadmapSummary, Shot, StepState, Take
+from .addon import holds, intentions, jobs, lookup, options, records, settings
+from .addon.results import Clearance, Finding, Footprint, Model, RoadmapSummary, Shot, StepState, Take
 from .addon.shot import editing, exchange, storage
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
@@ -31,6 +31,7 @@ from .shots.steps import Step
 
 __all__ = [
     "Clearance",
+    "Finding",
     "Footprint",
     "Model",
     "PlanError",
@@ -47,8 +48,10 @@ __all__ = [
     "capture",
     "carry_together",
     "change_step",
+    "check",
     "clear",
     "clearance",
+    "compare",
     "demo_scene",
     "edit_footprints",
     "export_shot",
@@ -58,7 +61,9 @@ __all__ = [
     "house_scene",
     "import_shot",
     "in_between",
+    "intended",
     "look_at",
+    "mark_intended",
     "mark_steps",
     "move_step",
     "next_grip",
@@ -70,6 +75,7 @@ __all__ = [
     "reach",
     "relax",
     "remove_step",
+    "repair",
     "shot",
     "simplify",
     "steps",
@@ -104,6 +110,7 @@ def reach(
     planner: str = "auto",
     align: bool = False,
     approach: bool = False,
+    layer: bool = False,
     style: str | Style = "neutral",
     travel: str = "auto",
     arrive: int | None = None,
@@ -119,6 +126,10 @@ def reach(
     along its -Y, palm facing its -Z. `arrive` is the frame of arrival; without it the pace is a natural one.
 
     With `approach` it first steps or walks to a good stance, if it needs to, with the `style` and `travel` of `walk`.
+    It meets a target that moves, and waits for or dodges an obstacle that does.
+
+    With `layer` the character's animation goes on, and it touches the target in passing, on `events["touch"]`. That
+    is the best moment from `frame` on, which by default is then the scene's first.
     """
     request = jobs.skills().reach(
         character,
@@ -127,6 +138,7 @@ def reach(
         planner=planner,
         align=align,
         approach=approach,
+        layer=layer,
         style=style,
         travel=travel,
         arrive=arrive,
@@ -207,6 +219,7 @@ def pick_up(
     hand: str = "auto",
     grip: int | Thing = 0,
     destination: Place | None = None,
+    layer: bool = False,
     approach: bool = True,
     arrive: int | None = None,
     style: str | Style = "neutral",
@@ -224,11 +237,14 @@ def pick_up(
     along its -Y and facing its -Z. With a `destination`, the grip is one with which `put_down` can go there.
 
     `arrive` is the frame of the grasp. The prop's `waypose.mass` and `waypose.upright` say how it is carried.
+
+    A prop that keeps moving is taken as it passes. With `layer`, as for `reach`, the character's animation goes on: it
+    takes the prop in passing, and carries it for the rest of that animation.
     """
     walking = {"approach": approach, "arrive": arrive, "style": style, "travel": travel}
     options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
     request = jobs.skills().pick_up(
-        character, prop, hand=hand, grip=grip, destination=destination, **walking, **options
+        character, prop, hand=hand, grip=grip, destination=destination, layer=layer, **walking, **options
     )
     return jobs.run(request)
 
@@ -446,6 +462,59 @@ def in_between(
     """
     options = {"planner": planner, "seed": seed, "obstacles": obstacles, "exclude": exclude}
     return jobs.run(jobs.skills().in_between(character, frame_start, frame_end, **options))
+
+
+def check(
+    character: Thing, frame_start: int, frame_end: int, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
+) -> list[Finding]:
+    """What is wrong with the character's animation over some frames, in the order of time. It changes nothing.
+
+    Resting on something is no finding, and nor is what has been marked as intended.
+    """
+    return jobs.run(jobs.skills().check(character, frame_start, frame_end, obstacles, exclude))
+
+
+def repair(
+    character: Thing,
+    frame_start: int,
+    frame_end: int,
+    *,
+    lock_feet: bool = False,
+    limbs: Iterable[str] | None = None,
+    seed: int = 0,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Take the collisions out of the character's animation, each by the least offset on the limb that has it.
+
+    Other bones and frames stay as they are. `limbs` are those that may move: some of "arm.L", "arm.R", "leg.L",
+    "leg.R", "spine" and "head". With `lock_feet` the footfalls are planted on the ground too.
+
+    It may succeed in part. The take's `unresolved` has each collision that is left, and with `lock_feet` each slide.
+    """
+    options = {"lock_feet": lock_feet, "limbs": limbs, "seed": seed, "obstacles": obstacles, "exclude": exclude}
+    take: Take = jobs.run(jobs.skills().repair(character, frame_start, frame_end, **options))[0]
+    return take
+
+
+def compare(character: Thing, before: bool = True) -> None:
+    """Show the animation as it was before it was repaired, or as it is. Nothing can be planned while it shows that."""
+    from .addon import comparing
+
+    comparing.show(lookup.character(character), bool(before))
+
+
+def mark_intended(character: Thing, finding: Finding, intended: bool = True) -> None:
+    """Have `check` pass over a finding, and `repair` keep that contact as it is. Or take such a mark away.
+
+    For a contact that is no finding, give one of your own: `Finding("penetration", range(40, 61), "hand.R", "Bar")`.
+    """
+    intentions.mark(lookup.character(character), finding, bool(intended))
+
+
+def intended(character: Thing) -> list[Finding]:
+    """What has been marked as intended. It is saved with the character."""
+    return intentions.of(lookup.character(character))
 
 
 def build_roadmap(

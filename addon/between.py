@@ -1,7 +1,7 @@
 """The request to in-between two keyed poses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,43 +19,19 @@ from ..planners.geometry.world import World
 from ..planners.motion.motion import Motion
 from ..planners.motion.verify import first_collision
 from ..planners.progress import Progress
-from . import curves, holds, jobs, lookup, playback, records, takes, timeline, writer
+from . import curves, holds, jobs, lookup, records, takes, timeline, writer
 from .capture import capture
-from .keys import Handles, Own, Poses
+from .keys import Handles
 from .movers import Restlessness
 from .orders import Order, in_world_terms
+from .patching import Played, require_under_take
 from .results import Take
-from .rig import Rig, evaluated, read_leeway, read_pose, read_rig
+from .rig import Rig, read_rig
+from .transaction import transaction
 
 LONGEST = 60.0  # seconds between the two poses
 UNCHANGED = "Nothing collides or slides between these frames, so the interpolation was left as it is."
 DRAWN = 0.01  # metres in an adult by which a hand or a foot must have changed for its path to be drawn
-
-
-@dataclass(frozen=True, eq=False)
-class _Played:
-    """What Blender plays between the poses, at some moments to each frame."""
-
-    own: Own
-    carried: Floats  # (moments, 3, 4): how the armature's object has moved since the first, in the planners' space
-
-    @classmethod
-    def play(cls, armature: Any, handles: Handles, moments: Floats) -> "_Played":
-        rig, rows = handles.rig, []
-        is_constrained, unmoved = playback.is_constrained(armature), np.tile(np.eye(4), (len(handles.bones), 1, 1))
-        for moment in moments.tolist():
-            timeline.refresh(moment)
-            bases = timeline.matrices(evaluated(armature).pose.bones, "matrix_basis")[handles.bones]
-            leeway = read_leeway(armature, handles.bones) if is_constrained else unmoved
-            rows.append((read_pose(armature), leeway, bases, evaluated(armature).matrix_world.copy()))
-        poses, leeways, bases, worlds = (np.array(column, float) for column in zip(*rows, strict=True))
-        if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
-            raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
-        carried = (rig.to_plan @ worlds @ rotations.undo(rig.placement))[:, :3]
-        rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
-        if np.abs(rigid - carried).max() > 1e-3:
-            raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
-        return cls(Own(poses, leeways, bases), rigid)
 
 
 def in_between(
@@ -79,8 +55,8 @@ def in_between(
     with timeline.visiting(start, armature):
         timeline.refresh(start)
         handles = Handles.of(armature, read_rig(armature))
-        played = _Played.play(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
-        given = rotations.chain(played.carried[:, None], handles.rig.frames(played.own.poses))
+        played = Played.at(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
+        given = played.frames
         timeline.refresh(start)
         captured = capture(armature, order.selection, end - start, given)
     keys = {foot: _keys_between(armature, handles, foot, start, end, parts) for foot in FEET}
@@ -89,16 +65,14 @@ def in_between(
     with in_world_terms(rig):
         situation = yield partial(captured.situation, router=order.router)
         motion, space = yield partial(plan_between, situation, interpolation, order.seed)
-        given, carried = given[::parts], played.carried[::parts, None]
+        given, played = given[::parts], played.every(parts)
         if np.array_equal(motion.frames, given):
             return order.take(end, rig, UNCHANGED)
-        own, frames = played.own.every(parts), rotations.chain(rotations.inverse(carried), motion.frames)
-        poses = Poses(replace(handles, animated=frozenset()), frames, own.poses[0], own.poses[-1], np.empty(0), own=own)
         note = {"kind": order.kind, "start": start, "end": end, "paths": _paths(rig, given, motion.frames)}
+        verify = partial(_verify, space, captured.world, motion, played.carried[:, None])
         with timeline.visiting(start, armature) as snapshot:
-            warnings = writer.write(
-                armature, poses, start, [note], partial(_verify, space, captured.world, motion, carried)
-            )
+            with transaction() as changes:
+                warnings = writer.patch(armature, [(start, played.changed_to(motion.frames))], note, changes, verify)
             if start < sum(snapshot.frame) < end:
                 snapshot.release(armature)
     return order.take(end, rig, *warnings)
@@ -128,11 +102,7 @@ def _checked_parts(armature: Any, start: int, end: int) -> int:
         raise lookup.bad(
             f"'{armature.name}' has no keys. Key a pose on frame {start} and another on frame {end} first."
         )
-    take = records.active(armature)
-    if take and records.record_of(take).ranged and not take.frame_range[0] <= start < end <= take.frame_range[1]:
-        raise lookup.bad(
-            f"The take '{take.name}' lies over NLA strips, and not over these frames. Push it to the NLA first."
-        )
+    require_under_take(armature, start, end)
     return parts_for(end - start)
 
 

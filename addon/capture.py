@@ -81,7 +81,7 @@ def capture(
     ends_at_rest = (
         motion["end"]
         for motion in records.motions(armature)
-        if not motion.get("is_cut") and motion["kind"] != records.IN_BETWEEN
+        if not motion.get("is_cut") and motion["kind"] not in records.PATCHES
     )
     if animated and steps and frame not in ends_at_rest:
         timeline.refresh(frame - 1)

@@ -1,6 +1,5 @@
 """The requests to pick up and to put down."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -11,14 +10,15 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.body.roles import SIDE_WORDS
 from ..planners.errors import PlanError
-from ..planners.geometry.world import Mover, World
+from ..planners.geometry.world import World
 from ..planners.locomotion.style import Style
 from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.manipulation.targets import Target
-from ..planners.props.errands import Errand, plan_pick_up, plan_put_down
+from ..planners.props.errands import Errand, plan_put_down
 from ..planners.props.pick import Pick
-from . import holds, jobs, learned, lookup, options, places, playback, props, records, timeline
+from . import holds, jobs, layering, learned, lookup, options, places, playback, props, records, timeline
 from .capture import Capture, target_of
+from .fetching import Fetching
 from .orders import Order
 from .results import Take
 from .rig import Rig
@@ -27,8 +27,6 @@ from .walking import LONGEST, Manner, roam, standing
 
 PICK_UP, PUT_DOWN = "pick_up", "put_down"
 HANDS = [name for name, *_ in options.HANDS]
-SETTLING, BRIEFEST_REST = 0.35, 0.6  # seconds for which a prop must have lain still at the grasp, and in all
-STILL = 1e-5  # metres in a frame
 
 
 def pick_up(
@@ -38,6 +36,7 @@ def pick_up(
     hand: Any = "auto",
     grip: Any = 0,
     destination: Any = None,
+    layer: Any = False,
     approach: Any = True,
     arrive: Any = None,
     style: Any = "neutral",
@@ -49,7 +48,9 @@ def pick_up(
     exclude: Any = (),
     passing: Any = None,
 ) -> jobs.Request[Take]:
-    order = Order.of(PICK_UP, character, frame, seed, planner, obstacles, exclude)
+    order = Order.of(
+        PICK_UP, character, layering.start_of(frame) if layer else frame, seed, planner, obstacles, exclude
+    )
     obj, manner = props.checked(prop, [order.armature], order.start), Manner.of(None, style, travel, passing)
     hand, keys = lookup.choice(hand, "hand", HANDS), order.keys_until(arrive, LONGEST)
     marker = lookup.scene_object(grip, "grip") if isinstance(grip, str | bpy.types.ID) else None
@@ -57,27 +58,23 @@ def pick_up(
     if marker and hand == "both":
         raise lookup.bad("An empty sets the grip of one hand. Choose the left or the right, or leave the grip to us.")
     destination = None if destination is None else checked_place(destination, obj, "destination")
+
+    def pick_of(rig: Rig, hand: str) -> Pick:
+        return Pick(props.read_prop(obj, rig), hand, _frame_of(marker, rig) if marker else grip, None, order.seed)
+
+    if layer:
+        return (yield from layering.pick_up(order, obj, hand, pick_of, keys))
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
         there = None if destination is None else target_of(destination, rig, False)
         line = np.array([start, props.read_prop(obj, rig).centre, *([there.point] if there else [])])
 
     def plan(situation: Situation) -> jobs.Request[tuple[Errand, int]]:
-        for first, last, world in _rests(situation.world, obj):
-            with timeline.visiting(order.start + first, order.armature):
-                lying = props.read_prop(obj, rig)
-                pick = Pick(lying, hand, _frame_of(marker, rig) if marker else grip, None, order.seed)
-            own = replace(situation, world=world.frozen([lying.obstacle]))
-            earliest = first + round(SETTLING / situation.interval) if first else 0
-            if keys is None or earliest <= keys <= last:
-                work = partial(plan_pick_up, own, pick, there)
-                errand = yield partial(work, manner.wish(order, rig, None, keys=keys), bool(approach))
-                if errand.event < earliest:
-                    errand = yield partial(work, manner.wish(order, rig, None, keys=earliest), bool(approach))
-                if errand.event <= last:
-                    return errand, errand.keys
-        text = f"'{obj.name}' is moving when the hand would get to it. Start or arrive on a frame where it lies still."
-        raise PlanError("no_route", text, line[1])
+        wish = partial(manner.wish, order, rig, None)
+        errand = yield from Fetching(
+            order, obj, rig, partial(pick_of, rig, hand), there, keys, wish, bool(approach)
+        ).plan(situation)
+        return errand, errand.keys
 
     captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
     note = props.grasp_note(errand.handling.prop, errand.handling.grip, order.start + errand.event)
@@ -183,19 +180,6 @@ def _frame_of(marker: Any, rig: Rig) -> Floats:
     rotation = target_of(marker, rig, True).rotation
     assert rotation is not None
     return np.column_stack([rotation, places.point_of(marker, rig)])
-
-
-def _rests(world: World, obj: Any) -> Iterator[tuple[int, float, World]]:
-    """Each stretch of keys on which a prop lies still, and the world in which it is only there before that."""
-    names = [part.name for part in holds.parts(obj)]
-    own, rest = [mover for mover in world.movers if mover.name in names], world.without(names)
-    count = len(own[0].states) if own else 0
-    moves = [key for key in range(count - 1) if any(mover.travel(key) > STILL for mover in own)]
-    for first, last in zip([0, *(key + 1 for key in moves)], [*moves, np.inf], strict=True):
-        is_for_good = np.isinf(last) and world.is_timeless
-        if not own or is_for_good or (min(last, count - 1) - first) * world.interval >= BRIEFEST_REST:
-            coming = [Mover(obj.name, [*mover.states[:first], *[None] * (count - first)]) for mover in own if first]
-            yield first, last, replace(rest, movers=(*rest.movers, *coming))
 
 
 def verify_stages(stages: list[tuple[Situation, Floats]], played: Floats) -> None:

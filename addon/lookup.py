@@ -9,7 +9,7 @@ import bpy
 from ..shots.values import LAST_FRAME as LAST_FRAME
 from ..shots.values import amount as amount
 from ..shots.values import bad as bad
-from ..shots.values import hint
+from ..shots.values import hint as hint
 from ..shots.values import whole as whole
 
 
@@ -72,6 +72,8 @@ def require_posable(armature: Any) -> None:
         raise bad(f"'{name}' is in Edit Mode. Switch to Object or Pose Mode.")
     if armature.data.pose_position == "REST":
         raise bad(f"'{name}' is shown in Rest Position. Switch it to Pose Position in the armature's properties.")
+    if hasattr(armature, "waypose") and armature.waypose.set_aside:
+        raise bad(f"'{name}' shows its animation from before the repair. Switch Show Before off first.")
     if animation and animation.use_tweak_mode:
         raise bad(f"An NLA strip of '{name}' is being edited. Leave Tweak Mode first.")
 

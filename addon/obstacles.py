@@ -139,7 +139,9 @@ def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: 
         for move, is_new in zip(moves, [True, *(moves[1:] != moves[:-1]).any(axis=(1, 2))], strict=True):
             states.append(Obstacle(obj.name, whole.mesh, move @ whole.matrix) if is_new else states[-1])
     skinned = {obj for obj in stepped if others.is_plainly_skinned(obj)}
-    for obj, (now, *_) in (_obstacles(skinned.__contains__, to_plan, None, Follower(_reader)) if skinned else {}).items():
+    for obj, (now, *_) in (
+        _obstacles(skinned.__contains__, to_plan, None, Follower(_reader)) if skinned else {}
+    ).items():
         if posed := others.history(obj, now, to_plan, frames):
             histories[obj.name] = list(posed)
             stepped.remove(obj)

@@ -6,6 +6,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from ..planners.body.limits import title
+from ..planners.body.roles import LIMBS, in_words
 from ..planners.locomotion.style import FASTEST, PRESETS, SLIDERS, SLOWEST, Style
 from ..shots.steps import KINDS, LONGEST_WAIT
 from ..shots.steps import MOST_GRIPS as MOST_GRIPS
@@ -196,6 +197,32 @@ def seconds_property(**options: Any) -> Any:
 def start_property(**options: Any) -> Any:
     tip = "The frame to start on. By default, the end of the last planned motion, or the current frame"
     return IntProperty(name="Start", description=tip, **options)
+
+
+def layer_property(**options: Any) -> Any:
+    tip = "Lay the motion over the character's animation, which goes on, so that it reaches or takes in passing"
+    return BoolProperty(name="In Passing", description=tip, **options)
+
+
+def range_properties(**options: Any) -> dict[str, Any]:
+    """Of a check or a repair."""
+    return {
+        "use_range": BoolProperty(
+            name="Set Frames", description="Choose the frames, instead of the scene's", **options
+        ),
+        "frame_start": IntProperty(name="From", description="The first frame", default=1, **options),
+        "frame_end": IntProperty(name="To", description="The last frame", default=250, **options),
+    }
+
+
+def repair_properties(**options: Any) -> dict[str, Any]:
+    items = [(name, in_words(name).title(), f"Repair may move the {in_words(name)}") for name in LIMBS]
+    tip = "Also find the footfalls, and plant them on the ground"
+    flags: Any = {"options": {*options["options"], "ENUM_FLAG"}, "default": set(LIMBS)}
+    return {
+        "lock_feet": BoolProperty(name="Lock Feet", description=tip, **options),
+        "limbs": EnumProperty(name="Limbs", description="What Repair may move", items=items, **flags),
+    }
 
 
 def planner_property(**options: Any) -> Any:

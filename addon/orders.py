@@ -33,7 +33,7 @@ class Order:
         takes.require_replaceable(armature)
         start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
         for hold in holds.at(armature, start):
-            if hold.is_shared and kind != "roadmap":
+            if hold.is_shared and kind not in ("roadmap", records.REPAIR):
                 raise lookup.bad(
                     f"On frame {start}, '{armature.name}' is carrying '{hold.prop.name}' with others. "
                     f"Start before frame {hold.grasp}, or from frame {hold.release:.0f} on."

@@ -8,12 +8,13 @@ from ..planners.arrays import Floats
 from ..planners.body.roles import in_words
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
-from . import timeline
+from . import forward, timeline
 from .keys import Handles
 from .movers import Restlessness
 from .rig import Rig, evaluated, read_pose
 
 FAR, TURNED = 0.002, np.radians(1.5)  # metres in an adult, and radians
+FEW, BATCH = 12, 200  # frames that Blender plays as fast as we work them out, and that are converted at once
 IK_SLACK = 25  # a rig's own IK puts elbows and knees a little elsewhere, so what it plays is verified again
 ADVICE = "Try another seed, or switch that limb to FK."  # when what a rig plays collides, and the plan did not
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # rigs spread their twist as they like
@@ -34,12 +35,38 @@ def play(armature: Any, frames: Floats) -> Floats:
 
 
 def joint_frames(armature: Any, rig: Rig, frames: Floats) -> Floats:
-    """(frames, joints, 3, 4) in the planners' space, wherever the object has gone since the rig was read."""
-    poses = []
-    for frame in frames.tolist():
+    """(frames, joints, 3, 4) in the planners' space, wherever the object has gone since the rig was read.
+
+    May leave the scene on another frame.
+    """
+    if len(frames) > FEW and forward.is_plain(armature):
+        worlds, poses = Restlessness().path_of(armature, frames), forward.poses(armature, frames)
+    else:
+        rows = []
+        for frame in frames.tolist():
+            timeline.refresh(frame)
+            rows.append((evaluated(armature).matrix_world.copy(), read_pose(armature)))
+        worlds, poses = (np.array(column, float) for column in zip(*rows, strict=True))
+    moves = (rotations.undo(rig.placement) @ rig.to_plan @ worlds)[:, None]
+    if not (is_sound := np.isfinite(poses).all(axis=(1, 2, 3)) & np.isfinite(worlds).all(axis=(1, 2))).all():
+        raise PlanError(
+            "bad_input", f"The pose of '{armature.name}' is not a number on frame {frames[is_sound.argmin()]:.0f}."
+        )
+    return np.concatenate(
+        [rig.frames(moves[i : i + BATCH] @ poses[i : i + BATCH]) for i in range(0, len(frames), BATCH)]
+    )
+
+
+def path_of(obj: Any, frames: Floats) -> Floats:
+    """(frames, 4, 4) world matrices. May leave the scene on another frame."""
+    restlessness = Restlessness()
+    if restlessness.is_simply_placed(obj):
+        return restlessness.path_of(obj, frames)
+    path = np.empty((len(frames), 4, 4))
+    for matrix, frame in zip(path, frames.tolist(), strict=True):
         timeline.refresh(frame)
-        poses.append(np.array(evaluated(armature).matrix_world, float) @ read_pose(armature))
-    return rig.frames(rotations.undo(rig.placement) @ rig.to_plan @ np.array(poses))
+        matrix[:] = evaluated(obj).matrix_world
+    return path
 
 
 def frames_now(armature: Any, rig: Rig) -> Floats:
@@ -50,16 +77,9 @@ def frames_now(armature: Any, rig: Rig) -> Floats:
 
 def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
     """Refuse an armature object that moves, as its feet could not stay planted."""
-    restlessness = Restlessness()
-    if not restlessness.may_be_moved(armature):
+    if not Restlessness().may_be_moved(armature):
         return
-    if restlessness.is_simply_placed(armature):
-        path = restlessness.path_of(armature, frames)
-    else:
-        path = np.empty((len(frames), 4, 4))
-        for matrix, frame in zip(path, frames.tolist(), strict=True):
-            timeline.go_to(int(frame))
-            matrix[:] = evaluated(armature).matrix_world
+    path = path_of(armature, frames)
     corners = rig.rest[rig.carriers, :, 3].T
     drift = np.abs((rig.to_plan @ path - rig.placement) @ corners).max(axis=(1, 2))
     if (moved := drift > FAR * rig.figure.skeleton.size).any():

@@ -12,7 +12,7 @@ import numpy as np
 from ..planners.arrays import Floats, Ints
 from ..planners.geometry import rotations
 from ..planners.motion.motion import Motion
-from . import curves, holds, obstacles, prop_takes, records, timeline, transforms
+from . import curves, holds, obstacles, playback, prop_takes, records, timeline, transforms
 from .holds import Hold
 from .keys import Track
 from .movers import Restlessness
@@ -85,16 +85,10 @@ def _rigid(moves: Floats, point: Floats) -> Floats:
 
 def _path(obj: Any, moments: Floats) -> Floats:
     """Its world matrices."""
-    restlessness = Restlessness()
-    if restlessness.is_simply_placed(obj):
-        return restlessness.path_of(obj, moments)
-    found = []
-    for frame in moments[::PARTS].tolist():
-        timeline.refresh(frame)
-        found.append(_world(obj).ravel())
-    return np.column_stack([np.interp(moments, moments[::PARTS], column) for column in np.array(found).T]).reshape(
-        -1, 4, 4
-    )
+    if Restlessness().is_simply_placed(obj):
+        return playback.path_of(obj, moments)
+    columns = playback.path_of(obj, moments[::PARTS]).reshape(-1, 16).T
+    return np.column_stack([np.interp(moments, moments[::PARTS], column) for column in columns]).reshape(-1, 4, 4)
 
 
 def _own_path(prop: Any, moments: Floats) -> Floats:

@@ -13,10 +13,12 @@ from ..planners.errors import PlanError
 
 FORMAT = 1
 RECORD, ORIGINAL = "waypose", "waypose_original"
+BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
 OBJECT = ""  # in place of a bone's name, for the armature's object
 WALK = "walk"
 LINGERING = "lingering"  # the kind of motion that fills the time until a shot ends, and makes way for any other
-IN_BETWEEN = "in_between"  # the kind of motion that only mends the user's keys, and counts as theirs afterwards
+# Kinds of motion that only change some bones of the keys that are there, and count as a part of those afterwards.
+PATCHES = IN_BETWEEN, REPAIR, LAYER = "in_between", "repair", "layer"
 
 
 @dataclass
@@ -44,18 +46,24 @@ class Record:
     @property
     def until(self) -> int | None:
         """The last frame that we wrote. Keys after it are the user's."""
-        return max((motion["until"] for motion in self.motions if motion["kind"] != IN_BETWEEN), default=None)
+        return max((motion["until"] for motion in self.motions if motion["kind"] not in PATCHES), default=None)
 
     @property
     def has_walked(self) -> bool:
         """If so, or if it has handled a prop, it has left the user's own animation behind."""
         return any(motion["kind"] == WALK or "grasp" in motion or "release" in motion for motion in self.motions)
 
-    def add(self, new: dict[str, Any], keeps_later: bool = False) -> None:
-        """Note a motion. It ends those that it cuts into, and drops those that it has written over."""
+    def add(self, new: dict[str, Any], keeps_later: bool = False, resumes: bool = False) -> None:
+        """Note a motion. It ends those that it cuts into, and drops those that it has written over.
+
+        If it `resumes` the keys that were there, the later patches of those stay.
+        """
         start, until = new["start"], new["until"]
-        if new["kind"] == IN_BETWEEN:
-            kept = [m for m in self.motions if m["kind"] != IN_BETWEEN or not start <= m["start"] < m["end"] <= until]
+        if new["kind"] in PATCHES:
+            is_over = (
+                m["kind"] == new["kind"] != LAYER and start <= m["start"] <= m["end"] <= until for m in self.motions
+            )
+            kept = [m for m, is_dropped in zip(self.motions, is_over, strict=True) if not is_dropped]
         else:
             earlier = (m for m in self.motions if m["start"] < start)
             kept = [
@@ -63,7 +71,9 @@ class Record:
                 | ({"is_cut": True} if m["end"] > start else {})
                 for m in earlier
             ]
-            kept += [m for m in self.motions if (keeps_later or m["kind"] == IN_BETWEEN) and m["start"] >= until]
+            kept += [
+                m for m in self.motions if m["start"] >= until and (keeps_later or (resumes and m["kind"] in PATCHES))
+            ]
         self.motions = sorted([*kept, new], key=lambda motion: motion["start"])
 
 
@@ -87,6 +97,11 @@ def save(take: Any, record: Record) -> None:
     take[RECORD] = json.dumps(vars(record), separators=(",", ":"))
 
 
+def can_be_compared(take: Any) -> bool:
+    """Whether its last change was a repair."""
+    return BEFORE in take or {motion["kind"] for motion in record_of(take).motions} == {REPAIR}
+
+
 def pushed(armature: Any) -> list[tuple[Any, Any]]:
     """The NLA tracks and strips that play takes, from the bottom up."""
     tracks = armature.animation_data.nla_tracks if armature.animation_data else ()
@@ -101,7 +116,7 @@ def motions(armature: Any) -> list[dict[str, Any]]:
 
 def next_frame(armature: Any) -> int:
     """Where a motion starts by default: at the end of the last one, or else now."""
-    planned = [motion for motion in motions(armature) if motion["kind"] != LINGERING]
-    if planned and planned[-1]["kind"] == IN_BETWEEN:  # it may lie inside a longer motion
+    planned = [motion for motion in motions(armature) if motion["kind"] not in (LINGERING, REPAIR)]
+    if planned and planned[-1]["kind"] in PATCHES:  # it may lie inside a longer motion
         return int(max(motion["end"] for motion in planned))
     return int(planned[-1]["end"] if planned else bpy.context.scene.frame_current)

@@ -1,5 +1,6 @@
 """What the public functions give back. Imports no numpy."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,41 @@ class Footprint:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """Something that is wrong with an animation."""
+
+    kind: str
+    """One of "penetration", "self_penetration", "foot_slide", "joint_limit" and "pop"."""
+    frames: range
+    """All that it lasts for."""
+    bone: str
+    """That has it worst."""
+    obstacle: str | None = None
+    """The name of the object that is hit, or of the bone in a self-penetration. The other kinds have none."""
+    amount: float = 0.0
+    """Metres of depth, of sliding or of a jump, or radians past a limit."""
+    frame: int | None = None
+    """On which it is worst."""
+    where: tuple[float, ...] | None = None
+    """In the world, on that frame."""
+
+    @property
+    def fault(self) -> str:
+        """In words, without the bone and the frames."""
+        size = f"{self.amount * 100:.1f} cm"
+        texts = {
+            "foot_slide": f"slides {size}",
+            "joint_limit": f"bends {math.degrees(self.amount):.0f}° too far",
+            "pop": f"jumps {size}",
+        }
+        return texts.get(self.kind, f"is {size} inside '{self.obstacle}'")
+
+    def __str__(self) -> str:
+        first, last = self.frames[0], self.frames[-1]
+        return f"'{self.bone}' {self.fault} on {f'frame {first}' if first == last else f'frames {first} to {last}'}"
+
+
+@dataclass(frozen=True)
 class Take:
     """A motion that has been planned, verified and keyed."""
 
@@ -43,8 +79,8 @@ class Take:
     """The frames of what happens on the way. A reach has none."""
     steps: tuple[Footprint, ...] = ()
     """Footfalls. A reach has none."""
-    unresolved: tuple[Any, ...] = ()
-    """What could not be put right. A reach succeeds whole or is refused."""
+    unresolved: tuple[Finding, ...] = ()
+    """What a repair could not put right. Any other motion succeeds whole or is refused."""
     messages: tuple[str, ...] = ()
     """What else the user should know, such as that a roadmap had to be built again."""
     explored: "Floats | tuple[()]" = field(default=(), repr=False, compare=False)

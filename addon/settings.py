@@ -104,6 +104,12 @@ _Object = group(
         "upright": BoolProperty(
             name="Keep Upright", description="Do not tip this prop while it is held", default=True, **_OVERRIDABLE
         ),
+        "intended": StringProperty(description="The findings that are intended, as JSON", **_OVERRIDABLE),
+        "set_aside": PointerProperty(
+            description="The repaired take, while the animation from before is shown",
+            type=bpy.types.Action,
+            **_OVERRIDABLE,
+        ),
         "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
         "footprint": PointerProperty(type=_Footprint),
@@ -152,6 +158,9 @@ _Scene = group(
         ),
         "shot": PointerProperty(type=shot.Shot),
         "seconds": options.seconds_property(options=set()),
+        **options.range_properties(options=set()),
+        **options.repair_properties(options=set()),
+        "layer": options.layer_property(options=set()),
         "walk_up": options.walk_up_property(options=set()),
         "turn": options.turn_property(options=set()),
         "seed": options.seed_property(options=set()),

@@ -18,11 +18,25 @@ from ..planners.manipulation.targets import Target
 from ..planners.motion import timing
 from ..planners.motion.motion import Motion
 from ..shots.steps import LONGEST_WAIT
-from . import approaching, footprints, jobs, learned, lookup, options, playback, records, skins, timeline, writer
+from . import (
+    approaching,
+    footprints,
+    jobs,
+    layering,
+    learned,
+    lookup,
+    options,
+    playback,
+    records,
+    skins,
+    timeline,
+    writer,
+)
 from .aims import Aim
 from .between import in_between as in_between
 from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
+from .checking import check as check
 from .clearance import clearance as clearance
 from .finishing import simplify_keys as simplify_keys
 from .handling import pick_up as pick_up
@@ -31,6 +45,7 @@ from .idling import look_at as look_at
 from .idling import wait as wait
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
+from .repairing import repair as repair
 from .results import Model, RoadmapSummary, Take, View
 from .rig import Rig, read_leeway, read_rig
 from .shot.director import plan_shot as plan_shot
@@ -77,6 +92,7 @@ def reach(
     seed: Any,
     frame: Any,
     approach: Any = False,
+    layer: Any = False,
     style: Any = "neutral",
     travel: Any = "auto",
     planner: Any = "auto",
@@ -84,7 +100,9 @@ def reach(
     exclude: Any = (),
     passing: Any = None,
 ) -> jobs.Request[Take]:
-    order = Order.of("reach", character, frame, seed, planner, obstacles, exclude)
+    order = Order.of(
+        "reach", character, layering.start_of(frame) if layer else frame, seed, planner, obstacles, exclude
+    )
     lookup.choice(hand, "hand", HANDS)
     is_object = isinstance(target, str | bpy.types.ID)
     place = lookup.scene_object(target, "target") if is_object else lookup.point(target)
@@ -96,6 +114,8 @@ def reach(
     if align and not is_object:
         raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
     steps = order.keys_until(arrive, LONGEST_WAIT)
+    if layer:
+        return (yield from layering.reach(order, place, hand, bool(align), steps))
     aim, manner = _Reach(order, place, hand, bool(align), steps), Manner.of(None, style, travel, passing)
     if not approach or (passing is None and (yield from approaching.is_at_hand(aim))):
         try:

@@ -9,7 +9,7 @@ import bpy
 
 from ..planners.errors import PlanError
 from . import curves, footprints
-from .records import OBJECT, ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
+from .records import BEFORE, OBJECT, ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
 from .timeline import TRANSFORM, read
 
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
@@ -66,7 +66,8 @@ def opened(obj: Any, rollback: ExitStack) -> tuple[Any, Record]:
         rollback.callback(assign, animation, *before)
     else:
         rollback.callback(obj.animation_data_clear)
-    rollback.callback(take.__setitem__, RECORD, take[RECORD])
+    for name in (name for name in (RECORD, BEFORE) if name in take):
+        rollback.callback(take.__setitem__, name, take[name])
     return take, unseal(take)
 
 
@@ -92,6 +93,7 @@ def _checksum(take: Any) -> int:
 
 def seal(take: Any, record: Record) -> None:
     """Save the record of a take whose keys we have just written."""
+    take.pop(BEFORE, None)
     save(take, replace(record, checksum=_checksum(take)))
 
 
@@ -112,7 +114,7 @@ def keep_edits(armature: Any, take: Any) -> Any:
 
 def _as_edited(armature: Any, take: Any) -> None:
     take.name, take.use_fake_user = f"{armature.name} Edited Take", True
-    take.pop(RECORD), take.pop(ORIGINAL, None)
+    take.pop(RECORD), take.pop(ORIGINAL, None), take.pop(BEFORE, None)
 
 
 def remember_pose(record: Record, owner: Any, name: str) -> None:
@@ -183,6 +185,8 @@ def _give_back(armature: Any, take: Any) -> list[str]:
     elif original:  # the user has chosen another action since, and this one must not be lost with the take
         original.use_fake_user = True
     if not take.library and take.users <= take.use_fake_user:
+        if (before := take.get(BEFORE)) and before.users == 1:
+            bpy.data.actions.remove(before)
         if record.edited:
             _as_edited(armature, take)
             messages.append(f"You had keyed in the take, so it has been kept as the action '{take.name}'.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
@@ -12,7 +12,7 @@ from ..planners.arrays import Floats
 from ..planners.geometry import rotations
 from . import curves, holds, keys, lookup, playback, prop_keys, prop_takes, records, takes, timeline, travel
 from .keys import Handles, Poses, Track
-from .rig import read_leeway
+from .rig import Rig, read_leeway
 from .splice import Splice
 from .timeline import TRANSFORM
 from .transaction import Transaction, transaction
@@ -55,40 +55,93 @@ def write(
 
     The scene must be on that frame. `verify` raises if joint frames that differ a little from the plan collide.
     """
-    frames = start + np.arange(len(poses.frames), dtype=float)
-    firsts = {name: timeline.read(armature.pose.bones, name, width).astype(float) for name, width in TRANSFORM.items()}
-    poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
-    tracks = keys.tracks(
-        armature, poses, frames, poses.own.poses if poses.own else _first_guess(armature, poses), firsts
-    )
+    piece = _Piece.of(armature, start, poses)
     with transaction(within) as changes:
-        rollback, before = changes.rollback, holds.of(armature)
-        take, record = takes.opened(armature, rollback)
-        for bone in poses.handles.joints:
-            takes.remember_pose(record, armature.pose.bones[bone], poses.handles.rig.names[bone])
-        kept = takes.keep_edits(armature, take) if not poses.own and (record.until or start) > start else None
+        before, (take, record) = holds.of(armature), _opened(armature, poses.handles, changes)
+        kept = takes.keep_edits(armature, take) if (record.until or start) > start else None
         if kept:
-            rollback.callback(bpy.data.actions.remove, kept)
-        animation, scene = armature.animation_data, bpy.context.scene
-        splice = Splice(
-            curves.bag_of(take, animation.action_slot),
-            start,
-            int(frames[-1]),
-            poses.end is not None,
-            (scene.frame_start, scene.frame_end),
-        )
-        rollback.callback(splice.undo)
-        carriage = [] if poses.own else _carriage(armature, poses, record, frames)
-        _make_room_in_nla(armature, record, splice, tracks + carriage, not poses.own)
-        splice.apply(carriage)
-        if (played := _converge(armature, poses, frames, firsts, tracks, splice)) is not None:
+            changes.rollback.callback(bpy.data.actions.remove, kept)
+        carriage = _carriage(armature, poses, record, piece.frames)
+        splice = _spliced(armature, record, piece, carriage, changes)
+        if (played := _converge(armature, piece, splice)) is not None:
             verify(played)
         for motion in motions:
-            until = int(frames[-1]) if motion is motions[-1] else motion["end"]
-            record.add({**motion, "until": until, **_course(poses, start, motion["start"], until)}, poses.keeps_later)
+            until = splice.end if motion is motions[-1] else motion["end"]
+            note = {**motion, "until": until, **_course(poses, start, motion["start"], until)}
+            record.add(note, poses.keeps_later, splice.resumes)
         takes.seal(take, record)
-        messages = [] if poses.own else _carry_props(armature, poses, start, played, before, motions[-1], changes)
+        messages = _carry_props(armature, poses, start, played, before, motions[-1], changes)
     return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
+
+
+def patch(
+    armature: Any,
+    patches: list[tuple[int, Poses]],
+    note: dict[str, Any],
+    changes: Transaction,
+    verify: Callable[[Floats], None] = lambda _: None,
+) -> list[str]:
+    """As `write`, for stretches that each start on a frame and only key what differs from their own animation."""
+    pieces = []
+    for start, poses in patches:
+        timeline.go_to(start)
+        pieces.append(_Piece.of(armature, start, poses))
+    (take, record), has_baked = _opened(armature, pieces[0].poses.handles, changes), False
+    for piece in pieces:
+        splice = _spliced(armature, record, piece, [], changes)
+        if piece is not pieces[-1] and not playback.is_constrained(armature):
+            splice.apply(piece.tracks)  # playing each would have Blender copy the whole action every time
+        elif (played := _converge(armature, piece, splice)) is not None:
+            verify(played)
+        has_baked |= splice.has_baked_a_cycle
+    record.add({**note, "until": note["end"]})
+    takes.seal(take, record)
+    return [BAKED] * has_baked
+
+
+def carry(
+    armature: Any, rig: Rig, start: int, frames: Floats, motion: dict[str, Any], changes: Transaction
+) -> list[str]:
+    """Key the prop that a patch has grasped, for joint frames from a frame on."""
+    return _follow(_grasped(armature, motion), rig, start, frames, False, changes)
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """Poses from a frame on, with the keys that should play them."""
+
+    poses: Poses
+    frames: Floats
+    firsts: dict[str, Floats]  # the values of the bones' channels on that frame, by property
+    tracks: list[Track]
+
+    @classmethod
+    def of(cls, armature: Any, start: int, poses: Poses) -> "_Piece":
+        frames, bones = start + np.arange(len(poses.frames), dtype=float), armature.pose.bones
+        firsts = {name: timeline.read(bones, name, width).astype(float) for name, width in TRANSFORM.items()}
+        poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
+        seen = poses.own.poses if poses.own else _first_guess(armature, poses)
+        return cls(poses, frames, firsts, keys.tracks(armature, poses, frames, seen, firsts))
+
+
+def _opened(armature: Any, handles: Handles, changes: Transaction) -> tuple[Any, records.Record]:
+    take, record = takes.opened(armature, changes.rollback)
+    for bone in handles.joints:
+        takes.remember_pose(record, armature.pose.bones[bone], handles.rig.names[bone])
+    return take, record
+
+
+def _spliced(
+    armature: Any, record: records.Record, piece: _Piece, carriage: list[Track], changes: Transaction
+) -> Splice:
+    """With room for the piece's keys, and with the object's in it."""
+    animation, scene, poses = armature.animation_data, bpy.context.scene, piece.poses
+    bag, span = curves.bag_of(animation.action, animation.action_slot), (scene.frame_start, scene.frame_end)
+    splice = Splice(bag, int(piece.frames[0]), int(piece.frames[-1]), poses.end is not None, span)
+    changes.rollback.callback(splice.undo)
+    _make_room_in_nla(armature, record, splice, piece.tracks + carriage, not poses.own)
+    splice.apply(carriage)
+    return splice
 
 
 def _course(poses: Poses, start: int, first: int, last: int) -> dict[str, Any]:
@@ -143,21 +196,31 @@ def _carry_props(
     grasp = motion.get("grasp")
     now = [hold for hold in now if not grasp or hold.token != grasp["token"]]
     messages = prop_takes.forget([hold for hold in before if hold.token not in {h.token for h in now}], changes)
-    if grasp:
-        prop, release = lookup.scene_object(grasp["prop"], "prop"), motion.get("release", {"frame": math.inf})
-        now.append(holds.Hold(armature, prop, grasp["token"], grasp["frame"], release["frame"], grasp))
-    for hold in (hold for hold in now if hold.grasp <= end and hold.release > start):
-        for other in holds.by_others(armature, hold.prop):
-            if other.grasp > hold.grasp and not poses.keeps_later:
-                raise lookup.bad(
-                    f"'{other.character.name}' picks '{hold.prop.name}' up on frame {other.grasp}, from where it is "
-                    "now put down. Clear that character's motion first."
-                )
-        # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
-        frames = poses.frames if played is None or len(hold.sides) > 1 else played
-        frames = frames if poses.carried is None else rotations.chain(poses.carried[:, None], frames)
-        messages += prop_keys.follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
+    # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
+    for hold in (*now, *([_grasped(armature, motion)] if grasp else ())):
+        if hold.grasp <= end and hold.release > start:
+            frames = poses.frames if played is None or len(hold.sides) > 1 else played
+            frames = frames if poses.carried is None else rotations.chain(poses.carried[:, None], frames)
+            messages += _follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
     return messages
+
+
+def _grasped(armature: Any, motion: dict[str, Any]) -> holds.Hold:
+    grasp, release = motion["grasp"], motion.get("release", {"frame": math.inf})
+    prop = lookup.scene_object(grasp["prop"], "prop")
+    return holds.Hold(armature, prop, grasp["token"], grasp["frame"], release["frame"], grasp)
+
+
+def _follow(
+    hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later: bool, changes: Transaction
+) -> list[str]:
+    for other in holds.by_others(hold.character, hold.prop):
+        if other.grasp > hold.grasp and not keeps_later:
+            raise lookup.bad(
+                f"'{other.character.name}' picks '{hold.prop.name}' up on frame {other.grasp}, from where it is "
+                "now put down. Clear that character's motion first."
+            )
+    return prop_keys.follow(hold, rig, start, frames, keeps_later, changes)
 
 
 def _make_room_in_nla(
@@ -198,13 +261,12 @@ def _make_room_in_nla(
             splice.adopt(channel, frames, column)
 
 
-def _converge(
-    armature: Any, poses: Poses, frames: Floats, firsts: dict[str, Floats], tracks: list[Track], splice: Splice
-) -> Floats | None:
+def _converge(armature: Any, piece: _Piece, splice: Splice) -> Floats | None:
     """Write the keys and play them. Gives the joint frames that a control rig plays, which must be verified again.
 
     A plain rig is right at once, and a few frames show it.
     """
+    poses, frames, firsts, tracks = piece.poses, piece.frames, piece.firsts, piece.tracks
     rig, constrained = poses.handles.rig, playback.is_constrained(armature)
     checked = np.arange(len(frames)) if constrained else np.array([len(frames) // 2, len(frames) - 1])
     total = math.inf

@@ -90,14 +90,14 @@ def of(armature: Any) -> dict[int, Keyed]:
 
 def loose(armature: Any) -> list[dict[str, Any]]:
     """The motions that belong to no step, as those of a script's single calls do."""
-    return [m for m in records.motions(armature) if "step" not in m and m["kind"] != records.IN_BETWEEN]
+    return [m for m in records.motions(armature) if "step" not in m and m["kind"] not in records.PATCHES]
 
 
 def claim(armature: Any, uid: int, first: int, last: float = float("inf")) -> Keyed:
     """Give a step the motions that start in a range. It has no basis yet."""
     take = records.active(armature)
     record = records.record_of(take)
-    own = [m for m in record.motions if first <= m["start"] < last and m["kind"] != records.IN_BETWEEN]
+    own = [m for m in record.motions if first <= m["start"] < last and m["kind"] not in records.PATCHES]
     for motion in own:
         motion["step"] = uid
         motion.pop("basis", None)

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ...shots.steps import MOST_STEPS, Step
-from .. import handling, jobs, lookup, prop_takes, records, walking
+from .. import comparing, handling, jobs, lookup, prop_takes, records, walking
 from ..results import Take
 from . import editing, keyed, markers, performing, storage
 from .status import Board
@@ -85,6 +85,7 @@ def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any,
 
 def clear(armature: Any) -> list[str]:
     """Drop a character's motion, and the steps that only note what a single button did."""
+    comparing.show(armature, False)
     noted_only = [uid for uid, step in keyed.of(armature).items() if step.basis.by_hand]
     messages = prop_takes.clear(armature)
     for entry in storage.entries(armature)[::-1]:

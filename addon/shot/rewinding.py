@@ -25,7 +25,7 @@ def adopt_displacements(objects: list[Any]) -> None:
 def droppable(armature: Any) -> list[dict[str, Any]]:
     """The motions of its take that can be cut away."""
     own = records.record_of(take).motions if (take := records.active(armature)) else []
-    return [motion for motion in own if motion["kind"] != records.IN_BETWEEN]
+    return [motion for motion in own if motion["kind"] not in records.PATCHES]
 
 
 def rewind(ends: dict[Any, int]) -> list[str]:
@@ -60,6 +60,8 @@ def _cut(armature: Any, end: int) -> list[str]:
         ours = [curve for curve in curves.active_curves(armature) if curve.data_path in paths]
         goes_on = _trim(ours, end, until)
         record.motions = [motion for motion in record.motions if motion["start"] < end]
+        for motion in (motion for motion in record.motions if motion["kind"] in records.PATCHES):
+            motion["end"] = motion["until"] = min(motion["end"], end)
         if goes_on:  # the user's own keys, which the next motion must find its way back to
             record.motions[-1]["until"] = until
         takes.seal(take, record)

@@ -1,0 +1,113 @@
+"""Capture a stretch of a character's animation as a clip, and the request to check one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.stance import FEET
+from ..planners.progress import Progress
+from ..planners.repair.clip import Clip, Fault, Pin, Touch, limbs_of
+from ..planners.repair.inspection import inspect
+from ..shots.steps import LONGEST_SHOT
+from . import holds, intentions, jobs, lookup, playback, timeline
+from .capture import Capture, capture, selection_for
+from .obstacles import Selection
+from .results import Finding
+from .rig import Rig, read_rig
+
+HANDLING = 0.6  # seconds before a grasp and after a release, in which a hand is on its prop
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """Some frames of a character, as they play."""
+
+    captured: Capture
+    first: int
+    frames: Floats  # (frames, joints, 3, 4)
+    marks: list[Finding]
+    meant: tuple[Touch, ...]
+    pins: tuple[Pin, ...]
+
+    @classmethod
+    def of(cls, armature: Any, selection: Selection, first: int, last: int) -> "Review":
+        marks = intentions.of(armature)
+        with timeline.visiting(first, armature):
+            timeline.refresh(first)
+            frames = playback.joint_frames(armature, read_rig(armature), np.arange(first, last + 1.0))
+            timeline.go_to(first)
+            captured = capture(armature, selection, last - first, frames)
+        kept = [*_intended(captured.rig, marks, first), *_handled(armature, captured.rig, first, last)]
+        meant, pins = (tuple(one for one in kept if isinstance(one, kind)) for kind in (Touch, Pin))
+        return cls(captured, first, frames, marks, meant, pins)  # type: ignore[arg-type]
+
+    @property
+    def rig(self) -> Rig:
+        return self.captured.rig
+
+    def clip(self, progress: Progress) -> Clip:
+        captured, body = self.captured, self.rig.figure.body(progress)
+        return Clip(body, captured.limits, self.frames, captured.interval, captured.world, self.meant, self.pins)
+
+    def findings(self, faults: Iterable[Fault]) -> list[Finding]:
+        rig, found = self.rig, []
+        for fault in faults:
+            bone, other = (rig.names[rig.carriers[joint]] for joint in (fault.joint, fault.other))
+            frames = range(self.first + fault.first, self.first + fault.last + 1)
+            where, struck = tuple(rig.to_world(fault.where).round(5).tolist()), other if fault.other >= 0 else None
+            amount, frame = round(fault.amount, 4), self.first + fault.key
+            found.append(Finding(fault.kind, frames, bone, fault.obstacle or struck, amount, frame, where))
+        return [finding for finding in found if not intentions.cover(self.marks, finding)]
+
+
+def frame_range(first: Any, last: Any) -> tuple[int, int]:
+    first, last = lookup.whole(first, "frame_start"), lookup.whole(last, "frame_end")
+    if not 0 <= last - first <= LONGEST_SHOT / timeline.interval():
+        raise lookup.bad(
+            f"The frames must run forward, for at most {LONGEST_SHOT / 60:.0f} minutes. They are {first} to {last}."
+        )
+    return first, last
+
+
+def check(
+    character: Any, first: Any, last: Any, obstacles: Any = None, exclude: Any = ()
+) -> jobs.Request[list[Finding]]:
+    armature = lookup.character(character)
+    review = Review.of(armature, selection_for(armature, obstacles, exclude), *frame_range(first, last))
+    yield jobs.load_kernels
+    return review.findings((yield partial(inspect, (yield review.clip))))
+
+
+def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[Touch | Pin]:
+    """A contact that is intended is no fault, and what makes it is held as it is."""
+    skeleton = rig.figure.skeleton
+    limbs = limbs_of(skeleton)
+    for mark in marks:
+        names = [mark.bone, *[str(mark.obstacle)] * (mark.kind == "self_penetration")]
+        if not set(names) <= set(rig.names):
+            continue
+        joints = [skeleton.without_digits[max(rig.riders[rig.index[name]], 0)] for name in names]
+        first, last = mark.frames[0] - start, mark.frames[-1] - start
+        if mark.kind in intentions.CONTACTS:
+            other = limbs == limbs[joints[1]] if len(joints) > 1 else str(mark.obstacle)
+            yield Touch(first, last, limbs == limbs[joints[0]], other)
+        if mark.kind in intentions.CONTACTS or (mark.kind == "foot_slide" and joints[0] in FEET):
+            movable = [
+                joint for joint in joints if "." in limbs[joint]
+            ] or joints  # a hand on a hip leaves the hip free
+            yield from (Pin(int(joint), first, last) for joint in movable)
+
+
+def _handled(armature: Any, rig: Rig, start: int, end: int) -> Iterator[Touch | Pin]:
+    """A prop has keys of its own, so a hand that holds it must stay with it."""
+    skeleton, spare = rig.figure.skeleton, HANDLING / timeline.interval()
+    for hold in holds.of(armature):
+        hands = [skeleton.index[f"hand.{side}"] for side in hold.sides]
+        first, last = hold.grasp - start, int(min(hold.release, end + spare + 1)) - start
+        joints = np.isin(skeleton.without_digits, hands)
+        yield from (Touch(first - spare, last + spare, joints, part.name) for part in holds.parts(hold.prop))
+        yield from (Pin(hand, first - round(spare / 2), last + round(spare / 2)) for hand in hands)

@@ -1,0 +1,104 @@
+"""From a changed copy of the animation that plays, to keys for just the bones and frames that differ."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.geometry import rotations
+from ..planners.repair.clip import runs
+from . import curves, forward, lookup, playback, records, timeline, transforms
+from .keys import Handles, Own, Poses
+from .movers import Restlessness
+from .rig import evaluated, read_leeway, read_pose
+
+JOINED = 3  # unchanged frames that do not part two patches
+
+
+@dataclass(frozen=True, eq=False)
+class Played:
+    """What Blender plays at some moments."""
+
+    handles: Handles
+    own: Own
+    carried: (
+        Floats  # (moments, 3, 4): how the armature's object has moved since its rig was read, in the planners' space
+    )
+
+    @classmethod
+    def at(cls, armature: Any, handles: Handles, moments: Floats) -> "Played":
+        """May leave the scene on another frame."""
+        rig, read = handles.rig, _worked_out if forward.is_plain(armature) else _stepped
+        poses, leeways, bases, worlds = read(armature, handles.bones, moments)
+        if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
+            raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
+        carried = (rig.to_plan @ worlds @ rotations.undo(rig.placement))[:, :3]
+        rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
+        if np.abs(rigid - carried).max() > 1e-3:
+            raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
+        return cls(handles, Own(poses, leeways, bases), rigid)
+
+    @property
+    def frames(self) -> Floats:
+        """Of the joints, in the planners' space."""
+        return rotations.chain(self.carried[:, None], self.handles.rig.frames(self.own.poses))
+
+    def every(self, step: int) -> "Played":
+        return Played(self.handles, self.own.every(step), self.carried[::step])
+
+    def changed_to(self, frames: Floats, resumes: bool = True) -> Poses:
+        """Unless it `resumes`, the bones that differ stay as they end."""
+        frames, poses = rotations.chain(rotations.inverse(self.carried)[:, None], frames), self.own.poses
+        handles = replace(self.handles, animated=frozenset())
+        return Poses(handles, frames, poses[0], poses[-1] if resumes else None, np.empty(0), own=self.own)
+
+
+def _worked_out(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+    playing = transforms.live_curves(armature)
+    bases = np.stack([transforms.bases(armature.pose.bones[bone], playing, moments) for bone in bones], axis=1)
+    leeways = np.broadcast_to(np.eye(4), bases.shape)
+    return forward.poses(armature, moments), leeways, bases, Restlessness().path_of(armature, moments)
+
+
+def _stepped(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+    is_constrained, unmoved, rows = playback.is_constrained(armature), np.tile(np.eye(4), (len(bones), 1, 1)), []
+    for moment in moments.tolist():
+        timeline.refresh(moment)
+        bases = timeline.matrices(evaluated(armature).pose.bones, "matrix_basis")[bones]
+        leeway = read_leeway(armature, bones) if is_constrained else unmoved
+        rows.append((read_pose(armature), leeway, bases, evaluated(armature).matrix_world.copy()))
+    return tuple(np.array(column, float) for column in zip(*rows, strict=True))
+
+
+def keyed_range(armature: Any) -> tuple[float, float]:
+    """The frames between which its action and its NLA strips have keys. Cycles have no ends."""
+    playing = [curve for curve in curves.active_curves(armature) if curves.is_live(curve)]
+    spans = [(-np.inf, np.inf) if curves.is_endless(curve) else tuple(curve.range()) for curve in playing]
+    spans += [(strip.frame_start, strip.frame_end) for strip in curves.playing_strips(armature)]
+    return min((span[0] for span in spans), default=np.inf), max((span[1] for span in spans), default=-np.inf)
+
+
+def require_under_take(armature: Any, first: int, last: int) -> None:
+    take = records.active(armature)
+    if take and records.record_of(take).ranged and not take.frame_range[0] <= first <= last <= take.frame_range[1]:
+        raise lookup.bad(
+            f"The take '{take.name}' lies over NLA strips, and not over these frames. Push it to the NLA first."
+        )
+
+
+def patches(
+    armature: Any, handles: Handles, start: int, given: Floats, planned: Floats, holds_end: bool
+) -> list[tuple[int, Poses]]:
+    """For each stretch in which frames from a frame on differ: its first frame, and the poses for it.
+
+    Each begins and ends on a frame that stays as it is, but if it `holds_end` a change of the last pose is kept.
+    """
+    found = []
+    for first, last in runs((planned != given).any(axis=(1, 2, 3)), JOINED):
+        resumes = not (holds_end and last == len(given) - 1)
+        played = Played.at(armature, handles, start + np.arange(first - 1.0, last + 1 + resumes))
+        frames = played.frames
+        frames[1 : last - first + 2] = planned[first : last + 1]
+        found.append((start + first - 1, played.changed_to(frames, resumes)))
+    return found

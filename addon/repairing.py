@@ -1,0 +1,114 @@
+"""The request to repair animation."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.roles import LIMBS
+from ..planners.progress import Progress
+from ..planners.repair.clip import FOOT_SLIDE, Clip, Fault
+from ..planners.repair.inspection import inspect
+from ..planners.repair.locking import lock_feet as locked
+from ..planners.repair.mending import Mender
+from . import comparing, intentions, jobs, lookup, patching, playback, records, timeline, writer
+from .checking import Review, frame_range
+from .keys import Handles
+from .orders import Order
+from .results import Finding, Take
+from .transaction import transaction
+
+EDGE = 0.3  # seconds from an end of the range, within which a collision may leave no time to blend
+UNCHANGED = "Nothing was found that Repair can put right, so the animation was left as it is."
+LEFT = "{} could not be repaired{}: {}."
+JUMPS = "A fault lay at the {} of the range, so the pose jumps there, on frame {}. Repair a wider range to blend it."
+BY_HAND = "Repair leaves pops and joint limits to you. There are {}: Check lists them."
+SLIDING = "The feet slide. Lock Feet plants them."
+
+
+def repair(
+    character: Any,
+    first: Any,
+    last: Any,
+    *,
+    lock_feet: Any = False,
+    limbs: Any = None,
+    seed: Any = 0,
+    obstacles: Any = None,
+    exclude: Any = (),
+) -> jobs.Request[tuple[Take, list[Finding]]]:
+    """Gives all that the animation still has too, of whatever kind."""
+    (first, last), limbs = frame_range(first, last), _limbs(limbs, bool(lock_feet))
+    order = Order.of(records.REPAIR, character, first, seed, "auto", obstacles, exclude)
+    armature, scene = order.armature, bpy.context.scene
+    patching.require_under_take(armature, first, last)
+    review, keyed = Review.of(armature, order.selection, first, last), patching.keyed_range(armature)
+    unseen = first <= max(scene.frame_start, keyed[0]), last >= min(scene.frame_end, keyed[1])
+    yield jobs.load_kernels
+    clip = yield review.clip
+    frames = yield partial(_mended, clip, bool(lock_feet), limbs, unseen, order.seed)
+    is_changed, messages = (frames != clip.frames).any(axis=(1, 2, 3)), []
+    if is_changed.any():
+        with timeline.visiting(first, armature) as snapshot:
+            handles = Handles.of(armature, review.rig)
+            pieces = patching.patches(armature, handles, first, clip.frames, frames, last >= keyed[1])
+            note = {"kind": order.kind, "start": first, "end": last, "paths": []}
+            with transaction() as changes, comparing.remembering(armature, changes):
+                messages += writer.patch(armature, pieces, note, changes)
+                played = playback.joint_frames(armature, review.rig, np.arange(first, last + 1.0))
+                faults = inspect(replace(clip, frames=played), Progress())
+            snapshot.release(armature)
+    else:
+        faults = yield partial(inspect, clip)
+    findings = review.findings(faults)
+    unresolved = tuple(one for one in findings if one.kind in (*intentions.CONTACTS, *[FOOT_SLIDE] * bool(lock_feet)))
+    for word, key, frame, is_unseen in zip(("start", "end"), (0, -1), (first, last), unseen, strict=True):
+        messages += [JUMPS.format(word, frame)] * bool(is_changed[key] and not is_unseen)
+    messages = [*_told(findings, unresolved, bool(lock_feet)), *messages, *[UNCHANGED] * (not is_changed.any())]
+    return replace(order.take(last, review.rig, *messages), unresolved=unresolved), findings
+
+
+def _limbs(value: Any, locks_feet: bool) -> list[str]:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    limbs = [
+        lookup.choice(limb, "limbs", LIMBS) for limb in (LIMBS if value is None else value if several else [value])
+    ]
+    if not limbs:
+        raise lookup.bad(f"No limb may be moved. Choose some of {', '.join(LIMBS)}.")
+    if locks_feet and not {"leg.L", "leg.R"} <= set(limbs):
+        raise lookup.bad("Lock Feet moves both legs. Add them to the limbs, or switch it off.")
+    return list(dict.fromkeys(limbs))
+
+
+def _mended(
+    clip: Clip, locks_feet: bool, limbs: list[str], unseen: tuple[bool, bool], seed: int, progress: Progress
+) -> Floats:
+    """An end at which a jump would be seen is only changed if there is no other way."""
+
+    def is_at_an_end(fault: Fault) -> bool:
+        return min(fault.first, clip.last - fault.last) < clip.keys_in(EDGE)
+
+    if locks_feet:
+        progress.enter("Planting the feet", 0.15)
+        clip = replace(clip, frames=locked(clip, unseen, progress))
+    frames, left = Mender(clip, seed, progress, limbs, unseen).run()
+    if not all(unseen) and any(map(is_at_an_end, left)):
+        frames, _ = Mender(replace(clip, frames=frames), seed, progress, limbs, (True, True), is_at_an_end).run()
+    return frames
+
+
+def _told(findings: list[Finding], unresolved: tuple[Finding, ...], locks_feet: bool) -> list[str]:
+    kinds, messages = Counter(finding.kind for finding in findings), []
+    if unresolved:
+        worst, count = max(unresolved, key=lambda finding: finding.amount), len(unresolved)
+        messages.append(
+            LEFT.format("One fault" if count == 1 else f"{count} faults", ". The worst" * (count > 1), worst)
+        )
+    messages += [SLIDING] * bool(kinds[FOOT_SLIDE] and not locks_feet)
+    others = kinds["pop"] + kinds["joint_limit"]
+    return messages + [BY_HAND.format(others)] * bool(others)
