@@ -65,7 +65,7 @@ def in_between(
     with in_world_terms(rig):
         situation = yield partial(captured.situation, router=order.router)
         motion, space = yield partial(plan_between, situation, interpolation, order.seed)
-        given, played = given[::parts], played.every(parts)
+        given, played = given[::parts], played.part(slice(None, None, parts))
         if np.array_equal(motion.frames, given):
             return order.take(end, rig, UNCHANGED)
         note = {"kind": order.kind, "start": start, "end": end, "paths": _paths(rig, given, motion.frames)}

@@ -51,7 +51,8 @@ class Review:
 
     def clip(self, progress: Progress) -> Clip:
         captured, body = self.captured, self.rig.figure.body(progress)
-        return Clip(body, captured.limits, self.frames, captured.interval, captured.world, self.meant, self.pins)
+        rules = self.meant, self.pins, self.rig.figure.skin is None
+        return Clip(body, captured.limits, self.frames, captured.interval, captured.world, *rules)
 
     def findings(self, faults: Iterable[Fault]) -> list[Finding]:
         rig, found = self.rig, []

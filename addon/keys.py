@@ -120,8 +120,8 @@ class Own:
     leeways: Floats  # (keys, keyed bones, 4, 4), as is the next
     bases: Floats
 
-    def every(self, step: int) -> "Own":
-        return Own(self.poses[::step], self.leeways[::step], self.bases[::step])
+    def part(self, keys: slice) -> "Own":
+        return Own(self.poses[keys], self.leeways[keys], self.bases[keys])
 
 
 @dataclass(frozen=True, eq=False)

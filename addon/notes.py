@@ -7,7 +7,7 @@ import bpy
 
 from ..planners.errors import PlanError
 from ..planners.progress import Progress
-from .results import StepState, View
+from .results import Finding, StepState, View
 
 
 @dataclass
@@ -17,6 +17,8 @@ class Notes:
     view: View | None = None
     messages: tuple[str, ...] = ()  # of the last motion, as is the next
     explored: Any = ()
+    findings: tuple[Finding, ...] = ()  # of the last check, with the marks of what is intended
+    checked: str = ""  # the name of its character
     steps: dict[tuple[str, int], StepState] = field(default_factory=dict)  # by character and number
 
 
@@ -27,4 +29,5 @@ current = Notes()
 def forget(*_: Any) -> None:
     """After an undo or in another file, they would describe something else."""
     current.refusal = current.view = None
-    current.messages = current.explored = ()
+    current.messages = current.explored = current.findings = ()
+    current.checked = ""

@@ -44,8 +44,8 @@ class Played:
         """Of the joints, in the planners' space."""
         return rotations.chain(self.carried[:, None], self.handles.rig.frames(self.own.poses))
 
-    def every(self, step: int) -> "Played":
-        return Played(self.handles, self.own.every(step), self.carried[::step])
+    def part(self, moments: slice) -> "Played":
+        return Played(self.handles, self.own.part(moments), self.carried[moments])
 
     def changed_to(self, frames: Floats, resumes: bool = True) -> Poses:
         """Unless it `resumes`, the bones that differ stay as they end."""
@@ -94,11 +94,15 @@ def patches(
 
     Each begins and ends on a frame that stays as it is, but if it `holds_end` a change of the last pose is kept.
     """
-    found = []
-    for first, last in runs((planned != given).any(axis=(1, 2, 3)), JOINED):
-        resumes = not (holds_end and last == len(given) - 1)
-        played = Played.at(armature, handles, start + np.arange(first - 1.0, last + 1 + resumes))
-        frames = played.frames
-        frames[1 : last - first + 2] = planned[first : last + 1]
-        found.append((start + first - 1, played.changed_to(frames, resumes)))
+    spans = [
+        np.arange(first - 1, last + 1 + (not holds_end or last < len(given) - 1))
+        for first, last in runs((planned != given).any(axis=(1, 2, 3)), JOINED)
+    ]
+    everything, found, done = Played.at(armature, handles, start + np.concatenate(spans).astype(float)), [], 0
+    for keys in spans:
+        played, done = everything.part(slice(done, done + len(keys))), done + len(keys)
+        frames, inside = played.frames, (keys >= 0) & (keys < len(given))
+        frames[inside] = planned[keys[inside]]
+        resumes = keys[-1] == len(given) or np.array_equal(planned[keys[-1]], given[keys[-1]])
+        found.append((start + int(keys[0]), played.changed_to(frames, resumes)))
     return found

@@ -53,6 +53,7 @@ def repair(
     clip = yield review.clip
     frames = yield partial(_mended, clip, bool(lock_feet), limbs, unseen, order.seed)
     is_changed, messages = (frames != clip.frames).any(axis=(1, 2, 3)), []
+    faults = yield partial(inspect, replace(clip, frames=frames))
     if is_changed.any():
         with timeline.visiting(first, armature) as snapshot:
             handles = Handles.of(armature, review.rig)
@@ -60,11 +61,10 @@ def repair(
             note = {"kind": order.kind, "start": first, "end": last, "paths": []}
             with transaction() as changes, comparing.remembering(armature, changes):
                 messages += writer.patch(armature, pieces, note, changes)
-                played = playback.joint_frames(armature, review.rig, np.arange(first, last + 1.0))
-                faults = inspect(replace(clip, frames=played), Progress())
+                if playback.is_constrained(armature):  # it plays a little off the plan
+                    frames[is_changed] = playback.joint_frames(armature, review.rig, first + np.flatnonzero(is_changed))
+                    faults = inspect(replace(clip, frames=frames), Progress())
             snapshot.release(armature)
-    else:
-        faults = yield partial(inspect, clip)
     findings = review.findings(faults)
     unresolved = tuple(one for one in findings if one.kind in (*intentions.CONTACTS, *[FOOT_SLIDE] * bool(lock_feet)))
     for word, key, frame, is_unseen in zip(("start", "end"), (0, -1), (first, last), unseen, strict=True):

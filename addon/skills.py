@@ -59,6 +59,7 @@ from .walking import walk as walk
 
 HANDS = tuple(name for name, *_ in options.HANDS)
 LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
+PATIENCE = 8.0  # and for which they are captured if they bar the way, since they may pass
 REJOINING = (1.3, 2.6)  # seconds allowed for the way back to the user's keys, tried in turn
 
 Plan = tuple[Motion, tuple[str, ...]]
@@ -181,9 +182,16 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             captured = capture(armature, order.selection, known)
         handles = Handles.of(armature, captured.rig)
         yield jobs.load_kernels
-        with in_world_terms(captured.rig):
-            situation = yield partial(captured.situation, router=order.router)
-            motion, sides = yield from skill.plan(situation, captured.rig)
+        try:
+            with in_world_terms(captured.rig):
+                situation = yield partial(captured.situation, router=order.router)
+                motion, sides = yield from skill.plan(situation, captured.rig)
+        except PlanError as refusal:
+            may_pass = refusal.status in ("no_route", "goal_blocked") and not captured.world.is_timeless
+            if not may_pass or skill.steps or known >= round(PATIENCE / timeline.interval()):
+                raise
+            known = round(PATIENCE / timeline.interval())
+            continue
         if len(motion.frames) <= known + 1 or captured.world.is_timeless:
             break
         known = max(len(motion.frames), round(LONGEST / timeline.interval()))

@@ -11,7 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 NAMES = ("pose_check", "latency", "clutter", "start_up", "memory", "large_set", "scaling")
 NAMES += ("versus_ompl", "repeated", "laziness", "samplers", "building", "nav_test", "walk_scaling", "gait_curves")
-NAMES += ("shelves", "book", "replanning", "batches", "batch_memory")
+NAMES += ("shelves", "book", "replanning", "batches", "batch_memory", "long_takes", "grazes")
 
 
 def main() -> int:

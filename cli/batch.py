@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from ..planners.errors import PlanError
 from ..shots import files, paths
@@ -21,7 +22,7 @@ MOST_JOBS = 1_000_000
 Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Outcome]]]
 
 
-def job_of(source: Path, folder: Path, outputs: Sequence[str], **terms: bool) -> Job:
+def job_of(source: Path, folder: Path, outputs: Sequence[str], **terms: Any) -> Job:
     shot = files.read(source)
     wanted = files.outputs_of(
         list(outputs) or list(shot.outputs) or [f"{source.stem}-planned.blend", f"{source.stem}.json"]

@@ -11,7 +11,7 @@ from ..planners.errors import PlanError
 from ..shots import files
 
 SUCCESS, REFUSED, BAD_INPUT, BROKEN = range(4)  # exit codes
-OK, CRASHED, UNWRITABLE = "ok", "crashed", "unwritable"  # statuses, beside those of `PlanError`
+OK, FAULTY, CRASHED, UNWRITABLE = "ok", "faulty", "crashed", "unwritable"  # statuses, beside those of `PlanError`
 
 
 @cache
@@ -28,6 +28,7 @@ class Job:
     folder: str  # for the outputs
     allows_scripts: bool = False
     only_checks: bool = False
+    review: dict[str, Any] | None = None  # for `waypose check`, whose source is the scene: characters, frames, as_json
 
     @property
     def shot(self) -> files.ShotFile:

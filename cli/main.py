@@ -20,6 +20,7 @@ CODES = (
     "exit codes: 0 success, 1 a step was refused, 2 bad input, 3 a worker crashed or an output could not be written. "
     "A batch gives the highest of its jobs."
 )
+CHECK_CODES = "exit codes: 0 no findings, 1 some findings, 2 bad input, 3 Blender crashed."
 INTERRUPTED = 130
 MOST_WORKERS = 256
 
@@ -38,6 +39,12 @@ def _seeds(text: str) -> list[int]:
     if any(ends[0] > ends[-1] for ends in ranges) or sum(ends[-1] - ends[0] + 1 for ends in ranges) > batch.MOST_JOBS:
         raise argparse.ArgumentTypeError(f"give up to {batch.MOST_JOBS:,} seeds, such as 0-99 or 3,7,10-19")
     return sorted({seed for ends in ranges for seed in range(ends[0], ends[-1] + 1)})
+
+
+def _frames(text: str) -> list[int]:
+    if not (ends := re.fullmatch(r"(-?\d{1,7})-(-?\d{1,7})", text.strip())) or int(ends[1]) > int(ends[2]):
+        raise argparse.ArgumentTypeError("give the first and the last frame, such as 1-250")
+    return [int(ends[1]), int(ends[2])]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,6 +72,17 @@ def _parser() -> argparse.ArgumentParser:
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the same files")
     run.add_argument("--force", action="store_true", help="in a batch, also run the jobs that have been done")
+
+    about = "List where the animation in a scene goes through things or itself, slides, bends too far or pops."
+    check = commands.add_parser("check", help=about, description=about, epilog=CHECK_CODES)
+    check.add_argument("scene", metavar="SCENE", help="a .blend, .glb, .gltf or .fbx file")
+    check.add_argument(
+        "--character", action="append", default=[], metavar="NAME", help="default: all that are animated"
+    )
+    check.add_argument("--frames", type=_frames, metavar="1-250", help="default: the scene's, or an imported action's")
+    check.add_argument("--json", action="store_true", help="print JSON in place of text")
+    check.add_argument("--allow-scripts", action="store_true", help="let a .blend run its scripts and Python drivers")
+    check.add_argument("--verbose", action="store_true", help="show what Blender prints")
 
     about = "Plan the sample shot in a house, and write waypose-demo.blend and waypose-demo.png."
     demo = commands.add_parser("demo", help=about, description=about, parents=[shared])
@@ -97,6 +115,15 @@ def _run(options: argparse.Namespace) -> int:
     return batch.run_one(job, runner)
 
 
+def _check(options: argparse.Namespace) -> int:
+    shot, review = files.ShotFile({}, scene=options.scene), {"characters": options.character, "frames": options.frames}
+    document, review["as_json"] = files.to_document(shot), options.json
+    path = files.from_document(document).scene_path(Path())
+    assert path is not None
+    job = Job(path.name, document, str(path.resolve()), "", options.allow_scripts, review=review)
+    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.Terms(None, options.verbose)))
+
+
 def _demo(options: argparse.Namespace) -> int:
     outputs, preview = (
         ("waypose-demo.blend", "waypose-demo.png"),
@@ -115,7 +142,8 @@ def main(arguments: Sequence[str]) -> int:
     """Gives the exit code."""
     try:
         options = _parser().parse_args(arguments)
-        return {"run": _run, "demo": _demo, "worker": lambda _: workers.serve()}[options.command](options)
+        commands = {"run": _run, "check": _check, "demo": _demo, "worker": lambda _: workers.serve()}
+        return commands[options.command](options)
     except SystemExit as stop:
         return int(stop.code or 0)
     except (PlanError, OSError) as error:

@@ -29,7 +29,7 @@ def carry_out(job: Job) -> Outcome:
         try:
             if scene := shot.scene_path(Path(job.source).parent):
                 inputs.append(scene)
-            _open(shot, scene, job.allows_scripts)
+            open_scene(shot, scene, job.allows_scripts)
             inputs += _linked()
             _cast(shot)
             outputs = list(_outputs(job, inputs))
@@ -58,7 +58,7 @@ def carry_out(job: Job) -> Outcome:
     return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines)
 
 
-def _open(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
+def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
     operators: Any = bpy.ops
     bpy.context.preferences.filepaths.use_scripts_auto_execute = allows_scripts
     is_blend = path and path.suffix.lower() == ".blend"

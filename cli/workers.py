@@ -46,9 +46,10 @@ def serve() -> int:
     os.dup2(2, 1)
     for line in sys.stdin.buffer:
         try:
-            from .running import carry_out
+            from . import checking, running
 
-            outcome = carry_out(Job(**json.loads(line)))
+            job = Job(**json.loads(line))
+            outcome = (running if job.review is None else checking).carry_out(job)
         except Exception as error:
             traceback.print_exc()
             lacks_blender = isinstance(error, ImportError) and "bpy" not in sys.modules

@@ -2,14 +2,16 @@
 
 import bpy
 
-from . import idling, learning, motions, props, samples, setup, shots, walking
+from ..addon import findings
+from . import idling, learning, motions, props, repairs, samples, setup, shots, walking
 
 CLASSES = tuple(
-    cls for part in (motions, walking, props, idling, shots, learning, setup, samples) for cls in part.CLASSES
+    cls for part in (motions, walking, props, idling, repairs, shots, learning, setup, samples) for cls in part.CLASSES
 )
 
 
 def register() -> None:
+    findings.register()
     for cls in CLASSES:
         bpy.utils.register_class(cls)
 
@@ -17,3 +19,4 @@ def register() -> None:
 def unregister() -> None:
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
+    findings.unregister()

@@ -112,6 +112,31 @@ class Walking(Chained):
         return shared | {"arrive": self.wanted("arrive"), "frame": self.given("frame"), "style": options.style_of(self)}
 
 
+class Layering(Walking):
+    """It may be laid over the animation that plays. It is then no step of the shot, as that animation need not be."""
+
+    __annotations__ = {"layer": options.layer_property(**TRANSIENT)}
+
+    def prepare(self, context: Any) -> None:
+        self.default("layer", settings.of(context.scene).layer)
+        if self.layer:
+            self.default("frame", context.scene.frame_start)
+        super().prepare(context)
+
+    def as_step(self, skills: Any, kind: str, subject: Any = None, **arguments: Any) -> jobs.Request[api.Take]:
+        if self.layer:
+            return getattr(skills, kind)(self.character, subject, layer=True, **arguments)
+        return super().as_step(skills, kind, subject, **arguments)
+
+    def conclude(self, context: Any, result: api.Take) -> None:
+        if not self.layer:
+            super().conclude(context, result)
+            return
+        Planning.conclude(self, context, result)
+        if self.show_result:
+            context.scene.frame_set(min(result.events.values()))
+
+
 class Targeted(Chained):
     """It has a target or a location."""
 
@@ -159,13 +184,13 @@ def draw_switched(layout: Any, owner: Any, name: str) -> None:
     value.prop(owner, name, text="")
 
 
-class WAYPOSE_OT_reach(Aimed, bpy.types.Operator):
+class WAYPOSE_OT_reach(Aimed, Layering, bpy.types.Operator):
     """Touch the target with the whole body's help, avoiding the scene, and key the motion"""
 
     bl_idname = "waypose.reach"
     bl_label = "Reach"
     __annotations__ = options.request_properties(**TRANSIENT)
-    options_shown = ("hand", "align", "approach", *Chained.options_shown)
+    options_shown = ("hand", "align", "approach", "layer", *Chained.options_shown)
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
         arguments = self.manner() | {"hand": self.hand, "align": self.align, "approach": self.approach}

@@ -8,7 +8,7 @@ from bpy.props import CollectionProperty, StringProperty
 from .. import api
 from ..addon import choice, holds, jobs, lookup, notes, options, records, settings
 from .base import TRANSIENT
-from .motions import Aimed, Chained, Shown, Walking, draw_switched
+from .motions import Aimed, Chained, Layering, Shown, draw_switched
 
 
 class Taking(Chained):
@@ -27,7 +27,7 @@ class Taking(Chained):
         return str(self.prop)
 
 
-class WAYPOSE_OT_pick_up(Taking, Walking, bpy.types.Operator):
+class WAYPOSE_OT_pick_up(Taking, Layering, bpy.types.Operator):
     """Walk up to the prop if need be, find a grip on it and lift it, and key the motion"""
 
     bl_idname = "waypose.pick_up"
@@ -39,7 +39,7 @@ class WAYPOSE_OT_pick_up(Taking, Walking, bpy.types.Operator):
         "grip_empty": StringProperty(name="Grip Empty", description=options.GRIP_EMPTY, **TRANSIENT),
         "destination": StringProperty(name="Destination", description=options.DESTINATION, **TRANSIENT),
     }
-    options_shown = ("hand", "grip", "approach", *Chained.options_shown)
+    options_shown = ("hand", "grip", "approach", "layer", *Chained.options_shown)
 
     def prepare(self, context: Any) -> None:
         stored = settings.of(context.scene)

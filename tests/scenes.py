@@ -150,3 +150,12 @@ def stairs(steps=5, rise=0.18, run=0.27, front=-1.0, risers=False):
         )
         for i in range(steps)
     ]
+
+
+def key_line(obj, places):
+    """As `key_path`, at an even pace between the places."""
+    key_path(obj, places)
+    for curve in obj.animation_data.action.layers[0].strips[0].channelbags[0].fcurves:
+        for key in curve.keyframe_points:
+            key.interpolation = "LINEAR"
+    bpy.context.scene.frame_set(bpy.context.scene.frame_current)

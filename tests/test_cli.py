@@ -13,6 +13,7 @@ import judge
 import numpy as np
 import psutil
 import pytest
+import rigs
 import scenes
 
 from waypose import api
@@ -51,6 +52,26 @@ def until(condition):
             return found
         time.sleep(0.05)
     raise AssertionError("It never happened.")
+
+
+def test_check_gives_findings_as_text_or_json_with_an_exit_code(figure, tmp_path, capsys):
+    rigs.sway(figure, 40)
+    scenes.box("Ledge", (0.45, -0.3, 0.8), (0.9, 0.3, 1.1))
+    bpy.ops.wm.save_as_mainfile(filepath=(path := str(tmp_path / "take.blend")))
+    expected = api.check(figure, 1, 30)
+    capsys.readouterr()
+    assert main(["check", path, "--frames", "1-30", "--json"]) == 1
+    (character,) = json.loads(capsys.readouterr().out)["characters"]
+    assert [(one["kind"], one["bone"], one["amount"]) for one in character["findings"]] == [
+        (one.kind, one.bone, one.amount) for one in expected
+    ]
+    assert "Ledge" in {one["obstacle"] for one in character["findings"]}
+    assert main(["check", path, "--character", "Manequin"]) == 2 and "'Mannequin'" in capsys.readouterr().err
+    assert main(["check", "missing.blend"]) == main(["check", "a.txt"]) == main(["check", path, "--frames", "9-1"]) == 2
+    scenes.new_file()
+    api.wait(scenes.character(), 1)
+    bpy.ops.wm.save_as_mainfile(filepath=path)
+    assert main(["check", path]) == 0 and "no findings" in capsys.readouterr().out
 
 
 def test_help_version_and_wrong_usage(capsys):

@@ -9,6 +9,7 @@ SECTIONS = (
     ("pick_up", "next_grip", "put_down", "carry_together"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
     ("edit_footprints", "update_walk", "finish_footprints"),
+    ("check", "repair", "compare", "next_finding", "mark_intended", "forget_intended"),
     ("simplify", "push_to_nla"),
     ("build_roadmap", "forget"),
     ("bone_map", "capture", "reset_limits"),

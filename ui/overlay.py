@@ -1,4 +1,4 @@
-"""Draw in the viewport: steps, paths, footprints, searches, what was learned, the place of a refusal, and a capture."""
+"""Draw in the viewport: steps, paths, footprints, searches, what was learned, a refusal or finding, and a capture."""
 
 import math
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, footprints, notes, records, settings
+from ..addon import choice, findings, footprints, notes, records, settings
 from ..planners.errors import PlanError
 
 PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
@@ -44,8 +44,10 @@ def draw() -> None:
                 _lines(figures.sphere_rings(view, armature), SHAPES, 1.0)
             if stored.show_limits:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
-    if refusal and refusal.where:
-        _lines(_diamond(refusal.where, MARKER * context.region_data.view_distance), REFUSAL, 3.0)
+    finding = findings.chosen()
+    for where in (refusal and refusal.where, finding and finding.where):
+        if where:
+            _lines(_diamond(where, MARKER * context.region_data.view_distance), REFUSAL, 3.0)
 
 
 def draw_numbers() -> None:

@@ -10,7 +10,7 @@ from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
-from . import shot_panels
+from . import repair_panel, shot_panels
 from .parts import Closed, InSidebar, paragraph
 
 LISTED = 6  # of the motions that are no steps of the shot
@@ -45,6 +45,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column.prop(stored, "style")
         column.prop(stored, "hand")
         draw_switched(column, stored, "arrive")
+        column.prop(stored, "layer")
 
         column = layout.column(align=True)
         row = column.row(align=True)
@@ -264,6 +265,7 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
 CLASSES = (
     WAYPOSE_PT_main,
     *shot_panels.CLASSES,
+    *repair_panel.CLASSES,
     WAYPOSE_PT_walk,
     WAYPOSE_PT_reach,
     WAYPOSE_PT_props,

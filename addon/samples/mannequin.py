@@ -4,7 +4,9 @@ Measures are metres, for the left side, with the figure facing -Y. The arm is de
 palm down, and then lowered.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import bpy
@@ -183,30 +185,34 @@ def _figure() -> Iterator[Bone | Part]:
 
 def add(location: tuple[float, ...], collection: Any = None) -> Any:
     """Add the figure at its real size in the scene's units, and give its armature."""
-    collection, items, scale = collection or bpy.context.collection, list(_figure()), 1 / timeline.unit()
+    collection, (bones, shells, weights), scale = collection or bpy.context.collection, _model(), 1 / timeline.unit()
     armature = bpy.data.objects.new("Mannequin", bpy.data.armatures.new("Mannequin"))
     collection.objects.link(armature)
-    _add_bones(armature, [item for item in items if isinstance(item, Bone)], scale)
-
-    shells = Shells()
-    members = [(part.bone, shells.add(part.grid, part.material)) for part in items if isinstance(part, Part)]
+    _add_bones(armature, bones, scale)
     colours = (
         material("Mannequin Shell", (0.86, 0.8, 0.7), 0.38),
         material("Mannequin Joints", (0.03, 0.09, 0.12), 0.35),
     )
     skin: Any = bpy.data.objects.new("Mannequin Skin", shells.mesh("Mannequin", colours, scale))
     groups = {bone.name: skin.vertex_groups.new(name=bone.name) for bone in armature.data.bones}
-    for bone, vertices in members:
-        if bone:
-            groups[bone].add(vertices, 1.0, "REPLACE")
-        for vertex in () if bone else vertices:
-            for name, weight in _spine_weights(shells.vertices[vertex][2]):
-                groups[name].add([vertex], weight, "REPLACE")
+    for (bone, weight), vertices in weights.items():
+        groups[bone].add(vertices, weight, "REPLACE")
     skin.parent = skin.modifiers.new("Armature", "ARMATURE").object = armature
     collection.objects.link(skin)
     armature.location = location
     bpy.context.view_layer.update()
     return armature
+
+
+@cache
+def _model() -> tuple[list[Bone], Shells, dict[tuple[str, float], list[int]]]:
+    """The bones, the skin, and the vertices that have each weight on each bone."""
+    items, shells, weights = list(_figure()), Shells(), defaultdict[tuple[str, float], list[int]](list)
+    for part in (item for item in items if isinstance(item, Part)):
+        for vertex in shells.add(part.grid, part.material):
+            for share in [(part.bone, 1.0)] if part.bone else _spine_weights(shells.vertices[vertex][2]):
+                weights[share].append(vertex)
+    return [item for item in items if isinstance(item, Bone)], shells, weights
 
 
 def _spine_weights(height: float) -> list[tuple[str, float]]:

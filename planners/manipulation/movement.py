@@ -23,6 +23,7 @@ from ..motion.smoothing import Curve, smooth
 from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from ..search.space import is_free
+from . import dodging
 from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refuse_if_enclosed, why_none
 from .situation import Situation
 from .trip import Trip
@@ -116,8 +117,23 @@ class Movement:
                 router.keep(curve, progress)
                 return motion
             if hit.obstacle in movers:
-                return hit
+                is_first = world is self.situation.world
+                return (is_first and self._past(ends, curve, motion, hit, list(comfort.goals))) or hit
         raise self._no_route(space, world, goals[0], hit)
+
+    def _past(self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]) -> Motion | None:
+        """By waiting or by dodging, if what hits has not come to stay."""
+        situation, progress, world = self.situation, self.progress, self.situation.world
+        if all(mover.last_change * world.interval < hit.time for mover in world.movers if mover.name == hit.obstacle):
+            return None
+        progress.enter(f"Getting past {hit.struck}", 0.85)
+        from_rest = replace(self, situation=replace(situation, previous=None))._timed(space, curve)
+        brief, long = (dodging.BRIEF, dodging.LONG) if self.steps is None else ((), ())
+        return (
+            dodging.waited(situation, space, from_rest, brief, progress)
+            or dodging.dodged(situation, space, motion, sides, int(self.rng.integers(2**31)), progress)
+            or dodging.waited(situation, space, from_rest, long, progress)
+        )
 
     def _route(self, trip: Trip, budget: int, attempt: int) -> Floats:
         """The search runs between the postures that have the hands just clear of each end, which is the narrow part."""

@@ -24,7 +24,8 @@ from .lookout import Near
 from .room import Room
 
 KNOTS, BLENDING = 0.1, 0.15  # seconds in an adult between two knots, and in which an offset dies away by itself
-HARD, LIMIT, HELD = 60.0, 8.0, 0.4  # weights: of a metre's room, of a radian past a limit, of a load's leeway
+HARD, LIMIT = 60.0, 8.0  # the weights of a metre's room, and of a radian past a limit
+UPRIGHT, TIED = 0.4, 3.0  # and of a load's leeway: to tip, and between two hands
 # Metres in an adult.
 LONGEST_STEP, AHEAD, DEEPEST, SETTLED = 0.05, 0.035, 0.012, 0.0015
 TURNING = 0.1  # by which a goal's rotation counts
@@ -60,7 +61,7 @@ class Bending:
 
     def solve(self, guess: Floats | None, progress: Progress) -> Floats:
         """(moments, offsets), to be verified."""
-        layer, size, levers = self.layer, self.layer.clip.size, self.layer.levers
+        size, levers = self.layer.clip.size, self.layer.levers
         controls = np.zeros((self._basis.shape[1], len(levers)))
         if guess is not None:
             controls = np.linalg.lstsq(self._basis.toarray(), guess, rcond=1e-3)[0]
@@ -122,7 +123,7 @@ class Bending:
         probes = (self._basis @ controls)[:, None] + NUDGE * np.eye(width + 1, width, -1)
         poses = layer.posed(np.arange(count)[:, None], probes)
         misses = [goal.misses(poses, layer.clip.size) for goal in self.goals]
-        ties = HELD * straying(body.ties, poses).reshape(count, width + 1, -1)
+        ties = (np.where(body.ties[:, 8:9], TIED, UPRIGHT) * straying(body.ties, poses)).reshape(count, width + 1, -1)
         residuals, jacobian = split(np.concatenate([*misses, ties], axis=-1))
         hessian, gradient = transposed(jacobian) @ jacobian, (residuals[:, None] @ jacobian)[:, 0]
         walls, step = self._barriers(probes, poses, near, spare), np.zeros_like(controls)

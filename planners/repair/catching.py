@@ -10,12 +10,14 @@ from ..arrays import Floats
 from ..body import load
 from ..body.body import Body
 from ..body.comfort import Comfort
-from ..body.coordinates import ARM_IK, indices
+from ..body.coordinates import ARM_IK, TRUNK, indices
+from ..body.sampling import AT_EASE
 from ..body.space import build_space
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
 from ..geometry.world import Mover, Scenery
+from ..geometry.yaws import turned, yaw_of
 from ..manipulation.goals import GOAL_ATTEMPTS, find_goals
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
@@ -25,13 +27,13 @@ from ..props.pick import Pick
 from ..props.prop import Prop
 from .bending import Goal
 from .clip import Clip, Pin, Touch
-from .passing import SETTLING, Meeting, meetings, never_near
+from .passing import LEAVING, SETTLING, Meeting, meetings, never_near
 
-# Seconds in an adult.
-CLOSING, LIFTING = 0.14, 0.3  # in which the fingers close, and the prop rises and comes up to the body's speed
+CLOSING = 0.4  # of the time in which the hand closes in, for the fingers to close
 # Metres in an adult.
-LIFT, SQUEEZE = 0.06, 0.007  # how far it rises then, and how deep the hand's skin may be in it as it closes
+LIFT, SQUEEZE = 0.09, 0.007  # how far the prop rises at once, and how deep the closing hand's skin may be in it
 
+LEEWAY = 0.03  # radians or metres
 GRIPS, TRIES = 8, 6  # that are compared for one meeting, and that are tried in all
 
 
@@ -102,29 +104,37 @@ def _options(
 def _caught(meeting: Meeting, prop: Prop, grip: Grip, path: Floats, seed: int, progress: Progress) -> Caught:
     clip, key, skeleton, what = meeting.clip, meeting.key, meeting.clip.body.skeleton, f"'{prop.name}'"
     hands, seconds, frames = grip.hands(prop.frame), meeting.seconds, clip.frames
-    closing = minimum_jerk(1 + seconds / CLOSING)[:, None, None]
+    closing = minimum_jerk(1 + seconds / (CLOSING * meeting.together))[:, None, None]
     for side, clasp in grip.clasps.items():
         angles = clasp.opened + closing * (clasp.closed - clasp.opened)
         frames = meeting.with_digits(frames, side, angles, meeting.reaching)
     held = prop.held_by(hands)
     laden = clip.body.holding([held], frames[key])
-    postures = {side: meeting.posture(side, hands[side])[1] for side in meeting.sides}
-    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(postures, _carrying(clip, laden, progress))
-    frames = meeting.met(frames, [_goal(meeting, side, hands[side], grip) for side in meeting.sides], what, progress)
+    goals = {side: _goal(meeting, side, hands[side], grip) for side in meeting.sides}
+    ways = {side: goal.frames for side, goal in goals.items()}
+    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(ways, _carrying(meeting, laden, progress))
+    frames = meeting.met(frames, list(goals.values()), what, progress)
 
     def steadied(frames: Floats) -> Floats:
         return np.concatenate([frames[:key], load.closed(skeleton, [held], frames[key:], righting[key:])])
 
-    righting = minimum_jerk((seconds - LIFTING / 2) / (SETTLING - LIFTING))
-    nearing, lifted = key - clip.keys_in(meeting.together / 2), key + clip.keys_in(LIFTING / 3)
+    righting = minimum_jerk((seconds - LEAVING / 2) / (SETTLING - LEAVING))
+    nearing, lifted = key - clip.keys_in(meeting.together / 4), key + clip.keys_in(LEAVING / 3)
     joints = [skeleton.index[f"hand.{side}"] for side in meeting.sides]
     pins = clip.pins + tuple(Pin(joint, nearing, lifted) for joint in joints)
-    squeeze = Touch(nearing, key + 1, np.isin(skeleton.without_digits, joints), prop.name, SQUEEZE * clip.size)
+    squeeze = Touch(
+        key - meeting.nearing / 2, key + 1, np.isin(skeleton.without_digits, joints), prop.name, SQUEEZE * clip.size
+    )
+    gripped = replace(squeeze, first=key - 1.5, depth=np.inf)  # as deep as the grip has been found to be
     lying = Mover(prop.name, [prop.at(frame).obstacle if k <= key else None for k, frame in enumerate(path)])
-    bare = replace(clip, frames=steadied(frames)[: meeting.last + 1], pins=pins, meant=(*clip.meant, squeeze))
+    bare = replace(clip, frames=steadied(frames)[: meeting.last + 1], pins=pins, meant=(*clip.meant, squeeze, gripped))
     bare = replace(bare, world=replace(clip.world, movers=(lying, *clip.world.movers)))
-    frames = np.concatenate([meeting.cleared(bare, meeting.first, what, seed, progress), frames[meeting.last + 1 :]])
-    frames = meeting.cleared(replace(clip, body=laden, frames=steadied(frames), pins=pins), key, what, seed, progress)
+    frames = np.concatenate(
+        [meeting.cleared(bare, (meeting.first, key), what, seed, progress), frames[meeting.last + 1 :]]
+    )
+    frames = meeting.cleared(
+        replace(clip, body=laden, frames=steadied(frames), pins=pins), (key, clip.last), what, seed, progress
+    )
     if not load.are_held(skeleton, [held], frames[key:]):
         raise PlanError(
             "no_route", f"The hands cannot keep {what} steady after the grasp. Try another grip.", prop.centre
@@ -135,20 +145,26 @@ def _caught(meeting: Meeting, prop: Prop, grip: Grip, path: Floats, seed: int, p
 def _goal(meeting: Meeting, side: str, hand: Floats, grip: Grip) -> Goal:
     """The hand closes in along the way that frees it, and then lifts the prop and brings it along."""
     seconds, size = meeting.seconds, meeting.clip.size
-    before, after = np.clip(-seconds / meeting.together, 0, 1), np.clip(seconds / LIFTING, 0, 1)
+    before, after = np.clip(-seconds / meeting.together, 0, 1), np.clip(seconds / LEAVING, 0, 1)
     frames = np.tile(hand, (len(seconds), 1, 1))
-    frames[..., 3] += np.outer(before**2.5, hand[:, :3] @ grip.clasps[side].retreat)
+    frames[..., 3] += meeting.drawn_back(side, hand, hand[:, :3] @ grip.clasps[side].retreat)
     frames = rotations.chain(meeting.moves, frames)
     frames[..., 3] += 0.5 * after[:, None] * meeting.drift + np.outer(after**2 * (3 - 2 * after), LIFT * size * Z)
-    return Goal(meeting.clip.body.skeleton.index[f"hand.{side}"], frames, (1 - before - after) ** 3)
+    return Goal(meeting.clip.body.skeleton.index[f"hand.{side}"], frames, (1 - before) ** 2 * (1 - after) ** 3)
 
 
-def _carrying(clip: Clip, laden: Body, progress: Progress) -> dict[str, Floats]:
-    """Each busy arm's `ARM_IK` in a body that stands at ease with its load."""
-    skeleton, (held,) = laden.skeleton, laden.loads
-    standing = rotations.chain(rotations.inverse(skeleton.rest[0]), skeleton.rest)
-    comfort = Comfort(build_space(laden, clip.limits, standing, Scenery([]).tree), {})
-    for attempt in range(GOAL_ATTEMPTS):
-        if len(found := find_goals(comfort, np.random.default_rng(attempt), attempt, progress)):
-            return {side: found[0, indices(ARM_IK, side)] for side in held.sides}
+def _carrying(meeting: Meeting, laden: Body, progress: Progress) -> dict[str, Floats]:
+    """Each busy arm's `ARM_IK` in a body that stands at ease with its load, if possible where the meeting ends."""
+    clip, skeleton, (held,) = meeting.clip, laden.skeleton, laden.loads
+    pelvis = clip.frames[meeting.last, 0]
+    place = rotations.frame(turned(yaw_of(-pelvis[:, 1])), pelvis[:, 3])
+    standing = rotations.chain(rotations.chain(place, rotations.inverse(skeleton.rest[0])), skeleton.rest)
+    for scenery in (clip.world.static, Scenery([])):
+        space = build_space(laden, clip.limits, standing, scenery.tree)
+        bounds = space.coordinates.bounds.copy()
+        bounds[:, indices(TRUNK)] = AT_EASE[indices(TRUNK)] + [[-LEEWAY], [LEEWAY]]  # the trunk is the clip's
+        comfort = Comfort(replace(space, coordinates=replace(space.coordinates, bounds=bounds)), {})
+        for attempt in range(GOAL_ATTEMPTS // 2):
+            if len(found := find_goals(comfort, np.random.default_rng(attempt), attempt, progress)):
+                return {side: found[0, indices(ARM_IK, side)] for side in held.sides}
     raise PlanError("goal_blocked", f"Found no posture for carrying '{held.name}' in that grip. Try another grip.")

@@ -85,6 +85,7 @@ class Clip:
     world: World
     meant: tuple[Touch, ...] = ()  # contacts that are no faults
     pins: tuple[Pin, ...] = ()
+    is_guessed: bool = False  # the rig has no skin, so the body's build and its rest pose are not to be trusted
 
     @property
     def size(self) -> float:

@@ -16,7 +16,7 @@ from .clip import CUT, FOOT_SLIDE, Clip, Fault, runs
 # Metres in an adult.
 TOUCHING, ABOVE = 0.008, 0.12  # heights of a sole: up to which it touches, and up to which the ground is sought
 FLOATING, HOVERING = 0.02, 0.06  # up to which a foot that stands still counts as on the ground, and is meant to be
-SLIDE = 0.015  # in one footfall, which nobody sees
+SLIDE = 0.02  # in one footfall, which nobody sees
 SPACING = 0.035  # of the points of a sole
 
 SLOW, SHARE = 0.45, 0.4  # a foot may be standing under this m/s in an adult, or under this share of the pelvis' speed

@@ -20,10 +20,16 @@ from .posture import SPINE, angles_of
 # The coordinates that each group frees, but for a leg's and the pelvis'.
 NAMED = {"spine": SPINE, "head": HEAD, "arm": ARM_IK, "clavicle": CLAVICLE}
 # A leg's: the joint from the thigh on, the axis, the range in radians and the lever in an adult's metres.
-LEG = ((0, 0, -1.2, 0.6, 0.85), (0, 1, -0.5, 0.5, 0.85), (0, 2, -0.5, 0.5, 0.35), (1, 0, 0, 2.5, 0.5))
-LEG += ((2, 0, -0.5, 0.5, 0.3),)
+LEG = (
+    (0, 0, -1.2, 0.6, 0.85),
+    (0, 1, -0.5, 0.5, 0.85),
+    (0, 2, -0.5, 0.5, 0.35),
+    (1, 0, 0, 2.5, 0.5),
+    (2, 0, -0.5, 0.5, 0.3),
+)
 LEANING, SINKING = (0.0, 0.7, 1.3), (0.0, 0.3, 1.6)  # the pelvis' ranges and levers
 BALANCING = 0.16  # metres in an adult by which the pelvis goes back as it leans by a radian
+SLIDE = 0.002  # metres in an adult
 LEAST_LEVER = 0.3  # or a wrist or a head, which move little skin, would flap
 DEARER = {"spine": 1.5, "clavicle": 2.0}  # times their levers, as they are less readily moved
 
@@ -74,17 +80,24 @@ class Layer:
         """The poses on its keys, from offsets at its moments. What they do not move stays to the last digit."""
         skeleton, on_keys = self.clip.body.skeleton, np.flatnonzero(np.abs(self.keys - self.keys.round()) < 1e-6)
         given = Motion(self.clip.frames[self.first : self.last + 1], skeleton.parents, self.clip.interval)
+        offsets = np.where(self.matrix[:, LIFT] != 0, np.maximum(offsets, 0), offsets)  # legs cannot grow
         local, posed = given.local(), self.posed(on_keys, offsets[on_keys])
         local[..., :3], local[:, 0] = Motion(posed, skeleton.parents, 1).local()[..., :3], posed[:, 0]
         is_changed = np.outer(offsets[on_keys].any(axis=1), self.moved)[..., None, None]
         frames = np.where(is_changed, Motion.from_local(local, skeleton.parents, 1).frames, given.frames)
         keys = np.flatnonzero(is_changed[:, 0])
         for foot in FEET if len(keys) else ():
-            rows = np.ix_(keys, whole_leg(foot))
+            rows = keys[:, None], whole_leg(foot)
             legs = given.frames[rows]
             legs[..., 3] += (frames[keys, 0, :, 3] - given.frames[keys, 0, :, 3])[:, None]
             frames[rows] = put_foot(legs, given.frames[keys, foot])
         return frames
+
+
+def keeps_feet(given: Floats, frames: Floats, size: float) -> bool:
+    """Whether the legs have reached the feet from wherever the pelvis has gone."""
+    is_same = np.array_equal(given[:, 0], frames[:, 0])
+    return is_same or bool(np.abs((frames - given)[..., 3][:, FEET]).max() < SLIDE * size)
 
 
 def held_to(clip: Clip, frames: Floats, joint: int, wanted: Floats) -> Floats:
@@ -100,7 +113,7 @@ def held_to(clip: Clip, frames: Floats, joint: int, wanted: Floats) -> Floats:
 
 def _moved(clip: Clip, matrix: Floats) -> Bools:
     turned = matrix[:, ANGLES:].any(axis=0).reshape(-1, 3).any(axis=1)
-    moved = with_descendants(turned, clip.body.skeleton.parents)
+    moved = with_descendants(np.asarray(turned), clip.body.skeleton.parents)
     moved[1:UPPER_BODY] &= not moved[0]
     return moved
 
@@ -110,7 +123,7 @@ def _rows(clip: Clip, group: str, given: Floats, channels: Floats) -> list[tuple
     (kind, _, side), unit, none = group.partition("."), np.eye(channels.shape[1]), np.zeros(len(given))
     if kind == "pelvis":
         lean = unit[ANGLES] - unit[[ANGLES + 3 * thigh for thigh in THIGHS]].sum(axis=0)
-        lean += BALANCING * clip.size * (unit[SHIFT_BACK] - 0.3 * unit[LIFT])
+        lean += BALANCING * clip.size * (unit[SHIFT_BACK] - 0.6 * unit[LIFT])
         return [(lean, LEANING[2], none, LEANING[:2]), (-clip.size * unit[LIFT], SINKING[2], none, SINKING[:2])]
     if kind == "leg":
         foot = FEET[SIDES.index(side)]

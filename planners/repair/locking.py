@@ -29,6 +29,7 @@ CLEARANCE, NOTHING = 0.016, 2e-4
 
 FIRM = 3e3  # the weight of a planted foot, against its acceleration from key to key
 SWING, SETTLING, FOLLOWING, FADING = 1.5, 0.1, 0.3, 0.3  # seconds in an adult: the longest step, and some time scales
+RISING = 0.07  # seconds in an adult in which a foot that leaves the ground gains its clearance
 STRAIGHT = 0.985  # of a leg's length. Beyond it the knee's angle races, which is the pop
 PASSES, WORTHWHILE = 3, 0.7  # a pass is kept if it leaves no more than that share of the error
 
@@ -52,6 +53,13 @@ def _footfalls(sole: Sole) -> list[tuple[int, int]]:
     return [(first, last) for first, last in runs(sole.is_down & sole.is_slow, 2) if last > first]
 
 
+def _steps(sole: Sole) -> list[tuple[int, int]]:
+    """The keys of lifting and of landing, which for a step that is under way at an end lie beyond that."""
+    falls, beyond = _footfalls(sole), sole.clip.keys_in(RISING) + 1
+    falls = [(0, -beyond), *falls, (sole.clip.last + beyond, 0)] if falls else []
+    return [(lifts, lands) for (_, lifts), (lands, _) in pairwise(falls)]
+
+
 def _fault(sole: Sole, first: int, last: int) -> float:
     """How wrong a footfall is that can be put right, or 0."""
     size, slide, level = sole.clip.size, sole.slide(first, last), abs(sole.level[(first + last) // 2])
@@ -63,10 +71,10 @@ def _fault(sole: Sole, first: int, last: int) -> float:
 
 def _scuffs(sole: Sole) -> Bools:
     """The keys of steps on which it scrapes along the ground."""
-    found, falls = np.zeros(len(sole.height), bool), _footfalls(sole)
-    for (_, lifts), (lands, _) in pairwise(falls):
+    found = np.zeros(len(sole.height), bool)
+    for lifts, lands in _steps(sole):
         if lands - lifts < sole.clip.keys_in(SWING):
-            found[lifts + 2 : max(lands - 1, 0)] = True
+            found[max(lifts + 2, 0) : max(lands - 1, 0)] = True
     return found & sole.is_down
 
 
@@ -89,7 +97,7 @@ def _shifts(sole: Sole, free_ends: tuple[bool, bool]) -> Floats:
     """(keys, 3) for one foot."""
     clip, size, falls = sole.clip, sole.clip.size, _footfalls(sole)
     systems, floor = [_smooth(clip) for _ in range(3)], np.full(len(sole.height), -np.inf)
-    is_scuffed, is_lifted = _scuffs(sole), np.zeros(len(floor), bool)
+    is_scuffed = _scuffs(sole)
     for first, last in falls:
         keys, wanted = np.arange(first, last + 1), np.zeros((last - first + 1, 3))
         is_firm = sole.height[keys] < sole.level[keys] + 0.5 * TOUCHING * size
@@ -102,12 +110,12 @@ def _shifts(sole: Sole, free_ends: tuple[bool, bool]) -> Floats:
             wanted[:, 2] = floor[keys] = -np.nan_to_num(sole.height[keys], posinf=0)
         for axis, system in enumerate(systems):
             system.pull(keys, wanted[:, axis], FIRM * (is_firm | (axis < 2)))
-    for (_, lifts), (lands, _) in pairwise(falls):
-        keys = np.arange(lifts + 1, lands)
-        if is_scuffed[keys].any() or np.isfinite(floor[[lifts, lands]]).any():
-            rise = np.minimum(np.minimum(keys - lifts, lands - keys) / clip.keys_in(0.07), 1) ** 2
-            floor[keys], is_lifted[keys] = CLEARANCE * size * rise - sole.height[keys], is_scuffed[keys].any()
-            floor[keys] = np.where(is_lifted[keys], floor[keys], np.minimum(floor[keys], -sole.level[keys]))
+    for lifts, lands in _steps(sole):
+        keys = np.arange(max(lifts + 1, 0), min(lands, len(floor)))
+        if is_scuffed[keys].any() or np.isfinite(floor.take([lifts, lands], mode="clip")).any():
+            rise = np.minimum(np.minimum(keys - lifts, lands - keys) / clip.keys_in(RISING), 1) ** 2
+            lift = CLEARANCE * size * rise - sole.height[keys]
+            floor[keys] = lift if is_scuffed[keys].any() else np.minimum(lift, -sole.level[keys])
     floor = np.minimum(floor, FURTHEST * size)
     return np.column_stack([systems[0].solve(), systems[1].solve(), systems[2].solve_above(floor)])
 
@@ -130,7 +138,7 @@ def _planted(clip: Clip, shifts: list[Floats], free_ends: tuple[bool, bool]) -> 
     for foot, shift in zip(FEET, shifts, strict=True):
         moved, wanted = np.flatnonzero(shift.any(axis=1) | pelvis.any(axis=1)), given[:, foot].copy()
         wanted[..., 3] += shift
-        rows = np.ix_(moved, whole_leg(foot))
+        rows = moved[:, None], whole_leg(foot)
         frames[rows] = put_foot(frames[rows], wanted[moved]) if len(moved) else frames[rows]
     return _with_hands_kept(clip, frames, pelvis)
 

@@ -12,6 +12,7 @@ from ..arrays import Bools, Floats, Ints
 from ..body.collision import Eases, find_contacts
 from ..geometry.rotations import length
 from ..geometry.world import Mover, Scenery, overlap
+from ..motion.verify import LEG_STRIDES
 from .clip import CUT, Clip, Touch
 
 STRIDE, MOST_PARTS = 0.035, 8  # metres in an adult that anything moves between two moments, and moments to a key
@@ -55,7 +56,8 @@ class Lookout:
     @cached_property
     def parts(self) -> int:
         """Into how many each key must be cut, if nothing is to pass through anything unseen."""
-        steps = length(np.diff(self._origins, axis=0))
+        is_leg = np.isin(self.clip.limbs[self.joints], ("leg.L", "leg.R"))
+        steps = length(np.diff(self._origins, axis=0)) / np.where(is_leg, LEG_STRIDES, 1)
         own = steps[steps < CUT * self.clip.size].max(initial=0)
         theirs = (mover.travel(key) for key, movers in list(self._movers.items())[::3] for mover in movers)
         wanted = max([own, *theirs]) / (STRIDE * self.clip.size)

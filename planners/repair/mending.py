@@ -16,7 +16,7 @@ from ..progress import Progress
 from .bending import Bending, Goal
 from .clip import Clip, Fault, Pin, Touch, runs
 from .footfalls import TOUCHING, Sole
-from .layer import Layer, held_to
+from .layer import Layer, held_to, keeps_feet
 from .lookout import Lookout
 from .penetration import STILL, penetrations
 from .room import Room
@@ -56,6 +56,7 @@ class Mender:
     limbs: Collection[str] = LIMBS  # that it may move
     free_ends: tuple[bool, bool] = (False, False)  # whether the first and the last pose may change, if they must
     is_wanted: Callable[[Fault], bool] = lambda _: True
+    gives_up: bool = False  # at the first fault that it cannot mend, as nothing less than all of them will do
     _faults: list[Fault] = field(default_factory=list)
     _failed: set[bytes] = field(default_factory=set)
 
@@ -70,7 +71,10 @@ class Mender:
                 done = -1
                 while span := self._next(limb, done):
                     self.progress.enter("Repairing", 0.3 + 0.6 * span[0] / clip.last)
-                    has_changed, done = self._mend(limb, *span) or has_changed, span[1]
+                    is_mended = self._mend(limb, *span)
+                    if self.gives_up and not is_mended:
+                        return clip.frames, self._own(limb, *span)
+                    has_changed, done = is_mended or has_changed, span[1]
             if not has_changed:
                 break
         return clip.frames, sorted(filter(self.is_wanted, self._faults), key=lambda fault: fault.first)
@@ -100,11 +104,18 @@ class Mender:
         faults = [
             replace(fault, first=max(fault.first, first), last=min(fault.last, last))
             for fault in self._own(limb, first, last)
-            if not self._is_hopeless(fault)
+            if not (self._is_hopeless(fault) or self._is_pinned(fault))
         ]
+        if self.gives_up and len(faults) < len(self._own(limb, first, last)):
+            return False
         if faults and self._mend_together(limb, faults):
             return True
-        return len(faults) > 1 and any([self._mend_together(limb, [fault]) for fault in faults])  # noqa: C419
+        return len(faults) > 1 and not self.gives_up and any([self._mend_together(limb, [fault]) for fault in faults])  # noqa: C419
+
+    def _is_pinned(self, fault: Fault) -> bool:
+        joint = self.clip.body.skeleton.without_digits[fault.joint]
+        is_own = (pin.joint == joint and pin.first <= fault.key <= pin.last for pin in self.clip.pins)
+        return fault.obstacle is not None and any(is_own)
 
     def _is_hopeless(self, fault: Fault) -> bool:
         """Where the pelvis goes through something, no limb can go round it."""
@@ -139,7 +150,9 @@ class Mender:
 
     def _groups(self, limb: str, width: int) -> list[str]:
         kind, _, side = limb.partition(".")
-        groups = [limb, *[f"clavicle.{side}"] * (kind == "arm" and width > 0)]
+        held = self.clip.body.load_in(side) if kind == "arm" else None
+        groups = [f"arm.{side}" for side in held.sides] if held else [limb]
+        groups += [f"clavicle.{side}"] * (kind == "arm" and width > 0)
         groups += ["spine"] * (kind in ("arm", "head") and width > 0 and "spine" in self.limbs)
         may_duck = kind in ("head", "spine") and {"spine", "leg.L", "leg.R"} <= set(self.limbs)
         return groups + ["pelvis"] * (may_duck and width > 1)
@@ -168,8 +181,8 @@ class Mender:
             guess = search(room, is_held, is_tight, attempt.rays, attempt.reach, rng, self.progress)
             if guess is None and not (goals and attempt.width):  # a pinned hand may leave its elbow some freedom
                 return
-        frames = layer.laid(Bending(layer, ends, goals, room).solve(guess, self.progress))
-        if (frames := self._finished(frames, first, pins)) is None:
+        laid = layer.laid(Bending(layer, ends, goals, room).solve(guess, self.progress))
+        if (frames := self._finished(laid, first, pins)) is None:
             return
         before, clip.frames[first : last + 1] = clip.frames[first : last + 1].copy(), frames
         try:
@@ -227,7 +240,7 @@ class Mender:
                 frames[own] = held_to(clip, frames[own], pin.joint, given[own, pin.joint])
         skeleton, loads = clip.body.skeleton, clip.body.loads
         frames[is_changed] = load.closed(skeleton, loads, frames[is_changed]) if is_changed.any() else frames[:0]
-        return frames if load.are_held(skeleton, loads, frames) else None
+        return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, clip.size) else None
 
     def _adopt(self, first: int, frames: Floats) -> None:
         """And find again the faults of the stretch, with any that reach into it."""

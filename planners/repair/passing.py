@@ -19,28 +19,31 @@ from ..body.skeleton import MIRRORS
 from ..body.stance import loosen
 from ..errors import PlanError
 from ..geometry import rotations
-from ..geometry.rotations import length
+from ..geometry.rotations import Z, length
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..props.strain import EASIEST, PAST_LIMIT, WEIGHTS, WINGED
 from .bending import Bending, Goal
 from .clip import Clip, Fault
-from .layer import Layer
+from .layer import Layer, keeps_feet
 from .mending import Mender
 from .penetration import penetrations
 
 # Seconds in an adult.
-REACHING, QUICKEST, SETTLING = 0.9, 0.55, 0.9  # before the meeting, at least, and after it
-KEEPING_PACE = (0.16, 0.33)  # for which the hand goes with the thing: the faster that passes, the shorter
+REACHING, QUICKEST, SETTLING = 1.25, 0.6, 1.15  # before the meeting, at least, and after it
+KEEPING_PACE = (0.27, 0.5)  # for which the hand closes in on the thing: the faster that passes, the shorter
+LEAVING = 0.3  # in which it gets clear again
 # Metres in an adult.
-PASSING = 0.2  # that it may pass in that time
+PASSING = 0.33  # that it may pass in that time
+BACK, IN, UP = 0.12, 0.1, 0.07  # that the hand is then from where it ends
 LEANING, STOOPING = 0.38, 0.7  # that the trunk adds to an arm's reach, outward and downward
 
 BEST_BEARING, WIDEST_BEARING = 0.65, 1.9  # radians from ahead, to a hand's own side
 EASY_REACH, SLACK = 0.9, np.radians(16)  # of an arm's length, and the bend that an elbow keeps
-DRAWN_UP = 0.55  # radians by which the elbow bends on the way, so that the hand rises before it goes out
-GLANCE = (0.4, 0.55)  # the head's shares of a look down and aside
-FIRM, NEAR_ENOUGH = 100.0, 0.012  # the weight of a goal, and the metres in an adult by which it may then be missed
+DRAWN_UP = 0.35  # radians by which the elbow bends on the way, so that the hand rises before it goes out
+GLANCE = (0.55, 0.6)  # the head's shares of a look down and aside
+FIRM = 100.0  # the weight of a goal
+NEAR_ENOUGH, TURNED_ENOUGH = 0.012, 0.12  # metres in an adult and radians by which it may then be missed
 
 
 def meetings(
@@ -48,7 +51,7 @@ def meetings(
 ) -> list[tuple[float, int]]:
     """Keys on which (keys, 3) points are within reach, with their costs: the best, and one on each side of it."""
     skeleton, size = clip.body.skeleton, clip.size
-    shoulder = clip.frames[:, [skeleton.index[f"upper_arm.{side}"] for side in sides], :, 3].mean(axis=1)
+    shoulder = clip.frames[..., 3][:, [skeleton.index[f"upper_arm.{side}"] for side in sides]].mean(axis=1)
     arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.08 * size
     offset, mirror = points - shoulder, sum(MIRRORS[side] for side in sides)
     left, back = np.einsum("ki,kij->jk", offset[:, :2], clip.frames[:, 0, :2, :2])
@@ -71,7 +74,7 @@ def never_near(clip: Clip, points: Floats, arrive: int | None, what: str) -> Pla
     return PlanError(
         "out_of_reach",
         f"{when}, {key * clip.interval:.1f} s after the start, {what} is {distances[key]:.2f} m from the hips. It must "
-        f"come within reach, ahead or to the side, at least {QUICKEST:.1f} s after the start. Move it, or start earlier.",
+        f"come within reach, ahead or to the side, and not in the first {QUICKEST:.1f} s. Move it, or start earlier.",
         points[key],
     )
 
@@ -109,17 +112,22 @@ class Meeting:
         speed = length(self.drift[self.key - 2]) / self.clip.size / -self.seconds[self.key - 2]
         return float(np.clip(PASSING / max(speed, 1e-9), *KEEPING_PACE))
 
+    @property
+    def nearing(self) -> int:
+        """That in keys."""
+        return self.clip.keys_in(self.together)
+
     @cached_property
     def reaching(self) -> Floats:
         """On each key, how far the arms have gone over from the clip."""
-        return minimum_jerk((np.arange(len(self.seconds)) - self.first) / (0.9 * (self.key - self.first)))
+        return minimum_jerk((np.arange(len(self.seconds)) - self.first) / (self.key - self.first - self.nearing / 3))
 
-    def arm(self, side: str) -> Arm:
-        return Arm.on(self.clip.body.skeleton, self._linkage, self.clip.frames[self.key], side)
+    def arm(self, side: str, later: int = 0) -> Arm:
+        return Arm.on(self.clip.body.skeleton, self._linkage, self.clip.frames[self.key + later], side)
 
-    def posture(self, side: str, hand: Floats) -> tuple[float, Floats]:
+    def posture(self, side: str, hand: Floats, later: int = 0) -> tuple[float, Floats]:
         """The easiest `ARM_IK` for a hand's frame, with its strain. What is too far is left to the trunk."""
-        arm, hands = self.arm(side), np.tile(hand, (len(SWIVELS), 1, 1))
+        arm, hands = self.arm(side, later), np.tile(hand, (len(SWIVELS), 1, 1))
         line = hand[:, 3] - arm.shoulder[:, 3]
         far = max(float(length(line)) - 0.95 * (arm.upper + arm.lower), 0)
         hands[..., 3] -= far * rotations.unit(line)
@@ -129,18 +137,23 @@ class Meeting:
         strains += WINGED * (SWIVELS - SWIVELS[0]) ** 2 + (4 * far / self.clip.size) ** 2
         return float(strains.min()), allowed[strains.argmin()]
 
-    def posed(self, postures: Mapping[str, Floats], afterwards: Mapping[str, Floats]) -> Floats:
-        """The clip with a glance at the thing, and its arms in some postures. Then they go on to others, or back."""
+    def posed(self, hands: Mapping[str, Floats], afterwards: Mapping[str, Floats]) -> Floats:
+        """The clip with a glance at the thing, and its arms roughly taking the hands along their ways to it and from it.
+
+        Those are (keys, 3, 4) frames. Then the arms go on to some postures, or back.
+        """
         clip, keys = self.clip, np.arange(self.first, (self.clip.last if afterwards else self.last) + 1)
         layer = Layer.of(clip, keys.astype(float), [*(f"arm.{side}" for side in self.sides), "head"])
-        reaching, offsets = self.reaching[keys, None], np.zeros_like(layer.angles)
-        leaving = minimum_jerk((keys - self.key) / max(self.last - self.key, 1))[:, None]
+        reaching, offsets, since = self.reaching[keys, None], np.zeros_like(layer.angles), (keys - self.key)[:, None]
+        early, late = -self.nearing, min(clip.keys_in(LEAVING), self.last - self.key - 1)
+        leaving = minimum_jerk((since - late / 2) / (self.last - self.key - late / 2))
         for number, side in enumerate(self.sides):
             columns = slice(number * len(ARM_IK), (number + 1) * len(ARM_IK))
-            own = layer.angles[:, columns]
-            later = afterwards[side] + 0.1 * (own - own.mean(axis=0)) if afterwards else own
-            wanted = own + reaching * (postures[side] - own)
+            ready, meeting, clear = (self.posture(side, hands[side][self.key + k], k)[1] for k in (early, 0, late))
+            own, wanted = layer.angles[:, columns], ready + minimum_jerk(1 - since / (1.3 * early)) * (meeting - ready)
+            wanted = own + reaching * (wanted + minimum_jerk(since / (1.3 * late)) * (clear - meeting) - own)
             wanted[:, ARM_IK.index("elbow")] += DRAWN_UP * 4 * (reaching * (1 - reaching))[:, 0]
+            later = afterwards[side] + 0.1 * (own - own.mean(axis=0)) if afterwards else own
             offsets[:, columns] = (wanted - own) * (1 - leaving) + leaving * (later - own)
         head = clip.frames[self.key, clip.body.skeleton.index["head"]]
         left, back, up = rotations.place(rotations.inverse(head), self.point)
@@ -163,21 +176,30 @@ class Meeting:
         own = [replace(goal, frames=goal.frames[keys], weights=FIRM * goal.weights[keys]) for goal in goals]
         frames = frames.copy()
         frames[keys] = layer.laid(Bending(layer, (False, False), own).solve(None, progress))
-        near = np.flatnonzero(np.abs(self.seconds) < 0.3)
-        weights = minimum_jerk(1 - np.abs(self.seconds[near]) / 0.3)[:, None]
         for side, goal in zip(self.sides, goals, strict=True):
-            reached, wanted = frames[self.key, goal.joint], goal.frames[self.key]
-            shift = wanted[:, 3] - (reached[:, 3] if goal.tip is None else rotations.place(reached, goal.tip))
-            turn = rotations.to_vector(wanted[:, :3] @ reached[:, :3].T) * (goal.tip is None)
-            if length(shift) > NEAR_ENOUGH * clip.size or length(turn) > 0.12:
+            near = keys[goal.weights[keys] > 0]
+            reached, wanted, now = frames[near, goal.joint], goal.frames[near], near == self.key
+            shifts = wanted[..., 3] - (reached[..., 3] if goal.tip is None else rotations.place(reached, goal.tip))
+            turns = rotations.to_vector(wanted[..., :3] @ rotations.transposed(reached[..., :3])) * (goal.tip is None)
+            is_near = length(shifts[now]) < NEAR_ENOUGH * clip.size and length(turns[now]) < TURNED_ENOUGH
+            if not (is_near and keeps_feet(clip.frames, frames, clip.size)):
                 text = f"The {in_words('hand.' + side)} cannot keep up with {what} as it passes. Move it nearer."
                 raise PlanError("out_of_reach", text, self.point)
-            hands = frames[near, clip.body.skeleton.index[f"hand.{side}"]]
-            hands = rotations.frame(
-                rotations.from_vector(weights * turn) @ hands[..., :3], hands[..., 3] + weights * shift
+            weights = minimum_jerk(2 * goal.weights[near])[:, None]
+            turns, origins = (
+                rotations.from_vector(weights * turns) @ reached[..., :3],
+                reached[..., 3] + weights * shifts,
             )
-            frames[near] = put_hand(clip.body.skeleton, frames[near], side, hands)
+            frames[near] = put_hand(clip.body.skeleton, frames[near], side, rotations.frame(turns, origins))
         return frames
+
+    def drawn_back(self, side: str, hand: Floats, retreat: Floats) -> Floats:
+        """(keys, 3) offsets of a hand that closes in against a retreat's direction, from nearer the body and higher."""
+        size, shares = self.clip.size, np.clip(-self.seconds / self.together, 0, 1)
+        inward = rotations.unit((self.arm(side).shoulder[:, 3] - hand[:, 3]) * (1, 1, 0))
+        retreat, aside = rotations.unit(retreat), IN * inward + UP * Z
+        aside -= retreat * min(aside @ retreat, 0)
+        return size * (np.outer(shares**2, BACK * retreat) + np.outer(shares**3, aside))
 
     def with_digits(self, frames: Floats, side: str, angles: Floats, weights: Floats) -> Floats:
         """Poses whose digits go over from the clip's to some angles, by a weight on each key."""
@@ -189,20 +211,23 @@ class Meeting:
         frames[keys] = skeleton.with_digits(frames[keys], side, own + weights[keys, None, None] * (angles[keys] - own))
         return frames
 
-    def cleared(self, clip: Clip, since: int, what: str, seed: int, progress: Progress) -> Floats:
-        """A changed clip's frames, without collisions from a key on, but for those that other limbs always had."""
-        busy, limbs, stop = [f"arm.{side}" for side in self.sides], clip.limbs, len(clip.frames)
+    def cleared(self, clip: Clip, keys: tuple[int, int], what: str, seed: int, progress: Progress) -> Floats:
+        """A changed clip's frames, without collisions between two keys, but for those that other limbs always had."""
+        busy, limbs, (since, until) = [f"arm.{side}" for side in self.sides], clip.limbs, keys
         theirs = [fault.touch(limbs, clip.keys_in(0.15)) for fault in self._own_faults(progress)]
 
         def is_ours(fault: Fault) -> bool:
+            if fault.first + since > until:
+                return False
             if limbs[fault.joint] in busy or (fault.other >= 0 and limbs[fault.other] in busy):
                 return True
-            contact = (np.array([value]) for value in (fault.key + since, fault.joint, fault.obstacle, fault.other))
-            columns = list(contact)
+            columns = [np.array([value]) for value in (fault.key + since, fault.joint, fault.obstacle, fault.other)]
             return fault.key + since <= self.last and not any(touch.covers(*columns)[0] for touch in theirs)
 
         allowed: Collection[str] = ("arm.L", "arm.R", "spine", "head")
-        frames, left = Mender(clip.after(since), seed, progress, allowed, (False, stop > self.last + 1), is_ours).run()
+        frames, left = Mender(
+            clip.after(since), seed, progress, allowed, (False, until == self.clip.last > self.last), is_ours, True
+        ).run()
         if left:
             part, name = in_words(clip.body.skeleton.names[left[0].joint]), left[0].obstacle
             text = f"On the way to or from {what}, the {part} would hit {repr(name) if name else 'the body'}. "

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
-from ..body.stance import SOLES
+from ..arrays import Bools, Floats, Ints
+from ..body.stance import FEET, SOLES
 from ..geometry import queries, rotations
-from ..geometry.rotations import length
+from ..geometry.rotations import length, unit
 from ..geometry.world import Scenery
 from ..motion.verify import SEAT_DEPTH, SOLE_DEPTH, STRETCH
 from ..progress import Progress
@@ -19,11 +19,13 @@ from .lookout import Lookout
 # Metres in an adult.
 DEPTH = 0.004  # that skin may go into anything
 BULGE = 0.008  # how far from a surface a sphere may be while its skin is that deep in it
+GLIMPSE = 0.008  # a sphere that is less deep than this has its skin looked at only on keys and half way between
 RESTING = {"hips": 0.025, "spine": 0.025}  # how deep a part may lie still in something, if not `RESTING_DEPTH`
 BORNE = {"hips": SEAT_DEPTH, "thigh": SEAT_DEPTH, "shin": SOLE_DEPTH}  # and in something level, which bears it
 RESTING_DEPTH = 0.01
 # By which the spheres of two parts may overlap, since flesh gives. An arm that hangs lies in the side of the chest.
-SELF_DEPTH, ARMPIT_DEPTH = 0.016, 0.045
+SELF_DEPTH, ARMPIT_DEPTH = 0.018, 0.045
+GUESSED_DEPTH = 0.085  # in a body that only stands in for a skin
 
 STILL = 0.15  # m/s in an adult
 LEVEL = 0.7  # the least height of a surface's normal
@@ -63,14 +65,15 @@ def penetrations(clip: Clip, first: int, last: int, joints: Bools, progress: Pro
             if not _is_resting(clip, run):
                 worst, span = max(run, key=lambda hit: hit.depth), (int(run[0].key), int(np.ceil(run[-1].key)))
                 kind = SELF_PENETRATION if worst.obstacle is None else PENETRATION
-                place = worst.where, worst.obstacle, worst.other
-                faults.append(Fault(kind, *span, round(worst.key), worst.joint, worst.depth, *place))
+                key, joint, depth, where, obstacle, other, _ = worst
+                faults.append(Fault(kind, *span, round(key), joint, depth, where, obstacle, other))
     return sorted(faults, key=lambda fault: fault.first)
 
 
 def _in_itself(lookout: Lookout, keys: Floats, frames: Floats) -> Iterator[_Hit]:
     clip = lookout.clip
-    near, spheres = lookout.itself(frames, -SELF_DEPTH * clip.size), clip.body.spheres.spheres
+    depth = clip.size * (GUESSED_DEPTH if clip.is_guessed else SELF_DEPTH)
+    near, spheres = lookout.itself(frames, -depth), clip.body.spheres.spheres
     is_armpit = np.isin(near.joint, clip.body.skeleton.named("upper_arm")) & (clip.limbs[near.other] != "head")
     near = near.only(~is_armpit | (near.gap < -ARMPIT_DEPTH * clip.size))
     places = rotations.place(frames[near.pose, near.joint], spheres[near.node, :3])
@@ -82,19 +85,34 @@ def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats
     """Spheres find what is near, and the skin has the last say."""
     body, size, tree = lookout.clip.body, lookout.clip.size, scenery.tree
     near = lookout.against(scenery, frames, BULGE * size)
-    near = near.only(~(np.isin(near.joint, SOLES) & (near.normal[:, 2] > LEVEL) & (near.gap > -SOLE_DEPTH * size)))
+    is_glimpse = (keys[near.pose] % 0.5 > 0) & (near.gap > -GLIMPSE * size)
+    near = near.only(~is_glimpse & _is_suspect(near.joint, near.gap / size, near.normal))
     for joint in np.unique(near.joint).tolist():
-        poses, probes = np.unique(near.pose[near.joint == joint]), np.flatnonzero(body.probe_joints == joint)
+        poses, spheres = np.unique(near.pose[near.joint == joint]), np.flatnonzero(body.shapes.joints == joint)
+        centres = rotations.place(frames[poses, joint, None], body.shapes.spheres[spheres, :3])
+        radii = np.tile(body.shapes.spheres[spheres, 3], len(poses))
+        hits = queries.nearest(tree, centres, radii.max() + BULGE * size)
+        is_near = _is_suspect(joint, (hits.distance - radii) / size, unit(centres.reshape(-1, 3) - hits.point))
+        probes = np.flatnonzero(np.isin(body.shapes.probe_spheres, np.tile(spheres, len(poses))[is_near & hits.found]))
+        if not len(probes):
+            continue
         depths, crossings = body.skin_depths(tree, frames[poses], probes, DEPTH * size)
         own, depths = poses[np.nonzero(depths)[0]], depths[depths > 0]
         is_level = np.abs(queries.normals(tree.triangles[crossings.triangle])[:, 2]) > LEVEL
-        deep = np.flatnonzero(depths > size * np.where(is_level & (joint in SOLES), SOLE_DEPTH, DEPTH))
+        is_sole = joint in SOLES or (joint + 1 in FEET and crossings.point[:, 2] < frames[own, joint + 1, 2, 3])
+        deep = np.flatnonzero(depths > size * np.where(is_level & is_sole, SOLE_DEPTH, DEPTH))
         deep = deep[np.argsort(-depths[deep], kind="stable")]
         deep = deep[np.unique(own[deep] * len(scenery.obstacles) + tree.owners[crossings.triangle[deep]], True)[1]]
         depths[deep] = np.maximum(depths[deep], _pierced(lookout.clip, scenery, frames[own[deep]], joint))
         for i in deep.tolist():
             name = scenery.name_of(crossings.triangle[i])
             yield _Hit(float(keys[own[i]]), joint, float(depths[i]), crossings.point[i], name, -1, bool(is_level[i]))
+
+
+def _is_suspect(joints: Ints | int, gaps: Floats, normals: Floats) -> Bools:
+    """Whether spheres with some gaps, in an adult's metres, may have skin that is too deep. A foot's does not bulge."""
+    of_sole = np.where(np.abs(normals[:, 2]) > LEVEL, BULGE - SOLE_DEPTH, -DEPTH)
+    return gaps < np.where(np.isin(joints, SOLES), of_sole, BULGE)
 
 
 def _pierced(clip: Clip, scenery: Scenery, frames: Floats, joint: int) -> Floats:
@@ -118,7 +136,7 @@ def _unmeant(clip: Clip, hits: list[_Hit], first: int, last: int) -> list[_Hit]:
 
 
 def _is_resting(clip: Clip, run: list[_Hit]) -> bool:
-    """Whether it is no deeper than flesh and cushions give, and for most of the time does not move over what it hits."""
+    """Whether it is no deeper than flesh and cushions give, and for most of the time lies still on what it hits."""
     names, depths = clip.body.skeleton.names, RESTING | (BORNE if any(hit.is_level for hit in run) else {})
     if run[0].obstacle is None or any(
         hit.depth > clip.size * depths.get(names[hit.joint].split(".")[0], RESTING_DEPTH) for hit in run

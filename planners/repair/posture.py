@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from ..arrays import Floats
 from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, NAMES, TRUNK, couplings
@@ -24,9 +23,9 @@ MEASURED += [INDEX[f"{name}.{side}"] for side in SIDES for name in (*CLAVICLE, *
 BEYOND = dict.fromkeys(SPINE, 25) | dict.fromkeys(HEAD, 35) | {"elbow": 18, "wrist_side": 35, "wrist_bend": 35}
 KNEE = np.radians([-12, 165])
 
-LEVER = 0.3  # metres in an adult, by which a turn is compared with a shift
-JUMP, JUMP_SPEED = 0.04, 1.2  # metres and m/s in an adult, by which a pop departs from the steps round it
-SUDDEN = 1.5  # times as far as the joint moves in those
+LEVER, LEVERS = 0.3, {"hand": 0.17, "foot": 0.17, "toe": 0.04}  # metres in an adult that a radian counts for
+JUMP, JUMP_SPEED = 0.04, 1.2  # metres and m/s in an adult, by which a pop is longer than
+SUDDEN = 2.5  # this many times the steps before and after it
 
 
 def angles_of(skeleton: Skeleton, channels: Floats) -> Floats:
@@ -47,6 +46,8 @@ def strains(clip: Clip) -> Iterator[Fault]:
     for foot in FEET:
         excesses[foot - 1] = _past(hinge_terms(clip.frames[:, whole_leg(foot)])[2], KNEE)
     for joint, excess in excesses.items():
+        if clip.is_guessed and np.median(excess) > 0:  # motion capture may come with any rest pose
+            continue
         for first, last in runs(excess > 0, 3):
             key = first + int(excess[first : last + 1].argmax())
             yield Fault(JOINT_LIMIT, first, last, key, int(joint), float(excess[key]), clip.frames[key, joint, :, 3])
@@ -66,17 +67,19 @@ def pops(clip: Clip) -> Iterator[Fault]:
     local[:, 0] = clip.frames[:, 0]
     if clip.last < 3:
         return
+    levers = np.array([LEVERS.get(skeleton.names[joint].split(".")[0], LEVER) for joint in joints])
     turns = rotations.to_vector(local[1:, ..., :3] @ transposed(local[:-1, ..., :3]))
-    steps = np.concatenate([LEVER * turns, np.diff(local[..., 3], axis=0) / clip.size], axis=-1)
+    steps = np.concatenate([levers[:, None] * turns, np.diff(local[..., 3], axis=0) / clip.size], axis=-1)
     least = max(JUMP, JUMP_SPEED * clip.interval)
     if not len(fast := np.flatnonzero(length(steps).max(axis=0) > least)):
         return
     joints, steps = joints[fast], steps[:, fast]
-    usual = median_filter(steps, (5, 1, 1), mode="mirror")
-    pace = median_filter(length(steps), (5, 1), mode="mirror")
-    jumps = length(steps - usual)
-    jumps *= (jumps > least + SUDDEN * pace) & (length(steps) > least)
-    for first, last in runs(jumps.any(axis=1)):
+    paces = np.pad(length(steps), ((1, 2), (0, 0)), "reflect")
+    before, own, after, later = (paces[shift:][: len(steps)] for shift in range(4))
+    returns = length(steps + np.roll(steps, -1, axis=0)) < 0.5 * own  # one key is astray, and the next is back
+    jumps = own - np.maximum(before, np.where(returns, later, after)) * SUDDEN
+    jumps = np.where(jumps > least, own, 0)
+    for first, last in runs(jumps.max(axis=1) > 0):
         step, column = np.unravel_index(jumps[first : last + 1].argmax(), (last - first + 1, len(joints)))
         key, joint = first + int(step) + 1, int(joints[column])
         amount = float(jumps[key - 1, column] * clip.size)

@@ -64,13 +64,14 @@ def _nodes(levers: Floats, rays: int, reach: float, rng: np.random.Generator) ->
     is_main = levers > levers.min() * 1.05 if np.ptp(levers) > 0.05 else levers > 0
     drawn = rng.normal(size=(rays, len(levers))) * np.where(is_main, 1, MINOR) * rng.random((rays, len(levers)))
     ways = np.vstack([np.eye(len(levers))[is_main], -np.eye(len(levers))[is_main], unit(drawn)])
-    return np.vstack([0 * levers, (RADII[RADII <= reach, None, None] * ways / levers).reshape(-1, len(levers))])
+    return np.vstack([0 * levers, (RADII[reach >= RADII, None, None] * ways / levers).reshape(-1, len(levers))])
 
 
 def _free_nodes(room: Room, nodes: Floats, times: Ints, is_held: Bools, is_tight: Bools, progress: Progress) -> Bools:
     """(times, nodes). A node must be free at the tight moments round its time too."""
     layer = room.layer
-    free = ((nodes >= layer.bounds[0, times, None]) & (nodes <= layer.bounds[1, times, None])).all(axis=2)
+    low, high = layer.bounds[:, times, None]
+    free = np.asarray(((low <= nodes) & (nodes <= high)).all(axis=2))
     owners = np.abs(np.arange(len(is_held))[:, None] - times).argmin(axis=1)
     free[owners[is_held], 1:] = False
     tight = np.setdiff1d(np.flatnonzero(is_tight), times)

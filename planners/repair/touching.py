@@ -11,7 +11,7 @@ from ..body.sampling import EASY_WRIST
 from ..body.space import build_space
 from ..errors import PlanError
 from ..geometry import queries, rotations
-from ..geometry.rotations import length, unit
+from ..geometry.rotations import length
 from ..geometry.tree import build_tree
 from ..manipulation import targets
 from ..manipulation.targets import Target
@@ -21,7 +21,6 @@ from .bending import Goal
 from .clip import Clip, Pin
 from .passing import QUICKEST, Meeting, meetings, never_near
 
-RETREAT = 0.05  # metres in an adult from which a fingertip closes in
 TRIES = 4
 
 
@@ -60,7 +59,7 @@ def _touched(meeting: Meeting, target: Target, seed: int, progress: Progress) ->
     wanted = targets.hand_goals(space, target, next(targets.spots(space, target, sides)), sides)
     away = np.minimum(np.abs(meeting.seconds) / meeting.together, 1)
     weights = meeting.reaching * (1 - minimum_jerk((np.arange(len(away)) - key) / (meeting.last - key)))
-    frames, goals, postures = clip.frames, [], {}
+    frames, goals, ways = clip.frames, [], {}
     for side, goal in wanted.items():
         joint, arm = skeleton.index[f"hand.{side}"], meeting.arm(side)
         frames = meeting.with_digits(frames, side, skeleton.finger_shapes[1, skeleton.hand_joints(side)[1:]], weights)
@@ -68,14 +67,18 @@ def _touched(meeting: Meeting, target: Target, seed: int, progress: Progress) ->
         turn = goal.rotation
         if turn is None:
             turn = arm.pointing(goal.point, float(length(tip)), SWIVELS[0], EASY_WRIST)
-        postures[side] = meeting.posture(side, rotations.frame(turn, goal.point - turn @ tip))[1]
-        path = np.tile(rotations.frame(turn, goal.point - turn @ tip * (goal.rotation is not None)), (len(away), 1, 1))
-        path[..., 3] += np.outer(away**2, RETREAT * clip.size * unit(arm.shoulder[:, 3] - goal.point))
-        path = rotations.chain(meeting.moves, path)
-        goals.append(Goal(joint, path, (1 - away) ** 3, tip if goal.rotation is None else None))
-    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(postures, {})
+        hand, shoulder = rotations.frame(turn, goal.point - turn @ tip), arm.shoulder[:, 3]
+        offsets = meeting.drawn_back(side, hand, shoulder - goal.point)
+        offsets[key:] = offsets[np.maximum(2 * key - np.arange(key, len(offsets)), 0)]  # it leaves as it came
+        ways[side] = np.tile(hand, (len(away), 1, 1))
+        ways[side][..., 3] += offsets
+        path = ways[side] = rotations.chain(meeting.moves, ways[side])
+        if goal.rotation is None:
+            path = rotations.frame(path[..., :3], rotations.place(path, tip))
+        goals.append(Goal(joint, path, (1 - away) ** 4, tip if goal.rotation is None else None))
+    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(ways, {})
     frames = meeting.met(frames, goals, target.in_words, progress)
     pins = tuple(Pin(goal.joint, key - 1, key + 1) for goal in goals)
     changed = replace(clip, frames=frames[: meeting.last + 1], pins=clip.pins + pins)
-    cleared = meeting.cleared(changed, meeting.first, target.in_words, seed, progress)
+    cleared = meeting.cleared(changed, (meeting.first, meeting.last), target.in_words, seed, progress)
     return np.concatenate([cleared, clip.frames[meeting.last + 1 :]])

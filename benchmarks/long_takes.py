@@ -1,0 +1,85 @@
+"""How fast a long take in a furnished flat is checked and repaired, and how that grows with its length.
+
+Needs the acceptance cases beside the repository, for their building.
+"""
+
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import judge
+import numpy as np
+import scenes
+from building import ENDS
+from third_party import MISSING, load
+
+from waypose import api
+from waypose.addon import curves
+
+MINUTE = 1800
+GRAZES = 8  # boxes along the way, each of which a hand goes into
+
+
+def repeat(armature: Any, period: int, frames: int) -> None:
+    """Make its take a plain action, in which the first frames come again and again."""
+    armature.animation_data.action.pop("waypose", None)
+    for curve in curves.active_curves(armature):
+        times = np.arange(frames + 1.0)
+        there_and_back = period - np.abs(times % (2 * period) - period)
+        curves.write_keys(curve, curves.linear_keys(1 + times, curves.values_at(curve, 1 + there_and_back)))
+    armature.animation_data.action.update_tag()
+
+
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    began, result = time.perf_counter(), call()
+    return result, time.perf_counter() - began
+
+
+def peak(call: Callable[[], Any]) -> float:
+    tracemalloc.start()
+    call()
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return megabytes
+
+
+def figures(armature: Any, period: int, minutes: int, with_memory: bool) -> tuple[np.ndarray, str]:
+    repeat(armature, period, minutes * MINUTE)
+    span = armature, 1, 1 + minutes * MINUTE
+    api.check(armature, 1, 20)
+    (found, checking), (take, repairing) = timed(lambda: api.check(*span)), timed(lambda: api.repair(*span))
+    api.clear(armature)
+    memory = [peak(lambda: api.check(*span)), peak(lambda: api.repair(*span))] if with_memory else []
+    api.clear(armature)
+    text = f"{minutes} min: checked at {60 * minutes / checking:.1f}x real time, and repaired at "
+    text += f"{60 * minutes / repairing:.1f}x; {len(found)} findings, {len(take.unresolved)} left"
+    return np.array([checking, repairing, *memory]), text
+
+
+def measure(rig: Path | None, seed: int) -> Iterator[str]:
+    if not (modules := load("stage")):
+        yield MISSING
+        return
+    stage = modules[0]
+    for name, make in (("plain rig", lambda: scenes.character(rig)), ("Rigify", lambda: scenes.rigify(full=True))):
+        scenes.new_file()
+        house, armature = stage.duplex(), make()
+        start, goal = (stage.ground_at(house, *end) for end in ENDS)
+        stage.top(armature).location += stage.Vector(start)
+        period = api.walk(armature, goal, seed=seed, frame=1).frame_end - 1
+        at = judge.joints(armature, np.linspace(0, period, GRAZES + 2)[1:-1].round())
+        for number in range(GRAZES):
+            hand, hips = at[f"hand.{'LR'[number % 2]}"][number], at["hips"][number]
+            middle = hand + 0.25 * (hand - hips) * (1, 1, 0) - (0, 0, 0.1)
+            scenes.box("Graze", middle - 0.05, middle + 0.05)
+        short, text = figures(armature, period, 1, name != "Rigify")
+        yield f"{name}, {text}"
+        if name != "Rigify":
+            long, text = figures(armature, period, 10, True)
+            yield f"{name}, {text}"
+            yield f"the peaks of memory are {short[2]:.0f} and {short[3]:.0f} MB for a minute"
+            yield "ten times the take: {:.1f}x and {:.1f}x the time, {:.1f}x and {:.1f}x the memory".format(
+                *long / short
+            )

@@ -1,0 +1,69 @@
+"""Check the animation in a file, in this process, and give the findings as text or as JSON."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from .. import api
+from ..planners.errors import PlanError
+from ..shots.values import bad
+from .jobs import FAULTY, OK, Job, Outcome, version
+from .running import UNTRUSTED, open_scene
+
+FORMAT = 1
+
+
+def carry_out(job: Job) -> Outcome:
+    assert job.review is not None
+    path, names = Path(job.source), job.review["characters"]
+    try:
+        open_scene(job.shot, path, job.allows_scripts)
+        reports = [_report(name, job.review["frames"], path) for name in names or _animated()]
+    except PlanError as refusal:
+        return Outcome.of(refusal)
+    messages, count = [UNTRUSTED] * bpy.app.autoexec_fail, sum(len(found) for *_, found in reports)
+    if job.review["as_json"]:
+        characters = [
+            {"name": name, "frame_start": first, "frame_end": last, "findings": list(map(_plain, found))}
+            for name, first, last, found in reports
+        ]
+        document = {"version": FORMAT, "waypose": version(), "characters": characters, "messages": messages}
+        lines = [json.dumps(document, indent=2)]
+    else:
+        lines = list(messages)
+        for name, first, last, found in reports:
+            lines.append(f"{name}, frames {first} to {last}: {len(found) or 'no'} finding{'s' * (len(found) != 1)}")
+            lines += [f"  {finding.kind}: {finding}" for finding in found]
+    return Outcome(FAULTY, f"{count} finding{'s' * (count != 1)}.", lines=lines) if count else Outcome(OK, lines=lines)
+
+
+def _animated() -> list[str]:
+    """The humanoids that have animation."""
+    found, refusal = [], bad("The scene has no animated armature. Name one with --character.")
+    for obj in (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj.animation_data):
+        try:
+            api.bone_map(obj)
+            found.append(obj.name)
+        except PlanError as error:
+            refusal = error
+    if not found:
+        raise refusal
+    return found
+
+
+def _report(name: str, frames: list[int] | None, path: Path) -> tuple[str, int, int, list[api.Finding]]:
+    """A .blend has a frame range of its own. In an imported file it is the action's."""
+    scene = bpy.context.scene
+    animation = getattr(scene.objects.get(name), "animation_data", None)
+    first, last = frames or (scene.frame_start, scene.frame_end)
+    if not frames and path.suffix.lower() != ".blend" and animation and animation.action:
+        first, last = math.ceil(animation.action.frame_range[0]), math.floor(animation.action.frame_range[1])
+    return name, first, last, api.check(name, first, max(first, last))
+
+
+def _plain(finding: api.Finding) -> dict[str, Any]:
+    return asdict(finding) | {"frames": [finding.frames[0], finding.frames[-1]]}

@@ -1,0 +1,160 @@
+"""Operators that check animation, repair it, and deal with the findings."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, IntProperty
+
+from .. import api
+from ..addon import findings, intentions, jobs, lookup, notes, options, records, settings
+from .base import TRANSIENT, OnCharacter
+from .motions import Seeded, Shown
+
+
+class Ranged(Shown):
+    """It works on some frames: the sidebar's, or the scene's."""
+
+    __annotations__ = {
+        name: kind for name, kind in options.range_properties(**TRANSIENT).items() if name != "use_range"
+    }
+
+    def span(self) -> tuple[int, int]:
+        scene = bpy.context.scene
+        source = settings.of(scene) if self.show_result and settings.of(scene).use_range else scene
+        for name in ("frame_start", "frame_end"):
+            self.default(name, getattr(source, name))
+        return self.frame_start, self.frame_end
+
+
+class WAYPOSE_OT_check(Ranged, bpy.types.Operator):
+    """List where the character's animation goes through things or itself, slides, bends too far or pops"""
+
+    bl_idname = "waypose.check"
+    bl_label = "Check"
+    bl_options = {"REGISTER"}
+
+    def request(self, skills: Any) -> jobs.Request[list[api.Finding]]:
+        return (yield from skills.check(self.character, *self.span()))
+
+    def conclude(self, context: Any, result: list[api.Finding]) -> None:
+        findings.show(lookup.character(self.character), result)
+        notes.current.messages = ()
+        count = f"{len(result)} finding{'s' * (len(result) != 1)}"
+        self.report({"WARNING" if result else "INFO"}, f"Frames {self.frame_start} to {self.frame_end}: {count}")
+
+
+class WAYPOSE_OT_repair(Ranged, Seeded, bpy.types.Operator):
+    """Take the collisions out of the character's animation, changing only the limbs and frames that have them"""
+
+    bl_idname = "waypose.repair"
+    bl_label = "Repair"
+    __annotations__ = options.repair_properties(**TRANSIENT)
+    options_shown = ("lock_feet", "limbs", "seed")
+
+    def request(self, skills: Any) -> jobs.Request[tuple[api.Take, list[api.Finding]]]:
+        how = {"lock_feet": self.lock_feet, "limbs": sorted(self.limbs), "seed": self.seed}
+        return (yield from skills.repair(self.character, *self.span(), **how))
+
+    def conclude(self, context: Any, result: tuple[api.Take, list[api.Finding]]) -> None:
+        take, left = result
+        findings.show(lookup.character(self.character), left)
+        notes.current.messages = take.messages
+        done = f"Repaired frames {take.frame_start} to {take.frame_end}"
+        self.report({"WARNING" if take.messages else "INFO"}, " ".join(take.messages) or done)
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        for name in ("frame_start", "frame_end", *self.options_shown):
+            self.layout.column().prop(self, name)
+
+
+class WAYPOSE_OT_compare(OnCharacter, bpy.types.Operator):
+    """Switch between the animation as it was before it was repaired, and as it is"""
+
+    bl_idname = "waypose.compare"
+    bl_label = "Show Before"
+    __annotations__ = {
+        "before": BoolProperty(
+            name="Before", description="Show it as it was. By default, whichever is not shown", **TRANSIENT
+        )
+    }
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("Use Repair first")
+        armatures = (obj for obj in context.scene.objects if obj.type == "ARMATURE")
+        return any(settings.of(obj).set_aside or records.active(obj) for obj in armatures)
+
+    def act(self, context: Any) -> None:
+        if not self.properties.is_property_set("before"):
+            self.before = not settings.of(lookup.character(self.character)).set_aside
+        api.compare(self.character, self.before)
+
+
+class OnFinding(OnCharacter):
+    __annotations__ = {
+        "index": IntProperty(
+            name="Finding",
+            description="Its place in the list, from 0. By default, the chosen one",
+            default=-1,
+            options={"SKIP_SAVE", "HIDDEN"},
+        )
+    }
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("There are no findings. Use Check first")
+        return bool(notes.current.findings)
+
+    def choose_character(self, context: Any) -> None:
+        self.properties.character = notes.current.checked
+
+
+class WAYPOSE_OT_next_finding(OnFinding, bpy.types.Operator):
+    """Go to the frame of the next finding, and mark its spot"""
+
+    bl_idname = "waypose.next_finding"
+    bl_label = "Next Finding"
+    bl_options = {"REGISTER"}
+
+    def act(self, context: Any) -> None:
+        following = (findings.listed().chosen + 1) % len(notes.current.findings)
+        findings.listed().chosen = findings.number(following if self.index < 0 else self.index)
+
+
+class WAYPOSE_OT_mark_intended(OnFinding, bpy.types.Operator):
+    """Mark the finding as intended, such as a clap, so that Check passes over it and Repair keeps it. Or unmark it"""
+
+    bl_idname = "waypose.mark_intended"
+    bl_label = "Mark as Intended"
+
+    def act(self, context: Any) -> None:
+        number = findings.number(self.index)
+        row = findings.listed().rows[number]
+        api.mark_intended(self.character, notes.current.findings[number], not row.is_intended)
+        row.is_intended = not row.is_intended
+
+
+class WAYPOSE_OT_forget_intended(OnCharacter, bpy.types.Operator):
+    """Take all the character's marks of intended contacts away"""
+
+    bl_idname = "waypose.forget_intended"
+    bl_label = "Forget Intended"
+
+    def act(self, context: Any) -> None:
+        intentions.forget(lookup.character(self.character))
+        findings.forget()
+
+
+CLASSES = (
+    WAYPOSE_OT_check,
+    WAYPOSE_OT_repair,
+    WAYPOSE_OT_compare,
+    WAYPOSE_OT_next_finding,
+    WAYPOSE_OT_mark_intended,
+    WAYPOSE_OT_forget_intended,
+)

@@ -1,0 +1,56 @@
+"""Get a movement past something that moves into its way: by waiting for that to pass, or by dodging it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..body.space import BodySpace
+from ..errors import PlanError
+from ..motion.motion import Motion
+from ..motion.verify import first_collision
+from ..progress import Progress
+from ..repair.clip import Clip, Pin
+from ..repair.mending import Mender
+from .idle import plan_idle
+from .situation import Situation
+
+# Seconds. A person would rather wait a moment than dodge, and rather dodge than wait for long.
+BRIEF, LONG = (0.25, 0.5, 0.75, 1.0), tuple(np.arange(1.5, 6.1, 0.5).tolist())
+ARRIVING = 0.2  # for which the hands are held to their way at the end
+
+
+def waited(
+    situation: Situation, space: BodySpace, motion: Motion, delays: Sequence[float], progress: Progress
+) -> Motion | None:
+    """A verified motion that first stands for one of some times. The one that is given must start from rest."""
+    world, standing = situation.world, replace(situation, frames=motion.frames[0], at_rest=False)
+    for delay in (delay for delay in delays if delay < world.horizon + 0.5):
+        keys = max(round(delay / situation.interval), 1)
+        if first_collision(space, world.after(keys), motion, progress) is None:
+            try:
+                frames = plan_idle(standing, keys, None, keys, progress).frames
+            except PlanError as refusal:  # it is hit where it stands
+                if refusal.status == "cancelled":
+                    raise
+                return None
+            whole = replace(motion, frames=np.concatenate([frames[:-1], motion.frames]))
+            if first_collision(space, world, whole, progress) is None:
+                return whole
+    return None
+
+
+def dodged(
+    situation: Situation, space: BodySpace, motion: Motion, sides: Sequence[str], seed: int, progress: Progress
+) -> Motion | None:
+    """A verified motion with the same timing, whose busy hands end as they did."""
+    last, movers = len(motion.frames) - 1, {mover.name for mover in situation.world.movers}
+    first, index = last - round(ARRIVING / situation.interval), space.body.skeleton.index
+    pins = tuple(Pin(index[f"hand.{side}"], first, last) for side in sides)
+    clip = Clip(space.body, situation.limits, motion.frames, motion.interval, situation.world, (), pins)
+    limbs = ("arm.L", "arm.R", "spine", "head")
+    frames, left = Mender(
+        clip, seed, progress, limbs, (False, bool(sides)), lambda fault: fault.obstacle in movers, gives_up=True
+    ).run()
+    motion = replace(motion, frames=frames)
+    return None if left or first_collision(space, situation.world, motion, progress) else motion
