@@ -6,6 +6,7 @@ Needs the acceptance cases beside the repository, for their building.
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,30 +33,24 @@ def repeat(armature: Any, period: int, frames: int) -> None:
     armature.animation_data.action.update_tag()
 
 
-def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+def cost(call: Callable[[], Any], traced: bool) -> tuple[Any, float, float]:
+    """Its result, its seconds, and the peak of what Python and numpy allocate in megabytes."""
+    tracemalloc.start() if traced else None
     began, result = time.perf_counter(), call()
-    return result, time.perf_counter() - began
-
-
-def peak(call: Callable[[], Any]) -> float:
-    tracemalloc.start()
-    call()
-    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    found = result, time.perf_counter() - began, tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    return megabytes
+    return found
 
 
-def figures(armature: Any, period: int, minutes: int, with_memory: bool) -> tuple[np.ndarray, str]:
+def figures(armature: Any, period: int, minutes: int, traced: bool) -> tuple[np.ndarray, str]:
     repeat(armature, period, minutes * MINUTE)
     span = armature, 1, 1 + minutes * MINUTE
-    api.check(armature, 1, 20)
-    (found, checking), (take, repairing) = timed(lambda: api.check(*span)), timed(lambda: api.repair(*span))
+    api.check(armature, 1, period)
+    (found, *checking), (take, *repairing) = (cost(partial(call, *span), traced) for call in (api.check, api.repair))
     api.clear(armature)
-    memory = [peak(lambda: api.check(*span)), peak(lambda: api.repair(*span))] if with_memory else []
-    api.clear(armature)
-    text = f"{minutes} min: checked at {60 * minutes / checking:.1f}x real time, and repaired at "
-    text += f"{60 * minutes / repairing:.1f}x; {len(found)} findings, {len(take.unresolved)} left"
-    return np.array([checking, repairing, *memory]), text
+    text = f"{minutes} min: checked at {60 * minutes / checking[0]:.1f}x real time, and repaired at "
+    text += f"{60 * minutes / repairing[0]:.1f}x; {len(found)} findings, {len(take.unresolved)} left"
+    return np.array([checking, repairing]).T.ravel(), text
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
@@ -74,11 +69,10 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
             hand, hips = at[f"hand.{'LR'[number % 2]}"][number], at["hips"][number]
             middle = hand + 0.25 * (hand - hips) * (1, 1, 0) - (0, 0, 0.1)
             scenes.box("Graze", middle - 0.05, middle + 0.05)
-        short, text = figures(armature, period, 1, name != "Rigify")
-        yield f"{name}, {text}"
+        yield f"{name}, {figures(armature, period, 1, False)[1]}"
         if name != "Rigify":
-            long, text = figures(armature, period, 10, True)
-            yield f"{name}, {text}"
+            (short, _), (long, text) = (figures(armature, period, minutes, True) for minutes in (1, 10))
+            yield f"while its memory is traced, {text}"
             yield f"the peaks of memory are {short[2]:.0f} and {short[3]:.0f} MB for a minute"
             yield "ten times the take: {:.1f}x and {:.1f}x the time, {:.1f}x and {:.1f}x the memory".format(
                 *long / short

@@ -64,7 +64,7 @@ def test_each_other_kind_is_found(figure):
     for frame, degrees in ((70, 0), (71, 40)):
         turn(figure, "head", (0, 0, 1), degrees, frame)
     scenes.key_line(figure, {80: (0, 0, 0), 100: (0.1, 0, 0)})
-    found = {one.kind: one for one in api.check(figure, 1, 100)}
+    found = {one.kind: one for one in api.check(figure, 1, 100) if one.bone != "foot.R"}  # that scrapes as it swings
     assert found["self_penetration"].frame in range(8, 23) and found["self_penetration"].obstacle in figure.pose.bones
     assert (found["joint_limit"].bone, found["joint_limit"].frame) == ("shin.R", 45)
     assert (found["pop"].bone, found["pop"].frames) == ("head", range(70, 72))
@@ -176,7 +176,7 @@ def test_the_head_ducks_under_a_beam_that_swings_by(figure):
 
 def test_a_character_that_waves_is_avoided_by_another(waver):
     other = api.add_mannequin()
-    other.location = judge.joints(waver, [45])["hand.L"][0] * (1, 1, 0) + (0.28, -0.15, 0)
+    other.location = judge.joints(waver, [45])["hand.L"][0] * (1, 1, 0) + (0.13, -0.12, 0)
     other.rotation_euler.z = np.pi / 2
     rigs.sway(other, 90, 0.05)
     assert kinds(api.check(waver, 1, 90)) == {("penetration", "Mannequin Skin.001")}

@@ -21,21 +21,23 @@ from .lookout import Lookout
 from .penetration import STILL, penetrations
 from .room import Room
 from .timed_search import search
+from .ways_out import ways_out
 
 
 class Attempt(NamedTuple):
     width: int  # 0 frees the limb, 1 the spine too, and 2 the pelvis if it is the trunk that is hit
     lead: float  # seconds in an adult before and after, in which it may go round
-    rays: int  # of the search. With none, the limb is only eased out
+    draws: int  # for the search. With none, the limb is only eased out
     reach: float  # metres in an adult
 
 
 ATTEMPTS = (
     Attempt(0, 0.6, 0, 0.25),
-    Attempt(0, 0.6, 20, 0.25),
-    Attempt(0, 0.6, 40, 0.48),
-    Attempt(1, 0.6, 40, 0.48),
-    Attempt(2, 1.3, 60, 0.6),
+    Attempt(0, 0.6, 60, 0.3),
+    Attempt(0, 0.6, 160, 0.7),
+    Attempt(1, 0.6, 0, 0.25),
+    Attempt(1, 0.6, 160, 0.7),
+    Attempt(2, 1.3, 240, 0.9),
 )
 # Seconds in an adult: faults that are this near are mended together, up to this long, and for this much longer.
 TOGETHER, LONGEST, SPARE = 0.5, 4.0, 0.12
@@ -135,7 +137,7 @@ class Mender:
             groups = self._groups(limb, attempt.width)
             if attempt.width == 1 and len(groups) == 1:
                 continue
-            if attempt.rays or is_brush or self._pins(limb, first, last, False):
+            if attempt.draws or is_brush or attempt.width or self._pins(limb, first, last, False):
                 rng = np.random.default_rng([self.seed, first, number])
                 for start, frames in self._tried(limb, faults, groups, attempt, rng):
                     haste = _haste(clip.frames[start : start + len(frames)], frames, clip.interval)
@@ -174,11 +176,13 @@ class Mender:
         given, pins = clip.at(layer.keys), [pin for pin in pins if moved[pin.joint]]
         goals = [Goal(pin.joint, given[:, pin.joint], PINNED * _during(layer.keys, pin)) for pin in pins]
         guess = None
-        if attempt.rays:
+        if attempt.draws:
             is_held = np.any([0 * layer.keys, *(goal.weights for goal in goals)], axis=0)
             is_held[[0, -1]] |= np.logical_not(ends)
             is_tight = np.any([_during(layer.keys, touch) for touch in touches], axis=0)
-            guess = search(room, is_held, is_tight, attempt.rays, attempt.reach, rng, self.progress)
+            struck = np.flatnonzero((low <= layer.keys) & (layer.keys <= high))
+            ways = ways_out(room, struck, attempt.draws, attempt.reach, rng, self.progress)
+            guess = search(room, ways, is_held, is_tight, self.progress)
             if guess is None and not (goals and attempt.width):  # a pinned hand may leave its elbow some freedom
                 return
         laid = layer.laid(Bending(layer, ends, goals, room).solve(guess, self.progress))

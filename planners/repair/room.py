@@ -14,6 +14,9 @@ from .lookout import Lookout, Near
 ROOM, SELF_ROOM = 0.008, 0.002
 SLACK = 0.001
 
+SOFT = 0.4  # what the body counts for in a search, as its spheres are solid and always show the way out
+BATCH = 300  # poses that are checked at once
+
 
 @dataclass(frozen=True, eq=False)
 class Room:
@@ -39,9 +42,12 @@ class Room:
         near = near.only(~near.within(self.ignored, keys))
         return near, near.gap - self.wanted[moments[near.pose], near.joint, (near.other >= 0).astype(int)]
 
-    def lack(self, moments: Ints, offsets: Floats) -> Floats:
-        """The most metres that each pose lacks anywhere."""
-        near, spare = self.spare(moments, self.layer.posed(moments, offsets))
-        lack = np.zeros(len(moments))
-        np.maximum.at(lack, near.pose, -spare)
-        return lack
+    def lacks(self, moments: Ints, offsets: Floats) -> tuple[Floats, Floats]:
+        """The most metres that each pose lacks anywhere, and their sum over its contacts."""
+        most, total = np.zeros((2, len(moments)))
+        for some in (slice(first, first + BATCH) for first in range(0, len(moments), BATCH)):
+            near, spare = self.spare(moments[some], self.layer.posed(moments[some], offsets[some]))
+            lacks = np.maximum(-spare, 0) * np.where(near.other >= 0, SOFT, 1)
+            np.maximum.at(most[some], near.pose, lacks)
+            np.add.at(total[some], near.pose, lacks)
+        return most, total
