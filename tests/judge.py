@@ -93,9 +93,16 @@ def depth(armature, span, obstacles, step=0.5):
 def matrices(armature, span, names=None):
     """(frames, bones, 4, 4) in the world, of the bone map's bones or of those named."""
     names, rows = names or list(api.bone_map(armature).values()), []
+    # Skinning is most of what a frame costs.
+    skinning = [m for skin in skins(armature) for m in skin.modifiers if m.show_viewport and not skin.library]
+    for modifier in (skinning := skinning * (len(span) > 15)):
+        modifier.show_viewport = False
     for frame in span:
         go(frame)
         rows.append([armature.matrix_world @ armature.pose.bones[name].matrix for name in names])
+    for modifier in skinning:
+        modifier.show_viewport = True
+    bpy.context.view_layer.update()
     return np.array(rows)
 
 

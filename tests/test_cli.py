@@ -80,6 +80,7 @@ def test_help_version_and_wrong_usage(capsys):
     assert "missing.toml" in capsys.readouterr().err
 
 
+@pytest.mark.blender_data
 def test_every_kind_of_output(shot, tmp_path):
     names, before = (
         ["a.blend", "a.glb", "a.fbx", "a.bvh", "a#.png", "sub/a.mp4", "a.json"],

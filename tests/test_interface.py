@@ -13,6 +13,8 @@ from waypose import api, operators, ui
 from waypose.addon import choice, jobs, notes
 from waypose.ui import figures, menus
 
+pytestmark = pytest.mark.blender_data
+
 
 def request(figure, target=SHELF):
     return jobs.skills().reach(figure, target, hand="auto", align=False, arrive=None, seed=3, frame=None)

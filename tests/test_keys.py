@@ -46,6 +46,7 @@ def posed_under_nla(armature):
 
 
 @pytest.mark.parametrize("form", [None, into_nla, under_a_face_action, cyclic, posed_under_nla])
+@pytest.mark.blender_data
 def test_the_users_keys_play_before_and_after(figure, form):
     rigs.extras(figure)
     action = rigs.sway(figure, last=200)
@@ -171,6 +172,7 @@ def test_a_refusal_leaves_an_existing_take_as_it_was(figure):
     assert figure.animation_data.action == take.action
 
 
+@pytest.mark.blender_data
 def test_a_shared_action_and_a_duplicated_take_stay_apart(figure):
     action, twin = rigs.sway(figure, last=20), scenes.add("Twin", figure.data, (3, 0, 0))
     twin.animation_data_create().action = action
@@ -194,6 +196,7 @@ def test_any_frame_rate_and_start(figure, fps, base, first):
     assert judge.gap(figure, SHELF) < 0.005
 
 
+@pytest.mark.blender_data
 def test_simplified_keys_are_few_and_play_the_same(figure):
     furniture = scenes.bookcase()
     rigs.sway(figure, last=20, amount=0.05)
@@ -217,6 +220,7 @@ def test_simplifying_refuses_what_now_collides(figure):
 
 
 @pytest.mark.parametrize("form", [None, into_nla])
+@pytest.mark.blender_data
 def test_a_pushed_take_plays_the_same_and_can_be_built_on_and_cleared(figure, form):
     rigs.sway(figure, last=200)
     if form:
@@ -232,6 +236,7 @@ def test_a_pushed_take_plays_the_same_and_can_be_built_on_and_cleared(figure, fo
     assert judge.state() == state and len(figure.animation_data.nla_tracks) == bool(form)
 
 
+@pytest.mark.blender_data
 def test_the_original_survives_saving_and_comes_back(figure, tmp_path):
     action = rigs.sway(figure, last=20)
     name, keys = action.name, judge.keys(action)
@@ -257,6 +262,7 @@ def test_format_1_of_the_record_opens_and_others_are_refused(figure):
 
 
 @pytest.mark.parametrize("kind", ["gltf", "fbx"])
+@pytest.mark.blender_data
 def test_the_motion_survives_export_and_import(figure, kind, tmp_path):
     take, path = (
         api.reach(figure, (-0.3, -0.6, 0.7), hand="R"),

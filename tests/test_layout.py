@@ -20,6 +20,7 @@ MAY_IMPORT = {
 }
 SOURCES = [ROOT / "api.py", *(path for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py"))]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+pytestmark = pytest.mark.blender_data
 
 
 def imports(path):

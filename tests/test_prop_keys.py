@@ -140,6 +140,7 @@ def test_the_same_seed_gives_the_same_keys(figure, prop):
     assert found[0] == found[1] and len(found[0]) == 2
 
 
+@pytest.mark.blender_data
 def test_the_operators_work_and_a_hold_survives_undo(figure, prop):
     name = figure.name
     assert not bpy.ops.waypose.put_down.poll() and not bpy.ops.waypose.next_grip.poll()

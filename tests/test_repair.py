@@ -111,6 +111,7 @@ def test_only_the_arm_changes_and_only_round_the_fault(waver, convention):
     assert waver.animation_data.action == own and judge.keys(api.repair(waver, 1, 90).action) == repaired
 
 
+@pytest.mark.blender_data
 def test_compare_switches_and_guards_the_take(waver):
     ledge_at(waver)
     assert "nothing to compare" in str(refusal(api.compare, waver))
@@ -128,6 +129,7 @@ def test_compare_switches_and_guards_the_take(waver):
     assert len(bpy.data.actions) == 1 and waver.animation_data.action
 
 
+@pytest.mark.blender_data
 def test_an_intended_contact_is_kept_while_the_arm_dodges_something_else(waver, tmp_path):
     for frame in (38, 52):
         turn(waver, "upper_arm.L", (1, 0, 0), -70, frame)
@@ -211,6 +213,7 @@ def test_a_fault_at_the_start_leaves_the_frames_before_it(waver):
 
 
 @pytest.mark.parametrize("how", ["nla", "cycle"])
+@pytest.mark.blender_data
 def test_strips_and_cycles_are_repaired(waver, how):
     ledge_at(waver)
     animation = waver.animation_data
@@ -254,6 +257,7 @@ def test_bad_input_is_named(waver):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.blender_data
 def test_our_own_evaluation_of_a_plain_rig_is_blenders(figure, seed):
     rng, modes = np.random.default_rng(seed), {"QUATERNION": "quaternion", "YZX": "euler", "AXIS_ANGLE": "axis_angle"}
     for bone in list(figure.pose.bones)[:25]:

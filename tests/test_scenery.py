@@ -90,6 +90,7 @@ def test_evaluated_geometry_counts(figure, build):
     assert distance(figure) == pytest.approx(0.1, abs=0.006)
 
 
+@pytest.mark.blender_data
 def test_what_is_hidden_or_excluded_does_not(figure):
     block, only = cube(SPOT), bpy.data.collections.new("Only")
     only.objects.link(bpy.data.objects["Floor"])
@@ -125,6 +126,7 @@ def test_a_capture_is_reused_until_anything_changes(figure):
     assert distance(scenes.character()) == 0.9
 
 
+@pytest.mark.blender_data
 def test_a_mesh_in_edit_mode_counts(figure):
     bpy.context.view_layer.objects.active = cube(SPOT)
     bpy.ops.object.mode_set(mode="EDIT")
@@ -213,6 +215,7 @@ def test_a_moving_obstacle_is_never_passed_through(figure, move):
     assert "'Shutter'" in str(refusal(api.reach, figure, OPEN))
 
 
+@pytest.mark.blender_data
 def test_an_obstacle_that_moves_by_geometry_nodes_is_seen(figure):
     tree, transform = nodes(scenes.box("Swarm", (-0.5, -0.75, 1.05), (-0.3, -0.55, 1.25)))
     tree.links.new(tree.nodes.new("GeometryNodeInputSceneTime").outputs["Frame"], transform.inputs["Scale"])
@@ -225,6 +228,7 @@ def test_an_obstacle_that_settles_early_is_gone_round(figure):
     assert_sound(figure, [api.reach(figure, OPEN, hand="R")], [bar], OPEN)
 
 
+@pytest.mark.blender_data
 def test_another_character_is_a_moving_obstacle(figure):
     other = api.add_mannequin((0, -1.1, 0))
     rigs.sway(other)

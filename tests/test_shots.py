@@ -227,6 +227,7 @@ def test_another_grip_and_edited_footprints_stay_steps_of_the_list(figure):
     assert pick.step.grip == 1 and walk.step.locked and not walk.reason and api.plan_shot().planned == ()
 
 
+@pytest.mark.blender_data
 def test_the_list_is_edited_and_cues_follow_their_steps(figure):
     other = second((3, 0, 0))
     for kind in ("wait", "relax"):
@@ -247,6 +248,7 @@ def test_the_list_is_edited_and_cues_follow_their_steps(figure):
     assert "needs a `target`" in api.shot().steps[1].reason and len(api.steps(figure)) == 3
 
 
+@pytest.mark.blender_data
 def test_markers_follow_the_steps_and_spare_the_users(figure):
     markers = bpy.context.scene.timeline_markers
     markers.new("Mine", frame=3)
@@ -258,6 +260,7 @@ def test_markers_follow_the_steps_and_spare_the_users(figure):
     assert [marker.name for marker in markers] == ["Mine"]
 
 
+@pytest.mark.blender_data
 def test_the_list_survives_a_shot_file_and_the_blend(figure, tmp_path):
     other, name = second((3, 0, 0)), figure.name
     can, spot = handling.can((3, 3, 0)), scenes.add("Spot", None, (0.15, -0.55, 0.78))

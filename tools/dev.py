@@ -40,7 +40,7 @@ def main() -> int:
             (ROOT / ".links/waypose").symlink_to("..", target_is_directory=True)
     steps = {
         "demo": [["-m", "waypose.cli", "demo", "--output", "output", *rest]],
-        "test": [["-m", "pytest", *rest]],
+        "test": [["-m", "pytest", "-p", "tools.few_collections", *rest]],
         "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
         "bench": [["benchmarks/run.py", *rest]],
         "python": [rest],

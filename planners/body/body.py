@@ -79,6 +79,11 @@ class Body:
         return self.shapes.joints[self.shapes.probe_spheres]
 
     @cached_property
+    def _probe_weights(self) -> Floats:
+        """Picking rows of the sparse table costs more than the skinning."""
+        return np.asarray(self.shapes.probe_weights.toarray())
+
+    @cached_property
     def probe_starts(self) -> Floats:
         """For each sphere. A thin sole's centres lie on its skin, and would dip into the ground with it."""
         starts = self.shapes.spheres[:, :3].copy()
@@ -108,12 +113,13 @@ class Body:
 
     def skin(self, frames: Floats, probes: Ints) -> Floats:
         """(poses, probes, 3) places of some skin samples, by linear blending as in Blender."""
-        weights = self.shapes.probe_weights[probes]
-        joints = np.unique(weights.indices)
+        weights = self._probe_weights[probes]
+        joints = np.flatnonzero(weights.any(axis=0))
         moves = rotations.chain(frames[:, joints], rotations.inverse(self.skeleton.rest[joints]))
         points = np.column_stack([self.shapes.probe_points[probes], np.ones(len(probes))])
-        shares = (weights[:, joints].toarray()[:, :, None] * points[:, None]).reshape(len(probes), 4 * len(joints))
-        return shares @ moves.swapaxes(2, 3).reshape(len(frames), 4 * len(joints), 3)
+        shares = (weights[:, joints, None] * points[:, None]).reshape(len(probes), 4 * len(joints))
+        skin = shares @ moves.transpose(1, 3, 0, 2).reshape(4 * len(joints), 3 * len(frames))
+        return skin.reshape(len(probes), len(frames), 3).swapaxes(0, 1)
 
     def skin_depths(self, tree: Tree, frames: Floats, probes: Ints, least: float = 0.0) -> tuple[Floats, queries.Hits]:
         """(poses, probes) depths of some skin samples in the scenery.

@@ -11,7 +11,9 @@ from ..body.bones import with_descendants
 from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, LEVERS, couplings
 from ..body.kinematics import ANGLES, LIFT, SHIFT_BACK, THIGHS, UPPER_BODY, Linkage, pose
 from ..body.leg_ik import hinge_terms, put_foot
+from ..body.limits import Range
 from ..body.roles import SIDES
+from ..body.sampling import AT_EASE
 from ..body.stance import FEET, loosen, whole_leg
 from ..motion.motion import Motion
 from .clip import Clip
@@ -30,6 +32,8 @@ LEG = (
 LEANING, SINKING = (0.0, 0.7, 1.3), (0.0, 0.3, 1.6)  # the pelvis' ranges and levers
 BALANCING = 0.16  # metres in an adult by which the pelvis goes back as it leans by a radian
 SLIDE = 0.002  # metres in an adult
+# Radians from standing at ease, within which an arm lies across the belly or the chest, or behind the back.
+TUCKS = {"shoulder_forward": (-0.7, 0.9), "shoulder_down": (-0.3, 0.4), "shoulder_twist": (-0.1, 1.3), "elbow": (0, 2)}
 LEAST_LEVER = 0.3  # or a wrist or a head, which move little skin, would flap
 DEARER = {"spine": 1.5, "clavicle": 2.0}  # times their levers, as they are less readily moved
 
@@ -45,6 +49,7 @@ class Layer:
     levers: Floats  # about how far a unit of each offset moves the skin, in an adult's metres
     angles: Floats  # (moments, offsets): the clip's own
     bounds: Floats  # (2, moments, offsets), which always hold the clip
+    tucks: Floats  # (2, offsets): from the clip's mean, the ranges in which an arm is held close to the body
     moved: Bools  # the joints whose skin it moves
 
     @classmethod
@@ -55,12 +60,11 @@ class Layer:
         given = motion.subdivided(parts).frames if parts > 1 else motion.frames
         stance, channels = loosen(skeleton, given)
         rows = [row for group in groups for row in _rows(clip, group, given, channels) if row[0].any()]
-        matrix, levers, angles, ranges = (np.array(column) for column in zip(*rows, strict=True))
+        matrix, levers, angles, ranges, tucks = (np.array(column) for column in zip(*rows, strict=True))
         bounds = np.array([np.minimum(ranges[:, 0] - angles.T, 0), np.maximum(ranges[:, 1] - angles.T, 0)])
         lacking = (given - pose(stance.linkage, channels))[..., 3]
-        return cls(
-            clip, keys, stance.linkage, channels, lacking, matrix, levers, angles.T, bounds, _moved(clip, matrix)
-        )
+        moved = _moved(clip, matrix)
+        return cls(clip, keys, stance.linkage, channels, lacking, matrix, levers, angles.T, bounds, tucks.T, moved)
 
     @property
     def first(self) -> int:
@@ -118,23 +122,25 @@ def _moved(clip: Clip, matrix: Floats) -> Bools:
     return moved
 
 
-def _rows(clip: Clip, group: str, given: Floats, channels: Floats) -> list[tuple[Floats, float, Floats, tuple]]:
-    """For each offset of a group: its channels, its lever, the clip's values and their range."""
+def _rows(clip: Clip, group: str, given: Floats, channels: Floats) -> list[tuple[Floats, float, Floats, Range, Range]]:
+    """For each offset of a group: its channels, its lever, the clip's values, their range, and its tucks."""
     (kind, _, side), unit, none = group.partition("."), np.eye(channels.shape[1]), np.zeros(len(given))
     if kind == "pelvis":
         lean = unit[ANGLES] - unit[[ANGLES + 3 * thigh for thigh in THIGHS]].sum(axis=0)
         lean += BALANCING * clip.size * (unit[SHIFT_BACK] - 0.6 * unit[LIFT])
-        return [(lean, LEANING[2], none, LEANING[:2]), (-clip.size * unit[LIFT], SINKING[2], none, SINKING[:2])]
+        sink = -clip.size * unit[LIFT]
+        return [(lean, LEANING[2], none, LEANING[:2], (0, 0)), (sink, SINKING[2], none, SINKING[:2], (0, 0))]
     if kind == "leg":
         foot = FEET[SIDES.index(side)]
         knee = hinge_terms(given[:, whole_leg(foot)])[2]
         return [
-            (unit[ANGLES + 3 * (foot - 2 + joint) + axis], lever, knee if joint == 1 else none, (low, high))
+            (unit[ANGLES + 3 * (foot - 2 + joint) + axis], lever, knee if joint == 1 else none, (low, high), (0, 0))
             for joint, axis, low, high, lever in LEG
         ]
     matrix, angles = couplings(clip.body.skeleton)[0], angles_of(clip.body.skeleton, channels)
-    places = {name: INDEX[f"{name}.{side}" if side else name] for name in NAMED[kind]}
-    return [
-        (matrix[i], max(LEVERS[name], LEAST_LEVER) * DEARER.get(kind, 1), angles[:, i], getattr(clip.limits, name))
-        for name, i in places.items()
-    ]
+    rows = []
+    for name in NAMED[kind]:
+        i, lever = INDEX[f"{name}.{side}" if side else name], max(LEVERS[name], LEAST_LEVER) * DEARER.get(kind, 1)
+        low, high = AT_EASE[i] - angles[:, i].mean() + TUCKS[name] if name in TUCKS else (0, 0)
+        rows.append((matrix[i], lever, angles[:, i], getattr(clip.limits, name), (low, high)))
+    return rows

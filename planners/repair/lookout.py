@@ -15,7 +15,7 @@ from ..geometry.world import Mover, Scenery, overlap
 from ..motion.verify import LEG_STRIDES
 from .clip import CUT, Clip, Touch
 
-STRIDE, MOST_PARTS = 0.035, 8  # metres in an adult that anything moves between two moments, and moments to a key
+STRIDE, MOST_PARTS = 0.04, 8  # metres in an adult that anything moves between two moments, and moments to a key
 FLESH = 0.12  # metres in an adult by which a bent body may stand out further from its joints than its spheres do
 
 

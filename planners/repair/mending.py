@@ -42,6 +42,7 @@ ATTEMPTS = (
 # Seconds in an adult: faults that are this near are mended together, up to this long, and for this much longer.
 TOGETHER, LONGEST, SPARE = 0.5, 4.0, 0.12
 BRUSH = 0.025  # metres in an adult; what is deeper in the scenery does not show the way out
+AROUND = 0.35  # seconds in an adult for each metre that a search may reach
 PINNED = 80.0  # the weight of a pin
 OWN_PACE = 1.2  # times the clip's own, where that is more than a hurried person's
 PASSES = 3
@@ -179,9 +180,10 @@ class Mender:
         if attempt.draws:
             is_held = np.any([0 * layer.keys, *(goal.weights for goal in goals)], axis=0)
             is_held[[0, -1]] |= np.logical_not(ends)
-            is_tight = np.any([_during(layer.keys, touch) for touch in touches], axis=0)
-            struck = np.flatnonzero((low <= layer.keys) & (layer.keys <= high))
-            ways = ways_out(room, struck, attempt.draws, attempt.reach, rng, self.progress)
+            # An arm that is held out of the way meets the same thing a little earlier or later.
+            around = clip.keys_in(AROUND * attempt.reach)
+            is_tight = (low - around <= layer.keys) & (layer.keys <= high + around)
+            ways = ways_out(room, np.flatnonzero(is_tight), attempt.draws, attempt.reach, rng, self.progress)
             guess = search(room, ways, is_held, is_tight, self.progress)
             if guess is None and not (goals and attempt.width):  # a pinned hand may leave its elbow some freedom
                 return

@@ -138,9 +138,9 @@ class Meeting:
         return float(strains.min()), allowed[strains.argmin()]
 
     def posed(self, hands: Mapping[str, Floats], afterwards: Mapping[str, Floats]) -> Floats:
-        """The clip with a glance at the thing, and its arms roughly taking the hands along their ways to it and from it.
+        """The clip with a glance at the thing, and its arms roughly taking the hands to it and from it.
 
-        Those are (keys, 3, 4) frames. Then the arms go on to some postures, or back.
+        Their ways are (keys, 3, 4) frames. Then the arms go on to some postures, or back.
         """
         clip, keys = self.clip, np.arange(self.first, (self.clip.last if afterwards else self.last) + 1)
         layer = Layer.of(clip, keys.astype(float), [*(f"arm.{side}" for side in self.sides), "head"])

@@ -19,7 +19,6 @@ from .lookout import Lookout
 # Metres in an adult.
 DEPTH = 0.004  # that skin may go into anything
 BULGE = 0.008  # how far from a surface a sphere may be while its skin is that deep in it
-GLIMPSE = 0.008  # a sphere that is less deep than this has its skin looked at only on keys and half way between
 RESTING = {"hips": 0.025, "spine": 0.025}  # how deep a part may lie still in something, if not `RESTING_DEPTH`
 BORNE = {"hips": SEAT_DEPTH, "thigh": SEAT_DEPTH, "shin": SOLE_DEPTH}  # and in something level, which bears it
 RESTING_DEPTH = 0.01
@@ -49,7 +48,7 @@ def penetrations(clip: Clip, first: int, last: int, joints: Bools, progress: Pro
         progress.tick()
         lookout = Lookout(clip, start, min(start + STRETCH, last), joints)
         keys, frames = lookout.moments, clip.at(lookout.moments)
-        found = list(_in_itself(lookout, keys, frames))
+        found = list(_in_itself(lookout, keys[:: lookout.parts // 2], frames[:: lookout.parts // 2]))
         for poses, scenery in lookout.sceneries(keys):
             found += _in_scenery(lookout, scenery, keys[poses], frames[poses]) if scenery.obstacles else ()
         hits += _unmeant(clip, found, start, lookout.last)
@@ -85,8 +84,12 @@ def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats
     """Spheres find what is near, and the skin has the last say."""
     body, size, tree = lookout.clip.body, lookout.clip.size, scenery.tree
     near = lookout.against(scenery, frames, BULGE * size)
-    is_glimpse = (keys[near.pose] % 0.5 > 0) & (near.gap > -GLIMPSE * size)
-    near = near.only(~is_glimpse & _is_suspect(near.joint, near.gap / size, near.normal))
+    near = near.only(_is_suspect(near.joint, near.gap / size, near.normal))
+    # Between half frames, the skin is only looked at for what strikes too briefly to be near on either of them.
+    halves, count = 2 * keys[near.pose], len(lookout.joints)
+    before, after = (rounded(halves) * count + near.joint for rounded in (np.floor, np.ceil))
+    seen = before[before == after]
+    near = near.only((before == after) | (~np.isin(before, seen) & ~np.isin(after, seen)))
     for joint in np.unique(near.joint).tolist():
         poses, spheres = np.unique(near.pose[near.joint == joint]), np.flatnonzero(body.shapes.joints == joint)
         centres = rotations.place(frames[poses, joint, None], body.shapes.spheres[spheres, :3])
@@ -94,6 +97,7 @@ def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats
         hits = queries.nearest(tree, centres, radii.max() + BULGE * size)
         is_near = _is_suspect(joint, (hits.distance - radii) / size, unit(centres.reshape(-1, 3) - hits.point))
         probes = np.flatnonzero(np.isin(body.shapes.probe_spheres, np.tile(spheres, len(poses))[is_near & hits.found]))
+        probes = probes[:: 1 + (body.skeleton.without_digits[joint] != joint)]  # a digit's lie closer than `DEPTH`
         if not len(probes):
             continue
         depths, crossings = body.skin_depths(tree, frames[poses], probes, DEPTH * size)

@@ -22,7 +22,8 @@ LACKING, CORNER = 0.011, 0.016  # of the room, at a node and on an edge, which b
 
 BRUSHING = 400.0  # the cost of a square metre that is lacking, against one of offset
 FASTEST = 2.0  # m/s in an adult at which an offset changes
-ROUNDS = 30  # paths that are tried
+SHUNNING = 1.6
+ROUNDS = 40  # paths that are tried
 
 
 def search(room: Room, ways: Floats, is_held: Bools, is_tight: Bools, progress: Progress) -> Floats | None:
@@ -54,7 +55,8 @@ def search(room: Room, ways: Floats, is_held: Bools, is_tight: Bools, progress: 
         for (step, a, b), span in zip(edges, spans, strict=True):
             if is_blocked[span].any():
                 tolls[step, a, b] = np.inf
-                costs[[step, step + 1], [a, b]] += SPACING**2  # their other edges are likely to meet the same
+                # Most likely it has jumped across something thin, as any change of node just then might.
+                tolls[step] *= np.where(np.eye(len(ways), dtype=bool), 1, SHUNNING)
             else:
                 cleared.add((step, a, b))
     return None
@@ -74,7 +76,7 @@ def _lacks(room: Room, ways: Floats, times: Ints, is_held: Bools, is_tight: Bool
     layer, lacks = room.layer, np.zeros((len(times), len(ways)))
     owners = np.abs(np.arange(len(is_held))[:, None] - times).argmin(axis=1)
     lacks[owners[is_held], 1:] = np.inf
-    tight = np.setdiff1d(np.flatnonzero(is_tight & (layer.keys % 0.5 == 0)), times)
+    tight = np.setdiff1d(np.flatnonzero(is_tight)[:: 1 + (layer.keys[1] - layer.keys[0] < 0.25)], times)
     for moment in sorted([*times.tolist(), *tight.tolist()], key=lambda moment: not is_tight[moment]):
         progress.tick()
         own = lacks[owners[moment]]

@@ -8,12 +8,13 @@ from ..progress import Progress
 from .layer import Layer
 from .room import Room
 
-GLANCES = 5  # tight moments at which a candidate is judged
-ROUNDS, ELITE = 3, 10  # of drawing again round the best, and how many those are
-KEPT, KEPT_EACH = 12, 2  # that suit all of those moments, and that suit each
+GLANCES = 9  # tight moments at which a candidate is judged
+ROUNDS, ELITE = 4, 8  # of drawing again round the best, and how many those are
+KEPT, KEPT_EACH = 14, 1  # that suit all of those moments, and that suit each
 # Metres in an adult.
 SHORTEST, APART = 0.03, 0.06
-STRUCK = 12.0  # the cost of each that is lacking, summed over the contacts
+TUCKING = 0.5  # from this reach on, half of the first draws hold an arm close to the body
+STRUCK = 40.0  # the cost of each that is lacking, summed over the contacts
 MINOR = 0.35  # how much a draw turns a joint that moves little skin, such as a wrist
 
 
@@ -36,6 +37,10 @@ def ways_out(room: Room, tight: Ints, count: int, reach: float, rng: np.random.G
         return radii[:, None] * unit(rng.normal(size=(count, len(levers))) * scales) / levers
 
     new = np.column_stack([drawn(reach * np.sqrt(rng.random(count))), rng.random(count) * (rng.random(count) < reach)])
+    if reach > TUCKING and layer.tucks.any():
+        tucks = rng.uniform(layer.tucks[0], layer.tucks[1], (count // 2, len(levers)))
+        tucks += 0.3 * new[: count // 2, :-1] * ~layer.tucks.any(axis=0)
+        new[: count // 2] = np.column_stack([tucks, np.ones(len(tucks))])
     ways, costs = new[:0], np.empty((len(moments), 0))
     for number in range(ROUNDS):
         progress.tick()
