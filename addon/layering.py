@@ -30,6 +30,7 @@ from .rig import Rig
 from .transaction import transaction
 
 BEYOND = 1.2  # seconds after the animation's last key, in which the arm may finish
+AT_REST = 1e-5
 WAITING = 8.0  # seconds for which something may yet come by a character that has no animation
 
 
@@ -84,10 +85,14 @@ def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
     return rotations.frame(turns, path[:, :3, 3] - turns @ path[0, :3, 3])
 
 
+def _last_key(armature: Any) -> float:
+    """Where the animation ends, or the scene if that never does."""
+    last = patching.keyed_range(armature)[1]
+    return float(bpy.context.scene.frame_end if last == math.inf else max(last, -lookup.LAST_FRAME))
+
+
 def _review(order: Order, arrive: int | None, left_out: Any) -> Review:
-    """Until the animation ends, or the scene if that never does."""
-    interval, (_, last) = timeline.interval(), patching.keyed_range(order.armature)
-    last = bpy.context.scene.frame_end if last == math.inf else last
+    interval, last = timeline.interval(), _last_key(order.armature)
     last = max(last, order.start + (arrive or 0) if last > order.start or arrive else order.start + WAITING / interval)
     last = math.ceil(last + BEYOND / interval)
     if (last - order.start) * interval > LONGEST_SHOT:
@@ -115,6 +120,10 @@ def _write(
     order: Order, review: Review, clip: Clip, frames: Floats, sides: tuple[str, ...], more: dict[str, Any]
 ) -> Take:
     armature, rig = order.armature, review.rig
+    if "grasp" in more:  # it holds its last pose, so it need not be keyed once all has come to rest
+        is_moving = np.abs(frames - frames[-1]).max(axis=(1, 2, 3)) > AT_REST
+        count = max(np.flatnonzero(is_moving)[-1] + 2, math.ceil(_last_key(armature) - order.start) + 1)
+        frames, clip = frames[:count], replace(clip, frames=clip.frames[:count])
     changed = np.flatnonzero((frames != clip.frames).any(axis=(1, 2, 3)))
     first, last = order.start + int(changed[0]) - 1, order.start + int(changed[-1]) + ("grasp" not in more)
     drawn = frames[changed[0] :][: round(2 / clip.interval)]

@@ -1,5 +1,6 @@
 """Operators that check animation, repair it, and deal with the findings."""
 
+from contextlib import suppress
 from typing import Any
 
 import bpy
@@ -85,7 +86,12 @@ class WAYPOSE_OT_compare(OnCharacter, bpy.types.Operator):
             return False
         cls.poll_message_set("Use Repair first")
         armatures = (obj for obj in context.scene.objects if obj.type == "ARMATURE")
-        return any(settings.of(obj).set_aside or records.active(obj) for obj in armatures)
+        with suppress(api.PlanError):  # the panel tells of a damaged take
+            return any(
+                settings.of(obj).set_aside or ((take := records.active(obj)) and records.can_be_compared(take))
+                for obj in armatures
+            )
+        return False
 
     def act(self, context: Any) -> None:
         if not self.properties.is_property_set("before"):

@@ -13,6 +13,7 @@ from ..planners.locomotion.style import SLIDERS
 from . import repair_panel, shot_panels
 from .parts import Closed, InSidebar, paragraph
 
+KINDS = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
 LISTED = 6  # of the motions that are no steps of the shot
 
 
@@ -108,7 +109,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column = layout.column(align=True)
         for motion in [motion for motion in motions if "step" not in motion][-LISTED:]:
             row = column.row()
-            row.label(text=title(motion["kind"]).replace("In B", "In-B"), icon="KEYFRAME")
+            row.label(text=KINDS.get(motion["kind"], title(motion["kind"])), icon="KEYFRAME")
             row.label(text=f"{motion['start']} to {motion['end']}")
 
 

@@ -57,7 +57,7 @@ def ways_out(room: Room, tight: Ints, count: int, reach: float, rng: np.random.G
 
 
 def _distinct(points: Floats, costs: Floats, count: int) -> list[int]:
-    chosen, left = [], np.argsort(costs, kind="stable")
+    chosen, left = list[int](), np.argsort(costs, kind="stable")
     while len(left) and len(chosen) < count:
         chosen.append(int(left[0]))
         left = left[length(points[left] - points[left[0]]) > APART]
