@@ -300,3 +300,13 @@ def test_clearance_is_the_gap_to_the_skin(figure):
     scenes.box("Wall", (-1, back + 0.1, 0.6), (1, back + 0.2, 2))
     found = api.clearance(figure, 1, take.frame_end)
     assert found.obstacle == "Wall" and found.metres == pytest.approx(0.1, abs=0.01) and found.bone in figure.pose.bones
+
+
+def test_a_goal_on_which_somebody_stands_is_taken_once_they_have_left(figure):
+    other = api.add_mannequin((0, -2, 0))
+    api.add_step(figure, "walk", (0, -2, 0))
+    api.add_step(other, "look_at", figure, seconds=0.5)
+    api.add_step(other, "walk", (1.8, -2.5, 0))
+    walk, _, leaving = api.plan_shot().steps
+    assert {step.state for step in api.shot().steps} == {"planned"} and walk.frame_end > leaving.frame_start
+    assert api.check(figure, 1, walk.frame_end) == []

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..body import load
+from ..body.kinematics import TOES
 from ..body.roles import LIMBS, SIDES
 from ..body.stance import FEET
 from ..geometry.rotations import length
@@ -61,7 +62,7 @@ class Mender:
     is_wanted: Callable[[Fault], bool] = lambda _: True
     gives_up: bool = False  # at the first fault that it cannot mend, as nothing less than all of them will do
     _faults: list[Fault] = field(default_factory=list)
-    _failed: set[bytes] = field(default_factory=set)
+    _failed: set[tuple[str, int, int, bytes]] = field(default_factory=set)
 
     def run(self) -> tuple[Floats, list[Fault]]:
         """The frames, and the wanted collisions that they still have."""
@@ -113,12 +114,16 @@ class Mender:
             return False
         if faults and self._mend_together(limb, faults):
             return True
-        return len(faults) > 1 and not self.gives_up and any([self._mend_together(limb, [fault]) for fault in faults])  # noqa: C419
+        return len(faults) > 1 and not self.gives_up and sum(self._mend_together(limb, [one]) for one in faults) > 0
 
     def _is_pinned(self, fault: Fault) -> bool:
-        joint = self.clip.body.skeleton.without_digits[fault.joint]
-        is_own = (pin.joint == joint and pin.first <= fault.key <= pin.last for pin in self.clip.pins)
-        return fault.obstacle is not None and any(is_own)
+        """Whether it is a hand or a foot that goes into something just where it must stay."""
+        clip = self.clip
+        joint = FEET[TOES.index(fault.joint)] if fault.joint in TOES else clip.body.skeleton.without_digits[fault.joint]
+        pins = self._pins(clip.limbs[joint], max(fault.key - 1, 0), min(fault.key + 1, clip.last), False)
+        return fault.obstacle is not None and any(
+            pin.joint == joint and pin.first <= fault.key <= pin.last for pin in pins
+        )
 
     def _is_hopeless(self, fault: Fault) -> bool:
         """Where the pelvis goes through something, no limb can go round it."""
@@ -130,7 +135,7 @@ class Mender:
 
     def _mend_together(self, limb: str, faults: list[Fault]) -> bool:
         clip, first, last = self.clip, min(fault.first for fault in faults), max(fault.last for fault in faults)
-        if (mark := limb.encode() + clip.frames[[first, last]].tobytes()) in self._failed:
+        if (mark := (limb, first, last, clip.frames[[first, last]].tobytes())) in self._failed:
             return False
         is_brush = all(fault.obstacle is None or fault.amount < BRUSH * clip.size for fault in faults)
         best: tuple[float, int, Floats] | None = None
