@@ -23,7 +23,10 @@ MEASURED += [INDEX[f"{name}.{side}"] for side in SIDES for name in (*CLAVICLE, *
 BEYOND = dict.fromkeys(SPINE, 25) | dict.fromkeys(HEAD, 35) | {"elbow": 18, "wrist_side": 35, "wrist_bend": 35}
 KNEE = np.radians([-12, 165])
 
-LEVER, LEVERS = 0.3, {"hand": 0.17, "foot": 0.17, "toe": 0.04}  # metres in an adult that a radian counts for
+LEVER, LEVERS = (
+    0.3,
+    {"shin": 0.17, "hand": 0.17, "foot": 0.17, "toe": 0.04},
+)  # metres in an adult that a radian counts for
 JUMP, JUMP_SPEED = 0.04, 1.2  # metres and m/s in an adult, by which a pop is longer than
 SUDDEN = 2.5  # this many times the steps before and after it
 
