@@ -66,6 +66,38 @@ class Splice:
                     parts = _joined(before, parts[0], scale[i], shift[i])
                 curves.write_keys(curve, np.concatenate(parts))
 
+    def apply_apart(self, tracks: Sequence[Track]) -> None:
+        """Tracks of one property that lie apart, from the start to the end. What plays between them stays as it was."""
+        channels, mode, is_turn = (
+            tracks[0].channels,
+            tracks[0].bone.rotation_mode,
+            tracks[0].name.startswith("rotation"),
+        )
+        theirs = [self._curves.get((channel.path, channel.index)) for channel in channels]
+        theirs = [curve if curve and curves.is_live(curve) else None for curve in theirs]
+        keys, parts = [curve and curves.frozen(curves.read_keys(curve)) for curve in theirs], [[] for _ in channels]  # type: ignore[var-annotated]
+        scale, shift = np.ones(len(channels)), np.zeros(len(channels))
+        for track, following in zip(tracks, [*tracks[1:], None], strict=True):
+            values, end = scale * track.values + shift, int(track.frames[-1])
+            if is_turn and (following or self.resumes):
+                then = [
+                    curve.evaluate(end) if curve else own for curve, own in zip(theirs, track.values[-1], strict=True)
+                ]
+                scale, shift = transforms.respelling(mode, values[-1], np.array(then))
+            for i, curve in enumerate(theirs):
+                parts[i].append(curves.linear_keys(track.frames, values[:, i]))
+                if curve and following:
+                    parts[i].append(between := _between(curve, keys[i], end, int(following.frames[0])))
+                    between[:, curves.HEIGHTS] = scale[i] * between[:, curves.HEIGHTS] + shift[i]
+        for i, channel in enumerate(channels):
+            curve, ours, before = self._open(channel), np.concatenate(parts[i]), self._before[channel]
+            curves.write_keys(curve, np.concatenate(_joined(before, ours, scale[i], shift[i])) if before else ours)
+
+    def absorb(self, later: "Splice") -> None:
+        """Take over undoing another that was applied after this one, so that its copies of the curves can go."""
+        self._curves |= later._curves
+        self._before, later._before, later._adopted = later._before | self._before, {}, {}
+
     @property
     def has_baked_a_cycle(self) -> bool:
         """Whether a curve that went on for ever now ends with the span."""
@@ -149,6 +181,17 @@ def _baked(curve: Any, first: int, stop: int) -> Floats:
     needed = np.ones(len(frames), bool)
     needed[1:-1] = (values[1:-1] != values[:-2]) | (values[1:-1] != values[2:])
     return curves.linear_keys(frames[needed], values[needed])
+
+
+def _between(curve: Any, keys: Floats, first: int, last: int) -> Floats:
+    """Keys that play as a curve does strictly between two frames. Whole segments stay as they are."""
+    times = keys[:, FRAME]
+    kept = keys[np.searchsorted(times, first, side="right") : np.searchsorted(times, last)].copy()
+    if curves.is_endless(curve) or not len(kept):
+        return _baked(curve, first + 1, last)
+    kept[-1, curves.INTERPOLATION] = curves.LINEAR
+    before, after = math.ceil(kept[0, FRAME]), math.floor(kept[-1, FRAME]) + 1
+    return np.concatenate([_baked(curve, first + 1, before), kept, _baked(curve, after, last)])
 
 
 def _joined(before: _Before, ours: Floats, scale: float, shift: float) -> list[Floats]:

@@ -1,6 +1,7 @@
 """The one key writer. It either leaves a take that plays the plan, or leaves everything as it was."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.geometry import rotations
-from . import curves, holds, keys, lookup, playback, prop_keys, prop_takes, records, takes, timeline, travel
+from . import curves, forward, holds, keys, lookup, playback, prop_keys, prop_takes, records, takes, timeline, travel
 from .keys import Handles, Poses, Track
 from .rig import Rig, read_leeway
 from .splice import Splice
@@ -86,17 +87,20 @@ def patch(
     for start, poses in patches:
         timeline.go_to(start)
         pieces.append(_Piece.of(armature, start, poses))
-    (take, record), has_baked = _opened(armature, pieces[0].poses.handles, changes), False
-    for piece in pieces:
-        splice = _spliced(armature, record, piece, [], changes)
-        if piece is not pieces[-1] and not playback.is_constrained(armature):
-            splice.apply(piece.tracks)  # playing each would have Blender copy the whole action every time
-        elif (played := _converge(armature, piece, splice)) is not None:
-            verify(played)
-        has_baked |= splice.has_baked_a_cycle
+    take, record = _opened(armature, pieces[0].poses.handles, changes)
+    if len(pieces) > 1 and forward.is_plain(armature):
+        splices = _all_at_once(armature, pieces, changes)
+    else:
+        splices = []
+        for piece in pieces:
+            splices.append(splice := _spliced(armature, record, piece, [], changes))
+            if (played := _converge(armature, piece, splice)) is not None:
+                verify(played)
+            if len(splices) > 1:
+                splices[0].absorb(splices.pop())
     record.add({**note, "until": note["end"]})
     takes.seal(take, record)
-    return [BAKED] * has_baked
+    return [BAKED] * any(splice.has_baked_a_cycle for splice in splices)
 
 
 def carry(
@@ -142,6 +146,22 @@ def _spliced(
     _make_room_in_nla(armature, record, splice, piece.tracks + carriage, not poses.own)
     splice.apply(carriage)
     return splice
+
+
+def _all_at_once(armature: Any, pieces: list[_Piece], changes: Transaction) -> list[Splice]:
+    """Write each curve only once, so that the time does not grow with the square of a take's length."""
+    animation, scene, splices = armature.animation_data, bpy.context.scene, []
+    bag, span = curves.bag_of(animation.action, animation.action_slot), (scene.frame_start, scene.frame_end)
+    by_property = defaultdict[str, list[Track]](list)
+    for track in (track for piece in pieces for track in piece.tracks):
+        by_property[track.channels[0].path].append(track)
+    for tracks in by_property.values():
+        first, last = int(tracks[0].frames[0]), int(tracks[-1].frames[-1])
+        splices.append(Splice(bag, first, last, last < pieces[-1].frames[-1] or pieces[-1].poses.end is not None, span))
+        changes.rollback.callback(splices[-1].undo)
+        splices[-1].apply_apart(tracks)
+    animation.action.update_tag()
+    return splices
 
 
 def _course(poses: Poses, start: int, first: int, last: int) -> dict[str, Any]:

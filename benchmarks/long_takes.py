@@ -3,8 +3,11 @@
 Needs the acceptance cases beside the repository, for their building.
 """
 
+import ctypes
+import gc
+import sys
+import threading
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,6 +15,7 @@ from typing import Any
 
 import judge
 import numpy as np
+import psutil
 import scenes
 from building import ENDS
 from third_party import MISSING, load
@@ -33,20 +37,28 @@ def repeat(armature: Any, period: int, frames: int) -> None:
     armature.animation_data.action.update_tag()
 
 
-def cost(call: Callable[[], Any], traced: bool) -> tuple[Any, float, float]:
-    """Its result, its seconds, and the peak of what Python and numpy allocate in megabytes."""
-    tracemalloc.start() if traced else None
+def cost(call: Callable[[], Any]) -> tuple[Any, float, float]:
+    """Its result, its seconds, and the most megabytes by which the process grew, Blender's own data included."""
+    process, has_ended = psutil.Process(), threading.Event()
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0) if sys.platform == "linux" else None
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not has_ended.wait(0.05):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
     began, result = time.perf_counter(), call()
-    found = result, time.perf_counter() - began, tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    return found
+    has_ended.set()
+    return result, time.perf_counter() - began, (max(sizes) - sizes[0]) / 1e6
 
 
-def figures(armature: Any, period: int, minutes: int, traced: bool) -> tuple[np.ndarray, str]:
+def figures(armature: Any, period: int, minutes: int) -> tuple[np.ndarray, str]:
     repeat(armature, period, minutes * MINUTE)
     span = armature, 1, 1 + minutes * MINUTE
     api.check(armature, 1, period)
-    (found, *checking), (take, *repairing) = (cost(partial(call, *span), traced) for call in (api.check, api.repair))
+    (found, *checking), (take, *repairing) = (cost(partial(call, *span)) for call in (api.check, api.repair))
     api.clear(armature)
     text = f"{minutes} min: checked at {60 * minutes / checking[0]:.1f}x real time, and repaired at "
     text += f"{60 * minutes / repairing[0]:.1f}x; {len(found)} findings, {len(take.unresolved)} left"
@@ -69,10 +81,11 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
             hand, hips = at[f"hand.{'LR'[number % 2]}"][number], at["hips"][number]
             middle = hand + 0.25 * (hand - hips) * (1, 1, 0) - (0, 0, 0.1)
             scenes.box("Graze", middle - 0.05, middle + 0.05)
-        yield f"{name}, {figures(armature, period, 1, False)[1]}"
+        short, text = figures(armature, period, 1)
+        yield f"{name}, {text}"
         if name != "Rigify":
-            (short, _), (long, text) = (figures(armature, period, minutes, True) for minutes in (1, 10))
-            yield f"while its memory is traced, {text}"
+            long, text = figures(armature, period, 10)
+            yield f"{name}, {text}"
             yield f"the peaks of memory are {short[2]:.0f} and {short[3]:.0f} MB for a minute"
             yield "ten times the take: {:.1f}x and {:.1f}x the time, {:.1f}x and {:.1f}x the memory".format(
                 *long / short

@@ -111,6 +111,21 @@ def test_only_the_arm_changes_and_only_round_the_fault(waver, convention):
     assert waver.animation_data.action == own and judge.keys(api.repair(waver, 1, 90).action) == repaired
 
 
+def test_the_keys_between_two_faults_stay_the_users(waver):
+    for frame, degrees in ((95, -12), (112, 0), (140, -70), (170, 0)):
+        turn(waver, "upper_arm.L", (1, 0, 0), degrees, frame)
+    ledge_at(waver)
+    moments = np.arange(90, 112, 0.5)
+    before = judge.matrices(waver, moments)
+    take = api.repair(waver, 1, 170)
+    assert not take.unresolved and api.check(waver, 1, 170) == []
+    np.testing.assert_allclose(judge.matrices(waver, moments)[:10], before[:10], atol=1e-6)
+    np.testing.assert_allclose(judge.matrices(waver, moments)[:30:2], before[:30:2], atol=1e-6)
+    assert (90, "BEZIER") in [
+        key[::2] for key in judge.keys(take.action)['pose.bones["upper_arm.L"].rotation_quaternion', 1]
+    ]
+
+
 @pytest.mark.blender_data
 def test_compare_switches_and_guards_the_take(waver):
     ledge_at(waver)
