@@ -68,18 +68,15 @@ class Splice:
 
     def apply_apart(self, tracks: Sequence[Track]) -> None:
         """Tracks of one property that lie apart, from the start to the end. What plays between them stays as it was."""
-        channels, mode, is_turn = (
-            tracks[0].channels,
-            tracks[0].bone.rotation_mode,
-            tracks[0].name.startswith("rotation"),
-        )
+        channels, mode = tracks[0].channels, tracks[0].bone.rotation_mode
         theirs = [self._curves.get((channel.path, channel.index)) for channel in channels]
         theirs = [curve if curve and curves.is_live(curve) else None for curve in theirs]
-        keys, parts = [curve and curves.frozen(curves.read_keys(curve)) for curve in theirs], [[] for _ in channels]  # type: ignore[var-annotated]
+        keys = {i: curves.frozen(curves.read_keys(curve)) for i, curve in enumerate(theirs) if curve}
+        parts: list[list[Floats]] = [[] for _ in channels]
         scale, shift = np.ones(len(channels)), np.zeros(len(channels))
         for track, following in zip(tracks, [*tracks[1:], None], strict=True):
             values, end = scale * track.values + shift, int(track.frames[-1])
-            if is_turn and (following or self.resumes):
+            if track.name.startswith("rotation") and (following or self.resumes):
                 then = [
                     curve.evaluate(end) if curve else own for curve, own in zip(theirs, track.values[-1], strict=True)
                 ]
