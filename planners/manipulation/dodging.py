@@ -11,13 +11,18 @@ from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
 from ..repair.clip import Clip, Pin
-from ..repair.mending import Mender
+from ..repair.mending import ATTEMPTS, Mender
+from ..repair.penetration import penetrations
 from .idle import plan_idle
 from .situation import Situation
 
 # Seconds. A person would rather wait a moment than dodge, and rather dodge than wait for long.
 BRIEF, LONG = (0.25, 0.5, 0.75, 1.0), tuple(np.arange(1.5, 6.1, 0.5).tolist())
 ARRIVING = 0.2  # for which the hands are held to their way at the end
+LONGEST_DODGE = 0.8
+
+WIDEST = 0.6  # metres in an adult across something that an arm may get round
+ARMS = ("arm.L", "arm.R")
 
 
 def waited(
@@ -25,8 +30,11 @@ def waited(
 ) -> Motion | None:
     """A verified motion that first stands for one of some times. The one that is given must start from rest."""
     world, standing = situation.world, replace(situation, frames=motion.frames[0], at_rest=False)
+    arrival = replace(motion, frames=motion.frames[-2:])
     for delay in (delay for delay in delays if delay < world.horizon + 0.5):
         keys = max(round(delay / situation.interval), 1)
+        if first_collision(space, world.after(keys + len(motion.frames) - 2), arrival, progress):
+            continue  # it is quickly seen, and is the usual case
         if first_collision(space, world.after(keys), motion, progress) is None:
             try:
                 frames = plan_idle(standing, keys, None, keys, progress).frames
@@ -41,16 +49,26 @@ def waited(
 
 
 def dodged(
-    situation: Situation, space: BodySpace, motion: Motion, sides: Sequence[str], seed: int, progress: Progress
+    situation: Situation,
+    space: BodySpace,
+    motion: Motion,
+    sides: Sequence[str],
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> Motion | None:
     """A verified motion with the same timing, whose busy hands end as they did."""
     last, movers = len(motion.frames) - 1, {mover.name for mover in situation.world.movers}
     first, index = last - round(ARRIVING / situation.interval), space.body.skeleton.index
     pins = tuple(Pin(index[f"hand.{side}"], first, last) for side in sides)
     clip = Clip(space.body, situation.limits, motion.frames, motion.interval, situation.world, (), pins)
-    limbs = ("arm.L", "arm.R", "spine", "head")
+    # Only an arm dodges, and only what is soon gone. Anything else would be searched for at length, and in vain.
+    for fault in penetrations(clip, 0, last, np.ones(len(clip.limbs), bool), progress):
+        is_brief = fault.last < first and fault.last - fault.first < clip.keys_in(LONGEST_DODGE)
+        if fault.obstacle in movers and not (is_brief and clip.limbs[fault.joint] in ARMS):
+            return None
+    ends, seed = (False, bool(sides)), int(rng.integers(2**31))
     frames, left = Mender(
-        clip, seed, progress, limbs, (False, bool(sides)), lambda fault: fault.obstacle in movers, gives_up=True
+        clip, seed, progress, ARMS, ends, lambda one: one.obstacle in movers, True, ATTEMPTS[:3]
     ).run()
     motion = replace(motion, frames=frames)
     return None if left or first_collision(space, situation.world, motion, progress) else motion

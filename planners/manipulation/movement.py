@@ -124,14 +124,17 @@ class Movement:
     def _past(self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]) -> Motion | None:
         """By waiting or by dodging, if what hits has not come to stay."""
         situation, progress, world = self.situation, self.progress, self.situation.world
-        if all(mover.last_change * world.interval < hit.time for mover in world.movers if mover.name == hit.obstacle):
+        mover = next(mover for mover in world.movers if mover.name == hit.obstacle)
+        if mover.last_change * world.interval < hit.time:
             return None
         progress.enter(f"Getting past {hit.struck}", 0.85)
         from_rest = replace(self, situation=replace(situation, previous=None))._timed(space, curve)
+        state = mover.between(*world.index_of(hit.time))
+        is_slim = state is not None and np.median(np.ptp(state.bounds, axis=0)) < dodging.WIDEST * space.size
         brief, long = (dodging.BRIEF, dodging.LONG) if self.steps is None else ((), ())
         return (
             dodging.waited(situation, space, from_rest, brief, progress)
-            or dodging.dodged(situation, space, motion, sides, int(self.rng.integers(2**31)), progress)
+            or (dodging.dodged(situation, space, motion, sides, self.rng, progress) if is_slim else None)
             or dodging.waited(situation, space, from_rest, long, progress)
         )
 

@@ -1,6 +1,6 @@
 """Take the collisions out of a clip, each by changing as few limbs over as short a time as will do."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -61,6 +61,7 @@ class Mender:
     free_ends: tuple[bool, bool] = (False, False)  # whether the first and the last pose may change, if they must
     is_wanted: Callable[[Fault], bool] = lambda _: True
     gives_up: bool = False  # at the first fault that it cannot mend, as nothing less than all of them will do
+    attempts: Sequence[Attempt] = ATTEMPTS
     _faults: list[Fault] = field(default_factory=list)
     _failed: set[tuple[str, int, int, bytes]] = field(default_factory=set)
 
@@ -139,7 +140,7 @@ class Mender:
             return False
         is_brush = all(fault.obstacle is None or fault.amount < BRUSH * clip.size for fault in faults)
         best: tuple[float, int, Floats] | None = None
-        for number, attempt in enumerate(ATTEMPTS):
+        for number, attempt in enumerate(self.attempts):
             groups = self._groups(limb, attempt.width)
             if attempt.width == 1 and len(groups) == 1:
                 continue
