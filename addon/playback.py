@@ -34,19 +34,24 @@ def play(armature: Any, frames: Floats) -> Floats:
     return np.array(poses)
 
 
+def world_poses(armature: Any, frames: Floats) -> tuple[Floats, Floats]:
+    """(frames, 4, 4) matrices of the object, and (frames, bones, 4, 4) poses. May leave the scene on another frame."""
+    if len(frames) > FEW and forward.is_plain(armature):
+        return Restlessness().path_of(armature, frames), forward.poses(armature, frames)
+    rows = []
+    for frame in frames.tolist():
+        timeline.refresh(frame)
+        rows.append((evaluated(armature).matrix_world.copy(), read_pose(armature)))
+    worlds, poses = (np.array(column, float) for column in zip(*rows, strict=True))
+    return worlds, poses
+
+
 def joint_frames(armature: Any, rig: Rig, frames: Floats) -> Floats:
     """(frames, joints, 3, 4) in the planners' space, wherever the object has gone since the rig was read.
 
     May leave the scene on another frame.
     """
-    if len(frames) > FEW and forward.is_plain(armature):
-        worlds, poses = Restlessness().path_of(armature, frames), forward.poses(armature, frames)
-    else:
-        rows = []
-        for frame in frames.tolist():
-            timeline.refresh(frame)
-            rows.append((evaluated(armature).matrix_world.copy(), read_pose(armature)))
-        worlds, poses = (np.array(column, float) for column in zip(*rows, strict=True))
+    worlds, poses = world_poses(armature, frames)
     moves = (rotations.undo(rig.placement) @ rig.to_plan @ worlds)[:, None]
     if not (is_sound := np.isfinite(poses).all(axis=(1, 2, 3)) & np.isfinite(worlds).all(axis=(1, 2))).all():
         raise PlanError(

@@ -113,13 +113,10 @@ def read_rig(armature: Any) -> Rig:
     world, pose = np.array(evaluated(armature).matrix_world, float), read_pose(armature)
     if not (np.isfinite(world).all() and np.isfinite(pose).all()) or abs(np.linalg.det(world)) < 1e-18:
         raise PlanError("bad_input", f"'{armature.name}' has a scale of zero, or a transform that is not a number.")
-    bones = armature.pose.bones
-    names = tuple(bones.keys())
-    index = {name: bone for bone, name in enumerate(names)}
-    parents = np.array([index[bone.parent.name] if bone.parent else -1 for bone in bones], int)
-    rest = forward.rest_of(armature)
+    names = tuple(armature.pose.bones.keys())
+    parents, rest = _parents(armature), forward.rest_of(armature)
 
-    members, column_of, member_parents = _members(armature, names, parents)
+    members, column_of, member_parents = members_of(armature)
     skin = skins.read_skin(armature, column_of, len(members))
     to_plan = _to_plan(world)
     placement = to_plan @ world
@@ -138,10 +135,17 @@ def read_rig(armature: Any) -> Rig:
     return Rig(armature.name, names, parents, rest, members, _figure(layout, roles, scale), scale, to_plan, placement)
 
 
-def _members(armature: Any, names: tuple[str, ...], parents: Ints) -> tuple[Ints, dict[str, int], tuple[int, ...]]:
+def _parents(armature: Any) -> Ints:
+    index = {name: bone for bone, name in enumerate(armature.pose.bones.keys())}
+    return np.array([index[bone.parent.name] if bone.parent else -1 for bone in armature.pose.bones], int)
+
+
+def members_of(armature: Any) -> tuple[Ints, dict[str, int], tuple[int, ...]]:
     """The bones that make up the body, the one of those that each bone's skin follows, and their own parents."""
+    names = tuple(armature.pose.bones.keys())
     if not rigify.is_generated(armature):
-        return np.arange(len(names)), {name: bone for bone, name in enumerate(names)}, tuple(parents.tolist())
+        columns = {name: bone for bone, name in enumerate(names)}
+        return np.arange(len(names)), columns, tuple(_parents(armature).tolist())
     bones = armature.data.bones
     tree = rigify.hierarchy(bones)
     own = {name: column for column, name in enumerate(tree)}

@@ -1,29 +1,14 @@
 """Write the scene as a .blend, glTF, FBX or BVH file, with Blender's own exporters."""
 
 import math
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import bpy
 from mathutils import Matrix
 
+from ..shots.formats import enable
 from ..shots.paths import replacing
-
-ADD_ONS = {"gltf": "io_scene_gltf2", "fbx": "io_scene_fbx", "bvh": "io_anim_bvh"}
-
-
-def enable(kind: str) -> None:
-    """They come with Blender, but a user may have switched them off."""
-    add_ons = import_module("addon_utils")
-    if not add_ons.check(ADD_ONS[kind])[1]:
-        add_ons.enable(ADD_ONS[kind], default_set=True)
-
-
-def cause_of(error: RuntimeError) -> str:
-    """An operator's error may hold a whole traceback, which ends with the cause and its location."""
-    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
-    return lines[-1].removeprefix("Error: ") if lines else "it gave no reason"
 
 
 def write(path: Path, character: str | None) -> None:

@@ -90,10 +90,14 @@ class Skeleton:
         moved = rotations.chain(moves[..., self.carriers, :, :], self.rest)
         frames = rotations.frame(rotations.nearest_rotation(moved), moved[..., 3])
         for side in SIDES:
-            forearm, wrist, hand = (frames[..., self.index[f"{n}.{side}"], :, :3] for n in ("forearm", "wrist", "hand"))
-            twist, _ = swing_twist.twist_then_swing(rotations.transposed(forearm) @ hand)
-            wrist[...] = forearm @ swing_twist.to_matrix(twist)
+            self.set_wrist(frames, side)
         return frames
+
+    def set_wrist(self, frames: Floats, side: str) -> None:
+        """In place: give it the twist that the hand has on the forearm."""
+        forearm, wrist, hand = (frames[..., self.index[f"{n}.{side}"], :, :3] for n in ("forearm", "wrist", "hand"))
+        twist, _ = swing_twist.twist_then_swing(rotations.transposed(forearm) @ hand)
+        wrist[...] = forearm @ swing_twist.to_matrix(twist)
 
 
 class _Builder:

@@ -96,12 +96,16 @@ def perform(
     return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
 
 
-def _is_jolted(gait: Gait, places: Floats) -> Bools:
-    """Whether (keys, n, 3) points accelerate more than a person's joints do, as a capture at 30 fps would show it."""
-    span = max(round(1 / 30 / gait.interval), 1)
+def jolts(places: Floats, interval: float) -> Floats:
+    """The accelerations of (keys, n, 3) points, as a capture at 30 fps would show them."""
+    span = max(round(1 / 30 / interval), 1)
     padded = np.pad(places, ((span, span), (0, 0), (0, 0)), mode="reflect", reflect_type="odd")
-    jolts = length(padded[2 * span :] - 2 * padded[span:-span] + padded[: -2 * span])
-    return jolts > (RUNNING_JOLT if gait.runs else JOLT) * (span * gait.interval) ** 2
+    return length(padded[2 * span :] - 2 * padded[span:-span] + padded[: -2 * span]) / (span * interval) ** 2
+
+
+def _is_jolted(gait: Gait, places: Floats) -> Bools:
+    """Whether points accelerate more than a person's joints do."""
+    return jolts(places, gait.interval) > (RUNNING_JOLT if gait.runs else JOLT)
 
 
 def _strain(gait: Gait, frames: Floats) -> Collision | None:
