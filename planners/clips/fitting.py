@@ -1,0 +1,99 @@
+"""From a sequence of clips to a motion that leaves the gait's walk and joins it again exactly."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.kinematics import UPPER_BODY
+from ..geometry import rotations
+from ..motion.timing import minimum_jerk
+from .errand import TICK, Errand, Sequence
+from .graph import Graph
+from .library import EDGE, INTERVAL
+from .reel import Reel, blended
+from .trail import Trail, between, steadied
+
+EASING = 0.8  # seconds in which the upper body goes from the gait's carriage to the clips'
+HOMING = 3.0  # metres in an adult over which the miss of a free sequence is made up
+STEERING = 0.15  # seconds over which the warp's turn is smoothed
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Parallel arrays over its keys, whose first and last are the gait's own."""
+
+    reel: Reel
+    keys: Floats  # those of the gait that are as far along
+    frames: Ints  # those of the library that play
+    turning: Floats  # radians a second by which it has been bent
+
+
+def runs_of(graph: Graph, sequence: Sequence) -> tuple[Ints, Ints]:
+    """The frame on which each clip's run begins, and after how many frames; those end with the whole's length."""
+    cuts = list(sequence.cuts)
+    starts = np.array([sequence.first, *graph.targets[cuts]])
+    return starts, np.array([0, *(graph.sources[cuts] - starts[:-1]).cumsum(), sequence.ticks * TICK])
+
+
+def spliced(graph: Graph, sequence: Sequence) -> Reel:
+    """As the clips give it, with `EDGE` more frames at both ends."""
+    (starts, times), (turns, shifts) = runs_of(graph, sequence), (part[list(sequence.cuts)] for part in graph.moves)
+    turns = np.append(1, turns).cumprod()
+    shifts, parts = np.append(0, turns[:-1] * shifts).cumsum(), []
+    for start, (begins, ends), turn, shift in zip(starts, pairwise(times), turns, shifts, strict=True):
+        reel = graph.library.reel_from(start - EDGE, ends - begins + 2 * EDGE + 1).moved(turn, shift)
+        parts.append((reel, begins, ends + 2 * EDGE + 1))
+    return blended(parts, list(times[1:-1] + EDGE), times[-1] + 2 * EDGE + 1, 0 if graph.is_snapped else EDGE)
+
+
+def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> Fitted:
+    """`gait` is the whole walk, and `grounds` the height under each of its keys."""
+    margin, skeleton, duration = errand.margin, errand.graph.library.skeleton, sequence.ticks * TICK
+    count = sequence.exit - sequence.entry if errand.keeps_time else round(duration * INTERVAL / errand.interval)
+    times = np.arange(-margin, count + margin + 1) * duration / count
+    reel = spliced(errand.graph, sequence).at(times + EDGE, errand.interval)
+    own = Trail.of(replace(reel, turns=reel.turns[:, :1]).frames(skeleton)[:, 0], skeleton.size, errand.interval)
+    ends, trail = [margin, margin + count], errand.trail
+    marks = trail.marks[[sequence.entry, sequence.exit]]
+    keys = trail.keys_at(marks[0] + (own.marks - own.marks[margin]) * np.ptp(marks) / np.ptp(own.marks[ends]))
+    if sequence.bends is None:
+        points, turns = between(trail.points, keys), between(trail.bearings, keys) - own.bearings
+    else:
+        points, turns = _own_way(errand, sequence, own, times)
+    turns = steadied(turns, STEERING / errand.interval, "even")
+    reel = reel.moved(np.exp(1j * turns), points - np.exp(1j * turns) * own.points)
+    reel.places[:, 2] += between(grounds, keys)
+    first, last = (gait[key - margin : key + margin + 1] for key in (sequence.entry, sequence.exit))
+    for key, other in zip(ends, (first, last), strict=True):
+        reel = _eased(reel, key, other.turns[margin], min(EASING / errand.interval, count / 2))
+    parts = [(first, 0, len(first)), (reel, 0, len(reel)), (last, count, len(reel))]
+    starts, begins = runs_of(errand.graph, sequence)
+    times = times.clip(0, duration).astype(int)
+    runs = np.searchsorted(begins[:-1], times, "right") - 1
+    frames, turning = starts[runs] + times - begins[runs], np.gradient(turns) / errand.interval
+    return Fitted(blended(parts, ends, len(reel), margin), keys, frames, turning)
+
+
+def _own_way(errand: Errand, sequence: Sequence, own: Trail, times: Floats) -> tuple[np.ndarray, Floats]:
+    """The points and the turns of a sequence that was steered freely, and is drawn to the gait's trail at its end."""
+    assert sequence.bends is not None
+    trail, first, last = errand.trail, errand.margin, -1 - errand.margin
+    turns = np.interp(times, TICK * np.arange(sequence.ticks + 1), np.append(0, sequence.bends.cumsum()))
+    turns += trail.bearings[sequence.entry] - own.bearings[first]
+    points = np.append(0, (np.diff(own.points) * np.exp(0.5j * (turns[1:] + turns[:-1]))).cumsum())
+    points += trail.points[sequence.entry] - points[first]
+    homing = minimum_jerk(
+        1 - (own.marks[last] - own.marks) / min(HOMING * errand.size, own.marks[last] - own.marks[first])
+    )
+    turns += homing * np.angle(np.exp(1j * (trail.bearings[sequence.exit] - own.bearings[last] - turns[last])))
+    return points + homing * (trail.points[sequence.exit] - points[last]), turns
+
+
+def _eased(reel: Reel, key: int, pose: Floats, keys: float) -> Reel:
+    """With its upper body in another pose on a key, and less so the further from that."""
+    turns, own = reel.turns.copy(), reel.turns[key, UPPER_BODY:]
+    offsets = pose[UPPER_BODY:] * np.sign((pose[UPPER_BODY:] * own).sum(axis=1, keepdims=True)) - own
+    turns[:, UPPER_BODY:] += minimum_jerk(1 - np.abs(np.arange(len(reel)) - key) / keys)[:, None, None] * offsets
+    return replace(reel, turns=rotations.unit(turns))

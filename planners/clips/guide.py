@@ -1,0 +1,144 @@
+"""The gait's own walk as a guide for clips: its line, its footfalls, and where no ordinary clip can stand in for it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ..arrays import Bools, Floats
+from ..geometry.rotations import Z, length
+from ..geometry.world import overlap
+from ..locomotion.footprints import STARTING, Footprints
+from ..locomotion.performance import Walk
+from ..locomotion.room import hurdles
+from ..locomotion.start import Start
+from ..motion.motion import Motion
+from ..repair.clip import runs
+from .distance import Windows, cloud_of
+from .planting import PITCH, YAW, channels_of, footprint_of
+from .reel import Reel
+from .trail import Trail
+
+STAIRS, HURDLE, DUCKING, WAITING = "stairs or a slope", "a step over something", "ducking", "waiting"
+TIGHT, SPOT = "a tight place", "a turn on the spot"
+FOR_BEHAVIOURS = (HURDLE, DUCKING, WAITING)
+# In an adult's metres and seconds.
+STEEPEST, BUMP, STOOPED = 0.09, 0.035, 0.07  # a slope; by which a footprint may be off it; by which the head is lower
+SIDEWAYS, SHARPEST, SPINNING = np.radians(30), 2.6, 0.6  # from the way that it goes; radians a metre, and a second
+SLOW, SPARE, NEARBY = 0.2, 0.15, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """Its keys are those after any prelude."""
+
+    walk: Walk
+
+    @cached_property
+    def frames(self) -> Floats:
+        return self.walk.motion.frames[self.walk.start.prelude :]
+
+    @cached_property
+    def travel(self) -> Floats:
+        return self.walk.travel[self.walk.start.prelude :]
+
+    @cached_property
+    def reel(self) -> Reel:
+        prints, stands = self.walk.prints, np.zeros((len(self.frames), 2))
+        for index in range(len(prints)):
+            following = prints.after(index)
+            if index >= STARTING or prints.sides[index] != self.walk.start.outset.swinging:
+                stands[
+                    prints.lands[index] : None if following is None else prints.lifts[following] + 1,
+                    prints.sides[index],
+                ] = 1
+        return Reel.of(Motion(self.frames, self.walk.motion.parents, self.walk.motion.interval), stands)
+
+    @cached_property
+    def trail(self) -> Trail:
+        return Trail.of(self.frames[:, 0], self.walk.start.space.size, self.reel.interval)
+
+    @cached_property
+    def grounds(self) -> Floats:
+        return self.travel[:, 2, 3]
+
+    @cached_property
+    def windows(self) -> Windows:
+        skeleton = self.walk.start.space.body.skeleton
+        cloud = cloud_of(skeleton, self.frames) - self.grounds[:, None, None] * Z
+        return Windows.of(cloud, self.reel.stands, skeleton.size, self.reel.interval)
+
+    @cached_property
+    def meets_traffic(self) -> bool:
+        """Whether anything moves near its way, so that it matters when it is where."""
+        start = self.walk.start
+        boxes = self.frames[::8, 0, None, :, 3] + NEARBY * start.space.size * np.array([[-1], [1]])
+        movers = start.situation.world.movers
+        return any(overlap(boxes, state.bounds).any() for mover in movers for state in mover.states[::3] if state)
+
+    @cached_property
+    def reasons(self) -> np.ndarray:
+        """For each key: what the gait does there that a plain walk's clips do not, or nothing."""
+        walker, trail, interval = self.walk.start.walker, self.trail, self.reel.interval
+        size, found = walker.build.size, np.full(len(self.frames), "", object)
+        moves, spin = trail.speeds > SLOW * walker.tempo, np.abs(np.gradient(trail.facings)) / interval
+        head = self.frames[:, walker.build.body.skeleton.index["head"], 2, 3] - self.grounds
+        is_between = np.maximum.accumulate(moves) & np.maximum.accumulate(moves[::-1])[::-1]
+        stairs, steps_over = self._hard_steps()
+        for reason, keys in {
+            WAITING: ~moves & is_between,
+            SPOT: spin > np.maximum(SHARPEST * trail.speeds / size, SPINNING / walker.tempo),
+            TIGHT: moves & (np.abs(trail.bearings - trail.facings) > SIDEWAYS),
+            DUCKING: head < np.quantile(head[~stairs], 0.9) - (1 + walker.runs_at(self.walk.speed)) * STOOPED * size
+            if not stairs.all()
+            else stairs,
+            HURDLE: steps_over,
+            STAIRS: stairs,
+        }.items():
+            found[maximum_filter1d(keys, 1 + 2 * round(SPARE / interval))] = reason
+        return found
+
+    def _hard_steps(self) -> Bools:
+        """(2, keys): where a foot is on its way to another level, and where over something."""
+        prints, start, found = self.walk.prints, self.walk.start, np.zeros((2, len(self.frames)), bool)
+        steps = np.arange(STARTING, len(prints))
+        before, after = prints.points[[prints.before(i, prints.sides[i]) for i in steps]], prints.points[steps]
+        climbs = np.abs(after - before)[:, 2] > STEEPEST * length(after - before).clip(max=0.7 * start.space.size)
+        climbs &= np.abs(after - before)[:, 2] > BUMP * start.space.size
+        heights = hurdles(start.situation.world.static.tree, start.walker.build, before, after)
+        for step, climb, height in zip(steps, climbs, heights, strict=True):
+            found[:, prints.lifts[step] : prints.lands[step] + 1] |= np.array([[climb], [0 < height < np.inf]])
+        return found
+
+    def travel_of(self, frames: Floats, first: int, last: int) -> Floats:
+        """For other frames that take the place of those from one key to another."""
+        ours = Trail.of(frames[:, 0], self.walk.start.space.size, self.reel.interval)
+        theirs, shares = self.travel[[first, last]], np.linspace(0, 1, len(frames))
+        yaws = np.angle((theirs[:, 0, 0] + 1j * theirs[:, 1, 0]) * np.exp(-1j * ours.facings[[0, -1]]))
+        offsets = theirs[:, 0, 3] + 1j * theirs[:, 1, 3] - ours.points[[0, -1]]
+        points, turns = ours.points + np.interp(shares, (0, 1), offsets), ours.facings + np.interp(shares, (0, 1), yaws)
+        heights = np.interp(
+            ours.marks / ours.length * np.ptp(self.trail.marks[[first, last]]),
+            self.trail.marks - self.trail.marks[first],
+            self.grounds,
+        )
+        return replace(ours, points=points, facings=turns).frames(heights)
+
+
+def footprints_of(start: Start, frames: Floats, stands: Bools) -> Footprints:
+    """Those that a planted motion makes, after the two on which it starts."""
+    build, rows = start.walker.build, []
+    for side in range(2):
+        channels, lifts = channels_of(build, frames, side), 0
+        points = footprint_of(build.feet[side], channels)
+        for first, last in runs(stands[:, side]):
+            flat = first + int(np.abs(channels[first : last + 1, PITCH]).argmin())
+            rows += [(side, points[flat], channels[flat, YAW], Z, first, lifts)] * (first > 0)
+            lifts = last
+    columns = (
+        zip(*sorted(rows, key=lambda row: row[4]), strict=True)
+        if rows
+        else ([], np.empty((0, 3)), [], np.empty((0, 3)), [], [])
+    )
+    return start.outset.before(*map(np.array, columns))

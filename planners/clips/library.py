@@ -1,0 +1,171 @@
+"""A character's clips and their mirror images, laid end to end so that one number names any frame of any."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ..arrays import Bools, Floats, Ints
+from ..body.skeleton import Skeleton
+from ..locomotion.performance import jolts
+from ..repair.clip import runs
+from .contacts import Grounding
+from .distance import HALF, POINTS, Windows, cloud_of
+from .recording import Unfit
+from .reel import Reel, blended, flat
+from .trail import Trail
+from .words import BEHAVIOURS
+
+INTERVAL = 1 / 30  # whatever the rate of the clips or of the scene
+EDGE = round(HALF / INTERVAL)  # frames at each end of a clip that only serve for blending
+WALK, JOG, DUCK, JUMP, WAIT = range(len(BEHAVIOURS))
+# In an adult's metres and seconds.
+SHORTEST, LOOPED, SEAMLESS = 0.45, 4.0, 0.02  # a cycle is repeated to that length if its ends are so near
+STANDING, JOGGING = 0.15, 1.7  # m/s
+STOOPED, HURDLING, LEAPING = 0.86, 0.42, 0.28  # the head's share of its height; an ankle's height; time in the air
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    name: str
+    tags: frozenset[str]
+    is_mirrored: bool
+    reel: Reel
+    cloud: Floats  # (keys, points, 3)
+
+    @classmethod
+    def of(cls, name: str, tags: frozenset[str], grounding: Grounding, skeleton: Skeleton) -> "Item":
+        """Raises `Unfit`."""
+        reel = grounding.reel
+        if not reel.stands.any():
+            raise Unfit("never has a foot standing on the ground")
+        if not grounding.is_level:
+            raise Unfit("climbs or descends, and a walk only uses level clips")
+        if (seconds := (len(reel) - 1) * reel.interval) < SHORTEST:
+            raise Unfit(f"lasts only {seconds:.2f} s")
+        reel = _looped(reel, skeleton).every(INTERVAL)
+        if len(reel) < 4 * EDGE:
+            raise Unfit(f"lasts only {seconds:.2f} s, and is no cycle")
+        cloud = cloud_of(skeleton, reel.frames(skeleton)).astype(np.float32)
+        return cls(name, tags, False, replace(reel, turns=reel.turns.astype(np.float32)), cloud)
+
+    def mirrored(self, skeleton: Skeleton) -> "Item":
+        others = [POINTS.index(name.translate(str.maketrans("LR", "RL"))) for name in POINTS]
+        reel = self.reel.mirrored(skeleton)
+        reel = replace(reel, turns=reel.turns.astype(np.float32))
+        return Item(self.name, self.tags, True, reel, self.cloud[:, others] * np.array([-1, 1, 1], np.float32))
+
+
+def _looped(reel: Reel, skeleton: Skeleton) -> Reel:
+    """A cycle's last key is its first again, or the one before that."""
+    if len(reel) * reel.interval >= LOOPED:
+        return reel
+    frames = reel[np.array([0, 1, -2, -1])].frames(skeleton)
+    first, second, before, last = cloud_of(skeleton, frames)
+    shift = (last - first)[0] * (1, 1, 0)
+    same, next_one = (
+        np.abs(end - end[0] * (1, 1, 0) - first + first[0] * (1, 1, 0)).mean() for end in (last, 2 * last - before)
+    )
+    is_onward = ((second - first - (second - first)[0]) * (last - before - (last - before)[0])).sum() >= 0
+    if min(same, next_one) > SEAMLESS * skeleton.size / 2 or not is_onward:
+        return reel
+    period = len(reel) - int(same <= next_one)
+    step, times = flat(shift + (same > next_one) * (last - before)[0]), int(LOOPED / (period * reel.interval)) + 2
+    parts = [(reel.moved(1, n * step), n * period, (n + 1) * period) for n in range(times)]
+    return blended(parts, [n * period for n in range(1, times)], times * period, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Its arrays are over all the frames."""
+
+    skeleton: Skeleton
+    items: tuple[Item, ...]
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Of each item, and then the end."""
+        return np.cumsum([0, *(len(item.reel) for item in self.items)])
+
+    @cached_property
+    def owners(self) -> Ints:
+        return np.repeat(np.arange(len(self.items)), np.diff(self.starts))
+
+    @cached_property
+    def left(self) -> Ints:
+        """How many more frames can be played after each."""
+        return self.starts[self.owners + 1] - 1 - EDGE - np.arange(len(self))
+
+    @cached_property
+    def is_inner(self) -> Bools:
+        """Whether there is room to blend on both sides."""
+        return (self.left >= 0) & (np.arange(len(self)) - self.starts[self.owners] >= EDGE)
+
+    @cached_property
+    def is_mirrored(self) -> Bools:
+        return np.array([item.is_mirrored for item in self.items])[self.owners]
+
+    @cached_property
+    def images(self) -> Ints:
+        """Each frame's mirror image, or -1. That of an item follows it."""
+        images, mirrored = np.full(len(self), -1), np.flatnonzero(self.is_mirrored)
+        images[mirrored] = mirrored - np.diff(self.starts)[self.owners[mirrored]]
+        images[images[mirrored]] = mirrored
+        return images
+
+    @cached_property
+    def cloud(self) -> Floats:
+        return np.concatenate([item.cloud for item in self.items])
+
+    @cached_property
+    def windows(self) -> Windows:
+        size = self.skeleton.size
+        return Windows.joined([Windows.of(item.cloud, item.reel.stands, size, INTERVAL) for item in self.items])
+
+    @cached_property
+    def trail(self) -> Trail:
+        """Only differences within one item mean anything."""
+        hips = (replace(item.reel, turns=item.reel.turns[:, :1]).frames(self.skeleton)[:, 0] for item in self.items)
+        trails = [asdict(Trail.of(own, self.skeleton.size, INTERVAL)) for own in hips]
+        return Trail(**{name: np.concatenate([trail[name] for trail in trails]) for name in trails[0]})
+
+    @cached_property
+    def jolts(self) -> Floats:
+        """The greatest acceleration of any point."""
+        return np.concatenate([jolts(item.cloud, INTERVAL).max(axis=1) for item in self.items])
+
+    @cached_property
+    def behaviours(self) -> Ints:
+        """What each frame shows. A clip shows throughout a behaviour that it is tagged with, if none is seen."""
+        speeds = np.split(self.trail.speeds, self.starts[1:-1])
+        return np.concatenate([self._behaviours(item, own) for item, own in zip(self.items, speeds, strict=True)])
+
+    def _behaviours(self, item: Item, speeds: Floats) -> Ints:
+        size, rest, heights = self.skeleton.size, self.skeleton.rest, item.cloud[..., 2]
+        flies, ankles = item.reel.stands.max(axis=1) < 0.5, heights[:, [POINTS.index(f"foot.{s}") for s in "LR"]]
+        found = np.where(speeds < STANDING * size**0.5, WAIT, WALK)
+        found[maximum_filter1d(flies, 6 * EDGE) & (speeds > JOGGING * size**0.5)] = JOG
+        jumps = (ankles.max(axis=1) > HURDLING * size) & (found != JOG)
+        for first, last in runs(flies):
+            jumps[first : last + 1] |= (last - first) * INTERVAL > LEAPING
+        found[maximum_filter1d(jumps, 3 * EDGE)] = JUMP
+        standing = (rest[self.skeleton.index["head"], :, 3] - rest[self.skeleton.index["foot.L"], :, 3]) @ rest[0, :, 2]
+        found[heights[:, POINTS.index("head")] - np.quantile(ankles, 0.1) < STOOPED * standing] = DUCK
+        for behaviour in (number for number, name in enumerate(BEHAVIOURS) if name in item.tags):
+            found[:] = found if (found == behaviour).any() else behaviour
+        return found
+
+    def tagged(self, tag: str) -> Bools:
+        """The frames of the clips that have a tag or a name, or for a behaviour those that show it."""
+        if tag in BEHAVIOURS:
+            return self.behaviours == BEHAVIOURS.index(tag)
+        return np.array([tag in (*item.tags, item.name.casefold()) for item in self.items])[self.owners]
+
+    def reel_from(self, frame: int, count: int) -> Reel:
+        """Which is shorter if the clip ends."""
+        key = frame - self.starts[self.owners[frame]]
+        return self.items[self.owners[frame]].reel[key : key + count]

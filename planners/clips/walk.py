@@ -1,0 +1,234 @@
+"""Walk on clips. The gait's own walk is planned first, and clips then stand in for every stretch of it that they can.
+
+So the way, the arrival and the timing among moving things are the gait's, and whatever a clip fails at has a fallback.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import PlanError
+from ..locomotion.performance import Walk
+from ..locomotion.room import Traffic
+from ..locomotion.style import FASTEST, SLOWEST
+from ..locomotion.walk import Wish, plan_walk
+from ..manipulation.situation import Situation
+from ..motion.motion import Motion
+from ..motion.verify import first_collision
+from ..progress import Progress
+from ..repair.clip import runs
+from .behaviours import Surroundings, plan_behaviours
+from .bound import branch_and_bound
+from .cuts import search_cuts
+from .errand import TICK, Errand, Sequence
+from .finishing import Failure, Patch, finished
+from .graph import Graph
+from .guide import DUCKING, FOR_BEHAVIOURS, HURDLE, WAITING, Guide, footprints_of
+from .library import DUCK, JUMP, WAIT, Library
+from .stock import Stock
+
+SHORTEST, SHUNNED = 1.5, 0.3  # seconds: of a stretch that is worth clips, and left to the gait round a failure
+RETRIES, RETRIES_A_SECOND = 2, 0.8  # with other frames in one stretch, and searches in all
+HEEDED = 0.8  # the share of its frames on which a tag must play
+UNSUITED, STARTING, STOPPING = "nothing in the clips fits", "the start", "the stop"
+
+
+class Part(NamedTuple):
+    """What plays from one key to another."""
+
+    first: int
+    last: int
+    clip: str | None  # None for the gait
+    is_mirrored: bool
+    reason: str  # why no clip does
+
+
+@dataclass(frozen=True, eq=False)
+class Casting:
+    """Which clips to use, and how to choose among them."""
+
+    stock: Stock
+    search: str = "auto"
+    tags: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # with the keys over which each must play
+
+
+@dataclass(frozen=True, eq=False)
+class ClipWalk(Walk):
+    parts: tuple[Part, ...]  # whose keys are from the end of the prelude
+    sequences: tuple[Sequence, ...]
+
+
+def walk_on_clips(situation: Situation, wish: Wish, casting: Casting, progress: Progress) -> ClipWalk:
+    graph = casting.stock.hubs(progress).graph if casting.search == "hubs" else casting.stock.graph
+    usual = casting.stock.graph.speed
+    speed = wish.speed or (usual and wish.keys is None and float(np.clip(usual * wish.style.pace, SLOWEST, FASTEST)))
+    guide = Guide(plan_walk(situation, replace(wish, speed=speed or None), progress))
+    progress.enter("Choosing the clips", 0.8)
+    shown, needs = graph.library.behaviours[graph.is_alive], {HURDLE: JUMP, DUCKING: DUCK, WAITING: WAIT}
+    doable = [
+        reason for reason in FOR_BEHAVIOURS if needs[reason] in shown and casting.search in ("auto", "behaviours")
+    ]
+    keeps_time = wish.keys is not None or wish.speed is not None
+    for is_strict in (False, True):
+        director = _Director(guide, graph, casting, wish, guide.reasons.copy(), doable, keeps_time, is_strict, progress)
+        walk = director.walk()
+        is_late = guide.walk.start.situation.world.movers and len(walk.motion.frames) != len(guide.walk.motion.frames)
+        played = replace(walk.motion, frames=walk.motion.frames[walk.start.prelude :])
+        if not (is_late and first_collision(walk.start.space, walk.start.situation.world, played, progress)):
+            break
+    return walk
+
+
+@dataclass(eq=False)
+class _Director:
+    guide: Guide
+    graph: Graph
+    casting: Casting
+    wish: Wish
+    reasons: np.ndarray  # for each key of the guide: why it is left to the gait
+    doable: list[str]  # those of the reasons for which there are behaviours
+    keeps_time: bool
+    is_strict: bool  # nothing may change the gait's timing
+    progress: Progress
+    patches: list[Patch] = field(default_factory=list)
+    searches: int = 0
+
+    def walk(self) -> ClipWalk:
+        for first, last in runs(np.isin(self.reasons, ["", *self.doable])):
+            is_eventful = self.casting.search == "behaviours" or (self.reasons[first : last + 1] != "").any()
+            if not (is_eventful and self._fill(first, last, True)):
+                self._fill_plain(first, last)
+        return self._joined()
+
+    def _fill_plain(self, first: int, last: int) -> None:
+        for low, high in runs(self.reasons[first : last + 1] == ""):
+            self._fill(first + low, first + high, False)
+
+    def _fill(self, first: int, last: int, is_free: bool) -> bool:
+        """Find clips for a stretch. Along the route, what fails is left to the gait, and the rest is filled anew."""
+        guide, interval, shunned = self.guide, self.guide.reel.interval, np.zeros(0, int)
+        for retry in range(RETRIES + 1):
+            self.searches += 1
+            if (last - first) * interval < SHORTEST or self.searches > 6 + RETRIES_A_SECOND * len(
+                self.reasons
+            ) * interval:
+                return False
+            errand = self._errand(first, last, is_free, shunned)
+            if (sequence := self._search(errand, is_free)) is None:
+                return False
+            result = finished(guide, errand, sequence, self._delay, self.wish.seed, self.progress)
+            if not isinstance(result, Failure):
+                self.patches.append(result)
+                return True
+            if retry and not result.is_the_clips:
+                break
+            shunned = np.append(
+                shunned, np.arange(result.frame - TICK, result.frame + TICK).clip(0, len(self.graph.library) - 1)
+            )
+        if not is_free:
+            spare = round(SHUNNED / interval)
+            self.reasons[max(result.key - spare, first) : min(result.key + spare, last) + 1] = result.reason
+            self._fill_plain(first, last)
+        return False
+
+    @property
+    def _delay(self) -> int:
+        """Keys by which the patches so far have put off what follows."""
+        return sum(len(patch.frames) - 1 - (patch.last - patch.first) for patch in self.patches)
+
+    def _errand(self, first: int, last: int, is_free: bool, shunned: Ints) -> Errand:
+        guide, interval, offset = self.guide, self.guide.reel.interval, self._delay + self.guide.walk.start.prelude
+        keeps_time = self.keeps_time or self.is_strict or (not is_free and guide.meets_traffic)
+        tags = {
+            tag: (max(low - offset, first * (first > 0)) * interval, (high - offset) * interval)
+            for tag, (low, high) in self.casting.tags.items()
+            if high - offset > first and low - offset < last
+        }
+        paced = self.wish.speed is not None
+        return Errand(self.graph, guide.trail, guide.windows, interval, first, last, keeps_time, paced, tags, shunned)
+
+    def _search(self, errand: Errand, is_free: bool) -> Sequence | None:
+        start, search = self.guide.walk.start, self.casting.search
+        if is_free:
+            traffic = Traffic(start.situation.world.after(max(self._delay, 0)))
+            return plan_behaviours(errand, Surroundings(traffic, self.guide.grounds), self.progress)
+        found = None if search == "cuts" else branch_and_bound(errand, self.progress)
+        if search == "cuts" or (search == "auto" and errand.tags):
+            return search_cuts(errand, self.wish.seed, self.progress, found)
+        return found
+
+    def _joined(self) -> ClipWalk:
+        guide, walk, done = self.guide, self.guide.walk, 0
+        own = guide.frames, guide.reel.stands > 0.5, guide.travel, -1 - np.arange(len(self.reasons))
+        pieces: list[tuple[Floats, Bools, Floats, Ints]] = []
+        for patch in self.patches:
+            pieces.append(tuple(part[done : patch.first] for part in own))  # type: ignore[arg-type]
+            pieces.append(
+                (patch.frames, patch.stands, guide.travel_of(patch.frames, patch.first, patch.last), patch.played)
+            )
+            done = patch.last + 1
+        pieces.append(tuple(part[done:] for part in own))  # type: ignore[arg-type]
+        frames, stands, travel, played = (np.concatenate(column) for column in zip(*pieces, strict=True))
+        self._require_tags(played)
+        prelude, prints = walk.start.prelude, footprints_of(walk.start, frames, stands) if self.patches else walk.prints
+        motion = Motion(
+            np.concatenate([walk.motion.frames[:prelude], frames]), walk.motion.parents, walk.motion.interval
+        )
+        travel, sequences = np.concatenate([walk.travel[:prelude], travel]), tuple(p.sequence for p in self.patches)
+        return ClipWalk(
+            motion,
+            travel,
+            prints,
+            walk.speed,
+            walk.start,
+            _parts(self.graph.library, played, self.reasons, guide),
+            sequences,
+        )
+
+    def _require_tags(self, played: Ints) -> None:
+        for tag, (first, last) in self.casting.tags.items():
+            own = played[max(first - self.guide.walk.start.prelude, 0) : last + 1 - self.guide.walk.start.prelude]
+            if (self.graph.library.tagged(tag)[own[own >= 0]]).sum() < HEEDED * max(len(own), 1):
+                cause = (
+                    "the walk is over by then"
+                    if not len(own)
+                    else "they do not lead into the others, or do not suit the way there"
+                )
+                raise PlanError(
+                    "no_route",
+                    f"The clips tagged '{tag}' cannot play over those frames: {cause}. Choose other frames, or add clips.",
+                )
+
+
+def _parts(library: Library, played: Ints, reasons: np.ndarray, guide: Guide) -> tuple[Part, ...]:
+    """`played` has a frame of the library for each key, or below zero the guide's own key counted from -1."""
+    parts, first = [], 0
+    for owner, group in groupby(played.tolist(), lambda frame: library.owners[frame] if frame >= 0 else -1):
+        own = np.array(list(group))
+        last = min(first + len(own), len(played) - 1)
+        if owner >= 0:
+            parts.append(Part(first, last, library.items[owner].name, library.items[owner].is_mirrored, ""))
+        elif len(own) * guide.reel.interval > SHUNNED or not (
+            len(own) < len(played) and first * (len(played) - 1 - last) == 0
+        ):
+            why = [
+                *[STARTING] * (first == 0),
+                *dict.fromkeys(filter(None, reasons[-1 - own])),
+                *[STOPPING] * (last == len(played) - 1),
+            ]
+            parts.append(
+                Part(
+                    first,
+                    last,
+                    None,
+                    False,
+                    UNSUITED if len(own) == len(played) and len(why) == 2 else " and ".join(why) or UNSUITED,
+                )
+            )
+        first = last
+    parts[0], parts[-1] = parts[0]._replace(first=0), parts[-1]._replace(last=len(played) - 1)
+    return tuple(parts)
