@@ -15,14 +15,16 @@ Every motion takes these options:
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import bpy
 
 from .addon import footprints as _footprints
 from .addon import holds, intentions, jobs, lookup, options, records, settings
-from .addon.results import Clearance, Finding, Footprint, Model, RoadmapSummary, Shot, StepState, Take
+from .addon.clips import choice as _clips
+from .addon.clips.choice import Clip
+from .addon.results import Clearance, Coverage, Finding, Footprint, Model, Played, RoadmapSummary, Shot, StepState, Take
 from .addon.shot import editing, exchange, storage
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
@@ -31,19 +33,24 @@ from .shots.steps import Step
 
 __all__ = [
     "Clearance",
+    "Clip",
+    "Coverage",
     "Finding",
     "Footprint",
     "Model",
     "PlanError",
+    "Played",
     "RoadmapSummary",
     "Shot",
     "Step",
     "StepState",
     "Style",
     "Take",
+    "add_clip",
     "add_mannequin",
     "add_step",
     "bone_map",
+    "build_clips",
     "build_roadmap",
     "capture",
     "carry_together",
@@ -62,6 +69,7 @@ __all__ = [
     "import_shot",
     "in_between",
     "intended",
+    "listed_clips",
     "look_at",
     "mark_intended",
     "mark_steps",
@@ -69,11 +77,13 @@ __all__ = [
     "next_grip",
     "pick_up",
     "plan_shot",
+    "play_clip",
     "prioritize",
     "push_to_nla",
     "put_down",
     "reach",
     "relax",
+    "remove_clip",
     "remove_step",
     "repair",
     "shot",
@@ -86,6 +96,7 @@ __all__ = [
 
 Thing: TypeAlias = bpy.types.Object | str
 Place: TypeAlias = Thing | Sequence[float]
+Source: TypeAlias = Any  # a `Clip`, or what one takes for its source
 Obstacles: TypeAlias = bpy.types.Collection | str | None
 
 
@@ -175,6 +186,9 @@ def walk(
     style: str | Style = "neutral",
     travel: str = "auto",
     footprints: Iterable[Footprint] | None = None,
+    clips: Iterable[Source] | Source | bool | None = None,
+    search: str = "auto",
+    tagged: Mapping[str, tuple[int, int]] | None = None,
     planner: str = "auto",
     seed: int = 0,
     frame: int | None = None,
@@ -192,6 +206,11 @@ def walk(
     "root", "hips", "object", or "auto" for the root bone if there is one.
 
     With `footprints` in place of a goal it steps on just those.
+
+    With `clips` it walks as they do: see `Clip`. A collection gives its armatures, and True the scene's Clips list. The
+    built-in gait plays where none suits, and the take's `clips` say which plays when. `tagged`, such as
+    `{"sneak": (30, 90)}`, asks for clips with a tag over some frames. `search` is "auto", "graph", "hubs", "cuts" or
+    "behaviours".
     """
     request = jobs.skills().walk(
         character,
@@ -203,6 +222,9 @@ def walk(
         style=style,
         travel=travel,
         footprints=footprints,
+        clips=clips,
+        search=search,
+        tagged=tagged,
         planner=planner,
         seed=seed,
         frame=frame,
@@ -210,6 +232,46 @@ def walk(
         exclude=exclude,
     )
     return jobs.run(request)
+
+
+def play_clip(
+    character: Thing,
+    clip: Source,
+    *,
+    mirror: bool = False,
+    travel: str = "auto",
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Put a clip of any humanoid on the character, from where it stands and the way that it faces. See `Clip`.
+
+    The feet are planted and the limbs kept out of the body. It plans no route: the take's `unresolved` lists what it
+    runs into. `mirror` swaps left and right, and `travel` is as for `walk`.
+    """
+    shared = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().play_clip(character, clip, mirror=mirror, travel=travel, **shared))
+
+
+def build_clips(character: Thing, clips: Iterable[Source] | Source | bool = True) -> Coverage:
+    """Fit some clips to the character and build their graph, as the first walk on them would. Says what they cover."""
+    return jobs.run(jobs.skills().build_clips(character, clips))
+
+
+def add_clip(clip: Source) -> str:
+    """Add a clip to the scene's Clips list, and give the name that it has there."""
+    return _clips.add(clip)
+
+
+def remove_clip(name: str) -> None:
+    """Take a clip off the scene's Clips list. Its armature, action or file stays."""
+    _clips.remove(name)
+
+
+def listed_clips() -> list[Clip]:
+    """Those of the scene's Clips list that are switched on."""
+    return _clips.listed()
 
 
 def pick_up(

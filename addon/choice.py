@@ -20,17 +20,31 @@ def _selected(context: Any) -> list[Any]:
     return [obj for obj in (layer.active, *layer.selected) if obj and obj.select_get()]
 
 
+def _clips(context: Any) -> set[Any]:
+    """The armatures that only show clips."""
+    return {entry.object for entry in settings.of(context.scene).clips if entry.object}
+
+
 def _visible_characters(context: Any) -> list[Any]:
-    return [obj for obj in context.view_layer.objects if obj and obj.type == "ARMATURE" and obj.visible_get()]
+    shown = [obj for obj in context.view_layer.objects if obj and obj.type == "ARMATURE" and obj.visible_get()]
+    clips = _clips(context)
+    return [obj for obj in shown if obj not in clips] or shown
 
 
 def character(context: Any) -> Any:
     """The named one, else the selected one, else the only one. May be None."""
     selected = (footprints.walker_of(obj) or lookup.armature_of(obj) for obj in _selected(context))
-    if armature := named(context, "character") or next(filter(None, selected), None):
+    visible, clips = _visible_characters(context), _clips(context)
+    chosen = (obj for obj in selected if obj and (obj in visible or obj not in clips))
+    if armature := named(context, "character") or next(chosen, None):
         return armature
-    visible = _visible_characters(context)
     return visible[0] if len(visible) == 1 else None
+
+
+def new_clips(context: Any) -> list[Any]:
+    """The selected armatures, but for the one that the sidebar names."""
+    selected = dict.fromkeys(map(lookup.armature_of, _selected(context)))
+    return sorted((obj for obj in selected if obj and obj != named(context, "character")), key=lambda obj: obj.name)
 
 
 def partners(context: Any, armature: Any) -> list[Any]:
@@ -47,6 +61,7 @@ def target(context: Any, armature: Any) -> Any:
         for obj in _selected(context)
         if not footprints.walker_of(obj)
         and lookup.armature_of(obj) != armature
+        and lookup.armature_of(obj) not in _clips(context)
         and armature not in obj.children_recursive
     )
     return named(context, "target") or next(selected, None)

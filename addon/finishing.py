@@ -30,7 +30,7 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
     take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
     record = takes.unseal(take)
     motions = record.motions
-    walks = {motion["start"] for motion in motions if motion["kind"] == records.WALK}
+    walks = {motion["start"] for motion in motions if motion["kind"] in (records.WALK, records.CLIP)}
     spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
     # A hand must play just as it did, or what it holds would slip, and its fingers would go into what it takes.
     held = holds.of(armature)

@@ -7,7 +7,7 @@ import bpy
 
 from ..planners.errors import PlanError
 from ..planners.progress import Progress
-from .results import Finding, StepState, View
+from .results import Coverage, Finding, StepState, View
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Notes:
     explored: Any = ()
     findings: tuple[Finding, ...] = ()  # of the last check, with the marks of what is intended
     checked: str = ""  # the name of its character
+    coverage: tuple[str, str, Coverage] | None = None  # with the character's name, and the list's fingerprint
     steps: dict[tuple[str, int], StepState] = field(default_factory=dict)  # by character and number
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..planners.body.limits import title
 from ..planners.body.roles import LIMBS, in_words
@@ -34,6 +34,13 @@ SAMPLERS = (
     ("sobol", "Sobol", "Each joint by Sobol's sequence, which spreads evenly and needs no seed"),
     ("gaussian", "Near Obstacles", "Coupled postures, half of them close to something (Gaussian sampling)"),
     ("bridge", "Narrow Passages", "Coupled postures, half of them in tight places (the bridge test)"),
+)
+SEARCHES = (
+    ("auto", "Auto", "Motion Graph, then Random Cuts for a tag, and Behaviors to duck, jump or wait"),
+    ("graph", "Motion Graph", "Branch and bound along the route, with a blend at each transition"),
+    ("hubs", "Snap-Together", "The same over hub poses, through which the clips join without a blend"),
+    ("cuts", "Random Cuts", "Mutate whole paths over a hierarchy of cuts. The seed varies the result"),
+    ("behaviours", "Behaviors", "A* over place, heading, time and behavior, free of the route"),
 )
 TRAVELS = (
     ("auto", "Auto", "On the root bone if there is one, and else on the hips"),
@@ -152,6 +159,33 @@ def walk_properties(**options: Any) -> dict[str, Any]:
             name="Facing", description="Anticlockwise from facing -Y", unit="ROTATION", step=500, precision=0, **options
         ),
     }
+
+
+def clip_properties(**options: Any) -> dict[str, Any]:
+    """Of a walk."""
+    tip = "Walk as the clips in the Clips list do, wherever they suit"
+    return {
+        "use_clips": BoolProperty(name="Walk on Clips", description=tip, **options),
+        "search": EnumProperty(name="Clip Search", description="How clips are chosen", items=SEARCHES, **options),
+        "tag": StringProperty(
+            name="Play Tag", description="Clips with this tag or name must play over some frames", **options
+        ),
+        "tag_start": IntProperty(name="From", description="The first frame of the tag", default=30, **options),
+        "tag_end": IntProperty(name="To", description="The last frame of the tag", default=90, **options),
+    }
+
+
+def tagged_of(options: Any) -> list[tuple[str, int, int]]:
+    return [(options.tag, options.tag_start, options.tag_end)] if options.tag.strip() else []
+
+
+def clip_property(**options: Any) -> Any:
+    tip = "An entry of the Clips list, an animated armature, an action, or a BVH, FBX or glTF file"
+    return StringProperty(name="Clip", description=tip, **options)
+
+
+def mirror_property(**options: Any) -> Any:
+    return BoolProperty(name="Mirror", description="Play the clip with left and right swapped", **options)
 
 
 def style_of(options: Any) -> Style:

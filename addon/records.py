@@ -15,7 +15,7 @@ FORMAT = 1
 RECORD, ORIGINAL = "waypose", "waypose_original"
 BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
 OBJECT = ""  # in place of a bone's name, for the armature's object
-WALK = "walk"
+WALK, CLIP = "walk", "play_clip"
 LINGERING = "lingering"  # the kind of motion that fills the time until a shot ends, and makes way for any other
 # Kinds of motion that only change some bones of the keys that are there, and count as a part of those afterwards.
 PATCHES = IN_BETWEEN, REPAIR, LAYER = "in_between", "repair", "layer"
@@ -33,6 +33,7 @@ class Record:
     """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world.
 
     A walk also has its steps, as the fields of `Footprint`, its sole's measures, and its speed, style, seed and travel.
+    One that plays clips has them as `clips`, each with the fields of `Played`.
     One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
     A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
     Its `course` has a frame and the hips' place a few times a second, and all of it lies within `girth` of that.
@@ -51,7 +52,9 @@ class Record:
     @property
     def has_walked(self) -> bool:
         """If so, or if it has handled a prop, it has left the user's own animation behind."""
-        return any(motion["kind"] == WALK or "grasp" in motion or "release" in motion for motion in self.motions)
+        return any(
+            motion["kind"] in (WALK, CLIP) or "grasp" in motion or "release" in motion for motion in self.motions
+        )
 
     def add(self, new: dict[str, Any], keeps_later: bool = False, resumes: bool = False) -> None:
         """Note a motion. It ends those that it cuts into, and drops those that it has written over.

@@ -66,6 +66,39 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Played:
+    """What plays over some frames of a motion that uses clips."""
+
+    clip: str | None
+    """Its name, or None for the built-in gait."""
+    frame_start: int
+    frame_end: int
+    is_mirrored: bool = False
+    reason: str = ""
+    """What the gait plays for, such as "stairs or a slope"."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a character's clips can do together."""
+
+    clips: tuple[str, ...]
+    """The names of those that can be used."""
+    seconds: float
+    transitions: int
+    speed: float | None
+    """At which they usually travel, and so do walks on them."""
+    has: tuple[str, ...]
+    """Among "walking", "left turns", "right turns", "starts", "stops", "jogging", "ducking", "jumps" and "waiting"."""
+    lacks: tuple[str, ...]
+    """The rest of those."""
+    apart: tuple[str, ...]
+    """Clips that are like no other at any moment, so that no transition leads into or out of them."""
+    unusable: dict[str, str]
+    """By name, words that complete "The clip ..."."""
+
+
+@dataclass(frozen=True)
 class Take:
     """A motion that has been planned, verified and keyed."""
 
@@ -80,13 +113,15 @@ class Take:
     steps: tuple[Footprint, ...] = ()
     """Footfalls. A reach has none."""
     unresolved: tuple[Finding, ...] = ()
-    """What a repair could not put right. Any other motion succeeds whole or is refused."""
+    """What a repair could not put right, or a clip runs into. Any other motion succeeds whole or is refused."""
     messages: tuple[str, ...] = ()
     """What else the user should know, such as that a roadmap had to be built again."""
     explored: "Floats | tuple[()]" = field(default=(), repr=False, compare=False)
     """(lines, points, 3) in the world: where the searches tried taking the hands or feet."""
     grip: int | None = None
     """The number of the grip that a pick-up used, unless an empty set it."""
+    clips: tuple[Played, ...] = ()
+    """Which clip plays when, if it uses any."""
 
 
 @dataclass(frozen=True)

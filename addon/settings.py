@@ -9,6 +9,7 @@ from typing import Any
 import bpy
 from bpy.props import (
     BoolProperty,
+    CollectionProperty,
     EnumProperty,
     FloatProperty,
     FloatVectorProperty,
@@ -20,6 +21,7 @@ from bpy.props import (
 from ..planners.body.limits import RANGES, JointLimits, title
 from ..planners.body.roles import ROLES, SIDE_WORDS, in_words
 from . import options
+from .clips.properties import Entry
 from .options import group, is_armature
 from .shot import properties as shot
 
@@ -156,6 +158,9 @@ _Scene = group(
             type=bpy.types.Object,
             poll=is_armature,
         ),
+        "clips": CollectionProperty(type=Entry),
+        "active_clip": IntProperty(name="Clip", description="The clip whose options are shown", min=0, options=set()),
+        **options.clip_properties(options=set()),
         "shot": PointerProperty(type=shot.Shot),
         "seconds": options.seconds_property(options=set()),
         **options.range_properties(options=set()),
@@ -193,7 +198,7 @@ _Scene = group(
         },
     },
 )
-_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, *shot.CLASSES, _Scene)
+_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, Entry, *shot.CLASSES, _Scene)
 _OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
 
 

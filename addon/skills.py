@@ -38,6 +38,8 @@ from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
 from .checking import check as check
 from .clearance import clearance as clearance
+from .clips.building import build_clips as build_clips
+from .clips.playing import play_clip as play_clip
 from .finishing import simplify_keys as simplify_keys
 from .handling import pick_up as pick_up
 from .handling import put_down as put_down

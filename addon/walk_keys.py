@@ -1,23 +1,25 @@
 """Key a planned walk, and note its footprints in the take."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..planners.arrays import Floats
+from ..planners.body.kinematics import TOES
 from ..planners.body.roles import SIDES
+from ..planners.clips.walk import ClipWalk
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.locomotion.footprints import STARTING, Footprints
 from ..planners.locomotion.performance import Walk, bent_into, verify_as_walked
-from . import footprints, places, playback, records, timeline, travel, writer
+from . import footprints, places, playback, records, rigify, timeline, travel, writer
 from .capture import Capture
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
-from .results import Footprint, Take
+from .results import Footprint, Played, Take
 from .rig import Rig, read_leeway, read_pose
 from .transaction import Transaction, transaction
 
@@ -25,6 +27,8 @@ NO_FLOOR = "There is nothing under the character, so it walks on the level of it
 REPLACED = "The character's own keys after frame {} do not play in the take, since it walks away from them."
 LEFT = "The character's own keys after frame {} do not play in the take, since it handles a prop."
 STANDS = "The character's own keys after frame {} do not play in the take, since it stands there."
+GAIT = "The built-in gait plays where no clip suits, on frames {}."
+UNCLIPPED = "A walk on given footprints has the built-in gait, so this one no longer plays its clips."
 DROPPED = "The walk now ends elsewhere or at another time, so the motions after it have been dropped. Plan them again."
 
 
@@ -44,9 +48,10 @@ def write_walk(
     sequel: Sequel | None = None,
     before: dict[str, Any] | None = None,
     within: Transaction | None = None,
+    told: Iterable[str] = (),
 ) -> Take:
     """`on` is where the travel goes. `before` is the note of a walk that this one updates."""
-    armature, rig, messages = order.armature, captured.rig, [NO_FLOOR] * (not planned.start.has_floor)
+    armature, rig, messages = order.armature, captured.rig, [*told, *[NO_FLOOR] * (not planned.start.has_floor)]
     handles, setting_out = Handles.of(armature, rig), order.start + planned.start.prelude
     on, steps, resumed = travel.checked(armature, handles, on), steps_of(rig, planned.prints, setting_out), None
     if before and any(motion["start"] >= before["end"] for motion in records.motions(armature)):
@@ -59,6 +64,10 @@ def write_walk(
     notes = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][: planned.start.prelude]
     notes.append(_note(planned, steps, setting_out, order.start + last) | {"seed": order.seed, "travel": on})
     notes[-1]["is_cut"] = bool(sequel or (resumed and before and before["is_cut"]))
+    clips = _played(planned, setting_out)
+    if clips:
+        notes[-1]["clips"], messages = [list(astuple(part)) for part in clips], messages + _gait_parts(clips)
+    messages += [UNCLIPPED] * bool(before and "clips" in before)
     if sequel:
         frames, notes = np.concatenate([frames, sequel.frames[1:]]), [*notes, sequel.note]
         path = path[np.minimum(np.arange(len(frames)), last)]
@@ -74,7 +83,34 @@ def write_walk(
         with timeline.visiting(order.start + last, armature):
             poses = replace(poses, end=read_pose(armature), end_leeway=read_leeway(armature, poses.handles.bones))
         poses = replace(poses, keeps_later=True)
-    return replace(_written(order, poses, notes, verify, messages, not before, within), steps=steps)
+    return replace(_written(order, poses, notes, verify, messages, not before, within), steps=steps, clips=clips)
+
+
+def _played(planned: Walk, start: int) -> tuple[Played, ...]:
+    parts = planned.parts if isinstance(planned, ClipWalk) else ()
+    return tuple(Played(p.clip, start + p.first, start + p.last, p.is_mirrored, p.reason) for p in parts)
+
+
+def _gait_parts(clips: tuple[Played, ...]) -> list[str]:
+    parts = [f"{part.frame_start} to {part.frame_end} ({part.reason})" for part in clips if part.clip is None]
+    return [GAIT.format(", ".join(parts))] * bool(parts)
+
+
+def write_roaming(
+    order: Order, on: str, captured: Capture, frames: Floats, path: Floats, note: dict[str, Any], messages: list[str]
+) -> Take:
+    """Key a motion that travels along (keys, 3, 4) frames on the ground, and that need not be clear of anything."""
+    armature, handles = order.armature, Handles.of(order.armature, captured.rig)
+    messages = messages + [REPLACED.format(order.start)] * (writer.last_user_frame(armature, handles) > order.start)
+    poses = Poses(handles, frames, captured.pose, None, np.zeros(len(frames)))
+    poses = travel.travelling(armature, poses, travel.checked(armature, handles, on), path)
+    return _written(order, poses, [note], lambda _: None, messages, True, None)
+
+
+def bends_toes(armature: Any, rig: Rig) -> bool:
+    """Toes that constraints move would not follow their keys, so they are left stiff."""
+    toes = [armature.pose.bones[int(bone)] for bone in rig.carriers[TOES]]
+    return rigify.is_generated(armature) or not any(toe.constraints for toe in toes)
 
 
 def write_on_the_spot(order: Order, captured: Capture, motion: Sequel, warning: str = LEFT) -> Take:

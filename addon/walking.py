@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..planners.arrays import Floats
-from ..planners.body.kinematics import TOES
 from ..planners.body.roles import SIDES
 from ..planners.body.stance import FEET
+from ..planners.clips.walk import Casting, walk_on_clips
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.geometry.rotations import length
@@ -20,13 +20,14 @@ from ..planners.locomotion.style import FASTEST, PRESETS, SLOWEST, Style
 from ..planners.locomotion.walk import OffBalance, Wish, plan_walk
 from ..planners.manipulation.situation import Situation
 from ..planners.navigation.way import BeyondRegion
-from . import footprints, jobs, lookup, options, places, records, rigify, skins, timeline, travel
+from . import footprints, jobs, lookup, options, places, records, skins, timeline, travel
 from .capture import Capture, capture
+from .clips.casting import Cast
 from .keys import Handles
 from .orders import Order, in_world_terms
 from .results import Take
 from .rig import Rig, read_pose, read_rig
-from .walk_keys import write_walk
+from .walk_keys import bends_toes, write_walk
 
 Result = TypeVar("Result")
 
@@ -55,12 +56,16 @@ class Manner:
         return cls(speed, style, lookup.choice(on, "travel", [name for name, *_ in options.TRAVELS]), passing)
 
     def wish(self, order: Order, rig: Rig, goal: Any, **more: Any) -> Wish:
-        """Toes that constraints move would not follow their keys, so they are left stiff."""
-        toes = [order.armature.pose.bones[int(bone)] for bone in rig.carriers[TOES]]
-        bends = rigify.is_generated(order.armature) or not any(toe.constraints for toe in toes)
         if self.passing is not None:
             more["via"] = [(places.point_of(self.passing, rig), "the goal of the step before"), *more.get("via", ())]
-        return Wish(goal, speed=self.speed, style=self.style, seed=order.seed, bends_toes=bends, **more)
+        return Wish(
+            goal,
+            speed=self.speed,
+            style=self.style,
+            seed=order.seed,
+            bends_toes=bends_toes(order.armature, rig),
+            **more,
+        )
 
 
 def walk(
@@ -74,6 +79,9 @@ def walk(
     style: Any = "neutral",
     travel: Any = "auto",
     footprints: Any = None,
+    clips: Any = None,
+    search: Any = "auto",
+    tagged: Any = None,
     seed: Any = 0,
     frame: Any = None,
     planner: Any = "auto",
@@ -82,10 +90,11 @@ def walk(
     passing: Any = None,
 ) -> jobs.Request[Take]:
     manner, via = Manner.of(speed, style, travel, passing), places.places(via, "via point")
+    cast = Cast.of(clips, search, tagged)
     if footprints is not None:
-        if goal is not None or via or arrive is not None or facing is not None:
+        if cast or goal is not None or via or arrive is not None or facing is not None:
             raise lookup.bad(
-                "Footprints say where and when it walks. Leave out the goal, `via`, `arrive` and `facing`."
+                "Footprints say where and when it walks. Leave out the goal, `via`, `arrive`, `facing` and `clips`."
             )
         order = Order.of(records.WALK, character, frame, seed, planner, obstacles, exclude)
         return (yield from _on_footprints(order, manner, footprints, None))
@@ -100,7 +109,7 @@ def walk(
         seed,
         planner,
         obstacles,
-        [*lookup.scene_objects(exclude, "excluded object"), *curves],
+        [*lookup.scene_objects(exclude, "excluded object"), *curves, *(cast.excluded() if cast else ())],
     )
     for value in (goal, *via):
         if not isinstance(value, tuple) and (value == order.armature or value in skins.attachments(order.armature)):
@@ -113,7 +122,8 @@ def walk(
     first = order.start
     for delay in range(round(LATER / timeline.interval()), -1, -1):
         try:
-            take = yield from _to_goal(order, manner, (goal, via, facing), order.keys_until(arrive, LONGEST))
+            keys = order.keys_until(arrive, LONGEST)
+            take = yield from _to_goal(order, manner, (goal, via, facing), keys, cast)
             break
         except OffBalance:
             if not delay:
@@ -126,14 +136,17 @@ def walk(
     )
 
 
-def _to_goal(order: Order, manner: Manner, where: tuple[Any, list[Any], Any], keys: int | None) -> jobs.Request[Take]:
+def _to_goal(
+    order: Order, manner: Manner, where: tuple[Any, list[Any], Any], keys: int | None, cast: Cast | None
+) -> jobs.Request[Take]:
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
         destination, stops = places.itinerary(*where, rig, start)
     wish = manner.wish(order, rig, destination, via=stops, keys=keys)
     line = np.array([start, *(point for point, _ in stops), destination.about])
-    captured, planned = yield from roam(order, manner, rig, line, keys, partial(_walked, wish))
-    return write_walk(order, manner.travel, captured, planned)
+    casting, told = (yield from cast.casting(order.armature, order.start)) if cast else (None, [])
+    captured, planned = yield from roam(order, manner, rig, line, keys, partial(_walked, wish, casting=casting))
+    return write_walk(order, manner.travel, captured, planned, told=told)
 
 
 def update_walk(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
@@ -156,8 +169,8 @@ def standing(armature: Any) -> tuple[Rig, Floats]:
     return rig, rig.frames(read_pose(armature))[FEET, :, 3].mean(axis=0)
 
 
-def _walked(wish: Wish, situation: Situation) -> jobs.Request[tuple[Walk, int]]:
-    planned = yield partial(plan_walk, situation, wish)
+def _walked(wish: Wish, situation: Situation, casting: Casting | None = None) -> jobs.Request[tuple[Walk, int]]:
+    planned = yield partial(walk_on_clips, situation, wish, casting) if casting else partial(plan_walk, situation, wish)
     return planned, len(planned.motion.frames)
 
 

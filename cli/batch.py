@@ -96,11 +96,13 @@ def _spread(job: Job, seeds: Sequence[int] | None) -> Iterator[Job]:
 
 
 def _digest(job: Job) -> str:
-    """Of all that its outputs depend on. The scene counts by its size and its date."""
-    stat = None
+    """Of all that its outputs depend on. The scene and the clips' files count by their sizes and dates."""
+    stats = []
     with suppress(PlanError, OSError):
-        stat = (scene := job.shot.scene_path(Path(job.source).parent)) and scene.stat()
-    facts = [FORMAT, version(), job.document, job.allows_scripts, stat and (stat.st_size, stat.st_mtime_ns)]
+        shot = job.shot
+        clips = [Path(name) for steps in shot.characters.values() for step in steps for name in step.clip_files]
+        stats = [path.stat() for path in (shot.scene_path(Path(job.source).parent), *clips) if path]
+    facts = [FORMAT, version(), job.document, job.allows_scripts, [(one.st_size, one.st_mtime_ns) for one in stats]]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 

@@ -10,13 +10,12 @@ import bpy
 
 from .. import api
 from ..planners.errors import PlanError
-from ..shots import files, paths
+from ..shots import files, formats, paths
 from ..shots.files import ShotFile
 from ..shots.values import bad, hint
 from . import exports, preview, report
 from .jobs import OK, UNWRITABLE, Job, Outcome
 
-IMPORTERS = {".glb": "gltf", ".gltf": "gltf", ".fbx": "fbx"}
 UNTRUSTED = (
     "The scene has scripts or drivers that were not run. If you trust it and it needs them, add --allow-scripts."
 )
@@ -30,8 +29,8 @@ def carry_out(job: Job) -> Outcome:
             if scene := shot.scene_path(Path(job.source).parent):
                 inputs.append(scene)
             open_scene(shot, scene, job.allows_scripts)
-            inputs += _linked()
             _cast(shot)
+            inputs += _linked()
             outputs = list(_outputs(job, inputs))
             planned = api.shot()
             if job.only_checks:
@@ -69,10 +68,10 @@ def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
             operators.wm.read_homefile(use_empty=True, use_factory_startup=True)
         if path and not is_blend:
             _set_rate(shot.fps or 30)  # which the importers turn seconds into frames by
-            exports.enable(kind := IMPORTERS[path.suffix.lower()])
+            formats.enable(kind := formats.KINDS[path.suffix.lower()])
             getattr(operators.import_scene, kind)(filepath=str(path))
     except RuntimeError as error:
-        raise bad(f"Blender cannot open the scene '{path}': {exports.cause_of(error)}") from None
+        raise bad(f"Blender cannot open the scene '{path}': {formats.cause_of(error)}") from None
     if shot.sample:
         empty: Any = bpy.context.scene
         (api.house_scene if shot.sample == "house" else api.demo_scene)()
@@ -88,8 +87,10 @@ def _set_rate(fps: float) -> None:
 
 
 def _linked() -> list[Path]:
-    """The other files that the scene is made of."""
-    return [Path(path) for path in bpy.utils.blend_paths(absolute=True)]
+    """The other files that the scene and its shot are made of."""
+    clips = [name for step in api.shot().steps for name in step.step.clip_files]
+    clips += [clip.source for clip in api.listed_clips() if isinstance(clip.source, str)]
+    return [Path(path) for path in (*bpy.utils.blend_paths(absolute=True), *map(bpy.path.abspath, clips))]
 
 
 def _cast(shot: ShotFile) -> None:
@@ -139,4 +140,4 @@ def _write(path: Path, character: str | None, shot: ShotFile, planned: api.Shot)
             else:
                 exports.write(path, character)
     except RuntimeError as error:
-        raise OSError(f"Blender could not make '{path.name}': {exports.cause_of(error)}".rstrip(".")) from None
+        raise OSError(f"Blender could not make '{path.name}': {formats.cause_of(error)}".rstrip(".")) from None

@@ -3,9 +3,9 @@
 import json
 import math
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -74,7 +74,13 @@ def read(path: Path) -> ShotFile:
             data = stream.read(MOST_BYTES + 1)
     except OSError as error:
         raise bad(f"Cannot read the shot file '{path}': {error.strerror}.") from None
-    return parse(data)
+    return with_paths(parse(data), lambda name: paths.find(name, path.parent, "clip").as_posix())
+
+
+def with_paths(shot: ShotFile, change: Callable[[str], str]) -> ShotFile:
+    """With those of its clips' files changed."""
+    lists = {name: tuple(step.with_paths(change) for step in steps) for name, steps in shot.characters.items()}
+    return replace(shot, characters=lists)
 
 
 def parse(data: bytes) -> ShotFile:
@@ -192,6 +198,8 @@ def _written(step: Step) -> dict[str, Any]:
         options["style"] = asdict(step.style)
     if isinstance(step.facing, float):
         options["facing"] = round(math.degrees(step.facing), 9)
+    if step.tagged:
+        options["tagged"] = {tag: span for tag, *span in step.tagged}
     return options
 
 

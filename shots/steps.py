@@ -1,10 +1,13 @@
 """A step of a shot: what a character is to do, and with which options. A new skill joins by an entry in `KINDS`."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
 
+from ..planners.clips.words import MOST_CLIPS, SEARCHES, is_file
 from ..planners.locomotion.style import FASTEST, PRESETS, SLOWEST, Style
 from . import values
 from .values import bad
@@ -31,7 +34,12 @@ class Kind(NamedTuple):
 
 _WALKS = ("arrive", "style", "travel", "planner")
 KINDS = {
-    "walk": Kind("Walk To", "Find the way to a goal and walk there", ("target",), ("via", "speed", "facing", *_WALKS)),
+    "walk": Kind(
+        "Walk To",
+        "Find the way to a goal and walk there",
+        ("target",),
+        ("via", "speed", "facing", "clips", "tagged", "search", *_WALKS),
+    ),
     "reach": Kind("Reach", "Touch a target", ("target",), ("hand", "align", "approach", *_WALKS)),
     "look_at": Kind("Look At", "Turn the head to a target, and watch it", ("target",), ("seconds",)),
     "pick_up": Kind(
@@ -45,6 +53,7 @@ KINDS = {
     "wait": Kind("Wait", "Stand, breathe and shift the weight", (), ("seconds",)),
     "wait_for": Kind("Wait For", "Wait until another character has finished a step", ("character",), ("step",)),
     "relax": Kind("Relax", "Come back to a relaxed stance", (), ("planner",)),
+    "play_clip": Kind("Play Clip", "Play a clip from where the character stands", ("clip",), ("mirror", "travel")),
 }
 OBJECT_OPTIONS = ("target", "prop", "character", "partners", "via", "destination", "grip", "facing", "exclude")
 
@@ -53,9 +62,9 @@ OBJECT_OPTIONS = ("target", "prop", "character", "partners", "via", "destination
 class Step:
     """One thing that a character does. Its options are those of the function of the same name in `api`.
 
-    `kind` is "walk", "reach", "look_at", "pick_up", "put_down", "carry_together", "help_carry", "wait", "wait_for" or
-    "relax". Objects may be given as themselves, and are kept as their names. An option that the kind does not take
-    is refused.
+    `kind` is "walk", "reach", "look_at", "pick_up", "put_down", "carry_together", "help_carry", "wait", "wait_for",
+    "relax" or "play_clip". Objects and actions may be given as themselves, and are kept as their names. An option that
+    the kind does not take is refused.
     """
 
     kind: str
@@ -87,6 +96,13 @@ class Step:
     name: str = ""
     locked: bool = False
     """Once it is planned, its keys and those of the steps before it are kept as they are."""
+    clip: str | None = None
+    """The name of an entry in the Clips list, of an armature or of an action, or the path of a file."""
+    mirror: bool = False
+    clips: bool | tuple[str, ...] = False
+    """Several of those, or True for the Clips list."""
+    tagged: tuple[tuple[str, int, int], ...] = ()
+    search: str = "auto"
 
     def __post_init__(self) -> None:
         titles = {kind.title: name for name, kind in KINDS.items()}
@@ -121,9 +137,21 @@ class Step:
         return replace(self, **{name: changed(getattr(self, name)) for name in OBJECT_OPTIONS})
 
     @property
+    def clip_files(self) -> list[str]:
+        return [
+            name for name in (self.clip or "", *(self.clips if isinstance(self.clips, tuple) else ())) if is_file(name)
+        ]
+
+    def with_paths(self, change: Callable[[str], str]) -> "Step":
+        """With those of its clips' files changed."""
+        paths = {name: change(name) for name in self.clip_files}
+        clips = tuple(paths.get(name, name) for name in self.clips) if isinstance(self.clips, tuple) else self.clips
+        return replace(self, clip=self.clip and paths.get(self.clip, self.clip), clips=clips)
+
+    @property
     def title(self) -> str:
         """Such as "Pick Up Mug"."""
-        subject = self.prop or self.character or self.target
+        subject = self.prop or self.character or self.target or (self.clip and PurePath(self.clip).name)
         return self.name or KINDS[self.kind].title + (f" {subject}" if isinstance(subject, str) else "")
 
 
@@ -163,6 +191,33 @@ def _number_or(other: Callable[[Any, str], Any], number: Callable[[Any, str], An
     return lambda value, what: (number if values.is_number(value) else other)(value, what)
 
 
+def _clip(value: Any, what: str) -> str:
+    return _object(os.fspath(value) if isinstance(value, os.PathLike) else value, what)
+
+
+def _clips(value: Any, what: str) -> bool | tuple[str, ...]:
+    if isinstance(value, bool):
+        return value
+    given = [value] if _is_object(value) or isinstance(value, os.PathLike) else values.listed(value, what, MOST_CLIPS)
+    return tuple(_clip(item, what) for item in given) or False
+
+
+def tag_spans(value: Any, what: str) -> tuple[tuple[str, int, int], ...]:
+    """From a table of tags with two frames each, or from rows of the three."""
+    rows = (
+        [(tag, *values.listed(span, what, 2)) for tag, span in value.items()] if isinstance(value, Mapping) else value
+    )
+    found: list[tuple[str, int, int]] = []
+    for row in values.listed(rows, what, MOST_STEPS):
+        if not isinstance(row, list | tuple) or len(row) != 3:
+            raise bad(f"`{what}` must give each tag a first and a last frame, not {values.quoted(row)}.")
+        tag, first, last = values.text(row[0], what).strip().casefold(), *(values.whole(n, what) for n in row[1:])
+        if last <= first or any(tag == other or (low < last and first < high) for other, low, high in found):
+            raise bad(f"The frames of '{tag}' must run forward, and each tag must have one span of its own.")
+        found.append((tag, first, last))
+    return tuple(found)
+
+
 def _style(value: Any, what: str) -> str | Style:
     if isinstance(value, Style):
         return next((name for name, preset in PRESETS.items() if preset == value), value)
@@ -173,7 +228,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("target", "destination"), _place),
     **dict.fromkeys(("prop", "character"), _object),
     **dict.fromkeys(("partners", "exclude"), partial(_several, _object)),
-    **dict.fromkeys(("align", "approach", "locked"), values.switch),
+    **dict.fromkeys(("align", "approach", "locked", "mirror"), values.switch),
     **dict.fromkeys(("frame", "arrive"), values.whole),
     "step": _number_or(values.text, partial(values.whole, least=1, most=MOST_STEPS)),
     "via": partial(_several, _place),
@@ -185,6 +240,10 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "travel": _choice(TRAVELS),
     "seconds": partial(values.amount, least=0.1, most=LONGEST_WAIT, unit="seconds"),
     "planner": _choice(PLANNERS),
+    "clip": _clip,
+    "clips": _clips,
+    "tagged": tag_spans,
+    "search": _choice(SEARCHES, behaviors="behaviours"),
     "seed": partial(values.whole, least=0, most=MOST_SEED),
     "name": lambda value, what: value if value == "" else values.text(value, what),
 }

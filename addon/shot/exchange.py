@@ -39,7 +39,7 @@ def export(path: Path) -> None:
         obstacles=obstacles.name if obstacles else None,
     )
     try:
-        files.write(shot, path)
+        files.write(files.with_paths(shot, lambda name: _relative(path_of(name), path.parent)), path)
     except OSError as error:
         raise lookup.bad(f"Cannot write '{path}': {error.strerror}.") from None
 

@@ -12,6 +12,8 @@ from ...planners.errors import PlanError
 from ...shots.steps import LONGEST_SHOT
 from ...shots.values import hint
 from .. import lookup, timeline
+from ..clips import choice as clips
+from ..clips import reading
 from ..results import Shot, StepState
 from . import flow, keyed, storage
 from .keyed import CLOSING, Basis, Keyed
@@ -109,7 +111,8 @@ class Board:
         plain = replace(entry.step, name="", locked=False, step=None).renamed(lambda _: "object")
         objects = [entry.armature, *map(bpy.context.scene.objects.get, entry.step.objects())]
         scene = storage.shot().seed, round(timeline.interval(), 7), round(timeline.unit(), 7)
-        return checksum(plain.kind, plain.options(), scene), [self.survey.stamp(obj) if obj else 0 for obj in objects]
+        total = checksum(plain.kind, plain.options(), scene, *_clip_stamps(entry))
+        return total, [self.survey.stamp(obj) if obj else 0 for obj in objects]
 
     def refusal(self, line: Line) -> PlanError | None:
         """The last one, unless the step has been changed or planned since."""
@@ -129,6 +132,10 @@ class Board:
             step.require_complete()
             for name in step.objects():
                 lookup.scene_object(name, "step")
+            if step.clip:
+                clips.one(step.clip)
+            if step.clips and not (found := clips.several(step.clips))[0]:
+                raise lookup.bad("The clip '{}' {}.".format(*next(iter(found[1].items()))))
             if step.kind == "wait_for":
                 self.awaited(line)
             if line.entry.armature.name in (step.character, *step.partners):
@@ -173,7 +180,7 @@ class Board:
         entry, basis = line.entry, own.basis
         options, subjects = self.digest(entry)
         if options != basis.options or len(subjects) != len(basis.subjects):
-            return "Its options have changed."
+            return f"Its options{' or its clips' * bool(entry.step.clip or entry.step.clips)} have changed."
         for name, then, now in zip([entry.armature.name, *entry.step.objects()], basis.subjects, subjects, strict=True):
             if then != now:
                 return f"'{name}' has moved or changed."
@@ -249,6 +256,14 @@ class Board:
         """The frame on which a step that holds is over."""
         own = line.keyed or line.last_keyed
         return own.done if own else self.origin(line.entry.armature)
+
+
+def _clip_stamps(entry: Entry) -> list[Any]:
+    try:
+        found = clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
+    except PlanError:  # the list is empty
+        return []
+    return [reading.stamp(clip, entry.armature, may_play=False) for clip in found]
 
 
 def meet(own: Keyed, other: Keyed, first: float, last: float) -> bool:

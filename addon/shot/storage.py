@@ -1,5 +1,6 @@
 """Turn stored steps into `Step`, and back. Imports no numpy."""
 
+import json
 import math
 import struct
 from collections.abc import Callable
@@ -111,8 +112,20 @@ def _read(item: Any, name: str) -> Any:
             return item.step_name or item.step_number or None
         case "style":
             return options.style_of(item)
+        case "clip":
+            return item.clip.strip() or None
+        case "clips":
+            return item.use_clips and (json.loads(item.clip_names or "[]") or True)
+        case "tagged":
+            first = [(tag, low, max(high, low + 1)) for tag, low, high in options.tagged_of(item)]
+            return [*first, *_beside(json.loads(item.more_tags or "[]"), *first[0])] if first else ()
     value = getattr(item, name)
     return _as_typed(value) if isinstance(value, float) else value
+
+
+def _beside(spans: list[Any], tag: str, first: int, last: int) -> list[Any]:
+    """The tag that the panel shows may have been dragged over those that a script gave."""
+    return [span for span in spans if span[0] != tag.strip().casefold() and (span[2] <= first or last <= span[1])]
 
 
 def _object(name: Any) -> Any:
@@ -142,6 +155,13 @@ def _write(item: Any, name: str, value: Any) -> None:
         item.grip_empty, item.grip = _object(value), 0 if isinstance(value, str) else value
     elif name == "step":
         item.step_name, item.step_number = (value, 0) if isinstance(value, str) else ("", value or 0)
+    elif name == "clip":
+        item.clip = value or ""
+    elif name == "clips":
+        item.use_clips, item.clip_names = bool(value), json.dumps(value) if isinstance(value, tuple) else ""
+    elif name == "tagged":
+        item.tag, item.tag_start, item.tag_end = value[0] if value else ("", item.tag_start, item.tag_end)
+        item.more_tags = json.dumps(value[1:])
     elif isinstance(value, Style):
         item.style = "custom"
         for slider in SLIDERS:

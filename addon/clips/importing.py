@@ -1,0 +1,66 @@
+"""Bring a clip's file in with Blender's own importers, for just as long as it takes to read it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...planners.clips.recording import Unfit
+from ...shots import formats
+from .. import timeline
+
+
+@contextmanager
+def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Its armatures and its actions. Meanwhile the scene has the file's frame rate."""
+    with _as_it_was() as before:
+        try:
+            _import(path)
+        except Exception as error:  # a damaged file can make an importer raise anything
+            raise Unfit(f"cannot be read by Blender: {formats.cause_of(error)}".rstrip(".")) from None
+        armatures = [obj for obj in bpy.data.objects if obj not in before and obj.type == "ARMATURE"]
+        yield armatures, [action for action in bpy.data.actions if action not in before]
+
+
+def _import(path: Path) -> None:
+    operators: Any = bpy.ops
+    formats.enable(kind := formats.KINDS[path.suffix.lower()])
+    if kind == "bvh":
+        operators.import_anim.bvh(filepath=str(path), update_scene_fps=True, rotate_mode="QUATERNION")
+    elif kind == "fbx":
+        operators.import_scene.fbx(filepath=str(path), use_image_search=False)
+    else:
+        operators.import_scene.gltf(filepath=str(path))
+
+
+def _everything() -> set[Any]:
+    kinds = (name for name in dir(bpy.data) if isinstance(getattr(bpy.data, name), bpy.types.bpy_prop_collection))
+    return {block for name in kinds for block in getattr(bpy.data, name) if isinstance(block, bpy.types.ID)}
+
+
+@contextmanager
+def _as_it_was() -> Iterator[set[Any]]:
+    """Gives the data that there is. Importers add to that, and change the selection, the mode and the frame rate."""
+    scene, layer = bpy.context.scene, bpy.context.view_layer
+    active, selected, collection = layer.objects.active, list(layer.objects.selected), layer.active_layer_collection
+    mode, before = active.mode if active else "OBJECT", _everything()
+    values = scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base
+    with timeline.visiting(scene.frame_current):
+        try:
+            if mode != "OBJECT":
+                bpy.ops.object.mode_set(mode="OBJECT")
+            layer.active_layer_collection = layer.layer_collection  # another may be hidden
+            yield before
+        finally:
+            if layer.objects.active and layer.objects.active.mode != "OBJECT":
+                bpy.ops.object.mode_set(mode="OBJECT")
+            bpy.data.batch_remove(list(_everything() - before))
+            scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base = values
+            layer.update()
+            for obj in layer.objects:
+                obj.select_set(obj in selected)
+            layer.objects.active, layer.active_layer_collection = active, collection
+            if mode != "OBJECT":
+                bpy.ops.object.mode_set(mode=mode)

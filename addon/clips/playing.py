@@ -1,0 +1,90 @@
+"""The request to play a clip on a character."""
+
+from dataclasses import astuple, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...planners.clips.guide import footprints_of
+from ...planners.clips.playing import play, travel_under
+from ...planners.clips.recording import Recording, Unfit
+from ...planners.progress import Progress
+from ...planners.repair.clip import Clip, Fault
+from ...planners.repair.penetration import penetrations
+from .. import jobs, lookup, options, records, skins, timeline, travel
+from ..capture import capture
+from ..checking import Review
+from ..keys import Handles
+from ..orders import Order, in_world_terms
+from ..results import Played, Take
+from ..walk_keys import bends_toes, steps_of, write_roaming
+from . import building, choice, reading
+
+LONGEST = 900.0  # seconds
+HITS = "It runs into things {}. The worst: {}. Repair may help."
+IN_PLACE = "The clip runs in place, so it was given the travel that its feet ask for."
+
+
+def play_clip(
+    character: Any,
+    clip: Any,
+    *,
+    travel: Any = "auto",
+    mirror: Any = False,
+    seed: Any = 0,
+    frame: Any = None,
+    obstacles: Any = None,
+    exclude: Any = (),
+) -> jobs.Request[Take]:
+    clip, on = choice.one(clip), lookup.choice(travel, "travel", [name for name, *_ in options.TRAVELS])
+    shown = [part for body in choice.bodies([clip]) for part in skins.attachments(body) if part.users_scene]
+    excluded = [*lookup.scene_objects(exclude, "excluded object"), *shown]
+    order = Order.of(records.CLIP, character, frame, seed, "auto", obstacles, excluded)
+    try:
+        return (yield from _play(order, clip.name, _recording(clip, order.armature), on, bool(mirror)))
+    except Unfit as reason:
+        raise lookup.bad(f"The clip '{clip.name}' {reason}.") from None
+
+
+def _recording(clip: choice.Clip, armature: Any) -> Recording:
+    found = reading.recordings(clip, armature)
+    if len(found) > 1:
+        raise Unfit(f"has several actions. Choose one of {', '.join(name.partition(': ')[2] for name in found)}")
+    (recording,) = found.values()
+    if len(recording.poses) * recording.interval > LONGEST:
+        raise Unfit(f"lasts more than {LONGEST / 60:.0f} minutes")
+    return recording
+
+
+def _play(order: Order, name: str, recording: Recording, on: str, mirror: bool) -> jobs.Request[Take]:
+    armature = order.armature
+    with timeline.visiting(order.start, armature):
+        captured = capture(armature, order.selection, 1)
+    rig = captured.rig
+    travel.checked(armature, Handles.of(armature, rig), on)
+    yield jobs.load_kernels
+    with in_world_terms(rig):
+        situation = yield captured.situation
+        playing = yield partial(play, situation, recording, mirror, bends_toes(armature, rig), order.seed)
+    frames, last = playing.frames, order.start + len(playing.frames) - 1
+    with timeline.visiting(order.start, armature):
+        review = Review(capture(armature, order.selection, len(frames) - 1, frames), order.start, frames, [], (), ())
+    clip = replace((yield review.clip), body=situation.body)
+    unresolved = tuple(review.findings((yield partial(_collisions, clip))))
+    messages = [IN_PLACE] * playing.grounding.was_in_place
+    messages += [building.RATE.format(name, playing.grounding.rate)] * bool(playing.grounding.rate)
+    if unresolved:
+        count = "once" if len(unresolved) == 1 else f"{len(unresolved)} times"
+        messages.append(HITS.format(count, max(unresolved, key=lambda finding: finding.amount)))
+    played = (Played(name, order.start, last, mirror),)
+    note = {"kind": records.CLIP, "start": order.start, "end": last, "paths": [], "is_cut": playing.ends_moving}
+    note["clips"] = [list(astuple(part)) for part in played]
+    take = write_roaming(order, on, captured, frames, travel_under(playing), note, messages)
+    steps = steps_of(rig, footprints_of(playing.start, frames, playing.stands), order.start)
+    return replace(take, steps=steps, unresolved=unresolved, clips=played)
+
+
+def _collisions(clip: Clip, progress: Progress) -> list[Fault]:
+    progress.enter("Checking for collisions", 0.8)
+    return penetrations(clip, 0, clip.last, np.ones(len(clip.limbs), bool), progress)
