@@ -3,10 +3,12 @@
 import bpy
 
 from ..addon import findings
-from . import idling, learning, motions, props, repairs, samples, setup, shots, walking
+from . import clips, idling, learning, motions, props, repairs, samples, setup, shots, walking
 
 CLASSES = tuple(
-    cls for part in (motions, walking, props, idling, repairs, shots, learning, setup, samples) for cls in part.CLASSES
+    cls
+    for part in (motions, walking, clips, props, idling, repairs, shots, learning, setup, samples)
+    for cls in part.CLASSES
 )
 
 

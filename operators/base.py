@@ -10,6 +10,7 @@ from ..addon.shot import watching
 from ..planners.errors import PlanError
 
 TRANSIENT: Any = {"options": {"SKIP_SAVE"}}  # one call's options must not leak into the next
+HIDDEN: Any = {"options": {"SKIP_SAVE", "HIDDEN"}}
 SLICE = 0.05  # seconds of work between two looks at the user's input
 NAVIGATION = ("MOUSE", "WHEEL", "TRACKPAD", "NDOF", "MIDDLEMOUSE", "INBETWEEN")
 
@@ -68,6 +69,13 @@ class OnCharacter(Operator):
         self.report({"INFO" if cancelled else "ERROR"}, str(refusal))
         redraw(context)
         return {"CANCELLED"}
+
+
+class OnScene(OnCharacter):
+    """It concerns every character, or none."""
+
+    def choose_character(self, context: Any) -> None:
+        pass
 
 
 class Lengthy(OnCharacter):

@@ -11,10 +11,9 @@ from ..addon import choice, jobs, lookup, notes, options, settings
 from ..addon.shot import storage
 from ..planners.errors import PlanError
 from ..shots.steps import KINDS, MOST_STEPS
-from .base import TRANSIENT, Lengthy, OnCharacter
+from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
 from .motions import BEYOND
 
-_HIDDEN: Any = {"options": {"SKIP_SAVE", "HIDDEN"}}
 _UP_OR_DOWN = (("UP", "Up", "One place earlier"), ("DOWN", "Down", "One place later"))
 
 
@@ -23,16 +22,9 @@ def _has_steps(operator: Any, context: Any) -> bool:
     return any(role.steps for role in settings.of(context.scene).shot.cast)
 
 
-class OnShot(OnCharacter):
-    """It concerns every character."""
-
-    def choose_character(self, context: Any) -> None:
-        pass
-
-
 class OnStep(OnCharacter):
     __annotations__ = {
-        "number": IntProperty(name="Step", description="Its number. At 0 it is the one chosen in the list", **_HIDDEN)
+        "number": IntProperty(name="Step", description="Its number. At 0 it is the one chosen in the list", **HIDDEN)
     }
 
     @classmethod
@@ -53,7 +45,7 @@ class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
     __annotations__ = {
         "kind": options.kind_property(**TRANSIENT),
         "target": StringProperty(
-            name="Target", description="Its target, prop or other character. By default, as in the sidebar", **_HIDDEN
+            name="Target", description="Its target, prop or other character. By default, as in the sidebar", **HIDDEN
         ),
     }
 
@@ -65,10 +57,12 @@ class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
             name: getattr(stored, name) for name in ("hand", "seconds", "travel") if name in kind.takes
         }
         found |= {"style": options.style_of(stored)} if "style" in kind.takes else {}
+        found |= {"clips": stored.use_clips and bool(api.listed_clips())} if "clips" in kind.takes else {}
         is_placing = self.kind in ("put_down", "carry_together")
         place = choice.destination(context, []) if is_placing else choice.target(context, armature)
         others = [*partners, *(other for other in storage.cast() if other != armature), None]
         known = {"target": place, "prop": choice.prop(context), "partners": partners, "character": others[0]}
+        known["clip"] = stored.clips[stored.active_clip].name if stored.active_clip < len(stored.clips) else None
         found |= {name: known[name] for name in kind.needs} | (
             {kind.needs[0]: self.target} if self.target and kind.needs else {}
         )
@@ -107,8 +101,8 @@ class WAYPOSE_OT_list_place(OnStep, bpy.types.Operator):
     bl_label = "Add or Remove"
     bl_options: Any = {"UNDO", "INTERNAL"}
     __annotations__ = {
-        "option": StringProperty(name="Option", description="Which of the step's lists", **_HIDDEN),
-        "row": IntProperty(name="Row", description="The one to remove, or -1 to add one", default=-1, **_HIDDEN),
+        "option": StringProperty(name="Option", description="Which of the step's lists", **HIDDEN),
+        "row": IntProperty(name="Row", description="The one to remove, or -1 to add one", default=-1, **HIDDEN),
     }
 
     def act(self, context: Any) -> None:
@@ -142,7 +136,7 @@ class WAYPOSE_OT_choose_character(OnCharacter, bpy.types.Operator):
         settings.of(context.scene).character = lookup.character(self.character)
 
 
-class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
+class WAYPOSE_OT_plan_shot(OnScene, Lengthy, bpy.types.Operator):
     """Plan every character's steps that are new or out of date, so that they flow into each other, and key them"""
 
     bl_idname = "waypose.plan_shot"
@@ -182,7 +176,7 @@ class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
         return answer if refusal.status == "cancelled" else {"FINISHED"}
 
 
-class WAYPOSE_OT_mark_steps(OnShot, bpy.types.Operator):
+class WAYPOSE_OT_mark_steps(OnScene, bpy.types.Operator):
     """Show a timeline marker at the start of each planned step, or remove those markers"""
 
     bl_idname = "waypose.mark_steps"
@@ -192,9 +186,9 @@ class WAYPOSE_OT_mark_steps(OnShot, bpy.types.Operator):
         api.mark_steps(not storage.shot().markers)
 
 
-class WithFile(OnShot):
+class WithFile(OnScene):
     filename_ext = ".toml"
-    __annotations__ = {"filter_glob": StringProperty(description="Which files are shown", default="*.toml", **_HIDDEN)}
+    __annotations__ = {"filter_glob": StringProperty(description="Which files are shown", default="*.toml", **HIDDEN)}
 
 
 class WAYPOSE_OT_export_shot(WithFile, ExportHelper, bpy.types.Operator):  # type: ignore[misc]

@@ -9,6 +9,7 @@ from .. import api
 from ..addon import footprints, jobs, notes, options, records, settings
 from ..planners.locomotion.style import SLIDERS
 from .base import Lengthy, OnCharacter
+from .clips import check_clips, draw_clip_options
 from .motions import Aimed, draw_switched
 
 
@@ -19,6 +20,7 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
     bl_label = "Walk To"
     __annotations__ = {
         **options.walk_properties(options={"SKIP_SAVE"}),
+        **options.clip_properties(options={"SKIP_SAVE"}),
         "via": CollectionProperty(
             name="Via",
             description="The names of objects to pass on the way, or of curves to follow",
@@ -31,7 +33,9 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
     def prepare(self, context: Any) -> None:
         super().prepare(context)
         stored = settings.of(context.scene)
-        self.default("planner", stored.planner)
+        self.default("use_clips", stored.use_clips and bool(api.listed_clips()))
+        for name in ("planner", "search", "tag", "tag_start", "tag_end"):
+            self.default(name, getattr(stored, name))
         self.switched(context, "speed")
         self.switched(context, "facing")
         if not self.via:
@@ -47,6 +51,9 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
         if arguments["speed"] is not None:
             arguments["speed"] = round(arguments["speed"], 4)
         via = [item.name for item in self.via]
+        if self.use_clips:
+            arguments |= {"clips": True, "search": self.search, "tagged": options.tagged_of(self)}
+            yield from check_clips(skills, self.character)
         return (yield from self.as_step(skills, "walk", self.place(), via=via, **arguments))
 
     def draw(self, context: Any) -> None:
@@ -55,6 +62,8 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
             draw_switched(self.layout, self, name)
         for name in ("style", *(SLIDERS if self.style == "custom" else ())):
             self.layout.prop(self, name)
+        if api.listed_clips():
+            draw_clip_options(self.layout, self)
         super().draw(context)
 
 

@@ -7,6 +7,7 @@ import bpy
 SECTIONS = (
     ("walk", "reach", "look_at", "wait", "relax", "in_between", "clear"),
     ("pick_up", "next_grip", "put_down", "carry_together"),
+    ("play_clip", "add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
     ("edit_footprints", "update_walk", "finish_footprints"),
     ("check", "repair", "compare", "next_finding", "mark_intended", "forget_intended"),

@@ -10,7 +10,7 @@ from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
-from . import repair_panel, shot_panels
+from . import clip_panel, repair_panel, shot_panels
 from .parts import Closed, InSidebar, paragraph
 
 KINDS = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
@@ -246,7 +246,7 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         stored, learned, column = settings.of(context.scene), settings.of(choice.character(context)), self.column()
-        for name in ("seed", "planner"):
+        for name in ("seed", "planner", "search"):
             column.prop(stored, name)
         column.separator()
         for name in ("postures", "sampler"):
@@ -268,6 +268,7 @@ CLASSES = (
     *shot_panels.CLASSES,
     *repair_panel.CLASSES,
     WAYPOSE_PT_walk,
+    *clip_panel.CLASSES,
     WAYPOSE_PT_reach,
     WAYPOSE_PT_props,
     WAYPOSE_PT_keys,

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..addon import choice, notes, settings
+from ..operators.clips import draw_clip_options
 from ..operators.motions import draw_switched
 from ..planners.locomotion.style import SLIDERS
 from ..shots.steps import KINDS
@@ -12,7 +13,7 @@ from .parts import InSidebar, paragraph
 
 ICONS = {"planned": "CHECKMARK", "new": "RADIOBUT_OFF", "out_of_date": "FILE_REFRESH", "failed": "ERROR"}
 LABELS = {"target": "Target", "destination": "Destination", "via": "Via", "partners": "Partners", "exclude": "Ignore"}
-FREQUENT = ("target", "prop", "character", "step", "partners", "hand", "style", "seconds")
+FREQUENT = ("target", "prop", "character", "step", "partners", "hand", "style", "seconds", "clip", "mirror")
 
 
 def _role(context: Any) -> Any:
@@ -139,7 +140,11 @@ def _draw_options(layout: Any, item: Any, state: Any, names: list[str]) -> None:
             _draw_places(column, item, name)
         elif name in ("speed", "facing", "arrive", "frame"):
             draw_switched(column, item, name)
-        else:
+        elif name == "clip":
+            column.prop_search(item, name, settings.of(bpy.context.scene), "clips", results_are_suggestions=True)
+        elif name == "clips":
+            draw_clip_options(column, item)
+        elif name != "tagged" and (name != "search" or item.use_clips):
             more: dict[str, Any] = {"step": ("step_number", "step_name"), "grip": ("grip", "grip_empty")}
             more |= {"style": ("style", *SLIDERS)} if item.style == "custom" else {}
             for own in more.get(name, (name,)):

@@ -1,0 +1,196 @@
+"""Operators that play a clip, and that keep the Clips list."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import CollectionProperty, EnumProperty, StringProperty
+from bpy_extras.io_utils import ImportHelper
+
+from .. import api
+from ..addon import choice, jobs, lookup, notes, options, settings
+from ..addon.clips import choice as clips
+from ..planners.clips.words import ENDINGS
+from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
+from .motions import Chained
+
+_actions: list[tuple[str, str, str]] = []  # Blender keeps no reference to the items of a dynamic enum
+
+
+def check_clips(skills: Any, character: str) -> jobs.Request[api.Coverage]:
+    """Build the list's graph, and leave what it covers for the panel."""
+    coverage: api.Coverage = yield from skills.build_clips(character, True)
+    notes.current.coverage = lookup.character(character).name, clips.fingerprint(), coverage
+    return coverage
+
+
+def draw_clip_options(layout: Any, owner: Any) -> None:
+    """For the redo panel, a step and the sidebar alike."""
+    layout.prop(owner, "use_clips")
+    if owner.use_clips:
+        column = layout.column(align=True)
+        for name in ("tag", "tag_start", "tag_end") if owner.tag else ("tag",):
+            column.prop(owner, name)
+
+
+def _has_clips(operator: Any, context: Any) -> bool:
+    operator.poll_message_set("The Clips list is empty. Add a clip first")
+    return bool(settings.of(context.scene).clips)
+
+
+def _chosen(context: Any) -> str:
+    stored = settings.of(context.scene)
+    if stored.active_clip >= len(stored.clips):
+        raise lookup.bad("Choose a clip in the Clips list, or add one to it.")
+    return str(stored.clips[stored.active_clip].name)
+
+
+class WAYPOSE_OT_play_clip(Chained, bpy.types.Operator):
+    """Put the chosen clip on the character, from where it stands, with its feet planted"""
+
+    bl_idname = "waypose.play_clip"
+    bl_label = "Play Clip"
+    __annotations__ = {
+        "clip": options.clip_property(**TRANSIENT),
+        "mirror": options.mirror_property(**TRANSIENT),
+        "travel": options.gait_properties(**TRANSIENT)["travel"],
+    }
+    options_shown = ("mirror", "travel", "frame")
+
+    def request(self, skills: Any) -> jobs.Request[api.Take]:
+        self.clip = self.clip or _chosen(bpy.context)
+        arguments = {name: getattr(self, name) for name in ("mirror", "travel", "seed")}
+        return (yield from self.as_step(skills, "play_clip", self.clip, frame=self.given("frame"), **arguments))
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        self.layout.prop_search(self, "clip", settings.of(context.scene), "clips", results_are_suggestions=True)
+        super().draw(context)
+
+
+class WAYPOSE_OT_build_clips(Lengthy, bpy.types.Operator):
+    """Fit the list's clips to the character, and show what they cover and which cannot be used"""
+
+    bl_idname = "waypose.build_clips"
+    bl_label = "Check Clips"
+    bl_options: Any = set()
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and _has_clips(cls, context)
+
+    def request(self, skills: Any) -> jobs.Request[api.Coverage]:
+        return check_clips(skills, self.character)
+
+    def conclude(self, context: Any, result: api.Coverage) -> None:
+        unusable = f". These cannot be used: {', '.join(result.unusable)}" * bool(result.unusable)
+        text = f"{result.seconds:.0f} s of clips have {result.transitions:,} transitions{unusable}"
+        self.report({"WARNING" if unusable else "INFO"}, text)
+
+
+class Adding(OnScene):
+    """Subclasses give `sources`. One that is refused leaves the others to be added."""
+
+    bl_options: Any = {"UNDO"}
+    __annotations__ = {"tags": StringProperty(name="Tags", description="Words with commas between", **TRANSIENT)}
+
+    def sources(self, context: Any) -> list[Any]:
+        raise NotImplementedError
+
+    def act(self, context: Any) -> None:
+        stored, refusals, sources = settings.of(context.scene), [], self.sources(context)
+        was_empty = not stored.clips
+        for source in sources:
+            try:
+                api.add_clip(api.Clip(source, self.tags))
+            except api.PlanError as refusal:
+                refusals.append(refusal)
+        if len(refusals) == len(sources):
+            raise refusals[0]
+        stored.use_clips |= was_empty
+        added = f"Added {len(sources) - len(refusals)} to the Clips list."
+        self.report({"WARNING" if refusals else "INFO"}, " ".join([added, *map(str, refusals)]))
+
+
+class WAYPOSE_OT_add_clip(Adding, bpy.types.Operator):
+    """Add the selected animated armatures to the Clips list"""
+
+    bl_idname = "waypose.add_clip"
+    bl_label = "Add Selected Clips"
+    __annotations__ = {"clip": options.clip_property(**HIDDEN)}
+
+    def sources(self, context: Any) -> list[Any]:
+        if not (found := [self.clip] if self.clip else choice.new_clips(context)):
+            raise lookup.bad("Select the animated armatures that are to be clips.")
+        return found
+
+
+class WAYPOSE_OT_add_clip_files(Adding, ImportHelper, bpy.types.Operator):  # type: ignore[misc]
+    """Add BVH, FBX or glTF files to the Clips list. They stay on the disk, and nothing is imported into the scene"""
+
+    bl_idname = "waypose.add_clip_files"
+    bl_label = "Add Clip Files"
+    __annotations__ = {
+        "filter_glob": StringProperty(
+            description="Which files are shown", default=";".join(f"*{ending}" for ending in ENDINGS), **HIDDEN
+        ),
+        "directory": StringProperty(description="Their folder", subtype="DIR_PATH", **HIDDEN),
+        "files": CollectionProperty(description="Their names", type=bpy.types.OperatorFileListElement, **HIDDEN),
+    }
+
+    def sources(self, context: Any) -> list[Any]:
+        return [Path(self.directory, file.name) for file in self.files if file.name] or [Path(self.filepath)]
+
+
+def _action_items(_: Any, __: Any) -> list[tuple[str, str, str]]:
+    _actions[:] = [(action.name, action.name, "") for action in bpy.data.actions]
+    return _actions
+
+
+class WAYPOSE_OT_add_clip_action(Adding, bpy.types.Operator):
+    """Add one of this file's actions to the Clips list"""
+
+    bl_idname = "waypose.add_clip_action"
+    bl_label = "Add Clip Action"
+    bl_property = "action"
+    __annotations__ = {"action": EnumProperty(name="Action", description="The clip", items=_action_items, **HIDDEN)}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("This file has no actions")
+        return bool(bpy.data.actions)
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        context.window_manager.invoke_search_popup(self)
+        return {"INTERFACE"}
+
+    def sources(self, context: Any) -> list[Any]:
+        return [bpy.data.actions.get(self.action)]
+
+
+class WAYPOSE_OT_remove_clip(OnScene, bpy.types.Operator):
+    """Take the chosen clip off the Clips list. Its armature, action or file stays"""
+
+    bl_idname = "waypose.remove_clip"
+    bl_label = "Remove Clip"
+    bl_options: Any = {"UNDO"}
+    __annotations__ = {"clip": options.clip_property(**HIDDEN)}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and _has_clips(cls, context)
+
+    def act(self, context: Any) -> None:
+        api.remove_clip(self.clip or _chosen(context))
+
+
+CLASSES = (
+    WAYPOSE_OT_play_clip,
+    WAYPOSE_OT_build_clips,
+    WAYPOSE_OT_add_clip,
+    WAYPOSE_OT_add_clip_files,
+    WAYPOSE_OT_add_clip_action,
+    WAYPOSE_OT_remove_clip,
+)

@@ -1,0 +1,130 @@
+"""The Clips list in the sidebar, what it covers, and which clip plays when."""
+
+from typing import Any
+
+import bpy
+
+from ..addon import choice, notes, records, settings
+from ..addon.clips import choice as clips
+from ..addon.results import Coverage, Played
+from ..operators.clips import draw_clip_options
+from ..planners.errors import PlanError
+from .parts import Closed, InSidebar, paragraph
+
+AROUND = 7  # parts of a motion that are listed, round the playhead
+APART = "No transition leads into or out of it, so a walk can only use it alone."
+
+
+def _coverage(context: Any) -> Coverage | None:
+    """Unless it is of another character, or the list has changed since."""
+    known, armature = notes.current.coverage, choice.character(context)
+    return known[2] if known and armature and known[:2] == (armature.name, clips.fingerprint()) else None
+
+
+def _fault(coverage: Coverage | None, entry: Any) -> str:
+    """A file with several actions gives a clip for each."""
+    names = (name for name in coverage.unusable if entry.name in (name, name.partition(": ")[0])) if coverage else ()
+    return next((f"The clip '{name}' {coverage.unusable[name]}." for name in names if coverage), "")
+
+
+def _played(context: Any) -> list[Played]:
+    """Of the motion at the playhead, or else of the nearest that plays clips."""
+    armature, now = choice.character(context), context.scene.frame_current
+    try:
+        motions = [motion for motion in records.motions(armature) if "clips" in motion] if armature else []
+    except PlanError:  # the main panel says that a record is damaged
+        return []
+    motion = min(motions, key=lambda motion: max(motion["start"] - now, now - motion["end"] + 0.5), default=None)
+    return [Played(*row) for row in motion["clips"] if row[1] < motion["end"]] if motion else []
+
+
+class WAYPOSE_UL_clips(bpy.types.UIList):
+    _shown: Coverage | None = None  # found once for all the rows
+
+    def draw_item(self, context: Any, layout: Any, _: Any, entry: Any, __: Any, ___: Any, ____: Any) -> None:  # type: ignore[override]
+        row, is_faulty = layout.row(align=True), bool(_fault(WAYPOSE_UL_clips._shown, entry))
+        icon = "ERROR" if is_faulty else "FILE" if entry.file else "ARMATURE_DATA" if entry.object else "ACTION"
+        name = row.row()
+        name.active, name.alert = entry.use, is_faulty
+        name.prop(entry, "name", text="", icon=icon, emboss=False)
+        row.prop(entry, "use", text="")
+
+
+class WAYPOSE_MT_add_clip(bpy.types.Menu):
+    bl_label = "Add Clips"
+    bl_description = "Add files, armatures or an action to the list"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        layout.operator_context = "INVOKE_DEFAULT"
+        layout.operator("waypose.add_clip_files", text="Files...", icon="FILE")
+        layout.operator("waypose.add_clip", text="Selected Armatures", icon="ARMATURE_DATA")
+        layout.operator("waypose.add_clip_action", text="Action...", icon="ACTION")
+
+
+class WAYPOSE_PT_clips(Closed, bpy.types.Panel):
+    bl_label = "Clips"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        """Imported clips are armatures too, so no character may be known until they are listed."""
+        return any(obj.type == "ARMATURE" for obj in context.scene.objects)
+
+    def draw(self, context: Any) -> None:
+        layout, stored = self.layout, settings.of(context.scene)
+        if not stored.clips:
+            paragraph(layout, context, "Add motion capture, and Walk To moves as its actor did.")
+            layout.menu("WAYPOSE_MT_add_clip", icon="ADD")
+            return
+        coverage = WAYPOSE_UL_clips._shown = _coverage(context)
+        row = layout.row()
+        row.template_list("WAYPOSE_UL_clips", "", stored, "clips", stored, "active_clip", rows=4)
+        column = row.column(align=True)
+        column.menu("WAYPOSE_MT_add_clip", text="", icon="ADD")
+        column.operator("waypose.remove_clip", text="", icon="REMOVE")
+        row = layout.row(align=True)
+        row.operator("waypose.play_clip", icon="PLAY")
+        row.operator("waypose.build_clips", text="Check", icon="VIEWZOOM")
+        if stored.active_clip < len(stored.clips):
+            self.draw_entry(context, stored.clips[stored.active_clip], coverage)
+        if coverage:
+            self.draw_coverage(context, coverage)
+        draw_clip_options(self.column(), stored)
+
+    def draw_entry(self, context: Any, entry: Any, coverage: Coverage | None) -> None:
+        if text := _fault(coverage, entry) or APART * bool(coverage and entry.name in coverage.apart):
+            paragraph(self.layout.box(), context, text)
+        column = self.column()
+        for name in (*(("file", "take") if entry.file else ("object", "action")), "tags", "rate", "mirror"):
+            column.prop(entry, name)
+
+    def draw_coverage(self, context: Any, coverage: Coverage) -> None:
+        box, speed = self.layout.box(), f" at {coverage.speed:.1f} m/s" if coverage.speed else ""
+        box.label(text=f"{coverage.seconds:.0f} s{speed}", icon="TIME")
+        if coverage.has:
+            paragraph(box, context, f"Has {', '.join(coverage.has)}.")
+        if coverage.lacks:
+            paragraph(box, context, f"No {', no '.join(coverage.lacks)}.")
+
+
+class WAYPOSE_PT_playing(InSidebar, bpy.types.Panel):
+    bl_label = "What Plays When"
+    bl_parent_id = "WAYPOSE_PT_clips"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(_played(context))
+
+    def draw(self, context: Any) -> None:
+        parts, now, column = _played(context), context.scene.frame_current, self.layout.column(align=True)
+        current = max(sum(part.frame_start <= now for part in parts) - 1, 0)
+        first = max(min(current - AROUND // 2, len(parts) - AROUND), 0)
+        for number, part in enumerate(parts[first : first + AROUND], first):
+            halves = column.split(factor=0.3)
+            halves.active = number == current
+            halves.label(text=str(part.frame_start), icon="TRIA_RIGHT" if number == current else "BLANK1")
+            text = part.clip or f"Gait: {part.reason}"
+            halves.label(text=text, icon="MOD_MIRROR" if part.is_mirrored else "NONE", translate=False)
+
+
+CLASSES = (WAYPOSE_UL_clips, WAYPOSE_MT_add_clip, WAYPOSE_PT_clips, WAYPOSE_PT_playing)
