@@ -1,4 +1,4 @@
-"""Bring a clip's file in with Blender's own importers, for just as long as it takes to read it."""
+"""Bring a clip's FBX or glTF file in with Blender's own importers, for just as long as it takes to read it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,9 +27,7 @@ def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
 def _import(path: Path) -> None:
     operators: Any = bpy.ops
     formats.enable(kind := formats.KINDS[path.suffix.lower()])
-    if kind == "bvh":
-        operators.import_anim.bvh(filepath=str(path), update_scene_fps=True, rotate_mode="QUATERNION")
-    elif kind == "fbx":
+    if kind == "fbx":
         operators.import_scene.fbx(filepath=str(path), use_image_search=False)
     else:
         operators.import_scene.gltf(filepath=str(path))

@@ -10,6 +10,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...planners.clips.bvh import read_bvh
 from ...planners.clips.recording import Recording, Unfit
 from ...planners.clips.words import MOST_CLIPS
 from ...planners.errors import PlanError
@@ -21,6 +22,7 @@ from . import importing
 from .choice import Clip
 
 FINEST, MOST_FRAMES = 1 / 60, 400_000  # seconds between the poses that are read
+MOST_BYTES = 500_000_000
 SPARSE = 200  # keys, up to which a curve's handles count toward its checksum
 
 
@@ -28,6 +30,8 @@ def recordings(clip: Clip, character: Any) -> dict[str, Recording]:
     """By name. Only a file may give several. Raises `Unfit`."""
     if not isinstance(clip.source, Path):
         return {clip.name: _played(*_player(clip, character), clip.rate, False)}
+    if clip.source.suffix.lower() == ".bvh":
+        return {clip.name: read_bvh(_bytes(clip.source), FINEST, clip.rate)}
     with importing.imported(clip.source) as (armatures, actions):
         takes = {action.name: action for action in actions if any(_suits(action, one) for one in armatures)}
         if not takes:
@@ -72,9 +76,18 @@ def stamp(clip: Clip, character: Any, may_play: bool = True) -> tuple[Any, ...]:
 def _contents(path: Path, size: int, _date: int) -> tuple[int, int]:
     """So that a project may be copied elsewhere, and its steps still hold."""
     try:
-        return size, zlib.crc32(path.read_bytes())
-    except OSError:  # importing it says why
+        return size, zlib.crc32(_bytes(path))
+    except Unfit:  # reading it says why
         return size, 0
+
+
+def _bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise Unfit(f"has more than {MOST_BYTES // 10**6} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise Unfit(f"cannot be read: {error.strerror}") from None
 
 
 def _player(clip: Clip, character: Any) -> tuple[Any, Any]:
