@@ -58,7 +58,7 @@ class WAYPOSE_OT_play_clip(Chained, bpy.types.Operator):
     options_shown = ("mirror", "travel", "frame")
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        self.clip = self.clip or _chosen(bpy.context)
+        self.properties.clip = self.clip or _chosen(bpy.context)
         arguments = {name: getattr(self, name) for name in ("mirror", "travel", "seed")}
         return (yield from self.as_step(skills, "play_clip", self.clip, frame=self.given("frame"), **arguments))
 

@@ -54,7 +54,7 @@ def stock_for(
     key = hashlib.sha256(
         repr((FORMAT, stamps, build.body.skeleton.rest.round(5).tobytes(), soles)).encode()
     ).hexdigest()
-    path = cache.root() / "graphs" / f"{key[:24]}.npz"
+    path = folder() / f"{key[:24]}.npz"
     if (stock := _built.pop(key, None) or _filed(path, build)) is None:
         builder = Builder(build)
         for number, clip in enumerate(clips):
@@ -73,6 +73,15 @@ def stock_for(
     while len(_built) > REMEMBERED:
         del _built[next(iter(_built))]
     return stock, missing | dict(stock.unfit)
+
+
+def folder() -> Path:
+    return cache.root() / "graphs"
+
+
+def forget() -> None:
+    """The graphs in memory. Those on the disk stay."""
+    _built.clear()
 
 
 def messages(stock: Stock, unfit: dict[str, str]) -> list[str]:

@@ -102,6 +102,14 @@ class Foot:
             bent = bent + points[:, 3:] * (lifted - bent)
         return (bent - self.ankle) @ rotations.transposed(pitched(pitches))
 
+    def lowest(self, ups: Floats, bends: Floats) -> Floats:
+        """How far above the ankle the outline's lowest point is, along (poses, 3) directions in the foot's axes."""
+        heights = ups @ (self.outline[:, :3] - self.ankle).T
+        if self.ball is not None:
+            changes = rotations.rotate(pitched(bends), ups) - ups
+            heights += changes @ ((self.outline[:, :3] - self.ball) * self.outline[:, 3:]).T
+        return heights.min(axis=1)
+
     def ankle_at(self, pitches: Floats) -> Floats:
         """Where the ankle is when the foot has rolled so far without slipping."""
         return np.stack([np.interp(pitches, PITCHES, column) for column in self._rolled.T], axis=-1)

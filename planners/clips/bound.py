@@ -41,7 +41,7 @@ def _pass(errand: Errand, width: int, bound: float, progress: Progress) -> Seque
         keys, totals, misses = errand.leaving(states)
         totals += costs + 1e3 * (runs < LEAST_RUN)
         if totals[index := int(totals.argmin())] < bound:
-            bound, made, own = float(totals[index]), [], index
+            bound, made, own = float(totals[index]), list[int](), index
             for earlier, cut in reversed(history):
                 made, own = [int(cut[own]), *made], earlier[own]
             ends = int(states.entry[index]), int(keys[index]), int(firsts[own])

@@ -172,22 +172,19 @@ class _Search:
         totals[runs[:, 1:] < 0] = np.inf
         found = {}
         for row, (path, tick) in enumerate(zip(paths, totals.argmin(axis=1).tolist(), strict=True)):
-            cuts, ends = path.cuts[: made[row, tick + 1]], (int(states.entry[row, 0]), int(keys[row, tick]))
-            results = tick + 1, float(totals[row, tick]), float(misses[row, tick])
-            found[Path(path.way_in, cuts)] = Sequence(*ends, int(states.frame[row, 0]), cuts, *results)
+            ends = int(states.entry[row, 0]), int(keys[row, tick]), int(states.frame[row, 0])
+            cuts, cost, miss = path.cuts[: made[row, tick + 1]], float(totals[row, tick]), float(misses[row, tick])
+            found[Path(path.way_in, cuts)] = Sequence(*ends, cuts, tick + 1, cost, miss)
         return found
 
     def _played(self, paths: list[Path]) -> tuple[States, Ints, Ints, Floats]:
         """(paths, ticks): the states, how many cuts have been made, the frames since the last or -1, and their cost."""
         errand, graph, library = self.errand, self.errand.graph, self.errand.graph.library
         most, marks = max(len(path.cuts) for path in paths), library.trail.marks
-        cuts = np.array([[*path.cuts, *[-1] * (most - len(path.cuts))] for path in paths], int).reshape(
-            len(paths), most
-        )
-        first, rows = (
-            errand.ways_in[0].only(np.array([[path.way_in] for path in paths])),
-            np.arange(len(paths))[:, None],
-        )
+        cuts, rows = np.full((len(paths), most), -1), np.arange(len(paths))[:, None]
+        for row, path in zip(cuts, paths, strict=True):
+            row[: len(path.cuts)] = path.cuts
+        first = errand.ways_in[0].only(np.array([[path.way_in] for path in paths]))
         starts = np.hstack([first.frame, graph.targets[cuts]])
         begins = _sums(np.where(cuts < 0, 2**30, graph.sources[cuts] - starts[:, :-1]))
         turns = np.hstack([first.turn, graph.moves[0][cuts]]).cumprod(axis=1)

@@ -15,6 +15,7 @@ from ..geometry.yaws import wrapped
 from .distance import HALF, Windows
 from .graph import Graph
 from .library import EDGE, INTERVAL
+from .ranks import least_of
 from .trail import Trail, between
 
 TICK = 2 * EDGE
@@ -25,10 +26,7 @@ CUT, MISFIT, SEAM = 0.4, 1.6, 300.0  # a cut; the worst that the graph has; a sq
 BEND, STRAY, ASKEW = 25.0, 0.7, 5.0  # a square radian of turn that must be warped; being far off; not facing the way
 PACE, SET_PACE, LATE = 1.0, 6.0, 1.0  # the square of a speed that is off, if one was asked for, and of a delay
 BEHAVIOURS = np.array([0.0, 0.0, 1.2, 2.0, 0.0])
-UNTAGGED, UNCALLED = (
-    12.0,
-    1.0,
-)  # a tick without the tag that is asked for then, and one with a tag asked for at another time
+UNTAGGED, UNCALLED = 12.0, 1.0  # a tick without the tag that is due, and one with a tag that is due at another time
 LEFT_TO_THE_GAIT, RATE = 4.5, 1.6  # a second
 SQUEEZE, RETIMING = 25.0, 25.0  # a metre or a second, times the square of the share by which it is changed
 FAR, UNLIKE = 0.45, 0.2  # metres in an adult: where straying costs half, and the most distance to the gait
@@ -61,7 +59,7 @@ class Sequence:
     ticks: int
     cost: float
     miss: float  # metres from where it should end, before any warping
-    bends: Floats | None = None  # radians in each tick, if it goes its own way and not along the gait's
+    steers: np.ndarray | None = None  # if it goes its own way: for each tick, the logarithm of its stretch and turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +114,7 @@ class Errand:
         keys, frames, squares = keys[rows], frames[columns], table[rows, columns]
         costs = SEAM * (squares - squares.min(initial=1)) + LEFT_TO_THE_GAIT * (keys - self.first) * self.interval
         # Each part of the way has its share, or the earliest would take all.
-        order = np.lexsort((costs + self._sloth(frames, keys), zones := (keys - keys[:1]) // (3 * self.margin)))
-        best = order[np.arange(len(order)) - np.searchsorted(zones[order], zones[order]) < WAYS_IN // ZONES]
+        best = least_of((keys - keys[:1]) // (3 * self.margin), costs + self._sloth(frames, keys), WAYS_IN // ZONES)
         keys, frames, own = keys[best], frames[best], library.trail
         turns = np.exp(1j * (self.trail.bearings[keys] - own.bearings[frames]))
         shifts = self.trail.points[keys] - turns * own.points[frames]
@@ -134,7 +131,7 @@ class Errand:
         return end + way * np.arange(max(count, 1))
 
     def successors(self, states: States, runs: Ints) -> tuple[Ints, Ints, States]:
-        """A tick later: which state each comes from, its cut or -1, and itself. `runs` are frames since the last cut."""
+        """A tick later: which state each comes from, its cut or -1, and itself. `runs` are frames since a cut."""
         graph, library = self.graph, self.graph.library
         earliest = states.frame + np.maximum(LEAST_RUN - runs, 1)
         latest = states.frame + np.minimum(TICK, library.left[states.frame])

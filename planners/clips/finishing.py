@@ -57,7 +57,7 @@ def finished(
     first, last = sequence.entry - errand.margin, sequence.exit + errand.margin
     before, after = min(first, 2), min(len(guide.frames) - 1 - last, 2)  # keys that show how the guide moves there
 
-    def failure(key: float, reason: str, is_the_clips: bool) -> Failure:
+    def failure(key: int | np.intp, reason: str, is_the_clips: bool) -> Failure:
         own = int(np.clip(key - before, 0, len(fit.keys) - 1))
         return Failure(int(np.clip(fit.keys[own], first, last)), int(fit.frames[own]), reason, is_the_clips)
 
@@ -84,12 +84,11 @@ def finished(
     if len(places := np.vstack(unsound[-2:])):
         return failure(length(frames[:, 0, :2, 3] - places[0, :2]).argmin(), UNEVEN, False)
     if not are_held(start.space.body.skeleton, start.space.body.loads, frames):
-        return failure(len(frames) / 2, LADEN, True)
+        return failure(len(frames) // 2, LADEN, True)
     frames, hit = _verified(guide, frames, start.situation.world.after(max(first - before + delay, 0)), seed, progress)
     if hit:
-        return failure(
-            hit.time / errand.interval, f"room to pass '{hit.obstacle}'" if hit.obstacle else STRAINED, not hit.obstacle
-        )
+        reason = f"room to pass '{hit.obstacle}'" if hit.obstacle else STRAINED
+        return failure(int(hit.time / errand.interval), reason, not hit.obstacle)
     if (key := _most_abrupt(errand, fit, frames[before : len(frames) - after], guide)) is not None:
         return failure(before + key, STRAINED, True)
     own, played = slice(before, len(frames) - after), fit.frames.copy()
@@ -115,13 +114,8 @@ def _verified(
 def _most_abrupt(errand: Errand, fit: Fitted, frames: Floats, guide: Guide) -> int | None:
     """The key on which a leg is jolted most, if that is more than people are and than the clips were."""
     library = errand.graph.library
-    runs = np.isin(library.behaviours[fit.frames], (JOG, JUMP)).any() or guide.walk.start.walker.runs_at(
-        guide.walk.speed
-    )
+    runs = guide.walk.start.walker.runs_at(guide.walk.speed) or {JOG, JUMP} & {*library.behaviours[fit.frames]}
     usual = np.quantile(library.jolts[fit.frames], 0.97)
     found = jolts(frames[:, : UPPER_BODY - 2, :, 3], errand.interval).max(axis=1)
-    return (
-        int(found.argmax())
-        if found.max() > max(RUNNING_JOLT if runs else JOLT, ABRUPT * usual * (usual > JOLT))
-        else None
-    )
+    most = max(RUNNING_JOLT if runs else JOLT, ABRUPT * usual * (usual > JOLT))
+    return int(found.argmax()) if found.max() > most else None

@@ -58,7 +58,7 @@ def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> F
     ends, trail = [margin, margin + count], errand.trail
     marks = trail.marks[[sequence.entry, sequence.exit]]
     keys = trail.keys_at(marks[0] + (own.marks - own.marks[margin]) * np.ptp(marks) / np.ptp(own.marks[ends]))
-    if sequence.bends is None:
+    if sequence.steers is None:
         points, turns = between(trail.points, keys), between(trail.bearings, keys) - own.bearings
     else:
         points, turns = _own_way(errand, sequence, own, times)
@@ -78,11 +78,12 @@ def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> F
 
 def _own_way(errand: Errand, sequence: Sequence, own: Trail, times: Floats) -> tuple[np.ndarray, Floats]:
     """The points and the turns of a sequence that was steered freely, and is drawn to the gait's trail at its end."""
-    assert sequence.bends is not None
+    assert sequence.steers is not None
     trail, first, last = errand.trail, errand.margin, -1 - errand.margin
-    turns = np.interp(times, TICK * np.arange(sequence.ticks + 1), np.append(0, sequence.bends.cumsum()))
+    turns = np.interp(times, TICK * np.arange(sequence.ticks + 1), np.append(0, sequence.steers.imag.cumsum()))
     turns += trail.bearings[sequence.entry] - own.bearings[first]
-    points = np.append(0, (np.diff(own.points) * np.exp(0.5j * (turns[1:] + turns[:-1]))).cumsum())
+    stretches = np.interp(times[1:], TICK * (np.arange(sequence.ticks) + 0.5), sequence.steers.real)
+    points = np.append(0, (np.diff(own.points) * np.exp(stretches + 0.5j * (turns[1:] + turns[:-1]))).cumsum())
     points += trail.points[sequence.entry] - points[first]
     homing = minimum_jerk(
         1 - (own.marks[last] - own.marks) / min(HOMING * errand.size, own.marks[last] - own.marks[first])

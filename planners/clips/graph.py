@@ -12,11 +12,15 @@ from ..arrays import Bools, Floats, Ints
 from ..progress import Progress
 from .distance import Windows
 from .library import EDGE, INTERVAL, JOG, WAIT, WALK, Library
+from .ranks import least_of
 
 NEAR = 0.04  # metres in an adult within which a walk's frames can be blended. It grows with the speed
 ORDINARY = 1.4  # m/s in an adult up to which it does not
+STEADY = 0.4  # m/s² under which a clip is neither starting nor stopping
 DIMENSIONS = 24
 GROUP, KEPT = 5, 8  # of the minima in each so many frames, only so many are kept, so that their number stays linear
+# Within some seconds of its ends a clip has a few cuts even if they are some times too far, or it could not be used.
+END, LOOSELY_KEPT, LOOSE = 0.4, 3, 2.2
 CELLS = 2_000_000  # of the table of distances that are held at once
 SHORTEST_LOOP = 0.5  # seconds
 
@@ -38,10 +42,8 @@ class Graph:
             points, bearings = self.library.trail.points, self.library.trail.bearings
             turns = np.exp(1j * (bearings[self.sources] - bearings[self.targets]))
             return turns, points[self.sources] - turns * points[self.targets]
-        windows, parts = (
-            self.library.windows,
-            np.array_split(np.arange(len(self.sources)), 1 + len(self.sources) // 20_000),
-        )
+        windows, count = self.library.windows, len(self.sources)
+        parts = np.array_split(np.arange(count), 1 + count // 20_000)
         found = [windows[self.sources[part]].aligning(windows[self.targets[part]]) for part in parts]
         return np.concatenate([turns for turns, _ in found]), np.concatenate([shifts for _, shifts in found])
 
@@ -72,10 +74,10 @@ class Graph:
         """At which its clips usually walk straight on, or else jog."""
         trail, behaviours = self.library.trail, self.library.behaviours
         is_usable = self.is_core if self.is_core.any() else self.library.is_inner
+        is_usable = is_usable & (np.abs(np.gradient(trail.speeds)) < STEADY * INTERVAL)
+        enough = max(1 / INTERVAL, 0.15 * (is_usable & (behaviours != WAIT)).sum())
         for wanted in (behaviours == WALK, behaviours == JOG, behaviours != WAIT):
-            if (own := wanted & is_usable & (np.abs(trail.bearings - trail.facings) < 0.5)).sum() > max(
-                1 / INTERVAL, 0.15 * (is_usable & (behaviours != WAIT)).sum()
-            ):
+            if (own := wanted & is_usable & (np.abs(trail.bearings - trail.facings) < 0.5)).sum() > enough:
                 return float(np.quantile(trail.speeds[own], 0.6))
         return None
 
@@ -117,13 +119,17 @@ def _best(library: Library, windows: Windows, limits: Floats, frames: Ints) -> t
     table = windows[around].squared(windows)
     table[:, ~library.is_inner] = table[~library.is_inner[around]] = np.inf
     middle = table[1:-1, 1:-1]
-    is_low = (middle < limits[frames, None]) & (middle <= table[1:-1, :-2]) & (middle < table[1:-1, 2:])
+    owner = library.owners[frames[0]]
+    is_end = np.minimum(frames - library.starts[owner] - EDGE, library.left[frames]) * INTERVAL < END
+    is_low = (
+        (middle < (limits[frames] * np.where(is_end, LOOSE**2, 1))[:, None])
+        & (middle <= table[1:-1, :-2])
+        & (middle < table[1:-1, 2:])
+    )
     rows, columns = np.divmod(np.flatnonzero(is_low), is_low.shape[1])
     values, is_least = middle[rows, columns], np.abs(frames[rows] - columns - 1) > 2 * EDGE
     for row, column in ((0, 0), (0, 1), (0, 2), (2, 0), (2, 1), (2, 2)):
         is_least &= values <= table[rows + row, columns + column]
     rows, columns, values = rows[is_least], columns[is_least] + 1, values[is_least]
-    order = np.lexsort((values, rows // GROUP))
-    groups = rows[order] // GROUP
-    order = order[np.arange(len(order)) - np.searchsorted(groups, groups) < KEPT]
+    order = least_of(rows // GROUP, values, np.where(values < limits[frames[rows]], KEPT, LOOSELY_KEPT))
     return frames[rows[order]], columns[order], np.sqrt(values[order].clip(0) / limits[frames[rows[order]]])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import Z, length
 from ..geometry.world import overlap
 from ..locomotion.footprints import STARTING, Footprints
@@ -16,17 +16,18 @@ from ..locomotion.start import Start
 from ..motion.motion import Motion
 from ..repair.clip import runs
 from .distance import Windows, cloud_of
+from .library import DUCK, JUMP, WAIT, WALK
 from .planting import PITCH, YAW, channels_of, footprint_of
 from .reel import Reel
 from .trail import Trail
 
 STAIRS, HURDLE, DUCKING, WAITING = "stairs or a slope", "a step over something", "ducking", "waiting"
 TIGHT, SPOT = "a tight place", "a turn on the spot"
-FOR_BEHAVIOURS = (HURDLE, DUCKING, WAITING)
+NEEDS = {HURDLE: JUMP, DUCKING: DUCK, WAITING: WAIT}
 # In an adult's metres and seconds.
 STEEPEST, BUMP, STOOPED = 0.09, 0.035, 0.07  # a slope; by which a footprint may be off it; by which the head is lower
 SIDEWAYS, SHARPEST, SPINNING = np.radians(30), 2.6, 0.6  # from the way that it goes; radians a metre, and a second
-SLOW, SPARE, NEARBY = 0.2, 0.15, 1.5
+SLOW, SPARE, NEARBY, STRIDE = 0.2, 0.15, 1.5, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,8 @@ class Guide:
         for index in range(len(prints)):
             following = prints.after(index)
             if index >= STARTING or prints.sides[index] != self.walk.start.outset.swinging:
-                stands[
-                    prints.lands[index] : None if following is None else prints.lifts[following] + 1,
-                    prints.sides[index],
-                ] = 1
+                lifts = None if following is None else prints.lifts[following] + 1
+                stands[prints.lands[index] : lifts, prints.sides[index]] = 1
         return Reel.of(Motion(self.frames, self.walk.motion.parents, self.walk.motion.interval), stands)
 
     @cached_property
@@ -86,24 +85,30 @@ class Guide:
         head = self.frames[:, walker.build.body.skeleton.index["head"], 2, 3] - self.grounds
         is_between = np.maximum.accumulate(moves) & np.maximum.accumulate(moves[::-1])[::-1]
         stairs, steps_over = self._hard_steps()
+        is_level = ~maximum_filter1d(stairs, 1 + 2 * round(STRIDE / interval))
+        is_level &= moves
+        upright = np.quantile(head[is_level], 0.75) if is_level.any() else -np.inf
         for reason, keys in {
             WAITING: ~moves & is_between,
             SPOT: spin > np.maximum(SHARPEST * trail.speeds / size, SPINNING / walker.tempo),
             TIGHT: moves & (np.abs(trail.bearings - trail.facings) > SIDEWAYS),
-            DUCKING: head < np.quantile(head[~stairs], 0.9) - (1 + walker.runs_at(self.walk.speed)) * STOOPED * size
-            if not stairs.all()
-            else stairs,
+            DUCKING: is_level & (head < upright - (1 + walker.runs_at(self.walk.speed)) * STOOPED * size),
             HURDLE: steps_over,
             STAIRS: stairs,
         }.items():
             found[maximum_filter1d(keys, 1 + 2 * round(SPARE / interval))] = reason
         return found
 
+    @cached_property
+    def needs(self) -> Ints:
+        """For each key, the behaviour that a clip would need there."""
+        return np.array([NEEDS.get(reason, WALK) for reason in self.reasons])
+
     def _hard_steps(self) -> Bools:
         """(2, keys): where a foot is on its way to another level, and where over something."""
         prints, start, found = self.walk.prints, self.walk.start, np.zeros((2, len(self.frames)), bool)
         steps = np.arange(STARTING, len(prints))
-        before, after = prints.points[[prints.before(i, prints.sides[i]) for i in steps]], prints.points[steps]
+        before, after = prints.points[[prints.before(i, prints.sides[i]) for i in steps.tolist()]], prints.points[steps]
         climbs = np.abs(after - before)[:, 2] > STEEPEST * length(after - before).clip(max=0.7 * start.space.size)
         climbs &= np.abs(after - before)[:, 2] > BUMP * start.space.size
         heights = hurdles(start.situation.world.static.tree, start.walker.build, before, after)
@@ -118,11 +123,8 @@ class Guide:
         yaws = np.angle((theirs[:, 0, 0] + 1j * theirs[:, 1, 0]) * np.exp(-1j * ours.facings[[0, -1]]))
         offsets = theirs[:, 0, 3] + 1j * theirs[:, 1, 3] - ours.points[[0, -1]]
         points, turns = ours.points + np.interp(shares, (0, 1), offsets), ours.facings + np.interp(shares, (0, 1), yaws)
-        heights = np.interp(
-            ours.marks / ours.length * np.ptp(self.trail.marks[[first, last]]),
-            self.trail.marks - self.trail.marks[first],
-            self.grounds,
-        )
+        marks = np.interp(ours.marks, (0, ours.length), self.trail.marks[[first, last]])
+        heights = np.interp(marks, self.trail.marks, self.grounds)
         return replace(ours, points=points, facings=turns).frames(heights)
 
 
@@ -136,9 +138,6 @@ def footprints_of(start: Start, frames: Floats, stands: Bools) -> Footprints:
             flat = first + int(np.abs(channels[first : last + 1, PITCH]).argmin())
             rows += [(side, points[flat], channels[flat, YAW], Z, first, lifts)] * (first > 0)
             lifts = last
-    columns = (
-        zip(*sorted(rows, key=lambda row: row[4]), strict=True)
-        if rows
-        else ([], np.empty((0, 3)), [], np.empty((0, 3)), [], [])
-    )
-    return start.outset.before(*map(np.array, columns))
+    rows.sort(key=lambda row: row[4])
+    sides, places, yaws, normals, lands, lifted = (np.array([row[part] for row in rows]) for part in range(6))
+    return start.outset.before(sides, places.reshape(-1, 3), yaws, normals.reshape(-1, 3), lands, lifted)

@@ -37,10 +37,8 @@ class Hubs:
 
     @property
     def pieces(self) -> list[Piece]:
-        owners, stops = (
-            self.graph.library.owners,
-            sorted((int(f), n) for n, own in enumerate(self.members) for f in own),
-        )
+        owners = self.graph.library.owners
+        stops = sorted((int(frame), hub) for hub, frames in enumerate(self.members) for frame in frames)
         return [Piece(a, b, leaves, arrives) for (a, leaves), (b, arrives) in pairwise(stops) if owners[a] == owners[b]]
 
 

@@ -11,7 +11,6 @@ from itertools import accumulate
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter1d
-from scipy.spatial.transform import Rotation
 
 from ..arrays import Bools, Floats, Ints
 from ..body.foot import Foot, pitched
@@ -19,7 +18,7 @@ from ..body.kinematics import TOES, UPPER_BODY
 from ..body.leg_ik import full_length, put_foot
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
-from ..geometry.rotations import Z, length
+from ..geometry.rotations import Y, Z, length
 from ..geometry.yaws import ahead_of, turned, wrapped
 from ..locomotion.walker import Build
 from ..motion.banded import Banded
@@ -147,7 +146,9 @@ def _with_play(yaws: Floats, keys: float) -> Floats:
 
 
 def _axes(channels: Floats) -> Floats:
-    return np.asarray(Rotation.from_euler("ZYX", channels[:, YAW:BEND]).as_matrix())
+    return (
+        turned(channels[:, YAW]) @ rotations.from_vector(np.outer(channels[:, ROLL], Y)) @ pitched(channels[:, PITCH])
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,11 +247,9 @@ class _Track:
 
     def _lack(self, channels: Floats, bends: Floats) -> Floats:
         """By how much it is too low on each key in the air."""
-        foot, (points, normals) = self.foot, self.ground
-        level = channels * (np.arange(7) != PITCH)
-        outline = foot.posed(foot.outline, channels[:, PITCH], bends) @ rotations.transposed(_axes(level))
-        heights = np.einsum("kpd,kd->kp", outline + (channels[:, :3] - points)[:, None], normals).min(axis=1)
-        return self._clearance - heights
+        points, normals = self.ground
+        lowest = self.foot.lowest(rotations.rotate(rotations.transposed(_axes(channels)), normals), bends)
+        return self._clearance - lowest - ((channels[:, :3] - points) * normals).sum(axis=1)
 
     @cached_property
     def _clearance(self) -> Floats:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import butter, sosfiltfilt
 
 from ..arrays import Floats
 from ..body.foot import pitched
@@ -13,12 +12,13 @@ from ..body.stance import FEET
 from ..geometry import rotations
 from ..geometry.rotations import Z, aimed, cross, length, transposed, unit
 from ..locomotion.walker import Build
+from ..motion.banded import smoothed
 from ..motion.motion import Motion
 from .contacts import Grounding, ground
 from .recording import Acting, Recording, acting_of
 from .reel import Reel
 
-CUTOFF = 7.0  # Hz. Walking has next to nothing above it, and markers jitter there
+CUTOFF = 7.5  # Hz. Walking has next to nothing above it, and markers jitter there
 HINGE = 0.2  # the sine of the bend at which a limb's own plane counts as much as its usual hinge
 KNEE, SOFT = np.radians([5, 153]), np.radians(2.5)
 TILTED = np.radians([3, 40])  # a standing foot that is off level by so much was modelled so, and is not posed so
@@ -130,6 +130,5 @@ def _digits(acting: Acting, skeleton: Skeleton, side: str) -> Floats:
 def _steadied(reel: Reel) -> Reel:
     if 2.2 * CUTOFF * reel.interval > 1:
         return reel
-    sections, padding = butter(2, CUTOFF, fs=1 / reel.interval, output="sos"), min(len(reel) - 1, 12)
-    turns, places = (sosfiltfilt(sections, values, axis=0, padlen=padding) for values in (reel.turns, reel.places))
+    turns, places = (smoothed(values, 1 / (2 * np.pi * CUTOFF * reel.interval)) for values in (reel.turns, reel.places))
     return replace(reel, turns=unit(turns), places=places)

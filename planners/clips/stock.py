@@ -21,7 +21,7 @@ from .reel import Reel
 from .retarget import retarget
 
 FORMAT = 1  # raised whenever the same clips would give another graph
-TURNING, BRIEF = np.radians(40), 0.3  # a second; seconds
+TURNING, BRIEF, SLOW = np.radians(40), 0.3, 0.45  # a second; seconds; m/s in an adult
 
 
 class Wanted(NamedTuple):
@@ -47,7 +47,7 @@ class Stock:
         """Whether it has each thing that a walk may need, in a part of the graph that leads on."""
         library, is_alive = self.graph.library, self.graph.is_alive & self.graph.library.is_inner
         shows, turning = library.behaviours, np.gradient(library.trail.bearings) / INTERVAL
-        changes = np.diff((shows == WAIT) * 1, append=0) * (library.left > 0)
+        changes = np.diff((library.trail.speeds < SLOW * library.skeleton.size**0.5) * 1, append=0) * (library.left > 0)
 
         def lasts(flags: np.ndarray) -> bool:
             return any((last - first) * INTERVAL > BRIEF for first, last in runs(flags & is_alive))

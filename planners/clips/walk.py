@@ -5,8 +5,6 @@ So the way, the arrival and the timing among moving things are the gait's, and w
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,24 +25,16 @@ from .cuts import search_cuts
 from .errand import TICK, Errand, Sequence
 from .finishing import Failure, Patch, finished
 from .graph import Graph
-from .guide import DUCKING, FOR_BEHAVIOURS, HURDLE, WAITING, Guide, footprints_of
-from .library import DUCK, JUMP, WAIT, Library
+from .guide import NEEDS, Guide, footprints_of
+from .parts import Part, parts_of
 from .stock import Stock
 
-SHORTEST, SHUNNED = 1.5, 0.3  # seconds: of a stretch that is worth clips, and left to the gait round a failure
+SHORTEST, SHUNNED = 1.8, 0.3  # seconds: of a stretch that is worth clips, and left to the gait round a failure
+AT_REST = 0.07  # seconds at the end that stay the gait's, so that no blend is still under way
 RETRIES, RETRIES_A_SECOND = 2, 0.8  # with other frames in one stretch, and searches in all
+MISPLACED = "they do not lead into the others, or do not suit the way there"
+BERTH = 0.04  # metres in an adult of more room, for each retry of a free search
 HEEDED = 0.8  # the share of its frames on which a tag must play
-UNSUITED, STARTING, STOPPING = "nothing in the clips fits", "the start", "the stop"
-
-
-class Part(NamedTuple):
-    """What plays from one key to another."""
-
-    first: int
-    last: int
-    clip: str | None  # None for the gait
-    is_mirrored: bool
-    reason: str  # why no clip does
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +58,8 @@ def walk_on_clips(situation: Situation, wish: Wish, casting: Casting, progress: 
     speed = wish.speed or (usual and wish.keys is None and float(np.clip(usual * wish.style.pace, SLOWEST, FASTEST)))
     guide = Guide(plan_walk(situation, replace(wish, speed=speed or None), progress))
     progress.enter("Choosing the clips", 0.8)
-    shown, needs = graph.library.behaviours[graph.is_alive], {HURDLE: JUMP, DUCKING: DUCK, WAITING: WAIT}
-    doable = [
-        reason for reason in FOR_BEHAVIOURS if needs[reason] in shown and casting.search in ("auto", "behaviours")
-    ]
+    shown = graph.library.behaviours[graph.is_alive] if casting.search in ("auto", "behaviours") else ()
+    doable = [reason for reason, behaviour in NEEDS.items() if behaviour in shown]
     keeps_time = wish.keys is not None or wish.speed is not None
     for is_strict in (False, True):
         director = _Director(guide, graph, casting, wish, guide.reasons.copy(), doable, keeps_time, is_strict, progress)
@@ -98,7 +86,9 @@ class _Director:
     searches: int = 0
 
     def walk(self) -> ClipWalk:
-        for first, last in runs(np.isin(self.reasons, ["", *self.doable])):
+        is_open = np.isin(self.reasons, ["", *self.doable])
+        is_open[-1 - round(AT_REST / self.guide.reel.interval) :] = False
+        for first, last in runs(is_open):
             is_eventful = self.casting.search == "behaviours" or (self.reasons[first : last + 1] != "").any()
             if not (is_eventful and self._fill(first, last, True)):
                 self._fill_plain(first, last)
@@ -110,28 +100,29 @@ class _Director:
 
     def _fill(self, first: int, last: int, is_free: bool) -> bool:
         """Find clips for a stretch. Along the route, what fails is left to the gait, and the rest is filled anew."""
-        guide, interval, shunned = self.guide, self.guide.reel.interval, np.zeros(0, int)
+        guide, interval = self.guide, self.guide.reel.interval
+        shunned: Ints = np.zeros(0, int)
+        budget = 6 + RETRIES_A_SECOND * len(self.reasons) * interval
         for retry in range(RETRIES + 1):
             self.searches += 1
-            if (last - first) * interval < SHORTEST or self.searches > 6 + RETRIES_A_SECOND * len(
-                self.reasons
-            ) * interval:
+            if (last - first) * interval < SHORTEST or self.searches > budget:
                 return False
             errand = self._errand(first, last, is_free, shunned)
-            if (sequence := self._search(errand, is_free)) is None:
+            if (sequence := self._search(errand, is_free, retry)) is None:
                 return False
             result = finished(guide, errand, sequence, self._delay, self.wish.seed, self.progress)
             if not isinstance(result, Failure):
                 self.patches.append(result)
                 return True
-            if retry and not result.is_the_clips:
+            failure = result
+            if retry and not failure.is_the_clips:
                 break
-            shunned = np.append(
-                shunned, np.arange(result.frame - TICK, result.frame + TICK).clip(0, len(self.graph.library) - 1)
-            )
+            if failure.is_the_clips or not is_free:  # a free search keeps more room instead
+                around = np.arange(failure.frame - TICK, failure.frame + TICK)
+                shunned = np.append(shunned, around.clip(0, len(self.graph.library) - 1))
         if not is_free:
             spare = round(SHUNNED / interval)
-            self.reasons[max(result.key - spare, first) : min(result.key + spare, last) + 1] = result.reason
+            self.reasons[max(failure.key - spare, first) : min(failure.key + spare, last) + 1] = failure.reason
             self._fill_plain(first, last)
         return False
 
@@ -151,11 +142,12 @@ class _Director:
         paced = self.wish.speed is not None
         return Errand(self.graph, guide.trail, guide.windows, interval, first, last, keeps_time, paced, tags, shunned)
 
-    def _search(self, errand: Errand, is_free: bool) -> Sequence | None:
+    def _search(self, errand: Errand, is_free: bool, retry: int) -> Sequence | None:
         start, search = self.guide.walk.start, self.casting.search
         if is_free:
             traffic = Traffic(start.situation.world.after(max(self._delay, 0)))
-            return plan_behaviours(errand, Surroundings(traffic, self.guide.grounds), self.progress)
+            around = Surroundings(traffic, self.guide.grounds, self.guide.needs, BERTH * retry)
+            return plan_behaviours(errand, around, self.progress)
         found = None if search == "cuts" else branch_and_bound(errand, self.progress)
         if search == "cuts" or (search == "auto" and errand.tags):
             return search_cuts(errand, self.wish.seed, self.progress, found)
@@ -179,56 +171,13 @@ class _Director:
             np.concatenate([walk.motion.frames[:prelude], frames]), walk.motion.parents, walk.motion.interval
         )
         travel, sequences = np.concatenate([walk.travel[:prelude], travel]), tuple(p.sequence for p in self.patches)
-        return ClipWalk(
-            motion,
-            travel,
-            prints,
-            walk.speed,
-            walk.start,
-            _parts(self.graph.library, played, self.reasons, guide),
-            sequences,
-        )
+        parts = parts_of(self.graph.library, played, self.reasons, motion.interval)
+        return ClipWalk(motion, travel, prints, walk.speed, walk.start, parts, sequences)
 
     def _require_tags(self, played: Ints) -> None:
         for tag, (first, last) in self.casting.tags.items():
             own = played[max(first - self.guide.walk.start.prelude, 0) : last + 1 - self.guide.walk.start.prelude]
             if (self.graph.library.tagged(tag)[own[own >= 0]]).sum() < HEEDED * max(len(own), 1):
-                cause = (
-                    "the walk is over by then"
-                    if not len(own)
-                    else "they do not lead into the others, or do not suit the way there"
-                )
-                raise PlanError(
-                    "no_route",
-                    f"The clips tagged '{tag}' cannot play over those frames: {cause}. Choose other frames, or add clips.",
-                )
-
-
-def _parts(library: Library, played: Ints, reasons: np.ndarray, guide: Guide) -> tuple[Part, ...]:
-    """`played` has a frame of the library for each key, or below zero the guide's own key counted from -1."""
-    parts, first = [], 0
-    for owner, group in groupby(played.tolist(), lambda frame: library.owners[frame] if frame >= 0 else -1):
-        own = np.array(list(group))
-        last = min(first + len(own), len(played) - 1)
-        if owner >= 0:
-            parts.append(Part(first, last, library.items[owner].name, library.items[owner].is_mirrored, ""))
-        elif len(own) * guide.reel.interval > SHUNNED or not (
-            len(own) < len(played) and first * (len(played) - 1 - last) == 0
-        ):
-            why = [
-                *[STARTING] * (first == 0),
-                *dict.fromkeys(filter(None, reasons[-1 - own])),
-                *[STOPPING] * (last == len(played) - 1),
-            ]
-            parts.append(
-                Part(
-                    first,
-                    last,
-                    None,
-                    False,
-                    UNSUITED if len(own) == len(played) and len(why) == 2 else " and ".join(why) or UNSUITED,
-                )
-            )
-        first = last
-    parts[0], parts[-1] = parts[0]._replace(first=0), parts[-1]._replace(last=len(played) - 1)
-    return tuple(parts)
+                cause = MISPLACED if len(own) else "the walk is over by then"
+                advice = "Choose other frames, or add clips."
+                raise PlanError("no_route", f"The clips tagged '{tag}' cannot play then: {cause}. {advice}")

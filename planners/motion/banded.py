@@ -60,5 +60,13 @@ class Banded:
         return np.maximum(free + change, floor)
 
 
+def smoothed(values: Floats, keys: float) -> Floats:
+    """Along the first axis, halving a wave of `2 pi keys` samples as a Butterworth filter does when run both ways."""
+    system = Banded(len(values), 2)
+    system.pull(np.arange(len(values)), 0, 1)
+    system.differences(2, 0, (2 * np.sin(0.5 / keys)) ** -4)
+    return _solved(system._bands, values.reshape(len(values), -1)).reshape(values.shape)
+
+
 def _solved(bands: Floats, right: Floats) -> Floats:
     return np.asarray(dpbsv(bands, right, lower=True)[1])
