@@ -1,8 +1,10 @@
 import os
 import sys
+from functools import partial
 
 import pytest
 import scenes
+import studio
 from hypothesis import settings
 
 import waypose
@@ -28,6 +30,13 @@ def figure(blender):
     """The mannequin, on a floor."""
     scenes.floor()
     return scenes.character()
+
+
+@pytest.fixture(scope="session")
+def takes(extension, tmp_path_factory):
+    """Call it with names to have those of the studio's actions. Ask for it before any scene."""
+    studio.record(path := tmp_path_factory.mktemp("studio") / "takes.blend")
+    return partial(studio.actions, path)
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -21,7 +21,7 @@ from ..locomotion.room import Traffic
 from ..progress import Progress
 from .distance import POINTS
 from .errand import BEHAVIOURS, BEND, LEAST_RUN, RATE, TICK, Errand, Sequence, States
-from .library import INTERVAL, WAIT, WALK
+from .library import INTERVAL, JUMP, WAIT, WALK
 from .ranks import least_of
 from .reel import flat
 
@@ -37,7 +37,7 @@ GREED, ASIDE, ASKANCE = 1.6, 2.0, 3.0  # the heuristic's weight; its terms for a
 AHEAD, UNREADY = TICK * np.arange(4), 2.0  # frames; the term for each on which a clip lacks the behaviour that is due
 # In an adult's metres and seconds.
 CLOCK, EASING = 0.8, 0.4
-CELL, SECTOR, LEASH, LEVEL = 0.12, 0.12, 1.5, 0.05
+CELL, LANE, SECTOR, LEASH, LEVEL = 0.15, 0.6, 0.5, 1.5, 0.05
 HEEL, SOLE, PASSING = 0.06, 0.07, 0.08  # from an ankle to its heel and to its sole; room for what moves
 RADII = {"hips": 0.17, "upper_arm": 0.09, "forearm": 0.03, "shin": 0.07}
 SKULL, CROWN = 0.13, 0.1  # the radius of the head, and how far above its joint its middle is
@@ -136,7 +136,9 @@ class _Search:
             np.minimum(keys[:, None] + np.rint(AHEAD * INTERVAL / errand.interval).astype(int), errand.last)
         ]
         shown = library.behaviours[states.frame[:, None] + np.minimum(library.left[states.frame, None], AHEAD)]
-        off += UNREADY * ((needed != WALK) & (needed != shown)).sum(axis=1) + self._tolls[keys]
+        # A jump is over in a moment, so it need only come while the gait's step does.
+        is_met = (needed == shown) | (needed == JUMP) & ((needed == JUMP) & (shown == JUMP)).any(axis=1)[:, None]
+        off += UNREADY * ((needed != WALK) & ~is_met).sum(axis=1) + self._tolls[keys]
         return GREED * RATE * (errand.last - keys) * errand.interval + off + 1e4 * (distances > LEASH), keys * 1.0
 
     @cached_property
@@ -151,11 +153,14 @@ class _Search:
         return GREED * BEHAVIOURS[self.around.needs][::-1].cumsum()[::-1] * self.errand.interval / (TICK * INTERVAL)
 
     def _cells(self, states: States) -> list[tuple[int, ...]]:
-        """Time only tells nodes apart while something moves, or is due."""
+        """They are finest along the route, where a stride must meet an obstacle. Time only counts while it matters."""
         errand, (points, bearings) = self.errand, self.errand.place(states)
         horizon = np.inf if errand.keeps_time or errand.tags else self.around.traffic.world.horizon
-        cells, time = points / (CELL * errand.size), np.minimum(states.time, horizon) / (TICK * INTERVAL)
-        columns = cells.real, cells.imag, wrapped(bearings) / SECTOR, time, states.frame / 4
+        keys, trail = self._estimate(states)[1].astype(int), errand.trail
+        offsets = 1j * (points - trail.points[keys]) * np.exp(-1j * trail.bearings[keys]) / errand.size
+        along, turn = trail.marks[keys] / errand.size + offsets.real, wrapped(bearings - trail.bearings[keys])
+        time = np.minimum(states.time, horizon) / (TICK * INTERVAL)
+        columns = along / CELL, offsets.imag / LANE, turn / SECTOR, time, states.frame / 4
         return list(map(tuple, np.rint(columns).astype(int).T.tolist()))
 
     def _is_clear(self, states: States) -> Bools:

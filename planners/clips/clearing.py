@@ -19,7 +19,7 @@ from .planting import Planting
 
 # In an adult's metres and seconds.
 SELF_ROOM, ROOM, ENOUGH = 0.01, 0.025, 0.006  # to the body and to the scenery, and how much of that may be lacking
-HABIT, STRIDE, STARTING = 0.5, 0.25, 0.2  # for which an arm stays out, and a foot; in which either may get there
+HABIT, STRIDE = 0.5, 0.25  # for which an arm stays out, and a foot; either takes nearly as long to get there
 ROUNDS, MOST_TURN, MOST_SPREAD = 4, np.radians(10), 0.03  # the last two are for one round
 
 
@@ -78,7 +78,7 @@ def _held(planting: Planting, contacts: Contacts, amounts: Floats, seconds: floa
     most, keys = np.zeros(len(planting.fixed)), planting.keys_in(seconds)
     np.maximum.at(most, contacts.pose, amounts)
     eased = gaussian_filter1d(maximum_filter1d(most, 1 + 2 * round(keys)), keys / 2.2, mode="nearest")
-    return eased * planting.freedom(STARTING)
+    return eased * planting.freedom(0.8 * seconds)
 
 
 def _turn(planting: Planting, body: Floats, near: Contacts, levers: Floats, ways: Floats, lack: Floats) -> Floats:

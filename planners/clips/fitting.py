@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from ..arrays import Floats, Ints
 from ..body.kinematics import UPPER_BODY
@@ -13,10 +14,11 @@ from .errand import TICK, Errand, Sequence
 from .graph import Graph
 from .library import EDGE, INTERVAL
 from .reel import Reel, blended
-from .trail import Trail, between, steadied
+from .trail import CREEPING, Trail, between, steadied
 
 EASING = 0.8  # seconds in which the upper body goes from the gait's carriage to the clips'
 HOMING = 3.0  # metres in an adult over which the miss of a free sequence is made up
+PACING, SLOWED = 0.6, 1.7  # seconds in which clips gather their own pace, from at most so many times slower
 STEERING = 0.15  # seconds over which the warp's turn is smoothed
 
 
@@ -51,8 +53,8 @@ def spliced(graph: Graph, sequence: Sequence) -> Reel:
 def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> Fitted:
     """`gait` is the whole walk, and `grounds` the height under each of its keys."""
     margin, skeleton, duration = errand.margin, errand.graph.library.skeleton, sequence.ticks * TICK
-    count = sequence.exit - sequence.entry if errand.keeps_time else round(duration * INTERVAL / errand.interval)
-    times = np.arange(-margin, count + margin + 1) * duration / count
+    times = _times(errand, sequence)
+    count = len(times) - 1 - 2 * margin
     reel = spliced(errand.graph, sequence).at(times + EDGE, errand.interval)
     own = Trail.of(replace(reel, turns=reel.turns[:, :1]).frames(skeleton)[:, 0], skeleton.size, errand.interval)
     ends, trail = [margin, margin + count], errand.trail
@@ -74,6 +76,21 @@ def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> F
     runs = np.searchsorted(begins[:-1], times, "right") - 1
     frames, turning = starts[runs] + times - begins[runs], np.gradient(turns) / errand.interval
     return Fitted(blended(parts, ends, len(reel), margin), keys, frames, turning)
+
+
+def _times(errand: Errand, sequence: Sequence) -> Floats:
+    """The frames of the sequence that play on each key. Near its ends it goes at the gait's pace, or it would lurch."""
+    duration, (starts, begins) = sequence.ticks * TICK, runs_of(errand.graph, sequence)
+    ours = errand.graph.library.trail.speeds[[starts[0], starts[-1] + duration - begins[-2]]]
+    theirs, least = errand.trail.speeds[[sequence.entry, sequence.exit]], CREEPING * errand.size**0.5
+    slowings = np.clip((ours + least) / (theirs + least), 1, SLOWED) - 1
+    frames = np.arange(-EDGE, duration + EDGE + 1)
+    nearness = minimum_jerk(1 - np.array([frames, duration - frames]) * INTERVAL / PACING)
+    clock = cumulative_trapezoid(1 + (slowings @ nearness) * (sequence.steers is None), initial=0)
+    clock -= clock[EDGE]
+    whole = clock[-1 - EDGE]
+    count = sequence.exit - sequence.entry if errand.keeps_time else round(whole * INTERVAL / errand.interval)
+    return np.interp(np.arange(-errand.margin, count + errand.margin + 1) * whole / count, clock, frames)
 
 
 def _own_way(errand: Errand, sequence: Sequence, own: Trail, times: Floats) -> tuple[np.ndarray, Floats]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, gaussian_filter1d
+from scipy.ndimage import distance_transform_edt, gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints
 from ..body.foot import Foot, pitched
@@ -31,9 +31,10 @@ Footing = Callable[[Ints, Floats, Floats], tuple[Floats, Floats]]
 
 YAW, ROLL, PITCH, BEND = range(3, 7)  # a foot's channels, after its ankle's place
 FLAT, WOBBLE = np.radians([7, 16])  # a sole within the one is laid flat, and a turn within the other is undone
-FIRM, HELD = 1e4, 50.0  # weights: of a key that must be met, and of one beside a fixed key in placing a footprint
+FIRM, LOOSE = 1e4, 0.3  # weights: of a key that must be met, and of those at the ends of a footfall
+HELD = 50.0  # the weight of a key beside a fixed one, in placing a footprint
 # In an adult's metres and seconds.
-CLEARANCE, SAG, STEP = 0.015, 0.001, 0.1
+CLEARANCE, SAG, STEP, PLAY = 0.015, 0.001, 0.1, 0.06  # the last is the speed at which a foot may land or leave
 RISING, SETTLING, UNBENDING, FOLLOWING, FADING, BOBBING = 0.06, 0.16, 0.03, 0.25, 0.2, 0.05
 STRAIGHT, STRAIGHTEST = 0.99, 0.998  # shares of a leg's length: to which it may be drawn out, and which it may keep
 
@@ -222,9 +223,14 @@ class _Track:
         planting, (keys, wanted, _, _) = self.planting, self._falls
         channels, is_free = self.given.copy(), ~planting.stands[:, self.side] & ~planting.fixed
         channels[:, :3] += self.spread
+        # On the first and last key of a footfall the foot often still moves, and holding it would snap the knee.
+        weights = np.where(maximum_filter1d(is_free, 3) & ~planting.fixed, LOOSE, FIRM)[keys]
+        play = PLAY * planting.build.size * planting.interval
         for channel in (0, 1, YAW, ROLL, PITCH, 2, BEND):
             system = planting.smooth({2: SETTLING / 2, BEND: UNBENDING}.get(channel, SETTLING))
-            system.pull(keys, wanted[:, channel] - channels[keys, channel], FIRM)
+            system.pull(keys, due := wanted[:, channel] - channels[keys, channel], weights if channel < 3 else FIRM)
+            if channel < 2:
+                system.pull(keys, system.solve()[keys].clip(due - play, due + play), FIRM)
             least = {2: self._least_rise, BEND: self._least_bend}.get(channel)
             change = system.solve_above(np.where(is_free, least(channels), -np.inf)) if least else system.solve()
             channels[:, channel] += change
