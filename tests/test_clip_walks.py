@@ -116,6 +116,14 @@ def test_the_gait_takes_the_stairs_and_says_so(figure, floor, clips):
     assert f"{part.frame_start} to {part.frame_end} (stairs" in take.messages[-1]
 
 
+def test_a_short_cycle_in_place_is_repeated_though_its_seam_is_rough(figure, clips):
+    actor = studio.performer(clips[0])
+    poses = studio.poses_of(actor, range(62, 94))  # a stride has 32.5 frames
+    poses[..., :2, 3] -= np.linspace(poses[0, 1, :2, 3], poses[-1, 1, :2, 3], len(poses))[:, None]
+    take = api.walk(figure, AHEAD, clips=studio.keyed(actor, poses))
+    assert share(take) > 0.6
+
+
 def test_jogging_clips_make_a_jog(takes, figure):
     take = api.walk(figure, (0, -18, 0), clips=takes("Jog"))
     first, last = judge.joints(figure, [90, 150])["hips"]

@@ -56,7 +56,8 @@ def ground(reel: Reel, ankles: Floats, build: Build, is_rate_known: bool) -> Gro
     # Nobody who walks has both feet in the air, whatever the markers say.
     is_walking = np.append(speeds, speeds[-1]) < RUNNING * build.scale**0.5
     lacking = np.flatnonzero(~stands.any(axis=1) & is_walking & (heights.min(axis=1) - floor < LOW * build.size))
-    stands[lacking, slips[np.minimum(lacking, len(slips) - 1)].argmin(axis=1)] = True
+    is_raised = heights[lacking] - floor[lacking, None] > RAISED * build.size
+    stands[lacking, np.where(is_raised, np.inf, slips[np.minimum(lacking, len(slips) - 1)]).argmin(axis=1)] = True
     places[:, 2] -= floor
     return Grounding(
         Reel(reel.turns, places, _tidied(stands, interval) * 1.0, interval), is_level, bool(belt.any()), rate

@@ -29,7 +29,7 @@ BEHAVIOURS = np.array([0.0, 0.0, 1.2, 2.0, 0.0])
 UNTAGGED, UNCALLED = 12.0, 1.0  # a tick without the tag that is due, and one with a tag that is due at another time
 LEFT_TO_THE_GAIT, RATE = 4.5, 1.6  # a second
 SQUEEZE, RETIMING = 25.0, 25.0  # a metre or a second, times the square of the share by which it is changed
-FAR, UNLIKE = 0.45, 0.2  # metres in an adult: where straying costs half, and the most distance to the gait
+FAR, UNLIKE = 0.45, 0.3  # metres in an adult: where straying costs half, and the most distance to the gait
 WAYS_IN, ZONES, NEAR_AN_END = 120, 6, 4.0  # the last is seconds within which clips take over and hand back
 SHORTER, LONGER, HASTE = 0.8, 1.15, 1.3  # the most by which steps are scaled, and time
 

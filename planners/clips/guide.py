@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints
+from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.world import overlap
 from ..locomotion.footprints import STARTING, Footprints
@@ -19,15 +20,16 @@ from .distance import Windows, cloud_of
 from .library import DUCK, JUMP, WAIT, WALK
 from .planting import PITCH, YAW, channels_of, footprint_of
 from .reel import Reel
-from .trail import Trail
+from .trail import Trail, steadied
 
 STAIRS, HURDLE, DUCKING, WAITING = "stairs or a slope", "a step over something", "ducking", "waiting"
-TIGHT, SPOT = "a tight place", "a turn on the spot"
+TIGHT, SPOT = "side-steps", "a turn on the spot"
 NEEDS = {HURDLE: JUMP, DUCKING: DUCK, WAITING: WAIT}
 # In an adult's metres and seconds.
 STEEPEST, BUMP, STOOPED = 0.09, 0.035, 0.07  # a slope; by which a footprint may be off it; by which the head is lower
 SIDEWAYS, SHARPEST, SPINNING = np.radians(30), 2.6, 0.6  # from the way that it goes; radians a metre, and a second
-SLOW, SPARE, NEARBY, STRIDE = 0.2, 0.15, 1.5, 0.6
+SWAYING = 0.3  # over which a slow waddle is told from a side-step
+SLOW, SPARE, NEARBY, STRIDE, HEADROOM = 0.2, 0.15, 1.5, 0.6, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +90,15 @@ class Guide:
         is_level = ~maximum_filter1d(stairs, 1 + 2 * round(STRIDE / interval))
         is_level &= moves
         upright = np.quantile(head[is_level], 0.75) if is_level.any() else -np.inf
+        is_low = is_level & (head < upright - (1 + walker.runs_at(self.walk.speed)) * STOOPED * size)
+        heads = self.frames[is_low, walker.build.body.skeleton.index["head"], :, 3]
+        tree = self.walk.start.situation.world.static.tree
+        is_low[is_low] = queries.nearest(tree, heads, HEADROOM * size).found  # a long stride lowers it too
         for reason, keys in {
             WAITING: ~moves & is_between,
             SPOT: spin > np.maximum(SHARPEST * trail.speeds / size, SPINNING / walker.tempo),
-            TIGHT: moves & (np.abs(trail.bearings - trail.facings) > SIDEWAYS),
-            DUCKING: is_level & (head < upright - (1 + walker.runs_at(self.walk.speed)) * STOOPED * size),
+            TIGHT: moves & (np.abs(steadied(trail.bearings - trail.facings, SWAYING / interval, "even")) > SIDEWAYS),
+            DUCKING: is_low,
             HURDLE: steps_over,
             STAIRS: stairs,
         }.items():

@@ -21,8 +21,10 @@ INTERVAL = 1 / 30  # whatever the rate of the clips or of the scene
 EDGE = round(HALF / INTERVAL)  # frames at each end of a clip that only serve for blending
 WALK, JOG, DUCK, JUMP, WAIT = range(len(BEHAVIOURS))
 # In an adult's metres and seconds.
-SHORTEST, LOOPED, SEAMLESS = 0.45, 4.0, 0.02  # a cycle is repeated to that length if its ends are so near
+SHORTEST, LOOPED, STRIDE = 0.45, 4.0, 0.4  # a cycle is repeated to that length
+SEAMLESS, SEAM = 0.01, 1.8  # its ends are so near, or as near as so many keys' motion
 STANDING, JOGGING = 0.15, 1.7  # m/s
+HABITUAL = 0.9  # the share of a clip
 STOOPED, HURDLING, LEAPING = 0.86, 0.42, 0.28  # the head's share of its height; an ankle's height; time in the air
 
 
@@ -61,17 +63,16 @@ def _looped(reel: Reel, skeleton: Skeleton) -> Reel:
     """A cycle's last key is its first again, or the one before that."""
     if len(reel) * reel.interval >= LOOPED:
         return reel
-    frames = reel[np.array([0, 1, -2, -1])].frames(skeleton)
-    first, second, before, last = cloud_of(skeleton, frames)
-    shift = (last - first)[0] * (1, 1, 0)
-    same, next_one = (
-        np.abs(end - end[0] * (1, 1, 0) - first + first[0] * (1, 1, 0)).mean() for end in (last, 2 * last - before)
-    )
-    is_onward = ((second - first - (second - first)[0]) * (last - before - (last - before)[0])).sum() >= 0
-    if min(same, next_one) > SEAMLESS * skeleton.size / 2 or not is_onward:
+    cloud = cloud_of(skeleton, reel.frames(skeleton))
+    poses, way = cloud - cloud[:, :1] * (1, 1, 0), flat(cloud[:, 0])
+    moves = np.diff(poses, axis=0)
+    gap, usual = np.abs(poses[-1] - poses[0]).mean(), np.abs(moves).mean()
+    # Hand-keyed strides may ease in and out at their seam. Anything else must go on as it went.
+    is_stride = abs(way[-1] - way[0]) > STRIDE * skeleton.size
+    if gap > max(SEAM * usual, SEAMLESS * skeleton.size) or not (is_stride or (moves[0] * moves[-1]).sum() >= 0):
         return reel
-    period = len(reel) - int(same <= next_one)
-    step, times = flat(shift + (same > next_one) * (last - before)[0]), int(LOOPED / (period * reel.interval)) + 2
+    period = len(reel) - int(gap < 0.6 * usual)
+    step, times = (way[-1] - way[0]) * period / (len(reel) - 1), int(LOOPED / (period * reel.interval)) + 2
     parts = [(reel.moved(1, n * step), n * period, (n + 1) * period) for n in range(times)]
     return blended(parts, [n * period for n in range(1, times)], times * period, 0)
 
@@ -152,6 +153,7 @@ class Library:
         jumps = (ankles.max(axis=1) > HURDLING * size) & (found != JOG)
         for first, last in runs(flies):
             jumps[first : last + 1] |= (last - first) * INTERVAL > LEAPING
+        jumps &= maximum_filter1d(jumps, 6 * EDGE).mean() < HABITUAL  # else it is how this actor walks
         found[maximum_filter1d(jumps, 3 * EDGE)] = JUMP
         standing = (rest[self.skeleton.index["head"], :, 3] - rest[self.skeleton.index["foot.L"], :, 3]) @ rest[0, :, 2]
         found[heights[:, POINTS.index("head")] - np.quantile(ankles, 0.1) < STOOPED * standing] = DUCK
