@@ -282,3 +282,14 @@ def test_a_run_can_be_redirected_on_any_frame(figure):
         assert take.frame_start == frame and np.allclose(
             judge.stance(figure, take.frame_end)[0][:2], (1, -3), atol=0.01
         )
+
+
+@pytest.mark.parametrize(("parts", "girth"), [(("spine", "ribs"), 1.8), (("hips", "spine", "ribs"), 0.8)])
+def test_a_barrel_of_a_body_does_not_throw_its_arms_up_as_it_starts(figure, parts, girth):
+    (skin,) = judge.skins(figure)
+    groups = {skin.vertex_groups[name].index for name in parts}
+    for vertex in skin.data.vertices:
+        vertex.co.xy *= 1 + girth * sum(group.weight for group in vertex.groups if group.group in groups)
+    places = judge.joints(figure, judge.frames(api.walk(figure, (0, -3, 0))))
+    spread = np.linalg.norm(places["hand.L"] - places["hand.R"], axis=1)
+    assert spread[:30].max() < spread[30:].max() + 0.03

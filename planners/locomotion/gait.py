@@ -76,7 +76,10 @@ class Gait:
         duck, leg, c = reactions.duck[keys], self.walker.build.leg, self.carriage
         origins = c.path[keys] + np.outer(self._heights[keys] - DUCK_SINK * leg * duck, Z)
         origins -= (DUCK_SHIFT * leg * duck)[:, None] * ahead_of(c.heading[keys])
-        channels = self._channels(keys, reactions) + self._lead_in(keys, *self._channel_offsets)
+        (offset, rate), first = self._channel_offsets, np.zeros(1, int)
+        if reactions.arms[0].any():  # the lead-in is from the pose that it has to the one that it walks in
+            offset = offset + (self._channels(first, self._calm) - self._channels(first, reactions))[0]
+        channels = self._channels(keys, reactions) + self._lead_in(keys, offset, rate)
         frames = rotations.chain(rotations.frame(self._turns(keys, duck), origins)[:, None], self._above(channels))
         for foot, toe, (places, bends), lift, sign in zip(FEET, TOES, self._feet, lifts, SIGNS, strict=True):
             wanted = places[keys]

@@ -45,6 +45,8 @@ STRIDE = 0.03  # that a hand may come nearer to something between two keys
 ENOUGH = 0.3  # of the room, which may be lacking
 DUCKING, TUCKING, HABIT = 0.65, 0.45, 0.6  # seconds in an adult to change, and for which an arm stays out
 MOST_OUTWARD, MOST_APART = 12.0, 16.0  # degrees for an arm in one round, and for the knees in all
+ROUNDS = 8  # only a cartoon's belly needs more than a few
+STOUT = 12.0  # degrees by which such a body holds its arms out; ordinary builds need under 10
 KNEE_LEVER = 0.3  # about how far two bent knees part for a radian
 
 
@@ -59,6 +61,10 @@ def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
         frames, DUCKS, progress
     )
     frames = _off_the_body(gait, space, reactions, frames, arms, progress)
+    if (usual := np.median(reactions.arms[..., 1], axis=0)).max() > STOUT:
+        # Such a body stands with its arms out already, so easing in as much again would throw them up.
+        reactions.arms[..., 1] = usual
+        frames = _off_the_body(gait, space, reactions, gait.poses(reactions), arms, progress)
     for index, arm in enumerate(arms):
         chain = _Chain(gait, watching(space, arm), reactions, reactions.arms[:, index], ARM_ROOM, TUCKING, True)
         chain.free(frames, ARM_CHANGES, progress)
@@ -75,7 +81,7 @@ def _off_the_body(
     starting = minimum_jerk(carriage.times / (0.25 * gait.walker.tempo))[:, None]
     shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES]
     chains = np.where(arms[0], 0, np.where(arms[1], 1, 2))
-    for _ in range(4):
+    for _ in range(ROUNDS):
         progress.tick()
         contacts, more = alone.contacts(frames[:, None], 0.0, SELF_ROOM), np.zeros((gait.keys, 3))
         # What touches at the start, as a stout body's arms do, need not come free.
@@ -92,6 +98,7 @@ def _off_the_body(
         levers = rotations.length(centres - frames[contacts.pose, np.take(shoulders, own, mode="clip"), :, 3])
         degrees = 1.2 * np.degrees(short / np.where(own < 2, levers, KNEE_LEVER * space.size))
         counts = (short > 0.5 * SELF_ROOM * space.size) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
+        counts &= links[contacts.other, 0] != skeleton.index["head"]  # further out is nearer to a huge one
         np.maximum.at(more, (contacts.pose[counts], own[counts]), np.minimum(degrees[counts], MOST_OUTWARD))
         if not (more * (starting == 1)).any():
             break
