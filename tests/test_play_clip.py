@@ -146,6 +146,19 @@ def test_arms_are_kept_out_of_a_stouter_body(takes, figure):
     assert not [found for found in api.check(figure, 50, take.frame_end) if found.kind == "self_penetration"]
 
 
+@pytest.mark.parametrize(("edge", "warnings"), [(-1.5, 1), (-20, 0), (None, 0)])
+def test_a_step_off_an_edge_is_told(figure, stride, edge, warnings):
+    bpy.data.objects.remove(bpy.data.objects["Floor"])
+    if edge:
+        scenes.box("Landing", (-1, edge, -0.1), (1, 1, 0))
+    take = api.play_clip(figure, stride[0])
+    frames = [int(text.split()[2]) for text in take.messages if "no ground" in text]
+    assert len(frames) == warnings
+    for frame in frames:
+        places = judge.joints(figure, [frame])
+        assert edge - 0.9 < min(places["foot.L"][0, 1], places["foot.R"][0, 1]) < edge
+
+
 def test_what_it_runs_into_is_listed_and_a_walk_goes_on_from_its_last_stride(figure, stride):
     wall = scenes.box("Wall", (-1, -1.6, 0), (1, -1.5, 2))
     take = api.play_clip(figure, stride[0])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...planners.clips.guide import footprints_of
-from ...planners.clips.playing import play, travel_under
+from ...planners.clips.playing import first_step_on_air, play, travel_under
 from ...planners.clips.recording import Recording, Unfit
 from ...planners.progress import Progress
 from ...planners.repair.clip import Clip, Fault
@@ -23,6 +23,7 @@ from . import building, choice, reading
 
 LONGEST = 900.0  # seconds
 HITS = "It runs into things {}. The worst: {}. Repair may help."
+ON_AIR = "On frame {} it steps where there is no ground. Start it elsewhere, or use Walk To, which plans a route."
 IN_PLACE = "The clip runs in place, so it was given the travel that its feet ask for."
 
 
@@ -74,6 +75,8 @@ def _play(order: Order, name: str, recording: Recording, on: str, mirror: bool) 
     unresolved = tuple(review.findings((yield partial(_collisions, clip))))
     messages = [IN_PLACE] * playing.grounding.was_in_place
     messages += [building.RATE.format(name, playing.grounding.rate)] * bool(playing.grounding.rate)
+    if (key := first_step_on_air(playing, clip.world)) is not None:
+        messages.append(ON_AIR.format(order.start + key))
     if unresolved:
         count = "once" if len(unresolved) == 1 else f"{len(unresolved)} times"
         messages.append(HITS.format(count, max(unresolved, key=lambda finding: finding.amount)))

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..body.load import closed
 from ..body.stance import FEET
-from ..geometry import rotations
+from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery, World
 from ..locomotion.start import Start, begin
@@ -32,6 +32,7 @@ from .trail import Trail
 UNDER_WAY, ALIKE = 0.35, 0.08  # m/s from which a clip begins in mid-stride; the distance within which a step is like it
 STEP, SPEEDING, FADING = 0.65, 0.6, 0.7  # the longest step that is put before it; to get going; to take on its pose
 SETTLING, ASTRAY = 0.7, 0.05  # the time of a step into its stance, by a foot that is so far off
+DROP = 0.3  # from the ankle of a foot that stands, even on tiptoe
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,14 @@ def travel_under(playing: Playing) -> Floats:
     start = playing.start
     trail = Trail.of(playing.frames[:, 0], start.space.size, start.situation.interval)
     return trail.frames(np.full(len(trail.marks), start.outset.points[:, 2].mean()))
+
+
+def first_step_on_air(playing: Playing, world: World) -> int | None:
+    """The key on which a foot is first put down far above the ground. A scene with no floor at the start has none."""
+    keys, sides = np.nonzero(playing.stands)
+    ankles = playing.frames[keys, np.take(FEET, sides), :, 3]
+    has_ground = queries.first_crossing(world.static.tree, ankles, ankles - DROP * playing.start.space.size * Z).found
+    return int(keys[has_ground.argmin()]) if has_ground[keys == 0].all() and not has_ground.all() else None
 
 
 def _led_in(start: Start, reel: Reel) -> Reel:
