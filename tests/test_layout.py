@@ -92,6 +92,11 @@ def test_the_example_for_the_planners_runs():
     assert "waypoints; the right" in last_line_of(f"runpy.run_path({str(ROOT / 'examples/configuration_space.py')!r})")
 
 
+def test_the_example_for_clips_runs():
+    script = ROOT / "examples/walk_on_clips.py"
+    assert last_line_of(f"runpy.run_path({str(script)!r})").split()[1] in ("Ahead", "Left")
+
+
 def test_the_planar_arm_is_planned_without_blender():
     run = f"sys.modules.update(bpy=None, mathutils=None); runpy.run_path({str(ROOT / 'examples/planar_arm.py')!r})"
     assert last_line_of(run).split() == ["[", "2.5", "0.", "0.", "]]"]
