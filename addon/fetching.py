@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..planners.errors import PlanError
+from ..planners.errors import FINAL, PlanError
 from ..planners.geometry import rotations
 from ..planners.geometry.world import Mover, World
 from ..planners.locomotion.walk import Wish
@@ -23,7 +23,6 @@ from .rig import Rig
 SETTLING, BRIEFEST_REST = 0.35, 0.6  # seconds for which a prop must have lain still at the grasp, and in all
 WORTH_WAITING = 3.0  # seconds; a prop that stops later than this is rather taken as it passes
 STILL = 1e-5  # metres in a frame
-FINAL = ("cancelled", "bad_input", "unsupported_rig")
 
 
 @dataclass(frozen=True)

@@ -81,8 +81,7 @@ def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
     moves = path @ rotations.undo(path[0])
     if not np.isfinite(moves).all():
         raise lookup.bad(f"The transform of '{place.name}' is not a number on some frames.")
-    turns = rotations.nearest_rotation(moves)
-    return rotations.frame(turns, path[:, :3, 3] - turns @ path[0, :3, 3])
+    return rotations.rigid(moves, path[0, :3, 3])
 
 
 def _last_key(armature: Any) -> float:

@@ -101,6 +101,9 @@ def collection(value: Any) -> Any:
     return found
 
 
+def one_or_several(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
 def scene_objects(values: Any, what: str) -> list[Any]:
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    return [scene_object(value, what) for value in (values if several else [values])]
+    return [scene_object(value, what) for value in one_or_several(values)]

@@ -38,10 +38,9 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
 
     timeline.refresh(first)
     world, corners = _world(prop), _corners(prop)
-    moves = _rigid(
-        rotations.undo(rig.to_plan) @ rotations.square(rotations.chain(hand, rotations.inverse(hand[0]))) @ rig.to_plan,
-        corners.mean(axis=0),
-    )
+    moves = rotations.square(rotations.chain(hand, rotations.inverse(hand[0])))
+    # A squashed character's moves would squash a prop.
+    moves = rotations.square(rotations.rigid(rotations.undo(rig.to_plan) @ moves @ rig.to_plan, corners.mean(axis=0)))
     outer = _parent_space(prop, moments)
     take = records.active(prop)
     theirs = take.get(records.ORIGINAL) if take else prop.animation_data and prop.animation_data.action
@@ -75,12 +74,6 @@ def _corners(prop: Any) -> Floats:
     pieces = obstacles.pieces_of(holds.parts(prop), np.eye(4))
     boxes = np.array([piece.bounds for piece in pieces]) if pieces else _world(prop)[None, None, :3, 3]
     return np.stack(np.meshgrid(*np.array([boxes.min(axis=(0, 1)), boxes.max(axis=(0, 1))]).T), axis=-1).reshape(-1, 3)
-
-
-def _rigid(moves: Floats, point: Floats) -> Floats:
-    """A squashed character's moves would squash a prop. These take one point along just as those do."""
-    turns = rotations.nearest_rotation(moves)
-    return rotations.square(rotations.frame(turns, rotations.place(moves, point) - turns @ point))
 
 
 def _path(obj: Any, moments: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """The request to repair animation."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -74,10 +73,7 @@ def repair(
 
 
 def _limbs(value: Any, locks_feet: bool) -> list[str]:
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    limbs = [
-        lookup.choice(limb, "limbs", LIMBS) for limb in (LIMBS if value is None else value if several else [value])
-    ]
+    limbs = [lookup.choice(limb, "limbs", LIMBS) for limb in lookup.one_or_several(LIMBS if value is None else value)]
     if not limbs:
         raise lookup.bad(f"No limb may be moved. Choose some of {', '.join(LIMBS)}.")
     if locks_feet and not {"leg.L", "leg.R"} <= set(limbs):

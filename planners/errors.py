@@ -13,6 +13,7 @@ Status = Literal[
     "out_of_budget",
     "cancelled",
 ]
+FINAL = ("cancelled", "bad_input", "unsupported_rig")  # another way or another start would not help
 
 
 class PlanError(Exception):

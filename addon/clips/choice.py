@@ -124,8 +124,7 @@ def several(value: Any) -> tuple[list[Clip], dict[str, str]]:
     """Those that can be found, each under its own name, and by name why the others cannot. True is the scene's list."""
     if isinstance(value, bpy.types.Collection):
         value = sorted((obj for obj in value.all_objects if obj.type == "ARMATURE"), key=lambda obj: obj.name)
-    is_one = isinstance(value, str) or not isinstance(value, Iterable)
-    given = listed() if value is True else [value] if is_one else list(value)
+    given = listed() if value is True else lookup.one_or_several(value)
     if not 0 < len(given) <= MOST_CLIPS:
         raise lookup.bad(
             f"Give from 1 to {MOST_CLIPS:,} clips, not {len(given):,}. The Clips list's Add buttons add some."

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ...planners.errors import PlanError
+from ...planners.errors import FINAL, PlanError
 from ...shots.steps import KINDS, LONGEST_WAIT, Place, Step
 from .. import idling, jobs, lookup, skins, takes, timeline
 from ..orders import Order
@@ -15,7 +15,6 @@ from .keyed import Keyed
 from .status import Board, Line
 
 SEEDS_APART = 10_007  # so that the shot's seed 1 does not repeat what steps with the seed 1 do
-FINAL = ("cancelled", "bad_input", "unsupported_rig")  # another start would not help
 
 
 class TailLost(Exception):

@@ -149,6 +149,12 @@ def undo(matrices: Floats) -> Floats:
     return square(frame(back, -rotate(back, matrices[..., :3, 3])))
 
 
+def rigid(moves: Floats, point: Floats) -> Floats:
+    """Frames that do not scale or shear, but take one point along just as such moves do."""
+    turns = nearest_rotation(moves)
+    return frame(turns, place(moves, point) - turns @ point)
+
+
 def square(frames: Floats) -> Floats:
     """Frames as 4x4 matrices."""
     last = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (*frames.shape[:-2], 1, 4))

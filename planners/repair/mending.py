@@ -1,36 +1,19 @@
 """Take the collisions out of a clip, each by changing as few limbs over as short a time as will do."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
-from ..body import load
+from ..arrays import Floats
 from ..body.kinematics import TOES
-from ..body.roles import LIMBS, SIDES
+from ..body.roles import LIMBS
 from ..body.stance import FEET
-from ..geometry.rotations import length
 from ..motion import timing
 from ..progress import Progress
-from .bending import Bending, Goal
-from .clip import Clip, Fault, Pin, Touch, runs
-from .footfalls import TOUCHING, Sole
-from .layer import Layer, held_to, keeps_feet
-from .lookout import Lookout
-from .penetration import STILL, penetrations
-from .room import Room
-from .timed_search import search
-from .ways_out import ways_out
-
-
-class Attempt(NamedTuple):
-    width: int  # 0 frees the limb, 1 the spine too, and 2 the pelvis if it is the trunk that is hit
-    lead: float  # seconds in an adult before and after, in which it may go round
-    draws: int  # for the search. With none, the limb is only eased out
-    reach: float  # metres in an adult
-
+from .clip import Clip, Fault
+from .penetration import penetrations
+from .stretch import Attempt, Bench
 
 ATTEMPTS = (
     Attempt(0, 0.6, 0, 0.25),
@@ -40,11 +23,9 @@ ATTEMPTS = (
     Attempt(1, 0.6, 160, 0.7),
     Attempt(2, 1.3, 240, 0.9),
 )
-# Seconds in an adult: faults that are this near are mended together, up to this long, and for this much longer.
-TOGETHER, LONGEST, SPARE = 0.5, 4.0, 0.12
+# Seconds in an adult: faults that are this near are mended together, up to this long.
+TOGETHER, LONGEST = 0.5, 4.0
 BRUSH = 0.025  # metres in an adult; what is deeper in the scenery does not show the way out
-AROUND = 0.35  # seconds in an adult for each metre that a search may reach
-PINNED = 80.0  # the weight of a pin
 OWN_PACE = 1.2  # times the clip's own, where that is more than a hurried person's
 PASSES = 3
 ORDER = ("leg", "spine", "head", "arm")  # each must avoid those before it
@@ -84,6 +65,10 @@ class Mender:
                 break
         return clip.frames, sorted(filter(self.is_wanted, self._faults), key=lambda fault: fault.first)
 
+    @property
+    def _bench(self) -> Bench:
+        return Bench(self.clip, self._faults, self.free_ends, self.progress)
+
     def _own(self, limb: str, first: float, last: float) -> list[Fault]:
         """The faults that a limb may be able to avoid. It is for an arm to avoid the trunk, and not the other way."""
         limbs, found = self.clip.limbs, []
@@ -121,7 +106,7 @@ class Mender:
         """Whether it is a hand or a foot that goes into something just where it must stay."""
         clip = self.clip
         joint = FEET[TOES.index(fault.joint)] if fault.joint in TOES else clip.body.skeleton.without_digits[fault.joint]
-        pins = self._pins(clip.limbs[joint], max(fault.key - 1, 0), min(fault.key + 1, clip.last), False)
+        pins = self._bench.pins(clip.limbs[joint], max(fault.key - 1, 0), min(fault.key + 1, clip.last), False)
         return fault.obstacle is not None and any(
             pin.joint == joint and pin.first <= fault.key <= pin.last for pin in pins
         )
@@ -144,9 +129,9 @@ class Mender:
             groups = self._groups(limb, attempt.width)
             if attempt.width == 1 and len(groups) == 1:
                 continue
-            if attempt.draws or is_brush or attempt.width or self._pins(limb, first, last, False):
+            if attempt.draws or is_brush or attempt.width or self._bench.pins(limb, first, last, False):
                 rng = np.random.default_rng([self.seed, first, number])
-                for start, frames in self._tried(limb, faults, groups, attempt, rng):
+                for start, frames in self._bench.tried(limb, faults, groups, attempt, rng):
                     haste = _haste(clip.frames[start : start + len(frames)], frames, clip.interval)
                     best = (haste, start, frames) if best is None or haste < best[0] else best
                 if best and best[0] <= 1:
@@ -166,94 +151,6 @@ class Mender:
         may_duck = kind in ("head", "spine") and {"spine", "leg.L", "leg.R"} <= set(self.limbs)
         return groups + ["pelvis"] * (may_duck and width > 1)
 
-    def _tried(
-        self, limb: str, faults: list[Fault], groups: list[str], attempt: Attempt, rng: np.random.Generator
-    ) -> Iterator[tuple[int, Floats]]:
-        """The first key and the verified frames of a stretch, if this attempt finds any."""
-        clip, lead, spare = self.clip, self.clip.keys_in(attempt.lead), self.clip.keys_in(SPARE)
-        low, high = min(fault.first for fault in faults), max(fault.last for fault in faults)
-        first, last = max(low - lead, 0), min(high + lead, clip.last)
-        ends = self.free_ends[0] and low < lead / 2, self.free_ends[1] and clip.last - high < lead / 2
-        moved = Layer.of(clip, np.arange(first, first + 2.0), groups).moved
-        lookout = Lookout(clip, first, last, moved, attempt.reach * clip.size)
-        layer, touches = Layer.of(clip, lookout.moments, groups), [fault.touch(clip.limbs, spare) for fault in faults]
-        ignored = [touch for touch in clip.meant if touch.first <= last and touch.last >= first]
-        ignored += self._left(touches, first, last)
-        room, pins = Room.of(layer, lookout, touches, ignored), self._pins(limb, first, last, attempt.width < 2, faults)
-        given, pins = clip.at(layer.keys), [pin for pin in pins if moved[pin.joint]]
-        goals = [Goal(pin.joint, given[:, pin.joint], PINNED * _during(layer.keys, pin)) for pin in pins]
-        guess = None
-        if attempt.draws:
-            is_held = np.any([0 * layer.keys, *(goal.weights for goal in goals)], axis=0)
-            is_held[[0, -1]] |= np.logical_not(ends)
-            # An arm that is held out of the way meets the same thing a little earlier or later.
-            around = clip.keys_in(AROUND * attempt.reach)
-            is_tight = (low - around <= layer.keys) & (layer.keys <= high + around)
-            ways = ways_out(room, np.flatnonzero(is_tight), attempt.draws, attempt.reach, rng, self.progress)
-            guess = search(room, ways, is_held, is_tight, self.progress)
-            if guess is None and not (goals and attempt.width):  # a pinned hand may leave its elbow some freedom
-                return
-        laid = layer.laid(Bending(layer, ends, goals, room).solve(guess, self.progress))
-        if (frames := self._finished(laid, first, pins)) is None:
-            return
-        before, clip.frames[first : last + 1] = clip.frames[first : last + 1].copy(), frames
-        try:
-            watched = moved | moved[0]
-            left = penetrations(replace(clip, meant=tuple(ignored)), first, last, watched, self.progress)
-        finally:
-            clip.frames[first : last + 1] = before
-        if not left:
-            yield first, frames
-
-    def _left(self, mended: list[Touch], first: int, last: int) -> Iterator[Touch]:
-        """The faults in a stretch that are not its business, and so must not count against it."""
-        for fault in self._faults:
-            if fault.first <= last and fault.last >= first:
-                touch = fault.touch(self.clip.limbs, self.clip.keys_in(SPARE))
-                own = [one for one in mended if _is_alike(one, touch) and one.first <= fault.last]
-                own = [one for one in own if fault.first <= one.last]
-                if not own:
-                    yield touch
-                    continue
-                if (earliest := min(one.first for one in own)) > touch.first:
-                    yield replace(touch, last=earliest)
-                if (latest := max(one.last for one in own)) < touch.last:
-                    yield replace(touch, first=latest)
-
-    def _pins(self, limb: str, first: int, last: int, keeps_rests: bool, faults: Collection[Fault] = ()) -> list[Pin]:
-        """The clip's own, a foot while it stands, and a hand while it rests on something and is not itself hit."""
-        clip, skeleton = self.clip, self.clip.body.skeleton
-        pins, frames = (
-            [pin for pin in clip.pins if pin.first <= last and pin.last >= first],
-            clip.frames[first : last + 1],
-        )
-        if last == first:
-            return pins
-        is_still = length(np.gradient(frames[..., 3], axis=0)) < STILL * clip.size**0.5 * clip.interval
-        if limb.startswith("leg"):
-            foot = FEET[SIDES.index(limb[-1])]
-            stands = is_still[:, foot] | (Sole.of(clip, foot, frames).height < 0.5 * TOUCHING * clip.size)
-            pins += [Pin(foot, first + a, first + b) for a, b in runs(stands, 2)]
-        for hand in skeleton.named("hand") if keeps_rests else ():
-            if all(skeleton.without_digits[fault.joint] != hand for fault in faults):
-                lookout = Lookout(clip, first, last, skeleton.without_digits == hand)
-                touches = np.isin(np.arange(len(frames)), lookout.against(clip.world.static, frames, 0.0).pose)
-                pins += [Pin(hand, first + a, first + b) for a, b in runs(touches & is_still[:, hand], 2)]
-        return pins
-
-    def _finished(self, frames: Floats, first: int, pins: list[Pin]) -> Floats | None:
-        """With each pin and each load exactly held, unless the offsets have left them too far off for that."""
-        clip, keys = self.clip, first + np.arange(len(frames))
-        given, is_changed = clip.frames[keys], (frames != clip.frames[keys]).any(axis=(1, 2, 3))
-        for pin in pins:
-            if (own := _during(keys, pin) & is_changed).any():
-                if length((frames - given)[own, pin.joint, :, 3]).max() > 0.005 * clip.size:
-                    return None
-                frames[own] = held_to(clip, frames[own], pin.joint, given[own, pin.joint])
-        skeleton, loads = clip.body.skeleton, clip.body.loads
-        frames[is_changed] = load.closed(skeleton, loads, frames[is_changed]) if is_changed.any() else frames[:0]
-        return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, clip.size) else None
-
     def _adopt(self, first: int, frames: Floats) -> None:
         """And find again the faults of the stretch, with any that reach into it."""
         clip, last = self.clip, first + len(frames) - 1
@@ -264,14 +161,6 @@ class Mender:
             if fault.last > last:
                 kept.append(replace(fault, first=max(fault.first, last + 1), key=max(fault.key, last + 1)))
         self._faults = kept + penetrations(clip, first, last, np.ones(len(clip.limbs), bool), self.progress)
-
-
-def _during(keys: Floats, span: Pin | Touch) -> Bools:
-    return (span.first <= keys) & (keys <= span.last)
-
-
-def _is_alike(a: Touch, b: Touch) -> bool:
-    return np.array_equal(a.joints, b.joints) and np.array_equal(a.other, b.other)
 
 
 def _haste(given: Floats, frames: Floats, interval: float) -> float:
