@@ -132,6 +132,12 @@ def test_bvh_is_read_however_it_was_saved(encoding, ending):
     assert np.array_equal(read_bvh(text.encode(encoding), 1 / 60).poses, read_bvh(BVH.encode(), 1 / 60).poses)
 
 
+@pytest.mark.parametrize("text", [BVH.replace(".", ","), BVH + "\x1a", BVH + "\n\x00\x00"])
+def test_decimal_commas_and_padding_are_read(text):
+    found, plain = (read_bvh(one.encode(), 1 / 60) for one in (text, BVH))
+    assert np.array_equal(found.poses, plain.poses) and found.interval == plain.interval
+
+
 @pytest.mark.parametrize(
     "old, new, cause",
     [

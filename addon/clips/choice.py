@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ...planners.clips.words import ENDINGS, MOST_CLIPS, is_file
+from ...planners.clips.words import ENDINGS, FASTEST_RATE, MOST_CLIPS, SLOWEST_RATE, is_file, unused
 from ...planners.errors import PlanError
 from ...shots import paths, values
 from .. import lookup, settings
-
-SLOWEST_RATE, FASTEST_RATE = 5.0, 1000.0
 
 
 @dataclass(frozen=True)
@@ -25,13 +23,14 @@ class Clip:
     """An animated armature, an action, the name of either or of an entry in the Clips list, or the path of a BVH, FBX
     or glTF file."""
     tags: tuple[str, ...] = ()
-    """Any words. "walk", "jog", "duck", "jump" and "wait" are recognised without them, and a tag overrules that."""
+    """Any words. "walk", "jog", "duck", "jump" and "wait" are recognised without them.
+    A clip in which one is not seen counts as showing it throughout, if it has that tag."""
     action: Any = None
     """An action or its name, to play on that armature, or to take from that file. By default a file gives them all."""
     mirror: bool = True
     """Whether a walk may use its mirror image too."""
     rate: float | None = None
-    """Its frames a second. By default they are the file's or the scene's, unless it then plays in slow motion."""
+    """Its frames a second. By default a file's own, or the scene's unless it then plays in slow motion."""
     name: str = ""
     """What to call it. By default, as its source is called."""
 
@@ -72,7 +71,7 @@ def _stored(entry: Any) -> Clip:
 
 
 def add(value: Any) -> str:
-    """Gives the name that it has in the list. One that is there already only takes the new options."""
+    """Gives the name that it has in the list. One that is there already only takes the options that are set."""
     clip = one(value, False)
     if isinstance(clip.source, bpy.types.Object) and not (clip.source.animation_data or _follows(clip.source)):
         raise lookup.bad(f"'{clip.source.name}' has no animation, so it is no clip.")
@@ -80,9 +79,10 @@ def add(value: Any) -> str:
         raise lookup.bad(f"The Clips list holds at most {MOST_CLIPS:,} clips.")
     source, entry = clip.source, next((entry for entry in entries() if _is_same(entry, clip)), None)
     if entry is None:
-        name, entry = _unused(clip.name, entries().keys()), entries().add()
+        name, entry = unused(clip.name, entries().keys()), entries().add()
         entry.name = name
-    entry.tags, entry.mirror, entry.rate = ", ".join(clip.tags) or entry.tags, clip.mirror, clip.rate or 0
+    entry.tags, entry.rate = ", ".join(clip.tags) or entry.tags, clip.rate or entry.rate
+    entry.mirror &= clip.mirror
     if isinstance(source, Path):
         entry.file, entry.take = _as_stored(source), clip.action or ""
     else:
@@ -106,10 +106,6 @@ def _is_same(entry: Any, clip: Clip) -> bool:
     own = _stored(entry)
     source = Path(bpy.path.abspath(entry.file)).resolve() if entry.file else own.source
     return bool((source, own.action) == (clip.source, clip.action))
-
-
-def _unused(name: str, names: Collection[str]) -> str:
-    return next(own for own in (name, *(f"{name} {n}" for n in range(2, len(names) + 3))) if own not in names)
 
 
 def _as_stored(path: Path) -> str:
@@ -137,7 +133,7 @@ def several(value: Any) -> tuple[list[Clip], dict[str, str]]:
             missing[_label(item) or f"number {number}"] = f"was left out. {refusal}".rstrip(".")
         else:
             if clip not in found.values():
-                name = _unused(clip.name, found)
+                name = unused(clip.name, found)
                 found[name] = replace(clip, name=name)
     return list(found.values()), missing
 

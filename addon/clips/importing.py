@@ -11,11 +11,13 @@ from ...planners.clips.recording import Unfit
 from ...shots import formats
 from .. import timeline
 
+GLTF_RATE = 30  # frames a second, at which its seconds are read whatever the scene has
+
 
 @contextmanager
 def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
     """Its armatures and its actions. Meanwhile the scene has the file's frame rate."""
-    with _as_it_was() as before:
+    with _names_freed(), _as_it_was() as before:
         try:
             _import(path)
         except Exception as error:  # a damaged file can make an importer raise anything
@@ -30,7 +32,21 @@ def _import(path: Path) -> None:
     if kind == "fbx":
         operators.import_scene.fbx(filepath=str(path), use_image_search=False)
     else:
-        operators.import_scene.gltf(filepath=str(path))
+        bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = GLTF_RATE, 1
+        operators.import_scene.gltf(filepath=str(path), import_scene_extras=False)
+
+
+@contextmanager
+def _names_freed() -> Iterator[None]:
+    """Else the file's "Walk" would be called "Walk.001" beside one of the user's."""
+    names = {action: action.name for action in bpy.data.actions if not (action.library or action.override_library)}
+    try:
+        for action in names:
+            action.name = f"~{action.session_uid}"
+        yield
+    finally:
+        for action, name in names.items():
+            action.name = name
 
 
 def _everything() -> set[Any]:
@@ -44,6 +60,7 @@ def _as_it_was() -> Iterator[set[Any]]:
     scene, layer = bpy.context.scene, bpy.context.view_layer
     active, selected, collection = layer.objects.active, list(layer.objects.selected), layer.active_layer_collection
     mode, before = active.mode if active else "OBJECT", _everything()
+    in_mode = [obj for obj in layer.objects if obj.mode != "OBJECT"]
     values = scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base
     with timeline.visiting(scene.frame_current):
         try:
@@ -57,8 +74,13 @@ def _as_it_was() -> Iterator[set[Any]]:
             bpy.data.batch_remove(list(_everything() - before))
             scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base = values
             layer.update()
-            for obj in layer.objects:
-                obj.select_set(obj in selected)
             layer.objects.active, layer.active_layer_collection = active, collection
             if mode != "OBJECT":
+                _select(layer, in_mode)  # whatever is selected enters the mode too
                 bpy.ops.object.mode_set(mode=mode)
+            _select(layer, selected)
+
+
+def _select(layer: Any, objects: list[Any]) -> None:
+    for obj in layer.objects:
+        obj.select_set(obj in objects)

@@ -5,15 +5,29 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty, PointerProperty, StringProperty
 
+from ...planners.clips.words import FASTEST_RATE, SLOWEST_RATE, unused
 from ..options import group, is_armature
 
 _FIXED: Any = {"options": set()}
 _RELATIVE: Any = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"}}
 
+
+def _keep_unique(entry: Any, _: Any) -> None:
+    """Steps and operators find a clip by its name."""
+    listed = entry.id_data.path_resolve(entry.path_from_id().rpartition("[")[0])
+    if (name := unused(entry.name or "Clip", [other.name for other in listed if other != entry])) != entry.name:
+        entry.name = name
+
+
+def _keep_in_range(entry: Any, _: Any) -> None:
+    if 0 < entry.rate < SLOWEST_RATE:
+        entry.rate = SLOWEST_RATE
+
+
 Entry = group(
     "WayposeClip",
     {
-        "name": StringProperty(name="Name", description="What to call the clip", **_FIXED),
+        "name": StringProperty(name="Name", description="What to call the clip", update=_keep_unique, **_FIXED),
         "use": BoolProperty(name="Use", description="Let walks use this clip", default=True, **_FIXED),
         "object": PointerProperty(
             name="Armature", description="The armature that plays the clip", type=bpy.types.Object, poll=is_armature
@@ -33,7 +47,8 @@ Entry = group(
             name="Frame Rate",
             description="The clip's frames a second. At 0 it is found",
             min=0,
-            max=1000,
+            max=FASTEST_RATE,
+            update=_keep_in_range,
             precision=0,
             step=100,
             **_FIXED,

@@ -13,7 +13,7 @@ from ...shots.steps import LONGEST_SHOT
 from ...shots.values import hint
 from .. import lookup, timeline
 from ..clips import choice as clips
-from ..clips import reading
+from ..clips import stamps
 from ..results import Shot, StepState
 from . import flow, keyed, storage
 from .keyed import CLOSING, Basis, Keyed
@@ -263,7 +263,7 @@ def _clip_stamps(entry: Entry) -> list[Any]:
         found = clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
     except PlanError:  # the list is empty
         return []
-    return [reading.stamp(clip, entry.armature, may_play=False) for clip in found]
+    return [stamps.stamp(clip, entry.armature, may_play=False) for clip in found]
 
 
 def meet(own: Keyed, other: Keyed, first: float, last: float) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import rotations
-from .recording import Recording, Unfit
+from .recording import MOST_FRAMES, Recording, Unfit
 
 Z_UP = rotations.frame(rotations.from_vector(np.pi / 2 * rotations.X), np.zeros(3))  # the format's own is Y
 CHANNELS = tuple(axis + kind for kind in ("position", "rotation") for axis in "xyz")
@@ -24,7 +24,9 @@ class Joint(NamedTuple):
 
 def read_bvh(data: bytes, finest: float, rate: float | None = None) -> Recording:
     """With poses no closer than `finest` seconds. `rate` overrules the file's. Raises `Unfit`."""
-    text = data.decode(json.detect_encoding(data), "replace").replace("\r", "\n")
+    text = data.decode(json.detect_encoding(data), "replace").replace("\r", "\n").rstrip("\x00\x1a\n ")
+    if not re.search(r"\d\.\d", text):  # written in a language that has decimal commas
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     if not (motion := _MOTION.search(text)):
         raise Unfit("cannot be read as BVH: it has no MOTION part that gives its frames and their time")
     try:
@@ -35,10 +37,15 @@ def read_bvh(data: bytes, finest: float, rate: float | None = None) -> Recording
     count, width = int(motion[1]), sum(len(joint.channels) for joint in joints)
     # Some programs count one frame too many or too few.
     if not width or len(values) % width or abs(len(values) // width - count) > 1:
-        raise Unfit(f"cannot be read as BVH: it has {len(values):,} numbers for {count:,} frames of {width} channels")
+        raise Unfit(
+            f"cannot be read as BVH: it has {len(values):,} numbers for {count:,} frames of {width} channels. "
+            "It may have been cut short, so export it again"
+        )
     if not 1e-4 < (interval := 1 / rate if rate else interval) <= 1:
         raise Unfit(f"has a frame time of {interval:g} s. Set its rate")
     step = max(int(finest / interval + 0.01), 1)
+    if count > step * MOST_FRAMES:
+        raise Unfit(f"has more than {MOST_FRAMES:,} frames")
     poses, rest = _poses(joints, values.reshape(-1, width)[::step]), _poses(joints, None)[0]
     names, parents = tuple(joint.name for joint in joints), np.array([joint.parent for joint in joints])
     return Recording(names, parents, rest, poses, step * interval)

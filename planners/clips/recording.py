@@ -14,7 +14,7 @@ from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z, length, reject, unit
 
-FEWEST = 4  # keys
+FEWEST, MOST_FRAMES = 4, 400_000  # keys
 LEAP = 6.0  # times the usual acceleration: a first or last key that is reached so abruptly has been added
 UPRIGHT = 0.97  # of the greatest height, from which a pose counts toward the mean standing one
 CROOKED, LOPSIDED = np.radians(28), 0.2  # the most that a human rest pose has; the second is a share of the leg

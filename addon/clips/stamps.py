@@ -1,0 +1,82 @@
+"""What changes whenever a clip's motion does, so that a graph or a step that was made from it is made again."""
+
+import json
+import zlib
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from ...planners.clips.recording import Unfit
+from ...planners.clips.words import MOST_CLIPS
+from ...planners.errors import PlanError
+from .. import curves, forward, settings, timeline
+from ..shot.survey import Survey
+from . import reading
+from .choice import Clip
+
+SPARSE = 200  # keys, up to which what lies between a curve's keys counts too
+
+
+def stamp(clip: Clip, character: Any, may_play: bool = True) -> tuple[Any, ...]:
+    """Unless it may be played, its strips and drivers are not seen."""
+    options = clip.name, clip.tags, clip.mirror, clip.rate
+    if isinstance(clip.source, Path):
+        return *options, clip.action, _file(clip.source)
+    try:
+        armature, action = reading.player(clip, character)
+        is_plain = forward.is_plain(armature)
+        if may_play and action is None and not is_plain:  # anything in the scene may move it
+            (recording,) = reading.recordings(clip, character).values()
+            return *options, zlib.crc32(recording.poses.round(4).tobytes()), recording.interval
+    except PlanError as refusal:
+        return *options, str(refusal)
+    own = reading.curves_for(action, armature) if action else curves.active_curves(armature)
+    keyed, bones = {curve.data_path.rpartition(".")[0] for curve in own}, armature.pose.bones
+    held = [bone for bone in bones if is_plain and action is None and bone.path_from_id() not in keyed]
+    pose = [bone.rotation_mode for bone in bones], [[row[:] for row in bone.matrix_basis] for bone in held]
+    playing = action or (armature.animation_data and armature.animation_data.action)
+    timing = tuple(playing.frame_range) if playing else (), timeline.interval()
+    roles, rest = settings.named_bones(settings.of(armature).bones), forward.rest_of(armature).tobytes()
+    return *options, _keys(own), zlib.crc32(rest + repr((pose, _leaders(armature))).encode()), timing, roles
+
+
+def _keys(own: Any) -> int:
+    total = 0
+    for curve in own:
+        points = curve.keyframe_points
+        total = zlib.crc32(f"{curve.data_path} {curves.is_live(curve)} {len(curve.modifiers)}".encode(), total)
+        total = zlib.crc32(timeline.read(points, "co", 2).tobytes(), total)
+        if len(points) < SPARSE:
+            for name, width, kind in (("handle_left", 2, "f"), ("handle_right", 2, "f"), ("interpolation", 1, "i")):
+                total = zlib.crc32(timeline.read(points, name, width, kind).tobytes(), total)
+    return total
+
+
+def _leaders(armature: Any) -> list[Any]:
+    """Its constraints, and the other objects that move it or its bones."""
+    active = [one for owner in (armature, *armature.pose.bones) for one in owner.constraints if one.enabled]
+    others = [armature.parent, *(getattr(one, name, None) for one in active for name in ("target", "pole_target"))]
+    survey = Survey()
+    return [[one.type for one in active], [survey.stamp(obj) for obj in others if obj not in (None, armature)]]
+
+
+def _file(path: Path, with_buffers: bool = True) -> list[tuple[int, int]]:
+    """By its contents, so that a project may be copied elsewhere and its steps still hold."""
+    try:
+        status = path.stat()
+        total, buffers = _contents(path, status.st_size, status.st_mtime_ns)
+    except (OSError, ValueError, Unfit):  # reading it says why
+        return []
+    return [(status.st_size, total), *(part for other in buffers * with_buffers for part in _file(other, False))]
+
+
+@lru_cache(2 * MOST_CLIPS)
+def _contents(path: Path, _size: int, _date: int) -> tuple[int, list[Path]]:
+    """Its checksum, and the files in which a .gltf keeps its keys."""
+    data = reading.bytes_of(path)
+    try:
+        uris = [one["uri"] for one in json.loads(data)["buffers"]] if path.suffix.lower() == ".gltf" else []
+        return zlib.crc32(data), [path.parent / unquote(uri) for uri in uris if not uri.startswith("data:")]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return zlib.crc32(data), []
