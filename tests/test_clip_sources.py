@@ -110,3 +110,4 @@ def test_the_list_keeps_its_names_apart_and_its_options_usable(actor):
         ("One", ("calm",), False, 60),
         ("One 2", (), True, 5),
     ]
+    assert api.add_clip(api.Clip(nodding("Other", 5), name="One")) == "One 3"

@@ -79,8 +79,8 @@ def add(value: Any) -> str:
         raise lookup.bad(f"The Clips list holds at most {MOST_CLIPS:,} clips.")
     source, entry = clip.source, next((entry for entry in entries() if _is_same(entry, clip)), None)
     if entry is None:
-        name, entry = unused(clip.name, entries().keys()), entries().add()
-        entry.name = name
+        entry = entries().add()
+        entry.name = clip.name  # which numbers it if that is taken
     entry.tags, entry.rate = ", ".join(clip.tags) or entry.tags, clip.rate or entry.rate
     entry.mirror &= clip.mirror
     if isinstance(source, Path):

@@ -14,8 +14,8 @@ _RELATIVE: Any = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"}}
 
 def _keep_unique(entry: Any, _: Any) -> None:
     """Steps and operators find a clip by its name."""
-    listed = entry.id_data.path_resolve(entry.path_from_id().rpartition("[")[0])
-    if (name := unused(entry.name or "Clip", [other.name for other in listed if other != entry])) != entry.name:
+    taken = [other.name for other in entry.id_data.waypose.clips if other != entry]
+    if (name := unused(entry.name or "Clip", taken)) != entry.name:
         entry.name = name
 
 

@@ -11,7 +11,7 @@ from ...planners.clips.recording import Unfit
 from ...planners.clips.words import MOST_CLIPS
 from ...planners.errors import PlanError
 from .. import curves, forward, settings, timeline
-from ..shot.survey import Survey
+from ..shot.survey import Survey, checksum
 from . import reading
 from .choice import Clip
 
@@ -25,20 +25,20 @@ def stamp(clip: Clip, character: Any, may_play: bool = True) -> tuple[Any, ...]:
         return *options, clip.action, _file(clip.source)
     try:
         armature, action = reading.player(clip, character)
-        is_plain = forward.is_plain(armature)
-        if may_play and action is None and not is_plain:  # anything in the scene may move it
+        plays_plainly = action is None and forward.is_plain(armature)
+        if may_play and action is None and not plays_plainly:  # anything in the scene may move it
             (recording,) = reading.recordings(clip, character).values()
             return *options, zlib.crc32(recording.poses.round(4).tobytes()), recording.interval
     except PlanError as refusal:
         return *options, str(refusal)
     own = reading.curves_for(action, armature) if action else curves.active_curves(armature)
     keyed, bones = {curve.data_path.rpartition(".")[0] for curve in own}, armature.pose.bones
-    held = [bone for bone in bones if is_plain and action is None and bone.path_from_id() not in keyed]
+    held = [bone for bone in bones if plays_plainly and bone.path_from_id() not in keyed]
     pose = [bone.rotation_mode for bone in bones], [[row[:] for row in bone.matrix_basis] for bone in held]
     playing = action or (armature.animation_data and armature.animation_data.action)
     timing = tuple(playing.frame_range) if playing else (), timeline.interval()
     roles, rest = settings.named_bones(settings.of(armature).bones), forward.rest_of(armature).tobytes()
-    return *options, _keys(own), zlib.crc32(rest + repr((pose, _leaders(armature))).encode()), timing, roles
+    return *options, _keys(own), zlib.crc32(rest), checksum(pose, _leaders(armature)), timing, roles
 
 
 def _keys(own: Any) -> int:
@@ -46,10 +46,8 @@ def _keys(own: Any) -> int:
     for curve in own:
         points = curve.keyframe_points
         total = zlib.crc32(f"{curve.data_path} {curves.is_live(curve)} {len(curve.modifiers)}".encode(), total)
-        total = zlib.crc32(timeline.read(points, "co", 2).tobytes(), total)
-        if len(points) < SPARSE:
-            for name, width, kind in (("handle_left", 2, "f"), ("handle_right", 2, "f"), ("interpolation", 1, "i")):
-                total = zlib.crc32(timeline.read(points, name, width, kind).tobytes(), total)
+        keys = curves.read_keys(curve) if len(points) < SPARSE else timeline.read(points, "co", 2)
+        total = zlib.crc32(keys.tobytes(), total)
     return total
 
 
