@@ -14,6 +14,8 @@ from functools import cache
 from pathlib import Path
 
 VARIABLE = "WAYPOSE_CACHE"
+# Kernels are compiled a group at a time, when first needed. Each part is a function of `warm_up`, and a process.
+GROUPS = {"motion": ("geometry", "body"), "crowd": ("routes", "steering")}
 UNUSED_SECONDS = 30 * 24 * 3600  # other Blender versions share the root, so only long-idle folders go
 
 _root: Path | None = None
@@ -59,9 +61,9 @@ def folder() -> Path:
     return wanted
 
 
-def is_filled() -> bool:
-    return (folder() / "complete").exists()
+def is_filled(group: str = "motion") -> bool:
+    return (folder() / f"{group}-complete").exists()
 
 
-def mark_filled() -> None:
-    (folder() / "complete").touch()
+def mark_filled(group: str) -> None:
+    (folder() / f"{group}-complete").touch()

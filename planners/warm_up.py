@@ -19,6 +19,7 @@ _SPHERES, _EASES = (
     SphereTree(_ROWS, _PAIRS, _PAIRS),
     collision.Eases(np.empty((0, 0, 4)), _ROW, _ROWS, np.ones(JOINTS, bool)),
 )
+_CUBE, _INDICES = np.empty((0, 3, 3)), np.empty(0, np.int64)
 _NOTHING = Tree(_ROWS, _PAIRS, _ROWS, np.empty(0, np.int64))
 
 
@@ -37,9 +38,29 @@ def body() -> None:
     validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, 0.0, scratch, _ROW, _ROW, 1, 1)
 
 
-def warm_up(progress: Progress) -> None:
-    for part in (geometry, body):
+@cache
+def routes() -> None:
+    from .crowd import sight
+
+    floor, nodes = sight.Floor(_ROWS, _CUBE, _ROW, _INDICES, _INDICES, np.ones(6)), _INDICES
+    sight.locate_each(floor, _ROWS, nodes, _ROW)
+    sight.straight_each(floor, _ROWS, _ROWS, nodes)
+    sight.aim_each(floor, nodes, _ROWS, nodes, _ROWS, 1.0)
+
+
+@cache
+def steering() -> None:
+    from .crowd import avoidance, manners, neighbours
+
+    near, seen = neighbours.nearest(_ROWS, 1, 1.0, 1.0), np.empty((0, 1), bool)
+    manners.behave(_ROWS, _ROWS, near, seen, manners.Manners(), _ROWS)
+    manners.make_way(_ROWS, _ROWS, near, _CUBE, manners.Manners(), 1)
+    avoidance.new_velocities(_ROWS, _ROWS, near, seen, _CUBE, avoidance.Caution(1.0))
+
+
+def warm_up(progress: Progress, group: str = "motion") -> None:
+    for part in kernel_cache.GROUPS[group]:
         progress.tick()
-        part()
-    if not kernel_cache.is_filled():
-        kernel_cache.mark_filled()
+        globals()[part]()
+    if not kernel_cache.is_filled(group):
+        kernel_cache.mark_filled(group)

@@ -49,6 +49,20 @@ class Body:
     def load_in(self, side: str) -> Load | None:
         return next((load for load in self.loads if side in load.offsets), None)
 
+    def scaled(self, factor: float) -> "Body":
+        """The same figure at another size, without its loads."""
+        skeleton, shapes = self.bare.skeleton, self.bare.shapes
+        return Body(
+            replace(skeleton, rest=skeleton.rest * (1, 1, 1, factor), size=factor * skeleton.size),
+            replace(
+                shapes,
+                spheres=factor * shapes.spheres,
+                probe_points=factor * shapes.probe_points,
+                fingertips={side: factor * point for side, point in shapes.fingertips.items()},
+                feet={side: points * (factor, factor, factor, 1) for side, points in shapes.feet.items()},
+            ),
+        )
+
     def shaping(self, fingers: Mapping[str, Floats]) -> "Body":
         """This body, whose `fingers` coordinates run between other (2, digits' joints, 3) angles on some sides."""
         shapes = self.skeleton.finger_shapes.copy()

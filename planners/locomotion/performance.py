@@ -68,7 +68,7 @@ def perform(
     motion = Motion(frames[held], situation.body.skeleton.parents, situation.interval)
 
     progress.enter("Checking", 0.8)
-    if strain := _strain(gait, frames):
+    if strain := strain_of(gait, frames):
         return strain
     rng, mends = np.random.default_rng(len(prints)), MOST_MENDS
     while hit := first_collision(space, situation.world, motion, progress):
@@ -108,7 +108,7 @@ def _is_jolted(gait: Gait, places: Floats) -> Bools:
     return jolts(places, gait.interval) > (RUNNING_JOLT if gait.runs else JOLT)
 
 
-def _strain(gait: Gait, frames: Floats) -> Collision | None:
+def strain_of(gait: Gait, frames: Floats) -> Collision | None:
     """The first key on which a leg cannot do what its footprints ask: reach them, fold so far, or move so sharply."""
     size, places = gait.walker.build.size, frames[..., 3]
     hips, knees, ankles = (places[:, np.subtract(FEET, above)] for above in (2, 1, 0))

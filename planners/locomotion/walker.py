@@ -126,7 +126,7 @@ class Build:
         )
 
 
-@lru_cache(8)
+@lru_cache(32)
 def build_of(body: Body, bends_toes: bool) -> Build:
     left, right = (Foot.of(body, side, bends_toes) for side in SIDES)
     return Build(body, (left, right))

@@ -1,0 +1,157 @@
+"""AERO: a roadmap that gives way to what moves (Sud, Gayle, Andersen, Guy, Lin and Manocha, 2007).
+
+Milestones lie a few steps apart on the navigation graph, and each link between two is a chain of particles on
+springs. What does not yield pushes them aside. A link that is still touched, or pushed off the ground, is broken until
+it comes free. Each milestone has a band of the ground, and a link costs more the more people there are in its bands.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import cKDTree
+
+from ..arrays import Bools, Floats, Ints
+from ..geometry.rotations import length, unit
+from ..navigation.tiles import CELL, COARSE
+from ..progress import Progress
+from .ground import Ground
+from .neighbours import RADIUS, WEIGHT
+from .routing import Field, Moment, Party, Stream
+
+PARTICLES, RELAXATIONS, AHEAD = 7, 6, 3  # in a link, for each look, and the links along which a walker aims
+SPRING, ANCHOR = 0.35, 0.25  # the share of the way to its neighbours' mean, and back to its rest, in one relaxation
+# Metres in an adult.
+SPACING, BERTH, TOUCH = 1.7, 0.55, 0.2  # between milestones, that a link likes to keep from a disc, and must keep
+MOST_STRETCH = 1.8
+CONGESTION, MEMORY = 2.5, 0.75  # the cost of one person to a m², and the share of the last look that is kept
+BROKEN = 200.0  # metres more, so that one who has no other way goes up to the break and waits
+
+
+class Adaptive:
+    def __init__(self, ground: Ground, streams: Sequence[Stream], party: Party, progress: Progress) -> None:
+        self.ground, self.streams, self.party = ground, streams, party
+        self.milestones = _milestones(ground, streams)
+        costs, back, sources = dijkstra(ground.matrix, indices=self.milestones, return_predecessors=True, min_only=True)
+        self.bands = np.searchsorted(self.milestones, sources)
+        self.inward = Field(costs, back.astype(np.int64))
+        self.ends, self.lengths, self.rest = self._links(progress)
+        self.particles, self.is_broken = self.rest.copy(), np.zeros(len(self.rest), bool)
+        width = np.where(ground.graph.room < ground.graph.room.max(), CELL, COARSE * CELL) * ground.size
+        self.areas = np.bincount(self.bands[sources >= 0], width[sources >= 0] ** 2, len(self.milestones)) + 0.5
+        self.densities, self.fields = np.zeros(len(self.milestones)), list[Field]()
+        numbers, shape = np.arange(1, len(self.ends) + 1), (len(self.milestones),) * 2
+        self.numbers = csr_matrix(
+            (np.r_[numbers, -numbers], tuple(np.vstack([self.ends, self.ends[:, ::-1]]).T)), shape
+        )
+
+    def observe(self, moment: Moment) -> None:
+        self._deform(moment.discs[moment.discs[:, WEIGHT] == 0])
+        counts = np.bincount(self.bands[moment.nodes], minlength=len(self.milestones))
+        self.densities = MEMORY * self.densities + (1 - MEMORY) * (counts - 1).clip(min=0) / self.areas
+        costs = (
+            self.lengths
+            * self._stretch()
+            * (1 + CONGESTION * self.densities[self.ends].mean(axis=1) * self.ground.size**2)
+        )
+        matrix = self.numbers.astype(float)
+        matrix.data = (costs + BROKEN * self.is_broken)[np.abs(self.numbers.data) - 1]
+        self.fields = [Field.to(matrix, np.flatnonzero(np.isin(self.milestones, s.goals))) for s in self.streams]
+
+    def aims(self, moment: Moment, rows: Ints) -> Floats:
+        found, ground = np.empty((len(rows), 3)), self.ground
+        for number, (stream, field) in enumerate(zip(self.streams, self.fields, strict=True)):
+            chosen = np.flatnonzero(self.party.streams[moment.who[rows]] == number)
+            places, nodes = moment.places[rows[chosen]], moment.nodes[rows[chosen]]
+            bands = self.bands[nodes]
+            is_there, points = field.onward[bands] < 0, self._ahead(field, bands)
+            usable = ground.is_straight(places[:, None], points) & self._is_clear(moment, places, points)
+            usable[:, : PARTICLES // 2 + 1] = False  # these lie in its own band
+            furthest = points.shape[1] - 1 - usable[:, ::-1].argmax(axis=1)
+            aims = np.where(
+                usable.any(axis=1, keepdims=True),
+                points[np.arange(len(points)), furthest],
+                self._unseen(places, nodes, points),
+            )
+            aims[is_there] = ground.aims(stream.field.onward, places[is_there], nodes[is_there])
+            found[chosen] = aims
+        return found
+
+    def divert(self, moment: Moment, rows: Ints) -> None:
+        np.add.at(self.densities, self.bands[moment.nodes[rows]], 1 / self.ground.size**2)
+
+    def _ahead(self, field: Field, bands: Ints) -> Floats:
+        """The particles of the next few links from some milestones."""
+        parts = []
+        for _ in range(AHEAD):
+            onward = np.where(field.onward[bands] < 0, bands, field.onward[bands])
+            numbers = np.asarray(self.numbers[bands, onward]).ravel() if len(bands) else bands
+            chains = self.particles[np.abs(numbers) - 1] if len(self.ends) else np.zeros((len(bands), PARTICLES, 3))
+            chains = np.where((numbers < 0)[:, None, None], chains[:, ::-1], chains)
+            parts.append(
+                np.where((numbers == 0)[:, None, None], self.ground.points[self.milestones[bands], None], chains)
+            )
+            bands = onward
+        return np.concatenate(parts, axis=1)
+
+    def _unseen(self, places: Floats, nodes: Ints, points: Floats) -> Floats:
+        """For one who cannot see out of its band: the furthest it sees of the link, or the way to its milestone."""
+        seen = self.ground.is_straight(places[:, None], points[:, 1:PARTICLES])
+        inward = self.ground.aims(self.inward.onward, places, nodes)
+        furthest = points[np.arange(len(points)), PARTICLES - 1 - seen[:, ::-1].argmax(axis=1)]
+        return np.where(seen.any(axis=1, keepdims=True), furthest, inward)
+
+    def _is_clear(self, moment: Moment, places: Floats, points: Floats) -> Bools:
+        """Whether lines would not cut the corner that their links take round a disc."""
+        discs = moment.discs[moment.discs[:, WEIGHT] == 0]
+        samples = places[:, None, None] + np.linspace(0.2, 1, 7)[:, None] * (points - places[:, None])[:, :, None]
+        away, which = cKDTree(discs[:, :3]).query(samples)
+        return (away > np.append(discs[:, RADIUS], 0)[which] + TOUCH * self.ground.size).all(axis=2)
+
+    def _stretch(self) -> Floats:
+        now, rest = (length(np.diff(chains, axis=1)).sum(axis=1) for chains in (self.particles, self.rest))
+        return np.maximum(now / (rest + 1e-9), 1)
+
+    def _deform(self, discs: Floats) -> None:
+        size, finder, radii = self.ground.size, cKDTree(discs[:, :3]), np.append(discs[:, RADIUS], 0)
+        shifts, bound = self.particles - self.rest, radii.max() + BERTH * size
+        for _ in range(RELAXATIONS):
+            shifts[:, 1:-1] += SPRING * ((shifts[:, 2:] + shifts[:, :-2]) / 2 - shifts[:, 1:-1])
+            shifts *= 1 - ANCHOR
+            away, which = finder.query(self.rest + shifts, distance_upper_bound=bound)
+            lack = radii[which] + BERTH * size - away
+            pushed = (self.rest + shifts)[lack > 0]
+            moved = pushed + lack[lack > 0, None] * unit((pushed - discs[which[lack > 0], :3]) * (1, 1, 0))
+            shifts[lack > 0] += (moved - pushed) * self.ground.is_straight(self.rest[lack > 0], moved)[:, None]
+        self.particles = self.rest + shifts
+        middles = (self.particles[:, 1:] + self.particles[:, :-1]) / 2
+        away, which = finder.query(np.concatenate([self.particles, middles], axis=1), distance_upper_bound=bound)
+        self.is_broken = (away < radii[which] + TOUCH * size).any(axis=1) | (self._stretch() > MOST_STRETCH)
+
+    def _links(self, progress: Progress) -> tuple[Ints, Floats, Floats]:
+        """Between bands that touch, by the cheapest crossing: their milestones, their costs and their particles."""
+        links, costs = self.ground.matrix.tocoo(), self.inward.costs
+        totals = costs[links.row] + links.data + costs[links.col]
+        crossing = np.flatnonzero((self.bands[links.row] < self.bands[links.col]) & np.isfinite(totals))
+        crossing = crossing[np.argsort(totals[crossing], kind="stable")]
+        pairs = np.column_stack([self.bands[links.row[crossing]], self.bands[links.col[crossing]]])
+        ends, firsts = np.unique(pairs, axis=0, return_index=True)
+        chains = np.empty((len(ends), PARTICLES, 3))
+        for chain, link in zip(chains, crossing[firsts], strict=True):
+            progress.tick()
+            line = self.ground.points[np.r_[self.inward.way(links.row[link])[::-1], self.inward.way(links.col[link])]]
+            marks = np.append(0, length(np.diff(line, axis=0)).cumsum())
+            chain[:] = line[np.searchsorted(marks, np.linspace(0, marks[-1], PARTICLES)).clip(max=len(line) - 1)]
+        return ends, totals[crossing[firsts]], chains
+
+
+def _milestones(ground: Ground, streams: Sequence[Stream]) -> Ints:
+    """The roomiest node of each cube of a grid, and likewise of each goal's part in one."""
+    chosen, cubes = [], np.floor(ground.points / (SPACING * ground.size)).astype(int)
+    off_middle = length((ground.points / (SPACING * ground.size) - cubes - 0.5)[:, :2])
+    reached = np.flatnonzero(np.isfinite([stream.field.costs for stream in streams]).any(axis=0))
+    for nodes in (reached, *(stream.goals for stream in streams)):
+        order = nodes[np.argsort((0.2 * off_middle - ground.room / ground.size)[nodes], kind="stable")]
+        chosen.append(order[np.unique(cubes[order], axis=0, return_index=True)[1]])
+    return np.unique(np.concatenate(chosen))

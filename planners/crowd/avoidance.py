@@ -1,0 +1,187 @@
+"""Reciprocal velocity obstacles, in the linear form of van den Berg, Guy, Lin and Manocha (2011).
+
+Each neighbour bounds a disc's velocity by a line, and a small linear program finds the nearest to its wish. In a press
+those lines cannot all be kept, and plain ORCA then lets discs overlap. So there are also *firm* lines, which are never
+relaxed: walls, and no more than half of the gap to a neighbour in one step. Standing still always keeps those.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..compiled import inner, kernel
+from .neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY, WEIGHT, X, Y, in_threads
+
+
+class Caution(NamedTuple):
+    """Seconds and metres."""
+
+    step: float
+    wall_horizon: float = 0.35
+    least_speed: float = 0.0  # one that would be slower stands, if nothing makes it move
+    hero_horizon: float = 3.0  # for what does not yield
+    hero_berth: float = 0.0  # that is kept from it, where there is room
+    has_blind_spots: bool = False  # so that whoever sees another, and is not seen, does all the avoiding
+
+
+def new_velocities(
+    discs: Floats,
+    wishes: Floats,
+    near: Ints,
+    seen: Bools,
+    walls: Floats,
+    caution: Caution,
+    threads: int | None = None,
+) -> Floats:
+    """For as many of the first discs as there are (n, 2) wishes.
+
+    `near` has their neighbours, `seen` which of those they see, and `walls` (n, any, 3) lines as in `Floor`.
+    """
+    found, most = np.empty_like(wishes), 2 * near.shape[1] + walls.shape[1]
+
+    def work(first: int, last: int) -> None:
+        lines = np.empty((most, 3)), np.empty((most, 3))
+        _avoid(discs, wishes, near, seen, walls, caution, first, last, *lines, found)
+
+    in_threads(work, len(wishes), threads)
+    return found
+
+
+@inner
+def _put(lines: Floats, count: int, x: float, y: float, least: float) -> int:
+    """A line stands for x v.x + y v.y >= least, where (x, y) is a unit vector."""
+    lines[count, 0], lines[count, 1], lines[count, 2] = x, y, least
+    return count + 1
+
+
+@inner
+def _best(lines: Floats, count: int, top: float, x: float, y: float, is_direction: bool) -> tuple[int, float, float]:
+    """The velocity nearest to a wish, or furthest in a direction, and the first line that could not be kept."""
+    scale = top if is_direction else min(top / (math.sqrt(x * x + y * y) + 1e-12), 1.0)
+    vx, vy = scale * x, scale * y
+    for i in range(count):
+        nx, ny, least = lines[i, 0], lines[i, 1], lines[i, 2]
+        if nx * vx + ny * vy >= least:
+            continue
+        if least > top:
+            return i, vx, vy
+        high = math.sqrt(max(top * top - least * least, 0.0))
+        low = -high
+        for j in range(i):
+            slope, lack = (
+                lines[j, 1] * nx - lines[j, 0] * ny,
+                lines[j, 2] - least * (lines[j, 0] * nx + lines[j, 1] * ny),
+            )
+            if slope > 1e-9:
+                low = max(low, lack / slope)
+            elif slope < -1e-9:
+                high = min(high, lack / slope)
+            elif lack > 1e-9:
+                return i, vx, vy
+        if low > high + 1e-9:
+            return i, vx, vy
+        along = y * nx - x * ny
+        along = (high if along > 0 else low) if is_direction else min(max(along, low), high)
+        vx, vy = least * nx - along * ny, least * ny + along * nx
+    return count, vx, vy
+
+
+@inner
+def _least_bad(
+    lines: Floats, spare: Floats, firm: int, failed: int, count: int, top: float, vx: float, vy: float
+) -> tuple[float, float]:
+    """The velocity that keeps the firm lines, and breaks the worst of the others least."""
+    worst = 0.0
+    for i in range(firm):
+        _put(spare, i, lines[i, 0], lines[i, 1], lines[i, 2])
+    for i in range(failed, count):
+        if lines[i, 2] - lines[i, 0] * vx - lines[i, 1] * vy > worst:
+            used = firm
+            for j in range(firm, i):
+                x, y = lines[j, 0] - lines[i, 0], lines[j, 1] - lines[i, 1]
+                span = math.sqrt(x * x + y * y)
+                if span > 1e-6:
+                    used = _put(spare, used, x / span, y / span, (lines[j, 2] - lines[i, 2]) / span)
+            kept, x, y = _best(spare, used, top, lines[i, 0], lines[i, 1], True)
+            if kept == used:
+                vx, vy = x, y
+            worst = lines[i, 2] - lines[i, 0] * vx - lines[i, 1] * vy
+    return vx, vy
+
+
+@inner
+def _obstacle(px: float, py: float, vx: float, vy: float, radius: float, rate: float) -> tuple[float, float, float]:
+    """The outward normal where a relative velocity is nearest to the obstacle's edge, and how far inside that it is."""
+    square, wx, wy = px * px + py * py, vx - rate * px, vy - rate * py
+    toward, speed = wx * px + wy * py, wx * wx + wy * wy
+    if square <= radius * radius or (toward < 0 and toward * toward > radius * radius * speed):
+        speed = math.sqrt(speed) + 1e-12
+        return wx / speed, wy / speed, rate * radius - speed
+    leg = math.sqrt(square - radius * radius) * (1.0 if px * wy > py * wx else -1.0)
+    nx, ny = (-px * radius - py * leg) / square, (px * leg - py * radius) / square
+    return nx, ny, -nx * vx - ny * vy
+
+
+@inner
+def _is_noticed(near: Ints, seen: Bools, by: int, other: int) -> bool:
+    for k in range(near.shape[1]):
+        if near[by, k] == other:
+            return bool(seen[by, k])
+    return False
+
+
+@kernel
+def _avoid(
+    discs: Floats,
+    wishes: Floats,
+    near: Ints,
+    seen: Bools,
+    walls: Floats,
+    caution: Caution,
+    first: int,
+    last: int,
+    lines: Floats,
+    spare: Floats,
+    found: Floats,
+) -> None:
+    for i in range(first, last):
+        x, y, vx, vy, top, count = discs[i, X], discs[i, Y], discs[i, VX], discs[i, VY], discs[i, TOP_SPEED], 0
+        for k in range(walls.shape[1]):
+            room = max(walls[i, k, 0] * x + walls[i, k, 1] * y - walls[i, k, 2], 0.0)
+            if room < top * caution.wall_horizon:
+                count = _put(lines, count, walls[i, k, 0], walls[i, k, 1], -room / caution.wall_horizon)
+        for k in range(near.shape[1]):
+            j = near[i, k]
+            if j < 0:
+                break
+            px, py, radius = discs[j, X] - x, discs[j, Y] - y, discs[i, RADIUS] + discs[j, RADIUS]
+            if px * px + py * py < (radius + 2 * top * caution.step) ** 2:
+                span = math.sqrt(px * px + py * py) + 1e-12
+                count = _put(lines, count, -px / span, -py / span, -max(span - radius, 0.0) / (2 * caution.step))
+        firm, is_urged = count, False
+        for k in range(near.shape[1]):
+            j = near[i, k]
+            if j < 0:
+                break
+            if not seen[i, k]:
+                continue
+            px, py, radius = discs[j, X] - x, discs[j, Y] - y, discs[i, RADIUS] + discs[j, RADIUS]
+            gap, yields = math.sqrt(px * px + py * py) - radius, discs[j, WEIGHT] > 0
+            rate = 1 / (caution.step if gap <= 0 else discs[i, HORIZON] if yields else caution.hero_horizon)
+            radius += 0.0 if yields else min(caution.hero_berth, 0.6 * max(gap, 0.0))
+            nx, ny, depth = _obstacle(px, py, vx - discs[j, VX], vy - discs[j, VY], radius, rate)
+            share = discs[i, WEIGHT] / (discs[i, WEIGHT] + discs[j, WEIGHT])
+            if caution.has_blind_spots and yields and depth > 0 and not _is_noticed(near, seen, j, i):
+                share = 1.0
+            least = nx * vx + ny * vy + share * depth
+            if least > -top:
+                count, is_urged = _put(lines, count, nx, ny, least), is_urged or (least > 0 and not yields)
+        failed, vx, vy = _best(lines, count, top, wishes[i, 0], wishes[i, 1], False)
+        if failed < firm:  # by rounding alone
+            vx = vy = 0.0
+        elif failed < count:
+            vx, vy = _least_bad(lines, spare, firm, failed, count, top, vx, vy)
+        stands = vx * vx + vy * vy < caution.least_speed**2 and not is_urged
+        found[i, 0], found[i, 1] = (0.0, 0.0) if stands else (vx, vy)

@@ -1,0 +1,52 @@
+"""Turn a walker's shoulders where it squeezes past a wall or past someone, by dynamic programming over time."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ..arrays import Floats
+from ..geometry.rotations import length
+from ..geometry.tree import Tree
+from ..geometry.yaws import left_of
+from ..locomotion.guide import brushing
+from ..locomotion.room import trunk_room
+from ..navigation.bulk import Bulk
+from .steering import STOREY
+from .tracks import TICK, Tracks
+
+TURNS = np.radians([0, 15, -15, 30, -30, 50, -50, 70, -70])
+EVERY, EASING = 2, 0.25  # ticks between choices, and seconds
+# Energy, as in `locomotion.guide`.
+ASKEW, SIDEWAYS, TURNING, JOSTLING, STUCK = 2.0, 70.0, 9.0, 14.0, 250.0
+ELBOWS = 0.14  # metres in an adult that it likes between its shoulder and another's disc
+
+
+def shoulder_turns(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Floats) -> Floats:
+    """What is added to one track's yaws at some times."""
+    there = np.flatnonzero(tracks.is_present[:, index])[::EVERY]
+    places, yaws = tracks.places[there, index], tracks.yaws[there, index, None] + TURNS
+    if len(there) < 3:
+        return np.zeros(len(times))
+    room = trunk_room(tree, bulk, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / bulk.size
+    energy, lefts = 0.4 * brushing(room) + STUCK * (-room).clip(min=0), left_of(yaws)
+    offsets = tracks.places[there] - places[:, None]
+    is_near = (length(offsets[..., :2]) < 0.8 * bulk.size) & (np.abs(offsets[..., 2]) < STOREY * bulk.size)
+    moments, others = np.nonzero(is_near & (np.arange(len(tracks.radii)) != index))
+    ways, half = offsets[moments, others, None] * (1, 1, 0), bulk.half_width - bulk.trunk
+    nearest = (ways * lefts[moments]).sum(axis=2).clip(-half, half)[..., None] * lefts[moments]
+    gaps = length(ways - nearest) - bulk.trunk - tracks.radii[others, None]
+    np.add.at(energy, moments, JOSTLING * (1 - gaps / (ELBOWS * bulk.size)).clip(0, 1.5) ** 2)
+    if (energy[:, 0] <= energy.min(axis=1)).all():
+        return np.zeros(len(times))
+
+    velocities = np.gradient(places * (1, 1, 0), EVERY * TICK, axis=0) / np.sqrt(bulk.size)
+    energy += ASKEW * TURNS**2 + SIDEWAYS * (velocities[:, None] * lefts).sum(axis=2) ** 2 * np.abs(np.sin(TURNS))
+    turning, totals, choices = TURNING * np.abs(TURNS[:, None] - TURNS), np.where(TURNS == 0, 0, np.inf), []
+    for row, speed in zip(energy, length(velocities).tolist(), strict=True):
+        options = totals + turning * (1 if speed > 0.08 else 1e3) + 1e3 * (turning > TURNING * 0.4)  # only as it steps
+        totals = options.min(axis=1) + row
+        choices.append(options.argmin(axis=1))
+    chosen = [int(totals.argmin())]
+    for choice in choices[:0:-1]:
+        chosen.append(choice[chosen[-1]])
+    turns = gaussian_filter1d(TURNS[chosen[::-1]], EASING / (EVERY * TICK), mode="nearest")
+    return np.interp(times, tracks.times[there], turns)

@@ -1,0 +1,84 @@
+"""A character of which people are copies, in each of their sizes, and the small movements of one who stands."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ..arrays import Floats
+from ..body.body import Body
+from ..body.bones import with_descendants
+from ..body.skeleton import Skeleton
+from ..geometry import rotations
+from ..geometry.world import Scenery, World
+from ..geometry.yaws import turned
+from ..locomotion.start import Start, begin
+from ..locomotion.style import SLIDERS, Style
+from ..locomotion.walker import ORDINARY, build_of
+from ..manipulation.situation import Situation
+from ..motion.timing import minimum_jerk
+from ..progress import Progress
+from .people import Kind
+
+QUIRKS = {"stride": 0.05, "bounce": 0.25, "sway": 0.25, "arms": 0.3, "slump": 0.3}  # standard deviations
+GLANCE, BETWEEN_GLANCES, GLANCING = np.radians(24), 2.6, 0.28  # a standard deviation, and seconds
+BREATH, BREATHING = np.radians(0.6), 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Extra:
+    situation: Situation  # in which it stands relaxed on the origin, and faces -Y
+    home: Floats  # (3, 4): where that origin was, as it was captured
+    bends_toes: bool
+    _bodies: dict[float, Body] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, captured: Situation, bends_toes: bool, progress: Progress) -> "Extra":
+        """From a character in its rest pose, with nothing round it."""
+        outset = begin(captured, Style(), 0, bends_toes, progress).outset
+        home = rotations.frame(turned(outset.yaw), outset.place)
+        frames = rotations.chain(rotations.inverse(home), outset.frames)
+        return cls(replace(captured, frames=frames, at_rest=False), home, bends_toes)
+
+    @property
+    def kind(self) -> Kind:
+        build = build_of(self.situation.body, self.bends_toes)
+        return Kind(build.bulk, ORDINARY * float(np.sqrt(build.scale)))
+
+    def body(self, scale: float) -> Body:
+        if scale not in self._bodies:
+            self._bodies[scale] = self.situation.body.scaled(scale)
+        return self._bodies[scale]
+
+    def start(self, scenery: Scenery, scale: float, spot: Floats, style: Style, seed: int, progress: Progress) -> Start:
+        """Standing on a (3, 4) frame of the ground."""
+        frames = rotations.chain(spot, self.situation.frames * (1, 1, 1, scale))
+        world = World(scenery, interval=self.situation.interval)
+        situation = replace(self.situation, body=self.body(scale), frames=frames, world=world)
+        return begin(situation, style, seed, self.bends_toes, progress)
+
+
+def style_of(rng: np.random.Generator) -> Style:
+    own = {name: rng.normal(getattr(Style(), name), spread) for name, spread in QUIRKS.items()}
+    return Style(**{name: float(np.clip(value, *SLIDERS[name].metadata["range"])) for name, value in own.items()})
+
+
+def enlivened(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
+    """(keys, joints, 3, 4) poses that breathe, and look about while they stand. The first is kept."""
+    times, joints = np.arange(len(frames)) * interval, np.arange(len(skeleton.names))
+    speeds = rotations.length(np.gradient(frames[:, 0, :2, 3], interval, axis=0)) / np.sqrt(skeleton.size)
+    idle = gaussian_filter1d(np.interp(speeds, (0.1, 0.5), (1, 0.2)), 0.5 / interval, mode="nearest") * minimum_jerk(
+        times
+    )
+    changes = rng.gamma(3, BETWEEN_GLANCES / 3, len(times)).cumsum()
+    looks = (rng.normal(0, GLANCE, len(times) + 1).clip(-1.6 * GLANCE, 1.6 * GLANCE))[np.searchsorted(changes, times)]
+    looks = idle * gaussian_filter1d(looks, GLANCING / interval, mode="nearest")
+    breaths = idle * BREATH * np.sin(2 * np.pi * (times / (BREATHING * rng.uniform(0.85, 1.15)) + rng.random()))
+    frames, neck = frames.copy(), [*skeleton.named("neck")[:1], skeleton.index["head"]]
+    turns = [(joint, 2, looks / len(neck)) for joint in neck] + [(j, 0, breaths) for j in skeleton.named("spine")[-1:]]
+    for joint, axis, angles in turns:
+        own, pivot = with_descendants(joints == joint, skeleton.parents), frames[:, joint, :, 3]
+        turn = rotations.from_vector(angles[:, None] * frames[:, joint, :, axis])
+        move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
+        frames[:, own] = rotations.chain(move[:, None], frames[:, own])
+    return frames

@@ -1,0 +1,182 @@
+"""The navigation graph as a crowd uses it: with the walls round each node, and the pace that it allows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.spatial import cKDTree
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import PlanError
+from ..geometry import queries
+from ..geometry.rotations import Z, length, unit
+from ..geometry.world import Scenery
+from ..navigation.bulk import Bulk
+from ..navigation.graph import Graph, Terrain, islands
+from ..navigation.tiles import CELL, COARSE
+from ..navigation.way import MOST_TILES
+from ..progress import Progress
+from . import sight
+from .sight import OPEN, Floor
+
+SECTORS, WALLS = 6, 3  # of directions in which the nearest wall is sought, and those that are kept
+# Metres in an adult.
+ELBOWS = 0.025  # that the shoulders keep from a wall where there is room
+SLACK = 0.025  # that is left to each side in the narrowest gap
+SLOPES, ON_SLOPES = (0.1, 0.5), (1.0, 0.42)  # people climb stairs at about 0.55 m/s, seen from above
+SQUEEZING = 0.35  # of the speed, in a gap that is narrower than the shoulders
+BY_A_WALL = 0.6  # what a metre costs more with no room at all, so that ways keep to the middle of a corridor
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    terrain: Terrain
+    graph: Graph
+    floor: Floor
+
+    @classmethod
+    def of(cls, scenery: Scenery, bulk: Bulk, progress: Progress) -> "Ground":
+        """All of a scenery's region. Nobody in a crowd ducks or leaps."""
+        terrain = Terrain(scenery, replace(bulk, stooped=bulk.height, leap=1.2 * CELL * bulk.size))
+        box = scenery.tree.boxes[0].reshape(2, 3)[:, :2]
+        box = box if scenery.region is None else box.clip(*scenery.region[:, :2])
+        low, high = np.floor(box / terrain.tile_width).astype(int)
+        if np.prod(high - low + 1) > MOST_TILES:
+            raise PlanError(
+                "out_of_budget",
+                f"The crowd's ground covers {np.prod(box[1] - box[0]):,.0f} m², and the limit is "
+                f"{MOST_TILES * terrain.tile_width**2:,.0f} m². Bring its areas closer together, or make several.",
+            )
+        tiles = [(x, y) for x, y in product(*map(range, low, high + 1)) if terrain.is_known((x, y))]
+        graph = terrain.graph(tiles, progress)
+        if not graph.matrix.nnz:
+            raise PlanError("start_blocked", "There is no ground to walk on near the crowd's areas.")
+        return cls(terrain, graph, _floor(terrain, graph))
+
+    @property
+    def size(self) -> float:
+        return self.terrain.bulk.size
+
+    @property
+    def points(self) -> Floats:
+        return self.graph.points
+
+    @cached_property
+    def room(self) -> Floats:
+        """That a walker on each node has to spare, up to `OPEN`."""
+        return self.locate(self.points)[1]
+
+    @cached_property
+    def islands(self) -> Ints:
+        return islands(self.graph.matrix)
+
+    @cached_property
+    def matrix(self) -> csr_matrix:
+        return with_tolls(self.graph.matrix, 1 + BY_A_WALL * (1 - self.room / (OPEN * self.size)).clip(0, 1) ** 2)
+
+    def locate(self, places: Floats) -> tuple[Ints, Floats]:
+        """The node under each of (n, 3) places, or -1, and the room there."""
+        nodes, room = np.empty(len(places), np.int64), np.empty(len(places))
+        sight.locate_each(self.floor, np.array(places, float, order="C"), nodes, room)
+        return nodes, room
+
+    def is_straight(self, starts: Floats, ends: Floats) -> Bools:
+        """Whether one can walk straight from each place to another."""
+        pairs = np.broadcast_arrays(starts, ends)
+        found = np.empty(pairs[0].shape[:-1], np.int64)
+        starts, ends = (np.array(side, float, order="C").reshape(-1, 3) for side in pairs)
+        sight.straight_each(self.floor, starts, ends, found.reshape(-1))
+        return found > 0
+
+    def aims(
+        self, onward: Ints, places: Floats, nodes: Ints, lanes: Floats | float = 0.0, most: float = np.inf
+    ) -> Floats:
+        """The furthest points on a tree of ways to which some walkers can go straight. See `aim_each` for the lanes."""
+        found, shares = np.array(nodes, np.int64), np.zeros((len(nodes), 2)) + lanes
+        sight.aim_each(self.floor, onward, np.array(places, float, order="C"), found, shares, most)
+        return self.points[found]
+
+    def under(self, places: Floats) -> Floats:
+        """Places that are near the ground, set down on it."""
+        reach = 1.1 * self.terrain.bulk.climb * Z
+        hits = queries.first_crossing(self.terrain.scenery.tree, places + reach, places - reach)
+        return np.where(hits.found[:, None], hits.point, places.reshape(-1, 3)).reshape(places.shape)
+
+
+def with_tolls(matrix: csr_matrix, tolls: Floats) -> csr_matrix:
+    """Each link's cost times the mean of its two nodes' tolls."""
+    factors = (np.repeat(tolls, np.diff(matrix.indptr)) + tolls[matrix.indices]) / 2
+    return csr_matrix((matrix.data * factors, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _floor(terrain: Terrain, graph: Graph) -> Floor:
+    bulk, points = terrain.bulk, graph.points
+    normals, distances = _nearest_walls(terrain, graph)
+    are_opposed = normals @ normals.swapaxes(1, 2) < -0.5
+    halves = np.where(are_opposed, distances[:, :, None] + distances[:, None], np.inf).min(axis=(1, 2)) / 2
+    radii = np.minimum(bulk.half_width + ELBOWS * bulk.size, halves - SLACK * bulk.size)
+    offsets = (normals * points[:, None, :2]).sum(axis=2) - distances + radii[:, None]
+    walls = np.concatenate([normals, np.maximum(offsets, -1e12)[..., None]], axis=2)
+
+    block = COARSE * CELL * bulk.size
+    paces = np.interp(_relief(graph) / (4 * block), SLOPES, ON_SLOPES)
+    paces = np.minimum(paces, np.interp(halves / bulk.half_width, (0.8, 1.2), (SQUEEZING, 1)))
+    low = (np.floor(points[:, :2].min(axis=0) / block) - 1.5) * block  # a node of the lattice is mid-block
+    places = ((points[:, :2] - low) / block).astype(np.int64)
+    shape = places.max(axis=0) + 1
+    blocks = places[:, 0] * shape[1] + places[:, 1]
+    starts = np.append(0, np.bincount(blocks, minlength=shape.prod()).cumsum())
+    grid = np.array([*low, block, *shape, bulk.size])
+    return Floor(np.ascontiguousarray(points), walls, paces, starts, np.argsort(blocks, kind="stable"), grid)
+
+
+def _relief(graph: Graph) -> Floats:
+    """By how much the ground's height varies within two links of each node."""
+    matrix, highs = graph.matrix, graph.points[:, 2:] * (1, -1)
+    linked = np.flatnonzero(np.diff(matrix.indptr))
+    for _ in range(2):
+        highs[linked] = np.maximum(highs[linked], np.maximum.reduceat(highs[matrix.indices], matrix.indptr[linked]))
+    return highs.sum(axis=1)
+
+
+def _rim(terrain: Terrain, graph: Graph) -> tuple[Floats, Floats]:
+    """Points of the walls and ledges that bound the ground, at its height, and the way from each onto it."""
+    bulk, cell = terrain.bulk, CELL * terrain.bulk.size
+    edges = graph.points[graph.room == 0]
+    centres = edges[:, None] + bulk.levels[:, None] * Z
+    hits = queries.nearest(terrain.scenery.tree, centres, bulk.half_depth + 2 * cell)
+    ways = ((centres - hits.point.reshape(centres.shape)) * (1, 1, 0))[
+        np.arange(len(edges)), hits.distance.reshape(centres.shape[:2]).argmin(axis=1)
+    ]
+    is_wall = hits.found.reshape(centres.shape[:2]).any(axis=1) & (length(ways) > 0.5 * cell)
+    inner = graph.points[graph.room > 1.9 * cell]
+    if len(inner):
+        inward = (inner[cKDTree(inner).query(edges)[1]] - edges) * (1, 1, 0)
+        ways = np.where(is_wall[:, None], ways, 0.5 * cell * unit(inward))
+    return edges - ways, unit(ways)[:, :2]
+
+
+def _nearest_walls(terrain: Terrain, graph: Graph) -> tuple[Floats, Floats]:
+    """(nodes, WALLS, 2) directions away from the nearest walls, and the distance of each, which may be infinite."""
+    size, points, (rim, ways) = terrain.bulk.size, graph.points, _rim(terrain, graph)
+    normals, distances = np.zeros((len(points), SECTORS, 2)), np.full((len(points), SECTORS), np.inf)
+    sectors = np.floor(np.arctan2(ways[:, 1], ways[:, 0]) * SECTORS / (2 * np.pi) + 0.27).astype(int) % SECTORS
+    for sector in np.unique(sectors).tolist():
+        own = np.flatnonzero(sectors == sector)
+        away, found = cKDTree(rim[own]).query(points, distance_upper_bound=(OPEN + 0.4) * size)
+        near = np.flatnonzero(np.isfinite(away))
+        offsets, way = points[near] - rim[own[found[near]]], ways[own[found[near]]]
+        before, flat = (offsets[:, :2] * way).sum(axis=1), length(offsets[:, :2])
+        # The rim is a row of points. Beside one it stands for a straight wall, and past the last for a corner.
+        is_beside = flat**2 - before**2 < (0.8 * CELL * size) ** 2
+        counts = (before > 0) & (np.abs(offsets[:, 2]) < 0.3 * size + 0.8 * flat)
+        normals[near, sector] = np.where(is_beside[:, None], way, offsets[:, :2] / flat[:, None].clip(min=1e-9))
+        distances[near, sector] = np.where(counts, np.where(is_beside, before, flat), np.inf)
+    for first, second in zip(*np.triu_indices(SECTORS, 1), strict=True):  # one corner may show in several
+        are_alike = (normals[:, first] * normals[:, second]).sum(axis=1) > 0.97
+        further = np.where(distances[:, first] > distances[:, second], first, second)
+        distances[are_alike, further[are_alike]] = np.inf
+    kept = np.arange(len(points))[:, None], np.argsort(distances, axis=1, kind="stable")[:, :WALLS]
+    return normals[kept] * np.isfinite(distances[kept])[..., None], distances[kept]

@@ -1,0 +1,49 @@
+"""Moving scenery as discs, which follow points of its surface."""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import rotations
+from ..geometry.world import Mover, Obstacle, World
+from ..progress import Progress
+from .tracks import Tracks
+
+SAMPLES, MOST_DISCS = 6000, 400
+# Metres in an adult.
+CELL, RADIUS, WAIST = np.array([0.25, 0.25, 1.2]), 0.19, 0.95  # a disc counts as on the ground that far below its point
+
+
+def discs_of(world: World, times: Floats, size: float, progress: Progress) -> tuple[Tracks, list[str]]:
+    """And the name of each disc's mover."""
+    found, names = Tracks.none(float(times[0]), len(times)), list[str]()
+    for mover in world.movers:
+        progress.tick()
+        if any(mover.states):
+            places, cells = _followed(mover, [world.index_of(time)[0] for time in times.tolist()], size)
+            radii = np.full(places.shape[1], RADIUS * size * cells)
+            found = found.beside(Tracks(found.start, places - (0, 0, WAIST * size), np.zeros(places.shape[:2]), radii))
+            names += [mover.name] * len(radii)
+    return found, names
+
+
+def _followed(mover: Mover, states: list[int], size: float) -> tuple[Floats, float]:
+    """(states, n, 3) points, one to each cell that the surface first lies in, and by how much the cells had to grow."""
+    first = next(filter(None, mover.states))
+    rng, triangles = np.random.default_rng(0), np.nan_to_num(first.triangles())
+    areas = rotations.length(rotations.cross(*np.diff(triangles, axis=1).swapaxes(0, 1))) + 1e-12
+    faces, weights, grown = (
+        rng.choice(len(areas), SAMPLES, p=areas / areas.sum()),
+        rng.dirichlet((1, 1, 1), SAMPLES),
+        1.0,
+    )
+    points = (triangles[faces] * weights[..., None]).sum(axis=1)
+    while len(kept := np.unique(np.floor(points / (grown * size * CELL)), axis=0, return_index=True)[1]) > MOST_DISCS:
+        grown *= 1.3
+
+    def on(state: Obstacle | None) -> Floats:
+        if state is None:
+            return np.full((len(kept), 3), np.nan)
+        corners = state.mesh.vertices[state.mesh.faces[faces[kept] % len(state.mesh.faces)]]
+        return rotations.place(state.matrix, (corners * weights[kept, :, None]).sum(axis=1))
+
+    return np.array([on(mover.states[state]) for state in states]), grown

@@ -1,0 +1,102 @@
+"""Plan a crowd's tracks, choose each person's level of detail, and say what is left wrong."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..geometry.rotations import length
+from ..progress import Progress
+from .ground import Ground
+from .layout import lay_out
+from .people import Flow, People
+from .simulation import Simulation
+from .steering import STOREY, Conduct
+from .tracks import TICK, Tracks, overlaps
+from .words import AUTO, CYCLES, FOOTPRINTS, INSTANCES, MOST_ARMATURES
+
+BEST, ON_ARMATURES = 100, 250  # people that get the best level unasked, and an armature
+RETRIES, LATER = (
+    8,
+    0.5,
+)  # for one person among others who do not yield, and the seconds by which it waits more each time
+PATIENCE, GETTING_ON = 6.0, 0.3  # one that goes less than so many metres in the last so many seconds is stuck
+TOUCHING = 0.8  # of two discs' radii: bodies whose hips are nearer than that are in each other
+AWAY = 1.5  # seconds for which a start must be clear of what does not yield
+
+
+class Trouble(NamedTuple):
+    """One is stuck if there is no other."""
+
+    person: int
+    other: int | None
+    first: float
+    last: float
+    worst: float
+    depth: float
+    where: Floats
+
+
+def plan_tracks(
+    ground: Ground,
+    flows: Sequence[Flow],
+    people: People,
+    starts: Floats,
+    others: Tracks,
+    conduct: Conduct,
+    seed: int,
+    progress: Progress,
+) -> tuple[Tracks, list[Trouble]]:
+    """With who is stuck at the end. `starts` is not a number for those who may start anywhere in their area."""
+    early, late = others.places[: round((AWAY - min(others.start, 0)) / TICK) : 3], others.places[-1]
+    taken = early[np.isfinite(early[..., 0])], late[np.isfinite(late[:, 0])]
+    layout, tried = lay_out(ground, flows, people, starts, taken, seed, progress), []
+    for attempt in range(RETRIES if len(people) == 1 else 1):
+        own = replace(people, sets_out=people.sets_out + LATER * attempt)
+        tracks = (simulation := Simulation(ground, own, layout, others, conduct, progress)).run()
+        stuck = _stuck(tracks, simulation.arrivals)
+        hits = crushes(tracks.beside(others), 1, ground.size, 0.95) if len(people) == 1 else []
+        tried.append((sum(hit.depth for hit in hits) + len(stuck), attempt, tracks, stuck))
+        if not tried[-1][0]:
+            break
+    return min(tried)[2:]
+
+
+def _stuck(tracks: Tracks, arrivals: Floats) -> list[Trouble]:
+    places, times = tracks.held()[0], tracks.times
+    is_away = length((places - places[-1])[..., :2]) > GETTING_ON
+    since = times[np.where(is_away.any(axis=0), len(times) - 1 - is_away[::-1].argmax(axis=0), 0)]
+    since = np.maximum(since, times[tracks.is_present.argmax(axis=0)])
+    stuck = np.flatnonzero(np.isinf(arrivals) & (since < times[-1] - PATIENCE) & tracks.is_present.any(axis=0))
+    return [Trouble(i, None, since[i], times[-1], times[-1], 0.0, places[-1, i]) for i in stuck.tolist()]
+
+
+def crushes(tracks: Tracks, count: int, size: float, share: float = TOUCHING) -> list[Trouble]:
+    """Where one of the first few is nearer to another than a share of their radii."""
+    found, times = [], tracks.times
+    for (person, other), moments in overlaps(tracks.places, share * tracks.radii, STOREY * size, count).items():
+        tick, depth = max(moments, key=lambda moment: moment[1])
+        span = times[moments[0][0]], times[moments[-1][0]], times[tick]
+        found.append(Trouble(person, other, *span, depth, tracks.places[tick, person]))
+    return found
+
+
+def levels_of(
+    asked: Sequence[str], tracks: Tracks, camera: Floats | None, near: float, far: float, count: int
+) -> list[str]:
+    """Those that are `AUTO` by how near each comes to a camera's (ticks, 3) path, in a crowd of `count`."""
+    levels, own = np.array(asked, object), np.flatnonzero(np.array(asked) == AUTO)
+    if camera is None:
+        levels[own] = FOOTPRINTS if count <= BEST else INSTANCES
+        return list(levels)
+    away = np.nan_to_num(length(tracks.places[::5, own] - camera[::5, None]), nan=np.inf).min(axis=0)
+    ranks: Ints = np.argsort(np.argsort(away, kind="stable"))
+    has_armature = (away < max(far, near)) & (
+        ranks < min(ON_ARMATURES, MOST_ARMATURES - np.isin(levels, (FOOTPRINTS, CYCLES)).sum())
+    )
+    levels[own] = np.where(
+        has_armature, np.where((away < near) & (ranks < BEST), FOOTPRINTS, CYCLES), INSTANCES
+    ).tolist()
+    return list(levels)

@@ -1,0 +1,148 @@
+"""Move a crowd's discs, a tick at a time: let people in, aim and steer them, and see who arrives or is held up."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..arrays import Bools, Floats, Ints
+from ..geometry.rotations import length
+from ..geometry.yaws import yaw_of
+from ..progress import Progress
+from . import manners, neighbours
+from .aiming import Aiming
+from .ground import Ground
+from .layout import Layout
+from .manners import GROUP, PRESSES, RANK, SPEED
+from .neighbours import RADIUS, TOP_SPEED, VX, VY, WEIGHT
+from .people import People
+from .routing import Moment
+from .steering import HURRY, STIRRING, Conduct, in_company, steer, turned
+from .tracks import TICK, Tracks
+
+# An adult's metres and seconds.
+BRAKING, THERE, FIRST_STEP = 0.6, 0.1, 0.6
+HELD_UP = 0.15  # the share of its speed under which it counts as that
+IMPATIENT, SETTLES, DIVERTS = 1.0, 2.5, 12.0  # seconds of that until it presses on, stays in the goal, goes another way
+DEFERS = 0.5  # seconds for which one that has made way then waits
+STANDER = 0.1  # the weight of one who stands
+
+
+class Simulation:
+    """`others` are discs that never yield, and their ticks are the crowd's. Arrays are over all the people."""
+
+    def __init__(
+        self, ground: Ground, people: People, layout: Layout, others: Tracks, conduct: Conduct, progress: Progress
+    ) -> None:
+        self.ground, self.people, self.others, self.conduct, self.progress = ground, people, others, conduct, progress
+        self.aiming, self.leaves = Aiming(ground, people, layout, conduct.routes, progress), layout.leaves[people.flows]
+        count, self.tempo = len(people), float(np.sqrt(ground.size))
+        self.places, self.velocities, self.yaws = layout.starts.copy(), np.zeros((count, 2)), np.full(count, np.nan)
+        self.nodes = ground.graph.finder.query(self.places)[1]
+        self.is_in, self.appears, self.sets_out = np.zeros(count, bool), people.appears.copy(), people.sets_out.copy()
+        self.arrivals, self.stalls, self.yielded = np.full(count, np.inf), np.zeros(count), np.full(count, -np.inf)
+
+    def run(self) -> Tracks:
+        times, count = self.others.times, len(self.people)
+        places, yaws = np.full((len(times), count, 3), np.nan), np.zeros((len(times), count))
+        for tick, time in enumerate(times.tolist()):
+            self.progress.enter("Steering the crowd", 0.15 + 0.15 * tick / len(times))
+            self._admit(time, others := self._others(tick))
+            if not len(who := np.flatnonzero(self.is_in)):
+                continue
+            moment = Moment(who, self.places[who], self.nodes[who], np.vstack([self._discs(who, time), others]))
+            self.aiming.update(moment, np.isinf(self.arrivals[who]), time)
+            new = who[np.isnan(self.yaws[who])]
+            self.yaws[new] = yaw_of(self.aiming.points[new] - self.places[new]) + 1.1 * (self.people.lanes[new] - 0.5)
+            places[tick, who], yaws[tick, who] = moment.places, self.yaws[who]
+            self._step(moment, time)
+        for row in places:
+            row[np.isfinite(row[:, 0])] = self.ground.under(row[np.isfinite(row[:, 0])])
+        return Tracks(self.others.start, places, yaws, self.people.radii).smoothed()
+
+    def _others(self, tick: int) -> Floats:
+        places = self.others.places
+        there = np.flatnonzero(np.isfinite(places[tick, :, 0]))
+        discs, soon = np.zeros((len(there), neighbours.COLUMNS)), places[min(tick + 2, len(places) - 1), there]
+        discs[:, :3], discs[:, RADIUS] = places[tick, there], self.others.radii[there]
+        discs[:, VX : VY + 1] = np.nan_to_num(soon - discs[:, :3])[:, :2] / (2 * TICK)
+        return discs
+
+    def _discs(self, who: Ints, time: float) -> Floats:
+        discs = np.zeros((len(who), neighbours.COLUMNS))
+        discs[:, :3], discs[:, VX : VY + 1] = self.places[who], self.velocities[who]
+        discs[:, RADIUS] = self.people.radii[who]
+        discs[:, WEIGHT] = np.where(self._is_walking(who, time) | (self.yielded[who] > time - 2 * TICK), 1.0, STANDER)
+        discs[:, TOP_SPEED] = HURRY * self.people.speeds[who] * self.ground.floor.paces[self.nodes[who]]
+        discs[time < self.appears[who] + FIRST_STEP * self.tempo, TOP_SPEED] = 0
+        return discs
+
+    def _is_walking(self, who: Ints, time: float) -> Bools:
+        return (self.sets_out[who] <= time) & np.isinf(self.arrivals[who])
+
+    def _admit(self, time: float, others: Floats) -> None:
+        """Those who are due. One who enters after the first frame waits until its spot is clear."""
+        due = np.flatnonzero(~self.is_in & np.isinf(self.arrivals) & (self.appears <= time + 1e-6))
+        self.is_in[due[self.appears[due] <= 0]] = True
+        if not len(due := due[self.appears[due] > 0]):
+            return
+        there, clear = np.vstack([self._discs(np.flatnonzero(self.is_in), time), others]), 0.05 * self.ground.size
+        coming = there[:, :3] + np.multiply.outer((0, 0.4, 0.8), np.pad(there[:, VX : VY + 1], ((0, 0), (0, 1))))
+        away, which = cKDTree(coming.reshape(-1, 3)).query(self.places[due], 3)
+        gaps = (away - np.append(np.tile(there[:, RADIUS], 3), 0)[which]).min(axis=1) - self.people.radii[due]
+        free = due[gaps > clear]
+        later = cKDTree(self.places[free]).query_pairs(2 * self.people.radii.max() + clear, output_type="ndarray")[:, 1]
+        self.is_in[np.delete(free, later)] = True
+        waiting = due[~self.is_in[due]]
+        self.appears[waiting] += TICK
+        self.sets_out[waiting] += TICK
+
+    def _intents(self, moment: Moment, time: float) -> Floats:
+        who, people, intents = moment.who, self.people, np.zeros((len(moment.discs), manners.COLUMNS))
+        offsets, is_walking = (self.aiming.points[who] - moment.places)[:, :2], self._is_walking(who, time)
+        spans, speeds = length(offsets), people.speeds[who] * self.ground.floor.paces[moment.nodes]
+        has_spot, ways = self.aiming.claims[who] >= 0, offsets / (spans[:, None] + 1e-9)
+        if people.mates.size:
+            rows = np.full(len(people) + 1, -1)
+            rows[who] = np.where(is_walking & ~has_spot & (self.stalls[who] == 0), np.arange(len(who)), -1)
+            mates = np.where(rows[who, None] >= 0, rows[people.mates[who]], -1)
+            ways, speeds = in_company(self.ground, moment, mates, ways, speeds)
+        speeds = np.where(has_spot, np.minimum(speeds, np.sqrt(2 * BRAKING * spans)), speeds)
+        left = self.aiming.costs(who, moment.nodes)
+        left -= ((moment.places - self.ground.points[moment.nodes])[:, :2] * ways).sum(axis=1)
+        left = np.where(has_spot & (self.aiming.costs(who, moment.nodes) == 0), -1 / (1 + spans), left)
+
+        own, others = intents[: len(who)], intents[len(who) :]
+        goes = is_walking & (time > self.yielded[who] + DEFERS)
+        own[:, :2], own[:, SPEED], own[:, GROUP] = ways * is_walking[:, None], speeds * goes, people.groups[who]
+        own[:, RANK] = np.where(is_walking, -left - 0.01 * people.whims[who], -1e6)
+        own[:, PRESSES] = goes & (self.stalls[who] > IMPATIENT)
+        velocities = moment.discs[len(who) :, VX : VY + 1]
+        others[:, SPEED], others[:, GROUP], others[:, RANK] = length(velocities), -1, 1e6
+        others[:, PRESSES] = others[:, SPEED] > STIRRING * self.tempo
+        others[:, :2] = velocities / (others[:, SPEED, None] + 1e-9)
+        others[:, :3] *= others[:, PRESSES, None]
+        return intents
+
+    def _step(self, moment: Moment, time: float) -> None:
+        who, ground, intents = moment.who, self.ground, self._intents(moment, time)
+        velocities, is_yielding = steer(ground, self.conduct, moment, intents, self.yaws[who])
+        places = moment.places + TICK * np.pad(velocities, ((0, 0), (0, 1)))
+        nodes = ground.locate(places)[0]
+        is_on = (nodes >= 0) & (ground.islands[nodes] == ground.islands[moment.nodes])
+        places[:, 2] = ground.points[nodes, 2]
+        self.places[who[is_on]], self.nodes[who[is_on]] = places[is_on], nodes[is_on]
+        self.velocities[who], self.yielded[who[is_yielding]] = velocities * is_on[:, None], time
+        self.yaws[who] = turned(self.yaws[who], self.velocities[who], intents[: len(who), :2], self.tempo)
+
+        is_walking, stalls = self._is_walking(who, time), self.stalls[who]
+        onward = (self.velocities[who] * intents[: len(who), :2]).sum(axis=1)
+        is_held = is_walking & (onward <= HELD_UP * intents[: len(who), SPEED])
+        is_free = onward > 3 * HELD_UP * intents[: len(who), SPEED]
+        self.stalls[who] = np.where(is_held, stalls + TICK, np.minimum(stalls, 3 * IMPATIENT) - is_free * TICK).clip(0)
+        if len(stuck := np.flatnonzero(self.stalls[who] > DIVERTS * (1 + self.people.whims[who]))):
+            self.aiming.router.divert(moment, stuck)
+            self.stalls[who[stuck]] = 3 * IMPATIENT
+
+        is_there = length((self.aiming.points[who] - self.places[who])[:, :2]) < THERE * ground.size
+        stays = (self.aiming.costs(who, self.nodes[who]) == 0) & (self.leaves[who] | (self.stalls[who] > SETTLES))
+        done = who[is_walking & (stays | (is_there & (self.aiming.claims[who] >= 0)))]
+        self.arrivals[done], self.is_in[done[self.leaves[done]]] = time, False

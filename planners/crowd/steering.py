@@ -1,0 +1,96 @@
+"""From what each walker intends to the velocity that it takes: company, sight, manners, and then avoidance."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..geometry import queries
+from ..geometry.rotations import Z, length
+from ..geometry.yaws import ahead_of, wrapped, yaw_of
+from . import neighbours
+from .avoidance import Caution, new_velocities
+from .flocking import urges
+from .ground import Ground
+from .manners import PRESSES, RANK, SPEED, Manners, behave, make_way
+from .neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY
+from .routing import Moment
+from .tracks import TICK
+from .words import CORRIDORS
+
+NEIGHBOURS, INHERITANCES = 10, 8
+# An adult's metres, seconds and radians.
+REACH, STOREY, EYES, FIELD_OF_VIEW = 4.5, 1.3, 1.6, np.radians(200)
+RELAXATION, CREEPING, STIRRING, TURNING = 0.35, 0.05, 0.14, 2.2  # slower than the second it stands, until the third
+WALL_HORIZON = 0.15
+BY_A_WALL, SHYING = 0.1, 1.5  # that is kept from walls where there is room, and the rate of seeing to that
+HURRY = 1.15  # of its own speed, at most
+ALIGNMENT, COHESION, COMPANY = 0.3, 0.6, 0.4  # the last is how far from a companion's side one likes to be
+
+
+@dataclass(frozen=True)
+class Conduct:
+    routes: str = CORRIDORS
+    vision: bool = False
+    manners: Manners = field(default_factory=Manners)
+    horizon: float = 0.9  # seconds, at a full pace. It is shorter for one who is slow, who can stop at once
+
+
+def steer(ground: Ground, conduct: Conduct, moment: Moment, intents: Floats, yaws: Floats) -> tuple[Floats, Bools]:
+    """The walkers' next velocities, and which of them are making way. `intents` has a row for each disc."""
+    discs, count, size, tempo = moment.discs, len(moment.who), ground.size, float(np.sqrt(ground.size))
+    near = neighbours.nearest(discs, NEIGHBOURS, REACH * size, STOREY * size)
+    seen = in_view(ground, discs, near, yaws) if conduct.vision else np.ones(near.shape, bool)
+    walls, manners, acts = ground.floor.walls[moment.nodes], conduct.manners._replace(size=size), intents.copy()
+    behave(discs, intents, near, seen, manners, acts[:count])
+    make_way(discs, acts, near, walls, manners, INHERITANCES)
+    acts, before = acts[:count], discs[:count, VX : VY + 1]
+
+    askew = np.interp((acts[:, :2] * ahead_of(yaws)[:, :2]).sum(axis=1), (0.0, 0.85), (0.38, 1.0))  # it turns first
+    wishes = acts[:, :2] * np.minimum(acts[:, SPEED], askew * discs[:count, TOP_SPEED])[:, None]
+    room = (walls[..., :2] * moment.places[:, None, :2]).sum(axis=2) - walls[..., 2]
+    shying = (walls[..., :2] * (BY_A_WALL * size - room).clip(0, 2 * BY_A_WALL * size)[..., None]).sum(axis=1)
+    wishes += SHYING * shying * length(wishes)[:, None]
+    wanted, speeds = length(wishes)[:, None] + 1e-9, length(before)[:, None]
+    eased = before + (wishes - before) * np.where(wanted < speeds, 1.8, 1.0) * TICK / (RELAXATION * tempo)
+    stirs = (wanted > STIRRING * tempo) | (acts[:, PRESSES, None] > 0)
+    eased = np.where(speeds > 0, eased, stirs * wishes * np.minimum(STIRRING * tempo / wanted, 1))
+
+    discs[:count, HORIZON] = conduct.horizon * np.interp(speeds[:, 0] / tempo, (0.3, 1.1), (0.25, 1.0))
+    caution = Caution(
+        TICK, WALL_HORIZON, least_speed=CREEPING * tempo, hero_berth=0.2 * size, has_blind_spots=conduct.vision
+    )
+    return new_velocities(discs, eased, near, seen, walls, caution), acts[:, RANK] > intents[:count, RANK]
+
+
+def in_view(ground: Ground, discs: Floats, near: Ints, yaws: Floats) -> Bools:
+    """Which neighbours are in each walker's field of view with nothing between, or else within touching distance."""
+    seen, (rows, columns) = np.ones(near.shape, bool), np.nonzero(near[: len(yaws)] >= 0)
+    own, other, eyes = discs[rows], discs[near[rows, columns]], EYES * ground.size * Z
+    offsets = other[:, :3] - own[:, :3]
+    is_ahead = np.abs(wrapped(yaw_of(offsets) - yaws[rows])) < FIELD_OF_VIEW / 2
+    is_hidden = queries.first_crossing(ground.terrain.scenery.tree, own[:, :3] + eyes, other[:, :3] + eyes).found
+    is_felt = length(offsets[:, :2]) < own[:, RADIUS] + other[:, RADIUS] + 0.1 * ground.size
+    seen[rows, columns] = (is_ahead & ~is_hidden) | is_felt
+    return seen
+
+
+def in_company(ground: Ground, moment: Moment, mates: Ints, ways: Floats, speeds: Floats) -> tuple[Floats, Floats]:
+    """Ways and speeds with which companions close up, and the one in front waits, so that they walk abreast."""
+    _, alike, inward = urges(moment.places, moment.discs[: len(ways), VX : VY + 1], mates, 1.0)
+    # One who has lost sight of the others goes on alone, lest it be drawn into a wall.
+    is_with = ground.is_straight(moment.places, moment.places + inward).reshape(-1, 1)
+    along = (inward[:, :2] * ways).sum(axis=1, keepdims=True)
+    aside, liked = inward[:, :2] - along * ways, COMPANY * ground.size * (1 + (mates >= 0).sum(axis=1))
+    aside *= (1 - liked / (length(aside) + 1e-9)).clip(min=0)[:, None]
+    wishes = ways * (1 + COHESION * along * is_with / ground.size).clip(0.6, HURRY)
+    wishes += ((COHESION * aside + ALIGNMENT * alike) * is_with / ground.size).clip(-0.25, 0.25)
+    return wishes / (length(wishes)[:, None] + 1e-9), speeds * length(wishes)
+
+
+def turned(yaws: Floats, velocities: Floats, ways: Floats, tempo: float) -> Floats:
+    """At speed one faces where it goes. Slowly, it side-steps or backs, and faces its way, if it has one."""
+    speeds, ways = length(velocities) / tempo, np.where(ways.any(axis=1, keepdims=True), ways, ahead_of(yaws)[:, :2])
+    looks = velocities / tempo + ways * np.interp(speeds, (0.45, 0.9), (0.75, 0.1))[:, None]
+    turns = 0.6 * wrapped(yaw_of(looks) - yaws) * np.minimum(length(looks) / 0.6, 1) * (speeds > 0)
+    return yaws + turns.clip(-TURNING * TICK, TURNING * TICK)
