@@ -16,6 +16,7 @@ Every motion takes these options:
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, TypeAlias
 
 import bpy
@@ -24,18 +25,36 @@ from .addon import footprints as _footprints
 from .addon import holds, intentions, jobs, lookup, options, records, settings
 from .addon.clips import choice as _clips
 from .addon.clips.choice import Clip
-from .addon.results import Clearance, Coverage, Finding, Footprint, Model, Played, RoadmapSummary, Shot, StepState, Take
+from .addon.crowd import roster as _roster
+from .addon.results import (
+    Clearance,
+    Coverage,
+    Crowd,
+    Finding,
+    Flock,
+    Footprint,
+    Model,
+    Played,
+    RoadmapSummary,
+    Shot,
+    StepState,
+    Take,
+)
 from .addon.shot import editing, exchange, storage
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
 from .shots import files
+from .shots.crowds import CrowdPlan, Flow
 from .shots.steps import Step
 
 __all__ = [
     "Clearance",
     "Clip",
     "Coverage",
+    "Crowd",
     "Finding",
+    "Flock",
+    "Flow",
     "Footprint",
     "Model",
     "PlanError",
@@ -54,15 +73,21 @@ __all__ = [
     "build_roadmap",
     "capture",
     "carry_together",
+    "change_detail",
     "change_step",
     "check",
     "clear",
+    "clear_crowd",
     "clearance",
     "compare",
+    "crowd",
+    "crowds",
     "demo_scene",
     "edit_footprints",
     "export_shot",
+    "export_tracks",
     "finish_footprints",
+    "flock",
     "forget",
     "holding",
     "house_scene",
@@ -70,12 +95,14 @@ __all__ = [
     "in_between",
     "intended",
     "listed_clips",
+    "lock_agent",
     "look_at",
     "mark_intended",
     "mark_steps",
     "move_step",
     "next_grip",
     "pick_up",
+    "plan_crowds",
     "plan_shot",
     "play_clip",
     "prioritize",
@@ -83,12 +110,16 @@ __all__ = [
     "put_down",
     "reach",
     "relax",
+    "remove_agent",
     "remove_clip",
     "remove_step",
     "repair",
+    "reroute_agent",
     "shot",
     "simplify",
+    "station_scene",
     "steps",
+    "update_crowd",
     "update_walk",
     "wait",
     "walk",
@@ -469,7 +500,10 @@ def export_shot(path: str | os.PathLike[str]) -> None:
 
 
 def import_shot(path: str | os.PathLike[str] | files.ShotFile) -> None:
-    """Replace the shot list by that of a shot file. Its objects must be in the current scene. Nothing is planned."""
+    """Replace the shot list by that of a shot file. Its objects must be in the current scene. Nothing is planned.
+
+    Its first crowd fills the Crowd panel in. `plan_crowds` makes them all.
+    """
     if isinstance(path, files.ShotFile):
         exchange.adopt(path, None)
     else:
@@ -629,7 +663,127 @@ def clear(character: Thing) -> None:
     """
     from .addon.shot import noting
 
-    for message in noting.clear(lookup.character(character)):
+    _tell(noting.clear(lookup.character(character)))
+
+
+def crowd(
+    characters: Thing | Sequence[Thing],
+    flows: Flow | Sequence[Flow],
+    *,
+    seconds: float,
+    frame: int | None = None,
+    seed: int = 0,
+    detail: str = "auto",
+    near: float = 15.0,
+    far: float = 40.0,
+    routes: str = "corridors",
+    vision: bool = False,
+    clips: Any = None,
+    obstacles: Obstacles = None,
+    exclude: Sequence[Thing] = (),
+) -> Crowd:
+    """Key copies of some characters who go from each flow's start to its goal, and give way to whatever is keyed.
+
+    `detail` is "footprints" (planned steps on an armature), "cycles" (on an armature) or "instances". With "auto" it is
+    the first for those who come within `near` metres of the scene's camera, and the second within `far`. Without a
+    camera, a crowd of up to 100 has footprints and a larger one is instanced.
+
+    `routes` is "corridors", "adaptive" or "voronoi". With `vision`, people react only to those whom they can see.
+    `clips` are as for `walk`. The crowd may succeed in part: see `Crowd.unresolved`.
+    """
+    given: Any = characters, flows, seconds, frame, seed, detail, near, far, routes, vision, clips, obstacles, exclude
+    return jobs.run(jobs.skills().populate(CrowdPlan(*given)))
+
+
+def plan_crowds(path: str | os.PathLike[str] | files.ShotFile, *, only_checks: bool = False) -> list[Crowd]:
+    """Add the crowds of a shot file to the scene, in order. Each one's seed counts on from the file's.
+
+    With `only_checks` nothing is made, and only the names of their objects are looked at.
+    """
+    shot, made = path if isinstance(path, files.ShotFile) else files.read(exchange.path_of(path)), list[Crowd]()
+    plans = exchange.crowds_of(shot)
+    with ExitStack() as rollback:
+        for number, plan in enumerate(() if only_checks else plans, 1):
+            with files.within(f"Crowd {number}"):
+                made.append(jobs.run(jobs.skills().populate(plan.varied(shot.seed, shot.obstacles))))
+            rollback.callback(clear_crowd, made[-1])
+        rollback.pop_all()
+    return made
+
+
+def crowds() -> list[bpy.types.Collection]:
+    """The collections of the scene's crowds."""
+    return _roster.in_scene()
+
+
+def update_crowd(crowd: Any = None, *, seed: int = 0) -> Crowd:
+    """Plan everyone anew who is not locked, in the scene as it is now. They give way to those who are.
+
+    A *crowd* is a `Crowd`, its collection, the name of that, or one of its agents. None is the scene's only one.
+    """
+    return jobs.run(jobs.skills().update_crowd(crowd, seed))
+
+
+def reroute_agent(agent: Thing | int, goal: Place | None = None, *, seed: int = 0, crowd: Any = None) -> Crowd:
+    """Plan one person anew from its start, to another goal if one is given. It gives way, and nobody else changes.
+
+    An *agent* is its armature, one of its meshes, a name, or its number in `crowd`, which instanced walkers have too.
+    """
+    return jobs.run(jobs.skills().reroute_agent(agent, goal, seed, crowd))
+
+
+def change_detail(agent: Thing | int, detail: str, *, crowd: Any = None) -> Crowd:
+    """Give one person another level of detail on the same track."""
+    return jobs.run(jobs.skills().change_detail(agent, detail, crowd))
+
+
+def lock_agent(agent: Thing | int, locked: bool = True, *, crowd: Any = None) -> None:
+    """A locked agent is not updated, re-routed or removed."""
+    jobs.skills().lock_agent(agent, locked, crowd)
+
+
+def remove_agent(agent: Thing | int, *, crowd: Any = None) -> None:
+    """Delete one person. A take that you have keyed in stays in the file, as with `clear`."""
+    _tell(jobs.skills().remove_agent(agent, crowd))
+
+
+def clear_crowd(crowd: Any = None) -> None:
+    """Delete a whole crowd or flock, and all that was made for it."""
+    _tell(jobs.skills().clear_crowd(crowd))
+
+
+def export_tracks(path: str | os.PathLike[str], crowd: Any = None) -> None:
+    """Write where everyone is, ten times a second, as a .csv file, or as a .txt file in PedPy's own form."""
+    jobs.skills().export_tracks(exchange.path_of(path, "file of tracks"), crowd)
+
+
+def flock(
+    obj: Thing,
+    count: int,
+    leader: Place,
+    *,
+    seconds: float,
+    speed: float = 4.0,
+    separation: float = 1.0,
+    alignment: float = 1.0,
+    cohesion: float = 1.0,
+    following: float = 1.0,
+    frame: int | None = None,
+    seed: int = 0,
+    obstacles: Obstacles = None,
+    exclude: Sequence[Thing] = (),
+) -> Flock:
+    """Key copies of any object that fly or swim together, round obstacles, with their -Y ahead.
+
+    They gather round the `leader` and follow it: an animated object, a curve that is travelled at `speed` m/s, or a
+    point to swarm round. The four weights are from 0 to 10.
+    """
+    weights = {"separation": separation, "alignment": alignment, "cohesion": cohesion, "following": following}
+    return jobs.run(jobs.skills().flock(obj, count, leader, seconds, speed, weights, frame, seed, obstacles, exclude))
+
+
+def _tell(messages: Iterable[str]) -> None:
+    for message in messages:
         print(f"Waypose: {message}", flush=True)
 
 
@@ -656,5 +810,15 @@ def house_scene() -> None:
     "Ada" fetches the "Mug" from upstairs and puts it on the "Table", while "Ben" crosses the room.
     """
     from .addon.samples.house import build
+
+    build()
+
+
+def station_scene() -> None:
+    """Switch to a new scene of a station hall with a stair, whose Crowd panel is filled in and ready for Add Crowd.
+
+    "Hero" is there to be walked across it first.
+    """
+    from .addon.samples.station import build
 
     build()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import footprints, holds, lookup, settings
+from .crowd.roster import OURS
 
 SOLID = ("MESH", "CURVE", "SURFACE", "META", "FONT")
 
@@ -28,7 +29,7 @@ def _clips(context: Any) -> set[Any]:
 def _visible_characters(context: Any) -> list[Any]:
     shown = [obj for obj in context.view_layer.objects if obj and obj.type == "ARMATURE" and obj.visible_get()]
     clips = _clips(context)
-    return [obj for obj in shown if obj not in clips] or shown
+    return [obj for obj in shown if obj not in clips and OURS not in obj] or shown
 
 
 def character(context: Any) -> Any:

@@ -38,18 +38,18 @@ def skills() -> Any:
     return import_module(".skills", __package__)
 
 
-def load_kernels(progress: Progress) -> None:
+def load_kernels(progress: Progress, group: str = "motion") -> None:
     """Have the kernels ready. Compiling is done by another process, which can be left at any moment."""
-    if not cache.is_filled():
+    if not cache.is_filled(group):
         print(f"Waypose: {COMPILING}.", flush=True)
         progress.enter(COMPILING, 0.02)
-        _compile_elsewhere(progress)
+        _compile_elsewhere(progress, group)
     from ..planners.warm_up import warm_up
 
-    warm_up(progress)
+    warm_up(progress, group)
 
 
-def _compile_elsewhere(progress: Progress) -> None:
+def _compile_elsewhere(progress: Progress, group: str) -> None:
     """Two processes share the work. If they cannot be run, the kernels are compiled here when first called."""
     script = Path(cache.__file__).with_name("compile_main.py")
     environment = os.environ | {cache.VARIABLE: str(cache.root()), "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -57,7 +57,7 @@ def _compile_elsewhere(progress: Progress) -> None:
     options["creationflags"] = getattr(subprocess, "CREATE_NO_WINDOW", 0)
     children = []
     try:
-        for part in ("geometry", "body"):
+        for part in cache.GROUPS[group]:
             children.append(subprocess.Popen([sys.executable, "-P", str(script), PACKAGE, part], **options))
         while any(child.poll() is None for child in children):
             time.sleep(0.02)
@@ -149,7 +149,7 @@ class Job(Generic[Result]):
                 return False
 
     def cancel(self) -> None:
-        """Stop for good. A request writes only in its last step, so nothing has been changed."""
+        """Stop for good. A request writes only in its last step, or undoes itself as it closes, so nothing changes."""
         self.progress.cancelled = True
         self.progress.resumed.release()
         if self._worker:

@@ -18,6 +18,7 @@ class Notes:
     messages: tuple[str, ...] = ()  # of the last motion, as is the next
     explored: Any = ()
     findings: tuple[Finding, ...] = ()  # of the last check, with the marks of what is intended
+    troubles: tuple[Finding, ...] = ()  # that the last request for a crowd left
     checked: str = ""  # the name of its character
     coverage: tuple[str, str, Coverage] | None = None  # with the character's name, and the list's fingerprint
     steps: dict[tuple[str, int], StepState] = field(default_factory=dict)  # by character and number
@@ -30,5 +31,5 @@ current = Notes()
 def forget(*_: Any) -> None:
     """After an undo or in another file, they would describe something else."""
     current.refusal = current.view = None
-    current.messages = current.explored = current.findings = ()
+    current.messages = current.explored = current.findings = current.troubles = ()
     current.checked = ""

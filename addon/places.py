@@ -46,7 +46,7 @@ def point_of(value: Any, rig: Rig) -> Floats:
     """A point, or an object's origin."""
     if isinstance(value, tuple):
         return rotations.place(rig.to_plan, np.array(value))
-    return _matrix(value, rig)[:3, 3]
+    return _matrix(value, rig.to_plan)[:3, 3]
 
 
 def plan_yaws(rig: Rig, angles: Floats) -> Floats:
@@ -79,20 +79,20 @@ def itinerary(
     elif facing is not None:
         yaw = float(yaw_of(point_of(facing, rig) - point))
     elif surface is None and not isinstance(goal, tuple) and not is_curve(goal):
-        ahead = -rotations.unit(_matrix(goal, rig)[:3, 1])
+        ahead = -rotations.unit(_matrix(goal, rig.to_plan)[:3, 1])
         yaw = float(yaw_of(ahead)) if length(ahead[:2]) > 0.1 else np.nan
     return OnPoint(point, yaw, name) if surface is None else Beside(surface, yaw, name, start), stops
 
 
-def _matrix(obj: Any, rig: Rig) -> Floats:
-    matrix = rig.to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
+def _matrix(obj: Any, to_plan: Floats) -> Floats:
+    matrix = to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
     if not np.isfinite(matrix).all():
         raise lookup.bad(f"The transform of '{obj.name}' is not a number.")
     return matrix
 
 
-def _along(curve: Any, rig: Rig, start: Floats) -> Floats:
-    """Evenly spaced points of a curve's own line, without any bevel, from the end that is nearer."""
+def line_of(curve: Any, to_plan: Floats) -> tuple[Floats, bool]:
+    """The points of a curve's own line, without any bevel, and whether it is closed."""
     data = curve.data.copy()
     bare = bpy.data.objects.new("", data)
     try:
@@ -105,7 +105,12 @@ def _along(curve: Any, rig: Rig, start: Floats) -> Floats:
         bpy.data.curves.remove(data)
     if len(points) < 2 or not np.isfinite(points).all():
         raise lookup.bad(f"The curve '{curve.name}' has no line to follow. Draw one, or choose another goal.")
-    points = rotations.place(_matrix(curve, rig), points)
+    return rotations.place(_matrix(curve, to_plan), points), is_closed
+
+
+def _along(curve: Any, rig: Rig, start: Floats) -> Floats:
+    """Evenly spaced points of a curve, from the end that is nearer."""
+    points, is_closed = line_of(curve, rig.to_plan)
     distances = length(points - start)
     if is_closed:
         points = points[(distances.argmin() + np.arange(len(points) + 1)) % len(points)]

@@ -35,7 +35,10 @@ class Finding:
     """Something that is wrong with an animation."""
 
     kind: str
-    """One of "penetration", "self_penetration", "foot_slide", "joint_limit" and "pop"."""
+    """One of "penetration", "self_penetration", "foot_slide", "joint_limit" and "pop".
+
+    In a crowd it may also be "stuck" or "strain".
+    """
     frames: range
     """All that it lasts for."""
     bone: str
@@ -48,6 +51,8 @@ class Finding:
     """On which it is worst."""
     where: tuple[float, ...] | None = None
     """In the world, on that frame."""
+    character: str | None = None
+    """In a crowd: the name of the agent, or "walker" and the number of one that is instanced."""
 
     @property
     def fault(self) -> str:
@@ -57,12 +62,16 @@ class Finding:
             "foot_slide": f"slides {size}",
             "joint_limit": f"bends {math.degrees(self.amount):.0f}° too far",
             "pop": f"jumps {size}",
+            "stuck": "is stuck",
+            "strain": "is strained by its step",
         }
-        return texts.get(self.kind, f"is {size} inside '{self.obstacle}'")
+        return texts.get(self.kind, f"is {size} inside {repr(self.obstacle) if self.obstacle else 'the body'}")
 
     def __str__(self) -> str:
         first, last = self.frames[0], self.frames[-1]
-        return f"'{self.bone}' {self.fault} on {f'frame {first}' if first == last else f'frames {first} to {last}'}"
+        own = f"'{self.bone}'" if self.character is None else f"'{self.bone}' of '{self.character}'"
+        subject = f"'{self.character}'" if self.kind == "stuck" else own
+        return f"{subject} {self.fault} on {f'frame {first}' if first == last else f'frames {first} to {last}'}"
 
 
 @dataclass(frozen=True)
@@ -160,6 +169,31 @@ class Shot:
     planned: tuple[tuple[str, int], ...] = ()
     """The character and the number of each step that `plan_shot` has just planned."""
     messages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """A crowd as it has been keyed."""
+
+    frame_start: int
+    frame_end: int
+    agents: tuple[Any, ...]
+    """The armatures, in the order of their numbers. Instanced walkers have none."""
+    unresolved: tuple[Finding, ...]
+    """Who is stuck, and what is hit, among those who have just been planned."""
+    collection: Any
+    """That holds all of it."""
+    walkers: int = 0
+    """How many are instanced."""
+    messages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flock:
+    frame_start: int
+    frame_end: int
+    members: tuple[Any, ...]
+    collection: Any
 
 
 @dataclass(frozen=True)

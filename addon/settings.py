@@ -22,6 +22,7 @@ from ..planners.body.limits import RANGES, JointLimits, title
 from ..planners.body.roles import ROLES, SIDE_WORDS, in_words
 from . import options
 from .clips.properties import Entry
+from .crowd import properties as crowd
 from .options import group, is_armature
 from .shot import properties as shot
 
@@ -161,6 +162,7 @@ _Scene = group(
         "clips": CollectionProperty(type=Entry),
         "active_clip": IntProperty(name="Clip", description="The clip whose options are shown", min=0, options=set()),
         **options.clip_properties(options=set()),
+        "crowd": PointerProperty(type=crowd.Settings),
         "shot": PointerProperty(type=shot.Shot),
         "seconds": options.seconds_property(options=set()),
         **options.range_properties(options=set()),
@@ -198,7 +200,7 @@ _Scene = group(
         },
     },
 )
-_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, Entry, *shot.CLASSES, _Scene)
+_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, Entry, *shot.CLASSES, *crowd.CLASSES, _Scene)
 _OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
 
 

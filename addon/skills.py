@@ -40,6 +40,15 @@ from .checking import check as check
 from .clearance import clearance as clearance
 from .clips.building import build_clips as build_clips
 from .clips.playing import play_clip as play_clip
+from .crowd.editing import change_detail as change_detail
+from .crowd.editing import clear_crowd as clear_crowd
+from .crowd.editing import export_tracks as export_tracks
+from .crowd.editing import lock_agent as lock_agent
+from .crowd.editing import remove_agent as remove_agent
+from .crowd.editing import reroute_agent as reroute_agent
+from .crowd.editing import update_crowd as update_crowd
+from .crowd.flocks import flock as flock
+from .crowd.populating import populate as populate
 from .finishing import simplify_keys as simplify_keys
 from .handling import pick_up as pick_up
 from .handling import put_down as put_down

@@ -62,7 +62,7 @@ def write_walk(
 
     frames, path, last = planned.motion.frames, planned.travel, len(planned.motion.frames) - 1
     notes = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][: planned.start.prelude]
-    notes.append(_note(planned, steps, setting_out, order.start + last) | {"seed": order.seed, "travel": on})
+    notes.append(note_of(planned, steps, setting_out, order.start + last) | {"seed": order.seed, "travel": on})
     notes[-1]["is_cut"] = bool(sequel or (resumed and before and before["is_cut"]))
     clips = _played(planned, setting_out)
     if clips:
@@ -141,7 +141,7 @@ def _written(
     return order.take(order.start + len(poses.frames) - 1, rig, *messages)
 
 
-def _note(planned: Walk, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:
+def note_of(planned: Walk, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:
     walker = planned.start.walker
     foot = walker.build.feet[0]
     return {

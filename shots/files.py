@@ -12,16 +12,17 @@ from typing import Any
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS, Style
 from . import paths, values
+from .crowds import MOST_CROWDS, CrowdPlan
 from .steps import DEFAULTS, KINDS, LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, Step
 from .values import bad
 
 FORMAT = 1
 MOST_BYTES = 1_000_000
-SAMPLES = ("bookcase", "house")
+SAMPLES = ("bookcase", "house", "station")
 SCENES = (".blend", ".glb", ".gltf", ".fbx")
-OUTPUTS = (".blend", ".glb", ".fbx", ".bvh", ".mp4", ".png", ".jpg", ".json")
+OUTPUTS = (".blend", ".glb", ".fbx", ".bvh", ".mp4", ".png", ".jpg", ".json", ".csv")
 ENGINES = ("cycles", "workbench", "eevee")
-KEYS = ("version", "scene", "sample", "fps", "seed", "obstacles", "outputs", "preview", "characters")
+KEYS = ("version", "scene", "sample", "fps", "seed", "obstacles", "outputs", "preview", "characters", "crowds")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class ShotFile:
     obstacles: str | None = None
     outputs: tuple[str, ...] = ()
     preview: Preview = field(default_factory=Preview)
+    crowds: tuple[CrowdPlan, ...] = ()  # each gives way to the characters, and to those before it
 
     def scene_path(self, folder: Path) -> Path | None:
         """None for a sample scene."""
@@ -80,7 +82,7 @@ def read(path: Path) -> ShotFile:
 def with_paths(shot: ShotFile, change: Callable[[str], str]) -> ShotFile:
     """With those of its clips' files changed."""
     lists = {name: tuple(step.with_paths(change) for step in steps) for name, steps in shot.characters.items()}
-    return replace(shot, characters=lists)
+    return replace(shot, characters=lists, crowds=tuple(crowd.with_paths(change) for crowd in shot.crowds))
 
 
 def parse(data: bytes) -> ShotFile:
@@ -128,6 +130,7 @@ def from_document(document: dict[str, Any]) -> ShotFile:
         values.text(top["obstacles"], "obstacles") if "obstacles" in top else None,
         outputs_of(top.get("outputs", [])),
         preview,
+        _crowds(top.get("crowds", [])),
     )
 
 
@@ -172,6 +175,16 @@ def _characters(value: Any) -> dict[str, tuple[Step, ...]]:
     return found
 
 
+def _crowds(value: Any) -> tuple[CrowdPlan, ...]:
+    if isinstance(value, dict):
+        raise bad("Each crowd begins with [[crowds]], in double brackets.")
+    found = []
+    for number, table in enumerate(values.listed(value, "crowds", MOST_CROWDS), 1):
+        with within(f"Crowd {number}"):
+            found.append(CrowdPlan.from_table(table))
+    return tuple(found)
+
+
 def _step(value: Any) -> Step:
     options = values.table(value, "A step", ("do", *DEFAULTS))
     if "do" not in options:
@@ -189,6 +202,7 @@ def to_document(shot: ShotFile) -> dict[str, Any]:
     preview = {key: value for key, value in asdict(shot.preview).items() if value != plain[key]}
     characters = [{"name": name, "steps": list(map(_written, steps))} for name, steps in shot.characters.items()]
     top = vars(shot) | {"version": FORMAT, "preview": preview, "characters": characters}
+    top["crowds"] = [crowd.to_table() for crowd in shot.crowds]
     return {key: top[key] for key in KEYS if top[key]}
 
 

@@ -191,6 +191,11 @@ def _number_or(other: Callable[[Any, str], Any], number: Callable[[Any, str], An
     return lambda value, what: (number if values.is_number(value) else other)(value, what)
 
 
+def checked(option: str, value: Any, what: str) -> Any:
+    """A value that must be of the same kind as one of a step's options."""
+    return _CHECKS[option](value, what)
+
+
 def _clip(value: Any, what: str) -> str:
     return _object(os.fspath(value) if isinstance(value, os.PathLike) else value, what)
 

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
-from .. import timeline
+from .. import settings, timeline
 from .shells import node_tree
 
 COLOURS = ((0.55, 0.13, 0.08), (0.05, 0.2, 0.28), (0.8, 0.5, 0.12), (0.75, 0.7, 0.6), (0.14, 0.3, 0.2))
@@ -26,6 +26,16 @@ def add_target(collection: Any, location: Any) -> Any:
     target.empty_display_type, target.empty_display_size = "SPHERE", 0.025 / timeline.unit()
     collection.objects.link(target)
     return target
+
+
+def add_area(collection: Any, name: str, location: Any, halves: tuple[float, float]) -> Any:
+    """A rectangle that marks the ground for a crowd. It is no obstacle, and is not rendered."""
+    data, corners = bpy.data.meshes.new(name), np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * (*halves, 0)
+    data.from_pydata(corners.tolist(), [], [range(4)])
+    collection.objects.link(area := bpy.data.objects.new(name, data))
+    area.location, area.display_type, area.hide_render, area.show_name = location, "WIRE", True, True
+    settings.of(area).ignore = True
+    return area
 
 
 def boxes(collection: Any, name: str, extents: list[tuple[Any, Any]], materials: list[Any]) -> Any:

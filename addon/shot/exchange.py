@@ -9,15 +9,17 @@ from typing import Any
 import bpy
 
 from ...shots import files
+from ...shots.crowds import CrowdPlan
 from ...shots.files import ShotFile
 from ...shots.values import hint
 from .. import lookup, settings, timeline
+from ..crowd import properties, roster
 from . import editing, storage
 
 
-def path_of(value: Any) -> Path:
+def path_of(value: Any, what: str = "shot file") -> Path:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-        raise lookup.bad(f"The shot file must be given by its path, not as {value!r}.")
+        raise lookup.bad(f"The {what} must be given by its path, not as {value!r}.")
     return Path(bpy.path.abspath(os.fspath(value))).absolute()
 
 
@@ -37,6 +39,7 @@ def export(path: Path) -> None:
         fps=rest.fps and round(1 / timeline.interval(), 3),
         seed=stored.seed,
         obstacles=obstacles.name if obstacles else None,
+        crowds=tuple(map(roster.plan_of, roster.in_scene())) or rest.crowds,
     )
     try:
         files.write(files.with_paths(shot, lambda name: _relative(path_of(name), path.parent)), path)
@@ -45,7 +48,7 @@ def export(path: Path) -> None:
 
 
 def adopt(shot: ShotFile, folder: Path | None) -> None:
-    """Replace the list by a file's. The scene and its frame rate stay as they are."""
+    """Replace the list by a file's, and show its first crowd in the panel. The scene stays as it is."""
     lists: dict[Any, list[Any]] = {}
     for name, steps in shot.characters.items():
         if (armature := lookup.character(lookup.loosely_named(name, "character"))) in lists:
@@ -60,11 +63,28 @@ def adopt(shot: ShotFile, folder: Path | None) -> None:
     )
     if shot.obstacles and not obstacles:
         raise lookup.bad(f"There is no collection '{shot.obstacles}'.{hint(shot.obstacles, collections.values())}")
+    crowds = crowds_of(shot)
     editing.set_cast(lists)
+    for crowd in crowds[:1]:
+        properties.show(settings.of(bpy.context.scene).crowd, crowd)
     settings.of(bpy.context.scene).obstacles = lookup.collection(obstacles) if obstacles else None
     scene = (folder / shot.scene.replace("\\", "/")).as_posix() if folder and shot.scene else None
     storage.shot().seed = shot.seed
     storage.shot().file = json.dumps(files.to_document(replace(shot, characters={}, scene=scene)))
+
+
+def crowds_of(shot: ShotFile) -> list[CrowdPlan]:
+    """With the names that their objects have in the scene. Refuses one that is not there."""
+
+    def resolved(value: Any, what: str) -> Any:
+        obj = lookup.loosely_named(value, what) if isinstance(value, str) else None
+        return value if obj is None else (lookup.character(obj) if what == "characters" else obj).name
+
+    found = []
+    for number, crowd in enumerate(shot.crowds, 1):
+        with files.within(f"Crowd {number}"):
+            found.append(crowd.mapped(resolved))
+    return found
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -1,0 +1,1 @@
+"""Crowds in Blender: their requests, their objects, and what is stored for editing them."""

@@ -1,0 +1,138 @@
+"""Put what has been made for a crowd into the scene, and take it out again."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import count
+from typing import Any, NamedTuple
+
+import bpy
+
+from ...shots.crowds import CrowdPlan
+from .. import settings, takes
+from . import copies, instances, roster, stored_tracks
+from .bodies import Embodied
+from .models import Model
+from .roster import NUMBER, OURS, TRACKS, Roster
+from .stored_tracks import Stored
+
+
+class Made(NamedTuple):
+    frames: range
+    bodies: dict[int, tuple[Model, Embodied]]
+    names: dict[int, str]  # of all who were planned
+    stored: Stored
+    poses: Any  # a new collection for the instanced walkers, or None
+
+
+def next_name(kind: str = "Crowd") -> str:
+    return next(name for n in count(1) if (name := f"{kind} {n}" if n > 1 else kind) not in bpy.data.collections)
+
+
+def unused(name: str) -> str:
+    return next(found for n in count() if (found := f"{name[:55]}.{n:03}" if n else name[:59]) not in bpy.data.objects)
+
+
+def place(
+    made: Made, plan: CrowdPlan, crowd: Any, listed: Roster | None, goals: dict[int, Any]
+) -> tuple[Any, list[str]]:
+    """Gives the crowd's collection, and what the user should be told."""
+    if crowd is None or listed is None:
+        bpy.context.scene.collection.children.link(crowd := bpy.data.collections.new(next_name()))
+        table = roster.table_of(crowd, replace(plan, clips=_storable(plan.clips)))
+        listed = Roster(table, (made.frames[0], made.frames[-1]))
+    listed.goals |= {str(number): roster.named(crowd, goal) for number, goal in goals.items()}
+    roster.save(crowd, listed)
+    before, messages = roster.agents_of(crowd), []
+    for number, name in made.names.items():
+        if number not in made.bodies:
+            messages += remove_agents([before[number]], crowd) if number in before else []
+            continue
+        model, body = made.bodies[number]
+        if agent := before.get(number):
+            messages += _hand_over(body.armature, agent)
+            parts = copies.parts_of(agent, crowd)
+        else:
+            agent, parts = body.armature, copies.dressed(body.armature, model.armature, model.parts)
+            agent.name, agent[NUMBER] = name, number
+            for obj in (agent, *parts):
+                obj.name = obj.name if obj == agent else f"{name} {obj.name.rsplit('.', 2)[0]}"
+                crowd.objects.link(obj)
+        agent.animation_data.action.name = f"{agent.name} Take"
+        ends = zip((body.first, body.last), (made.frames[0], made.frames[-1]), strict=True)
+        copies.show_between(parts, *(None if own == whole else own for own, whole in ends))
+    store(crowd, made.stored, made.poses)
+    return crowd, messages
+
+
+def store(crowd: Any, stored: Stored, poses: Any = None) -> None:
+    """The tracks. They are shown only if there are instanced walkers."""
+    mesh = stored_tracks.mesh_of(stored, f"{crowd.name} Tracks")
+    if holder := stored_tracks.holder_of(crowd):
+        old, holder.data = holder.data, mesh
+        if not old.users:
+            bpy.data.meshes.remove(old)
+        mesh.name = f"{crowd.name} Tracks"
+    else:
+        crowd.objects.link(holder := bpy.data.objects.new(f"{crowd.name} Walkers", mesh))
+        holder[TRACKS] = holder[OURS] = holder.hide_viewport = holder.hide_render = True
+        for lock in ("lock_location", "lock_rotation", "lock_scale"):
+            setattr(holder, lock, (True, True, True))
+        settings.of(holder).ignore = True  # millions of triangles; other crowds avoid its tracks instead
+    if poses:
+        modifier = holder.modifiers.get(instances.MODIFIER) or holder.modifiers.new(instances.MODIFIER, "NODES")
+        modifier.node_group = instances.node_tree(stored, poses)
+        holder.hide_viewport = holder.hide_render = False
+
+
+def remove_agents(agents: Iterable[Any], crowd: Any) -> list[str]:
+    return copies.remove([obj for agent in agents for obj in (agent, *copies.parts_of(agent, crowd))])
+
+
+def clear(crowd: Any) -> list[str]:
+    """All that was made for it. What the user has put into its collection goes to the scene's."""
+    scene, own = bpy.context.scene.collection, [obj for obj in crowd.all_objects if OURS in obj]
+    holders = [obj for obj in own if TRACKS in obj]
+    poses = set(filter(None, map(instances.poses_of, holders)))
+    data = {
+        *(h.data for h in holders),
+        *(m.node_group for h in holders for m in h.modifiers if m.name == instances.MODIFIER),
+    }
+    for obj in crowd.objects:
+        if OURS not in obj and len(obj.users_collection) == 1:
+            scene.objects.link(obj)
+    for child in crowd.children:
+        if child.users == 1 and any(OURS not in obj for obj in child.all_objects):
+            scene.children.link(child)
+    messages = copies.remove(own)
+    bpy.data.collections.remove(crowd)
+    bpy.data.batch_remove([item for item in data if item and not item.users])
+    for collection in poses:
+        if not collection.users:
+            instances.remove_poses(collection)
+    return messages
+
+
+def _hand_over(new: Any, agent: Any) -> list[str]:
+    """An agent takes a new armature's keys and place. So it keeps its name, and whatever the user has given it."""
+    messages = takes.drop(agent) if takes.active(agent) else []
+    if (animation := agent.animation_data or agent.animation_data_create()).action:
+        animation.action.use_fake_user = True
+    take, slot = new.animation_data.action, new.animation_data.action_slot.identifier
+    agent.matrix_basis = new.matrix_basis
+    bpy.data.objects.remove(new)
+    takes.assign(animation, take, slot, takes.PLAYBACK)
+    return messages
+
+
+def _storable(clips: Any) -> Any:
+    """Clips as objects and words. Those that are given in any other way are planned again from the Clips list."""
+    if not clips or isinstance(clips, bool):
+        return clips or None
+    if isinstance(clips, bpy.types.Collection):
+        return sorted((obj for obj in clips.all_objects if obj.type == "ARMATURE"), key=lambda obj: obj.name)
+    given = list(clips) if isinstance(clips, list | tuple) else [clips]
+    given = [getattr(clip, "source", clip) for clip in given]
+    return [
+        c if isinstance(c, bpy.types.Object) else getattr(c, "name", None) if isinstance(c, bpy.types.ID) else str(c)
+        for c in given
+    ]

@@ -1,0 +1,120 @@
+"""Capture where a crowd walks: its areas, the ground round them, and all that moves there."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.arrays import Floats
+from ...planners.crowd.areas import SUNK, Area
+from ...planners.crowd.ground import Ground
+from ...planners.crowd.movers import discs_of
+from ...planners.crowd.tracks import Tracks
+from ...planners.geometry import queries
+from ...planners.geometry.rotations import Z
+from ...planners.geometry.tree import build_tree
+from ...planners.geometry.world import Mesh, Obstacle, Scenery
+from ...planners.locomotion.start import GROUND
+from ...planners.navigation.bulk import Bulk
+from .. import jobs, lookup, obstacles, playback, timeline
+from ..obstacles import Selection
+from . import heroes
+
+NO_FLOOR = "There is nothing under the crowd's areas, so it walks on their level."
+GRID, THIN = 4.0, 0.1  # metres in an adult to which the region snaps, and that a flat marker is high at most
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    ground: Ground
+    others: Tracks
+    names: list[str]  # of each of those
+    may_go_on: bool  # the scenery does, beyond what was captured
+    messages: list[str]
+
+
+def to_plan() -> Floats:
+    return np.diag([timeline.unit()] * 3 + [1.0])
+
+
+def area_of(place: Any) -> Area:
+    """An object or a point."""
+    if isinstance(place, tuple):
+        return Area(
+            f"the ground round ({', '.join(f'{value:g}' for value in place)})", timeline.unit() * np.array(place)
+        )
+    triangles, matrix = obstacles.surface_of(place, to_plan()), to_plan() @ np.array(place.matrix_world, float)
+    if not (np.isfinite(triangles).all() and np.isfinite(matrix).all()):
+        raise lookup.bad(f"The area '{place.name}' has a transform or a vertex that is not a number.")
+    if len(triangles):
+        return Area(f"'{place.name}'", triangles.mean(axis=(0, 1)), build_tree(triangles))
+    if place.type == "MESH":
+        raise lookup.bad(f"The area '{place.name}' has no faces. Fill it, or use a plane.")
+    return Area(f"'{place.name}'", matrix[:3, 3])
+
+
+def capture_site(
+    areas: dict[Any, Area],
+    count: int,
+    bulk: Bulk,
+    margin: float,
+    selection: Selection,
+    crowds: Collection[Any],
+    frames: range,
+    times: Floats,
+) -> jobs.Request[Site]:
+    """With the instanced walkers of some crowds. `times` are those of the ticks, from the first of the frames."""
+    boxes = np.array([area.box(count, bulk.size) for area in areas.values()])
+    corners = np.array([boxes[:, 0].min(axis=0) - margin * bulk.size, boxes[:, 1].max(axis=0) + margin * bulk.size])
+    region = (
+        np.array([np.floor(corners[0] / (GRID * bulk.size)), np.ceil(corners[1] / (GRID * bulk.size))])
+        * GRID
+        * bulk.size
+    )
+    markers = {place: area for place, area in areas.items() if area.tree is not None}
+    timeline.go_to(frames.start)
+    people, ticks = heroes.heroes_in(selection), frames.start + times / timeline.interval()
+    apart = replace(selection, excluded={*selection.excluded, *markers, *(p for hero in people for p in hero.parts)})
+    solid = {p: obstacles.pieces_of([p], to_plan()) for p in markers if selection.admits(p) and not p.hide_render}
+    world = obstacles.capture_world(apart, to_plan(), region, len(frames))
+    others = heroes.tracks_of(people, float(times[0]), ticks).beside(heroes.instanced(crowds, float(times[0]), ticks))
+    names = [hero.armature.name for hero in people] + ["another crowd"] * (len(others.radii) - len(people))
+
+    floors = [
+        p for place, pieces in solid.items() if _is_ground(markers[place], world.static, bulk.size) for p in pieces
+    ]
+    scenery, messages = world.frozen(floors).static if floors else world.static, []
+    points = np.array([area.point for area in areas.values()])
+    if not queries.first_crossing(scenery.tree, points + bulk.size * Z, points - 1e4 * Z).found.any():
+        scenery, messages = Scenery([*scenery.obstacles, _level(region, boxes[0, 0, 2])], region), [NO_FLOOR]
+    may_go_on = bool(
+        (scenery.tree.boxes[0, :2] < region[0, :2]).any() or (scenery.tree.boxes[0, 3:5] > region[1, :2]).any()
+    )
+    ground = yield partial(Ground.of, scenery, bulk)
+    discs, movers = yield partial(discs_of, world, times, bulk.size)
+    return Site(ground, others.beside(discs), names + movers, may_go_on, messages)
+
+
+def _is_ground(area: Area, scenery: Scenery, size: float) -> bool:
+    """Whether a marker that is rendered is itself walked on: a solid, such as a platform, or the only floor there."""
+    assert area.tree is not None
+    triangles = area.tree.triangles.reshape(-1, 3, 3)
+    points = triangles[:: 1 + len(triangles) // 200].mean(axis=1)
+    is_solid = queries.first_crossing(area.tree, points - THIN * size * Z, points - 1e4 * Z).found.any()
+    under = queries.first_crossing(scenery.tree, points + SUNK * size * Z, points - 2 * SUNK * size * Z).found
+    return bool(is_solid or under.mean() < 0.5)
+
+
+def _level(region: Floats, height: float) -> Obstacle:
+    (x, y, _), (last_x, last_y, _) = region
+    corners = np.array([(x, y, height), (last_x, y, height), (last_x, last_y, height), (x, last_y, height)])
+    return Obstacle(GROUND, Mesh(corners, np.array([(0, 1, 2), (0, 2, 3)])), np.eye(4))
+
+
+def camera_path(frames: Sequence[float] | Floats) -> Floats | None:
+    """(frames, 3) in metres, if the scene has a camera. May leave the scene on another frame."""
+    camera = bpy.context.scene.camera
+    return None if camera is None else timeline.unit() * playback.path_of(camera, np.asarray(frames, float))[:, :3, 3]

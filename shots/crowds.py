@@ -1,0 +1,168 @@
+"""What is asked of a crowd, as plain data. Objects are given by name, as in a step."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, fields, replace
+from typing import Any
+
+from ..planners.clips.words import is_file
+from ..planners.crowd import words
+from ..planners.crowd.words import AUTO, CORRIDORS, ENTRIES, LEVELS, ROUTERS, STANDING
+from . import values
+from .steps import MOST_CHARACTERS, MOST_SEED, checked
+from .values import bad
+
+MOST_CROWDS, MOST_EXCLUDED = 16, 1000
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Some people who go from one area to another.
+
+    An area is a mesh, which means the ground under it. An empty or a point means as much ground round it as is needed.
+    """
+
+    start: Any
+    goal: Any
+    count: int
+    entry: str = STANDING
+    """With "walking" they are under way on the first frame, and with "over_time" they appear one by one."""
+    over: float | None = None
+    """Seconds in which they all appear, if they enter over time. By default that is the whole crowd's."""
+    leave: bool = False
+    """They vanish in the goal, and so need no room there."""
+    group: int = 1
+    """Up to this many walk together."""
+    speed: float | None = None
+    """Their mean, in m/s. By default it suits each one's legs."""
+    detail: str | None = None
+    """For these people, in place of the crowd's."""
+
+    def __post_init__(self) -> None:
+        known: dict[str, Any] = {
+            "count": values.whole(self.count, "count", 1, words.MOST_PEOPLE),
+            "entry": values.word(self.entry, "entry", ENTRIES),
+            "over": _optional(values.amount, self.over, "over", 0, words.LONGEST, "seconds"),
+            "leave": values.switch(self.leave, "leave"),
+            "group": values.whole(self.group, "group", 1, words.MOST_IN_GROUP),
+            "speed": _optional(values.amount, self.speed, "speed", words.SLOWEST, words.FASTEST, "m/s"),
+            "detail": _optional(values.word, self.detail, "detail", (AUTO, *LEVELS)),
+        }
+        if self.over is not None and known["entry"] != words.OVER_TIME:
+            raise bad(f'`over` is for people who enter over time. Give entry = "{words.OVER_TIME}" too.')
+        vars(self).update(known)
+
+
+@dataclass(frozen=True)
+class CrowdPlan:
+    """The arguments of `api.crowd`, checked as far as can be without a scene."""
+
+    characters: tuple[Any, ...]
+    flows: tuple[Flow, ...]
+    seconds: float
+    frame: int | None = None
+    seed: int = 0
+    detail: str = AUTO
+    near: float = 15.0
+    far: float = 40.0
+    routes: str = CORRIDORS
+    vision: bool = False
+    clips: Any = None
+    obstacles: Any = None
+    exclude: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        known: dict[str, Any] = {
+            "characters": _some(self.characters, "characters", 1, MOST_CHARACTERS),
+            "flows": _some(self.flows, "flows", 1, words.MOST_FLOWS),
+            "seconds": values.amount(self.seconds, "seconds", words.SHORTEST, words.LONGEST, "seconds"),
+            "frame": _optional(values.whole, self.frame, "frame"),
+            "seed": values.whole(self.seed, "seed", 0, MOST_SEED),
+            "detail": values.word(self.detail, "detail", (AUTO, *LEVELS)),
+            "near": values.amount(self.near, "near", 0, 1e4),
+            "far": values.amount(self.far, "far", 0, 1e4),
+            "routes": values.word(self.routes, "routes", ROUTERS),
+            "vision": values.switch(self.vision, "vision"),
+            "exclude": _some(self.exclude, "exclude", 0, MOST_EXCLUDED),
+        }
+        vars(self).update(known)
+        if strays := [flow for flow in self.flows if not isinstance(flow, Flow)]:
+            raise bad(f"Each of `flows` must be a Flow(start, goal, count), not {values.quoted(strays[0])}.")
+        armatures = sum(f.count for f in self.flows if (f.detail or self.detail) in (words.FOOTPRINTS, words.CYCLES))
+        live = self.count * (self.routes != CORRIDORS)
+        for amount, most, what, advice in (
+            (self.count, words.MOST_PEOPLE, "people", "Make several crowds"),
+            (armatures, words.MOST_ARMATURES, "armatures", f'Use the detail "{AUTO}" or "{words.INSTANCES}"'),
+            (live, words.MOST_ON_LIVE_ROUTES, f"people on {self.routes} routes", f'Use the routes "{CORRIDORS}"'),
+            (self.count * self.seconds, words.MOST_PERSON_SECONDS, "seconds of walking in all", "Ask for less time"),
+        ):
+            if amount > most:
+                raise bad(f"The crowd would have {amount:,.0f} {what}, and the limit is {most:,}. {advice}.")
+
+    @property
+    def count(self) -> int:
+        return sum(flow.count for flow in self.flows)
+
+    @classmethod
+    def from_table(cls, value: Any) -> "CrowdPlan":
+        """As a shot file has it."""
+        given = _table(value, "A crowd", cls)
+        if isinstance(given["flows"], Mapping):
+            raise bad("Each flow begins with [[crowds.flows]], in double brackets.")
+        flows = values.listed(given["flows"], "flows", words.MOST_FLOWS)
+        given["flows"] = [Flow(**_table(flow, "A flow", Flow)) for flow in flows]
+        plan = cls(**given)
+        return replace(
+            plan.mapped(lambda value, what: checked("target" if what in ("start", "goal") else "prop", value, what)),
+            clips=_optional(lambda clips: checked("clips", clips, "clips") or None, plan.clips),
+            obstacles=_optional(values.text, plan.obstacles, "obstacles"),
+        )
+
+    def mapped(self, change: Callable[[Any, str], Any]) -> "CrowdPlan":
+        """With each of its objects and places changed. `change` is also given the option's name."""
+        return replace(
+            self,
+            flows=tuple(replace(f, start=change(f.start, "start"), goal=change(f.goal, "goal")) for f in self.flows),
+            characters=tuple(change(one, "characters") for one in self.characters),
+            exclude=tuple(change(one, "exclude") for one in self.exclude),
+        )
+
+    def varied(self, seed: int, obstacles: str | None) -> "CrowdPlan":
+        """As it is planned in a shot that has a seed, and perhaps a collection of obstacles."""
+        return replace(self, seed=(self.seed + seed) % (MOST_SEED + 1), obstacles=self.obstacles or obstacles)
+
+    def with_clips(self, change: Callable[[Any], Any]) -> "CrowdPlan":
+        return replace(self, clips=tuple(map(change, self.clips))) if isinstance(self.clips, list | tuple) else self
+
+    def with_paths(self, change: Callable[[str], str]) -> "CrowdPlan":
+        """With those of its clips' files changed."""
+        return self.with_clips(lambda name: change(name) if is_file(name) else name)
+
+    @property
+    def clip_files(self) -> list[str]:
+        return list(filter(is_file, self.clips)) if isinstance(self.clips, tuple) else []
+
+    def to_table(self) -> dict[str, Any]:
+        """Without what is at its default."""
+        return _written(self) | {"flows": list(map(_written, self.flows))}
+
+
+def _optional(check: Any, value: Any, *arguments: Any) -> Any:
+    return None if value is None else check(value, *arguments)
+
+
+def _some(value: Any, what: str, least: int, most: int) -> tuple[Any, ...]:
+    given = list(value) if isinstance(value, list | tuple) or hasattr(value, "__next__") else [value]
+    if len(values.listed(given, what, most)) < least:
+        raise bad(f"`{what}` is empty. Give at least one.")
+    return tuple(given)
+
+
+def _table(value: Any, what: str, kind: Any) -> dict[str, Any]:
+    given = values.table(value, what, [item.name for item in fields(kind)])
+    if missing := [item.name for item in fields(kind) if item.default is MISSING and item.name not in given]:
+        raise bad(f"{what} needs `{missing[0]}`.")
+    return given
+
+
+def _written(data: Any) -> dict[str, Any]:
+    return {item.name: value for item in fields(data) if (value := getattr(data, item.name)) != item.default}
