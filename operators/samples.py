@@ -73,6 +73,18 @@ class WAYPOSE_OT_house_scene(Adding, bpy.types.Operator):
         return {"FINISHED"}
 
 
+class WAYPOSE_OT_station_scene(Adding, bpy.types.Operator):
+    """Open a new scene in this file, with a station hall that is ready for Add Crowd. Your own stays as it is"""
+
+    bl_idname = "waypose.station_scene"
+    bl_label = "Demo Crowd"
+
+    def execute(self, context: Any) -> Any:
+        api.station_scene()
+        _look(context, (0, 0.5, 1), 24)
+        return {"FINISHED"}
+
+
 def _look(context: Any, centre: tuple[float, ...], distance: float) -> None:
     """As the new scene's camera does."""
     if view := getattr(context.space_data, "region_3d", None):
@@ -80,4 +92,10 @@ def _look(context: Any, centre: tuple[float, ...], distance: float) -> None:
         view.view_location, view.view_distance, view.view_perspective = centre, distance, "PERSP"
 
 
-CLASSES = (WAYPOSE_OT_add_mannequin, WAYPOSE_OT_add_target, WAYPOSE_OT_demo_scene, WAYPOSE_OT_house_scene)
+CLASSES = (
+    WAYPOSE_OT_add_mannequin,
+    WAYPOSE_OT_add_target,
+    WAYPOSE_OT_demo_scene,
+    WAYPOSE_OT_house_scene,
+    WAYPOSE_OT_station_scene,
+)

@@ -200,7 +200,7 @@ class WAYPOSE_OT_export_shot(WithFile, ExportHelper, bpy.types.Operator):  # typ
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return super().poll(context) and _has_steps(cls, context)
+        return super().poll(context) and (_has_steps(cls, context) or bool(api.crowds()))
 
     def act(self, context: Any) -> None:
         api.export_shot(self.filepath)

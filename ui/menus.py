@@ -9,14 +9,16 @@ SECTIONS = (
     ("pick_up", "next_grip", "put_down", "carry_together"),
     ("play_clip", "add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
+    ("crowd", "add_crowd_characters", "add_flow", "update_crowd", "export_tracks", "clear_crowd", "flock"),
+    ("reroute_agent", "change_detail", "lock_agent", "remove_agent"),
     ("edit_footprints", "update_walk", "finish_footprints"),
     ("check", "repair", "compare", "next_finding", "mark_intended", "forget_intended"),
     ("simplify", "push_to_nla"),
     ("build_roadmap", "forget"),
     ("bone_map", "capture", "reset_limits"),
-    ("add_target", "house_scene", "demo_scene"),
+    ("add_target", "house_scene", "station_scene", "demo_scene"),
 )
-CHOICES = {"add_step": "kind", "move_step": "direction"}  # these open a submenu
+CHOICES = {"add_step": "kind", "move_step": "direction", "change_detail": "detail"}  # these open a submenu
 
 
 class VIEW3D_MT_waypose(bpy.types.Menu):

@@ -10,7 +10,7 @@ from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
-from . import clip_panel, repair_panel, shot_panels
+from . import clip_panel, crowd_panels, repair_panel, shot_panels
 from .parts import Closed, InSidebar, paragraph
 
 KINDS = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
@@ -258,8 +258,12 @@ class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
         for size, text in ((learned.roadmap_size, "Roadmap Postures"), (learned.attractors_size, "Reaches Learned")):
             if size:
                 column.label(text=f"{text}: {size:,}")
+        column = self.column()
+        for name in ("routes", "vision"):
+            column.prop(settings.of(context.scene).crowd, name)
         self.layout.separator()
         self.layout.operator("waypose.house_scene", icon="HOME")
+        self.layout.operator("waypose.station_scene", icon="COMMUNITY")
         self.layout.operator("waypose.demo_scene", icon="SCENE_DATA")
 
 
@@ -271,6 +275,7 @@ CLASSES = (
     *clip_panel.CLASSES,
     WAYPOSE_PT_reach,
     WAYPOSE_PT_props,
+    *crowd_panels.CLASSES,
     WAYPOSE_PT_keys,
     WAYPOSE_PT_obstacles,
     WAYPOSE_PT_bones,
