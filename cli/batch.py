@@ -101,6 +101,7 @@ def _digest(job: Job) -> str:
     with suppress(PlanError, OSError):
         shot = job.shot
         clips = [Path(name) for steps in shot.characters.values() for step in steps for name in step.clip_files]
+        clips += [Path(name) for crowd in shot.crowds for name in crowd.clip_files]
         stats = [path.stat() for path in (shot.scene_path(Path(job.source).parent), *clips) if path]
     facts = [FORMAT, version(), job.document, job.allows_scripts, [(one.st_size, one.st_mtime_ns) for one in stats]]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

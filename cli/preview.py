@@ -87,6 +87,17 @@ def _camera(scene: Any, shot: api.Shot) -> Any:
         for offset in ((0.5, 0, 0.65), (-0.5, 0, -0.7))
         for value in Vector(point) + heights[step.character] * Vector(offset)
     ]
+    for crowd in api.crowds():  # its tracks are the vertices of a mesh
+        points = [
+            vertex.co
+            for obj in crowd.objects
+            if obj.type == "MESH" and not obj.parent
+            for vertex in obj.data.vertices[::97]
+        ]
+        heights[crowd.name] = 2 / scene.unit_settings.scale_length
+        corners += [
+            value for point in points for z in (0, 1) for value in point + Vector((0, 0, z * heights[crowd.name]))
+        ]
     camera = _aimed(scene, bpy.data.cameras.new("Camera"), VIEW)
     bpy.context.view_layer.update()
     camera.location = camera.camera_fit_coords(bpy.context.evaluated_depsgraph_get(), corners)[0]

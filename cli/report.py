@@ -13,9 +13,10 @@ from ..shots.paths import replacing
 from .jobs import OK, Job, version
 
 FORMAT = 1
+SHOWN = 10  # of what a crowd leaves unresolved
 
 
-def build(job: Job, shot: api.Shot | None, refusal: PlanError | None) -> dict[str, Any]:
+def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: PlanError | None) -> dict[str, Any]:
     """`shot` is None if the input was too wrong for there to be one."""
     found: dict[str, Any] = {"version": FORMAT, "waypose": version(), "shot": job.name, "seed": job.shot.seed}
     found |= {
@@ -38,6 +39,7 @@ def build(job: Job, shot: api.Shot | None, refusal: PlanError | None) -> dict[st
         "characters": [
             {"name": name, "clearance": _least(steps), "steps": steps} for name, steps in characters.items()
         ],
+        "crowds": list(map(_crowd, crowds)),
     }
 
 
@@ -47,13 +49,25 @@ def write(report: dict[str, Any], written: list[str], path: Path) -> None:
         draft.write_text(json.dumps(whole, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def in_words(shot: api.Shot) -> list[str]:
+def in_words(shot: api.Shot, crowds: list[api.Crowd]) -> list[str]:
     def outcome(step: api.StepState) -> str:
         if step.state == "planned":
             return "no need to wait" if step.frame_start is None else f"frames {step.frame_start} to {step.frame_end}"
         return "failed" if step.state == "failed" else "not planned"
 
-    return [*(f"{s.character} {s.number}. {s.step.title}: {outcome(s)}" for s in shot.steps), *shot.messages]
+    lines = [f"{s.character} {s.number}. {s.step.title}: {outcome(s)}" for s in shot.steps]
+    for crowd in crowds:
+        people = f"{len(crowd.agents):,} agents and {crowd.walkers:,} instanced walkers"
+        lines.append(f"{crowd.collection.name}: {people}, frames {crowd.frame_start} to {crowd.frame_end}")
+        lines += [f"Unresolved: {finding}." for finding in crowd.unresolved[:SHOWN]]
+        lines += [f"And {len(crowd.unresolved) - SHOWN:,} more."] * (len(crowd.unresolved) > SHOWN)
+    return [*lines, *shot.messages]
+
+
+def _crowd(crowd: api.Crowd) -> dict[str, Any]:
+    found = {name: getattr(crowd, name) for name in ("frame_start", "frame_end", "walkers")}
+    left = [asdict(finding) | {"frames": [finding.frames[0], finding.frames[-1]]} for finding in crowd.unresolved]
+    return found | {"name": crowd.collection.name, "agents": [agent.name for agent in crowd.agents], "unresolved": left}
 
 
 def _step(step: api.StepState, is_measured: bool) -> dict[str, Any]:

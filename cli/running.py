@@ -23,28 +23,33 @@ UNTRUSTED = (
 
 def carry_out(job: Job) -> Outcome:
     shot, inputs, written = job.shot, [Path(job.source)], list[str]()
-    planned, refusal = None, None
+    planned, refusal, crowds = None, None, list[api.Crowd]()
     try:
         try:
             if scene := shot.scene_path(Path(job.source).parent):
                 inputs.append(scene)
             open_scene(shot, scene, job.allows_scripts)
             _cast(shot)
-            inputs += _linked()
+            inputs += _linked(shot)
             outputs = list(_outputs(job, inputs))
             planned = api.shot()
             if job.only_checks:
-                return Outcome(OK, lines=[f"{len(planned.steps)} steps, {len(outputs)} outputs, and nothing wrong."])
-            planned = api.plan_shot(seed=shot.seed)
+                counts = f"{len(planned.steps)} steps, {f'{len(shot.crowds)} crowds, ' * bool(shot.crowds)}"
+                return Outcome(OK, lines=[f"{counts}{len(outputs)} outputs, and nothing wrong."])
+            planned = api.plan_shot(seed=shot.seed) if planned.steps else planned
+            bpy.context.scene.frame_set(
+                bpy.context.scene.frame_start if shot.crowds else bpy.context.scene.frame_current
+            )
+            planned = _with_crowds(planned, crowds := api.plan_crowds(shot))
         except PlanError as error:
             refusal, planned, outputs = error, planned and api.shot(), []
         if planned and bpy.app.autoexec_fail:
             planned = replace(planned, messages=(*planned.messages, UNTRUSTED))
         reports = [] if job.only_checks else [name for name in shot.outputs if name.lower().endswith(".json")]
-        found = report.build(job, planned, refusal) if reports else {}
-        for path, character in sorted(outputs, key=lambda output: output[0].suffix.lower() in preview.ENDINGS):
+        found = report.build(job, planned, crowds, refusal) if reports else {}
+        for path, subject in sorted(outputs, key=lambda output: output[0].suffix.lower() in preview.ENDINGS):
             if planned and path.suffix.lower() != ".json":
-                _write(path, character, shot, planned)
+                _write(path, subject, shot, planned)
                 written.append(str(path))
         for name in reports:
             report.write(found, written, path := paths.output_path(Path(job.folder), name, inputs))
@@ -53,7 +58,7 @@ def carry_out(job: Job) -> Outcome:
         return Outcome.of(refusal or error)
     except OSError as error:
         return Outcome(UNWRITABLE, f"Cannot write into '{job.folder}': {error.strerror or error}.", written)
-    lines = report.in_words(planned) if planned else []
+    lines = report.in_words(planned, crowds) if planned else []
     return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines)
 
 
@@ -74,7 +79,7 @@ def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
         raise bad(f"Blender cannot open the scene '{path}': {formats.cause_of(error)}") from None
     if shot.sample:
         empty: Any = bpy.context.scene
-        (api.house_scene if shot.sample == "house" else api.demo_scene)()
+        {"bookcase": api.demo_scene, "house": api.house_scene, "station": api.station_scene}[shot.sample]()
         bpy.data.scenes.remove(empty)
     if bpy.context.mode != "OBJECT":
         operators.object.mode_set(mode="OBJECT")
@@ -86,9 +91,10 @@ def _set_rate(fps: float) -> None:
     bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = round(fps), round(fps) / fps
 
 
-def _linked() -> list[Path]:
+def _linked(shot: ShotFile) -> list[Path]:
     """The other files that the scene and its shot are made of."""
     clips = [name for step in api.shot().steps for name in step.step.clip_files]
+    clips += [name for crowd in shot.crowds for name in crowd.clip_files]
     clips += [clip.source for clip in api.listed_clips() if isinstance(clip.source, str)]
     return [Path(path) for path in (*bpy.utils.blend_paths(absolute=True), *map(bpy.path.abspath, clips))]
 
@@ -97,7 +103,10 @@ def _cast(shot: ShotFile) -> None:
     """Refuses whatever can be known to be wrong without planning. A file without characters plans the scene's list."""
     if shot.characters:
         api.import_shot(shot)
-    if not (steps := api.shot().steps):
+    api.plan_crowds(shot, only_checks=True)
+    for crowd in api.crowds() if shot.crowds else ():
+        api.clear_crowd(crowd)
+    if not ((steps := api.shot().steps) or shot.crowds):
         raise bad("Neither the file nor the scene has any steps. Add [[characters]], each with [[characters.steps]].")
     for step in steps:
         if step.status == "bad_input" and step.state == "new":
@@ -109,13 +118,30 @@ def _cast(shot: ShotFile) -> None:
         raise bad(f"The scene has no camera named '{camera}'.{hint(camera, cameras)}")
 
 
-def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, str | None]]:
-    """Each with its character, if it is a BVH file. Fails now if the folder cannot be written to."""
+def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
+    """Over their frames too, and with their messages."""
+    frames = [frame for frame in (planned.frame_start, planned.frame_end) if frame is not None]
+    frames += [frame for crowd in crowds for frame in (crowd.frame_start, crowd.frame_end)]
+    messages = (*planned.messages, *(message for crowd in crowds for message in crowd.messages))
+    return replace(
+        planned, frame_start=min(frames, default=None), frame_end=max(frames, default=None), messages=messages
+    )
+
+
+def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
+    """With the character of a BVH file, or the index of a CSV file's crowd. Fails now if the folder is unwritable."""
     folder = Path(job.folder)
     characters = list(
         dict.fromkeys(name for step in api.shot().steps for name in (step.character, *step.step.partners))
     )
     for name in job.shot.outputs:
+        if name.lower().endswith(".csv"):
+            count = len(job.shot.crowds or api.crowds())
+            if not count:
+                raise bad(f"The output '{name}' is for a crowd's tracks, and there is no crowd. Add [[crowds]].")
+            for index in range(count):
+                yield paths.output_path(folder, f"{name[:-4]}-{index + 1}.csv" if count > 1 else name, inputs), index
+            continue
         if not name.lower().endswith(".bvh"):
             yield paths.output_path(folder, name, inputs), None
             continue
@@ -128,7 +154,7 @@ def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, str | None]]:
         TemporaryDirectory(prefix=paths.DRAFT, dir=folder).cleanup()
 
 
-def _write(path: Path, character: str | None, shot: ShotFile, planned: api.Shot) -> None:
+def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> None:
     scene, ending = bpy.context.scene, path.suffix.lower()
     assert planned.frame_start is not None and planned.frame_end is not None
     scene.frame_start, scene.frame_end = min(scene.frame_start, planned.frame_start), planned.frame_end
@@ -137,7 +163,9 @@ def _write(path: Path, character: str | None, shot: ShotFile, planned: api.Shot)
         with files.within(path.name):
             if ending in preview.ENDINGS:
                 preview.render(path, shot.preview, planned)
+            elif ending == ".csv":
+                api.export_tracks(path, api.crowds()[subject])
             else:
-                exports.write(path, character)
+                exports.write(path, subject)
     except RuntimeError as error:
         raise OSError(f"Blender could not make '{path.name}': {formats.cause_of(error)}".rstrip(".")) from None
