@@ -28,6 +28,7 @@ def geometry() -> None:
     tree = build_tree(np.eye(3)[None])
     queries.nearest(tree, np.zeros(3), 1.0)
     queries.first_crossing(tree, np.zeros(3), np.ones(3))
+    queries.level_in(tree, np.zeros(3), np.ones(3))
     collision.find_contacts(_SPHERES, _EASES, tree, np.zeros((1, 1, JOINTS, 3, 4)), 0, 0)
 
 

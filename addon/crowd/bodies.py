@@ -8,7 +8,7 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.crowd.cycles import Cycles
-from ...planners.crowd.facing import shoulder_turns
+from ...planners.crowd.facing import shoulder_turns, slack_of
 from ...planners.crowd.figures import enlivened, style_of
 from ...planners.crowd.tracks import Tracks
 from ...planners.crowd.walking import Performance, walk_along
@@ -17,6 +17,7 @@ from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Scenery
 from ...planners.geometry.yaws import turned
+from ...planners.locomotion.pelvis import Leash
 from ...planners.locomotion.performance import Strain
 from ...planners.locomotion.style import Style
 from ...planners.motion.verify import Collision
@@ -100,7 +101,8 @@ def _walked(
     spot, seed = rotations.frame(turned(yaws[0]), places[0]), int(rng.integers(1 << 30))
     start = person.model.extra.start(scenery, person.scale, spot, style_of(rng), seed, progress)
     yaws = yaws + shoulder_turns(scenery.tree, start.walker.build.bulk, tracks, person.index, times)
-    return walk_along(start, places, yaws, shown, rng, progress)
+    leash = Leash(places, slack_of(scenery.tree, start.walker.build.bulk, tracks, person.index, times))
+    return walk_along(start, leash, yaws, shown, rng, progress)
 
 
 def _cycled(

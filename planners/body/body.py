@@ -145,11 +145,17 @@ class Body:
         shapes, skin = self.shapes, self.skin(frames, probes)
         spheres, own = np.unique(shapes.probe_spheres[probes], return_inverse=True)
         centres = rotations.place(frames[:, shapes.joints[spheres]], self.probe_starts[spheres])
+        depths, kept = np.zeros(skin.shape[:2]), np.arange(len(frames))
+        if least > 0 and len(probes):  # most poses of a sole are on open, level ground
+            lows = np.minimum(skin.min(axis=1), centres.min(axis=1))
+            level = queries.level_in(tree, lows, np.maximum(skin.max(axis=1), centres.max(axis=1)))
+            kept = np.flatnonzero(~((lows[:, 2] > level - least) & (centres[..., 2].min(axis=1) > level)))
+            skin, centres = skin[kept], centres[kept]
         lengths = rotations.length(skin - centres[:, own])
         free = queries.nearest(tree, centres, lengths.max(initial=0)).distance.reshape(centres.shape[:2])
         poses, near = np.nonzero(lengths - free[:, own] > least)
         hits = queries.first_crossing(tree, centres[poses, own[near]], skin[poses, near])
         poses, near, hits = poses[hits.found], near[hits.found], queries.Hits(*(part[hits.found] for part in hits))
-        depths, normals = np.zeros(lengths.shape), queries.normals(tree.triangles[hits.triangle])
-        depths[poses, near] = np.abs((normals * (skin[poses, near] - hits.point)).sum(axis=1))
-        return depths, queries.Hits(*(part[depths[poses, near] > 0] for part in hits))
+        found = np.abs((queries.normals(tree.triangles[hits.triangle]) * (skin[poses, near] - hits.point)).sum(axis=1))
+        depths[kept[poses], near] = found
+        return depths, queries.Hits(*(part[found > 0] for part in hits))

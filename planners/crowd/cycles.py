@@ -18,16 +18,12 @@ from ..geometry.tree import Tree
 from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, turned, yaw_of
 from ..locomotion.destinations import OnPoint
-from ..locomotion.following import Follower
-from ..locomotion.footprints import with_lifts
-from ..locomotion.gait import Gait
-from ..locomotion.reacting import react
 from ..locomotion.start import Start
 from ..locomotion.style import Style
 from ..locomotion.walk import Wish
 from ..motion.motion import Motion
 from ..progress import Progress
-from .figures import Extra
+from .figures import Extra, stroll
 
 SPEEDS = np.array([0.0, 0.45, 0.95, 1.4])  # an adult's m/s, of which the first is for standing
 PHASES, SHOWN_PHASES = 32, 16  # in a table, and among the poses of an instanced walker
@@ -137,15 +133,8 @@ def _stride(motion: Motion, first: int, last: int) -> tuple[float, float, Floats
 
 
 def _of_the_gait(start: Start, speed: float, progress: Progress) -> tuple[float, float, Floats]:
-    tree, interval, tempo = start.situation.world.static.tree, start.situation.interval, start.walker.tempo
-    times = np.arange(0, SECONDS + 2, interval / tempo)
-    places = np.outer(
-        (np.interp(times, (0.7, 1.7, SECONDS, SECONDS + 1), (0, speed, speed, 0)) * interval).cumsum(), ahead_of(0)
-    )
-    prints = Follower(tree, start.walker, start.outset, places, 0 * times, interval, []).footprints(progress)
-    prints = with_lifts(prints, start.walker, False, interval, False)
-    frames = react(Gait(tree, start.walker, start.outset, prints, False, interval, progress), start.space, progress)
-    lands = prints.lands[(prints.sides == 0) & (prints.lands * interval > 2.4 * tempo)]
+    (prints, frames, _), interval = stroll(start, speed, SECONDS, progress), start.situation.interval
+    lands = prints.lands[(prints.sides == 0) & (prints.lands * interval > 2.4 * start.walker.tempo)]
     return _stride(Motion(frames, start.situation.body.skeleton.parents, interval), *lands[:2].tolist())
 
 

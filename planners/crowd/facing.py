@@ -1,7 +1,7 @@
-"""Turn a walker's shoulders where it squeezes past a wall or past someone, by dynamic programming over time."""
+"""Where a walker squeezes past a wall or past someone, it sways less and turns its shoulders."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from ..arrays import Floats
 from ..geometry.rotations import length
@@ -17,11 +17,28 @@ TURNS = np.radians([0, 15, -15, 30, -30, 50, -50, 70, -70])
 EVERY, EASING = 2, 0.25  # ticks between choices, and seconds
 # Energy, as in `locomotion.guide`.
 ASKEW, SIDEWAYS, TURNING, JOSTLING, STUCK = 2.0, 70.0, 9.0, 14.0, 250.0
+SLACK = 0.02, 0.12  # metres in an adult, at least and at most
 ELBOWS = 0.14  # metres in an adult that it likes between its shoulder and another's disc
 
 
+def slack_of(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Floats) -> Floats:
+    """How far one's body may sway from its track at some times. It takes half of the gap to anyone else."""
+    there = np.flatnonzero(tracks.is_present[:, index])
+    places = tracks.places[there, index]
+    offsets = tracks.places[there] - places[:, None]
+    gaps = length(offsets[..., :2]) - tracks.radii - tracks.radii[index]
+    gaps = np.where(
+        (np.abs(offsets[..., 2]) < STOREY * bulk.size) & (np.arange(len(tracks.radii)) != index), gaps, np.inf
+    )
+    room = np.minimum(
+        gaps.min(axis=1) / 2, bulk.clearance(tree, places, bulk.size) - bulk.half_width - 0.03 * bulk.size
+    )
+    slack = minimum_filter1d((room + SLACK[0] * bulk.size).clip(*np.multiply(SLACK, bulk.size)), 7)
+    return np.interp(times, tracks.times[there], gaussian_filter1d(slack, 1.5, mode="nearest"))
+
+
 def shoulder_turns(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Floats) -> Floats:
-    """What is added to one track's yaws at some times."""
+    """What is added to one track's yaws at some times, by dynamic programming."""
     there = np.flatnonzero(tracks.is_present[:, index])[::EVERY]
     places, yaws = tracks.places[there, index], tracks.yaws[there, index, None] + TURNS
     if len(there) < 3:

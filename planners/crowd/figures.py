@@ -11,7 +11,11 @@ from ..body.bones import with_descendants
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
 from ..geometry.world import Scenery, World
-from ..geometry.yaws import turned
+from ..geometry.yaws import ahead_of, turned
+from ..locomotion.following import Follower
+from ..locomotion.footprints import Footprints
+from ..locomotion.gait import Gait
+from ..locomotion.reacting import react
 from ..locomotion.start import Start, begin
 from ..locomotion.style import SLIDERS, Style
 from ..locomotion.walker import ORDINARY, build_of
@@ -35,9 +39,11 @@ class Extra:
     @classmethod
     def of(cls, captured: Situation, bends_toes: bool, progress: Progress) -> "Extra":
         """From a character in its rest pose, with nothing round it."""
-        outset = begin(captured, Style(), 0, bends_toes, progress).outset
-        home = rotations.frame(turned(outset.yaw), outset.place)
-        frames = rotations.chain(rotations.inverse(home), outset.frames)
+        start = begin(captured, Style(), 0, bends_toes, progress)
+        home = rotations.frame(turned(start.outset.yaw), start.outset.place)
+        # It takes a few steps, so that it stands as it does after a walk and not with its feet where it was modelled.
+        _, frames, end = stroll(start, 0.6 * start.walker.tempo, 2.5, progress)
+        frames = rotations.chain(rotations.inverse(rotations.frame(home[:, :3], end)), frames[-1])
         return cls(replace(captured, frames=frames, at_rest=False), home, bends_toes)
 
     @property
@@ -56,6 +62,17 @@ class Extra:
         world = World(scenery, interval=self.situation.interval)
         situation = replace(self.situation, body=self.body(scale), frames=frames, world=world)
         return begin(situation, style, seed, self.bends_toes, progress)
+
+
+def stroll(start: Start, speed: float, seconds: float, progress: Progress) -> tuple[Footprints, Floats, Floats]:
+    """Straight ahead until about some of an adult's seconds: the footprints, the poses, and where it ends."""
+    tree, interval, outset = start.situation.world.static.tree, start.situation.interval, start.outset
+    times = np.arange(0, seconds + 2, interval / start.walker.tempo)
+    gone = (np.interp(times, (0.7, 1.7, seconds, seconds + 1), (0, speed, speed, 0)) * interval).cumsum()
+    places, yaws = outset.place + np.outer(gone, ahead_of(outset.yaw)), np.full(len(times), outset.yaw)
+    prints = Follower(tree, start.walker, outset, places, yaws, interval, []).footprints(progress)
+    gait = Gait(tree, start.walker, outset, prints, False, interval, progress)
+    return prints, react(gait, start.space, progress), places[-1]
 
 
 def style_of(rng: np.random.Generator) -> Style:

@@ -18,6 +18,7 @@ SCALES = np.array([0.93, 0.965, 1.0, 1.03, 1.06])  # adults' heights vary by abo
 SPREAD, SLOWEST_PACE, FASTEST_PACE = 0.13, 0.72, 1.24  # of free speeds, a little under Weidmann's 19%
 IN_COMPANY = 0.92  # groups are slower (Moussaïd and others, 2010)
 SHOULDERS = 0.84  # of half their width: the radius of a disc, since people turn to pass
+LEAST_RADIUS = 0.21  # metres in an adult, since the slimmest need room for their arms and their stride too
 READY, DAWDLING = 0.7, 1.3  # seconds before the first step at least, and at most on top of that
 LANES = 0.15, 0.9
 RUN_UP = 3.0  # seconds before the first frame, for those who are under way on it
@@ -94,6 +95,7 @@ def cast(flows: Sequence[Flow], kinds: Sequence[Kind], seed: int) -> People:
     numbers, owners = np.arange(count), np.repeat(np.arange(len(flows)), [flow.count for flow in flows])
     chosen, scales = rng.permutation(count) % len(kinds), rng.choice(SCALES, count, p=(0.14, 0.23, 0.26, 0.23, 0.14))
     radii = scales * np.array([max(SHOULDERS * k.bulk.half_width, k.bulk.half_depth) for k in kinds])[chosen]
+    radii = np.maximum(radii, LEAST_RADIUS * np.array([kind.bulk.size for kind in kinds])[chosen])
     paces = rng.normal(1, SPREAD, count).clip(SLOWEST_PACE, FASTEST_PACE)
     speeds = np.array([kind.speed for kind in kinds])[chosen] * np.sqrt(scales)
     groups, appears, delays = numbers.copy(), np.zeros(count), READY + DAWDLING * rng.random(count) ** 1.5

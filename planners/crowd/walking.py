@@ -8,8 +8,9 @@ from ..arrays import Floats
 from ..body.kinematics import UPPER_BODY
 from ..geometry.rotations import length
 from ..locomotion.following import Follower
-from ..locomotion.footprints import STARTING, with_lifts
+from ..locomotion.footprints import STARTING
 from ..locomotion.gait import Gait
+from ..locomotion.pelvis import Leash
 from ..locomotion.performance import Strain, Walk, strain_of
 from ..locomotion.reacting import react
 from ..locomotion.start import Start
@@ -29,16 +30,16 @@ class Performance:
 
 
 def walk_along(
-    start: Start, places: Floats, yaws: Floats, shown: range, rng: np.random.Generator, progress: Progress
+    start: Start, leash: Leash, yaws: Floats, shown: range, rng: np.random.Generator, progress: Progress
 ) -> Performance:
-    """On (keys, 3) places, of which only some are shown, and so verified. A fault's footprints are shunned."""
+    """Over some keys, of which only a range is shown, and so verified. A fault's footprints are shunned."""
     situation, shunned, tried = start.situation, list[Floats](), list[Performance]()
     follower = Follower(
-        situation.world.static.tree, start.walker, start.outset, places, yaws, situation.interval, shunned
+        situation.world.static.tree, start.walker, start.outset, leash.places, yaws, situation.interval, shunned
     )
     for _ in range(ATTEMPTS):
-        prints = with_lifts(replace(follower).footprints(progress), start.walker, False, situation.interval, False)
-        gait = Gait(follower.tree, start.walker, start.outset, prints, False, situation.interval, progress)
+        prints = replace(follower).footprints(progress)
+        gait = Gait(follower.tree, start.walker, start.outset, prints, False, situation.interval, progress, leash)
         own, held = react(gait, start.space, progress), np.minimum(np.arange(shown.stop), gait.keys - 1)
         frames = enlivened(own[held], situation.body.skeleton, situation.interval, rng)
         motion = Motion(frames, situation.body.skeleton.parents, situation.interval)

@@ -11,6 +11,8 @@ from . import rotations
 from .scalar import Vector, along, cross, dot, row, subtract
 from .tree import Tree
 
+LEVEL = 1e-6  # metres by which the corners of a level surface may differ
+
 
 class Hits(NamedTuple):
     """One answer per query. `triangle` is -1 where nothing was found."""
@@ -38,6 +40,16 @@ def first_crossing(tree: Tree, starts: Floats, ends: Floats) -> Hits:
     spans, triangle, share = ends - starts, np.empty(len(starts), np.int64), np.empty(len(starts))
     _cross_each(tree, starts, spans, triangle, share)
     return Hits(triangle, starts + share[:, None] * spans, share * rotations.length(spans))
+
+
+def level_in(tree: Tree, lows: Floats, highs: Floats) -> Floats:
+    """For boxes between (n, 3) corners: the height of all that is in each, if that is one level, and else not a number.
+
+    It is minus infinity for an empty box. A triangle counts if its own bounds reach in.
+    """
+    boxes = np.hstack([np.reshape(lows, (-1, 3)), np.reshape(highs, (-1, 3))]).astype(float, order="C")
+    _level_each(tree, boxes, heights := np.empty(len(boxes)))
+    return heights
 
 
 def normals(triangles: Floats) -> Floats:
@@ -156,3 +168,28 @@ def _cross_each(tree: Tree, starts: Floats, spans: Floats, triangle: Ints, share
                 u, v, t = dot(offset, side) * scale, dot(span, turned) * scale, dot(ac, turned) * scale
                 if u >= -1e-9 and v >= -1e-9 and u + v <= 1.0 + 1e-9 and 0.0 <= t < share[i]:
                     triangle[i], share[i] = index, t
+
+
+@kernel
+def _level_each(tree: Tree, wanted: Floats, heights: Floats) -> None:
+    boxes, links, triangles, _ = tree
+    stack = new_stack()
+    for i in range(len(wanted)):
+        stack[0], top, low, high = 0, min(len(triangles), 1), math.inf, -math.inf
+        while top and high - low < LEVEL:
+            top -= 1
+            node, meets = stack[top], True
+            for k in range(3):
+                meets &= boxes[node, k] <= wanted[i, k + 3] and boxes[node, k + 3] >= wanted[i, k]
+            if meets and links[node, 1] == 0:
+                stack[top], stack[top + 1] = links[node, 0], links[node, 0] + 1
+                top += 2
+            for index in range(links[node, 0], links[node, 0] + links[node, 1] * meets):
+                is_in, least, most = True, 0.0, 0.0
+                for k in range(3):
+                    a, b, c = triangles[index, k], triangles[index, k + 3], triangles[index, k + 6]
+                    least, most = min(a, b, c), max(a, b, c)
+                    is_in &= least <= wanted[i, k + 3] and most >= wanted[i, k]
+                if is_in:
+                    low, high = min(low, least), max(high, most)
+        heights[i] = high if high - low < LEVEL else math.nan

@@ -5,7 +5,7 @@ keys on which the body is above a foot. It weighs the step's natural time agains
 keeps to the treads of a stair. Side-steps and back-steps come from the track's facing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, left_of
 from ..progress import Progress
 from .footholds import FIRM, try_footholds
-from .footprints import LEAD, Footprints
+from .footprints import LEAD, STARTING, Footprints, with_lifts
 from .moves import LONGEST, WIDEST, feet_apart
 from .outset import Outset
 from .stepping import SHUNNED, SHUNNING
@@ -26,8 +26,9 @@ from .walker import SIGNS, Walker
 
 # An adult's seconds and metres.
 QUICKEST, SLOWEST, UNHURRIED, CLOSING = 0.36, 1.0, 0.66, 0.45  # of a step; the last brings the feet together
-PAUSE, STIRS, DRIFT = 1.0, 0.04, 0.05  # the least that it stands for; the speed, and the distance, that take a step
+PAUSE, STIRS, DRIFT = 1.0, 0.04, 0.03  # the least that it stands for; the speed, and the distance, that take a step
 EARLY, BEHIND = 0.13, 0.065  # the share of a step by which a foot lands before its middle; seconds of travel
+SWINGS = (0.2, 1.2), (0.34, 0.62)  # how far a foot goes, and the longest that it is in the air for that
 OFF_BEAT, UNFIT, STRAINED = 14.0, 25.0, 300.0  # energy, where an ordinary step takes 2
 MOST_CLOSING, MOST_OPENING = np.radians([16, 80])  # between the two feet
 NUDGES = np.array([(along, out) for along in np.linspace(-0.16, 0.16, 17) for out in (0, -0.04, 0.04, 0.08)])
@@ -63,7 +64,16 @@ class Follower:
         points, normals = self._set_down(side_of, points, yaws)
         least = np.ceil(0.9 * QUICKEST * tempo) * np.arange(len(lands)) + round((LEAD + 0.35) * tempo)
         landings = least + np.maximum.accumulate(np.maximum(np.rint(lands) - least, 0))
-        return self.outset.before(side_of, points, yaws, normals, landings, 0 * landings - 1)
+        return self._lifted(self.outset.before(side_of, points, yaws, normals, landings, 0 * landings - 1))
+
+    def _lifted(self, prints: Footprints) -> Footprints:
+        """With time to spare it keeps both feet down, as people do who shuffle on in a queue."""
+        prints = with_lifts(prints, self.walker, False, self.interval, False)
+        own = np.arange(STARTING, len(prints))
+        ways = prints.points[own] - prints.points[[prints.before(index, prints.sides[index]) for index in own]]
+        swings = np.interp(length(ways * (1, 1, 2.5)) / self.walker.build.scale, *SWINGS) * self.walker.tempo
+        lifts = np.maximum(prints.lifts[own], prints.lands[own] - np.ceil(swings / self.interval).astype(int))
+        return replace(prints, lifts=np.append(prints.lifts[:STARTING], lifts))
 
     @cached_property
     def _velocities(self) -> Floats:

@@ -1,6 +1,6 @@
 """Put the feet, the pelvis and the upper body together into poses that begin exactly where the character is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ from ..progress import Progress
 from .feet import Footfalls, foot_frames
 from .footprints import SETTLING, STARTING, Footprints
 from .outset import Outset
-from .pelvis import Carriage, pelvis_turns
+from .pelvis import Carriage, Leash, pelvis_turns
 from .upper_body import Reactions, UpperBody
 from .walker import DUCK_SINK, SIGNS, Walker
 
@@ -40,6 +40,7 @@ class Gait:
     runs: bool
     interval: float
     progress: Progress
+    leash: Leash | None = None
 
     @cached_property
     def keys(self) -> int:
@@ -57,7 +58,7 @@ class Gait:
         )
         blended = np.interp(keys, np.append(prints.lands[1:], self.keys - 1), np.append(running[1:], 0))
         unsmoothed = Carriage(self.walker, (falls.track(0), falls.track(1)), outset, blended, self.interval)
-        return Carriage(self.walker, unsmoothed.feet, outset, unsmoothed.smoothed(blended, 0.15), self.interval)
+        return replace(unsmoothed, running=unsmoothed.smoothed(blended, 0.15), leash=self.leash)
 
     @cached_property
     def blend(self) -> float:

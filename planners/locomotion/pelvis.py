@@ -6,6 +6,7 @@ weight before a start, and the lean into a turn. Its height is the smooth curve 
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_banded
@@ -32,6 +33,18 @@ SPRINGINESS = 3.1  # Hz above which the height does not follow the legs
 TURN, TILT = np.radians([5.5, 3.5])  # Boulic's rotation and list, for a full step
 
 
+class Leash(NamedTuple):
+    """On each key: a place from which the pelvis must not stray, seen from above, by more than some slack."""
+
+    places: Floats
+    slack: Floats
+
+    def holding(self, path: Floats) -> Floats:
+        keys = np.minimum(np.arange(len(path)), len(self.slack) - 1)
+        away = (path - self.places[keys]) * (1, 1, 0)
+        return path - away + away / (1 + (length(away) / self.slack[keys])[:, None] ** 3) ** (1 / 3)
+
+
 @dataclass(frozen=True, eq=False)
 class Carriage:
     """Signals on every key, which the upper body shares."""
@@ -41,6 +54,7 @@ class Carriage:
     outset: Outset
     running: Floats
     interval: float
+    leash: Leash | None = None
 
     def smoothed(self, values: Floats, seconds: float) -> Floats:
         return np.asarray(
@@ -96,6 +110,8 @@ class Carriage:
         steady, left = self.smoothed(path, 0.25), left_of(self.heading)
         sway = ((path - steady) * left).sum(axis=1) * (self.walker.style.sway - 1) * 0.4
         path = path + sway[:, None] * left + AHEAD * self.walker.tempo * np.gradient(steady, self.interval, axis=0)
+        if self.leash:
+            path = path + self.smoothed(self.leash.holding(path) - path, 0.05)
         return self._from(self._at_rest(path), start * (1, 1, 0), self.outset.velocities[0] * (1, 1, 0))
 
     @cached_property

@@ -18,13 +18,12 @@ from ..motion.banded import Banded
 CLEARANCE, OVER_AN_EDGE = 0.018, 0.02  # that the sole keeps from level ground, and from an edge on top of that
 CLIMB = 0.42  # m/s at which that clearance is asked for after leaving, and given up before landing
 ALONG, ACROSS = 0.01, 0.025  # the cells of the map of the ground
-OVERHEAD, SPARE = (
-    0.26,
-    0.04,
-)  # what a standing foot may be under, and how far before and after an edge the foot stays above it
+OVERHEAD = 0.26  # what a standing foot may be under
+SPARE = 0.04  # how far before and after an edge the foot stays above it
 HOLDING_BACK, REACHING_OVER = (0, 0.05, 0.11, 0.19, 0.3), (0, 0.05, 0.11, 0.19)
 EVEN = 0.03  # ground with no step higher than this needs no other timing
 SKIMMING, STRIDING_OVER = 0.045, 0.11  # seconds in which a foot that was lifted comes down again
+OPEN = 0.06  # with only level ground so far round the foot, the ground needs no map
 BESIDE = 0.012  # that it keeps from a wall
 
 
@@ -44,7 +43,11 @@ class Swing:
         """The ankles. `other` is (n, 3) points down the middle of the foot that stands."""
         ankles = self.ankles + self._round(other, outward, passing)[:, None] * outward
         skin = self.foot.posed(self.foot.outline, self.pitches, self.bends) @ rotations.transposed(self.turns)
-        size, shares = self.foot.size, np.linspace(0, 1, len(ankles))
+        size, shares, points = self.foot.size, np.linspace(0, 1, len(ankles)), ankles[:, None] + skin
+        margins = size * np.array([(-OPEN, -OPEN, -0.03), (OPEN, OPEN, 0.1)]) + np.outer((0, self.highest), Z)
+        level = queries.level_in(tree, points.min(axis=(0, 1)) + margins[0], points.max(axis=(0, 1)) + margins[1])[0]
+        if np.isfinite(level) and level < points[[0, -1], :, 2].min() + EVEN * size:
+            return ankles + self._least_above(self._lack(level, level, points), SKIMMING)[:, None] * Z
         way = (ankles[-1] - ankles[0]) * (1, 1, 0)
         way = unit(way) if length(way) > 1e-6 else -self.turns[0, :, 1]
         for aside in rotations.cross(Z, way) * np.array([[1], [-1]]):
@@ -56,7 +59,7 @@ class Swing:
         def option(back: float, over: float) -> tuple[float, Floats]:
             """How jolting it is to hold back early and reach over late by so much, and the ankles then."""
             tried = ankles + (size * (over * late - back * early))[:, None] * way
-            lack = self._lack(ground, tried[:, None] + skin)
+            lack = self._lack(*ground.under(tried[:, None] + skin), tried[:, None] + skin)
             tried[:, 2] += self._least_above(lack, SKIMMING if ground.is_even else STRIDING_OVER)
             changes = np.diff(np.pad(tried - ankles, ((1, 1), (0, 0))), 2, axis=0)
             return float((length(changes + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0)))) ** 3).sum()), tried
@@ -105,10 +108,9 @@ class Swing:
         )
         return self._least_above(_from_its_ends(lack, BESIDE * size))
 
-    def _lack(self, ground: "_Ground", skin: Floats) -> Floats:
+    def _lack(self, under: Floats, around: Floats, skin: Floats) -> Floats:
         size, times = self.foot.size, np.arange(len(skin)) * self.interval
         aloft = np.minimum(times, times[::-1])
-        under, around = ground.under(skin)
         lack = _from_its_ends((under - skin[..., 2]).max(axis=1), 0.025 * size)
         lack += np.minimum(CLEARANCE * size, CLIMB * np.sqrt(size) * aloft**2 / (aloft + 0.012))
         edges = np.where(around > under + 0.02 * size, around - skin[..., 2], -np.inf).max(axis=1) + OVER_AN_EDGE * size

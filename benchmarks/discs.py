@@ -1,0 +1,62 @@
+"""Crowds of bare discs among boxes, for the benchmarks that need no Blender."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from waypose.planners.arrays import Floats
+from waypose.planners.crowd.areas import Area
+from waypose.planners.crowd.ground import Ground
+from waypose.planners.crowd.layout import lay_out
+from waypose.planners.crowd.people import Flow, Kind, People, cast
+from waypose.planners.crowd.simulation import Simulation
+from waypose.planners.crowd.steering import Conduct
+from waypose.planners.crowd.tracks import Tracks
+from waypose.planners.geometry.tree import build_tree
+from waypose.planners.geometry.world import Mesh, Obstacle, Scenery
+from waypose.planners.locomotion.walker import ORDINARY
+from waypose.planners.navigation.bulk import Bulk
+from waypose.planners.progress import Progress
+
+ADULT = Kind(Bulk(1.0, 0.17, 0.13, 0.25, 1.78, 1.3, 0.32, 0.42, 0.47), ORDINARY)
+
+
+def walls(corners: Sequence[Sequence[float]]) -> Obstacle:
+    """Along the outline of a polygon."""
+    count, ring = len(corners), np.array(corners, float)
+    a, b = np.arange(count), (np.arange(count) + 1) % count
+    vertices = np.vstack([np.column_stack([ring, np.full(count, z)]) for z in (0.0, 2.5)])
+    faces = np.vstack([np.column_stack([a, b, b + count]), np.column_stack([a, b + count, a + count])])
+    return Obstacle("Wall", Mesh(vertices, faces), np.eye(4))
+
+
+def block(x: float, y: float, last_x: float, last_y: float) -> Obstacle:
+    return walls([(x, y), (last_x, y), (last_x, last_y), (x, last_y)])
+
+
+def floor(x: float, y: float, last_x: float, last_y: float) -> Obstacle:
+    corners = np.array([(x, y, 0), (last_x, y, 0), (last_x, last_y, 0), (x, last_y, 0)], float)
+    return Obstacle("Floor", Mesh(corners, np.array([(0, 1, 2), (0, 2, 3)])), np.eye(4))
+
+
+def area(*corners: float) -> Area:
+    triangles = floor(*corners).triangles()
+    return Area("the area", triangles.mean(axis=(0, 1)), build_tree(triangles))
+
+
+def ground_of(obstacles: Sequence[Obstacle]) -> Ground:
+    return Ground.of(Scenery(obstacles), ADULT.bulk, Progress())
+
+
+def prepared(
+    ground: Ground,
+    flows: Sequence[Flow],
+    others: Tracks,
+    seed: int,
+    conduct: Conduct | None = None,
+    given: tuple[People, Floats] | None = None,
+) -> Simulation:
+    """Ready to run. The people and their starts may be `given`."""
+    people, starts = given or (cast(flows, [ADULT], seed), np.full((sum(flow.count for flow in flows), 3), np.nan))
+    layout = lay_out(ground, flows, people, starts, (np.empty((0, 3)), np.empty((0, 3))), seed, Progress())
+    return Simulation(ground, people, layout, others, conduct or Conduct(), Progress())
