@@ -31,6 +31,11 @@ class Measures:
     speeds: Floats
     rate: float
 
+    @classmethod
+    def pooled(cls, runs: list["Measures"]) -> "Measures":
+        densities, speeds = (np.concatenate([getattr(run, name) for run in runs]) for name in ("densities", "speeds"))
+        return cls(float(np.mean([run.flow for run in runs])), densities, speeds, sum(run.rate for run in runs))
+
     def binned(self) -> dict[int, float]:
         bins = (self.densities / BIN).astype(int)
         common = [b for b in np.unique(bins).tolist() if (bins == b).sum() >= LEAST_TIME * self.rate]

@@ -46,6 +46,7 @@ def routes() -> None:
     floor, nodes = sight.Floor(_ROWS, _CUBE, _ROW, _INDICES, _INDICES, np.ones(6)), _INDICES
     sight.locate_each(floor, _ROWS, nodes, _ROW)
     sight.straight_each(floor, _ROWS, _ROWS, nodes)
+    sight.reach_each(floor, _ROWS, _ROWS, 1.0, _ROW)
     sight.aim_each(floor, nodes, _ROWS, nodes, _ROWS, 1.0)
 
 

@@ -99,7 +99,15 @@ def populate(plan: CrowdPlan, revision: Revision | None = None) -> jobs.Request[
         print(f"Waypose: {message}", flush=True)
     timeline.refresh(bpy.context.scene.frame_current_final)
     agents = tuple(roster.agents_of(crowd).values())
-    return Crowd(first, last, agents, tuple(sorted(making.findings, key=_gravity)), crowd, int((made.stored.looks >= 0).sum()), messages)
+    return Crowd(
+        first,
+        last,
+        agents,
+        tuple(sorted(making.findings, key=_gravity)),
+        crowd,
+        int((made.stored.looks >= 0).sum()),
+        messages,
+    )
 
 
 def _gravity(finding: Finding) -> tuple[bool, float]:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
-from ..geometry.rotations import length, unit
+from ..geometry.rotations import Z, cross, length, unit
 from ..navigation.tiles import CELL, COARSE
 from ..progress import Progress
 from .ground import Ground
@@ -24,7 +24,7 @@ PARTICLES, RELAXATIONS, AHEAD = 7, 6, 3  # in a link, for each look, and the lin
 SPRING, ANCHOR = 0.35, 0.25  # the share of the way to its neighbours' mean, and back to its rest, in one relaxation
 # Metres in an adult.
 SPACING, BERTH, TOUCH = 1.7, 0.55, 0.2  # between milestones, that a link likes to keep from a disc, and must keep
-MOST_STRETCH = 1.8
+MOST_STRETCH, ASIDE = 1.8, 0.7
 CONGESTION, MEMORY = 2.5, 0.75  # the cost of one person to a m², and the share of the last look that is kept
 BROKEN = 200.0  # metres more, so that one who has no other way goes up to the break and waits
 
@@ -74,12 +74,25 @@ class Adaptive:
                 points[np.arange(len(points)), furthest],
                 self._unseen(places, nodes, points),
             )
+            if stream.keeps_right:
+                aims = self._to_the_right(places, aims, self.party.lanes[moment.who[rows[chosen]]])
             aims[is_there] = ground.aims(stream.field.onward, places[is_there], nodes[is_there])
             found[chosen] = aims
         return found
 
     def divert(self, moment: Moment, rows: Ints) -> None:
         np.add.at(self.densities, self.bands[moment.nodes[rows]], 1 / self.ground.size**2)
+
+    def _to_the_right(self, places: Floats, aims: Floats, lanes: Floats) -> Floats:
+        """Both ways share each link, so against a stream it aims as far beside the link as it can."""
+        right, found = (
+            cross(unit((aims - places) * (1, 1, 0)), Z) * (ASIDE + lanes)[:, None] * self.ground.size,
+            aims.copy(),
+        )
+        for share in (0.15, 0.3, 0.5, 0.75):
+            is_free = self.ground.is_straight(places, aims + share * right)
+            found[is_free] = (aims + share * right)[is_free]
+        return found
 
     def _ahead(self, field: Field, bands: Ints) -> Floats:
         """The particles of the next few links from some milestones."""

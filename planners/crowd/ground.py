@@ -98,6 +98,18 @@ class Ground:
         sight.aim_each(self.floor, onward, np.array(places, float, order="C"), found, shares, most)
         return self.points[found]
 
+    def reach(self, places: Floats, ways: Floats, most: float) -> Floats:
+        """How far one can go from each place in a direction."""
+        found = np.empty(len(places))
+        sight.reach_each(self.floor, *(np.array(a, float, order="C") for a in (places, ways)), most, found)
+        return found
+
+    def without(self, nodes: Bools) -> "Ground":
+        """In which no straight line leads into some nodes."""
+        walls = self.floor.walls.copy()
+        walls[nodes, -1] = 0, 0, self.size
+        return replace(self, floor=self.floor._replace(walls=walls))
+
     def under(self, places: Floats) -> Floats:
         """Places that are near the ground, set down on it."""
         reach = 1.1 * self.terrain.bulk.climb * Z

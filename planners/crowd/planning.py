@@ -22,7 +22,7 @@ RETRIES, LATER = (
     8,
     0.5,
 )  # for one person among others who do not yield, and the seconds by which it waits more each time
-PATIENCE, GETTING_ON = 6.0, 0.3  # one that goes less than so many metres in the last so many seconds is stuck
+PATIENCE, GETTING_ON = 8.0, 0.3  # one that goes less than so many metres in the last so many seconds is stuck
 TOUCHING = 0.8  # of two discs' radii: bodies whose hips are nearer than that are in each other
 AWAY = 1.5  # seconds for which a start must be clear of what does not yield
 

@@ -102,6 +102,20 @@ def straight_each(floor: Floor, starts: Floats, ends: Floats, found: Ints) -> No
 
 
 @kernel
+def reach_each(floor: Floor, places: Floats, ways: Floats, most: float, found: Floats) -> None:
+    for i in range(len(places)):
+        (x, y, z), along, before = row(places, i), 0.0, -math.inf
+        found[i] = 0.0
+        while found[i] < most:
+            node = node_at(floor, x + along * ways[i, 0], y + along * ways[i, 1], z)
+            room = room_at(floor, node, x + along * ways[i, 0], y + along * ways[i, 1]) if node >= 0 else -math.inf
+            if room <= min(before, 0.0):
+                break
+            found[i], z, before = along, floor.points[node, 2], room
+            along += max(room, SHORTEST_STRIDE * floor.grid[5])
+
+
+@kernel
 def aim_each(floor: Floor, onward: Ints, places: Floats, nodes: Ints, lanes: Floats, most: float) -> None:
     """Move each node along a tree of ways, as far as can be walked straight from its place, and `most` at most.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
-from ..geometry.rotations import Z, length
+from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import ahead_of, wrapped, yaw_of
 from . import neighbours
 from .avoidance import Caution, new_velocities
@@ -81,9 +81,16 @@ def in_company(ground: Ground, moment: Moment, mates: Ints, ways: Floats, speeds
     # One who has lost sight of the others goes on alone, lest it be drawn into a wall.
     is_with = ground.is_straight(moment.places, moment.places + inward).reshape(-1, 1)
     along = (inward[:, :2] * ways).sum(axis=1, keepdims=True)
-    aside, liked = inward[:, :2] - along * ways, COMPANY * ground.size * (1 + (mates >= 0).sum(axis=1))
-    aside *= (1 - liked / (length(aside) + 1e-9)).clip(min=0)[:, None]
-    wishes = ways * (1 + COHESION * along * is_with / ground.size).clip(0.6, HURRY)
+    aside, count = inward[:, :2] - along * ways, (mates >= 0).sum(axis=1)
+    lack, is_behind = (
+        length(aside) - COMPANY * ground.size * (1 + count),
+        (along[:, 0] > 0.3 * ground.size) & (count < 3),
+    )
+    aside = (
+        unit(aside) * np.where(is_behind & (lack < 0), 0.7 * lack, lack.clip(min=0))[:, None]
+    )  # out, to come abreast
+    lead = np.interp(along / ground.size, (-3.0, -1.2, 0.0, 0.6), (0.6, 0.92, 1.0, HURRY))
+    wishes = ways * np.where(is_with, lead, 1.0)
     wishes += ((COHESION * aside + ALIGNMENT * alike) * is_with / ground.size).clip(-0.25, 0.25)
     return wishes / (length(wishes)[:, None] + 1e-9), speeds * length(wishes)
 

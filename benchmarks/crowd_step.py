@@ -1,0 +1,98 @@
+"""A step of avoidance against RVO2's, with the same discs, neighbours, horizon and wishes."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyrvo
+from scipy.spatial import cKDTree
+
+from waypose.planners.arrays import Floats
+from waypose.planners.crowd import avoidance, manners, neighbours
+from waypose.planners.crowd.manners import GROUP, PRESSES, RANK, SPEED
+from waypose.planners.crowd.neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY, WEIGHT
+from waypose.planners.crowd.steering import INHERITANCES, NEIGHBOURS, REACH
+from waypose.planners.crowd.tracks import TICK
+
+SIZE, FASTEST, FORESIGHT = 0.21, 1.6, 1.5  # a radius, m/s and seconds
+APART, THERE, OVERLAP, STEPS = 1.0, 0.3, 0.005, 600  # metres between starts, from a goal, and of an overlap that counts
+Step = Callable[[Floats], tuple[Floats, float]]  # from wishes to the places then, and the seconds that it took
+
+
+def crossing(count: int, seed: int) -> tuple[Floats, Floats, Floats]:
+    """Starts, goals and speeds. People swap places at random within each block of a hundred, 10 m square."""
+    rng, (across, along) = np.random.default_rng(seed), {1000: (5, 2), 10_000: (10, 10)}[count]
+    blocks, spots = np.indices((across, along)).reshape(2, -1).T, np.indices((10, 10)).reshape(2, -1).T
+    starts = APART * (10 * blocks[:, None] + spots + rng.uniform(-0.2, 0.2, (len(blocks), 100, 2)))
+    goals = np.array([rng.permutation(block) for block in starts])
+    return starts.reshape(-1, 2), goals.reshape(-1, 2), rng.uniform(1.1, 1.5, count)
+
+
+def ours(starts: Floats, threads: int | None) -> Step:
+    discs = np.zeros((len(starts), neighbours.COLUMNS))
+    discs[:, :2], discs[:, [RADIUS, WEIGHT, TOP_SPEED, HORIZON]] = starts, (SIZE, 1, FASTEST, FORESIGHT)
+    seen, walls = np.ones((len(starts), NEIGHBOURS), bool), np.empty((len(starts), 0, 3))
+    intents, ranks = np.zeros((len(starts), manners.COLUMNS)), np.linspace(0, 1, len(starts))
+    intents[:, GROUP] = np.arange(len(starts))
+
+    def step(wishes: Floats) -> tuple[Floats, float]:
+        began = time.perf_counter()
+        near = neighbours.nearest(discs, NEIGHBOURS, REACH, 1.0, threads)
+        speeds = np.linalg.norm(wishes, axis=1)
+        intents[:, :2], intents[:, SPEED] = wishes / (speeds[:, None] + 1e-9), speeds * (speeds > 0.05)
+        intents[:, RANK] = np.where(speeds > 0.6, ranks, -1)
+        intents[:, PRESSES] = (speeds > 0.6) & ((discs[:, VX : VY + 1] * intents[:, :2]).sum(axis=1) < 0.3 * speeds)
+        manners.behave(discs, intents, near, seen, manners.Manners(), acts := np.empty_like(intents))
+        manners.make_way(discs, acts, near, walls, manners.Manners(), INHERITANCES)
+        wishes = acts[:, :2] * acts[:, SPEED, None]
+        velocities = avoidance.new_velocities(discs, wishes, near, seen, walls, avoidance.Caution(TICK), threads)
+        discs[:, VX : VY + 1] = velocities
+        discs[:, :2] += TICK * velocities
+        return discs[:, :2].copy(), time.perf_counter() - began
+
+    return step
+
+
+def theirs(starts: Floats) -> Step:
+    """Only `do_step` is timed, and not the calls that hand it the wishes and read the places back."""
+    simulator = pyrvo.RVOSimulator(TICK, REACH, NEIGHBOURS, FORESIGHT, FORESIGHT, SIZE, FASTEST)
+    for start in starts.tolist():
+        simulator.add_agent(start)
+
+    def step(wishes: Floats) -> tuple[Floats, float]:
+        for number, wish in enumerate(wishes.tolist()):
+            simulator.set_agent_pref_velocity(number, wish)
+        began = time.perf_counter()
+        simulator.do_step()
+        spent = time.perf_counter() - began
+        return np.array([(p.x, p.y) for p in map(simulator.get_agent_position, range(len(wishes)))]), spent
+
+    return step
+
+
+def run(step: Step, starts: Floats, goals: Floats, speeds: Floats) -> tuple[float, int, float, int]:
+    """The median step in ms, overlaps over all steps, the mean time of arrival, and how many never arrive."""
+    places, arrivals, times, overlaps = starts, np.full(len(starts), STEPS * TICK), [], 0
+    for tick in range(STEPS):
+        spans = np.linalg.norm(goals - places, axis=1)
+        arrivals[spans < THERE] = np.minimum(arrivals[spans < THERE], tick * TICK)
+        if (arrivals < STEPS * TICK).all():
+            break
+        places, spent = step((goals - places) * (np.minimum(speeds, 2 * spans) / (spans + 1e-9))[:, None])
+        times.append(spent)
+        overlaps += len(cKDTree(places).query_pairs(2 * SIZE - OVERLAP, output_type="ndarray"))
+    return 1e3 * float(np.median(times[:100])), overlaps, float(arrivals.mean()), int((arrivals == STEPS * TICK).sum())
+
+
+def measure(rig: Path | None, seed: int) -> Iterator[str]:
+    for count in (1000, 10_000):
+        starts, goals, speeds = crossing(count, seed)
+        peer, alone, own = (
+            run(s, starts, goals, speeds) for s in (theirs(starts), ours(starts, 1), ours(starts, None))
+        )
+        yield (
+            f"{count:,} discs: a step takes {own[0]:.2f} ms against {peer[0]:.2f} ms, {peer[0] / own[0]:.1f}x as fast, "
+            f"and {peer[0] / alone[0]:.1f}x on one thread; {own[1]:,} overlaps against {peer[1]:,}; "
+            f"they arrive after {own[2]:.2f} s against {peer[2]:.2f} s; {own[3]} and {peer[3]} never do"
+        )
