@@ -6,9 +6,6 @@ for it, which is the one way of threading that Blender supports.
 """
 
 import functools
-import os
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -51,14 +48,12 @@ def load_kernels(progress: Progress, group: str = "motion") -> None:
 
 def _compile_elsewhere(progress: Progress, group: str) -> None:
     """Two processes share the work. If they cannot be run, the kernels are compiled here when first called."""
-    script = Path(cache.__file__).with_name("compile_main.py")
-    environment = os.environ | {cache.VARIABLE: str(cache.root()), "PYTHONPATH": os.pathsep.join(sys.path)}
-    options: dict[str, Any] = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    options["creationflags"] = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    from ..planners import processes
+
     children = []
     try:
         for part in cache.GROUPS[group]:
-            children.append(subprocess.Popen([sys.executable, "-P", str(script), PACKAGE, part], **options))
+            children.append(processes.start("warm_up", part))
         while any(child.poll() is None for child in children):
             time.sleep(0.02)
             progress.tick()

@@ -15,6 +15,7 @@ from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.locomotion.footprints import STARTING, Footprints
 from ..planners.locomotion.performance import Walk, bent_into, verify_as_walked
+from ..planners.locomotion.walker import Walker
 from . import footprints, places, playback, records, rigify, timeline, travel, writer
 from .capture import Capture
 from .keys import Handles, Poses
@@ -62,7 +63,8 @@ def write_walk(
 
     frames, path, last = planned.motion.frames, planned.travel, len(planned.motion.frames) - 1
     notes = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][: planned.start.prelude]
-    notes.append(note_of(planned, steps, setting_out, order.start + last) | {"seed": order.seed, "travel": on})
+    note = note_of(planned.start.walker, planned.speed, steps, setting_out, order.start + last)
+    notes.append(note | {"seed": order.seed, "travel": on})
     notes[-1]["is_cut"] = bool(sequel or (resumed and before and before["is_cut"]))
     clips = _played(planned, setting_out)
     if clips:
@@ -141,15 +143,14 @@ def _written(
     return order.take(order.start + len(poses.frames) - 1, rig, *messages)
 
 
-def note_of(planned: Walk, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:
-    walker = planned.start.walker
+def note_of(walker: Walker, speed: float, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:
     foot = walker.build.feet[0]
     return {
         "kind": records.WALK,
         "start": start,
         "end": end,
         "paths": [],
-        "speed": planned.speed,
+        "speed": speed,
         "style": asdict(walker.style),
         "steps": [list(asdict(step).values()) for step in steps],
         "sole": [round(value / timeline.unit(), 4) for value in (foot.heel, foot.tip, foot.width)],

@@ -9,10 +9,9 @@ import pyrvo
 from scipy.spatial import cKDTree
 
 from waypose.planners.arrays import Floats
-from waypose.planners.crowd import avoidance, manners, neighbours
-from waypose.planners.crowd.manners import GROUP, PRESSES, RANK, SPEED
+from waypose.planners.crowd import avoidance, neighbours
 from waypose.planners.crowd.neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY, WEIGHT
-from waypose.planners.crowd.steering import INHERITANCES, NEIGHBOURS, REACH
+from waypose.planners.crowd.steering import NEIGHBOURS, REACH
 from waypose.planners.crowd.tracks import TICK
 
 SIZE, FASTEST, FORESIGHT = 0.21, 1.6, 1.5  # a radius, m/s and seconds
@@ -33,19 +32,10 @@ def ours(starts: Floats, threads: int | None) -> Step:
     discs = np.zeros((len(starts), neighbours.COLUMNS))
     discs[:, :2], discs[:, [RADIUS, WEIGHT, TOP_SPEED, HORIZON]] = starts, (SIZE, 1, FASTEST, FORESIGHT)
     seen, walls = np.ones((len(starts), NEIGHBOURS), bool), np.empty((len(starts), 0, 3))
-    intents, ranks = np.zeros((len(starts), manners.COLUMNS)), np.linspace(0, 1, len(starts))
-    intents[:, GROUP] = np.arange(len(starts))
 
     def step(wishes: Floats) -> tuple[Floats, float]:
         began = time.perf_counter()
         near = neighbours.nearest(discs, NEIGHBOURS, REACH, 1.0, threads)
-        speeds = np.linalg.norm(wishes, axis=1)
-        intents[:, :2], intents[:, SPEED] = wishes / (speeds[:, None] + 1e-9), speeds * (speeds > 0.05)
-        intents[:, RANK] = np.where(speeds > 0.6, ranks, -1)
-        intents[:, PRESSES] = (speeds > 0.6) & ((discs[:, VX : VY + 1] * intents[:, :2]).sum(axis=1) < 0.3 * speeds)
-        manners.behave(discs, intents, near, seen, manners.Manners(), acts := np.empty_like(intents))
-        manners.make_way(discs, acts, near, walls, manners.Manners(), INHERITANCES)
-        wishes = acts[:, :2] * acts[:, SPEED, None]
         velocities = avoidance.new_velocities(discs, wishes, near, seen, walls, avoidance.Caution(TICK), threads)
         discs[:, VX : VY + 1] = velocities
         discs[:, :2] += TICK * velocities

@@ -1,7 +1,7 @@
 """The request that makes a crowd, or plans some of its people anew: capture, tracks, bodies, and then the scene."""
 
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import methodcaller
@@ -16,6 +16,7 @@ from ...planners.crowd.cycles import POSES
 from ...planners.crowd.people import RUN_UP, Flow, People, cast, widest
 from ...planners.crowd.steering import Conduct
 from ...planners.crowd.tracks import TICK, Tracks
+from ...planners.crowd.walking import Part, Stage
 from ...planners.crowd.words import AUTO, INSTANCES, OVER_TIME, WALKING
 from ...planners.errors import PlanError
 from ...planners.geometry.world import Scenery
@@ -81,17 +82,18 @@ def populate(plan: CrowdPlan, revision: Revision | None = None) -> jobs.Request[
         )
     yield jobs.load_kernels
     yield partial(jobs.load_kernels, group="crowd")
-    with timeline.visiting(first), ExitStack() as clean_up, ExitStack() as rollback:
+    with ExitStack() as clean_up, ExitStack() as rollback:
         making = _Making(plan, revision, frames, rollback)
-        for armature in plan.characters:
-            model, told = yield from read_model(armature, cast_of_clips, first, clean_up)
-            making.models.append(model)
-            making.messages += told
-        try:
-            made = yield from making.run(cast_of_clips.excluded() if cast_of_clips else [])
-        except PlanError as refusal:
-            where = refusal.where and np.array(refusal.where) / timeline.unit()
-            raise PlanError(refusal.status, str(refusal), where) from None
+        with timeline.visiting(first):
+            for armature in plan.characters:
+                model, told = yield from read_model(armature, cast_of_clips, first, clean_up)
+                making.models.append(model)
+                making.messages += told
+            try:
+                made = yield from making.run(cast_of_clips.excluded() if cast_of_clips else [])
+            except PlanError as refusal:
+                where = refusal.where and np.array(refusal.where) / timeline.unit()
+                raise PlanError(refusal.status, str(refusal), where) from None
         rollback.pop_all()
         before = (revision.crowd, revision.roster, revision.goals) if revision else (None, None, {})
         crowd, told = placing.place(made, plan, *before)
@@ -185,19 +187,28 @@ class _Making:
         self, people: People, levels: Any, names: list[str], seen: Tracks, scenery: Scenery
     ) -> jobs.Request[tuple[dict[int, tuple[Model, bodies.Embodied]], Floats]]:
         """Of those who get an armature, by number. And the places of the tracks, with their hips for their discs."""
-        embodied, hips, rows = {}, seen.places.copy(), np.flatnonzero(levels != INSTANCES).tolist()
-        for count, row in enumerate(rows):
-            yield methodcaller("enter", f"Keying {count + 1} of {len(rows)}", 0.3 + 0.65 * count / len(rows))
-            model, number = self.models[people.kinds[row]], int(people.numbers[row])
-            person = bodies.Person(names[row], model, float(people.scales[row]), (self.plan.seed, number), row)
-            body = yield from bodies.embody(person, levels[row], scenery, seen, self.frames)
-            self.rollback.callback(copies.remove, [body.armature])
-            embodied[number] = model, body
-            keyed = (np.arange(body.first, body.last + 1) - self.frames.start) * timeline.interval()
-            own = (seen.times >= keyed[0]) & (seen.times <= keyed[-1])
-            hips[own, row, :2] = np.column_stack([np.interp(seen.times[own], keyed, body.hips[:, k]) for k in (0, 1)])
-            self.findings += body.findings
-            self.messages += body.messages
+        clips, cast_list = [], list[bodies.Person]()
+        for model in self.models:
+            clips.append((yield from bodies.cycles_of(model, 0)) if model.casting else None)
+        stage = Stage([model.extra for model in self.models], clips, scenery, seen)
+        for row in np.flatnonzero(levels != INSTANCES).tolist():
+            kind, seed = int(people.kinds[row]), (self.plan.seed, int(people.numbers[row]))
+            part = Part(row, kind, float(people.scales[row]), seed, *bodies.keys_of(seen, row, self.frames))
+            cast_list.append(bodies.Person(names[row], self.models[kind], levels[row], part))
+        embodied, hips = {}, seen.places.copy()
+        with closing(bodies.crew_for(cast_list, stage)) as crew:
+            for count, person in enumerate(cast_list):
+                yield methodcaller(
+                    "enter", f"Keying {count + 1} of {len(cast_list)}", 0.3 + 0.65 * count / len(cast_list)
+                )
+                body, row = (yield from bodies.embody(person, stage, crew, self.frames)), person.part.index
+                self.rollback.callback(copies.remove, [body.armature])
+                embodied[int(people.numbers[row])] = person.model, body
+                keyed = (np.arange(body.first, body.last + 1) - self.frames.start) * timeline.interval()
+                own = (seen.times >= keyed[0]) & (seen.times <= keyed[-1])
+                hips[own, row, :2] = np.array([np.interp(seen.times[own], keyed, body.hips[:, k]) for k in (0, 1)]).T
+                self.findings += body.findings
+                self.messages += body.messages
         return embodied, hips
 
     def _casting(self) -> tuple[dict[Any, Any], list[Flow], People]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats, Ints
-from ..body.kinematics import TOES
+from ..body.kinematics import TOES, UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.stance import FEET, whole_leg
 from ..clips.walk import Casting, walk_on_clips
@@ -18,6 +18,7 @@ from ..geometry.tree import Tree
 from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, turned, yaw_of
 from ..locomotion.destinations import OnPoint
+from ..locomotion.footprints import Footprints
 from ..locomotion.start import Start
 from ..locomotion.style import Style
 from ..locomotion.walk import Wish
@@ -79,6 +80,17 @@ class Cycles:
         gears, phases = np.divmod(np.arange(POSES - 1), SHOWN_PHASES)
         return self.poses(np.append(0, (phases + 0.5) / SHOWN_PHASES), np.append(0.0, gears + 1))
 
+    def above_the_legs(self, motion: Motion, prints: Footprints, scale: float, weights: Floats) -> Motion:
+        """A walk whose trunk and arms are these cycles' by some weight on each key, in time with its own steps."""
+        halves = np.append(0, np.where(np.diff(prints.sides) == 0, 2, 1).cumsum()) + prints.sides[0]
+        phases, hips = np.interp(np.arange(len(weights)), prints.lands, halves / 2), motion.frames[:, :1, :, 3]
+        gears = self.timing(hips, np.zeros(hips.shape[:2]), np.array([scale]), motion.interval)[1][:, 0]
+        rows, theirs = _rows(motion), _rows(replace(motion, frames=self.poses(phases, gears)))
+        changes = (_alike(theirs, rows) - rows) * (weights * np.minimum(gears, 1))[:, None, None]
+        rows[:, UPPER_BODY:, :4] += changes[:, UPPER_BODY:, :4]
+        local = rotations.frame(rotations.from_quaternion(rows[..., :4]), rows[..., 4:])
+        return Motion.from_local(local, self.parents, motion.interval)
+
     def played(
         self, tree: Tree, places: Floats, yaws: Floats, scale: float, phase: float, interval: float
     ) -> tuple[Floats, Floats]:
@@ -87,7 +99,7 @@ class Cycles:
         travel = rotations.frame(turned(yaws), places)
         frames = rotations.chain(travel[:, None], self.poses(phases[:, 0] + phase, gears[:, 0]) * (1, 1, 1, scale))
         leg = float(length(frames[0, 0, :, 3] - places[0]))
-        soles = (frames[:, FEET, :, 3] + 0.08 * leg * ahead_of(yaws)[:, None]) * (1, 1, 0) + places[:, None] * Z
+        soles = (frames[..., 3][:, FEET] + 0.08 * leg * ahead_of(yaws)[:, None]) * (1, 1, 0) + places[:, None] * Z
         hits = queries.first_crossing(tree, soles + 0.5 * leg * Z, soles - 0.5 * leg * Z)
         lifts = np.where(hits.found.reshape(-1, 2), (hits.point.reshape(soles.shape) - soles)[..., 2], 0)
         if np.abs(lifts).max() > 0.005 * leg:

@@ -8,7 +8,7 @@ from ..geometry.rotations import length
 from ..geometry.tree import Tree
 from ..geometry.yaws import left_of
 from ..locomotion.guide import brushing
-from ..locomotion.room import trunk_room
+from ..locomotion.room import ARMS, trunk_room
 from ..navigation.bulk import Bulk
 from .steering import STOREY
 from .tracks import TICK, Tracks
@@ -44,7 +44,8 @@ def shoulder_turns(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Fl
     if len(there) < 3:
         return np.zeros(len(times))
     room = trunk_room(tree, bulk, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / bulk.size
-    energy, lefts = 0.4 * brushing(room) + STUCK * (-room).clip(min=0), left_of(yaws)
+    wedged = (-ARMS - minimum_filter1d(room, 3, axis=0)).clip(min=0)  # a moment early, since a turn takes a step
+    energy, lefts = 0.4 * brushing(room) + STUCK * ((-room).clip(min=0) + 10 * wedged), left_of(yaws)
     offsets = tracks.places[there] - places[:, None]
     is_near = (length(offsets[..., :2]) < 0.8 * bulk.size) & (np.abs(offsets[..., 2]) < STOREY * bulk.size)
     moments, others = np.nonzero(is_near & (np.arange(len(tracks.radii)) != index))

@@ -26,6 +26,7 @@ SECTORS, WALLS = 6, 3  # of directions in which the nearest wall is sought, and 
 ELBOWS = 0.025  # that the shoulders keep from a wall where there is room
 SLACK = 0.025  # that is left to each side in the narrowest gap
 SLOPES, ON_SLOPES = (0.1, 0.5), (1.0, 0.42)  # people climb stairs at about 0.55 m/s, seen from above
+NARROWING = 0.12  # by which it narrows for each metre that it comes nearer to such a gap
 SQUEEZING = 0.35  # of the speed, in a gap that is narrower than the shoulders
 BY_A_WALL = 0.6  # what a metre costs more with no room at all, so that ways keep to the middle of a corridor
 
@@ -101,7 +102,7 @@ class Ground:
     def reach(self, places: Floats, ways: Floats, most: float) -> Floats:
         """How far one can go from each place in a direction."""
         found = np.empty(len(places))
-        sight.reach_each(self.floor, *(np.array(a, float, order="C") for a in (places, ways)), most, found)
+        sight.reach_each(self.floor, np.array(places, order="C"), np.array(ways, order="C"), most, found)
         return found
 
     def without(self, nodes: Bools) -> "Ground":
@@ -129,6 +130,7 @@ def _floor(terrain: Terrain, graph: Graph) -> Floor:
     are_opposed = normals @ normals.swapaxes(1, 2) < -0.5
     halves = np.where(are_opposed, distances[:, :, None] + distances[:, None], np.inf).min(axis=(1, 2)) / 2
     radii = np.minimum(bulk.half_width + ELBOWS * bulk.size, halves - SLACK * bulk.size)
+    radii = _eased(graph, radii)
     offsets = (normals * points[:, None, :2]).sum(axis=2) - distances + radii[:, None]
     walls = np.concatenate([normals, np.maximum(offsets, -1e12)[..., None]], axis=2)
 
@@ -142,6 +144,16 @@ def _floor(terrain: Terrain, graph: Graph) -> Floor:
     starts = np.append(0, np.bincount(blocks, minlength=shape.prod()).cumsum())
     grid = np.array([*low, block, *shape, bulk.size])
     return Floor(np.ascontiguousarray(points), walls, paces, starts, np.argsort(blocks, kind="stable"), grid)
+
+
+def _eased(graph: Graph, radii: Floats) -> Floats:
+    """So that one makes itself narrow on its way up to a gap, which it could not otherwise enter."""
+    matrix, linked = graph.matrix, np.flatnonzero(np.diff(graph.matrix.indptr))
+    spans = length(np.repeat(graph.points, np.diff(matrix.indptr), axis=0) - graph.points[matrix.indices])
+    for _ in range(6 * (np.ptp(radii) > 0)):
+        nearby = np.minimum.reduceat(radii[matrix.indices] + NARROWING * spans, matrix.indptr[linked])
+        radii[linked] = np.minimum(radii[linked], nearby)
+    return radii
 
 
 def _relief(graph: Graph) -> Floats:

@@ -20,17 +20,17 @@ SIDLING = 0.35  # seconds from a wall at which one who makes way turns to go alo
 class Manners(NamedTuple):
     """Seconds, and metres in an adult. They are tuned on measured flows: see docs/benchmarks.md."""
 
-    time_gap: float = 0.4  # to the one in front
-    file: float = 0.45  # of two radii: one that is further to the side is not in front
+    time_gap: float = 0.3  # to the one in front
+    file: float = 0.7  # of two radii: one that is further to the side is not in front
     swerve: float = 1.0
-    overtaking: float = 0.5  # of a swerve, for one that goes the same way
+    overtaking: float = 0.65  # of a swerve, for one that goes the same way
     foresight: float = 3.5
-    berth: float = 0.22  # that is liked in passing
+    berth: float = 0.16  # that is liked in passing
     rightward: float = 0.25  # how far to the right one that comes the other way is still passed on the right
     most_swerve: float = 0.7  # as a tangent
-    elbow_room: float = 0.07
-    merging: float = 0.23  # ahead, where two whose ways meet take turns
-    pressing: float = 0.4  # m/s at which one that is held up would go on
+    elbow_room: float = 0.04
+    merging: float = 0.27  # ahead, where two whose ways meet take turns
+    pressing: float = 0.27  # m/s at which one that is held up would go on
     size: float = 1.0
 
 

@@ -1,7 +1,6 @@
 """Each disc's nearest others, from a grid that is filled anew on every step."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -10,10 +9,12 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..compiled import kernel
+from ..processes import cores
 
 # The columns of a table of discs. A weight is how readily one yields, and zero for what never does.
-X, Y, HEIGHT, VX, VY, RADIUS, WEIGHT, TOP_SPEED, HORIZON = range(9)
-COLUMNS = 9
+# One that would be slower than its least speed stands, if nothing makes it move.
+X, Y, HEIGHT, VX, VY, RADIUS, WEIGHT, TOP_SPEED, HORIZON, LEAST_SPEED = range(10)
+COLUMNS = 10
 DISCS_A_THREAD = 400  # fewer are not worth waking one for
 
 
@@ -24,7 +25,7 @@ def _pool() -> ThreadPoolExecutor:
 
 def in_threads(work: Callable[[int, int], None], count: int, threads: int | None = None) -> None:
     """Share a range among the cores. The parts must not depend on each other, so that the result is always the same."""
-    parts = max(min(threads or os.cpu_count() or 1, count // DISCS_A_THREAD), 1)
+    parts = max(min(threads or cores(), count // DISCS_A_THREAD), 1)
     others = [_pool().submit(work, count * part // parts, count * (part + 1) // parts) for part in range(1, parts)]
     work(0, count // parts)
     for other in others:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import Z, cross, length, unit
 from ..progress import Progress
 from .ground import Ground, with_tolls
@@ -109,11 +109,7 @@ class Corridors:
         self.looks += 1
         if self.looks % REVIEWS != 1:
             return
-        discs, ground = moment.discs, self.ground
-        discs = discs[(discs[:, WEIGHT] == 0) & (length(discs[:, VX : VY + 1]) < 0.1 * ground.size)]
-        parked, radii = np.zeros_like(self.parked), discs[:, RADIUS] + ground.terrain.bulk.half_width
-        for nodes in ground.graph.finder.query_ball_point(discs[:, :3], radii):
-            parked[nodes] = True
+        ground, parked = self.ground, parked_on(self.ground, moment.discs)
         if (parked != self.parked).any():
             self.parked, self.sight, tolls = parked, ground.without(parked), np.where(parked, PARKED, 1.0)
             goals = [np.flatnonzero(field.costs == 0) for field in self.fields]
@@ -132,6 +128,15 @@ class Corridors:
     def divert(self, moment: Moment, rows: Ints) -> None:
         who = moment.who[rows]
         self.chosen[who] = (self.chosen[who] + 1) % self.spans[who, 1]
+
+
+def parked_on(ground: Ground, discs: Floats) -> Bools:
+    """The nodes that are taken by discs which stand, and do not yield."""
+    discs = discs[(discs[:, WEIGHT] == 0) & (length(discs[:, VX : VY + 1]) < 0.1 * ground.size)]
+    parked, radii = np.zeros(len(ground.points), bool), discs[:, RADIUS] + ground.terrain.bulk.half_width
+    for nodes in ground.graph.finder.query_ball_point(discs[:, :3], radii):
+        parked[nodes] = True
+    return parked
 
 
 def in_lanes(ground: Ground, places: Floats, aims: Floats, lanes: Floats | None) -> Floats:

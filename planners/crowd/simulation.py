@@ -21,8 +21,9 @@ from .tracks import TICK, Tracks
 # An adult's metres and seconds.
 BRAKING, THERE, FIRST_STEP = 0.6, 0.1, 0.6
 HELD_UP = 0.15  # the share of its speed under which it counts as that
-IMPATIENT, SETTLES, DIVERTS = 1.0, 2.5, 12.0  # seconds of that until it presses on, stays in the goal, goes another way
-DEFERS = 0.5  # seconds for which one that has made way then waits
+IMPATIENT, SETTLES, DIVERTS = 0.9, 2.5, 12.0  # seconds of that until it presses on, stays in the goal, goes another way
+DEFERS = 0.4  # seconds for which one that has made way then waits
+DRAGGED, DROPS_BACK = 0.82, (0.3, 0.8)  # the cosine under which it is swept off its way, and seconds until it slows
 STANDER = 0.1  # the weight of one who stands
 
 
@@ -39,6 +40,7 @@ class Simulation:
         self.nodes = ground.graph.finder.query(self.places)[1]
         self.is_in, self.appears, self.sets_out = np.zeros(count, bool), people.appears.copy(), people.sets_out.copy()
         self.arrivals, self.stalls, self.yielded = np.full(count, np.inf), np.zeros(count), np.full(count, -np.inf)
+        self.drags = np.zeros(count)
 
     def run(self) -> Tracks:
         times, count = self.others.times, len(self.people)
@@ -106,6 +108,7 @@ class Simulation:
             mates = np.where(rows[who, None] >= 0, rows[people.mates[who]], -1)
             ways, speeds = in_company(self.ground, moment, mates, ways, speeds)
         speeds = np.where(has_spot, np.minimum(speeds, np.sqrt(2 * BRAKING * spans)), speeds)
+        speeds *= np.interp(self.drags[who], DROPS_BACK, (1, 0.3))  # or it would walk on beside one whom it must cross
         left = self.aiming.costs(who, moment.nodes)
         left -= ((moment.places - self.ground.points[moment.nodes])[:, :2] * ways).sum(axis=1)
         left = np.where(has_spot & (self.aiming.costs(who, moment.nodes) == 0), -1 / (1 + spans), left)
@@ -135,6 +138,9 @@ class Simulation:
 
         is_walking, stalls = self._is_walking(who, time), self.stalls[who]
         onward = (self.velocities[who] * intents[: len(who), :2]).sum(axis=1)
+        speeds = length(self.velocities[who])
+        is_dragged = (onward < DRAGGED * speeds) & (speeds > 0.5 * self.people.speeds[who])
+        self.drags[who] = (self.drags[who] + np.where(is_dragged, TICK, -0.5 * TICK)).clip(0, DROPS_BACK[1])
         is_held = is_walking & (onward <= HELD_UP * intents[: len(who), SPEED])
         is_free = onward > 3 * HELD_UP * intents[: len(who), SPEED]
         self.stalls[who] = np.where(is_held, stalls + TICK, np.minimum(stalls, 3 * IMPATIENT) - is_free * TICK).clip(0)

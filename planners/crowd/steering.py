@@ -13,7 +13,7 @@ from .avoidance import Caution, new_velocities
 from .flocking import urges
 from .ground import Ground
 from .manners import PRESSES, RANK, SPEED, Manners, behave, make_way
-from .neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY
+from .neighbours import HORIZON, LEAST_SPEED, RADIUS, TOP_SPEED, VX, VY
 from .routing import Moment
 from .tracks import TICK
 from .words import CORRIDORS
@@ -21,7 +21,7 @@ from .words import CORRIDORS
 NEIGHBOURS, INHERITANCES = 10, 8
 # An adult's metres, seconds and radians.
 REACH, STOREY, EYES, FIELD_OF_VIEW = 4.5, 1.3, 1.6, np.radians(200)
-RELAXATION, CREEPING, STIRRING, TURNING = 0.35, 0.05, 0.14, 2.2  # slower than the second it stands, until the third
+RELAXATION, CREEPING, STIRRING, TURNING = 0.3, 0.05, 0.14, 2.2  # slower than the second it stands, until the third
 WALL_HORIZON = 0.15
 BY_A_WALL, SHYING = 0.1, 1.5  # that is kept from walls where there is room, and the rate of seeing to that
 HURRY = 1.15  # of its own speed, at most
@@ -57,9 +57,8 @@ def steer(ground: Ground, conduct: Conduct, moment: Moment, intents: Floats, yaw
     eased = np.where(speeds > 0, eased, stirs * wishes * np.minimum(STIRRING * tempo / wanted, 1))
 
     discs[:count, HORIZON] = conduct.horizon * np.interp(speeds[:, 0] / tempo, (0.3, 1.1), (0.25, 1.0))
-    caution = Caution(
-        TICK, WALL_HORIZON, least_speed=CREEPING * tempo, hero_berth=0.2 * size, has_blind_spots=conduct.vision
-    )
+    discs[:count, LEAST_SPEED] = np.where(acts[:, PRESSES] > 0, 0.2, 1) * CREEPING * tempo  # a wedge is undone slowly
+    caution = Caution(TICK, WALL_HORIZON, hero_berth=0.2 * size, has_blind_spots=conduct.vision)
     return new_velocities(discs, eased, near, seen, walls, caution), acts[:, RANK] > intents[:count, RANK]
 
 

@@ -15,7 +15,7 @@ from ..geometry.rotations import length
 from ..progress import Progress
 from .ground import Ground, with_tolls
 from .neighbours import RADIUS
-from .routing import Field, Moment, Party, Stream
+from .routing import PARKED, Field, Moment, Party, Stream, parked_on
 
 # Metres in an adult.
 ROOMY, HORIZON = 0.9, 2.5  # more clearance than the first is no better; how far along its way a walker aims
@@ -31,6 +31,7 @@ class Voronoi:
         ground, discs, size = self.ground, moment.discs, self.ground.size
         away, sites = cKDTree(discs[:, :3]).query(ground.points, 2, distance_upper_bound=(ROOMY + 0.3) * size)
         tolls = 1 + CRAMPED * (1 - (away - np.append(discs[:, RADIUS], 0)[sites]) / (ROOMY * size)).clip(0, 1) ** 2
+        tolls[parked_on(ground, discs)] = PARKED
         self.fields = [Field.to(with_tolls(stream.matrix, tolls[:, 0]), stream.goals) for stream in self.streams]
 
         # Each leaves its cell by the node that is best in all: straight there by the second order, and on by the first.

@@ -1,32 +1,83 @@
 """The best level of detail: a person's own footprints, gait and second stage along a track, verified."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from ..arrays import Floats
 from ..body.kinematics import UPPER_BODY
-from ..geometry.rotations import length
+from ..geometry.rotations import frame, length
+from ..geometry.world import Scenery
+from ..geometry.yaws import turned
 from ..locomotion.following import Follower
-from ..locomotion.footprints import STARTING
+from ..locomotion.footprints import STARTING, Footprints
 from ..locomotion.gait import Gait
 from ..locomotion.pelvis import Leash
-from ..locomotion.performance import Strain, Walk, strain_of
+from ..locomotion.performance import Strain, strain_of
 from ..locomotion.reacting import react
 from ..locomotion.start import Start
+from ..locomotion.walker import Walker
 from ..motion.motion import Motion
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .figures import enlivened
+from .cycles import Cycles
+from .facing import SLACK, shoulder_turns, slack_of
+from .figures import Extra, enlivened, style_of
+from .tracks import Tracks
 
 ATTEMPTS, MOST_FAULTS = 3, 4
+CLIP_SHARES = 1.0, 0.5  # of a clip's upper body, tried in turn
 RECOVERY = 0.7  # seconds after a fault from which the next is sought
+
+
+class Stage(NamedTuple):
+    """What all of a crowd's people share."""
+
+    extras: list[Extra]
+    clips: list[Cycles | None]  # for each of those, if it walks on the user's
+    scenery: Scenery
+    tracks: Tracks
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One person's, in a crowd. Its keys are counted from the crowd's first frame, and may begin before that."""
+
+    index: int  # among the tracks
+    kind: int
+    scale: float
+    seed: tuple[int, ...]
+    keys: range
+    shown: range  # of the indices of those
 
 
 @dataclass(frozen=True, eq=False)
 class Performance:
-    walk: Walk
+    motion: Motion
+    travel: Floats
+    prints: Footprints
+    walker: Walker
     faults: list[Collision]  # that are left
+
+
+def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
+    extra, tree, rng = stage.extras[part.kind], stage.scenery.tree, np.random.default_rng(part.seed)
+    places, yaws = stage.tracks.course(part.index, times := np.array(part.keys) * extra.situation.interval)
+    spot, seed = frame(turned(yaws[0]), places[0]), int(rng.integers(1 << 30))
+    start = extra.start(stage.scenery, part.scale, spot, style_of(rng), seed, progress)
+    company = tree, start.walker.build.bulk, stage.tracks, part.index, times
+    leash = Leash(places, slack_of(*company))
+    done = walk_along(start, leash, yaws + shoulder_turns(*company), part.shown, rng, progress)
+    if clips := stage.clips[part.kind]:  # but in a squeeze it keeps the arms that it has tucked in
+        roomy = minimum_filter1d(leash.slack / (SLACK[1] * start.space.size), round(1 / done.motion.interval)) ** 2
+        weights = gaussian_filter1d(roomy, 0.2 / done.motion.interval, mode="nearest")[: part.shown.stop]
+        for share in CLIP_SHARES:
+            motion = clips.above_the_legs(done.motion, done.prints, part.scale, share * weights)
+            if all(0 < hit.joint < UPPER_BODY for hit in collisions(start, motion, part.shown.start, progress)):
+                return replace(done, motion=motion)
+    return done
 
 
 def walk_along(
@@ -45,8 +96,8 @@ def walk_along(
         motion = Motion(frames, situation.body.skeleton.parents, situation.interval)
         strain = strain_of(gait, own)
         faults = [strain] if strain and round(strain.time / motion.interval) in shown else []
-        walk = Walk(motion, gait.travel()[held], prints, start.walker.speed, start)
-        tried.append(Performance(walk, faults + collisions(walk, shown.start, progress)))
+        faults += collisions(start, motion, shown.start, progress)
+        tried.append(Performance(motion, gait.travel()[held], prints, start.walker, faults))
         of_legs = [hit for hit in tried[-1].faults if 0 < hit.joint < UPPER_BODY]
         if not of_legs or len(prints) == STARTING:
             break
@@ -57,9 +108,9 @@ def walk_along(
     return min(tried, key=lambda one: len(one.faults))
 
 
-def collisions(walk: Walk, first: int, progress: Progress) -> list[Collision]:
+def collisions(start: Start, motion: Motion, first: int, progress: Progress) -> list[Collision]:
     """The first few from a key on."""
-    motion, start, found = walk.motion, walk.start, list[Collision]()
+    found: list[Collision] = []
     while first < len(motion.frames) - 1 and len(found) < MOST_FAULTS:
         rest = replace(motion, frames=motion.frames[first:])
         if not (hit := first_collision(start.space, start.situation.world, rest, progress)):

@@ -70,7 +70,7 @@ class Follower:
         """With time to spare it keeps both feet down, as people do who shuffle on in a queue."""
         prints = with_lifts(prints, self.walker, False, self.interval, False)
         own = np.arange(STARTING, len(prints))
-        ways = prints.points[own] - prints.points[[prints.before(index, prints.sides[index]) for index in own]]
+        ways = prints.points[own] - prints.points[[prints.before(index, prints.sides[index]) for index in own.tolist()]]
         swings = np.interp(length(ways * (1, 1, 2.5)) / self.walker.build.scale, *SWINGS) * self.walker.tempo
         lifts = np.maximum(prints.lifts[own], prints.lands[own] - np.ceil(swings / self.interval).astype(int))
         return replace(prints, lifts=np.append(prints.lifts[:STARTING], lifts))

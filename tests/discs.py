@@ -1,4 +1,4 @@
-"""Crowds of bare discs among boxes, for the benchmarks that need no Blender."""
+"""Crowds of bare discs among boxes, which need no Blender."""
 
 from collections.abc import Sequence
 

@@ -1,0 +1,271 @@
+"""Crowds and flocks in Blender."""
+
+import csv
+import json
+
+import bpy
+import judge
+import numpy as np
+import pytest
+import scenes
+import studio
+from scipy.spatial.distance import pdist
+
+from waypose import api
+from waypose.addon import jobs, records, settings
+from waypose.addon.crowd import bodies
+from waypose.cli.main import main
+from waypose.shots import files
+from waypose.shots.crowds import CrowdPlan
+
+KINDS = ("objects", "collections", "meshes", "armatures", "actions", "node_groups")
+
+
+def area(name, y, half=2.0, z=0.0, deep=0.7):
+    corners = [(-half, y - deep, z), (half, y - deep, z), (half, y + deep, z), (-half, y + deep, z)]
+    marker = scenes.mesh(name, corners, [range(4)])
+    marker.hide_render = True
+    return marker
+
+
+@pytest.fixture
+def square(figure):
+    """A character off to one side, and two areas."""
+    figure.location.x = 7
+    return figure, area("South", -2.5), area("North", 2.5)
+
+
+def inventory():
+    return {kind: set(getattr(bpy.data, kind).keys()) for kind in KINDS}
+
+
+def hips(agents, span):
+    return np.stack([judge.joints(agent, span)["hips"] for agent in agents], axis=1)
+
+
+def keys(agents):
+    return [judge.keys(agent.animation_data.action) for agent in agents]
+
+
+def footfalls(agent):
+    return [step for motion in records.motions(agent) for step in motion.get("steps", ())]
+
+
+def instances(frame):
+    """The place and the pose of each instanced walker."""
+    judge.go(frame)
+    shown = bpy.context.evaluated_depsgraph_get().object_instances
+    return [(one.matrix_world.translation[:], one.object.name) for one in shown if one.is_instance]
+
+
+def test_people_take_real_steps_up_a_stair_and_over_those_below(figure):
+    figure.location.x = 7
+    treads = [scenes.box("Tread", (-1, -0.28 * n - 0.3, 0), (1, -0.28 * n, 0.18 * n + 0.18)) for n in range(4)]
+    deck = scenes.box("Deck", (-2, -4, 0.8), (2, -1.12, 0.9))
+    ground, before = [bpy.data.objects["Floor"], *treads, deck], judge.state()[2][figure.name]
+    crowd = api.crowd(figure, api.Flow(area("Foot", 1.8), area("Top", -3, z=0.9), 2), seconds=9)
+    assert not crowd.unresolved and judge.state()[2][figure.name] == before
+    assert (hips(crowd.agents, [crowd.frame_end])[0, :, 1:] * (-1, 1) > (2.2, 1.7)).all()
+    assert {skin.data for agent in crowd.agents for skin in judge.skins(agent)} == {judge.skins(figure)[0].data}
+    span = range(40, 170)
+    slide, flight = judge.footing(crowd.agents[0], span, ground)
+    assert slide < 0.004 and flight < 0.02 and judge.sunk(crowd.agents[0], span, [*treads, deck], 4.5) < 0.005
+
+
+def test_shoulders_turn_in_a_narrow_door(square):
+    figure, south, north = square
+    walls = scenes.wall(0, 0.46)
+    crowd = api.crowd(figure, api.Flow(south, north, 1), seconds=9)
+    (agent,) = crowd.agents
+    passing = 1 + int(np.abs(hips([agent], judge.frames(crowd))[:, 0, 1]).argmin())
+    assert abs(np.sin(np.radians(judge.stance(agent, passing)[1]))) > 0.35
+    assert not crowd.unresolved and judge.depth(agent, range(passing - 25, passing + 25), walls, 2.5) < 0.005
+
+
+@pytest.mark.blender_data
+def test_one_agent_is_edited_and_the_others_stay(square):
+    figure, south, north = square
+    before = inventory()
+    crowd = api.crowd(figure, [api.Flow(south, north, 2), api.Flow(north, south, 2)], seconds=7, detail="cycles")
+    first, second, third, fourth = crowd.agents
+    approved, span = keys([second, third, fourth]), range(1, 211, 4)
+    assert not api.reroute_agent(first, (-3.5, 0.5, 0)).unresolved
+    assert np.linalg.norm(hips([first], [211])[0, 0, :2] - (-3.5, 0.5)) < 0.3
+    assert min(pdist(row).min() for row in hips(crowd.agents, span)) > 0.38
+    track = hips([first], span)
+    api.change_detail(first, "footprints")
+    assert np.abs(hips([first], span) - track).max() < 0.16 and footfalls(first)
+    assert keys([second, third, fourth]) == approved
+
+    api.lock_agent(second)
+    assert "locked" in str(judge.refusal(api.remove_agent, second))
+    api.remove_agent(third)
+    updated = api.update_crowd(seed=3)
+    assert (
+        updated.agents == (first, second, fourth) and keys([second]) == approved[:1] and keys([fourth]) != approved[2:]
+    )
+    assert min(pdist(row).min() for row in hips(updated.agents, span)) > 0.38
+    api.clear_crowd()
+    assert inventory() == before
+
+
+def test_a_keyed_hero_and_a_moving_box_are_given_way_to(square):
+    figure, south, north = square
+    hero = api.add_mannequin((0, 3.6, 0))
+    take, cart = api.walk(hero, (0, -4, 0)), scenes.box("Cart", (-0.4, -0.3, 0), (0.4, 0.3, 1.2))
+    scenes.key_line(cart, {1: (-4, 0, 0.6), 200: (5, 0, 0.6)})
+    approved, span = keys([hero]), range(1, 200, 3)
+    crowd = api.crowd(figure, api.Flow(south, north, 5), seconds=7, frame=1, detail="cycles")
+    at, carts = hips([hero, *crowd.agents], span), np.interp(span, (1, 200), (-4, 5))
+    assert take.action and keys([hero]) == approved and not crowd.unresolved
+    assert np.linalg.norm(at[:, 1:] - at[:, :1], axis=2).min() > 0.45
+    assert np.maximum(np.abs(at[:, 1:, 0] - carts[:, None]) - 0.4, np.abs(at[:, 1:, 1]) - 0.3).min() > 0.15
+
+
+@pytest.mark.blender_data
+def test_detail_falls_with_distance_and_all_of_it_plays_from_a_file(square, tmp_path):
+    figure, *_ = square
+    bpy.context.scene.camera = scenes.add("Camera", bpy.data.cameras.new("Camera"), (-9, 0, 1))
+    before, flows = inventory(), [api.Flow((x, -4, 0), (x, 4, 0), 1, speed=1.3) for x in (-7, -2, 4)]
+    crowd = api.crowd(figure, flows, seconds=5, near=4, far=9)
+    assert [bool(footfalls(agent)) for agent in crowd.agents] == [True, False] and crowd.walkers == 1
+    shown = [instances(frame)[0] for frame in range(100, 130)]
+    speed = np.linalg.norm(np.subtract(shown[-1][0], shown[0][0])) * 30 / 29
+    assert 0.9 < speed < 1.7 and len({pose for _, pose in shown}) > 10 and instances(1)[0][1] == instances(5)[0][1]
+
+    api.export_tracks(tmp_path / "tracks.csv")
+    rows = list(csv.DictReader((tmp_path / "tracks.csv").read_text().splitlines()))
+    own = next(row for row in rows if (row["id"], row["frame"]) == ("2", "33"))
+    assert len(rows) == 3 * 51 and [float(own[axis]) for axis in "xy"] == pytest.approx(shown[0][0][:2], abs=0.05)
+
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "crowd.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "crowd.blend"))
+    assert instances(100)[0] == shown[0]
+    assert len(api.change_detail(2, "cycles").agents) == 3 and not instances(100)
+    api.clear_crowd()
+    assert inventory() == before
+
+
+def test_people_are_under_way_or_enter_over_time_and_leave(square):
+    figure, south, north = square
+    flows = [api.Flow(south, north, 1, "walking"), api.Flow(north, south, 3, "over_time", over=3, leave=True)]
+    crowd = api.crowd(figure, flows, seconds=11, detail="cycles")
+    assert np.linalg.norm(np.diff(hips(crowd.agents[:1], [1, 4])[:, 0], axis=0)) > 0.08
+    counts = []
+    for frame in (1, 105, crowd.frame_end):
+        judge.go(frame)
+        counts.append(sum(not judge.skins(agent)[0].hide_render for agent in crowd.agents[1:]))
+    assert counts == [0, 3, 0]
+
+
+def test_people_walk_as_the_users_clips_do(takes, square):
+    figure, south, north = square
+    (action,) = takes("Ahead")
+    actor = studio.performer(action)
+    theirs, plain = (
+        studio.elbow(actor, range(60, 120)),
+        api.crowd(figure, api.Flow(south, north, 1), seconds=4, frame=1),
+    )
+    assert theirs - studio.elbow(plain.agents[0], range(90, 120)) > 12
+    flows = [api.Flow((x, -3, 0), (x, 3, 0), 1, detail=detail) for x, detail in ((-4, "footprints"), (4, "cycles"))]
+    for agent in api.crowd(figure, flows, seconds=4, frame=1, clips=[actor]).agents:
+        assert abs(studio.elbow(agent, range(90, 120)) - theirs) < 6
+
+
+def test_other_processes_plan_the_same_keys(square, monkeypatch):
+    figure, south, north = square
+    found = []
+    for seconds in (1e9, 1):
+        monkeypatch.setattr(bodies, "SECONDS_A_CHILD", seconds)
+        found.append(keys((crowd := api.crowd(figure, api.Flow(south, north, 2), seconds=3)).agents))
+        api.clear_crowd(crowd)
+    assert found[0] == found[1]
+
+
+def test_what_cannot_be_done_is_refused_by_name(square):
+    figure, south, north = square
+    tiny, before = area("Mat", 6, 0.5, deep=0.5), inventory()
+
+    def refused(*flow, **options):
+        error = judge.refusal(lambda: api.crowd(figure, api.Flow(*flow), **{"seconds": 5} | options))
+        return f"{error.status}: {error}"
+
+    assert refused(tiny, south, 9).startswith("start_blocked: 'Mat' has room for")
+    assert refused(south, tiny, 9).startswith("goal_blocked: 'Mat' has room for")
+    assert "20,000" in refused(south, north, 20_001).replace("20000", "20,000")
+    assert "500" in refused(south, north, 600, detail="cycles")
+    assert "corridors" in refused(south, north, 1, routes="corridor") and "Nowhere" in refused("Nowhere", north, 1)
+    assert inventory() == before
+    scenes.box("Barrier", (-10, 0, 0), (10, 0.1, 2))
+    assert refused(south, north, 2).startswith("no_route: From 'South' to 'North'") and "Barrier" in refused(
+        south, north, 2
+    )
+
+
+def test_a_crowd_that_is_cancelled_leaves_nothing(square):
+    figure, south, north = square
+    before, state = inventory(), judge.state()
+    job = jobs.Job(jobs.skills().populate(CrowdPlan(figure, api.Flow(south, north, 3), 3)))
+    while job.progress.stage != "Keying 3 of 3":
+        assert not job.step(0)
+    job.cancel()
+    assert inventory() == before and judge.state() == state
+
+
+@pytest.mark.blender_data
+def test_the_panel_makes_a_crowd_and_exports_it_as_a_shot_file(square, tmp_path):
+    figure, south, north = square
+    stored, operators = settings.of(bpy.context.scene).crowd, bpy.ops.waypose
+    bpy.ops.object.select_all(action="DESELECT")
+    south.select_set(True), north.select_set(True)
+    bpy.context.view_layer.objects.active = north
+    operators.add_flow(), operators.add_crowd_characters()
+    stored.flows[0].count, stored.seconds, stored.detail = 3, 3, "cycles"
+    assert operators.crowd() == {"FINISHED"}
+    agents = [obj for obj in api.crowds()[0].objects if obj.type == "ARMATURE"]
+    made = keys(agents)
+    bpy.context.view_layer.objects.active = judge.skins(agents[0])[0]
+    assert operators.lock_agent() == operators.update_crowd(seed=1) == {"FINISHED"}
+    assert [before == after for before, after in zip(made, keys(agents), strict=True)] == [True, False, False]
+
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "set.blend"))
+    api.export_shot(shot := tmp_path / "shot.toml")
+    assert files.read(shot).crowds[0].flows == (api.Flow("South", "North", 3),)
+    operators.clear_crowd(), stored.flows.clear(), api.import_shot(shot)
+    assert (stored.flows[0].goal, stored.characters[0].object) == (north, figure) and not api.crowds()
+    outputs = ["--write", "shot.json", "--write", "shot.csv", "--output", str(tmp_path)]
+    assert main(["run", str(shot), *outputs]) == 0
+    assert len(json.loads((tmp_path / "shot.json").read_text())["crowds"][0]["agents"]) == 3
+    assert (tmp_path / "shot.csv").read_text().count("\n") == 1 + 3 * 31
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[crowds]", "double brackets"),
+        ("[[crowds]]\ncharacters = ['A']\nflows = []", "needs `seconds`"),
+        ("[[crowds]]\ncharacters = 'A'\nseconds = 5\nflows = [{start = 3, goal = 'B', count = 1}]", "Crowd 1: `start`"),
+        ("[[crowds]]\ncharacters = 'A'\nseconds = 5\nflows = [{start = 'A', goal = 'B', cuont = 1}]", "count"),
+    ],
+)
+def test_a_shot_file_says_what_is_wrong_with_a_crowd(text, said):
+    with pytest.raises(api.PlanError, match=said):
+        files.parse(f"version = 1\n{text}".encode())
+
+
+@pytest.mark.blender_data
+def test_a_flock_follows_a_curve_past_an_obstacle(blender):
+    bird, pillar = (
+        scenes.box("Bird", (9.9, -0.1, 0), (10.1, 0.1, 0.05)),
+        scenes.box("Pillar", (-0.4, -0.4, -9), (0.4, 0.4, 9)),
+    )
+    bpy.ops.curve.primitive_nurbs_path_add(radius=3)
+    leader, before = bpy.context.object, inventory()
+    flock = api.flock(bird, 12, leader, seconds=3)
+    for frame in judge.frames(flock):
+        judge.go(frame)
+        places = np.array([member.children[0].matrix_world.translation for member in flock.members])
+        assert np.abs(places[:, :2]).max(axis=1).min() > pillar.dimensions.x / 2 + 0.09
+    assert places[:, 0].min() > 2 and flock.members[0].children[0].data == bird.data
+    api.clear_crowd(flock)
+    assert inventory() == before
