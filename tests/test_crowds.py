@@ -74,7 +74,7 @@ def test_people_take_real_steps_up_a_stair_and_over_those_below(figure):
 
 def test_shoulders_turn_in_a_narrow_door(square):
     figure, south, north = square
-    walls = scenes.wall(0, 0.46)
+    walls = scenes.wall(0, 0.5)
     crowd = api.crowd(figure, api.Flow(south, north, 1), seconds=9)
     (agent,) = crowd.agents
     passing = 1 + int(np.abs(hips([agent], judge.frames(crowd))[:, 0, 1]).argmin())

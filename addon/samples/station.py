@@ -10,7 +10,7 @@ from . import mannequin
 from .sets import COLOURS, add_area, add_target, boxes, light, new_scene
 from .shells import material
 
-LEFT, RIGHT, FRONT, BACK, TALL = -12.0, 12.0, -6.0, 6.0, 6.5
+LEFT, RIGHT, FRONT, BACK, TALL = -12.0, 12.0, -8.0, 6.0, 6.5
 RISERS, RISE, RUN, FOOT, STAIR = 14, 0.17, 0.29, 1.0, (1.6, 4.8)  # it climbs toward +X from its foot, between two Ys
 GALLERY, HEAD = RISERS * RISE, FOOT + RUN * (RISERS - 1)
 COATS = {"Grey": (0.55, 0.55, 0.52), "Teal": COLOURS[1], "Ochre": COLOURS[2], "Hero": (0.85, 0.06, 0.04)}
@@ -31,7 +31,7 @@ def build() -> None:
         _build(collection)
         street = add_area(collection, "Street", (-9.0, -0.5, 0), (2.6, 4.2))
         platform = add_area(collection, "Platform", (9.2, 2.6, GALLERY), (2.4, 3.0))
-        light(scene, (-2.5, -17.5, 8.2), (-0.3, 0.5, 0.9), (-4, -7, 10), 39)
+        light(scene, (-4.5, -13.5, 6.4), (0.2, 1.0, 1.2), (-4, -7, 10), 34)
         scene.view_layers[0].update()
     stored.character, stored.target = hero, goal
     for armature in people.values():
@@ -39,6 +39,7 @@ def build() -> None:
     for start, end, count, group in ((street, platform, 18, 2), (platform, street, 16, 1)):
         flow = stored.crowd.flows.add()
         flow.start, flow.goal, flow.count, flow.group = start, end, count, group
+        flow.entry = "walking"
     stored.crowd.detail = "footprints"
 
 

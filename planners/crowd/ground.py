@@ -26,7 +26,7 @@ SECTORS, WALLS = 6, 3  # of directions in which the nearest wall is sought, and 
 ELBOWS = 0.025  # that the shoulders keep from a wall where there is room
 SLACK = 0.025  # that is left to each side in the narrowest gap
 SLOPES, ON_SLOPES = (0.1, 0.5), (1.0, 0.42)  # people climb stairs at about 0.55 m/s, seen from above
-NARROWING = 0.12  # by which it narrows for each metre that it comes nearer to such a gap
+NARROWING, SLOWING = 0.12, 0.7  # by which it narrows and slows for each metre that it comes nearer to such a gap
 SQUEEZING = 0.35  # of the speed, in a gap that is narrower than the shoulders
 BY_A_WALL = 0.6  # what a metre costs more with no room at all, so that ways keep to the middle of a corridor
 
@@ -130,13 +130,13 @@ def _floor(terrain: Terrain, graph: Graph) -> Floor:
     are_opposed = normals @ normals.swapaxes(1, 2) < -0.5
     halves = np.where(are_opposed, distances[:, :, None] + distances[:, None], np.inf).min(axis=(1, 2)) / 2
     radii = np.minimum(bulk.half_width + ELBOWS * bulk.size, halves - SLACK * bulk.size)
-    radii = _eased(graph, radii)
+    radii = _eased(graph, radii, NARROWING)
     offsets = (normals * points[:, None, :2]).sum(axis=2) - distances + radii[:, None]
     walls = np.concatenate([normals, np.maximum(offsets, -1e12)[..., None]], axis=2)
 
     block = COARSE * CELL * bulk.size
     paces = np.interp(_relief(graph) / (4 * block), SLOPES, ON_SLOPES)
-    paces = np.minimum(paces, np.interp(halves / bulk.half_width, (0.8, 1.2), (SQUEEZING, 1)))
+    paces = np.minimum(paces, _eased(graph, np.interp(halves / bulk.half_width, (0.8, 1.1), (SQUEEZING, 1)), SLOWING / bulk.size))
     low = (np.floor(points[:, :2].min(axis=0) / block) - 1.5) * block  # a node of the lattice is mid-block
     places = ((points[:, :2] - low) / block).astype(np.int64)
     shape = places.max(axis=0) + 1
@@ -146,14 +146,14 @@ def _floor(terrain: Terrain, graph: Graph) -> Floor:
     return Floor(np.ascontiguousarray(points), walls, paces, starts, np.argsort(blocks, kind="stable"), grid)
 
 
-def _eased(graph: Graph, radii: Floats) -> Floats:
-    """So that one makes itself narrow on its way up to a gap, which it could not otherwise enter."""
+def _eased(graph: Graph, values: Floats, rate: float) -> Floats:
+    """Lowered round each dip, so that one makes itself narrow and slow on its way up to a gap."""
     matrix, linked = graph.matrix, np.flatnonzero(np.diff(graph.matrix.indptr))
     spans = length(np.repeat(graph.points, np.diff(matrix.indptr), axis=0) - graph.points[matrix.indices])
-    for _ in range(6 * (np.ptp(radii) > 0)):
-        nearby = np.minimum.reduceat(radii[matrix.indices] + NARROWING * spans, matrix.indptr[linked])
-        radii[linked] = np.minimum(radii[linked], nearby)
-    return radii
+    for _ in range(6 * (np.ptp(values) > 0)):
+        nearby = np.minimum.reduceat(values[matrix.indices] + rate * spans, matrix.indptr[linked])
+        values[linked] = np.minimum(values[linked], nearby)
+    return values
 
 
 def _relief(graph: Graph) -> Floats:

@@ -24,6 +24,7 @@ HELD_UP = 0.15  # the share of its speed under which it counts as that
 IMPATIENT, SETTLES, DIVERTS = 0.9, 2.5, 12.0  # seconds of that until it presses on, stays in the goal, goes another way
 DEFERS = 0.4  # seconds for which one that has made way then waits
 DRAGGED, DROPS_BACK = 0.82, (0.3, 0.8)  # the cosine under which it is swept off its way, and seconds until it slows
+WEDGED, INSISTS, OUTRANKS = 1.5, 2.5, 2.0  # one that cannot make way for so long goes first for so long, by so much
 STANDER = 0.1  # the weight of one who stands
 
 
@@ -40,7 +41,7 @@ class Simulation:
         self.nodes = ground.graph.finder.query(self.places)[1]
         self.is_in, self.appears, self.sets_out = np.zeros(count, bool), people.appears.copy(), people.sets_out.copy()
         self.arrivals, self.stalls, self.yielded = np.full(count, np.inf), np.zeros(count), np.full(count, -np.inf)
-        self.drags = np.zeros(count)
+        self.drags, self.wedged, self.insists = np.zeros(count), np.zeros(count), np.full(count, -np.inf)
 
     def run(self) -> Tracks:
         times, count = self.others.times, len(self.people)
@@ -114,10 +115,11 @@ class Simulation:
         left = np.where(has_spot & (self.aiming.costs(who, moment.nodes) == 0), -1 / (1 + spans), left)
 
         own, others = intents[: len(who)], intents[len(who) :]
-        goes = is_walking & (time > self.yielded[who] + DEFERS)
+        insists = time < self.insists[who]
+        goes = is_walking & (insists | (time > self.yielded[who] + DEFERS))
         own[:, :2], own[:, SPEED], own[:, GROUP] = ways * is_walking[:, None], speeds * goes, people.groups[who]
-        own[:, RANK] = np.where(is_walking, -left - 0.01 * people.whims[who], -1e6)
-        own[:, PRESSES] = goes & (self.stalls[who] > IMPATIENT)
+        own[:, RANK] = np.where(is_walking, OUTRANKS * insists - left - 0.01 * people.whims[who], -1e6)
+        own[:, PRESSES] = goes & (insists | (self.stalls[who] > IMPATIENT))
         velocities = moment.discs[len(who) :, VX : VY + 1]
         others[:, SPEED], others[:, GROUP], others[:, RANK] = length(velocities), -1, 1e6
         others[:, PRESSES] = others[:, SPEED] > STIRRING * self.tempo
@@ -136,9 +138,16 @@ class Simulation:
         self.velocities[who], self.yielded[who[is_yielding]] = velocities * is_on[:, None], time
         self.yaws[who] = turned(self.yaws[who], self.velocities[who], intents[: len(who), :2], self.tempo)
 
+        self._take_note(moment, intents, is_yielding, time)
+
+    def _take_note(self, moment: Moment, intents: Floats, is_yielding: Bools, time: float) -> None:
+        """Of who is held up, swept along or wedged, and of who has arrived."""
+        who, ground = moment.who, self.ground
         is_walking, stalls = self._is_walking(who, time), self.stalls[who]
         onward = (self.velocities[who] * intents[: len(who), :2]).sum(axis=1)
         speeds = length(self.velocities[who])
+        self.wedged[who] = (self.wedged[who] + TICK) * (is_yielding & (speeds < 0.02 * self.tempo))
+        self.insists[who[self.wedged[who] > WEDGED]] = time + INSISTS
         is_dragged = (onward < DRAGGED * speeds) & (speeds > 0.5 * self.people.speeds[who])
         self.drags[who] = (self.drags[who] + np.where(is_dragged, TICK, -0.5 * TICK)).clip(0, DROPS_BACK[1])
         is_held = is_walking & (onward <= HELD_UP * intents[: len(who), SPEED])

@@ -15,7 +15,7 @@ from ..locomotion.following import Follower
 from ..locomotion.footprints import STARTING, Footprints
 from ..locomotion.gait import Gait
 from ..locomotion.pelvis import Leash
-from ..locomotion.performance import Strain, strain_of
+from ..locomotion.performance import Strain, mended, strain_of
 from ..locomotion.reacting import react
 from ..locomotion.start import Start
 from ..locomotion.walker import Walker
@@ -29,6 +29,7 @@ from .tracks import Tracks
 
 ATTEMPTS, MOST_FAULTS = 3, 4
 CLIP_SHARES = 1.0, 0.5  # of a clip's upper body, tried in turn
+SIDLING = np.radians(28)
 RECOVERY = 0.7  # seconds after a fault from which the next is sought
 
 
@@ -69,7 +70,7 @@ def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
     start = extra.start(stage.scenery, part.scale, spot, style_of(rng), seed, progress)
     company = tree, start.walker.build.bulk, stage.tracks, part.index, times
     leash = Leash(places, slack_of(*company))
-    done = walk_along(start, leash, yaws + shoulder_turns(*company), part.shown, rng, progress)
+    done = walk_along(start, leash, yaws, shoulder_turns(*company), part.shown, rng, progress)
     if clips := stage.clips[part.kind]:  # but in a squeeze it keeps the arms that it has tucked in
         roomy = minimum_filter1d(leash.slack / (SLACK[1] * start.space.size), round(1 / done.motion.interval)) ** 2
         weights = gaussian_filter1d(roomy, 0.2 / done.motion.interval, mode="nearest")[: part.shown.stop]
@@ -81,31 +82,43 @@ def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
 
 
 def walk_along(
-    start: Start, leash: Leash, yaws: Floats, shown: range, rng: np.random.Generator, progress: Progress
+    start: Start, leash: Leash, yaws: Floats, turns: Floats, shown: range, rng: np.random.Generator, progress: Progress
 ) -> Performance:
-    """Over some keys, of which only a range is shown, and so verified. A fault's footprints are shunned."""
-    situation, shunned, tried = start.situation, list[Floats](), list[Performance]()
-    follower = Follower(
-        situation.world.static.tree, start.walker, start.outset, leash.places, yaws, situation.interval, shunned
-    )
+    """Over some keys, of which only a range is shown, and so verified. `turns` are added to the yaws.
+
+    Where a leg is at fault its footprints are shunned, and where a shoulder is, it turns further.
+    """
+    situation, shunned, tried = start.situation, list[Floats](), list[tuple[Performance, Gait]]()
+    tree, times = situation.world.static.tree, np.arange(len(yaws)) * situation.interval
     for _ in range(ATTEMPTS):
-        prints = replace(follower).footprints(progress)
-        gait = Gait(follower.tree, start.walker, start.outset, prints, False, situation.interval, progress, leash)
+        follower = Follower(tree, start.walker, start.outset, leash.places, yaws + turns, situation.interval, shunned)
+        prints = follower.footprints(progress)
+        gait = Gait(tree, start.walker, start.outset, prints, False, situation.interval, progress, leash)
         own, held = react(gait, start.space, progress), np.minimum(np.arange(shown.stop), gait.keys - 1)
         frames = enlivened(own[held], situation.body.skeleton, situation.interval, rng)
         motion = Motion(frames, situation.body.skeleton.parents, situation.interval)
         strain = strain_of(gait, own)
         faults = [strain] if strain and round(strain.time / motion.interval) in shown else []
         faults += collisions(start, motion, shown.start, progress)
-        tried.append(Performance(motion, gait.travel()[held], prints, start.walker, faults))
-        of_legs = [hit for hit in tried[-1].faults if 0 < hit.joint < UPPER_BODY]
-        if not of_legs or len(prints) == STARTING:
+        tried.append((Performance(motion, gait.travel()[held], prints, start.walker, faults), gait))
+        of_legs = [hit for hit in faults if 0 < hit.joint < UPPER_BODY]
+        grazes = [hit.time for hit in faults if hit.obstacle and hit not in of_legs]
+        if not (of_legs or grazes) or len(prints) == STARTING:
             break
+        for time in grazes:
+            own_turn = np.interp(time, times, turns)
+            turns = turns + np.copysign(SIDLING, own_turn) * np.exp(-(((times - time) / start.walker.tempo) ** 2))
         for hit in of_legs:
             index = min(int(np.searchsorted(prints.lands, hit.time / motion.interval)), len(prints) - 1)
             near = prints.points[max(index - 2, STARTING) : max(index, STARTING) + 1]
             shunned += list(near[np.argsort(length(near - hit.where))[: 2 if isinstance(hit, Strain) else 1]])
-    return min(tried, key=lambda one: len(one.faults))
+    done, gait = min(tried, key=lambda one: len(one[0].faults))
+    strains: list[Collision] = [hit for hit in done.faults if isinstance(hit, Strain)]
+    for hit in done.faults[len(strains) :] * (len(done.faults) < MOST_FAULTS):  # more are the figure's own, as gear is
+        if better := mended(start, gait, done.motion, hit, 1, rng, progress):
+            faults = strains + collisions(start, better, shown.start, progress)
+            done = replace(done, motion=better, faults=faults) if len(faults) < len(done.faults) else done
+    return done
 
 
 def collisions(start: Start, motion: Motion, first: int, progress: Progress) -> list[Collision]:

@@ -76,17 +76,9 @@ def perform(
         if moves or not mends or start.may_relax(hit) or (is_leg and not insists):
             return hit
         progress.enter(f"Finding a way for the {hit.part}", 0.8)
-        key = hit.time / situation.interval
-        swings = {
-            FEET[prints.sides[i]]: (prints.lifts[i], prints.lands[i])
-            for i in range(STARTING, len(prints))
-            if prints.lifts[i] <= key <= prints.lands[i]
-        }
-        mender = Mender(space, situation.world.static, swings, situation.router, rng, progress)
-        mended = mender.mend(motion, hit, 3 if insists else 1)
-        if mended is None or _is_jolted(gait, mended.frames[..., 3]).any():
+        if (better := mended(start, gait, motion, hit, 3 if insists else 1, rng, progress)) is None:
             return hit
-        motion, mends = replace(mended, frames=closed(space.body.skeleton, space.body.loads, mended.frames)), mends - 1
+        motion, mends = better, mends - 1
     if not are_held(space.body.skeleton, space.body.loads, motion.frames):
         hand = space.body.skeleton.index[f"hand.{space.body.loads[0].sides[0]}"]
         return Strain(
@@ -94,6 +86,23 @@ def perform(
         )
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
     return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
+
+
+def mended(
+    start: Start, gait: Gait, motion: Motion, hit: Collision, tries: int, rng: np.random.Generator, progress: Progress
+) -> Motion | None:
+    """A gait's motion with the limb of a collision taken another way, if that can be done without a jolt."""
+    space, prints, key = start.space, gait.prints, hit.time / motion.interval
+    swings = {
+        FEET[prints.sides[i]]: (prints.lifts[i], prints.lands[i])
+        for i in range(STARTING, len(prints))
+        if prints.lifts[i] <= key <= prints.lands[i]
+    }
+    mender = Mender(space, start.situation.world.static, swings, start.situation.router, rng, progress)
+    found = mender.mend(motion, hit, tries)
+    if found is None or _is_jolted(gait, found.frames[..., 3]).any():
+        return None
+    return replace(found, frames=closed(space.body.skeleton, space.body.loads, found.frames))
 
 
 def jolts(places: Floats, interval: float) -> Floats:
