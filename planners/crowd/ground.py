@@ -136,7 +136,9 @@ def _floor(terrain: Terrain, graph: Graph) -> Floor:
 
     block = COARSE * CELL * bulk.size
     paces = np.interp(_relief(graph) / (4 * block), SLOPES, ON_SLOPES)
-    paces = np.minimum(paces, _eased(graph, np.interp(halves / bulk.half_width, (0.8, 1.1), (SQUEEZING, 1)), SLOWING / bulk.size))
+    paces = np.minimum(
+        paces, _eased(graph, np.interp(halves / bulk.half_width, (0.8, 1.1), (SQUEEZING, 1)), SLOWING / bulk.size)
+    )
     low = (np.floor(points[:, :2].min(axis=0) / block) - 1.5) * block  # a node of the lattice is mid-block
     places = ((points[:, :2] - low) / block).astype(np.int64)
     shape = places.max(axis=0) + 1
