@@ -10,7 +10,7 @@ from . import mannequin
 from .sets import COLOURS, add_area, add_target, boxes, light, new_scene
 from .shells import material
 
-LEFT, RIGHT, FRONT, BACK, TALL = -12.0, 12.0, -8.0, 6.0, 6.5
+LEFT, RIGHT, FRONT, BACK, TALL = -12.0, 12.0, -8.0, 6.0, 9.0
 RISERS, RISE, RUN, FOOT, STAIR = 14, 0.17, 0.29, 1.0, (1.6, 4.8)  # it climbs toward +X from its foot, between two Ys
 GALLERY, HEAD = RISERS * RISE, FOOT + RUN * (RISERS - 1)
 COATS = {"Grey": (0.55, 0.55, 0.52), "Teal": COLOURS[1], "Ochre": COLOURS[2], "Hero": (0.85, 0.06, 0.04)}
@@ -36,7 +36,7 @@ def build() -> None:
     stored.character, stored.target = hero, goal
     for armature in people.values():
         stored.crowd.characters.add().object = armature
-    for start, end, count, group in ((street, platform, 18, 2), (platform, street, 16, 1)):
+    for start, end, count, group in ((street, platform, 14, 2), (platform, street, 12, 1)):
         flow = stored.crowd.flows.add()
         flow.start, flow.goal, flow.count, flow.group = start, end, count, group
         flow.entry = "walking"

@@ -12,8 +12,9 @@ from ..compiled import inner, kernel
 from .neighbours import RADIUS, VX, VY, WEIGHT, X, Y
 
 # The columns of a table of intents. Whoever is held up presses on, and one with a lower rank makes way.
-WAY_X, WAY_Y, SPEED, RANK, PRESSES, GROUP = range(6)
-COLUMNS = 6
+# Wariness is what the time gap is multiplied by.
+WAY_X, WAY_Y, SPEED, RANK, PRESSES, GROUP, WARINESS = range(7)
+COLUMNS = 7
 SIDLING = 0.35  # seconds from a wall at which one who makes way turns to go along it
 
 
@@ -63,10 +64,10 @@ def _following(discs: Floats, intents: Floats, i: int, j: int, ex: float, ey: fl
         return math.inf
     is_first, span = intents[j, RANK] > intents[i, RANK], math.sqrt(px * px + py * py)
     if ahead > 0 and abs(ex * py - ey * px) < manners.file * radius and (is_first or ahead > 0.8 * span):
-        return max(span - radius, 0.0) / manners.time_gap
+        return max(span - radius, 0.0) / (manners.time_gap * intents[i, WARINESS])
     x, y = px + manners.merging * manners.size * (jx - ex), py + manners.merging * manners.size * (jy - ey)
     if is_first and x * x + y * y < min(radius, span) ** 2:
-        return max(span - radius, 0.0) / manners.time_gap
+        return max(span - radius, 0.0) / (manners.time_gap * intents[i, WARINESS])
     return math.inf
 
 

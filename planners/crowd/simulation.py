@@ -11,7 +11,7 @@ from . import manners, neighbours
 from .aiming import Aiming
 from .ground import Ground
 from .layout import Layout
-from .manners import GROUP, PRESSES, RANK, SPEED
+from .manners import GROUP, PRESSES, RANK, SPEED, WARINESS
 from .neighbours import RADIUS, TOP_SPEED, VX, VY, WEIGHT
 from .people import People
 from .routing import Moment
@@ -25,6 +25,7 @@ IMPATIENT, SETTLES, DIVERTS = 0.9, 2.5, 12.0  # seconds of that until it presses
 DEFERS = 0.4  # seconds for which one that has made way then waits
 DRAGGED, DROPS_BACK = 0.82, (0.3, 0.8)  # the cosine under which it is swept off its way, and seconds until it slows
 WEDGED, INSISTS, OUTRANKS = 1.5, 2.5, 2.0  # one that cannot make way for so long goes first for so long, by so much
+ON_STAIRS = (0.45, 0.7), (3.0, 1.0)  # paces, and how much more room people leave there, which is a tread or two
 STANDER = 0.1  # the weight of one who stands
 
 
@@ -119,6 +120,7 @@ class Simulation:
         goes = is_walking & (insists | (time > self.yielded[who] + DEFERS))
         own[:, :2], own[:, SPEED], own[:, GROUP] = ways * is_walking[:, None], speeds * goes, people.groups[who]
         own[:, RANK] = np.where(is_walking, OUTRANKS * insists - left - 0.01 * people.whims[who], -1e6)
+        own[:, WARINESS] = np.interp(self.ground.floor.paces[moment.nodes], *ON_STAIRS)
         own[:, PRESSES] = goes & (insists | (self.stalls[who] > IMPATIENT))
         velocities = moment.discs[len(who) :, VX : VY + 1]
         others[:, SPEED], others[:, GROUP], others[:, RANK] = length(velocities), -1, 1e6
