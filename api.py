@@ -716,10 +716,11 @@ def crowds() -> list[bpy.types.Collection]:
     return _roster.in_scene()
 
 
-def update_crowd(crowd: Any = None, *, seed: int = 0) -> Crowd:
+def update_crowd(crowd: Any = None, *, seed: int | None = None) -> Crowd:
     """Plan everyone anew who is not locked, in the scene as it is now. They give way to those who are.
 
     A *crowd* is a `Crowd`, its collection, the name of that, or one of its agents. None is the scene's only one.
+    Another `seed` than its last gives the same people other starts and ways.
     """
     return jobs.run(jobs.skills().update_crowd(crowd, seed))
 

@@ -25,7 +25,8 @@ class Populating(Lengthy, OnScene):
 
     def conclude(self, context: Any, result: api.Crowd) -> None:
         notes.current.messages, notes.current.troubles = result.messages, result.unresolved
-        text = f"'{result.collection.name}' has {len(result.agents):,} agents and {result.walkers:,} instanced walkers."
+        walkers = f" and {result.walkers:,} instanced walkers" * bool(result.walkers)
+        text = f"'{result.collection.name}' has {len(result.agents):,} agents{walkers}."
         left = f" Left unresolved: {len(result.unresolved):,}. See the Crowd panel." * bool(result.unresolved)
         self.report({"WARNING" if left else "INFO"}, text + left)
 
@@ -35,7 +36,7 @@ class Populating(Lengthy, OnScene):
 
 
 class WAYPOSE_OT_crowd(Populating, bpy.types.Operator):
-    """Key copies of the Crowd panel's characters who walk along its flows, from the current frame"""
+    """Key copies of the Crowd panel's characters who walk along its flows"""
 
     bl_idname = "waypose.crowd"
     bl_label = "Add Crowd"
@@ -68,9 +69,10 @@ class WAYPOSE_OT_crowd(Populating, bpy.types.Operator):
         else:
             flows = [properties.flow_of(entry) for entry in stored.flows]
         seconds = self.seconds if self.properties.is_property_set("seconds") else stored.seconds
+        frame = stored.frame if stored.use_frame else bpy.context.scene.frame_start
         same = {name: getattr(stored, name) for name in properties.SAME}
         plan = CrowdPlan(
-            tuple(characters), tuple(flows), round(seconds, 4), None, self.seed, clips=stored.use_clips or None, **same
+            tuple(characters), tuple(flows), round(seconds, 4), frame, self.seed, clips=stored.use_clips or None, **same
         )
         return (yield from skills.populate(plan))
 
@@ -99,7 +101,13 @@ class WAYPOSE_OT_update_crowd(OnCrowd, Populating, bpy.types.Operator):
     bl_idname = "waypose.update_crowd"
     bl_label = "Update Crowd"
 
+    def prepare(self, context: Any) -> None:
+        if not self.properties.is_property_set("seed"):
+            listed = roster.roster_of(roster.chosen(self.crowd))
+            self.seed = listed.plan.get("seed", 0) if listed.seed is None else listed.seed
+
     def request(self, skills: Any) -> jobs.Request[api.Crowd]:
+        self.prepare(bpy.context)
         return (yield from skills.update_crowd(self.crowd, self.seed))
 
 

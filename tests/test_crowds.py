@@ -74,7 +74,7 @@ def test_people_take_real_steps_up_a_stair_and_over_those_below(figure):
 
 def test_shoulders_turn_in_a_narrow_door(square):
     figure, south, north = square
-    walls = scenes.wall(0, 0.5)
+    walls = scenes.wall(0, 0.46)
     crowd = api.crowd(figure, api.Flow(south, north, 1), seconds=9)
     (agent,) = crowd.agents
     passing = 1 + int(np.abs(hips([agent], judge.frames(crowd))[:, 0, 1]).argmin())
@@ -109,15 +109,34 @@ def test_one_agent_is_edited_and_the_others_stay(square):
     assert inventory() == before
 
 
+def test_what_the_user_has_done_to_an_agent_is_kept(square):
+    figure, south, north = square
+    judge.skins(figure)[0].hide_render = True
+    crowd = api.crowd(figure, api.Flow(south, north, 2), seconds=2, seed=5, detail="cycles")
+    (first, second), (skin,), made = crowd.agents, judge.skins(crowd.agents[0]), keys(crowd.agents)
+    assert not skin.hide_render and skin.keyframe_insert("hide_viewport", frame=9)
+    twin, hat = first.copy(), scenes.add("Hat", location=(0, 0, 2))
+    twin.name, hat.parent, twin.animation_data.action = "Bob", first, first.animation_data.action.copy()
+    crowd.collection.objects.link(twin), crowd.collection.objects.unlink(second)
+    bpy.context.scene.collection.objects.link(second)
+    assert api.update_crowd().agents == (first, second) and keys(crowd.agents) == made
+    assert len(judge.curves(skin.animation_data.action)) == 1
+    worn = hat.matrix_world.copy()
+    api.clear_crowd(), scenes.update()
+    assert {obj.name for obj in bpy.context.scene.objects if obj.type == "ARMATURE"} == {figure.name, "Bob"}
+    assert np.allclose(hat.matrix_world, worn, atol=1e-5)
+
+
 def test_a_keyed_hero_and_a_moving_box_are_given_way_to(square):
     figure, south, north = square
     hero = api.add_mannequin((0, 3.6, 0))
-    take, cart = api.walk(hero, (0, -4, 0)), scenes.box("Cart", (-0.4, -0.3, 0), (0.4, 0.3, 1.2))
+    cart = scenes.box("Cart", (-0.4, -0.3, 0), (0.4, 0.3, 1.2))
     scenes.key_line(cart, {1: (-4, 0, 0.6), 200: (5, 0, 0.6)})
+    api.add_step(hero, "walk", (0, -4, 0)), api.plan_shot()
     approved, span = keys([hero]), range(1, 200, 3)
     crowd = api.crowd(figure, api.Flow(south, north, 5), seconds=7, frame=1, detail="cycles")
     at, carts = hips([hero, *crowd.agents], span), np.interp(span, (1, 200), (-4, 5))
-    assert take.action and keys([hero]) == approved and not crowd.unresolved
+    assert api.shot().steps[0].state == "planned" and keys([hero]) == approved and not crowd.unresolved
     assert np.linalg.norm(at[:, 1:] - at[:, :1], axis=2).min() > 0.45
     assert np.maximum(np.abs(at[:, 1:, 0] - carts[:, None]) - 0.4, np.abs(at[:, 1:, 1]) - 0.3).min() > 0.15
 
@@ -269,3 +288,15 @@ def test_a_flock_follows_a_curve_past_an_obstacle(blender):
     assert places[:, 0].min() > 2 and flock.members[0].children[0].data == bird.data
     api.clear_crowd(flock)
     assert inventory() == before
+
+
+def test_a_flock_follows_a_mesh_and_beats_its_wings_out_of_step(blender):
+    bird, leader = scenes.box("Bird", (8.9, -0.1, 0), (9.1, 0.1, 0.1)), scenes.box("Leader", (-1, -1, -1), (1, 1, 1))
+    wing = scenes.add("Wing")
+    wing.parent, bird.hide_viewport = bird, True
+    scenes.key_line(wing, {1: (0, 0, 0), 11: (0, 0, 1)}), scenes.key_line(bird, {1: (9, 0, 0), 9: (9, 9, 0)})
+    flock = api.flock(bird, 5, leader, seconds=2, frame=-100)
+    judge.go(-55)
+    copies = [member.children[0] for member in flock.members]
+    assert not any(copy.hide_viewport or copy.location.length for copy in copies)
+    assert len({round(copy.children[0].location.z, 2) for copy in copies}) > 2

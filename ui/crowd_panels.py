@@ -94,7 +94,14 @@ class WAYPOSE_PT_crowd_options(OfScene, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         stored, column = settings.of(context.scene).crowd, self.column()
-        for name in ("seed", "use_clips", "detail", *("near", "far") * (stored.detail == words.AUTO)):
+        for name in (
+            "use_frame",
+            *["frame"] * stored.use_frame,
+            "seed",
+            "use_clips",
+            "detail",
+            *("near", "far") * (stored.detail == words.AUTO),
+        ):
             column.prop(stored, name)
         if stored.active_flow < len(stored.flows):
             column.label(text="This Flow")

@@ -7,16 +7,22 @@ import bpy
 from mathutils import Matrix
 
 from .. import curves, settings, skins, takes
-from .roster import NUMBER, OURS
+from .roster import NUMBER, OURS, made_by
 
+HIDES = "waypose_hides"  # the frames of the keys with which we hide a part
 HIDING = ("hide_viewport", "hide_render")
 
 
 def stripped(armature: Any) -> tuple[Any, list[Any]]:
     """A copy in its rest pose with no animation, and those of its parts that are shown. None is in a scene."""
-    worn = [part for part in skins.attachments(armature) if part.type != "ARMATURE"]
+    worn = [part for part in skins.attachments(armature) if part.type not in ("ARMATURE", "CAMERA")]
     is_shown = any(part.type == "MESH" and part.visible_get() for part in worn)  # or the whole of it is put away
-    worn = [part for part in worn if part.type == "EMPTY" or not (part.hide_render or (is_shown and part.hide_get()))]
+    is_rendered = any(part.type == "MESH" and not part.hide_render for part in worn)
+    worn = [
+        part
+        for part in worn
+        if part.type == "EMPTY" or not ((is_rendered and part.hide_render) or (is_shown and part.hide_get()))
+    ]
     copy = armature.copy()
     parts = dressed(copy, armature, worn)
     copy.parent, copy.matrix_parent_inverse = None, Matrix()
@@ -76,26 +82,37 @@ def parts_of(agent: Any, crowd: Any) -> list[Any]:
         targets = [getattr(constraint, "target", None) for constraint in obj.constraints]
         return agent in targets or (obj.parent is not None and (obj.parent == agent or owns(obj.parent)))
 
-    return [obj for obj in crowd.all_objects if OURS in obj and owns(obj)]
+    return [obj for obj in made_by(crowd) if owns(obj)]
 
 
 def show_between(parts: Iterable[Any], first: int | None, last: int | None) -> None:
-    """Key that they are hidden before one frame and after another, where those are given."""
+    """Key that they are hidden before one frame and after another, where those are given. The user's own keys stay."""
     for part in parts:
         _drop_hiding(part)
+        if any(curve.data_path in HIDING for curve in curves.active_curves(part)):
+            continue
         moments = [(first - 1, True), (first, False)] if first is not None else []
         for frame, hides in (*moments, *([(last, False), (last + 1, True)] if last is not None else [])):
             for name in HIDING:
                 setattr(part, name, hides)
                 part.keyframe_insert(name, frame=frame)
+        if hiding_curve(part):
+            part[HIDES] = _hiding_frames(part)
 
 
 def hiding_curve(part: Any) -> Any:
     return next((curve for curve in curves.active_curves(part) if curve.data_path == HIDING[0]), None)
 
 
+def _hiding_frames(part: Any) -> list[float]:
+    return [
+        key.co.x for curve in curves.active_curves(part) if curve.data_path in HIDING for key in curve.keyframe_points
+    ]
+
+
 def _drop_hiding(part: Any) -> None:
-    if hiding_curve(part):
+    """Only if the keys are still those that we set."""
+    if hiding_curve(part) and _hiding_frames(part) == list(part.get(HIDES, ())):
         action, own = part.animation_data.action, curves.active_curves(part)
         for curve in [curve for curve in own if curve.data_path in HIDING]:
             own.remove(curve)  # type: ignore[attr-defined]
@@ -111,5 +128,8 @@ def remove(objects: Iterable[Any]) -> list[str]:
         _drop_hiding(obj)
         if takes.active(obj):
             messages += takes.drop(obj)
+    doomed = set(objects)
+    for child in (obj for obj in bpy.data.objects if obj.parent in doomed and obj not in doomed):
+        child.parent, child.matrix_basis = None, child.matrix_world.copy()
     bpy.data.batch_remove(objects)
     return messages

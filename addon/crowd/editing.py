@@ -12,24 +12,35 @@ from ...shots import paths, values
 from ...shots.steps import MOST_SEED
 from .. import jobs, lookup, places, records
 from ..results import Crowd
-from . import placing, roster, stored_tracks
+from . import copies, placing, roster, stored_tracks
 from .populating import Revision, populate
+from .roster import TRACKS
 
 
 def update_crowd(crowd: Any, seed: Any) -> jobs.Request[Crowd]:
-    crowd, seed = roster.chosen(crowd), values.whole(seed, "seed", 0, MOST_SEED)
+    crowd = roster.chosen(crowd)
     plan, listed, stored = roster.plan_of(crowd), roster.roster_of(crowd), stored_tracks.of_crowd(crowd)
+    listed.seed = listed.seed if seed is None else values.whole(seed, "seed", 0, MOST_SEED)
+    seed = plan.seed if listed.seed is None else listed.seed
     had_armatures = np.flatnonzero((stored.looks < 0) & stored.tracks.is_present.any(axis=0)).tolist()
     listed.removed = sorted({*listed.removed, *had_armatures} - set(roster.agents_of(crowd)))  # deleted by hand
     if not (numbers := set(range(plan.count)) - {*listed.locked, *listed.removed}):
         raise lookup.bad(f"Everyone in '{crowd.name}' is locked or deleted, so there is nobody to plan.")
-    return (yield from populate(plan, Revision(crowd, listed, numbers, seed, keeps_starts=False)))
+    updated = yield from populate(plan, Revision(crowd, listed, numbers, seed, keeps_starts=False))
+    copies.remove(
+        obj for obj in roster.made_by(crowd) if not (obj.parent or obj.constraints or obj.pose or TRACKS in obj)
+    )
+    return updated
 
 
 def reroute_agent(agent: Any, goal: Any, seed: Any, crowd: Any) -> jobs.Request[Crowd]:
     (crowd, number), seed = _unlocked(agent, crowd), values.whole(seed, "seed", 0, MOST_SEED)
     goals, listed = {} if goal is None else {number: places.place(goal, "goal")}, roster.roster_of(crowd)
-    listed.details[str(number)] = _level_of(roster.agents_of(crowd).get(number))
+    if number not in (agents := roster.agents_of(crowd)) and stored_tracks.of_crowd(crowd).looks[number] < 0:
+        raise lookup.bad(
+            f"Number {number} of '{crowd.name}' has no body to re-route. Give it one with `change_detail`."
+        )
+    listed.details[str(number)] = _level_of(agents.get(number))
     return (yield from populate(roster.plan_of(crowd), Revision(crowd, listed, {number}, seed, goals=goals)))
 
 

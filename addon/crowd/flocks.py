@@ -21,6 +21,7 @@ from ..results import Flock
 from . import copies, placing, roster
 from .site import to_plan
 
+MOST_BEATS = 1000  # that a strip can repeat
 MOST_KEYS, MOST_WEIGHT, SMALLEST = 3_000_000, 10, 0.1  # members times frames; the radius in metres of one with no shape
 
 
@@ -38,9 +39,8 @@ def flock(
 ) -> jobs.Request[Flock]:
     obj, leader = lookup.scene_object(obj, "object to copy"), places.place(leader, "leader")
     obj, count = lookup.deformer(obj) or obj, values.whole(count, "count", 1, words.MOST_IN_FLOCK)
-    keys = max(
-        round(values.amount(seconds, "seconds", words.SHORTEST, words.LONGEST, "seconds") / timeline.interval()), 2
-    )
+    seconds = values.amount(seconds, "seconds", words.SHORTEST, words.LONGEST, "seconds")
+    keys = max(round(seconds / timeline.interval()), 2)
     speed, seed = values.amount(speed, "speed", 0.01, 100, "m/s"), values.whole(seed, "seed", 0, MOST_SEED)
     own = Weights(
         **{name: values.amount(value, name, 0, MOST_WEIGHT, "times the usual") for name, value in weights.items()}
@@ -50,16 +50,15 @@ def flock(
         raise lookup.bad(
             f"That is {count * keys:,} frames of flight in all, and the limit is {MOST_KEYS:,}. Ask for less."
         )
-    only, parts = (
-        settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only),
+    only = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
+    parts, leading = (
         list(skins.attachments(obj)),
+        [] if isinstance(leader, tuple) else [leader, *skins.attachments(leader)],
     )
-    excluded = {obj, *parts, *lookup.scene_objects(exclude, "excluded object"), *[leader] * places.is_curve(leader)}
+    excluded = {obj, *parts, *leading, *lookup.scene_objects(exclude, "excluded object")}
     frames = first + np.arange(keys + 1.0)
     with timeline.visiting(first):
-        matrix = to_plan() @ np.array(obj.matrix_world, float)
-        corners = [piece.vertices() - matrix[:3, 3] for piece in obstacles.pieces_of([obj, *parts], to_plan())]
-        radius = max((float(rotations.length(points).max()) for points in corners), default=0.0) or SMALLEST
+        radius = _radius([obj, *parts])
         lead = _lead(leader, frames, speed)
         if not (np.isfinite(lead).all() and np.isfinite(radius)):
             raise lookup.bad("The leader or the object has a transform that is not a number.")
@@ -78,6 +77,18 @@ def flock(
     return _placed(obj, parts, flown, frames, np.random.default_rng(seed))
 
 
+def _radius(parts: list[Any]) -> float:
+    """Round the first one's origin, in metres. One that is switched off counts by its bounds."""
+    origin, found = np.array(parts[0].matrix_world.translation), 0.0
+    for part in parts:
+        pieces = [piece.vertices() for piece in obstacles.pieces_of([part], np.eye(4))]
+        for points in pieces or [rotations.place(np.array(part.matrix_world), np.array(part.bound_box))] * (
+            part.type == "MESH"
+        ):
+            found = max(found, timeline.unit() * float(rotations.length(points - origin).max()))
+    return found or SMALLEST
+
+
 def _lead(leader: Any, frames: Floats, speed: float) -> Floats:
     """Where the flock should be on each frame, in metres."""
     if isinstance(leader, tuple):
@@ -86,10 +97,8 @@ def _lead(leader: Any, frames: Floats, speed: float) -> Floats:
         return timeline.unit() * playback.path_of(leader, frames)[:, :3, 3]
     line, is_closed = places.line_of(leader, to_plan())
     line = np.vstack([line, line[:1]]) if is_closed else line
-    marks, gone = (
-        np.append(0, rotations.length(np.diff(line, axis=0)).cumsum()),
-        (frames - frames[0]) * timeline.interval() * speed,
-    )
+    marks, gone = np.append(0, rotations.length(np.diff(line, axis=0)).cumsum()), frames - frames[0]
+    gone *= timeline.interval() * speed
     return np.column_stack(
         [np.interp(gone % (marks[-1] + 1e-9) if is_closed else gone, marks, column) for column in line.T]
     )
@@ -98,43 +107,61 @@ def _lead(leader: Any, frames: Floats, speed: float) -> Floats:
 def _placed(obj: Any, parts: list[Any], flown: Floats, frames: Floats, rng: np.random.Generator) -> Flock:
     """Each member is an empty with the keys, which carries a copy. So the copy's own animation plays on."""
     scale, members = Matrix.Diagonal((*obj.matrix_world.to_scale(), 1)), []
+    phases, beat, shapes = rng.random((flown.shape[1],)), _in_place(obj), [o for o in (obj, *parts) if o.type == "MESH"]
+    is_seen, is_rendered = (not all(getattr(shape, name) for shape in shapes) for name in copies.HIDING)
     with ExitStack() as rollback:
         collection = bpy.data.collections.new(placing.next_name("Flock"))
         bpy.context.scene.collection.children.link(collection)
         collection[roster.FLOCK] = roster.FORMAT
         rollback.callback(placing.clear, collection)
+        rollback.callback(roster.enlist, collection, made := list[Any]())
         for number in range(flown.shape[1]):
             member, copy = bpy.data.objects.new(f"{collection.name} {number:03}", None), obj.copy()
             worn = copies.dressed(copy, obj, parts)
             for own in (member, copy, *worn):
                 own[roster.OURS] = True
+                own.hide_viewport, own.hide_render = own.hide_viewport and is_seen, own.hide_render and is_rendered
                 collection.objects.link(own)
+            made += [member, copy, *worn]
             copy.constraints.clear()
             copy.parent, copy.matrix_parent_inverse, copy.matrix_basis = member, Matrix(), scale
-            _out_of_step(copy, rng)
+            if animation := copy.animation_data:
+                takes.assign(animation, beat, getattr(animation.action_slot, "identifier", ""), takes.PLAYBACK)
+            for own in (copy, *worn):
+                _out_of_step(own, frames, float(phases[number]))
             member.rotation_mode, member.empty_display_size = "QUATERNION", 0.0
             _key(member, flown[:, number], frames)
             members.append(member)
+        roster.enlist(collection, made)
         rollback.pop_all()
     timeline.refresh(bpy.context.scene.frame_current_final)
     return Flock(int(frames[0]), int(frames[-1]), tuple(members), collection)
 
 
-def _out_of_step(copy: Any, rng: np.random.Generator) -> None:
-    """An action that beats its wings loops, from a phase of its own. One that would move the copy is left off."""
+def _out_of_step(copy: Any, frames: Floats, phase: float) -> None:
+    """An action that beats its wings loops through the flight, from a phase."""
     animation = copy.animation_data
     if not (animation and animation.action):
         return
-    action, slot, moves = (
-        animation.action,
-        animation.action_slot,
-        any(c.data_path in timeline.TRANSFORM for c in curves.active_curves(copy)),
-    )
-    animation.action, (first, last) = None, action.frame_range
-    if not moves and last > first:
-        start = bpy.context.scene.frame_start - int(rng.uniform(0, last - first))
-        strip = animation.nla_tracks.new().strips.new(action.name, start, action)
-        strip.action_slot, strip.repeat = slot, 1000
+    action, slot, (first, last) = animation.action, animation.action_slot, animation.action.frame_range
+    if last > first:
+        animation.action = None
+        strip = animation.nla_tracks.new().strips.new(action.name, int(frames[0] - phase * (last - first)), action)
+        strip.action_slot, strip.repeat = slot, min(2 + len(frames) // (last - first), MOST_BEATS)
+
+
+def _in_place(obj: Any) -> Any:
+    """Its action without what moves the object itself: as it is, or a copy, or None if nothing is left."""
+    own = curves.active_curves(obj)
+    if not any(curve.data_path in timeline.TRANSFORM for curve in own):
+        return obj.animation_data.action if len(own) else None
+    if all(curve.data_path in timeline.TRANSFORM for curve in own):
+        return None
+    action = obj.animation_data.action.copy()
+    bag = curves.bag_of(action, action.slots[obj.animation_data.action_slot.identifier])
+    for curve in [curve for curve in bag.fcurves if curve.data_path in timeline.TRANSFORM]:
+        bag.fcurves.remove(curve)
+    return action
 
 
 def _key(member: Any, flown: Floats, frames: Floats) -> None:

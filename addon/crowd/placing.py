@@ -6,14 +6,18 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import bpy
+import numpy as np
+from mathutils import Matrix
 
 from ...shots.crowds import CrowdPlan
-from .. import settings, takes
+from .. import curves, settings, takes
 from . import copies, instances, roster, stored_tracks
 from .bodies import Embodied
 from .models import Model
 from .roster import NUMBER, OURS, TRACKS, Roster
 from .stored_tracks import Stored
+
+PLACED = "waypose_placed"  # where an agent's object was put
 
 
 class Made(NamedTuple):
@@ -42,7 +46,7 @@ def place(
         listed = Roster(table, (made.frames[0], made.frames[-1]))
     listed.goals |= {str(number): roster.named(crowd, goal) for number, goal in goals.items()}
     roster.save(crowd, listed)
-    before, messages = roster.agents_of(crowd), []
+    before, messages, added = roster.agents_of(crowd), [], []
     for number, name in made.names.items():
         if number not in made.bodies:
             messages += remove_agents([before[number]], crowd) if number in before else []
@@ -53,13 +57,15 @@ def place(
             parts = copies.parts_of(agent, crowd)
         else:
             agent, parts = body.armature, copies.dressed(body.armature, model.armature, model.parts)
-            agent.name, agent[NUMBER] = name, number
+            agent.name, agent[NUMBER], agent[PLACED] = name, number, agent.location
             for obj in (agent, *parts):
                 obj.name = obj.name if obj == agent else f"{name} {obj.name.rsplit('.', 2)[0]}"
                 crowd.objects.link(obj)
+            added += [agent, *parts]
         agent.animation_data.action.name = f"{agent.name} Take"
         ends = zip((body.first, body.last), (made.frames[0], made.frames[-1]), strict=True)
         copies.show_between(parts, *(None if own == whole else own for own, whole in ends))
+    roster.enlist(crowd, added)
     store(crowd, made.stored, made.poses)
     return crowd, messages
 
@@ -74,6 +80,7 @@ def store(crowd: Any, stored: Stored, poses: Any = None) -> None:
         mesh.name = f"{crowd.name} Tracks"
     else:
         crowd.objects.link(holder := bpy.data.objects.new(f"{crowd.name} Walkers", mesh))
+        roster.enlist(crowd, [holder])
         holder[TRACKS] = holder[OURS] = holder.hide_viewport = holder.hide_render = True
         for lock in ("lock_location", "lock_rotation", "lock_scale"):
             setattr(holder, lock, (True, True, True))
@@ -90,7 +97,7 @@ def remove_agents(agents: Iterable[Any], crowd: Any) -> list[str]:
 
 def clear(crowd: Any) -> list[str]:
     """All that was made for it. What the user has put into its collection goes to the scene's."""
-    scene, own = bpy.context.scene.collection, [obj for obj in crowd.all_objects if OURS in obj]
+    scene, own = bpy.context.scene.collection, roster.made_by(crowd)
     holders = [obj for obj in own if TRACKS in obj]
     poses = set(filter(None, map(instances.poses_of, holders)))
     data = {
@@ -98,10 +105,10 @@ def clear(crowd: Any) -> list[str]:
         *(m.node_group for h in holders for m in h.modifiers if m.name == instances.MODIFIER),
     }
     for obj in crowd.objects:
-        if OURS not in obj and len(obj.users_collection) == 1:
+        if obj not in own and len(obj.users_collection) == 1:
             scene.objects.link(obj)
     for child in crowd.children:
-        if child.users == 1 and any(OURS not in obj for obj in child.all_objects):
+        if child.users == 1 and any(obj not in own for obj in child.all_objects):
             scene.children.link(child)
     messages = copies.remove(own)
     bpy.data.collections.remove(crowd)
@@ -114,11 +121,15 @@ def clear(crowd: Any) -> list[str]:
 
 def _hand_over(new: Any, agent: Any) -> list[str]:
     """An agent takes a new armature's keys and place. So it keeps its name, and whatever the user has given it."""
+    is_keyed = any(curve.data_path == "location" for curve in curves.active_curves(agent))
     messages = takes.drop(agent) if takes.active(agent) else []
     if (animation := agent.animation_data or agent.animation_data_create()).action:
         animation.action.use_fake_user = True
     take, slot = new.animation_data.action, new.animation_data.action_slot.identifier
-    agent.matrix_basis = new.matrix_basis
+    inside = agent.matrix_world @ agent.matrix_basis.inverted_safe() if agent.parent else Matrix()
+    if not (is_keyed or np.allclose(agent.matrix_world.translation, agent[PLACED], atol=1e-4)):
+        messages.append(f"'{agent.name}' had been moved by hand, and is back on its track.")
+    agent.matrix_basis, agent[PLACED] = inside.inverted_safe() @ new.matrix_basis, new.location
     bpy.data.objects.remove(new)
     takes.assign(animation, take, slot, takes.PLAYBACK)
     return messages

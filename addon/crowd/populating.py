@@ -36,6 +36,7 @@ ALL_INSTANCED = (
     f"With no camera to choose by, a crowd of more than {planning.BEST} is all instanced walkers. "
     "Add a camera, or choose the detail."
 )
+GONE = "Number {} had been sent to '{}', which is gone, so it goes to its flow's goal."
 ABSENT = "{:,} of the people found no time or no room to enter. Make the start area larger, or the crowd longer."
 
 
@@ -51,12 +52,21 @@ class Revision:
     goals: dict[int, Any] = field(default_factory=dict)  # new ones, as objects or points
 
 
-def resolved(plan: CrowdPlan) -> CrowdPlan:
-    """With the scene's objects for its names."""
-    flows = [
-        replace(f, start=places.place(f.start, "start area"), goal=places.place(f.goal, "goal area"))
-        for f in plan.flows
-    ]
+def resolved(plan: CrowdPlan, numbers: Collection[int] | None) -> CrowdPlan:
+    """With the scene's objects for its names. A flow that has none of some people may have lost its areas."""
+    flows, first = [], 0
+    for flow in plan.flows:
+        try:
+            flows.append(
+                replace(flow, start=places.place(flow.start, "start area"), goal=places.place(flow.goal, "goal area"))
+            )
+        except PlanError:
+            if numbers is None or any(first <= number < first + flow.count for number in numbers):
+                raise
+            flows.append(replace(flow, start=None, goal=None))
+        first += flow.count
+    whole = next(flow for flow in flows if flow.start is not None)
+    flows = [flow if flow.start is not None else replace(flow, start=whole.start, goal=whole.goal) for flow in flows]
     characters = tuple(map(lookup.character, plan.characters))
     for armature in characters:
         lookup.require_posable(armature)
@@ -72,7 +82,7 @@ def resolved(plan: CrowdPlan) -> CrowdPlan:
 
 def populate(plan: CrowdPlan, revision: Revision | None = None) -> jobs.Request[Crowd]:
     """Nothing is in the scene until the last step, and what was made for it is removed on any failure."""
-    plan = resolved(plan)
+    plan = resolved(plan, revision.numbers if revision else None)
     first = lookup.whole(plan.frame, "frame")
     last = revision.roster.frames[1] if revision else first + max(round(plan.seconds / timeline.interval()), 1)
     frames, cast_of_clips = range(first, lookup.whole(last, "last frame") + 1), Cast.of(plan.clips, "auto", None)
@@ -166,7 +176,10 @@ class _Making:
             if revision.keeps_starts:
                 starts = old.tracks.places[old.tracks.is_present.argmax(axis=0)[who], who]
         seed, bulk = revision.seed if revision else plan.seed, widest([model.extra.kind for model in self.models])
-        people, conduct = people.varied(seed) if revision and seed else people, Conduct(plan.routes, plan.vision)
+        people, conduct = (
+            people if seed is None or seed == plan.seed else people.varied(seed),
+            Conduct(plan.routes, plan.vision),
+        )
         margins, surroundings = iter(MARGINS), self._surroundings(ignored)
         while True:
             margin = next(margins)
@@ -216,6 +229,10 @@ class _Making:
         plan, revision, goals = self.plan, self.revision, {}
         if revision:
             goals = {int(n): roster.found(revision.crowd, goal) for n, goal in revision.roster.goals.items()}
+            gone = [n for n, goal in goals.items() if isinstance(goal, str) and goal not in bpy.context.scene.objects]
+            for number in {*gone} & {*revision.numbers} - {*revision.goals}:
+                self.messages.append(GONE.format(number, goals.pop(number)))
+                del revision.roster.goals[str(number)]
             goals |= revision.goals
             goals = {n: places.place(goal, "goal") for n, goal in goals.items() if n in revision.numbers}
         timeline.go_to(self.frames.start)
@@ -227,7 +244,7 @@ class _Making:
             flows.append(Flow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
         people = cast(flows, [model.extra.kind for model in self.models], plan.seed)
         for number, goal in goals.items():
-            flows.append(replace(flows[people.flows[number]], goal=areas[goal], count=0, leaves=False))
+            flows.append(replace(flows[people.flows[number]], goal=areas[goal], count=0))
             people.flows[number] = len(flows) - 1
         return areas, flows, people
 
@@ -235,11 +252,12 @@ class _Making:
         """What counts as an obstacle, and the other crowds."""
         plan, revision = self.plan, self.revision
         only, excluded = plan.obstacles or settings.of(bpy.context.scene).obstacles, {*plan.exclude, *ignored}
-        admitted = None if only is None else {*only.all_objects, *(revision.crowd.all_objects if revision else ())}
+        admitted = None if only is None else {*only.all_objects, *(roster.made_by(revision.crowd) if revision else ())}
         for number, agent in roster.agents_of(revision.crowd).items() if revision else ():
             if revision and number in revision.numbers:
                 excluded |= {agent, *agent.children_recursive, *copies.parts_of(agent, revision.crowd)}
         crowds = [crowd for crowd in roster.in_scene() if not (revision and crowd == revision.crowd)]
+        excluded |= {area for crowd in crowds for area in roster.areas_of(crowd) if area.hide_render}
         return Selection(admitted, excluded), crowds
 
     def _levels(self, everyone: People, who: Any, tracks: Tracks) -> list[str]:

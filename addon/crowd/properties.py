@@ -45,7 +45,7 @@ def _number(name: str, tip: str, default: float, least: float, most: float, **mo
 
 
 def _seconds(default: float) -> Any:
-    return _number("Seconds", "How long it lasts, from the current frame", default, words.SHORTEST, words.LONGEST)
+    return _number("Seconds", "How long it lasts", default, words.SHORTEST, words.LONGEST)
 
 
 _Member = group("WayposeCrowdCharacter", {"object": _object("Character", "People are copies of it", poll=is_armature)})
@@ -73,6 +73,10 @@ Settings = group(
         "flows": CollectionProperty(type=_Flow),
         "active_flow": _number("Flow", "The flow whose options are shown", 0, 0, words.MOST_FLOWS),
         "seconds": _seconds(20.0),
+        "use_frame": BoolProperty(
+            name="Set Start", description="Choose its first frame, in place of the scene's", **_FIXED
+        ),
+        "frame": IntProperty(name="Start", description="The frame on which the crowd starts", default=1, **_FIXED),
         "seed": seed_property(**_FIXED),
         "reroutes": _number("Re-routes", "So far. Each takes the next seed", 0, 0, 2**31 - 1),
         "detail": EnumProperty(name="Detail", description="How people are animated", items=[_AUTO, *LEVELS], **_FIXED),
@@ -106,6 +110,7 @@ def show(stored: Any, plan: CrowdPlan) -> None:
         entry.detail = flow.detail if flow.detail in words.LEVELS else "crowd"
     for name in ("seconds", "seed", *SAME):
         setattr(stored, name, getattr(plan, name))
+    stored.use_frame, stored.frame = plan.frame is not None, plan.frame or 0
     stored.active_flow, stored.use_clips = 0, bool(plan.clips)
 
 

@@ -1,7 +1,9 @@
 """What a crowd's collection remembers, so that it can be edited. Imports no numpy."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import bpy
@@ -10,7 +12,7 @@ from ...shots.crowds import CrowdPlan, Flow
 from .. import lookup
 
 FORMAT = 1
-ROSTER, OBJECTS = "waypose_crowd", "waypose_crowd_objects"  # properties of the collection
+ROSTER, OBJECTS, MADE = "waypose_crowd", "waypose_crowd_objects", "waypose_crowd_made"  # properties of the collection
 NUMBER, OURS = "waypose_agent", "waypose_crowd_part"  # of an agent's armature, and of all that a crowd has made
 FLOCK = "waypose_flock"  # of a flock's collection: the format's version
 TRACKS = "waypose_tracks"  # of the object that holds them
@@ -26,6 +28,7 @@ class Roster:
     removed: list[int] = field(default_factory=list)
     goals: dict[str, Any] = field(default_factory=dict)  # by number, for those who have been sent elsewhere
     details: dict[str, str] = field(default_factory=dict)  # likewise, for those whose detail was chosen by hand
+    seed: int | None = None  # of the last update
     version: int = FORMAT
 
 
@@ -75,6 +78,12 @@ def plan_of(crowd: Any) -> CrowdPlan:
     return plan.mapped(lambda name, _: found(crowd, name)).with_clips(lambda name: found(crowd, name))
 
 
+def areas_of(crowd: Any) -> list[Any]:
+    """Those that are objects, and still there."""
+    names = (place for flow in plan_of(crowd).flows for place in (flow.start, flow.goal) if isinstance(place, str))
+    return list(filter(None, map(bpy.data.objects.get, names)))
+
+
 def in_scene(with_flocks: bool = False) -> list[Any]:
     every: dict[Any, None] = dict.fromkeys(bpy.context.scene.collection.children_recursive)
     return [collection for collection in every if ROSTER in collection or (with_flocks and FLOCK in collection)]
@@ -91,11 +100,23 @@ def agent_of(obj: Any) -> Any:
     return armature if armature and NUMBER in armature and holding(armature) else None
 
 
+def enlist(crowd: Any, objects: Iterable[Any]) -> None:
+    """The crowd points at what it has made. So a duplicate is the user's, and one that is moved away stays its own."""
+    every = [*made_by(crowd), *objects]
+    crowd[MADE] = {str(index): obj for index, obj in enumerate(every)}
+
+
+def made_by(crowd: Any) -> list[Any]:
+    """What is still in a scene."""
+    every = crowd[MADE].values() if MADE in crowd else ()
+    return [obj for obj in every if obj is not None and obj.users_collection]
+
+
 def holding(obj: Any) -> Any:
     """The crowd that an object is part of, or None."""
     owner = lookup.armature_of(obj) or obj
     is_ours = owner is not None and OURS in owner
-    return next((crowd for crowd in in_scene(True) if owner.name in crowd.all_objects), None) if is_ours else None
+    return next((crowd for crowd in in_scene(True) if owner in crowd.get(MADE, {}).values()), None) if is_ours else None
 
 
 def chosen(value: Any, with_flocks: bool = False) -> Any:
@@ -112,20 +133,19 @@ def chosen(value: Any, with_flocks: bool = False) -> Any:
 
 
 def agents_of(crowd: Any) -> dict[int, Any]:
-    """By number. One that the user has duplicated is there once."""
-    own = sorted((obj for obj in crowd.all_objects if NUMBER in obj), key=lambda obj: obj.name, reverse=True)
-    return dict(sorted({int(obj[NUMBER]): obj for obj in own}.items()))
+    """By number."""
+    return dict(sorted({int(obj[NUMBER]): obj for obj in made_by(crowd) if NUMBER in obj}.items()))
 
 
 def member(agent: Any, crowd: Any = None) -> tuple[Any, int]:
     """The crowd and the number of an agent, or of a walker that is given by its number."""
-    if isinstance(agent, int) and not isinstance(agent, bool):
+    if isinstance(agent, Integral) and not isinstance(agent, bool):
         crowd = chosen(crowd)
         number = lookup.whole(agent, "agent", 0, plan_of(crowd).count - 1)
         if number in roster_of(crowd).removed:
             raise lookup.bad(f"Number {number} has been deleted from '{crowd.name}'.")
         return crowd, number
     armature = lookup.character(agent)
-    if NUMBER not in armature or (crowd := holding(armature)) is None or armature not in agents_of(crowd).values():
+    if NUMBER not in armature or (crowd := holding(armature)) is None:
         raise lookup.bad(f"'{armature.name}' is not an agent of a crowd.")
     return crowd, int(armature[NUMBER])

@@ -13,6 +13,7 @@ from ...planners.crowd.areas import SUNK, Area
 from ...planners.crowd.ground import Ground
 from ...planners.crowd.movers import discs_of
 from ...planners.crowd.tracks import Tracks
+from ...planners.errors import PlanError
 from ...planners.geometry import queries
 from ...planners.geometry.rotations import Z
 from ...planners.geometry.tree import build_tree
@@ -89,6 +90,10 @@ def capture_site(
     scenery, messages = world.frozen(floors).static if floors else world.static, []
     points = np.array([area.point for area in areas.values()])
     if not queries.first_crossing(scenery.tree, points + bulk.size * Z, points - 1e4 * Z).found.any():
+        moving = world.moving_at(0)
+        if (under := queries.first_crossing(moving.tree, points + THIN * bulk.size * Z, points - 1e4 * Z)).found.any():
+            text = f"The crowd would stand on '{moving.name_of(under.triangle.max())}', which moves."
+            raise PlanError("start_blocked", f"{text} It can only walk on what stands still.", points[0])
         scenery, messages = Scenery([*scenery.obstacles, _level(region, boxes[0, 0, 2])], region), [NO_FLOOR]
     may_go_on = bool(
         (scenery.tree.boxes[0, :2] < region[0, :2]).any() or (scenery.tree.boxes[0, 3:5] > region[1, :2]).any()

@@ -9,7 +9,7 @@ import numpy as np
 from ...planners.arrays import Floats, Ints
 from ...planners.crowd.tracks import TICK, Tracks
 from .. import lookup, timeline
-from .roster import FORMAT, TRACKS
+from .roster import FORMAT, TRACKS, made_by
 
 GAIT = "gait"  # the yaw, the strides taken, and the row of the cycles, or -1 while the person is absent
 PERSON = "person"  # the first of its poses, or -1 if it has an armature; its scale; and its radius in metres
@@ -30,7 +30,7 @@ class Stored:
 
 
 def holder_of(crowd: Any) -> Any:
-    return next((obj for obj in crowd.all_objects if TRACKS in obj), None)
+    return next((obj for obj in made_by(crowd) if TRACKS in obj), None)
 
 
 def mesh_of(stored: Stored, name: str) -> Any:

@@ -15,6 +15,7 @@ from mathutils import Euler, Matrix, Quaternion
 from ...planners.arrays import Floats
 from ...planners.geometry.world import placed_bounds
 from .. import curves, holds, lookup, obstacles, records, settings, timeline
+from ..crowd.roster import OURS
 from ..meshes import mesh_of, triangle_count
 from ..movers import Restlessness
 from ..timeline import TRANSFORM
@@ -129,11 +130,14 @@ class Survey:
 
     @cached_property
     def _shown(self) -> dict[Any, tuple[Floats, int]]:
-        """Each obstacle's box in the world, and a checksum of its instances. A rigged one counts as its armature."""
+        """Each obstacle's box in the world, and a checksum of its instances. A rigged one counts as its armature.
+
+        Crowds are left out, since it is they who give way.
+        """
         collection = settings.of(bpy.context.scene).obstacles
         selection = obstacles.Selection(collection and set(collection.all_objects), ())
         pieces: dict[Any, list[Any]] = {}
-        for owner, item in obstacles.shown(selection.admits):
+        for owner, item in obstacles.shown(lambda obj: selection.admits(obj) and OURS not in obj):
             with mesh_of(item.object) as data:
                 has_faces = bool(triangle_count(data))
             if has_faces:

@@ -86,7 +86,7 @@ class Area:
         places[:, 2] = ground.points[nearest, 2]
         own, room = ground.locate(places)
         is_free = (room > 0.05 * ground.size) & (ground.islands[own] == ground.islands[nearest])
-        is_free &= ground.floor.paces[own] > 0.7  # nobody waits on the stairs
+        is_free &= ground.floor.paces[own] > 0.7 * np.median(ground.floor.paces[nodes])  # not on stairs, if it can be
         return places[is_free & (cKDTree(taken).query(places)[0] > least)]
 
     @staticmethod

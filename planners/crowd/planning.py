@@ -22,7 +22,7 @@ RETRIES, LATER = (
     8,
     0.5,
 )  # for one person among others who do not yield, and the seconds by which it waits more each time
-PATIENCE, GETTING_ON = 8.0, 0.3  # one that goes less than so many metres in the last so many seconds is stuck
+PATIENCE, ROAMING = 8.0, 1.5  # one is stuck that gets no nearer for so many seconds, and stays within so many metres
 TOUCHING = 0.8  # of two discs' radii: bodies whose hips are nearer than that are in each other
 AWAY = 1.5  # seconds for which a start must be clear of what does not yield
 
@@ -56,7 +56,7 @@ def plan_tracks(
     for attempt in range(RETRIES if len(people) == 1 else 1):
         own = replace(people, sets_out=people.sets_out + LATER * attempt)
         tracks = (simulation := Simulation(ground, own, layout, others, conduct, progress)).run()
-        stuck = _stuck(tracks, simulation.arrivals)
+        stuck = _stuck(tracks, simulation.arrivals, simulation.got_on)
         hits = crushes(tracks.beside(others), 1, ground.size, 0.95) if len(people) == 1 else []
         tried.append((sum(hit.depth for hit in hits) + len(stuck), attempt, tracks, stuck))
         if not tried[-1][0]:
@@ -64,11 +64,11 @@ def plan_tracks(
     return min(tried)[2:]
 
 
-def _stuck(tracks: Tracks, arrivals: Floats) -> list[Trouble]:
+def _stuck(tracks: Tracks, arrivals: Floats, got_on: Floats) -> list[Trouble]:
     places, times = tracks.held()[0], tracks.times
-    is_away = length((places - places[-1])[..., :2]) > GETTING_ON
+    is_away = length((places - places[-1])[..., :2]) > ROAMING
     since = times[np.where(is_away.any(axis=0), len(times) - 1 - is_away[::-1].argmax(axis=0), 0)]
-    since = np.maximum(since, times[tracks.is_present.argmax(axis=0)])
+    since = np.maximum(since, got_on)
     stuck = np.flatnonzero(np.isinf(arrivals) & (since < times[-1] - PATIENCE) & tracks.is_present.any(axis=0))
     return [Trouble(i, None, since[i], times[-1], times[-1], 0.0, places[-1, i]) for i in stuck.tolist()]
 

@@ -19,7 +19,7 @@ from .steering import HURRY, STIRRING, Conduct, in_company, steer, turned
 from .tracks import TICK, Tracks
 
 # An adult's metres and seconds.
-BRAKING, THERE, FIRST_STEP = 0.6, 0.1, 0.6
+BRAKING, THERE, FIRST_STEP, GETTING_ON = 0.6, 0.1, 0.6, 0.3
 HELD_UP = 0.15  # the share of its speed under which it counts as that
 IMPATIENT, SETTLES, DIVERTS = 0.9, 2.5, 12.0  # seconds of that until it presses on, stays in the goal, goes another way
 DEFERS = 0.4  # seconds for which one that has made way then waits
@@ -43,6 +43,7 @@ class Simulation:
         self.is_in, self.appears, self.sets_out = np.zeros(count, bool), people.appears.copy(), people.sets_out.copy()
         self.arrivals, self.stalls, self.yielded = np.full(count, np.inf), np.zeros(count), np.full(count, -np.inf)
         self.drags, self.wedged, self.insists = np.zeros(count), np.zeros(count), np.full(count, -np.inf)
+        self.nearest, self.got_on = np.full(count, np.inf), people.sets_out.copy()  # its least cost so far, and when
 
     def run(self) -> Tracks:
         times, count = self.others.times, len(self.people)
@@ -159,7 +160,10 @@ class Simulation:
             self.aiming.router.divert(moment, stuck)
             self.stalls[who[stuck]] = 3 * IMPATIENT
 
+        costs = self.aiming.costs(who, self.nodes[who])
+        gets_on = costs < self.nearest[who] - GETTING_ON * ground.size
+        self.nearest[who[gets_on]], self.got_on[who[gets_on]] = costs[gets_on], time
         is_there = length((self.aiming.points[who] - self.places[who])[:, :2]) < THERE * ground.size
-        stays = (self.aiming.costs(who, self.nodes[who]) == 0) & (self.leaves[who] | (self.stalls[who] > SETTLES))
+        stays = (costs == 0) & (self.leaves[who] | (self.stalls[who] > SETTLES))
         done = who[is_walking & (stays | (is_there & (self.aiming.claims[who] >= 0)))]
         self.arrivals[done], self.is_in[done[self.leaves[done]]] = time, False
