@@ -58,7 +58,7 @@ def instances(frame):
     return [(one.matrix_world.translation[:], one.object.name) for one in shown if one.is_instance]
 
 
-def test_people_take_real_steps_up_a_stair_and_over_those_below(figure):
+def test_people_take_real_steps_up_a_stair(figure):
     figure.location.x = 7
     treads = [scenes.box("Tread", (-1, -0.28 * n - 0.3, 0), (1, -0.28 * n, 0.18 * n + 0.18)) for n in range(4)]
     deck = scenes.box("Deck", (-2, -4, 0.8), (2, -1.12, 0.9))
