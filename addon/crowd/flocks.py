@@ -51,10 +51,8 @@ def flock(
             f"That is {count * keys:,} frames of flight in all, and the limit is {MOST_KEYS:,}. Ask for less."
         )
     only = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
-    parts, leading = (
-        list(skins.attachments(obj)),
-        [] if isinstance(leader, tuple) else [leader, *skins.attachments(leader)],
-    )
+    parts = list(skins.attachments(obj))
+    leading = [] if isinstance(leader, tuple) else [leader, *skins.attachments(leader)]
     excluded = {obj, *parts, *leading, *lookup.scene_objects(exclude, "excluded object")}
     frames = first + np.arange(keys + 1.0)
     with timeline.visiting(first):

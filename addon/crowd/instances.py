@@ -47,12 +47,8 @@ def remove_poses(poses: Any) -> None:
 def poses_of(holder: Any) -> Any:
     """The collection that its walkers are instances of, or None."""
     tree = getattr(holder.modifiers.get(MODIFIER), "node_group", None)
-    found = (
-        (node.inputs["Collection"].default_value for node in tree.nodes if node.type == "COLLECTION_INFO")
-        if tree
-        else ()
-    )
-    return next(iter(found), None)
+    nodes = [node for node in tree.nodes if node.type == "COLLECTION_INFO"] if tree else []
+    return nodes[0].inputs["Collection"].default_value if nodes else None
 
 
 def node_tree(stored: Stored, poses: Any) -> Any:

@@ -77,10 +77,8 @@ def read_model(
         if not np.allclose(rig.to_plan[:3, :3], timeline.unit() * np.eye(3), atol=1e-3 * timeline.unit()):
             raise PlanError("unsupported_rig", f"'{copy.name}' is mirrored or scaled unevenly. Apply its scale first.")
         world = World(Scenery([]), interval=timeline.interval())
-        captured, toes = (
-            Capture(rig, settings.joint_limits(copy), pose, None, True, world, world.interval),
-            bends_toes(copy, rig),
-        )
+        captured = Capture(rig, settings.joint_limits(copy), pose, None, True, world, world.interval)
+        toes = bends_toes(copy, rig)
         extra = yield partial(Extra.of, (yield captured.situation), toes)
         casting, told = (yield from cast.casting(copy, frame)) if cast else (None, [])
     except PlanError as refusal:

@@ -176,10 +176,8 @@ class _Making:
             if revision.keeps_starts:
                 starts = old.tracks.places[old.tracks.is_present.argmax(axis=0)[who], who]
         seed, bulk = revision.seed if revision else plan.seed, widest([model.extra.kind for model in self.models])
-        people, conduct = (
-            people if seed is None or seed == plan.seed else people.varied(seed),
-            Conduct(plan.routes, plan.vision),
-        )
+        people = people if seed is None or seed == plan.seed else people.varied(seed)
+        conduct = Conduct(plan.routes, plan.vision)
         margins, surroundings = iter(MARGINS), self._surroundings(ignored)
         while True:
             margin = next(margins)
@@ -285,10 +283,8 @@ class _Making:
                 for time in (trouble.first, trouble.last, trouble.worst)
             )
             kind, other = ("stuck", None) if trouble.other is None else ("penetration", names[trouble.other])
-            hips, where = (
-                self.models[people.kinds[trouble.person]].rig.figure.roles["hips"],
-                trouble.where / timeline.unit(),
-            )
+            hips = self.models[people.kinds[trouble.person]].rig.figure.roles["hips"]
+            where = trouble.where / timeline.unit()
             found = Finding(kind, range(first, last + 1), hips, other, trouble.depth, worst, tuple(where.tolist()))
             self.findings.append(replace(found, character=names[trouble.person]))
 

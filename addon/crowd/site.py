@@ -70,11 +70,8 @@ def capture_site(
     """With the instanced walkers of some crowds. `times` are those of the ticks, from the first of the frames."""
     boxes = np.array([area.box(count, bulk.size) for area in areas.values()])
     corners = np.array([boxes[:, 0].min(axis=0) - margin * bulk.size, boxes[:, 1].max(axis=0) + margin * bulk.size])
-    region = (
-        np.array([np.floor(corners[0] / (GRID * bulk.size)), np.ceil(corners[1] / (GRID * bulk.size))])
-        * GRID
-        * bulk.size
-    )
+    grid = GRID * bulk.size
+    region = grid * np.array([np.floor(corners[0] / grid), np.ceil(corners[1] / grid)])
     markers = {place: area for place, area in areas.items() if area.tree is not None}
     timeline.go_to(frames.start)
     people, ticks = heroes.heroes_in(selection), frames.start + times / timeline.interval()

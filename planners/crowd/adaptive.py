@@ -50,11 +50,8 @@ class Adaptive:
         self._deform(moment.discs[moment.discs[:, WEIGHT] == 0])
         counts = np.bincount(self.bands[moment.nodes], minlength=len(self.milestones))
         self.densities = MEMORY * self.densities + (1 - MEMORY) * (counts - 1).clip(min=0) / self.areas
-        costs = (
-            self.lengths
-            * self._stretch()
-            * (1 + CONGESTION * self.densities[self.ends].mean(axis=1) * self.ground.size**2)
-        )
+        crowding = CONGESTION * self.densities[self.ends].mean(axis=1) * self.ground.size**2
+        costs = self.lengths * self._stretch() * (1 + crowding)
         matrix = self.numbers.astype(float)
         matrix.data = (costs + BROKEN * self.is_broken)[np.abs(self.numbers.data) - 1]
         self.fields = [Field.to(matrix, np.flatnonzero(np.isin(self.milestones, s.goals))) for s in self.streams]
@@ -85,10 +82,8 @@ class Adaptive:
 
     def _to_the_right(self, places: Floats, aims: Floats, lanes: Floats) -> Floats:
         """Both ways share each link, so against a stream it aims as far beside the link as it can."""
-        right, found = (
-            cross(unit((aims - places) * (1, 1, 0)), Z) * (ASIDE + lanes)[:, None] * self.ground.size,
-            aims.copy(),
-        )
+        right = cross(unit((aims - places) * (1, 1, 0)), Z) * (ASIDE + lanes)[:, None] * self.ground.size
+        found = aims.copy()
         for share in (0.15, 0.3, 0.5, 0.75):
             is_free = self.ground.is_straight(places, aims + share * right)
             found[is_free] = (aims + share * right)[is_free]

@@ -8,10 +8,11 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import length
 from ..progress import Progress
 from .adaptive import Adaptive
+from .corridors import Corridors
 from .ground import Ground
 from .layout import Layout
 from .people import People
-from .routing import Corridors, Moment, Party, Router
+from .routing import Moment, Party, Router
 from .voronoi import Voronoi
 from .words import ADAPTIVE, CORRIDORS, VORONOI
 

@@ -75,10 +75,8 @@ def _best(lines: Floats, count: int, top: float, x: float, y: float, is_directio
         high = math.sqrt(max(top * top - least * least, 0.0))
         low = -high
         for j in range(i):
-            slope, lack = (
-                lines[j, 1] * nx - lines[j, 0] * ny,
-                lines[j, 2] - least * (lines[j, 0] * nx + lines[j, 1] * ny),
-            )
+            slope = lines[j, 1] * nx - lines[j, 0] * ny
+            lack = lines[j, 2] - least * (lines[j, 0] * nx + lines[j, 1] * ny)
             if slope > 1e-9:
                 low = max(low, lack / slope)
             elif slope < -1e-9:

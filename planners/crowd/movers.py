@@ -31,11 +31,9 @@ def _followed(mover: Mover, states: list[int], size: float) -> tuple[Floats, flo
     first = next(filter(None, mover.states))
     rng, triangles = np.random.default_rng(0), np.nan_to_num(first.triangles())
     areas = rotations.length(rotations.cross(*np.diff(triangles, axis=1).swapaxes(0, 1))) + 1e-12
-    faces, weights, grown = (
-        rng.choice(len(areas), SAMPLES, p=areas / areas.sum()),
-        rng.dirichlet((1, 1, 1), SAMPLES),
-        1.0,
-    )
+    faces = rng.choice(len(areas), SAMPLES, p=areas / areas.sum())
+    weights = rng.dirichlet((1, 1, 1), SAMPLES)
+    grown = 1.0
     points = (triangles[faces] * weights[..., None]).sum(axis=1)
     while len(kept := np.unique(np.floor(points / (grown * size * CELL)), axis=0, return_index=True)[1]) > MOST_DISCS:
         grown *= 1.3

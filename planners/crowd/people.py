@@ -131,10 +131,8 @@ def cast(flows: Sequence[Flow], kinds: Sequence[Kind], seed: int) -> People:
 def seated(spots: Floats, groups: Ints, are_shared: bool, rng: np.random.Generator) -> Ints:
     """A spot for each person, with each group together. Those who enter over time may share one."""
     found, is_free = np.empty(len(groups), int), np.ones(len(spots), bool)
-    order, finder = (
-        iter(np.concatenate([rng.permutation(len(spots)) for _ in range(len(groups) // len(spots) + 2)])),
-        cKDTree(spots),
-    )
+    order = iter(np.concatenate([rng.permutation(len(spots)) for _ in range(len(groups) // len(spots) + 2)]))
+    finder = cKDTree(spots)
     for members in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1):
         first = next(spot for spot in order if is_free[spot])
         near = np.array([first])

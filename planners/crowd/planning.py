@@ -18,10 +18,7 @@ from .tracks import TICK, Tracks, overlaps
 from .words import AUTO, CYCLES, FOOTPRINTS, INSTANCES, MOST_ARMATURES
 
 BEST, ON_ARMATURES = 100, 250  # people that get the best level unasked, and an armature
-RETRIES, LATER = (
-    8,
-    0.5,
-)  # for one person among others who do not yield, and the seconds by which it waits more each time
+RETRIES, LATER = 8, 0.5  # for one person among others who do not yield, who waits so many seconds more each time
 PATIENCE, ROAMING = 8.0, 1.5  # one is stuck that gets no nearer for so many seconds, and stays within so many metres
 TOUCHING = 0.8  # of two discs' radii: bodies whose hips are nearer than that are in each other
 AWAY = 1.5  # seconds for which a start must be clear of what does not yield

@@ -81,13 +81,10 @@ def in_company(ground: Ground, moment: Moment, mates: Ints, ways: Floats, speeds
     is_with = ground.is_straight(moment.places, moment.places + inward).reshape(-1, 1)
     along = (inward[:, :2] * ways).sum(axis=1, keepdims=True)
     aside, count = inward[:, :2] - along * ways, (mates >= 0).sum(axis=1)
-    lack, is_behind = (
-        length(aside) - COMPANY * ground.size * (1 + count),
-        (along[:, 0] > 0.3 * ground.size) & (count < 3),
-    )
-    aside = (
-        unit(aside) * np.where(is_behind & (lack < 0), 0.7 * lack, lack.clip(min=0))[:, None]
-    )  # out, to come abreast
+    lack = length(aside) - COMPANY * ground.size * (1 + count)
+    is_behind = (along[:, 0] > 0.3 * ground.size) & (count < 3)
+    inward_by = np.where(is_behind & (lack < 0), 0.7 * lack, lack.clip(min=0))  # one behind steps out, to come abreast
+    aside = unit(aside) * inward_by[:, None]
     lead = np.interp(along / ground.size, (-3.0, -1.2, 0.0, 0.6), (0.6, 0.92, 1.0, HURRY))
     wishes = ways * np.where(is_with, lead, 1.0)
     wishes += ((COHESION * aside + ALIGNMENT * alike) * is_with / ground.size).clip(-0.25, 0.25)
