@@ -141,6 +141,7 @@ def test_carrying_on_starts_at_speed_and_ends_at_rest():
 def test_each_kernel_is_compiled_for_one_signature(figure):
     scenes.bookcase()
     api.reach(figure, scenes.SHELF), api.relax(figure)
+    api.crowd(figure, api.Flow((3, 3, 0), (3, 6, 0), 2), seconds=1, detail="cycles", vision=True)
     assert {len(kernel.signatures) for kernel in compiled.KERNELS} == {1}
 
 
