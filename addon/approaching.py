@@ -10,6 +10,7 @@ from ..planners.locomotion.destinations import WithinReach
 from ..planners.locomotion.walker import build_of
 from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.manipulation.targets import Target
+from ..planners.repeatable import arctan2
 from . import jobs, learned, playback, timeline
 from .aims import Aim
 from .results import Take
@@ -26,7 +27,7 @@ def is_at_hand(aim: Aim) -> jobs.Request[bool]:
     target = aim.target(rig, aim.steps or 0)
     yield jobs.load_kernels
     build = yield lambda progress: build_of(rig.figure.body(progress), True)
-    yaw = float(np.arctan2(pelvis[1, 0], pelvis[0, 0]))
+    yaw = float(arctan2(pelvis[1, 0], pelvis[0, 0]))
     return WithinReach(target, 0.0, ankles - build.feet[0].ankle).is_at_hand(build, yaw)
 
 

@@ -18,6 +18,7 @@ from ..planners.body.skin import Skin, stand_in_skin
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.progress import Progress
+from ..planners.repeatable import cbrt
 from . import forward, rigify, settings, skins
 from .timeline import matrices, unit
 
@@ -131,7 +132,7 @@ def read_rig(armature: Any) -> Rig:
     volume = np.linalg.det((placement @ pose[hips])[:3, :3]) / np.linalg.det(rest[hips, :3, :3])
     if volume <= 0:
         raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
-    scale = float(f"{np.cbrt(volume):.5g}")
+    scale = float(f"{cbrt(volume):.5g}")
     return Rig(armature.name, names, parents, rest, members, _figure(layout, roles, scale), scale, to_plan, placement)
 
 

@@ -13,6 +13,7 @@ from ..planners.arrays import Floats
 from ..planners.body.skin import Skin
 from ..planners.geometry import rotations
 from ..planners.geometry.world import Mesh
+from ..planners.repeatable import log2
 from .lookup import bad, deformer
 from .meshes import MeshReader
 
@@ -114,7 +115,7 @@ def read_skin(armature: Any, column_of: Mapping[str, int], bones: int, only: Any
 
 def tidy(matrix: Floats) -> Floats:
     """Without the rounding noise that moving the character brings, so that the skin is still recognised."""
-    step = 2.0 ** np.round(np.log2(np.abs(matrix[:3, :3]).max() + 1e-30) - 13.3)
+    step = 2.0 ** np.round(log2(np.abs(matrix[:3, :3]).max() + 1e-30) - 13.3)
     return np.round(matrix / step) * step + 0.0
 
 

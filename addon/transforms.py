@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ..planners.arrays import Floats
 from ..planners.geometry import rotations
+from ..planners.repeatable import arctan2
 from . import curves
 
 _PROPERTIES = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
@@ -38,11 +39,11 @@ def from_quaternions(mode: str, quaternions: Floats, first: Floats) -> Floats:
     i, j, k = _axes(mode)
     sign = 1 if (j - i) % 3 == 1 else -1
     main = np.empty((len(turns), 3))
-    main[:, i] = np.arctan2(sign * turns[:, k, j], turns[:, k, k])
-    main[:, j] = np.arctan2(-sign * turns[:, k, i], np.hypot(turns[:, k, j], turns[:, k, k]))
+    main[:, i] = arctan2(sign * turns[:, k, j], turns[:, k, k])
+    main[:, j] = arctan2(-sign * turns[:, k, i], np.hypot(turns[:, k, j], turns[:, k, k]))
     # From the other two columns, so that it makes up for the first angle where gimbal lock leaves that arbitrary.
     c, s = np.cos(main[:, i]), sign * np.sin(main[:, i])
-    main[:, k] = np.arctan2(sign * (s * turns[:, i, k] - c * turns[:, i, j]), c * turns[:, j, j] - s * turns[:, j, k])
+    main[:, k] = arctan2(sign * (s * turns[:, i, k] - c * turns[:, i, j]), c * turns[:, j, j] - s * turns[:, j, k])
     other = main + np.pi
     other[:, j] = np.pi - main[:, j]
     values = [first]
@@ -89,7 +90,7 @@ def _axis_angles(quaternions: Floats, first: Floats) -> Floats:
     values = [np.asarray(first, float)]
     for q in quaternions:
         sine, last = rotations.length(q[1:]), values[-1]
-        axis, angle = q[1:] / sine if sine > 1e-7 else last[1:], 2 * np.arctan2(sine, q[0])
+        axis, angle = q[1:] / sine if sine > 1e-7 else last[1:], 2 * arctan2(sine, q[0])
         if axis @ last[1:] < 0:
             axis, angle = -axis, -angle
         values.append(np.array([angle + TURN * round((last[0] - angle) / TURN), *axis]))

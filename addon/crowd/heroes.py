@@ -10,6 +10,7 @@ import numpy as np
 from ...planners.arrays import Floats
 from ...planners.crowd.tracks import Tracks
 from ...planners.errors import PlanError
+from ...planners.repeatable import cbrt
 from .. import curves, forward, lookup, playback, skins, timeline
 from ..movers import Restlessness
 from ..obstacles import Selection
@@ -47,9 +48,7 @@ def heroes_in(selection: Selection) -> list[Hero]:
             rig = known[key] = known.get(key) or read_rig(armature)
         except PlanError:
             continue
-        scale = np.cbrt(
-            abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement))
-        )
+        scale = cbrt(abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement)))
         bones = [rig.index[rig.figure.roles[role]] for role in BONES]
         found.append(Hero(armature, parts, bones, float(scale * rig.figure.skeleton.size)))
     return found

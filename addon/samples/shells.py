@@ -11,6 +11,7 @@ from scipy.interpolate import PchipInterpolator
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
+from ...planners.repeatable import power
 
 Sections = Sequence[tuple[float, float, float, float]]
 """For each: the share of the way along, the half width, the half depth, and the shift in depth."""
@@ -29,7 +30,7 @@ def loft(
     into_cap = np.maximum(np.maximum(1 - shares / caps[0], 1 - (1 - shares) / caps[1]), 0)
     rounding = np.sqrt(1 - np.minimum(into_cap, 1) ** 2)[:, None]
     turn = np.linspace(0, 2 * np.pi, around, endpoint=False)
-    boxy = (np.cos(turn) ** 4 + np.sin(turn) ** 4) ** (-square / 4)
+    boxy = power(power(np.cos(turn), 4) + power(np.sin(turn), 4), -square / 4)
     x, y = width[:, None] * rounding * boxy * np.cos(turn), depth[:, None] * rounding * boxy * np.sin(turn)
     local = np.stack(np.broadcast_arrays(x, y + shift[:, None], span * shares[:, None]), axis=-1)
     return first + local @ rotations.aimed(last - first, np.array(deep, float)).T

@@ -18,6 +18,7 @@ from ..body.stance import loosen
 from ..geometry.rotations import length
 from ..manipulation.focus import Focused
 from ..manipulation.trip import Trip
+from ..repeatable import power
 from ..search.space import Space
 
 # A leg's coordinates are changes to the given motion. Each has its joint from the thigh on, its axis, its range in
@@ -141,7 +142,7 @@ class _Around:
         space, coordinates = self._space, self._space.coordinates
         times = rng.uniform(0.05, 0.95, count)
         q = between_rows(coordinates.given, times)
-        spreads = LEAST_SPREAD * space.size * (MOST_SPREAD / LEAST_SPREAD) ** rng.random((count, 1))
+        spreads = LEAST_SPREAD * space.size * power(MOST_SPREAD / LEAST_SPREAD, rng.random((count, 1)))
         q += rng.normal(size=q.shape) * spreads / np.maximum(coordinates.levers, 0.4 * space.size)
         if q.shape[1] == 1 + len(LEG):
             q[:, 1:] += rng.random((count, 1)) * LEG[:, 5]

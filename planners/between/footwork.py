@@ -15,6 +15,7 @@ from ..geometry import rotations
 from ..geometry.rotations import length, transposed
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
+from ..repeatable import power
 from .soles import Soles
 
 # Metres in an adult.
@@ -128,7 +129,7 @@ def _step(ends: Floats, shares: Floats, sunk: float, size: float) -> Floats:
     """The foot rises before it travels, with the toes trailing as it leaves and leading as it lands."""
     travel = ends[1, :, 3] - ends[0, :, 3]
     frames = _carried(ends, np.zeros(3), minimum_jerk((shares - RISE) / (1 - 2 * RISE)))
-    arch = (4 * shares * (1 - shares)) ** 3
+    arch = power(4 * shares * (1 - shares), 3)
     lift = np.clip(LIFT_PER_METRE * length(travel), LEAST_LIFT * size, MOST_LIFT * size) * arch
     # Going up a stair the height comes first, and going down it comes last.
     climbed = minimum_jerk(shares / 0.6 if travel[2] > 0 else (shares - 0.4) / 0.6)

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import cross, length, reject, transposed, unit
+from ..repeatable import arccos, arctan2
 from . import swing_twist
 from .kinematics import Linkage
 from .roles import ARM
@@ -59,7 +60,7 @@ class Arm:
     def swivel_of(self, elbow: Floats, wrist: Floats) -> Floats:
         _, down, out = self._circle(wrist - self.shoulder[..., 3])
         offset = elbow - self.shoulder[..., 3]
-        return np.arctan2((offset * out).sum(axis=-1), (offset * down).sum(axis=-1))
+        return arctan2((offset * out).sum(axis=-1), (offset * down).sum(axis=-1))
 
     def _circle(self, line: Floats) -> tuple[Floats, Floats, Floats]:
         axis = unit(line)
@@ -72,8 +73,8 @@ class Arm:
         span = np.clip(length(line), abs(upper - lower) + 1e-9, upper + lower)
         axis, down, out = self._circle(line)
         bulge = np.cos(swivel)[..., None] * down + np.sin(swivel)[..., None] * out
-        lift = np.arccos(np.clip((upper**2 + span**2 - lower**2) / (2 * upper * span), -1, 1))
-        flexion = np.arccos(np.clip((span**2 - upper**2 - lower**2) / (2 * upper * lower), -1, 1))
+        lift = arccos(np.clip((upper**2 + span**2 - lower**2) / (2 * upper * span), -1, 1))
+        flexion = arccos(np.clip((span**2 - upper**2 - lower**2) / (2 * upper * lower), -1, 1))
 
         def tilted(angle: Floats) -> Floats:
             c, s = np.cos(angle)[..., None], np.sin(angle)[..., None]
@@ -93,7 +94,7 @@ def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats, flares
     first, second, wanted = elbow - shoulder, wrist - elbow, hand[..., 3] - shoulder
     hinge = unit(unit(cross(first, second)) + 1e-6 * frames[:, upper, :, 0])
     cosine = (length(wanted) ** 2 - length(first) ** 2 - length(second) ** 2) / (2 * length(first) * length(second))
-    flexion = np.arccos(np.clip(cosine, -1, 1)) - rotations.angle_between(first, second)
+    flexion = arccos(np.clip(cosine, -1, 1)) - rotations.angle_between(first, second)
     bend = rotations.from_vector(hinge * flexion[:, None])
     line = first + rotations.rotate(bend, second)
     turn = rotations.arc(line, wanted)

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import length, unit
+from ..repeatable import arcsin, arctan2
 from . import swing_twist
 from .bones import Bones
 from .names import hint
@@ -79,8 +80,8 @@ def digit_frames(bones: Bones, chain: list[int], curls_toward: Floats) -> Floats
 def finger_angles(frames: Floats, hand: Floats, palm: Floats, place: float) -> tuple[Floats, Floats]:
     """The relaxed and the reaching angles of a finger, from rest. `place` is 0 for the index and 1 for the last."""
     directions = np.vstack([hand[:, 2], frames[:, :, 2]])
-    curl = np.arctan2(directions @ palm, directions @ unit(rotations.reject(directions[1], palm)))
-    spread = np.arcsin(np.clip(hand[:, 2] @ frames[0, :, 0], -1, 1))
+    curl = arctan2(directions @ palm, directions @ unit(rotations.reject(directions[1], palm)))
+    spread = arcsin(np.clip(hand[:, 2] @ frames[0, :, 0], -1, 1))
     shapes = np.zeros((2, len(frames), 3))
     shapes[:, :, 0] = np.array([RELAXED, REACHING])[:, round(3 * place), : len(frames)] - np.diff(curl)
     shapes[:, 0, 1] = (1 - SPREAD_KEPT) * spread

@@ -14,6 +14,7 @@ from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import X, Z
 from ..geometry.yaws import turned
+from ..repeatable import arctan2
 from .body import Body
 
 PITCHES = np.radians(np.arange(-50, 91))
@@ -45,7 +46,7 @@ class Foot:
         front, back = (
             (half.min(axis=0) + half.max(axis=0)) / 2 for half in (low[low[:, 1] <= middle], low[low[:, 1] >= middle])
         )
-        splay = turned(-np.clip(np.arctan2(front[0] - back[0], back[1] - front[1]), -MOST_SPLAY, MOST_SPLAY))
+        splay = turned(-np.clip(arctan2(front[0] - back[0], back[1] - front[1]), -MOST_SPLAY, MOST_SPLAY))
         ankle = -points[:, 2].min() * Z
         points[:, :3] = points[:, :3] @ splay.T + ankle
         foot, toe = (skeleton.rest[skeleton.index[f"{part}.{side}"]] for part in ("foot", "toe"))

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import length, rotate, transposed, unit
+from ..repeatable import arccos, arctan2, exp
 
 KNEE_FOLLOWS = 0.7  # of a foot's turn about the leg
 UNLOCKING = 0.004  # of a leg's length: the shortening over which a knee that is bent backwards comes free
@@ -15,7 +16,7 @@ def hinge_terms(leg: Floats) -> tuple[Floats, Floats, Floats]:
     hinge, (thigh, shin) = leg[:, 1, :, 0], np.diff(leg[:, :3, :, 3], axis=1).swapaxes(0, 1)
     along = (thigh * hinge).sum(axis=1) * (shin * hinge).sum(axis=1)
     cosine, sine = (thigh * shin).sum(axis=1) - along, (rotations.cross(thigh, shin) * hinge).sum(axis=1)
-    return length(thigh) ** 2 + length(shin) ** 2 + 2 * along, 2 * np.hypot(cosine, sine), np.arctan2(sine, cosine)
+    return length(thigh) ** 2 + length(shin) ** 2 + 2 * along, 2 * np.hypot(cosine, sine), arctan2(sine, cosine)
 
 
 def full_length(leg: Floats) -> Floats:
@@ -28,10 +29,10 @@ def put_foot(leg: Floats, foot: Floats) -> Floats:
     """Those frames, with the foot at (keys, 3, 4) others. If that is too far, the leg points at it."""
     hip, knee, ankle = leg[:, :3, :, 3].swapaxes(0, 1)
     (fixed, swing, bent), wanted = hinge_terms(leg), foot[..., 3] - hip
-    flexion = np.arccos(np.clip((length(wanted) ** 2 - fixed) / swing, -1, 1))
+    flexion = arccos(np.clip((length(wanted) ** 2 - fixed) / swing, -1, 1))
     change = (length(wanted) - length(ankle - hip)) / (UNLOCKING * np.sqrt(fixed))
     bend = rotations.from_vector(
-        leg[:, 1, :, 0] * (flexion - bent + 2 * np.minimum(bent, 0) * np.exp(-(change**2)))[:, None]
+        leg[:, 1, :, 0] * (flexion - bent + 2 * np.minimum(bent, 0) * exp(-(change**2)))[:, None]
     )
     line = knee - hip + rotate(bend, ankle - knee)
     turn, axis = rotations.arc(line, wanted), unit(wanted)

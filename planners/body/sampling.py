@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import length
+from ..repeatable import arctan2
 from . import swing_twist
 from .arm_ik import SWIVELS, Arm
 from .coordinates import ARM_IK, CLAVICLE, FADE, HEAD, INDEX, NAMES, TRUNK, indices, table
@@ -93,7 +94,7 @@ def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goal
     left, back, up = ((target - _shoulders(space, list(goals))) @ space.stance.heading / space.size).T
     low, far = np.clip(-up / 1.2, 0, 1), np.clip((np.hypot(left, back) - 0.35) / 0.55, 0, 1.6)
     effort, crouch, twist = rng.random((3, count))
-    bearing = np.arctan2(left, 0.1 - back)
+    bearing = arctan2(left, 0.1 - back)
     turn = twist * (0.7 * bearing - 0.7 * far * np.mean([MIRRORS[side] for side in goals]))
     lean = effort * (1.1 * far + 2.2 * low**2)
     ahead, aside = lean * np.cos(bearing - turn), 0.6 * lean * np.sin(bearing - turn)
@@ -102,7 +103,7 @@ def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goal
     q[:, INDEX["knee"]] += 2.6 * low * crouch * np.minimum(1, 0.3 + low)
     q[:, indices(TRUNK[3:])] = np.column_stack([0.5 * ahead, 0.35 * turn, 0.5 * ahead, aside, 0.65 * turn])
     q[:, indices(TRUNK[3:])] += rng.normal(0, 0.06, (count, 5))
-    looking = np.broadcast_arrays(np.arctan2(0.2 - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
+    looking = np.broadcast_arrays(arctan2(0.2 - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
     q[:, indices(HEAD)] = 0.5 * np.column_stack(looking)
     for side in goals:
         q[:, indices(CLAVICLE, side)] = np.column_stack(np.broadcast_arrays(0.2 * far, -0.6 * np.clip(up, 0, 0.6)))

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, reject, transposed, unit
+from ..repeatable import arccos
 from . import swing_twist
 from .kinematics import ANGLES, KNEE, LIFT, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from .skeleton import Skeleton
@@ -43,7 +44,7 @@ class Stance:
         channels[:2] = ((frames[0, :, 3] - linkage.mounts[0, :, 3]) @ self.heading)[:2]
         a, b = linkage.legs[:, 3], linkage.legs[:, 4]
         spans = length(frames[list(THIGHS), :, 3] - linkage.mounts[FEET, :, 3])
-        channels[KNEE] = np.arccos(np.clip((spans**2 - a * a - b * b) / (2 * a * b), -1, 1)).min()
+        channels[KNEE] = arccos(np.clip((spans**2 - a * a - b * b) / (2 * a * b), -1, 1)).min()
         channels[LIFT] = frames[0, 2, 3] - pose(linkage, channels)[0, 2, 3]
         return channels
 

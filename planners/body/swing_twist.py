@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import rotations
+from ..repeatable import arctan2
 
 
 def to_matrix(angles: Floats) -> Floats:
@@ -18,8 +19,8 @@ def from_matrix(matrices: Floats) -> Floats:
     m = matrices
     x, y, z = m[..., 0, 2], m[..., 1, 2], m[..., 2, 2]
     off_axis = np.hypot(x, y)
-    gain = np.arctan2(off_axis, z) / np.maximum(off_axis, 1e-300)
-    twist = np.arctan2(m[..., 1, 0] - m[..., 0, 1], m[..., 0, 0] + m[..., 1, 1])
+    gain = arctan2(off_axis, z) / np.maximum(off_axis, 1e-300)
+    twist = arctan2(m[..., 1, 0] - m[..., 0, 1], m[..., 0, 0] + m[..., 1, 1])
     return np.stack([-y * gain, x * gain, twist], axis=-1)
 
 

@@ -19,6 +19,7 @@ from ..geometry.rotations import Z, length, reject, unit
 from ..geometry.yaws import wrapped
 from ..locomotion.room import Traffic
 from ..progress import Progress
+from ..repeatable import exp, modulus, multiply
 from .distance import POINTS
 from .errand import BEHAVIOURS, BEND, LEAST_RUN, RATE, TICK, Errand, Sequence, States
 from .library import INTERVAL, JUMP, WAIT, WALK
@@ -105,10 +106,10 @@ class _Search:
         best = least_of(groups, costs + estimates, CUTS)
         every, steers = np.repeat(best, len(STEERS)), np.tile(STEERS, len(best))
         parents, cuts, after, costs = parents[every], cuts[every], after.only(every), costs[every]
-        start, end, half = errand.place(states)[0][parents], errand.place(after)[0], np.exp(0.5j * steers.imag)
-        turns, end = after.turn * half**2, start + half * np.exp(steers.real) * (end - start)
-        after = after._replace(turn=turns, shift=end - turns * library.trail.points[after.frame])
-        estimates, costs = self._estimate(after)[0], costs + BEND * np.abs(steers) ** 2
+        start, end, half = errand.place(states)[0][parents], errand.place(after)[0], exp(0.5j * steers.imag)
+        turns, end = multiply(after.turn, exp(1j * steers.imag)), start + multiply(half * exp(steers.real), end - start)
+        after = after._replace(turn=turns, shift=end - multiply(turns, library.trail.points[after.frame]))
+        estimates, costs = self._estimate(after)[0], costs + BEND * modulus(steers) ** 2
         kept = least_of(groups[every], costs + estimates, CHILDREN)
         kept = kept[costs[kept] + estimates[kept] / GREED < errand.most]
         runs = np.where(cuts < 0, TICK, after.frame - np.append(errand.graph.targets, 0)[cuts])
@@ -157,7 +158,7 @@ class _Search:
         errand, (points, bearings) = self.errand, self.errand.place(states)
         horizon = np.inf if errand.keeps_time or errand.tags else self.around.traffic.world.horizon
         keys, trail = self._estimate(states)[1].astype(int), errand.trail
-        offsets = 1j * (points - trail.points[keys]) * np.exp(-1j * trail.bearings[keys]) / errand.size
+        offsets = 1j * multiply(points - trail.points[keys], exp(-1j * trail.bearings[keys])) / errand.size
         along, turn = trail.marks[keys] / errand.size + offsets.real, wrapped(bearings - trail.bearings[keys])
         time = np.minimum(states.time, horizon) / (TICK * INTERVAL)
         columns = along / CELL, offsets.imag / LANE, turn / SECTOR, time, states.frame / 4
@@ -170,7 +171,7 @@ class _Search:
         frames = np.maximum(
             states.frame[:, None] + np.append(-TICK, MOMENTS), library.starts[library.owners[states.frame], None]
         )
-        level = states.turn[:, None, None] * flat(library.cloud[frames]) + states.shift[:, None, None]
+        level = multiply(states.turn[:, None, None], flat(library.cloud[frames])) + states.shift[:, None, None]
         points = np.stack([level.real, level.imag, library.cloud[frames, :, 2] + ground[:, None, None]], axis=-1)
         under = points[:, -1, 0] * (1, 1, 0) + np.outer(ground, Z)
         is_clear = queries.first_crossing(tree, under + LEVEL * size * Z, under - LEVEL * size * Z).found

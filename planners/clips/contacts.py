@@ -12,6 +12,7 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..locomotion.walker import Build
 from ..repair.clip import runs
+from ..repeatable import arctan2, log
 from .reel import Reel
 
 # In an adult's metres and seconds.
@@ -66,7 +67,7 @@ def ground(reel: Reel, ankles: Floats, build: Build, is_rate_known: bool) -> Gro
 
 def _heights(build: Build, legs: Floats, axes: Floats) -> Floats:
     """(keys, 2), of the character's soles if their toes bend as they would on the ground."""
-    pitches = np.arctan2(axes[..., 2, 1], axes[..., 2, 2])
+    pitches = arctan2(axes[..., 2, 1], axes[..., 2, 2])
     return legs[:, FEET, 2, 3] - np.column_stack([f.ankle_at(pitches[:, i])[:, 2] for i, f in enumerate(build.feet)])
 
 
@@ -80,7 +81,7 @@ def _true_rate(ankles: Floats, axes: Floats, build: Build, interval: float) -> i
     step = float(np.median(keys)) if keys else 0.0
     if 0.8 * step * interval < SLOW_MOTION:
         return None
-    return int(RATES[np.abs(np.log(0.8 * step / RATES / SWING)).argmin()])
+    return int(RATES[np.abs(log(0.8 * step / RATES / SWING)).argmin()])
 
 
 def _belt(points: Floats, places: Floats, build: Build, interval: float) -> Floats:

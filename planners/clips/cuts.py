@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..progress import Progress
+from ..repeatable import multiply
 from .errand import LEAST_RUN, TICK, Errand, Sequence, States
 from .graph import Graph
 from .library import INTERVAL
@@ -188,7 +189,7 @@ class _Search:
         starts = np.hstack([first.frame, graph.targets[cuts]])
         begins = _sums(np.where(cuts < 0, 2**30, graph.sources[cuts] - starts[:, :-1]))
         turns = np.hstack([first.turn, graph.moves[0][cuts]]).cumprod(axis=1)
-        shifts = first.shift + _sums(turns[:, :-1] * graph.moves[1][cuts])
+        shifts = first.shift + _sums(multiply(turns[:, :-1], graph.moves[1][cuts]))
         alongs = first.along + _sums(marks[graph.sources[cuts]] - marks[starts[:, :-1]])
         times = TICK * np.arange(errand.most_ticks + 1)
         made = (begins[:, 1:, None] <= times).sum(axis=1)

@@ -13,6 +13,7 @@ from ..arrays import Floats, Ints
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
+from ..repeatable import angle, exp, multiply
 from .reel import flat
 
 HALF = 1 / 6  # seconds of a window to each side
@@ -79,8 +80,8 @@ class Windows:
 
     def aligning(self, other: "Windows") -> tuple[np.ndarray, np.ndarray]:
         """For each pair in turn: the turn, and the shift after it, that lay the other on this."""
-        turns = np.exp(1j * np.angle((self.level * other.level.conj()).sum(axis=1).astype(complex)))
-        return turns, self.centres - turns * other.centres
+        turns = exp(1j * angle(np.einsum("nk,nk->n", self.level, other.level.conj())))
+        return turns, self.centres - multiply(turns, other.centres)
 
     def reduced(self, dimensions: int) -> "Windows":
         """To their principal components, which keep all but a millimetre or two of the distances."""

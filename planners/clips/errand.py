@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry.yaws import wrapped
+from ..repeatable import angle, exp, log, modulus, multiply
 from .distance import HALF, Windows
 from .graph import Graph
 from .library import EDGE, INTERVAL
@@ -116,8 +117,8 @@ class Errand:
         # Each part of the way has its share, or the earliest would take all.
         best = least_of((keys - keys[:1]) // (3 * self.margin), costs + self._sloth(frames, keys), WAYS_IN // ZONES)
         keys, frames, own = keys[best], frames[best], library.trail
-        turns = np.exp(1j * (self.trail.bearings[keys] - own.bearings[frames]))
-        shifts = self.trail.points[keys] - turns * own.points[frames]
+        turns = exp(1j * (self.trail.bearings[keys] - own.bearings[frames]))
+        shifts = self.trail.points[keys] - multiply(turns, own.points[frames])
         return States(frames, turns, shifts, self.trail.marks[keys], keys * self.interval, keys), costs[best]
 
     def _sloth(self, frames: Ints, keys: Ints) -> Floats:
@@ -146,8 +147,8 @@ class Errand:
         frames, turns, shifts, skipped = before.frame + TICK, before.turn.copy(), before.shift.copy(), 0 * before.along
         made = slice(len(cuts))
         frames[made] += graph.targets[cuts] - graph.sources[cuts]
-        shifts[made] += turns[made] * graph.moves[1][cuts]
-        turns[made] *= graph.moves[0][cuts]
+        shifts[made] += multiply(turns[made], graph.moves[1][cuts])
+        turns[made] = multiply(turns[made], graph.moves[0][cuts])
         skipped[made] = marks[graph.targets[cuts]] - marks[graph.sources[cuts]]
         along = before.along + marks[frames] - marks[before.frame] - skipped
         after = States(frames, turns, shifts, along, before.time + TICK * INTERVAL, before.entry)
@@ -156,7 +157,8 @@ class Errand:
     def place(self, states: States) -> tuple[np.ndarray, Floats]:
         """Their points and bearings in the world."""
         own = self.graph.library.trail
-        return states.turn * own.points[states.frame] + states.shift, np.angle(states.turn) + own.bearings[states.frame]
+        points = multiply(states.turn, own.points[states.frame]) + states.shift
+        return points, angle(states.turn) + own.bearings[states.frame]
 
     def manner(self, states: States, keys: Floats) -> Floats:
         """The cost of a tick for what it shows, where the gait is on some keys."""
@@ -176,7 +178,7 @@ class Errand:
         (_, was), (points, bearings) = self.place(before), self.place(after)
         earlier, keys = self.trail.keys_at(before.along), self.trail.keys_at(after.along)
         turn = wrapped(bearings - was) - between(self.trail.bearings, keys) + between(self.trail.bearings, earlier)
-        off = np.abs(points - between(self.trail.points, keys)) ** 2
+        off = modulus(points - between(self.trail.points, keys)) ** 2
         return self.manner(after, keys) + BEND * turn**2 + STRAY * off / (off + (FAR * self.size) ** 2)
 
     def remaining(self, along: Floats) -> Floats:
@@ -200,17 +202,17 @@ class Errand:
         entry, (points, bearings) = states.entry[..., None], self.place(states)
         wanted = np.maximum(self.trail.marks[keys] - self.trail.marks[entry], 1e-3)
         scales = wanted / np.maximum(states.along[..., None] - self.trail.marks[entry], 1e-3)
-        misses = np.abs(points[..., None] - self.trail.points[keys]) / self.size
+        misses = modulus(points[..., None] - self.trail.points[keys]) / self.size
         if is_free:
             turns = wrapped(bearings[..., None] - self.trail.bearings[keys])
             costs = costs + SQUEEZE * (misses**2 + turns**2) + 1e3 * ((misses > 0.6 * FAR) | (np.abs(turns) > 0.4))
         else:
-            costs = costs + SQUEEZE * wanted / self.size * np.log(scales) ** 2 * (1 + (scales > 1))
+            costs = costs + SQUEEZE * wanted / self.size * log(scales) ** 2 * (1 + (scales > 1))
             costs += np.minimum(misses**2, 1) + 1e3 * ((scales < SHORTER) | (scales > LONGER))
         seconds = np.maximum(states.time[..., None] - entry * self.interval, 1e-3)
         if self.keeps_time:
-            rates = np.abs(np.log(np.maximum(keys - entry, 1) * self.interval / seconds))
-            costs = costs + RETIMING * seconds * rates**2 + 1e3 * (rates > np.log(HASTE))
+            rates = np.abs(log(np.maximum(keys - entry, 1) * self.interval / seconds))
+            costs = costs + RETIMING * seconds * rates**2 + 1e3 * (rates > log(HASTE))
         for first, last in self.tags.values():  # what is left to the gait has no tag
             lost = np.minimum(last, entry * self.interval) - first, last - np.maximum(first, states.time[..., None])
             costs = costs + UNTAGGED * (lost[0].clip(0) + lost[1].clip(0)) / (TICK * INTERVAL)

@@ -10,6 +10,7 @@ from ..arrays import Floats, Ints
 from ..body.kinematics import UPPER_BODY
 from ..geometry import rotations
 from ..motion.timing import minimum_jerk
+from ..repeatable import angle, exp, multiply
 from .errand import TICK, Errand, Sequence
 from .graph import Graph
 from .library import EDGE, INTERVAL
@@ -43,7 +44,7 @@ def spliced(graph: Graph, sequence: Sequence) -> Reel:
     """As the clips give it, with `EDGE` more frames at both ends."""
     (starts, times), (turns, shifts) = runs_of(graph, sequence), (part[list(sequence.cuts)] for part in graph.moves)
     turns = np.append(1, turns).cumprod()
-    shifts, parts = np.append(0, turns[:-1] * shifts).cumsum(), []
+    shifts, parts = np.append(0, multiply(turns[:-1], shifts)).cumsum(), []
     for start, (begins, ends), turn, shift in zip(starts, pairwise(times), turns, shifts, strict=True):
         reel = graph.library.reel_from(start - EDGE, ends - begins + 2 * EDGE + 1).moved(turn, shift)
         parts.append((reel, begins, ends + 2 * EDGE + 1))
@@ -65,7 +66,7 @@ def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> F
     else:
         points, turns = _own_way(errand, sequence, own, times)
     turns = steadied(turns, STEERING / errand.interval, "even")
-    reel = reel.moved(np.exp(1j * turns), points - np.exp(1j * turns) * own.points)
+    reel = reel.moved(exp(1j * turns), points - multiply(exp(1j * turns), own.points))
     reel.places[:, 2] += between(grounds, keys)
     first, last = (gait[key - margin : key + margin + 1] for key in (sequence.entry, sequence.exit))
     for key, other in zip(ends, (first, last), strict=True):
@@ -100,12 +101,12 @@ def _own_way(errand: Errand, sequence: Sequence, own: Trail, times: Floats) -> t
     turns = np.interp(times, TICK * np.arange(sequence.ticks + 1), np.append(0, sequence.steers.imag.cumsum()))
     turns += trail.bearings[sequence.entry] - own.bearings[first]
     stretches = np.interp(times[1:], TICK * (np.arange(sequence.ticks) + 0.5), sequence.steers.real)
-    points = np.append(0, (np.diff(own.points) * np.exp(stretches + 0.5j * (turns[1:] + turns[:-1]))).cumsum())
+    points = np.append(0, multiply(np.diff(own.points), exp(stretches + 0.5j * (turns[1:] + turns[:-1]))).cumsum())
     points += trail.points[sequence.entry] - points[first]
     homing = minimum_jerk(
         1 - (own.marks[last] - own.marks) / min(HOMING * errand.size, own.marks[last] - own.marks[first])
     )
-    turns += homing * np.angle(np.exp(1j * (trail.bearings[sequence.exit] - own.bearings[last] - turns[last])))
+    turns += homing * angle(exp(1j * (trail.bearings[sequence.exit] - own.bearings[last] - turns[last])))
     return points + homing * (trail.points[sequence.exit] - points[last]), turns
 
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from ..arrays import Bools, Floats, Ints
 from ..progress import Progress
+from ..repeatable import exp, multiply, power
 from .distance import Windows
 from .library import EDGE, INTERVAL, JOG, WAIT, WALK, Library
 from .ranks import least_of
@@ -40,8 +41,8 @@ class Graph:
         """The turn, and the shift after it, that lay each target on its source."""
         if self.is_snapped:
             points, bearings = self.library.trail.points, self.library.trail.bearings
-            turns = np.exp(1j * (bearings[self.sources] - bearings[self.targets]))
-            return turns, points[self.sources] - turns * points[self.targets]
+            turns = exp(1j * (bearings[self.sources] - bearings[self.targets]))
+            return turns, points[self.sources] - multiply(turns, points[self.targets])
         windows, count = self.library.windows, len(self.sources)
         parts = np.array_split(np.arange(count), 1 + count // 20_000)
         found = [windows[self.sources[part]].aligning(windows[self.targets[part]]) for part in parts]
@@ -100,7 +101,7 @@ def build_graph(library: Library, progress: Progress) -> Graph:
 
 def limits_of(library: Library) -> Floats:
     """For each frame, the squared distance up to which another is like it."""
-    return (NEAR * np.maximum(library.trail.speeds / (ORDINARY * library.skeleton.size**0.5), 1) ** 0.7) ** 2
+    return (NEAR * power(np.maximum(library.trail.speeds / (ORDINARY * library.skeleton.size**0.5), 1), 0.7)) ** 2
 
 
 def _minima(library: Library, progress: Progress) -> Iterator[tuple[Ints, Ints, Floats]]:

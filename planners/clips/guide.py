@@ -16,6 +16,7 @@ from ..locomotion.room import hurdles
 from ..locomotion.start import Start
 from ..motion.motion import Motion
 from ..repair.clip import runs
+from ..repeatable import angle, exp, multiply
 from .distance import Windows, cloud_of
 from .library import DUCK, JUMP, WAIT, WALK
 from .planting import PITCH, YAW, channels_of, footprint_of
@@ -126,7 +127,7 @@ class Guide:
         """For other frames that take the place of those from one key to another."""
         ours = Trail.of(frames[:, 0], self.walk.start.space.size, self.reel.interval)
         theirs, shares = self.travel[[first, last]], np.linspace(0, 1, len(frames))
-        yaws = np.angle((theirs[:, 0, 0] + 1j * theirs[:, 1, 0]) * np.exp(-1j * ours.facings[[0, -1]]))
+        yaws = angle(multiply(theirs[:, 0, 0] + 1j * theirs[:, 1, 0], exp(-1j * ours.facings[[0, -1]])))
         offsets = theirs[:, 0, 3] + 1j * theirs[:, 1, 3] - ours.points[[0, -1]]
         points, turns = ours.points + np.interp(shares, (0, 1), offsets), ours.facings + np.interp(shares, (0, 1), yaws)
         marks = np.interp(ours.marks, (0, ours.length), self.trail.marks[[first, last]])

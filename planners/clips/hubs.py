@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..progress import Progress
+from ..repeatable import exp, power
 from .graph import Graph, limits_of
 from .library import EDGE, Library
 from .reel import Reel, faded_in
@@ -86,7 +87,7 @@ def _match_sets(library: Library, progress: Progress) -> list[tuple[Ints, Floats
 
 def _displace(library: Library, reels: list[Reel], frames: Ints) -> None:
     """In place: give each of some frames, and its two neighbours, the mean of all."""
-    turns, points = np.exp(1j * library.trail.bearings[frames]), library.trail.points[frames]
+    turns, points = exp(1j * library.trail.bearings[frames]), library.trail.points[frames]
     placed = [library.reel_from(f - 1, 3).moved(1 / t, -p / t) for f, t, p in zip(frames, turns, points, strict=True)]
     poses = np.array([reel.turns for reel in placed])
     poses *= np.sign((poses[:, 1] * poses[0, 1]).sum(axis=-1))[:, None, :, None]
@@ -105,4 +106,4 @@ def _spread(changes: Floats, keys: Ints) -> Floats:
     beyond = np.maximum(np.abs(keys) - 1, 0).reshape(-1, *[1] * (changes.ndim - 1))
     own = changes[np.sign(keys) + 1]
     fade = 1 - faded_in(beyond - (APART - 1) / 2, (APART - 1) / 2)
-    return own * fade + (own - changes[1]) * beyond * fade**3
+    return own * fade + (own - changes[1]) * beyond * power(fade, 3)

@@ -18,6 +18,7 @@ from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..repair.clip import Clip, runs
 from ..repair.mending import ATTEMPTS, Mender
+from ..repeatable import exp, multiply, power
 from .clearing import cleared
 from .contacts import RAISED, Grounding
 from .distance import HALF, Windows, cloud_of
@@ -100,7 +101,7 @@ def _led_in(start: Start, reel: Reel) -> Reel:
     first = min(start.outset.speed / float(speeds[0]), 1.0)
     times = np.arange(round(len(reel) * reel.interval / interval + SPEEDING * tempo / interval)) * interval
     share = np.minimum(times / (SPEEDING * tempo), 1)
-    keys = (times - (1 - first) * SPEEDING * tempo * (share - share**3 + share**4 / 2)) / reel.interval
+    keys = (times - (1 - first) * SPEEDING * tempo * (share - power(share, 3) + power(share, 4) / 2)) / reel.interval
     return reel.at(keys[keys <= len(reel) - 0.999], interval)
 
 
@@ -155,9 +156,9 @@ def _from_the_start(start: Start, reel: Reel) -> tuple[Floats, Bools]:
     skeleton, outset, interval, tempo = start.space.body.skeleton, start.outset, reel.interval, start.walker.tempo
     frames, stands, times = reel.frames(skeleton, outset.frames), reel.stands > 0.5, np.arange(len(reel)) * interval
     trail, bearing = Trail.of(frames[:, 0], skeleton.size, interval), int(stands.cumprod(axis=0).sum(axis=0).argmax())
-    turn = np.exp(1j * (outset.yaw - (trail.bearings if _goes_ahead(trail) else trail.facings)[0]))
+    turn = exp(1j * (outset.yaw - (trail.bearings if _goes_ahead(trail) else trail.facings)[0]))
     feet, theirs = outset.frames[FEET, :, 3], frames[0, FEET, :, 3]
-    reel = reel.moved(turn, flat(feet[bearing]) - turn * flat(theirs[bearing]))
+    reel = reel.moved(turn, flat(feet[bearing]) - multiply(turn, flat(theirs[bearing])))
     reel = replace(reel, places=reel.places + outset.points[:, 2].mean() * Z)
     first, left = Reel.of(Motion(outset.frames[None], skeleton.parents, 1), stands[:1]), _left(times, FADING * tempo)
     offsets = first.turns[0] * np.sign((first.turns[0] * reel.turns[0]).sum(axis=1))[:, None] - reel.turns[0]

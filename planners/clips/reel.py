@@ -9,6 +9,7 @@ from ..arrays import Floats
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
 from ..motion.motion import Motion
+from ..repeatable import angle, multiply
 
 MIRRORED = np.array([1, 1, -1, -1])  # a quaternion's signs
 
@@ -54,10 +55,10 @@ class Reel:
 
     def moved(self, turn: np.ndarray | complex, shift: np.ndarray | complex) -> "Reel":
         """Over the ground, whose points are complex numbers: times a turn, plus a shift. Each key may have its own."""
-        half, turns = np.unwrap(np.angle(np.broadcast_to(turn, len(self)))) / 2, self.turns.astype(float)
+        half, turns = np.unwrap(angle(np.broadcast_to(turn, len(self)))) / 2, self.turns.astype(float)
         (w, x, y, z), c, s = self.turns[:, 0].T, np.cos(half), np.sin(half)
         turns[:, 0] = np.column_stack([c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w])
-        points = turn * flat(self.places) + shift
+        points = multiply(turn, flat(self.places)) + shift
         return replace(self, turns=turns, places=np.column_stack([points.real, points.imag, self.places[:, 2]]))
 
     def mirrored(self, skeleton: Skeleton) -> "Reel":

@@ -14,6 +14,7 @@ from ..geometry.rotations import Z, aimed, cross, length, transposed, unit
 from ..locomotion.walker import Build
 from ..motion.banded import smoothed
 from ..motion.motion import Motion
+from ..repeatable import arctan2
 from .contacts import Grounding, ground
 from .recording import Acting, Recording, acting_of
 from .reel import Reel
@@ -87,7 +88,7 @@ def _limb(chain: Floats) -> Floats:
 def _supple(thigh: Floats, shin: Floats) -> tuple[Floats, Floats]:
     """With the knee kept softly off both its ends. Near straight, a millimetre at the foot would make it pop."""
     relative = transposed(thigh) @ shin
-    bends = np.arctan2(relative[:, 2, 1], relative[:, 2, 2])
+    bends = arctan2(relative[:, 2, 1], relative[:, 2, 2])
     changes = SOFT * (np.logaddexp(0, (KNEE[0] - bends) / SOFT) - np.logaddexp(0, (bends - KNEE[1]) / SOFT))
     return thigh @ pitched(-changes / 2), shin @ pitched(changes / 2)
 

@@ -10,6 +10,7 @@ from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.yaws import turned
 from ..motion.timing import minimum_jerk
+from ..repeatable import angle, exp, modulus, multiply
 from .reel import flat
 
 STEADY = 0.24  # seconds over which a stride's sway is smoothed away
@@ -30,13 +31,13 @@ class Trail:
     def of(cls, hips: Floats, size: float, interval: float) -> "Trail":
         """From the pelvis' (keys, 3, 4) frames."""
         points = steadied(flat(hips[..., 3]), STEADY / interval)
-        facings = steadied(np.unwrap(np.angle(flat(hips[..., 0]))), STEADY / interval, "even")
+        facings = steadied(np.unwrap(angle(flat(hips[..., 0]))), STEADY / interval, "even")
         velocities = np.gradient(points) / interval
-        travelling = minimum_jerk(np.abs(velocities) / (CREEPING * size**0.5))
-        ways = 1j * velocities * travelling * np.exp(-1j * facings) + LOOKING * size**0.5
-        speeds = np.abs(velocities) * travelling
+        travelling = minimum_jerk(modulus(velocities) / (CREEPING * size**0.5))
+        ways = 1j * multiply(velocities * travelling, exp(-1j * facings)) + LOOKING * size**0.5
+        speeds = modulus(velocities) * travelling
         marks = np.append(0, ((speeds[1:] + speeds[:-1]) / 2 * interval + 1e-7).cumsum())
-        return cls(points, facings, facings + np.unwrap(np.angle(ways)), speeds, marks)
+        return cls(points, facings, facings + np.unwrap(angle(ways)), speeds, marks)
 
     @cached_property
     def length(self) -> float:

@@ -12,6 +12,7 @@ from scipy.sparse import csr_matrix
 from ..arrays import Floats, Ints
 from ..geometry.rotations import Z, cross, length
 from ..progress import Progress
+from ..repeatable import exp
 from .ground import Ground, with_tolls
 from .routing import PARKED, Field, Moment, Party, Stream, parked_on
 from .sight import OPEN
@@ -32,7 +33,7 @@ class Corridors:
         for number, stream in enumerate(streams):
             own, (fields, matrices, widths) = np.flatnonzero(party.streams == number), variety(ground, stream, progress)
             costs = np.array([field.costs[party.nodes[own]] for field in fields]).T
-            likings = np.exp((costs[:, :1] - costs) / (CHOOSINESS * costs[:, :1] + 2 * ground.size))
+            likings = exp((costs[:, :1] - costs) / (CHOOSINESS * costs[:, :1] + 2 * ground.size))
             weights = (widths * likings).cumsum(axis=1)
             self.spans[own] = len(self.fields), len(fields)
             self.chosen[own] = (party.whims[own, None] * weights[:, -1:] > weights).sum(axis=1)

@@ -12,6 +12,7 @@ from ..geometry.rotations import Z, length, unit
 from ..geometry.tree import Tree
 from ..geometry.world import World
 from ..progress import Progress
+from ..repeatable import tan
 
 MATES = 7  # that a starling heeds (Ballerini and others, 2008)
 # In radii of a member.
@@ -59,7 +60,7 @@ def fly(
         progress.enter("Flocking", 0.2 + 0.6 * key / len(lead))
         ahead = unit(ahead + 0.5 * velocities / speed)
         sideways = rotations.reject(leaning * (1, 1, 0), ahead) / 9.81
-        up = Z + sideways * np.minimum(np.tan(MOST_BANK) / (length(sideways)[:, None] + 1e-9), 1)
+        up = Z + sideways * np.minimum(tan(MOST_BANK) / (length(sideways)[:, None] + 1e-9), 1)
         left = unit(rotations.cross(up, ahead))
         frames[key] = np.stack([left, -ahead, rotations.cross(ahead, left), places], axis=-1)
         trees = [world.static.tree, *([world.moving_at((key + 1) * world.interval).tree] if world.movers else [])]

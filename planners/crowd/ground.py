@@ -18,6 +18,7 @@ from ..navigation.graph import Graph, Terrain, islands
 from ..navigation.tiles import CELL, COARSE
 from ..navigation.way import MOST_TILES
 from ..progress import Progress
+from ..repeatable import arctan2
 from . import sight
 from .sight import OPEN, Floor
 
@@ -188,7 +189,7 @@ def _nearest_walls(terrain: Terrain, graph: Graph) -> tuple[Floats, Floats]:
     """(nodes, WALLS, 2) directions away from the nearest walls, and the distance of each, which may be infinite."""
     size, points, (rim, ways) = terrain.bulk.size, graph.points, _rim(terrain, graph)
     normals, distances = np.zeros((len(points), SECTORS, 2)), np.full((len(points), SECTORS), np.inf)
-    sectors = np.floor(np.arctan2(ways[:, 1], ways[:, 0]) * SECTORS / (2 * np.pi) + 0.27).astype(int) % SECTORS
+    sectors = np.floor(arctan2(ways[:, 1], ways[:, 0]) * SECTORS / (2 * np.pi) + 0.27).astype(int) % SECTORS
     for sector in np.unique(sectors).tolist():
         own = np.flatnonzero(sectors == sector)
         away, found = cKDTree(rim[own]).query(points, distance_upper_bound=(OPEN + 0.4) * size)

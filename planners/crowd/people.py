@@ -11,6 +11,7 @@ from scipy.spatial import cKDTree
 from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import length
 from ..navigation.bulk import Bulk
+from ..repeatable import power
 from .areas import Area
 from .words import FASTEST, OVER_TIME, STANDING, WALKING
 
@@ -98,7 +99,7 @@ def cast(flows: Sequence[Flow], kinds: Sequence[Kind], seed: int) -> People:
     radii = np.maximum(radii, LEAST_RADIUS * np.array([kind.bulk.size for kind in kinds])[chosen])
     paces = rng.normal(1, SPREAD, count).clip(SLOWEST_PACE, FASTEST_PACE)
     speeds = np.array([kind.speed for kind in kinds])[chosen] * np.sqrt(scales)
-    groups, appears, delays = numbers.copy(), np.zeros(count), READY + DAWDLING * rng.random(count) ** 1.5
+    groups, appears, delays = numbers.copy(), np.zeros(count), READY + DAWDLING * power(rng.random(count), 1.5)
     for number, flow in enumerate(flows):
         own = numbers[owners == number]
         firsts = np.append(0, rng.integers(min(2, flow.group), flow.group + 1, len(own)).cumsum())

@@ -22,6 +22,7 @@ from ..locomotion.walker import Walker
 from ..motion.motion import Motion
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
+from ..repeatable import exp
 from .cycles import Cycles
 from .facing import SLACK, shoulder_turns, slack_of
 from .figures import Extra, enlivened, style_of
@@ -107,7 +108,7 @@ def walk_along(
             break
         for time in grazes:
             own_turn = np.interp(time, times, turns)
-            turns = turns + np.copysign(SIDLING, own_turn) * np.exp(-(((times - time) / start.walker.tempo) ** 2))
+            turns = turns + np.copysign(SIDLING, own_turn) * exp(-(((times - time) / start.walker.tempo) ** 2))
         for hit in of_legs:
             index = min(int(np.searchsorted(prints.lands, hit.time / motion.interval)), len(prints) - 1)
             near = prints.points[max(index - 2, STARTING) : max(index, STARTING) + 1]

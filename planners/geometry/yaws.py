@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats
+from ..repeatable import arctan2
 
 
 def left_of(yaws: ArrayLike) -> Floats:
@@ -16,7 +17,7 @@ def ahead_of(yaws: ArrayLike) -> Floats:
 
 
 def yaw_of(directions: Floats) -> Floats:
-    return np.arctan2(directions[..., 0], -directions[..., 1])
+    return arctan2(directions[..., 0], -directions[..., 1])
 
 
 def wrapped(angles: ArrayLike) -> Floats:

@@ -14,6 +14,7 @@ from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
+from ..repeatable import power
 from .footprints import STARTING, Footprints
 from .room import hurdles
 from .swing import Swing
@@ -137,7 +138,7 @@ class Footfalls:
             HEEL_CURVE + min(rise, 0),
         )
         curve -= 0.9 * self.running[following]
-        return pitches + toe_off * np.maximum(1 - (stay - since) / rising, 0) ** curve, toe_off * curve / rising
+        return pitches + toe_off * power(np.maximum(1 - (stay - since) / rising, 0), curve), toe_off * curve / rising
 
     def _swing(self, track: FootTrack, side: int, index: int, following: int, rate: float, turn: float) -> None:
         prints, build, foot = self.prints, self.walker.build, self.walker.build.feet[side]
@@ -145,7 +146,7 @@ class Footfalls:
         parts, duration = math.ceil(self.interval / FINEST), (land - lift) * self.interval
         u = np.linspace(0, 1, max((land - lift) * parts, 1) + 1)
         first, last, run = track.pitches[lift], self._strike(following), self.running[following]
-        eased, thrown = _smoothstep(u ** (1 + TRAILING * run)), duration * u * (1 - u) ** 2
+        eased, thrown = _smoothstep(power(u, 1 + TRAILING * run)), duration * u * (1 - u) ** 2
         before, after = prints.turns[[index, following]]
         start, end = track.ankles[lift], prints.points[following] + after @ foot.ankle_at(np.array(last))
         velocity = before @ np.diff(foot.ankle_at(np.array([first - 0.03, first])), axis=0)[0] / 0.03 * rate
@@ -153,12 +154,12 @@ class Footfalls:
             start, velocity = self.aloft
         ankles = start + eased[:, None] * (end - start) + thrown[:, None] * velocity
         speed = rotations.length(end - start) / duration / self.walker.tempo
-        kick, arch = u**1.5 * (1 - u) ** 2.8, (4 * u * (1 - u)) ** 2
+        kick, arch = power(u, 1.5) * power(1 - u, 2.8), (4 * u * (1 - u)) ** 2
         ankles[:, 2] += build.scale * (run * KICK * (0.55 * speed - 0.4) * kick / kick.max().clip(min=1e-9))
         ankles[:, 2] += build.scale * LEAST_LIFT * np.clip(1 - first / math.radians(TOE_OFF), 0, 1) * arch
         pitches = (
             first
-            + _smoothstep((1 - (1 - u) ** (1 + TOES_UP * (1 - run))) ** (1 + 0.45 * run)) * (last - first)
+            + _smoothstep(power(1 - power(1 - u, 1 + TOES_UP * (1 - run)), 1 + 0.45 * run)) * (last - first)
             + thrown * rate * (1 - u) ** 2
         )
         bends = track.bends[lift] * (1 - minimum_jerk(u / 0.45)) + foot.bends(np.array(last)) * minimum_jerk(

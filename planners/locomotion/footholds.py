@@ -9,6 +9,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, left_of
+from ..repeatable import power
 from .walker import SIGNS, Build
 
 FIRM, NO_GROUND, TOO_STEEP, OVERHANGS, BLOCKED = range(5)
@@ -99,7 +100,7 @@ def try_footholds(tree: Tree, build: Build, sides: Ints, points: Floats, yaws: F
             triangles.reshape(count, -1)[every, is_hit.argmax(axis=1)][blocked],
         )
     faults[~found[:, arch] & (faults != BLOCKED)] = NO_GROUND
-    cramped = sum(np.clip(1 - gaps.min(axis=1) / (ROOM * size), 0, 1) ** 3 for gaps in (before, behind))
+    cramped = sum(power(np.clip(1 - gaps.min(axis=1) / (ROOM * size), 0, 1), 3) for gaps in (before, behind))
     costs = CRAMPED * cramped + OVERHANGING * (1 - bears.mean(axis=(1, 2))) ** 2 + 0.5 * ~bears[:, BALL + 1, 1]
     shins = starts + 0.42 * build.leg * Z  # the knee goes forward over the foot, and the calf slants back from it
     for sign, reach in ((1, 0.44 * build.leg), (-1, 0.4 * build.leg)):

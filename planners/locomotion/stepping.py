@@ -14,6 +14,7 @@ from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, wrapped
 from ..progress import Progress
+from ..repeatable import power
 from .beam import Beam, by_promise, firsts
 from .footholds import FIRM, try_footholds
 from .guide import Guide, brushing
@@ -145,7 +146,7 @@ class Stepper:
         over = hurdles(self.tree, build, *ends) / build.leg
         shares = np.linspace(0, 1, 8)[1:, None]
         stations = before.station + shares[..., None] * (steps.station - before.station)
-        yaws = before.yaw + np.where(np.arange(len(shares))[:, None] % 2, shares**3, shares**0.5) * wrapped(
+        yaws = before.yaw + np.where(np.arange(len(shares))[:, None] % 2, power(shares, 3), shares**0.5) * wrapped(
             steps.yaw - before.yaw
         )  # each leg keeps its own foot's
         straddles = np.isfinite(over) & (over > HIGH)

@@ -13,6 +13,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
 from ..geometry.tree import Tree
 from ..motion.banded import Banded
+from ..repeatable import power
 
 # Metres in an adult.
 CLEARANCE, OVER_AN_EDGE = 0.018, 0.02  # that the sole keeps from level ground, and from an edge on top of that
@@ -53,7 +54,9 @@ class Swing:
         for aside in rotations.cross(Z, way) * np.array([[1], [-1]]):
             ankles = ankles - self._off_walls(tree, ankles[:, None] + skin[:, ::2], aside)[:, None] * aside
         ground = _Ground(tree, ankles[:, None] + skin, way, size, self.highest)
-        early, late = (bump / bump.max() for bump in (shares**2 * (1 - shares) ** 4, shares**4 * (1 - shares) ** 2))
+        early, late = (
+            bump / bump.max() for bump in (shares**2 * power(1 - shares, 4), power(shares, 4) * (1 - shares) ** 2)
+        )
 
         @cache
         def option(back: float, over: float) -> tuple[float, Floats]:
@@ -62,7 +65,9 @@ class Swing:
             lack = self._lack(*ground.under(tried[:, None] + skin), tried[:, None] + skin)
             tried[:, 2] += self._least_above(lack, SKIMMING if ground.is_even else STRIDING_OVER)
             changes = np.diff(np.pad(tried - ankles, ((1, 1), (0, 0))), 2, axis=0)
-            return float((length(changes + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0)))) ** 3).sum()), tried
+            return float(
+                (power(length(changes + np.pad(np.diff(ankles, 2, axis=0), ((1, 1), (0, 0)))), 3)).sum()
+            ), tried
 
         if ground.is_even:
             return option(0, 0)[1]
@@ -131,7 +136,7 @@ def _from_its_ends(lack: Floats, most: float) -> Floats:
     """What is lacking where the foot stands is an error of measuring, and not asked of it nearby."""
     shares = np.linspace(0, 1, len(lack))
     first, last = np.clip(lack[[0, -1]], 0, most)
-    return lack - first * (1 - shares) ** 4 - last * shares**4
+    return lack - first * power(1 - shares, 4) - last * power(shares, 4)
 
 
 class _Ground:

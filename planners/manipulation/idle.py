@@ -19,6 +19,7 @@ from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
+from ..repeatable import arcsin
 from .situation import Situation, starting_space
 
 # Radians, and metres in an adult. They were tuned by eye.
@@ -126,7 +127,7 @@ def _misses(space: BodySpace, q: Floats, points: Floats, eyes_share: float) -> t
     ahead, facing, squared = -head[..., 1], yaw_of(-space.stance.heading[:, 1]), yaw_of(-chest[..., 1])
     wanted = wrapped(yaw_of(sight) - facing)
     wanted -= eyes_share * (wanted - wrapped(squared - facing))
-    pitches = np.arcsin(np.clip([ahead[:, 2], sight[:, 2]], -1, 1))
+    pitches = arcsin(np.clip([ahead[:, 2], sight[:, 2]], -1, 1))
     return wanted - wrapped(yaw_of(ahead) - facing), pitches[0] - (1 - eyes_share) * pitches[1]
 
 

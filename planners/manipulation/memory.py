@@ -15,6 +15,7 @@ from ..body.space import BodySpace
 from ..geometry.rotations import length, place
 from ..geometry.world import Scenery
 from ..progress import Progress
+from ..repeatable import log
 from ..search.experience import Experience, Task
 from ..search.roadmap import Roadmap, RoadmapSettings
 from ..search.samplers import SAMPLERS
@@ -167,7 +168,7 @@ def _likeness(body: Body) -> dict[str, Floats]:
     extents = np.zeros(len(bones))
     np.maximum.at(extents, body.shapes.joints, (length(spheres[:, :3]) + spheres[:, 3]) / skeleton.size)
     joints = zlib.crc32(" ".join(skeleton.names).encode())
-    return {"skeleton": np.array([joints, np.log(skeleton.size), *bones]), "skin": extents}
+    return {"skeleton": np.array([joints, log(skeleton.size), *bones]), "skin": extents}
 
 
 def _require_same(archive: Archive, body: Body) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import length
+from ..repeatable import arccos, power
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def unhurried(size: float) -> Pace:
 def minimum_jerk(t: Floats) -> Floats:
     """The share of the way at a share of the time (Flash and Hogan, 1985)."""
     t = np.clip(t, 0, 1)
-    return t**3 * (10 - 15 * t + 6 * t * t)
+    return power(t, 3) * (10 - 15 * t + 6 * t * t)
 
 
 def skewed(t: Floats) -> Floats:
@@ -47,11 +48,11 @@ def least_duration(frames: Floats, pace: Pace) -> float:
     steps = len(frames) - 1
     acceleration = length(np.diff(frames[..., 3], 2, axis=0)).max(initial=0) * steps**2
     turns = rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]
-    spin = np.arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1).min() - 1) / 2, -1, 1)) * steps
+    spin = arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1).min() - 1) / 2, -1, 1)) * steps
     return float(max(math.sqrt(acceleration / pace.acceleration), spin / pace.spin))
 
 
 def carried_on(times: Floats) -> Floats:
     """What a unit of velocity at time zero adds to a position. It starts at that speed, and ends with nothing."""
     share = np.minimum(times / min(CARRY_ON, times[-1]), 1)
-    return times * (1 - share) ** 3 * (1 + 3 * share)
+    return times * power(1 - share, 3) * (1 + 3 * share)

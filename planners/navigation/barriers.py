@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
+from ..repeatable import arccos, power
 from .bulk import STEEPEST
 from .graph import Graph, Terrain
 from .tiles import CELL
@@ -108,7 +109,7 @@ def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | 
             return f"'{name(below.triangle[top])}' is {steps.max():.2f} m high; {limit}", below.point[top]
         manages = f"this character manages {bulk.climb:.2f} m"
         return f"the step at '{name(below.triangle[top])}' is {steps.max():.2f} m high; {manages}", below.point[top]
-    slopes = np.arccos(np.abs(queries.normals(tree.triangles[below.triangle])[:, 2]).clip(max=1)) * below.found
+    slopes = arccos(np.abs(queries.normals(tree.triangles[below.triangle])[:, 2]).clip(max=1)) * below.found
     if slopes[steepest := int(slopes.argmax())] > STEEPEST and abs(rise) > bulk.climb:
         limit = f"{np.degrees(slopes[steepest]):.0f}°; this character manages {np.degrees(STEEPEST):.0f}°"
         return f"'{name(below.triangle[steepest])}' slopes by {limit}", below.point[steepest]
@@ -131,7 +132,8 @@ def _gap(terrain: Terrain, ground: Floats, across: Floats) -> tuple[str, Floats]
     # Nearest points, and not rays across, which would pass a wall that has no thickness edge on.
     left = queries.nearest(tree, centres, needed)
     away = unit(centres - left.point)
-    beyond = [queries.nearest(tree, left.point + share * needed * away, needed) for share in np.geomspace(0.06, 0.7, 6)]
+    shares = 0.06 * power(0.7 / 0.06, np.linspace(0, 1, 6))
+    beyond = [queries.nearest(tree, left.point + share * needed * away, needed) for share in shares]
     firsts = np.argmax([((hits.point - left.point) * away).sum(axis=1) > 0.02 * needed for hits in beyond], axis=0)
     right = queries.Hits(*(np.array(parts)[firsts, np.arange(len(centres))] for parts in zip(*beyond, strict=True)))
     spans = left.point - right.point

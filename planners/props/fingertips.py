@@ -15,6 +15,7 @@ from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import Y, Z
 from ..geometry.yaws import left_of
+from ..repeatable import exp
 from .hand import Hand, Shape
 from .offers import BREADTH, TIPS, Offers, bearings
 from .prop import Prop
@@ -90,7 +91,7 @@ def _solved(hand: Hand, slant: float, start: Floats, opening: float, point: Floa
         ends = centres @ way + hand.radii
         found = []
         for own, sign in zip(owns, [-1] + [1] * len(fingers), strict=True):
-            shares = np.exp((ends[own] - ends[own].max()) / (0.004 * hand.size))
+            shares = exp((ends[own] - ends[own].max()) / (0.004 * hand.size))
             shares /= shares.sum()
             pads = centres[own] @ across + sign * hand.radii[own]
             found.append((ends[own].max(), shares @ centres[own, 1], shares @ pads))

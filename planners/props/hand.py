@@ -18,6 +18,7 @@ from ..body.skeleton import MIRRORS
 from ..geometry import queries, rotations
 from ..geometry.rotations import cross, length, unit
 from ..geometry.tree import Tree
+from ..repeatable import arctan2, power
 
 # Metres in an adult.
 TOUCHING, FEELER = 0.0005, 0.02  # a gap that counts as none, and how far a gap is measured
@@ -113,7 +114,7 @@ class Hand:
         palm = np.flatnonzero(self.links == 0) if (self.links == 0).any() else np.arange(len(centres))
         point = self._frames(self.relaxed)[knuckles, :, 3].mean(axis=0) * (0, 1, 0.8) if knuckles else None
         if point is None:
-            point = np.average(centres[palm], axis=0, weights=self.radii[palm] ** 3 + 1e-12) * (0, 1, 1)
+            point = np.average(centres[palm], axis=0, weights=power(self.radii[palm], 3) + 1e-12) * (0, 1, 1)
         near = palm[np.argsort(length((centres[palm] - point)[:, 1:]) - self.radii[palm])[:3]]
         return point + self.palm * (centres[near] @ self.palm + self.radii[near]).max()
 
@@ -137,9 +138,9 @@ class Hand:
         skeleton, angles, signs = self.body.skeleton, self.relaxed.copy(), (MIRRORS[self.side], 1, 1)
         for digit in self.digits:
             bases = skeleton.bases[np.array(self.joints)[digit]]
-            modelled = np.arctan2(-bases[:, 1, 2], bases[:, 2, 2])
+            modelled = arctan2(-bases[:, 1, 2], bases[:, 2, 2])
             if skeleton.names[self.joints[digit[0]]].startswith("finger"):
-                modelled[0] = np.arctan2(bases[0, :, 2] @ self.palm, bases[0, 2, 2])
+                modelled[0] = arctan2(bases[0, :, 2] @ self.palm, bases[0, 2, 2])
                 angles[digit - 1, 0] = np.radians(shape.finger)[: len(digit)] - modelled
             else:
                 turn = rotations.aimed(np.multiply(shape.pointing, signs), -np.multiply(THUMB_CURLS_TOWARD, signs))

@@ -14,6 +14,7 @@ from ..geometry.tree import Tree
 from ..geometry.world import Scenery
 from ..geometry.yaws import left_of, turned, wrapped
 from ..manipulation.targets import Target
+from ..repeatable import arctan2
 from .prop import Prop
 
 TURNS = np.arange(24) * np.pi / 12
@@ -42,7 +43,7 @@ def placings(scenery: Scenery, prop: Prop, target: Target, feet: Floats, size: f
     turns = TURNS
     if target.rotation is not None:  # the rotation about Z that best matches the target's
         wanted = target.rotation @ prop.rest.T
-        turns = np.array([np.arctan2(wanted[1, 0] - wanted[0, 1], wanted[0, 0] + wanted[1, 1])])
+        turns = np.array([arctan2(wanted[1, 0] - wanted[0, 1], wanted[0, 0] + wanted[1, 1])])
     if target.surface is None:
         yield _on(scenery, prop, _support(scenery, prop, target), turns, target, feet + size * Z)
         return

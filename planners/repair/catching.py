@@ -25,6 +25,7 @@ from ..props.choosing import offers_to, ranked
 from ..props.grips import Grip
 from ..props.pick import Pick
 from ..props.prop import Prop
+from ..repeatable import power
 from .bending import Goal
 from .clip import Clip, Pin, Touch
 from .passing import LEAVING, SETTLING, Meeting, meetings, never_near
@@ -150,7 +151,7 @@ def _goal(meeting: Meeting, side: str, hand: Floats, grip: Grip) -> Goal:
     frames[..., 3] += meeting.drawn_back(side, hand, hand[:, :3] @ grip.clasps[side].retreat)
     frames = rotations.chain(meeting.moves, frames)
     frames[..., 3] += 0.5 * after[:, None] * meeting.drift + np.outer(after**2 * (3 - 2 * after), LIFT * size * Z)
-    return Goal(meeting.clip.body.skeleton.index[f"hand.{side}"], frames, (1 - before) ** 2 * (1 - after) ** 3)
+    return Goal(meeting.clip.body.skeleton.index[f"hand.{side}"], frames, (1 - before) ** 2 * power(1 - after, 3))
 
 
 def _carrying(meeting: Meeting, laden: Body, progress: Progress) -> dict[str, Floats]:

@@ -23,6 +23,7 @@ from ..geometry.rotations import Z, length
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..props.strain import EASIEST, PAST_LIMIT, WEIGHTS, WINGED
+from ..repeatable import arctan2, power
 from .bending import Bending, Goal
 from .clip import Clip, Fault
 from .layer import Layer, keeps_feet
@@ -55,7 +56,7 @@ def meetings(
     arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.08 * size
     offset, mirror = points - shoulder, sum(MIRRORS[side] for side in sides)
     left, back = np.einsum("ki,kij->jk", offset[:, :2], clip.frames[:, 0, :2, :2])
-    bearing, level = np.arctan2(left * (mirror or 1), -back), length(offset[:, :2])
+    bearing, level = arctan2(left * (mirror or 1), -back), length(offset[:, :2])
     costs = 4 * np.maximum(length(offset) / arm - EASY_REACH, 0) ** 2 + 3 * np.maximum(0.5 - level / arm, 0) ** 2
     costs += 0.4 * (bearing - BEST_BEARING * abs(mirror)) ** 2 + 0.01 * clip.interval * np.arange(len(costs))
     stooped = np.minimum(offset[:, 2] + STOOPING * size, 0) + np.maximum(offset[:, 2], 0)
@@ -157,7 +158,7 @@ class Meeting:
             offsets[:, columns] = (wanted - own) * (1 - leaving) + leaving * (later - own)
         head = clip.frames[self.key, clip.body.skeleton.index["head"]]
         left, back, up = rotations.place(rotations.inverse(head), self.point)
-        look = np.multiply(GLANCE, (np.arctan2(-up, np.hypot(left, back)), np.arctan2(left, -back)))
+        look = np.multiply(GLANCE, (arctan2(-up, np.hypot(left, back)), arctan2(left, -back)))
         looking = minimum_jerk((keys - self.first) / (0.65 * (self.key - self.first)))[:, None] * (1 - leaving)
         offsets[:, [-3, -1]] = looking * np.clip(look, *layer.bounds[:, self.key - self.first][:, [-3, -1]])
         frames = clip.frames.copy()
@@ -199,7 +200,7 @@ class Meeting:
         inward = rotations.unit((self.arm(side).shoulder[:, 3] - hand[:, 3]) * (1, 1, 0))
         retreat, aside = rotations.unit(retreat), IN * inward + UP * Z
         aside -= retreat * min(aside @ retreat, 0)
-        return size * (np.outer(shares**2, BACK * retreat) + np.outer(shares**3, aside))
+        return size * (np.outer(shares**2, BACK * retreat) + np.outer(power(shares, 3), aside))
 
     def with_digits(self, frames: Floats, side: str, angles: Floats, weights: Floats) -> Floats:
         """Poses whose digits go over from the clip's to some angles, by a weight on each key."""

@@ -17,6 +17,7 @@ from ..manipulation import targets
 from ..manipulation.targets import Target
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
+from ..repeatable import power
 from .bending import Goal
 from .clip import Clip, Pin
 from .passing import QUICKEST, Meeting, meetings, never_near
@@ -75,7 +76,7 @@ def _touched(meeting: Meeting, target: Target, seed: int, progress: Progress) ->
         path = ways[side] = rotations.chain(meeting.moves, ways[side])
         if goal.rotation is None:
             path = rotations.frame(path[..., :3], rotations.place(path, tip))
-        goals.append(Goal(joint, path, (1 - away) ** 4, tip if goal.rotation is None else None))
+        goals.append(Goal(joint, path, power(1 - away, 4), tip if goal.rotation is None else None))
     frames = replace(meeting, clip=replace(clip, frames=frames)).posed(ways, {})
     frames = meeting.met(frames, goals, target.in_words, progress)
     pins = tuple(Pin(goal.joint, key - 1, key + 1) for goal in goals)
