@@ -1,6 +1,7 @@
 """The one error with which a request is refused."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 Status = Literal[
@@ -30,3 +31,13 @@ class PlanError(Exception):
 
     def __reduce__(self) -> tuple[type["PlanError"], tuple[object, ...]]:
         return PlanError, (self.status, str(self), self.where)
+
+
+@contextmanager
+def unless_refused() -> Iterator[None]:
+    """Go on after a refusal that another attempt may get past."""
+    try:
+        yield
+    except PlanError as refusal:
+        if refusal.status in FINAL:
+            raise

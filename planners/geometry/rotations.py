@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from ..arrays import Floats
+from ..repeatable import arctan2
 
 X, Y, Z = np.eye(3)
 
@@ -36,7 +37,7 @@ def reject(vectors: Floats, axis: Floats) -> Floats:
 
 
 def angle_between(a: Floats, b: Floats) -> Floats:
-    return np.arctan2(length(cross(a, b)), (a * b).sum(axis=-1))
+    return arctan2(length(cross(a, b)), (a * b).sum(axis=-1))
 
 
 def transposed(matrices: Floats) -> Floats:
@@ -55,7 +56,7 @@ def from_vector(vectors: ArrayLike) -> Floats:
 
 def to_vector(matrices: Floats) -> Floats:
     q = to_quaternion(matrices)
-    return 2 * np.arctan2(length(q[..., 1:]), q[..., 0])[..., None] * unit(q[..., 1:])
+    return 2 * arctan2(length(q[..., 1:]), q[..., 0])[..., None] * unit(q[..., 1:])
 
 
 def to_quaternion(matrices: Floats) -> Floats:
@@ -159,3 +160,12 @@ def square(frames: Floats) -> Floats:
     """Frames as 4x4 matrices."""
     last = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (*frames.shape[:-2], 1, 4))
     return np.concatenate([frames, last], axis=-2)
+
+
+def between(frames: Floats, parts: int) -> Floats:
+    """(keys, 3, 4) frames with others between them, as the place goes straight and the rotation about one axis."""
+    shares = (np.arange(parts) / parts)[:, None]
+    turns = to_vector(frames[1:, :, :3] @ transposed(frames[:-1, :, :3]))
+    places = frames[:-1, None, :, 3] + shares * np.diff(frames[..., 3], axis=0)[:, None]
+    steps = frame(from_vector(shares * turns[:, None]) @ frames[:-1, None, :, :3], places)
+    return np.concatenate([steps.reshape(-1, 3, 4), frames[-1:]])

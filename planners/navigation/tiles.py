@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
+from ..geometry.floors import MOST_LAYERS, floors
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
 from .bulk import STEEPEST, Bulk
@@ -21,7 +22,6 @@ SIDE = CELLS + 2 * HALO
 COARSE = 4  # cells between the nodes of the lattice
 ROOMY = 6  # cells from an edge at which ground counts as open
 CRACK = 2  # cells that a foot spans without noticing
-MOST_LAYERS = 256
 WAYS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 
 # What a way costs, in metres of open floor: for each metre of it, for each metre of height, and for each leap.
@@ -52,7 +52,8 @@ def tile_box(bulk: Bulk, index: tuple[int, int], heights: tuple[float, float]) -
 def build_tile(tree: Tree, bulk: Bulk, index: tuple[int, int], heights: tuple[float, float]) -> Tile:
     cell = CELL * bulk.size
     cells = np.indices((SIDE, SIDE)).reshape(2, -1).T + np.array(index) * CELLS - HALO
-    columns, layers, points, headroom = _floors(tree, bulk, (cells + 0.5) * cell, heights)
+    standing = floors(tree, (cells + 0.5) * cell, heights, bulk.stooped, STEEPEST, 1e-4 * bulk.size)
+    columns, layers, points, headroom = standing[:4]
     clearance = bulk.clearance(tree, points, bulk.half_width + 0.5 * cell)
     # A column may lie half a cell off the middle of a gap, so this errs toward "fits". The footprints have the say.
     fits = clearance > max(bulk.half_depth - 0.5 * cell, cell)
@@ -97,24 +98,6 @@ def build_tile(tree: Tree, bulk: Bulk, index: tuple[int, int], heights: tuple[fl
 
 def climbing_cost(bulk: Bulk, rise: Floats) -> Floats:
     return CLIMBING * rise + CLAMBERING * np.maximum(rise - EASY_STEP * bulk.climb, 0)
-
-
-def _floors(tree: Tree, bulk: Bulk, places: Floats, heights: tuple[float, float]) -> tuple[Ints, Ints, Floats, Floats]:
-    """Level surfaces with headroom: the column of each, its number from the top, its point, and that headroom."""
-    columns, tops, found = np.arange(len(places)), np.full(len(places), heights[1]), []
-    for layer in range(MOST_LAYERS):
-        starts = np.column_stack([places[columns], tops])
-        hits = queries.first_crossing(tree, starts, starts * (1, 1, 0) + heights[0] * Z)
-        headroom = hits.distance if layer else np.full(len(columns), np.inf)
-        kept = np.flatnonzero(hits.found & (headroom > bulk.stooped))
-        triangles, own = np.unique(hits.triangle[kept], return_inverse=True)
-        kept = kept[(np.abs(queries.normals(tree.triangles[triangles])[:, 2]) > np.cos(STEEPEST))[own]]
-        found.append((columns[kept], np.full(len(kept), layer), hits.point[kept], headroom[kept]))
-        columns, tops = columns[hits.found], hits.point[hits.found, 2] - 1e-4 * bulk.size
-        if not len(columns):
-            break
-    columns, layers, points, headroom = map(np.concatenate, zip(*found, strict=True))
-    return columns, layers, points, headroom
 
 
 class _Grid:

@@ -1,0 +1,120 @@
+"""How far apart two triangle trees are, one of them turned and moved. Neither need be convex or closed."""
+
+import math
+
+from ..arrays import Floats, Ints
+from ..compiled import STACK_DEPTH, inner, new_stack
+from .scalar import Axes, Vector, along, cross, dot, rotate, row, subtract
+from .tree import Tree
+
+SHORTFALL = 0.8  # of the spare room that is vouched for, so that near ties between triangles need not be settled
+ZERO = (0.0, 0.0, 0.0)
+
+
+@inner
+def _box(boxes: Floats, node: int) -> tuple[Vector, Vector]:
+    """Its centre and half its sides."""
+    low = row(boxes, node)
+    half = along(ZERO, subtract((boxes[node, 3], boxes[node, 4], boxes[node, 5]), low), 0.5)
+    return along(low, half, 1.0), half
+
+
+@inner
+def _sizes(v: Vector) -> Vector:
+    return abs(v[0]), abs(v[1]), abs(v[2])
+
+
+@inner
+def _beyond(offset: Vector, first: Vector, second: Vector) -> float:
+    """The squared distance between two boxes with the same axes."""
+    x, y, z = subtract(subtract(_sizes(offset), first), second)
+    return max(x, 0.0) ** 2 + max(y, 0.0) ** 2 + max(z, 0.0) ** 2
+
+
+@inner
+def _corner(triangles: Floats, index: int, column: int) -> Vector:
+    return triangles[index, column], triangles[index, column + 1], triangles[index, column + 2]
+
+
+@inner
+def _edges(corners: Axes) -> Axes:
+    a, b, c = corners
+    return subtract(b, a), subtract(c, b), subtract(a, c)
+
+
+@inner
+def _triangle_gap(ours: Axes, theirs: Axes, known: float, enough: float) -> float:
+    """The widest gap along the axes that can separate two triangles. It is 0 just if they meet."""
+    e, f = _edges(ours), _edges(theirs)
+    m, n = cross(e[0], e[1]), cross(f[0], f[1])
+    for k in range(18):
+        if k < 3:
+            axis = (n, m, subtract(ours[0], theirs[0]))[k]
+        elif k < 9:
+            axis = cross(n, f[k - 3]) if k < 6 else cross(m, e[k - 6])
+        else:
+            axis = cross(e[k % 3], f[k // 3 - 3])
+        a, b, c = dot(axis, ours[0]), dot(axis, ours[1]), dot(axis, ours[2])
+        u, v, w = dot(axis, theirs[0]), dot(axis, theirs[1]), dot(axis, theirs[2])
+        gap = max(min(a, b, c) - max(u, v, w), min(u, v, w) - max(a, b, c))
+        if gap > 0.0 and dot(axis, axis) > 1e-30:
+            known = max(known, gap / math.sqrt(dot(axis, axis)))
+            if known >= enough:
+                break
+    return known
+
+
+@inner
+def room(body: Tree, scenery: Tree, axes: Axes, origin: Vector, wanted: float, enough: float, struck: Ints) -> float:
+    """In a kernel: a distance up to `enough` that the two are at least apart, if that is more than `wanted`.
+
+    Otherwise it is at most `wanted`, and `struck[0]` is the triangle of the scenery that comes too near.
+    """
+    x, y, z = axes
+    spans = _sizes(x), _sizes(y), _sizes(z)
+    nodes, stack, top = len(scenery.boxes), new_stack(), min(len(scenery.triangles), 1)
+    stack[0] = 0
+    while top:
+        top -= 1
+        ours, theirs = stack[top] // nodes, stack[top] % nodes
+        (centre, half), (middle, extent) = _box(body.boxes, ours), _box(scenery.boxes, theirs)
+        offset = subtract(along(origin, rotate(axes, centre), 1.0), middle)
+        apart = _beyond(offset, extent, rotate(spans, half))
+        if apart >= enough * enough:
+            continue
+        seen = dot(spans[0], extent), dot(spans[1], extent), dot(spans[2], extent)
+        apart = math.sqrt(max(apart, _beyond((dot(x, offset), dot(y, offset), dot(z, offset)), half, seen)))
+        if apart >= enough:
+            continue
+        (first, count), (start, number) = (
+            (body.links[ours, 0], body.links[ours, 1]),
+            (scenery.links[theirs, 0], scenery.links[theirs, 1]),
+        )
+        if count and number:
+            for i in range(first, first + count):
+                own = (
+                    rotate(axes, _corner(body.triangles, i, 0)),
+                    rotate(axes, _corner(body.triangles, i, 3)),
+                    rotate(axes, _corner(body.triangles, i, 6)),
+                )
+                for j in range(start, start + number if apart < enough else start):
+                    other = (
+                        subtract(_corner(scenery.triangles, j, 0), origin),
+                        subtract(_corner(scenery.triangles, j, 3), origin),
+                        subtract(_corner(scenery.triangles, j, 6), origin),
+                    )
+                    gap = _triangle_gap(own, other, apart, enough)
+                    if gap <= wanted:
+                        struck[0] = j
+                        return gap
+                    if gap < enough:
+                        enough = max(wanted + SHORTFALL * (gap - wanted), wanted + 1e-12)
+        elif top > STACK_DEPTH - 2:  # both trees are absurdly deep
+            struck[0] = 0
+            return 0.0
+        else:
+            splits_ours = number > 0 or (count == 0 and dot(half, half) > dot(extent, extent))
+            stack[top] = first * nodes + theirs if splits_ours else ours * nodes + start
+            stack[top + 1] = stack[top] + (nodes if splits_ours else 1)
+            top += 2
+    return enough
