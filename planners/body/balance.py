@@ -8,20 +8,13 @@ from scipy.spatial import ConvexHull
 
 from ..arrays import Floats
 from ..geometry import rotations
+from .inertia import HEAD_MASS, LIMB_MASSES, TRUNK_MASS
 from .load import BODY_MASS, Load
 from .roles import SIDES
 from .shapes import Shapes
 from .skeleton import Skeleton
 from .stance import FEET, whole_foot
 
-# Each segment's share of the body's mass, after Dempster, taken to lie midway between two joints.
-LIMB_MASSES = (
-    (0.028, "upper_arm", "forearm"),
-    (0.022, "forearm", "hand"),
-    (0.1, "thigh", "shin"),
-    (0.061, "shin", "foot"),
-)
-TRUNK_MASS, HEAD_MASS = 0.497, 0.081
 SOLE = np.array([(x, y) for x in (-0.035, 0.035) for y in (-0.13, 0.04)])  # round an adult's ankle, at least
 EDGE = 0.015  # nobody stands on the very edge of their soles
 

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix, vstack
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.tree import Tree
+from .inertia import Inertia, carried, inertia_of
 from .load import Load, ties
 from .roles import SIDES, in_words
 from .shapes import Shapes
@@ -42,9 +43,25 @@ class Body:
     def ties(self) -> Floats:
         return ties(self.skeleton, self.loads)
 
+    @cached_property
+    def inertia(self) -> Inertia:
+        total = self.origin.inertia if self.origin else inertia_of(self.skeleton)
+        for load in self.loads:
+            offsets = {self.skeleton.index[f"hand.{side}"]: offset for side, offset in load.offsets.items()}
+            total += carried(self.skeleton, load.solid, load.mass, offsets)
+        return total
+
     @property
     def burden(self) -> float:
         return min(sum(load.burden(self.skeleton.size) for load in self.loads), 1.0)
+
+    @cached_property
+    def belly(self) -> float:
+        """Metres by which the lower trunk stands out in front of the pelvis, at rest."""
+        rest, shapes = self.skeleton.rest, self.bare.shapes
+        own = np.isin(shapes.joints, [0, *self.skeleton.named("spine")[:2]])
+        centres = rotations.place(rest[shapes.joints[own]], shapes.spheres[own, :3])
+        return float(((rest[0, :, 3] - centres) @ rest[0, :, 1] + shapes.spheres[own, 3]).max(initial=0))
 
     def load_in(self, side: str) -> Load | None:
         return next((load for load in self.loads if side in load.offsets), None)

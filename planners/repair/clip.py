@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.body import Body
+from ..body.inertia import Inertia
 from ..body.limits import JointLimits
 from ..body.skeleton import Skeleton
 from ..geometry.rotations import length
@@ -15,6 +16,7 @@ from ..geometry.world import World
 
 PENETRATION, SELF_PENETRATION = "penetration", "self_penetration"
 FOOT_SLIDE, JOINT_LIMIT, POP = "foot_slide", "joint_limit", "pop"
+BALANCE, EFFORT = "balance", "effort"
 CUT = 0.6  # metres in an adult: a pelvis that goes further in one key has been put there, and has not travelled
 
 _TRUNK = {"hips": "hips", "spine": "spine", "clavicle": "spine", "neck": "head", "head": "head"}
@@ -54,7 +56,7 @@ class Fault:
     last: int
     key: int  # on which it is worst
     joint: int
-    amount: float  # metres, or radians for a joint's limit
+    amount: float  # metres, or radians for a joint's limit, or newton metres for an effort
     where: Floats
     obstacle: str | None = None
     other: int = -1  # the joint that is struck, in a self-penetration
@@ -86,6 +88,7 @@ class Clip:
     meant: tuple[Touch, ...] = ()  # contacts that are no faults
     pins: tuple[Pin, ...] = ()
     is_guessed: bool = False  # the rig has no skin, so the body's build and its rest pose are not to be trusted
+    burden: Inertia | None = None  # what it carries, which only a check needs
 
     @property
     def size(self) -> float:

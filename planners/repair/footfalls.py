@@ -92,8 +92,12 @@ class Sole:
         return float(np.maximum(length(self.slips[first:last]) - between_points, 0).sum())
 
 
-def slides(clip: Clip) -> Iterator[Fault]:
-    for sole in (Sole.of(clip, foot) for foot in FEET if clip.last):
+def soles_of(clip: Clip) -> list[Sole]:
+    return [Sole.of(clip, foot) for foot in FEET]
+
+
+def slides(clip: Clip, soles: list[Sole] | None = None) -> Iterator[Fault]:
+    for sole in (soles or soles_of(clip)) if clip.last else ():
         for first, last in runs(sole.is_down & (sole.level < FLOATING * clip.size)):
             if (amount := sole.slide(first, last)) > SLIDE * clip.size:
                 key = (first + last) // 2

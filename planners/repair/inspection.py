@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..progress import Progress
+from .bearing import Bearing
 from .clip import Clip, Fault
-from .footfalls import slides
+from .footfalls import slides, soles_of
 from .penetration import penetrations
 from .posture import pops, strains
 
@@ -13,7 +14,8 @@ def inspect(clip: Clip, progress: Progress) -> list[Fault]:
     """In the order of time."""
     progress.enter("Checking for collisions", 0.3)
     faults = penetrations(clip, 0, clip.last, np.ones(len(clip.limbs), bool), progress)
-    for find in (slides, strains, pops):
-        progress.enter("Checking the feet and the joints", 0.8)
-        faults += find(clip)
+    soles = soles_of(clip)
+    for found in (slides(clip, soles), strains(clip), pops(clip), Bearing(clip, soles).faults()):
+        progress.enter("Checking the feet, the joints and the balance", 0.8)
+        faults += found
     return sorted(faults, key=lambda fault: fault.first)
