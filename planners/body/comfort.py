@@ -11,9 +11,10 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry.rotations import Z, length, place, unit
+from ..repeatable import power
 from .body import Body
 from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
-from .load import straying
+from .load import Load, straying
 from .roles import SIDES
 from .sampling import AT_EASE, EASY_WRIST, HandGoal
 from .skeleton import MIRRORS
@@ -36,7 +37,9 @@ CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.
 IN_FRONT, DRAWN_IN = 0.24, 3.0  # metres in an adult from the pelvis to a load, and the cost of each more
 # What a full burden adds. It is lifted with the legs and not the back, and is leant away from.
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
-LEANING_AWAY = np.radians([11, 10])  # backward from two hands, and sideways from one
+LEANING_AWAY = np.radians([18, 10])  # backward from two hands, and sideways from one
+COUNTERWEIGHT = 0.1  # of the body's mass: half of what a hand can lift
+LIGHT, LEVER, CLOSE = 0.2, 24.0, 0.045  # the burden from which a load is drawn in, how hard, and how near the belly
 UNLOCKING, UNLOCKED = 0.6, np.radians(28)
 _LEANS = indices(("hip_lean", "spine_lean"))
 
@@ -64,6 +67,7 @@ class Comfort:
     goals: Mapping[str, HandGoal]
     firmness: float = 1.0  # of the goals. Higher ones are met more exactly under strain, but settle more slowly
     bracing: float = 0.0  # the burden that it is about to lift
+    care: float = 1.0  # how much it heeds that, or a burden that it holds
     slack: float = 0.0  # radians that the busy elbows keep bent, so that the hands can still be led a little further
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
@@ -75,6 +79,9 @@ class Comfort:
             parts.append(unlocking(q)[..., None])
         if self.space.body.loads:
             parts.append(HELD * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
+            parts += [
+                self._leverage(frames, load) for load in self.space.body.loads if len(load.sides) > 1 and not self.goals
+            ]
         for side in SIDES:
             parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
         return np.concatenate(parts, axis=-1)
@@ -98,7 +105,8 @@ class Comfort:
     @cached_property
     def _prior(self) -> tuple[Floats, Floats]:
         body = self.space.body
-        wanted, weights = AT_EASE.copy(), table(TRUNK_EFFORT) + max(body.burden, self.bracing) * table(BRACED)
+        wanted, weights = AT_EASE.copy(), table(TRUNK_EFFORT)
+        weights = weights + self.care * max(body.burden, self.bracing) * table(BRACED)
         wanted += 0 if self.goals else leaning_away(body)
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
@@ -120,7 +128,10 @@ class Comfort:
         if self.focus is not None:
             room = space.size * np.array([0.06, 0.04])
             wanted = wanted + axes @ (room * np.tanh(WEIGHT_SHIFT * ((self.focus[:2] - wanted) @ axes) / room))
-        return (space.balance.centre(frames) - wanted) * (12 / space.size)
+        centre = space.balance.centre(frames)
+        if self.bracing and self.focus is not None:  # it sits back, to be balanced both with the load and without
+            centre = centre + COUNTERWEIGHT * self.care * self.bracing * len(self.goals) * (self.focus[:2] - centre)
+        return (centre - wanted) * (12 / space.size)
 
     def _head(self, frames: Floats) -> Floats:
         head = self._joint(frames, "head")
@@ -135,7 +146,7 @@ class Comfort:
         out, along = MIRRORS[side] * chest[..., 0], upper[..., 2]
         # The shoulder girdle follows the arm, forward a little and up more and more.
         forward, raised = -(along * chest[..., 1]).sum(axis=-1), ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
-        rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * raised**2.5], axis=-1)
+        rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * power(raised, 2.5)], axis=-1)
         parts = [
             (goal.leader(self.space.body, frames, side) - goal.point) * (self.firmness * TOUCH / self.space.size),
             2.5 * (q[..., indices(CLAVICLE, side)] - rhythm),
@@ -159,6 +170,15 @@ class Comfort:
             ahead = offset @ -self.space.stance.heading[:, 1] / self.space.size
             parts.append(DRAWN_IN * np.maximum(ahead - IN_FRONT, 0)[..., None])
         return parts
+
+    def _leverage(self, frames: Floats, load: Load) -> Floats:
+        """The lever of a heavy load on the back. It is held as close as leaves the trunk room to sway."""
+        space = self.space
+        frame, ahead = load.frame(space.body.skeleton, frames), -space.stance.heading[:, 1]
+        nearest = ((ahead @ frame[..., :3]) @ load.solid.hull.vertices.T).min(axis=-1)
+        lever = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly) / space.size
+        weight = np.where(lever < CLOSE, 1, max(load.burden(space.size) - LIGHT, 0))  # a light one needs that room too
+        return (LEVER * weight * (lever - CLOSE))[..., None]
 
     def _turn_error(self, frames: Floats, side: str) -> Floats:
         error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation

@@ -29,6 +29,7 @@ MOST_SPOTS = 600
 ARM_ROOM = -0.02
 # Metres in an adult: ahead of the ankles and above them, where knees and head pass in a crouch, and the room for each.
 CROUCH, CROUCH_ROOM = np.array([(0.2, 0.5), (0.27, 0.95), (0.27, 1.1), (0.22, 1.27)]), 0.14
+SQUAT, KNEES = 0.4, 0.35  # metres in an adult: the height under which it squats, and how far ahead its knees are
 AT_HAND = 0.75  # the strain up to which a reach needs no step
 
 
@@ -168,6 +169,7 @@ class WithinReach:
     short: float = 0.0  # metres by which it must stand nearer than for a fingertip
     facings: Floats | None = None  # that suit it, if not all do
     is_handled: bool = False  # whether the target is the middle of a prop, with which it will stay there a while
+    depth: float = 0.0  # metres by which a prop that is held in front comes nearer than its middle
 
     def strain(self, build: Build, stance: Floats, yaw: float) -> float:
         aim = self.aim(build)
@@ -210,6 +212,8 @@ class WithinReach:
             )
         shoulders = points + aside + 0.8 * build.bulk.height * Z
         easy = _easy_distance(build, aim[2] - points[:, 2]) - self.short
+        if self.depth:  # in a squat the knees come forward
+            easy = np.where(aim[2] - points[:, 2] < SQUAT * size, np.maximum(easy, KNEES * size + self.depth), easy)
         beside = shoulders * (1, 1, 0) + np.outer(np.maximum(aim[2] + 0.05 * size, points[:, 2] + 0.2 * size), Z)
         hidden = [self._is_hidden(scenery, eyes, aim, size) for eyes in (shoulders, beside)]
         costs = 14 * np.abs(distances - easy) + size * (
@@ -222,6 +226,8 @@ class WithinReach:
             costs += 3 * size * (1 + ahead_of(yaws) @ self.target.rotation[:, 1])
         for stance in self.failed:
             found &= length(points - stance) > 0.15 * size
+            if self.depth:  # from another side, it would most likely fail at that distance again
+                costs += 3 * size * (np.abs(distances - length((aim - stance)[:2])) < 0.04 * size)
         return _standing(scenery, walker, Spots(points[found], yaws[found], costs[found]))
 
     def _is_hidden(self, scenery: Scenery, eyes: Floats, aim: Floats, size: float) -> Bools:

@@ -58,9 +58,14 @@ def goals_near(comfort: Comfort, seeds: Floats, progress: Progress, rounds: int 
     settled = settle(comfort, seeds, rounds, progress)
     met = _meets(comfort, settled)
     if not met.any():  # strain or a tight gap may have pulled the hand a little off its goal
-        settled = settle(replace(comfort, firmness=FIRM), settled, SETTLING // 2, progress)
+        settled = settle(_firm(comfort), settled, SETTLING // 2, progress)
         met = _meets(comfort, settled)
     return settled[met][np.argsort(comfort.cost(settled[met]))] if met.any() else settled[:0]
+
+
+def _firm(comfort: Comfort) -> Comfort:
+    """The hands count for more, and sparing the back under a weight for less."""
+    return replace(comfort, firmness=FIRM, care=0.4)
 
 
 def _meets(comfort: Comfort, postures: Floats) -> Bools:
@@ -152,7 +157,7 @@ def why_none(comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Gener
     alone = replace(comfort, space=space.among(build_tree(np.empty((0, 3, 3)))))
     seeds = _reaching(alone, rng, 0) if comfort.goals else _resting(alone, rng, 0)
     tried = settle(alone, seeds[np.argsort(alone.cost(seeds))[:SEEDS]], 3 * SETTLING, progress)
-    alone = replace(alone, firmness=FIRM)
+    alone = _firm(alone)
     tried = settle(alone, tried, SETTLING, progress)
     frames = space.frames(tried[alone.cost(tried).argmin()])
     distance, angle = comfort.misses(frames)

@@ -10,7 +10,6 @@ import numpy as np
 from ..arrays import Floats
 from ..body import load, sampling
 from ..body.comfort import Comfort
-from ..body.kinematics import pose
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -25,6 +24,7 @@ from ..progress import Progress
 from ..search.space import is_free
 from . import dodging
 from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refuse_if_enclosed, why_none
+from .poise import poised
 from .situation import Situation
 from .trip import Trip
 
@@ -32,7 +32,8 @@ ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
 LONGEST = 5.0  # seconds of movement; the world is known no further ahead
 SLOWEST = 1.5  # times the natural duration; with more time than that, the character waits first
 NEARLY_AS_GOOD = 0.25  # in comfort cost: such goals are offered to the search too
-LABOURED = 0.5  # the share by which a full burden slows it
+STEADYING = 1.8  # times the natural duration, up to which it slows down to keep its balance
+LABOURED = 0.8  # the share by which a full burden slows it
 
 
 def refuse_if_far(space: BodySpace, what: str, spot: Floats, radius: float = 0.0) -> None:
@@ -198,11 +199,26 @@ class Movement:
                 )
             steps = self.steps - self.extra
             moving = steps if steps <= SLOWEST * moving else round(1.2 * moving)
-        shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
+        most = (
+            steps
+            if self.steps is not None
+            else max(round(min(STEADYING * natural, LONGEST) / situation.interval), steps)
+        )
+        frames, overhang = self._poised(space, curve, moving, steps)
+        while overhang and moving < most:
+            moving = min(math.ceil(1.15 * moving), most)
+            slower, less = self._poised(space, curve, moving, max(steps, moving))
+            if less > 0.9 * overhang:  # it is not haste that tips it
+                break
+            frames, overhang = slower, less
+        return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, situation.interval)
+
+    def _poised(self, space: BodySpace, curve: Curve, moving: int, steps: int) -> tuple[Floats, float]:
+        """It moves on the last of some keys. Also gives how far the zero-moment point leaves the feet."""
+        situation, shares = self.situation, np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
         channels = space.coordinates.channels(curve(timing.skewed(shares)))
         channels += situation.momentum(space, np.arange(steps + 1) * situation.interval)
-        frames = load.closed(skeleton, space.body.loads, pose(space.stance.linkage, channels))
-        return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, situation.interval)
+        return poised(space, channels, situation.world.static, situation.interval, self.progress)
 
 
 def _stepped(space: BodySpace, q: Floats, moves: Mapping[str, Floats]) -> Floats:

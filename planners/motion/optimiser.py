@@ -25,6 +25,7 @@ JERK = 0.06 / 720  # a straight movement of one metre has a squared jerk of 720
 LEADER_JERK = 1.2
 LEAST_LEVER = 0.28  # or the wrist, which moves little skin, would flap to make room
 LOOK = 0.6
+POISE = 14.0  # per metre: when the trunk leans out of its way, the pelvis goes the other
 HELD = 2.0  # for the whole leeway of a load's tie
 LONGEST_STEP, DEEPEST = 0.075, 0.011  # metres in an adult
 CAUTION = 24.0  # more than at rest: a moving hand passes a corner in a sample or two
@@ -43,6 +44,7 @@ class Style:
     leaders: list[int]  # joints whose own paths should be smooth, as a hand's is
     looks: Floats | None = None  # (samples, 3): where the face should point
     is_given: bool = False  # someone has animated it so, and only the jerk of a departure from it counts
+    centres: Floats | None = None  # (samples, 2): where the centre of mass should be
 
 
 def optimise(space: BodySpace, samples: Floats, style: Style, effort: int, progress: Progress) -> Floats:
@@ -138,6 +140,8 @@ class _Problem:
         local = [(probes - style.preferred[:, None]) * style.steadiness]
         if style.looks is not None:
             local.append(LOOK * (-frames[:, :, space.body.skeleton.index["head"], :, 1] - style.looks[:, None]))
+        if style.centres is not None:
+            local.append(POISE / space.size * (space.balance.centre(frames) - style.centres[:, None]))
         if space.body.loads:
             local.append(HELD * straying(space.body.ties, frames).reshape(*probes.shape[:2], -1))
         residuals, jacobian = linearise.split(np.concatenate(local, axis=-1)[1:-1])

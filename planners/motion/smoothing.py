@@ -66,6 +66,8 @@ def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, p
     steadiness = table(STEADY) + sum(table(STEADY_WHEN_IDLE, side) for side in SIDES if side not in busy)
     first, last = -space.frames(path[[0, -1]])[:, index["head"], :, 1]
     looks = unit(first + np.outer(minimum_jerk(times / LOOK_TIME), last - first))
-    style = Style(free, even, steadiness, [index[f"hand.{side}"] for side in busy], looks)
+    here, there = space.balance.centre(space.frames(path[[0, -1]]))
+    centres = here + np.outer(minimum_jerk(times), there - here) if len(space.balance.support) else None
+    style = Style(free, even, steadiness, [index[f"hand.{side}"] for side in busy], looks, False, centres)
     spline = through(optimise(space, samples, style, effort, progress))
     return lambda shares: space.coordinates.clamp(spline(shares))

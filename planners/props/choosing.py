@@ -139,7 +139,7 @@ def is_free_at(grip: Grip, hands: dict[str, Hand], destination: Destination | No
     return bool(((grip.room(hands, tree, frames) > 0) & (hindered < 1.5)).any())
 
 
-def in_the_way(scenery: Scenery, prop: Prop, offers: list[Offers], size: float) -> str | None:
+def in_the_way(scenery: Scenery, offers: list[Offers], size: float) -> str | None:
     """The obstacle that most of the hands would touch."""
     palms = np.vstack([rotations.place(frames, 0.09 * size * Z) for some in offers for frames in some.hands.values()])
     hits = queries.nearest(scenery.tree, palms, 0.07 * size)

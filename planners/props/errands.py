@@ -17,6 +17,7 @@ from ..locomotion.walker import build_of
 from ..manipulation.situation import Situation
 from ..manipulation.targets import Target
 from ..progress import Progress
+from ..repeatable import arctan2
 from .choosing import Destination
 from .grips import Grip
 from .handling import TRIES, TRIES_ON_FOOT, Handling
@@ -105,7 +106,9 @@ def stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: F
     # One hand takes a prop by its near end, and two by its sides.
     girth = float(length((place(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
     short = PALM * size - min(girth, 0.2 * size)
-    return WithinReach(Target(prop.centre, name=prop.name), sign, _feet(situation), (), short, good, is_handled=True)
+    depth = np.ptp(prop.solid.corners @ prop.rest[:2].T, axis=0).min() / 2 if len(sides) > 1 else 0
+    target = Target(prop.centre, name=prop.name)
+    return WithinReach(target, sign, _feet(situation), (), short, good, True, min(float(depth), 0.2 * size))
 
 
 def _run(
@@ -118,7 +121,7 @@ def _run(
 ) -> Errand:
     pelvis, build = situation.frames[0], build_of(situation.body.bare, True)
     act = replace(deed, tries=TRIES_ON_FOOT if may_walk else TRIES).plan
-    is_at_hand = goal.is_at_hand(build, float(np.arctan2(pelvis[1, 0], pelvis[0, 0])))
+    is_at_hand = goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0])))
     if not may_walk or is_at_hand:
         try:
             return Errand(act(situation, wish.keys, progress))

@@ -93,7 +93,7 @@ class Pick:
         if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
         elif next(ranked(space, Scenery([]).tree, prop, offers, None, progress), None):
-            name = in_the_way(scenery, prop, offers, space.size)
+            name = in_the_way(scenery, offers, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
         elif isinstance(self.grip, int) and len(words) == 1 and width > span:
             text = f"it is {width:.2f} m across at its narrowest, and the hand spans {span:.2f} m. Use both hands"

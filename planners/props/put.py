@@ -110,7 +110,7 @@ class Put:
         if refusal is None:
             hands = self.grip.hands(self.placings.frames)
             name = in_the_way(
-                scenery, prop, [Offers(np.empty(0), hands, hands, np.empty(0), np.empty(0), 0)], body.skeleton.size
+                scenery, [Offers(np.empty(0), hands, hands, np.empty(0), np.empty(0), 0)], body.skeleton.size
             )
             text = f"With the {held}, the hand has no room to put '{prop.name}' down there"
             text += f": '{name}' is in the way." if name else "."

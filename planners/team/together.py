@@ -177,7 +177,7 @@ class _Attempt:
             raise self._no_room_for_hands()
         if refusals:
             raise hoisting.refusal_of(name, refusals[0])
-        culprit = in_the_way(scenery, prop, offers, space.size) if offers else None
+        culprit = in_the_way(scenery, offers, space.size) if offers else None
         cause = f"'{culprit}' is in the way" if culprit else "the hands find nothing to hold there"
         where = post.station(0, prop.centre[2])
         raise Hindered(name, "goal_blocked", f"'{prop.name}' has no free grip for '{name}': {cause}.", where)
