@@ -268,6 +268,25 @@ def test_bad_starts(figure):
         api.Style(bounce=9)
 
 
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [((-1, -1), (1, 1)), ((-1, -1), (1, -0.1)), ((-1, 0), (1, 1)), ((0, -1), (1, 1))],
+    ids=["both feet", "toes", "heels", "one foot"],
+)
+def test_feet_that_start_in_a_rug_come_out_of_it(figure, low, high):
+    rug = scenes.box("Rug", (*low, 0), (*high, 0.02))
+    scenes.update()
+    take = api.walk(figure, (0.3, -1.5, 0))
+    depths = []
+    for frame in np.arange(take.frame_start, take.frame_start + 40, 0.5):
+        judge.go(frame)
+        skin = judge.geometry(judge.skins(figure))[0]
+        in_rug = np.minimum(skin - (*low, -1), (*high, 0.02) - skin).min(axis=1)
+        depths.append(max(in_rug.max(), -skin[:, 2].min()))
+    assert depths[0] > 0.015 and max(depths) < depths[0] + 0.001 and max(depths[14:]) < 0.004
+    assert judge.footing(figure, judge.frames(take)[7:], [*floor(), rug])[0] < 0.004
+
+
 def test_it_does_not_walk_on_what_moves(figure):
     hole()
     scenes.key_path(scenes.box("Raft", (-1, -2, -0.2), (1, -1, 0)), {1: (0, -1.5, -0.1), 200: (0.4, -1.5, -0.1)})

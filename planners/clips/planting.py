@@ -14,17 +14,18 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter1d, maximum_fil
 
 from ..arrays import Bools, Floats, Ints
 from ..body.foot import Foot, pitched
-from ..body.kinematics import TOES, UPPER_BODY
+from ..body.kinematics import TOES
 from ..body.leg_ik import full_length, put_foot
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Y, Z, length
 from ..geometry.yaws import ahead_of, turned, wrapped
+from ..locomotion import sagging
 from ..locomotion.walker import Build
 from ..motion.banded import Banded
-from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..repair.clip import runs
+from ..repeatable import arcsin, arctan2, exp
 
 Footing = Callable[[Ints, Floats, Floats], tuple[Floats, Floats]]
 """From the sides, the rough points and the yaws of some footprints, to their points on the ground and its normals."""
@@ -34,7 +35,7 @@ FLAT, WOBBLE = np.radians([7, 16])  # a sole within the one is laid flat, and a 
 FIRM, LOOSE = 1e4, 0.3  # weights: of a key that must be met, and of those at the ends of a footfall
 HELD = 50.0  # the weight of a key beside a fixed one, in placing a footprint
 # In an adult's metres and seconds.
-CLEARANCE, SAG, STEP, PLAY = 0.015, 0.001, 0.1, 0.06  # the last is the speed at which a foot may land or leave
+CLEARANCE, STEP, PLAY = 0.015, 0.1, 0.06  # the last is the speed at which a foot may land or leave
 RISING, SETTLING, UNBENDING, FOLLOWING, FADING, BOBBING = 0.06, 0.16, 0.03, 0.25, 0.2, 0.05
 STRAIGHT, STRAIGHTEST = 0.99, 0.998  # shares of a leg's length: to which it may be drawn out, and which it may keep
 
@@ -108,16 +109,11 @@ class Planting:
 
     def _sags(self, frames: Floats, feet: list["_Track"]) -> Floats:
         """(2, keys): how far each foot must be raised for its skin to stay out of the ground, between the keys too."""
-        body, lifts = self.build.body, np.zeros((2, len(frames)))
-        played, moments = np.repeat(frames, 2, axis=0)[:-1], np.arange(2 * len(frames) - 1)
-        legs = Motion(frames[:, :UPPER_BODY], body.skeleton.parents[:UPPER_BODY], self.interval)
-        played[:, :UPPER_BODY] = legs.subdivided(2).frames
+        played, lifts = sagging.on_moments(self.build, frames, self.interval), np.zeros((2, len(frames)))
+        moments = np.arange(len(played))
         for side, track in enumerate(feet):
-            points, normals = (part[moments // 2] for part in track.ground)
-            skin = body.skin(played, self.build.soles[side]) - points[:, None]
-            depths = -np.einsum("mpd,md->mp", skin, normals).min(axis=1) - SAG * self.build.size
-            for keys in (moments // 2, (moments + 1) // 2):
-                np.maximum.at(lifts[side], keys, depths)
+            heights = sagging.sole_heights(self.build, side, played, *(part[moments // 2] for part in track.ground))
+            lifts[side] = sagging.lifts_for(self.build, len(frames), moments, -heights)
         return lifts
 
 
@@ -125,7 +121,7 @@ def channels_of(build: Build, frames: Floats, side: int) -> Floats:
     """(keys, 7) of a foot."""
     foot, splay = frames[:, FEET[side]], build.feet[side].splay
     toes = splay @ rotations.transposed(foot[..., :3]) @ frames[:, TOES[side], :, :3] @ splay.T
-    return np.column_stack([foot[..., 3], _angles(foot[..., :3] @ splay.T), -np.arctan2(toes[:, 2, 1], toes[:, 2, 2])])
+    return np.column_stack([foot[..., 3], _angles(foot[..., :3] @ splay.T), -arctan2(toes[:, 2, 1], toes[:, 2, 2])])
 
 
 def footprint_of(foot: Foot, channels: Floats) -> Floats:
@@ -134,8 +130,8 @@ def footprint_of(foot: Foot, channels: Floats) -> Floats:
 
 
 def _angles(axes: Floats) -> Floats:
-    yaws, pitches = np.arctan2(axes[:, 1, 0], axes[:, 0, 0]), np.arctan2(axes[:, 2, 1], axes[:, 2, 2])
-    return np.column_stack([np.unwrap(yaws), -np.arcsin(axes[:, 2, 0].clip(-1, 1)), np.unwrap(pitches)])
+    yaws, pitches = arctan2(axes[:, 1, 0], axes[:, 0, 0]), arctan2(axes[:, 2, 1], axes[:, 2, 2])
+    return np.column_stack([np.unwrap(yaws), -arcsin(axes[:, 2, 0].clip(-1, 1)), np.unwrap(pitches)])
 
 
 def _with_play(yaws: Floats, keys: float) -> Floats:
@@ -193,7 +189,7 @@ class _Track:
     def _fall(self, keys: Ints) -> tuple[Ints, Floats, Floats, Floats]:
         """Its channels with a level sole, its footprint, and how that shifts as the foot pivots on its heel or ball."""
         channels, foot, fixed = self.given[keys], self.foot, self.planting.fixed[keys]
-        weights = fixed if fixed.any() else 0.1 + np.exp(-((channels[:, PITCH] / (2 * FLAT)) ** 2))
+        weights = fixed if fixed.any() else 0.1 + exp(-((channels[:, PITCH] / (2 * FLAT)) ** 2))
         weights = weights * (1 + HELD * (1 - self.planting.freedom(FADING)[keys]) ** 2)
         pivoting = _with_play(channels[:, YAW], self.planting.keys_in(RISING))
         channels[:, YAW], channels[:, ROLL] = pivoting + np.average(channels[:, YAW] - pivoting, weights=weights), 0

@@ -15,11 +15,12 @@ from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, turned
-from ..motion.motion import Motion
 from ..motion.timing import carried_on, minimum_jerk
 from ..progress import Progress
-from .feet import Footfalls, foot_frames
+from . import sagging
+from .feet import Footfalls
 from .footprints import SETTLING, STARTING, Footprints
+from .grounding import Led, led_in
 from .outset import Outset
 from .pelvis import Carriage, Leash, pelvis_turns
 from .upper_body import Reactions, UpperBody
@@ -27,7 +28,6 @@ from .walker import DUCK_SINK, SIGNS, Walker
 
 BENT = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward
 BLEND, BLEND_PER_METRE, LONGEST_BLEND = 0.45, 0.75, 1.1  # seconds in an adult in which the start pose fades
-SAG = 0.001  # metres in an adult by which a sole may sink between two keys
 DUCK_SHIFT = 0.13  # legs by which the hips go back to balance a duck
 
 
@@ -82,7 +82,7 @@ class Gait:
             offset = offset + (self._channels(first, self._calm) - self._channels(first, reactions))[0]
         channels = self._channels(keys, reactions) + self._lead_in(keys, offset, rate)
         frames = rotations.chain(rotations.frame(self._turns(keys, duck), origins)[:, None], self._above(channels))
-        for foot, toe, (places, bends), lift, sign in zip(FEET, TOES, self._feet, lifts, SIGNS, strict=True):
+        for foot, toe, (places, bends, _), lift, sign in zip(FEET, TOES, self._feet, lifts, SIGNS, strict=True):
             wanted = places[keys]
             wanted[:, 2, 3] += lift[keys]
             frames[:, whole_leg(foot)] = swivelled(
@@ -97,7 +97,7 @@ class Gait:
     @property
     def ankles(self) -> Floats:
         """(keys, 2, 3): where they should be."""
-        return np.stack([places[..., 3] for places, _ in self._feet], axis=1) + self._unsagging.T[..., None] * Z
+        return np.stack([foot.frames[..., 3] for foot in self._feet], axis=1) + self._unsagging.T[..., None] * Z
 
     def travel(self) -> Floats:
         """(keys, 3, 4): a frame that goes along the ground under the body, without its sway."""
@@ -113,21 +113,18 @@ class Gait:
 
         So does a heel whose skin partly follows the shin.
         """
-        body, lifts = self.walker.build.body, np.zeros((2, self.keys))
-        frames = self._posed(self._calm, np.arange(self.keys), lifts)
-        legs = Motion(frames[:, :UPPER_BODY], body.skeleton.parents[:UPPER_BODY], self.interval).subdivided(2).frames
-        played = np.repeat(frames, 2, axis=0)[:-1]
-        played[:, :UPPER_BODY] = legs
+        build, lifts = self.walker.build, np.zeros((2, self.keys))
+        played = sagging.on_moments(build, self._posed(self._calm, np.arange(self.keys), lifts), self.interval)
         for side, track in enumerate(self.carriage.feet):
             stands = np.repeat(track.weights > 0, 2)
             moments = np.flatnonzero(stands[1:] | stands[:-1])
             grounded = moments // 2 + ~stands[moments]
-            skin = body.skin(played[moments], self.walker.build.soles[side]) - track.soles[grounded, None]
-            heights = np.einsum("mpd,md->mp", skin, track.turns[grounded, :, 2]).min(axis=1)
-            # It may start sunk into the ground, and stays so until it first lifts.
+            ground = track.soles[grounded], track.turns[grounded, :, 2]
+            heights = sagging.sole_heights(build, side, played[moments], *ground)
+            # It may start sunk into the ground, and stays so until it comes out or first lifts.
             sunk = min(heights[0], 0) * (track.since[grounded] > 8) * (moments[0] == 0)
-            for keys in (moments // 2, (moments + 1) // 2):
-                np.maximum.at(lifts[side], keys, sunk - heights - SAG * body.skeleton.size)
+            sunk = sunk * (1 - self._feet[side].emerged[moments // 2])
+            lifts[side] = sagging.lifts_for(build, self.keys, moments, sunk - heights)
         return lifts
 
     @cached_property
@@ -193,27 +190,11 @@ class Gait:
         return self.carriage.heights(offsets @ transposed(turns), np.column_stack(hinge_terms(legs)[:2]))
 
     @cached_property
-    def _feet(self) -> list[tuple[Floats, Floats]]:
-        """Each foot's frames and its toes' turns. However it lies at the start, it stays so until it is lifted."""
-        found, prints, keys = [], self.prints, np.arange(self.keys)
-        for side, track in enumerate(self.carriage.feet):
-            frames, bends = foot_frames(track, self.walker.build.feet[side].splay)
-            foot, toe = self.outset.frames[[FEET[side], TOES[side]]]
-            step = prints.after(prints.before(STARTING, side))
-            left = np.ones(self.keys)
-            if step is not None:
-                left = 1 - minimum_jerk((keys - prints.lifts[step]) / (0.7 * (prints.lands[step] - prints.lifts[step])))
-            shift = np.outer(left, foot[:, 3] - frames[0, :, 3])
-            if shift[0, 2] > 0.004 * self.walker.build.size:  # but one that hovers comes down
-                shift[:, 2] *= 1 - minimum_jerk(self.carriage.times / (0.2 * self.walker.tempo))
-            turns = frames[..., :3] @ rotations.from_vector(
-                np.outer(left, rotations.to_vector(frames[0, :, :3].T @ foot[:, :3]))
-            )
-            bent = rotations.to_vector(bends[0].T @ foot[:, :3].T @ toe[:, :3])
-            found.append(
-                (rotations.frame(turns, frames[..., 3] + shift), bends @ rotations.from_vector(np.outer(left, bent)))
-            )
-        return found
+    def _feet(self) -> list[Led]:
+        return [
+            led_in(self.walker, self.outset, self.prints, side, track, self.interval)
+            for side, track in enumerate(self.carriage.feet)
+        ]
 
 
 def settling_keys(walker: Walker, interval: float) -> int:

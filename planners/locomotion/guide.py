@@ -6,12 +6,14 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Bools, Floats
+from ..body.dynamics import GRAVITY
 from ..geometry import queries
 from ..geometry.rotations import Z
 from ..geometry.tree import Tree
 from ..geometry.yaws import left_of, wrapped
 from ..navigation.route import Route
-from .pelvis import GRAVITY, PENDULUM
+from ..repeatable import power
+from .pelvis import PENDULUM
 from .room import AROUND, trunk_room
 from .walker import Build, Walker
 
@@ -106,7 +108,7 @@ def _room(tree: Tree, build: Build, route: Route) -> Floats:
 
 def brushing(room: Floats) -> Floats:
     """The energy of a step with some room round the trunk, in an adult's metres."""
-    return BRUSHING * (1 - (room / AROUND).clip(0, 1)) ** 3
+    return BRUSHING * power(1 - (room / AROUND).clip(0, 1), 3)
 
 
 def _stairs(heights: Floats, grain: float, scale: float) -> tuple[Floats, Bools]:

@@ -11,9 +11,11 @@ from ..geometry import queries
 from ..geometry.rotations import Z, length, unit
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, turned, wrapped
+from ..repeatable import arctan2
 from .feet import Aloft
 from .footholds import try_footholds
 from .footprints import Footprints
+from .sagging import sole_heights
 from .walker import Build
 
 # Metres in an adult, and m/s.
@@ -31,6 +33,7 @@ class Outset:
     yaws: Floats
     normals: Floats
     pitches: Floats
+    depths: Floats  # of the soles' skin under their footprints
     swinging: int | None  # the side of a foot that is in the air
     velocities: Floats  # (joints, 3)
 
@@ -74,21 +77,21 @@ def read_outset(tree: Tree, build: Build, frames: Floats, previous: Floats | Non
     size = build.size
     velocities = np.zeros((len(frames), 3)) if previous is None else (frames - previous)[..., 3] / interval
     axes = np.array([frames[joint, :, :3] @ foot.splay.T for joint, foot in zip(FEET, build.feet, strict=True)])
-    yaws, ankles = np.arctan2(axes[:, 1, 0], axes[:, 0, 0]), frames[FEET, :, 3]
+    yaws, ankles = arctan2(axes[:, 1, 0], axes[:, 0, 0]), frames[FEET, :, 3]
     normals, points = np.array([Z, Z]), ankles
     for _ in range(2):  # the pitch is from the ground's slope, and the ground is found from the pitch
         flat = turned(yaws)
         flat[..., 1] = unit(flat[..., 1] - Z * (flat[..., 1] * normals).sum(axis=1, keepdims=True) / normals[:, 2:])
-        pitches = np.arctan2((axes[..., 1] * normals).sum(axis=1), (axes[..., 1] * flat[..., 1]).sum(axis=1))
+        pitches = arctan2((axes[..., 1] * normals).sum(axis=1), (axes[..., 1] * flat[..., 1]).sum(axis=1))
         flat[..., 2] = normals
         soles = ankles - np.array(
             [turn @ foot.ankle_at(pitch) for turn, foot, pitch in zip(flat, build.feet, pitches, strict=True)]
         )
         holds = try_footholds(tree, build, np.arange(2), soles - 0.25 * size * Z, yaws)
         below = queries.first_crossing(tree, soles + 0.05 * size * Z, soles - 2 * FLYING * size * Z).point
-        is_held = np.abs(holds.points[:, 2] - soles[:, 2]) < np.minimum(
-            np.abs(below[:, 2] - soles[:, 2]) + 0.01 * size, 0.2 * size
-        )
+        rises = holds.points[:, 2] - soles[:, 2]
+        is_held = np.abs(rises) < np.minimum(np.abs(below[:, 2] - soles[:, 2]) + 0.01 * size, 0.2 * size)
+        is_held |= (rises > 0) & (rises < ON_THE_GROUND * size)  # it is partly sunk, as in the edge of a rug
         points, normals = np.where(is_held[:, None], holds.points, below), np.where(is_held[:, None], holds.normals, Z)
     heights, speeds = soles[:, 2] - points[:, 2], length(velocities[FEET, :2])
     if heights.min() > (FLOATING if previous is None else FLYING) * size:
@@ -104,4 +107,5 @@ def read_outset(tree: Tree, build: Build, frames: Floats, previous: Floats | Non
     swinging = int(lifted.argmax()) if lifted.max() > 1 else None
     if swinging is not None and heights[swinging] > FLYING * size:
         points[swinging, 2] = points[1 - swinging, 2]
-    return Outset(frames, previous, points, yaws, normals, pitches, swinging, velocities)
+    depths = -np.concatenate([sole_heights(build, s, frames[None], points[[s]], normals[[s]]) for s in range(2)])
+    return Outset(frames, previous, points, yaws, normals, pitches, depths, swinging, velocities)

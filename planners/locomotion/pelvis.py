@@ -13,16 +13,17 @@ from scipy.linalg import solve_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats
+from ..body.dynamics import GRAVITY
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of
 from ..motion.banded import Banded
 from ..motion.timing import carried_on, minimum_jerk
+from ..repeatable import arccos, power
 from .feet import FootTrack
 from .outset import Outset
 from .walker import SIGNS, Walker
 
-GRAVITY = 9.81
 PENDULUM = 1.2  # its length, in legs
 AHEAD = 0.047  # seconds of travel by which the hips lead the pendulum
 # Degrees of the knee: the least, when standing, more as it takes the weight, more when tense, and in a run.
@@ -42,7 +43,7 @@ class Leash(NamedTuple):
     def holding(self, path: Floats) -> Floats:
         keys = np.minimum(np.arange(len(path)), len(self.slack) - 1)
         away = (path - self.places[keys]) * (1, 1, 0)
-        return path - away + away / (1 + (length(away) / self.slack[keys])[:, None] ** 3) ** (1 / 3)
+        return path - away + away / power(1 + power((length(away) / self.slack[keys])[:, None], 3), 1 / 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +146,7 @@ class Carriage:
         shares = np.array([np.where(foot.weights > 0, foot.since, 9) for foot in self.feet]) / (
             0.52 * self.walker.tempo
         )
-        return np.where(shares < 1, shares**1.5 * (1 - shares.clip(max=1)) ** 3 / 0.057, 0)
+        return np.where(shares < 1, power(shares, 1.5) * power(1 - shares.clip(max=1), 3) / 0.057, 0)
 
     @cached_property
     def twist(self) -> Floats:
@@ -180,8 +181,8 @@ class Carriage:
         system = self._springs(wanted + min(start - wanted[0], 0) * fading)
         for _ in range(UNSNAPPING):
             highest = ceiling(least)
-            heights = -system.solve_above(-highest - max(start - highest[0], 0) * fading**4)
-            knees = np.arccos(np.clip((apart + (heights + offsets[..., 2]) ** 2 - fixed) / swing, -1, 1))
+            heights = -system.solve_above(-highest - max(start - highest[0], 0) * power(fading, 4))
+            knees = arccos(np.clip((apart + (heights + offsets[..., 2]) ** 2 - fixed) / swing, -1, 1))
             jolts = np.diff(knees, 2, axis=1, prepend=knees[:, :1], append=knees[:, -1:]) * self.walker.build.leg / 4
             snaps = (jolts > SNAP * (1 + self.running) * self.interval**2) & (knees < np.radians(32))
             if not snaps.any():
@@ -197,7 +198,7 @@ class Carriage:
         for foot, loading in zip(self.feet, self.loading, strict=True):
             walking = STRAIGHT + (TENSE * style.tension**2 + LOADED * style.bounce * loading) * self.vigour
             share = foot.since / np.maximum(foot.since + foot.until, 1e-6)
-            running = RUNNING_KNEE + RUNNING_LOADED * style.bounce**0.5 * np.sin(np.pi * share**0.85)
+            running = RUNNING_KNEE + RUNNING_LOADED * style.bounce**0.5 * np.sin(np.pi * power(share, 0.85))
             knees.append(np.where(foot.weights > 0, walking + self.running * (running - walking), STRAIGHT))
         return np.array(knees)
 

@@ -27,6 +27,7 @@ BULGE = 0.02  # how far bending may push skin out of its spheres
 SKIN_DEPTH = 0.0025
 RESTING_DEPTH, SOLE_DEPTH, SEAT_DEPTH = 0.012, 0.03, 0.05  # that a start pose may have
 TREAD_DEPTH = 0.004  # of the skin of a foot that walks
+FIRST_STEP = 0.3  # after which a foot has left what it started in
 MOST_PARTS = 32
 STRETCH = 45  # keys that are checked at once
 
@@ -157,14 +158,29 @@ def _against(
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     lying, depths = np.zeros(frames.shape[1]), body.skin_depths((at_start or space).tree, space.resting, watched)[0]
     np.maximum.at(lying, body.probe_joints[watched], depths.max(axis=0))
-    allowed = (allowed + lying)[body.probe_joints]
+    allowed = np.tile(allowed + lying, (len(frames), 1))
+    if space.treads and at_start is None:
+        allowed[:, SOLES] = _tread_depths(space, frames, lying[SOLES])
     near[np.arange(len(frames)) % skin_every > 0] = False
     found = []
     for joint in np.flatnonzero(near.any(axis=0)):
         progress.tick()
-        poses, probes = np.flatnonzero(near[:, joint]), np.flatnonzero(body.probe_joints == joint)
-        found.append(_deepest(space, scenery, frames[poses], times[poses], probes, allowed))
+        probes = np.flatnonzero(body.probe_joints == joint)
+        for depth in np.unique(allowed[near[:, joint], joint]):
+            poses = np.flatnonzero(near[:, joint] & (allowed[:, joint] == depth))
+            limits = np.full(len(body.probe_joints), depth)
+            found.append(_deepest(space, scenery, frames[poses], times[poses], probes, limits))
     return min(filter(None, found), key=lambda hit: (hit.time, -hit.depth), default=None)
+
+
+def _tread_depths(space: BodySpace, frames: Floats, lying: Floats) -> Floats:
+    """(poses, soles): how deep a walker's feet may be, which were so deep at the start. That counts only there."""
+    size, moves = space.size, frames[:, SOLES][..., 3] - space.start_frames[SOLES, :, 3]
+    depths = TREAD_DEPTH * size + lying * (length(moves) < FIRST_STEP * size)
+    # A buried toe measures as shallow, and so seems to go deeper as it comes straight up.
+    is_sunk = np.tile(lying.reshape(2, 2).max(axis=0) > SKIN_DEPTH * size, 2)  # the foot, or its toes
+    rises = (length(moves[..., :2]) < STRIDE * size) & (moves[..., 2] > 0) & (moves[..., 2] < SOLE_DEPTH * size)
+    return np.where(is_sunk & rises, np.maximum(depths, SOLE_DEPTH * size), depths)
 
 
 def collision_at(
