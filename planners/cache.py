@@ -15,7 +15,7 @@ from pathlib import Path
 
 VARIABLE = "WAYPOSE_CACHE"
 # Kernels are compiled a group at a time, when first needed. Each part is a function of `warm_up`, and a process.
-GROUPS = {"motion": ("geometry", "body"), "crowd": ("routes", "steering")}
+GROUPS = {"motion": ("geometry", "body"), "crowd": ("routes", "steering"), "rigid": ("geometry", "sweeps", "driving")}
 UNUSED_SECONDS = 30 * 24 * 3600  # other Blender versions share the root, so only long-idle folders go
 
 _root: Path | None = None

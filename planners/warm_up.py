@@ -60,6 +60,25 @@ def steering() -> None:
     avoidance.new_velocities(_ROWS, _ROWS, near, seen, _CUBE, avoidance.Caution(1.0))
 
 
+@cache
+def sweeps() -> None:
+    from .rigid import drape, sweep
+
+    fit = sweep.Fit(np.ones((1, 3, 3)), _ROWS, _ROWS, np.zeros(1, np.int64), 1.0, 0.0, 1.0, 1.0)
+    sweep.free_length(_NOTHING, _NOTHING, _NOTHING, drape.UNDRAPED, fit, np.zeros((1, 6)), 1)
+    drape.lay_each(drape.UNDRAPED, np.empty((0, 3, 4)))
+
+
+@cache
+def driving() -> None:
+    from .rigid import arcs
+
+    state, words, rows = np.ones(5), np.empty((arcs.WORDS, 3, 2)), np.empty((12, 6))
+    arcs.join(state, state, 1.0, 1.0, words, np.empty(arcs.WORDS))
+    arcs.trace(state, words[0], 0.0, 0.0, rows, np.empty(12))
+    arcs.drive(state, words[0], 0.0, state, rows, state.copy())
+
+
 def warm_up(progress: Progress, group: str = "motion") -> None:
     for part in kernel_cache.GROUPS[group]:
         progress.tick()

@@ -1,0 +1,130 @@
+"""How a car or a sliding object stands: on one level, or draped over uneven ground."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import PlanError
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z
+from ..geometry.tree import Tree, build_tree
+from .drape import UNDRAPED, Drape
+from .order import Move
+from .space import NOTHING
+from .terrain import SILL, STEEPEST, Terrain
+
+SUNK = 0.02  # metres: the most by which it may have been placed inside its support
+SAG = 0.04  # metres by which level ground may dip or gape
+LEVEL, ASKEW = np.radians(2), np.radians(6)  # by which an axis may miss the upright, or the ground's normal
+SOLES, STANCE = 0.05, 0.3  # the share of its height in which it has feet, and of its outline that those span at least
+
+
+@dataclass(frozen=True, eq=False)
+class Footing:
+    move: Move  # with the ground's tilt taken out of its start and its goal
+    obstacles: Tree
+    ground: Tree = NOTHING
+    feet: Floats = field(default_factory=lambda: np.empty((0, 4)))  # as in `Fit`
+    drape: Drape = UNDRAPED
+    steepest: float = 0.0
+
+
+def unevenness(move: Move, tree: Tree) -> tuple[float, float]:
+    """By how many metres the ground varies under the start, and by how many that under the goal differs from it."""
+    spots, heights = _spots(move), rotations.place(move.frame, move.solid.corners)[:, 2]
+    tall = np.ptp(heights)
+    under = queries.first_crossing(tree, spots + (heights.min() + tall / 2) * Z, spots + (heights.min() - tall) * Z)
+    there = queries.first_crossing(tree, move.goal + 0.25 * tall * Z, move.goal - 1.5 * tall * Z)
+    if not len(levels := under.point[under.found, 2]):
+        return 0.0, 0.0
+    return float(np.ptp(levels)), float(abs(there.point[0, 2] - levels.max()) * there.found[0])
+
+
+def no_ground(move: Move) -> PlanError:
+    rise = move.goal[2] - move.frame[2, 3]
+    where = f"{abs(rise):.2f} m {'above' if rise > 0 else 'below'}" if abs(rise) > SAG else "as high as"
+    text = f"The goal is {where} '{move.name}', and no ground leads there. {climbing(move)}"
+    return PlanError("out_of_reach", f"{text} Put the goal on such ground, or move it freely.", move.goal)
+
+
+def climbing(move: Move) -> str:
+    return f"It takes slopes of up to {np.degrees(STEEPEST):.0f}°, and steps of up to {100 * move.climb:.2g} cm."
+
+
+def on_level(move: Move, tree: Tree) -> Footing:
+    """It keeps its height, and needs ground near the points by which it stands at the start."""
+    corners, spots = rotations.place(move.frame, move.solid.corners), _spots(move)
+    bottom, top = corners[:, 2].min(), corners[:, 2].max()
+    hits = queries.first_crossing(tree, spots + (bottom + SUNK) * Z, spots + (bottom - 0.5 * (top - bottom)) * Z)
+    level = hits.point[hits.found, 2].max() if hits.found.any() else bottom
+    if abs(move.goal[2] - move.frame[2, 3]) > SAG and not level - SAG <= move.goal[2] <= top:
+        raise no_ground(move)
+    heights = tree.triangles[:, 2::3]
+    is_low = heights.max(axis=1) <= max(level, bottom) + SILL
+    may_hit, is_ground = ~is_low & (heights.min(axis=1) < top + SILL), is_low & (heights.max(axis=1) > level - SAG)
+    standing = rotations.place(
+        rotations.inverse(move.frame), hits.point[hits.found & (hits.point[:, 2] > level - SILL)]
+    )
+    feet = np.column_stack([standing - move.pivot, np.full(len(standing), SAG)])
+    obstacles = build_tree(tree.triangles[may_hit], tree.owners[may_hit])
+    return Footing(move, obstacles, build_tree(tree.triangles[is_ground]), feet)
+
+
+def on_terrain(move: Move, tree: Tree, terrain: Terrain) -> Footing:
+    """It lies on the ground."""
+    up = _up(move, terrain)
+    front = move.forward if move.ahead.any() else move.frame[0, :3]
+    axes = rotations.aimed(up, front)
+    points, corners = (move.solid.corners - move.pivot) @ axes, rotations.place(move.frame, move.solid.corners)
+    soles = points[points[:, 2] <= points[:, 2].min() + SOLES * np.ptp(points[:, 2])]
+    outline, feet = (
+        np.array([own.min(axis=0), own.max(axis=0)])[:, :2]
+        for own in (points, (move.wheels - move.pivot) @ axes if len(move.wheels) else soles)
+    )
+    spans = np.maximum(np.ptp(feet, axis=0), STANCE * np.ptp(outline, axis=0)).clip(terrain.cell)
+    feet = feet.mean(axis=0) + np.outer((-0.5, 0.5), spans)
+    gap = float((corners[:, 2] - terrain.under(corners)).min())
+    rectangles, height = np.array([feet.T.ravel(), outline.T.ravel()]), gap * hovers(move, gap) - points[:, 2].min()
+    grid = terrain.heights, terrain.brinks, terrain.corner.copy(), float(terrain.cell)
+    drape = Drape(*grid, np.ascontiguousarray(axes.T[:2]), rectangles, float(height))
+
+    start = _levelled(move.frame[:, :3], axes)
+    level = replace(move, frame=rotations.frame(start, rotations.place(move.frame, move.pivot) - start @ move.pivot))
+    for own in axes, np.eye(3):  # the goal may lie on its slope as the object would, or as an empty would
+        if move.rotation is not None and rotations.angle_between(move.rotation @ own[:, 2], Z) < STEEPEST + ASKEW:
+            level = replace(level, rotation=_levelled(move.rotation, own))
+            break
+    obstacles, ground = (
+        build_tree(tree.triangles[own], tree.owners[own]) for own in (~terrain.is_ground, terrain.is_ground)
+    )
+    return Footing(level, obstacles, ground, drape=drape, steepest=terrain.steepest)
+
+
+def hovers(move: Move, gap: float) -> bool:
+    """Whether it keeps the gap under it at the start, as a car's body does whose wheels are not modelled."""
+    return gap > SAG and not len(move.wheels)
+
+
+def _spots(move: Move) -> Floats:
+    """(n, 3) places at height 0 that lie well under it."""
+    low, high = move.solid.corners.min(axis=0), move.solid.corners.max(axis=0)
+    spread = np.array(np.meshgrid(*[[-0.35, 0.35]] * 3)).reshape(3, -1).T
+    spots = rotations.place(move.frame, (low + high) / 2 + spread * (high - low)) * (1, 1, 0)
+    return np.unique(spots.round(6), axis=0)
+
+
+def _up(move: Move, terrain: Terrain) -> Floats:
+    """In its own frame: the axis that it stands along, or else whatever is square to the ground at its start."""
+    spots, rotation = _spots(move), move.frame[:, :3]
+    offsets, heights = (spots - spots.mean(axis=0))[:, :2], terrain.under(spots)
+    slope = np.linalg.lstsq(offsets, heights - heights.mean(), rcond=1e-3)[0]
+    normal = rotations.unit(np.append(-slope, 1)) @ rotation
+    axis = np.eye(3)[np.abs(normal).argmax()] * np.sign(normal)
+    is_square = rotations.angle_between(axis, normal) < ASKEW or rotations.angle_between(rotation @ axis, Z) < LEVEL
+    return axis if is_square else normal
+
+
+def _levelled(rotation: Floats, axes: Floats) -> Floats:
+    """With the third of some axes upright, and the second pointing as it did when seen from above."""
+    return rotations.aimed(Z, rotation @ axes[:, 1]) @ axes.T

@@ -1,0 +1,35 @@
+"""Keep a car's wheels on uneven ground. Its body rides on the highest, and the others hang down."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import convolve1d, minimum_filter1d
+from scipy.spatial import ConvexHull
+
+from ..arrays import Floats
+from ..geometry import rotations
+from ..geometry.tree import build_tree
+from .attitude import fading
+from .stage import Stage
+
+TRAVEL = 0.45  # of a wheel's radius
+SIDES = 24  # of the prism round a wheel
+EASING = 0.5  # seconds at each end in which they are drawn in, so that the next move finds the car as it was built
+
+
+def droops(stage: Stage, frames: Floats, interval: float) -> Floats:
+    """(keys, wheels) metres by which each is lowered, for (keys, 3, 4) frames of the pivot."""
+    move, ground = stage.move, stage.space.against_ground(0.1 * stage.space.fit.finest)
+    found = np.zeros((len(frames), len(move.wheels)))
+    if not (stage.space.is_draped and len(move.wheels)):
+        return found
+    side, front = stage.space.drape.axes
+    up, angles = rotations.cross(side, front), np.arange(SIDES) * 2 * np.pi / SIDES
+    rim = (np.outer(np.cos(angles), front) + np.outer(np.sin(angles), up)) / np.cos(np.pi / SIDES)
+    for wheel, (hub, (radius, width)) in enumerate(zip(move.wheels - move.pivot, move.tyres, strict=True)):
+        corners = np.vstack([radius * rim + half * side for half in (-width / 2, width / 2)])
+        tyre = replace(ground, body=build_tree(corners[ConvexHull(corners, qhull_options="QJ").simplices]))
+        for key, frame in enumerate(rotations.chain(frames, rotations.frame(np.eye(3), hub))):
+            found[key, wheel] = TRAVEL * radius * max(tyre.fall(frame, -TRAVEL * radius * frame[:, :3] @ up), 0)
+    eased = convolve1d(minimum_filter1d(found, 5, axis=0), np.array([1, 2, 1]) / 4, axis=0)
+    return np.asarray(eased * fading(np.arange(len(frames)) * interval, EASING)[:, None])
