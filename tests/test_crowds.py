@@ -127,6 +127,24 @@ def test_what_the_user_has_done_to_an_agent_is_kept(square):
     assert np.allclose(hat.matrix_world, worn, atol=1e-5)
 
 
+@pytest.mark.blender_data
+def test_an_update_removes_only_the_parts_of_deleted_agents(square):
+    figure, south, north = square
+    scenes.add("Badge", location=(0, 0, 1.4)).parent = figure
+    crowd = api.crowd(figure, api.Flow(south, north, 3), seconds=1, detail="cycles")
+    (kept, removed, deleted), made = crowd.agents, keys(crowd.agents[:1])
+    parts = kept.children
+    for part in parts:
+        part.parent, part.matrix_basis = None, part.matrix_world.copy()
+    assert api.update_crowd().agents == crowd.agents and {*parts} < {*crowd.collection.objects}
+    assert keys([kept]) == made
+    bpy.data.objects.remove(removed)
+    with bpy.context.temp_override(selected_objects=[deleted]):
+        bpy.ops.object.delete()
+    assert api.update_crowd().agents == (kept,)
+    assert {obj for obj in crowd.collection.objects if obj.name != "Crowd Walkers"} == {kept, *parts}
+
+
 def test_a_keyed_hero_and_a_moving_box_are_given_way_to(square):
     figure, south, north = square
     hero = api.add_mannequin((0, 3.6, 0))
@@ -189,6 +207,18 @@ def test_people_walk_as_the_users_clips_do(takes, square):
     flows = [api.Flow((x, -3, 0), (x, 3, 0), 1, detail=detail) for x, detail in ((-4, "footprints"), (4, "cycles"))]
     for agent in api.crowd(figure, flows, seconds=4, frame=1, clips=[actor]).agents:
         assert abs(studio.elbow(agent, range(90, 120)) - theirs) < 6
+
+
+@pytest.mark.blender_data
+def test_an_update_uses_clips_with_their_options(takes, square, tmp_path):
+    figure, south, north = square
+    (action,) = takes("Ahead")
+    clip = api.Clip(actor := studio.performer(action), "brisk", action, mirror=False, rate=36)
+    agents = api.crowd(figure, api.Flow(south, north, 1), seconds=2, detail="cycles", clips=clip).agents
+    made, actor.name, action.name = keys(agents), "Renamed", "Renamed"
+    assert keys(api.update_crowd().agents) == made
+    api.export_shot(tmp_path / "shot.toml")
+    assert files.read(tmp_path / "shot.toml").crowds[0].clips == ("Renamed",)
 
 
 def test_other_processes_plan_the_same_keys(square, monkeypatch):
@@ -295,8 +325,12 @@ def test_a_flock_follows_a_mesh_and_beats_its_wings_out_of_step(blender):
     wing = scenes.add("Wing")
     wing.parent, bird.hide_viewport = bird, True
     scenes.key_line(wing, {1: (0, 0, 0), 11: (0, 0, 1)}), scenes.key_line(bird, {1: (9, 0, 0), 9: (9, 9, 0)})
-    flock = api.flock(bird, 5, leader, seconds=2, frame=-100)
+    bird.keyframe_insert("color", frame=1), bird.keyframe_insert("color", frame=9)
+    bird.animation_data.action.use_fake_user = True
+    before, flock = inventory(), api.flock(bird, 5, leader, seconds=2, frame=-100)
     judge.go(-55)
     copies = [member.children[0] for member in flock.members]
     assert not any(copy.hide_viewport or copy.location.length for copy in copies)
     assert len({round(copy.children[0].location.z, 2) for copy in copies}) > 2
+    api.clear_crowd(flock)
+    assert inventory() == before

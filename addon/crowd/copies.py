@@ -6,8 +6,8 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
-from .. import curves, settings, skins, takes
-from .roster import NUMBER, OURS, made_by
+from .. import curves, lookup, settings, skins, takes
+from .roster import NUMBER, OURS, TRACKS, WEARER, agents_of, linked_objects, made_by
 
 HIDES = "waypose_hides"  # the frames of the keys with which we hide a part
 HIDING = ("hide_viewport", "hide_render")
@@ -75,14 +75,30 @@ def _redirect(obj: Any, twins: dict[Any, Any]) -> None:
                     setattr(user, item.identifier, twins[value])
 
 
-def parts_of(agent: Any, crowd: Any) -> list[Any]:
-    """Those that the crowd gave it."""
+def parts_by_agent(crowd: Any) -> dict[Any, list[Any]]:
+    """For each agent, what the crowd gave it and still follows it."""
+    made = made_by(crowd)
+    parts: dict[Any, list[Any]] = {obj: [] for obj in made if NUMBER in obj}
+    for obj in made:
+        for agent in _followed_by(obj):
+            if agent in parts and agent != obj:
+                parts[agent].append(obj)
+    return parts
 
-    def owns(obj: Any) -> bool:
-        targets = [getattr(constraint, "target", None) for constraint in obj.constraints]
-        return agent in targets or (obj.parent is not None and (obj.parent == agent or owns(obj.parent)))
 
-    return [obj for obj in made_by(crowd) if owns(obj)]
+def orphans_of(crowd: Any) -> list[Any]:
+    """The parts of agents that the user has deleted, unless they have been given to something else."""
+    agents = agents_of(crowd)
+    parts = [obj for obj in made_by(crowd) if NUMBER not in obj and TRACKS not in obj]
+    others = linked_objects() - {*parts}
+    return [obj for obj in parts if obj.get(WEARER) not in agents and others.isdisjoint(_followed_by(obj))]
+
+
+def _followed_by(obj: Any) -> set[Any]:
+    """Its ancestors, and whatever skins or constrains it or them."""
+    links = [link for constraint in obj.constraints for link in getattr(constraint, "targets", [constraint])]
+    own = {obj.parent, lookup.deformer(obj), *(getattr(link, "target", None) for link in links)} - {None}
+    return own | _followed_by(obj.parent) if obj.parent else own
 
 
 def show_between(parts: Iterable[Any], first: int | None, last: int | None) -> None:

@@ -9,17 +9,18 @@ import numpy as np
 
 from ...planners.crowd.words import CYCLES, FOOTPRINTS, INSTANCES, LEVELS, MOST_ARMATURES
 from ...shots import paths, values
+from ...shots.crowds import CrowdPlan
 from ...shots.steps import MOST_SEED
 from .. import jobs, lookup, places, records
 from ..results import Crowd
-from . import copies, placing, roster, stored_tracks
-from .populating import Revision, populate
-from .roster import TRACKS
+from . import copies, placing, roster, stored_clips, stored_tracks
+from .commission import Revision
+from .populating import populate
 
 
 def update_crowd(crowd: Any, seed: Any) -> jobs.Request[Crowd]:
     crowd = roster.chosen(crowd)
-    plan, listed, stored = roster.plan_of(crowd), roster.roster_of(crowd), stored_tracks.of_crowd(crowd)
+    plan, listed, stored = _plan_of(crowd), roster.roster_of(crowd), stored_tracks.of_crowd(crowd)
     listed.seed = listed.seed if seed is None else values.whole(seed, "seed", 0, MOST_SEED)
     seed = plan.seed if listed.seed is None else listed.seed
     had_armatures = np.flatnonzero((stored.looks < 0) & stored.tracks.is_present.any(axis=0)).tolist()
@@ -27,9 +28,7 @@ def update_crowd(crowd: Any, seed: Any) -> jobs.Request[Crowd]:
     if not (numbers := set(range(plan.count)) - {*listed.locked, *listed.removed}):
         raise lookup.bad(f"Everyone in '{crowd.name}' is locked or deleted, so there is nobody to plan.")
     updated = yield from populate(plan, Revision(crowd, listed, numbers, seed, keeps_starts=False))
-    copies.remove(
-        obj for obj in roster.made_by(crowd) if not (obj.parent or obj.constraints or obj.pose or TRACKS in obj)
-    )
+    copies.remove(copies.orphans_of(crowd))
     return updated
 
 
@@ -41,7 +40,7 @@ def reroute_agent(agent: Any, goal: Any, seed: Any, crowd: Any) -> jobs.Request[
             f"Number {number} of '{crowd.name}' has no body to re-route. Give it one with `change_detail`."
         )
     listed.details[str(number)] = _level_of(agents.get(number))
-    return (yield from populate(roster.plan_of(crowd), Revision(crowd, listed, {number}, seed, goals=goals)))
+    return (yield from populate(_plan_of(crowd), Revision(crowd, listed, {number}, seed, goals=goals)))
 
 
 def change_detail(agent: Any, detail: Any, crowd: Any) -> jobs.Request[Crowd]:
@@ -50,7 +49,7 @@ def change_detail(agent: Any, detail: Any, crowd: Any) -> jobs.Request[Crowd]:
     listed.details[str(number)] = values.word(detail, "detail", LEVELS)
     if number not in agents and len(agents) >= MOST_ARMATURES:
         raise lookup.bad(f"'{crowd.name}' has {MOST_ARMATURES} armatures already, which is the limit.")
-    return (yield from populate(roster.plan_of(crowd), Revision(crowd, listed, {number})))
+    return (yield from populate(_plan_of(crowd), Revision(crowd, listed, {number})))
 
 
 def lock_agent(agent: Any, locked: Any, crowd: Any) -> None:
@@ -94,6 +93,11 @@ def export_tracks(path: Path, crowd: Any) -> None:
                 )
     except OSError as error:
         raise lookup.bad(f"Cannot write '{path}': {error.strerror}.") from None
+
+
+def _plan_of(crowd: Any) -> CrowdPlan:
+    plan = roster.plan_of(crowd)
+    return replace(plan, clips=stored_clips.restored(crowd, plan.clips))
 
 
 def _level_of(agent: Any) -> str:

@@ -11,12 +11,12 @@ from mathutils import Matrix
 from ...planners.arrays import Floats
 from ...planners.crowd import words
 from ...planners.crowd.flocking import Weights, fly
-from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...shots import values
 from ...shots.steps import MOST_SEED
 from .. import curves, jobs, lookup, obstacles, places, playback, settings, skins, takes, timeline, transforms
 from ..keys import Track
+from ..orders import in_world_terms
 from ..results import Flock
 from . import copies, placing, roster
 from .site import to_plan
@@ -66,12 +66,8 @@ def flock(
         region = np.array([lead.min(axis=0) - margin, lead.max(axis=0) + margin])
         world = obstacles.capture_world(selection, to_plan(), region, keys)
     yield jobs.load_kernels
-    try:
+    with in_world_terms(to_plan()):
         flown = yield partial(fly, world, lead, count, radius, speed, own, seed)
-    except PlanError as refusal:
-        raise PlanError(
-            refusal.status, str(refusal), refusal.where and np.array(refusal.where) / timeline.unit()
-        ) from None
     return _placed(obj, parts, flown, frames, np.random.default_rng(seed))
 
 
@@ -105,7 +101,7 @@ def _lead(leader: Any, frames: Floats, speed: float) -> Floats:
 def _placed(obj: Any, parts: list[Any], flown: Floats, frames: Floats, rng: np.random.Generator) -> Flock:
     """Each member is an empty with the keys, which carries a copy. So the copy's own animation plays on."""
     scale, members = Matrix.Diagonal((*obj.matrix_world.to_scale(), 1)), []
-    phases, beat, shapes = rng.random((flown.shape[1],)), _in_place(obj), [o for o in (obj, *parts) if o.type == "MESH"]
+    phases, shapes = rng.random((flown.shape[1],)), [o for o in (obj, *parts) if o.type == "MESH"]
     is_seen, is_rendered = (not all(getattr(shape, name) for shape in shapes) for name in copies.HIDING)
     with ExitStack() as rollback:
         collection = bpy.data.collections.new(placing.next_name("Flock"))
@@ -113,6 +109,7 @@ def _placed(obj: Any, parts: list[Any], flown: Floats, frames: Floats, rng: np.r
         collection[roster.FLOCK] = roster.FORMAT
         rollback.callback(placing.clear, collection)
         rollback.callback(roster.enlist, collection, made := list[Any]())
+        beat = _in_place(obj, collection)
         for number in range(flown.shape[1]):
             member, copy = bpy.data.objects.new(f"{collection.name} {number:03}", None), obj.copy()
             worn = copies.dressed(copy, obj, parts)
@@ -148,14 +145,15 @@ def _out_of_step(copy: Any, frames: Floats, phase: float) -> None:
         strip.action_slot, strip.repeat = slot, min(2 + len(frames) // (last - first), MOST_BEATS)
 
 
-def _in_place(obj: Any) -> Any:
-    """Its action without what moves the object itself: as it is, or a copy, or None if nothing is left."""
+def _in_place(obj: Any, collection: Any) -> Any:
+    """Its action without what moves the object itself: as it is, a copy that the flock owns, or None."""
     own = curves.active_curves(obj)
     if not any(curve.data_path in timeline.TRANSFORM for curve in own):
         return obj.animation_data.action if len(own) else None
     if all(curve.data_path in timeline.TRANSFORM for curve in own):
         return None
-    action = obj.animation_data.action.copy()
+    action = collection[roster.BEAT] = obj.animation_data.action.copy()
+    action.use_fake_user = False
     bag = curves.bag_of(action, action.slots[obj.animation_data.action_slot.identifier])
     for curve in [curve for curve in bag.fcurves if curve.data_path in timeline.TRANSFORM]:
         bag.fcurves.remove(curve)

@@ -11,10 +11,10 @@ from mathutils import Matrix
 
 from ...shots.crowds import CrowdPlan
 from .. import curves, settings, takes
-from . import copies, instances, roster, stored_tracks
+from . import copies, instances, roster, stored_clips, stored_tracks
 from .bodies import Embodied
 from .models import Model
-from .roster import NUMBER, OURS, TRACKS, Roster
+from .roster import BEAT, NUMBER, OURS, TRACKS, WEARER, Roster
 from .stored_tracks import Stored
 
 PLACED = "waypose_placed"  # where an agent's object was put
@@ -42,26 +42,28 @@ def place(
     """Gives the crowd's collection, and what the user should be told."""
     if crowd is None or listed is None:
         bpy.context.scene.collection.children.link(crowd := bpy.data.collections.new(next_name()))
-        table = roster.table_of(crowd, replace(plan, clips=_storable(plan.clips)))
+        table = roster.table_of(crowd, replace(plan, clips=stored_clips.store(crowd, plan.clips)))
         listed = Roster(table, (made.frames[0], made.frames[-1]))
     listed.goals |= {str(number): roster.named(crowd, goal) for number, goal in goals.items()}
     roster.save(crowd, listed)
     before, messages, added = roster.agents_of(crowd), [], []
-    for number, name in made.names.items():
-        if number not in made.bodies:
-            messages += remove_agents([before[number]], crowd) if number in before else []
-            continue
-        model, body = made.bodies[number]
+    if dropped := [before[number] for number in made.names if number in before and number not in made.bodies]:
+        messages += remove_agents(dropped, crowd)
+    worn = copies.parts_by_agent(crowd)
+    for number, (model, body) in made.bodies.items():
         if agent := before.get(number):
             messages += _hand_over(body.armature, agent)
-            parts = copies.parts_of(agent, crowd)
+            parts = worn[agent]
         else:
             agent, parts = body.armature, copies.dressed(body.armature, model.armature, model.parts)
+            name = made.names[number]
             agent.name, agent[NUMBER], agent[PLACED] = name, number, agent.location
             for obj in (agent, *parts):
                 obj.name = obj.name if obj == agent else f"{name} {obj.name.rsplit('.', 2)[0]}"
                 crowd.objects.link(obj)
             added += [agent, *parts]
+        for part in parts:
+            part[WEARER] = number
         agent.animation_data.action.name = f"{agent.name} Take"
         ends = zip((body.first, body.last), (made.frames[0], made.frames[-1]), strict=True)
         copies.show_between(parts, *(None if own == whole else own for own, whole in ends))
@@ -92,15 +94,17 @@ def store(crowd: Any, stored: Stored, poses: Any = None) -> None:
 
 
 def remove_agents(agents: Iterable[Any], crowd: Any) -> list[str]:
-    return copies.remove([obj for agent in agents for obj in (agent, *copies.parts_of(agent, crowd))])
+    worn = copies.parts_by_agent(crowd)
+    return copies.remove(dict.fromkeys(obj for agent in agents for obj in (agent, *worn[agent])))
 
 
 def clear(crowd: Any) -> list[str]:
     """All that was made for it. What the user has put into its collection goes to the scene's."""
-    scene, own = bpy.context.scene.collection, roster.made_by(crowd)
+    scene, own = bpy.context.scene.collection, dict.fromkeys(roster.made_by(crowd))
     holders = [obj for obj in own if TRACKS in obj]
     poses = set(filter(None, map(instances.poses_of, holders)))
     data = {
+        crowd.get(BEAT),
         *(h.data for h in holders),
         *(m.node_group for h in holders for m in h.modifiers if m.name == instances.MODIFIER),
     }
@@ -133,17 +137,3 @@ def _hand_over(new: Any, agent: Any) -> list[str]:
     bpy.data.objects.remove(new)
     takes.assign(animation, take, slot, takes.PLAYBACK)
     return messages
-
-
-def _storable(clips: Any) -> Any:
-    """Clips as objects and words. Those that are given in any other way are planned again from the Clips list."""
-    if not clips or isinstance(clips, bool):
-        return clips or None
-    if isinstance(clips, bpy.types.Collection):
-        return sorted((obj for obj in clips.all_objects if obj.type == "ARMATURE"), key=lambda obj: obj.name)
-    given = list(clips) if isinstance(clips, list | tuple) else [clips]
-    given = [getattr(clip, "source", clip) for clip in given]
-    return [
-        c if isinstance(c, bpy.types.Object) else getattr(c, "name", None) if isinstance(c, bpy.types.ID) else str(c)
-        for c in given
-    ]

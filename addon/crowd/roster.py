@@ -14,6 +14,8 @@ from .. import lookup
 FORMAT = 1
 ROSTER, OBJECTS, MADE = "waypose_crowd", "waypose_crowd_objects", "waypose_crowd_made"  # properties of the collection
 NUMBER, OURS = "waypose_agent", "waypose_crowd_part"  # of an agent's armature, and of all that a crowd has made
+WEARER = "waypose_crowd_wearer"  # of an agent's part: that agent's number
+BEAT = "waypose_flock_action"  # of a flock's collection: the action that was made for it, if any
 FLOCK = "waypose_flock"  # of a flock's collection: the format's version
 TRACKS = "waypose_tracks"  # of the object that holds them
 
@@ -75,7 +77,8 @@ def plan_of(crowd: Any) -> CrowdPlan:
     table["flows"] = [Flow(**flow) for flow in table["flows"]]
     plan = CrowdPlan(**table)
     plan = replace(plan, obstacles=found(crowd, plan.obstacles, bpy.types.Collection))
-    return plan.mapped(lambda name, _: found(crowd, name)).with_clips(lambda name: found(crowd, name))
+    plan = plan.with_clips(lambda name: found(crowd, name, (bpy.types.Object, bpy.types.Action)))
+    return plan.mapped(lambda name, _: found(crowd, name))
 
 
 def areas_of(crowd: Any) -> list[Any]:
@@ -108,8 +111,14 @@ def enlist(crowd: Any, objects: Iterable[Any]) -> None:
 
 def made_by(crowd: Any) -> list[Any]:
     """What is still in a scene."""
-    every = crowd[MADE].values() if MADE in crowd else ()
-    return [obj for obj in every if obj is not None and obj.users_collection]
+    every, linked = crowd[MADE].values() if MADE in crowd else (), linked_objects()
+    return [obj for obj in every if obj in linked]
+
+
+def linked_objects() -> set[Any]:
+    """Those that have `users_collection`, which would search every collection for each of them."""
+    collections = (*bpy.data.collections, *(scene.collection for scene in bpy.data.scenes))
+    return {obj for collection in collections for obj in collection.objects}
 
 
 def holding(obj: Any) -> Any:

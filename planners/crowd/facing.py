@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import length
 from ..geometry.tree import Tree
 from ..geometry.yaws import left_of
@@ -25,11 +25,8 @@ def slack_of(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Floats) 
     """How far one's body may sway from its track at some times. It takes half of the gap to anyone else."""
     there = np.flatnonzero(tracks.is_present[:, index])
     places = tracks.places[there, index]
-    offsets = tracks.places[there] - places[:, None]
-    gaps = length(offsets[..., :2]) - tracks.radii - tracks.radii[index]
-    gaps = np.where(
-        (np.abs(offsets[..., 2]) < STOREY * bulk.size) & (np.arange(len(tracks.radii)) != index), gaps, np.inf
-    )
+    offsets, is_company = _company(tracks, index, there, bulk.size)
+    gaps = np.where(is_company, length(offsets[..., :2]) - tracks.radii - tracks.radii[index], np.inf)
     room = np.minimum(
         gaps.min(axis=1) / 2, bulk.clearance(tree, places, bulk.size) - bulk.half_width - 0.03 * bulk.size
     )
@@ -46,9 +43,8 @@ def shoulder_turns(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Fl
     room = trunk_room(tree, bulk, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / bulk.size
     wedged = (-ARMS - minimum_filter1d(room, 3, axis=0)).clip(min=0)  # a moment early, since a turn takes a step
     energy, lefts = 0.4 * brushing(room) + STUCK * ((-room).clip(min=0) + 10 * wedged), left_of(yaws)
-    offsets = tracks.places[there] - places[:, None]
-    is_near = (length(offsets[..., :2]) < 0.8 * bulk.size) & (np.abs(offsets[..., 2]) < STOREY * bulk.size)
-    moments, others = np.nonzero(is_near & (np.arange(len(tracks.radii)) != index))
+    offsets, is_company = _company(tracks, index, there, bulk.size)
+    moments, others = np.nonzero(is_company & (length(offsets[..., :2]) < 0.8 * bulk.size))
     ways, half = offsets[moments, others, None] * (1, 1, 0), bulk.half_width - bulk.trunk
     nearest = (ways * lefts[moments]).sum(axis=2).clip(-half, half)[..., None] * lefts[moments]
     gaps = length(ways - nearest) - bulk.trunk - tracks.radii[others, None]
@@ -68,3 +64,9 @@ def shoulder_turns(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Fl
         chosen.append(choice[chosen[-1]])
     turns = gaussian_filter1d(TURNS[chosen[::-1]], EASING / (EVERY * TICK), mode="nearest")
     return np.interp(times, tracks.times[there], turns)
+
+
+def _company(tracks: Tracks, index: int, ticks: Ints, size: float) -> tuple[Floats, Bools]:
+    """(ticks, tracks, 3) offsets from one track to all, and which of them are others on its storey."""
+    offsets = tracks.places[ticks] - tracks.places[ticks, index, None]
+    return offsets, (np.abs(offsets[..., 2]) < STOREY * size) & (np.arange(len(tracks.radii)) != index)

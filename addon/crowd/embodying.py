@@ -1,0 +1,99 @@
+"""Choose each person's level of detail, and give it an armature or make it an instanced walker."""
+
+from contextlib import closing
+from dataclasses import replace
+from operator import methodcaller
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.arrays import Floats
+from ...planners.crowd import planning
+from ...planners.crowd.cycles import POSES
+from ...planners.crowd.people import People
+from ...planners.crowd.tracks import TICK, Tracks
+from ...planners.crowd.walking import Part, Stage
+from ...planners.crowd.words import AUTO, INSTANCES
+from ...planners.geometry.world import Scenery
+from .. import jobs, timeline
+from . import bodies, copies, instances, placing, roster, site, stored_tracks
+from .commission import Commission
+from .models import Model
+from .stored_tracks import Stored
+
+ALL_INSTANCED = (
+    f"With no camera to choose by, a crowd of more than {planning.BEST} is all instanced walkers. "
+    "Add a camera, or choose the detail."
+)
+
+
+def levels_of(job: Commission, everyone: People, who: Any, tracks: Tracks) -> list[str]:
+    plan, by_hand = job.plan, job.revision.roster.details if job.revision else {}
+    of_flows = np.repeat([flow.detail or plan.detail for flow in plan.flows], [flow.count for flow in plan.flows])
+    asked = [by_hand.get(str(number), of_flows[number]) for number in who.tolist()]
+    camera = site.camera_path(job.frames.start + tracks.times / timeline.interval()) if AUTO in asked else None
+    if AUTO in asked and camera is None and len(everyone) > planning.BEST:
+        job.messages.append(ALL_INSTANCED)
+    return planning.levels_of(asked, tracks, camera, plan.near, plan.far, len(everyone))
+
+
+def names_of(job: Commission, numbers: list[int], levels: Any) -> list[str]:
+    agents = roster.agents_of(job.revision.crowd) if job.revision else {}
+    prefix = job.revision.crowd.name if job.revision else placing.next_name()
+
+    def name_of(number: int, level: str) -> str:
+        if level == INSTANCES:
+            return f"walker {number}"
+        return str(agents[number].name) if number in agents else placing.unused(f"{prefix} {number:03}")
+
+    return list(map(name_of, numbers, levels))
+
+
+def armatures_of(
+    job: Commission, people: People, levels: Any, names: list[str], seen: Tracks, scenery: Scenery
+) -> jobs.Request[tuple[dict[int, tuple[Model, bodies.Embodied]], Floats]]:
+    """Of those who get an armature, by number. And the places of the tracks, with their hips for their discs."""
+    clips, cast_list = [], list[bodies.Person]()
+    for model in job.models:
+        clips.append((yield from bodies.cycles_of(model, 0)) if model.casting else None)
+    stage = Stage([model.extra for model in job.models], clips, scenery, seen)
+    for row in np.flatnonzero(levels != INSTANCES).tolist():
+        kind, seed = int(people.kinds[row]), (job.plan.seed, int(people.numbers[row]))
+        part = Part(row, kind, float(people.scales[row]), seed, *bodies.keys_of(seen, row, job.frames))
+        cast_list.append(bodies.Person(names[row], job.models[kind], levels[row], part))
+    embodied, hips = {}, seen.places.copy()
+    with closing(bodies.crew_for(cast_list, stage)) as crew:
+        for count, person in enumerate(cast_list):
+            yield methodcaller("enter", f"Keying {count + 1} of {len(cast_list)}", 0.3 + 0.65 * count / len(cast_list))
+            body, row = (yield from bodies.embody(person, stage, crew, job.frames)), person.part.index
+            job.rollback.callback(copies.remove, [body.armature])
+            embodied[int(people.numbers[row])] = person.model, body
+            keyed = (np.arange(body.first, body.last + 1) - job.frames.start) * timeline.interval()
+            own = (seen.times >= keyed[0]) & (seen.times <= keyed[-1])
+            hips[own, row, :2] = np.array([np.interp(seen.times[own], keyed, body.hips[:, k]) for k in (0, 1)]).T
+            job.messages.extend(body.messages)
+    return embodied, hips
+
+
+def walkers_of(
+    job: Commission, old: Stored | None, everyone: People, who: Any, tracks: Tracks, is_instanced: Any
+) -> jobs.Request[tuple[Stored, Any]]:
+    """The tracks to store, with the gaits of the instanced walkers. And the collection of poses, if it is new."""
+    timing = job.frames.start + tracks.start / timeline.interval(), TICK / timeline.interval()
+    zeros = np.zeros(tracks.yaws.shape, np.float32)
+    stored = old or Stored(tracks, *timing, zeros, zeros.copy(), np.zeros(len(who), int), everyone.scales)
+    stored.tracks.places[:, who], stored.tracks.yaws[:, who] = tracks.places, tracks.yaws
+    stored = replace(stored, tracks=replace(stored.tracks))
+    stored.looks[who] = np.where(is_instanced, POSES * everyone.kinds[who], -1)
+    (places, yaws), poses = tracks.held(), None
+    for kind, model in enumerate(job.models if is_instanced.any() else ()):
+        cycles, own = (yield from bodies.cycles_of(model, 0)), is_instanced & (everyone.kinds[who] == kind)
+        phases, stored.gears[:, who[own]] = cycles.timing(places[:, own], yaws[:, own], everyone.scales[who[own]], TICK)
+        stored.phases[:, who[own]] = phases + everyone.phases[who[own]]
+        holder = stored_tracks.holder_of(job.revision.crowd) if job.revision else None
+        if not (holder and instances.poses_of(holder)):
+            if poses is None:
+                job.rollback.callback(instances.remove_poses, poses := bpy.data.collections.new("Walker Poses"))
+            instances.bake(model, cycles, POSES * kind, poses)
+    return stored, poses

@@ -1,0 +1,106 @@
+"""Cast a crowd's people, capture their site, and plan their tracks on it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.arrays import Floats
+from ...planners.crowd import planning
+from ...planners.crowd.people import Flow, People, cast, widest
+from ...planners.crowd.steering import Conduct
+from ...planners.crowd.tracks import Tracks
+from ...planners.crowd.words import OVER_TIME
+from ...planners.errors import PlanError
+from .. import jobs, places, settings, timeline
+from ..obstacles import Selection
+from . import copies, roster, site
+from .commission import Commission, Revision
+from .stored_tracks import Stored
+
+MARGINS = (8.0, 25.0, 70.0)  # metres round an adult's areas within which scenery is captured, tried in turn
+GONE = "Number {} had been sent to '{}', which is gone, so it goes to its flow's goal."
+
+
+def casting(job: Commission) -> tuple[dict[Any, Any], list[Flow], People]:
+    """The areas by their places, the flows, and the people. One who was sent elsewhere has a flow of its own."""
+    plan, revision, goals = job.plan, job.revision, {}
+    if revision:
+        goals = {int(n): roster.found(revision.crowd, goal) for n, goal in revision.roster.goals.items()}
+        gone = [n for n, goal in goals.items() if isinstance(goal, str) and goal not in bpy.context.scene.objects]
+        for number in {*gone} & {*revision.numbers} - {*revision.goals}:
+            job.messages.append(GONE.format(number, goals.pop(number)))
+            del revision.roster.goals[str(number)]
+        goals |= revision.goals
+        goals = {n: places.place(goal, "goal") for n, goal in goals.items() if n in revision.numbers}
+    timeline.go_to(job.frames.start)
+    every = (*(place for flow in plan.flows for place in (flow.start, flow.goal)), *goals.values())
+    areas, flows = {place: site.area_of(place) for place in dict.fromkeys(every)}, []
+    for flow in plan.flows:
+        over = (plan.seconds if flow.over is None else flow.over) if flow.entry == OVER_TIME else 0.0
+        ends = areas[flow.start], areas[flow.goal]
+        flows.append(Flow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
+    people = cast(flows, [model.extra.kind for model in job.models], plan.seed)
+    for number, goal in goals.items():
+        flows.append(replace(flows[people.flows[number]], goal=areas[goal], count=0))
+        people.flows[number] = len(flows) - 1
+    return areas, flows, people
+
+
+def tracks_of(
+    job: Commission,
+    areas: dict[Any, Any],
+    flows: list[Flow],
+    people: People,
+    times: Floats,
+    old: Stored | None,
+    ignored: list[Any],
+) -> jobs.Request[tuple[site.Site, Tracks, list[planning.Trouble]]]:
+    """And their site, among whose others are the crowd's walkers that are not planned anew."""
+    plan, revision, who = job.plan, job.revision, people.numbers
+    kept, starts = Tracks.none(float(times[0]), len(times)), np.full((len(who), 3), np.nan)
+    if old and revision:
+        kept = old.tracks.only((old.looks >= 0) & ~np.isin(np.arange(plan.count), who))
+        if revision.keeps_starts:
+            starts = old.tracks.places[old.tracks.is_present.argmax(axis=0)[who], who]
+    seed, bulk = revision.seed if revision else plan.seed, widest([model.extra.kind for model in job.models])
+    people = people if seed is None or seed == plan.seed else people.varied(seed)
+    conduct = Conduct(plan.routes, plan.vision)
+    margins, surroundings = iter(MARGINS), _surroundings(job, ignored)
+    while True:
+        margin = next(margins)
+        there = yield from site.capture_site(areas, plan.count, bulk, margin, *surroundings, job.frames, times)
+        names = there.names + ["an instanced walker"] * len(kept.radii)
+        there = replace(there, others=there.others.beside(kept), names=names)
+        if old and seed is None:
+            return there, old.tracks.only(who), []
+        try:
+            given = there.ground, flows, people, starts, there.others, conduct, seed or 0
+            tracks, troubles = yield partial(planning.plan_tracks, *given)
+            return there, tracks, troubles
+        except PlanError as refusal:
+            if refusal.status != "no_route" or margin == MARGINS[-1] or not there.may_go_on:
+                raise
+
+
+def _surroundings(job: Commission, ignored: list[Any]) -> tuple[Selection, list[Any]]:
+    """What counts as an obstacle, and the other crowds."""
+    plan, revision = job.plan, job.revision
+    only, excluded = plan.obstacles or settings.of(bpy.context.scene).obstacles, {*plan.exclude, *ignored}
+    admitted = None if only is None else {*only.all_objects, *(roster.made_by(revision.crowd) if revision else ())}
+    crowds = [crowd for crowd in roster.in_scene() if not (revision and crowd == revision.crowd)]
+    excluded |= {area for crowd in crowds for area in roster.areas_of(crowd) if area.hide_render}
+    return Selection(admitted, excluded | _replanned(revision) if revision else excluded), crowds
+
+
+def _replanned(revision: Revision) -> set[Any]:
+    """The agents that are planned anew, with their parts and whatever the user has hung on them."""
+    agents = {agent for number, agent in roster.agents_of(revision.crowd).items() if number in revision.numbers}
+    worn = copies.parts_by_agent(revision.crowd)
+
+    def is_carried(obj: Any) -> bool:
+        return obj is not None and (obj in agents or is_carried(obj.parent))
+
+    return {*filter(is_carried, bpy.data.objects), *(part for agent in agents for part in worn[agent])}
