@@ -16,7 +16,6 @@ Every motion takes these options:
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from typing import Any, TypeAlias
 
 import bpy
@@ -30,6 +29,7 @@ from .addon.results import (
     Clearance,
     Coverage,
     Crowd,
+    Dynamics,
     Finding,
     Flock,
     Footprint,
@@ -52,6 +52,7 @@ __all__ = [
     "Clip",
     "Coverage",
     "Crowd",
+    "Dynamics",
     "Finding",
     "Flock",
     "Flow",
@@ -83,6 +84,7 @@ __all__ = [
     "crowd",
     "crowds",
     "demo_scene",
+    "dynamics",
     "edit_footprints",
     "export_shot",
     "export_tracks",
@@ -99,6 +101,7 @@ __all__ = [
     "look_at",
     "mark_intended",
     "mark_steps",
+    "move",
     "move_step",
     "next_grip",
     "pick_up",
@@ -396,6 +399,41 @@ def carry_together(
     return jobs.run(jobs.skills().carry_together(characters, prop, target, align=align, travel=travel, **options))
 
 
+def move(
+    obj: Thing,
+    goal: Place,
+    *,
+    motion: str = "free",
+    planner: str = "auto",
+    steering: str = "auto",
+    max_speed: float | None = None,
+    max_acceleration: float | None = None,
+    turn_radius: float | None = None,
+    forward: str = "auto",
+    wheels: Iterable[Thing] = (),
+    bank: bool = False,
+    face_ahead: bool = True,
+    arrive: int | None = None,
+    seed: int = 0,
+    frame: int | None = None,
+    obstacles: Obstacles = None,
+    exclude: Iterable[Thing] = (),
+) -> Take:
+    """Take an object with its children from rest to rest, so that its origin has a goal's place and rotation.
+
+    `motion` is "free", "slide", "drone" or "car". A limit that is None is a usual one. `forward` is an axis such as
+    "X"; by default -Y, or the way that a camera points. A car's `wheels` steer and roll. A drone may `bank`, and turns
+    the way that it flies unless `face_ahead` is off. It waits for what moves, or goes round it.
+
+    A drone's and a car's `planner` is "rrt" for one tree or "rrt_connect" for two. Their `steering` is "closed_form",
+    "controls" or "primitives".
+    """
+    limits = {"max_speed": max_speed, "max_acceleration": max_acceleration, "turn_radius": turn_radius}
+    manner = {"motion": motion, "forward": forward, "wheels": wheels, "bank": bank, "face_ahead": face_ahead}
+    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
+    return jobs.run(jobs.skills().move(obj, goal, steering=steering, arrive=arrive, **limits, **manner, **options))
+
+
 def wait(
     character: Thing,
     seconds: float = 1.0,
@@ -437,7 +475,7 @@ def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.type
 
 def steps(character: Thing) -> list[Step]:
     """The character's list in the shot. Steps are numbered from 1."""
-    return [entry.step for entry in storage.entries(lookup.character(character))]
+    return [entry.step for entry in storage.entries(lookup.performer(character))]
 
 
 def add_step(
@@ -447,28 +485,31 @@ def add_step(
 
     It is a `Step`, or the kind of one with its options: `add_step(ada, "walk", door, speed=1.6)`. For "pick_up" the
     `target` is the prop, and for "wait_for" the other character.
+
+    Any object can have a list in place of a character, with the steps "move", "wait" and "wait_for".
     """
-    return editing.insert(lookup.character(character), editing.step_of(step, target, options), number).number
+    step = editing.step_of(step, target, options)
+    return editing.insert(editing.doer_of(character, step), step, number).number
 
 
 def change_step(character: Thing, number: int, **options: Any) -> Step:
     """Change some options of a step, such as `seed=2` or `locked=True`, and give it as it now is."""
-    return editing.change(lookup.character(character), number, options)
+    return editing.change(lookup.performer(character), number, options)
 
 
 def move_step(character: Thing, number: int, to: int) -> None:
     """Give a step another place in its list. Whoever waits for it goes on waiting for it."""
-    editing.move(lookup.character(character), number, to)
+    editing.move(lookup.performer(character), number, to)
 
 
 def remove_step(character: Thing, number: int) -> None:
     """Take a step off the list. Its keys go when the shot is next planned."""
-    editing.remove(lookup.character(character), number)
+    editing.remove(lookup.performer(character), number)
 
 
 def prioritize(characters: Iterable[Thing]) -> None:
     """Put some characters first in the shot, in this order. Each keeps out of the way of those before it."""
-    editing.prioritise([lookup.character(obj) for obj in lookup.scene_objects(characters, "character")])
+    editing.prioritise([lookup.performer(obj) for obj in lookup.scene_objects(characters, "character")])
 
 
 def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
@@ -570,6 +611,16 @@ def check(
     return jobs.run(jobs.skills().check(character, frame_start, frame_end, obstacles, exclude))
 
 
+def dynamics(
+    character: Thing, frame_start: int, frame_end: int, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
+) -> Dynamics:
+    """The centre of mass, the zero-moment point and the joints' torques over some frames. It changes nothing.
+
+    The body weighs what a person of its size would. Held props count, and what hangs on a bone and has a mass.
+    """
+    return jobs.run(jobs.skills().dynamics(character, frame_start, frame_end, obstacles, exclude))
+
+
 def repair(
     character: Thing,
     frame_start: int,
@@ -660,10 +711,12 @@ def clear(character: Thing) -> None:
 
     If you have keyed in the take since it was planned, it stays in the file as an action of its own. The
     character's steps stay in the shot list, except those that a single button added and Plan Shot has not touched.
+
+    For an object, it drops its moves.
     """
     from .addon.shot import noting
 
-    _tell(noting.clear(lookup.character(character)))
+    jobs.tell(noting.clear(lookup.performer(character)))
 
 
 def crowd(
@@ -700,15 +753,9 @@ def plan_crowds(path: str | os.PathLike[str] | files.ShotFile, *, only_checks: b
 
     With `only_checks` nothing is made, and only the names of their objects are looked at.
     """
-    shot, made = path if isinstance(path, files.ShotFile) else files.read(exchange.path_of(path)), list[Crowd]()
-    plans = exchange.crowds_of(shot)
-    with ExitStack() as rollback:
-        for number, plan in enumerate(() if only_checks else plans, 1):
-            with files.within(f"Crowd {number}"):
-                made.append(jobs.run(jobs.skills().populate(plan.varied(shot.seed, shot.obstacles))))
-            rollback.callback(clear_crowd, made[-1])
-        rollback.pop_all()
-    return made
+    shot = path if isinstance(path, files.ShotFile) else files.read(exchange.path_of(path))
+    plans = [plan.varied(shot.seed, shot.obstacles) for plan in exchange.crowds_of(shot)]
+    return jobs.run(jobs.skills().populate_each(plans)) if plans and not only_checks else []
 
 
 def crowds() -> list[bpy.types.Collection]:
@@ -745,12 +792,12 @@ def lock_agent(agent: Thing | int, locked: bool = True, *, crowd: Any = None) ->
 
 def remove_agent(agent: Thing | int, *, crowd: Any = None) -> None:
     """Delete one person. A take that you have keyed in stays in the file, as with `clear`."""
-    _tell(jobs.skills().remove_agent(agent, crowd))
+    jobs.tell(jobs.skills().remove_agent(agent, crowd))
 
 
 def clear_crowd(crowd: Any = None) -> None:
     """Delete a whole crowd or flock, and all that was made for it."""
-    _tell(jobs.skills().clear_crowd(crowd))
+    jobs.tell(jobs.skills().clear_crowd(crowd))
 
 
 def export_tracks(path: str | os.PathLike[str], crowd: Any = None) -> None:
@@ -781,11 +828,6 @@ def flock(
     """
     weights = {"separation": separation, "alignment": alignment, "cohesion": cohesion, "following": following}
     return jobs.run(jobs.skills().flock(obj, count, leader, seconds, speed, weights, frame, seed, obstacles, exclude))
-
-
-def _tell(messages: Iterable[str]) -> None:
-    for message in messages:
-        print(f"Waypose: {message}", flush=True)
 
 
 def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from . import holds, prop_takes, records, takes, timeline
+from . import holds, object_takes, records, takes, timeline
 from .transaction import transaction
 
 
@@ -60,11 +60,11 @@ def _restore(
         if _is_same(obj, own) and _is_same(holds.carrier_of(obj), carried):
             continue
         if obj.pose is None:
-            prop_takes.drop(obj)
+            object_takes.drop(obj)
         elif records.active(obj):
             takes.drop(obj)
         with transaction() as changes:
-            for owner, one in ((obj, own), (carried and prop_takes.carrier(obj, changes), carried)):
+            for owner, one in ((obj, own), (carried and object_takes.carrier(obj, changes), carried)):
                 if one:
                     _give(owner, one)
     for action in set(bpy.data.actions) - actions - copies:  # edited takes that were set aside on the way

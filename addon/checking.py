@@ -1,7 +1,7 @@
 """Capture a stretch of a character's animation as a clip, and the request to check one."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,19 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.body.stance import FEET
+from ..planners.geometry import rotations
 from ..planners.progress import Progress
+from ..planners.repair.bearing import Bearing
 from ..planners.repair.clip import Clip, Fault, Pin, Touch, limbs_of
+from ..planners.repair.footfalls import soles_of
 from ..planners.repair.inspection import inspect
 from ..shots.steps import LONGEST_SHOT
 from . import holds, intentions, jobs, lookup, playback, timeline
 from .capture import Capture, capture, selection_for
 from .obstacles import Selection
-from .results import Finding
+from .results import Dynamics, Finding
 from .rig import Rig, read_rig
+from .weighing import burden_of
 
 HANDLING = 0.6  # seconds before a grasp and after a release, in which a hand is on its prop
 
@@ -77,10 +81,35 @@ def frame_range(first: Any, last: Any) -> tuple[int, int]:
 def check(
     character: Any, first: Any, last: Any, obstacles: Any = None, exclude: Any = ()
 ) -> jobs.Request[list[Finding]]:
+    review, clip = yield from _weighed(character, first, last, obstacles, exclude)
+    return review.findings((yield partial(inspect, clip)))
+
+
+def dynamics(character: Any, first: Any, last: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Dynamics]:
+    review, clip = yield from _weighed(character, first, last, obstacles, exclude)
+    bearing, rig = Bearing(clip, (yield lambda _: soles_of(clip))), review.rig
+    torques = rotations.rotate(
+        rotations.nearest_rotation(rotations.undo(rig.to_plan)), (yield lambda _: bearing.torques)
+    )
+    # The root has no joint, and where two joints are read from one bone the first is its own.
+    bones = {rig.names[bone]: joint for joint, bone in list(enumerate(rig.carriers[: torques.shape[1]]))[::-1]}
+    return Dynamics(
+        range(review.first, review.first + len(clip.frames)),
+        np.array(bearing.wrenches.masses),
+        rig.to_world(bearing.wrenches.centres),
+        rig.to_world(bearing.points),
+        rig.to_world(bearing.outlines),
+        {bone: torques[:, joint] for bone, joint in reversed(bones.items()) if joint},
+    )
+
+
+def _weighed(character: Any, first: Any, last: Any, obstacles: Any, exclude: Any) -> jobs.Request[tuple[Review, Clip]]:
     armature = lookup.character(character)
     review = Review.of(armature, selection_for(armature, obstacles, exclude), *frame_range(first, last))
     yield jobs.load_kernels
-    return review.findings((yield partial(inspect, (yield review.clip))))
+    with timeline.visiting(review.first, armature):
+        burden = burden_of(armature, review.rig, review.first, review.frames)
+    return review, replace((yield review.clip), burden=burden)
 
 
 def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[Touch | Pin]:

@@ -11,7 +11,10 @@ SOLID = ("MESH", "CURVE", "SURFACE", "META", "FONT")
 
 def named(context: Any, field: str) -> Any:
     """The object in one of the sidebar's fields, if it is still in the scene."""
-    obj = getattr(settings.of(context.scene), field)
+    return _present(context, getattr(settings.of(context.scene), field))
+
+
+def _present(context: Any, obj: Any) -> Any:
     return obj if obj and obj.name in context.scene.objects else None
 
 
@@ -79,6 +82,40 @@ def destination(context: Any, props: list[Any]) -> Any:
     """The named one, else a selected object, else the target; never the prop itself. None means the 3D cursor."""
     candidates = [named(context, "destination"), *_selected(context), named(context, "target")]
     return next(iter(_scenery(candidates, props)), None)
+
+
+def moved(context: Any) -> Any:
+    """What Move Object moves: the named one, else the selected one, or the one whose goal that is. May be None."""
+    if obj := _present(context, settings.of(context.scene).move.object):
+        return obj
+    for obj in _selected(context)[:1]:
+        owners = (other for other in context.scene.objects if other.waypose.move.goal == obj)
+        return next(owners if obj.hide_render or obj.type == "EMPTY" else iter(()), lookup.deformer(obj) or obj)
+    return None
+
+
+def goal(context: Any, obj: Any) -> Any:
+    """The named one, else another selected object. None means the 3D cursor."""
+    others = (other for other in _selected(context) if other not in holds.parts(obj) and lookup.deformer(other) != obj)
+    return _present(context, settings.of(obj).move.goal) or next(others, None)
+
+
+def wheels(obj: Any) -> list[Any]:
+    return [part for part in obj.children_recursive if settings.of(part).move.is_wheel]
+
+
+def performer(context: Any) -> Any:
+    """Whose list of steps is shown: that of the object to move if it has one, and else the character's."""
+    listed = [role.character for role in settings.of(context.scene).shot.cast if role.character]
+    objects = [obj for obj in listed if obj.type != "ARMATURE" and obj.name in context.scene.objects]
+    if (
+        objects
+        and _selected(context)
+        and (obj := moved(context)) in objects
+        and not lookup.armature_of(_selected(context)[0])
+    ):
+        return obj
+    return character(context) or moved(context) or next(iter(objects), None)
 
 
 def _scenery(objects: Iterable[Any], props: list[Any]) -> list[Any]:

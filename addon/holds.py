@@ -47,8 +47,20 @@ def tokens(obj: Any) -> list[str]:
     return [motion["token"] for motion in records.record_of(records.active(obj)).motions if "token" in motion]
 
 
+def wheels(obj: Any) -> list[Any]:
+    """The parts of an object that have rolled."""
+    return [part for part in obj.children_recursive if any(m["kind"] == records.ROLL for m in records.motions(part))]
+
+
+def next_free_frame(obj: Any) -> int:
+    """Where a move starts by default: once the last has ended, and it has been put down."""
+    return int(
+        max([records.next_frame(obj), *(hold.release for hold in by_others(None, obj) if hold.release < math.inf)])
+    )
+
+
 def handled() -> list[Any]:
-    """The props of the scene that have takes."""
+    """The objects of the scene that have takes, and are no characters."""
     found = [obj for obj in bpy.context.scene.objects if obj.type != "ARMATURE" and keyed(obj)]
     return [obj for obj in found if obj not in set(map(carrier_of, found))]
 

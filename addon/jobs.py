@@ -8,7 +8,7 @@ for it, which is the one way of threading that Blender supports.
 import functools
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -25,7 +25,7 @@ Request: TypeAlias = Generator[Work, Any, Result]
 
 PACKAGE = __name__.rsplit(".", 2)[0]
 CANCELLED = "Cancelled. Nothing was changed."
-COMPILING = "Compiling the planner for this computer. This happens only once"
+COMPILING = "Compiling a planner for this computer. Each is compiled only once"
 
 
 def skills() -> Any:
@@ -35,10 +35,15 @@ def skills() -> Any:
     return import_module(".skills", __package__)
 
 
+def tell(messages: Iterable[str]) -> None:
+    for message in messages:
+        print(f"Waypose: {message}", flush=True)
+
+
 def load_kernels(progress: Progress, group: str = "motion") -> None:
     """Have the kernels ready. Compiling is done by another process, which can be left at any moment."""
     if not cache.is_filled(group):
-        print(f"Waypose: {COMPILING}.", flush=True)
+        tell([f"{COMPILING}."])
         progress.enter(COMPILING, 0.02)
         _compile_elsewhere(progress, group)
     from ..planners.warm_up import warm_up

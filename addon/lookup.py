@@ -6,11 +6,13 @@ from unicodedata import normalize
 
 import bpy
 
+from ..planners.errors import PlanError
 from ..shots.values import LAST_FRAME as LAST_FRAME
 from ..shots.values import amount as amount
 from ..shots.values import bad as bad
 from ..shots.values import hint as hint
 from ..shots.values import whole as whole
+from . import records
 
 
 def scene_object(value: Any, what: str) -> Any:
@@ -61,6 +63,33 @@ def character(value: Any) -> Any:
     if armature is None:
         raise bad(f"'{obj.name}' is no armature and is not skinned to one. Choose a rigged character.")
     return armature
+
+
+def movable(value: Any) -> Any:
+    """Any object. A skinned one is moved by its armature."""
+    obj = scene_object(value, "object")
+    return deformer(obj) or obj
+
+
+def performer(value: Any, may_be_new: bool = False) -> Any:
+    """A character, or an object that has moves or steps of its own. If it `may_be_new`, that need have none yet."""
+    obj, stored = scene_object(value, "character"), getattr(bpy.context.scene, "waypose", None)
+    has_steps = stored and any(role.character == obj for role in stored.shot.cast)
+    if has_steps or any(motion["kind"] == records.MOVE for motion in records.motions(obj)):
+        return obj
+    try:
+        return character(obj)
+    except PlanError:
+        if may_be_new:
+            return obj
+        raise
+
+
+def require_keyable(obj: Any) -> None:
+    if obj.library or (obj.override_library and obj.override_library.is_system_override):
+        raise bad(f"'{obj.name}' is linked and cannot hold keys. Make an editable library override of it.")
+    if obj.mode not in ("OBJECT", "POSE") or (obj.animation_data and obj.animation_data.use_tweak_mode):
+        raise bad(f"'{obj.name}' is being edited. Switch to Object Mode, and leave the NLA's Tweak Mode.")
 
 
 def require_posable(armature: Any) -> None:

@@ -7,7 +7,7 @@ import bpy
 
 from ..planners.errors import PlanError
 from ..planners.progress import Progress
-from .results import Coverage, Finding, StepState, View
+from .results import Coverage, Dynamics, Finding, StepState, View
 
 
 @dataclass
@@ -18,6 +18,7 @@ class Notes:
     messages: tuple[str, ...] = ()  # of the last motion, as is the next
     explored: Any = ()
     findings: tuple[Finding, ...] = ()  # of the last check, with the marks of what is intended
+    dynamics: Dynamics | None = None  # for the overlay of the balance
     troubles: tuple[Finding, ...] = ()  # that the last request for a crowd left
     checked: str = ""  # the name of its character
     coverage: tuple[str, str, Coverage] | None = None  # with the character's name, and the list's fingerprint
@@ -30,6 +31,6 @@ current = Notes()
 @bpy.app.handlers.persistent
 def forget(*_: Any) -> None:
     """After an undo or in another file, they would describe something else."""
-    current.refusal = current.view = None
+    current.refusal = current.view = current.dynamics = None
     current.messages = current.explored = current.findings = current.troubles = ()
     current.checked = ""

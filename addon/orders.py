@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..planners.arrays import Floats
 from ..planners.errors import PlanError
+from ..planners.geometry import rotations
 from ..planners.manipulation.routes import Router
-from . import holds, learned, lookup, records, takes, timeline
+from . import holds, jobs, learned, lookup, records, takes, timeline
 from .capture import selection_for
 from .results import Take
 from .rig import Rig
@@ -42,31 +44,35 @@ class Order:
         return cls(kind, armature, start, seed, selection, learned.router_for(armature, planner))
 
     def keys_until(self, arrive: Any, longest: float) -> int | None:
-        """From the start to a frame of arrival, if one is given."""
-        keys = None if arrive is None else lookup.whole(arrive, "arrive") - self.start
-        if keys is not None and not 0 < keys * timeline.interval() <= longest:
-            raise lookup.bad(
-                f"The {self.kind} starts on frame {self.start}, so it cannot arrive on frame {arrive}. "
-                f"Arrive after the start, and within {longest / 60:.0f} minutes."
-            )
-        return keys
+        return keys_until(self.kind, self.start, arrive, longest)
 
     def take(self, end: int, rig: Rig, *messages: str) -> Take:
         animation, messages = self.armature.animation_data, (*self.router.messages, *messages)
         action = animation.action if animation else None
-        for message in messages:
-            print(f"Waypose: {message}", flush=True)
+        jobs.tell(messages)
         actions, explored = {self.armature.name: action} if action else {}, rig.to_world(self.router.explored())
         actions |= holds.actions(self.armature, self.start, end)
         return Take(self.start, end, action, actions, messages=messages, explored=explored)
 
 
+def keys_until(kind: str, start: int, arrive: Any, longest: float) -> int | None:
+    """From the start to a frame of arrival, if one is given."""
+    keys = None if arrive is None else lookup.whole(arrive, "arrive") - start
+    if keys is not None and not 0 < keys * timeline.interval() <= longest:
+        raise lookup.bad(
+            f"The {kind} starts on frame {start}, so it cannot arrive on frame {arrive}. "
+            f"Arrive after the start, and within {longest / 60:.0f} minutes."
+        )
+    return keys
+
+
 @contextmanager
-def in_world_terms(rig: Rig) -> Iterator[None]:
-    """Move the place of a refusal from the planners' space into Blender's."""
+def in_world_terms(space: Rig | Floats) -> Iterator[None]:
+    """Move the place of a refusal into Blender's space, from a rig's or from that into which a matrix leads."""
     try:
         yield
     except PlanError as refusal:
         if refusal.where is not None:
-            refusal.where = tuple(rig.to_world(np.array(refusal.where)).tolist())
+            back = rotations.undo(space.to_plan if isinstance(space, Rig) else space)
+            refusal.where = tuple(rotations.place(back, np.array(refusal.where)).tolist())
         raise

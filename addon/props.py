@@ -29,10 +29,7 @@ def checked(value: Any, characters: list[Any], frame: int) -> Any:
         raise lookup.bad(f"'{name}' is a character or is skinned to one. Choose a rigid object as the prop.")
     if wearer := next((character for character in characters if obj in skins.attachments(character)), None):
         raise lookup.bad(f"'{name}' is attached to '{wearer.name}'. Clear its parent or its constraint first.")
-    if obj.library or (obj.override_library and obj.override_library.is_system_override):
-        raise lookup.bad(f"'{name}' is linked and cannot hold keys. Make an editable library override of it.")
-    if obj.mode != "OBJECT" or (obj.animation_data and obj.animation_data.use_tweak_mode):
-        raise lookup.bad(f"'{name}' is being edited. Switch to Object Mode, and leave the NLA's Tweak Mode.")
+    lookup.require_keyable(obj)
     for hold in (hold for character in characters for hold in holds.at(character, frame)):
         if obj in holds.parts(hold.prop) or hold.prop in holds.parts(obj):
             raise lookup.bad(f"'{hold.character.name}' already holds '{hold.prop.name}'. Put it down first.")
@@ -52,24 +49,23 @@ def read_prop(obj: Any, rig: Rig, hold: Hold | None = None) -> Prop:
     if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-24:
         raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
     frame = rotations.frame(rotations.nearest_rotation(matrix * np.sign(np.linalg.det(matrix))), matrix[:3, 3])
-    inward = rotations.square(rotations.inverse(frame))
-    pieces = obstacles.pieces_of(holds.parts(obj), rig.to_plan)
-    if not pieces:
+    if (solid := read_solid(holds.parts(obj), frame, rig.to_plan)) is None:
         raise lookup.bad(f"'{obj.name}' has no visible faces to hold. Choose a mesh, or an empty with meshes under it.")
-    # Rounded, so that it is recognised wherever it has been carried.
-    places = [(piece.mesh, inward @ piece.matrix) for piece in pieces]
-    solid = _solid(
-        tuple((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places)
-    )
     across = np.ptp(solid.mesh.vertices, axis=0).max()
     if not SMALLEST < across < LARGEST:
         raise lookup.bad(
             f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units."
         )
-    stored = settings.of(obj)
-    mass = stored.mass or (obj.rigid_body.mass if obj.rigid_body else None)
     rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.note["rest"], (3, 3)))
-    return Prop(obj.name, solid, frame, rest, mass, stored.upright)
+    return Prop(obj.name, solid, frame, rest, settings.mass_of(obj), settings.of(obj).upright)
+
+
+def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None:
+    """What some objects show now, in a frame. It is rounded, so that it is recognised wherever it has been carried."""
+    inward = rotations.square(rotations.inverse(frame))
+    places = [(piece.mesh, inward @ piece.matrix) for piece in obstacles.pieces_of(parts, to_plan)]
+    rounded = ((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places)
+    return _solid(tuple(rounded)) if places else None
 
 
 @lru_cache(8)
@@ -114,6 +110,7 @@ def at_rest(character: Any, frame: int) -> set[Any]:
         is_led = bool((prop.parent and restlessness.may_change(prop.parent)) or curves.playing_strips(prop))
         is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
         has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
+        is_led = is_led or any(motion["end"] > frame for motion in records.motions(prop) if "token" not in motion)
         if has_ended and not is_led and all(hold.release <= frame for hold in others):
             found |= {part for part in holds.parts(prop) if part == prop or not restlessness.changes_by_itself(part)}
     return found

@@ -16,6 +16,7 @@ RECORD, ORIGINAL = "waypose", "waypose_original"
 BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
 OBJECT = ""  # in place of a bone's name, for the armature's object
 WALK, CLIP = "walk", "play_clip"
+MOVE, ROLL = "move", "roll"  # of an object, and of its wheel
 LINGERING = "lingering"  # the kind of motion that fills the time until a shot ends, and makes way for any other
 # Kinds of motion that only change some bones of the keys that are there, and count as a part of those afterwards.
 PATCHES = IN_BETWEEN, REPAIR, LAYER = "in_between", "repair", "layer"
@@ -36,6 +37,7 @@ class Record:
     One that plays clips has them as `clips`, each with the fields of `Played`.
     One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
     A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
+    That of a prop or a wheel has no paths, and no course.
     Its `course` has a frame and the hips' place a few times a second, and all of it lies within `girth` of that.
     One that belongs to a shot has the `step` that it is part of, and a step's first has its `basis`: see `shot.keyed`.
     """
@@ -80,9 +82,9 @@ class Record:
         self.motions = sorted([*kept, new], key=lambda motion: motion["start"])
 
 
-def active(armature: Any) -> Any:
-    """The take that an armature plays, or None."""
-    action = armature.animation_data.action if armature.animation_data else None
+def active(obj: Any) -> Any:
+    """The take that an object plays, or None."""
+    action = obj.animation_data.action if obj.animation_data else None
     return action if action and RECORD in action else None
 
 
@@ -105,21 +107,21 @@ def can_be_compared(take: Any) -> bool:
     return BEFORE in take or {motion["kind"] for motion in record_of(take).motions} == {REPAIR}
 
 
-def pushed(armature: Any) -> list[tuple[Any, Any]]:
+def pushed(obj: Any) -> list[tuple[Any, Any]]:
     """The NLA tracks and strips that play takes, from the bottom up."""
-    tracks = armature.animation_data.nla_tracks if armature.animation_data else ()
+    tracks = obj.animation_data.nla_tracks if obj.animation_data else ()
     return [(track, strip) for track in tracks for strip in track.strips if strip.action and RECORD in strip.action]
 
 
-def motions(armature: Any) -> list[dict[str, Any]]:
+def motions(obj: Any) -> list[dict[str, Any]]:
     """All that has been planned, in order."""
-    takes = [*(strip.action for _, strip in pushed(armature)), active(armature)]
+    takes = [*(strip.action for _, strip in pushed(obj)), active(obj)]
     return [motion for take in takes if take for motion in record_of(take).motions]
 
 
-def next_frame(armature: Any) -> int:
+def next_frame(obj: Any) -> int:
     """Where a motion starts by default: at the end of the last one, or else now."""
-    planned = [motion for motion in motions(armature) if motion["kind"] not in (LINGERING, REPAIR)]
+    planned = [motion for motion in motions(obj) if motion["kind"] not in (LINGERING, REPAIR)]
     if planned and planned[-1]["kind"] in PATCHES:  # it may lie inside a longer motion
         return int(max(motion["end"] for motion in planned))
     return int(planned[-1]["end"] if planned else bpy.context.scene.frame_current)

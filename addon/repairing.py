@@ -21,6 +21,7 @@ from .keys import Handles
 from .orders import Order
 from .results import Finding, Take
 from .transaction import transaction
+from .weighing import burden_of
 
 EDGE = 0.3  # seconds from an end of the range, within which a collision may leave no time to blend
 UNCHANGED = "Nothing was found that Repair can put right, so the animation was left as it is."
@@ -52,6 +53,8 @@ def repair(
     clip = yield review.clip
     frames = yield partial(_mended, clip, bool(lock_feet), limbs, unseen, order.seed)
     is_changed, messages = (frames != clip.frames).any(axis=(1, 2, 3)), []
+    with timeline.visiting(first, armature):
+        clip = replace(clip, burden=burden_of(armature, review.rig, first, review.frames))
     faults = yield partial(inspect, replace(clip, frames=frames))
     if is_changed.any():
         with timeline.visiting(first, armature) as snapshot:

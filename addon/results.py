@@ -35,7 +35,7 @@ class Finding:
     """Something that is wrong with an animation."""
 
     kind: str
-    """One of "penetration", "self_penetration", "foot_slide", "joint_limit" and "pop".
+    """One of "penetration", "self_penetration", "foot_slide", "joint_limit", "pop", "balance" and "effort".
 
     In a crowd it may also be "stuck" or "strain".
     """
@@ -46,7 +46,7 @@ class Finding:
     obstacle: str | None = None
     """The name of the object that is hit, or of the bone in a self-penetration. The other kinds have none."""
     amount: float = 0.0
-    """Metres of depth, of sliding or of a jump, or radians past a limit."""
+    """Metres of depth, of sliding or of a jump or past the feet, radians past a limit, or newton metres too many."""
     frame: int | None = None
     """On which it is worst."""
     where: tuple[float, ...] | None = None
@@ -62,6 +62,8 @@ class Finding:
             "foot_slide": f"slides {size}",
             "joint_limit": f"bends {math.degrees(self.amount):.0f}° too far",
             "pop": f"jumps {size}",
+            "balance": f"is off balance, {size} past the feet,",
+            "effort": f"needs {self.amount:.0f} N·m more than a person has",
             "stuck": "is stuck",
             "strain": "is strained by its step",
         }
@@ -72,6 +74,22 @@ class Finding:
         own = f"'{self.bone}'" if self.character is None else f"'{self.bone}' of '{self.character}'"
         subject = f"'{self.character}'" if self.kind == "stuck" else own
         return f"{subject} {self.fault} on {f'frame {first}' if first == last else f'frames {first} to {last}'}"
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """The forces that an animation would take. Each array has a row for each frame, and places are in the world."""
+
+    frames: range
+    mass: "Floats"
+    """Kilograms, with what it carries."""
+    centre_of_mass: "Floats"
+    zero_moment_point: "Floats"
+    """Where the ground must push. It is not a number, as the next is not, while no foot is down."""
+    support: "Floats"
+    """(frames, corners, 3): the outline of the soles that are down."""
+    torques: dict[str, "Floats"]
+    """By bone: the newton metres that its joint applies to it, about the world's axes."""
 
 
 @dataclass(frozen=True)

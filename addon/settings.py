@@ -20,7 +20,7 @@ from bpy.props import (
 
 from ..planners.body.limits import RANGES, JointLimits, title
 from ..planners.body.roles import ROLES, SIDE_WORDS, in_words
-from . import options
+from . import move_options, options
 from .clips.properties import Entry
 from .crowd import properties as crowd
 from .options import group, is_armature
@@ -115,6 +115,7 @@ _Object = group(
         ),
         "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
         "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
+        "move": PointerProperty(type=move_options.OfObject, **_OVERRIDABLE),
         "footprint": PointerProperty(type=_Footprint),
         "limits": PointerProperty(type=_Limits, **_OVERRIDABLE),
         **{name: StringProperty(description=f"The learned {name}, as base64", **_OVERRIDABLE) for name in LEARNED},
@@ -163,6 +164,7 @@ _Scene = group(
         "active_clip": IntProperty(name="Clip", description="The clip whose options are shown", min=0, options=set()),
         **options.clip_properties(options=set()),
         "crowd": PointerProperty(type=crowd.Settings),
+        "move": PointerProperty(type=move_options.OfScene),
         "shot": PointerProperty(type=shot.Shot),
         "seconds": options.seconds_property(options=set()),
         **options.range_properties(options=set()),
@@ -186,6 +188,11 @@ _Scene = group(
                 ("steps", "Steps", "Draw the path and the number of each step of the shot"),
                 ("path", "Hand Path", "Draw the path of each planned reach"),
                 ("footprints", "Footprints", "Draw the footprints of each planned walk"),
+                (
+                    "balance",
+                    "Balance",
+                    "Draw the centre of mass, the support and the zero-moment point, as last checked",
+                ),
                 ("search", "Search Tree", "Draw the ways that the last request tried"),
                 (
                     "roadmap",
@@ -200,7 +207,19 @@ _Scene = group(
         },
     },
 )
-_CLASSES = (_BoneMap, _Controls, _Limits, _Footprint, _Object, Entry, *shot.CLASSES, *crowd.CLASSES, _Scene)
+_CLASSES = (
+    _BoneMap,
+    _Controls,
+    _Limits,
+    _Footprint,
+    move_options.OfObject,
+    move_options.OfScene,
+    _Object,
+    Entry,
+    *shot.CLASSES,
+    *crowd.CLASSES,
+    _Scene,
+)
 _OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
 
 
@@ -226,9 +245,15 @@ def of(owner: Any) -> Any:
     register()
     if linked := owner.override_library and owner.override_library.reference:
         # Blender 5 saves a change inside a group only if the linked object has that group. Reading one makes it.
-        for name in ("bones", "controls", "limits"):
+        for name in ("bones", "controls", "limits", "move"):
             getattr(linked.waypose, name, None)
     return owner.waypose
+
+
+def mass_of(obj: Any) -> float | None:
+    """The kilograms that the user has given an object, or its rigid body."""
+    mass: float | None = of(obj).mass or (obj.rigid_body.mass if obj.rigid_body else None)
+    return mass
 
 
 def forget(armature: Any) -> None:

@@ -37,6 +37,7 @@ from .between import in_between as in_between
 from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
 from .checking import check as check
+from .checking import dynamics as dynamics
 from .clearance import clearance as clearance
 from .clips.building import build_clips as build_clips
 from .clips.playing import play_clip as play_clip
@@ -49,12 +50,14 @@ from .crowd.editing import reroute_agent as reroute_agent
 from .crowd.editing import update_crowd as update_crowd
 from .crowd.flocks import flock as flock
 from .crowd.populating import populate as populate
+from .crowd.populating import populate_each as populate_each
 from .finishing import simplify_keys as simplify_keys
 from .handling import pick_up as pick_up
 from .handling import put_down as put_down
 from .idling import look_at as look_at
 from .idling import wait as wait
 from .keys import Handles, Poses
+from .moving import move as move
 from .orders import Order, in_world_terms
 from .repairing import repair as repair
 from .results import Model, RoadmapSummary, Take, View

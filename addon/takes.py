@@ -15,9 +15,9 @@ from .timeline import TRANSFORM, read
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
 
 
-def require_replaceable(armature: Any) -> None:
+def require_replaceable(obj: Any) -> None:
     """Refuse an action that is mixed into the NLA stack, because keys in a copy of it would be mixed too."""
-    animation = armature.animation_data
+    animation = obj.animation_data
     if animation and animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1):
         raise PlanError(
             "bad_input",
@@ -26,10 +26,10 @@ def require_replaceable(armature: Any) -> None:
         )
 
 
-def begin(armature: Any) -> Any:
-    """Give an armature a new take that plays just what it played before."""
-    had_animation = armature.animation_data is not None
-    animation = armature.animation_data or armature.animation_data_create()
+def begin(obj: Any) -> Any:
+    """Give an object a new take that plays just what it played before."""
+    had_animation = obj.animation_data is not None
+    animation = obj.animation_data or obj.animation_data_create()
     original, slot = animation.action, animation.action_slot
     playback = {name: getattr(animation, name) for name in PLAYBACK}
     record = Record(slot.identifier if slot else "", playback, had_animation)
@@ -38,12 +38,12 @@ def begin(armature: Any) -> Any:
         record = record_of(original)
     elif original:
         take[ORIGINAL] = original
-    take.name, take.use_fake_user, take.use_frame_range = f"{armature.name} Take", True, False
+    take.name, take.use_fake_user, take.use_frame_range = f"{obj.name} Take", True, False
     take.asset_clear()
     for other in list(take.slots):
         if not slot or other.identifier != slot.identifier:
             take.slots.remove(other)
-    own = take.slots[0] if take.slots else take.slots.new("OBJECT", armature.name)
+    own = take.slots[0] if take.slots else take.slots.new("OBJECT", obj.name)
     layer = take.layers[0] if take.layers else take.layers.new("Layer")
     (layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")).channelbag(own, ensure=True)
     save(take, record)
@@ -103,17 +103,17 @@ def unseal(take: Any) -> Record:
     return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
 
 
-def keep_edits(armature: Any, take: Any) -> Any:
+def keep_edits(obj: Any, take: Any) -> Any:
     """A copy of a take as an ordinary action, if the user has keyed in it since we last did. Else None."""
     if record_of(take).checksum in (None, _checksum(take)):
         return None
     kept = take.copy()
-    _as_edited(armature, kept)
+    _as_edited(obj, kept)
     return kept
 
 
-def _as_edited(armature: Any, take: Any) -> None:
-    take.name, take.use_fake_user = f"{armature.name} Edited Take", True
+def _as_edited(obj: Any, take: Any) -> None:
+    take.name, take.use_fake_user = f"{obj.name} Edited Take", True
     take.pop(RECORD), take.pop(ORIGINAL, None), take.pop(BEFORE, None)
 
 
@@ -121,22 +121,20 @@ def remember_pose(record: Record, owner: Any, name: str) -> None:
     record.pose.setdefault(name, {channel: list(getattr(owner, channel)) for channel in TRANSFORM})
 
 
-def require_own(armature: Any) -> Any:
-    take = active(armature)
+def require_own(obj: Any) -> Any:
+    take = active(obj)
     if take is None:
-        raise PlanError("bad_input", f"'{armature.name}' has no planned motion in its active action. Plan some first.")
+        raise PlanError("bad_input", f"'{obj.name}' has no planned motion in its active action. Plan some first.")
     if is_shared(take):
         raise PlanError("bad_input", f"The take '{take.name}' has other users too. Make it single-user first.")
     return take
 
 
-def push_to_nla(armature: Any) -> Any:
+def push_to_nla(obj: Any) -> Any:
     """Move the take into a strip on a new top track, which plays just as the take did."""
-    take, animation = require_own(armature), armature.animation_data
+    take, animation = require_own(obj), obj.animation_data
     if not animation.use_nla or any(track.is_solo for track in animation.nla_tracks):
-        raise PlanError(
-            "bad_input", f"The NLA stack of '{armature.name}' is muted or has a solo track. Switch that off."
-        )
+        raise PlanError("bad_input", f"The NLA stack of '{obj.name}' is muted or has a solo track. Switch that off.")
     first, track = take.frame_range[0], animation.nla_tracks.new()
     track.name, strip = take.name, track.strips.new(take.name, int(first), take)
     strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
@@ -146,23 +144,23 @@ def push_to_nla(armature: Any) -> Any:
     return strip
 
 
-def clear(armature: Any) -> list[str]:
+def clear(obj: Any) -> list[str]:
     """Drop every take, pushed or not, and give back the action, the playback settings and the pose.
 
     A take that holds keys of the user's own stays in the file, as an ordinary action. Gives a message for each.
     """
-    motions(armature)  # a damaged record refuses here, before anything has changed
-    animation, messages = armature.animation_data, []
-    if active(armature):
-        messages += drop(armature)
-    for track, strip in pushed(armature)[::-1]:
+    motions(obj)  # a damaged record refuses here, before anything has changed
+    animation, messages = obj.animation_data, []
+    if active(obj):
+        messages += drop(obj)
+    for track, strip in pushed(obj)[::-1]:
         take = strip.action
         track.strips.remove(strip)
         if not track.strips:
             animation.nla_tracks.remove(track)
-        messages += _give_back(armature, take)
-    footprints.hide(armature)
-    armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
+        messages += _give_back(obj, take)
+    footprints.hide(obj)
+    obj.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     bpy.context.view_layer.update()
     return messages
 
@@ -178,8 +176,8 @@ def _restore(owner: Any, channels: dict[str, list[float]]) -> None:
         setattr(owner, channel, values)
 
 
-def _give_back(armature: Any, take: Any) -> list[str]:
-    record, animation, original, messages = unseal(take), armature.animation_data, take.get(ORIGINAL), []
+def _give_back(obj: Any, take: Any) -> list[str]:
+    record, animation, original, messages = unseal(take), obj.animation_data, take.get(ORIGINAL), []
     if animation.action is None:
         assign(animation, original, record.slot, record.playback)
     elif original:  # the user has chosen another action since, and this one must not be lost with the take
@@ -188,18 +186,18 @@ def _give_back(armature: Any, take: Any) -> list[str]:
         if (before := take.get(BEFORE)) and before.users == 1:
             bpy.data.actions.remove(before)
         if record.edited:
-            _as_edited(armature, take)
+            _as_edited(obj, take)
             messages.append(f"You had keyed in the take, so it has been kept as the action '{take.name}'.")
         else:
             bpy.data.actions.remove(take)
     if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
-        armature.animation_data_clear()
+        obj.animation_data_clear()
     for name, channels in record.pose.items():
-        if owner := armature if name == OBJECT else armature.pose.bones.get(name):
+        if owner := obj if name == OBJECT else obj.pose.bones.get(name):
             _restore(owner, channels)
     return messages
 
 
-def moves_bones(armature: Any) -> bool:
-    playing = curves.all_curves(armature)
+def moves_bones(obj: Any) -> bool:
+    playing = curves.all_curves(obj)
     return any(curve.data_path.startswith("pose.bones") for curve in playing)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.geometry import rotations
-from . import curves, forward, holds, keys, lookup, playback, prop_keys, prop_takes, records, takes, timeline, travel
+from . import curves, forward, holds, keys, lookup, object_takes, playback, prop_keys, records, takes, timeline, travel
 from .keys import Handles, Poses, Track
 from .rig import Rig, read_leeway
 from .splice import Splice
@@ -215,7 +215,7 @@ def _carry_props(
     end, now = start + len(poses.frames) - 1, holds.of(armature)
     grasp = motion.get("grasp")
     now = [hold for hold in now if not grasp or hold.token != grasp["token"]]
-    messages = prop_takes.forget([hold for hold in before if hold.token not in {h.token for h in now}], changes)
+    messages = object_takes.forget([hold for hold in before if hold.token not in {h.token for h in now}], changes)
     # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
     for hold in (*now, *([_grasped(armature, motion)] if grasp else ())):
         if hold.grasp <= end and hold.release > start:

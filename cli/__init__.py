@@ -5,12 +5,16 @@ from typing import Any
 _commands: list[Any] = []
 
 
+def _command(arguments: list[str]) -> int:
+    from .main import main  # a quarter of the time to enable, for what most starts of Blender never use
+
+    return main(arguments)
+
+
 def register() -> None:
     import bpy
 
-    from .main import main
-
-    _commands.append(bpy.utils.register_cli_command("waypose", main))
+    _commands.append(bpy.utils.register_cli_command("waypose", _command))
 
 
 def unregister() -> None:

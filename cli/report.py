@@ -72,7 +72,8 @@ def _crowd(crowd: api.Crowd) -> dict[str, Any]:
 
 def _step(step: api.StepState, is_measured: bool) -> dict[str, Any]:
     near = None
-    if is_measured and step.frame_start is not None and step.frame_end is not None:
+    is_character = all(own.kind != "move" for own in api.steps(step.character))
+    if is_measured and is_character and step.frame_start is not None and step.frame_end is not None:
         near = api.clearance(step.character, step.frame_start, step.frame_end, exclude=step.step.exclude)
     same = {name: getattr(step, name) for name in ("state", "status", "reason", "frame_start", "frame_end", "events")}
     found = {"number": step.number, "do": step.step.kind, "title": step.step.title, **same}

@@ -37,9 +37,8 @@ def carry_out(job: Job) -> Outcome:
                 counts = f"{len(planned.steps)} steps, {f'{len(shot.crowds)} crowds, ' * bool(shot.crowds)}"
                 return Outcome(OK, lines=[f"{counts}{len(outputs)} outputs, and nothing wrong."])
             planned = api.plan_shot(seed=shot.seed) if planned.steps else planned
-            bpy.context.scene.frame_set(
-                bpy.context.scene.frame_start if shot.crowds else bpy.context.scene.frame_current
-            )
+            if shot.crowds:
+                bpy.context.scene.frame_set(bpy.context.scene.frame_start)
             planned = _with_crowds(planned, crowds := api.plan_crowds(shot))
         except PlanError as error:
             refusal, planned, outputs = error, planned and api.shot(), []
@@ -111,11 +110,19 @@ def _cast(shot: ShotFile) -> None:
     for step in steps:
         if step.status == "bad_input" and step.state == "new":
             raise bad(f"{step.character}, step {step.number}: {step.reason}")
-    for name in dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners)):
+    for name in _characters():
         api.bone_map(name)
     cameras = [obj.name for obj in bpy.context.scene.objects if obj.type == "CAMERA"]
     if (camera := shot.preview.camera) and camera.casefold() not in map(str.casefold, cameras):
         raise bad(f"The scene has no camera named '{camera}'.{hint(camera, cameras)}")
+
+
+def _characters() -> list[str]:
+    """Those of the shot, without the objects that it moves."""
+    steps = api.shot().steps
+    moved = {step.character for step in steps if step.step.kind == "move"}
+    names = dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners))
+    return [name for name in names if name not in moved and bpy.context.scene.objects[name].type == "ARMATURE"]
 
 
 def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
@@ -131,9 +138,7 @@ def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
 def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
     """With the character of a BVH file, or the index of a CSV file's crowd. Fails now if the folder is unwritable."""
     folder = Path(job.folder)
-    characters = list(
-        dict.fromkeys(name for step in api.shot().steps for name in (step.character, *step.step.partners))
-    )
+    characters = _characters()
     for name in job.shot.outputs:
         if name.lower().endswith(".csv"):
             count = len(job.shot.crowds or api.crowds())

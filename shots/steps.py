@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..planners.clips.words import MOST_CLIPS, SEARCHES, is_file
 from ..planners.locomotion.style import FASTEST, PRESETS, SLOWEST, Style
+from ..planners.rigid.words import AXES, FREE, LIMITS, MOTIONS, STEERINGS
 from . import values
 from .values import bad
 
@@ -54,8 +55,26 @@ KINDS = {
     "wait_for": Kind("Wait For", "Wait until another character has finished a step", ("character",), ("step",)),
     "relax": Kind("Relax", "Come back to a relaxed stance", (), ("planner",)),
     "play_clip": Kind("Play Clip", "Play a clip from where the character stands", ("clip",), ("mirror", "travel")),
+    "move": Kind(
+        "Move Object",
+        "Take an object to a goal: freely, by sliding, as a drone or as a car",
+        ("target",),
+        ("motion", *LIMITS, "forward", "wheels", "face_ahead", "bank", "arrive", "planner", "steering"),
+    ),
 }
-OBJECT_OPTIONS = ("target", "prop", "character", "partners", "via", "destination", "grip", "facing", "exclude")
+OF_OBJECTS = ("move", "wait", "wait_for")  # the kinds that the list of an object may have
+OBJECT_OPTIONS = (
+    "target",
+    "prop",
+    "character",
+    "partners",
+    "via",
+    "destination",
+    "grip",
+    "facing",
+    "exclude",
+    "wheels",
+)
 
 
 @dataclass(frozen=True)
@@ -63,8 +82,8 @@ class Step:
     """One thing that a character does. Its options are those of the function of the same name in `api`.
 
     `kind` is "walk", "reach", "look_at", "pick_up", "put_down", "carry_together", "help_carry", "wait", "wait_for",
-    "relax" or "play_clip". Objects and actions may be given as themselves, and are kept as their names. An option that
-    the kind does not take is refused.
+    "relax", "play_clip" or "move". Objects and actions may be given as themselves, and are kept as their names. An
+    option that the kind does not take is refused.
     """
 
     kind: str
@@ -103,6 +122,15 @@ class Step:
     """Several of those, or True for the Clips list."""
     tagged: tuple[tuple[str, int, int], ...] = ()
     search: str = "auto"
+    motion: str = FREE
+    max_speed: float | None = None
+    max_acceleration: float | None = None
+    turn_radius: float | None = None
+    forward: str = "auto"
+    wheels: tuple[str, ...] = ()
+    face_ahead: bool = True
+    bank: bool = False
+    steering: str = "auto"
 
     def __post_init__(self) -> None:
         titles = {kind.title: name for name, kind in KINDS.items()}
@@ -152,7 +180,8 @@ class Step:
     def title(self) -> str:
         """Such as "Pick Up Mug"."""
         subject = self.prop or self.character or self.target or (self.clip and PurePath(self.clip).name)
-        return self.name or KINDS[self.kind].title + (f" {subject}" if isinstance(subject, str) else "")
+        verb = "Move To" if self.kind == "move" and isinstance(subject, str) else KINDS[self.kind].title
+        return self.name or verb + (f" {subject}" if isinstance(subject, str) else "")
 
 
 DEFAULTS: dict[str, Any] = {item.name: item.default for item in fields(Step)[1:]}
@@ -223,6 +252,14 @@ def tag_spans(value: Any, what: str) -> tuple[tuple[str, int, int], ...]:
     return tuple(found)
 
 
+def _axis(value: Any, what: str) -> str:
+    """Its sign matters, which `values.word` would pass over."""
+    text = values.text(value, what).strip().replace("\u2212", "-").removeprefix("+").casefold()
+    if found := next((axis for axis in AXES if axis.casefold() == text), None):
+        return found
+    raise bad(f"`{what}` must be one of {', '.join(AXES)}, not {values.quoted(value)}.")
+
+
 def _style(value: Any, what: str) -> str | Style:
     if isinstance(value, Style):
         return next((name for name, preset in PRESETS.items() if preset == value), value)
@@ -232,8 +269,8 @@ def _style(value: Any, what: str) -> str | Style:
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("target", "destination"), _place),
     **dict.fromkeys(("prop", "character"), _object),
-    **dict.fromkeys(("partners", "exclude"), partial(_several, _object)),
-    **dict.fromkeys(("align", "approach", "locked", "mirror"), values.switch),
+    **dict.fromkeys(("partners", "exclude", "wheels"), partial(_several, _object)),
+    **dict.fromkeys(("align", "approach", "locked", "mirror", "face_ahead", "bank"), values.switch),
     **dict.fromkeys(("frame", "arrive"), values.whole),
     "step": _number_or(values.text, partial(values.whole, least=1, most=MOST_STEPS)),
     "via": partial(_several, _place),
@@ -245,6 +282,10 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "travel": _choice(TRAVELS),
     "seconds": partial(values.amount, least=0.1, most=LONGEST_WAIT, unit="seconds"),
     "planner": _choice(PLANNERS),
+    "motion": _choice(MOTIONS),
+    **{name: partial(values.amount, least=least, most=most, unit=unit) for name, (least, most, unit) in LIMITS.items()},
+    "forward": _axis,
+    "steering": _choice(STEERINGS),
     "clip": _clip,
     "clips": _clips,
     "tagged": tag_spans,

@@ -54,6 +54,15 @@ def until(condition):
     raise AssertionError("It never happened.")
 
 
+def test_a_file_moves_an_object_beside_a_character(shot, tmp_path):
+    shot.write_text(
+        SHOT + '[[characters]]\nname = "wall"\nsteps = [{ do = "move", target = [1, 2, 1], motion = "slide" }]\n'
+    )
+    assert run(shot, "--output", tmp_path / "out") == 0
+    _, wall = json.loads((tmp_path / "out/clip.json").read_text())["characters"]
+    assert (wall["name"], wall["clearance"], wall["steps"][0]["state"]) == ("Wall", None, "planned")
+
+
 def test_check_gives_findings_as_text_or_json_with_an_exit_code(figure, tmp_path, capsys):
     rigs.sway(figure, 40)
     scenes.box("Ledge", (0.45, -0.3, 0.8), (0.9, 0.3, 1.1))

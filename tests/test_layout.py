@@ -85,7 +85,8 @@ def last_line_of(statements):
 
 def test_enabling_loads_nothing_heavy():
     enable = "import bpy, waypose; old = set(sys.modules); waypose.register()"
-    assert last_line_of(enable + "; print({'numpy', 'scipy', 'numba'} & set(sys.modules) - old)") == "set()"
+    heavy = {"numpy", "scipy", "numba", "waypose.cli.main"}
+    assert last_line_of(f"{enable}; print({heavy} & set(sys.modules) - old)") == "set()"
 
 
 def test_the_example_for_the_planners_runs():

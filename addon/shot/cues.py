@@ -46,20 +46,20 @@ def cue_of(board: Board, line: Line, is_patient: bool) -> Cue:
 
 
 def _gather(board: Board, cue: Cue) -> None:
-    cast = {armature: [line.entry for line in lines] for armature, lines in board.lines.items()}
+    cast = {performer: [line.entry for line in lines] for performer, lines in board.lines.items()}
     team = [board.by_uid[entry.uid] for entry in editing.team_of(cue.line.entry, cast)]
     if not team:
         raise lookup.bad(f"'{cue.line.entry.step.character}' has no Carry Together that this step could help with.")
     if team[0] is not cue.line:
         raise Waiting(team[0].entry.label)
     for member in team[1:]:
-        if (pending := board.pending(member.entry.armature)) is not member:
+        if (pending := board.pending(member.entry.performer)) is not member:
             raise Waiting((pending or member).entry.label)
     cue.team = team
 
 
 def _await_prop(board: Board, cue: Cue, prop: Any) -> None:
-    team = [member.entry.armature for member in cue.team]
+    team = [member.entry.performer for member in cue.team]
     for hold in holds.by_others(team[0], prop):
         if hold.character in board.lines:
             if math.isinf(hold.release) and hold.character not in team and (pending := board.pending(hold.character)):
@@ -72,8 +72,8 @@ def _await_prop(board: Board, cue: Cue, prop: Any) -> None:
 
 def _await_sight(board: Board, cue: Cue, watched: Any, is_patient: bool) -> None:
     line = cue.line
-    if watched in board.lines and watched != line.entry.armature:
-        start = board.over(line.before) if line.before else board.origin(line.entry.armature)
+    if watched in board.lines and watched != line.entry.performer:
+        start = board.over(line.before) if line.before else board.origin(line.entry.performer)
         start = max(start, line.entry.step.frame or start)
         end = start + (GLANCING + line.entry.step.seconds) / timeline.interval()
         seen = [other for other in board.lines[watched] if other.keyed and other.keyed.start < end]

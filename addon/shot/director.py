@@ -29,14 +29,14 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
     if not any(cast.values()) and not any(map(keyed.of, cast)):
         raise lookup.bad("The shot has no steps. Add some to a character's list first.")
     editing.complete_teams()
-    armatures = list(storage.cast())
-    for armature in armatures:
-        lookup.require_posable(armature)
-        takes.require_replaceable(armature)
+    performers = list(storage.cast())
+    for performer in performers:
+        (lookup.require_keyable if storage.is_object(performer) else lookup.require_posable)(performer)
+        takes.require_replaceable(performer)
     if seed is not None:
         storage.shot().seed = lookup.whole(seed, "seed", 0, MOST_SEED)
     director = _Director(everything)
-    with kept_on_failure(armatures) as restore:
+    with kept_on_failure(performers) as restore:
         had_keys = {uid for uid, line in director.board.by_uid.items() if line.keyed}
         yield from director.run()
         lost = [line for uid, line in director.board.by_uid.items() if uid in had_keys and not line.holds]
@@ -51,7 +51,7 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
     for uid, refusal in director.refusals.items():
         raise PlanError(refusal.status, f"{board.by_uid[uid].entry.label}: {refusal}", refusal.where)
     planned = tuple(
-        (line.entry.armature.name, line.entry.number) for uid, line in board.by_uid.items() if director.tries[uid]
+        (line.entry.performer.name, line.entry.number) for uid, line in board.by_uid.items() if director.tries[uid]
     )
     return replace(board.summary(), planned=planned, messages=tuple(dict.fromkeys(director.messages)))
 
@@ -84,12 +84,12 @@ class _Director:
         """Drop the keys of all that does not hold."""
         board, self.forced = Board(self.survey, self.forced), set()
         ends = {}
-        for armature, lines in board.lines.items():
+        for performer, lines in board.lines.items():
             kept = [line.keyed for line in lines if line.holds and line.keyed]
-            own = [step for step in board.keyed[armature].values() if step.uid != CLOSING and not step.is_pushed]
+            own = [step for step in board.keyed[performer].values() if step.uid != CLOSING and not step.is_pushed]
             dropped = [step.start for step in own if step not in kept]
-            if dropped or self._pending(board, armature):
-                ends[armature] = min([*dropped, kept[-1].end if kept else board.origin(armature)])
+            if dropped or self._pending(board, performer):
+                ends[performer] = min([*dropped, kept[-1].end if kept else board.origin(performer)])
         self.board = Board(self.survey) if self._cut(ends) else board
 
     def _cut(self, ends: dict[Any, int]) -> bool:
@@ -102,14 +102,14 @@ class _Director:
             self.closed.clear()
         return bool(ends)
 
-    def _pending(self, board: Board, armature: Any) -> Line | None:
+    def _pending(self, board: Board, performer: Any) -> Line | None:
         """The next step to plan, unless it has failed or waits for one that has."""
-        line = board.pending(armature)
+        line = board.pending(performer)
         return line if line and line.entry.uid not in (*self.refusals, *self.stuck) else None
 
     def _next(self) -> Cue | None:
         """The first step, by priority, that has all it needs. Those that never can have failed."""
-        pending = [line for armature in self.board.lines if (line := self._pending(self.board, armature))]
+        pending = [line for performer in self.board.lines if (line := self._pending(self.board, performer))]
         for is_patient in (True, False):
             stuck = []
             for line in (line for line in pending if line.entry.uid not in self.refusals):
@@ -127,13 +127,13 @@ class _Director:
 
     def _attempt(self, cue: Cue) -> jobs.Request[None]:
         board, line = self.board, cue.line
-        uid, armature, count = line.entry.uid, line.entry.armature, len(board.by_uid)
+        uid, performer, count = line.entry.uid, line.entry.performer, len(board.by_uid)
         share = sum(other.holds for other in board.by_uid.values()) / count
         yield lambda progress: progress.begin_part(line.entry.label, share, 1 / count)
-        if (trampler := traffic.trampler(board, cue)) and self._make_heed(trampler, armature):
+        if (trampler := traffic.trampler(board, cue)) and self._make_heed(trampler, performer):
             return
         self.tries[uid] += 1
-        before = {one.entry.armature: board.start_of(one) for one in cue.team}
+        before = {one.entry.performer: board.start_of(one) for one in cue.team}
         is_last_try = self.tries[uid] >= MOST_TRIES
         ignored = [other for other in traffic.below(board, cue) if other not in self.heeded[uid] and not is_last_try]
         try:
@@ -148,31 +148,31 @@ class _Director:
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
-            if not (self._blame(armature, refusal) or self._regrip(line, refusal)):
+            if not (self._blame(performer, refusal) or self._regrip(line, refusal)):
                 self.refusals[uid] = refusal
-                if not is_last_try and any(map(board.pending, traffic.in_the_way(board, armature, refusal))):
+                if not is_last_try and any(map(board.pending, traffic.in_the_way(board, performer, refusal))):
                     self.postponed[uid] = self.serial
             self._cut(before)  # any wait that it has left behind
             return
         self.messages += messages
         self.closed.clear()
         self.serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
-        claims = [keyed.claim(one.entry.armature, one.entry.uid, starts[one.entry.armature]) for one in cue.team]
+        claims = [keyed.claim(one.entry.performer, one.entry.uid, starts[one.entry.performer]) for one in cue.team]
         for member, found in zip(cue.team, claims, strict=True):
             rests_on = [other for other in (*cue.rests_on, *cue.team) if other is not member]
             basis = board.basis(member, found, self.serial, rests_on, ignored=marks, aim=self._aim(member))
-            keyed.found_on(member.entry.armature, found, basis)
-        self._look_again(armature, found)
-        if (found.end - board.origin(armature)) * timeline.interval() > LONGEST_SHOT:
+            keyed.found_on(member.entry.performer, found, basis)
+        self._look_again(performer, found)
+        if (found.end - board.origin(performer)) * timeline.interval() > LONGEST_SHOT:
             raise lookup.bad(f"{line.entry.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
 
-    def _look_again(self, armature: Any, walked: Keyed) -> None:
+    def _look_again(self, performer: Any, walked: Keyed) -> None:
         """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""
         for uid, line in self.board.by_uid.items() if walked.footfalls else ():
             step, own = line.entry.step, line.keyed
             if own and step.kind == "look_at" and self.tries[uid] < MOST_TRIES and isinstance(step.target, str):
                 watched = lookup.armature_of(bpy.context.scene.objects.get(step.target))
-                if watched == armature and own.start < walked.end and walked.start < own.end:
+                if watched == performer and own.start < walked.end and walked.start < own.end:
                     self.forced.add(uid)
 
     def _resume(self) -> None:
@@ -183,14 +183,14 @@ class _Director:
                 self.stuck.clear()
         self.postponed.clear()
 
-    def _blame(self, armature: Any, refusal: PlanError) -> bool:
-        found = traffic.culprit(self.board, armature, refusal)
+    def _blame(self, performer: Any, refusal: PlanError) -> bool:
+        found = traffic.culprit(self.board, performer, refusal)
         return found is not None and self._make_heed(*found)
 
-    def _make_heed(self, line: Line, armature: Any) -> bool:
+    def _make_heed(self, line: Line, performer: Any) -> bool:
         if may_try := self.tries[line.entry.uid] < MOST_TRIES:
             self.forced.add(line.entry.uid)
-            self.heeded[line.entry.uid].add(armature)
+            self.heeded[line.entry.uid].add(performer)
         return may_try
 
     def _aim(self, line: Line) -> int:
@@ -212,26 +212,28 @@ class _Director:
         """Bring one character to rest, and keep it alive until the others end. False if all have been."""
         board = self.board
         steps = [step for own in board.keyed.values() for step in own.values() if step.uid != CLOSING]
-        armature = next((other for other, lines in board.lines.items() if lines and other not in self.closed), None)
-        if armature is None or not steps:
+        performer = next((other for other, lines in board.lines.items() if lines and other not in self.closed), None)
+        if performer is None or not steps:
             return False
-        self.closed.add(armature)
-        last, closing = board.last_keyed(armature) or board.lines[armature][0], board.keyed[armature].get(CLOSING)
+        self.closed.add(performer)
+        if storage.is_object(performer):
+            return True
+        last, closing = board.last_keyed(performer) or board.lines[performer][0], board.keyed[performer].get(CLOSING)
         end = max(step.end for step in steps)
         if closing and closing.end == end and closing.basis.serial > max(step.basis.serial for step in steps):
             return True
-        start = records.next_frame(armature) if records.motions(armature) else board.origin(armature)
+        start = records.next_frame(performer) if records.motions(performer) else board.origin(performer)
         try:
             if last.keyed and start == last.keyed.end < last.keyed.done:
                 yield from self._bring_to_rest(last, last.keyed)
             elif (end - start) * timeline.interval() >= SHORTEST_CLOSE:
                 yield from _linger(last, start, end)
             elif closing and closing.start >= start:
-                self._cut({armature: start})
+                self._cut({performer: start})
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
-            if not self._blame(armature, refusal):
+            if not self._blame(performer, refusal):
                 text = f"It cannot stand there until the shot ends. {refusal}"
                 self.refusals.setdefault(last.entry.uid, PlanError(refusal.status, text, refusal.where))
         return True
@@ -246,12 +248,12 @@ class _Director:
 
 
 def _linger(last: Line, start: int, end: int) -> jobs.Request[None]:
-    armature = last.entry.armature
-    yield partial(_announce, armature.name)
-    order = Order.of(records.LINGERING, armature, start, seed_of(last), "auto", None, last.entry.step.exclude)
+    performer = last.entry.performer
+    yield partial(_announce, performer.name)
+    order = Order.of(records.LINGERING, performer, start, seed_of(last), "auto", None, last.entry.step.exclude)
     yield from idling.stand(order, end - start)
     basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
-    keyed.found_on(armature, keyed.claim(armature, CLOSING, start), basis)
+    keyed.found_on(performer, keyed.claim(performer, CLOSING, start), basis)
 
 
 def _announce(name: str, progress: Any) -> None:

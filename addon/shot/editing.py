@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from ...shots.steps import DEFAULTS, KINDS, MOST_CHARACTERS, MOST_STEPS, Step
+from ...shots.steps import DEFAULTS, KINDS, MOST_CHARACTERS, MOST_STEPS, OF_OBJECTS, Step
 from ...shots.values import word
 from .. import lookup
 from . import keyed, markers, storage
@@ -21,59 +21,72 @@ def step_of(step: Any, subject: Any, options: Mapping[str, Any]) -> Step:
     return replace(step, **options | ({} if subject is None else {(*needs, "target")[0]: subject}))
 
 
-def role_for(armature: Any) -> Any:
+def doer_of(value: Any, step: Step) -> Any:
+    """The character or the object in whose list a step would be."""
+    return lookup.movable(value) if step.kind == "move" else lookup.performer(value, step.kind in OF_OBJECTS)
+
+
+def role_for(performer: Any) -> Any:
     """One who is new to the cast has the lowest priority."""
-    if (role := storage.role_of(armature)) is None:
+    if (role := storage.role_of(performer)) is None:
         if len(storage.cast()) >= MOST_CHARACTERS:
             raise lookup.bad(f"A shot has at most {MOST_CHARACTERS} characters.")
         role = storage.shot().cast.add()
-        role.character = armature
+        role.character = performer
     return role
 
 
-def entry_of(armature: Any, number: Any) -> Entry:
-    if not (entries := storage.entries(armature)):
-        raise lookup.bad(f"'{armature.name}' has no steps.")
+def entry_of(performer: Any, number: Any) -> Entry:
+    if not (entries := storage.entries(performer)):
+        raise lookup.bad(f"'{performer.name}' has no steps.")
     return entries[lookup.whole(number, "number", 1, len(entries)) - 1]
 
 
-def last_locked(armature: Any) -> Entry | None:
+def last_locked(performer: Any) -> Entry | None:
     """Of the steps that have keys."""
-    planned = keyed.of(armature)
-    return next((e for e in storage.entries(armature)[::-1] if e.step.locked and e.uid in planned), None)
+    planned = keyed.of(performer)
+    return next((e for e in storage.entries(performer)[::-1] if e.step.locked and e.uid in planned), None)
 
 
-def require_unlocked(armature: Any, number: int) -> None:
-    if (locked := last_locked(armature)) and locked.number >= number:
+def require_unlocked(performer: Any, number: int) -> None:
+    if (locked := last_locked(performer)) and locked.number >= number:
         raise lookup.bad(f"{locked.label} is locked, which keeps it and the steps before it. Unlock it first.")
 
 
-def require_unlocked_from(armature: Any, frame: int) -> None:
-    if (locked := last_locked(armature)) and keyed.of(armature)[locked.uid].end > frame:
-        require_unlocked(armature, locked.number)
+def require_unlocked_from(performer: Any, frame: int) -> None:
+    if (locked := last_locked(performer)) and keyed.of(performer)[locked.uid].end > frame:
+        require_unlocked(performer, locked.number)
 
 
-def insert(armature: Any, step: Step, number: Any = None) -> Entry:
-    step, count = storage.resolved(step), len(storage.entries(armature))
+def require_suitable(performer: Any, step: Step) -> None:
+    if step.kind == "move" and any(entry.step.kind not in OF_OBJECTS for entry in storage.entries(performer)):
+        raise lookup.bad(f"'{performer.name}' has steps as a character, so it cannot be moved as an object too.")
+    if step.kind not in OF_OBJECTS and storage.is_object(performer):
+        raise lookup.bad(f"'{performer.name}' is moved as an object, so its steps are Move Object, Wait and Wait For.")
+
+
+def insert(performer: Any, step: Step, number: Any = None) -> Entry:
+    step, count = storage.resolved(step), len(storage.entries(performer))
     number = count + 1 if number is None else lookup.whole(number, "number", 1, count + 1)
     if count >= MOST_STEPS:
         raise lookup.bad(f"A character has at most {MOST_STEPS} steps.")
-    require_unlocked(armature, number)
-    role = role_for(armature)
+    require_unlocked(performer, number)
+    require_suitable(performer, step)
+    role = role_for(performer)
     item = role.steps.add()
     item.uid = storage.next_number()
     storage.write(item, step)
-    _shift(armature, count + 1, number)
-    return entry_of(armature, number)
+    _shift(performer, count + 1, number)
+    return entry_of(performer, number)
 
 
-def change(armature: Any, number: Any, options: Mapping[str, Any]) -> Step:
-    entry = entry_of(armature, number)
+def change(performer: Any, number: Any, options: Mapping[str, Any]) -> Step:
+    entry = entry_of(performer, number)
     step = storage.resolved(step_of(entry.step, None, options))
     if replace(step, name="", locked=False) != replace(entry.step, name="", locked=False):
         was_locked, entry.item.locked = entry.step.locked, entry.step.locked and step.locked
         try:
-            require_unlocked(armature, entry.number)
+            require_unlocked(performer, entry.number)
         finally:
             entry.item.locked = was_locked
     storage.write(entry.item, step)
@@ -81,26 +94,26 @@ def change(armature: Any, number: Any, options: Mapping[str, Any]) -> Step:
     return storage.read(entry.item)
 
 
-def move(armature: Any, number: Any, to: Any) -> None:
-    first, second = entry_of(armature, number).number, entry_of(armature, to).number
-    require_unlocked(armature, min(first, second))
-    _shift(armature, first, second)
+def move(performer: Any, number: Any, to: Any) -> None:
+    first, second = entry_of(performer, number).number, entry_of(performer, to).number
+    require_unlocked(performer, min(first, second))
+    _shift(performer, first, second)
 
 
-def remove(armature: Any, number: Any) -> None:
+def remove(performer: Any, number: Any) -> None:
     """A Carry Together takes its partners' steps with it. The keys stay until the shot is planned again."""
-    entry = entry_of(armature, number)
+    entry = entry_of(performer, number)
     gone = team_of(entry, storage.cast()) if entry.step.kind == "carry_together" else [entry]
     for member in gone:
-        require_unlocked(member.armature, member.number)
+        require_unlocked(member.performer, member.number)
     for member in gone:
         delete(member)
 
 
 def delete(entry: Entry) -> None:
     """Whoever waited for it then waits for the step before."""
-    role = storage.role_of(entry.armature)
-    for item in _waiting_for(entry.armature):
+    role = storage.role_of(entry.performer)
+    for item in _waiting_for(entry.performer):
         item.step_number -= item.step_number >= max(entry.number, 2)
     role.steps.remove(entry.number - 1)
     role.active = min(role.active, max(len(role.steps) - 1, 0))
@@ -109,11 +122,11 @@ def delete(entry: Entry) -> None:
 
 def set_cast(lists: Mapping[Any, Iterable[Step]]) -> None:
     """Replace the whole shot. A step that is as it was keeps its keys."""
-    checked = {armature: [storage.resolved(step) for step in steps] for armature, steps in lists.items()}
+    checked = {performer: [storage.resolved(step) for step in steps] for performer, steps in lists.items()}
     before, cast = storage.cast(), storage.shot().cast
     cast.clear()
-    for armature, steps in checked.items():
-        role, old = role_for(armature), before.get(armature, [])
+    for performer, steps in checked.items():
+        role, old = role_for(performer), before.get(performer, [])
         for number, step in enumerate(steps):
             item = role.steps.add()
             item.uid = old[number].uid if number < len(old) else storage.next_number()
@@ -121,12 +134,12 @@ def set_cast(lists: Mapping[Any, Iterable[Step]]) -> None:
     markers.refresh()
 
 
-def prioritise(armatures: list[Any]) -> None:
+def prioritise(performers: list[Any]) -> None:
     """These come first, in this order."""
     cast = storage.shot().cast
-    for place, armature in enumerate(dict.fromkeys(armatures)):
-        role_for(armature)
-        cast.move([role.character for role in cast].index(armature), place)
+    for place, performer in enumerate(dict.fromkeys(performers)):
+        role_for(performer)
+        cast.move([role.character for role in cast].index(performer), place)
 
 
 def team_of(entry: Entry, cast: Mapping[Any, list[Entry]]) -> list[Entry]:
@@ -142,36 +155,36 @@ def team_of(entry: Entry, cast: Mapping[Any, list[Entry]]) -> list[Entry]:
 
     if entry.step.kind == "help_carry":
         leader = objects.get(entry.step.character or "")
-        carries = [carry for carry, own in pairs(leader, entry.armature) if own.uid == entry.uid] if leader else []
+        carries = [carry for carry, own in pairs(leader, entry.performer) if own.uid == entry.uid] if leader else []
         return team_of(carries[0], cast) if carries else []
     partners = filter(None, map(objects.get, dict.fromkeys(entry.step.partners)))
     return [
         entry,
-        *(own for partner in partners for carry, own in pairs(entry.armature, partner) if carry.uid == entry.uid),
+        *(own for partner in partners for carry, own in pairs(entry.performer, partner) if carry.uid == entry.uid),
     ]
 
 
 def complete_teams() -> None:
     """A partner that has no Help Carry for a carry gets one, at the end of its list."""
     for entry in [entry for entries in storage.cast().values() for entry in entries if entry.step.partners]:
-        present = [member.armature for member in team_of(entry, storage.cast())]
+        present = [member.performer for member in team_of(entry, storage.cast())]
         for partner in dict.fromkeys(map(bpy.context.scene.objects.get, entry.step.partners)):
             if partner and partner.type == "ARMATURE" and partner not in present:
-                insert(partner, Step("help_carry", character=entry.armature.name))
+                insert(partner, Step("help_carry", character=entry.performer.name))
 
 
-def _waiting_for(armature: Any) -> list[Any]:
+def _waiting_for(performer: Any) -> list[Any]:
     items = (item for role in storage.shot().cast for item in role.steps)
-    return [item for item in items if item.kind == "wait_for" and item.character == armature]
+    return [item for item in items if item.kind == "wait_for" and item.character == performer]
 
 
-def _shift(armature: Any, first: int, second: int) -> None:
+def _shift(performer: Any, first: int, second: int) -> None:
     """Those who wait for a step by its number go on waiting for the same step."""
-    role = storage.role_of(armature)
+    role = storage.role_of(performer)
     before = [item.uid for item in role.steps]
     role.steps.move(first - 1, second - 1)
     role.active, after = second - 1, [item.uid for item in role.steps]
-    for item in _waiting_for(armature):
+    for item in _waiting_for(performer):
         if 0 < item.step_number <= len(before):
             item.step_number = after.index(before[item.step_number - 1]) + 1
     markers.refresh()

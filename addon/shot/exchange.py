@@ -11,6 +11,7 @@ import bpy
 from ...shots import files
 from ...shots.crowds import CrowdPlan
 from ...shots.files import ShotFile
+from ...shots.steps import OF_OBJECTS
 from ...shots.values import hint
 from .. import lookup, settings, timeline
 from ..crowd import properties, roster
@@ -35,7 +36,7 @@ def export(path: Path) -> None:
         rest = replace(rest, scene=_relative(Path(rest.scene), path.parent))
     shot = replace(
         rest,
-        characters={armature.name: tuple(e.step for e in entries) for armature, entries in storage.cast().items()},
+        characters={performer.name: tuple(e.step for e in entries) for performer, entries in storage.cast().items()},
         fps=rest.fps and round(1 / timeline.interval(), 3),
         seed=stored.seed,
         obstacles=obstacles.name if obstacles else None,
@@ -51,12 +52,15 @@ def adopt(shot: ShotFile, folder: Path | None) -> None:
     """Replace the list by a file's, and show its first crowd in the panel. The scene stays as it is."""
     lists: dict[Any, list[Any]] = {}
     for name, steps in shot.characters.items():
-        if (armature := lookup.character(lookup.loosely_named(name, "character"))) in lists:
-            raise lookup.bad(f"'{armature.name}' is listed twice. Put all of its steps in one list.")
-        lists[armature] = []
+        named = lookup.loosely_named(name, "character")
+        is_moved = any(step.kind == "move" for step in steps)
+        may_be_object = bool(steps) and all(step.kind in OF_OBJECTS for step in steps)
+        if (performer := lookup.movable(named) if is_moved else lookup.performer(named, may_be_object)) in lists:
+            raise lookup.bad(f"'{performer.name}' is listed twice. Put all of its steps in one list.")
+        lists[performer] = []
         for number, step in enumerate(steps, 1):
             with files.within(f"{name}, step {number}"):
-                lists[armature].append(storage.resolved(step))
+                lists[performer].append(storage.resolved(step))
     collections = {name.casefold(): name for name in bpy.data.collections.keys()}  # noqa: SIM118
     obstacles = shot.obstacles and (
         bpy.data.collections.get(shot.obstacles) or collections.get(shot.obstacles.casefold())

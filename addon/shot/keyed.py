@@ -76,11 +76,11 @@ class Keyed:
         return float(self.motions[0]["size"])
 
 
-def of(armature: Any) -> dict[int, Keyed]:
+def of(performer: Any) -> dict[int, Keyed]:
     """By uid, in the order of time."""
-    take, grouped = records.active(armature), dict[int, list[dict[str, Any]]]()
+    take, grouped = records.active(performer), dict[int, list[dict[str, Any]]]()
     in_take = {motion.get("step") for motion in records.record_of(take).motions} if take else set()
-    for motion in records.motions(armature):
+    for motion in records.motions(performer):
         if "basis" in motion:
             grouped[motion["step"]] = [motion]
         elif motion.get("step") in grouped:
@@ -88,14 +88,14 @@ def of(armature: Any) -> dict[int, Keyed]:
     return {uid: Keyed(uid, motions, uid not in in_take) for uid, motions in grouped.items()}
 
 
-def loose(armature: Any) -> list[dict[str, Any]]:
+def loose(performer: Any) -> list[dict[str, Any]]:
     """The motions that belong to no step, as those of a script's single calls do."""
-    return [m for m in records.motions(armature) if "step" not in m and m["kind"] not in records.PATCHES]
+    return [m for m in records.motions(performer) if "step" not in m and m["kind"] not in records.PATCHES]
 
 
-def claim(armature: Any, uid: int, first: int, last: float = float("inf")) -> Keyed:
+def claim(performer: Any, uid: int, first: int, last: float = float("inf")) -> Keyed:
     """Give a step the motions that start in a range. It has no basis yet."""
-    take = records.active(armature)
+    take = records.active(performer)
     record = records.record_of(take)
     own = [m for m in record.motions if first <= m["start"] < last and m["kind"] not in records.PATCHES]
     for motion in own:
@@ -105,8 +105,8 @@ def claim(armature: Any, uid: int, first: int, last: float = float("inf")) -> Ke
     return Keyed(uid, own)
 
 
-def found_on(armature: Any, claimed: Keyed, basis: Basis) -> None:
-    take = records.active(armature)
+def found_on(performer: Any, claimed: Keyed, basis: Basis) -> None:
+    take = records.active(performer)
     record = records.record_of(take)
     record.motions[record.motions.index(claimed.motions[0])]["basis"] = vars(basis)
     records.save(take, record)

@@ -15,8 +15,8 @@ def refresh() -> None:
     for marker in [marker for marker in markers if marker.name in old]:
         markers.remove(marker)
     cast = storage.cast() if storage.shot().markers else {}
-    for armature, entries in cast.items():
-        planned, who = keyed.of(armature), f"{armature.name} " * (sum(map(bool, cast.values())) > 1)
+    for performer, entries in cast.items():
+        planned, who = keyed.of(performer), f"{performer.name} " * (sum(map(bool, cast.values())) > 1)
         for entry in (entry for entry in entries if entry.uid in planned):
             marker = markers.new(f"{who}{entry.number} {entry.step.title}", frame=planned[entry.uid].start)
             marker.select = False

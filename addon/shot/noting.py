@@ -6,44 +6,45 @@ from typing import Any
 
 import bpy
 
-from ...shots.steps import MOST_STEPS, Step
-from .. import comparing, handling, jobs, lookup, prop_takes, records, walking
+from ...shots.steps import MOST_STEPS, OF_OBJECTS, Step
+from .. import comparing, handling, holds, jobs, lookup, object_takes, records, walking
 from ..results import Take
-from . import editing, keyed, markers, performing, storage
+from . import editing, keyed, markers, performing, rewinding, storage
 from .status import Board
 
 
 def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> jobs.Request[Take]:
     """Carry a step out at once, and add it to the list in place of those whose keys it has replaced."""
     step = editing.step_of(kind, subject, options)
-    team = list(dict.fromkeys(map(lookup.character, [character, *step.partners])))
+    team = list(dict.fromkeys([editing.doer_of(character, step), *map(lookup.character, step.partners)]))
     start = max(map(records.next_frame, team)) if step.frame is None else step.frame
-    before = {armature: (keyed.of(armature), records.next_frame(armature)) for armature in team}
-    for armature in team:
-        editing.require_unlocked_from(armature, start)
+    before = {performer: (keyed.of(performer), records.next_frame(performer)) for performer in team}
+    for performer in team:
+        editing.require_suitable(performer, step)
+        editing.require_unlocked_from(performer, start)
     take = yield from performing.request_of(team[0], step)
     start = take.frame_start
-    if take.frame_end == start or any(len(storage.entries(armature)) >= MOST_STEPS for armature in team):
+    if take.frame_end == start or any(len(storage.entries(performer)) >= MOST_STEPS for performer in team):
         return take
     uids, follows = list[int](), list[bool]()
-    for armature, (had, end) in before.items():
-        has = keyed.of(armature)
-        for entry in storage.entries(armature)[::-1]:
+    for performer, (had, end) in before.items():
+        has = keyed.of(performer)
+        for entry in storage.entries(performer)[::-1]:
             if entry.uid in had and entry.uid not in has:
                 editing.delete(entry)
-        last = next((entry for entry in storage.entries(armature)[::-1] if entry.uid in has), None)
+        last = next((entry for entry in storage.entries(performer)[::-1] if entry.uid in has), None)
         follows.append(has[last.uid].done == end == start if last else start == bpy.context.scene.frame_start)
         own = Step("help_carry", character=team[0].name) if uids else step
-        uids.append(editing.insert(armature, replace(own, frame=None), last.number + 1 if last else 1).uid)
+        uids.append(editing.insert(performer, replace(own, frame=None), last.number + 1 if last else 1).uid)
     if not any(follows):
         item = next(item for item in storage.role_of(team[0]).steps if item.uid == uids[0])
         item.frame, item.use_frame = start, True
-    claims = [keyed.claim(armature, uid, start) for armature, uid in zip(team, uids, strict=True)]
+    claims = [keyed.claim(performer, uid, start) for performer, uid in zip(team, uids, strict=True)]
     board, serial = Board(), storage.next_number()
     lines = [board.by_uid[uid] for uid in uids]
     for line, found in zip(lines, claims, strict=True):
         basis = board.basis(line, found, serial, [other for other in lines if other is not line], by_hand=True)
-        keyed.found_on(line.entry.armature, found, basis)
+        keyed.found_on(line.entry.performer, found, basis)
     markers.refresh()
     return take
 
@@ -83,12 +84,23 @@ def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any,
     return take
 
 
-def clear(armature: Any) -> list[str]:
+def _clear_moves(obj: Any) -> list[str]:
+    starts = [motion["start"] for motion in records.motions(obj) if motion["kind"] in OF_OBJECTS]
+    if not any(motion["kind"] == records.MOVE for motion in records.motions(obj)) and obj.type == "ARMATURE":
+        return []
+    for hold in holds.by_others(None, obj) if starts else ():
+        if hold.grasp >= starts[0]:
+            raise lookup.bad(f"'{hold.character.name}' picks '{obj.name}' up where it was moved to. Clear that first.")
+    return rewinding.rewind({obj: starts[0]}) if starts else []
+
+
+def clear(performer: Any) -> list[str]:
     """Drop a character's motion, and the steps that only note what a single button did."""
-    comparing.show(armature, False)
-    noted_only = [uid for uid, step in keyed.of(armature).items() if step.basis.by_hand]
-    messages = prop_takes.clear(armature)
-    for entry in storage.entries(armature)[::-1]:
+    comparing.show(performer, False)
+    noted_only = [uid for uid, step in keyed.of(performer).items() if step.basis.by_hand]
+    messages = _clear_moves(performer)
+    messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []
+    for entry in storage.entries(performer)[::-1]:
         if entry.uid in noted_only:
             editing.delete(entry)
     markers.refresh()

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...planners.errors import FINAL, PlanError
 from ...shots.steps import KINDS, LONGEST_WAIT, Place, Step
-from .. import idling, jobs, lookup, skins, takes, timeline
+from .. import holds, idling, jobs, lookup, moving, skins, takes, timeline
 from ..orders import Order
 from ..results import Take
 from . import flow, keyed, storage
@@ -30,7 +30,7 @@ def aim_of(board: Board, line: Line) -> Place | None:
     own, in_hand = line.entry.step, 0
     if own.kind != "pick_up" or own.destination:
         return own.destination
-    for step in (later.entry.step for later in board.lines[line.entry.armature][line.entry.number :]):
+    for step in (later.entry.step for later in board.lines[line.entry.performer][line.entry.number :]):
         if step.kind == "put_down" and (step.hand == own.hand != "auto" or not in_hand):
             if {step.hand, own.hand} != {"L", "R"}:
                 return step.target
@@ -47,20 +47,20 @@ def perform(board: Board, cue: Cue, ignored: list[Any]) -> jobs.Request[tuple[di
     if len(cue.team) == 1 and ways:
         take, start = yield from _cut_in(board, line, ways, exclude)
         if take:
-            return {line.entry.armature: start}, list(take.messages)
+            return {line.entry.performer: start}, list(take.messages)
     starts, ends, messages = {}, {}, []
     for member in cue.team:
-        armature, before = member.entry.armature, member.last_keyed
-        starts[armature] = ends[armature] = before.end if before else _first_frame(board, member)
+        performer, before = member.entry.performer, member.last_keyed
+        starts[performer] = ends[performer] = before.end if before else _first_frame(board, member)
         if before and before.end < before.done:
             if not board.by_uid[before.uid].is_frozen:
                 raise TailLost(before.uid)
-            ends[armature] = (yield from finish(member, before)).frame_end
+            ends[performer] = (yield from finish(member, before)).frame_end
     frames = [member.entry.step.frame for member in cue.team]
     start = int(max(*ends.values(), cue.earliest, *(frame for frame in frames if frame is not None)))
     for member in cue.team:
-        armature, least = member.entry.armature, step.kind == "wait_for"
-        messages += yield from _wait(member, ends[armature], max(start, ends[armature] + least), exclude)
+        performer, least = member.entry.performer, step.kind == "wait_for"
+        messages += yield from _wait(member, ends[performer], max(start, ends[performer] + least), exclude)
     if step.kind != "wait_for":
         messages += (yield from _request(board, line, Entrance(start), exclude)).messages
     return starts, messages
@@ -71,14 +71,16 @@ def finish(line: Line, before: Keyed) -> jobs.Request[Take]:
     skills, shared = jobs.skills(), {"frame": before.end, "seed": seed_of(line), "exclude": line.entry.step.exclude}
     goal, last = before.basis.exits.get("goal"), before.motions[-1]
     if goal and before.end < before.basis.exits["early"]:
-        return (yield from skills.walk(line.entry.armature, goal, speed=last["speed"], travel=last["travel"], **shared))
-    return (yield from skills.wait(line.entry.armature, seconds=2 * flow.LEAVING, **shared))
+        return (
+            yield from skills.walk(line.entry.performer, goal, speed=last["speed"], travel=last["travel"], **shared)
+        )
+    return (yield from skills.wait(line.entry.performer, seconds=2 * flow.LEAVING, **shared))
 
 
 def _first_frame(board: Board, line: Line) -> int:
     """A character that has no animation of its own waits from the start of the scene."""
-    armature, frame, origin = line.entry.armature, line.entry.step.frame, board.origin(line.entry.armature)
-    if frame is not None and (frame < origin or (takes.moves_bones(armature) and not keyed.loose(armature))):
+    performer, frame, origin = line.entry.performer, line.entry.step.frame, board.origin(line.entry.performer)
+    if frame is not None and (frame < origin or (takes.moves_bones(performer) and not keyed.loose(performer))):
         return frame
     return origin
 
@@ -124,8 +126,10 @@ def _wait(line: Line, first: int, last: int, exclude: list[Any]) -> jobs.Request
     messages: list[str] = []
     if (last - first) * timeline.interval() > LONGEST_WAIT:
         raise lookup.bad(f"It would wait until frame {last}, and the limit for a wait is {LONGEST_WAIT:.0f} s.")
-    if last > first:
-        order = Order.of("wait", line.entry.armature, first, seed_of(line), "auto", None, exclude)
+    if last > first and storage.is_object(line.entry.performer):
+        messages += (yield from moving.stay(line.entry.performer, first, last, exclude)).messages
+    elif last > first:
+        order = Order.of("wait", line.entry.performer, first, seed_of(line), "auto", None, exclude)
         messages += (yield from idling.stand(order, last - first)).messages
     return messages
 
@@ -144,12 +148,19 @@ def _request(board: Board, line: Line, way: Entrance, exclude: list[Any]) -> job
 
 def _skill(line: Line, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
     more = {"passing": way.passing} if way.passing else {}
-    return request_of(line.entry.armature, step, frame=way.frame, seed=seed_of(line), exclude=exclude, **more)
+    return request_of(line.entry.performer, step, frame=way.frame, seed=seed_of(line), exclude=exclude, **more)
 
 
-def request_of(armature: Any, step: Step, **overrides: Any) -> jobs.Request[Take]:
+def request_of(performer: Any, step: Step, **overrides: Any) -> jobs.Request[Take]:
     """That of the API's function of the same name."""
     kind, skill = KINDS[step.kind], getattr(jobs.skills(), step.kind)
+    if step.kind == "wait" and storage.is_object(performer):
+        first = overrides.get("frame", holds.next_free_frame(performer) if step.frame is None else step.frame)
+        return (
+            yield from moving.stay(
+                performer, first, first + max(round(step.seconds / timeline.interval()), 1), step.exclude
+            )
+        )
     needs = [getattr(step, name) for name in kind.needs if name != "partners"]
     options = {name: getattr(step, name) for name in (*kind.takes, "frame", "seed", "exclude")} | overrides
-    return (yield from skill([armature, *step.partners] if step.partners else armature, *needs, **options))
+    return (yield from skill([performer, *step.partners] if step.partners else performer, *needs, **options))

@@ -13,8 +13,8 @@ from bpy.props import (
 )
 
 from ...shots.steps import MOST_STEPS
-from .. import options
-from ..options import group, is_armature
+from .. import move_options, options
+from ..options import group
 
 FORMAT = 1
 _FIXED: Any = {"options": set()}  # not to be animated
@@ -48,10 +48,10 @@ _Step = group(
             name="Locked", description="Keep the keys of this step, and of those before it, as they are", **_FIXED
         ),
         **{name: PointerProperty(type=_Place) for name in ("target", "destination", "faced")},
-        **{name: CollectionProperty(type=_Place) for name in ("via", "partners", "exclude")},
+        **{name: CollectionProperty(type=_Place) for name in ("via", "partners", "exclude", "wheels")},
         "prop": _object("Prop", "What to take"),
         "grip_empty": _object("Grip Empty", options.GRIP_EMPTY),
-        "character": _object("Character", "Who is waited for, or helped", poll=is_armature),
+        "character": _object("Character", "Who is waited for, or helped"),
         "step_number": IntProperty(
             name="Step",
             description="The number of the step to wait for. 0 is the last",
@@ -65,6 +65,7 @@ _Step = group(
         **options.gait_properties(**_FIXED),
         **options.walk_properties(**_FIXED),
         **options.clip_properties(**_FIXED),
+        **move_options.properties(**_FIXED),
         "clip_names": StringProperty(description="Its clips, unless they are the list's, as JSON", options={"HIDDEN"}),
         "more_tags": StringProperty(description="The tags after the first, as JSON", options={"HIDDEN"}),
         "clip": options.clip_property(**_FIXED),
@@ -84,7 +85,7 @@ _Step = group(
 _Role = group(
     "WayposeRole",
     {
-        "character": _object("Character", "Whose steps these are", poll=is_armature),
+        "character": _object("Character", "Whose steps these are: an armature, or an object that is moved"),
         "steps": CollectionProperty(type=_Step),
         "active": IntProperty(name="Step", description="The step whose options are shown", min=0, **_FIXED),
     },

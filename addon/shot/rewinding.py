@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from .. import curves, footprints, holds, prop_takes, records, takes
+from .. import curves, footprints, holds, object_takes, records, takes
 from ..curves import FRAME
 from ..transaction import transaction
 from .survey import displacement
@@ -22,25 +22,28 @@ def adopt_displacements(objects: list[Any]) -> None:
             records.save(records.active(obj), record)
 
 
-def droppable(armature: Any) -> list[dict[str, Any]]:
+def droppable(performer: Any) -> list[dict[str, Any]]:
     """The motions of its take that can be cut away."""
-    own = records.record_of(take).motions if (take := records.active(armature)) else []
+    own = records.record_of(take).motions if (take := records.active(performer)) else []
     return [motion for motion in own if motion["kind"] not in records.PATCHES]
 
 
 def rewind(ends: dict[Any, int]) -> list[str]:
     """Drop the motions of some characters that start on a frame or later. Gives what the user should be told."""
-    before, messages = [hold for armature in ends for hold in holds.of(armature)], []
-    for armature, end in ends.items():
-        motions = droppable(armature)
-        if any(motion["start"] >= end for motion in motions):
-            messages += _cut(armature, end) if motions[0]["start"] < end else takes.drop(armature)
-            footprints.hide_if_replaced(armature, end)
-            armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
-    now = {hold.token: hold for armature in ends for hold in holds.of(armature)}
+    before, messages = [hold for performer in ends for hold in holds.of(performer)], []
+    led = {part: end for obj, end in ends.items() for part in (*holds.wheels(obj), obj)}
+    for performer, end in [(own, end) for obj, end in led.items() for own in holds.keyed(obj)[::-1]]:
+        motions = droppable(performer)
+        if any(
+            motion["start"] >= end or (motion["kind"] == records.ROLL and motion["end"] > end) for motion in motions
+        ):
+            messages += _cut(performer, end) if motions[0]["start"] < end else object_takes.drop(performer)
+            footprints.hide_if_replaced(performer, end)
+            performer.update_tag(refresh={"OBJECT", "DATA", "TIME"})
+    now = {hold.token: hold for performer in ends for hold in holds.of(performer)}
     with transaction() as changes:
         dropped = sorted((hold for hold in before if hold.token not in now), key=lambda hold: hold.grasp)
-        later = prop_takes.forget(dropped, changes)
+        later = object_takes.forget(dropped, changes)
     for hold in (hold for hold in before if hold.token in now and hold.release > ends[hold.character]):
         for obj in holds.keyed(hold.prop):
             _trim(
@@ -51,13 +54,13 @@ def rewind(ends: dict[Any, int]) -> list[str]:
     return messages + later
 
 
-def _cut(armature: Any, end: int) -> list[str]:
+def _cut(performer: Any, end: int) -> list[str]:
     with transaction() as changes:
-        take, record = takes.opened(armature, changes.rollback)
-        kept, until = takes.keep_edits(armature, take), record.until or end
-        owners = [armature if name == records.OBJECT else armature.pose.bones.get(name) for name in record.pose]
+        take, record = takes.opened(performer, changes.rollback)
+        kept, until = takes.keep_edits(performer, take), record.until or end
+        owners = [performer if name == records.OBJECT else performer.pose.bones.get(name) for name in record.pose]
         paths = {owner.path_from_id(name) for owner in owners if owner for name in takes.TRANSFORM}
-        ours = [curve for curve in curves.active_curves(armature) if curve.data_path in paths]
+        ours = [curve for curve in curves.active_curves(performer) if curve.data_path in paths]
         goes_on = _trim(ours, end, until)
         record.motions = [motion for motion in record.motions if motion["start"] < end]
         for motion in (motion for motion in record.motions if motion["kind"] in records.PATCHES):

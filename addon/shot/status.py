@@ -15,7 +15,7 @@ from .. import lookup, timeline
 from ..clips import choice as clips
 from ..clips import stamps
 from ..results import Shot, StepState
-from . import flow, keyed, storage
+from . import editing, flow, keyed, storage
 from .keyed import CLOSING, Basis, Keyed
 from .storage import Entry
 from .survey import Survey, checksum
@@ -49,11 +49,11 @@ class Board:
         """`forced` has the uids of steps that are to be planned again, whatever they rest on."""
         self.survey, self.lines = survey or Survey(), dict[Any, list[Line]]()
         cast = storage.cast()
-        self.keyed = {armature: keyed.of(armature) for armature in cast}
-        for armature, entries in cast.items():
-            lines = self.lines[armature] = []
+        self.keyed = {performer: keyed.of(performer) for performer in cast}
+        for performer, entries in cast.items():
+            lines = self.lines[performer] = []
             for entry in entries:
-                lines.append(Line(entry, self.keyed[armature].get(entry.uid), lines[-1] if lines else None))
+                lines.append(Line(entry, self.keyed[performer].get(entry.uid), lines[-1] if lines else None))
         self.by_uid = {line.entry.uid: line for lines in self.lines.values() for line in lines}
         for line in self.by_uid.values():
             if line.keyed:
@@ -62,33 +62,33 @@ class Board:
                     self._freeze(line)
         self._spread()
 
-    def origin(self, armature: Any) -> int:
+    def origin(self, performer: Any) -> int:
         """Where a character's list begins: after any motion that scripts planned before it, or with the scene."""
-        first = min((step.start for step in self.keyed[armature].values()), default=np.inf)
-        ends = [motion["end"] for motion in keyed.loose(armature) if motion["start"] < first]
+        first = min((step.start for step in self.keyed[performer].values()), default=np.inf)
+        ends = [motion["end"] for motion in keyed.loose(performer) if motion["start"] < first]
         return int(max(ends, default=bpy.context.scene.frame_start))
 
     def start_of(self, line: Line) -> int:
         """The end of all that comes before a step."""
-        return line.last_keyed.end if line.last_keyed else self.origin(line.entry.armature)
+        return line.last_keyed.end if line.last_keyed else self.origin(line.entry.performer)
 
-    def pending(self, armature: Any) -> Line | None:
-        return next((line for line in self.lines[armature] if not line.holds), None)
+    def pending(self, performer: Any) -> Line | None:
+        return next((line for line in self.lines[performer] if not line.holds), None)
 
-    def last_keyed(self, armature: Any) -> Line | None:
-        return next((line for line in self.lines[armature][::-1] if line.keyed), None)
+    def last_keyed(self, performer: Any) -> Line | None:
+        return next((line for line in self.lines[performer][::-1] if line.keyed), None)
 
-    def mark(self, armature: Any) -> int:
+    def mark(self, performer: Any) -> int:
         """What stands for a character in the record of another."""
-        return self.lines[armature][0].entry.uid
+        return self.lines[performer][0].entry.uid
 
-    def was_ignored(self, armature: Any, by: Keyed) -> bool:
-        return any(line.entry.uid in by.basis.ignored for line in self.lines[armature])
+    def was_ignored(self, performer: Any, by: Keyed) -> bool:
+        return any(line.entry.uid in by.basis.ignored for line in self.lines[performer])
 
     def awaited(self, line: Line) -> Line:
         step = line.entry.step
         step.require_complete()
-        lines = self.lines.get(lookup.character(step.character), [])
+        lines = self.lines.get(lookup.performer(step.character, True), [])
         if isinstance(step.step, str):
             names = {other.entry.step.name: other for other in lines[::-1] if other.entry.step.name}
             if found := next((names[name] for name in names if name.casefold() == step.step.casefold()), None):
@@ -109,7 +109,7 @@ class Board:
     def digest(self, entry: Entry) -> tuple[int, list[int]]:
         """A checksum of a step's options, and the stamps of its character and its objects."""
         plain = replace(entry.step, name="", locked=False, step=None).renamed(lambda _: "object")
-        objects = [entry.armature, *map(bpy.context.scene.objects.get, entry.step.objects())]
+        objects = [entry.performer, *map(bpy.context.scene.objects.get, entry.step.objects())]
         scene = storage.shot().seed, round(timeline.interval(), 7), round(timeline.unit(), 7)
         total = checksum(plain.kind, plain.options(), scene, *_clip_stamps(entry))
         return total, [self.survey.stamp(obj) if obj else 0 for obj in objects]
@@ -132,16 +132,19 @@ class Board:
             step.require_complete()
             for name in step.objects():
                 lookup.scene_object(name, "step")
+            editing.require_suitable(line.entry.performer, step)
+            if step.prop and self.lines.get(lookup.scene_object(step.prop, "prop")):
+                raise lookup.bad(f"'{step.prop}' has steps of its own, so it cannot be picked up in the same shot.")
             if step.clip:
                 clips.one(step.clip)
             if step.clips and not (found := clips.several(step.clips))[0]:
                 raise lookup.bad("The clip '{}' {}.".format(*next(iter(found[1].items()))))
             if step.kind == "wait_for":
                 self.awaited(line)
-            if line.entry.armature.name in (step.character, *step.partners):
-                raise lookup.bad(f"'{line.entry.armature.name}' cannot wait for itself, or be its own partner.")
+            if line.entry.performer.name in (step.character, *step.partners):
+                raise lookup.bad(f"'{line.entry.performer.name}' cannot wait for itself, or be its own partner.")
             latest, rate = max(step.frame or 0, step.arrive or 0), 1 / timeline.interval()
-            if latest > self.origin(line.entry.armature) + LONGEST_SHOT * rate:
+            if latest > self.origin(line.entry.performer) + LONGEST_SHOT * rate:
                 raise lookup.bad(
                     f"Frame {latest} is more than {LONGEST_SHOT:,.0f} s in, which is the limit for a shot."
                 )
@@ -160,7 +163,7 @@ class Board:
             entry, own, refusal = line.entry, line.keyed, self.refusal(line)
             state = PLANNED if line.holds else FAILED if refusal else STALE if own else NEW
             refusal = refusal or (self.fault(line) if state == NEW else None)
-            found = StepState(entry.armature.name, entry.number, entry.step, state, str(refusal or line.reason))
+            found = StepState(entry.performer.name, entry.number, entry.step, state, str(refusal or line.reason))
             found = replace(found, status=refusal.status if refusal else None, is_frozen=line.is_frozen)
             if own:
                 course = tuple(tuple(row[1:]) for row in own.course)
@@ -173,7 +176,7 @@ class Board:
 
     def _nearby(self, entry: Entry, found: Keyed) -> dict[str, str]:
         excluded = [bpy.context.scene.objects.get(name) for name in entry.step.exclude]
-        return self.survey.nearby(entry.armature, found, excluded)
+        return self.survey.nearby(entry.performer, found, excluded)
 
     def _change(self, line: Line, own: Keyed) -> str:
         """What has changed for a step itself."""
@@ -181,7 +184,9 @@ class Board:
         options, subjects = self.digest(entry)
         if options != basis.options or len(subjects) != len(basis.subjects):
             return f"Its options{' or its clips' * bool(entry.step.clip or entry.step.clips)} have changed."
-        for name, then, now in zip([entry.armature.name, *entry.step.objects()], basis.subjects, subjects, strict=True):
+        for name, then, now in zip(
+            [entry.performer.name, *entry.step.objects()], basis.subjects, subjects, strict=True
+        ):
             if then != now:
                 return f"'{name}' has moved or changed."
         if basis.previous != (line.last_keyed.uid if line.last_keyed else 0):
@@ -192,20 +197,24 @@ class Board:
                 return f"'{name}' has moved or changed."
         if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
             return f"'{come[0]}' has come near its way."
-        is_last = line is self.lines[entry.armature][-1]
-        if is_last and own.end < own.done and not any(m["start"] >= own.end for m in keyed.loose(entry.armature)):
+        is_last = line is self.lines[entry.performer][-1]
+        if is_last and own.end < own.done and not any(m["start"] >= own.end for m in keyed.loose(entry.performer)):
             return "The step that it flowed into has gone."
-        return self._company(entry.armature, own)
+        return self._company(entry.performer, own)
 
-    def _company(self, armature: Any, own: Keyed) -> str:
+    def _company(self, performer: Any, own: Keyed) -> str:
         """Of two steps that meet, the later to be planned has avoided the other, unless it was let off."""
         for other, steps in self.keyed.items():
-            for later in steps.values() if other != armature else ():
+            for later in steps.values() if other != performer else ():
                 if later.uid != CLOSING and later.basis.serial > own.basis.serial:
-                    if self.was_ignored(armature, later) and meet(own, later, later.start, later.end):
+                    if self.was_ignored(performer, later) and meet(own, later, later.start, later.end):
                         return f"'{other.name}' now comes near."
                     if "release" in later.events and meet(own, later, later.end, np.inf):
                         return f"'{other.name}' now puts something down near its way."
+                    stands = (-np.inf, later.start), (later.end, np.inf)
+                    is_moved = storage.is_object(other) and not storage.is_object(performer)
+                    if is_moved and any(meet(own, later, *span) for span in stands):
+                        return f"'{other.name}' now stands near its way."
         return ""
 
     def _freeze(self, line: Line | None) -> None:
@@ -255,7 +264,7 @@ class Board:
     def over(self, line: Line) -> int:
         """The frame on which a step that holds is over."""
         own = line.keyed or line.last_keyed
-        return own.done if own else self.origin(line.entry.armature)
+        return own.done if own else self.origin(line.entry.performer)
 
 
 def _clip_stamps(entry: Entry) -> list[Any]:
@@ -263,7 +272,7 @@ def _clip_stamps(entry: Entry) -> list[Any]:
         found = clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
     except PlanError:  # the list is empty
         return []
-    return [stamps.stamp(clip, entry.armature, may_play=False) for clip in found]
+    return [stamps.stamp(clip, entry.performer, may_play=False) for clip in found]
 
 
 def meet(own: Keyed, other: Keyed, first: float, last: float) -> bool:

@@ -10,31 +10,32 @@ from typing import Any
 import bpy
 
 from ...planners.locomotion.style import SLIDERS, Style
+from ...planners.rigid.words import LIMITS
 from ...shots.steps import DEFAULTS, KINDS, Step
-from .. import lookup, options, settings
+from .. import lookup, move_options, options, settings
 from .properties import FORMAT
 
-_PLACES, _LISTS, _OBJECTS = ("target", "destination"), ("via", "partners", "exclude"), ("prop", "character")
+_PLACES, _LISTS, _OBJECTS = ("target", "destination"), ("via", "partners", "exclude", "wheels"), ("prop", "character")
 _SWITCHED = ("speed", "frame", "arrive")
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A step in a character's list."""
+    """A step in a list."""
 
-    armature: Any
+    performer: Any  # an armature, or an object that is moved: see `is_object`
     number: int  # from 1
     uid: int
     step: Step
 
     @property
     def label(self) -> str:
-        return f"{self.armature.name}, step {self.number} ({self.step.title})"
+        return f"{self.performer.name}, step {self.number} ({self.step.title})"
 
     @property
     def item(self) -> Any:
         """As it is stored. Blender moves these when a list grows, so they are never kept."""
-        return role_of(self.armature).steps[self.number - 1]
+        return role_of(self.performer).steps[self.number - 1]
 
 
 def shot() -> Any:
@@ -49,21 +50,27 @@ def next_number() -> int:
     return int(shot().count)
 
 
-def role_of(armature: Any) -> Any:
+def role_of(performer: Any) -> Any:
     """None if it is not in the cast."""
-    return next((role for role in shot().cast if armature and role.character == armature), None)
+    return next((role for role in shot().cast if performer and role.character == performer), None)
 
 
 def cast() -> dict[Any, list[Entry]]:
     """By priority. Characters that have left the scene are left out."""
     scene = bpy.context.scene
-    armatures = [role.character for role in shot().cast if role.character and scene in role.character.users_scene]
-    return {armature: entries(armature) for armature in armatures}
+    performers = [role.character for role in shot().cast if role.character and scene in role.character.users_scene]
+    return {performer: entries(performer) for performer in performers}
 
 
-def entries(armature: Any) -> list[Entry]:
-    items = role.steps if (role := role_of(armature)) else ()
-    return [Entry(armature, number, item.uid, read(item)) for number, item in enumerate(items, 1)]
+def is_object(performer: Any) -> bool:
+    """Whether its list is that of a thing that is moved, and not of a character."""
+    items = role.steps if (role := role_of(performer)) else ()
+    return bool(performer.type != "ARMATURE" or any(item.kind == "move" for item in items))
+
+
+def entries(performer: Any) -> list[Entry]:
+    items = role.steps if (role := role_of(performer)) else ()
+    return [Entry(performer, number, item.uid, read(item)) for number, item in enumerate(items, 1)]
 
 
 def read(item: Any) -> Step:
@@ -81,7 +88,9 @@ def write(item: Any, step: Step) -> None:
 def resolved(step: Step) -> Step:
     """With the names that its objects have in the scene. Refuses one that is not there."""
     step = step.renamed(lambda name: lookup.loosely_named(name, "step").name)
-    people = {name: lookup.character(name).name for name in step.objects(("character", "partners"))}
+    people = {name: lookup.character(name).name for name in step.objects(("partners",))}
+    if step.character:
+        people[step.character] = lookup.performer(step.character, step.kind == "wait_for").name
     return step.renamed(lambda name: people.get(name, name))
 
 
@@ -120,6 +129,8 @@ def _read(item: Any, name: str) -> Any:
             first = [(tag, low, max(high, low + 1)) for tag, low, high in options.tagged_of(item)]
             return [*first, *_beside(json.loads(item.more_tags or "[]"), *first[0])] if first else ()
     value = getattr(item, name)
+    if name in LIMITS:
+        return move_options.limit(_as_typed(value), name)
     return _as_typed(value) if isinstance(value, float) else value
 
 
@@ -166,5 +177,7 @@ def _write(item: Any, name: str, value: Any) -> None:
         item.style = "custom"
         for slider in SLIDERS:
             setattr(item, slider, getattr(value, slider))
+    elif name in LIMITS:
+        setattr(item, name, value or 0)
     elif value is not None:
         setattr(item, name, value)

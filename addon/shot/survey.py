@@ -70,6 +70,12 @@ def _users_curves(obj: Any) -> list[Any]:
     return found + list(curves.strip_curves([strip for strip in strips if strip.action not in takes]))
 
 
+def _moves_by_script(obj: Any) -> list[Any]:
+    """The courses of those moves of an object and its parents that are no steps of the shot."""
+    own = [motion["course"] for motion in keyed.loose(obj) if motion["kind"] == records.MOVE]
+    return own + (_moves_by_script(obj.parent) if obj.parent else [])
+
+
 def _numbers(values: Any) -> list[float]:
     return [round(value, 4) + 0.0 for value in values]
 
@@ -99,7 +105,7 @@ class Survey:
             self._stamps[obj] = checksum(parts, self._shape(obj), settings.of(obj).mass, settings.of(obj).upright)
         return self._stamps[obj]
 
-    def nearby(self, armature: Any, step: Keyed, excluded: list[Any]) -> dict[str, str]:
+    def nearby(self, performer: Any, step: Keyed, excluded: list[Any]) -> dict[str, str]:
         """The obstacles near a step's course: their names by their stamps."""
         owners, boxes, course = *self._boxes, np.array(step.course)
         margin = np.array([*[step.girth + MARGIN * step.size] * 2, HEIGHT * step.size])
@@ -110,14 +116,14 @@ class Survey:
         lows, highs = course[:, 1:] - margin, course[:, 1:] + margin
         rows = np.flatnonzero(((boxes[:, 0] <= highs.max(axis=0)) & (boxes[:, 1] >= lows.min(axis=0))).all(axis=1))
         is_near = ((boxes[rows, None, 0] <= highs) & (boxes[rows, None, 1] >= lows)).all(axis=2).any(axis=1)
-        near = [obj for obj in (owners[row] for row in rows[is_near]) if obj != armature and obj not in excluded]
+        near = [obj for obj in (owners[row] for row in rows[is_near]) if obj != performer and obj not in excluded]
         return {self.as_obstacle(obj): obj.name for obj in near}
 
     def as_obstacle(self, obj: Any) -> str:
         """Its stamp, with its instances and what scripts have planned for it. Empty if it is no obstacle."""
         if obj not in self._shown:
             return ""
-        others = [motion.get("course") for motion in keyed.loose(obj)] if obj.pose else []
+        others = [motion.get("course") for motion in keyed.loose(obj)] if obj.pose else _moves_by_script(obj)
         return str(checksum(self.stamp(obj), others, self._shown[obj][1]))
 
     def _shape(self, obj: Any) -> Any:
@@ -145,14 +151,14 @@ class Survey:
                 pieces.setdefault(owner, []).append(part)
         found: dict[Any, tuple[Floats, int]] = {}
         for owner, parts in pieces.items():
-            if armature := lookup.armature_of(owner):
-                found[armature] = found.get(armature) or (self._round_rig(armature), 0)
+            if performer := lookup.armature_of(owner):
+                found[performer] = found.get(performer) or (self._round_rig(performer), 0)
                 continue
             bounds, matrices, are_instances = map(np.array, zip(*parts, strict=True))
             matrices = self._back_to_rest(owner) @ matrices
             boxes, is_steady = placed_bounds(bounds, matrices), not self._is_restless(owner)
             box = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
-            is_known = is_steady or self._restlessness.is_simply_keyed(owner)
+            is_known = (is_steady or self._restlessness.is_simply_keyed(owner)) and not _moves_by_script(owner)
             instances = (matrices[are_instances].round(3) + 0.0).tobytes() if is_steady else b""
             found[owner] = box if is_known else EVERYWHERE, zlib.crc32(instances)
         return found
@@ -197,10 +203,10 @@ class Survey:
         resting = np.array(outer @ Matrix.LocRotScale(own["location"], turn, own["scale"]))
         return above @ resting @ np.linalg.pinv(np.array(obj.matrix_world))
 
-    def _round_rig(self, armature: Any) -> Floats:
-        if self._is_restless(armature) or keyed.loose(armature) or not armature.data.bones:
+    def _round_rig(self, performer: Any) -> Floats:
+        if self._is_restless(performer) or keyed.loose(performer) or not performer.data.bones:
             return EVERYWHERE
-        joints = timeline.read(armature.data.bones, "head_local", 3).astype(float)
-        matrix = self._back_to_rest(armature) @ np.array(armature.matrix_world)
+        joints = timeline.read(performer.data.bones, "head_local", 3).astype(float)
+        matrix = self._back_to_rest(performer) @ np.array(performer.matrix_world)
         box = placed_bounds(np.array([[joints.min(axis=0), joints.max(axis=0)]]), matrix[None])[0]
         return box + np.array([[-1], [1]]) * MARGIN / timeline.unit()

@@ -1,4 +1,4 @@
-"""Begin, cut short and drop the takes of props."""
+"""Begin, cut short and drop the takes of props, and of other objects that are moved."""
 
 from functools import partial
 from typing import Any
@@ -12,12 +12,18 @@ from .transaction import Transaction, transaction
 KINEMATIC = "rigid_body.kinematic"
 
 
-def opened(obj: Any, token: str, frame: int, changes: Transaction) -> Any:
-    """The curves of an object's take, which now lists a hold. The take is made if there is none."""
+def held(token: str, frame: int) -> dict[str, Any]:
+    return {"kind": "held", "token": token, "start": frame, "end": frame, "until": frame}
+
+
+def opened(obj: Any, note: dict[str, Any], changes: Transaction) -> Any:
+    """The curves of an object's take, which now lists a hold or a move. The take is made if there is none."""
     take, record = takes.opened(obj, changes.rollback)
     takes.remember_pose(record, obj, records.OBJECT)
-    if token not in holds.tokens(obj):
-        record.motions.append({"kind": "held", "token": token, "start": frame, "end": frame, "until": frame})
+    if "token" not in note or note["token"] not in holds.tokens(obj):
+        kept = [motion for motion in record.motions if "token" in motion and motion["start"] >= note["start"]]
+        record.add(note)
+        record.motions = sorted([*kept, *record.motions], key=lambda motion: motion["start"])
     records.save(take, record)
     changes.afterwards.append(partial(_seal, obj))
     return curves.bag_of(take, obj.animation_data.action_slot)
@@ -44,10 +50,14 @@ def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
         if other := next((o for o in holds.by_others(hold.character, hold.prop) if o.grasp >= hold.grasp), None):
             messages.append(f"'{hold.prop.name}' keeps its keys, because '{other.character.name}' handles it too.")
             continue
+        if any(m["kind"] == records.MOVE and m["start"] >= hold.grasp for m in records.motions(hold.prop)):
+            messages.append(f"The later moves of '{hold.prop.name}' have gone too, since they began where it was put.")
         remaining = {o.token for o in (*holds.by_others(hold.character, hold.prop), *holds.of(hold.character))}
         for obj in holds.keyed(hold.prop):
             take, record = takes.opened(obj, changes.rollback)
-            record.motions = [motion for motion in record.motions if motion["token"] in remaining]
+            record.motions = [
+                m for m in record.motions if (m["token"] in remaining if "token" in m else m["start"] < hold.grasp)
+            ]
             records.save(take, record)
             for curve in curves.active_curves(obj):
                 keys = curves.read_keys(curve)
@@ -76,7 +86,7 @@ def _seal(obj: Any) -> None:
 
 
 def _drop_if_unused(prop: Any, messages: list[str]) -> None:
-    if not any(map(holds.tokens, holds.keyed(prop))):
+    if not any(map(records.motions, holds.keyed(prop))):
         messages += drop(prop)
 
 

@@ -1,0 +1,240 @@
+"""The request to move an object, with all that hangs on it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from ..planners.arrays import Floats
+from ..planners.body.solid import Solid
+from ..planners.errors import PlanError
+from ..planners.geometry import rotations
+from ..planners.geometry.world import Mesh, World
+from ..planners.rigid import words
+from ..planners.rigid.move import LONG, Moved, plan_move, require_unhit
+from ..planners.rigid.order import Move
+from ..planners.rigid.pacing import refuse_if_endless
+from ..planners.rigid.stage import roaming
+from ..shots.steps import LONGEST_WAIT, PLANNERS
+from . import holds, jobs, lookup, move_keys, obstacles, props, records, skins, takes, timeline
+from .capture import selection_for
+from .orders import in_world_terms, keys_until
+from .results import Take
+from .rig import evaluated
+
+BALL = 0.15  # metres: the radius of a camera, a light or an empty
+UPRIGHT = 1 - 1e-6
+TIPPED = "'{}' ends turned as its goal is, which tips it over. To keep it as it stands, use Add Goal, or a point."
+LOOK_AHEAD, PATIENCE = 3.0, 12.0  # times the least duration, and seconds more, for which movers are first captured
+
+
+def move(
+    obj: Any,
+    goal: Any,
+    *,
+    motion: Any = words.FREE,
+    planner: Any = "auto",
+    steering: Any = "auto",
+    max_speed: Any = None,
+    max_acceleration: Any = None,
+    turn_radius: Any = None,
+    forward: Any = "auto",
+    wheels: Any = (),
+    bank: Any = False,
+    face_ahead: Any = True,
+    arrive: Any = None,
+    seed: Any = 0,
+    frame: Any = None,
+    obstacles: Any = None,
+    exclude: Any = (),
+) -> jobs.Request[Take]:
+    obj, motion = lookup.movable(obj), lookup.choice(motion, "motion", words.MOTIONS)
+    start = _start_of(obj, frame)
+    given = {"max_speed": max_speed, "max_acceleration": max_acceleration, "turn_radius": turn_radius}
+    options: dict[str, Any] = {
+        name: lookup.amount(value, name, *words.LIMITS[name]) for name, value in given.items() if value is not None
+    }
+    is_vehicle = motion in (words.DRONE, words.CAR)
+    options |= {
+        "motion": motion,
+        "planner": lookup.choice(planner, "planner", words.TREES if is_vehicle else PLANNERS),
+        "steering": lookup.choice(steering, "steering", words.STEERINGS),
+        "forward": lookup.choice(forward, "forward", words.AXES),
+        "bank": bool(bank),
+        "face_ahead": bool(face_ahead),
+        "steps": keys_until("move", start, arrive, LONGEST_WAIT),
+        "seed": lookup.whole(seed, "seed", 0, 2**63 - 1),
+    }
+    place = lookup.scene_object(goal, "goal") if isinstance(goal, str | bpy.types.ID) else lookup.point(goal, "goal")
+    rolling = list(dict.fromkeys(lookup.scene_objects(wheels, "wheel")))
+    if rolling and motion != words.CAR:
+        raise lookup.bad("Only a car has wheels. Choose that motion, or name none.")
+    errand = _Errand(obj, place, rolling, start, selection_for(obj, obstacles, exclude), options)
+    return (yield from errand.carry_out())
+
+
+def stay(obj: Any, first: int, last: int, exclude: Any) -> jobs.Request[Take]:
+    """Have an object's list stand still over some frames."""
+    errand = _Errand(obj, (0, 0, 0), [], _start_of(obj, first), selection_for(obj, None, exclude), {"forward": "auto"})
+    order = errand.order()
+    order = replace(order, goal=order.frame[:, 3])
+    yield partial(jobs.load_kernels, group="rigid")
+    with in_world_terms(_to_plan()):
+        yield partial(require_unhit, order, last - first, errand.world(order, last - first))
+    with timeline.visiting(first, obj) as snapshot:
+        frames = np.tile(order.frame, (last - first + 1, 1, 1))
+        messages = move_keys.write(obj, "wait", first, frames, order.solid.corners)
+        snapshot.release(obj)
+    return _take(obj, first, last, [], tuple(messages))
+
+
+def _start_of(obj: Any, frame: Any) -> int:
+    lookup.require_keyable(obj)
+    takes.require_replaceable(obj)
+    start = holds.next_free_frame(obj) if frame is None else lookup.whole(frame, "frame")
+    for hold in holds.by_others(None, obj):
+        if hold.release > start:
+            raise lookup.bad(
+                f"'{hold.character.name}' has '{obj.name}' from frame {hold.grasp} on. "
+                "Start after it has been put down, or clear that character's motion."
+            )
+    return start
+
+
+def _axis(obj: Any, name: str) -> Floats:
+    """What has been imported with its Y up has its Z where others have their -Y."""
+    if name == "auto":
+        is_y_up = obj.matrix_world.to_3x3().normalized()[2][1] > 0.9
+        name = "-Z" if obj.type in ("CAMERA", "LIGHT") else "Z" if is_y_up else "-Y"
+    return np.eye(3)["XYZ".index(name[-1])] * (-1 if name[0] == "-" else 1)
+
+
+def _frame_of(obj: Any) -> Floats:
+    """In metres, with the axes of its rotation even if its scale mirrors them."""
+    matrix = np.array(evaluated(obj).matrix_world, float)[:3]
+    if not np.isfinite(matrix).all() or not np.linalg.det(matrix[:, :3]):
+        raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
+    axes = matrix[:, :3] * np.sign(obj.scale)
+    return rotations.frame(
+        rotations.nearest_rotation(axes * np.sign(np.linalg.det(axes))), matrix[:, 3] * timeline.unit()
+    )
+
+
+def _to_plan() -> Floats:
+    return np.diag([*[timeline.unit()] * 3, 1])
+
+
+def _shape_of(obj: Any) -> tuple[Floats, Solid]:
+    frame = _frame_of(obj)
+    if (solid := props.read_solid([obj, *skins.attachments(obj)], frame, _to_plan())) is None:
+        golden = (1 + 5**0.5) / 2
+        corners = [np.roll((0, a, b * golden), k) for k in range(3) for a in (-1, 1) for b in (-1, 1)]
+        solid = Solid(Mesh(BALL * rotations.unit(corners), ConvexHull(corners).simplices))
+    if not 0 < np.ptp(solid.mesh.vertices, axis=0).max() < np.inf:
+        raise lookup.bad(f"The mesh of '{obj.name}' has no size, or has vertices that are not numbers.")
+    return frame, solid
+
+
+def _is_stand_in(goal: Any, obj: Any) -> bool:
+    """A copy of the object that shows where it is to go, or anything that is not rendered."""
+    is_alike = goal.type == obj.type and goal.name.rsplit(".", 1)[0] == obj.name.rsplit(".", 1)[0]
+    is_alike &= np.allclose(goal.dimensions, obj.dimensions, rtol=1e-4)
+    return bool(goal.hide_render or is_alike or (goal.data and goal.data == obj.data))
+
+
+@dataclass(frozen=True, eq=False)
+class _Errand:
+    obj: Any
+    place: Any  # an object, or a point
+    rolling: list[Any]
+    start: int
+    selection: obstacles.Selection
+    options: dict[str, Any]
+
+    def carry_out(self) -> jobs.Request[Take]:
+        obj, interval = self.obj, timeline.interval()
+        order = self.order()
+        seconds = float(rotations.length(order.goal - order.frame[:, 3])) / order.speed
+        refuse_if_endless(order, seconds)
+        known = order.steps or round(min(LOOK_AHEAD * seconds + PATIENCE, LONGEST_WAIT) / interval)
+        longest = known + round(LONG / interval)
+        yield partial(jobs.load_kernels, group="rigid")
+        while True:
+            world = self.world(order, known)
+            try:
+                with in_world_terms(_to_plan()):
+                    moved: Moved = yield partial(plan_move, order, world)
+            except PlanError as refusal:
+                may_pass = refusal.status in ("no_route", "goal_blocked") and not (world.is_timeless or order.steps)
+                if not may_pass or known >= longest:
+                    raise
+                known = longest
+                continue
+            if len(moved.frames) <= known + 1 or world.is_timeless:
+                break
+            known = 2 * len(moved.frames)
+        with timeline.visiting(self.start, obj) as snapshot:
+            corners = order.solid.corners - order.pivot
+            turning = move_keys.turning(order, self.rolling, moved)
+            messages = move_keys.write(obj, records.MOVE, self.start, moved.frames, corners, turning)
+            snapshot.release(obj, *self.rolling)
+        is_tipped = moved.frames[-1, 2, 2] > UPRIGHT and abs(moved.frames[0, 2, 1]) > UPRIGHT
+        messages += [TIPPED.format(obj.name)] * bool(is_tipped and getattr(self.place, "type", "") == "EMPTY")
+        return _take(obj, self.start, self.start + len(moved.frames) - 1, self.rolling, (*moved.messages, *messages))
+
+    def order(self) -> Move:
+        with timeline.visiting(self.start, self.obj):
+            timeline.refresh(self.start)  # a change by hand to what is keyed would not play
+            return self._order()
+
+    def _order(self) -> Move:
+        obj, place, (frame, solid) = self.obj, self.place, _shape_of(self.obj)
+        if isinstance(place, tuple):
+            goal, rotation = np.array(place) * timeline.unit(), None
+        elif place == obj or place in skins.attachments(obj):
+            raise lookup.bad(f"The goal '{place.name}' is a part of '{obj.name}', and would move with it.")
+        else:
+            *_, goal = (there := _frame_of(place)).T
+            rotation = there[:, :3]
+            if obj.type == "CAMERA" != place.type and rotation[2, 2] > UPRIGHT:  # or it would look at the floor
+                rotation = None if rotation[0, 0] > UPRIGHT else rotations.aimed(rotation[:, 1], rotations.Z)
+        options: dict[str, Any] = {**self.options, "forward": _axis(obj, self.options["forward"])}
+        wheels = np.reshape([self._wheel(wheel, frame, options["forward"]) for wheel in self.rolling], (-1, 5))
+        order = Move(obj.name, solid, frame, goal, rotation, wheels=wheels[:, :3], tyres=wheels[:, 3:], **options)
+        if move_keys.aims_itself(obj):
+            order = replace(order, rotation=None, bank=False, face_ahead=False)
+        if order.motion == words.CAR and not (order.ahead.any() and order.extent > 0):
+            raise lookup.bad(f"The forward axis of '{obj.name}' points up or down. Choose the one that points ahead.")
+        return order
+
+    def _wheel(self, wheel: Any, frame: Floats, forward: Floats) -> Floats:
+        """Its hub in the car's frame, its radius and its width."""
+        if wheel not in self.obj.children_recursive:
+            raise lookup.bad(f"The wheel '{wheel.name}' is no child of '{self.obj.name}'. Parent it to that first.")
+        if above := next((other for other in self.rolling if wheel in other.children_recursive), None):
+            raise lookup.bad(f"The wheel '{wheel.name}' turns with '{above.name}' already. Name only that one.")
+        lookup.require_keyable(wheel)
+        if (solid := props.read_solid(holds.parts(wheel), frame, _to_plan())) is None:
+            raise lookup.bad(f"The wheel '{wheel.name}' has no visible faces, so its size is not known.")
+        corners, up = solid.corners, np.eye(3)[np.abs(frame[2, :3]).argmax()]
+        sizes = np.ptp(corners @ np.array([up / 2, rotations.cross(up, forward)]).T, axis=0)
+        return np.append((corners.min(axis=0) + corners.max(axis=0)) / 2, sizes.clip(1e-6))
+
+    def world(self, order: Move, keys: int) -> World:
+        ends, reach = np.array([order.frame[:, 3], order.goal]), rotations.length(order.solid.corners).max()
+        region = np.array([ends.min(axis=0), ends.max(axis=0)]) + np.array([[-1], [1]]) * (
+            1.5 * roaming(order) + 4 * reach
+        )
+        is_ghost = not isinstance(self.place, tuple) and _is_stand_in(self.place, self.obj)
+        excluded = {*self.selection.excluded, self.obj, *(holds.parts(self.place) if is_ghost else ())}
+        with timeline.visiting(self.start, self.obj):
+            return obstacles.capture_world(replace(self.selection, excluded=excluded), _to_plan(), region, keys)
+
+
+def _take(obj: Any, first: int, last: int, wheels: list[Any], messages: tuple[str, ...]) -> Take:
+    jobs.tell(messages)
+    actions = {own.name: records.active(holds.keyed(own)[-1]) for own in (obj, *wheels)}
+    return Take(first, last, actions[obj.name], actions, messages=messages)
