@@ -3,11 +3,11 @@
 import bpy
 
 from ..addon import findings
-from . import clips, crowds, idling, learning, motions, props, repairs, samples, setup, shots, walking
+from . import clips, crowds, idling, learning, motions, objects, props, repairs, samples, setup, shots, walking
 
 CLASSES = tuple(
     cls
-    for part in (motions, walking, clips, props, idling, repairs, shots, crowds, learning, setup, samples)
+    for part in (motions, walking, clips, props, objects, idling, repairs, shots, crowds, learning, setup, samples)
     for cls in part.CLASSES
 )
 

@@ -24,6 +24,7 @@ class OnCharacter(Operator):
     """An operator on one character. Subclasses give `act`."""
 
     bl_options: Any = {"REGISTER", "UNDO"}
+    needs_character = True
     __annotations__ = {
         "character": StringProperty(
             name="Character",
@@ -36,7 +37,7 @@ class OnCharacter(Operator):
     def poll(cls, context: Any) -> bool:
         if notes.current.progress:
             cls.poll_message_set("Waypose is planning. Wait, or press Esc")
-        elif not any(obj.type == "ARMATURE" for obj in context.scene.objects):
+        elif cls.needs_character and not any(obj.type == "ARMATURE" for obj in context.scene.objects):
             cls.poll_message_set("The scene has no character. Add one with Add > Armature > Waypose Mannequin")
         else:
             return True

@@ -11,6 +11,10 @@ from .base import TRANSIENT
 from .motions import Aimed, Chained, Layering, Shown, draw_switched
 
 
+def _has_held() -> bool:
+    return any(holds.tokens(own) for prop in holds.handled() for own in holds.keyed(prop))
+
+
 class Taking(Chained):
     """It takes hold of a prop."""
 
@@ -74,7 +78,7 @@ class WAYPOSE_OT_next_grip(Shown, bpy.types.Operator):
         if not super().poll(context):
             return False
         cls.poll_message_set("Use Pick Up first")
-        return bool(holds.handled())
+        return _has_held()
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
         return skills.next_grip(self.character)
@@ -113,7 +117,7 @@ class WAYPOSE_OT_put_down(Placing, bpy.types.Operator):
         if not super().poll(context):
             return False
         cls.poll_message_set("Nothing has been picked up yet. Use Pick Up first")
-        return bool(holds.handled())
+        return _has_held()
 
     def prepare(self, context: Any) -> None:
         self.default("approach", settings.of(context.scene).walk_up)

@@ -28,20 +28,44 @@ class Ranged(Shown):
 
 
 class WAYPOSE_OT_check(Ranged, bpy.types.Operator):
-    """List where the character's animation goes through things or itself, slides, bends too far or pops"""
+    """List where the character's animation goes through things or itself, slides, bends too far, pops or would fall"""
 
     bl_idname = "waypose.check"
     bl_label = "Check"
     bl_options = {"REGISTER"}
 
     def request(self, skills: Any) -> jobs.Request[list[api.Finding]]:
-        return (yield from skills.check(self.character, *self.span()))
+        found: list[api.Finding] = yield from skills.check(self.character, *self.span())
+        notes.current.dynamics = None
+        if any(finding.kind == "balance" for finding in found):
+            notes.current.dynamics = yield from skills.dynamics(self.character, *self.span())
+        return found
 
     def conclude(self, context: Any, result: list[api.Finding]) -> None:
         findings.show(lookup.character(self.character), result)
         notes.current.messages = ()
         count = f"{len(result)} finding{'s' * (len(result) != 1)}"
         self.report({"WARNING" if result else "INFO"}, f"Frames {self.frame_start} to {self.frame_end}: {count}")
+
+
+class WAYPOSE_OT_dynamics(Ranged, bpy.types.Operator):
+    """Draw the character's centre of mass, the ground that its feet cover and the zero-moment point, on every frame"""
+
+    bl_idname = "waypose.dynamics"
+    bl_label = "Show Balance"
+    bl_options = {"REGISTER"}
+
+    def prepare(self, context: Any) -> None:
+        super().prepare(context)
+        if not settings.of(context.scene).use_range:  # planning leaves the playhead at its end, which may be later
+            self.default("frame_end", max(context.scene.frame_end, context.scene.frame_current))
+
+    def request(self, skills: Any) -> jobs.Request[api.Dynamics]:
+        return (yield from skills.dynamics(self.character, *self.span()))
+
+    def conclude(self, context: Any, result: api.Dynamics) -> None:
+        notes.current.dynamics, settings.of(context.scene).show_balance = result, True
+        self.report({"INFO"}, f"The balance is drawn on frames {self.frame_start} to {self.frame_end}")
 
 
 class WAYPOSE_OT_repair(Ranged, Seeded, bpy.types.Operator):
@@ -158,6 +182,7 @@ class WAYPOSE_OT_forget_intended(OnCharacter, bpy.types.Operator):
 
 CLASSES = (
     WAYPOSE_OT_check,
+    WAYPOSE_OT_dynamics,
     WAYPOSE_OT_repair,
     WAYPOSE_OT_compare,
     WAYPOSE_OT_next_finding,

@@ -7,12 +7,13 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from .. import api
-from ..addon import choice, jobs, lookup, notes, options, settings
-from ..addon.shot import storage
+from ..addon import choice, jobs, lookup, move_options, notes, options, settings
+from ..addon.shot import editing, storage
 from ..planners.errors import PlanError
 from ..shots.steps import KINDS, MOST_STEPS
 from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
 from .motions import BEYOND
+from .objects import chosen_object
 
 _UP_OR_DOWN = (("UP", "Up", "One place earlier"), ("DOWN", "Down", "One place later"))
 
@@ -22,7 +23,22 @@ def _has_steps(operator: Any, context: Any) -> bool:
     return any(role.steps for role in settings.of(context.scene).shot.cast)
 
 
-class OnStep(OnCharacter):
+class OnList(OnCharacter):
+    """It concerns the list of a character, or of an object."""
+
+    needs_character = False
+
+    def choose_character(self, context: Any) -> None:
+        if not self.properties.character and (chosen := choice.performer(context)):
+            self.properties.character = chosen.name
+        super().choose_character(context)
+
+
+class OnShot(OnScene):
+    needs_character = False
+
+
+class OnStep(OnList):
     __annotations__ = {
         "number": IntProperty(name="Step", description="Its number. At 0 it is the one chosen in the list", **HIDDEN)
     }
@@ -32,11 +48,11 @@ class OnStep(OnCharacter):
         return super().poll(context) and _has_steps(cls, context)
 
     def chosen(self) -> int:
-        role = storage.role_of(lookup.character(self.character))
+        role = storage.role_of(lookup.performer(self.character))
         return int(self.number or (role.active + 1 if role else 1))
 
 
-class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
+class WAYPOSE_OT_add_step(OnList, bpy.types.Operator):
     """Add a step to the character's list, after the chosen one, without planning it yet"""
 
     bl_idname = "waypose.add_step"
@@ -49,8 +65,13 @@ class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
         ),
     }
 
+    def choose_character(self, context: Any) -> None:
+        if self.kind == "move" and not self.properties.character:
+            self.properties.character = chosen_object(context).name
+        super().choose_character(context)
+
     def act(self, context: Any) -> None:
-        armature, kind = lookup.character(self.character), KINDS[self.kind]
+        armature, kind = editing.doer_of(self.character, api.Step(self.kind)), KINDS[self.kind]
         stored, role = settings.of(context.scene), storage.role_of(armature)
         partners = choice.partners(context, armature)
         found: dict[str, Any] = {
@@ -60,6 +81,9 @@ class WAYPOSE_OT_add_step(OnCharacter, bpy.types.Operator):
         found |= {"clips": stored.use_clips and bool(api.listed_clips())} if "clips" in kind.takes else {}
         is_placing = self.kind in ("put_down", "carry_together")
         place = choice.destination(context, []) if is_placing else choice.target(context, armature)
+        if self.kind == "move":
+            found |= move_options.arguments(own := settings.of(armature).move)
+            found["wheels"], place = choice.wheels(armature) * (own.motion == "car"), choice.goal(context, armature)
         others = [*partners, *(other for other in storage.cast() if other != armature), None]
         known = {"target": place, "prop": choice.prop(context), "partners": partners, "character": others[0]}
         known["clip"] = stored.clips[stored.active_clip].name if stored.active_clip < len(stored.clips) else None
@@ -106,26 +130,26 @@ class WAYPOSE_OT_list_place(OnStep, bpy.types.Operator):
     }
 
     def act(self, context: Any) -> None:
-        rows = getattr(storage.role_of(lookup.character(self.character)).steps[self.chosen() - 1], self.option)
+        rows = getattr(storage.role_of(lookup.performer(self.character)).steps[self.chosen() - 1], self.option)
         if self.row >= 0:
             rows.remove(self.row)
         elif len(rows) < MOST_STEPS:
             rows.add()
 
 
-class WAYPOSE_OT_prioritize(OnCharacter, bpy.types.Operator):
+class WAYPOSE_OT_prioritize(OnList, bpy.types.Operator):
     """Move the character one place up in priority. Each keeps out of the way of those above it"""
 
     bl_idname = "waypose.prioritize"
     bl_label = "Raise Priority"
 
     def act(self, context: Any) -> None:
-        armature, order = lookup.character(self.character), list(storage.cast())
+        armature, order = lookup.performer(self.character), list(storage.cast())
         place = order.index(armature) if armature in order else len(order)
         api.prioritize([*order[: max(place - 1, 0)], armature])
 
 
-class WAYPOSE_OT_choose_character(OnCharacter, bpy.types.Operator):
+class WAYPOSE_OT_choose_character(OnList, bpy.types.Operator):
     """Show this character's steps, and direct it with the buttons"""
 
     bl_idname = "waypose.choose_character"
@@ -133,10 +157,17 @@ class WAYPOSE_OT_choose_character(OnCharacter, bpy.types.Operator):
     bl_options: Any = {"UNDO", "INTERNAL"}
 
     def act(self, context: Any) -> None:
-        settings.of(context.scene).character = lookup.character(self.character)
+        chosen, stored = lookup.performer(self.character), settings.of(context.scene)
+        for role in (role for role in stored.shot.cast if role.character in context.selected_objects):
+            role.character.select_set(role.character == chosen)
+        if chosen.type == "ARMATURE":
+            stored.character = chosen
+        elif chosen.visible_get():
+            chosen.select_set(True)
+            context.view_layer.objects.active = chosen
 
 
-class WAYPOSE_OT_plan_shot(OnScene, Lengthy, bpy.types.Operator):
+class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
     """Plan every character's steps that are new or out of date, so that they flow into each other, and key them"""
 
     bl_idname = "waypose.plan_shot"
@@ -176,7 +207,7 @@ class WAYPOSE_OT_plan_shot(OnScene, Lengthy, bpy.types.Operator):
         return answer if refusal.status == "cancelled" else {"FINISHED"}
 
 
-class WAYPOSE_OT_mark_steps(OnScene, bpy.types.Operator):
+class WAYPOSE_OT_mark_steps(OnShot, bpy.types.Operator):
     """Show a timeline marker at the start of each planned step, or remove those markers"""
 
     bl_idname = "waypose.mark_steps"
@@ -186,7 +217,7 @@ class WAYPOSE_OT_mark_steps(OnScene, bpy.types.Operator):
         api.mark_steps(not storage.shot().markers)
 
 
-class WithFile(OnScene):
+class WithFile(OnShot):
     filename_ext = ".toml"
     __annotations__ = {"filter_glob": StringProperty(description="Which files are shown", default="*.toml", **HIDDEN)}
 

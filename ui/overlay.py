@@ -1,4 +1,4 @@
-"""Draw in the viewport: steps, paths, footprints, searches, what was learned, a refusal or finding, and a capture."""
+"""Draw in the viewport: steps, paths, footprints, searches, what was learned, findings, the balance, and a capture."""
 
 import math
 from contextlib import suppress
@@ -16,6 +16,7 @@ SEARCH, ATTRACTORS = (1.0, 0.95, 0.4, 0.7), (1.0, 0.4, 0.9)
 ROADMAP = ((0.3, 1.0, 0.45, 0.07), (1.0, 0.2, 0.15, 0.14), (0.8, 0.8, 0.8, 0.1))  # free, blocked and in doubt
 CAST = ((1.0, 0.85, 0.3), (0.35, 0.9, 1.0), (0.6, 1.0, 0.45), (1.0, 0.55, 0.9))  # by priority
 OUT_OF_DATE = (0.62, 0.62, 0.62)
+MASS = (1.0, 0.35, 1.0, 1.0)
 MARKER = 0.02  # of the view's distance
 
 
@@ -44,6 +45,8 @@ def draw() -> None:
                 _lines(figures.sphere_rings(view, armature), SHAPES, 1.0)
             if stored.show_limits:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
+    if stored.show_balance and (forces := notes.current.dynamics) and context.scene.frame_current in forces.frames:
+        _draw_balance(forces, context.scene.frame_current - forces.frames[0], context.region_data.view_distance)
     finding = findings.chosen()
     for where in (refusal and refusal.where, finding and finding.where):
         if where:
@@ -97,6 +100,21 @@ def _draw_footprints(armature: Any, are_wanted: bool) -> None:
             lines[footprints.COLOURS[step.side]] += _round(ring)
     for colour, ends in lines.items():
         _lines(ends, colour, 4.0 if colour == REFUSAL else 2.0)
+
+
+def _draw_balance(forces: Any, key: int, distance: float) -> None:
+    """The support is green while the zero-moment point is inside it. A plumb line hangs from the centre of mass."""
+    centre, point, ring = (
+        part[key].tolist() for part in (forces.centre_of_mass, forces.zero_moment_point, forces.support)
+    )
+    _lines(_diamond(centre, 0.6 * MARKER * distance), MASS, 2.5)
+    if math.isfinite(point[0]):
+        sides = (
+            (b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0]) for a, b in pairwise(_round(ring))
+        )
+        colour = LIMITS if min(sides) > -1e-9 else REFUSAL
+        _lines([centre, (*centre[:2], point[2])], MASS, 1.5)
+        _lines(_round(ring) + _diamond(point, 0.3 * MARKER * distance), colour, 3.0)
 
 
 def _round(ring: list[Any]) -> list[Any]:

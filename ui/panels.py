@@ -10,7 +10,8 @@ from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
-from . import clip_panel, crowd_panels, repair_panel, shot_panels
+from ..planners.rigid.words import CAR, DRONE
+from . import clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
 from .parts import Closed, InSidebar, paragraph
 
 KINDS = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
@@ -23,10 +24,12 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, stored = self.layout, settings.of(context.scene)
         if not any(obj.type == "ARMATURE" for obj in context.scene.objects):
-            paragraph(layout, context, "Import a rigged character, or start with ours.")
-            layout.operator("waypose.house_scene", icon="HOME")
-            layout.operator("waypose.demo_scene", icon="SCENE_DATA")
+            if not stored.shot.cast:
+                paragraph(layout, context, "Import a rigged character, or start with ours.")
+                layout.operator("waypose.house_scene", icon="HOME")
+                layout.operator("waypose.demo_scene", icon="SCENE_DATA")
             layout.operator("waypose.add_mannequin", text="Add Mannequin", icon="OUTLINER_OB_ARMATURE")
+            self.draw_status(context, None)
             return
         armature = choice.character(context)
         target = choice.target(context, armature)
@@ -178,6 +181,10 @@ class WAYPOSE_PT_keys(Closed, bpy.types.Panel):
 class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
     bl_label = "Obstacles"
 
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(context.scene.objects)
+
     def draw(self, context: Any) -> None:
         column, active = self.column(), context.view_layer.objects.active
         column.prop(settings.of(context.scene), "obstacles", placeholder="Everything Visible")
@@ -229,7 +236,7 @@ class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
-        for name in ("steps", "path", "footprints", "search", "roadmap", "attractors"):
+        for name in ("steps", "path", "footprints", "balance", "search", "roadmap", "attractors"):
             column.prop(stored, f"show_{name}")
         row = layout.row(align=True)
         row.operator("waypose.capture", text="Capture Again" if captured else "Show Capture", icon="HIDE_OFF")
@@ -244,10 +251,20 @@ class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
 class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
     bl_label = "Advanced"
 
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(context.scene.objects)
+
     def draw(self, context: Any) -> None:
-        stored, learned, column = settings.of(context.scene), settings.of(choice.character(context)), self.column()
-        for name in ("seed", "planner", "search"):
+        stored, armature, column = settings.of(context.scene), choice.character(context), self.column()
+        for name in ("seed", "planner"):
             column.prop(stored, name)
+        if (obj := choice.moved(context)) and settings.of(obj).move.motion in (DRONE, CAR):
+            column.prop(settings.of(obj).move, "steering")
+        if armature is None:
+            return
+        learned = settings.of(armature)
+        column.prop(stored, "search")
         column.separator()
         for name in ("postures", "sampler"):
             column.prop(stored, name)
@@ -275,6 +292,7 @@ CLASSES = (
     *clip_panel.CLASSES,
     WAYPOSE_PT_reach,
     WAYPOSE_PT_props,
+    *move_panel.CLASSES,
     *crowd_panels.CLASSES,
     WAYPOSE_PT_keys,
     WAYPOSE_PT_obstacles,

@@ -14,6 +14,8 @@ KINDS = {
     "foot_slide": "MOD_DYNAMICPAINT",
     "joint_limit": "CON_ROTLIMIT",
     "pop": "IPO_CONSTANT",
+    "balance": "ORIENTATION_GIMBAL",
+    "effort": "FORCE_FORCE",
 }
 
 
@@ -38,6 +40,10 @@ class WAYPOSE_PT_repair(Closed, bpy.types.Panel):
         row.operator("waypose.check", icon="VIEWZOOM")
         row.operator("waypose.repair", icon="MODIFIER")
         layout.operator("waypose.compare", icon="ARROW_LEFTRIGHT", depress=bool(settings.of(armature).set_aside))
+        row = layout.row(align=True)
+        row.operator("waypose.dynamics", icon=KINDS["balance"])
+        if notes.current.dynamics:
+            row.prop(stored, "show_balance", text="", icon="HIDE_OFF" if stored.show_balance else "HIDE_ON")
         if notes.current.checked == armature.name:
             self.draw_findings(context)
         layout.prop(stored, "lock_feet")

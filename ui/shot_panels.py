@@ -4,20 +4,29 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, notes, settings
+from ..addon import choice, move_options, notes, settings
+from ..addon.shot import storage
 from ..operators.clips import draw_clip_options
 from ..operators.motions import draw_switched
 from ..planners.locomotion.style import SLIDERS
-from ..shots.steps import KINDS
+from ..shots.steps import KINDS, OF_OBJECTS
 from .parts import InSidebar, paragraph
 
 ICONS = {"planned": "CHECKMARK", "new": "RADIOBUT_OFF", "out_of_date": "FILE_REFRESH", "failed": "ERROR"}
-LABELS = {"target": "Target", "destination": "Destination", "via": "Via", "partners": "Partners", "exclude": "Ignore"}
-FREQUENT = ("target", "prop", "character", "step", "partners", "hand", "style", "seconds", "clip", "mirror")
+LABELS = {
+    "target": "Target",
+    "destination": "Destination",
+    "via": "Via",
+    "partners": "Partners",
+    "exclude": "Ignore",
+    "wheels": "Wheels",
+}
+ALSO = {"drone": ("steering",), "car": ("steering", "wheels")}
+FREQUENT = ("target", "prop", "character", "step", "partners", "hand", "style", "seconds", "clip", "mirror", "motion")
 
 
 def _role(context: Any) -> Any:
-    armature = choice.character(context)
+    armature = choice.performer(context)
     return next(
         (role for role in settings.of(context.scene).shot.cast if armature and role.character == armature), None
     )
@@ -55,7 +64,9 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return any(obj.type == "ARMATURE" for obj in context.scene.objects)
+        return bool(settings.of(context.scene).shot.cast) or any(
+            obj.type == "ARMATURE" for obj in context.scene.objects
+        )
 
     def draw(self, context: Any) -> None:
         layout, role = self.layout, _role(context)
@@ -64,13 +75,13 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
             row = layout.row()
             row.template_list("WAYPOSE_UL_steps", "", role, "steps", role, "active", rows=4)
             column = row.column(align=True)
-            column.operator_menu_enum("waypose.add_step", "kind", text="", icon="ADD")
+            column.menu("WAYPOSE_MT_add_step", text="", icon="ADD")
             column.operator("waypose.remove_step", text="", icon="REMOVE")
             column.separator()
             for way in ("UP", "DOWN"):
                 column.operator("waypose.move_step", text="", icon=f"TRIA_{way}").direction = way
         else:
-            layout.operator_menu_enum("waypose.add_step", "kind", icon="ADD")
+            layout.menu("WAYPOSE_MT_add_step", icon="ADD")
         row = layout.row(align=True)
         row.scale_y = 1.5
         row.operator("waypose.plan_shot", icon="PLAY")
@@ -87,7 +98,9 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
         """In the order of priority. A click chooses whose list is shown."""
         cast = [role for role in settings.of(context.scene).shot.cast if role.character]
         column = self.layout.column(align=True)
-        for place, role in enumerate(cast if len(cast) > (own is not None) else ()):
+        for place, role in enumerate(
+            cast if len(cast) > (own is not None and own.character.type == "ARMATURE") else ()
+        ):
             name, row = role.character.name, column.row(align=True)
             states = {step.state for (who, _), step in notes.current.steps.items() if who == name}
             icon = next((ICONS[state] for state in reversed(ICONS) if state in states), "BLANK1")
@@ -114,6 +127,17 @@ class WAYPOSE_PT_step(InSidebar, bpy.types.Panel):
         _draw_options(self.layout, item, state, ["name", *names])
 
 
+class WAYPOSE_MT_add_step(bpy.types.Menu):
+    bl_label = "Add Step"
+    bl_description = "Add a step after the chosen one, without planning it yet"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        chosen = choice.performer(context)
+        for kind in OF_OBJECTS if chosen and storage.is_object(chosen) else KINDS:
+            layout.operator("waypose.add_step", text=KINDS[kind].title).kind = kind
+
+
 class WAYPOSE_MT_shot(bpy.types.Menu):
     bl_label = "Shot"
     bl_description = "More for the whole shot"
@@ -133,7 +157,8 @@ def _draw_options(layout: Any, item: Any, state: Any, names: list[str]) -> None:
     column = layout.column()
     column.use_property_split, column.use_property_decorate = True, False
     column.enabled = not (state and state.is_frozen)
-    for name in names:
+    unused = {*move_options.NAMES, "wheels"} - {*move_options.SHOWN[item.motion], *ALSO.get(item.motion, ())}
+    for name in (name for name in names if name not in unused):
         if name in ("target", "destination"):
             _draw_place(column, getattr(item, name), LABELS[name], True)
         elif name in LABELS:
@@ -176,4 +201,4 @@ def _draw_places(layout: Any, item: Any, name: str) -> None:
     halves.operator("waypose.list_place", text="Add", icon="ADD").option = name
 
 
-CLASSES = (WAYPOSE_UL_steps, WAYPOSE_MT_shot, WAYPOSE_PT_shot, WAYPOSE_PT_step)
+CLASSES = (WAYPOSE_UL_steps, WAYPOSE_MT_add_step, WAYPOSE_MT_shot, WAYPOSE_PT_shot, WAYPOSE_PT_step)

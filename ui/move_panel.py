@@ -1,0 +1,55 @@
+"""Move Object in the sidebar."""
+
+from typing import Any
+
+import bpy
+
+from ..addon import choice, records, settings
+from ..addon.move_options import SHOWN
+from ..planners.rigid.words import CAR
+from .parts import Closed, paragraph
+
+MOST_WHEELS = 24  # of its children that are listed
+
+
+class WAYPOSE_PT_move(Closed, bpy.types.Panel):
+    bl_label = "Move Object"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(context.scene.objects)
+
+    def draw(self, context: Any) -> None:
+        stored, obj, column = settings.of(context.scene).move, choice.moved(context), self.column()
+        column.prop(stored, "object", placeholder=obj.name if obj else "Select One")
+        if obj is None:
+            return
+        own, goal, row = settings.of(obj).move, choice.goal(context, obj), column.row(align=True)
+        row.prop(own, "goal", placeholder=goal.name if goal else "3D Cursor")
+        row.operator("waypose.add_goal", text="", icon="ADD")
+        column.prop(own, "motion")
+        row = self.layout.row(align=True).split(factor=0.68, align=True)
+        row.scale_y = 1.5
+        row.operator("waypose.move", icon="CON_FOLLOWPATH")
+        clear = row.row(align=True)
+        clear.enabled = bool(records.active(obj))
+        clear.operator("waypose.clear_move", text="Clear")
+        column = self.column()
+        for name in SHOWN[own.motion][1:]:
+            column.prop(own, name)
+        if not (own.max_speed and own.max_acceleration):
+            paragraph(column, context, "0 is a usual value.")
+        if own.motion == CAR:
+            self.draw_wheels(context, obj)
+
+    def draw_wheels(self, context: Any, obj: Any) -> None:
+        parts = [part for part in obj.children_recursive if part.type in choice.SOLID or part.children]
+        parts.sort(key=lambda part: not any(word in part.name.casefold() for word in ("wheel", "tire", "tyre")))
+        if not parts:
+            paragraph(self.layout, context, "Parent its wheels to it, and they can steer and roll.")
+        column = self.layout.column(heading="Wheels", align=True)
+        for part in parts[:MOST_WHEELS]:
+            column.prop(settings.of(part).move, "is_wheel", text=part.name, translate=False)
+
+
+CLASSES = (WAYPOSE_PT_move,)
