@@ -27,6 +27,8 @@ os._exit(0)
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as cache:
         variables = os.environ | {"WAYPOSE_CACHE": cache, "PYTHONPATH": os.pathsep.join(sys.path)}
-        for label in ("very first run", "later runs"):
+        # As after installing a zip, the first run has no bytecode, and leaves it for the later ones.
+        variables |= {"PYTHONPYCACHEPREFIX": f"{cache}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
+        for label in ("very first run", *["later run"] * 3):
             output = subprocess.check_output([sys.executable, "-c", PROGRAM, str(rig or "")], env=variables, text=True)
             yield f"{label}: {output.partition('RESULT ')[2].strip()}; says that it compiles: {'Compiling' in output}"

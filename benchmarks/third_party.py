@@ -15,5 +15,5 @@ def load(*names: str) -> list[Any]:
     if not (SHARED / "acceptance").is_dir():
         return []
     sys.dont_write_bytecode = True
-    sys.path.append(str(SHARED / "acceptance"))
+    sys.path.insert(1, str(SHARED / "acceptance"))  # before our tests, some of whose files have the same names
     return [importlib.import_module(name) for name in names]
