@@ -1,6 +1,7 @@
 """The report of a job. docs/shot-files.md describes its format."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,9 @@ def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: Pla
     if shot is None:
         return found | {"characters": []}
     scene, characters = bpy.context.scene, dict[str, list[dict[str, Any]]]()
+    measured = characters_of(shot.steps) if refusal is None else []
     for step in shot.steps:
-        characters.setdefault(step.character, []).append(_step(step, refusal is None))
+        characters.setdefault(step.character, []).append(_step(step, step.character in measured))
     units = scene.unit_settings
     return found | {
         "messages": shot.messages,
@@ -64,6 +66,13 @@ def in_words(shot: api.Shot, crowds: list[api.Crowd]) -> list[str]:
     return [*lines, *shot.messages]
 
 
+def characters_of(steps: Sequence[api.StepState]) -> list[str]:
+    """The names in a shot, without those of the objects that have lists."""
+    moved = {step.character for step in steps if step.step.kind == "move"}
+    names = dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners))
+    return [name for name in names if name not in moved and bpy.context.scene.objects[name].type == "ARMATURE"]
+
+
 def _crowd(crowd: api.Crowd) -> dict[str, Any]:
     found = {name: getattr(crowd, name) for name in ("frame_start", "frame_end", "walkers")}
     left = [asdict(finding) | {"frames": [finding.frames[0], finding.frames[-1]]} for finding in crowd.unresolved]
@@ -72,8 +81,7 @@ def _crowd(crowd: api.Crowd) -> dict[str, Any]:
 
 def _step(step: api.StepState, is_measured: bool) -> dict[str, Any]:
     near = None
-    is_character = all(own.kind != "move" for own in api.steps(step.character))
-    if is_measured and is_character and step.frame_start is not None and step.frame_end is not None:
+    if is_measured and step.frame_start is not None and step.frame_end is not None:
         near = api.clearance(step.character, step.frame_start, step.frame_end, exclude=step.step.exclude)
     same = {name: getattr(step, name) for name in ("state", "status", "reason", "frame_start", "frame_end", "events")}
     found = {"number": step.number, "do": step.step.kind, "title": step.step.title, **same}

@@ -110,19 +110,11 @@ def _cast(shot: ShotFile) -> None:
     for step in steps:
         if step.status == "bad_input" and step.state == "new":
             raise bad(f"{step.character}, step {step.number}: {step.reason}")
-    for name in _characters():
+    for name in report.characters_of(steps):
         api.bone_map(name)
     cameras = [obj.name for obj in bpy.context.scene.objects if obj.type == "CAMERA"]
     if (camera := shot.preview.camera) and camera.casefold() not in map(str.casefold, cameras):
         raise bad(f"The scene has no camera named '{camera}'.{hint(camera, cameras)}")
-
-
-def _characters() -> list[str]:
-    """Those of the shot, without the objects that it moves."""
-    steps = api.shot().steps
-    moved = {step.character for step in steps if step.step.kind == "move"}
-    names = dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners))
-    return [name for name in names if name not in moved and bpy.context.scene.objects[name].type == "ARMATURE"]
 
 
 def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
@@ -138,7 +130,7 @@ def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
 def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
     """With the character of a BVH file, or the index of a CSV file's crowd. Fails now if the folder is unwritable."""
     folder = Path(job.folder)
-    characters = _characters()
+    characters = report.characters_of(api.shot().steps)
     for name in job.shot.outputs:
         if name.lower().endswith(".csv"):
             count = len(job.shot.crowds or api.crowds())

@@ -54,10 +54,9 @@ def until(condition):
     raise AssertionError("It never happened.")
 
 
-def test_a_file_moves_an_object_beside_a_character(shot, tmp_path):
-    shot.write_text(
-        SHOT + '[[characters]]\nname = "wall"\nsteps = [{ do = "move", target = [1, 2, 1], motion = "slide" }]\n'
-    )
+@pytest.mark.parametrize("step", ['do = "move", target = [1, 2, 1], motion = "slide"', 'do = "wait", seconds = 1'])
+def test_a_file_has_an_object_beside_a_character(shot, tmp_path, step):
+    shot.write_text(SHOT + f'[[characters]]\nname = "wall"\nsteps = [{{ {step} }}]\n')
     assert run(shot, "--output", tmp_path / "out") == 0
     _, wall = json.loads((tmp_path / "out/clip.json").read_text())["characters"]
     assert (wall["name"], wall["clearance"], wall["steps"][0]["state"]) == ("Wall", None, "planned")
