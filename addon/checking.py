@@ -12,7 +12,7 @@ from ..planners.body.stance import FEET
 from ..planners.geometry import rotations
 from ..planners.progress import Progress
 from ..planners.repair.bearing import Bearing
-from ..planners.repair.clip import Clip, Fault, Pin, Touch, limbs_of
+from ..planners.repair.clip import BALANCE, Clip, Fault, Pin, Touch, limbs_of
 from ..planners.repair.footfalls import soles_of
 from ..planners.repair.inspection import inspect
 from ..shots.steps import LONGEST_SHOT
@@ -86,7 +86,18 @@ def check(
 
 
 def dynamics(character: Any, first: Any, last: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Dynamics]:
-    review, clip = yield from _weighed(character, first, last, obstacles, exclude)
+    return (yield from _dynamics(*(yield from _weighed(character, first, last, obstacles, exclude))))
+
+
+def check_with_balance(character: Any, first: Any, last: Any) -> jobs.Request[tuple[list[Finding], Dynamics | None]]:
+    """From one capture: the findings, and the dynamics if one of those is of the balance."""
+    review, clip = yield from _weighed(character, first, last, None, ())
+    found = review.findings((yield partial(inspect, clip)))
+    is_off_balance = any(finding.kind == BALANCE for finding in found)
+    return found, (yield from _dynamics(review, clip)) if is_off_balance else None
+
+
+def _dynamics(review: Review, clip: Clip) -> jobs.Request[Dynamics]:
     bearing, rig = Bearing(clip, (yield lambda _: soles_of(clip))), review.rig
     torques = rotations.rotate(
         rotations.nearest_rotation(rotations.undo(rig.to_plan)), (yield lambda _: bearing.torques)

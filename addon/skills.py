@@ -37,6 +37,7 @@ from .between import in_between as in_between
 from .between import poses_around as poses_around
 from .capture import Capture, capture, selection_for
 from .checking import check as check
+from .checking import check_with_balance as check_with_balance
 from .checking import dynamics as dynamics
 from .clearance import clearance as clearance
 from .clips.building import build_clips as build_clips

@@ -35,10 +35,8 @@ class WAYPOSE_OT_check(Ranged, bpy.types.Operator):
     bl_options = {"REGISTER"}
 
     def request(self, skills: Any) -> jobs.Request[list[api.Finding]]:
-        found: list[api.Finding] = yield from skills.check(self.character, *self.span())
-        notes.current.dynamics = None
-        if any(finding.kind == "balance" for finding in found):
-            notes.current.dynamics = yield from skills.dynamics(self.character, *self.span())
+        found: list[api.Finding]
+        found, notes.current.dynamics = yield from skills.check_with_balance(self.character, *self.span())
         return found
 
     def conclude(self, context: Any, result: list[api.Finding]) -> None:

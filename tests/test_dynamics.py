@@ -8,6 +8,7 @@ import scenes
 from posing import Poser
 
 from waypose import api
+from waypose.addon import notes
 from waypose.planners.body.dynamics import GRAVITY, Rates, inverse_dynamics
 from waypose.planners.body.inertia import Inertia
 from waypose.planners.geometry import rotations
@@ -74,10 +75,14 @@ def test_a_lean_past_the_toes_is_found_unless_something_is_leant_on(figure):
     poser.stand(hips=(0, -0.22, -0.06)), poser.turn("hips", "X", 15), poser.key(20)
     (found,) = forceful(figure, 1, 60)
     assert found.kind == "balance" and 60 in found.frames and found.amount > 0.03 and "past the feet" in str(found)
+    assert bpy.ops.waypose.check(frame_start=1, frame_end=60) == {"FINISHED"}
+    drawn = notes.current.dynamics
+    np.testing.assert_array_equal(drawn.zero_moment_point, api.dynamics(figure, 1, 60).zero_moment_point)
     assert bpy.ops.waypose.dynamics(frame_start=1, frame_end=5) == {"FINISHED"}
     head = poser.matrix("head").translation
     scenes.box("Wall", (-1, head.y - 0.3, 0), (1, head.y - 0.12, 2))
     assert not forceful(figure, 30, 60)
+    assert bpy.ops.waypose.check(frame_start=30, frame_end=60) == {"FINISHED"} and notes.current.dynamics is None
 
 
 @pytest.mark.parametrize(("mass", "way", "is_too_much"), [(20, (0, -1, 0), 1), (2, (0, -1, 0), 0), (20, (0, 0, -1), 0)])
