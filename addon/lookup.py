@@ -85,9 +85,13 @@ def performer(value: Any, may_be_new: bool = False) -> Any:
         raise
 
 
-def require_keyable(obj: Any) -> None:
+def _require_local(obj: Any) -> None:
     if obj.library or (obj.override_library and obj.override_library.is_system_override):
         raise bad(f"'{obj.name}' is linked and cannot hold keys. Make an editable library override of it.")
+
+
+def require_keyable(obj: Any) -> None:
+    _require_local(obj)
     if obj.mode not in ("OBJECT", "POSE") or (obj.animation_data and obj.animation_data.use_tweak_mode):
         raise bad(f"'{obj.name}' is being edited. Switch to Object Mode, and leave the NLA's Tweak Mode.")
 
@@ -95,8 +99,7 @@ def require_keyable(obj: Any) -> None:
 def require_posable(armature: Any) -> None:
     """Refuse a character whose pose Blender would not evaluate, or whose keys it would not save."""
     name, animation = armature.name, armature.animation_data
-    if armature.library or (armature.override_library and armature.override_library.is_system_override):
-        raise bad(f"'{name}' is linked and cannot hold keys. Make an editable library override of it.")
+    _require_local(armature)
     if armature.mode == "EDIT":
         raise bad(f"'{name}' is in Edit Mode. Switch to Object or Pose Mode.")
     if armature.data.pose_position == "REST":

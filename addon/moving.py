@@ -82,7 +82,7 @@ def stay(obj: Any, first: int, last: int, exclude: Any) -> jobs.Request[Take]:
     order = errand.order()
     order = replace(order, goal=order.frame[:, 3])
     yield partial(jobs.load_kernels, group="rigid")
-    with in_world_terms(_to_plan()):
+    with in_world_terms(timeline.to_metres()):
         yield partial(require_unhit, order, last - first, errand.world(order, last - first))
     with timeline.visiting(first, obj) as snapshot:
         frames = np.tile(order.frame, (last - first + 1, 1, 1))
@@ -123,13 +123,9 @@ def _frame_of(obj: Any) -> Floats:
     )
 
 
-def _to_plan() -> Floats:
-    return np.diag([*[timeline.unit()] * 3, 1])
-
-
 def _shape_of(obj: Any) -> tuple[Floats, Solid]:
     frame = _frame_of(obj)
-    if (solid := props.read_solid([obj, *skins.attachments(obj)], frame, _to_plan())) is None:
+    if (solid := props.read_solid([obj, *skins.attachments(obj)], frame, timeline.to_metres())) is None:
         golden = (1 + 5**0.5) / 2
         corners = [np.roll((0, a, b * golden), k) for k in range(3) for a in (-1, 1) for b in (-1, 1)]
         solid = Solid(Mesh(BALL * rotations.unit(corners), ConvexHull(corners).simplices))
@@ -165,7 +161,7 @@ class _Errand:
         while True:
             world = self.world(order, known)
             try:
-                with in_world_terms(_to_plan()):
+                with in_world_terms(timeline.to_metres()):
                     moved: Moved = yield partial(plan_move, order, world)
             except PlanError as refusal:
                 may_pass = refusal.status in ("no_route", "goal_blocked") and not (world.is_timeless or order.steps)
@@ -217,7 +213,7 @@ class _Errand:
         if above := next((other for other in self.rolling if wheel in other.children_recursive), None):
             raise lookup.bad(f"The wheel '{wheel.name}' turns with '{above.name}' already. Name only that one.")
         lookup.require_keyable(wheel)
-        if (solid := props.read_solid(holds.parts(wheel), frame, _to_plan())) is None:
+        if (solid := props.read_solid(holds.parts(wheel), frame, timeline.to_metres())) is None:
             raise lookup.bad(f"The wheel '{wheel.name}' has no visible faces, so its size is not known.")
         corners, up = solid.corners, np.eye(3)[np.abs(frame[2, :3]).argmax()]
         sizes = np.ptp(corners @ np.array([up / 2, rotations.cross(up, forward)]).T, axis=0)
@@ -231,7 +227,9 @@ class _Errand:
         is_ghost = not isinstance(self.place, tuple) and _is_stand_in(self.place, self.obj)
         excluded = {*self.selection.excluded, self.obj, *(holds.parts(self.place) if is_ghost else ())}
         with timeline.visiting(self.start, self.obj):
-            return obstacles.capture_world(replace(self.selection, excluded=excluded), _to_plan(), region, keys)
+            return obstacles.capture_world(
+                replace(self.selection, excluded=excluded), timeline.to_metres(), region, keys
+            )
 
 
 def _take(obj: Any, first: int, last: int, wheels: list[Any], messages: tuple[str, ...]) -> Take:

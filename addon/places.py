@@ -116,6 +116,6 @@ def _along(curve: Any, rig: Rig, start: Floats) -> Floats:
         points = points[(distances.argmin() + np.arange(len(points) + 1)) % len(points)]
     elif distances[-1] < distances[0]:
         points = points[::-1]
-    marks = np.append(0, length(np.diff(points, axis=0)).cumsum())
+    marks = rotations.distances_along(points)
     even = np.linspace(0, marks[-1], 2 + int(marks[-1] / (CURVE_SPACING * rig.figure.skeleton.size)))
     return np.column_stack([np.interp(even, marks, column) for column in points.T])

@@ -25,6 +25,11 @@ def unit() -> float:
     return 1.0 if units.system == "NONE" else float(units.scale_length)
 
 
+def to_metres() -> Floats:
+    """The (4, 4) matrix from Blender's world into the planners', where no rig has a say."""
+    return np.diag([unit()] * 3 + [1.0])
+
+
 def read(items: Any, name: str, width: int, dtype: Any = np.float32) -> Floats:
     """A property of everything in a collection, as (n, width)."""
     values = np.empty(len(items) * width, dtype)

@@ -19,7 +19,6 @@ from ..keys import Track
 from ..orders import in_world_terms
 from ..results import Flock
 from . import copies, placing, roster
-from .site import to_plan
 
 MOST_BEATS = 1000  # that a strip can repeat
 MOST_KEYS, MOST_WEIGHT, SMALLEST = 3_000_000, 10, 0.1  # members times frames; the radius in metres of one with no shape
@@ -64,9 +63,9 @@ def flock(
         timeline.go_to(first)
         selection = obstacles.Selection(None if only is None else set(only.all_objects), excluded)
         region = np.array([lead.min(axis=0) - margin, lead.max(axis=0) + margin])
-        world = obstacles.capture_world(selection, to_plan(), region, keys)
+        world = obstacles.capture_world(selection, timeline.to_metres(), region, keys)
     yield jobs.load_kernels
-    with in_world_terms(to_plan()):
+    with in_world_terms(timeline.to_metres()):
         flown = yield partial(fly, world, lead, count, radius, speed, own, seed)
     return _placed(obj, parts, flown, frames, np.random.default_rng(seed))
 
@@ -89,9 +88,9 @@ def _lead(leader: Any, frames: Floats, speed: float) -> Floats:
         return np.tile(timeline.unit() * np.array(leader), (len(frames), 1))
     if not places.is_curve(leader):
         return timeline.unit() * playback.path_of(leader, frames)[:, :3, 3]
-    line, is_closed = places.line_of(leader, to_plan())
+    line, is_closed = places.line_of(leader, timeline.to_metres())
     line = np.vstack([line, line[:1]]) if is_closed else line
-    marks, gone = np.append(0, rotations.length(np.diff(line, axis=0)).cumsum()), frames - frames[0]
+    marks, gone = rotations.distances_along(line), frames - frames[0]
     gone *= timeline.interval() * speed
     return np.column_stack(
         [np.interp(gone % (marks[-1] + 1e-9) if is_closed else gone, marks, column) for column in line.T]

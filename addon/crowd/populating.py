@@ -19,7 +19,7 @@ from .. import jobs, lookup, timeline
 from ..clips.casting import Cast
 from ..orders import in_world_terms
 from ..results import Crowd, Finding
-from . import embodying, placing, reporting, roster, site, stored_tracks, tracking
+from . import embodying, placing, reporting, roster, stored_tracks, tracking
 from .commission import Commission, Revision, resolved
 from .models import read_model
 
@@ -46,7 +46,7 @@ def populate(plan: CrowdPlan, revision: Revision | None = None) -> jobs.Request[
                 model, told = yield from read_model(armature, cast_of_clips, first, clean_up)
                 job.models.append(model)
                 job.messages.extend(told)
-            with in_world_terms(site.to_plan()):
+            with in_world_terms(timeline.to_metres()):
                 made, findings = yield from _made(job, cast_of_clips.excluded() if cast_of_clips else [])
         rollback.pop_all()
         before = (revision.crowd, revision.roster, revision.goals) if revision else (None, None, {})

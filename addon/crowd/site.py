@@ -37,17 +37,14 @@ class Site:
     messages: list[str]
 
 
-def to_plan() -> Floats:
-    return np.diag([timeline.unit()] * 3 + [1.0])
-
-
 def area_of(place: Any) -> Area:
     """An object or a point."""
     if isinstance(place, tuple):
         return Area(
             f"the ground round ({', '.join(f'{value:g}' for value in place)})", timeline.unit() * np.array(place)
         )
-    triangles, matrix = obstacles.surface_of(place, to_plan()), to_plan() @ np.array(place.matrix_world, float)
+    to_plan = timeline.to_metres()
+    triangles, matrix = obstacles.surface_of(place, to_plan), to_plan @ np.array(place.matrix_world, float)
     if not (np.isfinite(triangles).all() and np.isfinite(matrix).all()):
         raise lookup.bad(f"The area '{place.name}' has a transform or a vertex that is not a number.")
     if len(triangles):
@@ -76,8 +73,9 @@ def capture_site(
     timeline.go_to(frames.start)
     people, ticks = heroes.heroes_in(selection), frames.start + times / timeline.interval()
     apart = replace(selection, excluded={*selection.excluded, *markers, *(p for hero in people for p in hero.parts)})
-    solid = {p: obstacles.pieces_of([p], to_plan()) for p in markers if selection.admits(p) and not p.hide_render}
-    world = obstacles.capture_world(apart, to_plan(), region, len(frames))
+    to_plan = timeline.to_metres()
+    solid = {p: obstacles.pieces_of([p], to_plan) for p in markers if selection.admits(p) and not p.hide_render}
+    world = obstacles.capture_world(apart, to_plan, region, len(frames))
     others = heroes.tracks_of(people, float(times[0]), ticks).beside(heroes.instanced(crowds, float(times[0]), ticks))
     names = [hero.armature.name for hero in people] + ["another crowd"] * (len(others.radii) - len(people))
 

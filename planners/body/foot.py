@@ -76,7 +76,7 @@ class Foot:
         """Like `points`, but few: its shape from the side, along its middle and both edges."""
         hull = self.points[ConvexHull(self.points[:, 1:3], qhull_options="QJ").vertices]
         hull = np.vstack([hull, hull[:1]])
-        marks = np.append(0, rotations.length(np.diff(hull[:, 1:3], axis=0)).cumsum())
+        marks = rotations.distances_along(hull[:, 1:3])
         even = np.linspace(0, marks[-1], 4 + int(marks[-1] / (OUTLINE_SPACING * self.size)))
         side = np.column_stack([np.interp(even, marks, column) for column in hull.T])
         corners = hull[

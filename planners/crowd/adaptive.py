@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
-from ..geometry.rotations import Z, cross, length, unit
+from ..geometry.rotations import Z, cross, distances_along, length, unit
 from ..navigation.tiles import CELL, COARSE
 from ..progress import Progress
 from .ground import Ground
@@ -149,7 +149,7 @@ class Adaptive:
         for chain, link in zip(chains, crossing[firsts], strict=True):
             progress.tick()
             line = self.ground.points[np.r_[self.inward.way(links.row[link])[::-1], self.inward.way(links.col[link])]]
-            marks = np.append(0, length(np.diff(line, axis=0)).cumsum())
+            marks = distances_along(line)
             chain[:] = line[np.searchsorted(marks, np.linspace(0, marks[-1], PARTICLES)).clip(max=len(line) - 1)]
         return ends, totals[crossing[firsts]], chains
 

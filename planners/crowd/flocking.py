@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
+from ..body.dynamics import GRAVITY
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
@@ -59,7 +60,7 @@ def fly(
     for key in range(len(lead)):
         progress.enter("Flocking", 0.2 + 0.6 * key / len(lead))
         ahead = unit(ahead + 0.5 * velocities / speed)
-        sideways = rotations.reject(leaning * (1, 1, 0), ahead) / 9.81
+        sideways = rotations.reject(leaning * (1, 1, 0), ahead) / GRAVITY
         up = Z + sideways * np.minimum(tan(MOST_BANK) / (length(sideways)[:, None] + 1e-9), 1)
         left = unit(rotations.cross(up, ahead))
         frames[key] = np.stack([left, -ahead, rotations.cross(ahead, left), places], axis=-1)

@@ -18,6 +18,11 @@ def length(vectors: ArrayLike) -> Floats:
     return np.sqrt(np.einsum("...k,...k->...", v, v))
 
 
+def distances_along(points: Floats) -> Floats:
+    """From the first of some points to each, by way of those between."""
+    return np.append(0, length(np.diff(points, axis=0)).cumsum())
+
+
 def unit(vectors: ArrayLike) -> Floats:
     """Vectors of length one; a zero vector stays zero."""
     return np.asarray(vectors) / np.maximum(length(vectors), 1e-300)[..., None]

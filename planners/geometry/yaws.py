@@ -20,6 +20,11 @@ def yaw_of(directions: Floats) -> Floats:
     return arctan2(directions[..., 0], -directions[..., 1])
 
 
+def yaw_in(turn: Floats) -> Floats:
+    """That of the rotation about Z which best matches a (3, 3) rotation."""
+    return arctan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
+
+
 def wrapped(angles: ArrayLike) -> Floats:
     """Within half a turn of zero."""
     turns = np.asarray(angles, float)

@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
-from ..geometry.rotations import Z, length
+from ..geometry.rotations import Z, distances_along, length
 from ..geometry.world import Scenery, overlap
 from ..progress import Progress
 from .bulk import Bulk
@@ -73,7 +73,7 @@ class Terrain:
 
     def tiles_along(self, line: Floats, width: float) -> set[Index]:
         """Those that have any scenery, and come within a distance of a line of (n, 3) points."""
-        steps = np.append(0, length(np.diff(line[:, :2], axis=0)).cumsum())
+        steps = distances_along(line[:, :2])
         marks = np.linspace(0, steps[-1], 2 + int(2 * steps[-1] / self.tile_width))
         points = np.column_stack([np.interp(marks, steps, column) for column in line.T[:2]])
         boxes, found = self.scenery.tree.boxes[0], set()

@@ -12,9 +12,8 @@ from ..geometry.enclosure import enclosing
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
 from ..geometry.world import Scenery
-from ..geometry.yaws import left_of, turned, wrapped
+from ..geometry.yaws import left_of, turned, wrapped, yaw_in
 from ..manipulation.targets import Target
-from ..repeatable import arctan2
 from .prop import Prop
 
 TURNS = np.arange(24) * np.pi / 12
@@ -41,9 +40,8 @@ class Placings:
 def placings(scenery: Scenery, prop: Prop, target: Target, feet: Floats, size: float) -> Iterator[Placings]:
     """On a point, or on each of some free spots of a surface, the handiest first. Raises if there is none."""
     turns = TURNS
-    if target.rotation is not None:  # the rotation about Z that best matches the target's
-        wanted = target.rotation @ prop.rest.T
-        turns = np.array([arctan2(wanted[1, 0] - wanted[0, 1], wanted[0, 0] + wanted[1, 1])])
+    if target.rotation is not None:
+        turns = np.array([yaw_in(target.rotation @ prop.rest.T)])
     if target.surface is None:
         yield _on(scenery, prop, _support(scenery, prop, target), turns, target, feet + size * Z)
         return

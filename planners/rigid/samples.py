@@ -80,7 +80,7 @@ def scouted(
     ball = replace(space.undraped(), body=SPECK, fit=fit._replace(feet=fit.feet[:0]), sampler=sampler)
     settings = SearchSettings(max(0.25 * float(length(flat[1] - flat[0])), 4 * radius), samples)
     way = rrt_connect(ball, flat[0], flat[1], seed=rng, settings=settings, progress=progress).waypoints[:, :3]
-    marks = np.append(0, length(np.diff(way, axis=0)).cumsum())
+    marks = rotations.distances_along(way)
     spots = np.column_stack([np.interp(np.linspace(0, marks[-1], SPOTS), marks, column) for column in way.T])
     onward, room = rotations.unit(np.gradient(spots, axis=0)), max(space.fit.reach, 1.5 * radius)
     for pace in radius * 0.5 * power(0.04, np.linspace(0, 1, CENTRING)):

@@ -13,8 +13,9 @@ from ..geometry.enclosure import enclosing
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree, build_tree
 from ..geometry.world import Scenery
+from ..geometry.yaws import yaw_in
 from ..progress import Progress
-from ..repeatable import arctan2, log2, power
+from ..repeatable import log2, power
 from . import grounding
 from .grounding import LEVEL, SAG, SUNK, Footing
 from .order import Move
@@ -187,7 +188,7 @@ def _level_turn(move: Move, turn: Floats) -> Floats:
             raise PlanError("out_of_reach", text, move.goal)
         level = move.ahead if move.ahead.any() else rotations.cross(move.frame[:, 0], Z)
         matrix = move.rotation @ rotations.aimed(Z, -level).T
-    return arctan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1]) * Z
+    return yaw_in(matrix) * Z
 
 
 def _shrunk(move: Move, depth: float) -> Tree:
