@@ -25,18 +25,27 @@ SHORT = 0.5  # of the free way from the line toward a knot: where its peg stands
 PUSHES = 14
 
 
-def smoothed(space: RigidSpace, waypoints: Floats, span: float, room: float, progress: Progress) -> list[Floats]:
-    """Legs of many poses, with stops between. It bends over about a `span`, and likes `room` round its pivot."""
+def ways(space: RigidSpace, waypoints: Floats, span: float, room: float, progress: Progress) -> list[list[Floats]]:
+    """Each is legs of many poses, with stops between: one smooth leg if there is one, and then the way as it is.
+
+    That leg bends over about a `span`, and likes `room` round its pivot.
+    """
+    stopping = [np.linspace(a, b, KNOTS[0]) for a, b in pairwise(waypoints)]
+    smooth = _smoothed(space, waypoints, span, room, progress)
+    return [stopping] if smooth is None else [[smooth], stopping]
+
+
+def _smoothed(space: RigidSpace, waypoints: Floats, span: float, room: float, progress: Progress) -> Floats | None:
     corners = np.append(0, edge_lengths(space, waypoints).cumsum())
     if not corners[-1]:  # a drone that only turns
-        return stopping(waypoints)
+        return None
     marks = _marks(corners, int(np.clip(corners[-1] / (0.15 * space.fit.reach), *KNOTS)))
     line = np.column_stack([np.interp(marks, corners, column) for column in waypoints.T])
     trials = [(GIVES[0], _pushed(space.loosened(GIVES[0]), line, room))] if room else []
     for give, tied in [*trials, *((give, line) for give in GIVES)]:
         if (knots := _held_back(space.loosened(give), Band.along(tied, marks, span), progress)) is not None:
-            return [knots]
-    return stopping(waypoints)
+            return knots
+    return None
 
 
 def _marks(corners: Floats, count: int) -> Floats:
@@ -88,14 +97,10 @@ def _held_back(space: RigidSpace, band: Band, progress: Progress) -> Floats | No
     return None if blocked else poses
 
 
-def stopping(waypoints: Floats) -> list[Floats]:
-    return [np.linspace(a, b, KNOTS[0]) for a, b in pairwise(waypoints)]
-
-
 def _pushed(space: RigidSpace, line: Floats, room: float) -> Floats:
     """Drawn toward the middle of doors and away from floors, wherever that leaves it free."""
     places, onward = line[:, :3].copy(), rotations.unit(np.gradient(line[:, :3], axis=0))
-    marks = np.append(0, rotations.length(np.diff(places, axis=0)).cumsum())
+    marks = rotations.distances_along(places)
     from_ends = np.minimum(marks, marks[-1] - marks)
     for _ in range(PUSHES):
         near = queries.nearest(space.scenery, places, room)

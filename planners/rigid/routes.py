@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import PlanError, unless_refused
-from ..geometry.rotations import length
+from ..geometry.rotations import distances_along, length
 from ..progress import Progress
 from ..search.kinodynamic import Steering, Trajectory, kinodynamic_rrt
 from ..search.query import SearchSettings
@@ -58,7 +58,7 @@ class Router:
             space = replace(space, bounds=np.hstack([space.bounds[:, :3], level, level, space.bounds[:, 5:]]))
         way = self._slid(space) if motion == SLIDE else self._searched(space)
         room = 0 if motion == SLIDE or (len(way) == 2 and not self._rests()) else 0.8 * space.fit.reach
-        return [bands.smoothed(space, way, 0.6 * space.fit.reach, room, self.progress), bands.stopping(way)]
+        return bands.ways(space, way, 0.6 * space.fit.reach, room, self.progress)
 
     def _rests(self) -> bool:
         return bool((self.stage.space.fit.rests[:, 3] < 2 * self.stage.space.fit.margin).any())
@@ -124,11 +124,9 @@ class Router:
 
         way = ends if space.is_clear(ends) else self._best(search, distance)
         span = max(0.4 * move.speed**2 / move.acceleration, reach)
-        ways = [bands.smoothed(space, way, span, 3.5 * reach, self.progress), bands.stopping(way)]
+        ways = bands.ways(space, way, span, 3.5 * reach, self.progress)
         for legs in ways:  # it turns evenly over the whole flight
-            marks = [
-                np.append(0, length(np.diff(leg, axis=0)).cumsum()) + 1e-9 * np.linspace(0, 1, len(leg)) for leg in legs
-            ]
+            marks = [distances_along(leg) + 1e-9 * np.linspace(0, 1, len(leg)) for leg in legs]
             before = np.cumsum([0, *(own[-1] for own in marks)])
             for leg, own, first in zip(legs, marks, before, strict=False):
                 leg[:, 3:] = np.outer((first + own) / before[-1], turn)
@@ -140,10 +138,9 @@ class Router:
 
         def search() -> tuple[float, tuple[Floats, int]]:
             found = self.trajectory(vehicle)
-            _refuse_dithering(driving.pieces_of(vehicle, found.controls), 4 * MOST_REVERSALS)
-            pieces = driving.shortened(
-                vehicle, driving.pieces_of(vehicle, found.controls), 120, self.rng, self.progress
-            )
+            pieces = driving.pieces_of(vehicle, found.controls)
+            _refuse_dithering(pieces, 4 * MOST_REVERSALS)
+            pieces = driving.shortened(vehicle, pieces, 120, self.rng, self.progress)
             return driving.cost_of(pieces, vehicle.radius), (pieces, found.goal)
 
         pieces, goal = self._best(search, float(length(np.ptp(vehicle.ends[:2, :2], axis=0))))
