@@ -38,8 +38,8 @@ def ours(planner: str, stage: Stage, seed: int) -> Outcome:
     return Outcome(LIMIT)
 
 
-def theirs(name: str, step: float, stage: Stage, seed: int) -> Outcome:
-    return rigid_peer.rigid(stage.space, stage.start, stage.goals[0], name, step, PATIENCE * LIMIT)
+def theirs(step: float, stage: Stage, seed: int) -> Outcome:
+    return rigid_peer.rigid(stage.space, stage.start, stage.goals[0], step, PATIENCE * LIMIT)
 
 
 def race(runners: dict[str, Callable[[Stage, int], Outcome]], stages: list[Stage]) -> Iterator[str]:
@@ -70,7 +70,7 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     for name, make in RIGID.items():
         rng = np.random.default_rng(seed)
         stages = [make(rng) for _ in range(COUNT + TUNING)]
-        step = tuned(partial(theirs, "RRTConnect"), RANGES, stages[COUNT:])
+        step = tuned(theirs, RANGES, stages[COUNT:])
         runners = {planner: partial(ours, planner) for planner in ("auto", "sbl")}
-        runners[f"OMPL RRTConnect ({step})"] = partial(theirs, "RRTConnect", step)
+        runners[f"OMPL RRTConnect ({step})"] = partial(theirs, step)
         yield from (f"{name}: {line}" for line in race(runners, stages[:COUNT]))

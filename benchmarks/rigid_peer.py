@@ -55,16 +55,13 @@ class _Timer:
         return each
 
 
-def _solve(information: Any, timer: _Timer, ends: tuple[Any, Any], name: str, step: float, limit: float) -> Any:
+def _solve(information: Any, timer: _Timer, ends: tuple[Any, Any], step: float, limit: float) -> Any:
     information.setStateValidityChecker(timer.is_valid)
     information.setStateValidityCheckingResolution(RESOLUTION / information.getStateSpace().getMaximumExtent())
     information.setup()
-    problem, planner = base.ProblemDefinition(information), getattr(geometric, name)(information)
+    problem, planner = base.ProblemDefinition(information), geometric.RRTConnect(information)
     problem.setStartAndGoalStates(*ends)
-    if name == "BITstar":
-        planner.setSamplesPerBatch(int(step)), planner.setStopOnSolnImprovement(True)
-    else:
-        planner.setRange(step)
+    planner.setRange(step)
     planner.setProblemDefinition(problem)
     planner.setup()
     began = time.thread_time()
@@ -78,7 +75,7 @@ def _solve(information: Any, timer: _Timer, ends: tuple[Any, Any], name: str, st
     return Outcome(seconds, True, error, path.length())
 
 
-def rigid(space: RigidSpace, start: np.ndarray, goal: np.ndarray, name: str, step: float, limit: float) -> Outcome:
+def rigid(space: RigidSpace, start: np.ndarray, goal: np.ndarray, step: float, limit: float) -> Outcome:
     """In its own SE(3). Its rotations' distance is half the angle, which the weight makes our metric."""
     states = base.SE3StateSpace()
     states.setBounds(_bounds(*space.bounds[:, :3]))
@@ -94,7 +91,7 @@ def rigid(space: RigidSpace, start: np.ndarray, goal: np.ndarray, name: str, ste
         state.setXYZ(*pose[:3].tolist())
         q = state.rotation()
         q.w, q.x, q.y, q.z = rotations.to_quaternion(rotations.from_vector(pose[3:])).tolist()
-    return _solve(base.SpaceInformation(states), _Timer(space, read), ends, name, step, limit)
+    return _solve(base.SpaceInformation(states), _Timer(space, read), ends, step, limit)
 
 
 def _planar(states: Any, car: Car) -> tuple[_Timer, tuple[Any, Any]]:
@@ -108,7 +105,7 @@ def _planar(states: Any, car: Car) -> tuple[_Timer, tuple[Any, Any]]:
 def reeds_shepp(car: Car, step: float, limit: float) -> Outcome:
     states = base.ReedsSheppStateSpace(car.radius)
     timer, ends = _planar(states, car)
-    return _solve(base.SpaceInformation(states), timer, ends, "RRTConnect", step, limit)
+    return _solve(base.SpaceInformation(states), timer, ends, step, limit)
 
 
 def controlled(car: Car, limit: float) -> Outcome:
