@@ -71,27 +71,27 @@ class WAYPOSE_OT_add_step(OnList, bpy.types.Operator):
         super().choose_character(context)
 
     def act(self, context: Any) -> None:
-        armature, kind = editing.doer_of(self.character, api.Step(self.kind)), KINDS[self.kind]
-        stored, role = settings.of(context.scene), storage.role_of(armature)
-        partners = choice.partners(context, armature)
+        performer, kind = editing.doer_of(self.character, api.Step(self.kind)), KINDS[self.kind]
+        stored, role = settings.of(context.scene), storage.role_of(performer)
+        partners = choice.partners(context, performer)
         found: dict[str, Any] = {
             name: getattr(stored, name) for name in ("hand", "seconds", "travel") if name in kind.takes
         }
         found |= {"style": options.style_of(stored)} if "style" in kind.takes else {}
         found |= {"clips": stored.use_clips and bool(api.listed_clips())} if "clips" in kind.takes else {}
         is_placing = self.kind in ("put_down", "carry_together")
-        place = choice.destination(context, []) if is_placing else choice.target(context, armature)
+        place = choice.destination(context, []) if is_placing else choice.target(context, performer)
         if self.kind == "move":
-            found |= move_options.arguments(own := settings.of(armature).move)
-            found["wheels"], place = choice.wheels(armature) * (own.motion == "car"), choice.goal(context, armature)
-        others = [*partners, *(other for other in storage.cast() if other != armature), None]
+            found |= move_options.arguments(own := settings.of(performer).move)
+            found["wheels"], place = choice.wheels(performer) * (own.motion == "car"), choice.goal(context, performer)
+        others = [*partners, *(other for other in storage.cast() if other != performer), None]
         known = {"target": place, "prop": choice.prop(context), "partners": partners, "character": others[0]}
         known["clip"] = stored.clips[stored.active_clip].name if stored.active_clip < len(stored.clips) else None
         found |= {name: known[name] for name in kind.needs} | (
             {kind.needs[0]: self.target} if self.target and kind.needs else {}
         )
         number = min(role.active + 2, len(role.steps) + 1) if role else None
-        api.add_step(armature, self.kind, number=number, **found)
+        api.add_step(performer, self.kind, number=number, **found)
 
 
 class WAYPOSE_OT_remove_step(OnStep, bpy.types.Operator):
@@ -144,9 +144,9 @@ class WAYPOSE_OT_prioritize(OnList, bpy.types.Operator):
     bl_label = "Raise Priority"
 
     def act(self, context: Any) -> None:
-        armature, order = lookup.performer(self.character), list(storage.cast())
-        place = order.index(armature) if armature in order else len(order)
-        api.prioritize([*order[: max(place - 1, 0)], armature])
+        performer, order = lookup.performer(self.character), list(storage.cast())
+        place = order.index(performer) if performer in order else len(order)
+        api.prioritize([*order[: max(place - 1, 0)], performer])
 
 
 class WAYPOSE_OT_choose_character(OnList, bpy.types.Operator):

@@ -26,9 +26,9 @@ FREQUENT = ("target", "prop", "character", "step", "partners", "hand", "style", 
 
 
 def _role(context: Any) -> Any:
-    armature = choice.performer(context)
+    performer = choice.performer(context)
     return next(
-        (role for role in settings.of(context.scene).shot.cast if armature and role.character == armature), None
+        (role for role in settings.of(context.scene).shot.cast if performer and role.character == performer), None
     )
 
 

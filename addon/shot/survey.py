@@ -151,8 +151,8 @@ class Survey:
                 pieces.setdefault(owner, []).append(part)
         found: dict[Any, tuple[Floats, int]] = {}
         for owner, parts in pieces.items():
-            if performer := lookup.armature_of(owner):
-                found[performer] = found.get(performer) or (self._round_rig(performer), 0)
+            if armature := lookup.armature_of(owner):
+                found[armature] = found.get(armature) or (self._round_rig(armature), 0)
                 continue
             bounds, matrices, are_instances = map(np.array, zip(*parts, strict=True))
             matrices = self._back_to_rest(owner) @ matrices
@@ -203,10 +203,10 @@ class Survey:
         resting = np.array(outer @ Matrix.LocRotScale(own["location"], turn, own["scale"]))
         return above @ resting @ np.linalg.pinv(np.array(obj.matrix_world))
 
-    def _round_rig(self, performer: Any) -> Floats:
-        if self._is_restless(performer) or keyed.loose(performer) or not performer.data.bones:
+    def _round_rig(self, armature: Any) -> Floats:
+        if self._is_restless(armature) or keyed.loose(armature) or not armature.data.bones:
             return EVERYWHERE
-        joints = timeline.read(performer.data.bones, "head_local", 3).astype(float)
-        matrix = self._back_to_rest(performer) @ np.array(performer.matrix_world)
+        joints = timeline.read(armature.data.bones, "head_local", 3).astype(float)
+        matrix = self._back_to_rest(armature) @ np.array(armature.matrix_world)
         box = placed_bounds(np.array([[joints.min(axis=0), joints.max(axis=0)]]), matrix[None])[0]
         return box + np.array([[-1], [1]]) * MARGIN / timeline.unit()
