@@ -89,7 +89,8 @@ def build_tile(tree: Tree, bulk: Bulk, index: tuple[int, int], heights: tuple[fl
     a, b, extra = _leaps(tree, bulk, grid, points, own, beside)
     links.append((a, b, cost(a, b) + extra))
 
-    keys = (((cells[columns, 0] + (1 << 26)) << 27) + cells[columns, 1] + (1 << 26)) * MOST_LAYERS + layers
+    east, north = cells[columns].astype(np.int64).T + (1 << 26)  # the default integer has 32 bits on Windows
+    keys = ((east << 27) + north) * MOST_LAYERS + layers
     firsts, lasts, costs = map(np.concatenate, zip(*links, strict=True))
     is_ledge = is_edge & (clearance > bulk.half_depth + cell)
     ends = np.column_stack([keys[firsts], keys[lasts]])
