@@ -1,12 +1,13 @@
 """Capture a character and its surroundings on one frame, as frozen arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
+from ..planners.body.body import Body
 from ..planners.body.limits import JointLimits
 from ..planners.body.roles import SIDES
 from ..planners.body.stance import FEET
@@ -18,7 +19,7 @@ from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.progress import Progress
 from ..planners.props.prop import Prop
-from . import holds, lookup, obstacles, props, records, settings, skins, takes, timeline
+from . import gear, holds, lookup, obstacles, props, records, settings, skins, takes, timeline
 from .rig import Rig, evaluated, read_pose, read_rig
 
 RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
@@ -35,10 +36,17 @@ class Capture:
     world: World
     interval: float
     held: tuple[tuple[Prop, list[str]], ...] = ()  # each with the sides of the hands that hold it
+    fists: dict[str, Floats] = field(default_factory=dict)  # by side: the digits' angles round gear, if not the pose's
+
+    def body(self, progress: Progress) -> Body:
+        """Return the body without its props. A hand that has gear in it keeps its fingers as they are posed."""
+        skeleton, frames = self.rig.figure.skeleton, self.rig.frames(self.pose)
+        fists = {side: self.fists.get(side, skeleton.digit_angles(frames, side)) for side in self.rig.geared}
+        return gear.fitted(self.rig.figure.body(progress), fists)
 
     def situation(self, progress: Progress, router: Router | None = None) -> Situation:
         previous = None if self.previous is None else self.rig.frames(self.previous)
-        body, frames = self.rig.figure.body(progress), self.rig.frames(self.pose)
+        body, frames = self.body(progress), self.rig.frames(self.pose)
         hands = {side: frames[body.skeleton.index[f"hand.{side}"]] for side in SIDES}
         body = body.holding([prop.held_by({side: hands[side] for side in sides}) for prop, sides in self.held], frames)
         return Situation(
@@ -75,9 +83,8 @@ def capture(
     excluded = {*selection.excluded, *(part for hold in holding for part in holds.parts(hold.prop))}
     selection = replace(selection, excluded=excluded, at_rest=props.at_rest(armature, frame) if course is None else ())
     world = obstacles.capture_world(selection, rig.to_plan, region, steps)
-    captured = Capture(
-        rig, settings.joint_limits(armature), pose, None, unposed and not animated, world, timeline.interval(), held
-    )
+    limits, fists = settings.joint_limits(armature), gear.fists_before(holding, rig)
+    captured = Capture(rig, limits, pose, None, unposed and not animated, world, timeline.interval(), held, fists)
     ends_at_rest = (
         motion["end"]
         for motion in records.motions(armature)

@@ -54,7 +54,7 @@ class Review:
         return self.captured.rig
 
     def clip(self, progress: Progress) -> Clip:
-        captured, body = self.captured, self.rig.figure.body(progress)
+        captured, body = self.captured, self.captured.body(progress)
         rules = self.meant, self.pins, self.rig.figure.skin is None
         return Clip(body, captured.limits, self.frames, captured.interval, captured.world, *rules)
 

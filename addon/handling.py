@@ -77,7 +77,8 @@ def pick_up(
         return errand, errand.keys
 
     captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
-    note = props.grasp_note(errand.handling.prop, errand.handling.grip, order.start + errand.event)
+    handling = errand.handling
+    note = props.grasp_note(handling.stages[0][0].body, handling.prop, handling.grip, order.start + errand.event)
     note["request"] = {
         "hand": hand,
         "grip": -1 if marker else grip,

@@ -66,7 +66,7 @@ def pick_up(
     with in_world_terms(review.rig):
         clip = yield review.clip
         caught = yield partial(plan_catch, clip, pick, path, arrive)
-        note = {"grasp": props.grasp_note(caught.prop, caught.grip, order.start + caught.key)}
+        note = {"grasp": props.grasp_note(clip.body, caught.prop, caught.grip, order.start + caught.key)}
         take = _write(order, review, clip, caught.frames, tuple(caught.grip.clasps), note)
     return replace(
         take, events={"grasp": order.start + caught.key}, grip=None if pick.marker is not None else pick.skipped

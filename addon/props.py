@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
+from ..planners.body.body import Body
 from ..planners.body.skeleton import Skeleton
 from ..planners.body.solid import Solid
 from ..planners.geometry import rotations
@@ -78,12 +79,14 @@ def _solid(pieces: tuple[Any, ...]) -> Solid:
     return Solid(Mesh(np.vstack(parts), faces))
 
 
-def grasp_note(prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> dict[str, Any]:
+def grasp_note(body: Body, prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> dict[str, Any]:
     """What the pose cannot tell of a grip: how the prop stood, and how each hand lets go."""
     hands = {
         side: {"opened": clasp.opened.round(4).tolist(), "retreat": clasp.retreat.round(4).tolist()}
         for side, clasp in grip.clasps.items()
     }
+    for side in set(hands) & set(body.geared):
+        hands[side]["fist"] = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
     note = {"frame": frame, "token": f"{prop.name}@{frame}", "prop": prop.name, "carriers": carriers}
     return note | {"grip": grip.kind, "rest": prop.rest.ravel().round(7).tolist(), "hands": hands}
 

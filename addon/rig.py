@@ -11,7 +11,9 @@ import numpy as np
 from ..planners.arrays import Floats, Ints
 from ..planners.body.body import Body
 from ..planners.body.bones import Bones, lineages
+from ..planners.body.gear import geared_sides
 from ..planners.body.recognise import find_roles
+from ..planners.body.roles import SIDES
 from ..planners.body.shapes import fit_shapes
 from ..planners.body.skeleton import Skeleton, build_skeleton
 from ..planners.body.skin import Skin, stand_in_skin
@@ -22,6 +24,8 @@ from ..planners.repeatable import cbrt
 from . import forward, rigify, settings, skins
 from .timeline import matrices, unit
 
+SHOWN_AS_MESHES = ("CURVE", "SURFACE", "FONT", "META")
+
 
 @dataclass(frozen=True, eq=False)
 class Figure:
@@ -30,6 +34,11 @@ class Figure:
     roles: dict[str, str]
     skeleton: Skeleton
     skin: Skin | None  # in metres
+
+    @cached_property
+    def geared(self) -> tuple[str, ...]:
+        """Return the sides of the hands whose skin includes gear."""
+        return geared_sides(self.skeleton, self.skin.by_joint(self.skeleton)) if self.skin else ()
 
     def body(self, progress: Progress) -> Body:
         if "_body" not in self.__dict__:
@@ -53,6 +62,14 @@ class Rig:
     scale: float  # metres per unit of the rest pose
     to_plan: Floats  # (4, 4): from Blender's world to the planners' space
     placement: Floats  # (4, 4): from the armature's space to the planners'
+    laden_bones: tuple[str, ...] = ()  # those on which something hangs that is seen, and yet is not in the skin
+
+    @cached_property
+    def geared(self) -> tuple[str, ...]:
+        """Return the sides of the hands that have gear in them."""
+        skeleton = self.figure.skeleton
+        joints = {self.riders[self.index[name]] for name in self.laden_bones}
+        return tuple(side for side in SIDES if side in self.figure.geared or joints & {*skeleton.hand_joints(side)})
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -133,7 +150,17 @@ def read_rig(armature: Any) -> Rig:
     if volume <= 0:
         raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
     scale = float(f"{cbrt(volume):.5g}")
-    return Rig(armature.name, names, parents, rest, members, _figure(layout, roles, scale), scale, to_plan, placement)
+    figure, laden = _figure(layout, roles, scale), _laden_bones(armature)
+    return Rig(armature.name, names, parents, rest, members, figure, scale, to_plan, placement, laden)
+
+
+def _laden_bones(armature: Any) -> tuple[str, ...]:
+    """Return the bones on which a visible curve, text or instance hangs."""
+    return tuple(
+        bone
+        for obj, bone in skins.attachments(armature).items()
+        if bone in armature.pose.bones and (obj.type in SHOWN_AS_MESHES or obj.is_instancer) and obj.visible_get()
+    )
 
 
 def _parents(armature: Any) -> Ints:

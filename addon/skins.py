@@ -18,7 +18,7 @@ from .lookup import bad, deformer
 from .meshes import MeshReader
 
 WEIGHT_CHECKS = 500  # vertices per mesh; reading every weight is too slow for every request
-FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "ARMATURE")
+FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")
 REMEMBERED = 32
 
 _reader = MeshReader()
@@ -28,19 +28,32 @@ _skins: dict[Any, Skin | None] = {}
 def attachments(armature: Any) -> dict[Any, str]:
     """Every object that moves with an armature, and the bone that it hangs on, if any."""
 
-    def anchor(obj: Any) -> str | None:
+    def anchor(obj: Any, seen: tuple[Any, ...] = ()) -> str | None:
+        if obj in seen or obj == armature:
+            return None
         if deformer(obj) == armature:
             return ""
         for constraint in obj.constraints:
-            if constraint.type in FOLLOWING and constraint.enabled and constraint.influence > 0.5:
+            if _follows(constraint):
                 for link in getattr(constraint, "targets", [constraint]):
                     if link.target == armature:
                         return str(link.subtarget)
+                    if link.target and (bone := anchor(link.target, (*seen, obj))):  # such as a socket in a hand
+                        return bone
         if obj.parent == armature:
             return str(obj.parent_bone) if obj.parent_type == "BONE" else ""
-        return anchor(obj.parent) if obj.parent else None
+        return anchor(obj.parent, (*seen, obj)) if obj.parent else None
 
     return {obj: bone for obj in bpy.context.scene.objects if (bone := anchor(obj)) is not None}
+
+
+def _follows(constraint: Any) -> bool:
+    """Return whether a constraint takes its owner wherever its target goes."""
+    if constraint.type == "COPY_LOCATION":  # one that copies an armature's own place does not go with the body
+        is_on_object = constraint.target and constraint.target.type == "ARMATURE" and not constraint.subtarget
+        if is_on_object or not (constraint.use_x and constraint.use_y and constraint.use_z):
+            return False
+    return bool(constraint.type in FOLLOWING and constraint.enabled and constraint.influence > 0.5)
 
 
 @contextmanager

@@ -104,7 +104,7 @@ def _write(orders: list[Order], captures: list[Capture], carry: Carry, on: str) 
                 messages += [REPLACED.format(start)] * (writer.last_user_frame(armature, handles) > start)
                 poses = Poses(handles, frames, captured.pose, None, np.zeros(len(frames)))
                 poses = travel.travelling(armature, poses, travel.checked(armature, handles, on), carrier.travel)
-                grasp = props.grasp_note(carry.prop, grip, start + carry.grasp, len(armatures))
+                grasp = props.grasp_note(carrier.situation.body, carry.prop, grip, start + carry.grasp, len(armatures))
                 note = {"kind": CARRY_TOGETHER, "start": start, "end": start + carry.keys - 1, "paths": []}
                 note |= {"grasp": grasp, "release": {"frame": start + carry.release, "token": grasp["token"]}}
                 messages += writer.write(armature, poses, start, [note], partial(_verify, carrier, poses), changes)

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ...planners.arrays import Floats
+from ...planners.body.body import Body
+from ...planners.body.load import TIPPED
+from ...planners.body.roles import SIDE_WORDS
 from ...planners.clips.guide import footprints_of
-from ...planners.clips.playing import first_step_on_air, play, travel_under
+from ...planners.clips.playing import first_step_on_air, must_be_steadied, play, travel_under
 from ...planners.clips.recording import Recording, Unfit
 from ...planners.progress import Progress
 from ...planners.repair.clip import Clip, Fault
@@ -25,6 +29,9 @@ LONGEST = 900.0  # seconds
 HITS = "It runs into things {}. The worst: {}. Repair may help."
 ON_AIR = "On frame {} it steps where there is no ground. Start it elsewhere, or use Walk To, which plans a route."
 IN_PLACE = "The clip runs in place, so it was given the travel that its feet ask for."
+BOTH_HELD = "The arms do not play the clip, since both hands hold '{}'. Put it down first to have them move."
+LEVEL_HELD = "The {} arm does not play the clip, since what lies on '{}' would fall off. Put it down to have it move."
+TIPS = "'{}' tips by up to {:.0f}°, on frame {}, as the clip moves the hand that holds it."
 
 
 def play_clip(
@@ -75,6 +82,7 @@ def _play(order: Order, name: str, recording: Recording, on: str, mirror: bool) 
     unresolved = tuple(review.findings((yield partial(_collisions, clip))))
     messages = [IN_PLACE] * playing.grounding.was_in_place
     messages += [building.RATE.format(name, playing.grounding.rate)] * bool(playing.grounding.rate)
+    messages += _told_of_loads(situation.body, frames, order.start)
     if (key := first_step_on_air(playing, clip.world)) is not None:
         messages.append(ON_AIR.format(order.start + key))
     if unresolved:
@@ -86,6 +94,19 @@ def _play(order: Order, name: str, recording: Recording, on: str, mirror: bool) 
     take = write_roaming(order, on, captured, frames, travel_under(playing), note, messages)
     steps = steps_of(rig, footprints_of(playing.start, frames, playing.stands), order.start)
     return replace(take, steps=steps, unresolved=unresolved, clips=played)
+
+
+def _told_of_loads(body: Body, frames: Floats, start: int) -> list[str]:
+    """Return a message for each prop that keeps an arm from playing the clip, and for each that the clip tips."""
+    messages = []
+    for load in body.loads:
+        if len(load.sides) > 1:
+            messages.append(BOTH_HELD.format(load.name))
+        elif must_be_steadied(load):
+            messages.append(LEVEL_HELD.format(SIDE_WORDS[load.sides[0]], load.name))
+        if (tilts := load.tilts(body.skeleton, frames)).max() > TIPPED:
+            messages.append(TIPS.format(load.name, np.degrees(tilts.max()), start + tilts.argmax()))
+    return messages
 
 
 def _collisions(clip: Clip, progress: Progress) -> list[Fault]:

@@ -28,6 +28,7 @@ class Body:
     shapes: Shapes  # with those of its loads
     loads: tuple[Load, ...] = ()
     origin: "Body | None" = None  # the one that it was made from, if it has loads or its fingers have other shapes
+    geared: tuple[str, ...] = ()  # the sides of the hands that have gear in them, and so keep their fingers as they are
 
     @property
     def bare(self) -> "Body":
@@ -66,6 +67,14 @@ class Body:
     def load_in(self, side: str) -> Load | None:
         return next((load for load in self.loads if side in load.offsets), None)
 
+    def is_free(self, side: str) -> bool:
+        """Return whether a hand holds neither a prop nor gear."""
+        return side not in self.geared and self.load_in(side) is None
+
+    def with_gear(self, fingers: Mapping[str, Floats]) -> "Body":
+        """Return this bare body with gear in some hands, whose digits stay at some (digits' joints, 3) angles."""
+        return replace(self.shaping(fingers), origin=None, geared=tuple(fingers))
+
     def scaled(self, factor: float) -> "Body":
         """The same figure at another size, without its loads."""
         skeleton, shapes = self.bare.skeleton, self.bare.shapes
@@ -78,6 +87,7 @@ class Body:
                 fingertips={side: factor * point for side, point in shapes.fingertips.items()},
                 feet={side: points * (factor, factor, factor, 1) for side, points in shapes.feet.items()},
             ),
+            geared=self.geared,
         )
 
     def shaping(self, fingers: Mapping[str, Floats]) -> "Body":

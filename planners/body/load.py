@@ -27,6 +27,7 @@ class Load:
     offsets: Mapping[str, Floats]  # by side: the solid's frame in that hand's. It rides the first
     up: Floats | None  # in its own frame, if it must stay upright
     mass: float  # the kilograms that this body bears
+    has_riders: bool = False  # loose things lie on it or in it
 
     @property
     def sides(self) -> tuple[str, ...]:
@@ -36,6 +37,12 @@ class Load:
         """Where it is in some poses, going by one hand."""
         side = side or self.sides[0]
         return rotations.chain(frames[..., skeleton.index[f"hand.{side}"], :, :], self.offsets[side])
+
+    def tilts(self, skeleton: Skeleton, frames: Floats) -> Floats:
+        """Return the radians by which it tips in each of some poses, or zeros if it need not stay upright."""
+        if self.up is None:
+            return np.zeros(len(frames))
+        return rotations.angle_between(self.frame(skeleton, frames)[..., :3] @ self.up, Z)
 
     def hands(self, frame: Floats) -> dict[str, Floats]:
         """The frames of the hands that hold it at (..., 3, 4) frames."""
@@ -103,7 +110,7 @@ def are_held(skeleton: Skeleton, loads: Sequence[Load], frames: Floats) -> bool:
     for load in loads:
         placed, last = load.frame(skeleton, frames), load.sides[-1]
         slips = length(load.hands(placed)[last][..., 3] - frames[:, skeleton.index[f"hand.{last}"], :, 3])
-        tilts = np.zeros(1) if load.up is None else rotations.angle_between(placed[..., :3] @ load.up, Z)
+        tilts = load.tilts(skeleton, frames)
         if slips.max() > slips[0] + SLIP * skeleton.size or tilts.max() > max(TIPPED, tilts[0] + 0.02):
             return False
     return True

@@ -1,5 +1,6 @@
 """Keep a retargeted motion's limbs out of its body, which may be stouter than the actor's, and off what they brush."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..arrays import Bools, Floats
 from ..body.bones import with_descendants
 from ..body.collision import Contacts
 from ..body.kinematics import THIGHS, UPPER_BODY
+from ..body.load import Load
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..geometry import rotations
@@ -23,8 +25,13 @@ HABIT, STRIDE = 0.5, 0.25  # for which an arm stays out, and a foot; either take
 ROUNDS, MOST_TURN, MOST_SPREAD = 4, np.radians(10), 0.03  # the last two are for one round
 
 
-def cleared(planting: Planting, space: BodySpace, given: Floats, progress: Progress) -> Floats:
-    """(keys, joints, 3, 4) frames with their feet planted far enough apart, and their arms held clear."""
+def cleared(
+    planting: Planting, space: BodySpace, given: Floats, steadied: Collection[Load], progress: Progress
+) -> Floats:
+    """Return (keys, joints, 3, 4) frames with their feet planted far enough apart, and their arms held clear.
+
+    The arms that hold the `steadied` loads are left as they are.
+    """
     joints, skeleton = np.arange(given.shape[1]), space.body.skeleton
     legs, spread = (joints > 0) & (joints < UPPER_BODY), np.zeros((len(given), 2, 3))
     outward = SIGNS[:, None] * unit(rotations.reject(given[:, 0, :, 0], Z))[:, None]
@@ -38,7 +45,8 @@ def cleared(planting: Planting, space: BodySpace, given: Floats, progress: Progr
         levers = length(places - frames[..., 3][:, THIGHS].mean(axis=1)[contacts.pose]) / planting.build.leg
         amounts = np.minimum(0.6 * lack / levers.clip(0.4), MOST_SPREAD * space.size)
         spread += _held(planting, contacts, amounts, STRIDE)[:, None, None] * outward
-    shoulders = {skeleton.index[f"upper_arm.{s}"]: n for n, s in enumerate(SIDES) if not space.body.load_in(s)}
+    busy = [side for load in steadied for side in load.sides]
+    shoulders = {skeleton.index[f"upper_arm.{s}"]: n for n, s in enumerate(SIDES) if s not in busy}
     arms = {shoulder: with_descendants(joints == shoulder, skeleton.parents) for shoulder in shoulders}
     watched = np.any([~legs & legs, *arms.values()], axis=0)
     among = replace(space, eases=space.eases._replace(planted=~watched))

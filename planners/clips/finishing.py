@@ -69,9 +69,9 @@ def finished(
     fixed = (np.arange(len(keys)) <= before) | (np.arange(len(keys)) >= len(keys) - 1 - after)
     frames, stands = guide.frames[keys], guide.reel.stands[keys] > 0.5
     stands[~fixed] = fit.reel.stands[1:-1] > 0.5
-    frames[~fixed] = with_loads(
-        start, fit.reel[1:-1].frames(start.space.body.skeleton, start.outset.frames), frames[~fixed], 1.0
-    )
+    body = start.space.body
+    played = fit.reel[1:-1].frames(body.skeleton, start.outset.frames)
+    frames[~fixed] = with_loads(body, played, frames[~fixed], body.loads, 1.0)
     unsound = []
 
     def footing(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
@@ -80,7 +80,7 @@ def finished(
         return holds.points, holds.normals
 
     planting = Planting(start.walker.build, stands, fixed, footing, errand.interval)
-    frames = cleared(planting, start.space, frames, progress)
+    frames = cleared(planting, start.space, frames, body.loads, progress)
     if len(places := np.vstack(unsound[-2:])):
         return failure(length(frames[:, 0, :2, 3] - places[0, :2]).argmin(), UNEVEN, False)
     if not are_held(start.space.body.skeleton, start.space.body.loads, frames):

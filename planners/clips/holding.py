@@ -1,21 +1,31 @@
-"""Carry on holding a prop while the rest of the body plays a clip."""
+"""Carry on holding props and gear while the body plays a clip."""
+
+from collections.abc import Collection
 
 import numpy as np
 
 from ..arrays import Floats
+from ..body.body import Body
 from ..body.bones import with_descendants
-from ..body.load import closed
-from ..locomotion.start import Start
+from ..body.load import Load, closed
+from ..body.roles import SIDES
 from ..motion.motion import Motion
 
 
-def with_loads(start: Start, frames: Floats, holding: Floats, righting: Floats | float = 0.0) -> Floats:
-    """(keys, joints, 3, 4) frames, whose busy arms are posed as in some others."""
-    skeleton, loads = start.space.body.skeleton, start.space.body.loads
-    if not loads:
+def with_loads(
+    body: Body, frames: Floats, holding: Floats, steadied: Collection[Load], righting: Floats | float = 0.0
+) -> Floats:
+    """Return (keys, joints, 3, 4) frames in which full hands keep their fingers as the poses `holding` have them.
+
+    The whole arms that hold the `steadied` loads are posed as there too.
+    """
+    skeleton = body.skeleton
+    arms = [f"{part}.{side}" for load in steadied for side in load.sides for part in ("clavicle", "upper_arm")]
+    kept = with_descendants(np.isin(skeleton.names, arms), skeleton.parents)
+    for side in SIDES:
+        kept[skeleton.hand_joints(side)[1:]] |= not body.is_free(side)
+    if not kept.any():
         return frames
-    names = [f"{part}.{side}" for load in loads for side in load.sides for part in ("clavicle", "upper_arm")]
-    busy = with_descendants(np.isin(skeleton.names, names), skeleton.parents)
     ours, theirs = (Motion(some, skeleton.parents, 1).local() for some in (frames, holding))
-    ours[:, busy] = theirs[:, busy]
-    return closed(skeleton, loads, Motion.from_local(ours, skeleton.parents, 1).frames, righting)
+    ours[:, kept] = theirs[:, kept]
+    return closed(skeleton, list(steadied), Motion.from_local(ours, skeleton.parents, 1).frames, righting)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..body.load import closed
+from ..body.load import Load, closed
 from ..body.stance import FEET
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
@@ -68,11 +68,18 @@ def play(
 
     progress.enter("Planting the feet", 0.5)
     planting = Planting(build, stands, np.arange(len(frames)) == 0, footing, situation.interval)
-    frames = with_loads(start, frames, np.broadcast_to(start.outset.frames, frames.shape))
-    frames = closed(skeleton, situation.body.loads, cleared(planting, start.space, frames, progress))
-    clip = Clip(situation.body, situation.limits, frames, situation.interval, nothing)
+    body, steadied = situation.body, [load for load in situation.body.loads if must_be_steadied(load)]
+    frames = with_loads(body, frames, np.broadcast_to(start.outset.frames, frames.shape), steadied)
+    frames = closed(skeleton, steadied, cleared(planting, start.space, frames, steadied, progress))
+    loads = tuple(load if load in steadied else replace(load, up=None) for load in body.loads)
+    clip = Clip(replace(body, loads=loads) if loads else body, situation.limits, frames, situation.interval, nothing)
     frames, _ = Mender(clip, seed, progress, ("arm.L", "arm.R"), (False, True), attempts=ATTEMPTS[:2]).run()
     return Playing(start, frames, stands, grounding)
+
+
+def must_be_steadied(load: Load) -> bool:
+    """Return whether a clip cannot move the arms that hold a load: two hands are on it, or things would fall off."""
+    return len(load.sides) > 1 or load.has_riders
 
 
 def travel_under(playing: Playing) -> Floats:

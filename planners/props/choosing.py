@@ -65,14 +65,15 @@ def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
 def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[Offers]:
     """For each way of using the hands that is allowed, and that has any. Raises if none has."""
     hands, sides = hands_of(body), require_free(body, hand, prop)
+    alone = [side for side in sides if body.is_free(side)] or sides  # a hand with gear in it is the last resort
     if marker is not None:
-        return [offering.at_marker(hands[side], marker) for side in sides]
-    single = [] if hand == "both" else [offering.for_one_hand(hands[side], prop) for side in sides]
+        return [offering.at_marker(hands[side], marker) for side in alone]
+    single = [] if hand == "both" else [offering.for_one_hand(hands[side], prop) for side in alone]
     found = [offers for offers in single if len(offers.kinds)]
-    found += [offers for side in sides * bool(single) for offers in from_above(hands[side], prop)]
+    found += [offers for side in alone * bool(single) for offers in from_above(hands[side], prop)]
     paired = offering.for_two_hands(hands, prop, offering.bearings(prop)[0])
     if len(sides) == 2 and len(paired.kinds):
-        is_heavy = prop.mass > ONE_HAND * body.skeleton.size**3
+        is_heavy = prop.mass > ONE_HAND * body.skeleton.size**3 and not body.geared
         found = [paired, *found] if is_heavy else [*found, paired]
     if found:
         return found

@@ -29,7 +29,9 @@ def plan_touch(
     clip: Clip, target: Target, moves: Floats, hand: str, arrive: int | None, seed: int, progress: Progress
 ) -> tuple[Floats, int, tuple[str, ...]]:
     """The frames, the key of the touch and the sides that make it. `moves` take the target to each key."""
-    choices: list[tuple[str, ...]] = [SIDES] if hand == "both" else [(s,) for s in SIDES if hand in (s, "auto")]
+    allowed = [side for side in SIDES if hand in (side, "auto")]
+    allowed = [side for side in allowed if clip.body.is_free(side)] or allowed
+    choices: list[tuple[str, ...]] = [SIDES] if hand == "both" else [(side,) for side in allowed]
     points = rotations.place(moves, target.point)
     if target.surface:
         from_hips = rotations.place(rotations.inverse(moves), clip.frames[:, 0, :, 3] + 0.3 * clip.size * rotations.Z)
@@ -63,7 +65,9 @@ def _touched(meeting: Meeting, target: Target, seed: int, progress: Progress) ->
     frames, goals, ways = clip.frames, [], {}
     for side, goal in wanted.items():
         joint, arm = skeleton.index[f"hand.{side}"], meeting.arm(side)
-        frames = meeting.with_digits(frames, side, skeleton.finger_shapes[1, skeleton.hand_joints(side)[1:]], weights)
+        if side not in clip.body.geared:
+            reaching = skeleton.finger_shapes[1, skeleton.hand_joints(side)[1:]]
+            frames = meeting.with_digits(frames, side, reaching, weights)
         tip = rotations.place(rotations.inverse(frames[key, joint]), clip.body.fingertip(frames[key], side))
         turn = goal.rotation
         if turn is None:

@@ -1,0 +1,88 @@
+"""Tell from a character's skin which of its hands have gear in them, such as a sword or a torch.
+
+Gear is skin that moves with a hand and is no part of it. Gloves, rings and watches hug the bones, and do not count.
+"""
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+from ..arrays import Floats, Ints
+from ..geometry import rotations
+from ..geometry.rotations import Z, length
+from .body import HAND_LENGTH
+from .roles import SIDES
+from .skeleton import MIRRORS, Skeleton
+from .skin import Skin
+
+# These are shares of the hand's length, from the wrist to the furthest fingertip. They were tuned on the sample rigs.
+FAR = 0.55  # skin that is this far from every bone of the hand is gear, even if it is welded to the hand
+JUTTING = 0.3  # a separate rigid piece is gear if it reaches this far from the bones
+IN_THE_PALM = 0.1  # or if its middle is this far from them, on the palm's side
+SMALLEST = 0.2  # a piece that is less than this across is a ring or a nail
+CUFF = 0.2  # skin that ends this near to the wrist is a sleeve or a watch
+
+RIGID = 0.9  # the share of a piece's weights that one joint has, if the piece is rigid
+WELD = 1e-4  # metres in an adult within which two vertices are one, since exporters split them along seams
+
+
+def geared_sides(skeleton: Skeleton, skin: Skin) -> tuple[str, ...]:
+    """Return the sides of the hands that have gear in them, for a skin that is weighted by joint."""
+    return tuple(side for side in SIDES if _has_gear(skeleton, skin, side))
+
+
+def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
+    joints = skeleton.hand_joints(side)
+    weights = skin.weights[:, joints].toarray()
+    faces = skin.faces[(weights.sum(axis=1) > 0.5)[skin.faces].all(axis=1)]
+    used, faces = np.unique(faces, return_inverse=True)
+    points = rotations.place(rotations.inverse(skeleton.rest[joints[0]]), skin.vertices[used])
+    if not len(points):
+        return False
+    if len(joints) == 1:  # with no fingers to measure by, only what is longer than any hand can be told
+        return bool(length(points).max() > HAND_LENGTH * skeleton.size)
+    bones = _bones(skeleton, joints)
+    hand_length = float(length(bones[:, 1]).max())
+    points, bones = points / hand_length, bones / hand_length
+    distances = _distances(points, bones)
+    if ((distances > FAR) & (points[:, 2] > CUFF)).any():
+        return True
+    pieces = _pieces(points * hand_length / skeleton.size, faces.reshape(-1, 3))
+    order = np.argsort(pieces, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1):
+        low, high = points[own].min(axis=0), points[own].max(axis=0)
+        if (high - low).max() > SMALLEST and high[2] > CUFF and weights[used[own]].mean(axis=0).max() > RIGID:
+            middle = (low + high) / 2
+            is_in_palm = MIRRORS[side] * middle[0] > 0 and _distances(middle[None], bones)[0] > IN_THE_PALM
+            if is_in_palm or distances[own].max() > JUTTING:
+                return True
+    return False
+
+
+def _bones(skeleton: Skeleton, joints: list[int]) -> Floats:
+    """Return the (n, 2, 3) ends of a hand's bones in its frame. A last phalanx is as long as the one before it."""
+    frames = rotations.chain(rotations.inverse(skeleton.rest[joints[0]]), skeleton.rest)
+    parents = skeleton.parents[joints[1:]]
+    bones = [(frames[parent, :, 3], frames[joint, :, 3]) for parent, joint in zip(parents, joints[1:], strict=True)]
+    for joint in np.setdiff1d(joints[1:], parents):
+        reach = length(frames[joint, :, 3] - frames[skeleton.parents[joint], :, 3])
+        bones.append((frames[joint, :, 3], rotations.place(frames[joint], reach * Z)))
+    return np.array(bones)
+
+
+def _distances(points: Floats, bones: Floats) -> Floats:
+    """Return the distance from each point to the nearest of some bones."""
+    nearest = np.full(len(points), np.inf)
+    for start, end in bones:
+        along = end - start
+        shares = np.clip((points - start) @ along / (along @ along + 1e-12), 0, 1)
+        nearest = np.minimum(nearest, length(points - start - np.outer(shares, along)))
+    return nearest
+
+
+def _pieces(points: Floats, faces: Ints) -> Ints:
+    """Return for each point the number of the connected piece that it belongs to."""
+    welded = np.unique(np.round(points / WELD) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    edges = welded[faces].ravel(), welded[np.roll(faces, 1, axis=1)].ravel()
+    graph = coo_matrix((np.ones(faces.size), edges), (len(points), len(points)))
+    return np.asarray(connected_components(graph, directed=False)[1][welded])
