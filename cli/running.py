@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import bpy
@@ -147,8 +146,8 @@ def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
             own = f"{own}-{number}" if list(map(str.casefold, names)).count(own.casefold()) > 1 else own
             yield paths.output_path(folder, f"{name[:-4]}-{own}.bvh" if len(names) > 1 else name, inputs), character
     if not job.only_checks:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryDirectory(prefix=paths.DRAFT, dir=folder).cleanup()
+        with paths.drafting(folder):
+            pass
 
 
 def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> None:

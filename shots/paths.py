@@ -2,7 +2,7 @@
 
 import os
 import re
-import tempfile
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -72,8 +72,22 @@ def output_path(folder: Path, name: str, inputs: Iterable[Path]) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write to. If the block succeeds, that file takes the place of the other in one step."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=path.parent) as scratch:
-        draft = Path(scratch, path.stem + path.suffix.lower())
+    with drafting(path.parent) as scratch:
+        draft = scratch / (path.stem + path.suffix.lower())
         yield draft
         draft.replace(path)
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Make a scratch folder inside a folder, and remove it after the block.
+
+    It inherits the folder's rights. Those of `tempfile` are for the owner alone, and on Windows a file that was
+    written there keeps them when it is moved out.
+    """
+    scratch = folder / f"{DRAFT}{os.urandom(4).hex()}"
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -134,3 +134,11 @@ def test_a_write_that_breaks_off_leaves_the_old_file(tmp_path):
 def test_the_examples_are_valid():
     examples = list(Path(__file__).parents[1].glob("examples/*.toml"))
     assert examples and all(files.read(path).characters for path in examples)
+
+
+def test_a_draft_has_the_rights_of_any_new_file(tmp_path):
+    """On Windows, a file keeps those of the folder that it was written in."""
+    (plain := tmp_path / "plain").mkdir()
+    with paths.replacing(tmp_path / "a.json") as draft:
+        draft.write_text("new")
+        assert draft.parent.stat().st_mode == plain.stat().st_mode
