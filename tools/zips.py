@@ -63,9 +63,8 @@ def build_zip(python: str, platform: str, version: str) -> Path:
         }
         fields |= {"blender_version_max": too_new} if too_new else {}
         manifest = re.sub(r"(?m)^blender_version_min = .*", f'blender_version_min = "{oldest}"', manifest)
-        (stage / "blender_manifest.toml").write_text(
-            manifest + "".join(f"{k} = {json.dumps(v)}\n" for k, v in fields.items())
-        )
+        added = "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
+        (stage / "blender_manifest.toml").write_text(added + manifest)  # at the end they would be in its last table
         _blender_ext(python, "build", f"--source-dir={stage}", f"--output-filepath={output}")
     _blender_ext(python, "validate", str(output))
     return output
