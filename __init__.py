@@ -3,8 +3,9 @@
 
 def register() -> None:
     from . import cli, operators, ui
-    from .addon import settings
+    from .addon import jobs, settings
 
+    jobs.place_cache()
     for part in (settings, operators, ui, cli):
         part.register()
 

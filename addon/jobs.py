@@ -28,10 +28,14 @@ CANCELLED = "Cancelled. Nothing was changed."
 COMPILING = "Compiling a planner for this computer. Each is compiled only once"
 
 
+def place_cache() -> None:
+    """Have an extension keep its cache in its own folder, which Blender removes with it."""
+    if PACKAGE.startswith("bl_ext."):
+        cache.use_root(Path(bpy.utils.extension_path_user(PACKAGE, path="cache")))
+
+
 def skills() -> Any:
     """The module of requests. It is loaded on first use, because numpy, scipy and numba take a second to import."""
-    if PACKAGE.startswith("bl_ext."):  # an extension keeps its files in its own folder, which Blender removes with it
-        cache.use_root(Path(bpy.utils.extension_path_user(PACKAGE, path="cache", create=True)))
     return import_module(".skills", __package__)
 
 

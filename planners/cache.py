@@ -1,7 +1,8 @@
 """Where compiled kernels are kept between runs.
 
-Numba's own cache writes beside the source, breaks when one source is imported under two package names, and
-misses changes in a callee's file. A user folder named after the package and the kernel sources avoids all three.
+Numba's own cache writes beside the source, breaks when one source is imported under two package names, misses
+changes in a callee's file, fails for good on a damaged file, and has paths that Windows finds too long. So the
+kernels are kept in a user folder, each in a file with a short name and a checksum.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import shutil
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,12 +19,14 @@ VARIABLE = "WAYPOSE_CACHE"
 # Kernels are compiled a group at a time, when first needed. Each part is a function of `warm_up`, and a process.
 GROUPS = {"motion": ("geometry", "body"), "crowd": ("routes", "steering"), "rigid": ("geometry", "sweeps", "driving")}
 UNUSED_SECONDS = 30 * 24 * 3600  # other Blender versions share the root, so only long-idle folders go
+DIGITS = 16  # of a name or a checksum. Windows allows 260 characters in a path, and Blender's folder takes half
 
 _root: Path | None = None
+_filled: set[Path] = set()  # the lists of kernels that this process has found whole
 
 
 def use_root(folder: Path) -> None:
-    """Keep kernels under this folder. Has effect only before the first kernel is defined."""
+    """Keep the cache under this folder. For the kernels, this must come before the first one is called."""
     global _root
     _root = folder
 
@@ -39,31 +43,88 @@ def root() -> Path:
 
 @cache
 def folder() -> Path:
-    """The folder for this package name, these kernel sources and this Python. It exists and is writable."""
-    from importlib.metadata import version
+    """Return the folder for this package name, these kernels, this Python and this processor. It exists."""
+    import numba
+    from numba.core.registry import cpu_target
 
-    here = Path(__file__).parent
-    digest = hashlib.sha256(f"{__name__} {here} {sys.version} {version('numba')}".encode())
-    sources = {path: path.read_bytes() for path in sorted(here.rglob("*.py"))}
-    compiled = [path for path, source in sources.items() if any(m in source for m in (b"@kernel", b"@inner", b"njit"))]
-    for path, source in sources.items():  # the tuples that kernels take are defined beside them
-        if path in compiled or (b"NamedTuple" in source and any(path.parent == other.parent for other in compiled)):
-            digest.update(source + str(path.stat().st_mtime).encode())  # numba also goes by the time
-    wanted = root() / f"kernels-{digest.hexdigest()[:16]}"
+    processor = cpu_target.target_context.codegen().magic_tuple()  # its system, its model and its instructions
+    name = f"kernels-{_digest(repr((__name__, sys.version, numba.__version__, processor, _sources())).encode())}"
+    wanted = root() / name
     try:
         wanted.mkdir(parents=True, exist_ok=True)
         os.utime(wanted)
+    except OSError:
+        wanted = Path(tempfile.mkdtemp(prefix="waypose-"), name)
+        wanted.mkdir()
+    with suppress(OSError):  # another process may be removing the same
         for other in wanted.parent.glob("kernels-*"):
             if time.time() - other.stat().st_mtime > UNUSED_SECONDS:
                 shutil.rmtree(other, ignore_errors=True)
-    except OSError:
-        return Path(tempfile.mkdtemp(prefix="waypose-"))
     return wanted
 
 
+def load(key: str) -> bytes | None:
+    """Return what was saved under a key, or None if that is missing or damaged."""
+    return _read(_file_of(key))
+
+
+def save(key: str, data: bytes) -> None:
+    """Keep some data under a key. If the disk refuses it, the next run will only have to make it again."""
+    _write(_file_of(key), data)
+
+
 def is_filled(group: str = "motion") -> bool:
-    return (folder() / f"{group}-complete").exists()
+    """Tell whether a group of kernels has been compiled, and all its files are still whole."""
+    listing = folder() / f"{group}-complete"
+    if listing not in _filled:
+        names = (_read(listing) or b"").decode().split()
+        if names and all(_read(folder() / name) for name in names):
+            _filled.add(listing)
+    return listing in _filled
 
 
 def mark_filled(group: str) -> None:
-    (folder() / f"{group}-complete").touch()
+    """Note that a group of kernels is among the files that are there now."""
+    listing = folder() / f"{group}-complete"
+    _write(listing, " ".join(path.name for path in folder().glob("*.bin") if _read(path)).encode())
+    _filled.add(listing)
+
+
+def _sources() -> list[str]:
+    """Return a checksum of each file that has kernels, or the tuples that they take, which are defined beside them."""
+    sources = {path: path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))}
+    compiled = [path for path, source in sources.items() if any(m in source for m in (b"@kernel", b"@inner", b"njit"))]
+    folders = {path.parent for path in compiled}
+    return [
+        _digest(source)
+        for path, source in sources.items()
+        if path in compiled or (b"NamedTuple" in source and path.parent in folders)
+    ]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:DIGITS]
+
+
+def _file_of(key: str) -> Path:
+    return folder() / f"{_digest(key.encode())}.bin"
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, data = stored[:DIGITS], stored[DIGITS:]
+    return data if checksum == _digest(data).encode() else None
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Write a file in one step, since other processes may be reading or writing the same."""
+    draft = path.with_name(f"{os.urandom(DIGITS // 2).hex()}.tmp")
+    with suppress(OSError):
+        try:
+            draft.write_bytes(_digest(data).encode() + data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

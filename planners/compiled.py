@@ -4,12 +4,14 @@ Users wait for compiling on first use, so kernels are scalar code that allocates
 outputs in, and numba's reference counting is off. Each kernel must be called with one set of argument types.
 """
 
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import caching, cgutils, compiler, serialize
+from numba.extending import intrinsic, is_jitted
 
 from . import cache
 
@@ -25,14 +27,45 @@ _OPTIONS = {
 }
 
 
+class _KernelFiles(caching.NullCache):
+    """Stands in for numba's cache of one kernel, and keeps its machine code in ours."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        data = cache.load(self._key(signature))
+        return None if data is None else compiler.CompileResult._rebuild(context, *pickle.loads(data))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # those are addresses in this process
+            cache.save(self._key(signature), serialize.dumps(result._reduce()))
+
+    def _key(self, signature: Any) -> str:
+        function = self._function
+        return repr((function.__module__, function.__qualname__, signature, list(_constants(function, set()))))
+
+
+def _constants(function: Any, seen: set[Any]) -> Iterator[Any]:
+    """Yield the global numbers that are compiled into a function and its callees. Any file may define them."""
+    seen.add(function)
+    names = function.__code__.co_names
+    named = [function.__globals__.get(name) for name in names]
+    modules = [value for value in named if isinstance(value, ModuleType) and value.__name__.startswith(__package__)]
+    for value in named + [vars(module).get(name) for module in modules for name in names]:
+        if isinstance(value, int | float | tuple):
+            yield value
+        elif is_jitted(value) and value.py_func not in seen:
+            yield from _constants(value.py_func, seen)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache.folder())
-    try:
-        KERNELS.append(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = usual
-    return cast(Function, KERNELS[-1])
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _KernelFiles(function)
+    KERNELS.append(compiled)
+    return cast(Function, compiled)
 
 
 def inner(function: Function) -> Function:

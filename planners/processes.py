@@ -27,7 +27,7 @@ def cores() -> int:
 def start(module: str, function: str, pipes: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
     """Call a function of the planners. Raises `OSError` if Python cannot be run."""
     script, package = Path(__file__).with_name("process_main.py"), __name__.rsplit(".", 2)[0]
-    environment = {cache.VARIABLE: str(cache.root()), "PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = {cache.VARIABLE: str(cache.folder().parent), "PYTHONPATH": os.pathsep.join(sys.path)}
     return subprocess.Popen(
         [sys.executable, "-P", str(script), package, module, function],
         env=os.environ | environment | dict.fromkeys(("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),

@@ -11,6 +11,7 @@ import sys
 import sysconfig
 import tempfile
 import traceback
+from importlib import import_module
 from pathlib import Path
 
 BLENDERS_OWN = (
@@ -34,6 +35,9 @@ def inside(archive: str, script: str) -> None:
     installed = bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
     if installed != {"FINISHED"}:
         raise RuntimeError(f"Blender did not install {archive}")
+    cache = import_module("bl_ext.user_default.waypose.planners.cache")
+    if cache.VARIABLE not in os.environ and not cache.root().is_relative_to(os.environ["BLENDER_USER_RESOURCES"]):
+        raise RuntimeError(f"Once enabled, the extension keeps its cache outside its own folder, in {cache.root()}")
     sys.argv = ["blender", "--", *sys.argv[4:]]
     runpy.run_path(script, run_name="__main__")
 
