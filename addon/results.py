@@ -53,6 +53,8 @@ class Finding:
     """In the world, on that frame."""
     character: str | None = None
     """In a crowd: the name of the agent, or "walker" and the number of one that is instanced."""
+    prop: str | None = None
+    """The name of the held prop, if it is that which collides. The bone is then the hand that holds it."""
 
     @property
     def fault(self) -> str:
@@ -73,6 +75,7 @@ class Finding:
         first, last = self.frames[0], self.frames[-1]
         own = f"'{self.bone}'" if self.character is None else f"'{self.bone}' of '{self.character}'"
         subject = f"'{self.character}'" if self.kind == "stuck" else own
+        subject = subject if self.prop is None else f"'{self.prop}' in {own}"
         return f"{subject} {self.fault} on {f'frame {first}' if first == last else f'frames {first} to {last}'}"
 
 
