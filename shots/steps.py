@@ -226,7 +226,7 @@ def checked(option: str, value: Any, what: str) -> Any:
 
 
 def _clip(value: Any, what: str) -> str:
-    return _object(os.fspath(value) if isinstance(value, os.PathLike) else value, what)
+    return _object(PurePath(value).as_posix() if isinstance(value, os.PathLike) else value, what)
 
 
 def _clips(value: Any, what: str) -> bool | tuple[str, ...]:
