@@ -2,50 +2,75 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 from mathutils import Matrix
 
-from ..shots.formats import enable
+from ..shots import formats
 from ..shots.paths import replacing
+from . import glb
+from .staging import Stage, staged
 
 
-def write(path: Path, character: str | None) -> None:
-    operators, ending = bpy.ops, path.suffix.lower()
+def write(path: Path, character: str | None) -> list[str]:
+    """Write the file that a path's ending asks for, and return a message for each thing that it could not hold."""
+    ending, losses = path.suffix.lower(), list[str]()
     if ending == ".blend":  # Blender itself writes it beside its place first, and there its relative paths are right
         path.parent.mkdir(parents=True, exist_ok=True)
         bpy.context.preferences.filepaths.save_version = 0
-        operators.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True)
-        return
-    with replacing(path) as draft:
-        if ending == ".glb":
-            enable("gltf")
-            operators.export_scene.gltf(
-                filepath=str(draft),
-                use_active_scene=True,
-                use_visible=True,
-                export_animation_mode="ACTIVE_ACTIONS",
-                export_frame_range=True,
-            )
-        elif ending == ".fbx":
-            enable("fbx")
-            operators.export_scene.fbx(
-                filepath=str(draft),
-                use_visible=True,
-                add_leaf_bones=False,
-                path_mode="ABSOLUTE",
-                bake_anim_use_all_actions=False,
-                bake_anim_use_nla_strips=False,
-                bake_anim_simplify_factor=0,
-            )
-        else:
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True)
+        return []
+    with replacing(path) as draft, formats.enabled(formats.KINDS[ending], bpy.context.preferences):
+        if ending == ".bvh":
             _write_bvh(draft, bpy.context.scene.objects[character or ""])
+        else:
+            with staged() as stage:
+                (_write_glb if ending == ".glb" else _write_fbx)(draft, stage)
+                losses = stage.losses
+    return [f"'{path.name}' {loss}." for loss in losses]
+
+
+def metres_per_unit(scene: Any) -> float:
+    units = scene.unit_settings
+    return 1.0 if units.system == "NONE" else round(units.scale_length, 7)
+
+
+def _write_glb(path: Path, stage: Stage) -> None:
+    """Sample the scene as it plays, so that it does not matter what moves an object."""
+    scene, operators = bpy.context.scene, cast(Any, bpy.ops)
+    operators.export_scene.gltf(
+        filepath=str(path),
+        use_active_scene=True,
+        collection=stage.collection.name,
+        export_current_frame=True,
+        export_apply=True,
+        export_cameras=True,
+        export_lights=True,
+        export_animation_mode="SCENE",
+        export_anim_scene_split_object=False,
+    )
+    seconds = (scene.frame_end - scene.frame_start) * scene.render.fps_base / scene.render.fps
+    glb.correct(path, metres_per_unit(scene), seconds, {obj.name for obj in stage.patterns})
+
+
+def _write_fbx(path: Path, stage: Stage) -> None:
+    for obj in stage.patterns:  # this exporter finds their copies without them
+        stage.collection.objects.unlink(obj)
+    cast(Any, bpy.ops).export_scene.fbx(
+        filepath=str(path),
+        collection=stage.collection.name,
+        add_leaf_bones=False,
+        path_mode="COPY",
+        embed_textures=True,  # a packed image has no file to point to
+        bake_anim_use_all_actions=False,
+        bake_anim_use_nla_strips=False,
+        bake_anim_simplify_factor=0,
+    )
 
 
 def _write_bvh(path: Path, armature: Any) -> None:
     """Blender exports in the armature's own space. A double that follows it gives the world's, with Y up."""
-    enable("bvh")
     scene, objects, data = bpy.context.scene, bpy.context.view_layer.objects, armature.data.copy()
     double, active, upright = bpy.data.objects.new("Double", data), objects.active, Matrix.Rotation(math.pi / 2, 4, "X")
     try:

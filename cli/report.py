@@ -11,6 +11,7 @@ import bpy
 from .. import api
 from ..planners.errors import PlanError
 from ..shots.paths import replacing
+from .exports import metres_per_unit
 from .jobs import OK, Job, version
 
 FORMAT = 1
@@ -31,11 +32,10 @@ def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: Pla
     measured = characters_of(shot.steps) if refusal is None else []
     for step in shot.steps:
         characters.setdefault(step.character, []).append(_step(step, step.character in measured))
-    units = scene.unit_settings
     return found | {
         "messages": shot.messages,
         "fps": round(scene.render.fps / scene.render.fps_base, 3),
-        "metres_per_unit": 1.0 if units.system == "NONE" else round(units.scale_length, 7),
+        "metres_per_unit": metres_per_unit(scene),
         "frame_start": shot.frame_start,
         "frame_end": shot.frame_end,
         "characters": [
@@ -45,9 +45,12 @@ def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: Pla
     }
 
 
-def write(report: dict[str, Any], written: list[str], path: Path) -> None:
+def write(report: dict[str, Any], written: list[str], losses: list[str], path: Path) -> None:
+    """Write a report, with the other outputs and the messages about what those could not hold."""
     with replacing(path) as draft:
         whole = report | {"outputs": [Path(name).name for name in written]}
+        if losses:
+            whole["messages"] = [*report["messages"], *losses]
         draft.write_text(json.dumps(whole, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 

@@ -15,6 +15,7 @@ from ..shots.values import bad, hint
 from . import exports, preview, report
 from .jobs import OK, UNWRITABLE, Job, Outcome
 
+IMPORT_RATE = 30  # frames a second, for a scene whose file has none
 UNTRUSTED = (
     "The scene has scripts or drivers that were not run. If you trust it and it needs them, add --allow-scripts."
 )
@@ -22,7 +23,7 @@ UNTRUSTED = (
 
 def carry_out(job: Job) -> Outcome:
     shot, inputs, written = job.shot, [Path(job.source)], list[str]()
-    planned, refusal, crowds = None, None, list[api.Crowd]()
+    planned, refusal, crowds, losses = None, None, list[api.Crowd](), list[str]()
     try:
         try:
             if scene := shot.scene_path(Path(job.source).parent):
@@ -45,18 +46,18 @@ def carry_out(job: Job) -> Outcome:
             planned = replace(planned, messages=(*planned.messages, UNTRUSTED))
         reports = [] if job.only_checks else [name for name in shot.outputs if name.lower().endswith(".json")]
         found = report.build(job, planned, crowds, refusal) if reports else {}
-        for path, subject in sorted(outputs, key=lambda output: output[0].suffix.lower() in preview.ENDINGS):
+        for path, subject in sorted(outputs, key=lambda output: _turn(output[0])):
             if planned and path.suffix.lower() != ".json":
-                _write(path, subject, shot, planned)
+                losses += _write(path, subject, shot, planned)
                 written.append(str(path))
         for name in reports:
-            report.write(found, written, path := paths.output_path(Path(job.folder), name, inputs))
+            report.write(found, written, losses, path := paths.output_path(Path(job.folder), name, inputs))
             written.append(str(path))
     except PlanError as error:
         return Outcome.of(refusal or error)
     except OSError as error:
         return Outcome(UNWRITABLE, f"Cannot write into '{job.folder}': {error.strerror or error}.", written)
-    lines = report.in_words(planned, crowds) if planned else []
+    lines = [*report.in_words(planned, crowds), *losses] if planned else []
     return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines)
 
 
@@ -70,9 +71,7 @@ def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
         else:
             operators.wm.read_homefile(use_empty=True, use_factory_startup=True)
         if path and not is_blend:
-            _set_rate(shot.fps or 30)  # which the importers turn seconds into frames by
-            formats.enable(kind := formats.KINDS[path.suffix.lower()])
-            getattr(operators.import_scene, kind)(filepath=str(path))
+            _import(path, shot.fps or IMPORT_RATE)
     except RuntimeError as error:
         raise bad(f"Blender cannot open the scene '{path}': {formats.cause_of(error)}") from None
     if shot.sample:
@@ -83,6 +82,15 @@ def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
         operators.object.mode_set(mode="OBJECT")
     if shot.fps:
         _set_rate(shot.fps)
+
+
+def _import(path: Path, fps: float) -> None:
+    """Import a scene, such that a second of its animation takes `fps` frames."""
+    kind, render = formats.KINDS[path.suffix.lower()], bpy.context.scene.render
+    render.fps = round(fps)
+    render.fps_base = fps / render.fps  # glTF's importer multiplies the two, where Blender divides
+    with formats.enabled(kind, bpy.context.preferences):
+        getattr(bpy.ops.import_scene, kind)(filepath=str(path))
 
 
 def _set_rate(fps: float) -> None:
@@ -150,7 +158,13 @@ def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
             pass
 
 
-def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> None:
+def _turn(path: Path) -> int:
+    """Rank an output by how much its writing changes the scene. An exporter mends meshes, and a preview adds lights."""
+    return 0 if (ending := path.suffix.lower()) == ".blend" else 2 if ending in preview.ENDINGS else 1
+
+
+def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> list[str]:
+    """Write one output, and return the messages about what it could not hold."""
     scene, ending = bpy.context.scene, path.suffix.lower()
     assert planned.frame_start is not None and planned.frame_end is not None
     scene.frame_start, scene.frame_end = min(scene.frame_start, planned.frame_start), planned.frame_end
@@ -162,6 +176,7 @@ def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> None:
             elif ending == ".csv":
                 api.export_tracks(path, api.crowds()[subject])
             else:
-                exports.write(path, subject)
+                return exports.write(path, subject)
     except RuntimeError as error:
         raise OSError(f"Blender could not make '{path.name}': {formats.cause_of(error)}".rstrip(".")) from None
+    return []

@@ -1,16 +1,34 @@
 """The kinds of file that Blender's own add-ons import and export."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 KINDS = {".bvh": "bvh", ".fbx": "fbx", ".glb": "gltf", ".gltf": "gltf"}
 ADD_ONS = {"bvh": "io_anim_bvh", "fbx": "io_scene_fbx", "gltf": "io_scene_gltf2"}
 
 
-def enable(kind: str) -> None:
-    """They come with Blender, but a user may have switched them off."""
-    add_ons = import_module("addon_utils")
-    if not add_ons.check(ADD_ONS[kind])[1]:
-        add_ons.enable(ADD_ONS[kind], default_set=True)
+@contextmanager
+def enabled(kind: str, preferences: Any) -> Iterator[None]:
+    """Have a format's add-on at hand, even if the user has switched it off, and then leave the preferences as found."""
+    add_ons, name, was_dirty = import_module("addon_utils"), ADD_ONS[kind], preferences.is_dirty
+    was_listed, was_loaded = name in preferences.addons, add_ons.check(name)[1]
+    if not (was_listed and was_loaded):  # glTF's works only while it is listed in the preferences
+        add_ons.enable(name, default_set=True)
+    own = preferences.addons[name].preferences  # glTF's switches a panel on when a file has material variants
+    switches = {key: getattr(own, key) for key in dir(own) if isinstance(getattr(own, key), bool)} if own else {}
+    try:
+        yield
+    finally:
+        for key, value in switches.items():
+            if getattr(own, key) != value:
+                setattr(own, key, value)
+        if not was_loaded:
+            add_ons.disable(name, refresh_handled=True)
+        if not was_listed:
+            preferences.addons.remove(preferences.addons[name])
+        preferences.is_dirty = was_dirty
 
 
 def cause_of(error: Exception) -> str:

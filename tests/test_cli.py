@@ -96,7 +96,7 @@ def test_every_kind_of_output(shot, tmp_path):
     )
     assert run(shot, "--output", tmp_path / "out", *(f"--write={name}" for name in names)) == 0
     out = tmp_path / "out"
-    assert sorted(str(path.relative_to(out)) for path in out.rglob("*") if path.is_file()) == sorted(names)
+    assert sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()) == sorted(names)
     assert shot.with_name("set.blend").read_bytes() == before and not (tmp_path / "ran").exists()
     report = json.loads((out / "a.json").read_text())
     (step,), end = report["characters"][0]["steps"], report["frame_end"]

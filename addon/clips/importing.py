@@ -28,12 +28,12 @@ def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
 
 def _import(path: Path) -> None:
     operators: Any = bpy.ops
-    formats.enable(kind := formats.KINDS[path.suffix.lower()])
-    if kind == "fbx":
-        operators.import_scene.fbx(filepath=str(path), use_image_search=False)
-    else:
-        bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = GLTF_RATE, 1
-        operators.import_scene.gltf(filepath=str(path), import_scene_extras=False)
+    with formats.enabled(kind := formats.KINDS[path.suffix.lower()], bpy.context.preferences):
+        if kind == "fbx":
+            operators.import_scene.fbx(filepath=str(path), use_image_search=False)
+        else:
+            bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = GLTF_RATE, 1
+            operators.import_scene.gltf(filepath=str(path), import_scene_extras=False)
 
 
 @contextmanager
