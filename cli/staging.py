@@ -190,7 +190,7 @@ def _probed_frames() -> Iterator[None]:
 
 def _unrealisable(objects: list[Any]) -> list[Any]:
     """Return the objects whose instances are too many to make a mesh of, or move about."""
-    firsts, found = {}, set[Any]()
+    firsts, found = dict[Any, Any](), set[Any]()
     for _ in _probed_frames() if objects else ():
         places: dict[Any, list[Any]] = {obj: [] for obj in objects}
         faces = dict.fromkeys(objects, 0)
@@ -206,7 +206,10 @@ def _unrealisable(objects: list[Any]) -> list[Any]:
 
 def _changing(objects: list[Any]) -> list[Any]:
     """Return the objects whose modifiers change their shape over time. A simulation would not show that in leaps."""
-    firsts, found = {}, {obj for obj in objects if any(one.type in SIMULATIONS for one in _modifiers(obj))}
+    firsts, found = (
+        dict[Any, Any](),
+        {obj for obj in objects if any(one.type in SIMULATIONS for one in _modifiers(obj))},
+    )
     with _unposed(objects):
         for _ in _probed_frames() if objects else ():
             found |= {obj for obj in objects if _differ(firsts.setdefault(obj, now := _vertices(obj)), now)}
