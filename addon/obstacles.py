@@ -1,20 +1,20 @@
-"""Capture the scenery round a character as a `World`."""
+"""Capture the scenery round a character as a `World`, and the surface of a thing that the user has chosen."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
-from ..planners.errors import PlanError
-from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World, overlap, placed_bounds
-from . import others, settings, timeline
-from .meshes import Follower, MeshReader, mesh_of, triangle_count
+from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World
+from . import lookup, others, settings, skins, timeline
+from .meshes import Follower, MeshReader
 from .movers import Restlessness
+from .solids import SolidReader
+from .visibility import Visibility
 
-MOST_TRIANGLES = 25_000_000  # near the character; each takes about 400 bytes while the tree is built
 GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
 
 _reader = MeshReader()
@@ -23,143 +23,149 @@ _last: list[Scenery] = []
 
 @dataclass(frozen=True)
 class Selection:
-    """Which objects count as obstacles."""
+    """Which objects the user lets count as obstacles."""
 
     only: Collection[Any] | None
     excluded: Collection[Any]
     at_rest: Collection[Any] = ()  # they stay as they are now, whatever their keys say
 
     def admits(self, obj: Any) -> bool:
+        return self.includes(obj) and not settings.is_soft(obj)
+
+    def includes(self, obj: Any) -> bool:
+        """Tell whether an object is an obstacle, be it a solid one or a soft one."""
         return obj not in self.excluded and (self.only is None or obj in self.only) and not settings.of(obj).ignore
 
 
-def shown(wanted: Callable[[Any], bool]) -> Iterator[tuple[Any, Any]]:
-    """Each visible mesh instance of the wanted objects, with the object that shows it. Use it at once.
+def has_shape(obj: Any) -> bool:
+    return obj.type in GEOMETRY or obj.instance_type == "COLLECTION"
 
-    Curves, text and metaballs come as instances of the mesh that they evaluate to.
+
+def parts_of(place: Any) -> list[Any]:
+    """Return the objects that make up a thing: itself if it has a shape, and else what hangs on it.
+
+    A bare empty has none, and neither has one with only guides under it.
     """
-    verdicts: dict[Any, bool] = {}
-    for item in bpy.context.evaluated_depsgraph_get().object_instances:
-        if item.object.type == "MESH" and item.show_self:
-            owner = (item.parent if item.is_instance else item.object).original
-            if owner not in verdicts:
-                verdicts[owner] = wanted(owner)
-            if verdicts[owner]:
-                yield owner, item
+    if has_shape(place):
+        return [place]
+    below = skins.attachments(place) if place.type == "ARMATURE" else place.children_recursive
+    shaped = [obj for obj in below if has_shape(obj) and not settings.of(obj).ignore]
+    return list(filter(Visibility().is_seen, shaped)) if shaped else []
 
 
-def _obstacles(
-    wanted: Callable[[Any], bool], to_plan: Floats, region: Floats | None, reader: MeshReader | Follower = _reader
-) -> dict[Any, list[Obstacle]]:
-    """What the wanted objects show in a region now. Meshes elsewhere are not read."""
-    owners, keys, placed, facts = [], [], [], {}
-    for owner, item in shown(wanted):
-        key = item.object.data.as_pointer()
-        if key not in facts:
-            with mesh_of(item.object) as data:
-                facts[key] = bounds(item), triangle_count(data)
-        if facts[key][1]:
-            owners.append(owner)
-            keys.append(key)
-            placed.append(item.matrix_world.copy())
-    if not keys:
-        return {}
-    matrices = to_plan @ np.array(placed, float)
-    near = np.arange(len(keys))
-    if region is not None:
-        near = np.flatnonzero(overlap(placed_bounds(np.array([facts[key][0] for key in keys]), matrices), region))
-    _refuse_too_many([(owners[i].name, facts[keys[i]][1]) for i in near])
-
-    unread, meshes = {keys[i] for i in near}, {}
-    for _, item in shown({owners[i] for i in near}.__contains__):
-        if (key := item.object.data.as_pointer()) in unread:
-            with mesh_of(item.object) as data:
-                meshes[key] = reader.mesh(data)
-            unread.remove(key)
-        if not unread:
-            break
-    found: dict[Any, list[Obstacle]] = {}
-    for i in near:
-        found.setdefault(owners[i], []).append(Obstacle(owners[i].name, meshes[keys[i]], matrices[i]))
-    return found
-
-
-def bounds(item: Any) -> Floats:
-    corners = np.array(item.object.bound_box, float)
-    return np.array([corners.min(axis=0), corners.max(axis=0)])
-
-
-def _refuse_too_many(counts: list[tuple[str, int]]) -> None:
-    if (total := sum(count for _, count in counts)) > MOST_TRIANGLES:
-        weights: dict[str, int] = {}
-        for name, count in counts:
-            weights[name] = weights.get(name, 0) + count
-        heaviest = ", ".join(
-            f"'{name}' ({weights[name]:,})" for name in sorted(weights, key=weights.__getitem__)[:-4:-1]
-        )
-        raise PlanError(
-            "out_of_budget",
-            f"There are {total:,} triangles near the character, and the limit is {MOST_TRIANGLES:,}. The heaviest "
-            f"objects are {heaviest}. Hide or exclude them, or give simpler stand-ins as the obstacle collection.",
-        )
-
-
-def surface_of(obj: Any, to_plan: Floats) -> Floats:
-    """(n, 3, 3) triangles of one object, hidden or not. There are none if it has no faces."""
-    parts = _obstacles(obj.__eq__, to_plan, None).get(obj, []) if obj.type in GEOMETRY else []
-    if not parts and obj.type == "MESH":
-        hidden = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
-        if triangle_count(hidden.data):
-            parts = [Obstacle(obj.name, _reader.mesh(hidden.data), to_plan @ np.array(hidden.matrix_world, float))]
-    return np.concatenate([np.empty((0, 3, 3)), *(part.triangles() for part in parts)])
+def surface_of(place: Any, to_plan: Floats) -> Floats:
+    """Return the (n, 3, 3) triangles of a thing, hidden or not. There are none for a mere spot."""
+    parts = parts_of(place)
+    pieces = _pieces(parts, to_plan, keeps_cover=False) or _pieces(parts, to_plan, keeps_cover=True)
+    return np.concatenate([np.empty((0, 3, 3)), *(piece.triangles() for piece in pieces)])
 
 
 def pieces_of(objects: Collection[Any], to_plan: Floats) -> list[Obstacle]:
-    """What some objects show now."""
-    return [piece for pieces in _obstacles(objects.__contains__, to_plan, None).values() for piece in pieces]
+    """Return what the audience sees of some objects now, or if that is nothing, what the viewport shows."""
+    return _pieces([obj for obj in objects if has_shape(obj)], to_plan, keeps_cover=True, even_hidden=False)
+
+
+def _pieces(objects: list[Any], to_plan: Floats, keeps_cover: bool, even_hidden: bool = True) -> list[Obstacle]:
+    if not objects:
+        return []
+    visibility = Visibility()
+    unseen = (obj for obj in objects if obj.visible_get() or (even_hidden and visibility.is_in_layer(obj)))
+    chosen = sorted(list(filter(visibility.is_seen, objects)) or unseen, key=lambda obj: obj.name)
+    with visibility.revealed(chosen):
+        return _listed(SolidReader(visibility, _reader, keeps_cover).read(chosen, to_plan))
+
+
+def restless(selection: Selection) -> list[Any]:
+    """Return the obstacles that may change with time. No mesh is read."""
+    return _restless(selection, Visibility(selection.only or ()), Restlessness())
+
+
+def _restless(selection: Selection, visibility: Visibility, restlessness: Restlessness) -> list[Any]:
+    shaped = (obj for obj in bpy.context.scene.objects if has_shape(obj) and obj not in selection.at_rest)
+    return [
+        obj for obj in shaped if restlessness.may_change(obj) and selection.admits(obj) and visibility.may_be_seen(obj)
+    ]
 
 
 def capture_world(selection: Selection, to_plan: Floats, region: Floats, steps: int) -> World:
     """The world from the current frame on, for some frames. May leave the scene on another frame."""
-    scene, restlessness = bpy.context.scene, Restlessness()
-    frames = scene.frame_current + np.arange(steps + 1)
-    showing = [
-        obj for obj in scene.objects if (obj.type in GEOMETRY or obj.is_instancer) and obj not in selection.at_rest
-    ]
-    restless = [obj for obj in showing if steps and restlessness.may_change(obj) and selection.admits(obj)]
-    keyed = {obj: to_plan @ restlessness.path_of(obj, frames) for obj in restless if restlessness.is_simply_keyed(obj)}
-    stepped = {obj for obj in restless if obj not in keyed}
-
+    visibility, restlessness = Visibility(selection.only or ()), Restlessness()
+    if selection.only and not any(map(visibility.is_in_layer, selection.only)):
+        raise lookup.bad(
+            "The obstacle collection is not in the view layer, so nothing would be avoided. "
+            "Tick it in the Outliner; you may hide it and keep it out of the render."
+        )
+    shaped = (obj for obj in bpy.context.scene.objects if has_shape(obj))
+    seen = [obj for obj in shaped if selection.includes(obj) and visibility.is_seen(obj)]
+    moving = dict.fromkeys(_restless(selection, visibility, restlessness) if steps else ())
+    soft = dict.fromkeys(filter(settings.is_soft, seen))
     _reader.begin()
-    still = _obstacles(lambda obj: obj not in keyed and obj not in stepped and selection.admits(obj), to_plan, region)
+    with visibility.revealed(seen):
+        reader = SolidReader(visibility, _reader)
+        still = _listed(reader.read([obj for obj in seen if obj not in moving and obj not in soft], to_plan, region))
+        yielding = _listed(reader.read(soft, to_plan, region))
+        world = _followed(list(moving), visibility, restlessness, _reader, to_plan, region, steps)
+    static = _scenery([*still, *world.static.obstacles], region)
+    return replace(world, static=static, soft=Scenery(yielding, region) if yielding else None)
+
+
+def capture_movers(selection: Selection, to_plan: Floats, region: Floats, steps: int) -> World:
+    """Capture only what moves, as `capture_world` does. What is kept of the last capture stays as it is."""
+    visibility, restlessness = Visibility(selection.only or ()), Restlessness()
+    moving = _restless(selection, visibility, restlessness)
+    with visibility.revealed(filter(visibility.is_seen, moving)):
+        world = _followed(moving, visibility, restlessness, MeshReader(), to_plan, region, steps)
+    return replace(world, static=Scenery([], region))
+
+
+def _listed(pieces: dict[Any, list[Obstacle]]) -> list[Obstacle]:
+    return [piece for own in pieces.values() for piece in own]
+
+
+def _followed(
+    objects: list[Any],
+    visibility: Visibility,
+    restlessness: Restlessness,
+    meshes: MeshReader,
+    to_plan: Floats,
+    region: Floats,
+    steps: int,
+) -> World:
+    """Follow some objects through time. Those that turn out to stand still are the world's static scenery."""
+    frames = bpy.context.scene.frame_current + np.arange(steps + 1)
+    keyed = {obj: to_plan @ restlessness.path_of(obj, frames) for obj in objects if restlessness.is_simply_keyed(obj)}
+    stepped = [obj for obj in objects if obj not in keyed]
+    reader, follower = SolidReader(visibility, meshes), SolidReader(visibility, Follower(meshes))
     histories: dict[str, list[Obstacle | None]] = {}
-    for obj, parts in (_obstacles(keyed.__contains__, to_plan, None) if keyed else {}).items():
+    for obj, parts in reader.read(keyed, to_plan).items():
         whole, moves = _merged(parts), keyed[obj] @ np.linalg.pinv(to_plan @ np.array(obj.matrix_world, float))
         states = histories[obj.name] = []
         for move, is_new in zip(moves, [True, *(moves[1:] != moves[:-1]).any(axis=(1, 2))], strict=True):
             states.append(Obstacle(obj.name, whole.mesh, move @ whole.matrix) if is_new else states[-1])
-    skinned = {obj for obj in stepped if others.is_plainly_skinned(obj)}
-    for obj, (now, *_) in (
-        _obstacles(skinned.__contains__, to_plan, None, Follower(_reader)) if skinned else {}
-    ).items():
+    for obj, (now, *_) in follower.read(list(filter(others.is_plainly_skinned, stepped)), to_plan).items():
         if posed := others.history(obj, now, to_plan, frames):
             histories[obj.name] = list(posed)
             stepped.remove(obj)
     # Wider than the region, so that a fast mover is known on the frame before it enters.
-    wider, follower = region + np.outer([-1, 1], np.ptp(region, axis=0)), Follower(_reader)
-    for step, frame in enumerate(frames.tolist() if stepped else ()):
+    wider = region + np.outer([-1, 1], np.ptp(region, axis=0))
+    for step, frame in enumerate(frames.tolist()):
+        if not (stepped := [obj for obj in stepped if obj not in follower.immaterial]):
+            break
         timeline.go_to(frame)
-        for obj, parts in _obstacles(stepped.__contains__, to_plan, wider, follower).items():
-            histories.setdefault(obj.name, [None] * len(frames))[step] = _merged(parts)
+        with visibility.revealed(seen := list(filter(visibility.is_seen, stepped))):
+            for obj, parts in follower.read(seen, to_plan, wider).items():
+                states, state = histories.setdefault(obj.name, [None] * len(frames)), _merged(parts)
+                states[step] = before if (before := states[step - 1]) and _same(before, state) else state
 
-    static, movers = [part for parts in still.values() for part in parts], []
+    static, movers = [], []
     for name, states in sorted(histories.items()):
         if states[0] is not None and all(state is not None and _same(states[0], state) for state in states):
             static.append(states[0])
         else:
             movers.append(Mover(name, states))
-    has_ended = not stepped and all(restlessness.last_frame(obj) <= frames[-1] for obj in restless)
-    return World(_scenery(static, region), tuple(movers), timeline.interval(), has_ended)
+    solid = (obj for obj in objects if obj not in follower.immaterial)
+    has_ended = not stepped and all(restlessness.last_frame(obj) <= frames[-1] for obj in solid)
+    return World(Scenery(static, region), tuple(movers), timeline.interval(), has_ended)
 
 
 def _merged(parts: list[Obstacle]) -> Obstacle:

@@ -96,6 +96,12 @@ _Object = group(
         "ignore": BoolProperty(
             name="Not an Obstacle", description="Let characters pass through this object", **_OVERRIDABLE
         ),
+        "soft": BoolProperty(
+            name="Soft",
+            description="This object and its children give way, as a curtain does. A walk goes round them if that is "
+            "not far, and else through them",
+            **_OVERRIDABLE,
+        ),
         "mass": FloatProperty(
             name="Mass",
             description="Kilograms. At 0 it is the rigid body's mass, or else is guessed from the volume",
@@ -177,7 +183,7 @@ _Scene = group(
         **options.roadmap_properties(options=set()),
         "obstacles": PointerProperty(
             name="Only",
-            description="Avoid only this collection. If empty, everything visible is avoided",
+            description="Avoid only this collection, rendered or not. If empty, everything solid that is rendered",
             type=bpy.types.Collection,
         ),
         **{
@@ -248,6 +254,11 @@ def of(owner: Any) -> Any:
         for name in ("bones", "controls", "limits", "move"):
             getattr(linked.waypose, name, None)
     return owner.waypose
+
+
+def is_soft(obj: Any) -> bool:
+    """Tell whether the user has marked an object as soft, or one that it hangs on."""
+    return bool(of(obj).soft or (obj.parent and is_soft(obj.parent)))
 
 
 def mass_of(obj: Any) -> float | None:

@@ -1,4 +1,4 @@
-"""Obstacles are what the view layer shows, where it is at each moment."""
+"""Obstacles are what the audience will see, where it is at each moment."""
 
 from itertools import pairwise
 
@@ -13,7 +13,7 @@ from mathutils import Matrix
 from scenes import OPEN, SHELF
 
 from waypose import api
-from waypose.addon import obstacles
+from waypose.addon import solids
 from waypose.planners.geometry import queries
 
 SPOT = (0.9, -0.8, 1.0)
@@ -91,12 +91,13 @@ def test_evaluated_geometry_counts(figure, build):
 
 
 @pytest.mark.blender_data
-def test_what_is_hidden_or_excluded_does_not(figure):
+def test_what_is_unrendered_or_excluded_does_not(figure):
     block, only = cube(SPOT), bpy.data.collections.new("Only")
     only.objects.link(bpy.data.objects["Floor"])
     assert distance(figure, exclude=["Cube"]) == distance(figure, obstacles="Only") == 0.9
     for owner, name, on, off in (
-        (block, "hide_viewport", True, False),
+        (block, "hide_render", True, False),
+        (block.waypose, "soft", True, False),
         (block.waypose, "ignore", True, False),
         (bpy.context.scene.waypose, "obstacles", only, None),
     ):
@@ -104,8 +105,6 @@ def test_what_is_hidden_or_excluded_does_not(figure):
         assert distance(figure) == 0.9
         setattr(owner, name, off)
         assert distance(figure) < 0.11
-    block.hide_set(True)
-    assert distance(figure) == 0.9
 
 
 def test_a_capture_is_reused_until_anything_changes(figure):
@@ -192,8 +191,8 @@ def deforming(block):
 
 def appearing(block):
     block.location = (0, -0.3, 1.25)
-    for frame, block.hide_viewport in ((4, False), (1, True)):
-        block.keyframe_insert("hide_viewport", frame=frame)
+    for frame, block.hide_render in ((4, False), (1, True)):
+        block.keyframe_insert("hide_render", frame=frame)
 
 
 def driven(block):
@@ -250,7 +249,7 @@ def test_simple_keys_are_computed_and_not_stepped_through(figure):
 
 def test_too_many_triangles_are_refused_by_name(figure):
     tile = scenes.bumpy_sheet("Foliage", 200_000, 1, (0, 1, 1))
-    for _ in range(obstacles.MOST_TRIANGLES // 190_000):
+    for _ in range(solids.MOST_TRIANGLES // 190_000):
         bpy.context.scene.collection.objects.link(tile.copy())
     error = refusal(api.reach, figure, OPEN)
     assert error.status == "out_of_budget" and "Foliage" in str(error)

@@ -187,9 +187,12 @@ class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         column, active = self.column(), context.view_layer.objects.active
-        column.prop(settings.of(context.scene), "obstacles", placeholder="Everything Visible")
+        column.prop(settings.of(context.scene), "obstacles", placeholder="Everything Rendered")
         if active and active.type != "ARMATURE":
             column.column(heading="Ignore").prop(settings.of(active), "ignore", text=active.name, translate=False)
+            soft = column.column(heading="Soft")
+            soft.active = not settings.of(active).ignore
+            soft.prop(settings.of(active), "soft", text=active.name, translate=False)
 
 
 class WAYPOSE_PT_bones(Closed, bpy.types.Panel):

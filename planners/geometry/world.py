@@ -134,6 +134,7 @@ class World:
     movers: tuple[Mover, ...] = ()
     interval: float = 1.0  # between the movers' states; they hold their last one
     is_timeless: bool = True  # nothing could move even after those states
+    soft: Scenery | None = None  # what gives way: nothing collides with it, but a walk would rather go round
 
     def moving_at(self, time: float, region: Floats | None = None) -> Scenery:
         """The movers where they are at a time, within the world's region or a smaller one."""

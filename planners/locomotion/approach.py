@@ -73,7 +73,10 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
         motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress)
         return Reach(motion.frames, len(motion.frames) - 1, sides)
 
-    goal = WithinReach(target, MIRRORS.get(hand, 0.0 if hand == "both" else -1.0), situation.frames[FEET, :, 3].mean(0))
+    usual = "L" if situation.body.is_free("L") and not situation.body.is_free("R") else "R"
+    goal = WithinReach(
+        target, MIRRORS.get(usual if hand == "auto" else hand, 0.0), situation.frames[FEET, :, 3].mean(0)
+    )
     return go_and(situation, goal, reach, wish, progress)
 
 

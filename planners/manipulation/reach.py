@@ -43,7 +43,8 @@ def _free(situation: Situation, choices: list[tuple[str, ...]]) -> list[tuple[st
     loads = situation.body.loads
     if shared := next((load for load in loads if len(load.sides) > 1), None):
         raise PlanError("bad_input", f"Both hands are full: they hold '{shared.name}'. Put that down first.")
-    return [sides for sides in choices if not any(map(situation.body.load_in, sides))] or choices
+    unladen = [sides for sides in choices if not any(map(situation.body.load_in, sides))]
+    return [sides for sides in choices if all(map(situation.body.is_free, sides))] or unladen or choices
 
 
 def plan_relax(situation: Situation, seed: int, progress: Progress) -> Motion:
