@@ -31,7 +31,7 @@ def _pass(errand: Errand, width: int, bound: float, progress: Progress) -> Seque
         costs = costs[parents] + errand.following(states.only(parents), after) + np.append(errand.cut_costs, 0)[cuts]
         order = np.argsort(costs + errand.remaining(after.along), kind="stable")
         order = order[(costs[order] < bound) & ~errand.is_past(after)[order]][: 6 * width]
-        cells = after.frame[order] * 2**24 + np.rint(after.along[order] / (GRAIN * errand.size))
+        cells = after.frame[order] * 2.0**24 + np.rint(after.along[order] / (GRAIN * errand.size))
         kept = order[np.sort(np.unique(cells, return_index=True)[1])[:width]]
         if not len(kept):
             break

@@ -37,7 +37,7 @@ class Hierarchy(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph) -> "Hierarchy":
-        owners, ends = graph.library.owners, np.array([graph.sources, graph.targets], float)
+        owners, ends = graph.library.owners.astype(np.int64), np.array([graph.sources, graph.targets], float)
         labels, clusters, leaders = owners[graph.sources] * len(owners) + owners[graph.targets], [], []
         order = np.argsort(graph.misfits, kind="stable")
         for _ in range(LEVELS):
@@ -187,7 +187,7 @@ class _Search:
             row[: len(path.cuts)] = path.cuts
         first = errand.ways_in[0].only(np.array([[path.way_in] for path in paths]))
         starts = np.hstack([first.frame, graph.targets[cuts]])
-        begins = _sums(np.where(cuts < 0, 2**30, graph.sources[cuts] - starts[:, :-1]))
+        begins = _sums(np.where(cuts < 0, 2**30, graph.sources[cuts] - starts[:, :-1]).astype(np.int64))
         turns = np.hstack([first.turn, graph.moves[0][cuts]]).cumprod(axis=1)
         shifts = first.shift + _sums(multiply(turns[:, :-1], graph.moves[1][cuts]))
         alongs = first.along + _sums(marks[graph.sources[cuts]] - marks[starts[:, :-1]])

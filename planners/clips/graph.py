@@ -93,7 +93,7 @@ def build_graph(library: Library, progress: Progress) -> Graph:
     sources, targets, misfits = (np.concatenate(part) for part in zip(*_minima(library, progress), strict=True))
     images = library.images
     has_image = (images[sources] >= 0) & (images[targets] >= 0)
-    sources, targets = (np.append(ends, images[ends[has_image]]) for ends in (sources, targets))
+    sources, targets = (np.append(ends, images[ends[has_image]]).astype(np.int64) for ends in (sources, targets))
     misfits, count = np.tile(np.append(misfits, misfits[has_image]), 2), len(library)
     pairs, first = np.unique(np.append(sources * count + targets, targets * count + sources), return_index=True)
     return Graph(library, pairs // count, pairs % count, misfits[first].astype(float)).pruned()
