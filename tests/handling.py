@@ -94,3 +94,31 @@ def assert_moved(armature, sides, prop, pick, put, place=None, obstacles=(), mos
         assert np.linalg.norm(base(prop, span[-1]) - place) < 0.003
     if obstacles:
         assert not crossings(prop, span[::2], obstacles)
+
+
+def turned(name, profile, on, count=24):
+    """Add a solid of revolution that stands on a point. Its profile has (radius, height) pairs, from below round."""
+    angles = np.arange(count) * 2 * np.pi / count
+    vertices = [(r * np.cos(a), r * np.sin(a), z) for r, z in profile for a in angles]
+    pairs, last = [(i, (i + 1) % count) for i in range(count)], len(vertices) - count
+    faces = [
+        face
+        for ring in range(0, last, count)
+        for a, b in np.add(pairs, ring).tolist()
+        for face in ((a, b, b + count), (a, b + count, a + count))
+    ]
+    faces += [face for a, b in pairs for face in ((b, a, last + count), (last + a, last + b, last + count + 1))]
+    return scenes.mesh(name, [*vertices, (0, 0, profile[0][1]), (0, 0, profile[-1][1])], faces, on)
+
+
+def plate(on, name="Plate"):
+    return turned(name, [(0.07, 0), (0.12, 0.016), (0.12, 0.02), (0.07, 0.005)], on)
+
+
+def bowl(on, name="Bowl"):
+    return turned(name, [(0.05, 0), (0.09, 0.03), (0.115, 0.08), (0.11, 0.08), (0.085, 0.032), (0.045, 0.006)], on)
+
+
+def slab(name, on, sides):
+    """Add a box that stands on a point."""
+    return scenes.box(name, np.subtract(on, np.multiply(sides, (0.5, 0.5, 0))), on + np.multiply(sides, (0.5, 0.5, 1)))

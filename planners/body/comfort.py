@@ -39,6 +39,7 @@ IN_FRONT, DRAWN_IN = 0.24, 3.0  # metres in an adult from the pelvis to a load, 
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
 LEANING_AWAY = np.radians([18, 10])  # backward from two hands, and sideways from one
 COUNTERWEIGHT = 0.1  # of the body's mass: half of what a hand can lift
+WAIST, RAISED = 0.12, 8.0  # metres in an adult over the pelvis for a light load, and the cost of each less
 LIGHT, LEVER, CLOSE = 0.2, 24.0, 0.045  # the burden from which a load is drawn in, how hard, and how near the belly
 UNLOCKING, UNLOCKED = 0.6, np.radians(28)
 _LEANS = indices(("hip_lean", "spine_lean"))
@@ -172,13 +173,18 @@ class Comfort:
         return parts
 
     def _leverage(self, frames: Floats, load: Load) -> Floats:
-        """The lever of a heavy load on the back. It is held as close as leaves the trunk room to sway."""
+        """The lever of a heavy load on the back. It is held as close as leaves the trunk room to sway.
+
+        A light one, such as a tray, is also held up toward the waist.
+        """
         space = self.space
         frame, ahead = load.frame(space.body.skeleton, frames), -space.stance.heading[:, 1]
         nearest = ((ahead @ frame[..., :3]) @ load.solid.hull.vertices.T).min(axis=-1)
         lever = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly) / space.size
         weight = np.where(lever < CLOSE, 1, max(load.burden(space.size) - LIGHT, 0))  # a light one needs that room too
-        return (LEVER * weight * (lever - CLOSE))[..., None]
+        height = (place(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
+        lightness = max(1 - load.burden(space.size) / LIGHT, 0)
+        return np.stack([LEVER * weight * (lever - CLOSE), RAISED * lightness * np.minimum(height - WAIST, 0)], axis=-1)
 
     def _turn_error(self, frames: Floats, side: str) -> Floats:
         error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation

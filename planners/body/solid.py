@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import ConvexHull
+from scipy.spatial.distance import cdist
 
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
@@ -73,8 +75,20 @@ class Solid:
         spacing = max(1.3 * give, float(np.sqrt(skin.face_areas().sum() / 2500)))
         samples = sample_outside(skin, np.array([spacing]))
         spheres, owners = fit_spheres(samples, np.arange(len(samples.points)), give, spans[1], MOST_BALLS)
+        # In a thin wall a ball can slip out between the samples, and its centre would then be in whatever bears it.
+        planes = ConvexHull(self.hull.vertices, qhull_options="QJ").equations
+        is_astray = (spheres[:, :3] @ planes[:, :3].T + planes[:, 3]).max(axis=1) > 1e-6
+        spheres[is_astray, :3] = queries.nearest(samples.tree, spheres[is_astray, :3], spans[2]).point
+        spheres[is_astray, 3] = 0
+        np.maximum.at(spheres[:, 3], owners, length(samples.points - spheres[owners, :3]))
         spheres[:, 4] = queries.nearest(samples.tree, spheres[:, :3], spans[2]).distance
         return spheres, samples.points, owners
+
+    @cached_property
+    def struts(self) -> Floats:
+        """Return the (n, 2, 3) ends of the shortest lines that join the centres of all its spheres."""
+        centres = self.shapes[0][:, :3]
+        return centres[np.column_stack(minimum_spanning_tree(cdist(centres, centres)).nonzero())]
 
     @cached_property
     def points(self) -> Floats:

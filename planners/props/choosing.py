@@ -20,6 +20,7 @@ from ..geometry.yaws import ahead_of, turned, yaw_of
 from ..locomotion.destinations import ground_under
 from ..progress import Progress
 from . import offers as offering
+from .edges import by_the_edge
 from .fingertips import from_above
 from .grips import Grip, take_up
 from .hand import Hand, hand_of
@@ -32,8 +33,11 @@ BATCH, MOST_BATCHES = 10, 14
 HOLDING = 0.6  # what even a good grip's own cost comes to, by which an offer is expected to get dearer
 HOPELESS = 9.0
 OTHER_HAND = 0.25  # the cost of the left, all else being equal
+PALMS_ON_FLAT = 1.0  # the cost of flat hands on what is so low that only their lower fingers touch it
 STEEP = 0.7  # the cost of a hand that points straight down, when it may have to go anywhere
 ONE_HAND = 4.0  # kg in an adult: what is heavier is taken with both, if there is a choice
+BY_ONE_EDGE = 1.5  # kg in an adult: what is heavier cannot be held level by one edge
+FLAT = 0.06  # metres in an adult: the palms find no hold on the sides of what is lower
 WITHIN_REACH = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined
 
 
@@ -64,7 +68,7 @@ def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
 
 def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[Offers]:
     """For each way of using the hands that is allowed, and that has any. Raises if none has."""
-    hands, sides = hands_of(body), require_free(body, hand, prop)
+    hands, sides, prop = hands_of(body), require_free(body, hand, prop), prop.alone
     alone = [side for side in sides if body.is_free(side)] or sides  # a hand with gear in it is the last resort
     if marker is not None:
         return [offering.at_marker(hands[side], marker) for side in alone]
@@ -72,9 +76,18 @@ def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -
     found = [offers for offers in single if len(offers.kinds)]
     found += [offers for side in alone * bool(single) for offers in from_above(hands[side], prop)]
     paired = offering.for_two_hands(hands, prop, offering.bearings(prop)[0])
-    if len(sides) == 2 and len(paired.kinds):
-        is_heavy = prop.mass > ONE_HAND * body.skeleton.size**3 and not body.geared
-        found = [paired, *found] if is_heavy else [*found, paired]
+    size, width = body.skeleton.size, offering.bearings(prop)[1].min()
+    pairs, is_broad = [paired] * bool(len(paired.kinds)), width > 0.8 * hands["R"].mouth[1]
+    if is_broad and prop.mass < BY_ONE_EDGE * size**3:
+        found += [offers for side in alone * bool(single) for offers in by_the_edge({side: hands[side]}, prop)]
+    if is_broad:
+        edges = by_the_edge(hands, prop)
+        dearer = [replace(offers, costs=offers.costs + PALMS_ON_FLAT) for offers in pairs]
+        pairs = [*edges, *dearer] if prop.height < FLAT * size else [*pairs, *edges]
+    if len(sides) == 2:
+        is_flat = is_broad and (prop.height < FLAT * size or width > max(2 * prop.height, 0.2 * size))
+        needs_both = is_flat or prop.mass > ONE_HAND * size**3
+        found = [*pairs, *found] if needs_both and len(alone) == 2 else [*found, *pairs]
     if found:
         return found
     if single:

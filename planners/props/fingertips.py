@@ -17,7 +17,7 @@ from ..geometry.rotations import Y, Z
 from ..geometry.yaws import left_of
 from ..repeatable import exp
 from .hand import Hand, Shape
-from .offers import BREADTH, TIPS, Offers, bearings
+from .offers import BREADTH, CLEAR, THIN, TIPS, Offers, bearings
 from .prop import Prop
 
 POISED = Shape((34, 24, 12), (4, 10), (0.76, -0.12, 0.64))
@@ -25,7 +25,7 @@ SLANTS = (0.96, 1.12)  # radians from the line of the hand toward the palm's sid
 STIFFNESS = 0.004  # metres of a tip's miss that are worth a radian from the poised shape
 # Metres in an adult.
 LOW = 0.06  # what is no higher than this is offered
-CLEAR, BITE = 0.0045, 0.02  # the tips stay this far over its base, and go no further under its top
+BITE = 0.02  # the tips go no further under its top
 STEP, SPARE, SQUEEZE = 0.015, 0.016, 0.045  # between openings, by which one exceeds the prop, and by which it shuts
 
 
@@ -49,13 +49,14 @@ def from_above(hand: Hand, prop: Prop) -> list[Offers]:
     widths, level = last - first, max(low + CLEAR * size, high - BITE * size)
     spots = prop.centre + (first + last)[:, None] / 2 * across + level * Z
     steps = np.ceil((widths / size + SPARE) / STEP).astype(int)
-    found = []
+    squeeze, found = SQUEEZE if high - low > THIN * size else SPARE + STEP, []  # what is thin would not stop the tips
     for step, slant in product(np.unique(steps[widths < 0.8 * hand.mouth[1]])[:2].tolist(), SLANTS):
         turns = rotations.aimed(np.tile(-Z, (len(spots), 1)), knuckles) @ rotations.aimed(_way(hand, slant), Y).T
-        nip, count = _nip(hand, step, slant), int((steps == step).sum())
+        nip, count = _nip(hand, step, slant, squeeze), int((steps == step).sum())
         frames = {hand.side: rotations.frame(turns, spots - turns @ nip.point)[steps == step]}
         ways, costs = {hand.side: np.tile(-Z, (count, 1))}, 8 * (widths - widths.min())[steps == step] / size
-        found.append(Offers(np.full(count, TIPS), frames, ways, np.zeros(count), costs, widths.min(), shapes=nip[:2]))
+        shapes = {hand.side: (nip.opened, nip.shut)}
+        found.append(Offers(np.full(count, TIPS), frames, ways, np.zeros(count), costs, widths.min(), shapes=shapes))
     return found
 
 
@@ -64,25 +65,26 @@ def _way(hand: Hand, slant: float) -> Floats:
 
 
 @lru_cache(64)
-def _nip(hand: Hand, step: int, slant: float) -> Nip:
+def _nip(hand: Hand, step: int, slant: float, squeeze: float) -> Nip:
     opened, point = _solved(hand, slant, hand.angles(POISED), step * STEP * hand.size, None)
-    return Nip(opened, _solved(hand, slant, opened, max(step * STEP - SQUEEZE, -0.004) * hand.size, point)[0], point)
+    return Nip(opened, _solved(hand, slant, opened, max(step * STEP - squeeze, -0.004) * hand.size, point)[0], point)
+
+
+def freedoms(hand: Hand) -> Floats:
+    """Return (n, digits' joints, 3) changes of a hand's angles: three for the thumb, and two for each finger."""
+    thumb, *fingers = hand.digits
+    groups = [(thumb[:1], 0), (thumb[:1], 1), (thumb[1:], 0), *((part, 0) for f in fingers for part in (f[:1], f[1:]))]
+    moves = np.zeros((len(groups), *hand.relaxed.shape))
+    for move, (joints, axis) in zip(moves, groups, strict=True):
+        move[joints - 1, axis] = (1.0, 0.6, 0.4)[: len(joints)]
+    return moves
 
 
 def _solved(hand: Hand, slant: float, start: Floats, opening: float, point: Floats | None) -> tuple[Floats, Floats]:
     """Angles with some gap between thumb and fingers, round a point or wherever is easiest, and that point."""
-    way, (thumb, *fingers) = _way(hand, slant), hand.digits
+    way, fingers, moves = _way(hand, slant), hand.fingers, freedoms(hand)
     across = _way(hand, slant + np.pi / 2)  # from the fingers toward the thumb
     owns = [np.flatnonzero(np.isin(hand.links, digit)) for digit in hand.digits]
-    moves = []  # what each unknown does to the angles
-    for joints, axis in [
-        (thumb[:1], 0),
-        (thumb[:1], 1),
-        (thumb[1:], 0),
-        *((part, 0) for f in fingers for part in (f[:1], f[1:])),
-    ]:
-        moves.append(np.zeros_like(start))
-        moves[-1][joints - 1, axis] = (1.0, 0.6, 0.4)[: len(joints)]
     weights = np.where(np.arange(len(owns)) < 3, 1, 0.25)  # the last fingers may be too short
 
     def tips(unknowns: Floats) -> Floats:

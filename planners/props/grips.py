@@ -11,7 +11,7 @@ from ..geometry import rotations
 from ..geometry.rotations import unit
 from ..geometry.tree import Tree
 from .hand import CUPPED, FIST, FLAT, LOW_FIST, LOW_PINCHED, LOW_WIDE, PINCHED, WIDE, Hand, Touch
-from .offers import BOTH, KINDS, PALM, PINCH, POWER, STANDOFF, TIPS, Offers
+from .offers import BOTH, CLEAR, EDGE, KINDS, PALM, PINCH, POWER, STANDOFF, THIN, TIPS, Offers
 from .prop import Prop
 
 # Metres in an adult.
@@ -83,16 +83,18 @@ def take_up(hands: dict[str, Hand], prop: Prop, offers: Offers, frees_base: bool
         hand, frames = hands[side], rotations.chain(inward, offers.hands[side])
         ways, standoff = rotations.rotate(inward, offers.ways[side]), 2 * STANDOFF * hand.size
         shapes = [
-            offers.shapes or [hand.angles(shape) for shape in SHAPES[kind][low]]
+            offers.shapes[side] if offers.shapes else [hand.angles(shape) for shape in SHAPES[kind][low]]
             for kind, low in zip(kinds.tolist(), is_low.tolist(), strict=True)
         ]
         wide, shut = np.array(shapes).swapaxes(0, 1)
         frames[..., 3] -= standoff * ways
         frames = hand.seated(tree, frames, wide, ways, standoff + offers.beyond, offers.play)
         shares = hand.closed(tree, frames, wide, shut)
-        touch = hand.touch(tree, frames, wide + shares[..., None] * (shut - wide))
-        shares = _with_idle_fingers_alongside(hand, shares, touch.gaps < CONTACT * hand.size)
-        costs += _weakness(hand, touch, kinds)
+        touch = hand.touch(prop.alone.solid.tree, frames, wide + shares[..., None] * (shut - wide))
+        is_nipped = np.isin(kinds, (TIPS, EDGE)) & (prop.alone.height < THIN * hand.size)
+        touches = touch.gaps < hand.size * np.where(is_nipped, CONTACT + CLEAR, CONTACT)[:, None]
+        shares = _with_idle_fingers_alongside(hand, shares, touches)
+        costs += _weakness(hand, touch, touches, kinds, is_nipped | (kinds == EDGE), len(offers.hands) > 1)
         if frees_base:
             centres = hand.spheres(wide + shares[..., None] * (shut - wide), rotations.chain(prop.frame, frames))
             costs[(centres[..., 2] - hand.radii).min(axis=1) < prop.base[2] + ROOM * hand.size] = np.inf
@@ -120,17 +122,25 @@ def _with_idle_fingers_alongside(hand: Hand, shares: Floats, touches: Bools) -> 
     return shares
 
 
-def _weakness(hand: Hand, touch: Touch, kinds: Floats) -> Floats:
-    """Infinite where it would not hold. One hand needs its thumb's tip to press against a finger's."""
-    touches = touch.gaps < CONTACT * hand.size
+def _weakness(hand: Hand, touch: Touch, touches: Bools, kinds: Floats, is_levered: Bools, is_paired: bool) -> Floats:
+    """Return the cost of how each grip holds, which is infinite where it would not.
+
+    One hand needs its thumb's tip to press against a finger's. Where the grip `is_levered`, as on an edge or on
+    something thin, it is enough that both touch.
+    """
     costs = np.where(touches.any(axis=1), 0.7 * (1 - touches.mean(axis=1)), np.inf)
     if hand.opposes:
         thumb, *tips = (int(digit[-1]) for digit in hand.digits)
         opposed = -(touch.normals[:, tips] * touch.normals[:, thumb, None]).sum(axis=2)
         opposed = np.where(touches[:, tips] & touches[:, thumb, None], opposed, -1).max(axis=1)
         squeeze = np.where(opposed > LEAST_OPPOSED, 0.6 * (1 - opposed), np.inf)
+        is_nipped = touches[:, thumb] & touches[:, tips].any(axis=1)
+        squeeze = np.where(is_levered & is_nipped, np.minimum(squeeze, 0.6), squeeze)
+        if is_paired:  # each hand presses against the other
+            squeeze = np.where(kinds == EDGE, 0.3 * ~touches[:, thumb], 0)
+            costs[(kinds == EDGE) & ~touches[:, np.concatenate(hand.fingers)].any(axis=1)] = np.inf
         hollow = np.minimum(touch.gaps[:, 0] / (0.02 * hand.size), 1)  # a power grip lies in the palm
-        costs += np.where(kinds == BOTH, 0, squeeze) + 0.3 * hollow * np.isin(kinds, (POWER, BOTH))
+        costs += squeeze + 0.3 * hollow * np.isin(kinds, (POWER, BOTH))
         costs += 0.6 * (1 - touches[:, tips].mean(axis=1)) * (kinds != TIPS)
         costs += 1.5 * ~touches[:, np.concatenate(hand.fingers[:2])].any(axis=1)  # nobody pinches with the last two
     return costs

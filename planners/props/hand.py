@@ -108,6 +108,12 @@ class Hand:
         return (self.body.shapes.joints[self._own, None] == self.joints).argmax(axis=1)
 
     @cached_property
+    def ends(self) -> Ints:
+        """Return for each digit its sphere that is furthest from the wrist when the hand lies flat."""
+        reach = length(self.spheres(self.angles(FLAT))) + self.radii
+        return np.array([np.where(np.isin(self.links, digit), reach, -reach).argmax() for digit in self.digits])
+
+    @cached_property
     def middle(self) -> Floats:
         """The point of the palm's skin that lies against what it holds."""
         centres, knuckles = self.spheres(self.relaxed), [digit[0] for digit in self.fingers]

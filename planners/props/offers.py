@@ -17,8 +17,8 @@ from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from .hand import FLAT, WIDE, Hand
 from .prop import Prop
 
-POWER, PINCH, PALM, BOTH, TIPS = range(5)
-KINDS = ("power grip", "pinch", "palm grip", "two-handed grip", "fingertip grip")
+POWER, PINCH, PALM, BOTH, TIPS, EDGE = range(6)
+KINDS = ("power grip", "pinch", "palm grip", "two-handed grip", "fingertip grip", "edge grip")
 # By kind: radians from the fingers toward the palm's side in which the hand advances.
 ADVANCE = np.radians([58, 40, 90, 90])
 BEARINGS = 16
@@ -28,7 +28,11 @@ BITES = {POWER: (0.06,), PINCH: (0.02, 0.065), PALM: (0.06,)}  # how much of it 
 NARROWEST_POWER, WIDEST_PINCH = 0.02, 0.075
 NARROWEST_PAIR, WIDEST_PAIR = 0.05, 0.85
 FRICTION = 0.85  # the cosine of the steepest slope against which a palm can press, about 32 degrees
+OVERHANG = 0.75  # the sine of the flattest underside that a palm can get at, about 50 degrees
 OVER_THE_BASE = 0.006
+CLEAR = 0.0045  # by which fingertips stay above what a low prop lies on
+THIN = 0.012  # rounded fingertips only meet the top corners of what is thinner, where a person would use the nails
+MISSED = 0.03  # over a prop's top, from which a hand's mouth cannot close on it
 STANDOFF, PLAY = 0.05, 0.03
 ARMFUL = 0.17  # the furthest that two hands go along a prop, from its near end
 
@@ -44,7 +48,7 @@ class Offers:
     costs: Floats
     narrowest: float  # of the places that were measured, whether they fit or not
     play: float = 0.0  # how far they may slide to either side
-    shapes: tuple[Floats, Floats] | None = None  # the angles from and toward which a hand closes, if not its kind's
+    shapes: dict[str, tuple[Floats, Floats]] | None = None  # by side: the open and shut angles, if not its kind's
 
     def only(self, chosen: Ints) -> "Offers":
         hands, ways = ({side: rows[chosen] for side, rows in table.items()} for table in (self.hands, self.ways))
@@ -102,7 +106,10 @@ def for_one_hand(hand: Hand, prop: Prop) -> Offers:
             found.append([part[fits] for part in (np.full(len(ways), kind), frames, ways, beyond, cost)] + [widths])
     kinds, frames, ways, beyond, costs, widths = map(np.concatenate, zip(*found, strict=True))
     offers = Offers(kinds, {hand.side: frames}, {hand.side: ways}, beyond, costs, float(widths.min()), PLAY * size)
-    return _over_the_base(offers, {hand.side: hand}, low)
+    raised = _over_the_base(offers, {hand.side: hand}, low)
+    if hand.opposes:  # where the hand has been raised over the prop's top, the thumb has nothing to close on
+        return raised.only(np.flatnonzero(rotations.place(raised.hands[hand.side], mouth)[:, 2] < high + MISSED * size))
+    return raised
 
 
 def for_two_hands(hands: dict[str, Hand], prop: Prop, yaws: Floats, frees_base: bool = True) -> Offers:
@@ -123,7 +130,9 @@ def for_two_hands(hands: dict[str, Hand], prop: Prop, yaws: Floats, frees_base: 
         hits = queries.first_crossing(prop.solid.tree, *(rotations.place(inward, end) for end in (outside, middles)))
         normals = queries.normals(prop.solid.tree.triangles[hits.triangle]) @ prop.frame[:, :3].T
         normals *= -MIRRORS[side] * np.sign((normals * left).sum(axis=1, keepdims=True))
-        squareness = np.abs((normals * left).sum(axis=1))
+        # A side that overhangs, as a bowl's does, rests on the palm, and so needs no friction.
+        is_overhang = (normals[:, 2] > 0) & (normals[:, 2] < OVERHANG)
+        squareness = np.abs((np.where(is_overhang[:, None], unit(normals * (1, 1, 0)), normals) * left).sum(axis=1))
         ways[side] = np.where(squareness[:, None] > 0.97, normals, -MIRRORS[side] * left)
         fingers = rotations.reject(np.cos(pitch)[:, None] * ahead - np.outer(np.sin(pitch), Z), ways[side])
         turns = rotations.aimed(fingers, cross(fingers, MIRRORS[side] * ways[side]))

@@ -87,7 +87,7 @@ def _support(scenery: Scenery, prop: Prop, target: Target) -> Floats:
 
 def _on(scenery: Scenery, prop: Prop, spot: Floats, turns: Floats, target: Target, outside: Floats) -> Placings:
     frames = rotations.frame(turned(turns) @ prop.rest, np.zeros((len(turns), 3)))
-    frames[..., 3] = spot + 1e-4 * Z - prop.solid.base(frames)
+    frames[..., 3] = spot + 1e-4 * Z - prop.alone.solid.base(frames)
     culprits, is_borne = _struck(scenery.tree, prop, frames), _is_borne(scenery.tree, prop, frames, spot[2])
     name = enclosing(scenery, spot + 0.5 * prop.height * Z, outside)
     if name is None and (fits := (culprits < 0) & is_borne).any():
@@ -110,7 +110,8 @@ def _struck(tree: Tree, prop: Prop, frames: Floats) -> Floats:
     poses, near = np.nonzero(is_near[:, owners])
     ends = rotations.place(frames[poses], points[near])
     inner = centres[poses, owners[near]]
-    crossings = queries.first_crossing(tree, inner, ends + 1.5 * GRAZE * rotations.unit(inner - ends) + GRAZE * Z)
+    ends += np.minimum(length(inner - ends), 1.5 * GRAZE)[:, None] * rotations.unit(inner - ends)
+    crossings = queries.first_crossing(tree, inner, ends + GRAZE * Z)
     culprits = np.full(len(frames), -1)
     culprits[poses[crossings.found]] = crossings.triangle[crossings.found]
     is_pierced = (hits.distance.reshape(centres.shape[:2]) < spheres[:, 4] - 2 * LEVEL).ravel()

@@ -21,6 +21,13 @@ class Prop:
     rest: Floats  # (3, 3): its rotation when it last stood on something
     given_mass: float | None = None
     stays_upright: bool = True
+    riders: tuple[str, ...] = ()  # the names of the loose things that lie on it. The solid and the mass include them
+    own: Solid | None = None  # its shape without those, if it has any
+
+    @property
+    def alone(self) -> "Prop":
+        """Return it with only its own shape, which is what hands take hold of."""
+        return self if self.own is None else replace(self, solid=self.own, given_mass=self.mass, own=None)
 
     @property
     def mass(self) -> float:
@@ -32,7 +39,7 @@ class Prop:
 
     @property
     def base(self) -> Floats:
-        return self.solid.base(self.frame)
+        return self.alone.solid.base(self.frame)
 
     @property
     def height(self) -> float:
@@ -49,4 +56,5 @@ class Prop:
     def held_by(self, hands: dict[str, Floats], carriers: int = 1) -> Load:
         """As the load of hands that are at some frames."""
         offsets = {side: rotations.chain(rotations.inverse(hands[side]), self.frame) for side in sorted(hands)[::-1]}
-        return Load(self.name, self.solid, offsets, self.rest[2] if self.stays_upright else None, self.mass / carriers)
+        up = self.rest[2] if self.stays_upright else None
+        return Load(self.name, self.solid, offsets, up, self.mass / carriers, bool(self.riders))
