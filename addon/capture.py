@@ -67,20 +67,22 @@ def capture(
     steps: int,
     course: Floats | None = None,
     region: Floats | None = None,
+    props_are_scenery: bool = False,
 ) -> Capture:
     """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame.
 
-    The scenery is that round the character, all along a `course` of (n, joints, 3, 4) frames, or in a `region`.
+    The scenery is that round the character, all along a `course` of (n, joints, 3, 4) frames, or in a `region`. What
+    it holds is part of its body, unless `props_are_scenery`.
     """
     frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
     animated = takes.moves_bones(armature)
     unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
     holding = holds.at(armature, frame)
-    held = tuple((props.read_prop(hold.prop, rig, hold), hold.sides) for hold in holding)
+    carried = [] if props_are_scenery else holding
+    held = tuple((props.read_prop(hold.prop, rig, hold), hold.sides) for hold in carried)
     if region is None:
-        region = _region(rig, rig.frames(pose)[None] if course is None else course)
-        region += np.array([[-2], [2]]) * max((prop.solid.radius for prop, _ in held), default=0)
-    excluded = {*selection.excluded, *(part for hold in holding for part in holds.parts(hold.prop))}
+        region = region_round(rig, rig.frames(pose)[None] if course is None else course, [prop for prop, _ in held])
+    excluded = {*selection.excluded, *(part for hold in carried for part in hold.parts)}
     selection = replace(selection, excluded=excluded, at_rest=props.at_rest(armature, frame) if course is None else ())
     world = obstacles.capture_world(selection, rig.to_plan, region, steps)
     limits, fists = settings.joint_limits(armature), gear.fists_before(holding, rig)
@@ -102,12 +104,13 @@ def capture(
     return captured
 
 
-def _region(rig: Rig, course: Floats) -> Floats:
+def region_round(rig: Rig, course: Floats, held: list[Prop]) -> Floats:
+    """Return the box within which a body that holds some props can touch anything, along (n, joints, 3, 4) frames."""
     figure, size = rig.figure, rig.figure.skeleton.size
     radius = RANGE * size
     if figure.skin is not None:  # a long sword or a tall hat
         radius = max(radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max())
-    grid = GRID * size
+    grid, radius = GRID * size, radius + 2 * max((prop.solid.radius for prop in held), default=0)
     centres = np.round(course[..., 3][:, FEET].mean(axis=1) / grid + 0.3) * grid + (0, 0, 0.8 * size)
     return np.array([centres.min(axis=0) - radius - grid, centres.max(axis=0) + radius + grid])
 

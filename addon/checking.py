@@ -9,15 +9,17 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.body.stance import FEET
+from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.progress import Progress
 from ..planners.repair.bearing import Bearing
 from ..planners.repair.clip import BALANCE, Clip, Fault, Pin, Touch, limbs_of
 from ..planners.repair.footfalls import soles_of
+from ..planners.repair.holding import Held, holdings_of, without_held
 from ..planners.repair.inspection import inspect
 from ..shots.steps import LONGEST_SHOT
-from . import holds, intentions, jobs, lookup, playback, timeline
-from .capture import Capture, capture, selection_for
+from . import holds, intentions, jobs, lookup, playback, props, timeline
+from .capture import Capture, capture, region_round, selection_for
 from .obstacles import Selection
 from .results import Dynamics, Finding
 from .rig import Rig, read_rig
@@ -36,18 +38,22 @@ class Review:
     marks: list[Finding]
     meant: tuple[Touch, ...]
     pins: tuple[Pin, ...]
+    held: tuple[Held, ...] = ()
 
     @classmethod
     def of(cls, armature: Any, selection: Selection, first: int, last: int) -> "Review":
         marks = intentions.of(armature)
         with timeline.visiting(first, armature):
             timeline.refresh(first)
-            frames = playback.joint_frames(armature, read_rig(armature), np.arange(first, last + 1.0))
+            rig = read_rig(armature)
+            frames = playback.joint_frames(armature, rig, np.arange(first, last + 1.0))
+            held = tuple(_held(armature, rig, first, last))
             timeline.go_to(first)
-            captured = capture(armature, selection, last - first, frames)
+            region = region_round(rig, frames, [one.prop for one in held])
+            captured = capture(armature, selection, last - first, frames, region, props_are_scenery=True)
         kept = [*_intended(captured.rig, marks, first), *_handled(armature, captured.rig, first, last)]
         meant, pins = (tuple(one for one in kept if isinstance(one, kind)) for kind in (Touch, Pin))
-        return cls(captured, first, frames, marks, meant, pins)  # type: ignore[arg-type]
+        return cls(captured, first, frames, marks, meant, pins, held)  # type: ignore[arg-type]
 
     @property
     def rig(self) -> Rig:
@@ -56,7 +62,9 @@ class Review:
     def clip(self, progress: Progress) -> Clip:
         captured, body = self.captured, self.captured.body(progress)
         rules = self.meant, self.pins, self.rig.figure.skin is None
-        return Clip(body, captured.limits, self.frames, captured.interval, captured.world, *rules)
+        world = without_held(captured.world, self.held, len(self.frames))
+        holdings = holdings_of(body.skeleton, self.frames, self.held)
+        return Clip(body, captured.limits, self.frames, captured.interval, world, *rules, holdings=holdings)
 
     def findings(self, faults: Iterable[Fault]) -> list[Finding]:
         rig, found = self.rig, []
@@ -65,7 +73,9 @@ class Review:
             frames = range(self.first + fault.first, self.first + fault.last + 1)
             where, struck = tuple(rig.to_world(fault.where).round(5).tolist()), other if fault.other >= 0 else None
             amount, frame = round(fault.amount, 4), self.first + fault.key
-            found.append(Finding(fault.kind, frames, bone, fault.obstacle or struck, amount, frame, where))
+            found.append(
+                Finding(fault.kind, frames, bone, fault.obstacle or struck, amount, frame, where, prop=fault.prop)
+            )
         return [finding for finding in found if not intentions.cover(self.marks, finding)]
 
 
@@ -143,12 +153,26 @@ def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[Touch | Pi
             yield from (Pin(int(joint), first, last) for joint in movable)
 
 
+def _held(armature: Any, rig: Rig, start: int, end: int) -> Iterator[Held]:
+    """Yield each prop that a character holds between two frames, as it plays. May leave the scene on another frame."""
+    for hold in holds.of(armature):
+        first, last = max(hold.grasp, start), int(min(hold.release, end))
+        if first <= last and not hold.is_rider:
+            timeline.go_to(first)
+            try:
+                prop = props.read_prop(hold.prop, rig, hold)
+            except PlanError:  # it has been hidden since, or scaled away
+                continue
+            path = rotations.chain(props.moves_of(hold.prop, rig, first, last - first + 1), prop.frame)
+            yield Held(prop, hold.sides, first - start, path, [part.name for part in hold.parts], hold.is_shared)
+
+
 def _handled(armature: Any, rig: Rig, start: int, end: int) -> Iterator[Touch | Pin]:
-    """A prop has keys of its own, so a hand that holds it must stay with it."""
+    """Yield what keeps a hand on its prop, which has keys of its own, and lets the two touch."""
     skeleton, spare = rig.figure.skeleton, HANDLING / timeline.interval()
     for hold in holds.of(armature):
         hands = [skeleton.index[f"hand.{side}"] for side in hold.sides]
         first, last = hold.grasp - start, int(min(hold.release, end + spare + 1)) - start
         joints = np.isin(skeleton.without_digits, hands)
         yield from (Touch(first - spare, last + spare, joints, part.name) for part in holds.parts(hold.prop))
-        yield from (Pin(hand, first - round(spare / 2), last + round(spare / 2)) for hand in hands)
+        yield from (Pin(hand, first - round(spare / 2), last + round(spare / 2), True) for hand in hands)

@@ -2,27 +2,60 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import bpy
 
-from . import curves, lookup, records, settings, takes
+from . import curves, holds, lookup, records, settings, takes
+from .holds import Hold
 from .records import BEFORE, ORIGINAL
 from .transaction import Transaction
 
 
 @contextmanager
-def remembering(armature: Any, changes: Transaction) -> Iterator[None]:
-    """Round a repair. A take that has more than repairs is copied. Otherwise the user's own action shows what was."""
+def remembering(armature: Any, moved: list[Hold], changes: Transaction) -> Iterator[None]:
+    """Keep what is needed to show the state before a repair, which may move the props of some holds too.
+
+    A take that has more than repairs is copied. Otherwise the user's own action shows what was.
+    """
     take = records.active(armature)
-    before = take and take.get(BEFORE)
-    if take and not records.can_be_compared(take):
-        before = take.copy()
-        before.name, before.use_fake_user = f"{armature.name} Before Repair", False
-        changes.rollback.callback(bpy.data.actions.remove, before)
+    is_first = bool(take and not records.can_be_compared(take))
+    befores = {armature: _copied(armature, changes) if is_first else take and take.get(BEFORE)}
+    rekeyed = [obj for hold in moved for prop in (hold.prop, *(hold.riders or ())) for obj in holds.keyed(prop)]
+    for obj in _props_of(armature):
+        earlier = None if is_first else records.active(obj).get(BEFORE)
+        befores[obj] = earlier or (_copied(obj, changes) if obj in rekeyed else None)
     yield
-    if before:
-        records.active(armature)[BEFORE] = before
+    changes.afterwards.append(partial(_attach, befores))  # after the props' takes have been sealed, which drops it
+
+
+def _copied(obj: Any, changes: Transaction) -> Any:
+    before = records.active(obj).copy()
+    before.name, before.use_fake_user = f"{obj.name} Before Repair", False
+    changes.rollback.callback(bpy.data.actions.remove, before)
+    return before
+
+
+def _attach(befores: dict[Any, Any]) -> None:
+    for obj, before in befores.items():
+        records.active(obj).pop(BEFORE, None)
+        if before:
+            records.active(obj)[BEFORE] = before
+
+
+def _props_of(armature: Any) -> list[Any]:
+    """Return the objects whose takes move the props that a character handles."""
+    return list(dict.fromkeys(obj for hold in holds.of(armature) for obj in holds.keyed(hold.prop)))
+
+
+def _show_prop(obj: Any, before: bool) -> None:
+    stored, take = settings.of(obj), records.active(obj)
+    shown = take.get(BEFORE) if before else stored.set_aside
+    if shown:
+        stored.set_aside = take if before else None
+        takes.assign(obj.animation_data, shown, obj.animation_data.action_slot.identifier, {})
+        obj.update_tag(refresh={"OBJECT", "TIME"})
 
 
 def show(armature: Any, before: bool) -> None:
@@ -47,5 +80,7 @@ def show(armature: Any, before: bool) -> None:
             animation.action.use_fake_user = True  # the user has chosen it meanwhile
         takes.assign(animation, take, take.slots[0].identifier, {})
         stored.set_aside = None
+    for obj in _props_of(armature):
+        _show_prop(obj, before)
     armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     bpy.context.view_layer.update()

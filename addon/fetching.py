@@ -15,8 +15,9 @@ from ..planners.manipulation.situation import Situation
 from ..planners.manipulation.targets import Target
 from ..planners.props.errands import Errand, bound_for, plan_pick_up
 from ..planners.props.pick import Pick
+from ..planners.props.prop import Prop
 from ..planners.repair import conveying
-from . import holds, jobs, layering, timeline
+from . import holds, jobs, props, timeline
 from .orders import Order
 from .rig import Rig
 
@@ -39,7 +40,7 @@ class Fetching:
     def plan(self, situation: Situation) -> jobs.Request[Errand]:
         rests, soon = list(_rests(situation.world, self.obj)), WORTH_WAITING / situation.interval
         ways = [self._at_rest(situation, *rest) for rest in rests if rest[0] <= soon]
-        if [rest[:2] for rest in rests] != [(0, np.inf)]:
+        if rests != [(0, np.inf)]:
             later = [self._at_rest(situation, *rest) for rest in rests if rest[0] > soon]
             ways += [self._moving(situation, False), *[self._moving(situation, True)] * self.may_walk, *later]
         refusals = []
@@ -53,25 +54,37 @@ class Fetching:
                 refusals.append(refusal)
         raise refusals[0]
 
-    def _at_rest(self, situation: Situation, first: int, last: float, world: World) -> jobs.Request[Errand | None]:
+    def _at_rest(self, situation: Situation, first: int, last: float) -> jobs.Request[Errand | None]:
         earliest = first + round(SETTLING / situation.interval) if first else 0
         if self.keys is not None and not earliest <= self.keys <= last:
             return None
-        with timeline.visiting(self.order.start + first, self.order.armature):
-            pick = self.pick()
-        own = replace(situation, world=world.frozen([pick.prop.obstacle]))
-        work = partial(plan_pick_up, own, pick, self.destination)
-        errand = yield partial(work, self.wish(keys=self.keys), self.may_walk)
-        if errand.event < earliest:
-            errand = yield partial(work, self.wish(keys=earliest), self.may_walk)
+        pick = self._pick_on(first)
+        errand = yield from self._errand(situation, pick, first, earliest)
+        if errand.event <= last and any(mover.last_change > first for mover in situation.world.movers):
+            then = self._pick_on(errand.event)  # something may have been laid on it by then, or have left it
+            if then.prop.riders != pick.prop.riders:
+                errand = yield from self._errand(situation, then, first, errand.event)
         return errand if errand.event <= last else None
 
+    def _pick_on(self, key: int) -> Pick:
+        with timeline.visiting(self.order.start + key, self.order.armature):
+            return self.pick()
+
+    def _errand(self, situation: Situation, pick: Pick, first: int, earliest: int) -> jobs.Request[Errand]:
+        """Plan to take a prop that lies still from the key `first` on, with the grasp on `earliest` or later."""
+        own = replace(situation, world=_with_prop_at_rest(situation.world, pick.prop, first))
+        work = partial(plan_pick_up, own, pick, self.destination)
+        errand: Errand = yield partial(work, self.wish(keys=self.keys), self.may_walk)
+        if errand.event < earliest:
+            errand = yield partial(work, self.wish(keys=earliest), self.may_walk)
+        return errand
+
     def _moving(self, situation: Situation, walks: bool) -> jobs.Request[Errand | None]:
-        count, names = len(situation.world.movers[0].states), [part.name for part in holds.parts(self.obj)]
+        count = len(situation.world.movers[0].states)
         with timeline.visiting(self.order.start, self.order.armature):
             pick = self.pick()
-            path = rotations.chain(layering.moves_of(self.obj, self.rig, self.order.start, count), pick.prop.frame)
-        situation = replace(situation, world=situation.world.without(names))
+            path = rotations.chain(props.moves_of(self.obj, self.rig, self.order.start, count), pick.prop.frame)
+        situation = replace(situation, world=situation.world.without(props.names_in(pick.prop)))
         pick = yield lambda _: bound_for(situation, pick, self.destination)
         if walks:
             return (yield partial(conveying.after_walking, situation, pick, path, self.wish(keys=self.keys)))
@@ -83,14 +96,21 @@ class Fetching:
             raise
 
 
-def _rests(world: World, obj: Any) -> Iterator[tuple[int, float, World]]:
-    """Each stretch of keys on which a prop lies still, and the world in which it is only there before that."""
+def _rests(world: World, obj: Any) -> Iterator[tuple[int, float]]:
+    """Yield the first and the last key of each stretch on which a prop lies still."""
     names = [part.name for part in holds.parts(obj)]
-    own, rest = [mover for mover in world.movers if mover.name in names], world.without(names)
+    own = [mover for mover in world.movers if mover.name in names]
     count = len(own[0].states) if own else 0
     moves = [key for key in range(count - 1) if any(mover.travel(key) > STILL for mover in own)]
     for first, last in zip([0, *(key + 1 for key in moves)], [*moves, np.inf], strict=True):
         is_for_good = np.isinf(last) and world.is_timeless
         if not own or is_for_good or (min(last, count - 1) - first) * world.interval >= BRIEFEST_REST:
-            coming = [Mover(obj.name, [*mover.states[:first], *[None] * (count - first)]) for mover in own if first]
-            yield first, last, replace(rest, movers=(*rest.movers, *coming))
+            yield first, last
+
+
+def _with_prop_at_rest(world: World, prop: Prop, first: int) -> World:
+    """Return the world in which a prop and its riders are one obstacle, which only moves before a key."""
+    names = props.names_in(prop)
+    own, rest = [mover.states for mover in world.movers if mover.name in names and first], world.without(names)
+    coming = [Mover(prop.name, [*states[:first], *[None] * (len(states) - first)]) for states in own]
+    return replace(rest, movers=(*rest.movers, *coming)).frozen([prop.obstacle])

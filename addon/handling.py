@@ -16,7 +16,8 @@ from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.manipulation.targets import Target
 from ..planners.props.errands import Errand, plan_put_down
 from ..planners.props.pick import Pick
-from . import holds, jobs, layering, learned, lookup, options, places, playback, props, records, timeline
+from ..planners.props.prop import Prop
+from . import holds, jobs, layering, learned, lookup, options, places, playback, props, records, riders, timeline
 from .capture import Capture, target_of
 from .fetching import Fetching
 from .orders import Order
@@ -27,6 +28,7 @@ from .walking import LONGEST, Manner, roam, standing
 
 PICK_UP, PUT_DOWN = "pick_up", "put_down"
 HANDS = [name for name, *_ in options.HANDS]
+GOES_ALONG = "The {} '{}' is the prop itself, or goes with it. Choose where to put it."
 
 
 def pick_up(
@@ -57,10 +59,12 @@ def pick_up(
     grip = 0 if marker else lookup.whole(grip, "grip", 0, options.MOST_GRIPS)
     if marker and hand == "both":
         raise lookup.bad("An empty sets the grip of one hand. Choose the left or the right, or leave the grip to us.")
-    destination = None if destination is None else checked_place(destination, obj, "destination")
+    destination = None if destination is None else checked_place(destination, holds.parts(obj), "destination")
 
     def pick_of(rig: Rig, hand: str) -> Pick:
-        return Pick(props.read_prop(obj, rig), hand, _frame_of(marker, rig) if marker else grip, None, order.seed)
+        laden = riders.read_laden(obj, rig, [order.armature], order.start)
+        require_apart(destination, laden, "destination")
+        return Pick(laden, hand, _frame_of(marker, rig) if marker else grip, None, order.seed)
 
     if layer:
         return (yield from layering.pick_up(order, obj, hand, pick_of, keys))
@@ -130,7 +134,7 @@ def put_down(
 ) -> jobs.Request[Take]:
     order = Order.of(PUT_DOWN, character, frame, seed, planner, obstacles, exclude)
     hold, manner = _hold_in(order, lookup.choice(hand, "hand", HANDS)), Manner.of(None, style, travel, passing)
-    place, keys = checked_place(target, hold.prop, "target", bool(align)), order.keys_until(arrive, LONGEST)
+    place, keys = checked_place(target, hold.parts, "target", bool(align)), order.keys_until(arrive, LONGEST)
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
         there, prop = target_of(place, rig, bool(align)), props.read_prop(hold.prop, rig, hold)
@@ -148,15 +152,21 @@ def put_down(
     return (yield from _write(order, manner, captured, errand, "release", note))
 
 
-def checked_place(value: Any, prop: Any, what: str, align: bool = False) -> Any:
+def checked_place(value: Any, parts: list[Any], what: str, align: bool = False) -> Any:
     place = places.place(value, what)
     if align and isinstance(place, tuple):
         raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
-    if not isinstance(place, tuple) and place in holds.parts(prop):
-        raise lookup.bad(f"The {what} '{place.name}' is the prop itself, or goes with it. Choose where to put it.")
+    if not isinstance(place, tuple) and place in parts:
+        raise lookup.bad(GOES_ALONG.format(what, place.name))
     if not isinstance(place, tuple) and lookup.armature_of(place):
         raise lookup.bad(f"The {what} '{place.name}' is part of a character. Choose a surface, or an empty on one.")
     return place
+
+
+def require_apart(place: Any, prop: Prop, what: str) -> None:
+    """Refuse a place that is one of a prop's riders."""
+    if getattr(place, "name", None) in props.names_in(prop):
+        raise lookup.bad(GOES_ALONG.format(what, place.name))
 
 
 def require_still(world: World, target: Target) -> None:

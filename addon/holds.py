@@ -1,7 +1,8 @@
 """Who holds what, and when. It is read from the takes' records, so undo and saving keep it. Imports no numpy.
 
 A character's record has each grasp and release with a token, and the prop's record lists those tokens. So either
-may be renamed.
+may be renamed. A *rider* is a loose object that lies on a prop. Its record lists the prop's token, with the name by
+which the grasp knows it.
 """
 
 import math
@@ -23,6 +24,13 @@ class Hold:
     grasp: int
     release: float  # infinite while it is still held
     note: dict[str, Any]  # of the grasp
+    is_rider: bool = False  # it is in no hand, but lies on the prop of the hold that has the same token
+    riders: tuple[Any, ...] | None = None  # None until they have been keyed, when only the note has their names
+
+    @property
+    def parts(self) -> list[Any]:
+        """Return every object that moves with the hand: the prop, its riders and their children."""
+        return [part for obj in (self.prop, *(self.riders or ())) for part in parts(obj)]
 
     @property
     def sides(self) -> list[str]:
@@ -66,23 +74,38 @@ def handled() -> list[Any]:
 
 
 def of(character: Any) -> list[Hold]:
-    """In the order of their grasps. One whose prop has gone, or has lost its take, is left out."""
+    """Return a character's holds in the order of their grasps, each followed by those of its riders.
+
+    One whose object has gone, or has lost its take, is left out.
+    """
     motions = records.motions(character)
     grasps, releases = (
         [motion[event] for motion in motions if event in motion and motion[event]["frame"] <= motion["end"]]
         for event in ("grasp", "release")
     )
     ends, found = {release["token"]: release["frame"] for release in releases}, []
-    listed = {prop: [token for obj in keyed(prop) for token in tokens(obj)] for prop in (handled() if grasps else ())}
+    listed: dict[tuple[str, str | None], list[Any]] = {}
+    for prop in handled() if grasps else ():
+        for motion in (motion for obj in keyed(prop) for motion in records.record_of(records.active(obj)).motions):
+            if "token" in motion:
+                listed.setdefault((motion["token"], motion.get("rider")), []).append(prop)
     for note in grasps:
-        props = [prop for prop, own in listed.items() if note["token"] in own]
-        for prop in sorted(props, key=lambda obj: obj.name != note["prop"])[:1]:  # a duplicate has the token too
-            found.append(Hold(character, prop, note["token"], note["frame"], ends.get(note["token"], math.inf), note))
+        token, span = note["token"], (note["frame"], ends.get(note["token"], math.inf))
+        riders = tuple(obj for name in note.get("riders", ()) for obj in _original(listed.get((token, name), []), name))
+        for prop in _original(listed.get((token, None), []), note["prop"]):
+            found.append(Hold(character, prop, token, *span, note, False, riders))
+        found += [Hold(character, rider, token, *span, note, True, ()) for rider in riders]
     return found
 
 
+def _original(objects: list[Any], name: str) -> list[Any]:
+    """Return at most one of the objects that list a token. A duplicate lists it too, but under another name."""
+    return sorted(objects, key=lambda obj: obj.name != name)[:1]
+
+
 def at(character: Any, frame: float) -> list[Hold]:
-    return [hold for hold in of(character) if hold.grasp <= frame < hold.release]
+    """Return the holds of the props that are in a character's hands on a frame."""
+    return [hold for hold in of(character) if hold.grasp <= frame < hold.release and not hold.is_rider]
 
 
 def by_others(character: Any, prop: Any) -> list[Hold]:

@@ -25,6 +25,7 @@ from .capture import target_of
 from .checking import Review
 from .keys import Handles
 from .orders import Order, in_world_terms
+from .props import moves_of as moves_of
 from .results import Take
 from .rig import Rig
 from .transaction import transaction
@@ -59,29 +60,19 @@ def pick_up(
 ) -> jobs.Request[Take]:
     """`pick_of` is called on the start frame."""
     review, hand = _review(order, arrive, holds.parts(obj)), _free_hand(order, hand)
+    yield jobs.load_kernels
     with timeline.visiting(order.start, order.armature):
         pick = pick_of(review.rig, hand)
         path = rotations.chain(moves_of(obj, review.rig, order.start, len(review.frames)), pick.prop.frame)
-    yield jobs.load_kernels
     with in_world_terms(review.rig):
         clip = yield review.clip
+        clip = replace(clip, world=clip.world.without(props.names_in(pick.prop)))
         caught = yield partial(plan_catch, clip, pick, path, arrive)
         note = {"grasp": props.grasp_note(clip.body, caught.prop, caught.grip, order.start + caught.key)}
         take = _write(order, review, clip, caught.frames, tuple(caught.grip.clasps), note)
     return replace(
         take, events={"grasp": order.start + caught.key}, grip=None if pick.marker is not None else pick.skipped
     )
-
-
-def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
-    """(count, 3, 4): how a place has moved since a frame, in the planners' space. May leave the scene on another."""
-    if isinstance(place, tuple):
-        return np.tile(np.eye(4)[:3], (count, 1, 1))
-    path = rig.to_plan @ playback.path_of(place, start + np.arange(float(count)))
-    moves = path @ rotations.undo(path[0])
-    if not np.isfinite(moves).all():
-        raise lookup.bad(f"The transform of '{place.name}' is not a number on some frames.")
-    return rotations.rigid(moves, path[0, :3, 3])
 
 
 def _last_key(armature: Any) -> float:
@@ -103,7 +94,8 @@ def _review(order: Order, arrive: int | None, left_out: Any) -> Review:
 
 def _free_hand(order: Order, hand: str) -> str:
     """One that handles no prop from the start on."""
-    busy = {side: hold for hold in holds.of(order.armature) if hold.release > order.start for side in hold.sides}
+    held = [hold for hold in holds.of(order.armature) if hold.release > order.start and not hold.is_rider]
+    busy = {side: hold for hold in held for side in hold.sides}
     free = [side for side in SIDES if side not in busy]
     if hand == "auto" and free:
         return free[0] if busy else hand

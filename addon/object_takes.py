@@ -12,8 +12,10 @@ from .transaction import Transaction, transaction
 KINEMATIC = "rigid_body.kinematic"
 
 
-def held(token: str, frame: int) -> dict[str, Any]:
-    return {"kind": "held", "token": token, "start": frame, "end": frame, "until": frame}
+def held(token: str, frame: int, rider: str | None = None) -> dict[str, Any]:
+    """Return the note of a hold for an object's record. A rider's has the name by which the grasp knows it."""
+    note = {"kind": "held", "token": token, "start": frame, "end": frame, "until": frame}
+    return note if rider is None else note | {"rider": rider}
 
 
 def opened(obj: Any, note: dict[str, Any], changes: Transaction) -> Any:
@@ -52,7 +54,7 @@ def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
             continue
         if any(m["kind"] == records.MOVE and m["start"] >= hold.grasp for m in records.motions(hold.prop)):
             messages.append(f"The later moves of '{hold.prop.name}' have gone too, since they began where it was put.")
-        remaining = {o.token for o in (*holds.by_others(hold.character, hold.prop), *holds.of(hold.character))}
+        remaining = {other.token for other in holds.by_others(None, hold.prop)}
         for obj in holds.keyed(hold.prop):
             take, record = takes.opened(obj, changes.rollback)
             record.motions = [
@@ -65,6 +67,7 @@ def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
                     changes.rollback.callback(curves.write_keys, curve, keys)
                     curves.write_keys(curve, keys[kept])
             take.update_tag()
+            _seal(obj)  # or the next hold of the same prop would take this cut for an edit of the user's
             changes.afterwards.append(partial(_seal, obj))
     changes.afterwards.extend(partial(_drop_if_unused, prop, messages) for prop in {hold.prop for hold in dropped})
     return messages
@@ -73,9 +76,11 @@ def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
 def clear(armature: Any) -> list[str]:
     """Drop a character's takes, and those of the props that it handled. Gives what the user should be told."""
     dropped = holds.of(armature)
+    befores = {records.active(obj).get(records.BEFORE) for hold in dropped for obj in holds.keyed(hold.prop)} - {None}
     messages = takes.clear(armature)
     with transaction() as changes:
         later = forget(dropped, changes)
+    bpy.data.batch_remove([action for action in befores if not action.users])
     bpy.context.view_layer.update()
     return messages + later
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.geometry import rotations
 from ..planners.motion.motion import Motion
-from . import object_keys, object_takes
+from . import lookup, object_keys, object_takes
 from .holds import Hold
 from .object_keys import PARTS, SLIP
 from .rig import Rig
@@ -17,8 +17,12 @@ OVERRIDDEN = "The keys of '{}' after frame {} do not play in its take, since it 
 
 
 def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, changes: Transaction) -> list[str]:
-    """For (keys, joints, 3, 4) frames from a frame on. Leaves the scene on another frame."""
-    prop, skeleton = hold.prop, rig.figure.skeleton
+    """Key a prop and its riders for (keys, joints, 3, 4) frames from a frame on. Leaves the scene on another frame."""
+    if hold.is_rider:  # it is keyed with its prop
+        return []
+    skeleton, riders = rig.figure.skeleton, hold.riders
+    if riders is None:
+        riders = tuple(lookup.scene_object(name, "rider") for name in hold.note.get("riders", ()))
     first, last = max(hold.grasp, start), int(min(hold.release, start + len(frames) - 1))
     chain = [skeleton.index[f"hand.{hold.sides[0]}"]]
     while chain[0]:
@@ -26,7 +30,12 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
     arm = Motion(frames[first - start : last - start + 1, chain], np.arange(len(chain)) - 1, 1.0)
     hand = arm.subdivided(PARTS).frames[:, -1]
     moves = rotations.square(rotations.chain(hand, rotations.inverse(hand[0])))
-    opener = partial(object_takes.opened, note=object_takes.held(hold.token, hold.grasp), changes=changes)
-    keying = object_keys.Keying(first, SLIP * skeleton.size, opener, changes, resumes, start)
-    is_overridden = keying.write(prop, rotations.undo(rig.to_plan) @ moves @ rig.to_plan)
-    return [OVERRIDDEN.format(prop.name, first)] * (is_overridden and first == hold.grasp)
+    moves, messages = rotations.undo(rig.to_plan) @ moves @ rig.to_plan, []
+    for obj in (hold.prop, *riders):
+        note = object_takes.held(hold.token, hold.grasp, None if obj == hold.prop else obj.name)
+        opener = partial(object_takes.opened, note=note, changes=changes)
+        is_overridden = object_keys.Keying(first, SLIP * skeleton.size, opener, changes, resumes, start).write(
+            obj, moves
+        )
+        messages += [OVERRIDDEN.format(obj.name, first)] * (is_overridden and first == hold.grasp)
+    return messages

@@ -1,5 +1,7 @@
 """Read a prop, and the grip in which a character has it, in the planners' terms."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +16,7 @@ from ..planners.geometry import rotations
 from ..planners.geometry.world import Mesh
 from ..planners.props.grips import Clasp, Grip
 from ..planners.props.prop import Prop
-from . import curves, holds, lookup, obstacles, records, settings, skins
+from . import curves, holds, lookup, obstacles, playback, records, settings, skins
 from .holds import Hold
 from .movers import Restlessness
 from .rig import Rig
@@ -34,18 +36,29 @@ def checked(value: Any, characters: list[Any], frame: int) -> Any:
     for hold in (hold for character in characters for hold in holds.at(character, frame)):
         if obj in holds.parts(hold.prop) or hold.prop in holds.parts(obj):
             raise lookup.bad(f"'{hold.character.name}' already holds '{hold.prop.name}'. Put it down first.")
+        if obj in hold.parts:
+            raise lookup.bad(
+                f"'{name}' lies on '{hold.prop.name}', which '{hold.character.name}' holds. Put that down first."
+            )
+    require_unclaimed(obj, characters, frame)
+    return obj
+
+
+def require_unclaimed(obj: Any, characters: list[Any], frame: int) -> None:
+    """Refuse an object that a character other than these handles after a frame, or shows as before a repair."""
+    if any(settings.of(own).set_aside for own in holds.keyed(obj)):
+        raise lookup.bad(f"'{obj.name}' shows its animation from before a repair. Switch Show Before off first.")
     for hold in holds.by_others(characters[0], obj):
         if hold.release > frame and hold.character not in characters:
             until = "and never puts it down" if np.isinf(hold.release) else f"until frame {hold.release:.0f}"
             raise lookup.bad(
-                f"'{hold.character.name}' has '{name}' from frame {hold.grasp} {until}. "
+                f"'{hold.character.name}' has '{obj.name}' from frame {hold.grasp} {until}. "
                 "Start after it has been put down, or clear that character's motion."
             )
-    return obj
 
 
-def read_prop(obj: Any, rig: Rig, hold: Hold | None = None) -> Prop:
-    """As it is on the current frame, with all that hangs on it."""
+def read_prop(obj: Any, rig: Rig, hold: Hold | None = None, riders: Sequence[Any] = ()) -> Prop:
+    """Return a prop as it is on the current frame, with its children and some riders, or those of a hold."""
     matrix = rig.to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
     if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-24:
         raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
@@ -58,7 +71,28 @@ def read_prop(obj: Any, rig: Rig, hold: Hold | None = None) -> Prop:
             f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units."
         )
     rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.note["rest"], (3, 3)))
-    return Prop(obj.name, solid, frame, rest, settings.mass_of(obj), settings.of(obj).upright)
+    prop = Prop(obj.name, solid, frame, rest, settings.mass_of(obj), settings.of(obj).upright)
+    return _with_riders(prop, obj, riders if hold is None else hold.riders or (), rig)
+
+
+def _with_riders(prop: Prop, obj: Any, riders: Sequence[Any], rig: Rig) -> Prop:
+    """Return the prop as one solid with its riders. It has their mass too, and must stay upright."""
+    mass, shown = prop.mass, []
+    for rider in riders:
+        if solid := read_solid(holds.parts(rider), prop.frame, rig.to_plan):
+            mass += replace(prop, solid=solid, given_mass=settings.mass_of(rider)).mass
+            shown.append(rider)
+    if not shown:
+        return prop
+    whole = read_solid([part for one in (obj, *shown) for part in holds.parts(one)], prop.frame, rig.to_plan)
+    names = tuple(rider.name for rider in shown)
+    return replace(prop, solid=whole or prop.solid, given_mass=mass, stays_upright=True, riders=names, own=prop.solid)
+
+
+def names_in(prop: Prop) -> list[str]:
+    """Return the names of all the objects that a prop stands for: itself, its riders and their children."""
+    objects = bpy.context.scene.objects
+    return [part.name for name in (prop.name, *prop.riders) for part in holds.parts(objects[name])]
 
 
 def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None:
@@ -69,7 +103,7 @@ def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None
     return _solid(tuple(rounded)) if places else None
 
 
-@lru_cache(8)
+@lru_cache(64)
 def _solid(pieces: tuple[Any, ...]) -> Solid:
     parts = [
         rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place for mesh, linear, *place in pieces
@@ -77,6 +111,17 @@ def _solid(pieces: tuple[Any, ...]) -> Solid:
     firsts = np.cumsum([0, *map(len, parts)])
     faces = np.vstack([piece[0].faces + first for piece, first in zip(pieces, firsts, strict=False)])
     return Solid(Mesh(np.vstack(parts), faces))
+
+
+def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
+    """(count, 3, 4): how a place has moved since a frame, in the planners' space. May leave the scene on another."""
+    if isinstance(place, tuple):
+        return np.tile(np.eye(4)[:3], (count, 1, 1))
+    path = rig.to_plan @ playback.path_of(place, start + np.arange(float(count)))
+    moves = path @ rotations.undo(path[0])
+    if not np.isfinite(moves).all():
+        raise lookup.bad(f"The transform of '{place.name}' is not a number on some frames.")
+    return rotations.rigid(moves, path[0, :3, 3])
 
 
 def grasp_note(body: Body, prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> dict[str, Any]:
@@ -88,6 +133,7 @@ def grasp_note(body: Body, prop: Prop, grip: Grip, frame: int, carriers: int = 1
     for side in set(hands) & set(body.geared):
         hands[side]["fist"] = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
     note = {"frame": frame, "token": f"{prop.name}@{frame}", "prop": prop.name, "carriers": carriers}
+    note |= {"riders": list(prop.riders)} if prop.riders else {}
     return note | {"grip": grip.kind, "rest": prop.rest.ravel().round(7).tolist(), "hands": hands}
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.body.roles import LIMBS
 from ..planners.progress import Progress
-from ..planners.repair.clip import FOOT_SLIDE, Clip, Fault
+from ..planners.repair.clip import FOOT_SLIDE, Clip, Fault, runs
 from ..planners.repair.inspection import inspect
 from ..planners.repair.locking import lock_feet as locked
-from ..planners.repair.mending import Mender
-from . import comparing, intentions, jobs, lookup, patching, playback, records, timeline, writer
+from ..planners.repair.mending import Mender, with_props_cleared
+from . import comparing, holds, intentions, jobs, lookup, patching, playback, prop_keys, records, timeline, writer
 from .checking import Review, frame_range
+from .holds import Hold
 from .keys import Handles
 from .orders import Order
 from .results import Finding, Take
@@ -24,6 +25,7 @@ from .transaction import transaction
 from .weighing import burden_of
 
 EDGE = 0.3  # seconds from an end of the range, within which a collision may leave no time to blend
+HAND_MOVED = 1e-4  # metres or radians by which a hand must change for its prop to be keyed anew
 UNCHANGED = "Nothing was found that Repair can put right, so the animation was left as it is."
 LEFT = "{} could not be repaired{}: {}."
 JUMPS = "A fault lay at the {} of the range, so the pose jumps there, on frame {}. Repair a wider range to blend it."
@@ -61,11 +63,16 @@ def repair(
             handles = Handles.of(armature, review.rig)
             pieces = patching.patches(armature, handles, first, clip.frames, frames, last >= keyed[1])
             note = {"kind": order.kind, "start": first, "end": last, "paths": []}
-            with transaction() as changes, comparing.remembering(armature, changes):
+            carried = _moved_holds(armature, review, frames)
+            with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in carried], changes):
                 messages += writer.patch(armature, pieces, note, changes)
+                planned = frames.copy()
                 if playback.is_constrained(armature):  # it plays a little off the plan
                     frames[is_changed] = playback.joint_frames(armature, review.rig, first + np.flatnonzero(is_changed))
                     faults = inspect(replace(clip, frames=frames), Progress())
+                for hold, keys in carried:  # as the writer does, a prop in two hands goes by the plan
+                    own = (planned if len(hold.sides) > 1 else frames)[keys]
+                    prop_keys.follow(hold, review.rig, first + keys.start, own, True, changes)
             snapshot.release(armature)
     findings = review.findings(faults)
     unresolved = tuple(one for one in findings if one.kind in (*intentions.CONTACTS, *[FOOT_SLIDE] * bool(lock_feet)))
@@ -97,8 +104,20 @@ def _mended(
         clip = replace(clip, frames=locked(clip, unseen, progress))
     frames, left = Mender(clip, seed, progress, limbs, unseen).run()
     if not all(unseen) and any(map(is_at_an_end, left)):
-        frames, _ = Mender(replace(clip, frames=frames), seed, progress, limbs, (True, True), is_at_an_end).run()
-    return frames
+        again = Mender(replace(clip, frames=frames), seed, progress, limbs, (True, True), is_at_an_end)
+        frames = again.run()[0]
+    return with_props_cleared(replace(clip, frames=frames), left, limbs, seed, progress)
+
+
+def _moved_holds(armature: Any, review: Review, frames: Floats) -> list[tuple[Hold, slice]]:
+    """Return each hold whose hand a repair has moved, with the keys from just before that change to just after it."""
+    skeleton, found = review.rig.figure.skeleton, []
+    for hold in (hold for hold in holds.of(armature) if not hold.is_rider):
+        hand, keys = skeleton.index[f"hand.{hold.sides[0]}"], review.first + np.arange(len(frames))
+        has_moved = np.abs(frames - review.frames)[:, hand].max(axis=(1, 2)) > HAND_MOVED
+        has_moved &= (keys > max(hold.grasp, review.first)) & (keys < min(hold.release, keys[-1]))
+        found += [(hold, slice(first - 1, last + 2)) for first, last in runs(has_moved, patching.JOINED)]
+    return found
 
 
 def _told(findings: list[Finding], unresolved: tuple[Finding, ...], locks_feet: bool) -> list[str]:

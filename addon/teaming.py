@@ -13,9 +13,23 @@ from ..planners.locomotion.performance import verify_as_walked
 from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.team.carrier import Carrier
 from ..planners.team.together import Carry, plan_carry
-from . import footprints, holds, jobs, learned, lookup, playback, props, records, skins, timeline, travel, writer
+from . import (
+    footprints,
+    holds,
+    jobs,
+    learned,
+    lookup,
+    playback,
+    props,
+    records,
+    riders,
+    skins,
+    timeline,
+    travel,
+    writer,
+)
 from .capture import Capture, capture, target_of
-from .handling import checked_place, require_still
+from .handling import checked_place, require_apart, require_still
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
 from .results import Take
@@ -47,22 +61,24 @@ def carry_together(
         )
     frame = max(map(records.next_frame, armatures)) if frame is None else lookup.whole(frame, "frame")
     obj, manner = props.checked(prop, armatures, frame), Manner.of(None, "neutral", travel)
-    place = checked_place(target, obj, "target", bool(align))
+    place = checked_place(target, holds.parts(obj), "target", bool(align))
     worn = [part for armature in armatures for part in skins.attachments(armature)]
     exclude = [*lookup.scene_objects(exclude, "excluded object"), *worn]
     orders = [Order.of(CARRY_TOGETHER, armature, frame, seed, planner, obstacles, exclude) for armature in armatures]
+    yield jobs.load_kernels
     with timeline.visiting(frame, *armatures):
         rigs, starts = zip(*map(standing, armatures), strict=True)
-        there, lying = target_of(place, rigs[0], bool(align)), props.read_prop(obj, rigs[0])
+        there, lying = target_of(place, rigs[0], bool(align)), riders.read_laden(obj, rigs[0], armatures, frame)
+        require_apart(place, lying, "target")
         captures = [capture(order.armature, order.selection, 1) for order in orders]
     if odd := next((rig for rig in rigs if not np.allclose(rig.to_plan, rigs[0].to_plan)), None):
         raise lookup.bad(f"One of '{rigs[0].name}' and '{odd.name}' is mirrored or scaled unevenly. Apply its scale.")
 
     def plan(situation: Situation) -> jobs.Request[tuple[Carry, int]]:
-        names, carriers = [part.name for part in holds.parts(obj)], []
+        names, carriers = props.names_in(lying), []
         require_still(situation.world, there)
-        if any(mover.name in names for mover in situation.world.movers):
-            raise lookup.bad(f"'{obj.name}' moves after frame {frame}. Start where it has come to lie still.")
+        if moving := next((mover.name for mover in situation.world.movers if mover.name in names), None):
+            raise lookup.bad(f"'{moving}' moves after frame {frame}. Start where it has come to lie still.")
         world = situation.world.without(names)
         for number, (order, captured) in enumerate(zip(orders, captures, strict=True)):
             own, figure = (yield partial(captured.situation, router=order.router)), captured.rig.figure

@@ -16,7 +16,7 @@ def burden_of(armature: Any, rig: Rig, first: int, frames: Floats) -> Inertia | 
     """The props that it has picked up, and whatever hangs on a bone and has been given a mass. May change the frame."""
     skeleton, keys, parts = rig.figure.skeleton, first + np.arange(len(frames)), []
     for hold in holds.of(armature):
-        if (is_held := (hold.grasp <= keys) & (keys < hold.release)).any():
+        if not hold.is_rider and (is_held := (hold.grasp <= keys) & (keys < hold.release)).any():
             timeline.go_to(first + (key := int(is_held.argmax())))
             try:
                 prop = props.read_prop(hold.prop, rig, hold)

@@ -1,7 +1,7 @@
 """A given motion in its world, and the faults that it may have."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,10 @@ from ..arrays import Bools, Floats, Ints
 from ..body.body import Body
 from ..body.inertia import Inertia
 from ..body.limits import JointLimits
+from ..body.load import Load
 from ..body.skeleton import Skeleton
 from ..geometry.rotations import length
-from ..geometry.world import World
+from ..geometry.world import Scenery, World
 
 PENETRATION, SELF_PENETRATION = "penetration", "self_penetration"
 FOOT_SLIDE, JOINT_LIMIT, POP = "foot_slide", "joint_limit", "pop"
@@ -60,6 +61,7 @@ class Fault:
     where: Floats
     obstacle: str | None = None
     other: int = -1  # the joint that is struck, in a self-penetration
+    prop: str | None = None  # the name of the prop in that joint's hand, if it is the prop that collides
 
     def touch(self, limbs: np.ndarray, spare: float = 0.0) -> Touch:
         """All of the limb that collides, for some keys longer at each end."""
@@ -74,6 +76,17 @@ class Pin:
     joint: int
     first: int
     last: int
+    is_for_prop: bool = False  # it only keeps a hand on a prop, so it is lifted where the prop can go along
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    """Some keys over which the same loads are rigidly in the hands."""
+
+    first: int
+    last: int
+    loads: tuple[Load, ...]
+    is_shared: bool = False  # others carry them too
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +102,10 @@ class Clip:
     pins: tuple[Pin, ...] = ()
     is_guessed: bool = False  # the rig has no skin, so the body's build and its rest pose are not to be trusted
     burden: Inertia | None = None  # what it carries, which only a check needs
+    holdings: tuple[Holding, ...] = ()  # in order. The body has their loads only then, on top of any of its own
+    # What has been built for it is kept in these two, which the clips that are made from it share.
+    laden_bodies: dict[tuple[Body, tuple[Load, ...]], Body] = field(default_factory=dict)
+    resting_sceneries: dict[object, Scenery] = field(default_factory=dict)
 
     @property
     def size(self) -> float:
@@ -114,13 +131,21 @@ class Clip:
         change *= (shares * (length(change[:, 0, :, 3]) < CUT * self.size))[:, None, None, None]
         return frames + change
 
+    def laden(self, holding: Holding) -> "Clip":
+        """Return this clip with the loads of one holding in its hands throughout."""
+        if (key := (self.body, holding.loads)) not in self.laden_bodies:
+            pose = self.frames[np.clip(holding.first, 0, self.last)]
+            self.laden_bodies[key] = self.body.holding([*self.body.loads, *holding.loads], pose)
+        return replace(self, body=self.laden_bodies[key], holdings=())
+
     def after(self, key: int) -> "Clip":
         return replace(
             self,
             frames=self.frames[key:],
             world=self.world.after(key),
             meant=tuple(replace(touch, first=touch.first - key, last=touch.last - key) for touch in self.meant),
-            pins=tuple(Pin(pin.joint, pin.first - key, pin.last - key) for pin in self.pins),
+            pins=tuple(replace(pin, first=pin.first - key, last=pin.last - key) for pin in self.pins),
+            holdings=tuple(replace(one, first=one.first - key, last=one.last - key) for one in self.holdings),
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.collision import Eases, find_contacts
-from ..geometry.rotations import length
-from ..geometry.world import Mover, Scenery, overlap
+from ..geometry.rotations import length, place
+from ..geometry.world import Mover, Obstacle, Scenery, overlap
 from ..motion.verify import LEG_STRIDES
 from .clip import CUT, Clip, Touch
 
@@ -59,7 +59,11 @@ class Lookout:
         is_leg = np.isin(self.clip.limbs[self.joints], ("leg.L", "leg.R"))
         steps = length(np.diff(self._origins, axis=0)) / np.where(is_leg, LEG_STRIDES, 1)
         own = steps[steps < CUT * self.clip.size].max(initial=0)
-        theirs = (mover.travel(key) for key, movers in list(self._movers.items())[::3] for mover in movers)
+        for load in self.clip.body.loads:  # the end of a pole outruns the hand
+            frames = load.frame(self.clip.body.skeleton, self.clip.frames[self.first : self.last + 1])
+            steps = length(np.diff(place(frames[:, None], load.solid.mesh.bounds), axis=0))
+            own = max(own, steps[steps < CUT * self.clip.size].max(initial=0))
+        theirs = (mover.travel(key) for key, movers in list(self._movers[0].items())[::3] for mover in movers)
         wanted = max([own, *theirs]) / (STRIDE * self.clip.size)
         return min(2 * max(math.ceil(wanted / 2), 1), MOST_PARTS)
 
@@ -68,12 +72,20 @@ class Lookout:
         return self.first + np.arange((self.last - self.first) * self.parts + 1) / self.parts
 
     def sceneries(self, keys: Floats) -> Iterator[tuple[Ints, Scenery]]:
-        """For poses on some keys: all with what stands still, and then those of each moment with what moves."""
-        yield np.arange(len(keys)), self.clip.world.static
-        for key in np.unique(keys).tolist() if self._movers else ():
-            if int(key) in self._movers:
+        """Yield poses on some keys, by their numbers, with scenery that they may meet.
+
+        All come with what stands still, then some with each mover where it rests, then each moment's with what moves.
+        """
+        world, (moving, resting) = self.clip.world, self._movers
+        yield np.arange(len(keys)), world.static
+        for scenery, during in resting.items():
+            if len(poses := np.flatnonzero(np.isin(keys.astype(int), during))):
+                yield poses, scenery
+        for key in np.unique(keys).tolist() if moving else ():
+            if int(key) in moving:
                 if key not in self._seen:
-                    self._seen[key] = self.clip.world.moving_at(key * self.clip.interval, self._region(int(key)))
+                    near = replace(world, movers=tuple(moving[int(key)]))
+                    self._seen[key] = near.moving_at(key * self.clip.interval, self._region(int(key)))
                 yield np.flatnonzero(keys == key), self._seen[key]
 
     def against(self, scenery: Scenery, frames: Floats, margin: float) -> Near:
@@ -126,11 +138,26 @@ class Lookout:
         return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
 
     @cached_property
-    def _movers(self) -> dict[int, list[Mover]]:
-        """Those that are near until the next key, by the keys that have any."""
-        world, found = self.clip.world, {}
+    def _movers(self) -> tuple[dict[int, list[Mover]], dict[Scenery, list[int]]]:
+        """Return the movers that are near until the next key: those that move by key, and the keys of those at rest.
+
+        A mover's tree is thus built once for each place where it rests, and not for each moment.
+        """
+        clip, world = self.clip, self.clip.world
+        moving: dict[int, list[Mover]] = {}
+        resting: dict[Scenery, list[int]] = {}
         for key in range(self.first, self.last + 1) if world.movers else ():
-            index, region = world.index_of((key + 0.5) * self.clip.interval)[0], self._region(key)
-            if near := [mover for mover in world.movers if overlap(mover.swept_bounds(index), region)]:
-                found[key] = near
-        return found
+            index, region = world.index_of((key + 0.5) * clip.interval)[0], self._region(key)
+            for mover in (mover for mover in world.movers if overlap(mover.swept_bounds(index), region)):
+                states = [state for state in mover.states[index : index + 2] if state is not None]
+                if len(set(map(_place_of, states))) == 1:
+                    alone = clip.resting_sceneries.setdefault(_place_of(states[0]), Scenery(states[:1]))
+                    resting.setdefault(alone, []).append(key)
+                else:
+                    moving.setdefault(key, []).append(mover)
+        return moving, resting
+
+
+def _place_of(obstacle: Obstacle) -> object:
+    """Return a value that is the same for two states of a mover if it has not moved."""
+    return obstacle.name, obstacle.mesh, obstacle.matrix.tobytes()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -161,6 +162,31 @@ class Mender:
             if fault.last > last:
                 kept.append(replace(fault, first=max(fault.first, last + 1), key=max(fault.key, last + 1)))
         self._faults = kept + penetrations(clip, first, last, np.ones(len(clip.limbs), bool), self.progress)
+
+
+def with_props_cleared(
+    clip: Clip, faults: Sequence[Fault], limbs: Collection[str], seed: int, progress: Progress
+) -> Floats:
+    """Return a clip's frames with those of its faults mended that need a hand and its prop to move together.
+
+    Each holding is mended by itself and keeps its ends, so a prop is still taken and left where it was.
+    """
+    frames = clip.frames.copy()
+    for holding in (one for one in clip.holdings if not one.is_shared):
+        arms = [[f"arm.{side}" for side in load.sides] for load in holding.loads]
+        arms = [own for own in arms if set(own) <= set(limbs)]
+        free, span = [arm for own in arms for arm in own], slice(holding.first, holding.last + 1)
+        if any(clip.limbs[f.joint] in free and f.first < holding.last and f.last > holding.first for f in faults):
+            own = clip.laden(holding).after(holding.first)
+            pins = tuple(pin for pin in own.pins if not (pin.is_for_prop and clip.limbs[pin.joint] in free))
+            own = replace(own, frames=frames[span], pins=pins)
+            mender = Mender(own, seed, progress, limbs, is_wanted=partial(_is_of, clip.limbs, free))
+            frames[span] = mender.run()[0]
+    return frames
+
+
+def _is_of(limbs: np.ndarray, wanted: Collection[str], fault: Fault) -> bool:
+    return limbs[fault.joint] in wanted
 
 
 def _haste(given: Floats, frames: Floats, interval: float) -> float:

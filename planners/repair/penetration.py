@@ -1,12 +1,14 @@
 """Find where a clip's skin goes into the scene or into itself. Resting on something is no fault."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..body.body import Body
+from ..body.load import Load
 from ..body.stance import FEET, SOLES
 from ..geometry import queries, rotations
 from ..geometry.rotations import length, unit
@@ -39,22 +41,30 @@ class _Hit(NamedTuple):
     obstacle: str | None
     other: int = -1
     is_level: bool = False
+    prop: str | None = None
 
 
 def penetrations(clip: Clip, first: int, last: int, joints: Bools, progress: Progress) -> list[Fault]:
-    """Of some joints, on and between some keys. There is one for each limb and what it strikes, each time."""
+    """Return the collisions of some joints and the props in them, on and between some keys.
+
+    There is one for each limb or prop and what it strikes, each time.
+    """
     hits: list[_Hit] = []
-    for start in range(first, max(last, first + 1), STRETCH):
+    for lookout in _lookouts(clip, first, last, joints):
         progress.tick()
-        lookout = Lookout(clip, start, min(start + STRETCH, last), joints)
         keys, frames = lookout.moments, clip.at(lookout.moments)
         found = list(_in_itself(lookout, keys[:: lookout.parts // 2], frames[:: lookout.parts // 2]))
         for poses, scenery in lookout.sceneries(keys):
             found += _in_scenery(lookout, scenery, keys[poses], frames[poses]) if scenery.obstacles else ()
-        hits += _unmeant(clip, found, start, lookout.last)
+        hits += _unmeant(clip, found, lookout.first, lookout.last)
 
-    def parties(hit: _Hit) -> tuple[str, str, str]:
-        return clip.limbs[hit.joint], hit.obstacle or "", clip.limbs[hit.other] if hit.other >= 0 else ""
+    def parties(hit: _Hit) -> tuple[str, ...]:
+        return (
+            clip.limbs[hit.joint],
+            hit.obstacle or "",
+            clip.limbs[hit.other] if hit.other >= 0 else "",
+            hit.prop or "",
+        )
 
     faults = []
     for _, group in groupby(sorted(hits, key=lambda hit: (parties(hit), hit.key)), parties):
@@ -64,9 +74,23 @@ def penetrations(clip: Clip, first: int, last: int, joints: Bools, progress: Pro
             if not _is_resting(clip, run):
                 worst, span = max(run, key=lambda hit: hit.depth), (int(run[0].key), int(np.ceil(run[-1].key)))
                 kind = SELF_PENETRATION if worst.obstacle is None else PENETRATION
-                key, joint, depth, where, obstacle, other, _ = worst
-                faults.append(Fault(kind, *span, round(key), joint, depth, where, obstacle, other))
+                key, joint, depth, where, obstacle, other, _, prop = worst
+                faults.append(Fault(kind, *span, round(key), joint, depth, where, obstacle, other, prop))
     return sorted(faults, key=lambda fault: fault.first)
+
+
+def _lookouts(clip: Clip, first: int, last: int, joints: Bools) -> Iterator[Lookout]:
+    """Yield one for each short stretch, with the loads that the body then has."""
+    holdings = [one for one in clip.holdings if one.first <= last and one.last >= first]
+    ends = {key for one in holdings for key in (one.first, one.last) if first < key < last}
+    for start, end in pairwise([*sorted({first, *range(first, last, STRETCH), *ends}), last]):
+        holding = next((one for one in holdings if one.first <= start and end <= one.last), None)
+        yield Lookout(clip.laden(holding) if holding else clip, start, end, joints)
+
+
+def _load_at(body: Body, joint: int) -> Load | None:
+    """Return the load that rides a joint, if any."""
+    return next((load for load in body.loads if body.skeleton.index[f"hand.{load.sides[0]}"] == joint), None)
 
 
 def _in_itself(lookout: Lookout, keys: Floats, frames: Floats) -> Iterator[_Hit]:
@@ -76,8 +100,15 @@ def _in_itself(lookout: Lookout, keys: Floats, frames: Floats) -> Iterator[_Hit]
     is_armpit = np.isin(near.joint, clip.body.skeleton.named("upper_arm")) & (clip.limbs[near.other] != "head")
     near = near.only(~is_armpit | (near.gap < -ARMPIT_DEPTH * clip.size))
     places = rotations.place(frames[near.pose, near.joint], spheres[near.node, :3])
-    for pose, joint, other, gap, place in zip(near.pose, near.joint, near.other, near.gap, places, strict=True):
-        yield _Hit(float(keys[pose]), int(joint), float(-gap), place, None, int(other))
+    are_loads = near.node >= len(clip.body.bare.spheres.links)
+    for pose, joint, other, gap, place, is_load in zip(
+        near.pose, near.joint, near.other, near.gap, places, are_loads, strict=True
+    ):
+        load = _load_at(clip.body, joint) if is_load else None
+        if not (load and clip.limbs[other] in [f"arm.{side}" for side in load.sides]):  # it may lie on its own arm
+            yield _Hit(
+                float(keys[pose]), int(joint), float(-gap), place, None, int(other), False, load.name if load else None
+            )
 
 
 def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats) -> Iterator[_Hit]:
@@ -90,8 +121,15 @@ def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats
     before, after = (rounded(halves) * count + near.joint for rounded in (np.floor, np.ceil))
     seen = before[before == after]
     near = near.only((before == after) | (~np.isin(before, seen) & ~np.isin(after, seen)))
-    for joint in np.unique(near.joint).tolist():
-        poses, spheres = np.unique(near.pose[near.joint == joint]), np.flatnonzero(body.shapes.joints == joint)
+    of_loads = np.arange(len(body.shapes.joints)) >= len(body.bare.shapes.joints)
+    parts: list[tuple[int, Load | None]] = [(joint, None) for joint in np.unique(near.joint).tolist()]
+    parts += [(joint, load) for joint, _ in parts if (load := _load_at(body, joint))]
+    for joint, load in parts:
+        poses = np.unique(near.pose[near.joint == joint])
+        if not len(spheres := np.flatnonzero((body.shapes.joints == joint) & (of_loads == bool(load)))):
+            continue
+        if load:
+            yield from _run_through(lookout.clip, scenery, keys[poses], frames[poses], load)
         centres = rotations.place(frames[poses, joint, None], body.shapes.spheres[spheres, :3])
         radii = np.tile(body.shapes.spheres[spheres, 3], len(poses))
         hits = queries.nearest(tree, centres, radii.max() + BULGE * size)
@@ -107,10 +145,30 @@ def _in_scenery(lookout: Lookout, scenery: Scenery, keys: Floats, frames: Floats
         deep = np.flatnonzero(depths > size * np.where(is_level & is_sole, SOLE_DEPTH, DEPTH))
         deep = deep[np.argsort(-depths[deep], kind="stable")]
         deep = deep[np.unique(own[deep] * len(scenery.obstacles) + tree.owners[crossings.triangle[deep]], True)[1]]
-        depths[deep] = np.maximum(depths[deep], _pierced(lookout.clip, scenery, frames[own[deep]], joint))
+        if not load:
+            depths[deep] = np.maximum(depths[deep], _pierced(lookout.clip, scenery, frames[own[deep]], joint))
         for i in deep.tolist():
-            name = scenery.name_of(crossings.triangle[i])
-            yield _Hit(float(keys[own[i]]), joint, float(depths[i]), crossings.point[i], name, -1, bool(is_level[i]))
+            name, where, prop = scenery.name_of(crossings.triangle[i]), crossings.point[i], load.name if load else None
+            yield _Hit(float(keys[own[i]]), joint, float(depths[i]), where, name, -1, bool(is_level[i]), prop)
+
+
+def _run_through(clip: Clip, scenery: Scenery, keys: Floats, frames: Floats, load: Load) -> Iterator[_Hit]:
+    """Yield where a load goes right through a surface, which the skin of a thin one does not tell.
+
+    The depth is that of its shorter end.
+    """
+    skeleton, placed = clip.body.skeleton, load.frame(clip.body.skeleton, frames)
+    joint, ends = skeleton.index[f"hand.{load.sides[0]}"], rotations.place(placed[:, None, None], load.solid.struts)
+    hits = queries.first_crossing(scenery.tree, ends[:, :, 0], ends[:, :, 1])
+    found = np.flatnonzero(hits.found)
+    poses, normals = found // ends.shape[1], queries.normals(scenery.tree.triangles[hits.triangle[found]])
+    corners = rotations.place(placed[poses, None], load.solid.hull.vertices) - hits.point[found, None]
+    heights = (corners * normals[:, None]).sum(axis=2)
+    depths = np.minimum(heights.max(axis=1), -heights.min(axis=1))
+    for pose in np.unique(poses[depths > DEPTH * clip.size]).tolist():
+        worst = np.where(poses == pose, depths, 0).argmax()
+        name, where = scenery.name_of(hits.triangle[found[worst]]), hits.point[found[worst]]
+        yield _Hit(float(keys[pose]), joint, float(depths[worst]), where, name, prop=load.name)
 
 
 def _is_suspect(joints: Ints | int, gaps: Floats, normals: Floats) -> Bools:
@@ -133,7 +191,7 @@ def _unmeant(clip: Clip, hits: list[_Hit], first: int, last: int) -> list[_Hit]:
     touches = [touch for touch in clip.meant if touch.first <= last and touch.last >= first]
     if not (hits and touches):
         return hits
-    keys, joints, depths, _, names, others, _ = zip(*hits, strict=True)
+    keys, joints, depths, _, names, others, *_ = zip(*hits, strict=True)
     columns = np.array(keys), np.array(joints), np.array(names, object), np.array(others)
     is_meant = np.any([touch.covers(*columns) & (np.array(depths) <= touch.depth) for touch in touches], axis=0)
     return [hit for hit, flag in zip(hits, is_meant, strict=True) if not flag]

@@ -98,7 +98,7 @@ class _Attempt:
     def run(self) -> Carry:
         carriers, prop = self.carriers, self.prop
         feet = np.array([carrier.situation.frames[FEET, :, 3].mean(axis=0) for carrier in carriers])
-        taken = posts(prop, feet, self.size)
+        taken = posts(prop.alone, feet, self.size)
         held = [self._take_hold(carrier, post) for carrier, post in zip(carriers, taken, strict=True)]
         grips, grasped = [own.grip for own in held], max(carrier.key for carrier in carriers)
         for carrier, own in zip(carriers, held, strict=True):
@@ -156,7 +156,9 @@ class _Attempt:
     def _grasp(self, name: str, post: Post, situation: Situation, steps: int | None) -> Handling:
         prop, situation = self.prop, nearby(situation, self.prop)
         space, scenery = starting_space(situation, self.progress), situation.world.without([prop.name]).static
-        offers = [hoisting.when_carried(space, prop, some) for some in offers_at(hands_of(situation.body), prop, post)]
+        offers = [
+            hoisting.when_carried(space, prop, some) for some in offers_at(hands_of(situation.body), prop.alone, post)
+        ]
         grips = ranked(space, scenery.tree, prop, offers, None, self.progress, False) if offers else iter(())
         there, hands = with_floor(self.carriers[0].situation).static.tree, hands_of(situation.body)
         refusals: list[PlanError] = []

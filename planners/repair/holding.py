@@ -1,0 +1,77 @@
+"""Follow the props that a character holds during a clip, so that they can be checked as parts of its body."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.skeleton import Skeleton
+from ..geometry import rotations
+from ..geometry.rotations import length
+from ..geometry.world import Mover, World
+from ..props.prop import Prop
+from .clip import Holding
+
+DRIFT = 0.004  # metres in an adult by which a prop may stray in the hand, before its place there is taken anew
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A prop from one key of a clip to another."""
+
+    prop: Prop
+    sides: Sequence[str]
+    first: int
+    path: Floats  # (keys, 3, 4): its frame from that key on
+    parts: Sequence[str]  # the names of the obstacles that it stands for
+    is_shared: bool  # others carry it too, so this character alone cannot move it
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.path) - 1
+
+
+def holdings_of(skeleton: Skeleton, frames: Floats, held: Sequence[Held]) -> tuple[Holding, ...]:
+    """Return the stretches of some (keys, joints, 3, 4) poses over which the same props are rigidly in the hands.
+
+    A prop has keys of its own. So where the arm has been edited and the prop has not, the stretches are short.
+    """
+    cuts = sorted({key for one in held for key in _cuts(skeleton, frames, one)})
+    found = []
+    for first, last in pairwise(cuts * (1 + (len(frames) == 1))):
+        loads, is_shared = [], False
+        for one in (one for one in held if one.first <= first and last <= one.last):
+            hands = {side: frames[first, skeleton.index[f"hand.{side}"]] for side in one.sides}
+            loads.append(one.prop.at(one.path[first - one.first]).held_by(hands))
+            is_shared |= one.is_shared
+        found += [Holding(first, last, tuple(loads), is_shared)] * bool(loads)
+    return tuple(found)
+
+
+def _cuts(skeleton: Skeleton, frames: Floats, held: Held) -> list[int]:
+    """Return a hold's ends, and the keys on which its prop has strayed in the hand since the one before."""
+    hand = frames[held.first : held.last + 1, skeleton.index[f"hand.{held.sides[0]}"]]
+    corners = np.stack(np.meshgrid(*held.prop.solid.mesh.bounds.T), axis=-1).reshape(-1, 3)
+    places, keys = rotations.place(rotations.chain(rotations.inverse(hand), held.path)[:, None], corners), [0]
+    for key, now in enumerate(places):
+        if length(now - places[keys[-1]]).max() > DRIFT * skeleton.size:
+            keys.append(key)
+    return [*(held.first + key for key in keys), held.last]
+
+
+def without_held(world: World, held: Sequence[Held], keys: int) -> World:
+    """Return the world of a clip with some keys, in which each prop is absent for as long as it is held."""
+    absent: dict[str, np.ndarray] = {}
+    for one in held:
+        for name in one.parts:
+            absent.setdefault(name, np.zeros(keys, bool))[one.first : one.last + 1] = True
+    own = [Mover(still.name, [still] * keys) for still in world.static.obstacles if still.name in absent]
+    own += [mover for mover in world.movers if mover.name in absent]
+    masked = [
+        Mover(mover.name, [None if absent[mover.name][key] else mover.states[key] for key in range(keys)])
+        for mover in own
+    ]
+    rest = world.without(absent)
+    return replace(rest, movers=(*rest.movers, *masked))
