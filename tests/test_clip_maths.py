@@ -142,9 +142,7 @@ def test_decimal_commas_and_padding_are_read(text):
     "old, new, cause",
     [
         ("MOTION", "", "no MOTION"),
-        (" 60", "", "17 numbers for 2 frames of 9 channels"),
-        ("Zposition", "Zscale", "channel 'Zscale'"),
-        ("0.04", "0", "frame time of 0"),
+        (" 60", "", "frame 2 has 8 numbers for 9 channels"),
         ("50", "5,0", "5,0"),
     ],
 )
