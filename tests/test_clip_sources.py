@@ -1,5 +1,7 @@
 """Reading a clip leaves the user's file alone, and whatever changes a clip is noticed."""
 
+from importlib import import_module
+
 import bpy
 import judge
 import numpy as np
@@ -8,8 +10,11 @@ import scenes
 import studio
 
 from waypose import api
-from waypose.addon.clips import choice, reading
+from waypose.addon.clips import building, choice, reading
+from waypose.addon.clips.controls import controls
 from waypose.addon.clips.stamps import stamp
+from waypose.cli import exports
+from waypose.shots import formats
 
 pytestmark = pytest.mark.blender_data
 
@@ -77,6 +82,106 @@ def test_what_changes_the_motion_changes_the_stamp(actor, change):
     assert [stamp(clip, actor) for clip in clips] == before
     CHANGES[change](actor)
     assert all(stamp(clip, actor) != old for clip, old in zip(clips, before, strict=True))
+
+
+def noise(obj):
+    return judge.curves(obj.animation_data.action)[1].modifiers.new("NOISE")
+
+
+def tracking(actor, target=None):
+    constraint = actor.pose.bones["head"].constraints.new("DAMPED_TRACK")
+    constraint.target = target or moving("Fly")
+    return constraint
+
+
+def slider(actor):
+    """A custom property that drives a constraint."""
+    actor["follow"], driver = 1.0, tracking(actor).driver_add("influence").driver
+    driver.type, (target,) = "SUM", driver.variables.new().targets
+    target.id, target.data_path = actor, '["follow"]'
+    return actor
+
+
+def envelope(actor):
+    return judge.curves(actor.animation_data.action)[1].modifiers.new("ENVELOPE").control_points.add(5)
+
+
+# Each makes a control, and then comes the property to change and its new value.
+CONTROLS = {
+    "a modifier's setting": (noise, "strength", 0.2),
+    "a muted modifier": (noise, "mute", True),
+    "an envelope's point": (envelope, "max", 3),
+    "a constraint's influence": (tracking, "influence", 0.5),
+    "a constraint's axis": (tracking, "track_axis", "TRACK_X"),
+    "a target's modifier": (lambda actor: noise(tracking(actor).target), "scale", 9),
+    "a target's constraint": (
+        lambda actor: tracking(actor).target.constraints.new("LIMIT_LOCATION"),
+        "use_min_x",
+        True,
+    ),
+    "a driver": (lambda actor: actor.pose.bones["head"].driver_add("location", 0).driver, "expression", "frame"),
+    "a slider": (slider, '["follow"]', 0.5),
+}
+
+
+@pytest.mark.parametrize("name", CONTROLS)
+def test_a_changed_control_is_noticed_and_the_playhead_is_not(actor, name):
+    make, setting, value = CONTROLS[name]
+    control, fading = make(actor), tracking(actor, moving("Moth"))
+    for frame, fading.influence in ((1, 0), (30, 1)):
+        fading.keyframe_insert("influence", frame=frame)
+    clips = [choice.one(source) for source in (actor, actor.animation_data.action)]
+    before = [controls([clip], actor) for clip in clips]
+    judge.go(9)
+    fading.show_expanded, fading.target.name = False, "Renamed"
+    assert [controls([clip], actor) for clip in clips] == before
+    setattr(control, setting, value)
+    assert all(controls([clip], actor) != old for clip, old in zip(clips, before, strict=True))
+
+
+def test_a_changed_strip_is_noticed(actor):
+    animation, clip = actor.animation_data, choice.one(actor)
+    strip = animation.nla_tracks.new().strips.new("Nod", 1, animation.action)
+    animation.action, strip.blend_in = None, 10
+    seen = {controls([clip], actor)}
+    judge.go(5)
+    assert controls([clip], actor) in seen
+    strip.scale = 2
+    seen.add(controls([clip], actor))
+    judge.curves(strip.action)[1].keyframe_points[3].co.y += 1
+    assert len(seen | {controls([clip], actor)}) == 3
+
+
+def test_a_changed_modifier_has_the_graph_built_again(takes, figure):
+    (action,) = takes("Ahead")
+    modifier = judge.curves(action)[-1].modifiers.new("NOISE")
+    graphs = []
+    for modifier.strength in (0.01, 0.01, 0.02):
+        api.build_clips(figure, [action])
+        graphs.append(list(building._built)[-1])
+    assert graphs[0] == graphs[1] != graphs[2]
+
+
+@pytest.mark.parametrize("ending", ["glb", "fbx"])
+@pytest.mark.parametrize("is_on", [False, True])
+def test_reading_a_file_leaves_the_preferences_alone(actor, tmp_path, ending, is_on):
+    exports.write(path := tmp_path / f"Nod.{ending}", None)
+    add_ons, preferences, name = (
+        import_module("addon_utils"),
+        bpy.context.preferences,
+        formats.ADD_ONS[formats.KINDS[path.suffix]],
+    )
+    try:
+        if not is_on:
+            add_ons.disable(name, default_set=True)
+        before, preferences.is_dirty = preferences.addons.keys(), False
+        assert seconds(path)
+        path.write_text("damaged")
+        with pytest.raises(api.PlanError):
+            seconds(path)
+        assert (preferences.addons.keys(), add_ons.check(name), preferences.is_dirty) == (before, (is_on, is_on), False)
+    finally:
+        add_ons.enable(name, default_set=True)
 
 
 def test_a_gltf_is_read_alike_in_any_scene_and_leaves_it_alone(actor, tmp_path):

@@ -18,6 +18,7 @@ from .. import jobs, lookup
 from ..results import Coverage
 from ..rig import read_rig
 from . import choice, reading
+from .controls import controls
 from .stamps import stamp
 
 REMEMBERED, FILED = 2, 12  # graphs in memory, and on the disk
@@ -50,7 +51,7 @@ def stock_for(
     figure = read_rig(armature).figure
     yield jobs.load_kernels
     build = build_of((yield figure.body), True)
-    stamps = [stamp(clip, armature) for clip in clips]
+    stamps = [stamp(clip, armature) for clip in clips], controls(clips, armature)
     soles = [foot.points.round(5).tobytes() for foot in build.feet]
     key = hashlib.sha256(
         repr((FORMAT, stamps, build.body.skeleton.rest.round(5).tobytes(), soles)).encode()

@@ -19,7 +19,10 @@ SPARSE = 200  # keys, up to which what lies between a curve's keys counts too
 
 
 def stamp(clip: Clip, character: Any, may_play: bool = True) -> tuple[Any, ...]:
-    """Unless it may be played, its strips and drivers are not seen."""
+    """Return what stands for a clip's options, keys and skeleton. `controls` stands for the rest.
+
+    Stored steps hold a checksum of this, so a change to its form would put them out of date.
+    """
     options = clip.name, clip.tags, clip.mirror, clip.rate
     if isinstance(clip.source, Path):
         return *options, clip.action, _file(clip.source)
