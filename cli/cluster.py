@@ -1,22 +1,30 @@
 """Run jobs on Dask. Each of its threads keeps a worker process of ours, so Blender can never take it down."""
 
+import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from ..shots.values import bad
-from .jobs import CRASHED, Job, Outcome
+from .jobs import CRASHED, Job, Outcome, version
 from .workers import Terms, Worker
 
 CONNECTING = 10  # seconds
+PATIENCE = 20  # seconds for which a cluster may be without workers, unless the jobs have a timeout
+ROLL_CALL, GLANCE = 1.0, 0.02  # seconds between two looks at the workers, and at the jobs
 IN_FLIGHT = 2048  # jobs that the scheduler knows of at once
+OTHER_VERSION = "has Waypose {}, and this is {}. Their results would differ, so install the same version everywhere."
 
 _own = threading.local()
 
 
-def perform(job: Job, terms: Terms) -> Outcome:
-    """On a worker of the cluster."""
+def perform(job: Job, terms: Terms, wanted: str) -> Outcome:
+    """Do a job on a worker of the cluster, which may have joined since the last roll call."""
+    if version() != wanted:
+        return Outcome(CRASHED, f"Its worker {OTHER_VERSION.format(version(), wanted)}")
     if not hasattr(_own, "worker"):
         _own.worker = Worker(terms)
     worker: Worker = _own.worker
@@ -24,8 +32,51 @@ def perform(job: Job, terms: Terms) -> Outcome:
     return worker.perform(job)
 
 
+class Roster:
+    """Keeps watch that a cluster has workers, and that they have this version of Waypose."""
+
+    def __init__(self, client: Any, address: str, patience: float) -> None:
+        self._client, self._address, self._patience = client, address, patience
+        self._known = set[str]()
+        self._due = 0.0
+        self._empty_since: float | None = None
+
+    def check(self) -> None:
+        """Raise if a worker is unfit, or if there has been none for too long."""
+        if (now := time.monotonic()) < self._due:
+            return
+        self._due, present = now + ROLL_CALL, set(self._client.nthreads())
+        if present:
+            self._empty_since = None
+            if newcomers := sorted(present - self._known):
+                self._ask(newcomers)
+        elif self._empty_since is None:
+            self._empty_since = now
+            print(f"waypose: The cluster has no workers. Waiting {self._patience:g} s for one.", file=sys.stderr)
+        elif now - self._empty_since > self._patience:
+            raise OSError(
+                f"The scheduler at '{self._address}' has no workers. Start some with `dask worker {self._address}`, "
+                "and run this again. With --timeout, it waits that long for them."
+            )
+
+    def _ask(self, newcomers: list[str]) -> None:
+        def their_version(module: str) -> Any:  # a nested function is sent whole, so it runs where Waypose is missing
+            return import_module(module).version()
+
+        answers = self._client.run(their_version, version.__module__, workers=newcomers, on_error="return")
+        for name, answer in answers.items():
+            if isinstance(answer, ImportError):
+                raise bad(
+                    f"The worker at '{name}' cannot load Waypose ({answer}). Install `waypose[bpy,cluster]` there."
+                )
+            if isinstance(answer, str):  # else it could not be reached, and is asked again unless it is gone
+                if answer != version():
+                    raise bad(f"The worker at '{name}' {OTHER_VERSION.format(answer, version())}")
+                self._known.add(name)
+
+
 def on_cluster(jobs: Iterable[Job], address: str, terms: Terms) -> Iterator[tuple[Job, Outcome]]:
-    """As they end. The scheduler gives the job of a worker that is lost to another."""
+    """Yield the jobs as they end. The scheduler gives the job of a worker that is lost to another."""
     try:
         import distributed
     except ImportError:
@@ -35,17 +86,22 @@ def on_cluster(jobs: Iterable[Job], address: str, terms: Terms) -> Iterator[tupl
     except (OSError, ValueError) as error:
         raise bad(f"Cannot reach a Dask scheduler at '{address}': {error}.") from None
     with client:
-        waiting, running = iter(jobs), dict[Any, Job]()
+        waiting, running, roster = iter(jobs), dict[Any, Job](), Roster(client, address, terms.timeout or PATIENCE)
         ended = distributed.as_completed(loop=client.loop)
+        roster.check()
         while True:
             for job in islice(waiting, IN_FLIGHT - len(running)):
-                running[future := client.submit(perform, job, terms, pure=False)] = job
+                running[future := client.submit(perform, job, terms, version(), pure=False)] = job
                 ended.add(future)
             if not running:
                 return
+            while not ended.has_ready():
+                roster.check()
+                time.sleep(GLANCE)
             future = next(ended)
             try:
                 outcome = future.result()
             except Exception as error:  # whatever went wrong on another machine
+                roster.check()
                 outcome = Outcome(CRASHED, f"The cluster could not run it: {error!r}.")
             yield running.pop(future), outcome

@@ -1,6 +1,7 @@
 """Parse the command line and run one command. Blender is only ever loaded by the workers."""
 
 import argparse
+import glob
 import os
 import re
 import sys
@@ -12,6 +13,7 @@ from typing import NoReturn
 from ..planners.errors import PlanError
 from ..shots import files
 from ..shots.steps import MOST_SEED
+from ..shots.values import bad
 from . import batch, workers
 from .cluster import on_cluster
 from .jobs import BAD_INPUT, BROKEN, Job, version
@@ -57,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
 
     about = "Plan shot files and write their outputs. Several files, or --seeds, make a batch that can be resumed."
     run = commands.add_parser("run", help=about, description=about, epilog=CODES, parents=[shared])
-    run.add_argument("files", type=Path, nargs="+", metavar="SHOT.toml")
+    run.add_argument("files", type=Path, nargs="+", metavar="SHOT.toml", help="or a pattern, such as shots/*.toml")
     run.add_argument("--check", action="store_true", help="read the files and their scenes, but plan and write nothing")
     kinds = ", ".join(files.OUTPUTS)
     run.add_argument("--write", action="append", default=[], metavar="NAME", help=f"in place of the outputs: {kinds}")
@@ -96,8 +98,19 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _expanded(path: Path) -> list[Path]:
+    """Return the files that a name with `*` or `?` stands for. Windows' shells leave that to the program."""
+    if not re.search(r"[*?]", str(path)) or os.path.exists(path):  # noqa: PTH110  (this one raises for no name)
+        return [path]
+    pattern = str(path).replace("[", "[[]")  # a bracket is part of a name
+    if not (found := sorted(map(Path, glob.glob(pattern)))):  # noqa: PTH207  (`Path.glob` takes no absolute pattern)
+        raise bad(f"No shot file matches '{path}'.")
+    return found
+
+
 def _run(options: argparse.Namespace) -> int:
-    terms, sources = workers.Terms(options.timeout, options.verbose), list(dict.fromkeys(options.files))
+    named = [source for path in options.files for source in _expanded(path)]
+    terms, sources = workers.Terms(options.timeout, options.verbose), list(dict.fromkeys(named))
     count = min(options.workers or _cores(), len(sources) * len(options.seeds or [0]))
     runner: batch.Runner = partial(workers.locally, count=count, terms=terms)
     if options.scheduler:
@@ -108,7 +121,7 @@ def _run(options: argparse.Namespace) -> int:
         job = batch.job_of(source, options.output, options.write, **rules)
         return job if options.seed is None else batch.seeded(job, options.seed)
 
-    if len(options.files) > 1 or options.seeds:
+    if len(named) > 1 or options.seeds:
         return batch.run_many(sources, None if options.check else options.seeds, read, runner, options.force)
     with files.within(sources[0].name):
         job = read(sources[0])

@@ -20,6 +20,7 @@ from waypose import api
 from waypose.cli import batch, workers
 from waypose.cli.main import main
 
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 SHOT = """version = 1
 scene = "set.blend"
 outputs = ["clip.bvh", "clip.json"]
@@ -163,18 +164,57 @@ def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(shot, tmp_path
     assert run(shot, "--seed=3", "--output", tmp_path) == 0 and (tmp_path / "clip.bvh").read_text() == last.read_text()
 
 
+def test_a_pattern_is_expanded_as_a_shell_would(shot, tmp_path, capsys):
+    (folder := tmp_path / "[shots]").mkdir()
+    for name in ("a.toml", "b.toml", "c.txt"):
+        (folder / name).write_text(SHOT.replace("set.blend", "../set.blend"))
+    assert run(folder / "*.toml", "--check", "--workers=1") == 0 and "2 jobs: 2 succeeded" in capsys.readouterr().out
+    assert run(folder / "*.tom") == 2 and "No shot file matches" in capsys.readouterr().err
+
+
 def test_a_job_that_takes_too_long_is_stopped(shot, tmp_path):
     ((_, outcome),) = workers.locally([batch.job_of(shot, tmp_path, [])], 1, workers.Terms(timeout=0.01))
     assert outcome.code == 3 and "was stopped" in outcome.reason
 
 
+def dask_worker(cluster, folder):
+    """Start one. It imports from its folder before anywhere else."""
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads=1"]
+    command += ["--no-nanny", "--no-dashboard", f"--local-directory={folder}"]
+    command += [f"--{name.replace('_', '-')}={value}" for name, value in LOOPBACK.items()]
+    return subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+
+
+def test_a_cluster_without_workers_says_so(shot, tmp_path, capsys):
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        assert run(shot, "--scheduler", cluster.scheduler_address, "--timeout=1", "--output", tmp_path / "out") == 3
+    assert "has no workers. Start some with `dask worker" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [("def version(): return '0.0.1'", "has Waypose 0.0.1, and this is"), ("import no_such_module", "cannot load")],
+)
+def test_a_worker_with_another_waypose_is_named(shot, tmp_path, capsys, source, words):
+    (package := tmp_path / "waypose/cli").mkdir(parents=True)
+    for path in (package.parent / "__init__.py", package / "__init__.py"):
+        path.touch()
+    (package / "jobs.py").write_text(source)
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        worker = dask_worker(cluster, tmp_path)
+        try:
+            (address,) = until(lambda: list(cluster.scheduler.workers))
+            assert run(shot, "--scheduler", cluster.scheduler_address, "--output", tmp_path / "out") == 2
+        finally:
+            worker.kill()
+    errors = capsys.readouterr().err
+    assert f"The worker at '{address}'" in errors and words in errors and not (tmp_path / "out").exists()
+
+
 def test_a_cluster_finishes_though_a_worker_is_killed(shot, tmp_path, capsys):
-    loopback, out = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}, tmp_path / "out"
-    with distributed.LocalCluster(n_workers=0, **loopback) as cluster:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads=1"]
-        command += ["--no-nanny", "--no-dashboard", f"--local-directory={tmp_path}"]
-        command += [f"--{name.replace('_', '-')}={value}" for name, value in loopback.items()]
-        started = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
+    out = tmp_path / "out"
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        started = [dask_worker(cluster, tmp_path) for _ in range(2)]
 
         def kill_one():
             """With its Blender, in the middle of a job."""
