@@ -26,7 +26,7 @@ pytestmark = pytest.mark.blender_data
 def imports(path):
     """Dotted names, with a leading dot for the package's own."""
     package = path.relative_to(ROOT).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -74,13 +74,15 @@ try:
     {}
 except BaseException:
     traceback.print_exc(file=sys.stdout)
-sys.stdout.flush()
+print(flush=True, end="{end}")
 os._exit(0)
 """
 
 
 def last_line_of(statements):
-    return subprocess.check_output([sys.executable, "-c", PROGRAM.format(statements)], text=True).splitlines()[-1]
+    """Of the program's own output. On Windows, Blender adds a line as the process ends."""
+    output = subprocess.check_output([sys.executable, "-c", PROGRAM.format(statements, end="THE END")], text=True)
+    return output.rpartition("THE END")[0].splitlines()[-1]
 
 
 def test_enabling_loads_nothing_heavy():

@@ -12,6 +12,7 @@ from zips import PLATFORMS, build_zip
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--blender", choices=BLENDERS, help="which bpy to use (default: the first that can run here)")
+    parser.add_argument("--windows", action="store_true", help="demo, test or python with Windows' bpy, under Wine")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="plan the sample shot, and write a .blend and a picture into output/")
     commands.add_parser("test", help="run the tests; other arguments go to pytest")
@@ -24,8 +25,12 @@ def main() -> int:
     options, rest = parser.parse_known_args()
     if rest and options.command in ("lint", "build"):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if options.windows and (options.command not in ("demo", "test", "python") or options.blender == "5"):
+        parser.error("--windows goes with demo, test or python, on Blender 4.5")
 
-    python = str(environment("lint" if options.command == "lint" else options.blender))
+    python = str(environment("lint" if options.command == "lint" else "4.5" if options.windows else options.blender))
+    start = [python, "tools/windows.py"] if options.windows else [python]
+    plug_ins = ["-p", "tools.few_collections", *["-p", "tools.narrow_integers"] * options.windows]
     if options.command == "build":
         for version in options.python or BLENDERS.values():
             for platform in options.platform or [p for p, known in PLATFORMS.items() if known.has(version)]:
@@ -40,12 +45,12 @@ def main() -> int:
             (ROOT / ".links/waypose").symlink_to("..", target_is_directory=True)
     steps = {
         "demo": [["-m", "waypose.cli", "demo", "--output", "output", *rest]],
-        "test": [["-m", "pytest", "-p", "tools.few_collections", *rest]],
+        "test": [["-m", "pytest", *plug_ins, *rest]],
         "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
         "bench": [["benchmarks/run.py", *rest]],
         "python": [rest],
     }
-    return max(subprocess.call([python, *step], cwd=ROOT) for step in steps[options.command])
+    return max(subprocess.call([*start, *step], cwd=ROOT) for step in steps[options.command])
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ class Roadmap:
 
     def _connect(self, space: Space, pairs: Ints, progress: Progress) -> None:
         """Add and check those of some edges that are new."""
-        key, pairs = (len(self.nodes), 1), np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1)
+        key, pairs = np.array([len(self.nodes), 1], np.int64), np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1)
         new = np.column_stack(np.divmod(np.setdiff1d(pairs @ key, self.edges @ key), len(self.nodes)))
         states = []
         for a, b in self.nodes[new]:
