@@ -70,7 +70,8 @@ def next_free_frame(obj: Any) -> int:
 def handled() -> list[Any]:
     """The objects of the scene that have takes, and are no characters."""
     found = [obj for obj in bpy.context.scene.objects if obj.type != "ARMATURE" and keyed(obj)]
-    return [obj for obj in found if obj not in set(map(carrier_of, found))]
+    carriers = set(map(carrier_of, found))
+    return [obj for obj in found if obj not in carriers]
 
 
 def of(character: Any) -> list[Hold]:

@@ -125,16 +125,16 @@ def _write(
             armature, Handles.of(armature, rig), order.start, clip.frames, frames, "grasp" in more
         )
         with transaction() as changes:
-            messages = writer.patch(armature, pieces, note, changes)
+            writer.patch(armature, pieces, note, changes)
             if playback.is_constrained(armature):
                 planned, frames = frames, frames.copy()
                 frames[changed] = playback.joint_frames(armature, rig, order.start + changed.astype(float))
                 _verify(clip, planned, frames, sides, int(changed[0]), int(changed[-1]))
                 frames = frames if len(sides) == 1 else planned
             if "grasp" in more:
-                messages += writer.carry(armature, rig, order.start, frames, note, changes)
+                writer.carry(armature, rig, order.start, frames, note, changes)
         snapshot.release(armature)
-    return replace(order, start=first).take(last, rig, *messages)
+    return replace(order, start=first).take(last, rig)
 
 
 def _verify(clip: Clip, planned: Floats, played: Floats, sides: tuple[str, ...], first: int, last: int) -> None:

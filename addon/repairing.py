@@ -65,7 +65,7 @@ def repair(
             note = {"kind": order.kind, "start": first, "end": last, "paths": []}
             carried = _moved_holds(armature, review, frames)
             with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in carried], changes):
-                messages += writer.patch(armature, pieces, note, changes)
+                writer.patch(armature, pieces, note, changes)
                 planned = frames.copy()
                 if playback.is_constrained(armature):  # it plays a little off the plan
                     frames[is_changed] = playback.joint_frames(armature, review.rig, first + np.flatnonzero(is_changed))

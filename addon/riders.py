@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
@@ -11,8 +12,9 @@ from ..planners.errors import PlanError
 from ..planners.geometry.world import overlap, placed_bounds
 from ..planners.props.prop import Prop
 from ..planners.props.resting import AFLOAT, SUNK, rests_on
-from . import holds, lookup, obstacles, props
+from . import holds, lookup, obstacles, props, solids
 from .rig import Rig
+from .visibility import Visibility
 
 ABOVE = 0.0005  # metres by which a rider's lowest point is above the prop's, at least
 WIDEST = 2.5  # times the prop's width: what is wider is a shelf or a ceiling that it nearly touches
@@ -96,7 +98,10 @@ def _around(points: list[Floats]) -> Floats:
 
 def _boxes(to_plan: Floats) -> dict[Any, Floats]:
     """Return the (2, 3) box in the planners' space round what each object shows."""
-    shown = [(owner, obstacles.bounds(item), item.matrix_world.copy()) for owner, item in obstacles.shown(bool)]
+    visibility = Visibility()
+    seen = [obj for obj in bpy.context.scene.objects if obstacles.has_shape(obj) and visibility.is_seen(obj)]
+    with visibility.revealed(seen):
+        shown = [(one.owner, solids.bounds(one.evaluated), one.matrix.copy()) for one in solids.shown(seen, visibility)]
     if not shown:
         return {}
     owners, bounds, matrices = zip(*shown, strict=True)

@@ -34,7 +34,7 @@ from .keys import Handles, Poses
 from .orders import Order, in_world_terms
 from .results import Take
 from .transaction import transaction
-from .walk_keys import REPLACED, steps_of
+from .walk_keys import steps_of
 from .walking import Manner, roam, standing
 
 CARRY_TOGETHER = "carry_together"
@@ -117,7 +117,6 @@ def _write(orders: list[Order], captures: list[Capture], carry: Carry, on: str) 
             for armature, captured, carrier, grip in zip(armatures, captures, carry.carriers, carry.grips, strict=True):
                 timeline.go_to(start)
                 handles, frames = Handles.of(armature, captured.rig), carrier.frames
-                messages += [REPLACED.format(start)] * (writer.last_user_frame(armature, handles) > start)
                 poses = Poses(handles, frames, captured.pose, None, np.zeros(len(frames)))
                 poses = travel.travelling(armature, poses, travel.checked(armature, handles, on), carrier.travel)
                 grasp = props.grasp_note(carrier.situation.body, carry.prop, grip, start + carry.grasp, len(armatures))
