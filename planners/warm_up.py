@@ -52,12 +52,13 @@ def routes() -> None:
 
 @cache
 def steering() -> None:
-    from .crowd import avoidance, manners, neighbours
+    from .crowd import avoidance, manners, neighbours, touching
 
     near, seen = neighbours.nearest(_ROWS, 1, 1.0, 1.0), np.empty((0, 1), bool)
     manners.behave(_ROWS, _ROWS, near, seen, manners.Manners(), _ROWS)
     manners.make_way(_ROWS, _ROWS, near, _CUBE, manners.Manners(), 1)
     avoidance.new_velocities(_ROWS, _ROWS, near, seen, _CUBE, avoidance.Caution(1.0))
+    touching.find_touches((_SPHERES, _SPHERES), (_CUBE[None], _CUBE[None]), _PAIRS, np.zeros(1, np.int64), 0)
 
 
 @cache

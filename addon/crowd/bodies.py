@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...planners.arrays import Floats
-from ...planners.crowd.cycles import Cycles
+from ...planners.crowd.cycles import Cycles, resting_feet
 from ...planners.crowd.figures import enlivened, style_of
+from ...planners.crowd.press import Occupant
 from ...planners.crowd.tracks import Tracks
-from ...planners.crowd.walking import Part, Performance, Stage, perform
+from ...planners.crowd.walking import Part, Performance, Stage, given_way, grazes_of, perform, planted_feet
 from ...planners.crowd.words import FOOTPRINTS
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
@@ -33,9 +34,7 @@ class Embodied(NamedTuple):
     armature: Any  # in no scene yet
     first: int  # frames
     last: int
-    hips: Floats  # on each of those
     findings: list[Finding]
-    messages: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,16 @@ class Person:
     model: Model
     level: str
     part: Part
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """A person's body on the keys that are shown, before it is keyed."""
+
+    person: Person
+    occupant: Occupant  # which has the poses
+    path: Floats  # (keys, 3, 4) frames on the ground under them
+    performance: Performance | None  # if it is on footprints
 
 
 def keys_of(tracks: Tracks, index: int, frames: range) -> tuple[range, range]:
@@ -69,29 +78,51 @@ def cycles_of(model: Model, style: int) -> jobs.Request[Cycles]:
     return model.cycles[style]
 
 
-def embody(person: Person, stage: Stage, crew: Crew, frames: range) -> jobs.Request[Embodied]:
-    model, part, origin = person.model, person.part, frames.start + person.part.keys[0]
-    first, last, note, findings, messages = origin + part.shown[0], origin + part.shown[-1], None, [], []
+def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jobs.Request[Walk]:
+    """Plan a person's poses along its track, as if it were alone. Add what the user should be told to some messages."""
+    model, part, done = person.model, person.part, None
     if person.level == FOOTPRINTS:
         try:
-            done: Performance = yield crew.next
+            done = yield crew.next
         except PlanError as refusal:
             if refusal.status in FINAL:
                 raise
             messages.append(UNPLANNED.format(person.name, refusal))
-        else:
-            poses, path, steps = done.motion.frames, done.travel, steps_of(model.rig, done.prints, origin)
-            steps = tuple(step for step in steps if step.frame and first < step.frame <= last)
-            note = note_of(done.walker, done.walker.speed, steps, first, last) | {"seed": 0}
-            findings = [_finding(person, hit, origin) for hit in done.faults]
-    if note is None:
-        rng, note = np.random.default_rng(part.seed), {"kind": records.CLIP, "paths": []}
+    space, shown = (
+        (yield partial(model.extra.space, stage.scenery, part.scale)),
+        slice(part.shown.start, part.shown.stop),
+    )
+    if done:
+        poses, path, is_planted = done.motion.frames, done.travel, planted_feet(done)
+    else:
+        rng = np.random.default_rng(part.seed)
         cycles = yield from cycles_of(model, int(rng.integers(STYLES)))
         poses, path = yield partial(_cycled, part, cycles, stage, rng)
-    poses, path = poses[part.shown.start : part.shown.stop], path[part.shown.start : part.shown.stop]
+        is_planted = resting_feet(poses, space.size, timeline.interval())
+    first = part.keys[shown.start]
+    occupant = Occupant(space.body.spheres, space.size, first, poses[shown], space, is_planted[shown])
+    return Walk(person, occupant, path[shown], done)
+
+
+def embody(walk: Walk, stage: Stage, frames: range) -> jobs.Request[Embodied]:
+    """Key a walk on a new armature, as the press has left it."""
+    person, done, poses = walk.person, walk.performance, walk.occupant.frames
+    model, part, origin = person.model, person.part, frames.start + person.part.keys[0]
+    first, last = origin + part.shown[0], origin + part.shown[-1]
+    note: dict[str, Any] = {"kind": records.CLIP, "paths": []}
+    if done:
+        if walk.occupant.yielder:
+            done = yield partial(given_way, done, part, stage, walk.occupant.yielder)
+        steps = tuple(s for s in steps_of(model.rig, done.prints, origin) if s.frame and first < s.frame <= last)
+        note = note_of(done.walker, done.walker.speed, steps, first, last) | {"seed": 0}
+        findings = [_finding(person, hit, origin) for hit in done.faults]
+    else:
+        findings = [
+            _finding(person, hit, first) for hit in grazes_of(walk.occupant, stage.scenery, timeline.interval())
+        ]
     is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > 0.02 * timeline.interval())
-    armature = model.keyed(part.scale, poses, path, first, note | {"start": first, "end": last, "is_cut": is_cut})
-    return Embodied(armature, first, last, poses[:, 0, :, 3].copy(), findings, messages)
+    armature = model.keyed(part.scale, poses, walk.path, first, note | {"start": first, "end": last, "is_cut": is_cut})
+    return Embodied(armature, first, last, findings)
 
 
 def _cycled(part: Part, cycles: Cycles, stage: Stage, rng: np.random.Generator, _: Progress) -> tuple[Floats, Floats]:

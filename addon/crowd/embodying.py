@@ -8,7 +8,6 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...planners.arrays import Floats
 from ...planners.crowd import planning
 from ...planners.crowd.cycles import POSES
 from ...planners.crowd.people import People
@@ -50,11 +49,11 @@ def names_of(job: Commission, numbers: list[int], levels: Any) -> list[str]:
     return list(map(name_of, numbers, levels))
 
 
-def armatures_of(
+def walks_of(
     job: Commission, people: People, levels: Any, names: list[str], seen: Tracks, scenery: Scenery
-) -> jobs.Request[tuple[dict[int, tuple[Model, bodies.Embodied]], Floats]]:
-    """Of those who get an armature, by number. And the places of the tracks, with their hips for their discs."""
-    clips, cast_list = [], list[bodies.Person]()
+) -> jobs.Request[tuple[Stage, list[bodies.Walk]]]:
+    """Plan the walks of those who get an armature, each by itself."""
+    clips, cast_list, walks = [], list[bodies.Person](), []
     for model in job.models:
         clips.append((yield from bodies.cycles_of(model, 0)) if model.casting else None)
     stage = Stage([model.extra for model in job.models], clips, scenery, seen)
@@ -62,18 +61,24 @@ def armatures_of(
         kind, seed = int(people.kinds[row]), (job.plan.seed, int(people.numbers[row]))
         part = Part(row, kind, float(people.scales[row]), seed, *bodies.keys_of(seen, row, job.frames))
         cast_list.append(bodies.Person(names[row], job.models[kind], levels[row], part))
-    embodied, hips = {}, seen.places.copy()
     with closing(bodies.crew_for(cast_list, stage)) as crew:
         for count, person in enumerate(cast_list):
-            yield methodcaller("enter", f"Keying {count + 1} of {len(cast_list)}", 0.3 + 0.65 * count / len(cast_list))
-            body, row = (yield from bodies.embody(person, stage, crew, job.frames)), person.part.index
-            job.rollback.callback(copies.remove, [body.armature])
-            embodied[int(people.numbers[row])] = person.model, body
-            keyed = (np.arange(body.first, body.last + 1) - job.frames.start) * timeline.interval()
-            own = (seen.times >= keyed[0]) & (seen.times <= keyed[-1])
-            hips[own, row, :2] = np.array([np.interp(seen.times[own], keyed, body.hips[:, k]) for k in (0, 1)]).T
-            job.messages.extend(body.messages)
-    return embodied, hips
+            yield methodcaller("enter", f"Walking {count + 1} of {len(cast_list)}", 0.3 + 0.4 * count / len(cast_list))
+            walks.append((yield from bodies.walk_of(person, stage, crew, job.messages)))
+    return stage, walks
+
+
+def armatures_of(
+    job: Commission, people: People, stage: Stage, walks: list[bodies.Walk]
+) -> jobs.Request[dict[int, tuple[Model, bodies.Embodied]]]:
+    """Key the walks, and return them by number. The list is emptied on the way, to free their poses."""
+    embodied, total = dict[int, tuple[Model, bodies.Embodied]](), len(walks)
+    for count in range(total):
+        yield methodcaller("enter", f"Keying {count + 1} of {total}", 0.8 + 0.15 * count / total)
+        body = yield from bodies.embody(walk := walks.pop(0), stage, job.frames)
+        job.rollback.callback(copies.remove, [body.armature])
+        embodied[int(people.numbers[walk.person.part.index])] = walk.person.model, body
+    return embodied
 
 
 def walkers_of(

@@ -1,6 +1,6 @@
-"""Whatever moves by its own keys, as discs that a crowd gives way to."""
+"""The characters that move by their own keys, which a crowd gives way to."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,72 +8,95 @@ import bpy
 import numpy as np
 
 from ...planners.arrays import Floats
+from ...planners.body.sphere_tree import SphereTree
+from ...planners.crowd.limbs import discs_round
 from ...planners.crowd.tracks import Tracks
 from ...planners.errors import PlanError
+from ...planners.geometry import rotations
 from ...planners.repeatable import cbrt
-from .. import curves, forward, lookup, playback, skins, timeline
+from .. import curves, forward, jobs, lookup, playback, skins, timeline
 from ..movers import Restlessness
 from ..obstacles import Selection
-from ..rig import Rig, evaluated, read_rig
+from ..rig import Rig, read_rig
 from . import copies, stored_tracks
 from .roster import NUMBER
-
-RADIUS = 0.3  # metres in an adult; a hero's arms and stride are its own, so it gets more room than an agent
-BONES = ("thigh.L", "thigh.R", "foot.L", "foot.R")
-ANKLE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
 class Hero:
+    """A humanoid that does not give way. It may be an agent of a crowd that is not being planned."""
+
     armature: Any
     parts: list[Any]
-    bones: list[int]
+    rig: Rig  # which may have been read from another agent of the same character
+    spheres: SphereTree  # at its own size
     size: float
 
 
-def heroes_in(selection: Selection) -> list[Hero]:
-    """The humanoids that move and are seen. Those that stand still are scenery, and other armatures are movers."""
+def heroes_in(selection: Selection) -> jobs.Request[list[Hero]]:
+    """Find the humanoids that move and are seen. Those that stand still are scenery, and other armatures are movers."""
     restlessness, found, known = Restlessness(), [], dict[Any, Rig]()
     armatures: list[Any] = [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]
     for armature in armatures:
         if not restlessness.may_change(armature) or armature.hide_viewport:
             continue
         parts = list(skins.attachments(armature))
-        if not any(
-            selection.admits(p) and (p.visible_get() or copies.hiding_curve(p)) for p in parts if p.type == "MESH"
-        ):
+        meshes = [part for part in parts if part.type == "MESH"]
+        if not any(selection.admits(mesh) and (mesh.visible_get() or copies.hiding_curve(mesh)) for mesh in meshes):
             continue
-        key = armature.data if NUMBER in armature else armature  # reading a skin is slow, and agents share theirs
+        # Reading a skin is slow, and agents share theirs.
+        key = (armature.data, frozenset(mesh.data for mesh in meshes)) if NUMBER in armature else armature
         try:
-            rig = known[key] = known.get(key) or read_rig(armature)
+            rig = known[key] = known.get(key) or _rig_when_shown(armature, meshes)
         except PlanError:
             continue
         scale = cbrt(abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement)))
-        bones = [rig.index[rig.figure.roles[role]] for role in BONES]
-        found.append(Hero(armature, parts, bones, float(scale * rig.figure.skeleton.size)))
+        tree = (yield rig.figure.body).spheres
+        size = float(scale * rig.figure.skeleton.size)
+        found.append(Hero(armature, parts, rig, tree._replace(spheres=scale * tree.spheres), size))
     return found
 
 
-def tracks_of(heroes: list[Hero], start: float, frames: Floats) -> Tracks:
-    """On some frames, which are a tick apart. May leave the scene on another frame."""
-    joints = np.empty((len(frames), len(heroes), len(BONES), 3))
-    stepped = [number for number, hero in enumerate(heroes) if not forward.is_plain(hero.armature)]
-    for number, hero in enumerate(heroes):
-        if number not in stepped:
-            worlds, poses = playback.world_poses(hero.armature, frames)
-            joints[:, number] = (worlds[:, None] @ poses[:, hero.bones])[..., :3, 3]
-    for row, frame in zip(joints, frames.tolist() if stepped else (), strict=False):
+def _rig_when_shown(armature: Any, meshes: list[Any]) -> Rig:
+    """Read a rig with its skin, even if it has yet to appear."""
+    hiding = [copies.hiding_curve(mesh) for mesh in meshes if not any(mesh.visible_get() for mesh in meshes)]
+    shown = [key.co.x for curve in filter(None, hiding) for key in curve.keyframe_points if key.co.y < 0.5]
+    if not shown:
+        return read_rig(armature)
+    with timeline.visiting(int(np.ceil(shown[0]))):
+        return read_rig(armature)
+
+
+def poses_of(heroes: Sequence[Hero], frames: Sequence[Floats]) -> list[Floats]:
+    """Return each hero's (frames, joints, 3, 4) poses on its own frames, in metres.
+
+    They are not a number while it is hidden. May leave the scene on another frame.
+    """
+    stepped = {hero: dict.fromkeys(own.tolist()) for hero, own in zip(heroes, frames, strict=True)}
+    stepped = {hero: poses for hero, poses in stepped.items() if not forward.is_plain(hero.armature)}
+    for frame in sorted({frame for poses in stepped.values() for frame in poses}):
         timeline.refresh(frame)
-        for number in stepped:
-            shown = evaluated(heroes[number].armature)
-            row[number] = [shown.matrix_world @ shown.pose.bones[bone].head for bone in heroes[number].bones]
-    sizes, places = np.array([hero.size for hero in heroes]), timeline.unit() * joints[:, :, :2].mean(axis=2)
-    places[..., 2] = timeline.unit() * joints[:, :, 2:, 2].min(axis=2) - ANKLE * sizes
-    for number, hero in enumerate(heroes):
+        for hero in (hero for hero, poses in stepped.items() if frame in poses):
+            stepped[hero][frame] = playback.frames_now(hero.armature, hero.rig)
+    found = []
+    for hero, own in zip(heroes, frames, strict=True):
+        if hero in stepped:
+            poses = np.array(list(stepped[hero].values()))
+        else:
+            poses = playback.joint_frames(hero.armature, hero.rig, own)
+        # A mirrored or squashed character's rig is read in a space of its own.
+        poses = rotations.chain(timeline.to_metres() @ rotations.undo(hero.rig.to_plan), poses)
         hiding = [copies.hiding_curve(part) for part in hero.parts if lookup.deformer(part)]
         if hiding and all(hiding):
-            places[np.all([curves.values_at(curve, frames) > 0.5 for curve in hiding], axis=0), number] = np.nan
-    return Tracks(start, places, np.zeros(places.shape[:2]), RADIUS * sizes)
+            poses[np.all([curves.values_at(curve, own) > 0.5 for curve in hiding], axis=0)] = np.nan
+        found.append(poses)
+    return found
+
+
+def tracks_of(heroes: Sequence[Hero], start: float, frames: Floats) -> list[Tracks]:
+    """Return each hero's discs on some frames, which are a tick apart. May leave the scene on another frame."""
+    poses = poses_of(heroes, [frames] * len(heroes))
+    return [discs_round(hero.spheres, hero.size, own, start) for hero, own in zip(heroes, poses, strict=True)]
 
 
 def instanced(crowds: Collection[Any], start: float, frames: Floats) -> Tracks:

@@ -16,7 +16,7 @@ from ...planners.crowd.figures import Extra
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Scenery, World
-from .. import jobs, settings, timeline, travel, writer
+from .. import gear, jobs, settings, timeline, travel, writer
 from ..capture import Capture
 from ..clips.casting import Cast
 from ..keys import Handles, Poses
@@ -73,7 +73,9 @@ def read_model(
     for obj in (copy, *parts):
         objects.link(obj)
     try:
-        rig, pose = read_rig(copy), read_pose(copy)
+        rig = read_rig(copy)
+        gear.copy_fists(armature, copy, rig)
+        pose = read_pose(copy)
         if not np.allclose(rig.to_plan[:3, :3], timeline.unit() * np.eye(3), atol=1e-3 * timeline.unit()):
             raise PlanError("unsupported_rig", f"'{copy.name}' is mirrored or scaled unevenly. Apply its scale first.")
         world = World(Scenery([]), interval=timeline.interval())

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ...planners.crowd import planning
 from ...planners.crowd.people import RUN_UP
 from ...planners.crowd.tracks import TICK
 from ...planners.crowd.words import INSTANCES, WALKING
@@ -19,7 +17,7 @@ from .. import jobs, lookup, timeline
 from ..clips.casting import Cast
 from ..orders import in_world_terms
 from ..results import Crowd, Finding
-from . import embodying, placing, reporting, roster, stored_tracks, tracking
+from . import embodying, placing, pressing, reporting, roster, stored_tracks, tracking
 from .commission import Commission, Revision, resolved
 from .models import read_model
 
@@ -84,12 +82,12 @@ def _made(job: Commission, ignored: list[Any]) -> jobs.Request[tuple[placing.Mad
     job.messages.extend(there.messages + [ABSENT.format((~lasting).sum())] * (not lasting.all()))
     levels = np.where(lasting, embodying.levels_of(job, everyone, who, tracks), INSTANCES)
     names = embodying.names_of(job, who.tolist(), levels)
-    seen = tracks.beside(there.others)
-    embodied, hips = yield from embodying.armatures_of(job, people, levels, names, seen, there.ground.terrain.scenery)
-    hips[~is_shown] = np.nan
-    troubles += yield lambda _: planning.crushes(replace(seen, places=hips), len(who), there.ground.size)
-    findings = [finding for _, body in embodied.values() for finding in body.findings]
-    findings += reporting.findings_of(job, troubles, [*names, *there.names], people)
+    seen, scenery = tracks.beside(there.others), there.ground.terrain.scenery
+    stage, walks = yield from embodying.walks_of(job, people, levels, names, seen, scenery)
     stored, poses = yield from embodying.walkers_of(job, old, everyone, who, tracks, (levels == INSTANCES) & lasting)
+    findings = reporting.findings_of(job, troubles, names, people.kinds)
+    findings += yield from pressing.make_room(job, there, seen, walks, stored, people, names)
+    embodied = yield from embodying.armatures_of(job, people, stage, walks)
+    findings += [finding for _, body in embodied.values() for finding in body.findings]
     made = placing.Made(job.frames, embodied, dict(zip(who.tolist(), names, strict=True)), stored, poses)
-    return made, sorted(findings, key=reporting.gravity)
+    return made, reporting.listed(findings)

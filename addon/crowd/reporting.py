@@ -1,31 +1,45 @@
 """Turn the troubles on a crowd's tracks into findings."""
 
+from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
+from ...planners.arrays import Ints
 from ...planners.crowd import planning
-from ...planners.crowd.people import People
 from .. import timeline
 from ..results import Finding
 from .commission import Commission
 
+LAPSE = 1.0  # seconds; the same fault again within that is one finding
 
-def findings_of(job: Commission, troubles: list[planning.Trouble], names: list[str], people: People) -> list[Finding]:
-    """The deepest between each person and each other. `names` are the people's, and then those of the others."""
-    by_depth, findings = sorted(troubles, key=lambda trouble: trouble.depth), []
-    for trouble in {(t.person, t.other is not None and names[t.other]): t for t in by_depth}.values():
+
+def findings_of(job: Commission, troubles: list[planning.Trouble], names: list[str], kinds: Ints) -> list[Finding]:
+    """Describe some troubles. `names` and `kinds` are by the numbers that the troubles have for people."""
+    findings = []
+    for trouble in troubles:
         first, last, worst = (
             int(np.clip(job.frames.start + round(time / timeline.interval()), job.frames[0], job.frames[-1]))
             for time in (trouble.first, trouble.last, trouble.worst)
         )
         kind, other = ("stuck", None) if trouble.other is None else ("penetration", names[trouble.other])
-        hips = job.models[people.kinds[trouble.person]].rig.figure.roles["hips"]
-        where = trouble.where / timeline.unit()
-        found = Finding(kind, range(first, last + 1), hips, other, trouble.depth, worst, tuple(where.tolist()))
-        findings.append(replace(found, character=names[trouble.person]))
+        rig, where = job.models[kinds[trouble.person]].rig, tuple((trouble.where / timeline.unit()).tolist())
+        bone = rig.names[rig.carriers[trouble.joint]]
+        findings.append(
+            Finding(kind, range(first, last + 1), bone, other, trouble.depth, worst, where, names[trouble.person])
+        )
     return findings
 
 
-def gravity(finding: Finding) -> tuple[bool, float]:
-    return finding.kind != "stuck", -finding.amount
+def listed(findings: list[Finding]) -> list[Finding]:
+    """Join the findings that are one fault which lasts. Return who is stuck first, and then the deepest."""
+    faults = defaultdict[tuple[str | None, ...], list[Finding]](list)
+    for finding in sorted(findings, key=lambda finding: finding.frames.start):
+        earlier = faults[finding.character, finding.kind, finding.obstacle]
+        if earlier and (finding.frames.start - earlier[-1].frames.stop) * timeline.interval() < LAPSE:
+            frames = range(earlier[-1].frames.start, max(earlier[-1].frames.stop, finding.frames.stop))
+            earlier[-1] = replace(max(earlier[-1], finding, key=lambda one: one.amount), frames=frames)
+        else:
+            earlier.append(finding)
+    return sorted(chain(*faults.values()), key=lambda finding: (finding.kind != "stuck", -finding.amount))

@@ -23,8 +23,10 @@ from ...planners.navigation.bulk import Bulk
 from .. import jobs, lookup, obstacles, playback, timeline
 from ..obstacles import Selection
 from . import heroes
+from .heroes import Hero
 
 NO_FLOOR = "There is nothing under the crowd's areas, so it walks on their level."
+OWN_WALKER = "an instanced walker"  # the name of those in the crowd that are not planned anew
 GRID, THIN = 4.0, 0.1  # metres in an adult to which the region snaps, and that a flat marker is high at most
 
 
@@ -33,6 +35,7 @@ class Site:
     ground: Ground
     others: Tracks
     names: list[str]  # of each of those
+    heroes: dict[Hero, Tracks]  # with their discs, which are the first of those
     may_go_on: bool  # the scenery does, beyond what was captured
     messages: list[str]
 
@@ -71,13 +74,14 @@ def capture_site(
     region = grid * np.array([np.floor(corners[0] / grid), np.ceil(corners[1] / grid)])
     markers = {place: area for place, area in areas.items() if area.tree is not None}
     timeline.go_to(frames.start)
-    people, ticks = heroes.heroes_in(selection), frames.start + times / timeline.interval()
+    people, ticks = (yield from heroes.heroes_in(selection)), frames.start + times / timeline.interval()
     apart = replace(selection, excluded={*selection.excluded, *markers, *(p for hero in people for p in hero.parts)})
     to_plan = timeline.to_metres()
     solid = {p: obstacles.pieces_of([p], to_plan) for p in markers if selection.admits(p) and not p.hide_render}
     world = obstacles.capture_world(apart, to_plan, region, len(frames))
-    others = heroes.tracks_of(people, float(times[0]), ticks).beside(heroes.instanced(crowds, float(times[0]), ticks))
-    names = [hero.armature.name for hero in people] + ["another crowd"] * (len(others.radii) - len(people))
+    tracks = dict(zip(people, heroes.tracks_of(people, float(times[0]), ticks), strict=True))
+    walkers = heroes.instanced(crowds, float(times[0]), ticks)
+    names = [hero.armature.name for hero in people for _ in tracks[hero].radii] + ["another crowd"] * len(walkers.radii)
 
     floors = [
         p for place, pieces in solid.items() if _is_ground(markers[place], world.static, bulk.size) for p in pieces
@@ -95,7 +99,8 @@ def capture_site(
     )
     ground = yield partial(Ground.of, scenery, bulk)
     discs, movers = yield partial(discs_of, world, times, bulk.size)
-    return Site(ground, others.beside(discs), names + movers, may_go_on, messages)
+    others = Tracks.none(float(times[0]), len(times)).beside(*tracks.values(), walkers, discs)
+    return Site(ground, others, names + movers, tracks, may_go_on, messages)
 
 
 def _is_ground(area: Area, scenery: Scenery, size: float) -> bool:

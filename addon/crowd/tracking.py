@@ -37,12 +37,14 @@ def casting(job: Commission) -> tuple[dict[Any, Any], list[Flow], People]:
         goals = {n: places.place(goal, "goal") for n, goal in goals.items() if n in revision.numbers}
     timeline.go_to(job.frames.start)
     every = (*(place for flow in plan.flows for place in (flow.start, flow.goal)), *goals.values())
-    areas, flows = {place: site.area_of(place) for place in dict.fromkeys(every)}, []
+    kinds, flows = [model.extra.kind for model in job.models], []
+    girth = max(kind.girth for kind in kinds)
+    areas = {place: replace(site.area_of(place), girth=girth) for place in dict.fromkeys(every)}
     for flow in plan.flows:
         over = (plan.seconds if flow.over is None else flow.over) if flow.entry == OVER_TIME else 0.0
         ends = areas[flow.start], areas[flow.goal]
         flows.append(Flow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
-    people = cast(flows, [model.extra.kind for model in job.models], plan.seed)
+    people = cast(flows, kinds, plan.seed)
     for number, goal in goals.items():
         flows.append(replace(flows[people.flows[number]], goal=areas[goal], count=0))
         people.flows[number] = len(flows) - 1
@@ -72,7 +74,7 @@ def tracks_of(
     while True:
         margin = next(margins)
         there = yield from site.capture_site(areas, plan.count, bulk, margin, *surroundings, job.frames, times)
-        names = there.names + ["an instanced walker"] * len(kept.radii)
+        names = there.names + [site.OWN_WALKER] * len(kept.radii)
         there = replace(there, others=there.others.beside(kept), names=names)
         if old and seed is None:
             return there, old.tracks.only(who), []

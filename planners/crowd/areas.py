@@ -17,6 +17,7 @@ from .ground import Ground
 SUNK, FLOATS = 0.3, 3.0  # how far a marker may lie under its ground, and over it
 AIRY, APART, INSET = 1.4, 0.08, 0.15  # between two spots at most, between two bodies at least, and from the border
 EACH = 1.3  # m² round a point, for each person
+WIDE = 0.35  # the radius of a person for whom that is just enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Area:
     name: str
     point: Floats
     tree: Tree | None = None
+    girth: float = 0.0  # the radius of its widest person, for whom the ground round a point must have room
 
     def box(self, count: int, size: float) -> Floats:
         if self.tree is not None:
@@ -89,6 +91,6 @@ class Area:
         is_free &= ground.floor.paces[own] > 0.7 * np.median(ground.floor.paces[nodes])  # not on stairs, if it can be
         return places[is_free & (cKDTree(taken).query(places)[0] > least)]
 
-    @staticmethod
-    def _radius(count: int, size: float) -> float:
+    def _radius(self, count: int, size: float) -> float:
+        size = max(size, self.girth / WIDE)
         return float(size * (0.4 + np.sqrt(EACH * count / np.pi)))

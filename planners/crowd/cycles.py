@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..body.kinematics import TOES, UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.stance import FEET, whole_leg
@@ -30,6 +30,8 @@ SPEEDS = np.array([0.0, 0.45, 0.95, 1.4])  # an adult's m/s, of which the first 
 PHASES, SHOWN_PHASES = 32, 16  # in a table, and among the poses of an instanced walker
 POSES = 1 + SHOWN_PHASES * (len(SPEEDS) - 1)
 SECONDS, MOST_STRETCH = 6.0, 1.15  # of the walk that a stride is cut from; by which a clip's stride may grow
+RESTING = 0.5  # the share of the speed of the hips under which a foot is down; a swinging one has twice that speed
+CREEPING = 0.05  # an adult's m/s that are added to that
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +120,12 @@ class Cycles:
                     frames[:, foot], rotations.chain(rotations.inverse(level[:, foot]), level[:, toe])
                 )
         return frames, travel
+
+
+def resting_feet(frames: Floats, size: float, interval: float) -> Bools:
+    """Return (keys, 2): whether each foot of some cycled poses is down, and so is much slower than the hips."""
+    speeds = length(np.gradient(frames[..., :2, 3][:, [0, *FEET]], interval, axis=0))
+    return speeds[:, 1:] < RESTING * speeds[:, :1] + CREEPING * np.sqrt(size)
 
 
 def _rows(motion: Motion) -> Floats:

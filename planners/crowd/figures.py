@@ -8,7 +8,9 @@ from scipy.ndimage import gaussian_filter1d
 from ..arrays import Floats
 from ..body.body import Body
 from ..body.bones import with_descendants
+from ..body.kinematics import UPPER_BODY
 from ..body.skeleton import Skeleton
+from ..body.space import BodySpace
 from ..geometry import rotations
 from ..geometry.world import Scenery, World
 from ..geometry.yaws import ahead_of, turned
@@ -27,6 +29,8 @@ from .people import Kind
 QUIRKS = {"stride": 0.05, "bounce": 0.25, "sway": 0.25, "arms": 0.3, "slump": 0.3}  # standard deviations
 GLANCE, BETWEEN_GLANCES, GLANCING = np.radians(24), 2.6, 0.28  # a standard deviation, and seconds
 BREATH, BREATHING = np.radians(0.6), 4.0
+LEANING = 0.04  # metres in an adult that a trunk easily gives way by
+TUCKING = 0.085  # likewise with an arm; these two leave an ordinary adult the radius that its shoulders give
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class Extra:
     home: Floats  # (3, 4): where that origin was, as it was captured
     bends_toes: bool
     _bodies: dict[float, Body] = field(default_factory=dict)
+    _spaces: dict[float, BodySpace] = field(default_factory=dict)
 
     @classmethod
     def of(cls, captured: Situation, bends_toes: bool, progress: Progress) -> "Extra":
@@ -49,12 +54,27 @@ class Extra:
     @property
     def kind(self) -> Kind:
         build = build_of(self.situation.body, self.bends_toes)
-        return Kind(build.bulk, ORDINARY * float(np.sqrt(build.scale)))
+        return Kind(build.bulk, ORDINARY * float(np.sqrt(build.scale)), self._girth())
+
+    def _girth(self) -> float:
+        """Return a radius at which two such bodies need only give way to keep heads apart, and arms out of trunks."""
+        body, frames = self.situation.body, self.situation.frames
+        reaches = rotations.length((body.sphere_centres(frames) - frames[0, :, 3])[:, :2]) + body.shapes.spheres[:, 3]
+        joints, size = body.shapes.joints, body.skeleton.size
+        is_trunk = (joints == 0) | ((joints >= UPPER_BODY) & (joints <= body.skeleton.index["head"]))
+        trunk, whole = reaches[is_trunk].max(initial=0), reaches[is_trunk | (joints >= UPPER_BODY)].max(initial=0)
+        return float(max(trunk - LEANING * size, (trunk + whole) / 2 - TUCKING * size))
 
     def body(self, scale: float) -> Body:
         if scale not in self._bodies:
             self._bodies[scale] = self.situation.body.scaled(scale)
         return self._bodies[scale]
+
+    def space(self, scenery: Scenery, scale: float, progress: Progress) -> BodySpace:
+        """Return a space in which to look for contacts, wherever in some scenery the body is."""
+        if scale not in self._spaces:
+            self._spaces[scale] = self.start(Scenery([]), scale, np.eye(4)[:3], Style(), 0, progress).space
+        return replace(self._spaces[scale], tree=scenery.tree)
 
     def start(self, scenery: Scenery, scale: float, spot: Floats, style: Style, seed: int, progress: Progress) -> Start:
         """Standing on a (3, 4) frame of the ground."""

@@ -11,7 +11,7 @@ from ..navigation.barriers import refusal_between
 from ..progress import Progress
 from .areas import Area
 from .ground import Ground
-from .people import Flow, People, seated
+from .people import Flow, People, closest_radius, seated
 from .routing import Field, Stream, keeping_right
 from .words import OVER_TIME
 
@@ -39,6 +39,15 @@ def lay_out(
     """`known` has the start of each person who keeps theirs. `taken` has points to keep clear, first and last."""
     progress.enter("Finding the routes", 0.12)
     rng, radius = np.random.default_rng([seed, 3]), float(people.radii.max())
+    closest = min(radius, closest_radius(ground.terrain.bulk))
+
+    def spots_in(area: Area, usable: Ints, count: int, in_use: Floats) -> Floats:
+        """Where there is no room for gear that stands out, people stand closer, and what touches is listed."""
+        for tried in dict.fromkeys((radius, (radius + closest) / 2, closest)):
+            if len(found := area.spots(ground, usable, count, tried, in_use, rng)) >= count:
+                break
+        return found
+
     counts: dict[Area, int] = {}
     for flow in flows:
         for area in (flow.start, flow.goal):
@@ -53,7 +62,7 @@ def lay_out(
             if len(who := np.flatnonzero(np.isin(people.flows, alike) & np.isnan(known[:, 0]))):
                 usable = np.unique(np.concatenate([streams[number].starts for number in alike]))
                 wanted = min(len(who), 8 + len(who) // 8) if are_shared else len(who)
-                spots = area.spots(ground, usable, wanted, radius, in_use[: 0 if are_shared else None], rng)
+                spots = spots_in(area, usable, wanted, in_use[: 0 if are_shared else None])
                 if len(spots) < (1 if are_shared else wanted):
                     raise area.too_small("start_blocked", len(spots), wanted)
                 starts[who] = ground.under(spots[seated(spots, people.groups[who], are_shared, rng)])
@@ -63,7 +72,7 @@ def lay_out(
     for area, own in _by_area([flow.goal for flow in flows]).items():
         if count := int(np.isin(people.flows, staying := [n for n in own if not flows[n].leaves]).sum()):
             usable = np.unique(np.concatenate([streams[number].goals for number in staying]))
-            more = area.spots(ground, usable, count, radius, np.vstack([taken[1], spots]), rng)
+            more = spots_in(area, usable, count, np.vstack([taken[1], spots]))
             if len(more) < count:
                 raise area.too_small("goal_blocked", len(more), count)
             deeper = np.full((len(flows), len(more)), np.nan)

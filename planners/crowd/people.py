@@ -42,6 +42,7 @@ class Kind(NamedTuple):
 
     bulk: Bulk
     speed: float
+    girth: float = 0.0  # metres: the radius that its head, its clothes and its gear need, where they stand out
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +91,17 @@ def widest(kinds: Sequence[Kind]) -> Bulk:
     return max((kind.bulk for kind in kinds), key=lambda bulk: bulk.half_width)
 
 
+def closest_radius(bulk: Bulk) -> float:
+    """Return the radius of the largest person with some bulk, leaving out whatever stands out from that."""
+    return float(max(SCALES[-1] * max(SHOULDERS * bulk.half_width, bulk.half_depth), LEAST_RADIUS * bulk.size))
+
+
 def cast(flows: Sequence[Flow], kinds: Sequence[Kind], seed: int) -> People:
     """Each flow's people in turn."""
     rng, count = np.random.default_rng([seed, 2]), sum(flow.count for flow in flows)
     numbers, owners = np.arange(count), np.repeat(np.arange(len(flows)), [flow.count for flow in flows])
     chosen, scales = rng.permutation(count) % len(kinds), rng.choice(SCALES, count, p=(0.14, 0.23, 0.26, 0.23, 0.14))
-    radii = scales * np.array([max(SHOULDERS * k.bulk.half_width, k.bulk.half_depth) for k in kinds])[chosen]
+    radii = scales * np.array([max(SHOULDERS * k.bulk.half_width, k.bulk.half_depth, k.girth) for k in kinds])[chosen]
     radii = np.maximum(radii, LEAST_RADIUS * np.array([kind.bulk.size for kind in kinds])[chosen])
     paces = rng.normal(1, SPREAD, count).clip(SLOWEST_PACE, FASTEST_PACE)
     speeds = np.array([kind.speed for kind in kinds])[chosen] * np.sqrt(scales)

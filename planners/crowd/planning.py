@@ -34,6 +34,7 @@ class Trouble(NamedTuple):
     worst: float
     depth: float
     where: Floats
+    joint: int = 0  # of the person, that has it worst
 
 
 def plan_tracks(

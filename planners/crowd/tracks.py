@@ -42,10 +42,10 @@ class Tracks:
     def only(self, chosen: Ints | Bools) -> "Tracks":
         return Tracks(self.start, self.places[:, chosen], self.yaws[:, chosen], self.radii[chosen])
 
-    def beside(self, other: "Tracks") -> "Tracks":
-        pairs = (self.places, other.places), (self.yaws, other.yaws)
-        places, yaws = (np.concatenate(pair, axis=1) for pair in pairs)
-        return Tracks(self.start, places, yaws, np.append(self.radii, other.radii))
+    def beside(self, *others: "Tracks") -> "Tracks":
+        every = self, *others
+        places, yaws = np.hstack([own.places for own in every]), np.hstack([own.yaws for own in every])
+        return Tracks(self.start, places, yaws, np.concatenate([own.radii for own in every]))
 
     def held(self) -> tuple[Floats, Floats]:
         """Places and yaws in which each waits where it will appear, and stays where it has left."""

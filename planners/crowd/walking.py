@@ -1,13 +1,14 @@
 """The best level of detail: a person's own footprints, gait and second stage along a track, verified."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from math import inf
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..body.kinematics import UPPER_BODY
+from ..body.stance import FEET
 from ..geometry.rotations import frame, length
 from ..geometry.world import Scenery
 from ..geometry.yaws import turned
@@ -15,26 +16,31 @@ from ..locomotion.following import Follower
 from ..locomotion.footprints import STARTING, Footprints
 from ..locomotion.gait import Gait
 from ..locomotion.pelvis import Leash
-from ..locomotion.performance import Strain, mended, strain_of
+from ..locomotion.performance import JOLT, MISS, Strain, jolts, mended, strain_of
 from ..locomotion.reacting import react
 from ..locomotion.start import Start
 from ..locomotion.walker import Walker
 from ..motion.motion import Motion
-from ..motion.verify import Collision, first_collision
+from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from ..repeatable import exp
+from .bending import foot_shifts
 from .cycles import Cycles
 from .facing import SLACK, shoulder_turns, slack_of
 from .figures import Extra, enlivened, style_of
+from .press import REPORTED, Occupant, runs_of
 from .tracks import Tracks
+from .yielding import Yielder, grazes
 
-ATTEMPTS, MOST_FAULTS = 3, 4
+ATTEMPTS = 3
+MOST_FAULTS = 4  # that an attempt looks for; the rest are sought once, to be listed
 CLIP_SHARES = 1.0, 0.5  # of a clip's upper body, tried in turn
 SIDLING = np.radians(28)
 RECOVERY = 0.7  # seconds after a fault from which the next is sought
 
 
-class Stage(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Stage:
     """What all of a crowd's people share."""
 
     extras: list[Extra]
@@ -64,11 +70,19 @@ class Performance:
     faults: list[Collision]  # that are left
 
 
+def start_of(part: Part, stage: Stage, rng: np.random.Generator, progress: Progress) -> Start:
+    """Return a person as it stands where its track begins."""
+    extra = stage.extras[part.kind]
+    (place,), (yaw,) = stage.tracks.course(part.index, np.array(part.keys[:1]) * extra.situation.interval)
+    spot, seed = frame(turned(yaw), place), int(rng.integers(1 << 30))
+    return extra.start(stage.scenery, part.scale, spot, style_of(rng), seed, progress)
+
+
 def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
+    """Plan a person's walk along its track, as if the others were only discs."""
     extra, tree, rng = stage.extras[part.kind], stage.scenery.tree, np.random.default_rng(part.seed)
     places, yaws = stage.tracks.course(part.index, times := np.array(part.keys) * extra.situation.interval)
-    spot, seed = frame(turned(yaws[0]), places[0]), int(rng.integers(1 << 30))
-    start = extra.start(stage.scenery, part.scale, spot, style_of(rng), seed, progress)
+    start = start_of(part, stage, rng, progress)
     company = tree, start.walker.build.bulk, stage.tracks, part.index, times
     leash = Leash(places, slack_of(*company))
     done = walk_along(start, leash, yaws, shoulder_turns(*company), part.shown, rng, progress)
@@ -78,8 +92,43 @@ def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
         for share in CLIP_SHARES:
             motion = clips.above_the_legs(done.motion, done.prints, part.scale, share * weights)
             if all(0 < hit.joint < UPPER_BODY for hit in collisions(start, motion, part.shown.start, progress)):
-                return replace(done, motion=motion)
+                done = replace(done, motion=motion)
+                break
+    if len(hits := [hit for hit in done.faults if not isinstance(hit, Strain)]) >= MOST_FAULTS:
+        rest = round((hits[-1].time + RECOVERY) / done.motion.interval)
+        done = replace(done, faults=[*done.faults, *collisions(start, done.motion, rest, progress, inf)])
     return done
+
+
+def planted_feet(done: Performance) -> Bools:
+    """Return (keys, 2): whether each foot is on a footprint."""
+    found, prints = np.ones((len(done.motion.frames), 2), bool), done.prints
+    for step in range(STARTING, len(prints)):
+        found[prints.lifts[step] + 1 : prints.lands[step], prints.sides[step]] = False
+    return found
+
+
+def given_way(done: Performance, part: Part, stage: Stage, yielder: Yielder, progress: Progress) -> Performance:
+    """Return a performance whose shown keys are those of a yielder, verified again wherever they have changed."""
+    first, interval = part.shown.start, done.motion.interval
+    frames = np.concatenate([done.motion.frames[:first], yielder.frames])
+    is_changed = np.pad(yielder.offsets.any(axis=1), (first, 0))
+    start = start_of(part, stage, np.random.default_rng(part.seed), progress)
+    faults = [hit for hit in done.faults if isinstance(hit, Strain) or not is_changed[round(hit.time / interval)]]
+    for run in runs_of(is_changed):
+        faults += collisions(start, replace(done.motion, frames=frames[: run[-1] + 1]), int(run[0]), progress, inf)
+    shifts = np.stack([foot_shifts(yielder.offsets, yielder.slopes, side) for side in range(2)], axis=1)
+    ankles, walked = (own[..., 3][:, FEET] for own in (yielder.frames, yielder.walked))
+    is_strained = length(ankles - walked - shifts) > MISS * start.space.size
+    for joints in (np.subtract(FEET, 1), FEET):
+        is_strained |= jolts(yielder.frames[..., 3][:, joints], interval) > JOLT
+    for key, side in np.argwhere(is_strained & is_changed[first:, None]).tolist():
+        faults.append(
+            Strain((first + key) * interval, FEET[side], "leg", None, 0.0, ankles[key, side], "cannot give way")
+        )
+    points = done.prints.points + shifts[(done.prints.lands - first).clip(0, len(shifts) - 1), done.prints.sides]
+    motion, prints = replace(done.motion, frames=frames), replace(done.prints, points=points)
+    return replace(done, motion=motion, prints=prints, faults=sorted(faults, key=lambda hit: hit.time))
 
 
 def walk_along(
@@ -122,10 +171,24 @@ def walk_along(
     return done
 
 
-def collisions(start: Start, motion: Motion, first: int, progress: Progress) -> list[Collision]:
-    """The first few from a key on."""
+def grazes_of(occupant: Occupant, scenery: Scenery, interval: float) -> list[Collision]:
+    """Return where a body that plays cycles is in the scenery above its legs. Times are from its own first key."""
+    assert occupant.space
+    contacts = grazes(occupant.space, occupant.frames, REPORTED)
+    order = np.lexsort((contacts.gap, contacts.pose))
+    keys, deepest = np.unique(contacts.pose[order], return_index=True)
+    return [
+        collision_at(occupant.space, scenery, contacts, index, occupant.frames[key], key * interval)
+        for key, index in zip(keys.tolist(), order[deepest].tolist(), strict=True)
+    ]
+
+
+def collisions(
+    start: Start, motion: Motion, first: int, progress: Progress, most: float = MOST_FAULTS
+) -> list[Collision]:
+    """Return the first few from a key on."""
     found: list[Collision] = []
-    while first < len(motion.frames) - 1 and len(found) < MOST_FAULTS:
+    while first < len(motion.frames) - 1 and len(found) < most:
         rest = replace(motion, frames=motion.frames[first:])
         if not (hit := first_collision(start.space, start.situation.world, rest, progress)):
             break

@@ -1,0 +1,164 @@
+"""The ways in which a body gives way in a press, as offsets on its poses.
+
+It shifts its hips, turns and leans its trunk, takes an arm in, or sets a foot down elsewhere. Each of those is a
+*channel*, which has a value on every key.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..body.bones import with_descendants
+from ..body.kinematics import THIGHS
+from ..body.leg_ik import put_foot
+from ..body.roles import SIDES
+from ..body.skeleton import MIRRORS, Skeleton
+from ..body.stance import FEET, whole_leg
+from ..geometry import rotations
+from ..geometry.rotations import cross, length
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One way to give way. Amounts are degrees for a turn, and an adult's metres for a shift."""
+
+    name: str
+    usual: float  # the amounts of any two channels that cost the same
+    least: float
+    most: float
+    seconds: float  # in an adult, over which a change spreads to each side
+    joints: str = ""  # the start of the names of those that share a turn
+    axis: int = 0
+    sign: float = 1.0
+    frame: Literal["chest", "own"] = "own"  # that has the axis
+
+
+def _arm(side: str) -> list[Channel]:
+    mirror, upper = MIRRORS[side], f"upper_arm.{side}"
+    return [
+        Channel(f"shoulder_forward.{side}", 6, -12, 22, 0.2, f"clavicle.{side}", 2, -mirror, "chest"),
+        Channel(f"arm_forward.{side}", 16, -35, 45, 0.17, upper, 0, -1, "chest"),
+        Channel(f"arm_outward.{side}", 9, -25, 14, 0.2, upper, 1, -mirror, "chest"),
+        Channel(f"arm_inward.{side}", 20, -15, 50, 0.22, upper, 2, mirror),
+        Channel(f"elbow.{side}", 28, -6, 95, 0.2, f"forearm.{side}", 0),
+    ]
+
+
+# The amounts were tuned on renders of two streams in a door, so that arms and shoulders yield before hips and feet.
+CHANNELS = (
+    *(Channel(f"hips_{axis}", 0.022, -0.09, 0.09, 0.22) for axis in "xy"),
+    Channel("hips_z", 0.008, -0.05, 0.005, 0.18),
+    *(Channel(f"foot_{axis}.{side}", 0.035, -0.13, 0.13, 0.1) for side in SIDES for axis in "xy"),
+    Channel("hips_turn", 5, -18, 18, 0.25, "hips", 2),
+    Channel("trunk_turn", 18, -35, 35, 0.25, "spine", 2),
+    Channel("trunk_aside", 3.5, -9, 9, 0.25, "spine", 1),
+    Channel("trunk_forward", 3.5, -8, 10, 0.25, "spine", 0),
+    *(channel for side in SIDES for channel in _arm(side)),
+)
+INDEX = {channel.name: index for index, channel in enumerate(CHANNELS)}
+HIPS, FOOT_SHIFTS = slice(0, 3), (slice(3, 5), slice(5, 7))
+TRUNK_TURNS = [INDEX["hips_turn"], INDEX["trunk_turn"]]
+STEADY_GAZE = 0.7  # the share of the trunk's turn that the head takes back, so that it still looks where it goes
+MOST_FLEXION = np.radians(135)  # of an elbow
+
+
+@dataclass(frozen=True, eq=False)
+class Bending:
+    """The channels of one skeleton. Offsets are (keys, channels), in metres and radians.
+
+    `slopes` are (keys, 2, 2): how the ground under each foot rises along x and y.
+    """
+
+    skeleton: Skeleton
+
+    @cached_property
+    def units(self) -> Floats:
+        """What each channel's amounts are multiplied by, to give an offset."""
+        return np.array([np.pi / 180 if channel.joints else self.skeleton.size for channel in CHANNELS])
+
+    def bounds(self, frames: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest offsets on some poses. An elbow that is bent already has less left."""
+        least, most = (
+            np.tile(self.units * [getattr(channel, name) for channel in CHANNELS], (len(frames), 1))
+            for name in ("least", "most")
+        )
+        for side in SIDES:
+            upper, own = self.skeleton.index[f"upper_arm.{side}"], INDEX[f"elbow.{side}"]
+            flexion = rotations.angle_between(frames[:, upper, :, 2], frames[:, upper + 1, :, 2])
+            least[:, own] = np.minimum(np.maximum(least[:, own] - flexion / 2, -flexion), 0)
+            most[:, own] = (MOST_FLEXION - flexion).clip(0, most[:, own])
+        return least, most
+
+    def bent(self, frames: Floats, offsets: Floats, slopes: Floats) -> Floats:
+        """Return (keys, joints, 3, 4) poses with offsets on them."""
+        vectors = {joint: np.zeros((len(frames), 3)) for joint in self._turned}
+        for index, joint, share in self._turns:
+            vectors[joint] += share * offsets[:, index, None] * self._axes(frames, index, joint)
+        head = self.skeleton.index["head"]
+        vectors[head] -= STEADY_GAZE * offsets[:, TRUNK_TURNS].sum(axis=1)[:, None] * frames[:, self._chest, :, 2]
+        turns, pivots = rotations.from_vector(np.stack(list(vectors.values()), axis=1)), frames[..., 3][:, self._turned]
+        moves = rotations.frame(turns, pivots - rotations.rotate(turns, pivots))
+        moves[:, 0, :, 3] += offsets[:, HIPS]
+        for number, joint in enumerate(self._turned[1:], 1):
+            moves[:, number] = rotations.chain(moves[:, self._movers[self.skeleton.parents[joint]]], moves[:, number])
+        found = rotations.chain(moves[:, self._movers], frames)
+        for side, foot in enumerate(FEET):
+            wanted = frames[:, foot].copy()
+            wanted[..., 3] += foot_shifts(offsets, slopes, side)
+            found[:, whole_leg(foot)] = put_foot(found[:, whole_leg(foot)], wanted)
+        return found
+
+    def rates(self, frames: Floats, keys: Ints, joints: Ints, points: Floats, ways: Floats) -> Floats:
+        """Return (n, channels): how fast points that ride some joints go along (n, 3) ways as each offset grows.
+
+        A point of a leg goes with the hips and with the foot, by how near it is to each.
+        """
+        rates = np.zeros((len(keys), len(CHANNELS)))
+        rates[:, HIPS] = ways
+        for index, joint, share in self._turns:
+            own = np.flatnonzero(self._below[joint][joints])
+            torques = cross(points[own] - frames[keys[own], joint, :, 3], ways[own])
+            rates[own, index] += share * (torques * self._axes(frames, index, joint)[keys[own]]).sum(axis=1)
+        for thigh, foot, shift in zip(THIGHS, FEET, FOOT_SHIFTS, strict=True):
+            own = np.flatnonzero(np.isin(joints, whole_leg(foot)))
+            from_hip, from_ankle = (length(points[own] - frames[keys[own], end, :, 3]) for end in (thigh, foot))
+            shares = np.where(joints[own] >= foot, 1, from_hip / (from_hip + from_ankle))[:, None]
+            rates[own] *= 1 - shares
+            rates[own, shift] = shares * ways[own, :2]
+        return rates
+
+    @cached_property
+    def _chest(self) -> int:
+        return [0, *self.skeleton.named("spine")][-1]
+
+    @cached_property
+    def _turns(self) -> list[tuple[int, int, float]]:
+        """Each turning channel with each of its joints, and that joint's signed share. A rig may lack the joints."""
+        named = [(index, self.skeleton.named(own.joints)) for index, own in enumerate(CHANNELS) if own.joints]
+        return [(index, joint, CHANNELS[index].sign / len(joints)) for index, joints in named for joint in joints]
+
+    @cached_property
+    def _turned(self) -> list[int]:
+        return sorted({self.skeleton.index["head"], *(joint for _, joint, _ in self._turns)})
+
+    @cached_property
+    def _below(self) -> dict[int, Bools]:
+        joints = np.arange(len(self.skeleton.names))
+        return {joint: with_descendants(joints == joint, self.skeleton.parents) for joint in self._turned}
+
+    @cached_property
+    def _movers(self) -> Ints:
+        """For each joint, the place in `_turned` of the nearest joint at or above it."""
+        return np.max([number * self._below[joint] for number, joint in enumerate(self._turned)], axis=0)
+
+    def _axes(self, frames: Floats, index: int, joint: int) -> Floats:
+        return frames[:, joint if CHANNELS[index].frame == "own" else self._chest, :, CHANNELS[index].axis]
+
+
+def foot_shifts(offsets: Floats, slopes: Floats, side: int) -> Floats:
+    """Return (keys, 3): how far some offsets move one foot along the ground."""
+    shifts = offsets[:, FOOT_SHIFTS[side]]
+    return np.column_stack([shifts, (shifts * slopes[:, side]).sum(axis=1)])

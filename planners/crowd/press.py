@@ -1,0 +1,166 @@
+"""Keep the bodies of a crowd out of each other, and say where that has failed.
+
+Discs keep people's hips apart, but shoulders, arms and strides reach further. So once each has its walk, those who
+touch take turns to give way, a little at a time. The turns go by number, so the result does not depend on the cores.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ..arrays import Bools, Floats, Ints
+from ..body.space import BodySpace
+from ..body.sphere_tree import SphereTree
+from ..geometry import rotations
+from ..geometry.rotations import unit
+from ..progress import Progress
+from .planning import Trouble
+from .springs import Springs
+from .touching import Touches, find_touches
+from .yielding import STRIDE, WATCHED, Yielder, grazes
+
+ROUNDS = 12  # in a door, few contacts are left after six
+BLOCK = 16  # keys that share a box in the search for neighbours
+AHEAD = 0.9  # seconds in an adult before and after a contact in which a body gives way for it
+# Metres in an adult. The spheres stand about a centimetre out of the skin, so a slight overlap is no touch.
+CLEAR = 0.004  # the gap that a step aims for
+BRUSHING = 0.004  # the overlap that is left alone
+INTRUDING = 0.003  # the room from the scenery or from the body itself that may be lacking
+REPORTED = 0.012  # the overlap that is a finding
+SUNK = 0.03  # from this depth a part leaves toward its own body, and not by the nearest way
+SWAY = 0.2  # by which giving way may take a body out of the box round its walk
+
+
+@dataclass(eq=False)
+class Occupant:
+    """A body in a press. Its keys are counted from the crowd's first frame."""
+
+    spheres: SphereTree
+    size: float
+    first: int
+    frames: Floats  # (keys, joints, 3, 4), and not a number while it is absent
+    space: BodySpace | None = None  # in the crowd's scenery, if it gives way
+    is_planted: Bools | None = None  # (keys, 2) for its feet, likewise
+    yielder: Yielder | None = field(default=None, init=False)  # once it has given way
+
+    @cached_property
+    def boxes(self) -> Floats:
+        """(keys - 1, 2, 3): round it from each key to the next, as it was before it gave way."""
+        spheres, links, _ = self.spheres
+        tops = np.flatnonzero(np.append(0, np.maximum.accumulate(links[:-1, 1])) <= np.arange(len(links)))
+        centres = rotations.place(self.frames[:, links[tops, 0]], spheres[tops, :3])
+        lows, highs = (centres - spheres[tops, 3:4]).min(axis=1), (centres + spheres[tops, 3:4]).max(axis=1)
+        return np.stack([np.minimum(lows[1:], lows[:-1]), np.maximum(highs[1:], highs[:-1])], axis=1)
+
+
+class Press:
+    """Some occupants, of which those who give way come first."""
+
+    def __init__(self, occupants: list[Occupant], interval: float, progress: Progress) -> None:
+        self.occupants, self.interval, self.progress = occupants, interval, progress
+        self.spaces = [one.space for one in occupants if one.space]
+        self.meetings = _meetings(occupants, len(self.spaces), progress)
+        # Whether each may be touched from each of its keys to the next.
+        self.doubts = [np.ones(len(one.frames), bool) for one in occupants[: len(self.spaces)]]
+
+    def settle(self) -> list[Trouble]:
+        """Have the occupants give way, which changes their frames. Return the overlaps that are left."""
+        for turn in range(ROUNDS):
+            for index in range(len(self.spaces)):
+                self.progress.enter("Making room in the press", 0.7 + 0.1 * turn / ROUNDS)
+                self._give_way(index, turn == 0)
+        return [trouble for index in range(len(self.spaces)) for trouble in self._left(index)]
+
+    def _touches(self, index: int, wanted: Bools, margin: float) -> list[tuple[int, Ints, Touches]]:
+        """Return each other that is within a margin on some of one's keys, with the own key of each touch."""
+        one, found = self.occupants[index], []
+        groups = self.spaces[index].body.skeleton.without_digits
+        for number, keys in self.meetings[index].items():
+            other, keys = self.occupants[number], keys[wanted[keys - one.first]]
+            if len(keys):
+                pairs, bodies = keys[:, None] - (one.first, other.first), (one.frames, other.frames)
+                touches = find_touches((one.spheres, other.spheres), bodies, pairs, groups, margin * one.size)
+                found += [(number, pairs[touches.row, 0], touches)] * bool(len(touches.row))
+        return found
+
+    def _give_way(self, index: int, is_first: bool) -> None:
+        one, doubts = self.occupants[index], self.doubts[index]
+        is_hit = np.zeros(len(doubts), bool)
+        for number, keys, _ in self._touches(index, doubts, -BRUSHING):
+            is_hit[keys] = True
+            if number < len(self.doubts):
+                self.doubts[number][keys + one.first - self.occupants[number].first] = True
+        if is_first:
+            is_hit[grazes(self.spaces[index], one.frames, BRUSHING).pose] = True
+        elif one.yielder:
+            for run in runs_of(doubts & one.yielder.offsets.any(axis=1)):
+                is_hit[run] |= one.yielder.intrusion(run) > INTRUDING * one.size
+        doubts[:] = maximum_filter1d(is_hit, 1 + 2 * round(AHEAD * np.sqrt(one.size) / self.interval))
+        if doubts.sum() < 3:
+            return
+        if one.yielder is None:
+            assert one.is_planted is not None
+            one.yielder = Yielder(self.spaces[index], one.frames, one.frames.copy(), one.is_planted, self.interval)
+            one.frames = one.yielder.frames
+        for run in runs_of(doubts):
+            is_within = np.zeros(len(doubts), bool)
+            is_within[run[:-1]] = True
+            one.yielder.step(run, [self._springs(index, *near) for near in self._touches(index, is_within, WATCHED)])
+
+    def _springs(self, index: int, number: int, keys: Ints, touches: Touches) -> Springs:
+        """Return what one must do about its touches with another. It does half, if the other's turn is yet to come."""
+        one, other = self.occupants[index], self.occupants[number]
+        assert one.yielder
+        away = unit((one.frames[keys, 0, :, 3] - other.frames[keys + one.first - other.first, 0, :, 3]) * (1, 1, 0))
+        ways = unit(touches.normal + 1.5 * (-touches.gap / (SUNK * one.size)).clip(0, 1)[:, None] * away)
+        lacks = np.minimum(CLEAR * one.size - touches.gap, STRIDE * one.size)
+        lacks = np.where((lacks > 0) & (index < number < len(self.spaces)), lacks / 2, lacks)
+        return one.yielder.parting(keys + (touches.share > 0.5), touches.node, ways, lacks)
+
+    def _left(self, index: int) -> list[Trouble]:
+        """Return the worst overlap of each run of keys, between one and each other who comes after it."""
+        one, found = self.occupants[index], []
+        for number, keys, touches in self._touches(index, np.ones(len(one.frames), bool), -REPORTED):
+            runs = np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys) * self.interval > AHEAD) + 1)
+            for run in runs * (number > index):
+                worst = run[touches.gap[run].argmin()]
+                joint, sphere = one.spheres.links[touches.node[worst], 0], one.spheres.spheres[touches.node[worst]]
+                where = rotations.place(one.frames[keys[worst], joint], sphere[:3]) - sphere[3] * touches.normal[worst]
+                moments = one.first + np.array([keys[run[0]], keys[run[-1]] + 1, keys[worst] + touches.share[worst]])
+                first, last, peak = (moments * self.interval).tolist()
+                found.append(Trouble(index, number, first, last, peak, float(-touches.gap[worst]), where, int(joint)))
+        return found
+
+
+def runs_of(marks: Bools) -> list[Ints]:
+    """Return the indices of each run of true marks."""
+    keys = np.flatnonzero(marks)
+    return np.split(keys, np.flatnonzero(np.diff(keys) > 1) + 1) if len(keys) else []
+
+
+def _meetings(occupants: list[Occupant], count: int, progress: Progress) -> list[dict[int, Ints]]:
+    """Return, for each of the first few occupants, the keys from which each other may touch it."""
+    blocks = max((one.first + len(one.frames) for one in occupants), default=0) // BLOCK + 1
+
+    def spread(one: Occupant) -> Floats:
+        boxes = np.full((blocks * BLOCK, 2, 3), np.nan)
+        boxes[one.first : one.first + len(one.boxes)] = one.boxes + SWAY / 2 * one.size * np.array([[-1], [1]])
+        return boxes
+
+    def meet(ours: Floats, theirs: Floats) -> Bools:
+        return np.asarray(((ours[..., 0, :] < theirs[..., 1, :]) & (theirs[..., 0, :] < ours[..., 1, :])).all(axis=-1))
+
+    coarse = np.empty((len(occupants), blocks, 2, 3))
+    for own, one in zip(coarse, occupants, strict=True):
+        progress.tick()
+        boxes = spread(one).reshape(blocks, BLOCK, 2, 3)
+        own[:, 0], own[:, 1] = np.fmin.reduce(boxes[:, :, 0], axis=1), np.fmax.reduce(boxes[:, :, 1], axis=1)
+    found: list[dict[int, Ints]] = [{} for _ in occupants]
+    for index in range(count):
+        progress.tick()
+        ours = spread(occupants[index])
+        for number in (index + 1 + np.flatnonzero(meet(coarse[index], coarse[index + 1 :]).any(axis=1))).tolist():
+            found[index][number] = found[number][index] = np.flatnonzero(meet(ours, spread(occupants[number])))
+    return found

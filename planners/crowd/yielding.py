@@ -1,0 +1,184 @@
+"""One body's step out of the way: the least smooth change of its offsets that parts it from what it touches.
+
+Each contact is a spring on the offsets of one key. So are the scenery, the body itself and the reach of its legs.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..body.collision import Contacts
+from ..body.kinematics import THIGHS, UPPER_BODY
+from ..body.space import BodySpace
+from ..body.stance import FEET, SOLES
+from ..geometry import queries, rotations
+from ..geometry.rotations import Z, length, unit
+from ..geometry.yaws import turned
+from .bending import CHANNELS, FOOT_SHIFTS, Bending, foot_shifts
+from .springs import Springs, least_change
+
+# Metres in an adult.
+WATCHED = 0.03  # what is nearer than this to the body bounds a step
+STRIDE = 0.05  # the most that one step parts a contact by, since its rates hold only so far
+SOFT = 0.003  # by which a contact with another person gives, against the cost of a usual offset on one key
+FIRM = 0.0007  # likewise for the scenery, the body itself and the reach of a leg, which come first
+ROOM = 0.004  # that is kept from the scenery and from the body itself, if the walk had as much
+TREAD = 0.24  # round an ankle; a foot is shifted only where the ground is a plane that far
+EVEN = 0.004  # by which that ground may stray from its plane
+
+SHARPEST = 5.0  # the most that an offset accelerates by, in usual amounts over its seconds squared
+STANDING = 0.1  # the weight of a shift on a key on which the foot is down, since a footprint is chosen only once
+RIGID = 1e9  # the weight of what must not change at all
+UPWARD = 0.7  # the cosine from which a sole's contact is with the ground that it treads
+
+
+def grazes(space: BodySpace, frames: Floats, depth: float) -> Contacts:
+    """Return where some poses' trunk, head or arms are in the scenery by more than an adult's metres."""
+    contacts = _contacts(space, frames, 0.0, -1.0)
+    is_above = space.body.spheres.links[contacts.node, 0] >= UPPER_BODY
+    return Contacts(*(column[is_above & (contacts.gap < -depth * space.size)] for column in contacts))
+
+
+def _contacts(space: BodySpace, frames: Floats, margin: float, self_margin: float) -> Contacts:
+    """Return the contacts of a run of poses, on each key and halfway to the next.
+
+    A sphere above the legs whose centre has passed a surface is to come back through it.
+    """
+    halfway = (frames + frames[np.minimum(np.arange(len(frames)) + 1, len(frames) - 1)]) / 2
+    contacts = space.contacts(np.stack([frames, halfway], axis=1), margin, self_margin)
+    spheres, links, _ = space.body.spheres
+    own = np.flatnonzero(~contacts.is_self & (links[contacts.node, 0] >= UPPER_BODY))
+    poses, nodes = contacts.pose[own], contacts.node[own]
+    centres = rotations.place(frames[poses, links[nodes, 0]], spheres[nodes, :3])
+    inward = (frames[poses, 0, :, 3] - centres) * (1, 1, 0)
+    is_past = queries.first_crossing(space.tree, centres, centres + inward).found
+    own = own[is_past & ((contacts.normal[own] * inward).sum(axis=1) < 0)]
+    contacts.normal[own], contacts.gap[own] = (
+        -contacts.normal[own],
+        -contacts.gap[own] - 2 * spheres[contacts.node[own], 3],
+    )
+    return contacts
+
+
+@dataclass(frozen=True, eq=False)
+class Yielder:
+    """A body that gives way. Its `frames` and `offsets` are changed in place."""
+
+    space: BodySpace  # in the crowd's scenery
+    walked: Floats  # (keys, joints, 3, 4), as it would go alone
+    frames: Floats  # with the offsets
+    is_planted: Bools  # (keys, 2), for each foot
+    interval: float
+
+    @cached_property
+    def bending(self) -> Bending:
+        return Bending(self.space.body.skeleton)
+
+    @cached_property
+    def offsets(self) -> Floats:
+        return np.zeros((len(self.walked), len(CHANNELS)))
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """(keys, 2, 2), as in `Bending`. They are zero until `_survey` has seen the key."""
+        return np.zeros((len(self.walked), 2, 2))
+
+    def parting(self, keys: Ints, nodes: Ints, ways: Floats, amounts: Floats, give: float = SOFT) -> Springs:
+        """Return the springs that push some spheres along (n, 3) ways by some metres."""
+        spheres, links, _ = self.space.body.spheres
+        points = rotations.place(self.frames[keys, links[nodes, 0]], spheres[nodes, :3])
+        rates = self.bending.rates(self.frames, keys, links[nodes, 0], points, ways)
+        return Springs(keys, rates, amounts, np.full(len(keys), give * self.space.size))
+
+    def step(self, keys: Ints, springs: list[Springs]) -> None:
+        """Yield to some springs within a run of keys, as far as the scenery and the body itself allow."""
+        if not self._is_surveyed[keys].all():
+            self._survey(keys)
+        every = [*springs, self._of_surroundings(keys), *(self._of_leg(keys, side) for side in range(2))]
+        joined = Springs(*(np.concatenate([vars(part)[name] for part in every]) for name in vars(every[0])))
+        self.offsets[keys] += self._least_change(keys, joined)
+        self.frames[keys] = self.bending.bent(self.walked[keys], self.offsets[keys], self.slopes[keys])
+
+    def intrusion(self, keys: Ints) -> Floats:
+        """Return how many metres of room it lacks from the scenery or from itself, on a run of keys."""
+        springs, found = self._of_surroundings(keys), np.zeros(len(self.walked))
+        np.maximum.at(found, springs.keys, springs.amounts)
+        return found[keys]
+
+    @cached_property
+    def _is_surveyed(self) -> Bools:
+        return np.zeros(len(self.walked), bool)
+
+    @cached_property
+    def _is_uneven(self) -> Bools:
+        return np.zeros((len(self.walked), 2), bool)
+
+    @cached_property
+    def _excused(self) -> Floats:
+        """(keys, joints, 2): the room that each joint lacked in the walk, from the scenery and from the body."""
+        return np.zeros((*self.walked.shape[:2], 2), np.float32)
+
+    def _survey(self, keys: Ints) -> None:
+        """Note the walk's own contacts and the ground under its feet, on a run of keys that are about to change."""
+        size, ankles = self.space.size, self.walked[..., 3][keys[:, None], FEET]
+        contacts, where, lacks = self._lacks(self.walked[keys])
+        may_stay = contacts.is_self | (where[0] < UPPER_BODY)  # what else is in the scenery must come out
+        np.maximum.at(
+            self._excused, (keys[contacts.pose], *where), np.where(may_stay, lacks, lacks.clip(max=ROOM * size))
+        )
+        ring = size * np.multiply.outer((TREAD, TREAD / 2), turned(np.arange(6) * np.pi / 3)[..., 0]).reshape(-1, 3)
+        tops = ankles[:, :, None] + ring + 0.2 * size * Z
+        hits = queries.first_crossing(self.space.tree, tops, tops - 0.8 * size * Z)
+        heights = hits.point[:, 2].reshape(tops.shape[:3])
+        heights = heights - heights.mean(axis=2, keepdims=True)
+        slopes = (heights[..., None] * ring[:, :2]).sum(axis=2) / (ring[:, :2] ** 2).sum(axis=0)
+        strays = np.abs(heights - (slopes[:, :, None] * ring[:, :2]).sum(axis=3)).max(axis=2)
+        self._is_uneven[keys], self._is_surveyed[keys] = strays > EVEN * size, True
+        self.slopes[keys] = slopes * ~self._is_uneven[keys, :, None]
+
+    def _lacks(self, frames: Floats) -> tuple[Contacts, tuple[Ints, Ints], Floats]:
+        """Return some poses' contacts, the joint and the kind of each, and the metres of room that each lacks."""
+        contacts = _contacts(self.space, frames, WATCHED, WATCHED)
+        joints = self.space.body.spheres.links[contacts.node, 0]
+        lacks = np.minimum(np.where(contacts.is_self, contacts.ease, np.inf), ROOM * self.space.size) - contacts.gap
+        treads = ~contacts.is_self & np.isin(joints, SOLES) & (np.abs(contacts.normal[:, 2]) > UPWARD)
+        return contacts, (joints, contacts.is_self.astype(np.int64)), np.where(treads, -np.inf, lacks)
+
+    def _of_surroundings(self, keys: Ints) -> Springs:
+        """Return the springs that keep it out of the scenery, and no deeper in itself than its walk was."""
+        contacts, where, lacks = self._lacks(self.frames[keys])
+        kept = np.isfinite(lacks)
+        amounts = np.minimum(lacks - self._excused[(keys[contacts.pose], *where)], STRIDE * self.space.size)[kept]
+        own, ways, is_self = keys[contacts.pose[kept]], contacts.normal[kept], contacts.is_self[kept]
+        springs = self.parting(own, contacts.node[kept], ways, amounts, FIRM)
+        others = contacts.other[kept][is_self]
+        springs.rates[is_self] -= self.parting(own[is_self], others, ways[is_self], amounts[is_self]).rates
+        return springs
+
+    def _of_leg(self, keys: Ints, side: int) -> Springs:
+        """Return the springs that keep a leg from stretching further than it did, so that its foot stays down."""
+        ends = keys[:, None], [THIGHS[side], FEET[side]]
+        (hips, ankles), walked = self.frames[..., 3][ends].swapaxes(0, 1), self.walked[..., 3][ends]
+        ways = unit(ankles - hips)
+        rates = self.bending.rates(self.frames, keys, np.zeros_like(keys), hips, ways)
+        rates[:, FOOT_SHIFTS[side]] = -ways[:, :2] - ways[:, 2:] * self.slopes[keys, side]
+        wanted = walked[:, 1] + foot_shifts(self.offsets[keys], self.slopes[keys], side)
+        amounts = length(wanted - hips) - length(walked[:, 1] - walked[:, 0])
+        return Springs(keys, rates, amounts, np.full(len(keys), FIRM * self.space.size))
+
+    def _least_change(self, keys: Ints, springs: Springs) -> Floats:
+        """Solve for the change in each channel's usual amounts, and return it as offsets."""
+        usual = self.bending.units * [channel.usual for channel in CHANNELS]
+        spans = np.array([channel.seconds for channel in CHANNELS]) ** 2 * self.space.size / self.interval**2
+        weights = [np.tile(own, (len(keys) - n, 1)) for n, own in enumerate((np.ones(len(spans)), 2 * spans, spans**2))]
+        for side, shift in enumerate(FOOT_SHIFTS):
+            stays = self.is_planted[keys, side]
+            weights[0][stays, shift] = np.where(self._is_uneven[keys[stays], side], RIGID, STANDING)[:, None]
+            weights[1][stays[1:] & stays[:-1], shift] = RIGID
+        weights[0][:2] += RIGID * (keys[0] > 0)  # it joins the keys on each side, if there are any
+        weights[0][-2:] += RIGID * (keys[-1] < len(self.walked) - 1)
+        springs = replace(springs, keys=springs.keys - keys[0], rates=springs.rates * usual)
+        bounds = np.array(self.bending.bounds(self.walked[keys])) / usual
+        return usual * least_change(self.offsets[keys] / usual, weights, bounds, SHARPEST / spans, springs)
