@@ -74,7 +74,7 @@ class Finding:
     def __str__(self) -> str:
         first, last = self.frames[0], self.frames[-1]
         own = f"'{self.bone}'" if self.character is None else f"'{self.bone}' of '{self.character}'"
-        subject = f"'{self.character}'" if self.kind == "stuck" else own
+        subject = f"'{self.character}'" if self.kind == "stuck" or (self.character and not self.bone) else own
         subject = subject if self.prop is None else f"'{self.prop}' in {own}"
         return f"{subject} {self.fault} on {f'frame {first}' if first == last else f'frames {first} to {last}'}"
 
@@ -215,6 +215,8 @@ class Flock:
     frame_end: int
     members: tuple[Any, ...]
     collection: Any
+    unresolved: tuple[Finding, ...] = ()
+    """Members that a moving object hits, or that end up shut off from the leader. These findings name no bone."""
 
 
 @dataclass(frozen=True)

@@ -94,9 +94,15 @@ class OnCrowd(OnScene):
     def choose_character(self, context: Any) -> None:
         self.properties.crowd = self.properties.crowd or roster.current(context.view_layer.objects.active).name
 
+    def tell(self, messages: list[str]) -> None:
+        """Show what has been kept of the user's work."""
+        notes.current.messages = tuple(messages)
+        for message in messages:
+            self.report({"INFO"}, message)
+
 
 class WAYPOSE_OT_update_crowd(OnCrowd, Populating, bpy.types.Operator):
-    """Plan everyone anew who is not locked, in the scene as it is now"""
+    """Plan everyone anew whom you have not locked, moved or keyed, in the scene as it is now"""
 
     bl_idname = "waypose.update_crowd"
     bl_label = "Update Crowd"
@@ -126,7 +132,7 @@ class WAYPOSE_OT_clear_crowd(OnCrowd, bpy.types.Operator):
         self.crowd = self.properties.crowd or roster.current(context.view_layer.objects.active, with_flocks=True).name
 
     def act(self, context: Any) -> None:
-        api.clear_crowd(self.crowd)
+        self.tell(jobs.skills().clear_crowd(self.crowd))
         notes.current.troubles = ()
 
 
@@ -212,7 +218,7 @@ class WAYPOSE_OT_remove_agent(OnAgent, bpy.types.Operator):
     bl_label = "Delete Agent"
 
     def act(self, context: Any) -> None:
-        api.remove_agent(self.character)
+        self.tell(jobs.skills().remove_agent(self.character, None))
 
 
 class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
@@ -236,9 +242,10 @@ class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
         return (yield from skills.flock(obj, stored.flock_count, leader, *timing, weights, None, self.seed, None, ()))
 
     def conclude(self, context: Any, result: api.Flock) -> None:
-        self.report(
-            {"INFO"}, f"'{result.collection.name}' flies from frame {result.frame_start} to {result.frame_end}."
-        )
+        notes.current.troubles = result.unresolved
+        text = f"'{result.collection.name}' flies from frame {result.frame_start} to {result.frame_end}."
+        left = f" Left unresolved: {len(result.unresolved):,}. See the Crowd panel." * bool(result.unresolved)
+        self.report({"WARNING" if left else "INFO"}, text + left)
 
 
 class WAYPOSE_OT_add_crowd_characters(OnScene, bpy.types.Operator):

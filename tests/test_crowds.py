@@ -245,6 +245,9 @@ def test_what_cannot_be_done_is_refused_by_name(square):
     assert "500" in refused(south, north, 600, detail="cycles")
     assert "corridors" in refused(south, north, 1, routes="corridor") and "Nowhere" in refused("Nowhere", north, 1)
     assert inventory() == before
+    canopy = scenes.box("Canopy", (-9, -4, 1.2), (9, -1, 1.25))
+    assert "'Canopy' leaves no room to stand upright in 'South'" in refused(south, north, 2)
+    bpy.data.objects.remove(canopy)
     scenes.box("Barrier", (-10, 0, 0), (10, 0.1, 2))
     assert refused(south, north, 2).startswith("no_route: From 'South' to 'North'") and "Barrier" in refused(
         south, north, 2

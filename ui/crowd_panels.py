@@ -39,6 +39,7 @@ class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
         row.scale_y = 1.5
         row.operator("waypose.crowd", icon="COMMUNITY")
         self.draw_crowd(context)
+        self.draw_troubles(context)
         column = layout.column(align=True)
         for index, entry in enumerate(stored.characters):
             row = column.row(align=True)
@@ -80,6 +81,12 @@ class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
             row.operator("waypose.remove_agent", text="", icon="X")
             box.operator("waypose.reroute_agent", icon="CON_FOLLOWPATH")
             box.operator_menu_enum("waypose.change_detail", "detail")
+
+    def draw_troubles(self, context: Any) -> None:
+        """Draw what the last crowd or flock has left unresolved."""
+        if not (notes.current.troubles and roster.in_scene(with_flocks=True)):
+            return
+        box = self.layout.box().column(align=True)
         for index, finding in enumerate(notes.current.troubles[:SHOWN]):
             row = box.row()
             paragraph(row, context, f"{finding}.")

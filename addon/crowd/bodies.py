@@ -115,10 +115,10 @@ def embody(walk: Walk, stage: Stage, frames: range) -> jobs.Request[Embodied]:
             done = yield partial(given_way, done, part, stage, walk.occupant.yielder)
         steps = tuple(s for s in steps_of(model.rig, done.prints, origin) if s.frame and first < s.frame <= last)
         note = note_of(done.walker, done.walker.speed, steps, first, last) | {"seed": 0}
-        findings = [_finding(person, hit, origin) for hit in done.faults]
+        findings = [finding_of(person, hit, origin) for hit in done.faults]
     else:
         findings = [
-            _finding(person, hit, first) for hit in grazes_of(walk.occupant, stage.scenery, timeline.interval())
+            finding_of(person, hit, first) for hit in grazes_of(walk.occupant, stage.scenery, timeline.interval())
         ]
     is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > 0.02 * timeline.interval())
     armature = model.keyed(part.scale, poses, walk.path, first, note | {"start": first, "end": last, "is_cut": is_cut})
@@ -132,7 +132,8 @@ def _cycled(part: Part, cycles: Cycles, stage: Stage, rng: np.random.Generator, 
     return enlivened(poses, extra.body(part.scale).skeleton, interval, rng), path
 
 
-def _finding(person: Person, hit: Collision, origin: int) -> Finding:
+def finding_of(person: Person, hit: Collision, origin: int) -> Finding:
+    """Describe a collision whose time is counted from a frame."""
     rig, frame = person.model.rig, origin + round(hit.time / timeline.interval())
     found = Finding(
         "penetration", range(frame, frame + 1), rig.names[rig.carriers[hit.joint]], hit.obstacle, float(hit.depth)

@@ -24,6 +24,7 @@ class Revision:
     seed: int | None = None  # None keeps their tracks, and only gives them new bodies
     keeps_starts: bool = True
     goals: dict[int, Any] = field(default_factory=dict)  # new ones, as objects or points
+    altered: dict[int, Any] = field(default_factory=dict)  # agents among them whose tracks are read from what they play
 
 
 @dataclass(frozen=True, eq=False)

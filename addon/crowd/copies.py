@@ -1,13 +1,13 @@
 """Copy a character with all that it wears. The copies share its meshes and its armature's data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bpy
 from mathutils import Matrix
 
-from .. import curves, lookup, settings, skins, takes
-from .roster import NUMBER, OURS, TRACKS, WEARER, agents_of, linked_objects, made_by
+from .. import curves, settings, skins, takes
+from .roster import NUMBER, OURS
 
 HIDES = "waypose_hides"  # the frames of the keys with which we hide a part
 HIDING = ("hide_viewport", "hide_render")
@@ -39,7 +39,7 @@ def stripped(armature: Any) -> tuple[Any, list[Any]]:
             if not animation.drivers:
                 obj.animation_data_clear()
         obj.hide_viewport = obj.hide_render = obj.hide_select = obj.use_fake_user = False
-        obj.pop(NUMBER, None)
+        obj.pop(NUMBER, None), obj.pop(HIDES, None)
         obj.asset_clear()
         obj[OURS] = True
     settings.forget(copy)
@@ -63,48 +63,61 @@ def dressed(copy: Any, armature: Any, worn: Iterable[Any]) -> list[Any]:
 
 
 def _redirect(obj: Any, twins: dict[Any, Any]) -> None:
+    for user, name, old in _pointers(obj, True):
+        if old in twins:
+            setattr(user, name, twins[old])
+
+
+def _pointers(obj: Any, with_drivers: bool) -> Iterator[tuple[Any, str, Any]]:
+    """Yield each modifier, constraint or driver's target that points at an object, the property, and that object."""
     constraints = [*obj.constraints, *(c for bone in (obj.pose.bones if obj.pose else ()) for c in bone.constraints)]
     users = [*obj.modifiers, *constraints, *(target for c in constraints for target in getattr(c, "targets", ()))]
-    for driver in obj.animation_data.drivers if obj.animation_data else ():
+    for driver in obj.animation_data.drivers if obj.animation_data and with_drivers else ():
         users += [target for variable in driver.driver.variables for target in variable.targets]
     for user in users:
         for item in user.bl_rna.properties:
             if item.type == "POINTER" and not item.is_readonly:
                 value = getattr(user, item.identifier)
-                if isinstance(value, bpy.types.Object) and value in twins:
-                    setattr(user, item.identifier, twins[value])
+                if isinstance(value, bpy.types.Object):
+                    yield user, item.identifier, value
 
 
-def parts_by_agent(crowd: Any) -> dict[Any, list[Any]]:
-    """For each agent, what the crowd gave it and still follows it."""
-    made = made_by(crowd)
-    parts: dict[Any, list[Any]] = {obj: [] for obj in made if NUMBER in obj}
-    for obj in made:
-        for agent in _followed_by(obj):
-            if agent in parts and agent != obj:
-                parts[agent].append(obj)
-    return parts
+def hang_on_bone(armature: Any, parts: list[Any], name: str) -> None:
+    """Parent to a bone the parts that go only with the armature's object, which stays where an agent starts.
+
+    The armature is in its rest pose, and the parts keep their places and their own transforms.
+    """
+    every = {armature, *parts}
+
+    def is_led(part: Any) -> bool:
+        """Say whether the rig takes it along already, by deforming or constraining it or anything under it."""
+        led = [part, *(other for other in parts if other.parent == part and is_led(other))]
+        return len(led) > 1 or part.parent_type == "ARMATURE" or any(old in every for *_, old in _pointers(part, False))
+
+    def stays(obj: Any) -> bool:
+        return obj == armature or (obj in every and not obj.constraints and is_led(obj) and is_loose(obj))
+
+    def is_loose(part: Any) -> bool:
+        return part.parent_type in ("OBJECT", "ARMATURE") and stays(part.parent)
+
+    bone = armature.data.bones[name]
+    inward = (armature.matrix_world @ bone_space(bone, bone.matrix_local)).inverted_safe()
+    for part in [part for part in parts if is_loose(part) and not is_led(part)]:
+        inverse = inward @ part.parent.matrix_world @ part.matrix_parent_inverse
+        part.parent, part.parent_type, part.parent_bone, part.matrix_parent_inverse = armature, "BONE", name, inverse
 
 
-def orphans_of(crowd: Any) -> list[Any]:
-    """The parts of agents that the user has deleted, unless they have been given to something else."""
-    agents = agents_of(crowd)
-    parts = [obj for obj in made_by(crowd) if NUMBER not in obj and TRACKS not in obj]
-    others = linked_objects() - {*parts}
-    return [obj for obj in parts if obj.get(WEARER) not in agents and others.isdisjoint(_followed_by(obj))]
-
-
-def _followed_by(obj: Any) -> set[Any]:
-    """Its ancestors, and whatever skins or constrains it or them."""
-    links = [link for constraint in obj.constraints for link in getattr(constraint, "targets", [constraint])]
-    own = {obj.parent, lookup.deformer(obj), *(getattr(link, "target", None) for link in links)} - {None}
-    return own | _followed_by(obj.parent) if obj.parent else own
+def bone_space(bone: Any, pose: Any) -> Any:
+    """Return what a bone with a pose matrix gives the objects that are parented to it, in the armature's space."""
+    if bone.use_relative_parent:
+        return pose @ bone.matrix_local.inverted_safe()
+    return pose @ Matrix.Translation((0, bone.length, 0))
 
 
 def show_between(parts: Iterable[Any], first: int | None, last: int | None) -> None:
     """Key that they are hidden before one frame and after another, where those are given. The user's own keys stay."""
     for part in parts:
-        _drop_hiding(part)
+        drop_hiding(part)
         if any(curve.data_path in HIDING for curve in curves.active_curves(part)):
             continue
         moments = [(first - 1, True), (first, False)] if first is not None else []
@@ -126,9 +139,11 @@ def _hiding_frames(part: Any) -> list[float]:
     ]
 
 
-def _drop_hiding(part: Any) -> None:
-    """Only if the keys are still those that we set."""
+def drop_hiding(part: Any) -> None:
+    """Remove the keys with which we hide a part, if they are still those that we set. A duplicate keeps them."""
     if hiding_curve(part) and _hiding_frames(part) == list(part.get(HIDES, ())):
+        if takes.is_shared(part.animation_data.action):
+            part.animation_data.action = part.animation_data.action.copy()
         action, own = part.animation_data.action, curves.active_curves(part)
         for curve in [curve for curve in own if curve.data_path in HIDING]:
             own.remove(curve)  # type: ignore[attr-defined]
@@ -138,14 +153,14 @@ def _drop_hiding(part: Any) -> None:
 
 
 def remove(objects: Iterable[Any]) -> list[str]:
-    """With their takes. One that the user has keyed in is kept as an action, and there is a message for it."""
+    """Delete objects on which nothing depends, with their takes.
+
+    A take that the user has keyed in is kept as an action, and there is a message for it.
+    """
     objects, messages = list(objects), []
     for obj in objects:
-        _drop_hiding(obj)
+        drop_hiding(obj)
         if takes.active(obj):
             messages += takes.drop(obj)
-    doomed = set(objects)
-    for child in (obj for obj in bpy.data.objects if obj.parent in doomed and obj not in doomed):
-        child.parent, child.matrix_basis = None, child.matrix_world.copy()
     bpy.data.batch_remove(objects)
     return messages

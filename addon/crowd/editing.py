@@ -11,11 +11,13 @@ from ...planners.crowd.words import CYCLES, FOOTPRINTS, INSTANCES, LEVELS, MOST_
 from ...shots import paths, values
 from ...shots.crowds import CrowdPlan
 from ...shots.steps import MOST_SEED
-from .. import jobs, lookup, places, records
+from .. import jobs, lookup, places, records, timeline
 from ..results import Crowd
-from . import copies, placing, roster, stored_clips, stored_tracks
+from . import belongings, placing, played, removal, roster, stored_clips, stored_tracks
 from .commission import Revision
 from .populating import populate
+
+LEFT_ALONE = "You have moved or keyed '{}', so it stays as it is and the others give way. Re-route it to plan it anew."
 
 
 def update_crowd(crowd: Any, seed: Any) -> jobs.Request[Crowd]:
@@ -27,20 +29,35 @@ def update_crowd(crowd: Any, seed: Any) -> jobs.Request[Crowd]:
     listed.removed = sorted({*listed.removed, *had_armatures} - set(roster.agents_of(crowd)))  # deleted by hand
     if not (numbers := set(range(plan.count)) - {*listed.locked, *listed.removed}):
         raise lookup.bad(f"Everyone in '{crowd.name}' is locked or deleted, so there is nobody to plan.")
-    updated = yield from populate(plan, Revision(crowd, listed, numbers, seed, keeps_starts=False))
-    copies.remove(copies.orphans_of(crowd))
-    return updated
+    altered = {number: agent for number, agent in belongings.altered_agents(crowd).items() if number in numbers}
+    messages = tuple(LEFT_ALONE.format(agent.name) for agent in altered.values())
+    if numbers := numbers - altered.keys():
+        updated = yield from populate(plan, Revision(crowd, listed, numbers, seed, keeps_starts=False), messages)
+    else:
+        jobs.tell(messages)
+        agents = tuple(roster.agents_of(crowd).values())
+        updated = Crowd(*listed.frames, agents, (), crowd, int((stored.looks >= 0).sum()), messages)
+    jobs.tell(told := removal.remove(belongings.orphans_of(crowd), crowd))
+    return replace(updated, messages=(*updated.messages, *told))
 
 
 def reroute_agent(agent: Any, goal: Any, seed: Any, crowd: Any) -> jobs.Request[Crowd]:
     (crowd, number), seed = _unlocked(agent, crowd), values.whole(seed, "seed", 0, MOST_SEED)
     goals, listed = {} if goal is None else {number: places.place(goal, "goal")}, roster.roster_of(crowd)
-    if number not in (agents := roster.agents_of(crowd)) and stored_tracks.of_crowd(crowd).looks[number] < 0:
+    if (
+        number not in (agents := roster.agents_of(crowd))
+        and (stored := stored_tracks.of_crowd(crowd)).looks[number] < 0
+    ):
+        _require_track(crowd, stored, number)
         raise lookup.bad(
             f"Number {number} of '{crowd.name}' has no body to re-route. Give it one with `change_detail`."
         )
     listed.details[str(number)] = _level_of(agents.get(number))
-    return (yield from populate(_plan_of(crowd), Revision(crowd, listed, {number}, seed, goals=goals)))
+    return (
+        yield from populate(
+            _plan_of(crowd), Revision(crowd, listed, {number}, seed, goals=goals, altered=_altered(crowd, number))
+        )
+    )
 
 
 def change_detail(agent: Any, detail: Any, crowd: Any) -> jobs.Request[Crowd]:
@@ -49,7 +66,8 @@ def change_detail(agent: Any, detail: Any, crowd: Any) -> jobs.Request[Crowd]:
     listed.details[str(number)] = values.word(detail, "detail", LEVELS)
     if number not in agents and len(agents) >= MOST_ARMATURES:
         raise lookup.bad(f"'{crowd.name}' has {MOST_ARMATURES} armatures already, which is the limit.")
-    return (yield from populate(_plan_of(crowd), Revision(crowd, listed, {number})))
+    _require_track(crowd, stored_tracks.of_crowd(crowd), number)
+    return (yield from populate(_plan_of(crowd), Revision(crowd, listed, {number}, altered=_altered(crowd, number))))
 
 
 def lock_agent(agent: Any, locked: Any, crowd: Any) -> None:
@@ -65,17 +83,20 @@ def remove_agent(agent: Any, crowd: Any) -> list[str]:
     stored.tracks.places[:, number], stored.looks[number] = np.nan, -1
     placing.store(crowd, stored)
     roster.save(crowd, replace(listed, removed=sorted({*listed.removed, number})))
-    return placing.remove_agents([own] if own else [], crowd)
+    return removal.remove_agents([own] if own else [], crowd)
 
 
 def clear_crowd(crowd: Any) -> list[str]:
-    return placing.clear(roster.chosen(crowd, with_flocks=True))
+    return removal.clear(roster.chosen(crowd, with_flocks=True))
 
 
 def export_tracks(path: Path, crowd: Any) -> None:
     """In the form that `pedpy.load_trajectory_from_txt` reads from a .txt file, and else with commas."""
     crowd, ending = roster.chosen(crowd), values.word(path.suffix, "ending", (".csv", ".txt"))
     stored, (first, last) = stored_tracks.of_crowd(crowd), roster.roster_of(crowd).frames
+    if altered := belongings.altered_agents(crowd):
+        with timeline.visiting(first):
+            stored = played.with_played(stored, altered, (first, last))
     low, high = np.rint(stored.ticks_at(np.array([first, last], float))).astype(int)
     is_there = (stored.looks >= 0) | np.isin(np.arange(len(stored.looks)), list(roster.agents_of(crowd)))
     try:
@@ -98,6 +119,18 @@ def export_tracks(path: Path, crowd: Any) -> None:
 def _plan_of(crowd: Any) -> CrowdPlan:
     plan = roster.plan_of(crowd)
     return replace(plan, clips=stored_clips.restored(crowd, plan.clips))
+
+
+def _altered(crowd: Any, number: int) -> dict[int, Any]:
+    return {own: agent for own, agent in belongings.altered_agents(crowd).items() if own == number}
+
+
+def _require_track(crowd: Any, stored: stored_tracks.Stored, number: int) -> None:
+    if not stored.tracks.is_present[:, number].any():
+        raise lookup.bad(
+            f"Number {number} of '{crowd.name}' never entered, so it has no track. "
+            "Make its start area larger, and update the crowd."
+        )
 
 
 def _level_of(agent: Any) -> str:

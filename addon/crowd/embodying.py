@@ -13,10 +13,10 @@ from ...planners.crowd.cycles import POSES
 from ...planners.crowd.people import People
 from ...planners.crowd.tracks import TICK, Tracks
 from ...planners.crowd.walking import Part, Stage
-from ...planners.crowd.words import AUTO, INSTANCES
+from ...planners.crowd.words import AUTO, CYCLES, INSTANCES
 from ...planners.geometry.world import Scenery
 from .. import jobs, timeline
-from . import bodies, copies, instances, placing, roster, site, stored_tracks
+from . import belongings, bodies, copies, instances, placing, roster, site, stored_tracks
 from .commission import Commission
 from .models import Model
 from .stored_tracks import Stored
@@ -34,7 +34,12 @@ def levels_of(job: Commission, everyone: People, who: Any, tracks: Tracks) -> li
     camera = site.camera_path(job.frames.start + tracks.times / timeline.interval()) if AUTO in asked else None
     if AUTO in asked and camera is None and len(everyone) > planning.BEST:
         job.messages.append(ALL_INSTANCED)
-    return planning.levels_of(asked, tracks, camera, plan.near, plan.far, len(everyone))
+    levels = planning.levels_of(asked, tracks, camera, plan.near, plan.far, len(everyone))
+    laden = belongings.laden_numbers(job.revision.crowd) if job.revision else ()  # they keep their armatures
+    return [
+        CYCLES if (own, level) == (AUTO, INSTANCES) and number in laden else level
+        for number, own, level in zip(who.tolist(), asked, levels, strict=True)
+    ]
 
 
 def names_of(job: Commission, numbers: list[int], levels: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """The request for a flock: copies of any object, keyed as they fly after a leader."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,15 +11,17 @@ from mathutils import Matrix
 
 from ...planners.arrays import Floats
 from ...planners.crowd import words
-from ...planners.crowd.flocking import Weights, fly
+from ...planners.crowd.flocking import Weights, fly, troubles_of
+from ...planners.crowd.trouble import Trouble
 from ...planners.geometry import rotations
+from ...planners.geometry.world import World
 from ...shots import values
 from ...shots.steps import MOST_SEED
 from .. import curves, jobs, lookup, obstacles, places, playback, settings, skins, takes, timeline, transforms
 from ..keys import Track
 from ..orders import in_world_terms
-from ..results import Flock
-from . import copies, placing, roster
+from ..results import Finding, Flock
+from . import belongings, copies, placing, removal, reporting, roster
 
 MOST_BEATS = 1000  # that a strip can repeat
 MOST_KEYS, MOST_WEIGHT, SMALLEST = 3_000_000, 10, 0.1  # members times frames; the radius in metres of one with no shape
@@ -67,7 +70,18 @@ def flock(
     yield jobs.load_kernels
     with in_world_terms(timeline.to_metres()):
         flown = yield partial(fly, world, lead, count, radius, speed, own, seed)
-    return _placed(obj, parts, flown, frames, np.random.default_rng(seed))
+        troubles = yield partial(troubles_of, world, flown[..., 3], lead, radius, speed)
+    made = _placed(obj, parts, flown, frames, np.random.default_rng(seed))
+    return replace(made, unresolved=tuple(reporting.listed([_finding(made, world, one) for one in troubles])))
+
+
+def _finding(made: Flock, world: World, trouble: Trouble) -> Finding:
+    first, last, worst = (
+        made.frame_start + round(time / world.interval) for time in (trouble.first, trouble.last, trouble.worst)
+    )
+    kind, other = ("stuck", None) if trouble.other is None else ("penetration", world.movers[trouble.other].name)
+    name, where = made.members[trouble.person].name, tuple((trouble.where / timeline.unit()).tolist())
+    return Finding(kind, range(first, last + 1), "", other, trouble.depth, worst, where, name)
 
 
 def _radius(parts: list[Any]) -> float:
@@ -106,14 +120,15 @@ def _placed(obj: Any, parts: list[Any], flown: Floats, frames: Floats, rng: np.r
         collection = bpy.data.collections.new(placing.next_name("Flock"))
         bpy.context.scene.collection.children.link(collection)
         collection[roster.FLOCK] = roster.FORMAT
-        rollback.callback(placing.clear, collection)
+        rollback.callback(removal.clear, collection)
         rollback.callback(roster.enlist, collection, made := list[Any]())
         beat = _in_place(obj, collection)
         for number in range(flown.shape[1]):
             member, copy = bpy.data.objects.new(f"{collection.name} {number:03}", None), obj.copy()
             worn = copies.dressed(copy, obj, parts)
             for own in (member, copy, *worn):
-                own[roster.OURS] = True
+                own[roster.OURS], own.use_fake_user = True, False
+                own.pop(roster.NUMBER, None)
                 own.hide_viewport, own.hide_render = own.hide_viewport and is_seen, own.hide_render and is_rendered
                 collection.objects.link(own)
             made += [member, copy, *worn]
@@ -123,6 +138,8 @@ def _placed(obj: Any, parts: list[Any], flown: Floats, frames: Floats, rng: np.r
                 takes.assign(animation, beat, getattr(animation.action_slot, "identifier", ""), takes.PLAYBACK)
             for own in (copy, *worn):
                 _out_of_step(own, frames, float(phases[number]))
+                belongings.note_part(own, number)
+            member[roster.NUMBER] = number
             member.rotation_mode, member.empty_display_size = "QUATERNION", 0.0
             _key(member, flown[:, number], frames)
             members.append(member)

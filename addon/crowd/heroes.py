@@ -47,7 +47,7 @@ def heroes_in(selection: Selection) -> jobs.Request[list[Hero]]:
         # Reading a skin is slow, and agents share theirs.
         key = (armature.data, frozenset(mesh.data for mesh in meshes)) if NUMBER in armature else armature
         try:
-            rig = known[key] = known.get(key) or _rig_when_shown(armature, meshes)
+            rig = known[key] = known.get(key) or rig_when_shown(armature)
         except PlanError:
             continue
         scale = cbrt(abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement)))
@@ -57,9 +57,10 @@ def heroes_in(selection: Selection) -> jobs.Request[list[Hero]]:
     return found
 
 
-def _rig_when_shown(armature: Any, meshes: list[Any]) -> Rig:
+def rig_when_shown(armature: Any) -> Rig:
     """Read a rig with its skin, even if it has yet to appear."""
-    hiding = [copies.hiding_curve(mesh) for mesh in meshes if not any(mesh.visible_get() for mesh in meshes)]
+    meshes = [part for part in skins.attachments(armature) if part.type == "MESH"]
+    hiding = [] if any(mesh.visible_get() for mesh in meshes) else list(map(copies.hiding_curve, meshes))
     shown = [key.co.x for curve in filter(None, hiding) for key in curve.keyframe_points if key.co.y < 0.5]
     if not shown:
         return read_rig(armature)
@@ -67,29 +68,35 @@ def _rig_when_shown(armature: Any, meshes: list[Any]) -> Rig:
         return read_rig(armature)
 
 
-def poses_of(heroes: Sequence[Hero], frames: Sequence[Floats]) -> list[Floats]:
-    """Return each hero's (frames, joints, 3, 4) poses on its own frames, in metres.
+def joint_frames(rigs: Sequence[tuple[Any, Rig]], frames: Sequence[Floats]) -> list[Floats]:
+    """Return the (frames, joints, 3, 4) poses of some armatures in metres, each on its own frames.
 
-    They are not a number while it is hidden. May leave the scene on another frame.
+    The scene is stepped once for all that need it, and may be left on another frame.
     """
-    stepped = {hero: dict.fromkeys(own.tolist()) for hero, own in zip(heroes, frames, strict=True)}
-    stepped = {hero: poses for hero, poses in stepped.items() if not forward.is_plain(hero.armature)}
+    stepped = {n: dict.fromkeys(frames[n].tolist()) for n, own in enumerate(rigs) if not forward.is_plain(own[0])}
     for frame in sorted({frame for poses in stepped.values() for frame in poses}):
         timeline.refresh(frame)
-        for hero in (hero for hero, poses in stepped.items() if frame in poses):
-            stepped[hero][frame] = playback.frames_now(hero.armature, hero.rig)
+        for number in (number for number, poses in stepped.items() if frame in poses):
+            stepped[number][frame] = playback.frames_now(*rigs[number])
     found = []
-    for hero, own in zip(heroes, frames, strict=True):
-        if hero in stepped:
-            poses = np.array(list(stepped[hero].values()))
-        else:
-            poses = playback.joint_frames(hero.armature, hero.rig, own)
+    for number, (armature, rig) in enumerate(rigs):
+        poses = (
+            np.array([*stepped[number].values()])
+            if number in stepped
+            else playback.joint_frames(armature, rig, frames[number])
+        )
         # A mirrored or squashed character's rig is read in a space of its own.
-        poses = rotations.chain(timeline.to_metres() @ rotations.undo(hero.rig.to_plan), poses)
+        found.append(rotations.chain(timeline.to_metres() @ rotations.undo(rig.to_plan), poses))
+    return found
+
+
+def poses_of(heroes: Sequence[Hero], frames: Sequence[Floats]) -> list[Floats]:
+    """Return the `joint_frames` of some heroes, which are not a number while one is hidden."""
+    found = joint_frames([(hero.armature, hero.rig) for hero in heroes], frames)
+    for hero, own, poses in zip(heroes, frames, found, strict=True):
         hiding = [copies.hiding_curve(part) for part in hero.parts if lookup.deformer(part)]
         if hiding and all(hiding):
             poses[np.all([curves.values_at(curve, own) > 0.5 for curve in hiding], axis=0)] = np.nan
-        found.append(poses)
     return found
 
 

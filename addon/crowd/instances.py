@@ -12,7 +12,7 @@ from . import copies
 from .models import Model
 from .stored_tracks import GAIT, PERSON, Stored
 
-MODIFIER = "Walkers"
+MODIFIER, POSE = "Walkers", "Pose"
 
 
 def bake(model: Model, cycles: Cycles, look: int, poses: Any) -> None:
@@ -28,7 +28,7 @@ def bake(model: Model, cycles: Cycles, look: int, poses: Any) -> None:
             scene.collection.objects.link(obj)
         for pose in range(POSES):
             timeline.refresh(first + pose)
-            graph, own = bpy.context.evaluated_depsgraph_get(), bpy.data.collections.new(f"Pose {look + pose:05}")
+            graph, own = bpy.context.evaluated_depsgraph_get(), bpy.data.collections.new(f"{POSE} {look + pose:05}")
             poses.children.link(own)
             for shown in (part.evaluated_get(graph) for part in parts if part.type == "MESH"):
                 mesh = bpy.data.meshes.new_from_object(shown)
@@ -40,8 +40,11 @@ def bake(model: Model, cycles: Cycles, look: int, poses: Any) -> None:
 
 
 def remove_poses(poses: Any) -> None:
-    objects = list(poses.all_objects)
-    bpy.data.batch_remove([*objects, *(obj.data for obj in objects), *poses.children, poses])
+    """Delete a collection of poses, but for the collections, objects and meshes that the user has a use for."""
+    collections = [own for own in poses.children if own.users == 1]
+    objects = [obj for own in collections for obj in own.objects if obj.users == 1 and obj.name.startswith(POSE)]
+    meshes = [obj.data for obj in objects if obj.data.users == 1]
+    bpy.data.batch_remove([*objects, *meshes, *collections, poses])
 
 
 def poses_of(holder: Any) -> Any:

@@ -78,12 +78,17 @@ def read_model(
         pose = read_pose(copy)
         if not np.allclose(rig.to_plan[:3, :3], timeline.unit() * np.eye(3), atol=1e-3 * timeline.unit()):
             raise PlanError("unsupported_rig", f"'{copy.name}' is mirrored or scaled unevenly. Apply its scale first.")
+        copies.hang_on_bone(copy, parts, rig.figure.roles["hips"])
         world = World(Scenery([]), interval=timeline.interval())
         captured = Capture(rig, settings.joint_limits(copy), pose, None, True, world, world.interval)
         toes = bends_toes(copy, rig)
         extra = yield partial(Extra.of, (yield captured.situation), toes)
         casting, told = (yield from cast.casting(copy, frame)) if cast else (None, [])
     except PlanError as refusal:
+        if refusal.status == "start_blocked":  # it stands alone on a level floor here, so the fault is its own
+            cause = str(refusal).split(". ")[0]
+            text = f"'{armature.name}' cannot stand on level ground in its rest pose. {cause}."
+            raise PlanError("unsupported_rig", f"{text} Remove or hide what reaches below its soles.") from None
         raise PlanError(refusal.status, str(refusal).replace(f"'{copy.name}'", f"'{armature.name}'")) from None
     finally:
         for obj in (copy, *parts):

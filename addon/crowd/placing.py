@@ -1,23 +1,19 @@
-"""Put what has been made for a crowd into the scene, and take it out again."""
+"""Put what has been made for a crowd into the scene."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
 import bpy
-import numpy as np
 from mathutils import Matrix
 
 from ...shots.crowds import CrowdPlan
-from .. import curves, settings, takes
-from . import copies, instances, roster, stored_clips, stored_tracks
+from .. import curves, records, settings, takes, timeline
+from . import belongings, copies, instances, removal, roster, stored_clips, stored_tracks
 from .bodies import Embodied
 from .models import Model
-from .roster import BEAT, NUMBER, OURS, TRACKS, WEARER, Roster
+from .roster import NUMBER, OURS, TRACKS, Roster
 from .stored_tracks import Stored
-
-PLACED = "waypose_placed"  # where an agent's object was put
 
 
 class Made(NamedTuple):
@@ -48,8 +44,8 @@ def place(
     roster.save(crowd, listed)
     before, messages, added = roster.agents_of(crowd), [], []
     if dropped := [before[number] for number in made.names if number in before and number not in made.bodies]:
-        messages += remove_agents(dropped, crowd)
-    worn = copies.parts_by_agent(crowd)
+        messages += removal.remove_agents(dropped, crowd)
+    worn = belongings.parts_by_agent(crowd)
     for number, (model, body) in made.bodies.items():
         if agent := before.get(number):
             messages += _hand_over(body.armature, agent)
@@ -57,13 +53,14 @@ def place(
         else:
             agent, parts = body.armature, copies.dressed(body.armature, model.armature, model.parts)
             name = made.names[number]
-            agent.name, agent[NUMBER], agent[PLACED] = name, number, agent.location
+            agent.name, agent[NUMBER] = name, number
+            belongings.note_agent(agent, agent.matrix_basis)
             for obj in (agent, *parts):
                 obj.name = obj.name if obj == agent else f"{name} {obj.name.rsplit('.', 2)[0]}"
                 crowd.objects.link(obj)
+            for part in parts:
+                belongings.note_part(part, number)
             added += [agent, *parts]
-        for part in parts:
-            part[WEARER] = number
         agent.animation_data.action.name = f"{agent.name} Take"
         ends = zip((body.first, body.last), (made.frames[0], made.frames[-1]), strict=True)
         copies.show_between(parts, *(None if own == whole else own for own, whole in ends))
@@ -93,47 +90,39 @@ def store(crowd: Any, stored: Stored, poses: Any = None) -> None:
         holder.hide_viewport = holder.hide_render = False
 
 
-def remove_agents(agents: Iterable[Any], crowd: Any) -> list[str]:
-    worn = copies.parts_by_agent(crowd)
-    return copies.remove(dict.fromkeys(obj for agent in agents for obj in (agent, *worn[agent])))
-
-
-def clear(crowd: Any) -> list[str]:
-    """All that was made for it. What the user has put into its collection goes to the scene's."""
-    scene, own = bpy.context.scene.collection, dict.fromkeys(roster.made_by(crowd))
-    holders = [obj for obj in own if TRACKS in obj]
-    poses = set(filter(None, map(instances.poses_of, holders)))
-    data = {
-        crowd.get(BEAT),
-        *(h.data for h in holders),
-        *(m.node_group for h in holders for m in h.modifiers if m.name == instances.MODIFIER),
-    }
-    for obj in crowd.objects:
-        if obj not in own and len(obj.users_collection) == 1:
-            scene.objects.link(obj)
-    for child in crowd.children:
-        if child.users == 1 and any(obj not in own for obj in child.all_objects):
-            scene.children.link(child)
-    messages = copies.remove(own)
-    bpy.data.collections.remove(crowd)
-    bpy.data.batch_remove([item for item in data if item and not item.users])
-    for collection in poses:
-        if not collection.users:
-            instances.remove_poses(collection)
-    return messages
-
-
 def _hand_over(new: Any, agent: Any) -> list[str]:
-    """An agent takes a new armature's keys and place. So it keeps its name, and whatever the user has given it."""
-    is_keyed = any(curve.data_path == "location" for curve in curves.active_curves(agent))
-    messages = takes.drop(agent) if takes.active(agent) else []
-    if (animation := agent.animation_data or agent.animation_data_create()).action:
-        animation.action.use_fake_user = True
+    """Give an agent a new armature's keys and place. So it keeps its name, and whatever the user has given it.
+
+    The user's keys stay in the file, and those on anything but the body's motion also go on playing.
+    """
     take, slot = new.animation_data.action, new.animation_data.action_slot.identifier
+    _carry_keys(agent, new)
+    removal.protect_take(agent)
+    messages = takes.drop(agent) if takes.active(agent) else []
+    if theirs := (animation := agent.animation_data or agent.animation_data_create()).action:
+        theirs.use_fake_user = True
+        messages.append(f"'{agent.name}' no longer plays '{theirs.name}', which stays in the file.")
     inside = agent.matrix_world @ agent.matrix_basis.inverted_safe() if agent.parent else Matrix()
-    if not (is_keyed or np.allclose(agent.matrix_world.translation, agent[PLACED], atol=1e-4)):
-        messages.append(f"'{agent.name}' had been moved by hand, and is back on its track.")
-    agent.matrix_basis, agent[PLACED] = inside.inverted_safe() @ new.matrix_basis, new.location
+    agent.matrix_basis = inside.inverted_safe() @ (matrix := new.matrix_basis.copy())
     bpy.data.objects.remove(new)
     takes.assign(animation, take, slot, takes.PLAYBACK)
+    belongings.note_agent(agent, matrix)
     return messages
+
+
+def _carry_keys(agent: Any, new: Any) -> None:
+    """Copy an agent's curves to a new armature's take, but for those that move the object or the bones that we key."""
+    ours = {name for obj in (agent, new) if (take := records.active(obj)) for name in records.record_of(take).pose}
+    owners = [agent, *(bone for bone in agent.pose.bones if bone.name in ours)]
+    paths = {owner.path_from_id(name) for owner in owners for name in timeline.TRANSFORM}
+    bag = curves.bag_of(new.animation_data.action, new.animation_data.action_slot)
+    for curve in (curve for curve in curves.active_curves(agent) if curve.data_path not in paths):
+        copy = curves.new_curve(
+            bag, curves.Channel(curve.data_path, curve.array_index, getattr(curve.group, "name", ""))
+        )
+        curves.write_keys(copy, curves.read_keys(curve))
+        copy.extrapolation, copy.mute = curve.extrapolation, curve.mute
+        for modifier in curve.modifiers:
+            twin = copy.modifiers.new(modifier.type)
+            for item in (item for item in modifier.bl_rna.properties if not item.is_readonly):
+                setattr(twin, item.identifier, getattr(modifier, item.identifier))

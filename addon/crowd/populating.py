@@ -1,6 +1,6 @@
 """The request that makes a crowd, or plans some of its people anew: capture, tracks, bodies, and then the scene."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from .. import jobs, lookup, timeline
 from ..clips.casting import Cast
 from ..orders import in_world_terms
 from ..results import Crowd, Finding
-from . import embodying, placing, pressing, reporting, roster, stored_tracks, tracking
+from . import embodying, placing, played, pressing, removal, reporting, roster, stored_tracks, tracking
 from .commission import Commission, Revision, resolved
 from .models import read_model
 
@@ -25,8 +25,11 @@ TAIL = 2.0  # seconds that are planned after the last frame, so that people are 
 ABSENT = "{:,} of the people found no time or no room to enter. Make the start area larger, or the crowd longer."
 
 
-def populate(plan: CrowdPlan, revision: Revision | None = None) -> jobs.Request[Crowd]:
-    """Nothing is in the scene until the last step, and what was made for it is removed on any failure."""
+def populate(plan: CrowdPlan, revision: Revision | None = None, messages: Sequence[str] = ()) -> jobs.Request[Crowd]:
+    """Make or revise a crowd, whose messages begin with some that are given.
+
+    Nothing is in the scene until the last step, and what was made for it is removed on any failure.
+    """
     plan = resolved(plan, revision.numbers if revision else None)
     first = lookup.whole(plan.frame, "frame")
     last = revision.roster.frames[1] if revision else first + max(round(plan.seconds / timeline.interval()), 1)
@@ -38,7 +41,7 @@ def populate(plan: CrowdPlan, revision: Revision | None = None) -> jobs.Request[
     yield jobs.load_kernels
     yield partial(jobs.load_kernels, group="crowd")
     with ExitStack() as clean_up, ExitStack() as rollback:
-        job = Commission(plan, revision, frames, [], rollback, [])
+        job = Commission(plan, revision, frames, [], rollback, list(messages))
         with timeline.visiting(first):
             for armature in plan.characters:
                 model, told = yield from read_model(armature, cast_of_clips, first, clean_up)
@@ -62,7 +65,7 @@ def populate_each(plans: Iterable[CrowdPlan]) -> jobs.Request[list[Crowd]]:
         for number, plan in enumerate(plans, 1):
             with files.within(f"Crowd {number}"):
                 made.append((yield from populate(plan)))
-            rollback.callback(placing.clear, made[-1].collection)
+            rollback.callback(removal.clear, made[-1].collection)
         rollback.pop_all()
     return made
 
@@ -71,6 +74,8 @@ def _made(job: Commission, ignored: list[Any]) -> jobs.Request[tuple[placing.Mad
     plan, revision = job.plan, job.revision
     start = -RUN_UP if any(flow.entry == WALKING for flow in plan.flows) else 0.0
     old = stored_tracks.of_crowd(revision.crowd) if revision else None
+    if old and revision:
+        old = played.with_played(old, revision.altered, revision.roster.frames)
     times = old.tracks.times if old else start + TICK * np.arange(round((plan.seconds + TAIL - start) / TICK) + 1)
     areas, flows, everyone = tracking.casting(job)
     who = np.array(sorted(revision.numbers) if revision else everyone.numbers, int)

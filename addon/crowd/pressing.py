@@ -9,6 +9,7 @@ from ...planners.arrays import Bools, Floats
 from ...planners.crowd import planning
 from ...planners.crowd.cycles import POSES
 from ...planners.crowd.instanced import Look, Walkers
+from ...planners.crowd.movers import mover_hits
 from ...planners.crowd.people import People
 from ...planners.crowd.press import Occupant, Press
 from ...planners.crowd.tracks import TICK, Tracks
@@ -59,7 +60,22 @@ def make_room(
     is_shown = (seen.times >= 0) & (seen.times <= (len(job.frames) - 1) * interval)
     left = yield partial(walkers.overlaps, np.flatnonzero(is_shown), np.isin(numbers, people.numbers))
     findings += reporting.findings_of(job, left, walker_names, walkers.kinds)
+    findings += yield from _by_movers(there, seen, walks, job.frames)
     return findings + (yield from _by_discs(job, there, seen, walks, is_shown, people, names))
+
+
+def _by_movers(there: Site, seen: Tracks, walks: list[bodies.Walk], frames: range) -> jobs.Request[list[Finding]]:
+    """List where moving objects hit the walks, which are looked at only while their discs are near."""
+    movers, findings = there.others.places[:, np.isin(there.names, [mover.name for mover in there.world.movers])], []
+    for walk in walks if movers.size else ():
+        one, track = walk.occupant, seen.places[:, walk.person.part.index, None]
+        is_near = (length(movers - track) < NEAR * one.size).any(axis=1)
+        times = (one.first + np.arange(len(one.frames))) * timeline.interval()
+        keys = np.flatnonzero(np.interp(times, seen.times, is_near))
+        assert one.space
+        hits = yield partial(mover_hits, one.space, one.frames[keys], times[keys], there.world)
+        findings += [bodies.finding_of(walk.person, hit, frames.start) for hit in hits]
+    return findings
 
 
 def _by_discs(

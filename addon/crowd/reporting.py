@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from ...planners.arrays import Ints
-from ...planners.crowd import planning
+from ...planners.crowd.trouble import Trouble
 from .. import timeline
 from ..results import Finding
 from .commission import Commission
@@ -15,7 +15,7 @@ from .commission import Commission
 LAPSE = 1.0  # seconds; the same fault again within that is one finding
 
 
-def findings_of(job: Commission, troubles: list[planning.Trouble], names: list[str], kinds: Ints) -> list[Finding]:
+def findings_of(job: Commission, troubles: list[Trouble], names: list[str], kinds: Ints) -> list[Finding]:
     """Describe some troubles. `names` and `kinds` are by the numbers that the troubles have for people."""
     findings = []
     for trouble in troubles:

@@ -1,7 +1,7 @@
 """What a crowd's collection remembers, so that it can be edited. Imports no numpy."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -13,7 +13,7 @@ from .. import lookup
 
 FORMAT = 1
 ROSTER, OBJECTS, MADE = "waypose_crowd", "waypose_crowd_objects", "waypose_crowd_made"  # properties of the collection
-NUMBER, OURS = "waypose_agent", "waypose_crowd_part"  # of an agent's armature, and of all that a crowd has made
+NUMBER, OURS = "waypose_agent", "waypose_crowd_part"  # of an agent or a flock's member, and of all that we made
 WEARER = "waypose_crowd_wearer"  # of an agent's part: that agent's number
 BEAT = "waypose_flock_action"  # of a flock's collection: the action that was made for it, if any
 FLOCK = "waypose_flock"  # of a flock's collection: the format's version
@@ -103,9 +103,9 @@ def agent_of(obj: Any) -> Any:
     return armature if armature and NUMBER in armature and holding(armature) else None
 
 
-def enlist(crowd: Any, objects: Iterable[Any]) -> None:
+def enlist(crowd: Any, objects: Iterable[Any], released: Collection[Any] = ()) -> None:
     """The crowd points at what it has made. So a duplicate is the user's, and one that is moved away stays its own."""
-    every = [*made_by(crowd), *objects]
+    every = [obj for obj in (*made_by(crowd), *objects) if obj not in released]
     crowd[MADE] = {str(index): obj for index, obj in enumerate(every)}
 
 

@@ -17,7 +17,7 @@ from ...planners.errors import PlanError
 from ...planners.geometry import queries
 from ...planners.geometry.rotations import Z
 from ...planners.geometry.tree import build_tree
-from ...planners.geometry.world import Mesh, Obstacle, Scenery
+from ...planners.geometry.world import Mesh, Obstacle, Scenery, World
 from ...planners.locomotion.start import GROUND
 from ...planners.navigation.bulk import Bulk
 from .. import jobs, lookup, obstacles, playback, timeline
@@ -36,6 +36,7 @@ class Site:
     others: Tracks
     names: list[str]  # of each of those
     heroes: dict[Hero, Tracks]  # with their discs, which are the first of those
+    world: World  # whose movers have the last of those discs
     may_go_on: bool  # the scenery does, beyond what was captured
     messages: list[str]
 
@@ -100,7 +101,7 @@ def capture_site(
     ground = yield partial(Ground.of, scenery, bulk)
     discs, movers = yield partial(discs_of, world, times, bulk.size)
     others = Tracks.none(float(times[0]), len(times)).beside(*tracks.values(), walkers, discs)
-    return Site(ground, others, names + movers, tracks, may_go_on, messages)
+    return Site(ground, others, names + movers, tracks, world, may_go_on, messages)
 
 
 def _is_ground(area: Area, scenery: Scenery, size: float) -> bool:

@@ -12,11 +12,12 @@ from ...planners.crowd import planning
 from ...planners.crowd.people import Flow, People, cast, widest
 from ...planners.crowd.steering import Conduct
 from ...planners.crowd.tracks import Tracks
+from ...planners.crowd.trouble import Trouble
 from ...planners.crowd.words import OVER_TIME
 from ...planners.errors import PlanError
 from .. import jobs, places, settings, timeline
 from ..obstacles import Selection
-from . import copies, roster, site
+from . import belongings, roster, site
 from .commission import Commission, Revision
 from .stored_tracks import Stored
 
@@ -59,7 +60,7 @@ def tracks_of(
     times: Floats,
     old: Stored | None,
     ignored: list[Any],
-) -> jobs.Request[tuple[site.Site, Tracks, list[planning.Trouble]]]:
+) -> jobs.Request[tuple[site.Site, Tracks, list[Trouble]]]:
     """And their site, among whose others are the crowd's walkers that are not planned anew."""
     plan, revision, who = job.plan, job.revision, people.numbers
     kept, starts = Tracks.none(float(times[0]), len(times)), np.full((len(who), 3), np.nan)
@@ -67,6 +68,10 @@ def tracks_of(
         kept = old.tracks.only((old.looks >= 0) & ~np.isin(np.arange(plan.count), who))
         if revision.keeps_starts:
             starts = old.tracks.places[old.tracks.is_present.argmax(axis=0)[who], who]
+        if revision.altered:  # their ground must be captured, wherever the user has put them
+            own = old.tracks.places[:, list(revision.altered)].reshape(-1, 3)
+            corners = (tuple((corner / timeline.unit()).tolist()) for corner in (np.nanmin(own, 0), np.nanmax(own, 0)))
+            areas = areas | {corner: site.area_of(corner) for corner in corners}
     seed, bulk = revision.seed if revision else plan.seed, widest([model.extra.kind for model in job.models])
     people = people if seed is None or seed == plan.seed else people.varied(seed)
     conduct = Conduct(plan.routes, plan.vision)
@@ -76,6 +81,11 @@ def tracks_of(
         there = yield from site.capture_site(areas, plan.count, bulk, margin, *surroundings, job.frames, times)
         names = there.names + [site.OWN_WALKER] * len(kept.radii)
         there = replace(there, others=there.others.beside(kept), names=names)
+        if old and revision and revision.altered:  # the ground's height was only estimated from their feet
+            starts = there.ground.under(starts)
+            for number in revision.altered:
+                is_present = old.tracks.is_present[:, number]
+                old.tracks.places[is_present, number] = there.ground.under(old.tracks.places[is_present, number])
         if old and seed is None:
             return there, old.tracks.only(who), []
         try:
@@ -100,9 +110,4 @@ def _surroundings(job: Commission, ignored: list[Any]) -> tuple[Selection, list[
 def _replanned(revision: Revision) -> set[Any]:
     """The agents that are planned anew, with their parts and whatever the user has hung on them."""
     agents = {agent for number, agent in roster.agents_of(revision.crowd).items() if number in revision.numbers}
-    worn = copies.parts_by_agent(revision.crowd)
-
-    def is_carried(obj: Any) -> bool:
-        return obj is not None and (obj in agents or is_carried(obj.parent))
-
-    return {*filter(is_carried, bpy.data.objects), *(part for agent in agents for part in worn[agent])}
+    return {*agents, *belongings.followers_of(agents)}

@@ -76,10 +76,32 @@ class Area:
                 return places
             spacing = max(spacing * np.clip((len(places) / (1.2 * count)) ** 0.5, 0.7, 0.95), least)
 
-    def too_small(self, status: Status, fits: int, count: int) -> PlanError:
-        advice = "have them enter over time" if status == "start_blocked" else "have them leave at the goal"
+    def too_small(self, status: Status, fits: int, count: int, is_taken: bool) -> PlanError:
+        """Return the refusal for a lack of spots. `is_taken` says that keyed characters or objects are in the area."""
         text = f"{self.name} has room for {fits:,} people, and {count:,} are to stand there."
-        return PlanError(status, f"{text} Make it larger, ask for fewer, or {advice}.", self.point)
+        advice = ["Make it larger" if self.tree is not None else "Move it to more open ground"]
+        advice += ["move the keyed characters or objects out of it"] * is_taken + ["ask for fewer"] * (fits > 0)
+        if status == "goal_blocked":
+            advice.append("have them leave at the goal")
+        elif fits:
+            advice.append("have them enter over time")
+        listed = f"{', '.join(advice[:-1])}, or {advice[-1]}" if len(advice) > 1 else advice[0]
+        return PlanError(status, f"{text[0].upper()}{text[1:]} {listed}.", self.point)
+
+    def without_ground(self, status: Status, ground: Ground) -> PlanError:
+        """Return the refusal for an area in which nobody can stand, which names what fills it or hangs over it."""
+        bulk, scenery = ground.terrain.bulk, ground.terrain.scenery
+        floor = queries.first_crossing(
+            scenery.tree, self.point + SUNK * bulk.size * Z, self.point - FLOATS * bulk.size * Z
+        )
+        heights = np.linspace(bulk.levels[0], bulk.height - bulk.half_depth, 6)
+        near = queries.nearest(scenery.tree, floor.point + heights[:, None] * Z, bulk.half_width)
+        if floor.found[0] and near.found.any():
+            name = scenery.name_of(near.triangle[near.distance.argmin()])
+            text = f"'{name}' leaves no room to stand upright in {self.name}. Move the area, or exclude that object."
+        else:
+            text = f"There is no ground to stand on in {self.name}. Put it on an open floor, or just above one."
+        return PlanError(status, text, self.point)
 
     @staticmethod
     def _clear(ground: Ground, nodes: Ints, places: Floats, taken: Floats, least: float) -> Floats:

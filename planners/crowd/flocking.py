@@ -14,6 +14,7 @@ from ..geometry.tree import Tree
 from ..geometry.world import World
 from ..progress import Progress
 from ..repeatable import tan
+from .trouble import Trouble
 
 MATES = 7  # that a starling heeds (Ballerini and others, 2008)
 # In radii of a member.
@@ -21,6 +22,8 @@ PERSONAL, SPREAD = 5.0, 3.2  # within which mates repel, and between two at the 
 AGILITY, LONGEST_STEP = 3.0, 1 / 30  # the most that it changes its velocity in a second, in speeds; seconds
 FORESIGHT, EASING = 0.9, 0.12  # seconds of flight within which it turns from an obstacle, and in which forces change
 FASTEST, MOST_BANK = 1.5, 0.9  # in speeds, and radians
+PATIENCE = 2.0  # seconds at the end for which one that is stuck has not seen the leader
+STRAGGLING = 1.0  # seconds of flight by which it is also behind the flock
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,29 @@ def fly(
         velocities = velocities + (cleared - places) / world.interval
         places = cleared
     return frames
+
+
+def troubles_of(
+    world: World, places: Floats, lead: Floats, radius: float, speed: float, progress: Progress
+) -> list[Trouble]:
+    """List where movers hit (keys, count, 3) balls, and the balls that end up far from the leader and out of its sight.
+
+    A trouble's other is the index of a mover.
+    """
+    found, numbers = [], {mover.name: number for number, mover in enumerate(world.movers)}
+    for key, row in enumerate(places if world.movers else ()):
+        progress.tick()
+        moving = world.moving_at(time := key * world.interval)
+        near = queries.nearest(moving.tree, row, radius)
+        for member in np.flatnonzero(near.found).tolist():
+            other, depth = numbers[moving.name_of(near.triangle[member])], float(radius - near.distance[member])
+            found.append(Trouble(member, other, time, time, time, depth, near.point[member]))
+    tail, end = slice(-max(round(PATIENCE / world.interval), 1), None), (len(places) - 1) * world.interval
+    is_hidden = queries.first_crossing(world.static.tree, places[tail], lead[tail, None]).found
+    is_lost = is_hidden.reshape(-1, places.shape[1]).all(axis=0)
+    is_lost &= length(places[-1] - lead[-1]) > SPREAD * radius * places.shape[1] ** (1 / 3) + STRAGGLING * speed
+    since = max(end - PATIENCE, 0)
+    return found + [Trouble(i, None, since, end, end, 0.0, places[-1, i]) for i in np.flatnonzero(is_lost).tolist()]
 
 
 def _capped(vectors: Floats, most: float) -> Floats:

@@ -45,7 +45,7 @@ class Ground:
         box = scenery.tree.boxes[0].reshape(2, 3)[:, :2]
         box = box if scenery.region is None else box.clip(*scenery.region[:, :2])
         low, high = np.floor(box / terrain.tile_width).astype(int)
-        if np.prod(high - low + 1) > MOST_TILES:
+        if np.prod(high - low + 1, dtype=float) > MOST_TILES:
             raise PlanError(
                 "out_of_budget",
                 f"The crowd's ground covers {np.prod(box[1] - box[0]):,.0f} m², and the limit is "

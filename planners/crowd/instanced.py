@@ -13,10 +13,10 @@ from ..geometry import rotations
 from ..geometry.yaws import turned
 from ..progress import Progress
 from .cycles import SHOWN_PHASES
-from .planning import Trouble
 from .press import REPORTED, Occupant
 from .touching import find_touches
 from .tracks import TICK, Tracks
+from .trouble import Trouble
 
 ARMS_LENGTH = 0.8  # an adult's metres between hips, within which two strides can meet
 BATCH = 20_000  # pairs that are tested at once
@@ -57,7 +57,11 @@ class Walkers:
     def overlaps(self, ticks: Ints, is_planned: Bools, progress: Progress) -> list[Trouble]:
         """Return the deepest overlap on some ticks between each two walkers, of whom the first is being planned."""
         near = self._near(ticks, is_planned, progress)
-        classes = np.unique(np.column_stack([self.kinds, self.scales]), axis=0, return_inverse=True)[1].ravel()
+        classes = (
+            np.unique(np.column_stack([self.kinds, self.scales]), axis=0, return_inverse=True)[1]
+            .ravel()
+            .astype(np.int64)
+        )
         codes, found = classes[near[:, 1]] * len(classes) + classes[near[:, 2]], []
         for code in np.unique(codes).tolist():
             for batch in np.array_split(own := near[codes == code], 1 + len(own) // BATCH):

@@ -64,7 +64,9 @@ def lay_out(
                 wanted = min(len(who), 8 + len(who) // 8) if are_shared else len(who)
                 spots = spots_in(area, usable, wanted, in_use[: 0 if are_shared else None])
                 if len(spots) < (1 if are_shared else wanted):
-                    raise area.too_small("start_blocked", len(spots), wanted)
+                    raise area.too_small(
+                        "start_blocked", len(spots), wanted, bool(area.holds(ground, taken[0], counts[area]).any())
+                    )
                 starts[who] = ground.under(spots[seated(spots, people.groups[who], are_shared, rng)])
                 in_use = in_use if are_shared else np.vstack([in_use, starts[who]])
 
@@ -74,7 +76,9 @@ def lay_out(
             usable = np.unique(np.concatenate([streams[number].goals for number in staying]))
             more = spots_in(area, usable, count, np.vstack([taken[1], spots]))
             if len(more) < count:
-                raise area.too_small("goal_blocked", len(more), count)
+                raise area.too_small(
+                    "goal_blocked", len(more), count, bool(area.holds(ground, taken[1], counts[area]).any())
+                )
             deeper = np.full((len(flows), len(more)), np.nan)
             for number in staying:
                 deeper[number] = _depths(ground, streams[number], more, count)
@@ -92,8 +96,7 @@ def _stream(ground: Ground, flow: Flow, nodes: dict[Area, Ints], progress: Progr
     ends: tuple[tuple[Area, Status], ...] = ((flow.start, "start_blocked"), (flow.goal, "goal_blocked"))
     for area, status in ends:
         if not len(nodes[area]):
-            text = f"There is no ground to stand on in {area.name}. Put it on an open floor, or just above one."
-            raise PlanError(status, text, area.point)
+            raise area.without_ground(status, ground)
     labels = ground.islands
     shares = [np.bincount(labels[nodes[area]], minlength=labels.max() + 1) / len(nodes[area]) for area, _ in ends]
     if np.minimum(*shares).max() < 0.05:

@@ -1,16 +1,22 @@
-"""Moving scenery as discs, which follow points of its surface."""
+"""Moving scenery as discs, which follow points of its surface, and where it hits bodies all the same."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Floats
+from ..body.space import BodySpace
 from ..geometry import rotations
 from ..geometry.world import Mover, Obstacle, World
+from ..motion.verify import Collision, collision_at
 from ..progress import Progress
+from .press import REPORTED
 from .tracks import Tracks
 
 SAMPLES, MOST_DISCS = 6000, 400
 # Metres in an adult.
 CELL, RADIUS, WAIST = np.array([0.25, 0.25, 1.2]), 0.19, 0.95  # a disc counts as on the ground that far below its point
+REACH = 1.3  # from the hips, within which a body lies
 
 
 def discs_of(world: World, times: Floats, size: float, progress: Progress) -> tuple[Tracks, list[str]]:
@@ -24,6 +30,18 @@ def discs_of(world: World, times: Floats, size: float, progress: Progress) -> tu
             found = found.beside(Tracks(found.start, places - (0, 0, WAIST * size), np.zeros(places.shape[:2]), radii))
             names += [mover.name] * len(radii)
     return found, names
+
+
+def mover_hits(space: BodySpace, frames: Floats, times: Floats, world: World, progress: Progress) -> list[Collision]:
+    """Return the deepest overlap with the world's movers, for each of some poses at their times that has one."""
+    found = []
+    for pose, time in zip(frames, times.tolist(), strict=True):
+        progress.tick()
+        moving = world.moving_at(time, pose[0, :, 3] + np.outer((-REACH, REACH), np.full(3, space.size)))
+        contacts = replace(space, tree=moving.tree).contacts(pose[None, None], 0.0, -1.0)
+        if len(contacts.gap) and contacts.gap.min() < -REPORTED * space.size:
+            found.append(collision_at(space, moving, contacts, int(contacts.gap.argmin()), pose, time))
+    return found
 
 
 def _followed(mover: Mover, states: list[int], size: float) -> tuple[Floats, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from .people import Flow, People
 from .simulation import Simulation
 from .steering import STOREY, Conduct
 from .tracks import TICK, Tracks, overlaps
+from .trouble import Trouble
 from .words import AUTO, CYCLES, FOOTPRINTS, INSTANCES, MOST_ARMATURES
 
 BEST, ON_ARMATURES = 100, 250  # people that get the best level unasked, and an armature
@@ -22,19 +22,6 @@ RETRIES, LATER = 8, 0.5  # for one person among others who do not yield, who wai
 PATIENCE, ROAMING = 8.0, 1.5  # one is stuck that gets no nearer for so many seconds, and stays within so many metres
 TOUCHING = 0.8  # of two discs' radii: bodies whose hips are nearer than that are in each other
 AWAY = 1.5  # seconds for which a start must be clear of what does not yield
-
-
-class Trouble(NamedTuple):
-    """One is stuck if there is no other."""
-
-    person: int
-    other: int | None
-    first: float
-    last: float
-    worst: float
-    depth: float
-    where: Floats
-    joint: int = 0  # of the person, that has it worst
 
 
 def plan_tracks(

@@ -16,9 +16,9 @@ from ..body.sphere_tree import SphereTree
 from ..geometry import rotations
 from ..geometry.rotations import unit
 from ..progress import Progress
-from .planning import Trouble
 from .springs import Springs
 from .touching import Touches, find_touches
+from .trouble import Trouble
 from .yielding import STRIDE, WATCHED, Yielder, grazes
 
 ROUNDS = 12  # in a door, few contacts are left after six
