@@ -13,8 +13,6 @@ from .object_keys import PARTS, SLIP
 from .rig import Rig
 from .transaction import Transaction
 
-OVERRIDDEN = "The keys of '{}' after frame {} do not play in its take, since it is picked up there."
-
 
 def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, changes: Transaction) -> list[str]:
     """Key a prop and its riders for (keys, joints, 3, 4) frames from a frame on. Leaves the scene on another frame."""
@@ -30,12 +28,9 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
     arm = Motion(frames[first - start : last - start + 1, chain], np.arange(len(chain)) - 1, 1.0)
     hand = arm.subdivided(PARTS).frames[:, -1]
     moves = rotations.square(rotations.chain(hand, rotations.inverse(hand[0])))
-    moves, messages = rotations.undo(rig.to_plan) @ moves @ rig.to_plan, []
+    moves = rotations.undo(rig.to_plan) @ moves @ rig.to_plan
     for obj in (hold.prop, *riders):
         note = object_takes.held(hold.token, hold.grasp, None if obj == hold.prop else obj.name)
         opener = partial(object_takes.opened, note=note, changes=changes)
-        is_overridden = object_keys.Keying(first, SLIP * skeleton.size, opener, changes, resumes, start).write(
-            obj, moves
-        )
-        messages += [OVERRIDDEN.format(obj.name, first)] * (is_overridden and first == hold.grasp)
-    return messages
+        object_keys.Keying(first, SLIP * skeleton.size, opener, changes, resumes, start).write(obj, moves)
+    return []

@@ -113,3 +113,17 @@ def test_a_hand_that_must_take_a_prop_too_goes_back_to_its_fist(figure):
     prop, before = handling.can((-0.2, -0.55, 0.78)), fist(figure, [1])
     api.pick_up(figure, prop, hand="R")
     assert np.abs(fist(figure, [api.put_down(figure, (0, -0.55, 0.78)).frame_end]) - before).max() < 0.002
+
+
+def test_auto_reaches_with_the_free_hand(knight):
+    for options in ({}, {"layer": True}, {"approach": True}):
+        api.clear(knight)
+        take = api.reach(knight, target := (-0.1, -0.4, 1.2), frame=1, **options)
+        hands = judge.joints(knight, [take.events.get("touch", take.frame_end)])
+        assert np.linalg.norm(hands["hand.L"] - target) < 0.25 < np.linalg.norm(hands["hand.R"] - target)
+
+
+def test_the_agents_of_a_crowd_keep_the_fist(knight):
+    knight.location.x, before = 7, fist(knight, [1])
+    crowd = api.crowd([knight], api.Flow((-2, 0, 0), (2, 0, 0), 1), seconds=2)
+    assert np.abs(fist(crowd.agents[0], [10, 40]) - before).max() < 0.002

@@ -26,6 +26,7 @@ LEAVING = 0.025  # for this far from where a sphere rests inside something, only
 BULGE = 0.02  # how far bending may push skin out of its spheres
 SKIN_DEPTH = 0.0025
 RESTING_DEPTH, SOLE_DEPTH, SEAT_DEPTH = 0.012, 0.03, 0.05  # that a start pose may have
+LOAD_DEPTH = 0.035  # that a prop may have as it is picked up, since it may have been placed by eye
 TREAD_DEPTH = 0.004  # of the skin of a foot that walks
 FIRST_STEP = 0.3  # after which a foot has left what it started in
 MOST_PARTS = 32
@@ -59,6 +60,8 @@ def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = (
     touching = body.spheres.links[(space.eases.rests[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0]
     probes = np.flatnonzero(np.isin(body.probe_joints, touching))
     allowed = space.size * allowed[body.probe_joints]
+    of_loads = slice(len(body.bare.probe_joints), None)
+    allowed[of_loads] = np.maximum(allowed[of_loads], LOAD_DEPTH * space.size)
     return _deepest(space, scenery, space.start_frames[None], np.zeros(1), probes, allowed)
 
 

@@ -37,6 +37,7 @@ PALMS_ON_FLAT = 1.0  # the cost of flat hands on what is so low that only their 
 STEEP = 0.7  # the cost of a hand that points straight down, when it may have to go anywhere
 ONE_HAND = 4.0  # kg in an adult: what is heavier is taken with both, if there is a choice
 BY_ONE_EDGE = 1.5  # kg in an adult: what is heavier cannot be held level by one edge
+BY_EDGES = 0.13  # metres in an adult: what is higher is only taken by its edges if the palms find no sides
 FLAT = 0.06  # metres in an adult: the palms find no hold on the sides of what is lower
 WITHIN_REACH = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined
 
@@ -67,7 +68,7 @@ def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
 
 
 def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[Offers]:
-    """For each way of using the hands that is allowed, and that has any. Raises if none has."""
+    """Return the offers for each way of using the hands that is allowed and has any, the likeliest way first."""
     hands, sides, prop = hands_of(body), require_free(body, hand, prop), prop.alone
     alone = [side for side in sides if body.is_free(side)] or sides  # a hand with gear in it is the last resort
     if marker is not None:
@@ -78,9 +79,10 @@ def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -
     paired = offering.for_two_hands(hands, prop, offering.bearings(prop)[0])
     size, width = body.skeleton.size, offering.bearings(prop)[1].min()
     pairs, is_broad = [paired] * bool(len(paired.kinds)), width > 0.8 * hands["R"].mouth[1]
-    if is_broad and prop.mass < BY_ONE_EDGE * size**3:
+    is_low = prop.height < BY_EDGES * size
+    if is_broad and is_low and prop.mass < BY_ONE_EDGE * size**3:
         found += [offers for side in alone * bool(single) for offers in by_the_edge({side: hands[side]}, prop)]
-    if is_broad:
+    if is_broad and (is_low or not pairs):
         edges = by_the_edge(hands, prop)
         dearer = [replace(offers, costs=offers.costs + PALMS_ON_FLAT) for offers in pairs]
         pairs = [*edges, *dearer] if prop.height < FLAT * size else [*pairs, *edges]
@@ -88,17 +90,7 @@ def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -
         is_flat = is_broad and (prop.height < FLAT * size or width > max(2 * prop.height, 0.2 * size))
         needs_both = is_flat or prop.mass > ONE_HAND * size**3
         found = [*pairs, *found] if needs_both and len(alone) == 2 else [*found, *pairs]
-    if found:
-        return found
-    if single:
-        span, advice = 0.92 * hands[sides[0]].mouth[1], "Use both hands" if len(paired.kinds) else "Scale it down"
-        text = f"one hand: it is {single[0].narrowest:.2f} m across at its narrowest, and the hand spans {span:.2f} m"
-    elif paired.narrowest < offering.NARROWEST_PAIR * body.skeleton.size or np.isinf(paired.narrowest):
-        raise PlanError("goal_blocked", f"'{prop.name}' has no two sides for the palms. Use one hand.", prop.centre)
-    else:
-        span, advice = offering.WIDEST_PAIR * body.skeleton.size, "Have two characters carry it together"
-        text = f"two hands: it is {paired.narrowest:.2f} m across at its narrowest, and they span {span:.2f} m"
-    raise PlanError("goal_blocked", f"'{prop.name}' is too large for {text}. {advice}.", prop.centre)
+    return found
 
 
 def ranked(
@@ -154,11 +146,12 @@ def is_free_at(grip: Grip, hands: dict[str, Hand], destination: Destination | No
 
 
 def in_the_way(scenery: Scenery, offers: list[Offers], size: float) -> str | None:
-    """The obstacle that most of the hands would touch."""
+    """Return the obstacle that most of the hands would touch. What they are merely above, as a table, comes last."""
     palms = np.vstack([rotations.place(frames, 0.09 * size * Z) for some in offers for frames in some.hands.values()])
     hits = queries.nearest(scenery.tree, palms, 0.07 * size)
     owners = scenery.tree.owners[hits.triangle[hits.found]]
-    return scenery.obstacles[np.bincount(owners).argmax()].name if len(owners) else None
+    is_under = rotations.unit(palms - hits.point)[hits.found, 2] > 0.9
+    return scenery.obstacles[np.bincount(owners, 1 - 0.95 * is_under).argmax()].name if len(owners) else None
 
 
 def _anywhere(offers: Offers) -> Floats:

@@ -27,7 +27,6 @@ POISED = Shape((32, 34, 16), (4, 10), (0.62, -0.3, 0.72))
 ATTITUDES = (*np.radians([(32, 12), (52, 12), (36, 50)]).tolist(),)
 STIFFNESS, STEADINESS = 0.005, 0.03  # metres of a miss that are worth a radian of a finger, and of the whole hand
 # Metres in an adult.
-HIGHEST = 0.13  # a higher prop has room for the palms on its sides
 THICKEST, STEP = 0.032, 0.008  # the fingertips go no further under the top of the edge; the shapes are this far apart
 RIM = 0.035  # from the edge, within which its height is measured
 SEATING = 0.03  # how much further in a hand may go to meet an edge that is thick enough to stop it
@@ -55,7 +54,7 @@ def by_the_edge(hands: dict[str, Hand], prop: Prop) -> list[Offers]:
     """Return offers for one hand on an edge, or for two on opposite edges: one set for each attitude of the hands."""
     points, size = rotations.place(prop.frame, prop.solid.points), next(iter(hands.values())).size
     base, yaws, is_pair = points[:, 2].min(), bearings(prop)[0], len(hands) > 1
-    if np.ptp(points[:, 2]) > HIGHEST * size or not (is_pair or all(hand.opposes for hand in hands.values())):
+    if not (is_pair or all(hand.opposes for hand in hands.values())):
         return []
     near = ((points - prop.centre) @ ahead_of(yaws).T).min(axis=0)
     along = np.minimum(near + ARMFUL * size, 0)

@@ -1,5 +1,7 @@
 """Pick up or put down, after walking to a good stance if that is needed and allowed."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET
-from ..errors import PlanError
+from ..errors import FINAL, PlanError, unless_refused
 from ..geometry.rotations import Z, length, place
 from ..geometry.yaws import wrapped, yaw_of
 from ..locomotion.approach import Approach, go_and
@@ -18,7 +20,10 @@ from ..manipulation.situation import Situation
 from ..manipulation.targets import Target
 from ..progress import Progress
 from ..repeatable import arctan2
+from . import causes
+from .causes import Hopeless
 from .choosing import Destination
+from .effort import MOST_TICKS, STANCE, Effort
 from .grips import Grip
 from .handling import TRIES, TRIES_ON_FOOT, Handling
 from .offers import facings
@@ -51,8 +56,8 @@ def plan_pick_up(
     situation: Situation, pick: Pick, destination: Target | None, wish: Wish, may_walk: bool, progress: Progress
 ) -> Errand:
     """`wish` says how to walk, and after how many keys the hand closes. Its goal is not used."""
-    prop, offers = pick.prop, pick.offers(situation)
-    pick = bound_for(situation, pick, destination)
+    prop, offers = pick.prop, pick.offers(situation.body)
+    pick = replace(bound_for(situation, pick, destination), effort=Effort(MOST_TICKS * (1 + pick.skipped)))
     sides = tuple(offers[0].hands)
     goal = stance_for(situation, prop, sides, facings(offers[0]) if len(sides) > 1 else None)
     return _run(situation, goal, pick, wish, may_walk, progress)
@@ -72,9 +77,9 @@ def plan_put_down(
     situation: Situation, prop: Prop, grip: Grip, target: Target, wish: Wish, may_walk: bool, progress: Progress
 ) -> Errand:
     """As `plan_pick_up`. The situation's body holds the prop."""
-    refusals = []
+    refusals, effort = [], Effort()
     for placing in placings(situation.world.static, prop, target, _feet(situation), situation.body.skeleton.size):
-        put, good = Put(prop, grip, placing, wish.seed), None
+        put, good = Put(prop, grip, placing, wish.seed, effort=effort), None
         if len(grip.clasps) > 1:
             hands = grip.hands(placing.frames)
             good = yaw_of(hands["L"][..., 3] - hands["R"][..., 3]) - np.pi / 2
@@ -86,13 +91,15 @@ def plan_put_down(
             try:
                 return _run(situation, goal, put, wish, may_walk, progress)
             except PlanError as refusal:
-                raise (
-                    put.advised(situation, refusal, progress) if refusal.status in GRIP_MATTERS else refusal
-                ) from None
+                if refusal.status not in GRIP_MATTERS or isinstance(refusal, Hopeless):
+                    raise
+                raise put.advised(situation, refusal, progress) from None
         except PlanError as refusal:
             if refusal.status in ("cancelled", "bad_input"):
                 raise
             refusals.append(refusal)
+            if effort.is_spent:
+                break
     raise refusals[0]
 
 
@@ -111,30 +118,69 @@ def stance_for(situation: Situation, prop: Prop, sides: tuple[str, ...], good: F
     return WithinReach(target, sign, _feet(situation), (), short, good, True, min(float(depth), 0.2 * size))
 
 
+class _GivenUp(Exception):
+    """Ends the search for a stance, which a `PlanError` would not."""
+
+    def __init__(self, refusal: PlanError) -> None:
+        self.refusal = refusal
+
+
 def _run(
-    situation: Situation,
-    goal: WithinReach,
-    deed: Pick | Put,
-    wish: Wish,
-    may_walk: bool,
-    progress: Progress,
+    situation: Situation, goal: WithinReach, deed: Pick | Put, wish: Wish, may_walk: bool, progress: Progress
+) -> Errand:
+    """Plan a deed, and if it is refused give the cause that says most."""
+    size, spot = situation.body.skeleton.size, goal.target.point
+    what = f"'{deed.prop.name}'" if isinstance(deed, Pick) else f"The place for '{deed.prop.name}'"
+    surroundings = situation.world.without([deed.prop.name]).around(spot, causes.SOUGHT * size)
+
+    def act(arrived: Situation, steps: int | None, tries: int = TRIES_ON_FOOT) -> Handling:
+        try:
+            return replace(deed, tries=tries).plan(arrived, steps, progress)
+        except Hopeless as refusal:
+            raise _GivenUp(refusal) from None
+        except PlanError as refusal:
+            if refusal.status in FINAL:
+                raise
+            if cause := causes.shut_in(surroundings.static, spot, _feet(arrived), size, what):
+                raise _GivenUp(cause) from None
+            deed.effort.ticks += STANCE
+            if deed.effort.is_spent:
+                raise _GivenUp(_most_telling(deed.effort.refusals or [refusal])) from None
+            raise
+
+    try:
+        return _on_foot(situation, goal, act, wish, progress) if may_walk else Errand(act(situation, wish.keys, TRIES))
+    except _GivenUp as given_up:
+        refusal = given_up.refusal
+    except PlanError as error:
+        refusal = error
+    if may_walk and "Approach" in str(refusal):  # it was worded for a character who may not walk
+        text = f"{what} is out of reach from wherever the character can stand. Move it nearer, or to a handier height."
+        refusal = PlanError("out_of_reach", text, spot)
+    if may_walk and refusal.status in ("no_route", "out_of_reach") and wish.keys is None:
+        refusal = causes.out_of_range(surroundings.static, spot, _feet(situation), size, what) or refusal
+    raise refusal
+
+
+def _on_foot(
+    situation: Situation, goal: WithinReach, act: Callable[..., Handling], wish: Wish, progress: Progress
 ) -> Errand:
     pelvis, build = situation.frames[0], build_of(situation.body.bare, True)
-    act = replace(deed, tries=TRIES_ON_FOOT if may_walk else TRIES).plan
-    is_at_hand = goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0])))
-    if not may_walk or is_at_hand:
-        try:
-            return Errand(act(situation, wish.keys, progress))
-        except PlanError as refusal:
-            if not may_walk or refusal.status in ("cancelled", "bad_input", "unsupported_rig"):
-                raise
+    if goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0]))):
+        with unless_refused():
+            return Errand(act(situation, wish.keys))
     try:
-        approach = go_and(situation, goal, lambda arrived, steps: act(arrived, steps, progress), wish, progress)
+        approach = go_and(situation, goal, act, wish, progress)
     except PlanError as refusal:
-        if refusal.status in ("cancelled", "bad_input"):
+        if refusal.status in FINAL:
             raise
-        try:  # with no better stance, it tries harder from where it is
-            return Errand(deed.plan(situation, wish.keys, progress))
-        except PlanError as second:
-            raise (second if second.status == "cancelled" else refusal) from None
+        with unless_refused():  # with no better stance, it tries harder from where it is
+            return Errand(act(situation, wish.keys, TRIES))
+        raise
     return Errand(approach.deed, approach)
+
+
+def _most_telling(refusals: list[PlanError]) -> PlanError:
+    """Return the first refusal of the commonest kind, since one poor stance may fail for a reason of its own."""
+    commonest = Counter(refusal.status for refusal in refusals).most_common(1)[0][0]
+    return next(refusal for refusal in refusals if refusal.status == commonest)

@@ -42,7 +42,8 @@ class Handling:
 
 def is_futile(refusals: Sequence[PlanError], tries: int) -> bool:
     """Whether to stop trying other grips or placings from one stance. Reach and routes vary little between them."""
-    return sum(1 if refusal.status == "goal_blocked" else 2 for refusal in refusals) >= tries
+    repeated = len(refusals) - len(set(map(str, refusals)))  # the same part has met the same thing again
+    return repeated + sum(1 if refusal.status == "goal_blocked" else 2 for refusal in refusals) >= tries
 
 
 def nearby(situation: Situation, *props: Prop) -> Situation:

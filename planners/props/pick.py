@@ -1,16 +1,18 @@
 """Pick a prop up from where the character stands: reach with the hand opening, close it, and lift the prop clear."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from ..arrays import Floats
+from ..body.body import Body
 from ..body.comfort import Comfort
 from ..body.roles import SIDE_WORDS
 from ..body.sampling import HandGoal
 from ..body.skeleton import Skeleton
+from ..body.space import BodySpace
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
@@ -19,10 +21,12 @@ from ..manipulation.movement import Movement, refuse_if_far
 from ..manipulation.situation import Situation, starting_space
 from ..motion.motion import Motion
 from ..progress import Progress
+from . import causes
 from .choosing import Destination, hands_of, in_the_way, offers_to, ranked
+from .effort import NO_GRIP, Effort
 from .grips import Grip
 from .handling import TRIES, Handling, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
-from .offers import Offers, bearings
+from .offers import Offers
 from .prop import Prop
 
 LIFT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else
@@ -38,6 +42,7 @@ class Pick:
     destination: Destination | None = None
     seed: int = 0
     tries: int = TRIES
+    effort: Effort = field(default_factory=Effort)
 
     @property
     def marker(self) -> Floats | None:
@@ -47,59 +52,56 @@ class Pick:
     def skipped(self) -> int:
         return self.grip if isinstance(self.grip, int) else 0
 
-    def offers(self, situation: Situation) -> list[Offers]:
-        return offers_to(situation.body, self.prop, self.hand, self.marker)
+    def offers(self, body: Body) -> list[Offers]:
+        """Return the prop's offers to the hands that may be used. Raises if there are none."""
+        if found := offers_to(body, self.prop, self.hand, self.marker):
+            return found
+        raise causes.no_hold(body, self.prop, self.hand)
 
     def plan(self, situation: Situation, steps: int | None, progress: Progress) -> Handling:
         """The grasp comes after `steps` keys, if that is given."""
         progress.enter("Choosing a grip", 0.15)
-        prop, situation = self.prop, nearby(situation, self.prop)
-        offers, space = self.offers(situation), starting_space(situation, progress)
+        prop, situation, effort = self.prop, nearby(situation, self.prop), self.effort
+        offers, space = self.offers(situation.body), starting_space(situation, progress)
         refuse_if_far(space, f"'{prop.name}'", prop.centre, prop.solid.radius)
         situation = replace(situation, frames=space.start_frames, at_rest=False)
         scenery = situation.world.without([prop.name]).static
         grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
-        skipped, refusals, rng = self.skipped, [], np.random.default_rng(self.seed)
-        found = 0
+        skipped, earlier, rng = self.skipped, len(effort.refusals), np.random.default_rng(self.seed)
+        found, rise = 0, LIFT * space.size + causes.sinking(scenery, prop)[0]
         for grip in islice(grips, TRIES * (skipped + 1)):
-            try:
-                reach = grasp(situation, prop, grip, steps, rng, progress)
-                handling = Handling((reach, _lift(after(*reach), prop, grip, rng, progress)), prop, grip)
-            except PlanError as refusal:
-                if refusal.status in ("cancelled", "bad_input"):
-                    raise
-                refusals.append(refusal)
-                if is_futile(refusals, self.tries + TRIES * found):
-                    break
+            reach = None
+            with effort.attempt(progress) as metered:
+                reach = grasp(situation, prop, grip, steps, rng, metered)
+                handling = Handling((reach, _lift(after(*reach), prop, grip, rise, rng, metered)), prop, grip)
+                if (found := found + 1) > skipped:
+                    return handling
                 continue
-            if (found := found + 1) > skipped:
-                return handling
+            if reach and (cause := causes.stuck(scenery, prop, space.size)):
+                raise cause
+            if effort.is_spent or is_futile(effort.refusals[earlier:], self.tries + TRIES * found):
+                break
         if found:
             text = f"'{prop.name}' has {found} usable grips from here. Choose a number from 0 to {found - 1}."
             raise PlanError("bad_input", text, prop.centre)
-        raise refusals[0] if refusals else self._no_grip(situation, offers, progress)
+        if len(effort.refusals) == earlier:
+            effort.ticks += NO_GRIP
+            effort.refusals.append(self._no_grip(space, scenery, offers, progress))
+        raise effort.refusals[earlier]
 
-    def _no_grip(self, situation: Situation, offers: list[Offers], progress: Progress) -> PlanError:
-        prop, space = self.prop, starting_space(situation, progress)
-        scenery, words = situation.world.without([prop.name]).static, [SIDE_WORDS[side] for side in offers[0].hands]
-        hands = (
-            "either hand"
-            if len({tuple(some.hands) for some in offers}) > 1
-            else "both hands"
-            if len(words) > 1
-            else f"the {words[0]} hand"
-        )
-        width, span = min(bearings(prop)[1].min(), prop.height), hands_of(situation.body)["R"].mouth[1]
+    def _no_grip(self, space: BodySpace, scenery: Scenery, offers: list[Offers], progress: Progress) -> PlanError:
+        prop, words = self.prop, [SIDE_WORDS[side] for side in offers[0].hands]
+        is_either = len({tuple(some.hands) for some in offers}) > 1
+        hands = "either hand" if is_either else "both hands" if len(words) > 1 else f"the {words[0]} hand"
         if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
         elif next(ranked(space, Scenery([]).tree, prop, offers, None, progress), None):
+            if causes.sinking(scenery, prop)[0] > 0.5 * prop.alone.height:
+                return causes.sunk(scenery, prop)
             name = in_the_way(scenery, offers, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
-        elif isinstance(self.grip, int) and len(words) == 1 and width > span:
-            text = f"it is {width:.2f} m across at its narrowest, and the hand spans {span:.2f} m. Use both hands"
-            return PlanError("goal_blocked", f"'{prop.name}' is too large for one hand: {text}.", prop.centre)
-        elif isinstance(self.grip, int):
-            text = "the fingers find no hold without going under it. Try both hands, or set a grip with an empty"
+        elif self.marker is None:
+            return causes.no_hold(space.body, prop, self.hand)
         else:
             text = "at the grip's empty, thumb and fingers do not close on it"
             text += ". The fingers go along the empty's -Y, and the palm faces its -Z"
@@ -159,9 +161,9 @@ def laden(situation: Situation, prop: Prop, sides: list[str], carriers: int = 1)
 
 
 def _lift(
-    situation: Situation, prop: Prop, grip: Grip, rng: np.random.Generator, progress: Progress
+    situation: Situation, prop: Prop, grip: Grip, height: float, rng: np.random.Generator, progress: Progress
 ) -> tuple[Situation, Motion]:
     situation = laden(situation, prop, list(grip.clasps))
-    rise = dict.fromkeys(grip.clasps, LIFT * situation.body.skeleton.size * Z)
+    rise = dict.fromkeys(grip.clasps, height * Z)
     movement = Movement(situation, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise)
     return situation, movement.run(Comfort(starting_space(situation, progress), {}))

@@ -1,6 +1,6 @@
 """Put a prop down from where the character stands: set it on its spot, open the hand, and withdraw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,9 @@ from ..manipulation.movement import Movement, refuse_if_far
 from ..manipulation.situation import Situation, starting_space
 from ..motion.motion import Motion
 from ..progress import Progress
+from . import causes
 from .choosing import Destination, hands_of, in_the_way, is_free_at, offers_to, ranked
+from .effort import Effort
 from .grips import Grip
 from .handling import TRIES, Handling, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
 from .offers import Offers
@@ -38,19 +40,26 @@ class Put:
     placings: Placings
     seed: int = 0
     tries: int = TRIES
+    effort: Effort = field(default_factory=Effort)
 
     def require_free(self, situation: Situation, progress: Progress) -> None:
         """Refuse a place at which the grip in hand leaves no room for the hand, and name one that would."""
         size, hands = situation.body.skeleton.size, hands_of(situation.body)
         scenery = situation.world.around(self.placings.spot, size + 2 * self.prop.solid.radius).static
         if not is_free_at(self.grip, hands, Destination(scenery, self.placings)):
-            raise self._with_advice(situation, scenery, None, progress)
+            feet, what = situation.frames[0, :, 3], f"The place for '{self.prop.name}'"
+            cause = causes.shut_in(scenery, self.prop.at(self.placings.frames[0]).centre, feet, size, what)
+            raise cause or self._with_advice(situation, scenery, None, progress)
 
     def plan(self, situation: Situation, steps: int | None, progress: Progress) -> Handling:
         """The release comes after `steps` keys, if that is given."""
         progress.enter("Choosing how to set it down", 0.15)
         situation, prop, frames = nearby(situation), self.prop, self.placings.frames
-        space, rng, refusals = starting_space(situation, progress), np.random.default_rng(self.seed), []
+        space, rng, earlier = (
+            starting_space(situation, progress),
+            np.random.default_rng(self.seed),
+            len(self.effort.refusals),
+        )
         refuse_if_far(space, f"the place for '{prop.name}'", self.placings.spot, prop.solid.radius)
         room = self.grip.room(hands_of(situation.body), space.tree, frames)
         costs = (
@@ -60,17 +69,13 @@ class Put:
         costs += np.where(room > 0, 0.4 * np.maximum(1 - room / (0.015 * space.size), 0), np.inf)
         for index in np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]:
             placed = prop.at(frames[index])
-            try:
-                lowering = situation, self._set_down(situation, space, placed, steps, rng, progress)
-                return Handling(
-                    (lowering, release(after(*lowering), placed, self.grip, rng, progress)), placed, self.grip
-                )
-            except PlanError as refusal:
-                if refusal.status in ("cancelled", "bad_input"):
-                    raise
-                refusals.append(refusal)
-                if is_futile(refusals, self.tries):
-                    break
+            with self.effort.attempt(progress) as metered:
+                lowering = situation, self._set_down(situation, space, placed, steps, rng, metered)
+                leaving = release(after(*lowering), placed, self.grip, rng, metered)
+                return Handling((lowering, leaving), placed, self.grip)
+            if self.effort.is_spent or is_futile(self.effort.refusals[earlier:], self.tries):
+                break
+        refusals = self.effort.refusals[earlier:]
         raise refusals[0] if refusals else self._with_advice(situation, situation.world.static, None, progress)
 
     def advised(self, situation: Situation, refusal: PlanError, progress: Progress) -> PlanError:
@@ -117,7 +122,8 @@ class Put:
         empty = Scenery([]).tree
         space = starting_space(situation, progress).among(empty)
         upright = prop.at(rotations.frame(prop.rest, prop.centre - prop.rest @ prop.solid.centre))
-        grips = ranked(space, empty, upright, offers_to(body, upright, "auto"), destination, progress)
+        offers = offers_to(body, upright, "auto")
+        grips = ranked(space, empty, upright, offers, destination, progress) if offers else ()
         if other := next((grip for grip in grips if grip.in_words(prop) != held), None):
             text += f" A {other.in_words(prop)} would fit: pick it up again, and give that place as the destination."
         elif refusal is None:

@@ -73,7 +73,7 @@ def _options(
 ) -> Iterator[tuple[Meeting, Prop, Grip]]:
     """The best first. Raises if it comes within reach, and yet there are none."""
     centres, body = rotations.place(path, pick.prop.solid.centre), clip.body
-    choices = list(dict.fromkeys(tuple(offers.hands) for offers in offers_to(body, pick.prop, pick.hand, pick.marker)))
+    choices = list(dict.fromkeys(tuple(offers.hands) for offers in pick.offers(body)))
     found = sorted(
         (cost + 2 * (len(sides) != len(choices[0])), key, sides)
         for sides in choices

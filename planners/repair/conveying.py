@@ -47,7 +47,7 @@ def after_walking(situation: Situation, pick: Pick, path: Floats, wish: Wish, pr
     passing = Mover(prop.name, [prop.at(frame).obstacle for frame in path])
     busy = replace(situation, world=replace(situation.world, movers=(passing, *situation.world.movers)))
     text = f"'{prop.name}' moves away faster than the character can get to it. Start earlier, or nearer to its way."
-    refusal, sides = PlanError("no_route", text, prop.centre), tuple(pick.offers(situation)[0].hands)
+    refusal, sides = PlanError("no_route", text, prop.centre), tuple(pick.offers(situation.body)[0].hands)
     keys = [int(np.argmax(spare > head_start)) for head_start in HEAD_STARTS] if wish.keys is None else [wish.keys]
     for key in (key for key in keys if 0 < key < len(path)):
         goal = stance_for(situation, prop.at(path[key]), sides, None)

@@ -198,7 +198,7 @@ class Team:
             if hit.obstacle is not None or hit.joint not in [*skeleton.named("upper_arm"), *skeleton.named("forearm")]:
                 break
         assert hit is not None
-        text = f"As '{name}' carries, {hit.in_words}. Make room there, or try another seed."
+        text = f"As '{name}' carries, {hit.in_words}. {'Move that away' if hit.obstacle else 'Use a smaller load'}."
         raise Hindered(name, "no_route", text, hit.where)
 
 

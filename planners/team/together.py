@@ -23,6 +23,7 @@ from ..manipulation.targets import Target
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
+from ..props.causes import Hopeless
 from ..props.choosing import hands_of, in_the_way, ranked, require_free
 from ..props.grips import Grip
 from ..props.handling import Handling, nearby
@@ -41,6 +42,7 @@ from .formation import Post, offers_at, posts
 GAPS = (0.3, 0.37, 0.44)  # from a carrier's ankles to the load, tried in turn
 ATTEMPTS, GRIPS = 8, 5  # of the whole, and of a carrier's in each
 CLEAR, KERB = 0.06, 0.04  # by which the load is lifted at least, and the unevenness of one floor
+HIGH = 0.8  # a lift from which it is the height of the target that is to blame for a failure
 ARM = 0.07  # the room round an elbow or a wrist
 PACES = (1.0, 0.7)
 ASKEW = 3.0  # metres of carrying that it is worth to leave the load square to how it lay
@@ -71,18 +73,16 @@ def plan_carry(carriers: Sequence[Carrier], prop: Prop, target: Target, seed: in
     while len(refusals) < ATTEMPTS and all(gaps.values()):
         try:
             fresh, now = [replace(c, stages=[], prints=[]) for c in carriers], {n: own[0] for n, own in gaps.items()}
-            return _Attempt(fresh, prop, placing, now, size, np.random.default_rng(seed), progress).run()
+            return _Attempt(
+                fresh, prop, placing, now, size, np.random.default_rng(seed + len(refusals)), progress
+            ).run()
         except PlanError as refusal:
-            if refusal.status in ("cancelled", "bad_input", "start_blocked") or isinstance(refusal, _Hopeless):
+            if refusal.status in ("cancelled", "bad_input", "start_blocked") or isinstance(refusal, Hopeless):
                 raise
             refusals.append(refusal)
             for name in [refusal.name] if isinstance(refusal, Hindered) else gaps:
                 del gaps[name][0]
     raise refusals[len(refusals) // 2]  # the first and the last may only say that it stood too near or too far
-
-
-class _Hopeless(PlanError):
-    """Standing further from the load would only make it worse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,7 @@ class _Attempt:
         likes = [laden(c.now(c.situation), prop, ["R", "L"], len(carriers)) for c in carriers]
         likes = [replace(like, world=with_floor(like)) for like in likes]
         team, rise = Team(carriers, likes, self.progress), self._rise(likes)
-        stoops = team.lift(rise, self.rng)
+        stoops = self._lifted(team, rise)
         figure = self._figure(team, taken)
         places, goal = self._course(figure, likes[0].world.static, grips)
         for pace in PACES:
@@ -181,8 +181,19 @@ class _Attempt:
             raise hoisting.refusal_of(name, refusals[0])
         culprit = in_the_way(scenery, offers, space.size) if offers else None
         cause = f"'{culprit}' is in the way" if culprit else "the hands find nothing to hold there"
-        where = post.station(0, prop.centre[2])
-        raise Hindered(name, "goal_blocked", f"'{prop.name}' has no free grip for '{name}': {cause}.", where)
+        where, advice = post.station(0, prop.centre[2]), "Lay it in the open, on something narrower than itself"
+        raise Hindered(name, "goal_blocked", f"'{prop.name}' has no free grip for '{name}': {cause}. {advice}.", where)
+
+    def _lifted(self, team: Team, rise: float) -> list[Floats]:
+        """Lift the load, and return the postures from which that was done."""
+        try:
+            return team.lift(rise, self.rng)
+        except PlanError as refusal:
+            climb = self.placing.spot[2] - self.prop.base[2]
+            if refusal.status != "out_of_reach" or rise > climb + 1.01 * CLEAR * self.size or climb < HIGH * self.size:
+                raise
+            text = f"The target is {climb:.2f} m above where '{self.prop.name}' lies, and they cannot lift it so high."
+            raise Hopeless("out_of_reach", f"{text} Choose a lower target.", self.placing.spot) from None
 
     def _rise(self, likes: list[Situation]) -> float:
         """As high as any of them would have it, and at least clear of where it lies and of where it goes."""
@@ -232,11 +243,15 @@ class _Attempt:
             raise self._no_room_for_hands()
         if placing.spot[2] - figure.level > 1.7 * self.size or placing.spot[2] - figure.level < -KERB * self.size:
             text = f"The target is {placing.spot[2] - figure.level:+.2f} m from the floor at '{prop.name}'"
-            raise _Hopeless("no_route", f"{text}, and a team carries on one level floor.", placing.spot)
+            raise Hopeless(
+                "no_route",
+                f"{text}, and a team carries on one level floor. Choose a target on this floor.",
+                placing.spot,
+            )
         try:
             places, best = find_course(scenery, figure, prop.centre * (1, 1, 0), goals, costs, prop.name, self.progress)
         except PlanError as refusal:
-            raise _Hopeless(refusal.status, str(refusal), refusal.where) from None
+            raise Hopeless(refusal.status, str(refusal), refusal.where) from None
         return places, placing.frames[best]
 
     def _no_room_for_hands(self) -> PlanError:
