@@ -186,7 +186,7 @@ def test_refusals_name_their_cause(figure, shelves):
     for x, y in ((0.255, -0.545), (0.335, -0.545)):
         scenes.box("Sleeve", (x, y, 1.26), (x + 0.01, y + 0.09, 1.45))
         scenes.box("Sleeve", (0.255, x - 0.8, 1.26), (0.345, x - 0.79, 1.45))
-    assert "no free grip" in refusal(api.pick_up, boxed)
+    assert "shut in behind 'Sleeve" in refusal(api.pick_up, boxed)
     assert "character" in refusal(api.pick_up, figure)
     assert "no visible faces" in refusal(api.pick_up, scenes.add("Nothing"))
     assert "out_of_reach" in refusal(api.pick_up, can((4, 4, 0), "Far"), approach=False)
