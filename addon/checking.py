@@ -15,10 +15,10 @@ from ..planners.progress import Progress
 from ..planners.repair.bearing import Bearing
 from ..planners.repair.clip import BALANCE, Clip, Fault, Pin, Touch, limbs_of
 from ..planners.repair.footfalls import soles_of
-from ..planners.repair.holding import Held, holdings_of, without_held
+from ..planners.repair.holding import Held, holdings_of, lost_grips, without_held
 from ..planners.repair.inspection import inspect
 from ..shots.steps import LONGEST_SHOT
-from . import holds, intentions, jobs, lookup, playback, props, timeline
+from . import holds, intentions, jobs, lookup, playback, props, records, takes, timeline
 from .capture import Capture, capture, region_round, selection_for
 from .obstacles import Selection
 from .results import Dynamics, Finding
@@ -67,8 +67,10 @@ class Review:
         return Clip(body, captured.limits, self.frames, captured.interval, world, *rules, holdings=holdings)
 
     def findings(self, faults: Iterable[Fault]) -> list[Finding]:
+        """Return some faults in the user's terms, with any grips that are lost, and without those that are meant."""
         rig, found = self.rig, []
-        for fault in faults:
+        lost = lost_grips(rig.figure.skeleton, self.frames, self.held)
+        for fault in sorted([*faults, *lost], key=lambda fault: fault.first):
             bone, other = (rig.names[rig.carriers[joint]] for joint in (fault.joint, fault.other))
             frames = range(self.first + fault.first, self.first + fault.last + 1)
             where, struck = tuple(rig.to_world(fault.where).round(5).tolist()), other if fault.other >= 0 else None
@@ -158,13 +160,18 @@ def _held(armature: Any, rig: Rig, start: int, end: int) -> Iterator[Held]:
     for hold in holds.of(armature):
         first, last = max(hold.grasp, start), int(min(hold.release, end))
         if first <= last and not hold.is_rider:
-            timeline.go_to(first)
             try:
+                timeline.go_to(hold.grasp)
+                taken, pose = props.read_prop(hold.prop, rig, hold), playback.frames_now(armature, rig)
+                timeline.go_to(first)
                 prop = props.read_prop(hold.prop, rig, hold)
             except PlanError:  # it has been hidden since, or scaled away
                 continue
             path = rotations.chain(props.moves_of(hold.prop, rig, first, last - first + 1), prop.frame)
-            yield Held(prop, hold.sides, first - start, path, [part.name for part in hold.parts], hold.is_shared)
+            load = taken.held_by({side: pose[rig.figure.skeleton.index[f"hand.{side}"]] for side in hold.sides})
+            is_edited = any(takes.unseal(records.active(obj)).edited for obj in holds.keyed(hold.prop))
+            names = [part.name for part in hold.parts]
+            yield Held(prop, load.offsets, first - start, path, names, hold.is_shared, is_edited)
 
 
 def _handled(armature: Any, rig: Rig, start: int, end: int) -> Iterator[Touch | Pin]:

@@ -10,12 +10,15 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.body.roles import SIDE_WORDS
 from ..planners.errors import PlanError
+from ..planners.geometry import queries
+from ..planners.geometry.rotations import Z
 from ..planners.geometry.world import World
 from ..planners.locomotion.style import Style
 from ..planners.manipulation.situation import Situation, verify_as_played
 from ..planners.manipulation.targets import Target
 from ..planners.props.errands import Errand, plan_put_down
 from ..planners.props.pick import Pick
+from ..planners.props.places import LEVEL
 from ..planners.props.prop import Prop
 from . import holds, jobs, layering, learned, lookup, options, places, playback, props, records, riders, timeline
 from .capture import Capture, target_of
@@ -144,6 +147,7 @@ def put_down(
         grip = props.grip_of(hold, prop, situation.body.skeleton, situation.frames)
         wish = manner.wish(order, rig, None, keys=keys)
         errand = yield partial(plan_put_down, situation, prop, grip, there, wish, bool(approach))
+        _require_unheld_support(order.armature, situation.world, errand.handling.prop, order.start + errand.event)
         return errand, errand.keys
 
     line = np.array([start, there.point])
@@ -173,6 +177,20 @@ def require_still(world: World, target: Target) -> None:
     if target.surface and any(mover.name == target.name for mover in world.movers):
         text = f"{target.in_words} moves, and a prop can only be put on what stands still. Start on another frame."
         raise PlanError("goal_blocked", text, target.point)
+
+
+def _require_unheld_support(character: Any, world: World, prop: Prop, frame: int) -> None:
+    """Refuse to leave a prop on something that another character carries off, as it would stay in the air."""
+    near = world.around(prop.base, prop.solid.radius + LEVEL).static
+    hit = queries.first_crossing(near.tree, prop.base + LEVEL * Z, prop.base - LEVEL * Z)
+    name = near.name_of(hit.triangle[0]) if hit.found[0] else None
+    others = [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != character]
+    for hold in (hold for other in others for hold in holds.of(other)):
+        if hold.release > frame and name in [part.name for part in holds.parts(hold.prop)]:
+            raise lookup.bad(
+                f"'{hold.character.name}' has '{hold.prop.name}' from frame {hold.grasp} on, and '{prop.name}' would "
+                "not go with it. Clear that character's motion, and plan its Pick Up after this."
+            )
 
 
 def _hold_in(order: Order, hand: str) -> holds.Hold:

@@ -7,7 +7,7 @@ from . import lookup, settings
 from .results import Finding
 
 FORMAT = 1
-KINDS = ("penetration", "self_penetration", "foot_slide", "joint_limit", "pop")
+KINDS = ("penetration", "self_penetration", "foot_slide", "joint_limit", "pop", "lost_grip")
 CONTACTS = KINDS[:2]
 
 

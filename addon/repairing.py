@@ -11,7 +11,8 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.body.roles import LIMBS
 from ..planners.progress import Progress
-from ..planners.repair.clip import FOOT_SLIDE, Clip, Fault, runs
+from ..planners.repair.clip import FOOT_SLIDE, LOST_GRIP, Clip, Fault, runs
+from ..planners.repair.holding import Held, regripped
 from ..planners.repair.inspection import inspect
 from ..planners.repair.locking import lock_feet as locked
 from ..planners.repair.mending import Mender, with_props_cleared
@@ -50,6 +51,9 @@ def repair(
     armature, scene = order.armature, bpy.context.scene
     patching.require_under_take(armature, first, last)
     review, keyed = Review.of(armature, order.selection, first, last), patching.keyed_range(armature)
+    played, skeleton = review.held, review.rig.figure.skeleton
+    if not any(mark.kind == LOST_GRIP for mark in review.marks):
+        review = replace(review, held=tuple(regripped(skeleton, review.frames, one) for one in played))
     unseen = first <= max(scene.frame_start, keyed[0]), last >= min(scene.frame_end, keyed[1])
     yield jobs.load_kernels
     clip = yield review.clip
@@ -58,16 +62,17 @@ def repair(
     with timeline.visiting(first, armature):
         clip = replace(clip, burden=burden_of(armature, review.rig, first, review.frames))
     faults = yield partial(inspect, replace(clip, frames=frames))
-    if is_changed.any():
+    carried = _to_key_anew(armature, review, played, frames)
+    if is_changed.any() or carried:
         with timeline.visiting(first, armature) as snapshot:
-            handles = Handles.of(armature, review.rig)
-            pieces = patching.patches(armature, handles, first, clip.frames, frames, last >= keyed[1])
             note = {"kind": order.kind, "start": first, "end": last, "paths": []}
-            carried = _moved_holds(armature, review, frames)
             with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in carried], changes):
-                writer.patch(armature, pieces, note, changes)
+                if is_changed.any():
+                    handles = Handles.of(armature, review.rig)
+                    pieces = patching.patches(armature, handles, first, clip.frames, frames, last >= keyed[1])
+                    writer.patch(armature, pieces, note, changes)
                 planned = frames.copy()
-                if playback.is_constrained(armature):  # it plays a little off the plan
+                if is_changed.any() and playback.is_constrained(armature):  # it plays a little off the plan
                     frames[is_changed] = playback.joint_frames(armature, review.rig, first + np.flatnonzero(is_changed))
                     faults = inspect(replace(clip, frames=frames), Progress())
                 for hold, keys in carried:  # as the writer does, a prop in two hands goes by the plan
@@ -75,10 +80,15 @@ def repair(
                     prop_keys.follow(hold, review.rig, first + keys.start, own, True, changes)
             snapshot.release(armature)
     findings = review.findings(faults)
-    unresolved = tuple(one for one in findings if one.kind in (*intentions.CONTACTS, *[FOOT_SLIDE] * bool(lock_feet)))
+    mendable = (*intentions.CONTACTS, LOST_GRIP, *[FOOT_SLIDE] * bool(lock_feet))
+    unresolved = tuple(one for one in findings if one.kind in mendable)
     for word, key, frame, is_unseen in zip(("start", "end"), (0, -1), (first, last), unseen, strict=True):
         messages += [JUMPS.format(word, frame)] * bool(is_changed[key] and not is_unseen)
-    messages = [*_told(findings, unresolved, bool(lock_feet)), *messages, *[UNCHANGED] * (not is_changed.any())]
+    messages = [
+        *_told(findings, unresolved, bool(lock_feet)),
+        *messages,
+        *[UNCHANGED] * (not (is_changed.any() or carried)),
+    ]
     return replace(order.take(last, review.rig, *messages), unresolved=unresolved), findings
 
 
@@ -109,14 +119,16 @@ def _mended(
     return with_props_cleared(replace(clip, frames=frames), left, limbs, seed, progress)
 
 
-def _moved_holds(armature: Any, review: Review, frames: Floats) -> list[tuple[Hold, slice]]:
-    """Return each hold whose hand a repair has moved, with the keys from just before that change to just after it."""
-    skeleton, found = review.rig.figure.skeleton, []
-    for hold in (hold for hold in holds.of(armature) if not hold.is_rider):
-        hand, keys = skeleton.index[f"hand.{hold.sides[0]}"], review.first + np.arange(len(frames))
-        has_moved = np.abs(frames - review.frames)[:, hand].max(axis=(1, 2)) > HAND_MOVED
-        has_moved &= (keys > max(hold.grasp, review.first)) & (keys < min(hold.release, keys[-1]))
-        found += [(hold, slice(first - 1, last + 2)) for first, last in runs(has_moved, patching.JOINED)]
+def _to_key_anew(armature: Any, review: Review, played: tuple[Held, ...], frames: Floats) -> list[tuple[Hold, slice]]:
+    """Return each hold whose hand or prop a repair has moved, with the keys from just before that to just after it."""
+    found = []
+    for before, held in zip(played, review.held, strict=True):
+        hand, keys = review.rig.figure.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
+        has_moved = np.abs(frames[keys, hand] - review.frames[keys, hand]).max(axis=(1, 2)) > HAND_MOVED
+        has_moved |= (held.path != before.path).any(axis=(1, 2))
+        for first, last in runs(has_moved[1:-1], patching.JOINED):
+            hold = next(one for one in holds.at(armature, review.first + held.first) if one.prop.name == held.prop.name)
+            found.append((hold, slice(held.first + first, held.first + last + 3)))
     return found
 
 

@@ -119,3 +119,10 @@ def test_a_team_carries_what_lies_on_its_load(figure):
     api.clear(figure)
     api.clear(other)
     assert cup.animation_data is None and handling.base(cup, take.frame_end) == pytest.approx((0.1, 0, 0.5), abs=1e-4)
+
+
+def test_nothing_is_left_on_a_tray_that_someone_else_holds(figure, table):
+    other, tray = api.add_mannequin((1.2, 0.3, 0)), slab("Tray", (1.2, -0.2, 0), (0.4, 0.3, 0.02))
+    cup, held = can(HERE), api.pick_up(other, tray).frame_end
+    api.pick_up(figure, cup, frame=held)
+    assert "would not go with it" in str(judge.refusal(api.put_down, figure, tray))

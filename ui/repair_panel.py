@@ -16,6 +16,7 @@ KINDS = {
     "pop": "IPO_CONSTANT",
     "balance": "ORIENTATION_GIMBAL",
     "effort": "FORCE_FORCE",
+    "lost_grip": "UNLINKED",
 }
 
 
@@ -25,7 +26,7 @@ class WAYPOSE_UL_findings(bpy.types.UIList):
         text = line.split(factor=0.42)
         text.active = not row.is_intended
         text.label(text=str(finding.frames[0] if finding.frame is None else finding.frame), icon=KINDS[finding.kind])
-        text.label(text=finding.bone, translate=False)
+        text.label(text=finding.prop or finding.bone, translate=False)
         icon = "PINNED" if row.is_intended else "UNPINNED"
         line.operator("waypose.mark_intended", text="", icon=icon, emboss=False).index = index
 

@@ -17,7 +17,7 @@ from ..geometry.world import Scenery, World
 
 PENETRATION, SELF_PENETRATION = "penetration", "self_penetration"
 FOOT_SLIDE, JOINT_LIMIT, POP = "foot_slide", "joint_limit", "pop"
-BALANCE, EFFORT = "balance", "effort"
+BALANCE, EFFORT, LOST_GRIP = "balance", "effort", "lost_grip"
 CUT = 0.6  # metres in an adult: a pelvis that goes further in one key has been put there, and has not travelled
 
 _TRUNK = {"hips": "hips", "spine": "spine", "clavicle": "spine", "neck": "head", "head": "head"}

@@ -1,6 +1,6 @@
 """Follow the props that a character holds during a clip, so that they can be checked as parts of its body."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -12,9 +12,12 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import Mover, World
 from ..props.prop import Prop
-from .clip import Holding
+from .clip import LOST_GRIP, Fault, Holding, runs
 
-DRIFT = 0.004  # metres in an adult by which a prop may stray in the hand, before its place there is taken anew
+# Metres in an adult.
+DRIFT = 0.004  # by which a prop may stray in the hand, before its place there is taken anew
+LOST = 0.02  # by which it has left the hand, as anyone would see
+PALM = np.array([0, 0, 0.09])  # the point of a hand's frame at which that is measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +25,16 @@ class Held:
     """A prop from one key of a clip to another."""
 
     prop: Prop
-    sides: Sequence[str]
+    offsets: Mapping[str, Floats]  # by side: its frame in that hand's at the grasp
     first: int
     path: Floats  # (keys, 3, 4): its frame from that key on
     parts: Sequence[str]  # the names of the obstacles that it stands for
     is_shared: bool  # others carry it too, so this character alone cannot move it
+    is_edited: bool  # the user has keyed it, so where it is may be meant
+
+    @property
+    def sides(self) -> list[str]:
+        return list(self.offsets)
 
     @property
     def last(self) -> int:
@@ -59,6 +67,38 @@ def _cuts(skeleton: Skeleton, frames: Floats, held: Held) -> list[int]:
         if length(now - places[keys[-1]]).max() > DRIFT * skeleton.size:
             keys.append(key)
     return [*(held.first + key for key in keys), held.last]
+
+
+def _strays(skeleton: Skeleton, frames: Floats, held: Held, side: str) -> Floats:
+    """Return for each key of a hold the metres between a palm and the place on the prop that it took."""
+    hand, palm = frames[held.first : held.last + 1, skeleton.index[f"hand.{side}"]], PALM * skeleton.size
+    taken = rotations.place(held.path, rotations.place(rotations.inverse(held.offsets[side]), palm))
+    return length(rotations.place(hand, palm) - taken)
+
+
+def lost_grips(skeleton: Skeleton, frames: Floats, held: Sequence[Held]) -> Iterator[Fault]:
+    """Yield a fault for each time that a hand is away from its prop, as it is where only the arm has been edited."""
+    for one, side in [(hold, side) for hold in held for side in hold.sides]:
+        strays, joint = _strays(skeleton, frames, one, side), skeleton.index[f"hand.{side}"]
+        for first, last in runs(strays > LOST * skeleton.size):
+            worst = first + int(strays[first : last + 1].argmax())
+            keys, where = (
+                (one.first + first, one.first + last, one.first + worst),
+                frames[one.first + worst, joint, :, 3],
+            )
+            yield Fault(LOST_GRIP, *keys, joint, float(strays[worst]), where, prop=one.prop.name)
+
+
+def regripped(skeleton: Skeleton, frames: Floats, held: Held) -> Held:
+    """Return a hold whose prop goes with its one hand wherever that leaves it and comes back."""
+    if len(held.sides) > 1 or held.is_edited:
+        return held
+    (side,), path = held.sides, held.path.copy()
+    strays, hand = _strays(skeleton, frames, held, side), frames[held.first :, skeleton.index[f"hand.{side}"]]
+    for first, last in runs(strays > DRIFT / 4 * skeleton.size):
+        if first > 0 and last < len(path) - 1 and strays[first : last + 1].max() > LOST * skeleton.size:
+            path[first : last + 1] = rotations.chain(hand[first : last + 1], held.offsets[side])
+    return replace(held, path=path)
 
 
 def without_held(world: World, held: Sequence[Held], keys: int) -> World:
