@@ -66,6 +66,11 @@ def _command() -> list[str]:
     return [sys.executable, "-P", "-c", f"{imports}from {PACKAGE}.cli.main import run; run()", "worker"]
 
 
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):  # Windows refuses to end a process that is already ending
+        process.kill()
+
+
 class Worker:
     """Its process starts with the first job, and again after a crash."""
 
@@ -77,19 +82,16 @@ class Worker:
     def perform(self, job: Job) -> Outcome:
         self._log.truncate(0)
         if self.process is None or self.process.poll() is not None:
-            # Blender adds the Python half of `bpy` to the path, and that would hide the whole from a new process.
-            path = [entry for entry in sys.path if entry and not Path(entry, "bpy", "ops.py").exists()]
-            environment = ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(path)}
-            errors = None if self.terms.is_verbose else self._log
-            self.process = subprocess.Popen(
-                _command(), -1, None, subprocess.PIPE, subprocess.PIPE, errors, env=environment
-            )
+            try:
+                self.process = self._started()
+            except OSError as error:
+                return Outcome(CRASHED, f"Its worker could not be started: {error}.")
         process, is_late = self.process, threading.Event()
         assert process.stdin and process.stdout
 
         def give_up() -> None:
             is_late.set()
-            process.kill()
+            _kill(process)
 
         alarm = threading.Timer(self.terms.timeout or threading.TIMEOUT_MAX, give_up)
         alarm.daemon = True
@@ -115,13 +117,20 @@ class Worker:
             CRASHED, " Its last words: ".join([f"The worker died, with the code {process.returncode}.", *last])
         )
 
+    def _started(self) -> subprocess.Popen[bytes]:
+        # Blender adds the Python half of `bpy` to the path, and that would hide the whole from a new process.
+        path = [entry for entry in sys.path if entry and not Path(entry, "bpy", "ops.py").exists()]
+        environment = ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+        errors = None if self.terms.is_verbose else self._log
+        return subprocess.Popen(_command(), -1, None, subprocess.PIPE, subprocess.PIPE, errors, env=environment)
+
     def stop(self) -> None:
         """One that is idle is given a moment to tidy up."""
         if (process := self.process) and process.stdin:
             with suppress(OSError, subprocess.TimeoutExpired):
                 process.stdin.close()
                 process.wait(1)
-            process.kill()
+            _kill(process)
             process.wait()
 
 

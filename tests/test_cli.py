@@ -1,9 +1,9 @@
 """The command line, with real worker processes and a real Dask cluster on the loopback."""
 
 import json
+import os
 import subprocess
 import sys
-import threading
 import time
 from functools import partial
 
@@ -11,7 +11,6 @@ import bpy
 import distributed
 import judge
 import numpy as np
-import psutil
 import pytest
 import rigs
 import scenes
@@ -21,6 +20,7 @@ from waypose.cli import batch, workers
 from waypose.cli.main import main
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+needs_dask = pytest.mark.skipif("WINEPREFIX" in os.environ, reason="A Dask cluster hangs under Wine")
 SHOT = """version = 1
 scene = "set.blend"
 outputs = ["clip.bvh", "clip.json"]
@@ -53,6 +53,13 @@ def until(condition):
             return found
         time.sleep(0.05)
     raise AssertionError("It never happened.")
+
+
+def sabotage(shot, statement):
+    """Have the first worker that opens the shot's scene run a statement, and then die."""
+    token, script = shot.with_name("token"), bpy.data.texts["boot.py"]
+    script.from_string(f"import os\nos.mkdir({str(token)!r})\n{statement}\nos._exit(9)")  # it stops if that exists
+    bpy.ops.wm.save_mainfile()
 
 
 @pytest.mark.parametrize("step", ['do = "move", target = [1, 2, 1], motion = "slide"', 'do = "wait", seconds = 1'])
@@ -148,18 +155,14 @@ def test_a_check_writes_nothing_and_inputs_are_safe(shot, tmp_path, capsys):
 
 
 def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(shot, tmp_path, capsys):
-    out, others = tmp_path / "out", set(psutil.Process().children())
-
-    def kill_one():
-        until(lambda: set(psutil.Process().children()) - others).pop().kill()
-
-    (killer := threading.Thread(target=kill_one)).start()
-    assert run(shot, "--seeds=0-3", "--workers=1", "--output", out) == 3
-    killer.join()
+    out = tmp_path / "out"
+    sabotage(shot, "pass")
+    assert run(shot, "--seeds=0-3", "--workers=1", "--output", out, "--allow-scripts") == 3
     assert "3 succeeded, 1 broken off" in capsys.readouterr().out
     last = out / "shot/seed-3/clip.bvh"
     date = last.stat().st_mtime_ns
-    assert run(shot, "--seeds=0-3", "--output", out) == 0 and "3 had been done" in capsys.readouterr().out
+    assert run(shot, "--seeds=0-3", "--output", out, "--allow-scripts") == 0
+    assert "3 had been done" in capsys.readouterr().out
     assert last.stat().st_mtime_ns == date and last.read_text() != (out / "shot/seed-0/clip.bvh").read_text()
     assert run(shot, "--seed=3", "--output", tmp_path) == 0 and (tmp_path / "clip.bvh").read_text() == last.read_text()
 
@@ -185,6 +188,7 @@ def dask_worker(cluster, folder):
     return subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
 
 
+@needs_dask
 def test_a_cluster_without_workers_says_so(shot, tmp_path, capsys):
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         assert run(shot, "--scheduler", cluster.scheduler_address, "--timeout=1", "--output", tmp_path / "out") == 3
@@ -195,6 +199,7 @@ def test_a_cluster_without_workers_says_so(shot, tmp_path, capsys):
     ("source", "words"),
     [("def version(): return '0.0.1'", "has Waypose 0.0.1, and this is"), ("import no_such_module", "cannot load")],
 )
+@needs_dask
 def test_a_worker_with_another_waypose_is_named(shot, tmp_path, capsys, source, words):
     (package := tmp_path / "waypose/cli").mkdir(parents=True)
     for path in (package.parent / "__init__.py", package / "__init__.py"):
@@ -211,22 +216,16 @@ def test_a_worker_with_another_waypose_is_named(shot, tmp_path, capsys, source, 
     assert f"The worker at '{address}'" in errors and words in errors and not (tmp_path / "out").exists()
 
 
+@needs_dask
 def test_a_cluster_finishes_though_a_worker_is_killed(shot, tmp_path, capsys):
     out = tmp_path / "out"
+    sabotage(shot, "os.kill(os.getppid(), 9)")  # the cluster's worker that started it
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         started = [dask_worker(cluster, tmp_path) for _ in range(2)]
-
-        def kill_one():
-            """With its Blender, in the middle of a job."""
-            for process in (psutil.Process(started[0].pid), *until(psutil.Process(started[0].pid).children)):
-                process.kill()
-
         try:
             until(lambda: len(cluster.scheduler.workers) == 2)
-            (killer := threading.Thread(target=kill_one)).start()
-            assert run(shot, "--seeds=0-3", "--scheduler", cluster.scheduler_address, "--output", out) == 0
-            killer.join()
-            assert started[0].wait() != 0 and len(cluster.scheduler.workers) == 1
+            options = "--scheduler", cluster.scheduler_address, "--output", out, "--allow-scripts"
+            assert run(shot, "--seeds=0-3", *options) == 0 and len(cluster.scheduler.workers) == 1
         finally:
             for process in started:
                 process.kill()

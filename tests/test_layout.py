@@ -68,6 +68,11 @@ def test_the_manifest_and_the_package_have_one_version():
     assert tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == PROJECT["project"]["version"]
 
 
+def test_the_tests_that_are_listed_for_windows_exist():
+    for file, _, name in (line.partition("::") for line in (ROOT / "tests/on_windows.txt").read_text().split()):
+        assert f"def {name}" in (ROOT / file).read_text(encoding="utf-8"), name
+
+
 PROGRAM = """
 import os, runpy, sys, traceback
 try:

@@ -1,6 +1,7 @@
 """Shot files as people save them, without Blender."""
 
 import math
+import os
 import tomllib
 from pathlib import Path
 
@@ -113,14 +114,19 @@ def test_a_scene_is_found_by_a_windows_path_in_any_case(tmp_path):
         paths.find("sets/rom.blend", tmp_path, "scene")
 
 
-def test_an_output_is_never_an_input_or_beyond_a_link(tmp_path):
-    (folder := tmp_path / "out").mkdir()
+def test_an_output_is_never_an_input(tmp_path):
     (scene := tmp_path / "set.blend").touch()
+    (tmp_path / "same.blend").hardlink_to(scene)
+    with pytest.raises(PlanError, match="overwrite an input"):
+        paths.output_path(tmp_path, "same.blend", [scene])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps symbolic links for administrators, and Wine makes none")
+def test_an_output_is_never_beyond_a_link(tmp_path):
+    (folder := tmp_path / "out").mkdir()
     (folder / "up").symlink_to(tmp_path)
-    (folder / "same.blend").hardlink_to(scene)
-    for name, words in (("up/new.blend", "outside"), ("same.blend", "overwrite an input")):
-        with pytest.raises(PlanError, match=words):
-            paths.output_path(folder, name, [scene])
+    with pytest.raises(PlanError, match="outside"):
+        paths.output_path(folder, "up/new.blend", [])
 
 
 def test_a_write_that_breaks_off_leaves_the_old_file(tmp_path):

@@ -30,7 +30,7 @@ def environment(name: str | None) -> Path:
         print(f"Setting up {folder.relative_to(ROOT)}. The first time, this downloads up to 500 MB.", flush=True)
         base = _installed(BLENDERS[chosen]) or _downloaded(BLENDERS[chosen])
         subprocess.check_call([base, "-m", "venv", "--clear", str(folder)])
-        pip(python, "install", "--editable", f"{ROOT}[{extras}]")
+        pip(python, "install", "--no-compile", "--editable", f"{ROOT}[{extras}]")  # little of it is ever imported
         if name != "lint":
             _require_bpy(python)
         stamp.write_text(wanted)
