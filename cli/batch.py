@@ -14,7 +14,7 @@ from typing import Any
 from ..planners.errors import PlanError
 from ..shots import files, paths
 from ..shots.values import bad
-from .jobs import BAD_INPUT, BROKEN, REFUSED, SUCCESS, Job, Outcome, version
+from .jobs import BAD_INPUT, BROKEN, REFUSED, SUCCESS, Job, Outcome, state_of, version
 
 RECEIPT, FORMAT = ".waypose-done", 1
 MOST_JOBS = 1_000_000
@@ -96,21 +96,18 @@ def _spread(job: Job, seeds: Sequence[int] | None) -> Iterator[Job]:
 
 
 def _digest(job: Job) -> str:
-    """Of all that its outputs depend on. The scene and the clips' files count by their sizes and dates."""
-    stats = []
-    with suppress(PlanError, OSError):
-        shot = job.shot
-        clips = [Path(name) for steps in shot.characters.values() for step in steps for name in step.clip_files]
-        clips += [Path(name) for crowd in shot.crowds for name in crowd.clip_files]
-        stats = [path.stat() for path in (shot.scene_path(Path(job.source).parent), *clips) if path]
-    facts = [FORMAT, version(), job.document, job.allows_scripts, [(one.st_size, one.st_mtime_ns) for one in stats]]
+    """Return a checksum of all that a job's outputs depend on, other than files."""
+    facts = [FORMAT, version(), job.document, job.allows_scripts]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def _earlier(job: Job) -> Outcome | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        receipt = json.loads(Path(job.folder, RECEIPT).read_bytes())
-        if receipt["digest"] == _digest(job) and all(Path(job.folder, name).exists() for name in receipt["written"]):
+    """Return how an earlier run of a job went, if its outputs are there and no file that it read has changed."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        receipt, home = json.loads(Path(job.folder, RECEIPT).read_bytes()), Path(job.source).parent
+        is_whole = all(Path(job.folder, name).exists() for name in receipt["written"])
+        is_fresh = all(state_of(home / name) == state for name, state in receipt["inputs"].items())
+        if receipt["digest"] == _digest(job) and is_whole and is_fresh:
             return Outcome(receipt["status"], receipt["reason"], was_done=True)
     return None
 
@@ -128,5 +125,8 @@ def _remember(job: Job, outcome: Outcome) -> None:
     """A refusal would come out the same again, so it counts as done too."""
     if outcome.code in (SUCCESS, REFUSED) and not job.only_checks:
         written = [str(Path(name).relative_to(Path(job.folder).resolve())) for name in outcome.written]
+        home = Path(job.source).parent  # so that a copy of the project looks at its own files
+        inputs = {paths.relative(Path(name), home): state for name, state in outcome.inputs.items()}
+        receipt = asdict(outcome) | {"written": written, "inputs": inputs, "lines": [], "digest": _digest(job)}
         with suppress(OSError), paths.replacing(Path(job.folder, RECEIPT)) as draft:
-            draft.write_text(json.dumps(asdict(outcome) | {"written": written, "lines": [], "digest": _digest(job)}))
+            draft.write_text(json.dumps(receipt))

@@ -20,6 +20,15 @@ def version() -> str:
     return str(tomllib.loads(manifest.read_text())["version"]) if manifest.exists() else metadata.version("waypose")
 
 
+def state_of(path: Path) -> list[int]:
+    """Return a file's size and date, by which a change to it is noticed. A missing file has neither."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return []
+    return [status.st_size, status.st_mtime_ns]
+
+
 @dataclass(frozen=True)
 class Job:
     name: str  # for messages
@@ -41,6 +50,7 @@ class Outcome:
     reason: str = ""
     written: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # about the steps, for one who runs a single job
+    inputs: dict[str, list[int]] = field(default_factory=dict)  # the files that were read, each with its `state_of`
     was_done: bool = False  # by an earlier run
 
     @classmethod

@@ -13,7 +13,7 @@ from ..shots import files, formats, paths
 from ..shots.files import ShotFile
 from ..shots.values import bad, hint
 from . import exports, preview, report
-from .jobs import OK, UNWRITABLE, Job, Outcome
+from .jobs import OK, UNWRITABLE, Job, Outcome, state_of
 
 IMPORT_RATE = 30  # frames a second, for a scene whose file has none
 UNTRUSTED = (
@@ -23,6 +23,7 @@ UNTRUSTED = (
 
 def carry_out(job: Job) -> Outcome:
     shot, inputs, written = job.shot, [Path(job.source)], list[str]()
+    states: dict[str, list[int]] = {}
     planned, refusal, crowds, losses = None, None, list[api.Crowd](), list[str]()
     try:
         try:
@@ -31,6 +32,8 @@ def carry_out(job: Job) -> Outcome:
             open_scene(shot, scene, job.allows_scripts)
             _cast(shot)
             inputs += _linked(shot)
+            inputs += [part for path in inputs for part in paths.parts_of(path)]
+            states = {str(path): state_of(path) for path in inputs[1:]}  # the shot file counts by what it says
             outputs = list(_outputs(job, inputs))
             planned = api.shot()
             if job.only_checks:
@@ -58,7 +61,7 @@ def carry_out(job: Job) -> Outcome:
     except OSError as error:
         return Outcome(UNWRITABLE, f"Cannot write into '{job.folder}': {error.strerror or error}.", written)
     lines = [*report.in_words(planned, crowds), *losses] if planned else []
-    return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines)
+    return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines, inputs=states)
 
 
 def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
@@ -149,6 +152,8 @@ def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
         if not name.lower().endswith(".bvh"):
             yield paths.output_path(folder, name, inputs), None
             continue
+        if not characters:
+            raise bad(f"The output '{name}' is for a character with steps, and there is none. Write a .glb or an .fbx.")
         names = [bpy.path.clean_name(character) for character in characters]
         for number, (character, own) in enumerate(zip(characters, names, strict=True), 1):
             own = f"{own}-{number}" if list(map(str.casefold, names)).count(own.casefold()) > 1 else own

@@ -1,11 +1,13 @@
 """Find the files that a shot names, and write files whole or not at all."""
 
+import json
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from urllib.parse import unquote
 
 from . import values
 from .values import bad
@@ -42,6 +44,24 @@ def find(name: str, folder: Path, what: str) -> Path:
     if not found.is_file():
         raise bad(f"The {what} '{name}' is not a file.")
     return found.resolve()
+
+
+def relative(path: Path, folder: Path) -> str:
+    """Return a path from a folder, with forward slashes. On another drive it stays whole."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.as_posix()
+
+
+def parts_of(path: Path, kinds: Iterable[str] = ("buffers", "images")) -> list[Path]:
+    """Return the files in which a .gltf keeps some kinds of its data. Any other file, or a damaged one, has none."""
+    try:
+        document = json.loads(path.read_bytes()) if path.suffix.lower() == ".gltf" else {}
+        uris = [one["uri"] for kind in kinds for one in document.get(kind, ()) if "uri" in one]
+        return [path.parent / unquote(uri) for uri in uris if not uri.startswith("data:")]
+    except (OSError, ValueError, TypeError, AttributeError):
+        return []
 
 
 def output_name(name: str) -> str:

@@ -167,6 +167,29 @@ def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(shot, tmp_path
     assert run(shot, "--seed=3", "--output", tmp_path) == 0 and (tmp_path / "clip.bvh").read_text() == last.read_text()
 
 
+def test_a_batch_is_redone_when_a_file_that_the_scene_links_to_changes(shot, tmp_path, capsys):
+    library, vase = tmp_path / "props.blend", scenes.box("Vase", (3, 3, 0), (3.2, 3.2, 0.5))
+    bpy.data.libraries.write(str(library), {vase})
+    bpy.data.objects.remove(vase)
+    with bpy.data.libraries.load(str(library), link=True) as (_, wanted):
+        wanted.objects = ["Vase"]
+    bpy.context.scene.collection.objects.link(*wanted.objects)
+    bpy.ops.wm.save_mainfile()
+
+    def is_skipped():
+        assert run(shot, "--seeds=0", "--output", tmp_path / "out") == 0
+        return "had been done" in capsys.readouterr().out
+
+    assert not is_skipped() and is_skipped()
+    os.utime(library, (1e9, 1e9))
+    assert not is_skipped()
+
+
+def test_a_bvh_without_a_character_is_refused(shot, tmp_path, capsys):
+    shot.write_text(SHOT.partition("name =")[0] + 'name = "Wall"\nsteps = [{ do = "move", target = [1, 2, 1] }]')
+    assert run(shot, "--output", tmp_path / "out") == 2 and "'clip.bvh' is for a character" in capsys.readouterr().err
+
+
 def test_a_pattern_is_expanded_as_a_shell_would(shot, tmp_path, capsys):
     (folder := tmp_path / "[shots]").mkdir()
     for name in ("a.toml", "b.toml", "c.txt"):

@@ -139,6 +139,14 @@ def test_a_changed_control_is_noticed_and_the_playhead_is_not(actor, name):
     assert all(controls([clip], actor) != old for clip, old in zip(clips, before, strict=True))
 
 
+def test_the_easing_of_a_long_curve_is_noticed(blender):
+    clip = choice.one(actor := nodding("Long", 210))
+    points = judge.curves(actor.animation_data.action)[1].keyframe_points
+    points[-1].co.x += 30
+    before, points[-2].interpolation = controls([clip], actor), "CONSTANT"
+    assert controls([clip], actor) != before
+
+
 def test_a_changed_strip_is_noticed(actor):
     animation, clip = actor.animation_data, choice.one(actor)
     strip = animation.nla_tracks.new().strips.new("Nod", 1, animation.action)

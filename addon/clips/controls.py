@@ -3,6 +3,7 @@
 Nothing is played for this, and the result does not depend on the current frame.
 """
 
+import zlib
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import cache
@@ -16,6 +17,7 @@ from .. import curves, holds
 from ..shot.survey import Survey, checksum
 from . import reading
 from .choice import Clip
+from .stamps import SPARSE
 
 # Properties that only the interface uses, and those that Blender writes as it plays.
 INERT = {"rna_type", "name", "active", "select", "show_expanded", "lock", "strip_time", "use_sync_length"}
@@ -24,11 +26,23 @@ PLAYBACK = ("action_blend_type", "action_extrapolation", "action_influence")
 
 def controls(clips: Iterable[Clip], character: Any) -> int:
     """Return a checksum of all that shapes some clips beside their keys, also on the objects that they follow."""
-    reader, found = _Reader(), []
+    reader, found = _Reader(), list[Any]()
     for clip in (clip for clip in clips if not isinstance(clip.source, Path)):
         with suppress(PlanError):  # its stamp has the reason
-            found.append(reader.of_object(*reading.player(clip, character)))
+            armature, action = reading.player(clip, character)
+            found += reader.of_object(armature, action), _easing(_playing(armature, action))
     return checksum(found)
+
+
+def _playing(obj: Any, action: Any) -> Any:
+    return reading.curves_for(action, obj) if action else curves.active_curves(obj)
+
+
+def _easing(own: Any) -> int:
+    """Return a checksum of how long curves pass between their keys, which a stamp reads only for short ones."""
+    long = [curve for curve in own if len(curve.keyframe_points) >= SPARSE]
+    gapped = [curve for curve in long if curve.range()[1] - curve.range()[0] >= len(curve.keyframe_points)]
+    return checksum([zlib.crc32(curves.read_keys(curve).tobytes()) for curve in gapped])
 
 
 class _Reader:
@@ -41,7 +55,7 @@ class _Reader:
     def of_object(self, obj: Any, action: Any = None) -> list[Any]:
         """Describe an object as it plays, or as it would with nothing but an action."""
         self._numbers.setdefault(obj, len(self._numbers))
-        own, animation = reading.curves_for(action, obj) if action else curves.active_curves(obj), obj.animation_data
+        own, animation = _playing(obj, action), obj.animation_data
         animated = frozenset({*self._animated(obj), *(curve.data_path for curve in own)})
         found = [list(self._shaped(own)), self._rigging(obj, animated)]
         if animation and not action:

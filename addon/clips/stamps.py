@@ -1,15 +1,14 @@
 """What changes whenever a clip's motion does, so that a graph or a step that was made from it is made again."""
 
-import json
 import zlib
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from ...planners.clips.recording import Unfit
 from ...planners.clips.words import MOST_CLIPS
 from ...planners.errors import PlanError
+from ...shots import paths
 from .. import curves, forward, settings, timeline
 from ..shot.survey import Survey, checksum
 from . import reading
@@ -75,9 +74,4 @@ def _file(path: Path, with_buffers: bool = True) -> list[tuple[int, int]]:
 @lru_cache(2 * MOST_CLIPS)
 def _contents(path: Path, _size: int, _date: int) -> tuple[int, list[Path]]:
     """Its checksum, and the files in which a .gltf keeps its keys."""
-    data = reading.bytes_of(path)
-    try:
-        uris = [one["uri"] for one in json.loads(data)["buffers"]] if path.suffix.lower() == ".gltf" else []
-        return zlib.crc32(data), [path.parent / unquote(uri) for uri in uris if not uri.startswith("data:")]
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return zlib.crc32(data), []
+    return zlib.crc32(reading.bytes_of(path)), paths.parts_of(path, ["buffers"])
