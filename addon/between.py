@@ -19,7 +19,7 @@ from ..planners.geometry.world import World
 from ..planners.motion.motion import Motion
 from ..planners.motion.verify import first_collision
 from ..planners.progress import Progress
-from . import curves, holds, jobs, lookup, records, takes, timeline, writer
+from . import curves, holds, jobs, lookup, playback, records, takes, timeline, writer
 from .capture import capture
 from .keys import Handles
 from .movers import Restlessness
@@ -72,10 +72,10 @@ def in_between(
         verify = partial(_verify, space, captured.world, motion, played.carried[:, None])
         with timeline.visiting(start, armature) as snapshot:
             with transaction() as changes:
-                warnings = writer.patch(armature, [(start, played.changed_to(motion.frames))], note, changes, verify)
+                writer.patch(armature, [(start, played.changed_to(motion.frames))], note, changes, verify)
             if start < sum(snapshot.frame) < end:
                 snapshot.release(armature)
-    return order.take(end, rig, *warnings)
+    return order.take(end, rig)
 
 
 def poses_around(character: Any) -> tuple[int, int]:
@@ -130,6 +130,6 @@ def _verify(space: BodySpace, world: World, motion: Motion, carried: Floats, pla
     if hit := first_collision(space, world, replace(motion, frames=rotations.chain(carried, played)), Progress()):
         raise PlanError(
             "no_route",
-            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. Try another seed, or FK for that limb.",
+            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {playback.ADVICE}",
             hit.where,
         )

@@ -1,6 +1,7 @@
 """F-curves in bulk, through the slots and channel bags that Blender 4.5 and 5 share."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,14 @@ from ..planners.arrays import Floats
 from .timeline import read
 
 # Blender's own numbers for its enums.
-LINEAR, BEZIER = 1, 2
+CONSTANT, LINEAR, BEZIER = 0, 1, 2
 FREE, AUTO_CLAMPED = 0, 4
 # Keys are rows of a table. These are its columns.
 FRAME, VALUE, LEFT, RIGHT, INTERPOLATION, HANDLE_TYPES = 0, 1, slice(2, 4), slice(4, 6), 6, slice(8, 10)
 FEW = 12  # keys that can be read in the time that Blender takes to evaluate a curve once
+STILL = 1e-5  # a value that changes by less than this between two keys stands still
+FAR = 1e7  # frames, which is beyond either end of Blender's timeline
+TIMES = [0, 2, 4]  # the frame, and those of its handles
 HEIGHTS = [1, 3, 5]  # the value, and those of its handles
 _ALWAYS = {"co": slice(0, 2), "interpolation": slice(6, 7), "type": slice(7, 8)}
 _IF_CURVED = {"handle_left": LEFT, "handle_right": RIGHT}
@@ -37,6 +41,11 @@ def bag_of(action: Any, slot: Any) -> Any:
     """The curves that a slot of an action plays, or None."""
     strips = [strip for layer in action.layers for strip in layer.strips] if action and slot else []
     return strips[0].channelbag(slot) if strips else None
+
+
+def curves_of(action: Any) -> list[Any]:
+    """Return the curves of all of an action's slots."""
+    return [curve for slot in action.slots if (bag := bag_of(action, slot)) for curve in bag.fcurves]
 
 
 def active_curves(owner: Any) -> Sequence[Any]:
@@ -109,6 +118,40 @@ def linear_keys(frames: Floats, values: Floats | float) -> Floats:
     keys = np.empty((len(frames), len(_LINEAR_KEY)))
     keys[:], keys[:, FRAME], keys[:, VALUE] = _LINEAR_KEY, frames, values
     return keys
+
+
+def baked(curve: Any, first: int, stop: int) -> Floats:
+    """Return a linear key for each frame of a range, except inside a run of equal values."""
+    frames = np.arange(first, max(first, stop), dtype=float)
+    return thinned(frames, values_at(curve, frames))
+
+
+def thinned(frames: Floats, values: Floats) -> Floats:
+    """Return linear keys for some values, without those inside a run of equal ones."""
+    needed = np.ones(len(frames), bool)
+    needed[1:-1] = (values[1:-1] != values[:-2]) | (values[1:-1] != values[2:])
+    return linear_keys(frames[needed], values[needed])
+
+
+def moving_spans(keys: Floats) -> Floats:
+    """Return the first and the last frame of each segment between some keys in which the value changes."""
+    before, after = keys[:-1], keys[1:]
+    bulges = np.abs([before[:, RIGHT.stop - 1] - before[:, VALUE], after[:, LEFT.stop - 1] - after[:, VALUE]]).max(
+        axis=0
+    )
+    changes = np.abs(after[:, VALUE] - before[:, VALUE]) + bulges * (before[:, INTERPOLATION] == BEZIER)
+    firsts = np.where(before[:, INTERPOLATION] == CONSTANT, after[:, FRAME] - 1, before[:, FRAME])
+    return np.column_stack([firsts, after[:, FRAME]])[changes > STILL]
+
+
+def movement(some: Iterable[Any], first: float, last: float) -> tuple[int, int] | None:
+    """Return the frames of a range on which any of some curves begins to change and ceases to, or None if none does."""
+    found = [np.empty((0, 2))]
+    for curve in (curve for curve in some if is_live(curve) and last_frame(curve) > first):
+        found.append(np.array([[-FAR, FAR]]) if is_endless(curve) else moving_spans(read_keys(curve)))
+    spans = np.concatenate(found).clip(first, last)
+    spans = spans[spans[:, 0] < spans[:, 1]]
+    return (math.floor(spans[:, 0].min()), math.ceil(spans[:, 1].max())) if len(spans) else None
 
 
 def frozen(keys: Floats) -> Floats:

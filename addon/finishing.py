@@ -28,8 +28,10 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
     armature, tolerance = lookup.character(character), lookup.amount(tolerance, "tolerance", 1e-4, 0.1)
     lookup.require_posable(armature)
     take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
-    record = takes.unseal(take)
-    motions = record.motions
+    record = takes.noticed(take)
+    motions = [motion for motion in record.motions if motion["kind"] != records.OWN_KEYS]
+    if not motions:
+        raise lookup.bad(f"The take of '{armature.name}' has only your own keys. Plan some motion first.")
     walks = {motion["start"] for motion in motions if motion["kind"] in (records.WALK, records.CLIP)}
     spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
     # A hand must play just as it did, or what it holds would slip, and its fingers would go into what it takes.

@@ -1,6 +1,7 @@
 """The requests to wait, and to look at something."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,14 +13,14 @@ from ..planners.geometry import rotations
 from ..planners.manipulation.idle import Behind, Sight, plan_idle
 from ..planners.manipulation.situation import verify_as_played
 from ..shots.steps import LONGEST_WAIT
-from . import jobs, lookup, places, playback, skins, timeline
+from . import jobs, lookup, obstacles, places, playback, skins, timeline
 from .backup import kept_on_failure
 from .capture import capture, target_of
 from .movers import Restlessness
 from .orders import Order, in_world_terms
 from .results import Take
 from .rig import Rig, read_rig
-from .walk_keys import STANDS, Sequel, write_on_the_spot
+from .walk_keys import Sequel, write_on_the_spot
 from .walking import standing, walk
 
 STRETCH = 30.0  # seconds that are planned at once, which bounds the memory that moving obstacles take
@@ -83,7 +84,7 @@ def _stand(order: Order, keys: int, place: Any) -> jobs.Request[Take]:
         frames = (yield partial(plan_idle, situation, keys, sight, order.seed + order.start % 2**16)).frames
     note = {"kind": order.kind, "start": order.start, "end": order.start + len(frames) - 1, "paths": []}
     verify = partial(verify_as_played, situation, frames, advice=playback.ADVICE)
-    return write_on_the_spot(order, captured, Sequel(frames, note, verify), STANDS)
+    return write_on_the_spot(order, captured, Sequel(frames, note, verify))
 
 
 def _keys(seconds: Any) -> int:
@@ -93,12 +94,11 @@ def _keys(seconds: Any) -> int:
 def _sight(place: Any, rig: Rig, start: int, keys: int) -> Sight:
     """Of a character it is the face, and of a mesh the middle. May leave the scene on another frame."""
     is_object, face, points = not isinstance(place, tuple), None, []
-    if is_object and (other := place if place.type == "ARMATURE" else lookup.deformer(place)):
-        try:
-            face = other, read_rig(other)
-        except PlanError:  # it is no humanoid
-            face = None
-    for frame in range(start, start + 1 + keys * (is_object and Restlessness().may_change(place))):
+    if is_object and (place.type in ("ARMATURE", "EMPTY") or lookup.deformer(place)) and not place.parent_bone:
+        with suppress(PlanError):  # it is no humanoid
+            face = (other := lookup.character(place)), read_rig(other)
+    moves = is_object and any(map(Restlessness().may_change, [place, *obstacles.parts_of(place)]))
+    for frame in range(start, start + 1 + keys * moves):
         timeline.go_to(frame)
         points.append(_face(*face) if face else rig.to_world(target_of(place, rig, False).point))
     return Sight(rotations.place(rig.to_plan, np.array(points)), places.name_of(place, "the target"))

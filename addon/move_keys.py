@@ -23,7 +23,6 @@ from .transaction import transaction
 AIMING = ("TRACK_TO", "DAMPED_TRACK", "LOCKED_TRACK")
 COURSE = 0.25  # seconds between the places that are noted
 ASTRAY = 0.002  # metres, or that share of its size, by which Blender may play it elsewhere
-OVERRIDDEN = "The keys of '{}' after frame {} do not play in its take, since it is moved from there."
 
 
 def aims_itself(obj: Any) -> bool:
@@ -68,25 +67,22 @@ def write(
     world, messages = np.array(evaluated(obj).matrix_world, float), []
     with transaction() as changes:
         for own, take in ((own, records.active(own)) for own in (obj, *wheels)):
-            if take and take.curve_frame_range[1] > first and (kept := takes.keep_edits(own, take)):
+            if take and (kept := takes.keep_edits(own, take, record := records.record_of(take), first)):
                 changes.rollback.callback(bpy.data.actions.remove, kept)
+                changes.rollback.callback(take.__setitem__, records.RECORD, take[records.RECORD])
+                records.save(take, record)
                 messages.append(rewinding.EDITED.format(kept.name))
         opener = partial(object_takes.opened, note=note, changes=changes)
         opener(obj)  # it keeps the record even if a carrier has the keys
         keying = Keying(first, SLIP * min(2 * size * unit, 1), opener, changes, False, first, aims_itself(obj))
-        overridden = [obj] * keying.write(obj, planned := _in_blender(moves))
+        keying.write(obj, planned := _in_blender(moves))
         _require_played(obj, first, planned[::PARTS] @ world, ASTRAY * max(size, 1 / unit))
         opener = partial(object_takes.opened, note={"kind": records.ROLL, **span}, changes=changes)
         for wheel, turns in wheels.items():
             opener(wheel)
-            if replace(keying, opener=opener).write(wheel, _in_blender(rotations.chain(moves, turns))):
-                overridden.append(wheel)
+            replace(keying, opener=opener).write(wheel, _in_blender(rotations.chain(moves, turns)))
     idle = {wheel: first for wheel in holds.wheels(obj) if wheel not in wheels}
-    return [
-        *messages,
-        *(OVERRIDDEN.format(own.name, first) for own in overridden),
-        *(rewinding.rewind(idle) if idle else ()),
-    ]
+    return messages + (rewinding.rewind(idle) if idle else [])
 
 
 def _in_blender(moves: Floats) -> Floats:

@@ -14,9 +14,10 @@ from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.geometry.world import Mesh, World
 from ..planners.rigid import words
-from ..planners.rigid.move import LONG, Moved, plan_move, require_unhit
+from ..planners.rigid.move import LONG, Moved, plan_move
 from ..planners.rigid.order import Move
 from ..planners.rigid.pacing import refuse_if_endless
+from ..planners.rigid.parking import meeting_at_rest
 from ..planners.rigid.stage import roaming
 from ..shots.steps import LONGEST_WAIT, PLANNERS
 from . import holds, jobs, lookup, move_keys, obstacles, props, records, skins, takes, timeline
@@ -76,17 +77,33 @@ def move(
     return (yield from errand.carry_out())
 
 
-def stay(obj: Any, first: int, last: int, exclude: Any) -> jobs.Request[Take]:
-    """Have an object's list stand still over some frames."""
-    errand = _Errand(obj, (0, 0, 0), [], _start_of(obj, first), selection_for(obj, None, exclude), {"forward": "auto"})
-    order = errand.order()
-    order = replace(order, goal=order.frame[:, 3])
+def at_rest(obj: Any, frame: int) -> Move:
+    """Return the move of an object that stays where it is on a frame."""
+    order = _Errand(obj, (0, 0, 0), [], frame, obstacles.Selection(None, ()), {"forward": "auto"}).order()
+    return replace(order, goal=order.frame[:, 3])
+
+
+def wait(obj: Any, *, seconds: float, seed: Any = 0, frame: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
+    """Have an object stand still for some time. It takes a seed as every step does, and has no use for it."""
+    first = _start_of(obj, frame)
+    return (yield from stay(obj, first, first + max(round(seconds / timeline.interval()), 1), None, exclude))
+
+
+def stay(obj: Any, first: int, last: int, only: Any, exclude: Any, kind: str = "wait") -> jobs.Request[Take]:
+    """Have an object stand still over some frames. `only` is a collection of obstacles that overrides the scene's."""
+    errand = _Errand(obj, (0, 0, 0), [], _start_of(obj, first), selection_for(obj, only, exclude), {})
+    order = at_rest(obj, first)
     yield partial(jobs.load_kernels, group="rigid")
-    with in_world_terms(timeline.to_metres()):
-        yield partial(require_unhit, order, last - first, errand.world(order, last - first))
+    if met := (yield partial(meeting_at_rest, order, last - first, errand.world(order, last - first))):
+        raise PlanError(
+            "no_route",
+            f"'{met.name}' runs into '{obj.name}' after it has waited for {met.key * timeline.interval():.1f} s. "
+            "Have it wait elsewhere, or exclude that object from the obstacles.",
+            met.where / timeline.unit(),
+        )
     with timeline.visiting(first, obj) as snapshot:
         frames = np.tile(order.frame, (last - first + 1, 1, 1))
-        messages = move_keys.write(obj, "wait", first, frames, order.solid.corners)
+        messages = move_keys.write(obj, kind, first, frames, order.solid.corners)
         snapshot.release(obj)
     return _take(obj, first, last, [], tuple(messages))
 

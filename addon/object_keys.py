@@ -5,15 +5,14 @@ rigidly, as under a parent that is scaled unevenly, they go on an empty that car
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ..planners.arrays import Floats, Ints
 from ..planners.geometry import rotations
-from . import curves, holds, object_takes, obstacles, playback, records, timeline, transforms
+from . import curves, holds, object_takes, obstacles, playback, records, takes, timeline, transforms
 from .keys import Track
 from .movers import Restlessness
 from .rig import evaluated
@@ -35,20 +34,14 @@ class Keying:
     taken_over: int  # the frame from which a simulation no longer moves it
     only_places: bool = False  # its constraints turn it
 
-    def write(self, obj: Any, moves: Floats) -> bool:
-        """For (moments, 4, 4) moves from where it is on the first frame. Leaves the scene on another frame.
-
-        Says whether later keys of the user's no longer play.
-        """
+    def write(self, obj: Any, moves: Floats) -> None:
+        """For (moments, 4, 4) moves from where it is on the first frame. Leaves the scene on another frame."""
         first, last, changes = self.first, self.first + (len(moves) - 1) // PARTS, self.changes
         moments = np.linspace(first, last, len(moves))
         timeline.refresh(first)
         world, corners = _world(obj), _corners(obj)
         moves = rotations.square(rotations.rigid(moves, corners.mean(axis=0)))  # a squashed character's would squash it
         outer = _parent_space(obj, moments, self.only_places)
-        take = records.active(obj)
-        theirs = take.get(records.ORIGINAL) if take else obj.animation_data and obj.animation_data.action
-        is_overridden = bool(outer is not None and theirs and theirs.curve_frame_range[1] > first)
         if outer is None:
             bearer, own = object_takes.carrier(obj, changes), _own_path(obj, moments)
             bases, outer, inner = moves @ world @ rotations.undo(own), np.eye(4)[None], own
@@ -58,16 +51,18 @@ class Keying:
         tolerance = self.slip / timeline.unit() / float(rotations.length(outer[0, :3, 0]))
 
         timeline.refresh(first)
-        scene, tracks = bpy.context.scene, _tracks(bearer, moments, bases, points, tolerance)
+        tracks = _tracks(bearer, moments, bases, points, tolerance)
         tracks = tracks[:1] if self.only_places else tracks
         for keyed in dict.fromkeys([bearer, *[obj] * _is_simulated(obj)]):
-            splice = Splice(self.opener(keyed), first, last, self.resumes, (scene.frame_start, scene.frame_end))
+            splice = Splice(self.opener(keyed), first, last, self.resumes)
             changes.rollback.callback(splice.undo)
             if _is_simulated(keyed):
                 _take_from_simulation(obj, splice, tracks * (bearer == obj), self.taken_over)
             splice.apply(tracks if keyed == bearer else [])
-            keyed.animation_data.action.update_tag()
-        return is_overridden
+            take = records.active(keyed)
+            record = records.record_of(take)
+            takes.seal(take, record if self.resumes else replace(record, resumed=None))
+            take.update_tag()
 
 
 def _world(obj: Any) -> Floats:

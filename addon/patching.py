@@ -75,6 +75,8 @@ def keyed_range(armature: Any) -> tuple[float, float]:
     """The frames between which its action and its NLA strips have keys. Cycles have no ends."""
     playing = [curve for curve in curves.active_curves(armature) if curves.is_live(curve)]
     spans = [(-np.inf, np.inf) if curves.is_endless(curve) else tuple(curve.range()) for curve in playing]
+    if (take := records.active(armature)) and records.record_of(take).horizon is not None:
+        spans.append((take.curve_frame_range[0], np.inf))
     spans += [(strip.frame_start, strip.frame_end) for strip in curves.playing_strips(armature)]
     return min((span[0] for span in spans), default=np.inf), max((span[1] for span in spans), default=-np.inf)
 

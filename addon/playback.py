@@ -16,7 +16,7 @@ from .rig import Rig, evaluated, read_pose
 FAR, TURNED = 0.002, np.radians(1.5)  # metres in an adult, and radians
 FEW, BATCH = 12, 200  # frames that Blender plays as fast as we work them out, and that are converted at once
 IK_SLACK = 25  # a rig's own IK puts elbows and knees a little elsewhere, so what it plays is verified again
-ADVICE = "Try another seed, or switch that limb to FK."  # when what a rig plays collides, and the plan did not
+ADVICE = "Switch that limb to FK, or give it more room."  # when what a rig plays collides, and the plan did not
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # rigs spread their twist as they like
 
 

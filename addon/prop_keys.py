@@ -14,10 +14,10 @@ from .rig import Rig
 from .transaction import Transaction
 
 
-def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, changes: Transaction) -> list[str]:
+def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, changes: Transaction) -> None:
     """Key a prop and its riders for (keys, joints, 3, 4) frames from a frame on. Leaves the scene on another frame."""
     if hold.is_rider:  # it is keyed with its prop
-        return []
+        return
     skeleton, riders = rig.figure.skeleton, hold.riders
     if riders is None:
         riders = tuple(lookup.scene_object(name, "rider") for name in hold.note.get("riders", ()))
@@ -33,4 +33,3 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
         note = object_takes.held(hold.token, hold.grasp, None if obj == hold.prop else obj.name)
         opener = partial(object_takes.opened, note=note, changes=changes)
         object_keys.Keying(first, SLIP * skeleton.size, opener, changes, resumes, start).write(obj, moves)
-    return []

@@ -4,6 +4,7 @@ It lives on the action, so undo, saving and appending all keep the two together.
 """
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,15 +12,35 @@ import bpy
 
 from ..planners.errors import PlanError
 
-FORMAT = 1
+FORMAT = 2  # version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and is read with their defaults
 RECORD, ORIGINAL = "waypose", "waypose_original"
 BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
+DIGEST = "waypose_digest"  # of the keys on each frame: see `edits`
+PASSAGE = "waypose_passage_"  # and its number: the action that has a passage's keys
 OBJECT = ""  # in place of a bone's name, for the armature's object
-WALK, CLIP = "walk", "play_clip"
+WALK, CLIP, CARRY_TOGETHER = "walk", "play_clip", "carry_together"
 MOVE, ROLL = "move", "roll"  # of an object, and of its wheel
-LINGERING = "lingering"  # the kind of motion that fills the time until a shot ends, and makes way for any other
+LINGERING = "lingering"  # the kind of motion that only fills time, as until a shot ends, and makes way for any other
+OWN_KEYS = "own_keys"  # the kind of motion in which a passage of the user's own keys plays
 # Kinds of motion that only change some bones of the keys that are there, and count as a part of those afterwards.
 PATCHES = IN_BETWEEN, REPAIR, LAYER = "in_between", "repair", "layer"
+
+
+@dataclass
+class Passage:
+    """A stored stretch of the user's own keys: see `own_keys.passages`. Its fields are the file format."""
+
+    number: int
+    start: int | None  # the frames that it covers, as it was keyed; None is for ever
+    stop: int | None
+    first: int | None  # the frames that must all play, or None if it is not protected
+    last: int | None
+    is_edited: bool  # the user has keyed in it, so it holds more than their action does
+    step: int | None = None  # the uid of its step in the shot
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return -math.inf if self.start is None else self.start, math.inf if self.stop is None else self.stop
 
 
 @dataclass
@@ -38,12 +59,17 @@ class Record:
     One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
     A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
     That of a prop or a wheel has no paths, and no course.
+    One in which the user's keys play has the number of their `passage`, and the `shift` in frames by which it is late.
     Its `course` has a frame and the hips' place a few times a second, and all of it lies within `girth` of that.
     One that belongs to a shot has the `step` that it is part of, and a step's first has its `basis`: see `shot.keyed`.
     """
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     checksum: int | None = None  # of its keys as we left them
     edited: bool = False  # the user has changed them at some time
+    edits: list[list[int]] = field(default_factory=list)  # runs of frames where they have, and no passage has a copy
+    passages: list[Passage] = field(default_factory=list)  # the newest last
+    resumed: int | None = None  # the frame from which the user's own animation plays on, after the last motion
+    horizon: int | None = None  # the frame up to which curves that never ended have been written out
     version: int = FORMAT
 
     @property
@@ -52,17 +78,32 @@ class Record:
         return max((motion["until"] for motion in self.motions if motion["kind"] not in PATCHES), default=None)
 
     @property
-    def has_walked(self) -> bool:
-        """If so, or if it has handled a prop, it has left the user's own animation behind."""
-        return any(
-            motion["kind"] in (WALK, CLIP) or "grasp" in motion or "release" in motion for motion in self.motions
+    def has_travelled(self) -> bool:
+        """Whether a motion has taken the character away from where the user's own animation has it."""
+        return any(motion["kind"] in (WALK, CLIP, CARRY_TOGETHER) for motion in self.motions)
+
+    def passage(self, number: int) -> Passage:
+        return next(passage for passage in self.passages if passage.number == number)
+
+    def pending(self) -> list[Passage]:
+        """Return the protected passages that no motion plays, in the order of their frames."""
+        playing = {motion["passage"] for motion in self.motions if motion["kind"] == OWN_KEYS}
+        waiting = [passage for passage in self.passages if passage.first is not None and passage.number not in playing]
+        return sorted(waiting, key=lambda passage: passage.span)
+
+    def follows(self, motion: dict[str, Any]) -> bool:
+        """Say whether a later motion belongs to the same step as one."""
+        return "step" in motion and any(
+            m.get("step") == motion["step"] and m["end"] > motion["end"] for m in self.motions
         )
 
-    def add(self, new: dict[str, Any], keeps_later: bool = False, resumes: bool = False) -> None:
-        """Note a motion. It ends those that it cuts into, and drops those that it has written over.
+    def forget_edits(self, first: float, last: float) -> None:
+        """Take a range of frames out of `edits`."""
+        parts = (part for a, b in self.edits for part in ((a, min(b, first - 1)), (max(a, last + 1), b)))
+        self.edits = [[int(a), int(b)] for a, b in parts if a <= b]
 
-        If it `resumes` the keys that were there, the later patches of those stay.
-        """
+    def add(self, new: dict[str, Any], keeps_later: bool = False) -> None:
+        """Note a motion. It ends those that it cuts into, and drops the later ones unless it `keeps_later`."""
         start, until = new["start"], new["until"]
         if new["kind"] in PATCHES:
             is_over = (
@@ -76,9 +117,8 @@ class Record:
                 | ({"is_cut": True} if m["end"] > start else {})
                 for m in earlier
             ]
-            kept += [
-                m for m in self.motions if m["start"] >= until and (keeps_later or (resumes and m["kind"] in PATCHES))
-            ]
+            kept += [m for m in self.motions if m["start"] >= until and keeps_later]
+            self.resumed = self.resumed if keeps_later else None
         self.motions = sorted([*kept, new], key=lambda motion: motion["start"])
 
 
@@ -92,14 +132,15 @@ def record_of(take: Any) -> Record:
     try:
         stored = json.loads(take[RECORD])
         if stored["version"] <= FORMAT:
-            return Record(**stored)
+            passages = [Passage(**passage) for passage in stored.get("passages", ())]
+            return Record(**stored | {"passages": passages, "version": FORMAT})
     except (TypeError, ValueError, KeyError):
         raise PlanError("bad_input", f"The record in the take '{take.name}' is damaged. Unlink that action.") from None
     raise PlanError("bad_input", f"The take '{take.name}' was made by a newer Waypose. Update the extension.")
 
 
 def save(take: Any, record: Record) -> None:
-    take[RECORD] = json.dumps(vars(record), separators=(",", ":"))
+    take[RECORD] = json.dumps(record, default=vars, separators=(",", ":"))
 
 
 def can_be_compared(take: Any) -> bool:
@@ -117,6 +158,11 @@ def motions(obj: Any) -> list[dict[str, Any]]:
     """All that has been planned, in order."""
     takes = [*(strip.action for _, strip in pushed(obj)), active(obj)]
     return [motion for take in takes if take for motion in record_of(take).motions]
+
+
+def is_character(obj: Any) -> bool:
+    """Say whether an object's take poses its bones, and does not move it as a whole."""
+    return bool(obj.pose and not any(motion["kind"] == MOVE for motion in motions(obj)))
 
 
 def next_frame(obj: Any) -> int:

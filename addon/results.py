@@ -37,6 +37,7 @@ class Finding:
     kind: str
     """One of "penetration", "self_penetration", "foot_slide", "joint_limit", "pop", "balance" and "effort".
 
+    With a prop it may be "lost_grip", where the hand has left what it holds.
     In a crowd it may also be "stuck" or "strain".
     """
     frames: range
@@ -66,6 +67,7 @@ class Finding:
             "pop": f"jumps {size}",
             "balance": f"is off balance, {size} past the feet,",
             "effort": f"needs {self.amount:.0f} N·m more than a person has",
+            "lost_grip": f"is {size} out of its grip",
             "stuck": "is stuck",
             "strain": "is strained by its step",
         }
@@ -143,7 +145,11 @@ class Take:
     steps: tuple[Footprint, ...] = ()
     """Footfalls. A reach has none."""
     unresolved: tuple[Finding, ...] = ()
-    """What a repair could not put right, or a clip runs into. Any other motion succeeds whole or is refused."""
+    """What a repair could not put right, or a clip runs into.
+
+    Any other motion is clear, or is refused. It lists only what comes after it: something that runs into its last pose
+    whatever the timing, and what the user's own later keys hit where they now play.
+    """
     messages: tuple[str, ...] = ()
     """What else the user should know, such as that a roadmap had to be built again."""
     explored: "Floats | tuple[()]" = field(default=(), repr=False, compare=False)
@@ -190,6 +196,8 @@ class Shot:
     planned: tuple[tuple[str, int], ...] = ()
     """The character and the number of each step that `plan_shot` has just planned."""
     messages: tuple[str, ...] = ()
+    unresolved: tuple[Finding, ...] = ()
+    """What `plan_shot` has found to run into a last pose, or into the user's own keys where those now play."""
 
 
 @dataclass(frozen=True)

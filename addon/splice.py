@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
-from . import curves, transforms
+from . import curves, cycles, transforms
 from .curves import FRAME, Channel
 from .keys import Track
 
@@ -31,9 +33,8 @@ class _Before:
 class Splice:
     """Replaces the frames from `start` on, or up to `end` if `resumes`. Can be applied again, or undone."""
 
-    def __init__(self, bag: Any, start: int, end: int, resumes: bool, span: tuple[int, int]) -> None:
-        """Curves that never end, such as cycles, are kept as keys within `span`."""
-        self.bag, self.start, self.end, self.resumes, self.span = bag, start, end, resumes, span
+    def __init__(self, bag: Any, start: int, end: int, resumes: bool) -> None:
+        self.bag, self.start, self.end, self.resumes = bag, start, end, resumes
         self._curves = {(curve.data_path, curve.array_index): curve for curve in bag.fcurves}
         self._before: dict[Channel, _Before | None] = {}
         self._adopted: dict[Channel, _Before] = {}
@@ -66,6 +67,13 @@ class Splice:
                     parts = _joined(before, parts[0], scale[i], shift[i])
                 curves.write_keys(curve, np.concatenate(parts))
 
+    def append(self, channel: Channel, keys: Floats) -> Any:
+        """Put some keys in place of a channel's own from the start on, and return its curve."""
+        curve, before = self._open(channel), self._before[channel]
+        parts = _joined(before, keys.copy(), 1.0, 0.0) if before else [keys]
+        curves.write_keys(curve, np.concatenate(parts))
+        return curve
+
     def apply_apart(self, tracks: Sequence[Track]) -> None:
         """Tracks of one property that lie apart, from the start to the end. What plays between them stays as it was."""
         channels, mode = tracks[0].channels, tracks[0].bone.rotation_mode
@@ -96,9 +104,14 @@ class Splice:
         self._before, later._before, later._adopted = later._before | self._before, {}, {}
 
     @property
-    def has_baked_a_cycle(self) -> bool:
-        """Whether a curve that went on for ever now ends with the span."""
-        return any(before and before.was_endless for before in self._before.values())
+    def horizon(self) -> int | None:
+        """The frame on which curves that went on for ever now end, if they have been written out."""
+        was_endless = any(before and before.was_endless for before in self._before.values())
+        return self._horizon if was_endless and self.resumes else None
+
+    @cached_property
+    def _horizon(self) -> int:
+        return cycles.horizon(self.bag.fcurves, self.end)
 
     def undo(self) -> None:
         for channel, before in self._before.items():
@@ -139,7 +152,7 @@ class Splice:
         earlier = later = keys[:0]
         if curves.is_live(curve):
             earlier = self._earlier(curve, keys)
-            later = self._later(curve, keys) if self.resumes else later
+            later = self._later(curve) if self.resumes else later
         return _Before(
             keys,
             curve.extrapolation,
@@ -154,7 +167,7 @@ class Splice:
         """Whole segments stay as they are. The one that the start cuts becomes a key per frame."""
         times = keys[:, FRAME]
         if curves.is_endless(curve):
-            return _baked(curve, min(self.span[0], self.start - 1), self.start)
+            return curves.baked(curve, min(bpy.context.scene.frame_start, self.start - 1), self.start)
         kept = curves.frozen(keys[times <= self.start])
         if not len(kept) or kept[-1, FRAME] == self.start:
             return kept
@@ -162,22 +175,12 @@ class Splice:
         first = math.floor(kept[-1, FRAME]) + 1
         if len(kept) == len(keys):  # it has ended, and holds its value
             first = max(first, self.start - 1)
-        return np.concatenate([kept, _baked(curve, first, self.start)])
+        return np.concatenate([kept, curves.baked(curve, first, self.start)])
 
-    def _later(self, curve: Any, keys: Floats) -> Floats:
-        if curves.is_endless(curve):
-            return _baked(curve, self.end + 1, max(self.span[1], self.end) + 2)
-        kept = curves.frozen(keys)[keys[:, FRAME] >= self.end]
-        return np.concatenate([_baked(curve, self.end + 1, math.ceil(kept[0, FRAME])), kept]) if len(kept) else kept
-
-
-def _baked(curve: Any, first: int, stop: int) -> Floats:
-    """A key on each frame of a range, except inside a run of equal values."""
-    frames = np.arange(first, max(first, stop), dtype=float)
-    values = curves.values_at(curve, frames)
-    needed = np.ones(len(frames), bool)
-    needed[1:-1] = (values[1:-1] != values[:-2]) | (values[1:-1] != values[2:])
-    return curves.linear_keys(frames[needed], values[needed])
+    def _later(self, curve: Any) -> Floats:
+        is_endless = curves.is_endless(curve)
+        keys = cycles.keys_after(curve, self.end, self._horizon if is_endless else self.end)
+        return keys if is_endless or curve.range()[1] >= self.end else keys[:0]
 
 
 def _between(curve: Any, keys: Floats, first: int, last: int) -> Floats:
@@ -185,16 +188,17 @@ def _between(curve: Any, keys: Floats, first: int, last: int) -> Floats:
     times = keys[:, FRAME]
     kept = keys[np.searchsorted(times, first, side="right") : np.searchsorted(times, last)].copy()
     if curves.is_endless(curve) or not len(kept):
-        return _baked(curve, first + 1, last)
+        return curves.baked(curve, first + 1, last)
     kept[-1, curves.INTERPOLATION] = curves.LINEAR
     before, after = math.ceil(kept[0, FRAME]), math.floor(kept[-1, FRAME]) + 1
-    return np.concatenate([_baked(curve, first + 1, before), kept, _baked(curve, after, last)])
+    return np.concatenate([curves.baked(curve, first + 1, before), kept, curves.baked(curve, after, last)])
 
 
 def _joined(before: _Before, ours: Floats, scale: float, shift: float) -> list[Floats]:
     earlier, later = before.earlier, before.later.copy()
     if len(earlier) and earlier[-1, FRAME] == ours[0, FRAME]:  # our first key takes over its handle
-        for columns in (curves.LEFT, curves.HANDLE_TYPES):
+        is_curved = ours[0, curves.INTERPOLATION] == curves.BEZIER  # then its own handles must stay free
+        for columns in (curves.LEFT, *[curves.HANDLE_TYPES] * (not is_curved)):
             ours[0, columns] = earlier[-1, columns]
         earlier = earlier[:-1]
     later[:, curves.HEIGHTS] = scale * later[:, curves.HEIGHTS] + shift

@@ -1,5 +1,6 @@
 """Begin and drop a take, which is our copy of the user's action."""
 
+import math
 import zlib
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,11 +9,27 @@ from typing import Any
 import bpy
 
 from ..planners.errors import PlanError
-from . import curves, footprints
-from .records import BEFORE, OBJECT, ORIGINAL, RECORD, Record, active, motions, pushed, record_of, save
+from . import curves, edits, footprints
+from .records import (
+    BEFORE,
+    DIGEST,
+    OBJECT,
+    ORIGINAL,
+    PASSAGE,
+    RECORD,
+    Passage,
+    Record,
+    active,
+    motions,
+    pushed,
+    record_of,
+    save,
+)
 from .timeline import TRANSFORM, read
 
 PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
+REST = {"location": (0, 0, 0), "rotation_quaternion": (1, 0, 0, 0), "rotation_euler": (0, 0, 0), "scale": (1, 1, 1)}
+REST["rotation_axis_angle"] = (0, 0, 1, 0)
 
 
 def require_replaceable(obj: Any) -> None:
@@ -66,7 +83,7 @@ def opened(obj: Any, rollback: ExitStack) -> tuple[Any, Record]:
         rollback.callback(assign, animation, *before)
     else:
         rollback.callback(obj.animation_data_clear)
-    for name in (name for name in (RECORD, BEFORE) if name in take):
+    for name in (name for name in (RECORD, BEFORE, DIGEST) if name in take):
         rollback.callback(take.__setitem__, name, take[name])
     return take, unseal(take)
 
@@ -85,9 +102,8 @@ def is_shared(take: Any) -> bool:
 
 def _checksum(take: Any) -> int:
     total = 0
-    for slot in take.slots:
-        for curve in bag.fcurves if (bag := curves.bag_of(take, slot)) else ():
-            total = zlib.crc32(read(curve.keyframe_points, "co", 2).tobytes(), total)
+    for curve in curves.curves_of(take):
+        total = zlib.crc32(read(curve.keyframe_points, "co", 2).tobytes(), total)
     return total
 
 
@@ -95,6 +111,10 @@ def seal(take: Any, record: Record) -> None:
     """Save the record of a take whose keys we have just written."""
     take.pop(BEFORE, None)
     save(take, replace(record, checksum=_checksum(take)))
+    edits.remember(take, record)
+    if record.horizon is not None:  # exporters would otherwise sample its cycles up to the horizon
+        ends = [bpy.context.scene.frame_end, *(motion["until"] for motion in record.motions)]
+        take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)
 
 
 def unseal(take: Any) -> Record:
@@ -103,22 +123,90 @@ def unseal(take: Any) -> Record:
     return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
 
 
-def keep_edits(obj: Any, take: Any) -> Any:
-    """A copy of a take as an ordinary action, if the user has keyed in it since we last did. Else None."""
-    if record_of(take).checksum in (None, _checksum(take)):
+def noticed(take: Any) -> Record:
+    """Return a take's record, with the frames on which the user has keyed since it was sealed added to its `edits`."""
+    record = unseal(take)
+    if DIGEST in take:
+        found = edits.find(take, record)
+    elif record.edited:  # a record of version 1 does not tell where, but whatever lies after our keys is theirs
+        first, last = (math.ceil(frame) for frame in take.curve_frame_range)
+        found = [[first, last]] if record.checksum != _checksum(take) else [[(record.until or first) + 1, last]]
+    else:
+        found = []
+    return replace(record, edits=[*record.edits, *found], edited=record.edited or bool(found))
+
+
+def keep_edits(obj: Any, take: Any, record: Record, frame: int) -> Any:
+    """Return a copy of a take as an ordinary action, if keys of the user's that are nowhere else lie after a frame."""
+    is_unsealed = record.checksum not in (None, _checksum(take)) and take.curve_frame_range[1] > frame
+    if not is_unsealed and not any(last > frame for _, last in record.edits):
         return None
-    kept = take.copy()
-    _as_edited(obj, kept)
+    record.forget_edits(frame + 1, math.inf)
+    kept = plain_copy(take, f"{obj.name} Edited Take")
+    kept.use_fake_user = True
     return kept
 
 
-def _as_edited(obj: Any, take: Any) -> None:
-    take.name, take.use_fake_user = f"{obj.name} Edited Take", True
-    take.pop(RECORD), take.pop(ORIGINAL, None), take.pop(BEFORE, None)
+def plain_copy(take: Any, name: str) -> Any:
+    """Return a copy of a take that is an ordinary action, and has no user yet."""
+    action = take.copy()
+    _make_plain(action, name)
+    action.use_fake_user = False
+    return action
+
+
+def remove_copy(take: Any) -> None:
+    """Remove a copy of a take, and the passages that only it still had."""
+    stored = [take[key] for key in take.keys() if key.startswith(PASSAGE)]  # noqa: SIM118
+    bpy.data.actions.remove(take)
+    bpy.data.batch_remove([action for action in stored if action and not action.users])
+
+
+def _make_plain(take: Any, name: str) -> None:
+    take.name = name
+    for key in [key for key in take.keys() if key.startswith(RECORD)]:  # noqa: SIM118
+        del take[key]
+
+
+def action_of(take: Any, passage: Passage) -> Any:
+    return take.get(f"{PASSAGE}{passage.number}")
+
+
+def add_passage(take: Any, record: Record, passage: Passage, action: Any) -> None:
+    record.passages.append(passage)
+    take[f"{PASSAGE}{passage.number}"] = action
+
+
+def remove_passage(take: Any, record: Record, passage: Passage) -> None:
+    action = action_of(take, passage)
+    record.passages.remove(passage)
+    take.pop(f"{PASSAGE}{passage.number}", None)
+    if action and not action.users:
+        bpy.data.actions.remove(action)
+
+
+def keep_passage(obj: Any, take: Any, passage: Passage) -> Any:
+    """Return a copy of a passage's keys that stays in the file."""
+    kept = plain_copy(action_of(take, passage), f"{obj.name} Edited Take")
+    kept.use_fake_user = True
+    return kept
 
 
 def remember_pose(record: Record, owner: Any, name: str) -> None:
     record.pose.setdefault(name, {channel: list(getattr(owner, channel)) for channel in TRANSFORM})
+
+
+def restore_pose(obj: Any, record: Record) -> None:
+    """Give the bones and the object the values that our keys first replaced."""
+    for name, channels in record.pose.items():
+        if owner := obj if name == OBJECT else obj.pose.bones.get(name):
+            _restore(owner, channels)
+
+
+def is_rest(name: str, pose: dict[str, dict[str, list[float]]]) -> bool:
+    """Say whether a bone was in its rest pose before we keyed it. The object always counts as being so."""
+    channels = {} if name == OBJECT else pose.get(name, {})
+    return all(math.dist(values, REST[channel]) < 1e-4 for channel, values in channels.items())
 
 
 def require_own(obj: Any) -> Any:
@@ -139,6 +227,8 @@ def push_to_nla(obj: Any) -> Any:
     track.name, strip = take.name, track.strips.new(take.name, int(first), take)
     strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
     strip.frame_start_ui = first
+    if record_of(take).horizon is not None:
+        strip.use_sync_length, strip.action_frame_end = False, take.curve_frame_range[1]
     assign(animation, None, "", record_of(take).playback)
     bpy.context.view_layer.update()
     return strip
@@ -185,16 +275,18 @@ def _give_back(obj: Any, take: Any) -> list[str]:
     if not take.library and take.users <= take.use_fake_user:
         if (before := take.get(BEFORE)) and before.users == 1:
             bpy.data.actions.remove(before)
+        unplayed = [keep_passage(obj, take, passage) for passage in record.pending() if passage.is_edited]
+        messages += [f"Keys of yours that did not play have been kept as the action '{a.name}'." for a in unplayed]
+        for passage in list(record.passages):
+            remove_passage(take, record, passage)
         if record.edited:
-            _as_edited(obj, take)
+            _make_plain(take, f"{obj.name} Edited Take")
             messages.append(f"You had keyed in the take, so it has been kept as the action '{take.name}'.")
         else:
             bpy.data.actions.remove(take)
     if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
         obj.animation_data_clear()
-    for name, channels in record.pose.items():
-        if owner := obj if name == OBJECT else obj.pose.bones.get(name):
-            _restore(owner, channels)
+    restore_pose(obj, record)
     return messages
 
 

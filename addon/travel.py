@@ -1,5 +1,6 @@
 """What carries a character across the scene: its root bone, its hips, or its object."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.geometry import rotations
-from . import lookup, rigify, transforms
+from . import curves, lookup, records, rigify, transforms
 from .keys import TRAVEL, Handles, Poses, Track
 from .movers import Restlessness
 from .rig import Rig
+from .timeline import TRANSFORM
 
 
 def root_of(armature: Any, handles: Handles) -> int | None:
@@ -22,37 +24,53 @@ def root_of(armature: Any, handles: Handles) -> int | None:
     return top if rig.riders[top] < 0 and handles.joints.get(top, -1) < 0 else None
 
 
-def checked(armature: Any, handles: Handles, travel: str) -> str:
-    """One of "root", "hips" and "object", if it can be done."""
+def checked(armature: Any, handles: Handles, travel: str, start: float = math.inf) -> str:
+    """Return one of "root", "hips" and "object", if it can be done.
+
+    Where the user's keys move the object after the frame `start`, "auto" is the object, so that they can go on from it.
+    """
     root = root_of(armature, handles)
     if travel == "auto":
+        own = [curve for curve in curves.active_curves(armature) if curve.data_path in TRANSFORM]
+        if _users_move(armature, own, start) and not _hindrance(armature, handles):
+            return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:
         raise lookup.bad(
             f"'{armature.name}' has no root bone above its hips. Put the travel on the hips or the object."
         )
-    if travel == "object":
-        restlessness, linear = Restlessness(), handles.rig.to_plan[:3, :3]
-        has_deltas = any((*armature.delta_location, *armature.delta_rotation_euler)) or tuple(armature.delta_scale) != (
-            1,
-            1,
-            1,
-        )
-        if (
-            armature.constraints
-            or armature.rigid_body
-            or has_deltas
-            or (armature.parent and restlessness.may_be_moved(armature.parent))
-        ):
-            raise lookup.bad(
-                f"The object '{armature.name}' is placed by a constraint, a delta transform or a parent that moves, "
-                "so keys cannot take it along. Put the travel on the root or the hips."
-            )
-        if np.ptp(np.linalg.svd(linear[:2, :2])[1]) > 1e-4 * np.abs(linear).max():
-            raise lookup.bad(
-                f"The object '{armature.name}' is scaled unevenly, so it cannot turn. Put the travel on a bone."
-            )
+    if travel == "object" and (hindrance := _hindrance(armature, handles)):
+        raise lookup.bad(f"The object '{armature.name}' {hindrance}.")
     return travel
+
+
+def _users_move(armature: Any, own: list[Any], start: float) -> bool:
+    take = records.active(armature)
+    is_ours = take and records.OBJECT in records.record_of(take).pose
+    return not is_ours and curves.movement(own, start, math.inf) is not None
+
+
+def _hindrance(armature: Any, handles: Handles) -> str:
+    """Return why keys on the object cannot carry the travel, as words that follow its name, or nothing if they can."""
+    linear = handles.rig.to_plan[:3, :3]
+    has_deltas = any((*armature.delta_location, *armature.delta_rotation_euler)) or tuple(armature.delta_scale) != (
+        1,
+        1,
+        1,
+    )
+    is_led = (
+        armature.constraints
+        or armature.rigid_body
+        or (armature.parent and Restlessness().may_be_moved(armature.parent))
+    )
+    if has_deltas or is_led:
+        return (
+            "is placed by a constraint, a delta transform or a parent that moves, so keys cannot take it along. "
+            "Put the travel on the root or the hips"
+        )
+    if np.ptp(np.linalg.svd(linear[:2, :2])[1]) > 1e-4 * np.abs(linear).max():
+        return "is scaled unevenly, so it cannot turn. Put the travel on a bone"
+    return ""
 
 
 def travelling(armature: Any, poses: Poses, travel: str, path: Floats) -> Poses:

@@ -25,9 +25,6 @@ from .rig import Rig, read_leeway, read_pose
 from .transaction import Transaction, transaction
 
 NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
-REPLACED = "The character's own keys after frame {} do not play in the take, since it walks away from them."
-LEFT = "The character's own keys after frame {} do not play in the take, since it handles a prop."
-STANDS = "The character's own keys after frame {} do not play in the take, since it stands there."
 GAIT = "The built-in gait plays where no clip suits, on frames {}."
 UNCLIPPED = "A walk on given footprints has the built-in gait, so this one no longer plays its clips."
 DROPPED = "The walk now ends elsewhere or at another time, so the motions after it have been dropped. Plan them again."
@@ -54,12 +51,14 @@ def write_walk(
     """`on` is where the travel goes. `before` is the note of a walk that this one updates."""
     armature, rig, messages = order.armature, captured.rig, [*told, *[NO_FLOOR] * (not planned.start.has_floor)]
     handles, setting_out = Handles.of(armature, rig), order.start + planned.start.prelude
-    on, steps, resumed = travel.checked(armature, handles, on), steps_of(rig, planned.prints, setting_out), None
+    on, steps, resumed = (
+        travel.checked(armature, handles, on, order.start),
+        steps_of(rig, planned.prints, setting_out),
+        None,
+    )
     if before and any(motion["start"] >= before["end"] for motion in records.motions(armature)):
         resumed = _resumed(order, captured, planned, before["end"]) if _ends_alike(steps, before) else None
         planned, messages = (resumed, messages) if resumed else (planned, [*messages, DROPPED])
-    elif writer.last_user_frame(armature, handles) > order.start:
-        messages.append(REPLACED.format(order.start))
 
     frames, path, last = planned.motion.frames, planned.travel, len(planned.motion.frames) - 1
     notes = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][: planned.start.prelude]
@@ -103,9 +102,8 @@ def write_roaming(
 ) -> Take:
     """Key a motion that travels along (keys, 3, 4) frames on the ground, and that need not be clear of anything."""
     armature, handles = order.armature, Handles.of(order.armature, captured.rig)
-    messages = messages + [REPLACED.format(order.start)] * (writer.last_user_frame(armature, handles) > order.start)
     poses = Poses(handles, frames, captured.pose, None, np.zeros(len(frames)))
-    poses = travel.travelling(armature, poses, travel.checked(armature, handles, on), path)
+    poses = travel.travelling(armature, poses, travel.checked(armature, handles, on, order.start), path)
     return _written(order, poses, [note], lambda _: None, messages, True, None)
 
 
@@ -115,12 +113,11 @@ def bends_toes(armature: Any, rig: Rig) -> bool:
     return rigify.is_generated(armature) or not any(toe.constraints for toe in toes)
 
 
-def write_on_the_spot(order: Order, captured: Capture, motion: Sequel, warning: str = LEFT) -> Take:
-    """Key a motion that handles a prop, or waits. Like a walk, it does not go back to the user's later keys."""
+def write_on_the_spot(order: Order, captured: Capture, motion: Sequel) -> Take:
+    """Key a motion in which the character takes no step."""
     handles = Handles.of(order.armature, captured.rig)
-    messages = [warning.format(order.start)] * (writer.last_user_frame(order.armature, handles) > order.start)
     poses = Poses(handles, motion.frames, captured.pose, None, np.zeros(len(motion.frames)))
-    return _written(order, poses, [motion.note], motion.verify, messages, True, None)
+    return _written(order, poses, [motion.note], motion.verify, [], True, None)
 
 
 def _written(

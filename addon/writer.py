@@ -10,8 +10,23 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
+from ..planners.errors import PlanError
 from ..planners.geometry import rotations
-from . import curves, forward, holds, keys, lookup, object_takes, playback, prop_keys, records, takes, timeline, travel
+from . import (
+    courses,
+    curves,
+    forward,
+    holds,
+    keys,
+    lookup,
+    object_takes,
+    playback,
+    prop_keys,
+    records,
+    takes,
+    timeline,
+    travel,
+)
 from .keys import Handles, Poses, Track
 from .rig import Rig, read_leeway
 from .splice import Splice
@@ -19,29 +34,12 @@ from .timeline import TRANSFORM
 from .transaction import Transaction, transaction
 
 MOST_PASSES = 8
-SAMPLING, FLESH = 0.25, 0.25  # seconds between the points of a course, and metres in an adult round the joints
 GOOD_ENOUGH = 0.6  # of the accepted error: a control rig gets another pass until it is this near
-BAKED = (
-    "Cycles, noise or extrapolation on the moved bones have become keys, which end with the scene's frame range. "
-    "To lengthen the scene, clear the take and plan again."
-)
 OVERWRITTEN = "You had keyed in the take, and part of it has been keyed anew. It is kept as it was in the action '{}'."
-DEFAULTS = {"rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0, 0, 1, 0), "scale": (1, 1, 1)}
 
 
-def last_user_frame(armature: Any, handles: Handles) -> float:
-    """The last frame on which the user's own animation moves what we key. Cycles never end."""
-    take, paths = records.active(armature), handles.paths(armature)
-    record = records.record_of(take) if take else None
-    ours = record.until if record and record.until is not None else -math.inf
-    playing = [curve for curve in curves.active_curves(armature) if curve.data_path in paths and curves.is_live(curve)]
-    ends = [math.inf if curves.is_endless(curve) else curve.range()[1] for curve in playing]
-    if record is None or (record.ranged and not record.has_walked):
-        hidden = {curve.data_path for curve in playing} if record is None else set()
-        for strip in curves.playing_strips(armature):
-            if any(curve.data_path in paths - hidden for curve in curves.strip_curves([strip])):
-                ends.append(strip.frame_end)
-    return max((end for end in ends if end > ours), default=-math.inf)
+class Astray(PlanError):
+    """A control rig plays the keys a little off their plan, and collides there. Another plan may not."""
 
 
 def write(
@@ -54,25 +52,25 @@ def write(
 ) -> list[str]:
     """Key poses from a frame on, and note their motions in the record. Gives what the user should be told.
 
-    The scene must be on that frame. `verify` raises if joint frames that differ a little from the plan collide.
+    With no motions, they are the blend after the last one. The scene must be on that frame. `verify` raises if
+    joint frames that differ a little from the plan collide.
     """
     piece = _Piece.of(armature, start, poses)
     with transaction(within) as changes:
         before, (take, record) = holds.of(armature), _opened(armature, poses.handles, changes)
-        kept = takes.keep_edits(armature, take) if (record.until or start) > start else None
-        if kept:
+        if kept := takes.keep_edits(armature, take, record, start):
             changes.rollback.callback(bpy.data.actions.remove, kept)
         carriage = _carriage(armature, poses, record, piece.frames)
         splice = _spliced(armature, record, piece, carriage, changes)
-        if (played := _converge(armature, piece, splice)) is not None:
-            verify(played)
+        played = _converge(armature, piece, splice, verify)
         for motion in motions:
             until = splice.end if motion is motions[-1] else motion["end"]
             note = {**motion, "until": until, **_course(poses, start, motion["start"], until)}
-            record.add(note, poses.keeps_later, splice.resumes)
+            record.add(note, poses.keeps_later)
+        record.horizon = splice.horizon or record.horizon
         takes.seal(take, record)
-        messages = _carry_props(armature, poses, start, played, before, motions[-1], changes)
-    return [BAKED] * splice.has_baked_a_cycle + ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
+        messages = _carry_props(armature, poses, start, played, before, motions[-1] if motions else {}, changes)
+    return ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
 
 def patch(
@@ -81,33 +79,31 @@ def patch(
     note: dict[str, Any],
     changes: Transaction,
     verify: Callable[[Floats], None] = lambda _: None,
-) -> list[str]:
+) -> None:
     """As `write`, for stretches that each start on a frame and only key what differs from their own animation."""
-    pieces = []
+    pieces, noticed = [], (active := records.active(armature)) and takes.noticed(active)
     for start, poses in patches:
         timeline.go_to(start)
         pieces.append(_Piece.of(armature, start, poses))
     take, record = _opened(armature, pieces[0].poses.handles, changes)
+    record.edits = noticed.edits if noticed else []
     if len(pieces) > 1 and forward.is_plain(armature):
         splices = _all_at_once(armature, pieces, changes)
     else:
         splices = []
         for piece in pieces:
             splices.append(splice := _spliced(armature, record, piece, [], changes))
-            if (played := _converge(armature, piece, splice)) is not None:
-                verify(played)
+            _converge(armature, piece, splice, verify)
             if len(splices) > 1:
                 splices[0].absorb(splices.pop())
     record.add({**note, "until": note["end"]})
+    record.horizon = min(filter(None, [record.horizon, *(splice.horizon for splice in splices)]), default=None)
     takes.seal(take, record)
-    return [BAKED] * any(splice.has_baked_a_cycle for splice in splices)
 
 
-def carry(
-    armature: Any, rig: Rig, start: int, frames: Floats, motion: dict[str, Any], changes: Transaction
-) -> list[str]:
+def carry(armature: Any, rig: Rig, start: int, frames: Floats, motion: dict[str, Any], changes: Transaction) -> None:
     """Key the prop that a patch has grasped, for joint frames from a frame on."""
-    return _follow(_grasped(armature, motion), rig, start, frames, False, changes)
+    _follow(_grasped(armature, motion), rig, start, frames, False, changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +135,10 @@ def _spliced(
     armature: Any, record: records.Record, piece: _Piece, carriage: list[Track], changes: Transaction
 ) -> Splice:
     """With room for the piece's keys, and with the object's in it."""
-    animation, scene, poses = armature.animation_data, bpy.context.scene, piece.poses
-    bag, span = curves.bag_of(animation.action, animation.action_slot), (scene.frame_start, scene.frame_end)
-    splice = Splice(bag, int(piece.frames[0]), int(piece.frames[-1]), poses.end is not None, span)
+    animation, poses = armature.animation_data, piece.poses
+    bag = curves.bag_of(animation.action, animation.action_slot)
+    resumes = poses.keeps_later or (poses.own is not None and poses.end is not None)
+    splice = Splice(bag, int(piece.frames[0]), int(piece.frames[-1]), resumes)
     changes.rollback.callback(splice.undo)
     _make_room_in_nla(armature, record, splice, piece.tracks + carriage, not poses.own)
     splice.apply(carriage)
@@ -150,14 +147,14 @@ def _spliced(
 
 def _all_at_once(armature: Any, pieces: list[_Piece], changes: Transaction) -> list[Splice]:
     """Write each curve only once, so that the time does not grow with the square of a take's length."""
-    animation, scene, splices = armature.animation_data, bpy.context.scene, []
-    bag, span = curves.bag_of(animation.action, animation.action_slot), (scene.frame_start, scene.frame_end)
+    animation, splices = armature.animation_data, []
+    bag = curves.bag_of(animation.action, animation.action_slot)
     by_property = defaultdict[str, list[Track]](list)
     for track in (track for piece in pieces for track in piece.tracks):
         by_property[track.channels[0].path].append(track)
     for tracks in by_property.values():
         first, last = int(tracks[0].frames[0]), int(tracks[-1].frames[-1])
-        splices.append(Splice(bag, first, last, last < pieces[-1].frames[-1] or pieces[-1].poses.end is not None, span))
+        splices.append(Splice(bag, first, last, last < pieces[-1].frames[-1] or pieces[-1].poses.end is not None))
         changes.rollback.callback(splices[-1].undo)
         splices[-1].apply_apart(tracks)
     animation.action.update_tag()
@@ -166,21 +163,11 @@ def _all_at_once(armature: Any, pieces: list[_Piece], changes: Transaction) -> l
 
 def _course(poses: Poses, start: int, first: int, last: int) -> dict[str, Any]:
     """Roughly where the body is over some frames, in the world."""
-    rig, frames = poses.handles.rig, [*range(first, last, max(round(SAMPLING / timeline.interval()), 1)), last]
+    frames = courses.frames_of(first, last)
     keys = np.subtract(frames, start)
-    own = (
-        poses.frames[keys] if poses.carried is None else rotations.chain(poses.carried[keys, None], poses.frames[keys])
-    )
-    joints = rig.to_world(own[..., 3])
-    girth = (
-        rotations.length((joints - joints[:, :1])[..., :2]).max() + FLESH * rig.figure.skeleton.size / timeline.unit()
-    )
-    rows = [[frame, *hips] for frame, hips in zip(frames, joints[:, 0].round(3).tolist(), strict=True)]
-    return {
-        "course": rows,
-        "girth": round(float(girth), 3),
-        "size": round(rig.figure.skeleton.size / timeline.unit(), 3),
-    }
+    own = poses.frames[keys]
+    own = own if poses.carried is None else rotations.chain(poses.carried[keys, None], own)
+    return courses.of_body(poses.handles.rig, frames, own)
 
 
 def _first_guess(armature: Any, poses: Poses) -> Floats:
@@ -221,7 +208,7 @@ def _carry_props(
         if hold.grasp <= end and hold.release > start:
             frames = poses.frames if played is None or len(hold.sides) > 1 else played
             frames = frames if poses.carried is None else rotations.chain(poses.carried[:, None], frames)
-            messages += _follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
+            _follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
     return messages
 
 
@@ -231,16 +218,14 @@ def _grasped(armature: Any, motion: dict[str, Any]) -> holds.Hold:
     return holds.Hold(armature, prop, grasp["token"], grasp["frame"], release["frame"], grasp)
 
 
-def _follow(
-    hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later: bool, changes: Transaction
-) -> list[str]:
+def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later: bool, changes: Transaction) -> None:
     for other in holds.by_others(hold.character, hold.prop):
         if other.grasp > hold.grasp and not keeps_later:
             raise lookup.bad(
                 f"'{other.character.name}' picks '{hold.prop.name}' up on frame {other.grasp}, from where it is "
                 "now put down. Clear that character's motion first."
             )
-    return prop_keys.follow(hold, rig, start, frames, keeps_later, changes)
+    prop_keys.follow(hold, rig, start, frames, keeps_later, changes)
 
 
 def _make_room_in_nla(
@@ -262,11 +247,11 @@ def _make_room_in_nla(
     if strips and may_range and not len(splice.bag.fcurves):
         record.ranged = all(
             (channel.path, channel.index) in stacked
-            or getattr(track.bone, track.name)[channel.index] == DEFAULTS.get(track.name, (0, 0, 0))[channel.index]
+            or getattr(track.bone, track.name)[channel.index] == takes.REST[track.name][channel.index]
             for track, channel in new
         )
     if record.ranged:
-        animation.action_extrapolation = "NOTHING" if splice.resumes and not record.has_walked else "HOLD_FORWARD"
+        animation.action_extrapolation = animation.action_extrapolation if splice.resumes else "HOLD_FORWARD"
     elif new := [(track, channel) for track, channel in new if (channel.path, channel.index) in stacked]:
         first = min(splice.start, *(math.floor(strip.frame_start) for strip in strips))
         last = max(splice.end, *(math.ceil(strip.frame_end) for strip in strips))
@@ -281,8 +266,8 @@ def _make_room_in_nla(
             splice.adopt(channel, frames, column)
 
 
-def _converge(armature: Any, piece: _Piece, splice: Splice) -> Floats | None:
-    """Write the keys and play them. Gives the joint frames that a control rig plays, which must be verified again.
+def _converge(armature: Any, piece: _Piece, splice: Splice, verify: Callable[[Floats], None]) -> Floats | None:
+    """Write the keys and play them. Gives the joint frames that a control rig plays, having verified them.
 
     A plain rig is right at once, and a few frames show it.
     """
@@ -305,4 +290,10 @@ def _converge(armature: Any, piece: _Piece, splice: Splice) -> Floats | None:
     if astray.any():
         joint = int(astray.any(axis=0).argmax())
         raise playback.defeat(armature, poses.handles, joint, frames[checked][astray[:, joint].argmax()])
-    return rig.frames(seen) if constrained else None
+    if not constrained:
+        return None
+    try:
+        verify(played := rig.frames(seen))
+    except PlanError as refusal:
+        raise Astray(refusal.status, str(refusal), refusal.where) from None
+    return played

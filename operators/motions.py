@@ -67,7 +67,7 @@ class Chained(Planning):
 
     def prepare(self, context: Any) -> None:
         super().prepare(context)
-        self.default("frame", records.next_frame(lookup.performer(self.character, True)))
+        self.default("frame", jobs.skills().next_frame(lookup.performer(self.character, True)))
 
     def as_step(self, skills: Any, kind: str, subject: Any = None, **arguments: Any) -> jobs.Request[api.Take]:
         """The request of the API's function, which then also adds its step to the shot list."""

@@ -51,7 +51,7 @@ class WAYPOSE_OT_move(OnObject, Targeted, bpy.types.Operator):
             self.default(name, getattr(settings.of(obj).move, name))
         suits = self.motion not in (words.DRONE, words.CAR) or stored.planner in words.TREES
         self.default("planner", stored.planner if suits else "auto")
-        self.default("frame", holds.next_free_frame(obj))
+        self.default("frame", max(holds.next_free_frame(obj), jobs.skills().next_frame(obj)))
         for wheel in choice.wheels(obj) if not self.wheels else ():
             self.wheels.add().name = wheel.name
         super().prepare(context)

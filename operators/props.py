@@ -162,7 +162,7 @@ class WAYPOSE_OT_carry_together(Taking, Placing, bpy.types.Operator):
     def prepare(self, context: Any) -> None:
         for partner in choice.partners(context, lookup.character(self.character)) if not self.partners else ():
             self.partners.add().name = partner.name
-        self.default("frame", max(records.next_frame(lookup.character(name)) for name in self.carriers()))
+        self.default("frame", max(jobs.skills().next_frame(lookup.character(name)) for name in self.carriers()))
         super().prepare(context)
 
     def carriers(self) -> list[str]:

@@ -61,8 +61,9 @@ KINDS = {
         ("target",),
         ("motion", *LIMITS, "forward", "wheels", "face_ahead", "bank", "arrive", "planner", "steering"),
     ),
+    "own_keys": Kind("Your Keys", "Play what you have keyed here, wherever the step before ends", (), ()),
 }
-OF_OBJECTS = ("move", "wait", "wait_for")  # the kinds that the list of an object may have
+OF_OBJECTS = ("move", "wait", "wait_for", "own_keys")  # the kinds that the list of an object may have
 OBJECT_OPTIONS = (
     "target",
     "prop",
@@ -82,8 +83,9 @@ class Step:
     """One thing that a character does. Its options are those of the function of the same name in `api`.
 
     `kind` is "walk", "reach", "look_at", "pick_up", "put_down", "carry_together", "help_carry", "wait", "wait_for",
-    "relax", "play_clip" or "move". Objects and actions may be given as themselves, and are kept as their names. An
-    option that the kind does not take is refused.
+    "relax", "play_clip" or "move". A step of the kind "own_keys" appears by itself where you have keyed after a step.
+    Objects and actions may be given as themselves, and are kept as their names. An option that the kind does not take
+    is refused.
     """
 
     kind: str

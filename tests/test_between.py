@@ -307,14 +307,14 @@ def test_the_operator_takes_the_keys_round_the_playhead(figure):
         bpy.ops.waypose.in_between()
 
 
-def test_a_cycle_that_becomes_keys_is_told_of(figure):
+def test_a_cycle_goes_on_long_after_the_scene_ends(figure):
     stepping(figure, **STEP)
     for curve in judge.curves(figure.animation_data.action):
         curve.modifiers.new("CYCLES")
     figure.animation_data.action.update_tag()
-    later = all_bones(figure, [60, 100])
-    assert "Cycles" in api.in_between(figure, 1, END).messages[0]
-    np.testing.assert_allclose(all_bones(figure, [60, 100]), later, atol=2e-4)
+    later = all_bones(figure, [60, 100, 2000])
+    api.in_between(figure, 1, END)
+    np.testing.assert_allclose(all_bones(figure, [60, 100, 2000]), later, atol=2e-4)
 
 
 def test_a_rider_needs_no_keys_of_its_own(figure):

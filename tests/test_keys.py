@@ -119,14 +119,21 @@ def test_the_way_back_to_later_keys_avoids_the_scene(figure):
     assert judge.depth(figure, range(take.frame_end, take.frame_end + 45), furniture) < 0.004
 
 
-def test_a_character_that_walks_off_is_refused(figure):
+def test_keys_that_walk_off_go_on_from_a_reach_and_a_moving_object_is_refused(figure):
     hips = figure.pose.bones["hips"]
     for frame, ahead in ((1, 0), (20, 0), (80, 3)):
         hips.location.z = ahead
         hips.keyframe_insert("location", frame=frame)
     judge.go(1)
-    assert "m away" in str(refusal(api.reach, figure, OPEN))
+    span = np.arange(75, 85)
+    before, take = judge.joints(figure, span)["hips"], api.reach(figure, OPEN, frame=1)
+    after = judge.joints(figure, span)["hips"]
+    np.testing.assert_allclose(np.diff(after, axis=0), np.diff(before, axis=0), atol=1e-4)
+    assert np.linalg.norm(after[0, :2]) < 0.1 and judge.jolt(figure, range(1, take.frame_end + 45))[0] < 25
+    api.clear(figure)
     figure.animation_data_clear()
+    hips.location.z = 0
+    judge.go(1)
     scenes.key_path(figure, {10: (0, 0, 0), 60: (2, 0, 0)})
     assert "cannot stay planted" in str(refusal(api.reach, figure, OPEN))
     assert_sound(figure, [api.reach(figure, np.add(OPEN, (2, 0, 0)), frame=60)], target=np.add(OPEN, (2, 0, 0)))
@@ -256,7 +263,7 @@ def test_format_1_of_the_record_opens_and_others_are_refused(figure):
         stored | {"motions": [{"kind": "reach", "start": 1, "end": 50, "until": 50, "paths": []}]}
     )
     assert api.relax(figure).frame_start == 50
-    for record, words in (('{"version": 2}', "newer"), ("{", "damaged")):
+    for record, words in (('{"version": 3}', "newer"), ("{", "damaged")):
         take["waypose"] = record
         assert words in str(refusal(api.relax, figure)) and words in str(refusal(api.clear, figure))
 

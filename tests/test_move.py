@@ -166,7 +166,11 @@ def test_keys_that_the_user_set_in_the_take_are_kept_and_an_unkeyed_turn_is_not_
     crate.rotation_euler.z = 1
     take = api.move(crate, there)
     played(crate, take, there, [ground], 1.2, 1.6)
-    assert "Crate Edited Take" in take.messages[0] and "Crate Edited Take" in bpy.data.actions
+    assert take.frame_start == end + 51
+    crate.keyframe_insert("location", frame=end - 5)
+    assert (
+        "Crate Edited Take" in api.move(crate, there, frame=1).messages[0] and "Crate Edited Take" in bpy.data.actions
+    )
 
 
 def test_a_gate_that_opens_late_is_waited_for(ground):

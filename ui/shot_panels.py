@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, move_options, notes, settings
+from ..addon import choice, move_options, notes, records, settings
 from ..addon.shot import storage
 from ..operators.clips import draw_clip_options
 from ..operators.motions import draw_switched
@@ -135,7 +135,8 @@ class WAYPOSE_MT_add_step(bpy.types.Menu):
         layout: Any = self.layout
         chosen = choice.performer(context)
         for kind in OF_OBJECTS if chosen and storage.is_object(chosen) else KINDS:
-            layout.operator("waypose.add_step", text=KINDS[kind].title).kind = kind
+            if kind != records.OWN_KEYS:
+                layout.operator("waypose.add_step", text=KINDS[kind].title).kind = kind
 
 
 class WAYPOSE_MT_shot(bpy.types.Menu):

@@ -1,5 +1,6 @@
 """Plan Shot: plan each step that does not hold, in the order of the characters' priority."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
@@ -7,16 +8,18 @@ from typing import Any
 
 import bpy
 
-from ...planners.errors import PlanError
+from ...planners.errors import PlanError, unless_refused
 from ...shots.steps import LONGEST_SHOT, MOST_SEED
-from .. import holds, idling, jobs, lookup, records, takes, timeline
+from .. import holds, idling, jobs, lookup, records, sequencing, takes, threats, timeline
 from ..backup import kept_on_failure
 from ..orders import Order
+from ..own_keys import passages, sources
+from ..own_keys.resuming import Outcome, Resumer
 from ..results import Shot
-from . import editing, flow, keyed, markers, rewinding, storage, traffic
+from . import editing, flow, keyed, markers, own_steps, rewinding, storage, traffic
 from .cues import Cue, Waiting, cue_of
 from .keyed import CLOSING, Basis, Keyed
-from .performing import TailLost, aim_of, finish, perform, seed_of
+from .performing import ListGrown, TailLost, aim_of, finish, giving_way, perform, seed_of
 from .status import Board, Line
 from .survey import Survey, checksum
 
@@ -35,13 +38,17 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
         takes.require_replaceable(performer)
     if seed is not None:
         storage.shot().seed = lookup.whole(seed, "seed", 0, MOST_SEED)
-    director = _Director(everything)
-    with kept_on_failure(performers) as restore:
-        had_keys = {uid for uid, line in director.board.by_uid.items() if line.keyed}
-        yield from director.run()
-        lost = [line for uid, line in director.board.by_uid.items() if uid in had_keys and not line.holds]
-        if director.refusals and lost:
-            restore()
+    try:
+        with kept_on_failure(performers) as restore:
+            director = _Director(everything, _take_in_own_keys(performers))
+            had_keys = {uid for uid, line in director.board.by_uid.items() if line.keyed}
+            yield from director.run()
+            lost = [line for uid, line in director.board.by_uid.items() if uid in had_keys and not line.holds]
+            if director.refusals and lost:
+                restore()
+    finally:
+        for performer in performers:
+            own_steps.refresh(performer)
     board = Board()
     for uid, line in board.by_uid.items():
         line.entry.item.refusal = ""
@@ -49,16 +56,29 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
             board.note_refusal(line, director.refusals[uid])
     markers.refresh()
     for uid, refusal in director.refusals.items():
-        raise PlanError(refusal.status, f"{board.by_uid[uid].entry.label}: {refusal}", refusal.where)
+        with sequencing.naming_characters():
+            raise PlanError(refusal.status, f"{director.board.by_uid[uid].entry.label}: {refusal}", refusal.where)
     planned = tuple(
         (line.entry.performer.name, line.entry.number) for uid, line in board.by_uid.items() if director.tries[uid]
     )
-    return replace(board.summary(), planned=planned, messages=tuple(dict.fromkeys(director.messages)))
+    messages, unresolved = tuple(dict.fromkeys(director.messages)), tuple(dict.fromkeys(director.outcome.unresolved))
+    return replace(board.summary(), planned=planned, messages=messages, unresolved=unresolved)
+
+
+def _take_in_own_keys(performers: list[Any]) -> Outcome:
+    """Make steps of what the user has keyed after or between the planned ones, and give up those they have removed."""
+    rewinding.adopt_displacements([*performers, *holds.handled()])
+    sequencing.gather(performers)
+    outcome = Outcome()
+    for performer in performers:
+        outcome.messages += own_steps.release_removed(performer)
+        own_steps.refresh(performer)
+    return outcome
 
 
 class _Director:
-    def __init__(self, everything: bool) -> None:
-        self.survey, self.tries, self.messages = Survey(), Counter[int](), list[str]()
+    def __init__(self, everything: bool, outcome: Outcome) -> None:
+        self.survey, self.tries, self.outcome, self.messages = Survey(), Counter[int](), outcome, outcome.messages
         self.refusals: dict[int, PlanError] = {}
         self.heeded = defaultdict[int, set[Any]](set)  # by uid: those below it that a step must avoid all the same
         self.stuck: set[int] = set()  # those that wait for one that has failed
@@ -70,7 +90,6 @@ class _Director:
         self.forced = {uid for uid, line in lines.items() if everything or _could_flow(line)}
 
     def run(self) -> jobs.Request[None]:
-        rewinding.adopt_displacements([*self.board.lines, *holds.handled()])
         while True:
             self._rewind()
             if cue := self._next():
@@ -78,7 +97,9 @@ class _Director:
             elif self.postponed:
                 self._resume()
             elif not (yield from self._close()):
-                return
+                break
+        for performer in self.board.lines if not self.refusals else ():
+            yield from self._look_ahead(performer)
 
     def _rewind(self) -> None:
         """Drop the keys of all that does not hold."""
@@ -139,7 +160,11 @@ class _Director:
         try:
             if self.tries[uid] > MOST_TRIES:
                 raise PlanError("no_route", "It and the other characters keep getting in each other's way. Add a Wait.")
-            starts, messages = yield from perform(board, cue, ignored)
+            starts = yield from perform(board, cue, ignored, outcome := Outcome())
+        except ListGrown:
+            self.tries[uid] -= 1
+            self._tell(outcome)
+            return
         except TailLost as lost:
             self._cut(before)
             self.tries[uid] -= 1
@@ -154,10 +179,11 @@ class _Director:
                     self.postponed[uid] = self.serial
             self._cut(before)  # any wait that it has left behind
             return
-        self.messages += messages
+        self._tell(outcome)
         self.closed.clear()
         self.serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
         claims = [keyed.claim(one.entry.performer, one.entry.uid, starts[one.entry.performer]) for one in cue.team]
+        cue.rests_on += _loaders(board, performer, starts[performer])
         for member, found in zip(cue.team, claims, strict=True):
             rests_on = [other for other in (*cue.rests_on, *cue.team) if other is not member]
             basis = board.basis(member, found, self.serial, rests_on, ignored=marks, aim=self._aim(member))
@@ -165,6 +191,29 @@ class _Director:
         self._look_again(performer, found)
         if (found.end - board.origin(performer)) * timeline.interval() > LONGEST_SHOT:
             raise lookup.bad(f"{line.entry.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
+        for member in cue.team:  # so that the others are planned round the user's keys too
+            with unless_refused():  # it is tried again when the shot closes
+                yield from self._resume_own_keys(member, member is board.lines[member.entry.performer][-1])
+
+    def _tell(self, outcome: Outcome) -> None:
+        self.messages += outcome.messages
+        self.outcome.unresolved += outcome.unresolved
+
+    def _resume_own_keys(self, line: Line, has_finished: bool) -> jobs.Request[None]:
+        """Let the user's later keys play on what a step's character has put down, and on itself if it has finished."""
+        performer = line.entry.performer
+        for obj in dict.fromkeys([*[performer] * has_finished, *sequencing.props_of([performer])]):
+            resumer = Resumer(obj, seed_of(line), None, line.entry.step.exclude, self.outcome)
+            has_steps_left = any(passage.step is not None for passage in passages.pending(obj))
+            yield from resumer.rest() if has_steps_left else resumer.everything()
+
+    def _look_ahead(self, performer: Any) -> jobs.Request[None]:
+        """List what runs into a last pose after the shot has ended, as no timing could avoid."""
+        end, line = passages.end_of(performer), self.board.last_keyed(performer)
+        if line and math.isfinite(end) and not sources.after(performer, int(end)):
+            exclude = [*line.entry.step.exclude, *giving_way(self.board)]
+            if threat := (yield from threats.to(performer, int(end), math.inf, None, exclude)):
+                self._tell(Outcome([sequencing.LEFT.format(threat)], [threat.finding]))
 
     def _look_again(self, performer: Any, walked: Keyed) -> None:
         """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""
@@ -216,20 +265,28 @@ class _Director:
         if performer is None or not steps:
             return False
         self.closed.add(performer)
-        if storage.is_object(performer):
-            return True
         last, closing = board.last_keyed(performer) or board.lines[performer][0], board.keyed[performer].get(CLOSING)
         end = max(step.end for step in steps)
-        if closing and closing.end == end and closing.basis.serial > max(step.basis.serial for step in steps):
-            return True
         start = records.next_frame(performer) if records.motions(performer) else board.origin(performer)
+        has_own_keys = bool(last.keyed and sources.after(performer, start))
+        if (
+            not has_own_keys
+            and closing
+            and closing.end == end
+            and closing.basis.serial > max(step.basis.serial for step in steps)
+        ):
+            return True
         try:
-            if last.keyed and start == last.keyed.end < last.keyed.done:
+            if not storage.is_object(performer) and last.keyed and start == last.keyed.end < last.keyed.done:
                 yield from self._bring_to_rest(last, last.keyed)
+            elif has_own_keys or storage.is_object(performer):
+                self._cut({performer: start})
+                yield from self._resume_own_keys(last, True)
             elif (end - start) * timeline.interval() >= SHORTEST_CLOSE:
                 yield from _linger(last, start, end)
             elif closing and closing.start >= start:
                 self._cut({performer: start})
+            yield from self._resume_own_keys(last, False)
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
@@ -245,6 +302,14 @@ class _Director:
             self.closed.clear()
         else:
             self.forced.add(line.entry.uid)
+
+
+def _loaders(board: Board, performer: Any, start: int) -> list[Line]:
+    """Return the steps in which others have put something on a prop that a character takes from a frame on."""
+    riders = [hold for hold in holds.of(performer) if hold.is_rider and hold.grasp >= start]
+    earlier = [other for own in riders for other in holds.by_others(performer, own.prop) if other.release <= own.grasp]
+    lines = ((hold, line) for hold in earlier for line in board.lines.get(hold.character, ()))
+    return [line for hold, line in lines if line.keyed and line.keyed.events.get("release") == hold.release]
 
 
 def _linger(last: Line, start: int, end: int) -> jobs.Request[None]:

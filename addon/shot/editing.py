@@ -8,7 +8,7 @@ import bpy
 
 from ...shots.steps import DEFAULTS, KINDS, MOST_CHARACTERS, MOST_STEPS, OF_OBJECTS, Step
 from ...shots.values import word
-from .. import lookup
+from .. import lookup, records
 from . import keyed, markers, storage
 from .storage import Entry
 
@@ -37,15 +37,16 @@ def role_for(performer: Any) -> Any:
 
 
 def entry_of(performer: Any, number: Any) -> Entry:
-    if not (entries := storage.entries(performer)):
+    if not (count := len(storage.items(performer))):
         raise lookup.bad(f"'{performer.name}' has no steps.")
-    return entries[lookup.whole(number, "number", 1, len(entries)) - 1]
+    return storage.entry(performer, lookup.whole(number, "number", 1, count))
 
 
 def last_locked(performer: Any) -> Entry | None:
     """Of the steps that have keys."""
-    planned = keyed.of(performer)
-    return next((e for e in storage.entries(performer)[::-1] if e.step.locked and e.uid in planned), None)
+    locked = [number for number, is_locked in enumerate(storage.column(performer, "locked"), 1) if is_locked]
+    planned, items = keyed.of(performer) if locked else {}, storage.items(performer)
+    return next((storage.entry(performer, n) for n in locked[::-1] if items[n - 1].uid in planned), None)
 
 
 def require_unlocked(performer: Any, number: int) -> None:
@@ -59,25 +60,34 @@ def require_unlocked_from(performer: Any, frame: int) -> None:
 
 
 def require_suitable(performer: Any, step: Step) -> None:
-    if step.kind == "move" and any(entry.step.kind not in OF_OBJECTS for entry in storage.entries(performer)):
+    if step.kind == "move" and not storage.kinds(performer) <= set(OF_OBJECTS):
         raise lookup.bad(f"'{performer.name}' has steps as a character, so it cannot be moved as an object too.")
     if step.kind not in OF_OBJECTS and storage.is_object(performer):
         raise lookup.bad(f"'{performer.name}' is moved as an object, so its steps are Move Object, Wait and Wait For.")
 
 
 def insert(performer: Any, step: Step, number: Any = None) -> Entry:
-    step, count = storage.resolved(step), len(storage.entries(performer))
+    step, count = storage.resolved(step), len(storage.items(performer))
     number = count + 1 if number is None else lookup.whole(number, "number", 1, count + 1)
     if count >= MOST_STEPS:
         raise lookup.bad(f"A character has at most {MOST_STEPS} steps.")
+    if step.kind == records.OWN_KEYS:
+        raise lookup.bad("Your Keys cannot be added by hand. Key after a step, and they are listed when you next plan.")
     require_unlocked(performer, number)
     require_suitable(performer, step)
+    return place(performer, step, number)
+
+
+def place(performer: Any, step: Step, number: int) -> Entry:
+    """Put a step into a list, whatever is locked."""
     role = role_for(performer)
     item = role.steps.add()
     item.uid = storage.next_number()
     storage.write(item, step)
-    _shift(performer, count + 1, number)
-    return entry_of(performer, number)
+    role.active = number - 1
+    if number < len(role.steps):  # the last step is awaited by no number, and has no marker yet
+        _shift(performer, len(role.steps), number)
+    return storage.entry(performer, number)
 
 
 def change(performer: Any, number: Any, options: Mapping[str, Any]) -> Step:

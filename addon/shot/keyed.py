@@ -3,11 +3,12 @@
 Each motion of a step has the step's `uid` under "step", and the first has its `Basis` under "basis". Imports no numpy.
 """
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .. import footprints, records
+from .. import footprints, records, settings
 from ..results import Footprint
 
 CLOSING = -1  # in place of a step's uid, for the wait until the shot ends
@@ -27,6 +28,8 @@ class Basis:
     exits: dict[str, Any]  # where the next step may take over: see `flow`
     aim: int = 0  # a checksum of the destination for which a grip was chosen
     by_hand: bool = False  # it was planned by a single button
+    controls: int = 0  # a checksum of its clips' modifiers, constraints, strips and drivers, or 0 if none was noted
+    rig: int = 0  # as `rig_checksum` gave it, or 0 if that was not noted
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,23 @@ def of(performer: Any) -> dict[int, Keyed]:
         elif motion.get("step") in grouped:
             grouped[motion["step"]].append(motion)
     return {uid: Keyed(uid, motions, uid not in in_take) for uid, motions in grouped.items()}
+
+
+def rig_checksum(performer: Any) -> int:
+    """Return a checksum of a character's joint limits, bone map and controls."""
+    stored = settings.of(performer)
+    limits = [round(value, 5) for values in vars(settings.joint_limits(performer)).values() for value in values]
+    return zlib.crc32(repr((limits, *map(settings.named_bones, (stored.bones, stored.controls)))).encode())
+
+
+def note_rig(performer: Any) -> None:
+    """Take the steps of a record of version 1 to have been planned with the present settings of the rig."""
+    if (take := records.active(performer)) and take.is_editable:
+        record = records.record_of(take)
+        if lacking := [m["basis"] for m in record.motions if "basis" in m and "rig" not in m["basis"]]:
+            for basis in lacking:
+                basis["rig"] = rig_checksum(performer)
+            records.save(take, record)
 
 
 def loose(performer: Any) -> list[dict[str, Any]]:

@@ -7,9 +7,10 @@ from typing import Any
 import bpy
 
 from ...shots.steps import MOST_STEPS, OF_OBJECTS, Step
-from .. import comparing, handling, holds, jobs, lookup, object_takes, records, walking
+from .. import comparing, holds, jobs, lookup, motions, object_takes, records
+from ..own_keys import passages
 from ..results import Take
-from . import editing, keyed, markers, performing, rewinding, storage
+from . import editing, keyed, markers, own_steps, performing, rewinding, storage
 from .status import Board
 
 
@@ -17,20 +18,23 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
     """Carry a step out at once, and add it to the list in place of those whose keys it has replaced."""
     step = editing.step_of(kind, subject, options)
     team = list(dict.fromkeys([editing.doer_of(character, step), *map(lookup.character, step.partners)]))
-    start = max(map(records.next_frame, team)) if step.frame is None else step.frame
-    before = {performer: (keyed.of(performer), records.next_frame(performer)) for performer in team}
+    start = max(map(passages.next_frame, team)) if step.frame is None else step.frame
+    before = {performer: (keyed.of(performer), passages.next_frame(performer)) for performer in team}
     for performer in team:
         editing.require_suitable(performer, step)
         editing.require_unlocked_from(performer, start)
-    take = yield from performing.request_of(team[0], step)
+    arguments, options = performing.call_of(team[0], step)
+    request = motions.stay if step.kind == "wait" and storage.is_object(team[0]) else motions.request(step.kind)
+    take = yield from request(*arguments, **options)
     start = take.frame_start
     if take.frame_end == start or any(len(storage.entries(performer)) >= MOST_STEPS for performer in team):
         return take
     uids, follows = list[int](), list[bool]()
     for performer, (had, end) in before.items():
-        has = keyed.of(performer)
+        own_steps.refresh(performer)
+        has = {uid: own for uid, own in keyed.of(performer).items() if own.start < start}
         for entry in storage.entries(performer)[::-1]:
-            if entry.uid in had and entry.uid not in has:
+            if entry.uid in had and entry.uid not in has and entry.step.kind != records.OWN_KEYS:
                 editing.delete(entry)
         last = next((entry for entry in storage.entries(performer)[::-1] if entry.uid in has), None)
         follows.append(has[last.uid].done == end == start if last else start == bpy.context.scene.frame_start)
@@ -39,12 +43,13 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
     if not any(follows):
         item = next(item for item in storage.role_of(team[0]).steps if item.uid == uids[0])
         item.frame, item.use_frame = start, True
-    claims = [keyed.claim(performer, uid, start) for performer, uid in zip(team, uids, strict=True)]
+    claims = [keyed.claim(performer, uid, start, take.frame_end) for performer, uid in zip(team, uids, strict=True)]
     board, serial = Board(), storage.next_number()
     lines = [board.by_uid[uid] for uid in uids]
     for line, found in zip(lines, claims, strict=True):
         basis = board.basis(line, found, serial, [other for other in lines if other is not line], by_hand=True)
         keyed.found_on(line.entry.performer, found, basis)
+        own_steps.refresh(line.entry.performer)
     markers.refresh()
     return take
 
@@ -52,13 +57,13 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
 def next_grip(character: Any, **options: Any) -> jobs.Request[Take]:
     armature = lookup.character(character)
     editing.require_unlocked_from(armature, records.next_frame(armature) - 1)
-    request = handling.next_grip(armature, **options)
+    request = motions.next_grip(armature, **options)
     return (yield from _revised(armature, request, lambda item, take: _set_grip(item, take.grip)))
 
 
 def update_walk(character: Any, **options: Any) -> jobs.Request[Take]:
     """The step is locked, since planning it again would lose the footprints that the user has placed."""
-    request = walking.update_walk(character, **options)
+    request = motions.update_walk(character, **options)
     return (yield from _revised(character, request, lambda item, _: setattr(item, "locked", True)))
 
 
@@ -80,18 +85,19 @@ def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any,
         keyed.found_on(
             armature, found, replace(new, after=old.basis.after, aim=old.basis.aim, by_hand=old.basis.by_hand)
         )
-        markers.refresh()
+    own_steps.refresh(armature)
+    markers.refresh()
     return take
 
 
 def _clear_moves(obj: Any) -> list[str]:
-    starts = [motion["start"] for motion in records.motions(obj) if motion["kind"] in OF_OBJECTS]
+    starts = [motion["start"] for motion in records.motions(obj) if motion["kind"] in (*OF_OBJECTS, records.LINGERING)]
     if not any(motion["kind"] == records.MOVE for motion in records.motions(obj)) and obj.type == "ARMATURE":
         return []
     for hold in holds.by_others(None, obj) if starts else ():
         if hold.grasp >= starts[0]:
             raise lookup.bad(f"'{hold.character.name}' picks '{obj.name}' up where it was moved to. Clear that first.")
-    return rewinding.rewind({obj: starts[0]}) if starts else []
+    return rewinding.rewind({obj: starts[0]}, for_good=True) if starts else []
 
 
 def clear(performer: Any) -> list[str]:
@@ -101,7 +107,7 @@ def clear(performer: Any) -> list[str]:
     messages = _clear_moves(performer)
     messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []
     for entry in storage.entries(performer)[::-1]:
-        if entry.uid in noted_only:
+        if entry.uid in noted_only or entry.step.kind == records.OWN_KEYS:
             editing.delete(entry)
     markers.refresh()
     return messages

@@ -5,20 +5,26 @@ from typing import Any
 
 from ...planners.errors import FINAL, PlanError
 from ...shots.steps import KINDS, LONGEST_WAIT, Place, Step
-from .. import holds, idling, jobs, lookup, moving, skins, takes, timeline
-from ..orders import Order
+from .. import heeding, holds, jobs, lookup, motions, moving, records, skins, takes, timeline
+from ..own_keys import passages, sources
+from ..own_keys.resuming import Outcome, Resumer
 from ..results import Take
-from . import flow, keyed, storage
+from . import flow, keyed, own_steps, storage
 from .cues import Cue
 from .flow import Entrance
 from .keyed import Keyed
 from .status import Board, Line
 
 SEEDS_APART = 10_007  # so that the shot's seed 1 does not repeat what steps with the seed 1 do
+LATE = "{} starts on frame {}, since your keys before it now end there."
 
 
 class TailLost(Exception):
     """The step before was cut short for another successor, and must be planned again."""
+
+
+class ListGrown(Exception):
+    """The user's own keys play before the step, and have become a step of their own."""
 
 
 def seed_of(line: Line) -> int:
@@ -39,16 +45,18 @@ def aim_of(board: Board, line: Line) -> Place | None:
     return None
 
 
-def perform(board: Board, cue: Cue, ignored: list[Any]) -> jobs.Request[tuple[dict[Any, int], list[str]]]:
-    """Gives the frame from which each character was keyed, and messages. A refusal may leave a wait behind."""
+def perform(board: Board, cue: Cue, ignored: list[Any], outcome: Outcome) -> jobs.Request[dict[Any, int]]:
+    """Return the frame from which each character was keyed, and add to an outcome. A refusal may leave a wait."""
     line, step = cue.line, cue.line.entry.step
     exclude = [*step.exclude, *(part for other in ignored for part in skins.attachments(other))]
     ways = _entrances(board, cue)
     if len(cue.team) == 1 and ways:
+        outcome.messages += passages.make_room(line.entry.performer, ways[0].frame)
         take, start = yield from _cut_in(board, line, ways, exclude)
         if take:
-            return {line.entry.performer: start}, list(take.messages)
-    starts, ends, messages = {}, {}, []
+            outcome.messages += take.messages
+            return {line.entry.performer: start}
+    starts, ends, messages = {}, {}, outcome.messages
     for member in cue.team:
         performer, before = member.entry.performer, member.last_keyed
         starts[performer] = ends[performer] = before.end if before else _first_frame(board, member)
@@ -56,25 +64,47 @@ def perform(board: Board, cue: Cue, ignored: list[Any]) -> jobs.Request[tuple[di
             if not board.by_uid[before.uid].is_frozen:
                 raise TailLost(before.uid)
             ends[performer] = (yield from finish(member, before)).frame_end
+    if step.kind == records.OWN_KEYS:
+        performer, passage = line.entry.performer, own_steps.passage_of(line.entry.performer, line.entry.uid)
+        assert passage is not None
+        resumer = Resumer(performer, seed_of(line), None, exclude, outcome)
+        yield from resumer.passage(passage, ends[performer], step.frame)
+        return starts
+    for member in (member for member in cue.team if member.last_keyed and member.entry.step.frame is not None):
+        yield from _play_own_keys(member, ends[member.entry.performer], exclude, outcome)
     frames = [member.entry.step.frame for member in cue.team]
     start = int(max(*ends.values(), cue.earliest, *(frame for frame in frames if frame is not None)))
     for member in cue.team:
         performer, least = member.entry.performer, step.kind == "wait_for"
-        messages += yield from _wait(member, ends[performer], max(start, ends[performer] + least), exclude)
+        messages += yield from _wait(member, ends[performer], max(start, ends[performer] + least), exclude, least)
     if step.kind != "wait_for":
         messages += (yield from _request(board, line, Entrance(start), exclude)).messages
-    return starts, messages
+    return starts
+
+
+def _play_own_keys(line: Line, end: int, exclude: list[Any], outcome: Outcome) -> jobs.Request[None]:
+    """Let what the user has keyed before a step's Start play, in place of a wait. Raises `ListGrown` if it does."""
+    performer, frame = line.entry.performer, line.entry.step.frame
+    assert frame is not None and line.last_keyed
+    if frame < end and line.last_keyed.motions[-1]["kind"] == records.OWN_KEYS:
+        outcome.messages.append(LATE.format(line.entry.label, end))
+    elif frame > end and (found := sources.after(performer, end)) and found[0].moves(end - found[1], frame - found[1]):
+        yield from Resumer(performer, seed_of(line), None, exclude, outcome).rest()
+        passages.unlink_from_nla(performer)
+        if passages.protect_until(performer, frame):
+            own_steps.refresh(performer)
+            raise ListGrown
 
 
 def finish(line: Line, before: Keyed) -> jobs.Request[Take]:
     """Bring a step to rest that is locked, and was cut short for a step that no longer follows it."""
-    skills, shared = jobs.skills(), {"frame": before.end, "seed": seed_of(line), "exclude": line.entry.step.exclude}
+    skills, shared = motions.SKILLS, {"frame": before.end, "seed": seed_of(line), "exclude": line.entry.step.exclude}
     goal, last = before.basis.exits.get("goal"), before.motions[-1]
     if goal and before.end < before.basis.exits["early"]:
         return (
-            yield from skills.walk(line.entry.performer, goal, speed=last["speed"], travel=last["travel"], **shared)
+            yield from skills["walk"](line.entry.performer, goal, speed=last["speed"], travel=last["travel"], **shared)
         )
-    return (yield from skills.wait(line.entry.performer, seconds=2 * flow.LEAVING, **shared))
+    return (yield from skills["wait"](line.entry.performer, seconds=2 * flow.LEAVING, **shared))
 
 
 def _first_frame(board: Board, line: Line) -> int:
@@ -88,8 +118,14 @@ def _first_frame(board: Board, line: Line) -> int:
 def _entrances(board: Board, cue: Cue) -> list[Entrance]:
     """Those before the step before has ended."""
     before, step = cue.line.last_keyed, cue.line.entry.step
-    if before is None or step.kind == "wait_for":
+    if before is None or step.kind in ("wait_for", records.OWN_KEYS):
         return []
+    if (own := before.motions[-1])["kind"] == records.OWN_KEYS and step.frame is not None:
+        passage = own_steps.passage_of(cue.line.entry.performer, before.uid)
+        assert passage and passage.first is not None and passage.last is not None
+        # Only a Start that the user has set inside their keys cuts those short.
+        if step.frame >= passage.last or (passage.is_edited and step.frame <= passage.first + own["shift"]):
+            return []
     if step.frame is None:
         ways = flow.entrances(board.by_uid[before.uid].entry.step, before, step)
     elif step.frame <= before.start:
@@ -122,16 +158,15 @@ def _cut_in(
     return None, 0
 
 
-def _wait(line: Line, first: int, last: int, exclude: list[Any]) -> jobs.Request[list[str]]:
-    messages: list[str] = []
+def _wait(line: Line, first: int, last: int, exclude: list[Any], is_step: bool) -> jobs.Request[list[str]]:
+    """Key a wait that is a step itself, or one that only leads up to a step."""
     if (last - first) * timeline.interval() > LONGEST_WAIT:
         raise lookup.bad(f"It would wait until frame {last}, and the limit for a wait is {LONGEST_WAIT:.0f} s.")
-    if last > first and storage.is_object(line.entry.performer):
-        messages += (yield from moving.stay(line.entry.performer, first, last, exclude)).messages
-    elif last > first:
-        order = Order.of("wait", line.entry.performer, first, seed_of(line), "auto", None, exclude)
-        messages += (yield from idling.stand(order, last - first)).messages
-    return messages
+    if last <= first:
+        return []
+    kind, performer = "wait" if is_step else records.LINGERING, line.entry.performer
+    is_object, frames = storage.is_object(performer), range(first, last)
+    return list((yield from heeding.wait(performer, is_object, kind, frames, seed_of(line), None, exclude)).messages)
 
 
 def _request(board: Board, line: Line, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
@@ -139,28 +174,35 @@ def _request(board: Board, line: Line, way: Entrance, exclude: list[Any]) -> job
     step = line.entry.step
     if (aim := aim_of(board, line)) and not step.destination:
         try:
-            return (yield from _skill(line, replace(step, destination=aim), way, exclude))
+            return (yield from _skill(board, line, replace(step, destination=aim), way, exclude))
         except PlanError as refusal:
             if refusal.status in ("cancelled", "start_blocked"):
                 raise
-    return (yield from _skill(line, step, way, exclude))
+    return (yield from _skill(board, line, step, way, exclude))
 
 
-def _skill(line: Line, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
-    more = {"passing": way.passing} if way.passing else {}
-    return request_of(line.entry.performer, step, frame=way.frame, seed=seed_of(line), exclude=exclude, **more)
+def _skill(board: Board, line: Line, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
+    """Key a step. The last of a list waits first, if something that is no part of the shot would hit its last pose."""
+    performer, more = line.entry.performer, {"passing": way.passing} if way.passing else {}
+    arguments, options = call_of(performer, step)
+    options |= {"frame": way.frame, "seed": seed_of(line), "exclude": exclude, **more}
+    skill = moving.wait if step.kind == "wait" and storage.is_object(performer) else motions.SKILLS[step.kind]
+    if line is not board.lines[performer][-1]:
+        return (yield from heeding.reseeded(skill, *arguments, **options))
+    team, may_wait = [performer, *map(lookup.character, step.partners)], step.kind not in motions.UNDELAYED
+    return (yield from heeding.Call(skill, arguments, options, team, may_wait, giving_way(board)).heeding())[0]
 
 
-def request_of(performer: Any, step: Step, **overrides: Any) -> jobs.Request[Take]:
-    """That of the API's function of the same name."""
-    kind, skill = KINDS[step.kind], getattr(jobs.skills(), step.kind)
-    if step.kind == "wait" and storage.is_object(performer):
-        first = overrides.get("frame", holds.next_free_frame(performer) if step.frame is None else step.frame)
-        return (
-            yield from moving.stay(
-                performer, first, first + max(round(step.seconds / timeline.interval()), 1), step.exclude
-            )
-        )
-    needs = [getattr(step, name) for name in kind.needs if name != "partners"]
-    options = {name: getattr(step, name) for name in (*kind.takes, "frame", "seed", "exclude")} | overrides
-    return (yield from skill([performer, *step.partners] if step.partners else performer, *needs, **options))
+def giving_way(board: Board) -> tuple[Any, ...]:
+    """Return the parts of all that the shot may yet plan anew, and so keeps apart by its own means."""
+    free = [obj for obj, lines in board.lines.items() if lines and not lines[-1].is_frozen]
+    held = [part for obj in free for hold in holds.of(obj) for part in holds.parts(hold.prop)]
+    return *held, *(part for obj in free for part in (*holds.parts(obj), *skins.attachments(obj)))
+
+
+def call_of(performer: Any, step: Step) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Return the arguments and the options with which a step's skill is called."""
+    kind = KINDS[step.kind]
+    needs = tuple(getattr(step, name) for name in kind.needs if name != "partners")
+    options = {name: getattr(step, name) for name in (*kind.takes, "frame", "seed", "exclude")}
+    return ([performer, *step.partners] if step.partners else performer, *needs), options

@@ -1,12 +1,14 @@
 """Cut takes short, so that what is to be planned again is no longer there to be avoided."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
 import numpy as np
 
-from .. import curves, footprints, holds, object_takes, records, takes
+from .. import curves, edits, footprints, holds, object_takes, records, takes
 from ..curves import FRAME
+from ..own_keys import carrying, sources
 from ..transaction import transaction
 from .survey import displacement
 
@@ -28,8 +30,12 @@ def droppable(performer: Any) -> list[dict[str, Any]]:
     return [motion for motion in own if motion["kind"] not in records.PATCHES]
 
 
-def rewind(ends: dict[Any, int]) -> list[str]:
-    """Drop the motions of some characters that start on a frame or later. Gives what the user should be told."""
+def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
+    """Drop the motions of some characters that start on a frame or later. Gives what the user should be told.
+
+    The user's own keys among those must have been gathered. A take that is left with no motion is dropped, but if
+    they have keyed in it, then only `for_good`.
+    """
     before, messages = [hold for performer in ends for hold in holds.of(performer)], []
     led = {part: end for obj, end in ends.items() for part in (*holds.wheels(obj), obj)}
     for performer, end in [(own, end) for obj, end in led.items() for own in holds.keyed(obj)[::-1]]:
@@ -37,7 +43,12 @@ def rewind(ends: dict[Any, int]) -> list[str]:
         if any(
             motion["start"] >= end or (motion["kind"] == records.ROLL and motion["end"] > end) for motion in motions
         ):
-            messages += _cut(performer, end) if motions[0]["start"] < end else object_takes.drop(performer)
+            if motions[0]["start"] < end:
+                messages += _cut(performer, end)
+            elif for_good or not _has_own_work(performer):
+                messages += object_takes.drop(performer)
+            else:
+                messages += _start_over(performer, motions[0]["start"])
             footprints.hide_if_replaced(performer, end)
             performer.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     now = {hold.token: hold for performer in ends for hold in holds.of(performer)}
@@ -46,41 +57,61 @@ def rewind(ends: dict[Any, int]) -> list[str]:
         later = object_takes.forget(dropped, changes)
     for hold in (hold for hold in before if hold.token in now and hold.release > ends[hold.character]):
         for obj in holds.keyed(hold.prop):
-            _trim(
-                [c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character], np.inf
-            )
-            takes.seal(records.active(obj), records.record_of(records.active(obj)))
+            _trim([c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character])
+            takes.seal(records.active(obj), replace(records.record_of(records.active(obj)), resumed=None))
     bpy.context.view_layer.update()
     return messages + later
 
 
+def _has_own_work(obj: Any) -> bool:
+    """Say whether a take holds more than our motions and the user's action do."""
+    record = takes.unseal(records.active(obj))
+    return record.edited or bool(record.passages) or any(motion["kind"] in records.PATCHES for motion in record.motions)
+
+
 def _cut(performer: Any, end: int) -> list[str]:
+    """Have a take hold its pose from a frame on."""
     with transaction() as changes:
         take, record = takes.opened(performer, changes.rollback)
-        kept, until = takes.keep_edits(performer, take), record.until or end
-        owners = [performer if name == records.OBJECT else performer.pose.bones.get(name) for name in record.pose]
-        paths = {owner.path_from_id(name) for owner in owners if owner for name in takes.TRANSFORM}
-        ours = [curve for curve in curves.active_curves(performer) if curve.data_path in paths]
-        goes_on = _trim(ours, end, until)
-        record.motions = [motion for motion in record.motions if motion["start"] < end]
-        for motion in (motion for motion in record.motions if motion["kind"] in records.PATCHES):
-            motion["end"] = motion["until"] = min(motion["end"], end)
-        if goes_on:  # the user's own keys, which the next motion must find its way back to
-            record.motions[-1]["until"] = until
+        kept = takes.keep_edits(performer, take, record, end)
+        _trim(_ours(performer, record), end)
+        record.motions, record.resumed = [motion for motion in record.motions if motion["start"] < end], None
+        for motion in record.motions:
+            motion["until"] = min(motion["until"], max(end, motion["end"]))
+            if motion["kind"] in records.PATCHES:
+                motion["end"] = motion["until"] = min(motion["end"], end)
         takes.seal(take, record)
         take.update_tag()
     return [EDITED.format(kept.name)] if kept else []
 
 
-def _trim(some: list[Any], end: int, until: float) -> bool:
-    """Remove the keys after one frame, up to another. Says whether there are any beyond that."""
-    goes_on = False
-    for curve in some:
-        if curve.range()[1] > end:
-            keys = curves.frozen(curves.read_keys(curve))
-            earlier, later = keys[keys[:, FRAME] <= end], keys[keys[:, FRAME] > until]
-            if not len(earlier) or earlier[-1, FRAME] < end:
-                earlier = np.vstack([earlier, curves.linear_keys(np.array([end]), curve.evaluate(end))])
-            curves.write_keys(curve, np.vstack([earlier, later]))
-            goes_on |= bool(len(later))
-    return goes_on
+def _start_over(performer: Any, start: int) -> list[str]:
+    """Take all our motions out of a take, from the start of the first on. It then plays just the user's own keys."""
+    messages, take = _cut(performer, start), records.active(performer)
+    record, (source, _) = records.record_of(take), sources.at(performer, start)
+    theirs = {(curve.data_path, curve.array_index) for curve in source.curves_of(record.pose)}
+    stacked, bag = source.stacked(record.pose), curves.bag_of(take, performer.animation_data.action_slot)
+    for curve in _ours(performer, record):
+        key = curve.data_path, curve.array_index
+        if key in stacked or (key not in theirs and curve.range()[0] >= start):
+            bag.fcurves.remove(curve)
+    with transaction() as changes:
+        unstacked = [name for name in record.pose if not source.stacked([name])]
+        carrying.write(source, start, 0, changes, kept=record.pose.keys() - unstacked, carries=False)
+    takes.restore_pose(performer, record)
+    return messages
+
+
+def _ours(performer: Any, record: records.Record) -> list[Any]:
+    paths = edits.paths_of(record.pose)
+    return [curve for curve in curves.active_curves(performer) if curve.data_path in paths]
+
+
+def _trim(some: list[Any], end: int) -> None:
+    """Remove the keys after a frame."""
+    for curve in (curve for curve in some if curve.range()[1] > end):
+        keys = curves.frozen(curves.read_keys(curve))
+        keys = keys[keys[:, FRAME] <= end]
+        if not len(keys) or keys[-1, FRAME] < end:
+            keys = np.vstack([keys, curves.linear_keys(np.array([end]), curve.evaluate(end))])
+        curves.write_keys(curve, keys)

@@ -14,6 +14,7 @@ from ...shots.values import hint
 from .. import lookup, timeline
 from ..clips import choice as clips
 from ..clips import stamps
+from ..clips.controls import controls
 from ..results import Shot, StepState
 from . import editing, flow, keyed, storage
 from .keyed import CLOSING, Basis, Keyed
@@ -104,6 +105,8 @@ class Board:
         after = [[other.entry.uid, other.keyed.basis.serial if other.keyed else serial] for other in rests_on]
         previous = line.last_keyed.uid if line.last_keyed else 0
         nearby, exits = self._nearby(line.entry, found), flow.exits(found)
+        performer = line.entry.performer
+        more |= {"controls": controls(_clips_of(line.entry), performer), "rig": keyed.rig_checksum(performer)}
         return replace(Basis(serial, options, subjects, nearby, previous, after, [], exits), **more)
 
     def digest(self, entry: Entry) -> tuple[int, list[int]]:
@@ -111,7 +114,8 @@ class Board:
         plain = replace(entry.step, name="", locked=False, step=None).renamed(lambda _: "object")
         objects = [entry.performer, *map(bpy.context.scene.objects.get, entry.step.objects())]
         scene = storage.shot().seed, round(timeline.interval(), 7), round(timeline.unit(), 7)
-        total = checksum(plain.kind, plain.options(), scene, *_clip_stamps(entry))
+        played = [stamps.stamp(clip, entry.performer, may_play=False) for clip in _clips_of(entry)]
+        total = checksum(plain.kind, plain.options(), scene, *played)
         return total, [self.survey.stamp(obj) if obj else 0 for obj in objects]
 
     def refusal(self, line: Line) -> PlanError | None:
@@ -184,6 +188,10 @@ class Board:
         options, subjects = self.digest(entry)
         if options != basis.options or len(subjects) != len(basis.subjects):
             return f"Its options{' or its clips' * bool(entry.step.clip or entry.step.clips)} have changed."
+        if basis.controls and basis.controls != controls(_clips_of(entry), entry.performer):
+            return "A clip's modifier, constraint, strip or driver has changed."
+        if basis.rig and basis.rig != keyed.rig_checksum(entry.performer):
+            return "The character's joint limits or its bone map have changed."
         for name, then, now in zip(
             [entry.performer.name, *entry.step.objects()], basis.subjects, subjects, strict=True
         ):
@@ -267,12 +275,11 @@ class Board:
         return own.done if own else self.origin(line.entry.performer)
 
 
-def _clip_stamps(entry: Entry) -> list[Any]:
+def _clips_of(entry: Entry) -> list[clips.Clip]:
     try:
-        found = clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
+        return clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
     except PlanError:  # the list is empty
         return []
-    return [stamps.stamp(clip, entry.performer, may_play=False) for clip in found]
 
 
 def meet(own: Keyed, other: Keyed, first: float, last: float) -> bool:

@@ -64,13 +64,35 @@ def cast() -> dict[Any, list[Entry]]:
 
 def is_object(performer: Any) -> bool:
     """Whether its list is that of a thing that is moved, and not of a character."""
-    items = role.steps if (role := role_of(performer)) else ()
-    return bool(performer.type != "ARMATURE" or any(item.kind == "move" for item in items))
+    return bool(performer.type != "ARMATURE" or "move" in kinds(performer))
+
+
+def items(performer: Any) -> Any:
+    """Return the stored steps of a list."""
+    return role.steps if (role := role_of(performer)) else ()
+
+
+def column(performer: Any, name: str) -> list[int]:
+    """Return a switch or a choice of all the steps of a list, as numbers. One call reads them all."""
+    stored = items(performer)
+    values = [0] * len(stored)
+    if stored:
+        stored.foreach_get(name, values)
+    return values
+
+
+def kinds(performer: Any) -> set[str]:
+    names = list(KINDS)
+    return {names[index] for index in set(column(performer, "kind"))}
+
+
+def entry(performer: Any, number: int) -> Entry:
+    item = items(performer)[number - 1]
+    return Entry(performer, number, item.uid, read(item))
 
 
 def entries(performer: Any) -> list[Entry]:
-    items = role.steps if (role := role_of(performer)) else ()
-    return [Entry(performer, number, item.uid, read(item)) for number, item in enumerate(items, 1)]
+    return [Entry(performer, number, item.uid, read(item)) for number, item in enumerate(items(performer), 1)]
 
 
 def read(item: Any) -> Step:

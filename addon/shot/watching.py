@@ -1,11 +1,13 @@
 """Keep the steps' states fresh for the sidebar. They are worked out once the user pauses, never while drawing."""
 
+from contextlib import suppress
 from typing import Any
 
 import bpy
 
 from ...planners.errors import PlanError
 from .. import notes, settings
+from . import keyed
 
 PAUSE = 0.25  # seconds
 EVENTS = ("depsgraph_update_post", "load_post", "undo_post", "redo_post")
@@ -18,9 +20,12 @@ def refresh() -> float | None:
     notes.current.steps = {}
     if any(role.steps for role in settings.of(context.scene).shot.cast):
         from .status import Board
+        from .survey import Survey
 
         try:
-            notes.current.steps = {(step.character, step.number): step for step in Board().summary().steps}
+            notes.current.steps = {
+                (step.character, step.number): step for step in Board(Survey(is_quick=True)).summary().steps
+            }
         except PlanError:  # the main panel says that a record is damaged
             return None
     for area in (area for window in context.window_manager.windows for area in window.screen.areas):
@@ -36,6 +41,14 @@ def refresh_soon(*_: Any) -> None:
         bpy.app.timers.register(refresh, first_interval=PAUSE)
 
 
+@bpy.app.handlers.persistent
+def upgrade(*_: Any) -> None:
+    """Bring the steps of a file that has just been opened up to the present format."""
+    for role in (role for scene in bpy.data.scenes for role in settings.of(scene).shot.cast if role.character):
+        with suppress(PlanError):  # the main panel says that a record is damaged
+            keyed.note_rig(role.character)
+
+
 def _cancel() -> None:
     if bpy.app.timers.is_registered(refresh):
         bpy.app.timers.unregister(refresh)
@@ -44,10 +57,12 @@ def _cancel() -> None:
 def register() -> None:
     for event in EVENTS:
         getattr(bpy.app.handlers, event).append(refresh_soon)
+    bpy.app.handlers.load_post.append(upgrade)
     refresh_soon()
 
 
 def unregister() -> None:
     _cancel()
+    bpy.app.handlers.load_post.remove(upgrade)
     for event in EVENTS:
         getattr(bpy.app.handlers, event).remove(refresh_soon)

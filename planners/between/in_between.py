@@ -60,8 +60,8 @@ def plan_between(situation: Situation, given: Interpolation, seed: int, progress
     whole = resting_space(situation, played, (frame, frame + steps))
     motion, jumped = without_jumps(played, whole.size)
     keys_between = {foot: [] if jumped[foot] else moments for foot, moments in given.keys.items()}
-    footwork, rng, needs = _footwork(situation, motion, given.carried, keys_between), np.random.default_rng(seed), []
-    whole = replace(whole, eases=whole.eases._replace(planted=_planted(whole, footwork)))
+    footwork, rng, needs = footwork_in(situation, motion, given.carried, keys_between), np.random.default_rng(seed), []
+    whole = replace(whole, eases=whole.eases._replace(planted=planted_by(whole, footwork)))
     for _ in range(TRIES):
         mended = _cleared(situation, whole, footwork, frame, rng, progress)
         needs.append(_frames_needed(motion, footwork, mended, situation.interval))
@@ -80,8 +80,8 @@ def plan_between(situation: Situation, given: Interpolation, seed: int, progress
     )
 
 
-def _footwork(situation: Situation, motion: Motion, carried: Floats, keys: Mapping[int, list[int]]) -> Footwork:
-    """On the scenery, or on what carries the character, such as a lift."""
+def footwork_in(situation: Situation, motion: Motion, carried: Floats, keys: Mapping[int, list[int]]) -> Footwork:
+    """Plan the footwork on the scenery, or on what carries the character, such as a lift."""
     body, world, first = situation.body, situation.world, motion.frames[0]
     if not (world.movers and is_under(world.moving_at(0).tree, first, ANKLE * body.skeleton.size)):
         ground = world.static.tree if is_under(world.static.tree, first, 2 * body.skeleton.size) else None
@@ -93,8 +93,8 @@ def _footwork(situation: Situation, motion: Motion, carried: Floats, keys: Mappi
     return replace(footwork, motion=replace(motion, frames=frames))
 
 
-def _planted(space: BodySpace, footwork: Footwork) -> Bools:
-    """Feet that stay, and a seat that is never left."""
+def planted_by(space: BodySpace, footwork: Footwork) -> Bools:
+    """Return the joints that are planted: feet that stay, and a seat that is never left."""
     frames, planted = footwork.motion.frames, space.eases.planted.copy()
     planted &= np.ptp(frames[..., 3], axis=0).max(axis=1) < 0.03 * space.size
     planted[SOLES] = np.tile(np.isin(FEET, footwork.planted), 2)

@@ -1,0 +1,162 @@
+"""Let the user's own keys play on after the last planned motion of a character or an object."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.geometry import rotations
+from .. import checking, curves, holds, idling, jobs, obstacles, records, takes, timeline, transforms
+from ..keys import Track
+from ..orders import Order
+from ..records import Passage
+from ..results import Finding
+from ..rig import read_rig
+from ..splice import Splice
+from ..transaction import Transaction, transaction
+from . import blending, carrying, passages, sources
+from .blending import Joint
+from .sources import Source
+
+PUT_OFF = "Your keys on '{}' from frame {} on now play {} frames later, to leave time for the motion before them."
+HITS = "Your own keys play on after it, and there {}."
+SETTING_OFF = 0.8  # seconds in which an object gets up to the speed of the user's keys
+LONGEST_HOLD = 3.0  # seconds for which a character may stand stock-still until the user's keys begin
+CHECKED = 60.0  # seconds of the user's carried keys that are checked, if the scene does not last longer
+
+
+@dataclass
+class Outcome:
+    """What there is to tell of the user's keys that have been resumed."""
+
+    messages: list[str] = field(default_factory=list)
+    unresolved: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Resumer:
+    """The requests that resume the keys of one character or object."""
+
+    obj: Any
+    seed: int = 0
+    obstacles: Any = None
+    exclude: Any = ()
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def everything(self) -> jobs.Request[None]:
+        """Play each passage that has been displaced, and then whatever else the user has keyed after those."""
+        for passage in passages.pending(self.obj):
+            if not passage.is_edited:  # it only kept the place of the user's action between two motions
+                passages.discard(self.obj, passage.number)
+            elif math.isfinite(end := passages.end_of(self.obj)):
+                yield from self.passage(passage, int(end))
+        yield from self.rest()
+
+    def passage(self, passage: Passage, end: int, start: int | None = None) -> jobs.Request[None]:
+        """Play a protected passage after the frame `end`: on its own frames or later, or else from a `start`."""
+        obj, source = self.obj, sources.of_passage(self.obj, passage)
+        assert passage.first is not None and passage.start is not None
+        shift, begin = 0 if start is None else start - passage.start, end
+        if records.is_character(obj) and (passage.start + shift - end) * timeline.interval() > LONGEST_HOLD:
+            begin = passage.start + shift - round(blending.BLENDS[0] / timeline.interval())
+            yield from idling.stand(self._order(records.LINGERING, end), begin - end)
+        joint = yield from self._join(source, begin, shift, passage.first)
+        take = records.active(obj)
+        record = records.record_of(take)
+        record.add(passages.motion_of(obj, record, passage, begin, joint.shift))
+        record.resumed = joint.frame if passage.stop is None else None
+        takes.seal(take, record)
+        if joint.shift > shift and passage.is_edited:
+            self.outcome.messages.append(PUT_OFF.format(obj.name, passage.first, joint.shift))
+
+    def rest(self) -> jobs.Request[None]:
+        """Play what the user has keyed after the last motion, unless that plays already."""
+        obj, end = self.obj, passages.end_of(self.obj)
+        if not math.isfinite(end) or records.record_of(records.active(obj)).resumed is not None:
+            return
+        while math.isfinite(end) and (found := sources.after(obj, int(end))):
+            joint = yield from self._join(found[0], int(end), found[1], None)
+            take = records.active(obj)
+            record = records.record_of(take)
+            if record.resumed is None:
+                record.resumed = joint.frame
+                for motion in [m for m in record.motions if m["kind"] not in records.PATCHES][-1:] if obj.pose else ():
+                    motion["until"] = max(motion["until"], joint.frame)
+                records.save(take, record)
+            end = max(found[0].span[1] + joint.shift, joint.frame)
+
+    def _order(self, kind: str, frame: int) -> Order:
+        return Order.of(kind, self.obj, frame, self.seed, "auto", self.obstacles, self.exclude)
+
+    def _join(self, source: Source, start: int, shift: int, first: int | None) -> jobs.Request[Joint]:
+        if not records.is_character(self.obj):
+            return _set_off(source, start, shift, first is not None)
+        joint = yield from blending.blend_into(order := self._order(records.OWN_KEYS, start), source, shift, first)
+        yield from self._check(order, joint)
+        return joint
+
+    def _check(self, order: Order, joint: Joint) -> jobs.Request[None]:
+        """List what the user's keys run into, now that they play in another place."""
+        if not joint.is_carried and not obstacles.restless(order.selection):
+            return
+        last = min(joint.last, max(bpy.context.scene.frame_end, joint.frame + round(CHECKED / timeline.interval())))
+        found = yield from checking.check(self.obj, order.start, max(last, joint.frame), self.obstacles, self.exclude)
+        if hits := [finding for finding in found if finding.kind == "penetration"]:
+            self.outcome.unresolved += hits
+            self.outcome.messages.append(HITS.format(max(hits, key=lambda finding: finding.amount)))
+
+
+def gather(obj: Any) -> None:
+    """Store what the user has keyed in an object's take. What a character holds there is keyed to follow its hand."""
+    for first, last in passages.gather(obj):
+        if records.is_character(obj) and holds.at(obj, first):
+            is_last = passages.end_of(obj) == last
+            last = max(last, math.ceil(records.active(obj).frame_range[1])) if is_last else last
+            with timeline.visiting(first, obj) as snapshot:
+                with transaction() as changes:
+                    blending.follow_hands(obj, read_rig(obj), first, last, not is_last, changes)
+                snapshot.release()
+
+
+def _set_off(source: Source, start: int, shift: int, is_protected: bool) -> Joint:
+    """Key an object's own animation from where it stands on a frame. One that is under way gets up to speed first."""
+    obj, own = source.obj, source.curves_of([records.OBJECT])
+    if is_protected and (whole := curves.movement(own, *source.span)):
+        shift = max(shift, start - whole[0])
+    frame = int(max(start, source.span[0] + shift))
+    is_under_way = not is_protected and curves.movement(own, frame - shift - 1, frame - shift + 1) == (
+        frame - shift - 1,
+        frame - shift + 1,
+    )
+    with timeline.visiting(frame, obj) as snapshot:
+        with transaction() as changes:
+            if is_under_way:
+                frame = _speed_up(source, frame, shift, changes)
+            last = carrying.write(source, frame, shift, changes)
+        snapshot.release(obj)
+    return replace(Joint(frame, shift), is_carried=True, last=last)
+
+
+def _speed_up(source: Source, start: int, shift: int, changes: Transaction) -> int:
+    """Key an object along its own path with time running from a standstill to its usual pace. Return the last frame."""
+    obj, keys = source.obj, max(round(SETTING_OFF / timeline.interval()), 2)
+    frames, shares = start + np.arange(keys + 1.0), np.linspace(0, 1, keys + 1)
+    moments = start - shift + keys * (0.5 + shares * shares * shares * (1 - shares / 2))  # the integral of a smoothstep
+    name, ours = transforms.rotation_property(obj.rotation_mode), transforms.live_curves(obj)
+    here, first = transforms.bases(obj, ours, frames[:1])[0], transforms.channel_values(obj, name, ours, frames[:1])[0]
+    with source.playing():
+        theirs = transforms.bases(obj, transforms.live_curves(obj), moments)
+    signs = np.where(np.array(obj.scale) < 0, -1, 1)
+    own, turns = (rotations.nearest_rotation(bases[..., :3, :3] * signs) for bases in (here, theirs))
+    turn = own @ turns[0].T
+    places = here[:3, 3] + (theirs[:, :3, 3] - theirs[0, :3, 3]) @ turn.T
+    quaternions = rotations.continuous(rotations.to_quaternion(turn @ turns))
+    take = takes.opened(obj, changes.rollback)[0]
+    splice = Splice(curves.bag_of(take, obj.animation_data.action_slot), start, start + keys, False)
+    changes.rollback.callback(splice.undo)
+    turning = Track(obj, name, *transforms.rotation_keys(obj.rotation_mode, frames, quaternions, first))
+    splice.apply([Track(obj, "location", frames, places), turning])
+    takes.seal(take, records.record_of(take))
+    return start + keys

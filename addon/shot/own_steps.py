@@ -1,0 +1,59 @@
+"""Keep the steps that stand for the user's own keys true to the passages in their takes."""
+
+from typing import Any
+
+from ...shots.steps import MOST_STEPS, Step
+from .. import records
+from ..own_keys import passages
+from ..records import OWN_KEYS, Passage
+from . import editing, keyed, rewinding, storage
+from .status import Board
+
+
+def passage_of(performer: Any, uid: int) -> Passage | None:
+    take = records.active(performer)
+    return next((p for p in records.record_of(take).passages if p.step == uid), None) if take else None
+
+
+def release_removed(performer: Any) -> list[str]:
+    """Give up the passages whose steps the user has removed. Return what they should be told."""
+    uids = {entry.uid for entry in storage.entries(performer) if entry.step.kind == OWN_KEYS}
+    stored = records.record_of(take).passages if (take := records.active(performer)) else []
+    messages = []
+    for passage in [passage for passage in stored if passage.step not in (None, *uids)]:
+        for motion in [m for m in records.motions(performer) if m.get("passage") == passage.number]:
+            messages += rewinding.rewind({performer: motion["start"]})
+        messages += passages.discard(performer, passage.number)
+    return messages
+
+
+def refresh(performer: Any) -> None:
+    """Give each passage that plays after a step a step of its own, and remove the steps whose keys have all gone."""
+    for entry in storage.entries(performer)[::-1]:
+        if entry.step.kind == OWN_KEYS and passage_of(performer, entry.uid) is None:
+            editing.delete(entry)
+    before = None  # the uid of the step whose motion came last
+    for motion in records.record_of(take).motions if (take := records.active(performer)) else ():
+        if motion["kind"] == OWN_KEYS and "step" not in motion:
+            before = _adopt(performer, motion, before) or before
+        elif motion["kind"] != records.LINGERING:
+            before = motion.get("step", before)
+
+
+def _adopt(performer: Any, motion: dict[str, Any], before: int | None) -> int | None:
+    """Make a passage's motion that of a step, and return its uid. One that comes before all steps gets none."""
+    numbers, take = {entry.uid: entry.number for entry in storage.entries(performer)}, records.active(performer)
+    record = records.record_of(take)
+    passage = record.passage(motion["passage"])
+    if passage.step is None or passage.step not in numbers:
+        if before is None or before not in numbers or len(numbers) >= MOST_STEPS or passage.step is not None:
+            return None
+        passage.step = editing.place(performer, Step(OWN_KEYS), numbers[before] + 1).uid
+    for other in record.motions:  # the next step still goes on from just what it was planned on
+        if other["start"] >= motion["end"] and "basis" in other and other["basis"]["previous"] == before:
+            other["basis"]["previous"] = passage.step
+    records.save(take, record)
+    found, board = keyed.claim(performer, passage.step, motion["start"], motion["start"] + 1), Board()
+    serial = board.keyed[performer][before].basis.serial if before in board.keyed[performer] else 0
+    keyed.found_on(performer, found, board.basis(board.by_uid[passage.step], found, serial, [], by_hand=True))
+    return passage.step

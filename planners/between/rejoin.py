@@ -1,0 +1,163 @@
+"""Plan the way from the end of our motion into the user's own animation, which may have to be carried along."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..body import load
+from ..body.coordinates import FADE
+from ..body.roles import SIDES
+from ..body.space import BodySpace, build_space
+from ..body.stance import FEET, SOLES
+from ..errors import PlanError, unless_refused
+from ..geometry import rotations
+from ..geometry.rotations import length
+from ..geometry.yaws import turned, yaw_in
+from ..manipulation.movement import ROUTE_BUDGETS
+from ..manipulation.situation import Situation
+from ..manipulation.trip import Trip
+from ..motion import timing
+from ..motion.motion import Motion
+from ..motion.smoothing import smooth
+from ..motion.verify import Collision, blocked_start, first_collision
+from ..progress import Progress
+from .footwork import SHORTEST_STEP, Footwork
+from .in_between import footwork_in, planted_by
+
+FURTHEST = 0.45  # metres in an adult: a stance that is further off is not stepped to, but carried along
+WIDEST = np.radians(50)  # and so is one that is turned further
+LONGEST = 2.6  # seconds; with more time than that, the character holds its pose first
+SAME = 2e-4  # metres in an adult, and radians, within which two poses need no blend
+QUICKEST_STEP = 0.7  # of the time that a step is usually given
+
+
+class Rushed(PlanError):
+    """The blend has too few keys for a person's pace."""
+
+
+def stance_move(ours: Floats, theirs: Floats, lowest: float) -> Floats:
+    """Return the (3, 4) move along the ground that takes the stance of one pose to that of ours.
+
+    `lowest` is the height of their ankles when they stand, as that pose may be in the air.
+    """
+    turn = turned(yaw_in(ours[FEET, :, :3].sum(axis=0)) - yaw_in(theirs[FEET, :, :3].sum(axis=0)))
+    shift = ours[FEET, :, 3].mean(axis=0) - turn @ theirs[FEET, :, 3].mean(axis=0)
+    return rotations.frame(turn, (*shift[:2], ours[FEET, 2, 3].min() - lowest))
+
+
+def is_a_step_away(move: Floats, theirs: Floats, size: float) -> bool:
+    """Say whether the stance of a pose is so near to where a move takes it that each foot needs one step at most."""
+    stance = theirs[FEET, :, 3].mean(axis=0)
+    return bool(length(rotations.place(move, stance) - stance) < FURTHEST * size and abs(yaw_in(move)) < WIDEST)
+
+
+def with_kept(ours: Floats, theirs: Motion, kept: Bools) -> Floats:
+    """Return some poses in which the `kept` joints lie on their parents as they do in ours."""
+    if not kept.any():
+        return theirs.frames
+    local = np.where(kept[:, None, None], replace(theirs, frames=ours[None]).local(), theirs.local())
+    return Motion.from_local(local, theirs.parents, theirs.interval).frames
+
+
+def is_same(ours: Floats, theirs: Floats, size: float) -> bool:
+    return bool(np.abs((ours - theirs) / (1, 1, 1, size)).max() < SAME)
+
+
+def plan_rejoin(
+    situation: Situation, theirs: Floats, steps: int, may_rush: bool, seed: int, progress: Progress
+) -> tuple[Motion, BodySpace | None]:
+    """Plan a motion of `steps` keys that ends with the pose and velocity of two poses, one key apart.
+
+    Feet that must move take steps. Also returns the space in which it was verified. That is None if one of its ends is
+    inside something, which no blend can mend.
+    """
+    progress.enter("Blending into your keys", 0.9)
+    body, world = situation.body, situation.world
+    ends = [(situation.frames, world.at(0)), (theirs[0], world.at(steps * situation.interval))]
+    spaces = [build_space(body, situation.limits, pose, scenery.tree) for pose, scenery in ends]
+    is_blocked = any(blocked_start(own, scenery, SOLES) for own, (_, scenery) in zip(spaces, ends, strict=True))
+    space = (spaces[0].among(world.static.tree) if world.movers else spaces[0]).ending_in(theirs[0])
+
+    moving, hit = min(steps, round(LONGEST / situation.interval)), None
+    shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
+    for frames in _routes(situation, space, theirs[0], shares, np.random.default_rng(seed), progress):
+        motion = _blended(Motion(frames, body.skeleton.parents, situation.interval), theirs[0], shares)
+        needed = timing.least_duration(motion.frames[-moving - 1 :], timing.unhurried(space.size))
+        footwork = _on_its_feet(situation, _led_into(motion, theirs))
+        needed = max(needed, QUICKEST_STEP * SHORTEST_STEP * len(footwork.stepping))
+        if needed > moving * situation.interval and not may_rush:
+            raise Rushed("no_route", "There is too little time to blend into the character's own keys.")
+        shared = [held for held in body.loads if len(held.sides) > 1]
+        motion = replace(motion, frames=load.closed(body.skeleton, shared, footwork.motion.frames))
+        if is_blocked:
+            return motion, None
+        stepping = replace(space, eases=space.eases._replace(planted=planted_by(space, footwork)))
+        if (found := first_collision(stepping, world, motion, progress)) is None:
+            return motion, stepping
+        hit = hit or found
+    assert hit is not None
+    raise _refusal(hit)
+
+
+def _routes(
+    situation: Situation, space: BodySpace, goal: Floats, shares: Floats, rng: np.random.Generator, progress: Progress
+) -> Iterator[Floats]:
+    """Yield frames to blend from: the start pose alone, and then routes to the posture that is nearest to the goal."""
+    yield np.repeat(situation.frames[None], len(shares), axis=0)
+    trip = Trip(space, situation.world.static, _nearest_valid(space, goal, rng)[None], SIDES)
+    for effort, budget in enumerate(ROUTE_BUDGETS[:3]):
+        with unless_refused():
+            path = situation.router.route(trip, budget, effort > 0, rng, progress)
+            yield space.frames(smooth(space, path, SIDES, effort, progress)(shares))
+
+
+def _nearest_valid(space: BodySpace, frames: Floats, rng: np.random.Generator) -> Floats:
+    coordinates = space.coordinates
+    matrix = coordinates.matrix.copy()
+    matrix[FADE] = 0
+    nearest = np.linalg.lstsq(matrix.T, space.stance.channels_of(frames) - coordinates.offset, rcond=None)[0]
+    spreads = np.linspace(0, 0.06 * space.size, 200)[:, None] / np.maximum(coordinates.levers, 0.4 * space.size)
+    nearby = coordinates.clamp(nearest + spreads * rng.normal(size=spreads.shape))
+    return next((q for q in nearby if space.is_valid(q)), space.start)
+
+
+def _blended(motion: Motion, end: Floats, shares: Floats) -> Motion:
+    """Return a motion with what its last pose lacks of another blended in along the way."""
+    poses = replace(motion, frames=np.array([motion.frames[-1], end]))
+    return _changed(motion, poses, timing.minimum_jerk(shares))
+
+
+def _led_into(motion: Motion, theirs: Floats) -> Motion:
+    """Return a motion that ends at rest, changed to end with the velocity of two poses."""
+    times = np.arange(len(motion.frames)) * motion.interval
+    return _changed(motion, replace(motion, frames=theirs), -timing.carried_on(times)[::-1] / motion.interval)
+
+
+def _changed(motion: Motion, poses: Motion, amounts: Floats) -> Motion:
+    """Add some amounts of the change from one pose to another to each joint of a motion."""
+    ours, (before, after), amounts = motion.local(), poses.local(), amounts[:, None, None]
+    turns = amounts * rotations.to_vector(rotations.transposed(before[..., :3]) @ after[..., :3])
+    places = ours[..., 3] + amounts * (after - before)[..., 3]
+    local = rotations.frame(ours[..., :3] @ rotations.from_vector(turns), places)
+    return Motion.from_local(local, motion.parents, motion.interval)
+
+
+def _on_its_feet(situation: Situation, motion: Motion) -> Footwork:
+    """Return the blend with its feet planted or stepping, or as it is if that asks too much of the legs."""
+    with unless_refused():
+        return footwork_in(situation, motion, np.tile(np.eye(4)[:3], (len(motion.frames), 1, 1)), {f: [] for f in FEET})
+    # Blending a leg's angles swings its foot through the floor, so the body rises by as much.
+    frames, heights = motion.frames.copy(), motion.frames[:, FEET, 2, 3]
+    frames[..., 2, 3] += np.maximum(np.minimum(heights[0], heights[-1]) - heights, 0).max(axis=1, keepdims=True)
+    return Footwork(replace(motion, frames=frames), [], [], {})
+
+
+def _refusal(hit: Collision) -> PlanError:
+    return PlanError(
+        "no_route",
+        f"Found no way into the character's own later keys: {hit.in_words}. "
+        "Change its pose there, or end its own animation earlier.",
+        hit.where,
+    )

@@ -1,0 +1,41 @@
+"""Check a pose that is held, while other things go on moving."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.space import BodySpace
+from ..geometry.world import Mover, World, overlap
+from ..progress import Progress
+from .motion import Motion
+from .verify import Collision, first_collision
+
+
+def passing_keys(mover: Mover, box: Floats) -> Ints:
+    """Return the keys after which a mover moves within reach of a box."""
+    states = mover.states
+    moving = (key for key in range(mover.last_change) if states[key] is not states[key + 1])
+    return np.array([key for key in moving if overlap(mover.swept_bounds(key), box)], np.int64)
+
+
+def box_of(space: BodySpace) -> Floats:
+    """Return the box round a body in its start pose, with what it holds."""
+    spheres, links, _ = space.body.spheres
+    frames, radii = space.start_frames[links[:, 0]], spheres[:, 3:4]
+    centres = np.einsum("nij,nj->ni", frames[..., :3], spheres[:, :3]) + frames[..., 3]
+    return np.array([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
+
+
+def first_hit(space: BodySpace, world: World, progress: Progress) -> Collision | None:
+    """Return where a mover first runs into a body that stays in the start pose of a space."""
+    box, hits = box_of(space), []
+    for mover in world.movers:
+        keys = passing_keys(mover, box)
+        for run in np.split(keys, np.flatnonzero(np.diff(keys) > 1) + 1) if len(keys) else ():
+            held = np.repeat(space.start_frames[None], len(run) + 1, axis=0)
+            then = replace(world, movers=(mover,)).after(int(run[0]))
+            if hit := first_collision(space, then, Motion(held, space.body.skeleton.parents, world.interval), progress):
+                hits.append(replace(hit, time=hit.time + run[0] * world.interval))
+                break
+    return min(hits, key=lambda hit: hit.time, default=None)
