@@ -24,7 +24,7 @@ class _Kept(NamedTuple):
 def kept_on_failure(armatures: list[Any]) -> Iterator[Callable[[], None]]:
     """Any exception gives some characters and all props their takes back. So does calling what this gives."""
     actions, snapshot = {action.session_uid for action in bpy.data.actions}, timeline.Snapshot(*armatures)
-    kept = {obj: (_keep(obj), _keep(holds.carrier_of(obj))) for obj in (*armatures, *holds.handled())}
+    kept = {obj: (_keep(obj), _keep(holds.carrier_of(obj))) for obj in dict.fromkeys([*armatures, *holds.handled()])}
     copies = [one.copy for pair in kept.values() for one in pair if one]
     restore = partial(_restore, kept, actions, snapshot)
     try:

@@ -14,7 +14,7 @@ from ..planners.geometry.rotations import Z, length
 from ..planners.rigid.attitude import wheel_turns
 from ..planners.rigid.move import Moved
 from ..planners.rigid.order import Move
-from . import holds, object_takes, records, takes, timeline
+from . import cargo, holds, object_takes, records, takes, timeline
 from .object_keys import PARTS, SLIP, Keying
 from .rig import evaluated
 from .shot import rewinding
@@ -48,7 +48,13 @@ def turning(order: Move, wheels: list[Any], moved: Moved) -> dict[Any, Floats]:
 
 
 def write(
-    obj: Any, kind: str, first: int, frames: Floats, corners: Floats, wheels: dict[Any, Floats] | None = None
+    obj: Any,
+    kind: str,
+    first: int,
+    frames: Floats,
+    corners: Floats,
+    wheels: dict[Any, Floats] | None = None,
+    riders: tuple[Any, ...] = (),
 ) -> list[str]:
     """From the current frame, for (keys, 3, 4) frames in metres with some corners round the object in them."""
     wheels, unit, last = wheels or {}, timeline.unit(), first + len(frames) - 1
@@ -63,10 +69,12 @@ def write(
     note["course"] = [
         [first + key, *place] for key, place in zip(keys.tolist(), middles.round(4).tolist(), strict=True)
     ]
+    note |= {"cargo": cargo.mark_of(obj, first)} if riders else {}
+    unloaded = [rider for rider in cargo.of(obj, first) if rider not in riders]
     timeline.refresh(first)
     world, messages = np.array(evaluated(obj).matrix_world, float), []
     with transaction() as changes:
-        for own, take in ((own, records.active(own)) for own in (obj, *wheels)):
+        for own, take in ((own, records.active(own)) for own in (obj, *wheels, *riders)):
             if take and (kept := takes.keep_edits(own, take, record := records.record_of(take), first)):
                 changes.rollback.callback(bpy.data.actions.remove, kept)
                 changes.rollback.callback(take.__setitem__, records.RECORD, take[records.RECORD])
@@ -81,7 +89,13 @@ def write(
         for wheel, turns in wheels.items():
             opener(wheel)
             replace(keying, opener=opener).write(wheel, _in_blender(rotations.chain(moves, turns)))
-    idle = {wheel: first for wheel in holds.wheels(obj) if wheel not in wheels}
+        opener = partial(
+            object_takes.opened, note={"kind": records.RIDE, "mark": note.get("cargo"), **span}, changes=changes
+        )
+        for rider in riders:
+            opener(rider)
+            replace(keying, opener=opener, only_places=False).write(rider, planned)
+    idle = dict.fromkeys([*(wheel for wheel in holds.wheels(obj) if wheel not in wheels), *unloaded], first)
     return messages + (rewinding.rewind(idle) if idle else [])
 
 

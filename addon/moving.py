@@ -20,7 +20,7 @@ from ..planners.rigid.pacing import refuse_if_endless
 from ..planners.rigid.parking import meeting_at_rest
 from ..planners.rigid.stage import roaming
 from ..shots.steps import LONGEST_WAIT, PLANNERS
-from . import holds, jobs, lookup, move_keys, obstacles, props, records, skins, takes, timeline
+from . import cargo, holds, jobs, lookup, move_keys, obstacles, props, records, skins, takes, timeline
 from .capture import selection_for
 from .orders import in_world_terms, keys_until
 from .results import Take
@@ -73,7 +73,13 @@ def move(
     rolling = list(dict.fromkeys(lookup.scene_objects(wheels, "wheel")))
     if rolling and motion != words.CAR:
         raise lookup.bad("Only a car has wheels. Choose that motion, or name none.")
-    errand = _Errand(obj, place, rolling, start, selection_for(obj, obstacles, exclude), options)
+    selection = selection_for(obj, obstacles, exclude)
+    yield partial(jobs.load_kernels, group="rigid")
+    with timeline.visiting(start, obj):
+        riders = cargo.find(obj, start, [place])
+    for rider in riders:
+        props.require_unclaimed(rider, [None], start)
+    errand = _Errand(obj, place, rolling, start, selection, options, tuple(riders))
     return (yield from errand.carry_out())
 
 
@@ -140,9 +146,9 @@ def _frame_of(obj: Any) -> Floats:
     )
 
 
-def _shape_of(obj: Any) -> tuple[Floats, Solid]:
+def _shape_of(obj: Any, laden: list[Any]) -> tuple[Floats, Solid]:
     frame = _frame_of(obj)
-    if (solid := props.read_solid([obj, *skins.attachments(obj)], frame, timeline.to_metres())) is None:
+    if (solid := props.read_solid([obj, *skins.attachments(obj), *laden], frame, timeline.to_metres())) is None:
         golden = (1 + 5**0.5) / 2
         corners = [np.roll((0, a, b * golden), k) for k in range(3) for a in (-1, 1) for b in (-1, 1)]
         solid = Solid(Mesh(BALL * rotations.unit(corners), ConvexHull(corners).simplices))
@@ -166,6 +172,12 @@ class _Errand:
     start: int
     selection: obstacles.Selection
     options: dict[str, Any]
+    riders: tuple[Any, ...] = ()
+
+    @property
+    def laden(self) -> list[Any]:
+        """The riders with all their parts."""
+        return [part for rider in self.riders for part in holds.parts(rider)]
 
     def carry_out(self) -> jobs.Request[Take]:
         obj, interval = self.obj, timeline.interval()
@@ -174,7 +186,6 @@ class _Errand:
         refuse_if_endless(order, seconds)
         known = order.steps or round(min(LOOK_AHEAD * seconds + PATIENCE, LONGEST_WAIT) / interval)
         longest = known + round(LONG / interval)
-        yield partial(jobs.load_kernels, group="rigid")
         while True:
             world = self.world(order, known)
             try:
@@ -192,11 +203,12 @@ class _Errand:
         with timeline.visiting(self.start, obj) as snapshot:
             corners = order.solid.corners - order.pivot
             turning = move_keys.turning(order, self.rolling, moved)
-            messages = move_keys.write(obj, records.MOVE, self.start, moved.frames, corners, turning)
-            snapshot.release(obj, *self.rolling)
+            messages = move_keys.write(obj, records.MOVE, self.start, moved.frames, corners, turning, self.riders)
+            snapshot.release(obj, *self.rolling, *self.riders)
         is_tipped = moved.frames[-1, 2, 2] > UPRIGHT and abs(moved.frames[0, 2, 1]) > UPRIGHT
         messages += [TIPPED.format(obj.name)] * bool(is_tipped and getattr(self.place, "type", "") == "EMPTY")
-        return _take(obj, self.start, self.start + len(moved.frames) - 1, self.rolling, (*moved.messages, *messages))
+        last, others = self.start + len(moved.frames) - 1, [*self.rolling, *self.riders]
+        return _take(obj, self.start, last, others, (*moved.messages, *messages))
 
     def order(self) -> Move:
         with timeline.visiting(self.start, self.obj):
@@ -204,7 +216,7 @@ class _Errand:
             return self._order()
 
     def _order(self) -> Move:
-        obj, place, (frame, solid) = self.obj, self.place, _shape_of(self.obj)
+        obj, place, (frame, solid) = self.obj, self.place, _shape_of(self.obj, self.laden)
         if isinstance(place, tuple):
             goal, rotation = np.array(place) * timeline.unit(), None
         elif place == obj or place in skins.attachments(obj):
@@ -242,14 +254,14 @@ class _Errand:
             1.5 * roaming(order) + 4 * reach
         )
         is_ghost = not isinstance(self.place, tuple) and _is_stand_in(self.place, self.obj)
-        excluded = {*self.selection.excluded, self.obj, *(holds.parts(self.place) if is_ghost else ())}
+        excluded = {*self.selection.excluded, self.obj, *self.laden, *(holds.parts(self.place) if is_ghost else ())}
         with timeline.visiting(self.start, self.obj):
             return obstacles.capture_world(
                 replace(self.selection, excluded=excluded), timeline.to_metres(), region, keys
             )
 
 
-def _take(obj: Any, first: int, last: int, wheels: list[Any], messages: tuple[str, ...]) -> Take:
+def _take(obj: Any, first: int, last: int, others: list[Any], messages: tuple[str, ...]) -> Take:
     jobs.tell(messages)
-    actions = {own.name: records.active(holds.keyed(own)[-1]) for own in (obj, *wheels)}
+    actions = {own.name: records.active(holds.keyed(own)[-1]) for own in (obj, *others)}
     return Take(first, last, actions[obj.name], actions, messages=messages)

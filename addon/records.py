@@ -19,7 +19,7 @@ DIGEST = "waypose_digest"  # of the keys on each frame: see `edits`
 PASSAGE = "waypose_passage_"  # and its number: the action that has a passage's keys
 OBJECT = ""  # in place of a bone's name, for the armature's object
 WALK, CLIP, CARRY_TOGETHER = "walk", "play_clip", "carry_together"
-MOVE, ROLL = "move", "roll"  # of an object, and of its wheel
+MOVE, ROLL, RIDE = "move", "roll", "ride"  # of an object, of its wheel, and of what lies on it
 LINGERING = "lingering"  # the kind of motion that only fills time, as until a shot ends, and makes way for any other
 OWN_KEYS = "own_keys"  # the kind of motion in which a passage of the user's own keys plays
 # Kinds of motion that only change some bones of the keys that are there, and count as a part of those afterwards.
@@ -58,7 +58,7 @@ class Record:
     One that plays clips has them as `clips`, each with the fields of `Played`.
     One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
     A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
-    That of a prop or a wheel has no paths, and no course.
+    That of a prop, a wheel or a rider has no paths, and no course. A ride has the `mark` that is its move's `cargo`.
     One in which the user's keys play has the number of their `passage`, and the `shift` in frames by which it is late.
     Its `course` has a frame and the hips' place a few times a second, and all of it lies within `girth` of that.
     One that belongs to a shot has the `step` that it is part of, and a step's first has its `basis`: see `shot.keyed`.

@@ -14,7 +14,7 @@ from typing import Any
 import bpy
 
 from ..planners.errors import FINAL, PlanError
-from . import holds, jobs, lookup, records, takes, threats
+from . import cargo, holds, jobs, lookup, records, takes, threats
 from .backup import kept_on_failure
 from .heeding import Call, Skill, reseeded
 from .own_keys import passages, resuming
@@ -57,9 +57,9 @@ def gather(performers: list[Any]) -> None:
 
 
 def props_of(performers: list[Any]) -> list[Any]:
-    """Return what some performers have handled, and their wheels."""
+    """Return what some performers have handled, their wheels, and what has ridden on them."""
     handled = [hold.prop for performer in performers for hold in holds.of(performer)]
-    return [*handled, *(wheel for performer in performers for wheel in holds.wheels(performer))]
+    return [*handled, *(part for obj in performers for part in (*holds.wheels(obj), *cargo.of(obj, -math.inf)))]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Move Object, judged by what Blender plays."""
 
 import bpy
+import handling
 import judge
 import numpy as np
 import pytest
@@ -282,3 +283,23 @@ def test_the_buttons_work_without_a_character(ground):
     np.testing.assert_allclose(path(crate, [state.frame_end])[0, :3, 3], (3, 1, 0), atol=1e-3)
     assert bpy.ops.waypose.clear_move() == {"FINISHED"} and not crate.animation_data and not api.steps(crate)
     assert bpy.ops.waypose.add_step(kind="move") == bpy.ops.waypose.plan_shot() == {"FINISHED"} and crate.animation_data
+
+
+def test_what_lies_on_an_object_is_moved_with_it(blender):
+    scenes.floor()
+    crate, goal = scenes.box("Crate", (-0.3, -0.3, 0), (0.3, 0.3, 0.5)), scenes.add("Goal", None, (2, -1, 0.25))
+    vase, goal.rotation_euler.z = scenes.box("Vase", (0.1, 0, 0.5), (0.2, 0.1, 0.9)), 1.0
+    scenes.box("Beam", (0.9, -0.9, 0.7), (1.1, 0.1, 0.8))  # the crate alone would pass under it
+    before, offset = judge.state(), np.linalg.inv(crate.matrix_world) @ vase.matrix_world
+    api.add_step(crate, "move", goal, motion="slide")
+    for goal.location.y in (-1, -0.8):
+        scenes.update()
+        span = range(1, api.plan_shot().frame_end + 1, 2)
+        places = handling.path(vase, span)
+        assert np.allclose(np.linalg.inv(handling.path(crate, span)) @ places, offset, atol=1e-3)
+        assert not ((np.abs(places[:, 0, 3] - 1) < 0.15) & (np.abs(places[:, 1, 3] + 0.4) < 0.55)).any()
+        assert api.shot().steps[0].state == "planned"
+    goal.location.y = -1
+    judge.go(1)
+    api.clear(crate)
+    assert judge.state()[1:][0] == before[1] and vase.animation_data is None

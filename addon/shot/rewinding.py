@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from .. import curves, edits, footprints, holds, object_takes, records, takes
+from .. import cargo, curves, edits, footprints, holds, object_takes, records, takes
 from ..curves import FRAME
 from ..own_keys import carrying, sources
 from ..transaction import transaction
@@ -37,11 +37,12 @@ def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
     they have keyed in it, then only `for_good`.
     """
     before, messages = [hold for performer in ends for hold in holds.of(performer)], []
-    led = {part: end for obj, end in ends.items() for part in (*holds.wheels(obj), obj)}
+    led = {part: end for obj, end in ends.items() for part in (*holds.wheels(obj), *cargo.of(obj, end), obj)}
     for performer, end in [(own, end) for obj, end in led.items() for own in holds.keyed(obj)[::-1]]:
         motions = droppable(performer)
         if any(
-            motion["start"] >= end or (motion["kind"] == records.ROLL and motion["end"] > end) for motion in motions
+            motion["start"] >= end or (motion["kind"] in (records.ROLL, records.RIDE) and motion["end"] > end)
+            for motion in motions
         ):
             if motions[0]["start"] < end:
                 messages += _cut(performer, end)
