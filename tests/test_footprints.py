@@ -113,7 +113,7 @@ def test_travel(figure, travel):
 
 
 @pytest.mark.parametrize("in_nla", [False, True])
-def test_it_walks_away_from_an_idle_and_gives_it_back(figure, in_nla):
+def test_it_walks_away_from_an_idle_and_takes_it_along(figure, in_nla):
     api.relax(figure), api.push_to_nla(figure) if in_nla else None
     rigs.sway(figure, last=400)
     if in_nla:
@@ -121,11 +121,12 @@ def test_it_walks_away_from_an_idle_and_gives_it_back(figure, in_nla):
         animation.nla_tracks.new().strips.new("Idle", 1, animation.action)
         animation.action = None
     early = judge.matrices(figure, range(1, 41, 5))
-    take = api.walk(figure, GOAL, frame=40)
-    assert "own keys after frame 40" in take.messages[0]
+    swayed = np.ptp(judge.joints(figure, range(340, 380, 5))["hand.L"][:, 2])
+    api.walk(figure, GOAL, frame=40)
     np.testing.assert_allclose(judge.matrices(figure, range(1, 41, 5)), early, atol=1e-4)
     end = api.reach(figure, (1.8, -2.4, 1.2)).frame_end
     assert np.linalg.norm(judge.stance(figure, end + 100)[0][:2] - GOAL[:2]) < 0.01
+    assert np.ptp(judge.joints(figure, range(340, 380, 5))["hand.L"][:, 2]) == pytest.approx(swayed, abs=0.01)
 
 
 def test_scene_units_mirroring_and_stiff_toes(figure):

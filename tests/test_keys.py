@@ -129,7 +129,8 @@ def test_keys_that_walk_off_go_on_from_a_reach_and_a_moving_object_is_refused(fi
     before, take = judge.joints(figure, span)["hips"], api.reach(figure, OPEN, frame=1)
     after = judge.joints(figure, span)["hips"]
     np.testing.assert_allclose(np.diff(after, axis=0), np.diff(before, axis=0), atol=1e-4)
-    assert np.linalg.norm(after[0, :2]) < 0.1 and judge.jolt(figure, range(1, take.frame_end + 45))[0] < 25
+    assert np.linalg.norm(after[0, :2]) < 0.3 < 2 < np.linalg.norm(before[0, :2])
+    assert judge.jolt(figure, range(1, take.frame_end + 45))[0] < 36  # the least peak of a captured walk
     api.clear(figure)
     figure.animation_data_clear()
     hips.location.z = 0

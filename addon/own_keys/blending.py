@@ -102,14 +102,17 @@ class _Blend:
             timeline.refresh(self.frame)
             self.pose, self.leeway = read_pose(armature), read_leeway(armature, handles.bones)
             self.placement = rig.to_plan @ np.array(evaluated(armature).matrix_world, float)
-        self.move = rejoin.stance_move(self.ours, frames[0], frames[:, FEET, 2, 3].min())
-        stays = source.passage is None and not source.record.has_travelled
-        if stays and rejoin.is_a_step_away(self.move, frames[0], rig.figure.skeleton.size):
+        skeleton = rig.figure.skeleton
+        own = Motion(frames[:2], skeleton.parents, captured.interval)
+        self.move = rejoin.stance_move(self.ours, own, frames[:, FEET, 2, 3].min(), skeleton.size)
+        is_protected = source.passage is not None and source.passage.first is not None
+        stays = not (is_protected or source.record.has_travelled)
+        if stays and rejoin.is_a_step_away(self.move, frames[0], skeleton.size):
             self.move, self.is_carried = np.eye(4)[:3], False
         else:
             self.is_carried = True
         self.kept = self._kept()
-        carried = Motion(rotations.chain(self.move, frames[:2]), rig.figure.skeleton.parents, captured.interval)
+        carried = replace(own, frames=rotations.chain(self.move, own.frames))
         self.theirs = rejoin.with_kept(self.ours, carried, self.kept)
 
     def write(self, is_last: bool) -> jobs.Request[Joint | None]:

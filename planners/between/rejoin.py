@@ -30,6 +30,7 @@ FURTHEST = 0.45  # metres in an adult: a stance that is further off is not stepp
 WIDEST = np.radians(50)  # and so is one that is turned further
 LONGEST = 2.6  # seconds; with more time than that, the character holds its pose first
 SAME = 2e-4  # metres in an adult, and radians, within which two poses need no blend
+GLIDING = 0.3  # m/s in an adult: a foot of the user's that is faster does not stand, even if it is on the ground
 QUICKEST_STEP = 0.7  # of the time that a step is usually given
 
 
@@ -37,13 +38,17 @@ class Rushed(PlanError):
     """The blend has too few keys for a person's pace."""
 
 
-def stance_move(ours: Floats, theirs: Floats, lowest: float) -> Floats:
-    """Return the (3, 4) move along the ground that takes the stance of one pose to that of ours.
+def stance_move(ours: Floats, theirs: Motion, lowest: float, size: float) -> Floats:
+    """Return the (3, 4) move along the ground that takes the stance at the start of a motion to that of our pose.
 
-    `lowest` is the height of their ankles when they stand, as that pose may be in the air.
+    In mid-stride, the foot that bears the weight goes onto ours. `lowest` is the height of the motion's ankles when it
+    stands, as it may begin in the air.
     """
-    turn = turned(yaw_in(ours[FEET, :, :3].sum(axis=0)) - yaw_in(theirs[FEET, :, :3].sum(axis=0)))
-    shift = ours[FEET, :, 3].mean(axis=0) - turn @ theirs[FEET, :, 3].mean(axis=0)
+    pose, speeds = theirs.frames[0], length(np.diff(theirs.frames[:2, FEET][..., 3], axis=0))[0] / theirs.interval
+    is_striding = speeds.max() > GLIDING * size
+    feet, leaders = ([FEET[speeds.argmin()]], [0]) if is_striding else (FEET, FEET)
+    turn = turned(yaw_in(ours[leaders, :, :3].sum(axis=0)) - yaw_in(pose[leaders, :, :3].sum(axis=0)))
+    shift = ours[feet, :, 3].mean(axis=0) - turn @ pose[feet, :, 3].mean(axis=0)
     return rotations.frame(turn, (*shift[:2], ours[FEET, 2, 3].min() - lowest))
 
 
@@ -90,7 +95,10 @@ def plan_rejoin(
         if needed > moving * situation.interval and not may_rush:
             raise Rushed("no_route", "There is too little time to blend into the character's own keys.")
         shared = [held for held in body.loads if len(held.sides) > 1]
-        motion = replace(motion, frames=load.closed(body.skeleton, shared, footwork.motion.frames))
+        motion, grounded = footwork.motion, theirs[..., 3][:, footwork.planted + footwork.stepping]
+        if length(grounded[1] - grounded[0]).max(initial=0) > GLIDING * space.size * situation.interval:
+            motion = _led_into(motion, theirs)
+        motion = replace(motion, frames=load.closed(body.skeleton, shared, motion.frames))
         if is_blocked:
             return motion, None
         stepping = replace(space, eases=space.eases._replace(planted=planted_by(space, footwork)))
@@ -130,9 +138,11 @@ def _blended(motion: Motion, end: Floats, shares: Floats) -> Motion:
 
 
 def _led_into(motion: Motion, theirs: Floats) -> Motion:
-    """Return a motion that ends at rest, changed to end with the velocity of two poses."""
-    times = np.arange(len(motion.frames)) * motion.interval
-    return _changed(motion, replace(motion, frames=theirs), -timing.carried_on(times)[::-1] / motion.interval)
+    """Return a motion changed to end with the velocity of two poses, of which the first is its own last."""
+    last, times = replace(motion, frames=motion.frames[-1:]), np.arange(len(motion.frames)) * motion.interval
+    ahead = _changed(last, replace(motion, frames=motion.frames[-2:]), np.ones(1)).frames[0]
+    lacking = replace(motion, frames=np.array([ahead, theirs[1]]))
+    return _changed(motion, lacking, -timing.carried_on(times)[::-1] / motion.interval)
 
 
 def _changed(motion: Motion, poses: Motion, amounts: Floats) -> Motion:
