@@ -62,13 +62,13 @@ class Rig:
     scale: float  # metres per unit of the rest pose
     to_plan: Floats  # (4, 4): from Blender's world to the planners' space
     placement: Floats  # (4, 4): from the armature's space to the planners'
-    laden_bones: tuple[str, ...] = ()  # those on which something hangs that is seen, and yet is not in the skin
+    laden: tuple[int, ...] = ()  # the places in `members` of the bones that bear something which is not in the skin
 
     @cached_property
     def geared(self) -> tuple[str, ...]:
         """Return the sides of the hands that have gear in them."""
         skeleton = self.figure.skeleton
-        joints = {self.riders[self.index[name]] for name in self.laden_bones}
+        joints = {skeleton.riders[member] for member in self.laden}
         return tuple(side for side in SIDES if side in self.figure.geared or joints & {*skeleton.hand_joints(side)})
 
     @cached_property
@@ -150,16 +150,16 @@ def read_rig(armature: Any) -> Rig:
     if volume <= 0:
         raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
     scale = float(f"{cbrt(volume):.5g}")
-    figure, laden = _figure(layout, roles, scale), _laden_bones(armature)
+    figure, laden = _figure(layout, roles, scale), _laden(armature, column_of)
     return Rig(armature.name, names, parents, rest, members, figure, scale, to_plan, placement, laden)
 
 
-def _laden_bones(armature: Any) -> tuple[str, ...]:
-    """Return the bones on which a visible curve, text or instance hangs."""
+def _laden(armature: Any, column_of: dict[str, int]) -> tuple[int, ...]:
+    """Return the members on which a visible curve, text or instance hangs."""
     return tuple(
-        bone
+        column_of[bone]
         for obj, bone in skins.attachments(armature).items()
-        if bone in armature.pose.bones and (obj.type in SHOWN_AS_MESHES or obj.is_instancer) and obj.visible_get()
+        if bone in column_of and (obj.type in SHOWN_AS_MESHES or obj.is_instancer) and obj.visible_get()
     )
 
 
@@ -177,7 +177,7 @@ def members_of(armature: Any) -> tuple[Ints, dict[str, int], tuple[int, ...]]:
     bones = armature.data.bones
     tree = rigify.hierarchy(bones)
     own = {name: column for column, name in enumerate(tree)}
-    column_of = {bone.name: own[name] for bone in bones if (name := rigify.original_of(bone, bones))}
+    column_of = {bone.name: own[name] for bone in bones if (name := rigify.led_by(bone, bones))}
     return (
         np.array([names.index(name) for name in tree]),
         column_of,

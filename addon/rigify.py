@@ -26,6 +26,12 @@ def original_of(bone: Any, bones: Any) -> str | None:
     return None
 
 
+def led_by(bone: Any, bones: Any) -> str | None:
+    """Return the ORG bone that a control stands for, or else the one that any bone moves with."""
+    name = ORIGINAL + re.sub(r"_(ik|fk|tweak)(?=[._-][LlRr]$)", "", bone.name)
+    return name if name in bones else original_of(bone, bones)
+
+
 def hierarchy(bones: Any) -> dict[str, str | None]:
     """Each ORG bone's parent in the metarig, parents first. The spine's is kept only by its DEF bones."""
     tree: dict[str, str | None] = {}

@@ -127,3 +127,9 @@ def test_the_agents_of_a_crowd_keep_the_fist(knight):
     knight.location.x, before = 7, fist(knight, [1])
     crowd = api.crowd([knight], api.Flow((-2, 0, 0), (2, 0, 0), 1), seconds=2)
     assert np.abs(fist(crowd.agents[0], [10, 40]) - before).max() < 0.002
+
+
+def test_gear_may_hang_on_a_control_of_rigify(blender):
+    rig = scenes.rigify()
+    parent(scenes.add("Whip", bpy.data.curves.new("Whip", "CURVE")), rig, "hand_ik.L")
+    assert read_rig(rig).geared == ("L",)

@@ -126,3 +126,16 @@ def test_nothing_is_left_on_a_tray_that_someone_else_holds(figure, table):
     cup, held = can(HERE), api.pick_up(other, tray).frame_end
     api.pick_up(figure, cup, frame=held)
     assert "would not go with it" in str(judge.refusal(api.put_down, figure, tray))
+
+
+def test_a_rider_is_a_later_step_of_a_shot_that_is_planned_again(figure, laden):
+    (box, phone), mark = laden, scenes.add("Mark", location=THERE)
+    for kind, target in (("pick_up", box), ("put_down", mark), ("pick_up", phone), ("put_down", (-0.15, -0.55, 0.78))):
+        api.add_step(figure, kind, target)
+    api.plan_shot()
+    mark.location.x += 0.05
+    scenes.update()
+    shot = api.plan_shot()
+    assert {step.state for step in shot.steps} == {"planned"} and len(bpy.data.actions) == 3
+    assert_rides(phone, box, np.linspace(1, shot.steps[1].frame_end, 20))
+    assert handling.base(phone, shot.frame_end) == pytest.approx((-0.15, -0.55, 0.78), abs=0.003)
