@@ -9,7 +9,7 @@ import numpy as np
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.manipulation.targets import Target
-from . import jobs, layering, playback, timeline
+from . import jobs, layering, obstacles, playback, timeline
 from .capture import target_of
 from .movers import Restlessness
 from .orders import Order
@@ -69,4 +69,5 @@ class Aim:
             return target_of(self.place, rig, self.align)
 
     def _may_move(self) -> bool:
-        return not isinstance(self.place, tuple) and Restlessness().may_change(self.place)
+        parts = [] if isinstance(self.place, tuple) else [self.place, *obstacles.parts_of(self.place)]
+        return any(map(Restlessness().may_change, parts))

@@ -8,7 +8,10 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
-from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World
+from ..planners.errors import PlanError
+from ..planners.geometry import rotations
+from ..planners.geometry.world import Mesh, Mover, Obstacle, Scenery, World, overlap
+from ..planners.navigation.barriers import NoGround
 from . import lookup, others, settings, skins, timeline
 from .meshes import Follower, MeshReader
 from .movers import Restlessness
@@ -16,6 +19,7 @@ from .solids import SolidReader
 from .visibility import Visibility
 
 GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD")
+AFAR = 3.0  # metres from the place of a refusal beyond which a mover had no part in it
 
 _reader = MeshReader()
 _last: list[Scenery] = []
@@ -116,6 +120,19 @@ def capture_movers(selection: Selection, to_plan: Floats, region: Floats, steps:
     with visibility.revealed(filter(visibility.is_seen, moving)):
         world = _followed(moving, visibility, restlessness, MeshReader(), to_plan, region, steps)
     return replace(world, static=Scenery([], region))
+
+
+def would_recur(refusal: PlanError, before: World, after: World, to_plan: Floats) -> bool:
+    """Tell whether a refusal in one world is sure to be repeated in another, which is known for longer.
+
+    That is so if the same things stand still in both, and no mover comes near its place or could bring ground there.
+    The refusal's place is in Blender's world.
+    """
+    if after.static is not before.static or refusal.where is None or isinstance(refusal, NoGround):
+        return False
+    around = rotations.place(to_plan, np.array(refusal.where)) + np.array([[-AFAR], [AFAR]])
+    states = (state for mover in after.movers for state in mover.states if state)
+    return not any(overlap(state.bounds, around) for state in states)
 
 
 def _listed(pieces: dict[Any, list[Obstacle]]) -> list[Obstacle]:

@@ -7,15 +7,18 @@ import bpy
 import numpy as np
 
 from ..planners.arrays import Floats
+from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.geometry.rotations import length
 from ..planners.geometry.yaws import ahead_of, yaw_of
 from ..planners.locomotion.destinations import Beside, Destination, OnPoint
-from . import lookup
+from . import lookup, obstacles
 from .capture import target_of
-from .rig import Rig
+from .rig import Rig, read_pose, read_rig
 from .timeline import read
 
+LOW = 0.3  # metres in an adult: a via object that is lower only marks a spot
+PASSING = 0.6  # metres in an adult from a via object's box to the route
 CURVE_SPACING = 0.5  # metres in an adult between the points of a curve that the route is held to
 
 
@@ -66,22 +69,64 @@ def itinerary(
     for number, value in enumerate([*via, *[goal] * is_curve(goal)], 1):
         if is_curve(value):
             stops += [(point, "") for point in _along(value, rig, stops[-1][0] if stops else start)]
+        elif (beside := _passing(value, rig, stops[-1][0] if stops else start)) is not None:
+            stops.append((beside, ""))
         else:
             stops.append((point_of(value, rig), name_of(value, f"via point {number}")))
+    other = None
     if is_curve(goal):
         point, surface, name = stops.pop()[0], None, f"the end of '{goal.name}'"
     else:
-        target = target_of(goal, rig, False)
+        other = _character_of(goal)
+        target = target_of(other or goal, rig, False)
         point, surface, name = target.point, target.surface, name_of(goal, "the goal")
     yaw = np.nan
     if isinstance(facing, float):
         yaw = float(plan_yaws(rig, np.array(facing)))
     elif facing is not None:
-        yaw = float(yaw_of(point_of(facing, rig) - point))
+        yaw = float(yaw_of(target_of(facing, rig, False).point - point))
     elif surface is None and not isinstance(goal, tuple) and not is_curve(goal):
         ahead = -rotations.unit(_matrix(goal, rig.to_plan)[:3, 1])
         yaw = float(yaw_of(ahead)) if length(ahead[:2]) > 0.1 else np.nan
-    return OnPoint(point, yaw, name) if surface is None else Beside(surface, yaw, name, start), stops
+    if surface is None:
+        return OnPoint(point, yaw, name), stops
+    return Beside(surface, yaw, name, start, other and _stance_of(other, rig)), stops
+
+
+def _character_of(place: Any) -> Any:
+    """Return the armature that a place is, is skinned to, or has alone under it. It is None for any other place."""
+    if isinstance(place, tuple):
+        return None
+    below = [obj for obj in (place, *place.children_recursive) if obj.type == "ARMATURE"]
+    if len(below) == 1 and not obstacles.has_shape(place):
+        is_alone = all(lookup.armature_of(part) == below[0] for part in obstacles.parts_of(place))
+        return below[0] if is_alone else None
+    return lookup.deformer(place)
+
+
+def _stance_of(armature: Any, rig: Rig) -> tuple[Floats, float] | None:
+    """Return where another character's pelvis is and the way that it faces, or None if it is no humanoid."""
+    try:
+        theirs = read_rig(armature)
+    except PlanError:
+        return None
+    pelvis = theirs.frames(read_pose(armature))[0]
+    points = theirs.to_world(np.array([pelvis[:, 3], pelvis[:, 3] - pelvis[:, 1]]))
+    place, ahead = rotations.place(rig.to_plan, points)
+    return place, float(yaw_of(ahead - place))
+
+
+def _passing(value: Any, rig: Rig, before: Floats) -> Floats | None:
+    """Return the point at which a thing is passed on the way from another, or None for what is itself walked over."""
+    size, surface = (
+        rig.figure.skeleton.size,
+        () if isinstance(value, tuple) else obstacles.surface_of(value, rig.to_plan),
+    )
+    if not len(corners := np.reshape(surface, (-1, 3))) or np.ptp(corners[:, 2]) < LOW * size:
+        return None
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    nearest = np.append(before[:2].clip(low[:2], high[:2]), low[2])
+    return nearest + PASSING * size * rotations.unit((before - nearest) * (1, 1, 0))
 
 
 def _matrix(obj: Any, to_plan: Floats) -> Floats:

@@ -275,7 +275,7 @@ def test_bad_starts(figure):
 )
 def test_feet_that_start_in_a_rug_come_out_of_it(figure, low, high):
     rug = scenes.box("Rug", (*low, 0), (*high, 0.02))
-    scenes.update()
+    figure.pose.bones[api.bone_map(figure)["head"]].keyframe_insert("location", frame=1)  # so it starts as it stands
     take = api.walk(figure, (0.3, -1.5, 0))
     depths = []
     for frame in np.arange(take.frame_start, take.frame_start + 40, 0.5):
@@ -289,7 +289,7 @@ def test_feet_that_start_in_a_rug_come_out_of_it(figure, low, high):
 
 def test_it_does_not_walk_on_what_moves(figure):
     hole()
-    scenes.key_path(scenes.box("Raft", (-1, -2, -0.2), (1, -1, 0)), {1: (0, -1.5, -0.1), 200: (0.4, -1.5, -0.1)})
+    scenes.key_line(scenes.box("Raft", (-1, -2, -0.2), (1, -1, 0)), {1: (0, -1.5, -0.1), 3000: (6, -1.5, -0.1)})
     assert "over 'Raft', which moves" in str(refusal(api.walk, figure, (0, -3, 0)))
 
 

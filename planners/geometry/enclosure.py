@@ -1,11 +1,14 @@
-"""Whether a closed surface separates two points."""
+"""Whether surfaces separate two points."""
 
 import numpy as np
+from scipy.ndimage import label
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from ..arrays import Floats, Ints
-from .rotations import cross
+from . import queries
+from .rotations import cross, length
+from .tree import Tree
 from .world import Obstacle, Scenery, overlap
 
 WELD = 1e-5  # importers split vertices at seams, so corners this near count as one
@@ -21,6 +24,20 @@ def enclosing(scenery: Scenery, inside: Floats, outside: Floats) -> str | None:
             if len(triangles) and (_holds(triangles, shells, inside) & ~_holds(triangles, shells, outside)).any():
                 return obstacle.name
     return None
+
+
+def is_walled_off(tree: Tree, start: Floats, goals: Floats, cell: float, margin: float) -> bool:
+    """Tell whether no chain of free cells leads from a point to near any of some others, within a margin round them.
+
+    Any surfaces count, whether or not they make up one closed mesh. An opening two cells wide is always found.
+    """
+    ends = np.vstack([start, goals])
+    low, high = ends.min(axis=0) - margin, ends.max(axis=0) + margin
+    centres = low + cell * np.moveaxis(np.indices(np.ceil((high - low) / cell).astype(int)), 0, -1)
+    regions = label(~queries.nearest(tree, centres, 0.501 * cell).found.reshape(centres.shape[:3]))[0]
+    own = np.setdiff1d(regions[length(centres - start) < 2 * cell], 0)
+    reached = centres[np.isin(regions, own)]
+    return len(own) > 0 and all(length(reached - goal).min() > 2 * cell for goal in goals)
 
 
 def _closed_shells(obstacle: Obstacle) -> tuple[Floats, Ints]:

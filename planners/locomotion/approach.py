@@ -14,7 +14,7 @@ from ..body.leg_ik import put_foot
 from ..body.load import closed
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET, whole_leg
-from ..errors import PlanError
+from ..errors import FINAL, PlanError
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
@@ -24,11 +24,13 @@ from ..manipulation.targets import Target
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
+from ..props.causes import out_of_range
 from .destinations import WithinReach
 from .modes import step_and_reach
 from .performance import Walk
 from .start import begin
 from .walk import Wish, plan_walk
+from .walker import build_of
 
 STANCES = 5  # that are walked to before it gives up
 OVERLAPS = (0.8, 0.55, 0.3, 0.0)  # seconds in an adult by which the deed begins before the walk ends, tried in turn
@@ -77,7 +79,15 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
     goal = WithinReach(
         target, MIRRORS.get(usual if hand == "auto" else hand, 0.0), situation.frames[FEET, :, 3].mean(0)
     )
-    return go_and(situation, goal, reach, wish, progress)
+    try:
+        return go_and(situation, goal, reach, wish, progress)
+    except PlanError as refusal:
+        if refusal.status in FINAL:
+            raise
+        # The search for a stance blames whatever it could not climb, when the target is too high or too far in.
+        build = build_of(situation.body.bare, True)
+        what, feet = target.in_words[0].upper() + target.in_words[1:], goal.start - build.feet[0].ankle
+        raise out_of_range(situation.world.static, goal.aim(build), feet, build.size, what) or refusal from None
 
 
 def go_and(
@@ -127,7 +137,7 @@ def follow_walk(
     for wanted in overlaps:
         overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
         if deed is None or keys is not None or world.movers:  # its timing depends on the overlap
-            arrived = replace(situation, frames=walk.motion.frames[-1], previous=None, at_rest=False)
+            arrived = replace(situation, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False)
             arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
             deed = act(arrived, None if keys is None else max(keys - last + overlap, 1))
         if overlap > (most := int(MOST_OVERLAP * deed.arrival)) and world.movers:

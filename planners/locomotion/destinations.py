@@ -9,12 +9,15 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..errors import PlanError
 from ..geometry import queries
+from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
 from ..geometry.tree import Tree
 from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..manipulation.targets import Target
+from ..navigation.barriers import NoGround
 from ..navigation.graph import Graph
+from ..navigation.tiles import CELL
 from ..navigation.way import Spots, Stop
 from .footholds import FAULTS, FIRM, try_footholds
 from .guide import TURNS, brushing
@@ -25,6 +28,8 @@ from .walker import OVER_THE_FEET, SIGNS, Build, Walker
 DROP, SUNK = 2.3, 0.3  # that a goal may be above its floor, and below it
 NUDGES = (0.025, 0.05)  # by which a stance may miss its point, so that both feet fit on a tread
 BESIDE, FURTHEST = 0.45, 1.6  # from a mesh
+TALKING = 0.95  # from another character's pelvis, which is within Hall's personal distance
+FACE_TO_FACE = 1.5  # of walking that it is worth to come a radian nearer to that character's front
 MOST_SPOTS = 600
 ARM_ROOM = -0.02
 # Metres in an adult: ahead of the ankles and above them, where knees and head pass in a crouch, and the room for each.
@@ -47,8 +52,8 @@ class Destination(Protocol):
 
 def ground_under(tree: Tree, points: Floats, size: float) -> tuple[Floats, Bools]:
     """The floor of the storey that each point is in, and whether there is one."""
-    below = queries.first_crossing(tree, points + 0.02 * size * Z, points - DROP * size * Z)
-    above = queries.first_crossing(tree, points + SUNK * size * Z, points + 0.02 * size * Z)
+    below = ground_hits(tree, points + 0.02 * size * Z, points - DROP * size * Z, size)
+    above = ground_hits(tree, points + SUNK * size * Z, points + 0.02 * size * Z, size)
     # What is a little above counts, unless the point lies on a floor with something low over it.
     is_sunk = above.found & (below.distance > 0.04 * size)
     return np.where(is_sunk[:, None], above.point, below.point), is_sunk | below.found
@@ -57,7 +62,7 @@ def ground_under(tree: Tree, points: Floats, size: float) -> tuple[Floats, Bools
 def stop_at(scenery: Scenery, size: float, point: Floats, name: str) -> Stop:
     ground, found = ground_under(scenery.tree, point[None], size)
     if name and not found[0]:
-        raise PlanError(
+        raise NoGround(
             "goal_blocked",
             f"There is no floor within {DROP * size:.1f} m under {name}. Move it over the ground.",
             point,
@@ -129,6 +134,7 @@ class Beside:
     yaw: float
     name: str
     start: Floats
+    person: tuple[Floats, float] | None = None  # if it is a character: where its pelvis is, and its facing
 
     @property
     def about(self) -> Floats:
@@ -143,11 +149,17 @@ class Beside:
         points = graph.points[((graph.points > low) & (graph.points < high)).all(axis=1)]
         heights = np.clip(box[:, 2].mean() - points[:, 2], 0.1 * bulk.height, 0.6 * bulk.height)
         nearest = queries.nearest(self.surface, points + np.outer(heights, Z), 1e15).point
+        if self.person:  # however it holds its arms
+            nearest[:] = self.person[0]
         gaps, eyes = length((nearest - points)[:, :2]), points + 0.9 * bulk.height * Z
         is_hidden = (
             queries.first_crossing(scenery.tree, eyes, nearest).distance < length(nearest - eyes) - 0.3 * bulk.size
         )
-        costs = 12 * np.abs(gaps - BESIDE * bulk.size) + 8 * bulk.size * is_hidden
+        # All nodes within half a cell of the right gap are as good, or one off a corner would win by chance.
+        misses = np.abs(gaps - (TALKING if self.person else BESIDE) * bulk.size) - 0.55 * CELL * bulk.size
+        costs = 12 * np.maximum(misses, 0) + 8 * bulk.size * is_hidden
+        if self.person:
+            costs += FACE_TO_FACE * bulk.size * np.abs(wrapped(yaw_of(points - nearest) - self.person[1]))
         # The cheapest all round it, since the way there is not known yet.
         kept = np.flatnonzero(gaps < FURTHEST * bulk.size)
         kept = kept[np.argsort(costs[kept] + 0.05 * length(points[kept] - self.start), kind="stable")]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
+from ..geometry.floors import fill_seams
 from ..geometry.rotations import Z
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, left_of
@@ -47,7 +48,12 @@ def try_footholds(tree: Tree, build: Build, sides: Ints, points: Floats, yaws: F
     along, across = np.meshgrid(ALONG * (heel + tip) - heel, ACROSS * width, indexing="ij")
     along, across = along.ravel(), across.ravel() + middle[:, None]
     grid = points[:, None] + along[:, None] * ahead[:, None] + across[..., None] * left[:, None]
-    hits = queries.first_crossing(tree, grid + ABOVE * size * Z, grid - BELOW * size * Z)
+    hits = queries.first_crossing(tree, tops := grid + ABOVE * size * Z, grid - BELOW * size * Z)
+    levels = hits.point[:, 2].reshape(grid.shape[:2])
+    is_low = levels < levels.max(axis=1, keepdims=True) - BEARING * size
+    is_low[:, : 3 * ARCH] = is_low[:, 3 * (BALL + 1) :] = False  # the rest of the sole need not bear
+    if is_low.any():
+        fill_seams(tree, hits, tops.reshape(-1, 3), np.flatnonzero(is_low), size)
     found, ground, arch = hits.found.reshape(count, -1), hits.point.reshape(grid.shape), 3 * ARCH + 1
     culprits = hits.triangle.reshape(count, -1)[:, arch].copy()
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body.stance import FEET
 from ..errors import PlanError
-from ..geometry import queries
+from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length, unit
 from ..geometry.tree import Tree
 from ..geometry.yaws import ahead_of, turned, wrapped
@@ -88,7 +88,7 @@ def read_outset(tree: Tree, build: Build, frames: Floats, previous: Floats | Non
             [turn @ foot.ankle_at(pitch) for turn, foot, pitch in zip(flat, build.feet, pitches, strict=True)]
         )
         holds = try_footholds(tree, build, np.arange(2), soles - 0.25 * size * Z, yaws)
-        below = queries.first_crossing(tree, soles + 0.05 * size * Z, soles - 2 * FLYING * size * Z).point
+        below = ground_hits(tree, soles + 0.05 * size * Z, soles - 2 * FLYING * size * Z, size).point
         rises = holds.points[:, 2] - soles[:, 2]
         is_held = np.abs(rises) < np.minimum(np.abs(below[:, 2] - soles[:, 2]) + 0.01 * size, 0.2 * size)
         is_held |= (rises > 0) & (rises < ON_THE_GROUND * size)  # it is partly sunk, as in the edge of a rug

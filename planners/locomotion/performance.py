@@ -14,6 +14,7 @@ from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import length
+from ..manipulation.settling import with_feet_settled
 from ..manipulation.situation import Situation
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
@@ -21,6 +22,7 @@ from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .footprints import STARTING, Footprints, with_lifts
 from .gait import Gait
+from .platforms import first_fall, mover_underfoot, stances
 from .reacting import react
 from .start import Start, treading_space, with_floor
 
@@ -84,8 +86,15 @@ def perform(
         return Strain(
             motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold"
         )
+    if start.halts:
+        spans = stances(prints, len(motion.frames), situation.interval)
+        hit = first_fall(start.world, prints.points, spans, space.size)
+        if hit := hit or first_collision(space, start.world, motion, progress):
+            return hit
+        start = replace(start, situation=replace(situation, world=start.world))
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
-    return Walk(replace(motion, frames=np.concatenate([start.before, motion.frames])), travel, prints, speed, start)
+    frames = np.concatenate([start.before, situation.eased_in(motion.frames)])
+    return Walk(replace(motion, frames=frames), travel, prints, speed, start)
 
 
 def mended(
@@ -153,7 +162,10 @@ def bent_into(walk: Walk, key: int, pose: Floats) -> Walk:
 def verify_as_walked(situation: Situation, played: Floats, advice: str) -> None:
     """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
     situation, progress = replace(situation, frames=played[0], at_rest=False), Progress()
-    situation = replace(situation, world=with_floor(situation))
+    if not mover_underfoot(situation.world, played[0], situation.body.skeleton.size):
+        situation = replace(situation, world=with_floor(situation))
+    space = treading_space(situation, progress)
+    played = with_feet_settled(played, space.start_frames, situation.interval)
     motion = Motion(played, situation.body.skeleton.parents, situation.interval)
-    if hit := first_collision(treading_space(situation, progress), situation.world, motion, progress):
+    if hit := first_collision(space, situation.world, motion, progress):
         raise PlanError("no_route", f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}", hit.where)

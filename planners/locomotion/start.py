@@ -1,5 +1,6 @@
 """A character as it sets out on a walk: its space, the ground under it, and any prelude."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,11 @@ from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..errors import PlanError
 from ..geometry import queries
+from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z
+from ..geometry.tree import Tree
 from ..geometry.world import Mesh, Obstacle, World
+from ..geometry.yaws import ahead_of
 from ..manipulation.reach import plan_relax
 from ..manipulation.situation import Situation, starting_space
 from ..motion.verify import Collision
@@ -19,12 +23,19 @@ from ..progress import Progress
 from .gait import LONGEST_BLEND
 from .laden import laden_build
 from .outset import Outset, read_outset
+from .platforms import Halt, halt_underfoot, halted, mover_underfoot
 from .style import Style
 from .walker import Walker, build_of
 
 FEWEST_KEYS = 3.5  # to an ordinary step; with fewer, the feet go through the floor between them
 ARMPIT = 0.02  # metres in an adult
 GROUND = "the level of the feet"
+LOOKS = 300  # rays by which a floor is looked for, in a sunflower's pattern that lines up with no boards
+GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # radians from each of those to the next
+CLOSE_BY = 0.35  # metres in an adult, which covers both feet
+FURTHER_OFF = 3.0  # metres in an adult, which reaches out of a lift's shaft
+MUCH = 0.15  # of the rays, which is more than a rug gets
+ON_THE_LEVEL = 0.05  # metres in an adult above or below the soles
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +48,8 @@ class Start:
     outset: Outset
     before: Floats  # (keys, joints, 3, 4): a prelude, in which it relaxes
     has_floor: bool
+    halts: tuple[Halt, ...] = ()  # of the movers that are taken for ground, and stand still in the situation's world
+    moving: World | None = None  # the world as it really is, if there are any such
 
     @property
     def prelude(self) -> int:
@@ -47,13 +60,32 @@ class Start:
         is_early = hit.time < LONGEST_BLEND * self.walker.tempo and not 0 < hit.joint < UPPER_BODY
         return is_early and not self.prelude and not self.situation.at_rest and self.outset.swinging is None
 
+    @property
+    def world(self) -> World:
+        """The world as it really is."""
+        return self.moving or self.situation.world
+
+    def aboard(self, halts: Sequence[Halt]) -> "Start":
+        """Return this start with more movers taken for ground."""
+        if not halts:
+            return self
+        situation = replace(self.situation, world=halted(self.situation.world, halts))
+        space = self.space.among(situation.world.static.tree)
+        return replace(self, situation=situation, space=space, halts=(*self.halts, *halts), moving=self.world)
+
     def relaxed(self, seed: int, progress: Progress) -> "Start":
         frames = plan_relax(self.situation, seed, progress).frames
-        world = self.situation.world.after(len(frames) - 1)
-        situation = replace(self.situation, frames=frames[-1], previous=None, world=world)
+        keys, seconds = len(frames) - 1, (len(frames) - 1) * self.situation.interval
+        situation = replace(self.situation, frames=frames[-1], previous=None, world=self.situation.world.after(keys))
         outset = replace(self.outset, frames=frames[-1], previous=None, velocities=0 * self.outset.velocities)
         return replace(
-            self, situation=situation, space=treading_space(situation, progress), outset=outset, before=frames[:-1]
+            self,
+            situation=situation,
+            space=treading_space(situation, progress),
+            outset=outset,
+            before=frames[:-1],
+            halts=tuple(replace(halt, begins=halt.begins - seconds, ends=halt.ends - seconds) for halt in self.halts),
+            moving=self.moving and self.moving.after(keys),
         )
 
 
@@ -65,29 +97,33 @@ def begin(situation: Situation, style: Style, seed: int, bends_toes: bool, progr
             f"At {1 / situation.interval:.3g} frames a second, a step has too few keys to stay out of the floor. "
             f"Raise the scene's frame rate to {np.ceil(FEWEST_KEYS / keys / situation.interval):.0f} or more.",
         )
+    given, halts = situation.world, halt_underfoot(situation.world, situation.frames, walker.build.size)
+    situation = replace(situation, world=halted(given, halts))
     world = with_floor(situation)
     situation, has_floor = replace(situation, world=world), world is situation.world
     space = treading_space(situation, progress)
     if situation.body.loads:
         walker = replace(walker, build=laden_build(walker.build, situation, progress))
-    outset = read_outset(world.static.tree, walker.build, space.start_frames, situation.previous, situation.interval)
-    return Start(situation, space, walker, outset, np.empty((0, *situation.frames.shape)), has_floor)
+    previous = None if situation.previous is None else situation.previous_in(space)
+    outset = read_outset(world.static.tree, walker.build, space.start_frames, previous, situation.interval)
+    before = np.empty((0, *situation.frames.shape))
+    return Start(situation, space, walker, outset, before, has_floor, tuple(halts), given if halts else None)
 
 
 def with_floor(situation: Situation) -> World:
-    """The world, with a level floor at the soles if there is nothing at all under the character."""
+    """Return the world, with a level floor at the soles if the scene has no floor where the character is."""
     world, ankles, build = situation.world, situation.frames[FEET, :, 3], build_of(situation.body.bare, True)
-    moving = world.moving_at(0)
-    if (under := queries.first_crossing(moving.tree, ankles, ankles - 0.2 * build.size * Z)).found.all():
-        name = moving.name_of(under.triangle[0])
+    if name := mover_underfoot(world, situation.frames, build.size):
         raise PlanError(
             "start_blocked",
             f"The character stands on '{name}', which moves. It can only walk on what stands still.",
             ankles[0],
         )
-    if queries.first_crossing(world.static.tree, ankles + build.leg * Z, ankles - 1e4 * Z).found.any():
+    if ground_hits(world.static.tree, ankles + build.leg * Z, ankles - 1e4 * Z, build.size).found.any():
         return world
     heights = [ankle[2] - foot.ankle[2] for ankle, foot in zip(ankles, build.feet, strict=True)]
+    if _has_floor_around(world.at(0).tree, np.append(ankles[:, :2].mean(axis=0), min(heights)), build.size):
+        return world
     (x, y, _), (last_x, last_y, _) = (
         ankles[0] + np.outer([-1e3, 1e3], (1, 1, 0)) if world.static.region is None else world.static.region
     )
@@ -96,9 +132,23 @@ def with_floor(situation: Situation) -> World:
     return world.frozen([Obstacle(GROUND, floor, np.eye(4))])
 
 
+def _has_floor_around(tree: Tree, place: Floats, size: float) -> bool:
+    """Tell whether the knees see a floor on the level of a place: any close by, or much of one further off.
+
+    The place is then over a gap in that floor, and not in a scene that has none.
+    """
+    numbers, shares = np.arange(1, LOOKS + 1), []
+    for radius in (CLOSE_BY, FURTHER_OFF):
+        spread = radius * np.sqrt(numbers / LOOKS)[:, None] * ahead_of(numbers * GOLDEN_ANGLE)
+        hits = queries.first_crossing(tree, place + 0.5 * size * Z, place + size * (spread - ON_THE_LEVEL * Z))
+        is_flat = np.abs(queries.normals(tree.triangles[hits.triangle[hits.found]])[:, 2]) > 0.9
+        shares.append((is_flat & (hits.point[hits.found, 2] < place[2] + ON_THE_LEVEL * size)).sum() / LOOKS)
+    return bool(shares[0] > 0 or shares[1] > MUCH)
+
+
 def treading_space(situation: Situation, progress: Progress) -> BodySpace:
     """The space in which a walk is verified. Nothing in it is planted."""
-    space = starting_space(replace(situation, previous=None), progress)
+    space = starting_space(situation, progress, may_stride=True)
     if space.eases.planted[0]:
         raise PlanError(
             "start_blocked",

@@ -89,7 +89,7 @@ class Steering:
             prints = self.at_speed(tried, (landing - prints.lands[-1]) * interval)
         if landing > (1 + 2 * RETIMING) * prints.lands[-1]:  # under way, it cannot wait first, so it stands at the end
             return prints, tried
-        return replace(prints, lands=np.rint(prints.lands * landing / prints.lands[-1]).astype(int)), tried
+        return replace(prints, lands=np.rint(prints.lands * float(landing) / prints.lands[-1]).astype(int)), tried
 
     @cached_property
     def _is_there(self) -> bool:

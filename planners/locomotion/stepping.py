@@ -47,6 +47,7 @@ class Lessons:
     struck: list[Floats] = field(default_factory=list)  # points of the scenery, which the body now gives more room
     hurried: list[Floats] = field(default_factory=list)  # places where a leg was strained, and steps are now slower
     wariness: float = 0.0  # metres more that are kept from movers
+    effort: int = 0  # the states that all searches have had room for, each counted twice among movers
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ class Stepper:
             if not len(hopeful) or (idle > PATIENCE and (best[0] < np.inf or not self._may_clear(nearest, beam))):
                 break
             rounds.append(self._next(beam, hopeful))
+            self.lessons.effort += self.width * (2 if self.traffic.world.movers else 1)
         if np.isinf(best[0]):
             raise nearest[1]
         states, index = [], best[2]

@@ -9,33 +9,44 @@ import numpy as np
 from ..arrays import Floats
 from ..body.kinematics import UPPER_BODY
 from ..body.stance import SOLES
-from ..errors import PlanError
+from ..errors import FINAL, PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
+from ..geometry.world import World
 from ..manipulation.situation import Situation
 from ..motion.verify import Collision
-from ..navigation.barriers import describe
+from ..navigation.barriers import NoGround, describe
 from ..navigation.graph import Terrain
 from ..navigation.route import Route, smooth_route
-from ..navigation.way import BeyondRegion, find_way
+from ..navigation.way import BAND, BeyondRegion, find_way
 from ..progress import Progress
 from .destinations import Destination, stop_at
 from .footprints import STARTING, Footprints
 from .given import Given, ImpossibleSteps, set_down
 from .performance import Strain, Walk, perform
+from .platforms import Fall, Halt, halts, is_on
 from .start import Start, begin
 from .steering import Steering
 from .stepping import Lessons, Stuck
 from .style import Style
 
 ATTEMPTS = 10
+EFFORT = 3000  # of the searches for footprints, after which no new attempt is begun; it is about 2 s of work
+EFFORT_PER_METRE = 250  # more for each of an adult's metres of the route, which pays for all attempts on open ground
 SAME_PLACE, FAILURES = 0.7, 3  # so many collisions within so many of an adult's metres make it go another way
 WARIER = 0.08  # metres in an adult that are added to the berth of movers each time that one hits
+MOST_HALTS = 6  # of movers, that are tried as ground
+BOARDING = 1.2  # seconds from a mover's coming to rest until a foot lands on it, which is two steps
+BESIDE = 1.5  # metres in an adult from the pelvis, within which it is passing a mover
 LINGERS = 0.5  # metres in an adult: a mover that goes no further than this is walked round like furniture
 
 
 class OffBalance(PlanError):
     """The stride that is under way cannot be taken over on this key."""
+
+
+class Missed(PlanError):
+    """A mover that the way leads over does not stand still at the right time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +67,8 @@ def plan_walk(situation: Situation, wish: Wish, progress: Progress) -> Walk:
     progress.enter("Finding the start", 0.1)
     start = begin(situation, wish.style, wish.seed, wish.bends_toes, progress)
     if not isinstance(wish.goal, Given):
-        return _Journey(start, wish, wish.goal, progress).run()
+        return _to_goal(start, wish, wish.goal, progress)
+    start = start.aboard(_trodden(start, wish.goal))
     scenery, speed = start.situation.world.static, wish.speed or start.walker.speed
     prints, speed = set_down(scenery, start.walker, start.outset, wish.goal, speed, situation.interval)
     result = perform(start, prints, speed, None, True, progress)
@@ -66,6 +78,59 @@ def plan_walk(situation: Situation, wish: Wish, progress: Progress) -> Walk:
         raise _refusal(result)
     index = min(int(np.searchsorted(prints.lands, result.time / situation.interval)), len(prints) - 1)
     raise ImpossibleSteps(prints, {max(index, STARTING): f"on the way to it {result.in_words}"})
+
+
+def _to_goal(start: Start, wish: Wish, goal: Destination, progress: Progress) -> Walk:
+    """Walk on what stands still, or failing that, over a mover during one of its halts."""
+    try:
+        return _Journey(start, wish, goal, progress).run()
+    except PlanError as error:
+        if error.status not in ("no_route", "goal_blocked", "out_of_reach") or isinstance(error, BeyondRegion):
+            raise
+        refusal = error
+    missed = [refusal] * isinstance(refusal, Missed)
+    line = np.linspace(start.outset.place, goal.about, 50)
+    near = [halt for halt in _other_halts(start) if _distance(halt, line) < BAND * start.walker.build.size]
+    for halt in near[:MOST_HALTS]:
+        try:
+            return _Journey(start.aboard([halt]), wish, goal, progress).run()
+        except PlanError as error:
+            if error.status in FINAL:
+                raise
+            missed += [error] * isinstance(error, Missed)
+    raise missed[0] if missed else _blamed_on_a_mover(start.world, refusal, start.walker.build.size)
+
+
+def _other_halts(start: Start) -> list[Halt]:
+    """Return the halts of the movers that are not yet taken for ground, in the order of time."""
+    return halts(start.situation.world, start.walker.build.size)
+
+
+def _trodden(start: Start, given: Given) -> list[Halt]:
+    """Return the halts during which some given footprints land on a mover."""
+    times, size = given.lands * start.situation.interval, start.walker.build.size
+    during = ((halt, (halt.begins <= times) & (times <= halt.ends)) for halt in _other_halts(start))
+    return [halt for halt, is_then in during if is_on(halt, given.points[is_then], size).any()]
+
+
+def _distance(halt: Halt, points: Floats) -> float:
+    return min(float(length(points - points.clip(*obstacle.bounds)).min()) for obstacle in halt.obstacles)
+
+
+def _blamed_on_a_mover(world: World, refusal: PlanError, size: float) -> PlanError:
+    """Return a refusal for a lack of ground with the name of the mover that is there at some time, if one is."""
+    if not isinstance(refusal, NoGround) or refusal.where is None:
+        return refusal
+    point = np.array(refusal.where)
+    for mover in world.movers:
+        for state in filter(None, mover.states[::3]):
+            is_level = (
+                abs(state.bounds[0, 2] - point[2]) < 0.5 * size or abs(state.bounds[1, 2] - point[2]) < 0.5 * size
+            )
+            if is_level and length(point - point.clip(*state.bounds)) < 0.3 * size:
+                text = f"The way leads over '{mover.name}', which moves. Have it stand still there for long enough."
+                return PlanError(refusal.status, text, point)
+    return refusal
 
 
 @dataclass(eq=False)
@@ -92,6 +157,10 @@ class _Journey:
                 if refusal is None or error.status == "cancelled" or isinstance(error, BeyondRegion):
                     raise
                 break
+            if self.lessons.effort > EFFORT + EFFORT_PER_METRE * route.length / terrain.bulk.size and (
+                refusal or self.hits
+            ):
+                break
             if cause := self._aboard(terrain, route):
                 refusal, course = refusal or cause, None
                 continue
@@ -102,7 +171,10 @@ class _Journey:
                 refusal, course = refusal or cause, None
                 continue
             if isinstance(result, Walk):
+                self._refuse_outwaiting(result)
                 return result
+            if isinstance(result, Fall):
+                raise _missed(result)
             if self._is_off_balance(prints, result):
                 text = f"From the stride that is under way, {result.in_words}. Start a few frames earlier or later."
                 raise OffBalance("start_blocked", text, result.where)
@@ -116,7 +188,7 @@ class _Journey:
         world = self.start.situation.world
         for name, time in self.parked.items():
             world = world.with_still(name, [time])
-        return Terrain(world.static, self.start.walker.build.bulk)
+        return Terrain(world.static, self.start.walker.build.bulk, world.soft)
 
     def _aboard(self, terrain: Terrain, route: Route) -> PlanError | None:
         """The refusal for a route that leads onto a mover, which is then no longer taken for ground."""
@@ -124,8 +196,19 @@ class _Journey:
         hits = queries.first_crossing(terrain.scenery.tree, route.points + reach, route.points - reach)
         for triangle, point in zip(hits.triangle[hits.found], hits.point[hits.found], strict=True):
             if self.parked.pop(name := terrain.scenery.name_of(triangle), None) is not None:
-                return PlanError("no_route", f"The way leads over '{name}', which moves. It must stand still.", point)
+                return PlanError("no_route", f"The way leads over '{name}', which moves. Have it stand still.", point)
         return None
+
+    def _refuse_outwaiting(self, walk: Walk) -> None:
+        """Refuse a walk that gets past a mover, which has hit it before, only once nothing more is known of that."""
+        world, size = self.start.situation.world, self.start.walker.build.size
+        for mover in world.movers if not world.is_timeless else ():
+            last, hit = mover.states[-1], next((hit for hit in self.hits if hit.obstacle == mover.name), None)
+            if hit and last and mover.last_change == len(mover.states) - 1:
+                later = walk.motion.frames[self.start.prelude + len(mover.states) :, 0, :, 3]
+                distances = np.maximum(length(later - later.clip(*last.bounds)), length(later - hit.where))
+                if (distances < BESIDE * size).any():
+                    raise _in_the_way(mover.name, hit.where)
 
     def _is_off_balance(self, prints: Footprints, hit: Collision) -> bool:
         """Whether a start in mid-stride has failed in its first steps, for a second time."""
@@ -149,8 +232,20 @@ class _Journey:
         steering = Steering(world.static, world, start.walker, start.outset, route, facing, self.lessons, self.progress)
         keys, speed = None if wish.keys is None else wish.keys - start.prelude, wish.speed or start.walker.speed
         prints, speed = (steering.at_speed(speed), speed) if keys is None else steering.in_time(keys, wish.speed)
+        if keys is None and start.outset.swinging is None:
+            prints = self._awaiting(steering, prints, speed)
         insists = bool(self.hits) and self._failures(self.hits[-1]) > 1
         return perform(start, prints, speed, keys, insists, self.progress), prints
+
+    def _awaiting(self, steering: Steering, prints: Footprints, speed: float) -> Footprints:
+        """Return footprints that set out late enough for each mover that they land on to have come to rest."""
+        start, delay = self.start, 0.0
+        for halt in start.halts:
+            if (aboard := is_on(halt, prints.points, start.walker.build.size)).any() and halt.begins > 0:
+                early = halt.begins + BOARDING - prints.lands[aboard].min() * start.situation.interval
+                if early > 0:
+                    prints = steering.at_speed(speed, delay := delay + early)
+        return prints
 
     def _stuck(self, terrain: Terrain, route: Route, stuck: Stuck) -> PlanError:
         """Shun what stopped the footprints, and say what it was."""
@@ -161,11 +256,10 @@ class _Journey:
             hits = queries.nearest(moving.tree, np.array([near, middle, far]) + 0.5 * size * Z, 0.8 * size)
             if hits.found.any():
                 name = moving.name_of(hits.triangle[hits.distance.argmin()])
-                text = f"'{name}' moves into the way. Start at another frame, or exclude it from the obstacles."
                 if self.parked.get(name) == time:
-                    raise PlanError("no_route", text, middle)
+                    raise _in_the_way(name, middle)
                 self.parked[name] = time
-                return PlanError("no_route", text, middle)
+                return _in_the_way(name, middle)
         self.places.append(middle)
         return describe(terrain, near, far)
 
@@ -203,7 +297,23 @@ def _lingerers(start: Start) -> dict[str, float]:
     return found
 
 
+def _in_the_way(name: str, where: Floats) -> PlanError:
+    advice = "Have it stay out of the way for longer, start at another frame, or exclude it from the obstacles"
+    return PlanError("no_route", f"'{name}' moves into the way. {advice}.", where)
+
+
+def _missed(fall: Fall) -> Missed:
+    return Missed(
+        "no_route",
+        f"The way leads over {fall.struck}, which moves, and {fall.time:.1f} s after the start it would not be under "
+        "the character's feet. Have it stand still for longer, or start at another frame.",
+        fall.where,
+    )
+
+
 def _refusal(hit: Collision) -> PlanError:
-    advice = "clear the way, or exclude that object from the obstacles" if hit.obstacle else "or give it more room"
-    text = f"Found no way there: {hit.time:.1f} s after the start {hit.in_words}. Try another seed, {advice}."
+    advice = "Clear the way, or exclude that object from the obstacles" if hit.obstacle else "Give it more room there"
+    if isinstance(hit, Strain):
+        advice = "Lower the speed, or choose a goal with evener ground on the way"
+    text = f"Found no way there: {hit.time:.1f} s after the start {hit.in_words}. {advice}."
     return PlanError("no_route", text, hit.where)

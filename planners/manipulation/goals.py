@@ -174,7 +174,9 @@ def why_none(comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Gener
         return out_of_reach(what, float(distance), comfort.focus)
     contacts = space.contacts(frames[None, None], linearise.ROOM, linearise.SELF_ROOM)
     if not len(contacts.gap):
-        return PlanError("out_of_budget", f"Found no posture for {what}. Try another seed.", comfort.focus)
+        return PlanError(
+            "out_of_budget", f"Found no posture for {what}. Move it a little, or switch Approach on.", comfort.focus
+        )
     hit = collision_at(space, scenery, contacts, int(linearise.shortfalls(space, contacts).argmax()), frames)
     return PlanError(
         "goal_blocked",

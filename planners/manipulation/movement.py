@@ -72,7 +72,7 @@ class Movement:
                     raise
                 break
             if isinstance(result, Motion):
-                return result
+                return replace(result, frames=self.situation.eased_in(result.frames))
             # A mover is in the way. It may be avoidable where it is then, and where it ends up.
             failure = failure or result
             world = world.with_still(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
@@ -174,9 +174,10 @@ class Movement:
                 worst = int(contacts.gap.argmin())
                 hit = collision_at(space, world.static, contacts, worst, frames[contacts.pose[worst]])
         obstacle = f": {hit.struck} is in the way of the {hit.part}" if hit else ""
+        advice = "Move that object, or exclude it from the obstacles" if hit and hit.obstacle else "Move the target"
         return PlanError(
             "no_route",
-            f"Found no way to {self.what}{obstacle}. Try another seed or the other hand, or give the character room.",
+            f"Found no way to {self.what}{obstacle}. {advice}.",
             hit.where if hit else None,
         )
 

@@ -4,13 +4,20 @@ import numpy as np
 
 from ..body.comfort import Comfort
 from ..body.roles import SIDES
+from ..body.space import BodySpace
 from ..errors import PlanError
+from ..geometry.enclosure import is_walled_off
+from ..geometry.rotations import length
 from ..motion.motion import Motion
 from ..progress import Progress
 from . import targets
 from .movement import Movement, refuse_if_far
 from .situation import Situation, starting_space
 from .targets import Target
+
+CELL = 0.025  # metres in an adult: a wrist is as thick as two of these
+BEND = 0.4  # metres in an adult by which an arm can go round something, which is the length of a forearm and a palm
+LONGEST_REACH = 1.8  # metres in an adult from where the shoulders start, in a deep crouch
 
 
 def plan_reach(
@@ -35,7 +42,19 @@ def plan_reach(
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
+                if len(refusals) == 1 and is_shut_off(situation, space, target, refusal):
+                    raise
     raise refusals[0]
+
+
+def is_shut_off(situation: Situation, space: BodySpace, target: Target, refusal: PlanError) -> bool:
+    """Tell whether a first try failed because no hand can get near the target, so that more tries would be wasted."""
+    if refusal.status not in ("goal_blocked", "no_route"):
+        return False
+    shoulders, size = targets.shoulders(space, SIDES), space.size
+    spots = np.array(list(targets.spots(space, target, SIDES)))
+    spots = spots[length(spots - shoulders) < LONGEST_REACH * size]
+    return len(spots) > 0 and is_walled_off(situation.world.static.tree, shoulders, spots, CELL * size, BEND * size)
 
 
 def _free(situation: Situation, choices: list[tuple[str, ...]]) -> list[tuple[str, ...]]:

@@ -12,15 +12,18 @@ from ..body.roles import SIDES, in_words
 from ..body.space import BodySpace, build_space
 from ..body.stance import FEET
 from ..errors import PlanError
+from ..geometry import queries, rotations
 from ..geometry.rotations import length
-from ..geometry.world import World
+from ..geometry.world import Scenery, World
 from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.verify import blocked_start, first_collision
 from ..progress import Progress
+from . import settling
 from .goals import find_goals
 from .routes import Router
 
+ANKLE = 0.08  # metres in an adult from the sole up to the ankle
 STANDING_FOOT = 0.45  # m/s in an adult: a foot that is slower can stop within a frame and not be seen to
 
 
@@ -36,21 +39,39 @@ class Situation:
     world: World
     interval: float  # seconds between keys
     router: Router = field(default_factory=Router)
+    may_settle: bool = True  # its feet may be set down on the ground first; not so if a walk has just put them there
+
+    def eased_in(self, frames: Floats) -> Floats:
+        """Return a motion's frames, led in from this pose if they begin with its feet set down on the ground."""
+        return frames if self.at_rest else settling.eased_in(frames, self.frames, self.interval)
 
     def momentum(self, space: BodySpace, times: Floats) -> Floats | float:
         """What the movement that is under way adds to the channels at some times, as it dies away."""
         if self.previous is None:
             return 0.0
-        change = space.coordinates.channels(space.start) - space.stance.channels_of(self.previous)
+        change = space.coordinates.channels(space.start) - space.stance.channels_of(self.previous_in(space))
         return np.outer(timing.carried_on(times), ((change + np.pi) % (2 * np.pi) - np.pi) / self.interval)
 
+    def previous_in(self, space: BodySpace) -> Floats:
+        """Return the pose one key earlier, moved as the start pose was in settling."""
+        assert self.previous is not None
+        if not settling.has_settled(self.frames, space.start_frames):
+            return self.previous
+        return rotations.chain(space.start_frames, rotations.chain(rotations.inverse(self.frames), self.previous))
 
-def starting_space(situation: Situation, progress: Progress) -> BodySpace:
-    """The space round the pose from which the character starts. Refuses a start inside the scenery."""
-    world, body = situation.world, situation.body
-    _refuse_mid_stride(situation)
+
+def starting_space(situation: Situation, progress: Progress, may_stride: bool = False) -> BodySpace:
+    """Return the space round the start pose, once that stands on the ground. Refuses a start inside the scenery."""
+    world, body, speeds = situation.world, situation.body, _foot_speeds(situation)
+    is_striding = speeds.max() > STANDING_FOOT * body.skeleton.size**0.5
+    if is_striding and not may_stride:
+        raise _mid_stride(situation, speeds)
     now = world.at(0)
     space = build_space(body, situation.limits, situation.frames, now.tree)
+    if situation.may_settle and not space.eases.planted[0]:
+        tolerance = settling.STRIDING if is_striding else settling.AT_REST if situation.at_rest else settling.POSED
+        if (frames := settling.settled(body, situation.frames, now.tree, tolerance)) is not situation.frames:
+            space = build_space(body, situation.limits, frames, now.tree)
     # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
     arms = range(body.skeleton.index["head"] + 1, len(body.skeleton.names))
     if situation.at_rest and not blocked_start(space, now, arms):
@@ -66,28 +87,47 @@ def starting_space(situation: Situation, progress: Progress) -> BodySpace:
             "Move the character clear, or exclude that object from the obstacles.",
             hit.where,
         )
+    if not space.eases.planted[0]:
+        _refuse_wading(space, now)
     return space.among(world.static.tree) if world.movers else space
 
 
-def _refuse_mid_stride(situation: Situation) -> None:
+def _refuse_wading(space: BodySpace, scenery: Scenery) -> None:
+    """Refuse legs that pass right through a surface. Their skin does not show it, as it meets that surface squarely."""
+    places = space.start_frames[:, :, 3]
+    joints = np.array([[foot - 2, foot - 1, foot] for foot in FEET])
+    hits = queries.first_crossing(scenery.tree, places[joints[:, :-1]], places[joints[:, 1:]])
+    if hits.found.reshape(2, 2).any(axis=1).all():
+        first = int(hits.found.argmax())
+        raise PlanError(
+            "start_blocked",
+            f"The character stands {hits.point[first, 2] - places[FEET, 2].min() + ANKLE * space.size:.1f} m deep in "
+            f"'{scenery.name_of(hits.triangle[first])}'. Raise the character onto it, or mark that object as soft.",
+            hits.point[first],
+        )
+
+
+def _foot_speeds(situation: Situation) -> Floats:
+    before = situation.frames if situation.previous is None else situation.previous
+    return length((situation.frames - before)[FEET, :, 3]) / situation.interval
+
+
+def _mid_stride(situation: Situation, speeds: Floats) -> PlanError:
     """Feet stay where they are, so one that is travelling would stop dead, in the air as likely as not."""
-    if situation.previous is not None:
-        feet = situation.frames[FEET, :, 3]
-        speeds = length(feet - situation.previous[FEET, :, 3]) / situation.interval
-        if speeds.max() > STANDING_FOOT * situation.body.skeleton.size**0.5:
-            raise PlanError(
-                "start_blocked",
-                f"The {in_words('foot.' + SIDES[speeds.argmax()])} is moving at {speeds.max():.1f} m/s, "
-                "and this motion keeps both feet planted. Start on a frame where the character stands, or lay it over "
-                "the animation with In Passing.",
-                feet[speeds.argmax()],
-            )
+    return PlanError(
+        "start_blocked",
+        f"The {in_words('foot.' + SIDES[speeds.argmax()])} is moving at {speeds.max():.1f} m/s, "
+        "and this motion keeps both feet planted. Start on a frame where the character stands, or lay it over "
+        "the animation with In Passing.",
+        situation.frames[FEET[speeds.argmax()], :, 3],
+    )
 
 
 def verify_as_played(situation: Situation, planned: Floats, played: Floats, advice: str) -> None:
     """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
     progress = Progress()
     space = starting_space(replace(situation, frames=played[0], at_rest=False), progress).ending_in(planned[-1])
+    played = settling.with_feet_settled(played, space.start_frames, situation.interval)
     motion = Motion(played, situation.body.skeleton.parents, situation.interval)
     if hit := first_collision(space, situation.world, motion, progress):
         raise PlanError(

@@ -1,8 +1,10 @@
 """Say where a way ends, and why."""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from scipy.spatial import cKDTree
 
 from ..arrays import Floats, Ints
@@ -14,47 +16,111 @@ from .bulk import STEEPEST
 from .graph import Graph, Terrain
 from .tiles import CELL
 
+# Weights are in an adult's metres of walking: of two barriers, the user more likely took the lighter one for a way.
 NEAR = 3.0  # metres in an adult across which two islands of ground count as neighbours
-SOLID = 6.0  # metres: a wall is this much less likely than an opening to be what the user took for a way
+SOLID = 1.0  # the weight of each object that stands in the way
+FACE = 1.0  # its weight for each square metre of its side, by which a door is lighter than a wall
+LARGEST = 8.0  # square metres, from which all walls weigh the same
+DETOUR = 0.15  # the weight of each metre that is walked
 MOST_ISLANDS = 40
+MOST_SURFACES = 8  # that a line of sight is followed through
 SIGHTS = np.array([0.2, 0.6, 1.0])  # of the ducked height's lower three quarters
+REMOVE = "Move that object, exclude it from the obstacles"
+BRIDGE = "Bridge the gap"
+STAIRS = "Add steps or a gentle ramp"
+ELSEWHERE = "or choose another goal"
+
+
+class NoGround(PlanError):
+    """There is nothing to stand on at some place."""
+
+
+class _Crossing(NamedTuple):
+    """A barrier between two islands."""
+
+    weight: float
+    near: int  # the nodes on both sides of it
+    far: int
+    names: tuple[str, ...]  # of the objects that close it, if it is closed from the knees to the chest
 
 
 def refusal_between(terrain: Terrain, graph: Graph, labels: Ints, start: Ints, goals: Ints) -> PlanError:
-    """Of the chain of islands with the slightest barriers between start and goal, describe the first barrier."""
-    shore = np.flatnonzero(graph.room < CELL * terrain.bulk.size)
-    wanted, seen = set(labels[goals].tolist()), set[int]()
-    queue: list[tuple[float, int, tuple[int, ...]]] = [(0.0, int(labels[start[0]]), ())]
+    """Find the chain of islands with the slightest barriers between start and goal, and describe its barriers."""
+    shore, size = np.flatnonzero(graph.room < CELL * terrain.bulk.size), terrain.bulk.size
+    wanted, seen, goal = set(labels[goals].tolist()), set[int](), graph.points[goals].mean(axis=0)
+    queue: list[tuple[float, int, tuple[_Crossing, ...]]] = [(0.0, int(start[0]), ())]
     while queue and len(seen) < MOST_ISLANDS:
-        cost, island, first = heapq.heappop(queue)
-        if island in wanted:
-            return describe(terrain, *graph.points[list(first)])
-        if island not in seen:
-            seen.add(island)
-            for weight, own, other in _crossings(terrain, graph, labels, shore, island):
-                heapq.heappush(queue, (cost + weight, int(labels[other]), first or (own, other)))
+        cost, node, chain = heapq.heappop(queue)
+        if labels[node] in wanted:
+            return _of_chain(terrain, graph, chain)
+        if labels[node] not in seen:
+            seen.add(labels[node])
+            left = DETOUR * float(length(goal - graph.points[node])) / size
+            for crossing in _crossings(terrain, graph, labels, shore, node, goal):
+                heapq.heappush(queue, (cost - left + crossing.weight, crossing.far, (*chain, crossing)))
     ours, theirs = (graph.points[np.isin(labels, labels[nodes])] for nodes in (start, goals))
     distances, nearest = cKDTree(ours).query(theirs)
     return describe(terrain, ours[nearest[distances.argmin()]], theirs[distances.argmin()])
 
 
-def _crossings(terrain: Terrain, graph: Graph, labels: Ints, shore: Ints, island: int) -> list[tuple[float, int, int]]:
-    """To each neighbouring island, the slightest barrier: its weight, and the nodes on both sides of it."""
-    bulk, tree = terrain.bulk, terrain.scenery.tree
-    own, others = shore[labels[shore] == island], shore[labels[shore] != island]
-    distances, nearest = cKDTree(graph.points[own]).query(graph.points[others], distance_upper_bound=NEAR * bulk.size)
+def _of_chain(terrain: Terrain, graph: Graph, chain: tuple[_Crossing, ...]) -> PlanError:
+    """Describe the first barrier, and name all that shut the way, since clearing only one would not open it."""
+    first = describe(terrain, *graph.points[[chain[0].near, chain[0].far]])
+    if not chain[0].names:
+        return first
+    names = [f"'{name}'" for name in dict.fromkeys(name for crossing in chain for name in crossing.names)]
+    cause = f"{names[0]} closes the way" + f", and so does {' and '.join(names[1:])}" * (len(names) > 1)
+    return PlanError("no_route", f"Found no way there: {cause}. {_opening(len(names) > 1)}", first.where)
+
+
+def _opening(are_several: bool) -> str:
+    it = "them" if are_several else "it"
+    return f"Open or move {it}, exclude {it} from the obstacles, {ELSEWHERE}."
+
+
+def _crossings(terrain: Terrain, graph: Graph, labels: Ints, shore: Ints, entry: int, goal: Floats) -> list[_Crossing]:
+    """Find the slightest barrier from a node's island to each neighbour, on the way from that node to a goal."""
+    bulk, tree, points = terrain.bulk, terrain.scenery.tree, graph.points
+    own, others = shore[labels[shore] == labels[entry]], shore[labels[shore] != labels[entry]]
+    distances, nearest = cKDTree(points[own]).query(points[others], distance_upper_bound=NEAR * bulk.size)
     near = np.isfinite(distances)
     own, others, distances = own[nearest[near]], others[near], distances[near]
-    starts, ends = _sights(terrain, graph.points[own], graph.points[others])
-    is_solid = queries.first_crossing(tree, starts, ends).found.reshape(-1, len(SIGHTS)).all(axis=1)
-    is_solid |= queries.first_crossing(tree, graph.points[own] + 0.1 * bulk.size * Z, starts[:, 0]).found
-    is_solid |= queries.first_crossing(tree, graph.points[others] + 0.1 * bulk.size * Z, ends[:, 0]).found
+    starts, ends = _sights(terrain, points[own], points[others])
+    is_solid = np.asarray(queries.first_crossing(tree, starts, ends).found.reshape(-1, len(SIGHTS)).all(axis=1))
+    is_walled = queries.first_crossing(tree, points[own] + 0.1 * bulk.size * Z, starts[:, 0]).found
+    is_walled |= queries.first_crossing(tree, points[others] + 0.1 * bulk.size * Z, ends[:, 0]).found
     room = bulk.clearance(tree, (starts[:, 0] + ends[:, 0]) / 2 - SIGHTS[0] * 0.75 * bulk.stooped * Z, bulk.half_depth)
-    weights = 0.5 + (distances + np.abs(graph.points[own, 2] - graph.points[others, 2]) - 3 * room) / bulk.size
-    weights += SOLID * is_solid
+    weights = distances + 2 * np.abs(points[own, 2] - points[others, 2]) - 3 * room
+    weights += DETOUR * (length(points[own] - points[entry]) + distances + length(goal - points[others]))
+    weights = 0.5 + weights / bulk.size + FACE * LARGEST * is_walled
+
+    aside = 0.8 * bulk.half_depth * rotations.cross(Z, unit(ends - starts))[is_solid, :, None] * [[-1], [0], [1]]
+    blockers = _blockers(terrain, starts[is_solid, :, None] + aside, ends[is_solid, :, None] + aside)
+    sides = np.ptp(terrain.scenery.inventory[1], axis=1) / bulk.size
+    weights[is_solid] += blockers @ (SOLID + FACE * np.minimum(length(sides[:, :2]) * sides[:, 2], LARGEST))
     order = np.argsort(weights, kind="stable")
-    best = order[np.unique(labels[others[order]], return_index=True)[1]]
-    return list(zip(weights[best].tolist(), own[best].tolist(), others[best].tolist(), strict=True))
+    best, rows = order[np.unique(labels[others[order]], return_index=True)[1]], is_solid.cumsum() - 1
+
+    def names(index: int) -> tuple[str, ...]:
+        owners = blockers[rows[index]].indices if is_solid[index] and not is_walled[index] else ()
+        return tuple(terrain.scenery.obstacles[owner].name for owner in owners)
+
+    return [_Crossing(float(weights[i]), int(own[i]), int(others[i]), names(i)) for i in best]
+
+
+def _blockers(terrain: Terrain, starts: Floats, ends: Floats) -> csr_matrix:
+    """For (bundles, ..., 3) ends of lines, return (bundles, obstacles) flags for what any line passes through."""
+    tree, shape = terrain.scenery.tree, (len(starts), len(terrain.scenery.obstacles))
+    bundles = np.repeat(np.arange(len(starts)), np.prod(starts.shape[1:-1]))
+    starts, ends, rows, columns = starts.reshape(-1, 3), ends.reshape(-1, 3), [], []
+    for _ in range(MOST_SURFACES):
+        hits = queries.first_crossing(tree, starts, ends)
+        bundles, ends = bundles[hits.found], ends[hits.found]
+        starts = hits.point[hits.found] + 1e-4 * terrain.bulk.size * unit(ends - starts[hits.found])
+        rows.append(bundles)
+        columns.append(tree.owners[hits.triangle[hits.found]])
+    places = np.concatenate(rows), np.concatenate(columns)
+    return csr_matrix((np.ones(len(places[0]), bool), places), shape)
 
 
 def _sights(terrain: Terrain, near: Floats, far: Floats) -> tuple[Floats, Floats]:
@@ -65,21 +131,34 @@ def _sights(terrain: Terrain, near: Floats, far: Floats) -> tuple[Floats, Floats
 
 
 def describe(terrain: Terrain, near: Floats, far: Floats) -> PlanError:
-    """The refusal for whatever lies between two points of the ground."""
-    cause, where = _cause(terrain, near, far) or (
-        "no footprints were found that fit the marked place, though another seed may find some",
-        (near + far) / 2,
-    )
-    advice = "Clear the way, exclude that object from the obstacles, or choose another goal."
-    return PlanError("no_route", f"Found no way there: {cause}. {advice}", where)
+    """Return the refusal for whatever lies between two points of the ground."""
+    cause, advice, where = _cause(terrain, near, far) or _cramped(terrain, (near + far) / 2)
+    kind = NoGround if advice == BRIDGE else PlanError
+    return kind("no_route", f"Found no way there: {cause}. {advice}, {ELSEWHERE}.", where)
 
 
-def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | None:
+def _cramped(terrain: Terrain, ground: Floats) -> tuple[str, str, Floats]:
+    """Describe a place that the graph takes for passable, and that no footprints were found for."""
+    bulk, tree = terrain.bulk, terrain.scenery.tree
+    reach = max(bulk.half_width, (length(bulk.load[:, :2]) + bulk.load[:, 3]).max(initial=0)) + 0.15 * bulk.size
+    points = ground + bulk.levels[:, None] * Z
+    hits = queries.nearest(tree, points, reach)
+    is_beside = hits.found & (hits.point[:, 2] > ground[2] + 0.1 * bulk.size)
+    if not is_beside.any():
+        return "the ground at the marked place is too rough for its feet", "Make it smoother", ground
+    nearest = int(np.where(is_beside, hits.distance, np.inf).argmin())
+    who = "the character and what it carries" if len(bulk.load) else "the character"
+    cause = f"there is too little room for {who} beside '{terrain.scenery.name_of(hits.triangle[nearest])}'"
+    return cause, REMOVE, hits.point[nearest]
+
+
+def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, str, Floats] | None:
+    """Return what is wrong between two points, what would mend it, and where it is."""
     bulk, tree, name = terrain.bulk, terrain.scenery.tree, terrain.scenery.name_of
     starts, ends = _sights(terrain, near, far)
     sights = queries.first_crossing(tree, starts, ends)
     if sights.found.all():
-        return f"'{name(sights.triangle[1])}' closes the way", sights.point[1]
+        return f"'{name(sights.triangle[1])}' closes the way", REMOVE, sights.point[1]
     free = int(sights.found.argmin())
     line = np.linspace(starts[free], ends[free], 3 + int(length(far - near) / (0.01 * bulk.size)))
     spacing, rise = float(length(line[1] - line[0])), float(far[2] - near[2])
@@ -90,35 +169,51 @@ def _cause(terrain: Terrain, near: Floats, far: Floats) -> tuple[str, Floats] | 
     headroom = np.where(above.found, above.point[:, 2] - floor, np.inf)
     if headroom[lowest := int(headroom.argmin())] < bulk.stooped + 0.02 * bulk.size:
         needs = f"this character needs {bulk.stooped + 0.02 * bulk.size:.2f} m"
-        return f"there is {headroom[lowest]:.2f} m under '{name(above.triangle[lowest])}'; {needs}", above.point[lowest]
+        return (
+            f"there is {headroom[lowest]:.2f} m under '{name(above.triangle[lowest])}'; {needs}",
+            REMOVE,
+            above.point[lowest],
+        )
     if gap := _gap(terrain, np.column_stack([line[:, :2], floor]), rotations.cross(Z, unit((far - near) * (1, 1, 0)))):
-        return gap
+        return gap[0], "Widen the gap, exclude what is beside it from the obstacles", gap[1]
     if (hole := (~below.found).sum() * spacing) > 0.8 * bulk.leap:
         edge = max(int(below.found.argmin()) - 1, 0)
         beside = f" after '{name(below.triangle[edge])}'" if below.found[edge] else ""
         higher = f" and {abs(rise):.2f} m {'up' if rise > 0 else 'down'}" if abs(rise) > bulk.climb else ""
         return (
-            f"the ground ends{beside}, and goes on {hole:.2f} m further{higher}; "
-            f"this character steps across {bulk.leap:.2f} m"
-        ), np.append(line[edge, :2], near[2])
+            (
+                f"the ground ends{beside}, and goes on {hole:.2f} m further{higher}; "
+                f"this character steps across {bulk.leap:.2f} m"
+            ),
+            BRIDGE,
+            np.append(line[edge, :2], near[2]),
+        )
     steps = np.abs(np.diff(floor))
     top = int(steps.argmax()) + int(floor[steps.argmax() + 1] > floor[steps.argmax()])
     if steps.max() > 0.9 * bulk.climb and below.found[top]:
         if abs(rise) < bulk.climb:
-            limit = f"this character steps over {bulk.hurdle:.2f} m, if it is thin"
-            return f"'{name(below.triangle[top])}' is {steps.max():.2f} m high; {limit}", below.point[top]
+            limit = f"this character steps over {bulk.hurdle:.2f} m, if it is thin and has free floor on both sides"
+            return f"'{name(below.triangle[top])}' is {steps.max():.2f} m high; {limit}", REMOVE, below.point[top]
         manages = f"this character manages {bulk.climb:.2f} m"
-        return f"the step at '{name(below.triangle[top])}' is {steps.max():.2f} m high; {manages}", below.point[top]
+        return (
+            f"the step at '{name(below.triangle[top])}' is {steps.max():.2f} m high; {manages}",
+            STAIRS,
+            below.point[top],
+        )
     slopes = arccos(np.abs(queries.normals(tree.triangles[below.triangle])[:, 2]).clip(max=1)) * below.found
     if slopes[steepest := int(slopes.argmax())] > STEEPEST and abs(rise) > bulk.climb:
         limit = f"{np.degrees(slopes[steepest]):.0f}°; this character manages {np.degrees(STEEPEST):.0f}°"
-        return f"'{name(below.triangle[steepest])}' slopes by {limit}", below.point[steepest]
+        return f"'{name(below.triangle[steepest])}' slopes by {limit}", STAIRS, below.point[steepest]
     if sights.found.any():
         hit = int(sights.found.argmax())
-        return f"'{name(sights.triangle[hit])}' is too high to step over, or too low to duck under", sights.point[hit]
+        return (
+            f"'{name(sights.triangle[hit])}' is too high to step over, or too low to duck under",
+            REMOVE,
+            sights.point[hit],
+        )
     if abs(rise) > bulk.climb and below.found[-1]:
         where = f"{abs(rise):.2f} m {'up' if rise > 0 else 'down'}; this character manages steps of {bulk.climb:.2f} m"
-        return f"'{name(below.triangle[-1])}' is {where}", far
+        return f"'{name(below.triangle[-1])}' is {where}", STAIRS, far
     return None
 
 

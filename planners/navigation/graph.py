@@ -1,7 +1,7 @@
 """The navigation graph: tiles that are built as searches need them, and kept for as long as their scenery stays."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -21,6 +21,7 @@ from .tiles import CELL, CELLS, Tile, build_tile, tile_box
 Index = tuple[int, int]
 KEPT_NODES = 1_500_000  # in the cache, at about 150 bytes each
 TILE_WEIGHT = 100  # nodes, as which even an empty tile counts
+SOFT_TOLL = 6.0  # times the cost of open ground, so that going through a curtain is worth about 3 m of walking
 NEAREST, SNAP = 12, 0.45  # the nodes among which a point looks for its own, and how far, in an adult's metres
 
 _tiles: dict[object, Tile] = {}
@@ -66,6 +67,7 @@ class Terrain:
 
     scenery: Scenery
     bulk: Bulk
+    soft: Scenery | None = None  # what a way may lead through, at a cost
 
     @property
     def tile_width(self) -> float:
@@ -103,7 +105,19 @@ class Terrain:
             parts = [self._tile(index, name, progress) for index, name in zip(indices, names, strict=True)]
             _last.clear()
             _last[names] = _joined(parts, indices)
-        return _last[names]
+        return self._softened(_last[names])
+
+    def _softened(self, graph: Graph) -> Graph:
+        """Return a graph whose nodes and links are dearer where the body would brush something soft."""
+        if self.soft is None:
+            return graph
+        width = self.bulk.half_width + 0.1 * self.bulk.size
+        factors = np.where(self.bulk.clearance(self.soft.tree, graph.points, width) < width, SOFT_TOLL, 1.0)
+        links = graph.matrix.tocoo()
+        costs = links.data * (factors[links.row] + factors[links.col]) / 2
+        return replace(
+            graph, tolls=graph.tolls * factors, matrix=csr_matrix((costs, (links.row, links.col)), links.shape)
+        )
 
     def nodes_at(self, graph: Graph, points: Floats) -> Ints:
         """For (n, 3) points of the ground, the nearest node that no wall hides, or -1."""

@@ -132,14 +132,21 @@ def _walls(terrain: Terrain, way: Way, points: Floats, across: Floats) -> Floats
     by_a_leap = np.zeros(len(points), bool)
     for leap in way.leaps:
         by_a_leap |= length(points - leap) < 0.7 * size
+    walls = [(terrain.scenery.tree, np.ones(len(points), bool))]
+    if terrain.soft:  # it keeps clear of what is soft, but for where the way leads through that
+        through = way.points[bulk.clearance(terrain.soft.tree, way.points, bulk.half_depth) < bulk.half_depth]
+        walls.append(
+            (terrain.soft.tree, length(points[:, None] - through).min(axis=1, initial=np.inf) > 2 * WALL_ROOM * size)
+        )
     for side in (1, -1):
         aside = side * ASIDE * size * across
-        hits = queries.nearest(terrain.scenery.tree, centres + aside[:, None], (WALL_ROOM - ASIDE) * size)
-        offsets = hits.point.reshape(centres.shape) - centres
-        counts = hits.found.reshape(centres.shape[:2]) & (np.abs(offsets[..., 2]) < SLAB * size)
-        counts[:, 0] &= offsets[:, 0, 2] > -0.6 * SLAB * size  # not the next tread but one
-        push(offsets, counts, side, WALL_ROOM, WALL)
-        push(offsets, counts, side, bulk.half_width / size + BRUSHING, BRUSH)
+        for tree, heeds in walls:
+            hits = queries.nearest(tree, centres + aside[:, None], (WALL_ROOM - ASIDE) * size)
+            offsets = hits.point.reshape(centres.shape) - centres
+            counts = hits.found.reshape(centres.shape[:2]) & (np.abs(offsets[..., 2]) < SLAB * size) & heeds[:, None]
+            counts[:, 0] &= offsets[:, 0, 2] > -0.6 * SLAB * size  # not the next tread but one
+            push(offsets, counts, side, WALL_ROOM, WALL)
+            push(offsets, counts, side, bulk.half_width / size + BRUSHING, BRUSH)
         distances, nodes = way.graph.ledges.query(points + aside, distance_upper_bound=LEDGE_ROOM * size)
         if (counts := np.isfinite(distances) & ~by_a_leap).any():
             offsets = way.graph.ledges.data[np.where(counts, nodes, 0)] - points

@@ -93,12 +93,37 @@ def on_terrain(move: Move, tree: Tree, terrain: Terrain) -> Footing:
     level = replace(move, frame=rotations.frame(start, rotations.place(move.frame, move.pivot) - start @ move.pivot))
     for own in axes, np.eye(3):  # the goal may lie on its slope as the object would, or as an empty would
         if move.rotation is not None and rotations.angle_between(move.rotation @ own[:, 2], Z) < STEEPEST + ASKEW:
+            _require_lying(move, terrain, axes[:, 2])
             level = replace(level, rotation=_levelled(move.rotation, own))
             break
     obstacles, ground = (
         build_tree(tree.triangles[own], tree.owners[own]) for own in (~terrain.is_ground, terrain.is_ground)
     )
     return Footing(level, obstacles, ground, drape=drape, steepest=terrain.steepest)
+
+
+def _require_lying(move: Move, terrain: Terrain, up: Floats) -> None:
+    """Refuse a goal that is tipped, unless it lies on its slope or as the object does now. `up` is the object's own."""
+    assert move.rotation is not None
+    spots = _spots(move)
+    normal = _normal(terrain, spots + (move.goal - move.frame[:, 3]) * (1, 1, 0))
+    given = np.array([move.rotation @ up, move.rotation[:, 2]])
+    tips = rotations.angle_between(given, normal)
+    is_copied = abs(given[0, 2] - (move.frame[:, :3] @ up)[2]) < 1e-3
+    if tips.min() > ASKEW and rotations.angle_between(given, Z).min() > LEVEL and not is_copied:
+        raise PlanError(
+            "out_of_reach",
+            f"The goal is tipped by {np.degrees(tips.min()):.0f}° from its ground, on which '{move.name}' must lie. "
+            "Level the goal, or move it freely.",
+            move.goal,
+        )
+
+
+def _normal(terrain: Terrain, spots: Floats) -> Floats:
+    """Return the normal of the plane that best fits the ground at some spots."""
+    offsets, heights = (spots - spots.mean(axis=0))[:, :2], terrain.under(spots)
+    slope = np.linalg.lstsq(offsets, heights - heights.mean(), rcond=1e-3)[0]
+    return rotations.unit(np.append(-slope, 1))
 
 
 def hovers(move: Move, gap: float) -> bool:
@@ -116,10 +141,8 @@ def _spots(move: Move) -> Floats:
 
 def _up(move: Move, terrain: Terrain) -> Floats:
     """In its own frame: the axis that it stands along, or else whatever is square to the ground at its start."""
-    spots, rotation = _spots(move), move.frame[:, :3]
-    offsets, heights = (spots - spots.mean(axis=0))[:, :2], terrain.under(spots)
-    slope = np.linalg.lstsq(offsets, heights - heights.mean(), rcond=1e-3)[0]
-    normal = rotations.unit(np.append(-slope, 1)) @ rotation
+    rotation = move.frame[:, :3]
+    normal = _normal(terrain, _spots(move)) @ rotation
     axis = np.eye(3)[np.abs(normal).argmax()] * np.sign(normal)
     is_square = rotations.angle_between(axis, normal) < ASKEW or rotations.angle_between(rotation @ axis, Z) < LEVEL
     return axis if is_square else normal

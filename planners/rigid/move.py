@@ -182,7 +182,7 @@ class _Timing:
         if move.steps < least.sum() + sum(pauses):
             text = f"Within its limits '{move.name}' takes at least {least.sum() + sum(pauses)} frames, and there are "
             raise PlanError("out_of_reach", f"{text}{move.steps}. Arrive later, or raise its speed and acceleration.")
-        keys = np.diff(np.rint(least.cumsum() * (move.steps - sum(pauses)) / least.sum()), prepend=0)
+        keys = np.diff(np.rint(least.cumsum(dtype=float) * (move.steps - sum(pauses)) / least.sum()), prepend=0)
         rows = legs[0].rows[:1]
         for leg, pause, slowing in zip(legs, pauses, keys / least, strict=True):
             rows = np.vstack(

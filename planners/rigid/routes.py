@@ -26,6 +26,7 @@ from .words import CAR, DRONE, FREE, SLIDE, TREES
 MARGINS = {FREE: 0.05, SLIDE: 0.04, DRONE: 0.3, CAR: 0.14}  # that it likes, as shares of its middle dimension
 RIVALS = {FREE: 3, SLIDE: 3, DRONE: 3, CAR: 4}  # searches, of which the shortest way is kept
 SHORTCUTS = 90
+PATIENCE = 2.0  # whole visibility graphs that may be searched in vain with the full margin, and fewer with less
 MOST_REVERSALS = 24  # with enough of them any car goes anywhere, but nobody would want to watch
 TIGHT = 0.25  # of the margin, which a car makes do with to manoeuvre
 STILL = np.repeat([1.0, 0.0], 3)
@@ -97,7 +98,7 @@ class Router:
 
     def _slid(self, space: RigidSpace) -> Floats:
         stage = self.stage
-        way = visibility.slide(space, stage.start, stage.goals, self.progress)
+        way = visibility.slide(space, stage.start, stage.goals, max(PATIENCE * self.roominess, 0.5), self.progress)
         if way is None:
             return self._searched(space)
         cost, way = self._shortened(space, way[np.append(True, np.diff(way, axis=0).any(axis=1))])

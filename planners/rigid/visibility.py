@@ -21,17 +21,24 @@ MOST_CORNERS, MOST_CHECKS = 600, 4000  # of obstacles, and of edges in one graph
 TURNING = 1.0  # what a turn costs beside its sweep, in the space's metric, so that none is made for nothing
 
 
-def slide(space: RigidSpace, start: Floats, goals: Floats, progress: Progress) -> Floats | None:
-    """Waypoints that turn on the spot at either end if need be, and only slide between. None if there are none."""
+def slide(space: RigidSpace, start: Floats, goals: Floats, patience: float, progress: Progress) -> Floats | None:
+    """Return waypoints that turn on the spot at either end if need be, and only slide between, if there are any.
+
+    It gives up once searches that found nothing have used `patience` times the checks of one graph.
+    """
     corners, best, least = _corners(space, start, goals[0]), None, np.inf
+    failures = 0.0
     for yaw in _yaws(space, start, goals[0]):
         goal = goals[np.abs(goals[:, 5] - yaw).argmin()]
         first, last = np.append(start[:5], yaw), np.append(goal[:5], yaw)
         turning = (1 + TURNING) * space.scales[5] * (abs(yaw - start[5]) + abs(goal[5] - yaw))
         if turning + length(last - first) < least and is_free(space, start, first) and is_free(space, last, goal):
-            way = _shortest(space, first, last, corners, least - turning, progress)
+            way, checks = _shortest(space, first, last, corners, least - turning, progress)
+            failures += checks / MOST_CHECKS * (best is None)
             if way is not None:
                 best, least = np.vstack([start, way, goal]), turning + edge_lengths(space, way).sum()
+            elif best is None and failures >= patience:
+                break
     return best
 
 
@@ -73,10 +80,10 @@ def _outline(space: RigidSpace, yaw: float) -> Floats:
 
 def _shortest(
     space: RigidSpace, start: Floats, goal: Floats, corners: Floats, bound: float, progress: Progress
-) -> Floats | None:
-    """A* over the edges that are tangent at both ends, if it finds a way that is shorter than a bound."""
+) -> tuple[Floats | None, int]:
+    """Search the edges that are tangent at both ends by A*. Return any way under a bound, and the checks made."""
     if is_free(space, start, goal):
-        return np.array([start, goal])
+        return np.array([start, goal]), 1
     outline = -_outline(space, start[5])
     places = (corners[:, None] + outline).reshape(-1, 2)
     flanks = [np.tile(np.roll(outline, shift, axis=0) - outline, (len(corners), 1)) for shift in (1, -1)]
@@ -106,7 +113,7 @@ def _shortest(
             way = [1]
             while way[-1]:
                 way.append(parents[way[-1]])
-            return poses[way[::-1]]
+            return poses[way[::-1]], checks
         offsets = places - places[node]
         costs, ways = cost + length(offsets), rotations.unit(offsets)
         is_tangent = (ways @ before[node]) * (ways @ after[node]) > -1e-6
@@ -114,4 +121,4 @@ def _shortest(
         is_tangent[1] = True
         for other in np.flatnonzero(is_open & (is_tangent | (node == 0)) & (costs + to_come < bound)).tolist():
             heapq.heappush(queue, (costs[other] + to_come[other], costs[other], other, node))
-    return None
+    return None, checks + 1
