@@ -22,7 +22,7 @@ from .space import RigidSpace
 from .stage import EXCLUDE, Stage, stages, terrain_of
 from .suspension import droops
 from .traffic import Meeting, Traffic
-from .words import CAR, DRONE, FREE
+from .words import CAR, DRONE
 
 ATTEMPTS = ((1.0, 1500), (0.4, 3000), (0.1, 5000), (0.0, 9000))  # the share of the margin that it likes, and samples
 BRIEF, LONG = 4.0, 60.0  # seconds for which it waits before it tries a way round, and after that
@@ -67,14 +67,6 @@ def plan_move(move: Move, world: World, progress: Progress) -> Moved:
         f"nor going round avoids it. Start at another frame, {EXCLUDE}.",
         first.where,
     )
-
-
-def require_unhit(move: Move, keys: int, world: World, progress: Progress) -> None:
-    """Refuse to have it stand where it is, if something runs into it."""
-    stage = Stage.of(replace(move, motion=FREE, goal=move.frame[:, 3], rotation=None), Scenery([]))
-    if met := Traffic(world, stage.space, progress).meeting(stage.space.frames(np.tile(stage.start, (keys + 1, 1)))):
-        text = f"'{met.name}' runs into '{move.name}' after it has waited for {met.key * world.interval:.1f} s."
-        raise PlanError("no_route", f"{text} Have it wait elsewhere, {EXCLUDE}.", met.where)
 
 
 def _first_way(timings: Iterator["_Timing"], rng: np.random.Generator) -> tuple["_Timing", Moved | Meeting]:
