@@ -56,6 +56,10 @@ class Crew:
         for child in self._children:
             self._idle.put((child, greeting))
 
+    def add(self, tasks: Iterable[Task]) -> None:
+        """Put more tasks after those that are waiting."""
+        self._waiting.extend(tasks)
+
     def next(self, progress: Progress) -> Any:
         while self._waiting and len(self._begun) < 2 * len(self._children):
             task = self._waiting.popleft()
