@@ -11,6 +11,7 @@ import bpy
 from ...shots import files
 from ...shots.crowds import CrowdPlan
 from ...shots.files import ShotFile
+from ...shots.paths import relative
 from ...shots.steps import OF_OBJECTS
 from ...shots.values import hint
 from .. import lookup, settings, timeline
@@ -31,9 +32,9 @@ def export(path: Path) -> None:
         raise lookup.bad(f"A shot file's name ends with .toml, and '{path.name}' does not.")
     rest = files.from_document(json.loads(stored.file)) if stored.file else ShotFile({})
     if bpy.data.filepath:
-        rest = replace(rest, scene=_relative(Path(bpy.data.filepath), path.parent), sample=None)
+        rest = replace(rest, scene=relative(Path(bpy.data.filepath), path.parent), sample=None)
     elif rest.scene:
-        rest = replace(rest, scene=_relative(Path(rest.scene), path.parent))
+        rest = replace(rest, scene=relative(Path(rest.scene), path.parent))
     shot = replace(
         rest,
         characters={performer.name: tuple(e.step for e in entries) for performer, entries in storage.cast().items()},
@@ -43,7 +44,7 @@ def export(path: Path) -> None:
         crowds=tuple(map(roster.plan_of, roster.in_scene())) or rest.crowds,
     )
     try:
-        files.write(files.with_paths(shot, lambda name: _relative(path_of(name), path.parent)), path)
+        files.write(files.with_paths(shot, lambda name: relative(path_of(name), path.parent)), path)
     except OSError as error:
         raise lookup.bad(f"Cannot write '{path}': {error.strerror}.") from None
 
@@ -89,10 +90,3 @@ def crowds_of(shot: ShotFile) -> list[CrowdPlan]:
         with files.within(f"Crowd {number}"):
             found.append(crowd.mapped(resolved))
     return found
-
-
-def _relative(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # on another drive
-        return path.as_posix()
