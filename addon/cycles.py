@@ -22,7 +22,7 @@ SEAM = 1e-6  # by which the last value of a cycle may differ from its first
 
 def horizon(playing: Iterable[Any], frame: int, seconds: float = FURTHEST) -> int:
     """Return the frame up to which the endless ones among some curves are written out after a frame."""
-    endless = [curve for curve in playing if curves.is_live(curve) and curves.is_endless(curve)]
+    endless = [c for c in playing if curves.is_live(c) and curves.is_endless(c) and not _is_constant(c)]
     density = sum(len(curve.keyframe_points) / _period(curve) if _repeats(curve) else 1.0 for curve in endless)
     ahead = max(min(MOST_KEYS / max(density, 1e-9), seconds / timeline.interval()), NEAREST / timeline.interval())
     return max(bpy.context.scene.frame_end, frame) + math.ceil(ahead)
@@ -33,7 +33,7 @@ def keys_after(curve: Any, frame: int, last: int) -> Floats:
 
     Whole segments keep their keys and handles. The one that the frame cuts becomes a key per frame.
     """
-    if not curves.is_endless(curve):
+    if not curves.is_endless(curve) or _is_constant(curve):
         keys = curves.frozen(curves.read_keys(curve))
     elif _repeats(curve) and frame >= curve.range()[0]:
         keys = _repeated(curve, frame, last)
@@ -41,6 +41,12 @@ def keys_after(curve: Any, frame: int, last: int) -> Floats:
         return curves.baked(curve, frame, last + 2)
     kept = keys[keys[:, FRAME] >= frame]
     return np.concatenate([curves.baked(curve, frame, math.ceil(kept[0, FRAME]) if len(kept) else frame + 1), kept])
+
+
+def _is_constant(curve: Any) -> bool:
+    """Say whether a curve only repeats keys that are all alike, as most of those in an imported cycle are."""
+    is_plain = all(modifier.mute or modifier.type == "CYCLES" for modifier in curve.modifiers)
+    return is_plain and not curves.moving_spans(curves.read_keys(curve)).size
 
 
 def _period(curve: Any) -> float:

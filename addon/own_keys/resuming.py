@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...planners.geometry import rotations
-from .. import checking, curves, holds, idling, jobs, obstacles, records, takes, timeline, transforms
+from .. import checking, curves, cycles, edits, holds, idling, jobs, obstacles, records, takes, timeline, transforms
 from ..keys import Track
 from ..orders import Order
 from ..records import Passage
@@ -110,6 +110,7 @@ class Resumer:
 
 def gather(obj: Any) -> None:
     """Store what the user has keyed in an object's take. What a character holds there is keyed to follow its hand."""
+    extend_cycles(obj)
     for first, last in passages.gather(obj):
         if records.is_character(obj) and holds.at(obj, first):
             is_last = passages.end_of(obj) == last
@@ -118,6 +119,25 @@ def gather(obj: Any) -> None:
                 with transaction() as changes:
                     blending.follow_hands(obj, read_rig(obj), first, last, not is_last, changes)
                 snapshot.release()
+
+
+def extend_cycles(obj: Any) -> None:
+    """Write a take's cycles out further if the scene has grown past them, and have exporters sample all of it."""
+    take = records.active(obj)
+    if not (take and take.is_editable and take.use_frame_range and take.frame_end < bpy.context.scene.frame_end):
+        return
+    if (record := takes.noticed(take)).horizon is None or takes.is_shared(take):
+        return
+    takes.seal(take, record)
+    frame, source = record.horizon, Source(obj, record, take.get(records.ORIGINAL), record.slot)
+    if frame < bpy.context.scene.frame_end and source.is_endless():
+        cyclic = [c for c in curves.active_curves(obj) if c.range()[1] >= frame]
+        kept = [name for name in record.pose if not edits.paths_of([name]) & {c.data_path for c in cyclic}]
+        seconds = cycles.NEAREST if holds.at(obj, frame) else cycles.FURTHEST
+        with timeline.visiting(frame, obj), transaction() as changes:
+            last = carrying.write(source, frame, sources.at(obj, frame)[1], changes, kept=kept, seconds=seconds)
+            if holds.at(obj, frame):
+                blending.follow_hands(obj, read_rig(obj), frame, last, False, changes)
 
 
 def _set_off(source: Source, start: int, shift: int, is_protected: bool) -> Joint:

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError
-from .. import notes, settings
+from .. import notes, records, settings
 from . import keyed
 
 PAUSE = 0.25  # seconds
@@ -17,6 +17,7 @@ def refresh() -> float | None:
     context: Any = bpy.context
     if notes.current.progress or any(window.screen.is_animation_playing for window in context.window_manager.windows):
         return PAUSE
+    _follow_end(context.scene)
     notes.current.steps = {}
     if any(role.steps for role in settings.of(context.scene).shot.cast):
         from .status import Board
@@ -47,6 +48,16 @@ def upgrade(*_: Any) -> None:
     for role in (role for scene in bpy.data.scenes for role in settings.of(scene).shot.cast if role.character):
         with suppress(PlanError):  # the main panel says that a record is damaged
             keyed.note_rig(role.character)
+
+
+def _follow_end(scene: Any) -> None:
+    """Extend the cycles that takes have as keys, if the scene has been made longer."""
+    for obj in scene.objects:
+        if (take := records.active(obj)) and take.use_frame_range and take.frame_end < scene.frame_end:
+            from ..own_keys.resuming import extend_cycles
+
+            with suppress(PlanError):  # the main panel says that a record is damaged
+                extend_cycles(obj)
 
 
 def _cancel() -> None:
