@@ -12,7 +12,6 @@ from ...planners.arrays import Bools, Floats
 from ...planners.between import rejoin
 from ...planners.body.roles import SIDES
 from ...planners.body.space import BodySpace
-from ...planners.body.stance import FEET
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
@@ -33,6 +32,7 @@ from .sources import Source
 BLENDS = (1.3, 2.6)  # seconds allowed for a blend, tried in turn
 QUICK_BLENDS = (0.25, 0.6)  # and before those where it puts the user's keys off
 STRIDE = 0.5  # seconds each way within which one who walks or hops has a foot on the ground
+LEVEL = 0.008  # metres in an adult by which soles may seem to differ in height on the same floor
 LOWER_BODY = ("hips", "leg.L", "leg.R")
 
 
@@ -104,7 +104,8 @@ class _Blend:
             self.placement = rig.to_plan @ np.array(evaluated(armature).matrix_world, float)
         skeleton = rig.figure.skeleton
         own = Motion(frames[:2], skeleton.parents, captured.interval)
-        self.move = rejoin.stance_move(self.ours, own, frames[:, FEET, 2, 3].min(), skeleton.size)
+        rise = rejoin.sole_height(self.ours, skeleton) - rejoin.sole_height(frames, skeleton)
+        self.move = rejoin.stance_move(self.ours, own, rise * (abs(rise) > LEVEL * skeleton.size), skeleton.size)
         is_protected = source.passage is not None and source.passage.first is not None
         stays = not (is_protected or source.record.has_travelled)
         if stays and rejoin.is_a_step_away(self.move, frames[0], skeleton.size):

@@ -61,7 +61,7 @@ def plan_between(situation: Situation, given: Interpolation, seed: int, progress
     motion, jumped = without_jumps(played, whole.size)
     keys_between = {foot: [] if jumped[foot] else moments for foot, moments in given.keys.items()}
     footwork, rng, needs = footwork_in(situation, motion, given.carried, keys_between), np.random.default_rng(seed), []
-    whole = replace(whole, eases=whole.eases._replace(planted=planted_by(whole, footwork)))
+    whole = replace(whole, eases=whole.eases._replace(planted=_planted(whole, footwork)))
     for _ in range(TRIES):
         mended = _cleared(situation, whole, footwork, frame, rng, progress)
         needs.append(_frames_needed(motion, footwork, mended, situation.interval))
@@ -93,7 +93,7 @@ def footwork_in(situation: Situation, motion: Motion, carried: Floats, keys: Map
     return replace(footwork, motion=replace(motion, frames=frames))
 
 
-def planted_by(space: BodySpace, footwork: Footwork) -> Bools:
+def _planted(space: BodySpace, footwork: Footwork) -> Bools:
     """Return the joints that are planted: feet that stay, and a seat that is never left."""
     frames, planted = footwork.motion.frames, space.eases.planted.copy()
     planted &= np.ptp(frames[..., 3], axis=0).max(axis=1) < 0.03 * space.size

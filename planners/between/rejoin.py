@@ -9,6 +9,7 @@ from ..arrays import Bools, Floats
 from ..body import load
 from ..body.coordinates import FADE
 from ..body.roles import SIDES
+from ..body.skeleton import Skeleton
 from ..body.space import BodySpace, build_space
 from ..body.stance import FEET, SOLES
 from ..errors import PlanError, unless_refused
@@ -24,7 +25,7 @@ from ..motion.smoothing import smooth
 from ..motion.verify import Collision, blocked_start, first_collision
 from ..progress import Progress
 from .footwork import SHORTEST_STEP, Footwork
-from .in_between import footwork_in, planted_by
+from .in_between import footwork_in
 
 FURTHEST = 0.45  # metres in an adult: a stance that is further off is not stepped to, but carried along
 WIDEST = np.radians(50)  # and so is one that is turned further
@@ -38,18 +39,23 @@ class Rushed(PlanError):
     """The blend has too few keys for a person's pace."""
 
 
-def stance_move(ours: Floats, theirs: Motion, lowest: float, size: float) -> Floats:
-    """Return the (3, 4) move along the ground that takes the stance at the start of a motion to that of our pose.
+def sole_height(frames: Floats, skeleton: Skeleton) -> float:
+    """Return the height of the ground that the lowest ankle or toe of some poses would stand on."""
+    heights = skeleton.rest[SOLES, :, 3] @ skeleton.rest[0, :, 2]
+    return float((frames[..., 2, 3][..., SOLES] - (heights - heights.min())).min())
 
-    In mid-stride, the foot that bears the weight goes onto ours. `lowest` is the height of the motion's ankles when it
-    stands, as it may begin in the air.
+
+def stance_move(ours: Floats, theirs: Motion, rise: float, size: float) -> Floats:
+    """Return the (3, 4) move that takes the first stance of a motion to our pose's, on ground `rise` higher.
+
+    In mid-stride, the foot that bears the weight goes onto ours.
     """
     pose, speeds = theirs.frames[0], length(np.diff(theirs.frames[:2, FEET][..., 3], axis=0))[0] / theirs.interval
     is_striding = speeds.max() > GLIDING * size
     feet, leaders = ([FEET[speeds.argmin()]], [0]) if is_striding else (FEET, FEET)
     turn = turned(yaw_in(ours[leaders, :, :3].sum(axis=0)) - yaw_in(pose[leaders, :, :3].sum(axis=0)))
     shift = ours[feet, :, 3].mean(axis=0) - turn @ pose[feet, :, 3].mean(axis=0)
-    return rotations.frame(turn, (*shift[:2], ours[FEET, 2, 3].min() - lowest))
+    return rotations.frame(turn, (*shift[:2], rise))
 
 
 def is_a_step_away(move: Floats, theirs: Floats, size: float) -> bool:
@@ -101,9 +107,9 @@ def plan_rejoin(
         motion = replace(motion, frames=load.closed(body.skeleton, shared, motion.frames))
         if is_blocked:
             return motion, None
-        stepping = replace(space, eases=space.eases._replace(planted=planted_by(space, footwork)))
-        if (found := first_collision(stepping, world, motion, progress)) is None:
-            return motion, stepping
+        # The space has the feet planted, so they are judged by their skin, and may dip as the user's own feet do.
+        if (found := first_collision(space, world, motion, progress)) is None:
+            return motion, space
         hit = hit or found
     assert hit is not None
     raise _refusal(hit)
