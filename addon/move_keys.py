@@ -39,7 +39,7 @@ def turning(order: Move, wheels: list[Any], moved: Moved) -> dict[Any, Floats]:
     motions = np.dstack([wheel_turns(level, rows[:, 6], rows[:, 7], timeline.interval()), moved.droops])
     up, axle = moved.tilt @ Z, moved.tilt @ rotations.cross(Z, level.ahead)
     moments, found = np.linspace(0, len(rows) - 1, (len(rows) - 1) * PARTS + 1), {}
-    hubs = rotations.place(order.frame, order.wheels)
+    hubs = rotations.place(order.frame, order.wheels) - np.multiply.outer(order.sags, up)
     for wheel, hub, own in zip(wheels, hubs, motions.transpose(1, 2, 0), strict=True):
         steered, rolled, dropped = (np.interp(moments, np.arange(len(rows)), column)[:, None] for column in own)
         turns = rotations.from_vector(steered * up) @ rotations.from_vector(rolled * axle)

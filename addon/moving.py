@@ -20,7 +20,7 @@ from ..planners.rigid.pacing import refuse_if_endless
 from ..planners.rigid.parking import meeting_at_rest
 from ..planners.rigid.stage import roaming
 from ..shots.steps import LONGEST_WAIT, PLANNERS
-from . import cargo, holds, jobs, lookup, move_keys, obstacles, props, records, skins, takes, timeline
+from . import cargo, holds, jobs, lookup, move_keys, obstacles, props, records, skins, suspension, takes, timeline
 from .capture import selection_for
 from .orders import in_world_terms, keys_until
 from .results import Take
@@ -185,9 +185,10 @@ class _Errand:
         seconds = float(rotations.length(order.goal - order.frame[:, 3])) / order.speed
         refuse_if_endless(order, seconds)
         known = order.steps or round(min(LOOK_AHEAD * seconds + PATIENCE, LONGEST_WAIT) / interval)
-        longest = known + round(LONG / interval)
+        longest, failed = known + round(LONG / interval), None
         while True:
             world = self.world(order, known)
+            obstacles.refuse_again(failed, world, timeline.to_metres())
             try:
                 with in_world_terms(timeline.to_metres()):
                     moved: Moved = yield partial(plan_move, order, world)
@@ -195,7 +196,7 @@ class _Errand:
                 may_pass = refusal.status in ("no_route", "goal_blocked") and not (world.is_timeless or order.steps)
                 if not may_pass or known >= longest:
                     raise
-                known = longest
+                known, failed = longest, (refusal, world)
                 continue
             if len(moved.frames) <= known + 1 or world.is_timeless:
                 break
@@ -233,7 +234,12 @@ class _Errand:
             order = replace(order, rotation=None, bank=False, face_ahead=False)
         if order.motion == words.CAR and not (order.ahead.any() and order.extent > 0):
             raise lookup.bad(f"The forward axis of '{obj.name}' points up or down. Choose the one that points ahead.")
-        return order
+
+        def hubs() -> Floats:
+            return np.array([self._wheel(wheel, _frame_of(obj), options["forward"])[:3] for wheel in self.rolling])
+
+        parts = [obj, *skins.attachments(obj), *self.laden]
+        return suspension.as_built(order, parts, self.rolling, self.start, hubs)
 
     def _wheel(self, wheel: Any, frame: Floats, forward: Floats) -> Floats:
         """Its hub in the car's frame, its radius and its width."""

@@ -122,17 +122,18 @@ def capture_movers(selection: Selection, to_plan: Floats, region: Floats, steps:
     return replace(world, static=Scenery([], region))
 
 
-def would_recur(refusal: PlanError, before: World, after: World, to_plan: Floats) -> bool:
-    """Tell whether a refusal in one world is sure to be repeated in another, which is known for longer.
+def refuse_again(failed: tuple[PlanError, World] | None, world: World, to_plan: Floats) -> None:
+    """Raise a refusal from an earlier world, if there is one and it would recur in a world that is known for longer.
 
-    That is so if the same things stand still in both, and no mover comes near its place or could bring ground there.
-    The refusal's place is in Blender's world.
+    It would if the same things stand still in both, and no mover comes near its place or could bring ground there.
     """
-    if after.static is not before.static or refusal.where is None or isinstance(refusal, NoGround):
-        return False
-    around = rotations.place(to_plan, np.array(refusal.where)) + np.array([[-AFAR], [AFAR]])
-    states = (state for mover in after.movers for state in mover.states if state)
-    return not any(overlap(state.bounds, around) for state in states)
+    if failed is None:
+        return
+    refusal, before = failed
+    if world.static is before.static and refusal.where is not None and not isinstance(refusal, NoGround):
+        around = rotations.place(to_plan, np.array(refusal.where)) + np.array([[-AFAR], [AFAR]])
+        if not any(overlap(state.bounds, around) for mover in world.movers for state in mover.states if state):
+            raise refusal
 
 
 def _listed(pieces: dict[Any, list[Obstacle]]) -> list[Obstacle]:

@@ -16,6 +16,7 @@ from ..shots.steps import LONGEST_WAIT
 from . import approaching, jobs, layering, learned, lookup, options, playback, skins, timeline
 from .aims import Aim
 from .capture import capture
+from .obstacles import refuse_again
 from .orders import Order, in_world_terms
 from .results import Take
 from .rig import Rig
@@ -101,9 +102,11 @@ def relax(
 
 def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
     armature, known = order.armature, skill.steps or round(LOOK_AHEAD / timeline.interval())
+    failed = None
     while True:
         with timeline.visiting(order.start, armature):
             captured = capture(armature, order.selection, known)
+        refuse_again(failed, captured.world, captured.rig.to_plan)
         yield jobs.load_kernels
         try:
             with in_world_terms(captured.rig):
@@ -113,7 +116,7 @@ def _carry_out(order: Order, skill: _Reach | _Relax) -> jobs.Request[Take]:
             may_pass = refusal.status in ("no_route", "goal_blocked") and not captured.world.is_timeless
             if not may_pass or skill.steps or known >= round(PATIENCE / timeline.interval()):
                 raise
-            known = round(PATIENCE / timeline.interval())
+            known, failed = round(PATIENCE / timeline.interval()), (refusal, captured.world)
             continue
         if len(motion.frames) <= known + 1 or captured.world.is_timeless:
             break

@@ -38,6 +38,7 @@ class Finding:
     """One of "penetration", "self_penetration", "foot_slide", "joint_limit", "pop", "balance" and "effort".
 
     With a prop it may be "lost_grip", where the hand has left what it holds.
+    A last pose may be "floating", where its ground moves away.
     In a crowd it may also be "stuck" or "strain".
     """
     frames: range

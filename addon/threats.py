@@ -12,6 +12,7 @@ import numpy as np
 from ..planners.arrays import Floats
 from ..planners.body.space import build_space
 from ..planners.geometry.world import World, placed_bounds
+from ..planners.locomotion.platforms import first_fall_of
 from ..planners.motion import held
 from ..planners.progress import Progress
 from ..planners.rigid.parking import meeting_at_rest
@@ -22,6 +23,7 @@ from .obstacles import Selection
 from .results import Finding
 from .rig import read_rig
 
+UNSUPPORTED = "floating"  # the kind of finding for a character whose ground leaves
 STRETCH = 30.0  # seconds that are captured at once, which bounds the memory that moving obstacles take
 
 Test = Callable[[World, int], jobs.Request[tuple[Finding | None, Floats]]]
@@ -37,6 +39,9 @@ class Threat:
     passed: int | None  # the frame by which what hits has gone by, or None if it never has
 
     def __str__(self) -> str:
+        if self.finding.kind == UNSUPPORTED:
+            ground, frame = named(str(self.finding.obstacle)), self.finding.frames[0]
+            return f"{ground} moves away from under '{self.obj.name}' on frame {frame}"
         return f"{named(str(self.finding.obstacle))} runs into '{self.obj.name}' on frame {self.finding.frames[0]}"
 
 
@@ -70,11 +75,14 @@ def _to_character(armature: Any, selection: Selection, first: int, last: float) 
             captured = capture(armature, selection, 0)
         situation = yield captured.situation
         space = yield lambda _: build_space(situation.body, situation.limits, situation.frames, world.static.tree)
-        if (hit := (yield partial(held.first_hit, space, world))) is None:
+        ground = replace(world, static=captured.world.without([mover.name for mover in world.movers]).static)
+        fall = yield lambda _: first_fall_of(ground, situation.body, situation.frames)
+        if (hit := fall or (yield partial(held.first_hit, space, world))) is None:
             return None, box
         frame, where = start + math.ceil(hit.time / world.interval), tuple(rig.to_world(hit.where).round(5).tolist())
         bone, frames = rig.names[rig.carriers[hit.joint]], range(frame, frame + 1)
-        return Finding("penetration", frames, bone, hit.obstacle, round(hit.depth, 4), frame, where), held.box_of(space)
+        kind = UNSUPPORTED if fall else "penetration"
+        return Finding(kind, frames, bone, hit.obstacle, round(hit.depth, 4), frame, where), held.box_of(space)
 
     return (yield from _first(armature, selection, rig.to_plan, box, range(first, int(last)), test))
 

@@ -24,6 +24,7 @@ from . import footprints, jobs, lookup, options, places, records, skins, timelin
 from .capture import Capture, capture
 from .clips.casting import Cast
 from .keys import Handles
+from .obstacles import refuse_again
 from .orders import Order, in_world_terms
 from .results import Take
 from .rig import Rig, read_pose, read_rig
@@ -216,11 +217,13 @@ def roam(
         keys or round((SPARE + distance / min(manner.speed or SLOW, 1.5 * SLOW)) / interval),
         keys is not None,
     )
+    failed = None
     while True:
         corners = np.array([line.min(axis=0) - margins[0] * size, line.max(axis=0) + margins[0] * size]) / (GRID * size)
         region = np.array([np.floor(corners[0]), np.ceil(corners[1])]) * GRID * size
         with timeline.visiting(order.start, order.armature):
             captured = capture(order.armature, order.selection, known, region=region)
+        refuse_again(failed, captured.world, rig.to_plan)
         yield jobs.load_kernels
         try:
             with in_world_terms(captured.rig):
@@ -230,6 +233,7 @@ def roam(
                 del margins[0]
             elif refusal.status in ("no_route", "goal_blocked") and not (is_patient or captured.world.is_timeless):
                 known, is_patient = known + round(PATIENCE / interval), True  # a door may open later
+                failed = refusal, captured.world
             else:
                 raise
         else:

@@ -75,6 +75,19 @@ def test_a_lift_that_leaves_too_soon_is_refused_by_name(blender, goal):
     assert "'Lift'" in str(refusal(api.walk, figure, goal, frame=1))
 
 
+@pytest.mark.parametrize("leaves", [170, 600])
+def test_a_lift_that_leaves_a_last_pose_behind_is_reported(blender, leaves):
+    figure, _ = scenes.character(), shaft({leaves: 0, leaves + 60: -4})
+    (finding,) = api.walk(figure, (0, -3, 0), frame=1).unresolved
+    assert finding.obstacle == "Lift" and leaves < finding.frames[0] < leaves + 10
+
+
+def test_a_walk_into_a_lift_waits_until_it_has_come_back_to_stay(blender):
+    figure, _ = scenes.character(), shaft({130: 0, 160: -4, 180: -4, 210: 0})
+    take = api.walk(figure, (0, -3, 0), frame=1)
+    assert not take.unresolved and all(step.frame > 210 for step in take.steps if step.location[1] < -2)
+
+
 def test_a_lift_that_has_left_is_walked_round(blender):
     figure, _ = scenes.character(), shaft({20: 0, 60: -4})
     scenes.box("Gallery", (1.5, -4, -0.2), (3, -2, 0))
@@ -154,7 +167,7 @@ def test_a_character_that_was_placed_by_eye_settles(blender, place, skill, is_po
     gap, length = sole_gaps(figure, 8 if is_posed else 1, ground)
     assert gap < 0.006 and length > 0.18
     assert judge.depth(figure, judge.frames(take)[7:], [ground], step=8) < 0.006
-    if is_posed and skill in (walk, reach):
+    if is_posed and skill is not pick_up:
         np.testing.assert_allclose(judge.stance(figure, 1)[0], stood, atol=1e-3)
 
 

@@ -124,3 +124,15 @@ def test_a_refusal_names_what_is_wrong_with_the_ground(blender, to, height, stat
     ramp_and_deck(height), block("Kiosk", (1, 1, 2), (3, -22, height))
     error = judge.refusal(api.move, block("Car", (1.8, 4, 1.4)), goal(to), motion="car")
     assert error.status == status and cause in str(error)
+
+
+def test_a_parked_car_has_every_wheel_down_and_gets_them_back_on_level_ground(blender):
+    ground = hills(lambda x, y: 0.02 * np.clip(x, -4, 4) * np.clip(y + 12, -4, 4) * np.clip((-y - 4) / 4, 0, 1))
+    car, wheels = car_on_tyres()
+    built = [wheel.location.copy() for wheel in wheels]
+    for there in ((0, -12, 0.25), (0.5, -13.5, 0.25), (0, 1, 0.25)):
+        take = api.move(car, goal(there), motion="car", wheels=wheels)
+        assert np.abs(gaps(wheels, [take.frame_end], [ground])).max() < 0.006
+        assert gaps(wheels, judge.frames(take)[::7], [ground]).min() > -0.005
+    judge.go(take.frame_end)
+    np.testing.assert_allclose([wheel.location for wheel in wheels], built, atol=0.006)

@@ -7,7 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..body.stance import FEET
+from ..body.body import Body
+from ..body.stance import FEET, whole_foot
 from ..errors import PlanError
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, cross, length
@@ -120,6 +121,13 @@ def first_fall(world: World, points: Floats, spans: Floats, size: float) -> Fall
             time = max(bearers.index(None, first) * world.interval, begins)
             falls.append(Fall(float(time), FEET[0], "foot", name, 0.0, point))
     return min(falls, key=lambda fall: fall.time, default=None)
+
+
+def first_fall_of(world: World, body: Body, frames: Floats) -> Fall | None:
+    """Find the first time at which a mover leaves a pose that is held with nothing under a foot."""
+    soles = [body.skin(frames[None], np.flatnonzero(np.isin(body.probe_joints, whole_foot(f))))[0] for f in FEET]
+    points = np.array([sole[sole[:, 2].argmin()] for sole in soles if len(sole)]).reshape(-1, 3)
+    return first_fall(world, points, np.tile((0.0, world.horizon), (len(points), 1)), body.skeleton.size)
 
 
 def _bearer(world: World, index: int, point: Floats, size: float) -> str | None:

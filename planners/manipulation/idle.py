@@ -1,7 +1,7 @@
 """Stand and stay alive: breathe, shift the weight, glance about, or watch something."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -70,7 +70,7 @@ def plan_idle(situation: Situation, keys: int, sight: Sight | None, seed: int, p
         motion = Motion(frames, skeleton.parents, situation.interval)
         progress.enter("Checking", 0.6)
         if (hit := first_collision(space, situation.world, motion, progress)) is None:
-            return motion
+            return replace(motion, frames=situation.eased_in(frames))
         if any(mover.name == hit.obstacle for mover in situation.world.movers) and hit.time > 2 * FADING:
             break
     assert hit is not None

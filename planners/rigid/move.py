@@ -39,7 +39,7 @@ class Moved:
     frames: Floats  # (keys, 3, 4) of the pivot. Between keys they go as `rotations.between` has it
     rows: Floats  # as a `Leg` has them
     tilt: Floats  # the rotation by which uneven ground has turned it at the start
-    droops: Floats  # (keys, wheels) metres by which each hangs down
+    droops: Floats  # (keys, wheels) metres by which each hangs lower than at the start
     messages: tuple[str, ...]
 
 

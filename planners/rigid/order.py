@@ -35,6 +35,7 @@ class Move:
     forward: Floats = field(default_factory=lambda: -Y)  # in its own frame
     wheels: Floats = field(default_factory=lambda: np.empty((0, 3)))  # their hubs, in its own frame
     tyres: Floats = field(default_factory=lambda: np.empty((0, 2)))  # the radius and the width of each
+    sags: Floats | float = 0.0  # metres by which each hangs below its hub at the start
     bank: bool = False
     face_ahead: bool = True
     steps: int | None = None  # keys that it must take

@@ -9,16 +9,22 @@ from scipy.spatial import ConvexHull
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.tree import build_tree
-from .attitude import fading
+from ..motion.timing import minimum_jerk
 from .stage import Stage
 
 TRAVEL = 0.45  # of a wheel's radius
 SIDES = 24  # of the prism round a wheel
-EASING = 0.5  # seconds at each end in which they are drawn in, so that the next move finds the car as it was built
+EASING = 0.5  # seconds in which they go from how they hang at the start to where the ground has them
 
 
 def droops(stage: Stage, frames: Floats, interval: float) -> Floats:
-    """(keys, wheels) metres by which each is lowered, for (keys, 3, 4) frames of the pivot."""
+    """Return (keys, wheels) metres by which each is lower than at the start, for (keys, 3, 4) frames of the pivot."""
+    times = np.arange(len(frames)) * interval
+    return (_drops(stage, frames) - stage.move.sags) * minimum_jerk(times / min(EASING, times[-1]))[:, None]
+
+
+def _drops(stage: Stage, frames: Floats) -> Floats:
+    """Return (keys, wheels) metres by which each must hang below its hub to touch the ground."""
     move, ground = stage.move, stage.space.against_ground(0.1 * stage.space.fit.finest)
     found = np.zeros((len(frames), len(move.wheels)))
     if not (stage.space.is_draped and len(move.wheels)):
@@ -31,5 +37,4 @@ def droops(stage: Stage, frames: Floats, interval: float) -> Floats:
         tyre = replace(ground, body=build_tree(corners[ConvexHull(corners, qhull_options="QJ").simplices]))
         for key, frame in enumerate(rotations.chain(frames, rotations.frame(np.eye(3), hub))):
             found[key, wheel] = TRAVEL * radius * max(tyre.fall(frame, -TRAVEL * radius * frame[:, :3] @ up), 0)
-    eased = convolve1d(minimum_filter1d(found, 5, axis=0), np.array([1, 2, 1]) / 4, axis=0)
-    return np.asarray(eased * fading(np.arange(len(frames)) * interval, EASING)[:, None])
+    return np.asarray(convolve1d(minimum_filter1d(found, 5, axis=0), np.array([1, 2, 1]) / 4, axis=0))

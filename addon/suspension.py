@@ -1,0 +1,39 @@
+"""Read a car as it was built, though an earlier move has left its wheels hanging down to uneven ground."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..planners.arrays import Floats
+from ..planners.body.solid import Solid
+from ..planners.geometry.world import Mesh
+from ..planners.rigid.order import Move
+from . import holds, props, records, timeline
+
+HANGING = 1e-4  # metres from which a wheel counts as hanging down
+
+
+def as_built(order: Move, parts: list[Any], wheels: list[Any], start: int, read_hubs: Callable[[], Floats]) -> Move:
+    """Return a move whose shape and hubs have the wheels drawn in, and which says how far they hang at its start.
+
+    `parts` are all the objects that move. `read_hubs` gives the hubs in the car's frame, on the current frame.
+    """
+    first = min((motion["start"] for wheel in wheels for motion in records.motions(wheel)), default=start)
+    if first >= start:
+        return order
+    with timeline.visiting(first):
+        up = np.eye(3)[np.abs(order.frame[2, :3]).argmax()] * np.sign(order.frame[2, :3])
+        sags = (read_hubs() - order.wheels) @ up
+    if sags.max() < HANGING:
+        return order
+    raises, rolling = np.outer(sags, up), [holds.parts(wheel) for wheel in wheels]
+    groups = [[part for part in parts if not any(part in own for own in rolling)], *rolling]
+    vertices, faces = list[Floats](), []
+    for group, shift in zip(groups, [np.zeros(3), *raises], strict=True):
+        if solid := props.read_solid(group, order.frame, timeline.to_metres()):
+            faces.append(solid.mesh.faces + sum(map(len, vertices)))
+            vertices.append(solid.mesh.vertices + shift)
+    solid = Solid(Mesh(np.vstack(vertices), np.vstack(faces)))
+    return replace(order, solid=solid, wheels=order.wheels + raises, sags=sags)
