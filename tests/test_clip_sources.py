@@ -170,6 +170,18 @@ def test_a_changed_modifier_has_the_graph_built_again(takes, figure):
     assert graphs[0] == graphs[1] != graphs[2]
 
 
+def test_a_changed_modifier_outdates_the_steps_that_play_the_clip(takes, figure):
+    (action,) = takes("Ahead")
+    modifier = judge.curves(action)[-1].modifiers.new("NOISE")
+    modifier.strength = 0.01
+    api.add_step(figure, "play_clip", action.name)
+    api.plan_shot()
+    states = []
+    for modifier.strength in (0.01, 0.02, 0.01):
+        states += [step.state for step in api.shot().steps]
+    assert states == ["planned", "out_of_date", "planned"]
+
+
 @pytest.mark.parametrize("ending", ["glb", "fbx"])
 @pytest.mark.parametrize("is_on", [False, True])
 def test_reading_a_file_leaves_the_preferences_alone(actor, tmp_path, ending, is_on):

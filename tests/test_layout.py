@@ -96,6 +96,15 @@ def test_enabling_loads_nothing_heavy():
     assert last_line_of(f"{enable}; print({heavy} & set(sys.modules) - old)") == "set()"
 
 
+def test_the_check_on_narrow_integers_sees_a_product_that_would_wrap():
+    plug_in = f"runpy.run_path({str(ROOT / 'tools/narrow_integers.py')!r})['pytest_load_initial_conftests']()"
+    load = "import numpy as np; from waypose.planners.geometry import rotations"
+    for kind, words in (("int32", "has reached 1,000,000"), ("int64", "1000000")):
+        assert words in last_line_of(
+            f"{plug_in}; {load}; print(rotations.cross(*np.eye(3, dtype='{kind}')[:2] * 1000))"
+        )
+
+
 def test_the_example_for_the_planners_runs():
     assert "waypoints; the right" in last_line_of(f"runpy.run_path({str(ROOT / 'examples/configuration_space.py')!r})")
 
