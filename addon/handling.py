@@ -141,12 +141,14 @@ def put_down(
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
         there, prop = target_of(place, rig, bool(align)), props.read_prop(hold.prop, rig, hold)
+    destination = hold.note.get("request", {}).get("destination")
+    was_foreseen = destination == (list(place) if isinstance(place, tuple) else place.name)
 
     def plan(situation: Situation) -> jobs.Request[tuple[Errand, int]]:
         require_still(situation.world, there)
         grip = props.grip_of(hold, prop, situation.body.skeleton, situation.frames)
         wish = manner.wish(order, rig, None, keys=keys)
-        errand = yield partial(plan_put_down, situation, prop, grip, there, wish, bool(approach))
+        errand = yield partial(plan_put_down, situation, prop, grip, there, was_foreseen, wish, bool(approach))
         _require_unheld_support(order.armature, situation.world, errand.handling.prop, order.start + errand.event)
         return errand, errand.keys
 

@@ -150,16 +150,23 @@ def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
     return Grip(hold.note["grip"], clasps, 0.0)
 
 
+def _resumes_after(obj: Any, frame: int) -> bool:
+    """Return whether the user's own keys go on playing in an object's take after a frame."""
+    has_resumed = records.record_of(records.active(obj)).resumed is not None
+    return has_resumed and any(curve.range()[1] > frame for curve in curves.active_curves(obj))
+
+
 def at_rest(character: Any, frame: int) -> set[Any]:
     """What has keys, and yet stays where it is from a frame on once that character is planned anew from there."""
-    found, restlessness = set(), Restlessness()
+    found, restlessness, held = set(), Restlessness(), holds.of(character)
     for prop in holds.handled():
-        own = [hold for hold in holds.of(character) if hold.prop == prop and hold.release <= frame]
+        own = [hold for hold in held if hold.prop == prop and hold.release <= frame]
         others, original = holds.by_others(character, prop), records.active(holds.keyed(prop)[0]).get(records.ORIGINAL)
         is_led = bool((prop.parent and restlessness.may_change(prop.parent)) or curves.playing_strips(prop))
         is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
         has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
         is_led = is_led or any(motion["end"] > frame for motion in records.motions(prop) if "token" not in motion)
+        is_led = is_led or any(_resumes_after(obj, frame) for obj in holds.keyed(prop))
         if has_ended and not is_led and all(hold.release <= frame for hold in others):
             found |= {part for part in holds.parts(prop) if part == prop or not restlessness.changes_by_itself(part)}
     return found

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rigs
 import scenes
+import studio
 from handling import assert_moved, bowl, plate, slab
 
 from waypose import api
@@ -56,3 +57,12 @@ def test_a_laden_tray_is_held_by_its_own_edges(figure):
     assert all(handling.base(cup, pick.frame_end)[2] > 0.83 for cup in cups)
     assert max(handling.gap(figure, [f"middle_3.{side}"], tray, pick.frame_end) for side in "LR") < 0.005
     assert handling.sunk_in(figure, cups[0], [pick.frame_end]) == 0
+
+
+def test_a_book_from_the_floor_is_carried_with_bent_elbows(figure):
+    book = FLAT["book"]((0, -0.6, 0))
+    pick = api.pick_up(figure, book)
+    walk = api.walk(figure, (1.5, 0.5, 0))
+    assert handling.slip(figure, "L", book, pick.events["grasp"], walk.frame_end) < 0.005
+    at = judge.joints(figure, [walk.frame_end])
+    assert studio.bend(at, "upper_arm.R", "forearm.R", "hand.R")[0] > 25

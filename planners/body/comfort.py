@@ -39,6 +39,7 @@ IN_FRONT, DRAWN_IN = 0.24, 3.0  # metres in an adult from the pelvis to a load, 
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
 LEANING_AWAY = np.radians([18, 10])  # backward from two hands, and sideways from one
 COUNTERWEIGHT = 0.1  # of the body's mass: half of what a hand can lift
+CARRYING_SLACK = np.radians(35)  # that elbows keep bent round a load, or the sway of a walk would pull a hand off it
 WAIST, RAISED = 0.12, 8.0  # metres in an adult over the pelvis for a light load, and the cost of each less
 LIGHT, LEVER, CLOSE = 0.2, 24.0, 0.045  # the burden from which a load is drawn in, how hard, and how near the belly
 UNLOCKING, UNLOCKED = 0.6, np.radians(28)
@@ -80,9 +81,9 @@ class Comfort:
             parts.append(unlocking(q)[..., None])
         if self.space.body.loads:
             parts.append(HELD * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
-            parts += [
-                self._leverage(frames, load) for load in self.space.body.loads if len(load.sides) > 1 and not self.goals
-            ]
+            for load in (load for load in self.space.body.loads if len(load.sides) > 1 and not self.goals):
+                elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
+                parts += [self._leverage(frames, load), 8 * np.minimum(elbows - CARRYING_SLACK, 0)]
         for side in SIDES:
             parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
         return np.concatenate(parts, axis=-1)
@@ -183,8 +184,10 @@ class Comfort:
         lever = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly) / space.size
         weight = np.where(lever < CLOSE, 1, max(load.burden(space.size) - LIGHT, 0))  # a light one needs that room too
         height = (place(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
-        lightness = max(1 - load.burden(space.size) / LIGHT, 0)
-        return np.stack([LEVER * weight * (lever - CLOSE), RAISED * lightness * np.minimum(height - WAIST, 0)], axis=-1)
+        lack = max(1 - load.burden(space.size) / LIGHT, 0) * np.minimum(height - WAIST, 0)
+        if load.raised is not None:
+            lack = 4 * np.minimum(height - load.raised / space.size, 0)
+        return np.stack([LEVER * weight * (lever - CLOSE), RAISED * lack], axis=-1)
 
     def _turn_error(self, frames: Floats, side: str) -> Floats:
         error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation

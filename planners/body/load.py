@@ -28,6 +28,7 @@ class Load:
     up: Floats | None  # in its own frame, if it must stay upright
     mass: float  # the kilograms that this body bears
     has_riders: bool = False  # loose things lie on it or in it
+    raised: float | None = None  # metres over the pelvis at which two hands must carry its centre, to clear something
 
     @property
     def sides(self) -> tuple[str, ...]:

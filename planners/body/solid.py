@@ -20,6 +20,7 @@ from .skin import Skin, sample_outside
 HOLLOW = 0.06  # metres: a shape with no deeper hollow than this collides as its convex hull
 GIVE = 0.035  # by which its spheres may stick out, as a share of its middle dimension
 LEAST_GIVE, MOST_GIVE = 0.002, 0.012  # metres
+INSET = 0.001  # metres by which the centres of its spheres lie inside its hull, at least
 MOST_BALLS, POINTS = 160, 1200
 COARSE = 400  # directions in which the vertices of a large hull are picked
 
@@ -76,9 +77,10 @@ class Solid:
         samples = sample_outside(skin, np.array([spacing]))
         spheres, owners = fit_spheres(samples, np.arange(len(samples.points)), give, spans[1], MOST_BALLS)
         # In a thin wall a ball can slip out between the samples, and its centre would then be in whatever bears it.
-        planes = ConvexHull(self.hull.vertices, qhull_options="QJ").equations
-        is_astray = (spheres[:, :3] @ planes[:, :3].T + planes[:, 3]).max(axis=1) > 1e-6
-        spheres[is_astray, :3] = queries.nearest(samples.tree, spheres[is_astray, :3], spans[2]).point
+        planes, inset = ConvexHull(self.hull.vertices, qhull_options="QJ").equations, min(INSET, spans[0] / 2)
+        heights = spheres[:, :3] @ planes[:, :3].T + planes[:, 3] + inset
+        is_astray = heights.max(axis=1) > 0
+        spheres[:, :3] -= np.maximum(heights.max(axis=1), 0)[:, None] * planes[heights.argmax(axis=1), :3]
         spheres[is_astray, 3] = 0
         np.maximum.at(spheres[:, 3], owners, length(samples.points - spheres[owners, :3]))
         spheres[:, 4] = queries.nearest(samples.tree, spheres[:, :3], spans[2]).distance

@@ -23,8 +23,8 @@ from .prop import Prop
 
 # The rest were tuned by eye on the sample rigs.
 POISED = Shape((32, 34, 16), (4, 10), (0.62, -0.3, 0.72))
-# Radians by which the hand points down and in toward the prop, and the cost of that way of holding it.
-ATTITUDES = (*np.radians([(32, 12), (52, 12), (36, 50)]).tolist(),)
+# Radians by which the hand points down, and in toward the prop. The last is only for one hand.
+ATTITUDES = (*np.radians([(22, 12), (38, 12), (56, 12), (32, 50)]).tolist(),)
 STIFFNESS, STEADINESS = 0.005, 0.03  # metres of a miss that are worth a radian of a finger, and of the whole hand
 # Metres in an adult.
 THICKEST, STEP = 0.032, 0.008  # the fingertips go no further under the top of the edge; the shapes are this far apart

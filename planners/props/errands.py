@@ -34,6 +34,7 @@ from .put import Put
 
 PALM = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does
 GRIP_MATTERS = ("goal_blocked", "out_of_reach")  # refusals that another grip may not meet
+OVER, HIGHEST_CARRY = 0.14, 0.7  # metres in an adult at which a load is brought over a surface, and over the pelvis
 AROUND = 2.2  # metres in an adult round a destination, within which its scenery matters
 
 
@@ -74,12 +75,19 @@ def bound_for(situation: Situation, pick: Pick, destination: Target | None) -> P
 
 
 def plan_put_down(
-    situation: Situation, prop: Prop, grip: Grip, target: Target, wish: Wish, may_walk: bool, progress: Progress
+    situation: Situation,
+    prop: Prop,
+    grip: Grip,
+    target: Target,
+    was_foreseen: bool,
+    wish: Wish,
+    may_walk: bool,
+    progress: Progress,
 ) -> Errand:
-    """As `plan_pick_up`. The situation's body holds the prop."""
+    """Plan as `plan_pick_up` does. The situation's body holds the prop, and `was_foreseen` is as in `Put`."""
     refusals, effort = [], Effort()
     for placing in placings(situation.world.static, prop, target, _feet(situation), situation.body.skeleton.size):
-        put, good = Put(prop, grip, placing, wish.seed, effort=effort), None
+        put, good = Put(prop, grip, placing, wish.seed, effort=effort, was_foreseen=was_foreseen), None
         if len(grip.clasps) > 1:
             hands = grip.hands(placing.frames)
             good = yaw_of(hands["L"][..., 3] - hands["R"][..., 3]) - np.pi / 2
@@ -89,7 +97,7 @@ def plan_put_down(
             put.require_free(situation, progress)
             goal = stance_for(situation, prop.at(placing.frames[0]), tuple(grip.clasps), good)
             try:
-                return _run(situation, goal, put, wish, may_walk, progress)
+                return _run_put(situation, goal, put, wish, may_walk, progress)
             except PlanError as refusal:
                 if refusal.status not in GRIP_MATTERS or isinstance(refusal, Hopeless):
                     raise
@@ -101,6 +109,24 @@ def plan_put_down(
             if effort.is_spent:
                 break
     raise refusals[0]
+
+
+def _run_put(
+    situation: Situation, goal: WithinReach, put: Put, wish: Wish, may_walk: bool, progress: Progress
+) -> Errand:
+    """Plan a put-down. A load in two hands that keeps the character from a high surface is carried above that."""
+    try:
+        return _run(situation, goal, put, wish, may_walk, progress)
+    except PlanError as refusal:
+        body, build = situation.body, build_of(situation.body.bare, True)
+        raised = goal.target.point[2] - _feet(situation)[2] - build.leg - build.feet[0].ankle[2] + OVER * build.size
+        is_in_the_way = may_walk and len(put.grip.clasps) > 1 and 0 < raised < HIGHEST_CARRY * build.size
+        if refusal.status != "no_route" or put.effort.refusals or not is_in_the_way:
+            raise
+        body = body.holding([replace(body.loads[0], raised=float(raised))], situation.frames)
+        with unless_refused():
+            return _run(replace(situation, body=body), goal, put, wish, may_walk, progress)
+        raise
 
 
 def _feet(situation: Situation) -> Floats:

@@ -64,7 +64,8 @@ class Pick:
         prop, situation, effort = self.prop, nearby(situation, self.prop), self.effort
         offers, space = self.offers(situation.body), starting_space(situation, progress)
         refuse_if_far(space, f"'{prop.name}'", prop.centre, prop.solid.radius)
-        situation = replace(situation, frames=space.start_frames, at_rest=False)
+        if situation.at_rest:
+            situation = replace(situation, frames=space.start_frames, at_rest=False)
         scenery = situation.world.without([prop.name]).static
         grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
         skipped, earlier, rng = self.skipped, len(effort.refusals), np.random.default_rng(self.seed)

@@ -30,6 +30,7 @@ from .prop import Prop
 from .strain import awkwardness
 
 ASKEW = 0.5  # the cost of leaving something angular at 45 degrees to how it stood
+RELAXED_BY = 0.55  # the share of the way back in which the hand relaxes, so that no thumb sticks out at the thigh
 OPENED_BEFORE = 0.5  # the share of its opening that comes before the arm moves
 
 
@@ -41,6 +42,7 @@ class Put:
     seed: int = 0
     tries: int = TRIES
     effort: Effort = field(default_factory=Effort)
+    was_foreseen: bool = False  # the grip was chosen for this place, so picking up again would give the same one
 
     def require_free(self, situation: Situation, progress: Progress) -> None:
         """Refuse a place at which the grip in hand leaves no room for the hand, and name one that would."""
@@ -122,12 +124,15 @@ class Put:
         empty = Scenery([]).tree
         space = starting_space(situation, progress).among(empty)
         upright = prop.at(rotations.frame(prop.rest, prop.centre - prop.rest @ prop.solid.centre))
-        offers = offers_to(body, upright, "auto")
+        offers = [] if self.was_foreseen else offers_to(body, upright, "auto")
         grips = ranked(space, empty, upright, offers, destination, progress) if offers else ()
         if other := next((grip for grip in grips if grip.in_words(prop) != held), None):
             text += f" A {other.in_words(prop)} would fit: pick it up again, and give that place as the destination."
         elif refusal is None:
-            text += " No other grip would fit either. Clear room there, or choose another place."
+            text += (
+                " No other grip would fit either." * (not self.was_foreseen)
+                + " Clear room there, or choose another place."
+            )
         return PlanError(
             refusal.status if refusal else "goal_blocked", text, refusal.where if refusal else self.placings.spot
         )
@@ -165,6 +170,7 @@ def _opening(skeleton: Skeleton, grip: Grip, opening: int, frames: Floats) -> Fl
     frames, last = frames[np.maximum(np.arange(-waiting, len(frames)), 0)], len(frames) + waiting - 1
     for side, clasp in grip.clasps.items():
         clear, relaxed = max(waiting + 0.35 * (last - waiting), opening), skeleton.digit_angles(frames[-1], side)
-        shapes = [(0, clasp.closed), (opening, clasp.opened), (clear, clasp.opened), (last, relaxed)]
+        shapes = [(0, clasp.closed), (opening, clasp.opened), (clear, clasp.opened)]
+        shapes.append((clear + RELAXED_BY * (last - clear), relaxed))
         frames = shaped(skeleton, frames, side, shapes)
     return frames
