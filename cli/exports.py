@@ -10,7 +10,7 @@ from mathutils import Matrix
 from ..shots import formats
 from ..shots.paths import replacing
 from . import glb
-from .staging import Stage, staged
+from .staging import Stage, skins_apart, staged
 
 
 def write(path: Path, character: str | None) -> list[str]:
@@ -57,16 +57,17 @@ def _write_glb(path: Path, stage: Stage) -> None:
 def _write_fbx(path: Path, stage: Stage) -> None:
     for obj in stage.patterns:  # this exporter finds their copies without them
         stage.collection.objects.unlink(obj)
-    cast(Any, bpy.ops).export_scene.fbx(
-        filepath=str(path),
-        collection=stage.collection.name,
-        add_leaf_bones=False,
-        path_mode="COPY",
-        embed_textures=True,  # a packed image has no file to point to
-        bake_anim_use_all_actions=False,
-        bake_anim_use_nla_strips=False,
-        bake_anim_simplify_factor=0,
-    )
+    with skins_apart(stage):
+        cast(Any, bpy.ops).export_scene.fbx(
+            filepath=str(path),
+            collection=stage.collection.name,
+            add_leaf_bones=False,
+            path_mode="COPY",
+            embed_textures=True,  # a packed image has no file to point to
+            bake_anim_use_all_actions=False,
+            bake_anim_use_nla_strips=False,
+            bake_anim_simplify_factor=0,
+        )
 
 
 def _write_bvh(path: Path, armature: Any) -> None:

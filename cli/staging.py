@@ -62,6 +62,17 @@ def staged() -> Iterator[Stage]:
         yield Stage(collection, list(patterns), [words.format(_names(found)) for words, found in lost.items() if found])
 
 
+@contextmanager
+def skins_apart(stage: Stage) -> Iterator[None]:
+    """Give each skin a mesh of its own, as people in a crowd share one. FBX binds a mesh to only one armature."""
+    with ExitStack() as undo:
+        for obj in stage.collection.objects[:]:
+            if obj.type == "MESH" and obj.data.users > 1 and _armatures(obj):
+                undo.callback(bpy.data.meshes.remove, mesh := obj.data.copy())
+                _set(obj, "data", mesh, undo)
+        yield
+
+
 def _names(objects: list[Any]) -> str:
     others = f" and {len(objects) - TOLD:,} more" * (len(objects) > TOLD)
     return ", ".join(f"'{obj.name}'" for obj in objects[:TOLD]) + others

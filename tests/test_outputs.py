@@ -159,6 +159,17 @@ def test_a_hidden_armature_still_moves_its_skin(scene, tmp_path, ending, how):
 
 
 @each_format
+def test_people_who_share_a_mesh_each_move_in_their_own_way(scene, tmp_path, ending):
+    figure = scenes.character()
+    (skin,) = judge.skins(figure)
+    scene.collection.objects.link(twin := figure.copy())
+    scene.collection.objects.link(twins_skin := skin.copy())
+    twin.location.x, twins_skin.parent, twins_skin.modifiers[0].object = 2, twin, twin
+    rigs.sway(figure, FRAMES[-1], 0.5)
+    assert_comes_back(tmp_path / f"a.{ending}")
+
+
+@each_format
 def test_shape_keys_play_under_a_modifier(scene, tmp_path, ending):
     for name, x in (("Face", 0), ("Plain", 2)):
         face = cube(name, x)
