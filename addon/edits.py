@@ -22,6 +22,12 @@ def paths_of(names: Iterable[str]) -> set[str]:
     return {owner + channel for owner in owners for channel in TRANSFORM}
 
 
+def ours(take: Any, record: Record) -> list[Any]:
+    """Return the curves of a take that move what we key."""
+    paths = paths_of(record.pose)
+    return [curve for curve in curves.curves_of(take) if curve.data_path in paths]
+
+
 def watched(take: Any, record: Record) -> list[Any]:
     """Return the curves that move the object or a bone that we key. Others, such as a face's, are never replaced."""
     paths = paths_of([*record.pose, OBJECT])

@@ -23,6 +23,7 @@ class Notes:
     checked: str = ""  # the name of its character
     coverage: tuple[str, str, Coverage] | None = None  # with the character's name, and the list's fingerprint
     steps: dict[tuple[str, int], StepState] = field(default_factory=dict)  # by character and number
+    new_keys: dict[str, list[int]] = field(default_factory=dict)  # by character: the user's, after its last step
 
 
 current = Notes()

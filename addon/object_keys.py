@@ -5,7 +5,7 @@ rigidly, as under a parent that is scaled unevenly, they go on an empty that car
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,9 @@ class Keying:
             splice.apply(tracks if keyed == bearer else [])
             take = records.active(keyed)
             record = records.record_of(take)
-            takes.seal(take, record if self.resumes else replace(record, resumed=None))
+            if not self.resumes:
+                record.displace_own_keys(first)
+            takes.seal(take, record)
             take.update_tag()
 
 

@@ -7,6 +7,7 @@ import bpy
 
 from . import curves, holds, records, takes
 from .holds import Hold
+from .own_keys import carrying
 from .transaction import Transaction, transaction
 
 KINEMATIC = "rigid_body.kinematic"
@@ -45,8 +46,11 @@ def carrier(prop: Any, changes: Transaction) -> Any:
     return empty
 
 
-def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
-    """Take back the keys of holds that are no more. Those on which another character's motion rests are kept."""
+def forget(dropped: list[Hold], changes: Transaction, for_good: bool = False) -> list[str]:
+    """Take back the keys of holds that are no more. Those on which another character's motion rests are kept.
+
+    A take that is left with no motion is dropped, but if the user has keyed in it, then only `for_good`.
+    """
     messages = []
     for hold in dropped[::-1]:
         if other := next((o for o in holds.by_others(hold.character, hold.prop) if o.grasp >= hold.grasp), None):
@@ -60,6 +64,7 @@ def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
             record.motions = [
                 m for m in record.motions if (m["token"] in remaining if "token" in m else m["start"] < hold.grasp)
             ]
+            record.resumed = None
             records.save(take, record)
             for curve in curves.active_curves(obj):
                 keys = curves.read_keys(curve)
@@ -69,7 +74,8 @@ def forget(dropped: list[Hold], changes: Transaction) -> list[str]:
             take.update_tag()
             _seal(obj)  # or the next hold of the same prop would take this cut for an edit of the user's
             changes.afterwards.append(partial(_seal, obj))
-    changes.afterwards.extend(partial(_drop_if_unused, prop, messages) for prop in {hold.prop for hold in dropped})
+    firsts = {hold.prop: hold for hold in dropped[::-1]}
+    changes.afterwards.extend(partial(_drop_if_unused, hold, for_good, messages) for hold in firsts.values())
     return messages
 
 
@@ -79,7 +85,7 @@ def clear(armature: Any) -> list[str]:
     befores = {records.active(obj).get(records.BEFORE) for hold in dropped for obj in holds.keyed(hold.prop)} - {None}
     messages = takes.clear(armature)
     with transaction() as changes:
-        later = forget(dropped, changes)
+        later = forget(dropped, changes, for_good=True)
     bpy.data.batch_remove([action for action in befores if not action.users])
     bpy.context.view_layer.update()
     return messages + later
@@ -90,9 +96,14 @@ def _seal(obj: Any) -> None:
         takes.seal(take, records.record_of(take))
 
 
-def _drop_if_unused(prop: Any, messages: list[str]) -> None:
-    if not any(map(records.motions, holds.keyed(prop))):
+def _drop_if_unused(hold: Hold, for_good: bool, messages: list[str]) -> None:
+    prop = hold.prop
+    if any(map(records.motions, holds.keyed(prop))):
+        return
+    if for_good or holds.keyed(prop) != [prop] or prop.rigid_body or not takes.has_own_work(prop):
         messages += drop(prop)
+    else:
+        carrying.give_back(prop, hold.grasp)
 
 
 def drop(prop: Any) -> list[str]:

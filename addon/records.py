@@ -97,6 +97,11 @@ class Record:
             m.get("step") == motion["step"] and m["end"] > motion["end"] for m in self.motions
         )
 
+    def displace_own_keys(self, frame: int) -> None:
+        """Note that the user's keys after a frame no longer play. Their passages wait to be played again."""
+        self.motions = [m for m in self.motions if m["kind"] != OWN_KEYS or m["start"] < frame]
+        self.resumed = None
+
     def forget_edits(self, first: float, last: float) -> None:
         """Take a range of frames out of `edits`."""
         parts = (part for a, b in self.edits for part in ((a, min(b, first - 1)), (max(a, last + 1), b)))

@@ -36,12 +36,14 @@ def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool 
         only, exclude, outcome = options.get("obstacles"), options["exclude"], Outcome()
         with kept_on_failure(performers), naming_characters():
             gather(performers)
+            if options.get("frame", 0) is None and any(map(passages.new_keys, performers)):
+                options["frame"] = max(map(passages.next_frame, performers))
             for obj in performers if (frame := options.get("frame")) is not None else ():
                 outcome.messages += yield from _lead_up_to(obj, lookup.whole(frame, "frame"), only, exclude)
             take, threat = yield from Call(skill, (who, *arguments), options, performers, may_wait).heeding()
             for obj in dict.fromkeys([*performers, *props_of(performers)]):
                 yield from Resumer(obj, options.get("seed", 0), only, exclude, outcome).everything()
-        if threat and not outcome.unresolved and records.record_of(records.active(threat.obj)).resumed is None:
+        if threat and not outcome.unresolved and not _plays_on(threat.obj):
             outcome = Outcome([*outcome.messages, LEFT.format(threat)], [threat.finding])
         jobs.tell(outcome.messages)
         messages, unresolved = (*take.messages, *outcome.messages), (*take.unresolved, *outcome.unresolved)
@@ -74,6 +76,10 @@ def naming_characters() -> Iterator[None]:
                 text = text.replace(f"'{obj.name}'", threats.named(obj.name), 1)
         refusal.args = (text,)
         raise
+
+
+def _plays_on(obj: Any) -> bool:
+    return bool((take := records.active(obj)) and records.record_of(take).resumed is not None)
 
 
 def _lead_up_to(obj: Any, frame: int, only: Any, exclude: Any) -> jobs.Request[list[str]]:

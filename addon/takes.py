@@ -16,6 +16,7 @@ from .records import (
     OBJECT,
     ORIGINAL,
     PASSAGE,
+    PATCHES,
     RECORD,
     Passage,
     Record,
@@ -134,6 +135,12 @@ def noticed(take: Any) -> Record:
     else:
         found = []
     return replace(record, edits=[*record.edits, *found], edited=record.edited or bool(found))
+
+
+def has_own_work(obj: Any) -> bool:
+    """Say whether an object's take holds more than our motions and the user's action do."""
+    record = unseal(active(obj))
+    return record.edited or bool(record.passages) or any(motion["kind"] in PATCHES for motion in record.motions)
 
 
 def keep_edits(obj: Any, take: Any, record: Record, frame: int) -> Any:

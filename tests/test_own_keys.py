@@ -12,7 +12,8 @@ import scenes
 from mathutils import Quaternion
 
 from waypose import api
-from waypose.addon import records
+from waypose.addon import notes, records
+from waypose.addon.shot import watching
 
 ARM = "upper_arm.R"
 
@@ -152,6 +153,37 @@ def test_a_script_goes_on_after_the_keys_and_a_start_before_them_takes_them_alon
     assert "Edited Take" in api.relax(figure, frame=end + 80).messages[0]
 
 
+def test_a_motion_starts_after_keys_that_were_set_over_a_pushed_take(figure):
+    end = api.walk(figure, (0, -2, 0)).frame_end
+    api.push_to_nla(figure)
+    wave(figure, end + 10)
+    waved = turns(figure, span := range(end + 10, end + 51, 4))
+    assert api.walk(figure, (2, -2, 0)).frame_start == end + 51
+    assert_plays(figure, span, waved)
+
+
+def test_a_whole_pose_that_is_keyed_once_is_reached_from_wherever_the_walk_ends(figure):
+    mark = scenes.add("Mark", None, (0, -2, 0))
+    bpy.ops.waypose.walk(character=figure.name, target="Mark")
+    judge.go(frame := api.shot().frame_end + 30)
+    for name in (ARM, "spine", "thigh.L"):
+        figure.pose.bones[name].rotation_quaternion @= Quaternion((1, 0, 0), -0.3)
+    for bone in figure.pose.bones:
+        for name in ("location", "rotation_quaternion", "scale"):
+            bone.keyframe_insert(name, frame=frame)
+    watching.refresh()
+    assert notes.current.new_keys[figure.name][1] == frame + 1
+    posed = {name: turns(figure, [frame], name) for name in (ARM, "spine", "thigh.L")}
+    bpy.ops.waypose.wait(character=figure.name, seconds=0.3)
+    mark.location.x, mark.rotation_euler.z = 0.4, -0.7
+    scenes.update()
+    own = api.plan_shot().steps[1]
+    for name, before in posed.items():
+        assert_plays(figure, [own.frame_end - 1], before, name)
+    assert_stands(figure, own.frame_start + 5, (0.4, -2), np.degrees(-0.7))
+    assert judge.jolt(figure, range(own.frame_start - 5, own.frame_end - 2))[0] < 30
+
+
 def test_a_refusal_leaves_the_keys_and_the_list_as_they_were(figure):
     _, span, waved = walk_and_wave(figure)
     judge.refusal(api.walk, figure, (0, -30, 0))
@@ -255,6 +287,12 @@ def test_cycles_go_on_long_after_the_scene_ends(figure, mode):
     assert_stands(figure, 9000, (0, -2))
     assert take.action.frame_range[1] == bpy.context.scene.frame_end  # which is what exporters sample
 
+    bpy.context.scene.frame_end = 30_000
+    watching.refresh()  # as the window does once the user pauses
+    assert_plays(figure, span + 24_000, before)
+    assert_stands(figure, 30_000, (0, -2))
+    assert take.action.frame_range[1] == 30_000
+
 
 def test_later_keys_play_with_the_prop_in_hand(figure):
     scenes.table()
@@ -277,6 +315,20 @@ def test_a_props_later_keys_play_where_it_is_put_down(figure):
     api.put_down(figure, (0.15, -0.55, 0.78))
     assert np.allclose(handling.base(can, 300), (0.15, -0.55, 0.78), atol=0.003)
     assert np.allclose(handling.base(can, 320), (0.15, -0.55, 0.98), atol=0.003)
+
+
+def test_keys_on_a_prop_that_has_been_put_down_outlive_planning_again(figure):
+    scenes.table()
+    can, spot = handling.can((-0.2, -0.55, 0.78)), scenes.add("Spot", None, (0.15, -0.55, 0.78))
+    api.add_step(figure, "pick_up", can), api.add_step(figure, "put_down", spot)
+    judge.go(api.plan_shot().frame_end)
+    here = can.location.copy()
+    scenes.key_path(can, {300: here, 320: (here.x, here.y, here.z + 0.2)})
+    for everything in (False, True):
+        spot.location.x += 0.05
+        scenes.update()
+        api.plan_shot(everything=everything)
+        assert np.allclose(handling.base(can, 320), np.add(spot.location, (0, 0, 0.2)), atol=0.003)
 
 
 @pytest.mark.parametrize("first", [200, 20], ids=["later", "under way"])

@@ -44,6 +44,7 @@ class WAYPOSE_UL_steps(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, role: Any, item: Any, _: Any, __: Any, ___: Any, index: int) -> None:  # type: ignore[override]
         state = notes.current.steps.get((role.character.name, index + 1))
         icon = "INFO" if state and state.is_frozen and state.reason else ICONS[state.state if state else "new"]
+        icon = "KEYFRAME_HLT" if item.kind == records.OWN_KEYS and icon == ICONS["planned"] else icon
         row = layout.row(align=True)
         text = row.row()
         text.alert = icon == "ERROR"
@@ -80,6 +81,8 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
             column.separator()
             for way in ("UP", "DOWN"):
                 column.operator("waypose.move_step", text="", icon=f"TRIA_{way}").direction = way
+            if span := notes.current.new_keys.get(role.character.name):
+                paragraph(layout, context, f"Your keys up to frame {span[1] - 1} become a step when you next plan.")
         else:
             layout.menu("WAYPOSE_MT_add_step", icon="ADD")
         row = layout.row(align=True)

@@ -43,6 +43,7 @@ class Joint:
     frame: int
     shift: int  # the frames by which they are put off
     is_carried: bool = False  # they play elsewhere than they were keyed
+    is_verified: bool = True  # the blend into them is
     last: int = 0  # the frame of their last key
 
 
@@ -82,6 +83,7 @@ def _joints(start: int, source: Source, shift: int, first: int | None) -> Iterat
     in_time = [frame for frame in (*frames, first + shift) if start + 1 < frame <= first + shift]
     yield from (Joint(frame, shift) for frame in sorted(set(in_time)))
     yield from (Joint(frame, frame - first) for frame in frames if frame > first + shift)
+    yield Joint(frames[-2], frames[-2] - int(source.span[0]))  # into the very pose that they were keyed from
 
 
 class _Blend:
@@ -133,7 +135,7 @@ class _Blend:
                     writer.write(order.armature, poses, order.start, [], verify, changes)
                 last = self._carry_on(changes)
             snapshot.release(order.armature)
-        return replace(self.joint, is_carried=self.is_carried, last=last)
+        return replace(self.joint, is_carried=self.is_carried, is_verified=not steps or space is not None, last=last)
 
     def _names(self, joints: Bools) -> list[str]:
         """Return the keyed bones that ride some joints. Those above the body count as the hips'."""

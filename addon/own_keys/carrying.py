@@ -11,11 +11,12 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
-from .. import curves, cycles, records, takes, transforms
+from .. import curves, cycles, edits, records, takes, transforms
 from ..curves import FRAME, HEIGHTS, INTERPOLATION, TIMES, VALUE, Channel
 from ..keys import Track
 from ..splice import Splice
-from ..transaction import Transaction
+from ..transaction import Transaction, transaction
+from . import sources
 from .sources import Source, Tables
 
 LEAST_TURN = 2e-3  # radians; a control rig is keyed no more exactly than this
@@ -54,6 +55,20 @@ def write(
     takes.seal(take, record)
     take.update_tag()
     return int(np.ceil(max((keys[-1, FRAME] for keys in tables.values()), default=frame)))
+
+
+def give_back(obj: Any, frame: int) -> None:
+    """Have a take play just the user's own keys, once all our motions, which began on a frame, have been cut away."""
+    take, source = records.active(obj), sources.at(obj, frame)[0]
+    record, bag = source.record, curves.bag_of(take, obj.animation_data.action_slot)
+    theirs, stacked = {(c.data_path, c.array_index) for c in source.curves_of(record.pose)}, source.stacked(record.pose)
+    for curve in edits.ours(take, record):
+        key = curve.data_path, curve.array_index
+        if key in stacked or (key not in theirs and curve.range()[0] >= frame):
+            bag.fcurves.remove(curve)
+    with transaction() as changes:
+        write(source, frame, 0, changes, kept=[name for name in record.pose if source.stacked([name])], carries=False)
+    takes.restore_pose(obj, record)
 
 
 class _Bone:

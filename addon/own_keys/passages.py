@@ -24,10 +24,22 @@ Gap = tuple[float, float]
 
 def next_frame(obj: Any) -> int:
     """Return where a motion starts by default: after the last one, and after any keys that the user has set since."""
-    frame, take = records.next_frame(obj), _take_of(obj)
-    if take and (record := takes.noticed(take)).edits and (gap := _gaps(obj, record)[-1])[0] > -math.inf:
-        return max(frame, *_protected_span(take, record, gap))
-    return frame
+    return max([records.next_frame(obj), *new_keys(obj)])
+
+
+def new_keys(obj: Any) -> list[int]:
+    """Return the frame of the first key that the user has set after the last motion, and the one after their last.
+
+    Keys that have been gathered do not count. The list is empty if there are none.
+    """
+    if take := _take_of(obj):
+        record = takes.noticed(take)
+        return _protected_span(take, record, _gaps(obj, record)[-1]) if record.edits else []
+    # Pushing a take to the NLA leaves no action, so one that is there now has been keyed since.
+    paths = edits.paths_of(name for _, strip in records.pushed(obj) for name in records.record_of(strip.action).pose)
+    own = [curve.range() for curve in curves.active_curves(obj) if curve.data_path in paths and curves.is_live(curve)]
+    last = max((span[1] for span in own), default=-math.inf)
+    return [math.floor(min(span[0] for span in own)), math.ceil(last) + 1] if last > records.next_frame(obj) else []
 
 
 def end_of(obj: Any) -> float:

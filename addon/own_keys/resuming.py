@@ -98,12 +98,15 @@ class Resumer:
         return joint
 
     def _check(self, order: Order, joint: Joint) -> jobs.Request[None]:
-        """List what the user's keys run into, now that they play in another place."""
-        if not joint.is_carried and not obstacles.restless(order.selection):
+        """List what the user's keys run into where they now play, and what they have made the blend run into."""
+        if joint.is_verified and not joint.is_carried and not obstacles.restless(order.selection):
             return
         last = min(joint.last, max(bpy.context.scene.frame_end, joint.frame + round(CHECKED / timeline.interval())))
         found = yield from checking.check(self.obj, order.start, max(last, joint.frame), self.obstacles, self.exclude)
-        if hits := [finding for finding in found if finding.kind == "penetration"]:
+        brushes = [
+            f for f in found if f.kind == "self_penetration" and f.frames[0] < joint.frame and not joint.is_verified
+        ]
+        if hits := [finding for finding in found if finding.kind == "penetration"] + brushes:
             self.outcome.unresolved += hits
             self.outcome.messages.append(HITS.format(max(hits, key=lambda finding: finding.amount)))
 

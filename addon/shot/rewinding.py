@@ -1,6 +1,5 @@
 """Cut takes short, so that what is to be planned again is no longer there to be avoided."""
 
-from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -8,7 +7,7 @@ import numpy as np
 
 from .. import cargo, curves, edits, footprints, holds, object_takes, records, takes
 from ..curves import FRAME
-from ..own_keys import carrying, sources
+from ..own_keys import carrying
 from ..transaction import transaction
 from .survey import displacement
 
@@ -46,28 +45,25 @@ def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
         ):
             if motions[0]["start"] < end:
                 messages += _cut(performer, end)
-            elif for_good or not _has_own_work(performer):
+            elif for_good or not takes.has_own_work(performer):
                 messages += object_takes.drop(performer)
             else:
-                messages += _start_over(performer, motions[0]["start"])
+                messages += _cut(performer, motions[0]["start"])
+                carrying.give_back(performer, motions[0]["start"])
             footprints.hide_if_replaced(performer, end)
             performer.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     now = {hold.token: hold for performer in ends for hold in holds.of(performer)}
     with transaction() as changes:
         dropped = sorted((hold for hold in before if hold.token not in now), key=lambda hold: hold.grasp)
-        later = object_takes.forget(dropped, changes)
+        later = object_takes.forget(dropped, changes, for_good)
     for hold in (hold for hold in before if hold.token in now and hold.release > ends[hold.character]):
         for obj in holds.keyed(hold.prop):
             _trim([c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character])
-            takes.seal(records.active(obj), replace(records.record_of(records.active(obj)), resumed=None))
+            record = records.record_of(take := records.active(obj))
+            record.displace_own_keys(ends[hold.character])
+            takes.seal(take, record)
     bpy.context.view_layer.update()
     return messages + later
-
-
-def _has_own_work(obj: Any) -> bool:
-    """Say whether a take holds more than our motions and the user's action do."""
-    record = takes.unseal(records.active(obj))
-    return record.edited or bool(record.passages) or any(motion["kind"] in records.PATCHES for motion in record.motions)
 
 
 def _cut(performer: Any, end: int) -> list[str]:
@@ -75,7 +71,7 @@ def _cut(performer: Any, end: int) -> list[str]:
     with transaction() as changes:
         take, record = takes.opened(performer, changes.rollback)
         kept = takes.keep_edits(performer, take, record, end)
-        _trim(_ours(performer, record), end)
+        _trim(edits.ours(take, record), end)
         record.motions, record.resumed = [motion for motion in record.motions if motion["start"] < end], None
         for motion in record.motions:
             motion["until"] = min(motion["until"], max(end, motion["end"]))
@@ -84,28 +80,6 @@ def _cut(performer: Any, end: int) -> list[str]:
         takes.seal(take, record)
         take.update_tag()
     return [EDITED.format(kept.name)] if kept else []
-
-
-def _start_over(performer: Any, start: int) -> list[str]:
-    """Take all our motions out of a take, from the start of the first on. It then plays just the user's own keys."""
-    messages, take = _cut(performer, start), records.active(performer)
-    record, (source, _) = records.record_of(take), sources.at(performer, start)
-    theirs = {(curve.data_path, curve.array_index) for curve in source.curves_of(record.pose)}
-    stacked, bag = source.stacked(record.pose), curves.bag_of(take, performer.animation_data.action_slot)
-    for curve in _ours(performer, record):
-        key = curve.data_path, curve.array_index
-        if key in stacked or (key not in theirs and curve.range()[0] >= start):
-            bag.fcurves.remove(curve)
-    with transaction() as changes:
-        unstacked = [name for name in record.pose if not source.stacked([name])]
-        carrying.write(source, start, 0, changes, kept=record.pose.keys() - unstacked, carries=False)
-    takes.restore_pose(performer, record)
-    return messages
-
-
-def _ours(performer: Any, record: records.Record) -> list[Any]:
-    paths = edits.paths_of(record.pose)
-    return [curve for curve in curves.active_curves(performer) if curve.data_path in paths]
 
 
 def _trim(some: list[Any], end: int) -> None:

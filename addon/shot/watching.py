@@ -7,7 +7,7 @@ import bpy
 
 from ...planners.errors import PlanError
 from .. import notes, records, settings
-from . import keyed
+from . import keyed, storage
 
 PAUSE = 0.25  # seconds
 EVENTS = ("depsgraph_update_post", "load_post", "undo_post", "redo_post")
@@ -18,8 +18,9 @@ def refresh() -> float | None:
     if notes.current.progress or any(window.screen.is_animation_playing for window in context.window_manager.windows):
         return PAUSE
     _follow_end(context.scene)
-    notes.current.steps = {}
+    notes.current.steps, notes.current.new_keys = {}, {}
     if any(role.steps for role in settings.of(context.scene).shot.cast):
+        from ..own_keys import passages
         from .status import Board
         from .survey import Survey
 
@@ -27,6 +28,7 @@ def refresh() -> float | None:
             notes.current.steps = {
                 (step.character, step.number): step for step in Board(Survey(is_quick=True)).summary().steps
             }
+            notes.current.new_keys = {obj.name: passages.new_keys(obj) for obj in storage.cast()}
         except PlanError:  # the main panel says that a record is damaged
             return None
     for area in (area for window in context.window_manager.windows for area in window.screen.areas):

@@ -77,12 +77,13 @@ def is_same(ours: Floats, theirs: Floats, size: float) -> bool:
 
 
 def plan_rejoin(
-    situation: Situation, theirs: Floats, steps: int, may_rush: bool, seed: int, progress: Progress
+    situation: Situation, theirs: Floats, steps: int, is_last: bool, seed: int, progress: Progress
 ) -> tuple[Motion, BodySpace | None]:
     """Plan a motion of `steps` keys that ends with the pose and velocity of two poses, one key apart.
 
-    Feet that must move take steps. Also returns the space in which it was verified. That is None if one of its ends is
-    inside something, which no blend can mend.
+    Feet that must move take steps. Also returns the space in which it was verified. That is None if the user's own
+    keys are to blame for a collision: one end is inside something, or if this `is_last` of the attempts, their movement
+    already brushes something as it takes over. The last attempt may also be hurried.
     """
     progress.enter("Blending into your keys", 0.9)
     body, world = situation.body, situation.world
@@ -98,7 +99,7 @@ def plan_rejoin(
         needed = timing.least_duration(motion.frames[-moving - 1 :], timing.unhurried(space.size))
         footwork = _on_its_feet(situation, _led_into(motion, theirs))
         needed = max(needed, QUICKEST_STEP * SHORTEST_STEP * len(footwork.stepping))
-        if needed > moving * situation.interval and not may_rush:
+        if needed > moving * situation.interval and not is_last:
             raise Rushed("no_route", "There is too little time to blend into the character's own keys.")
         shared = [held for held in body.loads if len(held.sides) > 1]
         motion, grounded = footwork.motion, theirs[..., 3][:, footwork.planted + footwork.stepping]
@@ -110,8 +111,11 @@ def plan_rejoin(
         # The space has the feet planted, so they are judged by their skin, and may dip as the user's own feet do.
         if (found := first_collision(space, world, motion, progress)) is None:
             return motion, space
-        hit = hit or found
+        if hit is None:
+            hit, direct = found, motion
     assert hit is not None
+    if is_last and hit.time > direct.duration - timing.CARRY_ON:
+        return direct, None
     raise _refusal(hit)
 
 
