@@ -74,6 +74,18 @@ def test_a_car_crosses_hills_without_skidding_and_goes_on_from_where_it_leans(bl
     assert np.linalg.norm(np.diff(matrices[:, :3, 3], 2, axis=0), axis=1).max() * 900 < 3.05
 
 
+def test_a_goal_may_lie_on_its_slope_but_not_be_tipped_from_it(blender):
+    hills(lambda x, y: 0.2 * x)
+    crate, there = block("Crate", (1, 0.6, 0.5), (0, 0, 0.1)), goal((-3, 0, -0.6))
+    there.rotation_euler.x = np.radians(20)
+    scenes.update()
+    error = judge.refusal(api.move, crate, there, motion="slide")
+    assert error.status == "out_of_reach" and "tipped by 23°" in str(error)
+    there.rotation_euler = (0, -np.arctan(0.2), 0)
+    judge.go(api.move(crate, there, motion="slide").frame_end)
+    np.testing.assert_allclose(crate.matrix_world, there.matrix_world, atol=3e-3)
+
+
 def test_a_sofa_slides_over_a_threshold_and_onto_a_rug(blender):
     ground = [scenes.box("Ground", (-9, -9, -1), (9, 9, 0)), scenes.box("Sill", (-0.5, -2.15, 0), (0.5, -1.9, 0.015))]
     ground += [scenes.box("Rug", (-2.5, -6, 0), (2.5, -3.5, 0.01)), *scenes.wall(-2, 0.88)]

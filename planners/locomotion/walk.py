@@ -15,7 +15,7 @@ from ..geometry.rotations import Z, length
 from ..geometry.world import World
 from ..manipulation.situation import Situation
 from ..motion.verify import Collision
-from ..navigation.barriers import NoGround, describe
+from ..navigation.barriers import NoGround, describe_stumble
 from ..navigation.graph import Terrain
 from ..navigation.route import Route, smooth_route
 from ..navigation.way import BAND, BeyondRegion, find_way
@@ -261,7 +261,7 @@ class _Journey:
                 self.parked[name] = time
                 return _in_the_way(name, middle)
         self.places.append(middle)
-        return describe(terrain, near, far)
+        return describe_stumble(terrain, near, far)
 
     def _failures(self, hit: Collision) -> int:
         """How many collisions there have been near one."""

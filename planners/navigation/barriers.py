@@ -137,6 +137,19 @@ def describe(terrain: Terrain, near: Floats, far: Floats) -> PlanError:
     return kind("no_route", f"Found no way there: {cause}. {advice}, {ELSEWHERE}.", where)
 
 
+def describe_stumble(terrain: Terrain, near: Floats, far: Floats) -> PlanError:
+    """Return the refusal for a stretch of a route that the graph allows, and that no footprints were found for."""
+    bulk, (low, high) = terrain.bulk, sorted((near, far), key=lambda point: point[2])
+    under = queries.nearest(terrain.scenery.tree, high, bulk.climb)
+    rise, run = high[2] - low[2], float(length((high - low)[:2]))
+    if rise < max(bulk.climb, 0.5 * run) or not under.found[0]:
+        return describe(terrain, near, far)
+    name = terrain.scenery.name_of(under.triangle[0])
+    cause = f"the way at '{name}' rises {rise:.2f} m in {run:.2f} m, and its feet find no room on that"
+    advice = "Make the treads deeper or the steps lower"
+    return PlanError("no_route", f"Found no way there: {cause}. {advice}, {ELSEWHERE}.", (near + far) / 2)
+
+
 def _cramped(terrain: Terrain, ground: Floats) -> tuple[str, str, Floats]:
     """Describe a place that the graph takes for passable, and that no footprints were found for."""
     bulk, tree = terrain.bulk, terrain.scenery.tree

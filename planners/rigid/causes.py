@@ -70,12 +70,18 @@ def _shutting(stage: Stage, rng: np.random.Generator, progress: Progress) -> dic
     is_small &= sides[:, 2] > 0.1 * length(sides[:, :2])  # or it is a floor or a ceiling
 
     small = np.intersect1d(np.flatnonzero(is_small), _upright(stage))
-    way = _way_without(stage.space, small, stage.start, stage.goals, rng, progress) if len(small) else None
-    if way is None:
-        return {}
+    doors = small[sides[small, 2] > length(sides[small, :2])]  # they are tried first, as they are higher than wide
+    for owners in [doors] * (0 < len(doors) < len(small)) + [small] * (len(small) > 0):
+        if (way := _way_without(stage.space, owners, stage.start, stage.goals, rng, progress)) is not None:
+            return _needed(stage, way, owners, rng, progress)
+    return {}
+
+
+def _needed(stage: Stage, way: Floats, small: Ints, rng: np.random.Generator, progress: Progress) -> dict[int, Floats]:
+    """Return those of some obstacles that a way passes through and cannot go round, and where it meets each."""
     blocks = _blocks(stage.space, way, small)
     poses = np.vstack([np.linspace(start, end, POSES) for start, end in pairwise(way)])
-    for owner in list(blocks)[:MOST_NAMED]:  # it may be possible to go round some of them
+    for owner in list(blocks)[:MOST_NAMED]:
         others = np.setdiff1d(small, owner)
         own = replace(stage.space, scenery=_only(stage.space.scenery, ~np.isin(stage.space.scenery.owners, others)))
         if len(blocks) > 1 and (met := own.blocked(poses)):
