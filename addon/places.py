@@ -12,13 +12,18 @@ from ..planners.geometry import rotations
 from ..planners.geometry.rotations import length
 from ..planners.geometry.yaws import ahead_of, yaw_of
 from ..planners.locomotion.destinations import Beside, Destination, OnPoint
-from . import lookup, obstacles
+from . import lookup, obstacles, timeline
 from .capture import target_of
+from .movers import Restlessness
 from .rig import Rig, read_pose, read_rig
 from .timeline import read
 
 LOW = 0.3  # metres in an adult: a via object that is lower only marks a spot
 PASSING = 0.6  # metres in an adult from a via object's box to the route
+LONGEST_CHASE = 30.0  # seconds for which a character that is the goal is followed
+GLANCE = 0.5  # seconds between looks at it
+STANDING = 0.15  # m/s in an adult under which it stands still
+PACE = 1.0  # m/s in an adult over a whole walk, with setting out and stopping
 CURVE_SPACING = 0.5  # metres in an adult between the points of a curve that the route is held to
 
 
@@ -64,7 +69,10 @@ def world_angles(rig: Rig, yaws: Floats) -> Floats:
 def itinerary(
     goal: Any, via: list[Any], facing: Any, rig: Rig, start: Floats
 ) -> tuple[Destination, list[tuple[Floats, str]]]:
-    """Where it ends, and the points on the way there. Those of a curve have no names, as they may be passed by."""
+    """Where it ends, and the points on the way there. Those of a curve have no names, as they may be passed by.
+
+    It may leave the scene on another frame.
+    """
     stops: list[tuple[Floats, str]] = []
     for number, value in enumerate([*via, *[goal] * is_curve(goal)], 1):
         if is_curve(value):
@@ -77,7 +85,8 @@ def itinerary(
     if is_curve(goal):
         point, surface, name = stops.pop()[0], None, f"the end of '{goal.name}'"
     else:
-        other = _character_of(goal)
+        if other := _character_of(goal):
+            _go_to_meeting(other, rig, start)
         target = target_of(other or goal, rig, False)
         point, surface, name = target.point, target.surface, name_of(goal, "the goal")
     yaw = np.nan
@@ -102,6 +111,22 @@ def _character_of(place: Any) -> Any:
         is_alone = all(lookup.armature_of(part) == below[0] for part in obstacles.parts_of(place))
         return below[0] if is_alone else None
     return lookup.deformer(place)
+
+
+def _go_to_meeting(other: Any, rig: Rig, start: Floats) -> None:
+    """Go to the first frame on which another character stands still, and can have been walked up to from a point."""
+    if not Restlessness().may_change(other):
+        return
+    first, size, before = bpy.context.scene.frame_current, rig.figure.skeleton.size, None
+    for seconds in np.arange(0, LONGEST_CHASE, GLANCE):
+        timeline.go_to(first + round(seconds / timeline.interval()))
+        if (stance := _stance_of(other, rig)) is None:
+            break
+        is_still = before is not None and length((stance[0] - before)[:2]) < STANDING * size * GLANCE
+        if is_still and length((stance[0] - start)[:2]) < PACE * size**0.5 * seconds:
+            return
+        before = stance[0]
+    timeline.go_to(first)
 
 
 def _stance_of(armature: Any, rig: Rig) -> tuple[Floats, float] | None:

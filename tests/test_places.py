@@ -61,6 +61,13 @@ def test_another_character_is_met_face_to_face(figure, clicked):
     assert 0.75 < np.linalg.norm(place[:2] - (0, -3)) < 1.15 and place[0] > 0.6 and abs(facing + 90) < 45
 
 
+def test_a_character_on_its_way_is_met_where_it_stops(figure):
+    other = api.add_mannequin((-2, -3, 0))
+    api.walk(other, (3, -3, 0), frame=1)
+    take = api.walk(figure, other, frame=1)
+    assert 0.75 < np.linalg.norm(judge.stance(figure, take.frame_end)[0][:2] - (3, -3)) < 1.15 and not take.unresolved
+
+
 def test_a_thing_on_the_way_is_passed_by(figure):
     pillar = instanced((-0.3, -0.3, 0), (0.3, 0.3, 2), (2.5, -2, 0))
     steps = api.walk(figure, (0, -4, 0), via=[pillar]).steps
