@@ -135,6 +135,22 @@ def pick_up_a_vase_behind_glass(figure: Any) -> Request:
     return partial(api.pick_up, figure, vase())
 
 
+@case
+def pick_up_a_vase_behind_a_slit(figure: Any) -> Request:
+    scenes.bookcase(), restless()
+    for low, high in ((-0.52, -0.23), (-0.19, 0.52)):
+        scenes.box("Glass", (low, -0.4, 0), (high, -0.39, 1.98))
+    return partial(api.pick_up, figure, vase())
+
+
+@case
+def pick_up_a_box_under_a_plank(figure: Any) -> Request:
+    scenes.table()
+    scenes.box("Post", (0.42, -0.7, 0.78), (0.48, -0.64, 0.9))
+    scenes.box("Plank", (-0.05, -0.7, 0.9), (0.47, -0.64, 0.92))
+    return partial(api.pick_up, figure, scenes.box("Box", (-0.15, -0.72, 0.78), (0.15, -0.52, 0.9)))
+
+
 def moving_out(motion: str, door: bool, figure: Any) -> Request:
     room(door, 0.9 if door else 0.4), restless()
     crate = block("Crate", (0.6, 0.8, 0.6), (-2, 1, 0))
