@@ -116,18 +116,20 @@ class Bending:
 
         A point of a leg goes with the hips and with the foot, by how near it is to each.
         """
-        rates = np.zeros((len(keys), len(CHANNELS)))
-        rates[:, HIPS] = ways
-        for index, joint, share in self._turns:
-            own = np.flatnonzero(self._below[joint][joints])
-            torques = cross(points[own] - frames[keys[own], joint, :, 3], ways[own])
-            rates[own, index] += share * (torques * self._axes(frames, index, joint)[keys[own]]).sum(axis=1)
+        channels, pivots, shares = map(np.array, zip(*self._turns, strict=True))
+        # A turn about an axis through a pivot has the rate axis . (point x way) + (pivot x axis) . way.
+        axes = np.stack([self._axes(frames, index, joint) for index, joint, _ in self._turns], axis=1)
+        lines = np.concatenate([axes, cross(frames[..., 3][:, pivots], axes)], axis=2)
+        turning = np.einsum("ntk,nk->nt", lines[keys], np.hstack([cross(points, ways), ways]))
+        turning *= shares * np.array([self._below[pivot] for pivot in pivots.tolist()]).T[joints]
+        rates, (used, firsts) = np.zeros((len(keys), len(CHANNELS))), np.unique(channels, return_index=True)
+        rates[:, HIPS], rates[:, used] = ways, np.add.reduceat(turning, firsts, axis=1)
         for thigh, foot, shift in zip(THIGHS, FEET, FOOT_SHIFTS, strict=True):
-            own = np.flatnonzero(np.isin(joints, whole_leg(foot)))
+            own = np.flatnonzero(np.isin(np.arange(frames.shape[1]), whole_leg(foot))[joints])
             from_hip, from_ankle = (length(points[own] - frames[keys[own], end, :, 3]) for end in (thigh, foot))
-            shares = np.where(joints[own] >= foot, 1, from_hip / (from_hip + from_ankle))[:, None]
-            rates[own] *= 1 - shares
-            rates[own, shift] = shares * ways[own, :2]
+            with_foot = np.where(joints[own] >= foot, 1, from_hip / (from_hip + from_ankle))[:, None]
+            rates[own] *= 1 - with_foot
+            rates[own, shift] = with_foot * ways[own, :2]
         return rates
 
     @cached_property

@@ -16,10 +16,9 @@ from ..body.sphere_tree import SphereTree
 from ..geometry import rotations
 from ..geometry.rotations import unit
 from ..progress import Progress
-from .springs import Springs
-from .touching import Touches, find_touches
+from .touching import Touches, boxes_round, find_touches
 from .trouble import Trouble
-from .yielding import STRIDE, WATCHED, Yielder, grazes
+from .yielding import STRIDE, WATCHED, Pushes, Yielder, grazes
 
 ROUNDS = 12  # in a door, few contacts are left after six
 BLOCK = 16  # keys that share a box in the search for neighbours
@@ -48,11 +47,7 @@ class Occupant:
     @cached_property
     def boxes(self) -> Floats:
         """(keys - 1, 2, 3): round it from each key to the next, as it was before it gave way."""
-        spheres, links, _ = self.spheres
-        tops = np.flatnonzero(np.append(0, np.maximum.accumulate(links[:-1, 1])) <= np.arange(len(links)))
-        centres = rotations.place(self.frames[:, links[tops, 0]], spheres[tops, :3])
-        lows, highs = (centres - spheres[tops, 3:4]).min(axis=1), (centres + spheres[tops, 3:4]).max(axis=1)
-        return np.stack([np.minimum(lows[1:], lows[:-1]), np.maximum(highs[1:], highs[:-1])], axis=1)
+        return boxes_round(self.spheres, self.frames)[:-1]
 
 
 class Press:
@@ -71,6 +66,8 @@ class Press:
             for index in range(len(self.spaces)):
                 self.progress.enter("Making room in the press", 0.7 + 0.1 * turn / ROUNDS)
                 self._give_way(index, turn == 0)
+        for index, doubts in enumerate(self.doubts):  # an overlap is listed from the first of the two
+            self._hits(index, doubts, REPORTED)
         return [trouble for index in range(len(self.spaces)) for trouble in self._left(index)]
 
     def _touches(self, index: int, wanted: Bools, margin: float) -> list[tuple[int, Ints, Touches]]:
@@ -85,18 +82,25 @@ class Press:
                 found += [(number, pairs[touches.row, 0], touches)] * bool(len(touches.row))
         return found
 
-    def _give_way(self, index: int, is_first: bool) -> None:
-        one, doubts = self.occupants[index], self.doubts[index]
-        is_hit = np.zeros(len(doubts), bool)
-        for number, keys, _ in self._touches(index, doubts, -BRUSHING):
+    def _hits(self, index: int, wanted: Bools, depth: float) -> Bools:
+        """Return on which of some keys one is in another by a depth. The other then has its doubts there too."""
+        is_hit, first = np.zeros(len(wanted), bool), self.occupants[index].first
+        for number, keys, _ in self._touches(index, wanted, -depth):
             is_hit[keys] = True
             if number < len(self.doubts):
-                self.doubts[number][keys + one.first - self.occupants[number].first] = True
+                self.doubts[number][keys + first - self.occupants[number].first] = True
+        return is_hit
+
+    def _give_way(self, index: int, is_first: bool) -> None:
+        one, doubts = self.occupants[index], self.doubts[index]
+        if not doubts.any():
+            return
+        is_hit = self._hits(index, doubts, BRUSHING)
         if is_first:
             is_hit[grazes(self.spaces[index], one.frames, BRUSHING).pose] = True
         elif one.yielder:
-            for run in runs_of(doubts & one.yielder.offsets.any(axis=1)):
-                is_hit[run] |= one.yielder.intrusion(run) > INTRUDING * one.size
+            keys = np.flatnonzero(doubts & one.yielder.offsets.any(axis=1))
+            is_hit[keys] |= one.yielder.intrusion(keys) > INTRUDING * one.size
         doubts[:] = maximum_filter1d(is_hit, 1 + 2 * round(AHEAD * np.sqrt(one.size) / self.interval))
         if doubts.sum() < 3:
             return
@@ -107,22 +111,21 @@ class Press:
         for run in runs_of(doubts):
             is_within = np.zeros(len(doubts), bool)
             is_within[run[:-1]] = True
-            one.yielder.step(run, [self._springs(index, *near) for near in self._touches(index, is_within, WATCHED)])
+            one.yielder.step(run, [self._pushes(index, *near) for near in self._touches(index, is_within, WATCHED)])
 
-    def _springs(self, index: int, number: int, keys: Ints, touches: Touches) -> Springs:
+    def _pushes(self, index: int, number: int, keys: Ints, touches: Touches) -> Pushes:
         """Return what one must do about its touches with another. It does half, if the other's turn is yet to come."""
         one, other = self.occupants[index], self.occupants[number]
-        assert one.yielder
         away = unit((one.frames[keys, 0, :, 3] - other.frames[keys + one.first - other.first, 0, :, 3]) * (1, 1, 0))
         ways = unit(touches.normal + 1.5 * (-touches.gap / (SUNK * one.size)).clip(0, 1)[:, None] * away)
         lacks = np.minimum(CLEAR * one.size - touches.gap, STRIDE * one.size)
         lacks = np.where((lacks > 0) & (index < number < len(self.spaces)), lacks / 2, lacks)
-        return one.yielder.parting(keys + (touches.share > 0.5), touches.node, ways, lacks)
+        return Pushes(keys + (touches.share > 0.5), touches.node, ways, lacks)
 
     def _left(self, index: int) -> list[Trouble]:
         """Return the worst overlap of each run of keys, between one and each other who comes after it."""
         one, found = self.occupants[index], []
-        for number, keys, touches in self._touches(index, np.ones(len(one.frames), bool), -REPORTED):
+        for number, keys, touches in self._touches(index, self.doubts[index], -REPORTED):
             runs = np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys) * self.interval > AHEAD) + 1)
             for run in runs * (number > index):
                 worst = run[touches.gap[run].argmin()]

@@ -51,6 +51,17 @@ def find_touches(
     return Touches(rows, found[:, 1], found[:, 2].astype(np.int64), found[:, 0], found[:, 3:])
 
 
+def boxes_round(tree: SphereTree, frames: Floats, first_joint: int = 0) -> Floats:
+    """Return (poses, 2, 3) boxes round the joints from one on, each of which holds a pose and the next."""
+    spheres, links, _ = tree
+    is_top = np.append(0, np.maximum.accumulate(links[:-1, 1])) <= np.arange(len(links))
+    joints, tops = (table[is_top & (links[:, 0] >= first_joint)] for table in (links[:, 0], spheres))
+    centres = np.einsum("pnij,nj->pni", frames[:, joints], np.column_stack([tops[:, :3], np.ones(len(tops))]))
+    lows, highs = (centres - tops[:, 3:4]).min(axis=1), (centres + tops[:, 3:4]).max(axis=1)
+    following = np.minimum(np.arange(len(frames)) + 1, len(frames) - 1)
+    return np.stack([np.minimum(lows, lows[following]), np.maximum(highs, highs[following])], axis=1)
+
+
 @inner
 def _nearest(start: Vector, end: Vector) -> tuple[Vector, float]:
     """Return the point of a segment that is nearest to the origin, and its share of the way."""

@@ -5,6 +5,7 @@ Each contact is a spring on the offsets of one key. So are the scenery, the body
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import turned
 from .bending import CHANNELS, FOOT_SHIFTS, Bending, foot_shifts
 from .springs import Springs, least_change
+from .touching import boxes_round
 
 # Metres in an adult.
 WATCHED = 0.03  # what is nearer than this to the body bounds a step
@@ -34,20 +36,38 @@ RIGID = 1e9  # the weight of what must not change at all
 UPWARD = 0.7  # the cosine from which a sole's contact is with the ground that it treads
 
 
+@dataclass(frozen=True, eq=False)
+class Pushes:
+    """Parallel arrays: on a key, one of the body's spheres must go along a way by at least some metres."""
+
+    keys: Ints
+    nodes: Ints
+    ways: Floats  # (n, 3)
+    amounts: Floats
+
+
+Table = TypeVar("Table", Pushes, Springs)
+
+
 def grazes(space: BodySpace, frames: Floats, depth: float) -> Contacts:
     """Return where some poses' trunk, head or arms are in the scenery by more than an adult's metres."""
-    contacts = _contacts(space, frames, 0.0, -1.0)
-    is_above = space.body.spheres.links[contacts.node, 0] >= UPPER_BODY
-    return Contacts(*(column[is_above & (contacts.gap < -depth * space.size)] for column in contacts))
+    tree = space.body.spheres
+    boxes = boxes_round(tree, frames, UPPER_BODY)
+    near = np.flatnonzero(queries.level_in(space.tree, boxes[:, 0], boxes[:, 1]) != -np.inf)
+    contacts = _contacts(space, frames, near, 0.0, -1.0)
+    kept = (tree.links[contacts.node, 0] >= UPPER_BODY) & (contacts.gap < -depth * space.size)
+    return Contacts(*(column[kept] for column in contacts))
 
 
-def _contacts(space: BodySpace, frames: Floats, margin: float, self_margin: float) -> Contacts:
-    """Return the contacts of a run of poses, on each key and halfway to the next.
+def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_margin: float) -> Contacts:
+    """Return the contacts of some poses on some keys, and halfway to the next. Each one's pose is its key.
 
     A sphere above the legs whose centre has passed a surface is to come back through it.
     """
-    halfway = (frames + frames[np.minimum(np.arange(len(frames)) + 1, len(frames) - 1)]) / 2
-    contacts = space.contacts(np.stack([frames, halfway], axis=1), margin, self_margin)
+    moments = frames[np.minimum(keys[:, None] + (0, 1), len(frames) - 1)]
+    moments[:, 1] = moments.mean(axis=1)
+    contacts = space.contacts(moments, margin, self_margin)
+    contacts = contacts._replace(pose=keys[contacts.pose])
     spheres, links, _ = space.body.spheres
     own = np.flatnonzero(~contacts.is_self & (links[contacts.node, 0] >= UPPER_BODY))
     poses, nodes = contacts.pose[own], contacts.node[own]
@@ -85,26 +105,18 @@ class Yielder:
         """(keys, 2, 2), as in `Bending`. They are zero until `_survey` has seen the key."""
         return np.zeros((len(self.walked), 2, 2))
 
-    def parting(self, keys: Ints, nodes: Ints, ways: Floats, amounts: Floats, give: float = SOFT) -> Springs:
-        """Return the springs that push some spheres along (n, 3) ways by some metres."""
-        spheres, links, _ = self.space.body.spheres
-        points = rotations.place(self.frames[keys, links[nodes, 0]], spheres[nodes, :3])
-        rates = self.bending.rates(self.frames, keys, links[nodes, 0], points, ways)
-        return Springs(keys, rates, amounts, np.full(len(keys), give * self.space.size))
-
-    def step(self, keys: Ints, springs: list[Springs]) -> None:
-        """Yield to some springs within a run of keys, as far as the scenery and the body itself allow."""
-        if not self._is_surveyed[keys].all():
-            self._survey(keys)
-        every = [*springs, self._of_surroundings(keys), *(self._of_leg(keys, side) for side in range(2))]
-        joined = Springs(*(np.concatenate([vars(part)[name] for part in every]) for name in vars(every[0])))
-        self.offsets[keys] += self._least_change(keys, joined)
+    def step(self, keys: Ints, pushes: list[Pushes]) -> None:
+        """Yield to other people's pushes within a run of keys, as far as the scenery and the body itself allow."""
+        if len(new := keys[~self._is_surveyed[keys]]):
+            self._survey(new)
+        every = [self._of_contacts(keys, pushes), *(self._of_leg(keys, side) for side in range(2))]
+        self.offsets[keys] += self._least_change(keys, _joined(every))
         self.frames[keys] = self.bending.bent(self.walked[keys], self.offsets[keys], self.slopes[keys])
 
     def intrusion(self, keys: Ints) -> Floats:
-        """Return how many metres of room it lacks from the scenery or from itself, on a run of keys."""
-        springs, found = self._of_surroundings(keys), np.zeros(len(self.walked))
-        np.maximum.at(found, springs.keys, springs.amounts)
+        """Return how many metres of room it lacks from the scenery or from itself, on each of some keys."""
+        (contacts, where, lacks), found = self._lacks(self.frames, keys), np.zeros(len(self.walked))
+        np.maximum.at(found, contacts.pose, lacks - self._excused[where])
         return found[keys]
 
     @cached_property
@@ -121,13 +133,11 @@ class Yielder:
         return np.zeros((*self.walked.shape[:2], 2), np.float32)
 
     def _survey(self, keys: Ints) -> None:
-        """Note the walk's own contacts and the ground under its feet, on a run of keys that are about to change."""
+        """Note the walk's own contacts and the ground under its feet, on keys that are about to change."""
         size, ankles = self.space.size, self.walked[..., 3][keys[:, None], FEET]
-        contacts, where, lacks = self._lacks(self.walked[keys])
-        may_stay = contacts.is_self | (where[0] < UPPER_BODY)  # what else is in the scenery must come out
-        np.maximum.at(
-            self._excused, (keys[contacts.pose], *where), np.where(may_stay, lacks, lacks.clip(max=ROOM * size))
-        )
+        contacts, where, lacks = self._lacks(self.walked, keys)
+        may_stay = contacts.is_self | (where[1] < UPPER_BODY)  # what else is in the scenery must come out
+        np.maximum.at(self._excused, where, np.where(may_stay, lacks, lacks.clip(max=ROOM * size)))
         ring = size * np.multiply.outer((TREAD, TREAD / 2), turned(np.arange(6) * np.pi / 3)[..., 0]).reshape(-1, 3)
         tops = ankles[:, :, None] + ring + 0.2 * size * Z
         hits = queries.first_crossing(self.space.tree, tops, tops - 0.8 * size * Z)
@@ -138,31 +148,36 @@ class Yielder:
         self._is_uneven[keys], self._is_surveyed[keys] = strays > EVEN * size, True
         self.slopes[keys] = slopes * ~self._is_uneven[keys, :, None]
 
-    def _lacks(self, frames: Floats) -> tuple[Contacts, tuple[Ints, Ints], Floats]:
-        """Return some poses' contacts, the joint and the kind of each, and the metres of room that each lacks."""
-        contacts = _contacts(self.space, frames, WATCHED, WATCHED)
+    def _lacks(self, frames: Floats, keys: Ints) -> tuple[Contacts, tuple[Ints, Ints, Ints], Floats]:
+        """Return the contacts on some keys, the index of each in `_excused`, and the metres of room that each lacks."""
+        contacts = _contacts(self.space, frames, keys, WATCHED, WATCHED)
         joints = self.space.body.spheres.links[contacts.node, 0]
         lacks = np.minimum(np.where(contacts.is_self, contacts.ease, np.inf), ROOM * self.space.size) - contacts.gap
         treads = ~contacts.is_self & np.isin(joints, SOLES) & (np.abs(contacts.normal[:, 2]) > UPWARD)
-        return contacts, (joints, contacts.is_self.astype(np.int64)), np.where(treads, -np.inf, lacks)
+        return contacts, (contacts.pose, joints, contacts.is_self.astype(np.int64)), np.where(treads, -np.inf, lacks)
 
-    def _of_surroundings(self, keys: Ints) -> Springs:
-        """Return the springs that keep it out of the scenery, and no deeper in itself than its walk was."""
-        contacts, where, lacks = self._lacks(self.frames[keys])
-        kept = np.isfinite(lacks)
-        amounts = np.minimum(lacks - self._excused[(keys[contacts.pose], *where)], STRIDE * self.space.size)[kept]
-        own, ways, is_self = keys[contacts.pose[kept]], contacts.normal[kept], contacts.is_self[kept]
-        springs = self.parting(own, contacts.node[kept], ways, amounts, FIRM)
-        others = contacts.other[kept][is_self]
-        springs.rates[is_self] -= self.parting(own[is_self], others, ways[is_self], amounts[is_self]).rates
-        return springs
+    def _of_contacts(self, keys: Ints, pushes: list[Pushes]) -> Springs:
+        """Return the springs of some pushes, and of the scenery and the body itself, which push back."""
+        (contacts, where, lacks), size = self._lacks(self.frames, keys), self.space.size
+        kept, amounts = np.isfinite(lacks), np.minimum(lacks - self._excused[where], STRIDE * size)
+        firm, other = (
+            Pushes(contacts.pose[own], nodes[own], contacts.normal[own], amounts[own])
+            for nodes, own in ((contacts.node, kept), (contacts.other, contacts.is_self))
+        )
+        every, (spheres, links, _) = _joined([firm, *pushes, other]), self.space.body.spheres
+        joints, count = links[every.nodes, 0], len(every.keys) - len(other.keys)
+        points = rotations.place(self.frames[every.keys, joints], spheres[every.nodes, :3])
+        rates = self.bending.rates(self.frames[keys], every.keys - keys[0], joints, points, every.ways)
+        rates[np.flatnonzero(contacts.is_self[kept])] -= rates[count:]  # both parts of the body move
+        gives = size * np.where(np.arange(count) < len(firm.keys), FIRM, SOFT)
+        return Springs(every.keys[:count], rates[:count], every.amounts[:count], gives)
 
     def _of_leg(self, keys: Ints, side: int) -> Springs:
         """Return the springs that keep a leg from stretching further than it did, so that its foot stays down."""
         ends = keys[:, None], [THIGHS[side], FEET[side]]
         (hips, ankles), walked = self.frames[..., 3][ends].swapaxes(0, 1), self.walked[..., 3][ends]
         ways = unit(ankles - hips)
-        rates = self.bending.rates(self.frames, keys, np.zeros_like(keys), hips, ways)
+        rates = self.bending.rates(self.frames[keys], keys - keys[0], np.zeros_like(keys), hips, ways)
         rates[:, FOOT_SHIFTS[side]] = -ways[:, :2] - ways[:, 2:] * self.slopes[keys, side]
         wanted = walked[:, 1] + foot_shifts(self.offsets[keys], self.slopes[keys], side)
         amounts = length(wanted - hips) - length(walked[:, 1] - walked[:, 0])
@@ -182,3 +197,8 @@ class Yielder:
         springs = replace(springs, keys=springs.keys - keys[0], rates=springs.rates * usual)
         bounds = np.array(self.bending.bounds(self.walked[keys])) / usual
         return usual * least_change(self.offsets[keys] / usual, weights, bounds, SHARPEST / spans, springs)
+
+
+def _joined(tables: list[Table]) -> Table:
+    """Return the rows of several tables of parallel arrays as one."""
+    return type(tables[0])(*(np.concatenate([vars(table)[name] for table in tables]) for name in vars(tables[0])))
