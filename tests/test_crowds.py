@@ -221,12 +221,14 @@ def test_an_update_uses_clips_with_their_options(takes, square, tmp_path):
     assert files.read(tmp_path / "shot.toml").crowds[0].clips == ("Renamed",)
 
 
-def test_other_processes_plan_the_same_keys(square, monkeypatch):
-    figure, south, north = square
+def test_other_processes_plan_the_same_keys(figure, monkeypatch):
+    figure.location.x = 7
+    scenes.wall(0, 1.0)
     found = []
     for seconds in (1e9, 1):
         monkeypatch.setattr(bodies, "SECONDS_A_CHILD", seconds)
-        found.append(keys((crowd := api.crowd(figure, api.Flow(south, north, 2), seconds=3)).agents))
+        flows = [api.Flow((0, 1.3 * side, 0), (0, -3 * side, 0), 2) for side in (1, -1)]  # who meet in the door
+        found.append(keys((crowd := api.crowd(figure, flows, seconds=4)).agents))
         api.clear_crowd(crowd)
     assert found[0] == found[1]
 

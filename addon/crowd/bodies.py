@@ -11,7 +11,7 @@ from ...planners.crowd.cycles import Cycles, resting_feet
 from ...planners.crowd.figures import enlivened, style_of
 from ...planners.crowd.press import Occupant
 from ...planners.crowd.tracks import Tracks
-from ...planners.crowd.walking import Part, Performance, Stage, given_way, grazes_of, perform, planted_feet
+from ...planners.crowd.walking import Part, Performance, Stage, check_of, given_way, grazes_of, perform, planted_feet
 from ...planners.crowd.words import FOOTPRINTS
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
@@ -104,7 +104,13 @@ def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jo
     return Walk(person, occupant, path[shown], done)
 
 
-def embody(walk: Walk, stage: Stage, frames: range) -> jobs.Request[Embodied]:
+def check_again(walks: list[Walk], crew: Crew) -> None:
+    """Have a crew verify the footprint walks that have given way, while others are keyed. `embody` asks in order."""
+    changed = ((walk.performance, walk.person.part, walk.occupant.yielder) for walk in walks)
+    crew.add(check_of(done, part, yielder) for done, part, yielder in changed if done and yielder)
+
+
+def embody(walk: Walk, stage: Stage, crew: Crew, frames: range) -> jobs.Request[Embodied]:
     """Key a walk on a new armature, as the press has left it."""
     person, done, poses = walk.person, walk.performance, walk.occupant.frames
     model, part, origin = person.model, person.part, frames.start + person.part.keys[0]
@@ -112,7 +118,7 @@ def embody(walk: Walk, stage: Stage, frames: range) -> jobs.Request[Embodied]:
     note: dict[str, Any] = {"kind": records.CLIP, "paths": []}
     if done:
         if walk.occupant.yielder:
-            done = yield partial(given_way, done, part, stage, walk.occupant.yielder)
+            done = given_way(done, part, walk.occupant.yielder, (yield crew.next))
         steps = tuple(s for s in steps_of(model.rig, done.prints, origin) if s.frame and first < s.frame <= last)
         note = note_of(done.walker, done.walker.speed, steps, first, last) | {"seed": 0}
         findings = [finding_of(person, hit, origin) for hit in done.faults]

@@ -1,6 +1,5 @@
 """Choose each person's level of detail, and give it an armature or make it an instanced walker."""
 
-from contextlib import closing
 from dataclasses import replace
 from operator import methodcaller
 from typing import Any
@@ -15,6 +14,7 @@ from ...planners.crowd.tracks import TICK, Tracks
 from ...planners.crowd.walking import Part, Stage
 from ...planners.crowd.words import AUTO, CYCLES, INSTANCES
 from ...planners.geometry.world import Scenery
+from ...planners.processes import Crew
 from .. import jobs, timeline
 from . import belongings, bodies, copies, instances, placing, roster, site, stored_tracks
 from .commission import Commission
@@ -54,33 +54,38 @@ def names_of(job: Commission, numbers: list[int], levels: Any) -> list[str]:
     return list(map(name_of, numbers, levels))
 
 
-def walks_of(
+def cast_of(
     job: Commission, people: People, levels: Any, names: list[str], seen: Tracks, scenery: Scenery
-) -> jobs.Request[tuple[Stage, list[bodies.Walk]]]:
-    """Plan the walks of those who get an armature, each by itself."""
-    clips, cast_list, walks = [], list[bodies.Person](), []
+) -> jobs.Request[tuple[Stage, list[bodies.Person]]]:
+    """Return what the people who get an armature share, and those people."""
+    clips, cast = [], list[bodies.Person]()
     for model in job.models:
         clips.append((yield from bodies.cycles_of(model, 0)) if model.casting else None)
-    stage = Stage([model.extra for model in job.models], clips, scenery, seen)
     for row in np.flatnonzero(levels != INSTANCES).tolist():
         kind, seed = int(people.kinds[row]), (job.plan.seed, int(people.numbers[row]))
         part = Part(row, kind, float(people.scales[row]), seed, *bodies.keys_of(seen, row, job.frames))
-        cast_list.append(bodies.Person(names[row], job.models[kind], levels[row], part))
-    with closing(bodies.crew_for(cast_list, stage)) as crew:
-        for count, person in enumerate(cast_list):
-            yield methodcaller("enter", f"Walking {count + 1} of {len(cast_list)}", 0.3 + 0.4 * count / len(cast_list))
-            walks.append((yield from bodies.walk_of(person, stage, crew, job.messages)))
-    return stage, walks
+        cast.append(bodies.Person(names[row], job.models[kind], levels[row], part))
+    return Stage([model.extra for model in job.models], clips, scenery, seen), cast
+
+
+def walks_of(job: Commission, cast: list[bodies.Person], stage: Stage, crew: Crew) -> jobs.Request[list[bodies.Walk]]:
+    """Plan each person's walk by itself."""
+    walks = []
+    for count, person in enumerate(cast):
+        yield methodcaller("enter", f"Walking {count + 1} of {len(cast)}", 0.3 + 0.4 * count / len(cast))
+        walks.append((yield from bodies.walk_of(person, stage, crew, job.messages)))
+    return walks
 
 
 def armatures_of(
-    job: Commission, people: People, stage: Stage, walks: list[bodies.Walk]
+    job: Commission, people: People, stage: Stage, crew: Crew, walks: list[bodies.Walk]
 ) -> jobs.Request[dict[int, tuple[Model, bodies.Embodied]]]:
     """Key the walks, and return them by number. The list is emptied on the way, to free their poses."""
     embodied, total = dict[int, tuple[Model, bodies.Embodied]](), len(walks)
+    bodies.check_again(walks, crew)
     for count in range(total):
         yield methodcaller("enter", f"Keying {count + 1} of {total}", 0.8 + 0.15 * count / total)
-        body = yield from bodies.embody(walk := walks.pop(0), stage, job.frames)
+        body = yield from bodies.embody(walk := walks.pop(0), stage, crew, job.frames)
         job.rollback.callback(copies.remove, [body.armature])
         embodied[int(people.numbers[walk.person.part.index])] = walk.person.model, body
     return embodied

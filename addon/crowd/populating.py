@@ -1,7 +1,7 @@
 """The request that makes a crowd, or plans some of its people anew: capture, tracks, bodies, and then the scene."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from .. import jobs, lookup, timeline
 from ..clips.casting import Cast
 from ..orders import in_world_terms
 from ..results import Crowd, Finding
-from . import embodying, placing, played, pressing, removal, reporting, roster, stored_tracks, tracking
+from . import bodies, embodying, placing, played, pressing, removal, reporting, roster, stored_tracks, tracking
 from .commission import Commission, Revision, resolved
 from .models import read_model
 
@@ -88,11 +88,13 @@ def _made(job: Commission, ignored: list[Any]) -> jobs.Request[tuple[placing.Mad
     levels = np.where(lasting, embodying.levels_of(job, everyone, who, tracks), INSTANCES)
     names = embodying.names_of(job, who.tolist(), levels)
     seen, scenery = tracks.beside(there.others), there.ground.terrain.scenery
-    stage, walks = yield from embodying.walks_of(job, people, levels, names, seen, scenery)
+    stage, cast = yield from embodying.cast_of(job, people, levels, names, seen, scenery)
     stored, poses = yield from embodying.walkers_of(job, old, everyone, who, tracks, (levels == INSTANCES) & lasting)
     findings = reporting.findings_of(job, troubles, names, people.kinds)
-    findings += yield from pressing.make_room(job, there, seen, walks, stored, people, names)
-    embodied = yield from embodying.armatures_of(job, people, stage, walks)
+    with closing(bodies.crew_for(cast, stage)) as crew:
+        walks = yield from embodying.walks_of(job, cast, stage, crew)
+        findings += yield from pressing.make_room(job, there, seen, walks, stored, people, names)
+        embodied = yield from embodying.armatures_of(job, people, stage, crew, walks)
     findings += [finding for _, body in embodied.values() for finding in body.findings]
     made = placing.Made(job.frames, embodied, dict(zip(who.tolist(), names, strict=True)), stored, poses)
     return made, reporting.listed(findings)

@@ -51,7 +51,7 @@ def _arm(side: str) -> list[Channel]:
 CHANNELS = (
     *(Channel(f"hips_{axis}", 0.022, -0.09, 0.09, 0.22) for axis in "xy"),
     Channel("hips_z", 0.008, -0.05, 0.005, 0.18),
-    *(Channel(f"foot_{axis}.{side}", 0.035, -0.13, 0.13, 0.1) for side in SIDES for axis in "xy"),
+    *(Channel(f"foot_{axis}.{side}", 0.035, -0.2, 0.2, 0.1) for side in SIDES for axis in "xy"),
     Channel("hips_turn", 5, -18, 18, 0.25, "hips", 2),
     Channel("trunk_turn", 18, -35, 35, 0.25, "spine", 2),
     Channel("trunk_aside", 3.5, -9, 9, 0.25, "spine", 1),

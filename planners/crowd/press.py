@@ -13,22 +13,31 @@ from scipy.ndimage import maximum_filter1d
 from ..arrays import Bools, Floats, Ints
 from ..body.space import BodySpace
 from ..body.sphere_tree import SphereTree
+from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
-from ..geometry.rotations import unit
+from ..geometry.rotations import length, unit
+from ..geometry.yaws import turned
 from ..progress import Progress
+from .bending import FOOT_SHIFTS
 from .touching import Touches, boxes_round, find_touches
 from .trouble import Trouble
 from .yielding import STRIDE, WATCHED, Pushes, Yielder, grazes
 
-ROUNDS = 12  # in a door, few contacts are left after six
+ROUNDS = 16  # in a door, few contacts are left after six
 BLOCK = 16  # keys that share a box in the search for neighbours
 AHEAD = 0.9  # seconds in an adult before and after a contact in which a body gives way for it
+DIRECTIONS = 8  # in which a foot is tried
+STILL_IN = 10.0  # metres of a shift that cost as much as each metre of overlap that it leaves
 # Metres in an adult. The spheres stand about a centimetre out of the skin, so a slight overlap is no touch.
 CLEAR = 0.004  # the gap that a step aims for
 BRUSHING = 0.004  # the overlap that is left alone
 INTRUDING = 0.003  # the room from the scenery or from the body itself that may be lacking
 REPORTED = 0.012  # the overlap that is a finding
 SUNK = 0.03  # from this depth a part leaves toward its own body, and not by the nearest way
+TRODDEN = 0.015  # from this depth a lower leg leaves by the best of some shifts
+SHIFTS = np.array(
+    [0.03, 0.06, 0.1, 0.15, 0.21, 0.28]
+)  # that are tried for that in each direction, for both feet together
 SWAY = 0.2  # by which giving way may take a body out of the box round its walk
 
 
@@ -99,7 +108,7 @@ class Press:
         if is_first:
             is_hit[grazes(self.spaces[index], one.frames, BRUSHING).pose] = True
         elif one.yielder:
-            keys = np.flatnonzero(doubts & one.yielder.offsets.any(axis=1))
+            keys = np.flatnonzero(doubts & one.yielder.is_changed)
             is_hit[keys] |= one.yielder.intrusion(keys) > INTRUDING * one.size
         doubts[:] = maximum_filter1d(is_hit, 1 + 2 * round(AHEAD * np.sqrt(one.size) / self.interval))
         if doubts.sum() < 3:
@@ -109,6 +118,7 @@ class Press:
             one.yielder = Yielder(self.spaces[index], one.frames, one.frames.copy(), one.is_planted, self.interval)
             one.frames = one.yielder.frames
         for run in runs_of(doubts):
+            self.progress.tick()
             is_within = np.zeros(len(doubts), bool)
             is_within[run[:-1]] = True
             one.yielder.step(run, [self._pushes(index, *near) for near in self._touches(index, is_within, WATCHED)])
@@ -118,7 +128,15 @@ class Press:
         one, other = self.occupants[index], self.occupants[number]
         away = unit((one.frames[keys, 0, :, 3] - other.frames[keys + one.first - other.first, 0, :, 3]) * (1, 1, 0))
         ways = unit(touches.normal + 1.5 * (-touches.gap / (SUNK * one.size)).clip(0, 1)[:, None] * away)
-        lacks = np.minimum(CLEAR * one.size - touches.gap, STRIDE * one.size)
+        lacks = CLEAR * one.size - touches.gap
+        for side, foot in enumerate(FEET):
+            is_own = np.isin(one.spheres.links[touches.node, 0], whole_leg(foot)[1:]) & (touches.gap < 0)
+            own = np.flatnonzero(is_own)
+            for run in np.split(own, np.flatnonzero(np.diff(keys[own]) > 2) + 1):
+                if touches.gap[run].min(initial=0) < -TRODDEN * one.size:
+                    ways[run], distance = _way_out(one, other, side, np.arange(keys[run[0]], keys[run[-1]] + 2))
+                    lacks[run] *= distance / lacks[run].max()
+        lacks = np.minimum(lacks, STRIDE * one.size)
         lacks = np.where((lacks > 0) & (index < number < len(self.spaces)), lacks / 2, lacks)
         return Pushes(keys + (touches.share > 0.5), touches.node, ways, lacks)
 
@@ -135,6 +153,26 @@ class Press:
                 first, last, peak = (moments * self.interval).tolist()
                 found.append(Trouble(index, number, first, last, peak, float(-touches.gap[worst]), where, int(joint)))
         return found
+
+
+def _way_out(one: Occupant, other: Occupant, side: int, keys: Ints) -> tuple[Floats, float]:
+    """Return the level direction and the metres by which one's lower leg best gets out of another on some keys.
+
+    The nearest way between two spheres is no guide where feet overlap, as it points up or along them as often as not.
+    So shifts are tried, and the one is taken that leaves the foot nearest to where it would have been.
+    """
+    assert one.yielder
+    groups = np.where(np.isin(np.arange(one.frames.shape[1]), whole_leg(FEET[side])[1:]), 0, -1)
+    ways = turned(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS)[..., 0]
+    shifts = (one.size * SHIFTS[:, None, None] * ways).reshape(-1, 3)
+    moves = rotations.frame(np.broadcast_to(np.eye(3), (len(shifts), 3, 3)), -shifts).repeat(len(keys), axis=0)
+    pairs = np.tile(keys[:, None] + (0, one.first - other.first), (len(shifts), 1))
+    touches = find_touches((one.spheres, other.spheres), (one.frames, other.frames), pairs, groups, 0.0, moves)
+    depths = np.zeros(len(shifts))
+    np.maximum.at(depths, touches.row // len(keys), -touches.gap)
+    already = one.yielder.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
+    best = shifts[(length(shifts) + length(2 * already + shifts[:, :2]) + STILL_IN * depths).argmin()]
+    return unit(best), float(length(best))
 
 
 def runs_of(marks: Bools) -> list[Ints]:

@@ -37,8 +37,8 @@ def find_touches(
     """Find the least gap under a margin, for each group of the first body's joints and each pair of poses.
 
     Both bodies have (poses, joints, 3, 4) frames, and `keys` are (n, 2) indices of those. `groups` has a number for
-    each joint. Each pair of poses is followed to the next key. If there are (n, 3, 4) `moves`, the poses are still,
-    and the second body's is put in the first one's space by those.
+    each joint, or -1 to leave it out. Each pair of poses is followed to the next key. If there are (n, 3, 4) `moves`,
+    the poses are still, and the second body's is put in the first one's space by those.
     """
     slots = np.full((len(keys), int(groups.max()) + 1, 6), float(margin))
     ours, theirs = (np.ascontiguousarray(own, float) for own in frames)
@@ -90,7 +90,7 @@ def _touch_each(
         while a < len(ours.links):
             joint, centre, is_leaf = ours.links[a, 0], row(ours.spheres, a), ours.links[a, 1] == a + 1
             start, end = place(frames[key], joint, centre), place(frames[key + step], joint, centre)
-            slot, b, is_near = slots[i, groups[joint]], 0, False
+            slot, b, is_near = slots[i, groups[joint]], len(theirs.links) * (groups[joint] < 0), False
             while b < len(theirs.links) and not is_near:
                 if placed[b, 6] != i:
                     link, centre, placed[b, 6] = theirs.links[b, 0], row(theirs.spheres, b), i

@@ -1,6 +1,7 @@
 """The best level of detail: a person's own footprints, gait and second stage along a track, verified."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..locomotion.start import Start
 from ..locomotion.walker import Walker
 from ..motion.motion import Motion
 from ..motion.verify import Collision, collision_at, first_collision
+from ..processes import Task
 from ..progress import Progress
 from ..repeatable import exp
 from .bending import foot_shifts
@@ -108,18 +110,37 @@ def planted_feet(done: Performance) -> Bools:
     return found
 
 
-def given_way(done: Performance, part: Part, stage: Stage, yielder: Yielder, progress: Progress) -> Performance:
-    """Return a performance whose shown keys are those of a yielder, verified again wherever they have changed."""
+def check_of(done: Performance, part: Part, yielder: Yielder) -> Task:
+    """Return the task of verifying again the runs of keys on which a person has given way."""
+    runs = runs_of(yielder.is_changed)
+    return partial(
+        _collisions_on,
+        part,
+        {part.shown.start + int(run[0]): replace(done.motion, frames=yielder.frames[run]) for run in runs},
+    )
+
+
+def _collisions_on(part: Part, runs: dict[int, Motion], stage: Stage, progress: Progress) -> list[Collision]:
+    """Return all the collisions of some stretches of a person's motion, which are given by their first keys."""
+    start = start_of(part, stage, np.random.default_rng(part.seed), progress)
+    return [
+        replace(hit, time=hit.time + first * motion.interval)
+        for first, motion in runs.items()
+        for hit in collisions(start, motion, 0, progress, inf)
+    ]
+
+
+def given_way(done: Performance, part: Part, yielder: Yielder, hits: list[Collision]) -> Performance:
+    """Return a performance whose shown keys are those of a yielder. `hits` are what `check_of` has found on them."""
     first, interval = part.shown.start, done.motion.interval
     frames = np.concatenate([done.motion.frames[:first], yielder.frames])
-    is_changed = np.pad(yielder.offsets.any(axis=1), (first, 0))
-    start = start_of(part, stage, np.random.default_rng(part.seed), progress)
-    faults = [hit for hit in done.faults if isinstance(hit, Strain) or not is_changed[round(hit.time / interval)]]
-    for run in runs_of(is_changed):
-        faults += collisions(start, replace(done.motion, frames=frames[: run[-1] + 1]), int(run[0]), progress, inf)
+    is_changed = np.pad(yielder.is_changed, (first, 0))
+    faults = [
+        hit for hit in done.faults if isinstance(hit, Strain) or not is_changed[round(hit.time / interval)]
+    ] + hits
     shifts = np.stack([foot_shifts(yielder.offsets, yielder.slopes, side) for side in range(2)], axis=1)
     ankles, walked = (own[..., 3][:, FEET] for own in (yielder.frames, yielder.walked))
-    is_strained = length(ankles - walked - shifts) > MISS * start.space.size
+    is_strained = length(ankles - walked - shifts) > MISS * yielder.space.size
     for joints in (np.subtract(FEET, 1), FEET):
         is_strained |= jolts(yielder.frames[..., 3][:, joints], interval) > JOLT
     for key, side in np.argwhere(is_strained & is_changed[first:, None]).tolist():

@@ -13,7 +13,7 @@ from ..arrays import Bools, Floats, Ints
 from ..body.collision import Contacts
 from ..body.kinematics import THIGHS, UPPER_BODY
 from ..body.space import BodySpace
-from ..body.stance import FEET, SOLES
+from ..body.stance import FEET, SOLES, whole_leg
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import turned
@@ -69,6 +69,10 @@ def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_
     contacts = space.contacts(moments, margin, self_margin)
     contacts = contacts._replace(pose=keys[contacts.pose])
     spheres, links, _ = space.body.spheres
+    # Feet that are in each other part sideways, so that the legs never cross. Each pair has the left one first.
+    is_leg = np.isin(links[contacts.node, 0], whole_leg(FEET[0])[1:])
+    own = np.flatnonzero(contacts.is_self & is_leg & (contacts.gap < 0))
+    contacts.normal[own] = unit(frames[contacts.pose[own], 0, :, 0] * (1, 1, 0))
     own = np.flatnonzero(~contacts.is_self & (links[contacts.node, 0] >= UPPER_BODY))
     poses, nodes = contacts.pose[own], contacts.node[own]
     centres = rotations.place(frames[poses, links[nodes, 0]], spheres[nodes, :3])
@@ -104,6 +108,11 @@ class Yielder:
     def slopes(self) -> Floats:
         """(keys, 2, 2), as in `Bending`. They are zero until `_survey` has seen the key."""
         return np.zeros((len(self.walked), 2, 2))
+
+    @property
+    def is_changed(self) -> Bools:
+        """Whether each key has any offset."""
+        return np.asarray(self.offsets.any(axis=1))
 
     def step(self, keys: Ints, pushes: list[Pushes]) -> None:
         """Yield to other people's pushes within a run of keys, as far as the scenery and the body itself allow."""
