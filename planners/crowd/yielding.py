@@ -27,6 +27,7 @@ STRIDE = 0.05  # the most that one step parts a contact by, since its rates hold
 SOFT = 0.003  # by which a contact with another person gives, against the cost of a usual offset on one key
 FIRM = 0.0007  # likewise for the scenery, the body itself and the reach of a leg, which come first
 ROOM = 0.004  # that is kept from the scenery and from the body itself, if the walk had as much
+BUILT_IN = 0.015  # from this depth, what is in the body itself in the walk is its own gear or girth
 TREAD = 0.24  # round an ankle; a foot is shifted only where the ground is a plane that far
 EVEN = 0.004  # by which that ground may stray from its plane
 
@@ -145,7 +146,8 @@ class Yielder:
         """Note the walk's own contacts and the ground under its feet, on keys that are about to change."""
         size, ankles = self.space.size, self.walked[..., 3][keys[:, None], FEET]
         contacts, where, lacks = self._lacks(self.walked, keys)
-        may_stay = contacts.is_self | (where[1] < UPPER_BODY)  # what else is in the scenery must come out
+        # What is above the legs must come out of the scenery, and out of the body unless its build puts it there.
+        may_stay = (where[1] < UPPER_BODY) | (contacts.is_self & (lacks > BUILT_IN * size))
         np.maximum.at(self._excused, where, np.where(may_stay, lacks, lacks.clip(max=ROOM * size)))
         ring = size * np.multiply.outer((TREAD, TREAD / 2), turned(np.arange(6) * np.pi / 3)[..., 0]).reshape(-1, 3)
         tops = ankles[:, :, None] + ring + 0.2 * size * Z
