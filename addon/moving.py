@@ -6,14 +6,12 @@ from typing import Any
 
 import bpy
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from ..planners.arrays import Floats
-from ..planners.body.solid import Solid
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
-from ..planners.geometry.world import Mesh, World
-from ..planners.rigid import words
+from ..planners.geometry.world import World
+from ..planners.rigid import changing, words
 from ..planners.rigid.move import LONG, Moved, plan_move
 from ..planners.rigid.order import Move
 from ..planners.rigid.pacing import refuse_if_endless
@@ -22,11 +20,11 @@ from ..planners.rigid.stage import roaming
 from ..shots.steps import LONGEST_WAIT, PLANNERS
 from . import cargo, holds, jobs, lookup, move_keys, obstacles, props, records, skins, suspension, takes, timeline
 from .capture import selection_for
+from .move_shapes import changing_shapes, frame_of, shape_of
 from .orders import in_world_terms, keys_until
 from .results import Take
-from .rig import evaluated
 
-BALL = 0.15  # metres: the radius of a camera, a light or an empty
+ENVELOPES = 2  # times that a move is planned again with room for parts that move by themselves
 UPRIGHT = 1 - 1e-6
 TIPPED = "'{}' ends turned as its goal is, which tips it over. To keep it as it stands, use Add Goal, or a point."
 LOOK_AHEAD, PATIENCE = 3.0, 12.0  # times the least duration, and seconds more, for which movers are first captured
@@ -135,28 +133,6 @@ def _axis(obj: Any, name: str) -> Floats:
     return np.eye(3)["XYZ".index(name[-1])] * (-1 if name[0] == "-" else 1)
 
 
-def _frame_of(obj: Any) -> Floats:
-    """In metres, with the axes of its rotation even if its scale mirrors them."""
-    matrix = np.array(evaluated(obj).matrix_world, float)[:3]
-    if not np.isfinite(matrix).all() or not np.linalg.det(matrix[:, :3]):
-        raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
-    axes = matrix[:, :3] * np.sign(obj.scale)
-    return rotations.frame(
-        rotations.nearest_rotation(axes * np.sign(np.linalg.det(axes))), matrix[:, 3] * timeline.unit()
-    )
-
-
-def _shape_of(obj: Any, laden: list[Any]) -> tuple[Floats, Solid]:
-    frame = _frame_of(obj)
-    if (solid := props.read_solid([obj, *skins.attachments(obj), *laden], frame, timeline.to_metres())) is None:
-        golden = (1 + 5**0.5) / 2
-        corners = [np.roll((0, a, b * golden), k) for k in range(3) for a in (-1, 1) for b in (-1, 1)]
-        solid = Solid(Mesh(BALL * rotations.unit(corners), ConvexHull(corners).simplices))
-    if not 0 < np.ptp(solid.mesh.vertices, axis=0).max() < np.inf:
-        raise lookup.bad(f"The mesh of '{obj.name}' has no size, or has vertices that are not numbers.")
-    return frame, solid
-
-
 def _is_stand_in(goal: Any, obj: Any) -> bool:
     """A copy of the object that shows where it is to go, or anything that is not rendered."""
     is_alike = goal.type == obj.type and goal.name.rsplit(".", 1)[0] == obj.name.rsplit(".", 1)[0]
@@ -180,8 +156,29 @@ class _Errand:
         return [part for rider in self.riders for part in holds.parts(rider)]
 
     def carry_out(self) -> jobs.Request[Take]:
-        obj, interval = self.obj, timeline.interval()
-        order = self.order()
+        obj, order = self.obj, self.order()
+        for attempt in range(ENVELOPES + 1):
+            moved, world = yield from self._plan(order)
+            shapes = changing_shapes(obj, self.rolling, self.start, len(moved.frames))
+            if (hit := (yield partial(changing.first_hit, order, moved.frames, shapes, world))) is None:
+                break
+            if attempt == ENVELOPES:
+                with in_world_terms(timeline.to_metres()):
+                    raise hit
+            order = replace(order, solid=changing.envelope(order.solid, shapes))
+        with timeline.visiting(self.start, obj) as snapshot:
+            corners = order.solid.corners - order.pivot
+            turning = move_keys.turning(order, self.rolling, moved)
+            messages = move_keys.write(obj, records.MOVE, self.start, moved.frames, corners, turning, self.riders)
+            snapshot.release(obj, *self.rolling, *self.riders)
+        is_tipped = moved.frames[-1, 2, 2] > UPRIGHT and abs(moved.frames[0, 2, 1]) > UPRIGHT
+        messages += [TIPPED.format(obj.name)] * bool(is_tipped and getattr(self.place, "type", "") == "EMPTY")
+        last, others = self.start + len(moved.frames) - 1, [*self.rolling, *self.riders]
+        return _take(obj, self.start, last, others, (*moved.messages, *messages))
+
+    def _plan(self, order: Move) -> jobs.Request[tuple[Moved, World]]:
+        """Plan the move, capturing as much of the future as that takes."""
+        interval = timeline.interval()
         seconds = float(rotations.length(order.goal - order.frame[:, 3])) / order.speed
         refuse_if_endless(order, seconds)
         known = order.steps or round(min(LOOK_AHEAD * seconds + PATIENCE, LONGEST_WAIT) / interval)
@@ -199,17 +196,8 @@ class _Errand:
                 known, failed = longest, (refusal, world)
                 continue
             if len(moved.frames) <= known + 1 or world.is_timeless:
-                break
+                return moved, world
             known = 2 * len(moved.frames)
-        with timeline.visiting(self.start, obj) as snapshot:
-            corners = order.solid.corners - order.pivot
-            turning = move_keys.turning(order, self.rolling, moved)
-            messages = move_keys.write(obj, records.MOVE, self.start, moved.frames, corners, turning, self.riders)
-            snapshot.release(obj, *self.rolling, *self.riders)
-        is_tipped = moved.frames[-1, 2, 2] > UPRIGHT and abs(moved.frames[0, 2, 1]) > UPRIGHT
-        messages += [TIPPED.format(obj.name)] * bool(is_tipped and getattr(self.place, "type", "") == "EMPTY")
-        last, others = self.start + len(moved.frames) - 1, [*self.rolling, *self.riders]
-        return _take(obj, self.start, last, others, (*moved.messages, *messages))
 
     def order(self) -> Move:
         with timeline.visiting(self.start, self.obj):
@@ -217,13 +205,13 @@ class _Errand:
             return self._order()
 
     def _order(self) -> Move:
-        obj, place, (frame, solid) = self.obj, self.place, _shape_of(self.obj, self.laden)
+        obj, place, (frame, solid) = self.obj, self.place, shape_of(self.obj, self.laden)
         if isinstance(place, tuple):
             goal, rotation = np.array(place) * timeline.unit(), None
         elif place == obj or place in skins.attachments(obj):
             raise lookup.bad(f"The goal '{place.name}' is a part of '{obj.name}', and would move with it.")
         else:
-            *_, goal = (there := _frame_of(place)).T
+            *_, goal = (there := frame_of(place)).T
             rotation = there[:, :3]
             if obj.type == "CAMERA" != place.type and rotation[2, 2] > UPRIGHT:  # or it would look at the floor
                 rotation = None if rotation[0, 0] > UPRIGHT else rotations.aimed(rotation[:, 1], rotations.Z)
@@ -236,7 +224,7 @@ class _Errand:
             raise lookup.bad(f"The forward axis of '{obj.name}' points up or down. Choose the one that points ahead.")
 
         def hubs() -> Floats:
-            return np.array([self._wheel(wheel, _frame_of(obj), options["forward"])[:3] for wheel in self.rolling])
+            return np.array([self._wheel(wheel, frame_of(obj), options["forward"])[:3] for wheel in self.rolling])
 
         parts = [obj, *skins.attachments(obj), *self.laden]
         return suspension.as_built(order, parts, self.rolling, self.start, hubs)

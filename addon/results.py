@@ -69,6 +69,7 @@ class Finding:
             "balance": f"is off balance, {size} past the feet,",
             "effort": f"needs {self.amount:.0f} N·m more than a person has",
             "lost_grip": f"is {size} out of its grip",
+            "floating": f"has lost its ground, {self.obstacle!r},",
             "stuck": "is stuck",
             "strain": "is strained by its step",
         }

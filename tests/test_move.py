@@ -303,3 +303,17 @@ def test_what_lies_on_an_object_is_moved_with_it(blender):
     judge.go(1)
     api.clear(crate)
     assert judge.state()[1:][0] == before[1] and vase.animation_data is None
+
+
+def test_a_part_that_swings_out_on_the_way_is_given_room(blender):
+    van, door = (
+        scenes.box("Van", (-0.2, -0.3, 1), (0.2, 0.3, 1.4)),
+        scenes.box("Door", (-0.3, -0.02, -0.2), (0.3, 0.02, 0.2)),
+    )
+    door.parent = van
+    scenes.key_line(door, {20: (0, 0, 0), 40: (0.5, 0, 0), 100: (0.5, 0, 0), 120: (0, 0, 0)})
+    post = scenes.box("Post", (0.55, -1.6, -3), (0.65, -1.4, 6))
+    take = api.move(van, (0, -3, 1.2))
+    for frame in judge.frames(take):
+        judge.go(frame)
+        assert not judge.surface([door]).overlap(judge.surface([post]))

@@ -1,0 +1,57 @@
+"""An object whose shape changes while it is moved, as a bird's does, or a van's whose door swings open."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.solid import Solid
+from ..errors import PlanError
+from ..geometry import queries, rotations
+from ..geometry.world import Mesh, World
+from ..progress import Progress
+from .order import Move
+from .stage import Stage
+from .words import FREE
+
+MOST_SHAPES = 24  # that an envelope is made of
+
+
+def first_hit(
+    move: Move, frames: Floats, shapes: Mapping[int, Solid], world: World, progress: Progress
+) -> PlanError | None:
+    """Return the refusal for the first key on which a changing part is inside something, or None.
+
+    `frames` are the (keys, 3, 4) frames of the move, and `shapes` has those parts in the object's frame, by key.
+    """
+    poses = rotations.chain(rotations.chain(frames, rotations.inverse(frames[0])), move.frame)
+    for key, solid in shapes.items():
+        progress.tick()
+        here = replace(move, solid=solid, frame=poses[key], goal=poses[key, :, 3], rotation=None, motion=FREE)
+        radius = float(rotations.length(solid.corners).max())
+        scenery = world.around(poses[key, :, 3], radius).at(key * world.interval)
+        try:
+            Stage.of(replace(here, wheels=move.wheels[:0], tyres=move.tyres[:0]), scenery)
+        except PlanError as refusal:
+            if refusal.status == "cancelled":
+                raise
+            nearest = queries.nearest(scenery.tree, rotations.place(poses[key], solid.mesh.vertices), radius)
+            struck = scenery.name_of(nearest.triangle[nearest.distance.argmin()])
+            text = f"A part of '{move.name}' that moves by itself would hit '{struck}'"
+            return PlanError(
+                "no_route", f"{text} after {key * world.interval:.1f} s. Give it more room.", refusal.where
+            )
+    return None
+
+
+def envelope(solid: Solid, shapes: Mapping[int, Solid]) -> Solid:
+    """Return a solid together with those of some shapes that differ most from each other."""
+    meshes = [shape.mesh for shape in shapes.values()]
+    boxes, chosen = np.array([mesh.bounds.ravel() for mesh in meshes]), [0]
+    while len(chosen) < MOST_SHAPES and (gaps := np.abs(boxes[:, None] - boxes[chosen]).max(axis=2).min(axis=1)).any():
+        chosen.append(int(gaps.argmax()))
+    parts = [solid.mesh, *(meshes[index] for index in chosen)]
+    firsts = np.cumsum([0, *(len(part.vertices) for part in parts)])
+    faces = np.vstack([part.faces + first for part, first in zip(parts, firsts, strict=False)])
+    return Solid(Mesh(np.vstack([part.vertices for part in parts]), faces))
