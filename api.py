@@ -6,8 +6,8 @@ units, an object, or its name. A request that cannot be met raises `PlanError`, 
 Every motion takes these options:
 
 - `seed`: the same request with the same seed gives the same keys.
-- `frame`: where it starts. By default that is the end of the character's last planned motion, or else the current
-  frame. Starting inside planned motion replaces it from there on.
+- `frame`: where it starts. By default that is the end of the character's last planned motion, or of the keys
+  that you have set after it, or else the current frame. Starting inside planned motion replaces it from there on.
 - `planner`: how to search for a way round things. "auto" is the fastest of "rrt", "rrt_connect" and "sbl", which
   learn nothing. "prm" uses the character's roadmap and "attractors" its earlier reaches. Both add to what is stored.
 - `obstacles`: a collection, or its name, to avoid instead of everything that is visible.
