@@ -31,6 +31,7 @@ from .sources import Source
 
 BLENDS = (1.3, 2.6)  # seconds allowed for a blend, tried in turn
 QUICK_BLENDS = (0.25, 0.6)  # and before those where it puts the user's keys off
+LEAST_LEAD = 0.6  # of the time that the user gave the way to their first key; with less, the keys are put off
 STRIDE = 0.5  # seconds each way within which one who walks or hops has a foot on the ground
 LEVEL = 0.008  # metres in an adult by which soles may seem to differ in height on the same floor
 LOWER_BODY = ("hips", "leg.L", "leg.R")
@@ -79,7 +80,10 @@ def _joints(start: int, source: Source, shift: int, first: int | None) -> Iterat
         frames = [moving[0] + shift] if moving and start + 1 < moving[0] + shift < usual[0] else []
         yield from (Joint(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
         return
-    frames = [max(frame, earliest) for frame in (*quick, *usual)]
+    if leading := curves.movement(source.curves_of(source.record.pose), source.span[0], first):
+        lead = min(first - leading[0], usual[-1] - start)  # the frames in which it moves to their first key
+        shift = start + lead - first if first + shift - start < LEAST_LEAD * lead else shift
+    frames = [max(frame, int(source.span[0]) + shift) for frame in (*quick, *usual)]
     in_time = [frame for frame in (*frames, first + shift) if start + 1 < frame <= first + shift]
     yield from (Joint(frame, shift) for frame in sorted(set(in_time)))
     yield from (Joint(frame, frame - first) for frame in frames if frame > first + shift)
