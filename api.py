@@ -328,11 +328,12 @@ def pick_up(
 ) -> Take:
     """Walk up to a prop if need be, grasp it and lift it. `events["grasp"]` is the frame on which the hand closes.
 
-    `hand` is "L", "R", "both", or "auto" for a free one, and both for what is large or heavy. `grip` is 0 for the
-    best grip, 1 for the next, and so on. It may instead be an empty on the prop: the palm goes there, with the fingers
+    `hand` is "L", "R", "both", or "auto" for a free one, and both for what is large, flat or heavy. `grip` is 0 for
+    the best grip, 1 for the next, and so on. It may instead be an empty on the prop: the palm goes there, with the fingers
     along its -Y and facing its -Z. With a `destination`, the grip is one with which `put_down` can go there.
 
     `arrive` is the frame of the grasp. The prop's `waypose.mass` and `waypose.upright` say how it is carried.
+    What lies on the prop goes with it.
 
     A prop that keeps moving is taken as it passes. With `layer`, as for `reach`, the character's animation goes on: it
     takes the prop in passing, and carries it for the rest of that animation.
@@ -764,7 +765,7 @@ def crowds() -> list[bpy.types.Collection]:
 
 
 def update_crowd(crowd: Any = None, *, seed: int | None = None) -> Crowd:
-    """Plan everyone anew who is not locked, in the scene as it is now. They give way to those who are.
+    """Plan everyone anew in the scene as it is now, but for those who are locked, moved or keyed, who keep their way.
 
     A *crowd* is a `Crowd`, its collection, the name of that, or one of its agents. None is the scene's only one.
     Another `seed` than its last gives the same people other starts and ways.
