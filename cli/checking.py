@@ -2,9 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import bpy
 
@@ -12,6 +10,7 @@ from .. import api
 from ..planners.errors import PlanError
 from ..shots.values import bad
 from .jobs import FAULTY, OK, Job, Outcome, version
+from .report import plain
 from .running import UNTRUSTED, open_scene
 
 FORMAT = 1
@@ -28,7 +27,7 @@ def carry_out(job: Job) -> Outcome:
     messages, count = [UNTRUSTED] * bpy.app.autoexec_fail, sum(len(found) for *_, found in reports)
     if job.review["as_json"]:
         characters = [
-            {"name": name, "frame_start": first, "frame_end": last, "findings": list(map(_plain, found))}
+            {"name": name, "frame_start": first, "frame_end": last, "findings": list(map(plain, found))}
             for name, first, last, found in reports
         ]
         document = {"version": FORMAT, "waypose": version(), "characters": characters, "messages": messages}
@@ -63,7 +62,3 @@ def _report(name: str, frames: list[int] | None, path: Path) -> tuple[str, int, 
     if not frames and path.suffix.lower() != ".blend" and animation and animation.action:
         first, last = math.ceil(animation.action.frame_range[0]), math.floor(animation.action.frame_range[1])
     return name, first, last, api.check(name, first, max(first, last))
-
-
-def _plain(finding: api.Finding) -> dict[str, Any]:
-    return asdict(finding) | {"frames": [finding.frames[0], finding.frames[-1]]}

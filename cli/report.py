@@ -15,7 +15,7 @@ from .exports import metres_per_unit
 from .jobs import OK, Job, version
 
 FORMAT = 1
-SHOWN = 10  # of what a crowd leaves unresolved
+SHOWN = 10  # of what a shot or a crowd leaves unresolved
 
 
 def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: PlanError | None) -> dict[str, Any]:
@@ -34,6 +34,7 @@ def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: Pla
         characters.setdefault(step.character, []).append(_step(step, step.character in measured))
     return found | {
         "messages": shot.messages,
+        "unresolved": list(map(plain, shot.unresolved)),
         "fps": round(scene.render.fps / scene.render.fps_base, 3),
         "metres_per_unit": metres_per_unit(scene),
         "frame_start": shot.frame_start,
@@ -61,12 +62,22 @@ def in_words(shot: api.Shot, crowds: list[api.Crowd]) -> list[str]:
         return "failed" if step.state == "failed" else "not planned"
 
     lines = [f"{s.character} {s.number}. {s.step.title}: {outcome(s)}" for s in shot.steps]
+    lines += _unresolved(shot.unresolved)
     for crowd in crowds:
         people = f"{len(crowd.agents):,} agents and {crowd.walkers:,} instanced walkers"
         lines.append(f"{crowd.collection.name}: {people}, frames {crowd.frame_start} to {crowd.frame_end}")
-        lines += [f"Unresolved: {finding}." for finding in crowd.unresolved[:SHOWN]]
-        lines += [f"And {len(crowd.unresolved) - SHOWN:,} more."] * (len(crowd.unresolved) > SHOWN)
+        lines += _unresolved(crowd.unresolved)
     return [*lines, *shot.messages]
+
+
+def _unresolved(findings: Sequence[api.Finding]) -> list[str]:
+    others = [f"And {len(findings) - SHOWN:,} more."] * (len(findings) > SHOWN)
+    return [f"Unresolved: {finding}." for finding in findings[:SHOWN]] + others
+
+
+def plain(finding: api.Finding) -> dict[str, Any]:
+    """Return a finding as JSON has it."""
+    return asdict(finding) | {"frames": [finding.frames[0], finding.frames[-1]]}
 
 
 def characters_of(steps: Sequence[api.StepState]) -> list[str]:
@@ -78,7 +89,7 @@ def characters_of(steps: Sequence[api.StepState]) -> list[str]:
 
 def _crowd(crowd: api.Crowd) -> dict[str, Any]:
     found = {name: getattr(crowd, name) for name in ("frame_start", "frame_end", "walkers")}
-    left = [asdict(finding) | {"frames": [finding.frames[0], finding.frames[-1]]} for finding in crowd.unresolved]
+    left = list(map(plain, crowd.unresolved))
     return found | {"name": crowd.collection.name, "agents": [agent.name for agent in crowd.agents], "unresolved": left}
 
 

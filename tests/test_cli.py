@@ -185,6 +185,14 @@ def test_a_batch_is_redone_when_a_file_that_the_scene_links_to_changes(shot, tmp
     assert not is_skipped()
 
 
+def test_what_runs_into_a_last_pose_is_reported(shot, tmp_path, capsys):
+    scenes.key_line(scenes.box("Cart", (4, -2.3, 0), (4.4, -1.7, 1.4)), {200: (4, -2, 0.7), 260: (1, -2, 0.7)})
+    bpy.context.scene.frame_end = 300
+    bpy.ops.wm.save_mainfile()
+    assert run(shot, "--output", tmp_path / "out") == 0 and "Unresolved: " in capsys.readouterr().out
+    assert "Cart" in {found["obstacle"] for found in json.loads((tmp_path / "out/clip.json").read_text())["unresolved"]}
+
+
 def test_a_bvh_without_a_character_is_refused(shot, tmp_path, capsys):
     shot.write_text(SHOT.partition("name =")[0] + 'name = "Wall"\nsteps = [{ do = "move", target = [1, 2, 1] }]')
     assert run(shot, "--output", tmp_path / "out") == 2 and "'clip.bvh' is for a character" in capsys.readouterr().err
