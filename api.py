@@ -329,8 +329,8 @@ def pick_up(
     """Walk up to a prop if need be, grasp it and lift it. `events["grasp"]` is the frame on which the hand closes.
 
     `hand` is "L", "R", "both", or "auto" for a free one, and both for what is large, flat or heavy. `grip` is 0 for
-    the best grip, 1 for the next, and so on. It may instead be an empty on the prop: the palm goes there, with the fingers
-    along its -Y and facing its -Z. With a `destination`, the grip is one with which `put_down` can go there.
+    the best grip, 1 for the next, and so on. It may instead be an empty on the prop: the palm goes there, with the
+    fingers along its -Y and facing its -Z. With a `destination`, the grip is one with which `put_down` can go there.
 
     `arrive` is the frame of the grasp. The prop's `waypose.mass` and `waypose.upright` say how it is carried.
     What lies on the prop goes with it.
