@@ -1,6 +1,6 @@
 """Read the solid triangles that some objects show: neither volumes nor ground cover."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import bpy
@@ -72,6 +72,11 @@ def bounds(evaluated: Any) -> Floats:
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
+def stacked(matrices: Iterable[Any]) -> Floats:
+    """Return Blender's matrices as (n, 4, 4). This is several times as fast as `np.array`."""
+    return np.array([row[:] for matrix in matrices for row in matrix[:]], float).reshape(-1, 4, 4)
+
+
 class SolidReader:
     """Reads objects that have been revealed, on one frame or on one after another."""
 
@@ -100,7 +105,7 @@ class SolidReader:
         if not rows:
             return {}
         keys, placed, are_instances = zip(*rows, strict=True)
-        matrices = to_plan @ np.array(placed, float)
+        matrices = to_plan @ stacked(placed)
         boxes = placed_bounds(np.array([kinds[key].bounds for key in keys]), matrices)
         if callable(where):
             near = np.flatnonzero([where(owner) for _, owner in keys]).tolist()

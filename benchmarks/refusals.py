@@ -123,10 +123,22 @@ def reach_through_a_small_hatch(figure: Any) -> Request:
 
 
 @case
-def walk_up_to_a_small_hatch(figure: Any) -> Request:
+def walk_up_to_a_partition(figure: Any) -> Request:
     room()
     scenes.box("Sheet", (-4, -0.42, 0), (4, -0.4, 2.6))
     return partial(api.reach, figure, vase(), approach=True)
+
+
+@case
+def walk_up_to_a_small_hatch(figure: Any) -> Request:
+    scenes.hatch(half=0.035), scenes.wall(-0.36, 4)
+    return partial(api.reach, figure, vase(), approach=True)
+
+
+@case
+def walk_up_to_a_point_behind_a_small_hatch(figure: Any) -> Request:
+    scenes.hatch(half=0.035), scenes.wall(-0.36, 4)
+    return partial(api.reach, figure, (-0.2, -0.55, 1.25), approach=True)
 
 
 @case

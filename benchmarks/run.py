@@ -13,7 +13,7 @@ NAMES = ("pose_check", "latency", "clutter", "start_up", "memory", "large_set", 
 NAMES += ("versus_ompl", "repeated", "laziness", "samplers", "building", "nav_test", "walk_scaling", "gait_curves")
 NAMES += ("shelves", "book", "replanning", "batches", "batch_memory", "long_takes", "grazes")
 NAMES += ("graph_building", "clip_searches", "crowd_step", "crowd_routes", "crowd_keys", "far_walkers", "pedestrians")
-NAMES += ("rigid_bodies", "cars", "refusals")
+NAMES += ("rigid_bodies", "cars", "refusals", "long_lists", "dense_props")
 
 
 def main() -> int:

@@ -262,13 +262,16 @@ class Survey:
 
     def _boxes_of(self, objects: list[Any]) -> dict[Any, Floats]:
         pieces: dict[Any, list[Any]] = {}
+        known: dict[int, Floats | None] = {}  # the bounds of each mesh that has faces
         for item in solids.shown(objects, self._visibility):
-            with mesh_of(item.evaluated) as data:
-                if triangle_count(data):
-                    pieces.setdefault(item.owner, []).append((solids.bounds(item.evaluated), item.matrix.copy()))
+            if (key := item.evaluated.data.as_pointer()) not in known:
+                with mesh_of(item.evaluated) as data:
+                    known[key] = solids.bounds(item.evaluated) if triangle_count(data) else None
+            if known[key] is not None:
+                pieces.setdefault(item.owner, []).append((known[key], item.matrix.copy()))
         found = {}
         for owner, parts in pieces.items():
-            bounds, matrices = map(np.array, zip(*parts, strict=True))
+            bounds, matrices = np.array([part[0] for part in parts]), solids.stacked(part[1] for part in parts)
             boxes = placed_bounds(bounds, self._back_to_rest(owner) @ matrices)
             is_known = not self._is_restless(owner) or self._restlessness.is_simply_keyed(owner)
             box = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])

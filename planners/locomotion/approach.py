@@ -18,7 +18,7 @@ from ..errors import FINAL, PlanError
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
-from ..manipulation.reach import plan_reach
+from ..manipulation.reach import BRIEF, FAIR, plan_reach
 from ..manipulation.situation import Situation
 from ..manipulation.targets import Target
 from ..motion.motion import Motion
@@ -33,6 +33,7 @@ from .walk import Wish, plan_walk
 from .walker import build_of
 
 STANCES = 5  # that are walked to before it gives up
+FAIR_TRIES = 2  # stances from which a reach may fail before the rest are tried only briefly
 OVERLAPS = (0.8, 0.55, 0.3, 0.0)  # seconds in an adult by which the deed begins before the walk ends, tried in turn
 MOST_OVERLAP = 0.62  # of the time until the hand arrives
 SLIDE = 0.0005  # metres in an adult
@@ -71,8 +72,16 @@ class Approach(Generic[Done]):
 
 
 def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, progress: Progress) -> Approach[Reach]:
+    failures = 0
+
     def reach(arrived: Situation, steps: int | None) -> Reach:
-        motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress)
+        nonlocal failures
+        try:
+            effort = FAIR if failures < FAIR_TRIES else BRIEF
+            motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress, effort)
+        except PlanError as refusal:
+            failures += refusal.status != "out_of_reach"
+            raise
         return Reach(motion.frames, len(motion.frames) - 1, sides)
 
     usual = "L" if situation.body.is_free("L") and not situation.body.is_free("R") else "R"

@@ -61,6 +61,7 @@ class Movement:
     arriving: Mapping[str, Floats] = field(default_factory=dict)  # and from where it comes at last
     finish: Callable[[Floats], Floats] | None = None  # changes the keys before they are verified
     extra: int = 0  # keys that it adds
+    budgets: tuple[int, ...] = ROUTE_BUDGETS
 
     def run(self, comfort: Comfort) -> Motion:
         world, failure = self.situation.world, None
@@ -94,7 +95,7 @@ class Movement:
         goals, hit = next(supply), None
         busy += [side for side in self.leaving if side not in busy]
         busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
-        for attempt, budget in enumerate(ROUTE_BUDGETS):
+        for attempt, budget in enumerate(self.budgets):
             progress.enter("Finding a way", 0.4)
             if attempt:
                 goals = np.vstack([goals, *islice(supply, 1)])

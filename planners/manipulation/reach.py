@@ -1,5 +1,8 @@
 """Plan a whole-body reach, or the way back to rest."""
 
+from itertools import islice
+from typing import NamedTuple
+
 import numpy as np
 
 from ..body.comfort import Comfort
@@ -11,7 +14,7 @@ from ..geometry.rotations import length
 from ..motion.motion import Motion
 from ..progress import Progress
 from . import targets
-from .movement import Movement, refuse_if_far
+from .movement import ROUTE_BUDGETS, Movement, refuse_if_far
 from .situation import Situation, starting_space
 from .targets import Target
 
@@ -20,8 +23,26 @@ BEND = 0.4  # metres in an adult by which an arm can go round something, which i
 LONGEST_REACH = 1.8  # metres in an adult from where the shoulders start, in a deep crouch
 
 
+class Effort(NamedTuple):
+    """How hard a reach is tried from one stance."""
+
+    spots: int  # on a surface, for each hand
+    budgets: tuple[int, ...]  # of the searches for a route to each
+
+
+FULL = Effort(targets.SURFACE_SPOTS, ROUTE_BUDGETS)
+FAIR = Effort(3, ROUTE_BUDGETS[:3])  # where other stances can be tried
+BRIEF = Effort(1, ROUTE_BUDGETS[:2])  # where other stances have failed
+
+
 def plan_reach(
-    situation: Situation, target: Target, hand: str, steps: int | None, seed: int, progress: Progress
+    situation: Situation,
+    target: Target,
+    hand: str,
+    steps: int | None,
+    seed: int,
+    progress: Progress,
+    effort: Effort = FULL,
 ) -> tuple[Motion, tuple[str, ...]]:
     """A verified motion that ends touching a target, and the sides that do. It takes `steps` keys, if given."""
     progress.enter("Finding the start", 0.1)
@@ -32,12 +53,13 @@ def plan_reach(
     }
     refusals = []
     for sides in _free(situation, choices.get(hand, [(hand,)])):
-        for spot in targets.spots(space, target, sides):
+        for spot in islice(targets.spots(space, target, sides), effort.spots):
             try:
                 refuse_if_far(space, target.in_words, spot)
                 goals = targets.hand_goals(space, target, spot, sides)
                 comfort = Comfort(space.touching(np.array([goal.point for goal in goals.values()])), goals)
-                return Movement(situation, target.in_words, steps, rng, progress).run(comfort), sides
+                movement = Movement(situation, target.in_words, steps, rng, progress, budgets=effort.budgets)
+                return movement.run(comfort), sides
             except PlanError as refusal:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
