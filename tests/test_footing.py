@@ -167,7 +167,7 @@ def test_a_character_that_was_placed_by_eye_settles(blender, place, skill, is_po
     gap, length = sole_gaps(figure, 8 if is_posed else 1, ground)
     assert gap < 0.006 and length > 0.18
     assert judge.depth(figure, judge.frames(take)[7:], [ground], step=8) < 0.006
-    if is_posed and skill is not pick_up:
+    if is_posed:
         np.testing.assert_allclose(judge.stance(figure, 1)[0], stood, atol=1e-3)
 
 

@@ -33,7 +33,6 @@ from .walk import Wish, plan_walk
 from .walker import build_of
 
 STANCES = 5  # that are walked to before it gives up
-FAIR_TRIES = 2  # stances from which a reach may fail before the rest are tried only briefly
 OVERLAPS = (0.8, 0.55, 0.3, 0.0)  # seconds in an adult by which the deed begins before the walk ends, tried in turn
 MOST_OVERLAP = 0.62  # of the time until the hand arrives
 SLIDE = 0.0005  # metres in an adult
@@ -77,7 +76,7 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
     def reach(arrived: Situation, steps: int | None) -> Reach:
         nonlocal failures
         try:
-            effort = FAIR if failures < FAIR_TRIES else BRIEF
+            effort = BRIEF if failures else FAIR
             motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress, effort)
         except PlanError as refusal:
             failures += refusal.status != "out_of_reach"

@@ -14,6 +14,7 @@ from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, cross, length
 from ..geometry.world import Mover, Obstacle, Scenery, World
 from ..motion.verify import Collision
+from ..navigation.barriers import NoGround
 from .footprints import Footprints
 
 SHORTEST = 0.6  # seconds that a halt must last, which is about one step
@@ -34,6 +35,10 @@ class Halt:
     @property
     def names(self) -> list[str]:
         return [obstacle.name for obstacle in self.obstacles]
+
+    def distance_from(self, points: Floats) -> float:
+        """Return the least distance from any of (n, 3) points to the box round any of its obstacles."""
+        return min(float(length(points - points.clip(*obstacle.bounds)).min()) for obstacle in self.obstacles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +133,22 @@ def first_fall_of(world: World, body: Body, frames: Floats) -> Fall | None:
     soles = [body.skin(frames[None], np.flatnonzero(np.isin(body.probe_joints, whole_foot(f))))[0] for f in FEET]
     points = np.array([sole[sole[:, 2].argmin()] for sole in soles if len(sole)]).reshape(-1, 3)
     return first_fall(world, points, np.tile((0.0, world.horizon), (len(points), 1)), body.skeleton.size)
+
+
+def blamed_on_a_mover(world: World, refusal: PlanError, size: float) -> PlanError:
+    """Return a refusal for a lack of ground with the name of the mover that is there at some time, if one is."""
+    if not isinstance(refusal, NoGround) or refusal.where is None:
+        return refusal
+    point = np.array(refusal.where)
+    for mover in world.movers:
+        for state in filter(None, mover.states[::3]):
+            is_level = (
+                abs(state.bounds[0, 2] - point[2]) < 0.5 * size or abs(state.bounds[1, 2] - point[2]) < 0.5 * size
+            )
+            if is_level and length(point - point.clip(*state.bounds)) < 0.3 * size:
+                text = f"The way leads over '{mover.name}', which moves. Have it stand still there for long enough."
+                return PlanError(refusal.status, text, point)
+    return refusal
 
 
 def _bearer(world: World, index: int, point: Floats, size: float) -> str | None:

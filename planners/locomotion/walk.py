@@ -12,10 +12,9 @@ from ..body.stance import SOLES
 from ..errors import FINAL, PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
-from ..geometry.world import World
 from ..manipulation.situation import Situation
 from ..motion.verify import Collision
-from ..navigation.barriers import NoGround, describe_stumble
+from ..navigation.barriers import describe_stumble
 from ..navigation.graph import Terrain
 from ..navigation.route import Route, smooth_route
 from ..navigation.way import BAND, BeyondRegion, find_way
@@ -24,7 +23,7 @@ from .destinations import Destination, stop_at
 from .footprints import STARTING, Footprints
 from .given import Given, ImpossibleSteps, set_down
 from .performance import Strain, Walk, perform
-from .platforms import Fall, Halt, halts, is_on
+from .platforms import Fall, Halt, blamed_on_a_mover, halts, is_on
 from .start import Start, begin
 from .steering import Steering
 from .stepping import Lessons, Stuck
@@ -90,7 +89,7 @@ def _to_goal(start: Start, wish: Wish, goal: Destination, progress: Progress) ->
         refusal = error
     missed = [refusal] * isinstance(refusal, Missed)
     line = np.linspace(start.outset.place, goal.about, 50)
-    near = [halt for halt in _other_halts(start) if _distance(halt, line) < BAND * start.walker.build.size]
+    near = [halt for halt in _other_halts(start) if halt.distance_from(line) < BAND * start.walker.build.size]
     for halt in near[:MOST_HALTS]:
         try:
             return _Journey(start.aboard([halt]), wish, goal, progress).run()
@@ -98,7 +97,7 @@ def _to_goal(start: Start, wish: Wish, goal: Destination, progress: Progress) ->
             if error.status in FINAL:
                 raise
             missed += [error] * isinstance(error, Missed)
-    raise missed[0] if missed else _blamed_on_a_mover(start.world, refusal, start.walker.build.size)
+    raise missed[0] if missed else blamed_on_a_mover(start.world, refusal, start.walker.build.size)
 
 
 def _other_halts(start: Start) -> list[Halt]:
@@ -111,26 +110,6 @@ def _trodden(start: Start, given: Given) -> list[Halt]:
     times, size = given.lands * start.situation.interval, start.walker.build.size
     during = ((halt, (halt.begins <= times) & (times <= halt.ends)) for halt in _other_halts(start))
     return [halt for halt, is_then in during if is_on(halt, given.points[is_then], size).any()]
-
-
-def _distance(halt: Halt, points: Floats) -> float:
-    return min(float(length(points - points.clip(*obstacle.bounds)).min()) for obstacle in halt.obstacles)
-
-
-def _blamed_on_a_mover(world: World, refusal: PlanError, size: float) -> PlanError:
-    """Return a refusal for a lack of ground with the name of the mover that is there at some time, if one is."""
-    if not isinstance(refusal, NoGround) or refusal.where is None:
-        return refusal
-    point = np.array(refusal.where)
-    for mover in world.movers:
-        for state in filter(None, mover.states[::3]):
-            is_level = (
-                abs(state.bounds[0, 2] - point[2]) < 0.5 * size or abs(state.bounds[1, 2] - point[2]) < 0.5 * size
-            )
-            if is_level and length(point - point.clip(*state.bounds)) < 0.3 * size:
-                text = f"The way leads over '{mover.name}', which moves. Have it stand still there for long enough."
-                return PlanError(refusal.status, text, point)
-    return refusal
 
 
 @dataclass(eq=False)

@@ -26,13 +26,14 @@ LONGEST_REACH = 1.8  # metres in an adult from where the shoulders start, in a d
 class Effort(NamedTuple):
     """How hard a reach is tried from one stance."""
 
+    hands: int  # that are tried, if the choice is free
     spots: int  # on a surface, for each hand
     budgets: tuple[int, ...]  # of the searches for a route to each
 
 
-FULL = Effort(targets.SURFACE_SPOTS, ROUTE_BUDGETS)
-FAIR = Effort(3, ROUTE_BUDGETS[:3])  # where other stances can be tried
-BRIEF = Effort(1, ROUTE_BUDGETS[:2])  # where other stances have failed
+FULL = Effort(2, targets.SURFACE_SPOTS, ROUTE_BUDGETS)
+FAIR = Effort(2, 2, ROUTE_BUDGETS[:3])  # where other stances can be tried
+BRIEF = Effort(1, 1, ROUTE_BUDGETS[:2])  # where other stances have failed
 
 
 def plan_reach(
@@ -52,7 +53,7 @@ def plan_reach(
         "both": [SIDES],
     }
     refusals = []
-    for sides in _free(situation, choices.get(hand, [(hand,)])):
+    for sides in _free(situation, choices.get(hand, [(hand,)]))[: effort.hands]:
         for spot in islice(targets.spots(space, target, sides), effort.spots):
             try:
                 refuse_if_far(space, target.in_words, spot)
@@ -64,7 +65,7 @@ def plan_reach(
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
-                if len(refusals) == 1 and is_shut_off(situation, space, target, refusal):
+                if len(refusals) == 1 and effort.spots > 1 and is_shut_off(situation, space, target, refusal):
                     raise
     raise refusals[0]
 
