@@ -61,7 +61,7 @@ class Movement:
     arriving: Mapping[str, Floats] = field(default_factory=dict)  # and from where it comes at last
     finish: Callable[[Floats], Floats] | None = None  # changes the keys before they are verified
     extra: int = 0  # keys that it adds
-    budgets: tuple[int, ...] = ROUTE_BUDGETS
+    budgets: tuple[int, ...] = ROUTE_BUDGETS  # of the searches for a route. With fewer, fewer postures are sought too
 
     def run(self, comfort: Comfort) -> Motion:
         world, failure = self.situation.world, None
@@ -154,7 +154,7 @@ class Movement:
         """Stacks of goal postures. If there is not even one, raises the reason."""
         self.progress.enter("Choosing a posture", 0.2)
         refusal, any_found = None, False
-        for attempt in range(GOAL_ATTEMPTS):
+        for attempt in range(GOAL_ATTEMPTS * len(self.budgets) // len(ROUTE_BUDGETS)):
             found = find_goals(comfort, self.rng, attempt, self.progress)
             if len(found):
                 any_found = True
