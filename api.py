@@ -700,11 +700,9 @@ def simplify(
 
 def push_to_nla(character: Thing) -> bpy.types.NlaStrip:
     """Move the planned motion into a strip on a new NLA track. The next motion begins a new take on top of it."""
-    from .addon import takes
+    from .addon.shot import noting
 
-    armature = lookup.character(character)
-    lookup.require_posable(armature)
-    return takes.push_to_nla(armature)
+    return noting.push_to_nla(lookup.character(character))
 
 
 def clear(character: Thing) -> None:

@@ -13,6 +13,7 @@ from . import curves
 from .records import DIGEST, OBJECT, Record
 from .timeline import TRANSFORM, read
 
+SWITCH = '["IK_FK"]'  # Rigify's
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # the odd number nearest to 2**64 over the golden ratio, which spreads bits well
 
 
@@ -29,9 +30,12 @@ def ours(take: Any, record: Record) -> list[Any]:
 
 
 def watched(take: Any, record: Record) -> list[Any]:
-    """Return the curves that move the object or a bone that we key. Others, such as a face's, are never replaced."""
+    """Return the curves that move the object or a bone that we key, or switch a limb between IK and FK.
+
+    Others, such as a face's, are no hindrance to a motion and are never replaced.
+    """
     paths = paths_of([*record.pose, OBJECT])
-    return [curve for curve in curves.curves_of(take) if curve.data_path in paths]
+    return [curve for curve in curves.curves_of(take) if curve.data_path in paths or curve.data_path.endswith(SWITCH)]
 
 
 def remember(take: Any, record: Record) -> None:
@@ -62,9 +66,24 @@ def _digest(take: Any, record: Record) -> Ints:
                 own = np.where(plays, _mixed(own, read(points, name, 2).view(np.uint64)[:, 0]), own)
         frames.append(places[:, 0])
         hashes.append(own >> np.uint64(40))
+        for modifier in (modifier for modifier in curve.modifiers if not modifier.mute):  # it counts as two keys
+            is_ranged = modifier.use_restricted_range
+            frames.append(
+                np.array([modifier.frame_start, modifier.frame_end] if is_ranged else curve.range(), np.float32)
+            )
+            hashes.append(np.full(2, _settings_hash(modifier) >> 8, np.uint64))
     keyed, rows = np.unique(np.rint(np.concatenate(frames)), return_inverse=True)
     sums = np.bincount(rows, np.concatenate(hashes).astype(float), len(keyed)) % 2**31
     return np.column_stack([keyed, sums]).astype(np.int32)
+
+
+def _settings_hash(modifier: Any) -> int:
+    names = [
+        p.identifier
+        for p in modifier.bl_rna.properties
+        if p.type in ("FLOAT", "INT", "ENUM") and not getattr(p, "is_array", False)
+    ]
+    return zlib.crc32(repr([getattr(modifier, name) for name in names]).encode())
 
 
 def _mixed(hashes: Any, more: Any) -> Any:

@@ -12,7 +12,7 @@ from ..shots.steps import LONGEST_WAIT, MOST_SEED
 from . import holds, idling, jobs, moving, records, skins, threats, timeline, writer
 from .backup import kept_on_failure
 from .orders import Order
-from .own_keys import passages
+from .own_keys import passages, sources
 from .results import Take
 from .threats import Threat
 
@@ -134,9 +134,17 @@ class Call:
                 left[hold.prop] = int(hold.release)
         only, excluded = self._selection()
         for obj, first in left.items():
-            if threat := (yield from threats.to(obj, first, math.inf, only, [*excluded, *self.giving_way])):
+            if threat := (
+                yield from threats.to(obj, first, _stays_until(obj, first), only, [*excluded, *self.giving_way])
+            ):
                 return threat
         return None
+
+
+def _stays_until(obj: Any, frame: int) -> float:
+    """Return when the user's later keys take an object away. A character's mostly leave it where it stands."""
+    found = None if records.is_character(obj) else sources.after(obj, frame)
+    return found[0].onset(frame - found[1]) + found[1] if found else math.inf
 
 
 def _in_the_way(threat: Threat, advice: str) -> PlanError:

@@ -163,8 +163,9 @@ class _Errand:
             if (hit := (yield partial(changing.first_hit, order, moved.frames, shapes, world))) is None:
                 break
             if attempt == ENVELOPES:
-                with in_world_terms(timeline.to_metres()):
-                    raise hit
+                text = f"A part of '{obj.name}' that moves by itself would hit '{hit.name}'"
+                where = hit.where / timeline.unit()
+                raise PlanError("no_route", f"{text} on frame {self.start + hit.key}. Give it more room.", where)
             order = replace(order, solid=changing.envelope(order.solid, shapes))
         with timeline.visiting(self.start, obj) as snapshot:
             corners = order.solid.corners - order.pivot

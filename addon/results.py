@@ -73,7 +73,8 @@ class Finding:
             "stuck": "is stuck",
             "strain": "is strained by its step",
         }
-        return texts.get(self.kind, f"is {size} inside {repr(self.obstacle) if self.obstacle else 'the body'}")
+        depth = f"{size} " if self.amount else ""  # that of an object is not measured
+        return texts.get(self.kind, f"is {depth}inside {repr(self.obstacle) if self.obstacle else 'the body'}")
 
     def __str__(self) -> str:
         first, last = self.frames[0], self.frames[-1]

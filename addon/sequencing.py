@@ -17,11 +17,11 @@ from ..planners.errors import FINAL, PlanError
 from . import cargo, holds, jobs, lookup, records, takes, threats
 from .backup import kept_on_failure
 from .heeding import Call, Skill, reseeded
-from .own_keys import passages, resuming
+from .own_keys import passages, resuming, sources
 from .own_keys.resuming import Outcome, Resumer
 from .results import Take
 
-LEFT = "{} if it stays in its last pose. Move it on before then."
+COVERED = "Your keys from frame {} on give way to this motion until frame {}. They are still in the action '{}'."
 
 
 def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool = True) -> Skill:
@@ -35,7 +35,7 @@ def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool 
         options |= {"exclude": lookup.one_or_several(options.get("exclude", ()))}
         only, exclude, outcome = options.get("obstacles"), options["exclude"], Outcome()
         with kept_on_failure(performers), naming_characters():
-            gather(performers)
+            yield from gather(performers, only, exclude, outcome)
             if options.get("frame", 0) is None and any(map(passages.new_keys, performers)):
                 options["frame"] = max(map(passages.next_frame, performers))
             for obj in performers if (frame := options.get("frame")) is not None else ():
@@ -43,8 +43,12 @@ def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool 
             take, threat = yield from Call(skill, (who, *arguments), options, performers, may_wait).heeding()
             for obj in dict.fromkeys([*performers, *props_of(performers)]):
                 yield from Resumer(obj, options.get("seed", 0), only, exclude, outcome).everything()
-        if threat and not outcome.unresolved and not _plays_on(threat.obj):
-            outcome = Outcome([*outcome.messages, LEFT.format(threat)], [threat.finding])
+            for obj in performers:
+                outcome.messages += _covered(obj, take)
+                if _plays_on(obj) and not outcome.unresolved:
+                    yield from Resumer(obj, 0, only, exclude, outcome).look_ahead()
+        if threat and not _plays_on(threat.obj):
+            outcome.add_threat(threat)
         jobs.tell(outcome.messages)
         messages, unresolved = (*take.messages, *outcome.messages), (*take.unresolved, *outcome.unresolved)
         return replace(take, messages=messages, unresolved=unresolved)
@@ -52,10 +56,12 @@ def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool 
     return request
 
 
-def gather(performers: list[Any]) -> None:
+def gather(performers: list[Any], only: Any, exclude: Any, outcome: Outcome) -> jobs.Request[None]:
     """Store what the user has keyed in the takes of some performers, and of the props that have been handled."""
-    for obj in dict.fromkeys([*(prop for prop in holds.handled() if records.motions(prop)), *performers]):
-        resuming.gather(obj)
+    for prop in [prop for prop in holds.handled() if records.motions(prop) and prop not in performers]:
+        resuming.gather(prop)
+    for obj in performers:
+        yield from Resumer(obj, 0, only, exclude, outcome).gather()
 
 
 def props_of(performers: list[Any]) -> list[Any]:
@@ -76,6 +82,16 @@ def naming_characters() -> Iterator[None]:
                 text = text.replace(f"'{obj.name}'", threats.named(obj.name), 1)
         refusal.args = (text,)
         raise
+
+
+def _covered(obj: Any, take: Take) -> list[str]:
+    """Return a note if a movement in the user's action was to begin on the frames of a motion, or of its blend."""
+    if records.active(obj) is None or holds.carrier_of(obj):
+        return []
+    source, _ = sources.at(obj, take.frame_start)
+    onset, last = source.onset(take.frame_start), max(take.frame_end, source.record.resumed or take.frame_end)
+    is_covered = source.passage is None and take.frame_start < onset < last
+    return [COVERED.format(onset, last, source.action.name)] if is_covered else []
 
 
 def _plays_on(obj: Any) -> bool:

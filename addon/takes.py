@@ -225,11 +225,15 @@ def require_own(obj: Any) -> Any:
     return take
 
 
-def push_to_nla(obj: Any) -> Any:
-    """Move the take into a strip on a new top track, which plays just as the take did."""
-    take, animation = require_own(obj), obj.animation_data
+def require_stack(obj: Any) -> None:
+    animation = obj.animation_data
     if not animation.use_nla or any(track.is_solo for track in animation.nla_tracks):
         raise PlanError("bad_input", f"The NLA stack of '{obj.name}' is muted or has a solo track. Switch that off.")
+
+
+def push_to_nla(obj: Any) -> Any:
+    """Move the take into a strip on a new top track, which plays just as the take did."""
+    take, animation = active(obj), obj.animation_data
     first, track = take.frame_range[0], animation.nla_tracks.new()
     track.name, strip = take.name, track.strips.new(take.name, int(first), take)
     strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation

@@ -11,14 +11,18 @@ import numpy as np
 
 from ..planners.arrays import Floats
 from ..planners.body.space import build_space
+from ..planners.geometry import rotations
 from ..planners.geometry.world import World, placed_bounds
 from ..planners.locomotion.platforms import first_fall_of
 from ..planners.motion import held
 from ..planners.progress import Progress
+from ..planners.rigid import changing
 from ..planners.rigid.parking import meeting_at_rest
+from ..planners.rigid.traffic import Meeting
 from ..shots.steps import LONGEST_SHOT
 from . import curves, holds, jobs, lookup, moving, obstacles, playback, records, skins, timeline
 from .capture import RANGE, capture, selection_for
+from .move_shapes import MOST_SAMPLES
 from .obstacles import Selection
 from .results import Finding
 from .rig import read_rig
@@ -98,10 +102,31 @@ def _to_object(obj: Any, selection: Selection, first: int, last: float) -> jobs.
         yield partial(jobs.load_kernels, group="rigid")
         if (met := (yield partial(meeting_at_rest, order, len(world.movers[0].states) - 1, world))) is None:
             return None, box
-        frame, where = start + met.key, tuple((met.where / timeline.unit()).round(5).tolist())
-        return Finding("penetration", range(frame, frame + 1), obj.name, met.name, 0.0, frame, where), box
+        return _finding(obj, start, met), box
 
     return (yield from _first(obj, selection, timeline.to_metres(), box, range(first, int(last)), test))
+
+
+def along_keys(obj: Any, first: int, last: int, only: Any, exclude: Any) -> jobs.Request[list[Finding]]:
+    """Return the first collision of an object as its keys move it between two frames, if it has one."""
+    selection, order = selection_for(obj, only, exclude), moving.at_rest(obj, first)
+    selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj)})
+    with timeline.visiting(first, obj):
+        path = timeline.to_metres() @ playback.path_of(obj, np.arange(first, last + 1.0))
+        moves = rotations.rigid(path @ rotations.undo(path[0]), order.frame[:, 3])
+        boxes = placed_bounds(order.solid.mesh.bounds, rotations.chain(moves, order.frame))
+        timeline.refresh(first)
+        region = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
+        world = obstacles.capture_world(selection, timeline.to_metres(), region, last - first)
+    keys = np.unique(np.linspace(0, last - first, MOST_SAMPLES).round()).astype(int).tolist()
+    yield partial(jobs.load_kernels, group="rigid")
+    met = yield partial(changing.first_hit, order, moves, dict.fromkeys(keys, order.solid), world)
+    return [_finding(obj, first, met)] if met else []
+
+
+def _finding(obj: Any, start: int, met: Meeting) -> Finding:
+    frame, where = start + met.key, tuple((met.where / timeline.unit()).round(5).tolist())
+    return Finding("penetration", range(frame, frame + 1), obj.name, met.name, 0.0, frame, where)
 
 
 def _horizon(selection: Selection, first: int) -> int:

@@ -75,6 +75,29 @@ def test_the_pose_between_two_motions_is_checked_and_a_last_pose_is_listed(figur
     assert not api.relax(figure, frame=200).unresolved
 
 
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_the_users_keys_hide_nothing_that_hits_the_pose_held_before_or_after_them(figure, when):
+    def nod(first):
+        for frame, figure.pose.bones["head"].rotation_quaternion.x in ((first, 0), (first + 10, 0.2), (first + 20, 0)):
+            figure.pose.bones["head"].keyframe_insert("rotation_quaternion", frame=frame)
+
+    cart({120: (3, 0), 160: (-3, 0)})
+    if when == "before":
+        api.wait(figure, 0.5, frame=1), nod(200)
+    else:
+        nod(70)
+    take = api.wait(figure, 0.5, frame=None if when == "before" else 1)
+    assert {finding.obstacle for finding in take.unresolved} == {"Cart"}
+
+
+def test_an_objects_later_keys_take_it_out_of_the_way_and_are_checked(ada):
+    crate = scenes.box("Crate", (1.7, -8.8, 0), (2.3, -8.2, 1.2))
+    scenes.key_line(crate, {160: (2, -8.5, 0.6), 175: (4, -8.5, 0.6)})
+    assert not api.move(crate, (0, -8.5, 0.6), frame=1).unresolved
+    (finding,) = api.move(crate, (-2, -8.5, 0.6), frame=1).unresolved
+    assert finding.obstacle in [skin.name for skin in judge.skins(ada)] and finding.frame > 175
+
+
 def test_a_shot_lists_what_runs_into_a_last_pose(figure):
     cart({80: (3, 0), 180: (-3, 0)})
     api.add_step(figure, "wait", seconds=0.5)

@@ -1,6 +1,7 @@
 """The user's keys between and after planned motions go on playing, wherever and whenever those end."""
 
 import json
+from dataclasses import replace
 
 import bpy
 import handling
@@ -14,6 +15,7 @@ from mathutils import Quaternion
 from waypose import api
 from waypose.addon import notes, records
 from waypose.addon.shot import watching
+from waypose.shots import files
 
 ARM = "upper_arm.R"
 
@@ -134,9 +136,11 @@ def test_editing_the_keys_again_and_removing_their_step(figure):
     scenes.update()
     assert [step.step.kind for step in api.plan_shot().steps] == ["walk", "own_keys", "wait"]
     assert_plays(figure, span, waved), assert_plays(figure, span, nodded, "head")
-    api.remove_step(figure, 2)
+    assert_stands(figure, 1, (0, 0))
+    api.remove_step(figure, 3), api.remove_step(figure, 2)
     shot = api.plan_shot()
     assert shot.frame_end < span[5] and "Edited Take" in shot.messages[0]
+    assert np.ptp(turns(figure, span), axis=0).max() < 1e-5
     kept = judge.keys(next(action for action in bpy.data.actions if "Edited" in action.name))
     assert span[5] in [key[0] for key in kept[f'pose.bones["{ARM}"].rotation_quaternion', 1]]
 
@@ -153,10 +157,11 @@ def test_a_script_goes_on_after_the_keys_and_a_start_before_them_takes_them_alon
     assert "Edited Take" in api.relax(figure, frame=end + 80).messages[0]
 
 
-def test_a_motion_starts_after_keys_that_were_set_over_a_pushed_take(figure):
+@pytest.mark.parametrize("is_keyed_first", [False, True])
+def test_a_motion_starts_after_keys_in_a_pushed_take_or_over_it(figure, is_keyed_first):
     end = api.walk(figure, (0, -2, 0)).frame_end
-    api.push_to_nla(figure)
-    wave(figure, end + 10)
+    for act in (lambda: api.push_to_nla(figure), lambda: wave(figure, end + 10))[:: -1 if is_keyed_first else 1]:
+        act()
     waved = turns(figure, span := range(end + 10, end + 51, 4))
     assert api.walk(figure, (2, -2, 0)).frame_start == end + 51
     assert_plays(figure, span, waved)
@@ -182,6 +187,39 @@ def test_a_whole_pose_that_is_keyed_once_is_reached_from_wherever_the_walk_ends(
         assert_plays(figure, [own.frame_end - 1], before, name)
     assert_stands(figure, own.frame_start + 5, (0.4, -2), np.degrees(-0.7))
     assert judge.jolt(figure, range(own.frame_start - 5, own.frame_end - 2))[0] < 30
+
+
+def test_noise_that_is_added_to_the_users_step_outlives_planning_again(figure):
+    mark, span, _ = walk_and_wave(figure)
+    bpy.ops.waypose.wait(character=figure.name, seconds=0.3)
+    curve = next(
+        c for c in judge.curves(figure.animation_data.action) if '"head"' in c.data_path and c.array_index == 1
+    )
+    noise = curve.modifiers.new("NOISE")
+    noise.use_restricted_range, noise.frame_end, noise.frame_start, noise.strength = True, span[-2], span[2], 0.2
+    figure.animation_data.action.update_tag()
+    shaken = turns(figure, span[2:], "head")
+    mark.location.y = -1.5
+    scenes.update()
+    api.plan_shot()
+    assert_plays(figure, span[2:], shaken, "head")
+
+
+def test_a_shot_file_finds_the_users_step_in_another_place_or_says_that_it_has_no_keys(figure, tmp_path):
+    _, span, waved = walk_and_wave(figure)
+    api.plan_shot(), api.export_shot(path := tmp_path / "shot.toml")
+    api.import_shot(
+        replace(files.read(path), characters={figure.name: (api.Step("wait", seconds=0.1), *api.steps(figure))})
+    )
+    late = api.plan_shot().frame_end - span[-1] - 1
+    assert_plays(figure, np.add(span, late), waved)
+    api.clear(figure), api.import_shot(path)
+    assert "no keys for it" in api.plan_shot().messages[0] and kinds(figure) == ["walk"]
+
+
+def test_a_motion_says_when_it_covers_a_movement_in_the_users_action(figure):
+    wave(figure, 40)
+    assert "from frame 40 on give way" in api.walk(figure, (0, -2, 0), frame=1).messages[0]
 
 
 def test_a_refusal_leaves_the_keys_and_the_list_as_they_were(figure):

@@ -30,7 +30,7 @@ from . import carrying
 from .sources import Source
 
 BLENDS = (1.3, 2.6)  # seconds allowed for a blend, tried in turn
-QUICK_BLENDS = (0.25, 0.6)  # and before those where it puts the user's keys off
+QUICK_BLENDS = (0.25, 0.6, 0.9)  # and before those, where it would cover the user's keys or put them off
 LEAST_LEAD = 0.6  # of the time that the user gave the way to their first key; with less, the keys are put off
 STRIDE = 0.5  # seconds each way within which one who walks or hops has a foot on the ground
 LEVEL = 0.008  # metres in an adult by which soles may seem to differ in height on the same floor
@@ -76,8 +76,8 @@ def _joints(start: int, source: Source, shift: int, first: int | None) -> Iterat
     usual, quick = ([start + round(s / timeline.interval()) for s in some] for some in (BLENDS, QUICK_BLENDS))
     yield Joint(start, shift)  # with no blend at all, if the poses are the same
     if first is None:
-        moving = curves.movement(source.curves_of(source.record.pose), start - shift, math.inf)
-        frames = [moving[0] + shift] if moving and start + 1 < moving[0] + shift < usual[0] else []
+        onset = source.onset(start - shift) + shift
+        frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[0] else []
         yield from (Joint(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
         return
     if leading := curves.movement(source.curves_of(source.record.pose), source.span[0], first):

@@ -197,8 +197,12 @@ def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> di
         is_edited or any(old.is_edited for old in olds),
         olds[0].step if olds else None,
     )
-    for old in olds:
+    for motion, old in zip(replaced, olds, strict=True):  # only what it has beyond this gap is still of use
         old.first = old.last = old.step = None
+        if stop < old.span[1] + motion["shift"]:
+            old.start = int(stop) - motion["shift"]
+        else:
+            takes.remove_passage(take, record, old)
     for old in [old for old in record.passages if old.first is None and start <= old.span[0] and old.span[1] <= stop]:
         takes.remove_passage(take, record, old)
     record.motions = [motion for motion in record.motions if motion not in replaced]

@@ -1,6 +1,7 @@
 """Let the user's own keys play on after the last planned motion of a character or an object."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,20 +9,40 @@ import bpy
 import numpy as np
 
 from ...planners.geometry import rotations
-from .. import checking, curves, cycles, edits, holds, idling, jobs, obstacles, records, takes, timeline, transforms
+from .. import (
+    checking,
+    curves,
+    cycles,
+    edits,
+    holds,
+    idling,
+    jobs,
+    obstacles,
+    records,
+    skins,
+    takes,
+    threats,
+    timeline,
+    transforms,
+)
+from ..capture import selection_for
 from ..keys import Track
 from ..orders import Order
 from ..records import Passage
 from ..results import Finding
 from ..rig import read_rig
 from ..splice import Splice
+from ..threats import Threat
 from ..transaction import Transaction, transaction
 from . import blending, carrying, passages, sources
 from .blending import Joint
 from .sources import Source
 
-PUT_OFF = "Your keys on '{}' from frame {} on now play {} frames later, to leave time for the motion before them."
-HITS = "Your own keys play on after it, and there {}."
+PUT_OFF = (
+    "Your keys that move '{}' from frame {} on now play {} frames later, to leave time for the motion before them."
+)
+HITS = "Where your own keys play, {}."
+LEFT = "{} if it stays in its last pose. Move it on before then."
 SETTING_OFF = 0.8  # seconds in which an object gets up to the speed of the user's keys
 LONGEST_HOLD = 3.0  # seconds for which a character may stand stock-still until the user's keys begin
 CHECKED = 60.0  # seconds of the user's carried keys that are checked, if the scene does not last longer
@@ -33,6 +54,10 @@ class Outcome:
 
     messages: list[str] = field(default_factory=list)
     unresolved: list[Finding] = field(default_factory=list)
+
+    def add_threat(self, threat: Threat) -> None:
+        self.messages.append(LEFT.format(threat))
+        self.unresolved.append(threat.finding)
 
 
 @dataclass(frozen=True)
@@ -90,31 +115,54 @@ class Resumer:
     def _order(self, kind: str, frame: int) -> Order:
         return Order.of(kind, self.obj, frame, self.seed, "auto", self.obstacles, self.exclude)
 
+    def gather(self) -> jobs.Request[None]:
+        """Store the keys that the user has set since, and list what moves into the character or the object there."""
+        for first, last in gather(self.obj):
+            if obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude)):
+                yield from self._check(first, last, first)
+
+    def look_ahead(self, giving_way: Iterable[Any] = ()) -> jobs.Request[None]:
+        """List what runs into the last pose of all, which is that of the user's last key if theirs play on."""
+        if math.isfinite(end := passages.end_of(self.obj)):
+            take = records.active(self.obj)
+            ends = (curve.range()[1] for curve in edits.ours(take, records.record_of(take)))
+            first, exclude = math.ceil(max([end, *ends])), [*self.exclude, *giving_way]
+            if threat := (yield from threats.to(self.obj, first, math.inf, self.obstacles, exclude)):
+                self.outcome.add_threat(threat)
+
     def _join(self, source: Source, start: int, shift: int, first: int | None) -> jobs.Request[Joint]:
-        if not records.is_character(self.obj):
-            return _set_off(source, start, shift, first is not None)
-        joint = yield from blending.blend_into(order := self._order(records.OWN_KEYS, start), source, shift, first)
-        yield from self._check(order, joint)
+        if records.is_character(self.obj):
+            joint = yield from blending.blend_into(self._order(records.OWN_KEYS, start), source, shift, first)
+        else:
+            joint = _set_off(source, start, shift, first is not None)
+        has_movers = obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude))
+        if joint.is_carried or has_movers or not joint.is_verified:
+            yield from self._check(start, max(joint.last, joint.frame), start if joint.is_verified else joint.frame)
         return joint
 
-    def _check(self, order: Order, joint: Joint) -> jobs.Request[None]:
-        """List what the user's keys run into where they now play, and what they have made the blend run into."""
-        if joint.is_verified and not joint.is_carried and not obstacles.restless(order.selection):
-            return
-        last = min(joint.last, max(bpy.context.scene.frame_end, joint.frame + round(CHECKED / timeline.interval())))
-        found = yield from checking.check(self.obj, order.start, max(last, joint.frame), self.obstacles, self.exclude)
-        brushes = [
-            f for f in found if f.kind == "self_penetration" and f.frames[0] < joint.frame and not joint.is_verified
-        ]
-        if hits := [finding for finding in found if finding.kind == "penetration"] + brushes:
+    def _check(self, first: int, last: int, blended: int) -> jobs.Request[None]:
+        """List what the user's keys run into between two frames. Before the frame `blended`, the body itself counts."""
+        last = min(last, max(bpy.context.scene.frame_end, first + round(CHECKED / timeline.interval())))
+        if records.is_character(self.obj):
+            found = yield from checking.check(self.obj, first, last, self.obstacles, self.exclude)
+            hits = [
+                f for f in found if f.kind == "penetration" or (f.kind == "self_penetration" and f.frames[0] < blended)
+            ]
+        else:  # whoever has put a prop down is still letting go of it
+            holders = [part for hold in holds.by_others(None, self.obj) for part in skins.attachments(hold.character)]
+            hits = yield from threats.along_keys(self.obj, first, last, self.obstacles, [*self.exclude, *holders])
+        if hits:
             self.outcome.unresolved += hits
             self.outcome.messages.append(HITS.format(max(hits, key=lambda finding: finding.amount)))
 
 
-def gather(obj: Any) -> None:
-    """Store what the user has keyed in an object's take. What a character holds there is keyed to follow its hand."""
+def gather(obj: Any) -> list[tuple[int, int]]:
+    """Store what the user has keyed in an object's take, and return the first and last frames of those passages.
+
+    What a character holds there is keyed to follow its hand.
+    """
     extend_cycles(obj)
-    for first, last in passages.gather(obj):
+    for first, last in (edited := passages.gather(obj)):
         if records.is_character(obj) and holds.at(obj, first):
             is_last = passages.end_of(obj) == last
             last = max(last, math.ceil(records.active(obj).frame_range[1])) if is_last else last
@@ -122,6 +170,7 @@ def gather(obj: Any) -> None:
                 with transaction() as changes:
                     blending.follow_hands(obj, read_rig(obj), first, last, not is_last, changes)
                 snapshot.release()
+    return edited
 
 
 def extend_cycles(obj: Any) -> None:

@@ -54,13 +54,18 @@ class Source:
         """
         own = self.curves_of(names)
         if self.passage:
-            return curves.movement(own, max(frame, self.span[0]), self.span[1]) is not None
+            return frame < self.span[1] and curves.movement(own, max(frame, self.span[0]), self.span[1]) is not None
         return any(end > frame for end in (*map(curves.last_frame, own), *self.stacked(names).values()))
 
     def moves(self, first: int, last: int) -> bool:
         """Say whether anything that we key may change between two frames."""
         is_stacked = any(end > first for end in self.stacked(self.record.pose).values())
         return is_stacked or curves.movement(self.curves_of(self.record.pose), first, last) is not None
+
+    def onset(self, frame: int) -> float:
+        """Return the frame on which its action next moves anything that we key, or infinity."""
+        moving = curves.movement(self.curves_of(self.record.pose), frame, self.span[1])
+        return moving[0] if moving else math.inf
 
     def is_endless(self) -> bool:
         return any(map(curves.is_endless, self.curves_of(self.record.pose)))
@@ -106,17 +111,21 @@ def of_passage(obj: Any, passage: Passage) -> Source:
     return Source(obj, records.record_of(take), action, action.slots[0].identifier if action else "", passage)
 
 
-def at(obj: Any, frame: int) -> tuple[Source, int]:
-    """Return the source for the frames after one, and by how many frames it has been put off."""
+def at(obj: Any, frame: int, may_be_later: bool = False) -> tuple[Source, int]:
+    """Return the source for the frames after one, and by how many frames it has been put off.
+
+    If it `may_be_later`, a passage that begins after the frame and goes on for ever counts too.
+    """
     take = records.active(obj)
     record = records.record_of(take)
     shifts = {motion["passage"]: motion["shift"] for motion in record.motions if motion["kind"] == records.OWN_KEYS}
     for passage in [passage for passage in record.passages[::-1] if passage not in record.pending()]:
         shift, (start, stop) = shifts.get(passage.number, 0), passage.span
-        if frame < stop + shift and (start + shift <= frame or stop == math.inf):
-            source = of_passage(obj, passage)
-            if stop == math.inf or source.animates(record.pose, frame - shift):
-                return source, shift
+        source, has_begun = of_passage(obj, passage), start + shift <= frame
+        if has_begun and stop == math.inf:
+            return source, shift
+        if (has_begun or (may_be_later and stop == math.inf)) and source.animates(record.pose, frame - shift):
+            return source, shift
     return Source(obj, record, take.get(records.ORIGINAL), record.slot), 0
 
 
@@ -124,5 +133,5 @@ def after(obj: Any, frame: int) -> tuple[Source, int] | None:
     """As `at`, or None if the user has no animation after the frame on anything that we key."""
     if records.active(obj) is None or holds.carrier_of(obj):
         return None
-    source, shift = at(obj, frame)
+    source, shift = at(obj, frame, may_be_later=True)
     return (source, shift) if source.animates(source.record.pose, frame - shift) else None

@@ -1,6 +1,5 @@
 """Plan Shot: plan each step that does not hold, in the order of the characters' priority."""
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,7 @@ import bpy
 
 from ...planners.errors import PlanError, unless_refused
 from ...shots.steps import LONGEST_SHOT, MOST_SEED
-from .. import holds, idling, jobs, lookup, records, sequencing, takes, threats, timeline
+from .. import holds, idling, jobs, lookup, records, sequencing, takes, timeline
 from ..backup import kept_on_failure
 from ..orders import Order
 from ..own_keys import passages, sources
@@ -40,7 +39,7 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
         storage.shot().seed = lookup.whole(seed, "seed", 0, MOST_SEED)
     try:
         with kept_on_failure(performers) as restore:
-            director = _Director(everything, _take_in_own_keys(performers))
+            director = _Director(everything, (yield from _take_in_own_keys(performers)))
             had_keys = {uid for uid, line in director.board.by_uid.items() if line.keyed}
             yield from director.run()
             lost = [line for uid, line in director.board.by_uid.items() if uid in had_keys and not line.holds]
@@ -65,14 +64,13 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
     return replace(board.summary(), planned=planned, messages=messages, unresolved=unresolved)
 
 
-def _take_in_own_keys(performers: list[Any]) -> Outcome:
+def _take_in_own_keys(performers: list[Any]) -> jobs.Request[Outcome]:
     """Make steps of what the user has keyed after or between the planned ones, and give up those they have removed."""
     rewinding.adopt_displacements([*performers, *holds.handled()])
-    sequencing.gather(performers)
-    outcome = Outcome()
+    yield from sequencing.gather(performers, None, (), outcome := Outcome())
     for performer in performers:
         outcome.messages += own_steps.release_removed(performer)
-        own_steps.refresh(performer)
+        outcome.messages += own_steps.refresh(performer)
     return outcome
 
 
@@ -209,11 +207,9 @@ class _Director:
 
     def _look_ahead(self, performer: Any) -> jobs.Request[None]:
         """List what runs into a last pose after the shot has ended, as no timing could avoid."""
-        end, line = passages.end_of(performer), self.board.last_keyed(performer)
-        if line and math.isfinite(end) and not sources.after(performer, int(end)):
-            exclude = [*line.entry.step.exclude, *giving_way(self.board)]
-            if threat := (yield from threats.to(performer, int(end), math.inf, None, exclude)):
-                self._tell(Outcome([sequencing.LEFT.format(threat)], [threat.finding]))
+        if line := self.board.last_keyed(performer):
+            resumer = Resumer(performer, 0, None, line.entry.step.exclude, self.outcome)
+            yield from resumer.look_ahead(giving_way(self.board))
 
     def _look_again(self, performer: Any, walked: Keyed) -> None:
         """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""

@@ -137,9 +137,14 @@ def set_cast(lists: Mapping[Any, Iterable[Step]]) -> None:
     cast.clear()
     for performer, steps in checked.items():
         role, old = role_for(performer), before.get(performer, [])
-        for number, step in enumerate(steps):
+        # The user's own keys are matched in their order, and the planned steps in theirs.
+        uids = {
+            is_own: iter([e.uid for e in old if (e.step.kind == records.OWN_KEYS) == is_own])
+            for is_own in (True, False)
+        }
+        for step in steps:
             item = role.steps.add()
-            item.uid = old[number].uid if number < len(old) else storage.next_number()
+            item.uid = next(uids[step.kind == records.OWN_KEYS], None) or storage.next_number()
             storage.write(item, step)
     markers.refresh()
 

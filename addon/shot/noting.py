@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 
 from ...shots.steps import MOST_STEPS, OF_OBJECTS, Step
-from .. import comparing, holds, jobs, lookup, motions, object_takes, records
-from ..own_keys import passages
+from .. import comparing, holds, jobs, lookup, motions, object_takes, records, takes
+from ..own_keys import passages, resuming
 from ..results import Take
 from . import editing, keyed, markers, own_steps, performing, rewinding, storage
 from .status import Board
@@ -88,6 +88,16 @@ def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any,
     own_steps.refresh(armature)
     markers.refresh()
     return take
+
+
+def push_to_nla(armature: Any) -> Any:
+    """Move a take into an NLA strip. The user's keys in it are noted first, so that the next motion follows them."""
+    lookup.require_posable(armature)
+    takes.require_own(armature)
+    takes.require_stack(armature)
+    resuming.gather(armature)
+    own_steps.refresh(armature)
+    return takes.push_to_nla(armature)
 
 
 def _clear_moves(obj: Any) -> list[str]:

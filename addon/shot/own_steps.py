@@ -27,10 +27,15 @@ def release_removed(performer: Any) -> list[str]:
     return messages
 
 
-def refresh(performer: Any) -> None:
-    """Give each passage that plays after a step a step of its own, and remove the steps whose keys have all gone."""
+def refresh(performer: Any) -> list[str]:
+    """Give each passage that plays after a step a step of its own, and remove the steps whose keys have all gone.
+
+    Return a note for each of those.
+    """
+    messages = []
     for entry in storage.entries(performer)[::-1]:
         if entry.step.kind == OWN_KEYS and passage_of(performer, entry.uid) is None:
+            messages.append(f"{entry.label} has been taken off the list, since this scene has no keys for it.")
             editing.delete(entry)
     before = None  # the uid of the step whose motion came last
     for motion in records.record_of(take).motions if (take := records.active(performer)) else ():
@@ -38,6 +43,7 @@ def refresh(performer: Any) -> None:
             before = _adopt(performer, motion, before) or before
         elif motion["kind"] != records.LINGERING:
             before = motion.get("step", before)
+    return messages
 
 
 def _adopt(performer: Any, motion: dict[str, Any], before: int | None) -> int | None:

@@ -48,12 +48,12 @@ def sole_height(frames: Floats, skeleton: Skeleton) -> float:
 def stance_move(ours: Floats, theirs: Motion, rise: float, size: float) -> Floats:
     """Return the (3, 4) move that takes the first stance of a motion to our pose's, on ground `rise` higher.
 
-    In mid-stride, the foot that bears the weight goes onto ours.
+    In mid-stride, the foot that bears the weight goes onto ours, and the hips face the way that our feet do.
     """
     pose, speeds = theirs.frames[0], length(np.diff(theirs.frames[:2, FEET][..., 3], axis=0))[0] / theirs.interval
     is_striding = speeds.max() > GLIDING * size
     feet, leaders = ([FEET[speeds.argmin()]], [0]) if is_striding else (FEET, FEET)
-    turn = turned(yaw_in(ours[leaders, :, :3].sum(axis=0)) - yaw_in(pose[leaders, :, :3].sum(axis=0)))
+    turn = turned(yaw_in(ours[FEET, :, :3].sum(axis=0)) - yaw_in(pose[leaders, :, :3].sum(axis=0)))
     shift = ours[feet, :, 3].mean(axis=0) - turn @ pose[feet, :, 3].mean(axis=0)
     return rotations.frame(turn, (*shift[:2], rise))
 

@@ -8,11 +8,12 @@ import numpy as np
 from ..arrays import Floats
 from ..body.solid import Solid
 from ..errors import PlanError
-from ..geometry import queries, rotations
+from ..geometry import rotations
 from ..geometry.world import Mesh, World
 from ..progress import Progress
 from .order import Move
 from .stage import Stage
+from .traffic import Meeting
 from .words import FREE
 
 MOST_SHAPES = 24  # that an envelope is made of
@@ -20,10 +21,10 @@ MOST_SHAPES = 24  # that an envelope is made of
 
 def first_hit(
     move: Move, frames: Floats, shapes: Mapping[int, Solid], world: World, progress: Progress
-) -> PlanError | None:
-    """Return the refusal for the first key on which a changing part is inside something, or None.
+) -> Meeting | None:
+    """Return the first key on which a shape of an object is inside something, further than resting on it explains.
 
-    `frames` are the (keys, 3, 4) frames of the move, and `shapes` has those parts in the object's frame, by key.
+    `frames` are any (keys, 3, 4) frames that go with the object, and `shapes` are in the object's frame, by key.
     """
     poses = rotations.chain(rotations.chain(frames, rotations.inverse(frames[0])), move.frame)
     for key, solid in shapes.items():
@@ -36,12 +37,8 @@ def first_hit(
         except PlanError as refusal:
             if refusal.status == "cancelled":
                 raise
-            nearest = queries.nearest(scenery.tree, rotations.place(poses[key], solid.mesh.vertices), radius)
-            struck = scenery.name_of(nearest.triangle[nearest.distance.argmin()])
-            text = f"A part of '{move.name}' that moves by itself would hit '{struck}'"
-            return PlanError(
-                "no_route", f"{text} after {key * world.interval:.1f} s. Give it more room.", refusal.where
-            )
+            named = (obstacle.name for obstacle in scenery.obstacles if f"'{obstacle.name}'" in str(refusal))
+            return Meeting(key, next(named, scenery.obstacles[0].name), poses[key, :, 3])
     return None
 
 
