@@ -9,7 +9,7 @@ import numpy as np
 from ..planners.errors import PlanError
 from ..planners.geometry import rotations
 from ..planners.manipulation.targets import Target
-from . import jobs, layering, obstacles, playback, timeline
+from . import jobs, obstacles, playback, props, timeline
 from .capture import target_of
 from .movers import Restlessness
 from .orders import Order
@@ -58,7 +58,7 @@ class Aim:
         first, last = (round(seconds / timeline.interval()) for seconds in PASSING)
         with timeline.visiting(self.order.start, self.order.armature):
             chest, point = playback.frames_now(self.order.armature, rig)[0], target_of(self.place, rig, False).point
-            points = rotations.place(layering.moves_of(self.place, rig, self.order.start, last + 1), point)
+            points = rotations.place(props.moves_of(self.place, rig, self.order.start, last + 1), point)
         distances = rotations.length(points - rotations.place(chest, rig.figure.skeleton.size * AHEAD))
         return first + int(distances[first:].argmin()) if distances[first:].min() < distances[0] else None
 

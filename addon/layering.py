@@ -25,7 +25,6 @@ from .capture import target_of
 from .checking import Review
 from .keys import Handles
 from .orders import Order, in_world_terms
-from .props import moves_of as moves_of
 from .results import Take
 from .rig import Rig
 from .transaction import transaction
@@ -45,7 +44,7 @@ def reach(order: Order, place: Any, hand: str, align: bool, arrive: int | None) 
     with timeline.visiting(order.start, order.armature):
         target, moves = (
             target_of(place, review.rig, align),
-            moves_of(place, review.rig, order.start, len(review.frames)),
+            props.moves_of(place, review.rig, order.start, len(review.frames)),
         )
     yield jobs.load_kernels
     with in_world_terms(review.rig):
@@ -63,7 +62,7 @@ def pick_up(
     yield jobs.load_kernels
     with timeline.visiting(order.start, order.armature):
         pick = pick_of(review.rig, hand)
-        path = rotations.chain(moves_of(obj, review.rig, order.start, len(review.frames)), pick.prop.frame)
+        path = rotations.chain(props.moves_of(obj, review.rig, order.start, len(review.frames)), pick.prop.frame)
     with in_world_terms(review.rig):
         clip = yield review.clip
         clip = replace(clip, world=clip.world.without(props.names_in(pick.prop)))
