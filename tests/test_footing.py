@@ -46,6 +46,15 @@ def test_no_floor_is_made_up_over_a_shaft(blender):
     assert "above the ground" in str(refusal(api.walk, scenes.character(), (0, 3, 0)))
 
 
+def test_no_floor_is_made_up_for_a_crowd_whose_areas_lie_on_a_seam(blender):
+    for low, high in ((-8, -0.004), (0.004, 8)):
+        scenes.box("Slab", (low, -5, -0.1), (high, 5, 0))
+    figure = scenes.character()
+    figure.location.x = 7
+    crowd = api.crowd(figure, api.Flow((0, -3, 0), (0, 3, 0), 2, "walking"), seconds=1, detail="cycles")
+    assert len(crowd.agents) == 2 and not any("nothing under" in message for message in crowd.messages)
+
+
 def shaft(heights):
     """Build a hall, a lift at y = -3 with some heights by frame, and another hall behind it."""
     lift = scenes.box("Lift", (-1, -4, -0.2), (1, -2, 0))

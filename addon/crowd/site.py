@@ -15,6 +15,7 @@ from ...planners.crowd.movers import discs_of
 from ...planners.crowd.tracks import Tracks
 from ...planners.errors import PlanError
 from ...planners.geometry import queries
+from ...planners.geometry.floors import ground_hits
 from ...planners.geometry.rotations import Z
 from ...planners.geometry.tree import build_tree
 from ...planners.geometry.world import Mesh, Obstacle, Scenery, World
@@ -89,7 +90,7 @@ def capture_site(
     ]
     scenery, messages = world.frozen(floors).static if floors else world.static, []
     points = np.array([area.point for area in areas.values()])
-    if not queries.first_crossing(scenery.tree, points + bulk.size * Z, points - 1e4 * Z).found.any():
+    if not ground_hits(scenery.tree, points + bulk.size * Z, points - 1e4 * Z, bulk.size).found.any():
         moving = world.moving_at(0)
         if (under := queries.first_crossing(moving.tree, points + THIN * bulk.size * Z, points - 1e4 * Z)).found.any():
             text = f"The crowd would stand on '{moving.name_of(under.triangle.max())}', which moves."
