@@ -38,7 +38,11 @@ class Selection:
 
     def includes(self, obj: Any) -> bool:
         """Tell whether an object is an obstacle, be it a solid one or a soft one."""
-        return obj not in self.excluded and (self.only is None or obj in self.only) and not settings.of(obj).ignore
+        return self.chooses(obj) and not settings.of(obj).ignore
+
+    def chooses(self, obj: Any) -> bool:
+        """Tell whether an object is among those that were asked for, whatever marks it has."""
+        return obj not in self.excluded and (self.only is None or obj in self.only)
 
 
 def has_shape(obj: Any) -> bool:

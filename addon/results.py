@@ -38,7 +38,7 @@ class Finding:
     """One of "penetration", "self_penetration", "foot_slide", "joint_limit", "pop", "balance" and "effort".
 
     With a prop it may be "lost_grip", where the hand has left what it holds.
-    A last pose may be "floating", where its ground moves away.
+    A last pose is "floating" where its ground moves away, and the user's carried keys are where they walk off it.
     In a crowd it may also be "stuck" or "strain".
     """
     frames: range
@@ -69,7 +69,7 @@ class Finding:
             "balance": f"is off balance, {size} past the feet,",
             "effort": f"needs {self.amount:.0f} N·m more than a person has",
             "lost_grip": f"is {size} out of its grip",
-            "floating": f"has lost its ground, {self.obstacle!r},",
+            "floating": f"has lost its ground, {self.obstacle!r}," if self.obstacle else "has no ground under it",
             "stuck": "is stuck",
             "strain": "is strained by its step",
         }

@@ -45,8 +45,10 @@ def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool 
                 yield from Resumer(obj, options.get("seed", 0), only, exclude, outcome).everything()
             for obj in performers:
                 outcome.messages += _covered(obj, take)
+                resumer = Resumer(obj, 0, only, exclude, outcome)
                 if _plays_on(obj) and not outcome.unresolved:
-                    yield from Resumer(obj, 0, only, exclude, outcome).look_ahead()
+                    yield from resumer.look_ahead()
+                resumer.meet_walkers(take.frame_start)
         if threat and not _plays_on(threat.obj):
             outcome.add_threat(threat)
         jobs.tell(outcome.messages)

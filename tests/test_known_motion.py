@@ -98,6 +98,40 @@ def test_an_objects_later_keys_take_it_out_of_the_way_and_are_checked(ada):
     assert finding.obstacle in [skin.name for skin in judge.skins(ada)] and finding.frame > 175
 
 
+@pytest.mark.parametrize("who", ["walker", "shot", "crate"])
+def test_instanced_walkers_that_are_met_are_listed_until_they_give_way(figure, who):
+    figure.location = (-2, -2, 0)
+    extra = api.add_mannequin((8, 8, 0))
+    crowd = api.crowd(extra, api.Flow((0, 6, 0), (0, -6, 0), 1), seconds=10, frame=1, detail="instances")
+    assert not api.walk(figure, (-2, -3, 0), frame=1).unresolved
+    api.clear(figure)
+    if who == "shot":
+        api.add_step(figure, "walk", (0, -2, 0))
+    crate = scenes.box("Crate", (1.6, -2.4, 0), (2.4, -1.6, 1))
+    plan = {
+        "walker": lambda: api.walk(figure, (0, -2, 0), frame=1),
+        "shot": api.plan_shot,
+        "crate": lambda: api.move(crate, (0, -2, 0.5), frame=1),
+    }[who]
+    result = plan()
+    assert [finding.obstacle for finding in result.unresolved] == [f"{crowd.collection.name} Walkers"]
+    assert "Update that crowd" in result.messages[-1]
+    api.update_crowd(crowd)
+    assert not plan().unresolved
+
+
+@pytest.mark.parametrize(("goal", "floats"), [((0, 2, 0), False), ((0, -3, 0), True)])
+def test_carried_keys_that_walk_off_the_ground_are_listed(blender, goal, floats):
+    scenes.box("Deck", (-3, -4, -0.2), (3, 4, 0))
+    figure = scenes.character()
+    hips = figure.pose.bones["hips"]
+    for frame, hips.location.z in ((1, 0), (200, 0), (300, 3)):
+        hips.keyframe_insert("location", frame=frame)
+    take = api.walk(figure, goal, facing=0, frame=1)
+    assert [finding.kind for finding in take.unresolved] == ["floating"] * floats
+    assert any("has no ground under it" in message for message in take.messages) == floats
+
+
 def test_a_shot_lists_what_runs_into_a_last_pose(figure):
     cart({80: (3, 0), 180: (-3, 0)})
     api.add_step(figure, "wait", seconds=0.5)

@@ -26,6 +26,7 @@ from .. import (
     transforms,
 )
 from ..capture import selection_for
+from ..crowd import encounters
 from ..keys import Track
 from ..orders import Order
 from ..records import Passage
@@ -34,7 +35,7 @@ from ..rig import read_rig
 from ..splice import Splice
 from ..threats import Threat
 from ..transaction import Transaction, transaction
-from . import blending, carrying, passages, sources
+from . import blending, carrying, footing, passages, sources
 from .blending import Joint
 from .sources import Source
 
@@ -130,6 +131,13 @@ class Resumer:
             if threat := (yield from threats.to(self.obj, first, math.inf, self.obstacles, exclude)):
                 self.outcome.add_threat(threat)
 
+    def meet_walkers(self, first: int) -> None:
+        """List the crowds whose instanced walkers it meets from a frame on."""
+        selection = selection_for(self.obj, self.obstacles, self.exclude)
+        for finding, advice in encounters.with_walkers(self.obj, first, selection):
+            self.outcome.unresolved.append(finding)
+            self.outcome.messages.append(advice)
+
     def _join(self, source: Source, start: int, shift: int, first: int | None) -> jobs.Request[Joint]:
         if records.is_character(self.obj):
             joint = yield from blending.blend_into(self._order(records.OWN_KEYS, start), source, shift, first)
@@ -148,6 +156,8 @@ class Resumer:
             hits = [
                 f for f in found if f.kind == "penetration" or (f.kind == "self_penetration" and f.frames[0] < blended)
             ]
+            selection = selection_for(self.obj, self.obstacles, self.exclude)
+            hits += yield from footing.first_walk_on_air(self.obj, selection, first, last)
         else:  # whoever has put a prop down is still letting go of it
             holders = [part for hold in holds.by_others(None, self.obj) for part in skins.attachments(hold.character)]
             hits = yield from threats.along_keys(self.obj, first, last, self.obstacles, [*self.exclude, *holders])

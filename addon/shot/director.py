@@ -206,10 +206,11 @@ class _Director:
             yield from resumer.rest() if has_steps_left else resumer.everything()
 
     def _look_ahead(self, performer: Any) -> jobs.Request[None]:
-        """List what runs into a last pose after the shot has ended, as no timing could avoid."""
+        """List what runs into a last pose after the shot has ended, and the instanced walkers that are met."""
         if line := self.board.last_keyed(performer):
             resumer = Resumer(performer, 0, None, line.entry.step.exclude, self.outcome)
             yield from resumer.look_ahead(giving_way(self.board))
+            resumer.meet_walkers(self.board.origin(performer))
 
     def _look_again(self, performer: Any, walked: Keyed) -> None:
         """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""

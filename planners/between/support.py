@@ -1,0 +1,35 @@
+"""Tell where a given motion walks on air, as distinct from leaping or flying."""
+
+from itertools import groupby
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.skeleton import Skeleton
+from ..body.stance import FEET
+from ..geometry.floors import ground_hits
+from ..geometry.rotations import Z, length
+from ..geometry.tree import Tree
+
+LONGEST_LEAP = 1.0  # seconds
+STEP = 0.25  # metres in an adult: feet that move less stay on their ground, and feet that rise more have taken off
+DROP = 0.5  # metres in an adult under an ankle, within which there must be ground
+
+
+def goes_anywhere(frames: Floats, skeleton: Skeleton) -> bool:
+    """Tell whether either foot leaves its place in some (keys, joints, 3, 4) poses."""
+    ankles = frames[:, FEET][..., 3]
+    return bool(length(ankles - ankles[0]).max() > STEP * skeleton.size)
+
+
+def first_on_air(frames: Floats, skeleton: Skeleton, ground: Tree, interval: float) -> list[int]:
+    """Return the first run of keys that keep the first pose's level with no ground under them, for longer than a leap.
+
+    A motion that does not begin on any ground has none.
+    """
+    ankles, size = frames[:, FEET][..., 3], skeleton.size
+    hits = ground_hits(ground, ankles + DROP * size * Z, ankles - DROP * size * Z, size)
+    is_borne, heights = hits.found[::2] | hits.found[1::2], ankles[..., 2].min(axis=1)
+    is_on_air = is_borne[0] & ~is_borne & (np.abs(heights - heights[0]) < STEP * size)
+    runs = (list(run) for counts, run in groupby(range(len(frames)), is_on_air.__getitem__) if counts)
+    return next((run for run in runs if len(run) * interval > LONGEST_LEAP), [])
