@@ -187,7 +187,7 @@ class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         column, active = self.column(), context.view_layer.objects.active
-        column.prop(settings.of(context.scene), "obstacles", placeholder="Everything Rendered")
+        column.prop(settings.of(context.scene), "obstacles", placeholder="All Rendered")
         if active and active.type != "ARMATURE":
             column.column(heading="Ignore").prop(settings.of(active), "ignore", text=active.name, translate=False)
             soft = column.column(heading="Soft")
