@@ -124,7 +124,7 @@ def test_a_state_that_needs_a_run_up_from_behind_a_wall_is_never_reached():
 def test_a_slide_takes_the_shortest_way_round_a_grown_block():
     move = moving(box((-0.5, -0.5, 0), (0.5, 0.5, 1)), (0, 0, 0), (0, -10, 0), motion="slide")
     stage = Stage.of(move, scenery_of([box((-3, -6, 0), (1, -4, 2))]))
-    way = visibility.slide(stage.space, stage.start, stage.goals, Progress())
+    way = visibility.slide(stage.space, stage.start, stage.goals, 1.0, Progress())
     assert np.abs(way[:, 5]).max() < 1e-9
     assert np.linalg.norm(np.diff(way, axis=0), axis=1).sum() == pytest.approx(2 * np.hypot(1.5, 3.5) + 3, abs=0.01)
 
