@@ -52,8 +52,7 @@ def in_between(
             f"'{armature.name}' holds '{hold.prop.name}' from frame {hold.grasp} on, and would leave it behind. "
             "In-between frames on which its hands are empty."
         )
-    with timeline.visiting(start, armature):
-        timeline.refresh(start)
+    with timeline.visiting(start, armature, anew=True):
         handles = Handles.of(armature, read_rig(armature))
         played = Played.at(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
         given = played.frames

@@ -43,8 +43,7 @@ class Review:
     @classmethod
     def of(cls, armature: Any, selection: Selection, first: int, last: int) -> "Review":
         marks = intentions.of(armature)
-        with timeline.visiting(first, armature):
-            timeline.refresh(first)
+        with timeline.visiting(first, armature, anew=True):
             rig = read_rig(armature)
             frames = playback.joint_frames(armature, rig, np.arange(first, last + 1.0))
             held = tuple(_held(armature, rig, first, last))

@@ -30,8 +30,11 @@ from .rig import read_rig
 UNSUPPORTED = "floating"  # the kind of finding for a character whose ground leaves
 STRETCH = 30.0  # seconds that are captured at once, which bounds the memory that moving obstacles take
 
-Test = Callable[[World, int], jobs.Request[tuple[Finding | None, Floats]]]
-"""Given the movers from a frame on, it returns the first collision with one, and the box round what is hit."""
+Test = Callable[[World, int], jobs.Request[tuple[Finding, Floats] | None]]
+"""Given the movers from a frame on, it returns the first collision with one, if any, and the box round what is hit."""
+
+Locator = Callable[[], tuple[Floats, Floats]]
+"""On the first frame, it returns the matrix into the planners' space, and a box there within which movers matter."""
 
 
 @dataclass(frozen=True)
@@ -67,28 +70,27 @@ def _to_character(armature: Any, selection: Selection, first: int, last: float) 
     selection = replace(selection, excluded={*selection.excluded, *in_hand})
     if (last := min(last, _horizon(selection, first))) <= first:
         return None
-    with timeline.visiting(first, armature):
-        timeline.refresh(first)
+
+    def locate() -> tuple[Floats, Floats]:
         rig = read_rig(armature)
         hips = playback.frames_now(armature, rig)[0, :, 3]
-    box = hips + np.array([[-RANGE], [RANGE]]) * rig.figure.skeleton.size
+        return rig.to_plan, hips + np.array([[-RANGE], [RANGE]]) * rig.figure.skeleton.size
 
-    def test(world: World, start: int) -> jobs.Request[tuple[Finding | None, Floats]]:
-        with timeline.visiting(first, armature):
-            timeline.refresh(first)
+    def test(world: World, start: int) -> jobs.Request[tuple[Finding, Floats] | None]:
+        with timeline.visiting(first, armature, anew=True):
             captured = capture(armature, selection, 0)
-        situation = yield captured.situation
+        rig, situation = captured.rig, (yield captured.situation)
         space = yield lambda _: build_space(situation.body, situation.limits, situation.frames, world.static.tree)
         ground = replace(world, static=captured.world.without([mover.name for mover in world.movers]).static)
         fall = yield lambda _: first_fall_of(ground, situation.body, situation.frames)
         if (hit := fall or (yield partial(held.first_hit, space, world))) is None:
-            return None, box
+            return None
         frame, where = start + math.ceil(hit.time / world.interval), tuple(rig.to_world(hit.where).round(5).tolist())
         bone, frames = rig.names[rig.carriers[hit.joint]], range(frame, frame + 1)
         kind = UNSUPPORTED if fall else "penetration"
         return Finding(kind, frames, bone, hit.obstacle, round(hit.depth, 4), frame, where), held.box_of(space)
 
-    return (yield from _first(armature, selection, rig.to_plan, box, range(first, int(last)), test))
+    return (yield from _first(armature, selection, range(first, int(last)), locate, test))
 
 
 def _to_object(obj: Any, selection: Selection, first: int, last: float) -> jobs.Request[Threat | None]:
@@ -98,13 +100,13 @@ def _to_object(obj: Any, selection: Selection, first: int, last: float) -> jobs.
     order = moving.at_rest(obj, first)
     box = placed_bounds(order.solid.mesh.bounds, order.frame)
 
-    def test(world: World, start: int) -> jobs.Request[tuple[Finding | None, Floats]]:
+    def test(world: World, start: int) -> jobs.Request[tuple[Finding, Floats] | None]:
         yield partial(jobs.load_kernels, group="rigid")
         if (met := (yield partial(meeting_at_rest, order, len(world.movers[0].states) - 1, world))) is None:
-            return None, box
+            return None
         return _finding(obj, start, met), box
 
-    return (yield from _first(obj, selection, timeline.to_metres(), box, range(first, int(last)), test))
+    return (yield from _first(obj, selection, range(first, int(last)), lambda: (timeline.to_metres(), box), test))
 
 
 def along_keys(obj: Any, first: int, last: int, only: Any, exclude: Any) -> jobs.Request[list[Finding]]:
@@ -140,18 +142,18 @@ def _horizon(selection: Selection, first: int) -> int:
     return min(math.ceil(max([scene.frame_end, *ends])), first + round(LONGEST_SHOT / timeline.interval()))
 
 
-def _first(
-    obj: Any, selection: Selection, to_plan: Floats, box: Floats, frames: range, test: Test
-) -> jobs.Request[Threat | None]:
+def _first(obj: Any, selection: Selection, frames: range, locate: Locator, test: Test) -> jobs.Request[Threat | None]:
     """Follow the movers near a box stretch by stretch, first to a collision and then until what hits has gone by."""
     finding, passed, length = None, frames.start, round(STRETCH / timeline.interval())
     for start in frames[::length]:
-        with timeline.visiting(start, obj):
+        with timeline.visiting(start, obj, anew=True):
+            if start == frames.start:
+                to_plan, box = locate()
             world = obstacles.capture_movers(selection, to_plan, box, min(length, frames.stop - start))
         near = yield partial(_near, world, box)
         if near.movers and finding is None:
             yield jobs.load_kernels
-            finding, box = yield from test(near, start)
+            finding, box = (yield from test(near, start)) or (None, box)
         for mover in (mover for mover in near.movers if finding and mover.name == finding.obstacle):
             passed = start + 1 + int(held.passing_keys(mover, box).max(initial=passed - start - 1))
     if finding is None:

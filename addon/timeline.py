@@ -98,11 +98,11 @@ class Snapshot:
 
 
 @contextmanager
-def visiting(frame: int, *armatures: Any) -> Iterator[Snapshot]:
-    """Go to a frame, and come back from wherever the block leaves off."""
+def visiting(frame: int, *armatures: Any, anew: bool = False) -> Iterator[Snapshot]:
+    """Go to a frame, and come back from wherever the block leaves off. With `anew`, it is refreshed in any case."""
     snapshot = Snapshot(*armatures)
     try:
-        go_to(frame)
+        (refresh if anew else go_to)(frame)
         yield snapshot
     finally:
         snapshot.restore()

@@ -46,8 +46,7 @@ def with_walkers(obj: Any, first: int, selection: Selection) -> Iterator[tuple[F
 
 def _box_over_time(obj: Any, first: int, frames: Floats) -> tuple[str, Floats, Floats]:
     """Return the name of a character's hips or of an object, its box, and that box's (frames, 3, 4) path in metres."""
-    with timeline.visiting(first, obj):
-        timeline.refresh(first)
+    with timeline.visiting(first, obj, anew=True):
         if records.is_character(obj):
             rig = read_rig(obj)
             hips = rig.to_world(playback.joint_frames(obj, rig, frames)[:, 0, :, 3]) * timeline.unit()

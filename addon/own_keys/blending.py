@@ -53,8 +53,7 @@ def blend_into(order: Order, source: Source, shift: int, first: int | None) -> j
     more if its frame `first` would otherwise be passed.
     """
     joints, armature = list(_joints(order.start, source, shift, first)), order.armature
-    with timeline.visiting(order.start, armature):
-        timeline.refresh(order.start)
+    with timeline.visiting(order.start, armature, anew=True):
         captured = capture(armature, order.selection, max(joint.frame for joint in joints) - order.start)
     captured = replace(captured, previous=None, at_rest=False)
     yield jobs.load_kernels
