@@ -68,8 +68,8 @@ def _may_instance(obj: Any) -> bool:
 
 
 def bounds(evaluated: Any) -> Floats:
-    corners = np.array(evaluated.bound_box, float)
-    return np.array([corners.min(axis=0), corners.max(axis=0)])
+    corners = evaluated.bound_box
+    return np.array([corners[0][:], corners[6][:]], float)  # the lowest and the highest
 
 
 def stacked(matrices: Iterable[Any]) -> Floats:
@@ -94,10 +94,11 @@ class SolidReader:
         Meshes elsewhere are not read, but their places count toward a patch of cover.
         """
         kinds: dict[tuple[int, Any], _Kind] = {}
-        rows = []
+        rows, shared = [], dict[Any, _Kind]()  # by the mesh and its materials, which many objects may have in common
         for item in shown(objects, self._visibility, self._overgrown):
             if (key := (item.evaluated.data.as_pointer(), item.owner)) not in kinds:
-                kinds[key] = _kind_of(item.evaluated)
+                content = key[0], *(slot.material for slot in item.evaluated.material_slots)
+                kinds[key] = shared[content] = shared.get(content) or _kind_of(item.evaluated)
             if kinds[key].triangles:
                 rows.append((key, item.matrix.copy(), item.is_instance))
         misty = {owner for (_, owner), kind in kinds.items() if any(kind.volumes)}
