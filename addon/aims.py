@@ -11,7 +11,6 @@ from ..planners.geometry import rotations
 from ..planners.manipulation.targets import Target
 from . import jobs, obstacles, playback, props, timeline
 from .capture import target_of
-from .movers import Restlessness
 from .orders import Order
 from .rig import Rig
 
@@ -69,5 +68,4 @@ class Aim:
             return target_of(self.place, rig, self.align)
 
     def _may_move(self) -> bool:
-        parts = [] if isinstance(self.place, tuple) else [self.place, *obstacles.parts_of(self.place)]
-        return any(map(Restlessness().may_change, parts))
+        return not isinstance(self.place, tuple) and obstacles.may_change(self.place)

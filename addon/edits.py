@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..planners.arrays import Ints
+from ..planners.arrays import Ints, index_runs
 from . import curves
 from .records import DIGEST, OBJECT, Record
 from .timeline import TRANSFORM, read
@@ -48,9 +48,7 @@ def find(take: Any, record: Record) -> list[list[int]]:
     then = np.frombuffer(base64.b64decode(take[DIGEST]), "<i4").reshape(-1, 2)
     rows, counts = np.unique(np.concatenate([then, _digest(take, record)]).view(np.int64), return_counts=True)
     frames = np.unique(rows[counts == 1].view(np.int32)[::2])
-    return [
-        [int(run[0]), int(run[-1])] for run in np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1) if len(run)
-    ]
+    return [[int(run[0]), int(run[-1])] for run in index_runs(frames)]
 
 
 def _digest(take: Any, record: Record) -> Ints:

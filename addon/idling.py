@@ -16,7 +16,6 @@ from ..shots.steps import LONGEST_WAIT
 from . import jobs, lookup, obstacles, places, playback, skins, timeline
 from .backup import kept_on_failure
 from .capture import capture, target_of
-from .movers import Restlessness
 from .orders import Order, in_world_terms
 from .results import Take
 from .rig import Rig, read_rig
@@ -97,7 +96,7 @@ def _sight(place: Any, rig: Rig, start: int, keys: int) -> Sight:
     if is_object and (place.type in ("ARMATURE", "EMPTY") or lookup.deformer(place)) and not place.parent_bone:
         with suppress(PlanError):  # it is no humanoid
             face = (other := lookup.character(place)), read_rig(other)
-    moves = is_object and any(map(Restlessness().may_change, [place, *obstacles.parts_of(place)]))
+    moves = is_object and obstacles.may_change(place)
     for frame in range(start, start + 1 + keys * moves):
         timeline.go_to(frame)
         points.append(_face(*face) if face else rig.to_world(target_of(place, rig, False).point))

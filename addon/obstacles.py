@@ -61,6 +61,11 @@ def parts_of(place: Any) -> list[Any]:
     return list(filter(Visibility().is_seen, shaped)) if shaped else []
 
 
+def may_change(place: Any) -> bool:
+    """Tell whether a thing, or any of its parts, may change with time."""
+    return any(map(Restlessness().may_change, [place, *parts_of(place)]))
+
+
 def surface_of(place: Any, to_plan: Floats) -> Floats:
     """Return the (n, 3, 3) triangles of a thing, hidden or not. There are none for a mere spot."""
     parts = parts_of(place)
@@ -193,9 +198,7 @@ def _followed(
 def _merged(parts: list[Obstacle]) -> Obstacle:
     if len(parts) == 1:
         return parts[0]
-    firsts = np.cumsum([0, *(len(part.mesh.vertices) for part in parts)])
-    faces = np.vstack([part.mesh.faces + first for part, first in zip(parts, firsts, strict=False)])
-    return Obstacle(parts[0].name, Mesh(np.vstack([part.vertices() for part in parts]), faces), np.eye(4))
+    return Obstacle(parts[0].name, Mesh.joined([Mesh(part.vertices(), part.mesh.faces) for part in parts]), np.eye(4))
 
 
 def _same(a: Obstacle, b: Obstacle) -> bool:

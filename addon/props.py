@@ -106,11 +106,10 @@ def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None
 @lru_cache(64)
 def _solid(pieces: tuple[Any, ...]) -> Solid:
     parts = [
-        rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place for mesh, linear, *place in pieces
+        Mesh(rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place, mesh.faces)
+        for mesh, linear, *place in pieces
     ]
-    firsts = np.cumsum([0, *map(len, parts)])
-    faces = np.vstack([piece[0].faces + first for piece, first in zip(pieces, firsts, strict=False)])
-    return Solid(Mesh(np.vstack(parts), faces))
+    return Solid(Mesh.joined(parts))
 
 
 def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from ..planners.errors import PlanError
+from ..planners.errors import FINAL, PlanError
 from ..planners.manipulation import reach as reaching
 from ..planners.manipulation.movement import LONGEST
 from ..planners.manipulation.situation import Situation, verify_as_played
@@ -87,7 +87,7 @@ def reach(
         try:
             return (yield from _carry_out(order, aim))
         except PlanError as refusal:
-            if not approach or refusal.status in ("cancelled", "bad_input", "unsupported_rig"):
+            if not approach or refusal.status in FINAL:
                 raise
     return (yield from approaching.approach(replace(aim, steps=steps), manner))
 

@@ -106,7 +106,7 @@ def _boxes(to_plan: Floats) -> dict[Any, Floats]:
         return {}
     owners, bounds, matrices = zip(*shown, strict=True)
     pieces = defaultdict[Any, list[Floats]](list)
-    for owner, box in zip(owners, placed_bounds(np.array(bounds), to_plan @ np.array(matrices, float)), strict=True):
+    for owner, box in zip(owners, placed_bounds(np.array(bounds), to_plan @ solids.stacked(matrices)), strict=True):
         pieces[owner].extend(box)
     return {owner: _around(corners) for owner, corners in pieces.items()}
 

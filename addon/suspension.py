@@ -30,10 +30,8 @@ def as_built(order: Move, parts: list[Any], wheels: list[Any], start: int, read_
         return order
     raises, rolling = np.outer(sags, up), [holds.parts(wheel) for wheel in wheels]
     groups = [[part for part in parts if not any(part in own for own in rolling)], *rolling]
-    vertices, faces = list[Floats](), []
+    meshes = []
     for group, shift in zip(groups, [np.zeros(3), *raises], strict=True):
         if solid := props.read_solid(group, order.frame, timeline.to_metres()):
-            faces.append(solid.mesh.faces + sum(map(len, vertices)))
-            vertices.append(solid.mesh.vertices + shift)
-    solid = Solid(Mesh(np.vstack(vertices), np.vstack(faces)))
-    return replace(order, solid=solid, wheels=order.wheels + raises, sags=sags)
+            meshes.append(Mesh(solid.mesh.vertices + shift, solid.mesh.faces))
+    return replace(order, solid=Solid(Mesh.joined(meshes)), wheels=order.wheels + raises, sags=sags)

@@ -32,12 +32,12 @@ from .capture import Capture, capture, target_of
 from .handling import checked_place, require_apart, require_still
 from .keys import Handles, Poses
 from .orders import Order, in_world_terms
+from .records import CARRY_TOGETHER
 from .results import Take
 from .transaction import transaction
 from .walk_keys import steps_of
 from .walking import Manner, roam, standing
 
-CARRY_TOGETHER = "carry_together"
 MOST_CARRIERS = 8
 
 

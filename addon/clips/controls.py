@@ -13,7 +13,7 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError
-from .. import curves, holds
+from .. import curves, holds, takes
 from ..shot.survey import Survey, checksum
 from . import reading
 from .choice import Clip
@@ -21,7 +21,6 @@ from .stamps import SPARSE
 
 # Properties that only the interface uses, and those that Blender writes as it plays.
 INERT = {"rna_type", "name", "active", "select", "show_expanded", "lock", "strip_time", "use_sync_length"}
-PLAYBACK = ("action_blend_type", "action_extrapolation", "action_influence")
 
 
 def controls(clips: Iterable[Clip], character: Any) -> int:
@@ -59,7 +58,7 @@ class _Reader:
         animated = frozenset({*self._animated(obj), *(curve.data_path for curve in own)})
         found = [list(self._shaped(own)), self._rigging(obj, animated)]
         if animation and not action:
-            found += [getattr(animation, name) for name in PLAYBACK if f"animation_data.{name}" not in animated]
+            found += [getattr(animation, name) for name in takes.PLAYBACK if f"animation_data.{name}" not in animated]
             found += map(self._strip, curves.playing_strips(obj))
         return found
 

@@ -26,7 +26,7 @@ def with_walkers(obj: Any, first: int, selection: Selection) -> Iterator[tuple[F
         if holder is None or not (holder.modifiers and selection.chooses(holder) and Visibility().is_seen(holder)):
             continue
         stored = stored_tracks.read(holder)
-        frames = stored.first_frame + stored.frames_a_tick * np.arange(len(stored.phases))
+        frames = stored.frames
         ticks, is_instanced = np.flatnonzero(frames >= first), stored.looks >= 0
         if not (len(ticks) and is_instanced.any()):
             continue

@@ -22,7 +22,7 @@ def with_played(stored: Stored, agents: Mapping[int, Any], frames: tuple[int, in
     Before and after that, each goes on as it was planned to. May leave the scene on another frame.
     """
     places, yaws = stored.tracks.places.copy(), stored.tracks.yaws.copy()
-    moments = stored.first_frame + stored.frames_a_tick * np.arange(len(places))
+    moments = stored.frames
     is_shown = (moments > frames[0] - 0.5) & (moments < frames[1] + 0.5)
     for number, agent in agents.items():
         timeline.go_to(frames[0])

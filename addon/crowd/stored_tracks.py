@@ -25,6 +25,11 @@ class Stored:
     looks: Ints
     scales: Floats
 
+    @property
+    def frames(self) -> Floats:
+        """The frame of each tick."""
+        return self.first_frame + self.frames_a_tick * np.arange(len(self.phases))
+
     def ticks_at(self, frames: Floats) -> Floats:
         return ((frames - self.first_frame) / self.frames_a_tick).clip(0, len(self.phases) - 1)
 

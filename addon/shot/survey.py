@@ -14,7 +14,7 @@ from mathutils import Euler, Matrix, Quaternion
 
 from ...planners.arrays import Floats
 from ...planners.geometry.world import placed_bounds
-from .. import curves, holds, lookup, obstacles, records, settings, solids, timeline
+from .. import curves, holds, lookup, obstacles, records, settings, solids, takes, timeline
 from ..crowd.roster import OURS
 from ..meshes import MeshReader, mesh_of, triangle_count
 from ..movers import Restlessness
@@ -26,7 +26,6 @@ from .keyed import Keyed
 MARGIN, HEIGHT = 0.3, 1.2  # metres in an adult: round the body, and above and below the hips
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
-UNPOSED = dict(zip(TRANSFORM, [(0, 0, 0), (1, 0, 0, 0), (0, 0, 0), (0, 0, 1, 0), (1, 1, 1)], strict=True))
 FORMAT = "2:"  # begins the stamp of an obstacle. Those of Waypose 0.1 have none, and stand for what the viewport showed
 
 _meshes = MeshReader()
@@ -78,7 +77,7 @@ def _add_keyed_in_take(obj: Any, rest: dict[str, dict[str, Any]]) -> None:
             rest.setdefault(records.OBJECT, {}).setdefault(name, values)
         elif path.startswith('pose.bones["'):
             bone = bpy.utils.unescape_identifier(path.removeprefix('pose.bones["').removesuffix('"]'))
-            rest.setdefault(bone, {}).setdefault(name, UNPOSED[name])
+            rest.setdefault(bone, {}).setdefault(name, takes.REST[name])
 
 
 def _users_curves(obj: Any) -> list[Any]:

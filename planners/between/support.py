@@ -1,10 +1,8 @@
 """Tell where a given motion walks on air, as distinct from leaping or flying."""
 
-from itertools import groupby
-
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, index_runs
 from ..body.skeleton import Skeleton
 from ..body.stance import FEET
 from ..geometry.floors import ground_hits
@@ -31,5 +29,5 @@ def first_on_air(frames: Floats, skeleton: Skeleton, ground: Tree, interval: flo
     hits = ground_hits(ground, ankles + DROP * size * Z, ankles - DROP * size * Z, size)
     is_borne, heights = hits.found[::2] | hits.found[1::2], ankles[..., 2].min(axis=1)
     is_on_air = is_borne[0] & ~is_borne & (np.abs(heights - heights[0]) < STEP * size)
-    runs = (list(run) for counts, run in groupby(range(len(frames)), is_on_air.__getitem__) if counts)
+    runs = (run.tolist() for run in index_runs(np.flatnonzero(is_on_air)))
     return next((run for run in runs if len(run) * interval > LONGEST_LEAP), [])

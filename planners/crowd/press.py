@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, index_runs
 from ..body.space import BodySpace
 from ..body.sphere_tree import SphereTree
 from ..body.stance import FEET, whole_leg
@@ -117,7 +117,7 @@ class Press:
             assert one.is_planted is not None
             one.yielder = Yielder(self.spaces[index], one.frames, one.frames.copy(), one.is_planted, self.interval)
             one.frames = one.yielder.frames
-        for run in runs_of(doubts):
+        for run in index_runs(np.flatnonzero(doubts)):
             self.progress.tick()
             is_within = np.zeros(len(doubts), bool)
             is_within[run[:-1]] = True
@@ -173,12 +173,6 @@ def _way_out(one: Occupant, other: Occupant, side: int, keys: Ints) -> tuple[Flo
     already = one.yielder.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
     best = shifts[(length(shifts) + length(2 * already + shifts[:, :2]) + STILL_IN * depths).argmin()]
     return unit(best), float(length(best))
-
-
-def runs_of(marks: Bools) -> list[Ints]:
-    """Return the indices of each run of true marks."""
-    keys = np.flatnonzero(marks)
-    return np.split(keys, np.flatnonzero(np.diff(keys) > 1) + 1) if len(keys) else []
 
 
 def _meetings(occupants: list[Occupant], count: int, progress: Progress) -> list[dict[int, Ints]]:

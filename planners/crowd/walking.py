@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, index_runs
 from ..body.kinematics import UPPER_BODY
 from ..body.stance import FEET
 from ..geometry.rotations import frame, length
@@ -30,7 +30,7 @@ from .bending import foot_shifts
 from .cycles import Cycles
 from .facing import SLACK, shoulder_turns, slack_of
 from .figures import Extra, enlivened, style_of
-from .press import REPORTED, Occupant, runs_of
+from .press import REPORTED, Occupant
 from .tracks import Tracks
 from .yielding import Yielder, grazes
 
@@ -112,7 +112,7 @@ def planted_feet(done: Performance) -> Bools:
 
 def check_of(done: Performance, part: Part, yielder: Yielder) -> Task:
     """Return the task of verifying again the runs of keys on which a person has given way."""
-    runs = runs_of(yielder.is_changed)
+    runs = index_runs(np.flatnonzero(yielder.is_changed))
     return partial(
         _collisions_on,
         part,

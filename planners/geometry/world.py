@@ -20,6 +20,13 @@ class Mesh:
     vertices: Floats  # (n, 3)
     faces: Ints  # (m, 3)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Mesh"]) -> "Mesh":
+        """Return several meshes that lie in the same space as one."""
+        firsts = np.cumsum([0, *(len(part.vertices) for part in parts)])
+        faces = np.vstack([part.faces + first for part, first in zip(parts, firsts, strict=False)])
+        return cls(np.vstack([part.vertices for part in parts]), faces)
+
     @cached_property
     def bounds(self) -> Floats:
         """The low corner and the high one."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, index_runs
 from ..between.course import watching
 from ..body.bones import with_descendants
 from ..body.collision import Contacts
@@ -129,7 +129,7 @@ class _Chain:
         """Change the frames in place, wherever it is too near to the scenery."""
         near = np.unique(self._contacts(frames[:, None], self.room + STRIDE, False).pose)
         keys: Ints = near[self._lack(frames, near, False) > ENOUGH]
-        for run in np.split(keys, np.flatnonzero(np.diff(keys) > 2 * self.easing) + 1) if len(keys) else ():
+        for run in index_runs(keys, 2 * self.easing):
             around = np.arange(max(run[0] - 2 * self.easing, 0), min(run[-1] + 2 * self.easing + 1, len(frames)))
             before = self.signal[around].copy()
             options = [(self._badness(frames[around], run - around[0]), before)]

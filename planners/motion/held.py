@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, index_runs
 from ..body.space import BodySpace
 from ..geometry.world import Mover, World, overlap
 from ..progress import Progress
@@ -31,8 +31,7 @@ def first_hit(space: BodySpace, world: World, progress: Progress) -> Collision |
     """Return where a mover first runs into a body that stays in the start pose of a space."""
     box, hits = box_of(space), []
     for mover in world.movers:
-        keys = passing_keys(mover, box)
-        for run in np.split(keys, np.flatnonzero(np.diff(keys) > 1) + 1) if len(keys) else ():
+        for run in index_runs(passing_keys(mover, box)):
             held = np.repeat(space.start_frames[None], len(run) + 1, axis=0)
             then = replace(world, movers=(mover,)).after(int(run[0]))
             if hit := first_collision(space, then, Motion(held, space.body.skeleton.parents, world.interval), progress):

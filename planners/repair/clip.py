@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, index_runs
 from ..body.body import Body
 from ..body.inertia import Inertia
 from ..body.limits import JointLimits
@@ -151,6 +151,5 @@ class Clip:
 
 def runs(flags: Bools, bridged: int = 0) -> Iterator[tuple[int, int]]:
     """The first and the last index of each run of flags, in which up to some may be missing in a row."""
-    indices = np.flatnonzero(flags)
-    for run in np.split(indices, np.flatnonzero(np.diff(indices) > bridged + 1) + 1) if len(indices) else ():
+    for run in index_runs(np.flatnonzero(flags), bridged + 1):
         yield int(run[0]), int(run[-1])

@@ -48,7 +48,4 @@ def envelope(solid: Solid, shapes: Mapping[int, Solid]) -> Solid:
     boxes, chosen = np.array([mesh.bounds.ravel() for mesh in meshes]), [0]
     while len(chosen) < MOST_SHAPES and (gaps := np.abs(boxes[:, None] - boxes[chosen]).max(axis=2).min(axis=1)).any():
         chosen.append(int(gaps.argmax()))
-    parts = [solid.mesh, *(meshes[index] for index in chosen)]
-    firsts = np.cumsum([0, *(len(part.vertices) for part in parts)])
-    faces = np.vstack([part.faces + first for part, first in zip(parts, firsts, strict=False)])
-    return Solid(Mesh(np.vstack([part.vertices for part in parts]), faces))
+    return Solid(Mesh.joined([solid.mesh, *(meshes[index] for index in chosen)]))
