@@ -8,7 +8,7 @@ import numpy as np
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
 from .. import moving, playback, records, timeline
-from ..obstacles import Selection
+from ..capture import selection_for
 from ..results import Finding
 from ..rig import read_rig
 from ..visibility import Visibility
@@ -19,11 +19,13 @@ TRUNK = np.array([[-0.08, -0.08, -0.4], [0.08, 0.08, 0.6]])  # metres from an ad
 HEIGHTS = np.array([0.3, 0.7, 1.1, 1.5])  # metres up an adult walker, at which its disc is compared
 
 
-def with_walkers(obj: Any, first: int, selection: Selection) -> Iterator[tuple[Finding, str]]:
+def with_walkers(obj: Any, first: int, only: Any, exclude: Any) -> Iterator[tuple[Finding, str]]:
     """Yield the first collision of a character or an object with each crowd from a frame on, and advice on it."""
     for crowd in roster.in_scene():
         holder = stored_tracks.holder_of(crowd)
-        if holder is None or not (holder.modifiers and selection.chooses(holder) and Visibility().is_seen(holder)):
+        if holder is None or not holder.modifiers:
+            continue
+        if not (selection_for(obj, only, exclude).chooses(holder) and Visibility().is_seen(holder)):
             continue
         stored = stored_tracks.read(holder)
         frames = stored.frames

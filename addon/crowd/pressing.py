@@ -88,6 +88,8 @@ def _by_discs(
     names: list[str],
 ) -> jobs.Request[list[Finding]]:
     """List hips that come too near to what has no body here, or to a hero if they are an instanced walker's."""
+    if not there.names:
+        return []
     hips, has_body = np.where(is_shown[:, None, None], seen.places, np.nan), np.zeros(len(names), bool)
     for walk in walks:
         row, poses = walk.person.part.index, walk.occupant.frames
@@ -95,8 +97,6 @@ def _by_discs(
         own, has_body[row] = (seen.times >= keyed[0]) & (seen.times <= keyed[-1]), True
         hips[own, row, :2] = np.column_stack([np.interp(seen.times[own], keyed, poses[:, 0, k, 3]) for k in (0, 1)])
     every, of_heroes = [*names, *there.names], sum(len(tracks.radii) for tracks in there.heroes.values())
-    if not there.names:
-        return []
     crushes = yield lambda _: planning.crushes(replace(seen, places=hips), len(names), there.ground.size)
     left = [
         crush

@@ -116,10 +116,13 @@ class Resumer:
     def _order(self, kind: str, frame: int) -> Order:
         return Order.of(kind, self.obj, frame, self.seed, "auto", self.obstacles, self.exclude)
 
+    def _has_movers(self) -> bool:
+        return bool(obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude)))
+
     def gather(self) -> jobs.Request[None]:
         """Store the keys that the user has set since, and list what moves into the character or the object there."""
         for first, last in gather(self.obj):
-            if obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude)):
+            if self._has_movers():
                 yield from self._check(first, last, first)
 
     def look_ahead(self, giving_way: Iterable[Any] = ()) -> jobs.Request[None]:
@@ -133,8 +136,7 @@ class Resumer:
 
     def meet_walkers(self, first: int) -> None:
         """List the crowds whose instanced walkers it meets from a frame on."""
-        selection = selection_for(self.obj, self.obstacles, self.exclude)
-        for finding, advice in encounters.with_walkers(self.obj, first, selection):
+        for finding, advice in encounters.with_walkers(self.obj, first, self.obstacles, self.exclude):
             self.outcome.unresolved.append(finding)
             self.outcome.messages.append(advice)
 
@@ -143,8 +145,7 @@ class Resumer:
             joint = yield from blending.blend_into(self._order(records.OWN_KEYS, start), source, shift, first)
         else:
             joint = _set_off(source, start, shift, first is not None)
-        has_movers = obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude))
-        if joint.is_carried or has_movers or not joint.is_verified:
+        if joint.is_carried or not joint.is_verified or self._has_movers():
             yield from self._check(start, max(joint.last, joint.frame), start if joint.is_verified else joint.frame)
         return joint
 
