@@ -10,7 +10,7 @@ from mathutils import Matrix
 from ..shots import formats
 from ..shots.paths import replacing
 from . import glb
-from .staging import Stage, skins_apart, staged
+from .staging import ExportScene, skins_apart, staged
 
 
 def write(path: Path, character: str | None) -> list[str]:
@@ -36,7 +36,7 @@ def metres_per_unit(scene: Any) -> float:
     return 1.0 if units.system == "NONE" else round(units.scale_length, 7)
 
 
-def _write_glb(path: Path, stage: Stage) -> None:
+def _write_glb(path: Path, stage: ExportScene) -> None:
     """Sample the scene as it plays, so that it does not matter what moves an object."""
     scene, operators = bpy.context.scene, cast(Any, bpy.ops)
     operators.export_scene.gltf(
@@ -54,7 +54,7 @@ def _write_glb(path: Path, stage: Stage) -> None:
     glb.correct(path, metres_per_unit(scene), seconds, {obj.name for obj in stage.patterns})
 
 
-def _write_fbx(path: Path, stage: Stage) -> None:
+def _write_fbx(path: Path, stage: ExportScene) -> None:
     for obj in stage.patterns:  # this exporter finds their copies without them
         stage.collection.objects.unlink(obj)
     with skins_apart(stage):

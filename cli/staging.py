@@ -25,14 +25,14 @@ KEYLESS = "lacks some shape keys of {}, because modifiers give those another num
 
 
 @dataclass(frozen=True)
-class Stage:
+class ExportScene:
     collection: Any  # of all that is to be exported
     patterns: list[Any]  # objects in that collection of which only copies are rendered, on vertices or particles
     losses: list[str]  # each completes a sentence that begins with the file's name
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
+def staged() -> Iterator[ExportScene]:
     """Gather what is rendered, and leave the playhead just before the first frame, where nothing is shrunk."""
     scene: Any = bpy.context.scene
     with ExitStack() as undo:
@@ -59,11 +59,13 @@ def staged() -> Iterator[Stage]:
         unhidden = _shrink_while_hidden([obj for obj in objects if obj in shown], undo)
         scene.frame_set(scene.frame_start - 1)
         lost = {LEFT_OUT: left_out, FROZEN: changing, UNHIDDEN: unhidden, KEYLESS: keyless}
-        yield Stage(collection, list(patterns), [words.format(_names(found)) for words, found in lost.items() if found])
+        yield ExportScene(
+            collection, list(patterns), [words.format(_names(found)) for words, found in lost.items() if found]
+        )
 
 
 @contextmanager
-def skins_apart(stage: Stage) -> Iterator[None]:
+def skins_apart(stage: ExportScene) -> Iterator[None]:
     """Give each skin a mesh of its own, as people in a crowd share one. FBX binds a mesh to only one armature."""
     with ExitStack() as undo:
         for obj in stage.collection.objects[:]:

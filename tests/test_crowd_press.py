@@ -15,7 +15,7 @@ from test_crowds import hips, keys
 from waypose import api
 from waypose.addon.rig import read_rig
 from waypose.planners.crowd import press
-from waypose.planners.crowd.bending import CHANNELS, Bending
+from waypose.planners.crowd.bending import CHANNELS, YieldModel
 from waypose.planners.crowd.springs import Springs, least_change
 from waypose.planners.crowd.touching import find_touches
 from waypose.planners.geometry import rotations
@@ -138,7 +138,7 @@ def body(extension):
 
 def bent(body, rng, keys, share=1.0):
     """Return poses whose legs are bent a little, with random offsets on them."""
-    bending, flat = Bending(body.skeleton), np.zeros((keys, 2, 2))
+    bending, flat = YieldModel(body.skeleton), np.zeros((keys, 2, 2))
     offsets = share * bending.units * [channel.usual for channel in CHANNELS] * rng.normal(size=(keys, len(CHANNELS)))
     offsets[:, 2] = -0.1
     return bending.bent(np.tile(body.skeleton.rest, (keys, 1, 1, 1)), offsets, flat)
@@ -166,7 +166,7 @@ def test_the_least_gap_between_two_moving_bodies_is_found(body, seed):
 @given(seeds)
 @settings(max_examples=6)
 def test_the_rates_of_the_channels_match_finite_differences(body, seed):
-    rng, bending, count = np.random.default_rng(seed), Bending(body.skeleton), len(CHANNELS)
+    rng, bending, count = np.random.default_rng(seed), YieldModel(body.skeleton), len(CHANNELS)
     frames, ways = bent(body, rng, 1), rotations.unit(rng.normal(size=(4, 3)))
     joints = np.array([body.skeleton.index[name] for name in ("hand.L", "forearm.R", "foot.L", "head")])
     moved = bending.bent(np.repeat(frames, count, axis=0), 1e-6 * np.eye(count), np.zeros((count, 2, 2)))

@@ -46,7 +46,7 @@ class Person:
 
 
 @dataclass(frozen=True, eq=False)
-class Walk:
+class AgentWalk:
     """A person's body on the keys that are shown, before it is keyed."""
 
     person: Person
@@ -78,7 +78,7 @@ def cycles_of(model: Model, style: int) -> jobs.Request[Cycles]:
     return model.cycles[style]
 
 
-def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jobs.Request[Walk]:
+def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jobs.Request[AgentWalk]:
     """Plan a person's poses along its track, as if it were alone. Add what the user should be told to some messages."""
     model, part, done = person.model, person.part, None
     if person.level == FOOTPRINTS:
@@ -101,16 +101,16 @@ def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jo
         is_planted = resting_feet(poses, space.size, timeline.interval())
     first = part.keys[shown.start]
     occupant = Occupant(space.body.spheres, space.size, first, poses[shown], space, is_planted[shown])
-    return Walk(person, occupant, path[shown], done)
+    return AgentWalk(person, occupant, path[shown], done)
 
 
-def check_again(walks: list[Walk], crew: Crew) -> None:
+def check_again(walks: list[AgentWalk], crew: Crew) -> None:
     """Have a crew verify the footprint walks that have given way, while others are keyed. `embody` asks in order."""
     changed = ((walk.performance, walk.person.part, walk.occupant.yielder) for walk in walks)
     crew.add(check_of(done, part, yielder) for done, part, yielder in changed if done and yielder)
 
 
-def embody(walk: Walk, stage: Stage, crew: Crew, frames: range) -> jobs.Request[Embodied]:
+def embody(walk: AgentWalk, stage: Stage, crew: Crew, frames: range) -> jobs.Request[Embodied]:
     """Key a walk on a new armature, as the press has left it."""
     person, done, poses = walk.person, walk.performance, walk.occupant.frames
     model, part, origin = person.model, person.part, frames.start + person.part.keys[0]

@@ -68,7 +68,9 @@ def cast_of(
     return Stage([model.extra for model in job.models], clips, scenery, seen), cast
 
 
-def walks_of(job: Commission, cast: list[bodies.Person], stage: Stage, crew: Crew) -> jobs.Request[list[bodies.Walk]]:
+def walks_of(
+    job: Commission, cast: list[bodies.Person], stage: Stage, crew: Crew
+) -> jobs.Request[list[bodies.AgentWalk]]:
     """Plan each person's walk by itself."""
     walks = []
     for count, person in enumerate(cast):
@@ -78,7 +80,7 @@ def walks_of(job: Commission, cast: list[bodies.Person], stage: Stage, crew: Cre
 
 
 def armatures_of(
-    job: Commission, people: People, stage: Stage, crew: Crew, walks: list[bodies.Walk]
+    job: Commission, people: People, stage: Stage, crew: Crew, walks: list[bodies.AgentWalk]
 ) -> jobs.Request[dict[int, tuple[Model, bodies.Embodied]]]:
     """Key the walks, and return them by number. The list is emptied on the way, to free their poses."""
     embodied, total = dict[int, tuple[Model, bodies.Embodied]](), len(walks)

@@ -28,7 +28,7 @@ def make_room(
     job: Commission,
     there: Site,
     seen: Tracks,
-    walks: list[bodies.Walk],
+    walks: list[bodies.AgentWalk],
     stored: Stored,
     people: People,
     names: list[str],
@@ -64,7 +64,7 @@ def make_room(
     return findings + (yield from _by_discs(job, there, seen, walks, is_shown, people, names))
 
 
-def _by_movers(there: Site, seen: Tracks, walks: list[bodies.Walk], frames: range) -> jobs.Request[list[Finding]]:
+def _by_movers(there: Site, seen: Tracks, walks: list[bodies.AgentWalk], frames: range) -> jobs.Request[list[Finding]]:
     """List where moving objects hit the walks, which are looked at only while their discs are near."""
     movers, findings = there.others.places[:, np.isin(there.names, [mover.name for mover in there.world.movers])], []
     for walk in walks if movers.size else ():
@@ -82,7 +82,7 @@ def _by_discs(
     job: Commission,
     there: Site,
     seen: Tracks,
-    walks: list[bodies.Walk],
+    walks: list[bodies.AgentWalk],
     is_shown: Bools,
     people: People,
     names: list[str],

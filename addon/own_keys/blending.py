@@ -38,7 +38,7 @@ LOWER_BODY = ("hips", "leg.L", "leg.R")
 
 
 @dataclass(frozen=True)
-class Joint:
+class Takeover:
     """Where the user's keys take over."""
 
     frame: int
@@ -48,53 +48,57 @@ class Joint:
     last: int = 0  # the frame of their last key
 
 
-def blend_into(order: Order, source: Source, shift: int, first: int | None) -> jobs.Request[Joint]:
+def blend_into(order: Order, source: Source, shift: int, first: int | None) -> jobs.Request[Takeover]:
     """Key a blend from the order's start into a source, and then the source. It is put off by `shift` frames, or by
     more if its frame `first` would otherwise be passed.
     """
-    joints, armature = list(_joints(order.start, source, shift, first)), order.armature
+    takeovers, armature = list(_takeovers(order.start, source, shift, first)), order.armature
     with timeline.visiting(order.start, armature, anew=True):
-        captured = capture(armature, order.selection, max(joint.frame for joint in joints) - order.start)
+        captured = capture(armature, order.selection, max(takeover.frame for takeover in takeovers) - order.start)
     captured = replace(captured, previous=None, at_rest=False)
     yield jobs.load_kernels
-    for joint in joints:
-        blend = _Blend(order, captured, source, joint)
+    for takeover in takeovers:
+        blend = _Blend(order, captured, source, takeover)
         try:
             with in_world_terms(captured.rig):
-                if (found := (yield from blend.write(joint is joints[-1]))) is not None:
+                if (found := (yield from blend.write(takeover is takeovers[-1]))) is not None:
                     return found
         except PlanError as refusal:
-            if refusal.status in FINAL or joint is joints[-1]:
+            if refusal.status in FINAL or takeover is takeovers[-1]:
                 raise
     raise AssertionError("The last blend has keys, so it is written or refused.")
 
 
-def _joints(start: int, source: Source, shift: int, first: int | None) -> Iterator[Joint]:
+def _takeovers(start: int, source: Source, shift: int, first: int | None) -> Iterator[Takeover]:
     """Yield the frames on which to try taking over. None of the user's movement is covered if that can be helped."""
     earliest = int(max(start, source.span[0] + shift))
     usual, quick = ([start + round(s / timeline.interval()) for s in some] for some in (BLENDS, QUICK_BLENDS))
-    yield Joint(start, shift)  # with no blend at all, if the poses are the same
+    yield Takeover(start, shift)  # with no blend at all, if the poses are the same
     if first is None:
         onset = source.onset(start - shift) + shift
         frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[0] else []
-        yield from (Joint(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
+        yield from (Takeover(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
         return
     if leading := curves.movement(source.curves_of(source.record.pose), source.span[0], first):
         lead = min(first - leading[0], usual[-1] - start)  # the frames in which it moves to their first key
         shift = start + lead - first if first + shift - start < LEAST_LEAD * lead else shift
     frames = [max(frame, int(source.span[0]) + shift) for frame in (*quick, *usual)]
     in_time = [frame for frame in (*frames, first + shift) if start + 1 < frame <= first + shift]
-    yield from (Joint(frame, shift) for frame in sorted(set(in_time)))
-    yield from (Joint(frame, frame - first) for frame in frames if frame > first + shift)
-    yield Joint(frames[-2], frames[-2] - int(source.span[0]))  # into the very pose that they were keyed from
+    yield from (Takeover(frame, shift) for frame in sorted(set(in_time)))
+    yield from (Takeover(frame, frame - first) for frame in frames if frame > first + shift)
+    yield Takeover(frames[-2], frames[-2] - int(source.span[0]))  # into the very pose that they were keyed from
 
 
 class _Blend:
-    """One attempt. It reads the user's pose on the frame of a joint, and decides where that is to stand."""
+    """One attempt. It reads the user's pose on the frame of a takeover, and decides where that is to stand."""
 
-    def __init__(self, order: Order, captured: Capture, source: Source, joint: Joint) -> None:
-        self.order, self.captured, self.source, self.joint = order, captured, source, joint
-        armature, rig, self.frame = order.armature, captured.rig, int(max(joint.frame - joint.shift, source.span[0]))
+    def __init__(self, order: Order, captured: Capture, source: Source, takeover: Takeover) -> None:
+        self.order, self.captured, self.source, self.takeover = order, captured, source, takeover
+        armature, rig, self.frame = (
+            order.armature,
+            captured.rig,
+            int(max(takeover.frame - takeover.shift, source.span[0])),
+        )
         handles = Handles.of(armature, rig)
         root = travel.root_of(armature, handles)
         if root is not None and rig.names[root] in source.record.pose:
@@ -121,9 +125,9 @@ class _Blend:
         carried = replace(own, frames=rotations.chain(self.move, own.frames))
         self.theirs = rejoin.with_kept(self.ours, carried, self.kept)
 
-    def write(self, is_last: bool) -> jobs.Request[Joint | None]:
-        """Key the blend and what follows. Return None if the joint has no time for a blend, and one is needed."""
-        order, rig, steps = self.order, self.captured.rig, self.joint.frame - self.order.start
+    def write(self, is_last: bool) -> jobs.Request[Takeover | None]:
+        """Key the blend and what follows. Return None if the takeover has no time for a blend, and one is needed."""
+        order, rig, steps = self.order, self.captured.rig, self.takeover.frame - self.order.start
         if not steps and not rejoin.is_same(self.ours, self.theirs[0], rig.figure.skeleton.size):
             return None
         if steps:
@@ -138,7 +142,7 @@ class _Blend:
                     writer.write(order.armature, poses, order.start, [], verify, changes)
                 last = self._carry_on(changes)
             snapshot.release(order.armature)
-        return replace(self.joint, is_carried=self.is_carried, is_verified=not steps or space is not None, last=last)
+        return replace(self.takeover, is_carried=self.is_carried, is_verified=not steps or space is not None, last=last)
 
     def _names(self, joints: Bools) -> list[str]:
         """Return the keyed bones that ride some joints. Those above the body count as the hips'."""
@@ -183,14 +187,14 @@ class _Blend:
         )
 
     def _carry_on(self, changes: Transaction) -> int:
-        """Key the source from the joint on, and what the hands hold with it. Return the last keyed frame."""
-        armature, source, frame = self.order.armature, self.source, self.joint.frame
+        """Key the source from the takeover on, and what the hands hold with it. Return the last keyed frame."""
+        armature, source, frame = self.order.armature, self.source, self.takeover.frame
         held, animation = holds.at(armature, frame), armature.animation_data
         if source.record.ranged and not (source.passage or self.is_carried or held):
             animation.action_extrapolation = "NOTHING"  # the NLA strips under it play on by themselves
             return math.ceil(max(source.stacked(source.record.pose).values(), default=frame))
         seconds = cycles.NEAREST if held else cycles.FURTHEST  # a prop needs a key on every frame
-        last = carrying.write(source, frame, self.joint.shift, changes, kept=self._names(self.kept), seconds=seconds)
+        last = carrying.write(source, frame, self.takeover.shift, changes, kept=self._names(self.kept), seconds=seconds)
         follow_hands(armature, self.captured.rig, frame, last, False, changes)
         return last
 

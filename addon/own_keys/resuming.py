@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
@@ -36,7 +36,7 @@ from ..splice import Splice
 from ..threats import Threat
 from ..transaction import Transaction, transaction
 from . import blending, carrying, footing, passages, sources
-from .blending import Joint
+from .blending import Takeover
 from .sources import Source
 
 PUT_OFF = (
@@ -88,14 +88,14 @@ class Resumer:
         if records.is_character(obj) and (passage.start + shift - end) * timeline.interval() > LONGEST_HOLD:
             begin = passage.start + shift - round(blending.BLENDS[0] / timeline.interval())
             yield from idling.stand(self._order(records.LINGERING, end), begin - end)
-        joint = yield from self._join(source, begin, shift, passage.first)
+        takeover = yield from self._join(source, begin, shift, passage.first)
         take = records.active(obj)
         record = records.record_of(take)
-        record.add(passages.motion_of(obj, record, passage, begin, joint.shift))
-        record.resumed = joint.frame if passage.stop is None else None
+        record.add(passages.motion_of(obj, record, passage, begin, takeover.shift))
+        record.resumed = takeover.frame if passage.stop is None else None
         takes.seal(take, record)
-        if joint.shift > shift and passage.is_edited:
-            self.outcome.messages.append(PUT_OFF.format(obj.name, passage.first, joint.shift))
+        if takeover.shift > shift and passage.is_edited:
+            self.outcome.messages.append(PUT_OFF.format(obj.name, passage.first, takeover.shift))
 
     def rest(self) -> jobs.Request[None]:
         """Play what the user has keyed after the last motion, unless that plays already."""
@@ -103,15 +103,15 @@ class Resumer:
         if not math.isfinite(end) or records.record_of(records.active(obj)).resumed is not None:
             return
         while math.isfinite(end) and (found := sources.after(obj, int(end))):
-            joint = yield from self._join(found[0], int(end), found[1], None)
+            takeover = yield from self._join(found[0], int(end), found[1], None)
             take = records.active(obj)
             record = records.record_of(take)
             if record.resumed is None:
-                record.resumed = joint.frame
+                record.resumed = takeover.frame
                 for motion in [m for m in record.motions if m["kind"] not in records.PATCHES][-1:] if obj.pose else ():
-                    motion["until"] = max(motion["until"], joint.frame)
+                    motion["until"] = max(motion["until"], takeover.frame)
                 records.save(take, record)
-            end = max(found[0].span[1] + joint.shift, joint.frame)
+            end = max(found[0].span[1] + takeover.shift, takeover.frame)
 
     def _order(self, kind: str, frame: int) -> Order:
         return Order.of(kind, self.obj, frame, self.seed, "auto", self.obstacles, self.exclude)
@@ -140,14 +140,16 @@ class Resumer:
             self.outcome.unresolved.append(finding)
             self.outcome.messages.append(advice)
 
-    def _join(self, source: Source, start: int, shift: int, first: int | None) -> jobs.Request[Joint]:
+    def _join(self, source: Source, start: int, shift: int, first: int | None) -> jobs.Request[Takeover]:
         if records.is_character(self.obj):
-            joint = yield from blending.blend_into(self._order(records.OWN_KEYS, start), source, shift, first)
+            takeover = yield from blending.blend_into(self._order(records.OWN_KEYS, start), source, shift, first)
         else:
-            joint = _set_off(source, start, shift, first is not None)
-        if joint.is_carried or not joint.is_verified or self._has_movers():
-            yield from self._check(start, max(joint.last, joint.frame), start if joint.is_verified else joint.frame)
-        return joint
+            takeover = _set_off(source, start, shift, first is not None)
+        if takeover.is_carried or not takeover.is_verified or self._has_movers():
+            yield from self._check(
+                start, max(takeover.last, takeover.frame), start if takeover.is_verified else takeover.frame
+            )
+        return takeover
 
     def _check(self, first: int, last: int, blended: int) -> jobs.Request[None]:
         """List what the user's keys run into between two frames. Before the frame `blended`, the body itself counts."""
@@ -203,7 +205,7 @@ def extend_cycles(obj: Any) -> None:
                 blending.follow_hands(obj, read_rig(obj), frame, last, False, changes)
 
 
-def _set_off(source: Source, start: int, shift: int, is_protected: bool) -> Joint:
+def _set_off(source: Source, start: int, shift: int, is_protected: bool) -> Takeover:
     """Key an object's own animation from where it stands on a frame. One that is under way gets up to speed first."""
     obj, own = source.obj, source.curves_of([records.OBJECT])
     if is_protected and (whole := curves.movement(own, *source.span)):
@@ -219,7 +221,7 @@ def _set_off(source: Source, start: int, shift: int, is_protected: bool) -> Join
                 frame = _speed_up(source, frame, shift, changes)
             last = carrying.write(source, frame, shift, changes)
         snapshot.release(obj)
-    return replace(Joint(frame, shift), is_carried=True, last=last)
+    return Takeover(frame, shift, is_carried=True, last=last)
 
 
 def _speed_up(source: Source, start: int, shift: int, changes: Transaction) -> int:

@@ -22,7 +22,7 @@ from ..geometry.rotations import cross, length
 
 
 @dataclass(frozen=True)
-class Channel:
+class YieldChannel:
     """One way to give way. Amounts are degrees for a turn, and an adult's metres for a shift."""
 
     name: str
@@ -36,26 +36,26 @@ class Channel:
     frame: Literal["chest", "own"] = "own"  # that has the axis
 
 
-def _arm(side: str) -> list[Channel]:
+def _arm(side: str) -> list[YieldChannel]:
     mirror, upper = MIRRORS[side], f"upper_arm.{side}"
     return [
-        Channel(f"shoulder_forward.{side}", 6, -12, 22, 0.2, f"clavicle.{side}", 2, -mirror, "chest"),
-        Channel(f"arm_forward.{side}", 16, -35, 45, 0.17, upper, 0, -1, "chest"),
-        Channel(f"arm_outward.{side}", 9, -25, 14, 0.2, upper, 1, -mirror, "chest"),
-        Channel(f"arm_inward.{side}", 20, -15, 50, 0.22, upper, 2, mirror),
-        Channel(f"elbow.{side}", 28, -6, 95, 0.2, f"forearm.{side}", 0),
+        YieldChannel(f"shoulder_forward.{side}", 6, -12, 22, 0.2, f"clavicle.{side}", 2, -mirror, "chest"),
+        YieldChannel(f"arm_forward.{side}", 16, -35, 45, 0.17, upper, 0, -1, "chest"),
+        YieldChannel(f"arm_outward.{side}", 9, -25, 14, 0.2, upper, 1, -mirror, "chest"),
+        YieldChannel(f"arm_inward.{side}", 20, -15, 50, 0.22, upper, 2, mirror),
+        YieldChannel(f"elbow.{side}", 28, -6, 95, 0.2, f"forearm.{side}", 0),
     ]
 
 
 # The amounts were tuned on renders of two streams in a door, so that arms and shoulders yield before hips and feet.
 CHANNELS = (
-    *(Channel(f"hips_{axis}", 0.022, -0.09, 0.09, 0.22) for axis in "xy"),
-    Channel("hips_z", 0.008, -0.05, 0.005, 0.18),
-    *(Channel(f"foot_{axis}.{side}", 0.035, -0.2, 0.2, 0.1) for side in SIDES for axis in "xy"),
-    Channel("hips_turn", 5, -18, 18, 0.25, "hips", 2),
-    Channel("trunk_turn", 18, -35, 35, 0.25, "spine", 2),
-    Channel("trunk_aside", 3.5, -9, 9, 0.25, "spine", 1),
-    Channel("trunk_forward", 3.5, -8, 10, 0.25, "spine", 0),
+    *(YieldChannel(f"hips_{axis}", 0.022, -0.09, 0.09, 0.22) for axis in "xy"),
+    YieldChannel("hips_z", 0.008, -0.05, 0.005, 0.18),
+    *(YieldChannel(f"foot_{axis}.{side}", 0.035, -0.2, 0.2, 0.1) for side in SIDES for axis in "xy"),
+    YieldChannel("hips_turn", 5, -18, 18, 0.25, "hips", 2),
+    YieldChannel("trunk_turn", 18, -35, 35, 0.25, "spine", 2),
+    YieldChannel("trunk_aside", 3.5, -9, 9, 0.25, "spine", 1),
+    YieldChannel("trunk_forward", 3.5, -8, 10, 0.25, "spine", 0),
     *(channel for side in SIDES for channel in _arm(side)),
 )
 INDEX = {channel.name: index for index, channel in enumerate(CHANNELS)}
@@ -66,7 +66,7 @@ MOST_FLEXION = np.radians(135)  # of an elbow
 
 
 @dataclass(frozen=True, eq=False)
-class Bending:
+class YieldModel:
     """The channels of one skeleton. Offsets are (keys, channels), in metres and radians.
 
     `slopes` are (keys, 2, 2): how the ground under each foot rises along x and y.

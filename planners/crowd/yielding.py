@@ -17,7 +17,7 @@ from ..body.stance import FEET, SOLES, whole_leg
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import turned
-from .bending import CHANNELS, FOOT_SHIFTS, Bending, foot_shifts
+from .bending import CHANNELS, FOOT_SHIFTS, YieldModel, foot_shifts
 from .springs import Springs, least_change
 from .touching import boxes_round
 
@@ -98,8 +98,8 @@ class Yielder:
     interval: float
 
     @cached_property
-    def bending(self) -> Bending:
-        return Bending(self.space.body.skeleton)
+    def bending(self) -> YieldModel:
+        return YieldModel(self.space.body.skeleton)
 
     @cached_property
     def offsets(self) -> Floats:
@@ -107,7 +107,7 @@ class Yielder:
 
     @cached_property
     def slopes(self) -> Floats:
-        """(keys, 2, 2), as in `Bending`. They are zero until `_survey` has seen the key."""
+        """(keys, 2, 2), as in `YieldModel`. They are zero until `_survey` has seen the key."""
         return np.zeros((len(self.walked), 2, 2))
 
     @property

@@ -76,8 +76,8 @@ def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, p
     def reach(arrived: Situation, steps: int | None) -> Reach:
         nonlocal failures
         try:
-            effort = BRIEF if failures else FAIR
-            motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress, effort)
+            thoroughness = BRIEF if failures else FAIR
+            motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress, thoroughness)
         except PlanError as refusal:
             failures += refusal.status != "out_of_reach"
             raise

@@ -23,7 +23,7 @@ BEND = 0.4  # metres in an adult by which an arm can go round something, which i
 LONGEST_REACH = 1.8  # metres in an adult from where the shoulders start, in a deep crouch
 
 
-class Effort(NamedTuple):
+class Thoroughness(NamedTuple):
     """How hard a reach is tried from one stance."""
 
     hands: int  # that are tried, if the choice is free
@@ -31,9 +31,9 @@ class Effort(NamedTuple):
     budgets: tuple[int, ...]  # of the searches for a route to each
 
 
-FULL = Effort(2, targets.SURFACE_SPOTS, ROUTE_BUDGETS)
-FAIR = Effort(2, 2, ROUTE_BUDGETS[:3])  # where other stances can be tried
-BRIEF = Effort(1, 1, ROUTE_BUDGETS[:2])  # where other stances have failed
+FULL = Thoroughness(2, targets.SURFACE_SPOTS, ROUTE_BUDGETS)
+FAIR = Thoroughness(2, 2, ROUTE_BUDGETS[:3])  # where other stances can be tried
+BRIEF = Thoroughness(1, 1, ROUTE_BUDGETS[:2])  # where other stances have failed
 
 
 def plan_reach(
@@ -43,7 +43,7 @@ def plan_reach(
     steps: int | None,
     seed: int,
     progress: Progress,
-    effort: Effort = FULL,
+    thoroughness: Thoroughness = FULL,
 ) -> tuple[Motion, tuple[str, ...]]:
     """A verified motion that ends touching a target, and the sides that do. It takes `steps` keys, if given."""
     progress.enter("Finding the start", 0.1)
@@ -53,19 +53,19 @@ def plan_reach(
         "both": [SIDES],
     }
     refusals = []
-    for sides in _free(situation, choices.get(hand, [(hand,)]))[: effort.hands]:
-        for spot in islice(targets.spots(space, target, sides), effort.spots):
+    for sides in _free(situation, choices.get(hand, [(hand,)]))[: thoroughness.hands]:
+        for spot in islice(targets.spots(space, target, sides), thoroughness.spots):
             try:
                 refuse_if_far(space, target.in_words, spot)
                 goals = targets.hand_goals(space, target, spot, sides)
                 comfort = Comfort(space.touching(np.array([goal.point for goal in goals.values()])), goals)
-                movement = Movement(situation, target.in_words, steps, rng, progress, budgets=effort.budgets)
+                movement = Movement(situation, target.in_words, steps, rng, progress, budgets=thoroughness.budgets)
                 return movement.run(comfort), sides
             except PlanError as refusal:
                 if refusal.status in ("cancelled", "bad_input"):
                     raise
                 refusals.append(refusal)
-                if len(refusals) == 1 and effort.spots > 1 and is_shut_off(situation, space, target, refusal):
+                if len(refusals) == 1 and thoroughness.spots > 1 and is_shut_off(situation, space, target, refusal):
                     raise
     raise refusals[0]
 
