@@ -3,16 +3,19 @@
 
 def register() -> None:
     from . import cli, operators, ui
-    from .addon import jobs, settings
+    from .addon import jobs
+    from .addon.shot import markers
+    from .addon.stored import settings
 
     jobs.place_cache()
-    for part in (settings, operators, ui, cli):
+    for part in (settings, markers, operators, ui, cli):
         part.register()
 
 
 def unregister() -> None:
     from . import cli, operators, ui
-    from .addon import settings
+    from .addon.shot import markers
+    from .addon.stored import settings
 
-    for part in (cli, ui, operators, settings):
+    for part in (cli, ui, operators, markers, settings):
         part.unregister()

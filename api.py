@@ -20,11 +20,9 @@ from typing import Any, TypeAlias
 
 import bpy
 
-from .addon import footprints as _footprints
-from .addon import holds, intentions, jobs, lookup, options, records, settings
+from .addon import jobs
 from .addon.clips import choice as _clips
 from .addon.clips.choice import Clip
-from .addon.crowd import roster as _roster
 from .addon.results import (
     Clearance,
     Coverage,
@@ -33,14 +31,17 @@ from .addon.results import (
     Finding,
     Flock,
     Footprint,
-    Model,
     Played,
     RoadmapSummary,
     Shot,
     StepState,
     Take,
 )
-from .addon.shot import editing, exchange, storage
+from .addon.scene.model import Model
+from .addon.shot import editing, exchange, markers, storage
+from .addon.stored import footprints as _footprints
+from .addon.stored import holds, intended_contacts, lookup, properties, records, settings
+from .addon.stored import roster as _roster
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
 from .shots import files
@@ -526,14 +527,15 @@ def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
 
 def shot() -> Shot:
     """How every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
-    from .addon.shot.status import Board
+    from .addon.shot.status import ShotStatus
 
-    return Board().summary()
+    return ShotStatus().summary()
 
 
 def mark_steps(show: bool = True) -> None:
     """Keep a timeline marker at the start of each planned step, or remove those markers. Your own are left alone."""
     storage.shot().markers = bool(show)
+    markers.refresh()
 
 
 def export_shot(path: str | os.PathLike[str]) -> None:
@@ -647,7 +649,7 @@ def repair(
 
 def compare(character: Thing, before: bool = True) -> None:
     """Show the animation as it was before it was repaired, or as it is. Nothing can be planned while it shows that."""
-    from .addon import comparing
+    from .addon.keying import comparing
 
     comparing.show(lookup.character(character), bool(before))
 
@@ -657,18 +659,18 @@ def mark_intended(character: Thing, finding: Finding, intended: bool = True) -> 
 
     For a contact that is no finding, give one of your own: `Finding("penetration", range(40, 61), "hand.R", "Bar")`.
     """
-    intentions.mark(lookup.character(character), finding, bool(intended))
+    intended_contacts.mark(lookup.character(character), finding, bool(intended))
 
 
 def intended(character: Thing) -> list[Finding]:
     """What has been marked as intended. It is saved with the character."""
-    return intentions.of(lookup.character(character))
+    return intended_contacts.of(lookup.character(character))
 
 
 def build_roadmap(
     character: Thing,
     *,
-    postures: int = options.POSTURES,
+    postures: int = properties.POSTURES,
     sampler: str = "coupled",
     seed: int = 0,
     frame: int | None = None,

@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import bpy
 
 from ..planners import cache
-from ..planners.errors import PlanError
+from ..planners.errors import Cancelled, PlanError
 from ..planners.progress import Progress
 
 Result = TypeVar("Result")
@@ -36,7 +36,7 @@ def place_cache() -> None:
 
 def skills() -> Any:
     """The module of requests. It is loaded on first use, because numpy, scipy and numba take a second to import."""
-    return import_module(".skills", __package__)
+    return import_module(".catalogue", __package__)
 
 
 def tell(messages: Iterable[str]) -> None:
@@ -118,7 +118,7 @@ class _Slices(Progress):
             self.paused.release()
             self.resumed.acquire()
         if self.cancelled:
-            raise PlanError("cancelled", CANCELLED)
+            raise Cancelled
 
 
 class Job(Generic[Result]):
@@ -163,6 +163,8 @@ class Job(Generic[Result]):
     def _work(self, work: Work) -> None:
         try:
             self._outcome.append(_perform(work, self.progress))
+        except Cancelled:
+            pass
         except Exception as error:  # raised again on the main thread
             self._outcome.append(error)
         finally:

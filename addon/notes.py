@@ -7,7 +7,8 @@ import bpy
 
 from ..planners.errors import PlanError
 from ..planners.progress import Progress
-from .results import Coverage, Dynamics, Finding, StepState, View
+from .results import Coverage, Dynamics, Finding, StepState
+from .scene.model import View
 
 
 @dataclass

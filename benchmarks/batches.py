@@ -11,12 +11,12 @@ import scenes
 
 from waypose import api
 from waypose.cli import batch, workers
-from waypose.cli.jobs import Job
+from waypose.cli.jobs import ShotJob
 
 JOBS = 100
 
 
-def job_in(folder: Path, rig: Path | None) -> Job:
+def job_in(folder: Path, rig: Path | None) -> ShotJob:
     """It opens a .blend, plans a reach into a bookcase, and writes a BVH file and the report."""
     scenes.new_file()
     scenes.floor(), scenes.bookcase()
@@ -26,9 +26,9 @@ def job_in(folder: Path, rig: Path | None) -> Job:
     return batch.job_of(folder / "shot.toml", folder / "out", ["clip.bvh", "clip.json"])
 
 
-def failures(job: Job, seeds: range, processes: int) -> Iterator[bool]:
+def failures(job: ShotJob, seeds: range, processes: int) -> Iterator[bool]:
     jobs = (replace(batch.seeded(job, seed), folder=f"{job.folder}/{seed}") for seed in seeds)
-    return (bool(outcome.code) for _, outcome in workers.locally(jobs, processes, workers.Terms()))
+    return (bool(outcome.code) for _, outcome in workers.locally(jobs, processes, workers.WorkerSettings()))
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:

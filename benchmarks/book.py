@@ -14,7 +14,7 @@ from shelves import moved, stood
 from third_party import MISSING, load
 
 from waypose import api
-from waypose.planners.manipulation.routes import Router
+from waypose.planners.manipulation.path_planner import PathPlanner
 
 LESSONS, COUNT = 10, 40  # moves before the clock starts, and after
 PLANNERS = ("rrt_connect", "auto", "attractors")
@@ -36,7 +36,7 @@ def run(planner: str, rig: Path | None, seed: int, stage: Any) -> np.ndarray:
         stood(stage, "book.obj", SLOTS[0], np.pi / 2),
         [r.location.x for r in rows],
     )
-    rng, searches, found, search = np.random.default_rng(seed), [], [], Router.search
+    rng, searches, found, search = np.random.default_rng(seed), [], [], PathPlanner.search
 
     def timed(*arguments: Any) -> Any:
         began = time.perf_counter()
@@ -54,12 +54,12 @@ def run(planner: str, rig: Path | None, seed: int, stage: Any) -> np.ndarray:
         scenes.update()
         searches.clear()
         try:
-            Router.search = timed
+            PathPlanner.search = timed
             share = moved(armature, book, "R", tuple(end), planner=planner, seed=number)[2]
         except api.PlanError:
             continue
         finally:
-            Router.search = search
+            PathPlanner.search = search
         found += [(sum(searches), share)] * (number >= LESSONS)
     return np.array(found)
 

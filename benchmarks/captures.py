@@ -6,9 +6,11 @@ from typing import Any
 import bpy
 import numpy as np
 
-from waypose.addon import playback, timeline, writer
-from waypose.addon.keys import Handles, Poses
-from waypose.addon.rig import read_pose, read_rig
+from waypose.addon.animation import timeline
+from waypose.addon.keying import writer
+from waypose.addon.keying.keys import BonePoses, KeyedBones
+from waypose.addon.scene import playback
+from waypose.addon.scene.rig import read_pose, read_rig
 from waypose.planners.body.stance import FEET
 from waypose.planners.geometry import rotations
 from waypose.planners.motion.motion import Motion
@@ -36,7 +38,7 @@ def play(armature: Any, path: Path) -> range:
     local[:, 0, :, 3] = taken[:, 0, :, 3] * skeleton.size / theirs.figure.skeleton.size
     frames = Motion.from_local(local, skeleton.parents, 1).frames
     frames[..., 2, 3] += standing[FEET, 2, 3].min() - np.quantile(frames[..., 2, 3][:, FEET].min(axis=1), 0.2)
-    poses = Poses(Handles.of(armature, ours), frames, start, None, np.zeros(len(frames)))
+    poses = BonePoses(KeyedBones.of(armature, ours), frames, start, None, np.zeros(len(frames)))
     writer.write(armature, poses, 1, [{"kind": "wait", "start": 1, "end": len(frames), "paths": []}], lambda _: None)
     armature.animation_data.action.pop("waypose")  # it is now as any clip of the user's
     timeline.refresh(1)

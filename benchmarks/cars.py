@@ -13,11 +13,11 @@ from rigid_bodies import COUNT, LIMIT, PATIENCE, TUNING, race, tuned
 from rigid_peer import Outcome
 from rigid_scenes import CARS
 
-from waypose.planners import PlanError, Progress
+from waypose.planners import Cancelled, PlanError, Progress
 from waypose.planners.rigid import driving
 from waypose.planners.rigid.car import Car
-from waypose.planners.rigid.routes import Router
-from waypose.planners.rigid.stage import Stage
+from waypose.planners.rigid.path_planner import RigidPathPlanner
+from waypose.planners.rigid.problem import RigidProblem
 
 RANGES = (3.0, 8.0, 20.0)
 
@@ -29,15 +29,15 @@ class Deadline(Progress):
 
     def tick(self) -> None:
         if time.thread_time() > self.began + LIMIT:
-            raise PlanError("cancelled", "It took too long.")
+            raise Cancelled
 
 
-def ours(steering: str, planner: str, stage: Stage, seed: int) -> Outcome:
+def ours(steering: str, planner: str, stage: RigidProblem, seed: int) -> Outcome:
     stage = replace(stage, move=replace(stage.move, steering=steering, planner=planner))
     car, rng, deadline = Car.of(stage, stage.space), np.random.default_rng(seed), Deadline()
     try:
-        found = Router(stage, 0, 10**6, rng, deadline).trajectory(car)
-    except PlanError:
+        found = RigidPathPlanner(stage, 0, 10**6, rng, deadline).trajectory(car)
+    except (PlanError, Cancelled):
         return Outcome(LIMIT)
     seconds, end = (
         time.thread_time() - deadline.began,
@@ -47,7 +47,7 @@ def ours(steering: str, planner: str, stage: Stage, seed: int) -> Outcome:
     return Outcome(seconds, True, np.linalg.norm(car.embed(end) - car.embed(car.states[1])), np.abs(pieces[:, 0]).sum())
 
 
-def reeds_shepp(step: float, stage: Stage, seed: int) -> Outcome:
+def reeds_shepp(step: float, stage: RigidProblem, seed: int) -> Outcome:
     return rigid_peer.reeds_shepp(Car.of(stage, stage.space), step, PATIENCE * LIMIT)
 
 

@@ -13,7 +13,7 @@ from third_party import DATA, MISSING
 
 from waypose import api
 from waypose.planners.clips import walk
-from waypose.planners.clips.words import SEARCHES
+from waypose.planners.clips.choices import SEARCHES
 
 LIBRARIES = {
     "CMU": ["cmu/16_[123]?_*walk*.bvh"],
@@ -34,8 +34,8 @@ def timed(function: Callable[..., Any], log: list[tuple[float, Any]]) -> Callabl
 def figures(armature: Any, clips: list[Path], goal: tuple[float, ...], search: str) -> list[float]:
     searches, walks = [], []
     with (
-        patch.object(walk._Director, "_search", timed(walk._Director._search, searches)),
-        patch.object(walk._Director, "_joined", timed(walk._Director._joined, walks)),
+        patch.object(walk._ClipWalkPlanner, "_search", timed(walk._ClipWalkPlanner._search, searches)),
+        patch.object(walk._ClipWalkPlanner, "_joined", timed(walk._ClipWalkPlanner._joined, walks)),
     ):
         began, take = time.perf_counter(), api.walk(armature, goal, clips=clips, search=search, frame=1)
         seconds, keys = time.perf_counter() - began, take.frame_end - take.frame_start

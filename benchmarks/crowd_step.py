@@ -36,7 +36,9 @@ def ours(starts: Floats, threads: int | None) -> Step:
     def step(wishes: Floats) -> tuple[Floats, float]:
         began = time.perf_counter()
         near = neighbours.nearest(discs, NEIGHBOURS, REACH, 1.0, threads)
-        velocities = avoidance.new_velocities(discs, wishes, near, seen, walls, avoidance.Caution(TICK), threads)
+        velocities = avoidance.new_velocities(
+            discs, wishes, near, seen, walls, avoidance.AvoidanceSettings(TICK), threads
+        )
         discs[:, VX : VY + 1] = velocities
         discs[:, :2] += TICK * velocities
         return discs[:, :2].copy(), time.perf_counter() - began
@@ -51,8 +53,8 @@ def theirs(starts: Floats) -> Step:
         simulator.add_agent(start)
 
     def step(wishes: Floats) -> tuple[Floats, float]:
-        for number, wish in enumerate(wishes.tolist()):
-            simulator.set_agent_pref_velocity(number, wish)
+        for number, walk_query in enumerate(wishes.tolist()):
+            simulator.set_agent_pref_velocity(number, walk_query)
         began = time.perf_counter()
         simulator.do_step()
         spent = time.perf_counter() - began

@@ -14,11 +14,11 @@ import pandas
 import pedpy
 
 from waypose.planners.arrays import Floats
-from waypose.planners.crowd.ground import Ground
-from waypose.planners.crowd.people import READY, Flow, cast
-from waypose.planners.crowd.steering import Conduct
+from waypose.planners.crowd.agents import READY, AgentFlow, cast
+from waypose.planners.crowd.choices import OVER_TIME
+from waypose.planners.crowd.ground import CrowdGround
+from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import TICK, Tracks
-from waypose.planners.crowd.words import OVER_TIME
 
 RUN_UPS = 2.0, 9.0  # metres before the cameras' view, between which they start
 BIN, LEAST_TIME = 0.25, 2.0  # people a m², and the seconds that a bin must hold
@@ -61,7 +61,7 @@ class Experiment:
         return np.loadtxt(self.path)[:, :4] * (1, 1, *[0.01 if self.geometry["unit"] == "cm" else 1] * 2)
 
     @cached_property
-    def ground(self) -> Ground:
+    def ground(self) -> CrowdGround:
         if self.kind == "bottleneck":
             return discs.ground_of([discs.floor(-3.5, -5, 3.5, 6.7), *map(discs.walls, self.geometry["obstacles"])])
         if self.kind == "bi":
@@ -74,11 +74,11 @@ class Experiment:
     def real(self) -> Measures:
         return self._measured(self.rows, self.geometry["fps"])
 
-    def ours(self, seed: int, conduct: Conduct | None = None) -> Measures:
+    def ours(self, seed: int, conduct: SteeringSettings | None = None) -> Measures:
         rows = self.rows[np.lexsort((self.rows[:, 1], self.rows[:, 0]))]
         firsts, given = rows[np.unique(rows[:, 0], return_index=True)[1]], None
         if self.kind == "bottleneck":
-            flows = [Flow(discs.area(-2.6, 0.2, 2.6, 6.2), discs.area(-3, -4, 3, -2), len(firsts), leaves=True)]
+            flows = [AgentFlow(discs.area(-2.6, 0.2, 2.6, 6.2), discs.area(-3, -4, 3, -2), len(firsts), leaves=True)]
         else:
             run_ups = np.random.default_rng(seed).uniform(*RUN_UPS, len(firsts))
             if self.kind == "bi":
@@ -89,7 +89,7 @@ class Experiment:
             else:
                 ends = [(discs.area(-1, 9, 2.8, 12), discs.area(-1, -8, 2.8, -6.2), len(firsts))]
                 starts = firsts[:, 2:] + np.outer(run_ups, (0, 1))
-            flows = [Flow(*end, OVER_TIME, leaves=True) for end in ends]
+            flows = [AgentFlow(*end, OVER_TIME, leaves=True) for end in ends]
             people = cast(flows, [discs.ADULT], seed)
             appears = firsts[:, 1] / self.geometry["fps"] + RUN_UPS[1] / people.speeds.min() - run_ups / people.speeds
             given = replace(people, appears=appears + TICK, sets_out=appears + READY), np.pad(starts, ((0, 0), (0, 1)))

@@ -7,13 +7,13 @@ import numpy as np
 import queries
 
 from waypose.planners import SearchSettings, sbl
-from waypose.planners.manipulation.routes import PLANNERS
-from waypose.planners.manipulation.trip import Trip
+from waypose.planners.manipulation.path_planner import PLANNERS
+from waypose.planners.manipulation.path_query import PathQuery
 
 COUNT = 50
 
 
-def checks(trip: Trip, seed: int, focused: bool, lazy: bool) -> int:
+def checks(trip: PathQuery, seed: int, focused: bool, lazy: bool) -> int:
     space, settings = (
         trip.focused() if focused else trip.space,
         SearchSettings(PLANNERS["sbl"][1] if focused else 0.4, 20_000),

@@ -21,7 +21,7 @@ from building import ENDS
 from third_party import MISSING, load
 
 from waypose import api
-from waypose.addon import curves
+from waypose.addon.animation import curves
 
 MINUTE = 1800
 GRAZES = 8  # boxes along the way, each of which a hand goes into

@@ -14,7 +14,7 @@ from queries import length
 
 from waypose.planners.body.linearise import free_coordinates
 from waypose.planners.body.space import RESOLUTION
-from waypose.planners.manipulation.trip import Trip
+from waypose.planners.manipulation.path_query import PathQuery
 
 util.setLogLevel(util.LOG_NONE)
 SEGMENTS = 300  # in the edge by which the cost of a callback is measured
@@ -32,7 +32,7 @@ def seed_with(seed: int) -> None:
 
 
 class Peer:
-    def __init__(self, trip: Trip) -> None:
+    def __init__(self, trip: PathQuery) -> None:
         space, coordinates = trip.space, trip.space.coordinates
         self.trip, self.checks = trip, 0
         self.free = free_coordinates(space)

@@ -25,12 +25,12 @@ def peer_check(space: Any, surface: Any, hierarchy: bool) -> Callable[[list[Matr
     spheres, links, pairs = space.body.spheres
     parents, planted, slack = (
         space.body.skeleton.parents.tolist(),
-        space.eases.planted.tolist(),
+        space.allowed_contacts.planted.tolist(),
         0.0015 * space.size,
     )
     centres, outer, inner = [Vector(row[:3]) for row in spheres], spheres[:, 3].tolist(), spheres[:, 4].tolist()
     joints, ends = links.T.tolist()
-    allowed = (np.minimum(space.eases.pair_gaps, 0) - slack).tolist()
+    allowed = (np.minimum(space.allowed_contacts.pair_gaps, 0) - slack).tolist()
 
     def children(node: int) -> Iterator[int]:
         child = node + 1

@@ -12,14 +12,14 @@ import scenes
 
 from waypose import api
 from waypose.planners import Path, PlanError, Progress, shortcut
-from waypose.planners.body.comfort import Comfort
+from waypose.planners.body.comfort import PostureCost
 from waypose.planners.body.limits import JointLimits
 from waypose.planners.body.sampling import HandGoal
 from waypose.planners.body.space import BodySpace, build_space
 from waypose.planners.manipulation.goals import find_goals
 from waypose.planners.manipulation.movement import NEARLY_AS_GOOD, ROUTE_BUDGETS
-from waypose.planners.manipulation.routes import SHORTCUTS, Router
-from waypose.planners.manipulation.trip import Trip
+from waypose.planners.manipulation.path_planner import SHORTCUTS, PathPlanner
+from waypose.planners.manipulation.path_query import PathQuery
 from waypose.planners.motion.smoothing import smooth
 
 BUDGET = ROUTE_BUDGETS[-1]
@@ -45,7 +45,7 @@ SCENES: dict[str, tuple[Callable[[], Any], list[Places]]] = {
 }
 
 
-def length(trip: Trip, waypoints: np.ndarray) -> float:
+def length(trip: PathQuery, waypoints: np.ndarray) -> float:
     """In the metric by which edges are checked, which is about metres of skin."""
     return float(np.linalg.norm(np.diff(trip.space.embed_travel(waypoints), axis=0), axis=1).sum())
 
@@ -62,7 +62,7 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 @contextmanager
-def counting(trip: Trip) -> Iterator[list[int]]:
+def counting(trip: PathQuery) -> Iterator[list[int]]:
     """Note the poses that each call of the kernel decides, those that a sweep passes over included."""
     kernel, counts = trip.space._free_steps, []
 
@@ -78,20 +78,20 @@ def counting(trip: Trip) -> Iterator[list[int]]:
         trip.space.__dict__["_free_steps"] = kernel
 
 
-def teach(router: Router, trip: Trip, path: Path) -> float:
+def teach(router: PathPlanner, trip: PathQuery, path: Path) -> float:
     """Smooth the router's last path as a reach would, and let it learn that. Gives the seconds of the learning."""
     short = shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS)
     curve = smooth(trip.space, short, trip.busy, 0, Progress())
     return timed(lambda: router.keep(curve, Progress()))[0]
 
 
-def _postures(space: BodySpace, places: Places, rng: np.random.Generator) -> tuple[Comfort, np.ndarray]:
+def _postures(space: BodySpace, places: Places, rng: np.random.Generator) -> tuple[PostureCost, np.ndarray]:
     goals = {side: HandGoal(rng.uniform(*box)) for side, box in places.items()}
-    comfort = Comfort(space.touching(np.reshape([goal.point for goal in goals.values()], (-1, 3))), goals)
+    comfort = PostureCost(space.touching(np.reshape([goal.point for goal in goals.values()], (-1, 3))), goals)
     return comfort, find_goals(comfort, rng, 0, Progress())
 
 
-def draw(model: api.Model, places: Sequence[Places], rng: np.random.Generator) -> Trip | None:
+def draw(model: api.Model, places: Sequence[Places], rng: np.random.Generator) -> PathQuery | None:
     """Between two of the places. None if a target has no posture, or if a direct motion is free."""
     standing, (first, second) = model.space, (places[i] for i in rng.choice(len(places), 2, replace=False))
     _, starts = _postures(standing, first, rng)
@@ -105,7 +105,7 @@ def draw(model: api.Model, places: Sequence[Places], rng: np.random.Generator) -
     goals = goals[costs < costs.min() + NEARLY_AS_GOOD]
     if any(comfort.space.free_share(space.start, goal) == 1 for goal in goals):
         return None
-    return Trip(comfort.space, model._scenery, goals, tuple({**first, **second}))
+    return PathQuery(comfort.space, model._scenery, goals, tuple({**first, **second}))
 
 
 def stage(furnish: Callable[[], Any], rig: File | None) -> tuple[Any, Any]:
@@ -115,7 +115,7 @@ def stage(furnish: Callable[[], Any], rig: File | None) -> tuple[Any, Any]:
     return armature, furnish()
 
 
-def trips(name: str, rig: File | None, seed: int, count: int) -> list[Trip]:
+def trips(name: str, rig: File | None, seed: int, count: int) -> list[PathQuery]:
     furnish, places = SCENES[name]
     model, rng = api.capture(stage(furnish, rig)[0]), np.random.default_rng(seed)
     return list(islice(filter(None, (draw(model, places, rng) for _ in range(100 * count))), count))

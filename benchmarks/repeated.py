@@ -13,8 +13,8 @@ import scenes
 from waypose import api
 from waypose.planners import Progress
 from waypose.planners.manipulation.memory import AttractorMemory, RoadmapMemory
-from waypose.planners.manipulation.routes import Router
-from waypose.planners.manipulation.trip import Trip
+from waypose.planners.manipulation.path_planner import PathPlanner
+from waypose.planners.manipulation.path_query import PathQuery
 
 LESSONS, COUNT = 20, 150  # tasks before the clock starts, and after
 SHAKE = 0.03  # metres by which an obstacle may stand to either side of its place
@@ -53,7 +53,7 @@ SCENES: dict[str, tuple[Callable[[], list[list[Any]]], list[queries.Places]]] = 
 }
 
 
-def tasks(name: str, rig: Path | None, seed: int) -> Iterator[Trip]:
+def tasks(name: str, rig: Path | None, seed: int) -> Iterator[PathQuery]:
     (armature, groups), rng = queries.stage(SCENES[name][0], rig), np.random.default_rng(seed)
     homes = {obj: obj.location.x for group in groups for obj in group}
     while True:
@@ -65,7 +65,7 @@ def tasks(name: str, rig: Path | None, seed: int) -> Iterator[Trip]:
             yield trip
 
 
-def run(router: Router, trip: Trip, seed: int) -> tuple[float, float, bool, bool]:
+def run(router: PathPlanner, trip: PathQuery, seed: int) -> tuple[float, float, bool, bool]:
     """The seconds of the search and of learning from it, and whether it found a path and a false one."""
     search = partial(router.search, trip, queries.BUDGET, False, np.random.default_rng(seed), Progress())
     seconds, path = queries.timed(search)
@@ -80,7 +80,7 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
         supply, roadmap, attractors = tasks(name, rig, seed), RoadmapMemory(b""), AttractorMemory(b"")
         trip = next(supply)
         building, _ = queries.timed(partial(roadmap.open, trip.space, trip.scenery, Progress()))
-        routers = Router(), Router("prm", roadmap), Router("attractors", None, attractors)
+        routers = PathPlanner(), PathPlanner("prm", roadmap), PathPlanner("attractors", None, attractors)
         rows = [
             [run(router, trip, i) for router in routers]
             for i, trip in zip(range(LESSONS + COUNT), supply, strict=False)

@@ -13,10 +13,10 @@ from rigid_peer import Outcome
 from rigid_scenes import RIGID
 
 from waypose.planners import PlanError, Progress, shortcut
-from waypose.planners.rigid import piano
-from waypose.planners.rigid.routes import SHORTCUTS
+from waypose.planners.rigid import piano_mover
+from waypose.planners.rigid.path_planner import SHORTCUTS
+from waypose.planners.rigid.problem import RigidProblem
 from waypose.planners.rigid.space import PLACE, TURN
-from waypose.planners.rigid.stage import Stage
 
 COUNT, LIMIT = 50, 1.0  # seconds, after which a search has failed
 PATIENCE = 2  # times that for OMPL, whose callbacks take most of it
@@ -24,11 +24,11 @@ RANGES, TUNING = (1.0, 2.5, 6.0), 6
 SAMPLES = 1500  # after which ours begins anew, as a request does
 
 
-def ours(planner: str, stage: Stage, seed: int) -> Outcome:
+def ours(planner: str, stage: RigidProblem, seed: int) -> Outcome:
     space, rng, began = stage.space, np.random.default_rng(seed), time.thread_time()
     while time.thread_time() < began + LIMIT:
         try:
-            way = piano.search(space, stage.start, stage.goals, planner, SAMPLES, rng, Progress())
+            way = piano_mover.search(space, stage.start, stage.goals, planner, SAMPLES, rng, Progress())
         except PlanError:
             continue
         if (seconds := time.thread_time() - began) < LIMIT:
@@ -38,11 +38,11 @@ def ours(planner: str, stage: Stage, seed: int) -> Outcome:
     return Outcome(LIMIT)
 
 
-def theirs(step: float, stage: Stage, seed: int) -> Outcome:
+def theirs(step: float, stage: RigidProblem, seed: int) -> Outcome:
     return rigid_peer.rigid(stage.space, stage.start, stage.goals[0], step, PATIENCE * LIMIT)
 
 
-def race(runners: dict[str, Callable[[Stage, int], Outcome]], stages: list[Stage]) -> Iterator[str]:
+def race(runners: dict[str, Callable[[RigidProblem, int], Outcome]], stages: list[RigidProblem]) -> Iterator[str]:
     """The planners take turns on each search. The first is the one that is compared.
 
     A failure counts with the time that it took, so where most fail the median is too low.
@@ -60,7 +60,7 @@ def race(runners: dict[str, Callable[[Stage, int], Outcome]], stages: list[Stage
         yield f"{own} is {medians[name] / medians[own]:.1f} times as fast as {name}"
 
 
-def tuned(run: Callable[..., Outcome], steps: tuple[float, ...], spare: list[Stage]) -> float:
+def tuned(run: Callable[..., Outcome], steps: tuple[float, ...], spare: list[RigidProblem]) -> float:
     """The range with the least time on some other problems."""
     return min(steps, key=lambda step: np.log([max(run(step, stage, 0).seconds, 1e-5) for stage in spare]).mean())
 

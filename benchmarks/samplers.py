@@ -9,40 +9,40 @@ import numpy as np
 import queries
 
 from waypose.planners import Progress, SearchSettings, rrt_connect
-from waypose.planners.body.comfort import Comfort
+from waypose.planners.body.comfort import PostureCost
+from waypose.planners.manipulation.dynamic_roadmap import STEP, RoadmapSpace
 from waypose.planners.manipulation.memory import RoadmapMemory
-from waypose.planners.manipulation.reach_map import STEP, Postures
-from waypose.planners.manipulation.routes import Router
-from waypose.planners.manipulation.trip import Trip
+from waypose.planners.manipulation.path_planner import PathPlanner
+from waypose.planners.manipulation.path_query import PathQuery
 from waypose.planners.search.samplers import SAMPLERS
 
 COUNT, DRAWS = 50, 4000
 
 
-class Sampled(Postures):
+class Sampled(RoadmapSpace):
     """A body's space, with the samples of a named sampler."""
 
-    def __init__(self, trip: Trip, name: str, seed: int) -> None:
+    def __init__(self, trip: PathQuery, name: str, seed: int) -> None:
         super().__init__(trip.space)
-        self._batches = SAMPLERS[name](Postures(trip.space), np.random.default_rng(seed), STEP / 2)
+        self._batches = SAMPLERS[name](RoadmapSpace(trip.space), np.random.default_rng(seed), STEP / 2)
         self._supply = chain.from_iterable(self._batches)
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return np.array(list(islice(self._supply, count)))
 
 
-def roadmap_figures(name: str, trips: list[Trip]) -> tuple[float, ...]:
+def roadmap_figures(name: str, trips: list[PathQuery]) -> tuple[float, ...]:
     """The share of valid samples, the seconds to build, the nodes' discomfort, and the share solved with no gap."""
     first, memory = trips[0], RoadmapMemory(b"", sampler=name)
     valid = np.mean([first.space.is_valid(q) for q in Sampled(first, name, 0).sample(None, DRAWS)])
     seconds, built = queries.timed(partial(memory.open, first.space, first.scenery, Progress()))
-    router, rng = Router("prm", memory), np.random.default_rng(0)
+    router, rng = PathPlanner("prm", memory), np.random.default_rng(0)
     paths = [queries.timed(partial(router.search, trip, queries.BUDGET, False, rng, Progress()))[1] for trip in trips]
-    discomfort = np.median(Comfort(first.space, {}).cost(built.roadmap.nodes))
+    discomfort = np.median(PostureCost(first.space, {}).cost(built.roadmap.nodes))
     return valid, seconds, discomfort, np.mean([path is not None and path.samples == 0 for path in paths])
 
 
-def search_figures(name: str, trips: list[Trip]) -> tuple[float, float]:
+def search_figures(name: str, trips: list[PathQuery]) -> tuple[float, float]:
     """RRT-Connect's successes and its median checks."""
     rows, settings = [], SearchSettings(STEP, queries.BUDGET)
     for seed, trip in enumerate(trips):

@@ -12,8 +12,8 @@ from peer import Outcome, Peer, seed_with
 from waypose.planners import Progress, shortcut
 from waypose.planners.body import space as body_space
 from waypose.planners.manipulation.memory import AttractorMemory, RoadmapMemory
-from waypose.planners.manipulation.routes import SHORTCUTS, Router
-from waypose.planners.manipulation.trip import Trip
+from waypose.planners.manipulation.path_planner import SHORTCUTS, PathPlanner
+from waypose.planners.manipulation.path_query import PathQuery
 
 COUNT, TUNING = 50, 10
 LIMIT, TUNING_LIMIT = 1.0, 0.3  # seconds, after which a search has failed
@@ -24,7 +24,7 @@ UNSWEPT = "auto, no sweeps"
 PLOT = Path(__file__).resolve().parents[1] / "output/planners.png"
 
 
-def ours(router: Router, trip: Trip, seed: int) -> Outcome:
+def ours(router: PathPlanner, trip: PathQuery, seed: int) -> Outcome:
     """Counting slows the kernel a little, so where nothing is learned a second run does that."""
 
     def search() -> tuple[float, Any]:
@@ -43,16 +43,16 @@ def ours(router: Router, trip: Trip, seed: int) -> Outcome:
     return Outcome(seconds, sum(counts), shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS))
 
 
-def unswept(trip: Trip, seed: int) -> Outcome:
+def unswept(trip: PathQuery, seed: int) -> Outcome:
     """With every step of an edge checked by itself, as OMPL checks them."""
     usual, body_space.LONGEST_SWEEP = body_space.LONGEST_SWEEP, 1
     try:
-        return ours(Router(), trip, seed)
+        return ours(PathPlanner(), trip, seed)
     finally:
         body_space.LONGEST_SWEEP = usual
 
 
-def theirs(name: str, step: float, limit: float, trip: Trip, seed: int) -> Outcome:
+def theirs(name: str, step: float, limit: float, trip: PathQuery, seed: int) -> Outcome:
     return Peer(trip).solve(name, step, limit)
 
 
@@ -60,7 +60,7 @@ def times(outcomes: list[Outcome]) -> np.ndarray:
     return np.array([np.inf if outcome.waypoints is None else outcome.seconds for outcome in outcomes])
 
 
-def tuned(name: str, trips: list[Trip]) -> float:
+def tuned(name: str, trips: list[PathQuery]) -> float:
     """The setting with the most successes, and then the least time."""
 
     def merit(step: float) -> tuple[int, float]:
@@ -70,16 +70,18 @@ def tuned(name: str, trips: list[Trip]) -> float:
     return min(TUNED[name], key=merit)
 
 
-def race(trips: list[Trip], spare: list[Trip]) -> dict[str, list[Outcome]]:
+def race(trips: list[PathQuery], spare: list[PathQuery]) -> dict[str, list[Outcome]]:
     """The planners take turns on each search, so that the machine's moods reach all alike."""
     roadmap = RoadmapMemory(b"")
     roadmap.open(trips[0].space, trips[0].scenery, Progress())
     routers = [
-        *map(Router, ("auto", "rrt", "sbl")),
-        Router("prm", roadmap),
-        Router("attractors", None, AttractorMemory(b"")),
+        *map(PathPlanner, ("auto", "rrt", "sbl")),
+        PathPlanner("prm", roadmap),
+        PathPlanner("attractors", None, AttractorMemory(b"")),
     ]
-    runners: dict[str, Callable[[Trip, int], Outcome]] = {router.planner: partial(ours, router) for router in routers}
+    runners: dict[str, Callable[[PathQuery, int], Outcome]] = {
+        router.planner: partial(ours, router) for router in routers
+    }
     runners[UNSWEPT] = unswept
     for name, step in [*(("RRTConnect", step) for step in RANGES), *((name, tuned(name, spare)) for name in TUNED)]:
         runners[f"OMPL {name} ({step})"] = partial(theirs, name, step, LIMIT)
@@ -92,7 +94,7 @@ def race(trips: list[Trip], spare: list[Trip]) -> dict[str, list[Outcome]]:
     return {name: outcomes for name, outcomes in results.items() if name not in connects[1:]}
 
 
-def report(trips: list[Trip], results: dict[str, list[Outcome]]) -> Iterator[str]:
+def report(trips: list[PathQuery], results: dict[str, list[Outcome]]) -> Iterator[str]:
     lengths = {
         name: np.array(
             [

@@ -14,28 +14,28 @@ from typing import Any
 from ..planners.errors import PlanError
 from ..shots import files, paths
 from ..shots.values import bad
-from .jobs import BAD_INPUT, BROKEN, REFUSED, SUCCESS, Job, Outcome, state_of, version
+from .jobs import BAD_INPUT, BROKEN, REFUSED, SUCCESS, JobOutcome, ShotJob, state_of, version
 
 RECEIPT, FORMAT = ".waypose-done", 1
 MOST_JOBS = 1_000_000
 
-Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Outcome]]]
+Runner = Callable[[Iterable[ShotJob]], Iterator[tuple[ShotJob, JobOutcome]]]
 
 
-def job_of(source: Path, folder: Path, outputs: Sequence[str], **terms: Any) -> Job:
+def job_of(source: Path, folder: Path, outputs: Sequence[str], **terms: Any) -> ShotJob:
     shot = files.read(source)
     wanted = files.outputs_of(
         list(outputs) or list(shot.outputs) or [f"{source.stem}-planned.blend", f"{source.stem}.json"]
     )
     document = files.to_document(replace(shot, outputs=wanted))
-    return Job(source.name, document, str(source.resolve()), str(folder.resolve()), **terms)
+    return ShotJob(source.name, document, str(source.resolve()), str(folder.resolve()), **terms)
 
 
-def seeded(job: Job, seed: int) -> Job:
+def seeded(job: ShotJob, seed: int) -> ShotJob:
     return replace(job, document=job.document | {"seed": seed})
 
 
-def run_one(job: Job, runner: Runner) -> int:
+def run_one(job: ShotJob, runner: Runner) -> int:
     ((_, outcome),) = runner([job])
     for line in (*outcome.lines, *(f"Wrote {path}" for path in outcome.written)):
         print(line)
@@ -45,7 +45,7 @@ def run_one(job: Job, runner: Runner) -> int:
 
 
 def run_many(
-    sources: Sequence[Path], seeds: Sequence[int] | None, read: Callable[[Path], Job], runner: Runner, again: bool
+    sources: Sequence[Path], seeds: Sequence[int] | None, read: Callable[[Path], ShotJob], runner: Runner, again: bool
 ) -> int:
     """Each job has a folder of its own. One that an earlier run has finished is left, unless it is wanted `again`."""
     from tqdm import tqdm
@@ -56,20 +56,20 @@ def run_many(
     if each * len(sources) > MOST_JOBS:
         raise bad(f"That is {each * len(sources):,} jobs, and the limit for one run is {MOST_JOBS:,}.")
 
-    def note(name: str, outcome: Outcome, count: int = 1) -> None:
+    def note(name: str, outcome: JobOutcome, count: int = 1) -> None:
         codes[outcome.code] += count
         skipped[outcome.was_done] += count
         if outcome.code:
             bar.write(f"waypose: {name}: {outcome.reason}", file=sys.stderr)
         bar.update(count)
 
-    def pending() -> Iterator[Job]:
+    def pending() -> Iterator[ShotJob]:
         for source in sources:
             try:
                 first = read(source)
                 paths.output_name(source.stem)
             except PlanError as refusal:
-                note(source.name, Outcome.of(refusal), each)
+                note(source.name, JobOutcome.of(refusal), each)
                 continue
             for job in _spread(first, seeds):
                 if outcome := None if again or job.only_checks else _earlier(job):
@@ -87,7 +87,7 @@ def run_many(
     return max(codes)
 
 
-def _spread(job: Job, seeds: Sequence[int] | None) -> Iterator[Job]:
+def _spread(job: ShotJob, seeds: Sequence[int] | None) -> Iterator[ShotJob]:
     folder = Path(job.folder, Path(job.name).stem)
     if seeds is None:
         yield replace(job, folder=str(folder))
@@ -95,24 +95,24 @@ def _spread(job: Job, seeds: Sequence[int] | None) -> Iterator[Job]:
         yield replace(seeded(job, seed), name=f"{job.name}, seed {seed}", folder=str(folder / f"seed-{seed}"))
 
 
-def _digest(job: Job) -> str:
+def _digest(job: ShotJob) -> str:
     """Return a checksum of all that a job's outputs depend on, other than files."""
     facts = [FORMAT, version(), job.document, job.allows_scripts]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _earlier(job: Job) -> Outcome | None:
+def _earlier(job: ShotJob) -> JobOutcome | None:
     """Return how an earlier run of a job went, if its outputs are there and no file that it read has changed."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         receipt, home = json.loads(Path(job.folder, RECEIPT).read_bytes()), Path(job.source).parent
         is_whole = all(Path(job.folder, name).exists() for name in receipt["written"])
         is_fresh = all(state_of(home / name) == state for name, state in receipt["inputs"].items())
         if receipt["digest"] == _digest(job) and is_whole and is_fresh:
-            return Outcome(receipt["status"], receipt["reason"], was_done=True)
+            return JobOutcome(receipt["status"], receipt["reason"], was_done=True)
     return None
 
 
-def _begun(job: Job) -> Job:
+def _begun(job: ShotJob) -> ShotJob:
     """Clears away the receipt, and the drafts of a worker that was killed."""
     folders = set() if job.only_checks else {Path(job.folder, name).parent for name in (RECEIPT, *job.shot.outputs)}
     with suppress(OSError):
@@ -121,7 +121,7 @@ def _begun(job: Job) -> Job:
     return job
 
 
-def _remember(job: Job, outcome: Outcome) -> None:
+def _remember(job: ShotJob, outcome: JobOutcome) -> None:
     """A refusal would come out the same again, so it counts as done too."""
     if outcome.code in (SUCCESS, REFUSED) and not job.only_checks:
         written = [str(Path(name).relative_to(Path(job.folder).resolve())) for name in outcome.written]

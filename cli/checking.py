@@ -9,21 +9,21 @@ import bpy
 from .. import api
 from ..planners.errors import PlanError
 from ..shots.values import bad
-from .jobs import FAULTY, OK, Job, Outcome, version
+from .jobs import FAULTY, OK, JobOutcome, ShotJob, version
 from .report import plain
 from .running import UNTRUSTED, open_scene
 
 FORMAT = 1
 
 
-def carry_out(job: Job) -> Outcome:
+def carry_out(job: ShotJob) -> JobOutcome:
     assert job.review is not None
     path, names = Path(job.source), job.review["characters"]
     try:
         open_scene(job.shot, path, job.allows_scripts)
         reports = [_report(name, job.review["frames"], path) for name in names or _animated()]
     except PlanError as refusal:
-        return Outcome.of(refusal)
+        return JobOutcome.of(refusal)
     messages, count = [UNTRUSTED] * bpy.app.autoexec_fail, sum(len(found) for *_, found in reports)
     if job.review["as_json"]:
         characters = [
@@ -37,7 +37,11 @@ def carry_out(job: Job) -> Outcome:
         for name, first, last, found in reports:
             lines.append(f"{name}, frames {first} to {last}: {len(found) or 'no'} finding{'s' * (len(found) != 1)}")
             lines += [f"  {finding.kind}: {finding}" for finding in found]
-    return Outcome(FAULTY, f"{count} finding{'s' * (count != 1)}.", lines=lines) if count else Outcome(OK, lines=lines)
+    return (
+        JobOutcome(FAULTY, f"{count} finding{'s' * (count != 1)}.", lines=lines)
+        if count
+        else JobOutcome(OK, lines=lines)
+    )
 
 
 def _animated() -> list[str]:

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from ..shots.values import bad
-from .jobs import CRASHED, Job, Outcome, version
-from .workers import Terms, Worker
+from .jobs import CRASHED, JobOutcome, ShotJob, version
+from .workers import Worker, WorkerSettings
 
 CONNECTING = 10  # seconds
 PATIENCE = 20  # seconds for which a cluster may be without workers, unless the jobs have a timeout
@@ -21,10 +21,10 @@ OTHER_VERSION = "has Waypose {}, and this is {}. Their results would differ, so 
 _own = threading.local()
 
 
-def perform(job: Job, terms: Terms, wanted: str) -> Outcome:
+def perform(job: ShotJob, terms: WorkerSettings, wanted: str) -> JobOutcome:
     """Do a job on a worker of the cluster, which may have joined since the last roll call."""
     if version() != wanted:
-        return Outcome(CRASHED, f"Its worker {OTHER_VERSION.format(version(), wanted)}")
+        return JobOutcome(CRASHED, f"Its worker {OTHER_VERSION.format(version(), wanted)}")
     if not hasattr(_own, "worker"):
         _own.worker = Worker(terms)
     worker: Worker = _own.worker
@@ -32,7 +32,7 @@ def perform(job: Job, terms: Terms, wanted: str) -> Outcome:
     return worker.perform(job)
 
 
-class Roster:
+class ClusterWatch:
     """Keeps watch that a cluster has workers, and that they have this version of Waypose."""
 
     def __init__(self, client: Any, address: str, patience: float) -> None:
@@ -75,7 +75,7 @@ class Roster:
                 self._known.add(name)
 
 
-def on_cluster(jobs: Iterable[Job], address: str, terms: Terms) -> Iterator[tuple[Job, Outcome]]:
+def on_cluster(jobs: Iterable[ShotJob], address: str, terms: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
     """Yield the jobs as they end. The scheduler gives the job of a worker that is lost to another."""
     try:
         import distributed
@@ -86,7 +86,11 @@ def on_cluster(jobs: Iterable[Job], address: str, terms: Terms) -> Iterator[tupl
     except (OSError, ValueError) as error:
         raise bad(f"Cannot reach a Dask scheduler at '{address}': {error}.") from None
     with client:
-        waiting, running, roster = iter(jobs), dict[Any, Job](), Roster(client, address, terms.timeout or PATIENCE)
+        waiting, running, roster = (
+            iter(jobs),
+            dict[Any, ShotJob](),
+            ClusterWatch(client, address, terms.timeout or PATIENCE),
+        )
         ended = distributed.as_completed(loop=client.loop)
         roster.check()
         while True:
@@ -103,5 +107,5 @@ def on_cluster(jobs: Iterable[Job], address: str, terms: Terms) -> Iterator[tupl
                 outcome = future.result()
             except Exception as error:  # whatever went wrong on another machine
                 roster.check()
-                outcome = Outcome(CRASHED, f"The cluster could not run it: {error!r}.")
+                outcome = JobOutcome(CRASHED, f"The cluster could not run it: {error!r}.")
             yield running.pop(future), outcome

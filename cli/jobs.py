@@ -30,7 +30,7 @@ def state_of(path: Path) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Job:
+class ShotJob:
     name: str  # for messages
     document: dict[str, Any]  # of a shot file, with the seed and the outputs of this job
     source: str  # the shot file, from whose folder the scene is found
@@ -45,7 +45,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     status: str
     reason: str = ""
     written: list[str] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Outcome:
     was_done: bool = False  # by an earlier run
 
     @classmethod
-    def of(cls, refusal: PlanError) -> "Outcome":
+    def of(cls, refusal: PlanError) -> "JobOutcome":
         return cls(refusal.status, str(refusal))
 
     @property

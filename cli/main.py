@@ -16,7 +16,7 @@ from ..shots.steps import MOST_SEED
 from ..shots.values import bad
 from . import batch, workers
 from .cluster import on_cluster
-from .jobs import BAD_INPUT, BROKEN, Job, version
+from .jobs import BAD_INPUT, BROKEN, ShotJob, version
 
 CODES = (
     "exit codes: 0 success, 1 a step was refused, 2 bad input, 3 a worker crashed or an output could not be written. "
@@ -110,13 +110,13 @@ def _expanded(path: Path) -> list[Path]:
 
 def _run(options: argparse.Namespace) -> int:
     named = [source for path in options.files for source in _expanded(path)]
-    terms, sources = workers.Terms(options.timeout, options.verbose), list(dict.fromkeys(named))
+    terms, sources = workers.WorkerSettings(options.timeout, options.verbose), list(dict.fromkeys(named))
     count = min(options.workers or _cores(), len(sources) * len(options.seeds or [0]))
     runner: batch.Runner = partial(workers.locally, count=count, terms=terms)
     if options.scheduler:
         runner = partial(on_cluster, address=options.scheduler, terms=terms)
 
-    def read(source: Path) -> Job:
+    def read(source: Path) -> ShotJob:
         rules = {"allows_scripts": options.allow_scripts, "only_checks": options.check}
         job = batch.job_of(source, options.output, options.write, **rules)
         return job if options.seed is None else batch.seeded(job, options.seed)
@@ -133,8 +133,8 @@ def _check(options: argparse.Namespace) -> int:
     document, review["as_json"] = files.to_document(shot), options.json
     path = files.from_document(document).scene_path(Path())
     assert path is not None
-    job = Job(path.name, document, str(path.resolve()), "", options.allow_scripts, review=review)
-    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.Terms(None, options.verbose)))
+    job = ShotJob(path.name, document, str(path.resolve()), "", options.allow_scripts, review=review)
+    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.WorkerSettings(None, options.verbose)))
 
 
 def _demo(options: argparse.Namespace) -> int:
@@ -147,8 +147,8 @@ def _demo(options: argparse.Namespace) -> int:
     )
     files.from_document(document)  # refuses a wrong number of samples
     print("Planning and rendering. The first time, the planner is compiled too, which takes a minute.", flush=True)
-    job = Job("demo", document, __file__, str(options.output.resolve()))
-    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.Terms(None, options.verbose)))
+    job = ShotJob("demo", document, __file__, str(options.output.resolve()))
+    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.WorkerSettings(None, options.verbose)))
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -12,13 +12,13 @@ from .. import api
 from ..planners.errors import PlanError
 from ..shots.paths import replacing
 from .exports import metres_per_unit
-from .jobs import OK, Job, version
+from .jobs import OK, ShotJob, version
 
 FORMAT = 1
 SHOWN = 10  # of what a shot or a crowd leaves unresolved
 
 
-def build(job: Job, shot: api.Shot | None, crowds: list[api.Crowd], refusal: PlanError | None) -> dict[str, Any]:
+def build(job: ShotJob, shot: api.Shot | None, crowds: list[api.Crowd], refusal: PlanError | None) -> dict[str, Any]:
     """`shot` is None if the input was too wrong for there to be one."""
     found: dict[str, Any] = {"version": FORMAT, "waypose": version(), "shot": job.name, "seed": job.shot.seed}
     found |= {

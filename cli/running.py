@@ -13,7 +13,7 @@ from ..shots import files, formats, paths
 from ..shots.files import ShotFile
 from ..shots.values import bad, hint
 from . import exports, preview, report
-from .jobs import OK, UNWRITABLE, Job, Outcome, state_of
+from .jobs import OK, UNWRITABLE, JobOutcome, ShotJob, state_of
 
 IMPORT_RATE = 30  # frames a second, for a scene whose file has none
 UNTRUSTED = (
@@ -21,7 +21,7 @@ UNTRUSTED = (
 )
 
 
-def carry_out(job: Job) -> Outcome:
+def carry_out(job: ShotJob) -> JobOutcome:
     shot, inputs, written = job.shot, [Path(job.source)], list[str]()
     states: dict[str, list[int]] = {}
     planned, refusal, crowds, losses = None, None, list[api.Crowd](), list[str]()
@@ -38,7 +38,7 @@ def carry_out(job: Job) -> Outcome:
             planned = api.shot()
             if job.only_checks:
                 counts = f"{len(planned.steps)} steps, {f'{len(shot.crowds)} crowds, ' * bool(shot.crowds)}"
-                return Outcome(OK, lines=[f"{counts}{len(outputs)} outputs, and nothing wrong."])
+                return JobOutcome(OK, lines=[f"{counts}{len(outputs)} outputs, and nothing wrong."])
             planned = api.plan_shot(seed=shot.seed) if planned.steps else planned
             if shot.crowds:
                 bpy.context.scene.frame_set(bpy.context.scene.frame_start)
@@ -57,11 +57,11 @@ def carry_out(job: Job) -> Outcome:
             report.write(found, written, losses, path := paths.output_path(Path(job.folder), name, inputs))
             written.append(str(path))
     except PlanError as error:
-        return Outcome.of(refusal or error)
+        return JobOutcome.of(refusal or error)
     except OSError as error:
-        return Outcome(UNWRITABLE, f"Cannot write into '{job.folder}': {error.strerror or error}.", written)
+        return JobOutcome(UNWRITABLE, f"Cannot write into '{job.folder}': {error.strerror or error}.", written)
     lines = [*report.in_words(planned, crowds), *losses] if planned else []
-    return replace(Outcome.of(refusal) if refusal else Outcome(OK), written=written, lines=lines, inputs=states)
+    return replace(JobOutcome.of(refusal) if refusal else JobOutcome(OK), written=written, lines=lines, inputs=states)
 
 
 def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
@@ -137,7 +137,7 @@ def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
     )
 
 
-def _outputs(job: Job, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
+def _outputs(job: ShotJob, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
     """With the character of a BVH file, or the index of a CSV file's crowd. Fails now if the folder is unwritable."""
     folder = Path(job.folder)
     characters = report.characters_of(api.shot().steps)

@@ -18,7 +18,7 @@ from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 
-from .jobs import CRASHED, Job, Outcome
+from .jobs import CRASHED, JobOutcome, ShotJob
 
 PACKAGE = __name__.rsplit(".", 2)[0]
 REPLY = b"waypose-outcome "  # Blender prints lines of its own
@@ -32,7 +32,7 @@ BUG = "Waypose has a fault: {!r}. Run the job again with --verbose, and please r
 
 
 @dataclass(frozen=True)
-class Terms:
+class WorkerSettings:
     """On which workers work."""
 
     timeout: float | None = None  # seconds for a job
@@ -48,12 +48,12 @@ def serve() -> int:
         try:
             from . import checking, running
 
-            job = Job(**json.loads(line))
+            job = ShotJob(**json.loads(line))
             outcome = (running if job.review is None else checking).carry_out(job)
         except Exception as error:
             traceback.print_exc()
             lacks_blender = isinstance(error, ImportError) and "bpy" not in sys.modules
-            outcome = Outcome(CRASHED, (NO_BPY if lacks_blender else BUG).format(error))
+            outcome = JobOutcome(CRASHED, (NO_BPY if lacks_blender else BUG).format(error))
         replies.write(b"\n" + REPLY + json.dumps(asdict(outcome)).encode() + b"\n")
         replies.flush()
     return 0
@@ -74,18 +74,18 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 class Worker:
     """Its process starts with the first job, and again after a crash."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: WorkerSettings) -> None:
         self.terms = terms
         self.process: subprocess.Popen[bytes] | None = None
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115  (it lasts as long as the worker)
 
-    def perform(self, job: Job) -> Outcome:
+    def perform(self, job: ShotJob) -> JobOutcome:
         self._log.truncate(0)
         if self.process is None or self.process.poll() is not None:
             try:
                 self.process = self._started()
             except OSError as error:
-                return Outcome(CRASHED, f"Its worker could not be started: {error}.")
+                return JobOutcome(CRASHED, f"Its worker could not be started: {error}.")
         process, is_late = self.process, threading.Event()
         assert process.stdin and process.stdout
 
@@ -104,16 +104,16 @@ class Worker:
         finally:
             alarm.cancel()
         if reply:
-            outcome = Outcome(**json.loads(reply.removeprefix(REPLY)))
+            outcome = JobOutcome(**json.loads(reply.removeprefix(REPLY)))
             if outcome.status == CRASHED:  # who knows what state it is in
                 self.stop()
             return outcome
         self.stop()
         if is_late.is_set():
-            return Outcome(CRASHED, f"It took more than {self.terms.timeout:g} s, and was stopped.")
+            return JobOutcome(CRASHED, f"It took more than {self.terms.timeout:g} s, and was stopped.")
         self._log.seek(0)
         last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return Outcome(
+        return JobOutcome(
             CRASHED, " Its last words: ".join([f"The worker died, with the code {process.returncode}.", *last])
         )
 
@@ -134,20 +134,20 @@ class Worker:
             process.wait()
 
 
-def locally(jobs: Iterable[Job], count: int, terms: Terms) -> Iterator[tuple[Job, Outcome]]:
+def locally(jobs: Iterable[ShotJob], count: int, terms: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
     """As they end. Jobs are drawn only when a worker is free for them."""
     workers, idle, waiting = [Worker(terms) for _ in range(count)], SimpleQueue[Worker](), iter(jobs)
     for worker in workers:
         idle.put(worker)
 
-    def perform(job: Job) -> tuple[Job, Outcome]:
+    def perform(job: ShotJob) -> tuple[ShotJob, JobOutcome]:
         worker = idle.get()
         try:
             return job, worker.perform(job)
         finally:
             idle.put(worker)
 
-    running: set[Future[tuple[Job, Outcome]]] = set()
+    running: set[Future[tuple[ShotJob, JobOutcome]]] = set()
     with ThreadPoolExecutor(count) as threads:
         try:
             while running := running | {threads.submit(perform, job) for job in islice(waiting, count - len(running))}:

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..addon import findings
+from ..addon.sidebar import findings
 from . import clips, crowds, idling, learning, motions, objects, props, repairs, samples, setup, shots, walking
 
 CLASSES = tuple(

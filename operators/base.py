@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import bpy
 from bpy.props import StringProperty
 
-from ..addon import choice, jobs, notes
+from ..addon import jobs, notes
 from ..addon.shot import watching
+from ..addon.sidebar import choice
 from ..planners.errors import PlanError
 
 TRANSIENT: Any = {"options": {"SKIP_SAVE"}}  # one call's options must not leak into the next

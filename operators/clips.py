@@ -8,9 +8,11 @@ from bpy.props import CollectionProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from .. import api
-from ..addon import choice, jobs, lookup, notes, options, settings
+from ..addon import jobs, notes
 from ..addon.clips import choice as clips
-from ..planners.clips.words import ENDINGS
+from ..addon.sidebar import choice
+from ..addon.stored import lookup, properties, settings
+from ..planners.clips.choices import ENDINGS
 from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
 from .motions import Chained
 
@@ -51,9 +53,9 @@ class WAYPOSE_OT_play_clip(Chained, bpy.types.Operator):
     bl_idname = "waypose.play_clip"
     bl_label = "Play Clip"
     __annotations__ = {
-        "clip": options.clip_property(**TRANSIENT),
-        "mirror": options.mirror_property(**TRANSIENT),
-        "travel": options.gait_properties(**TRANSIENT)["travel"],
+        "clip": properties.clip_property(**TRANSIENT),
+        "mirror": properties.mirror_property(**TRANSIENT),
+        "travel": properties.gait_properties(**TRANSIENT)["travel"],
     }
     options_shown = ("mirror", "travel", "frame")
 
@@ -117,7 +119,7 @@ class WAYPOSE_OT_add_clip(Adding, bpy.types.Operator):
 
     bl_idname = "waypose.add_clip"
     bl_label = "Add Selected Clips"
-    __annotations__ = {"clip": options.clip_property(**HIDDEN)}
+    __annotations__ = {"clip": properties.clip_property(**HIDDEN)}
 
     def sources(self, context: Any) -> list[Any]:
         if not (found := [self.clip] if self.clip else choice.new_clips(context)):
@@ -176,7 +178,7 @@ class WAYPOSE_OT_remove_clip(OnScene, bpy.types.Operator):
     bl_idname = "waypose.remove_clip"
     bl_label = "Remove Clip"
     bl_options: Any = {"UNDO"}
-    __annotations__ = {"clip": options.clip_property(**HIDDEN)}
+    __annotations__ = {"clip": properties.clip_property(**HIDDEN)}
 
     @classmethod
     def poll(cls, context: Any) -> bool:

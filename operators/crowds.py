@@ -7,9 +7,10 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 from bpy_extras.io_utils import ExportHelper
 
 from .. import api
-from ..addon import choice, jobs, lookup, notes, options, settings
-from ..addon.crowd import properties, roster
-from ..planners.crowd.words import MOST_FLOWS
+from ..addon import jobs, notes
+from ..addon.sidebar import choice
+from ..addon.stored import crowd_properties, lookup, properties, roster, settings
+from ..planners.crowd.choices import MOST_FLOWS
 from ..shots.crowds import CrowdPlan
 from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
 
@@ -21,7 +22,7 @@ def _stored() -> Any:
 class Populating(Lengthy, OnScene):
     """It ends in a `Crowd`."""
 
-    __annotations__ = {"seed": options.seed_property(**TRANSIENT)}
+    __annotations__ = {"seed": properties.seed_property(**TRANSIENT)}
 
     def conclude(self, context: Any, result: api.Crowd) -> None:
         notes.current.messages, notes.current.troubles = result.messages, result.unresolved
@@ -67,10 +68,10 @@ class WAYPOSE_OT_crowd(Populating, bpy.types.Operator):
         elif not stored.flows or not all(entry.start and entry.goal for entry in stored.flows):
             raise lookup.bad("Each flow needs a From and a To area. Click Add Flow, or fill those in.")
         else:
-            flows = [properties.flow_of(entry) for entry in stored.flows]
+            flows = [crowd_properties.flow_of(entry) for entry in stored.flows]
         seconds = self.seconds if self.properties.is_property_set("seconds") else stored.seconds
         frame = stored.frame if stored.use_frame else bpy.context.scene.frame_start
-        same = {name: getattr(stored, name) for name in properties.SAME}
+        same = {name: getattr(stored, name) for name in crowd_properties.SAME}
         plan = CrowdPlan(
             tuple(characters), tuple(flows), round(seconds, 4), frame, self.seed, clips=stored.use_clips or None, **same
         )
@@ -189,7 +190,9 @@ class WAYPOSE_OT_change_detail(OnAgent, Populating, bpy.types.Operator):
 
     bl_idname = "waypose.change_detail"
     bl_label = "Change Detail"
-    __annotations__ = {"detail": EnumProperty(name="Detail", description="How it is animated", items=properties.LEVELS)}
+    __annotations__ = {
+        "detail": EnumProperty(name="Detail", description="How it is animated", items=crowd_properties.LEVELS)
+    }
 
     def request(self, skills: Any) -> jobs.Request[api.Crowd]:
         return (yield from skills.change_detail(self.character, self.detail, None))
@@ -226,7 +229,7 @@ class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
 
     bl_idname = "waypose.flock"
     bl_label = "Add Flock"
-    __annotations__ = {"seed": options.seed_property(**TRANSIENT)}
+    __annotations__ = {"seed": properties.seed_property(**TRANSIENT)}
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -238,7 +241,7 @@ class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
         obj = stored.flock_object or context.view_layer.objects.active
         leader = stored.flock_leader or context.scene.cursor.location[:]
         timing = stored.flock_seconds, round(stored.flock_speed, 4)
-        weights = {name: getattr(stored, name) for name in properties.WEIGHTS}
+        weights = {name: getattr(stored, name) for name in crowd_properties.WEIGHTS}
         return (yield from skills.flock(obj, stored.flock_count, leader, *timing, weights, None, self.seed, None, ()))
 
     def conclude(self, context: Any, result: api.Flock) -> None:
@@ -270,7 +273,7 @@ class WAYPOSE_OT_add_flow(OnScene, bpy.types.Operator):
     bl_label = "Add Flow"
 
     def act(self, context: Any) -> None:
-        from ..addon import timeline
+        from ..addon.animation import timeline
         from ..addon.samples.sets import add_area
 
         stored, active = _stored(), context.view_layer.objects.active

@@ -5,13 +5,14 @@ from typing import Any
 import bpy
 
 from .. import api
-from ..addon import jobs, options
+from ..addon import jobs
+from ..addon.stored import properties
 from .base import TRANSIENT
 from .motions import Chained, Targeted
 
 
 class Lasting(Chained):
-    __annotations__ = {"seconds": options.seconds_property(**TRANSIENT)}
+    __annotations__ = {"seconds": properties.seconds_property(**TRANSIENT)}
     options_shown = ("seconds", "frame", "seed")
 
     def timing(self) -> dict[str, Any]:

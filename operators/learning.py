@@ -5,7 +5,8 @@ from typing import Any
 import bpy
 
 from .. import api
-from ..addon import jobs, options, settings
+from ..addon import jobs
+from ..addon.stored import properties, settings
 from .base import TRANSIENT, OnCharacter
 from .motions import Seeded
 
@@ -15,7 +16,7 @@ class WAYPOSE_OT_build_roadmap(Seeded, bpy.types.Operator):
 
     bl_idname = "waypose.build_roadmap"
     bl_label = "Build Roadmap"
-    __annotations__ = {"frame": options.start_property(**TRANSIENT), **options.roadmap_properties(**TRANSIENT)}
+    __annotations__ = {"frame": properties.start_property(**TRANSIENT), **properties.roadmap_properties(**TRANSIENT)}
     options_shown = ("postures", "sampler", "seed")
 
     def request(self, skills: Any) -> jobs.Request[api.RoadmapSummary]:

@@ -7,7 +7,9 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 
 from .. import api
-from ..addon import choice, jobs, lookup, notes, options, records, settings
+from ..addon import jobs, notes
+from ..addon.sidebar import choice
+from ..addon.stored import lookup, properties, records, settings
 from ..planners.locomotion.style import SLIDERS
 from .base import TRANSIENT, Lengthy, OnCharacter
 
@@ -47,11 +49,11 @@ class Shown(Lengthy):
 
 
 class Seeded(Shown):
-    __annotations__ = {"seed": options.seed_property(**TRANSIENT)}
+    __annotations__ = {"seed": properties.seed_property(**TRANSIENT)}
 
 
 class Planning(Seeded):
-    __annotations__ = {"planner": options.planner_property(**TRANSIENT)}
+    __annotations__ = {"planner": properties.planner_property(**TRANSIENT)}
 
     def conclude(self, context: Any, result: api.Take) -> None:
         notes.current.messages, notes.current.explored = result.messages, result.explored
@@ -62,7 +64,7 @@ class Planning(Seeded):
 class Chained(Planning):
     """It goes on from the last motion."""
 
-    __annotations__ = {"frame": options.start_property(**TRANSIENT)}
+    __annotations__ = {"frame": properties.start_property(**TRANSIENT)}
     options_shown: tuple[str, ...] = ("frame", "seed", "planner")
 
     def prepare(self, context: Any) -> None:
@@ -84,7 +86,7 @@ class Chained(Planning):
 class Walking(Chained):
     """It may take steps, and may have a frame of arrival."""
 
-    __annotations__ = options.arrival_properties(**TRANSIENT) | options.gait_properties(**TRANSIENT)
+    __annotations__ = properties.arrival_properties(**TRANSIENT) | properties.gait_properties(**TRANSIENT)
 
     def prepare(self, context: Any) -> None:
         super().prepare(context)
@@ -109,13 +111,17 @@ class Walking(Chained):
         if self.given("style") is None and any(self.given(name) is not None for name in SLIDERS):
             self.style = "custom"
         shared = {name: getattr(self, name) for name in ("seed", "planner", "travel")}
-        return shared | {"arrive": self.wanted("arrive"), "frame": self.given("frame"), "style": options.style_of(self)}
+        return shared | {
+            "arrive": self.wanted("arrive"),
+            "frame": self.given("frame"),
+            "style": properties.style_of(self),
+        }
 
 
 class Layering(Walking):
     """It may be laid over the animation that plays. It is then no step of the shot, as that animation need not be."""
 
-    __annotations__ = {"layer": options.layer_property(**TRANSIENT)}
+    __annotations__ = {"layer": properties.layer_property(**TRANSIENT)}
 
     def prepare(self, context: Any) -> None:
         self.default("layer", settings.of(context.scene).layer)
@@ -189,7 +195,7 @@ class WAYPOSE_OT_reach(Aimed, Layering, bpy.types.Operator):
 
     bl_idname = "waypose.reach"
     bl_label = "Reach"
-    __annotations__ = options.request_properties(**TRANSIENT)
+    __annotations__ = properties.request_properties(**TRANSIENT)
     options_shown = ("hand", "align", "approach", "layer", *Chained.options_shown)
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:

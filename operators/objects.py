@@ -6,9 +6,11 @@ import bpy
 from bpy.props import CollectionProperty, StringProperty
 
 from .. import api
-from ..addon import choice, holds, jobs, lookup, move_options, notes, records, settings
-from ..addon.move_options import SHOWN
-from ..planners.rigid import words
+from ..addon import jobs, notes
+from ..addon.sidebar import choice
+from ..addon.stored import holds, lookup, move_properties, records, settings
+from ..addon.stored.move_properties import SHOWN
+from ..planners.rigid import choices
 from .base import HIDDEN, TRANSIENT, OnCharacter
 from .motions import Planning, Targeted
 
@@ -39,7 +41,7 @@ class WAYPOSE_OT_move(OnObject, Targeted, bpy.types.Operator):
     bl_idname = "waypose.move"
     bl_label = "Move Object"
     __annotations__ = {
-        **move_options.properties(**TRANSIENT),
+        **move_properties.properties(**TRANSIENT),
         "wheels": CollectionProperty(
             name="Wheels", description="The names of a car's wheels", type=bpy.types.OperatorFileListElement, **HIDDEN
         ),
@@ -47,9 +49,9 @@ class WAYPOSE_OT_move(OnObject, Targeted, bpy.types.Operator):
 
     def prepare(self, context: Any) -> None:
         obj, stored = lookup.movable(self.object), settings.of(context.scene)
-        for name in move_options.NAMES:
+        for name in move_properties.NAMES:
             self.default(name, getattr(settings.of(obj).move, name))
-        suits = self.motion not in (words.DRONE, words.CAR) or stored.planner in words.TREES
+        suits = self.motion not in (choices.DRONE, choices.CAR) or stored.planner in choices.TREES
         self.default("planner", stored.planner if suits else "auto")
         self.default("frame", max(holds.next_free_frame(obj), jobs.skills().next_frame(obj)))
         for wheel in choice.wheels(obj) if not self.wheels else ():
@@ -60,8 +62,8 @@ class WAYPOSE_OT_move(OnObject, Targeted, bpy.types.Operator):
         return choice.goal(context, lookup.movable(self.object))
 
     def request(self, skills: Any) -> jobs.Request[api.Take]:
-        arguments = move_options.arguments(self) | {"seed": self.seed, "planner": self.planner}
-        arguments["wheels"] = [item.name for item in self.wheels if self.motion == words.CAR]
+        arguments = move_properties.arguments(self) | {"seed": self.seed, "planner": self.planner}
+        arguments["wheels"] = [item.name for item in self.wheels if self.motion == choices.CAR]
         return (yield from self.as_step(skills, "move", self.place(), frame=self.given("frame"), **arguments))
 
     def draw(self, context: Any) -> None:
@@ -86,7 +88,7 @@ class WAYPOSE_OT_add_goal(OnObject, bpy.types.Operator):
         goal = bpy.data.objects.new(f"{obj.name} Goal", obj.data if obj.type in (*choice.SOLID, "CAMERA") else None)
         goal.matrix_world, goal.display_type, goal.hide_render = obj.matrix_world, "WIRE", True
         goal.empty_display_type, settings.of(goal).ignore = "ARROWS", True
-        is_grounded = settings.of(obj).move.motion in (words.SLIDE, words.CAR)
+        is_grounded = settings.of(obj).move.motion in (choices.SLIDE, choices.CAR)
         goal.location = (*context.scene.cursor.location[:2], (goal if is_grounded else context.scene.cursor).location.z)
         is_editable = not (context.collection.library or context.collection.override_library)
         (context.collection if is_editable else context.scene.collection).objects.link(goal)

@@ -6,7 +6,9 @@ import bpy
 from bpy.props import CollectionProperty, StringProperty
 
 from .. import api
-from ..addon import choice, holds, jobs, lookup, notes, options, records, settings
+from ..addon import jobs, notes
+from ..addon.sidebar import choice
+from ..addon.stored import holds, lookup, properties, records, settings
 from .base import TRANSIENT
 from .motions import Aimed, Chained, Layering, Shown, draw_switched
 
@@ -37,11 +39,11 @@ class WAYPOSE_OT_pick_up(Taking, Layering, bpy.types.Operator):
     bl_idname = "waypose.pick_up"
     bl_label = "Pick Up"
     __annotations__ = {
-        "hand": options.hand_property(**TRANSIENT),
-        "approach": options.walk_up_property(**TRANSIENT),
-        "grip": options.grip_property(**TRANSIENT),
-        "grip_empty": StringProperty(name="Grip Empty", description=options.GRIP_EMPTY, **TRANSIENT),
-        "destination": StringProperty(name="Destination", description=options.DESTINATION, **TRANSIENT),
+        "hand": properties.hand_property(**TRANSIENT),
+        "approach": properties.walk_up_property(**TRANSIENT),
+        "grip": properties.grip_property(**TRANSIENT),
+        "grip_empty": StringProperty(name="Grip Empty", description=properties.GRIP_EMPTY, **TRANSIENT),
+        "destination": StringProperty(name="Destination", description=properties.DESTINATION, **TRANSIENT),
     }
     options_shown = ("hand", "grip", "approach", "layer", *Chained.options_shown)
 
@@ -93,7 +95,7 @@ class WAYPOSE_OT_next_grip(Shown, bpy.types.Operator):
 class Placing(Aimed):
     """Its target is where a prop is set down."""
 
-    __annotations__ = {"align": options.turn_property(**TRANSIENT)}
+    __annotations__ = {"align": properties.turn_property(**TRANSIENT)}
 
     def prepare(self, context: Any) -> None:
         self.default("align", settings.of(context.scene).turn)
@@ -109,7 +111,10 @@ class WAYPOSE_OT_put_down(Placing, bpy.types.Operator):
 
     bl_idname = "waypose.put_down"
     bl_label = "Put Down"
-    __annotations__ = {"hand": options.hand_property(**TRANSIENT), "approach": options.walk_up_property(**TRANSIENT)}
+    __annotations__ = {
+        "hand": properties.hand_property(**TRANSIENT),
+        "approach": properties.walk_up_property(**TRANSIENT),
+    }
     options_shown = ("hand", "align", "approach", *Chained.options_shown)
 
     @classmethod

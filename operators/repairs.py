@@ -7,7 +7,9 @@ import bpy
 from bpy.props import BoolProperty, IntProperty
 
 from .. import api
-from ..addon import findings, intentions, jobs, lookup, notes, options, records, settings
+from ..addon import jobs, notes
+from ..addon.sidebar import findings
+from ..addon.stored import intended_contacts, lookup, properties, records, settings
 from .base import TRANSIENT, OnCharacter
 from .motions import Seeded, Shown
 
@@ -16,7 +18,7 @@ class Ranged(Shown):
     """It works on some frames: the sidebar's, or the scene's."""
 
     __annotations__ = {
-        name: kind for name, kind in options.range_properties(**TRANSIENT).items() if name != "use_range"
+        name: kind for name, kind in properties.range_properties(**TRANSIENT).items() if name != "use_range"
     }
 
     def span(self) -> tuple[int, int]:
@@ -71,7 +73,7 @@ class WAYPOSE_OT_repair(Ranged, Seeded, bpy.types.Operator):
 
     bl_idname = "waypose.repair"
     bl_label = "Repair"
-    __annotations__ = options.repair_properties(**TRANSIENT)
+    __annotations__ = properties.repair_properties(**TRANSIENT)
     options_shown = ("lock_feet", "limbs", "seed")
 
     def request(self, skills: Any) -> jobs.Request[tuple[api.Take, list[api.Finding]]]:
@@ -174,7 +176,7 @@ class WAYPOSE_OT_forget_intended(OnCharacter, bpy.types.Operator):
     bl_label = "Forget Intended"
 
     def act(self, context: Any) -> None:
-        intentions.forget(lookup.character(self.character))
+        intended_contacts.forget(lookup.character(self.character))
         findings.forget()
 
 

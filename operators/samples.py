@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from .. import api
-from ..addon import settings
+from ..addon.stored import settings
 
 
 class Adding:

@@ -5,8 +5,9 @@ from typing import Any
 import bpy
 
 from .. import api
-from ..addon import jobs, lookup, notes, settings
-from ..addon.results import View
+from ..addon import jobs, notes
+from ..addon.scene.model import View
+from ..addon.stored import lookup, settings
 from ..planners.body.limits import RANGES
 from .base import Lengthy, OnCharacter, redraw
 

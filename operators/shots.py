@@ -7,8 +7,10 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from .. import api
-from ..addon import choice, jobs, lookup, move_options, notes, options, settings
+from ..addon import jobs, notes
 from ..addon.shot import editing, storage
+from ..addon.sidebar import choice
+from ..addon.stored import lookup, move_properties, properties, settings
 from ..planners.errors import PlanError
 from ..shots.steps import KINDS, MOST_STEPS
 from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
@@ -59,7 +61,7 @@ class WAYPOSE_OT_add_step(OnList, bpy.types.Operator):
     bl_label = "Add Step"
     bl_property = "kind"
     __annotations__ = {
-        "kind": options.kind_property(**TRANSIENT),
+        "kind": properties.kind_property(**TRANSIENT),
         "target": StringProperty(
             name="Target", description="Its target, prop or other character. By default, as in the sidebar", **HIDDEN
         ),
@@ -77,12 +79,12 @@ class WAYPOSE_OT_add_step(OnList, bpy.types.Operator):
         found: dict[str, Any] = {
             name: getattr(stored, name) for name in ("hand", "seconds", "travel") if name in kind.takes
         }
-        found |= {"style": options.style_of(stored)} if "style" in kind.takes else {}
+        found |= {"style": properties.style_of(stored)} if "style" in kind.takes else {}
         found |= {"clips": stored.use_clips and bool(api.listed_clips())} if "clips" in kind.takes else {}
         is_placing = self.kind in ("put_down", "carry_together")
         place = choice.destination(context, []) if is_placing else choice.target(context, performer)
         if self.kind == "move":
-            found |= move_options.arguments(own := settings.of(performer).move)
+            found |= move_properties.arguments(own := settings.of(performer).move)
             found["wheels"], place = choice.wheels(performer) * (own.motion == "car"), choice.goal(context, performer)
         others = [*partners, *(other for other in storage.cast() if other != performer), None]
         known = {"target": place, "prop": choice.prop(context), "partners": partners, "character": others[0]}
@@ -176,7 +178,7 @@ class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
         "everything": BoolProperty(
             name="Everything", description="Plan all the steps that are not locked", **TRANSIENT
         ),
-        "seed": options.seed_property(**TRANSIENT),
+        "seed": properties.seed_property(**TRANSIENT),
     }
 
     @classmethod

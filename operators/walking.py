@@ -6,7 +6,8 @@ import bpy
 from bpy.props import CollectionProperty
 
 from .. import api
-from ..addon import footprints, jobs, notes, options, records, settings
+from ..addon import jobs, notes
+from ..addon.stored import footprints, properties, records, settings
 from ..planners.locomotion.style import SLIDERS
 from .base import Lengthy, OnCharacter
 from .clips import check_clips, draw_clip_options
@@ -19,8 +20,8 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
     bl_idname = "waypose.walk"
     bl_label = "Walk To"
     __annotations__ = {
-        **options.walk_properties(options={"SKIP_SAVE"}),
-        **options.clip_properties(options={"SKIP_SAVE"}),
+        **properties.walk_properties(options={"SKIP_SAVE"}),
+        **properties.clip_properties(options={"SKIP_SAVE"}),
         "via": CollectionProperty(
             name="Via",
             description="The names of objects to pass on the way, or of curves to follow",
@@ -52,7 +53,7 @@ class WAYPOSE_OT_walk(Aimed, bpy.types.Operator):
             arguments["speed"] = round(arguments["speed"], 4)
         via = [item.name for item in self.via]
         if self.use_clips:
-            arguments |= {"clips": True, "search": self.search, "tagged": options.tagged_of(self)}
+            arguments |= {"clips": True, "search": self.search, "tagged": properties.tagged_of(self)}
             yield from check_clips(skills, self.character)
         return (yield from self.as_step(skills, "walk", self.place(), via=via, **arguments))
 

@@ -1,4 +1,4 @@
-"""The one error with which a request is refused."""
+"""The error with which a request is refused, and the exception with which one is cancelled."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ Status = Literal[
     "out_of_budget",
     "cancelled",
 ]
-FINAL = ("cancelled", "bad_input", "unsupported_rig")  # another way or another start would not help
+FINAL = ("bad_input", "unsupported_rig")  # another way or another start would not help
 
 
 class PlanError(Exception):
@@ -31,6 +31,17 @@ class PlanError(Exception):
 
     def __reduce__(self) -> tuple[type["PlanError"], tuple[object, ...]]:
         return PlanError, (self.status, str(self), self.where)
+
+
+class Infeasible(PlanError):
+    """A refusal that no other stance, grip or seed would get past."""
+
+
+class Cancelled(BaseException):
+    """The user has stopped the work.
+
+    Like `KeyboardInterrupt` it is no `Exception`, so it passes every handler that tries again after a refusal.
+    """
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def start(module: str, function: str, pipes: int = subprocess.DEVNULL) -> subpro
     )
 
 
-class Crew:
+class ProcessPool:
     """Does some tasks a little ahead of when they are asked for, in order.
 
     One that no child has done, for whatever reason, is done here. So the results never depend on the children.

@@ -5,7 +5,7 @@ class Progress:
     """Planners call `tick` every few milliseconds of work.
 
     This one only remembers the stage. A subclass may block in `tick` to pause the work, or raise
-    `PlanError("cancelled", ...)` to end it. It must not influence the result.
+    an exception to end it. It must not influence the result.
     """
 
     def __init__(self) -> None:

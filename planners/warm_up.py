@@ -8,7 +8,7 @@ from . import cache as kernel_cache
 from .body import collision, kinematics, validity
 from .body.sphere_tree import SphereTree
 from .geometry import queries
-from .geometry.tree import Tree, build_tree
+from .geometry.tree import TriangleTree, build_tree
 from .progress import Progress
 
 JOINTS = kinematics.UPPER_BODY
@@ -17,10 +17,10 @@ _CHANNELS = np.zeros(kinematics.ANGLES + 3 * JOINTS)
 _PAIRS, _ROWS, _ROW = np.empty((0, 2), np.int64), np.empty((0, 8)), np.empty(0)
 _SPHERES, _EASES = (
     SphereTree(_ROWS, _PAIRS, _PAIRS),
-    collision.Eases(np.empty((0, 0, 4)), _ROW, _ROWS, np.ones(JOINTS, bool)),
+    collision.AllowedContacts(np.empty((0, 0, 4)), _ROW, _ROWS, np.ones(JOINTS, bool)),
 )
 _CUBE, _INDICES = np.empty((0, 3, 3)), np.empty(0, np.int64)
-_NOTHING = Tree(_ROWS, _PAIRS, _ROWS, np.empty(0, np.int64))
+_NOTHING = TriangleTree(_ROWS, _PAIRS, _ROWS, np.empty(0, np.int64))
 
 
 @cache
@@ -35,49 +35,51 @@ def geometry() -> None:
 @cache
 def body() -> None:
     scratch = _CHANNELS.copy(), kinematics.pose(_LINKAGE, np.array([_CHANNELS] * 2)), _ROWS
-    rules = validity.Rules(_PAIRS, _ROW, _CHANNELS, _ROWS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS, _ROWS)
+    rules = validity.ValidityLimits(
+        _PAIRS, _ROW, _CHANNELS, _ROWS, _ROWS, _PAIRS, _ROWS, _ROW, _ROWS, _PAIRS, _ROWS, _ROWS
+    )
     validity.free_steps(_LINKAGE, rules, _SPHERES, _EASES, _NOTHING, 0.0, scratch, _ROW, _ROW, 1, 1)
 
 
 @cache
 def routes() -> None:
-    from .crowd import sight
+    from .crowd import line_of_sight
 
-    floor, nodes = sight.Floor(_ROWS, _CUBE, _ROW, _INDICES, _INDICES, np.ones(6)), _INDICES
-    sight.locate_each(floor, _ROWS, nodes, _ROW)
-    sight.straight_each(floor, _ROWS, _ROWS, nodes)
-    sight.reach_each(floor, _ROWS, _ROWS, 1.0, _ROW)
-    sight.aim_each(floor, nodes, _ROWS, nodes, _ROWS, 1.0)
+    floor, nodes = line_of_sight.NodeGrid(_ROWS, _CUBE, _ROW, _INDICES, _INDICES, np.ones(6)), _INDICES
+    line_of_sight.locate_each(floor, _ROWS, nodes, _ROW)
+    line_of_sight.straight_each(floor, _ROWS, _ROWS, nodes)
+    line_of_sight.reach_each(floor, _ROWS, _ROWS, 1.0, _ROW)
+    line_of_sight.aim_each(floor, nodes, _ROWS, nodes, _ROWS, 1.0)
 
 
 @cache
 def steering() -> None:
-    from .crowd import avoidance, manners, neighbours, touching
+    from .crowd import avoidance, body_contacts, neighbours, preferred_velocity
 
     near, seen = neighbours.nearest(_ROWS, 1, 1.0, 1.0), np.empty((0, 1), bool)
-    manners.behave(_ROWS, _ROWS, near, seen, manners.Manners(), _ROWS)
-    manners.make_way(_ROWS, _ROWS, near, _CUBE, manners.Manners(), 1)
-    avoidance.new_velocities(_ROWS, _ROWS, near, seen, _CUBE, avoidance.Caution(1.0))
-    touching.find_touches((_SPHERES, _SPHERES), (_CUBE[None], _CUBE[None]), _PAIRS, np.zeros(1, np.int64), 0)
+    preferred_velocity.behave(_ROWS, _ROWS, near, seen, preferred_velocity.PreferredVelocitySettings(), _ROWS)
+    preferred_velocity.make_way(_ROWS, _ROWS, near, _CUBE, preferred_velocity.PreferredVelocitySettings(), 1)
+    avoidance.new_velocities(_ROWS, _ROWS, near, seen, _CUBE, avoidance.AvoidanceSettings(1.0))
+    body_contacts.find_touches((_SPHERES, _SPHERES), (_CUBE[None], _CUBE[None]), _PAIRS, np.zeros(1, np.int64), 0)
 
 
 @cache
 def sweeps() -> None:
     from .rigid import drape, sweep
 
-    fit = sweep.Fit(np.ones((1, 3, 3)), _ROWS, _ROWS, np.zeros(1, np.int64), 1.0, 0.0, 1.0, 1.0)
+    fit = sweep.SweepTolerances(np.ones((1, 3, 3)), _ROWS, _ROWS, np.zeros(1, np.int64), 1.0, 0.0, 1.0, 1.0)
     sweep.free_length(_NOTHING, _NOTHING, _NOTHING, drape.UNDRAPED, fit, np.zeros((1, 6)), 1)
     drape.lay_each(drape.UNDRAPED, np.empty((0, 3, 4)))
 
 
 @cache
 def driving() -> None:
-    from .rigid import arcs
+    from .rigid import reeds_shepp
 
-    state, words, rows = np.ones(5), np.empty((arcs.WORDS, 3, 2)), np.empty((12, 6))
-    arcs.join(state, state, 1.0, 1.0, words, np.empty(arcs.WORDS))
-    arcs.trace(state, words[0], 0.0, 0.0, rows, np.empty(12))
-    arcs.drive(state, words[0], 0.0, state, rows, state.copy())
+    state, words, rows = np.ones(5), np.empty((reeds_shepp.WORDS, 3, 2)), np.empty((12, 6))
+    reeds_shepp.join(state, state, 1.0, 1.0, words, np.empty(reeds_shepp.WORDS))
+    reeds_shepp.trace(state, words[0], 0.0, 0.0, rows, np.empty(12))
+    reeds_shepp.drive(state, words[0], 0.0, state, rows, state.copy())
 
 
 def warm_up(progress: Progress, group: str = "motion") -> None:

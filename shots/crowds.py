@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any
 
-from ..planners.clips.words import is_file
-from ..planners.crowd import words
-from ..planners.crowd.words import AUTO, CORRIDORS, ENTRIES, LEVELS, ROUTERS, STANDING
+from ..planners.clips.choices import is_file
+from ..planners.crowd import choices
+from ..planners.crowd.choices import AUTO, CORRIDORS, ENTRIES, LEVELS, ROUTERS, STANDING
 from . import values
 from .steps import MOST_CHARACTERS, MOST_SEED, checked
 from .values import bad
@@ -39,16 +39,16 @@ class Flow:
 
     def __post_init__(self) -> None:
         known: dict[str, Any] = {
-            "count": values.whole(self.count, "count", 1, words.MOST_PEOPLE),
+            "count": values.whole(self.count, "count", 1, choices.MOST_PEOPLE),
             "entry": values.word(self.entry, "entry", ENTRIES),
-            "over": _optional(values.amount, self.over, "over", 0, words.LONGEST, "seconds"),
+            "over": _optional(values.amount, self.over, "over", 0, choices.LONGEST, "seconds"),
             "leave": values.switch(self.leave, "leave"),
-            "group": values.whole(self.group, "group", 1, words.MOST_IN_GROUP),
-            "speed": _optional(values.amount, self.speed, "speed", words.SLOWEST, words.FASTEST, "m/s"),
+            "group": values.whole(self.group, "group", 1, choices.MOST_IN_GROUP),
+            "speed": _optional(values.amount, self.speed, "speed", choices.SLOWEST, choices.FASTEST, "m/s"),
             "detail": _optional(values.word, self.detail, "detail", (AUTO, *LEVELS)),
         }
-        if self.over is not None and known["entry"] != words.OVER_TIME:
-            raise bad(f'`over` is for people who enter over time. Give entry = "{words.OVER_TIME}" too.')
+        if self.over is not None and known["entry"] != choices.OVER_TIME:
+            raise bad(f'`over` is for people who enter over time. Give entry = "{choices.OVER_TIME}" too.')
         vars(self).update(known)
 
 
@@ -73,8 +73,8 @@ class CrowdPlan:
     def __post_init__(self) -> None:
         known: dict[str, Any] = {
             "characters": _some(self.characters, "characters", 1, MOST_CHARACTERS),
-            "flows": _some(self.flows, "flows", 1, words.MOST_FLOWS),
-            "seconds": values.amount(self.seconds, "seconds", words.SHORTEST, words.LONGEST, "seconds"),
+            "flows": _some(self.flows, "flows", 1, choices.MOST_FLOWS),
+            "seconds": values.amount(self.seconds, "seconds", choices.SHORTEST, choices.LONGEST, "seconds"),
             "frame": _optional(values.whole, self.frame, "frame"),
             "seed": values.whole(self.seed, "seed", 0, MOST_SEED),
             "detail": values.word(self.detail, "detail", (AUTO, *LEVELS)),
@@ -87,13 +87,15 @@ class CrowdPlan:
         vars(self).update(known)
         if strays := [flow for flow in self.flows if not isinstance(flow, Flow)]:
             raise bad(f"Each of `flows` must be a Flow(start, goal, count), not {values.quoted(strays[0])}.")
-        armatures = sum(f.count for f in self.flows if (f.detail or self.detail) in (words.FOOTPRINTS, words.CYCLES))
+        armatures = sum(
+            f.count for f in self.flows if (f.detail or self.detail) in (choices.FOOTPRINTS, choices.CYCLES)
+        )
         live = self.count * (self.routes != CORRIDORS)
         for amount, most, what, advice in (
-            (self.count, words.MOST_PEOPLE, "people", "Make several crowds"),
-            (armatures, words.MOST_ARMATURES, "armatures", f'Use the detail "{AUTO}" or "{words.INSTANCES}"'),
-            (live, words.MOST_ON_LIVE_ROUTES, f"people on {self.routes} routes", f'Use the routes "{CORRIDORS}"'),
-            (self.count * self.seconds, words.MOST_PERSON_SECONDS, "seconds of walking in all", "Ask for less time"),
+            (self.count, choices.MOST_PEOPLE, "people", "Make several crowds"),
+            (armatures, choices.MOST_ARMATURES, "armatures", f'Use the detail "{AUTO}" or "{choices.INSTANCES}"'),
+            (live, choices.MOST_ON_LIVE_ROUTES, f"people on {self.routes} routes", f'Use the routes "{CORRIDORS}"'),
+            (self.count * self.seconds, choices.MOST_PERSON_SECONDS, "seconds of walking in all", "Ask for less time"),
         ):
             if amount > most:
                 raise bad(f"The crowd would have {amount:,.0f} {what}, and the limit is {most:,}. {advice}.")
@@ -108,7 +110,7 @@ class CrowdPlan:
         given = _table(value, "A crowd", cls)
         if isinstance(given["flows"], Mapping):
             raise bad("Each flow begins with [[crowds.flows]], in double brackets.")
-        flows = values.listed(given["flows"], "flows", words.MOST_FLOWS)
+        flows = values.listed(given["flows"], "flows", choices.MOST_FLOWS)
         given["flows"] = [Flow(**_table(flow, "A flow", Flow)) for flow in flows]
         plan = cls(**given)
         return replace(

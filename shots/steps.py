@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
 
-from ..planners.clips.words import MOST_CLIPS, SEARCHES, is_file
+from ..planners.clips.choices import MOST_CLIPS, SEARCHES, is_file
 from ..planners.locomotion.style import FASTEST, PRESETS, SLOWEST, Style
-from ..planners.rigid.words import AXES, FREE, LIMITS, MOTIONS, STEERINGS
+from ..planners.rigid.choices import AXES, FREE, LIMITS, MOTIONS, STEERINGS
 from . import values
 from .values import bad
 

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from waypose.planners.arrays import Floats
+from waypose.planners.crowd.agents import AgentFlow, Agents, AgentType, cast
 from waypose.planners.crowd.areas import Area
-from waypose.planners.crowd.ground import Ground
+from waypose.planners.crowd.ground import CrowdGround
 from waypose.planners.crowd.layout import lay_out
-from waypose.planners.crowd.people import Flow, Kind, People, cast
 from waypose.planners.crowd.simulation import Simulation
-from waypose.planners.crowd.steering import Conduct
+from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import Tracks
 from waypose.planners.geometry.tree import build_tree
 from waypose.planners.geometry.world import Mesh, Obstacle, Scenery
 from waypose.planners.locomotion.walker import ORDINARY
-from waypose.planners.navigation.bulk import Bulk
+from waypose.planners.navigation.bounding_volume import BoundingVolume
 from waypose.planners.progress import Progress
 
-ADULT = Kind(Bulk(1.0, 0.17, 0.13, 0.25, 1.78, 1.3, 0.32, 0.42, 0.47), ORDINARY)
+ADULT = AgentType(BoundingVolume(1.0, 0.17, 0.13, 0.25, 1.78, 1.3, 0.32, 0.42, 0.47), ORDINARY)
 
 
 def walls(corners: Sequence[Sequence[float]]) -> Obstacle:
@@ -44,19 +44,19 @@ def area(*corners: float) -> Area:
     return Area("the area", triangles.mean(axis=(0, 1)), build_tree(triangles))
 
 
-def ground_of(obstacles: Sequence[Obstacle]) -> Ground:
-    return Ground.of(Scenery(obstacles), ADULT.bulk, Progress())
+def ground_of(obstacles: Sequence[Obstacle]) -> CrowdGround:
+    return CrowdGround.of(Scenery(obstacles), ADULT.volume, Progress())
 
 
 def prepared(
-    ground: Ground,
-    flows: Sequence[Flow],
+    ground: CrowdGround,
+    flows: Sequence[AgentFlow],
     others: Tracks,
     seed: int,
-    conduct: Conduct | None = None,
-    given: tuple[People, Floats] | None = None,
+    conduct: SteeringSettings | None = None,
+    given: tuple[Agents, Floats] | None = None,
 ) -> Simulation:
     """Ready to run. The people and their starts may be `given`."""
     people, starts = given or (cast(flows, [ADULT], seed), np.full((sum(flow.count for flow in flows), 3), np.nan))
     layout = lay_out(ground, flows, people, starts, (np.empty((0, 3)), np.empty((0, 3))), seed, Progress())
-    return Simulation(ground, people, layout, others, conduct or Conduct(), Progress())
+    return Simulation(ground, people, layout, others, conduct or SteeringSettings(), Progress())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from waypose.planners.clips.bvh import read_bvh
-from waypose.planners.clips.recording import Unfit
+from waypose.planners.clips.source_clip import UnusableClip
 
 HIERARCHY = """HIERARCHY
 ROOT Hips
@@ -126,5 +126,5 @@ def test_without_a_frame_time_the_rate_is_left_to_be_found():
     ids=range(7),
 )
 def test_a_damaged_file_is_refused_with_the_cause(text, words):
-    with pytest.raises(Unfit, match=words):
+    with pytest.raises(UnusableClip, match=words):
         read(text)

@@ -207,7 +207,7 @@ def test_a_pattern_is_expanded_as_a_shell_would(shot, tmp_path, capsys):
 
 
 def test_a_job_that_takes_too_long_is_stopped(shot, tmp_path):
-    ((_, outcome),) = workers.locally([batch.job_of(shot, tmp_path, [])], 1, workers.Terms(timeout=0.01))
+    ((_, outcome),) = workers.locally([batch.job_of(shot, tmp_path, [])], 1, workers.WorkerSettings(timeout=0.01))
     assert outcome.code == 3 and "was stopped" in outcome.reason
 
 

@@ -11,10 +11,10 @@ from scipy.spatial.transform import Rotation
 from waypose.addon import jobs
 from waypose.addon.clips import building, choice
 from waypose.planners.clips.bvh import read_bvh
-from waypose.planners.clips.distance import POINTS, Windows, cloud_of
+from waypose.planners.clips.distance import POINTS, PointCloudWindows, cloud_of
 from waypose.planners.clips.ranks import least_of
-from waypose.planners.clips.recording import Unfit
-from waypose.planners.clips.reel import blended, flat
+from waypose.planners.clips.retargeted_clip import blended, flat
+from waypose.planners.clips.source_clip import UnusableClip
 from waypose.planners.motion.banded import smoothed
 from waypose.planners.progress import Progress
 
@@ -46,7 +46,7 @@ def stock(takes):
 
 
 def windows(cloud):
-    return Windows.of(cloud, np.zeros((len(cloud), 2)), 1, 1 / 30)
+    return PointCloudWindows.of(cloud, np.zeros((len(cloud), 2)), 1, 1 / 30)
 
 
 @given(seeds)
@@ -147,5 +147,5 @@ def test_decimal_commas_and_padding_are_read(text):
     ],
 )
 def test_a_bad_bvh_is_refused_with_the_cause(old, new, cause):
-    with pytest.raises(Unfit, match=cause):
+    with pytest.raises(UnusableClip, match=cause):
         read_bvh(BVH.replace(old, new).encode(), 1 / 60)

@@ -13,13 +13,13 @@ from scipy.spatial.distance import cdist, pdist
 
 from waypose.planners import processes
 from waypose.planners.crowd import avoidance, neighbours, planning, steering
-from waypose.planners.crowd.flocking import Weights, fly
+from waypose.planners.crowd.agents import AgentFlow, cast
+from waypose.planners.crowd.choices import ROUTERS
+from waypose.planners.crowd.flocking import FlockWeights, fly
+from waypose.planners.crowd.global_planner import CrowdState
 from waypose.planners.crowd.neighbours import HEIGHT, HORIZON, RADIUS, TOP_SPEED, VX, VY, WEIGHT
-from waypose.planners.crowd.people import Flow, cast
-from waypose.planners.crowd.routing import Moment
-from waypose.planners.crowd.steering import Conduct
+from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import TICK, Tracks
-from waypose.planners.crowd.words import ROUTERS
 from waypose.planners.geometry import queries
 from waypose.planners.geometry.tree import build_tree
 from waypose.planners.geometry.world import Scenery, World
@@ -52,7 +52,9 @@ def table(places):
 
 def step(own, wishes, threads=None):
     near, walls = neighbours.nearest(own, 10, 4.5, 1.3, threads), np.empty((len(wishes), 0, 3))
-    velocities = avoidance.new_velocities(own, wishes, near, near >= 0, walls, avoidance.Caution(TICK), threads)
+    velocities = avoidance.new_velocities(
+        own, wishes, near, near >= 0, walls, avoidance.AvoidanceSettings(TICK), threads
+    )
     own[: len(wishes), VX : VY + 1] = velocities
     own[:, :2] += TICK * own[:, VX : VY + 1]
 
@@ -102,8 +104,8 @@ def test_a_level_is_found_only_where_all_in_a_box_is_level(seed):
 
 @pytest.mark.parametrize(("routes", "vision"), [*((routes, False) for routes in ROUTERS), ("corridors", True)])
 def test_two_streams_pass_a_door_without_overlap_or_vibration(routes, vision):
-    flows = [Flow(SOUTH, NORTH, 8), Flow(NORTH, SOUTH, 8)]
-    simulation = discs.prepared(walled((-0.7, 0.7)), flows, nobody(26), 1, Conduct(routes, vision))
+    flows = [AgentFlow(SOUTH, NORTH, 8), AgentFlow(NORTH, SOUTH, 8)]
+    simulation = discs.prepared(walled((-0.7, 0.7)), flows, nobody(26), 1, SteeringSettings(routes, vision))
     tracks = simulation.run()
     assert np.isfinite(simulation.arrivals).all() and (np.abs(tracks.places[-1, :, 1]) > 3).all()
     assert min(pdist(row).min() for row in tracks.places) > 0.39
@@ -114,7 +116,7 @@ def test_two_streams_pass_a_door_without_overlap_or_vibration(routes, vision):
 def test_opposing_streams_in_a_corridor_form_lanes_and_use_its_width():
     ground = discs.ground_of([discs.floor(-3, -13, 3, 13), discs.block(-2, -12.5, 2, 12.5)])
     ends = discs.area(-2, -12, 2, -7), discs.area(-2, 7, 2, 12)
-    tracks = discs.prepared(ground, [Flow(*ends, 20), Flow(*ends[::-1], 20)], nobody(16), 0).run()
+    tracks = discs.prepared(ground, [AgentFlow(*ends, 20), AgentFlow(*ends[::-1], 20)], nobody(16), 0).run()
     north, south = crossings(tracks).reshape(2, 20)
     assert north.min() > 0 > south.max() and np.ptp(north) > 0.6
 
@@ -122,23 +124,27 @@ def test_opposing_streams_in_a_corridor_form_lanes_and_use_its_width():
 @pytest.mark.parametrize("routes", ROUTERS)
 def test_people_take_another_door_when_something_stands_in_theirs(routes):
     van = standing(24, (-0.5, -0.5), (0, -0.5), (0.5, -0.5))
-    simulation = discs.prepared(walled((-0.6, 0.6), (4, 5.5)), [Flow(SOUTH, NORTH, 5)], van, 0, Conduct(routes))
+    simulation = discs.prepared(
+        walled((-0.6, 0.6), (4, 5.5)), [AgentFlow(SOUTH, NORTH, 5)], van, 0, SteeringSettings(routes)
+    )
     assert crossings(simulation.run()).min() > 4 and np.isfinite(simulation.arrivals).all()
 
 
 def test_one_query_gives_routes_through_both_doors():
-    tracks = discs.prepared(walled((-2.2, -1), (1, 2.2)), [Flow(SOUTH, NORTH, 16)], nobody(12), 0).run()
+    tracks = discs.prepared(walled((-2.2, -1), (1, 2.2)), [AgentFlow(SOUTH, NORTH, 16)], nobody(12), 0).run()
     assert 4 <= (crossings(tracks) > 0).sum() <= 12
 
 
 def test_links_bend_round_a_disc_break_under_it_and_heal():
-    simulation = discs.prepared(walled((-0.6, 0.6)), [Flow(SOUTH, NORTH, 1)], nobody(1), 0, Conduct("adaptive"))
+    simulation = discs.prepared(
+        walled((-0.6, 0.6)), [AgentFlow(SOUTH, NORTH, 1)], nobody(1), 0, SteeringSettings("adaptive")
+    )
     router, none = simulation.aiming.router, np.empty(0, int)
 
     def look(*spots):
         for _ in range(4):
             router.observe(
-                Moment(
+                CrowdState(
                     none,
                     np.empty((0, 3)),
                     none,
@@ -153,9 +159,11 @@ def test_links_bend_round_a_disc_break_under_it_and_heal():
 
 
 def test_whoever_cannot_get_on_waits_and_is_named():
-    flows, van = [Flow(SOUTH, NORTH, 3)], standing(22, (-0.3, 0), (0.3, 0))
+    flows, van = [AgentFlow(SOUTH, NORTH, 3)], standing(22, (-0.3, 0), (0.3, 0))
     people, starts = cast(flows, [discs.ADULT], 0), np.full((3, 3), np.nan)
-    tracks, stuck = planning.plan_tracks(walled((-0.6, 0.6)), flows, people, starts, van, Conduct(), 0, Progress())
+    tracks, stuck = planning.plan_tracks(
+        walled((-0.6, 0.6)), flows, people, starts, van, SteeringSettings(), 0, Progress()
+    )
     assert {trouble.person for trouble in stuck} == {0, 1, 2} and not planning.crushes(tracks.beside(van), 3, 1.0)
 
 
@@ -168,7 +176,7 @@ def test_with_vision_nobody_sees_behind_or_through_a_wall():
 def test_one_who_must_cross_a_walker_beside_it_drops_back():
     others = nobody(12)
     beside = np.column_stack([0 * others.times - 0.6, -5 + 1.25 * (others.times - 1.5).clip(0), 0 * others.times])
-    flows = [Flow(discs.area(-0.5, -5.5, 0.5, -4.5), discs.area(-6, 0, -5, 1), 1, speed=1.25)]
+    flows = [AgentFlow(discs.area(-0.5, -5.5, 0.5, -4.5), discs.area(-6, 0, -5, 1), 1, speed=1.25)]
     given = (
         replace(cast(flows, [discs.ADULT], 0), speeds=np.array([1.25]), sets_out=np.array([1.2])),
         np.array([(0, -5.0, 0)]),
@@ -179,7 +187,7 @@ def test_one_who_must_cross_a_walker_beside_it_drops_back():
 
 
 def test_companions_walk_abreast_at_nearly_their_pace():
-    flows = [Flow(discs.area(-6, -14, 6, -10), discs.area(-6, 14, 6, 19), 6, group=2)]
+    flows = [AgentFlow(discs.area(-6, -14, 6, -10), discs.area(-6, 14, 6, 19), 6, group=2)]
     simulation = discs.prepared(discs.ground_of([discs.floor(-8, -15, 8, 20)]), flows, nobody(14), 0)
     places = simulation.run().places
     apart = np.abs(places[-1, ::2] - places[-1, 1::2])
@@ -194,7 +202,7 @@ def flown(weights, obstacles=()):
 
 def test_a_flock_goes_round_a_pillar_after_its_leader():
     pillar = discs.block(-0.6, -0.6, 0.6, 0.6)
-    frames = flown(Weights(), [pillar])
+    frames = flown(FlockWeights(), [pillar])
     places = frames[..., 3]
     assert not queries.nearest(Scenery([pillar]).tree, places, 0.099).found.any()
     assert (
@@ -208,16 +216,16 @@ def test_a_flock_goes_round_a_pillar_after_its_leader():
 
 def test_each_weight_does_what_it_says():
     def girth(**weights):
-        return np.mean([pdist(row).mean() for row in flown(Weights(**weights))[..., 3]])
+        return np.mean([pdist(row).mean() for row in flown(FlockWeights(**weights))[..., 3]])
 
     def disorder(**weights):
-        return np.diff(flown(Weights(**weights))[15:45, :, :, 3], axis=0).std(axis=1).mean()
+        return np.diff(flown(FlockWeights(**weights))[15:45, :, :, 3], axis=0).std(axis=1).mean()
 
     assert girth(cohesion=6) < girth() < girth(separation=6) and disorder(alignment=5) < disorder(alignment=0)
 
 
 def test_a_crew_does_itself_what_its_children_cannot():
-    crew = processes.Crew(os.getpid(), [partial(only_here, number) for number in range(5)], 2)
+    crew = processes.ProcessPool(os.getpid(), [partial(only_here, number) for number in range(5)], 2)
     try:
         assert [crew.next(Progress()) for _ in range(5)] == [0, 1, 2, 3, 4]
     finally:

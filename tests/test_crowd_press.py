@@ -13,11 +13,11 @@ from scipy.spatial.distance import cdist
 from test_crowds import hips, keys
 
 from waypose import api
-from waypose.addon.rig import read_rig
-from waypose.planners.crowd import press
-from waypose.planners.crowd.bending import CHANNELS, YieldModel
-from waypose.planners.crowd.springs import Springs, least_change
-from waypose.planners.crowd.touching import find_touches
+from waypose.addon.scene.rig import read_rig
+from waypose.planners.crowd import body_separation
+from waypose.planners.crowd.body_contacts import find_touches
+from waypose.planners.crowd.least_change import Inequalities, least_change
+from waypose.planners.crowd.yield_model import CHANNELS, YieldModel
 from waypose.planners.geometry import rotations
 from waypose.planners.progress import Progress
 
@@ -63,7 +63,7 @@ def test_people_in_a_door_keep_out_of_each_other(figure, detail):
 
 
 def test_skins_that_cross_are_listed(figure, monkeypatch):
-    monkeypatch.setattr(press, "ROUNDS", 0)
+    monkeypatch.setattr(body_separation, "ROUNDS", 0)
     crowd, _ = at_a_door(figure, detail="cycles")
     crossed = [
         own
@@ -179,7 +179,9 @@ def test_the_rates_of_the_channels_match_finite_differences(body, seed):
 def test_the_least_change_meets_its_springs_within_its_bounds(seed):
     rng, count = np.random.default_rng(seed), 60
     weights = [np.full((count - degree, 3), weight) for degree, weight in enumerate((1.0, 50.0, 625.0))]
-    springs = Springs(rng.integers(count, size=5), rng.uniform(0.5, 1, (5, 3)), rng.uniform(0, 1, 5), np.full(5, 0.01))
+    springs = Inequalities(
+        rng.integers(count, size=5), rng.uniform(0.5, 1, (5, 3)), rng.uniform(0, 1, 5), np.full(5, 0.01)
+    )
     bounds = np.multiply.outer((-1, 1), np.tile((0.1, 2, 2), (count, 1)))
     change = least_change(np.zeros((count, 3)), weights, bounds, np.full(3, 0.2), springs)
     slack = (springs.rates * change[springs.keys]).sum(axis=1) - springs.amounts

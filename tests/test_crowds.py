@@ -12,8 +12,9 @@ import studio
 from scipy.spatial.distance import pdist
 
 from waypose import api
-from waypose.addon import jobs, records, settings
+from waypose.addon import jobs
 from waypose.addon.crowd import bodies
+from waypose.addon.stored import records, settings
 from waypose.cli.main import main
 from waypose.shots import files
 from waypose.shots.crowds import CrowdPlan

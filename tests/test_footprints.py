@@ -11,7 +11,8 @@ import scenes
 from judge import refusal
 
 from waypose import api
-from waypose.addon import notes, records
+from waypose.addon import notes
+from waypose.addon.stored import records
 
 GOAL = (1.5, -2, 0)
 

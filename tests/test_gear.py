@@ -10,7 +10,7 @@ import studio
 from mathutils import Quaternion
 
 from waypose import api
-from waypose.addon.rig import read_rig
+from waypose.addon.scene.rig import read_rig
 
 FINGERS = [f"{digit}_{joint}.R" for digit in ("index", "middle", "ring", "little") for joint in (1, 2, 3)]
 

@@ -9,7 +9,7 @@ from scenes import QUADS
 from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
-from waypose.addon import transforms
+from waypose.addon.animation import transforms
 from waypose.planners.body import swing_twist
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.geometry.enclosure import enclosing

@@ -10,7 +10,8 @@ import scenes
 from scenes import OPEN, SHELF
 
 from waypose import api, operators, ui
-from waypose.addon import choice, jobs, notes
+from waypose.addon import jobs, notes
+from waypose.addon.sidebar import choice
 from waypose.ui import figures, menus
 
 pytestmark = pytest.mark.blender_data

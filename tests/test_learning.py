@@ -12,10 +12,10 @@ from scenes import LOWER_SHELF, SHELF
 
 from waypose import api, planners
 from waypose.addon import notes
-from waypose.addon.options import PLANNERS as OFFERED
+from waypose.addon.stored.properties import PLANNERS as OFFERED
 from waypose.planners.archive import from_text, pack, to_text
 from waypose.planners.manipulation.memory import RoadmapMemory
-from waypose.planners.manipulation.routes import PLANNERS
+from waypose.planners.manipulation.path_planner import PLANNERS
 from waypose.ui import learning
 
 LEARNERS = {"prm": "roadmap", "attractors": "attractors"}

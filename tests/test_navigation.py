@@ -10,14 +10,14 @@ from waypose.planners.body.foot import PITCHES, Foot
 from waypose.planners.errors import PlanError
 from waypose.planners.geometry.world import Mesh, Obstacle, Scenery
 from waypose.planners.geometry.yaws import ahead_of, left_of, turned, wrapped, yaw_of
-from waypose.planners.motion.banded import Banded
+from waypose.planners.motion.banded import BandedLeastSquares
 from waypose.planners.navigation import graph
-from waypose.planners.navigation.bulk import Bulk
+from waypose.planners.navigation.bounding_volume import BoundingVolume
+from waypose.planners.navigation.graph_search import GoalPoses, Waypoint, find_way
 from waypose.planners.navigation.route import smooth_route
-from waypose.planners.navigation.way import Spots, Stop, find_way
 from waypose.planners.progress import Progress
 
-BULK = Bulk(
+BULK = BoundingVolume(
     size=1, half_depth=0.16, trunk=0.13, half_width=0.25, height=1.8, stooped=1.3, climb=0.32, hurdle=0.42, leap=0.47
 )
 FACES = np.array([(0, 1, 3), (0, 3, 2), (4, 6, 7), (4, 7, 5), (0, 4, 5), (0, 5, 1)])
@@ -31,9 +31,9 @@ def box(low, high, matrix=None):
 
 
 def route(obstacles, start, goal):
-    terrain, goal = graph.Terrain(Scenery(obstacles), BULK), np.array(goal, float)
-    spots = Spots(goal[None], np.array([np.nan]), np.zeros(1))
-    way = find_way(terrain, np.array(start, float), [Stop(goal, "the goal")], lambda _: spots, [], Progress())
+    terrain, goal = graph.WalkableGround(Scenery(obstacles), BULK), np.array(goal, float)
+    spots = GoalPoses(goal[None], np.array([np.nan]), np.zeros(1))
+    way = find_way(terrain, np.array(start, float), [Waypoint(goal, "the goal")], lambda _: spots, [], Progress())
     return smooth_route(terrain, way, (float(yaw_of(goal - start)), np.nan), Progress())
 
 
@@ -47,7 +47,7 @@ def test_yaws(yaw):
 def test_banded_least_squares_agree_with_dense_ones(seed):
     rng = np.random.default_rng(seed)
     count = int(rng.integers(5, 40))
-    system, rows, right = Banded(count, 3), [], []
+    system, rows, right = BandedLeastSquares(count, 3), [], []
     for order in range(4):
         targets, weights = rng.normal(size=count - order), rng.uniform(0.1, 10, count - order)
         system.differences(order, targets, weights) if order else system.pull(np.arange(count), targets, weights)
@@ -95,7 +95,7 @@ def test_a_gap_is_found_and_passed_in_its_middle_however_it_is_turned(seed):
 def test_open_ground_gives_a_straight_line_and_few_nodes():
     ground = [box((-500, -500, -1), (500, 500, 0))]
     assert route(ground, (0, 0, 0), (30, 11, 0)).length == pytest.approx(np.hypot(30, 11), abs=0.02)
-    assert len(graph.Terrain(Scenery(ground), BULK).graph({(0, 0)}, Progress()).points) == 16 * 16
+    assert len(graph.WalkableGround(Scenery(ground), BULK).graph({(0, 0)}, Progress()).points) == 16 * 16
 
 
 def test_stacked_floors_are_joined_by_their_stairs_alone():
@@ -117,5 +117,5 @@ def test_only_the_tiles_that_a_change_touches_are_built_again():
     ground, tiles = box((-20, -20, -1), (20, 20, 0)), {(i, 0) for i in range(-3, 3)}
     graph.forget()
     for x in (1.0, 1.5, 1.5):
-        graph.Terrain(Scenery([ground, box((x, 2, 0), (x + 0.5, 2.5, 1))]), BULK).graph(tiles, Progress())
+        graph.WalkableGround(Scenery([ground, box((x, 2, 0), (x + 0.5, 2.5, 1))]), BULK).graph(tiles, Progress())
     assert len(graph._tiles) == len(tiles) + 1

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
+from waypose.planners.editing.motion_in_scene import runs
+from waypose.planners.editing.timed_search import _cheapest
 from waypose.planners.geometry.skinned import Skinning
-from waypose.planners.repair.clip import runs
-from waypose.planners.repair.timed_search import _cheapest
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -12,8 +12,9 @@ import scenes
 from mathutils import Quaternion
 
 from waypose import api
-from waypose.addon import notes, records
+from waypose.addon import notes
 from waypose.addon.shot import watching
+from waypose.addon.stored import records
 from waypose.shots import files
 
 ARM = "upper_arm.R"

@@ -11,7 +11,7 @@ from handling import can, slab
 from waypose import api
 from waypose.planners.errors import PlanError
 from waypose.planners.progress import Progress
-from waypose.planners.props.effort import Effort
+from waypose.planners.props.attempt_budget import AttemptBudget
 
 ON = (0, -0.62, 0.78)
 
@@ -107,7 +107,7 @@ def test_too_high_and_too_far_are_not_blamed_on_a_step(figure):
 
 
 def test_only_failed_attempts_use_up_the_effort():
-    effort = Effort(most=3)
+    effort = AttemptBudget(most=3)
     for fails in (False, True, False, True):
         assert not effort.is_spent
         with effort.attempt(Progress()) as progress:
@@ -116,4 +116,4 @@ def test_only_failed_attempts_use_up_the_effort():
                 raise PlanError("no_route", "Blocked.")
     assert effort.is_spent and len(effort.refusals) == 2
     with pytest.raises(PlanError), effort.attempt(Progress()):
-        raise PlanError("cancelled", "Stopped.")
+        raise PlanError("bad_input", "Wrong.")

@@ -10,7 +10,9 @@ from judge import refusal
 from mathutils import Quaternion
 
 from waypose import api
-from waypose.addon import findings, forward, playback
+from waypose.addon.animation import fk
+from waypose.addon.scene import playback
+from waypose.addon.sidebar import findings
 
 SPAN = range(1, 91)
 
@@ -285,5 +287,5 @@ def test_our_own_evaluation_of_a_plain_rig_is_blenders(figure, seed):
         for key in curve.keyframe_points:
             key.interpolation = str(rng.choice(["LINEAR", "BEZIER", "CONSTANT"], p=(0.8, 0.1, 0.1)))
     frames = np.arange(-2, 33, 1.25)
-    assert forward.is_plain(figure)
-    np.testing.assert_allclose(forward.poses(figure, frames), playback.play(figure, frames), atol=2e-5)
+    assert fk.is_plain(figure)
+    np.testing.assert_allclose(fk.poses(figure, frames), playback.play(figure, frames), atol=2e-5)

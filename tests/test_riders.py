@@ -9,7 +9,7 @@ import scenes
 from handling import can, slab
 
 from waypose import api
-from waypose.addon import riders
+from waypose.addon.scene import riders
 
 HERE, THERE = (-0.1, -0.6, 0.78), (0.25, -0.6, 0.78)
 

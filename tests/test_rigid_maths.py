@@ -10,12 +10,12 @@ from solids import box, moving, scenery_of
 from waypose.planners import PlanError, Progress, SearchSettings
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.geometry.tree import build_tree
-from waypose.planners.rigid import arcs, drone, visibility
-from waypose.planners.rigid.bands import Band
+from waypose.planners.rigid import drone, reeds_shepp, visibility_graph
 from waypose.planners.rigid.car import Car
-from waypose.planners.rigid.routes import Router
+from waypose.planners.rigid.elastic_band import ElasticBand
+from waypose.planners.rigid.path_planner import RigidPathPlanner
+from waypose.planners.rigid.problem import RigidProblem
 from waypose.planners.rigid.space import RigidSpace, fit_of
-from waypose.planners.rigid.stage import Stage
 from waypose.planners.search.correction import corrected
 from waypose.planners.search.kinodynamic import kinodynamic_rrt
 from waypose.planners.search.vehicle import backward
@@ -36,7 +36,7 @@ def blenders(triangles):
 
 def car_stage(**options):
     move = moving(CAR, (0, 0, 0), (3, -16, 0), motion="car", turn_radius=5.0, **options)
-    return Stage.of(move, scenery_of([box((-1, -9, 0), (2, -7, 2))]))
+    return RigidProblem.of(move, scenery_of([box((-1, -9, 0), (2, -7, 2))]))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -62,12 +62,12 @@ def test_no_sheet_is_passed_however_far_and_fast_a_thin_shape_goes():
 
 
 def test_every_word_ends_on_its_pose():
-    rng, words, costs = np.random.default_rng(0), np.empty((arcs.WORDS, 3, 2)), np.empty(arcs.WORDS)
+    rng, words, costs = np.random.default_rng(0), np.empty((reeds_shepp.WORDS, 3, 2)), np.empty(reeds_shepp.WORDS)
     for start, end in rng.normal(0, 4, (100, 2, 3)):
-        arcs.join(start, end, 3.0, 1.0, words, costs)
+        reeds_shepp.join(start, end, 3.0, 1.0, words, costs)
         assert np.isfinite(costs).sum() >= 4
         for word in words[np.isfinite(costs)]:
-            miss = arcs.poses_along(start, word)[-1] - end
+            miss = reeds_shepp.poses_along(start, word)[-1] - end
             np.testing.assert_allclose([*miss[:2], np.sin(miss[2] / 2)], 0, atol=1e-8)
 
 
@@ -89,7 +89,7 @@ def test_controls_played_backward_lead_home_and_a_correction_closes_a_gap_exactl
 def test_each_steering_brings_a_car_exactly_to_rest_within_its_limits(steering, planner):
     stage = car_stage(steering=steering, planner=planner)
     car = Car.of(stage, stage.space.keeping(0.05))
-    rows = Router(stage, 0, 5000, np.random.default_rng(0), Progress()).trajectory(car).controls
+    rows = RigidPathPlanner(stage, 0, 5000, np.random.default_rng(0), Progress()).trajectory(car).controls
     end = car.roll(car.states[0], car.finely(car.states[0], rows))[-1]
     np.testing.assert_allclose(car.embed(end), car.embed(car.states[1]), atol=1e-5)
     assert replace(car, space=car.space.keeping(0)).free_time(car.states[0], rows) == np.inf
@@ -97,9 +97,12 @@ def test_each_steering_brings_a_car_exactly_to_rest_within_its_limits(steering, 
 
 def test_a_car_finds_its_way_round_street_corners_in_few_samples():
     houses = [box((x, y, 0), (x + 11, y + 8, 4)) for x in (-32, -14.5, 3.5) for y in (-12, -27)]
-    stage = Stage.of(moving(CAR, (0, 0, 0), (-17.8, -24, 0), motion="car", turn_radius=5.0), scenery_of(houses))
+    stage = RigidProblem.of(moving(CAR, (0, 0, 0), (-17.8, -24, 0), motion="car", turn_radius=5.0), scenery_of(houses))
     car = Car.of(stage, stage.space)
-    drawn = [Router(stage, 0, 5000, np.random.default_rng(n), Progress()).trajectory(car).samples for n in range(60)]
+    drawn = [
+        RigidPathPlanner(stage, 0, 5000, np.random.default_rng(n), Progress()).trajectory(car).samples
+        for n in range(60)
+    ]
     assert np.mean(drawn) < 20
 
 
@@ -112,7 +115,7 @@ def test_a_state_that_needs_a_run_up_from_behind_a_wall_is_never_reached():
         craft = replace(craft, space=replace(space, fit=space.fit._replace(reach=0.2, margin=0.002)))
         ends, rng = craft.ends, np.random.default_rng(0)
         found = kinodynamic_rrt(
-            craft, drone.ClosedForm(craft), ends[0], ends[1:], 2, SearchSettings(2, 300), rng, Progress()
+            craft, drone.BangBangSteering(craft), ends[0], ends[1:], 2, SearchSettings(2, 300), rng, Progress()
         )
         return craft.roll(ends[0], found.controls)[-1]
 
@@ -123,8 +126,8 @@ def test_a_state_that_needs_a_run_up_from_behind_a_wall_is_never_reached():
 
 def test_a_slide_takes_the_shortest_way_round_a_grown_block():
     move = moving(box((-0.5, -0.5, 0), (0.5, 0.5, 1)), (0, 0, 0), (0, -10, 0), motion="slide")
-    stage = Stage.of(move, scenery_of([box((-3, -6, 0), (1, -4, 2))]))
-    way = visibility.slide(stage.space, stage.start, stage.goals, 1.0, Progress())
+    stage = RigidProblem.of(move, scenery_of([box((-3, -6, 0), (1, -4, 2))]))
+    way = visibility_graph.slide(stage.space, stage.start, stage.goals, 1.0, Progress())
     assert np.abs(way[:, 5]).max() < 1e-9
     assert np.linalg.norm(np.diff(way, axis=0), axis=1).sum() == pytest.approx(2 * np.hypot(1.5, 3.5) + 3, abs=0.01)
 
@@ -135,8 +138,8 @@ def test_a_band_keeps_its_ends_and_its_pegs_and_is_moved_only_by_those_that_it_t
     marks, scales = rng.uniform(0.02, 0.2, 40).cumsum(), rng.uniform(0.5, 2, 6)
     marks -= marks[0]
     straight = rng.normal(size=6) + np.outer(marks, rng.normal(size=6))
-    np.testing.assert_allclose(Band.along(straight, marks, 0.5).slack, straight, atol=1e-8)
-    band = Band.along(straight + np.outer(np.abs(marks - marks[20]), rng.normal(size=6)), marks, 0.5)
+    np.testing.assert_allclose(ElasticBand.along(straight, marks, 0.5).slack, straight, atol=1e-8)
+    band = ElasticBand.along(straight + np.outer(np.abs(marks - marks[20]), rng.normal(size=6)), marks, 0.5)
     knots, limits = rng.integers(10, 30, 30), rng.uniform(0, 0.05, 30)
     normals = rotations.unit(rng.normal(size=(30, 6)))
     held = band.pegged(scales, knots, normals, limits)

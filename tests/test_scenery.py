@@ -13,7 +13,7 @@ from mathutils import Matrix
 from scenes import OPEN, SHELF
 
 from waypose import api
-from waypose.addon import solids
+from waypose.addon.scene import solids
 from waypose.planners.geometry import queries
 
 SPOT = (0.9, -0.8, 1.0)

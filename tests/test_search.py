@@ -9,7 +9,7 @@ from spaces import GOAL, START, WallWithDoor, assert_joins, boxed, length
 from waypose import planners
 from waypose.planners import BoxSpace, Experience, PlanError, Progress, RoadmapSettings, SearchSettings, sbl, shortcut
 from waypose.planners.search import sbl as sbl_module
-from waypose.planners.search.query import Query
+from waypose.planners.search.query import SearchQuery
 
 SETTINGS = SearchSettings(step=0.25)
 
@@ -132,7 +132,7 @@ def test_laziness_saves_checks():
 
 
 def test_sbl_hands_milestones_over_and_loses_none():
-    query = Query.of(WallWithDoor((2, 2)), START, GOAL, 0, SETTINGS, None)
+    query = SearchQuery.of(WallWithDoor((2, 2)), START, GOAL, 0, SETTINGS, None)
     forest, changes = sbl_module._Forest(query, lazy=True), 0
     for (q, point), _ in zip(query.samples(), range(300), strict=False):
         if (new := forest.expand(q, point)) is not None:

@@ -10,7 +10,8 @@ import pytest
 import scenes
 
 from waypose import api
-from waypose.addon import jobs, records
+from waypose.addon import jobs
+from waypose.addon.stored import records
 from waypose.api import Step
 
 

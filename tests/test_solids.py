@@ -10,9 +10,9 @@ from mathutils import Euler
 from test_scenery import SPOT, cube, distance, instance_of
 
 from waypose import api
-from waypose.addon import obstacles
-from waypose.addon.shot.status import Board
-from waypose.addon.shot.survey import Survey
+from waypose.addon.scene import obstacles
+from waypose.addon.scene.fingerprint import SceneFingerprint
+from waypose.addon.shot.status import ShotStatus
 
 REGION = np.array([[-20.0] * 3, [20.0] * 3])
 BLADE = [(-0.004, 0, 0), (0.004, 0, 0), (0, 0.02, 0.08)], [(0, 1, 2)]
@@ -20,7 +20,7 @@ BLADE = [(-0.004, 0, 0), (0.004, 0, 0), (0, 0.02, 0.08)], [(0, 1, 2)]
 
 def solid_triangles(steps=0):
     """Count the triangles of the captured world by object."""
-    world, counts = obstacles.capture_world(obstacles.Selection(None, ()), np.eye(4), REGION, steps), {}
+    world, counts = obstacles.capture_world(obstacles.ObstacleSelection(None, ()), np.eye(4), REGION, steps), {}
     assert not world.movers
     for piece in world.static.obstacles:
         counts[piece.name] = counts.get(piece.name, 0) + len(piece.mesh.faces)
@@ -281,6 +281,6 @@ def test_only_solids_outdate_a_step(figure):
     updates = []
     bpy.app.handlers.depsgraph_update_post.append(lambda *_: updates.append(1))
     try:
-        assert Board(Survey(is_quick=True)).summary().steps[0].state == "out_of_date" and not updates
+        assert ShotStatus(SceneFingerprint(is_quick=True)).summary().steps[0].state == "out_of_date" and not updates
     finally:
         bpy.app.handlers.depsgraph_update_post.pop()

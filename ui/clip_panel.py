@@ -4,9 +4,11 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, notes, records, settings
+from ..addon import notes
 from ..addon.clips import choice as clips
 from ..addon.results import Coverage, Played
+from ..addon.sidebar import choice
+from ..addon.stored import records, settings
 from ..operators.clips import draw_clip_options
 from ..planners.errors import PlanError
 from .parts import Closed, InSidebar, paragraph

@@ -4,9 +4,9 @@ from typing import Any
 
 import bpy
 
-from ..addon import notes, settings
-from ..addon.crowd import properties, roster
-from ..planners.crowd import words
+from ..addon import notes
+from ..addon.stored import crowd_properties, roster, settings
+from ..planners.crowd import choices
 from ..planners.errors import PlanError
 from .parts import Closed, paragraph
 
@@ -54,7 +54,7 @@ class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
             removal = row.operator("waypose.remove_crowd_entry", text="", icon="REMOVE")
             removal.is_flow, removal.index = True, stored.active_flow
             column, flow = self.column(), stored.flows[stored.active_flow]
-            for name in ("start", "goal", "count", "entry", *["over"] * (flow.entry == words.OVER_TIME)):
+            for name in ("start", "goal", "count", "entry", *["over"] * (flow.entry == choices.OVER_TIME)):
                 column.prop(flow, name)
         self.column().prop(stored, "seconds")
 
@@ -107,7 +107,7 @@ class WAYPOSE_PT_crowd_options(OfScene, bpy.types.Panel):
             "seed",
             "use_clips",
             "detail",
-            *("near", "far") * (stored.detail == words.AUTO),
+            *("near", "far") * (stored.detail == choices.AUTO),
         ):
             column.prop(stored, name)
         if stored.active_flow < len(stored.flows):
@@ -128,7 +128,7 @@ class WAYPOSE_PT_flock(OfScene, bpy.types.Panel):
         column = self.column()
         for name in (
             *(f"flock_{part}" for part in ("object", "leader", "count", "seconds", "speed")),
-            *properties.WEIGHTS,
+            *crowd_properties.WEIGHTS,
         ):
             column.prop(stored, name)
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..addon import settings, timeline
-from ..addon.results import View
+from ..addon.animation import timeline
+from ..addon.scene.model import View
+from ..addon.stored import settings
 from ..planners.arrays import Floats
 from ..planners.body import swing_twist
 from ..planners.body.roles import SIDES

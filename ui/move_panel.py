@@ -4,9 +4,10 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, records, settings
-from ..addon.move_options import SHOWN
-from ..planners.rigid.words import CAR
+from ..addon.sidebar import choice
+from ..addon.stored import records, settings
+from ..addon.stored.move_properties import SHOWN
+from ..planners.rigid.choices import CAR
 from .parts import Closed, paragraph
 
 MOST_WHEELS = 24  # of its children that are listed

@@ -7,7 +7,9 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, findings, footprints, notes, records, settings
+from ..addon import notes
+from ..addon.sidebar import choice, findings
+from ..addon.stored import footprints, records, settings
 from ..planners.errors import PlanError
 
 PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)

@@ -4,13 +4,15 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, footprints, holds, notes, records, settings
+from ..addon import notes
+from ..addon.sidebar import choice
+from ..addon.stored import footprints, holds, records, settings
 from ..operators.motions import draw_switched
 from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
-from ..planners.rigid.words import CAR, DRONE
+from ..planners.rigid.choices import CAR, DRONE
 from . import clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
 from .parts import Closed, InSidebar, paragraph
 

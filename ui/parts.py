@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from ..addon import choice
+from ..addon.sidebar import choice
 
 LETTER = 6.6  # pixels, on average, at a scale of one
 

@@ -4,7 +4,9 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, findings, notes, settings
+from ..addon import notes
+from ..addon.sidebar import choice, findings
+from ..addon.stored import settings
 from ..planners.body.roles import LIMBS
 from .parts import Closed, paragraph
 

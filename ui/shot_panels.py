@@ -4,8 +4,10 @@ from typing import Any
 
 import bpy
 
-from ..addon import choice, move_options, notes, records, settings
+from ..addon import notes
 from ..addon.shot import storage
+from ..addon.sidebar import choice
+from ..addon.stored import move_properties, records, settings
 from ..operators.clips import draw_clip_options
 from ..operators.motions import draw_switched
 from ..planners.locomotion.style import SLIDERS
@@ -161,7 +163,7 @@ def _draw_options(layout: Any, item: Any, state: Any, names: list[str]) -> None:
     column = layout.column()
     column.use_property_split, column.use_property_decorate = True, False
     column.enabled = not (state and state.is_frozen)
-    unused = {*move_options.NAMES, "wheels"} - {*move_options.SHOWN[item.motion], *ALSO.get(item.motion, ())}
+    unused = {*move_properties.NAMES, "wheels"} - {*move_properties.SHOWN[item.motion], *ALSO.get(item.motion, ())}
     for name in (name for name in names if name not in unused):
         if name in ("target", "destination"):
             _draw_place(column, getattr(item, name), LABELS[name], True)

@@ -9,14 +9,15 @@ from typing import Any
 
 from ...planners import archive, cache
 from ...planners.clips.library import INTERVAL
-from ...planners.clips.recording import Unfit
-from ...planners.clips.stock import FORMAT, Builder, Stock, Wanted
+from ...planners.clips.motion_database import FORMAT, ClipInput, DatabaseBuilder, MotionDatabase
+from ...planners.clips.source_clip import UnusableClip
 from ...planners.errors import PlanError
-from ...planners.locomotion.walker import Build, build_of
+from ...planners.locomotion.walker import BodyMeasures, build_of
 from ...shots.paths import replacing
-from .. import jobs, lookup
+from .. import jobs
 from ..results import Coverage
-from ..rig import read_rig
+from ..scene.rig import read_rig
+from ..stored import lookup
 from . import choice, reading
 from .controls import controls
 from .stamps import stamp
@@ -25,7 +26,7 @@ REMEMBERED, FILED = 2, 12  # graphs in memory, and on the disk
 TOLD = 3  # unusable clips that one message names
 RATE = "The clip '{}' plays in slow motion, so it was taken to have {} frames a second. Set its rate to overrule that."
 
-_built: dict[str, Stock] = {}
+_built: dict[str, MotionDatabase] = {}
 
 
 def build_clips(character: Any, clips: Any) -> jobs.Request[Coverage]:
@@ -46,7 +47,7 @@ def build_clips(character: Any, clips: Any) -> jobs.Request[Coverage]:
 
 def stock_for(
     armature: Any, clips: list[choice.Clip], missing: dict[str, str]
-) -> jobs.Request[tuple[Stock, dict[str, str]]]:
+) -> jobs.Request[tuple[MotionDatabase, dict[str, str]]]:
     """Also gives why each clip that is left out is. Refuses if they all are."""
     figure = read_rig(armature).figure
     yield jobs.load_kernels
@@ -58,14 +59,14 @@ def stock_for(
     ).hexdigest()
     path = folder() / f"{key[:24]}.npz"
     if (stock := _built.pop(key, None) or _filed(path, build)) is None:
-        builder = Builder(build)
+        builder = DatabaseBuilder(build)
         for number, clip in enumerate(clips):
             try:
                 found = reading.recordings(clip, armature)
-            except Unfit as reason:
+            except UnusableClip as reason:
                 builder.unfit[clip.name] = str(reason)
             else:
-                wanted = [Wanted(name, frozenset(clip.tags), clip.mirror, one) for name, one in found.items()]
+                wanted = [ClipInput(name, frozenset(clip.tags), clip.mirror, one) for name, one in found.items()]
                 yield partial(builder.add, wanted, number / len(clips))
         if not builder.items:
             raise lookup.bad(f"No clip can be used. {' '.join(_unfit(missing | builder.unfit))}")
@@ -86,7 +87,7 @@ def forget() -> None:
     _built.clear()
 
 
-def messages(stock: Stock, unfit: dict[str, str]) -> list[str]:
+def messages(stock: MotionDatabase, unfit: dict[str, str]) -> list[str]:
     return [*_unfit(unfit), *[RATE.format(*pair) for pair in stock.rates.items()][:TOLD]]
 
 
@@ -96,17 +97,17 @@ def _unfit(reasons: dict[str, str]) -> Iterator[str]:
         yield f"Nor can these be used, as Check Clips explains: {', '.join(others)}."
 
 
-def _filed(path: Path, build: Build) -> Stock | None:
+def _filed(path: Path, build: BodyMeasures) -> MotionDatabase | None:
     """One that is damaged, or of another version, is built again."""
     try:
-        stock = Stock.unpacked(path.read_bytes(), build.body.skeleton)
+        stock = MotionDatabase.unpacked(path.read_bytes(), build.body.skeleton)
         path.touch()
     except (OSError, archive.Unusable, PlanError):
         return None
     return stock
 
 
-def _file(path: Path, stock: Stock) -> None:
+def _file(path: Path, stock: MotionDatabase) -> None:
     with suppress(OSError):  # it is only a cache
         with replacing(path) as draft:
             draft.write_bytes(stock.packed())

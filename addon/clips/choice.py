@@ -9,10 +9,10 @@ from typing import Any
 
 import bpy
 
-from ...planners.clips.words import ENDINGS, FASTEST_RATE, MOST_CLIPS, SLOWEST_RATE, is_file, unused
+from ...planners.clips.choices import ENDINGS, FASTEST_RATE, MOST_CLIPS, SLOWEST_RATE, is_file, unused
 from ...planners.errors import PlanError
 from ...shots import paths, values
-from .. import lookup, settings
+from ..stored import lookup, settings
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError
-from .. import curves, holds, takes
-from ..shot.survey import Survey, checksum
+from ..animation import curves
+from ..keying import takes
+from ..scene.fingerprint import SceneFingerprint, checksum
+from ..stored import holds
 from . import reading
 from .choice import Clip
 from .stamps import SPARSE
@@ -25,7 +27,7 @@ INERT = {"rna_type", "name", "active", "select", "show_expanded", "lock", "strip
 
 def controls(clips: Iterable[Clip], character: Any) -> int:
     """Return a checksum of all that shapes some clips beside their keys, also on the objects that they follow."""
-    reader, found = _Reader(), list[Any]()
+    reader, found = _ControlReader(), list[Any]()
     for clip in (clip for clip in clips if not isinstance(clip.source, Path)):
         with suppress(PlanError):  # its stamp has the reason
             armature, action = reading.player(clip, character)
@@ -44,11 +46,11 @@ def _easing(own: Any) -> int:
     return checksum([zlib.crc32(curves.read_keys(curve).tobytes()) for curve in gapped])
 
 
-class _Reader:
+class _ControlReader:
     """Turns Blender's data into plain values. It follows a pointer to an object only the first time."""
 
     def __init__(self) -> None:
-        self._survey, self._numbers = Survey(), dict[Any, int]()
+        self._survey, self._numbers = SceneFingerprint(), dict[Any, int]()
         self._animated, self._rigging = cache(_animated), cache(self._read_rigging)  # many actions share one rig
 
     def of_object(self, obj: Any, action: Any = None) -> list[Any]:

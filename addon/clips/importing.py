@@ -7,9 +7,9 @@ from typing import Any
 
 import bpy
 
-from ...planners.clips.recording import Unfit
+from ...planners.clips.source_clip import UnusableClip
 from ...shots import formats
-from .. import timeline
+from ..animation import timeline
 
 GLTF_RATE = 30  # frames a second, at which its seconds are read whatever the scene has
 
@@ -21,7 +21,7 @@ def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
         try:
             _import(path)
         except Exception as error:  # a damaged file can make an importer raise anything
-            raise Unfit(f"cannot be read by Blender: {formats.cause_of(error)}".rstrip(".")) from None
+            raise UnusableClip(f"cannot be read by Blender: {formats.cause_of(error)}".rstrip(".")) from None
         armatures = [obj for obj in bpy.data.objects if obj not in before and obj.type == "ARMATURE"]
         yield armatures, [action for action in bpy.data.actions if action not in before]
 

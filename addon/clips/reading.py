@@ -9,12 +9,14 @@ import bpy
 import numpy as np
 
 from ...planners.clips.bvh import read_bvh
-from ...planners.clips.recording import MOST_FRAMES, Recording, Unfit
+from ...planners.clips.source_clip import MOST_FRAMES, SourceClip, UnusableClip
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...shots.values import hint
-from .. import curves, forward, playback, settings, skins, timeline
-from ..rig import members_of, read_rig
+from ..animation import curves, fk, timeline
+from ..scene import playback, skins
+from ..scene.rig import members_of, read_rig
+from ..stored import settings
 from . import importing
 from .choice import Clip
 
@@ -22,8 +24,8 @@ FINEST = 1 / 60  # seconds between the poses that are read
 MOST_BYTES = 500_000_000
 
 
-def recordings(clip: Clip, character: Any) -> dict[str, Recording]:
-    """By name. Only a file may give several. Raises `Unfit`."""
+def recordings(clip: Clip, character: Any) -> dict[str, SourceClip]:
+    """By name. Only a file may give several. Raises `UnusableClip`."""
     if not isinstance(clip.source, Path):
         return {clip.name: _played(*player(clip, character), clip.rate, False)}
     if clip.source.suffix.lower() == ".bvh":
@@ -31,13 +33,13 @@ def recordings(clip: Clip, character: Any) -> dict[str, Recording]:
     with importing.imported(clip.source) as (armatures, actions):
         takes = {action.name: action for action in actions if any(_suits(action, one) for one in armatures)}
         if not takes:
-            raise Unfit("has no animated armature in it")
+            raise UnusableClip("has no animated armature in it")
         if clip.action:  # importers add the armature's name, and a number if a linked action has the same
             chosen = [name for name in takes if clip.action == name]
             chosen = chosen or [name for name in takes if clip.action in name.rsplit(".", 1)[0].split("|")]
             chosen = chosen or [name for name in takes if name.startswith(clip.action + "_")]
             if not chosen:
-                raise Unfit(
+                raise UnusableClip(
                     f"has no action '{clip.action}', only {', '.join(takes)}.{hint(clip.action, takes)}".rstrip(".")
                 )
             takes = {chosen[0]: takes[chosen[0]]}
@@ -59,28 +61,28 @@ def _spacing(own: Any) -> float:
 def bytes_of(path: Path) -> bytes:
     try:
         if path.stat().st_size > MOST_BYTES:
-            raise Unfit(f"has more than {MOST_BYTES // 10**6} MB")
+            raise UnusableClip(f"has more than {MOST_BYTES // 10**6} MB")
         return path.read_bytes()
     except OSError as error:
-        raise Unfit(f"cannot be read: {error.strerror}") from None
+        raise UnusableClip(f"cannot be read: {error.strerror}") from None
 
 
 def player(clip: Clip, character: Any) -> tuple[Any, Any]:
     """The armature, and the action for it unless it is to play as it does."""
     if isinstance(clip.source, bpy.types.Object):
         if clip.action and not _suits(clip.action, clip.source):
-            raise Unfit(f"moves no bone of '{clip.source.name}'")
+            raise UnusableClip(f"moves no bone of '{clip.source.name}'")
         return _posed(clip.source), clip.action
     armatures = [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.pose]
     users = [obj for obj in armatures if obj.animation_data and obj.animation_data.action == clip.source]
     if not _suits(clip.source, best := _best(clip.source, [*users, character, *armatures])):
-        raise Unfit("moves the bones of no armature in this file")
+        raise UnusableClip("moves the bones of no armature in this file")
     return _posed(best), clip.source
 
 
 def _posed(armature: Any) -> Any:
     if armature.data.pose_position == "REST":
-        raise Unfit(f"cannot play while '{armature.name}' is in Rest Position. Switch that to Pose Position")
+        raise UnusableClip(f"cannot play while '{armature.name}' is in Rest Position. Switch that to Pose Position")
     return armature
 
 
@@ -105,7 +107,7 @@ def curves_for(action: Any, armature: Any) -> Any:
     return curves.bag_of(action, _slots(action, armature)[0][1]).fcurves
 
 
-def _played(armature: Any, action: Any, rate: float | None, is_rate_known: bool) -> Recording:
+def _played(armature: Any, action: Any, rate: float | None, is_rate_known: bool) -> SourceClip:
     given = settings.named_bones(settings.of(armature).bones)
     if len(skins.attachments(armature)) > 1 and not given:  # a skin tells bones apart where their names do not
         try:
@@ -117,17 +119,17 @@ def _played(armature: Any, action: Any, rate: float | None, is_rate_known: bool)
         interval = 1 / rate if rate else timeline.interval()
         frames = np.arange(first, last + 1e-3, step := max(int(FINEST / interval + 0.01), 1))
         if len(frames) > MOST_FRAMES:
-            raise Unfit(f"has more than {MOST_FRAMES:,} frames")
+            raise UnusableClip(f"has more than {MOST_FRAMES:,} frames")
         # Blender itself plays so few. For more, a snapshot would only cost time.
         with timeline.visiting(bpy.context.scene.frame_current) if len(frames) <= playback.FEW else nullcontext():
             worlds, poses = playback.world_poses(shown, frames)
         names = tuple(shown.pose.bones.keys())
-        (members, _, parents), rest = members_of(shown), forward.rest_of(shown)
+        (members, _, parents), rest = members_of(shown), fk.rest_of(shown)
     if np.linalg.det(worlds[0]) < 0:
         worlds = np.diag([-1, 1, 1, 1]) @ worlds
     poses, rest = rotations.chain(worlds[:, None], poses[:, members]), rotations.chain(worlds[0], rest[members])
     own = tuple(names[bone] for bone in members)
-    return Recording(own, np.array(parents), rest, poses, step * interval, given, is_rate_known or rate is not None)
+    return SourceClip(own, np.array(parents), rest, poses, step * interval, given, is_rate_known or rate is not None)
 
 
 def _span(armature: Any) -> tuple[float, float]:
@@ -137,14 +139,14 @@ def _span(armature: Any) -> tuple[float, float]:
     if not spans and any(bone.constraints for bone in armature.pose.bones):
         spans = [(bpy.context.scene.frame_start, bpy.context.scene.frame_end)]
     if not spans:
-        raise Unfit("has no animation")
+        raise UnusableClip("has no animation")
     return min(span[0] for span in spans), max(span[1] for span in spans)
 
 
 @contextmanager
 def _playing(armature: Any, action: Any) -> Iterator[Any]:
     """The armature itself, or a copy that plays nothing but the action."""
-    if action is None and forward.is_plain(armature):
+    if action is None and fk.is_plain(armature):
         yield armature
         return
     with timeline.visiting(bpy.context.scene.frame_current):

@@ -5,12 +5,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...planners.clips.recording import Unfit
-from ...planners.clips.words import MOST_CLIPS
+from ...planners.clips.choices import MOST_CLIPS
+from ...planners.clips.source_clip import UnusableClip
 from ...planners.errors import PlanError
 from ...shots import paths
-from .. import curves, forward, settings, timeline
-from ..shot.survey import Survey, checksum
+from ..animation import curves, fk, timeline
+from ..scene.fingerprint import SceneFingerprint, checksum
+from ..stored import settings
 from . import reading
 from .choice import Clip
 
@@ -27,7 +28,7 @@ def stamp(clip: Clip, character: Any, may_play: bool = True) -> tuple[Any, ...]:
         return *options, clip.action, _file(clip.source)
     try:
         armature, action = reading.player(clip, character)
-        plays_plainly = action is None and forward.is_plain(armature)
+        plays_plainly = action is None and fk.is_plain(armature)
         if may_play and action is None and not plays_plainly:  # anything in the scene may move it
             (recording,) = reading.recordings(clip, character).values()
             return *options, zlib.crc32(recording.poses.round(4).tobytes()), recording.interval
@@ -39,7 +40,7 @@ def stamp(clip: Clip, character: Any, may_play: bool = True) -> tuple[Any, ...]:
     pose = [bone.rotation_mode for bone in bones], [[row[:] for row in bone.matrix_basis] for bone in held]
     playing = action or (armature.animation_data and armature.animation_data.action)
     timing = tuple(playing.frame_range) if playing else (), timeline.interval()
-    roles, rest = settings.named_bones(settings.of(armature).bones), forward.rest_of(armature).tobytes()
+    roles, rest = settings.named_bones(settings.of(armature).bones), fk.rest_of(armature).tobytes()
     return *options, _keys(own), zlib.crc32(rest), checksum(pose, _leaders(armature)), timing, roles
 
 
@@ -57,7 +58,7 @@ def _leaders(armature: Any) -> list[Any]:
     """Its constraints, and the other objects that move it or its bones."""
     active = [one for owner in (armature, *armature.pose.bones) for one in owner.constraints if one.enabled]
     others = [armature.parent, *(getattr(one, name, None) for one in active for name in ("target", "pole_target"))]
-    survey = Survey()
+    survey = SceneFingerprint()
     return [[one.type for one in active], [survey.stamp(obj) for obj in others if obj not in (None, armature)]]
 
 
@@ -66,7 +67,7 @@ def _file(path: Path, with_buffers: bool = True) -> list[tuple[int, int]]:
     try:
         status = path.stat()
         total, buffers = _contents(path, status.st_size, status.st_mtime_ns)
-    except (OSError, ValueError, Unfit):  # reading it says why
+    except (OSError, ValueError, UnusableClip):  # reading it says why
         return []
     return [(status.st_size, total), *(part for other in buffers * with_buffers for part in _file(other, False))]
 

@@ -6,10 +6,11 @@ from typing import Any
 import bpy
 import numpy as np
 
-from .. import curves, lookup, records, takes
-from ..movers import Restlessness
-from . import roster
-from .roster import NUMBER, OURS, TRACKS, WEARER
+from ..animation import curves
+from ..animation.movers import AnimationDetector
+from ..keying import takes
+from ..stored import lookup, records, roster
+from ..stored.roster import NUMBER, OURS, TRACKS, WEARER
 
 PLACED, TURNED = "waypose_placed", "waypose_turned"  # of an agent: where its object was put, and its 3x3 matrix there
 SEALED = "waypose_sealed"  # of an agent: the checksum of the take that the crowd gave it
@@ -33,7 +34,7 @@ def is_moved(agent: Any) -> bool:
     """Say whether the user has moved, turned or scaled an agent's object, or made anything else do so."""
     matrix = np.array(agent.matrix_world if agent.parent else agent.matrix_basis)  # a disabled one has no other
     is_alike = _alike(matrix[:3, 3], agent[PLACED]) and _alike(matrix[:3, :3], agent.get(TURNED, matrix[:3, :3]))
-    return not is_alike or Restlessness().may_be_moved(agent)
+    return not is_alike or AnimationDetector().may_be_moved(agent)
 
 
 def is_rekeyed(agent: Any) -> bool:

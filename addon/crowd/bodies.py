@@ -7,30 +7,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...planners.arrays import Floats
-from ...planners.crowd.cycles import Cycles, resting_feet
-from ...planners.crowd.figures import enlivened, style_of
-from ...planners.crowd.press import Occupant
+from ...planners.crowd.body_separation import CrowdBody
+from ...planners.crowd.characters import enlivened, style_of
+from ...planners.crowd.choices import FOOTPRINTS
+from ...planners.crowd.cycles import WalkCycles, resting_feet
 from ...planners.crowd.tracks import Tracks
-from ...planners.crowd.walking import Part, Performance, Stage, check_of, given_way, grazes_of, perform, planted_feet
-from ...planners.crowd.words import FOOTPRINTS
+from ...planners.crowd.walking import (
+    AgentMotion,
+    AgentTask,
+    CrowdContext,
+    check_of,
+    given_way,
+    grazes_of,
+    perform,
+    planted_feet,
+)
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
-from ...planners.locomotion.performance import Strain
 from ...planners.locomotion.style import Style
+from ...planners.locomotion.synthesis import JointStrain
 from ...planners.motion.verify import Collision
-from ...planners.processes import Crew, cores
+from ...planners.processes import ProcessPool, cores
 from ...planners.progress import Progress
-from .. import jobs, records, timeline
+from .. import jobs
+from ..animation import timeline
 from ..results import Finding
-from ..walk_keys import note_of, steps_of
-from .models import Model
+from ..skills.walk_keys import note_of, steps_of
+from ..stored import records
+from .templates import CharacterTemplate
 
 SECONDS_A_CHILD = 100  # of walking; a process takes as long to start as that takes to plan
 STYLES = 3  # of cycles for each character
 UNPLANNED = "'{}' plays cycles, since its own steps could not be planned. {}"
 
 
-class Embodied(NamedTuple):
+class KeyedAgent(NamedTuple):
     armature: Any  # in no scene yet
     first: int  # frames
     last: int
@@ -38,47 +49,47 @@ class Embodied(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Person:
+class Agent:
     name: str
-    model: Model
+    model: CharacterTemplate
     level: str
-    part: Part
+    part: AgentTask
 
 
 @dataclass(frozen=True, eq=False)
 class AgentWalk:
     """A person's body on the keys that are shown, before it is keyed."""
 
-    person: Person
-    occupant: Occupant  # which has the poses
+    person: Agent
+    occupant: CrowdBody  # which has the poses
     path: Floats  # (keys, 3, 4) frames on the ground under them
-    performance: Performance | None  # if it is on footprints
+    performance: AgentMotion | None  # if it is on footprints
 
 
 def keys_of(tracks: Tracks, index: int, frames: range) -> tuple[range, range]:
-    """For a `Part`. It must be there on some of the crowd's frames."""
+    """For a `AgentTask`. It must be there on some of the crowd's frames."""
     interval, span = timeline.interval(), tracks.span(index)
     assert span is not None
     keys = range(int(np.ceil(span[0] / interval - 1e-6)), int(span[1] / interval + 1e-6) + 1)
     return keys, range(max(-keys[0], 0), min(len(keys), len(frames) - keys[0]))
 
 
-def crew_for(people: list[Person], stage: Stage) -> Crew:
+def crew_for(people: list[Agent], stage: CrowdContext) -> ProcessPool:
     """It plans the footprints of those who have them, in their order."""
     parts = [person.part for person in people if person.level == FOOTPRINTS]
     children = min(cores(), int(sum(len(part.keys) for part in parts) * timeline.interval() / SECONDS_A_CHILD))
-    return Crew(stage, [partial(perform, part) for part in parts], children if children > 1 else 0)
+    return ProcessPool(stage, [partial(perform, part) for part in parts], children if children > 1 else 0)
 
 
-def cycles_of(model: Model, style: int) -> jobs.Request[Cycles]:
+def cycles_of(model: CharacterTemplate, style: int) -> jobs.Request[WalkCycles]:
     """The first style is the neutral one."""
     if (style := 0 if model.casting else style) not in model.cycles:
         own = style_of(np.random.default_rng(style)) if style else Style()
-        model.cycles[style] = yield partial(Cycles.of, model.extra, own, model.casting)
+        model.cycles[style] = yield partial(WalkCycles.of, model.extra, own, model.casting)
     return model.cycles[style]
 
 
-def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jobs.Request[AgentWalk]:
+def walk_of(person: Agent, stage: CrowdContext, crew: ProcessPool, messages: list[str]) -> jobs.Request[AgentWalk]:
     """Plan a person's poses along its track, as if it were alone. Add what the user should be told to some messages."""
     model, part, done = person.model, person.part, None
     if person.level == FOOTPRINTS:
@@ -100,17 +111,17 @@ def walk_of(person: Person, stage: Stage, crew: Crew, messages: list[str]) -> jo
         poses, path = yield partial(_cycled, part, cycles, stage, rng)
         is_planted = resting_feet(poses, space.size, timeline.interval())
     first = part.keys[shown.start]
-    occupant = Occupant(space.body.spheres, space.size, first, poses[shown], space, is_planted[shown])
+    occupant = CrowdBody(space.body.spheres, space.size, first, poses[shown], space, is_planted[shown])
     return AgentWalk(person, occupant, path[shown], done)
 
 
-def check_again(walks: list[AgentWalk], crew: Crew) -> None:
+def check_again(walks: list[AgentWalk], crew: ProcessPool) -> None:
     """Have a crew verify the footprint walks that have given way, while others are keyed. `embody` asks in order."""
     changed = ((walk.performance, walk.person.part, walk.occupant.yielder) for walk in walks)
     crew.add(check_of(done, part, yielder) for done, part, yielder in changed if done and yielder)
 
 
-def embody(walk: AgentWalk, stage: Stage, crew: Crew, frames: range) -> jobs.Request[Embodied]:
+def embody(walk: AgentWalk, stage: CrowdContext, crew: ProcessPool, frames: range) -> jobs.Request[KeyedAgent]:
     """Key a walk on a new armature, as the press has left it."""
     person, done, poses = walk.person, walk.performance, walk.occupant.frames
     model, part, origin = person.model, person.part, frames.start + person.part.keys[0]
@@ -128,21 +139,23 @@ def embody(walk: AgentWalk, stage: Stage, crew: Crew, frames: range) -> jobs.Req
         ]
     is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > 0.02 * timeline.interval())
     armature = model.keyed(part.scale, poses, walk.path, first, note | {"start": first, "end": last, "is_cut": is_cut})
-    return Embodied(armature, first, last, findings)
+    return KeyedAgent(armature, first, last, findings)
 
 
-def _cycled(part: Part, cycles: Cycles, stage: Stage, rng: np.random.Generator, _: Progress) -> tuple[Floats, Floats]:
+def _cycled(
+    part: AgentTask, cycles: WalkCycles, stage: CrowdContext, rng: np.random.Generator, _: Progress
+) -> tuple[Floats, Floats]:
     extra = stage.extras[part.kind]
-    course = stage.tracks.course(part.index, np.array(part.keys) * (interval := extra.situation.interval))
+    course = stage.tracks.course(part.index, np.array(part.keys) * (interval := extra.planning_scene.interval))
     poses, path = cycles.played(stage.scenery.tree, *course, part.scale, rng.random(), interval)
     return enlivened(poses, extra.body(part.scale).skeleton, interval, rng), path
 
 
-def finding_of(person: Person, hit: Collision, origin: int) -> Finding:
+def finding_of(person: Agent, hit: Collision, origin: int) -> Finding:
     """Describe a collision whose time is counted from a frame."""
     rig, frame = person.model.rig, origin + round(hit.time / timeline.interval())
     found = Finding(
-        "penetration", range(frame, frame + 1), rig.names[rig.carriers[hit.joint]], hit.obstacle, float(hit.depth)
+        "penetration", range(frame, frame + 1), rig.names[rig.source_bones[hit.joint]], hit.obstacle, float(hit.depth)
     )
-    kind = "strain" if isinstance(hit, Strain) else "penetration" if hit.obstacle else "self_penetration"
+    kind = "strain" if isinstance(hit, JointStrain) else "penetration" if hit.obstacle else "self_penetration"
     return replace(found, kind=kind, frame=frame, where=tuple(rig.to_world(hit.where).tolist()), character=person.name)

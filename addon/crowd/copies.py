@@ -6,8 +6,11 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
-from .. import curves, settings, skins, takes
-from .roster import NUMBER, OURS
+from ..animation import curves
+from ..keying import takes
+from ..scene import skins
+from ..stored import settings
+from ..stored.roster import NUMBER, OURS
 
 HIDES = "waypose_hides"  # the frames of the keys with which we hide a part
 HIDING = ("hide_viewport", "hide_render")

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...planners.crowd.words import CYCLES, FOOTPRINTS, INSTANCES, LEVELS, MOST_ARMATURES
+from ...planners.crowd.choices import CYCLES, FOOTPRINTS, INSTANCES, LEVELS, MOST_ARMATURES
 from ...shots import paths, values
 from ...shots.crowds import CrowdPlan
 from ...shots.steps import MOST_SEED
-from .. import jobs, lookup, places, records, timeline
+from .. import jobs
+from ..animation import timeline
 from ..results import Crowd
-from . import belongings, placing, played, removal, roster, stored_clips, stored_tracks
-from .commission import Revision
+from ..scene import places
+from ..stored import lookup, records, roster
+from . import belongings, placing, played, removal, stored_clips, stored_tracks
 from .populating import populate
+from .request import CrowdRevision
 
 LEFT_ALONE = "You have moved or keyed '{}', so it stays as it is and the others give way. Re-route it to plan it anew."
 
@@ -32,7 +35,7 @@ def update_crowd(crowd: Any, seed: Any) -> jobs.Request[Crowd]:
     altered = {number: agent for number, agent in belongings.altered_agents(crowd).items() if number in numbers}
     messages = tuple(LEFT_ALONE.format(agent.name) for agent in altered.values())
     if numbers := numbers - altered.keys():
-        updated = yield from populate(plan, Revision(crowd, listed, numbers, seed, keeps_starts=False), messages)
+        updated = yield from populate(plan, CrowdRevision(crowd, listed, numbers, seed, keeps_starts=False), messages)
     else:
         jobs.tell(messages)
         agents = tuple(roster.agents_of(crowd).values())
@@ -55,7 +58,7 @@ def reroute_agent(agent: Any, goal: Any, seed: Any, crowd: Any) -> jobs.Request[
     listed.details[str(number)] = _level_of(agents.get(number))
     return (
         yield from populate(
-            _plan_of(crowd), Revision(crowd, listed, {number}, seed, goals=goals, altered=_altered(crowd, number))
+            _plan_of(crowd), CrowdRevision(crowd, listed, {number}, seed, goals=goals, altered=_altered(crowd, number))
         )
     )
 
@@ -67,7 +70,9 @@ def change_detail(agent: Any, detail: Any, crowd: Any) -> jobs.Request[Crowd]:
     if number not in agents and len(agents) >= MOST_ARMATURES:
         raise lookup.bad(f"'{crowd.name}' has {MOST_ARMATURES} armatures already, which is the limit.")
     _require_track(crowd, stored_tracks.of_crowd(crowd), number)
-    return (yield from populate(_plan_of(crowd), Revision(crowd, listed, {number}, altered=_altered(crowd, number))))
+    return (
+        yield from populate(_plan_of(crowd), CrowdRevision(crowd, listed, {number}, altered=_altered(crowd, number)))
+    )
 
 
 def lock_agent(agent: Any, locked: Any, crowd: Any) -> None:
@@ -125,7 +130,7 @@ def _altered(crowd: Any, number: int) -> dict[int, Any]:
     return {own: agent for own, agent in belongings.altered_agents(crowd).items() if own == number}
 
 
-def _require_track(crowd: Any, stored: stored_tracks.Stored, number: int) -> None:
+def _require_track(crowd: Any, stored: stored_tracks.StoredTracks, number: int) -> None:
     if not stored.tracks.is_present[:, number].any():
         raise lookup.bad(
             f"Number {number} of '{crowd.name}' never entered, so it has no track. "

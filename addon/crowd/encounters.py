@@ -7,12 +7,15 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
-from .. import moving, playback, records, timeline
-from ..capture import selection_for
+from ..animation import timeline
 from ..results import Finding
-from ..rig import read_rig
-from ..visibility import Visibility
-from . import roster, stored_tracks
+from ..scene import playback
+from ..scene.capture import selection_for
+from ..scene.rig import read_rig
+from ..scene.visibility import Visibility
+from ..skills import move
+from ..stored import records, roster
+from . import stored_tracks
 
 ADVICE = "'{}' meets walkers of '{}', first on frame {}. Update that crowd to have them give way."
 TRUNK = np.array([[-0.08, -0.08, -0.4], [0.08, 0.08, 0.6]])  # metres from an adult's hips: a box that is inside it
@@ -53,7 +56,7 @@ def _box_over_time(obj: Any, first: int, frames: Floats) -> tuple[str, Floats, F
             rig = read_rig(obj)
             hips = rig.to_world(playback.joint_frames(obj, rig, frames)[:, 0, :, 3]) * timeline.unit()
             upright = np.broadcast_to(np.eye(3), (len(hips), 3, 3))
-            return rig.names[rig.carriers[0]], TRUNK * rig.figure.skeleton.size, rotations.frame(upright, hips)
-        order, path = moving.at_rest(obj, first), timeline.to_metres() @ playback.path_of(obj, np.append(first, frames))
+            return rig.names[rig.source_bones[0]], TRUNK * rig.figure.skeleton.size, rotations.frame(upright, hips)
+        order, path = move.at_rest(obj, first), timeline.to_metres() @ playback.path_of(obj, np.append(first, frames))
     moves = rotations.rigid(path[1:] @ rotations.undo(path[0]), order.frame[:, 3])
     return obj.name, order.solid.mesh.bounds, rotations.chain(moves, order.frame)

@@ -10,18 +10,22 @@ import numpy as np
 from mathutils import Matrix
 
 from ...planners.arrays import Floats
-from ...planners.crowd import words
-from ...planners.crowd.flocking import Weights, fly, troubles_of
-from ...planners.crowd.trouble import Trouble
+from ...planners.crowd import choices
+from ...planners.crowd.faults import CrowdFault
+from ...planners.crowd.flocking import FlockWeights, fly, troubles_of
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...shots import values
 from ...shots.steps import MOST_SEED
-from .. import curves, jobs, lookup, obstacles, places, playback, settings, skins, takes, timeline, transforms
-from ..keys import Track
-from ..orders import in_world_terms
+from .. import jobs
+from ..animation import curves, timeline, transforms
+from ..keying import takes
+from ..keying.keys import KeyTrack
 from ..results import Finding, Flock
-from . import belongings, copies, placing, removal, reporting, roster
+from ..scene import obstacles, places, playback, skins
+from ..skills.context import in_world_terms
+from ..stored import lookup, roster, settings
+from . import belongings, copies, placing, removal, reporting
 
 MOST_BEATS = 1000  # that a strip can repeat
 MOST_KEYS, MOST_WEIGHT, SMALLEST = 3_000_000, 10, 0.1  # members times frames; the radius in metres of one with no shape
@@ -40,11 +44,11 @@ def flock(
     exclude: Any,
 ) -> jobs.Request[Flock]:
     obj, leader = lookup.scene_object(obj, "object to copy"), places.place(leader, "leader")
-    obj, count = lookup.deformer(obj) or obj, values.whole(count, "count", 1, words.MOST_IN_FLOCK)
-    seconds = values.amount(seconds, "seconds", words.SHORTEST, words.LONGEST, "seconds")
+    obj, count = lookup.deformer(obj) or obj, values.whole(count, "count", 1, choices.MOST_IN_FLOCK)
+    seconds = values.amount(seconds, "seconds", choices.SHORTEST, choices.LONGEST, "seconds")
     keys = max(round(seconds / timeline.interval()), 2)
     speed, seed = values.amount(speed, "speed", 0.01, 100, "m/s"), values.whole(seed, "seed", 0, MOST_SEED)
-    own = Weights(
+    own = FlockWeights(
         **{name: values.amount(value, name, 0, MOST_WEIGHT, "times the usual") for name, value in weights.items()}
     )
     first = bpy.context.scene.frame_current if frame is None else values.whole(frame, "frame")
@@ -64,7 +68,7 @@ def flock(
             raise lookup.bad("The leader or the object has a transform that is not a number.")
         margin = 12 * radius * count ** (1 / 3) + 4 * speed
         timeline.go_to(first)
-        selection = obstacles.Selection(None if only is None else set(only.all_objects), excluded)
+        selection = obstacles.ObstacleSelection(None if only is None else set(only.all_objects), excluded)
         region = np.array([lead.min(axis=0) - margin, lead.max(axis=0) + margin])
         world = obstacles.capture_world(selection, timeline.to_metres(), region, keys)
     yield jobs.load_kernels
@@ -75,7 +79,7 @@ def flock(
     return replace(made, unresolved=tuple(reporting.listed([_finding(made, world, one) for one in troubles])))
 
 
-def _finding(made: Flock, world: World, trouble: Trouble) -> Finding:
+def _finding(made: Flock, world: World, trouble: CrowdFault) -> Finding:
     first, last, worst = (
         made.frame_start + round(time / world.interval) for time in (trouble.first, trouble.last, trouble.worst)
     )
@@ -180,8 +184,8 @@ def _key(member: Any, flown: Floats, frames: Floats) -> None:
     take, quaternions = takes.begin(member), rotations.continuous(rotations.to_quaternion(flown))
     turns = transforms.rotation_keys(member.rotation_mode, frames, quaternions, quaternions[0])
     for track in (
-        Track(member, "location", frames, flown[..., 3] / timeline.unit()),
-        Track(member, "rotation_quaternion", *turns),
+        KeyTrack(member, "location", frames, flown[..., 3] / timeline.unit()),
+        KeyTrack(member, "rotation_quaternion", *turns),
     ):
         for channel, column in zip(track.channels, track.values.T, strict=True):
             curve = curves.new_curve(curves.bag_of(take, take.slots[0]), channel)

@@ -6,16 +6,17 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...planners.crowd.cycles import POSES, SHOWN_PHASES, Cycles
-from .. import records, timeline
+from ...planners.crowd.cycles import POSES, SHOWN_PHASES, WalkCycles
+from ..animation import timeline
+from ..stored import records
 from . import copies
-from .models import Model
-from .stored_tracks import GAIT, PERSON, Stored
+from .stored_tracks import GAIT, PERSON, StoredTracks
+from .templates import CharacterTemplate
 
 MODIFIER, POSE = "Walkers", "Pose"
 
 
-def bake(model: Model, cycles: Cycles, look: int, poses: Any) -> None:
+def bake(model: CharacterTemplate, cycles: WalkCycles, look: int, poses: Any) -> None:
     """Add a collection for each pose, numbered from a look. May leave the scene on another frame."""
     scene, still = bpy.context.scene, np.tile(np.eye(4)[:3], (POSES, 1, 1))
     first = scene.frame_current
@@ -54,7 +55,7 @@ def poses_of(holder: Any) -> Any:
     return nodes[0].inputs["Collection"].default_value if nodes else None
 
 
-def node_tree(stored: Stored, poses: Any) -> Any:
+def node_tree(stored: StoredTracks, poses: Any) -> Any:
     """It shows each person that has a look, between two ticks, in the pose for its speed and its phase."""
     tree: Any = bpy.data.node_groups.new(MODIFIER, "GeometryNodeTree")
     for side in ("INPUT", "OUTPUT"):

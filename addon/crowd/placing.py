@@ -8,19 +8,21 @@ import bpy
 from mathutils import Matrix
 
 from ...shots.crowds import CrowdPlan
-from .. import curves, records, settings, takes, timeline
-from . import belongings, copies, instances, removal, roster, stored_clips, stored_tracks
-from .bodies import Embodied
-from .models import Model
-from .roster import NUMBER, OURS, TRACKS, Roster
-from .stored_tracks import Stored
+from ..animation import curves, timeline
+from ..keying import takes
+from ..stored import records, roster, settings
+from ..stored.roster import NUMBER, OURS, TRACKS, Roster
+from . import belongings, copies, instances, removal, stored_clips, stored_tracks
+from .bodies import KeyedAgent
+from .stored_tracks import StoredTracks
+from .templates import CharacterTemplate
 
 
-class Made(NamedTuple):
+class PlannedCrowd(NamedTuple):
     frames: range
-    bodies: dict[int, tuple[Model, Embodied]]
+    bodies: dict[int, tuple[CharacterTemplate, KeyedAgent]]
     names: dict[int, str]  # of all who were planned
-    stored: Stored
+    stored: StoredTracks
     poses: Any  # a new collection for the instanced walkers, or None
 
 
@@ -33,7 +35,7 @@ def unused(name: str) -> str:
 
 
 def place(
-    made: Made, plan: CrowdPlan, crowd: Any, listed: Roster | None, goals: dict[int, Any]
+    made: PlannedCrowd, plan: CrowdPlan, crowd: Any, listed: Roster | None, goals: dict[int, Any]
 ) -> tuple[Any, list[str]]:
     """Gives the crowd's collection, and what the user should be told."""
     if crowd is None or listed is None:
@@ -69,7 +71,7 @@ def place(
     return crowd, messages
 
 
-def store(crowd: Any, stored: Stored, poses: Any = None) -> None:
+def store(crowd: Any, stored: StoredTracks, poses: Any = None) -> None:
     """The tracks. They are shown only if there are instanced walkers."""
     mesh = stored_tracks.mesh_of(stored, f"{crowd.name} Tracks")
     if holder := stored_tracks.holder_of(crowd):

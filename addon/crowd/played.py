@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ...planners.crowd.limbs import ground_under
+from ...planners.crowd.keyed_discs import ground_under
 from ...planners.geometry.yaws import turned, yaw_of
-from .. import timeline
-from . import heroes
-from .stored_tracks import Stored
+from ..animation import timeline
+from . import keyed_characters
+from .stored_tracks import StoredTracks
 
 STEADYING = 2.0  # ticks over which the sway and the turn of the hips are evened out, which is about half a step
 
 
-def with_played(stored: Stored, agents: Mapping[int, Any], frames: tuple[int, int]) -> Stored:
+def with_played(stored: StoredTracks, agents: Mapping[int, Any], frames: tuple[int, int]) -> StoredTracks:
     """Return a crowd's tracks with those of some agents, by number, as they play over its first and last frame.
 
     Before and after that, each goes on as it was planned to. May leave the scene on another frame.
@@ -29,8 +29,8 @@ def with_played(stored: Stored, agents: Mapping[int, Any], frames: tuple[int, in
         there = np.flatnonzero(stored.tracks.is_present[:, number])
         if not len(ticks := there[is_shown[there]]):
             continue
-        rig = heroes.rig_when_shown(agent)
-        (poses,) = heroes.joint_frames([(agent, rig)], [moments[ticks]])
+        rig = keyed_characters.rig_when_shown(agent)
+        (poses,) = keyed_characters.joint_frames([(agent, rig)], [moments[ticks]])
         planned = places[ticks, number]
         shifts = gaussian_filter1d(
             ground_under(poses, rig.figure.skeleton.size) - planned, STEADYING, axis=0, mode="nearest"

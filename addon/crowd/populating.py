@@ -8,24 +8,28 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...planners.crowd.people import RUN_UP
+from ...planners.crowd.agents import RUN_UP
+from ...planners.crowd.choices import INSTANCES, WALKING
 from ...planners.crowd.tracks import TICK
-from ...planners.crowd.words import INSTANCES, WALKING
 from ...shots import files
 from ...shots.crowds import CrowdPlan
-from .. import jobs, lookup, timeline
-from ..clips.casting import Cast
-from ..orders import in_world_terms
+from .. import jobs
+from ..animation import timeline
+from ..clips.clip_options import ClipOptions
 from ..results import Crowd, Finding
-from . import bodies, embodying, placing, played, pressing, removal, reporting, roster, stored_tracks, tracking
-from .commission import Commission, Revision, resolved
-from .models import read_model
+from ..skills.context import in_world_terms
+from ..stored import lookup, roster
+from . import bodies, level_of_detail, placing, played, removal, reporting, separating, stored_tracks, tracking
+from .request import CrowdRequest, CrowdRevision, resolved
+from .templates import read_model
 
 TAIL = 2.0  # seconds that are planned after the last frame, so that people are still in their stride on it
 ABSENT = "{:,} of the people found no time or no room to enter. Make the start area larger, or the crowd longer."
 
 
-def populate(plan: CrowdPlan, revision: Revision | None = None, messages: Sequence[str] = ()) -> jobs.Request[Crowd]:
+def populate(
+    plan: CrowdPlan, revision: CrowdRevision | None = None, messages: Sequence[str] = ()
+) -> jobs.Request[Crowd]:
     """Make or revise a crowd, whose messages begin with some that are given.
 
     Nothing is in the scene until the last step, and what was made for it is removed on any failure.
@@ -33,7 +37,7 @@ def populate(plan: CrowdPlan, revision: Revision | None = None, messages: Sequen
     plan = resolved(plan, revision.numbers if revision else None)
     first = lookup.whole(plan.frame, "frame")
     last = revision.roster.frames[1] if revision else first + max(round(plan.seconds / timeline.interval()), 1)
-    frames, cast_of_clips = range(first, lookup.whole(last, "last frame") + 1), Cast.of(plan.clips, "auto", None)
+    frames, cast_of_clips = range(first, lookup.whole(last, "last frame") + 1), ClipOptions.of(plan.clips, "auto", None)
     if revision and not np.isclose(stored_tracks.of_crowd(revision.crowd).frames_a_tick * timeline.interval(), TICK):
         raise lookup.bad(
             f"The frame rate has changed since '{revision.crowd.name}' was made. Set it back, or add it anew."
@@ -41,7 +45,7 @@ def populate(plan: CrowdPlan, revision: Revision | None = None, messages: Sequen
     yield jobs.load_kernels
     yield partial(jobs.load_kernels, group="crowd")
     with ExitStack() as clean_up, ExitStack() as rollback:
-        job = Commission(plan, revision, frames, [], rollback, list(messages))
+        job = CrowdRequest(plan, revision, frames, [], rollback, list(messages))
         with timeline.visiting(first):
             for armature in plan.characters:
                 model, told = yield from read_model(armature, cast_of_clips, first, clean_up)
@@ -70,7 +74,7 @@ def populate_each(plans: Iterable[CrowdPlan]) -> jobs.Request[list[Crowd]]:
     return made
 
 
-def _made(job: Commission, ignored: list[Any]) -> jobs.Request[tuple[placing.Made, list[Finding]]]:
+def _made(job: CrowdRequest, ignored: list[Any]) -> jobs.Request[tuple[placing.PlannedCrowd, list[Finding]]]:
     plan, revision = job.plan, job.revision
     start = -RUN_UP if any(flow.entry == WALKING for flow in plan.flows) else 0.0
     old = stored_tracks.of_crowd(revision.crowd) if revision else None
@@ -85,16 +89,18 @@ def _made(job: Commission, ignored: list[Any]) -> jobs.Request[tuple[placing.Mad
     is_shown = (times >= 0) & (times <= (len(job.frames) - 1) * timeline.interval())
     lasting = tracks.is_present[is_shown].sum(axis=0) > 3
     job.messages.extend(there.messages + [ABSENT.format((~lasting).sum())] * (not lasting.all()))
-    levels = np.where(lasting, embodying.levels_of(job, everyone, who, tracks), INSTANCES)
-    names = embodying.names_of(job, who.tolist(), levels)
+    levels = np.where(lasting, level_of_detail.levels_of(job, everyone, who, tracks), INSTANCES)
+    names = level_of_detail.names_of(job, who.tolist(), levels)
     seen, scenery = tracks.beside(there.others), there.ground.terrain.scenery
-    stage, cast = yield from embodying.cast_of(job, people, levels, names, seen, scenery)
-    stored, poses = yield from embodying.walkers_of(job, old, everyone, who, tracks, (levels == INSTANCES) & lasting)
+    stage, cast = yield from level_of_detail.cast_of(job, people, levels, names, seen, scenery)
+    stored, poses = yield from level_of_detail.walkers_of(
+        job, old, everyone, who, tracks, (levels == INSTANCES) & lasting
+    )
     findings = reporting.findings_of(job, troubles, names, people.kinds)
     with closing(bodies.crew_for(cast, stage)) as crew:
-        walks = yield from embodying.walks_of(job, cast, stage, crew)
-        findings += yield from pressing.make_room(job, there, seen, walks, stored, people, names)
-        embodied = yield from embodying.armatures_of(job, people, stage, crew, walks)
+        walks = yield from level_of_detail.walks_of(job, cast, stage, crew)
+        findings += yield from separating.make_room(job, there, seen, walks, stored, people, names)
+        embodied = yield from level_of_detail.armatures_of(job, people, stage, crew, walks)
     findings += [finding for _, body in embodied.values() for finding in body.findings]
-    made = placing.Made(job.frames, embodied, dict(zip(who.tolist(), names, strict=True)), stored, poses)
+    made = placing.PlannedCrowd(job.frames, embodied, dict(zip(who.tolist(), names, strict=True)), stored, poses)
     return made, reporting.listed(findings)

@@ -8,9 +8,11 @@ from typing import Any
 import bpy
 from mathutils import Matrix
 
-from .. import curves, records, takes, timeline
-from . import belongings, copies, instances, roster
-from .roster import BEAT, NUMBER, TRACKS
+from ..animation import curves, timeline
+from ..keying import takes
+from ..stored import records, roster
+from ..stored.roster import BEAT, NUMBER, TRACKS
+from . import belongings, copies, instances
 
 DATA = (
     "actions",

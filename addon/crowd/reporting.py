@@ -7,15 +7,15 @@ from itertools import chain
 import numpy as np
 
 from ...planners.arrays import Ints
-from ...planners.crowd.trouble import Trouble
-from .. import timeline
+from ...planners.crowd.faults import CrowdFault
+from ..animation import timeline
 from ..results import Finding
-from .commission import Commission
+from .request import CrowdRequest
 
 LAPSE = 1.0  # seconds; the same fault again within that is one finding
 
 
-def findings_of(job: Commission, troubles: list[Trouble], names: list[str], kinds: Ints) -> list[Finding]:
+def findings_of(job: CrowdRequest, troubles: list[CrowdFault], names: list[str], kinds: Ints) -> list[Finding]:
     """Describe some troubles. `names` and `kinds` are by the numbers that the troubles have for people."""
     findings = []
     for trouble in troubles:
@@ -25,7 +25,7 @@ def findings_of(job: Commission, troubles: list[Trouble], names: list[str], kind
         )
         kind, other = ("stuck", None) if trouble.other is None else ("penetration", names[trouble.other])
         rig, where = job.models[kinds[trouble.person]].rig, tuple((trouble.where / timeline.unit()).tolist())
-        bone = rig.names[rig.carriers[trouble.joint]]
+        bone = rig.names[rig.source_bones[trouble.joint]]
         findings.append(
             Finding(kind, range(first, last + 1), bone, other, trouble.depth, worst, where, names[trouble.person])
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.crowd.areas import SUNK, Area
-from ...planners.crowd.ground import Ground
+from ...planners.crowd.ground import CrowdGround
 from ...planners.crowd.movers import discs_of
 from ...planners.crowd.tracks import Tracks
 from ...planners.errors import PlanError
@@ -20,11 +20,14 @@ from ...planners.geometry.rotations import Z
 from ...planners.geometry.tree import build_tree
 from ...planners.geometry.world import Mesh, Obstacle, Scenery, World
 from ...planners.locomotion.start import GROUND
-from ...planners.navigation.bulk import Bulk
-from .. import jobs, lookup, obstacles, playback, timeline
-from ..obstacles import Selection
-from . import heroes
-from .heroes import Hero
+from ...planners.navigation.bounding_volume import BoundingVolume
+from .. import jobs
+from ..animation import timeline
+from ..scene import obstacles, playback
+from ..scene.obstacles import ObstacleSelection
+from ..stored import lookup
+from . import keyed_characters
+from .keyed_characters import KeyedCharacter
 
 NO_FLOOR = "There is nothing under the crowd's areas, so it walks on their level."
 OWN_WALKER = "an instanced walker"  # the name of those in the crowd that are not planned anew
@@ -32,11 +35,11 @@ GRID, THIN = 4.0, 0.1  # metres in an adult to which the region snaps, and that 
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
-    ground: Ground
+class CrowdSite:
+    ground: CrowdGround
     others: Tracks
     names: list[str]  # of each of those
-    heroes: dict[Hero, Tracks]  # with their discs, which are the first of those
+    heroes: dict[KeyedCharacter, Tracks]  # with their discs, which are the first of those
     world: World  # whose movers have the last of those discs
     may_go_on: bool  # the scenery does, beyond what was captured
     messages: list[str]
@@ -62,47 +65,49 @@ def area_of(place: Any) -> Area:
 def capture_site(
     areas: dict[Any, Area],
     count: int,
-    bulk: Bulk,
+    volume: BoundingVolume,
     margin: float,
-    selection: Selection,
+    selection: ObstacleSelection,
     crowds: Collection[Any],
     frames: range,
     times: Floats,
-) -> jobs.Request[Site]:
+) -> jobs.Request[CrowdSite]:
     """With the instanced walkers of some crowds. `times` are those of the ticks, from the first of the frames."""
-    boxes = np.array([area.box(count, bulk.size) for area in areas.values()])
-    corners = np.array([boxes[:, 0].min(axis=0) - margin * bulk.size, boxes[:, 1].max(axis=0) + margin * bulk.size])
-    grid = GRID * bulk.size
+    boxes = np.array([area.box(count, volume.size) for area in areas.values()])
+    corners = np.array([boxes[:, 0].min(axis=0) - margin * volume.size, boxes[:, 1].max(axis=0) + margin * volume.size])
+    grid = GRID * volume.size
     region = grid * np.array([np.floor(corners[0] / grid), np.ceil(corners[1] / grid)])
     markers = {place: area for place, area in areas.items() if area.tree is not None}
     timeline.go_to(frames.start)
-    people, ticks = (yield from heroes.heroes_in(selection)), frames.start + times / timeline.interval()
+    people, ticks = (yield from keyed_characters.heroes_in(selection)), frames.start + times / timeline.interval()
     apart = replace(selection, excluded={*selection.excluded, *markers, *(p for hero in people for p in hero.parts)})
     to_plan = timeline.to_metres()
     solid = {p: obstacles.pieces_of([p], to_plan) for p in markers if selection.admits(p) and not p.hide_render}
     world = obstacles.capture_world(apart, to_plan, region, len(frames))
-    tracks = dict(zip(people, heroes.tracks_of(people, float(times[0]), ticks), strict=True))
-    walkers = heroes.instanced(crowds, float(times[0]), ticks)
+    tracks = dict(zip(people, keyed_characters.tracks_of(people, float(times[0]), ticks), strict=True))
+    walkers = keyed_characters.instanced(crowds, float(times[0]), ticks)
     names = [hero.armature.name for hero in people for _ in tracks[hero].radii] + ["another crowd"] * len(walkers.radii)
 
     floors = [
-        p for place, pieces in solid.items() if _is_ground(markers[place], world.static, bulk.size) for p in pieces
+        p for place, pieces in solid.items() if _is_ground(markers[place], world.static, volume.size) for p in pieces
     ]
     scenery, messages = world.frozen(floors).static if floors else world.static, []
     points = np.array([area.point for area in areas.values()])
-    if not ground_hits(scenery.tree, points + bulk.size * Z, points - 1e4 * Z, bulk.size).found.any():
+    if not ground_hits(scenery.tree, points + volume.size * Z, points - 1e4 * Z, volume.size).found.any():
         moving = world.moving_at(0)
-        if (under := queries.first_crossing(moving.tree, points + THIN * bulk.size * Z, points - 1e4 * Z)).found.any():
+        if (
+            under := queries.first_crossing(moving.tree, points + THIN * volume.size * Z, points - 1e4 * Z)
+        ).found.any():
             text = f"The crowd would stand on '{moving.name_of(under.triangle.max())}', which moves."
             raise PlanError("start_blocked", f"{text} It can only walk on what stands still.", points[0])
         scenery, messages = Scenery([*scenery.obstacles, _level(region, boxes[0, 0, 2])], region), [NO_FLOOR]
     may_go_on = bool(
         (scenery.tree.boxes[0, :2] < region[0, :2]).any() or (scenery.tree.boxes[0, 3:5] > region[1, :2]).any()
     )
-    ground = yield partial(Ground.of, scenery, bulk)
-    discs, movers = yield partial(discs_of, world, times, bulk.size)
+    ground = yield partial(CrowdGround.of, scenery, volume)
+    discs, movers = yield partial(discs_of, world, times, volume.size)
     others = Tracks.none(float(times[0]), len(times)).beside(*tracks.values(), walkers, discs)
-    return Site(ground, others, names + movers, tracks, world, may_go_on, messages)
+    return CrowdSite(ground, others, names + movers, tracks, world, may_go_on, messages)
 
 
 def _is_ground(area: Area, scenery: Scenery, size: float) -> bool:

@@ -4,8 +4,8 @@ from typing import Any
 
 import bpy
 
-from .. import lookup
 from ..clips.choice import Clip
+from ..stored import lookup
 
 CLIPS = "waypose_crowd_clips"  # of the collection: by index, the fields of each `Clip` that are not None
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from ...planners.arrays import Floats, Ints
 from ...planners.crowd.tracks import TICK, Tracks
-from .. import lookup, timeline
-from .roster import FORMAT, TRACKS, made_by
+from ..animation import timeline
+from ..stored import lookup
+from ..stored.roster import FORMAT, TRACKS, made_by
 
 GAIT = "gait"  # the yaw, the strides taken, and the row of the cycles, or -1 while the person is absent
 PERSON = "person"  # the first of its poses, or -1 if it has an armature; its scale; and its radius in metres
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredTracks:
     tracks: Tracks
     first_frame: float  # of the first tick
     frames_a_tick: float
@@ -38,7 +39,7 @@ def holder_of(crowd: Any) -> Any:
     return next((obj for obj in made_by(crowd) if TRACKS in obj), None)
 
 
-def mesh_of(stored: Stored, name: str) -> Any:
+def mesh_of(stored: StoredTracks, name: str) -> Any:
     tracks, mesh, (places, yaws) = stored.tracks, bpy.data.meshes.new(name), stored.tracks.held()
     mesh.vertices.add(yaws.size)
     person = np.broadcast_to(np.column_stack([stored.looks, stored.scales, tracks.radii]), places.shape)
@@ -51,7 +52,7 @@ def mesh_of(stored: Stored, name: str) -> Any:
     return mesh
 
 
-def read(holder: Any) -> Stored:
+def read(holder: Any) -> StoredTracks:
     mesh = holder.data
     try:
         about = mesh[TRACKS]
@@ -66,12 +67,12 @@ def read(holder: Any) -> Stored:
     places = np.where(gait[..., 2:] >= 0, places.astype(float) * timeline.unit(), np.nan)
     tracks = Tracks(about["start"], places, gait[..., 0].astype(float), person[0, :, 2].astype(float))
     timing = about["first_frame"], about["frames_a_tick"]
-    return Stored(
+    return StoredTracks(
         tracks, *timing, gait[..., 1].copy(), gait[..., 2].copy(), person[0, :, 0].astype(int), person[0, :, 1]
     )
 
 
-def of_crowd(crowd: Any) -> Stored:
+def of_crowd(crowd: Any) -> StoredTracks:
     if (holder := holder_of(crowd)) is None:
         raise lookup.bad(f"The tracks of '{crowd.name}' have been deleted, so it can only be cleared.")
     return read(holder)

@@ -9,23 +9,26 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.crowd import planning
-from ...planners.crowd.people import Flow, People, cast, widest
-from ...planners.crowd.steering import Conduct
+from ...planners.crowd.agents import AgentFlow, Agents, cast, widest
+from ...planners.crowd.choices import OVER_TIME
+from ...planners.crowd.faults import CrowdFault
+from ...planners.crowd.steering import SteeringSettings
 from ...planners.crowd.tracks import Tracks
-from ...planners.crowd.trouble import Trouble
-from ...planners.crowd.words import OVER_TIME
 from ...planners.errors import PlanError
-from .. import jobs, places, settings, timeline
-from ..obstacles import Selection
-from . import belongings, roster, site
-from .commission import Commission, Revision
-from .stored_tracks import Stored
+from .. import jobs
+from ..animation import timeline
+from ..scene import places
+from ..scene.obstacles import ObstacleSelection
+from ..stored import roster, settings
+from . import belongings, site
+from .request import CrowdRequest, CrowdRevision
+from .stored_tracks import StoredTracks
 
 MARGINS = (8.0, 25.0, 70.0)  # metres round an adult's areas within which scenery is captured, tried in turn
 GONE = "Number {} had been sent to '{}', which is gone, so it goes to its flow's goal."
 
 
-def casting(job: Commission) -> tuple[dict[Any, Any], list[Flow], People]:
+def casting(job: CrowdRequest) -> tuple[dict[Any, Any], list[AgentFlow], Agents]:
     """The areas by their places, the flows, and the people. One who was sent elsewhere has a flow of its own."""
     plan, revision, goals = job.plan, job.revision, {}
     if revision:
@@ -44,7 +47,7 @@ def casting(job: Commission) -> tuple[dict[Any, Any], list[Flow], People]:
     for flow in plan.flows:
         over = (plan.seconds if flow.over is None else flow.over) if flow.entry == OVER_TIME else 0.0
         ends = areas[flow.start], areas[flow.goal]
-        flows.append(Flow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
+        flows.append(AgentFlow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
     people = cast(flows, kinds, plan.seed)
     for number, goal in goals.items():
         flows.append(replace(flows[people.flows[number]], goal=areas[goal], count=0))
@@ -53,14 +56,14 @@ def casting(job: Commission) -> tuple[dict[Any, Any], list[Flow], People]:
 
 
 def tracks_of(
-    job: Commission,
+    job: CrowdRequest,
     areas: dict[Any, Any],
-    flows: list[Flow],
-    people: People,
+    flows: list[AgentFlow],
+    people: Agents,
     times: Floats,
-    old: Stored | None,
+    old: StoredTracks | None,
     ignored: list[Any],
-) -> jobs.Request[tuple[site.Site, Tracks, list[Trouble]]]:
+) -> jobs.Request[tuple[site.CrowdSite, Tracks, list[CrowdFault]]]:
     """And their site, among whose others are the crowd's walkers that are not planned anew."""
     plan, revision, who = job.plan, job.revision, people.numbers
     kept, starts = Tracks.none(float(times[0]), len(times)), np.full((len(who), 3), np.nan)
@@ -72,13 +75,13 @@ def tracks_of(
             own = old.tracks.places[:, list(revision.altered)].reshape(-1, 3)
             corners = (tuple((corner / timeline.unit()).tolist()) for corner in (np.nanmin(own, 0), np.nanmax(own, 0)))
             areas = areas | {corner: site.area_of(corner) for corner in corners}
-    seed, bulk = revision.seed if revision else plan.seed, widest([model.extra.kind for model in job.models])
+    seed, volume = revision.seed if revision else plan.seed, widest([model.extra.kind for model in job.models])
     people = people if seed is None or seed == plan.seed else people.varied(seed)
-    conduct = Conduct(plan.routes, plan.vision)
+    conduct = SteeringSettings(plan.routes, plan.vision)
     margins, surroundings = iter(MARGINS), _surroundings(job, ignored)
     while True:
         margin = next(margins)
-        there = yield from site.capture_site(areas, plan.count, bulk, margin, *surroundings, job.frames, times)
+        there = yield from site.capture_site(areas, plan.count, volume, margin, *surroundings, job.frames, times)
         names = there.names + [site.OWN_WALKER] * len(kept.radii)
         there = replace(there, others=there.others.beside(kept), names=names)
         if old and revision and revision.altered:  # the ground's height was only estimated from their feet
@@ -97,17 +100,17 @@ def tracks_of(
                 raise
 
 
-def _surroundings(job: Commission, ignored: list[Any]) -> tuple[Selection, list[Any]]:
+def _surroundings(job: CrowdRequest, ignored: list[Any]) -> tuple[ObstacleSelection, list[Any]]:
     """What counts as an obstacle, and the other crowds."""
     plan, revision = job.plan, job.revision
     only, excluded = plan.obstacles or settings.of(bpy.context.scene).obstacles, {*plan.exclude, *ignored}
     admitted = None if only is None else {*only.all_objects, *(roster.made_by(revision.crowd) if revision else ())}
     crowds = [crowd for crowd in roster.in_scene() if not (revision and crowd == revision.crowd)]
     excluded |= {area for crowd in crowds for area in roster.areas_of(crowd) if area.hide_render}
-    return Selection(admitted, excluded | _replanned(revision) if revision else excluded), crowds
+    return ObstacleSelection(admitted, excluded | _replanned(revision) if revision else excluded), crowds
 
 
-def _replanned(revision: Revision) -> set[Any]:
+def _replanned(revision: CrowdRevision) -> set[Any]:
     """The agents that are planned anew, with their parts and whatever the user has hung on them."""
     agents = {agent for number, agent in roster.agents_of(revision.crowd).items() if number in revision.numbers}
     return {*agents, *belongings.followers_of(agents)}

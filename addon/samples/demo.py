@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from .. import settings
+from ..stored import settings
 from . import mannequin
 from .sets import COLOURS, add_target, boxes, light, new_scene
 from .shells import Shells, loft, material

@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 
 from ...shots.steps import Step
-from .. import settings
 from ..shot import editing
+from ..stored import settings
 from . import mannequin
 from .sets import COLOURS, add_target, boxes, light, new_scene
 from .shells import Shells, material

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
-from .. import timeline
+from ..animation import timeline
 from .shells import Shells, ball, loft, material
 
 SHELL, JOINT = 0, 1
@@ -52,13 +52,13 @@ class Bone(NamedTuple):
     tail: ArrayLike
 
 
-class Part(NamedTuple):
+class BodyPart(NamedTuple):
     bone: str  # empty for the trunk, which bends with the whole spine
     material: int
     grid: Floats
 
 
-def _trunk() -> Iterator[Bone | Part]:
+def _trunk() -> Iterator[Bone | BodyPart]:
     names, heads = list(SPINE), [*SPINE.values(), (0, 0.008, 1.76)]
     for i, name in enumerate(names):
         yield Bone(name, names[i - 1] if i else "", heads[i], heads[i + 1])
@@ -68,16 +68,16 @@ def _trunk() -> Iterator[Bone | Part]:
         (0.62, 0.155, 0.103, 0.012),
         (1, 0.128, 0.07, 0.002),
     ]
-    yield Part("hips", SHELL, loft((0, 0, 0.835), (0, 0, 1.095), pelvis, square=0.25))
-    yield Part(
+    yield BodyPart("hips", SHELL, loft((0, 0, 0.835), (0, 0, 1.095), pelvis, square=0.25))
+    yield BodyPart(
         "",
         JOINT,
         loft((0, 0, 0.98), (0, 0, 1.27), [(0, 0.118, 0.082, 0), (0.45, 0.112, 0.08, -0.004), (1, 0.12, 0.085, 0)]),
     )
     chest = [(0, 0.118, 0.07, -0.004), (0.25, 0.136, 0.099, -0.004), (0.56, 0.159, 0.114, -0.006)]
     chest += [(0.78, 0.168, 0.096, 0.008), (0.9, 0.135, 0.07, 0.018), (1, 0.07, 0.045, 0.022)]
-    yield Part("", SHELL, loft((0, 0, 1.085), (0, 0, 1.52), chest, square=0.3))
-    yield Part(
+    yield BodyPart("", SHELL, loft((0, 0, 1.085), (0, 0, 1.52), chest, square=0.3))
+    yield BodyPart(
         "neck",
         JOINT,
         loft(
@@ -93,12 +93,12 @@ def _trunk() -> Iterator[Bone | Part]:
         (0.7, 0.077, 0.097, -0.004),
         (1, 0.076, 0.096, 0),
     ]
-    yield Part("head", SHELL, loft((0, 0, 1.532), (0, 0, 1.76), head))
+    yield BodyPart("head", SHELL, loft((0, 0, 1.532), (0, 0, 1.76), head))
     nose = [(0, 0.013, 0.012, -0.004), (0.3, 0.012, 0.014, -0.004), (1, 0.007, 0.006, 0.002)]
-    yield Part("head", SHELL, loft((0, -0.096, 1.603), (0, -0.097, 1.672), nose))
+    yield BodyPart("head", SHELL, loft((0, -0.096, 1.603), (0, -0.097, 1.672), nose))
 
 
-def _leg() -> Iterator[Bone | Part]:
+def _leg() -> Iterator[Bone | BodyPart]:
     hip, knee, ankle, toes = np.array(
         [(0.088, 0.005, 0.925), (0.1, -0.008, 0.505), (0.11, 0.02, 0.082), (0.122, -0.118, 0.022)]
     )
@@ -109,33 +109,33 @@ def _leg() -> Iterator[Bone | Part]:
     )
     yield Bone("toe", "foot", toes, toes - (0, 0.06, 0))
     for bone, centre, radius in (("thigh", hip, 0.066), ("shin", knee, 0.045), ("foot", ankle, 0.031)):
-        yield Part(bone, JOINT, ball(centre, radius))
+        yield BodyPart(bone, JOINT, ball(centre, radius))
     thigh = [
         (0, 0.066, 0.07, 0),
         (0.24, 0.077, 0.083, -0.005),
         (0.65, 0.064, 0.069, -0.006),
         (1, 0.046, 0.048, 0),
     ]
-    yield Part("thigh", SHELL, loft(hip + (0.004, 0, 0.005), knee + (0, 0, 0.004), thigh))
+    yield BodyPart("thigh", SHELL, loft(hip + (0.004, 0, 0.005), knee + (0, 0, 0.004), thigh))
     shin = [(0, 0.044, 0.046, 0), (0.28, 0.053, 0.058, 0.011), (0.72, 0.035, 0.038, 0.003), (1, 0.028, 0.03, 0)]
-    yield Part("shin", SHELL, loft(knee - (0, 0, 0.004), ankle + (0, 0, 0.006), shin))
+    yield BodyPart("shin", SHELL, loft(knee - (0, 0, 0.004), ankle + (0, 0, 0.006), shin))
     foot = [
         (0, 0.03, 0.033, 0.033),
         (0.3, 0.035, 0.04, 0.04),
         (0.7, 0.045, 0.026, 0.026),
         (1, 0.047, 0.016, 0.016),
     ]
-    yield Part("foot", SHELL, loft((0.107, 0.078, 0), (0.124, -0.135, 0), foot, UP, square=0.6))
+    yield BodyPart("foot", SHELL, loft((0.107, 0.078, 0), (0.124, -0.135, 0), foot, UP, square=0.6))
     for aside, size, radius in TOES:
         root = np.array([0.122 + aside, -0.113, radius])
-        yield Part(
+        yield BodyPart(
             "toe",
             SHELL,
             loft(root, root - (0, size + 0.016, 0), [(0, radius, radius, 0), (1, radius, radius, 0)], UP),
         )
 
 
-def _arm() -> Iterator[Bone | Part]:
+def _arm() -> Iterator[Bone | BodyPart]:
     """From the shoulder, along +X."""
     shoulder, elbow, wrist = np.array([(0, 0, 0), (0.295, 0.012, 0), (0.555, 0, 0)])
     yield from (Bone("upper_arm", "shoulder", shoulder, elbow), Bone("forearm", "upper_arm", elbow, wrist))
@@ -145,13 +145,13 @@ def _arm() -> Iterator[Bone | Part]:
         ("forearm", elbow, 0.033),
         ("hand", wrist, 0.021),
     ):
-        yield Part(bone, JOINT, ball(centre, radius))
+        yield BodyPart(bone, JOINT, ball(centre, radius))
     upper = [(0, 0.046, 0.048, 0), (0.2, 0.05, 0.052, 0), (0.6, 0.042, 0.046, -0.003), (1, 0.033, 0.034, 0)]
-    yield Part("upper_arm", SHELL, loft(shoulder + (-0.022, 0, 0.008), elbow - (0.003, 0, 0), upper))
+    yield BodyPart("upper_arm", SHELL, loft(shoulder + (-0.022, 0, 0.008), elbow - (0.003, 0, 0), upper))
     lower = [(0, 0.034, 0.034, 0), (0.27, 0.038, 0.042, 0), (0.78, 0.023, 0.029, 0), (1, 0.019, 0.025, 0)]
-    yield Part("forearm", SHELL, loft(elbow + (0.003, 0, 0), wrist - (0.003, 0, 0), lower))
+    yield BodyPart("forearm", SHELL, loft(elbow + (0.003, 0, 0), wrist - (0.003, 0, 0), lower))
     palm = [(0, 0.018, 0.026, 0), (0.45, 0.017, 0.039, 0), (1, 0.012, 0.04, 0)]
-    yield Part("hand", SHELL, loft(wrist + (0.004, 0, 0), wrist + (0.099, 0, 0), palm, square=0.6))
+    yield BodyPart("hand", SHELL, loft(wrist + (0.004, 0, 0), wrist + (0.099, 0, 0), palm, square=0.6))
     for name, (root, direction, lengths, radius) in DIGITS.items():
         way = rotations.unit(direction)
         joints = wrist + root + np.outer(np.cumsum([0, *lengths]), way)
@@ -159,15 +159,15 @@ def _arm() -> Iterator[Bone | Part]:
             bone, thick = f"{name}_{i + 1}", radius * (1 - 0.08 * i)
             base = 1.45 * thick if bone == "thumb_1" else thick
             yield Bone(bone, f"{name}_{i}" if i else "hand", joints[i], joints[i + 1])
-            yield Part(bone, JOINT, ball(joints[i], 0.88 * thick))
+            yield BodyPart(bone, JOINT, ball(joints[i], 0.88 * thick))
             sections = [(0, base, base, 0), (1, 0.92 * thick, 0.92 * thick, 0)]
-            yield Part(bone, SHELL, loft(joints[i] - 0.002 * way, joints[i + 1] + 0.002 * way, sections, UP))
+            yield BodyPart(bone, SHELL, loft(joints[i] - 0.002 * way, joints[i + 1] + 0.002 * way, sections, UP))
 
 
-def _figure() -> Iterator[Bone | Part]:
+def _figure() -> Iterator[Bone | BodyPart]:
     yield from _trunk()
     lowered = rotations.frame(rotations.from_vector([0, ARM_DROP, 0]), SHOULDER)
-    girdle: list[Bone | Part] = [Bone("shoulder", "chest", (0.025, -0.005, 1.44), SHOULDER)]
+    girdle: list[Bone | BodyPart] = [Bone("shoulder", "chest", (0.025, -0.005, 1.44), SHOULDER)]
     for side, mirror in (("L", 1), ("R", -1)):
         for items, frame in (([*girdle, *_leg()], np.eye(4)), (list(_arm()), lowered)):
             matrix = np.diag([mirror, 1, 1]) @ frame[:3]
@@ -180,7 +180,9 @@ def _figure() -> Iterator[Bone | Part]:
                         *rotations.place(matrix, np.array([item.head, item.tail])),
                     )
                 else:
-                    yield Part(f"{item.bone}.{side}", item.material, rotations.place(matrix, item.grid[:, ::mirror]))
+                    yield BodyPart(
+                        f"{item.bone}.{side}", item.material, rotations.place(matrix, item.grid[:, ::mirror])
+                    )
 
 
 def add(location: tuple[float, ...], collection: Any = None) -> Any:
@@ -208,7 +210,7 @@ def add(location: tuple[float, ...], collection: Any = None) -> Any:
 def _model() -> tuple[list[Bone], Shells, dict[tuple[str, float], list[int]]]:
     """The bones, the skin, and the vertices that have each weight on each bone."""
     items, shells, weights = list(_figure()), Shells(), defaultdict[tuple[str, float], list[int]](list)
-    for part in (item for item in items if isinstance(item, Part)):
+    for part in (item for item in items if isinstance(item, BodyPart)):
         for vertex in shells.add(part.grid, part.material):
             for share in [(part.bone, 1.0)] if part.bone else _spine_weights(shells.vertices[vertex][2]):
                 weights[share].append(vertex)

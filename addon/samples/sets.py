@@ -6,7 +6,8 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
-from .. import settings, timeline
+from ..animation import timeline
+from ..stored import settings
 from .shells import node_tree
 
 COLOURS = ((0.55, 0.13, 0.08), (0.05, 0.2, 0.28), (0.8, 0.5, 0.12), (0.75, 0.7, 0.6), (0.14, 0.3, 0.2))

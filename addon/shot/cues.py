@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import holds, lookup, timeline
+from ..animation import timeline
+from ..stored import holds, lookup
 from . import editing
-from .status import Board, Line
+from .status import ShotStatus, StepStatus
 
 GLANCING = 2.0  # seconds that turning to look may take
 
@@ -17,13 +18,13 @@ class Waiting(Exception):
 
 @dataclass
 class Cue:
-    line: Line
-    team: list[Line]  # it, and those that are planned together with it
-    rests_on: list[Line] = field(default_factory=list)
+    line: StepStatus
+    team: list[StepStatus]  # it, and those that are planned together with it
+    rests_on: list[StepStatus] = field(default_factory=list)
     earliest: float = -math.inf  # the frame before which it must not begin, or for a Wait For end
 
 
-def cue_of(board: Board, line: Line, is_patient: bool) -> Cue:
+def cue_of(board: ShotStatus, line: StepStatus, is_patient: bool) -> Cue:
     """If it `is_patient`, one who looks at a character waits until it is known what there is to see."""
     step, cue = line.entry.step, Cue(line, [line])
     if fault := board.fault(line):
@@ -45,7 +46,7 @@ def cue_of(board: Board, line: Line, is_patient: bool) -> Cue:
     return cue
 
 
-def _gather(board: Board, cue: Cue) -> None:
+def _gather(board: ShotStatus, cue: Cue) -> None:
     cast = {performer: [line.entry for line in lines] for performer, lines in board.lines.items()}
     team = [board.by_uid[entry.uid] for entry in editing.team_of(cue.line.entry, cast)]
     if not team:
@@ -58,7 +59,7 @@ def _gather(board: Board, cue: Cue) -> None:
     cue.team = team
 
 
-def _await_prop(board: Board, cue: Cue, prop: Any) -> None:
+def _await_prop(board: ShotStatus, cue: Cue, prop: Any) -> None:
     team = [member.entry.performer for member in cue.team]
     for hold in holds.by_others(team[0], prop):
         if hold.character in board.lines:
@@ -70,7 +71,7 @@ def _await_prop(board: Board, cue: Cue, prop: Any) -> None:
                     cue.earliest = max(cue.earliest, hold.release)
 
 
-def _await_sight(board: Board, cue: Cue, watched: Any, is_patient: bool) -> None:
+def _await_sight(board: ShotStatus, cue: Cue, watched: Any, is_patient: bool) -> None:
     line = cue.line
     if watched in board.lines and watched != line.entry.performer:
         start = board.over(line.before) if line.before else board.origin(line.entry.performer)

@@ -9,18 +9,22 @@ import bpy
 
 from ...planners.errors import PlanError, unless_refused
 from ...shots.steps import LONGEST_SHOT, MOST_SEED
-from .. import holds, idling, jobs, lookup, records, sequencing, takes, timeline
-from ..backup import kept_on_failure
-from ..orders import Order
-from ..own_keys import passages, sources
-from ..own_keys.resuming import Outcome, Resumer
+from .. import jobs
+from ..animation import timeline
+from ..keying import passages, rewinding, sources, takes
+from ..keying.backup import kept_on_failure
 from ..results import Shot
-from . import editing, flow, keyed, markers, own_steps, rewinding, storage, traffic
+from ..scene.fingerprint import SceneFingerprint, checksum
+from ..sequencing import requests
+from ..sequencing.resuming import Resumer, ResumeReport
+from ..skills import idle
+from ..skills.context import RequestContext
+from ..stored import holds, keyed_steps, lookup, records
+from ..stored.keyed_steps import CLOSING, Basis, KeyedStep
+from . import editing, flow, markers, own_steps, storage, traffic
 from .cues import Cue, Waiting, cue_of
-from .keyed import CLOSING, Basis, Keyed
 from .performing import ListGrown, TailLost, aim_of, finish, giving_way, perform, seed_of
-from .status import Board, Line
-from .survey import Survey, checksum
+from .status import ShotStatus, StepStatus
 
 MOST_TRIES = 6  # of one step in one run
 SHORTEST_CLOSE = 0.3  # seconds left in the shot, below which one who has finished just stands
@@ -28,7 +32,7 @@ SHORTEST_CLOSE = 0.3  # seconds left in the shot, below which one who has finish
 
 def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
     cast = storage.cast()
-    if not any(cast.values()) and not any(map(keyed.of, cast)):
+    if not any(cast.values()) and not any(map(keyed_steps.of, cast)):
         raise lookup.bad("The shot has no steps. Add some to a character's list first.")
     editing.complete_teams()
     performers = list(storage.cast())
@@ -48,14 +52,14 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
     finally:
         for performer in performers:
             own_steps.refresh(performer)
-    board = Board()
+    board = ShotStatus()
     for uid, line in board.by_uid.items():
         line.entry.item.refusal = ""
         if uid in director.refusals:
             board.note_refusal(line, director.refusals[uid])
     markers.refresh()
     for uid, refusal in director.refusals.items():
-        with sequencing.naming_characters():
+        with requests.naming_characters():
             raise PlanError(refusal.status, f"{director.board.by_uid[uid].entry.label}: {refusal}", refusal.where)
     planned = tuple(
         (line.entry.performer.name, line.entry.number) for uid, line in board.by_uid.items() if director.tries[uid]
@@ -64,10 +68,10 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
     return replace(board.summary(), planned=planned, messages=messages, unresolved=unresolved)
 
 
-def _take_in_own_keys(performers: list[Any]) -> jobs.Request[Outcome]:
+def _take_in_own_keys(performers: list[Any]) -> jobs.Request[ResumeReport]:
     """Make steps of what the user has keyed after or between the planned ones, and give up those they have removed."""
     rewinding.adopt_displacements([*performers, *holds.handled()])
-    yield from sequencing.gather(performers, None, (), outcome := Outcome())
+    yield from requests.gather(performers, None, (), outcome := ResumeReport())
     for performer in performers:
         outcome.messages += own_steps.release_removed(performer)
         outcome.messages += own_steps.refresh(performer)
@@ -75,15 +79,20 @@ def _take_in_own_keys(performers: list[Any]) -> jobs.Request[Outcome]:
 
 
 class _Director:
-    def __init__(self, everything: bool, outcome: Outcome) -> None:
-        self.survey, self.tries, self.outcome, self.messages = Survey(), Counter[int](), outcome, outcome.messages
+    def __init__(self, everything: bool, outcome: ResumeReport) -> None:
+        self.survey, self.tries, self.outcome, self.messages = (
+            SceneFingerprint(),
+            Counter[int](),
+            outcome,
+            outcome.messages,
+        )
         self.refusals: dict[int, PlanError] = {}
         self.heeded = defaultdict[int, set[Any]](set)  # by uid: those below it that a step must avoid all the same
         self.stuck: set[int] = set()  # those that wait for one that has failed
         self.postponed: dict[int, int] = {}  # those refused for somebody who may yet go away, each with `serial` then
         self.serial = 0  # of the step that was planned last
         self.closed: set[Any] = set()
-        self.board = Board(self.survey)
+        self.board = ShotStatus(self.survey)
         lines = self.board.by_uid
         self.forced = {uid for uid, line in lines.items() if everything or _could_flow(line)}
 
@@ -101,7 +110,7 @@ class _Director:
 
     def _rewind(self) -> None:
         """Drop the keys of all that does not hold."""
-        board, self.forced = Board(self.survey, self.forced), set()
+        board, self.forced = ShotStatus(self.survey, self.forced), set()
         ends = {}
         for performer, lines in board.lines.items():
             kept = [line.keyed for line in lines if line.holds and line.keyed]
@@ -109,7 +118,7 @@ class _Director:
             dropped = [step.start for step in own if step not in kept]
             if dropped or self._pending(board, performer):
                 ends[performer] = min([*dropped, kept[-1].end if kept else board.origin(performer)])
-        self.board = Board(self.survey) if self._cut(ends) else board
+        self.board = ShotStatus(self.survey) if self._cut(ends) else board
 
     def _cut(self, ends: dict[Any, int]) -> bool:
         """Drop the motions that start on some frames or later. Says whether there were any."""
@@ -121,7 +130,7 @@ class _Director:
             self.closed.clear()
         return bool(ends)
 
-    def _pending(self, board: Board, performer: Any) -> Line | None:
+    def _pending(self, board: ShotStatus, performer: Any) -> StepStatus | None:
         """The next step to plan, unless it has failed or waits for one that has."""
         line = board.pending(performer)
         return line if line and line.entry.uid not in (*self.refusals, *self.stuck) else None
@@ -158,7 +167,7 @@ class _Director:
         try:
             if self.tries[uid] > MOST_TRIES:
                 raise PlanError("no_route", "It and the other characters keep getting in each other's way. Add a Wait.")
-            starts = yield from perform(board, cue, ignored, outcome := Outcome())
+            starts = yield from perform(board, cue, ignored, outcome := ResumeReport())
         except ListGrown:
             self.tries[uid] -= 1
             self._tell(outcome)
@@ -169,8 +178,6 @@ class _Director:
             self.forced.add(lost.args[0])
             return
         except PlanError as refusal:
-            if refusal.status == "cancelled":
-                raise
             if not (self._blame(performer, refusal) or self._regrip(line, refusal)):
                 self.refusals[uid] = refusal
                 if not is_last_try and any(map(board.pending, traffic.in_the_way(board, performer, refusal))):
@@ -180,12 +187,14 @@ class _Director:
         self._tell(outcome)
         self.closed.clear()
         self.serial, marks = storage.next_number(), [board.mark(other) for other in ignored]
-        claims = [keyed.claim(one.entry.performer, one.entry.uid, starts[one.entry.performer]) for one in cue.team]
+        claims = [
+            keyed_steps.claim(one.entry.performer, one.entry.uid, starts[one.entry.performer]) for one in cue.team
+        ]
         cue.rests_on += _loaders(board, performer, starts[performer])
         for member, found in zip(cue.team, claims, strict=True):
             rests_on = [other for other in (*cue.rests_on, *cue.team) if other is not member]
             basis = board.basis(member, found, self.serial, rests_on, ignored=marks, aim=self._aim(member))
-            keyed.found_on(member.entry.performer, found, basis)
+            keyed_steps.found_on(member.entry.performer, found, basis)
         self._look_again(performer, found)
         if (found.end - board.origin(performer)) * timeline.interval() > LONGEST_SHOT:
             raise lookup.bad(f"{line.entry.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
@@ -193,14 +202,14 @@ class _Director:
             with unless_refused():  # it is tried again when the shot closes
                 yield from self._resume_own_keys(member, member is board.lines[member.entry.performer][-1])
 
-    def _tell(self, outcome: Outcome) -> None:
+    def _tell(self, outcome: ResumeReport) -> None:
         self.messages += outcome.messages
         self.outcome.unresolved += outcome.unresolved
 
-    def _resume_own_keys(self, line: Line, has_finished: bool) -> jobs.Request[None]:
+    def _resume_own_keys(self, line: StepStatus, has_finished: bool) -> jobs.Request[None]:
         """Let the user's later keys play on what a step's character has put down, and on itself if it has finished."""
         performer = line.entry.performer
-        for obj in dict.fromkeys([*[performer] * has_finished, *sequencing.props_of([performer])]):
+        for obj in dict.fromkeys([*[performer] * has_finished, *requests.props_of([performer])]):
             resumer = Resumer(obj, seed_of(line), None, line.entry.step.exclude, self.outcome)
             has_steps_left = any(passage.step is not None for passage in passages.pending(obj))
             yield from resumer.rest() if has_steps_left else resumer.everything()
@@ -212,7 +221,7 @@ class _Director:
             yield from resumer.look_ahead(giving_way(self.board))
             resumer.meet_walkers(self.board.origin(performer))
 
-    def _look_again(self, performer: Any, walked: Keyed) -> None:
+    def _look_again(self, performer: Any, walked: KeyedStep) -> None:
         """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""
         for uid, line in self.board.by_uid.items() if walked.footfalls else ():
             step, own = line.entry.step, line.keyed
@@ -233,18 +242,18 @@ class _Director:
         found = traffic.culprit(self.board, performer, refusal)
         return found is not None and self._make_heed(*found)
 
-    def _make_heed(self, line: Line, performer: Any) -> bool:
+    def _make_heed(self, line: StepStatus, performer: Any) -> bool:
         if may_try := self.tries[line.entry.uid] < MOST_TRIES:
             self.forced.add(line.entry.uid)
             self.heeded[line.entry.uid].add(performer)
         return may_try
 
-    def _aim(self, line: Line) -> int:
+    def _aim(self, line: StepStatus) -> int:
         place = aim_of(self.board, line)
         obj = bpy.context.scene.objects.get(place) if isinstance(place, str) else None
         return checksum(self.survey.stamp(obj) if obj else place)
 
-    def _regrip(self, line: Line, refusal: PlanError) -> bool:
+    def _regrip(self, line: StepStatus, refusal: PlanError) -> bool:
         """A Put Down may have failed because its prop was picked up for another place."""
         other = line.before if line.entry.step.kind == "put_down" and refusal.status != "bad_input" else None
         while other and not other.is_frozen:
@@ -285,14 +294,12 @@ class _Director:
                 self._cut({performer: start})
             yield from self._resume_own_keys(last, False)
         except PlanError as refusal:
-            if refusal.status == "cancelled":
-                raise
             if not self._blame(performer, refusal):
                 text = f"It cannot stand there until the shot ends. {refusal}"
                 self.refusals.setdefault(last.entry.uid, PlanError(refusal.status, text, refusal.where))
         return True
 
-    def _bring_to_rest(self, line: Line, own: Keyed) -> jobs.Request[None]:
+    def _bring_to_rest(self, line: StepStatus, own: KeyedStep) -> jobs.Request[None]:
         """For a last step that was cut short for one that no longer follows it."""
         if line.is_frozen:
             yield from finish(line, own)
@@ -301,7 +308,7 @@ class _Director:
             self.forced.add(line.entry.uid)
 
 
-def _loaders(board: Board, performer: Any, start: int) -> list[Line]:
+def _loaders(board: ShotStatus, performer: Any, start: int) -> list[StepStatus]:
     """Return the steps in which others have put something on a prop that a character takes from a frame on."""
     riders = [hold for hold in holds.of(performer) if hold.is_rider and hold.grasp >= start]
     earlier = [other for own in riders for other in holds.by_others(performer, own.prop) if other.release <= own.grasp]
@@ -309,20 +316,20 @@ def _loaders(board: Board, performer: Any, start: int) -> list[Line]:
     return [line for hold, line in lines if line.keyed and line.keyed.events.get("release") == hold.release]
 
 
-def _linger(last: Line, start: int, end: int) -> jobs.Request[None]:
+def _linger(last: StepStatus, start: int, end: int) -> jobs.Request[None]:
     performer = last.entry.performer
     yield partial(_announce, performer.name)
-    order = Order.of(records.LINGERING, performer, start, seed_of(last), "auto", None, last.entry.step.exclude)
-    yield from idling.stand(order, end - start)
+    order = RequestContext.of(records.LINGERING, performer, start, seed_of(last), "auto", None, last.entry.step.exclude)
+    yield from idle.stand(order, end - start)
     basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
-    keyed.found_on(performer, keyed.claim(performer, CLOSING, start), basis)
+    keyed_steps.found_on(performer, keyed_steps.claim(performer, CLOSING, start), basis)
 
 
 def _announce(name: str, progress: Any) -> None:
     progress.begin_part(f"{name}, until the end", 1, 0)
 
 
-def _could_flow(line: Line) -> bool:
+def _could_flow(line: StepStatus) -> bool:
     """Whether a single button has left a dead stop before a step."""
     before, step = line.before, line.entry.step
     if not (line.keyed and line.keyed.basis.by_hand and before and before.keyed and step.frame is None):

@@ -8,9 +8,9 @@ import bpy
 
 from ...shots.steps import DEFAULTS, KINDS, MOST_CHARACTERS, MOST_STEPS, OF_OBJECTS, Step
 from ...shots.values import word
-from .. import lookup, records
-from . import keyed, markers, storage
-from .storage import Entry
+from ..stored import keyed_steps, lookup, records
+from . import markers, storage
+from .storage import ListedStep
 
 
 def step_of(step: Any, subject: Any, options: Mapping[str, Any]) -> Step:
@@ -36,16 +36,16 @@ def role_for(performer: Any) -> Any:
     return role
 
 
-def entry_of(performer: Any, number: Any) -> Entry:
+def entry_of(performer: Any, number: Any) -> ListedStep:
     if not (count := len(storage.items(performer))):
         raise lookup.bad(f"'{performer.name}' has no steps.")
     return storage.entry(performer, lookup.whole(number, "number", 1, count))
 
 
-def last_locked(performer: Any) -> Entry | None:
+def last_locked(performer: Any) -> ListedStep | None:
     """Of the steps that have keys."""
     locked = [number for number, is_locked in enumerate(storage.column(performer, "locked"), 1) if is_locked]
-    planned, items = keyed.of(performer) if locked else {}, storage.items(performer)
+    planned, items = keyed_steps.of(performer) if locked else {}, storage.items(performer)
     return next((storage.entry(performer, n) for n in locked[::-1] if items[n - 1].uid in planned), None)
 
 
@@ -55,7 +55,7 @@ def require_unlocked(performer: Any, number: int) -> None:
 
 
 def require_unlocked_from(performer: Any, frame: int) -> None:
-    if (locked := last_locked(performer)) and keyed.of(performer)[locked.uid].end > frame:
+    if (locked := last_locked(performer)) and keyed_steps.of(performer)[locked.uid].end > frame:
         require_unlocked(performer, locked.number)
 
 
@@ -66,7 +66,7 @@ def require_suitable(performer: Any, step: Step) -> None:
         raise lookup.bad(f"'{performer.name}' is moved as an object, so its steps are Move Object, Wait and Wait For.")
 
 
-def insert(performer: Any, step: Step, number: Any = None) -> Entry:
+def insert(performer: Any, step: Step, number: Any = None) -> ListedStep:
     step, count = storage.resolved(step), len(storage.items(performer))
     number = count + 1 if number is None else lookup.whole(number, "number", 1, count + 1)
     if count >= MOST_STEPS:
@@ -78,7 +78,7 @@ def insert(performer: Any, step: Step, number: Any = None) -> Entry:
     return place(performer, step, number)
 
 
-def place(performer: Any, step: Step, number: int) -> Entry:
+def place(performer: Any, step: Step, number: int) -> ListedStep:
     """Put a step into a list, whatever is locked."""
     role = role_for(performer)
     item = role.steps.add()
@@ -120,7 +120,7 @@ def remove(performer: Any, number: Any) -> None:
         delete(member)
 
 
-def delete(entry: Entry) -> None:
+def delete(entry: ListedStep) -> None:
     """Whoever waited for it then waits for the step before."""
     role = storage.role_of(entry.performer)
     for item in _waiting_for(entry.performer):
@@ -157,14 +157,14 @@ def prioritise(performers: list[Any]) -> None:
         cast.move([role.character for role in cast].index(performer), place)
 
 
-def team_of(entry: Entry, cast: Mapping[Any, list[Entry]]) -> list[Entry]:
+def team_of(entry: ListedStep, cast: Mapping[Any, list[ListedStep]]) -> list[ListedStep]:
     """The Carry Together that a step is or helps, and then the partners' steps that there are for it.
 
     A partner's first Help Carry goes with the leader's first carry that names it, and so on.
     """
     objects = bpy.context.scene.objects
 
-    def pairs(leader: Any, partner: Any) -> Iterable[tuple[Entry, Entry]]:
+    def pairs(leader: Any, partner: Any) -> Iterable[tuple[ListedStep, ListedStep]]:
         helps = [e for e in cast.get(partner, []) if e.step.kind == "help_carry" and e.step.character == leader.name]
         return zip([e for e in cast.get(leader, []) if partner.name in e.step.partners], helps, strict=False)
 

@@ -14,8 +14,8 @@ from ...shots.files import ShotFile
 from ...shots.paths import relative
 from ...shots.steps import OF_OBJECTS
 from ...shots.values import hint
-from .. import lookup, settings, timeline
-from ..crowd import properties, roster
+from ..animation import timeline
+from ..stored import crowd_properties, lookup, roster, settings
 from . import editing, storage
 
 
@@ -71,7 +71,7 @@ def adopt(shot: ShotFile, folder: Path | None) -> None:
     crowds = crowds_of(shot)
     editing.set_cast(lists)
     for crowd in crowds[:1]:
-        properties.show(settings.of(bpy.context.scene).crowd, crowd)
+        crowd_properties.show(settings.of(bpy.context.scene).crowd, crowd)
     settings.of(bpy.context.scene).obstacles = lookup.collection(obstacles) if obstacles else None
     scene = (folder / shot.scene.replace("\\", "/")).as_posix() if folder and shot.scene else None
     storage.shot().seed = shot.seed

@@ -10,8 +10,9 @@ import bpy
 from mathutils import Vector
 
 from ...shots.steps import Step
-from .. import footprints, records, timeline
-from .keyed import Keyed
+from ..animation import timeline
+from ..stored import footprints, records
+from ..stored.keyed_steps import KeyedStep
 
 BRAKING = 4  # footfalls from the end, before which a walk has not begun to slow down
 SETTLING, LEAVING = 0.1, 0.35  # seconds after a walk's last footfall, and before a hand's work ends
@@ -29,7 +30,7 @@ class Entrance(NamedTuple):
     passing: tuple[float, ...] | None = None  # the goal of the walk that is cut into
 
 
-def exits(step: Keyed) -> dict[str, Any]:
+def exits(step: KeyedStep) -> dict[str, Any]:
     """Of a step that has just been keyed. They are kept, because its tail is lost when the next cuts in."""
     last, found = step.motions[-1], dict[str, Any](end=step.end)
     falls = footprints.steps_of(last) if last["kind"] == records.WALK else []
@@ -52,7 +53,7 @@ def exits(step: Keyed) -> dict[str, Any]:
     return found
 
 
-def entrances(before: Step, keyed: Keyed, step: Step) -> list[Entrance]:
+def entrances(before: Step, keyed: KeyedStep, step: Step) -> list[Entrance]:
     """To be tried in turn."""
     found, ways = [], keyed.basis.exits
     if step.kind in (*WALKING, "look_at"):
@@ -68,7 +69,7 @@ def _keys(seconds: float) -> int:
     return round(seconds / timeline.interval())
 
 
-def _leads_on(keyed: Keyed, step: Step) -> bool:
+def _leads_on(keyed: KeyedStep, step: Step) -> bool:
     """Whether a person would pass the last goal without stopping, on the way to the next."""
     place: Any = next(iter(step.via), None) or step.prop or step.target
     if isinstance(place, str):

@@ -5,7 +5,8 @@ from typing import Any
 
 import bpy
 
-from . import keyed, storage
+from ..stored import keyed_steps, shot_properties
+from . import storage
 
 
 def refresh() -> None:
@@ -16,10 +17,19 @@ def refresh() -> None:
         markers.remove(marker)
     cast = storage.cast() if storage.shot().markers else {}
     for performer, entries in cast.items():
-        planned, who = keyed.of(performer), f"{performer.name} " * (sum(map(bool, cast.values())) > 1)
+        planned, who = keyed_steps.of(performer), f"{performer.name} " * (sum(map(bool, cast.values())) > 1)
         for entry in (entry for entry in entries if entry.uid in planned):
             marker = markers.new(f"{who}{entry.number} {entry.step.title}", frame=planned[entry.uid].start)
             marker.select = False
             new.append(marker.name)
     if new != old:
         storage.shot().marked = json.dumps(new)
+
+
+def register() -> None:
+    """Have the markers follow their switch in the sidebar."""
+    shot_properties.on_markers_switched.append(refresh)
+
+
+def unregister() -> None:
+    shot_properties.on_markers_switched.remove(refresh)

@@ -7,11 +7,13 @@ from typing import Any
 import bpy
 
 from ...shots.steps import MOST_STEPS, OF_OBJECTS, Step
-from .. import comparing, holds, jobs, lookup, motions, object_takes, records, takes
-from ..own_keys import passages, resuming
+from .. import jobs
+from ..keying import comparing, object_takes, passages, rewinding, takes
 from ..results import Take
-from . import editing, keyed, markers, own_steps, performing, rewinding, storage
-from .status import Board
+from ..sequencing import motions, resuming
+from ..stored import holds, keyed_steps, lookup, records
+from . import editing, markers, own_steps, performing, storage
+from .status import ShotStatus
 
 
 def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> jobs.Request[Take]:
@@ -19,7 +21,7 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
     step = editing.step_of(kind, subject, options)
     team = list(dict.fromkeys([editing.doer_of(character, step), *map(lookup.character, step.partners)]))
     start = max(map(passages.next_frame, team)) if step.frame is None else step.frame
-    before = {performer: (keyed.of(performer), passages.next_frame(performer)) for performer in team}
+    before = {performer: (keyed_steps.of(performer), passages.next_frame(performer)) for performer in team}
     for performer in team:
         editing.require_suitable(performer, step)
         editing.require_unlocked_from(performer, start)
@@ -32,7 +34,7 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
     uids, follows = list[int](), list[bool]()
     for performer, (had, end) in before.items():
         own_steps.refresh(performer)
-        has = {uid: own for uid, own in keyed.of(performer).items() if own.start < start}
+        has = {uid: own for uid, own in keyed_steps.of(performer).items() if own.start < start}
         for entry in storage.entries(performer)[::-1]:
             if entry.uid in had and entry.uid not in has and entry.step.kind != records.OWN_KEYS:
                 editing.delete(entry)
@@ -43,12 +45,14 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
     if not any(follows):
         item = next(item for item in storage.role_of(team[0]).steps if item.uid == uids[0])
         item.frame, item.use_frame = start, True
-    claims = [keyed.claim(performer, uid, start, take.frame_end) for performer, uid in zip(team, uids, strict=True)]
-    board, serial = Board(), storage.next_number()
+    claims = [
+        keyed_steps.claim(performer, uid, start, take.frame_end) for performer, uid in zip(team, uids, strict=True)
+    ]
+    board, serial = ShotStatus(), storage.next_number()
     lines = [board.by_uid[uid] for uid in uids]
     for line, found in zip(lines, claims, strict=True):
         basis = board.basis(line, found, serial, [other for other in lines if other is not line], by_hand=True)
-        keyed.found_on(line.entry.performer, found, basis)
+        keyed_steps.found_on(line.entry.performer, found, basis)
         own_steps.refresh(line.entry.performer)
     markers.refresh()
     return take
@@ -74,15 +78,15 @@ def _set_grip(item: Any, number: int | None) -> None:
 def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any, Take], None]) -> jobs.Request[Take]:
     """Carry out a request that keys part of a step anew. `change` brings the stored step up to date."""
     armature = lookup.character(character)
-    had = keyed.of(armature)
+    had = keyed_steps.of(armature)
     take = yield from request
     old = next((step for step in had.values() if step.start <= take.frame_start < step.end), None)
     entry = next((entry for entry in storage.entries(armature) if old and entry.uid == old.uid), None)
     if old and entry:
         change(entry.item, take)
-        found, board = keyed.claim(armature, old.uid, old.start, take.frame_end), Board()
+        found, board = keyed_steps.claim(armature, old.uid, old.start, take.frame_end), ShotStatus()
         new = board.basis(board.by_uid[old.uid], found, old.basis.serial, [])
-        keyed.found_on(
+        keyed_steps.found_on(
             armature, found, replace(new, after=old.basis.after, aim=old.basis.aim, by_hand=old.basis.by_hand)
         )
     own_steps.refresh(armature)
@@ -113,7 +117,7 @@ def _clear_moves(obj: Any) -> list[str]:
 def clear(performer: Any) -> list[str]:
     """Drop a character's motion, and the steps that only note what a single button did."""
     comparing.show(performer, False)
-    noted_only = [uid for uid, step in keyed.of(performer).items() if step.basis.by_hand]
+    noted_only = [uid for uid, step in keyed_steps.of(performer).items() if step.basis.by_hand]
     messages = _clear_moves(performer)
     messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []
     for entry in storage.entries(performer)[::-1]:

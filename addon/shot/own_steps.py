@@ -3,11 +3,11 @@
 from typing import Any
 
 from ...shots.steps import MOST_STEPS, Step
-from .. import records
-from ..own_keys import passages
-from ..records import OWN_KEYS, Passage
-from . import editing, keyed, rewinding, storage
-from .status import Board
+from ..keying import passages, rewinding
+from ..stored import keyed_steps, records
+from ..stored.records import OWN_KEYS, Passage
+from . import editing, storage
+from .status import ShotStatus
 
 
 def passage_of(performer: Any, uid: int) -> Passage | None:
@@ -59,7 +59,7 @@ def _adopt(performer: Any, motion: dict[str, Any], before: int | None) -> int | 
         if other["start"] >= motion["end"] and "basis" in other and other["basis"]["previous"] == before:
             other["basis"]["previous"] = passage.step
     records.save(take, record)
-    found, board = keyed.claim(performer, passage.step, motion["start"], motion["start"] + 1), Board()
+    found, board = keyed_steps.claim(performer, passage.step, motion["start"], motion["start"] + 1), ShotStatus()
     serial = board.keyed[performer][before].basis.serial if before in board.keyed[performer] else 0
-    keyed.found_on(performer, found, board.basis(board.by_uid[passage.step], found, serial, [], by_hand=True))
+    keyed_steps.found_on(performer, found, board.basis(board.by_uid[passage.step], found, serial, [], by_hand=True))
     return passage.step

@@ -5,15 +5,20 @@ from typing import Any
 
 from ...planners.errors import FINAL, PlanError
 from ...shots.steps import KINDS, LONGEST_WAIT, Place, Step
-from .. import heeding, holds, jobs, lookup, motions, moving, records, skins, takes, timeline
-from ..own_keys import passages, sources
-from ..own_keys.resuming import Outcome, Resumer
+from .. import jobs
+from ..animation import curves, timeline
+from ..keying import passages, sources
 from ..results import Take
-from . import flow, keyed, own_steps, storage
+from ..scene import skins
+from ..sequencing import motions, skill_call
+from ..sequencing.resuming import Resumer, ResumeReport
+from ..skills import move
+from ..stored import holds, keyed_steps, lookup, records
+from ..stored.keyed_steps import KeyedStep
+from . import flow, own_steps, storage
 from .cues import Cue
 from .flow import Entrance
-from .keyed import Keyed
-from .status import Board, Line
+from .status import ShotStatus, StepStatus
 
 SEEDS_APART = 10_007  # so that the shot's seed 1 does not repeat what steps with the seed 1 do
 LATE = "{} starts on frame {}, since your keys before it now end there."
@@ -27,11 +32,11 @@ class ListGrown(Exception):
     """The user's own keys play before the step, and have become a step of their own."""
 
 
-def seed_of(line: Line) -> int:
+def seed_of(line: StepStatus) -> int:
     return line.entry.step.seed + SEEDS_APART * int(storage.shot().seed)
 
 
-def aim_of(board: Board, line: Line) -> Place | None:
+def aim_of(board: ShotStatus, line: StepStatus) -> Place | None:
     """Where the prop of a Pick Up will be put."""
     own, in_hand = line.entry.step, 0
     if own.kind != "pick_up" or own.destination:
@@ -45,7 +50,7 @@ def aim_of(board: Board, line: Line) -> Place | None:
     return None
 
 
-def perform(board: Board, cue: Cue, ignored: list[Any], outcome: Outcome) -> jobs.Request[dict[Any, int]]:
+def perform(board: ShotStatus, cue: Cue, ignored: list[Any], outcome: ResumeReport) -> jobs.Request[dict[Any, int]]:
     """Return the frame from which each character was keyed, and add to an outcome. A refusal may leave a wait."""
     line, step = cue.line, cue.line.entry.step
     exclude = [*step.exclude, *(part for other in ignored for part in skins.attachments(other))]
@@ -82,7 +87,7 @@ def perform(board: Board, cue: Cue, ignored: list[Any], outcome: Outcome) -> job
     return starts
 
 
-def _play_own_keys(line: Line, end: int, exclude: list[Any], outcome: Outcome) -> jobs.Request[None]:
+def _play_own_keys(line: StepStatus, end: int, exclude: list[Any], outcome: ResumeReport) -> jobs.Request[None]:
     """Let what the user has keyed before a step's Start play, in place of a wait. Raises `ListGrown` if it does."""
     performer, frame = line.entry.performer, line.entry.step.frame
     assert frame is not None and line.last_keyed
@@ -96,7 +101,7 @@ def _play_own_keys(line: Line, end: int, exclude: list[Any], outcome: Outcome) -
             raise ListGrown
 
 
-def finish(line: Line, before: Keyed) -> jobs.Request[Take]:
+def finish(line: StepStatus, before: KeyedStep) -> jobs.Request[Take]:
     """Bring a step to rest that is locked, and was cut short for a step that no longer follows it."""
     skills, shared = motions.SKILLS, {"frame": before.end, "seed": seed_of(line), "exclude": line.entry.step.exclude}
     goal, last = before.basis.exits.get("goal"), before.motions[-1]
@@ -107,15 +112,15 @@ def finish(line: Line, before: Keyed) -> jobs.Request[Take]:
     return (yield from skills["wait"](line.entry.performer, seconds=2 * flow.LEAVING, **shared))
 
 
-def _first_frame(board: Board, line: Line) -> int:
+def _first_frame(board: ShotStatus, line: StepStatus) -> int:
     """A character that has no animation of its own waits from the start of the scene."""
     performer, frame, origin = line.entry.performer, line.entry.step.frame, board.origin(line.entry.performer)
-    if frame is not None and (frame < origin or (takes.moves_bones(performer) and not keyed.loose(performer))):
+    if frame is not None and (frame < origin or (curves.moves_bones(performer) and not keyed_steps.loose(performer))):
         return frame
     return origin
 
 
-def _entrances(board: Board, cue: Cue) -> list[Entrance]:
+def _entrances(board: ShotStatus, cue: Cue) -> list[Entrance]:
     """Those before the step before has ended."""
     before, step = cue.line.last_keyed, cue.line.entry.step
     if before is None or step.kind in ("wait_for", records.OWN_KEYS):
@@ -142,7 +147,7 @@ def _entrances(board: Board, cue: Cue) -> list[Entrance]:
 
 
 def _cut_in(
-    board: Board, line: Line, ways: list[Entrance], exclude: list[Any]
+    board: ShotStatus, line: StepStatus, ways: list[Entrance], exclude: list[Any]
 ) -> jobs.Request[tuple[Take | None, int]]:
     assert line.last_keyed
     for way in ways:
@@ -158,7 +163,7 @@ def _cut_in(
     return None, 0
 
 
-def _wait(line: Line, first: int, last: int, exclude: list[Any], is_step: bool) -> jobs.Request[list[str]]:
+def _wait(line: StepStatus, first: int, last: int, exclude: list[Any], is_step: bool) -> jobs.Request[list[str]]:
     """Key a wait that is a step itself, or one that only leads up to a step."""
     if (last - first) * timeline.interval() > LONGEST_WAIT:
         raise lookup.bad(f"It would wait until frame {last}, and the limit for a wait is {LONGEST_WAIT:.0f} s.")
@@ -166,34 +171,34 @@ def _wait(line: Line, first: int, last: int, exclude: list[Any], is_step: bool) 
         return []
     kind, performer = "wait" if is_step else records.LINGERING, line.entry.performer
     is_object, frames = storage.is_object(performer), range(first, last)
-    return list((yield from heeding.wait(performer, is_object, kind, frames, seed_of(line), None, exclude)).messages)
+    return list((yield from skill_call.wait(performer, is_object, kind, frames, seed_of(line), None, exclude)).messages)
 
 
-def _request(board: Board, line: Line, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
+def _request(board: ShotStatus, line: StepStatus, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
     """A grip is chosen for the place where the prop will go. If none suits, the Put Down is left to say why."""
     step = line.entry.step
     if (aim := aim_of(board, line)) and not step.destination:
         try:
             return (yield from _skill(board, line, replace(step, destination=aim), way, exclude))
         except PlanError as refusal:
-            if refusal.status in ("cancelled", "start_blocked"):
+            if refusal.status == "start_blocked":
                 raise
     return (yield from _skill(board, line, step, way, exclude))
 
 
-def _skill(board: Board, line: Line, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
+def _skill(board: ShotStatus, line: StepStatus, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
     """Key a step. The last of a list waits first, if something that is no part of the shot would hit its last pose."""
     performer, more = line.entry.performer, {"passing": way.passing} if way.passing else {}
     arguments, options = call_of(performer, step)
     options |= {"frame": way.frame, "seed": seed_of(line), "exclude": exclude, **more}
-    skill = moving.wait if step.kind == "wait" and storage.is_object(performer) else motions.SKILLS[step.kind]
+    skill = move.wait if step.kind == "wait" and storage.is_object(performer) else motions.SKILLS[step.kind]
     if line is not board.lines[performer][-1]:
-        return (yield from heeding.reseeded(skill, *arguments, **options))
+        return (yield from skill_call.reseeded(skill, *arguments, **options))
     team, may_wait = [performer, *map(lookup.character, step.partners)], step.kind not in motions.UNDELAYED
-    return (yield from heeding.Call(skill, arguments, options, team, may_wait, giving_way(board)).heeding())[0]
+    return (yield from skill_call.SkillCall(skill, arguments, options, team, may_wait, giving_way(board)).heeding())[0]
 
 
-def giving_way(board: Board) -> tuple[Any, ...]:
+def giving_way(board: ShotStatus) -> tuple[Any, ...]:
     """Return the parts of all that the shot may yet plan anew, and so keeps apart by its own means."""
     free = [obj for obj, lines in board.lines.items() if lines and not lines[-1].is_frozen]
     held = [part for obj in free for hold in holds.of(obj) for part in holds.parts(hold.prop)]

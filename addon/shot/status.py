@@ -11,15 +11,16 @@ import numpy as np
 from ...planners.errors import PlanError
 from ...shots.steps import LONGEST_SHOT
 from ...shots.values import hint
-from .. import lookup, timeline
+from ..animation import timeline
 from ..clips import choice as clips
 from ..clips import stamps
 from ..clips.controls import controls
 from ..results import Shot, StepState
-from . import editing, flow, keyed, storage
-from .keyed import CLOSING, Basis, Keyed
-from .storage import Entry
-from .survey import Survey, checksum
+from ..scene.fingerprint import SceneFingerprint, checksum
+from ..stored import keyed_steps, lookup
+from ..stored.keyed_steps import CLOSING, Basis, KeyedStep
+from . import editing, flow, storage
+from .storage import ListedStep
 
 PLANNED, NEW, STALE, FAILED = "planned", "new", "out_of_date", "failed"
 AGAIN = "It is to be planned again."
@@ -27,34 +28,34 @@ STOREY = 1.6  # metres in an adult by which two pairs of hips may differ in heig
 
 
 @dataclass(eq=False)
-class Line:
+class StepStatus:
     """An entry, and how it stands."""
 
-    entry: Entry
-    keyed: Keyed | None
-    before: "Line | None"
+    entry: ListedStep
+    keyed: KeyedStep | None
+    before: "StepStatus | None"
     reason: str = ""  # why its keys no longer suit
     is_frozen: bool = False  # by a lock, or in the NLA
     holds: bool = False
 
     @property
-    def last_keyed(self) -> Keyed | None:
+    def last_keyed(self) -> KeyedStep | None:
         """Of the steps before it. A Wait For that had no need to wait has no keys."""
         return (self.before.keyed or self.before.last_keyed) if self.before else None
 
 
-class Board:
+class ShotStatus:
     """The whole shot, as it stands now."""
 
-    def __init__(self, survey: Survey | None = None, forced: Collection[int] = ()) -> None:
+    def __init__(self, survey: SceneFingerprint | None = None, forced: Collection[int] = ()) -> None:
         """`forced` has the uids of steps that are to be planned again, whatever they rest on."""
-        self.survey, self.lines = survey or Survey(), dict[Any, list[Line]]()
+        self.survey, self.lines = survey or SceneFingerprint(), dict[Any, list[StepStatus]]()
         cast = storage.cast()
-        self.keyed = {performer: keyed.of(performer) for performer in cast}
+        self.keyed = {performer: keyed_steps.of(performer) for performer in cast}
         for performer, entries in cast.items():
             lines = self.lines[performer] = []
             for entry in entries:
-                lines.append(Line(entry, self.keyed[performer].get(entry.uid), lines[-1] if lines else None))
+                lines.append(StepStatus(entry, self.keyed[performer].get(entry.uid), lines[-1] if lines else None))
         self.by_uid = {line.entry.uid: line for lines in self.lines.values() for line in lines}
         for line in self.by_uid.values():
             if line.keyed:
@@ -66,27 +67,27 @@ class Board:
     def origin(self, performer: Any) -> int:
         """Where a character's list begins: after any motion that scripts planned before it, or with the scene."""
         first = min((step.start for step in self.keyed[performer].values()), default=np.inf)
-        ends = [motion["end"] for motion in keyed.loose(performer) if motion["start"] < first]
+        ends = [motion["end"] for motion in keyed_steps.loose(performer) if motion["start"] < first]
         return int(max(ends, default=bpy.context.scene.frame_start))
 
-    def start_of(self, line: Line) -> int:
+    def start_of(self, line: StepStatus) -> int:
         """The end of all that comes before a step."""
         return line.last_keyed.end if line.last_keyed else self.origin(line.entry.performer)
 
-    def pending(self, performer: Any) -> Line | None:
+    def pending(self, performer: Any) -> StepStatus | None:
         return next((line for line in self.lines[performer] if not line.holds), None)
 
-    def last_keyed(self, performer: Any) -> Line | None:
+    def last_keyed(self, performer: Any) -> StepStatus | None:
         return next((line for line in self.lines[performer][::-1] if line.keyed), None)
 
     def mark(self, performer: Any) -> int:
         """What stands for a character in the record of another."""
         return self.lines[performer][0].entry.uid
 
-    def was_ignored(self, performer: Any, by: Keyed) -> bool:
+    def was_ignored(self, performer: Any, by: KeyedStep) -> bool:
         return any(line.entry.uid in by.basis.ignored for line in self.lines[performer])
 
-    def awaited(self, line: Line) -> Line:
+    def awaited(self, line: StepStatus) -> StepStatus:
         step = line.entry.step
         step.require_complete()
         lines = self.lines.get(lookup.performer(step.character, True), [])
@@ -99,17 +100,17 @@ class Board:
             raise lookup.bad(f"'{step.character}' has no step {step.step or 1} to wait for.")
         return lines[(step.step or 0) - 1]
 
-    def basis(self, line: Line, found: Keyed, serial: int, rests_on: list[Line], **more: Any) -> Basis:
+    def basis(self, line: StepStatus, found: KeyedStep, serial: int, rests_on: list[StepStatus], **more: Any) -> Basis:
         """For a step that has just been keyed."""
         options, subjects = self.digest(line.entry)
         after = [[other.entry.uid, other.keyed.basis.serial if other.keyed else serial] for other in rests_on]
         previous = line.last_keyed.uid if line.last_keyed else 0
         nearby, exits = self._nearby(line.entry, found), flow.exits(found)
         performer = line.entry.performer
-        more |= {"controls": controls(_clips_of(line.entry), performer), "rig": keyed.rig_checksum(performer)}
+        more |= {"controls": controls(_clips_of(line.entry), performer), "rig": keyed_steps.rig_checksum(performer)}
         return replace(Basis(serial, options, subjects, nearby, previous, after, [], exits), **more)
 
-    def digest(self, entry: Entry) -> tuple[int, list[int]]:
+    def digest(self, entry: ListedStep) -> tuple[int, list[int]]:
         """A checksum of a step's options, and the stamps of its character and its objects."""
         plain = replace(entry.step, name="", locked=False, step=None).renamed(lambda _: "object")
         objects = [entry.performer, *map(bpy.context.scene.objects.get, entry.step.objects())]
@@ -118,7 +119,7 @@ class Board:
         total = checksum(plain.kind, plain.options(), scene, *played)
         return total, [self.survey.stamp(obj) if obj else 0 for obj in objects]
 
-    def refusal(self, line: Line) -> PlanError | None:
+    def refusal(self, line: StepStatus) -> PlanError | None:
         """The last one, unless the step has been changed or planned since."""
         item = line.entry.item
         if (
@@ -129,7 +130,7 @@ class Board:
             return None
         return PlanError(*stored[:3])
 
-    def fault(self, line: Line) -> PlanError | None:
+    def fault(self, line: StepStatus) -> PlanError | None:
         """What can be seen to be wrong with a step without planning it."""
         step = line.entry.step
         try:
@@ -156,7 +157,7 @@ class Board:
             return refusal
         return None
 
-    def note_refusal(self, line: Line, refusal: PlanError) -> None:
+    def note_refusal(self, line: StepStatus, refusal: PlanError) -> None:
         line.entry.item.refusal = json.dumps(
             [refusal.status, str(refusal), refusal.where, checksum(self.digest(line.entry))]
         )
@@ -178,11 +179,11 @@ class Board:
         first, last = (min(s.start for s in every), max(s.end for s in every)) if every else (None, None)
         return Shot(first, last, tuple(states))
 
-    def _nearby(self, entry: Entry, found: Keyed) -> dict[str, str]:
+    def _nearby(self, entry: ListedStep, found: KeyedStep) -> dict[str, str]:
         excluded = [bpy.context.scene.objects.get(name) for name in entry.step.exclude]
         return self.survey.nearby(entry.performer, found, excluded)
 
-    def _change(self, line: Line, own: Keyed) -> str:
+    def _change(self, line: StepStatus, own: KeyedStep) -> str:
         """What has changed for a step itself."""
         entry, basis = line.entry, own.basis
         options, subjects = self.digest(entry)
@@ -190,7 +191,7 @@ class Board:
             return f"Its options{' or its clips' * bool(entry.step.clip or entry.step.clips)} have changed."
         if basis.controls and basis.controls != controls(_clips_of(entry), entry.performer):
             return "A clip's modifier, constraint, strip or driver has changed."
-        if basis.rig and basis.rig != keyed.rig_checksum(entry.performer):
+        if basis.rig and basis.rig != keyed_steps.rig_checksum(entry.performer):
             return "The character's joint limits or its bone map have changed."
         for name, then, now in zip(
             [entry.performer.name, *entry.step.objects()], basis.subjects, subjects, strict=True
@@ -206,11 +207,15 @@ class Board:
         if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
             return f"'{come[0]}' has come near its way."
         is_last = line is self.lines[entry.performer][-1]
-        if is_last and own.end < own.done and not any(m["start"] >= own.end for m in keyed.loose(entry.performer)):
+        if (
+            is_last
+            and own.end < own.done
+            and not any(m["start"] >= own.end for m in keyed_steps.loose(entry.performer))
+        ):
             return "The step that it flowed into has gone."
         return self._company(entry.performer, own)
 
-    def _company(self, performer: Any, own: Keyed) -> str:
+    def _company(self, performer: Any, own: KeyedStep) -> str:
         """Of two steps that meet, the later to be planned has avoided the other, unless it was let off."""
         for other, steps in self.keyed.items():
             for later in steps.values() if other != performer else ():
@@ -225,7 +230,7 @@ class Board:
                         return f"'{other.name}' now stands near its way."
         return ""
 
-    def _freeze(self, line: Line | None) -> None:
+    def _freeze(self, line: StepStatus | None) -> None:
         while line and not line.is_frozen:
             line.is_frozen = line.keyed is not None
             for uid, _ in line.keyed.basis.after if line.keyed else ():
@@ -243,7 +248,7 @@ class Board:
                 if reason := self._loss(line):
                     line.holds, line.reason, is_changing = False, reason if line.keyed else "", True
 
-    def _loss(self, line: Line) -> str:
+    def _loss(self, line: StepStatus) -> str:
         if line.before and not line.before.holds:
             return "It follows a step that is to be planned."
         for uid, serial in line.keyed.basis.after if line.keyed else ():
@@ -262,27 +267,27 @@ class Board:
             is_right = other.holds and self.over(other) <= self.over(line) and line.entry.step.frame is None
         return "" if is_right and not self._waits_on(other, line, set()) else f"It waits for {other.entry.label}."
 
-    def _waits_on(self, line: Line | None, other: Line, seen: set[Line]) -> bool:
+    def _waits_on(self, line: StepStatus | None, other: StepStatus, seen: set[StepStatus]) -> bool:
         """Through steps that have no keys, which could otherwise all vouch for each other."""
         if line is None or line is other or line in seen or line.keyed or not line.holds or self.fault(line):
             return line is other
         seen.add(line)
         return any(self._waits_on(earlier, other, seen) for earlier in (line.before, self.awaited(line)))
 
-    def over(self, line: Line) -> int:
+    def over(self, line: StepStatus) -> int:
         """The frame on which a step that holds is over."""
         own = line.keyed or line.last_keyed
         return own.done if own else self.origin(line.entry.performer)
 
 
-def _clips_of(entry: Entry) -> list[clips.Clip]:
+def _clips_of(entry: ListedStep) -> list[clips.Clip]:
     try:
         return clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
     except PlanError:  # the list is empty
         return []
 
 
-def meet(own: Keyed, other: Keyed, first: float, last: float) -> bool:
+def meet(own: KeyedStep, other: KeyedStep, first: float, last: float) -> bool:
     """Whether two bodies may touch between two frames. The other stays where it ends."""
     first, last = max(first, own.start), min(last, own.end)
     if first > last:

@@ -10,17 +10,17 @@ from typing import Any
 import bpy
 
 from ...planners.locomotion.style import SLIDERS, Style
-from ...planners.rigid.words import LIMITS
+from ...planners.rigid.choices import LIMITS
 from ...shots.steps import DEFAULTS, KINDS, Step
-from .. import lookup, move_options, options, settings
-from .properties import FORMAT
+from ..stored import lookup, move_properties, properties, settings
+from ..stored.shot_properties import FORMAT
 
 _PLACES, _LISTS, _OBJECTS = ("target", "destination"), ("via", "partners", "exclude", "wheels"), ("prop", "character")
 _SWITCHED = ("speed", "frame", "arrive")
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ListedStep:
     """A step in a list."""
 
     performer: Any  # an armature, or an object that is moved: see `is_object`
@@ -55,7 +55,7 @@ def role_of(performer: Any) -> Any:
     return next((role for role in shot().cast if performer and role.character == performer), None)
 
 
-def cast() -> dict[Any, list[Entry]]:
+def cast() -> dict[Any, list[ListedStep]]:
     """By priority. Characters that have left the scene are left out."""
     scene = bpy.context.scene
     performers = [role.character for role in shot().cast if role.character and scene in role.character.users_scene]
@@ -86,13 +86,13 @@ def kinds(performer: Any) -> set[str]:
     return {names[index] for index in set(column(performer, "kind"))}
 
 
-def entry(performer: Any, number: int) -> Entry:
+def entry(performer: Any, number: int) -> ListedStep:
     item = items(performer)[number - 1]
-    return Entry(performer, number, item.uid, read(item))
+    return ListedStep(performer, number, item.uid, read(item))
 
 
-def entries(performer: Any) -> list[Entry]:
-    return [Entry(performer, number, item.uid, read(item)) for number, item in enumerate(items(performer), 1)]
+def entries(performer: Any) -> list[ListedStep]:
+    return [ListedStep(performer, number, item.uid, read(item)) for number, item in enumerate(items(performer), 1)]
 
 
 def read(item: Any) -> Step:
@@ -142,17 +142,17 @@ def _read(item: Any, name: str) -> Any:
         case "step":
             return item.step_name or item.step_number or None
         case "style":
-            return options.style_of(item)
+            return properties.style_of(item)
         case "clip":
             return item.clip.strip() or None
         case "clips":
             return item.use_clips and (json.loads(item.clip_names or "[]") or True)
         case "tagged":
-            first = [(tag, low, max(high, low + 1)) for tag, low, high in options.tagged_of(item)]
+            first = [(tag, low, max(high, low + 1)) for tag, low, high in properties.tagged_of(item)]
             return [*first, *_beside(json.loads(item.more_tags or "[]"), *first[0])] if first else ()
     value = getattr(item, name)
     if name in LIMITS:
-        return move_options.limit(_as_typed(value), name)
+        return move_properties.limit(_as_typed(value), name)
     return _as_typed(value) if isinstance(value, float) else value
 
 

@@ -10,16 +10,18 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError
-from .. import holds, lookup, skins, timeline
+from ..animation import timeline
+from ..scene import skins
+from ..stored import holds, lookup
 from . import flow, storage
 from .cues import Cue
-from .status import Board, Line
+from .status import ShotStatus, StepStatus
 
 LEAVING = 1.5  # seconds that it takes to get out of the way from standing
 BRUSH = 0.7  # metres between the hips of two adults, within which one who passes may touch one who stands
 
 
-def below(board: Board, cue: Cue) -> list[Any]:
+def below(board: ShotStatus, cue: Cue) -> list[Any]:
     """The characters that can be left to keep out of a step's way."""
     named = map(bpy.context.scene.objects.get, cue.line.entry.step.objects())
     involved = {*map(lookup.armature_of, named), *(other.entry.performer for other in cue.rests_on)}
@@ -35,7 +37,7 @@ def below(board: Board, cue: Cue) -> list[Any]:
     return [other for other in later if other not in involved and is_free(other) and not storage.is_object(other)]
 
 
-def trampler(board: Board, cue: Cue) -> Line | None:
+def trampler(board: ShotStatus, cue: Cue) -> StepStatus | None:
     """A step that goes through the spot on which a character must stand, if it is to take this one."""
     line, before, step = cue.line, cue.line.last_keyed, cue.line.entry.step
     if before and flow.entrances(board.by_uid[before.uid].entry.step, before, step)[0].passing:
@@ -50,12 +52,12 @@ def trampler(board: Board, cue: Cue) -> Line | None:
     return None
 
 
-def in_the_way(board: Board, performer: Any, refusal: PlanError) -> list[Any]:
+def in_the_way(board: ShotStatus, performer: Any, refusal: PlanError) -> list[Any]:
     """The other characters that a refusal speaks of."""
     return [other for other in board.lines if other != performer and _is_named(other, refusal)]
 
 
-def culprit(board: Board, performer: Any, refusal: PlanError) -> tuple[Line, Any] | None:
+def culprit(board: ShotStatus, performer: Any, refusal: PlanError) -> tuple[StepStatus, Any] | None:
     """A step that must be planned again if a refusal is to go, and the character that it must then heed."""
     named = in_the_way(board, performer, refusal)
     own = board.last_keyed(performer)
@@ -80,7 +82,7 @@ def culprit(board: Board, performer: Any, refusal: PlanError) -> tuple[Line, Any
     return (found, performer) if found else None
 
 
-def _heedless(board: Board, performer: Any, serial: int = 0) -> list[Line]:
+def _heedless(board: ShotStatus, performer: Any, serial: int = 0) -> list[StepStatus]:
     """The others' steps that were planned without a character, or before it had come to where it is."""
     return [
         line
@@ -95,7 +97,7 @@ def _is_named(performer: Any, refusal: PlanError) -> bool:
     return any(f"'{part.name}'" in str(refusal) for part in parts)
 
 
-def _spot(board: Board, performer: Any) -> Any:
+def _spot(board: ShotStatus, performer: Any) -> Any:
     """Where its keys leave it."""
     if (own := board.last_keyed(performer)) and own.keyed:
         return own.keyed.course[-1][1:]
@@ -105,6 +107,6 @@ def _spot(board: Board, performer: Any) -> Any:
     return [sorted(column)[len(column) // 2] for column in zip(*heads, strict=True)]
 
 
-def _gap(line: Line, point: Any, first: float, last: float) -> float:
+def _gap(line: StepStatus, point: Any, first: float, last: float) -> float:
     rows = line.keyed.course if line.keyed else ()
     return min((math.dist(row[1:], point) for row in rows if first <= row[0] <= last), default=math.inf)

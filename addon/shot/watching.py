@@ -6,8 +6,9 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError
-from .. import notes, records, settings
-from . import keyed, storage
+from .. import notes
+from ..stored import keyed_steps, records, settings
+from . import storage
 
 PAUSE = 0.25  # seconds
 EVENTS = ("depsgraph_update_post", "load_post", "undo_post", "redo_post")
@@ -20,13 +21,14 @@ def refresh() -> float | None:
     _follow_end(context.scene)
     notes.current.steps, notes.current.new_keys = {}, {}
     if any(role.steps for role in settings.of(context.scene).shot.cast):
-        from ..own_keys import passages
-        from .status import Board
-        from .survey import Survey
+        from ..keying import passages
+        from ..scene.fingerprint import SceneFingerprint
+        from .status import ShotStatus
 
         try:
             notes.current.steps = {
-                (step.character, step.number): step for step in Board(Survey(is_quick=True)).summary().steps
+                (step.character, step.number): step
+                for step in ShotStatus(SceneFingerprint(is_quick=True)).summary().steps
             }
             notes.current.new_keys = {obj.name: passages.new_keys(obj) for obj in storage.cast()}
         except PlanError:  # the main panel says that a record is damaged
@@ -49,14 +51,14 @@ def upgrade(*_: Any) -> None:
     """Bring the steps of a file that has just been opened up to the present format."""
     for role in (role for scene in bpy.data.scenes for role in settings.of(scene).shot.cast if role.character):
         with suppress(PlanError):  # the main panel says that a record is damaged
-            keyed.note_rig(role.character)
+            keyed_steps.note_rig(role.character)
 
 
 def _follow_end(scene: Any) -> None:
     """Extend the cycles that takes have as keys, if the scene has been made longer."""
     for obj in scene.objects:
         if (take := records.active(obj)) and take.use_frame_range and take.frame_end < scene.frame_end:
-            from ..own_keys.resuming import extend_cycles
+            from ..sequencing.resuming import extend_cycles
 
             with suppress(PlanError):  # the main panel says that a record is damaged
                 extend_cycles(obj)

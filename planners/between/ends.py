@@ -8,20 +8,20 @@ from ..body.stance import SOLES
 from ..errors import PlanError, Status
 from ..geometry import queries, rotations
 from ..geometry.world import Scenery
-from ..manipulation.situation import Situation
+from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion
 from ..motion.verify import Collision, blocked_start
 
 SNAGGED = 0.006  # metres in an adult; what is deeper in something than this may not come free
 
 
-def resting_space(situation: Situation, motion: Motion, frames: tuple[int, int]) -> BodySpace:
+def resting_space(planning_scene: PlanningScene, motion: Motion, frames: tuple[int, int]) -> BodySpace:
     """The space in which both poses' contacts are resting ones. Refuses a pose that is deeper in than that."""
-    body, world = situation.body, situation.world
+    body, world = planning_scene.body, planning_scene.world
     statuses: tuple[Status, Status] = "start_blocked", "goal_blocked"
     for pose, time, frame, status in zip(motion.frames[[0, -1]], (0, motion.duration), frames, statuses, strict=True):
         then = world.at(time)
-        space = build_space(body, situation.limits, pose, then.tree)
+        space = build_space(body, planning_scene.limits, pose, then.tree)
         # Animators who raise a heel seldom bend the toes, which then dip into the floor.
         if hit := blocked_start(space, then, SOLES) or _pierced(space, then):
             raise PlanError(
@@ -30,7 +30,7 @@ def resting_space(situation: Situation, motion: Motion, frames: tuple[int, int])
                 "Pose it clear, or exclude that object from the obstacles.",
                 hit.where,
             )
-    return build_space(body, situation.limits, motion.frames[0], world.static.tree).ending_in(motion.frames[-1])
+    return build_space(body, planning_scene.limits, motion.frames[0], world.static.tree).ending_in(motion.frames[-1])
 
 
 def _pierced(space: BodySpace, scenery: Scenery) -> Collision | None:

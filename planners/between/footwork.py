@@ -16,7 +16,7 @@ from ..geometry.rotations import length, transposed
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..repeatable import power
-from .soles import Soles
+from .soles import SoleContacts
 
 # Metres in an adult.
 CLEARANCE, SCUFF = 0.02, 0.003  # that a free foot keeps from the ground, and how much less is let pass
@@ -40,7 +40,7 @@ class Footwork:
     swings: dict[int, tuple[int, int]]  # for each foot that is not planted, the keys between which it may move
 
 
-def plan_footwork(soles: Soles, motion: Motion, keys: Mapping[int, list[int]]) -> Footwork:
+def plan_footwork(soles: SoleContacts, motion: Motion, keys: Mapping[int, list[int]]) -> Footwork:
     """`keys` are those of the animator between the poses, by foot. One that lifts the foot leaves that leg to them."""
     frames, size, last = motion.frames, soles.body.skeleton.size, len(motion.frames) - 1
     progress, wanted, stepping = _progress(frames), {}, []
@@ -68,7 +68,7 @@ def _pivoting(ends: Floats) -> float:
     return STAYS + 0.02 * float(length(_turn(ends)))
 
 
-def _unscuffed(soles: Soles, foot: int) -> Floats:
+def _unscuffed(soles: SoleContacts, foot: int) -> Floats:
     """The frames of a foot that is in the air for some of the time, raised where it would scrape along the ground."""
     frames, size = soles.frames[:, foot].copy(), soles.body.skeleton.size
     keys = list(range(len(frames)))
@@ -101,7 +101,7 @@ def _carried(ends: Floats, pivot: Floats, shares: Floats) -> Floats:
     return rotations.frame(turns, first + shares[:, None] * (last - first) - turns @ pivot)
 
 
-def _in_order(soles: Soles, feet: list[int]) -> list[int]:
+def _in_order(soles: SoleContacts, feet: list[int]) -> list[int]:
     """Of two feet, the one that is ahead on the way goes first, unless it would land on the other."""
     before, after = soles.frames[[0, -1]]
     way = (after[FEET, :, 3] - before[FEET, :, 3]).mean(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..body import load
-from ..body.coordinates import FADE
+from ..body.coordinates import START_BLEND
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..body.space import BodySpace, build_space
@@ -17,8 +17,8 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.yaws import turned, yaw_in
 from ..manipulation.movement import ROUTE_BUDGETS
-from ..manipulation.situation import Situation
-from ..manipulation.trip import Trip
+from ..manipulation.path_query import PathQuery
+from ..manipulation.planning_scene import PlanningScene
 from ..motion import timing
 from ..motion.motion import Motion
 from ..motion.smoothing import smooth
@@ -35,7 +35,7 @@ GLIDING = 0.3  # m/s in an adult: a foot of the user's that is faster does not s
 QUICKEST_STEP = 0.7  # of the time that a step is usually given
 
 
-class Rushed(PlanError):
+class BlendTooShort(PlanError):
     """The blend has too few keys for a person's pace."""
 
 
@@ -77,7 +77,7 @@ def is_same(ours: Floats, theirs: Floats, size: float) -> bool:
 
 
 def plan_rejoin(
-    situation: Situation, theirs: Floats, steps: int, is_last: bool, seed: int, progress: Progress
+    planning_scene: PlanningScene, theirs: Floats, steps: int, is_last: bool, seed: int, progress: Progress
 ) -> tuple[Motion, BodySpace | None]:
     """Plan a motion of `steps` keys that ends with the pose and velocity of two poses, one key apart.
 
@@ -86,24 +86,24 @@ def plan_rejoin(
     already brushes something as it takes over. The last attempt may also be hurried.
     """
     progress.enter("Blending into your keys", 0.9)
-    body, world = situation.body, situation.world
-    ends = [(situation.frames, world.at(0)), (theirs[0], world.at(steps * situation.interval))]
-    spaces = [build_space(body, situation.limits, pose, scenery.tree) for pose, scenery in ends]
+    body, world = planning_scene.body, planning_scene.world
+    ends = [(planning_scene.frames, world.at(0)), (theirs[0], world.at(steps * planning_scene.interval))]
+    spaces = [build_space(body, planning_scene.limits, pose, scenery.tree) for pose, scenery in ends]
     is_blocked = any(blocked_start(own, scenery, SOLES) for own, (_, scenery) in zip(spaces, ends, strict=True))
     space = (spaces[0].among(world.static.tree) if world.movers else spaces[0]).ending_in(theirs[0])
 
-    moving, hit = min(steps, round(LONGEST / situation.interval)), None
+    moving, hit = min(steps, round(LONGEST / planning_scene.interval)), None
     shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-    for frames in _routes(situation, space, theirs[0], shares, np.random.default_rng(seed), progress):
-        motion = _blended(Motion(frames, body.skeleton.parents, situation.interval), theirs[0], shares)
+    for frames in _routes(planning_scene, space, theirs[0], shares, np.random.default_rng(seed), progress):
+        motion = _blended(Motion(frames, body.skeleton.parents, planning_scene.interval), theirs[0], shares)
         needed = timing.least_duration(motion.frames[-moving - 1 :], timing.unhurried(space.size))
-        footwork = _on_its_feet(situation, _led_into(motion, theirs))
+        footwork = _on_its_feet(planning_scene, _led_into(motion, theirs))
         needed = max(needed, QUICKEST_STEP * SHORTEST_STEP * len(footwork.stepping))
-        if needed > moving * situation.interval and not is_last:
-            raise Rushed("no_route", "There is too little time to blend into the character's own keys.")
+        if needed > moving * planning_scene.interval and not is_last:
+            raise BlendTooShort("no_route", "There is too little time to blend into the character's own keys.")
         shared = [held for held in body.loads if len(held.sides) > 1]
         motion, grounded = footwork.motion, theirs[..., 3][:, footwork.planted + footwork.stepping]
-        if length(grounded[1] - grounded[0]).max(initial=0) > GLIDING * space.size * situation.interval:
+        if length(grounded[1] - grounded[0]).max(initial=0) > GLIDING * space.size * planning_scene.interval:
             motion = _led_into(motion, theirs)
         motion = replace(motion, frames=load.closed(body.skeleton, shared, motion.frames))
         if is_blocked:
@@ -120,21 +120,26 @@ def plan_rejoin(
 
 
 def _routes(
-    situation: Situation, space: BodySpace, goal: Floats, shares: Floats, rng: np.random.Generator, progress: Progress
+    planning_scene: PlanningScene,
+    space: BodySpace,
+    goal: Floats,
+    shares: Floats,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> Iterator[Floats]:
     """Yield frames to blend from: the start pose alone, and then routes to the posture that is nearest to the goal."""
-    yield np.repeat(situation.frames[None], len(shares), axis=0)
-    trip = Trip(space, situation.world.static, _nearest_valid(space, goal, rng)[None], SIDES)
+    yield np.repeat(planning_scene.frames[None], len(shares), axis=0)
+    trip = PathQuery(space, planning_scene.world.static, _nearest_valid(space, goal, rng)[None], SIDES)
     for effort, budget in enumerate(ROUTE_BUDGETS[:3]):
         with unless_refused():
-            path = situation.router.route(trip, budget, effort > 0, rng, progress)
+            path = planning_scene.router.route(trip, budget, effort > 0, rng, progress)
             yield space.frames(smooth(space, path, SIDES, effort, progress)(shares))
 
 
 def _nearest_valid(space: BodySpace, frames: Floats, rng: np.random.Generator) -> Floats:
     coordinates = space.coordinates
     matrix = coordinates.matrix.copy()
-    matrix[FADE] = 0
+    matrix[START_BLEND] = 0
     nearest = np.linalg.lstsq(matrix.T, space.stance.channels_of(frames) - coordinates.offset, rcond=None)[0]
     spreads = np.linspace(0, 0.06 * space.size, 200)[:, None] / np.maximum(coordinates.levers, 0.4 * space.size)
     nearby = coordinates.clamp(nearest + spreads * rng.normal(size=spreads.shape))
@@ -164,10 +169,12 @@ def _changed(motion: Motion, poses: Motion, amounts: Floats) -> Motion:
     return Motion.from_local(local, motion.parents, motion.interval)
 
 
-def _on_its_feet(situation: Situation, motion: Motion) -> Footwork:
+def _on_its_feet(planning_scene: PlanningScene, motion: Motion) -> Footwork:
     """Return the blend with its feet planted or stepping, or as it is if that asks too much of the legs."""
     with unless_refused():
-        return footwork_in(situation, motion, np.tile(np.eye(4)[:3], (len(motion.frames), 1, 1)), {f: [] for f in FEET})
+        return footwork_in(
+            planning_scene, motion, np.tile(np.eye(4)[:3], (len(motion.frames), 1, 1)), {f: [] for f in FEET}
+        )
     # Blending a leg's angles swings its foot through the floor, so the body rises by as much.
     frames, heights = motion.frames.copy(), motion.frames[:, FEET, 2, 3]
     frames[..., 2, 3] += np.maximum(np.minimum(heights[0], heights[-1]) - heights, 0).max(axis=1, keepdims=True)

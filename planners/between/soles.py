@@ -9,17 +9,17 @@ from ..body.body import Body
 from ..body.stance import FEET, whole_foot
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 
 ON_THE_GROUND = 0.035  # metres in an adult, above it or sunk into it
 DEEPEST = 0.09  # at which a sole is still found to be on it, such as toes that the animator has not bent
 
 
 @dataclass(frozen=True, eq=False)
-class Soles:
+class SoleContacts:
     body: Body
     frames: Floats  # (keys, joints, 3, 4)
-    ground: Tree | None  # if there is none, the lowest sole of the two poses stands in for it
+    ground: TriangleTree | None  # if there is none, the lowest sole of the two poses stands in for it
 
     def points(self, foot: int) -> Floats:
         """On the underside of a foot with its toes straight, in its frame."""
@@ -47,7 +47,7 @@ class Soles:
         return self.heights(foot, keys) < ON_THE_GROUND * self.body.skeleton.size
 
 
-def is_under(tree: Tree, frames: Floats, depth: float) -> bool:
+def is_under(tree: TriangleTree, frames: Floats, depth: float) -> bool:
     """Whether there is anything within some depth below either ankle of a pose."""
     ankles = frames[FEET, :, 3]
     return bool(queries.first_crossing(tree, ankles, ankles - depth * Z).found.any())

@@ -7,7 +7,7 @@ from ..body.skeleton import Skeleton
 from ..body.stance import FEET
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 
 LONGEST_LEAP = 1.0  # seconds
 STEP = 0.25  # metres in an adult: feet that move less stay on their ground, and feet that rise more have taken off
@@ -20,7 +20,7 @@ def goes_anywhere(frames: Floats, skeleton: Skeleton) -> bool:
     return bool(length(ankles - ankles[0]).max() > STEP * skeleton.size)
 
 
-def first_on_air(frames: Floats, skeleton: Skeleton, ground: Tree, interval: float) -> list[int]:
+def first_on_air(frames: Floats, skeleton: Skeleton, ground: TriangleTree, interval: float) -> list[int]:
     """Return the first run of keys that keep the first pose's level with no ground under them, for longer than a leap.
 
     A motion that does not begin on any ground has none.

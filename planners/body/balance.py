@@ -11,7 +11,7 @@ from ..geometry import rotations
 from .inertia import HEAD_MASS, LIMB_MASSES, TRUNK_MASS
 from .load import BODY_MASS, Load
 from .roles import SIDES
-from .shapes import Shapes
+from .shapes import CollisionSpheres
 from .skeleton import Skeleton
 from .stance import FEET, whole_foot
 
@@ -36,7 +36,7 @@ class Balance:
 
 
 def build_balance(
-    skeleton: Skeleton, shapes: Shapes, frames: Floats, seated: bool, loads: Sequence[Load] = ()
+    skeleton: Skeleton, shapes: CollisionSpheres, frames: Floats, seated: bool, loads: Sequence[Load] = ()
 ) -> Balance:
     """For feet planted as in a start pose, which counts as balanced however it leans."""
     index, masses = skeleton.index, np.zeros(len(skeleton.names))

@@ -9,11 +9,11 @@ from scipy.sparse import csr_matrix, vstack
 
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from .inertia import Inertia, carried, inertia_of
 from .load import Load, ties
 from .roles import SIDES, in_words
-from .shapes import Shapes
+from .shapes import CollisionSpheres
 from .skeleton import Skeleton
 from .sphere_tree import SphereTree, build_sphere_tree, load_spheres
 from .stance import FEET, whole_foot
@@ -25,7 +25,7 @@ HAND_LENGTH = 0.3  # metres in an adult; not even a cartoon's hand is longer
 @dataclass(frozen=True, eq=False)
 class Body:
     skeleton: Skeleton
-    shapes: Shapes  # with those of its loads
+    shapes: CollisionSpheres  # with those of its loads
     loads: tuple[Load, ...] = ()
     origin: "Body | None" = None  # the one that it was made from, if it has loads or its fingers have other shapes
     geared: tuple[str, ...] = ()  # the sides of the hands that have gear in them, and so keep their fingers as they are
@@ -162,7 +162,9 @@ class Body:
         skin = shares @ moves.transpose(1, 3, 0, 2).reshape(4 * len(joints), 3 * len(frames))
         return skin.reshape(len(probes), len(frames), 3).swapaxes(0, 1)
 
-    def skin_depths(self, tree: Tree, frames: Floats, probes: Ints, least: float = 0.0) -> tuple[Floats, queries.Hits]:
+    def skin_depths(
+        self, tree: TriangleTree, frames: Floats, probes: Ints, least: float = 0.0
+    ) -> tuple[Floats, queries.Hits]:
         """(poses, probes) depths of some skin samples in the scenery.
 
         The hits are those of the depths that are not zero, in order. A sample is in when the line to it from inside

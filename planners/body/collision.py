@@ -17,7 +17,7 @@ from ..arrays import Bools, Floats, Ints
 from ..compiled import inner, kernel, new_stack
 from ..geometry.queries import nearest_triangle
 from ..geometry.scalar import Vector, along, dot, place, row, subtract, unit
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from .sphere_tree import SphereTree
 
 SLOPE = 0.3
@@ -25,14 +25,14 @@ SLOTS = 8  # per joint: the worst contact with scenery from each of six directio
 URGENT = 0.1  # of a margin: contacts are ranked by how far they lack this much
 
 
-class Eases(NamedTuple):
+class AllowedContacts(NamedTuple):
     rests: Floats  # (poses, nodes, 4): where each sphere starts, and may end, and its gap to the scenery there
     pair_gaps: Floats  # (pairs,): their gaps at the start
     touches: Floats  # (n, 4): targets, and how far a sphere at one may overlap the scenery
     planted: Bools  # (joints,): those that never move, and are not tested against the scenery
 
 
-class Sweep(NamedTuple):
+class PoseSweep(NamedTuple):
     """One pose, or the move to it from another."""
 
     frames: Floats
@@ -40,7 +40,7 @@ class Sweep(NamedTuple):
     is_move: bool
 
 
-class Contacts(NamedTuple):
+class Proximities(NamedTuple):
     """Parallel arrays over the places where a body is near something, ordered by pose."""
 
     pose: Ints
@@ -53,15 +53,20 @@ class Contacts(NamedTuple):
 
 
 def find_contacts(
-    spheres: SphereTree, eases: Eases, tree: Tree, frames: Floats, margin: float, self_margin: float
-) -> Contacts:
+    spheres: SphereTree,
+    allowed_contacts: AllowedContacts,
+    tree: TriangleTree,
+    frames: Floats,
+    margin: float,
+    self_margin: float,
+) -> Proximities:
     """The worst contacts of each joint, for (poses, moments, joints, 3, 4) frames. A pose's moments are pooled."""
     slots = np.full((len(frames), frames.shape[2] * SLOTS, 8), np.inf)
-    _scan_each(spheres, eases, tree, np.ascontiguousarray(frames), float(margin), float(self_margin), slots)
+    _scan_each(spheres, allowed_contacts, tree, np.ascontiguousarray(frames), float(margin), float(self_margin), slots)
     poses, used = np.nonzero(slots[:, :, 0] < np.inf)
     found = slots[poses, used]
     node, other = found[:, 1:3].astype(np.int64).T
-    return Contacts(poses, node, other, used % SLOTS >= 6, found[:, 3], found[:, 4], found[:, 5:])
+    return Proximities(poses, node, other, used % SLOTS >= 6, found[:, 3], found[:, 4], found[:, 5:])
 
 
 @inner
@@ -83,7 +88,7 @@ def _distance(a: Vector, b: Vector) -> float:
 
 
 @inner
-def _swept(sweep: Sweep, body: SphereTree, node: int) -> tuple[Vector, Vector]:
+def _swept(sweep: PoseSweep, body: SphereTree, node: int) -> tuple[Vector, Vector]:
     """A sphere's centre in the middle of a sweep, and the way from there to where it ends."""
     joint, point = body.links[node, 0], row(body.spheres, node)
     centre, half = place(sweep.frames, joint, point), (0.0, 0.0, 0.0)
@@ -95,11 +100,17 @@ def _swept(sweep: Sweep, body: SphereTree, node: int) -> tuple[Vector, Vector]:
 
 @inner
 def hits_scenery(
-    body: SphereTree, eases: Eases, tree: Tree, sweep: Sweep, margin: float, slack: float, slots: Floats
+    body: SphereTree,
+    allowed_contacts: AllowedContacts,
+    tree: TriangleTree,
+    sweep: PoseSweep,
+    margin: float,
+    slack: float,
+    slots: Floats,
 ) -> bool:
     """Whether a sphere lacks its eased margin by more than `slack`. Given slots, fills them and says no."""
     spheres, links, _ = body
-    rests, _, touches, planted = eases
+    rests, _, touches, planted = allowed_contacts
     noting, node = len(slots) > 0, 0
     while node < len(links):
         joint, end = links[node, 0], links[node, 1]
@@ -127,7 +138,9 @@ def hits_scenery(
 
 
 @inner
-def hits_itself(body: SphereTree, eases: Eases, sweep: Sweep, margin: float, slack: float, slots: Floats) -> bool:
+def hits_itself(
+    body: SphereTree, allowed_contacts: AllowedContacts, sweep: PoseSweep, margin: float, slack: float, slots: Floats
+) -> bool:
     """As `hits_scenery`, between parts of the body."""
     spheres, links, pairs = body
     stack, noting = new_stack(), len(slots) > 0
@@ -140,7 +153,7 @@ def hits_itself(body: SphereTree, eases: Eases, sweep: Sweep, margin: float, sla
         way, stray = subtract(centre, other), _distance(half, other_half) if sweep.is_move else 0.0
         if dot(way, way) > (spheres[a, 4] + spheres[b, 4] + margin + stray) ** 2:
             continue
-        ease = min(margin, eases.pair_gaps[pair])
+        ease = min(margin, allowed_contacts.pair_gaps[pair])
         stack[0], stack[1], top = a, b, 2
         while top:
             top -= 2
@@ -176,10 +189,16 @@ def hits_itself(body: SphereTree, eases: Eases, sweep: Sweep, margin: float, sla
 
 @kernel
 def _scan_each(
-    body: SphereTree, eases: Eases, tree: Tree, frames: Floats, margin: float, self_margin: float, slots: Floats
+    body: SphereTree,
+    allowed_contacts: AllowedContacts,
+    tree: TriangleTree,
+    frames: Floats,
+    margin: float,
+    self_margin: float,
+    slots: Floats,
 ) -> None:
     for i in range(frames.shape[0]):
         for moment in range(frames.shape[1]):
-            pose = Sweep(frames[i, moment], frames[i, moment], i < 0)
-            hits_scenery(body, eases, tree, pose, margin, 0.0, slots[i])
-            hits_itself(body, eases, pose, self_margin, 0.0, slots[i])
+            pose = PoseSweep(frames[i, moment], frames[i, moment], i < 0)
+            hits_scenery(body, allowed_contacts, tree, pose, margin, 0.0, slots[i])
+            hits_itself(body, allowed_contacts, pose, self_margin, 0.0, slots[i])

@@ -62,7 +62,7 @@ def leaning_away(body: Body) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Comfort:
+class PostureCost:
     """The cost of reaching some goals, or with none of standing at ease."""
 
     space: BodySpace

@@ -32,7 +32,7 @@ ARM_IK = (
 ARM = (*CLAVICLE, *ARM_IK, "fingers")
 NAMES = ("fade", *TRUNK, *HEAD, *(f"{name}.{side}" for side in SIDES for name in ARM))
 INDEX = {name: i for i, name in enumerate(NAMES)}
-FADE = INDEX["fade"]
+START_BLEND = INDEX["fade"]
 
 # About how far an adult's skin moves, in metres, for a unit of each coordinate.
 LEVERS = {"fade": 0.1, "shift_left": 1.3, "shift_back": 1.3, "knee": 0.3, "hip_lean": 0.9, "hip_turn": 0.5}
@@ -70,7 +70,7 @@ def between_rows(rows: Floats, shares: Floats) -> Floats:
 class Coordinates:
     """`channels = q @ matrix + offset`, and the convex region in which q must lie.
 
-    Along a given motion, `fade` is the share of its time that is left, and picks a row of `course` to add.
+    Along a given motion, `fade` is the share of its time that is left, and picks a row of `base_motion` to add.
     """
 
     matrix: Floats
@@ -80,7 +80,7 @@ class Coordinates:
     ellipse_axes: Ints  # (ellipses, 2)
     ellipses: Floats  # (ellipses, 4): the centre and the radii
     levers: Floats
-    course: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels)
+    base_motion: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels)
 
     @cached_property
     def start(self) -> Floats:
@@ -89,8 +89,8 @@ class Coordinates:
     def channels(self, q: Floats) -> Floats:
         flat = q.reshape(-1, q.shape[-1])
         channels = flat @ self.matrix + self.offset
-        if len(self.course):
-            channels += between_rows(self.course, 1 - flat[:, FADE])
+        if len(self.base_motion):
+            channels += between_rows(self.base_motion, 1 - flat[:, START_BLEND])
         return channels.reshape(*q.shape[:-1], len(self.offset))
 
     def ellipse_radii(self, q: Floats) -> Floats:
@@ -111,18 +111,18 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     matrix, offset = couplings(skeleton)
     start = np.linalg.lstsq(matrix.T, channels - offset, rcond=None)[0]
     hands = [INDEX[f"fingers.{side}"] for side in SIDES]
-    start[hands], start[FADE] = np.clip(start[hands], 0, 1), 1.0
-    matrix[FADE] = channels - offset - start @ matrix
+    start[hands], start[START_BLEND] = np.clip(start[hands], 0, 1), 1.0
+    matrix[START_BLEND] = channels - offset - start @ matrix
     ranges = {name: getattr(limits, name) for name in RANGES} | {"fade": (0, 1), "fingers": (0, 1)}
     ranges |= {name: np.multiply(span, skeleton.size) for name, span in SHIFTS.items()}
     bounds = np.array([ranges[name.partition(".")[0]] for name in NAMES], float).T.copy()
     frozen = np.count_nonzero(matrix, axis=1) == 0
-    frozen[FADE] = False
+    frozen[START_BLEND] = False
     if seated:
         pelvis = slice(kinematics.ANGLES + 3)
         frozen[indices(LOWER_BODY)] = True
-        offset[pelvis] += matrix[FADE, pelvis]
-        matrix[FADE, pelvis] = 0
+        offset[pelvis] += matrix[START_BLEND, pelvis]
+        matrix[START_BLEND, pelvis] = 0
     bounds[:, frozen] = start[frozen]
 
     axes = np.array(
@@ -134,7 +134,7 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     bounds = np.array([np.minimum(bounds[0], start), np.maximum(bounds[1], start)])
     levers = skeleton.size * table(LEVERS)
     levers[indices(tuple(SHIFTS))] /= skeleton.size
-    levers[FADE] += 0.3 * skeleton.size * np.abs(matrix[FADE]).max()
+    levers[START_BLEND] += 0.3 * skeleton.size * np.abs(matrix[START_BLEND]).max()
     return Coordinates(matrix, offset, start[None], bounds, axes, np.hstack([centres, radii]), levers)
 
 

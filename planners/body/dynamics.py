@@ -19,13 +19,13 @@ GRAVITY = 9.81
 AIRBORNE = 0.2  # of its weight: with less on the ground, there is no telling where that is
 
 
-class Rates(NamedTuple):
+class BodyRates(NamedTuple):
     spins: Floats  # (keys, joints, 3): each joint's angular velocity against its parent, in its own frame
     spurts: Floats  # how fast those change
     push: Floats  # (keys, 3): the root's acceleration
 
     @classmethod
-    def of(cls, parents: Ints, frames: Floats, interval: float, blur: float = 0.0) -> "Rates":
+    def of(cls, parents: Ints, frames: Floats, interval: float, blur: float = 0.0) -> "BodyRates":
         """From (keys, joints, 3, 4) frames, blurred over some seconds, since keys have noise that bodies do not."""
         outer = np.where((parents < 0)[:, None, None], np.eye(3), frames[:, parents, :, :3])
         local = transposed(outer) @ frames[..., :3]
@@ -72,7 +72,7 @@ class Wrenches:
         return torques
 
 
-def inverse_dynamics(parents: Ints, inertia: Inertia, frames: Floats, rates: Rates) -> Wrenches:
+def inverse_dynamics(parents: Ints, inertia: Inertia, frames: Floats, rates: BodyRates) -> Wrenches:
     """Motion goes out from the root to the leaves, and then forces come back."""
     origins, turns = frames[..., 3], frames[..., :3]
     own, spurts, pushes = rotate(turns, rates.spins), rotate(turns, rates.spurts), np.empty_like(origins)
@@ -100,7 +100,7 @@ def wrenches_of(skeleton: Skeleton, inertia: Inertia, frames: Floats, interval: 
     count = int(skeleton.without_digits.max()) + 1
     own = Inertia(inertia.masses[..., :count], inertia.moments[..., :count, :], inertia.tensors[..., :count, :, :])
     parents, frames = skeleton.parents[:count], frames[:, :count]
-    return inverse_dynamics(parents, own, frames, Rates.of(parents, frames, interval, blur))
+    return inverse_dynamics(parents, own, frames, BodyRates.of(parents, frames, interval, blur))
 
 
 def _levels(parents: Ints) -> list[Ints]:

@@ -21,14 +21,14 @@ THUMB_DIRECTION = unit([0.3, -0.38, 0.87])  # in a left hand: beside the index a
 SPREAD_KEPT = 0.45  # rigs are modelled with their fingers splayed
 
 
-class Hand(NamedTuple):
+class HandBones(NamedTuple):
     """Chains of up to three bones, from the knuckle outward."""
 
     thumb: list[int]
     fingers: list[list[int]]  # the index first
 
 
-def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Hand:
+def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> HandBones:
     """The digits that move skin. `direction` is the forearm's, and `forward` is where a thumb is expected."""
     skinned = bones.areas.any()
 
@@ -45,19 +45,19 @@ def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Ha
     chains = [chain for child in live(hand) for chain in chains_from(child)]
     chains = [c for c in chains if len(c) > 1 and length(np.diff(bones.heads[c], axis=0)).min() > 0]
     if not 2 <= len(chains) <= 6:
-        return Hand([], [])
+        return HandBones([], [])
     chains = [_phalanges(bones, hand, chain) for chain in chains]
     roots = bones.heads[[chain[0] for chain in chains]] - bones.heads[hand]
     named = [i for i, chain in enumerate(chains) if hint(bones.names[chain[0]]).is_thumb]
     along = roots @ direction
     if not named and along.min() > 0.75 * np.median(along):
-        return Hand([], [chains[i] for i in np.argsort(-roots @ forward)])
+        return HandBones([], [chains[i] for i in np.argsort(-roots @ forward)])
     thumb = named[0] if named else int(along.argmin())
     others = [i for i in range(len(chains)) if i != thumb]
     toward_thumb = rotations.reject(
         bones.heads[chains[thumb][-1]] - bones.heads[hand] - roots[others].mean(axis=0), direction
     )
-    return Hand(chains[thumb], [chains[i] for i in sorted(others, key=lambda i: -roots[i] @ toward_thumb)])
+    return HandBones(chains[thumb], [chains[i] for i in sorted(others, key=lambda i: -roots[i] @ toward_thumb)])
 
 
 def _phalanges(bones: Bones, hand: int, chain: list[int]) -> list[int]:

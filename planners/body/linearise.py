@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..geometry import rotations
-from .collision import Contacts
+from .collision import Proximities
 from .kinematics import ANGLES, pose
 from .space import BodySpace
 
@@ -63,18 +63,18 @@ class Barriers:
         return active @ self.jacobian[:, rows], (active @ self.values[:, rows, None])[..., 0]
 
 
-def nearby(space: BodySpace, frames: Floats) -> Contacts:
+def nearby(space: BodySpace, frames: Floats) -> Proximities:
     return space.contacts(frames, LOOKOUT, SELF_ROOM + 0.01)
 
 
-def shortfalls(space: BodySpace, contacts: Contacts) -> Floats:
+def shortfalls(space: BodySpace, contacts: Proximities) -> Floats:
     """By how many metres each contact lacks the least room."""
     least = np.where(contacts.is_self, LEAST_SELF_ROOM, LEAST_ROOM) * space.size
     return np.minimum(least, contacts.ease) - contacts.gap
 
 
 def barriers(
-    space: BodySpace, probes: Floats, frames: Floats, contacts: Contacts, caution: float, firmness: float = 1.0
+    space: BodySpace, probes: Floats, frames: Floats, contacts: Proximities, caution: float, firmness: float = 1.0
 ) -> Barriers:
     """At nudged configurations, with the contacts of the unnudged ones.
 

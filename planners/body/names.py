@@ -38,7 +38,7 @@ SIDES = {"l": "L", "left": "L", "左": "L", "r": "R", "right": "R", "右": "R"}
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右]|[^\W\d_a-zA-Z左右]+")
 
 
-class Hint(NamedTuple):
+class NameHint(NamedTuple):
     parts: frozenset[str]
     side: str | None
     is_helper: bool
@@ -46,7 +46,7 @@ class Hint(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def hint(name: str) -> Hint:
+def hint(name: str) -> NameHint:
     """Read a name in any of the usual conventions, whatever its prefix."""
     own = unicodedata.normalize("NFKC", name).rpartition(":")[2]
     tokens = [token.lower() for token in _TOKEN.findall(own)]
@@ -59,4 +59,4 @@ def hint(name: str) -> Hint:
         parts = frozenset(part for part, known in WORDS.items() if ending in known.split())
         if parts:
             break
-    return Hint(frozenset() if is_helper else parts, side, is_helper, "thumb" in words or "親指" in words)
+    return NameHint(frozenset() if is_helper else parts, side, is_helper, "thumb" in words or "親指" in words)

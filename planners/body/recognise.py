@@ -25,7 +25,7 @@ STRAIGHT = 0.12  # how far such a bone may lie off its segment, as a share of th
 SHORTLIST = 40
 
 
-class Limb(NamedTuple):
+class LimbCandidate(NamedTuple):
     bones: tuple[int, int, int]
     span: float
     shape: float  # its score before names count
@@ -68,7 +68,7 @@ def _missing(what: str) -> PlanError:
     )
 
 
-def _limbs(bones: Bones) -> Iterator[Limb]:
+def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
     heads = bones.heads.tolist()
     extent = max(float(np.ptp(bones.heads, axis=0).max()), 1e-12) if heads else 1.0
     segments = [list(_segments(bones, heads, end, extent)) for end in range(len(heads))]
@@ -80,7 +80,7 @@ def _limbs(bones: Bones) -> Iterator[Limb]:
                     shape = 2 * (upper + lower) / extent - abs(math.log(lower / upper))
                     shape -= 0.15 * (lower_splits + upper_splits) + 0.3 * abs(lower_splits - upper_splits)
                     shape += 0.5 * (len(bones.children[end]) > 2) - 2 * (skinned and not bones.carried[root])
-                    yield Limb((root, middle, end), upper + lower, shape)
+                    yield LimbCandidate((root, middle, end), upper + lower, shape)
 
 
 def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -> Iterator[tuple[int, float, int]]:
@@ -96,14 +96,14 @@ def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -
 
 
 def _best_pair(
-    bones: Bones, limbs: list[Limb], parts: tuple[str, ...], up: Floats, given: dict[str, int]
-) -> tuple[Limb, Limb] | None:
+    bones: Bones, limbs: list[LimbCandidate], parts: tuple[str, ...], up: Floats, given: dict[str, int]
+) -> tuple[LimbCandidate, LimbCandidate] | None:
     """The two limbs that score best and mirror each other."""
     if all(f"{part}.{side}" in given for part in parts for side in SIDES):
         left, right = ([given[f"{part}.{side}"] for part in parts] for side in SIDES)
-        return Limb((left[0], left[1], left[2]), 0, 0), Limb((right[0], right[1], right[2]), 0, 0)
+        return LimbCandidate((left[0], left[1], left[2]), 0, 0), LimbCandidate((right[0], right[1], right[2]), 0, 0)
 
-    def score(limb: Limb) -> float:
+    def score(limb: LimbCandidate) -> float:
         total = limb.shape
         for part, bone in zip(parts, limb.bones, strict=True):
             said = hint(bones.names[bone])
@@ -124,7 +124,9 @@ def _best_pair(
     return best
 
 
-def _upright(bones: Bones, limbs: list[Limb], up: Floats, forward: Floats, given: dict[str, int]) -> dict[str, int]:
+def _upright(
+    bones: Bones, limbs: list[LimbCandidate], up: Floats, forward: Floats, given: dict[str, int]
+) -> dict[str, int]:
     """The roles, if the rig stands along this axis."""
     height = bones.heads @ up
     low = height.min() + 0.3 * np.ptp(height) if limbs else 0.0
@@ -156,7 +158,13 @@ def _upright(bones: Bones, limbs: list[Limb], up: Floats, forward: Floats, given
     return roles
 
 
-def _left(bones: Bones, legs: tuple[Limb, Limb], arms: tuple[Limb, Limb], up: Floats, forward: Floats) -> Floats:
+def _left(
+    bones: Bones,
+    legs: tuple[LimbCandidate, LimbCandidate],
+    arms: tuple[LimbCandidate, LimbCandidate],
+    up: Floats,
+    forward: Floats,
+) -> Floats:
     """The character's left. Toes that point clearly decide it, then names, then the belief about `forward`."""
     left = unit(bones.heads[legs[0].bones[0]] - bones.heads[legs[1].bones[0]])
     ahead = rotations.cross(left, up)

@@ -16,7 +16,7 @@ from ..geometry.rotations import length
 from ..repeatable import arctan2
 from . import swing_twist
 from .arm_ik import SWIVELS, Arm
-from .coordinates import ARM_IK, CLAVICLE, FADE, HEAD, INDEX, NAMES, TRUNK, indices, table
+from .coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, NAMES, START_BLEND, TRUNK, indices, table
 from .roles import SIDES
 from .skeleton import MIRRORS, SHOULDER_ZERO
 
@@ -70,7 +70,7 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
     """Regular postures with free arms and a quiet trunk, mixed with reaches for distant points."""
     coordinates = space.coordinates
     q = AT_EASE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * 0.07
-    q[:, FADE] = rng.random(count)
+    q[:, START_BLEND] = rng.random(count)
     for side in SIDES:
         arm, free = indices(ARM_IK, side), rng.random(count) < 0.7
         q[np.ix_(free, arm)] = rng.uniform(

@@ -18,7 +18,7 @@ from ..geometry.rotations import length
 from ..progress import Progress
 from .roles import SIDES
 from .skeleton import Skeleton
-from .skin import Samples, Skin, sample_outside
+from .skin import Skin, SkinSamples, sample_outside
 
 # Metres in an adult. Hands must pass where real ones would; a trunk seldom needs to.
 GIVES = {"finger": 0.0035, "thumb": 0.0035, "hand": 0.005, "forearm": 0.008, "upper_arm": 0.01, "head": 0.011}
@@ -31,7 +31,7 @@ FLESH = 0.35  # the share of the give that counts between two parts of the body,
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes:
+class CollisionSpheres:
     """Spheres in their joints' frames, and the skin samples with which the final motion is checked."""
 
     joints: Ints
@@ -43,7 +43,7 @@ class Shapes:
     feet: dict[str, Floats]  # by side: (n, 4) vertices in the foot's frame, and how much each follows the toes
 
 
-def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> Shapes:
+def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionSpheres:
     """Fit a skin that is weighted by joint."""
     gives = skeleton.size * np.array([GIVES.get(name.split(".")[0], GIVE) for name in skeleton.names])
     samples = sample_outside(skin, 1.3 * gives)
@@ -59,11 +59,13 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> Shapes:
         spheres.append(fitted)
     tips = {side: _fingertip(skeleton, samples, side) for side in SIDES}
     feet = {side: _foot(skeleton, skin, side) for side in SIDES}
-    return Shapes(np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips, feet)
+    return CollisionSpheres(
+        np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips, feet
+    )
 
 
-def fit_spheres(samples: Samples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Ints]:
-    """(n, 5) spheres, as in `Shapes`, that contain some of the samples, and the sphere of each of those."""
+def fit_spheres(samples: SkinSamples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Ints]:
+    """(n, 5) spheres, as in `CollisionSpheres`, that contain some of the samples, and the sphere of each of those."""
     centres, radii = _cover(samples, own, give, largest, most)
     distances = cdist(centres, samples.points[own])
     used, nearest = np.unique((distances - radii[:, None]).argmin(axis=0), return_inverse=True)
@@ -83,7 +85,7 @@ def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
     return np.column_stack([local[own], weights[own, 2]])
 
 
-def _cover(samples: Samples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Floats]:
+def _cover(samples: SkinSamples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Floats]:
     """The centres and radii of balls that bring some samples within the give."""
     chosen = np.empty((0, 4))
     waiting = own
@@ -120,7 +122,7 @@ def _largest_balls(points: Floats, inward: Floats, witnesses: cKDTree, largest: 
     return np.column_stack([points + inward * radii[:, None], radii])
 
 
-def _fingertip(skeleton: Skeleton, samples: Samples, side: str) -> Floats:
+def _fingertip(skeleton: Skeleton, samples: SkinSamples, side: str) -> Floats:
     joint = skeleton.fingertip(side)
     local = rotations.place(rotations.inverse(skeleton.rest[joint]), samples.points[samples.joints == joint])
     if not len(local):

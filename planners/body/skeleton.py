@@ -33,7 +33,7 @@ class Skeleton:
 
     names: tuple[str, ...]
     parents: Ints
-    carriers: Ints  # the bone from which each joint's frame is read
+    source_bones: Ints  # the bone from which each joint's frame is read
     rest: Floats  # (joints, 3, 4), in the space of the bones
     bases: Floats  # (joints, 3, 3)
     finger_shapes: Floats  # (2, joints, 3): the angles when relaxed and when reaching
@@ -54,7 +54,7 @@ class Skeleton:
 
     def has_toes(self, side: str) -> bool:
         """Without a bone for them, the toes' joint lies on the ankle and moves nothing."""
-        return bool(self.carriers[self.index[f"toe.{side}"]] != self.carriers[self.index[f"foot.{side}"]])
+        return bool(self.source_bones[self.index[f"toe.{side}"]] != self.source_bones[self.index[f"foot.{side}"]])
 
     def named(self, prefix: str) -> list[int]:
         return [joint for joint, name in enumerate(self.names) if name.startswith(prefix)]
@@ -87,7 +87,7 @@ class Skeleton:
 
     def frames_from(self, moves: Floats) -> Floats:
         """Joint frames, from the (..., bones, 4, 4) matrices that take each bone from rest to a pose."""
-        moved = rotations.chain(moves[..., self.carriers, :, :], self.rest)
+        moved = rotations.chain(moves[..., self.source_bones, :, :], self.rest)
         frames = rotations.frame(rotations.nearest_rotation(moved), moved[..., 3])
         for side in SIDES:
             self.set_wrist(frames, side)
@@ -100,14 +100,14 @@ class Skeleton:
         wrist[...] = forearm @ swing_twist.to_matrix(twist)
 
 
-class _Builder:
+class _SkeletonBuilder:
     """Collects joints, with everything in the canonical axes."""
 
     def __init__(self, bones: Bones, roles: Mapping[str, int]) -> None:
         self.bones, self.roles = bones, roles
         self.names: list[str] = []
         self.parents: list[int] = []
-        self.carriers: list[int] = []
+        self.source_bones: list[int] = []
         self.frames: list[Floats] = []
         self.bases: list[Floats] = []
         self.shapes: dict[int, tuple[Floats, Floats]] = {}
@@ -117,7 +117,7 @@ class _Builder:
         """Without a basis, the joint's zero is its rest pose. The last joint added for a bone is the one it rides."""
         self.names.append(name)
         self.parents.append(parent)
-        self.carriers.append(bone)
+        self.source_bones.append(bone)
         self.frames.append(rotations.frame(rotation, self.bones.heads[bone]))
         self.bases.append(self.frames[parent][:, :3].T @ rotation if basis is None else basis)
         self.owned[bone] = len(self.names) - 1
@@ -176,7 +176,7 @@ class _Builder:
                 self.add(f"{kind}.{number}", self.joint_of(bone), bone, np.eye(3))
         self.add("head", self.joint_of(roles["head"]), roles["head"], np.eye(3))
 
-    def add_arm(self, side: str) -> fingers.Hand:
+    def add_arm(self, side: str) -> fingers.HandBones:
         bones, mirror = self.bones, MIRRORS[side]
         (upper, lower, hand), turns = self.limb(ARM, side, Y)
         sideways = aimed(mirror * X, Y)
@@ -195,7 +195,7 @@ class _Builder:
         self.add(f"hand.{side}", parent, hand, turn, np.eye(3))
         return digits
 
-    def add_digits(self, side: str, digits: fingers.Hand) -> None:
+    def add_digits(self, side: str, digits: fingers.HandBones) -> None:
         bones, mirror, turn = self.bones, MIRRORS[side], self.frames[self.names.index(f"hand.{side}")][:, :3]
         palm = mirror * turn[:, 0]
         for number, chain in enumerate(digits.fingers):
@@ -207,7 +207,7 @@ class _Builder:
             angles = fingers.thumb_angles(frames, turn, mirror)
             self.add_digit(f"thumb.{side}", digits.thumb, frames, (angles, angles))
 
-    def hand_rotation(self, hand: int, digits: fingers.Hand, forearm: Floats) -> Floats:
+    def hand_rotation(self, hand: int, digits: fingers.HandBones, forearm: Floats) -> Floats:
         heads = self.bones.heads
         knuckles = heads[[chain[0] for chain in digits.fingers]]
         along = (knuckles.mean(axis=0) if digits.fingers else self.bones.centres[hand]) - heads[hand]
@@ -224,7 +224,9 @@ class _Builder:
 def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     """The skeleton of a rig whose bones are in metres."""
     axes = _canonical_axes(bones, roles)
-    builder = _Builder(Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles)
+    builder = _SkeletonBuilder(
+        Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles
+    )
     heads = builder.bones.heads
     builder.add("hips", -1, roles["hips"], np.eye(3))
     pivot = builder.frames[0][:, 3] = heads[[roles["thigh.L"], roles["thigh.R"]]].mean(axis=0)
@@ -242,7 +244,7 @@ def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     return Skeleton(
         tuple(builder.names),
         np.array(builder.parents, np.int64),
-        np.array(builder.carriers),
+        np.array(builder.source_bones),
         axes @ np.array(builder.frames),
         np.array(builder.bases),
         shapes,

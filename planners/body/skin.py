@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from ..arrays import Bools, Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.rotations import length, unit
-from ..geometry.tree import Tree, build_tree
+from ..geometry.tree import TriangleTree, build_tree
 from .skeleton import Skeleton
 
 MOST_SAMPLES = 16000
@@ -60,14 +60,14 @@ class Skin:
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class SkinSamples:
     """Points on the outside of a skin."""
 
     points: Floats
     inward: Floats  # unit normals, or zero on a sheet that has no inside, such as a cape
     weights: csr_matrix
     joints: Ints  # the one that moves each point most
-    tree: Tree  # of the whole skin
+    tree: TriangleTree  # of the whole skin
 
     @cached_property
     def finder(self) -> cKDTree:
@@ -80,7 +80,7 @@ class Samples:
         return hits.found.reshape(len(points), len(ESCAPES)).mean(axis=1) < 0.5
 
 
-def sample_outside(skin: Skin, spacings: Floats) -> Samples:
+def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     """Sample a skin with a given spacing for each joint, and keep what can be seen from outside.
 
     Rays tell outside from inside, so eyeballs and the body under a coat drop out, and winding plays no part.
@@ -110,7 +110,7 @@ def sample_outside(skin: Skin, spacings: Floats) -> Samples:
     inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
     seen = free.any(axis=1)
     weights = mixing[seen] @ skin.weights
-    return Samples(points[seen], inward[seen], weights, _heaviest(weights), tree)
+    return SkinSamples(points[seen], inward[seen], weights, _heaviest(weights), tree)
 
 
 def _heaviest(weights: csr_matrix) -> Ints:
@@ -132,7 +132,7 @@ def stand_in_skin(skeleton: Skeleton) -> Skin:
             tubes += [(joint, _tube(origins[joint], end, size * STAND_IN[kind])) for end in ends]
     for foot, toe in zip(skeleton.named("foot"), skeleton.named("toe"), strict=True):
         heel, tip = rotations.place(skeleton.rest[foot], size * np.array([HEEL, TOE_TIP]))
-        if skeleton.carriers[foot] == skeleton.carriers[toe]:
+        if skeleton.source_bones[foot] == skeleton.source_bones[toe]:
             tubes.append((foot, _tube(heel, tip, size * FOOT_RADIUS)))
         else:
             ahead, radius = unit(tip - heel), size * FOOT_RADIUS

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.rotations import length
-from ..geometry.tree import Tree, build_tree
+from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.world import Mesh
 from .shapes import fit_spheres
 from .skin import Skin, sample_outside
@@ -32,7 +32,7 @@ class Solid:
     mesh: Mesh
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> TriangleTree:
         return build_tree(self.mesh.vertices[self.mesh.faces])
 
     @cached_property

@@ -11,18 +11,18 @@ from scipy.spatial.distance import cdist
 from ..arrays import Floats
 from ..compiled import unchecked
 from ..geometry import queries, rotations
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from . import sampling
 from .balance import Balance, build_balance
 from .body import Body
-from .collision import Contacts, Eases, find_contacts
+from .collision import AllowedContacts, Proximities, find_contacts
 from .coordinates import Coordinates, build_coordinates, couplings
 from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
 from .load import straying
 from .roles import ARM, SIDES
 from .stance import FEET, SOLES, Stance, plant
-from .validity import Rules, free_steps
+from .validity import ValidityLimits, free_steps
 
 # Metres in an adult.
 RESOLUTION = 0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
@@ -44,8 +44,8 @@ class BodySpace:
     stance: Stance
     coordinates: Coordinates
     balance: Balance
-    eases: Eases
-    tree: Tree
+    allowed_contacts: AllowedContacts
+    tree: TriangleTree
     resting: Floats
     """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
     treads: bool = False
@@ -93,50 +93,50 @@ class BodySpace:
         steps = 1 + int(min(1e4, math.sqrt(travel.dot(travel)) / (RESOLUTION * self.size)))
         return self._free_steps(start, end, steps, LONGEST_SWEEP) / steps
 
-    def contacts(self, frames: Floats, margin: float, self_margin: float) -> Contacts:
+    def contacts(self, frames: Floats, margin: float, self_margin: float) -> Proximities:
         """What is within a margin, in an adult's metres, of (poses, moments, joints, 3, 4) frames."""
         return find_contacts(
-            self.body.spheres, self.eases, self.tree, frames, margin * self.size, self_margin * self.size
+            self.body.spheres, self.allowed_contacts, self.tree, frames, margin * self.size, self_margin * self.size
         )
 
     def touching(self, points: Floats) -> "BodySpace":
         """This space, with leave for a hand to touch the scenery at some points."""
         touches = np.column_stack([points, np.full(len(points), FINGERTIP * self.size)])
-        return replace(self, eases=self.eases._replace(touches=touches))
+        return replace(self, allowed_contacts=self.allowed_contacts._replace(touches=touches))
 
-    def among(self, tree: Tree) -> "BodySpace":
+    def among(self, tree: TriangleTree) -> "BodySpace":
         """This space in other scenery."""
         rests = _rests(self.body, self.resting, tree)
-        return replace(self, tree=tree, eases=self.eases._replace(rests=rests))
+        return replace(self, tree=tree, allowed_contacts=self.allowed_contacts._replace(rests=rests))
 
     def unladen(self) -> "BodySpace":
         """This space for the bare body."""
         if self.body.origin is None:
             return self
-        body, frames, seated = self.body.bare, self.start_frames, bool(self.eases.planted[0])
+        body, frames, seated = self.body.bare, self.start_frames, bool(self.allowed_contacts.planted[0])
         matrix, offset = self.coordinates.matrix.copy(), self.coordinates.offset.copy()
         digits = slice(ANGLES + 3 * (body.skeleton.without_digits.max() + 1), None)
         matrix[:, digits], offset[digits] = (part[..., digits] for part in couplings(body.skeleton))
-        eases = Eases(
+        allowed_contacts = AllowedContacts(
             _rests(body, frames[None], self.tree),
             _eased_pairs(body, self.stance, self.coordinates, frames),
             np.empty((0, 4)),
-            self.eases.planted,
+            self.allowed_contacts.planted,
         )
         balance = build_balance(body.skeleton, body.shapes, frames, seated)
         coordinates = replace(self.coordinates, matrix=matrix, offset=offset)
-        return BodySpace(body, self.stance, coordinates, balance, eases, self.tree, frames[None])
+        return BodySpace(body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None])
 
     def nestling(self, frames: Floats) -> "BodySpace":
         """This space, in which spheres may be as near to the scenery as they are at some joint frames."""
-        rests = np.concatenate([self.eases.rests, _rests(self.body, frames[None], self.tree)])
-        return replace(self, eases=self.eases._replace(rests=rests))
+        rests = np.concatenate([self.allowed_contacts.rests, _rests(self.body, frames[None], self.tree)])
+        return replace(self, allowed_contacts=self.allowed_contacts._replace(rests=rests))
 
     def ending_in(self, frames: Floats) -> "BodySpace":
         """This space, in which what another pose touches counts as resting contact too."""
-        gaps = np.minimum(self.eases.pair_gaps, _pair_gaps(self.body, frames))
-        eases = self.nestling(frames).eases._replace(pair_gaps=gaps)
-        return replace(self, eases=eases, resting=np.concatenate([self.resting, frames[None]]))
+        gaps = np.minimum(self.allowed_contacts.pair_gaps, _pair_gaps(self.body, frames))
+        allowed_contacts = self.nestling(frames).allowed_contacts._replace(pair_gaps=gaps)
+        return replace(self, allowed_contacts=allowed_contacts, resting=np.concatenate([self.resting, frames[None]]))
 
     def leg_slack(self, frames: Floats) -> Floats:
         """(..., limits) amounts that are positive while the hips, knees and ankles are within their ranges."""
@@ -145,7 +145,7 @@ class BodySpace:
         return np.minimum(products - self.rules.strain[:, 0], self.rules.strain[:, 1] - products)
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> ValidityLimits:
         joints = np.array([p for t in THIGHS for p in ((0, t), (t, t + 1), (t + 1, t + 2))], np.int64)
         # A leg's z axes point down, and the pelvis' and the foot's up.
         strain = np.array([(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2)
@@ -157,11 +157,11 @@ class BodySpace:
         entries = np.ascontiguousarray(np.argwhere(c.matrix), np.int64)
         ties = self.body.ties.copy()
         ties[:, 9] *= np.maximum(1.1 * rotations.length(straying(ties, self.frames(c.given))).max(axis=0), 1)
-        return Rules(
+        return ValidityLimits(
             entries,
             c.matrix[c.matrix != 0],
             c.offset,
-            c.course,
+            c.base_motion,
             c.bounds,
             c.ellipse_axes,
             c.ellipses,
@@ -189,7 +189,7 @@ class BodySpace:
             self.stance.linkage,
             self.rules,
             self.body.spheres,
-            self.eases,
+            self.allowed_contacts,
             self.tree,
             SLACK * self.size,
             scratch,
@@ -204,7 +204,7 @@ class BodySpace:
         return q
 
 
-def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> BodySpace:
+def build_space(body: Body, limits: JointLimits, frames: Floats, tree: TriangleTree) -> BodySpace:
     """The space round a start pose, which is always valid in it: what it touches counts as resting contact."""
     skeleton, stance = body.skeleton, plant(body.skeleton, frames)
     channels = stance.channels_of(frames)
@@ -213,9 +213,9 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: Tree) -> 
     planted[slice(UPPER_BODY) if seated else SOLES] = True
     coordinates = build_coordinates(skeleton, channels, limits, seated)
     gaps = _eased_pairs(body, stance, coordinates, frames)
-    eases = Eases(_rests(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
+    allowed_contacts = AllowedContacts(_rests(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
     balance = build_balance(skeleton, body.shapes, frames, seated, body.loads)
-    return BodySpace(body, stance, coordinates, balance, eases, tree, frames[None])
+    return BodySpace(body, stance, coordinates, balance, allowed_contacts, tree, frames[None])
 
 
 def _eased_pairs(body: Body, stance: Stance, coordinates: Coordinates, frames: Floats) -> Floats:
@@ -225,14 +225,14 @@ def _eased_pairs(body: Body, stance: Stance, coordinates: Coordinates, frames: F
     return np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
 
 
-def _is_seated(frames: Floats, knee: float, tree: Tree, size: float) -> bool:
+def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> bool:
     """Whether something other than the feet bears the weight: the pelvis is on a seat, or as low as the feet."""
     pelvis = frames[0, :, 3]
     on_seat = queries.first_crossing(tree, pelvis, pelvis - 0.2 * size * rotations.Z).found[0]
     return bool((on_seat and knee > np.radians(45)) or pelvis[2] - frames[FEET, 2, 3].min() < 0.17 * size)
 
 
-def _rests(body: Body, poses: Floats, tree: Tree) -> Floats:
+def _rests(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
     spheres, links, _ = body.spheres
     centres = rotations.place(poses[:, links[:, 0]], spheres[:, :3])
     within = spheres[body.spheres.is_leaf, 3].max() + RESTING * body.skeleton.size

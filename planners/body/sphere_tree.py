@@ -11,7 +11,7 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from .load import Load
 from .roles import SIDES
-from .shapes import Shapes
+from .shapes import CollisionSpheres
 from .skeleton import Skeleton
 
 BRANCHING = 4
@@ -21,7 +21,7 @@ HARD = 0.005  # metres in an adult that are added to a load's radii against the 
 class SphereTree(NamedTuple):
     """Nodes in depth-first order: a node's descendants follow it, up to its `end`."""
 
-    spheres: Floats  # (nodes, 5), as in `Shapes`
+    spheres: Floats  # (nodes, 5), as in `CollisionSpheres`
     links: Ints  # (nodes, 2): the joint, the end
     pairs: Ints  # (pairs, 2): top nodes that must stay apart
 
@@ -31,7 +31,7 @@ class SphereTree(NamedTuple):
 
 
 class _Nodes:
-    def __init__(self, skeleton: Skeleton, shapes: Shapes) -> None:
+    def __init__(self, skeleton: Skeleton, shapes: CollisionSpheres) -> None:
         self.skeleton, self.shapes = skeleton, shapes
         self.spheres: list[Floats] = []
         self.links: list[list[int]] = []
@@ -87,7 +87,7 @@ def load_spheres(skeleton: Skeleton, load: Load) -> Floats:
     return np.column_stack([centres, spheres[:, 3], spheres[:, 3] + HARD * skeleton.size])
 
 
-def build_sphere_tree(skeleton: Skeleton, shapes: Shapes, loads: Sequence[Load] = ()) -> SphereTree:
+def build_sphere_tree(skeleton: Skeleton, shapes: CollisionSpheres, loads: Sequence[Load] = ()) -> SphereTree:
     """Parts that share a joint always touch, so only the limits keep those apart."""
     nodes, index = _Nodes(skeleton, shapes), skeleton.index
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from ..arrays import Floats, Ints
 from ..compiled import inner, kernel
-from ..geometry.tree import Tree
-from .collision import Eases, Sweep, hits_itself, hits_scenery
-from .coordinates import FADE
+from ..geometry.tree import TriangleTree
+from .collision import AllowedContacts, PoseSweep, hits_itself, hits_scenery
+from .coordinates import START_BLEND
 from .kinematics import Linkage, pose_one
 from .sphere_tree import SphereTree
 
@@ -14,13 +14,13 @@ ROUNDING = 1e-7
 WARY = 3  # strides that are taken after a sweep has failed, before a longer one is tried
 
 
-class Rules(NamedTuple):
+class ValidityLimits(NamedTuple):
     """The arrays of `Coordinates` and `Balance`, and the limits of the legs, whose angles are not coordinates."""
 
     entries: Ints  # (n, 2): the coordinate and the channel of each entry of the matrix that is not zero
     values: Floats
     offset: Floats
-    course: Floats
+    base_motion: Floats
     bounds: Floats
     ellipse_axes: Ints
     ellipses: Floats
@@ -32,7 +32,7 @@ class Rules(NamedTuple):
 
 
 @inner
-def _within_limits(rules: Rules, q: Floats) -> bool:
+def _within_limits(rules: ValidityLimits, q: Floats) -> bool:
     bounds, axes, ellipses = rules.bounds, rules.ellipse_axes, rules.ellipses
     for i in range(len(q)):
         if not bounds[0, i] - ROUNDING <= q[i] <= bounds[1, i] + ROUNDING:
@@ -48,7 +48,7 @@ def _within_limits(rules: Rules, q: Floats) -> bool:
 
 
 @inner
-def _can_stand(rules: Rules, frames: Floats) -> bool:
+def _can_stand(rules: ValidityLimits, frames: Floats) -> bool:
     masses, support, strained, strain = rules.masses, rules.support, rules.strained, rules.strain
     x, y = 0.0, 0.0
     for joint in range(len(masses)):
@@ -81,28 +81,28 @@ def _holds(ties: Floats, frames: Floats) -> bool:
 
 
 @inner
-def _set_channels(rules: Rules, start: Floats, end: Floats, share: float, channels: Floats) -> None:
+def _set_channels(rules: ValidityLimits, start: Floats, end: Floats, share: float, channels: Floats) -> None:
     """As `Coordinates.channels` does, some way along a line."""
-    course = rules.course
+    base_motion = rules.base_motion
     for i in range(len(channels)):
         channels[i] = rules.offset[i]
     for entry in range(len(rules.values)):
         i = rules.entries[entry, 0]
         channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)
-    if len(course):
-        place = (1 - start[FADE] - (end[FADE] - start[FADE]) * share) * (len(course) - 1)
-        first = max(0, min(int(place), len(course) - 2))
+    if len(base_motion):
+        place = (1 - start[START_BLEND] - (end[START_BLEND] - start[START_BLEND]) * share) * (len(base_motion) - 1)
+        first = max(0, min(int(place), len(base_motion) - 2))
         for i in range(len(channels)):
-            channels[i] += course[first, i] + (place - first) * (course[first + 1, i] - course[first, i])
+            channels[i] += base_motion[first, i] + (place - first) * (base_motion[first + 1, i] - base_motion[first, i])
 
 
 @kernel
 def free_steps(
     linkage: Linkage,
-    rules: Rules,
+    rules: ValidityLimits,
     body: SphereTree,
-    eases: Eases,
-    tree: Tree,
+    allowed_contacts: AllowedContacts,
+    tree: TriangleTree,
     slack: float,
     scratch: tuple[Floats, Floats, Floats],
     start: Floats,
@@ -121,15 +121,15 @@ def free_steps(
     done, stride, newer, wary, is_probe = 0, 1, 0, 0, False
     while done < steps:
         stride = min(stride, steps - done)
-        sweep = Sweep(frames[newer], frames[1 - newer], stride > 1 and not is_probe)
+        sweep = PoseSweep(frames[newer], frames[1 - newer], stride > 1 and not is_probe)
         if not is_probe:
             _set_channels(rules, start, end, (done + stride) / steps, channels)
             pose_one(linkage, channels, sweep.frames)
         is_clear = (
             _can_stand(rules, sweep.frames)
             and _holds(rules.ties, sweep.frames)
-            and not hits_scenery(body, eases, tree, sweep, 0.0, slack, no_slots)
-            and not hits_itself(body, eases, sweep, 0.0, slack, no_slots)
+            and not hits_scenery(body, allowed_contacts, tree, sweep, 0.0, slack, no_slots)
+            and not hits_itself(body, allowed_contacts, sweep, 0.0, slack, no_slots)
         )
         if is_clear and not is_probe:
             done, newer, wary = done + stride, 1 - newer, wary - 1

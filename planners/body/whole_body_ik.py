@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry.rotations import length, transposed
 from ..progress import Progress
-from .comfort import Comfort
+from .comfort import PostureCost
 from .linearise import barriers, free_coordinates, nearby, nudged, split
 
 LONGEST_STEP = 0.13  # metres of skin in an adult; longer steps could jump through a board
@@ -13,7 +13,7 @@ CAUTION = 10.0
 SETTLED = 0.008  # of the cost
 
 
-def settle(comfort: Comfort, seeds: Floats, rounds: int, progress: Progress) -> Floats:
+def settle(comfort: PostureCost, seeds: Floats, rounds: int, progress: Progress) -> Floats:
     """Gauss-Newton on each of (n, dimensions) seeds at once. Gives the best that each reached, valid or not.
 
     A step that makes things worse is kept, and only shortens the next. It has usually just slid off the curved

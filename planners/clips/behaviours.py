@@ -17,14 +17,14 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
 from ..geometry.rotations import Z, length, reject, unit
 from ..geometry.yaws import wrapped
-from ..locomotion.room import Traffic
+from ..locomotion.step_clearance import MovingObstacles
 from ..progress import Progress
 from ..repeatable import exp, modulus, multiply
 from .distance import POINTS
-from .errand import BEHAVIOURS, BEND, LEAST_RUN, RATE, TICK, Errand, Sequence, States
+from .graph_query import BEHAVIOURS, BEND, LEAST_RUN, RATE, TICK, GraphQuery, GraphStates, GraphWalk
 from .library import INTERVAL, JUMP, WAIT, WALK
 from .ranks import least_of
-from .reel import flat
+from .retargeted_clip import flat
 
 Node = tuple[Any, ...]  # the fields of a state, then its cost, its frames since a cut, its parent, cut and steer
 
@@ -46,23 +46,23 @@ MOMENTS = np.arange(TICK, 0, -3)[::-1] - TICK  # frames of a tick that are check
 
 
 @dataclass(frozen=True, eq=False)
-class Surroundings:
-    traffic: Traffic  # of the world from the walk's first key
+class BehaviourScene:
+    traffic: MovingObstacles  # of the world from the walk's first key
     grounds: Floats  # the height under each key of the walk, as the next is
     needs: Ints  # the behaviour that the gait's own walk resorts to
     berth: float = 0.0  # metres in an adult, of more room than usual
 
 
-def plan_behaviours(errand: Errand, around: Surroundings, progress: Progress) -> Sequence | None:
-    return _Search(errand, around).run(progress)
+def plan_behaviours(errand: GraphQuery, around: BehaviourScene, progress: Progress) -> GraphWalk | None:
+    return _BehaviourSearch(errand, around).run(progress)
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
-    errand: Errand
-    around: Surroundings
+class _BehaviourSearch:
+    errand: GraphQuery
+    around: BehaviourScene
 
-    def run(self, progress: Progress) -> Sequence | None:
+    def run(self, progress: Progress) -> GraphWalk | None:
         errand, (states, costs) = self.errand, self.errand.ways_in
         count = len(costs)
         nodes = _rows(
@@ -77,7 +77,7 @@ class _Search:
                 break
             numbers = np.array([heapq.heappop(queue)[1] for _ in range(min(BATCH, len(queue)))])
             *columns, costs, runs, parents, _, _ = map(np.array, zip(*(nodes[n] for n in numbers), strict=True))
-            states = States(*columns)
+            states = GraphStates(*columns)
             firsts = {cell: i for i, cell in reversed(list(enumerate(self._cells(states)))) if cell not in seen}
             fresh = np.array(sorted(firsts.values()), int)
             kept = fresh[(parents[fresh] < 0) | self._is_clear(states.only(fresh))] if firsts else fresh
@@ -95,7 +95,7 @@ class _Search:
                 nodes.append(tuple(node))
         return best
 
-    def _children(self, states: States, costs: Floats, runs: Ints, numbers: Ints) -> tuple[np.ndarray, ...]:
+    def _children(self, states: GraphStates, costs: Floats, runs: Ints, numbers: Ints) -> tuple[np.ndarray, ...]:
         """The estimates and the nodes of the most promising. Each behaviour that can follow is among them."""
         errand, library = self.errand, self.errand.graph.library
         parents, cuts, after = errand.successors(states, runs)
@@ -127,7 +127,7 @@ class _Search:
         points = self.errand.trail.points[keys]
         return cKDTree(np.column_stack([points.real, points.imag, self._clock * self.errand.interval * keys]))
 
-    def _estimate(self, states: States) -> tuple[Floats, Floats]:
+    def _estimate(self, states: GraphStates) -> tuple[Floats, Floats]:
         """Of the cost to come, and the nearest key of the walk."""
         errand, (points, bearings), library = self.errand, self.errand.place(states), self.errand.graph.library
         distances, keys = self._route.query(np.column_stack([points.real, points.imag, self._clock * states.time]))
@@ -153,7 +153,7 @@ class _Search:
         """From each key on: the price of the behaviours that are still to come."""
         return GREED * BEHAVIOURS[self.around.needs][::-1].cumsum()[::-1] * self.errand.interval / (TICK * INTERVAL)
 
-    def _cells(self, states: States) -> list[tuple[int, ...]]:
+    def _cells(self, states: GraphStates) -> list[tuple[int, ...]]:
         """They are finest along the route, where a stride must meet an obstacle. Time only counts while it matters."""
         errand, (points, bearings) = self.errand, self.errand.place(states)
         horizon = np.inf if errand.keeps_time or errand.tags else self.around.traffic.world.horizon
@@ -164,7 +164,7 @@ class _Search:
         columns = along / CELL, offsets.imag / LANE, turn / SECTOR, time, states.frame / 4
         return list(map(tuple, np.rint(columns).astype(int).T.tolist()))
 
-    def _is_clear(self, states: States) -> Bools:
+    def _is_clear(self, states: GraphStates) -> Bools:
         """Whether the tick that ends in each stays on the route's ground, and hits nothing."""
         library, traffic, size = self.errand.graph.library, self.around.traffic, self.errand.size
         tree, ground = traffic.world.static.tree, self.around.grounds[self._estimate(states)[1].astype(int)]
@@ -199,10 +199,10 @@ def _rows(*columns: np.ndarray) -> list[Node]:
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _sequence(nodes: list[Node], number: int, key: int, cost: float, miss: float) -> Sequence:
+def _sequence(nodes: list[Node], number: int, key: int, cost: float, miss: float) -> GraphWalk:
     line = [nodes[number]]
     while line[0][-3] >= 0:
         line.insert(0, nodes[line[0][-3]])
-    first, cuts = States(*line[0][:6]), tuple(node[-2] for node in line if node[-2] >= 0)
+    first, cuts = GraphStates(*line[0][:6]), tuple(node[-2] for node in line if node[-2] >= 0)
     steers = np.array([node[-1] for node in line[1:]])
-    return Sequence(int(first.entry), key, int(first.frame), cuts, len(steers), cost, miss, steers)
+    return GraphWalk(int(first.entry), key, int(first.frame), cuts, len(steers), cost, miss, steers)

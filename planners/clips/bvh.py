@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import rotations
-from .recording import MOST_FRAMES, Recording, Unfit
+from .source_clip import MOST_FRAMES, SourceClip, UnusableClip
 
 Z_UP = rotations.frame(rotations.from_vector(np.pi / 2 * rotations.X), np.zeros(3))  # the format's own is Y
 CHANNELS = tuple(axis + kind for kind in ("position", "rotation") for axis in "xyz")
@@ -33,46 +33,46 @@ _MOTION = re.compile(r"(?:^|(?<=\}))[^\S\n]*MOTION\b(?!\s*\{)", re.IGNORECASE | 
 _FIELD = re.compile(r"\s*(?!nan\b|inf\b)([a-z][a-z_ \t]*)[:=]?\s*([-+.\d]\S*)?", re.IGNORECASE)  # as "Frames: 60"
 
 
-class Joint(NamedTuple):
+class BvhJoint(NamedTuple):
     name: str
     parent: int
     offset: list[float]
     channels: list[str]
 
 
-def read_bvh(data: bytes, finest: float, rate: float | None = None) -> Recording:
-    """Read poses no closer than `finest` seconds. `rate` overrules the file's. Raises `Unfit`."""
+def read_bvh(data: bytes, finest: float, rate: float | None = None) -> SourceClip:
+    """Read poses no closer than `finest` seconds. `rate` overrules the file's. Raises `UnusableClip`."""
     text = data.decode(json.detect_encoding(data), "replace").replace("\r", "\n").rstrip("\x00\x1a\n ")
     if not re.search(r"\d\.\d", text):  # written in a language that has decimal commas
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     if not (motion := _MOTION.search(text)):
-        raise Unfit("cannot be read as BVH: it has no MOTION part")
+        raise UnusableClip("cannot be read as BVH: it has no MOTION part")
     try:
         joints = _joints(text[: motion.start()])
         count, interval, start = _header(text, motion.end())
         rows = _rows(text[start:], sum(len(joint.channels) for joint in joints), count)
     except ValueError as error:
-        raise Unfit(f"cannot be read as BVH: {error}".rstrip(".")) from None
+        raise UnusableClip(f"cannot be read as BVH: {error}".rstrip(".")) from None
     interval = 1 / rate if rate else interval
     is_rate_known = SHORTEST_INTERVAL < interval < 1
     interval = interval if is_rate_known else USUAL_INTERVAL
     step = max(int(finest / interval + 0.01), 1)
     if len(rows) > step * MOST_FRAMES:
-        raise Unfit(f"has more than {MOST_FRAMES:,} frames")
+        raise UnusableClip(f"has more than {MOST_FRAMES:,} frames")
     poses, rest = _poses(joints, rows[::step]), _poses(joints, None)[0]
     names, parents = tuple(joint.name for joint in joints), np.array([joint.parent for joint in joints])
-    return Recording(names, parents, rest, poses, step * interval, is_rate_known=is_rate_known)
+    return SourceClip(names, parents, rest, poses, step * interval, is_rate_known=is_rate_known)
 
 
-def _joints(hierarchy: str) -> list[Joint]:
+def _joints(hierarchy: str) -> list[BvhJoint]:
     """Return the joints, parents first. Lines may be broken anywhere between two words."""
-    joints, within = list[Joint](), list[int | None]()  # None is an end site
+    joints, within = list[BvhJoint](), list[int | None]()  # None is an end site
     for part in _PART.finditer(hierarchy):
         own = within[-1] if within else None
         match part.lastgroup:
             case "name":
                 within.append(len(joints))
-                joints.append(Joint(" ".join(part["name"].split()), -1 if own is None else own, [0, 0, 0], []))
+                joints.append(BvhJoint(" ".join(part["name"].split()), -1 if own is None else own, [0, 0, 0], []))
             case "end":
                 within.append(None)
             case "close":
@@ -116,7 +116,7 @@ def _rows(text: str, width: int, count: int) -> Floats:
     return np.loadtxt(lines, usecols=range(width), ndmin=2, comments=None)
 
 
-def _poses(joints: list[Joint], rows: Floats | None) -> Floats:
+def _poses(joints: list[BvhJoint], rows: Floats | None) -> Floats:
     """Return (keys, joints, 3, 4) frames in the world, or without any rows the rest pose."""
     count, columns = 1 if rows is None else len(rows), iter(() if rows is None else rows.T)
     poses = np.empty((count, len(joints), 3, 4))

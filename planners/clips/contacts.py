@@ -8,12 +8,12 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 from ..arrays import Bools, Floats
 from ..body.kinematics import UPPER_BODY
 from ..body.stance import FEET
+from ..editing.motion_in_scene import runs
 from ..geometry import rotations
 from ..geometry.rotations import length
-from ..locomotion.walker import Build
-from ..repair.clip import runs
+from ..locomotion.walker import BodyMeasures
 from ..repeatable import arctan2, log
-from .reel import Reel
+from .retargeted_clip import RetargetedClip
 
 # In an adult's metres and seconds.
 SOLE = np.array([(0, back, -0.075) for back in (0.05, 0.0, -0.07, -0.13, -0.18)])  # from the ankle, for any actor
@@ -27,14 +27,14 @@ RATES = np.array([48, 50, 60, 90, 100, 120, 240])
 
 
 @dataclass(frozen=True, eq=False)
-class Grounding:
-    reel: Reel
+class GroundedClip:
+    reel: RetargetedClip
     is_level: bool
     was_in_place: bool
     rate: int | None  # frames a second, where that had to be guessed
 
 
-def ground(reel: Reel, ankles: Floats, build: Build, is_rate_known: bool) -> Grounding:
+def ground(reel: RetargetedClip, ankles: Floats, build: BodyMeasures, is_rate_known: bool) -> GroundedClip:
     """`ankles` are the actor's own, scaled. Theirs stand still, where the character's will slide until planted."""
     legs = replace(reel, turns=reel.turns[:, :UPPER_BODY]).frames(build.body.skeleton)
     axes = np.stack([legs[:, joint, :, :3] @ foot.splay.T for joint, foot in zip(FEET, build.feet, strict=True)], 1)
@@ -60,18 +60,18 @@ def ground(reel: Reel, ankles: Floats, build: Build, is_rate_known: bool) -> Gro
     is_raised = heights[lacking] - floor[lacking, None] > RAISED * build.size
     stands[lacking, np.where(is_raised, np.inf, slips[np.minimum(lacking, len(slips) - 1)]).argmin(axis=1)] = True
     places[:, 2] -= floor
-    return Grounding(
-        Reel(reel.turns, places, _tidied(stands, interval) * 1.0, interval), is_level, bool(belt.any()), rate
+    return GroundedClip(
+        RetargetedClip(reel.turns, places, _tidied(stands, interval) * 1.0, interval), is_level, bool(belt.any()), rate
     )
 
 
-def _heights(build: Build, legs: Floats, axes: Floats) -> Floats:
+def _heights(build: BodyMeasures, legs: Floats, axes: Floats) -> Floats:
     """(keys, 2), of the character's soles if their toes bend as they would on the ground."""
     pitches = arctan2(axes[..., 2, 1], axes[..., 2, 2])
     return legs[:, FEET, 2, 3] - np.column_stack([f.ankle_at(pitches[:, i])[:, 2] for i, f in enumerate(build.feet)])
 
 
-def _true_rate(ankles: Floats, axes: Floats, build: Build, interval: float) -> int | None:
+def _true_rate(ankles: Floats, axes: Floats, build: BodyMeasures, interval: float) -> int | None:
     """Of a capture that has a key on each frame of a slower scene, as told by the time that its steps take."""
     ahead = -axes[..., 1].mean(axis=1) * (1, 1, 0)
     lead, keys = ((ankles[:, 0] - ankles[:, 1]) * rotations.unit(ahead)).sum(axis=1), []
@@ -84,7 +84,7 @@ def _true_rate(ankles: Floats, axes: Floats, build: Build, interval: float) -> i
     return int(RATES[np.abs(log(0.8 * step / RATES / SWING)).argmin()])
 
 
-def _belt(points: Floats, places: Floats, build: Build, interval: float) -> Floats:
+def _belt(points: Floats, places: Floats, build: BodyMeasures, interval: float) -> Floats:
     """The velocity at which the ground goes by under a cycle that runs in place, or none."""
     heights = points[1:, :, :, 2].reshape(len(points) - 1, -1)
     velocities = np.diff(points, axis=0).reshape(*heights.shape, 3)[np.arange(len(heights)), heights.argmin(axis=1)]

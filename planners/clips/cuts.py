@@ -15,8 +15,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..progress import Progress
 from ..repeatable import multiply
-from .errand import LEAST_RUN, TICK, Errand, Sequence, States
-from .graph import Graph
+from .graph import MotionGraph
+from .graph_query import LEAST_RUN, TICK, GraphQuery, GraphStates, GraphWalk
 from .library import INTERVAL
 
 LEVELS = 4
@@ -24,19 +24,19 @@ SEEDS, KEPT, MUTANTS = 160, 12, 14  # random paths at first; paths that are kept
 ROUNDS, PATIENCE = 60, 10
 
 
-class Path(NamedTuple):
+class CutPath(NamedTuple):
     way_in: int
     cuts: tuple[int, ...]
 
 
-class Hierarchy(NamedTuple):
+class CutHierarchy(NamedTuple):
     """(levels, cuts) arrays. Level 0 is the coarsest."""
 
     clusters: Ints
     leaders: Ints  # the best cut of each one's cluster, which stands for it
 
     @classmethod
-    def of(cls, graph: Graph) -> "Hierarchy":
+    def of(cls, graph: MotionGraph) -> "CutHierarchy":
         owners, ends = graph.library.owners.astype(np.int64), np.array([graph.sources, graph.targets], float)
         labels, clusters, leaders = owners[graph.sources] * len(owners) + owners[graph.targets], [], []
         order = np.argsort(graph.misfits, kind="stable")
@@ -50,16 +50,16 @@ class Hierarchy(NamedTuple):
         return cls(np.array(clusters), np.array(leaders))
 
 
-def search_cuts(errand: Errand, seed: int, progress: Progress, hint: Sequence | None = None) -> Sequence | None:
+def search_cuts(errand: GraphQuery, seed: int, progress: Progress, hint: GraphWalk | None = None) -> GraphWalk | None:
     """`hint` joins the first paths."""
     ways_in, _ = errand.ways_in
     if not len(ways_in.frame) or not len(errand.graph.sources):
         return hint
-    search = _Search(errand, Hierarchy.of(errand.graph), np.random.default_rng([seed, errand.first]))
+    search = _CutSearch(errand, CutHierarchy.of(errand.graph), np.random.default_rng([seed, errand.first]))
     paths = [search.random_path() for _ in range(SEEDS)]
     if hint:
-        paths.append(Path(int(((ways_in.frame == hint.first) & (ways_in.entry == hint.entry)).argmax()), hint.cuts))
-    scored, stale = dict[Path, Sequence](), 0
+        paths.append(CutPath(int(((ways_in.frame == hint.first) & (ways_in.entry == hint.entry)).argmax()), hint.cuts))
+    scored, stale = dict[CutPath, GraphWalk](), 0
     for _ in range(ROUNDS):
         progress.tick()
         least = min((found.cost for found in scored.values()), default=np.inf)
@@ -74,9 +74,9 @@ def search_cuts(errand: Errand, seed: int, progress: Progress, hint: Sequence | 
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
-    errand: Errand
-    hierarchy: Hierarchy
+class _CutSearch:
+    errand: GraphQuery
+    hierarchy: CutHierarchy
     rng: np.random.Generator
 
     @cached_property
@@ -106,7 +106,7 @@ class _Search:
     def _frame_after(self, way_in: int, cuts: tuple[int, ...]) -> int:
         return int(self.errand.graph.targets[cuts[-1]] if cuts else self.errand.ways_in[0].frame[way_in])
 
-    def _completed(self, way_in: int, cuts: tuple[int, ...]) -> Path:
+    def _completed(self, way_in: int, cuts: tuple[int, ...]) -> CutPath:
         """With random cuts until it is long enough."""
         errand, graph, marks = self.errand, self.errand.graph, self.errand.graph.library.trail.marks
         starts = [errand.ways_in[0].frame[way_in], *graph.targets[list(cuts)]]
@@ -118,12 +118,12 @@ class _Search:
                 break
             cuts = (*cuts, self._draw(options[len(options) // 3 :]))
             lacking, frame = lacking - marks[graph.sources[cuts[-1]]] + marks[frame], graph.targets[cuts[-1]]
-        return Path(way_in, cuts)
+        return CutPath(way_in, cuts)
 
-    def random_path(self) -> Path:
+    def random_path(self) -> CutPath:
         return self._completed(int(self.rng.integers(len(self.errand.ways_in[1]))), ())
 
-    def mutants(self, path: Path) -> Iterator[Path]:
+    def mutants(self, path: CutPath) -> Iterator[CutPath]:
         for _ in range(MUTANTS):
             first = int(self.rng.integers(-1, len(path.cuts) + 1))
             last = max(first, 0) + int(self.rng.integers(3))
@@ -153,7 +153,7 @@ class _Search:
                 return first, self._draw(onward)
         return None
 
-    def _refined(self, path: Path, index: int, frame: int) -> tuple[int, ...] | None:
+    def _refined(self, path: CutPath, index: int, frame: int) -> tuple[int, ...] | None:
         graph, cut, (clusters, _) = self.errand.graph, path.cuts[index], self.hierarchy
         level, options = int(self.rng.integers(LEVELS)), self._out_of(frame)
         options = options[(clusters[level, options] == clusters[level, cut]) & (options != cut)]
@@ -162,7 +162,7 @@ class _Search:
             options = options[graph.targets[options] + LEAST_RUN <= graph.sources[path.cuts[index + 1]]]
         return (*path.cuts[:index], self._draw(options), *path.cuts[index + 1 :]) if len(options) else None
 
-    def scored(self, paths: list[Path]) -> dict[Path, Sequence]:
+    def scored(self, paths: list[CutPath]) -> dict[CutPath, GraphWalk]:
         """Each ends on the tick that is best for it, and loses the cuts after that."""
         errand, paths = self.errand, list(dict.fromkeys(paths))
         states, made, runs, cut_costs = self._played(paths)
@@ -175,10 +175,10 @@ class _Search:
         for row, (path, tick) in enumerate(zip(paths, totals.argmin(axis=1).tolist(), strict=True)):
             ends = int(states.entry[row, 0]), int(keys[row, tick]), int(states.frame[row, 0])
             cuts, cost, miss = path.cuts[: made[row, tick + 1]], float(totals[row, tick]), float(misses[row, tick])
-            found[Path(path.way_in, cuts)] = Sequence(*ends, cuts, tick + 1, cost, miss)
+            found[CutPath(path.way_in, cuts)] = GraphWalk(*ends, cuts, tick + 1, cost, miss)
         return found
 
-    def _played(self, paths: list[Path]) -> tuple[States, Ints, Ints, Floats]:
+    def _played(self, paths: list[CutPath]) -> tuple[GraphStates, Ints, Ints, Floats]:
         """(paths, ticks): the states, how many cuts have been made, the frames since the last or -1, and their cost."""
         errand, graph, library = self.errand, self.errand.graph, self.errand.graph.library
         most, marks = max(len(path.cuts) for path in paths), library.trail.marks
@@ -196,7 +196,7 @@ class _Search:
         start, runs = starts[rows, made], times - begins[rows, made]
         frames, runs = start + np.minimum(runs, library.left[start]), np.where(runs > library.left[start], -1, runs)
         along, time = alongs[rows, made] + marks[frames] - marks[start], first.time + times * INTERVAL
-        states = States(frames, turns[rows, made], shifts[rows, made], along, time, first.entry + 0 * made)
+        states = GraphStates(frames, turns[rows, made], shifts[rows, made], along, time, first.entry + 0 * made)
         return states, made, runs, _sums(errand.cut_costs[cuts])[rows, made]
 
 

@@ -14,7 +14,7 @@ from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
 from ..repeatable import angle, exp, multiply
-from .reel import flat
+from .retargeted_clip import flat
 
 HALF = 1 / 6  # seconds of a window to each side
 SAMPLES = np.linspace(-1, 1, 5)
@@ -34,7 +34,7 @@ def cloud_of(skeleton: Skeleton, frames: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
+class PointCloudWindows:
     """Parallel arrays, scaled so that distances are root mean squares in an adult's metres."""
 
     level: np.ndarray  # (n, d) complex
@@ -42,7 +42,7 @@ class Windows:
     centres: np.ndarray  # (n,) complex, in metres
 
     @classmethod
-    def of(cls, cloud: Floats, stands: Floats, size: float, interval: float) -> "Windows":
+    def of(cls, cloud: Floats, stands: Floats, size: float, interval: float) -> "PointCloudWindows":
         """One round each key."""
         keys = (np.arange(len(cloud))[:, None] + np.rint(SAMPLES * HALF / interval).astype(int)).clip(0, len(cloud) - 1)
         shares = np.array(list(WEIGHTS.values())) / sum(WEIGHTS.values()) / len(SAMPLES)
@@ -54,19 +54,19 @@ class Windows:
         return cls(level.astype(np.complex64), upright.astype(np.float32), centres)
 
     @classmethod
-    def joined(cls, parts: list["Windows"]) -> "Windows":
+    def joined(cls, parts: list["PointCloudWindows"]) -> "PointCloudWindows":
         return cls(
             *(np.concatenate([getattr(part, name) for part in parts]) for name in ("level", "upright", "centres"))
         )
 
-    def __getitem__(self, keys: Ints | slice) -> "Windows":
-        return Windows(self.level[keys], self.upright[keys], self.centres[keys])
+    def __getitem__(self, keys: Ints | slice) -> "PointCloudWindows":
+        return PointCloudWindows(self.level[keys], self.upright[keys], self.centres[keys])
 
     @cached_property
     def norms(self) -> Floats:
         return (self.level.real**2 + self.level.imag**2).sum(axis=1) + (self.upright**2).sum(axis=1)
 
-    def squared(self, other: "Windows") -> Floats:
+    def squared(self, other: "PointCloudWindows") -> Floats:
         """(n, m) squared distances to other windows, each after its best alignment."""
         products = self.level.conj() @ other.level.T
         alike = np.square(products.real)
@@ -78,15 +78,15 @@ class Windows:
         alike += other.norms
         return alike
 
-    def aligning(self, other: "Windows") -> tuple[np.ndarray, np.ndarray]:
+    def aligning(self, other: "PointCloudWindows") -> tuple[np.ndarray, np.ndarray]:
         """For each pair in turn: the turn, and the shift after it, that lay the other on this."""
         turns = exp(1j * angle(np.einsum("nk,nk->n", self.level, other.level.conj())))
         return turns, self.centres - multiply(turns, other.centres)
 
-    def reduced(self, dimensions: int) -> "Windows":
+    def reduced(self, dimensions: int) -> "PointCloudWindows":
         """To their principal components, which keep all but a millimetre or two of the distances."""
         parts = []
         for part in (self.level, self.upright - self.upright.mean(axis=0)):
             axes = np.linalg.eigh(part.conj().T @ part)[1][:, -dimensions:]
             parts.append(np.ascontiguousarray(part @ axes))
-        return Windows(parts[0], parts[1], self.centres)
+        return PointCloudWindows(parts[0], parts[1], self.centres)

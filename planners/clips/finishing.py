@@ -8,22 +8,22 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..body.kinematics import UPPER_BODY
 from ..body.load import are_held
+from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
+from ..editing.motion_in_scene import MotionInScene
 from ..geometry.rotations import length
 from ..geometry.world import World
 from ..locomotion.footholds import FIRM, try_footholds
-from ..locomotion.performance import JOLT, RUNNING_JOLT, jolts
+from ..locomotion.synthesis import JOLT, RUNNING_JOLT, jolts
 from ..motion.motion import Motion
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from ..repair.clip import Clip
-from ..repair.mending import ATTEMPTS, Mender
 from .clearing import cleared
-from .errand import Errand, Sequence
-from .fitting import Fitted, fitted
-from .guide import Guide
+from .fitting import FittedMotion, fitted
+from .graph_query import GraphQuery, GraphWalk
 from .holding import with_loads
 from .library import JOG, JUMP
-from .planting import Planting
+from .planting import FootPlanter
+from .reference_walk import ReferenceWalk
 
 SHARPEST = np.radians(75)  # a second, by which clips may be bent
 ABRUPT = 1.25  # times as abruptly as the clips themselves, which it may move
@@ -31,7 +31,7 @@ BENT, UNEVEN, STRAINED, LADEN = "a turn that no clip makes", "poor footing", "st
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class ClipSegment:
     """What takes the place of the guide's keys from one to another."""
 
     first: int
@@ -39,10 +39,10 @@ class Patch:
     frames: Floats
     stands: Bools
     played: Ints  # the library's frames, or where it is still the guide its keys counted from -1
-    sequence: Sequence
+    sequence: GraphWalk
 
 
-class Failure(NamedTuple):
+class SegmentFailure(NamedTuple):
     key: int  # of the guide
     frame: int  # of the library
     reason: str
@@ -50,16 +50,16 @@ class Failure(NamedTuple):
 
 
 def finished(
-    guide: Guide, errand: Errand, sequence: Sequence, delay: int, seed: int, progress: Progress
-) -> Patch | Failure:
+    guide: ReferenceWalk, errand: GraphQuery, sequence: GraphWalk, delay: int, seed: int, progress: Progress
+) -> ClipSegment | SegmentFailure:
     """It begins `delay` keys later than the guide has it."""
     start, fit = guide.walk.start, fitted(errand, sequence, guide.reel, guide.grounds)
     first, last = sequence.entry - errand.margin, sequence.exit + errand.margin
     before, after = min(first, 2), min(len(guide.frames) - 1 - last, 2)  # keys that show how the guide moves there
 
-    def failure(key: int | np.intp, reason: str, is_the_clips: bool) -> Failure:
+    def failure(key: int | np.intp, reason: str, is_the_clips: bool) -> SegmentFailure:
         own = int(np.clip(key - before, 0, len(fit.keys) - 1))
-        return Failure(int(np.clip(fit.keys[own], first, last)), int(fit.frames[own]), reason, is_the_clips)
+        return SegmentFailure(int(np.clip(fit.keys[own], first, last)), int(fit.frames[own]), reason, is_the_clips)
 
     if np.abs(fit.turning).max() > SHARPEST / start.walker.tempo:
         return failure(before + np.abs(fit.turning).argmax(), BENT, False)
@@ -70,22 +70,24 @@ def finished(
     frames, stands = guide.frames[keys], guide.reel.stands[keys] > 0.5
     stands[~fixed] = fit.reel.stands[1:-1] > 0.5
     body = start.space.body
-    played = fit.reel[1:-1].frames(body.skeleton, start.outset.frames)
+    played = fit.reel[1:-1].frames(body.skeleton, start.initial_stance.frames)
     frames[~fixed] = with_loads(body, played, frames[~fixed], body.loads, 1.0)
     unsound = []
 
     def footing(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
-        holds = try_footholds(start.situation.world.static.tree, start.walker.build, sides, points, yaws)
+        holds = try_footholds(start.planning_scene.world.static.tree, start.walker.build, sides, points, yaws)
         unsound.append(points[holds.faults != FIRM])
         return holds.points, holds.normals
 
-    planting = Planting(start.walker.build, stands, fixed, footing, errand.interval)
+    planting = FootPlanter(start.walker.build, stands, fixed, footing, errand.interval)
     frames = cleared(planting, start.space, frames, body.loads, progress)
     if len(places := np.vstack(unsound[-2:])):
         return failure(length(frames[:, 0, :2, 3] - places[0, :2]).argmin(), UNEVEN, False)
     if not are_held(start.space.body.skeleton, start.space.body.loads, frames):
         return failure(len(frames) // 2, LADEN, True)
-    frames, hit = _verified(guide, frames, start.situation.world.after(max(first - before + delay, 0)), seed, progress)
+    frames, hit = _verified(
+        guide, frames, start.planning_scene.world.after(max(first - before + delay, 0)), seed, progress
+    )
     if hit:
         reason = f"room to pass '{hit.obstacle}'" if hit.obstacle else STRAINED
         return failure(int(hit.time / errand.interval), reason, not hit.obstacle)
@@ -93,25 +95,27 @@ def finished(
         return failure(before + key, STRAINED, True)
     own, played = slice(before, len(frames) - after), fit.frames.copy()
     played[: errand.margin], played[-errand.margin :] = -1 - first, -1 - last
-    return Patch(first, last, frames[own], stands[own], played, sequence)
+    return ClipSegment(first, last, frames[own], stands[own], played, sequence)
 
 
 def _verified(
-    guide: Guide, frames: Floats, world: World, seed: int, progress: Progress
+    guide: ReferenceWalk, frames: Floats, world: World, seed: int, progress: Progress
 ) -> tuple[Floats, Collision | None]:
     """What the arms still touch is repaired."""
-    situation, space = guide.walk.start.situation, guide.walk.start.space
-    motion = Motion(frames, space.body.skeleton.parents, situation.interval)
-    clip = Clip(space.body, situation.limits, frames, situation.interval, world)
+    planning_scene, space = guide.walk.start.planning_scene, guide.walk.start.space
+    motion = Motion(frames, space.body.skeleton.parents, planning_scene.interval)
+    clip = MotionInScene(space.body, planning_scene.limits, frames, planning_scene.interval, world)
     hit = first_collision(space, world, motion, progress)
     if hit and clip.limbs[hit.joint].startswith("arm"):
-        frames, left = Mender(clip, seed, progress, ("arm.L", "arm.R"), gives_up=True, attempts=ATTEMPTS[:2]).run()
+        frames, left = CollisionFixer(
+            clip, seed, progress, ("arm.L", "arm.R"), gives_up=True, attempts=ATTEMPTS[:2]
+        ).run()
         if not left and not np.array_equal(frames, clip.frames):
             hit = first_collision(space, world, replace(motion, frames=frames), progress)
     return frames, hit
 
 
-def _most_abrupt(errand: Errand, fit: Fitted, frames: Floats, guide: Guide) -> int | None:
+def _most_abrupt(errand: GraphQuery, fit: FittedMotion, frames: Floats, guide: ReferenceWalk) -> int | None:
     """The key on which a leg is jolted most, if that is more than people are and than the clips were."""
     library = errand.graph.library
     runs = guide.walk.start.walker.runs_at(guide.walk.speed) or {JOG, JUMP} & {*library.behaviours[fit.frames]}

@@ -11,11 +11,11 @@ from ..body.kinematics import UPPER_BODY
 from ..geometry import rotations
 from ..motion.timing import minimum_jerk
 from ..repeatable import angle, exp, multiply
-from .errand import TICK, Errand, Sequence
-from .graph import Graph
+from .graph import MotionGraph
+from .graph_query import TICK, GraphQuery, GraphWalk
+from .ground_path import CREEPING, GroundPath, between, steadied
 from .library import EDGE, INTERVAL
-from .reel import Reel, blended
-from .trail import CREEPING, Trail, between, steadied
+from .retargeted_clip import RetargetedClip, blended
 
 EASING = 0.8  # seconds in which the upper body goes from the gait's carriage to the clips'
 HOMING = 3.0  # metres in an adult over which the miss of a free sequence is made up
@@ -24,23 +24,23 @@ STEERING = 0.15  # seconds over which the warp's turn is smoothed
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FittedMotion:
     """Parallel arrays over its keys, whose first and last are the gait's own."""
 
-    reel: Reel
+    reel: RetargetedClip
     keys: Floats  # those of the gait that are as far along
     frames: Ints  # those of the library that play
     turning: Floats  # radians a second by which it has been bent
 
 
-def runs_of(graph: Graph, sequence: Sequence) -> tuple[Ints, Ints]:
+def runs_of(graph: MotionGraph, sequence: GraphWalk) -> tuple[Ints, Ints]:
     """The frame on which each clip's run begins, and after how many frames; those end with the whole's length."""
     cuts = list(sequence.cuts)
     starts = np.array([sequence.first, *graph.targets[cuts]])
     return starts, np.array([0, *(graph.sources[cuts] - starts[:-1]).cumsum(), sequence.ticks * TICK])
 
 
-def spliced(graph: Graph, sequence: Sequence) -> Reel:
+def spliced(graph: MotionGraph, sequence: GraphWalk) -> RetargetedClip:
     """As the clips give it, with `EDGE` more frames at both ends."""
     (starts, times), (turns, shifts) = runs_of(graph, sequence), (part[list(sequence.cuts)] for part in graph.moves)
     turns = np.append(1, turns).cumprod()
@@ -51,13 +51,13 @@ def spliced(graph: Graph, sequence: Sequence) -> Reel:
     return blended(parts, list(times[1:-1] + EDGE), times[-1] + 2 * EDGE + 1, 0 if graph.is_snapped else EDGE)
 
 
-def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> Fitted:
+def fitted(errand: GraphQuery, sequence: GraphWalk, gait: RetargetedClip, grounds: Floats) -> FittedMotion:
     """`gait` is the whole walk, and `grounds` the height under each of its keys."""
     margin, skeleton, duration = errand.margin, errand.graph.library.skeleton, sequence.ticks * TICK
     times = _times(errand, sequence)
     count = len(times) - 1 - 2 * margin
     reel = spliced(errand.graph, sequence).at(times + EDGE, errand.interval)
-    own = Trail.of(replace(reel, turns=reel.turns[:, :1]).frames(skeleton)[:, 0], skeleton.size, errand.interval)
+    own = GroundPath.of(replace(reel, turns=reel.turns[:, :1]).frames(skeleton)[:, 0], skeleton.size, errand.interval)
     ends, trail = [margin, margin + count], errand.trail
     marks = trail.marks[[sequence.entry, sequence.exit]]
     keys = trail.keys_at(marks[0] + (own.marks - own.marks[margin]) * np.ptp(marks) / np.ptp(own.marks[ends]))
@@ -76,10 +76,10 @@ def fitted(errand: Errand, sequence: Sequence, gait: Reel, grounds: Floats) -> F
     times = times.clip(0, duration).astype(int)
     runs = np.searchsorted(begins[:-1], times, "right") - 1
     frames, turning = starts[runs] + times - begins[runs], np.gradient(turns) / errand.interval
-    return Fitted(blended(parts, ends, len(reel), margin), keys, frames, turning)
+    return FittedMotion(blended(parts, ends, len(reel), margin), keys, frames, turning)
 
 
-def _times(errand: Errand, sequence: Sequence) -> Floats:
+def _times(errand: GraphQuery, sequence: GraphWalk) -> Floats:
     """The frames of the sequence that play on each key. Near its ends it goes at the gait's pace, or it would lurch."""
     duration, (starts, begins) = sequence.ticks * TICK, runs_of(errand.graph, sequence)
     ours = errand.graph.library.trail.speeds[[starts[0], starts[-1] + duration - begins[-2]]]
@@ -94,7 +94,7 @@ def _times(errand: Errand, sequence: Sequence) -> Floats:
     return np.interp(np.arange(-errand.margin, count + errand.margin + 1) * whole / count, clock, frames)
 
 
-def _own_way(errand: Errand, sequence: Sequence, own: Trail, times: Floats) -> tuple[np.ndarray, Floats]:
+def _own_way(errand: GraphQuery, sequence: GraphWalk, own: GroundPath, times: Floats) -> tuple[np.ndarray, Floats]:
     """The points and the turns of a sequence that was steered freely, and is drawn to the gait's trail at its end."""
     assert sequence.steers is not None
     trail, first, last = errand.trail, errand.margin, -1 - errand.margin
@@ -110,7 +110,7 @@ def _own_way(errand: Errand, sequence: Sequence, own: Trail, times: Floats) -> t
     return points + homing * (trail.points[sequence.exit] - points[last]), turns
 
 
-def _eased(reel: Reel, key: int, pose: Floats, keys: float) -> Reel:
+def _eased(reel: RetargetedClip, key: int, pose: Floats, keys: float) -> RetargetedClip:
     """With its upper body in another pose on a key, and less so the further from that."""
     turns, own = reel.turns.copy(), reel.turns[key, UPPER_BODY:]
     offsets = pose[UPPER_BODY:] * np.sign((pose[UPPER_BODY:] * own).sum(axis=1, keepdims=True)) - own

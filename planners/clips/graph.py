@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from ..arrays import Bools, Floats, Ints
 from ..progress import Progress
 from ..repeatable import exp, multiply, power
-from .distance import Windows
-from .library import EDGE, INTERVAL, JOG, WAIT, WALK, Library
+from .distance import PointCloudWindows
+from .library import EDGE, INTERVAL, JOG, WAIT, WALK, ClipLibrary
 from .ranks import least_of
 
 NEAR = 0.04  # metres in an adult within which a walk's frames can be blended. It grows with the speed
@@ -27,10 +27,10 @@ SHORTEST_LOOP = 0.5  # seconds
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class MotionGraph:
     """Parallel arrays over the cuts, ordered by source. A cut plays its target in place of its source."""
 
-    library: Library
+    library: ClipLibrary
     sources: Ints
     targets: Ints
     misfits: Floats  # each one's distance, against the most that is accepted there
@@ -82,13 +82,13 @@ class Graph:
                 return float(np.quantile(trail.speeds[own], 0.6))
         return None
 
-    def pruned(self) -> "Graph":
+    def pruned(self) -> "MotionGraph":
         """Without the cuts into dead ends."""
         kept = self.is_alive[self.targets]
-        return Graph(self.library, self.sources[kept], self.targets[kept], self.misfits[kept], self.is_snapped)
+        return MotionGraph(self.library, self.sources[kept], self.targets[kept], self.misfits[kept], self.is_snapped)
 
 
-def build_graph(library: Library, progress: Progress) -> Graph:
+def build_graph(library: ClipLibrary, progress: Progress) -> MotionGraph:
     """The table of distances is symmetric, and the same for mirror images, so only a part of it is worked out."""
     sources, targets, misfits = (np.concatenate(part) for part in zip(*_minima(library, progress), strict=True))
     images = library.images
@@ -96,15 +96,15 @@ def build_graph(library: Library, progress: Progress) -> Graph:
     sources, targets = (np.append(ends, images[ends[has_image]]).astype(np.int64) for ends in (sources, targets))
     misfits, count = np.tile(np.append(misfits, misfits[has_image]), 2), len(library)
     pairs, first = np.unique(np.append(sources * count + targets, targets * count + sources), return_index=True)
-    return Graph(library, pairs // count, pairs % count, misfits[first].astype(float)).pruned()
+    return MotionGraph(library, pairs // count, pairs % count, misfits[first].astype(float)).pruned()
 
 
-def limits_of(library: Library) -> Floats:
+def limits_of(library: ClipLibrary) -> Floats:
     """For each frame, the squared distance up to which another is like it."""
     return (NEAR * power(np.maximum(library.trail.speeds / (ORDINARY * library.skeleton.size**0.5), 1), 0.7)) ** 2
 
 
-def _minima(library: Library, progress: Progress) -> Iterator[tuple[Ints, Ints, Floats]]:
+def _minima(library: ClipLibrary, progress: Progress) -> Iterator[tuple[Ints, Ints, Floats]]:
     windows, limits = library.windows.reduced(DIMENSIONS), limits_of(library).astype(np.float32)
     rows = GROUP * max(CELLS // len(library) // GROUP, 6)
     yield np.zeros(0, int), np.zeros(0, int), np.zeros(0)
@@ -114,7 +114,7 @@ def _minima(library: Library, progress: Progress) -> Iterator[tuple[Ints, Ints, 
             yield _best(library, windows, limits, np.arange(first, min(first + rows, end - EDGE)))
 
 
-def _best(library: Library, windows: Windows, limits: Floats, frames: Ints) -> tuple[Ints, Ints, Floats]:
+def _best(library: ClipLibrary, windows: PointCloudWindows, limits: Floats, frames: Ints) -> tuple[Ints, Ints, Floats]:
     """Among the minima in some rows. One at the edge of a clip counts, as it may be the only way on."""
     around = np.arange(frames[0] - 1, frames[-1] + 2)
     table = windows[around].squared(windows)

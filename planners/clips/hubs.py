@@ -14,15 +14,15 @@ from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..progress import Progress
 from ..repeatable import exp, power
-from .graph import Graph, limits_of
-from .library import EDGE, Library
-from .reel import Reel, faded_in
+from .graph import MotionGraph, limits_of
+from .library import EDGE, ClipLibrary
+from .retargeted_clip import RetargetedClip, faded_in
 
 MOST_HUBS, CANDIDATES, MOST_CUTS = 8, 300, 40  # the last is for each frame of a hub
 APART = 2 * EDGE  # frames between two that lie on hubs, and over which a displacement fades
 
 
-class Piece(NamedTuple):
+class HubClip(NamedTuple):
     """Frames from one hub to the next."""
 
     first: int
@@ -32,18 +32,20 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Hubs:
-    graph: Graph  # on the displaced clips
+class HubGraph:
+    graph: MotionGraph  # on the displaced clips
     members: tuple[Ints, ...]  # the frames that lie on each hub
 
     @property
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[HubClip]:
         owners = self.graph.library.owners
         stops = sorted((int(frame), hub) for hub, frames in enumerate(self.members) for frame in frames)
-        return [Piece(a, b, leaves, arrives) for (a, leaves), (b, arrives) in pairwise(stops) if owners[a] == owners[b]]
+        return [
+            HubClip(a, b, leaves, arrives) for (a, leaves), (b, arrives) in pairwise(stops) if owners[a] == owners[b]
+        ]
 
 
-def snap_together(library: Library, progress: Progress) -> Hubs:
+def snap_together(library: ClipLibrary, progress: Progress) -> HubGraph:
     progress.enter("Finding the hubs", 0.45)
     hubs = _match_sets(library, progress)
     reels = [replace(item.reel, turns=item.reel.turns.copy(), places=item.reel.places.copy()) for item in library.items]
@@ -55,14 +57,16 @@ def snap_together(library: Library, progress: Progress) -> Hubs:
         own, others = np.repeat(np.arange(len(frames)), count), 1 + np.arange(count) * (len(frames) - 1) // count
         others = (own + np.tile(others, len(frames))) % len(frames)
         cuts.append(np.array([frames[own], frames[others], (misfits[own] + misfits[others]) / 4]))
-    snapped = Library(library.skeleton, tuple(replace(i, reel=r) for i, r in zip(library.items, reels, strict=True)))
+    snapped = ClipLibrary(
+        library.skeleton, tuple(replace(i, reel=r) for i, r in zip(library.items, reels, strict=True))
+    )
     vars(snapped)["trail"] = library.trail  # the hubs were aligned on it
     sources, targets, misfits = np.hstack(cuts)[:, np.hstack(cuts)[0].argsort(kind="stable")]
-    graph = Graph(snapped, sources.astype(int), targets.astype(int), misfits, True).pruned()
-    return Hubs(graph, tuple(frames for frames, _ in hubs))
+    graph = MotionGraph(snapped, sources.astype(int), targets.astype(int), misfits, True).pruned()
+    return HubGraph(graph, tuple(frames for frames, _ in hubs))
 
 
-def _match_sets(library: Library, progress: Progress) -> list[tuple[Ints, Floats]]:
+def _match_sets(library: ClipLibrary, progress: Progress) -> list[tuple[Ints, Floats]]:
     """The frames of each hub, and their distances from its base."""
     limits, is_free, found = limits_of(library), library.is_inner.copy(), []
     bases = np.flatnonzero(is_free)[:: max(int(is_free.sum()) // CANDIDATES, 1)]
@@ -85,7 +89,7 @@ def _match_sets(library: Library, progress: Progress) -> list[tuple[Ints, Floats
     return found
 
 
-def _displace(library: Library, reels: list[Reel], frames: Ints) -> None:
+def _displace(library: ClipLibrary, reels: list[RetargetedClip], frames: Ints) -> None:
     """In place: give each of some frames, and its two neighbours, the mean of all."""
     turns, points = exp(1j * library.trail.bearings[frames]), library.trail.points[frames]
     placed = [library.reel_from(f - 1, 3).moved(1 / t, -p / t) for f, t, p in zip(frames, turns, points, strict=True)]

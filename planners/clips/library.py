@@ -8,14 +8,14 @@ from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints
 from ..body.skeleton import Skeleton
-from ..locomotion.performance import jolts
-from ..repair.clip import runs
-from .contacts import Grounding
-from .distance import HALF, POINTS, Windows, cloud_of
-from .recording import Unfit
-from .reel import Reel, blended, flat
-from .trail import Trail
-from .words import BEHAVIOURS
+from ..editing.motion_in_scene import runs
+from ..locomotion.synthesis import jolts
+from .choices import BEHAVIOURS
+from .contacts import GroundedClip
+from .distance import HALF, POINTS, PointCloudWindows, cloud_of
+from .ground_path import GroundPath
+from .retargeted_clip import RetargetedClip, blended, flat
+from .source_clip import UnusableClip
 
 INTERVAL = 1 / 30  # whatever the rate of the clips or of the scene
 EDGE = round(HALF / INTERVAL)  # frames at each end of a clip that only serve for blending
@@ -29,37 +29,37 @@ STOOPED, HURDLING, LEAPING = 0.86, 0.42, 0.28  # the head's share of its height;
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class LibraryClip:
     name: str
     tags: frozenset[str]
     is_mirrored: bool
-    reel: Reel
+    reel: RetargetedClip
     cloud: Floats  # (keys, points, 3)
 
     @classmethod
-    def of(cls, name: str, tags: frozenset[str], grounding: Grounding, skeleton: Skeleton) -> "Item":
-        """Raises `Unfit`."""
+    def of(cls, name: str, tags: frozenset[str], grounding: GroundedClip, skeleton: Skeleton) -> "LibraryClip":
+        """Raises `UnusableClip`."""
         reel = grounding.reel
         if not reel.stands.any():
-            raise Unfit("never has a foot standing on the ground")
+            raise UnusableClip("never has a foot standing on the ground")
         if not grounding.is_level:
-            raise Unfit("climbs or descends, and a walk only uses level clips")
+            raise UnusableClip("climbs or descends, and a walk only uses level clips")
         if (seconds := (len(reel) - 1) * reel.interval) < SHORTEST:
-            raise Unfit(f"lasts only {seconds:.2f} s")
+            raise UnusableClip(f"lasts only {seconds:.2f} s")
         reel = _looped(reel, skeleton).every(INTERVAL)
         if len(reel) < 4 * EDGE:
-            raise Unfit(f"lasts only {seconds:.2f} s, and is no cycle")
+            raise UnusableClip(f"lasts only {seconds:.2f} s, and is no cycle")
         cloud = cloud_of(skeleton, reel.frames(skeleton)).astype(np.float32)
         return cls(name, tags, False, replace(reel, turns=reel.turns.astype(np.float32)), cloud)
 
-    def mirrored(self, skeleton: Skeleton) -> "Item":
+    def mirrored(self, skeleton: Skeleton) -> "LibraryClip":
         others = [POINTS.index(name.translate(str.maketrans("LR", "RL"))) for name in POINTS]
         reel = self.reel.mirrored(skeleton)
         reel = replace(reel, turns=reel.turns.astype(np.float32))
-        return Item(self.name, self.tags, True, reel, self.cloud[:, others] * np.array([-1, 1, 1], np.float32))
+        return LibraryClip(self.name, self.tags, True, reel, self.cloud[:, others] * np.array([-1, 1, 1], np.float32))
 
 
-def _looped(reel: Reel, skeleton: Skeleton) -> Reel:
+def _looped(reel: RetargetedClip, skeleton: Skeleton) -> RetargetedClip:
     """A cycle's last key is its first again, or the one before that."""
     if len(reel) * reel.interval >= LOOPED:
         return reel
@@ -78,11 +78,11 @@ def _looped(reel: Reel, skeleton: Skeleton) -> Reel:
 
 
 @dataclass(frozen=True, eq=False)
-class Library:
+class ClipLibrary:
     """Its arrays are over all the frames."""
 
     skeleton: Skeleton
-    items: tuple[Item, ...]
+    items: tuple[LibraryClip, ...]
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -123,16 +123,18 @@ class Library:
         return np.concatenate([item.cloud for item in self.items])
 
     @cached_property
-    def windows(self) -> Windows:
+    def windows(self) -> PointCloudWindows:
         size = self.skeleton.size
-        return Windows.joined([Windows.of(item.cloud, item.reel.stands, size, INTERVAL) for item in self.items])
+        return PointCloudWindows.joined(
+            [PointCloudWindows.of(item.cloud, item.reel.stands, size, INTERVAL) for item in self.items]
+        )
 
     @cached_property
-    def trail(self) -> Trail:
+    def trail(self) -> GroundPath:
         """Only differences within one item mean anything."""
         hips = (replace(item.reel, turns=item.reel.turns[:, :1]).frames(self.skeleton)[:, 0] for item in self.items)
-        trails = [asdict(Trail.of(own, self.skeleton.size, INTERVAL)) for own in hips]
-        return Trail(**{name: np.concatenate([trail[name] for trail in trails]) for name in trails[0]})
+        trails = [asdict(GroundPath.of(own, self.skeleton.size, INTERVAL)) for own in hips]
+        return GroundPath(**{name: np.concatenate([trail[name] for trail in trails]) for name in trails[0]})
 
     @cached_property
     def jolts(self) -> Floats:
@@ -145,7 +147,7 @@ class Library:
         speeds = np.split(self.trail.speeds, self.starts[1:-1])
         return np.concatenate([self._behaviours(item, own) for item, own in zip(self.items, speeds, strict=True)])
 
-    def _behaviours(self, item: Item, speeds: Floats) -> Ints:
+    def _behaviours(self, item: LibraryClip, speeds: Floats) -> Ints:
         size, rest, heights = self.skeleton.size, self.skeleton.rest, item.cloud[..., 2]
         flies, ankles = item.reel.stands.max(axis=1) < 0.5, heights[:, [POINTS.index(f"foot.{s}") for s in "LR"]]
         found = np.where(speeds < STANDING * size**0.5, WAIT, WALK)
@@ -167,7 +169,7 @@ class Library:
             return self.behaviours == BEHAVIOURS.index(tag)
         return np.array([tag in (*item.tags, item.name.casefold()) for item in self.items])[self.owners]
 
-    def reel_from(self, frame: int, count: int) -> Reel:
+    def reel_from(self, frame: int, count: int) -> RetargetedClip:
         """Which is shorter if the clip ends."""
         key = frame - self.starts[self.owners[frame]]
         return self.items[self.owners[frame]].reel[key : key + count]

@@ -17,14 +17,14 @@ from ..body.foot import Foot, pitched
 from ..body.kinematics import TOES
 from ..body.leg_ik import full_length, put_foot
 from ..body.stance import FEET, whole_leg
+from ..editing.motion_in_scene import runs
 from ..geometry import rotations
 from ..geometry.rotations import Y, Z, length
 from ..geometry.yaws import ahead_of, turned, wrapped
 from ..locomotion import sagging
-from ..locomotion.walker import Build
-from ..motion.banded import Banded
+from ..locomotion.walker import BodyMeasures
+from ..motion.banded import BandedLeastSquares
 from ..motion.timing import minimum_jerk
-from ..repair.clip import runs
 from ..repeatable import arcsin, arctan2, exp
 
 Footing = Callable[[Ints, Floats, Floats], tuple[Floats, Floats]]
@@ -41,8 +41,8 @@ STRAIGHT, STRAIGHTEST = 0.99, 0.998  # shares of a leg's length: to which it may
 
 
 @dataclass(frozen=True, eq=False)
-class Planting:
-    build: Build
+class FootPlanter:
+    build: BodyMeasures
     stands: Bools  # (keys, 2)
     fixed: Bools  # keys that must stay as they are
     footing: Footing
@@ -62,7 +62,7 @@ class Planting:
     def planted(self, given: Floats, spread: Floats | float = 0.0) -> Floats:
         """(keys, joints, 3, 4) frames. The ankles are first moved by a (keys, 2, 3) spread."""
         spread = np.broadcast_to(spread, (len(given), 2, 3))
-        feet = [_Track(self, side, channels_of(self.build, given, side), spread[:, side]) for side in range(2)]
+        feet = [_PlantedFoot(self, side, channels_of(self.build, given, side), spread[:, side]) for side in range(2)]
         frames = given.copy()
         frames[..., 3] += self._pelvis(given, feet)[:, None]
         lifts = self._sags(self._with_feet(frames, feet, np.zeros((2, len(given)))), feet)
@@ -70,15 +70,15 @@ class Planting:
         frames[self.fixed] = given[self.fixed]
         return frames
 
-    def smooth(self, seconds: float) -> Banded:
+    def smooth(self, seconds: float) -> BandedLeastSquares:
         """A change that dies away by itself, and is none on the fixed keys."""
-        system, keys = Banded(len(self.fixed), 2), self.keys_in(seconds)
+        system, keys = BandedLeastSquares(len(self.fixed), 2), self.keys_in(seconds)
         system.pull(np.arange(len(self.fixed)), 0, keys**-4 + FIRM * self.fixed)
         system.differences(1, 0, 2 * keys**-2)
         system.differences(2, 0, 1)
         return system
 
-    def _pelvis(self, given: Floats, feet: list["_Track"]) -> Floats:
+    def _pelvis(self, given: Floats, feet: list["_PlantedFoot"]) -> Floats:
         """(keys, 3): its shift."""
         shifts = np.array([foot.solved[:, :3] - foot.given[:, :3] for foot in feet])
         shift = gaussian_filter1d(shifts.mean(axis=0), self.keys_in(FOLLOWING), axis=0, mode="nearest")
@@ -98,7 +98,7 @@ class Planting:
         shift[:, 2] = -system.solve_above(np.where(self.fixed, -np.inf, np.minimum(least, 0.3 * self.build.leg)))
         return shift
 
-    def _with_feet(self, frames: Floats, feet: list["_Track"], lifts: Floats) -> Floats:
+    def _with_feet(self, frames: Floats, feet: list["_PlantedFoot"], lifts: Floats) -> Floats:
         frames = frames.copy()
         for side, (track, lift) in enumerate(zip(feet, lifts, strict=True)):
             channels, splay, leg = track.solved, track.foot.splay, whole_leg(FEET[side])
@@ -107,7 +107,7 @@ class Planting:
             frames[:, TOES[side], :, :3] = wanted[..., :3] @ splay.T @ pitched(-channels[:, BEND]) @ splay
         return frames
 
-    def _sags(self, frames: Floats, feet: list["_Track"]) -> Floats:
+    def _sags(self, frames: Floats, feet: list["_PlantedFoot"]) -> Floats:
         """(2, keys): how far each foot must be raised for its skin to stay out of the ground, between the keys too."""
         played, lifts = sagging.on_moments(self.build, frames, self.interval), np.zeros((2, len(frames)))
         moments = np.arange(len(played))
@@ -117,7 +117,7 @@ class Planting:
         return lifts
 
 
-def channels_of(build: Build, frames: Floats, side: int) -> Floats:
+def channels_of(build: BodyMeasures, frames: Floats, side: int) -> Floats:
     """(keys, 7) of a foot."""
     foot, splay = frames[:, FEET[side]], build.feet[side].splay
     toes = splay @ rotations.transposed(foot[..., :3]) @ frames[:, TOES[side], :, :3] @ splay.T
@@ -149,10 +149,10 @@ def _axes(channels: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Track:
+class _PlantedFoot:
     """One foot."""
 
-    planting: Planting
+    planting: FootPlanter
     side: int
     given: Floats  # its channels
     spread: Floats

@@ -11,13 +11,13 @@ from ..body.skeleton import Skeleton
 from ..body.stance import FEET
 from ..geometry import rotations
 from ..geometry.rotations import Z, aimed, cross, length, transposed, unit
-from ..locomotion.walker import Build
+from ..locomotion.walker import BodyMeasures
 from ..motion.banded import smoothed
 from ..motion.motion import Motion
 from ..repeatable import arctan2
-from .contacts import Grounding, ground
-from .recording import Acting, Recording, acting_of
-from .reel import Reel
+from .contacts import GroundedClip, ground
+from .retargeted_clip import RetargetedClip
+from .source_clip import CanonicalClip, SourceClip, acting_of
 
 CUTOFF = 7.5  # Hz. Walking has next to nothing above it, and markers jitter there
 HINGE = 0.2  # the sine of the bend at which a limb's own plane counts as much as its usual hinge
@@ -25,24 +25,26 @@ KNEE, SOFT = np.radians([5, 153]), np.radians(2.5)
 TILTED = np.radians([3, 40])  # a standing foot that is off level by so much was modelled so, and is not posed so
 
 
-def retarget(recording: Recording, build: Build) -> Grounding:
+def retarget(recording: SourceClip, build: BodyMeasures) -> GroundedClip:
     """Standing on the level of zero, at the recording's rate. Raises `Unfit`."""
     acting, skeleton = acting_of(recording), build.body.skeleton
     scale = build.leg / np.mean([length(np.diff(_chain(acting, LEG, s)[..., 3], axis=1)).sum(1).mean() for s in SIDES])
     turns = _turns(acting, build)
     turns[:, 1:] = transposed(turns[:, skeleton.parents[1:]]) @ turns[:, 1:]
     places = scale * acting.frames[:, 0, :, 3]
-    reel = Reel(rotations.continuous(rotations.to_quaternion(turns)), places, 0 * places[:, :2], recording.interval)
+    reel = RetargetedClip(
+        rotations.continuous(rotations.to_quaternion(turns)), places, 0 * places[:, :2], recording.interval
+    )
     ankles = scale * acting.frames[:, FEET][..., 3]
     grounded = ground(reel, ankles, build, recording.is_rate_known)
     return replace(grounded, reel=_steadied(grounded.reel))
 
 
-def _chain(acting: Acting, parts: tuple[str, ...], side: str) -> Floats:
+def _chain(acting: CanonicalClip, parts: tuple[str, ...], side: str) -> Floats:
     return acting.frames[:, [acting.skeleton.index[f"{part}.{side}"] for part in parts]]
 
 
-def _turns(acting: Acting, build: Build) -> Floats:
+def _turns(acting: CanonicalClip, build: BodyMeasures) -> Floats:
     """(keys, joints, 3, 3) in the world. A joint that the actor lacks follows its parent."""
     ours, theirs, taken = build.body.skeleton, acting.skeleton, acting.frames[..., :3]
     found = {name: taken[:, theirs.index[name]] for name in ("hips", "head", "hand.L", "hand.R")}
@@ -99,7 +101,7 @@ def _toeing(skeleton: Skeleton, side: str) -> Floats:
     return aimed(Z, -rotations.place(rotations.inverse(foot), toe[:, 3])).T
 
 
-def _sole(acting: Acting, side: str) -> Floats:
+def _sole(acting: CanonicalClip, side: str) -> Floats:
     """(keys, 3, 3) axes that are level while the foot stands flat, as it does when it is low and hardly turns."""
     skeleton, frames = acting.skeleton, acting.frames
     foot, other = (frames[:, joint] for joint in (FEET if side == "L" else FEET[::-1]))
@@ -115,7 +117,7 @@ def _sole(acting: Acting, side: str) -> Floats:
     return foot[..., :3] @ aimed(up, -ahead)
 
 
-def _digits(acting: Acting, skeleton: Skeleton, side: str) -> Floats:
+def _digits(acting: CanonicalClip, skeleton: Skeleton, side: str) -> Floats:
     """(keys, digits' joints, 3) angles. They are relaxed unless the actor has whole hands, and has posed them."""
     joints, theirs = skeleton.hand_joints(side)[1:], acting.skeleton
     angles = np.tile(skeleton.finger_shapes[0, joints], (len(acting.frames), 1, 1))
@@ -128,7 +130,7 @@ def _digits(acting: Acting, skeleton: Skeleton, side: str) -> Floats:
     return angles
 
 
-def _steadied(reel: Reel) -> Reel:
+def _steadied(reel: RetargetedClip) -> RetargetedClip:
     if 2.2 * CUTOFF * reel.interval > 1:
         return reel
     turns, places = (smoothed(values, 1 / (2 * np.pi * CUTOFF * reel.interval)) for values in (reel.turns, reel.places))

@@ -9,25 +9,25 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..editing.motion_in_scene import runs
 from ..errors import PlanError
-from ..locomotion.performance import Walk
-from ..locomotion.room import Traffic
+from ..locomotion.step_clearance import MovingObstacles
 from ..locomotion.style import FASTEST, SLOWEST
-from ..locomotion.walk import Wish, plan_walk
-from ..manipulation.situation import Situation
+from ..locomotion.synthesis import Walk
+from ..locomotion.walk import WalkQuery, plan_walk
+from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
-from ..repair.clip import runs
-from .behaviours import Surroundings, plan_behaviours
-from .bound import branch_and_bound
+from .behaviours import BehaviourScene, plan_behaviours
+from .branch_and_bound import branch_and_bound
 from .cuts import search_cuts
-from .errand import TICK, Errand, Sequence
-from .finishing import Failure, Patch, finished
-from .graph import Graph
-from .guide import NEEDS, Guide, footprints_of
-from .parts import Part, parts_of
-from .stock import Stock
+from .finishing import ClipSegment, SegmentFailure, finished
+from .graph import MotionGraph
+from .graph_query import TICK, GraphQuery, GraphWalk
+from .motion_database import MotionDatabase
+from .parts import PlayedPart, parts_of
+from .reference_walk import NEEDS, ReferenceWalk, footprints_of
 
 SHORTEST, SHUNNED = 1.8, 0.3  # seconds: of a stretch that is worth clips, and left to the gait round a failure
 AT_REST = 0.07  # seconds at the end that stay the gait's, so that no blend is still under way
@@ -38,51 +38,59 @@ HEEDED = 0.8  # the share of its frames on which a tag must play
 
 
 @dataclass(frozen=True, eq=False)
-class Casting:
+class ClipSelection:
     """Which clips to use, and how to choose among them."""
 
-    stock: Stock
+    stock: MotionDatabase
     search: str = "auto"
     tags: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # with the keys over which each must play
 
 
 @dataclass(frozen=True, eq=False)
 class ClipWalk(Walk):
-    parts: tuple[Part, ...]  # whose keys are from the end of the prelude
-    sequences: tuple[Sequence, ...]
+    parts: tuple[PlayedPart, ...]  # whose keys are from the end of the prelude
+    sequences: tuple[GraphWalk, ...]
 
 
-def walk_on_clips(situation: Situation, wish: Wish, casting: Casting, progress: Progress) -> ClipWalk:
+def walk_on_clips(
+    planning_scene: PlanningScene, walk_query: WalkQuery, casting: ClipSelection, progress: Progress
+) -> ClipWalk:
     graph = casting.stock.hubs(progress).graph if casting.search == "hubs" else casting.stock.graph
     usual = casting.stock.graph.speed
-    speed = wish.speed or (usual and wish.keys is None and float(np.clip(usual * wish.style.pace, SLOWEST, FASTEST)))
-    guide = Guide(plan_walk(situation, replace(wish, speed=speed or None), progress))
+    speed = walk_query.speed or (
+        usual and walk_query.keys is None and float(np.clip(usual * walk_query.style.pace, SLOWEST, FASTEST))
+    )
+    guide = ReferenceWalk(plan_walk(planning_scene, replace(walk_query, speed=speed or None), progress))
     progress.enter("Choosing the clips", 0.8)
     shown = graph.library.behaviours[graph.is_alive] if casting.search in ("auto", "behaviours") else ()
     doable = [reason for reason, behaviour in NEEDS.items() if behaviour in shown]
-    keeps_time = wish.keys is not None or wish.speed is not None
+    keeps_time = walk_query.keys is not None or walk_query.speed is not None
     for is_strict in (False, True):
-        director = _Director(guide, graph, casting, wish, guide.reasons.copy(), doable, keeps_time, is_strict, progress)
+        director = _ClipWalkPlanner(
+            guide, graph, casting, walk_query, guide.reasons.copy(), doable, keeps_time, is_strict, progress
+        )
         walk = director.walk()
-        is_late = guide.walk.start.situation.world.movers and len(walk.motion.frames) != len(guide.walk.motion.frames)
+        is_late = guide.walk.start.planning_scene.world.movers and len(walk.motion.frames) != len(
+            guide.walk.motion.frames
+        )
         played = replace(walk.motion, frames=walk.motion.frames[walk.start.prelude :])
-        if not (is_late and first_collision(walk.start.space, walk.start.situation.world, played, progress)):
+        if not (is_late and first_collision(walk.start.space, walk.start.planning_scene.world, played, progress)):
             break
     return walk
 
 
 @dataclass(eq=False)
-class _Director:
-    guide: Guide
-    graph: Graph
-    casting: Casting
-    wish: Wish
+class _ClipWalkPlanner:
+    guide: ReferenceWalk
+    graph: MotionGraph
+    casting: ClipSelection
+    walk_query: WalkQuery
     reasons: np.ndarray  # for each key of the guide: why it is left to the gait
     doable: list[str]  # those of the reasons for which there are behaviours
     keeps_time: bool
     is_strict: bool  # nothing may change the gait's timing
     progress: Progress
-    patches: list[Patch] = field(default_factory=list)
+    patches: list[ClipSegment] = field(default_factory=list)
     searches: int = 0
 
     def walk(self) -> ClipWalk:
@@ -110,8 +118,8 @@ class _Director:
             errand = self._errand(first, last, is_free, shunned)
             if (sequence := self._search(errand, is_free, retry)) is None:
                 return False
-            result = finished(guide, errand, sequence, self._delay, self.wish.seed, self.progress)
-            if not isinstance(result, Failure):
+            result = finished(guide, errand, sequence, self._delay, self.walk_query.seed, self.progress)
+            if not isinstance(result, SegmentFailure):
                 self.patches.append(result)
                 return True
             failure = result
@@ -131,7 +139,7 @@ class _Director:
         """Keys by which the patches so far have put off what follows."""
         return sum(len(patch.frames) - 1 - (patch.last - patch.first) for patch in self.patches)
 
-    def _errand(self, first: int, last: int, is_free: bool, shunned: Ints) -> Errand:
+    def _errand(self, first: int, last: int, is_free: bool, shunned: Ints) -> GraphQuery:
         guide, interval, offset = self.guide, self.guide.reel.interval, self._delay + self.guide.walk.start.prelude
         keeps_time = self.keeps_time or self.is_strict or (not is_free and guide.meets_traffic)
         tags = {
@@ -139,18 +147,20 @@ class _Director:
             for tag, (low, high) in self.casting.tags.items()
             if high - offset > first and low - offset < last
         }
-        paced = self.wish.speed is not None
-        return Errand(self.graph, guide.trail, guide.windows, interval, first, last, keeps_time, paced, tags, shunned)
+        paced = self.walk_query.speed is not None
+        return GraphQuery(
+            self.graph, guide.trail, guide.windows, interval, first, last, keeps_time, paced, tags, shunned
+        )
 
-    def _search(self, errand: Errand, is_free: bool, retry: int) -> Sequence | None:
+    def _search(self, errand: GraphQuery, is_free: bool, retry: int) -> GraphWalk | None:
         start, search = self.guide.walk.start, self.casting.search
         if is_free:
-            traffic = Traffic(start.situation.world.after(max(self._delay, 0)))
-            around = Surroundings(traffic, self.guide.grounds, self.guide.needs, BERTH * retry)
+            traffic = MovingObstacles(start.planning_scene.world.after(max(self._delay, 0)))
+            around = BehaviourScene(traffic, self.guide.grounds, self.guide.needs, BERTH * retry)
             return plan_behaviours(errand, around, self.progress)
         found = None if search == "cuts" else branch_and_bound(errand, self.progress)
         if search == "cuts" or (search == "auto" and errand.tags):
-            return search_cuts(errand, self.wish.seed, self.progress, found)
+            return search_cuts(errand, self.walk_query.seed, self.progress, found)
         return found
 
     def _joined(self) -> ClipWalk:

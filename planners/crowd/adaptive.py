@@ -16,9 +16,9 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import Z, cross, distances_along, length, unit
 from ..navigation.tiles import CELL, COARSE
 from ..progress import Progress
-from .ground import Ground
+from .global_planner import CostField, CrowdState, FlowRoutes, RoutedAgents
+from .ground import CrowdGround
 from .neighbours import RADIUS, WEIGHT
-from .routing import Field, Moment, Party, Stream
 
 PARTICLES, RELAXATIONS, AHEAD = 7, 6, 3  # in a link, for each look, and the links along which a walker aims
 SPRING, ANCHOR = 0.35, 0.25  # the share of the way to its neighbours' mean, and back to its rest, in one relaxation
@@ -29,24 +29,26 @@ CONGESTION, MEMORY = 2.5, 0.75  # the cost of one person to a m², and the share
 BROKEN = 200.0  # metres more, so that one who has no other way goes up to the break and waits
 
 
-class Adaptive:
-    def __init__(self, ground: Ground, streams: Sequence[Stream], party: Party, progress: Progress) -> None:
+class AdaptiveRoadmapPlanner:
+    def __init__(
+        self, ground: CrowdGround, streams: Sequence[FlowRoutes], party: RoutedAgents, progress: Progress
+    ) -> None:
         self.ground, self.streams, self.party = ground, streams, party
         self.milestones = _milestones(ground, streams)
         costs, back, sources = dijkstra(ground.matrix, indices=self.milestones, return_predecessors=True, min_only=True)
         self.bands = np.searchsorted(self.milestones, sources)
-        self.inward = Field(costs, back.astype(np.int64))
+        self.inward = CostField(costs, back.astype(np.int64))
         self.ends, self.lengths, self.rest = self._links(progress)
         self.particles, self.is_broken = self.rest.copy(), np.zeros(len(self.rest), bool)
         width = np.where(ground.graph.room < ground.graph.room.max(), CELL, COARSE * CELL) * ground.size
         self.areas = np.bincount(self.bands[sources >= 0], width[sources >= 0] ** 2, len(self.milestones)) + 0.5
-        self.densities, self.fields = np.zeros(len(self.milestones)), list[Field]()
+        self.densities, self.fields = np.zeros(len(self.milestones)), list[CostField]()
         numbers, shape = np.arange(1, len(self.ends) + 1), (len(self.milestones),) * 2
         self.numbers = csr_matrix(
             (np.r_[numbers, -numbers], tuple(np.vstack([self.ends, self.ends[:, ::-1]]).T)), shape
         )
 
-    def observe(self, moment: Moment) -> None:
+    def observe(self, moment: CrowdState) -> None:
         self._deform(moment.discs[moment.discs[:, WEIGHT] == 0])
         counts = np.bincount(self.bands[moment.nodes], minlength=len(self.milestones))
         self.densities = MEMORY * self.densities + (1 - MEMORY) * (counts - 1).clip(min=0) / self.areas
@@ -54,9 +56,9 @@ class Adaptive:
         costs = self.lengths * self._stretch() * (1 + crowding)
         matrix = self.numbers.astype(float)
         matrix.data = (costs + BROKEN * self.is_broken)[np.abs(self.numbers.data) - 1]
-        self.fields = [Field.to(matrix, np.flatnonzero(np.isin(self.milestones, s.goals))) for s in self.streams]
+        self.fields = [CostField.to(matrix, np.flatnonzero(np.isin(self.milestones, s.goals))) for s in self.streams]
 
-    def aims(self, moment: Moment, rows: Ints) -> Floats:
+    def aims(self, moment: CrowdState, rows: Ints) -> Floats:
         found, ground = np.empty((len(rows), 3)), self.ground
         for number, (stream, field) in enumerate(zip(self.streams, self.fields, strict=True)):
             chosen = np.flatnonzero(self.party.streams[moment.who[rows]] == number)
@@ -77,7 +79,7 @@ class Adaptive:
             found[chosen] = aims
         return found
 
-    def divert(self, moment: Moment, rows: Ints) -> None:
+    def divert(self, moment: CrowdState, rows: Ints) -> None:
         np.add.at(self.densities, self.bands[moment.nodes[rows]], 1 / self.ground.size**2)
 
     def _to_the_right(self, places: Floats, aims: Floats, lanes: Floats) -> Floats:
@@ -89,7 +91,7 @@ class Adaptive:
             found[is_free] = (aims + share * right)[is_free]
         return found
 
-    def _ahead(self, field: Field, bands: Ints) -> Floats:
+    def _ahead(self, field: CostField, bands: Ints) -> Floats:
         """The particles of the next few links from some milestones."""
         parts = []
         for _ in range(AHEAD):
@@ -110,7 +112,7 @@ class Adaptive:
         furthest = points[np.arange(len(points)), PARTICLES - 1 - seen[:, ::-1].argmax(axis=1)]
         return np.where(seen.any(axis=1, keepdims=True), furthest, inward)
 
-    def _is_clear(self, moment: Moment, places: Floats, points: Floats) -> Bools:
+    def _is_clear(self, moment: CrowdState, places: Floats, points: Floats) -> Bools:
         """Whether lines would not cut the corner that their links take round a disc."""
         discs = moment.discs[moment.discs[:, WEIGHT] == 0]
         samples = places[:, None, None] + np.linspace(0.2, 1, 7)[:, None] * (points - places[:, None])[:, :, None]
@@ -154,7 +156,7 @@ class Adaptive:
         return ends, totals[crossing[firsts]], chains
 
 
-def _milestones(ground: Ground, streams: Sequence[Stream]) -> Ints:
+def _milestones(ground: CrowdGround, streams: Sequence[FlowRoutes]) -> Ints:
     """The roomiest node of each cube of a grid, and likewise of each goal's part in one."""
     chosen, cubes = [], np.floor(ground.points / (SPACING * ground.size)).astype(int)
     off_middle = length((ground.points / (SPACING * ground.size) - cubes - 0.5)[:, :2])

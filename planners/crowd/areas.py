@@ -9,9 +9,9 @@ from ..arrays import Bools, Floats, Ints
 from ..errors import PlanError, Status
 from ..geometry import queries
 from ..geometry.rotations import Z, length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.yaws import turned
-from .ground import Ground
+from .ground import CrowdGround
 
 # Metres in an adult.
 SUNK, FLOATS = 0.3, 3.0  # how far a marker may lie under its ground, and over it
@@ -26,7 +26,7 @@ class Area:
 
     name: str
     point: Floats
-    tree: Tree | None = None
+    tree: TriangleTree | None = None
     girth: float = 0.0  # the radius of its widest person, for whom the ground round a point must have room
 
     def box(self, count: int, size: float) -> Floats:
@@ -34,7 +34,7 @@ class Area:
             return np.reshape(self.tree.boxes[0, :6], (2, 3))
         return self.point + np.outer([-1, 1], (1, 1, 0)) * self._radius(count, size)
 
-    def holds(self, ground: Ground, points: Floats, count: int) -> Bools:
+    def holds(self, ground: CrowdGround, points: Floats, count: int) -> Bools:
         """Whether (n, 3) points of the ground are in it. A floor between hides a point from its marker."""
         size, box = ground.size, self.box(count, ground.size)
         found = np.asarray(((points[:, :2] >= box[0, :2]) & (points[:, :2] <= box[1, :2])).all(axis=1))
@@ -51,7 +51,7 @@ class Area:
         return found
 
     def spots(
-        self, ground: Ground, nodes: Ints, count: int, radius: float, taken: Floats, rng: np.random.Generator
+        self, ground: CrowdGround, nodes: Ints, count: int, radius: float, taken: Floats, rng: np.random.Generator
     ) -> Floats:
         """At least `count` if it can, as far apart as it allows, on some of its nodes and clear of (n, 3) points."""
         size, least = ground.size, 2 * radius + APART * ground.size
@@ -88,14 +88,14 @@ class Area:
         listed = f"{', '.join(advice[:-1])}, or {advice[-1]}" if len(advice) > 1 else advice[0]
         return PlanError(status, f"{text[0].upper()}{text[1:]} {listed}.", self.point)
 
-    def without_ground(self, status: Status, ground: Ground) -> PlanError:
+    def without_ground(self, status: Status, ground: CrowdGround) -> PlanError:
         """Return the refusal for an area in which nobody can stand, which names what fills it or hangs over it."""
-        bulk, scenery = ground.terrain.bulk, ground.terrain.scenery
+        volume, scenery = ground.terrain.volume, ground.terrain.scenery
         floor = queries.first_crossing(
-            scenery.tree, self.point + SUNK * bulk.size * Z, self.point - FLOATS * bulk.size * Z
+            scenery.tree, self.point + SUNK * volume.size * Z, self.point - FLOATS * volume.size * Z
         )
-        heights = np.linspace(bulk.levels[0], bulk.height - bulk.half_depth, 6)
-        near = queries.nearest(scenery.tree, floor.point + heights[:, None] * Z, bulk.half_width)
+        heights = np.linspace(volume.levels[0], volume.height - volume.half_depth, 6)
+        near = queries.nearest(scenery.tree, floor.point + heights[:, None] * Z, volume.half_width)
         if floor.found[0] and near.found.any():
             name = scenery.name_of(near.triangle[near.distance.argmin()])
             text = f"'{name}' leaves no room to stand upright in {self.name}. Move the area, or exclude that object."
@@ -104,7 +104,7 @@ class Area:
         return PlanError(status, text, self.point)
 
     @staticmethod
-    def _clear(ground: Ground, nodes: Ints, places: Floats, taken: Floats, least: float) -> Floats:
+    def _clear(ground: CrowdGround, nodes: Ints, places: Floats, taken: Floats, least: float) -> Floats:
         away, nearest = cKDTree(ground.points[nodes, :2]).query(places[:, :2], distance_upper_bound=0.25 * ground.size)
         places, nearest = places[np.isfinite(away)].copy(), nodes[nearest[np.isfinite(away)]]
         places[:, 2] = ground.points[nearest, 2]

@@ -20,7 +20,7 @@ BRUSHING = 0.03  # of two radii: those who are nearer slip past each other, and 
 LEEWAY = 0.002  # m/s at which two that touch may still close
 
 
-class Caution(NamedTuple):
+class AvoidanceSettings(NamedTuple):
     """Seconds and metres."""
 
     step: float
@@ -36,7 +36,7 @@ def new_velocities(
     near: Ints,
     seen: Bools,
     walls: Floats,
-    caution: Caution,
+    caution: AvoidanceSettings,
     threads: int | None = None,
 ) -> Floats:
     """For as many of the first discs as there are (n, 2) wishes.
@@ -137,7 +137,14 @@ def _is_noticed(near: Ints, seen: Bools, by: int, other: int) -> bool:
 
 @inner
 def _bounds(
-    discs: Floats, near: Ints, seen: Bools, caution: Caution, i: int, horizon: float, lines: Floats, count: int
+    discs: Floats,
+    near: Ints,
+    seen: Bools,
+    caution: AvoidanceSettings,
+    i: int,
+    horizon: float,
+    lines: Floats,
+    count: int,
 ) -> tuple[int, bool]:
     """Add a line for each neighbour. Gives the count, and whether something that does not yield makes it move."""
     vx, vy, is_urged = discs[i, VX], discs[i, VY], False
@@ -168,7 +175,7 @@ def _avoid(
     near: Ints,
     seen: Bools,
     walls: Floats,
-    caution: Caution,
+    caution: AvoidanceSettings,
     first: int,
     last: int,
     lines: Floats,
@@ -198,7 +205,7 @@ def _avoid(
 
 
 @inner
-def _nudge(discs: Floats, walls: Floats, caution: Caution, i: int, x: float, y: float, found: Floats) -> None:
+def _nudge(discs: Floats, walls: Floats, caution: AvoidanceSettings, i: int, x: float, y: float, found: Floats) -> None:
     """Add to a velocity, as far as the walls and its top speed allow."""
     x, y = found[i, 0] + x, found[i, 1] + y
     scale = min(discs[i, TOP_SPEED] / (math.sqrt(x * x + y * y) + 1e-12), 1.0)
@@ -213,7 +220,9 @@ def _nudge(discs: Floats, walls: Floats, caution: Caution, i: int, x: float, y: 
 
 
 @kernel
-def _keep_apart(discs: Floats, near: Ints, walls: Floats, caution: Caution, stamps: Ints, found: Floats) -> None:
+def _keep_apart(
+    discs: Floats, near: Ints, walls: Floats, caution: AvoidanceSettings, stamps: Ints, found: Floats
+) -> None:
     """Change velocities in place, until no gap closes within the step. Whoever is left after some rounds stands.
 
     `stamps` has the round in which each was last changed, so that a round looks at those alone.

@@ -13,9 +13,9 @@ from ..arrays import Floats, Ints
 from ..geometry.rotations import Z, cross, length
 from ..progress import Progress
 from ..repeatable import exp
-from .ground import Ground, with_tolls
-from .routing import PARKED, Field, Moment, Party, Stream, parked_on
-from .sight import OPEN
+from .global_planner import PARKED, CostField, CrowdState, FlowRoutes, RoutedAgents, parked_on
+from .ground import CrowdGround, with_tolls
+from .line_of_sight import OPEN
 
 MOST_ROUTES, GATE_TOLL = 4, 60.0
 DETOUR, SPARE = 0.5, 4.0  # the share, and the metres in an adult, by which a route may be longer than the best
@@ -24,10 +24,12 @@ CHOOSINESS = 0.12  # a route that is longer by this share, and by two metres, is
 REVIEWS = 4  # looks between two maps of what is parked
 
 
-class Corridors:
-    def __init__(self, ground: Ground, streams: Sequence[Stream], party: Party, progress: Progress) -> None:
+class CorridorPlanner:
+    def __init__(
+        self, ground: CrowdGround, streams: Sequence[FlowRoutes], party: RoutedAgents, progress: Progress
+    ) -> None:
         self.ground, self.streams, self.party = ground, streams, party
-        self.fields, self.matrices = list[Field](), list[csr_matrix]()
+        self.fields, self.matrices = list[CostField](), list[csr_matrix]()
         self.sight, self.parked, self.looks = ground, np.zeros(len(ground.points), bool), 0
         self.spans, self.chosen = np.zeros((len(party.nodes), 2), int), np.zeros(len(party.nodes), int)
         for number, stream in enumerate(streams):
@@ -39,7 +41,7 @@ class Corridors:
             self.chosen[own] = (party.whims[own, None] * weights[:, -1:] > weights).sum(axis=1)
             self.fields, self.matrices = self.fields + fields, self.matrices + matrices
 
-    def observe(self, moment: Moment) -> None:
+    def observe(self, moment: CrowdState) -> None:
         """The routes are sought again when something that does not yield has come to stand, or has gone."""
         self.looks += 1
         if self.looks % REVIEWS != 1:
@@ -48,9 +50,9 @@ class Corridors:
         if (parked != self.parked).any():
             self.parked, self.sight, tolls = parked, ground.without(parked), np.where(parked, PARKED, 1.0)
             goals = [np.flatnonzero(field.costs == 0) for field in self.fields]
-            self.fields = [Field.to(with_tolls(m, tolls), own) for m, own in zip(self.matrices, goals, strict=True)]
+            self.fields = [CostField.to(with_tolls(m, tolls), own) for m, own in zip(self.matrices, goals, strict=True)]
 
-    def aims(self, moment: Moment, rows: Ints) -> Floats:
+    def aims(self, moment: CrowdState, rows: Ints) -> Floats:
         who, found = moment.who[rows], np.empty((len(rows), 3))
         fields = self.spans[who, 0] + self.chosen[who]
         for field in np.unique(fields).tolist():
@@ -60,12 +62,12 @@ class Corridors:
             found[fields == field] = in_lanes(self.sight, places, aims, lanes if stream.keeps_right else None)
         return found
 
-    def divert(self, moment: Moment, rows: Ints) -> None:
+    def divert(self, moment: CrowdState, rows: Ints) -> None:
         who = moment.who[rows]
         self.chosen[who] = (self.chosen[who] + 1) % self.spans[who, 1]
 
 
-def in_lanes(ground: Ground, places: Floats, aims: Floats, lanes: Floats | None) -> Floats:
+def in_lanes(ground: CrowdGround, places: Floats, aims: Floats, lanes: Floats | None) -> Floats:
     """Between two walls, each keeps its share of the width, so that all do not make for the middle.
 
     Against a stream there are `lanes`, and those who are further left than theirs go over to it.
@@ -85,12 +87,14 @@ def in_lanes(ground: Ground, places: Floats, aims: Floats, lanes: Floats | None)
     return np.where(is_between[:, None] & (spans > 0.5 * GATE * ground.size), moved, aims)
 
 
-def variety(ground: Ground, stream: Stream, progress: Progress) -> tuple[list[Field], list[csr_matrix], Floats]:
+def variety(
+    ground: CrowdGround, stream: FlowRoutes, progress: Progress
+) -> tuple[list[CostField], list[csr_matrix], Floats]:
     """Fields that lead through different gates, the best first, with their links' costs and their least widths."""
     size, starts = ground.size, ground.points[stream.starts]
     start = stream.starts[length(starts - starts.mean(axis=0)).argmin()]
     field, matrices, tolls = stream.field, [stream.matrix], np.ones(len(ground.points))
-    fields, widths, longest = list[Field](), [], (1 + DETOUR) * field.costs[start] + SPARE * size
+    fields, widths, longest = list[CostField](), [], (1 + DETOUR) * field.costs[start] + SPARE * size
     while len(fields) < MOST_ROUTES and field.costs[start] <= longest:
         progress.tick()
         way = field.way(start)
@@ -105,5 +109,5 @@ def variety(ground: Ground, stream: Stream, progress: Progress) -> tuple[list[Fi
         gate = ground.points[inner[ground.room[inner].argmin()]]
         tolls[length(ground.points - gate) < 1.5 * room + 0.6 * size] = GATE_TOLL
         matrices.append(with_tolls(stream.matrix, tolls))
-        field = Field.to(matrices[-1], stream.goals)
+        field = CostField.to(matrices[-1], stream.goals)
     return fields, matrices[: len(fields)], np.array(widths)

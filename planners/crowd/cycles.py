@@ -10,21 +10,21 @@ from ..arrays import Bools, Floats, Ints
 from ..body.kinematics import TOES, UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.stance import FEET, whole_leg
-from ..clips.walk import Casting, walk_on_clips
+from ..clips.walk import ClipSelection, walk_on_clips
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, turned, yaw_of
 from ..locomotion.destinations import OnPoint
 from ..locomotion.footprints import Footprints
-from ..locomotion.start import Start
+from ..locomotion.start import WalkStart
 from ..locomotion.style import Style
-from ..locomotion.walk import Wish
+from ..locomotion.walk import WalkQuery
 from ..motion.motion import Motion
 from ..progress import Progress
-from .figures import Extra, stroll
+from .characters import CrowdCharacter, stroll
 
 SPEEDS = np.array([0.0, 0.45, 0.95, 1.4])  # an adult's m/s, of which the first is for standing
 PHASES, SHOWN_PHASES = 32, 16  # in a table, and among the poses of an instanced walker
@@ -35,7 +35,7 @@ CREEPING = 0.05  # an adult's m/s that are added to that
 
 
 @dataclass(frozen=True, eq=False)
-class Cycles:
+class WalkCycles:
     """For a character at its own size, in a frame that goes evenly along the ground. The left foot lands on phase 0."""
 
     speeds: Floats
@@ -44,10 +44,10 @@ class Cycles:
     parents: Ints
 
     @classmethod
-    def of(cls, extra: Extra, style: Style, casting: Casting | None, progress: Progress) -> "Cycles":
+    def of(cls, extra: CrowdCharacter, style: Style, casting: ClipSelection | None, progress: Progress) -> "WalkCycles":
         start = extra.start(Scenery([]), 1.0, np.eye(4)[:3], style, 0, progress)
-        speeds, parents = SPEEDS * start.walker.tempo, start.situation.body.skeleton.parents
-        standing = np.repeat(_rows(Motion(start.outset.frames[None], parents, 1.0)), PHASES, axis=0)
+        speeds, parents = SPEEDS * start.walker.tempo, start.planning_scene.body.skeleton.parents
+        standing = np.repeat(_rows(Motion(start.initial_stance.frames[None], parents, 1.0)), PHASES, axis=0)
         if casting:
             stride, seconds, own = _of_clips(start, casting, progress)
             shares = np.minimum(np.sqrt(speeds * seconds / stride), MOST_STRETCH)
@@ -94,7 +94,7 @@ class Cycles:
         return Motion.from_local(local, self.parents, motion.interval)
 
     def played(
-        self, tree: Tree, places: Floats, yaws: Floats, scale: float, phase: float, interval: float
+        self, tree: TriangleTree, places: Floats, yaws: Floats, scale: float, phase: float, interval: float
     ) -> tuple[Floats, Floats]:
         """The poses along a track, and the (keys, 3, 4) frames under them. Each foot follows the ground's height."""
         phases, gears = self.timing(places[:, None], yaws[:, None], np.array([scale]), interval)
@@ -152,17 +152,17 @@ def _stride(motion: Motion, first: int, last: int) -> tuple[float, float, Floats
     return float(length(way)), (last - first) * motion.interval, table
 
 
-def _of_the_gait(start: Start, speed: float, progress: Progress) -> tuple[float, float, Floats]:
-    (prints, frames, _), interval = stroll(start, speed, SECONDS, progress), start.situation.interval
+def _of_the_gait(start: WalkStart, speed: float, progress: Progress) -> tuple[float, float, Floats]:
+    (prints, frames, _), interval = stroll(start, speed, SECONDS, progress), start.planning_scene.interval
     lands = prints.lands[(prints.sides == 0) & (prints.lands * interval > 2.4 * start.walker.tempo)]
-    return _stride(Motion(frames, start.situation.body.skeleton.parents, interval), *lands[:2].tolist())
+    return _stride(Motion(frames, start.planning_scene.body.skeleton.parents, interval), *lands[:2].tolist())
 
 
-def _of_clips(start: Start, casting: Casting, progress: Progress) -> tuple[float, float, Floats]:
+def _of_clips(start: WalkStart, casting: ClipSelection, progress: Progress) -> tuple[float, float, Floats]:
     """The stride of a straight walk on them that loops best."""
     goal = OnPoint(10 * start.walker.build.scale * ahead_of(0), np.nan, "the end of a straight walk")
     walk = walk_on_clips(
-        start.situation, Wish(goal, bends_toes=start.walker.build.feet[0].ball is not None), casting, progress
+        start.planning_scene, WalkQuery(goal, bends_toes=start.walker.build.feet[0].ball is not None), casting, progress
     )
     lands, rows = walk.prints.lands[walk.prints.sides == 0][2:-1].tolist(), _rows(walk.motion)[:, 1:]
     strides = [

@@ -5,11 +5,11 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.yaws import left_of
-from ..locomotion.guide import brushing
-from ..locomotion.room import ARMS, trunk_room
-from ..navigation.bulk import Bulk
+from ..locomotion.heuristic import brushing
+from ..locomotion.step_clearance import ARMS, trunk_room
+from ..navigation.bounding_volume import BoundingVolume
 from .steering import STOREY
 from .tracks import TICK, Tracks
 
@@ -21,38 +21,40 @@ SLACK = 0.02, 0.12  # metres in an adult, at least and at most
 ELBOWS = 0.14  # metres in an adult that it likes between its shoulder and another's disc
 
 
-def slack_of(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Floats) -> Floats:
+def slack_of(tree: TriangleTree, volume: BoundingVolume, tracks: Tracks, index: int, times: Floats) -> Floats:
     """How far one's body may sway from its track at some times. It takes half of the gap to anyone else."""
     there = np.flatnonzero(tracks.is_present[:, index])
     places = tracks.places[there, index]
-    offsets, is_company = _company(tracks, index, there, bulk.size)
+    offsets, is_company = _company(tracks, index, there, volume.size)
     gaps = np.where(is_company, length(offsets[..., :2]) - tracks.radii - tracks.radii[index], np.inf)
     room = np.minimum(
-        gaps.min(axis=1) / 2, bulk.clearance(tree, places, bulk.size) - bulk.half_width - 0.03 * bulk.size
+        gaps.min(axis=1) / 2, volume.clearance(tree, places, volume.size) - volume.half_width - 0.03 * volume.size
     )
-    slack = minimum_filter1d((room + SLACK[0] * bulk.size).clip(*np.multiply(SLACK, bulk.size)), 7)
+    slack = minimum_filter1d((room + SLACK[0] * volume.size).clip(*np.multiply(SLACK, volume.size)), 7)
     return np.interp(times, tracks.times[there], gaussian_filter1d(slack, 1.5, mode="nearest"))
 
 
-def shoulder_turns(tree: Tree, bulk: Bulk, tracks: Tracks, index: int, times: Floats) -> Floats:
+def shoulder_turns(tree: TriangleTree, volume: BoundingVolume, tracks: Tracks, index: int, times: Floats) -> Floats:
     """What is added to one track's yaws at some times, by dynamic programming."""
     there = np.flatnonzero(tracks.is_present[:, index])[::EVERY]
     places, yaws = tracks.places[there, index], tracks.yaws[there, index, None] + TURNS
     if len(there) < 3:
         return np.zeros(len(times))
-    room = trunk_room(tree, bulk, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / bulk.size
+    room = (
+        trunk_room(tree, volume, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / volume.size
+    )
     wedged = (-ARMS - minimum_filter1d(room, 3, axis=0)).clip(min=0)  # a moment early, since a turn takes a step
     energy, lefts = 0.4 * brushing(room) + STUCK * ((-room).clip(min=0) + 10 * wedged), left_of(yaws)
-    offsets, is_company = _company(tracks, index, there, bulk.size)
-    moments, others = np.nonzero(is_company & (length(offsets[..., :2]) < 0.8 * bulk.size))
-    ways, half = offsets[moments, others, None] * (1, 1, 0), bulk.half_width - bulk.trunk
+    offsets, is_company = _company(tracks, index, there, volume.size)
+    moments, others = np.nonzero(is_company & (length(offsets[..., :2]) < 0.8 * volume.size))
+    ways, half = offsets[moments, others, None] * (1, 1, 0), volume.half_width - volume.trunk
     nearest = (ways * lefts[moments]).sum(axis=2).clip(-half, half)[..., None] * lefts[moments]
-    gaps = length(ways - nearest) - bulk.trunk - tracks.radii[others, None]
-    np.add.at(energy, moments, JOSTLING * (1 - gaps / (ELBOWS * bulk.size)).clip(0, 1.5) ** 2)
+    gaps = length(ways - nearest) - volume.trunk - tracks.radii[others, None]
+    np.add.at(energy, moments, JOSTLING * (1 - gaps / (ELBOWS * volume.size)).clip(0, 1.5) ** 2)
     if (energy[:, 0] <= energy.min(axis=1)).all():
         return np.zeros(len(times))
 
-    velocities = np.gradient(places * (1, 1, 0), EVERY * TICK, axis=0) / np.sqrt(bulk.size)
+    velocities = np.gradient(places * (1, 1, 0), EVERY * TICK, axis=0) / np.sqrt(volume.size)
     energy += ASKEW * TURNS**2 + SIDEWAYS * (velocities[:, None] * lefts).sum(axis=2) ** 2 * np.abs(np.sin(TURNS))
     turning, totals, choices = TURNING * np.abs(TURNS[:, None] - TURNS), np.where(TURNS == 0, 0, np.inf), []
     for row, speed in zip(energy, length(velocities).tolist(), strict=True):

@@ -10,11 +10,11 @@ from ..body.dynamics import GRAVITY
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.world import World
 from ..progress import Progress
 from ..repeatable import tan
-from .trouble import Trouble
+from .faults import CrowdFault
 
 MATES = 7  # that a starling heeds (Ballerini and others, 2008)
 # In radii of a member.
@@ -27,7 +27,7 @@ STRAGGLING = 1.0  # seconds of flight by which it is also behind the flock
 
 
 @dataclass(frozen=True)
-class Weights:
+class FlockWeights:
     separation: float = 1.0
     alignment: float = 1.0
     cohesion: float = 1.0
@@ -47,7 +47,14 @@ def urges(places: Floats, velocities: Floats, mates: Ints, personal: float) -> t
 
 
 def fly(
-    world: World, lead: Floats, count: int, radius: float, speed: float, weights: Weights, seed: int, progress: Progress
+    world: World,
+    lead: Floats,
+    count: int,
+    radius: float,
+    speed: float,
+    weights: FlockWeights,
+    seed: int,
+    progress: Progress,
 ) -> Floats:
     """(keys, count, 3, 4) frames of balls that follow (keys, 3) points. Each looks along its -Y, and banks.
 
@@ -91,7 +98,7 @@ def fly(
 
 def troubles_of(
     world: World, places: Floats, lead: Floats, radius: float, speed: float, progress: Progress
-) -> list[Trouble]:
+) -> list[CrowdFault]:
     """List where movers hit (keys, count, 3) balls, and the balls that end up far from the leader and out of its sight.
 
     A trouble's other is the index of a mover.
@@ -103,20 +110,20 @@ def troubles_of(
         near = queries.nearest(moving.tree, row, radius)
         for member in np.flatnonzero(near.found).tolist():
             other, depth = numbers[moving.name_of(near.triangle[member])], float(radius - near.distance[member])
-            found.append(Trouble(member, other, time, time, time, depth, near.point[member]))
+            found.append(CrowdFault(member, other, time, time, time, depth, near.point[member]))
     tail, end = slice(-max(round(PATIENCE / world.interval), 1), None), (len(places) - 1) * world.interval
     is_hidden = queries.first_crossing(world.static.tree, places[tail], lead[tail, None]).found
     is_lost = is_hidden.reshape(-1, places.shape[1]).all(axis=0)
     is_lost &= length(places[-1] - lead[-1]) > SPREAD * radius * places.shape[1] ** (1 / 3) + STRAGGLING * speed
     since = max(end - PATIENCE, 0)
-    return found + [Trouble(i, None, since, end, end, 0.0, places[-1, i]) for i in np.flatnonzero(is_lost).tolist()]
+    return found + [CrowdFault(i, None, since, end, end, 0.0, places[-1, i]) for i in np.flatnonzero(is_lost).tolist()]
 
 
 def _capped(vectors: Floats, most: float) -> Floats:
     return vectors * np.minimum(most / (length(vectors)[:, None] + 1e-12), 1)
 
 
-def _shying(tree: Tree, places: Floats, velocities: Floats, radius: float, sight: float) -> Floats:
+def _shying(tree: TriangleTree, places: Floats, velocities: Floats, radius: float, sight: float) -> Floats:
     """Off what is beside it, and along what is ahead of it."""
     near, way = queries.nearest(tree, places, 4 * radius), unit(velocities)
     push = unit(places - near.point) * (near.found * (4 - near.distance / radius) ** 2 / 9)[:, None]
@@ -129,7 +136,7 @@ def _shying(tree: Tree, places: Floats, velocities: Floats, radius: float, sight
     return push
 
 
-def _kept_clear(trees: list[Tree], before: Floats, places: Floats, radius: float) -> Floats:
+def _kept_clear(trees: list[TriangleTree], before: Floats, places: Floats, radius: float) -> Floats:
     """Push apart what the urges have not kept apart. One that is still not clear stays where it was."""
     places = places.copy()
     for _ in range(4):
@@ -149,13 +156,13 @@ def _kept_clear(trees: list[Tree], before: Floats, places: Floats, radius: float
         stays[pairs] = True
 
 
-def _is_blocked(tree: Tree, starts: Floats, ends: Floats, radius: float) -> Bools:
+def _is_blocked(tree: TriangleTree, starts: Floats, ends: Floats, radius: float) -> Bools:
     count = 2 + int(length(ends - starts).max() / (0.6 * radius))
     samples = starts[:, None] + np.linspace(0, 1, count)[1:, None] * (ends - starts)[:, None]
     return np.asarray(queries.nearest(tree, samples, radius).found.reshape(len(starts), -1).any(axis=1))
 
 
-def _gathered(tree: Tree, middle: Floats, count: int, radius: float, rng: np.random.Generator) -> Floats:
+def _gathered(tree: TriangleTree, middle: Floats, count: int, radius: float, rng: np.random.Generator) -> Floats:
     """The free places that are nearest to a point, and in sight of it."""
     half = int(np.ceil((6 * count) ** (1 / 3))) + 1
     cells = np.indices((2 * half + 1,) * 3).reshape(3, -1).T - half

@@ -13,14 +13,14 @@ from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length, unit
 from ..geometry.world import Scenery
-from ..navigation.bulk import Bulk
-from ..navigation.graph import Graph, Terrain, islands
+from ..navigation.bounding_volume import BoundingVolume
+from ..navigation.graph import NavigationGraph, WalkableGround, islands
+from ..navigation.graph_search import MOST_TILES
 from ..navigation.tiles import CELL, COARSE
-from ..navigation.way import MOST_TILES
 from ..progress import Progress
 from ..repeatable import arctan2
-from . import sight
-from .sight import OPEN, Floor
+from . import line_of_sight
+from .line_of_sight import OPEN, NodeGrid
 
 SECTORS, WALLS = 6, 3  # of directions in which the nearest wall is sought, and those that are kept
 # Metres in an adult.
@@ -33,15 +33,15 @@ BY_A_WALL = 0.6  # what a metre costs more with no room at all, so that ways kee
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
-    terrain: Terrain
-    graph: Graph
-    floor: Floor
+class CrowdGround:
+    terrain: WalkableGround
+    graph: NavigationGraph
+    floor: NodeGrid
 
     @classmethod
-    def of(cls, scenery: Scenery, bulk: Bulk, progress: Progress) -> "Ground":
+    def of(cls, scenery: Scenery, volume: BoundingVolume, progress: Progress) -> "CrowdGround":
         """All of a scenery's region. Nobody in a crowd ducks or leaps."""
-        terrain = Terrain(scenery, replace(bulk, stooped=bulk.height, leap=1.2 * CELL * bulk.size))
+        terrain = WalkableGround(scenery, replace(volume, stooped=volume.height, leap=1.2 * CELL * volume.size))
         box = scenery.tree.boxes[0].reshape(2, 3)[:, :2]
         box = box if scenery.region is None else box.clip(*scenery.region[:, :2])
         low, high = np.floor(box / terrain.tile_width).astype(int)
@@ -59,7 +59,7 @@ class Ground:
 
     @property
     def size(self) -> float:
-        return self.terrain.bulk.size
+        return self.terrain.volume.size
 
     @property
     def points(self) -> Floats:
@@ -81,7 +81,7 @@ class Ground:
     def locate(self, places: Floats) -> tuple[Ints, Floats]:
         """The node under each of (n, 3) places, or -1, and the room there."""
         nodes, room = np.empty(len(places), np.int64), np.empty(len(places))
-        sight.locate_each(self.floor, np.array(places, float, order="C"), nodes, room)
+        line_of_sight.locate_each(self.floor, np.array(places, float, order="C"), nodes, room)
         return nodes, room
 
     def is_straight(self, starts: Floats, ends: Floats) -> Bools:
@@ -89,7 +89,7 @@ class Ground:
         pairs = np.broadcast_arrays(starts, ends)
         found = np.empty(pairs[0].shape[:-1], np.int64)
         starts, ends = (np.array(side, float, order="C").reshape(-1, 3) for side in pairs)
-        sight.straight_each(self.floor, starts, ends, found.reshape(-1))
+        line_of_sight.straight_each(self.floor, starts, ends, found.reshape(-1))
         return found > 0
 
     def aims(
@@ -97,16 +97,16 @@ class Ground:
     ) -> Floats:
         """The furthest points on a tree of ways to which some walkers can go straight. See `aim_each` for the lanes."""
         found, shares = np.array(nodes, np.int64), np.zeros((len(nodes), 2)) + lanes
-        sight.aim_each(self.floor, onward, np.array(places, float, order="C"), found, shares, most)
+        line_of_sight.aim_each(self.floor, onward, np.array(places, float, order="C"), found, shares, most)
         return self.points[found]
 
     def reach(self, places: Floats, ways: Floats, most: float) -> Floats:
         """How far one can go from each place in a direction."""
         found = np.empty(len(places))
-        sight.reach_each(self.floor, np.array(places, order="C"), np.array(ways, order="C"), most, found)
+        line_of_sight.reach_each(self.floor, np.array(places, order="C"), np.array(ways, order="C"), most, found)
         return found
 
-    def without(self, nodes: Bools) -> "Ground":
+    def without(self, nodes: Bools) -> "CrowdGround":
         """In which no straight line leads into some nodes."""
         walls = self.floor.walls.copy()
         walls[nodes, -1] = 0, 0, self.size
@@ -114,7 +114,7 @@ class Ground:
 
     def under(self, places: Floats) -> Floats:
         """Places that are near the ground, set down on it."""
-        reach = 1.1 * self.terrain.bulk.climb * Z
+        reach = 1.1 * self.terrain.volume.climb * Z
         hits = queries.first_crossing(self.terrain.scenery.tree, places + reach, places - reach)
         return np.where(hits.found[:, None], hits.point, places.reshape(-1, 3)).reshape(places.shape)
 
@@ -125,31 +125,31 @@ def with_tolls(matrix: csr_matrix, tolls: Floats) -> csr_matrix:
     return csr_matrix((matrix.data * factors, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def _floor(terrain: Terrain, graph: Graph) -> Floor:
-    bulk, points = terrain.bulk, graph.points
+def _floor(terrain: WalkableGround, graph: NavigationGraph) -> NodeGrid:
+    volume, points = terrain.volume, graph.points
     normals, distances = _nearest_walls(terrain, graph)
     are_opposed = normals @ normals.swapaxes(1, 2) < -0.5
     halves = np.where(are_opposed, distances[:, :, None] + distances[:, None], np.inf).min(axis=(1, 2)) / 2
-    radii = np.minimum(bulk.half_width + ELBOWS * bulk.size, halves - SLACK * bulk.size)
+    radii = np.minimum(volume.half_width + ELBOWS * volume.size, halves - SLACK * volume.size)
     radii = _eased(graph, radii, NARROWING)
     offsets = (normals * points[:, None, :2]).sum(axis=2) - distances + radii[:, None]
     walls = np.concatenate([normals, np.maximum(offsets, -1e12)[..., None]], axis=2)
 
-    block = COARSE * CELL * bulk.size
+    block = COARSE * CELL * volume.size
     paces = np.interp(_relief(graph) / (4 * block), SLOPES, ON_SLOPES)
     paces = np.minimum(
-        paces, _eased(graph, np.interp(halves / bulk.half_width, (0.8, 1.1), (SQUEEZING, 1)), SLOWING / bulk.size)
+        paces, _eased(graph, np.interp(halves / volume.half_width, (0.8, 1.1), (SQUEEZING, 1)), SLOWING / volume.size)
     )
     low = (np.floor(points[:, :2].min(axis=0) / block) - 1.5) * block  # a node of the lattice is mid-block
     places = ((points[:, :2] - low) / block).astype(np.int64)
     shape = places.max(axis=0) + 1
     blocks = places[:, 0] * shape[1] + places[:, 1]
     starts = np.append(0, np.bincount(blocks, minlength=shape.prod()).cumsum())
-    grid = np.array([*low, block, *shape, bulk.size])
-    return Floor(np.ascontiguousarray(points), walls, paces, starts, np.argsort(blocks, kind="stable"), grid)
+    grid = np.array([*low, block, *shape, volume.size])
+    return NodeGrid(np.ascontiguousarray(points), walls, paces, starts, np.argsort(blocks, kind="stable"), grid)
 
 
-def _eased(graph: Graph, values: Floats, rate: float) -> Floats:
+def _eased(graph: NavigationGraph, values: Floats, rate: float) -> Floats:
     """Lowered round each dip, so that one makes itself narrow and slow on its way up to a gap."""
     matrix, linked = graph.matrix, np.flatnonzero(np.diff(graph.matrix.indptr))
     spans = length(np.repeat(graph.points, np.diff(matrix.indptr), axis=0) - graph.points[matrix.indices])
@@ -159,7 +159,7 @@ def _eased(graph: Graph, values: Floats, rate: float) -> Floats:
     return values
 
 
-def _relief(graph: Graph) -> Floats:
+def _relief(graph: NavigationGraph) -> Floats:
     """By how much the ground's height varies within two links of each node."""
     matrix, highs = graph.matrix, graph.points[:, 2:] * (1, -1)
     linked = np.flatnonzero(np.diff(matrix.indptr))
@@ -168,12 +168,12 @@ def _relief(graph: Graph) -> Floats:
     return highs.sum(axis=1)
 
 
-def _rim(terrain: Terrain, graph: Graph) -> tuple[Floats, Floats]:
+def _rim(terrain: WalkableGround, graph: NavigationGraph) -> tuple[Floats, Floats]:
     """Points of the walls and ledges that bound the ground, at its height, and the way from each onto it."""
-    bulk, cell = terrain.bulk, CELL * terrain.bulk.size
+    volume, cell = terrain.volume, CELL * terrain.volume.size
     edges = graph.points[graph.room == 0]
-    centres = edges[:, None] + bulk.levels[:, None] * Z
-    hits = queries.nearest(terrain.scenery.tree, centres, bulk.half_depth + 2 * cell)
+    centres = edges[:, None] + volume.levels[:, None] * Z
+    hits = queries.nearest(terrain.scenery.tree, centres, volume.half_depth + 2 * cell)
     ways = ((centres - hits.point.reshape(centres.shape)) * (1, 1, 0))[
         np.arange(len(edges)), hits.distance.reshape(centres.shape[:2]).argmin(axis=1)
     ]
@@ -185,9 +185,9 @@ def _rim(terrain: Terrain, graph: Graph) -> tuple[Floats, Floats]:
     return edges - ways, unit(ways)[:, :2]
 
 
-def _nearest_walls(terrain: Terrain, graph: Graph) -> tuple[Floats, Floats]:
+def _nearest_walls(terrain: WalkableGround, graph: NavigationGraph) -> tuple[Floats, Floats]:
     """(nodes, WALLS, 2) directions away from the nearest walls, and the distance of each, which may be infinite."""
-    size, points, (rim, ways) = terrain.bulk.size, graph.points, _rim(terrain, graph)
+    size, points, (rim, ways) = terrain.volume.size, graph.points, _rim(terrain, graph)
     normals, distances = np.zeros((len(points), SECTORS, 2)), np.full((len(points), SECTORS), np.inf)
     sectors = np.floor(arctan2(ways[:, 1], ways[:, 0]) * SECTORS / (2 * np.pi) + 0.27).astype(int) % SECTORS
     for sector in np.unique(sectors).tolist():

@@ -12,18 +12,18 @@ from ..body.sphere_tree import SphereTree
 from ..geometry import rotations
 from ..geometry.yaws import turned
 from ..progress import Progress
+from .body_contacts import find_touches
+from .body_separation import REPORTED, CrowdBody
 from .cycles import SHOWN_PHASES
-from .press import REPORTED, Occupant
-from .touching import find_touches
+from .faults import CrowdFault
 from .tracks import TICK, Tracks
-from .trouble import Trouble
 
 ARMS_LENGTH = 0.8  # an adult's metres between hips, within which two strides can meet
 BATCH = 20_000  # pairs that are tested at once
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class BakedPoses:
     """A character's baked poses, at its own size."""
 
     spheres: SphereTree
@@ -32,7 +32,7 @@ class Look:
 
 
 @dataclass(frozen=True, eq=False)
-class Walkers:
+class InstancedWalkers:
     """Parallel arrays over some instanced walkers."""
 
     tracks: Tracks
@@ -40,9 +40,9 @@ class Walkers:
     gears: Floats
     kinds: Ints  # each one's look
     scales: Floats
-    looks: Sequence[Look | None]  # by kind, for those that are used
+    looks: Sequence[BakedPoses | None]  # by kind, for those that are used
 
-    def occupant(self, index: int, keys: range, interval: float) -> Occupant:
+    def occupant(self, index: int, keys: range, interval: float) -> CrowdBody:
         """Return one's body on some keys, as the geometry nodes show it."""
         times, own = np.array(keys) * interval, self.tracks.only(np.array([index]))
         (places, yaws), ticks = own.held(), ((times - own.start) / TICK + 1e-3).astype(np.int64)
@@ -52,9 +52,9 @@ class Walkers:
         poses = look.poses[_pose_of(phase, self.gears[ticks, index])]
         frames = rotations.chain(rotations.frame(turned(yaw), np.column_stack(place))[:, None], poses)
         frames[~own.is_present[ticks, 0]] = np.nan
-        return Occupant(look.spheres, look.size, keys.start, frames)
+        return CrowdBody(look.spheres, look.size, keys.start, frames)
 
-    def overlaps(self, ticks: Ints, is_planned: Bools, progress: Progress) -> list[Trouble]:
+    def overlaps(self, ticks: Ints, is_planned: Bools, progress: Progress) -> list[CrowdFault]:
         """Return the deepest overlap on some ticks between each two walkers, of whom the first is being planned."""
         near = self._near(ticks, is_planned, progress)
         classes = (
@@ -73,17 +73,17 @@ class Walkers:
         for own in np.split(rows, np.flatnonzero(np.diff(rows[:, 1:3], axis=0).any(axis=1)) + 1) if len(rows) else ():
             worst = own[own[:, 4].argmax()]
             (tick, person, other, joint), (first, last) = map(int, worst[:4]), times[own[[0, -1], 0].astype(np.int64)]
-            troubles.append(Trouble(person, other, first, last, times[tick], float(worst[4]), worst[5:], joint))
+            troubles.append(CrowdFault(person, other, first, last, times[tick], float(worst[4]), worst[5:], joint))
         return troubles
 
     @cached_property
-    def _scaled(self) -> dict[tuple[int, float], Look]:
+    def _scaled(self) -> dict[tuple[int, float], BakedPoses]:
         found = {}
         for kind, scale in {*zip(self.kinds.tolist(), self.scales.tolist(), strict=True)}:
             look = self.looks[kind]
             assert look
             spheres = look.spheres._replace(spheres=scale * look.spheres.spheres)
-            found[kind, scale] = Look(spheres, scale * look.size, look.poses * (1, 1, 1, scale))
+            found[kind, scale] = BakedPoses(spheres, scale * look.size, look.poses * (1, 1, 1, scale))
         return found
 
     def _near(self, ticks: Ints, is_planned: Bools, progress: Progress) -> Ints:

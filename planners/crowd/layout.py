@@ -7,20 +7,20 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import PlanError, Status
-from ..navigation.barriers import refusal_between
+from ..navigation.diagnosis import refusal_between
 from ..progress import Progress
+from .agents import AgentFlow, Agents, closest_radius, seated
 from .areas import Area
-from .ground import Ground
-from .people import Flow, People, closest_radius, seated
-from .routing import Field, Stream, keeping_right
-from .words import OVER_TIME
+from .choices import OVER_TIME
+from .global_planner import CostField, FlowRoutes, keeping_right
+from .ground import CrowdGround
 
 SPARE = 2.5  # spots for each person, among which the deepest are taken first; they go no deeper than that needs
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    streams: list[Stream]  # one for each flow
+class CrowdLayout:
+    streams: list[FlowRoutes]  # one for each flow
     leaves: Bools
     starts: Floats  # one for each person
     spots: Floats
@@ -28,18 +28,18 @@ class Layout:
 
 
 def lay_out(
-    ground: Ground,
-    flows: Sequence[Flow],
-    people: People,
+    ground: CrowdGround,
+    flows: Sequence[AgentFlow],
+    people: Agents,
     known: Floats,
     taken: tuple[Floats, Floats],
     seed: int,
     progress: Progress,
-) -> Layout:
+) -> CrowdLayout:
     """`known` has the start of each person who keeps theirs. `taken` has points to keep clear, first and last."""
     progress.enter("Finding the routes", 0.12)
     rng, radius = np.random.default_rng([seed, 3]), float(people.radii.max())
-    closest = min(radius, closest_radius(ground.terrain.bulk))
+    closest = min(radius, closest_radius(ground.terrain.volume))
 
     def spots_in(area: Area, usable: Ints, count: int, in_use: Floats) -> Floats:
         """Where there is no room for gear that stands out, people stand closer, and what touches is listed."""
@@ -83,14 +83,14 @@ def lay_out(
             for number in staying:
                 deeper[number] = _depths(ground, streams[number], more, count)
             spots, depths = np.vstack([spots, more]), np.hstack([depths, deeper])
-    return Layout(streams, np.array([flow.leaves for flow in flows]), starts, spots, depths)
+    return CrowdLayout(streams, np.array([flow.leaves for flow in flows]), starts, spots, depths)
 
 
 def _by_area(areas: list[Area]) -> dict[Area, list[int]]:
     return {area: [number for number, own in enumerate(areas) if own is area] for area in areas}
 
 
-def _stream(ground: Ground, flow: Flow, nodes: dict[Area, Ints], progress: Progress) -> Stream:
+def _stream(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], progress: Progress) -> FlowRoutes:
     """On the island that has most of both areas, so that nobody starts on a table or inside a pillar."""
     progress.tick()
     ends: tuple[tuple[Area, Status], ...] = ((flow.start, "start_blocked"), (flow.goal, "goal_blocked"))
@@ -106,9 +106,9 @@ def _stream(ground: Ground, flow: Flow, nodes: dict[Area, Ints], progress: Progr
         cause = refusal_between(ground.terrain, ground.graph, labels, sides[0][:1], sides[1])
         raise PlanError("no_route", f"From {flow.start.name} to {flow.goal.name}: {cause}", cause.where)
     starts, goals = (nodes[area][labels[nodes[area]] == np.minimum(*shares).argmax()] for area, _ in ends)
-    return Stream(starts, goals, Field.to(ground.matrix, goals), ground.matrix)
+    return FlowRoutes(starts, goals, CostField.to(ground.matrix, goals), ground.matrix)
 
 
-def _depths(ground: Ground, stream: Stream, spots: Floats, count: int) -> Floats:
-    costs = Field.to(ground.graph.matrix, stream.starts).costs[ground.locate(spots)[0]]
+def _depths(ground: CrowdGround, stream: FlowRoutes, spots: Floats, count: int) -> Floats:
+    costs = CostField.to(ground.graph.matrix, stream.starts).costs[ground.locate(spots)[0]]
     return np.where(np.isfinite(costs), np.minimum(costs, np.sort(costs)[: round(SPARE * count) + 8][-1]), np.nan)

@@ -10,7 +10,7 @@ from ..geometry import rotations
 from ..geometry.world import Mover, Obstacle, World
 from ..motion.verify import Collision, collision_at
 from ..progress import Progress
-from .press import REPORTED
+from .body_separation import REPORTED
 from .tracks import Tracks
 
 SAMPLES, MOST_DISCS = 6000, 400

@@ -8,14 +8,14 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry.rotations import length
 from ..progress import Progress
-from .ground import Ground
+from .agents import AgentFlow, Agents
+from .choices import AUTO, CYCLES, FOOTPRINTS, INSTANCES, MOST_ARMATURES
+from .faults import CrowdFault
+from .ground import CrowdGround
 from .layout import lay_out
-from .people import Flow, People
 from .simulation import Simulation
-from .steering import STOREY, Conduct
+from .steering import STOREY, SteeringSettings
 from .tracks import TICK, Tracks, overlaps
-from .trouble import Trouble
-from .words import AUTO, CYCLES, FOOTPRINTS, INSTANCES, MOST_ARMATURES
 
 BEST, ON_ARMATURES = 100, 250  # people that get the best level unasked, and an armature
 RETRIES, LATER = 8, 0.5  # for one person among others who do not yield, who waits so many seconds more each time
@@ -25,15 +25,15 @@ AWAY = 1.5  # seconds for which a start must be clear of what does not yield
 
 
 def plan_tracks(
-    ground: Ground,
-    flows: Sequence[Flow],
-    people: People,
+    ground: CrowdGround,
+    flows: Sequence[AgentFlow],
+    people: Agents,
     starts: Floats,
     others: Tracks,
-    conduct: Conduct,
+    conduct: SteeringSettings,
     seed: int,
     progress: Progress,
-) -> tuple[Tracks, list[Trouble]]:
+) -> tuple[Tracks, list[CrowdFault]]:
     """With who is stuck at the end. `starts` is not a number for those who may start anywhere in their area."""
     early, late = others.places[: round((AWAY - min(others.start, 0)) / TICK) : 3], others.places[-1]
     taken = early[np.isfinite(early[..., 0])], late[np.isfinite(late[:, 0])]
@@ -49,22 +49,22 @@ def plan_tracks(
     return min(tried)[2:]
 
 
-def _stuck(tracks: Tracks, arrivals: Floats, got_on: Floats) -> list[Trouble]:
+def _stuck(tracks: Tracks, arrivals: Floats, got_on: Floats) -> list[CrowdFault]:
     places, times = tracks.held()[0], tracks.times
     is_away = length((places - places[-1])[..., :2]) > ROAMING
     since = times[np.where(is_away.any(axis=0), len(times) - 1 - is_away[::-1].argmax(axis=0), 0)]
     since = np.maximum(since, got_on)
     stuck = np.flatnonzero(np.isinf(arrivals) & (since < times[-1] - PATIENCE) & tracks.is_present.any(axis=0))
-    return [Trouble(i, None, since[i], times[-1], times[-1], 0.0, places[-1, i]) for i in stuck.tolist()]
+    return [CrowdFault(i, None, since[i], times[-1], times[-1], 0.0, places[-1, i]) for i in stuck.tolist()]
 
 
-def crushes(tracks: Tracks, count: int, size: float, share: float = TOUCHING) -> list[Trouble]:
+def crushes(tracks: Tracks, count: int, size: float, share: float = TOUCHING) -> list[CrowdFault]:
     """Where one of the first few is nearer to another than a share of their radii."""
     found, times = [], tracks.times
     for (person, other), moments in overlaps(tracks.places, share * tracks.radii, STOREY * size, count).items():
         tick, depth = max(moments, key=lambda moment: moment[1])
         span = times[moments[0][0]], times[moments[-1][0]], times[tick]
-        found.append(Trouble(person, other, *span, depth, tracks.places[tick, person]))
+        found.append(CrowdFault(person, other, *span, depth, tracks.places[tick, person]))
     return found
 
 

@@ -7,15 +7,15 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import length
 from ..geometry.yaws import yaw_of
 from ..progress import Progress
-from . import manners, neighbours
-from .aiming import Aiming
-from .ground import Ground
-from .layout import Layout
-from .manners import GROUP, PRESSES, RANK, SPEED, WARINESS
+from . import neighbours, preferred_velocity
+from .agents import Agents
+from .global_planner import CrowdState
+from .ground import CrowdGround
+from .layout import CrowdLayout
+from .local_goals import LocalGoals
 from .neighbours import RADIUS, TOP_SPEED, VX, VY, WEIGHT
-from .people import People
-from .routing import Moment
-from .steering import HURRY, STIRRING, Conduct, in_company, steer, turned
+from .preferred_velocity import GROUP, PRESSES, RANK, SPEED, WARINESS
+from .steering import HURRY, STIRRING, SteeringSettings, in_company, steer, turned
 from .tracks import TICK, Tracks
 
 # An adult's metres and seconds.
@@ -33,10 +33,19 @@ class Simulation:
     """`others` are discs that never yield, and their ticks are the crowd's. Arrays are over all the people."""
 
     def __init__(
-        self, ground: Ground, people: People, layout: Layout, others: Tracks, conduct: Conduct, progress: Progress
+        self,
+        ground: CrowdGround,
+        people: Agents,
+        layout: CrowdLayout,
+        others: Tracks,
+        conduct: SteeringSettings,
+        progress: Progress,
     ) -> None:
         self.ground, self.people, self.others, self.conduct, self.progress = ground, people, others, conduct, progress
-        self.aiming, self.leaves = Aiming(ground, people, layout, conduct.routes, progress), layout.leaves[people.flows]
+        self.aiming, self.leaves = (
+            LocalGoals(ground, people, layout, conduct.routes, progress),
+            layout.leaves[people.flows],
+        )
         count, self.tempo = len(people), float(np.sqrt(ground.size))
         self.places, self.velocities, self.yaws = layout.starts.copy(), np.zeros((count, 2)), np.full(count, np.nan)
         self.nodes = ground.graph.finder.query(self.places)[1]
@@ -53,7 +62,7 @@ class Simulation:
             self._admit(time, others := self._others(tick))
             if not len(who := np.flatnonzero(self.is_in)):
                 continue
-            moment = Moment(who, self.places[who], self.nodes[who], np.vstack([self._discs(who, time), others]))
+            moment = CrowdState(who, self.places[who], self.nodes[who], np.vstack([self._discs(who, time), others]))
             self.aiming.update(moment, np.isinf(self.arrivals[who]), time)
             new = who[np.isnan(self.yaws[who])]
             self.yaws[new] = yaw_of(self.aiming.points[new] - self.places[new]) + 1.1 * (self.people.lanes[new] - 0.5)
@@ -100,8 +109,8 @@ class Simulation:
         self.appears[waiting] += TICK
         self.sets_out[waiting] += TICK
 
-    def _intents(self, moment: Moment, time: float) -> Floats:
-        who, people, intents = moment.who, self.people, np.zeros((len(moment.discs), manners.COLUMNS))
+    def _intents(self, moment: CrowdState, time: float) -> Floats:
+        who, people, intents = moment.who, self.people, np.zeros((len(moment.discs), preferred_velocity.COLUMNS))
         offsets, is_walking = (self.aiming.points[who] - moment.places)[:, :2], self._is_walking(who, time)
         spans, speeds = length(offsets), people.speeds[who] * self.ground.floor.paces[moment.nodes]
         has_spot, ways = self.aiming.claims[who] >= 0, offsets / (spans[:, None] + 1e-9)
@@ -130,7 +139,7 @@ class Simulation:
         others[:, :3] *= others[:, PRESSES, None]
         return intents
 
-    def _step(self, moment: Moment, time: float) -> None:
+    def _step(self, moment: CrowdState, time: float) -> None:
         who, ground, intents = moment.who, self.ground, self._intents(moment, time)
         velocities, is_yielding = steer(ground, self.conduct, moment, intents, self.yaws[who])
         places = moment.places + TICK * np.pad(velocities, ((0, 0), (0, 1)))
@@ -143,7 +152,7 @@ class Simulation:
 
         self._take_note(moment, intents, is_yielding, time)
 
-    def _take_note(self, moment: Moment, intents: Floats, is_yielding: Bools, time: float) -> None:
+    def _take_note(self, moment: CrowdState, intents: Floats, is_yielding: Bools, time: float) -> None:
         """Of who is held up, swept along or wedged, and of who has arrived."""
         who, ground = moment.who, self.ground
         is_walking, stalls = self._is_walking(who, time), self.stalls[who]

@@ -9,14 +9,14 @@ from ..geometry import queries
 from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import ahead_of, wrapped, yaw_of
 from . import neighbours
-from .avoidance import Caution, new_velocities
+from .avoidance import AvoidanceSettings, new_velocities
+from .choices import CORRIDORS
 from .flocking import urges
-from .ground import Ground
-from .manners import PRESSES, RANK, SPEED, Manners, behave, make_way
+from .global_planner import CrowdState
+from .ground import CrowdGround
 from .neighbours import HORIZON, LEAST_SPEED, RADIUS, TOP_SPEED, VX, VY
-from .routing import Moment
+from .preferred_velocity import PRESSES, RANK, SPEED, PreferredVelocitySettings, behave, make_way
 from .tracks import TICK
-from .words import CORRIDORS
 
 NEIGHBOURS, INHERITANCES = 10, 8
 # An adult's metres, seconds and radians.
@@ -29,14 +29,16 @@ ALIGNMENT, COHESION, COMPANY = 0.3, 0.6, 0.4  # the last is how far from a compa
 
 
 @dataclass(frozen=True)
-class Conduct:
+class SteeringSettings:
     routes: str = CORRIDORS
     vision: bool = False
-    manners: Manners = field(default_factory=Manners)
+    manners: PreferredVelocitySettings = field(default_factory=PreferredVelocitySettings)
     horizon: float = 0.9  # seconds, at a full pace. It is shorter for one who is slow, who can stop at once
 
 
-def steer(ground: Ground, conduct: Conduct, moment: Moment, intents: Floats, yaws: Floats) -> tuple[Floats, Bools]:
+def steer(
+    ground: CrowdGround, conduct: SteeringSettings, moment: CrowdState, intents: Floats, yaws: Floats
+) -> tuple[Floats, Bools]:
     """The walkers' next velocities, and which of them are making way. `intents` has a row for each disc."""
     discs, count, size, tempo = moment.discs, len(moment.who), ground.size, float(np.sqrt(ground.size))
     near = neighbours.nearest(discs, NEIGHBOURS, REACH * size, STOREY * size)
@@ -58,11 +60,11 @@ def steer(ground: Ground, conduct: Conduct, moment: Moment, intents: Floats, yaw
 
     discs[:count, HORIZON] = conduct.horizon * np.interp(speeds[:, 0] / tempo, (0.3, 1.1), (0.25, 1.0))
     discs[:count, LEAST_SPEED] = np.where(acts[:, PRESSES] > 0, 0.2, 1) * CREEPING * tempo  # a wedge is undone slowly
-    caution = Caution(TICK, WALL_HORIZON, hero_berth=0.2 * size, has_blind_spots=conduct.vision)
+    caution = AvoidanceSettings(TICK, WALL_HORIZON, hero_berth=0.2 * size, has_blind_spots=conduct.vision)
     return new_velocities(discs, eased, near, seen, walls, caution), acts[:, RANK] > intents[:count, RANK]
 
 
-def in_view(ground: Ground, discs: Floats, near: Ints, yaws: Floats) -> Bools:
+def in_view(ground: CrowdGround, discs: Floats, near: Ints, yaws: Floats) -> Bools:
     """Which neighbours are in each walker's field of view with nothing between, or else within touching distance."""
     seen, (rows, columns) = np.ones(near.shape, bool), np.nonzero(near[: len(yaws)] >= 0)
     own, other, eyes = discs[rows], discs[near[rows, columns]], EYES * ground.size * Z
@@ -74,7 +76,9 @@ def in_view(ground: Ground, discs: Floats, near: Ints, yaws: Floats) -> Bools:
     return seen
 
 
-def in_company(ground: Ground, moment: Moment, mates: Ints, ways: Floats, speeds: Floats) -> tuple[Floats, Floats]:
+def in_company(
+    ground: CrowdGround, moment: CrowdState, mates: Ints, ways: Floats, speeds: Floats
+) -> tuple[Floats, Floats]:
     """Ways and speeds with which companions close up, and the one in front waits, so that they walk abreast."""
     _, alike, inward = urges(moment.places, moment.discs[: len(ways), VX : VY + 1], mates, 1.0)
     # One who has lost sight of the others goes on alone, lest it be drawn into a wall.

@@ -13,26 +13,28 @@ from scipy.spatial import cKDTree
 from ..arrays import Floats, Ints
 from ..geometry.rotations import length
 from ..progress import Progress
-from .ground import Ground, with_tolls
+from .global_planner import PARKED, CostField, CrowdState, FlowRoutes, RoutedAgents, parked_on
+from .ground import CrowdGround, with_tolls
 from .neighbours import RADIUS
-from .routing import PARKED, Field, Moment, Party, Stream, parked_on
 
 # Metres in an adult.
 ROOMY, HORIZON = 0.9, 2.5  # more clearance than the first is no better; how far along its way a walker aims
 CRAMPED = 3.0  # what a metre costs more with no clearance
 
 
-class Voronoi:
-    def __init__(self, ground: Ground, streams: Sequence[Stream], party: Party, progress: Progress) -> None:
+class VoronoiPlanner:
+    def __init__(
+        self, ground: CrowdGround, streams: Sequence[FlowRoutes], party: RoutedAgents, progress: Progress
+    ) -> None:
         self.ground, self.streams, self.party = ground, streams, party
-        self.fields, self.exits = list[Field](), np.zeros(len(party.nodes), int)
+        self.fields, self.exits = list[CostField](), np.zeros(len(party.nodes), int)
 
-    def observe(self, moment: Moment) -> None:
+    def observe(self, moment: CrowdState) -> None:
         ground, discs, size = self.ground, moment.discs, self.ground.size
         away, sites = cKDTree(discs[:, :3]).query(ground.points, 2, distance_upper_bound=(ROOMY + 0.3) * size)
         tolls = 1 + CRAMPED * (1 - (away - np.append(discs[:, RADIUS], 0)[sites]) / (ROOMY * size)).clip(0, 1) ** 2
         tolls[parked_on(ground, discs)] = PARKED
-        self.fields = [Field.to(with_tolls(stream.matrix, tolls[:, 0]), stream.goals) for stream in self.streams]
+        self.fields = [CostField.to(with_tolls(stream.matrix, tolls[:, 0]), stream.goals) for stream in self.streams]
 
         # Each leaves its cell by the node that is best in all: straight there by the second order, and on by the first.
         nodes = np.flatnonzero(sites[:, 0] < len(moment.who))
@@ -46,7 +48,7 @@ class Voronoi:
         self.exits[moment.who] = moment.nodes
         self.exits[moment.who[rows]] = nodes[order[firsts]]
 
-    def aims(self, moment: Moment, rows: Ints) -> Floats:
+    def aims(self, moment: CrowdState, rows: Ints) -> Floats:
         who, found, most = moment.who[rows], np.empty((len(rows), 3)), HORIZON * self.ground.size
         for number, field in enumerate(self.fields):
             own = self.party.streams[who] == number
@@ -57,5 +59,5 @@ class Voronoi:
             )
         return found
 
-    def divert(self, moment: Moment, rows: Ints) -> None:
+    def divert(self, moment: CrowdState, rows: Ints) -> None:
         """Its ways already go round whoever is in them."""

@@ -13,26 +13,26 @@ from ..body.stance import FEET
 from ..geometry.rotations import frame, length
 from ..geometry.world import Scenery
 from ..geometry.yaws import turned
-from ..locomotion.following import Follower
+from ..locomotion.following import TrackFollower
 from ..locomotion.footprints import STARTING, Footprints
 from ..locomotion.gait import Gait
-from ..locomotion.pelvis import Leash
-from ..locomotion.performance import JOLT, MISS, Strain, jolts, mended, strain_of
-from ..locomotion.reacting import react
-from ..locomotion.start import Start
+from ..locomotion.pelvis import PelvisBound
+from ..locomotion.start import WalkStart
+from ..locomotion.synthesis import JOLT, MISS, JointStrain, jolts, mended, strain_of
+from ..locomotion.upper_body_avoidance import react
 from ..locomotion.walker import Walker
 from ..motion.motion import Motion
 from ..motion.verify import Collision, collision_at, first_collision
 from ..processes import Task
 from ..progress import Progress
 from ..repeatable import exp
-from .bending import foot_shifts
-from .cycles import Cycles
+from .body_separation import REPORTED, CrowdBody
+from .characters import CrowdCharacter, enlivened, style_of
+from .cycles import WalkCycles
 from .facing import SLACK, shoulder_turns, slack_of
-from .figures import Extra, enlivened, style_of
-from .press import REPORTED, Occupant
 from .tracks import Tracks
-from .yielding import Yielder, grazes
+from .yield_model import foot_shifts
+from .yielding import YieldingBody, grazes
 
 ATTEMPTS = 3
 MOST_FAULTS = 4  # that an attempt looks for; the rest are sought once, to be listed
@@ -42,17 +42,17 @@ RECOVERY = 0.7  # seconds after a fault from which the next is sought
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class CrowdContext:
     """What all of a crowd's people share."""
 
-    extras: list[Extra]
-    clips: list[Cycles | None]  # for each of those, if it walks on the user's
+    extras: list[CrowdCharacter]
+    clips: list[WalkCycles | None]  # for each of those, if it walks on the user's
     scenery: Scenery
     tracks: Tracks
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class AgentTask:
     """One person's, in a crowd. Its keys are counted from the crowd's first frame, and may begin before that."""
 
     index: int  # among the tracks
@@ -64,7 +64,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Performance:
+class AgentMotion:
     motion: Motion
     travel: Floats
     prints: Footprints
@@ -72,21 +72,21 @@ class Performance:
     faults: list[Collision]  # that are left
 
 
-def start_of(part: Part, stage: Stage, rng: np.random.Generator, progress: Progress) -> Start:
+def start_of(part: AgentTask, stage: CrowdContext, rng: np.random.Generator, progress: Progress) -> WalkStart:
     """Return a person as it stands where its track begins."""
     extra = stage.extras[part.kind]
-    (place,), (yaw,) = stage.tracks.course(part.index, np.array(part.keys[:1]) * extra.situation.interval)
+    (place,), (yaw,) = stage.tracks.course(part.index, np.array(part.keys[:1]) * extra.planning_scene.interval)
     spot, seed = frame(turned(yaw), place), int(rng.integers(1 << 30))
     return extra.start(stage.scenery, part.scale, spot, style_of(rng), seed, progress)
 
 
-def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
+def perform(part: AgentTask, stage: CrowdContext, progress: Progress) -> AgentMotion:
     """Plan a person's walk along its track, as if the others were only discs."""
     extra, tree, rng = stage.extras[part.kind], stage.scenery.tree, np.random.default_rng(part.seed)
-    places, yaws = stage.tracks.course(part.index, times := np.array(part.keys) * extra.situation.interval)
+    places, yaws = stage.tracks.course(part.index, times := np.array(part.keys) * extra.planning_scene.interval)
     start = start_of(part, stage, rng, progress)
-    company = tree, start.walker.build.bulk, stage.tracks, part.index, times
-    leash = Leash(places, slack_of(*company))
+    company = tree, start.walker.build.volume, stage.tracks, part.index, times
+    leash = PelvisBound(places, slack_of(*company))
     done = walk_along(start, leash, yaws, shoulder_turns(*company), part.shown, rng, progress)
     if clips := stage.clips[part.kind]:  # but in a squeeze it keeps the arms that it has tucked in
         roomy = minimum_filter1d(leash.slack / (SLACK[1] * start.space.size), round(1 / done.motion.interval)) ** 2
@@ -96,13 +96,13 @@ def perform(part: Part, stage: Stage, progress: Progress) -> Performance:
             if all(0 < hit.joint < UPPER_BODY for hit in collisions(start, motion, part.shown.start, progress)):
                 done = replace(done, motion=motion)
                 break
-    if len(hits := [hit for hit in done.faults if not isinstance(hit, Strain)]) >= MOST_FAULTS:
+    if len(hits := [hit for hit in done.faults if not isinstance(hit, JointStrain)]) >= MOST_FAULTS:
         rest = round((hits[-1].time + RECOVERY) / done.motion.interval)
         done = replace(done, faults=[*done.faults, *collisions(start, done.motion, rest, progress, inf)])
     return done
 
 
-def planted_feet(done: Performance) -> Bools:
+def planted_feet(done: AgentMotion) -> Bools:
     """Return (keys, 2): whether each foot is on a footprint."""
     found, prints = np.ones((len(done.motion.frames), 2), bool), done.prints
     for step in range(STARTING, len(prints)):
@@ -110,7 +110,7 @@ def planted_feet(done: Performance) -> Bools:
     return found
 
 
-def check_of(done: Performance, part: Part, yielder: Yielder) -> Task:
+def check_of(done: AgentMotion, part: AgentTask, yielder: YieldingBody) -> Task:
     """Return the task of verifying again the runs of keys on which a person has given way."""
     runs = index_runs(np.flatnonzero(yielder.is_changed))
     return partial(
@@ -120,7 +120,9 @@ def check_of(done: Performance, part: Part, yielder: Yielder) -> Task:
     )
 
 
-def _collisions_on(part: Part, runs: dict[int, Motion], stage: Stage, progress: Progress) -> list[Collision]:
+def _collisions_on(
+    part: AgentTask, runs: dict[int, Motion], stage: CrowdContext, progress: Progress
+) -> list[Collision]:
     """Return all the collisions of some stretches of a person's motion, which are given by their first keys."""
     start = start_of(part, stage, np.random.default_rng(part.seed), progress)
     return [
@@ -130,13 +132,13 @@ def _collisions_on(part: Part, runs: dict[int, Motion], stage: Stage, progress: 
     ]
 
 
-def given_way(done: Performance, part: Part, yielder: Yielder, hits: list[Collision]) -> Performance:
+def given_way(done: AgentMotion, part: AgentTask, yielder: YieldingBody, hits: list[Collision]) -> AgentMotion:
     """Return a performance whose shown keys are those of a yielder. `hits` are what `check_of` has found on them."""
     first, interval = part.shown.start, done.motion.interval
     frames = np.concatenate([done.motion.frames[:first], yielder.frames])
     is_changed = np.pad(yielder.is_changed, (first, 0))
     faults = [
-        hit for hit in done.faults if isinstance(hit, Strain) or not is_changed[round(hit.time / interval)]
+        hit for hit in done.faults if isinstance(hit, JointStrain) or not is_changed[round(hit.time / interval)]
     ] + hits
     shifts = np.stack([foot_shifts(yielder.offsets, yielder.slopes, side) for side in range(2)], axis=1)
     ankles, walked = (own[..., 3][:, FEET] for own in (yielder.frames, yielder.walked))
@@ -145,7 +147,7 @@ def given_way(done: Performance, part: Part, yielder: Yielder, hits: list[Collis
         is_strained |= jolts(yielder.frames[..., 3][:, joints], interval) > JOLT
     for key, side in np.argwhere(is_strained & is_changed[first:, None]).tolist():
         faults.append(
-            Strain((first + key) * interval, FEET[side], "leg", None, 0.0, ankles[key, side], "cannot give way")
+            JointStrain((first + key) * interval, FEET[side], "leg", None, 0.0, ankles[key, side], "cannot give way")
         )
     points = done.prints.points + shifts[(done.prints.lands - first).clip(0, len(shifts) - 1), done.prints.sides]
     motion, prints = replace(done.motion, frames=frames), replace(done.prints, points=points)
@@ -153,25 +155,33 @@ def given_way(done: Performance, part: Part, yielder: Yielder, hits: list[Collis
 
 
 def walk_along(
-    start: Start, leash: Leash, yaws: Floats, turns: Floats, shown: range, rng: np.random.Generator, progress: Progress
-) -> Performance:
+    start: WalkStart,
+    leash: PelvisBound,
+    yaws: Floats,
+    turns: Floats,
+    shown: range,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> AgentMotion:
     """Over some keys, of which only a range is shown, and so verified. `turns` are added to the yaws.
 
     Where a leg is at fault its footprints are shunned, and where a shoulder is, it turns further.
     """
-    situation, shunned, tried = start.situation, list[Floats](), list[tuple[Performance, Gait]]()
-    tree, times = situation.world.static.tree, np.arange(len(yaws)) * situation.interval
+    planning_scene, shunned, tried = start.planning_scene, list[Floats](), list[tuple[AgentMotion, Gait]]()
+    tree, times = planning_scene.world.static.tree, np.arange(len(yaws)) * planning_scene.interval
     for _ in range(ATTEMPTS):
-        follower = Follower(tree, start.walker, start.outset, leash.places, yaws + turns, situation.interval, shunned)
+        follower = TrackFollower(
+            tree, start.walker, start.initial_stance, leash.places, yaws + turns, planning_scene.interval, shunned
+        )
         prints = follower.footprints(progress)
-        gait = Gait(tree, start.walker, start.outset, prints, False, situation.interval, progress, leash)
+        gait = Gait(tree, start.walker, start.initial_stance, prints, False, planning_scene.interval, progress, leash)
         own, held = react(gait, start.space, progress), np.minimum(np.arange(shown.stop), gait.keys - 1)
-        frames = enlivened(own[held], situation.body.skeleton, situation.interval, rng)
-        motion = Motion(frames, situation.body.skeleton.parents, situation.interval)
+        frames = enlivened(own[held], planning_scene.body.skeleton, planning_scene.interval, rng)
+        motion = Motion(frames, planning_scene.body.skeleton.parents, planning_scene.interval)
         strain = strain_of(gait, own)
         faults = [strain] if strain and round(strain.time / motion.interval) in shown else []
         faults += collisions(start, motion, shown.start, progress)
-        tried.append((Performance(motion, gait.travel()[held], prints, start.walker, faults), gait))
+        tried.append((AgentMotion(motion, gait.travel()[held], prints, start.walker, faults), gait))
         of_legs = [hit for hit in faults if 0 < hit.joint < UPPER_BODY]
         grazes = [hit.time for hit in faults if hit.obstacle and hit not in of_legs]
         if not (of_legs or grazes) or len(prints) == STARTING:
@@ -182,9 +192,9 @@ def walk_along(
         for hit in of_legs:
             index = min(int(np.searchsorted(prints.lands, hit.time / motion.interval)), len(prints) - 1)
             near = prints.points[max(index - 2, STARTING) : max(index, STARTING) + 1]
-            shunned += list(near[np.argsort(length(near - hit.where))[: 2 if isinstance(hit, Strain) else 1]])
+            shunned += list(near[np.argsort(length(near - hit.where))[: 2 if isinstance(hit, JointStrain) else 1]])
     done, gait = min(tried, key=lambda one: len(one[0].faults))
-    strains: list[Collision] = [hit for hit in done.faults if isinstance(hit, Strain)]
+    strains: list[Collision] = [hit for hit in done.faults if isinstance(hit, JointStrain)]
     for hit in done.faults[len(strains) :] * (len(done.faults) < MOST_FAULTS):  # more are the figure's own, as gear is
         if better := mended(start, gait, done.motion, hit, 1, rng, progress):
             faults = strains + collisions(start, better, shown.start, progress)
@@ -192,7 +202,7 @@ def walk_along(
     return done
 
 
-def grazes_of(occupant: Occupant, scenery: Scenery, interval: float) -> list[Collision]:
+def grazes_of(occupant: CrowdBody, scenery: Scenery, interval: float) -> list[Collision]:
     """Return where a body that plays cycles is in the scenery above its legs. Times are from its own first key."""
     assert occupant.space
     contacts = grazes(occupant.space, occupant.frames, REPORTED)
@@ -205,13 +215,13 @@ def grazes_of(occupant: Occupant, scenery: Scenery, interval: float) -> list[Col
 
 
 def collisions(
-    start: Start, motion: Motion, first: int, progress: Progress, most: float = MOST_FAULTS
+    start: WalkStart, motion: Motion, first: int, progress: Progress, most: float = MOST_FAULTS
 ) -> list[Collision]:
     """Return the first few from a key on."""
     found: list[Collision] = []
     while first < len(motion.frames) - 1 and len(found) < most:
         rest = replace(motion, frames=motion.frames[first:])
-        if not (hit := first_collision(start.space, start.situation.world, rest, progress)):
+        if not (hit := first_collision(start.space, start.planning_scene.world, rest, progress)):
             break
         found.append(replace(hit, time=hit.time + first * motion.interval))
         first += round((hit.time + RECOVERY) / motion.interval)

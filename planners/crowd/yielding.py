@@ -10,16 +10,16 @@ from typing import TypeVar
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..body.collision import Contacts
+from ..body.collision import Proximities
 from ..body.kinematics import THIGHS, UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import FEET, SOLES, whole_leg
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import turned
-from .bending import CHANNELS, FOOT_SHIFTS, YieldModel, foot_shifts
-from .springs import Springs, least_change
-from .touching import boxes_round
+from .body_contacts import boxes_round
+from .least_change import Inequalities, least_change
+from .yield_model import CHANNELS, FOOT_SHIFTS, YieldModel, foot_shifts
 
 # Metres in an adult.
 WATCHED = 0.03  # what is nearer than this to the body bounds a step
@@ -38,7 +38,7 @@ UPWARD = 0.7  # the cosine from which a sole's contact is with the ground that i
 
 
 @dataclass(frozen=True, eq=False)
-class Pushes:
+class Separations:
     """Parallel arrays: on a key, one of the body's spheres must go along a way by at least some metres."""
 
     keys: Ints
@@ -47,20 +47,20 @@ class Pushes:
     amounts: Floats
 
 
-Table = TypeVar("Table", Pushes, Springs)
+Table = TypeVar("Table", Separations, Inequalities)
 
 
-def grazes(space: BodySpace, frames: Floats, depth: float) -> Contacts:
+def grazes(space: BodySpace, frames: Floats, depth: float) -> Proximities:
     """Return where some poses' trunk, head or arms are in the scenery by more than an adult's metres."""
     tree = space.body.spheres
     boxes = boxes_round(tree, frames, UPPER_BODY)
     near = np.flatnonzero(queries.level_in(space.tree, boxes[:, 0], boxes[:, 1]) != -np.inf)
     contacts = _contacts(space, frames, near, 0.0, -1.0)
     kept = (tree.links[contacts.node, 0] >= UPPER_BODY) & (contacts.gap < -depth * space.size)
-    return Contacts(*(column[kept] for column in contacts))
+    return Proximities(*(column[kept] for column in contacts))
 
 
-def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_margin: float) -> Contacts:
+def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_margin: float) -> Proximities:
     """Return the contacts of some poses on some keys, and halfway to the next. Each one's pose is its key.
 
     A sphere above the legs whose centre has passed a surface is to come back through it.
@@ -88,7 +88,7 @@ def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_
 
 
 @dataclass(frozen=True, eq=False)
-class Yielder:
+class YieldingBody:
     """A body that gives way. Its `frames` and `offsets` are changed in place."""
 
     space: BodySpace  # in the crowd's scenery
@@ -115,7 +115,7 @@ class Yielder:
         """Whether each key has any offset."""
         return np.asarray(self.offsets.any(axis=1))
 
-    def step(self, keys: Ints, pushes: list[Pushes]) -> None:
+    def step(self, keys: Ints, pushes: list[Separations]) -> None:
         """Yield to other people's pushes within a run of keys, as far as the scenery and the body itself allow."""
         if len(new := keys[~self._is_surveyed[keys]]):
             self._survey(new)
@@ -159,7 +159,7 @@ class Yielder:
         self._is_uneven[keys], self._is_surveyed[keys] = strays > EVEN * size, True
         self.slopes[keys] = slopes * ~self._is_uneven[keys, :, None]
 
-    def _lacks(self, frames: Floats, keys: Ints) -> tuple[Contacts, tuple[Ints, Ints, Ints], Floats]:
+    def _lacks(self, frames: Floats, keys: Ints) -> tuple[Proximities, tuple[Ints, Ints, Ints], Floats]:
         """Return the contacts on some keys, the index of each in `_excused`, and the metres of room that each lacks."""
         contacts = _contacts(self.space, frames, keys, WATCHED, WATCHED)
         joints = self.space.body.spheres.links[contacts.node, 0]
@@ -167,12 +167,12 @@ class Yielder:
         treads = ~contacts.is_self & np.isin(joints, SOLES) & (np.abs(contacts.normal[:, 2]) > UPWARD)
         return contacts, (contacts.pose, joints, contacts.is_self.astype(np.int64)), np.where(treads, -np.inf, lacks)
 
-    def _of_contacts(self, keys: Ints, pushes: list[Pushes]) -> Springs:
+    def _of_contacts(self, keys: Ints, pushes: list[Separations]) -> Inequalities:
         """Return the springs of some pushes, and of the scenery and the body itself, which push back."""
         (contacts, where, lacks), size = self._lacks(self.frames, keys), self.space.size
         kept, amounts = np.isfinite(lacks), np.minimum(lacks - self._excused[where], STRIDE * size)
         firm, other = (
-            Pushes(contacts.pose[own], nodes[own], contacts.normal[own], amounts[own])
+            Separations(contacts.pose[own], nodes[own], contacts.normal[own], amounts[own])
             for nodes, own in ((contacts.node, kept), (contacts.other, contacts.is_self))
         )
         every, (spheres, links, _) = _joined([firm, *pushes, other]), self.space.body.spheres
@@ -181,9 +181,9 @@ class Yielder:
         rates = self.bending.rates(self.frames[keys], every.keys - keys[0], joints, points, every.ways)
         rates[np.flatnonzero(contacts.is_self[kept])] -= rates[count:]  # both parts of the body move
         gives = size * np.where(np.arange(count) < len(firm.keys), FIRM, SOFT)
-        return Springs(every.keys[:count], rates[:count], every.amounts[:count], gives)
+        return Inequalities(every.keys[:count], rates[:count], every.amounts[:count], gives)
 
-    def _of_leg(self, keys: Ints, side: int) -> Springs:
+    def _of_leg(self, keys: Ints, side: int) -> Inequalities:
         """Return the springs that keep a leg from stretching further than it did, so that its foot stays down."""
         ends = keys[:, None], [THIGHS[side], FEET[side]]
         (hips, ankles), walked = self.frames[..., 3][ends].swapaxes(0, 1), self.walked[..., 3][ends]
@@ -192,9 +192,9 @@ class Yielder:
         rates[:, FOOT_SHIFTS[side]] = -ways[:, :2] - ways[:, 2:] * self.slopes[keys, side]
         wanted = walked[:, 1] + foot_shifts(self.offsets[keys], self.slopes[keys], side)
         amounts = length(wanted - hips) - length(walked[:, 1] - walked[:, 0])
-        return Springs(keys, rates, amounts, np.full(len(keys), FIRM * self.space.size))
+        return Inequalities(keys, rates, amounts, np.full(len(keys), FIRM * self.space.size))
 
-    def _least_change(self, keys: Ints, springs: Springs) -> Floats:
+    def _least_change(self, keys: Ints, springs: Inequalities) -> Floats:
         """Solve for the change in each channel's usual amounts, and return it as offsets."""
         usual = self.bending.units * [channel.usual for channel in CHANNELS]
         spans = np.array([channel.seconds for channel in CHANNELS]) ** 2 * self.space.size / self.interval**2

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from ..arrays import Floats, Ints
 from . import queries
 from .rotations import cross, length
-from .tree import Tree
+from .tree import TriangleTree
 from .world import Obstacle, Scenery, overlap
 
 WELD = 1e-5  # importers split vertices at seams, so corners this near count as one
@@ -26,7 +26,7 @@ def enclosing(scenery: Scenery, inside: Floats, outside: Floats) -> str | None:
     return None
 
 
-def is_walled_off(tree: Tree, start: Floats, goals: Floats, cell: float, margin: float) -> bool:
+def is_walled_off(tree: TriangleTree, start: Floats, goals: Floats, cell: float, margin: float) -> bool:
     """Tell whether no chain of free cells leads from a point to near any of some others, within a margin round them.
 
     Any surfaces count, whether or not they make up one closed mesh. An opening two cells wide is always found.

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from . import queries
 from .rotations import Z
-from .tree import Tree
+from .tree import TriangleTree
 
 MOST_LAYERS = 256
 SEAM = 0.02  # metres in an adult across the widest gap between boards or tiles that a sole lies over unawares
@@ -15,7 +15,7 @@ SEAM = 0.02  # metres in an adult across the widest gap between boards or tiles 
 ASTRIDE = 1.5 * SEAM * np.array([(0.8, 0.6, 0), (-0.8, -0.6, 0), (-0.6, 0.8, 0), (0.6, -0.8, 0)])
 
 
-class Floors(NamedTuple):
+class FloorSamples(NamedTuple):
     """Parallel arrays over the places where a column meets such a surface."""
 
     columns: Ints
@@ -25,7 +25,7 @@ class Floors(NamedTuple):
     triangles: Ints
 
 
-def ground_hits(tree: Tree, tops: Floats, bottoms: Floats, size: float) -> queries.Hits:
+def ground_hits(tree: TriangleTree, tops: Floats, bottoms: Floats, size: float) -> queries.Hits:
     """Find where upright segments first meet the ground, as if its seams were filled. `size` is 1 for an adult."""
     tops, bottoms = (np.reshape(ends, (-1, 3)) for ends in np.broadcast_arrays(tops, bottoms))
     hits = queries.first_crossing(tree, tops, bottoms)
@@ -33,7 +33,7 @@ def ground_hits(tree: Tree, tops: Floats, bottoms: Floats, size: float) -> queri
     return hits
 
 
-def fill_seams(tree: Tree, hits: queries.Hits, tops: Floats, rays: Ints, size: float) -> None:
+def fill_seams(tree: TriangleTree, hits: queries.Hits, tops: Floats, rays: Ints, size: float) -> None:
     """Raise, in place, those of some hits from above that lie between two higher surfaces of about one height."""
     starts, ends = (points[rays, None] + size * ASTRIDE for points in (tops, hits.point))
     beside = queries.first_crossing(tree, starts, ends + SEAM * size * Z)
@@ -47,8 +47,8 @@ def fill_seams(tree: Tree, hits: queries.Hits, tops: Floats, rays: Ints, size: f
 
 
 def floors(
-    tree: Tree, places: Floats, heights: tuple[float, float], headroom: float, steepest: float, thinnest: float
-) -> Floors:
+    tree: TriangleTree, places: Floats, heights: tuple[float, float], headroom: float, steepest: float, thinnest: float
+) -> FloorSamples:
     """Over (n, 2) places and between two heights. `steepest` is an angle, and surfaces within `thinnest` are one."""
     columns, tops, found = np.arange(len(places)), np.full(len(places), heights[1]), []
     for layer in range(MOST_LAYERS):
@@ -62,4 +62,4 @@ def floors(
         columns, tops = columns[hits.found], hits.point[hits.found, 2] - thinnest
         if not len(columns):
             break
-    return Floors(*map(np.concatenate, zip(*found, strict=True)))
+    return FloorSamples(*map(np.concatenate, zip(*found, strict=True)))

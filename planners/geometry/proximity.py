@@ -5,7 +5,7 @@ import math
 from ..arrays import Floats, Ints
 from ..compiled import STACK_DEPTH, inner, new_stack
 from .scalar import Axes, Vector, along, cross, dot, rotate, row, subtract
-from .tree import Tree
+from .tree import TriangleTree
 
 SHORTFALL = 0.8  # of the spare room that is vouched for, so that near ties between triangles need not be settled
 ZERO = (0.0, 0.0, 0.0)
@@ -65,7 +65,9 @@ def _triangle_gap(ours: Axes, theirs: Axes, known: float, enough: float) -> floa
 
 
 @inner
-def room(body: Tree, scenery: Tree, axes: Axes, origin: Vector, wanted: float, enough: float, struck: Ints) -> float:
+def room(
+    body: TriangleTree, scenery: TriangleTree, axes: Axes, origin: Vector, wanted: float, enough: float, struck: Ints
+) -> float:
     """In a kernel: a distance up to `enough` that the two are at least apart, if that is more than `wanted`.
 
     Otherwise it is at most `wanted`, and `struck[0]` is the triangle of the scenery that comes too near.

@@ -9,7 +9,7 @@ from ..arrays import Bools, Floats, Ints
 from ..compiled import inner, kernel, new_stack
 from . import rotations
 from .scalar import Vector, along, cross, dot, row, subtract
-from .tree import Tree
+from .tree import TriangleTree
 
 LEVEL = 1e-6  # metres by which the corners of a level surface may differ
 
@@ -26,7 +26,7 @@ class Hits(NamedTuple):
         return self.triangle >= 0
 
 
-def nearest(tree: Tree, points: Floats, within: float) -> Hits:
+def nearest(tree: TriangleTree, points: Floats, within: float) -> Hits:
     """The nearest surface point to each of (n, 3) points. The distance is `within` where none is that near."""
     points = np.array(points, float, order="C").reshape(-1, 3)
     hits = Hits(np.empty(len(points), np.int64), np.empty_like(points), np.empty(len(points)))
@@ -34,7 +34,7 @@ def nearest(tree: Tree, points: Floats, within: float) -> Hits:
     return hits
 
 
-def first_crossing(tree: Tree, starts: Floats, ends: Floats) -> Hits:
+def first_crossing(tree: TriangleTree, starts: Floats, ends: Floats) -> Hits:
     """Where each segment first meets a triangle, from either side. Without a hit, the segment's end."""
     starts, ends = (np.array(a, float, order="C").reshape(-1, 3) for a in np.broadcast_arrays(starts, ends))
     spans, triangle, share = ends - starts, np.empty(len(starts), np.int64), np.empty(len(starts))
@@ -42,7 +42,7 @@ def first_crossing(tree: Tree, starts: Floats, ends: Floats) -> Hits:
     return Hits(triangle, starts + share[:, None] * spans, share * rotations.length(spans))
 
 
-def level_in(tree: Tree, lows: Floats, highs: Floats) -> Floats:
+def level_in(tree: TriangleTree, lows: Floats, highs: Floats) -> Floats:
     """For boxes between (n, 3) corners: the height of all that is in each, if that is one level, and else not a number.
 
     It is minus infinity for an empty box. A triangle counts if its own bounds reach in.
@@ -100,7 +100,7 @@ def _box_gap_squared(boxes: Floats, node: int, point: Vector) -> float:
 
 
 @inner
-def nearest_triangle(tree: Tree, point: Vector, within: float, any_will_do: bool) -> tuple[int, Vector]:
+def nearest_triangle(tree: TriangleTree, point: Vector, within: float, any_will_do: bool) -> tuple[int, Vector]:
     """In a kernel: the nearest triangle closer than `within`, or -1, and the way from it to the point."""
     boxes, links, triangles, _ = tree
     best, found, way = within * within, -1, (0.0, 0.0, 0.0)
@@ -130,7 +130,9 @@ def nearest_triangle(tree: Tree, point: Vector, within: float, any_will_do: bool
 
 
 @kernel
-def _nearest_each(tree: Tree, points: Floats, within: float, triangle: Ints, closest: Floats, distance: Floats) -> None:
+def _nearest_each(
+    tree: TriangleTree, points: Floats, within: float, triangle: Ints, closest: Floats, distance: Floats
+) -> None:
     for i in range(len(points)):
         found, way = nearest_triangle(tree, row(points, i), within, within < 0.0)
         triangle[i], distance[i] = found, math.sqrt(dot(way, way)) if found >= 0 else within
@@ -138,7 +140,7 @@ def _nearest_each(tree: Tree, points: Floats, within: float, triangle: Ints, clo
 
 
 @kernel
-def _cross_each(tree: Tree, starts: Floats, spans: Floats, triangle: Ints, share: Floats) -> None:
+def _cross_each(tree: TriangleTree, starts: Floats, spans: Floats, triangle: Ints, share: Floats) -> None:
     """Slab tests down the tree, then Möller and Trumbore's test, a hair generous so that seams do not leak."""
     boxes, links, triangles, _ = tree
     stack = new_stack()
@@ -171,7 +173,7 @@ def _cross_each(tree: Tree, starts: Floats, spans: Floats, triangle: Ints, share
 
 
 @kernel
-def _level_each(tree: Tree, wanted: Floats, heights: Floats) -> None:
+def _level_each(tree: TriangleTree, wanted: Floats, heights: Floats) -> None:
     boxes, links, triangles, _ = tree
     stack = new_stack()
     for i in range(len(wanted)):

@@ -11,7 +11,7 @@ LEAF_SIZE = 4
 UNBALANCED_DEPTH = STACK_DEPTH - 40  # from here on split by count, so that a query's stack cannot overflow
 
 
-class Tree(NamedTuple):
+class TriangleTree(NamedTuple):
     """Node 0 is the root. A node with a count holds that many triangles, from `first` on.
 
     A node without has the children `first` and `first + 1`.
@@ -23,19 +23,19 @@ class Tree(NamedTuple):
     owners: Ints  # (triangles,): a label from the caller
 
 
-def build_tree(triangles: Floats, owners: Ints | None = None) -> Tree:
+def build_tree(triangles: Floats, owners: Ints | None = None) -> TriangleTree:
     """Index (n, 3, 3) triangles. None at all give a tree in which nothing is ever found."""
     corners = np.ascontiguousarray(triangles, float).reshape(-1, 9)
     count = len(corners)
     labels = np.zeros(count, np.int64) if owners is None else np.asarray(owners, np.int64)
     if not count:
-        return Tree(np.array([[1e30] * 3 + [-1e30] * 3]), np.zeros((1, 2), np.int64), corners, labels)
+        return TriangleTree(np.array([[1e30] * 3 + [-1e30] * 3]), np.zeros((1, 2), np.int64), corners, labels)
     a, b, c = corners[:, :3], corners[:, 3:6], corners[:, 6:]
     extents = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
     order = np.arange(count, dtype=np.int64)
     boxes, links = np.empty((2 * count, 6)), np.empty((2 * count, 3), np.int64)
     used = _split(extents, order, boxes, links)
-    return Tree(boxes[:used].copy(), links[:used, :2].copy(), corners[order], labels[order])
+    return TriangleTree(boxes[:used].copy(), links[:used, :2].copy(), corners[order], labels[order])
 
 
 @kernel

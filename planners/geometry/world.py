@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from .rotations import length, place
-from .tree import Tree, build_tree
+from .tree import TriangleTree, build_tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ class Scenery:
             self.obstacles = tuple(compress(obstacles, overlap(boxes, region)))
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> TriangleTree:
         parts = [obstacle.triangles(self.region) for obstacle in self.obstacles]
         owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         triangles = np.concatenate([np.empty((0, 3, 3)), *parts])

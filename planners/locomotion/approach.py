@@ -18,18 +18,18 @@ from ..errors import FINAL, PlanError
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
+from ..manipulation.planning_scene import PlanningScene
 from ..manipulation.reach import BRIEF, FAIR, plan_reach
-from ..manipulation.situation import Situation
 from ..manipulation.targets import Target
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
-from ..props.causes import out_of_range
 from .destinations import WithinReach
 from .modes import step_and_reach
-from .performance import Walk
+from .out_of_range import out_of_range
 from .start import begin
-from .walk import Wish, plan_walk
+from .synthesis import Walk
+from .walk import WalkQuery, plan_walk
 from .walker import build_of
 
 STANCES = 5  # that are walked to before it gives up
@@ -38,7 +38,7 @@ MOST_OVERLAP = 0.62  # of the time until the hand arrives
 SLIDE = 0.0005  # metres in an adult
 
 
-class Deed(Protocol):
+class StationaryAction(Protocol):
     """Something that is done on the spot, from rest."""
 
     @property
@@ -49,10 +49,10 @@ class Deed(Protocol):
         """The key on which the hand gets there."""
 
 
-Done = TypeVar("Done", bound=Deed)
+Done = TypeVar("Done", bound=StationaryAction)
 
 
-class Reach(NamedTuple):
+class PlannedReach(NamedTuple):
     frames: Floats
     arrival: int
     sides: tuple[str, ...]
@@ -61,7 +61,7 @@ class Reach(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Approach(Generic[Done]):
     walk: Walk  # whose last keys have the deed's first ones laid over them
-    arrived: Situation
+    arrived: PlanningScene
     deed: Done
     overlap: int  # how many those are
 
@@ -70,82 +70,94 @@ class Approach(Generic[Done]):
         return len(self.walk.motion.frames) - 1 + self.deed.arrival - self.overlap
 
 
-def plan_approach(situation: Situation, target: Target, hand: str, wish: Wish, progress: Progress) -> Approach[Reach]:
+def plan_approach(
+    planning_scene: PlanningScene, target: Target, hand: str, walk_query: WalkQuery, progress: Progress
+) -> Approach[PlannedReach]:
     failures = 0
 
-    def reach(arrived: Situation, steps: int | None) -> Reach:
+    def reach(arrived: PlanningScene, steps: int | None) -> PlannedReach:
         nonlocal failures
         try:
             thoroughness = BRIEF if failures else FAIR
-            motion, sides = plan_reach(arrived, target, hand, steps, wish.seed, progress, thoroughness)
+            motion, sides = plan_reach(arrived, target, hand, steps, walk_query.seed, progress, thoroughness)
         except PlanError as refusal:
             failures += refusal.status != "out_of_reach"
             raise
-        return Reach(motion.frames, len(motion.frames) - 1, sides)
+        return PlannedReach(motion.frames, len(motion.frames) - 1, sides)
 
-    usual = "L" if situation.body.is_free("L") and not situation.body.is_free("R") else "R"
+    usual = "L" if planning_scene.body.is_free("L") and not planning_scene.body.is_free("R") else "R"
     goal = WithinReach(
-        target, MIRRORS.get(usual if hand == "auto" else hand, 0.0), situation.frames[FEET, :, 3].mean(0)
+        target, MIRRORS.get(usual if hand == "auto" else hand, 0.0), planning_scene.frames[FEET, :, 3].mean(0)
     )
     try:
-        return go_and(situation, goal, reach, wish, progress)
+        return go_and(planning_scene, goal, reach, walk_query, progress)
     except PlanError as refusal:
         if refusal.status in FINAL:
             raise
         # The search for a stance blames whatever it could not climb, when the target is too high or too far in.
-        build = build_of(situation.body.bare, True)
+        build = build_of(planning_scene.body.bare, True)
         what, feet = target.in_words[0].upper() + target.in_words[1:], goal.start - build.feet[0].ankle
-        raise out_of_range(situation.world.static, goal.aim(build), feet, build.size, what) or refusal from None
+        raise out_of_range(planning_scene.world.static, goal.aim(build), feet, build.size, what) or refusal from None
 
 
 def go_and(
-    situation: Situation,
+    planning_scene: PlanningScene,
     goal: WithinReach,
-    act: Callable[[Situation, int | None], Done],
-    wish: Wish,
+    act: Callable[[PlanningScene, int | None], Done],
+    walk_query: WalkQuery,
     progress: Progress,
 ) -> Approach[Done]:
-    """`act` takes the keys until arrival, if they are set. So does `wish`, whose goal is not used."""
-    start = begin(situation, wish.style, wish.seed, wish.bends_toes, progress)
+    """`act` takes the keys until arrival, if they are set. So does `walk_query`, whose goal is not used."""
+    start = begin(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
 
-    def then(walk: Walk, keys: int | None = wish.keys) -> Approach[Done]:
-        return follow_walk(situation, walk, act, keys, progress)
+    def then(walk: Walk, keys: int | None = walk_query.keys) -> Approach[Done]:
+        return follow_walk(planning_scene, walk, act, keys, progress)
 
-    goal, failed = replace(goal, start=start.outset.place), list(goal.failed)
-    if start.outset.swinging is None and (found := step_and_reach(start, goal, then, progress)):
+    goal, failed = replace(goal, start=start.initial_stance.place), list(goal.failed)
+    if start.initial_stance.swinging is None and (found := step_and_reach(start, goal, then, progress)):
         return found
     refusal = None
     for _ in range(STANCES):
         try:
-            walk = plan_walk(situation, replace(wish, goal=replace(goal, failed=failed), keys=None), progress)
+            walk = plan_walk(
+                planning_scene, replace(walk_query, goal=replace(goal, failed=failed), keys=None), progress
+            )
         except PlanError as error:
-            raise refusal if refusal and error.status != "cancelled" else error from None
+            raise refusal or error from None
         try:
             found = then(walk, None)
-            if wish.keys is None:
+            if walk_query.keys is None:
                 return found
         except PlanError as error:
-            if error.status in ("cancelled", "bad_input"):
+            if error.status == "bad_input":
                 raise
             refusal = refusal or error
             failed.append(walk.prints.points[-2:].mean(axis=0))
             continue
-        keys = max(wish.keys - found.deed.arrival + found.overlap, 1)
-        return then(plan_walk(situation, replace(wish, goal=replace(goal, failed=failed), keys=keys), progress))
+        keys = max(walk_query.keys - found.deed.arrival + found.overlap, 1)
+        return then(
+            plan_walk(planning_scene, replace(walk_query, goal=replace(goal, failed=failed), keys=keys), progress)
+        )
     assert refusal is not None
     raise refusal
 
 
 def follow_walk(
-    situation: Situation, walk: Walk, act: Callable[[Situation, int | None], Done], keys: int | None, progress: Progress
+    planning_scene: PlanningScene,
+    walk: Walk,
+    act: Callable[[PlanningScene, int | None], Done],
+    keys: int | None,
+    progress: Progress,
 ) -> Approach[Done]:
     """With the most overlap that is sound. The hand arrives some `keys` after the walk's start, if that is given."""
-    overlaps = [round(seconds * walk.start.walker.tempo / situation.interval) for seconds in OVERLAPS]
-    last, world, deed, overlaid = len(walk.motion.frames) - 1, walk.start.situation.world, None, None
+    overlaps = [round(seconds * walk.start.walker.tempo / planning_scene.interval) for seconds in OVERLAPS]
+    last, world, deed, overlaid = len(walk.motion.frames) - 1, walk.start.planning_scene.world, None, None
     for wanted in overlaps:
         overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
         if deed is None or keys is not None or world.movers:  # its timing depends on the overlap
-            arrived = replace(situation, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False)
+            arrived = replace(
+                planning_scene, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False
+            )
             arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
             deed = act(arrived, None if keys is None else max(keys - last + overlap, 1))
         if overlap > (most := int(MOST_OVERLAP * deed.arrival)) and world.movers:

@@ -11,18 +11,18 @@ from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..manipulation.targets import Target
-from ..navigation.barriers import NoGround
-from ..navigation.graph import Graph
+from ..navigation.diagnosis import NoGround
+from ..navigation.graph import NavigationGraph
+from ..navigation.graph_search import GoalPoses, Waypoint
 from ..navigation.tiles import CELL
-from ..navigation.way import Spots, Stop
 from .footholds import FAULTS, FIRM, try_footholds
-from .guide import TURNS, brushing
-from .room import trunk_room
-from .walker import OVER_THE_FEET, SIGNS, Build, Walker
+from .heuristic import TURNS, brushing
+from .step_clearance import trunk_room
+from .walker import OVER_THE_FEET, SIGNS, BodyMeasures, Walker
 
 # Metres in an adult.
 DROP, SUNK = 2.3, 0.3  # that a goal may be above its floor, and below it
@@ -43,14 +43,14 @@ class Destination(Protocol):
     def about(self) -> Floats:
         """A point near it."""
 
-    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
+    def stop(self, scenery: Scenery, walker: Walker) -> Waypoint:
         """About where it is, and its name for messages."""
 
-    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+    def spots(self, scenery: Scenery, walker: Walker, graph: NavigationGraph) -> GoalPoses:
         """The stances in which the walk may end."""
 
 
-def ground_under(tree: Tree, points: Floats, size: float) -> tuple[Floats, Bools]:
+def ground_under(tree: TriangleTree, points: Floats, size: float) -> tuple[Floats, Bools]:
     """The floor of the storey that each point is in, and whether there is one."""
     below = ground_hits(tree, points + 0.02 * size * Z, points - DROP * size * Z, size)
     above = ground_hits(tree, points + SUNK * size * Z, points + 0.02 * size * Z, size)
@@ -59,7 +59,7 @@ def ground_under(tree: Tree, points: Floats, size: float) -> tuple[Floats, Bools
     return np.where(is_sunk[:, None], above.point, below.point), is_sunk | below.found
 
 
-def stop_at(scenery: Scenery, size: float, point: Floats, name: str) -> Stop:
+def stop_at(scenery: Scenery, size: float, point: Floats, name: str) -> Waypoint:
     ground, found = ground_under(scenery.tree, point[None], size)
     if name and not found[0]:
         raise NoGround(
@@ -67,7 +67,7 @@ def stop_at(scenery: Scenery, size: float, point: Floats, name: str) -> Stop:
             f"There is no floor within {DROP * size:.1f} m under {name}. Move it over the ground.",
             point,
         )
-    return Stop(ground[0], name)
+    return Waypoint(ground[0], name)
 
 
 def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats) -> tuple[Floats, Floats, Floats]:
@@ -77,9 +77,11 @@ def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats
     holds = try_footholds(scenery.tree, build, sides, feet, np.tile(yaws, 2) + SIGNS[sides] * walker.toe_out)
     faults, culprits, heights = (column.reshape(2, -1) for column in (holds.faults, holds.culprits, holds.points[:, 2]))
     worse = faults.argmax(axis=0), np.arange(len(points))
-    room = trunk_room(scenery.tree, build.bulk, points + OVER_THE_FEET * build.size * ahead_of(yaws), yaws) / build.size
+    room = (
+        trunk_room(scenery.tree, build.volume, points + OVER_THE_FEET * build.size * ahead_of(yaws), yaws) / build.size
+    )
     is_cramped = room < ARM_ROOM
-    is_cramped |= np.ptp(heights, axis=0) > 0.7 * build.bulk.climb
+    is_cramped |= np.ptp(heights, axis=0) > 0.7 * build.volume.climb
     return (
         np.where(is_cramped & (faults[worse] == FIRM), -1, faults[worse]),
         culprits[worse],
@@ -87,11 +89,11 @@ def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats
     )
 
 
-def _standing(scenery: Scenery, walker: Walker, spots: Spots) -> Spots:
+def _standing(scenery: Scenery, walker: Walker, spots: GoalPoses) -> GoalPoses:
     if not len(spots.points):
         return spots
     faults, _, costs = stance_faults(scenery, walker, spots.points, spots.yaws)
-    return Spots(spots.points[faults == FIRM], spots.yaws[faults == FIRM], (spots.costs + costs)[faults == FIRM])
+    return GoalPoses(spots.points[faults == FIRM], spots.yaws[faults == FIRM], (spots.costs + costs)[faults == FIRM])
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,20 +102,20 @@ class OnPoint:
     yaw: float  # not a number for whichever is natural
     name: str
 
-    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
+    def stop(self, scenery: Scenery, walker: Walker) -> Waypoint:
         return stop_at(scenery, walker.build.size, self.about, self.name)
 
-    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+    def spots(self, scenery: Scenery, walker: Walker, graph: NavigationGraph) -> GoalPoses:
         size, ground = walker.build.size, self.stop(scenery, walker).point
         yaws = TURNS if np.isnan(self.yaw) else np.array([self.yaw])
         for shifts in (np.zeros((1, 3)), *(nudge * size * left_of(TURNS[::2]) for nudge in NUDGES)):
             points = np.repeat(ground + shifts, len(yaws), axis=0)
-            found = _standing(scenery, walker, Spots(points, np.tile(yaws, len(shifts)), np.zeros(len(points))))
+            found = _standing(scenery, walker, GoalPoses(points, np.tile(yaws, len(shifts)), np.zeros(len(points))))
             if len(found.points):
                 return found._replace(yaws=np.full(len(found.yaws), self.yaw))
         faults, culprits, _ = stance_faults(scenery, walker, ground[None], yaws[:1])
         if faults[0] < 0:
-            near = queries.nearest(scenery.tree, ground + walker.build.bulk.levels[:, None] * Z, size)
+            near = queries.nearest(scenery.tree, ground + walker.build.volume.levels[:, None] * Z, size)
             culprits = near.triangle[[near.distance.argmin()]]
         culprit = f"'{scenery.name_of(culprits[0])}'" if culprits[0] >= 0 else "the ground"
         cause = (
@@ -130,7 +132,7 @@ class OnPoint:
 class Beside:
     """On free floor near a surface, facing it unless another facing is given."""
 
-    surface: Tree
+    surface: TriangleTree
     yaw: float
     name: str
     start: Floats
@@ -140,34 +142,34 @@ class Beside:
     def about(self) -> Floats:
         return self.surface.triangles[:, :3][length(self.surface.triangles[:, :3] - self.start).argmin()]
 
-    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
-        return Stop(queries.nearest(self.surface, self.start, 1e15).point[0], self.name)
+    def stop(self, scenery: Scenery, walker: Walker) -> Waypoint:
+        return Waypoint(queries.nearest(self.surface, self.start, 1e15).point[0], self.name)
 
-    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
-        bulk, box = walker.build.bulk, self.surface.boxes[0].reshape(2, 3)
-        low, high = box + np.array([(-FURTHEST, -FURTHEST, -DROP), (FURTHEST, FURTHEST, SUNK)]) * bulk.size
+    def spots(self, scenery: Scenery, walker: Walker, graph: NavigationGraph) -> GoalPoses:
+        volume, box = walker.build.volume, self.surface.boxes[0].reshape(2, 3)
+        low, high = box + np.array([(-FURTHEST, -FURTHEST, -DROP), (FURTHEST, FURTHEST, SUNK)]) * volume.size
         points = graph.points[((graph.points > low) & (graph.points < high)).all(axis=1)]
-        heights = np.clip(box[:, 2].mean() - points[:, 2], 0.1 * bulk.height, 0.6 * bulk.height)
+        heights = np.clip(box[:, 2].mean() - points[:, 2], 0.1 * volume.height, 0.6 * volume.height)
         nearest = queries.nearest(self.surface, points + np.outer(heights, Z), 1e15).point
         if self.person:  # however it holds its arms
             nearest[:] = self.person[0]
-        gaps, eyes = length((nearest - points)[:, :2]), points + 0.9 * bulk.height * Z
+        gaps, eyes = length((nearest - points)[:, :2]), points + 0.9 * volume.height * Z
         is_hidden = (
-            queries.first_crossing(scenery.tree, eyes, nearest).distance < length(nearest - eyes) - 0.3 * bulk.size
+            queries.first_crossing(scenery.tree, eyes, nearest).distance < length(nearest - eyes) - 0.3 * volume.size
         )
         # All nodes within half a cell of the right gap are as good, or one off a corner would win by chance.
-        misses = np.abs(gaps - (TALKING if self.person else BESIDE) * bulk.size) - 0.55 * CELL * bulk.size
-        costs = 12 * np.maximum(misses, 0) + 8 * bulk.size * is_hidden
+        misses = np.abs(gaps - (TALKING if self.person else BESIDE) * volume.size) - 0.55 * CELL * volume.size
+        costs = 12 * np.maximum(misses, 0) + 8 * volume.size * is_hidden
         if self.person:
-            costs += FACE_TO_FACE * bulk.size * np.abs(wrapped(yaw_of(points - nearest) - self.person[1]))
+            costs += FACE_TO_FACE * volume.size * np.abs(wrapped(yaw_of(points - nearest) - self.person[1]))
         # The cheapest all round it, since the way there is not known yet.
-        kept = np.flatnonzero(gaps < FURTHEST * bulk.size)
+        kept = np.flatnonzero(gaps < FURTHEST * volume.size)
         kept = kept[np.argsort(costs[kept] + 0.05 * length(points[kept] - self.start), kind="stable")]
-        kept = kept[np.sort(np.unique(np.floor(points[kept] / (0.2 * bulk.size)), axis=0, return_index=True)[1])][
+        kept = kept[np.sort(np.unique(np.floor(points[kept] / (0.2 * volume.size)), axis=0, return_index=True)[1])][
             :MOST_SPOTS
         ]
         yaws = yaw_of(nearest - points)[kept] if np.isnan(self.yaw) else np.full(len(kept), self.yaw)
-        return _standing(scenery, walker, Spots(points[kept], yaws, costs[kept]))
+        return _standing(scenery, walker, GoalPoses(points[kept], yaws, costs[kept]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,12 +185,12 @@ class WithinReach:
     is_handled: bool = False  # whether the target is the middle of a prop, with which it will stay there a while
     depth: float = 0.0  # metres by which a prop that is held in front comes nearer than its middle
 
-    def strain(self, build: Build, stance: Floats, yaw: float) -> float:
+    def strain(self, build: BodyMeasures, stance: Floats, yaw: float) -> float:
         aim = self.aim(build)
         askew = self._askew(np.array([yaw_of(aim - stance)]))[0] / 0.35
         return strain_of_reaching(build, stance, yaw, aim + self.short * ahead_of(yaw_of(aim - stance))) + askew**2
 
-    def is_at_hand(self, build: Build, yaw: float) -> bool:
+    def is_at_hand(self, build: BodyMeasures, yaw: float) -> bool:
         """Whether a person who stands at the start and faces some way would reach for it from there."""
         return self.strain(build, self.start, yaw) < AT_HAND
 
@@ -199,15 +201,15 @@ class WithinReach:
     def about(self) -> Floats:
         return self.target.point
 
-    def aim(self, build: Build) -> Floats:
+    def aim(self, build: BodyMeasures) -> Floats:
         if self.target.surface is None:
             return self.target.point
         return queries.nearest(self.target.surface, self.start + build.leg * Z, 1e15).point[0]
 
-    def stop(self, scenery: Scenery, walker: Walker) -> Stop:
-        return Stop(self.aim(walker.build), f"a place within reach of {self.target.in_words}")
+    def stop(self, scenery: Scenery, walker: Walker) -> Waypoint:
+        return Waypoint(self.aim(walker.build), f"a place within reach of {self.target.in_words}")
 
-    def spots(self, scenery: Scenery, walker: Walker, graph: Graph) -> Spots:
+    def spots(self, scenery: Scenery, walker: Walker, graph: NavigationGraph) -> GoalPoses:
         build, aim = walker.build, self.aim(walker.build)
         skeleton, size, arm = build.body.skeleton, build.size, build.arm
         yaws = np.append(np.linspace(0, 2 * np.pi, 32, endpoint=False), () if self.facings is None else self.facings)
@@ -222,7 +224,7 @@ class WithinReach:
                 f"There is no floor within {DROP * size:.1f} m under {self.target.in_words}. Move it lower.",
                 aim,
             )
-        shoulders = points + aside + 0.8 * build.bulk.height * Z
+        shoulders = points + aside + 0.8 * build.volume.height * Z
         easy = _easy_distance(build, aim[2] - points[:, 2]) - self.short
         if self.depth:  # in a squat the knees come forward
             easy = np.where(aim[2] - points[:, 2] < SQUAT * size, np.maximum(easy, KNEES * size + self.depth), easy)
@@ -240,7 +242,7 @@ class WithinReach:
             found &= length(points - stance) > 0.15 * size
             if self.depth:  # from another side, it would most likely fail at that distance again
                 costs += 3 * size * (np.abs(distances - length((aim - stance)[:2])) < 0.04 * size)
-        return _standing(scenery, walker, Spots(points[found], yaws[found], costs[found]))
+        return _standing(scenery, walker, GoalPoses(points[found], yaws[found], costs[found]))
 
     def _is_hidden(self, scenery: Scenery, eyes: Floats, aim: Floats, size: float) -> Bools:
         """A prop does not hide its own middle."""
@@ -259,13 +261,13 @@ def _cramping(scenery: Scenery, stances: Floats, yaws: Floats, aim: Floats, size
     return np.asarray(depths * np.maximum(CROUCH_ROOM * size - distances, 0).max(axis=1))
 
 
-def _easy_distance(build: Build, heights: Floats) -> Floats:
+def _easy_distance(build: BodyMeasures, heights: Floats) -> Floats:
     """To something at some heights. An arm is longest level with the shoulder, which a crouch brings forward."""
-    rise = (heights - 0.8 * build.bulk.height) / build.arm
+    rise = (heights - 0.8 * build.volume.height) / build.arm
     return build.arm * np.interp(rise, (-2, -1, -0.5, 0, 0.5, 1), (0.72, 0.65, 0.72, 0.82, 0.68, 0.4))
 
 
-def strain_of_reaching(build: Build, stance: Floats, yaw: float, aim: Floats) -> float:
+def strain_of_reaching(build: BodyMeasures, stance: Floats, yaw: float, aim: Floats) -> float:
     """From 0 for an easy reach, by way of 1 for one that takes a lean or a twist."""
     offset = aim - stance
     distance = float(length(offset[:2]))

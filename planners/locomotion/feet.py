@@ -10,13 +10,13 @@ from ..arrays import Floats
 from ..body.foot import pitched
 from ..geometry import rotations
 from ..geometry.rotations import transposed
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..repeatable import power
 from .footprints import STARTING, Footprints
-from .room import hurdles
+from .step_clearance import hurdles
 from .swing import Swing
 from .walker import OVER_THE_FEET, SIGNS, Walker
 
@@ -31,7 +31,7 @@ TRAILING, TOES_UP = 0.27, 0.3  # how much later a runner's foot comes through, a
 FINEST = 0.02  # seconds between the samples of a swing
 
 
-class Aloft(NamedTuple):
+class SwingingFoot(NamedTuple):
     """A foot that is in the air as a walk begins."""
 
     ankle: Floats
@@ -54,13 +54,13 @@ class FootTrack(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Footfalls:
-    tree: Tree
+class FootTrackBuilder:
+    tree: TriangleTree
     walker: Walker
     prints: Footprints
     running: Floats  # for each footprint
     first_pitches: Floats  # of the two starting footprints
-    aloft: Aloft | None  # the foot that moves first
+    aloft: SwingingFoot | None  # the foot that moves first
     interval: float
     keys: int
     progress: Progress

@@ -14,14 +14,14 @@ from scipy.ndimage import maximum_filter1d
 from ..arrays import Floats, Ints
 from ..geometry import queries
 from ..geometry.rotations import Z, length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, left_of
 from ..progress import Progress
 from .footholds import FIRM, try_footholds
+from .footprint_search import SHUNNED, SHUNNING
 from .footprints import LEAD, STARTING, Footprints, with_lifts
-from .moves import LONGEST, WIDEST, feet_apart
-from .outset import Outset
-from .stepping import SHUNNED, SHUNNING
+from .initial_stance import InitialStance
+from .step_candidates import LONGEST, WIDEST, feet_apart
 from .walker import SIGNS, Walker
 
 # An adult's seconds and metres.
@@ -35,10 +35,10 @@ NUDGES = np.array([(along, out) for along in np.linspace(-0.16, 0.16, 17) for ou
 
 
 @dataclass(frozen=True, eq=False)
-class Follower:
-    tree: Tree
+class TrackFollower:
+    tree: TriangleTree
     walker: Walker
-    outset: Outset
+    initial_stance: InitialStance
     places: Floats  # (keys, 3), on the ground
     yaws: Floats
     interval: float
@@ -58,13 +58,13 @@ class Follower:
             keys, lands = [*keys, *moments[1:].tolist(), final], [*lands, *own.tolist()]
             stands += [False] * (len(own) - 2) + [True, True]
         if not sides:
-            return self.outset.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
+            return self.initial_stance.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
         side_of, key_of = np.array(sides), np.minimum(keys, last)
         points, yaws = self._apart(side_of, *self._beside(side_of, key_of, np.array(stands)))
         points, normals = self._set_down(side_of, points, yaws)
         least = np.ceil(0.9 * QUICKEST * tempo) * np.arange(len(lands)) + round((LEAD + 0.35) * tempo)
         landings = least + np.maximum.accumulate(np.maximum(np.rint(lands) - least, 0))
-        return self._lifted(self.outset.before(side_of, points, yaws, normals, landings, 0 * landings - 1))
+        return self._lifted(self.initial_stance.before(side_of, points, yaws, normals, landings, 0 * landings - 1))
 
     def _lifted(self, prints: Footprints) -> Footprints:
         """With time to spare it keeps both feet down, as people do who shuffle on in a queue."""
@@ -135,7 +135,9 @@ class Follower:
         energy += STRAINED * (np.abs(aside) - 0.35 * WIDEST).clip(min=0) ** 2
         rises = np.abs(heights[:, ends] - heights[::-1, starts])
         reach = (length(moves) + np.where(rises > 0.1 * build.leg, 1.7 * rises, 0)) / build.leg
-        energy = energy + STRAINED * ((reach - LONGEST).clip(min=0) ** 2 + (rises > build.bulk.climb)) + holds[:, ends]
+        energy = (
+            energy + STRAINED * ((reach - LONGEST).clip(min=0) ** 2 + (rises > build.volume.climb)) + holds[:, ends]
+        )
         # It sets out with the foot on the side to which it goes or turns.
         energy -= (starts == first) * SIGNS[:, None, None] * (3 * aside + turns)
         totals, before = np.full((2, len(ends)), np.inf), np.zeros((2, len(ends)), int)
@@ -153,8 +155,10 @@ class Follower:
     def _apart(self, sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
         """Turn and widen footprints until none crosses the legs or treads on the other foot."""
         build, count, signs = self.walker.build, len(sides), SIGNS[sides]
-        starting = self.outset.yaws + 2 * np.pi * np.rint((self.yaws[0] - self.outset.yaws) / (2 * np.pi))
-        points, yaws = np.vstack([points, self.outset.points]), np.append(yaws, starting)
+        starting = self.initial_stance.yaws + 2 * np.pi * np.rint(
+            (self.yaws[0] - self.initial_stance.yaws) / (2 * np.pi)
+        )
+        points, yaws = np.vstack([points, self.initial_stance.points]), np.append(yaws, starting)
         others, latest = np.empty(count, int), [count, count + 1]
         for i, side in enumerate(sides.tolist()):
             others[i], latest[side] = latest[1 - side], i

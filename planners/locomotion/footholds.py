@@ -8,10 +8,10 @@ from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.floors import fill_seams
 from ..geometry.rotations import Z
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, left_of
 from ..repeatable import power
-from .walker import SIGNS, Build
+from .walker import SIGNS, BodyMeasures
 
 FIRM, NO_GROUND, TOO_STEEP, OVERHANGS, BLOCKED = range(5)
 FAULTS = {
@@ -39,7 +39,7 @@ class Footholds(NamedTuple):
     culprits: Ints  # a triangle, for messages
 
 
-def try_footholds(tree: Tree, build: Build, sides: Ints, points: Floats, yaws: Floats) -> Footholds:
+def try_footholds(tree: TriangleTree, build: BodyMeasures, sides: Ints, points: Floats, yaws: Floats) -> Footholds:
     """The heights of the points need only be near the ground's."""
     size, count, every = build.size, len(points), np.arange(len(points))
     heel, tip, width = (max(getattr(foot, name) for foot in build.feet) for name in ("heel", "tip", "width"))

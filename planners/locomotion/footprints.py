@@ -10,7 +10,7 @@ from ..body.roles import SIDE_WORDS, SIDES
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of
-from .walker import Build, Walker
+from .walker import BodyMeasures, Walker
 
 STARTING = 2  # the first footprints are where the feet already are
 # Seconds in an adult.
@@ -48,7 +48,7 @@ class Footprints:
         """The next footprint of the same foot."""
         return next((int(i) for i in np.flatnonzero(self.sides == self.sides[index]) if i > index), None)
 
-    def middles(self, build: Build, indices: list[int]) -> Floats:
+    def middles(self, build: BodyMeasures, indices: list[int]) -> Floats:
         """Of some soles."""
         return self.points[indices] + (build.feet[0].tip - build.feet[0].heel) / 2 * ahead_of(self.yaws[indices])
 

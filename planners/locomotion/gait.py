@@ -13,17 +13,17 @@ from ..body.load import closed
 from ..body.stance import FEET, loosen, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, turned
 from ..motion.timing import carried_on, minimum_jerk
 from ..progress import Progress
 from . import sagging
-from .feet import Footfalls
+from .feet import FootTrackBuilder
 from .footprints import SETTLING, STARTING, Footprints
-from .grounding import Led, led_in
-from .outset import Outset
-from .pelvis import Carriage, Leash, pelvis_turns
-from .upper_body import Reactions, UpperBody
+from .grounding import GroundedFoot, led_in
+from .initial_stance import InitialStance
+from .pelvis import PelvisBound, PelvisTrajectory, pelvis_turns
+from .upper_body import AvoidanceOffsets, UpperBody
 from .walker import DUCK_SINK, SIGNS, Walker
 
 BENT = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward
@@ -33,47 +33,51 @@ DUCK_SHIFT = 0.13  # legs by which the hips go back to balance a duck
 
 @dataclass(frozen=True, eq=False)
 class Gait:
-    tree: Tree
+    tree: TriangleTree
     walker: Walker
-    outset: Outset
+    initial_stance: InitialStance
     prints: Footprints
     runs: bool
     interval: float
     progress: Progress
-    leash: Leash | None = None
+    leash: PelvisBound | None = None
 
     @cached_property
     def keys(self) -> int:
         return int(self.prints.lands[-1]) + settling_keys(self.walker, self.interval) + 1
 
     @cached_property
-    def carriage(self) -> Carriage:
-        prints, outset, keys = self.prints, self.outset, np.arange(self.keys)
+    def carriage(self) -> PelvisTrajectory:
+        prints, initial_stance, keys = self.prints, self.initial_stance, np.arange(self.keys)
         running = prints.running(self.walker, self.runs, self.interval)
-        running[:STARTING] = running[min(STARTING, len(prints) - 1)] * self.walker.runs_at(outset.speed)
-        aloft = outset.aloft if len(prints) > STARTING else None
-        first_pitches = outset.pitches[prints.sides[:STARTING]]
-        falls = Footfalls(
+        running[:STARTING] = running[min(STARTING, len(prints) - 1)] * self.walker.runs_at(initial_stance.speed)
+        aloft = initial_stance.aloft if len(prints) > STARTING else None
+        first_pitches = initial_stance.pitches[prints.sides[:STARTING]]
+        falls = FootTrackBuilder(
             self.tree, self.walker, prints, running, first_pitches, aloft, self.interval, self.keys, self.progress
         )
         blended = np.interp(keys, np.append(prints.lands[1:], self.keys - 1), np.append(running[1:], 0))
-        unsmoothed = Carriage(self.walker, (falls.track(0), falls.track(1)), outset, blended, self.interval)
+        unsmoothed = PelvisTrajectory(
+            self.walker, (falls.track(0), falls.track(1)), initial_stance, blended, self.interval
+        )
         return replace(unsmoothed, running=unsmoothed.smoothed(blended, 0.15), leash=self.leash)
 
     @cached_property
     def blend(self) -> float:
         """Seconds until nothing is left of the start pose."""
         ours = self._above(self._channels(np.zeros(1, int), self._calm))[0, UPPER_BODY:, :, 3]
-        theirs = rotations.place(rotations.inverse(self.outset.frames[0]), self.outset.frames[UPPER_BODY:, :, 3])
+        theirs = rotations.place(
+            rotations.inverse(self.initial_stance.frames[0]), self.initial_stance.frames[UPPER_BODY:, :, 3]
+        )
         travel = float(length(ours - theirs).max()) / self.walker.build.size
         wanted = self.walker.tempo * min(BLEND + BLEND_PER_METRE * travel, LONGEST_BLEND)
         return min(wanted, float(self.carriage.times[-1]))
 
-    def poses(self, reactions: Reactions, keys: Ints | None = None) -> Floats:
+    def poses(self, reactions: AvoidanceOffsets, keys: Ints | None = None) -> Floats:
         """(keys, joints, 3, 4), on some keys or on all."""
         return self._posed(reactions, np.arange(self.keys) if keys is None else keys, self._unsagging)
 
-    def _posed(self, reactions: Reactions, keys: Ints, lifts: Floats) -> Floats:
+    def _posed(self, reactions: AvoidanceOffsets, keys: Ints, lifts: Floats) -> Floats:
         duck, leg, c = reactions.duck[keys], self.walker.build.leg, self.carriage
         origins = c.path[keys] + np.outer(self._heights[keys] - DUCK_SINK * leg * duck, Z)
         origins -= (DUCK_SHIFT * leg * duck)[:, None] * ahead_of(c.heading[keys])
@@ -91,7 +95,7 @@ class Gait:
             frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
         if (body := self.walker.build.body).loads:
             frames = closed(body.skeleton, body.loads, frames, minimum_jerk(c.times[keys] / self.blend))
-        frames[keys == 0] = self.outset.frames
+        frames[keys == 0] = self.initial_stance.frames
         return frames
 
     @property
@@ -132,16 +136,21 @@ class Gait:
         return UpperBody(self.carriage)
 
     @cached_property
-    def _calm(self) -> Reactions:
-        return Reactions.none(self.keys)
+    def _calm(self) -> AvoidanceOffsets:
+        return AvoidanceOffsets.none(self.keys)
 
     @cached_property
     def _start(self) -> tuple[Linkage, Floats]:
         """The skeleton with its pelvis at the origin, and its channels on the key before the start and on that."""
-        outset = self.outset
+        initial_stance = self.initial_stance
         stance, channels = loosen(
             self.walker.build.body.skeleton,
-            np.array([outset.frames, outset.frames if outset.previous is None else outset.previous]),
+            np.array(
+                [
+                    initial_stance.frames,
+                    initial_stance.frames if initial_stance.previous is None else initial_stance.previous,
+                ]
+            ),
         )
         mounts = stance.linkage.mounts.copy()
         mounts[0], channels[:, : ANGLES + 3] = np.eye(4)[:3], 0
@@ -156,7 +165,7 @@ class Gait:
         offset[ANGLES + 3 * (np.array(THIGHS) + 1)] = BENT
         return matrix, offset
 
-    def _channels(self, keys: Ints, reactions: Reactions) -> Floats:
+    def _channels(self, keys: Ints, reactions: AvoidanceOffsets) -> Floats:
         return self._upper.postures(keys, reactions) @ self._couplings[0] + self._couplings[1]
 
     @cached_property
@@ -173,8 +182,8 @@ class Gait:
 
     @cached_property
     def _turn_offsets(self) -> tuple[Floats, Floats]:
-        ours, now = pelvis_turns(*self._upper.pelvis(np.arange(2), np.zeros(2))), self.outset.frames[0, :, :3]
-        before = now if self.outset.previous is None else self.outset.previous[0, :, :3]
+        ours, now = pelvis_turns(*self._upper.pelvis(np.arange(2), np.zeros(2))), self.initial_stance.frames[0, :, :3]
+        before = now if self.initial_stance.previous is None else self.initial_stance.previous[0, :, :3]
         rate = rotations.to_vector(before.T @ now) - rotations.to_vector(ours[0].T @ ours[1])
         return rotations.to_vector(ours[0].T @ now), rate / self.interval
 
@@ -186,13 +195,13 @@ class Gait:
     @cached_property
     def _heights(self) -> Floats:
         turns, offsets = self._turns(np.arange(self.keys), self._calm.duck), self._start[0].mounts[list(THIGHS), :, 3]
-        legs = self.outset.frames[[whole_leg(foot) for foot in FEET]]
+        legs = self.initial_stance.frames[[whole_leg(foot) for foot in FEET]]
         return self.carriage.heights(offsets @ transposed(turns), np.column_stack(hinge_terms(legs)[:2]))
 
     @cached_property
-    def _feet(self) -> list[Led]:
+    def _feet(self) -> list[GroundedFoot]:
         return [
-            led_in(self.walker, self.outset, self.prints, side, track, self.interval)
+            led_in(self.walker, self.initial_stance, self.prints, side, track, self.interval)
             for side, track in enumerate(self.carriage.feet)
         ]
 

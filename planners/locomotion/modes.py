@@ -20,9 +20,9 @@ from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.verify import Collision
 from ..progress import Progress
 from .destinations import WithinReach
-from .given import Given, set_down
-from .performance import Walk, perform
-from .start import Start
+from .given_footprints import GivenFootprints, set_down
+from .start import WalkStart
+from .synthesis import Walk, perform
 from .walker import SIGNS
 
 Result = TypeVar("Result")
@@ -35,40 +35,42 @@ SLOWLY = 0.6  # of the ordinary speed
 MOST_TURN = 0.9  # radians of one foot
 
 
-class Step(NamedTuple):
+class AdjustingStep(NamedTuple):
     side: int
     point: Floats
     yaw: float
 
 
 @dataclass(frozen=True, eq=False)
-class _Node:
+class _ModeNode:
     """The modes so far. The last has not been planned yet."""
 
-    start: Start
-    steps: tuple[Step, ...]
+    start: WalkStart
+    steps: tuple[AdjustingStep, ...]
     last: str  # "arms in", "step" or "reach"
     spent: float
     walk: Walk | None = None
 
 
 def step_and_reach(
-    start: Start, goal: WithinReach, reach: Callable[[Walk], Result], progress: Progress
+    start: WalkStart, goal: WithinReach, reach: Callable[[Walk], Result], progress: Progress
 ) -> Result | None:
     """What `reach` gives after a step of one leg or of each, if that will do."""
-    queue: list[tuple[float, int, _Node]] = []
+    queue: list[tuple[float, int, _ModeNode]] = []
     numbers, effort = count(), EFFORT
 
-    def offer(start: Start, steps: tuple[Step, ...], last: str, spent: float, walk: Walk | None = None) -> None:
+    def offer(
+        start: WalkStart, steps: tuple[AdjustingStep, ...], last: str, spent: float, walk: Walk | None = None
+    ) -> None:
         total = spent + _strain(start, steps, goal)
         if last == "reach" and goal.is_handled:  # nobody stays in a lunge
             total += LUNGE * max(
                 float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg - EASY_STRADDLE, 0
             )
         if total < MOST_COST:
-            heapq.heappush(queue, (total, next(numbers), _Node(start, steps, last, spent, walk)))
+            heapq.heappush(queue, (total, next(numbers), _ModeNode(start, steps, last, spent, walk)))
 
-    def offer_steps(start: Start, steps: tuple[Step, ...], spent: float) -> None:
+    def offer_steps(start: WalkStart, steps: tuple[AdjustingStep, ...], spent: float) -> None:
         for step, cost in _steps(start, steps, goal.aim(start.walker.build)):
             offer(start, (*steps, step), "step", spent + cost)
 
@@ -85,7 +87,7 @@ def step_and_reach(
                 continue
             result = _stepped(node.start, node.steps, progress)
         except PlanError as refusal:
-            if refusal.status in ("cancelled", "bad_input"):
+            if refusal.status == "bad_input":
                 raise
             continue
         effort -= 1
@@ -93,24 +95,24 @@ def step_and_reach(
             offer(node.start, node.steps, "reach", node.spent, result)
             offer_steps(node.start, node.steps, node.spent)
         elif may_relax and node.start.may_relax(result):
-            heapq.heappush(queue, (0.0, next(numbers), _Node(node.start, (), "arms in", ARMS_IN)))
+            heapq.heappush(queue, (0.0, next(numbers), _ModeNode(node.start, (), "arms in", ARMS_IN)))
             may_relax = False
     return None
 
 
-def _feet(start: Start, steps: tuple[Step, ...]) -> tuple[Floats, Floats]:
-    points, yaws = start.outset.points.copy(), start.outset.yaws.copy()
+def _feet(start: WalkStart, steps: tuple[AdjustingStep, ...]) -> tuple[Floats, Floats]:
+    points, yaws = start.initial_stance.points.copy(), start.initial_stance.yaws.copy()
     for step in steps:
         points[step.side], yaws[step.side] = step.point, step.yaw
     return points, yaws
 
 
-def _strain(start: Start, steps: tuple[Step, ...], goal: WithinReach) -> float:
+def _strain(start: WalkStart, steps: tuple[AdjustingStep, ...], goal: WithinReach) -> float:
     points, yaws = _feet(start, steps)
     return goal.strain(start.walker.build, points.mean(axis=0), yaws[0] + wrapped(yaws[1] - yaws[0]) / 2)
 
 
-def _steps(start: Start, steps: tuple[Step, ...], aim: Floats) -> Iterator[tuple[Step, float]]:
+def _steps(start: WalkStart, steps: tuple[AdjustingStep, ...], aim: Floats) -> Iterator[tuple[AdjustingStep, float]]:
     """Of a leg that has not stepped yet, toward the target, with their costs."""
     (points, yaws), build = _feet(start, steps), start.walker.build
     for side, stride, swerve in product({0, 1} - {step.side for step in steps}, STRIDES, SWERVES):
@@ -120,12 +122,17 @@ def _steps(start: Start, steps: tuple[Step, ...], aim: Floats) -> Iterator[tuple
         is_apart = SIGNS[side] * (point - points[1 - side]) @ left_of(yaws[side] + turn / 2) > build.passing
         if is_apart and length(point - points[1 - side]) < 0.85 * build.leg:
             yaw = yaws[side] + turn + 0.6 * SIGNS[side] * start.walker.toe_out
-            yield Step(side, point, yaw), STEP + STEP_PER_LEG * (stride + abs(swerve))
+            yield AdjustingStep(side, point, yaw), STEP + STEP_PER_LEG * (stride + abs(swerve))
 
 
-def _stepped(start: Start, steps: tuple[Step, ...], progress: Progress) -> Walk | Collision:
+def _stepped(start: WalkStart, steps: tuple[AdjustingStep, ...], progress: Progress) -> Walk | Collision:
     sides, points, yaws = map(np.array, zip(*steps, strict=True))
-    given, situation = Given(sides, points, yaws, *np.full((2, len(steps)), np.nan)), start.situation
+    given, planning_scene = (
+        GivenFootprints(sides, points, yaws, *np.full((2, len(steps)), np.nan)),
+        start.planning_scene,
+    )
     speed = SLOWLY * start.walker.speed
-    prints, speed = set_down(situation.world.static, start.walker, start.outset, given, speed, situation.interval)
+    prints, speed = set_down(
+        planning_scene.world.static, start.walker, start.initial_stance, given, speed, planning_scene.interval
+    )
     return perform(start, prints, speed, None, True, progress)

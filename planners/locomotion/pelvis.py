@@ -17,11 +17,11 @@ from ..body.dynamics import GRAVITY
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of
-from ..motion.banded import Banded
+from ..motion.banded import BandedLeastSquares
 from ..motion.timing import carried_on, minimum_jerk
 from ..repeatable import arccos, power
 from .feet import FootTrack
-from .outset import Outset
+from .initial_stance import InitialStance
 from .walker import SIGNS, Walker
 
 PENDULUM = 1.2  # its length, in legs
@@ -34,7 +34,7 @@ SPRINGINESS = 3.1  # Hz above which the height does not follow the legs
 TURN, TILT = np.radians([5.5, 3.5])  # Boulic's rotation and list, for a full step
 
 
-class Leash(NamedTuple):
+class PelvisBound(NamedTuple):
     """On each key: a place from which the pelvis must not stray, seen from above, by more than some slack."""
 
     places: Floats
@@ -47,15 +47,15 @@ class Leash(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Carriage:
+class PelvisTrajectory:
     """Signals on every key, which the upper body shares."""
 
     walker: Walker
     feet: tuple[FootTrack, FootTrack]
-    outset: Outset
+    initial_stance: InitialStance
     running: Floats
     interval: float
-    leash: Leash | None = None
+    leash: PelvisBound | None = None
 
     def smoothed(self, values: Floats, seconds: float) -> Floats:
         return np.asarray(
@@ -101,7 +101,7 @@ class Carriage:
     @cached_property
     def path(self) -> Floats:
         """(keys, 3), at a height of zero."""
-        count, start = len(self.times), self.outset.frames[0, :, 3]
+        count, start = len(self.times), self.initial_stance.frames[0, :, 3]
         pressure = self.pressure
         pull = GRAVITY / (PENDULUM * self.walker.build.leg) * self.interval**2 * self.shares.sum(axis=0)
         pull *= 1 + 0.3 * self.running
@@ -113,7 +113,7 @@ class Carriage:
         path = path + sway[:, None] * left + AHEAD * self.walker.tempo * np.gradient(steady, self.interval, axis=0)
         if self.leash:
             path = path + self.smoothed(self.leash.holding(path) - path, 0.05)
-        return self._from(self._at_rest(path), start * (1, 1, 0), self.outset.velocities[0] * (1, 1, 0))
+        return self._from(self._at_rest(path), start * (1, 1, 0), self.initial_stance.velocities[0] * (1, 1, 0))
 
     @cached_property
     def velocity(self) -> Floats:
@@ -170,7 +170,7 @@ class Carriage:
         """
         offsets = self.path + hips.swapaxes(0, 1) - np.array([foot.ankles for foot in self.feet])
         apart, (fixed, swing) = length(offsets[..., :2]) ** 2, reach.T[..., None]
-        stairs, start = ON_STAIRS * np.minimum(2 * np.abs(self.climbing), 1), self.outset.frames[0, 2, 3]
+        stairs, start = ON_STAIRS * np.minimum(2 * np.abs(self.climbing), 1), self.initial_stance.frames[0, 2, 3]
         fading = 1 - minimum_jerk(self.times / (0.7 * self.walker.tempo))
 
         def ceiling(knees: Floats) -> Floats:
@@ -202,16 +202,18 @@ class Carriage:
             knees.append(np.where(foot.weights > 0, walking + self.running * (running - walking), STRAIGHT))
         return np.array(knees)
 
-    def _springs(self, wanted: Floats) -> Banded:
+    def _springs(self, wanted: Floats) -> BandedLeastSquares:
         """For the depth, which is minus the height: near what is wanted, smooth, and in flight a free fall."""
-        flies, system, count = self.shares.sum(axis=0) == 0, Banded(len(wanted), 2), len(wanted)
+        flies, system, count = self.shares.sum(axis=0) == 0, BandedLeastSquares(len(wanted), 2), len(wanted)
         stiffness = (
             self.walker.tempo / (2 * np.pi * SPRINGINESS * self.walker.style.bounce**0.35 * self.interval)
         ) ** 4
         system.pull(np.arange(count), -wanted, np.where(flies, 0.01, 1.0))
         weights = stiffness * np.where(flies, 3, 1 - 0.8 * self.running)
         system.differences(2, flies[1:-1] * GRAVITY * self.interval**2, weights[1:-1])
-        first = self.outset.frames[0, 2, 3] + np.array([0, self.outset.velocities[0, 2] * self.interval])
+        first = self.initial_stance.frames[0, 2, 3] + np.array(
+            [0, self.initial_stance.velocities[0, 2] * self.interval]
+        )
         system.pull(np.array([0, 1]), -first, (1e9, 1 + stiffness))
         system.differences(1, 0.0, 1e3 * (np.arange(count - 1) == count - 2))
         return system

@@ -14,7 +14,7 @@ from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, cross, length
 from ..geometry.world import Mover, Obstacle, Scenery, World
 from ..motion.verify import Collision
-from ..navigation.barriers import NoGround
+from ..navigation.diagnosis import NoGround
 from .footprints import Footprints
 
 SHORTEST = 0.6  # seconds that a halt must last, which is about one step
@@ -25,7 +25,7 @@ UNDERFOOT = 0.22  # metres in an adult below an ankle within which the character
 
 
 @dataclass(frozen=True, eq=False)
-class Halt:
+class PlatformStop:
     """Some movers, which stand still together over a time."""
 
     obstacles: tuple[Obstacle, ...]
@@ -42,7 +42,7 @@ class Halt:
 
 
 @dataclass(frozen=True, eq=False)
-class Fall(Collision):
+class MissingGround(Collision):
     """The ground is not there when a foot needs it. That stops a walk as a collision does."""
 
     @property
@@ -50,7 +50,7 @@ class Fall(Collision):
         return f"{self.struck} would not be under the {self.part}"
 
 
-def halts(world: World, size: float) -> list[Halt]:
+def halts(world: World, size: float) -> list[PlatformStop]:
     """Return the halts of the movers that have room to stand on, the earliest first."""
     spans: dict[tuple[float, float], list[Obstacle]] = {}
     for mover in world.movers:
@@ -58,11 +58,11 @@ def halts(world: World, size: float) -> list[Halt]:
             ends = np.inf if last == len(mover.states) - 1 else last * world.interval
             if ends - first * world.interval >= SHORTEST:
                 spans.setdefault((first * world.interval, ends), []).append(state)
-    found = (Halt(tuple(spans[span]), *span) for span in sorted(spans))
+    found = (PlatformStop(tuple(spans[span]), *span) for span in sorted(spans))
     return [halt for halt in found if max(map(_level_area, halt.obstacles)) > SMALLEST * size**2]
 
 
-def halted(world: World, some: Sequence[Halt]) -> World:
+def halted(world: World, some: Sequence[PlatformStop]) -> World:
     """Return a world in which some movers stand for ever where they halt."""
     for halt in some:
         world = world.without(halt.names).frozen(halt.obstacles)
@@ -80,7 +80,7 @@ def mover_underfoot(world: World, frames: Floats, size: float) -> str | None:
     return moving.name_of(own.triangle[is_borne.argmax()]) if is_borne.any() else None
 
 
-def halt_underfoot(world: World, frames: Floats, size: float) -> list[Halt]:
+def halt_underfoot(world: World, frames: Floats, size: float) -> list[PlatformStop]:
     """Return the halt of the mover that a pose stands on, if it stands on one. Refuses one that is under way."""
     if (name := mover_underfoot(world, frames, size)) is None:
         return []
@@ -102,14 +102,14 @@ def stances(prints: Footprints, keys: int, interval: float) -> Floats:
     return np.column_stack([prints.lands, lifts]) * interval
 
 
-def is_on(halt: Halt, points: Floats, size: float) -> Bools:
+def is_on(halt: PlatformStop, points: Floats, size: float) -> Bools:
     """Tell which of some points of the ground lie on what halts."""
     return ground_hits(
         Scenery(halt.obstacles).tree, points + BEARING * size * Z, points - BEARING * size * Z, size
     ).found
 
 
-def first_fall(world: World, points: Floats, spans: Floats, size: float) -> Fall | None:
+def first_fall(world: World, points: Floats, spans: Floats, size: float) -> MissingGround | None:
     """Find the first time at which a point of the ground that a mover bears at any time has nothing under it.
 
     Each of the (n, 3) points is stood on over one of the (n, 2) spans of seconds.
@@ -124,11 +124,11 @@ def first_fall(world: World, points: Floats, spans: Floats, size: float) -> Fall
         name = bearers[first] or next(filter(None, bearers), None)
         if name and None in bearers[first : last + 1]:
             time = max(bearers.index(None, first) * world.interval, begins)
-            falls.append(Fall(float(time), FEET[0], "foot", name, 0.0, point))
+            falls.append(MissingGround(float(time), FEET[0], "foot", name, 0.0, point))
     return min(falls, key=lambda fall: fall.time, default=None)
 
 
-def first_fall_of(world: World, body: Body, frames: Floats) -> Fall | None:
+def first_fall_of(world: World, body: Body, frames: Floats) -> MissingGround | None:
     """Find the first time at which a mover leaves a pose that is held with nothing under a foot."""
     soles = [body.skin(frames[None], np.flatnonzero(np.isin(body.probe_joints, whole_foot(f))))[0] for f in FEET]
     points = np.array([sole[sole[:, 2].argmin()] for sole in soles if len(sole)]).reshape(-1, 3)

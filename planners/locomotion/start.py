@@ -13,17 +13,17 @@ from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.world import Mesh, Obstacle, World
 from ..geometry.yaws import ahead_of
+from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..manipulation.reach import plan_relax
-from ..manipulation.situation import Situation, starting_space
 from ..motion.verify import Collision
 from ..progress import Progress
+from .carry_pose import laden_build
 from .gait import LONGEST_BLEND
-from .laden import laden_build
-from .outset import Outset, read_outset
-from .platforms import Halt, halt_underfoot, halted, mover_underfoot
+from .initial_stance import InitialStance, read_outset
+from .platforms import PlatformStop, halt_underfoot, halted, mover_underfoot
 from .style import Style
 from .walker import Walker, build_of
 
@@ -39,16 +39,18 @@ ON_THE_LEVEL = 0.05  # metres in an adult above or below the soles
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class WalkStart:
     """A character as it sets out."""
 
-    situation: Situation
+    planning_scene: PlanningScene
     space: BodySpace
     walker: Walker
-    outset: Outset
+    initial_stance: InitialStance
     before: Floats  # (keys, joints, 3, 4): a prelude, in which it relaxes
     has_floor: bool
-    halts: tuple[Halt, ...] = ()  # of the movers that are taken for ground, and stand still in the situation's world
+    halts: tuple[
+        PlatformStop, ...
+    ] = ()  # of the movers that are taken for ground, and stand still in the situation's world
     moving: World | None = None  # the world as it really is, if there are any such
 
     @property
@@ -58,62 +60,74 @@ class Start:
     def may_relax(self, hit: Collision) -> bool:
         """Whether a collision may come from the start pose, such as an arm that is still in a cupboard."""
         is_early = hit.time < LONGEST_BLEND * self.walker.tempo and not 0 < hit.joint < UPPER_BODY
-        return is_early and not self.prelude and not self.situation.at_rest and self.outset.swinging is None
+        return (
+            is_early and not self.prelude and not self.planning_scene.at_rest and self.initial_stance.swinging is None
+        )
 
     @property
     def world(self) -> World:
         """The world as it really is."""
-        return self.moving or self.situation.world
+        return self.moving or self.planning_scene.world
 
-    def aboard(self, halts: Sequence[Halt]) -> "Start":
+    def aboard(self, halts: Sequence[PlatformStop]) -> "WalkStart":
         """Return this start with more movers taken for ground."""
         if not halts:
             return self
-        situation = replace(self.situation, world=halted(self.situation.world, halts))
-        space = self.space.among(situation.world.static.tree)
-        return replace(self, situation=situation, space=space, halts=(*self.halts, *halts), moving=self.world)
+        planning_scene = replace(self.planning_scene, world=halted(self.planning_scene.world, halts))
+        space = self.space.among(planning_scene.world.static.tree)
+        return replace(self, planning_scene=planning_scene, space=space, halts=(*self.halts, *halts), moving=self.world)
 
-    def relaxed(self, seed: int, progress: Progress) -> "Start":
-        frames = plan_relax(self.situation, seed, progress).frames
-        keys, seconds = len(frames) - 1, (len(frames) - 1) * self.situation.interval
-        situation = replace(self.situation, frames=frames[-1], previous=None, world=self.situation.world.after(keys))
-        outset = replace(self.outset, frames=frames[-1], previous=None, velocities=0 * self.outset.velocities)
+    def relaxed(self, seed: int, progress: Progress) -> "WalkStart":
+        frames = plan_relax(self.planning_scene, seed, progress).frames
+        keys, seconds = len(frames) - 1, (len(frames) - 1) * self.planning_scene.interval
+        planning_scene = replace(
+            self.planning_scene, frames=frames[-1], previous=None, world=self.planning_scene.world.after(keys)
+        )
+        initial_stance = replace(
+            self.initial_stance, frames=frames[-1], previous=None, velocities=0 * self.initial_stance.velocities
+        )
         return replace(
             self,
-            situation=situation,
-            space=treading_space(situation, progress),
-            outset=outset,
+            planning_scene=planning_scene,
+            space=treading_space(planning_scene, progress),
+            initial_stance=initial_stance,
             before=frames[:-1],
             halts=tuple(replace(halt, begins=halt.begins - seconds, ends=halt.ends - seconds) for halt in self.halts),
             moving=self.moving and self.moving.after(keys),
         )
 
 
-def begin(situation: Situation, style: Style, seed: int, bends_toes: bool, progress: Progress) -> Start:
-    walker = Walker.of(build_of(situation.body.bare, bends_toes), style, seed)
-    if (keys := 0.54 * walker.tempo / situation.interval) < FEWEST_KEYS:
+def begin(planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bool, progress: Progress) -> WalkStart:
+    walker = Walker.of(build_of(planning_scene.body.bare, bends_toes), style, seed)
+    if (keys := 0.54 * walker.tempo / planning_scene.interval) < FEWEST_KEYS:
         raise PlanError(
             "bad_input",
-            f"At {1 / situation.interval:.3g} frames a second, a step has too few keys to stay out of the floor. "
-            f"Raise the scene's frame rate to {np.ceil(FEWEST_KEYS / keys / situation.interval):.0f} or more.",
+            f"At {1 / planning_scene.interval:.3g} frames a second, a step has too few keys to stay out of the floor. "
+            f"Raise the scene's frame rate to {np.ceil(FEWEST_KEYS / keys / planning_scene.interval):.0f} or more.",
         )
-    given, halts = situation.world, halt_underfoot(situation.world, situation.frames, walker.build.size)
-    situation = replace(situation, world=halted(given, halts))
-    world = with_floor(situation)
-    situation, has_floor = replace(situation, world=world), world is situation.world
-    space = treading_space(situation, progress)
-    if situation.body.loads:
-        walker = replace(walker, build=laden_build(walker.build, situation, progress))
-    previous = None if situation.previous is None else situation.previous_in(space)
-    outset = read_outset(world.static.tree, walker.build, space.start_frames, previous, situation.interval)
-    before = np.empty((0, *situation.frames.shape))
-    return Start(situation, space, walker, outset, before, has_floor, tuple(halts), given if halts else None)
+    given, halts = planning_scene.world, halt_underfoot(planning_scene.world, planning_scene.frames, walker.build.size)
+    planning_scene = replace(planning_scene, world=halted(given, halts))
+    world = with_floor(planning_scene)
+    planning_scene, has_floor = replace(planning_scene, world=world), world is planning_scene.world
+    space = treading_space(planning_scene, progress)
+    if planning_scene.body.loads:
+        walker = replace(walker, build=laden_build(walker.build, planning_scene, progress))
+    previous = None if planning_scene.previous is None else planning_scene.previous_in(space)
+    initial_stance = read_outset(world.static.tree, walker.build, space.start_frames, previous, planning_scene.interval)
+    before = np.empty((0, *planning_scene.frames.shape))
+    return WalkStart(
+        planning_scene, space, walker, initial_stance, before, has_floor, tuple(halts), given if halts else None
+    )
 
 
-def with_floor(situation: Situation) -> World:
+def with_floor(planning_scene: PlanningScene) -> World:
     """Return the world, with a level floor at the soles if the scene has no floor where the character is."""
-    world, ankles, build = situation.world, situation.frames[FEET, :, 3], build_of(situation.body.bare, True)
-    if name := mover_underfoot(world, situation.frames, build.size):
+    world, ankles, build = (
+        planning_scene.world,
+        planning_scene.frames[FEET, :, 3],
+        build_of(planning_scene.body.bare, True),
+    )
+    if name := mover_underfoot(world, planning_scene.frames, build.size):
         raise PlanError(
             "start_blocked",
             f"The character stands on '{name}', which moves. It can only walk on what stands still.",
@@ -132,7 +146,7 @@ def with_floor(situation: Situation) -> World:
     return world.frozen([Obstacle(GROUND, floor, np.eye(4))])
 
 
-def _has_floor_around(tree: Tree, place: Floats, size: float) -> bool:
+def _has_floor_around(tree: TriangleTree, place: Floats, size: float) -> bool:
     """Tell whether the knees see a floor on the level of a place: any close by, or much of one further off.
 
     The place is then over a gap in that floor, and not in a scene that has none.
@@ -146,17 +160,19 @@ def _has_floor_around(tree: Tree, place: Floats, size: float) -> bool:
     return bool(shares[0] > 0 or shares[1] > MUCH)
 
 
-def treading_space(situation: Situation, progress: Progress) -> BodySpace:
+def treading_space(planning_scene: PlanningScene, progress: Progress) -> BodySpace:
     """The space in which a walk is verified. Nothing in it is planted."""
-    space = starting_space(situation, progress, may_stride=True)
-    if space.eases.planted[0]:
+    space = starting_space(planning_scene, progress, may_stride=True)
+    if space.allowed_contacts.planted[0]:
         raise PlanError(
             "start_blocked",
             "The character is sitting or lying. Key it standing first, and start there.",
-            situation.frames[0, :, 3],
+            planning_scene.frames[0, :, 3],
         )
-    eases = with_soft_armpits(space).eases._replace(planted=np.zeros_like(space.eases.planted))
-    return replace(space, eases=eases, treads=True)
+    allowed_contacts = with_soft_armpits(space).allowed_contacts._replace(
+        planted=np.zeros_like(space.allowed_contacts.planted)
+    )
+    return replace(space, allowed_contacts=allowed_contacts, treads=True)
 
 
 def with_soft_armpits(space: BodySpace) -> BodySpace:
@@ -164,7 +180,7 @@ def with_soft_armpits(space: BodySpace) -> BodySpace:
 
     One that touches it even as it hangs, or a cartoon's head, is left to the forearm to keep out.
     """
-    (_, links, pairs), gaps = space.body.spheres, space.eases.pair_gaps
+    (_, links, pairs), gaps = space.body.spheres, space.allowed_contacts.pair_gaps
     is_upper_arm = np.isin(links[pairs[:, 0], 0], space.body.skeleton.named("upper_arm"))
     gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT * space.size), gaps)
-    return replace(space, eases=space.eases._replace(pair_gaps=gaps))
+    return replace(space, allowed_contacts=space.allowed_contacts._replace(pair_gaps=gaps))

@@ -11,8 +11,8 @@ from ..arrays import Floats
 from ..body.foot import Foot
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
-from ..geometry.tree import Tree
-from ..motion.banded import Banded
+from ..geometry.tree import TriangleTree
+from ..motion.banded import BandedLeastSquares
 from ..repeatable import power
 
 # Metres in an adult.
@@ -40,7 +40,7 @@ class Swing:
     interval: float
     highest: float  # above the higher footprint: what is higher still is gone round, and not over
 
-    def cleared(self, tree: Tree, other: Floats, outward: Floats, passing: float) -> Floats:
+    def cleared(self, tree: TriangleTree, other: Floats, outward: Floats, passing: float) -> Floats:
         """The ankles. `other` is (n, 3) points down the middle of the foot that stands."""
         ankles = self.ankles + self._round(other, outward, passing)[:, None] * outward
         skin = self.foot.posed(self.foot.outline, self.pitches, self.bends) @ rotations.transposed(self.turns)
@@ -53,7 +53,7 @@ class Swing:
         way = unit(way) if length(way) > 1e-6 else -self.turns[0, :, 1]
         for aside in rotations.cross(Z, way) * np.array([[1], [-1]]):
             ankles = ankles - self._off_walls(tree, ankles[:, None] + skin[:, ::2], aside)[:, None] * aside
-        ground = _Ground(tree, ankles[:, None] + skin, way, size, self.highest)
+        ground = _HeightMap(tree, ankles[:, None] + skin, way, size, self.highest)
         early, late = (
             bump / bump.max() for bump in (shares**2 * power(1 - shares, 4), power(shares, 4) * (1 - shares) ** 2)
         )
@@ -76,7 +76,7 @@ class Swing:
 
     def _least_above(self, floor: Floats, seconds: float = STRIDING_OVER) -> Floats:
         """The smoothest low curve that starts and ends at rest at zero, and is above a floor between."""
-        system, count = Banded(len(floor) + 2, 2), len(floor)
+        system, count = BandedLeastSquares(len(floor) + 2, 2), len(floor)
         system.differences(2, 0.0, 1.0)
         system.pull(np.arange(count + 2), 0.0, (self.interval / seconds) ** 4 / self.foot.size**2)
         system.pull(np.array([0, 1, count, count + 1]), 0.0, (2, 1e8, 1e8, 2))
@@ -97,7 +97,7 @@ class Swing:
         )
         return self._least_above(_from_its_ends(lack, passing))
 
-    def _off_walls(self, tree: Tree, skin: Floats, aside: Floats) -> Floats:
+    def _off_walls(self, tree: TriangleTree, skin: Floats, aside: Floats) -> Floats:
         """How far it must keep away from what lies to one side and is too high to step over."""
         size = self.foot.size
         points = skin * (1, 1, 0) + (skin[[0, -1], :, 2].min(axis=1).max() + self.highest) * Z
@@ -139,10 +139,10 @@ def _from_its_ends(lack: Floats, most: float) -> Floats:
     return lack - first * power(1 - shares, 4) - last * power(shares, 4)
 
 
-class _Ground:
+class _HeightMap:
     """A map of heights under a swing. What is too high to step over is left out: the verification will meet it."""
 
-    def __init__(self, tree: Tree, skin: Floats, way: Floats, size: float, highest: float) -> None:
+    def __init__(self, tree: TriangleTree, skin: Floats, way: Floats, size: float, highest: float) -> None:
         self._axes = np.array([way, rotations.cross(Z, way)]) / (size * np.array([[ALONG], [ACROSS]]))
         places, margin = skin @ self._axes.T, np.array([(SPARE + REACHING_OVER[-1]) / ALONG, 0.5])
         self._low = places.min(axis=(0, 1)) - margin

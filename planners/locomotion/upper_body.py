@@ -15,7 +15,7 @@ from ..body.skeleton import SHOULDER_ZERO
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
-from .pelvis import GRAVITY, Carriage
+from .pelvis import GRAVITY, PelvisTrajectory
 from .walker import DUCK_LEAN, SIGNS
 
 # An arm is (forward, outward, rolled inward, elbow). Each has where it swings about, and how far for a full step.
@@ -32,7 +32,7 @@ LOOKING_AHEAD, MOST_LOOK = 0.4, 48  # seconds by which the head leads a turn, an
 
 
 @dataclass(frozen=True, eq=False)
-class Reactions:
+class AvoidanceOffsets:
     """What the second stage changes, on every key."""
 
     duck: Floats  # from 0 to 1
@@ -40,13 +40,13 @@ class Reactions:
     arms: Floats  # (keys, 2, 5): added to each arm's four angles, and the share of its swing that it gives up
 
     @classmethod
-    def none(cls, keys: int) -> "Reactions":
+    def none(cls, keys: int) -> "AvoidanceOffsets":
         return cls(np.zeros(keys), np.zeros(keys), np.zeros((keys, 2, 5)))
 
 
 @dataclass(frozen=True, eq=False)
 class UpperBody:
-    carriage: Carriage
+    carriage: PelvisTrajectory
 
     @cached_property
     def lean(self) -> Floats:
@@ -82,7 +82,7 @@ class UpperBody:
         lean = np.radians(0.6 * self.lean[keys]) + 0.55 * DUCK_LEAN * duck
         return (c.heading + c.twist)[keys], lean, (c.tilt + np.radians(0.6 * self.bank))[keys]
 
-    def postures(self, keys: Ints, reactions: Reactions) -> Floats:
+    def postures(self, keys: Ints, reactions: AvoidanceOffsets) -> Floats:
         """The coordinates of everything above the pelvis."""
         c, style, habits = self.carriage, self.carriage.walker.style, self.carriage.walker.habits
         build = c.walker.build

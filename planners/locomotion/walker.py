@@ -11,7 +11,7 @@ from ..body.foot import Foot
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
 from ..geometry import rotations
-from ..navigation.bulk import Bulk
+from ..navigation.bounding_volume import BoundingVolume
 from .style import Style
 
 SIGNS = np.array([1.0, -1.0])  # of the left side and the right
@@ -26,13 +26,13 @@ TOE_OUT = np.radians(6)
 
 
 @dataclass(frozen=True, eq=False)
-class Build:
+class BodyMeasures:
     """What depends on the body alone, in metres."""
 
     body: Body
     feet: tuple[Foot, Foot]
     carry: Floats | None = None  # the coordinates in which it stands holding its loads
-    load: Floats = field(default_factory=lambda: np.empty((0, 4)))  # as in `Bulk`
+    load: Floats = field(default_factory=lambda: np.empty((0, 4)))  # as in `BoundingVolume`
 
     @property
     def size(self) -> float:
@@ -87,10 +87,10 @@ class Build:
     @cached_property
     def middle(self) -> float:
         """How far ahead of the ankles the middle of its depth is."""
-        return max(*(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg) - self.bulk.half_depth
+        return max(*(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg) - self.volume.half_depth
 
     @cached_property
-    def bulk(self) -> Bulk:
+    def volume(self) -> BoundingVolume:
         size, trunk, head = self.size, self._skin("hips", "hips", "spine"), self._skin("hips", "head", "neck", "spine")
         back = max(float(trunk[:, 1].max()) - OVER_THE_FEET * size, self.feet[0].heel)
         front = max(
@@ -112,7 +112,7 @@ class Build:
             0.5 * self.leg,
             0.56 * self.leg,
         )
-        return Bulk(*(float(f"{value:.3g}") for value in measures)).carrying(self.load)
+        return BoundingVolume(*(float(f"{value:.3g}") for value in measures)).carrying(self.load)
 
     def _skin(self, joint: str, *parts: str) -> Floats:
         """Samples of some parts at rest, in a joint's frame, with that frame's origin."""
@@ -127,20 +127,20 @@ class Build:
 
 
 @lru_cache(32)
-def build_of(body: Body, bends_toes: bool) -> Build:
+def build_of(body: Body, bends_toes: bool) -> BodyMeasures:
     left, right = (Foot.of(body, side, bends_toes) for side in SIDES)
-    return Build(body, (left, right))
+    return BodyMeasures(body, (left, right))
 
 
 @dataclass(frozen=True, eq=False)
 class Walker:
-    build: Build
+    build: BodyMeasures
     style: Style
     habits: Floats
     """Each from -1 to 1: pace, stride, toe-out, arms, one arm against the other, elbows, posture and sway."""
 
     @classmethod
-    def of(cls, build: Build, style: Style, seed: int) -> "Walker":
+    def of(cls, build: BodyMeasures, style: Style, seed: int) -> "Walker":
         return cls(build, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8))
 
     @property

@@ -8,7 +8,7 @@ from ..arrays import Bools, Floats
 from ..body import linearise, sampling
 from ..body.arm_ik import SWIVELS
 from ..body.carrying import carrying
-from ..body.comfort import Comfort
+from ..body.comfort import PostureCost
 from ..body.coordinates import ARM_IK, indices
 from ..body.load import straying
 from ..body.roles import SIDES
@@ -32,7 +32,7 @@ STEADY = 0.2  # of the leeway of a load's ties
 NEAR_ENOUGH = 0.06  # for a seed to be worth a collision check
 
 
-def find_goals(comfort: Comfort, rng: np.random.Generator, attempt: int, progress: Progress) -> Floats:
+def find_goals(comfort: PostureCost, rng: np.random.Generator, attempt: int, progress: Progress) -> Floats:
     """Valid postures that meet the goals, the most comfortable first. Later attempts look further from comfort."""
     space = comfort.space
     candidates = _reaching(comfort, rng, attempt) if comfort.goals else _resting(comfort, rng, attempt)
@@ -53,7 +53,7 @@ def find_goals(comfort: Comfort, rng: np.random.Generator, attempt: int, progres
     return goals_near(comfort, candidates[chosen], progress, SETTLING + 2 * min(attempt, 3))
 
 
-def goals_near(comfort: Comfort, seeds: Floats, progress: Progress, rounds: int = SETTLING) -> Floats:
+def goals_near(comfort: PostureCost, seeds: Floats, progress: Progress, rounds: int = SETTLING) -> Floats:
     """As `find_goals`, from some postures."""
     settled = settle(comfort, seeds, rounds, progress)
     met = _meets(comfort, settled)
@@ -63,12 +63,12 @@ def goals_near(comfort: Comfort, seeds: Floats, progress: Progress, rounds: int 
     return settled[met][np.argsort(comfort.cost(settled[met]))] if met.any() else settled[:0]
 
 
-def _firm(comfort: Comfort) -> Comfort:
+def _firm(comfort: PostureCost) -> PostureCost:
     """The hands count for more, and sparing the back under a weight for less."""
     return replace(comfort, firmness=FIRM, care=0.4)
 
 
-def _meets(comfort: Comfort, postures: Floats) -> Bools:
+def _meets(comfort: PostureCost, postures: Floats) -> Bools:
     space = comfort.space
     distance, angle = comfort.misses(space.frames(postures))
     is_held = length(straying(space.body.ties, space.frames(postures))).max(axis=1, initial=0) < STEADY
@@ -77,7 +77,7 @@ def _meets(comfort: Comfort, postures: Floats) -> Bools:
     )
 
 
-def _least_blocked(comfort: Comfort, frames: Floats, order: Floats, count: int) -> list[int]:
+def _least_blocked(comfort: PostureCost, frames: Floats, order: Floats, count: int) -> list[int]:
     """In a tight place no candidate is clear by luck, but one that nearly is can be settled into the gap."""
     space, best = comfort.space, order[1:81]
     contacts = space.contacts(frames[best, None], 0.0, 0.0)
@@ -85,7 +85,7 @@ def _least_blocked(comfort: Comfort, frames: Floats, order: Floats, count: int) 
     return list(best[np.argsort(blocked + 0.5 * comfort.misses(frames[best])[0], kind="stable")[:count]])
 
 
-def _reaching(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Floats:
+def _reaching(comfort: PostureCost, rng: np.random.Generator, attempt: int) -> Floats:
     """Trunks from coupled sampling, each with the arms solved at every swivel."""
     space, goals = comfort.space, comfort.goals
     trunks = sampling.trunks_toward(space, rng, TRUNKS, goals)
@@ -112,14 +112,14 @@ def _reaching(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Float
     return _with_idle_arms_varied(comfort, sampling.arms_to(space, trunks, goals, swivels, wrists), rng, attempt)
 
 
-def _trunk_is_clear(comfort: Comfort, frames: Floats) -> bool:
+def _trunk_is_clear(comfort: PostureCost, frames: Floats) -> bool:
     space = comfort.space
     contacts = space.contacts(frames[None, None], 0.0, 0.0)
     joints = space.body.spheres.links[contacts.node[linearise.shortfalls(space, contacts) > 0.01 * space.size], 0]
     return not (joints <= space.body.skeleton.index["head"]).any()
 
 
-def _resting(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Floats:
+def _resting(comfort: PostureCost, rng: np.random.Generator, attempt: int) -> Floats:
     space = comfort.space
     q = np.tile(sampling.AT_EASE, (60, 1))
     if attempt:  # under a low ceiling, a person cannot stand up
@@ -130,7 +130,7 @@ def _resting(comfort: Comfort, rng: np.random.Generator, attempt: int) -> Floats
     return q
 
 
-def _with_idle_arms_varied(comfort: Comfort, q: Floats, rng: np.random.Generator, attempt: int) -> Floats:
+def _with_idle_arms_varied(comfort: PostureCost, q: Floats, rng: np.random.Generator, attempt: int) -> Floats:
     """An arm that hangs into a table, or into a stout body, is lifted, drawn back or bent."""
     for side in SIDES:
         if side not in comfort.goals:
@@ -141,7 +141,7 @@ def _with_idle_arms_varied(comfort: Comfort, q: Floats, rng: np.random.Generator
     return comfort.space.coordinates.clamp(q)
 
 
-def refuse_if_enclosed(comfort: Comfort, scenery: Scenery, what: str) -> None:
+def refuse_if_enclosed(comfort: PostureCost, scenery: Scenery, what: str) -> None:
     for goal in comfort.goals.values():
         if name := enclosing(scenery, goal.point, comfort.space.start_frames[0, :, 3]):
             raise PlanError(
@@ -151,7 +151,9 @@ def refuse_if_enclosed(comfort: Comfort, scenery: Scenery, what: str) -> None:
             )
 
 
-def why_none(comfort: Comfort, scenery: Scenery, what: str, rng: np.random.Generator, progress: Progress) -> PlanError:
+def why_none(
+    comfort: PostureCost, scenery: Scenery, what: str, rng: np.random.Generator, progress: Progress
+) -> PlanError:
     """The refusal for goals that no posture meets: out of reach if that is so in an empty world, else blocked."""
     space = comfort.space
     alone = replace(comfort, space=space.among(build_tree(np.empty((0, 3, 3)))))

@@ -20,7 +20,7 @@ from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
 from ..repeatable import arcsin
-from .situation import Situation, starting_space
+from .planning_scene import PlanningScene, starting_space
 
 # Radians, and metres in an adult. They were tuned by eye.
 BREATH = {"spine_lean": -0.022, "head_nod": 0.016, "clavicle_down": -0.03, "shoulder_down": 0.022}
@@ -38,25 +38,27 @@ WIDEST_LOOK = np.radians(100)  # that people take without moving their feet
 OUT_OF_SIGHT = np.radians(45)  # from the head's direction, which is as far as eyes turn
 
 
-class Behind(PlanError):
+class TargetBehind(PlanError):
     """What is to be looked at cannot be seen without turning round."""
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class GazeTarget:
     points: Floats  # (keys, 3), of which the last holds
     in_words: str
 
 
-def plan_idle(situation: Situation, keys: int, sight: Sight | None, seed: int, progress: Progress) -> Motion:
+def plan_idle(
+    planning_scene: PlanningScene, keys: int, sight: GazeTarget | None, seed: int, progress: Progress
+) -> Motion:
     """A verified motion of some keys on the spot. It ends in the start pose, but for where it looks.
 
     With a sight, the time that it takes to turn the head comes on top.
     """
     progress.enter("Standing", 0.2)
-    space, skeleton = starting_space(situation, progress), situation.body.skeleton
+    space, skeleton = starting_space(planning_scene, progress), planning_scene.body.skeleton
     turning = _turning_time(space, sight) if sight else 0.0
-    times = np.arange(keys + round(turning / situation.interval) + 1) * situation.interval
+    times = np.arange(keys + round(turning / planning_scene.interval) + 1) * planning_scene.interval
     # People who stand side by side must not breathe as one.
     rng = np.random.default_rng([seed, zlib.crc32((space.start_frames[0, :, 3].round(2) + 0.0).tobytes())])
     life, weight = _life(space, times, rng, sight is None)
@@ -65,13 +67,13 @@ def plan_idle(situation: Situation, keys: int, sight: Sight | None, seed: int, p
         q = _looking(space, q, sight, times / turning, share < LIVELINESS[1]) if sight else q
         channels = space.coordinates.channels(_with_busy_hands_kept(space, q, sight is None or share < 1))
         channels[:, ANGLES + 1] += share * HIP_DROP * weight
-        channels += situation.momentum(space, times)
+        channels += planning_scene.momentum(space, times)
         frames = load.closed(skeleton, space.body.loads, pose(space.stance.linkage, channels))
-        motion = Motion(frames, skeleton.parents, situation.interval)
+        motion = Motion(frames, skeleton.parents, planning_scene.interval)
         progress.enter("Checking", 0.6)
-        if (hit := first_collision(space, situation.world, motion, progress)) is None:
-            return replace(motion, frames=situation.eased_in(frames))
-        if any(mover.name == hit.obstacle for mover in situation.world.movers) and hit.time > 2 * FADING:
+        if (hit := first_collision(space, planning_scene.world, motion, progress)) is None:
+            return replace(motion, frames=planning_scene.eased_in(frames))
+        if any(mover.name == hit.obstacle for mover in planning_scene.world.movers) and hit.time > 2 * FADING:
             break
     assert hit is not None
     raise PlanError(
@@ -86,8 +88,8 @@ def _life(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance:
     period = BREATHING * space.size**0.5 * rng.uniform(0.85, 1.15)
     fade = timing.minimum_jerk((times[-1] - times) / FADING)
     breath = fade * (1 - np.cos(2 * np.pi * times / period + 0.3 * np.sin(times / 2.3))) / 2
-    weight = _wandering(times, rng, 1.5, (1.5, 4.5)) * (not space.eases.planted[0])
-    sway = _wandering(times, rng, 1.3, (0.0, 0.5)) * (not space.eases.planted[0])
+    weight = _wandering(times, rng, 1.5, (1.5, 4.5)) * (not space.allowed_contacts.planted[0])
+    sway = _wandering(times, rng, 1.3, (0.0, 0.5)) * (not space.allowed_contacts.planted[0])
     glance = _wandering(times, rng, 0.7, (1.2, 4.0)) * may_glance
     moves = np.array([table(part) for part in (BREATH, ON_ONE_LEG, SWAY, GLANCE)])
     moves[:, [INDEX["shift_left"], INDEX["shift_back"]]] *= space.size
@@ -131,15 +133,17 @@ def _misses(space: BodySpace, q: Floats, points: Floats, eyes_share: float) -> t
     return wanted - wrapped(yaw_of(ahead) - facing), pitches[0] - (1 - eyes_share) * pitches[1]
 
 
-def _turning_time(space: BodySpace, sight: Sight) -> float:
+def _turning_time(space: BodySpace, sight: GazeTarget) -> float:
     turn, nod = _misses(space, space.start[None], sight.points[:1], 0.0)
     offset = sight.points[0] - space.start_frames[0, :, 3]
     if abs(wrapped(yaw_of(offset) - yaw_of(-space.stance.heading[:, 1]))) > WIDEST_LOOK:
-        raise Behind("out_of_reach", f"The character has its back to {sight.in_words}. Turn it first.", sight.points[0])
+        raise TargetBehind(
+            "out_of_reach", f"The character has its back to {sight.in_words}. Turn it first.", sight.points[0]
+        )
     return float(space.size**0.5 * (0.4 + 0.3 * np.hypot(turn[0], nod[0])))
 
 
-def _looking(space: BodySpace, q: Floats, sight: Sight, shares: Floats, is_cramped: bool) -> Floats:
+def _looking(space: BodySpace, q: Floats, sight: GazeTarget, shares: Floats, is_cramped: bool) -> Floats:
     """The head leads and the trunk follows. `shares` are of the time that the head takes to get there."""
     points = sight.points[np.minimum(np.arange(len(q)), len(sight.points) - 1)]
     is_head = table({"head_turn": 1, "head_nod": 1}) > 0
@@ -150,7 +154,9 @@ def _looking(space: BodySpace, q: Floats, sight: Sight, shares: Floats, is_cramp
         aimed = space.coordinates.clamp(aimed + np.outer(turn, turning) + np.outer(nod, nodding))
     turn, nod = _misses(space, aimed[:1], points[:1], 0.0)
     if np.hypot(turn * np.cos(nod), nod)[0] > OUT_OF_SIGHT:
-        raise Behind("out_of_reach", f"The head cannot turn as far as {sight.in_words}. Stand further off.", points[0])
+        raise TargetBehind(
+            "out_of_reach", f"The head cannot turn as far as {sight.in_words}. Stand further off.", points[0]
+        )
     # What passes behind the back would whip the head from one shoulder to the other.
     most = timing.unhurried(space.size).spin / 2 * (shares[1] * _turning_time(space, sight))
     for key in range(1, len(aimed)):

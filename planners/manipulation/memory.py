@@ -16,11 +16,11 @@ from ..geometry.rotations import length, place
 from ..geometry.world import Scenery
 from ..progress import Progress
 from ..repeatable import log
-from ..search.experience import Experience, Task
+from ..search.experience import Experience, SolvedTask
 from ..search.roadmap import Roadmap, RoadmapSettings
 from ..search.samplers import SAMPLERS
-from .reach_map import MOST_NODES, STEP, Postures, ReachMap
-from .sweeps import PARTS
+from .dynamic_roadmap import MOST_NODES, STEP, DynamicRoadmap, RoadmapSpace
+from .swept_cells import PARTS
 
 FEELINGS = (3, 12)  # the shape of a task's surroundings
 SAME_BODY = 0.002  # metres in an adult
@@ -36,16 +36,16 @@ class RoadmapMemory:
     sampler: str = RoadmapSettings.sampler
     seed: int = 0
     messages: list[str] = field(default_factory=list)
-    _open: tuple[ReachMap, BodySpace] | None = None
+    _open: tuple[DynamicRoadmap, BodySpace] | None = None
 
-    def open(self, space: BodySpace, scenery: Scenery, progress: Progress) -> ReachMap:
+    def open(self, space: BodySpace, scenery: Scenery, progress: Progress) -> DynamicRoadmap:
         """The map, up to date for this space."""
         if self._open is None:
             reach_map = self._unpacked(space, progress)
             if reach_map is None:
                 progress.enter("Building the roadmap", 0.3)
                 plain = space.touching(np.empty((0, 3)))
-                reach_map = ReachMap.build(plain, scenery, self.nodes, self.sampler, self.seed, progress)
+                reach_map = DynamicRoadmap.build(plain, scenery, self.nodes, self.sampler, self.seed, progress)
         else:
             reach_map = self._open[0]
         reach_map.update(space, scenery)
@@ -58,7 +58,7 @@ class RoadmapMemory:
         The map itself stays that of the bare body, so all of the copy's edges are in doubt.
         """
         own = self.open(space.unladen(), scenery, progress).roadmap
-        roadmap = Roadmap(Postures(space), steadied(space, own.nodes), own.edges, _LEARNING)
+        roadmap = Roadmap(RoadmapSpace(space), steadied(space, own.nodes), own.edges, _LEARNING)
         roadmap.states = own.states.copy()
         roadmap.recheck()
         return roadmap
@@ -82,7 +82,7 @@ class RoadmapMemory:
         }
         return pack(arrays | _likeness(space.body)), len(roadmap.nodes)
 
-    def _unpacked(self, space: BodySpace, progress: Progress) -> ReachMap | None:
+    def _unpacked(self, space: BodySpace, progress: Progress) -> DynamicRoadmap | None:
         if not self.stored:
             self.messages.append("There was no roadmap yet, so one has been built.")
             return None
@@ -96,20 +96,20 @@ class RoadmapMemory:
         reach_map.catch_up(space, progress)
         return reach_map
 
-    def _read(self, archive: Archive, space: BodySpace) -> ReachMap:
+    def _read(self, archive: Archive, space: BodySpace) -> DynamicRoadmap:
         count, sampler, seed = archive.take("recipe", np.int64, (3,), below=2**63 - 1).tolist()
         if 0 < count <= MOST_NODES and sampler < len(SAMPLERS):
             self.nodes, self.sampler, self.seed = count, list(SAMPLERS)[sampler], seed
         _require_same(archive, space.body)
         nodes = archive.take("nodes", float, (None, len(NAMES)))
         edges = archive.take("edges", np.int64, (None, 2), below=len(nodes))
-        marks, roadmap = archive.take("marks", np.int64, (None,)), Roadmap(Postures(space), nodes, edges, _LEARNING)
+        marks, roadmap = archive.take("marks", np.int64, (None,)), Roadmap(RoadmapSpace(space), nodes, edges, _LEARNING)
         roadmap.states = archive.take("states", np.int8, (len(edges),), below=4)
         sweeps, stance = (
             archive.take("sweeps", np.uint8, (2, 3, PARTS, len(edges))),
             archive.take("stance", float, (None,)),
         )
-        reach_map = ReachMap(roadmap, sweeps, stance, marks, archive.take("boxes", float, (len(marks), 2, 3)))
+        reach_map = DynamicRoadmap(roadmap, sweeps, stance, marks, archive.take("boxes", float, (len(marks), 2, 3)))
         if not len(nodes) or not reach_map.fits(space):
             raise Unusable("was made for other joint limits, or for sitting otherwise")
         return reach_map
@@ -128,7 +128,7 @@ class AttractorMemory:
 
     def open(self, space: BodySpace) -> Experience:
         if self._open is None:
-            tasks: list[Task] = []
+            tasks: list[SolvedTask] = []
             try:
                 tasks = self._read(Archive(self.stored), space.body) if self.stored else []
             except Unusable as reason:
@@ -146,18 +146,18 @@ class AttractorMemory:
             "waypoints": waypoints,
             "counts": np.array([len(task.waypoints) for task in tasks], np.int64),
             "surroundings": np.reshape([task.surroundings for task in tasks], (-1, *FEELINGS)),
-            "hands": _hands(space, Postures.plain(waypoints), to_world),
+            "hands": _hands(space, RoadmapSpace.plain(waypoints), to_world),
         }
         return pack(arrays | _likeness(space.body)), len(tasks)
 
     @staticmethod
-    def _read(archive: Archive, body: Body) -> list[Task]:
+    def _read(archive: Archive, body: Body) -> list[SolvedTask]:
         _require_same(archive, body)
         counts = archive.take("counts", np.int64, (None,), below=10_000)
         if (counts < 3).any():
             raise Unusable("was damaged")
         paths = np.split(archive.take("waypoints", float, (counts.sum(), len(NAMES))), counts.cumsum()[:-1])
-        return list(map(Task, paths, archive.take("surroundings", float, (len(counts), *FEELINGS))))
+        return list(map(SolvedTask, paths, archive.take("surroundings", float, (len(counts), *FEELINGS))))
 
 
 def _likeness(body: Body) -> dict[str, Floats]:

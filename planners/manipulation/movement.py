@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body import load, sampling
-from ..body.comfort import Comfort
+from ..body.comfort import PostureCost
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -24,9 +24,9 @@ from ..progress import Progress
 from ..search.space import is_free
 from . import dodging
 from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refuse_if_enclosed, why_none
-from .poise import poised
-from .situation import Situation
-from .trip import Trip
+from .path_query import PathQuery
+from .planning_scene import PlanningScene
+from .zmp_correction import poised
 
 ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
 LONGEST = 5.0  # seconds of movement; the world is known no further ahead
@@ -49,10 +49,10 @@ def refuse_if_far(space: BodySpace, what: str, spot: Floats, radius: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
-class Movement:
+class MovementPlanner:
     """Everything that is tried for one set of goals."""
 
-    situation: Situation
+    planning_scene: PlanningScene
     what: str
     steps: int | None
     rng: np.random.Generator
@@ -63,17 +63,17 @@ class Movement:
     extra: int = 0  # keys that it adds
     budgets: tuple[int, ...] = ROUTE_BUDGETS  # of the searches for a route. With fewer, fewer postures are sought too
 
-    def run(self, comfort: Comfort) -> Motion:
-        world, failure = self.situation.world, None
+    def run(self, comfort: PostureCost) -> Motion:
+        world, failure = self.planning_scene.world, None
         for moved in range(3):
             try:
                 result = self._among_still_things(comfort, world)
-            except PlanError as refusal:
-                if failure is None or refusal.status == "cancelled":
+            except PlanError:
+                if failure is None:
                     raise
                 break
             if isinstance(result, Motion):
-                return replace(result, frames=self.situation.eased_in(result.frames))
+                return replace(result, frames=self.planning_scene.eased_in(result.frames))
             # A mover is in the way. It may be avoidable where it is then, and where it ends up.
             failure = failure or result
             world = world.with_still(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
@@ -86,9 +86,9 @@ class Movement:
             failure.where,
         )
 
-    def _among_still_things(self, comfort: Comfort, world: World) -> Motion | Collision:
+    def _among_still_things(self, comfort: PostureCost, world: World) -> Motion | Collision:
         """A verified motion, or the collision of a mover with one that is otherwise sound."""
-        space, progress, router = comfort.space, self.progress, self.situation.router
+        space, progress, router = comfort.space, self.progress, self.planning_scene.router
         movers = {mover.name for mover in world.movers}
         busy = list(comfort.goals)
         supply = self._goals(comfort, world)
@@ -102,7 +102,7 @@ class Movement:
             costs = comfort.cost(goals)
             offered = goals[costs < costs.min() + NEARLY_AS_GOOD * 4**attempt]
             try:
-                path = self._route(Trip(space, world.static, offered, busy), budget, attempt)
+                path = self._route(PathQuery(space, world.static, offered, busy), budget, attempt)
             except PlanError as refusal:
                 if refusal.status != "out_of_budget":
                     raise
@@ -114,43 +114,43 @@ class Movement:
             if not load.are_held(space.body.skeleton, space.body.loads, motion.frames):
                 continue
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
-            hit = first_collision(ends, self.situation.world, motion, progress)
+            hit = first_collision(ends, self.planning_scene.world, motion, progress)
             if hit is None:
                 router.keep(curve, progress)
                 return motion
             if hit.obstacle in movers:
-                is_first = world is self.situation.world
+                is_first = world is self.planning_scene.world
                 return (is_first and self._past(ends, curve, motion, hit, list(comfort.goals))) or hit
         raise self._no_route(space, world, goals[0], hit)
 
     def _past(self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]) -> Motion | None:
         """By waiting or by dodging, if what hits has not come to stay."""
-        situation, progress, world = self.situation, self.progress, self.situation.world
+        planning_scene, progress, world = self.planning_scene, self.progress, self.planning_scene.world
         mover = next(mover for mover in world.movers if mover.name == hit.obstacle)
         if mover.last_change * world.interval < hit.time:
             return None
         progress.enter(f"Getting past {hit.struck}", 0.85)
-        from_rest = replace(self, situation=replace(situation, previous=None))._timed(space, curve)
+        from_rest = replace(self, planning_scene=replace(planning_scene, previous=None))._timed(space, curve)
         state = mover.between(*world.index_of(hit.time))
         is_slim = state is not None and np.median(np.ptp(state.bounds, axis=0)) < dodging.WIDEST * space.size
         brief, long = (dodging.BRIEF, dodging.LONG) if self.steps is None else ((), ())
         return (
-            dodging.waited(situation, space, from_rest, brief, progress)
-            or (dodging.dodged(situation, space, motion, sides, self.rng, progress) if is_slim else None)
-            or dodging.waited(situation, space, from_rest, long, progress)
+            dodging.waited(planning_scene, space, from_rest, brief, progress)
+            or (dodging.dodged(planning_scene, space, motion, sides, self.rng, progress) if is_slim else None)
+            or dodging.waited(planning_scene, space, from_rest, long, progress)
         )
 
-    def _route(self, trip: Trip, budget: int, attempt: int) -> Floats:
+    def _route(self, trip: PathQuery, budget: int, attempt: int) -> Floats:
         """The search runs between the postures that have the hands just clear of each end, which is the narrow part."""
         space, goals = trip.space, trip.goals
         origin, near = _stepped(space, space.start, self.leaving), [_stepped(space, q, self.arriving) for q in goals]
         trip = replace(trip, goals=np.array(near), origin=origin)
-        path = self.situation.router.route(trip, budget, attempt > 0, self.rng, self.progress)
+        path = self.planning_scene.router.route(trip, budget, attempt > 0, self.rng, self.progress)
         goal = goals[length(trip.goals - path[-1]).argmin()]
         first, last = [space.start] * (origin is not space.start), [goal] * (not np.array_equal(goal, path[-1]))
         return np.vstack([*first, path, *last])
 
-    def _goals(self, comfort: Comfort, world: World) -> Iterator[Floats]:
+    def _goals(self, comfort: PostureCost, world: World) -> Iterator[Floats]:
         """Stacks of goal postures. If there is not even one, raises the reason."""
         self.progress.enter("Choosing a posture", 0.2)
         refusal, any_found = None, False
@@ -183,16 +183,18 @@ class Movement:
         )
 
     def _timed(self, space: BodySpace, curve: Curve) -> Motion:
-        situation, skeleton = self.situation, space.body.skeleton
+        planning_scene, skeleton = self.planning_scene, space.body.skeleton
         preview = space.frames(curve(timing.skewed(np.linspace(0, 1, 41))))
         travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
         hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
         natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
         natural *= 1 + LABOURED * space.body.burden
         natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), LONGEST)
-        moving = steps = max(3, round(natural / situation.interval))
+        moving = steps = max(3, round(natural / planning_scene.interval))
         if self.steps is not None:
-            least = math.ceil(max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / situation.interval)
+            least = math.ceil(
+                max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / planning_scene.interval
+            )
             if self.steps < (least := least + self.extra):
                 raise PlanError(
                     "out_of_reach",
@@ -204,7 +206,7 @@ class Movement:
         most = (
             steps
             if self.steps is not None
-            else max(round(min(STEADYING * natural, LONGEST) / situation.interval), steps)
+            else max(round(min(STEADYING * natural, LONGEST) / planning_scene.interval), steps)
         )
         frames, overhang = self._poised(space, curve, moving, steps)
         while overhang and moving < most:
@@ -213,14 +215,14 @@ class Movement:
             if less > 0.9 * overhang:  # it is not haste that tips it
                 break
             frames, overhang = slower, less
-        return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, situation.interval)
+        return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, planning_scene.interval)
 
     def _poised(self, space: BodySpace, curve: Curve, moving: int, steps: int) -> tuple[Floats, float]:
         """It moves on the last of some keys. Also gives how far the zero-moment point leaves the feet."""
-        situation, shares = self.situation, np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
+        planning_scene, shares = self.planning_scene, np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
         channels = space.coordinates.channels(curve(timing.skewed(shares)))
-        channels += situation.momentum(space, np.arange(steps + 1) * situation.interval)
-        return poised(space, channels, situation.world.static, situation.interval, self.progress)
+        channels += planning_scene.momentum(space, np.arange(steps + 1) * planning_scene.interval)
+        return poised(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
 
 
 def _stepped(space: BodySpace, q: Floats, moves: Mapping[str, Floats]) -> Floats:

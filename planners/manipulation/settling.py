@@ -11,7 +11,7 @@ from ..body.stance import FEET, whole_foot, whole_leg
 from ..geometry import queries, rotations
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, angle_between
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..motion.timing import minimum_jerk
 
 # Lengths are metres in an adult. They were chosen so that no pose which a planner or a capture gives is changed.
@@ -23,7 +23,7 @@ STEEPEST = np.radians(40)  # of the ground that a foot is laid on
 SECONDS = 0.2  # in which it settles, if it has a pose of its own to start from
 
 
-class Tolerance(NamedTuple):
+class GroundTolerance(NamedTuple):
     """How far a foot may be from lying on the ground, and be left alone."""
 
     sunk: float  # metres in an adult
@@ -31,12 +31,12 @@ class Tolerance(NamedTuple):
     tilted: float  # radians
 
 
-AT_REST = Tolerance(0.003, 0.004, np.radians(2))
-POSED = Tolerance(0.012, 0.02, np.radians(5))
-STRIDING = Tolerance(0.03, np.inf, np.inf)
+AT_REST = GroundTolerance(0.003, 0.004, np.radians(2))
+POSED = GroundTolerance(0.012, 0.02, np.radians(5))
+STRIDING = GroundTolerance(0.03, np.inf, np.inf)
 
 
-def settled(body: Body, frames: Floats, tree: Tree, tolerance: Tolerance) -> Floats:
+def settled(body: Body, frames: Floats, tree: TriangleTree, tolerance: GroundTolerance) -> Floats:
     """Return a standing pose with its feet on the ground. It is the same array if they are there already.
 
     A pose that was made for a level floor has each foot laid on its own ground. Any other moves as a whole.
@@ -122,7 +122,7 @@ def _with_feet(frames: Floats, feet: Floats) -> Floats:
     return frames
 
 
-def _plane_under(tree: Tree, skin: Floats, ankle: Floats, size: float) -> Floats | None:
+def _plane_under(tree: TriangleTree, skin: Floats, ankle: Floats, size: float) -> Floats | None:
     """Return a point and the normal of the ground that a foot is in or over, or None if there is none near."""
     sole = np.append(ankle[:2], skin[:, 2].min())
     hit = ground_hits(tree, sole + RANGE * size * Z, sole - RANGE * size * Z, size)
@@ -141,13 +141,13 @@ def _plane_under(tree: Tree, skin: Floats, ankle: Floats, size: float) -> Floats
     return plane if plane[1, 2] > np.cos(STEEPEST) else None
 
 
-def _ground_at(tree: Tree, points: Floats, plane: Floats, size: float) -> queries.Hits:
+def _ground_at(tree: TriangleTree, points: Floats, plane: Floats, size: float) -> queries.Hits:
     """Find the ground near a plane, over or under some points. What hangs over the toes is no ground."""
     on_plane = points - np.outer((points - plane[0]) @ plane[1] / plane[1, 2], Z)
     return queries.first_crossing(tree, on_plane + BUMP * size * Z, on_plane - BUMP * size * Z)
 
 
-def _rise(tree: Tree, skin: Floats, plane: Floats | None, size: float) -> float:
+def _rise(tree: TriangleTree, skin: Floats, plane: Floats | None, size: float) -> float:
     """Return how far a foot must rise to rest on its ground. It is minus infinity if it has none."""
     if plane is None:
         return -np.inf

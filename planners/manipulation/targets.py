@@ -12,7 +12,7 @@ from ..body.skeleton import MIRRORS
 from ..body.space import BodySpace
 from ..geometry import queries, rotations
 from ..geometry.rotations import length, unit
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 
 # Metres in an adult.
 STANDOFF = 0.0025  # of a fingertip from a surface that it touches
@@ -29,7 +29,7 @@ class Target:
     """A point, or a surface to be touched anywhere."""
 
     point: Floats  # for a surface, its middle
-    surface: Tree | None = None
+    surface: TriangleTree | None = None
     rotation: Floats | None = None  # to align with: the fingers go along its -Y, and the palm faces its -Z
     name: str = ""
 

@@ -10,7 +10,7 @@ STENCILS = {1: (-1, 1), 2: (1, -2, 1), 3: (-1, 3, -3, 1)}
 ROUNDS, CENTRING, EXACT = 40, 0.08, 1e-9
 
 
-class Banded:
+class BandedLeastSquares:
     """A sum of weighted squares in `count` unknowns, with differences up to some order."""
 
     def __init__(self, count: int, order: int) -> None:
@@ -62,7 +62,7 @@ class Banded:
 
 def smoothed(values: Floats, keys: float) -> Floats:
     """Along the first axis, halving a wave of `2 pi keys` samples as a Butterworth filter does when run both ways."""
-    system = Banded(len(values), 2)
+    system = BandedLeastSquares(len(values), 2)
     system.pull(np.arange(len(values)), 0, 1)
     system.differences(2, 0, (2 * np.sin(0.5 / keys)) ** -4)
     return _solved(system._bands, values.reshape(len(values), -1)).reshape(values.shape)

@@ -14,14 +14,14 @@ RANGE = 0.5  # metres
 MEASURED = ("hips", "spine", "neck", "head", "clavicle", "upper_arm", "forearm", "thigh")
 
 
-class Approach(NamedTuple):
+class ClosestApproach(NamedTuple):
     gap: float  # metres, from the skin
     key: int
     joint: int
     obstacle: str
 
 
-def nearest_approach(body: Body, world: World, frames: Floats, progress: Progress) -> Approach | None:
+def nearest_approach(body: Body, world: World, frames: Floats, progress: Progress) -> ClosestApproach | None:
     """Of (keys, joints, 3, 4) frames. Spheres pick the parts that may be nearest, and their skin is measured."""
     shapes, names = body.shapes, body.skeleton.names
     spheres = np.flatnonzero([names[joint].split(".")[0] in MEASURED for joint in shapes.joints])
@@ -29,9 +29,9 @@ def nearest_approach(body: Body, world: World, frames: Floats, progress: Progres
         rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3]),
         shapes.spheres[spheres, 3],
     )
-    best: Approach | None = None
+    best: ClosestApproach | None = None
 
-    def measure(scenery: Scenery, key: int) -> Approach | None:
+    def measure(scenery: Scenery, key: int) -> ClosestApproach | None:
         within = best.gap if best else RANGE
         gaps = queries.nearest(scenery.tree, centres[key], within + radii.max()).distance - radii
         probes = np.flatnonzero(np.isin(shapes.probe_spheres, spheres[gaps < within - 1e-9]))
@@ -41,7 +41,7 @@ def nearest_approach(body: Body, world: World, frames: Floats, progress: Progres
         if hits is None or not hits.found.any():
             return best
         i = int(hits.distance.argmin())
-        return Approach(
+        return ClosestApproach(
             float(hits.distance[i]), key, int(body.probe_joints[probes[i]]), scenery.name_of(hits.triangle[i])
         )
 

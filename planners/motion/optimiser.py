@@ -14,7 +14,7 @@ from scipy.linalg import solveh_banded
 
 from ..arrays import Floats, Ints
 from ..body import linearise
-from ..body.collision import Contacts
+from ..body.collision import Proximities
 from ..body.load import straying
 from ..body.space import BodySpace
 from ..geometry.rotations import length, transposed
@@ -35,7 +35,7 @@ BAND = 4  # a jerk involves this many samples
 
 
 @dataclass(frozen=True, eq=False)
-class Style:
+class Objective:
     """How a movement would go if nothing were in its way."""
 
     free: Ints  # the coordinates that may change
@@ -47,9 +47,9 @@ class Style:
     centres: Floats | None = None  # (samples, 2): where the centre of mass should be
 
 
-def optimise(space: BodySpace, samples: Floats, style: Style, effort: int, progress: Progress) -> Floats:
+def optimise(space: BodySpace, samples: Floats, style: Objective, effort: int, progress: Progress) -> Floats:
     """Evenly timed samples with the same ends, to be verified. More `effort` takes longer and keeps clear harder."""
-    problem = _Problem.of(space, style, 1 + effort)
+    problem = _TrajectoryProblem.of(space, style, 1 + effort)
     state, damping = problem.evaluate(samples, problem.contacts(samples)), 0.02
     for _ in range(ROUNDS * (1 + effort)):
         progress.tick()
@@ -94,7 +94,7 @@ def _band_places(count: int, width: int) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class _State:
+class _Iterate:
     samples: Floats
     cost: float
     shortfall: float
@@ -105,15 +105,15 @@ class _State:
 
 
 @dataclass(frozen=True, eq=False)
-class _Problem:
+class _TrajectoryProblem:
     space: BodySpace
-    style: Style
+    style: Objective
     firmness: float
     levers: Floats
     moments: Floats  # (inner samples * MOMENTS, samples): interpolation weights
 
     @classmethod
-    def of(cls, space: BodySpace, style: Style, firmness: float) -> "_Problem":
+    def of(cls, space: BodySpace, style: Objective, firmness: float) -> "_TrajectoryProblem":
         times = np.linspace(0, 1, len(style.preferred))
         around = (times[1:-1, None] + times[1] * (np.arange(MOMENTS) - MOMENTS // 2) / MOMENTS).ravel()
         levers = np.maximum(space.coordinates.levers / space.size, LEAST_LEVER)
@@ -129,11 +129,11 @@ class _Problem:
         leaders = frames[..., 3][..., self.style.leaders, :].reshape(*q.shape[:-1], -1)
         return np.concatenate([q * self.levers, LEADER_JERK / self.space.size * leaders], axis=-1)
 
-    def contacts(self, samples: Floats) -> Contacts:
+    def contacts(self, samples: Floats) -> Proximities:
         moments = (self.moments @ samples).reshape(-1, MOMENTS, samples.shape[1])
         return linearise.nearby(self.space, self.space.frames(moments))
 
-    def evaluate(self, samples: Floats, contacts: Contacts) -> _State:
+    def evaluate(self, samples: Floats, contacts: Proximities) -> _Iterate:
         space, style, count, width = self.space, self.style, len(samples) - 2, len(self.style.free)
         probes, frames = linearise.nudged(space, samples, style.free, digits=False)
         smooth, slopes = linearise.split(self._features(probes, frames))
@@ -160,9 +160,9 @@ class _Problem:
         gradient = (pull[1:-1, None] @ slopes + residuals[:, None] @ jacobian)[:, 0]
         cost = (pull * smooth).sum() + (residuals**2).sum() + walls.cost().sum()
         shortfall = linearise.shortfalls(space, contacts).max(initial=0)
-        return _State(samples, float(cost), float(shortfall), blocks, gradient, walls, slopes[:, samples.shape[1] :])
+        return _Iterate(samples, float(cost), float(shortfall), blocks, gradient, walls, slopes[:, samples.shape[1] :])
 
-    def step(self, state: _State, damping: float) -> tuple[Floats, float]:
+    def step(self, state: _Iterate, damping: float) -> tuple[Floats, float]:
         """A change of all samples, and the damping that kept it short. Barriers join as the step breaks them."""
         count, width = state.gradient.shape
         levers, step = self.levers[self.style.free], np.zeros_like(state.gradient)

@@ -16,7 +16,7 @@ from ..body.space import BodySpace
 from ..geometry.rotations import unit
 from ..progress import Progress
 from ..search.space import edge_lengths
-from .optimiser import Style, optimise, through
+from .optimiser import Objective, optimise, through
 from .timing import minimum_jerk
 
 Curve = Callable[[Floats], Floats]
@@ -68,6 +68,6 @@ def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, p
     looks = unit(first + np.outer(minimum_jerk(times / LOOK_TIME), last - first))
     here, there = space.balance.centre(space.frames(path[[0, -1]]))
     centres = here + np.outer(minimum_jerk(times), there - here) if len(space.balance.support) else None
-    style = Style(free, even, steadiness, [index[f"hand.{side}"] for side in busy], looks, False, centres)
+    style = Objective(free, even, steadiness, [index[f"hand.{side}"] for side in busy], looks, False, centres)
     spline = through(optimise(space, samples, style, effort, progress))
     return lambda shares: space.coordinates.clamp(spline(shares))

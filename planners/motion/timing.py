@@ -12,20 +12,20 @@ from ..repeatable import arccos, power
 
 
 @dataclass(frozen=True)
-class Pace:
+class RateLimits:
     acceleration: float  # of any joint, in m/s²
     spin: float  # of any joint, in rad/s
 
 
-HURRIED = Pace(24.0, math.radians(520))
-STRIDING = Pace(55.0, math.radians(780))  # legs are quicker than anything else
+HURRIED = RateLimits(24.0, math.radians(520))
+STRIDING = RateLimits(55.0, math.radians(780))  # legs are quicker than anything else
 EARLY_PEAK = 0.16  # people are fastest a little before half time, and close in more slowly
 CARRY_ON = 0.45  # seconds in which the movement before ours dies away
 
 
-def unhurried(size: float) -> Pace:
+def unhurried(size: float) -> RateLimits:
     """Small bodies turn faster, as they do everything."""
-    return Pace(11.0, min(math.radians(330) / math.sqrt(size), HURRIED.spin))
+    return RateLimits(11.0, min(math.radians(330) / math.sqrt(size), HURRIED.spin))
 
 
 def minimum_jerk(t: Floats) -> Floats:
@@ -43,7 +43,7 @@ def natural_duration(hand_travel: float, trunk_travel: float, size: float) -> fl
     return math.sqrt(size) * (0.5 + 0.62 * math.sqrt(hand_travel / size) + 0.45 * trunk_travel / size)
 
 
-def least_duration(frames: Floats, pace: Pace) -> float:
+def least_duration(frames: Floats, pace: RateLimits) -> float:
     """The time in which evenly timed (n, joints, 3, 4) frames can be played without passing a pace."""
     steps = len(frames) - 1
     acceleration = length(np.diff(frames[..., 3], 2, axis=0)).max(initial=0) * steps**2

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..body.collision import SLOPE, Contacts
+from ..body.collision import SLOPE, Proximities
 from ..body.kinematics import THIGHS, UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import SOLES
@@ -54,10 +54,12 @@ class Collision:
 def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = ()) -> Collision | None:
     """Where the start pose is deeper in the scenery than resting on it explains, but for some joints."""
     body = space.body
-    allowed = np.where(space.eases.planted, SEAT_DEPTH, RESTING_DEPTH)
+    allowed = np.where(space.allowed_contacts.planted, SEAT_DEPTH, RESTING_DEPTH)
     allowed[[*SOLES, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
     allowed[list(ignored)] = np.inf
-    touching = body.spheres.links[(space.eases.rests[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0]
+    touching = body.spheres.links[
+        (space.allowed_contacts.rests[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0
+    ]
     probes = np.flatnonzero(np.isin(body.probe_joints, touching))
     allowed = space.size * allowed[body.probe_joints]
     of_loads = slice(len(body.bare.probe_joints), None)
@@ -142,7 +144,7 @@ def _against(
     contacts = space.contacts(frames[:, None], BULGE, 0.0)
     excess = np.minimum(contacts.ease, 0) - contacts.gap - size * np.where(contacts.is_self, SELF_OVERLAP, OVERLAP)
     # A thin finger may rest with a sphere's centre past a surface, and then seems to go deeper as it comes out.
-    lay = space.eases.rests[:, contacts.node, 3].min(axis=0)
+    lay = space.allowed_contacts.rests[:, contacts.node, 3].min(axis=0)
     excess[~contacts.is_self & (lay < -OVERLAP * size) & (contacts.ease - lay < SLOPE * LEAVING * size)] = 0
     if space.treads:
         excess[~contacts.is_self & np.isin(body.spheres.links[contacts.node, 0], SOLES)] = 0
@@ -153,7 +155,7 @@ def _against(
     near: Bools = np.zeros(frames.shape[:2], bool)
     near[contacts.pose[~contacts.is_self], body.spheres.links[contacts.node[~contacts.is_self], 0]] = True
     # Planted feet were not scanned, so wherever they have moved all the same, their skin is checked.
-    feet = [foot for foot in SOLES if space.eases.planted[foot]]
+    feet = [foot for foot in SOLES if space.allowed_contacts.planted[foot]]
     near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > STRIDE * size
     watched = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
@@ -187,7 +189,7 @@ def _tread_depths(space: BodySpace, frames: Floats, lying: Floats) -> Floats:
 
 
 def collision_at(
-    space: BodySpace, scenery: Scenery, contacts: Contacts, index: int, frames: Floats, time: float = 0.0
+    space: BodySpace, scenery: Scenery, contacts: Proximities, index: int, frames: Floats, time: float = 0.0
 ) -> Collision:
     """Describe one contact of a pose."""
     spheres, links, _ = space.body.spheres

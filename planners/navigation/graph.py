@@ -15,7 +15,7 @@ from ..geometry import queries
 from ..geometry.rotations import Z, distances_along, length
 from ..geometry.world import Scenery, overlap
 from ..progress import Progress
-from .bulk import Bulk
+from .bounding_volume import BoundingVolume
 from .tiles import CELL, CELLS, Tile, build_tile, tile_box
 
 Index = tuple[int, int]
@@ -25,11 +25,11 @@ SOFT_TOLL = 6.0  # times the cost of open ground, so that going through a curtai
 NEAREST, SNAP = 12, 0.45  # the nodes among which a point looks for its own, and how far, in an adult's metres
 
 _tiles: dict[object, Tile] = {}
-_last: dict[object, "Graph"] = {}
+_last: dict[object, "NavigationGraph"] = {}
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class NavigationGraph:
     """Some tiles joined. The arrays over the nodes are those of `Tile`."""
 
     points: Floats
@@ -62,16 +62,16 @@ class Graph:
 
 
 @dataclass(frozen=True, eq=False)
-class Terrain:
+class WalkableGround:
     """The ground of some scenery, for one bulk."""
 
     scenery: Scenery
-    bulk: Bulk
+    volume: BoundingVolume
     soft: Scenery | None = None  # what a way may lead through, at a cost
 
     @property
     def tile_width(self) -> float:
-        return CELLS * CELL * self.bulk.size
+        return CELLS * CELL * self.volume.size
 
     def tiles_along(self, line: Floats, width: float) -> set[Index]:
         """Those that have any scenery, and come within a distance of a line of (n, 3) points."""
@@ -95,10 +95,10 @@ class Terrain:
 
     def is_known(self, tile: Index) -> bool:
         """Whether all of its scenery was captured."""
-        region, box = self.scenery.region, tile_box(self.bulk, tile, self._heights)
+        region, box = self.scenery.region, tile_box(self.volume, tile, self._heights)
         return region is None or bool((box[0] >= region[0]).all() and (box[1] <= region[1]).all())
 
-    def graph(self, tiles: Collection[Index], progress: Progress) -> Graph:
+    def graph(self, tiles: Collection[Index], progress: Progress) -> NavigationGraph:
         indices = sorted(tiles)
         names = tuple(map(self._name, indices))
         if names not in _last:
@@ -107,27 +107,27 @@ class Terrain:
             _last[names] = _joined(parts, indices)
         return self._softened(_last[names])
 
-    def _softened(self, graph: Graph) -> Graph:
+    def _softened(self, graph: NavigationGraph) -> NavigationGraph:
         """Return a graph whose nodes and links are dearer where the body would brush something soft."""
         if self.soft is None:
             return graph
-        width = self.bulk.half_width + 0.1 * self.bulk.size
-        factors = np.where(self.bulk.clearance(self.soft.tree, graph.points, width) < width, SOFT_TOLL, 1.0)
+        width = self.volume.half_width + 0.1 * self.volume.size
+        factors = np.where(self.volume.clearance(self.soft.tree, graph.points, width) < width, SOFT_TOLL, 1.0)
         links = graph.matrix.tocoo()
         costs = links.data * (factors[links.row] + factors[links.col]) / 2
         return replace(
             graph, tolls=graph.tolls * factors, matrix=csr_matrix((costs, (links.row, links.col)), links.shape)
         )
 
-    def nodes_at(self, graph: Graph, points: Floats) -> Ints:
+    def nodes_at(self, graph: NavigationGraph, points: Floats) -> Ints:
         """For (n, 3) points of the ground, the nearest node that no wall hides, or -1."""
-        distances, nodes = graph.finder.query(points, NEAREST, distance_upper_bound=SNAP * self.bulk.size)
+        distances, nodes = graph.finder.query(points, NEAREST, distance_upper_bound=SNAP * self.volume.size)
         if not len(graph.points):
             return np.full(len(points), -1)
-        nodes, knees = np.where(np.isfinite(distances), nodes, 0), self.bulk.levels[0] * Z
+        nodes, knees = np.where(np.isfinite(distances), nodes, 0), self.volume.levels[0] * Z
         hidden = queries.first_crossing(self.scenery.tree, points[:, None] + knees, graph.points[nodes] + knees).found
         usable = np.isfinite(distances) & ~hidden.reshape(nodes.shape)
-        usable &= np.abs(graph.points[nodes, 2] - points[:, 2:]) <= self.bulk.climb
+        usable &= np.abs(graph.points[nodes, 2] - points[:, 2:]) <= self.volume.climb
         return np.where(usable.any(axis=1), nodes[np.arange(len(points)), usable.argmax(axis=1)], -1)
 
     @cached_property
@@ -140,15 +140,15 @@ class Terrain:
 
     def _name(self, index: Index) -> object:
         marks, boxes = self.scenery.inventory
-        near = np.sort(marks[overlap(boxes, tile_box(self.bulk, index, self._heights))])
-        return self.bulk, index, self._heights, near.tobytes()
+        near = np.sort(marks[overlap(boxes, tile_box(self.volume, index, self._heights))])
+        return self.volume, index, self._heights, near.tobytes()
 
     def _tile(self, index: Index, name: object, progress: Progress) -> Tile:
         if name in _tiles:
             _tiles[name] = _tiles.pop(name)
             return _tiles[name]
         progress.enter("Mapping the ground", 0.15)
-        tile = _tiles[name] = build_tile(self.scenery.tree, self.bulk, index, self._heights)
+        tile = _tiles[name] = build_tile(self.scenery.tree, self.volume, index, self._heights)
         excess = sum(len(kept.keys) + TILE_WEIGHT for kept in _tiles.values()) - KEPT_NODES
         while excess > 0:
             excess -= len(_tiles.pop(next(iter(_tiles))).keys) + TILE_WEIGHT
@@ -172,7 +172,7 @@ def islands(matrix: csr_matrix) -> Ints:
     return connected_components(matrix, directed=False)[1]
 
 
-def _joined(parts: list[Tile], indices: list[Index]) -> Graph:
+def _joined(parts: list[Tile], indices: list[Index]) -> NavigationGraph:
     nothing = Tile(*(np.empty((0, *shape), kind) for shape, kind in _EMPTY))
     keys, points, room, tolls, is_ledge, links, costs = map(np.concatenate, zip(nothing, *parts, strict=True))
     order = np.argsort(keys)
@@ -180,7 +180,7 @@ def _joined(parts: list[Tile], indices: list[Index]) -> Graph:
     kept = (keys[ends] == links).all(axis=1)
     matrix = csr_matrix((costs[kept], tuple(ends[kept].T)), (len(keys), len(keys)))
     tiles = np.repeat(np.reshape(indices, (-1, 2)), [len(part.keys) for part in parts], axis=0)
-    return Graph(points, room, tolls, is_ledge, tiles, matrix.maximum(matrix.T).tocsr())
+    return NavigationGraph(points, room, tolls, is_ledge, tiles, matrix.maximum(matrix.T).tocsr())
 
 
 _EMPTY = (((), np.int64), ((3,), float), ((), float), ((), float), ((), bool), ((2,), np.int64), ((), float))

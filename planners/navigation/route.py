@@ -14,10 +14,10 @@ from ..arrays import Floats, Ints
 from ..geometry import queries
 from ..geometry.rotations import Z, length, unit
 from ..geometry.yaws import left_of, wrapped, yaw_of
-from ..motion.banded import Banded
+from ..motion.banded import BandedLeastSquares
 from ..progress import Progress
-from .graph import Terrain
-from .way import Way
+from .graph import WalkableGround
+from .graph_search import GraphPath
 
 # Lengths are metres in an adult, and weights are for a metre of the route.
 SPACING, LONGEST_MOVE, ROUNDS = 0.14, 0.07, 26
@@ -59,9 +59,9 @@ class Route:
         return points + (marks - np.clip(marks, 0, self.length))[..., None] * left_of(yaws - np.pi / 2), yaws
 
 
-def smooth_route(terrain: Terrain, way: Way, facings: tuple[float, float], progress: Progress) -> Route:
+def smooth_route(terrain: WalkableGround, way: GraphPath, facings: tuple[float, float], progress: Progress) -> Route:
     """It leaves and arrives along two facings, as far as that is natural. The second may be not a number."""
-    size = terrain.bulk.size
+    size = terrain.volume.size
     pinned = np.vstack([way.points[way.pins], way.leaps])
     weights = np.repeat([PIN, LEAP_PIN], [len(way.pins), len(way.leaps)])
     on_leaps = [int(length(way.points - leap).argmin()) for leap in way.leaps]
@@ -94,16 +94,16 @@ def _resampled(points: Floats, places: Floats, spacing: float) -> tuple[Floats, 
     return np.column_stack([np.interp(even, marks, column) for column in points.T]), moved
 
 
-def _grounded(terrain: Terrain, points: Floats) -> Floats:
-    reach = terrain.bulk.climb * Z
+def _grounded(terrain: WalkableGround, points: Floats) -> Floats:
+    reach = terrain.volume.climb * Z
     hits = queries.first_crossing(terrain.scenery.tree, points[1:-1] + 0.8 * reach, points[1:-1] - 0.8 * reach)
     return np.vstack([points[0], np.where(hits.found[:, None], hits.point, points[1:-1]), points[-1]])
 
 
-def _shape(points: Floats, facings: tuple[float, float]) -> tuple[Banded, float]:
+def _shape(points: Floats, facings: tuple[float, float]) -> tuple[BandedLeastSquares, float]:
     """The cost of moves to the left that comes from the line itself, and the spacing of its points."""
     step, yaws = float(_marks(points)[-1] / (len(points) - 1)), np.unwrap(yaw_of(np.diff(points, axis=0)))
-    turns, system = np.diff(yaws), Banded(len(points), 3)
+    turns, system = np.diff(yaws), BandedLeastSquares(len(points), 3)
     system.differences(3, -np.diff(turns) * step, CURVATURE_CHANGE / step**5)
     system.differences(2, -turns * step, CURVATURE / step**3)
     system.differences(1, -np.append(0, turns.cumsum()) * step, LENGTH / (2 * step))
@@ -116,9 +116,9 @@ def _shape(points: Floats, facings: tuple[float, float]) -> tuple[Banded, float]
     return system, step
 
 
-def _walls(terrain: Terrain, way: Way, points: Floats, across: Floats) -> Floats:
+def _walls(terrain: WalkableGround, way: GraphPath, points: Floats, across: Floats) -> Floats:
     """For each point, the weight with which things push it, and that times the move to the left that they ask for."""
-    bulk, size, total = terrain.bulk, terrain.bulk.size, np.zeros((2, len(points)))
+    volume, size, total = terrain.volume, terrain.volume.size, np.zeros((2, len(points)))
 
     def push(offsets: Floats, counts: Floats, side: int, room: float, weight: float) -> None:
         distances = length(offsets[..., :2]) / size
@@ -128,13 +128,13 @@ def _walls(terrain: Terrain, way: Way, points: Floats, across: Floats) -> Floats
         total[0] += weight * slopes[worst] ** 2 * (lack[worst] > 0)
         total[1] -= weight * side * slopes[worst] * lack[worst]
 
-    centres = points[:, None] + np.append(bulk.levels, bulk.height - 0.2 * size)[:, None] * Z
+    centres = points[:, None] + np.append(volume.levels, volume.height - 0.2 * size)[:, None] * Z
     by_a_leap = np.zeros(len(points), bool)
     for leap in way.leaps:
         by_a_leap |= length(points - leap) < 0.7 * size
     walls = [(terrain.scenery.tree, np.ones(len(points), bool))]
     if terrain.soft:  # it keeps clear of what is soft, but for where the way leads through that
-        through = way.points[bulk.clearance(terrain.soft.tree, way.points, bulk.half_depth) < bulk.half_depth]
+        through = way.points[volume.clearance(terrain.soft.tree, way.points, volume.half_depth) < volume.half_depth]
         walls.append(
             (terrain.soft.tree, length(points[:, None] - through).min(axis=1, initial=np.inf) > 2 * WALL_ROOM * size)
         )
@@ -146,7 +146,7 @@ def _walls(terrain: Terrain, way: Way, points: Floats, across: Floats) -> Floats
             counts = hits.found.reshape(centres.shape[:2]) & (np.abs(offsets[..., 2]) < SLAB * size) & heeds[:, None]
             counts[:, 0] &= offsets[:, 0, 2] > -0.6 * SLAB * size  # not the next tread but one
             push(offsets, counts, side, WALL_ROOM, WALL)
-            push(offsets, counts, side, bulk.half_width / size + BRUSHING, BRUSH)
+            push(offsets, counts, side, volume.half_width / size + BRUSHING, BRUSH)
         distances, nodes = way.graph.ledges.query(points + aside, distance_upper_bound=LEDGE_ROOM * size)
         if (counts := np.isfinite(distances) & ~by_a_leap).any():
             offsets = way.graph.ledges.data[np.where(counts, nodes, 0)] - points

@@ -13,8 +13,8 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry import queries
 from ..geometry.floors import MOST_LAYERS, floors
 from ..geometry.rotations import Z, length
-from ..geometry.tree import Tree
-from .bulk import STEEPEST, Bulk
+from ..geometry.tree import TriangleTree
+from .bounding_volume import STEEPEST, BoundingVolume
 
 CELL = 0.07  # metres in an adult
 CELLS, HALO = 64, 8  # along a tile, and beyond it on each side, so that no tile needs another
@@ -42,23 +42,25 @@ class Tile(NamedTuple):
     costs: Floats
 
 
-def tile_box(bulk: Bulk, index: tuple[int, int], heights: tuple[float, float]) -> Floats:
+def tile_box(volume: BoundingVolume, index: tuple[int, int], heights: tuple[float, float]) -> Floats:
     """All that a tile depends on."""
-    cell = CELL * bulk.size
+    cell = CELL * volume.size
     low = (np.array(index) * CELLS - HALO) * cell
-    return np.array([(*(low - bulk.half_width), heights[0]), (*(low + SIDE * cell + bulk.half_width), heights[1])])
+    return np.array([(*(low - volume.half_width), heights[0]), (*(low + SIDE * cell + volume.half_width), heights[1])])
 
 
-def build_tile(tree: Tree, bulk: Bulk, index: tuple[int, int], heights: tuple[float, float]) -> Tile:
-    cell = CELL * bulk.size
+def build_tile(
+    tree: TriangleTree, volume: BoundingVolume, index: tuple[int, int], heights: tuple[float, float]
+) -> Tile:
+    cell = CELL * volume.size
     cells = np.indices((SIDE, SIDE)).reshape(2, -1).T + np.array(index) * CELLS - HALO
-    standing = floors(tree, (cells + 0.5) * cell, heights, bulk.stooped, STEEPEST, 1e-4 * bulk.size)
+    standing = floors(tree, (cells + 0.5) * cell, heights, volume.stooped, STEEPEST, 1e-4 * volume.size)
     columns, layers, points, headroom = standing[:4]
-    clearance = bulk.clearance(tree, points, bulk.half_width + 0.5 * cell)
+    clearance = volume.clearance(tree, points, volume.half_width + 0.5 * cell)
     # A column may lie half a cell off the middle of a gap, so this errs toward "fits". The footprints have the say.
-    fits = clearance > max(bulk.half_depth - 0.5 * cell, cell)
+    fits = clearance > max(volume.half_depth - 0.5 * cell, cell)
     columns, layers, points, headroom, clearance = (a[fits] for a in (columns, layers, points, headroom, clearance))
-    grid = _Grid(columns, points[:, 2], bulk.climb)
+    grid = _ColumnIndex(columns, points[:, 2], volume.climb)
 
     beside = np.column_stack([grid.toward(grid.all, way) for way in WAYS])
     is_edge = np.zeros(len(points), bool)
@@ -67,11 +69,11 @@ def build_tile(tree: Tree, bulk: Bulk, index: tuple[int, int], heights: tuple[fl
         is_edge[lacking] |= (grid.toward(lacking, CRACK * way) < 0) & grid.holds(lacking, CRACK * way)
     room = _distances(is_edge, beside)
     tolls = 1 + BY_AN_EDGE * (1 - room / ROOMY) ** 2
-    tolls += SIDEWAYS * (clearance < bulk.half_width) + DUCKING * (headroom < bulk.height)
+    tolls += SIDEWAYS * (clearance < volume.half_width) + DUCKING * (headroom < volume.height)
 
     def cost(a: Ints, b: Ints) -> Floats:
         span, rise = length(points[a, :2] - points[b, :2]), np.abs(points[a, 2] - points[b, 2])
-        return span * (tolls[a] + tolls[b]) / 2 + climbing_cost(bulk, rise)
+        return span * (tolls[a] + tolls[b]) / 2 + climbing_cost(volume, rise)
 
     on_lattice = (cells[columns] % COARSE == 0).all(axis=1)
     own = np.flatnonzero((np.abs(grid.places - (SIDE - 1) / 2) < CELLS / 2).all(axis=1) & (on_lattice | (room < ROOMY)))
@@ -86,22 +88,22 @@ def build_tile(tree: Tree, bulk: Bulk, index: tuple[int, int], heights: tuple[fl
             first, last, total = first[goes_on], last[goes_on], total[goes_on]
             last, total = found[last], total + cost(last, found[last])
         links.append((first, last, total))
-    a, b, extra = _leaps(tree, bulk, grid, points, own, beside)
+    a, b, extra = _leaps(tree, volume, grid, points, own, beside)
     links.append((a, b, cost(a, b) + extra))
 
     east, north = cells[columns].astype(np.int64).T + (1 << 26)  # the default integer has 32 bits on Windows
     keys = ((east << 27) + north) * MOST_LAYERS + layers
     firsts, lasts, costs = map(np.concatenate, zip(*links, strict=True))
-    is_ledge = is_edge & (clearance > bulk.half_depth + cell)
+    is_ledge = is_edge & (clearance > volume.half_depth + cell)
     ends = np.column_stack([keys[firsts], keys[lasts]])
     return Tile(keys[own], points[own], room[own] * cell, tolls[own], is_ledge[own], ends, costs)
 
 
-def climbing_cost(bulk: Bulk, rise: Floats) -> Floats:
-    return CLIMBING * rise + CLAMBERING * np.maximum(rise - EASY_STEP * bulk.climb, 0)
+def climbing_cost(volume: BoundingVolume, rise: Floats) -> Floats:
+    return CLIMBING * rise + CLAMBERING * np.maximum(rise - EASY_STEP * volume.climb, 0)
 
 
-class _Grid:
+class _ColumnIndex:
     """Finds the node of another column that is on the same storey."""
 
     def __init__(self, columns: Ints, heights: Floats, climb: float) -> None:
@@ -133,12 +135,14 @@ def _distances(sources: Bools, beside: Ints) -> Floats:
     return distances[:-1]
 
 
-def _leaps(tree: Tree, bulk: Bulk, grid: _Grid, points: Floats, own: Ints, beside: Ints) -> tuple[Ints, Ints, Floats]:
+def _leaps(
+    tree: TriangleTree, volume: BoundingVolume, grid: _ColumnIndex, points: Floats, own: Ints, beside: Ints
+) -> tuple[Ints, Ints, Floats]:
     """Links across a crack, a hole or something low, and what each costs on top of its length."""
-    cell, pairs = CELL * bulk.size, [np.empty((2, 0), int)]
+    cell, pairs = CELL * volume.size, [np.empty((2, 0), int)]
     for way, found in zip(WAYS[: len(WAYS) // 2], beside.T, strict=False):
         waiting = own[found[own] < 0]
-        for cells in range(2, 1 + min(HALO, int(bulk.leap / (cell * length(way))) + 1)):
+        for cells in range(2, 1 + min(HALO, int(volume.leap / (cell * length(way))) + 1)):
             across = grid.toward(waiting, cells * way)
             pairs.append(np.array([waiting, across])[:, across >= 0])
             waiting = waiting[across < 0]
@@ -146,13 +150,15 @@ def _leaps(tree: Tree, bulk: Bulk, grid: _Grid, points: Floats, own: Ints, besid
     starts, ends = points[a], points[b]
     starts[:, 2] = ends[:, 2] = np.maximum(starts[:, 2], ends[:, 2])
     along = starts[:, None] + np.linspace(0, 1, 6)[1:-1, None] * (ends - starts)[:, None]
-    least = max(bulk.half_depth - 0.5 * cell, cell)
+    least = max(volume.half_depth - 0.5 * cell, cell)
     is_free = (
-        (bulk.clearance(tree, along.reshape(-1, 3) + (bulk.hurdle + least - bulk.levels[0]) * Z, least) >= least)
+        (volume.clearance(tree, along.reshape(-1, 3) + (volume.hurdle + least - volume.levels[0]) * Z, least) >= least)
         .reshape(-1, 4)
         .all(axis=1)
     )
-    is_hurdle = queries.first_crossing(tree, starts + 0.5 * bulk.climb * Z, ends + 0.5 * bulk.climb * Z).found
-    is_high = (bulk.clearance(tree, along.reshape(-1, 3), least) < least).reshape(-1, 4).any(axis=1)
-    extra = bulk.size * (STRADDLE * is_high + LEAP * (length(ends - starts) > 1.5 * CRACK * cell) + HURDLE * is_hurdle)
+    is_hurdle = queries.first_crossing(tree, starts + 0.5 * volume.climb * Z, ends + 0.5 * volume.climb * Z).found
+    is_high = (volume.clearance(tree, along.reshape(-1, 3), least) < least).reshape(-1, 4).any(axis=1)
+    extra = volume.size * (
+        STRADDLE * is_high + LEAP * (length(ends - starts) > 1.5 * CRACK * cell) + HURDLE * is_hurdle
+    )
     return a[is_free], b[is_free], extra[is_free]

@@ -12,17 +12,27 @@ from scipy.optimize import least_squares
 from scipy.spatial import ConvexHull
 
 from ..arrays import Floats
+from ..body.prop import Prop
 from ..body.skeleton import MIRRORS
 from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z, cross, length
 from ..geometry.yaws import ahead_of, left_of
 from .fingertips import freedoms
-from .hand import FLAT, Hand, Shape
-from .offers import ARMFUL, CLEAR, EDGE, FRICTION, NARROWEST_PAIR, THIN, WIDEST_PAIR, Offers, bearings
-from .prop import Prop
+from .grasp_candidates import (
+    ARMFUL,
+    CLEAR,
+    EDGE,
+    FRICTION,
+    NARROWEST_PAIR,
+    THIN,
+    WIDEST_PAIR,
+    GraspCandidates,
+    bearings,
+)
+from .hand import FLAT, HandModel, HandShape
 
 # The rest were tuned by eye on the sample rigs.
-POISED = Shape((32, 34, 16), (4, 10), (0.62, -0.3, 0.72))
+POISED = HandShape((32, 34, 16), (4, 10), (0.62, -0.3, 0.72))
 # Radians by which the hand points down, and in toward the prop. The last is only for one hand.
 ATTITUDES = (*np.radians([(22, 12), (38, 12), (56, 12), (32, 50)]).tolist(),)
 STIFFNESS, STEADINESS = 0.005, 0.03  # metres of a miss that are worth a radian of a finger, and of the whole hand
@@ -34,7 +44,7 @@ THUMB_IN = 0.026  # from the edge to the thumb's pad
 OPEN, SQUEEZE = 0.018, 0.016  # by which the digits stand off before they close, and by which they would close further
 
 
-class Hook(NamedTuple):
+class EdgeHook(NamedTuple):
     """A hand on an edge that runs along the Y axis, with the prop on the palm's side and its underside at Z = 0."""
 
     frame: Floats
@@ -42,7 +52,7 @@ class Hook(NamedTuple):
     shut: Floats
 
 
-class _Edge(NamedTuple):
+class _EdgePoints(NamedTuple):
     """Parallel arrays over the places at which a hand may take a prop."""
 
     points: Floats  # on its outline, at the height of its top there
@@ -50,7 +60,7 @@ class _Edge(NamedTuple):
     squareness: Floats  # the cosine between that and the line to the other hand
 
 
-def by_the_edge(hands: dict[str, Hand], prop: Prop) -> list[Offers]:
+def by_the_edge(hands: dict[str, HandModel], prop: Prop) -> list[GraspCandidates]:
     """Return offers for one hand on an edge, or for two on opposite edges: one set for each attitude of the hands."""
     points, size = rotations.place(prop.frame, prop.solid.points), next(iter(hands.values())).size
     base, yaws, is_pair = points[:, 2].min(), bearings(prop)[0], len(hands) > 1
@@ -71,7 +81,7 @@ def by_the_edge(hands: dict[str, Hand], prop: Prop) -> list[Offers]:
         costs += 0.5 + (spans * min(0.6 + prop.mass / size**3, 4) / 0.3) ** 2
     if not fits.any():
         return []
-    edges = {side: _Edge(*(part[fits] for part in edge)) for side, edge in edges.items()}
+    edges = {side: _EdgePoints(*(part[fits] for part in edge)) for side, edge in edges.items()}
     thickness = min(np.median([edge.points[:, 2] for edge in edges.values()]) - base, THICKEST * size)
     count, found = int(fits.sum()), []
     for attitude in range(len(ATTITUDES) - is_pair):
@@ -87,11 +97,11 @@ def by_the_edge(hands: dict[str, Hand], prop: Prop) -> list[Offers]:
         ways = {side: -edge.outward for side, edge in edges.items()}
         shapes = {side: (hook.opened, hook.shut) for side, hook in hooks.items()}
         beyond, narrowest = np.full(count, SEATING * size * (thickness > THIN * size)), float(spans[fits].min() * size)
-        found.append(Offers(np.full(count, EDGE), frames, ways, beyond, costs[fits], narrowest, shapes=shapes))
+        found.append(GraspCandidates(np.full(count, EDGE), frames, ways, beyond, costs[fits], narrowest, shapes=shapes))
     return found
 
 
-def _edge(points: Floats, starts: Floats, ways: Floats, size: float) -> _Edge:
+def _edge(points: Floats, starts: Floats, ways: Floats, size: float) -> _EdgePoints:
     """Return where level rays from inside leave the outline of some points. The height is -inf where there is a gap."""
     lines = ConvexHull(points[:, :2], qhull_options="QJ").equations
     facing = ways[:, :2] @ lines[:, :2].T
@@ -100,11 +110,11 @@ def _edge(points: Floats, starts: Floats, ways: Floats, size: float) -> _Edge:
     spots = starts + distances[rays, first, None] * ways
     is_near = length((points - spots[:, None])[..., :2]) < RIM * size
     spots[:, 2] = np.where(is_near, points[:, 2], -np.inf).max(axis=1)
-    return _Edge(spots, np.column_stack([lines[first, :2], np.zeros(len(ways))]), facing[rays, first])
+    return _EdgePoints(spots, np.column_stack([lines[first, :2], np.zeros(len(ways))]), facing[rays, first])
 
 
 @lru_cache(64)
-def _hook(hand: Hand, steps: int, attitude: int) -> Hook:
+def _hook(hand: HandModel, steps: int, attitude: int) -> EdgeHook:
     """Return the hand on an edge that is some `STEP`s thick."""
     (pitch, toe_in), outward, size = ATTITUDES[attitude], MIRRORS[hand.side] * X, hand.size
     fingers = np.cos(pitch) * (-np.cos(toe_in) * Y - np.sin(toe_in) * outward) - np.sin(pitch) * Z
@@ -114,21 +124,23 @@ def _hook(hand: Hand, steps: int, attitude: int) -> Hook:
         centres = hand.spheres(angles) @ turn.T
         lowest = (centres[:, 2] - hand.radii).argmin()
         origin = (hand.radii[lowest] + CLEAR * size) * Z + hand.radii[lowest] * outward - centres[lowest]
-        return Hook(rotations.frame(turn, origin), angles, hand.angles(POISED))
+        return EdgeHook(rotations.frame(turn, origin), angles, hand.angles(POISED))
     angles, frame = hand.angles(POISED), rotations.frame(turn, np.zeros(3))
     frame[:, 3] = -_pads(hand, hand.spheres(angles, frame))[1:].mean(axis=0)
     angles, frame = _solved(hand, angles, frame, top, 0.0, True)
     frame[1, 3] -= _pads(hand, hand.spheres(angles, frame))[:3, 1].mean()
     opened, shut = (_solved(hand, angles, frame, top, gap * size, False)[0] for gap in (OPEN, -SQUEEZE))
-    return Hook(frame, opened, shut)
+    return EdgeHook(frame, opened, shut)
 
 
-def _pads(hand: Hand, centres: Floats) -> Floats:
+def _pads(hand: HandModel, centres: Floats) -> Floats:
     """Return the (..., digits, 3) middles of the ends of the digits, from (..., spheres, 3) centres."""
     return centres[..., hand.ends, :]
 
 
-def _solved(hand: Hand, start: Floats, frame: Floats, top: float, gap: float, is_free: bool) -> tuple[Floats, Floats]:
+def _solved(
+    hand: HandModel, start: Floats, frame: Floats, top: float, gap: float, is_free: bool
+) -> tuple[Floats, Floats]:
     """Return the angles and the frame of a hand whose digits are some gap off an edge. The frame stays unless free."""
     moves, size, mirror = freedoms(hand), hand.size, MIRRORS[hand.side]
     radii, own = hand.radii[hand.ends], 6 * is_free

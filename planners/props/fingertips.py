@@ -12,15 +12,15 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from ..arrays import Floats
+from ..body.prop import Prop
 from ..geometry import rotations
 from ..geometry.rotations import Y, Z
 from ..geometry.yaws import left_of
 from ..repeatable import exp
-from .hand import Hand, Shape
-from .offers import BREADTH, CLEAR, THIN, TIPS, Offers, bearings
-from .prop import Prop
+from .grasp_candidates import BREADTH, CLEAR, THIN, TIPS, GraspCandidates, bearings
+from .hand import HandModel, HandShape
 
-POISED = Shape((34, 24, 12), (4, 10), (0.76, -0.12, 0.64))
+POISED = HandShape((34, 24, 12), (4, 10), (0.76, -0.12, 0.64))
 SLANTS = (0.96, 1.12)  # radians from the line of the hand toward the palm's side, in which the tips point
 STIFFNESS = 0.004  # metres of a tip's miss that are worth a radian from the poised shape
 # Metres in an adult.
@@ -29,13 +29,13 @@ BITE = 0.02  # the tips go no further under its top
 STEP, SPARE, SQUEEZE = 0.015, 0.016, 0.045  # between openings, by which one exceeds the prop, and by which it shuts
 
 
-class Nip(NamedTuple):
+class FingertipPinch(NamedTuple):
     opened: Floats
     shut: Floats
     point: Floats  # in the hand's frame, between the ends of the tips
 
 
-def from_above(hand: Hand, prop: Prop) -> list[Offers]:
+def from_above(hand: HandModel, prop: Prop) -> list[GraspCandidates]:
     """One set for each opening that fits across the prop's middle."""
     points, size = rotations.place(prop.frame, prop.solid.points) - prop.centre, hand.size
     low, high = points[:, 2].min(), points[:, 2].max()
@@ -56,21 +56,25 @@ def from_above(hand: Hand, prop: Prop) -> list[Offers]:
         frames = {hand.side: rotations.frame(turns, spots - turns @ nip.point)[steps == step]}
         ways, costs = {hand.side: np.tile(-Z, (count, 1))}, 8 * (widths - widths.min())[steps == step] / size
         shapes = {hand.side: (nip.opened, nip.shut)}
-        found.append(Offers(np.full(count, TIPS), frames, ways, np.zeros(count), costs, widths.min(), shapes=shapes))
+        found.append(
+            GraspCandidates(np.full(count, TIPS), frames, ways, np.zeros(count), costs, widths.min(), shapes=shapes)
+        )
     return found
 
 
-def _way(hand: Hand, slant: float) -> Floats:
+def _way(hand: HandModel, slant: float) -> Floats:
     return np.cos(slant) * Z + np.sin(slant) * hand.palm
 
 
 @lru_cache(64)
-def _nip(hand: Hand, step: int, slant: float, squeeze: float) -> Nip:
+def _nip(hand: HandModel, step: int, slant: float, squeeze: float) -> FingertipPinch:
     opened, point = _solved(hand, slant, hand.angles(POISED), step * STEP * hand.size, None)
-    return Nip(opened, _solved(hand, slant, opened, max(step * STEP - squeeze, -0.004) * hand.size, point)[0], point)
+    return FingertipPinch(
+        opened, _solved(hand, slant, opened, max(step * STEP - squeeze, -0.004) * hand.size, point)[0], point
+    )
 
 
-def freedoms(hand: Hand) -> Floats:
+def freedoms(hand: HandModel) -> Floats:
     """Return (n, digits' joints, 3) changes of a hand's angles: three for the thumb, and two for each finger."""
     thumb, *fingers = hand.digits
     groups = [(thumb[:1], 0), (thumb[:1], 1), (thumb[1:], 0), *((part, 0) for f in fingers for part in (f[:1], f[1:]))]
@@ -80,7 +84,9 @@ def freedoms(hand: Hand) -> Floats:
     return moves
 
 
-def _solved(hand: Hand, slant: float, start: Floats, opening: float, point: Floats | None) -> tuple[Floats, Floats]:
+def _solved(
+    hand: HandModel, slant: float, start: Floats, opening: float, point: Floats | None
+) -> tuple[Floats, Floats]:
     """Angles with some gap between thumb and fingers, round a point or wherever is easiest, and that point."""
     way, fingers, moves = _way(hand, slant), hand.fingers, freedoms(hand)
     across = _way(hand, slant + np.pi / 2)  # from the fingers toward the thumb

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..body.prop import Prop
 from ..geometry import rotations
 from ..geometry.rotations import unit
-from ..geometry.tree import Tree
-from .hand import CUPPED, FIST, FLAT, LOW_FIST, LOW_PINCHED, LOW_WIDE, PINCHED, WIDE, Hand, Touch
-from .offers import BOTH, CLEAR, EDGE, KINDS, PALM, PINCH, POWER, STANDOFF, THIN, TIPS, Offers
-from .prop import Prop
+from ..geometry.tree import TriangleTree
+from .grasp_candidates import BOTH, CLEAR, EDGE, KINDS, PALM, PINCH, POWER, STANDOFF, THIN, TIPS, GraspCandidates
+from .hand import CUPPED, FIST, FLAT, LOW_FIST, LOW_PINCHED, LOW_WIDE, PINCHED, WIDE, FingerContacts, HandModel
 
 # Metres in an adult.
 CONTACT = 0.0025  # a link this near to the prop presses on it
@@ -32,7 +32,7 @@ SHAPES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Clasp:
+class HandGrip:
     """One hand on a prop."""
 
     frame: Floats  # in the prop's
@@ -44,7 +44,7 @@ class Clasp:
 @dataclass(frozen=True, eq=False)
 class Grip:
     kind: int
-    clasps: dict[str, Clasp]
+    clasps: dict[str, HandGrip]
     cost: float
 
     def hands(self, frames: Floats) -> dict[str, Floats]:
@@ -62,7 +62,7 @@ class Grip:
             for side, clasp in self.clasps.items()
         )
 
-    def room(self, hands: dict[str, Hand], tree: Tree, frames: Floats) -> Floats:
+    def room(self, hands: dict[str, HandModel], tree: TriangleTree, frames: Floats) -> Floats:
         """For each of the prop's (n, 3, 4) frames: by how much the hands clear the scenery, shut or open."""
         gaps = []
         for side, placed in self.hands(frames).items():
@@ -72,7 +72,9 @@ class Grip:
         return np.min(gaps, axis=0)
 
 
-def take_up(hands: dict[str, Hand], prop: Prop, offers: Offers, frees_base: bool = True) -> Iterator[tuple[int, Grip]]:
+def take_up(
+    hands: dict[str, HandModel], prop: Prop, offers: GraspCandidates, frees_base: bool = True
+) -> Iterator[tuple[int, Grip]]:
     """The grips that some offers lead to, each with its offer's place. Their costs are for how well they hold."""
     # Where the thumb does the work, each offer is tried a second time with the thumb lower.
     places = np.concatenate([np.arange(len(offers.kinds)), np.flatnonzero(offers.kinds <= PINCH)])
@@ -109,7 +111,7 @@ def take_up(hands: dict[str, Hand], prop: Prop, offers: Offers, frees_base: bool
             yield int(places[index]), Grip(int(kinds[index]), clasps, float(costs[index]))
 
 
-def _with_idle_fingers_alongside(hand: Hand, shares: Floats, touches: Bools) -> Floats:
+def _with_idle_fingers_alongside(hand: HandModel, shares: Floats, touches: Bools) -> Floats:
     """A finger that has missed does not make a fist, but curls a little more than its neighbour."""
     shares = shares.copy()
     for fingers in (hand.fingers, hand.fingers[::-1]):
@@ -122,7 +124,9 @@ def _with_idle_fingers_alongside(hand: Hand, shares: Floats, touches: Bools) -> 
     return shares
 
 
-def _weakness(hand: Hand, touch: Touch, touches: Bools, kinds: Floats, is_levered: Bools, is_paired: bool) -> Floats:
+def _weakness(
+    hand: HandModel, touch: FingerContacts, touches: Bools, kinds: Floats, is_levered: Bools, is_paired: bool
+) -> Floats:
     """Return the cost of how each grip holds, which is infinite where it would not.
 
     One hand needs its thumb's tip to press against a finger's. Where the grip `is_levered`, as on an edge or on
@@ -147,8 +151,8 @@ def _weakness(hand: Hand, touch: Touch, touches: Bools, kinds: Floats, is_levere
 
 
 def _clasp(
-    hand: Hand, tree: Tree, frame: Floats, way: Floats, wide: Floats, shut: Floats, shares: Floats
-) -> Clasp | None:
+    hand: HandModel, tree: TriangleTree, frame: Floats, way: Floats, wide: Floats, shut: Floats, shares: Floats
+) -> HandGrip | None:
     """With the least opening, and the straightest retreat, that clear the prop."""
     closed = wide + shares[:, None] * (shut - wide)
     if (depth := hand.sinking(tree, frame, closed)) > DEEPEST * hand.size:
@@ -164,5 +168,5 @@ def _clasp(
             back = -unit(way + swerve * frame[:, 2])
             gaps = hand.gaps(tree, centres + distances * back).min(axis=1)
             if (gaps > 0.12 * distances.ravel() - 0.001 * hand.size).all():
-                return Clasp(frame, closed, opened, RETREAT * hand.size * back @ frame[:, :3])
-    return Clasp(frame, closed, wide, -RETREAT * hand.size * way @ frame[:, :3])
+                return HandGrip(frame, closed, opened, RETREAT * hand.size * back @ frame[:, :3])
+    return HandGrip(frame, closed, wide, -RETREAT * hand.size * way @ frame[:, :3])

@@ -17,7 +17,7 @@ from ..body.kinematics import ANGLES, Linkage, pose
 from ..body.skeleton import MIRRORS
 from ..geometry import queries, rotations
 from ..geometry.rotations import cross, length, unit
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..repeatable import arctan2, power
 
 # Metres in an adult.
@@ -28,7 +28,7 @@ SLIDES = np.radians([0, *(sign * angle for angle in (15, 30, 45, 58, 70) for sig
 MOST_THUMB_TWIST = np.radians(50)
 
 
-class Shape(NamedTuple):
+class HandShape(NamedTuple):
     """Degrees of a finger's three joints and of a thumb's last two, and where the thumb points.
 
     That direction is toward the palm's side, toward the little finger, and along the fingers.
@@ -39,11 +39,11 @@ class Shape(NamedTuple):
     pointing: tuple[float, float, float]
 
 
-WIDE = Shape((-2, 10, 6), (-4, 0), (0.86, -0.3, 0.36))
-FIST = Shape((78, 88, 52), (32, 52), (0.42, -0.08, 0.9))
-PINCHED = Shape((82, 36, 16), (22, 30), (0.3, -0.1, 0.95))
-FLAT = Shape((-6, 4, 3), (2, 4), (-0.04, -0.62, 0.78))
-CUPPED = Shape((60, 62, 30), (22, 30), (0.6, -0.45, 0.66))
+WIDE = HandShape((-2, 10, 6), (-4, 0), (0.86, -0.3, 0.36))
+FIST = HandShape((78, 88, 52), (32, 52), (0.42, -0.08, 0.9))
+PINCHED = HandShape((82, 36, 16), (22, 30), (0.3, -0.1, 0.95))
+FLAT = HandShape((-6, 4, 3), (2, 4), (-0.04, -0.62, 0.78))
+CUPPED = HandShape((60, 62, 30), (22, 30), (0.6, -0.45, 0.66))
 # The same with the thumb across from the middle finger, for what is too low to reach the level of the first.
 LOW_WIDE = WIDE._replace(pointing=(0.92, 0.08, 0.36))
 LOW_FIST = FIST._replace(pointing=(0.45, 0.36, 0.82))
@@ -51,7 +51,7 @@ LOW_PINCHED = PINCHED._replace(pointing=(0.35, 0.3, 0.9))
 THUMB_CURLS_TOWARD = (-0.55, 0.5, 0.65)
 
 
-class Touch(NamedTuple):
+class FingerContacts(NamedTuple):
     """For each of some hands, and each joint from the palm's on."""
 
     gaps: Floats
@@ -60,10 +60,10 @@ class Touch(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Hand:
+class HandModel:
     body: Body
     side: str
-    _shapes: dict[Shape, Floats] = field(default_factory=dict, repr=False)
+    _shapes: dict[HandShape, Floats] = field(default_factory=dict, repr=False)
 
     @property
     def size(self) -> float:
@@ -134,13 +134,13 @@ class Hand:
         finger = np.mean(fingers, axis=0)
         return np.array([*(thumb + finger)[:1] / 2, finger[1], (thumb + finger)[2] / 2]), float(length(thumb - finger))
 
-    def angles(self, shape: Shape) -> Floats:
+    def angles(self, shape: HandShape) -> Floats:
         """(digits' joints, 3). It is kept, and not to be changed."""
         if shape not in self._shapes:
             self._shapes[shape] = self._angles(shape)
         return self._shapes[shape]
 
-    def _angles(self, shape: Shape) -> Floats:
+    def _angles(self, shape: HandShape) -> Floats:
         skeleton, angles, signs = self.body.skeleton, self.relaxed.copy(), (MIRRORS[self.side], 1, 1)
         for digit in self.digits:
             bases = skeleton.bases[np.array(self.joints)[digit]]
@@ -161,12 +161,14 @@ class Hand:
         centres = rotations.place(self._frames(angles)[..., self.links, :, :], local)
         return centres if frames is None else rotations.place(frames[..., None, :, :], centres)
 
-    def gaps(self, tree: Tree, centres: Floats, within: float = FEELER) -> Floats:
+    def gaps(self, tree: TriangleTree, centres: Floats, within: float = FEELER) -> Floats:
         """From each sphere to a surface, up to some of an adult's metres."""
         found = queries.nearest(tree, centres, float(self.radii.max()) + within * self.size).distance
         return np.minimum(found.reshape(centres.shape[:-1]) - self.radii, within * self.size)
 
-    def seated(self, tree: Tree, frames: Floats, angles: Floats, ways: Floats, furthest: Floats, play: float) -> Floats:
+    def seated(
+        self, tree: TriangleTree, frames: Floats, angles: Floats, ways: Floats, furthest: Floats, play: float
+    ) -> Floats:
         """(n, 3, 4) frames, moved along unit ways until the hand is stopped, or else as far as they may go.
 
         Within its play to either side, a hand slides along what it touches. That brings a prop into the fork of the
@@ -192,7 +194,7 @@ class Hand:
                 break
         return rotations.frame(frames[..., :3], frames[..., 3] + (gone[:, None] @ axes)[:, 0])
 
-    def closed(self, tree: Tree, frames: Floats, wide: Floats, shut: Floats) -> Floats:
+    def closed(self, tree: TriangleTree, frames: Floats, wide: Floats, shut: Floats) -> Floats:
         """(n, digits' joints): how far each joint gets from one shape to another, for (n, joints, 3) shapes."""
         shares, is_free = np.zeros(wide.shape[:2]), np.ones(wide.shape[:2], bool)
         digit_of = np.concatenate([np.zeros(0, int), *(np.full(len(d), n) for n, d in enumerate(self.digits))])
@@ -223,15 +225,15 @@ class Hand:
             shares = np.maximum(shares - 0.02 * (is_in @ is_link @ stops), 0)
         return shares
 
-    def touch(self, tree: Tree, frames: Floats, angles: Floats) -> Touch:
+    def touch(self, tree: TriangleTree, frames: Floats, angles: Floats) -> FingerContacts:
         centres = self.spheres(angles, frames)
         hits = queries.nearest(tree, centres, float(self.radii.max()) + FEELER * self.size)
         gaps = np.where(hits.found, hits.distance, np.inf).reshape(centres.shape[:2]) - self.radii
         by_link = np.where(self.links[:, None] == np.arange(len(self.joints)), gaps[..., None], np.inf)
         nearest, points = (np.arange(len(frames))[:, None], by_link.argmin(axis=1)), hits.point.reshape(centres.shape)
-        return Touch(by_link.min(axis=1), unit(centres - points)[nearest], points[nearest])
+        return FingerContacts(by_link.min(axis=1), unit(centres - points)[nearest], points[nearest])
 
-    def sinking(self, tree: Tree, frame: Floats, angles: Floats) -> float:
+    def sinking(self, tree: TriangleTree, frame: Floats, angles: Floats) -> float:
         """How deep its skin is in a surface."""
         skeleton = self.body.skeleton
         frames = rotations.chain(
@@ -264,6 +266,6 @@ class Hand:
 
 
 @lru_cache(16)
-def hand_of(body: Body, side: str) -> Hand:
+def hand_of(body: Body, side: str) -> HandModel:
     """For a bare body."""
-    return Hand(body, side)
+    return HandModel(body, side)

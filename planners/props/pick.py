@@ -8,7 +8,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
-from ..body.comfort import Comfort
+from ..body.comfort import PostureCost
+from ..body.prop import Prop
 from ..body.roles import SIDE_WORDS
 from ..body.sampling import HandGoal
 from ..body.skeleton import Skeleton
@@ -17,17 +18,16 @@ from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
 from ..geometry.world import Scenery
-from ..manipulation.movement import Movement, refuse_if_far
-from ..manipulation.situation import Situation, starting_space
+from ..manipulation.movement import MovementPlanner, refuse_if_far
+from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion.motion import Motion
 from ..progress import Progress
-from . import causes
-from .choosing import Destination, hands_of, in_the_way, offers_to, ranked
-from .effort import NO_GRIP, Effort
+from . import diagnosis
+from .attempt_budget import NO_GRIP, AttemptBudget
+from .grasp_candidates import GraspCandidates
+from .grasp_selection import DestinationPoses, hands_of, in_the_way, offers_to, ranked
 from .grips import Grip
-from .handling import TRIES, Handling, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
-from .offers import Offers
-from .prop import Prop
+from .transfer import TRIES, PropTransfer, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
 
 LIFT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else
 OPEN_BY = 0.62  # the share of a reach after which the hand is widest (Jeannerod, 1984)
@@ -35,14 +35,14 @@ CLOSED_AFTER = 0.4  # the share of its closing that comes after the arm has stop
 
 
 @dataclass(frozen=True, eq=False)
-class Pick:
+class PickQuery:
     prop: Prop
     hand: str = "auto"
     grip: int | Floats = 0  # how many usable grips to pass over, or the frame of a marker for the palm
-    destination: Destination | None = None
+    destination: DestinationPoses | None = None
     seed: int = 0
     tries: int = TRIES
-    effort: Effort = field(default_factory=Effort)
+    effort: AttemptBudget = field(default_factory=AttemptBudget)
 
     @property
     def marker(self) -> Floats | None:
@@ -52,33 +52,33 @@ class Pick:
     def skipped(self) -> int:
         return self.grip if isinstance(self.grip, int) else 0
 
-    def offers(self, body: Body) -> list[Offers]:
+    def offers(self, body: Body) -> list[GraspCandidates]:
         """Return the prop's offers to the hands that may be used. Raises if there are none."""
         if found := offers_to(body, self.prop, self.hand, self.marker):
             return found
-        raise causes.no_hold(body, self.prop, self.hand)
+        raise diagnosis.no_hold(body, self.prop, self.hand)
 
-    def plan(self, situation: Situation, steps: int | None, progress: Progress) -> Handling:
+    def plan(self, planning_scene: PlanningScene, steps: int | None, progress: Progress) -> PropTransfer:
         """The grasp comes after `steps` keys, if that is given."""
         progress.enter("Choosing a grip", 0.15)
-        prop, situation, effort = self.prop, nearby(situation, self.prop), self.effort
-        offers, space = self.offers(situation.body), starting_space(situation, progress)
+        prop, planning_scene, effort = self.prop, nearby(planning_scene, self.prop), self.effort
+        offers, space = self.offers(planning_scene.body), starting_space(planning_scene, progress)
         refuse_if_far(space, f"'{prop.name}'", prop.centre, prop.solid.radius)
-        if situation.at_rest:
-            situation = replace(situation, frames=space.start_frames, at_rest=False)
-        scenery = situation.world.without([prop.name]).static
+        if planning_scene.at_rest:
+            planning_scene = replace(planning_scene, frames=space.start_frames, at_rest=False)
+        scenery = planning_scene.world.without([prop.name]).static
         grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
         skipped, earlier, rng = self.skipped, len(effort.refusals), np.random.default_rng(self.seed)
-        found, rise = 0, LIFT * space.size + causes.sinking(scenery, prop)[0]
+        found, rise = 0, LIFT * space.size + diagnosis.sinking(scenery, prop)[0]
         for grip in islice(grips, TRIES * (skipped + 1)):
             reach = None
             with effort.attempt(progress) as metered:
-                reach = grasp(situation, prop, grip, steps, rng, metered)
-                handling = Handling((reach, _lift(after(*reach), prop, grip, rise, rng, metered)), prop, grip)
+                reach = grasp(planning_scene, prop, grip, steps, rng, metered)
+                handling = PropTransfer((reach, _lift(after(*reach), prop, grip, rise, rng, metered)), prop, grip)
                 if (found := found + 1) > skipped:
                     return handling
                 continue
-            if reach and (cause := causes.stuck(scenery, prop, space.size)):
+            if reach and (cause := diagnosis.stuck(scenery, prop, space.size)):
                 raise cause
             if effort.is_spent or is_futile(effort.refusals[earlier:], self.tries + TRIES * found):
                 break
@@ -90,19 +90,21 @@ class Pick:
             effort.refusals.append(self._no_grip(space, scenery, offers, progress))
         raise effort.refusals[earlier]
 
-    def _no_grip(self, space: BodySpace, scenery: Scenery, offers: list[Offers], progress: Progress) -> PlanError:
+    def _no_grip(
+        self, space: BodySpace, scenery: Scenery, offers: list[GraspCandidates], progress: Progress
+    ) -> PlanError:
         prop, words = self.prop, [SIDE_WORDS[side] for side in offers[0].hands]
         is_either = len({tuple(some.hands) for some in offers}) > 1
         hands = "either hand" if is_either else "both hands" if len(words) > 1 else f"the {words[0]} hand"
         if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
         elif next(ranked(space, Scenery([]).tree, prop, offers, None, progress), None):
-            if causes.sinking(scenery, prop)[0] > 0.5 * prop.alone.height:
-                return causes.sunk(scenery, prop)
+            if diagnosis.sinking(scenery, prop)[0] > 0.5 * prop.alone.height:
+                return diagnosis.sunk(scenery, prop)
             name = in_the_way(scenery, offers, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
         elif self.marker is None:
-            return causes.no_hold(space.body, prop, self.hand)
+            return diagnosis.no_hold(space.body, prop, self.hand)
         else:
             text = "at the grip's empty, thumb and fingers do not close on it"
             text += ". The fingers go along the empty's -Y, and the palm faces its -Z"
@@ -110,19 +112,24 @@ class Pick:
 
 
 def grasp(
-    situation: Situation, prop: Prop, grip: Grip, steps: int | None, rng: np.random.Generator, progress: Progress
-) -> tuple[Situation, Motion]:
+    planning_scene: PlanningScene,
+    prop: Prop,
+    grip: Grip,
+    steps: int | None,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> tuple[PlanningScene, Motion]:
     """The reach that ends with the fingers closed."""
-    hands, wanted, closing = hands_of(situation.body), grip.hands(prop.frame), finger_keys(situation)
+    hands, wanted, closing = hands_of(planning_scene.body), grip.hands(prop.frame), finger_keys(planning_scene)
     shapes = {side: np.array([hands[side].relaxed, clasp.opened]) for side, clasp in grip.clasps.items()}
-    opening = replace(situation, body=situation.body.shaping(shapes))
+    opening = replace(planning_scene, body=planning_scene.body.shaping(shapes))
     space, skeleton = starting_space(opening, progress), opening.body.skeleton
     arrived = with_hands(skeleton, space.start_frames, wanted)[None]
     for side, clasp in grip.clasps.items():
         arrived = skeleton.with_digits(arrived, side, clasp.opened[None])
     goals = {side: HandGoal.at(hand, space.size) for side, hand in wanted.items()}
     lingering = round(CLOSED_AFTER * closing)
-    movement = Movement(
+    movement = MovementPlanner(
         opening,
         f"the grip on '{prop.name}'",
         steps,
@@ -133,7 +140,7 @@ def grasp(
         extra=lingering,
     )
     bracing = prop.held_by(wanted).burden(space.size)
-    return situation, movement.run(Comfort(space.nestling(arrived[0]), goals, bracing=bracing))
+    return planning_scene, movement.run(PostureCost(space.nestling(arrived[0]), goals, bracing=bracing))
 
 
 def _closing(
@@ -152,19 +159,21 @@ def _closing(
     return frames
 
 
-def laden(situation: Situation, prop: Prop, sides: list[str], carriers: int = 1) -> Situation:
+def laden(planning_scene: PlanningScene, prop: Prop, sides: list[str], carriers: int = 1) -> PlanningScene:
     """The same moment, with the prop as part of the body and no longer of the scenery."""
-    body, frames = situation.body, situation.frames
+    body, frames = planning_scene.body, planning_scene.frames
     load = prop.held_by({side: frames[body.skeleton.index[f"hand.{side}"]] for side in sides}, carriers)
     return replace(
-        situation, body=body.holding([*body.loads, load], frames), world=situation.world.without([prop.name])
+        planning_scene, body=body.holding([*body.loads, load], frames), world=planning_scene.world.without([prop.name])
     )
 
 
 def _lift(
-    situation: Situation, prop: Prop, grip: Grip, height: float, rng: np.random.Generator, progress: Progress
-) -> tuple[Situation, Motion]:
-    situation = laden(situation, prop, list(grip.clasps))
+    planning_scene: PlanningScene, prop: Prop, grip: Grip, height: float, rng: np.random.Generator, progress: Progress
+) -> tuple[PlanningScene, Motion]:
+    planning_scene = laden(planning_scene, prop, list(grip.clasps))
     rise = dict.fromkeys(grip.clasps, height * Z)
-    movement = Movement(situation, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise)
-    return situation, movement.run(Comfort(starting_space(situation, progress), {}))
+    movement = MovementPlanner(
+        planning_scene, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise
+    )
+    return planning_scene, movement.run(PostureCost(starting_space(planning_scene, progress), {}))

@@ -10,7 +10,7 @@ from ..body.coordinates import ARM_IK, indices
 from ..body.space import BodySpace
 from ..geometry import queries, rotations
 from ..geometry.rotations import length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 
 DRAWN, TRUNKS = 48, 4
 # For the elbow, the forearm's twist and the wrist's two bends: the easiest radians, and the weights.
@@ -49,14 +49,14 @@ def awkwardness(space: BodySpace, hands: dict[str, Floats]) -> Floats:
     return total.min(axis=0) + hindrance(space.tree, hands, size, LIMB[2:])
 
 
-def _scraping(tree: Tree, wrists: Floats, elbows: Floats, size: float) -> Floats:
+def _scraping(tree: TriangleTree, wrists: Floats, elbows: Floats, size: float) -> Floats:
     """For forearms that come up over an edge, as to a high shelf, or down past one."""
     points = wrists[..., None, :] + FOREARM[:, :1] * (elbows - wrists)[..., None, :]
     distances = queries.nearest(tree, points, size * FOREARM[:, 1].max()).distance.reshape(points.shape[:-1])
     return np.asarray(2 * BLOCKED * np.maximum(1 - distances / (size * FOREARM[:, 1]), 0).max(axis=-1))
 
 
-def hindrance(tree: Tree, hands: dict[str, Floats], size: float, limb: Floats = LIMB) -> Floats:
+def hindrance(tree: TriangleTree, hands: dict[str, Floats], size: float, limb: Floats = LIMB) -> Floats:
     """For scenery that is in the way of hands at (n, 3, 4) frames, or of forearms that are straight behind them."""
     total = 0.0
     for frames in hands.values():

@@ -10,8 +10,8 @@ from ..geometry.rotations import Z, length
 from ..geometry.yaws import turned, wrapped, yaw_of
 from ..motion.timing import minimum_jerk
 from ..repeatable import arctan
-from .order import Move
-from .sweep import FLARE, Fit
+from .move_query import MoveQuery
+from .sweep import FLARE, SweepTolerances
 
 # Seconds.
 TURNING, SHORTEST = 3.0, 4.0  # that a drone takes to turn to its way, and of a flight for which it does
@@ -19,7 +19,7 @@ LOOKING, LEAD = 0.65, 0.25  # over which its heading is blurred, and by which th
 TILTING, STEERING = 0.15, 0.12
 
 
-def flown(move: Move, frames: Floats, interval: float, banking: float, fit: Fit) -> Floats:
+def flown(move: MoveQuery, frames: Floats, interval: float, banking: float, fit: SweepTolerances) -> Floats:
     """(keys, 3, 4) frames of a drone, turned the way that it flies and tilted by a share of what physics asks."""
     times, turns = np.arange(len(frames)) * interval, frames[..., :3]
     velocity = np.gradient(frames[..., 3], axis=0) / interval
@@ -56,7 +56,7 @@ def _heading(times: Floats, velocity: Floats, ahead: Floats, must_return: bool) 
     )
 
 
-def wheel_turns(move: Move, curvatures: Floats, rolled: Floats, interval: float) -> Floats:
+def wheel_turns(move: MoveQuery, curvatures: Floats, rolled: Floats, interval: float) -> Floats:
     """(keys, wheels, 2): the angles by which each wheel has steered, after Ackermann, and has rolled."""
     radii = move.tyres[:, 0]
     offsets = (move.wheels - move.pivot) @ move.frame[:, :3].T

@@ -15,10 +15,10 @@ from ..geometry.yaws import turned
 from ..repeatable import exp, multiply
 from ..search.kinodynamic import Edge
 from ..search.vehicle import divided
-from . import arcs
-from .samples import places_near
+from . import reeds_shepp
+from .problem import RigidProblem
+from .sampling import places_near
 from .space import RigidSpace
-from .stage import Stage
 
 LOCK_TO_LOCK = 1.4  # seconds
 SPARE = 1.04  # the closed form turns this much wider than it may, so that its corners can be rounded off
@@ -41,7 +41,7 @@ class Car:
     mirror = np.array([1.0, 1.0, 1.0, -1.0, 1.0])
 
     @classmethod
-    def of(cls, stage: Stage, space: RigidSpace) -> "Car":
+    def of(cls, stage: RigidProblem, space: RigidSpace) -> "Car":
         move, ends = stage.move, np.vstack([stage.start, stage.goals])
         heading = math.atan2(move.ahead[1], move.ahead[0])
         ends[:, 5] += heading
@@ -120,7 +120,7 @@ class Car:
     def finely(self, state: Floats, controls: Floats) -> Floats:
         """In rows so short that their ends stand for them."""
         fastest = max(abs(state[3]), np.abs(state[3] + (controls[:, 0] * controls[:, 1]).cumsum()).max(initial=0))
-        return divided(controls, arcs.CHORD * self.radius / max(fastest, 1e-9))
+        return divided(controls, reeds_shepp.CHORD * self.radius / max(fastest, 1e-9))
 
     def poses(self, states: Floats) -> Floats:
         line = np.zeros((len(states), 6))
@@ -132,7 +132,7 @@ class Car:
         return 0.8 * self.radius, 0.15 * self.radius / self.amble, 0.1 * self.radius**2
 
 
-class ClosedForm:
+class ArcSteering:
     """Steers a car that stands, along arcs at full lock and straight lines. It stops to turn the wheel.
 
     A node with its nose against a wall leads nowhere, yet is the nearest to all that lies behind the wall. So an edge
@@ -144,8 +144,8 @@ class ClosedForm:
     def __init__(self, car: Car) -> None:
         self.car, self.height = car, float(car.ends[0, 2])
         self.limits = np.array([car.speed, car.acceleration, car.most[1]])
-        self.words, self.costs = np.empty((arcs.WORDS, 3, 2)), np.empty(arcs.WORDS)
-        self.line, self.travelled = np.zeros((arcs.MOST_POINTS, 6)), np.empty(arcs.MOST_POINTS)
+        self.words, self.costs = np.empty((reeds_shepp.WORDS, 3, 2)), np.empty(reeds_shepp.WORDS)
+        self.line, self.travelled = np.zeros((reeds_shepp.MOST_POINTS, 6)), np.empty(reeds_shepp.MOST_POINTS)
         self._join, self._trace, self._drive = _kernels()
         self._turning_room = TURNING_ROOM * car.radius
 
@@ -225,7 +225,7 @@ class ClosedForm:
 def _kernels() -> tuple[Any, Any, Any]:
     one, two, three = np.empty(1), np.empty((1, 1)), np.empty((1, 1, 1))
     return (
-        unchecked(arcs.join, one, one, 1.0, 1.0, three, one),
-        unchecked(arcs.trace, one, two, 1.0, 1.0, two, one),
-        unchecked(arcs.drive, one, two, 1.0, one, two, one),
+        unchecked(reeds_shepp.join, one, one, 1.0, 1.0, three, one),
+        unchecked(reeds_shepp.trace, one, two, 1.0, 1.0, two, one),
+        unchecked(reeds_shepp.drive, one, two, 1.0, one, two, one),
     )

@@ -11,17 +11,17 @@ from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.world import Mesh, World
 from ..progress import Progress
-from .order import Move
-from .stage import Stage
-from .traffic import Meeting
-from .words import FREE
+from .choices import FREE
+from .move_query import MoveQuery
+from .problem import RigidProblem
+from .traffic import MoverHit
 
 MOST_SHAPES = 24  # that an envelope is made of
 
 
 def first_hit(
-    move: Move, frames: Floats, shapes: Mapping[int, Solid], world: World, progress: Progress
-) -> Meeting | None:
+    move: MoveQuery, frames: Floats, shapes: Mapping[int, Solid], world: World, progress: Progress
+) -> MoverHit | None:
     """Return the first key on which a shape of an object is inside something, further than resting on it explains.
 
     `frames` are any (keys, 3, 4) frames that go with the object, and `shapes` are in the object's frame, by key.
@@ -33,12 +33,10 @@ def first_hit(
         radius = float(rotations.length(solid.corners).max())
         scenery = world.around(poses[key, :, 3], radius).at(key * world.interval)
         try:
-            Stage.of(replace(here, wheels=move.wheels[:0], tyres=move.tyres[:0]), scenery)
+            RigidProblem.of(replace(here, wheels=move.wheels[:0], tyres=move.tyres[:0]), scenery)
         except PlanError as refusal:
-            if refusal.status == "cancelled":
-                raise
             named = (obstacle.name for obstacle in scenery.obstacles if f"'{obstacle.name}'" in str(refusal))
-            return Meeting(key, next(named, scenery.obstacles[0].name), poses[key, :, 3])
+            return MoverHit(key, next(named, scenery.obstacles[0].name), poses[key, :, 3])
     return None
 
 

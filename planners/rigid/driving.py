@@ -8,8 +8,8 @@ from scipy.ndimage import maximum_filter1d
 from ..arrays import Floats
 from ..progress import Progress
 from ..repeatable import exp
-from . import arcs
-from .car import Car, ClosedForm
+from . import reeds_shepp
+from .car import ArcSteering, Car
 
 STEERING = 0.08  # turning radii that it costs to turn the wheel from straight to full lock
 KNOT, MOST_KNOTS = 0.09, 260  # turning radii between changes of the curvature
@@ -36,12 +36,14 @@ def cost_of(pieces: Floats, radius: float) -> float:
     """In metres."""
     ways, cusps = pieces[:, 0], reversals(pieces)
     steering = STEERING * radius * np.abs(np.diff(pieces[:, 1], prepend=0, append=0)).sum()
-    return float(np.where(ways < 0, -arcs.REVERSING * ways, ways).sum() + radius * (arcs.CUSP * cusps + steering))
+    return float(
+        np.where(ways < 0, -reeds_shepp.REVERSING * ways, ways).sum() + radius * (reeds_shepp.CUSP * cusps + steering)
+    )
 
 
 def shortened(car: Car, pieces: Floats, attempts: int, rng: np.random.Generator, progress: Progress) -> Floats:
     """Replace random stretches by the closed form: directly, or by way of a pose near the way, which moves a cusp."""
-    form, radius, start = ClosedForm(car), car.radius, car.states[0]
+    form, radius, start = ArcSteering(car), car.radius, car.states[0]
     cost = cost_of(pieces, radius)
     for attempt in range(attempts if len(pieces) else 0):
         if attempt % 16 == 0:
@@ -52,7 +54,7 @@ def shortened(car: Car, pieces: Floats, attempts: int, rng: np.random.Generator,
         own = pieces[np.searchsorted(marks, bounds[:-1], side="right") - 1]
         own[:, 0] = np.copysign(np.diff(bounds), own[:, 0])
         first, middle, last = np.searchsorted(bounds, cuts)
-        stops = arcs.poses_along(start, own)[[first, middle, last] if attempt % 2 else [first, last]]
+        stops = reeds_shepp.poses_along(start, own)[[first, middle, last] if attempt % 2 else [first, last]]
         stops[1:-1] += rng.normal(size=3) * rng.random() ** 2 * (0.5 * radius, 0.5 * radius, 0.5)
         widening, words = float(rng.choice([1, 1, 1, 2, 4])), []
         for a, b in pairwise(stops):
@@ -67,17 +69,17 @@ def shortened(car: Car, pieces: Floats, attempts: int, rng: np.random.Generator,
 def rounded(car: Car, pieces: Floats, goal: Floats, progress: Progress) -> Floats | None:
     """Short pieces whose curvature changes little, tied to the given way as tightly as the obstacles demand."""
     radius, start, space = car.radius, car.states[0], car.space.loosened(GIVE)
-    given = arcs.split(pieces, max(KNOT * radius, np.abs(pieces[:, 0]).sum() / MOST_KNOTS))
-    wanted = arcs.poses_along(start, given)[1:]
-    wanted[-1] = *goal[:2], goal[2] + arcs.TAU * np.rint((wanted[-1, 2] - goal[2]) / arcs.TAU)
+    given = reeds_shepp.split(pieces, max(KNOT * radius, np.abs(pieces[:, 0]).sum() / MOST_KNOTS))
+    wanted = reeds_shepp.poses_along(start, given)[1:]
+    wanted[-1] = *goal[:2], goal[2] + reeds_shepp.TAU * np.rint((wanted[-1, 2] - goal[2]) / reeds_shepp.TAU)
     ties, own = np.full(len(given), 0.35), given
     for _ in range(ROUNDS):
         progress.tick()
         own = _settled(start, own, given, wanted, ties, radius)
-        poses = arcs.poses_along(start, own)
+        poses = reeds_shepp.poses_along(start, own)
         is_exact = np.abs((poses[-1] - wanted[-1]) / (radius, radius, 1)).max() < EXACT
-        fine = np.ceil(np.abs(own[:, 0]).max() / (arcs.CHORD * radius)).astype(int)
-        blocked = space.blocked(car.poses(arcs.poses_along(start, np.repeat(own / (fine, 1), fine, axis=0))))
+        fine = np.ceil(np.abs(own[:, 0]).max() / (reeds_shepp.CHORD * radius)).astype(int)
+        blocked = space.blocked(car.poses(reeds_shepp.poses_along(start, np.repeat(own / (fine, 1), fine, axis=0))))
         if is_exact and not blocked:
             return own
         ties *= np.where(maximum_filter1d(np.bincount(np.array(blocked, int) // fine, minlength=len(own)), 5), 3, 1)
@@ -98,7 +100,7 @@ def _settled(start: Floats, pieces: Floats, given: Floats, wanted: Floats, ties:
     usual, x = (given / units).T.ravel(), (pieces / units).T.ravel()
     for _ in range(STEPS):
         ways, curvatures = x[:count], x[count:]
-        poses = arcs.poses_along(start, np.column_stack([ways, curvatures]) * units)
+        poses = reeds_shepp.poses_along(start, np.column_stack([ways, curvatures]) * units)
         places = (poses[:, 0] + 1j * poses[:, 1]) / radius
         swings = 1j * (places[1:, None] - (places[1:] + places[:-1]) / 2)
         moves = np.hstack([exp(0.5j * (poses[1:, 2] + poses[:-1, 2])) + curvatures * swings, ways * swings])
@@ -124,10 +126,10 @@ def _settled(start: Floats, pieces: Floats, given: Floats, wanted: Floats, ties:
 
 def legs_of(car: Car, pieces: Floats, goal: Floats, is_smooth: bool) -> list[Floats]:
     """From stop to stop: rows of a pose, the curvature, and the metres rolled. A way that is not smooth has more."""
-    fine = arcs.split(pieces, np.minimum(0.02 * car.radius, np.abs(pieces[:, 0]) / (1 if is_smooth else 8)))
-    poses, rolled = arcs.poses_along(car.states[0], fine), np.append(0, fine[:, 0].cumsum())
+    fine = reeds_shepp.split(pieces, np.minimum(0.02 * car.radius, np.abs(pieces[:, 0]) / (1 if is_smooth else 8)))
+    poses, rolled = reeds_shepp.poses_along(car.states[0], fine), np.append(0, fine[:, 0].cumsum())
     miss, marks = goal[:3] - poses[-1], np.append(0, np.abs(fine[:, 0]).cumsum())
-    poses += np.outer(marks / marks[-1], miss - (0, 0, arcs.TAU * np.rint(miss[2] / arcs.TAU)))
+    poses += np.outer(marks / marks[-1], miss - (0, 0, reeds_shepp.TAU * np.rint(miss[2] / reeds_shepp.TAU)))
     stops = (fine[1:, 0] * fine[:-1, 0] < 0) | (np.abs(np.diff(fine[:, 1])) * car.radius > 0.3) & (not is_smooth)
     line, legs = car.poses(poses), []
     line[:, 5] -= car.ends[0, 5]

@@ -15,9 +15,9 @@ from ..geometry.tree import build_tree
 from ..repeatable import exp, power
 from ..search.kinodynamic import Edge
 from ..search.vehicle import divided, until
-from .samples import places_near
+from .problem import RigidProblem
+from .sampling import places_near
 from .space import RigidSpace
-from .stage import Stage
 
 SIDES = 8  # of the drum that stands for it
 CHORD = 0.03  # of its reach: how far its way may bulge between two points that stand for it
@@ -86,7 +86,7 @@ class Drone:
 
 
 @dataclass(frozen=True, eq=False)
-class ClosedForm:
+class BangBangSteering:
     """Steers a drone by two constant accelerations of the same duration, the shortest that keeps the limits."""
 
     drone: Drone
@@ -121,7 +121,7 @@ class ClosedForm:
         return Edge(np.vstack([controls, braking]), drone.roll(end, braking)[-1], False)
 
 
-def as_drum(stage: Stage) -> Stage | None:
+def as_drum(stage: RigidProblem) -> RigidProblem | None:
     """With the shape that it fills as it turns about Z, and no turn to make. None if that has no room at an end."""
     space, ends = stage.space, np.array([stage.start, stage.goals[0]])
     points = np.vstack([space.body.triangles.reshape(-1, 3) @ frame[:, :3].T for frame in space.frames(ends)])

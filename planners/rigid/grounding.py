@@ -8,11 +8,11 @@ from ..arrays import Floats
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z
-from ..geometry.tree import Tree, build_tree
+from ..geometry.tree import TriangleTree, build_tree
 from .drape import UNDRAPED, Drape
-from .order import Move
+from .height_field import SILL, STEEPEST, HeightField
+from .move_query import MoveQuery
 from .space import NOTHING
-from .terrain import SILL, STEEPEST, Terrain
 
 SUNK = 0.02  # metres: the most by which it may have been placed inside its support
 SAG = 0.04  # metres by which level ground may dip or gape
@@ -21,16 +21,16 @@ SOLES, STANCE = 0.05, 0.3  # the share of its height in which it has feet, and o
 
 
 @dataclass(frozen=True, eq=False)
-class Footing:
-    move: Move  # with the ground's tilt taken out of its start and its goal
-    obstacles: Tree
-    ground: Tree = NOTHING
+class GroundSupport:
+    move: MoveQuery  # with the ground's tilt taken out of its start and its goal
+    obstacles: TriangleTree
+    ground: TriangleTree = NOTHING
     feet: Floats = field(default_factory=lambda: np.empty((0, 4)))  # as in `Fit`
     drape: Drape = UNDRAPED
     steepest: float = 0.0
 
 
-def unevenness(move: Move, tree: Tree) -> tuple[float, float]:
+def unevenness(move: MoveQuery, tree: TriangleTree) -> tuple[float, float]:
     """By how many metres the ground varies under the start, and by how many that under the goal differs from it."""
     spots, heights = _spots(move), rotations.place(move.frame, move.solid.corners)[:, 2]
     tall = np.ptp(heights)
@@ -41,18 +41,18 @@ def unevenness(move: Move, tree: Tree) -> tuple[float, float]:
     return float(np.ptp(levels)), float(abs(there.point[0, 2] - levels.max()) * there.found[0])
 
 
-def no_ground(move: Move) -> PlanError:
+def no_ground(move: MoveQuery) -> PlanError:
     rise = move.goal[2] - move.frame[2, 3]
     where = f"{abs(rise):.2f} m {'above' if rise > 0 else 'below'}" if abs(rise) > SAG else "as high as"
     text = f"The goal is {where} '{move.name}', and no ground leads there. {climbing(move)}"
     return PlanError("out_of_reach", f"{text} Put the goal on such ground, or move it freely.", move.goal)
 
 
-def climbing(move: Move) -> str:
+def climbing(move: MoveQuery) -> str:
     return f"It takes slopes of up to {np.degrees(STEEPEST):.0f}°, and steps of up to {100 * move.climb:.2g} cm."
 
 
-def on_level(move: Move, tree: Tree) -> Footing:
+def on_level(move: MoveQuery, tree: TriangleTree) -> GroundSupport:
     """It keeps its height, and needs ground near the points by which it stands at the start."""
     corners, spots = rotations.place(move.frame, move.solid.corners), _spots(move)
     bottom, top = corners[:, 2].min(), corners[:, 2].max()
@@ -68,10 +68,10 @@ def on_level(move: Move, tree: Tree) -> Footing:
     )
     feet = np.column_stack([standing - move.pivot, np.full(len(standing), SAG)])
     obstacles = build_tree(tree.triangles[may_hit], tree.owners[may_hit])
-    return Footing(move, obstacles, build_tree(tree.triangles[is_ground]), feet)
+    return GroundSupport(move, obstacles, build_tree(tree.triangles[is_ground]), feet)
 
 
-def on_terrain(move: Move, tree: Tree, terrain: Terrain) -> Footing:
+def on_terrain(move: MoveQuery, tree: TriangleTree, terrain: HeightField) -> GroundSupport:
     """It lies on the ground."""
     up = _up(move, terrain)
     front = move.forward if move.ahead.any() else move.frame[0, :3]
@@ -99,10 +99,10 @@ def on_terrain(move: Move, tree: Tree, terrain: Terrain) -> Footing:
     obstacles, ground = (
         build_tree(tree.triangles[own], tree.owners[own]) for own in (~terrain.is_ground, terrain.is_ground)
     )
-    return Footing(level, obstacles, ground, drape=drape, steepest=terrain.steepest)
+    return GroundSupport(level, obstacles, ground, drape=drape, steepest=terrain.steepest)
 
 
-def _require_lying(move: Move, terrain: Terrain, up: Floats) -> None:
+def _require_lying(move: MoveQuery, terrain: HeightField, up: Floats) -> None:
     """Refuse a goal that is tipped, unless it lies on its slope or as the object does now. `up` is the object's own."""
     assert move.rotation is not None
     spots = _spots(move)
@@ -119,19 +119,19 @@ def _require_lying(move: Move, terrain: Terrain, up: Floats) -> None:
         )
 
 
-def _normal(terrain: Terrain, spots: Floats) -> Floats:
+def _normal(terrain: HeightField, spots: Floats) -> Floats:
     """Return the normal of the plane that best fits the ground at some spots."""
     offsets, heights = (spots - spots.mean(axis=0))[:, :2], terrain.under(spots)
     slope = np.linalg.lstsq(offsets, heights - heights.mean(), rcond=1e-3)[0]
     return rotations.unit(np.append(-slope, 1))
 
 
-def hovers(move: Move, gap: float) -> bool:
+def hovers(move: MoveQuery, gap: float) -> bool:
     """Whether it keeps the gap under it at the start, as a car's body does whose wheels are not modelled."""
     return gap > SAG and not len(move.wheels)
 
 
-def _spots(move: Move) -> Floats:
+def _spots(move: MoveQuery) -> Floats:
     """(n, 3) places at height 0 that lie well under it."""
     low, high = move.solid.corners.min(axis=0), move.solid.corners.max(axis=0)
     spread = np.array(np.meshgrid(*[[-0.35, 0.35]] * 3)).reshape(3, -1).T
@@ -139,7 +139,7 @@ def _spots(move: Move) -> Floats:
     return np.unique(spots.round(6), axis=0)
 
 
-def _up(move: Move, terrain: Terrain) -> Floats:
+def _up(move: MoveQuery, terrain: HeightField) -> Floats:
     """In its own frame: the axis that it stands along, or else whatever is square to the ground at its start."""
     rotation = move.frame[:, :3]
     normal = _normal(terrain, _spots(move)) @ rotation

@@ -13,16 +13,16 @@ from ..geometry.world import Obstacle, Scenery, World
 from ..progress import Progress
 from . import attitude
 from .car import LOCK_TO_LOCK
-from .causes import no_route
-from .order import Move
-from .pacing import Leg
-from .routes import Router
+from .choices import CAR, DRONE
+from .diagnosis import no_route
+from .move_query import MoveQuery
+from .path_planner import RigidPathPlanner
+from .problem import EXCLUDE, RigidProblem, stages, terrain_of
 from .settling import settled
 from .space import RigidSpace
-from .stage import EXCLUDE, Stage, stages, terrain_of
 from .suspension import droops
-from .traffic import Meeting, Traffic
-from .words import CAR, DRONE
+from .time_scaling import PathSegment
+from .traffic import DynamicObstacles, MoverHit
 
 ATTEMPTS = ((1.0, 1500), (0.4, 3000), (0.1, 5000), (0.0, 9000))  # the share of the margin that it likes, and samples
 BRIEF, LONG = 4.0, 60.0  # seconds for which it waits before it tries a way round, and after that
@@ -35,15 +35,15 @@ LESS_BANK = "'{}' banks less than it would, since there is no room for that."
 
 
 @dataclass(frozen=True, eq=False)
-class Moved:
+class RigidMotion:
     frames: Floats  # (keys, 3, 4) of the pivot. Between keys they go as `rotations.between` has it
-    rows: Floats  # as a `Leg` has them
+    rows: Floats  # as a `PathSegment` has them
     tilt: Floats  # the rotation by which uneven ground has turned it at the start
     droops: Floats  # (keys, wheels) metres by which each hangs lower than at the start
     messages: tuple[str, ...]
 
 
-def plan_move(move: Move, world: World, progress: Progress) -> Moved:
+def plan_move(move: MoveQuery, world: World, progress: Progress) -> RigidMotion:
     """Verified keys, one for each of the world's intervals."""
     progress.enter("Finding a way", 0.2)
     rng = np.random.default_rng(move.seed)
@@ -52,15 +52,15 @@ def plan_move(move: Move, world: World, progress: Progress) -> Moved:
     )
     stage, first = timing.stage, met
     for seconds in DETOURS:
-        if isinstance(met, Moved):
+        if isinstance(met, RigidMotion):
             return met
         with unless_refused():
             world = _barred(stage, world, met, seconds)
             terrain = terrain_of(move, world.static, progress) if stage.space.is_draped else None
-            met = timing.best(Stage.of(move, world.static, terrain), rng, BRIEF, 2)
-    if isinstance(met, Moved) or isinstance(met := timing.best(stage, rng, LONG), Moved):
+            met = timing.best(RigidProblem.of(move, world.static, terrain), rng, BRIEF, 2)
+    if isinstance(met, RigidMotion) or isinstance(met := timing.best(stage, rng, LONG), RigidMotion):
         return met
-    assert isinstance(first, Meeting)
+    assert isinstance(first, MoverHit)
     raise PlanError(
         "no_route",
         f"'{first.name}' meets '{move.name}' {first.key * world.interval:.1f} s after the start, and neither waiting "
@@ -69,7 +69,7 @@ def plan_move(move: Move, world: World, progress: Progress) -> Moved:
     )
 
 
-def _first_way(timings: Iterator["_Timing"], rng: np.random.Generator) -> tuple["_Timing", Moved | Meeting]:
+def _first_way(timings: Iterator["_Timing"], rng: np.random.Generator) -> tuple["_Timing", RigidMotion | MoverHit]:
     """On any of the stages, with the widest margin for which there is one."""
     # Each stage is made once, when the first attempt comes to it.
     for number, own in enumerate(tee(timings, len(ATTEMPTS))):
@@ -79,7 +79,7 @@ def _first_way(timings: Iterator["_Timing"], rng: np.random.Generator) -> tuple[
     raise no_route(timing.stage, rng, timing.traffic.progress)
 
 
-def _barred(stage: Stage, world: World, met: Meeting, seconds: float) -> World:
+def _barred(stage: RigidProblem, world: World, met: MoverHit, seconds: float) -> World:
     """With a mover standing wherever it is about the time of a meeting, unless that is on the start or the goal."""
     mover = next(mover for mover in world.movers if mover.name == met.name)
     keys = np.unique(np.clip(met.key + np.linspace(-1, 1, 25) * seconds / world.interval, 0, mover.last_change).round())
@@ -94,29 +94,33 @@ def _barred(stage: Stage, world: World, met: Meeting, seconds: float) -> World:
 
 @dataclass(frozen=True, eq=False)
 class _Timing:
-    stage: Stage  # without the movers that are taken as standing
-    traffic: Traffic
+    stage: RigidProblem  # without the movers that are taken as standing
+    traffic: DynamicObstacles
 
     @classmethod
-    def of(cls, stage: Stage, world: World, progress: Progress) -> "_Timing":
+    def of(cls, stage: RigidProblem, world: World, progress: Progress) -> "_Timing":
         if (np.abs(stage.space.embed(stage.goals - stage.start)).max(axis=1) < 0.1 * stage.space.fit.finest).any():
             raise PlanError("bad_input", f"'{stage.move.name}' is at its goal already. Move the goal.", stage.move.goal)
         stage.refuse_if_enclosed()
-        return cls(stage, Traffic(world, stage.space, progress))
+        return cls(stage, DynamicObstacles(world, stage.space, progress))
 
-    def best(self, stage: Stage, rng: np.random.Generator, patience: float, tries: int = 4) -> Moved | Meeting:
+    def best(
+        self, stage: RigidProblem, rng: np.random.Generator, patience: float, tries: int = 4
+    ) -> RigidMotion | MoverHit:
         """With the widest margin for which there is a way."""
         for number in range(tries):
             if (result := self.attempt(number, stage, rng, patience)) is not None:
                 return result
         raise no_route(self.stage, rng, self.traffic.progress)
 
-    def attempt(self, number: int, stage: Stage, rng: np.random.Generator, patience: float) -> Moved | Meeting | None:
+    def attempt(
+        self, number: int, stage: RigidProblem, rng: np.random.Generator, patience: float
+    ) -> RigidMotion | MoverHit | None:
         """One of `ATTEMPTS`. The `stage` that is searched may have more obstacles than the one that is checked."""
         progress, ways = self.traffic.progress, []
         progress.enter("Finding a way" if number == 0 else "Finding a tighter way", 0.2 + 0.15 * number)
         with unless_refused():
-            ways = Router(stage, *ATTEMPTS[number], rng, progress).ways()
+            ways = RigidPathPlanner(stage, *ATTEMPTS[number], rng, progress).ways()
         progress.enter("Timing and checking", 0.3)
         return next(filter(None, (self._keyed(way, patience) for way in self._set_down(ways))), None)
 
@@ -128,12 +132,12 @@ class _Timing:
             if found := settled(self.stage, way, blur, lift, self.traffic.progress):
                 yield found
 
-    def _keyed(self, way: list[Floats], patience: float) -> Moved | Meeting | None:
+    def _keyed(self, way: list[Floats], patience: float) -> RigidMotion | MoverHit | None:
         """None if it hits something that stands still."""
         move, interval, messages = self.stage.move, self.traffic.world.interval, list[str]()
-        legs = [Leg(move, self.stage.space, rows, interval) for rows in way]
+        legs = [PathSegment(move, self.stage.space, rows, interval) for rows in way]
         rows = self._on_time(legs) if move.steps else self._in_turn(legs, patience)
-        if isinstance(rows, Meeting):
+        if isinstance(rows, MoverHit):
             return rows
         plain, met = self.stage.space.frames(rows), None
         trials = [(move, bank) for bank in (BANKS if move.bank else BANKS[-1:])] + [
@@ -146,27 +150,27 @@ class _Timing:
             if self._is_clear(frames) and (met := self.traffic.meeting(frames)) is None:
                 messages += [LESS_BANK.format(move.name)] * (move.motion == DRONE and move.bank and bank < 1)
                 tilt = move.frame[:, :3] @ self.stage.space.fit.base[0].T
-                return Moved(frames, rows, tilt, droops(self.stage, frames, interval), tuple(messages))
+                return RigidMotion(frames, rows, tilt, droops(self.stage, frames, interval), tuple(messages))
         return met
 
-    def _pause(self, before: Floats, leg: Leg) -> int:
+    def _pause(self, before: Floats, leg: PathSegment) -> int:
         """Keys for which a car stands to turn its wheels. Some of that is done as it stops and starts."""
         if self.stage.move.motion != CAR:
             return 0
         swing = abs(leg.rows[0, 6] - before[6]) * self.stage.move.radius / 2
         return round(0.4 * swing * LOCK_TO_LOCK / leg.interval)
 
-    def _in_turn(self, legs: list[Leg], patience: float) -> Floats | Meeting:
+    def _in_turn(self, legs: list[PathSegment], patience: float) -> Floats | MoverHit:
         rows = legs[0].rows[:1]
         for leg in legs:
             rows = np.pad(rows, ((0, self._pause(rows[-1], leg)), (0, 0)), "edge")
             marks = self.traffic.passage(leg, len(rows) - 1, patience)
-            if isinstance(marks, Meeting):
+            if isinstance(marks, MoverHit):
                 return marks
             rows = np.vstack([rows, leg.at(marks[1:])])
         return rows
 
-    def _on_time(self, legs: list[Leg]) -> Floats:
+    def _on_time(self, legs: list[PathSegment]) -> Floats:
         move = self.stage.move
         assert move.steps
         pauses = [0, *(self._pause(before.rows[-1], leg) for before, leg in pairwise(legs))]

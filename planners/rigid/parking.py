@@ -6,13 +6,15 @@ import numpy as np
 
 from ..geometry.world import Scenery, World
 from ..progress import Progress
-from .order import Move
-from .stage import Stage
-from .traffic import Meeting, Traffic
-from .words import FREE
+from .choices import FREE
+from .move_query import MoveQuery
+from .problem import RigidProblem
+from .traffic import DynamicObstacles, MoverHit
 
 
-def meeting_at_rest(move: Move, keys: int, world: World, progress: Progress) -> Meeting | None:
+def meeting_at_rest(move: MoveQuery, keys: int, world: World, progress: Progress) -> MoverHit | None:
     """Return the first thing that runs into an object while it stands where it is for some keys."""
-    stage = Stage.of(replace(move, motion=FREE, goal=move.frame[:, 3], rotation=None), Scenery([]))
-    return Traffic(world, stage.space, progress).meeting(stage.space.frames(np.tile(stage.start, (keys + 1, 1))))
+    stage = RigidProblem.of(replace(move, motion=FREE, goal=move.frame[:, 3], rotation=None), Scenery([]))
+    return DynamicObstacles(world, stage.space, progress).meeting(
+        stage.space.frames(np.tile(stage.start, (keys + 1, 1)))
+    )

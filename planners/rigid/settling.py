@@ -12,10 +12,10 @@ from ..geometry.rotations import Z, length
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from .attitude import fading
+from .choices import CAR
 from .grounding import hovers
+from .problem import RigidProblem
 from .space import PLACE, TURN, RigidSpace
-from .stage import Stage
-from .words import CAR
 
 HEIGHT, TILT, HEADING, ROLLED = 2, (3, 4), 5, 7  # columns of a leg
 SPACING = 0.02  # of the reach, between the poses that are set down
@@ -24,7 +24,7 @@ RAISES = 12  # rounds in which the smooth way is pushed up out of the ground
 FADE = 1.0  # reaches in which it comes down from the pose that the user gave it
 
 
-def settled(stage: Stage, way: list[Floats], blur: int, lift: float, progress: Progress) -> list[Floats] | None:
+def settled(stage: RigidProblem, way: list[Floats], blur: int, lift: float, progress: Progress) -> list[Floats] | None:
     """The legs with heights and tilts, smoothed over `blur` poses each way. None if it somewhere has no ground.
 
     Between its ends it is lifted by a share of its reach.

@@ -9,11 +9,11 @@ import numpy as np
 from ..arrays import Floats
 from ..compiled import unchecked
 from ..geometry import rotations
-from ..geometry.tree import Tree, build_tree
+from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.yaws import turned, wrapped
 from ..repeatable import arctan2
 from .drape import UNDRAPED, Drape, lay_each
-from .sweep import Fit, free_length
+from .sweep import SweepTolerances, free_length
 
 PLACE, TURN = np.arange(3), np.arange(3, 6)
 BACKING_OFF = 0.85  # of the way to a collision, since a node that touches can hardly be left again
@@ -29,11 +29,11 @@ class RigidSpace:
     rotation vector that tilts the shape after it has turned about Z.
     """
 
-    body: Tree  # round its pivot
-    scenery: Tree
-    fit: Fit
+    body: TriangleTree  # round its pivot
+    scenery: TriangleTree
+    fit: SweepTolerances
     bounds: Floats  # (2, 6) of the samples. A coordinate that cannot change has the same in both rows
-    ground: Tree = NOTHING
+    ground: TriangleTree = NOTHING
     drape: Drape = UNDRAPED
     sampler: Callable[[np.random.Generator, int], Floats] | None = None
     _ends: Floats = field(default_factory=lambda: np.empty((2, 6)))
@@ -138,10 +138,10 @@ class RigidSpace:
         return partial(_unchecked(), *fixed)
 
 
-def fit_of(base: Floats, reach: float, finest: float, longest: float) -> Fit:
+def fit_of(base: Floats, reach: float, finest: float, longest: float) -> SweepTolerances:
     """With no margin, no places of rest and no need of ground."""
     none, base = np.empty((0, 4)), np.array(base, float, order="C")[None]
-    return Fit(base, none, none, np.zeros(1, np.int64), float(reach), 0.0, float(finest), float(longest))
+    return SweepTolerances(base, none, none, np.zeros(1, np.int64), float(reach), 0.0, float(finest), float(longest))
 
 
 @cache

@@ -10,20 +10,20 @@ from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.tree import build_tree
 from ..motion.timing import minimum_jerk
-from .stage import Stage
+from .problem import RigidProblem
 
 TRAVEL = 0.45  # of a wheel's radius
 SIDES = 24  # of the prism round a wheel
 EASING = 0.5  # seconds in which they go from how they hang at the start to where the ground has them
 
 
-def droops(stage: Stage, frames: Floats, interval: float) -> Floats:
+def droops(stage: RigidProblem, frames: Floats, interval: float) -> Floats:
     """Return (keys, wheels) metres by which each is lower than at the start, for (keys, 3, 4) frames of the pivot."""
     times = np.arange(len(frames)) * interval
     return (_drops(stage, frames) - stage.move.sags) * minimum_jerk(times / min(EASING, times[-1]))[:, None]
 
 
-def _drops(stage: Stage, frames: Floats) -> Floats:
+def _drops(stage: RigidProblem, frames: Floats) -> Floats:
     """Return (keys, wheels) metres by which each must hang below its hub to touch the ground."""
     move, ground = stage.move, stage.space.against_ground(0.1 * stage.space.fit.finest)
     found = np.zeros((len(frames), len(move.wheels)))

@@ -11,14 +11,14 @@ from ..compiled import inner, kernel
 from ..geometry.proximity import room
 from ..geometry.queries import nearest_triangle
 from ..geometry.scalar import Axes, Vector, along, axes_of, cross, dot, rotate, row, subtract
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from .drape import Drape, is_over_brink, laid
 
 GROWTH = 1.7  # times the last step: the most room that is sought, as seeking more takes longer
 FLARE = 0.2  # metres of margin that are asked for with each metre from a place of rest
 
 
-class Fit(NamedTuple):
+class SweepTolerances(NamedTuple):
     base: Floats  # (1, 3, 3): the shape's rotation when the rotation vector is zero
     rests: Floats  # (n, 4): places of the pivot, each with the lesser margin that holds there
     feet: Floats  # (n, 4): points of the shape, each with the distance within which it needs ground
@@ -55,7 +55,15 @@ def _turned(axes: Axes, turn: Vector) -> Axes:
 
 
 @kernel
-def free_length(body: Tree, scenery: Tree, ground: Tree, drape: Drape, fit: Fit, line: Floats, count: int) -> float:
+def free_length(
+    body: TriangleTree,
+    scenery: TriangleTree,
+    ground: TriangleTree,
+    drape: Drape,
+    fit: SweepTolerances,
+    line: Floats,
+    count: int,
+) -> float:
     """How far the first `count` of (n, 6) poses can be followed, as an index with a fraction. -1 if not at all.
 
     Each step is as long as the room that was found, so open space costs little and nothing thin is missed. A

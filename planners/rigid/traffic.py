@@ -9,34 +9,34 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import length
-from ..geometry.tree import Tree
+from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery, World, overlap, placed_bounds
 from ..progress import Progress
 from .drape import UNDRAPED
-from .pacing import Leg
 from .space import RigidSpace
 from .sweep import FLARE
+from .time_scaling import PathSegment
 
 PAUSE = 0.25  # seconds by which waits differ
 STOPS = 4  # that one leg may have
 BERTH = 0.12  # of its reach, which it keeps from what moves while it moves itself
 
 
-class Meeting(NamedTuple):
+class MoverHit(NamedTuple):
     key: int
     name: str
     where: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Traffic:
+class DynamicObstacles:
     world: World
     space: RigidSpace
     progress: Progress
-    _trees: dict[tuple[int, int], Tree] = field(default_factory=dict)  # by mover and half key
+    _trees: dict[tuple[int, int], TriangleTree] = field(default_factory=dict)  # by mover and half key
     _partings: dict[int, int] = field(default_factory=dict)
 
-    def meeting(self, frames: Floats, first: int = 0, berth: float = 0.0) -> Meeting | None:
+    def meeting(self, frames: Floats, first: int = 0, berth: float = 0.0) -> MoverHit | None:
         """The first, for (keys, 3, 4) frames of the pivot from a key on.
 
         On each half key it must be further from a mover than the two can close in before the next.
@@ -63,10 +63,12 @@ class Traffic:
             if not self._is_clear(
                 number, 2 * first + half, halves[half], 0 if is_unmoved[half] else margins[half] + theirs
             ):
-                return Meeting(first + half // 2, mover.name, halves[half, :, 3])
+                return MoverHit(first + half // 2, mover.name, halves[half, :, 3])
         return None
 
-    def passage(self, leg: Leg, key: int, patience: float, first: float = 0.0, stops: int = STOPS) -> Floats | Meeting:
+    def passage(
+        self, leg: PathSegment, key: int, patience: float, first: float = 0.0, stops: int = STOPS
+    ) -> Floats | MoverHit:
         """The marks on each key by which a leg can be driven from a mark on, or else the first meeting on it."""
         marks = leg.paced(first, leg.marks[-1])
         if (met := self._along(leg, marks, key)) is None:
@@ -82,7 +84,7 @@ class Traffic:
         return met if waited is None else waited
 
     def _after_waiting(
-        self, leg: Leg, key: int, patience: float, first: float, stops: int, met: Meeting
+        self, leg: PathSegment, key: int, patience: float, first: float, stops: int, met: MoverHit
     ) -> Floats | None:
         marks, pause = leg.paced(first, leg.marks[-1]), max(round(PAUSE / leg.interval), 1)
         longest = min(patience, self.world.horizon - key * leg.interval + PAUSE)
@@ -94,10 +96,10 @@ class Traffic:
                 break
             if stops and other.name != met.name and length(other.where - met.where) > 3 * self.space.fit.reach:
                 rest = self.passage(leg, key + wait, patience, first, stops - 1)
-                return None if isinstance(rest, Meeting) else np.pad(rest, (wait, 0), "edge")
+                return None if isinstance(rest, MoverHit) else np.pad(rest, (wait, 0), "edge")
         return None
 
-    def _along(self, leg: Leg, marks: Floats, key: int) -> Meeting | None:
+    def _along(self, leg: PathSegment, marks: Floats, key: int) -> MoverHit | None:
         return self.meeting(self.space.frames(leg.at(marks)), key, BERTH) if self.world.movers else None
 
     def _parting(self, number: int, frame: Floats) -> int:

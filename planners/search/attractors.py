@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..progress import Progress
 from .connect import TwoTrees
 from .experience import NOTHING, Experience
-from .query import Path, Query, SearchSettings, Seed
+from .query import Path, SearchQuery, SearchSettings, Seed
 from .space import Space
 
 GUIDES = 8  # of the most similar tasks, which are tried in turn
@@ -34,7 +34,7 @@ def attractors(
 
     Let the `experience` learn each path that is found, after smoothing it.
     """
-    query = Query.of(space, start, goals, seed, settings, progress)
+    query = SearchQuery.of(space, start, goals, seed, settings, progress)
     if path := query.direct():
         return path
     search, ordinary = TwoTrees(query), query.samples()

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..progress import Progress
-from .query import Path, Query, SearchSettings, Seed
+from .query import Path, SearchQuery, SearchSettings, Seed
 from .space import Space
 from .tree import SearchTree
 
@@ -24,14 +24,14 @@ def rrt_connect(
     This is the fastest of the planners that learn nothing, and the one to try first. A step of about half the way to
     the goal does well; lower it for narrow passages.
     """
-    query = Query.of(space, start, goals, seed, settings, progress)
+    query = SearchQuery.of(space, start, goals, seed, settings, progress)
     return query.direct() or TwoTrees(query).search()
 
 
 class TwoTrees:
     """The state of a search from both ends."""
 
-    def __init__(self, query: Query) -> None:
+    def __init__(self, query: SearchQuery) -> None:
         space = query.space
         self.query, self.drawn = query, 0
         self.forward, self.backward = SearchTree(space, query.start[None]), SearchTree(space, query.goals)

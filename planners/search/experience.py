@@ -17,7 +17,7 @@ NOTHING = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class SolvedTask:
     waypoints: Floats  # the start, the attractors, and the goal
     surroundings: Floats  # (places, measures)
 
@@ -30,7 +30,7 @@ class Experience:
     places from the start to the goal. A task also serves backwards.
     """
 
-    def __init__(self, tasks: Iterable[Task] = ()) -> None:
+    def __init__(self, tasks: Iterable[SolvedTask] = ()) -> None:
         self._keep(list(tasks))
 
     def __len__(self) -> int:
@@ -39,7 +39,7 @@ class Experience:
     def learn(self, space: Space, waypoints: ArrayLike, surroundings: ArrayLike = NOTHING) -> None:
         """Remember a path. A smooth one that keeps clear of the obstacles will guide best."""
         waypoints, surroundings = np.asarray(waypoints, float), np.atleast_2d(np.asarray(surroundings, float))
-        task = Task(corners(space, waypoints), surroundings)
+        task = SolvedTask(corners(space, waypoints), surroundings)
         if len(task.waypoints) > 2:
             distances = self._distances(space, waypoints[0], waypoints[-1:], surroundings).min(axis=(0, 2))
             others = np.flatnonzero(distances > SAME_TASK * edge_lengths(space, waypoints).sum())
@@ -51,7 +51,7 @@ class Experience:
         best = distances.min(axis=0).argsort()[:count].tolist()
         return [self.tasks[i].waypoints[:: 1 if distances[0, i] <= distances[1, i] else -1] for i in best]
 
-    def _keep(self, tasks: list[Task]) -> None:
+    def _keep(self, tasks: list[SolvedTask]) -> None:
         self.tasks = tuple(tasks)
         self._ends = np.array([[task.waypoints[end] for task in tasks] for end in (0, -1)])
         self._surroundings = np.array([[task.surroundings[::way] for task in tasks] for way in (1, -1)])

@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..errors import PlanError
 from ..progress import Progress
 from .connect import TwoTrees
-from .query import Path, Query, SearchSettings, Seed
+from .query import Path, SearchQuery, SearchSettings, Seed
 from .roadmap import Roadmap, RoadmapSettings, build_roadmap
 from .space import Space, is_free
 from .tree import SearchTree
@@ -45,7 +45,7 @@ def prm(
     `tolls` are added to the edges' lengths. Without a `roadmap` one is built for this query alone, which is slow:
     use `build_roadmap`, and let it `learn` the paths that are found.
     """
-    query = Query.of(space, start, goals, seed, settings, progress)
+    query = SearchQuery.of(space, start, goals, seed, settings, progress)
     if path := query.direct():
         return path
     if roadmap is None:

@@ -51,7 +51,7 @@ class Path:
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
+class SearchQuery:
     """A planner's arguments, checked."""
 
     space: Space
@@ -71,7 +71,7 @@ class Query:
         seed: Seed,
         settings: SearchSettings | None,
         progress: Progress | None,
-    ) -> "Query":
+    ) -> "SearchQuery":
         start, goals = np.asarray(start, float), np.atleast_2d(np.asarray(goals, float))
         if start.ndim != 1 or goals.shape[1:] != start.shape:
             raise PlanError(

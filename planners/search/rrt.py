@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..progress import Progress
-from .query import Path, Query, SearchSettings, Seed
+from .query import Path, SearchQuery, SearchSettings, Seed
 from .space import Space, is_free
 from .tree import SearchTree
 
@@ -24,7 +24,7 @@ def rrt(
     that is stuck nearest the goal would take every turn. Raise the bias in open scenes. A goal in a narrow place is
     found much sooner by the planners that grow a tree from it too.
     """
-    query = Query.of(space, start, goals, seed, settings, progress)
+    query = SearchQuery.of(space, start, goals, seed, settings, progress)
     if path := query.direct():
         return path
     tree, goal_points, step = SearchTree(space, query.start[None]), space.embed(query.goals), query.settings.step

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..progress import Progress
-from .query import Path, Query, SearchSettings, Seed
+from .query import Path, SearchQuery, SearchSettings, Seed
 from .space import Space
 from .tree import ROOT, SearchTree
 
@@ -39,7 +39,7 @@ def sbl(
     The step should be about a fifth of the way to the goal. `lazy=False` checks each edge as it is made, which is
     only there to show what laziness saves.
     """
-    query = Query.of(space, start, goals, seed, settings, progress)
+    query = SearchQuery.of(space, start, goals, seed, settings, progress)
     if path := query.direct():
         return path
     forest = _Forest(query, lazy)
@@ -51,7 +51,7 @@ def sbl(
 
 
 @dataclass
-class _Edge:
+class _LazyEdge:
     """How much of a line has been checked. It reads the same from either end, so it survives being reversed."""
 
     a: Floats
@@ -72,11 +72,11 @@ class _Edge:
 class _Forest:
     """Both trees in one store, since milestones change sides. Milestone 0 is the start, and the goals follow."""
 
-    def __init__(self, query: Query, lazy: bool) -> None:
+    def __init__(self, query: SearchQuery, lazy: bool) -> None:
         self.query, self.lazy = query, lazy
         self.tree = SearchTree(query.space, np.vstack([query.start, query.goals]))
         self.of_goals = np.arange(len(self.tree) + query.settings.samples) > 0  # the side of each milestone
-        self.edges: dict[int, _Edge] = {}  # from each milestone to its parent
+        self.edges: dict[int, _LazyEdge] = {}  # from each milestone to its parent
         self._balls: list[tuple[int, float]] = []
         self._regrid()
 
@@ -93,7 +93,7 @@ class _Forest:
             return None
         new = tree.add(q, space.embed(q[None])[0], parent)
         gap = float(np.linalg.norm(tree.points[new] - tree.points[parent])) if self.lazy else 0.0
-        self.of_goals[new], self.edges[new], self._balls = self.of_goals[parent], _Edge(origin, q, gap), []
+        self.of_goals[new], self.edges[new], self._balls = self.of_goals[parent], _LazyEdge(origin, q, gap), []
         if new % REGRID:
             self._file([new])
         else:
@@ -115,7 +115,7 @@ class _Forest:
         other, distance = tree.nearest(tree.points[new], self.of_goals[: len(tree)] != self.of_goals[new])
         if distance > step:
             return None
-        bridge = _Edge(tree.configurations[new], tree.configurations[other], distance)
+        bridge = _LazyEdge(tree.configurations[new], tree.configurations[other], distance)
         branches = tree.branch(new), tree.branch(other)
         edges = {ROOT: bridge} | {node: self.edges[node] for branch in branches for node in branch[:-1]}
         queue = [(-edge.gap, node) for node, edge in edges.items() if edge.gap]
@@ -132,7 +132,7 @@ class _Forest:
         there, back = branches[::-1] if self.of_goals[new] else branches
         return there[::-1] + back
 
-    def _hand_over(self, chain: list[int], anchor: int, bridge: _Edge) -> None:
+    def _hand_over(self, chain: list[int], anchor: int, bridge: _LazyEdge) -> None:
         """Hang a chain, from the bridge to the edge that failed, on the other tree, with all that grew from it."""
         parents, edge = self.tree.parents, bridge
         for parent, node in zip([anchor, *chain], chain, strict=False):

@@ -24,7 +24,7 @@ def _first_free(vehicle: Vehicle, state: Floats, choices: Floats) -> Edge | None
     return None
 
 
-class Simulated:
+class SimulatedSteering:
     """Try each of a few constant controls for a few durations, and take the one that ends nearest."""
 
     is_exact = False
@@ -45,7 +45,7 @@ class Simulated:
 
 
 @dataclass(eq=False)
-class Primitives:
+class PrimitiveSteering:
     """Motions between the levels of the rates, which are simulated once and then looked up by where they end."""
 
     vehicle: Vehicle

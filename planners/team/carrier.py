@@ -11,13 +11,13 @@ from ..errors import PlanError, Status
 from ..geometry import rotations
 from ..geometry.world import Mesh, Mover, Obstacle, World
 from ..locomotion.footprints import Footprints
-from ..locomotion.walk import Wish
-from ..manipulation.situation import Situation
+from ..locomotion.walk import WalkQuery
+from ..manipulation.planning_scene import PlanningScene
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
-    situation: Situation  # in which it begins
+class CarryPhase:
+    planning_scene: PlanningScene  # in which it begins
     frames: Floats
     travel: Floats | None = None  # if it walks
 
@@ -25,15 +25,15 @@ class Stage:
 @dataclass(eq=False)
 class Carrier:
     name: str
-    situation: Situation  # at the start, without the others
+    planning_scene: PlanningScene  # at the start, without the others
     skin: Skin  # weighted by joint
-    wish: Wish  # how it walks
-    stages: list[Stage] = field(default_factory=list)
+    walk_query: WalkQuery  # how it walks
+    stages: list[CarryPhase] = field(default_factory=list)
     prints: list[tuple[int, Footprints]] = field(default_factory=list)  # each with the key that it counts from
 
     @property
     def frames(self) -> Floats:
-        first = (self.stages[0].frames[0] if self.stages else self.situation.frames)[None]
+        first = (self.stages[0].frames[0] if self.stages else self.planning_scene.frames)[None]
         return np.concatenate([first, *(stage.frames[1:] for stage in self.stages)])
 
     @property
@@ -51,9 +51,9 @@ class Carrier:
             path.append(rotations.chain(rotations.chain(own, rotations.inverse(own[0])), path[-1][-1])[1:])
         return np.concatenate(path)
 
-    def now(self, like: Situation) -> Situation:
+    def now(self, like: PlanningScene) -> PlanningScene:
         """At rest after its last stage, with the body and the scenery of another situation."""
-        movers = self.situation.world.after(self.key).movers
+        movers = self.planning_scene.world.after(self.key).movers
         return replace(
             like,
             frames=self.stages[-1].frames[-1],
@@ -62,14 +62,14 @@ class Carrier:
             world=replace(like.world, movers=movers),
         )
 
-    def wait_until(self, key: int, like: Situation) -> None:
+    def wait_until(self, key: int, like: PlanningScene) -> None:
         if key > self.key:
             now = self.now(like)
-            self.stages.append(Stage(now, np.repeat(now.frames[None], key - self.key + 1, axis=0)))
+            self.stages.append(CarryPhase(now, np.repeat(now.frames[None], key - self.key + 1, axis=0)))
 
     def mover(self, count: int) -> Mover:
         """Its skin on some keys, as the others see it."""
-        moves, skin = rotations.chain(self.frames, rotations.inverse(self.situation.body.skeleton.rest)), self.skin
+        moves, skin = rotations.chain(self.frames, rotations.inverse(self.planning_scene.body.skeleton.rest)), self.skin
         vertices = np.column_stack([skin.vertices, np.ones(len(skin.vertices))])
         states = []
         for move in moves:
@@ -87,7 +87,7 @@ def among(world: World, others: Sequence[Carrier]) -> World:
     return replace(world.frozen(standing) if standing else world, movers=tuple(movers))
 
 
-class Hindered(PlanError):
+class CarrierBlocked(PlanError):
     """A refusal that is down to one carrier, who may do better from another distance."""
 
     def __init__(self, name: str, status: Status, text: str, where: Iterable[float] | None) -> None:

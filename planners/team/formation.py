@@ -8,14 +8,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
+from ..body.prop import Prop
 from ..body.skeleton import MIRRORS
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, cross, unit
 from ..geometry.yaws import ahead_of, left_of
-from ..props.hand import Hand
-from ..props.offers import BOTH, Offers, bearings, for_two_hands
-from ..props.prop import Prop
+from ..props.grasp_candidates import BOTH, GraspCandidates, bearings, for_two_hands
+from ..props.hand import HandModel
 
 # Metres in an adult.
 ELBOW_ROOM = 0.75  # along a side, for each carrier
@@ -63,7 +63,7 @@ def posts(prop: Prop, feet: Floats, size: float) -> list[Post]:
     return [found[index] for index in chosen]
 
 
-def offers_at(hands: dict[str, Hand], prop: Prop, post: Post) -> list[Offers]:
+def offers_at(hands: dict[str, HandModel], prop: Prop, post: Post) -> list[GraspCandidates]:
     """A palm on each side of a narrow end, and both hands on the edge."""
     found = [_on_the_edge(hands, prop, post)]
     if abs((post.edge - prop.centre) @ left_of(post.yaw)) < SPREADS[1] * hands["R"].size:
@@ -71,7 +71,7 @@ def offers_at(hands: dict[str, Hand], prop: Prop, post: Post) -> list[Offers]:
     return [offers for offers in found if len(offers.kinds)]
 
 
-def _on_the_edge(hands: dict[str, Hand], prop: Prop, post: Post) -> Offers:
+def _on_the_edge(hands: dict[str, HandModel], prop: Prop, post: Post) -> GraspCandidates:
     size, ahead, left = hands["R"].size, ahead_of(post.yaw), left_of(post.yaw)
     heights = rotations.place(prop.frame, prop.solid.corners)[:, 2]
     levels = np.unique(
@@ -102,5 +102,5 @@ def _on_the_edge(hands: dict[str, Hand], prop: Prop, post: Post) -> Offers:
             turns, np.where(is_under[:, None], under.point, face.point) - turns @ hand.middle
         )
         ways[side] = unit(palms - np.outer(palms @ left, left))
-    offers = Offers(np.full(len(rows), BOTH), frames, ways, np.full(len(rows), 0.04 * size), costs, 0.0)
+    offers = GraspCandidates(np.full(len(rows), BOTH), frames, ways, np.full(len(rows), 0.04 * size), costs, 0.0)
     return offers.only(np.flatnonzero(fits))

@@ -6,9 +6,9 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from ..arrays import Floats
 from ..geometry.yaws import ahead_of, left_of
 from ..locomotion.footprints import LEAD
-from ..locomotion.given import Given
+from ..locomotion.given_footprints import GivenFootprints
 from ..locomotion.walker import SIGNS, Walker
-from .course import Figure
+from .reduced_system import ReducedSystem
 
 # An adult's m/s and seconds.
 ONWARD, SIDEWAYS, TURNING = 0.95, 0.48, 0.7  # the last is in radians
@@ -16,7 +16,7 @@ STEP_TIME, EASING = 0.48, 0.35
 AHEAD = 0.45  # steps by which a foot lands ahead of its carrier
 
 
-def timed(figure: Figure, places: Floats, tempos: Floats, pace: float, interval: float) -> Floats:
+def timed(figure: ReducedSystem, places: Floats, tempos: Floats, pace: float, interval: float) -> Floats:
     """The load's place on each key, as fast as its slowest carrier goes. It waits for the first step at the start."""
     carriers = figure.carriers(places)
     steps, yaws = np.diff(carriers, axis=0), carriers[1:, :, 2]
@@ -30,7 +30,7 @@ def timed(figure: Figure, places: Floats, tempos: Floats, pace: float, interval:
     return np.column_stack([np.interp(clock, marks, column) for column in places.T])
 
 
-def footprints(walker: Walker, stations: Floats, level: float, interval: float) -> Given:
+def footprints(walker: Walker, stations: Floats, level: float, interval: float) -> GivenFootprints:
     """For a carrier's (keys, 3) places. It ends with its feet side by side.
 
     A side-step cannot cross the legs, so the feet are set wider by as much as it goes sideways in a step.
@@ -54,4 +54,6 @@ def footprints(walker: Walker, stations: Floats, level: float, interval: float) 
     points = np.column_stack([own[:, :2], np.full(count, level)]) + (SIGNS[sides] * widths)[:, None] * left_of(
         own[:, 2]
     )
-    return Given(sides, points, own[:, 2] + SIGNS[sides] * walker.toe_out, np.rint(lands), np.full(count, np.nan))
+    return GivenFootprints(
+        sides, points, own[:, 2] + SIGNS[sides] * walker.toe_out, np.rint(lands), np.full(count, np.nan)
+    )

@@ -8,7 +8,7 @@ from scipy.ndimage import binary_dilation, map_coordinates
 from ..arrays import Floats, Ints
 from ..geometry import queries
 from ..geometry.rotations import Z
-from ..geometry.tree import Tree, build_tree
+from ..geometry.tree import TriangleTree, build_tree
 
 FAR = 0.7  # metres up to which distances are known
 
@@ -18,11 +18,11 @@ class PlanView:
     low: Floats  # (2,): the first point of its grid
     cell: float
     distances: Floats
-    tree: Tree  # of the flattened scenery. An owner is a triangle of the real one, or -1 for a ledge
+    tree: TriangleTree  # of the flattened scenery. An owner is a triangle of the real one, or -1 for a ledge
 
     @classmethod
     def of(
-        cls, tree: Tree, low: Floats, shape: Ints, cell: float, band: tuple[float, float], ledges: Floats
+        cls, tree: TriangleTree, low: Floats, shape: Ints, cell: float, band: tuple[float, float], ledges: Floats
     ) -> "PlanView":
         triangles, owners = _flattened(tree.triangles.reshape(-1, 3, 3), *band)
         points = np.repeat(ledges[:, None] * (1, 1, 0), 3, axis=1)
@@ -41,7 +41,7 @@ def grid(low: Floats, shape: Ints, cell: float) -> Floats:
     return np.stack(np.broadcast_arrays(xs[:, None], ys, 0.0), axis=-1)
 
 
-def ledges(tree: Tree, low: Floats, shape: Ints, cell: float, level: float, leeway: float) -> Floats:
+def ledges(tree: TriangleTree, low: Floats, shape: Ints, cell: float, level: float, leeway: float) -> Floats:
     """The points of a grid at which a level floor ends."""
     points = grid(low, shape, cell) + level * Z
     is_floor = queries.first_crossing(tree, points + leeway * Z, points - leeway * Z).found.reshape(shape)

@@ -1,0 +1,1 @@
+"""Blender's time, F-curves and transform channels, read and written as arrays."""

@@ -1,0 +1,52 @@
+"""Work out a plain rig's poses from its curves, which is many times faster than taking Blender to each frame."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.arrays import Floats
+from ...planners.geometry import rotations
+from . import curves, transforms
+from .movers import AnimationDetector, is_animated
+from .timeline import matrices
+
+
+def is_plain(armature: Any) -> bool:
+    """Whether nothing but the keys of its action moves its bones, and nothing but plain keys its object."""
+    animation, render, data = armature.animation_data, bpy.context.scene.render, armature.data
+    if animation and (animation.drivers or curves.playing_strips(armature) or animation.action_influence < 1):
+        return False
+    if animation and (animation.action_blend_type != "REPLACE" or animation.action_extrapolation == "NOTHING"):
+        return False
+    return bool(
+        data.pose_position == "POSE"
+        and armature.mode != "EDIT"
+        and render.frame_map_old == render.frame_map_new
+        and not (is_animated(data) or bpy.app.handlers.frame_change_pre or bpy.app.handlers.frame_change_post)
+        and not any(bone.constraints for bone in armature.pose.bones)
+        and all(b.use_inherit_rotation and b.use_local_location and b.inherit_scale == "FULL" for b in data.bones)
+        and AnimationDetector().is_simply_placed(armature)
+    )
+
+
+def rest_of(armature: Any) -> Floats:
+    """(bones, 4, 4) in the armature's space, in the order of the pose bones."""
+    order = {name: bone for bone, name in enumerate(armature.data.bones.keys())}
+    return matrices(armature.data.bones, "matrix_local")[[order[bone.name] for bone in armature.pose.bones]]
+
+
+def poses(armature: Any, frames: Floats) -> Floats:
+    """(frames, bones, 4, 4) in the armature's space."""
+    playing, rest, bones = transforms.live_curves(armature), rest_of(armature), armature.pose.bones
+    found, index = np.empty((len(bones), len(frames), 4, 4)), {bone.name: i for i, bone in enumerate(bones)}
+    for i, bone in enumerate(bones):
+        basis = transforms.bases(bone, playing, frames)
+        if bone.bone.use_connect:
+            basis[:, :3, 3] = 0
+        if bone.parent:
+            parent = index[bone.parent.name]
+            found[i] = found[parent] @ (rotations.undo(rest[parent]) @ rest[i] @ basis)
+        else:
+            found[i] = rest[i] @ basis
+    return found.swapaxes(0, 1)

@@ -1,0 +1,1 @@
+"""Write plans into takes, and take those keys back."""

@@ -1,0 +1,88 @@
+"""Show a character's animation as it was before it was repaired, and as it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import bpy
+
+from ..animation import curves
+from ..stored import holds, lookup, records, settings
+from ..stored.holds import Hold
+from ..stored.records import BEFORE, ORIGINAL
+from . import takes
+from .transaction import Transaction
+
+
+@contextmanager
+def remembering(armature: Any, moved: list[Hold], changes: Transaction) -> Iterator[None]:
+    """Keep what is needed to show the state before a repair, which may move the props of some holds too.
+
+    A take that has more than repairs is copied. Otherwise the user's own action shows what was.
+    """
+    take = records.active(armature)
+    is_first = bool(take and not records.can_be_compared(take))
+    befores = {armature: _copied(armature, changes) if is_first else take and take.get(BEFORE)}
+    rekeyed = [obj for hold in moved for prop in (hold.prop, *(hold.riders or ())) for obj in holds.keyed(prop)]
+    for obj in _props_of(armature):
+        earlier = None if is_first else records.active(obj).get(BEFORE)
+        befores[obj] = earlier or (_copied(obj, changes) if obj in rekeyed else None)
+    yield
+    changes.afterwards.append(partial(_attach, befores))  # after the props' takes have been sealed, which drops it
+
+
+def _copied(obj: Any, changes: Transaction) -> Any:
+    before = records.active(obj).copy()
+    before.name, before.use_fake_user = f"{obj.name} Before Repair", False
+    changes.rollback.callback(bpy.data.actions.remove, before)
+    return before
+
+
+def _attach(befores: dict[Any, Any]) -> None:
+    for obj, before in befores.items():
+        records.active(obj).pop(BEFORE, None)
+        if before:
+            records.active(obj)[BEFORE] = before
+
+
+def _props_of(armature: Any) -> list[Any]:
+    """Return the objects whose takes move the props that a character handles."""
+    return list(dict.fromkeys(obj for hold in holds.of(armature) for obj in holds.keyed(hold.prop)))
+
+
+def _show_prop(obj: Any, before: bool) -> None:
+    stored, take = settings.of(obj), records.active(obj)
+    shown = take.get(BEFORE) if before else stored.set_aside
+    if shown:
+        stored.set_aside = take if before else None
+        takes.assign(obj.animation_data, shown, obj.animation_data.action_slot.identifier, {})
+        obj.update_tag(refresh={"OBJECT", "TIME"})
+
+
+def show(armature: Any, before: bool) -> None:
+    stored, animation = settings.of(armature), armature.animation_data
+    if before == bool(stored.set_aside):
+        return
+    if before:
+        lookup.require_posable(armature)
+        take = records.active(armature)
+        if not (take and records.can_be_compared(take)):
+            raise lookup.bad(f"The last change to '{armature.name}' was no repair, so there is nothing to compare.")
+        record, ours = records.record_of(take), {curve.data_path for curve in curves.active_curves(armature)}
+        stored.set_aside, slot = take, animation.action_slot.identifier if BEFORE in take else record.slot
+        takes.assign(animation, take.get(BEFORE) or take.get(ORIGINAL), slot, {})
+        for name, channels in record.pose.items():  # what only the repair has keyed would stay as it last played
+            for channel, values in channels.items() if (bone := armature.pose.bones.get(name)) else ():
+                if bone.path_from_id(channel) in ours:
+                    setattr(bone, channel, values)
+    else:
+        take, animation = stored.set_aside, animation or armature.animation_data_create()
+        if animation.action and animation.action not in (take.get(BEFORE), take.get(ORIGINAL)):
+            animation.action.use_fake_user = True  # the user has chosen it meanwhile
+        takes.assign(animation, take, take.slots[0].identifier, {})
+        stored.set_aside = None
+    for obj in _props_of(armature):
+        _show_prop(obj, before)
+    armature.update_tag(refresh={"OBJECT", "DATA", "TIME"})
+    bpy.context.view_layer.update()

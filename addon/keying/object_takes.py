@@ -1,0 +1,123 @@
+"""Begin, cut short and drop the takes of props, and of other objects that are moved."""
+
+from functools import partial
+from typing import Any
+
+import bpy
+
+from ..animation import curves
+from ..stored import holds, records
+from ..stored.holds import Hold
+from . import realigning, takes
+from .transaction import Transaction, transaction
+
+KINEMATIC = "rigid_body.kinematic"
+
+
+def held(token: str, frame: int, rider: str | None = None) -> dict[str, Any]:
+    """Return the note of a hold for an object's record. A rider's has the name by which the grasp knows it."""
+    note = {"kind": "held", "token": token, "start": frame, "end": frame, "until": frame}
+    return note if rider is None else note | {"rider": rider}
+
+
+def opened(obj: Any, note: dict[str, Any], changes: Transaction) -> Any:
+    """The curves of an object's take, which now lists a hold or a move. The take is made if there is none."""
+    take, record = takes.opened(obj, changes.rollback)
+    takes.remember_pose(record, obj, records.OBJECT)
+    if "token" not in note or note["token"] not in holds.tokens(obj):
+        kept = [motion for motion in record.motions if "token" in motion and motion["start"] >= note["start"]]
+        record.add(note)
+        record.motions = sorted([*kept, *record.motions], key=lambda motion: motion["start"])
+    records.save(take, record)
+    changes.afterwards.append(partial(_seal, obj))
+    return curves.bag_of(take, obj.animation_data.action_slot)
+
+
+def carrier(prop: Any, changes: Transaction) -> Any:
+    """An empty whose transform is laid over a prop's own. It is made if there is none."""
+    if found := holds.carrier_of(prop):
+        return found
+    empty = bpy.data.objects.new(f"{prop.name} Carrier", None)
+    changes.rollback.callback(bpy.data.objects.remove, empty)
+    empty.rotation_mode, empty.empty_display_size, empty.hide_select = "QUATERNION", 0.02, True
+    bpy.context.scene.collection.objects.link(empty)
+    constraint = prop.constraints.new("COPY_TRANSFORMS")
+    changes.rollback.callback(prop.constraints.remove, constraint)
+    constraint.name, constraint.target, constraint.mix_mode = holds.CARRIER, empty, "BEFORE_FULL"
+    return empty
+
+
+def forget(dropped: list[Hold], changes: Transaction, for_good: bool = False) -> list[str]:
+    """Take back the keys of holds that are no more. Those on which another character's motion rests are kept.
+
+    A take that is left with no motion is dropped, but if the user has keyed in it, then only `for_good`.
+    """
+    messages = []
+    for hold in dropped[::-1]:
+        if other := next((o for o in holds.by_others(hold.character, hold.prop) if o.grasp >= hold.grasp), None):
+            messages.append(f"'{hold.prop.name}' keeps its keys, because '{other.character.name}' handles it too.")
+            continue
+        if any(m["kind"] == records.MOVE and m["start"] >= hold.grasp for m in records.motions(hold.prop)):
+            messages.append(f"The later moves of '{hold.prop.name}' have gone too, since they began where it was put.")
+        remaining = {other.token for other in holds.by_others(None, hold.prop)}
+        for obj in holds.keyed(hold.prop):
+            take, record = takes.opened(obj, changes.rollback)
+            record.motions = [
+                m for m in record.motions if (m["token"] in remaining if "token" in m else m["start"] < hold.grasp)
+            ]
+            record.resumed = None
+            records.save(take, record)
+            for curve in curves.active_curves(obj):
+                keys = curves.read_keys(curve)
+                if curve.data_path in takes.TRANSFORM and (kept := keys[:, curves.FRAME] <= hold.grasp).any():
+                    changes.rollback.callback(curves.write_keys, curve, keys)
+                    curves.write_keys(curve, keys[kept])
+            take.update_tag()
+            _seal(obj)  # or the next hold of the same prop would take this cut for an edit of the user's
+            changes.afterwards.append(partial(_seal, obj))
+    firsts = {hold.prop: hold for hold in dropped[::-1]}
+    changes.afterwards.extend(partial(_drop_if_unused, hold, for_good, messages) for hold in firsts.values())
+    return messages
+
+
+def clear(armature: Any) -> list[str]:
+    """Drop a character's takes, and those of the props that it handled. Gives what the user should be told."""
+    dropped = holds.of(armature)
+    befores = {records.active(obj).get(records.BEFORE) for hold in dropped for obj in holds.keyed(hold.prop)} - {None}
+    messages = takes.clear(armature)
+    with transaction() as changes:
+        later = forget(dropped, changes, for_good=True)
+    bpy.data.batch_remove([action for action in befores if not action.users])
+    bpy.context.view_layer.update()
+    return messages + later
+
+
+def _seal(obj: Any) -> None:
+    if take := records.active(obj):
+        takes.seal(take, records.record_of(take))
+
+
+def _drop_if_unused(hold: Hold, for_good: bool, messages: list[str]) -> None:
+    prop = hold.prop
+    if any(map(records.motions, holds.keyed(prop))):
+        return
+    if for_good or holds.keyed(prop) != [prop] or prop.rigid_body or not takes.has_own_work(prop):
+        messages += drop(prop)
+    else:
+        realigning.give_back(prop, hold.grasp)
+
+
+def drop(prop: Any) -> list[str]:
+    """Drop a prop's takes and its carrier. Gives what the user should be told."""
+    empty, messages = holds.carrier_of(prop), []
+    for obj in holds.keyed(prop):
+        ours = next((curve for curve in curves.active_curves(obj) if curve.data_path == KINEMATIC), None)
+        was_kinematic = ours and bool(ours.evaluate(ours.range()[0]))
+        messages += takes.drop(obj)
+        if ours and obj.rigid_body:
+            obj.rigid_body.kinematic = was_kinematic
+    if empty:
+        prop.constraints.remove(prop.constraints[holds.CARRIER])
+        bpy.data.objects.remove(empty)
+    prop.update_tag(refresh={"OBJECT", "TIME"})
+    return messages

@@ -1,0 +1,251 @@
+"""Store what the user has keyed in a take outside the planned motions, before a request writes over it.
+
+A *gap* is the time between two planned motions, or before the first or after the last. A *passage* is a copy of the
+keys of one gap. One that is *protected* plays in full whatever is planned before it, later if need be, and is a motion
+of the kind `OWN_KEYS` in the take's record. Any other only stands in for the user's action over its frames.
+"""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..animation import curves
+from ..animation.curves import FRAME
+from ..stored import holds, records
+from ..stored.records import LINGERING, OWN_KEYS, PATCHES, Passage, Record
+from . import courses, edits, realigning, sources, takes
+from .transaction import transaction
+
+REPLACED = "Your keys from frame {} on have been replaced. They are kept in the action '{}'."
+
+Gap = tuple[float, float]
+
+
+def next_frame(obj: Any) -> int:
+    """Return where a motion starts by default: after the last one, and after any keys that the user has set since."""
+    return max([records.next_frame(obj), *new_keys(obj)])
+
+
+def new_keys(obj: Any) -> list[int]:
+    """Return the frame of the first key that the user has set after the last motion, and the one after their last.
+
+    Keys that have been gathered do not count. The list is empty if there are none.
+    """
+    if take := _take_of(obj):
+        record = takes.noticed(take)
+        return _protected_span(take, record, _gaps(obj, record)[-1]) if record.edits else []
+    # Pushing a take to the NLA leaves no action, so one that is there now has been keyed since.
+    paths = edits.paths_of(name for _, strip in records.pushed(obj) for name in records.record_of(strip.action).pose)
+    own = [curve.range() for curve in curves.active_curves(obj) if curve.data_path in paths and curves.is_live(curve)]
+    last = max((span[1] for span in own), default=-math.inf)
+    return [math.floor(min(span[0] for span in own)), math.ceil(last) + 1] if last > records.next_frame(obj) else []
+
+
+def end_of(obj: Any) -> float:
+    """Return the frame on which the last motion in an object's take ends. It is infinite if there is no such frame."""
+    record = records.record_of(take) if (take := records.active(obj)) else None
+    ends = [motion["end"] for motion in (record.motions if record else ()) if motion["kind"] not in records.PATCHES]
+    ends += [hold.release for hold in holds.by_others(None, obj)] if ends and not obj.pose else []
+    return float(max(ends, default=math.inf))
+
+
+def gather(obj: Any) -> list[tuple[int, int]]:
+    """Store each gap of an object's take that has changed. Return the first and last frames of the edited ones."""
+    if (take := _take_of(obj)) is None:
+        return []
+    record = takes.noticed(take)
+    patches = [motion for motion in record.motions if motion["kind"] in PATCHES and not motion.get("is_stored")]
+    changes = [*record.edits, *([patch["start"], patch["end"]] for patch in patches)]
+    gaps = [gap for gap in (_gaps(obj, record) if changes else ()) if _within(changes, gap)]
+    if not gaps and record.edits == records.record_of(take).edits:
+        return []
+    with transaction() as writing:
+        take, edited = takes.opened(obj, writing.rollback)[0], []
+        for gap in gaps:
+            is_edited = bool(_within(record.edits, gap))
+            if (motion := _store(obj, take, record, gap, _protected_span(take, record, gap))) and is_edited:
+                edited.append((motion["start"], motion["end"]))
+            record.forget_edits(gap[0] + 1, gap[1])
+        for patch in patches:
+            patch["is_stored"] = True
+        takes.seal(take, record)
+    return edited
+
+
+def protect_until(obj: Any, frame: int) -> bool:
+    """Protect what the user's animation does between the last motion and a frame. Say whether it does anything."""
+    if (take := _take_of(obj)) is None or (record := records.record_of(take)).resumed is None:
+        return False
+    gap, resumed = (_gaps(obj, record)[-1][0], frame), record.resumed
+    own = next((motion for motion in record.motions if motion["kind"] == OWN_KEYS and motion["start"] >= gap[0]), None)
+    moving = curves.movement(edits.watched(take, record), max(resumed, own["end"] if own else resumed), frame)
+    if moving is None:
+        return False
+    # What is under way as it is resumed has no beginning that must be seen, so it may be joined later.
+    span = [moving[0] if moving[0] > resumed else frame, min(moving[1] + 1, frame)]
+    with transaction() as writing:
+        take = takes.opened(obj, writing.rollback)[0]
+        _store(obj, take, record, gap, [min(span), span[1]])
+        takes.seal(take, record)
+    return True
+
+
+def unlink_from_nla(obj: Any) -> None:
+    """Copy into a take what the NLA strips play after it, since a later motion would stretch the take over them."""
+    take = records.active(obj)
+    if take and obj.animation_data.action_extrapolation == "NOTHING" and (record := records.record_of(take)).ranged:
+        frame = record.until or 0
+        with transaction() as changes:
+            realigning.write(sources.at(obj, frame)[0], frame, 0, changes)
+        obj.animation_data.action_extrapolation = "HOLD_FORWARD"
+
+
+def make_room(obj: Any, frame: int) -> list[str]:
+    """Let a motion start on a frame within protected keys, which it then replaces. Return what to tell the user."""
+    if (take := _take_of(obj)) is None:
+        return []
+    record = records.record_of(take)
+    own = next((m for m in record.motions if m["kind"] == OWN_KEYS and m["start"] < frame < m["end"]), None)
+    if own is None:
+        return []
+    with transaction() as writing:
+        take = takes.opened(obj, writing.rollback)[0]
+    passage, messages = record.passage(own["passage"]), []
+    assert passage.first is not None
+    if (
+        passage.is_edited and frame <= passage.first + own["shift"]
+    ):  # they have not begun, so they can all follow the motion
+        record.motions.remove(own)
+    else:
+        passage.first, passage.last = min(passage.first, frame - own["shift"]), frame - own["shift"]
+        messages += [REPLACED.format(frame, takes.keep_passage(obj, take, passage).name)] if passage.is_edited else []
+    records.save(take, record)
+    return messages
+
+
+def pending(obj: Any) -> list[Passage]:
+    """Return the protected passages that do not play, since a motion before them has been replaced."""
+    take = _take_of(obj)
+    return records.record_of(take).pending() if take else []
+
+
+def discard(obj: Any, number: int) -> list[str]:
+    """Stop a passage from being played again. If the user had keyed in it, a copy stays in the file."""
+    take = records.active(obj)
+    record = records.record_of(take)
+    passage = record.passage(number)
+    kept = [takes.keep_passage(obj, take, passage)] if passage.is_edited else []
+    takes.remove_passage(take, record, passage)
+    records.save(take, record)
+    return [REPLACED.format(passage.first, action.name) for action in kept]
+
+
+def _take_of(obj: Any) -> Any:
+    """Return an object's take. One that an empty carries has none that we key, so its own keys simply play on."""
+    return None if holds.carrier_of(obj) else records.active(obj)
+
+
+def _gaps(obj: Any, record: Record) -> list[Gap]:
+    spans = [(m["start"], m["end"]) for m in record.motions if m["kind"] not in (*PATCHES, LINGERING, OWN_KEYS)]
+    spans += [] if obj.pose else [(hold.grasp, hold.release) for hold in holds.by_others(None, obj)]
+    bounds = [(-math.inf, -math.inf), *sorted(spans), (math.inf, math.inf)]
+    return [(before[1], after[0]) for before, after in pairwise(bounds) if before[1] < after[0]]
+
+
+def _within(runs: list[list[int]], gap: Gap) -> list[float]:
+    """Return the first and the last frame of some runs that lie in a gap, or nothing."""
+    inside = [(max(first, gap[0] + 1), min(last, gap[1] - 1)) for first, last in runs]
+    inside = [run for run in inside if run[0] <= run[1]]
+    return [min(run[0] for run in inside), max(run[1] for run in inside)] if inside else []
+
+
+def _protected_span(take: Any, record: Record, gap: Gap) -> list[int]:
+    """Return the frame of the user's first edit in a gap, and the one after the last. Deleted keys do not count."""
+    edited = _within(record.edits, gap)
+    if not edited or gap[0] == -math.inf:
+        return []
+    last_key = max((curve.range()[1] for curve in edits.watched(take, record)), default=-math.inf)
+    return [int(edited[0]), int(min(edited[1], math.ceil(last_key))) + 1] if last_key >= edited[0] else []
+
+
+def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> dict[str, Any] | None:
+    """Copy a gap's keys into a new passage, in place of those that play there. Return its motion, if it has one."""
+    inside = [motion for motion in record.motions if gap[0] <= motion["start"] < gap[1]]
+    replaced = [motion for motion in inside if motion["kind"] == OWN_KEYS]
+    olds = [record.passage(motion["passage"]) for motion in replaced]
+    watched, is_edited = edits.watched(take, record), bool(_within(record.edits, gap))
+    frames = [
+        *span,
+        *(frame for m, old in zip(replaced, olds, strict=True) for frame in (old.first + m["shift"], m["end"])),
+    ]
+    last_key = max((curve.range()[1] for curve in watched), default=-math.inf)
+    frames = [min(frame, math.ceil(last_key) + 1) for frame in frames] if last_key > gap[0] else []
+
+    start, stop = gap
+    fillers = [motion for motion in inside if motion["kind"] == LINGERING]
+    if frames and fillers:  # the keys round the user's are ours, and are made anew
+        start, stop = max(start, min(frames) - 1), min(stop, max(frames))
+    elif frames and stop < math.inf and (moving := curves.movement(watched, start, stop)):
+        frames.append(min(moving[1] + 1, int(stop)))
+    passage = Passage(
+        1 + max((other.number for other in record.passages), default=0),
+        None if start == -math.inf else int(start),
+        None if stop == math.inf else int(stop),
+        min(frames, default=None),
+        max(frames, default=None),
+        is_edited or any(old.is_edited for old in olds),
+        olds[0].step if olds else None,
+    )
+    for motion, old in zip(replaced, olds, strict=True):  # only what it has beyond this gap is still of use
+        old.first = old.last = old.step = None
+        if stop < old.span[1] + motion["shift"]:
+            old.start = int(stop) - motion["shift"]
+        else:
+            takes.remove_passage(take, record, old)
+    for old in [old for old in record.passages if old.first is None and start <= old.span[0] and old.span[1] <= stop]:
+        takes.remove_passage(take, record, old)
+    record.motions = [motion for motion in record.motions if motion not in replaced]
+    if frames and curves.movement([curve for curve in watched if curve.data_path in takes.TRANSFORM], start, stop):
+        _remember_object(obj, record, start)
+    takes.add_passage(take, record, passage, _copy(obj, take, record, start, stop))
+    return _note(obj, record, passage, int(gap[0]), fillers) if frames else None
+
+
+def _remember_object(obj: Any, record: Record, frame: float) -> None:
+    """Count the object among what we key, since the user moves it in a passage that may have to play elsewhere."""
+    if records.OBJECT not in record.pose:
+        takes.remember_pose(record, obj, records.OBJECT)
+        for curve in (curve for curve in curves.active_curves(obj) if curve.data_path in takes.TRANSFORM):
+            record.pose[records.OBJECT][curve.data_path][curve.array_index] = curve.evaluate(frame)
+
+
+def _copy(obj: Any, take: Any, record: Record, start: float, stop: float) -> Any:
+    """Return a copy of a take with only those keys of its watched curves that play between two frames."""
+    action = takes.plain_copy(take, f"{obj.name} Own Keys")
+    for curve in edits.watched(action, record):
+        if len(curve.keyframe_points) and not curves.is_endless(curve):
+            keys = curves.frozen(curves.read_keys(curve))
+            first, last = np.searchsorted(keys[:, FRAME], start, "right") - 1, np.searchsorted(keys[:, FRAME], stop)
+            curves.write_keys(curve, keys[max(first, 0) : last + 1])
+    return action
+
+
+def _note(obj: Any, record: Record, passage: Passage, start: int, fillers: list[dict[str, Any]]) -> dict[str, Any]:
+    """Add the motion of a protected passage that plays where it was keyed. It displaces the waits that fill its gap."""
+    motion = motion_of(obj, record, passage, start, 0)
+    for filler in fillers:
+        filler["start"] = max(filler["start"], motion["end"])
+        if filler["end"] <= motion["end"] and (filler["end"] < motion["end"] or not record.follows(filler)):
+            record.motions.remove(filler)
+    record.motions = sorted([motion, *record.motions], key=lambda other: other["start"])
+    return motion
+
+
+def motion_of(obj: Any, record: Record, passage: Passage, start: int, shift: int) -> dict[str, Any]:
+    """Return the note of a protected passage that plays from a frame on, and some frames later than it was keyed."""
+    assert passage.last is not None
+    end = max(passage.last + shift, start + 1)
+    note = {"kind": OWN_KEYS, "start": start, "end": end, "until": end, "paths": [], "is_cut": True}
+    return note | {"passage": passage.number, "shift": shift} | courses.as_played(obj, record, start, end)

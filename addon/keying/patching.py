@@ -1,0 +1,112 @@
+"""From a changed copy of the animation that plays, to keys for just the bones and frames that differ."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...planners.arrays import Floats
+from ...planners.editing.motion_in_scene import runs
+from ...planners.geometry import rotations
+from ..animation import curves, fk, timeline, transforms
+from ..animation.movers import AnimationDetector
+from ..scene import playback
+from ..scene.rig import evaluated, read_leeway, read_pose
+from ..stored import lookup, records
+from .keys import BonePoses, KeyedBones, OwnAnimation
+
+JOINED = 3  # unchanged frames that do not part two patches
+
+
+@dataclass(frozen=True, eq=False)
+class SampledAnimation:
+    """What Blender plays at some moments."""
+
+    handles: KeyedBones
+    own: OwnAnimation
+    carried: (
+        Floats  # (moments, 3, 4): how the armature's object has moved since its rig was read, in the planners' space
+    )
+
+    @classmethod
+    def at(cls, armature: Any, handles: KeyedBones, moments: Floats) -> "SampledAnimation":
+        """May leave the scene on another frame."""
+        rig, read = handles.rig, _worked_out if fk.is_plain(armature) else _stepped
+        poses, leeways, bases, worlds = read(armature, handles.bones, moments)
+        if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
+            raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
+        carried = (rig.to_plan @ worlds @ rotations.undo(rig.placement))[:, :3]
+        rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
+        if np.abs(rigid - carried).max() > 1e-3:
+            raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
+        return cls(handles, OwnAnimation(poses, leeways, bases), rigid)
+
+    @property
+    def frames(self) -> Floats:
+        """Of the joints, in the planners' space."""
+        return rotations.chain(self.carried[:, None], self.handles.rig.frames(self.own.poses))
+
+    def part(self, moments: slice) -> "SampledAnimation":
+        return SampledAnimation(self.handles, self.own.part(moments), self.carried[moments])
+
+    def changed_to(self, frames: Floats, resumes: bool = True) -> BonePoses:
+        """Unless it `resumes`, the bones that differ stay as they end."""
+        frames, poses = rotations.chain(rotations.inverse(self.carried)[:, None], frames), self.own.poses
+        handles = replace(self.handles, animated=frozenset())
+        return BonePoses(handles, frames, poses[0], poses[-1] if resumes else None, np.empty(0), own=self.own)
+
+
+def _worked_out(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+    playing = transforms.live_curves(armature)
+    bases = np.stack([transforms.bases(armature.pose.bones[bone], playing, moments) for bone in bones], axis=1)
+    leeways = np.broadcast_to(np.eye(4), bases.shape)
+    return fk.poses(armature, moments), leeways, bases, AnimationDetector().path_of(armature, moments)
+
+
+def _stepped(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+    is_constrained, unmoved, rows = playback.is_constrained(armature), np.tile(np.eye(4), (len(bones), 1, 1)), []
+    for moment in moments.tolist():
+        timeline.refresh(moment)
+        bases = timeline.matrices(evaluated(armature).pose.bones, "matrix_basis")[bones]
+        leeway = read_leeway(armature, bones) if is_constrained else unmoved
+        rows.append((read_pose(armature), leeway, bases, evaluated(armature).matrix_world.copy()))
+    return tuple(np.array(column, float) for column in zip(*rows, strict=True))
+
+
+def keyed_range(armature: Any) -> tuple[float, float]:
+    """The frames between which its action and its NLA strips have keys. Cycles have no ends."""
+    playing = [curve for curve in curves.active_curves(armature) if curves.is_live(curve)]
+    spans = [(-np.inf, np.inf) if curves.is_endless(curve) else tuple(curve.range()) for curve in playing]
+    if (take := records.active(armature)) and records.record_of(take).horizon is not None:
+        spans.append((take.curve_frame_range[0], np.inf))
+    spans += [(strip.frame_start, strip.frame_end) for strip in curves.playing_strips(armature)]
+    return min((span[0] for span in spans), default=np.inf), max((span[1] for span in spans), default=-np.inf)
+
+
+def require_under_take(armature: Any, first: int, last: int) -> None:
+    take = records.active(armature)
+    if take and records.record_of(take).ranged and not take.frame_range[0] <= first <= last <= take.frame_range[1]:
+        raise lookup.bad(
+            f"The take '{take.name}' lies over NLA strips, and not over these frames. Push it to the NLA first."
+        )
+
+
+def patches(
+    armature: Any, handles: KeyedBones, start: int, given: Floats, planned: Floats, holds_end: bool
+) -> list[tuple[int, BonePoses]]:
+    """For each stretch in which frames from a frame on differ: its first frame, and the poses for it.
+
+    Each begins and ends on a frame that stays as it is, but if it `holds_end` a change of the last pose is kept.
+    """
+    spans = [
+        np.arange(first - 1, last + 1 + (not holds_end or last < len(given) - 1))
+        for first, last in runs((planned != given).any(axis=(1, 2, 3)), JOINED)
+    ]
+    everything, found, done = SampledAnimation.at(armature, handles, start + np.concatenate(spans).astype(float)), [], 0
+    for keys in spans:
+        played, done = everything.part(slice(done, done + len(keys))), done + len(keys)
+        frames, inside = played.frames, (keys >= 0) & (keys < len(given))
+        frames[inside] = planned[keys[inside]]
+        resumes = keys[-1] == len(given) or np.array_equal(planned[keys[-1]], given[keys[-1]])
+        found.append((start + int(keys[0]), played.changed_to(frames, resumes)))
+    return found

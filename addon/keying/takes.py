@@ -1,0 +1,301 @@
+"""Begin and drop a take, which is our copy of the user's action."""
+
+import math
+import zlib
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import bpy
+
+from ...planners.errors import PlanError
+from ..animation import curves, timeline
+from ..animation.timeline import TRANSFORM, read
+from ..stored import footprints
+from ..stored.records import (
+    BEFORE,
+    DIGEST,
+    OBJECT,
+    ORIGINAL,
+    PASSAGE,
+    PATCHES,
+    RECORD,
+    Passage,
+    Record,
+    active,
+    motions,
+    pushed,
+    record_of,
+    save,
+)
+from . import edits
+
+PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
+
+
+def require_replaceable(obj: Any) -> None:
+    """Refuse an action that is mixed into the NLA stack, because keys in a copy of it would be mixed too."""
+    animation = obj.animation_data
+    if animation and animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1):
+        raise PlanError(
+            "bad_input",
+            f"The action '{animation.action.name}' is blended with less than full influence, or does not replace "
+            "what is under it. Push it down in the NLA editor first.",
+        )
+
+
+def begin(obj: Any) -> Any:
+    """Give an object a new take that plays just what it played before."""
+    had_animation = obj.animation_data is not None
+    animation = obj.animation_data or obj.animation_data_create()
+    original, slot = animation.action, animation.action_slot
+    playback = {name: getattr(animation, name) for name in PLAYBACK}
+    record = Record(slot.identifier if slot else "", playback, had_animation)
+    take = original.copy() if original else bpy.data.actions.new("")
+    if original and RECORD in original:  # another character's take, after duplicating
+        record = record_of(original)
+    elif original:
+        take[ORIGINAL] = original
+    take.name, take.use_fake_user, take.use_frame_range = f"{obj.name} Take", True, False
+    take.asset_clear()
+    for other in list(take.slots):
+        if not slot or other.identifier != slot.identifier:
+            take.slots.remove(other)
+    own = take.slots[0] if take.slots else take.slots.new("OBJECT", obj.name)
+    layer = take.layers[0] if take.layers else take.layers.new("Layer")
+    (layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")).channelbag(own, ensure=True)
+    save(take, record)
+    assign(animation, take, own.identifier, {} if original else PLAYBACK)
+    return take
+
+
+def opened(obj: Any, rollback: ExitStack) -> tuple[Any, Record]:
+    """The take to write in, which is made now if there is none of this object's own."""
+    animation, take = obj.animation_data, active(obj)
+    if animation:
+        slot = animation.action_slot.identifier if animation.action_slot else ""
+        before = animation.action, slot, {name: getattr(animation, name) for name in PLAYBACK}
+    if obj.pose is None:
+        rollback.callback(_restore, obj, {channel: list(getattr(obj, channel)) for channel in TRANSFORM})
+    if take is None or is_shared(take):
+        take = begin(obj)
+        rollback.callback(bpy.data.actions.remove, take)
+    if animation:
+        rollback.callback(assign, animation, *before)
+    else:
+        rollback.callback(obj.animation_data_clear)
+    for name in (name for name in (RECORD, BEFORE, DIGEST) if name in take):
+        rollback.callback(take.__setitem__, name, take[name])
+    return take, unseal(take)
+
+
+def assign(animation: Any, action: Any, slot: str, playback: dict[str, Any]) -> None:
+    animation.action = action
+    if action:
+        animation.action_slot = action.slots.get(slot)
+    for name, value in playback.items():
+        setattr(animation, name, value)
+
+
+def is_shared(take: Any) -> bool:
+    return bool(take.library or take.users - take.use_fake_user > 1)
+
+
+def _checksum(take: Any) -> int:
+    total = 0
+    for curve in curves.curves_of(take):
+        total = zlib.crc32(read(curve.keyframe_points, "co", 2).tobytes(), total)
+    return total
+
+
+def seal(take: Any, record: Record) -> None:
+    """Save the record of a take whose keys we have just written."""
+    take.pop(BEFORE, None)
+    save(take, replace(record, checksum=_checksum(take)))
+    edits.remember(take, record)
+    if record.horizon is not None:  # exporters would otherwise sample its cycles up to the horizon
+        ends = [bpy.context.scene.frame_end, *(motion["until"] for motion in record.motions)]
+        take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)
+
+
+def unseal(take: Any) -> Record:
+    """A take's record, which notes whether the user has keyed in it since."""
+    record = record_of(take)
+    return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
+
+
+def noticed(take: Any) -> Record:
+    """Return a take's record, with the frames on which the user has keyed since it was sealed added to its `edits`."""
+    record = unseal(take)
+    if DIGEST in take:
+        found = edits.find(take, record)
+    elif record.edited:  # a record of version 1 does not tell where, but whatever lies after our keys is theirs
+        first, last = (math.ceil(frame) for frame in take.curve_frame_range)
+        found = [[first, last]] if record.checksum != _checksum(take) else [[(record.until or first) + 1, last]]
+    else:
+        found = []
+    return replace(record, edits=[*record.edits, *found], edited=record.edited or bool(found))
+
+
+def has_own_work(obj: Any) -> bool:
+    """Say whether an object's take holds more than our motions and the user's action do."""
+    record = unseal(active(obj))
+    return record.edited or bool(record.passages) or any(motion["kind"] in PATCHES for motion in record.motions)
+
+
+def keep_edits(obj: Any, take: Any, record: Record, frame: int) -> Any:
+    """Return a copy of a take as an ordinary action, if keys of the user's that are nowhere else lie after a frame."""
+    is_unsealed = record.checksum not in (None, _checksum(take)) and take.curve_frame_range[1] > frame
+    if not is_unsealed and not any(last > frame for _, last in record.edits):
+        return None
+    record.forget_edits(frame + 1, math.inf)
+    kept = plain_copy(take, f"{obj.name} Edited Take")
+    kept.use_fake_user = True
+    return kept
+
+
+def plain_copy(take: Any, name: str) -> Any:
+    """Return a copy of a take that is an ordinary action, and has no user yet."""
+    action = take.copy()
+    _make_plain(action, name)
+    action.use_fake_user = False
+    return action
+
+
+def remove_copy(take: Any) -> None:
+    """Remove a copy of a take, and the passages that only it still had."""
+    stored = [take[key] for key in take.keys() if key.startswith(PASSAGE)]  # noqa: SIM118
+    bpy.data.actions.remove(take)
+    bpy.data.batch_remove([action for action in stored if action and not action.users])
+
+
+def _make_plain(take: Any, name: str) -> None:
+    take.name = name
+    for key in [key for key in take.keys() if key.startswith(RECORD)]:  # noqa: SIM118
+        del take[key]
+
+
+def action_of(take: Any, passage: Passage) -> Any:
+    return take.get(f"{PASSAGE}{passage.number}")
+
+
+def add_passage(take: Any, record: Record, passage: Passage, action: Any) -> None:
+    record.passages.append(passage)
+    take[f"{PASSAGE}{passage.number}"] = action
+
+
+def remove_passage(take: Any, record: Record, passage: Passage) -> None:
+    action = action_of(take, passage)
+    record.passages.remove(passage)
+    take.pop(f"{PASSAGE}{passage.number}", None)
+    if action and not action.users:
+        bpy.data.actions.remove(action)
+
+
+def keep_passage(obj: Any, take: Any, passage: Passage) -> Any:
+    """Return a copy of a passage's keys that stays in the file."""
+    kept = plain_copy(action_of(take, passage), f"{obj.name} Edited Take")
+    kept.use_fake_user = True
+    return kept
+
+
+def remember_pose(record: Record, owner: Any, name: str) -> None:
+    record.pose.setdefault(name, {channel: list(getattr(owner, channel)) for channel in TRANSFORM})
+
+
+def restore_pose(obj: Any, record: Record) -> None:
+    """Give the bones and the object the values that our keys first replaced."""
+    for name, channels in record.pose.items():
+        if owner := obj if name == OBJECT else obj.pose.bones.get(name):
+            _restore(owner, channels)
+
+
+def is_rest(name: str, pose: dict[str, dict[str, list[float]]]) -> bool:
+    """Say whether a bone was in its rest pose before we keyed it. The object always counts as being so."""
+    channels = {} if name == OBJECT else pose.get(name, {})
+    return all(math.dist(values, timeline.REST[channel]) < 1e-4 for channel, values in channels.items())
+
+
+def require_own(obj: Any) -> Any:
+    take = active(obj)
+    if take is None:
+        raise PlanError("bad_input", f"'{obj.name}' has no planned motion in its active action. Plan some first.")
+    if is_shared(take):
+        raise PlanError("bad_input", f"The take '{take.name}' has other users too. Make it single-user first.")
+    return take
+
+
+def require_stack(obj: Any) -> None:
+    animation = obj.animation_data
+    if not animation.use_nla or any(track.is_solo for track in animation.nla_tracks):
+        raise PlanError("bad_input", f"The NLA stack of '{obj.name}' is muted or has a solo track. Switch that off.")
+
+
+def push_to_nla(obj: Any) -> Any:
+    """Move the take into a strip on a new top track, which plays just as the take did."""
+    take, animation = active(obj), obj.animation_data
+    first, track = take.frame_range[0], animation.nla_tracks.new()
+    track.name, strip = take.name, track.strips.new(take.name, int(first), take)
+    strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
+    strip.frame_start_ui = first
+    if record_of(take).horizon is not None:
+        strip.use_sync_length, strip.action_frame_end = False, take.curve_frame_range[1]
+    assign(animation, None, "", record_of(take).playback)
+    bpy.context.view_layer.update()
+    return strip
+
+
+def clear(obj: Any) -> list[str]:
+    """Drop every take, pushed or not, and give back the action, the playback settings and the pose.
+
+    A take that holds keys of the user's own stays in the file, as an ordinary action. Gives a message for each.
+    """
+    motions(obj)  # a damaged record refuses here, before anything has changed
+    animation, messages = obj.animation_data, []
+    if active(obj):
+        messages += drop(obj)
+    for track, strip in pushed(obj)[::-1]:
+        take = strip.action
+        track.strips.remove(strip)
+        if not track.strips:
+            animation.nla_tracks.remove(track)
+        messages += _give_back(obj, take)
+    footprints.hide(obj)
+    obj.update_tag(refresh={"OBJECT", "DATA", "TIME"})
+    bpy.context.view_layer.update()
+    return messages
+
+
+def drop(obj: Any) -> list[str]:
+    """Drop the take that an object plays as its action."""
+    take, obj.animation_data.action = active(obj), None
+    return _give_back(obj, take)
+
+
+def _restore(owner: Any, channels: dict[str, list[float]]) -> None:
+    for channel, values in channels.items():
+        setattr(owner, channel, values)
+
+
+def _give_back(obj: Any, take: Any) -> list[str]:
+    record, animation, original, messages = unseal(take), obj.animation_data, take.get(ORIGINAL), []
+    if animation.action is None:
+        assign(animation, original, record.slot, record.playback)
+    elif original:  # the user has chosen another action since, and this one must not be lost with the take
+        original.use_fake_user = True
+    if not take.library and take.users <= take.use_fake_user:
+        if (before := take.get(BEFORE)) and before.users == 1:
+            bpy.data.actions.remove(before)
+        unplayed = [keep_passage(obj, take, passage) for passage in record.pending() if passage.is_edited]
+        messages += [f"Keys of yours that did not play have been kept as the action '{a.name}'." for a in unplayed]
+        for passage in list(record.passages):
+            remove_passage(take, record, passage)
+        if record.edited:
+            _make_plain(take, f"{obj.name} Edited Take")
+            messages.append(f"You had keyed in the take, so it has been kept as the action '{take.name}'.")
+        else:
+            bpy.data.actions.remove(take)
+    if not (record.had_animation or animation.action or animation.drivers or animation.nla_tracks):
+        obj.animation_data_clear()
+    restore_pose(obj, record)
+    return messages

@@ -1,1 +1,0 @@
-"""Keep the user's own keys playing between planned motions and after them."""

@@ -1,0 +1,1 @@
+"""Capture rigs, props and scenery from Blender as frozen arrays."""

@@ -1,0 +1,173 @@
+"""Read a prop, and the grip in which a character has it, in the planners' terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...planners.arrays import Floats
+from ...planners.body.body import Body
+from ...planners.body.prop import Prop
+from ...planners.body.skeleton import Skeleton
+from ...planners.body.solid import Solid
+from ...planners.geometry import rotations
+from ...planners.geometry.world import Mesh
+from ...planners.props.grips import Grip, HandGrip
+from ..animation import curves
+from ..animation.movers import AnimationDetector
+from ..stored import holds, lookup, records, settings
+from ..stored.holds import Hold
+from . import obstacles, playback, skins
+from .rig import Rig
+
+SMALLEST, LARGEST = 0.004, 12.0  # metres across
+
+
+def checked(value: Any, characters: list[Any], frame: int) -> Any:
+    """An object that some characters may pick up from a frame on."""
+    obj = lookup.scene_object(value, "prop")
+    name = obj.name
+    if obj.type == "ARMATURE" or lookup.deformer(obj) or any(part.type == "ARMATURE" for part in holds.parts(obj)):
+        raise lookup.bad(f"'{name}' is a character or is skinned to one. Choose a rigid object as the prop.")
+    if wearer := next((character for character in characters if obj in skins.attachments(character)), None):
+        raise lookup.bad(f"'{name}' is attached to '{wearer.name}'. Clear its parent or its constraint first.")
+    lookup.require_keyable(obj)
+    for hold in (hold for character in characters for hold in holds.at(character, frame)):
+        if obj in holds.parts(hold.prop) or hold.prop in holds.parts(obj):
+            raise lookup.bad(f"'{hold.character.name}' already holds '{hold.prop.name}'. Put it down first.")
+        if obj in hold.parts:
+            raise lookup.bad(
+                f"'{name}' lies on '{hold.prop.name}', which '{hold.character.name}' holds. Put that down first."
+            )
+    require_unclaimed(obj, characters, frame)
+    return obj
+
+
+def require_unclaimed(obj: Any, characters: list[Any], frame: int) -> None:
+    """Refuse an object that a character other than these handles after a frame, or shows as before a repair."""
+    if any(settings.of(own).set_aside for own in holds.keyed(obj)):
+        raise lookup.bad(f"'{obj.name}' shows its animation from before a repair. Switch Show Before off first.")
+    for hold in holds.by_others(characters[0], obj):
+        if hold.release > frame and hold.character not in characters:
+            until = "and never puts it down" if np.isinf(hold.release) else f"until frame {hold.release:.0f}"
+            raise lookup.bad(
+                f"'{hold.character.name}' has '{obj.name}' from frame {hold.grasp} {until}. "
+                "Start after it has been put down, or clear that character's motion."
+            )
+
+
+def read_prop(obj: Any, rig: Rig, hold: Hold | None = None, riders: Sequence[Any] = ()) -> Prop:
+    """Return a prop as it is on the current frame, with its children and some riders, or those of a hold."""
+    matrix = rig.to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
+    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-24:
+        raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
+    frame = rotations.frame(rotations.nearest_rotation(matrix * np.sign(np.linalg.det(matrix))), matrix[:3, 3])
+    if (solid := read_solid(holds.parts(obj), frame, rig.to_plan)) is None:
+        raise lookup.bad(f"'{obj.name}' has no visible faces to hold. Choose a mesh, or an empty with meshes under it.")
+    across = np.ptp(solid.mesh.vertices, axis=0).max()
+    if not SMALLEST < across < LARGEST:
+        raise lookup.bad(
+            f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units."
+        )
+    rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.note["rest"], (3, 3)))
+    prop = Prop(obj.name, solid, frame, rest, settings.mass_of(obj), settings.of(obj).upright)
+    return _with_riders(prop, obj, riders if hold is None else hold.riders or (), rig)
+
+
+def _with_riders(prop: Prop, obj: Any, riders: Sequence[Any], rig: Rig) -> Prop:
+    """Return the prop as one solid with its riders. It has their mass too, and must stay upright."""
+    mass, shown = prop.mass, []
+    for rider in riders:
+        if solid := read_solid(holds.parts(rider), prop.frame, rig.to_plan):
+            mass += replace(prop, solid=solid, given_mass=settings.mass_of(rider)).mass
+            shown.append(rider)
+    if not shown:
+        return prop
+    whole = read_solid([part for one in (obj, *shown) for part in holds.parts(one)], prop.frame, rig.to_plan)
+    names = tuple(rider.name for rider in shown)
+    return replace(prop, solid=whole or prop.solid, given_mass=mass, stays_upright=True, riders=names, own=prop.solid)
+
+
+def names_in(prop: Prop) -> list[str]:
+    """Return the names of all the objects that a prop stands for: itself, its riders and their children."""
+    objects = bpy.context.scene.objects
+    return [part.name for name in (prop.name, *prop.riders) for part in holds.parts(objects[name])]
+
+
+def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None:
+    """What some objects show now, in a frame. It is rounded, so that it is recognised wherever it has been carried."""
+    inward = rotations.square(rotations.inverse(frame))
+    places = [(piece.mesh, inward @ piece.matrix) for piece in obstacles.pieces_of(parts, to_plan)]
+    rounded = ((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places)
+    return _solid(tuple(rounded)) if places else None
+
+
+@lru_cache(64)
+def _solid(pieces: tuple[Any, ...]) -> Solid:
+    parts = [
+        Mesh(rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place, mesh.faces)
+        for mesh, linear, *place in pieces
+    ]
+    return Solid(Mesh.joined(parts))
+
+
+def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
+    """(count, 3, 4): how a place has moved since a frame, in the planners' space. May leave the scene on another."""
+    if isinstance(place, tuple):
+        return np.tile(np.eye(4)[:3], (count, 1, 1))
+    path = rig.to_plan @ playback.path_of(place, start + np.arange(float(count)))
+    moves = path @ rotations.undo(path[0])
+    if not np.isfinite(moves).all():
+        raise lookup.bad(f"The transform of '{place.name}' is not a number on some frames.")
+    return rotations.rigid(moves, path[0, :3, 3])
+
+
+def grasp_note(body: Body, prop: Prop, grip: Grip, frame: int, source_bones: int = 1) -> dict[str, Any]:
+    """What the pose cannot tell of a grip: how the prop stood, and how each hand lets go."""
+    hands = {
+        side: {"opened": clasp.opened.round(4).tolist(), "retreat": clasp.retreat.round(4).tolist()}
+        for side, clasp in grip.clasps.items()
+    }
+    for side in set(hands) & set(body.geared):
+        hands[side]["fist"] = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
+    note = {"frame": frame, "token": f"{prop.name}@{frame}", "prop": prop.name, "carriers": source_bones}
+    note |= {"riders": list(prop.riders)} if prop.riders else {}
+    return note | {"grip": grip.kind, "rest": prop.rest.ravel().round(7).tolist(), "hands": hands}
+
+
+def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
+    """From a pose in which the prop is held."""
+    clasps = {}
+    for side in hold.sides:
+        stored, closed = hold.note["hands"][side], skeleton.digit_angles(frames, side)
+        opened = np.reshape(stored["opened"], (-1, 3))
+        frame = rotations.chain(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
+        clasps[side] = HandGrip(
+            frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored["retreat"])
+        )
+    return Grip(hold.note["grip"], clasps, 0.0)
+
+
+def _resumes_after(obj: Any, frame: int) -> bool:
+    """Return whether the user's own keys go on playing in an object's take after a frame."""
+    has_resumed = records.record_of(records.active(obj)).resumed is not None
+    return has_resumed and any(curve.range()[1] > frame for curve in curves.active_curves(obj))
+
+
+def at_rest(character: Any, frame: int) -> set[Any]:
+    """What has keys, and yet stays where it is from a frame on once that character is planned anew from there."""
+    found, detector, held = set(), AnimationDetector(), holds.of(character)
+    for prop in holds.handled():
+        own = [hold for hold in held if hold.prop == prop and hold.release <= frame]
+        others, original = holds.by_others(character, prop), records.active(holds.keyed(prop)[0]).get(records.ORIGINAL)
+        is_led = bool((prop.parent and detector.may_change(prop.parent)) or curves.playing_strips(prop))
+        is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
+        has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
+        is_led = is_led or any(motion["end"] > frame for motion in records.motions(prop) if "token" not in motion)
+        is_led = is_led or any(_resumes_after(obj, frame) for obj in holds.keyed(prop))
+        if has_ended and not is_led and all(hold.release <= frame for hold in others):
+            found |= {part for part in holds.parts(prop) if part == prop or not detector.changes_by_itself(part)}
+    return found

@@ -1,0 +1,146 @@
+"""Read what a character wears and carries, in its rest pose."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+from scipy.sparse import csr_matrix, diags, vstack
+
+from ...planners.arrays import Floats
+from ...planners.body.skin import Skin
+from ...planners.geometry import rotations
+from ...planners.geometry.world import Mesh
+from ...planners.repeatable import log2
+from ..stored.lookup import bad, deformer
+from .meshes import MeshReader
+
+WEIGHT_CHECKS = 500  # vertices per mesh; reading every weight is too slow for every request
+FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")
+REMEMBERED = 32
+
+_reader = MeshReader()
+_skins: dict[Any, Skin | None] = {}
+
+
+def attachments(armature: Any) -> dict[Any, str]:
+    """Every object that moves with an armature, and the bone that it hangs on, if any."""
+
+    def anchor(obj: Any, seen: tuple[Any, ...] = ()) -> str | None:
+        if obj in seen or obj == armature:
+            return None
+        if deformer(obj) == armature:
+            return ""
+        for constraint in obj.constraints:
+            if _follows(constraint):
+                for link in getattr(constraint, "targets", [constraint]):
+                    if link.target == armature:
+                        return str(link.subtarget)
+                    if link.target and (bone := anchor(link.target, (*seen, obj))):  # such as a socket in a hand
+                        return bone
+        if obj.parent == armature:
+            return str(obj.parent_bone) if obj.parent_type == "BONE" else ""
+        return anchor(obj.parent, (*seen, obj)) if obj.parent else None
+
+    return {obj: bone for obj in bpy.context.scene.objects if (bone := anchor(obj)) is not None}
+
+
+def _follows(constraint: Any) -> bool:
+    """Return whether a constraint takes its owner wherever its target goes."""
+    if constraint.type == "COPY_LOCATION":  # one that copies an armature's own place does not go with the body
+        is_on_object = constraint.target and constraint.target.type == "ARMATURE" and not constraint.subtarget
+        if is_on_object or not (constraint.use_x and constraint.use_y and constraint.use_z):
+            return False
+    return bool(constraint.type in FOLLOWING and constraint.enabled and constraint.influence > 0.5)
+
+
+@contextmanager
+def _resting(armature: Any) -> Iterator[Any]:
+    before, armature.data.pose_position = armature.data.pose_position, "REST"
+    try:
+        yield bpy.context.evaluated_depsgraph_get()
+    finally:
+        armature.data.pose_position = before
+        bpy.context.view_layer.update()
+
+
+@dataclass(frozen=True, eq=False)
+class _SkinPiece:
+    data: Any
+    mesh: Mesh
+    matrix: Floats  # into the armature's space
+    columns: tuple[int, ...]  # for each vertex group, its bone or -1
+    anchor: int  # the bone for what has no weight
+
+    def weight_rows(self, vertices: Any) -> list[tuple[int, int, float]]:
+        columns = self.columns
+        return [
+            (v.index, columns[g.group], g.weight)
+            for v in (vertices if columns else ())
+            for g in v.groups
+            if g.group < len(columns) and columns[g.group] >= 0
+        ]
+
+    def fingerprint(self) -> Any:
+        vertices = self.data.vertices
+        checked = [vertices[i] for i in range(0, len(vertices), max(1, len(vertices) // WEIGHT_CHECKS))]
+        return self.mesh.checksum, self.matrix.tobytes(), self.anchor, hash(tuple(self.weight_rows(checked)))
+
+    def weights(self, bones: int) -> csr_matrix:
+        count = len(self.mesh.vertices)
+        rows, columns, values = np.array(self.weight_rows(self.data.vertices)).reshape(-1, 3).T
+        bare = np.flatnonzero(np.bincount(rows.astype(int), values, count) <= 0)
+        places = (
+            np.append(rows, bare).astype(int),
+            np.append(columns, np.full(len(bare), self.anchor)).astype(int),
+        )
+        table = csr_matrix((np.append(values, np.ones(len(bare))), places), (count, bones))
+        return diags(1 / np.asarray(table.sum(axis=1)).ravel()) @ table
+
+
+def read_skin(armature: Any, column_of: Mapping[str, int], bones: int, only: Any = None) -> Skin | None:
+    """In the armature's space, with each bone's weights in its given column. The same skin gives the same object."""
+    worn = {only: ""} if only else attachments(armature)
+    worn = {obj: bone for obj, bone in worn.items() if obj.type == "MESH" and obj.visible_get()}
+    if not any(deformer(obj) == armature or bone for obj, bone in worn.items()):
+        return None
+    if edited := next((obj for obj in worn if obj.mode == "EDIT"), None):
+        raise bad(f"'{edited.name}' is part of the character and is in Edit Mode. Switch to Object or Pose Mode.")
+    deforming = {bone.name for bone in armature.data.bones if bone.use_deform}
+    _reader.begin()
+    with _resting(armature) as graph:
+        inward, pieces = np.linalg.inv(np.array(armature.evaluated_get(graph).matrix_world, float)), []
+        for obj, bone in worn.items():
+            shown = obj.evaluated_get(graph)
+            if len(shown.data.polygons):
+                groups = shown.vertex_groups.keys() if deformer(obj) == armature else []
+                columns = tuple(column_of.get(name, -1) if name in deforming else -1 for name in groups)
+                matrix = tidy(inward @ np.array(shown.matrix_world, float))
+                pieces.append(_SkinPiece(shown.data, _reader.mesh(shown.data), matrix, columns, column_of.get(bone, 0)))
+        key = bones, *(piece.fingerprint() for piece in pieces)
+        _skins[key] = _skins.pop(key) if key in _skins else _joined(pieces, bones)
+    while len(_skins) > REMEMBERED:
+        del _skins[next(iter(_skins))]
+    return _skins[key]
+
+
+def tidy(matrix: Floats) -> Floats:
+    """Without the rounding noise that moving the character brings, so that the skin is still recognised."""
+    step = 2.0 ** np.round(log2(np.abs(matrix[:3, :3]).max() + 1e-30) - 13.3)
+    return np.round(matrix / step) * step + 0.0
+
+
+def _joined(pieces: list[_SkinPiece], bones: int) -> Skin | None:
+    if not pieces:
+        return None
+    firsts = np.cumsum([0, *(len(piece.mesh.vertices) for piece in pieces)])
+    vertices = np.vstack([rotations.place(piece.matrix, piece.mesh.vertices) for piece in pieces])
+    faces = np.vstack([piece.mesh.faces + first for piece, first in zip(pieces, firsts, strict=False)])
+    faces = faces[np.isfinite(vertices).all(axis=1)[faces].all(axis=1)]
+    return Skin(
+        np.nan_to_num(vertices, posinf=0, neginf=0),
+        faces,
+        vstack([piece.weights(bones) for piece in pieces]).tocsr(),
+    )

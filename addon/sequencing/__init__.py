@@ -1,0 +1,1 @@
+"""Fit a new motion into the animation before and after it."""

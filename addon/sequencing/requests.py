@@ -1,0 +1,136 @@
+"""Fit one motion into all the animation round it.
+
+A skill plans and keys its own frames. What lies before and after those is seen to here, in the same way for all:
+the user's own keys are stored first and resumed afterwards, and a pose that is held is checked against what moves.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import bpy
+
+from ...planners.errors import FINAL, PlanError
+from .. import jobs
+from ..keying import passages, sources, takes
+from ..keying.backup import kept_on_failure
+from ..results import Take
+from ..scene import cargo
+from ..stored import holds, lookup, records
+from . import resuming, threats
+from .resuming import Resumer, ResumeReport
+from .skill_call import Skill, SkillCall, reseeded
+
+COVERED = "Your keys from frame {} on give way to this motion until frame {}. They are still in the action '{}'."
+
+
+def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool = True) -> Skill:
+    """Return a skill as a whole request. `find` gives the characters or the object of its first argument."""
+
+    @functools.wraps(skill)
+    def request(who: Any, *arguments: Any, **options: Any) -> jobs.Request[Take]:
+        if options.get("layer"):  # it is laid over the animation, which goes on by itself
+            return (yield from reseeded(skill, who, *arguments, **options))
+        performers = find(who)
+        options |= {"exclude": lookup.one_or_several(options.get("exclude", ()))}
+        only, exclude, outcome = options.get("obstacles"), options["exclude"], ResumeReport()
+        with kept_on_failure(performers), naming_characters():
+            yield from gather(performers, only, exclude, outcome)
+            if options.get("frame", 0) is None and any(map(passages.new_keys, performers)):
+                options["frame"] = max(map(passages.next_frame, performers))
+            for obj in performers if (frame := options.get("frame")) is not None else ():
+                outcome.messages += yield from _lead_up_to(obj, lookup.whole(frame, "frame"), only, exclude)
+            take, threat = yield from SkillCall(skill, (who, *arguments), options, performers, may_wait).heeding()
+            for obj in dict.fromkeys([*performers, *props_of(performers)]):
+                yield from Resumer(obj, options.get("seed", 0), only, exclude, outcome).everything()
+            for obj in performers:
+                outcome.messages += _covered(obj, take)
+                resumer = Resumer(obj, 0, only, exclude, outcome)
+                if _plays_on(obj) and not outcome.unresolved:
+                    yield from resumer.look_ahead()
+                resumer.meet_walkers(take.frame_start)
+        if threat and not _plays_on(threat.obj):
+            outcome.add_threat(threat)
+        jobs.tell(outcome.messages)
+        messages, unresolved = (*take.messages, *outcome.messages), (*take.unresolved, *outcome.unresolved)
+        return replace(take, messages=messages, unresolved=unresolved)
+
+    return request
+
+
+def gather(performers: list[Any], only: Any, exclude: Any, outcome: ResumeReport) -> jobs.Request[None]:
+    """Store what the user has keyed in the takes of some performers, and of the props that have been handled."""
+    for prop in [prop for prop in holds.handled() if records.motions(prop) and prop not in performers]:
+        resuming.gather(prop)
+    for obj in performers:
+        yield from Resumer(obj, 0, only, exclude, outcome).gather()
+
+
+def props_of(performers: list[Any]) -> list[Any]:
+    """Return what some performers have handled, their wheels, and what has ridden on them."""
+    handled = [hold.prop for performer in performers for hold in holds.of(performer)]
+    return [*handled, *(part for obj in performers for part in (*holds.wheels(obj), *cargo.of(obj, -math.inf)))]
+
+
+@contextmanager
+def naming_characters() -> Iterator[None]:
+    """Have a refusal that speaks of a character's mesh name the character too, which is what the user knows it by."""
+    try:
+        yield
+    except PlanError as refusal:
+        text = str(refusal)
+        for obj in bpy.context.scene.objects if refusal.status not in FINAL else ():
+            if f"'{obj.name}'" in text and (owner := lookup.armature_of(obj)) and f"'{owner.name}'" not in text:
+                text = text.replace(f"'{obj.name}'", threats.named(obj.name), 1)
+        refusal.args = (text,)
+        raise
+
+
+def _covered(obj: Any, take: Take) -> list[str]:
+    """Return a note if a movement in the user's action was to begin on the frames of a motion, or of its blend."""
+    if records.active(obj) is None or holds.carrier_of(obj):
+        return []
+    source, _ = sources.at(obj, take.frame_start)
+    onset, last = source.onset(take.frame_start), max(take.frame_end, source.record.resumed or take.frame_end)
+    is_covered = source.passage is None and take.frame_start < onset < last
+    return [COVERED.format(onset, last, source.action.name)] if is_covered else []
+
+
+def _plays_on(obj: Any) -> bool:
+    return bool((take := records.active(obj)) and records.record_of(take).resumed is not None)
+
+
+def _lead_up_to(obj: Any, frame: int, only: Any, exclude: Any) -> jobs.Request[list[str]]:
+    """Prepare for a motion that starts on a frame. Refuses it if the pose that is held until then would be hit."""
+    if frame <= passages.end_of(obj) < math.inf:
+        return passages.make_room(obj, frame)
+    passages.unlink_from_nla(obj)
+    passages.protect_until(obj, frame)
+    ends = [motion["until"] for motion in records.motions(obj) if motion["kind"] not in records.PATCHES]
+    ends += [hold.release for hold in holds.by_others(None, obj)] if ends and not obj.pose else []
+    if ends and max(ends) < frame and (threat := (yield from threats.to(obj, int(max(ends)), frame, only, exclude))):
+        raise PlanError(
+            "no_route",
+            f"{threat}, while that stands still until frame {frame}. Move it out of the way before then, "
+            "or exclude that object from the obstacles.",
+            threat.finding.where,
+        )
+    return []
+
+
+def character(value: Any) -> list[Any]:
+    lookup.require_posable(armature := lookup.character(value))
+    takes.require_replaceable(armature)
+    return [armature]
+
+
+def team(values: Any) -> list[Any]:
+    return list(dict.fromkeys(one for value in lookup.scene_objects(values, "character") for one in character(value)))
+
+
+def movable(value: Any) -> list[Any]:
+    lookup.require_keyable(obj := lookup.movable(value))
+    return [obj]

@@ -1,0 +1,39 @@
+"""The request to measure how near a character's animation comes to the scene."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...planners.motion.clearance import nearest_approach
+from ...shots.steps import LONGEST_SHOT
+from .. import jobs
+from ..animation import timeline
+from ..results import Clearance
+from ..scene import playback
+from ..scene.capture import capture, selection_for
+from ..scene.rig import read_rig
+from ..stored import holds, lookup
+
+STRETCH = 300  # frames that are captured at once
+
+
+def clearance(character: Any, first: Any, last: Any, obstacles: Any, exclude: Any) -> jobs.Request[Clearance | None]:
+    armature, first = lookup.character(character), lookup.whole(first, "frame_start")
+    last = lookup.whole(last, "frame_end", first, first + round(LONGEST_SHOT / timeline.interval()))
+    selection, found = selection_for(armature, obstacles, exclude), []
+    taken = [hold.prop for hold in holds.of(armature) if hold.grasp <= last and hold.release >= first]
+    selection = replace(selection, excluded={*selection.excluded, *(p for prop in taken for p in holds.parts(prop))})
+    yield jobs.load_kernels
+    for start in range(first, last + 1, STRETCH):
+        frames = np.arange(start, min(start + STRETCH, last + 1))
+        with timeline.visiting(start, armature):
+            poses = playback.joint_frames(armature, read_rig(armature), frames)
+            timeline.go_to(start)
+            captured = capture(armature, selection, len(frames) - 1, poses)
+        body = yield captured.rig.figure.body
+        if near := (yield partial(nearest_approach, body, captured.world, poses)):
+            bone = captured.rig.names[captured.rig.source_bones[near.joint]]
+            found.append(Clearance(round(near.gap, 4), start + near.key, bone, near.obstacle))
+    return min(found, key=lambda one: one.metres, default=None)

@@ -1,0 +1,88 @@
+"""The request to simplify a take's keys."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...planners.body.stance import FEET
+from ...planners.errors import PlanError
+from ...planners.geometry.rotations import length
+from ...planners.locomotion.synthesis import verify_as_walked
+from ...planners.manipulation.planning_scene import verify_as_played
+from .. import jobs
+from ..animation import timeline
+from ..keying import key_reduction, takes
+from ..keying.keys import KeyedBones
+from ..results import Take
+from ..scene import playback
+from ..scene.capture import capture, selection_for
+from ..scene.rig import read_rig
+from ..stored import holds, lookup, records
+from .context import in_world_terms
+
+# Shares of the tolerance that each curve is given in turn. Errors add up along a limb, and keys may collide.
+SHARES = (0.6, 0.35, 0.15, 0.05)
+SLIDE = 0.002  # metres in an adult by which a foot may move
+STANDING = 0.5  # m/s in an adult under which an ankle is taken to be on the ground
+
+
+def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
+    armature, tolerance = lookup.character(character), lookup.amount(tolerance, "tolerance", 1e-4, 0.1)
+    lookup.require_posable(armature)
+    take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
+    record = takes.noticed(take)
+    motions = [motion for motion in record.motions if motion["kind"] != records.OWN_KEYS]
+    if not motions:
+        raise lookup.bad(f"The take of '{armature.name}' has only your own keys. Plan some motion first.")
+    walks = {motion["start"] for motion in motions if motion["kind"] in (records.WALK, records.CLIP)}
+    spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
+    # A hand must play just as it did, or what it holds would slip, and its fingers would go into what it takes.
+    held = holds.of(armature)
+    spans = [span for span in spans if not any(h.grasp <= span[1] and h.release > span[0] for h in held)]
+    if not spans:
+        raise lookup.bad("All of the planned motion handles props, which need their keys on every frame.")
+    legs = []
+    for first, last in spans:
+        frames = np.arange(first, last + 0.25, 0.5)
+        with timeline.visiting(first, armature):
+            planned = playback.joint_frames(armature, read_rig(armature), frames)
+            timeline.refresh(first)
+            captured = capture(armature, selection, last - first, planned)
+        yield jobs.load_kernels
+        planning_scene = yield captured.planning_scene
+        legs.append((replace(planning_scene, interval=planning_scene.interval / 2), frames, planned))
+
+    rig, refusal = captured.rig, None
+    with timeline.visiting(spans[0][0], armature) as snapshot, ExitStack() as rollback:
+        found = key_reduction.properties(armature, KeyedBones.of(armature, rig))
+        rollback.callback(take.update_tag)
+        for item in found:
+            rollback.callback(item.restore)
+        for share in SHARES:
+            for item in found:
+                item.simplify(spans, share * tolerance)
+            take.update_tag()
+            try:
+                for planning_scene, frames, planned in legs:
+                    played = playback.joint_frames(armature, rig, frames)
+                    drift = length(played[..., 3] - planned[..., 3])
+                    size, travel = rig.figure.skeleton.size, length(np.gradient(planned[..., 3][:, FEET], axis=0))
+                    stands = travel < STANDING * size * planning_scene.interval
+                    if drift.max() > tolerance or drift[:, FEET][stands].max(initial=0) > SLIDE * size:
+                        raise PlanError("no_route", f"A joint strays by {1e3 * drift.max():.1f} mm.")
+                    if frames[0] in walks:
+                        verify_as_walked(planning_scene, played, "Plan that walk again.")
+                    else:
+                        verify_as_played(planning_scene, planned, played, "Plan that motion again.")
+            except PlanError as failure:
+                refusal = failure
+            else:
+                rollback.pop_all()
+                takes.seal(take, record)
+                snapshot.release(armature)
+                return Take(motions[0]["start"], motions[-1]["end"], take, {armature.name: take})
+    assert refusal is not None
+    with in_world_terms(rig):
+        raise PlanError(refusal.status, f"The keys cannot be simplified. {refusal}", refusal.where)

@@ -1,0 +1,141 @@
+"""Turn what a caller passes into objects and numbers, or refuse it."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+from unicodedata import normalize
+
+import bpy
+
+from ...planners.errors import PlanError
+from ...shots.values import LAST_FRAME as LAST_FRAME
+from ...shots.values import amount as amount
+from ...shots.values import bad as bad
+from ...shots.values import hint as hint
+from ...shots.values import whole as whole
+from . import records
+
+
+def scene_object(value: Any, what: str) -> Any:
+    """An object of the current scene, or its name."""
+    objects = bpy.context.scene.objects
+    if isinstance(value, str):
+        # A linked object and its override share a name, and the local one is the one that can be animated.
+        found = sorted((obj for obj in objects if obj.name == value), key=lambda obj: obj.library is not None)
+        if not found:
+            raise bad(f"The scene has no object named '{value}' for the {what}.{hint(value, objects.keys())}")
+        return found[0]
+    if not isinstance(value, bpy.types.Object):
+        raise bad(f"The {what} must be an object or its name, not {value!r}.")
+    try:
+        original = value.original
+    except ReferenceError:
+        raise bad(f"The {what} has been deleted.") from None
+    if bpy.context.scene not in original.users_scene:
+        raise bad(f"The {what} '{original.name}' is not in the current scene.")
+    return original
+
+
+def loosely_named(name: str, what: str) -> Any:
+    """As people type it: in another letter case or Unicode form, if only one object is then meant."""
+    names, wanted = bpy.context.scene.objects.keys(), normalize("NFC", name).casefold()
+    alike = [] if name in names else [other for other in names if normalize("NFC", other).casefold() == wanted]
+    return scene_object(alike[0] if len(alike) == 1 else name, what)
+
+
+def deformer(obj: Any) -> Any:
+    """The armature that skins an object, or None."""
+    if obj.parent and obj.parent_type == "ARMATURE":
+        return obj.parent
+    return next((m.object for m in obj.modifiers if m.type == "ARMATURE" and m.object), None)
+
+
+def armature_of(obj: Any) -> Any:
+    """The armature that an object is, is skinned to or hangs on, or None."""
+    while obj and obj.type != "ARMATURE":
+        obj = deformer(obj) or obj.parent
+    return obj
+
+
+def character(value: Any) -> Any:
+    obj = scene_object(value, "character")
+    inside = [child for child in obj.children_recursive if child.type == "ARMATURE"] if obj.type == "EMPTY" else []
+    armature = armature_of(obj) or (inside[0] if len(inside) == 1 else None)
+    if armature is None:
+        raise bad(f"'{obj.name}' is no armature and is not skinned to one. Choose a rigged character.")
+    return armature
+
+
+def movable(value: Any) -> Any:
+    """Any object. A skinned one is moved by its armature."""
+    obj = scene_object(value, "object")
+    return deformer(obj) or obj
+
+
+def performer(value: Any, may_be_new: bool = False) -> Any:
+    """A character, or an object that has moves or steps of its own. If it `may_be_new`, that need have none yet."""
+    obj, stored = scene_object(value, "character"), getattr(bpy.context.scene, "waypose", None)
+    has_steps = stored and any(role.character == obj for role in stored.shot.cast)
+    if has_steps or any(motion["kind"] == records.MOVE for motion in records.motions(obj)):
+        return obj
+    try:
+        return character(obj)
+    except PlanError:
+        if may_be_new:
+            return obj
+        raise
+
+
+def _require_local(obj: Any) -> None:
+    if obj.library or (obj.override_library and obj.override_library.is_system_override):
+        raise bad(f"'{obj.name}' is linked and cannot hold keys. Make an editable library override of it.")
+
+
+def require_keyable(obj: Any) -> None:
+    _require_local(obj)
+    if obj.mode not in ("OBJECT", "POSE") or (obj.animation_data and obj.animation_data.use_tweak_mode):
+        raise bad(f"'{obj.name}' is being edited. Switch to Object Mode, and leave the NLA's Tweak Mode.")
+
+
+def require_posable(armature: Any) -> None:
+    """Refuse a character whose pose Blender would not evaluate, or whose keys it would not save."""
+    name, animation = armature.name, armature.animation_data
+    _require_local(armature)
+    if armature.mode == "EDIT":
+        raise bad(f"'{name}' is in Edit Mode. Switch to Object or Pose Mode.")
+    if armature.data.pose_position == "REST":
+        raise bad(f"'{name}' is shown in Rest Position. Switch it to Pose Position in the armature's properties.")
+    if hasattr(armature, "waypose") and armature.waypose.set_aside:
+        raise bad(f"'{name}' shows its animation from before the repair. Switch Show Before off first.")
+    if animation and animation.use_tweak_mode:
+        raise bad(f"An NLA strip of '{name}' is being edited. Leave Tweak Mode first.")
+
+
+def point(value: Any, what: str = "target") -> tuple[float, ...]:
+    try:
+        numbers = tuple(float(number) for number in value)
+    except (TypeError, ValueError):
+        numbers = ()
+    if len(numbers) != 3 or not all(abs(number) < 1e12 for number in numbers):
+        raise bad(f"The {what} must be an object, its name, or three finite numbers, not {value!r}.")
+    return numbers
+
+
+def choice(value: Any, what: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise bad(f"`{what}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def collection(value: Any) -> Any:
+    found = bpy.data.collections.get(value) if isinstance(value, str) else value
+    if not isinstance(found, bpy.types.Collection):
+        raise bad(f"There is no collection {value!r} to take the obstacles from.")
+    return found
+
+
+def one_or_several(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def scene_objects(values: Any, what: str) -> list[Any]:
+    return [scene_object(value, what) for value in one_or_several(values)]

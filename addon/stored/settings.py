@@ -1,0 +1,283 @@
+"""What is stored in the user's file: the scene's request and obstacles, and each rig's bone map, limits and learning.
+
+An object has only plain properties and no collections, because only those can be changed on a library override.
+"""
+
+import math
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+from ...planners.body.limits import RANGES, JointLimits, title
+from ...planners.body.roles import ROLES, SIDE_WORDS, in_words
+from . import crowd_properties as crowd
+from . import move_properties, properties
+from . import shot_properties as shot
+from .clip_properties import Entry
+from .properties import group, is_armature
+
+LEARNED = ("roadmap", "attractors")
+_OVERRIDABLE: Any = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
+
+
+def field(role: str) -> str:
+    return role.replace(".", "_").lower()
+
+
+def _bone_table(name: str, tip: str) -> Any:
+    return group(
+        name,
+        {
+            field(role): StringProperty(
+                name=in_words(role).title(), description=tip.format(in_words(role)), **_OVERRIDABLE
+            )
+            for role in ROLES
+        },
+    )
+
+
+_BoneMap = _bone_table("WayposeBoneMap", "The bone that is the {}. If empty, it is found automatically")
+_Controls = _bone_table("WayposeControls", "The control to key for the {}. If empty, the bone itself is keyed")
+_Limits = group(
+    "WayposeLimits",
+    {
+        name: FloatVectorProperty(
+            name=title(name),
+            description=item.metadata["tip"],
+            size=2,
+            default=getattr(JointLimits, name),
+            min=-math.pi,
+            max=math.pi,
+            unit="ROTATION",
+            step=100,
+            precision=0,
+            **_OVERRIDABLE,
+        )
+        for name, item in RANGES.items()
+    },
+)
+_Footprint = group(
+    "WayposeFootprint",
+    {
+        "walker": PointerProperty(
+            name="Walker", description="The character whose footprint this is", type=bpy.types.Object
+        ),
+        "start": IntProperty(name="Start", description="The first frame of its walk", options=set()),
+        "side": EnumProperty(
+            name="Foot",
+            description="The foot that lands here",
+            items=[(side, word.title(), f"The {word} foot") for side, word in SIDE_WORDS.items()],
+            options=set(),
+        ),
+        "frame": IntProperty(name="Lands", description="The frame on which the foot lands", options=set()),
+        "duration": IntProperty(
+            name="Stays",
+            description="Frames until the foot leaves again. At 0 it is a natural time",
+            min=0,
+            options=set(),
+        ),
+        "fault": StringProperty(name="Fault", description="Why it could not be taken at the last update"),
+    },
+)
+_Object = group(
+    "WayposeObject",
+    {
+        "version": properties.version_property(),
+        "ignore": BoolProperty(
+            name="Not an Obstacle", description="Let characters pass through this object", **_OVERRIDABLE
+        ),
+        "soft": BoolProperty(
+            name="Soft",
+            description="This object and its children give way, as a curtain does. A walk goes round them if that is "
+            "not far, and else through them",
+            **_OVERRIDABLE,
+        ),
+        "mass": FloatProperty(
+            name="Mass",
+            description="Kilograms. At 0 it is the rigid body's mass, or else is guessed from the volume",
+            min=0,
+            soft_max=40,
+            step=10,
+            **_OVERRIDABLE,
+        ),
+        "upright": BoolProperty(
+            name="Keep Upright", description="Do not tip this prop while it is held", default=True, **_OVERRIDABLE
+        ),
+        "intended": StringProperty(description="The findings that are intended, as JSON", **_OVERRIDABLE),
+        "set_aside": PointerProperty(
+            description="The repaired take, while the animation from before is shown",
+            type=bpy.types.Action,
+            **_OVERRIDABLE,
+        ),
+        "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
+        "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
+        "move": PointerProperty(type=move_properties.OfObject, **_OVERRIDABLE),
+        "footprint": PointerProperty(type=_Footprint),
+        "limits": PointerProperty(type=_Limits, **_OVERRIDABLE),
+        **{name: StringProperty(description=f"The learned {name}, as base64", **_OVERRIDABLE) for name in LEARNED},
+        **{f"{name}_size": IntProperty(description=f"The size of the {name}", **_OVERRIDABLE) for name in LEARNED},
+    },
+)
+_Scene = group(
+    "WayposeScene",
+    {
+        "version": properties.version_property(),
+        "character": PointerProperty(
+            name="Character",
+            description="The armature to animate. If empty, the selected one",
+            type=bpy.types.Object,
+            poll=is_armature,
+        ),
+        "target": PointerProperty(
+            name="Target",
+            description="What to touch, walk to or follow. By default, the selected object or the 3D cursor",
+            type=bpy.types.Object,
+        ),
+        **properties.request_properties(options=set()),
+        **properties.arrival_properties(options=set()),
+        **properties.gait_properties(options=set()),
+        **properties.walk_properties(options=set()),
+        "via": PointerProperty(
+            name="Via", description="An object to pass on the way, or a curve to follow", type=bpy.types.Object
+        ),
+        "via_collection": PointerProperty(
+            name="Via All",
+            description="A collection of objects to pass on the way, in the order of their names",
+            type=bpy.types.Collection,
+        ),
+        "prop": PointerProperty(
+            name="Prop", description="What to pick up. By default, the selected object", type=bpy.types.Object
+        ),
+        "destination": PointerProperty(name="Destination", description=properties.DESTINATION, type=bpy.types.Object),
+        "grip_empty": PointerProperty(name="Grip Empty", description=properties.GRIP_EMPTY, type=bpy.types.Object),
+        "partner": PointerProperty(
+            name="Partner",
+            description="Who carries together with the character. Selected characters join in too",
+            type=bpy.types.Object,
+            poll=is_armature,
+        ),
+        "clips": CollectionProperty(type=Entry),
+        "active_clip": IntProperty(name="Clip", description="The clip whose options are shown", min=0, options=set()),
+        **properties.clip_properties(options=set()),
+        "crowd": PointerProperty(type=crowd.Settings),
+        "move": PointerProperty(type=move_properties.OfScene),
+        "shot": PointerProperty(type=shot.Shot),
+        "seconds": properties.seconds_property(options=set()),
+        **properties.range_properties(options=set()),
+        **properties.repair_properties(options=set()),
+        "layer": properties.layer_property(options=set()),
+        "walk_up": properties.walk_up_property(options=set()),
+        "turn": properties.turn_property(options=set()),
+        "seed": properties.seed_property(options=set()),
+        "planner": properties.planner_property(options=set()),
+        **properties.roadmap_properties(options=set()),
+        "obstacles": PointerProperty(
+            name="Only",
+            description="Avoid only this collection, rendered or not. If empty, everything solid that is rendered",
+            type=bpy.types.Collection,
+        ),
+        **{
+            f"show_{name}": BoolProperty(
+                name=label, description=tip, default=name not in ("search", *LEARNED), options=set()
+            )
+            for name, label, tip in (
+                ("steps", "Steps", "Draw the path and the number of each step of the shot"),
+                ("path", "Hand Path", "Draw the path of each planned reach"),
+                ("footprints", "Footprints", "Draw the footprints of each planned walk"),
+                (
+                    "balance",
+                    "Balance",
+                    "Draw the centre of mass, the support and the zero-moment point, as last checked",
+                ),
+                ("search", "Search Tree", "Draw the ways that the last request tried"),
+                (
+                    "roadmap",
+                    "Roadmap",
+                    "Draw where the roadmap takes the hand: green is free, red blocked, grey in doubt",
+                ),
+                ("attractors", "Attractors", "Draw the points that guide the hand, from earlier reaches"),
+                ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),
+                ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),
+                ("obstacles", "Obstacles", "Draw the triangles that the character avoids"),
+            )
+        },
+    },
+)
+_CLASSES = (
+    _BoneMap,
+    _Controls,
+    _Limits,
+    _Footprint,
+    move_properties.OfObject,
+    move_properties.OfScene,
+    _Object,
+    Entry,
+    *shot.CLASSES,
+    *crowd.CLASSES,
+    _Scene,
+)
+_OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
+
+
+def register() -> None:
+    """Safe to call twice: the API calls it, so that scripts see stored settings without enabling anything."""
+    if not hasattr(bpy.types.Scene, "waypose"):
+        for cls in _CLASSES:
+            bpy.utils.register_class(cls)
+        for owner, kind in _OWNERS:
+            owner.waypose = PointerProperty(type=kind, override={"LIBRARY_OVERRIDABLE"})
+
+
+def unregister() -> None:
+    if _Scene.is_registered:
+        for owner, _ in _OWNERS:
+            del owner.waypose
+        for cls in reversed(_CLASSES):
+            bpy.utils.unregister_class(cls)
+
+
+def of(owner: Any) -> Any:
+    """The settings of an object or a scene."""
+    register()
+    if linked := owner.override_library and owner.override_library.reference:
+        # Blender 5 saves a change inside a group only if the linked object has that group. Reading one makes it.
+        for name in ("bones", "controls", "limits", "move"):
+            getattr(linked.waypose, name, None)
+    return owner.waypose
+
+
+def is_soft(obj: Any) -> bool:
+    """Tell whether the user has marked an object as soft, or one that it hangs on."""
+    return bool(of(obj).soft or (obj.parent and is_soft(obj.parent)))
+
+
+def mass_of(obj: Any) -> float | None:
+    """The kilograms that the user has given an object, or its rigid body."""
+    mass: float | None = of(obj).mass or (obj.rigid_body.mass if obj.rigid_body else None)
+    return mass
+
+
+def forget(armature: Any) -> None:
+    for name in LEARNED:
+        of(armature).property_unset(name)
+        of(armature).property_unset(f"{name}_size")
+
+
+def named_bones(table: Any) -> dict[str, str]:
+    """The filled entries of a bone map, or of the controls beside it."""
+    return {role: name for role in ROLES if (name := getattr(table, field(role)))}
+
+
+def joint_limits(armature: Any) -> JointLimits:
+    stored = of(armature).limits
+    return JointLimits(**{name: tuple(getattr(stored, name)) for name in RANGES if stored.is_property_set(name)})

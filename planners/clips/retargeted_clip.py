@@ -1,0 +1,99 @@
+"""A clip on the character's own skeleton, in the form in which it is stored, mirrored and blended."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ..arrays import Floats
+from ..body.skeleton import Skeleton
+from ..geometry import rotations
+from ..motion.motion import Motion
+from ..repeatable import angle, multiply
+
+MIRRORED = np.array([1, 1, -1, -1])  # a quaternion's signs
+
+
+@dataclass(frozen=True, eq=False)
+class RetargetedClip:
+    """Parallel arrays over its keys."""
+
+    turns: Floats  # (keys, joints, 4): each joint's quaternion in its parent, without jumps of sign
+    places: Floats  # (keys, 3), of the pelvis
+    stands: Floats  # (keys, 2): above a half where a foot is on the ground
+    interval: float
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, keys: slice | np.ndarray) -> "RetargetedClip":
+        return RetargetedClip(self.turns[keys], self.places[keys], self.stands[keys], self.interval)
+
+    @classmethod
+    def of(cls, motion: Motion, stands: Floats) -> "RetargetedClip":
+        turns = rotations.continuous(rotations.to_quaternion(motion.local()))
+        return cls(turns, motion.frames[:, 0, :, 3].copy(), stands.astype(float), motion.interval)
+
+    def frames(self, skeleton: Skeleton, pose: Floats | None = None) -> Floats:
+        """(keys, joints, 3, 4), with the bones' lengths of some pose, or else of the rest pose."""
+        joints = self.turns.shape[1]
+        given = Motion((skeleton.rest if pose is None else pose)[None, :joints], skeleton.parents[:joints], 1)
+        offsets = given.local()[..., 3].repeat(len(self), axis=0)
+        offsets[:, 0] = self.places
+        local = rotations.frame(rotations.from_quaternion(self.turns.astype(float)), offsets)
+        return Motion.from_local(local, given.parents, self.interval).frames
+
+    def at(self, keys: Floats, interval: float) -> "RetargetedClip":
+        """On and between its keys."""
+        own, keys = np.arange(len(self)), np.clip(keys, 0, len(self) - 1)
+        turns, places = (CubicSpline(own, values)(keys) for values in (self.turns, self.places))
+        stands = np.column_stack([np.interp(keys, own, column) for column in self.stands.T])
+        return RetargetedClip(rotations.unit(turns), places, stands, interval)
+
+    def every(self, interval: float) -> "RetargetedClip":
+        return self.at(np.arange(0, len(self) - 0.999, interval / self.interval), interval)
+
+    def moved(self, turn: np.ndarray | complex, shift: np.ndarray | complex) -> "RetargetedClip":
+        """Over the ground, whose points are complex numbers: times a turn, plus a shift. Each key may have its own."""
+        half, turns = np.unwrap(angle(np.broadcast_to(turn, len(self)))) / 2, self.turns.astype(float)
+        (w, x, y, z), c, s = self.turns[:, 0].T, np.cos(half), np.sin(half)
+        turns[:, 0] = np.column_stack([c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w])
+        points = multiply(turn, flat(self.places)) + shift
+        return replace(self, turns=turns, places=np.column_stack([points.real, points.imag, self.places[:, 2]]))
+
+    def mirrored(self, skeleton: Skeleton) -> "RetargetedClip":
+        """A joint that the other side lacks keeps its own turns."""
+        swapped = {"L": "R", "R": "L"}
+        names = (".".join(swapped.get(word, word) for word in name.split(".")) for name in skeleton.names)
+        others = np.array([skeleton.index.get(name, -1) for name in names])
+        turns = np.where((others >= 0)[:, None], self.turns[:, others] * MIRRORED, self.turns)
+        return RetargetedClip(turns, self.places * (-1, 1, 1), self.stands[:, ::-1], self.interval)
+
+
+def flat(points: Floats) -> np.ndarray:
+    """Seen from above, as complex numbers."""
+    return points[..., 0] + 1j * points[..., 1]
+
+
+def blended(runs: list[tuple[RetargetedClip, int, int]], cuts: list[int], count: int, half: float) -> RetargetedClip:
+    """Reels that take over from each other at some keys, each fading in over twice `half` of them.
+
+    A run is a reel, the key of the whole on which it begins, and so much of it as is to be used.
+    """
+    first = runs[0][0]
+    turns, places, stands = (np.zeros((count, *part.shape[1:])) for part in (first.turns, first.places, first.stands))
+    for (reel, begins, ends), before, after in zip(runs, [-np.inf, *cuts], [*cuts, np.inf], strict=True):
+        keys = np.arange(max(begins, 0), min(ends, count))
+        own = reel[np.minimum(keys - begins, len(reel) - 1)]
+        weights = (faded_in(keys - before, half) - faded_in(keys - after, half))[:, None]
+        sign = np.where((turns[keys] * own.turns).sum(axis=(0, 2)) < 0, -1, 1)[:, None]
+        turns[keys] += weights[..., None] * sign * own.turns
+        places[keys] += weights * own.places
+        stands[keys] += weights * own.stands
+    return RetargetedClip(rotations.continuous(rotations.unit(turns)), places, stands, first.interval)
+
+
+def faded_in(keys: Floats, half: float) -> Floats:
+    """Kovar's weight, at some keys from the middle of a blend. Without any length, it is a step."""
+    share = np.clip(0.5 + keys / (2 * half), 0, 1) if half else (keys >= 0) * 1.0
+    return share * share * (3 - 2 * share)

@@ -1,0 +1,1 @@
+"""Check a given motion, and correct it by offsets: fixing collisions and locking feet."""

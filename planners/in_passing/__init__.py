@@ -1,0 +1,1 @@
+"""Touch or grasp something while a given motion plays on."""

@@ -1,0 +1,137 @@
+"""Where a motion begins."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.body import Body
+from ..body.comfort import PostureCost
+from ..body.limits import JointLimits
+from ..body.roles import SIDES, in_words
+from ..body.space import BodySpace, build_space
+from ..body.stance import FEET
+from ..errors import PlanError
+from ..geometry import queries, rotations
+from ..geometry.rotations import length
+from ..geometry.world import Scenery, World
+from ..motion import timing
+from ..motion.motion import Motion
+from ..motion.verify import blocked_start, first_collision
+from ..progress import Progress
+from . import settling
+from .goals import find_goals
+from .path_planner import PathPlanner
+
+ANKLE = 0.08  # metres in an adult from the sole up to the ankle
+STANDING_FOOT = 0.45  # m/s in an adult: a foot that is slower can stop within a frame and not be seen to
+
+
+@dataclass(frozen=True, eq=False)
+class PlanningScene:
+    """A character and its surroundings as a motion begins, in metres."""
+
+    body: Body
+    limits: JointLimits
+    frames: Floats  # (joints, 3, 4)
+    previous: Floats | None  # one key earlier, if it is moving
+    at_rest: bool  # it has never been posed or animated, so it may start from any pose
+    world: World
+    interval: float  # seconds between keys
+    router: PathPlanner = field(default_factory=PathPlanner)
+    may_settle: bool = True  # its feet may be set down on the ground first; not so if a walk has just put them there
+
+    def eased_in(self, frames: Floats) -> Floats:
+        """Return a motion's frames, led in from this pose if they begin with its feet set down on the ground."""
+        return frames if self.at_rest else settling.eased_in(frames, self.frames, self.interval)
+
+    def momentum(self, space: BodySpace, times: Floats) -> Floats | float:
+        """What the movement that is under way adds to the channels at some times, as it dies away."""
+        if self.previous is None:
+            return 0.0
+        change = space.coordinates.channels(space.start) - space.stance.channels_of(self.previous_in(space))
+        return np.outer(timing.carried_on(times), ((change + np.pi) % (2 * np.pi) - np.pi) / self.interval)
+
+    def previous_in(self, space: BodySpace) -> Floats:
+        """Return the pose one key earlier, moved as the start pose was in settling."""
+        assert self.previous is not None
+        if not settling.has_settled(self.frames, space.start_frames):
+            return self.previous
+        return rotations.chain(space.start_frames, rotations.chain(rotations.inverse(self.frames), self.previous))
+
+
+def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride: bool = False) -> BodySpace:
+    """Return the space round the start pose, once that stands on the ground. Refuses a start inside the scenery."""
+    world, body, speeds = planning_scene.world, planning_scene.body, _foot_speeds(planning_scene)
+    is_striding = speeds.max() > STANDING_FOOT * body.skeleton.size**0.5
+    if is_striding and not may_stride:
+        raise _mid_stride(planning_scene, speeds)
+    now = world.at(0)
+    space = build_space(body, planning_scene.limits, planning_scene.frames, now.tree)
+    if planning_scene.may_settle and not space.allowed_contacts.planted[0]:
+        tolerance = settling.STRIDING if is_striding else settling.AT_REST if planning_scene.at_rest else settling.POSED
+        if (frames := settling.settled(body, planning_scene.frames, now.tree, tolerance)) is not planning_scene.frames:
+            space = build_space(body, planning_scene.limits, frames, now.tree)
+    # A rest pose's arms are about to come down, but the rest of the body must be clear as it stands.
+    arms = range(body.skeleton.index["head"] + 1, len(body.skeleton.names))
+    if planning_scene.at_rest and not blocked_start(space, now, arms):
+        for attempt in range(3):
+            relaxed = find_goals(PostureCost(space, {}), np.random.default_rng(attempt), attempt, progress)
+            if len(relaxed):
+                space = build_space(body, planning_scene.limits, space.frames(relaxed[0]), now.tree)
+                break
+    if hit := blocked_start(space, now):
+        raise PlanError(
+            "start_blocked",
+            f"The {hit.part} starts {100 * hit.depth:.0f} cm inside {hit.struck}. "
+            "Move the character clear, or exclude that object from the obstacles.",
+            hit.where,
+        )
+    if not space.allowed_contacts.planted[0]:
+        _refuse_wading(space, now)
+    return space.among(world.static.tree) if world.movers else space
+
+
+def _refuse_wading(space: BodySpace, scenery: Scenery) -> None:
+    """Refuse legs that pass right through a surface. Their skin does not show it, as it meets that surface squarely."""
+    places = space.start_frames[:, :, 3]
+    joints = np.array([[foot - 2, foot - 1, foot] for foot in FEET])
+    hits = queries.first_crossing(scenery.tree, places[joints[:, :-1]], places[joints[:, 1:]])
+    if hits.found.reshape(2, 2).any(axis=1).all():
+        first = int(hits.found.argmax())
+        raise PlanError(
+            "start_blocked",
+            f"The character stands {hits.point[first, 2] - places[FEET, 2].min() + ANKLE * space.size:.1f} m deep in "
+            f"'{scenery.name_of(hits.triangle[first])}'. Raise the character onto it, or mark that object as soft.",
+            hits.point[first],
+        )
+
+
+def _foot_speeds(planning_scene: PlanningScene) -> Floats:
+    before = planning_scene.frames if planning_scene.previous is None else planning_scene.previous
+    return length((planning_scene.frames - before)[FEET, :, 3]) / planning_scene.interval
+
+
+def _mid_stride(planning_scene: PlanningScene, speeds: Floats) -> PlanError:
+    """Feet stay where they are, so one that is travelling would stop dead, in the air as likely as not."""
+    return PlanError(
+        "start_blocked",
+        f"The {in_words('foot.' + SIDES[speeds.argmax()])} is moving at {speeds.max():.1f} m/s, "
+        "and this motion keeps both feet planted. Start on a frame where the character stands, or lay it over "
+        "the animation with In Passing.",
+        planning_scene.frames[FEET[speeds.argmax()], :, 3],
+    )
+
+
+def verify_as_played(planning_scene: PlanningScene, planned: Floats, played: Floats, advice: str) -> None:
+    """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
+    progress = Progress()
+    space = starting_space(replace(planning_scene, frames=played[0], at_rest=False), progress).ending_in(planned[-1])
+    played = settling.with_feet_settled(played, space.start_frames, planning_scene.interval)
+    motion = Motion(played, planning_scene.body.skeleton.parents, planning_scene.interval)
+    if hit := first_collision(space, planning_scene.world, motion, progress):
+        raise PlanError(
+            "no_route",
+            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}",
+            hit.where,
+        )
