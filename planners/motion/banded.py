@@ -48,7 +48,10 @@ class BandedLeastSquares:
             ratios = forces / slack
             bands[0, bound] += ratios
             right[bound] = forces + ratios * lack + CENTRING * gap / slack
-            aim = _solved(bands, right)
+            try:
+                aim = _solved(bands, right)
+            except np.linalg.LinAlgError:  # the ratios have outgrown double precision, so it can get no nearer
+                break
             slack_step = aim[bound] - lack - slack
             force_step = CENTRING * gap / slack - forces - ratios * slack_step
             share = 0.99 / max(0.99, (-slack_step / slack).max(), (-force_step / forces).max())
@@ -69,4 +72,8 @@ def smoothed(values: Floats, keys: float) -> Floats:
 
 
 def _solved(bands: Floats, right: Floats) -> Floats:
-    return np.asarray(dpbsv(bands, right, lower=True)[1])
+    """Solve a symmetric banded system. LAPACK is called directly, as SciPy's checks cost more than a small solve."""
+    _, solution, status = dpbsv(bands, right, lower=True)
+    if status:
+        raise np.linalg.LinAlgError(f"The banded system is not positive definite: LAPACK's status is {status}.")
+    return np.asarray(solution)
