@@ -28,7 +28,7 @@ def main() -> int:
         rest = [f"--seed={options.seed}", *([f"--rig={options.rig}"] if options.rig else [])]
         return max(subprocess.call([sys.executable, __file__, name, *rest]) for name in options.names or NAMES)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as in a request
-    sys.path.insert(1, str(HERE.parent / "tests"))
+    sys.path.insert(1, str(HERE.parent / "tests/support"))
     for line in importlib.import_module(options.names[0]).measure(options.rig, options.seed):
         print(f"{options.names[0]}: {line}", flush=True)
     return 0

@@ -1,0 +1,34 @@
+"""Banded least squares, and the smoothing that is built on it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import lsq_linear
+
+from waypose.planners.motion.banded import BandedLeastSquares, smoothed
+
+
+@given(st.floats(1.5, 6))
+def test_smoothing_halves_its_own_wave_and_keeps_a_line(keys):
+    line, wave = 0.3 * np.arange(400), np.sin(np.arange(400) / keys)
+    assert (smoothed(line + wave, keys) - line)[150:250] == pytest.approx(wave[150:250] / 2, abs=1e-3)
+
+
+seeds = st.integers(0, 10_000)
+
+
+@given(seeds)
+def test_banded_least_squares_agree_with_dense_ones(seed):
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(5, 40))
+    system, rows, right = BandedLeastSquares(count, 3), [], []
+    for order in range(4):
+        targets, weights = rng.normal(size=count - order), rng.uniform(0.1, 10, count - order)
+        system.differences(order, targets, weights) if order else system.pull(np.arange(count), targets, weights)
+        rows.append(np.sqrt(weights)[:, None] * np.diff(np.eye(count), order, axis=0))
+        right.append(np.sqrt(weights) * targets)
+    rows, right = np.vstack(rows), np.concatenate(right)
+    floor = np.where(rng.random(count) < 0.7, rng.normal(size=count), -np.inf)
+    np.testing.assert_allclose(system.solve(), np.linalg.lstsq(rows, right, rcond=None)[0], atol=1e-9)
+    np.testing.assert_allclose(system.solve_above(floor), lsq_linear(rows, right, (floor, np.inf), "bvls").x, atol=2e-3)
