@@ -116,7 +116,7 @@ class WAYPOSE_OT_clear_move(OnObject, bpy.types.Operator):
         from ..addon.shot import noting
 
         obj = lookup.movable(self.object)
-        if not any(motion["kind"] == records.MOVE for motion in records.motions(obj)):
+        if not any(motion.kind == records.MOVE for motion in records.motions(obj)):
             raise lookup.bad(f"'{obj.name}' has no planned moves.")
         notes.current.messages = tuple(noting.clear(obj))
         for message in notes.current.messages:

@@ -33,11 +33,11 @@ def _played(context: Any) -> list[Played]:
     """Of the motion at the playhead, or else of the nearest that plays clips."""
     armature, now = choice.character(context), context.scene.frame_current
     try:
-        motions = [motion for motion in records.motions(armature) if "clips" in motion] if armature else []
+        motions = [motion for motion in records.motions(armature) if motion.clips is not None] if armature else []
     except PlanError:  # the main panel says that a record is damaged
         return []
-    motion = min(motions, key=lambda motion: max(motion["start"] - now, now - motion["end"] + 0.5), default=None)
-    return [Played(*row) for row in motion["clips"] if row[1] < motion["end"]] if motion else []
+    motion = min(motions, key=lambda motion: max(motion.start - now, now - motion.end + 0.5), default=None)
+    return [Played(*row) for row in motion.clips or () if row[1] < motion.end] if motion else []
 
 
 class WAYPOSE_UL_clips(bpy.types.UIList):

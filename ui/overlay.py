@@ -34,7 +34,7 @@ def draw() -> None:
         for step, colour in _steps(context):
             _lines([point for pair in pairwise(step.path) for point in pair], (*colour, 0.9), 3.0)
         if stored.show_path and armature:
-            paths = [path for motion in records.motions(armature) for path in motion["paths"]]
+            paths = [path for motion in records.motions(armature) for path in motion.paths or ()]
             _lines([point for path in paths for pair in pairwise(path) for point in pair], PATH, 2.5)
         if armature:
             _draw_footprints(armature, stored.show_footprints)
@@ -97,7 +97,7 @@ def _draw_footprints(armature: Any, are_wanted: bool) -> None:
             (x, y, z), cosine, sine = step.location, math.cos(step.angle), math.sin(step.angle)
             ring = [
                 (x + a * cosine - b * sine, y + a * sine + b * cosine, z)
-                for a, b, _ in footprints.outline(step.side, motion["sole"])
+                for a, b, _ in footprints.outline(step.side, motion.sole or [])
             ]
             lines[footprints.COLOURS[step.side]] += _round(ring)
     for colour, ends in lines.items():

@@ -112,10 +112,10 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             paragraph(layout, context, str(damage))
             return
         column = layout.column(align=True)
-        for motion in [motion for motion in motions if "step" not in motion][-LISTED:]:
+        for motion in [motion for motion in motions if motion.step is None][-LISTED:]:
             row = column.row()
-            row.label(text=KINDS.get(motion["kind"], title(motion["kind"])), icon="KEYFRAME")
-            row.label(text=f"{motion['start']} to {motion['end']}")
+            row.label(text=KINDS.get(motion.kind, title(motion.kind)), icon="KEYFRAME")
+            row.label(text=f"{motion.start} to {motion.end}")
 
 
 class WAYPOSE_PT_walk(Closed, bpy.types.Panel):

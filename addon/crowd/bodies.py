@@ -32,8 +32,9 @@ from ...planners.progress import Progress
 from .. import jobs
 from ..animation import timeline
 from ..results import Finding
-from ..skills.walk_keys import note_of, steps_of
+from ..skills.walk_keys import steps_of, walk_record
 from ..stored import records
+from ..stored.motion_records import MotionRecord
 from .templates import CharacterTemplate
 
 SECONDS_A_CHILD = 100  # of walking; a process takes as long to start as that takes to plan
@@ -126,19 +127,19 @@ def embody(walk: AgentWalk, stage: CrowdContext, crew: ProcessPool, frames: rang
     person, done, poses = walk.person, walk.performance, walk.occupant.frames
     model, part, origin = person.model, person.part, frames.start + person.part.keys[0]
     first, last = origin + part.shown[0], origin + part.shown[-1]
-    note: dict[str, Any] = {"kind": records.CLIP, "paths": []}
+    note = MotionRecord(records.CLIP, first, last, paths=[])
     if done:
         if walk.occupant.yielder:
             done = given_way(done, part, walk.occupant.yielder, (yield crew.next))
         steps = tuple(s for s in steps_of(model.rig, done.prints, origin) if s.frame and first < s.frame <= last)
-        note = note_of(done.walker, done.walker.speed, steps, first, last) | {"seed": 0}
+        note = walk_record(done.walker, done.walker.speed, steps, first, last, seed=0)
         findings = [finding_of(person, hit, origin) for hit in done.faults]
     else:
         findings = [
             finding_of(person, hit, first) for hit in grazes_of(walk.occupant, stage.scenery, timeline.interval())
         ]
     is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > 0.02 * timeline.interval())
-    armature = model.keyed(part.scale, poses, walk.path, first, note | {"start": first, "end": last, "is_cut": is_cut})
+    armature = model.keyed(part.scale, poses, walk.path, first, replace(note, is_cut=is_cut))
     return KeyedAgent(armature, first, last, findings)
 
 

@@ -141,7 +141,7 @@ def _require_track(crowd: Any, stored: stored_tracks.StoredTracks, number: int) 
 def _level_of(agent: Any) -> str:
     if agent is None:
         return INSTANCES
-    return CYCLES if {motion["kind"] for motion in records.motions(agent)} == {records.CLIP} else FOOTPRINTS
+    return CYCLES if {motion.kind for motion in records.motions(agent)} == {records.CLIP} else FOOTPRINTS
 
 
 def _unlocked(agent: Any, crowd: Any) -> tuple[Any, int]:

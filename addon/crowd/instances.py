@@ -9,6 +9,7 @@ from mathutils import Matrix
 from ...planners.crowd.cycles import POSES, SHOWN_PHASES, WalkCycles
 from ..animation import timeline
 from ..stored import records
+from ..stored.motion_records import MotionRecord
 from . import copies
 from .stored_tracks import GAIT, PERSON, StoredTracks
 from .templates import CharacterTemplate
@@ -20,9 +21,7 @@ def bake(model: CharacterTemplate, cycles: WalkCycles, look: int, poses: Any) ->
     """Add a collection for each pose, numbered from a look. May leave the scene on another frame."""
     scene, still = bpy.context.scene, np.tile(np.eye(4)[:3], (POSES, 1, 1))
     first = scene.frame_current
-    agent = model.keyed(
-        1.0, cycles.shown(), still, first, {"kind": records.CLIP, "start": first, "end": first + POSES - 1}
-    )
+    agent = model.keyed(1.0, cycles.shown(), still, first, MotionRecord(records.CLIP, first, first + POSES - 1))
     parts = copies.dressed(agent, model.armature, model.parts)
     try:
         for obj in (agent, *parts):

@@ -26,6 +26,7 @@ from ..scene.capture import Capture
 from ..scene.rig import Humanoid, Rig, read_pose, read_rig
 from ..skills.walk_keys import bends_toes
 from ..stored import settings
+from ..stored.motion_records import MotionRecord
 from . import copies
 
 
@@ -42,7 +43,7 @@ class CharacterTemplate:
     casting: ClipSelection | None
     cycles: dict[int, WalkCycles]  # by style, as they are needed
 
-    def keyed(self, scale: float, frames: Floats, path: Floats, start: int, note: dict[str, Any]) -> Any:
+    def keyed(self, scale: float, frames: Floats, path: Floats, start: int, note: MotionRecord) -> Any:
         """A new armature that plays some poses from a frame on, over (keys, 3, 4) frames on the ground.
 
         It is in the scene only while it is keyed, so that Blender does not evaluate every agent for each next one.
@@ -63,7 +64,7 @@ class CharacterTemplate:
             poses = travel.travelling(
                 agent, BonePoses(handles, frames, self.pose, None, np.zeros(len(frames))), on, path
             )
-            writer.write(agent, poses, start, [note | {"travel": on}], lambda _: None)
+            writer.write(agent, poses, start, [replace(note, travel=on)], lambda _: None)
             bpy.context.scene.collection.objects.unlink(agent)
             undoing.pop_all()
         return agent

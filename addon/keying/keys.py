@@ -59,21 +59,19 @@ class KeyedBones:
         playing = curves.all_curves(armature)
         animated = frozenset(curve.data_path for curve in playing)
         bones, skeleton = armature.pose.bones, rig.figure.skeleton
-        source_bones = rig.source_bones
+        anchors = rig.source_bones
         if rigify.is_generated(armature):
-            named = rigify.controls(
-                armature, dict(zip(skeleton.names, (rig.names[b] for b in source_bones), strict=True))
-            )
+            named = rigify.controls(armature, dict(zip(skeleton.names, (rig.names[b] for b in anchors), strict=True)))
             joints = {rig.index[name]: skeleton.index[joint] for name, joint in named.items()}
         else:
-            joints = {int(bone): int(rig.riders[bone]) for bone in source_bones}
+            joints = {int(bone): int(rig.riders[bone]) for bone in anchors}
         for role, name in settings.named_bones(settings.of(armature).controls).items():
             if name not in rig.index:
                 raise PlanError(
                     "unsupported_rig",
                     f"The {in_words(role)}'s control is given as '{name}', but '{armature.name}' has no such bone.",
                 )
-            joints.pop(int(source_bones[skeleton.index[role]]), None)
+            joints.pop(int(anchors[skeleton.index[role]]), None)
             joints[rig.index[name]] = skeleton.index[role]
         for bone in [bone for bone, joint in joints.items() if joint == 0]:
             while bones[bone].bone.use_connect:  # it cannot be moved, but what it is joined to can
@@ -160,7 +158,7 @@ class BonePoses:
         rig = self.handles.rig
         joints = [self.handles.joint_of(bone) for bone in bones.tolist()]
 
-        def source_bones(frames: Floats, travel: Floats | None = None) -> Floats:
+        def anchors(frames: Floats, travel: Floats | None = None) -> Floats:
             extra = np.tile(np.eye(4), (*frames.shape[:-3], 2, 1, 1))
             if travel is not None:
                 extra[:, TRAVEL] = rotations.undo(rig.placement) @ rotations.square(travel) @ rig.placement
@@ -169,12 +167,12 @@ class BonePoses:
             ]
 
         def places_in(pose: Floats) -> Floats:
-            return rotations.undo(source_bones(rig.frames(pose))) @ pose[..., bones, :, :]
+            return rotations.undo(anchors(rig.frames(pose))) @ pose[..., bones, :, :]
 
         places = places_in(self.own.poses if self.own else self.start)
         if self.end is not None and not self.own:
             places = places + self.blend[:, None, None, None] * (places_in(self.end) - places)
-        return source_bones(self.frames, self.travel) @ places
+        return anchors(self.frames, self.travel) @ places
 
 
 def tracks(armature: Any, poses: BonePoses, frames: Floats, seen: Floats, firsts: dict[str, Floats]) -> list[KeyTrack]:

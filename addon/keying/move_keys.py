@@ -18,6 +18,7 @@ from ..animation import timeline
 from ..scene import cargo
 from ..scene.rig import evaluated
 from ..stored import holds, records
+from ..stored.motion_records import MotionRecord
 from . import object_takes, rewinding, takes
 from .object_keys import PARTS, SLIP, ObjectKeying
 from .transaction import transaction
@@ -66,12 +67,10 @@ def write(
     )
     keys = np.union1d(np.arange(0, len(frames), max(round(COURSE / timeline.interval()), 1)), len(frames) - 1)
     middles = rotations.place(frames[keys], (corners.min(axis=0) + corners.max(axis=0)) / 2) / unit
-    span, size = {"start": first, "end": last, "until": last}, round(float(length(girth)) / 2 / unit, 4)
-    note = {"kind": kind, **span, "paths": [], "girth": size, "size": size}
-    note["course"] = [
-        [first + key, *place] for key, place in zip(keys.tolist(), middles.round(4).tolist(), strict=True)
-    ]
-    note |= {"cargo": cargo.mark_of(obj, first)} if riders else {}
+    size = round(float(length(girth)) / 2 / unit, 4)
+    course = [[first + key, *place] for key, place in zip(keys.tolist(), middles.round(4).tolist(), strict=True)]
+    mark = cargo.mark_of(obj, first) if riders else None
+    note = MotionRecord(kind, first, last, paths=[], course=course, girth=size, size=size, cargo=mark)
     unloaded = [rider for rider in cargo.of(obj, first) if rider not in riders]
     timeline.refresh(first)
     world, messages = np.array(evaluated(obj).matrix_world, float), []
@@ -87,13 +86,11 @@ def write(
         keying = ObjectKeying(first, SLIP * min(2 * size * unit, 1), opener, changes, False, first, aims_itself(obj))
         keying.write(obj, planned := _in_blender(moves))
         _require_played(obj, first, planned[::PARTS] @ world, ASTRAY * max(size, 1 / unit))
-        opener = partial(object_takes.opened, note={"kind": records.ROLL, **span}, changes=changes)
+        opener = partial(object_takes.opened, note=MotionRecord(records.ROLL, first, last), changes=changes)
         for wheel, turns in wheels.items():
             opener(wheel)
             replace(keying, opener=opener).write(wheel, _in_blender(rotations.chain(moves, turns)))
-        opener = partial(
-            object_takes.opened, note={"kind": records.RIDE, "mark": note.get("cargo"), **span}, changes=changes
-        )
+        opener = partial(object_takes.opened, note=MotionRecord(records.RIDE, first, last, mark=mark), changes=changes)
         for rider in riders:
             opener(rider)
             replace(keying, opener=opener, only_places=False).write(rider, planned)

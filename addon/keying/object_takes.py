@@ -8,26 +8,26 @@ import bpy
 from ..animation import curves
 from ..stored import holds, records
 from ..stored.holds import Hold
+from ..stored.motion_records import MotionRecord
 from . import realigning, takes
 from .transaction import Transaction, transaction
 
 KINEMATIC = "rigid_body.kinematic"
 
 
-def held(token: str, frame: int, rider: str | None = None) -> dict[str, Any]:
+def held(token: str, frame: int, rider: str | None = None) -> MotionRecord:
     """Return the note of a hold for an object's record. A rider's has the name by which the grasp knows it."""
-    note = {"kind": "held", "token": token, "start": frame, "end": frame, "until": frame}
-    return note if rider is None else note | {"rider": rider}
+    return MotionRecord("held", frame, frame, token=token, rider=rider)
 
 
-def opened(obj: Any, note: dict[str, Any], changes: Transaction) -> Any:
+def opened(obj: Any, note: MotionRecord, changes: Transaction) -> Any:
     """The curves of an object's take, which now lists a hold or a move. The take is made if there is none."""
     take, record = takes.opened(obj, changes.rollback)
     takes.remember_pose(record, obj, records.OBJECT)
-    if "token" not in note or note["token"] not in holds.tokens(obj):
-        kept = [motion for motion in record.motions if "token" in motion and motion["start"] >= note["start"]]
+    if note.token is None or note.token not in holds.tokens(obj):
+        kept = [motion for motion in record.motions if motion.token is not None and motion.start >= note.start]
         record.add(note)
-        record.motions = sorted([*kept, *record.motions], key=lambda motion: motion["start"])
+        record.motions = sorted([*kept, *record.motions], key=lambda motion: motion.start)
     records.save(take, record)
     changes.afterwards.append(partial(_seal, obj))
     return curves.bag_of(take, obj.animation_data.action_slot)
@@ -57,13 +57,13 @@ def forget(dropped: list[Hold], changes: Transaction, for_good: bool = False) ->
         if other := next((o for o in holds.by_others(hold.character, hold.prop) if o.grasp >= hold.grasp), None):
             messages.append(f"'{hold.prop.name}' keeps its keys, because '{other.character.name}' handles it too.")
             continue
-        if any(m["kind"] == records.MOVE and m["start"] >= hold.grasp for m in records.motions(hold.prop)):
+        if any(m.kind == records.MOVE and m.start >= hold.grasp for m in records.motions(hold.prop)):
             messages.append(f"The later moves of '{hold.prop.name}' have gone too, since they began where it was put.")
         remaining = {other.token for other in holds.by_others(None, hold.prop)}
         for obj in holds.keyed(hold.prop):
             take, record = takes.opened(obj, changes.rollback)
             record.motions = [
-                m for m in record.motions if (m["token"] in remaining if "token" in m else m["start"] < hold.grasp)
+                m for m in record.motions if (m.token in remaining if m.token is not None else m.start < hold.grasp)
             ]
             record.resumed = None
             records.save(take, record)

@@ -14,6 +14,7 @@ import numpy as np
 from ..animation import curves
 from ..animation.curves import FRAME
 from ..stored import holds, records
+from ..stored.motion_records import MotionRecord
 from ..stored.records import LINGERING, OWN_KEYS, PATCHES, Passage, Record
 from . import courses, edits, realigning, sources, takes
 from .transaction import transaction
@@ -46,7 +47,9 @@ def new_keys(obj: Any) -> list[int]:
 def end_of(obj: Any) -> float:
     """Return the frame on which the last motion in an object's take ends. It is infinite if there is no such frame."""
     record = records.record_of(take) if (take := records.active(obj)) else None
-    ends = [motion["end"] for motion in (record.motions if record else ()) if motion["kind"] not in records.PATCHES]
+    ends: list[float] = [
+        motion.end for motion in (record.motions if record else ()) if motion.kind not in records.PATCHES
+    ]
     ends += [hold.release for hold in holds.by_others(None, obj)] if ends and not obj.pose else []
     return float(max(ends, default=math.inf))
 
@@ -56,8 +59,8 @@ def gather(obj: Any) -> list[tuple[int, int]]:
     if (take := _take_of(obj)) is None:
         return []
     record = takes.noticed(take)
-    patches = [motion for motion in record.motions if motion["kind"] in PATCHES and not motion.get("is_stored")]
-    changes = [*record.edits, *([patch["start"], patch["end"]] for patch in patches)]
+    patches = [motion for motion in record.motions if motion.kind in PATCHES and not motion.is_stored]
+    changes = [*record.edits, *([patch.start, patch.end] for patch in patches)]
     gaps = [gap for gap in (_gaps(obj, record) if changes else ()) if _within(changes, gap)]
     if not gaps and record.edits == records.record_of(take).edits:
         return []
@@ -66,10 +69,10 @@ def gather(obj: Any) -> list[tuple[int, int]]:
         for gap in gaps:
             is_edited = bool(_within(record.edits, gap))
             if (motion := _store(obj, take, record, gap, _protected_span(take, record, gap))) and is_edited:
-                edited.append((motion["start"], motion["end"]))
+                edited.append((motion.start, motion.end))
             record.forget_edits(gap[0] + 1, gap[1])
         for patch in patches:
-            patch["is_stored"] = True
+            patch.is_stored = True
         takes.seal(take, record)
     return edited
 
@@ -79,8 +82,8 @@ def protect_until(obj: Any, frame: int) -> bool:
     if (take := _take_of(obj)) is None or (record := records.record_of(take)).resumed is None:
         return False
     gap, resumed = (_gaps(obj, record)[-1][0], frame), record.resumed
-    own = next((motion for motion in record.motions if motion["kind"] == OWN_KEYS and motion["start"] >= gap[0]), None)
-    moving = curves.movement(edits.watched(take, record), max(resumed, own["end"] if own else resumed), frame)
+    own = next((motion for motion in record.motions if motion.kind == OWN_KEYS and motion.start >= gap[0]), None)
+    moving = curves.movement(edits.watched(take, record), max(resumed, own.end if own else resumed), frame)
     if moving is None:
         return False
     # What is under way as it is resumed has no beginning that must be seen, so it may be joined later.
@@ -107,19 +110,19 @@ def make_room(obj: Any, frame: int) -> list[str]:
     if (take := _take_of(obj)) is None:
         return []
     record = records.record_of(take)
-    own = next((m for m in record.motions if m["kind"] == OWN_KEYS and m["start"] < frame < m["end"]), None)
+    own = next((m for m in record.motions if m.kind == OWN_KEYS and m.start < frame < m.end), None)
     if own is None:
         return []
     with transaction() as writing:
         take = takes.opened(obj, writing.rollback)[0]
-    passage, messages = record.passage(own["passage"]), []
+    passage, messages = record.passage(own.passage), []
     assert passage.first is not None
     if (
-        passage.is_edited and frame <= passage.first + own["shift"]
+        passage.is_edited and frame <= passage.first + own.shift
     ):  # they have not begun, so they can all follow the motion
         record.motions.remove(own)
     else:
-        passage.first, passage.last = min(passage.first, frame - own["shift"]), frame - own["shift"]
+        passage.first, passage.last = min(passage.first, frame - own.shift), frame - own.shift
         messages += [REPLACED.format(frame, takes.keep_passage(obj, take, passage).name)] if passage.is_edited else []
     records.save(take, record)
     return messages
@@ -148,7 +151,9 @@ def _take_of(obj: Any) -> Any:
 
 
 def _gaps(obj: Any, record: Record) -> list[Gap]:
-    spans = [(m["start"], m["end"]) for m in record.motions if m["kind"] not in (*PATCHES, LINGERING, OWN_KEYS)]
+    spans: list[tuple[int, float]] = [
+        (m.start, m.end) for m in record.motions if m.kind not in (*PATCHES, LINGERING, OWN_KEYS)
+    ]
     spans += [] if obj.pose else [(hold.grasp, hold.release) for hold in holds.by_others(None, obj)]
     bounds = [(-math.inf, -math.inf), *sorted(spans), (math.inf, math.inf)]
     return [(before[1], after[0]) for before, after in pairwise(bounds) if before[1] < after[0]]
@@ -170,21 +175,21 @@ def _protected_span(take: Any, record: Record, gap: Gap) -> list[int]:
     return [int(edited[0]), int(min(edited[1], math.ceil(last_key))) + 1] if last_key >= edited[0] else []
 
 
-def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> dict[str, Any] | None:
+def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> MotionRecord | None:
     """Copy a gap's keys into a new passage, in place of those that play there. Return its motion, if it has one."""
-    inside = [motion for motion in record.motions if gap[0] <= motion["start"] < gap[1]]
-    replaced = [motion for motion in inside if motion["kind"] == OWN_KEYS]
-    olds = [record.passage(motion["passage"]) for motion in replaced]
+    inside = [motion for motion in record.motions if gap[0] <= motion.start < gap[1]]
+    replaced = [motion for motion in inside if motion.kind == OWN_KEYS]
+    olds = [record.passage(motion.passage) for motion in replaced]
     watched, is_edited = edits.watched(take, record), bool(_within(record.edits, gap))
     frames = [
         *span,
-        *(frame for m, old in zip(replaced, olds, strict=True) for frame in (old.first + m["shift"], m["end"])),
+        *(frame for m, old in zip(replaced, olds, strict=True) for frame in ((old.first or 0) + m.shift, m.end)),
     ]
     last_key = max((curve.range()[1] for curve in watched), default=-math.inf)
     frames = [min(frame, math.ceil(last_key) + 1) for frame in frames] if last_key > gap[0] else []
 
     start, stop = gap
-    fillers = [motion for motion in inside if motion["kind"] == LINGERING]
+    fillers = [motion for motion in inside if motion.kind == LINGERING]
     if frames and fillers:  # the keys round the user's are ours, and are made anew
         start, stop = max(start, min(frames) - 1), min(stop, max(frames))
     elif frames and stop < math.inf and (moving := curves.movement(watched, start, stop)):
@@ -200,8 +205,8 @@ def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> di
     )
     for motion, old in zip(replaced, olds, strict=True):  # only what it has beyond this gap is still of use
         old.first = old.last = old.step = None
-        if stop < old.span[1] + motion["shift"]:
-            old.start = int(stop) - motion["shift"]
+        if stop < old.span[1] + motion.shift:
+            old.start = int(stop) - motion.shift
         else:
             takes.remove_passage(take, record, old)
     for old in [old for old in record.passages if old.first is None and start <= old.span[0] and old.span[1] <= stop]:
@@ -232,20 +237,20 @@ def _copy(obj: Any, take: Any, record: Record, start: float, stop: float) -> Any
     return action
 
 
-def _note(obj: Any, record: Record, passage: Passage, start: int, fillers: list[dict[str, Any]]) -> dict[str, Any]:
+def _note(obj: Any, record: Record, passage: Passage, start: int, fillers: list[MotionRecord]) -> MotionRecord:
     """Add the motion of a protected passage that plays where it was keyed. It displaces the waits that fill its gap."""
     motion = motion_of(obj, record, passage, start, 0)
     for filler in fillers:
-        filler["start"] = max(filler["start"], motion["end"])
-        if filler["end"] <= motion["end"] and (filler["end"] < motion["end"] or not record.follows(filler)):
+        filler.start = max(filler.start, motion.end)
+        if filler.end <= motion.end and (filler.end < motion.end or not record.follows(filler)):
             record.motions.remove(filler)
-    record.motions = sorted([motion, *record.motions], key=lambda other: other["start"])
+    record.motions = sorted([motion, *record.motions], key=lambda other: other.start)
     return motion
 
 
-def motion_of(obj: Any, record: Record, passage: Passage, start: int, shift: int) -> dict[str, Any]:
+def motion_of(obj: Any, record: Record, passage: Passage, start: int, shift: int) -> MotionRecord:
     """Return the note of a protected passage that plays from a frame on, and some frames later than it was keyed."""
     assert passage.last is not None
     end = max(passage.last + shift, start + 1)
-    note = {"kind": OWN_KEYS, "start": start, "end": end, "until": end, "paths": [], "is_cut": True}
-    return note | {"passage": passage.number, "shift": shift} | courses.as_played(obj, record, start, end)
+    motion = MotionRecord(OWN_KEYS, start, end, paths=[], is_cut=True, passage=passage.number, shift=shift)
+    return courses.as_played(motion, obj, record)

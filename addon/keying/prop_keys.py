@@ -21,7 +21,7 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
         return
     skeleton, riders = rig.figure.skeleton, hold.riders
     if riders is None:
-        riders = tuple(lookup.scene_object(name, "rider") for name in hold.note.get("riders", ()))
+        riders = tuple(lookup.scene_object(name, "rider") for name in hold.record.riders or ())
     first, last = max(hold.grasp, start), int(min(hold.release, start + len(frames) - 1))
     chain = [skeleton.index[f"hand.{hold.sides[0]}"]]
     while chain[0]:

@@ -10,6 +10,7 @@ from ..animation.curves import FRAME
 from ..scene import cargo
 from ..scene.fingerprint import displacement
 from ..stored import footprints, holds, records
+from ..stored.motion_records import MotionRecord
 from . import edits, object_takes, realigning, takes
 from .transaction import transaction
 
@@ -25,10 +26,10 @@ def adopt_displacements(objects: list[Any]) -> None:
             records.save(records.active(obj), record)
 
 
-def droppable(performer: Any) -> list[dict[str, Any]]:
+def droppable(performer: Any) -> list[MotionRecord]:
     """The motions of its take that can be cut away."""
     own = records.record_of(take).motions if (take := records.active(performer)) else []
-    return [motion for motion in own if motion["kind"] not in records.PATCHES]
+    return [motion for motion in own if motion.kind not in records.PATCHES]
 
 
 def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
@@ -42,16 +43,16 @@ def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
     for performer, end in [(own, end) for obj, end in led.items() for own in holds.keyed(obj)[::-1]]:
         motions = droppable(performer)
         if any(
-            motion["start"] >= end or (motion["kind"] in (records.ROLL, records.RIDE) and motion["end"] > end)
+            motion.start >= end or (motion.kind in (records.ROLL, records.RIDE) and motion.end > end)
             for motion in motions
         ):
-            if motions[0]["start"] < end:
+            if motions[0].start < end:
                 messages += _cut(performer, end)
             elif for_good or not takes.has_own_work(performer):
                 messages += object_takes.drop(performer)
             else:
-                messages += _cut(performer, motions[0]["start"])
-                realigning.give_back(performer, motions[0]["start"])
+                messages += _cut(performer, motions[0].start)
+                realigning.give_back(performer, motions[0].start)
             footprints.hide_if_replaced(performer, end)
             performer.update_tag(refresh={"OBJECT", "DATA", "TIME"})
     now = {hold.token: hold for performer in ends for hold in holds.of(performer)}
@@ -74,11 +75,11 @@ def _cut(performer: Any, end: int) -> list[str]:
         take, record = takes.opened(performer, changes.rollback)
         kept = takes.keep_edits(performer, take, record, end)
         _trim(edits.ours(take, record), end)
-        record.motions, record.resumed = [motion for motion in record.motions if motion["start"] < end], None
+        record.motions, record.resumed = [motion for motion in record.motions if motion.start < end], None
         for motion in record.motions:
-            motion["until"] = min(motion["until"], max(end, motion["end"]))
-            if motion["kind"] in records.PATCHES:
-                motion["end"] = motion["until"] = min(motion["end"], end)
+            motion.until = min(motion.until, max(end, motion.end))
+            if motion.kind in records.PATCHES:
+                motion.end = motion.until = min(motion.end, end)
         takes.seal(take, record)
         take.update_tag()
     return [EDITED.format(kept.name)] if kept else []

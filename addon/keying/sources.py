@@ -120,7 +120,7 @@ def at(obj: Any, frame: int, may_be_later: bool = False) -> tuple[KeySource, int
     """
     take = records.active(obj)
     record = records.record_of(take)
-    shifts = {motion["passage"]: motion["shift"] for motion in record.motions if motion["kind"] == records.OWN_KEYS}
+    shifts = {motion.passage: motion.shift for motion in record.motions if motion.kind == records.OWN_KEYS}
     for passage in [passage for passage in record.passages[::-1] if passage not in record.pending()]:
         shift, (start, stop) = shifts.get(passage.number, 0), passage.span
         source, has_begun = of_passage(obj, passage), start + shift <= frame

@@ -114,7 +114,7 @@ def seal(take: Any, record: Record) -> None:
     save(take, replace(record, checksum=_checksum(take)))
     edits.remember(take, record)
     if record.horizon is not None:  # exporters would otherwise sample its cycles up to the horizon
-        ends = [bpy.context.scene.frame_end, *(motion["until"] for motion in record.motions)]
+        ends = [bpy.context.scene.frame_end, *(motion.until for motion in record.motions)]
         take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)
 
 
@@ -140,7 +140,7 @@ def noticed(take: Any) -> Record:
 def has_own_work(obj: Any) -> bool:
     """Say whether an object's take holds more than our motions and the user's action do."""
     record = unseal(active(obj))
-    return record.edited or bool(record.passages) or any(motion["kind"] in PATCHES for motion in record.motions)
+    return record.edited or bool(record.passages) or any(motion.kind in PATCHES for motion in record.motions)
 
 
 def keep_edits(obj: Any, take: Any, record: Record, frame: int) -> Any:

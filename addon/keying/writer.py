@@ -17,6 +17,7 @@ from ..animation.timeline import TRANSFORM
 from ..scene import playback
 from ..scene.rig import Rig, read_leeway
 from ..stored import holds, lookup, records
+from ..stored.motion_records import MotionRecord
 from . import courses, keys, object_takes, playback_check, prop_keys, takes, travel
 from .keys import BonePoses, KeyedBones, KeyTrack
 from .splice import Splice
@@ -35,7 +36,7 @@ def write(
     armature: Any,
     poses: BonePoses,
     start: int,
-    motions: list[dict[str, Any]],
+    motions: list[MotionRecord],
     verify: Callable[[Floats], None],
     within: Transaction | None = None,
 ) -> list[str]:
@@ -53,19 +54,18 @@ def write(
         splice = _spliced(armature, record, piece, carriage, changes)
         played = _converge(armature, piece, splice, verify)
         for motion in motions:
-            until = splice.end if motion is motions[-1] else motion["end"]
-            note = {**motion, "until": until, **_course(poses, start, motion["start"], until)}
-            record.add(note, poses.keeps_later)
+            until = splice.end if motion is motions[-1] else motion.end
+            record.add(_with_course(replace(motion, until=until), poses, start), poses.keeps_later)
         record.horizon = splice.horizon or record.horizon
         takes.seal(take, record)
-        messages = _carry_props(armature, poses, start, played, before, motions[-1] if motions else {}, changes)
+        messages = _carry_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
     return ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
 
 def patch(
     armature: Any,
     patches: list[tuple[int, BonePoses]],
-    note: dict[str, Any],
+    note: MotionRecord,
     changes: Transaction,
     verify: Callable[[Floats], None] = lambda _: None,
 ) -> None:
@@ -85,12 +85,12 @@ def patch(
             _converge(armature, piece, splice, verify)
             if len(splices) > 1:
                 splices[0].absorb(splices.pop())
-    record.add({**note, "until": note["end"]})
+    record.add(replace(note, until=note.end))
     record.horizon = min(filter(None, [record.horizon, *(splice.horizon for splice in splices)]), default=None)
     takes.seal(take, record)
 
 
-def carry(armature: Any, rig: Rig, start: int, frames: Floats, motion: dict[str, Any], changes: Transaction) -> None:
+def carry(armature: Any, rig: Rig, start: int, frames: Floats, motion: MotionRecord, changes: Transaction) -> None:
     """Key the prop that a patch has grasped, for joint frames from a frame on."""
     _follow(_grasped(armature, motion), rig, start, frames, False, changes)
 
@@ -150,13 +150,13 @@ def _all_at_once(armature: Any, pieces: list[_KeyedStretch], changes: Transactio
     return splices
 
 
-def _course(poses: BonePoses, start: int, first: int, last: int) -> dict[str, Any]:
-    """Roughly where the body is over some frames, in the world."""
-    frames = courses.frames_of(first, last)
+def _with_course(motion: MotionRecord, poses: BonePoses, start: int) -> MotionRecord:
+    """Return a motion with the course that it has in some poses, which begin on the frame `start`."""
+    frames = courses.frames_of(motion.start, motion.until)
     keys = np.subtract(frames, start)
     own = poses.frames[keys]
     own = own if poses.carried is None else rotations.chain(poses.carried[keys, None], own)
-    return courses.of_body(poses.handles.rig, frames, own)
+    return courses.of_body(motion, poses.handles.rig, frames, own)
 
 
 def _first_guess(armature: Any, poses: BonePoses) -> Floats:
@@ -184,16 +184,16 @@ def _carry_props(
     start: int,
     played: Floats | None,
     before: list[holds.Hold],
-    motion: dict[str, Any],
+    motion: MotionRecord | None,
     changes: Transaction,
 ) -> list[str]:
     """Key what it holds on the frames just written, and take back the keys of what it no longer picks up."""
     end, now = start + len(poses.frames) - 1, holds.of(armature)
-    grasp = motion.get("grasp")
-    now = [hold for hold in now if not grasp or hold.token != grasp["token"]]
+    grasp = motion.grasp if motion else None
+    now = [hold for hold in now if not grasp or hold.token != grasp.token]
     messages = object_takes.forget([hold for hold in before if hold.token not in {h.token for h in now}], changes)
     # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
-    for hold in (*now, *([_grasped(armature, motion)] if grasp else ())):
+    for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
             frames = poses.frames if played is None or len(hold.sides) > 1 else played
             frames = frames if poses.carried is None else rotations.chain(poses.carried[:, None], frames)
@@ -201,10 +201,11 @@ def _carry_props(
     return messages
 
 
-def _grasped(armature: Any, motion: dict[str, Any]) -> holds.Hold:
-    grasp, release = motion["grasp"], motion.get("release", {"frame": math.inf})
-    prop = lookup.scene_object(grasp["prop"], "prop")
-    return holds.Hold(armature, prop, grasp["token"], grasp["frame"], release["frame"], grasp)
+def _grasped(armature: Any, motion: MotionRecord) -> holds.Hold:
+    grasp, release = motion.grasp, motion.release.frame if motion.release else math.inf
+    assert grasp is not None
+    prop = lookup.scene_object(grasp.prop, "prop")
+    return holds.Hold(armature, prop, grasp.token, grasp.frame, release, grasp)
 
 
 def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later: bool, changes: Transaction) -> None:

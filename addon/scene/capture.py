@@ -90,9 +90,7 @@ def capture(
     limits, fists = settings.joint_limits(armature), gear.fists_before(holding, rig)
     captured = Capture(rig, limits, pose, None, unposed and not animated, world, timeline.interval(), held, fists)
     ends_at_rest = (
-        motion["end"]
-        for motion in records.motions(armature)
-        if not motion.get("is_cut") and motion["kind"] not in records.PATCHES
+        motion.end for motion in records.motions(armature) if not motion.is_cut and motion.kind not in records.PATCHES
     )
     if animated and steps and frame not in ends_at_rest:
         timeline.refresh(frame - 1)

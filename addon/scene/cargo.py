@@ -15,9 +15,9 @@ def mark_of(obj: Any, first: int) -> str:
 
 def of(obj: Any, frame: float) -> list[Any]:
     """Return what has been keyed to ride on an object after a frame."""
-    marks = {m["cargo"] for m in records.motions(obj) if "cargo" in m and m["end"] > frame}
+    marks = {m.cargo for m in records.motions(obj) if m.cargo is not None and m.end > frame}
     others = holds.handled() if marks else []
-    return [other for other in others if any(m.get("mark") in marks for m in records.motions(other))]
+    return [other for other in others if any(m.mark in marks for m in records.motions(other))]
 
 
 def find(obj: Any, frame: int, left_out: Any) -> list[Any]:

@@ -31,8 +31,8 @@ def burden_of(armature: Any, rig: Rig, first: int, frames: Floats) -> Inertia | 
                 offsets = {
                     j: rotations.frame(o[:, :3], o[:, 3] + middle @ frames[key, j, :, :3]) for j, o in offsets.items()
                 }
-            mass = prop.mass / hold.note["carriers"]
-            parts.append(carried(skeleton, prop.solid, mass, offsets).during(is_held))
+            share = prop.mass / hold.record.carriers
+            parts.append(carried(skeleton, prop.solid, share, offsets).during(is_held))
     for obj, bone in skins.attachments(armature).items():
         if bone in rig.index and (mass := settings.mass_of(obj)):
             timeline.go_to(first)

@@ -43,7 +43,7 @@ def displacement(obj: Any) -> dict[str, list[float]]:
     record = records.record_of(take) if take else None
     if not record or records.OBJECT not in record.pose or not record.motions:
         return {}
-    if scene.frame_current_final > record.motions[0]["start"] or holds.carrier_of(obj):
+    if scene.frame_current_final > record.motions[0].start or holds.carrier_of(obj):
         return {}
     own = [curve for curve in curves.active_curves(obj) if curve.data_path in TRANSFORM]
     changed = {
@@ -94,13 +94,13 @@ def _users_curves(obj: Any) -> list[Any]:
 
 def _moves_by_script(obj: Any) -> list[Any]:
     """The courses of those moves of an object and its parents that are no steps of the shot."""
-    own = [motion["course"] for motion in keyed_steps.loose(obj) if motion["kind"] == records.MOVE]
+    own = [motion.course for motion in keyed_steps.loose(obj) if motion.kind == records.MOVE]
     return own + (_moves_by_script(obj.parent) if obj.parent else [])
 
 
 def _scripted(obj: Any) -> list[Any]:
     """Return the courses of what scripts have planned for a character or an object."""
-    return [motion.get("course") for motion in keyed_steps.loose(obj)] if obj.pose else _moves_by_script(obj)
+    return [motion.course for motion in keyed_steps.loose(obj)] if obj.pose else _moves_by_script(obj)
 
 
 def _numbers(values: Any) -> list[float]:
@@ -160,7 +160,7 @@ class SceneFingerprint:
         near = [obj for obj in (owners[row] for row in rows[is_near]) if obj != performer and obj not in excluded]
         self._read_solids(near)
         near = [obj for obj in near if self._solids[obj] is not None]
-        noted = step.basis.nearby if "basis" in step.motions[0] else {}
+        noted = step.basis.nearby if step.motions[0].basis else {}
         if noted and not any(stamp.startswith(FORMAT) for stamp in noted):
             return self._as_first_noted(near, noted)
         return {self.as_obstacle(obj): obj.name for obj in near}

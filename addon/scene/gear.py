@@ -28,7 +28,7 @@ def _fitted(body: Body, fists: tuple[tuple[str, bytes], ...]) -> Body:
 
 def fists_before(holding: Iterable[Hold], rig: Rig) -> dict[str, Floats]:
     """Return the angles to which each hand goes back, if it has had to take a prop as well as its gear."""
-    stored = {side: hand["fist"] for hold in holding for side, hand in hold.note["hands"].items() if "fist" in hand}
+    stored = {side: hand.fist for hold in holding for side, hand in hold.record.hands.items() if hand.fist is not None}
     counts = {side: len(rig.figure.skeleton.hand_joints(side)) - 1 for side in stored}
     return {side: np.reshape(fist, (-1, 3)).astype(float) for side, fist in stored.items() if len(fist) == counts[side]}
 

@@ -20,6 +20,7 @@ from ..animation import curves
 from ..animation.movers import AnimationDetector
 from ..stored import holds, lookup, records, settings
 from ..stored.holds import Hold
+from ..stored.motion_records import GraspRecord, HandRecord
 from . import obstacles, playback, skins
 from .rig import Rig
 
@@ -72,7 +73,7 @@ def read_prop(obj: Any, rig: Rig, hold: Hold | None = None, riders: Sequence[Any
         raise lookup.bad(
             f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units."
         )
-    rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.note["rest"], (3, 3)))
+    rest = frame[:, :3] if hold is None else rotations.nearest_rotation(np.reshape(hold.record.rest, (3, 3)))
     prop = Prop(obj.name, solid, frame, rest, settings.mass_of(obj), settings.of(obj).upright)
     return _with_riders(prop, obj, riders if hold is None else hold.riders or (), rig)
 
@@ -125,30 +126,29 @@ def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
     return rotations.rigid(moves, path[0, :3, 3])
 
 
-def grasp_note(body: Body, prop: Prop, grip: Grip, frame: int, source_bones: int = 1) -> dict[str, Any]:
-    """What the pose cannot tell of a grip: how the prop stood, and how each hand lets go."""
-    hands = {
-        side: {"opened": clasp.opened.round(4).tolist(), "retreat": clasp.retreat.round(4).tolist()}
-        for side, clasp in grip.clasps.items()
-    }
-    for side in set(hands) & set(body.geared):
-        hands[side]["fist"] = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
-    note = {"frame": frame, "token": f"{prop.name}@{frame}", "prop": prop.name, "carriers": source_bones}
-    note |= {"riders": list(prop.riders)} if prop.riders else {}
-    return note | {"grip": grip.kind, "rest": prop.rest.ravel().round(7).tolist(), "hands": hands}
+def grasp_record(body: Body, prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> GraspRecord:
+    """Return what the pose cannot tell of a grasp: how the prop stood, and how each hand lets go."""
+    hands = {}
+    for side, clasp in grip.clasps.items():
+        fist = None
+        if side in body.geared:
+            fist = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
+        hands[side] = HandRecord(clasp.opened.round(4).tolist(), clasp.retreat.round(4).tolist(), fist)
+    token, rest = f"{prop.name}@{frame}", prop.rest.ravel().round(7).tolist()
+    return GraspRecord(frame, token, prop.name, carriers, grip.kind, rest, hands, list(prop.riders) or None)
 
 
 def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
     """From a pose in which the prop is held."""
     clasps = {}
     for side in hold.sides:
-        stored, closed = hold.note["hands"][side], skeleton.digit_angles(frames, side)
-        opened = np.reshape(stored["opened"], (-1, 3))
+        stored, closed = hold.record.hands[side], skeleton.digit_angles(frames, side)
+        opened = np.reshape(stored.opened, (-1, 3))
         frame = rotations.chain(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
         clasps[side] = HandGrip(
-            frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored["retreat"])
+            frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored.retreat)
         )
-    return Grip(hold.note["grip"], clasps, 0.0)
+    return Grip(hold.record.grip, clasps, 0.0)
 
 
 def _resumes_after(obj: Any, frame: int) -> bool:
@@ -166,7 +166,7 @@ def at_rest(character: Any, frame: int) -> set[Any]:
         is_led = bool((prop.parent and detector.may_change(prop.parent)) or curves.playing_strips(prop))
         is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
         has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
-        is_led = is_led or any(motion["end"] > frame for motion in records.motions(prop) if "token" not in motion)
+        is_led = is_led or any(motion.end > frame for motion in records.motions(prop) if motion.token is None)
         is_led = is_led or any(_resumes_after(obj, frame) for obj in holds.keyed(prop))
         if has_ended and not is_led and all(hold.release <= frame for hold in others):
             found |= {part for part in holds.parts(prop) if part == prop or not detector.changes_by_itself(part)}

@@ -24,7 +24,7 @@ def as_built(
 
     `parts` are all the objects that move. `read_hubs` gives the hubs in the car's frame, on the current frame.
     """
-    first = min((motion["start"] for wheel in wheels for motion in records.motions(wheel)), default=start)
+    first = min((motion.start for wheel in wheels for motion in records.motions(wheel)), default=start)
     if first >= start:
         return order
     with timeline.visiting(first):

@@ -109,7 +109,7 @@ def _lead_up_to(obj: Any, frame: int, only: Any, exclude: Any) -> jobs.Request[l
         return passages.make_room(obj, frame)
     passages.unlink_from_nla(obj)
     passages.protect_until(obj, frame)
-    ends = [motion["until"] for motion in records.motions(obj) if motion["kind"] not in records.PATCHES]
+    ends: list[float] = [motion.until for motion in records.motions(obj) if motion.kind not in records.PATCHES]
     ends += [hold.release for hold in holds.by_others(None, obj)] if ends and not obj.pose else []
     if ends and max(ends) < frame and (threat := (yield from threats.to(obj, int(max(ends)), frame, only, exclude))):
         raise PlanError(

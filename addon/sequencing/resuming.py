@@ -98,8 +98,8 @@ class Resumer:
             record = records.record_of(take)
             if record.resumed is None:
                 record.resumed = takeover.frame
-                for motion in [m for m in record.motions if m["kind"] not in records.PATCHES][-1:] if obj.pose else ():
-                    motion["until"] = max(motion["until"], takeover.frame)
+                for motion in [m for m in record.motions if m.kind not in records.PATCHES][-1:] if obj.pose else ():
+                    motion.until = max(motion.until, takeover.frame)
                 records.save(take, record)
             end = max(found[0].span[1] + takeover.shift, takeover.frame)
 

@@ -20,7 +20,8 @@ from ..sequencing.resuming import Resumer, ResumeReport
 from ..skills import idle
 from ..skills.context import RequestContext
 from ..stored import holds, keyed_steps, lookup, records
-from ..stored.keyed_steps import CLOSING, Basis, KeyedStep
+from ..stored.keyed_steps import CLOSING, KeyedStep
+from ..stored.motion_records import Basis, Exits
 from . import editing, flow, markers, own_steps, storage, traffic
 from .cues import Cue, Waiting, cue_of
 from .performing import ListGrown, TailLost, aim_of, finish, giving_way, perform, seed_of
@@ -122,7 +123,7 @@ class _Director:
 
     def _cut(self, ends: dict[Any, int]) -> bool:
         """Drop the motions that start on some frames or later. Says whether there were any."""
-        ends = {who: end for who, end in ends.items() if any(m["start"] >= end for m in rewinding.droppable(who))}
+        ends = {who: end for who, end in ends.items() if any(m.start >= end for m in rewinding.droppable(who))}
         if ends:
             with timeline.visiting(bpy.context.scene.frame_current) as snapshot:
                 self.messages += rewinding.rewind(ends)
@@ -321,7 +322,7 @@ def _linger(last: StepStatus, start: int, end: int) -> jobs.Request[None]:
     yield partial(_announce, performer.name)
     order = RequestContext.of(records.LINGERING, performer, start, seed_of(last), "auto", None, last.entry.step.exclude)
     yield from idle.stand(order, end - start)
-    basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], {"end": end})
+    basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], Exits(end))
     keyed_steps.found_on(performer, keyed_steps.claim(performer, CLOSING, start), basis)
 
 

@@ -4,6 +4,7 @@ A step is planned to its end, and the next then cuts into its tail.
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import bpy
@@ -11,8 +12,10 @@ from mathutils import Vector
 
 from ...shots.steps import Step
 from ..animation import timeline
+from ..results import Footprint
 from ..stored import footprints, records
 from ..stored.keyed_steps import KeyedStep
+from ..stored.motion_records import Exits
 
 BRAKING = 4  # footfalls from the end, before which a walk has not begun to slow down
 SETTLING, LEAVING = 0.1, 0.35  # seconds after a walk's last footfall, and before a hand's work ends
@@ -30,39 +33,43 @@ class Entrance(NamedTuple):
     passing: tuple[float, ...] | None = None  # the goal of the walk that is cut into
 
 
-def exits(step: KeyedStep) -> dict[str, Any]:
-    """Of a step that has just been keyed. They are kept, because its tail is lost when the next cuts in."""
-    last, found = step.motions[-1], dict[str, Any](end=step.end)
-    falls = footprints.steps_of(last) if last["kind"] == records.WALK else []
+def exits(step: KeyedStep) -> Exits:
+    """Return where the next step may take over from one that has just been keyed.
+
+    These frames are stored, because the step's tail is lost when the next one cuts in.
+    """
+    last = step.motions[-1]
+    falls = footprints.steps_of(last) if last.kind == records.WALK else []
     if len(falls) >= 2:
-        frames, goal = (
-            [fall.frame or 0 for fall in falls],
-            (Vector(falls[-1].location) + Vector(falls[-2].location)) / 2,
-        )
-        found |= {
-            "early": min(frames[-1] + _keys(SETTLING), step.end),
-            "goal": [round(value, 5) for value in goal.to_tuple()],
-        }
-        if len(falls) > BRAKING + 1:
-            heading = goal - (Vector(falls[-BRAKING].location) + Vector(falls[-BRAKING - 1].location)) / 2
-            first, second = frames[-BRAKING:][:2]
-            found["strides"] = [round(first + share * (second - first)) for share in SWING]
-            found |= {"heading": [round(value, 5) for value in (heading.x, heading.y)]}
-    elif step.events and last["kind"] != "carry_together":
-        found["early"] = min(max(step.end - _keys(LEAVING), max(step.events.values()) + _keys(LEAVING)), step.end)
-    return found
+        return _exits_of_walk(falls, step.end)
+    if step.events and last.kind != records.CARRY_TOGETHER:
+        hand_is_free = max(step.end - _keys(LEAVING), max(step.events.values()) + _keys(LEAVING))
+        return Exits(step.end, early=min(hand_is_free, step.end))
+    return Exits(step.end)
+
+
+def _exits_of_walk(falls: list[Footprint], end: int) -> Exits:
+    frames = [fall.frame or 0 for fall in falls]
+    goal = (Vector(falls[-1].location) + Vector(falls[-2].location)) / 2
+    found = Exits(end, min(frames[-1] + _keys(SETTLING), end), [round(value, 5) for value in goal.to_tuple()])
+    if len(falls) <= BRAKING + 1:
+        return found
+    heading = goal - (Vector(falls[-BRAKING].location) + Vector(falls[-BRAKING - 1].location)) / 2
+    first, second = frames[-BRAKING:][:2]
+    strides = [round(first + share * (second - first)) for share in SWING]
+    return replace(found, strides=strides, heading=[round(heading.x, 5), round(heading.y, 5)])
 
 
 def entrances(before: Step, keyed: KeyedStep, step: Step) -> list[Entrance]:
-    """To be tried in turn."""
+    """Return the frames on which a step may take over from the one before it, to be tried in turn."""
     found, ways = [], keyed.basis.exits
     if step.kind in (*WALKING, "look_at"):
         is_free = before.facing is None and before.arrive is None
-        if "strides" in ways and is_free and step.kind in WALKING and step.approach and _leads_on(keyed, step):
-            found += [Entrance(frame, tuple(ways["goal"])) for frame in ways["strides"]]
-        if "early" in ways and (before.kind != "walk" or before.arrive is None):
-            found.append(Entrance(ways["early"]))
-    return list(dict.fromkeys([*found, Entrance(ways["end"])]))
+        if ways.strides and ways.goal and is_free and step.kind in WALKING and step.approach and _leads_on(keyed, step):
+            found += [Entrance(frame, tuple(ways.goal)) for frame in ways.strides]
+        if ways.early is not None and (before.kind != "walk" or before.arrive is None):
+            found.append(Entrance(ways.early))
+    return list(dict.fromkeys([*found, Entrance(ways.end)]))
 
 
 def _keys(seconds: float) -> int:
@@ -71,11 +78,13 @@ def _keys(seconds: float) -> int:
 
 def _leads_on(keyed: KeyedStep, step: Step) -> bool:
     """Whether a person would pass the last goal without stopping, on the way to the next."""
+    ways = keyed.basis.exits
+    assert ways.strides and ways.goal and ways.heading
     place: Any = next(iter(step.via), None) or step.prop or step.target
     if isinstance(place, str):
         if (obj := bpy.context.scene.objects.get(place)) is None:
             return False
-        with timeline.visiting(keyed.basis.exits["strides"][0]):
+        with timeline.visiting(ways.strides[0]):
             place = obj.matrix_world @ (sum(map(Vector, obj.bound_box), Vector()) / 8)
-    onward, heading = (Vector(place) - Vector(keyed.basis.exits["goal"])).xy, Vector(keyed.basis.exits["heading"])
+    onward, heading = (Vector(place) - Vector(ways.goal)).xy, Vector(ways.heading)
     return bool(onward.length > ONWARD * keyed.size and heading.angle(onward, math.pi) < SHARPEST)

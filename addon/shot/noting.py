@@ -105,8 +105,8 @@ def push_to_nla(armature: Any) -> Any:
 
 
 def _clear_moves(obj: Any) -> list[str]:
-    starts = [motion["start"] for motion in records.motions(obj) if motion["kind"] in (*OF_OBJECTS, records.LINGERING)]
-    if not any(motion["kind"] == records.MOVE for motion in records.motions(obj)) and obj.type == "ARMATURE":
+    starts = [motion.start for motion in records.motions(obj) if motion.kind in (*OF_OBJECTS, records.LINGERING)]
+    if not any(motion.kind == records.MOVE for motion in records.motions(obj)) and obj.type == "ARMATURE":
         return []
     for hold in holds.by_others(None, obj) if starts else ():
         if hold.grasp >= starts[0]:

@@ -91,7 +91,7 @@ def _play_own_keys(line: StepStatus, end: int, exclude: list[Any], outcome: Resu
     """Let what the user has keyed before a step's Start play, in place of a wait. Raises `ListGrown` if it does."""
     performer, frame = line.entry.performer, line.entry.step.frame
     assert frame is not None and line.last_keyed
-    if frame < end and line.last_keyed.motions[-1]["kind"] == records.OWN_KEYS:
+    if frame < end and line.last_keyed.motions[-1].kind == records.OWN_KEYS:
         outcome.messages.append(LATE.format(line.entry.label, end))
     elif frame > end and (found := sources.after(performer, end)) and found[0].moves(end - found[1], frame - found[1]):
         yield from Resumer(performer, seed_of(line), None, exclude, outcome).rest()
@@ -104,11 +104,9 @@ def _play_own_keys(line: StepStatus, end: int, exclude: list[Any], outcome: Resu
 def finish(line: StepStatus, before: KeyedStep) -> jobs.Request[Take]:
     """Bring a step to rest that is locked, and was cut short for a step that no longer follows it."""
     skills, shared = motions.SKILLS, {"frame": before.end, "seed": seed_of(line), "exclude": line.entry.step.exclude}
-    goal, last = before.basis.exits.get("goal"), before.motions[-1]
-    if goal and before.end < before.basis.exits["early"]:
-        return (
-            yield from skills["walk"](line.entry.performer, goal, speed=last["speed"], travel=last["travel"], **shared)
-        )
+    goal, last = before.basis.exits.goal, before.motions[-1]
+    if goal and before.end < (before.basis.exits.early or 0):
+        return (yield from skills["walk"](line.entry.performer, goal, speed=last.speed, travel=last.travel, **shared))
     return (yield from skills["wait"](line.entry.performer, seconds=2 * flow.LEAVING, **shared))
 
 
@@ -125,11 +123,11 @@ def _entrances(board: ShotStatus, cue: Cue) -> list[Entrance]:
     before, step = cue.line.last_keyed, cue.line.entry.step
     if before is None or step.kind in ("wait_for", records.OWN_KEYS):
         return []
-    if (own := before.motions[-1])["kind"] == records.OWN_KEYS and step.frame is not None:
+    if (own := before.motions[-1]).kind == records.OWN_KEYS and step.frame is not None:
         passage = own_steps.passage_of(cue.line.entry.performer, before.uid)
         assert passage and passage.first is not None and passage.last is not None
         # Only a Start that the user has set inside their keys cuts those short.
-        if step.frame >= passage.last or (passage.is_edited and step.frame <= passage.first + own["shift"]):
+        if step.frame >= passage.last or (passage.is_edited and step.frame <= passage.first + own.shift):
             return []
     if step.frame is None:
         ways = flow.entrances(board.by_uid[before.uid].entry.step, before, step)

@@ -18,7 +18,8 @@ from ..clips.controls import controls
 from ..results import Shot, StepState
 from ..scene.fingerprint import SceneFingerprint, checksum
 from ..stored import keyed_steps, lookup
-from ..stored.keyed_steps import CLOSING, Basis, KeyedStep
+from ..stored.keyed_steps import CLOSING, KeyedStep
+from ..stored.motion_records import Basis
 from . import editing, flow, storage
 from .storage import ListedStep
 
@@ -67,7 +68,7 @@ class ShotStatus:
     def origin(self, performer: Any) -> int:
         """Where a character's list begins: after any motion that scripts planned before it, or with the scene."""
         first = min((step.start for step in self.keyed[performer].values()), default=np.inf)
-        ends = [motion["end"] for motion in keyed_steps.loose(performer) if motion["start"] < first]
+        ends = [motion.end for motion in keyed_steps.loose(performer) if motion.start < first]
         return int(max(ends, default=bpy.context.scene.frame_start))
 
     def start_of(self, line: StepStatus) -> int:
@@ -207,11 +208,7 @@ class ShotStatus:
         if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
             return f"'{come[0]}' has come near its way."
         is_last = line is self.lines[entry.performer][-1]
-        if (
-            is_last
-            and own.end < own.done
-            and not any(m["start"] >= own.end for m in keyed_steps.loose(entry.performer))
-        ):
+        if is_last and own.end < own.done and not any(m.start >= own.end for m in keyed_steps.loose(entry.performer)):
             return "The step that it flowed into has gone."
         return self._company(entry.performer, own)
 

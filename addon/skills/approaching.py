@@ -17,6 +17,7 @@ from ..keying import playback_check
 from ..results import Take
 from ..scene import learned
 from ..scene.rig import read_pose
+from ..stored.motion_records import MotionRecord
 from .reach_target import ReachTarget
 from .walk import WalkOptions, roam, standing
 from .walk_keys import Sequel, write_walk
@@ -52,7 +53,7 @@ def approach(aim: ReachTarget, manner: WalkOptions) -> jobs.Request[Take]:
     captured, found = yield from roam(order, manner, rig, line, aim.steps, plan)
     frames, end = found.deed.frames[found.overlap :], order.start + found.arrival
     paths = [rig.to_world(found.arrived.body.fingertip(frames, side)).round(4).tolist() for side in found.deed.sides]
-    note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths}
+    note = MotionRecord(order.kind, end - len(frames) + 1, end, paths=paths)
     arrived = replace(found.arrived, world=found.arrived.world.after(found.overlap))
     verify = partial(verify_as_played, arrived, frames, advice=playback_check.ADVICE)
     lessons = yield partial(learned.pack, order.router, rig)

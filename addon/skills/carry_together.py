@@ -22,6 +22,7 @@ from ..results import Take
 from ..scene import learned, props, riders, skins
 from ..scene.capture import Capture, capture, target_of
 from ..stored import footprints, holds, lookup, records
+from ..stored.motion_records import MotionRecord, ReleaseRecord
 from ..stored.records import CARRY_TOGETHER
 from .context import RequestContext, in_world_terms
 from .pick_and_place import checked_place, require_apart, require_still
@@ -111,11 +112,11 @@ def _write(orders: list[RequestContext], captures: list[Capture], carry: TeamCar
                 handles, frames = KeyedBones.of(armature, captured.rig), carrier.frames
                 poses = BonePoses(handles, frames, captured.pose, None, np.zeros(len(frames)))
                 poses = travel.travelling(armature, poses, travel.checked(armature, handles, on), carrier.travel)
-                grasp = props.grasp_note(
+                grasp = props.grasp_record(
                     carrier.planning_scene.body, carry.prop, grip, start + carry.grasp, len(armatures)
                 )
-                note = {"kind": CARRY_TOGETHER, "start": start, "end": start + carry.keys - 1, "paths": []}
-                note |= {"grasp": grasp, "release": {"frame": start + carry.release, "token": grasp["token"]}}
+                note = MotionRecord(CARRY_TOGETHER, start, start + carry.keys - 1, paths=[])
+                note.grasp, note.release = grasp, ReleaseRecord(start + carry.release, grasp.token)
                 messages += writer.write(armature, poses, start, [note], partial(_verify, carrier, poses), changes)
         snapshot.release(*armatures)
     return list(dict.fromkeys(messages))

@@ -22,6 +22,7 @@ from ..scene import obstacles, places, playback, skins
 from ..scene.capture import capture, target_of
 from ..scene.rig import Rig, read_rig
 from ..stored import lookup
+from ..stored.motion_records import MotionRecord
 from .context import RequestContext, in_world_terms
 from .walk import standing, walk
 from .walk_keys import Sequel, write_on_the_spot
@@ -85,7 +86,7 @@ def _stand(order: RequestContext, keys: int, place: Any) -> jobs.Request[Take]:
     with in_world_terms(captured.rig):
         planning_scene = yield captured.planning_scene
         frames = (yield partial(plan_idle, planning_scene, keys, sight, order.seed + order.start % 2**16)).frames
-    note = {"kind": order.kind, "start": order.start, "end": order.start + len(frames) - 1, "paths": []}
+    note = MotionRecord(order.kind, order.start, order.start + len(frames) - 1, paths=[])
     verify = partial(verify_as_played, planning_scene, frames, advice=playback_check.ADVICE)
     return write_on_the_spot(order, captured, Sequel(frames, note, verify))
 

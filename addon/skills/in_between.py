@@ -30,6 +30,7 @@ from ..results import Take
 from ..scene.capture import capture
 from ..scene.rig import Rig, read_rig
 from ..stored import holds, lookup, records
+from ..stored.motion_records import MotionRecord
 from .context import RequestContext, in_world_terms
 
 LONGEST = 60.0  # seconds between the two poses
@@ -70,7 +71,7 @@ def in_between(
         given, played = given[::parts], played.part(slice(None, None, parts))
         if np.array_equal(motion.frames, given):
             return order.take(end, rig, UNCHANGED)
-        note = {"kind": order.kind, "start": start, "end": end, "paths": _paths(rig, given, motion.frames)}
+        note = MotionRecord(order.kind, start, end, paths=_paths(rig, given, motion.frames))
         verify = partial(_verify, space, captured.world, motion, played.carried[:, None])
         with timeline.visiting(start, armature) as snapshot:
             with transaction() as changes:
@@ -84,8 +85,8 @@ def poses_around(character: Any) -> tuple[int, int]:
     """The frames of the keys before and after the playhead, or of the in-between that it is in."""
     armature, now = lookup.character(character), bpy.context.scene.frame_current
     for motion in records.motions(armature):
-        if motion["kind"] == records.IN_BETWEEN and motion["start"] <= now < motion["end"]:
-            return motion["start"], motion["end"]
+        if motion.kind == records.IN_BETWEEN and motion.start <= now < motion.end:
+            return motion.start, motion.end
     animation, frames = armature.animation_data, _keyed_frames(curves.active_curves(armature))
     if len(frames) < 2 or not frames[0] <= now <= frames[-1]:
         where = f"The action '{animation.action.name}'" if animation and animation.action else f"'{armature.name}'"

@@ -30,6 +30,7 @@ from ..scene import playback, props
 from ..scene.capture import target_of
 from ..scene.rig import Rig
 from ..stored import holds, lookup, records
+from ..stored.motion_records import GraspRecord, MotionRecord
 from .check import CapturedRange
 from .context import RequestContext, in_world_terms
 
@@ -54,7 +55,7 @@ def reach(order: RequestContext, place: Any, hand: str, align: bool, arrive: int
     with in_world_terms(review.rig):
         clip = yield review.clip
         frames, key, sides = yield partial(plan_touch, clip, target, moves, hand, arrive, order.seed)
-        take = _write(order, review, clip, frames, sides, {})
+        take = _write(order, review, clip, frames, sides, None)
     return replace(take, events={"touch": order.start + key})
 
 
@@ -71,7 +72,7 @@ def pick_up(
         clip = yield review.clip
         clip = replace(clip, world=clip.world.without(props.names_in(pick.prop)))
         caught = yield partial(plan_catch, clip, pick, path, arrive)
-        note = {"grasp": props.grasp_note(clip.body, caught.prop, caught.grip, order.start + caught.key)}
+        note = props.grasp_record(clip.body, caught.prop, caught.grip, order.start + caught.key)
         take = _write(order, review, clip, caught.frames, tuple(caught.grip.clasps), note)
     return replace(
         take, events={"grasp": order.start + caught.key}, grip=None if pick.marker is not None else pick.skipped
@@ -116,21 +117,21 @@ def _write(
     clip: MotionInScene,
     frames: Floats,
     sides: tuple[str, ...],
-    more: dict[str, Any],
+    grasp: GraspRecord | None,
 ) -> Take:
     armature, rig = order.armature, review.rig
-    if "grasp" in more:  # it holds its last pose, so it need not be keyed once all has come to rest
+    if grasp is not None:  # it holds its last pose, so it need not be keyed once all has come to rest
         is_moving = np.abs(frames - frames[-1]).max(axis=(1, 2, 3)) > AT_REST
         count = max(np.flatnonzero(is_moving)[-1] + 2, math.ceil(_last_key(armature) - order.start) + 1)
         frames, clip = frames[:count], replace(clip, frames=clip.frames[:count])
     changed = np.flatnonzero((frames != clip.frames).any(axis=(1, 2, 3)))
-    first, last = order.start + int(changed[0]) - 1, order.start + int(changed[-1]) + ("grasp" not in more)
+    first, last = order.start + int(changed[0]) - 1, order.start + int(changed[-1]) + (grasp is None)
     drawn = frames[changed[0] :][: round(2 / clip.interval)]
     paths = [rig.to_world(clip.body.fingertip(drawn, side)).round(4).tolist() for side in sides]
-    note = {"kind": records.LAYER, "start": first, "end": last, "paths": paths, **more}
+    note = MotionRecord(records.LAYER, first, last, paths=paths, grasp=grasp)
     with timeline.visiting(order.start, armature) as snapshot:
         pieces = patching.patches(
-            armature, KeyedBones.of(armature, rig), order.start, clip.frames, frames, "grasp" in more
+            armature, KeyedBones.of(armature, rig), order.start, clip.frames, frames, grasp is not None
         )
         with transaction() as changes:
             writer.patch(armature, pieces, note, changes)
@@ -139,7 +140,7 @@ def _write(
                 frames[changed] = playback.joint_frames(armature, rig, order.start + changed.astype(float))
                 _verify(clip, planned, frames, sides, int(changed[0]), int(changed[-1]))
                 frames = frames if len(sides) == 1 else planned
-            if "grasp" in more:
+            if grasp is not None:
                 writer.carry(armature, rig, order.start, frames, note, changes)
         snapshot.release(armature)
     return replace(order, start=first).take(last, rig)

@@ -28,6 +28,7 @@ from ..scene import learned, places, props, riders
 from ..scene.capture import Capture, target_of
 from ..scene.rig import Rig
 from ..stored import holds, lookup, properties, records
+from ..stored.motion_records import MotionRecord, PickUpRecord, ReleaseRecord
 from . import in_passing
 from .context import RequestContext
 from .pick_up_timing import PickUpTiming
@@ -90,30 +91,30 @@ def pick_up(
 
     captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
     handling = errand.handling
-    note = props.grasp_note(handling.stages[0][0].body, handling.prop, handling.grip, order.start + errand.event)
-    note["request"] = {
-        "hand": hand,
-        "grip": -1 if marker else grip,
-        "destination": destination if destination is None or isinstance(destination, tuple) else destination.name,
-        "approach": bool(approach),
-        "arrive": None if keys is None else order.start + keys,
-        "style": asdict(manner.style),
-        "travel": manner.travel,
-        "planner": planner,
-        "seed": order.seed,
-        "frame": order.start,
-    }
-    take = yield from _write(order, manner, captured, errand, "grasp", note)
+    note = props.grasp_record(handling.stages[0][0].body, handling.prop, handling.grip, order.start + errand.event)
+    request = PickUpRecord(
+        hand,
+        -1 if marker else grip,
+        destination if destination is None or isinstance(destination, tuple) else destination.name,
+        bool(approach),
+        None if keys is None else order.start + keys,
+        asdict(manner.style),
+        manner.travel,
+        planner,
+        order.seed,
+        order.start,
+    )
+    take = yield from _write(order, manner, captured, errand, "grasp", replace(note, request=request))
     return replace(take, grip=None if marker else grip)
 
 
 def next_grip(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
     armature = lookup.character(character)
-    motions = [motion for motion in records.motions(armature) if motion["kind"] != records.LINGERING]
+    motions = [motion for motion in records.motions(armature) if motion.kind != records.LINGERING]
     held = holds.at(armature, records.next_frame(armature))
-    if not held or motions[-1]["kind"] != PICK_UP:
+    if not held or motions[-1].kind != PICK_UP:
         raise lookup.bad(f"The last motion of '{armature.name}' is not a Pick Up, so there is no grip to change.")
-    asked = held[-1].note["request"]
+    asked = vars(held[-1].record.request)
     asked = asked | {"style": Style(**asked["style"]), "obstacles": obstacles, "exclude": exclude}
     try:
         return (yield from pick_up(armature, held[-1].prop, **asked | {"grip": asked["grip"] + 1}))
@@ -146,7 +147,7 @@ def put_down(
     with timeline.visiting(order.start, order.armature):
         rig, start = standing(order.armature)
         there, prop = target_of(place, rig, bool(align)), props.read_prop(hold.prop, rig, hold)
-    destination = hold.note.get("request", {}).get("destination")
+    destination = hold.record.request and hold.record.request.destination
     was_foreseen = destination == (list(place) if isinstance(place, tuple) else place.name)
 
     def plan(planning_scene: PlanningScene) -> jobs.Request[tuple[PickPlaceTask, int]]:
@@ -161,7 +162,7 @@ def put_down(
 
     line = np.array([start, there.point])
     captured, errand = yield from roam(order, manner, rig, line, keys and keys + round(3 / timeline.interval()), plan)
-    note = {"frame": order.start + errand.event, "token": hold.token}
+    note = ReleaseRecord(order.start + errand.event, hold.token)
     return (yield from _write(order, manner, captured, errand, "release", note))
 
 
@@ -232,7 +233,7 @@ def _write(
     captured: Capture,
     errand: PickPlaceTask,
     event: str,
-    details: dict[str, Any],
+    details: Any,
 ) -> jobs.Request[Take]:
     handling, approach, rig = errand.handling, errand.approach, captured.rig
     overlap, end = approach.overlap if approach else 0, order.start + errand.keys - 1
@@ -243,7 +244,7 @@ def _write(
     stages[0] = replace(stages[0][0], world=stages[0][0].world.after(overlap)), stages[0][1][overlap:]
     body = stages[0][0].body
     paths = [rig.to_world(body.fingertip(frames, side)).round(4).tolist() for side in handling.grip.clasps]
-    note = {"kind": order.kind, "start": end - len(frames) + 1, "end": end, "paths": paths, event: details}
+    note = MotionRecord(order.kind, end - len(frames) + 1, end, paths=paths, **{event: details})
     sequel, lessons = (
         Sequel(frames, note, partial(verify_stages, stages)),
         (yield partial(learned.pack, order.router, rig)),
@@ -253,4 +254,4 @@ def _write(
     else:
         take = write_on_the_spot(order, captured, sequel)
     learned.store(order.armature, lessons)
-    return replace(take, events={event: details["frame"]})
+    return replace(take, events={event: details.frame})

@@ -25,6 +25,7 @@ from ..results import Played, Take
 from ..scene import skins
 from ..scene.capture import capture
 from ..stored import lookup, properties, records
+from ..stored.motion_records import MotionRecord
 from .check import CapturedRange
 from .context import RequestContext, in_world_terms
 from .walk_keys import bends_toes, steps_of, write_roaming
@@ -95,8 +96,8 @@ def _play(order: RequestContext, name: str, recording: SourceClip, on: str, mirr
         count = "once" if len(unresolved) == 1 else f"{len(unresolved)} times"
         messages.append(HITS.format(count, max(unresolved, key=lambda finding: finding.amount)))
     played = (Played(name, order.start, last, mirror),)
-    note = {"kind": records.CLIP, "start": order.start, "end": last, "paths": [], "is_cut": playing.ends_moving}
-    note["clips"] = [list(astuple(part)) for part in played]
+    note = MotionRecord(records.CLIP, order.start, last, paths=[], is_cut=playing.ends_moving)
+    note.clips = [list(astuple(part)) for part in played]
     take = write_roaming(order, on, captured, frames, travel_under(playing), note, messages)
     steps = steps_of(rig, footprints_of(playing.start, frames, playing.stands), order.start)
     return replace(take, steps=steps, unresolved=unresolved, clips=played)

@@ -22,6 +22,7 @@ from ..scene.capture import capture
 from ..scene.obstacles import refuse_again
 from ..scene.rig import Rig
 from ..stored import lookup, properties
+from ..stored.motion_records import MotionRecord
 from . import approaching, in_passing
 from .context import RequestContext, in_world_terms
 from .reach_target import ReachTarget
@@ -130,7 +131,7 @@ def _carry_out(order: RequestContext, skill: _Reach | _Relax) -> jobs.Request[Ta
     paths = [
         captured.rig.to_world(planning_scene.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides
     ]
-    note = {"kind": order.kind, "start": order.start, "end": order.start + len(motion.frames) - 1, "paths": paths}
+    note = MotionRecord(order.kind, order.start, order.start + len(motion.frames) - 1, paths=paths)
     verify = partial(verify_as_played, planning_scene, motion.frames, advice=playback_check.ADVICE)
     lessons = yield partial(learned.pack, order.router, captured.rig)
     take = write_on_the_spot(order, captured, Sequel(motion.frames, note, verify))

@@ -26,6 +26,7 @@ from ..scene import playback
 from ..scene.carried_mass import burden_of
 from ..stored import holds, intended_contacts, lookup, records
 from ..stored.holds import Hold
+from ..stored.motion_records import MotionRecord
 from .check import CapturedRange, frame_range
 from .context import RequestContext
 
@@ -69,7 +70,7 @@ def repair(
     carried = _to_key_anew(armature, review, played, frames)
     if is_changed.any() or carried:
         with timeline.visiting(first, armature) as snapshot:
-            note = {"kind": order.kind, "start": first, "end": last, "paths": []}
+            note = MotionRecord(order.kind, first, last, paths=[])
             with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in carried], changes):
                 if is_changed.any():
                     handles = KeyedBones.of(armature, review.rig)

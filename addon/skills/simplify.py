@@ -33,11 +33,11 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
     lookup.require_posable(armature)
     take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
     record = takes.noticed(take)
-    motions = [motion for motion in record.motions if motion["kind"] != records.OWN_KEYS]
+    motions = [motion for motion in record.motions if motion.kind != records.OWN_KEYS]
     if not motions:
         raise lookup.bad(f"The take of '{armature.name}' has only your own keys. Plan some motion first.")
-    walks = {motion["start"] for motion in motions if motion["kind"] in (records.WALK, records.CLIP)}
-    spans = [span for m in motions for span in ((m["start"], m["end"]), (m["end"], m["until"])) if span[0] < span[1]]
+    walks = {motion.start for motion in motions if motion.kind in (records.WALK, records.CLIP)}
+    spans = [span for m in motions for span in ((m.start, m.end), (m.end, m.until)) if span[0] < span[1]]
     # A hand must play just as it did, or what it holds would slip, and its fingers would go into what it takes.
     held = holds.of(armature)
     spans = [span for span in spans if not any(h.grasp <= span[1] and h.release > span[0] for h in held)]
@@ -82,7 +82,7 @@ def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude
                 rollback.pop_all()
                 takes.seal(take, record)
                 snapshot.release(armature)
-                return Take(motions[0]["start"], motions[-1]["end"], take, {armature.name: take})
+                return Take(motions[0].start, motions[-1].end, take, {armature.name: take})
     assert refusal is not None
     with in_world_terms(rig):
         raise PlanError(refusal.status, f"The keys cannot be simplified. {refusal}", refusal.where)

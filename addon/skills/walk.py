@@ -31,6 +31,7 @@ from ..scene.capture import Capture, capture
 from ..scene.obstacles import refuse_again
 from ..scene.rig import Rig, read_pose, read_rig
 from ..stored import footprints, lookup, properties, records
+from ..stored.motion_records import MotionRecord
 from .context import RequestContext, in_world_terms
 from .walk_keys import bends_toes, write_walk
 
@@ -161,8 +162,8 @@ def _to_goal(
 def update_walk(character: Any, *, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
     armature = lookup.character(character)
     motion, steps = footprints.edited(armature)
-    order = RequestContext.of(records.WALK, armature, motion["start"], motion["seed"], "auto", obstacles, exclude)
-    manner = WalkOptions(motion["speed"], Style(**motion["style"]), motion["travel"])
+    order = RequestContext.of(records.WALK, armature, motion.start, motion.seed or 0, "auto", obstacles, exclude)
+    manner = WalkOptions(motion.speed, Style(**motion.style or {}), motion.travel or "auto")
     try:
         take = yield from _on_footprints(order, manner, steps, motion)
     except ImpossibleSteps as refusal:
@@ -190,7 +191,7 @@ def _walked(
 
 
 def _on_footprints(
-    order: RequestContext, manner: WalkOptions, steps: Any, before: dict[str, Any] | None
+    order: RequestContext, manner: WalkOptions, steps: Any, before: MotionRecord | None
 ) -> jobs.Request[Take]:
     steps = footprints.checked(steps, order.start)
     with timeline.visiting(order.start, order.armature):

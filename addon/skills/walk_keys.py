@@ -25,6 +25,7 @@ from ..scene import places, playback, rigify
 from ..scene.capture import Capture
 from ..scene.rig import Rig, read_leeway, read_pose
 from ..stored import footprints, records
+from ..stored.motion_records import MotionRecord
 from .context import RequestContext, in_world_terms
 
 NO_FLOOR = "There is nothing under the character, so it walks on the level of its feet."
@@ -37,7 +38,7 @@ class Sequel(NamedTuple):
     """A motion that follows a walk on the spot."""
 
     frames: Floats
-    note: dict[str, Any]
+    note: MotionRecord
     verify: Callable[[Floats], None]  # as it is played
 
 
@@ -47,7 +48,7 @@ def write_walk(
     captured: Capture,
     planned: Walk,
     sequel: Sequel | None = None,
-    before: dict[str, Any] | None = None,
+    before: MotionRecord | None = None,
     within: Transaction | None = None,
     told: Iterable[str] = (),
 ) -> Take:
@@ -59,19 +60,19 @@ def write_walk(
         steps_of(rig, planned.prints, setting_out),
         None,
     )
-    if before and any(motion["start"] >= before["end"] for motion in records.motions(armature)):
-        resumed = _resumed(order, captured, planned, before["end"]) if _ends_alike(steps, before) else None
+    if before and any(motion.start >= before.end for motion in records.motions(armature)):
+        resumed = _resumed(order, captured, planned, before.end) if _ends_alike(steps, before) else None
         planned, messages = (resumed, messages) if resumed else (planned, [*messages, DROPPED])
 
     frames, path, last = planned.motion.frames, planned.travel, len(planned.motion.frames) - 1
-    notes = [{"kind": "relax", "start": order.start, "end": setting_out, "paths": []}][: planned.start.prelude]
-    note = note_of(planned.start.walker, planned.speed, steps, setting_out, order.start + last)
-    notes.append(note | {"seed": order.seed, "travel": on})
-    notes[-1]["is_cut"] = bool(sequel or (resumed and before and before["is_cut"]))
+    notes = [MotionRecord("relax", order.start, setting_out, paths=[])][: planned.start.prelude]
+    is_cut = bool(sequel or (resumed and before and before.is_cut))
+    note = walk_record(planned.start.walker, planned.speed, steps, setting_out, order.start + last, order.seed)
+    notes.append(replace(note, travel=on, is_cut=is_cut))
     clips = _played(planned, setting_out)
     if clips:
-        notes[-1]["clips"], messages = [list(astuple(part)) for part in clips], messages + _gait_parts(clips)
-    messages += [UNCLIPPED] * bool(before and "clips" in before)
+        notes[-1].clips, messages = [list(astuple(part)) for part in clips], messages + _gait_parts(clips)
+    messages += [UNCLIPPED] * bool(before and before.clips is not None)
     if sequel:
         frames, notes = np.concatenate([frames, sequel.frames[1:]]), [*notes, sequel.note]
         path = path[np.minimum(np.arange(len(frames)), last)]
@@ -108,7 +109,7 @@ def write_roaming(
     captured: Capture,
     frames: Floats,
     path: Floats,
-    note: dict[str, Any],
+    note: MotionRecord,
     messages: list[str],
 ) -> Take:
     """Key a motion that travels along (keys, 3, 4) frames on the ground, and that need not be clear of anything."""
@@ -134,7 +135,7 @@ def write_on_the_spot(order: RequestContext, captured: Capture, motion: Sequel) 
 def _written(
     order: RequestContext,
     poses: BonePoses,
-    notes: list[dict[str, Any]],
+    notes: list[MotionRecord],
     verify: Callable[[Floats], None],
     messages: list[str],
     replaces_footprints: bool,
@@ -151,21 +152,25 @@ def _written(
     return order.take(order.start + len(poses.frames) - 1, rig, *messages)
 
 
-def note_of(walker: Walker, speed: float, steps: tuple[Footprint, ...], start: int, end: int) -> dict[str, Any]:
+def walk_record(
+    walker: Walker, speed: float, steps: tuple[Footprint, ...], start: int, end: int, seed: int
+) -> MotionRecord:
+    """Return the record of a walk, with all that is needed to key it again on edited footprints."""
     foot = walker.build.feet[0]
-    return {
-        "kind": records.WALK,
-        "start": start,
-        "end": end,
-        "paths": [],
-        "speed": speed,
-        "style": asdict(walker.style),
-        "steps": [list(asdict(step).values()) for step in steps],
-        "sole": [round(value / timeline.unit(), 4) for value in (foot.heel, foot.tip, foot.width)],
-    }
+    return MotionRecord(
+        records.WALK,
+        start,
+        end,
+        paths=[],
+        speed=speed,
+        style=asdict(walker.style),
+        seed=seed,
+        steps=[list(asdict(step).values()) for step in steps],
+        sole=[round(value / timeline.unit(), 4) for value in (foot.heel, foot.tip, foot.width)],
+    )
 
 
-def _ends_alike(steps: tuple[Footprint, ...], before: dict[str, Any]) -> bool:
+def _ends_alike(steps: tuple[Footprint, ...], before: MotionRecord) -> bool:
     """Whether each foot ends where it did, and has landed by the time that the next motion begins."""
     ours, theirs = ({step.side: step for step in some} for some in (steps, footprints.steps_of(before)))
     return ours.keys() == theirs.keys() and all(

@@ -10,6 +10,7 @@ import bpy
 from ...planners.body.roles import SIDES
 from ..results import Footprint
 from . import lookup, records, settings
+from .motion_records import MotionRecord
 
 MOST = 5000
 COLOURS = {"L": (0.25, 0.6, 1.0, 1.0), "R": (1.0, 0.62, 0.15, 1.0)}
@@ -24,10 +25,10 @@ def outline(side: str, sole: list[float]) -> list[tuple[float, float, float]]:
     return [(across * width * (1 if side == "L" else -1), heel - along * (heel + tip), 0.0) for along, across in SHAPE]
 
 
-def steps_of(motion: dict[str, Any]) -> list[Footprint]:
+def steps_of(motion: MotionRecord) -> list[Footprint]:
     """Those of a motion in a take's record that it has not been cut short of."""
-    steps = (Footprint(side, tuple(location), *rest) for side, location, *rest in motion.get("steps", ()))
-    return [step for step in steps if step.frame is not None and step.frame <= motion["end"]]
+    steps = (Footprint(side, tuple(location), *rest) for side, location, *rest in motion.steps or ())
+    return [step for step in steps if step.frame is not None and step.frame <= motion.end]
 
 
 def checked(steps: Any, start: int) -> list[Footprint]:
@@ -74,14 +75,14 @@ def show(armature: Any, frame: int | None) -> list[Any]:
     """Make an object for each footprint of the walk that plays on a frame, or else of the last one."""
     walks = _walks(armature)
     frame = bpy.context.scene.frame_current if frame is None else frame
-    motion = next((walk for walk in walks if walk["start"] <= frame < walk["end"]), walks[-1])
+    motion = next((walk for walk in walks if walk.start <= frame < walk.end), walks[-1])
     hide(armature)
     collection = bpy.data.collections.new(f"{armature.name} Footprints")
     bpy.context.scene.collection.children.link(collection)
     meshes = {side: bpy.data.meshes.new(f"Footprint.{side}") for side in SIDES}
     for side, mesh in meshes.items():  # with no face, it is no obstacle and does not render
         mesh.from_pydata(
-            outline(side, motion["sole"]), [(i - 1 if i else len(SHAPE) - 1, i) for i in range(len(SHAPE))], []
+            outline(side, motion.sole or []), [(i - 1 if i else len(SHAPE) - 1, i) for i in range(len(SHAPE))], []
         )
     for number, step in enumerate(steps_of(motion), 1):
         obj: Any = bpy.data.objects.new(f"Footprint {number:03d} {step.side}", meshes[step.side])
@@ -89,7 +90,7 @@ def show(armature: Any, frame: int | None) -> list[Any]:
         obj.color, obj.show_in_front = COLOURS[step.side], True
         obj.lock_rotation, obj.lock_scale = (True, True, False), (True, True, True)
         stored = settings.of(obj).footprint
-        stored.walker, stored.start, stored.side, stored.frame = armature, motion["start"], step.side, step.frame
+        stored.walker, stored.start, stored.side, stored.frame = armature, motion.start, step.side, step.frame
         obj.location, obj.rotation_euler.z = step.location, step.angle
     bpy.context.view_layer.update()
     return shown(armature)
@@ -119,13 +120,13 @@ def hide_if_replaced(armature: Any, frame: int) -> None:
         hide(armature)
 
 
-def edited(armature: Any) -> tuple[dict[str, Any], list[Footprint]]:
+def edited(armature: Any) -> tuple[MotionRecord, list[Footprint]]:
     """The walk whose footprints are shown, and those as they now are."""
     objects = shown(armature)
     if not objects:
         raise lookup.bad(f"The footprints of '{armature.name}' are not being edited. Use Edit Footprints first.")
     start = settings.of(objects[0]).footprint.start
-    motion = next((walk for walk in _walks(armature) if walk["start"] == start), None)
+    motion = next((walk for walk in _walks(armature) if walk.start == start), None)
     if motion is None:
         raise lookup.bad(
             f"The walk from frame {start} that these footprints belong to is gone. Use Edit Footprints again."
@@ -156,12 +157,12 @@ def mark(armature: Any, reasons: dict[int, str]) -> list[str]:
 
 def refresh(armature: Any, start: int) -> None:
     """Put the objects where the feet now land, which may be a little higher or lower than the user left them."""
-    motion = next(walk for walk in _walks(armature) if walk["start"] == start)
+    motion = next(walk for walk in _walks(armature) if walk.start == start)
     for obj, step in zip(shown(armature), steps_of(motion), strict=True):
         obj.matrix_world.translation, settings.of(obj).footprint.fault = step.location, ""
 
 
-def _walks(armature: Any) -> list[dict[str, Any]]:
+def _walks(armature: Any) -> list[MotionRecord]:
     take = records.active(armature)
     walks = [motion for motion in (records.record_of(take).motions if take else ()) if steps_of(motion)]
     if not walks:

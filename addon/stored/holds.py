@@ -12,6 +12,7 @@ from typing import Any
 import bpy
 
 from . import records
+from .motion_records import GraspRecord
 
 CARRIER = "Waypose Carrier"  # the constraint by which an empty carries a prop that keys of its own cannot move
 
@@ -23,9 +24,9 @@ class Hold:
     token: str
     grasp: int
     release: float  # infinite while it is still held
-    note: dict[str, Any]  # of the grasp
+    record: GraspRecord
     is_rider: bool = False  # it is in no hand, but lies on the prop of the hold that has the same token
-    riders: tuple[Any, ...] | None = None  # None until they have been keyed, when only the note has their names
+    riders: tuple[Any, ...] | None = None  # None until they have been keyed, when only the record has their names
 
     @property
     def parts(self) -> list[Any]:
@@ -34,11 +35,11 @@ class Hold:
 
     @property
     def sides(self) -> list[str]:
-        return sorted(self.note["hands"], reverse=True)
+        return sorted(self.record.hands, reverse=True)
 
     @property
     def is_shared(self) -> bool:
-        return bool(self.note["carriers"] > 1)
+        return bool(self.record.carriers > 1)
 
 
 def carrier_of(prop: Any) -> Any:
@@ -52,12 +53,12 @@ def keyed(prop: Any) -> list[Any]:
 
 
 def tokens(obj: Any) -> list[str]:
-    return [motion["token"] for motion in records.record_of(records.active(obj)).motions if "token" in motion]
+    return [motion.token for motion in records.record_of(records.active(obj)).motions if motion.token is not None]
 
 
 def wheels(obj: Any) -> list[Any]:
     """The parts of an object that have rolled."""
-    return [part for part in obj.children_recursive if any(m["kind"] == records.ROLL for m in records.motions(part))]
+    return [part for part in obj.children_recursive if any(m.kind == records.ROLL for m in records.motions(part))]
 
 
 def next_free_frame(obj: Any) -> int:
@@ -70,8 +71,8 @@ def next_free_frame(obj: Any) -> int:
 def handled() -> list[Any]:
     """The objects of the scene that have takes, and are no characters."""
     found = [obj for obj in bpy.context.scene.objects if obj.type != "ARMATURE" and keyed(obj)]
-    source_bones = set(map(carrier_of, found))
-    return [obj for obj in found if obj not in source_bones]
+    carriers = set(map(carrier_of, found))
+    return [obj for obj in found if obj not in carriers]
 
 
 def of(character: Any) -> list[Hold]:
@@ -80,22 +81,21 @@ def of(character: Any) -> list[Hold]:
     One whose object has gone, or has lost its take, is left out.
     """
     motions = records.motions(character)
-    grasps, releases = (
-        [motion[event] for motion in motions if event in motion and motion[event]["frame"] <= motion["end"]]
-        for event in ("grasp", "release")
-    )
-    ends, found = {release["token"]: release["frame"] for release in releases}, []
+    grasps = [motion.grasp for motion in motions if motion.grasp and motion.grasp.frame <= motion.end]
+    releases = [motion.release for motion in motions if motion.release and motion.release.frame <= motion.end]
+    ends = {release.token: release.frame for release in releases}
+    found = []
     listed: dict[tuple[str, str | None], list[Any]] = {}
     for prop in handled() if grasps else ():
         for motion in (motion for obj in keyed(prop) for motion in records.record_of(records.active(obj)).motions):
-            if "token" in motion:
-                listed.setdefault((motion["token"], motion.get("rider")), []).append(prop)
-    for note in grasps:
-        token, span = note["token"], (note["frame"], ends.get(note["token"], math.inf))
-        riders = tuple(obj for name in note.get("riders", ()) for obj in _original(listed.get((token, name), []), name))
-        for prop in _original(listed.get((token, None), []), note["prop"]):
-            found.append(Hold(character, prop, token, *span, note, False, riders))
-        found += [Hold(character, rider, token, *span, note, True, ()) for rider in riders]
+            if motion.token is not None:
+                listed.setdefault((motion.token, motion.rider), []).append(prop)
+    for grasp in grasps:
+        token, span = grasp.token, (grasp.frame, ends.get(grasp.token, math.inf))
+        riders = tuple(obj for name in grasp.riders or () for obj in _original(listed.get((token, name), []), name))
+        for prop in _original(listed.get((token, None), []), grasp.prop):
+            found.append(Hold(character, prop, token, *span, grasp, False, riders))
+        found += [Hold(character, rider, token, *span, grasp, True, ()) for rider in riders]
     return found
 
 

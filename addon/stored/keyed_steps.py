@@ -1,64 +1,48 @@
 """What a take holds of each step. It is read from the take's record, so it can never disagree with the keys.
 
-Each motion of a step has the step's `uid` under "step", and the first has its `Basis` under "basis". Imports no numpy.
+Each motion of a step has the step's uid, and the first has its `Basis`. Imports no numpy.
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from ..results import Footprint
 from . import footprints, records, settings
+from .motion_records import Basis, MotionRecord
 
 CLOSING = -1  # in place of a step's uid, for the wait until the shot ends
-
-
-@dataclass(frozen=True)
-class Basis:
-    """What a step was planned on. Its fields are the file format."""
-
-    serial: int  # those planned later have higher ones
-    options: int  # a checksum
-    subjects: list[int]  # the stamps of the objects that it names, and of its own character: see `survey`
-    nearby: dict[str, str]  # the names of the obstacles near its course, by their stamps
-    previous: int  # the uid of the step before, or 0
-    after: list[list[int]]  # the uid and the serial of each step on which it rests
-    ignored: list[int]  # the uids of the first steps of the characters that were left to avoid it
-    exits: dict[str, Any]  # where the next step may take over: see `flow`
-    aim: int = 0  # a checksum of the destination for which a grip was chosen
-    by_hand: bool = False  # it was planned by a single button
-    controls: int = 0  # a checksum of its clips' modifiers, constraints, strips and drivers, or 0 if none was noted
-    rig: int = 0  # as `rig_checksum` gave it, or 0 if that was not noted
 
 
 @dataclass(frozen=True, eq=False)
 class KeyedStep:
     uid: int
-    motions: list[dict[str, Any]]
+    motions: list[MotionRecord]
     is_pushed: bool = False  # into the NLA
 
-    @cached_property
+    @property
     def basis(self) -> Basis:
-        return Basis(**self.motions[0]["basis"])
+        basis = self.motions[0].basis
+        assert basis is not None, "The step has been claimed, and not yet given its basis."
+        return basis
 
     @property
     def start(self) -> int:
-        return int(self.motions[0]["start"])
+        return int(self.motions[0].start)
 
     @property
     def end(self) -> int:
-        return int(self.motions[-1]["end"])
+        return int(self.motions[-1].end)
 
     @property
     def done(self) -> int:
         """Where it would have ended, had the next step not taken over."""
-        return int(self.basis.exits["end"])
+        return int(self.basis.exits.end)
 
     @property
     def events(self) -> dict[str, int]:
-        found = ((name, motion) for motion in self.motions for name in ("grasp", "release") if name in motion)
-        return {name: motion[name]["frame"] for name, motion in found if motion[name]["frame"] <= motion["end"]}
+        return {name: frame for motion in self.motions for name, frame in motion.events.items()}
 
     @property
     def footfalls(self) -> tuple[Footprint, ...]:
@@ -67,27 +51,27 @@ class KeyedStep:
     @cached_property
     def course(self) -> list[list[float]]:
         """Rows of a frame and the hips' place, as it was planned."""
-        return [row for motion in self.motions for row in motion["course"] if row[0] <= motion["end"]]
+        return [row for motion in self.motions for row in motion.course or () if row[0] <= motion.end]
 
     @property
     def girth(self) -> float:
-        return float(max(motion["girth"] for motion in self.motions))
+        return float(max(motion.girth or 0 for motion in self.motions))
 
     @property
     def size(self) -> float:
         """Blender units in what is a metre to an adult."""
-        return float(self.motions[0]["size"])
+        return float(self.motions[0].size or 0)
 
 
 def of(performer: Any) -> dict[int, KeyedStep]:
     """By uid, in the order of time."""
-    take, grouped = records.active(performer), dict[int, list[dict[str, Any]]]()
-    in_take = {motion.get("step") for motion in records.record_of(take).motions} if take else set()
+    take, grouped = records.active(performer), dict[int, list[MotionRecord]]()
+    in_take = {motion.step for motion in records.record_of(take).motions} if take else set()
     for motion in records.motions(performer):
-        if "basis" in motion:
-            grouped[motion["step"]] = [motion]
-        elif motion.get("step") in grouped:
-            grouped[motion["step"]].append(motion)
+        if motion.step is not None and motion.basis is not None:
+            grouped[motion.step] = [motion]
+        elif motion.step in grouped:
+            grouped[motion.step].append(motion)
     return {uid: KeyedStep(uid, motions, uid not in in_take) for uid, motions in grouped.items()}
 
 
@@ -102,25 +86,26 @@ def note_rig(performer: Any) -> None:
     """Take the steps of a record of version 1 to have been planned with the present settings of the rig."""
     if (take := records.active(performer)) and take.is_editable:
         record = records.record_of(take)
-        if lacking := [m["basis"] for m in record.motions if "basis" in m and "rig" not in m["basis"]]:
-            for basis in lacking:
-                basis["rig"] = rig_checksum(performer)
+        lacking = [(m, m.basis) for m in record.motions if m.basis and not m.basis.rig and m.step != CLOSING]
+        for motion, basis in lacking:
+            motion.basis = replace(basis, rig=rig_checksum(performer))
+        if lacking:
             records.save(take, record)
 
 
-def loose(performer: Any) -> list[dict[str, Any]]:
+def loose(performer: Any) -> list[MotionRecord]:
     """The motions that belong to no step, as those of a script's single calls do."""
-    return [m for m in records.motions(performer) if "step" not in m and m["kind"] not in records.PATCHES]
+    return [m for m in records.motions(performer) if m.step is None and m.kind not in records.PATCHES]
 
 
 def claim(performer: Any, uid: int, first: int, last: float = float("inf")) -> KeyedStep:
     """Give a step the motions that start in a range. It has no basis yet."""
     take = records.active(performer)
     record = records.record_of(take)
-    own = [m for m in record.motions if first <= m["start"] < last and m["kind"] not in records.PATCHES]
+    own = [m for m in record.motions if first <= m.start < last and m.kind not in records.PATCHES]
     for motion in own:
-        motion["step"] = uid
-        motion.pop("basis", None)
+        motion.step = uid
+        motion.basis = None
     records.save(take, record)
     return KeyedStep(uid, own)
 
@@ -128,5 +113,5 @@ def claim(performer: Any, uid: int, first: int, last: float = float("inf")) -> K
 def found_on(performer: Any, claimed: KeyedStep, basis: Basis) -> None:
     take = records.active(performer)
     record = records.record_of(take)
-    record.motions[record.motions.index(claimed.motions[0])]["basis"] = vars(basis)
+    record.motions[record.motions.index(claimed.motions[0])].basis = basis
     records.save(take, record)

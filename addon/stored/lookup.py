@@ -75,7 +75,7 @@ def performer(value: Any, may_be_new: bool = False) -> Any:
     """A character, or an object that has moves or steps of its own. If it `may_be_new`, that need have none yet."""
     obj, stored = scene_object(value, "character"), getattr(bpy.context.scene, "waypose", None)
     has_steps = stored and any(role.character == obj for role in stored.shot.cast)
-    if has_steps or any(motion["kind"] == records.MOVE for motion in records.motions(obj)):
+    if has_steps or any(motion.kind == records.MOVE for motion in records.motions(obj)):
         return obj
     try:
         return character(obj)

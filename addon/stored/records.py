@@ -5,12 +5,13 @@ It lives on the action, so undo, saving and appending all keep the two together.
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
 
 from ...planners.errors import PlanError
+from .motion_records import MotionRecord, from_json, to_json
 
 FORMAT = 2  # version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and is read with their defaults
 RECORD, ORIGINAL = "waypose", "waypose_original"
@@ -51,18 +52,7 @@ class Record:
     playback: dict[str, Any]  # their blend type, influence and extrapolation
     had_animation: bool
     pose: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by bone: what our keys first replaced
-    motions: list[dict[str, Any]] = field(default_factory=list)
-    """Each has a kind, a start, an end, the frame until which we keyed, and its hands' paths in the world.
-
-    A walk also has its steps, as the fields of `Footprint`, its sole's measures, and its speed, style, seed and travel.
-    One that plays clips has them as `clips`, each with the fields of `Played`.
-    One that handles a prop has a `grasp`, a `release` or both, each with its frame and a token: see `holds`.
-    A grasp also has how each hand lets go, and for a pick-up the arguments of its request.
-    That of a prop, a wheel or a rider has no paths, and no course. A ride has the `mark` that is its move's `cargo`.
-    One in which the user's keys play has the number of their `passage`, and the `shift` in frames by which it is late.
-    Its `course` has a frame and the hips' place a few times a second, and all of it lies within `girth` of that.
-    One that belongs to a shot has the `step` that it is part of, and a step's first has its `basis`: see `shot.keyed`.
-    """
+    motions: list[MotionRecord] = field(default_factory=list)
     ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
     checksum: int | None = None  # of its keys as we left them
     edited: bool = False  # the user has changed them at some time
@@ -75,31 +65,29 @@ class Record:
     @property
     def until(self) -> int | None:
         """The last frame that we wrote. Keys after it are the user's."""
-        return max((motion["until"] for motion in self.motions if motion["kind"] not in PATCHES), default=None)
+        return max((motion.until for motion in self.motions if motion.kind not in PATCHES), default=None)
 
     @property
     def has_travelled(self) -> bool:
         """Whether a motion has taken the character away from where the user's own animation has it."""
-        return any(motion["kind"] in (WALK, CLIP, CARRY_TOGETHER) for motion in self.motions)
+        return any(motion.kind in (WALK, CLIP, CARRY_TOGETHER) for motion in self.motions)
 
-    def passage(self, number: int) -> Passage:
+    def passage(self, number: int | None) -> Passage:
         return next(passage for passage in self.passages if passage.number == number)
 
     def pending(self) -> list[Passage]:
         """Return the protected passages that no motion plays, in the order of their frames."""
-        playing = {motion["passage"] for motion in self.motions if motion["kind"] == OWN_KEYS}
+        playing = {motion.passage for motion in self.motions if motion.kind == OWN_KEYS}
         waiting = [passage for passage in self.passages if passage.first is not None and passage.number not in playing]
         return sorted(waiting, key=lambda passage: passage.span)
 
-    def follows(self, motion: dict[str, Any]) -> bool:
+    def follows(self, motion: MotionRecord) -> bool:
         """Say whether a later motion belongs to the same step as one."""
-        return "step" in motion and any(
-            m.get("step") == motion["step"] and m["end"] > motion["end"] for m in self.motions
-        )
+        return motion.step is not None and any(m.step == motion.step and m.end > motion.end for m in self.motions)
 
     def displace_own_keys(self, frame: int) -> None:
         """Note that the user's keys after a frame no longer play. Their passages wait to be played again."""
-        self.motions = [m for m in self.motions if m["kind"] != OWN_KEYS or m["start"] < frame]
+        self.motions = [m for m in self.motions if m.kind != OWN_KEYS or m.start < frame]
         self.resumed = None
 
     def forget_edits(self, first: float, last: float) -> None:
@@ -107,24 +95,21 @@ class Record:
         parts = (part for a, b in self.edits for part in ((a, min(b, first - 1)), (max(a, last + 1), b)))
         self.edits = [[int(a), int(b)] for a, b in parts if a <= b]
 
-    def add(self, new: dict[str, Any], keeps_later: bool = False) -> None:
+    def add(self, new: MotionRecord, keeps_later: bool = False) -> None:
         """Note a motion. It ends those that it cuts into, and drops the later ones unless it `keeps_later`."""
-        start, until = new["start"], new["until"]
-        if new["kind"] in PATCHES:
-            is_over = (
-                m["kind"] == new["kind"] != LAYER and start <= m["start"] <= m["end"] <= until for m in self.motions
-            )
+        start, until = new.start, new.until
+        if new.kind in PATCHES:
+            is_over = (m.kind == new.kind != LAYER and start <= m.start <= m.end <= until for m in self.motions)
             kept = [m for m, is_dropped in zip(self.motions, is_over, strict=True) if not is_dropped]
         else:
-            earlier = (m for m in self.motions if m["start"] < start)
+            earlier = (m for m in self.motions if m.start < start)
             kept = [
-                {**m, "end": min(m["end"], start), "until": min(m["until"], start)}
-                | ({"is_cut": True} if m["end"] > start else {})
+                replace(m, end=min(m.end, start), until=min(m.until, start), is_cut=m.end > start or m.is_cut)
                 for m in earlier
             ]
-            kept += [m for m in self.motions if m["start"] >= until and keeps_later]
+            kept += [m for m in self.motions if m.start >= until and keeps_later]
             self.resumed = self.resumed if keeps_later else None
-        self.motions = sorted([*kept, new], key=lambda motion: motion["start"])
+        self.motions = sorted([*kept, new], key=lambda motion: motion.start)
 
 
 def active(obj: Any) -> Any:
@@ -138,19 +123,22 @@ def record_of(take: Any) -> Record:
         stored = json.loads(take[RECORD])
         if stored["version"] <= FORMAT:
             passages = [Passage(**passage) for passage in stored.get("passages", ())]
-            return Record(**stored | {"passages": passages, "version": FORMAT})
+            planned = [from_json(motion) for motion in stored["motions"]]
+            return Record(**stored | {"motions": planned, "passages": passages, "version": FORMAT})
     except (TypeError, ValueError, KeyError):
         raise PlanError("bad_input", f"The record in the take '{take.name}' is damaged. Unlink that action.") from None
     raise PlanError("bad_input", f"The take '{take.name}' was made by a newer Waypose. Update the extension.")
 
 
 def save(take: Any, record: Record) -> None:
-    take[RECORD] = json.dumps(record, default=vars, separators=(",", ":"))
+    take[RECORD] = json.dumps(
+        vars(record) | {"passages": list(map(vars, record.passages))}, default=to_json, separators=(",", ":")
+    )
 
 
 def can_be_compared(take: Any) -> bool:
     """Whether its last change was a repair."""
-    return BEFORE in take or {motion["kind"] for motion in record_of(take).motions} == {REPAIR}
+    return BEFORE in take or {motion.kind for motion in record_of(take).motions} == {REPAIR}
 
 
 def pushed(obj: Any) -> list[tuple[Any, Any]]:
@@ -159,7 +147,7 @@ def pushed(obj: Any) -> list[tuple[Any, Any]]:
     return [(track, strip) for track in tracks for strip in track.strips if strip.action and RECORD in strip.action]
 
 
-def motions(obj: Any) -> list[dict[str, Any]]:
+def motions(obj: Any) -> list[MotionRecord]:
     """All that has been planned, in order."""
     takes = [*(strip.action for _, strip in pushed(obj)), active(obj)]
     return [motion for take in takes if take for motion in record_of(take).motions]
@@ -167,12 +155,12 @@ def motions(obj: Any) -> list[dict[str, Any]]:
 
 def is_character(obj: Any) -> bool:
     """Say whether an object's take poses its bones, and does not move it as a whole."""
-    return bool(obj.pose and not any(motion["kind"] == MOVE for motion in motions(obj)))
+    return bool(obj.pose and not any(motion.kind == MOVE for motion in motions(obj)))
 
 
 def next_frame(obj: Any) -> int:
     """Where a motion starts by default: at the end of the last one, or else now."""
-    planned = [motion for motion in motions(obj) if motion["kind"] not in (LINGERING, REPAIR)]
-    if planned and planned[-1]["kind"] in PATCHES:  # it may lie inside a longer motion
-        return int(max(motion["end"] for motion in planned))
-    return int(planned[-1]["end"] if planned else bpy.context.scene.frame_current)
+    planned = [motion for motion in motions(obj) if motion.kind not in (LINGERING, REPAIR)]
+    if planned and planned[-1].kind in PATCHES:  # it may lie inside a longer motion
+        return int(max(motion.end for motion in planned))
+    return int(planned[-1].end if planned else bpy.context.scene.frame_current)

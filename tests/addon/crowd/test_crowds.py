@@ -36,7 +36,7 @@ def square(figure):
 
 
 def footfalls(agent):
-    return [step for motion in records.motions(agent) for step in motion.get("steps", ())]
+    return [step for motion in records.motions(agent) for step in motion.steps or ()]
 
 
 def instances(frame):

@@ -171,7 +171,7 @@ def test_the_lower_character_gives_way(figure):
     shot = api.plan_shot()
     assert np.abs(np.array(shot.steps[0].path)[:, 0]).max() < 0.1
     assert nearest(figure, other, range(1, shot.frame_end, 2)) > 0.5
-    assert records.motions(figure)[-1]["end"] == records.motions(other)[-1]["end"] == shot.frame_end
+    assert records.motions(figure)[-1].end == records.motions(other)[-1].end == shot.frame_end
     api.change_step(figure, 1, speed=0.9)
     assert ("Other", 1) in api.plan_shot().planned or nearest(figure, other, range(1, api.shot().frame_end, 2)) > 1
     assert nearest(figure, other, range(1, api.shot().frame_end, 2)) > 0.5 and states() == ["planned"] * 2

@@ -72,7 +72,7 @@ def test_editing_one_footprint_leaves_the_rest_and_what_follows(figure):
     assert updated.steps[2].frame == take.steps[2].frame + 2 and updated.steps[4:] == take.steps[4:]
     assert abs(updated.steps[2].location[0] - take.steps[2].location[0]) == pytest.approx(0.12, abs=1e-4)
     np.testing.assert_allclose(judge.matrices(figure, distant), before, atol=1e-3)
-    assert [motion["kind"] for motion in records.motions(figure)] == ["walk", "reach"] and not updated.messages
+    assert [motion.kind for motion in records.motions(figure)] == ["walk", "reach"] and not updated.messages
 
     objects[4].location.y -= 0.6
     scenes.update()
@@ -168,7 +168,7 @@ def test_the_operators_do_what_the_api_does(figure):
         bpy.ops.waypose.update_walk()
     assert notes.current.refusal.where and bpy.ops.waypose.finish_footprints() == {"FINISHED"}
     assert bpy.ops.waypose.reach(location=(3, -3, 1), approach=True) == {"FINISHED"}
-    assert [motion["kind"] for motion in records.motions(figure)] == ["walk", "walk", "reach"]
+    assert [motion.kind for motion in records.motions(figure)] == ["walk", "walk", "reach"]
 
 
 def test_a_style_sets_the_sliders_and_a_slider_makes_it_custom(blender):
