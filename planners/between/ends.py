@@ -1,4 +1,4 @@
-"""Check the two poses themselves, which must stay as they are."""
+"""Check the two key poses of an in-between, which must stay as they are."""
 
 import numpy as np
 
@@ -12,12 +12,16 @@ from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion
 from ..motion.verify import Collision, blocked_start
 
-SNAGGED = 0.006  # metres in an adult; what is deeper in something than this may not come free
+SNAG_DEPTH = 0.006  # metres in an adult; a part that is deeper inside an obstacle may not come free (tuned)
 
 
 def resting_space(planning_scene: PlanningScene, motion: Motion, frames: tuple[int, int]) -> BodySpace:
-    """The space in which both poses' contacts are resting ones. Refuses a pose that is deeper in than that."""
-    body, world = planning_scene.body, planning_scene.world
+    """Return the space in which the contacts of both key poses count as resting contact.
+
+    Refuse a pose that is too deep inside an obstacle. `frames` are the two frame numbers, for messages.
+    """
+    body = planning_scene.body
+    world = planning_scene.world
     statuses: tuple[Status, Status] = "start_blocked", "goal_blocked"
     for pose, time, frame, status in zip(motion.frames[[0, -1]], (0, motion.duration), frames, statuses, strict=True):
         then = world.at(time)
@@ -34,13 +38,15 @@ def resting_space(planning_scene: PlanningScene, motion: Motion, frames: tuple[i
 
 
 def _pierced(space: BodySpace, scenery: Scenery) -> Collision | None:
-    """A bone that goes right through a surface, which leaves little skin just past it."""
-    skeleton, origins = space.body.skeleton, space.resting[0, :, :, 3]
+    """Find a bone that goes right through a surface. The skin test can miss one, as little skin lies just past it."""
+    skeleton = space.body.skeleton
+    origins = space.resting[0, :, :, 3]
     joints = np.unique(skeleton.without_digits)[1:]
     hits = queries.first_crossing(scenery.tree, origins[skeleton.parents[joints]], origins[joints])
     depths = rotations.length(origins[joints] - hits.point)
-    if depths.max() < SNAGGED * space.size:
+    if depths.max() < SNAG_DEPTH * space.size:
         return None
     worst = int(depths.argmax())
-    bone, name = int(skeleton.parents[joints[worst]]), scenery.name_of(hits.triangle[worst])
+    bone = int(skeleton.parents[joints[worst]])
+    name = scenery.name_of(hits.triangle[worst])
     return Collision(0.0, bone, in_words(skeleton.names[bone]), name, depths[worst], hits.point[worst])

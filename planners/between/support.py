@@ -9,15 +9,16 @@ from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
 
-LONGEST_LEAP = 1.0  # seconds
-STEP = 0.25  # metres in an adult: feet that move less stay on their ground, and feet that rise more have taken off
-DROP = 0.5  # metres in an adult under an ankle, within which there must be ground
+LONGEST_LEAP = 1.0  # seconds that a character may be without ground under it (tuned)
+# Metres in an adult; feet that move less stay on their ground, and feet that rise more have taken off (tuned).
+STEP_DISTANCE = 0.25
+GROUND_RANGE = 0.5  # metres in an adult above or below an ankle, within which there must be ground (tuned)
 
 
 def goes_anywhere(frames: Floats, skeleton: Skeleton) -> bool:
     """Tell whether either foot leaves its place in some (keys, joints, 3, 4) poses."""
     ankles = frames[:, FEET][..., 3]
-    return bool(length(ankles - ankles[0]).max() > STEP * skeleton.size)
+    return bool(length(ankles - ankles[0]).max() > STEP_DISTANCE * skeleton.size)
 
 
 def first_on_air(frames: Floats, skeleton: Skeleton, ground: TriangleTree, interval: float) -> list[int]:
@@ -25,9 +26,11 @@ def first_on_air(frames: Floats, skeleton: Skeleton, ground: TriangleTree, inter
 
     A motion that does not begin on any ground has none.
     """
-    ankles, size = frames[:, FEET][..., 3], skeleton.size
-    hits = ground_hits(ground, ankles + DROP * size * Z, ankles - DROP * size * Z, size)
-    is_borne, heights = hits.found[::2] | hits.found[1::2], ankles[..., 2].min(axis=1)
-    is_on_air = is_borne[0] & ~is_borne & (np.abs(heights - heights[0]) < STEP * size)
+    ankles = frames[:, FEET][..., 3]
+    size = skeleton.size
+    hits = ground_hits(ground, ankles + GROUND_RANGE * size * Z, ankles - GROUND_RANGE * size * Z, size)
+    is_borne = hits.found[::2] | hits.found[1::2]
+    heights = ankles[..., 2].min(axis=1)
+    is_on_air = is_borne[0] & ~is_borne & (np.abs(heights - heights[0]) < STEP_DISTANCE * size)
     runs = (run.tolist() for run in index_runs(np.flatnonzero(is_on_air)))
     return next((run for run in runs if len(run) * interval > LONGEST_LEAP), [])

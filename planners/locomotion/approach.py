@@ -1,6 +1,6 @@
-"""Walk into range of something, and begin to reach for it before the last step has ended.
+"""Walk into range of a target, and begin to act on it before the last step has ended.
 
-The deed is planned from the stance in which the walk ends. Its beginning is then laid over the walk's end.
+The action is planned from the stance in which the walk ends. Its first keys are then added to the walk's last keys.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
 from ..manipulation.planning_scene import PlanningScene
-from ..manipulation.reach import BRIEF, FAIR, plan_reach
+from ..manipulation.reach import MEDIUM_BUDGET, SMALL_BUDGET, plan_reach
 from ..manipulation.targets import Target
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
@@ -32,54 +32,62 @@ from .synthesis import Walk
 from .walk import WalkQuery, plan_walk
 from .walker import build_of
 
-STANCES = 5  # that are walked to before it gives up
-OVERLAPS = (0.8, 0.55, 0.3, 0.0)  # seconds in an adult by which the deed begins before the walk ends, tried in turn
-MOST_OVERLAP = 0.62  # of the time until the hand arrives
-SLIDE = 0.0005  # metres in an adult
+MAX_STANCES = 5  # stances that are walked to before the approach is refused (tuned)
+# Seconds in an adult by which the action begins before the walk ends, tried in turn (tuned).
+OVERLAPS = (0.8, 0.55, 0.3, 0.0)
+MAX_OVERLAP_SHARE = 0.62  # share of the time until the hand arrives (tuned)
+MAX_FOOT_SLIDE = 0.0005  # metres in an adult by which the overlap may move a foot (tuned)
 
 
 class StationaryAction(Protocol):
-    """Something that is done on the spot, from rest."""
+    """A planned motion that starts from rest and keeps the feet in place, such as a reach or a pick-up."""
 
     @property
-    def frames(self) -> Floats: ...
+    def frames(self) -> Floats:
+        """The (keys, joints, 3, 4) joint frames."""
 
     @property
     def arrival(self) -> int:
-        """The key on which the hand gets there."""
+        """The key on which the hand arrives."""
 
 
-Done = TypeVar("Done", bound=StationaryAction)
+ActionT = TypeVar("ActionT", bound=StationaryAction)
 
 
 class PlannedReach(NamedTuple):
+    """A reach as a `StationaryAction`, with the sides of the hands that touch the target."""
+
     frames: Floats
     arrival: int
     sides: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Approach(Generic[Done]):
-    walk: Walk  # whose last keys have the deed's first ones laid over them
-    arrived: PlanningScene
-    deed: Done
-    overlap: int  # how many those are
+class Approach(Generic[ActionT]):
+    """A walk, and the stationary action that follows it."""
+
+    walk: Walk  # its last keys already include the action's first keys
+    arrived: PlanningScene  # the scene from which the action was planned
+    deed: ActionT
+    overlap: int  # the number of keys that the walk and the action share
 
     @property
     def arrival(self) -> int:
+        """The key on which the hand arrives, counted from the start of the walk."""
         return len(self.walk.motion.frames) - 1 + self.deed.arrival - self.overlap
 
 
 def plan_approach(
     planning_scene: PlanningScene, target: Target, hand: str, walk_query: WalkQuery, progress: Progress
 ) -> Approach[PlannedReach]:
+    """Plan a walk to within reach of a target, and the reach itself. `hand` is "L", "R", "both" or "auto"."""
     failures = 0
 
     def reach(arrived: PlanningScene, steps: int | None) -> PlannedReach:
         nonlocal failures
         try:
-            thoroughness = BRIEF if failures else FAIR
-            motion, sides = plan_reach(arrived, target, hand, steps, walk_query.seed, progress, thoroughness)
+            budget = SMALL_BUDGET if failures else MEDIUM_BUDGET
+            motion, sides = plan_reach(arrived, target, hand, steps, walk_query.seed, progress, budget)
         except PlanError as refusal:
             failures += refusal.status != "out_of_reach"
             raise
@@ -94,30 +102,39 @@ def plan_approach(
     except PlanError as refusal:
         if refusal.status in FINAL:
             raise
-        # The search for a stance blames whatever it could not climb, when the target is too high or too far in.
-        build = build_of(planning_scene.body.bare, True)
-        what, feet = target.in_words[0].upper() + target.in_words[1:], goal.start - build.feet[0].ankle
-        raise out_of_range(planning_scene.world.static, goal.aim(build), feet, build.size, what) or refusal from None
+        # When the target is too high or too far in, the search for a stance blames whatever it could not climb. So look
+        # for that truer cause first.
+        measures = build_of(planning_scene.body.bare, True)
+        what = target.in_words[0].upper() + target.in_words[1:]
+        feet = goal.start - measures.feet[0].ankle
+        raise (
+            out_of_range(planning_scene.world.static, goal.target_point(measures), feet, measures.size, what) or refusal
+        ) from None
 
 
 def go_and(
     planning_scene: PlanningScene,
     goal: WithinReach,
-    act: Callable[[PlanningScene, int | None], Done],
+    plan_action: Callable[[PlanningScene, int | None], ActionT],
     walk_query: WalkQuery,
     progress: Progress,
-) -> Approach[Done]:
-    """`act` takes the keys until arrival, if they are set. So does `walk_query`, whose goal is not used."""
+) -> Approach[ActionT]:
+    """Plan a walk to a stance that suits `goal`, and an action from there.
+
+    One or two adjusting steps are tried first, and then whole walks to several stances. `plan_action` gets the scene on
+    arrival and the number of keys until the hand must arrive, or None. `walk_query.keys`, if set, is the key on which
+    the hand arrives, and `walk_query.goal` is ignored.
+    """
     start = begin(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
 
-    def then(walk: Walk, keys: int | None = walk_query.keys) -> Approach[Done]:
-        return follow_walk(planning_scene, walk, act, keys, progress)
+    def act_after(walk: Walk, keys: int | None = walk_query.keys) -> Approach[ActionT]:
+        return follow_walk(planning_scene, walk, plan_action, keys, progress)
 
     goal, failed = replace(goal, start=start.initial_stance.place), list(goal.failed)
-    if start.initial_stance.swinging is None and (found := step_and_reach(start, goal, then, progress)):
+    if start.initial_stance.swinging is None and (found := step_and_reach(start, goal, act_after, progress)):
         return found
     refusal = None
-    for _ in range(STANCES):
+    for _ in range(MAX_STANCES):
         try:
             walk = plan_walk(
                 planning_scene, replace(walk_query, goal=replace(goal, failed=failed), keys=None), progress
@@ -125,7 +142,7 @@ def go_and(
         except PlanError as error:
             raise refusal or error from None
         try:
-            found = then(walk, None)
+            found = act_after(walk, None)
             if walk_query.keys is None:
                 return found
         except PlanError as error:
@@ -135,7 +152,7 @@ def go_and(
             failed.append(walk.prints.points[-2:].mean(axis=0))
             continue
         keys = max(walk_query.keys - found.deed.arrival + found.overlap, 1)
-        return then(
+        return act_after(
             plan_walk(planning_scene, replace(walk_query, goal=replace(goal, failed=failed), keys=keys), progress)
         )
     assert refusal is not None
@@ -145,44 +162,53 @@ def go_and(
 def follow_walk(
     planning_scene: PlanningScene,
     walk: Walk,
-    act: Callable[[PlanningScene, int | None], Done],
+    plan_action: Callable[[PlanningScene, int | None], ActionT],
     keys: int | None,
     progress: Progress,
-) -> Approach[Done]:
-    """With the most overlap that is sound. The hand arrives some `keys` after the walk's start, if that is given."""
+) -> Approach[ActionT]:
+    """Plan an action from the end of a walk, with the longest overlap that neither collides nor slides a foot.
+
+    If `keys` is given, the hand arrives that many keys after the start of the walk.
+    """
     overlaps = [round(seconds * walk.start.walker.tempo / planning_scene.interval) for seconds in OVERLAPS]
-    last, world, deed, overlaid = len(walk.motion.frames) - 1, walk.start.planning_scene.world, None, None
+    last = len(walk.motion.frames) - 1
+    world = walk.start.planning_scene.world
+    action = None
+    overlaid = None
     for wanted in overlaps:
         overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
-        if deed is None or keys is not None or world.movers:  # its timing depends on the overlap
+        # The action is planned again whenever its timing depends on the overlap.
+        if action is None or keys is not None or world.movers:
             arrived = replace(
                 planning_scene, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False
             )
             arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
-            deed = act(arrived, None if keys is None else max(keys - last + overlap, 1))
-        if overlap > (most := int(MOST_OVERLAP * deed.arrival)) and world.movers:
+            action = plan_action(arrived, None if keys is None else max(keys - last + overlap, 1))
+        if overlap > (most := int(MAX_OVERLAP_SHARE * action.arrival)) and world.movers:
             continue
         overlap = min(overlap, most)
-        if overlaid := _overlaid(walk, deed.frames[: overlap + 1], arrived.world, progress):
+        if overlaid := _overlaid(walk, action.frames[: overlap + 1], arrived.world, progress):
             break
-    assert overlaid and deed
-    return Approach(overlaid, arrived, deed, overlap)
+    assert overlaid and action
+    return Approach(overlaid, arrived, action, overlap)
 
 
 def _overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Walk | None:
-    """A walk with what some poses add to its last one added to its own last keys, if it is sound then."""
+    """Return the walk with an action's first `frames` added to its last keys, or None if that collides or slides."""
     if len(frames) == 1:
         return walk
-    start, first = walk.start, len(walk.motion.frames) - len(frames)
+    start = walk.start
+    first = len(walk.motion.frames) - len(frames)
     tail = replace(walk.motion, frames=walk.motion.frames[first:])
-    ours, theirs = tail.local(), replace(tail, frames=frames).local()
-    turns = ours[..., :3] @ rotations.transposed(theirs[0, ..., :3]) @ theirs[..., :3]
-    laid = rotations.frame(turns, ours[..., 3] + (theirs - theirs[0])[..., 3])
+    walking = tail.local()
+    acting = replace(tail, frames=frames).local()
+    turns = walking[..., :3] @ rotations.transposed(acting[0, ..., :3]) @ acting[..., :3]
+    laid = rotations.frame(turns, walking[..., 3] + (acting - acting[0])[..., 3])
     laid = Motion.from_local(laid, tail.parents, tail.interval).frames
     for foot in FEET:
         laid[:, whole_leg(foot)] = put_foot(laid[:, whole_leg(foot)], tail.frames[:, foot])
     laid = closed(start.space.body.skeleton, start.space.body.loads, laid)
-    if length((laid - tail.frames)[:, FEET, :, 3]).max() > SLIDE * start.space.size:
+    if length((laid - tail.frames)[:, FEET, :, 3]).max() > MAX_FOOT_SLIDE * start.space.size:
         return None
     if first_collision(start.space, world, replace(tail, frames=laid), progress):
         return None

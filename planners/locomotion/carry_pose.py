@@ -1,4 +1,4 @@
-"""How a walker holds its loads, and the room that they take."""
+"""Find the pose in which a walker carries its props, and the spheres that bound those props."""
 
 from dataclasses import replace
 
@@ -17,31 +17,33 @@ from ..manipulation.planning_scene import PlanningScene
 from ..progress import Progress
 from .walker import BodyMeasures
 
-BALLS = 8  # that stand for a large load; a small one has fewer
-CHUNK = 0.09  # metres in an adult: a ball that is this small is not split
-SNUG = 0.8  # of the radius that would hold all of a ball's share, since that mostly holds air
+MAX_SPHERES = 8  # spheres that stand for one prop (tuned)
+MIN_SPLIT_RADIUS = 0.09  # metres in an adult; a smaller part of a prop is not split further (tuned)
+RADIUS_SHARE = 0.8  # share of a part's bounding radius that is used, since that sphere mostly holds air (tuned)
 
 
-def laden_build(build: BodyMeasures, planning_scene: PlanningScene, progress: Progress) -> BodyMeasures:
-    """With the posture in which the body would stand holding its loads, if nothing were near it."""
+def with_carry_pose(measures: BodyMeasures, planning_scene: PlanningScene, progress: Progress) -> BodyMeasures:
+    """Return the measures with the posture that holds the body's props in open space, and spheres round the props."""
     body = planning_scene.body
     space = build_space(body, planning_scene.limits, planning_scene.frames, Scenery([]).tree)
     found = find_goals(PostureCost(space, {}), np.random.default_rng(0), 0, progress)
-    carry = found[0] if len(found) else space.start
-    frames = space.frames(carry)
-    ground = frames[0, :, 3] * (1, 1, 0) + (frames[FEET, 2, 3].min() - build.feet[0].ankle[2]) * Z
-    inward = rotations.inverse(rotations.frame(space.stance.heading, ground))
-    balls = [
-        _balls(load, rotations.chain(inward, load.frame(body.skeleton, frames)), space.size) for load in body.loads
+    posture = found[0] if len(found) else space.start
+    frames = space.frames(posture)
+    ground = frames[0, :, 3] * (1, 1, 0) + (frames[FEET, 2, 3].min() - measures.feet[0].ankle[2]) * Z
+    from_world = rotations.inverse(rotations.frame(space.stance.heading, ground))
+    spheres = [
+        _bounding_spheres(load, rotations.chain(from_world, load.frame(body.skeleton, frames)), space.size)
+        for load in body.loads
     ]
-    return replace(build, body=body, carry=carry, load=np.vstack(balls))
+    return replace(measures, body=body, carry=posture, load_spheres=np.vstack(spheres))
 
 
-def _balls(load: Load, frame: Floats, size: float) -> Floats:
+def _bounding_spheres(load: Load, frame: Floats, size: float) -> Floats:
+    """Return (n, 4) centres and radii that roughly cover a prop at `frame`, by halving its longest part in turn."""
     parts = [rotations.place(frame, load.solid.points)]
-    while len(parts) < BALLS and np.ptp(parts[0], axis=0).max() > 2 * CHUNK * size:
+    while len(parts) < MAX_SPHERES and np.ptp(parts[0], axis=0).max() > 2 * MIN_SPLIT_RADIUS * size:
         spans = np.ptp(parts[0], axis=0)
         is_low = parts[0][:, spans.argmax()] < parts[0][:, spans.argmax()].min() + spans.max() / 2
         parts = sorted([parts[0][is_low], parts[0][~is_low], *parts[1:]], key=lambda part: -np.ptp(part, axis=0).max())
     centres = [(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts]
-    return np.array([[*c, SNUG * length(part - c).max()] for c, part in zip(centres, parts, strict=True)])
+    return np.array([[*c, RADIUS_SHARE * length(part - c).max()] for c, part in zip(centres, parts, strict=True)])

@@ -1,4 +1,4 @@
-"""Footprints, which are all that steering tells the gait (Singh, Kapadia, Reinman and Faloutsos, 2011)."""
+"""Timed footprints, which are all that the planner tells the gait (Singh, Kapadia, Reinman and Faloutsos, 2011)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,86 +12,91 @@ from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of
 from .walker import BodyMeasures, Walker
 
-STARTING = 2  # the first footprints are where the feet already are
-# Seconds in an adult.
-LEAD, SETTLING = 0.3, 0.55  # before the first foot lifts, and after the last has landed
-LONGEST_STEP = 0.95  # with more time than this, and than the other steps take, it waits before it steps
-SLOWEST_SWING = 1.3
-SHORTEST_FLIGHT, SHORTEST_CONTACT = 0.06, 0.16
-CONTACT = 0.7  # metres that a runner's body travels over a foot
+STARTING = 2  # the first two footprints are where the feet already are
+LEAD = 0.3  # seconds in an adult before the first foot lifts (tuned)
+SETTLING_TIME = 0.55  # seconds in an adult after the last foot has landed (tuned)
+MAX_STEP_TIME = 0.95  # seconds in an adult; a standing walker with much more time waits before it steps (tuned)
+MAX_SWING_TIME = 1.3  # seconds in an adult that a foot may be in the air (tuned)
+MIN_FLIGHT_TIME = 0.06  # seconds in an adult with both of a runner's feet in the air (tuned)
+MIN_CONTACT_TIME = 0.16  # seconds in an adult that a runner's foot is on the ground (tuned)
+CONTACT_LENGTH = 0.7  # metres in an adult that a runner's body travels over a foot (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Footprints:
-    """Parallel arrays, in the order of landing. Times are in keys."""
+    """The footprints of a walk as parallel arrays, in the order of landing."""
 
     sides: Ints  # 0 is the left
-    points: Floats  # on the ground, under the ankle
-    yaws: Floats  # where the foot points
-    normals: Floats
-    lands: Ints
-    lifts: Ints  # when the foot leaves the ground on its way here; below zero if that is yet to be set
+    points: Floats  # (n, 3) on the ground, under the ankle
+    yaws: Floats  # the direction in which each foot points, in radians
+    normals: Floats  # (n, 3) of the ground
+    lands: Ints  # the key on which the foot lands
+    lifts: Ints  # the key on which the foot leaves its previous footprint; negative until `with_lifts` sets it
 
     def __len__(self) -> int:
         return len(self.sides)
 
     @cached_property
-    def turns(self) -> Floats:
-        """The axes of each sole."""
+    def sole_axes(self) -> Floats:
+        """The (n, 3, 3) rotation of each sole in the world."""
         return rotations.aimed(self.normals, -ahead_of(self.yaws))
 
     def before(self, index: int, side: int) -> int:
-        """The last footprint of one foot before another footprint."""
+        """Return the index of the last footprint of `side` that comes before footprint `index`."""
         return int(np.flatnonzero(self.sides[:index] == side)[-1])
 
     def after(self, index: int) -> int | None:
-        """The next footprint of the same foot."""
+        """Return the index of the same foot's next footprint, or None if it has none."""
         return next((int(i) for i in np.flatnonzero(self.sides == self.sides[index]) if i > index), None)
 
-    def middles(self, build: BodyMeasures, indices: list[int]) -> Floats:
-        """Of some soles."""
-        return self.points[indices] + (build.feet[0].tip - build.feet[0].heel) / 2 * ahead_of(self.yaws[indices])
+    def sole_centres(self, measures: BodyMeasures, indices: list[int]) -> Floats:
+        """Return the (n, 3) points half way from heel to tip for some footprints."""
+        return self.points[indices] + (measures.feet[0].tip - measures.feet[0].heel) / 2 * ahead_of(self.yaws[indices])
 
     def in_words(self, index: int) -> str:
+        """Return a footprint's name for messages, such as "footprint 3 (left)"."""
         return f"footprint {index - STARTING + 1} ({SIDE_WORDS[SIDES[self.sides[index]]]})"
 
     def speeds(self, interval: float) -> Floats:
-        """In the step onto each."""
+        """Return the level speed of the step onto each footprint, in m/s. `interval` is the seconds between keys."""
         spans = length(np.diff(self.points[:, :2], axis=0)) / (np.maximum(np.diff(self.lands), 1) * interval)
         return np.r_[0, 0, spans[1:]]
 
     def running(self, walker: Walker, runs: bool, interval: float) -> Floats:
-        """For each step, from 0 for a walk to 1 for a run."""
+        """Return for each footprint how much its step is a run, from 0 to 1."""
         return runs * np.clip((self.speeds(interval) / walker.tempo - 1.3) / 0.55, 0, 1)
 
 
-def with_lifts(prints: Footprints, walker: Walker, runs: bool, interval: float, is_under_way: bool) -> Footprints:
-    """Set when each foot leaves the ground, where that is not given.
+def with_lifts(footprints: Footprints, walker: Walker, runs: bool, interval: float, is_under_way: bool) -> Footprints:
+    """Return the footprints with every lift key set that is not set yet.
 
-    In a walk that is a little after the other has landed, by Boulic's law of double support. In a run it is before.
+    In a walk a foot lifts a little after the other has landed, by Boulic's law of double support. In a run it lifts
+    before. `is_under_way` says that the first foot is already in the air.
     """
-    if len(prints) == STARTING:
-        return prints
-    tempo, lifts = walker.tempo, prints.lifts.copy()
-    times = np.diff(prints.lands, prepend=0) * interval / tempo
-    usual, speeds = min(float(np.median(times[STARTING:])), 1.2), np.maximum(prints.speeds(interval) / tempo, 0.1)
+    if len(footprints) == STARTING:
+        return footprints
+    time_scale = walker.tempo
+    lifts = footprints.lifts.copy()
+    times = np.diff(footprints.lands, prepend=0) * interval / time_scale
+    usual = min(float(np.median(times[STARTING:])), 1.2)
+    speeds = np.maximum(footprints.speeds(interval) / time_scale, 0.1)
     # A step that is slow among quick ones, as over a fence, needs its time in the air.
     brief = np.minimum(times, 1.12 * np.quantile(times[STARTING:], 0.25))
     support = np.clip(0.46 * brief - 0.145, 0.05, 0.4) * np.where(
-        np.abs(np.diff(prints.points[:, 2], prepend=0)) > 0.1 * walker.build.leg, 0.9, 1
+        np.abs(np.diff(footprints.points[:, 2], prepend=0)) > 0.1 * walker.build.leg, 0.9, 1
     )
-    flight = np.maximum(times - np.maximum(CONTACT / speeds, SHORTEST_CONTACT), SHORTEST_FLIGHT)
-    support += prints.running(walker, runs, interval) * (-flight - support)
+    flight = np.maximum(times - np.maximum(CONTACT_LENGTH / speeds, MIN_CONTACT_TIME), MIN_FLIGHT_TIME)
+    support += footprints.running(walker, runs, interval) * (-flight - support)
     support[STARTING] = 0 if is_under_way else max(support[STARTING], min(LEAD + 0.08, 0.45 * times[STARTING]))
-    # With time to spare it waits if its feet are together, and else steps slowly, up to a point.
-    is_standing = np.roll(prints.speeds(interval) * times * tempo, 1) < 0.45 * walker.build.leg
-    waits = times - support > np.where(is_standing, max(LONGEST_STEP - 0.2, 1.4 * usual), SLOWEST_SWING)
-    support[waits] = (times - np.where(is_standing, max(0.8 * min(usual, 0.7), 0.42), SLOWEST_SWING))[waits]
+    # With time to spare the walker waits if its feet are together. Otherwise it steps slowly, up to a limit.
+    is_standing = np.roll(footprints.speeds(interval) * times * time_scale, 1) < 0.45 * walker.build.leg
+    waits = times - support > np.where(is_standing, max(MAX_STEP_TIME - 0.2, 1.4 * usual), MAX_SWING_TIME)
+    support[waits] = (times - np.where(is_standing, max(0.8 * min(usual, 0.7), 0.42), MAX_SWING_TIME))[waits]
     for index in np.flatnonzero(lifts < 0).tolist():
         if index >= STARTING:
-            own = prints.lands[prints.before(index, prints.sides[index])]
-            keys = round(support[index] * tempo / interval)
+            own = footprints.lands[footprints.before(index, footprints.sides[index])]
+            keys = round(support[index] * time_scale / interval)
             keys = max(keys, 1) if support[index] > 0.04 else min(keys, -1) if support[index] < -0.04 else keys
-            lift = max(prints.lands[index - 1] + keys, own + 2 * (index > STARTING))
-            lifts[index] = max(min(lift, prints.lands[index] - 2), own)
-    return replace(prints, lifts=lifts)
+            lift = max(footprints.lands[index - 1] + keys, own + 2 * (index > STARTING))
+            lifts[index] = max(min(lift, footprints.lands[index] - 2), own)
+    return replace(footprints, lifts=lifts)

@@ -1,8 +1,8 @@
-"""Reach something that is just out of range, as a sequence of modes (Kallmann, in the 2008 course, section 5.7.2).
+"""Reach something that is just out of range, by a sequence of modes (Kallmann, in the 2008 course, section 5.7.2).
 
 A mode moves one part: the weight goes onto one leg and the other steps, the arms come in, or the arm reaches. A
-best-first search orders them, and each is planned only when the search gets to it. A step is the gait's own, and
-where that collides the leg's or the trunk's own space is searched; the arms always are.
+best-first search orders the modes, and plans each only when it gets to it. A step comes from the gait, and where that
+collides the leg's or the trunk's own space is searched. Costs are in the units of `strain_of_reaching`.
 """
 
 import heapq
@@ -22,20 +22,27 @@ from ..progress import Progress
 from .destinations import WithinReach
 from .given_footprints import GivenFootprints, set_down
 from .start import WalkStart
-from .synthesis import Walk, perform
+from .synthesis import Walk, synthesise_walk
 from .walker import SIGNS
 
 Result = TypeVar("Result")
 
-EFFORT = 8  # modes that are planned before it is left to a whole walk
-STRIDES, SWERVES = (0.3, 0.45, 0.6, 0.75), (-0.35, 0.0, 0.35)  # legs, and radians from the way to the target
-STEP, STEP_PER_LEG, ARMS_IN, MOST_COST = 0.5, 0.4, 0.6, 2.2  # in the strain of a reach
-EASY_STRADDLE, LUNGE = 0.42, 9.0  # legs between the feet, and the cost of each more while a prop is handled
-SLOWLY = 0.6  # of the ordinary speed
-MOST_TURN = 0.9  # radians of one foot
+MAX_MODES = 8  # modes that are planned before a whole walk is tried instead (tuned)
+STEP_LENGTHS = (0.3, 0.45, 0.6, 0.75)  # leg lengths (tuned)
+STEP_ANGLES = (-0.35, 0.0, 0.35)  # radians from the direction of the target (tuned)
+STEP_COST = 0.5  # cost of any step (tuned)
+STEP_SIZE_COST = 0.4  # cost per leg length of a step, and per radian of its angle (tuned)
+ARMS_IN_COST = 0.6  # cost of relaxing the arms first (tuned)
+MAX_COST = 2.2  # cost above which a sequence is not tried (tuned)
+EASY_STANCE_WIDTH = 0.42  # leg lengths between the feet (tuned)
+LUNGE_COST = 9.0  # cost per leg length beyond `EASY_STANCE_WIDTH`, while a prop is handled (tuned)
+STEP_SPEED_SHARE = 0.6  # share of the ordinary speed (tuned)
+MAX_FOOT_TURN = 0.9  # radians in one step (tuned)
 
 
 class AdjustingStep(NamedTuple):
+    """One step toward a target: the side of the foot, and the point and yaw at which it lands."""
+
     side: int
     point: Floats
     yaw: float
@@ -43,36 +50,37 @@ class AdjustingStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _ModeNode:
-    """The modes so far. The last has not been planned yet."""
+    """A sequence of modes in the search, of which the last has not been planned yet."""
 
     start: WalkStart
     steps: tuple[AdjustingStep, ...]
     last: str  # "arms in", "step" or "reach"
-    spent: float
-    walk: Walk | None = None
+    cost: float  # of the sequence so far
+    walk: Walk | None = None  # the motion of the steps, once they have been planned
 
 
 def step_and_reach(
     start: WalkStart, goal: WithinReach, reach: Callable[[Walk], Result], progress: Progress
 ) -> Result | None:
-    """What `reach` gives after a step of one leg or of each, if that will do."""
+    """Return what `reach` gives after a step of one leg or of each, or None if no such steps will do."""
     queue: list[tuple[float, int, _ModeNode]] = []
-    numbers, effort = count(), EFFORT
+    numbers = count()
+    effort = MAX_MODES
 
     def offer(
-        start: WalkStart, steps: tuple[AdjustingStep, ...], last: str, spent: float, walk: Walk | None = None
+        start: WalkStart, steps: tuple[AdjustingStep, ...], last: str, cost_so_far: float, walk: Walk | None = None
     ) -> None:
-        total = spent + _strain(start, steps, goal)
+        total = cost_so_far + _strain(start, steps, goal)
         if last == "reach" and goal.is_handled:  # nobody stays in a lunge
-            total += LUNGE * max(
-                float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg - EASY_STRADDLE, 0
+            total += LUNGE_COST * max(
+                float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg - EASY_STANCE_WIDTH, 0
             )
-        if total < MOST_COST:
-            heapq.heappush(queue, (total, next(numbers), _ModeNode(start, steps, last, spent, walk)))
+        if total < MAX_COST:
+            heapq.heappush(queue, (total, next(numbers), _ModeNode(start, steps, last, cost_so_far, walk)))
 
-    def offer_steps(start: WalkStart, steps: tuple[AdjustingStep, ...], spent: float) -> None:
-        for step, cost in _steps(start, steps, goal.aim(start.walker.build)):
-            offer(start, (*steps, step), "step", spent + cost)
+    def offer_steps(start: WalkStart, steps: tuple[AdjustingStep, ...], cost_so_far: float) -> None:
+        for step, cost in _next_steps(start, steps, goal.target_point(start.walker.build)):
+            offer(start, (*steps, step), "step", cost_so_far + cost)
 
     offer_steps(start, (), 0.0)
     may_relax = True
@@ -83,7 +91,7 @@ def step_and_reach(
                 effort -= 2 if effort > 1 else 1
                 return reach(node.walk)
             if node.last == "arms in":
-                offer_steps(node.start.relaxed(0, progress), (), node.spent)
+                offer_steps(node.start.relaxed(0, progress), (), node.cost)
                 continue
             result = _stepped(node.start, node.steps, progress)
         except PlanError as refusal:
@@ -92,47 +100,53 @@ def step_and_reach(
             continue
         effort -= 1
         if isinstance(result, Walk):
-            offer(node.start, node.steps, "reach", node.spent, result)
-            offer_steps(node.start, node.steps, node.spent)
+            offer(node.start, node.steps, "reach", node.cost, result)
+            offer_steps(node.start, node.steps, node.cost)
         elif may_relax and node.start.may_relax(result):
-            heapq.heappush(queue, (0.0, next(numbers), _ModeNode(node.start, (), "arms in", ARMS_IN)))
+            heapq.heappush(queue, (0.0, next(numbers), _ModeNode(node.start, (), "arms in", ARMS_IN_COST)))
             may_relax = False
     return None
 
 
 def _feet(start: WalkStart, steps: tuple[AdjustingStep, ...]) -> tuple[Floats, Floats]:
-    points, yaws = start.initial_stance.points.copy(), start.initial_stance.yaws.copy()
+    """Return the (2, 3) points and the yaws of the feet after some steps."""
+    points = start.initial_stance.points.copy()
+    yaws = start.initial_stance.yaws.copy()
     for step in steps:
-        points[step.side], yaws[step.side] = step.point, step.yaw
+        points[step.side] = step.point
+        yaws[step.side] = step.yaw
     return points, yaws
 
 
 def _strain(start: WalkStart, steps: tuple[AdjustingStep, ...], goal: WithinReach) -> float:
+    """Return the strain of reaching the goal after some steps."""
     points, yaws = _feet(start, steps)
     return goal.strain(start.walker.build, points.mean(axis=0), yaws[0] + wrapped(yaws[1] - yaws[0]) / 2)
 
 
-def _steps(start: WalkStart, steps: tuple[AdjustingStep, ...], aim: Floats) -> Iterator[tuple[AdjustingStep, float]]:
-    """Of a leg that has not stepped yet, toward the target, with their costs."""
-    (points, yaws), build = _feet(start, steps), start.walker.build
-    for side, stride, swerve in product({0, 1} - {step.side for step in steps}, STRIDES, SWERVES):
+def _next_steps(
+    start: WalkStart, steps: tuple[AdjustingStep, ...], aim: Floats
+) -> Iterator[tuple[AdjustingStep, float]]:
+    """Yield the steps toward the point `aim` of a leg that has not stepped yet, with their costs."""
+    points, yaws = _feet(start, steps)
+    measures = start.walker.build
+    for side, stride, swerve in product({0, 1} - {step.side for step in steps}, STEP_LENGTHS, STEP_ANGLES):
         bearing = float(yaw_of(aim - points.mean(axis=0)))
-        point = points[side] + stride * build.leg * ahead_of(bearing + swerve)
-        turn = float(np.clip(0.6 * wrapped(bearing - yaws[side]), -MOST_TURN, MOST_TURN))
-        is_apart = SIGNS[side] * (point - points[1 - side]) @ left_of(yaws[side] + turn / 2) > build.passing
-        if is_apart and length(point - points[1 - side]) < 0.85 * build.leg:
+        point = points[side] + stride * measures.leg * ahead_of(bearing + swerve)
+        turn = float(np.clip(0.6 * wrapped(bearing - yaws[side]), -MAX_FOOT_TURN, MAX_FOOT_TURN))
+        is_apart = SIGNS[side] * (point - points[1 - side]) @ left_of(yaws[side] + turn / 2) > measures.foot_spacing
+        if is_apart and length(point - points[1 - side]) < 0.85 * measures.leg:
             yaw = yaws[side] + turn + 0.6 * SIGNS[side] * start.walker.toe_out
-            yield AdjustingStep(side, point, yaw), STEP + STEP_PER_LEG * (stride + abs(swerve))
+            yield AdjustingStep(side, point, yaw), STEP_COST + STEP_SIZE_COST * (stride + abs(swerve))
 
 
 def _stepped(start: WalkStart, steps: tuple[AdjustingStep, ...], progress: Progress) -> Walk | Collision:
+    """Return the walk that takes some steps, or the collision that prevents it."""
     sides, points, yaws = map(np.array, zip(*steps, strict=True))
-    given, planning_scene = (
-        GivenFootprints(sides, points, yaws, *np.full((2, len(steps)), np.nan)),
-        start.planning_scene,
-    )
-    speed = SLOWLY * start.walker.speed
-    prints, speed = set_down(
+    given = GivenFootprints(sides, points, yaws, *np.full((2, len(steps)), np.nan))
+    planning_scene = start.planning_scene
+    speed = STEP_SPEED_SHARE * start.walker.speed
+    footprints, speed = set_down(
         planning_scene.world.static, start.walker, start.initial_stance, given, speed, planning_scene.interval
     )
-    return perform(start, prints, speed, None, True, progress)
+    return synthesise_walk(start, footprints, speed, None, True, progress)

@@ -1,4 +1,4 @@
-"""Ground that moves, such as a lift or a drawbridge. It can be walked on for as long as it stands still."""
+"""Walk on ground that moves, such as a lift or a drawbridge, for as long as it stands still."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,20 +17,20 @@ from ..motion.verify import Collision
 from ..navigation.diagnosis import NoGround
 from .footprints import Footprints
 
-SHORTEST = 0.6  # seconds that a halt must last, which is about one step
-SMALLEST = 0.1  # square metres in an adult of level surface, which is room for both feet
-STILL = 1e-6  # metres by which something that stands still may stray from one key to the next
-BEARING = 0.05  # metres in an adult, above and below a footprint, within which its ground must be
-UNDERFOOT = 0.22  # metres in an adult below an ankle within which the character stands on something
+MIN_STOP_TIME = 0.6  # seconds that a platform must stand still, which is about one step (tuned)
+MIN_PLATFORM_AREA = 0.1  # square metres in an adult of level surface, which is enough for both feet (tuned)
+STILL_TOLERANCE = 1e-6  # metres by which something that stands still may stray from one key to the next (tuned)
+SUPPORT_TOLERANCE = 0.05  # metres in an adult above and below a footprint, within which its ground must be (tuned)
+UNDERFOOT_DEPTH = 0.22  # metres in an adult below an ankle, within which the character stands on a surface (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class PlatformStop:
-    """Some movers, which stand still together over a time."""
+    """A span of time over which some movers stand still together, and can be used as ground."""
 
-    obstacles: tuple[Obstacle, ...]
-    begins: float  # seconds
-    ends: float  # infinite if they are not known to move again
+    obstacles: tuple[Obstacle, ...]  # the movers as they stand then
+    begins: float  # seconds from the start
+    ends: float  # seconds from the start; infinite if the movers are not known to move again
 
     @property
     def names(self) -> list[str]:
@@ -43,29 +43,29 @@ class PlatformStop:
 
 @dataclass(frozen=True, eq=False)
 class MissingGround(Collision):
-    """The ground is not there when a foot needs it. That stops a walk as a collision does."""
+    """A fault in which the ground is not there when a foot needs it. It stops a walk as a collision does."""
 
     @property
     def in_words(self) -> str:
         return f"{self.struck} would not be under the {self.part}"
 
 
-def halts(world: World, size: float) -> list[PlatformStop]:
-    """Return the halts of the movers that have room to stand on, the earliest first."""
+def platform_stops(world: World, size: float) -> list[PlatformStop]:
+    """Return the stops of the movers that are large enough to stand on, the earliest first."""
     spans: dict[tuple[float, float], list[Obstacle]] = {}
     for mover in world.movers:
-        for first, last, state in _rests(mover):
+        for first, last, state in _still_runs(mover):
             ends = np.inf if last == len(mover.states) - 1 else last * world.interval
-            if ends - first * world.interval >= SHORTEST:
+            if ends - first * world.interval >= MIN_STOP_TIME:
                 spans.setdefault((first * world.interval, ends), []).append(state)
     found = (PlatformStop(tuple(spans[span]), *span) for span in sorted(spans))
-    return [halt for halt in found if max(map(_level_area, halt.obstacles)) > SMALLEST * size**2]
+    return [stop for stop in found if max(map(_level_area, stop.obstacles)) > MIN_PLATFORM_AREA * size**2]
 
 
-def halted(world: World, some: Sequence[PlatformStop]) -> World:
-    """Return a world in which some movers stand for ever where they halt."""
-    for halt in some:
-        world = world.without(halt.names).frozen(halt.obstacles)
+def with_platforms_stopped(world: World, stops: Sequence[PlatformStop]) -> World:
+    """Return a world in which the movers of some stops stand there for ever."""
+    for stop in stops:
+        world = world.without(stop.names).frozen(stop.obstacles)
     return world
 
 
@@ -75,16 +75,18 @@ def mover_underfoot(world: World, frames: Floats, size: float) -> str | None:
         return None
     ankles = frames[FEET, :, 3]
     moving = world.moving_at(0, np.array([ankles.min(axis=0) - size, ankles.max(axis=0) + size]))
-    own, still = (ground_hits(s.tree, ankles, ankles - UNDERFOOT * size * Z, size) for s in (moving, world.static))
-    is_borne = own.found & (own.distance < still.distance - BEARING * size)
+    own, still = (
+        ground_hits(s.tree, ankles, ankles - UNDERFOOT_DEPTH * size * Z, size) for s in (moving, world.static)
+    )
+    is_borne = own.found & (own.distance < still.distance - SUPPORT_TOLERANCE * size)
     return moving.name_of(own.triangle[is_borne.argmax()]) if is_borne.any() else None
 
 
-def halt_underfoot(world: World, frames: Floats, size: float) -> list[PlatformStop]:
-    """Return the halt of the mover that a pose stands on, if it stands on one. Refuses one that is under way."""
+def stop_underfoot(world: World, frames: Floats, size: float) -> list[PlatformStop]:
+    """Return a list of the stop of the mover that a pose stands on, or an empty one. Refuse a mover that is moving."""
     if (name := mover_underfoot(world, frames, size)) is None:
         return []
-    own = [halt for halt in halts(world, size) if name in halt.names]
+    own = [stop for stop in platform_stops(world, size) if name in stop.names]
     if own and own[0].begins == 0:
         return own[:1]
     raise PlanError(
@@ -95,48 +97,53 @@ def halt_underfoot(world: World, frames: Floats, size: float) -> list[PlatformSt
     )
 
 
-def stances(prints: Footprints, keys: int, interval: float) -> Floats:
-    """Return (footprints, 2) seconds from and until which each is stood on, in a motion of some keys."""
-    following = [prints.after(index) for index in range(len(prints))]
-    lifts = [keys - 1 if index is None else prints.lifts[index] for index in following]
-    return np.column_stack([prints.lands, lifts]) * interval
+def stance_times(footprints: Footprints, keys: int, interval: float) -> Floats:
+    """Return the (footprints, 2) seconds from and until which each footprint is stood on.
+
+    The motion has `keys` keys.
+    """
+    following = [footprints.after(index) for index in range(len(footprints))]
+    lifts = [keys - 1 if index is None else footprints.lifts[index] for index in following]
+    return np.column_stack([footprints.lands, lifts]) * interval
 
 
-def is_on(halt: PlatformStop, points: Floats, size: float) -> Bools:
-    """Tell which of some points of the ground lie on what halts."""
+def is_on(stop: PlatformStop, points: Floats, size: float) -> Bools:
+    """Tell which of (n, 3) ground points lie on the movers of a stop."""
     return ground_hits(
-        Scenery(halt.obstacles).tree, points + BEARING * size * Z, points - BEARING * size * Z, size
+        Scenery(stop.obstacles).tree, points + SUPPORT_TOLERANCE * size * Z, points - SUPPORT_TOLERANCE * size * Z, size
     ).found
 
 
-def first_fall(world: World, points: Floats, spans: Floats, size: float) -> MissingGround | None:
-    """Find the first time at which a point of the ground that a mover bears at any time has nothing under it.
+def first_missing_ground(world: World, points: Floats, spans: Floats, size: float) -> MissingGround | None:
+    """Find the first time at which a mover has left a point that is being stood on.
 
-    Each of the (n, 3) points is stood on over one of the (n, 2) spans of seconds.
+    Each of the (n, 3) points is stood on over one of the (n, 2) spans of seconds. Points on static ground, and points
+    that no mover ever supports, are ignored.
     """
     if not world.movers:
         return None
-    reach, falls = BEARING * size * Z, []
+    reach = SUPPORT_TOLERANCE * size * Z
+    falls = []
     is_firm = ground_hits(world.static.tree, points + reach, points - reach, size).found
     for point, (begins, ends) in zip(points[~is_firm], spans[~is_firm], strict=True):
-        bearers = [_bearer(world, index, point, size) for index in range(len(world.movers[0].states))]
+        supports = [_supporting_mover(world, index, point, size) for index in range(len(world.movers[0].states))]
         first, last = (world.index_of(time + 1e-9)[0] for time in (begins, ends))
-        name = bearers[first] or next(filter(None, bearers), None)
-        if name and None in bearers[first : last + 1]:
-            time = max(bearers.index(None, first) * world.interval, begins)
+        name = supports[first] or next(filter(None, supports), None)
+        if name and None in supports[first : last + 1]:
+            time = max(supports.index(None, first) * world.interval, begins)
             falls.append(MissingGround(float(time), FEET[0], "foot", name, 0.0, point))
     return min(falls, key=lambda fall: fall.time, default=None)
 
 
 def first_fall_of(world: World, body: Body, frames: Floats) -> MissingGround | None:
-    """Find the first time at which a mover leaves a pose that is held with nothing under a foot."""
+    """Find the first time at which a mover leaves a held (joints, 3, 4) pose with nothing under a foot."""
     soles = [body.skin(frames[None], np.flatnonzero(np.isin(body.probe_joints, whole_foot(f))))[0] for f in FEET]
     points = np.array([sole[sole[:, 2].argmin()] for sole in soles if len(sole)]).reshape(-1, 3)
-    return first_fall(world, points, np.tile((0.0, world.horizon), (len(points), 1)), body.skeleton.size)
+    return first_missing_ground(world, points, np.tile((0.0, world.horizon), (len(points), 1)), body.skeleton.size)
 
 
 def blamed_on_a_mover(world: World, refusal: PlanError, size: float) -> PlanError:
-    """Return a refusal for a lack of ground with the name of the mover that is there at some time, if one is."""
+    """Reword a `NoGround` refusal to name the mover that is at its place at some time. Return any other as it is."""
     if not isinstance(refusal, NoGround) or refusal.where is None:
         return refusal
     point = np.array(refusal.where)
@@ -151,10 +158,10 @@ def blamed_on_a_mover(world: World, refusal: PlanError, size: float) -> PlanErro
     return refusal
 
 
-def _bearer(world: World, index: int, point: Floats, size: float) -> str | None:
+def _supporting_mover(world: World, index: int, point: Floats, size: float) -> str | None:
     """Return the name of a mover that has a surface at a point, in one of the world's states."""
-    ends = point + np.outer((-1, 1), BEARING * size * Z)
-    box = ends + np.outer((-1, 1), (1, 1, 0)) * BEARING * size
+    ends = point + np.outer((-1, 1), SUPPORT_TOLERANCE * size * Z)
+    box = ends + np.outer((-1, 1), (1, 1, 0)) * SUPPORT_TOLERANCE * size
     near = Scenery([state for mover in world.movers if (state := mover.states[index])], box)
     if not near.obstacles:
         return None
@@ -162,8 +169,8 @@ def _bearer(world: World, index: int, point: Floats, size: float) -> str | None:
     return near.name_of(hit.triangle[0]) if hit.found[0] else None
 
 
-def _rests(mover: Mover) -> Iterator[tuple[int, int, Obstacle]]:
-    """Yield the first and the last index of each run of states in which a mover stays, and its state."""
+def _still_runs(mover: Mover) -> Iterator[tuple[int, int, Obstacle]]:
+    """Yield the first and the last index of each run of states in which a mover stands still, and its state."""
     states = mover.states
     stays = [_is_same(a, b) for a, b in zip(states, [*states[1:], states[-1]], strict=True)]
     for is_still, run in groupby(range(len(states)), stays.__getitem__):
@@ -173,12 +180,14 @@ def _rests(mover: Mover) -> Iterator[tuple[int, int, Obstacle]]:
 
 
 def _is_same(a: Obstacle | None, b: Obstacle | None) -> bool:
+    """Tell whether two states of a mover have the same mesh in the same place."""
     if a is None or b is None or a is b:
         return a is b
-    return a.mesh is b.mesh and np.abs(a.matrix - b.matrix).max() < STILL
+    return a.mesh is b.mesh and np.abs(a.matrix - b.matrix).max() < STILL_TOLERANCE
 
 
 def _level_area(obstacle: Obstacle) -> float:
+    """Return the area of an obstacle's nearly level triangles, in square metres."""
     a, b, c = obstacle.triangles().swapaxes(0, 1)
     normals = cross(b - a, c - a) / 2
     return float(length(normals)[np.abs(normals[:, 2]) > 0.9 * length(normals)].sum())

@@ -1,4 +1,4 @@
-"""A character as it sets out on a walk: its space, the ground under it, and any prelude."""
+"""Prepare a character for a walk: its collision space, the ground under it, and any prelude in which it relaxes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,66 +20,74 @@ from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..manipulation.reach import plan_relax
 from ..motion.verify import Collision
 from ..progress import Progress
-from .carry_pose import laden_build
-from .gait import LONGEST_BLEND
-from .initial_stance import InitialStance, read_outset
-from .platforms import PlatformStop, halt_underfoot, halted, mover_underfoot
+from .carry_pose import with_carry_pose
+from .gait import MAX_BLEND_TIME
+from .initial_stance import InitialStance, read_initial_stance
+from .platforms import PlatformStop, mover_underfoot, stop_underfoot, with_platforms_stopped
 from .style import Style
 from .walker import Walker, build_of
 
-FEWEST_KEYS = 3.5  # to an ordinary step; with fewer, the feet go through the floor between them
-ARMPIT = 0.02  # metres in an adult
-GROUND = "the level of the feet"
-LOOKS = 300  # rays by which a floor is looked for, in a sunflower's pattern that lines up with no boards
-GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # radians from each of those to the next
-CLOSE_BY = 0.35  # metres in an adult, which covers both feet
-FURTHER_OFF = 3.0  # metres in an adult, which reaches out of a lift's shaft
-MUCH = 0.15  # of the rays, which is more than a rug gets
-ON_THE_LEVEL = 0.05  # metres in an adult above or below the soles
+MIN_KEYS_PER_STEP = 3.5  # with fewer keys to an ordinary step, the feet go through the floor between them (tuned)
+ARMPIT_OVERLAP = 0.02  # metres in an adult by which an upper arm may sink into the body (tuned)
+GROUND = "the level of the feet"  # what messages call the floor that is added to a scene without one
+FLOOR_RAYS = 300  # rays that look for a floor, in a sunflower pattern that lines up with no floorboards (tuned)
+GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # radians from each of those rays to the next
+NEAR_FLOOR_RADIUS = 0.35  # metres in an adult, which covers both feet (tuned)
+FAR_FLOOR_RADIUS = 3.0  # metres in an adult, which reaches out of a lift's shaft (tuned)
+FAR_FLOOR_SHARE = 0.15  # share of the far rays that must find a floor, which is more than a rug gets (tuned)
+FLOOR_LEVEL_TOLERANCE = 0.05  # metres in an adult above or below the soles (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class WalkStart:
-    """A character as it sets out."""
+    """A character that is ready to set out on a walk."""
 
     planning_scene: PlanningScene
-    space: BodySpace
+    space: BodySpace  # the space in which the walk is verified
     walker: Walker
     initial_stance: InitialStance
-    before: Floats  # (keys, joints, 3, 4): a prelude, in which it relaxes
-    has_floor: bool
-    halts: tuple[
-        PlatformStop, ...
-    ] = ()  # of the movers that are taken for ground, and stand still in the situation's world
-    moving: World | None = None  # the world as it really is, if there are any such
+    prelude_frames: Floats  # (keys, joints, 3, 4) of a motion before the walk, in which the character relaxes
+    has_floor: bool  # false if a floor had to be added under the feet
+    # The movers that are used as ground, and stand still in `planning_scene.world`.
+    platform_stops: tuple[PlatformStop, ...] = ()
+    moving_world: World | None = None  # the world in which those movers do move, if there are any
 
     @property
     def prelude(self) -> int:
-        return len(self.before)
+        """The number of keys before the walk itself begins."""
+        return len(self.prelude_frames)
 
     def may_relax(self, hit: Collision) -> bool:
-        """Whether a collision may come from the start pose, such as an arm that is still in a cupboard."""
-        is_early = hit.time < LONGEST_BLEND * self.walker.tempo and not 0 < hit.joint < UPPER_BODY
+        """Tell whether relaxing first might avoid a collision, as for an arm that is still in a cupboard."""
+        is_early = hit.time < MAX_BLEND_TIME * self.walker.tempo and not 0 < hit.joint < UPPER_BODY
         return (
             is_early and not self.prelude and not self.planning_scene.at_rest and self.initial_stance.swinging is None
         )
 
     @property
     def world(self) -> World:
-        """The world as it really is."""
-        return self.moving or self.planning_scene.world
+        """The world as it really is, with the platforms moving."""
+        return self.moving_world or self.planning_scene.world
 
-    def aboard(self, halts: Sequence[PlatformStop]) -> "WalkStart":
-        """Return this start with more movers taken for ground."""
-        if not halts:
+    def with_platforms(self, stops: Sequence[PlatformStop]) -> "WalkStart":
+        """Return this start with the movers of more stops used as ground."""
+        if not stops:
             return self
-        planning_scene = replace(self.planning_scene, world=halted(self.planning_scene.world, halts))
+        planning_scene = replace(self.planning_scene, world=with_platforms_stopped(self.planning_scene.world, stops))
         space = self.space.among(planning_scene.world.static.tree)
-        return replace(self, planning_scene=planning_scene, space=space, halts=(*self.halts, *halts), moving=self.world)
+        return replace(
+            self,
+            planning_scene=planning_scene,
+            space=space,
+            platform_stops=(*self.platform_stops, *stops),
+            moving_world=self.world,
+        )
 
     def relaxed(self, seed: int, progress: Progress) -> "WalkStart":
+        """Return this start after a prelude that brings the character to a relaxed stance."""
         frames = plan_relax(self.planning_scene, seed, progress).frames
-        keys, seconds = len(frames) - 1, (len(frames) - 1) * self.planning_scene.interval
+        keys = len(frames) - 1
+        seconds = (len(frames) - 1) * self.planning_scene.interval
         planning_scene = replace(
             self.planning_scene, frames=frames[-1], previous=None, world=self.planning_scene.world.after(keys)
         )
@@ -91,52 +99,57 @@ class WalkStart:
             planning_scene=planning_scene,
             space=treading_space(planning_scene, progress),
             initial_stance=initial_stance,
-            before=frames[:-1],
-            halts=tuple(replace(halt, begins=halt.begins - seconds, ends=halt.ends - seconds) for halt in self.halts),
-            moving=self.moving and self.moving.after(keys),
+            prelude_frames=frames[:-1],
+            platform_stops=tuple(
+                replace(stop, begins=stop.begins - seconds, ends=stop.ends - seconds) for stop in self.platform_stops
+            ),
+            moving_world=self.moving_world and self.moving_world.after(keys),
         )
 
 
 def begin(planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bool, progress: Progress) -> WalkStart:
+    """Return the start of a walk from the scene's pose. Refuse a pose or a frame rate that allows no walk."""
     walker = Walker.of(build_of(planning_scene.body.bare, bends_toes), style, seed)
-    if (keys := 0.54 * walker.tempo / planning_scene.interval) < FEWEST_KEYS:
+    if (keys := 0.54 * walker.tempo / planning_scene.interval) < MIN_KEYS_PER_STEP:
+        needed_rate = np.ceil(MIN_KEYS_PER_STEP / keys / planning_scene.interval)
         raise PlanError(
             "bad_input",
             f"At {1 / planning_scene.interval:.3g} frames a second, a step has too few keys to stay out of the floor. "
-            f"Raise the scene's frame rate to {np.ceil(FEWEST_KEYS / keys / planning_scene.interval):.0f} or more.",
+            f"Raise the scene's frame rate to {needed_rate:.0f} or more.",
         )
-    given, halts = planning_scene.world, halt_underfoot(planning_scene.world, planning_scene.frames, walker.build.size)
-    planning_scene = replace(planning_scene, world=halted(given, halts))
+    given = planning_scene.world
+    stops = stop_underfoot(planning_scene.world, planning_scene.frames, walker.build.size)
+    planning_scene = replace(planning_scene, world=with_platforms_stopped(given, stops))
     world = with_floor(planning_scene)
     planning_scene, has_floor = replace(planning_scene, world=world), world is planning_scene.world
     space = treading_space(planning_scene, progress)
     if planning_scene.body.loads:
-        walker = replace(walker, build=laden_build(walker.build, planning_scene, progress))
+        walker = replace(walker, build=with_carry_pose(walker.build, planning_scene, progress))
     previous = None if planning_scene.previous is None else planning_scene.previous_in(space)
-    initial_stance = read_outset(world.static.tree, walker.build, space.start_frames, previous, planning_scene.interval)
+    initial_stance = read_initial_stance(
+        world.static.tree, walker.build, space.start_frames, previous, planning_scene.interval
+    )
     before = np.empty((0, *planning_scene.frames.shape))
     return WalkStart(
-        planning_scene, space, walker, initial_stance, before, has_floor, tuple(halts), given if halts else None
+        planning_scene, space, walker, initial_stance, before, has_floor, tuple(stops), given if stops else None
     )
 
 
 def with_floor(planning_scene: PlanningScene) -> World:
     """Return the world, with a level floor at the soles if the scene has no floor where the character is."""
-    world, ankles, build = (
-        planning_scene.world,
-        planning_scene.frames[FEET, :, 3],
-        build_of(planning_scene.body.bare, True),
-    )
-    if name := mover_underfoot(world, planning_scene.frames, build.size):
+    world = planning_scene.world
+    ankles = planning_scene.frames[FEET, :, 3]
+    measures = build_of(planning_scene.body.bare, True)
+    if name := mover_underfoot(world, planning_scene.frames, measures.size):
         raise PlanError(
             "start_blocked",
             f"The character stands on '{name}', which moves. It can only walk on what stands still.",
             ankles[0],
         )
-    if ground_hits(world.static.tree, ankles + build.leg * Z, ankles - 1e4 * Z, build.size).found.any():
+    if ground_hits(world.static.tree, ankles + measures.leg * Z, ankles - 1e4 * Z, measures.size).found.any():
         return world
-    heights = [ankle[2] - foot.ankle[2] for ankle, foot in zip(ankles, build.feet, strict=True)]
-    if _has_floor_around(world.at(0).tree, np.append(ankles[:, :2].mean(axis=0), min(heights)), build.size):
+    heights = [ankle[2] - foot.ankle[2] for ankle, foot in zip(ankles, measures.feet, strict=True)]
+    if _has_floor_around(world.at(0).tree, np.append(ankles[:, :2].mean(axis=0), min(heights)), measures.size):
         return world
     (x, y, _), (last_x, last_y, _) = (
         ankles[0] + np.outer([-1e3, 1e3], (1, 1, 0)) if world.static.region is None else world.static.region
@@ -146,22 +159,28 @@ def with_floor(planning_scene: PlanningScene) -> World:
     return world.frozen([Obstacle(GROUND, floor, np.eye(4))])
 
 
-def _has_floor_around(tree: TriangleTree, place: Floats, size: float) -> bool:
-    """Tell whether the knees see a floor on the level of a place: any close by, or much of one further off.
+def _has_floor_around(tree: TriangleTree, position: Floats, size: float) -> bool:
+    """Tell whether rays from the knees find a floor that is level with `position`.
 
-    The place is then over a gap in that floor, and not in a scene that has none.
+    Any floor close by counts, and so does much of one further off. The position is then over a gap in that floor, and
+    not in a scene that has none.
     """
-    numbers, shares = np.arange(1, LOOKS + 1), []
-    for radius in (CLOSE_BY, FURTHER_OFF):
-        spread = radius * np.sqrt(numbers / LOOKS)[:, None] * ahead_of(numbers * GOLDEN_ANGLE)
-        hits = queries.first_crossing(tree, place + 0.5 * size * Z, place + size * (spread - ON_THE_LEVEL * Z))
+    numbers = np.arange(1, FLOOR_RAYS + 1)
+    shares = []
+    for radius in (NEAR_FLOOR_RADIUS, FAR_FLOOR_RADIUS):
+        spread = radius * np.sqrt(numbers / FLOOR_RAYS)[:, None] * ahead_of(numbers * GOLDEN_ANGLE)
+        hits = queries.first_crossing(
+            tree, position + 0.5 * size * Z, position + size * (spread - FLOOR_LEVEL_TOLERANCE * Z)
+        )
         is_flat = np.abs(queries.normals(tree.triangles[hits.triangle[hits.found]])[:, 2]) > 0.9
-        shares.append((is_flat & (hits.point[hits.found, 2] < place[2] + ON_THE_LEVEL * size)).sum() / LOOKS)
-    return bool(shares[0] > 0 or shares[1] > MUCH)
+        shares.append(
+            (is_flat & (hits.point[hits.found, 2] < position[2] + FLOOR_LEVEL_TOLERANCE * size)).sum() / FLOOR_RAYS
+        )
+    return bool(shares[0] > 0 or shares[1] > FAR_FLOOR_SHARE)
 
 
 def treading_space(planning_scene: PlanningScene, progress: Progress) -> BodySpace:
-    """The space in which a walk is verified. Nothing in it is planted."""
+    """Return the space in which a walk is verified, where no joint is planted. Refuse a sitting or lying start."""
     space = starting_space(planning_scene, progress, may_stride=True)
     if space.allowed_contacts.planted[0]:
         raise PlanError(
@@ -176,11 +195,13 @@ def treading_space(planning_scene: PlanningScene, progress: Progress) -> BodySpa
 
 
 def with_soft_armpits(space: BodySpace) -> BodySpace:
-    """An upper arm that swings or carries brushes the side of the chest, which is soft.
+    """Return a space in which the upper arms may brush the side of the chest, as they do in swinging or carrying.
 
-    One that touches it even as it hangs, or a cartoon's head, is left to the forearm to keep out.
+    Where an upper arm already touches at the start, as on a cartoon's head, that pair is not checked. The forearm still
+    is.
     """
-    (_, links, pairs), gaps = space.body.spheres, space.allowed_contacts.pair_gaps
+    _, links, pairs = space.body.spheres
+    gaps = space.allowed_contacts.pair_gaps
     is_upper_arm = np.isin(links[pairs[:, 0], 0], space.body.skeleton.named("upper_arm"))
-    gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT * space.size), gaps)
+    gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT_OVERLAP * space.size), gaps)
     return replace(space, allowed_contacts=space.allowed_contacts._replace(pair_gaps=gaps))

@@ -1,4 +1,4 @@
-"""The steps that legs can take from a state, and their energy before the scene is looked at."""
+"""List the steps that legs can take from a search state, with their energy before the scene is looked at."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -8,131 +8,189 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of, wrapped
-from .beam import Beam, by_promise, firsts
-from .heuristic import FACINGS, TURNS, RouteHeuristic
+from .beam import STANDING, STEPPING, Beam, best_first, without_duplicates
+from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic
 from .walker import SIGNS, Walker
 
-LANE = 0.07  # metres in an adult between the places beside the route
-LANES, LANES_IN_TRAFFIC = 6, 15
-SHARES = np.array([-0.3, 0, 0.14, 0.3, 0.45, 0.6, 0.75, 0.87, 0.94, 1, 1.06, 1.14])  # of the natural step
-OPENINGS = np.array([-1, 0, 1, 2, 3, 4])  # facings by which a step may turn toward its own side
-LONGEST, WIDEST, FURTHEST_BACK = 1.12, 0.68, 0.62  # of a leg
-SHUFFLE = 0.82  # of the natural time, for a step that goes nowhere
-MOST_TWIST = np.radians(118)  # that one foot turns in the air
+LANE_WIDTH = 0.07  # metres in an adult between the lanes beside the route (tuned)
+MAX_LANE = 6  # lanes to each side of the route (tuned)
+MAX_LANE_AMONG_MOVERS = 15  # lanes to each side of the route when there are movers (tuned)
+# Shares of the natural step (tuned).
+STEP_SHARES = np.array([-0.3, 0, 0.14, 0.3, 0.45, 0.6, 0.75, 0.87, 0.94, 1, 1.06, 1.14])
+# Facings by which a step may turn toward the side of the stepping foot (tuned).
+FACING_CHANGES = np.array([-1, 0, 1, 2, 3, 4])
+MAX_STEP_LENGTH = 1.12  # leg lengths (tuned)
+MAX_STEP_WIDTH = 0.68  # leg lengths (tuned)
+MAX_BACK_STEP = 0.62  # leg lengths (tuned)
+SHUFFLE_TIME_SHARE = 0.82  # share of the natural time that a step on the spot takes (tuned)
+MAX_SWING_TURN = np.radians(118)  # radians that one foot turns in the air (tuned)
 
-# Energy, where an ordinary step takes 2: one for its time, and one for its push.
-ODD_LENGTH, CHANGE, SIDEWAYS, BACKWARD, TURNING, LOOKING_AWAY = 2.5, 0.6, 3.0, 2.5, 1.2, 0.25
-OFF_ROUTE, RETURNING, STOPPING = 1.5, 2.5, 1.3
+ODD_LENGTH_COST = 2.5  # energy weight of an unnatural length; an ordinary step takes 2, for time and push (tuned)
+LENGTH_CHANGE_COST = 0.6  # energy per squared change of the step ratio from one step to the next (tuned)
+SIDE_STEP_COST = 3.0  # energy of moving sideways by an ordinary step's length (tuned)
+BACK_STEP_COST = 2.5  # energy of moving backward by an ordinary step's length (tuned)
+TURN_COST = 1.2  # energy per squared radian (tuned)
+FACING_AWAY_COST = 0.25  # energy per step that faces across the route (tuned)
+OFF_ROUTE_COST = 1.5  # energy per step and per metre beside the route (tuned)
+RETURN_COST = 2.5  # estimated energy per metre back to the route (tuned)
+STOPPING_COST = 1.3  # estimated energy of the last step, which brings the feet together (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class StepCandidates:
+    """The generator of successor states for the footprint search."""
+
     walker: Walker
-    guide: RouteHeuristic
+    heuristic: RouteHeuristic
     goal_yaws: Floats
-    in_traffic: bool  # so that it may stray further, and time tells states apart
+    has_movers: bool  # if so, the walker may stray further, and states at different times are distinct
 
-    def _moves(self, beam: Beam, hopeful: Ints) -> tuple[Ints, Ints, Ints, Ints, Ints]:
-        """The parent, grain, lane, facing and goal of every step that might be taken."""
-        guide, in_traffic, last = self.guide, self.in_traffic, len(self.guide.steps) - 1
-        is_rough, grains = guide.is_rough[beam.along[hopeful]].any(), np.arange(last + 1)
-        alongs = np.rint(np.interp(guide.steps[beam.along[hopeful], None] + SHARES, guide.steps, grains)).astype(int)
-        rows = list(product(range(len(SHARES)), (-3, -1, 0, 1, 3) if in_traffic else (-1, 0, 1), OPENINGS))
+    def _lattice_moves(self, beam: Beam, active: Ints) -> tuple[Ints, Ints, Ints, Ints, Ints]:
+        """Return the parent, route index, lane, facing and goal index of every step that might be taken."""
+        heuristic = self.heuristic
+        has_movers = self.has_movers
+        last = len(self.heuristic.step_counts) - 1
+        is_rough = heuristic.is_rough[beam.route_index[active]].any()
+        samples = np.arange(last + 1)
+        route_indices = np.rint(
+            np.interp(
+                heuristic.step_counts[beam.route_index[active], None] + STEP_SHARES, heuristic.step_counts, samples
+            )
+        ).astype(int)
+        rows = list(product(range(len(STEP_SHARES)), (-3, -1, 0, 1, 3) if has_movers else (-1, 0, 1), FACING_CHANGES))
         if is_rough:
-            reach = min(int(LONGEST * self.walker.build.leg / guide.grain), last)
-            alongs = np.hstack([alongs, beam.along[hopeful, None] + np.arange(1, reach + 1)]).clip(0, last)
-            rows += product(range(len(SHARES), alongs.shape[1]), (-2, -1, 0, 1, 2), (0,))
-            rows += product(range(len(SHARES), alongs.shape[1]), (0,), (-1, 1))
-        picks, shifts, openings = np.array(rows).T
-        lanes = beam.lane[hopeful, None] + shifts
-        facings = (beam.facing[hopeful, None] + openings * (2 * beam.side[hopeful, None] - 1)) % FACINGS
-        moves = np.stack(np.broadcast_arrays(hopeful[:, None], alongs[:, picks], lanes, facings, -1)).reshape(5, -1)
-        moves = moves[:, np.abs(moves[2]) <= (LANES_IN_TRAFFIC if in_traffic else LANES)]
-        ends = np.rint(wrapped(self.goal_yaws - guide.route.yaws[-1]) / TURNS[1]).astype(int) % FACINGS
-        arrivals = np.stack(np.broadcast_arrays(hopeful[:, None], last, 0, ends, np.arange(len(ends)))).reshape(5, -1)
-        parent, along, lane, facing, goal = np.hstack([moves, arrivals])
-        return parent, along, lane, facing, goal
+            reach = min(int(MAX_STEP_LENGTH * self.walker.build.leg / heuristic.spacing), last)
+            route_indices = np.hstack([route_indices, beam.route_index[active, None] + np.arange(1, reach + 1)]).clip(
+                0, last
+            )
+            rows += product(range(len(STEP_SHARES), route_indices.shape[1]), (-2, -1, 0, 1, 2), (0,))
+            rows += product(range(len(STEP_SHARES), route_indices.shape[1]), (0,), (-1, 1))
+        picks, shifts, facing_changes = np.array(rows).T
+        lanes = beam.lane[active, None] + shifts
+        facings = (beam.facing[active, None] + facing_changes * (2 * beam.side[active, None] - 1)) % FACING_COUNT
+        moves = np.stack(np.broadcast_arrays(active[:, None], route_indices[:, picks], lanes, facings, -1)).reshape(
+            5, -1
+        )
+        moves = moves[:, np.abs(moves[2]) <= (MAX_LANE_AMONG_MOVERS if has_movers else MAX_LANE)]
+        ends = np.rint(wrapped(self.goal_yaws - heuristic.route.yaws[-1]) / FACING_ANGLES[1]).astype(int) % FACING_COUNT
+        arrivals = np.stack(np.broadcast_arrays(active[:, None], last, 0, ends, np.arange(len(ends)))).reshape(5, -1)
+        parent, route_index, lane, facing, goal = np.hstack([moves, arrivals])
+        return parent, route_index, lane, facing, goal
 
-    def steps(self, beam: Beam, hopeful: Ints, most: int) -> Beam:
-        """Those that legs can take, the best way to each state, and the most promising first."""
-        walker, build, guide = self.walker, self.walker.build, self.guide
-        parent, along, lane, facing, goal = self._moves(beam, hopeful)
-        low, places = along.min(), guide.route.at(np.arange(along.min(), along.max() + 1) * guide.grain)
-        heading, turn = places[1][along - low], TURNS[facing]
-        station = places[0][along - low] + (LANE * build.scale * lane)[:, None] * left_of(places[1])[along - low]
+    def steps(self, beam: Beam, active: Ints, limit: int) -> Beam:
+        """Return up to `limit` steps from the `active` states that legs can take, best first.
+
+        Of the steps that end in the same state, only the cheapest is kept.
+        """
+        walker = self.walker
+        measures = self.walker.build
+        heuristic = self.heuristic
+        parent, route_index, lane, facing, goal = self._lattice_moves(beam, active)
+        low = route_index.min()
+        places = heuristic.route.at(np.arange(route_index.min(), route_index.max() + 1) * heuristic.spacing)
+        heading = places[1][route_index - low]
+        turn = FACING_ANGLES[facing]
+        position = (
+            places[0][route_index - low]
+            + (LANE_WIDTH * measures.scale * lane)[:, None] * left_of(places[1])[route_index - low]
+        )
         yaw = np.where(goal >= 0, self.goal_yaws[goal], heading + turn)
-        sign, turned, move = -SIGNS[beam.side[parent]], wrapped(yaw - beam.yaw[parent]), station - beam.station[parent]
-        cosine, sine = np.cos(yaw - turned / 2), np.sin(yaw - turned / 2)
-        forward, aside = move[:, 0] * sine - move[:, 1] * cosine, move[:, 0] * cosine + move[:, 1] * sine
-        askew, span = np.sin(TURNS)[facing] ** 2, np.hypot(forward, aside)
-        is_wide = (goal >= 0) | (askew > 0.3) | (span < 0.2 * build.leg)
-        widths = np.where(is_wide, build.widths[1], build.widths[0])
+        sign = -SIGNS[beam.side[parent]]
+        turned = wrapped(yaw - beam.yaw[parent])
+        move = position - beam.position[parent]
+        cosine = np.cos(yaw - turned / 2)
+        sine = np.sin(yaw - turned / 2)
+        forward = move[:, 0] * sine - move[:, 1] * cosine
+        aside = move[:, 0] * cosine + move[:, 1] * sine
+        sideways = np.sin(FACING_ANGLES)[facing] ** 2
+        span = np.hypot(forward, aside)
+        is_wide = (goal >= 0) | (sideways > 0.3) | (span < 0.2 * measures.leg)
+        widths = np.where(is_wide, measures.widths[1], measures.widths[0])
 
-        travel = np.abs(along - beam.along[parent])
-        natural = travel * guide.grain / (np.abs(guide.steps[along] - guide.steps[beam.along[parent]]) + 1e-12)
-        natural = np.where(travel > 0, natural, guide.lengths[along])
-        push, plain = np.where(forward < 0, -span, span) / natural, 0.72 * build.scale
+        travel = np.abs(route_index - beam.route_index[parent])
+        natural = (
+            travel
+            * heuristic.spacing
+            / (np.abs(heuristic.step_counts[route_index] - heuristic.step_counts[beam.route_index[parent]]) + 1e-12)
+        )
+        natural = np.where(travel > 0, natural, heuristic.step_lengths[route_index])
+        step_ratio = np.where(forward < 0, -span, span) / natural
+        ordinary_step = 0.72 * measures.scale
         energy = (
             1
-            + push**2
-            + ODD_LENGTH * np.abs(push) * (np.abs(push).clip(max=2) - 1) ** 2 * (1 + 3 * (push > 1)) * (1 - askew)
+            + step_ratio**2
+            + ODD_LENGTH_COST
+            * np.abs(step_ratio)
+            * (np.abs(step_ratio).clip(max=2) - 1) ** 2
+            * (1 + 3 * (step_ratio > 1))
+            * (1 - sideways)
         )
-        energy += CHANGE * (push - beam.push[parent]) ** 2 * (1 - askew) + TURNING * turned**2
-        energy += (SIDEWAYS * aside**2 + BACKWARD * np.minimum(forward, 0) ** 2) / plain**2
-        energy += LOOKING_AWAY * (1 - np.cos(TURNS))[facing] + OFF_ROUTE * LANE * np.abs(lane)
+        energy += (
+            LENGTH_CHANGE_COST * (step_ratio - beam.step_ratio[parent]) ** 2 * (1 - sideways) + TURN_COST * turned**2
+        )
+        energy += (SIDE_STEP_COST * aside**2 + BACK_STEP_COST * np.minimum(forward, 0) ** 2) / ordinary_step**2
+        energy += FACING_AWAY_COST * (1 - np.cos(FACING_ANGLES))[facing] + OFF_ROUTE_COST * LANE_WIDTH * np.abs(lane)
         energy += beam.energy[parent]
-        apart = sign * aside + widths + build.widths[0]
+        apart = sign * aside + widths + measures.widths[0]
         fits = (
-            (apart > 0.6 * build.passing)
-            & (apart < max(WIDEST * build.leg, 2.5 * build.widths[1]))
-            & (forward > -FURTHEST_BACK * build.leg)
+            (apart > 0.6 * measures.foot_spacing)
+            & (apart < max(MAX_STEP_WIDTH * measures.leg, 2.5 * measures.widths[1]))
+            & (forward > -MAX_BACK_STEP * measures.leg)
         )
         fits &= np.abs(turned - 0.55 * sign) < 1.1
         # Legs that twist or cross reach less far.
         twisted = np.maximum(np.abs(aside) / (span + 1e-9), np.abs(turned) / 1.4)
-        fits &= span < np.maximum(LONGEST * build.leg, 1.15 * natural) * np.interp(twisted, (0.15, 0.6), (1, 0.58))
-        left = guide.remaining[along, facing] + RETURNING * LANE * np.abs(lane) + STOPPING
-        left[goal >= 0] = goal[goal >= 0] != beam.goal[parent[goal >= 0], 0]
+        fits &= span < np.maximum(MAX_STEP_LENGTH * measures.leg, 1.15 * natural) * np.interp(
+            twisted, (0.15, 0.6), (1, 0.58)
+        )
+        remaining = heuristic.remaining[route_index, facing] + RETURN_COST * LANE_WIDTH * np.abs(lane) + STOPPING_COST
+        remaining[goal >= 0] = goal[goal >= 0] != beam.goal[parent[goal >= 0], 0]
 
         order = np.flatnonzero(fits)
         order = order[np.argsort(energy[order], kind="stable")]
-        stands = (span < 0.08 * build.leg) & (np.abs(turned) < 0.5)
-        time = beam.time[parent] + guide.times[(along + beam.along[parent]) // 2] * np.minimum(
-            SHUFFLE + 0.3 * np.abs(push), 1
+        is_standing = (span < 0.08 * measures.leg) & (np.abs(turned) < 0.5)
+        time = beam.time[parent] + heuristic.step_times[(route_index + beam.route_index[parent]) // 2] * np.minimum(
+            SHUFFLE_TIME_SHARE + 0.3 * np.abs(step_ratio), 1
         )
-        moment = np.rint(time / 0.4).astype(int) * self.in_traffic
+        moment = np.rint(time / 0.4).astype(int) * self.has_movers
         # Which parent a step comes from matters little, unless the scene may bar one and not the other.
-        origin = beam.along[parent] // 4 * guide.is_rough[along]
+        origin = beam.route_index[parent] // 4 * heuristic.is_rough[route_index]
         ends = goal, beam.goal[parent, 0]
-        c = firsts(order, sign > 0, is_wide, stands, *ends, facing, lane, along, moment, origin)
-        c = c[by_promise(energy[c], left[c])][:most]
+        chosen = without_duplicates(
+            order, sign > 0, is_wide, is_standing, *ends, facing, lane, route_index, moment, origin
+        )
+        chosen = chosen[best_first(energy[chosen], remaining[chosen])][:limit]
 
-        offset = build.middle * askew[c] * (goal[c] < 0)
-        foot = station[c] + (sign * widths)[c, None] * left_of(yaw[c]) - offset[:, None] * ahead_of(yaw[c])
-        foot += (guide.outward[along[c]] * (goal[c] < 0))[:, None] * left_of(heading[c])
-        before = beam.only(parent[c])
+        offset = measures.middle * sideways[chosen] * (goal[chosen] < 0)
+        foot = (
+            position[chosen]
+            + (sign * widths)[chosen, None] * left_of(yaw[chosen])
+            - offset[:, None] * ahead_of(yaw[chosen])
+        )
+        foot += (heuristic.outward[route_index[chosen]] * (goal[chosen] < 0))[:, None] * left_of(heading[chosen])
+        before = beam.select(parent[chosen])
         return Beam(
-            parent[c],
-            1 - before.side,
-            along[c],
-            lane[c],
-            facing[c],
-            np.column_stack([goal[c], before.goal[:, 0]]),
-            station[c],
-            yaw[c],
-            np.stack([foot, before.feet[:, 0]], axis=1),
-            np.column_stack([yaw[c] + sign[c] * walker.toe_out, before.foot_yaws[:, 0]]),
-            before.normal,
-            push[c],
-            stands[c].astype(int),
-            time[c],
-            energy[c],
-            left[c],
+            parent=parent[chosen],
+            side=1 - before.side,
+            route_index=route_index[chosen],
+            lane=lane[chosen],
+            facing=facing[chosen],
+            goal=np.column_stack([goal[chosen], before.goal[:, 0]]),
+            position=position[chosen],
+            yaw=yaw[chosen],
+            feet=np.stack([foot, before.feet[:, 0]], axis=1),
+            foot_yaws=np.column_stack([yaw[chosen] + sign[chosen] * walker.toe_out, before.foot_yaws[:, 0]]),
+            normal=before.normal,
+            step_ratio=step_ratio[chosen],
+            status=np.where(is_standing[chosen], STANDING, STEPPING),
+            time=time[chosen],
+            energy=energy[chosen],
+            remaining=remaining[chosen],
         )
 
 
 def feet_apart(walker: Walker, feet: Floats, yaws: Floats) -> Floats:
-    """The least distance, from above, between the middle lines of (n, 2, 3) pairs of feet."""
+    """Return the least distance, seen from above, between the middle lines of (n, 2, 3) pairs of feet."""
     foot = walker.build.feet[0]
     along = np.linspace(0.4 * foot.width - foot.heel, foot.tip - 0.4 * foot.width, 4)[:, None]
     lines = feet[..., None, :2] + along * ahead_of(yaws)[..., None, :2]

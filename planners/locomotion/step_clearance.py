@@ -1,4 +1,4 @@
-"""Whether there is room for the trunk and for a swinging foot, roughly and quickly, while footprints are sought."""
+"""Measure the clearance of the trunk and of a swinging leg, roughly and quickly, for the footprint search."""
 
 from dataclasses import dataclass, field
 
@@ -13,23 +13,26 @@ from ..geometry.yaws import left_of, turned
 from ..navigation.bounding_volume import BoundingVolume
 from .walker import BodyMeasures
 
-# Metres in an adult.
-AROUND = 0.1  # room that is measured round the trunk
-ARMS = 0.02  # by which they are wider than the shoulders, when they are held in
-BALL, RUNG, RUNGS = 0.06, 0.085, 7  # a swinging foot as balls, which are tried ever higher
-FINE, CELL = 3000, 0.05  # triangles in a mover, beyond which it is coarsened to this many metres
-GLANCE = 0.1  # seconds between looks at what moves
+CLEARANCE_RANGE = 0.1  # metres in an adult up to which clearance is measured (tuned)
+ARMS = 0.02  # metres in an adult by which arms that are held in are wider than the shoulders (tuned)
+FOOT_RADIUS = 0.06  # metres in an adult of the spheres that stand for a swinging foot (tuned)
+HURDLE_INCREMENT = 0.085  # metres in an adult between the heights at which a swing is tried (tuned)
+HURDLE_TRIES = 7  # heights at which a swing is tried (tuned)
+MAX_MOVER_TRIANGLES = 3000  # triangles above which a mover's mesh is simplified (tuned)
+CLUSTER_CELL = 0.05  # metres along a cell of the grid on which it is simplified (tuned)
+SNAPSHOT_INTERVAL = 0.1  # seconds between snapshots of the movers (tuned)
 
 
 def trunk_room(
-    tree: TriangleTree, volume: BoundingVolume, points: Floats, yaws: Floats, straddles: Bools | bool = False
+    tree: TriangleTree, volume: BoundingVolume, points: Floats, yaws: Floats, is_straddling: Bools | bool = False
 ) -> Floats:
-    """How far the trunk is from things, up to `AROUND`, when it is over points of the ground and faces some way.
+    """Return the clearance in metres round the body and its props, standing on (n, 3) points with the given yaws.
 
-    Where it `straddles` something, the legs are left out.
+    It is negative for an overlap, and capped at `CLEARANCE_RANGE`. Where `is_straddling` is set, the legs are left out.
     """
     radius = min(volume.half_depth, volume.trunk)
-    room, most = np.full(len(points), AROUND * volume.size), volume.half_width + (ARMS + AROUND) * volume.size
+    clearance = np.full(len(points), CLEARANCE_RANGE * volume.size)
+    most = volume.half_width + (ARMS + CLEARANCE_RANGE) * volume.size
     if (near := volume.clearance(tree, points, most) < most).any():
         # The legs are narrower than the shoulders.
         levels = np.append(volume.levels, min(volume.stooped - radius, 0.78 * volume.height))
@@ -41,63 +44,78 @@ def trunk_room(
         centres = (
             points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
         )
-        centres[np.broadcast_to(straddles, len(points))[near], 0, :, 2] += levels[2] - levels[0]
-        centres[np.broadcast_to(straddles, len(points))[near], 1, :, 2] += levels[2] - levels[1]
-        distances = queries.nearest(tree, centres, radius + AROUND * volume.size).distance
-        room[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
-    if len(volume.load):
-        centres = points[:, None] + volume.load[:, :3] @ turned(yaws).swapaxes(1, 2)
-        distances = queries.nearest(tree, centres, volume.load[:, 3].max() + AROUND * volume.size).distance
-        room = np.minimum(room, (distances.reshape(centres.shape[:2]) - volume.load[:, 3]).min(axis=1))
-    return room
+        centres[np.broadcast_to(is_straddling, len(points))[near], 0, :, 2] += levels[2] - levels[0]
+        centres[np.broadcast_to(is_straddling, len(points))[near], 1, :, 2] += levels[2] - levels[1]
+        distances = queries.nearest(tree, centres, radius + CLEARANCE_RANGE * volume.size).distance
+        clearance[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
+    if len(volume.load_spheres):
+        centres = points[:, None] + volume.load_spheres[:, :3] @ turned(yaws).swapaxes(1, 2)
+        distances = queries.nearest(
+            tree, centres, volume.load_spheres[:, 3].max() + CLEARANCE_RANGE * volume.size
+        ).distance
+        clearance = np.minimum(
+            clearance, (distances.reshape(centres.shape[:2]) - volume.load_spheres[:, 3]).min(axis=1)
+        )
+    return clearance
 
 
-def hurdles(tree: TriangleTree, build: BodyMeasures, starts: Floats, ends: Floats) -> Floats:
-    """How high over the higher end of its way a foot must go. It is infinite for what cannot be stepped over."""
-    size, heights, waiting = build.size, np.full(len(starts), np.inf), np.arange(len(starts))
-    shares = np.linspace(0, 1, 2 + int(length(ends - starts).max(initial=0) / (1.6 * BALL * size)))[:, None]
+def hurdles(tree: TriangleTree, measures: BodyMeasures, starts: Floats, ends: Floats) -> Floats:
+    """Return the metres above its higher end at which a foot clears each swing from `starts` to `ends`.
+
+    The height is infinite where an obstacle cannot be stepped over.
+    """
+    size = measures.size
+    heights = np.full(len(starts), np.inf)
+    waiting = np.arange(len(starts))
+    shares = np.linspace(0, 1, 2 + int(length(ends - starts).max(initial=0) / (1.6 * FOOT_RADIUS * size)))[:, None]
     lines = starts[:, None] + shares * (ends - starts)[:, None]
-    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 1.3 * BALL * size
-    for height in np.arange(RUNGS) * RUNG * min(size, build.scale):
+    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 1.3 * FOOT_RADIUS * size
+    for height in np.arange(HURDLE_TRIES) * HURDLE_INCREMENT * min(size, measures.scale):
         is_hit = (
-            queries.nearest(tree, lines[waiting] + height * Z, BALL * size)
+            queries.nearest(tree, lines[waiting] + height * Z, FOOT_RADIUS * size)
             .found.reshape(len(waiting), len(shares))
             .any(axis=1)
         )
-        heights[waiting[~is_hit]], waiting = height, waiting[is_hit]
+        heights[waiting[~is_hit]] = height
+        waiting = waiting[is_hit]
         if not len(waiting):
             break
     return heights
 
 
-def shin_room(tree: TriangleTree, build: BodyMeasures, starts: Floats, ends: Floats) -> Floats:
-    """How near a knee that swings from one footprint to another comes to anything, up to `AROUND`."""
-    lines, radius = starts[:, None] + np.linspace(0, 1, 7)[:, None] * (ends - starts)[:, None], 0.5 * build.passing
-    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 0.66 * build.leg
+def knee_clearance(tree: TriangleTree, measures: BodyMeasures, starts: Floats, ends: Floats) -> Floats:
+    """Return the clearance in metres round a knee that swings from `starts` to `ends`, capped at `CLEARANCE_RANGE`."""
+    lines = starts[:, None] + np.linspace(0, 1, 7)[:, None] * (ends - starts)[:, None]
+    radius = 0.5 * measures.foot_spacing
+    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 0.66 * measures.leg
     return (
-        queries.nearest(tree, lines, radius + AROUND * build.size).distance.reshape(len(starts), -1).min(axis=1)
+        queries.nearest(tree, lines, radius + CLEARANCE_RANGE * measures.size)
+        .distance.reshape(len(starts), -1)
+        .min(axis=1)
         - radius
     )
 
 
 @dataclass(frozen=True, eq=False)
 class MovingObstacles:
-    """What moves, at the moments at which it is looked at. Fine meshes are coarsened, as this only guides a search."""
+    """Cached snapshots of a world's movers. Fine meshes are simplified, since the snapshots only guide a search."""
 
     world: World
-    _seen: dict[int, Scenery] = field(default_factory=dict)
+    _snapshots: dict[int, Scenery] = field(default_factory=dict)
     _clusters: dict[int, tuple[Ints, Ints]] = field(default_factory=dict)  # by the identity of a mesh's faces
 
     @property
     def horizon(self) -> float:
-        """Seconds after which every glance shows the same."""
-        return self.world.horizon + GLANCE
+        """The time in seconds after which every snapshot is the same."""
+        return self.world.horizon + SNAPSHOT_INTERVAL
 
     def distances(self, points: Floats, times: Floats, within: float) -> Floats:
-        """From (n, 3) points, each at its own time, to the nearest mover, or `within`."""
-        found, glances = np.full(len(points), within), np.rint(np.minimum(times, self.horizon) / GLANCE).astype(int)
-        for glance in np.unique(glances).tolist():
-            scenery, own = self.at(glance * GLANCE), np.flatnonzero(glances == glance)
+        """Return the distance from each of (n, 3) points, at its own time, to the nearest mover, capped at `within`."""
+        found = np.full(len(points), within)
+        snapshots = np.rint(np.minimum(times, self.horizon) / SNAPSHOT_INTERVAL).astype(int)
+        for snapshot in np.unique(snapshots).tolist():
+            scenery = self.at(snapshot * SNAPSHOT_INTERVAL)
+            own = np.flatnonzero(snapshots == snapshot)
             boxes = np.reshape([obstacle.bounds for obstacle in scenery.obstacles], (-1, 1, 2, 3))
             is_near = ((points[own] > boxes[:, :, 0] - within) & (points[own] < boxes[:, :, 1] + within)).all(axis=2)
             if len(own := own[is_near.any(axis=0)]):
@@ -105,19 +123,23 @@ class MovingObstacles:
         return found
 
     def at(self, time: float) -> Scenery:
-        glance = round(min(time, self.horizon) / GLANCE)
-        if glance not in self._seen:
-            exact = self.world.moving_at(glance * GLANCE)
-            self._seen[glance] = Scenery(list(map(self._coarse, exact.obstacles)), exact.region)
-        return self._seen[glance]
+        """Return the snapshot that is nearest to a time in seconds."""
+        snapshot = round(min(time, self.horizon) / SNAPSHOT_INTERVAL)
+        if snapshot not in self._snapshots:
+            exact = self.world.moving_at(snapshot * SNAPSHOT_INTERVAL)
+            self._snapshots[snapshot] = Scenery(list(map(self._simplified, exact.obstacles)), exact.region)
+        return self._snapshots[snapshot]
 
-    def _coarse(self, obstacle: Obstacle) -> Obstacle:
-        """By Rossignac and Borrel's clustering: one vertex stands for all that share a cell, when first seen."""
+    def _simplified(self, obstacle: Obstacle) -> Obstacle:
+        """Return a fine obstacle simplified by vertex clustering (Rossignac and Borrel, 1993).
+
+        One vertex stands for all that shared a grid cell when the mesh was first seen.
+        """
         mesh = obstacle.mesh
-        if len(mesh.faces) <= FINE:
+        if len(mesh.faces) <= MAX_MOVER_TRIANGLES:
             return obstacle
         if id(mesh.faces) not in self._clusters:
-            cells = np.floor(np.nan_to_num(obstacle.vertices()) / CELL)
+            cells = np.floor(np.nan_to_num(obstacle.vertices()) / CLUSTER_CELL)
             _, kept, clusters = np.unique(cells, axis=0, return_index=True, return_inverse=True)
             faces = np.unique(np.sort(clusters.ravel()[mesh.faces], axis=1), axis=0)
             self._clusters[id(mesh.faces)] = kept, faces[(faces[:, 0] < faces[:, 1]) & (faces[:, 1] < faces[:, 2])]

@@ -1,4 +1,7 @@
-"""How someone walks. Imports no numpy, because Blender builds its settings from this at start-up."""
+"""The style of a walk, and its presets.
+
+This module imports no numpy, because Blender builds its settings from it at start-up.
+"""
 
 from dataclasses import dataclass, field, fields
 from numbers import Real
@@ -6,10 +9,12 @@ from typing import Any
 
 from ..errors import PlanError
 
-SLOWEST, FASTEST = 0.3, 6.0  # m/s that may be asked for
+SLOWEST = 0.3  # the lowest speed that may be asked for, in m/s (tuned)
+FASTEST = 6.0  # the highest speed that may be asked for, in m/s (tuned)
 
 
 def _slider(default: float, least: float, most: float, tip: str) -> Any:
+    """Return a dataclass field that carries the range and the tooltip of its slider."""
     return field(default=default, metadata={"range": (least, most), "tip": tip})
 
 
@@ -27,7 +32,8 @@ class Style:
 
     def __post_init__(self) -> None:
         for name, slider in SLIDERS.items():
-            (least, most), value = slider.metadata["range"], getattr(self, name)
+            least, most = slider.metadata["range"]
+            value = getattr(self, name)
             if not isinstance(value, Real) or not least - 1e-6 <= float(value) <= most + 1e-6:
                 raise PlanError("bad_input", f"A style's `{name}` must be from {least} to {most}, not {value!r}.")
 

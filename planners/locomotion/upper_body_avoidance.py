@@ -1,7 +1,7 @@
-"""The second stage: the spine and the arms get out of the way of what the bounding volume let pass.
+"""Move the spine and the arms out of the way of obstacles that the bounding volume let pass.
 
-After Pettré, Laumond and Siméon (2003), each run of keys on which a chain touches something is given the slightest
-change that frees it, which is eased in before and out after. The changes are ones that people make.
+This is the second stage of Pettré, Laumond and Siméon (2003). Each run of keys on which a chain touches something is
+given the slightest change that frees it, which is eased in before and out after. The changes are ones that people make.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints, index_runs
-from ..between.detour import watching
+from ..between.detour import checking_only
 from ..body.bones import with_descendants
 from ..body.collision import Proximities
 from ..body.roles import SIDES
@@ -21,7 +21,8 @@ from ..progress import Progress
 from .gait import Gait
 from .upper_body import AvoidanceOffsets
 
-DUCKS = np.linspace(0, 1, 13)[1:]
+DUCK_DEPTHS = np.linspace(0, 1, 13)[1:]  # shares of a full duck, tried in turn (tuned)
+# Rows for `AvoidanceOffsets.arms`, tried in turn (tuned).
 ARM_CHANGES = np.array(
     [  # degrees forward, outward, inward and of the elbow, and the share of the swing that is given up
         (0, 0, 0, 0, 0.5),
@@ -39,134 +40,163 @@ ARM_CHANGES = np.array(
         (30, -12, 40, 85, 1),
     ]
 )
-# Metres in an adult.
-HEADROOM, ARM_ROOM, SELF_ROOM = 0.03, 0.02, 0.016
-STRIDE = 0.03  # that a hand may come nearer to something between two keys
-ENOUGH = 0.3  # of the room, which may be lacking
-DUCKING, TUCKING, HABIT = 0.65, 0.45, 0.6  # seconds in an adult to change, and for which an arm stays out
-MOST_OUTWARD, MOST_APART = 12.0, 16.0  # degrees for an arm in one round, and for the knees in all
-ROUNDS = 8  # only a cartoon's belly needs more than a few
-STOUT = 12.0  # degrees by which such a body holds its arms out; ordinary builds need under 10
-KNEE_LEVER = 0.3  # about how far two bent knees part for a radian
+HEAD_CLEARANCE = 0.03  # metres in an adult between the scenery and the head or trunk (tuned)
+ARM_CLEARANCE = 0.02  # metres in an adult between the scenery and an arm (tuned)
+SELF_CLEARANCE = 0.016  # metres in an adult between a limb and the rest of the body (tuned)
+KEY_TRAVEL = 0.03  # metres in an adult that a hand may come nearer to something between two keys (tuned)
+TOLERATED_SHORTFALL = 0.3  # share of the wanted clearance that may be missing (tuned)
+DUCK_TIME = 0.65  # seconds in an adult in which a duck eases in or out (tuned)
+TUCK_TIME = 0.45  # seconds in an adult in which an arm's change eases in or out (tuned)
+HOLD_TIME = 0.6  # seconds in an adult for which an arm stays out before and after it would touch the body (tuned)
+MAX_SPREAD_PER_ROUND = 12.0  # degrees by which a limb moves outward in one round (tuned)
+MAX_KNEE_SPREAD = 16.0  # degrees in all (tuned)
+MAX_SPREAD_ROUNDS = 8  # rounds; only a cartoon's belly needs more than a few (tuned)
+STOUT_ARM_SPREAD = 12.0  # degrees of usual spread that mark a stout body; ordinary ones need under 10 (tuned)
+KNEE_LEVER = 0.3  # metres in an adult by which two bent knees part for each radian (tuned)
 
 
 def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
-    """The gait's poses, with as few collisions above the legs as these changes can leave."""
-    skeleton, reactions = space.body.skeleton, AvoidanceOffsets.none(gait.keys)
+    """Return the gait's (keys, joints, 3, 4) poses, with as few collisions above the legs as the offsets can leave."""
+    skeleton = space.body.skeleton
+    avoidance = AvoidanceOffsets.none(gait.keys)
     joints = np.arange(len(skeleton.names))
     trunk = np.isin(joints, [j for part in ("spine", "neck", "head", "clavicle") for j in skeleton.named(part)])
     arms = [with_descendants(joints == skeleton.index[f"upper_arm.{side}"], skeleton.parents) for side in SIDES]
-    frames = gait.poses(reactions)
-    _Chain(gait, watching(space, trunk), reactions, reactions.duck, HEADROOM, DUCKING, False).free(
-        frames, DUCKS, progress
+    frames = gait.poses(avoidance)
+    _Chain(gait, checking_only(space, trunk), avoidance, avoidance.duck, HEAD_CLEARANCE, DUCK_TIME, False).avoid(
+        frames, DUCK_DEPTHS, progress
     )
-    frames = _off_the_body(gait, space, reactions, frames, arms, progress)
-    if (usual := np.median(reactions.arms[..., 1], axis=0)).max() > STOUT:
-        # Such a body stands with its arms out already, so easing in as much again would throw them up.
-        reactions.arms[..., 1] = usual
-        frames = _off_the_body(gait, space, reactions, gait.poses(reactions), arms, progress)
+    frames = _avoid_self_collisions(gait, space, avoidance, frames, arms, progress)
+    if (usual := np.median(avoidance.arms[..., 1], axis=0)).max() > STOUT_ARM_SPREAD:
+        # A stout body stands with its arms out already, so easing in as much again would throw them up.
+        avoidance.arms[..., 1] = usual
+        frames = _avoid_self_collisions(gait, space, avoidance, gait.poses(avoidance), arms, progress)
     for index, arm in enumerate(arms):
-        chain = _Chain(gait, watching(space, arm), reactions, reactions.arms[:, index], ARM_ROOM, TUCKING, True)
-        chain.free(frames, ARM_CHANGES, progress)
+        chain = _Chain(
+            gait, checking_only(space, arm), avoidance, avoidance.arms[:, index], ARM_CLEARANCE, TUCK_TIME, True
+        )
+        chain.avoid(frames, ARM_CHANGES, progress)
     return frames
 
 
-def _off_the_body(
-    gait: Gait, space: BodySpace, reactions: AvoidanceOffsets, frames: Floats, arms: list[Bools], progress: Progress
+def _avoid_self_collisions(
+    gait: Gait, space: BodySpace, avoidance: AvoidanceOffsets, frames: Floats, arms: list[Bools], progress: Progress
 ) -> Floats:
-    """Hold the arms out and the knees apart as far as they need. Like a person's, they stay so for a while."""
+    """Add to `avoidance` until the arms clear the body and the knees clear each other, and return the new poses.
+
+    As a person's would, the limbs stay out for a while instead of following each step.
+    """
     alone = replace(space, allowed_contacts=space.allowed_contacts._replace(planted=np.ones_like(arms[0])))
-    (spheres, links, _), skeleton, carriage = space.body.spheres, space.body.skeleton, gait.carriage
-    span = 1 + 2 * round(HABIT * gait.walker.tempo / gait.interval)
-    starting = minimum_jerk(carriage.times / (0.25 * gait.walker.tempo))[:, None]
+    spheres, links, _ = space.body.spheres
+    skeleton = space.body.skeleton
+    pelvis = gait.pelvis
+    span = 1 + 2 * round(HOLD_TIME * gait.walker.tempo / gait.interval)
+    starting = minimum_jerk(pelvis.times / (0.25 * gait.walker.tempo))[:, None]
     shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES]
     chains = np.where(arms[0], 0, np.where(arms[1], 1, 2))
-    for _ in range(ROUNDS):
+    for _ in range(MAX_SPREAD_ROUNDS):
         progress.tick()
-        contacts, more = alone.contacts(frames[:, None], 0.0, SELF_ROOM), np.zeros((gait.keys, 3))
+        contacts = alone.contacts(frames[:, None], 0.0, SELF_CLEARANCE)
+        more = np.zeros((gait.keys, 3))
         # What touches at the start, as a stout body's arms do, need not come free.
-        joints, own = links[contacts.node, 0], chains[links[contacts.node, 0]]
-        short = (
+        joints = links[contacts.node, 0]
+        own = chains[links[contacts.node, 0]]
+        missing = (
             np.where(
                 (contacts.ease > 0) & (own < 2),
-                SELF_ROOM * space.size,
-                np.minimum(contacts.ease, 0.7 * SELF_ROOM * space.size),
+                SELF_CLEARANCE * space.size,
+                np.minimum(contacts.ease, 0.7 * SELF_CLEARANCE * space.size),
             )
             - contacts.gap
         )
         centres = rotations.place(frames[contacts.pose, joints], spheres[contacts.node, :3])
         levers = rotations.length(centres - frames[contacts.pose, np.take(shoulders, own, mode="clip"), :, 3])
-        degrees = 1.2 * np.degrees(short / np.where(own < 2, levers, KNEE_LEVER * space.size))
-        counts = (short > 0.5 * SELF_ROOM * space.size) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
-        counts &= links[contacts.other, 0] != skeleton.index["head"]  # further out is nearer to a huge one
-        np.maximum.at(more, (contacts.pose[counts], own[counts]), np.minimum(degrees[counts], MOST_OUTWARD))
+        degrees = 1.2 * np.degrees(missing / np.where(own < 2, levers, KNEE_LEVER * space.size))
+        counts = (missing > 0.5 * SELF_CLEARANCE * space.size) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
+        # Moving an arm outward would bring it nearer to a very large head.
+        counts &= links[contacts.other, 0] != skeleton.index["head"]
+        np.maximum.at(more, (contacts.pose[counts], own[counts]), np.minimum(degrees[counts], MAX_SPREAD_PER_ROUND))
         if not (more * (starting == 1)).any():
             break
-        more = carriage.smoothed(maximum_filter1d(more, span, axis=0), HABIT / 3) * starting
-        reactions.arms[..., 1] += more[:, :2]
-        reactions.knees[:] = np.minimum(reactions.knees + more[:, 2], MOST_APART)
-        frames = gait.poses(reactions)
+        more = pelvis.smoothed(maximum_filter1d(more, span, axis=0), HOLD_TIME / 3) * starting
+        avoidance.arms[..., 1] += more[:, :2]
+        avoidance.knees[:] = np.minimum(avoidance.knees + more[:, 2], MAX_KNEE_SPREAD)
+        frames = gait.poses(avoidance)
     return frames
 
 
 @dataclass(frozen=True, eq=False)
 class _Chain:
-    """The trunk or an arm."""
+    """The trunk or one arm, as a part of the body that is moved out of the way by itself."""
 
     gait: Gait
-    space: BodySpace  # in which only it collides
-    reactions: AvoidanceOffsets
-    signal: Floats  # its part of those, which is changed in place
-    room: float
-    seconds: float
-    meets_the_body: bool
+    space: BodySpace  # a space in which only this chain collides
+    avoidance: AvoidanceOffsets
+    signal: Floats  # this chain's view into `avoidance`, which is changed in place
+    clearance: float  # metres in an adult that the chain should keep from the scenery
+    ease_time: float  # seconds in an adult
+    checks_self: bool  # whether a change must also be checked against the body
 
     @property
-    def easing(self) -> int:
-        return max(round(self.seconds * self.gait.walker.tempo / self.gait.interval), 1)
+    def ease_keys(self) -> int:
+        """The number of keys over which a change eases in or out."""
+        return max(round(self.ease_time * self.gait.walker.tempo / self.gait.interval), 1)
 
-    def free(self, frames: Floats, changes: Floats, progress: Progress) -> None:
-        """Change the frames in place, wherever it is too near to the scenery."""
-        near = np.unique(self._contacts(frames[:, None], self.room + STRIDE, False).pose)
-        keys: Ints = near[self._lack(frames, near, False) > ENOUGH]
-        for run in index_runs(keys, 2 * self.easing):
-            around = np.arange(max(run[0] - 2 * self.easing, 0), min(run[-1] + 2 * self.easing + 1, len(frames)))
+    def avoid(self, frames: Floats, changes: Floats, progress: Progress) -> None:
+        """Apply the first of `changes` that clears the scenery, or else the best, wherever the chain is too near.
+
+        Both `frames` and the chain's signal are changed in place.
+        """
+        near = np.unique(self._contacts(frames[:, None], self.clearance + KEY_TRAVEL, False).pose)
+        keys: Ints = near[self._shortfall(frames, near, False) > TOLERATED_SHORTFALL]
+        for run in index_runs(keys, 2 * self.ease_keys):
+            around = np.arange(max(run[0] - 2 * self.ease_keys, 0), min(run[-1] + 2 * self.ease_keys + 1, len(frames)))
             before = self.signal[around].copy()
-            options = [(self._badness(frames[around], run - around[0]), before)]
+            options = [(self._violation(frames[around], run - around[0]), before)]
             for change in changes:
                 progress.tick()
-                options.append(self._try(around, run, before, change, min(badness for badness, _ in options)))
+                options.append(self._try(around, run, before, change, min(violation for violation, _ in options)))
                 if options[-1][0] == 0:
                     break
             self.signal[around] = min(options, key=lambda option: option[0])[1]
-            frames[around] = self.gait.poses(self.reactions, around)
+            frames[around] = self.gait.poses(self.avoidance, around)
 
     def _try(self, around: Ints, run: Ints, before: Floats, change: Floats, to_beat: float) -> tuple[float, Floats]:
-        """How bad a change leaves things, and the signal with it. If it hits as it eases in, it must do so earlier."""
-        low, high, easing = run[0], run[-1], self.easing
+        """Return the violation that one change leaves, and the signal with that change on the keys `around`.
+
+        If the chain collides while the change eases in or out, the change is held for longer.
+        """
+        low = run[0]
+        high = run[-1]
+        easing = self.ease_keys
         for _ in range(3):
             weights = minimum_jerk(1 + np.minimum(around - low, high - around) / easing) * minimum_jerk(around / easing)
             self.signal[around] = before + np.multiply.outer(weights, change)
-            frames = self.gait.poses(self.reactions, around)
-            if (badness := self._badness(frames, run - around[0])) >= to_beat:
+            frames = self.gait.poses(self.avoidance, around)
+            if (violation := self._violation(frames, run - around[0])) >= to_beat:
                 break
-            lack = self._lack(frames, np.arange(len(around)), self.meets_the_body)
-            hit, badness = around[lack > ENOUGH], max(float(lack.max()) - ENOUGH, 0)
+            shortfall = self._shortfall(frames, np.arange(len(around)), self.checks_self)
+            hit = around[shortfall > TOLERATED_SHORTFALL]
+            violation = max(float(shortfall.max()) - TOLERATED_SHORTFALL, 0)
             if not len(hit) or (low <= hit[0] and hit[-1] <= high):
                 break
-            low, high = max(min(low, hit[0] - 2), run[0] - easing), min(max(high, hit[-1] + 2), run[-1] + easing)
-        return badness, self.signal[around].copy()
+            low = max(min(low, hit[0] - 2), run[0] - easing)
+            high = min(max(high, hit[-1] + 2), run[-1] + easing)
+        return violation, self.signal[around].copy()
 
-    def _badness(self, frames: Floats, keys: Ints) -> float:
-        return max(float(self._lack(frames, keys, self.meets_the_body).max()) - ENOUGH, 0)
+    def _violation(self, frames: Floats, keys: Ints) -> float:
+        """Return the worst shortfall on some keys beyond what is tolerated. Zero means that the chain is clear."""
+        return max(float(self._shortfall(frames, keys, self.checks_self).max()) - TOLERATED_SHORTFALL, 0)
 
-    def _lack(self, frames: Floats, keys: Ints, of_itself: bool) -> Floats:
-        """On and around some keys, the share of its room that it lacks. Sinking into the body counts too."""
-        neighbours, lack = frames[np.clip(keys[:, None] + (-1, 0, 1), 0, len(frames) - 1)], np.zeros(len(keys))
-        contacts = self._contacts(frames[keys, None] + (neighbours - frames[keys, None]) / 3, self.room, of_itself)
-        short = (contacts.ease - contacts.gap) / (self.room * self.space.size)
-        np.maximum.at(lack, contacts.pose, np.where(contacts.is_self, 4 * short, short))
-        return lack
+    def _shortfall(self, frames: Floats, keys: Ints, with_self: bool) -> Floats:
+        """Return the share of the wanted clearance that is missing on and just around each of some keys."""
+        neighbours = frames[np.clip(keys[:, None] + (-1, 0, 1), 0, len(frames) - 1)]
+        shortfall = np.zeros(len(keys))
+        contacts = self._contacts(frames[keys, None] + (neighbours - frames[keys, None]) / 3, self.clearance, with_self)
+        missing = (contacts.ease - contacts.gap) / (self.clearance * self.space.size)
+        np.maximum.at(shortfall, contacts.pose, np.where(contacts.is_self, 4 * missing, missing))
+        return shortfall
 
-    def _contacts(self, frames: Floats, margin: float, of_itself: bool) -> Proximities:
-        return self.space.contacts(frames, margin, 0.0 if of_itself else -0.5)
+    def _contacts(self, frames: Floats, margin: float, with_self: bool) -> Proximities:
+        """Return the chain's proximities to the scenery, and if `with_self` its overlaps with the body."""
+        return self.space.contacts(frames, margin, 0.0 if with_self else -0.5)

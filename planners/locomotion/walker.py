@@ -1,4 +1,4 @@
-"""A body as one who walks: its measures, its own small habits, and the laws of its pace."""
+"""Describe a body as a walker: its measures, its own small variations, and the laws of its pace."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -14,57 +14,64 @@ from ..geometry import rotations
 from ..navigation.bounding_volume import BoundingVolume
 from .style import Style
 
-SIGNS = np.array([1.0, -1.0])  # of the left side and the right
-ADULT_LEG = 0.86  # metres, as Boulic's laws measure it
-ORDINARY, RUNS_FROM = 1.33, 2.0  # m/s in an adult
-BOULIC = 1.346  # a stride is this times the root of speed times leg (Boulic, Magnenat-Thalmann and Thalmann, 1990)
-DUCK_LEAN, DUCK_SINK = np.radians(66), 0.23  # at the lowest; the second is a share of the leg
-OVER_THE_FEET = 0.04  # metres by which an adult stands ahead of the ankles
-KNEE_AHEAD = 0.29  # legs by which a knee is ahead of the ankle in a side-step
-LABOURED = 0.3  # the share of its speed that a full burden takes
-TOE_OUT = np.radians(6)
+SIGNS = np.array([1.0, -1.0])  # the direction of the left side and of the right, along the body's left
+ADULT_LEG = 0.86  # metres, as Boulic's laws measure a leg
+ORDINARY = 1.33  # m/s in an adult (tuned)
+RUNNING_SPEED = 2.0  # m/s in an adult above which a walk becomes a run (tuned)
+# A stride is this times the root of speed times leg length (Boulic, Magnenat-Thalmann and Thalmann, 1990).
+STRIDE_FACTOR = 1.346
+DUCK_LEAN = np.radians(66)  # radians by which the trunk leans in a full duck (tuned)
+DUCK_SINK = 0.23  # leg lengths by which the pelvis sinks in a full duck (tuned)
+OVER_THE_FEET = 0.04  # metres in an adult by which a standing body is ahead of its ankles (tuned)
+KNEE_AHEAD = 0.29  # leg lengths by which a knee is ahead of the ankle in a side-step (tuned)
+BURDEN_SLOWDOWN = 0.3  # share of its speed that a walker loses under a full burden (tuned)
+TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class BodyMeasures:
-    """What depends on the body alone, in metres."""
+    """The dimensions of a body that matter for walking, in metres."""
 
     body: Body
     feet: tuple[Foot, Foot]
-    carry: Floats | None = None  # the coordinates in which it stands holding its loads
-    load: Floats = field(default_factory=lambda: np.empty((0, 4)))  # as in `BoundingVolume`
+    carry: Floats | None = None  # the coordinates in which the body stands holding its props
+    # (n, 4) spheres round those props; see `BoundingVolume`.
+    load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)))
 
     @property
     def size(self) -> float:
+        """The body's size relative to an adult."""
         return self.body.skeleton.size
 
     @cached_property
     def leg(self) -> float:
-        """From the hip to the ankle."""
+        """The length of a leg, from the hip to the ankle."""
         return self.body.skeleton.span("thigh.L", "shin.L") + self.body.skeleton.span("shin.L", "foot.L")
 
     @cached_property
     def arm(self) -> float:
-        """From the shoulder to about the fingertips."""
+        """The length of an arm, from the shoulder to about the fingertips."""
         skeleton = self.body.skeleton
         return skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.15 * self.size
 
     @cached_property
     def scale(self) -> float:
-        """Of its steps, against an adult's. Its times scale with the root of this."""
+        """The length of this body's steps relative to an adult's."""
         return (self.leg + 0.35 * float(self.feet[0].ankle[2])) / ADULT_LEG
 
     @cached_property
-    def passing(self) -> float:
-        """The least distance at which one foot goes by the other."""
-        skeleton, shin = self.body.skeleton, self._skin("shin.L", "shin.L")
+    def foot_spacing(self) -> float:
+        """The least distance between the middles of the feet at which one passes the other."""
+        skeleton = self.body.skeleton
+        shin = self._skin("shin.L", "shin.L")
         calf = shin[np.abs(shin[:, 2] / skeleton.span("shin.L", "foot.L") - 0.6) < 0.25, 0]
         return max(self.feet[0].width, float(np.ptp(calf)) if len(calf) else 0.0) + 0.012 * self.size
 
     @cached_property
-    def soles(self) -> list[Ints]:
-        """For each foot, the skin samples that are lowest at some pitch or another."""
-        skeleton, found = self.body.skeleton, []
+    def sole_samples(self) -> list[Ints]:
+        """For each foot, the indices of the skin samples that are lowest at some pitch or roll."""
+        skeleton = self.body.skeleton
+        found = []
         ways = rotations.from_vector(
             [(pitch, roll, 0) for pitch in np.linspace(-0.6, 1.3, 40) for roll in (-0.1, 0, 0.1)]
         )[:, 2]
@@ -79,44 +86,49 @@ class BodyMeasures:
 
     @cached_property
     def widths(self) -> tuple[float, float]:
-        """From the body's middle to each ankle, while walking and while standing."""
+        """The sideways distance from the body's middle to each ankle: first while walking, then while standing."""
         hips = self.body.skeleton.span("thigh.L", "thigh.R")
-        walking = max(0.5 * self.passing, 0.33 * hips)
+        walking = max(0.5 * self.foot_spacing, 0.33 * hips)
         return walking, max(walking + 0.025 * self.size, 0.56 * hips)
 
     @cached_property
     def middle(self) -> float:
-        """How far ahead of the ankles the middle of its depth is."""
+        """The distance by which the centre of the bounding volume is ahead of the ankles."""
         return max(*(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg) - self.volume.half_depth
 
     @cached_property
     def volume(self) -> BoundingVolume:
-        size, trunk, head = self.size, self._skin("hips", "hips", "spine"), self._skin("hips", "head", "neck", "spine")
+        """The bounding volume for navigation, with its dimensions rounded to three significant digits."""
+        size = self.size
+        trunk = self._skin("hips", "hips", "spine")
+        head = self._skin("hips", "head", "neck", "spine")
         back = max(float(trunk[:, 1].max()) - OVER_THE_FEET * size, self.feet[0].heel)
         front = max(
             *(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg, OVER_THE_FEET * size - float(trunk[:, 1].min())
         )
         shoulders = 0.5 * self.body.skeleton.span("upper_arm.L", "upper_arm.R") + 0.075 * size
         wide = max(shoulders, *(float(np.abs(part[:, 0]).max()) for part in (trunk, head)))
-        hips, lean = self.leg + float(self.feet[0].ankle[2]), 0.9 * DUCK_LEAN
-        stooped = hips - DUCK_SINK * self.leg + float((head @ (0, np.sin(lean), np.cos(lean))).max())
+        hips = self.leg + float(self.feet[0].ankle[2])
+        lean = 0.9 * DUCK_LEAN
+        ducked = hips - DUCK_SINK * self.leg + float((head @ (0, np.sin(lean), np.cos(lean))).max())
         height = hips + float(head[:, 2].max())
-        measures = (
+        dimensions = (
             size,
             (front + back) / 2,
             float(np.ptp(trunk[:, 1])) / 2,
             wide,
             height,
-            stooped + 0.06 * size,
+            ducked + 0.06 * size,
             0.38 * self.leg,
             0.5 * self.leg,
             0.56 * self.leg,
         )
-        return BoundingVolume(*(float(f"{value:.3g}") for value in measures)).carrying(self.load)
+        return BoundingVolume(*(float(f"{value:.3g}") for value in dimensions)).carrying(self.load_spheres)
 
     def _skin(self, joint: str, *parts: str) -> Floats:
-        """Samples of some parts at rest, in a joint's frame, with that frame's origin."""
-        skeleton, shapes = self.body.skeleton, self.body.shapes
+        """Return the skin samples of some parts at rest in a joint's frame, followed by that frame's origin."""
+        skeleton = self.body.skeleton
+        shapes = self.body.shapes
         own = np.isin(self.body.probe_joints, [index for part in parts for index in skeleton.named(part)])
         return np.vstack(
             [
@@ -128,43 +140,50 @@ class BodyMeasures:
 
 @lru_cache(32)
 def build_of(body: Body, bends_toes: bool) -> BodyMeasures:
+    """Return the measures of a body. They are cached, since many are costly to compute."""
     left, right = (Foot.of(body, side, bends_toes) for side in SIDES)
     return BodyMeasures(body, (left, right))
 
 
 @dataclass(frozen=True, eq=False)
 class Walker:
+    """One individual's way of walking: a body, a style, and small random variations."""
+
     build: BodyMeasures
     style: Style
-    habits: Floats
-    """Each from -1 to 1: pace, stride, toe-out, arms, one arm against the other, elbows, posture and sway."""
+    # Eight values from -1 to 1, which vary the pace, stride, toe-out, arm swing, arm asymmetry, elbows, posture and
+    # sway.
+    variations: Floats
 
     @classmethod
-    def of(cls, build: BodyMeasures, style: Style, seed: int) -> "Walker":
-        return cls(build, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8))
+    def of(cls, measures: BodyMeasures, style: Style, seed: int) -> "Walker":
+        """Return a walker whose variations are drawn from `seed`."""
+        return cls(measures, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8))
 
     @property
     def tempo(self) -> float:
-        """What an adult's times are multiplied by."""
+        """The factor on an adult's times and speeds, which is the square root of the step scale."""
         return float(np.sqrt(self.build.scale))
 
     @property
     def toe_out(self) -> float:
-        return float(TOE_OUT * (1 + 0.4 * self.habits[2]))
+        """The angle in radians by which each foot points outward."""
+        return float(TOE_OUT * (1 + 0.4 * self.variations[2]))
 
     @property
     def speed(self) -> float:
-        """When none is given."""
-        burdened = 1 - LABOURED * self.build.body.burden
-        return float(ORDINARY * self.tempo * self.style.pace * (1 + 0.04 * self.habits[0]) * burdened)
+        """The speed in m/s at which this walker goes when none is given."""
+        burdened = 1 - BURDEN_SLOWDOWN * self.build.body.burden
+        return float(ORDINARY * self.tempo * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened)
 
     def runs_at(self, speed: float) -> bool:
-        return speed > RUNS_FROM * self.tempo
+        """Tell whether this walker runs at a speed in m/s."""
+        return speed > RUNNING_SPEED * self.tempo
 
     def step_time(self, speeds: Floats, running: bool) -> Floats:
-        """Seconds from one footfall to the next. A runner's hardly changes with speed."""
+        """Return the seconds from one landing to the next at some speeds. A runner's hardly change with speed."""
         speeds = np.asarray(speeds) / self.tempo
-        stride = self.style.stride * (1 + 0.025 * self.habits[1])
-        walking = 0.5 * BOULIC * np.sqrt(ADULT_LEG / speeds) * np.where(speeds > 1.6, min(stride, 1), stride)
+        stride = self.style.stride * (1 + 0.025 * self.variations[1])
+        walking = 0.5 * STRIDE_FACTOR * np.sqrt(ADULT_LEG / speeds) * np.where(speeds > 1.6, min(stride, 1), stride)
         share = running * np.clip((speeds - 1.4) / 0.6, 0, 1)
-        return self.tempo * (walking + share * (0.395 - 0.024 * (speeds - RUNS_FROM) - walking))
+        return self.tempo * (walking + share * (0.395 - 0.024 * (speeds - RUNNING_SPEED) - walking))

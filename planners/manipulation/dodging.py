@@ -1,4 +1,7 @@
-"""Get a movement past something that moves into its way: by waiting for that to pass, or by dodging it."""
+"""Get a movement past a moving obstacle, either by waiting for it to pass or by dodging it.
+
+A person would rather wait a moment than dodge, and rather dodge than wait for long.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,29 +19,35 @@ from ..progress import Progress
 from .idle import plan_idle
 from .planning_scene import PlanningScene
 
-# Seconds. A person would rather wait a moment than dodge, and rather dodge than wait for long.
-BRIEF, LONG = (0.25, 0.5, 0.75, 1.0), tuple(np.arange(1.5, 6.1, 0.5).tolist())
-ARRIVING = 0.2  # for which the hands are held to their way at the end
-LONGEST_DODGE = 0.8
+SHORT_WAITS = (0.25, 0.5, 0.75, 1.0)  # seconds, tried before a dodge (tuned)
+LONG_WAITS = tuple(np.arange(1.5, 6.1, 0.5).tolist())  # seconds, tried after a dodge (tuned)
+ARRIVAL_TIME = 0.2  # seconds at the end in which the hands keep to their planned path (tuned)
+MAX_DODGE_TIME = 0.8  # seconds that a collision may last and still be dodged (tuned)
 
-WIDEST = 0.6  # metres in an adult across something that an arm may get round
-ARMS = ("arm.L", "arm.R")
+MAX_DODGED_WIDTH = 0.6  # metres in an adult across an obstacle that an arm may get round (tuned)
+ARMS = ("arm.L", "arm.R")  # the limbs that may dodge
 
 
-def waited(
+def after_waiting(
     planning_scene: PlanningScene, space: BodySpace, motion: Motion, delays: Sequence[float], progress: Progress
 ) -> Motion | None:
-    """A verified motion that first stands for one of some times. The one that is given must start from rest."""
-    world, standing = planning_scene.world, replace(planning_scene, frames=motion.frames[0], at_rest=False)
+    """Return `motion` after the first of `delays`, in seconds, that makes it free of collisions, or else None.
+
+    The motion must start from rest. The character stands idle while it waits.
+    """
+    world = planning_scene.world
+    standing = replace(planning_scene, frames=motion.frames[0], at_rest=False)
     arrival = replace(motion, frames=motion.frames[-2:])
     for delay in (delay for delay in delays if delay < world.horizon + 0.5):
         keys = max(round(delay / planning_scene.interval), 1)
         if first_collision(space, world.after(keys + len(motion.frames) - 2), arrival, progress):
-            continue  # it is quickly seen, and is the usual case
+            # A collision on arrival is the usual case, and is quick to test.
+            continue
         if first_collision(space, world.after(keys), motion, progress) is None:
             try:
                 frames = plan_idle(standing, keys, None, keys, progress).frames
-            except PlanError:  # it is hit where it stands
+            # The character is hit where it stands.
+            except PlanError:
                 return None
             whole = replace(motion, frames=np.concatenate([frames[:-1], motion.frames]))
             if first_collision(space, world, whole, progress) is None:
@@ -46,7 +55,7 @@ def waited(
     return None
 
 
-def dodged(
+def with_dodge(
     planning_scene: PlanningScene,
     space: BodySpace,
     motion: Motion,
@@ -54,21 +63,27 @@ def dodged(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Motion | None:
-    """A verified motion with the same timing, whose busy hands end as they did."""
-    last, movers = len(motion.frames) - 1, {mover.name for mover in planning_scene.world.movers}
-    first, index = last - round(ARRIVING / planning_scene.interval), space.body.skeleton.index
+    """Return `motion` with its arms bent round the movers, or None if that fails.
+
+    The timing stays the same, and the hands of `sides` arrive as they did.
+    """
+    last = len(motion.frames) - 1
+    movers = {mover.name for mover in planning_scene.world.movers}
+    first = last - round(ARRIVAL_TIME / planning_scene.interval)
+    index = space.body.skeleton.index
     pins = tuple(Pin(index[f"hand.{side}"], first, last) for side in sides)
-    clip = MotionInScene(
+    in_scene = MotionInScene(
         space.body, planning_scene.limits, motion.frames, motion.interval, planning_scene.world, (), pins
     )
     # Only an arm dodges, and only what is soon gone. Anything else would be searched for at length, and in vain.
-    for fault in penetrations(clip, 0, last, np.ones(len(clip.limbs), bool), progress):
-        is_brief = fault.last < first and fault.last - fault.first < clip.keys_in(LONGEST_DODGE)
-        if fault.obstacle in movers and not (is_brief and clip.limbs[fault.joint] in ARMS):
+    for fault in penetrations(in_scene, 0, last, np.ones(len(in_scene.limbs), bool), progress):
+        is_brief = fault.last < first and fault.last - fault.first < in_scene.keys_in(MAX_DODGE_TIME)
+        if fault.obstacle in movers and not (is_brief and in_scene.limbs[fault.joint] in ARMS):
             return None
-    ends, seed = (False, bool(sides)), int(rng.integers(2**31))
-    frames, left = CollisionFixer(
-        clip, seed, progress, ARMS, ends, lambda one: one.obstacle in movers, True, ATTEMPTS[:3]
+    ends = (False, bool(sides))
+    seed = int(rng.integers(2**31))
+    frames, unresolved = CollisionFixer(
+        in_scene, seed, progress, ARMS, ends, lambda one: one.obstacle in movers, True, ATTEMPTS[:3]
     ).run()
     motion = replace(motion, frames=frames)
-    return None if left or first_collision(space, planning_scene.world, motion, progress) else motion
+    return None if unresolved or first_collision(space, planning_scene.world, motion, progress) else motion

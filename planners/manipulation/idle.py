@@ -1,4 +1,4 @@
-"""Stand and stay alive: breathe, shift the weight, glance about, or watch something."""
+"""Plan an idle motion on the spot: breathe, shift the weight, glance about, or watch something."""
 
 import zlib
 from dataclasses import dataclass, replace
@@ -22,50 +22,58 @@ from ..progress import Progress
 from ..repeatable import arcsin
 from .planning_scene import PlanningScene, starting_space
 
-# Radians, and metres in an adult. They were tuned by eye.
+# Radians that a full breath adds (tuned).
 BREATH = {"spine_lean": -0.022, "head_nod": 0.016, "clavicle_down": -0.03, "shoulder_down": 0.022}
+# Radians, and metres in an adult for the shift, with the weight on the left leg (tuned).
 ON_ONE_LEG = {"shift_left": 0.035, "hip_turn": 0.04, "spine_turn": -0.025, "spine_bend": 0.085, "head_tilt": -0.02}
-HIP_DROP = -0.055  # of the pelvis, away from the leg that bears the weight
-SWAY, GLANCE = {"shift_back": 0.007, "elbow": 0.04}, {"head_turn": 0.2, "spine_turn": 0.03}
-BREATHING, FADING = 3.8, 0.6  # seconds for a breath, and in which it all dies away at the end
-LIVELINESS = (1.0, 0.35, 0.1, 0.0)  # tried in turn
-AT_ITS_SIDE = 0.3  # metres in an adult: a hand that is further from where it would hang is doing something
+HIP_DROP = -0.055  # radians by which the pelvis tilts away from the leg that bears the weight (tuned)
+SWAY = {"shift_back": 0.007, "elbow": 0.04}  # metres in an adult and radians at the extreme of a sway (tuned)
+GLANCE = {"head_turn": 0.2, "spine_turn": 0.03}  # radians at the extreme of a glance (tuned)
+BREATH_PERIOD = 3.8  # seconds in an adult (tuned)
+FADE_OUT_TIME = 0.6  # seconds in which breathing dies away at the end (tuned)
+AMPLITUDES = (1.0, 0.35, 0.1, 0.0)  # factors on the idle motion, tried in turn until one hits nothing (tuned)
+# Metres in an adult; a hand that is further from where it would hang is doing something (tuned).
+HANGING_TOLERANCE = 0.3
 
-TURNING = {"head_turn": 0.58, "spine_turn": 0.29, "hip_turn": 0.13}  # shares of a look
-NODDING = {"head_nod": 0.85, "spine_lean": 0.15}
-TRUNK_LAG = 1.35  # times as long as the head takes
-WIDEST_LOOK = np.radians(100)  # that people take without moving their feet
-OUT_OF_SIGHT = np.radians(45)  # from the head's direction, which is as far as eyes turn
+# Each coordinate's share of a look to the side (tuned).
+TURN_SHARES = {"head_turn": 0.58, "spine_turn": 0.29, "hip_turn": 0.13}
+NOD_SHARES = {"head_nod": 0.85, "spine_lean": 0.15}  # each coordinate's share of a look up or down (tuned)
+TRUNK_LAG = 1.35  # the trunk takes this many times as long to turn as the head (tuned)
+MAX_LOOK_ANGLE = np.radians(100)  # radians that people turn to look without moving their feet (tuned)
+MAX_EYE_ANGLE = np.radians(45)  # radians that the eyes turn from the head's direction (tuned)
 
 
 class TargetBehind(PlanError):
-    """What is to be looked at cannot be seen without turning round."""
+    """A refusal because the gaze target cannot be seen without turning round."""
 
 
 @dataclass(frozen=True, eq=False)
 class GazeTarget:
-    points: Floats  # (keys, 3), of which the last holds
-    in_words: str
+    """Something to look at, which may move."""
+
+    points: Floats  # (keys, 3) in the world; the last row holds for any later keys
+    in_words: str  # the name for messages
 
 
 def plan_idle(
-    planning_scene: PlanningScene, keys: int, sight: GazeTarget | None, seed: int, progress: Progress
+    planning_scene: PlanningScene, keys: int, gaze_target: GazeTarget | None, seed: int, progress: Progress
 ) -> Motion:
-    """A verified motion of some keys on the spot. It ends in the start pose, but for where it looks.
+    """Return a verified idle motion of `keys` keys, which ends in the start pose apart from where it looks.
 
-    With a sight, the time that it takes to turn the head comes on top.
+    With a gaze target, the time that the head takes to turn is added.
     """
     progress.enter("Standing", 0.2)
-    space, skeleton = starting_space(planning_scene, progress), planning_scene.body.skeleton
-    turning = _turning_time(space, sight) if sight else 0.0
+    space = starting_space(planning_scene, progress)
+    skeleton = planning_scene.body.skeleton
+    turning = _turning_time(space, gaze_target) if gaze_target else 0.0
     times = np.arange(keys + round(turning / planning_scene.interval) + 1) * planning_scene.interval
     # People who stand side by side must not breathe as one.
     rng = np.random.default_rng([seed, zlib.crc32((space.start_frames[0, :, 3].round(2) + 0.0).tobytes())])
-    life, weight = _life(space, times, rng, sight is None)
-    for share in LIVELINESS:
-        q = space.coordinates.clamp(space.start + share * life)
-        q = _looking(space, q, sight, times / turning, share < LIVELINESS[1]) if sight else q
-        channels = space.coordinates.channels(_with_busy_hands_kept(space, q, sight is None or share < 1))
+    offsets, weight = _idle_offsets(space, times, rng, gaze_target is None)
+    for share in AMPLITUDES:
+        q = space.coordinates.clamp(space.start + share * offsets)
+        q = _looking(space, q, gaze_target, times / turning, share < AMPLITUDES[1]) if gaze_target else q
+        channels = space.coordinates.channels(_with_busy_hands_kept(space, q, gaze_target is None or share < 1))
         channels[:, ANGLES + 1] += share * HIP_DROP * weight
         channels += planning_scene.momentum(space, times)
         frames = load.closed(skeleton, space.body.loads, pose(space.stance.linkage, channels))
@@ -73,7 +81,7 @@ def plan_idle(
         progress.enter("Checking", 0.6)
         if (hit := first_collision(space, planning_scene.world, motion, progress)) is None:
             return replace(motion, frames=planning_scene.eased_in(frames))
-        if any(mover.name == hit.obstacle for mover in planning_scene.world.movers) and hit.time > 2 * FADING:
+        if any(mover.name == hit.obstacle for mover in planning_scene.world.movers) and hit.time > 2 * FADE_OUT_TIME:
             break
     assert hit is not None
     raise PlanError(
@@ -83,10 +91,10 @@ def plan_idle(
     )
 
 
-def _life(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance: bool) -> tuple[Floats, Floats]:
-    """What is added to the coordinates at each time, and how far the weight is on the left leg, from -1 to 1."""
-    period = BREATHING * space.size**0.5 * rng.uniform(0.85, 1.15)
-    fade = timing.minimum_jerk((times[-1] - times) / FADING)
+def _idle_offsets(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance: bool) -> tuple[Floats, Floats]:
+    """Return what is added to the coordinates at each time, and how far the weight is on the left leg, from -1 to 1."""
+    period = BREATH_PERIOD * space.size**0.5 * rng.uniform(0.85, 1.15)
+    fade = timing.minimum_jerk((times[-1] - times) / FADE_OUT_TIME)
     breath = fade * (1 - np.cos(2 * np.pi * times / period + 0.3 * np.sin(times / 2.3))) / 2
     weight = _wandering(times, rng, 1.5, (1.5, 4.5)) * (not space.allowed_contacts.planted[0])
     sway = _wandering(times, rng, 1.3, (0.0, 0.5)) * (not space.allowed_contacts.planted[0])
@@ -97,22 +105,31 @@ def _life(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance:
 
 
 def _wandering(times: Floats, rng: np.random.Generator, moving: float, resting: tuple[float, float]) -> Floats:
-    """A value within ±1 that rests, moves to the other side and rests again. It begins and ends at 0."""
-    found, level, side, time = np.zeros(len(times)), 0.0, rng.choice([-1, 1]), rng.uniform(0, 0.3) * resting[0]
+    """Return a random signal within ±1 that rests, moves to the other side and rests again. It begins and ends at 0.
+
+    Each move takes `moving` seconds, and `resting` is the range of seconds for a rest.
+    """
+    found = np.zeros(len(times))
+    level = 0.0
+    side = rng.choice([-1, 1])
+    time = rng.uniform(0, 0.3) * resting[0]
     while time + 2 * moving <= times[-1]:
         change = side * rng.uniform(0.5, 1) - level
         found += change * timing.minimum_jerk((times - time) / moving)
-        level, side, time = level + change, -side, time + moving + rng.uniform(*resting)
+        level = level + change
+        side = -side
+        time = time + moving + rng.uniform(*resting)
     return found - level * timing.minimum_jerk(1 - (times[-1] - times) / moving)
 
 
 def _with_busy_hands_kept(space: BodySpace, q: Floats, keeps_empty_ones: bool) -> Floats:
-    """A hand that touches something stays on it, and one that holds something keeps it level."""
-    index, hands = space.body.skeleton.index, {}
+    """Return postures in which held props stay level, and raised empty hands stay put if `keeps_empty_ones`."""
+    index = space.body.skeleton.index
+    hands = {}
     hanging = space.frames(space.coordinates.clamp(sampling.AT_EASE))
     for side in SIDES:
         own = space.start_frames[index[f"hand.{side}"]]
-        is_raised = length(own[:, 3] - hanging[index[f"hand.{side}"], :, 3]) > AT_ITS_SIDE * space.size
+        is_raised = length(own[:, 3] - hanging[index[f"hand.{side}"], :, 3]) > HANGING_TOLERANCE * space.size
         if is_raised and keeps_empty_ones and not space.body.load_in(side):
             hands[side] = own
     if not hands and not space.body.loads:
@@ -121,44 +138,54 @@ def _with_busy_hands_kept(space: BodySpace, q: Floats, keeps_empty_ones: bool) -
     return kept - (kept[0] - q[0])
 
 
-def _misses(space: BodySpace, q: Floats, points: Floats, eyes_share: float) -> tuple[Floats, Floats]:
-    """How much further the head must turn and nod to look at some points."""
-    frames, skeleton = space.frames(q), space.body.skeleton
-    head, chest = frames[:, skeleton.index["head"]], frames[:, (skeleton.named("spine") or [0])[-1]]
-    sight = unit(points - head[..., 3] - 0.07 * space.size * head[..., 2])
-    ahead, facing, squared = -head[..., 1], yaw_of(-space.stance.heading[:, 1]), yaw_of(-chest[..., 1])
-    wanted = wrapped(yaw_of(sight) - facing)
-    wanted -= eyes_share * (wanted - wrapped(squared - facing))
-    pitches = arcsin(np.clip([ahead[:, 2], sight[:, 2]], -1, 1))
+def _gaze_errors(space: BodySpace, q: Floats, points: Floats, eyes_share: float) -> tuple[Floats, Floats]:
+    """Return the radians by which the head must still turn and nod to look at some points."""
+    frames = space.frames(q)
+    skeleton = space.body.skeleton
+    head = frames[:, skeleton.index["head"]]
+    chest = frames[:, (skeleton.named("spine") or [0])[-1]]
+    direction = unit(points - head[..., 3] - 0.07 * space.size * head[..., 2])
+    ahead = -head[..., 1]
+    facing = yaw_of(-space.stance.heading[:, 1])
+    chest_yaw = yaw_of(-chest[..., 1])
+    wanted = wrapped(yaw_of(direction) - facing)
+    wanted -= eyes_share * (wanted - wrapped(chest_yaw - facing))
+    pitches = arcsin(np.clip([ahead[:, 2], direction[:, 2]], -1, 1))
     return wanted - wrapped(yaw_of(ahead) - facing), pitches[0] - (1 - eyes_share) * pitches[1]
 
 
-def _turning_time(space: BodySpace, sight: GazeTarget) -> float:
-    turn, nod = _misses(space, space.start[None], sight.points[:1], 0.0)
-    offset = sight.points[0] - space.start_frames[0, :, 3]
-    if abs(wrapped(yaw_of(offset) - yaw_of(-space.stance.heading[:, 1]))) > WIDEST_LOOK:
+def _turning_time(space: BodySpace, gaze_target: GazeTarget) -> float:
+    """Return the seconds that the head takes to turn to a target. Refuse a target behind the character."""
+    turn, nod = _gaze_errors(space, space.start[None], gaze_target.points[:1], 0.0)
+    offset = gaze_target.points[0] - space.start_frames[0, :, 3]
+    if abs(wrapped(yaw_of(offset) - yaw_of(-space.stance.heading[:, 1]))) > MAX_LOOK_ANGLE:
         raise TargetBehind(
-            "out_of_reach", f"The character has its back to {sight.in_words}. Turn it first.", sight.points[0]
+            "out_of_reach",
+            f"The character has its back to {gaze_target.in_words}. Turn it first.",
+            gaze_target.points[0],
         )
     return float(space.size**0.5 * (0.4 + 0.3 * np.hypot(turn[0], nod[0])))
 
 
-def _looking(space: BodySpace, q: Floats, sight: GazeTarget, shares: Floats, is_cramped: bool) -> Floats:
-    """The head leads and the trunk follows. `shares` are of the time that the head takes to get there."""
-    points = sight.points[np.minimum(np.arange(len(q)), len(sight.points) - 1)]
+def _looking(space: BodySpace, q: Floats, gaze_target: GazeTarget, shares: Floats, is_cramped: bool) -> Floats:
+    """Return postures that turn to look at a target, with the head leading and the trunk following.
+
+    `shares` is each key's time divided by the head's turning time. If `is_cramped`, only the head turns.
+    """
+    points = gaze_target.points[np.minimum(np.arange(len(q)), len(gaze_target.points) - 1)]
     is_head = table({"head_turn": 1, "head_nod": 1}) > 0
-    turning, nodding = (table(part) * (is_head | (not is_cramped)) for part in (TURNING, NODDING))
+    turning, nodding = (table(part) * (is_head | (not is_cramped)) for part in (TURN_SHARES, NOD_SHARES))
     aimed = q + turning.astype(bool) * np.where(is_head, -q, 0)
     for _ in range(5):
-        turn, nod = _misses(space, aimed, points, EYES_SHARE)
+        turn, nod = _gaze_errors(space, aimed, points, EYES_SHARE)
         aimed = space.coordinates.clamp(aimed + np.outer(turn, turning) + np.outer(nod, nodding))
-    turn, nod = _misses(space, aimed[:1], points[:1], 0.0)
-    if np.hypot(turn * np.cos(nod), nod)[0] > OUT_OF_SIGHT:
+    turn, nod = _gaze_errors(space, aimed[:1], points[:1], 0.0)
+    if np.hypot(turn * np.cos(nod), nod)[0] > MAX_EYE_ANGLE:
         raise TargetBehind(
-            "out_of_reach", f"The head cannot turn as far as {sight.in_words}. Stand further off.", points[0]
+            "out_of_reach", f"The head cannot turn as far as {gaze_target.in_words}. Stand further off.", points[0]
         )
     # What passes behind the back would whip the head from one shoulder to the other.
-    most = timing.unhurried(space.size).spin / 2 * (shares[1] * _turning_time(space, sight))
+    most = timing.unhurried(space.size).spin / 2 * (shares[1] * _turning_time(space, gaze_target))
     for key in range(1, len(aimed)):
         change = aimed[key] - aimed[key - 1]
         aimed[key] = aimed[key - 1] + change / max(1, abs(change @ turning.astype(bool)) / most)

@@ -1,4 +1,4 @@
-"""What a character has learned, between its stored bytes and the planners. docs/scripting.md lists the arrays."""
+"""Load and store what a character has learned: its roadmap and its attractors. docs/scripting.md lists the arrays."""
 
 import zlib
 from dataclasses import dataclass, field
@@ -19,114 +19,124 @@ from ..repeatable import log
 from ..search.experience import Experience, SolvedTask
 from ..search.roadmap import Roadmap, RoadmapSettings
 from ..search.samplers import SAMPLERS
-from .dynamic_roadmap import MOST_NODES, STEP, DynamicRoadmap, RoadmapSpace
+from .dynamic_roadmap import MAX_NODES, STEP, DynamicRoadmap, RoadmapSpace
 from .swept_cells import PARTS
 
-FEELINGS = (3, 12)  # the shape of a task's surroundings
-SAME_BODY = 0.002  # metres in an adult
-FAR = 1e6  # metres, for a box that is not a number
+SURROUNDINGS_SHAPE = (3, 12)  # the shape that `PathQuery.surroundings` gives
+BODY_TOLERANCE = 0.002  # metres in an adult within which two bodies count as the same (tuned)
+FAR = 1e6  # metres that are stored in place of a bound which is not finite
 
 
 @dataclass(eq=False)
 class RoadmapMemory:
-    """Opened when it is first needed, and built then if it must be."""
+    """A character's stored roadmap, which is loaded on first use, or built then if it is missing or unusable."""
 
-    stored: bytes
-    nodes: int = RoadmapSettings.nodes
+    stored: bytes  # the packed arrays, or nothing
+    nodes: int = RoadmapSettings.nodes  # the size of a roadmap that has to be built
     sampler: str = RoadmapSettings.sampler
     seed: int = 0
-    messages: list[str] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)  # notes for the user
     _open: tuple[DynamicRoadmap, BodySpace] | None = None
 
     def open(self, space: BodySpace, scenery: Scenery, progress: Progress) -> DynamicRoadmap:
-        """The map, up to date for this space."""
+        """Return the roadmap, updated for a space and its scenery."""
         if self._open is None:
-            reach_map = self._unpacked(space, progress)
-            if reach_map is None:
+            dynamic_roadmap = self._unpacked(space, progress)
+            if dynamic_roadmap is None:
                 progress.enter("Building the roadmap", 0.3)
-                plain = space.touching(np.empty((0, 3)))
-                reach_map = DynamicRoadmap.build(plain, scenery, self.nodes, self.sampler, self.seed, progress)
+                without_touches = space.touching(np.empty((0, 3)))
+                dynamic_roadmap = DynamicRoadmap.build(
+                    without_touches, scenery, self.nodes, self.sampler, self.seed, progress
+                )
         else:
-            reach_map = self._open[0]
-        reach_map.update(space, scenery)
-        self._open = reach_map, space
-        return reach_map
+            dynamic_roadmap = self._open[0]
+        dynamic_roadmap.update(space, scenery)
+        self._open = dynamic_roadmap, space
+        return dynamic_roadmap
 
-    def lent(self, space: BodySpace, scenery: Scenery, progress: Progress) -> Roadmap:
-        """A copy for a body that holds something, or shapes its hand to. Its postures hold that as it must be held.
+    def copy_for_loaded_body(self, space: BodySpace, scenery: Scenery, progress: Progress) -> Roadmap:
+        """Return a copy of the roadmap for a body that holds a prop, or has shaped its hand for one.
 
-        The map itself stays that of the bare body, so all of the copy's edges are in doubt.
+        The copy's postures hold the prop as it must be held. The stored roadmap belongs to the bare body, so all of the
+        copy's edges are marked for rechecking.
         """
         own = self.open(space.unladen(), scenery, progress).roadmap
-        roadmap = Roadmap(RoadmapSpace(space), steadied(space, own.nodes), own.edges, _LEARNING)
+        roadmap = Roadmap(RoadmapSpace(space), steadied(space, own.nodes), own.edges, _ROADMAP_SETTINGS)
         roadmap.states = own.states.copy()
         roadmap.recheck()
         return roadmap
 
     def packed(self, to_world: Floats, progress: Progress) -> tuple[bytes, int] | None:
-        """Its bytes and its number of postures, if it was opened."""
+        """Return the bytes to store and the number of postures, or None if the roadmap was never opened."""
         if self._open is None:
             return None
-        (reach_map, space), roadmap = self._open, self._open[0].roadmap
-        reach_map.catch_up(space, progress)
+        dynamic_roadmap, space = self._open
+        roadmap = self._open[0].roadmap
+        dynamic_roadmap.refresh_edge_data(space, progress)
         arrays = {
             "nodes": roadmap.nodes,
             "edges": roadmap.edges.astype(np.int32),
             "states": roadmap.states,
-            "sweeps": reach_map.sweeps,
-            "stance": reach_map.stance,
-            "marks": reach_map.marks,
-            "boxes": np.where(np.isfinite(reach_map.boxes), reach_map.boxes, [[-FAR], [FAR]]),
+            "sweeps": dynamic_roadmap.sweeps,
+            "stance": dynamic_roadmap.stance,
+            "marks": dynamic_roadmap.checksums,
+            "boxes": np.where(np.isfinite(dynamic_roadmap.boxes), dynamic_roadmap.boxes, [[-FAR], [FAR]]),
             "recipe": np.array([self.nodes, list(SAMPLERS).index(self.sampler), self.seed]),
             "hands": _hands(space, roadmap.nodes, to_world),
         }
-        return pack(arrays | _likeness(space.body)), len(roadmap.nodes)
+        return pack(arrays | _body_signature(space.body)), len(roadmap.nodes)
 
     def _unpacked(self, space: BodySpace, progress: Progress) -> DynamicRoadmap | None:
+        """Return the stored roadmap, or None with a message if a new one must be built."""
         if not self.stored:
             self.messages.append("There was no roadmap yet, so one has been built.")
             return None
         try:
-            reach_map = self._read(Archive(self.stored), space)
+            dynamic_roadmap = self._read(Archive(self.stored), space)
         except Unusable as reason:
             self.messages.append(f"The roadmap {reason}, and has been built again.")
             return None
-        if not reach_map.stands_as(space):
+        if not dynamic_roadmap.has_stance_of(space):
             self.messages.append("The roadmap was made for another stance, so it is checked again as it is used.")
-        reach_map.catch_up(space, progress)
-        return reach_map
+        dynamic_roadmap.refresh_edge_data(space, progress)
+        return dynamic_roadmap
 
     def _read(self, archive: Archive, space: BodySpace) -> DynamicRoadmap:
+        """Read a roadmap and its build settings from an archive. Raise `Unusable` if it does not suit the space."""
         count, sampler, seed = archive.take("recipe", np.int64, (3,), below=2**63 - 1).tolist()
-        if 0 < count <= MOST_NODES and sampler < len(SAMPLERS):
-            self.nodes, self.sampler, self.seed = count, list(SAMPLERS)[sampler], seed
+        if 0 < count <= MAX_NODES and sampler < len(SAMPLERS):
+            self.nodes = count
+            self.sampler = list(SAMPLERS)[sampler]
+            self.seed = seed
         _require_same(archive, space.body)
         nodes = archive.take("nodes", float, (None, len(NAMES)))
         edges = archive.take("edges", np.int64, (None, 2), below=len(nodes))
-        marks, roadmap = archive.take("marks", np.int64, (None,)), Roadmap(RoadmapSpace(space), nodes, edges, _LEARNING)
+        checksums = archive.take("marks", np.int64, (None,))
+        roadmap = Roadmap(RoadmapSpace(space), nodes, edges, _ROADMAP_SETTINGS)
         roadmap.states = archive.take("states", np.int8, (len(edges),), below=4)
-        sweeps, stance = (
-            archive.take("sweeps", np.uint8, (2, 3, PARTS, len(edges))),
-            archive.take("stance", float, (None,)),
+        sweeps = archive.take("sweeps", np.uint8, (2, 3, PARTS, len(edges)))
+        stance = archive.take("stance", float, (None,))
+        dynamic_roadmap = DynamicRoadmap(
+            roadmap, sweeps, stance, checksums, archive.take("boxes", float, (len(checksums), 2, 3))
         )
-        reach_map = DynamicRoadmap(roadmap, sweeps, stance, marks, archive.take("boxes", float, (len(marks), 2, 3)))
-        if not len(nodes) or not reach_map.fits(space):
+        if not len(nodes) or not dynamic_roadmap.fits(space):
             raise Unusable("was made for other joint limits, or for sitting otherwise")
-        return reach_map
+        return dynamic_roadmap
 
 
-_LEARNING = RoadmapSettings(step=STEP)
+_ROADMAP_SETTINGS = RoadmapSettings(step=STEP)  # for a roadmap that is loaded or copied
 
 
 @dataclass(eq=False)
 class AttractorMemory:
-    """Opened when it is first needed, and begun anew then if it must be."""
+    """A character's stored attractors, which are loaded on first use, or begun anew if they are unusable."""
 
-    stored: bytes
-    messages: list[str] = field(default_factory=list)
+    stored: bytes  # the packed arrays, or nothing
+    messages: list[str] = field(default_factory=list)  # notes for the user
     _open: tuple[Experience, BodySpace] | None = None
 
     def open(self, space: BodySpace) -> Experience:
+        """Return the solved tasks from which attractors are taken."""
         if self._open is None:
             tasks: list[SolvedTask] = []
             try:
@@ -137,33 +147,36 @@ class AttractorMemory:
         return self._open[0]
 
     def packed(self, to_world: Floats, progress: Progress) -> tuple[bytes, int] | None:
-        """Its bytes and its number of tasks, if it was opened."""
+        """Return the bytes to store and the number of tasks, or None if the attractors were never opened."""
         if self._open is None:
             return None
-        tasks, space = self._open[0].tasks, self._open[1]
+        tasks = self._open[0].tasks
+        space = self._open[1]
         waypoints = np.vstack([np.empty((0, len(NAMES))), *(task.waypoints for task in tasks)])
         arrays = {
             "waypoints": waypoints,
             "counts": np.array([len(task.waypoints) for task in tasks], np.int64),
-            "surroundings": np.reshape([task.surroundings for task in tasks], (-1, *FEELINGS)),
-            "hands": _hands(space, RoadmapSpace.plain(waypoints), to_world),
+            "surroundings": np.reshape([task.surroundings for task in tasks], (-1, *SURROUNDINGS_SHAPE)),
+            "hands": _hands(space, RoadmapSpace.without_start_blend(waypoints), to_world),
         }
-        return pack(arrays | _likeness(space.body)), len(tasks)
+        return pack(arrays | _body_signature(space.body)), len(tasks)
 
     @staticmethod
     def _read(archive: Archive, body: Body) -> list[SolvedTask]:
+        """Read the solved tasks from an archive. Raise `Unusable` if it is damaged or was made for another body."""
         _require_same(archive, body)
         counts = archive.take("counts", np.int64, (None,), below=10_000)
         if (counts < 3).any():
             raise Unusable("was damaged")
         paths = np.split(archive.take("waypoints", float, (counts.sum(), len(NAMES))), counts.cumsum()[:-1])
-        return list(map(SolvedTask, paths, archive.take("surroundings", float, (len(counts), *FEELINGS))))
+        return list(map(SolvedTask, paths, archive.take("surroundings", float, (len(counts), *SURROUNDINGS_SHAPE))))
 
 
-def _likeness(body: Body) -> dict[str, Floats]:
-    """Enough to tell one body from another, wherever it stands."""
+def _body_signature(body: Body) -> dict[str, Floats]:
+    """Return arrays that tell one body from another, wherever it stands."""
     body = body.bare
-    skeleton, spheres = body.skeleton, body.shapes.spheres
+    skeleton = body.skeleton
+    spheres = body.shapes.spheres
     bones = length(skeleton.rest[:, :, 3] - skeleton.rest[0, :, 3]) / skeleton.size
     extents = np.zeros(len(bones))
     np.maximum.at(extents, body.shapes.joints, (length(spheres[:, :3]) + spheres[:, 3]) / skeleton.size)
@@ -172,14 +185,15 @@ def _likeness(body: Body) -> dict[str, Floats]:
 
 
 def _require_same(archive: Archive, body: Body) -> None:
+    """Raise `Unusable` unless an archive was made for this body."""
     reasons = {"skeleton": "was made for another rig", "skin": "was made before the character's skin changed"}
-    for name, own in _likeness(body).items():
+    for name, own in _body_signature(body).items():
         stored = archive.take(name, float, (None,))
-        if stored.shape != own.shape or np.abs(stored - own).max() > SAME_BODY:
+        if stored.shape != own.shape or np.abs(stored - own).max() > BODY_TOLERANCE:
             raise Unusable(reasons[name])
 
 
 def _hands(space: BodySpace, configurations: Floats, to_world: Floats) -> Floats:
-    """(n, 2, 3): where the fingertips are in the world, so that the overlay needs no planner."""
+    """Return the (n, 2, 3) fingertips of some postures in the world, so that the overlay needs no planner."""
     frames = space.frames(configurations)
     return place(to_world, np.stack([space.body.fingertip(frames, side) for side in SIDES], 1)).astype(np.float32)

@@ -1,4 +1,4 @@
-"""One movement with the feet planted: choose the posture, find a route, smooth, time and verify."""
+"""Plan one movement with the feet planted: choose a goal posture, find a path, smooth it, time it and verify it."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -26,58 +26,67 @@ from . import dodging
 from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refuse_if_enclosed, why_none
 from .path_query import PathQuery
 from .planning_scene import PlanningScene
-from .zmp_correction import poised
+from .zmp_correction import zmp_corrected
 
-ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples, for one attempt each
-LONGEST = 5.0  # seconds of movement; the world is known no further ahead
-SLOWEST = 1.5  # times the natural duration; with more time than that, the character waits first
-NEARLY_AS_GOOD = 0.25  # in comfort cost: such goals are offered to the search too
-STEADYING = 1.8  # times the natural duration, up to which it slows down to keep its balance
-LABOURED = 0.8  # the share by which a full burden slows it
+ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples that the path search may draw in each attempt (tuned)
+LONGEST = 5.0  # seconds; the world is known no further ahead (tuned)
+MAX_TIME_STRETCH = 1.5  # times the natural duration; with more time, the character waits first (tuned)
+NEARLY_AS_GOOD = 0.25  # posture cost above the best, within which goals are offered to the search (tuned)
+MAX_BALANCE_STRETCH = 1.8  # times the natural duration, up to which a movement slows to keep its balance (tuned)
+BURDEN_SLOWDOWN = 0.8  # share by which a full burden lengthens a movement (tuned)
 
 
-def refuse_if_far(space: BodySpace, what: str, spot: Floats, radius: float = 0.0) -> None:
-    frames, skeleton = space.start_frames, space.body.skeleton
+def refuse_if_far(space: BodySpace, what: str, point: Floats, radius: float = 0.0) -> None:
+    """Refuse, before any search, a sphere round `point` that is clearly beyond the reach of the arm and the trunk."""
+    frames = space.start_frames
+    skeleton = space.body.skeleton
     chain = [skeleton.fingertip("R")]
     while chain[-1]:
         chain.append(skeleton.parents[chain[-1]])
     from_pelvis = length(np.diff(frames[chain, :, 3], axis=0)).sum() + length(space.body.shapes.fingertips["R"])
-    offset = spot - frames[0, :, 3]
-    offset[2] = max(offset[2] - 0.6 * space.size, 0) + min(offset[2] + 0.6 * space.size, 0)  # it may rise or crouch
+    offset = point - frames[0, :, 3]
+    # The pelvis may rise or crouch.
+    offset[2] = max(offset[2] - 0.6 * space.size, 0) + min(offset[2] + 0.6 * space.size, 0)
     if length(offset) > from_pelvis + 0.3 * space.size + radius:
-        raise out_of_reach(what, float(length(offset) - 0.75 * from_pelvis), spot)
+        raise out_of_reach(what, float(length(offset) - 0.75 * from_pelvis), point)
 
 
 @dataclass(frozen=True, eq=False)
 class MovementPlanner:
-    """Everything that is tried for one set of goals."""
+    """The planner of one movement to a set of hand goals, with all its attempts."""
 
     planning_scene: PlanningScene
-    what: str
-    steps: int | None
+    what: str  # the target's name for messages
+    steps: int | None  # the number of keys that the movement must take, or None for its natural time
     rng: np.random.Generator
     progress: Progress
-    leaving: Mapping[str, Floats] = field(default_factory=dict)  # by side: how a hand first moves, if it can
-    arriving: Mapping[str, Floats] = field(default_factory=dict)  # and from where it comes at last
-    finish: Callable[[Floats], Floats] | None = None  # changes the keys before they are verified
-    extra: int = 0  # keys that it adds
-    budgets: tuple[int, ...] = ROUTE_BUDGETS  # of the searches for a route. With fewer, fewer postures are sought too
+    # By side, the shift in metres with which a hand first moves, if that is free.
+    leaving: Mapping[str, Floats] = field(default_factory=dict)
+    # By side, the shift from its goal from which a hand comes in, if that is free.
+    arriving: Mapping[str, Floats] = field(default_factory=dict)
+    finish: Callable[[Floats], Floats] | None = None  # a change to the keys' frames before they are verified
+    extra: int = 0  # the number of keys that `finish` adds
+    # Samples for each path search; with fewer searches, fewer goal postures are sought too.
+    budgets: tuple[int, ...] = ROUTE_BUDGETS
 
-    def run(self, comfort: PostureCost) -> Motion:
-        world, failure = self.planning_scene.world, None
+    def run(self, posture_cost: PostureCost) -> Motion:
+        """Return a verified motion to a posture that meets the cost's goals, or raise a `PlanError` with the cause."""
+        world = self.planning_scene.world
+        failure = None
         for moved in range(3):
             try:
-                result = self._among_still_things(comfort, world)
+                result = self._among_static_obstacles(posture_cost, world)
             except PlanError:
                 if failure is None:
                     raise
                 break
             if isinstance(result, Motion):
                 return replace(result, frames=self.planning_scene.eased_in(result.frames))
-            # A mover is in the way. It may be avoidable where it is then, and where it ends up.
+            # A mover is in the way. Plan again with static copies of it, where it is at the collision and a little
+            # later.
             failure = failure or result
             world = world.with_still(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
-            comfort = replace(comfort, space=comfort.space.among(world.static.tree))
+            posture_cost = replace(posture_cost, space=posture_cost.space.among(world.static.tree))
         assert failure is not None
         raise PlanError(
             "no_route",
@@ -86,23 +95,26 @@ class MovementPlanner:
             failure.where,
         )
 
-    def _among_still_things(self, comfort: PostureCost, world: World) -> Motion | Collision:
-        """A verified motion, or the collision of a mover with one that is otherwise sound."""
-        space, progress, router = comfort.space, self.progress, self.planning_scene.router
+    def _among_static_obstacles(self, posture_cost: PostureCost, world: World) -> Motion | Collision:
+        """Return a verified motion, or the collision with a mover of a motion that is otherwise sound."""
+        space = posture_cost.space
+        progress = self.progress
+        path_planner = self.planning_scene.router
         movers = {mover.name for mover in world.movers}
-        busy = list(comfort.goals)
-        supply = self._goals(comfort, world)
-        goals, hit = next(supply), None
+        busy = list(posture_cost.goals)
+        supply = self._goals(posture_cost, world)
+        goals = next(supply)
+        hit = None
         busy += [side for side in self.leaving if side not in busy]
         busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
         for attempt, budget in enumerate(self.budgets):
             progress.enter("Finding a way", 0.4)
             if attempt:
                 goals = np.vstack([goals, *islice(supply, 1)])
-            costs = comfort.cost(goals)
+            costs = posture_cost.cost(goals)
             offered = goals[costs < costs.min() + NEARLY_AS_GOOD * 4**attempt]
             try:
-                path = self._route(PathQuery(space, world.static, offered, busy), budget, attempt)
+                path = self._find_path(PathQuery(space, world.static, offered, busy), budget, attempt)
             except PlanError as refusal:
                 if refusal.status != "out_of_budget":
                     raise
@@ -116,58 +128,70 @@ class MovementPlanner:
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
             hit = first_collision(ends, self.planning_scene.world, motion, progress)
             if hit is None:
-                router.keep(curve, progress)
+                path_planner.keep(curve, progress)
                 return motion
             if hit.obstacle in movers:
                 is_first = world is self.planning_scene.world
-                return (is_first and self._past(ends, curve, motion, hit, list(comfort.goals))) or hit
+                return (is_first and self._past_mover(ends, curve, motion, hit, list(posture_cost.goals))) or hit
         raise self._no_route(space, world, goals[0], hit)
 
-    def _past(self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]) -> Motion | None:
-        """By waiting or by dodging, if what hits has not come to stay."""
-        planning_scene, progress, world = self.planning_scene, self.progress, self.planning_scene.world
+    def _past_mover(
+        self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]
+    ) -> Motion | None:
+        """Return a motion that gets past the mover of `hit` by waiting or dodging. Return None if neither works."""
+        planning_scene = self.planning_scene
+        progress = self.progress
+        world = self.planning_scene.world
         mover = next(mover for mover in world.movers if mover.name == hit.obstacle)
         if mover.last_change * world.interval < hit.time:
             return None
         progress.enter(f"Getting past {hit.struck}", 0.85)
         from_rest = replace(self, planning_scene=replace(planning_scene, previous=None))._timed(space, curve)
         state = mover.between(*world.index_of(hit.time))
-        is_slim = state is not None and np.median(np.ptp(state.bounds, axis=0)) < dodging.WIDEST * space.size
-        brief, long = (dodging.BRIEF, dodging.LONG) if self.steps is None else ((), ())
+        is_slim = state is not None and np.median(np.ptp(state.bounds, axis=0)) < dodging.MAX_DODGED_WIDTH * space.size
+        brief, long = (dodging.SHORT_WAITS, dodging.LONG_WAITS) if self.steps is None else ((), ())
         return (
-            dodging.waited(planning_scene, space, from_rest, brief, progress)
-            or (dodging.dodged(planning_scene, space, motion, sides, self.rng, progress) if is_slim else None)
-            or dodging.waited(planning_scene, space, from_rest, long, progress)
+            dodging.after_waiting(planning_scene, space, from_rest, brief, progress)
+            or (dodging.with_dodge(planning_scene, space, motion, sides, self.rng, progress) if is_slim else None)
+            or dodging.after_waiting(planning_scene, space, from_rest, long, progress)
         )
 
-    def _route(self, trip: PathQuery, budget: int, attempt: int) -> Floats:
-        """The search runs between the postures that have the hands just clear of each end, which is the narrow part."""
-        space, goals = trip.space, trip.goals
-        origin, near = _stepped(space, space.start, self.leaving), [_stepped(space, q, self.arriving) for q in goals]
-        trip = replace(trip, goals=np.array(near), origin=origin)
-        path = self.planning_scene.router.route(trip, budget, attempt > 0, self.rng, self.progress)
-        goal = goals[length(trip.goals - path[-1]).argmin()]
-        first, last = [space.start] * (origin is not space.start), [goal] * (not np.array_equal(goal, path[-1]))
+    def _find_path(self, query: PathQuery, budget: int, attempt: int) -> Floats:
+        """Return waypoints from the start to a goal.
+
+        The search runs between postures that have the hands just clear of each end, since the ends are the narrow part.
+        """
+        space = query.space
+        goals = query.goals
+        origin = _with_hands_shifted(space, space.start, self.leaving)
+        near = [_with_hands_shifted(space, q, self.arriving) for q in goals]
+        query = replace(query, goals=np.array(near), origin=origin)
+        path = self.planning_scene.router.find_path(query, budget, attempt > 0, self.rng, self.progress)
+        goal = goals[length(query.goals - path[-1]).argmin()]
+        first = [] if origin is space.start else [space.start]
+        last = [] if np.array_equal(goal, path[-1]) else [goal]
         return np.vstack([*first, path, *last])
 
-    def _goals(self, comfort: PostureCost, world: World) -> Iterator[Floats]:
-        """Stacks of goal postures. If there is not even one, raises the reason."""
+    def _goals(self, posture_cost: PostureCost, world: World) -> Iterator[Floats]:
+        """Yield batches of goal postures. If there is not even one posture, raise the refusal that says why."""
         self.progress.enter("Choosing a posture", 0.2)
-        refusal, any_found = None, False
+        refusal = None
+        any_found = False
         for attempt in range(GOAL_ATTEMPTS * len(self.budgets) // len(ROUTE_BUDGETS)):
-            found = find_goals(comfort, self.rng, attempt, self.progress)
+            found = find_goals(posture_cost, self.rng, attempt, self.progress)
             if len(found):
                 any_found = True
                 yield found
             elif not any_found and refusal is None:
-                refuse_if_enclosed(comfort, world.static, self.what)
-                refusal = why_none(comfort, world.static, self.what, self.rng, self.progress)
+                refuse_if_enclosed(posture_cost, world.static, self.what)
+                refusal = why_none(posture_cost, world.static, self.what, self.rng, self.progress)
                 if refusal.status == "out_of_reach":
                     break
         if refusal and not any_found:
             raise refusal
 
     def _no_route(self, space: BodySpace, world: World, goal: Floats, hit: Collision | None) -> PlanError:
+        """Return the refusal for a failed search. Without a `hit`, it blames what blocks the direct motion."""
         if hit is None:
             frames = space.frames(np.linspace(space.start, goal, 24))
             contacts = space.contacts(frames[:, None], 0.01, 0.0)
@@ -183,12 +207,14 @@ class MovementPlanner:
         )
 
     def _timed(self, space: BodySpace, curve: Curve) -> Motion:
-        planning_scene, skeleton = self.planning_scene, space.body.skeleton
+        """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it."""
+        planning_scene = self.planning_scene
+        skeleton = space.body.skeleton
         preview = space.frames(curve(timing.skewed(np.linspace(0, 1, 41))))
         travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
         hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
         natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
-        natural *= 1 + LABOURED * space.body.burden
+        natural *= 1 + BURDEN_SLOWDOWN * space.body.burden
         natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), LONGEST)
         moving = steps = max(3, round(natural / planning_scene.interval))
         if self.steps is not None:
@@ -202,32 +228,39 @@ class MovementPlanner:
                     "Arrive later, or start earlier.",
                 )
             steps = self.steps - self.extra
-            moving = steps if steps <= SLOWEST * moving else round(1.2 * moving)
-        most = (
+            moving = steps if steps <= MAX_TIME_STRETCH * moving else round(1.2 * moving)
+        max_keys = (
             steps
             if self.steps is not None
-            else max(round(min(STEADYING * natural, LONGEST) / planning_scene.interval), steps)
+            else max(round(min(MAX_BALANCE_STRETCH * natural, LONGEST) / planning_scene.interval), steps)
         )
-        frames, overhang = self._poised(space, curve, moving, steps)
-        while overhang and moving < most:
-            moving = min(math.ceil(1.15 * moving), most)
-            slower, less = self._poised(space, curve, moving, max(steps, moving))
-            if less > 0.9 * overhang:  # it is not haste that tips it
+        frames, overhang = self._balanced(space, curve, moving, steps)
+        while overhang and moving < max_keys:
+            moving = min(math.ceil(1.15 * moving), max_keys)
+            slower, less = self._balanced(space, curve, moving, max(steps, moving))
+            # Slowing down does not help, so speed is not what upsets the balance.
+            if less > 0.9 * overhang:
                 break
-            frames, overhang = slower, less
+            frames = slower
+            overhang = less
         return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, planning_scene.interval)
 
-    def _poised(self, space: BodySpace, curve: Curve, moving: int, steps: int) -> tuple[Floats, float]:
-        """It moves on the last of some keys. Also gives how far the zero-moment point leaves the feet."""
-        planning_scene, shares = self.planning_scene, np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
+    def _balanced(self, space: BodySpace, curve: Curve, moving: int, steps: int) -> tuple[Floats, float]:
+        """Return the frames of a motion of `steps` keys, and the metres by which its ZMP still leaves the feet.
+
+        The body stands still at first, and moves during the last `moving` keys.
+        """
+        planning_scene = self.planning_scene
+        shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
         channels = space.coordinates.channels(curve(timing.skewed(shares)))
         channels += planning_scene.momentum(space, np.arange(steps + 1) * planning_scene.interval)
-        return poised(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
+        return zmp_corrected(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
 
 
-def _stepped(space: BodySpace, q: Floats, moves: Mapping[str, Floats]) -> Floats:
-    """A posture with some hands moved, or moved by half, if the way there is free. Else the same one."""
-    frames, index = space.frames(q), space.body.skeleton.index
+def _with_hands_shifted(space: BodySpace, q: Floats, moves: Mapping[str, Floats]) -> Floats:
+    """Return a posture with some hands shifted, fully or by about half, if the line there is free. Else return `q`."""
+    frames = space.frames(q)
+    index = space.body.skeleton.index
     for share in (1.0, 0.45) if moves else ():
         hands = {side: frames[index[f"hand.{side}"]] for side in moves}
         hands = {side: rotations.frame(own[:, :3], own[:, 3] + share * moves[side]) for side, own in hands.items()}
@@ -238,7 +271,7 @@ def _stepped(space: BodySpace, q: Floats, moves: Mapping[str, Floats]) -> Floats
 
 
 def _travel(space: BodySpace, goal: Floats, side: str) -> float:
-    """How far a hand goes, apart from being carried by the shoulder."""
+    """Return the metres by which a hand moves relative to its shoulder, from the start to a goal."""
     index = space.body.skeleton.index
     ends = np.array([space.start_frames, space.frames(goal)])[..., 3]
     return float(length(np.diff(ends[:, index[f"hand.{side}"]] - ends[:, index[f"upper_arm.{side}"]], axis=0))[0])

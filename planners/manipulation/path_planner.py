@@ -1,4 +1,4 @@
-"""Find a way from the start to a goal posture with the planner that the user chose, and learn from it if asked."""
+"""Find a path from the start to a goal posture with the planner that the user chose, and learn from it if asked."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from ..search.shorten import shortcut
 from .memory import AttractorMemory, RoadmapMemory
 from .path_query import PathQuery
 
-# Each planner with its step, and how many times the usual budget it gets, as some spend less on each sample.
+# By name: the search, its step, and a factor on its budget, as some spend less on each sample (tuned).
 PLANNERS: dict[str, tuple[Callable[..., Path], float, int]] = {
     "auto": (rrt_connect, 0.8, 1),
     "rrt": (rrt, 0.6, 4),
@@ -28,16 +28,17 @@ PLANNERS: dict[str, tuple[Callable[..., Path], float, int]] = {
     "prm": (prm, 0.8, 1),
     "attractors": (attractors, 0.8, 1),
 }
-SHORTCUTS = 12
-LESSON = np.linspace(0, 1, 25)  # the moments of a motion from which it is learned
-DRAWN, MOST_DRAWN = np.linspace(0, 1, 5)[:, None], 1000  # the points of an edge that are drawn, and the edges
+SHORTCUTS = 12  # attempts at shortening a path (tuned)
+LEARNED_SHARES = np.linspace(0, 1, 25)  # the shares of a smoothed curve at which postures are learned (tuned)
+DRAWN_SHARES = np.linspace(0, 1, 5)[:, None]  # the shares of an edge at which the overlay draws a point (tuned)
+MAX_DRAWN_EDGES = 1000  # edges of one search that the overlay draws (tuned)
 
 
 @dataclass(eq=False)
 class PathPlanner:
-    """The searches of one request. With a roadmap or attractors it uses those, and adds to them."""
+    """The runner of one request's path searches. With a roadmap or attractors, it uses those and adds to them."""
 
-    planner: str = "auto"
+    planner: str = "auto"  # a key of `PLANNERS`
     roadmap: RoadmapMemory | None = None
     attractors: AttractorMemory | None = None
     _last: tuple[PathQuery, Path] | None = None
@@ -45,52 +46,66 @@ class PathPlanner:
 
     @property
     def messages(self) -> tuple[str, ...]:
+        """The notes for the user from loading the roadmap or the attractors."""
         return tuple(message for memory in (self.roadmap, self.attractors) if memory for message in memory.messages)
 
-    def route(
-        self, trip: PathQuery, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress
+    def find_path(
+        self, query: PathQuery, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress
     ) -> Floats:
-        """Short waypoints from the start to one of the goals. Raises `PlanError` if the samples run out."""
-        path = self.search(trip, samples, is_retry, rng, progress)
+        """Return the waypoints of a shortened path to one of the goals. Raise `PlanError` if the samples run out."""
+        path = self.search(query, samples, is_retry, rng, progress)
         if len(path.waypoints) == 2:
             return path.waypoints
-        return shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS, seed=rng, progress=progress)
+        return shortcut(
+            query.space, path.waypoints, groups=query.groups, attempts=SHORTCUTS, seed=rng, progress=progress
+        )
 
     def search(
-        self, trip: PathQuery, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress
+        self, query: PathQuery, samples: int, is_retry: bool, rng: np.random.Generator, progress: Progress
     ) -> Path:
-        """The first path. A retry leaves aside what was learned, which would only give the same way again."""
+        """Return the first path that the planner finds. A retry ignores what was learned, which would repeat itself."""
         planner, step, share = PLANNERS["auto" if is_retry and (self.roadmap or self.attractors) else self.planner]
-        if self.roadmap and trip.is_planted and not is_retry and trip.space.body.origin:
-            planner = partial(prm, roadmap=self.roadmap.lent(trip.space, trip.scenery, progress), last_link=trip.by_ik)
-        elif self.roadmap and trip.is_planted and not is_retry:
-            reach_map = self.roadmap.open(trip.space, trip.scenery, progress)
-            planner = partial(prm, roadmap=reach_map.roadmap, tolls=reach_map.tolls(trip.busy), last_link=trip.by_ik)
-        elif self.attractors and trip.is_planted and not is_retry:
-            planner = partial(attractors, experience=self.attractors.open(trip.space), surroundings=trip.surroundings())
+        if self.roadmap and query.uses_memory and not is_retry and query.space.body.origin:
+            planner = partial(
+                prm,
+                roadmap=self.roadmap.copy_for_loaded_body(query.space, query.scenery, progress),
+                last_link=query.last_link,
+            )
+        elif self.roadmap and query.uses_memory and not is_retry:
+            dynamic_roadmap = self.roadmap.open(query.space, query.scenery, progress)
+            planner = partial(
+                prm,
+                roadmap=dynamic_roadmap.roadmap,
+                tolls=dynamic_roadmap.edge_costs(query.busy),
+                last_link=query.last_link,
+            )
+        elif self.attractors and query.uses_memory and not is_retry:
+            planner = partial(
+                attractors, experience=self.attractors.open(query.space), surroundings=query.surroundings()
+            )
         settings = SearchSettings(step, share * samples)
-        path = planner(trip.focused(), trip.start, trip.goals, seed=rng, settings=settings, progress=progress)
-        self._last = trip, path
+        path = planner(query.focused(), query.start, query.goals, seed=rng, settings=settings, progress=progress)
+        self._last = query, path
         return path
 
     def keep(self, curve: Curve | None, progress: Progress) -> None:
-        """The last route has passed verification. If it is to be learned, give the curve that it was smoothed into."""
+        """Record that the last path is used. If the `curve` that it was smoothed into is given, learn that too."""
         assert self._last is not None
         self._kept.append(self._last)
-        trip, path = self._last
+        query, path = self._last
         if curve is None or len(path.waypoints) == 2:
             return
         if self.roadmap:
-            bare = trip.space.unladen()
-            self.roadmap.open(bare, trip.scenery, progress).learn(bare, curve(LESSON), progress)
+            bare = query.space.unladen()
+            self.roadmap.open(bare, query.scenery, progress).learn(bare, curve(LEARNED_SHARES), progress)
         if self.attractors:
-            self.attractors.open(trip.space).learn(trip.focused(), curve(LESSON), trip.surroundings())
+            self.attractors.open(query.space).learn(query.focused(), curve(LEARNED_SHARES), query.surroundings())
 
     def explored(self) -> Floats:
-        """(lines, points, 3): where the busy hands or feet go along the edges that the kept searches grew."""
-        lines = [np.empty((0, len(DRAWN), 3))]
-        for trip, path in self._kept:
-            if len(edges := path.explored[:MOST_DRAWN]):
-                frames = trip.space.frames(edges[:, :1] + DRAWN * (edges[:, 1:] - edges[:, :1]))
-                lines += [frames[:, :, joint, :, 3] for joint in trip.leaders]
+        """Return (lines, points, 3) traces of the end effectors along the edges that the accepted searches grew."""
+        lines = [np.empty((0, len(DRAWN_SHARES), 3))]
+        for query, path in self._kept:
+            if len(edges := path.explored[:MAX_DRAWN_EDGES]):
+                frames = query.space.frames(edges[:, :1] + DRAWN_SHARES * (edges[:, 1:] - edges[:, :1]))
+                lines += [frames[:, :, joint, :, 3] for joint in query.end_effectors]
         return np.concatenate(lines)

@@ -1,4 +1,4 @@
-"""Where a motion begins."""
+"""The character and its surroundings as a motion begins, and the configuration space round that start."""
 
 from dataclasses import dataclass, field, replace
 
@@ -23,30 +23,30 @@ from . import settling
 from .goals import find_goals
 from .path_planner import PathPlanner
 
-ANKLE = 0.08  # metres in an adult from the sole up to the ankle
-STANDING_FOOT = 0.45  # m/s in an adult: a foot that is slower can stop within a frame and not be seen to
+ANKLE_HEIGHT = 0.08  # metres in an adult from the sole up to the ankle (tuned)
+MAX_STANDING_FOOT_SPEED = 0.45  # m/s in an adult; a slower foot can stop within a frame unnoticed (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class PlanningScene:
-    """A character and its surroundings as a motion begins, in metres."""
+    """A character and its surroundings as a motion begins, in metres and seconds."""
 
     body: Body
     limits: JointLimits
-    frames: Floats  # (joints, 3, 4)
-    previous: Floats | None  # one key earlier, if it is moving
-    at_rest: bool  # it has never been posed or animated, so it may start from any pose
+    frames: Floats  # the (joints, 3, 4) start pose, in the world
+    previous: Floats | None  # the pose one key earlier, if the character is moving
+    at_rest: bool  # whether the rig was never posed or animated, so that it may start from any pose
     world: World
     interval: float  # seconds between keys
     router: PathPlanner = field(default_factory=PathPlanner)
-    may_settle: bool = True  # its feet may be set down on the ground first; not so if a walk has just put them there
+    may_settle: bool = True  # whether the feet may be set down first; not so if a walk has just placed them
 
     def eased_in(self, frames: Floats) -> Floats:
         """Return a motion's frames, led in from this pose if they begin with its feet set down on the ground."""
         return frames if self.at_rest else settling.eased_in(frames, self.frames, self.interval)
 
     def momentum(self, space: BodySpace, times: Floats) -> Floats | float:
-        """What the movement that is under way adds to the channels at some times, as it dies away."""
+        """Return what the movement that is under way adds to the channels at some times, as it dies away."""
         if self.previous is None:
             return 0.0
         change = space.coordinates.channels(space.start) - space.stance.channels_of(self.previous_in(space))
@@ -61,9 +61,15 @@ class PlanningScene:
 
 
 def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride: bool = False) -> BodySpace:
-    """Return the space round the start pose, once that stands on the ground. Refuses a start inside the scenery."""
-    world, body, speeds = planning_scene.world, planning_scene.body, _foot_speeds(planning_scene)
-    is_striding = speeds.max() > STANDING_FOOT * body.skeleton.size**0.5
+    """Return the configuration space round the start pose, once that stands on the ground.
+
+    A rest pose is first relaxed. A start inside the scenery is refused, and so is one in mid-stride unless
+    `may_stride`.
+    """
+    world = planning_scene.world
+    body = planning_scene.body
+    speeds = _foot_speeds(planning_scene)
+    is_striding = speeds.max() > MAX_STANDING_FOOT_SPEED * body.skeleton.size**0.5
     if is_striding and not may_stride:
         raise _mid_stride(planning_scene, speeds)
     now = world.at(0)
@@ -93,27 +99,29 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
 
 
 def _refuse_wading(space: BodySpace, scenery: Scenery) -> None:
-    """Refuse legs that pass right through a surface. Their skin does not show it, as it meets that surface squarely."""
+    """Refuse legs that pass right through a surface. The skin test misses that, as the legs cross it squarely."""
     places = space.start_frames[:, :, 3]
     joints = np.array([[foot - 2, foot - 1, foot] for foot in FEET])
     hits = queries.first_crossing(scenery.tree, places[joints[:, :-1]], places[joints[:, 1:]])
     if hits.found.reshape(2, 2).any(axis=1).all():
         first = int(hits.found.argmax())
+        depth = hits.point[first, 2] - places[FEET, 2].min() + ANKLE_HEIGHT * space.size
         raise PlanError(
             "start_blocked",
-            f"The character stands {hits.point[first, 2] - places[FEET, 2].min() + ANKLE * space.size:.1f} m deep in "
+            f"The character stands {depth:.1f} m deep in "
             f"'{scenery.name_of(hits.triangle[first])}'. Raise the character onto it, or mark that object as soft.",
             hits.point[first],
         )
 
 
 def _foot_speeds(planning_scene: PlanningScene) -> Floats:
+    """Return the speed of each ankle at the start, in m/s."""
     before = planning_scene.frames if planning_scene.previous is None else planning_scene.previous
     return length((planning_scene.frames - before)[FEET, :, 3]) / planning_scene.interval
 
 
 def _mid_stride(planning_scene: PlanningScene, speeds: Floats) -> PlanError:
-    """Feet stay where they are, so one that is travelling would stop dead, in the air as likely as not."""
+    """Return the refusal for a start in mid-stride, where planting the feet would stop one dead in the air."""
     return PlanError(
         "start_blocked",
         f"The {in_words('foot.' + SIDES[speeds.argmax()])} is moving at {speeds.max():.1f} m/s, "
@@ -124,7 +132,10 @@ def _mid_stride(planning_scene: PlanningScene, speeds: Floats) -> PlanError:
 
 
 def verify_as_played(planning_scene: PlanningScene, planned: Floats, played: Floats, advice: str) -> None:
-    """Refuse (keys, joints, 3, 4) frames that collide, though the plan that they stand for does not."""
+    """Refuse a motion whose (keys, joints, 3, 4) frames collide as the rig plays them.
+
+    What the last `planned` pose touches counts as resting contact. `advice` ends the message.
+    """
     progress = Progress()
     space = starting_space(replace(planning_scene, frames=played[0], at_rest=False), progress).ending_in(planned[-1])
     played = settling.with_feet_settled(played, space.start_frames, planning_scene.interval)

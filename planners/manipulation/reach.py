@@ -1,4 +1,4 @@
-"""Plan a whole-body reach, or the way back to rest."""
+"""Plan a whole-body reach, or the return to a relaxed stance."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -18,22 +18,23 @@ from .movement import ROUTE_BUDGETS, MovementPlanner, refuse_if_far
 from .planning_scene import PlanningScene, starting_space
 from .targets import Target
 
-CELL = 0.025  # metres in an adult: a wrist is as thick as two of these
-BEND = 0.4  # metres in an adult by which an arm can go round something, which is the length of a forearm and a palm
-LONGEST_REACH = 1.8  # metres in an adult from where the shoulders start, in a deep crouch
+# Metres in an adult of the grid that tests for a walled-off target; half a wrist's thickness (tuned).
+ENCLOSURE_CELL = 0.025
+MAX_ARM_DETOUR = 0.4  # metres in an adult by which an arm can go round something: a forearm and a palm (tuned)
+MAX_REACH = 1.8  # metres in an adult from where the shoulders start, in a deep crouch (tuned)
 
 
 class ReachBudget(NamedTuple):
-    """How hard a reach is tried from one stance."""
+    """The limits on how hard a reach is tried from one stance."""
 
-    hands: int  # that are tried, if the choice is free
-    spots: int  # on a surface, for each hand
-    budgets: tuple[int, ...]  # of the searches for a route to each
+    hands: int  # the number of hands that are tried, if the choice is free
+    surface_points: int  # the number of points on a surface that are tried for each hand
+    search_budgets: tuple[int, ...]  # samples for each path search to such a point
 
 
-FULL = ReachBudget(2, targets.SURFACE_SPOTS, ROUTE_BUDGETS)
-FAIR = ReachBudget(2, 2, ROUTE_BUDGETS[:3])  # where other stances can be tried
-BRIEF = ReachBudget(1, 1, ROUTE_BUDGETS[:2])  # where other stances have failed
+FULL_BUDGET = ReachBudget(2, targets.MAX_SURFACE_POINTS, ROUTE_BUDGETS)  # for a reach that has only this stance (tuned)
+MEDIUM_BUDGET = ReachBudget(2, 2, ROUTE_BUDGETS[:3])  # for a reach that can try other stances (tuned)
+SMALL_BUDGET = ReachBudget(1, 1, ROUTE_BUDGETS[:2])  # for a reach that has already failed from other stances (tuned)
 
 
 def plan_reach(
@@ -43,53 +44,58 @@ def plan_reach(
     steps: int | None,
     seed: int,
     progress: Progress,
-    thoroughness: ReachBudget = FULL,
+    budget: ReachBudget = FULL_BUDGET,
 ) -> tuple[Motion, tuple[str, ...]]:
-    """A verified motion that ends touching a target, and the sides that do. It takes `steps` keys, if given."""
+    """Return a verified motion that ends touching a target, and the sides of the hands that touch it.
+
+    `hand` is "L", "R", "both" or "auto". The motion takes `steps` keys, if that is given.
+    """
     progress.enter("Finding the start", 0.1)
-    space, rng = starting_space(planning_scene, progress), np.random.default_rng(seed)
+    space = starting_space(planning_scene, progress)
+    rng = np.random.default_rng(seed)
     choices: dict[str, list[tuple[str, ...]]] = {
         "auto": [(side,) for side in targets.sides_by_nearness(space, target)],
         "both": [SIDES],
     }
     refusals = []
-    for sides in _free(planning_scene, choices.get(hand, [(hand,)]))[: thoroughness.hands]:
-        for spot in islice(targets.spots(space, target, sides), thoroughness.spots):
+    for sides in _available_hands(planning_scene, choices.get(hand, [(hand,)]))[: budget.hands]:
+        for point in islice(targets.spots(space, target, sides), budget.surface_points):
             try:
-                refuse_if_far(space, target.in_words, spot)
-                goals = targets.hand_goals(space, target, spot, sides)
-                comfort = PostureCost(space.touching(np.array([goal.point for goal in goals.values()])), goals)
+                refuse_if_far(space, target.in_words, point)
+                goals = targets.hand_goals(space, target, point, sides)
+                posture_cost = PostureCost(space.touching(np.array([goal.point for goal in goals.values()])), goals)
                 movement = MovementPlanner(
-                    planning_scene, target.in_words, steps, rng, progress, budgets=thoroughness.budgets
+                    planning_scene, target.in_words, steps, rng, progress, budgets=budget.search_budgets
                 )
-                return movement.run(comfort), sides
+                return movement.run(posture_cost), sides
             except PlanError as refusal:
                 if refusal.status == "bad_input":
                     raise
                 refusals.append(refusal)
                 if (
                     len(refusals) == 1
-                    and thoroughness.spots > 1
-                    and is_shut_off(planning_scene, space, target, refusal)
+                    and budget.surface_points > 1
+                    and _is_walled_off(planning_scene, space, target, refusal)
                 ):
                     raise
     raise refusals[0]
 
 
-def is_shut_off(planning_scene: PlanningScene, space: BodySpace, target: Target, refusal: PlanError) -> bool:
+def _is_walled_off(planning_scene: PlanningScene, space: BodySpace, target: Target, refusal: PlanError) -> bool:
     """Tell whether a first try failed because no hand can get near the target, so that more tries would be wasted."""
     if refusal.status not in ("goal_blocked", "no_route"):
         return False
-    shoulders, size = targets.shoulders(space, SIDES), space.size
-    spots = np.array(list(targets.spots(space, target, SIDES)))
-    spots = spots[length(spots - shoulders) < LONGEST_REACH * size]
-    return len(spots) > 0 and is_walled_off(
-        planning_scene.world.static.tree, shoulders, spots, CELL * size, BEND * size
+    shoulders = targets.shoulders(space, SIDES)
+    size = space.size
+    points = np.array(list(targets.spots(space, target, SIDES)))
+    points = points[length(points - shoulders) < MAX_REACH * size]
+    return len(points) > 0 and is_walled_off(
+        planning_scene.world.static.tree, shoulders, points, ENCLOSURE_CELL * size, MAX_ARM_DETOUR * size
     )
 
 
-def _free(planning_scene: PlanningScene, choices: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """The choices whose hands are empty. Failing those, a hand may reach with a prop of its own in it."""
+def _available_hands(planning_scene: PlanningScene, choices: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Return the choices whose hands are empty. Failing those, a hand may reach with its prop in it."""
     loads = planning_scene.body.loads
     if shared := next((load for load in loads if len(load.sides) > 1), None):
         raise PlanError("bad_input", f"Both hands are full: they hold '{shared.name}'. Put that down first.")
@@ -98,7 +104,9 @@ def _free(planning_scene: PlanningScene, choices: list[tuple[str, ...]]) -> list
 
 
 def plan_relax(planning_scene: PlanningScene, seed: int, progress: Progress) -> Motion:
-    """A verified motion that ends standing at ease."""
+    """Return a verified motion that ends standing at ease."""
     progress.enter("Finding the start", 0.1)
-    comfort = PostureCost(starting_space(planning_scene, progress), {})
-    return MovementPlanner(planning_scene, "a relaxed stance", None, np.random.default_rng(seed), progress).run(comfort)
+    posture_cost = PostureCost(starting_space(planning_scene, progress), {})
+    return MovementPlanner(planning_scene, "a relaxed stance", None, np.random.default_rng(seed), progress).run(
+        posture_cost
+    )

@@ -1,4 +1,4 @@
-"""The bounding volume for which a way is planned, before there is a body (Pettré, Laumond and Siméon, 2003)."""
+"""The bounding volume that stands in for the body during navigation (Pettré, Laumond and Siméon, 2003)."""
 
 from dataclasses import dataclass, field, replace
 
@@ -9,37 +9,45 @@ from ..geometry import queries
 from ..geometry.rotations import Z
 from ..geometry.tree import TriangleTree
 
-KNEES = 0.47  # metres in an adult. What is lower is left to the feet, which may step over it
-LEVELS = 5
-STEEPEST = np.radians(40)
+KNEE_HEIGHT = 0.47  # metres in an adult; lower obstacles are left to the feet, which may step over them (tuned)
+SPHERE_COUNT = 5  # spheres in the stack that stands for the body (tuned)
+MAX_SLOPE = np.radians(40)  # radians; steeper ground is not walkable (tuned)
 
 
 @dataclass(frozen=True)
 class BoundingVolume:
-    """In metres. It stands on a point of the ground, and passes a gap sideways if it has to."""
+    """A character's dimensions and stepping limits, in metres.
 
-    size: float
+    The volume stands upright on a point of the ground, and passes a gap sideways if it has to.
+    """
+
+    size: float  # the character's size relative to an adult
     half_depth: float  # from the back to the tips of the toes
-    trunk: float  # half of the depth above the feet
+    trunk: float  # half of the depth of the trunk alone
     half_width: float  # across the shoulders
     height: float
-    stooped: float  # its height when it ducks as low as it can
-    climb: float  # the highest step
-    hurdle: float  # the highest thing that it steps over, if that is thin
-    leap: float  # the widest hole that it steps across
-    load: Floats = field(default_factory=lambda: np.empty((0, 4)), compare=False, kw_only=True)
-    """Balls round what it carries, from that point, as it faces -Y. They count for the footprints, not the graph."""
+    stooped: float  # the height when the character ducks as low as it can
+    climb: float  # the highest step up or down
+    hurdle: float  # the highest thin obstacle that the character steps over
+    leap: float  # the widest hole that the character steps across
+    # (n, 4) centres and radii of spheres round the carried props, for a character at the origin that faces -Y. The
+    # footprint search avoids obstacles with them, but the graph ignores them.
+    load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)), compare=False, kw_only=True)
 
-    def carrying(self, load: Floats) -> "BoundingVolume":
-        return replace(self, load=load)
+    def carrying(self, load_spheres: Floats) -> "BoundingVolume":
+        """Return this volume with (n, 4) spheres round the props that the character carries."""
+        return replace(self, load_spheres=load_spheres)
 
     @property
     def levels(self) -> Floats:
-        """The heights of a stack of balls that stands for the ducked body."""
-        knees = max(min(KNEES * self.size, 1.55 * self.climb), self.half_depth + 0.8 * self.climb)
-        return np.linspace(knees, max(self.stooped - self.half_depth, knees), LEVELS)
+        """The heights above the ground of the stack of spheres that stands for the ducked body."""
+        knees = max(min(KNEE_HEIGHT * self.size, 1.55 * self.climb), self.half_depth + 0.8 * self.climb)
+        return np.linspace(knees, max(self.stooped - self.half_depth, knees), SPHERE_COUNT)
 
     def clearance(self, tree: TriangleTree, ground: Floats, within: float) -> Floats:
-        """For (n, 3) points of the ground: how far the nearest of those balls' centres is from anything."""
+        """Return the distance from the sphere centres over each of (n, 3) ground points to the nearest triangle.
+
+        Distances are in metres, and are capped at `within`.
+        """
         centres = ground[:, None] + self.levels[:, None] * Z
-        return queries.nearest(tree, centres, within).distance.reshape(len(ground), LEVELS).min(axis=1)
+        return queries.nearest(tree, centres, within).distance.reshape(len(ground), SPHERE_COUNT).min(axis=1)

@@ -1,7 +1,7 @@
-"""Smooth a way into the route that a person would take.
+"""Smooth a graph path into the route that a person would take.
 
-People keep the change of their path's curvature small (Arechavaleta and others, 2008). That is minimised here by
-Gauss-Newton steps across the line, together with its length and its nearness to walls and ledges.
+People keep the change of their path's curvature small (Arechavaleta and others, 2008). Gauss-Newton steps move each
+point sideways to minimise that change, together with the curvature, the length and the nearness to walls and ledges.
 """
 
 from dataclasses import dataclass
@@ -19,136 +19,177 @@ from ..progress import Progress
 from .graph import WalkableGround
 from .graph_search import GraphPath
 
-# Lengths are metres in an adult, and weights are for a metre of the route.
-SPACING, LONGEST_MOVE, ROUNDS = 0.14, 0.07, 26
-LENGTH, CURVATURE, CURVATURE_CHANGE = 0.4, 0.09, 0.04
-WALL_ROOM, WALL, BRUSHING, BRUSH = 0.58, 7.0, 0.07, 300.0  # the room that is liked, and that beside the shoulders
-LEDGE_ROOM, LEDGE = 0.42, 22.0
-PIN, LEAP_PIN, FACING, DAMPING = 400.0, 25.0, 0.5, 0.01
-ASIDE, SLAB = 0.08, 0.12  # how far to each side walls are looked for from, and how far above or below they count
+SPACING = 0.14  # metres in an adult between the points of a route (tuned)
+MAX_MOVE = 0.07  # metres in an adult that a point may move in one iteration (tuned)
+MAX_ITERATIONS = 26  # Gauss-Newton iterations (tuned)
+LENGTH_WEIGHT = 0.4  # cost weight per metre of route (tuned)
+CURVATURE_WEIGHT = 0.09  # cost weight of the squared curvature, per metre of route (tuned)
+CURVATURE_CHANGE_WEIGHT = 0.04  # cost weight of the squared change of curvature, per metre of route (tuned)
+WALL_CLEARANCE = 0.58  # metres in an adult that a person likes to keep from a wall (tuned)
+WALL_WEIGHT = 7.0  # cost weight of falling short of `WALL_CLEARANCE`, per metre of route (tuned)
+SHOULDER_CLEARANCE = 0.07  # metres in an adult that are kept free beside the shoulders (tuned)
+SHOULDER_WEIGHT = 300.0  # cost weight of falling short of `SHOULDER_CLEARANCE`, per metre of route (tuned)
+LEDGE_CLEARANCE = 0.42  # metres in an adult that a person likes to keep from a ledge (tuned)
+LEDGE_WEIGHT = 22.0  # cost weight of falling short of `LEDGE_CLEARANCE`, per metre of route (tuned)
+VIA_WEIGHT = 400.0  # cost weight that holds the route to a waypoint (tuned)
+GAP_WEIGHT = 25.0  # cost weight that holds the route to where the path crosses a hole (tuned)
+FACING_WEIGHT = 0.5  # cost weight that aligns each end of the route with the character's facing (tuned)
+DAMPING = 0.01  # cost weight of any move, per metre of route (tuned)
+PROBE_OFFSET = 0.08  # metres in an adult to each side of the route, from where walls are looked for (tuned)
+PROBE_HALF_HEIGHT = 0.12  # metres in an adult above or below a probe, within which a wall counts (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """Evenly spaced points on the ground."""
+    """A smooth curve on the ground, as evenly spaced points."""
 
-    points: Floats
-    first_yaw: float  # which it has if it goes nowhere
-    pins: Ints
+    points: Floats  # (n, 3)
+    first_yaw: float  # radians; the direction of a route that has no length
+    via_indices: Ints  # the indices in `points` of the waypoints before the goal
 
     @cached_property
     def marks(self) -> Floats:
-        """The distance to each point, seen from above."""
-        return _marks(self.points)
+        """The distance along the route to each point, in metres, seen from above."""
+        return _arc_lengths(self.points)
 
     @property
     def length(self) -> float:
+        """The length in metres, seen from above."""
         return float(self.marks[-1])
 
     @cached_property
     def yaws(self) -> Floats:
-        """Without jumps of a whole turn."""
+        """The direction at each point in radians, unwrapped so that it never jumps by a whole turn."""
         if self.length < 1e-3:
             return np.full(len(self.points), self.first_yaw)
         return np.unwrap(yaw_of(np.gradient(self.points, axis=0)))
 
-    def at(self, marks: Floats) -> tuple[Floats, Floats]:
-        """Points and yaws at some distances. It goes straight on past both ends."""
-        yaws = np.interp(marks, self.marks, self.yaws)
-        points = np.stack([np.interp(marks, self.marks, column) for column in self.points.T], axis=-1)
-        return points + (marks - np.clip(marks, 0, self.length))[..., None] * left_of(yaws - np.pi / 2), yaws
+    def at(self, arc_lengths: Floats) -> tuple[Floats, Floats]:
+        """Return the points and the yaws at some arc lengths. Beyond either end, the route continues straight."""
+        yaws = np.interp(arc_lengths, self.marks, self.yaws)
+        points = np.stack([np.interp(arc_lengths, self.marks, column) for column in self.points.T], axis=-1)
+        return points + (arc_lengths - np.clip(arc_lengths, 0, self.length))[..., None] * left_of(
+            yaws - np.pi / 2
+        ), yaws
 
 
-def smooth_route(terrain: WalkableGround, way: GraphPath, facings: tuple[float, float], progress: Progress) -> Route:
-    """It leaves and arrives along two facings, as far as that is natural. The second may be not a number."""
-    size = terrain.volume.size
-    pinned = np.vstack([way.points[way.pins], way.leaps])
-    weights = np.repeat([PIN, LEAP_PIN], [len(way.pins), len(way.leaps)])
-    on_leaps = [int(length(way.points - leap).argmin()) for leap in way.leaps]
-    points, pins = _resampled(way.points, np.array([*way.pins, *on_leaps], float), SPACING * size)
-    for _ in range(ROUNDS if len(points) > 4 else 0):
+def smooth_route(walkable: WalkableGround, path: GraphPath, facings: tuple[float, float], progress: Progress) -> Route:
+    """Return the smooth route along a path.
+
+    `facings` are the yaws at the start and at the goal, which the route follows as far as that looks natural. The
+    second is NaN if any facing will do.
+    """
+    size = walkable.volume.size
+    pinned = np.vstack([path.points[path.via_indices], path.gap_crossings])
+    weights = np.repeat([VIA_WEIGHT, GAP_WEIGHT], [len(path.via_indices), len(path.gap_crossings)])
+    at_gaps = [int(length(path.points - crossing).argmin()) for crossing in path.gap_crossings]
+    points, pinned_indices = _resampled(path.points, np.array([*path.via_indices, *at_gaps], float), SPACING * size)
+    for _ in range(MAX_ITERATIONS if len(points) > 4 else 0):
         progress.tick()
         across = left_of(yaw_of(np.gradient(gaussian_filter1d(points, 1.0, axis=0, mode="nearest"), axis=0)))
-        system, step = _shape(points / size, facings)
-        walls = _walls(terrain, way, points, across)
+        system, step = _shape_cost(points / size, facings)
+        walls = _obstacle_cost(walkable, path, points, across)
         system.pull(np.arange(len(points)), walls[1] / np.maximum(walls[0], 1e-9), step * walls[0])
-        held = pins.round().astype(int)
+        held = pinned_indices.round().astype(int)
         system.pull(held, ((pinned - points[held]) * across[held]).sum(axis=1) / size, weights)
         moves = system.solve()
-        moves /= np.maximum(gaussian_filter1d(np.abs(moves), 2.0, mode="nearest") / LONGEST_MOVE, 1)
-        points, pins = _resampled(_grounded(terrain, points + size * moves[:, None] * across), pins, SPACING * size)
+        moves /= np.maximum(gaussian_filter1d(np.abs(moves), 2.0, mode="nearest") / MAX_MOVE, 1)
+        points, pinned_indices = _resampled(
+            _grounded(walkable, points + size * moves[:, None] * across), pinned_indices, SPACING * size
+        )
         if np.abs(moves).max() < 0.002:
             break
-    return Route(points, facings[0], pins[: len(way.pins)].round().astype(int))
+    return Route(points, facings[0], pinned_indices[: len(path.via_indices)].round().astype(int))
 
 
-def _marks(points: Floats) -> Floats:
+def _arc_lengths(points: Floats) -> Floats:
+    """Return the strictly increasing distance along a polyline to each point, seen from above."""
     return np.append(0, (length(np.diff(points[:, :2], axis=0)) + 1e-9).cumsum())
 
 
-def _resampled(points: Floats, places: Floats, spacing: float) -> tuple[Floats, Floats]:
-    """Evenly spaced points, and where some places, given as fractional indices, lie among them."""
-    marks = _marks(points)
-    even = np.linspace(0, marks[-1], 2 + int(marks[-1] / spacing))
-    moved = np.interp(places, np.arange(len(points)), marks) / even[1]
-    return np.column_stack([np.interp(even, marks, column) for column in points.T]), moved
+def _resampled(points: Floats, indices: Floats, spacing: float) -> tuple[Floats, Floats]:
+    """Return evenly spaced points along a polyline, and the new values of some fractional indices into it."""
+    arc_lengths = _arc_lengths(points)
+    even = np.linspace(0, arc_lengths[-1], 2 + int(arc_lengths[-1] / spacing))
+    moved = np.interp(indices, np.arange(len(points)), arc_lengths) / even[1]
+    return np.column_stack([np.interp(even, arc_lengths, column) for column in points.T]), moved
 
 
-def _grounded(terrain: WalkableGround, points: Floats) -> Floats:
-    reach = terrain.volume.climb * Z
-    hits = queries.first_crossing(terrain.scenery.tree, points[1:-1] + 0.8 * reach, points[1:-1] - 0.8 * reach)
+def _grounded(walkable: WalkableGround, points: Floats) -> Floats:
+    """Return a polyline with its inner points moved vertically onto the ground, where that is within a step."""
+    reach = walkable.volume.climb * Z
+    hits = queries.first_crossing(walkable.scenery.tree, points[1:-1] + 0.8 * reach, points[1:-1] - 0.8 * reach)
     return np.vstack([points[0], np.where(hits.found[:, None], hits.point, points[1:-1]), points[-1]])
 
 
-def _shape(points: Floats, facings: tuple[float, float]) -> tuple[BandedLeastSquares, float]:
-    """The cost of moves to the left that comes from the line itself, and the spacing of its points."""
-    step, yaws = float(_marks(points)[-1] / (len(points) - 1)), np.unwrap(yaw_of(np.diff(points, axis=0)))
-    turns, system = np.diff(yaws), BandedLeastSquares(len(points), 3)
-    system.differences(3, -np.diff(turns) * step, CURVATURE_CHANGE / step**5)
-    system.differences(2, -turns * step, CURVATURE / step**3)
-    system.differences(1, -np.append(0, turns.cumsum()) * step, LENGTH / (2 * step))
+def _shape_cost(points: Floats, facings: tuple[float, float]) -> tuple[BandedLeastSquares, float]:
+    """Return the least-squares system for the polyline's own shape, and the spacing of its points.
+
+    The unknowns are the points' moves to the left, in metres in an adult.
+    """
+    step = float(_arc_lengths(points)[-1] / (len(points) - 1))
+    yaws = np.unwrap(yaw_of(np.diff(points, axis=0)))
+    turns = np.diff(yaws)
+    system = BandedLeastSquares(len(points), 3)
+    system.differences(3, -np.diff(turns) * step, CURVATURE_CHANGE_WEIGHT / step**5)
+    system.differences(2, -turns * step, CURVATURE_WEIGHT / step**3)
+    system.differences(1, -np.append(0, turns.cumsum()) * step, LENGTH_WEIGHT / (2 * step))
     system.pull(np.arange(len(points)), 0.0, DAMPING * step)
     system.pull(np.array([0, len(points) - 1]), 0.0, 1e9)
     for index, sign, facing, own in ((1, 1, facings[0], yaws[0]), (len(points) - 2, -1, facings[1], yaws[-1])):
         if abs(turn := wrapped(facing - own)) < 0.6 * np.pi:
-            eagerness = FACING * min(step * len(points) / 4, 1) ** 2 * np.cos(turn / 1.2) ** 2
-            system.pull(np.array([index]), sign * turn * step, eagerness / step**2)
+            weight = FACING_WEIGHT * min(step * len(points) / 4, 1) ** 2 * np.cos(turn / 1.2) ** 2
+            system.pull(np.array([index]), sign * turn * step, weight / step**2)
     return system, step
 
 
-def _walls(terrain: WalkableGround, way: GraphPath, points: Floats, across: Floats) -> Floats:
-    """For each point, the weight with which things push it, and that times the move to the left that they ask for."""
-    volume, size, total = terrain.volume, terrain.volume.size, np.zeros((2, len(points)))
+def _obstacle_cost(walkable: WalkableGround, path: GraphPath, points: Floats, across: Floats) -> Floats:
+    """Return (2, points) terms that push the route away from walls and ledges.
 
-    def push(offsets: Floats, counts: Floats, side: int, room: float, weight: float) -> None:
+    The first row is the total weight at each point. The second is that weight times the wanted move to the left.
+    """
+    volume = walkable.volume
+    size = walkable.volume.size
+    total = np.zeros((2, len(points)))
+
+    def push(offsets: Floats, counts: Floats, side: int, clearance: float, weight: float) -> None:
         distances = length(offsets[..., :2]) / size
         slopes = np.maximum(side * (unit(offsets * (1, 1, 0)) * across[:, None]).sum(axis=-1), 0)
-        lack = np.where(counts, np.maximum(room - distances, 0), 0)
-        worst = np.arange(len(points)), (lack * slopes).argmax(axis=1)
-        total[0] += weight * slopes[worst] ** 2 * (lack[worst] > 0)
-        total[1] -= weight * side * slopes[worst] * lack[worst]
+        shortfall = np.where(counts, np.maximum(clearance - distances, 0), 0)
+        worst = np.arange(len(points)), (shortfall * slopes).argmax(axis=1)
+        total[0] += weight * slopes[worst] ** 2 * (shortfall[worst] > 0)
+        total[1] -= weight * side * slopes[worst] * shortfall[worst]
 
     centres = points[:, None] + np.append(volume.levels, volume.height - 0.2 * size)[:, None] * Z
-    by_a_leap = np.zeros(len(points), bool)
-    for leap in way.leaps:
-        by_a_leap |= length(points - leap) < 0.7 * size
-    walls = [(terrain.scenery.tree, np.ones(len(points), bool))]
-    if terrain.soft:  # it keeps clear of what is soft, but for where the way leads through that
-        through = way.points[volume.clearance(terrain.soft.tree, way.points, volume.half_depth) < volume.half_depth]
+    is_by_a_gap = np.zeros(len(points), bool)
+    for crossing in path.gap_crossings:
+        is_by_a_gap |= length(points - crossing) < 0.7 * size
+    walls = [(walkable.scenery.tree, np.ones(len(points), bool))]
+    # The route keeps clear of soft obstacles too, except where the path leads through them.
+    if walkable.soft:
+        through = path.points[volume.clearance(walkable.soft.tree, path.points, volume.half_depth) < volume.half_depth]
         walls.append(
-            (terrain.soft.tree, length(points[:, None] - through).min(axis=1, initial=np.inf) > 2 * WALL_ROOM * size)
+            (
+                walkable.soft.tree,
+                length(points[:, None] - through).min(axis=1, initial=np.inf) > 2 * WALL_CLEARANCE * size,
+            )
         )
     for side in (1, -1):
-        aside = side * ASIDE * size * across
-        for tree, heeds in walls:
-            hits = queries.nearest(tree, centres + aside[:, None], (WALL_ROOM - ASIDE) * size)
+        aside = side * PROBE_OFFSET * size * across
+        for tree, is_active in walls:
+            hits = queries.nearest(tree, centres + aside[:, None], (WALL_CLEARANCE - PROBE_OFFSET) * size)
             offsets = hits.point.reshape(centres.shape) - centres
-            counts = hits.found.reshape(centres.shape[:2]) & (np.abs(offsets[..., 2]) < SLAB * size) & heeds[:, None]
-            counts[:, 0] &= offsets[:, 0, 2] > -0.6 * SLAB * size  # not the next tread but one
-            push(offsets, counts, side, WALL_ROOM, WALL)
-            push(offsets, counts, side, volume.half_width / size + BRUSHING, BRUSH)
-        distances, nodes = way.graph.ledges.query(points + aside, distance_upper_bound=LEDGE_ROOM * size)
-        if (counts := np.isfinite(distances) & ~by_a_leap).any():
-            offsets = way.graph.ledges.data[np.where(counts, nodes, 0)] - points
-            push(offsets[:, None], counts[:, None], side, LEDGE_ROOM, LEDGE)
+            counts = (
+                hits.found.reshape(centres.shape[:2])
+                & (np.abs(offsets[..., 2]) < PROBE_HALF_HEIGHT * size)
+                & is_active[:, None]
+            )
+            # The lowest probe must not take a tread further up a stair for a wall.
+            counts[:, 0] &= offsets[:, 0, 2] > -0.6 * PROBE_HALF_HEIGHT * size
+            push(offsets, counts, side, WALL_CLEARANCE, WALL_WEIGHT)
+            push(offsets, counts, side, volume.half_width / size + SHOULDER_CLEARANCE, SHOULDER_WEIGHT)
+        distances, nodes = path.graph.ledge_tree.query(points + aside, distance_upper_bound=LEDGE_CLEARANCE * size)
+        if (counts := np.isfinite(distances) & ~is_by_a_gap).any():
+            offsets = path.graph.ledge_tree.data[np.where(counts, nodes, 0)] - points
+            push(offsets[:, None], counts[:, None], side, LEDGE_CLEARANCE, LEDGE_WEIGHT)
     return total
