@@ -105,9 +105,8 @@ def _with_time_coordinate(space: BodySpace, frames: Floats, channels: Floats) ->
     held = np.tile(given[0], (len(frames), 1))
     held[:, START_BLEND] = given[:, START_BLEND]
     # The lever of time is how fast the rest of the body moves, which sets how closely an edge is checked.
-    levers[START_BLEND] = 0.1 * space.size + length(np.diff(space.frames(held)[..., 3], axis=0)).max() * (
-        len(frames) - 1
-    )
+    fastest = length(np.diff(space.frames(held)[..., 3], axis=0)).max()
+    levers[START_BLEND] = 0.1 * space.size + fastest * (len(frames) - 1)
     watched = moved_joints(space)
     watched[1:UPPER_BODY] &= not watched[0]
     # The space's end poses differ a little from the given frames if those stretch their bones.

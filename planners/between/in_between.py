@@ -176,8 +176,8 @@ def _frames_needed(given: Motion, footwork: Footwork, replanned: Motion, interva
         for joints, pace in ((is_leg, timing.STRIDING), (~is_leg, timing.HURRIED))
         if changed[joints].any()
     ]
-    ours, theirs = (
+    needed, animators = (
         max((timing.least_duration(motion.frames[:, joints & changed], pace) for joints, pace in limbs), default=0.0)
         for motion in (replanned, given)
     )
-    return math.ceil(ours / interval) if ours > ANIMATOR_PACE_FACTOR * theirs else 0
+    return math.ceil(needed / interval) if needed > ANIMATOR_PACE_FACTOR * animators else 0

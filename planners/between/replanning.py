@@ -69,9 +69,8 @@ class CollisionReplanner:
                 checked_space = checking_only(self.space, ~query.space.allowed_contacts.planted)
                 try:
                     for frames in self._candidates(query, part, budget, attempt):
-                        if not first_collision(
-                            checked_space, World(self.scenery), replace(part, frames=frames), self.progress
-                        ):
+                        candidate = replace(part, frames=frames)
+                        if not first_collision(checked_space, World(self.scenery), candidate, self.progress):
                             replanned = motion.frames.copy()
                             replanned[span][1:-1] = frames[1:-1]
                             return replace(motion, frames=replanned)

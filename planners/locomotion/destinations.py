@@ -32,6 +32,8 @@ BESIDE_DISTANCE = 0.45  # metres in an adult from a mesh at which the character 
 MAX_BESIDE_DISTANCE = 1.6  # metres in an adult from a mesh within which the character must stop (tuned)
 TALKING_DISTANCE = 0.95  # metres in an adult from another character's pelvis, within Hall's personal distance
 FACE_TO_FACE_COST = 1.5  # metres of walking for each radian away from another character's front (tuned)
+BESIDE_DISTANCE_COST = 12  # metres of walking for each metre nearer or further than is preferred (tuned)
+OUT_OF_VIEW_COST = 8  # metres of walking for a stance from which the mesh cannot be seen (tuned)
 MAX_GOAL_POSES = 600  # goal poses that are tested round a mesh (tuned)
 MIN_STANCE_CLEARANCE = -0.02  # metres in an adult round the trunk; it is negative because the arms can give way (tuned)
 # Metres in an adult ahead of the ankles and above them, where the knees and the head pass in a crouch (tuned).
@@ -39,6 +41,9 @@ CROUCH_PROBES = np.array([(0.2, 0.5), (0.27, 0.95), (0.27, 1.1), (0.22, 1.27)])
 CROUCH_CLEARANCE = 0.14  # metres in an adult that should be free round each of `CROUCH_PROBES` (tuned)
 SQUAT_HEIGHT = 0.4  # metres in an adult; the character squats for a lower target (tuned)
 SQUAT_KNEES_AHEAD = 0.35  # metres in an adult by which the knees come forward in a squat (tuned)
+REACH_DISTANCE_COST = 14  # metres of walking for each metre nearer or further than is easiest (tuned)
+FACING_ERROR_COST = 9  # metres of walking for each radian from a facing that suits the task (tuned)
+CROUCH_COST = 60  # metres of walking for each metre of `CROUCH_CLEARANCE` that is missing (tuned)
 MAX_STANDING_STRAIN = 0.75  # the `strain_of_reaching` up to which a reach needs no step (tuned)
 
 
@@ -85,16 +90,15 @@ def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats
     """
     measures = walker.build
     sides = np.repeat([0, 1], len(points))
-    feet = np.tile(points, (2, 1)) + (SIGNS[sides] * measures.widths[1])[:, None] * np.tile(left_of(yaws), (2, 1))
+    lefts = np.tile(left_of(yaws), (2, 1))
+    feet = np.tile(points, (2, 1)) + (SIGNS[sides] * measures.widths[1])[:, None] * lefts
     footholds = try_footholds(scenery.tree, measures, sides, feet, np.tile(yaws, 2) + SIGNS[sides] * walker.toe_out)
     faults, culprits, heights = (
         column.reshape(2, -1) for column in (footholds.faults, footholds.culprits, footholds.points[:, 2])
     )
     worse = faults.argmax(axis=0), np.arange(len(points))
-    clearance = (
-        trunk_room(scenery.tree, measures.volume, points + OVER_THE_FEET * measures.size * ahead_of(yaws), yaws)
-        / measures.size
-    )
+    trunks = points + OVER_THE_FEET * measures.size * ahead_of(yaws)
+    clearance = trunk_room(scenery.tree, measures.volume, trunks, yaws) / measures.size
     is_cramped = clearance < MIN_STANCE_CLEARANCE
     is_cramped |= np.ptp(heights, axis=0) > 0.7 * measures.volume.climb
     return (
@@ -104,7 +108,7 @@ def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats
     )
 
 
-def _standable(scenery: Scenery, walker: Walker, poses: GoalPoses) -> GoalPoses:
+def standable_poses(scenery: Scenery, walker: Walker, poses: GoalPoses) -> GoalPoses:
     """Return the poses in which the character can stand, with the cost of each stance added."""
     if not len(poses.points):
         return poses
@@ -131,7 +135,9 @@ class OnPoint:
         yaws = FACING_ANGLES if np.isnan(self.yaw) else np.array([self.yaw])
         for shifts in (np.zeros((1, 3)), *(nudge * size * left_of(FACING_ANGLES[::2]) for nudge in NUDGES)):
             points = np.repeat(ground + shifts, len(yaws), axis=0)
-            found = _standable(scenery, walker, GoalPoses(points, np.tile(yaws, len(shifts)), np.zeros(len(points))))
+            found = standable_poses(
+                scenery, walker, GoalPoses(points, np.tile(yaws, len(shifts)), np.zeros(len(points)))
+            )
             if len(found.points):
                 return found._replace(yaws=np.full(len(found.yaws), self.yaw))
         faults, culprits, _ = stance_faults(scenery, walker, ground[None], yaws[:1])
@@ -172,16 +178,9 @@ class Beside:
         """Return stances on graph nodes round the surface, which cost least at the preferred distance and in view."""
         volume = walker.build.volume
         box = self.surface.boxes[0].reshape(2, 3)
-        low, high = (
-            box
-            + np.array(
-                [
-                    (-MAX_BESIDE_DISTANCE, -MAX_BESIDE_DISTANCE, -MAX_ABOVE_FLOOR),
-                    (MAX_BESIDE_DISTANCE, MAX_BESIDE_DISTANCE, MAX_BELOW_FLOOR),
-                ]
-            )
-            * volume.size
-        )
+        around = MAX_BESIDE_DISTANCE
+        margins = np.array([(-around, -around, -MAX_ABOVE_FLOOR), (around, around, MAX_BELOW_FLOOR)])
+        low, high = box + margins * volume.size
         points = graph.points[((graph.points > low) & (graph.points < high)).all(axis=1)]
         heights = np.clip(box[:, 2].mean() - points[:, 2], 0.1 * volume.height, 0.6 * volume.height)
         nearest = queries.nearest(self.surface, points + np.outer(heights, Z), 1e15).point
@@ -194,21 +193,18 @@ class Beside:
             queries.first_crossing(scenery.tree, eyes, nearest).distance < length(nearest - eyes) - 0.3 * volume.size
         )
         # All nodes within half a cell of the right gap are as good, or one off a corner would win by chance.
-        misses = (
-            np.abs(gaps - (TALKING_DISTANCE if self.person else BESIDE_DISTANCE) * volume.size)
-            - 0.55 * CELL * volume.size
-        )
-        costs = 12 * np.maximum(misses, 0) + 8 * volume.size * is_hidden
+        preferred = (TALKING_DISTANCE if self.person else BESIDE_DISTANCE) * volume.size
+        misses = np.abs(gaps - preferred) - 0.55 * CELL * volume.size
+        costs = BESIDE_DISTANCE_COST * np.maximum(misses, 0) + OUT_OF_VIEW_COST * volume.size * is_hidden
         if self.person:
             costs += FACE_TO_FACE_COST * volume.size * np.abs(wrapped(yaw_of(points - nearest) - self.person[1]))
         # Keep the cheapest poses on all sides of the mesh, since the path to it is not known yet.
         kept = np.flatnonzero(gaps < MAX_BESIDE_DISTANCE * volume.size)
         kept = kept[np.argsort(costs[kept] + 0.05 * length(points[kept] - self.start), kind="stable")]
-        kept = kept[np.sort(np.unique(np.floor(points[kept] / (0.2 * volume.size)), axis=0, return_index=True)[1])][
-            :MAX_GOAL_POSES
-        ]
+        cells = np.floor(points[kept] / (0.2 * volume.size))
+        kept = kept[np.sort(np.unique(cells, axis=0, return_index=True)[1])][:MAX_GOAL_POSES]
         yaws = yaw_of(nearest - points)[kept] if np.isnan(self.yaw) else np.full(len(kept), self.yaw)
-        return _standable(scenery, walker, GoalPoses(points[kept], yaws, costs[kept]))
+        return standable_poses(scenery, walker, GoalPoses(points[kept], yaws, costs[kept]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,12 +281,11 @@ class WithinReach:
             )
         beside = shoulders * (1, 1, 0) + np.outer(np.maximum(aim[2] + 0.05 * size, points[:, 2] + 0.2 * size), Z)
         hidden = [self._is_hidden(scenery, eyes, aim, size) for eyes in (shoulders, beside)]
-        costs = 14 * np.abs(distances - easy) + size * (
-            1.0 * hidden[0] + 1.5 * hidden[1] + 15 * (hidden[0] & hidden[1])
-        )
-        costs += 9 * size * self._facing_error(yaws)
+        occlusion = 1.0 * hidden[0] + 1.5 * hidden[1] + 15 * (hidden[0] & hidden[1])
+        costs = REACH_DISTANCE_COST * np.abs(distances - easy) + size * occlusion
+        costs += FACING_ERROR_COST * size * self._facing_error(yaws)
         if self.is_handled:
-            costs += 60 * _crouch_shortfall(scenery, points, yaws, aim, size)
+            costs += CROUCH_COST * _crouch_shortfall(scenery, points, yaws, aim, size)
         if self.target.rotation is not None:  # the arm comes in along the fingers
             costs += 3 * size * (1 + ahead_of(yaws) @ self.target.rotation[:, 1])
         for stance in self.failed:
@@ -298,7 +293,7 @@ class WithinReach:
             # From another side, the reach would most likely fail at the same distance again.
             if self.depth:
                 costs += 3 * size * (np.abs(distances - length((aim - stance)[:2])) < 0.04 * size)
-        return _standable(scenery, walker, GoalPoses(points[found], yaws[found], costs[found]))
+        return standable_poses(scenery, walker, GoalPoses(points[found], yaws[found], costs[found]))
 
     def _is_hidden(self, scenery: Scenery, eyes: Floats, aim: Floats, size: float) -> Bools:
         """Tell for each of `eyes` whether scenery hides the target point. A prop does not hide its own middle."""

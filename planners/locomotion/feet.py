@@ -107,15 +107,11 @@ class FootTrackBuilder:
             is_new = index >= STARTING
             track.since_landing[keys] = since + LONG_STANCE * (not is_new)
             track.until_lift[keys] = until + LONG_STANCE * (following is None)
-            track.weights[keys] = np.minimum(track.since_landing[keys], track.until_lift[keys]) / (
-                0.25 * self.walker.tempo
-            )
+            margin = np.minimum(track.since_landing[keys], track.until_lift[keys])
+            track.weights[keys] = margin / (0.25 * self.walker.tempo)
             track.weights[keys] = track.weights[keys].clip(1e-4, 1) * (lift > land or not self.swinging_foot)
-            track.pressure_centres[keys] = (
-                point
-                - axes[:, 1]
-                * (OVER_THE_FEET * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6)[:, None]
-            )
+            forward = OVER_THE_FEET * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6
+            track.pressure_centres[keys] = point - axes[:, 1] * forward[:, None]
             if following is not None:
                 self.progress.tick()
                 self._swing(track, side, index, following, rate, yaws[following] - yaws[index])
@@ -192,6 +188,8 @@ class FootTrackBuilder:
         first = track.pitches[lift]
         last = self._strike_pitch(following)
         running_share = self.running[following]
+
+        # `u` runs from 0 to 1 over the swing. The ankle eases from start to end, and carries on its speed at toe off.
         eased = _smoothstep(power(u, 1 + RUNNING_SWING_DELAY * running_share))
         thrown = duration * u * (1 - u) ** 2
         before, after = footprints.sole_axes[[index, following]]
@@ -201,42 +199,30 @@ class FootTrackBuilder:
         if self.swinging_foot and following == STARTING:
             start, velocity = self.swinging_foot
         ankles = start + eased[:, None] * (end - start) + thrown[:, None] * velocity
+
+        # A runner's heel kicks up early in the swing, and a short step gets a small arch.
         speed = rotations.length(end - start) / duration / self.walker.tempo
         kick = power(u, 1.5) * power(1 - u, 2.8)
         arch = (4 * u * (1 - u)) ** 2
-        ankles[:, 2] += measures.scale * (
-            running_share * RUNNING_KICK * (0.55 * speed - 0.4) * kick / kick.max().clip(min=1e-9)
-        )
+        kick_height = running_share * RUNNING_KICK * (0.55 * speed - 0.4) * kick / kick.max().clip(min=1e-9)
+        ankles[:, 2] += measures.scale * kick_height
         ankles[:, 2] += measures.scale * SHORT_STEP_LIFT * np.clip(1 - first / math.radians(TOE_OFF), 0, 1) * arch
-        pitches = (
-            first
-            + _smoothstep(
-                power(1 - power(1 - u, 1 + WALKING_PITCH_LEAD * (1 - running_share)), 1 + 0.45 * running_share)
-            )
-            * (last - first)
-            + thrown * rate * (1 - u) ** 2
-        )
-        bends = track.toe_bends[lift] * (1 - minimum_jerk(u / 0.45)) + foot.bends(np.array(last)) * minimum_jerk(
-            u / 0.3 - 7 / 3
-        )
+        pitch_time = power(1 - power(1 - u, 1 + WALKING_PITCH_LEAD * (1 - running_share)), 1 + 0.45 * running_share)
+        pitches = first + _smoothstep(pitch_time) * (last - first) + thrown * rate * (1 - u) ** 2
+        landing_bend = foot.bends(np.array(last))
+        bends = track.toe_bends[lift] * (1 - minimum_jerk(u / 0.45)) + landing_bend * minimum_jerk(u / 0.3 - 7 / 3)
         axes = (
             rotations.from_vector(minimum_jerk(u)[:, None] * rotations.to_vector(after @ transposed(before))) @ before
         )
 
+        # Bend that path round the standing foot and over the ground.
         other = footprints.before(following, 1 - side)
         line = footprints.points[other] + np.linspace(0, 0.75 * foot.tip, 4)[:, None] * ahead_of(footprints.yaws[other])
         outward = SIGNS[side] * left_of(footprints.yaws[other])
         if len(u) > 3:
             over = self._hurdle_height(index, following)
-            swing = Swing(
-                foot,
-                ankles,
-                axes,
-                pitches,
-                bends,
-                duration / (len(u) - 1),
-                max(0.43 * measures.size, over + 0.15 * measures.size),
-            )
+            max_height = max(0.43 * measures.size, over + 0.15 * measures.size)
+            swing = Swing(foot, ankles, axes, pitches, bends, duration / (len(u) - 1), max_height)
             ankles = swing.cleared(self.tree, line, outward, measures.foot_spacing)
         keys = slice(lift, land)
         samples = slice(0, -1, parts)

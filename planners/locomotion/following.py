@@ -81,7 +81,8 @@ class TrackFollower:
         key_of = np.minimum(keys, last)
         points, yaws = self._separated(side_of, *self._nominal_footprints(side_of, key_of, np.array(is_standing)))
         points, normals = self._grounded(side_of, points, yaws)
-        least = np.ceil(0.9 * MIN_STEP_TIME * time_scale) * np.arange(len(lands)) + round((LEAD + 0.35) * time_scale)
+        first_landing = round((LEAD + 0.35) * time_scale)
+        least = np.ceil(0.9 * MIN_STEP_TIME * time_scale) * np.arange(len(lands)) + first_landing
         landings = least + np.maximum.accumulate(np.maximum(np.rint(lands) - least, 0))
         return self._with_lifts(self.initial_stance.before(side_of, points, yaws, normals, landings, 0 * landings - 1))
 
@@ -93,7 +94,8 @@ class TrackFollower:
             footprints.points[own]
             - footprints.points[[footprints.before(index, footprints.sides[index]) for index in own.tolist()]]
         )
-        swings = np.interp(length(offsets * (1, 1, 2.5)) / self.walker.build.scale, *SWING_TIMES) * self.walker.tempo
+        distances = length(offsets * (1, 1, 2.5)) / self.walker.build.scale
+        swings = np.interp(distances, *SWING_TIMES) * self.walker.tempo
         lifts = np.maximum(footprints.lifts[own], footprints.lands[own] - np.ceil(swings / self.interval).astype(int))
         return replace(footprints, lifts=np.append(footprints.lifts[:STARTING], lifts))
 
@@ -162,6 +164,8 @@ class TrackFollower:
         walker = self.walker
         measures = self.walker.build
         foothold_costs, heights = self._foothold_table
+
+        # Tabulate the energy of a step by the key on which it ends and by its duration.
         spans = np.arange(
             np.ceil(MIN_STEP_TIME * walker.tempo / self.interval), MAX_STEP_TIME * walker.tempo / self.interval + 1
         )
@@ -186,6 +190,8 @@ class TrackFollower:
         )
         # The walker sets out with the foot on the side to which it goes or turns.
         energy -= (starts == first) * SIGNS[:, None, None] * (3 * aside + turns)
+
+        # Find the least total energy to each side and key, and then trace that path back.
         totals = np.full((2, len(ends)), np.inf)
         before = np.zeros((2, len(ends)), int)
         totals[:, 0] = 0
@@ -209,9 +215,8 @@ class TrackFollower:
         measures = self.walker.build
         count = len(sides)
         signs = SIGNS[sides]
-        starting = self.initial_stance.yaws + 2 * np.pi * np.rint(
-            (self.yaws[0] - self.initial_stance.yaws) / (2 * np.pi)
-        )
+        whole_turns = np.rint((self.yaws[0] - self.initial_stance.yaws) / (2 * np.pi))
+        starting = self.initial_stance.yaws + 2 * np.pi * whole_turns
         points = np.vstack([points, self.initial_stance.points])
         yaws = np.append(yaws, starting)
         others = np.empty(count, int)

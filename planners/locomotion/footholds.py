@@ -60,6 +60,7 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
 
     The points' heights need only be near the ground's.
     """
+    # Cast a grid of vertical rays through each sole.
     size = measures.size
     count = len(points)
     every = np.arange(len(points))
@@ -74,7 +75,7 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
     hits = queries.first_crossing(tree, tops := grid + SEARCH_ABOVE * size * Z, grid - SEARCH_BELOW * size * Z)
     levels = hits.point[:, 2].reshape(grid.shape[:2])
     is_low = levels < levels.max(axis=1, keepdims=True) - SUPPORT_DEPTH * size
-    is_low[:, : 3 * ARCH_ROW] = is_low[:, 3 * (BALL_ROW + 1) :] = False  # the rest of the sole need not bear
+    is_low[:, : 3 * ARCH_ROW] = is_low[:, 3 * (BALL_ROW + 1) :] = False  # these rows need no support
     if is_low.any():
         fill_seams(tree, hits, tops.reshape(-1, 3), np.flatnonzero(is_low), size)
     found = hits.found.reshape(count, -1)
@@ -82,14 +83,14 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
     arch = 3 * ARCH_ROW + 1
     culprits = hits.triangle.reshape(count, -1)[:, arch].copy()
 
+    # Lay the sole in the plane of the triangle under its arch, or on rough ground in a fitted plane.
     normals = queries.normals(tree.triangles[culprits]) if len(tree.triangles) else np.tile(Z, (count, 1))
     normals = np.where(found[:, arch, None], normals * np.where(normals[:, 2:] < 0, -1, 1), Z)
     is_steep = normals[:, 2] < np.cos(MAX_FOOT_SLOPE)
     normals[is_steep] = Z
     heights = np.where(found, ((ground - ground[:, arch, None]) * normals[:, None]).sum(axis=2), -np.inf)
-    is_rough = ((np.abs(heights) < FLAT_TOLERANCE * size).mean(axis=1) < 0.5) | (
-        heights.max(axis=1) > FLAT_TOLERANCE * size
-    )
+    flat_share = (np.abs(heights) < FLAT_TOLERANCE * size).mean(axis=1)
+    is_rough = (flat_share < 0.5) | (heights.max(axis=1) > FLAT_TOLERANCE * size)
     if (is_rough := is_rough & found[:, arch]).any():
         normals[is_rough] = _fitted_normals(
             ground[is_rough], np.abs(heights[is_rough]) < MAX_BUMP * size, normals[is_rough]
@@ -120,6 +121,8 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
         [before, np.where(noses.found.reshape(count, -1), past - 0.5 * MIN_TOE_CLEARANCE * size, np.inf)]
     )
     fore = fore._replace(triangle=np.hstack([fore.triangle.reshape(count, -1), noses.triangle.reshape(count, -1)]))
+
+    # Spheres along the foot, and one at the shin, find whatever lies between the rays.
     radius = 0.5 * width + 0.004 * size
     spheres = np.linspace(radius - heel, tip - radius, 4)[:, None] * forward[:, None] + 1.15 * radius * normals[:, None]
     spheres = np.concatenate(
@@ -127,6 +130,7 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
     )
     near = queries.nearest(tree, starts[:, None] + spheres, radius)
 
+    # Of several faults, the one that is assigned last is reported.
     faults = np.where(is_supported[:, ARCH_ROW : BALL_ROW + 1].sum(axis=2).min(axis=1) < 2, OVERHANGS, FIRM)
     faults[is_steep] = TOO_STEEP
     for is_hit, triangles in (

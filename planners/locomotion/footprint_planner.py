@@ -53,15 +53,8 @@ class FootprintPlanner:
         tree = self.scenery.tree
         if self._has_arrived:
             return initial_stance.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
-        heuristic = make_heuristic(
-            tree,
-            walker,
-            self.route,
-            speed,
-            walker.runs_at(max(speed, initial_stance.speed)),
-            initial_stance.speed,
-            self._goal_yaws,
-        )
+        runs = walker.runs_at(max(speed, initial_stance.speed))
+        heuristic = make_heuristic(tree, walker, self.route, speed, runs, initial_stance.speed, self._goal_yaws)
         search = FootprintSearch(
             tree,
             self._moving_obstacles,
@@ -78,10 +71,8 @@ class FootprintPlanner:
             if stuck.by_movers:
                 raise
             states = replace(search, width=WIDE_BEAM).search(self._initial_beam(heuristic, delay), self.progress)
-        states, least = (
-            states.select(np.arange(1, len(states.side))),
-            2 * np.arange(1, len(states.side)),
-        )  # a step takes two keys or more
+        states = states.select(np.arange(1, len(states.side)))  # the first state is the initial stance
+        least = 2 * np.arange(1, len(states.side) + 1)  # a step takes two keys or more
         lands = least + np.maximum.accumulate(np.maximum(np.rint(states.time / self.world.interval) - least, 0))
         return initial_stance.before(
             states.side, states.feet[:, 0], states.foot_yaws[:, 0], states.normal, lands, 0 * lands - 1
@@ -190,11 +181,8 @@ class FootprintPlanner:
         positions = initial_stance.points[sides] - np.outer(SIGNS[sides], aside * left_of(initial_stance.yaw))
         ahead = (positions - self.route.points[0]) @ ahead_of(self.route.yaws[0])
         if initial_stance.swinging is not None:  # the further the foot has come, the sooner it lands
-            passed = (
-                (initial_stance.points[initial_stance.swinging] - initial_stance.points[sides[0]])
-                @ ahead_of(initial_stance.yaw)
-                / heuristic.step_lengths[0]
-            )
+            stride = initial_stance.points[initial_stance.swinging] - initial_stance.points[sides[0]]
+            passed = stride @ ahead_of(initial_stance.yaw) / heuristic.step_lengths[0]
             time = -heuristic.step_times[0] * float(np.clip(0.45 + 0.25 * passed, 0.15, 0.6))
         facing = round(float(wrapped(initial_stance.yaw - self.route.yaws[0])) / FACING_ANGLES[1]) % FACING_COUNT
         return Beam(

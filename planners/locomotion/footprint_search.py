@@ -79,8 +79,8 @@ class FootprintSearch:
     def search(self, first: Beam, progress: Progress) -> Beam:
         """Return the states of the cheapest path found, without the waits. Raise `SearchStuck` if there is none."""
         rounds = [first]
-        best = (np.inf, 0, 0)
-        nearest = (np.inf, SearchStuck(0.0, 0.0))
+        best = (np.inf, 0, 0)  # the energy, the round and the index of the cheapest state that has arrived
+        nearest = (np.inf, SearchStuck(0.0, 0.0))  # the least remaining cost so far, and where that was
         stalled = 0
         while len((beam := rounds[-1]).side):
             progress.tick()
@@ -99,9 +99,9 @@ class FootprintSearch:
                 )
                 stalled = 0
             active = np.flatnonzero(~arrived & (totals < best[0] - 0.2))
-            if not len(active) or (
-                stalled > MAX_STALLED_ROUNDS and (best[0] < np.inf or not self._is_worth_waiting(nearest, beam))
-            ):
+            if not len(active):
+                break
+            if stalled > MAX_STALLED_ROUNDS and (best[0] < np.inf or not self._is_worth_waiting(nearest, beam)):
                 break
             rounds.append(self._expand(beam, active))
             self.penalties.effort += self.width * (2 if self.moving_obstacles.world.movers else 1)
@@ -140,18 +140,20 @@ class FootprintSearch:
         batch = self.width * (9 if is_rough else 3)
         while first < len(steps.side) and count < self.width:
             kept.append(self._checked(steps.select(np.arange(first, min(first + batch, len(steps.side)))), beam))
-            first = first + batch
-            count = count + len(kept[-1].side)
-            batch = 2 * batch
+            first += batch
+            count += len(kept[-1].side)
+            batch *= 2
         # Among movers it may pay to stop early, though that looks costly for now.
         if has_movers:
-            stops = np.flatnonzero(steps.status[first:] != STEPPING)[: 2 * self.width] + first
+            stopping = np.flatnonzero(steps.status[first:] != STEPPING)[: 2 * self.width] + first
             waits = beam.select(waiting := active[beam.status[active] != STEPPING])
             waits = waits._replace(
                 parent=waiting, status=np.full_like(waits.status, WAITED), energy=waits.energy + WAIT_COST
             )
             waits = waits._replace(time=waits.time + self.heuristic.step_times[waits.route_index])
-            kept += [self._checked(steps.select(stops), beam), self._clear_of_movers(waits, beam)]
+            kept += [self._checked(steps.select(stopping), beam), self._clear_of_movers(waits, beam)]
+
+        # Keep the best distinct states, as many for each foot, and among movers some that may wait.
         found = Beam.joined(kept)
         order = best_first(found.energy, found.remaining)
         order = without_duplicates(
@@ -170,6 +172,8 @@ class FootprintSearch:
         size = self.walker.build.size
         if not len(steps.side):
             return steps
+
+        # First test the footholds and the limits of the legs, which is cheap.
         footholds = try_footholds(self.tree, measures, steps.side, steps.feet[:, 0], steps.foot_yaws[:, 0])
         feet = np.stack([footholds.points, steps.feet[:, 1]], axis=1)
         origins = beam.feet[steps.parent, 1]
@@ -193,6 +197,7 @@ class FootprintSearch:
         if not len(steps.side):
             return steps
 
+        # Then test the best of those steps for the swing of the foot, and for clearance round the trunk and the knee.
         before = beam.select(steps.parent)
         middle = (measures.feet[0].tip - measures.feet[0].heel) / 2
         ends = [b.feet[:, i] + middle * ahead_of(b.foot_yaws[:, i]) for b, i in ((before, 1), (steps, 0))]
@@ -200,18 +205,16 @@ class FootprintSearch:
         shares = np.linspace(0, 1, 8)[1:, None]
         positions = before.position + shares[..., None] * (steps.position - before.position)
         # Each leg keeps its own foot's yaw, so the samples take turns between an early and a late turn.
-        yaws = before.yaw + np.where(np.arange(len(shares))[:, None] % 2, power(shares, 3), shares**0.5) * wrapped(
-            steps.yaw - before.yaw
-        )
+        turn_shares = np.where(np.arange(len(shares))[:, None] % 2, power(shares, 3), shares**0.5)
+        yaws = before.yaw + turn_shares * wrapped(steps.yaw - before.yaw)
         is_straddling = np.isfinite(hurdle_ratios) & (hurdle_ratios > STRADDLE_HEIGHT)
         clearance = trunk_room(
             self.tree, measures.volume, positions.reshape(-1, 3), yaws.ravel(), np.tile(is_straddling, len(shares))
         ).reshape(len(shares), -1)
         # A walk may begin or end closer to something than it would ever pass.
         least = np.minimum(trunk_room(self.tree, measures.volume, before.position, before.yaw), 0) - 0.01 * size
-        fits = np.isfinite(hurdle_ratios) & (
-            clearance.min(axis=0) > np.where(steps.goal[:, 0] >= 0, -0.04 * size, least)
-        )
+        required = np.where(steps.goal[:, 0] >= 0, -0.04 * size, least)
+        fits = np.isfinite(hurdle_ratios) & (clearance.min(axis=0) > required)
         knees = np.where(is_straddling, np.inf, knee_clearance(self.tree, measures, *ends))
         fits &= (knees > 0) | (before.parent < 0)
         hurdle_ratios = np.where(fits, hurdle_ratios, 0)
@@ -230,11 +233,8 @@ class FootprintSearch:
             energy += COLLISION_POINT_COST * np.maximum(1 - away.min(axis=0) / (COLLISION_POINT_RADIUS * size), 0) ** 2
         time = steps.time + self.heuristic.step_times[steps.route_index] * np.minimum(1.6 * hurdle_ratios, 0.75)
         for point in self.penalties.strain_points:
-            time += (
-                STRAIN_SLOWDOWN
-                * self.heuristic.step_times[steps.route_index]
-                * (length(steps.feet[:, 0] - point) < measures.leg)
-            )
+            is_near = length(steps.feet[:, 0] - point) < measures.leg
+            time += STRAIN_SLOWDOWN * self.heuristic.step_times[steps.route_index] * is_near
         steps = steps._replace(energy=energy, time=time).select(np.flatnonzero(fits))
         return self._clear_of_movers(steps, beam) if self.moving_obstacles.world.movers else steps
 

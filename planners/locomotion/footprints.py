@@ -82,9 +82,9 @@ def with_lifts(footprints: Footprints, walker: Walker, runs: bool, interval: flo
     speeds = np.maximum(footprints.speeds(interval) / time_scale, 0.1)
     # A step that is slow among quick ones, as over a fence, needs its time in the air.
     brief = np.minimum(times, 1.12 * np.quantile(times[STARTING:], 0.25))
-    support = np.clip(0.46 * brief - 0.145, 0.05, 0.4) * np.where(
-        np.abs(np.diff(footprints.points[:, 2], prepend=0)) > 0.1 * walker.build.leg, 0.9, 1
-    )
+    is_on_stairs = np.abs(np.diff(footprints.points[:, 2], prepend=0)) > 0.1 * walker.build.leg
+    # `support` is the time of double support before each step, which is negative for a runner's flight.
+    support = np.clip(0.46 * brief - 0.145, 0.05, 0.4) * np.where(is_on_stairs, 0.9, 1)
     flight = np.maximum(times - np.maximum(CONTACT_LENGTH / speeds, MIN_CONTACT_TIME), MIN_FLIGHT_TIME)
     support += footprints.running(walker, runs, interval) * (-flight - support)
     support[STARTING] = 0 if is_under_way else max(support[STARTING], min(LEAD + 0.08, 0.45 * times[STARTING]))

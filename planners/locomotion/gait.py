@@ -18,7 +18,7 @@ from ..geometry.yaws import ahead_of, turned
 from ..motion.timing import carried_on, minimum_jerk
 from ..progress import Progress
 from . import sagging
-from .feet import FootTrackBuilder
+from .feet import LONG_STANCE, FootTrackBuilder
 from .footprints import SETTLING_TIME, STARTING, Footprints
 from .grounding import GroundedFoot, blend_in_foot
 from .initial_stance import InitialStance
@@ -58,7 +58,8 @@ class Gait:
         initial_stance = self.initial_stance
         keys = np.arange(self.keys)
         running = footprints.running(self.walker, self.runs, self.interval)
-        running[:STARTING] = running[min(STARTING, len(footprints) - 1)] * self.walker.runs_at(initial_stance.speed)
+        starts_running = self.walker.runs_at(initial_stance.speed)
+        running[:STARTING] = running[min(STARTING, len(footprints) - 1)] * starts_running
         swinging_foot = initial_stance.swinging_foot if len(footprints) > STARTING else None
         first_pitches = initial_stance.pitches[footprints.sides[:STARTING]]
         builder = FootTrackBuilder(
@@ -156,7 +157,7 @@ class Gait:
             ground = track.soles[grounded], track.sole_axes[grounded, :, 2]
             heights = sagging.sole_heights(measures, side, played[moments], *ground)
             # A foot may start sunk into the ground, and stays so until it comes out or first lifts.
-            sunk = min(heights[0], 0) * (track.since_landing[grounded] > 8) * (moments[0] == 0)
+            sunk = min(heights[0], 0) * (track.since_landing[grounded] > LONG_STANCE - 1) * (moments[0] == 0)
             sunk = sunk * (1 - self._feet[side].emerged[moments // 2])
             lifts[side] = sagging.lifts_for(measures, self.keys, moments, sunk - heights)
         return lifts
@@ -173,15 +174,8 @@ class Gait:
     def _start(self) -> tuple[Linkage, Floats]:
         """The skeleton with its pelvis at the origin, and its channels on the key before the start and on the start."""
         initial_stance = self.initial_stance
-        stance, channels = loosen(
-            self.walker.build.body.skeleton,
-            np.array(
-                [
-                    initial_stance.frames,
-                    initial_stance.frames if initial_stance.previous is None else initial_stance.previous,
-                ]
-            ),
-        )
+        previous = initial_stance.frames if initial_stance.previous is None else initial_stance.previous
+        stance, channels = loosen(self.walker.build.body.skeleton, np.array([initial_stance.frames, previous]))
         mounts = stance.linkage.mounts.copy()
         mounts[0] = np.eye(4)[:3]
         channels[:, : ANGLES + 3] = 0
@@ -214,9 +208,8 @@ class Gait:
     def _lead_in(self, keys: Ints, offset: Floats, rate: Floats) -> Floats:
         """Return a fading term that makes a signal begin with its value changed by `offset` and its rate by `rate`."""
         times = self.pelvis.times
-        return np.outer(1 - minimum_jerk(times[keys] / self.blend_time), offset) + np.outer(
-            carried_on(times)[keys], rate
-        )
+        fading = 1 - minimum_jerk(times[keys] / self.blend_time)
+        return np.outer(fading, offset) + np.outer(carried_on(times)[keys], rate)
 
     @cached_property
     def _rotation_offsets(self) -> tuple[Floats, Floats]:
@@ -229,9 +222,8 @@ class Gait:
 
     def _pelvis_rotations(self, keys: Ints, duck: Floats) -> Floats:
         """Return the pelvis' (keys, 3, 3) rotations in the world, blended in from the start pose."""
-        return pelvis_rotations(*self._upper.pelvis_angles(keys, duck)) @ rotations.from_vector(
-            self._lead_in(keys, *self._rotation_offsets)
-        )
+        lead_in = rotations.from_vector(self._lead_in(keys, *self._rotation_offsets))
+        return pelvis_rotations(*self._upper.pelvis_angles(keys, duck)) @ lead_in
 
     @cached_property
     def _heights(self) -> Floats:

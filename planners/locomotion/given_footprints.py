@@ -150,9 +150,8 @@ def _timing_fault(walker: Walker, footprints: Footprints, index: int, interval: 
     keys = footprints.lands[index] - footprints.lands[index - 1]
     if keys < max(least, 2):
         return f"it lands {keys} frames after the one before, and needs {max(least, 2)}"
-    if footprints.lifts[index] >= 0 and (swing_keys := footprints.lands[index] - footprints.lifts[index]) < max(
-        int(swing / interval), 2
-    ):
+    swing_keys = footprints.lands[index] - footprints.lifts[index]
+    if footprints.lifts[index] >= 0 and swing_keys < max(int(swing / interval), 2):
         return f"the foot stays on its last footprint so long that it has {max(swing_keys, 0)} frames to get here"
     if (
         footprints.lifts[index] >= 0

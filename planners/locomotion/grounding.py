@@ -46,16 +46,15 @@ def blend_in_foot(
     start_share = np.ones(len(keys))
     stays = keys[-1] * interval
     if (step := footprints.after(footprints.before(STARTING, side))) is not None:
-        start_share = 1 - minimum_jerk(
-            (keys - footprints.lifts[step]) / (0.7 * (footprints.lands[step] - footprints.lifts[step]))
-        )
+        swing_keys = footprints.lands[step] - footprints.lifts[step]
+        start_share = 1 - minimum_jerk((keys - footprints.lifts[step]) / (0.7 * swing_keys))
         stays = footprints.lifts[step] * interval
 
     if initial_stance.depths[side] > level and stays > grounding / 2:
         # Blend the whole foot instead of fading an offset, so that no part of the sole dips as another rises.
         emerged = minimum_jerk(keys * interval / min(grounding, stays))
         sole = rotations.place(rotations.chain(foot, rotations.inverse(frames[0])), track.soles[0])
-        places = places + np.outer(start_share, (sole - track.soles[0]) * (1, 1, 0))  # it tilts about its sole
+        places = places + np.outer(start_share, (sole - track.soles[0]) * (1, 1, 0))  # the foot tilts about its sole
         places += (1 - emerged)[:, None] * (foot[:, 3] - places)
         turns = _turned(turns, transposed(turns) @ foot[:, :3], 1 - emerged)
         return GroundedFoot(

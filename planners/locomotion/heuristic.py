@@ -68,36 +68,34 @@ def make_heuristic(
     arc_lengths = np.linspace(0, route.length, 1 + max(round(route.length / (SAMPLE_SPACING * measures.scale)), 1))
     spacing = max(float(arc_lengths[1]), 1e-6)
     points, yaws = route.at(arc_lengths)
+
+    # Sample the ground under the route and to both sides, to find where it is rough.
     lanes = points[:, None] + np.array([-2.5, 0, 2.5])[:, None] * measures.widths[0] * left_of(yaws)[:, None]
     hits = queries.first_crossing(tree, lanes + 1.3 * measures.volume.climb * Z, lanes - measures.volume.climb * Z)
     heights = np.where(hits.found, hits.point[:, 2], np.nan).reshape(-1, 3)
     kinks = np.nan_to_num(np.abs(np.diff(heights, 2, axis=0, prepend=heights[:1], append=heights[-1:])), nan=1e3)
-    fences = queries.first_crossing(
-        tree, points[:-1] + 0.3 * measures.leg * Z, points[1:] + 0.3 * measures.leg * Z
-    ).found
+    shins = points + 0.3 * measures.leg * Z
+    fences = queries.first_crossing(tree, shins[:-1], shins[1:]).found
     is_rough = (kinks.max(axis=1) > 0.012 * measures.size) | np.append(False, fences)
     stride = speed * float(walker.step_time(np.array(speed), runs))
     is_rough = maximum_filter1d(is_rough, 1 + 2 * min(int(2 * stride / spacing), len(arc_lengths)))
 
+    # Limit the speed at each sample.
     clearance = _clearance_table(tree, measures, route)
     overhead = route.points + (measures.volume.height - 0.05 * measures.size) * Z
     is_low = queries.nearest(tree, overhead, 0.12 * measures.size).found
-    limits = (
-        np.where(clearance[:, 0] < 0.3 * CLEARANCE_RANGE, SQUEEZING_SPEED, np.where(is_low, DUCKING_SPEED, np.inf))
-        * time_scale
-    )
+    is_narrow = clearance[:, 0] < 0.3 * CLEARANCE_RANGE
+    limits = np.where(is_narrow, SQUEEZING_SPEED, np.where(is_low, DUCKING_SPEED, np.inf)) * time_scale
     curvatures = gaussian_filter1d(np.gradient(route.yaws, route.marks), 2.0, mode="nearest")
-    limits = np.minimum(
-        limits,
-        np.sqrt((1.8 if runs else 1) * LATERAL_ACCELERATION / (np.abs(curvatures) + 1e-6)).clip(
-            min=SQUEEZING_SPEED * time_scale
-        ),
-    )
+    cornering = np.sqrt((1.8 if runs else 1) * LATERAL_ACCELERATION / (np.abs(curvatures) + 1e-6))
+    limits = np.minimum(limits, cornering.clip(min=SQUEEZING_SPEED * time_scale))
     limits = np.minimum(np.interp(arc_lengths, route.marks, np.minimum(limits, speed)), speed)
     treads, rising = _stairs(heights[:, 1], spacing, measures.scale)
     limits[treads > 0] = np.minimum(limits, (1.8 if runs else 1.1) * time_scale)[treads > 0]
     limits[0] = min(max(FIRST_STEP_SPEED * time_scale, first_speed), speed)
     limits[-1] = min(LAST_STEP_SPEED * time_scale, speed)
+
+    # A forward pass limits the acceleration, and a backward pass the braking.
     boost = 1.6 if runs else 1.0
     accelerating = 2 * boost * ACCELERATION * arc_lengths
     braking = 2 * boost**1.5 * DECELERATION * arc_lengths
@@ -109,23 +107,16 @@ def make_heuristic(
     # Someone who slows down for a moment shortens their steps, and keeps their rhythm.
     times = walker.step_time(np.maximum(speeds, min(speed, 1.15 * time_scale)), runs)
     lengths = np.where(treads > 0, treads, speeds * times)
-    on_stairs = np.where(rising, UPSTAIRS_TIME_FACTOR, DOWNSTAIRS_TIME_FACTOR) * max(
-        float(walker.step_time(np.array(speed), runs)), 0.4 * time_scale
-    )
+    level_time = max(float(walker.step_time(np.array(speed), runs)), 0.4 * time_scale)
+    on_stairs = np.where(rising, UPSTAIRS_TIME_FACTOR, DOWNSTAIRS_TIME_FACTOR) * level_time
     times = np.where(treads > 0, on_stairs, times)
     steps = np.append(0, (spacing / lengths[1:]).cumsum())
     remaining = _cost_to_go(np.interp(route.marks, arc_lengths, steps), clearance, wrapped(goal_yaws - route.yaws[-1]))
     remaining = np.column_stack([np.interp(arc_lengths, route.marks, column) for column in remaining.T])
-    outward = (
-        -np.interp(arc_lengths, route.marks, curvatures)
-        * (lengths / times) ** 2
-        * PENDULUM_LENGTH
-        * measures.leg
-        / GRAVITY
-    )
-    outward = outward.clip(-0.25 * measures.leg, 0.25 * measures.leg) * np.minimum(
-        np.minimum(steps, steps[-1] - steps), 1
-    )
+    bends = np.interp(arc_lengths, route.marks, curvatures)
+    outward = -bends * (lengths / times) ** 2 * PENDULUM_LENGTH * measures.leg / GRAVITY
+    away_from_ends = np.minimum(np.minimum(steps, steps[-1] - steps), 1)
+    outward = outward.clip(-0.25 * measures.leg, 0.25 * measures.leg) * away_from_ends
     return RouteHeuristic(route, spacing, steps, lengths, times, outward, is_rough, remaining)
 
 
@@ -134,14 +125,14 @@ def _clearance_table(tree: TriangleTree, measures: BodyMeasures, route: Route) -
 
     Where no facing gets the legs past an obstacle, that obstacle is taken to be straddled.
     """
-    half = (
-        FACING_COUNT if len(measures.volume.load_spheres) else FACING_COUNT // 2
-    )  # a bare trunk is the same from behind
+    # Without props the body is the same from behind, so half of the facings will do.
+    half = FACING_COUNT if len(measures.volume.load_spheres) else FACING_COUNT // 2
     points = np.repeat(route.points, half, axis=0)
     yaws = (route.yaws[:, None] + FACING_ANGLES[:half]).ravel()
     clearance = trunk_room(tree, measures.volume, points, yaws).reshape(-1, half)
     if (is_straddling := maximum_filter1d(clearance.max(axis=1) < 0.7 * CLEARANCE_RANGE * measures.size, 5)).any():
-        clearance = trunk_room(tree, measures.volume, points, yaws, np.repeat(is_straddling, half)).reshape(-1, half)
+        straddling = np.repeat(is_straddling, half)
+        clearance = trunk_room(tree, measures.volume, points, yaws, straddling).reshape(-1, half)
     return np.tile(clearance, FACING_COUNT // half) / measures.size
 
 

@@ -95,14 +95,15 @@ def read_initial_stance(
         flat[..., 1] = unit(flat[..., 1] - Z * (flat[..., 1] * normals).sum(axis=1, keepdims=True) / normals[:, 2:])
         pitches = arctan2((axes[..., 1] * normals).sum(axis=1), (axes[..., 1] * flat[..., 1]).sum(axis=1))
         flat[..., 2] = normals
-        soles = ankles - np.array(
-            [turn @ foot.ankle_at(pitch) for turn, foot, pitch in zip(flat, measures.feet, pitches, strict=True)]
-        )
+        ankle_offsets = [
+            turn @ foot.ankle_at(pitch) for turn, foot, pitch in zip(flat, measures.feet, pitches, strict=True)
+        ]
+        soles = ankles - np.array(ankle_offsets)
         footholds = try_footholds(tree, measures, np.arange(2), soles - 0.25 * size * Z, yaws)
         below = ground_hits(tree, soles + 0.05 * size * Z, soles - 2 * MAX_FLIGHT_HEIGHT * size * Z, size).point
         rises = footholds.points[:, 2] - soles[:, 2]
         is_held = np.abs(rises) < np.minimum(np.abs(below[:, 2] - soles[:, 2]) + 0.01 * size, 0.2 * size)
-        is_held |= (rises > 0) & (rises < ON_GROUND_HEIGHT * size)  # it is partly sunk, as in the edge of a rug
+        is_held |= (rises > 0) & (rises < ON_GROUND_HEIGHT * size)  # partly sunk, as in the edge of a rug
         points = np.where(is_held[:, None], footholds.points, below)
         normals = np.where(is_held[:, None], footholds.normals, Z)
     heights = soles[:, 2] - points[:, 2]

@@ -72,9 +72,8 @@ def step_and_reach(
     ) -> None:
         total = cost_so_far + _strain(start, steps, goal)
         if last == "reach" and goal.is_handled:  # nobody stays in a lunge
-            total += LUNGE_COST * max(
-                float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg - EASY_STANCE_WIDTH, 0
-            )
+            width = float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg
+            total += LUNGE_COST * max(width - EASY_STANCE_WIDTH, 0)
         if total < MAX_COST:
             heapq.heappush(queue, (total, next(numbers), _ModeNode(start, steps, last, cost_so_far, walk)))
 

@@ -116,6 +116,8 @@ class PelvisTrajectory:
         count = len(self.times)
         start = self.initial_stance.frames[0, :, 3]
         pressure = self.pressure_centre
+
+        # Solve the pendulum's equation on all keys at once, as a tridiagonal system with both ends fixed.
         pull = GRAVITY / (PENDULUM_LENGTH * self.walker.build.leg) * self.interval**2 * self.weight_shares.sum(axis=0)
         pull *= 1 + 0.3 * self.running
         bands = np.array([np.full(count, -1.0), 2 + pull, np.full(count, -1.0)])
@@ -126,6 +128,8 @@ class PelvisTrajectory:
         right[0] = start
         right[-1] = pressure[-1]
         path = solve_banded((1, 1), bands, right) * (1, 1, 0)
+
+        # Scale the sway by the style, and let the hips lead.
         steady = self.smoothed(path, 0.25)
         left = left_of(self.heading)
         sway = ((path - steady) * left).sum(axis=1) * (self.walker.style.sway - 1) * 0.4
@@ -168,9 +172,8 @@ class PelvisTrajectory:
     @cached_property
     def loading(self) -> Floats:
         """The (2, keys) loading response: a bump from 0 to 1 and back as each leg takes the weight."""
-        shares = np.array([np.where(foot.weights > 0, foot.since_landing, LONG_STANCE) for foot in self.feet]) / (
-            0.52 * self.walker.tempo
-        )
+        since_landing = np.array([np.where(foot.weights > 0, foot.since_landing, LONG_STANCE) for foot in self.feet])
+        shares = since_landing / (0.52 * self.walker.tempo)
         return np.where(shares < 1, power(shares, 1.5) * power(1 - shares.clip(max=1), 3) / 0.057, 0)
 
     @cached_property
@@ -181,13 +184,8 @@ class PelvisTrajectory:
     @cached_property
     def tilt(self) -> Floats:
         """The pelvis' list in radians, which drops the side of the swinging leg. A positive value lowers the left."""
-        return (
-            -PELVIC_LIST
-            * self.sway
-            * self.smoothed(SIGNS @ self.loading, 0.03)
-            * (0.4 + 0.6 * self.intensity)
-            * self.fade_out
-        )
+        loaded_side = self.smoothed(SIGNS @ self.loading, 0.03)
+        return -PELVIC_LIST * self.sway * loaded_side * (0.4 + 0.6 * self.intensity) * self.fade_out
 
     @property
     def sway(self) -> float:
@@ -222,9 +220,8 @@ class PelvisTrajectory:
             accelerations = (
                 np.diff(knees, 2, axis=1, prepend=knees[:, :1], append=knees[:, -1:]) * self.walker.build.leg / 4
             )
-            pops = (accelerations > MAX_KNEE_ACCELERATION * (1 + self.running) * self.interval**2) & (
-                knees < np.radians(32)
-            )
+            is_straight = knees < np.radians(32)
+            pops = (accelerations > MAX_KNEE_ACCELERATION * (1 + self.running) * self.interval**2) & is_straight
             if not pops.any():
                 break
             more = np.where(pops, np.degrees(knees) - stairs + 4, 0)
@@ -242,9 +239,8 @@ class PelvisTrajectory:
                 + (TENSE_KNEE_BEND * style.tension**2 + LOADING_KNEE_BEND * style.bounce * loading) * self.intensity
             )
             share = foot.since_landing / np.maximum(foot.since_landing + foot.until_lift, 1e-6)
-            running = RUNNING_KNEE_BEND + RUNNING_LOADING_KNEE_BEND * style.bounce**0.5 * np.sin(
-                np.pi * power(share, 0.85)
-            )
+            arch = np.sin(np.pi * power(share, 0.85))
+            running = RUNNING_KNEE_BEND + RUNNING_LOADING_KNEE_BEND * style.bounce**0.5 * arch
             knees.append(np.where(foot.weights > 0, walking + self.running * (running - walking), STANDING_KNEE_BEND))
         return np.array(knees)
 
@@ -256,15 +252,13 @@ class PelvisTrajectory:
         flies = self.weight_shares.sum(axis=0) == 0
         system = BandedLeastSquares(len(wanted), 2)
         count = len(wanted)
-        stiffness = (
-            self.walker.tempo / (2 * np.pi * HEIGHT_CUTOFF * self.walker.style.bounce**0.35 * self.interval)
-        ) ** 4
+        cutoff = 2 * np.pi * HEIGHT_CUTOFF * self.walker.style.bounce**0.35 * self.interval
+        stiffness = (self.walker.tempo / cutoff) ** 4
         system.pull(np.arange(count), -wanted, np.where(flies, 0.01, 1.0))
         weights = stiffness * np.where(flies, 3, 1 - 0.8 * self.running)
         system.differences(2, flies[1:-1] * GRAVITY * self.interval**2, weights[1:-1])
-        first = self.initial_stance.frames[0, 2, 3] + np.array(
-            [0, self.initial_stance.velocities[0, 2] * self.interval]
-        )
+        first_rise = self.initial_stance.velocities[0, 2] * self.interval
+        first = self.initial_stance.frames[0, 2, 3] + np.array([0, first_rise])
         system.pull(np.array([0, 1]), -first, (1e9, 1 + stiffness))
         system.differences(1, 0.0, 1e3 * (np.arange(count - 1) == count - 2))
         return system

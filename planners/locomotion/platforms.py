@@ -109,9 +109,8 @@ def stance_times(footprints: Footprints, keys: int, interval: float) -> Floats:
 
 def is_on(stop: PlatformStop, points: Floats, size: float) -> Bools:
     """Tell which of (n, 3) ground points lie on the movers of a stop."""
-    return ground_hits(
-        Scenery(stop.obstacles).tree, points + SUPPORT_TOLERANCE * size * Z, points - SUPPORT_TOLERANCE * size * Z, size
-    ).found
+    reach = SUPPORT_TOLERANCE * size * Z
+    return ground_hits(Scenery(stop.obstacles).tree, points + reach, points - reach, size).found
 
 
 def first_missing_ground(world: World, points: Floats, spans: Floats, size: float) -> MissingGround | None:
@@ -174,7 +173,8 @@ def _still_runs(mover: Mover) -> Iterator[tuple[int, int, Obstacle]]:
     states = mover.states
     stays = [_is_same(a, b) for a, b in zip(states, [*states[1:], states[-1]], strict=True)]
     for is_still, run in groupby(range(len(states)), stays.__getitem__):
-        first, *_, last = 2 * list(run)
+        indices = list(run)
+        first, last = indices[0], indices[-1]
         if is_still and last > first and (state := states[first]):
             yield first, min(last + 1, len(states) - 1), state
 

@@ -52,26 +52,25 @@ class StepCandidates:
         last = len(self.heuristic.step_counts) - 1
         is_rough = heuristic.is_rough[beam.route_index[active]].any()
         samples = np.arange(last + 1)
-        route_indices = np.rint(
-            np.interp(
-                heuristic.step_counts[beam.route_index[active], None] + STEP_SHARES, heuristic.step_counts, samples
-            )
-        ).astype(int)
+        step_counts = heuristic.step_counts[beam.route_index[active], None] + STEP_SHARES
+        route_indices = np.rint(np.interp(step_counts, heuristic.step_counts, samples)).astype(int)
         rows = list(product(range(len(STEP_SHARES)), (-3, -1, 0, 1, 3) if has_movers else (-1, 0, 1), FACING_CHANGES))
+
+        # On rough ground, every sample within a step is tried, since few of them may be firm.
         if is_rough:
             reach = min(int(MAX_STEP_LENGTH * self.walker.build.leg / heuristic.spacing), last)
-            route_indices = np.hstack([route_indices, beam.route_index[active, None] + np.arange(1, reach + 1)]).clip(
-                0, last
-            )
+            every_sample = beam.route_index[active, None] + np.arange(1, reach + 1)
+            route_indices = np.hstack([route_indices, every_sample]).clip(0, last)
             rows += product(range(len(STEP_SHARES), route_indices.shape[1]), (-2, -1, 0, 1, 2), (0,))
             rows += product(range(len(STEP_SHARES), route_indices.shape[1]), (0,), (-1, 1))
         picks, shifts, facing_changes = np.array(rows).T
         lanes = beam.lane[active, None] + shifts
         facings = (beam.facing[active, None] + facing_changes * (2 * beam.side[active, None] - 1)) % FACING_COUNT
-        moves = np.stack(np.broadcast_arrays(active[:, None], route_indices[:, picks], lanes, facings, -1)).reshape(
-            5, -1
-        )
+        columns = np.broadcast_arrays(active[:, None], route_indices[:, picks], lanes, facings, -1)
+        moves = np.stack(columns).reshape(5, -1)
         moves = moves[:, np.abs(moves[2]) <= (MAX_LANE_AMONG_MOVERS if has_movers else MAX_LANE)]
+
+        # Each state may also step straight into one of the goal's stances.
         ends = np.rint(wrapped(self.goal_yaws - heuristic.route.yaws[-1]) / FACING_ANGLES[1]).astype(int) % FACING_COUNT
         arrivals = np.stack(np.broadcast_arrays(active[:, None], last, 0, ends, np.arange(len(ends)))).reshape(5, -1)
         parent, route_index, lane, facing, goal = np.hstack([moves, arrivals])
@@ -86,6 +85,8 @@ class StepCandidates:
         measures = self.walker.build
         heuristic = self.heuristic
         parent, route_index, lane, facing, goal = self._lattice_moves(beam, active)
+
+        # Find where each step takes the body, and that move in the body's own axes.
         low = route_index.min()
         places = heuristic.route.at(np.arange(route_index.min(), route_index.max() + 1) * heuristic.spacing)
         heading = places[1][route_index - low]
@@ -107,30 +108,29 @@ class StepCandidates:
         is_wide = (goal >= 0) | (sideways > 0.3) | (span < 0.2 * measures.leg)
         widths = np.where(is_wide, measures.widths[1], measures.widths[0])
 
+        # Find each step's energy, from its length relative to the natural one, its direction and its turn.
         travel = np.abs(route_index - beam.route_index[parent])
-        natural = (
-            travel
-            * heuristic.spacing
-            / (np.abs(heuristic.step_counts[route_index] - heuristic.step_counts[beam.route_index[parent]]) + 1e-12)
-        )
+        natural_steps = np.abs(heuristic.step_counts[route_index] - heuristic.step_counts[beam.route_index[parent]])
+        natural = travel * heuristic.spacing / (natural_steps + 1e-12)
         natural = np.where(travel > 0, natural, heuristic.step_lengths[route_index])
         step_ratio = np.where(forward < 0, -span, span) / natural
         ordinary_step = 0.72 * measures.scale
-        energy = (
-            1
-            + step_ratio**2
-            + ODD_LENGTH_COST
+        odd_length = (
+            ODD_LENGTH_COST
             * np.abs(step_ratio)
             * (np.abs(step_ratio).clip(max=2) - 1) ** 2
             * (1 + 3 * (step_ratio > 1))
             * (1 - sideways)
         )
+        energy = 1 + step_ratio**2 + odd_length
         energy += (
             LENGTH_CHANGE_COST * (step_ratio - beam.step_ratio[parent]) ** 2 * (1 - sideways) + TURN_COST * turned**2
         )
         energy += (SIDE_STEP_COST * aside**2 + BACK_STEP_COST * np.minimum(forward, 0) ** 2) / ordinary_step**2
         energy += FACING_AWAY_COST * (1 - np.cos(FACING_ANGLES))[facing] + OFF_ROUTE_COST * LANE_WIDTH * np.abs(lane)
         energy += beam.energy[parent]
+
+        # Rule out the steps that legs cannot take.
         apart = sign * aside + widths + measures.widths[0]
         fits = (
             (apart > 0.6 * measures.foot_spacing)
@@ -146,12 +146,12 @@ class StepCandidates:
         remaining = heuristic.remaining[route_index, facing] + RETURN_COST * LANE_WIDTH * np.abs(lane) + STOPPING_COST
         remaining[goal >= 0] = goal[goal >= 0] != beam.goal[parent[goal >= 0], 0]
 
+        # Keep the cheapest step into each state, and then the most promising of those.
         order = np.flatnonzero(fits)
         order = order[np.argsort(energy[order], kind="stable")]
         is_standing = (span < 0.08 * measures.leg) & (np.abs(turned) < 0.5)
-        time = beam.time[parent] + heuristic.step_times[(route_index + beam.route_index[parent]) // 2] * np.minimum(
-            SHUFFLE_TIME_SHARE + 0.3 * np.abs(step_ratio), 1
-        )
+        natural_time = heuristic.step_times[(route_index + beam.route_index[parent]) // 2]
+        time = beam.time[parent] + natural_time * np.minimum(SHUFFLE_TIME_SHARE + 0.3 * np.abs(step_ratio), 1)
         moment = np.rint(time / 0.4).astype(int) * self.has_movers
         # Which parent a step comes from matters little, unless the scene may bar one and not the other.
         origin = beam.route_index[parent] // 4 * heuristic.is_rough[route_index]
@@ -161,6 +161,7 @@ class StepCandidates:
         )
         chosen = chosen[best_first(energy[chosen], remaining[chosen])][:limit]
 
+        # Place the foot beside the body.
         offset = measures.middle * sideways[chosen] * (goal[chosen] < 0)
         foot = (
             position[chosen]

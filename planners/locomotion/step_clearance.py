@@ -36,11 +36,8 @@ def trunk_room(
     if (near := volume.clearance(tree, points, most) < most).any():
         # The legs are narrower than the shoulders.
         levels = np.append(volume.levels, min(volume.stooped - radius, 0.78 * volume.height))
-        spans = (
-            np.append(0.55, np.ones(len(levels) - 1))[:, None]
-            * (volume.half_width + ARMS * volume.size - radius)
-            * np.array([-1, 1])
-        )
+        half_span = volume.half_width + ARMS * volume.size - radius
+        spans = np.append(0.55, np.ones(len(levels) - 1))[:, None] * half_span * np.array([-1, 1])
         centres = (
             points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
         )
@@ -50,9 +47,8 @@ def trunk_room(
         clearance[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
     if len(volume.load_spheres):
         centres = points[:, None] + volume.load_spheres[:, :3] @ turned(yaws).swapaxes(1, 2)
-        distances = queries.nearest(
-            tree, centres, volume.load_spheres[:, 3].max() + CLEARANCE_RANGE * volume.size
-        ).distance
+        within = volume.load_spheres[:, 3].max() + CLEARANCE_RANGE * volume.size
+        distances = queries.nearest(tree, centres, within).distance
         clearance = np.minimum(
             clearance, (distances.reshape(centres.shape[:2]) - volume.load_spheres[:, 3]).min(axis=1)
         )
@@ -71,11 +67,8 @@ def hurdles(tree: TriangleTree, measures: BodyMeasures, starts: Floats, ends: Fl
     lines = starts[:, None] + shares * (ends - starts)[:, None]
     lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 1.3 * FOOT_RADIUS * size
     for height in np.arange(HURDLE_TRIES) * HURDLE_INCREMENT * min(size, measures.scale):
-        is_hit = (
-            queries.nearest(tree, lines[waiting] + height * Z, FOOT_RADIUS * size)
-            .found.reshape(len(waiting), len(shares))
-            .any(axis=1)
-        )
+        hits = queries.nearest(tree, lines[waiting] + height * Z, FOOT_RADIUS * size)
+        is_hit = hits.found.reshape(len(waiting), len(shares)).any(axis=1)
         heights[waiting[~is_hit]] = height
         waiting = waiting[is_hit]
         if not len(waiting):
@@ -88,12 +81,8 @@ def knee_clearance(tree: TriangleTree, measures: BodyMeasures, starts: Floats, e
     lines = starts[:, None] + np.linspace(0, 1, 7)[:, None] * (ends - starts)[:, None]
     radius = 0.5 * measures.foot_spacing
     lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 0.66 * measures.leg
-    return (
-        queries.nearest(tree, lines, radius + CLEARANCE_RANGE * measures.size)
-        .distance.reshape(len(starts), -1)
-        .min(axis=1)
-        - radius
-    )
+    distances = queries.nearest(tree, lines, radius + CLEARANCE_RANGE * measures.size).distance
+    return distances.reshape(len(starts), -1).min(axis=1) - radius
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,9 +57,10 @@ class Swing:
         size = self.foot.size
         shares = np.linspace(0, 1, len(ankles))
         points = ankles[:, None] + skin
-        margins = size * np.array(
+        box = np.array(
             [(-OPEN_GROUND_MARGIN, -OPEN_GROUND_MARGIN, -0.03), (OPEN_GROUND_MARGIN, OPEN_GROUND_MARGIN, 0.1)]
-        ) + np.outer((0, self.max_height), Z)
+        )
+        margins = size * box + np.outer((0, self.max_height), Z)
         level = queries.level_in(tree, points.min(axis=(0, 1)) + margins[0], points.max(axis=(0, 1)) + margins[1])[0]
         if np.isfinite(level) and level < points[[0, -1], :, 2].min() + MAX_EVEN_STEP * size:
             return (
@@ -111,9 +112,8 @@ class Swing:
         offsets = (own[:, :, None] - other) * (1, 1, 0)
         out = offsets @ outward
         beside = length(rotations.reject(offsets, outward))
-        shortfall = np.where(
-            beside < foot_spacing, np.sqrt(np.maximum(foot_spacing**2 - beside**2, 0)) - out, -np.inf
-        ).max(axis=(1, 2))
+        needed = np.sqrt(np.maximum(foot_spacing**2 - beside**2, 0))
+        shortfall = np.where(beside < foot_spacing, needed - out, -np.inf).max(axis=(1, 2))
         return self._smooth_envelope(_without_end_errors(shortfall, foot_spacing))
 
     def _off_walls(self, tree: TriangleTree, skin: Floats, aside: Floats) -> Floats:
@@ -121,17 +121,13 @@ class Swing:
         size = self.foot.size
         points = skin * (1, 1, 0) + (skin[[0, -1], :, 2].min(axis=1).max() + self.max_height) * Z
         middles = points.mean(axis=1)
-        if not queries.nearest(
-            tree, middles, length(points - middles[:, None]).max() + WALL_CLEARANCE * size
-        ).found.any():
+        radius = length(points - middles[:, None]).max() + WALL_CLEARANCE * size
+        if not queries.nearest(tree, middles, radius).found.any():
             return np.zeros(len(points))
         reach = ((points - points.mean(axis=1, keepdims=True)) @ aside).clip(min=0)
         hits = queries.first_crossing(tree, points - reach[..., None] * aside, points + WALL_CLEARANCE * size * aside)
-        shortfall = (
-            np.where(hits.found, reach.ravel() + WALL_CLEARANCE * size - hits.distance, -np.inf)
-            .reshape(reach.shape)
-            .max(axis=1)
-        )
+        overlaps = np.where(hits.found, reach.ravel() + WALL_CLEARANCE * size - hits.distance, -np.inf)
+        shortfall = overlaps.reshape(reach.shape).max(axis=1)
         return self._smooth_envelope(_without_end_errors(shortfall, WALL_CLEARANCE * size))
 
     def _height_shortfall(self, under: Floats, around: Floats, skin: Floats) -> Floats:
@@ -173,9 +169,8 @@ class _HeightMap:
     """A grid of the ground's heights under a swing. What is too high to step over is left to the verification."""
 
     def __init__(self, tree: TriangleTree, skin: Floats, direction: Floats, size: float, max_height: float) -> None:
-        self._axes = np.array([direction, rotations.cross(Z, direction)]) / (
-            size * np.array([[CELL_LENGTH], [CELL_WIDTH]])
-        )
+        cell = size * np.array([[CELL_LENGTH], [CELL_WIDTH]])
+        self._axes = np.array([direction, rotations.cross(Z, direction)]) / cell
         places = skin @ self._axes.T
         margin = np.array([(EDGE_MARGIN + OVERSHOOT_DISTANCES[-1]) / CELL_LENGTH, 0.5])
         self._low = places.min(axis=(0, 1)) - margin

@@ -181,13 +181,14 @@ def bent_into(walk: Walk, key: int, pose: Floats) -> Walk:
     Refuse the walk if it then collides.
     """
     frames = walk.motion.frames[np.minimum(np.arange(key + 1), len(walk.motion.frames) - 1)]
-    ours, theirs = (replace(walk.motion, frames=some).local() for some in (frames, pose[None]))
+    walked, wanted = (replace(walk.motion, frames=some).local() for some in (frames, pose[None]))
     weights = minimum_jerk(1 - np.arange(key, -1, -1) / min(END_BLEND_TIME / walk.motion.interval, key))[:, None, None]
-    turns = rotations.to_vector(rotations.transposed(ours[-1, ..., :3]) @ theirs[0, ..., :3])
-    ours = rotations.frame(
-        ours[..., :3] @ rotations.from_vector(weights * turns), ours[..., 3] + weights * (theirs[0] - ours[-1])[..., 3]
+    turns = rotations.to_vector(rotations.transposed(walked[-1, ..., :3]) @ wanted[0, ..., :3])
+    walked = rotations.frame(
+        walked[..., :3] @ rotations.from_vector(weights * turns),
+        walked[..., 3] + weights * (wanted[0] - walked[-1])[..., 3],
     )
-    blended = Motion.from_local(ours, walk.motion.parents, walk.motion.interval)
+    blended = Motion.from_local(walked, walk.motion.parents, walk.motion.interval)
     for foot in FEET:
         blended.frames[:-1, whole_leg(foot)] = put_foot(blended.frames[:-1, whole_leg(foot)], frames[:-1, foot])
     verify_as_walked(walk.start.planning_scene, blended.frames[walk.start.prelude :], "")

@@ -78,11 +78,8 @@ class UpperBody:
     def bank(self) -> Floats:
         """The trunk's sideways lean into a turn on every key. A positive value is to the left."""
         pelvis = self.pelvis
-        return (
-            0.6
-            * np.degrees((pelvis.smoothed(pelvis.acceleration, 0.2) * left_of(pelvis.heading)).sum(axis=1) / GRAVITY)
-            * pelvis.fade_out
-        )
+        sideways = (pelvis.smoothed(pelvis.acceleration, 0.2) * left_of(pelvis.heading)).sum(axis=1)
+        return 0.6 * np.degrees(sideways / GRAVITY) * pelvis.fade_out
 
     @cached_property
     def look(self) -> Floats:
@@ -93,11 +90,8 @@ class UpperBody:
         bearing = wrapped(yaw_of(onward) - pelvis.heading)
         going = np.minimum(length(onward) / (0.4 * pelvis.walker.build.scale), 1) ** 2
         aside = np.sin(bearing) * np.clip(2 + 2 * np.cos(bearing), 0, 1) * going
-        return (
-            MAX_HEAD_TURN
-            * np.tanh(np.degrees(pelvis.smoothed(0.6 * coming + 0.6 * aside, 0.15)) / MAX_HEAD_TURN)
-            * pelvis.fade_out
-        )
+        wanted = np.degrees(pelvis.smoothed(0.6 * coming + 0.6 * aside, 0.15))
+        return MAX_HEAD_TURN * np.tanh(wanted / MAX_HEAD_TURN) * pelvis.fade_out
 
     def pelvis_angles(self, keys: Ints, duck: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the pelvis' yaw, lean and tilt on some keys, in radians."""
@@ -117,20 +111,12 @@ class UpperBody:
         intensity = pelvis.intensity[keys]
         slump = style.slump + 0.12 * variations[6]
         stoop = np.degrees(DUCK_LEAN) * duck
-        chest = (
-            (COUNTER_TURN + running * (RUNNING_COUNTER_TURN - COUNTER_TURN))
-            * np.sqrt(pelvis.sway * max(style.arms, 0.3))
-            * stride
-        )
+        counter_turn = COUNTER_TURN + running * (RUNNING_COUNTER_TURN - COUNTER_TURN)
+        chest = counter_turn * np.sqrt(pelvis.sway * max(style.arms, 0.3)) * stride
         chest *= TWO_HANDED_CHEST_TURN if any(len(load.sides) > 1 for load in measures.body.loads) else 1
         chest += 0.22 * self.look[keys]
-        rock = (
-            1.2
-            * (pelvis.sway - 0.4)
-            * pelvis.smoothed(SIGNS @ pelvis.weight_shares, 0.12)[keys]
-            * intensity
-            * (1 - running)
-        )
+        weight_side = pelvis.smoothed(SIGNS @ pelvis.weight_shares, 0.12)[keys]
+        rock = 1.2 * (pelvis.sway - 0.4) * weight_side * intensity * (1 - running)
         lean = (
             self.lean[keys]
             + stoop
@@ -147,6 +133,7 @@ class UpperBody:
             + np.where(pelvis.climbing < 0, -17, 4)[keys] * pelvis.climbing[keys]
         )
 
+        # The spine makes up what the pelvis lacks of the trunk's angles, and the head what the trunk lacks of the gaze.
         q = np.tile(AT_EASE, (len(keys), 1))
         q[:, indices(TRUNK[:5])] = 0
         spine = lean - own_lean, bank - own_tilt, chest - np.degrees(pelvis.twist[keys])
@@ -162,13 +149,12 @@ class UpperBody:
             q[:, INDEX[f"elbow.{side}"]] = np.radians(np.maximum(arm[:, 3], 5))
             q[:, INDEX[f"clavicle_forward.{side}"]] += np.radians(0.12 * (arm[:, 0] + 5 * intensity) + 11 * slump)
             q[:, INDEX[f"clavicle_down.{side}"]] += np.radians(3 * slump - 4 * style.tension * intensity)
-            trailing = (
-                np.gradient(pelvis.stride, pelvis.interval)[keys] * SIGNS[index] * pelvis.walker.tempo * (1 - running)
-            )
-            q[:, INDEX[f"wrist_side.{side}"]] += np.radians(0.9 * style.arms * trailing) * (
-                1 - avoidance.arms[keys, index, 4]
-            )
-            if measures.carry is not None and measures.body.load_in(side):  # the same changes, from another posture
+            stride_rate = np.gradient(pelvis.stride, pelvis.interval)[keys]
+            trailing = stride_rate * SIGNS[index] * pelvis.walker.tempo * (1 - running)
+            swing_share = 1 - avoidance.arms[keys, index, 4]
+            q[:, INDEX[f"wrist_side.{side}"]] += np.radians(0.9 * style.arms * trailing) * swing_share
+            # An arm that holds a prop makes the same changes, but from its carrying posture.
+            if measures.carry is not None and measures.body.load_in(side):
                 own = indices(ARM, side)
                 elbow = INDEX[f"elbow.{side}"]
                 q[:, own] += measures.carry[own] - AT_EASE[own]
@@ -182,14 +168,12 @@ class UpperBody:
         variations = self.pelvis.walker.variations
         running = pelvis.running[keys, None]
         intensity = np.minimum(pelvis.intensity[keys, None], 1)
-        middle = HANGING_ARM + intensity * (
-            WALKING_ARM - HANGING_ARM + style.tension * TENSE_ARM + (0, 0, 0, 3 * variations[5])
-        )
+        from_hanging = WALKING_ARM - HANGING_ARM + style.tension * TENSE_ARM + (0, 0, 0, 3 * variations[5])
+        middle = HANGING_ARM + intensity * from_hanging
         amounts = WALKING_SWING * style.arms + running * (RUNNING_SWING * style.arms**0.5 - WALKING_SWING * style.arms)
         amounts = amounts * (1 + 0.12 * variations[3] + 0.1 * variations[4] * SIGNS[index]) * (1 - offsets[:, 4:])
-        phases = -SIGNS[index] * np.column_stack(
-            [pelvis.stride[keys]] * 3 + [pelvis.later(pelvis.stride, -ELBOW_LAG)[keys]]
-        )
+        elbow_stride = pelvis.later(pelvis.stride, -ELBOW_LAG)[keys]
+        phases = -SIGNS[index] * np.column_stack([pelvis.stride[keys]] * 3 + [elbow_stride])
         if load := pelvis.walker.build.body.load_in(SIDES[index]):
             return HANGING_ARM + CARRIED_SWING * (len(load.sides) == 1) * amounts * phases + offsets[:, :4]
         return middle + running * (RUNNING_ARM - middle) + amounts * phases + offsets[:, :4]

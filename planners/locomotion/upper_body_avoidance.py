@@ -63,9 +63,8 @@ def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
     trunk = np.isin(joints, [j for part in ("spine", "neck", "head", "clavicle") for j in skeleton.named(part)])
     arms = [with_descendants(joints == skeleton.index[f"upper_arm.{side}"], skeleton.parents) for side in SIDES]
     frames = gait.poses(avoidance)
-    _Chain(gait, checking_only(space, trunk), avoidance, avoidance.duck, HEAD_CLEARANCE, DUCK_TIME, False).avoid(
-        frames, DUCK_DEPTHS, progress
-    )
+    trunk_chain = _Chain(gait, checking_only(space, trunk), avoidance, avoidance.duck, HEAD_CLEARANCE, DUCK_TIME, False)
+    trunk_chain.avoid(frames, DUCK_DEPTHS, progress)
     frames = _avoid_self_collisions(gait, space, avoidance, frames, arms, progress)
     if (usual := np.median(avoidance.arms[..., 1], axis=0)).max() > STOUT_ARM_SPREAD:
         # A stout body stands with its arms out already, so easing in as much again would throw them up.

@@ -154,9 +154,8 @@ class _WalkAttempts:
                 if refusal is None or isinstance(error, BeyondRegion):
                     raise
                 break
-            if self.penalties.effort > MAX_EFFORT + EFFORT_PER_METRE * route.length / walkable.volume.size and (
-                refusal or self.hits
-            ):
+            max_effort = MAX_EFFORT + EFFORT_PER_METRE * route.length / walkable.volume.size
+            if self.penalties.effort > max_effort and (refusal or self.hits):
                 break
             if cause := self._refusal_for_frozen_ground(walkable, route):
                 refusal = refusal or cause

@@ -25,6 +25,9 @@ DUCK_SINK = 0.23  # leg lengths by which the pelvis sinks in a full duck (tuned)
 OVER_THE_FEET = 0.04  # metres in an adult by which a standing body is ahead of its ankles (tuned)
 KNEE_AHEAD = 0.29  # leg lengths by which a knee is ahead of the ankle in a side-step (tuned)
 BURDEN_SLOWDOWN = 0.3  # share of its speed that a walker loses under a full burden (tuned)
+MAX_STEP_HEIGHT = 0.38  # leg lengths that are stepped up or down (tuned)
+MAX_HURDLE_HEIGHT = 0.5  # leg lengths of a thin obstacle that is stepped over (tuned)
+MAX_GAP_WIDTH = 0.56  # leg lengths of a hole that is stepped across (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -72,15 +75,14 @@ class BodyMeasures:
         """For each foot, the indices of the skin samples that are lowest at some pitch or roll."""
         skeleton = self.body.skeleton
         found = []
-        ways = rotations.from_vector(
-            [(pitch, roll, 0) for pitch in np.linspace(-0.6, 1.3, 40) for roll in (-0.1, 0, 0.1)]
-        )[:, 2]
+        tilts = [(pitch, roll, 0) for pitch in np.linspace(-0.6, 1.3, 40) for roll in (-0.1, 0, 0.1)]
+        normals = rotations.from_vector(tilts)[:, 2]
         for foot in FEET:
             own = np.flatnonzero(np.isin(self.body.probe_joints, whole_foot(foot)))
             points = rotations.place(rotations.inverse(skeleton.rest[foot]), self.body.shapes.probe_points[own])
             is_low = points[:, 2] < points[:, 2].min(initial=0) + 0.012 * self.size
             found.append(
-                np.union1d(own[is_low], own[(points @ ways.T).argmin(axis=0)]) if len(own) else np.zeros(1, int)
+                np.union1d(own[is_low], own[(points @ normals.T).argmin(axis=0)]) if len(own) else np.zeros(1, int)
             )
         return found
 
@@ -119,9 +121,9 @@ class BodyMeasures:
             wide,
             height,
             ducked + 0.06 * size,
-            0.38 * self.leg,
-            0.5 * self.leg,
-            0.56 * self.leg,
+            MAX_STEP_HEIGHT * self.leg,
+            MAX_HURDLE_HEIGHT * self.leg,
+            MAX_GAP_WIDTH * self.leg,
         )
         return BoundingVolume(*(float(f"{value:.3g}") for value in dimensions)).carrying(self.load_spheres)
 

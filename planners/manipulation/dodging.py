@@ -82,8 +82,7 @@ def with_dodge(
             return None
     ends = (False, bool(sides))
     seed = int(rng.integers(2**31))
-    frames, unresolved = CollisionFixer(
-        in_scene, seed, progress, ARMS, ends, lambda one: one.obstacle in movers, True, ATTEMPTS[:3]
-    ).run()
+    fixer = CollisionFixer(in_scene, seed, progress, ARMS, ends, lambda one: one.obstacle in movers, True, ATTEMPTS[:3])
+    frames, unresolved = fixer.run()
     motion = replace(motion, frames=frames)
     return None if unresolved or first_collision(space, planning_scene.world, motion, progress) else motion

@@ -110,9 +110,8 @@ class FocusedSpace:
         count = len(q)
         for side in (side for load in space.body.loads for side in load.sides):
             q[:, indices(ARM, side)] = untucked[:, indices(ARM, side)]
-        drawn = np.outer(rng.uniform(0, MAX_LOAD_RETRACTION, count), space.stance.heading[:, 1]) + np.array(
-            [0, 0, LOAD_LIFT]
-        )
+        retractions = rng.uniform(0, MAX_LOAD_RETRACTION, count)
+        drawn = np.outer(retractions, space.stance.heading[:, 1]) + np.array([0, 0, LOAD_LIFT])
         shifts = drawn + rng.standard_normal((count, 3)) * LOAD_SPREAD * (1 if is_focused else 2.5)
         return steadied(space, q, space.size * shifts)
 

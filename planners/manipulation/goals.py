@@ -52,7 +52,7 @@ def find_goals(posture_cost: PostureCost, rng: np.random.Generator, attempt: int
     frames = space.frames(candidates)
     misses = posture_cost.misses(frames)[0] / space.size
     order = np.argsort((posture_cost.residuals(candidates, frames) ** 2).sum(axis=1))
-    # The best is settled even if it collides, as it may only brush something.
+    # The best candidate is refined even if it collides, as it may only brush something.
     chosen = [order[0]]
     for index in order[misses[order] < SEED_TOLERANCE]:
         if len(chosen) == IK_SEEDS + min(attempt, 4):
@@ -123,14 +123,12 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
     ranked = [index for index in order if _trunk_is_clear(posture_cost, frames[index])] if attempt else []
     trunks = np.repeat(trunks[[*ranked, *order][:KEPT_TRUNKS]], len(SWIVELS), axis=0)
     swivels = np.tile(SWIVELS, KEPT_TRUNKS) + rng.normal(0, 0.15, len(trunks))
-    wrists = sampling.EASY_WRIST + rng.normal(size=(len(trunks), 3)) * sampling.WRIST_SPREAD * min(
-        0.6 + 0.4 * attempt, 1.6
-    )
+    wrist_spread = min(0.6 + 0.4 * attempt, 1.6)
+    wrists = sampling.EASY_WRIST + rng.normal(size=(len(trunks), 3)) * sampling.WRIST_SPREAD * wrist_spread
     if attempt:  # the underside of a table wants the palm up, and a long sword wants to point somewhere else
         limits = space.coordinates.bounds[:, indices(ARM_IK[4:], "R")]
-        wrists[::2] = limits.mean(axis=0) + (1, 0.7, 0.7) * (
-            rng.uniform(limits[0], limits[1], wrists[::2].shape) - limits.mean(axis=0)
-        )
+        anywhere = rng.uniform(limits[0], limits[1], wrists[::2].shape)
+        wrists[::2] = limits.mean(axis=0) + (1, 0.7, 0.7) * (anywhere - limits.mean(axis=0))
     return _with_idle_arms_varied(posture_cost, sampling.arms_to(space, trunks, goals, swivels, wrists), rng, attempt)
 
 

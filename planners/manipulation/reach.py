@@ -107,6 +107,5 @@ def plan_relax(planning_scene: PlanningScene, seed: int, progress: Progress) -> 
     """Return a verified motion that ends standing at ease."""
     progress.enter("Finding the start", 0.1)
     posture_cost = PostureCost(starting_space(planning_scene, progress), {})
-    return MovementPlanner(planning_scene, "a relaxed stance", None, np.random.default_rng(seed), progress).run(
-        posture_cost
-    )
+    movement = MovementPlanner(planning_scene, "a relaxed stance", None, np.random.default_rng(seed), progress)
+    return movement.run(posture_cost)

@@ -60,9 +60,8 @@ class WorkspaceGrid:
             high = placed[..., 1, :].max(axis=1)
             for part in range(PARTS):
                 box = low[:, parts == part].min(1, initial=np.inf), high[:, parts == part].max(1, initial=-np.inf)
-                sweeps[:, :, part, first : first + EDGES_PER_BATCH] = self._cells(
-                    np.stack(box, 1), SWEEP_MARGIN
-                ).transpose(1, 2, 0)
+                cells = self._cells(np.stack(box, 1), SWEEP_MARGIN)
+                sweeps[:, :, part, first : first + EDGES_PER_BATCH] = cells.transpose(1, 2, 0)
         return sweeps
 
     def touched(self, sweeps: Cells, boxes: Floats) -> Bools:

@@ -90,10 +90,12 @@ def sides_by_nearness(space: BodySpace, target: Target) -> list[str]:
     """Return both sides, the one to try first in front. A tie goes to a hand that is already out, or to the right."""
 
     def distance(side: str) -> float:
-        spot = next(spots(space, target, (side,)))
+        touch_point = next(spots(space, target, (side,)))
         tip = space.body.fingertip(space.start_frames, side)
         return float(
-            length(spot - shoulders(space, (side,))) + 0.15 * length(spot - tip) + 0.02 * space.size * MIRRORS[side]
+            length(touch_point - shoulders(space, (side,)))
+            + 0.15 * length(touch_point - tip)
+            + 0.02 * space.size * MIRRORS[side]
         )
 
     return sorted(SIDES, key=distance)

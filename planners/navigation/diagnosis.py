@@ -16,8 +16,7 @@ from ..arrays import Floats, Ints
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
-from ..repeatable import arccos, power
-from .bounding_volume import MAX_SLOPE
+from .barrier_causes import BRIDGE_ADVICE, SIGHT_HEIGHTS, barrier_cause, cramped_cause, sight_lines
 from .graph import NavigationGraph, WalkableGround
 from .tiles import CELL
 
@@ -28,11 +27,6 @@ MAX_AREA = 8.0  # square metres above which all walls cost the same (tuned)
 WALKING_COST = 0.15  # cost of each metre that is walked (tuned)
 MAX_ISLANDS = 40  # islands that are explored before the nearest gap is reported instead (tuned)
 MAX_SURFACES = 8  # surfaces that one sight line is followed through (tuned)
-# Heights of the sight lines, as shares of three quarters of the ducked height (tuned).
-SIGHT_HEIGHTS = np.array([0.2, 0.6, 1.0])
-REMOVE_ADVICE = "Move that object, exclude it from the obstacles"
-BRIDGE_ADVICE = "Bridge the gap"
-STAIRS_ADVICE = "Add steps or a gentle ramp"
 OTHER_GOAL_ADVICE = "or choose another goal"
 
 
@@ -116,7 +110,9 @@ def _barriers_from(
     own = own[nearest[near]]
     others = others[near]
     distances = distances[near]
-    starts, ends = _sight_lines(walkable, points[own], points[others])
+
+    # A barrier is solid if it stops every sight line, and walled if one of its nodes is shut in from above.
+    starts, ends = sight_lines(walkable, points[own], points[others])
     is_solid = np.asarray(queries.first_crossing(tree, starts, ends).found.reshape(-1, len(SIGHT_HEIGHTS)).all(axis=1))
     is_walled = queries.first_crossing(tree, points[own] + 0.1 * volume.size * Z, starts[:, 0]).found
     is_walled |= queries.first_crossing(tree, points[others] + 0.1 * volume.size * Z, ends[:, 0]).found
@@ -127,12 +123,12 @@ def _barriers_from(
     costs += WALKING_COST * (length(points[own] - points[entry]) + distances + length(goal - points[others]))
     costs = 0.5 + costs / volume.size + AREA_COST * MAX_AREA * is_walled
 
+    # Each object that closes a solid barrier adds to its cost, by the area of its side.
     aside = 0.8 * volume.half_depth * rotations.cross(Z, unit(ends - starts))[is_solid, :, None] * [[-1], [0], [1]]
     blockers = _blockers(walkable, starts[is_solid, :, None] + aside, ends[is_solid, :, None] + aside)
     extents = np.ptp(walkable.scenery.inventory[1], axis=1) / volume.size
-    costs[is_solid] += blockers @ (
-        OBJECT_COST + AREA_COST * np.minimum(length(extents[:, :2]) * extents[:, 2], MAX_AREA)
-    )
+    side_areas = np.minimum(length(extents[:, :2]) * extents[:, 2], MAX_AREA)
+    costs[is_solid] += blockers @ (OBJECT_COST + AREA_COST * side_areas)
     order = np.argsort(costs, kind="stable")
     best = order[np.unique(labels[others[order]], return_index=True)[1]]
     rows = is_solid.cumsum() - 1
@@ -166,16 +162,9 @@ def _blockers(walkable: WalkableGround, starts: Floats, ends: Floats) -> csr_mat
     return csr_matrix((np.ones(len(places[0]), bool), places), shape)
 
 
-def _sight_lines(walkable: WalkableGround, near: Floats, far: Floats) -> tuple[Floats, Floats]:
-    """Return the (..., lines, 3) starts and ends of level lines between ground points, above the higher point."""
-    heights = np.maximum(near[..., 2], far[..., 2])[..., None] + SIGHT_HEIGHTS * 0.75 * walkable.volume.stooped
-    starts, ends = (point[..., None, :] * (1, 1, 0) + heights[..., None] * Z for point in (near, far))
-    return starts, ends
-
-
 def _refusal_across(walkable: WalkableGround, near: Floats, far: Floats) -> PlanError:
     """Return the refusal for whatever lies between two points of the ground."""
-    cause, advice, where = _barrier_cause(walkable, near, far) or _cramped_cause(walkable, (near + far) / 2)
+    cause, advice, where = barrier_cause(walkable, near, far) or cramped_cause(walkable, (near + far) / 2)
     kind = NoGround if advice == BRIDGE_ADVICE else PlanError
     return kind("no_route", f"Found no way there: {cause}. {advice}, {OTHER_GOAL_ADVICE}.", where)
 
@@ -193,130 +182,3 @@ def refusal_without_footprints(walkable: WalkableGround, near: Floats, far: Floa
     cause = f"the way at '{name}' rises {rise:.2f} m in {run:.2f} m, and its feet find no room on that"
     advice = "Make the treads deeper or the steps lower"
     return PlanError("no_route", f"Found no way there: {cause}. {advice}, {OTHER_GOAL_ADVICE}.", (near + far) / 2)
-
-
-def _cramped_cause(walkable: WalkableGround, ground: Floats) -> tuple[str, str, Floats]:
-    """Return the cause, the advice and the location for a place that is passable in the graph but not on foot."""
-    volume = walkable.volume
-    tree = walkable.scenery.tree
-    reach = (
-        max(volume.half_width, (length(volume.load_spheres[:, :2]) + volume.load_spheres[:, 3]).max(initial=0))
-        + 0.15 * volume.size
-    )
-    points = ground + volume.levels[:, None] * Z
-    hits = queries.nearest(tree, points, reach)
-    is_beside = hits.found & (hits.point[:, 2] > ground[2] + 0.1 * volume.size)
-    if not is_beside.any():
-        return "the ground at the marked place is too rough for its feet", "Make it smoother", ground
-    nearest = int(np.where(is_beside, hits.distance, np.inf).argmin())
-    who = "the character and what it carries" if len(volume.load_spheres) else "the character"
-    cause = f"there is too little room for {who} beside '{walkable.scenery.name_of(hits.triangle[nearest])}'"
-    return cause, REMOVE_ADVICE, hits.point[nearest]
-
-
-def _barrier_cause(walkable: WalkableGround, near: Floats, far: Floats) -> tuple[str, str, Floats] | None:
-    """Return the cause, the advice and the location of the barrier between two ground points, or None.
-
-    The tests run in this order: a wall, low headroom, a narrow gap, a hole, a high step, a steep slope, an obstacle at
-    part of the body's height, and a difference in level.
-    """
-    volume = walkable.volume
-    tree = walkable.scenery.tree
-    name = walkable.scenery.name_of
-    starts, ends = _sight_lines(walkable, near, far)
-    sight_hits = queries.first_crossing(tree, starts, ends)
-    if sight_hits.found.all():
-        return f"'{name(sight_hits.triangle[1])}' closes the way", REMOVE_ADVICE, sight_hits.point[1]
-    free = int(sight_hits.found.argmin())
-    line = np.linspace(starts[free], ends[free], 3 + int(length(far - near) / (0.01 * volume.size)))
-    spacing = float(length(line[1] - line[0]))
-    rise = float(far[2] - near[2])
-    below = queries.first_crossing(tree, line, line * (1, 1, 0) + (min(near[2], far[2]) - volume.climb) * Z)
-    above = queries.first_crossing(tree, line, line + volume.height * Z)
-    floor = np.where(below.found, below.point[:, 2], min(near[2], far[2]))
-
-    headroom = np.where(above.found, above.point[:, 2] - floor, np.inf)
-    if headroom[lowest := int(headroom.argmin())] < volume.stooped + 0.02 * volume.size:
-        needs = f"this character needs {volume.stooped + 0.02 * volume.size:.2f} m"
-        return (
-            f"there is {headroom[lowest]:.2f} m under '{name(above.triangle[lowest])}'; {needs}",
-            REMOVE_ADVICE,
-            above.point[lowest],
-        )
-    if gap := _narrow_gap(
-        walkable, np.column_stack([line[:, :2], floor]), rotations.cross(Z, unit((far - near) * (1, 1, 0)))
-    ):
-        return gap[0], "Widen the gap, exclude what is beside it from the obstacles", gap[1]
-    if (hole := (~below.found).sum() * spacing) > 0.8 * volume.leap:
-        edge = max(int(below.found.argmin()) - 1, 0)
-        beside = f" after '{name(below.triangle[edge])}'" if below.found[edge] else ""
-        higher = f" and {abs(rise):.2f} m {'up' if rise > 0 else 'down'}" if abs(rise) > volume.climb else ""
-        return (
-            (
-                f"the ground ends{beside}, and goes on {hole:.2f} m further{higher}; "
-                f"this character steps across {volume.leap:.2f} m"
-            ),
-            BRIDGE_ADVICE,
-            np.append(line[edge, :2], near[2]),
-        )
-    steps = np.abs(np.diff(floor))
-    top = int(steps.argmax()) + int(floor[steps.argmax() + 1] > floor[steps.argmax()])
-    if steps.max() > 0.9 * volume.climb and below.found[top]:
-        if abs(rise) < volume.climb:
-            limit = f"this character steps over {volume.hurdle:.2f} m, if it is thin and has free floor on both sides"
-            return (
-                f"'{name(below.triangle[top])}' is {steps.max():.2f} m high; {limit}",
-                REMOVE_ADVICE,
-                below.point[top],
-            )
-        manages = f"this character manages {volume.climb:.2f} m"
-        return (
-            f"the step at '{name(below.triangle[top])}' is {steps.max():.2f} m high; {manages}",
-            STAIRS_ADVICE,
-            below.point[top],
-        )
-    slopes = arccos(np.abs(queries.normals(tree.triangles[below.triangle])[:, 2]).clip(max=1)) * below.found
-    if slopes[steepest := int(slopes.argmax())] > MAX_SLOPE and abs(rise) > volume.climb:
-        limit = f"{np.degrees(slopes[steepest]):.0f}°; this character manages {np.degrees(MAX_SLOPE):.0f}°"
-        return f"'{name(below.triangle[steepest])}' slopes by {limit}", STAIRS_ADVICE, below.point[steepest]
-    if sight_hits.found.any():
-        hit = int(sight_hits.found.argmax())
-        return (
-            f"'{name(sight_hits.triangle[hit])}' is too high to step over, or too low to duck under",
-            REMOVE_ADVICE,
-            sight_hits.point[hit],
-        )
-    if abs(rise) > volume.climb and below.found[-1]:
-        where = (
-            f"{abs(rise):.2f} m {'up' if rise > 0 else 'down'}; this character manages steps of {volume.climb:.2f} m"
-        )
-        return f"'{name(below.triangle[-1])}' is {where}", STAIRS_ADVICE, far
-    return None
-
-
-def _narrow_gap(walkable: WalkableGround, ground: Floats, across: Floats) -> tuple[str, Floats] | None:
-    """Return the description and the middle of the narrowest gap along (n, 3) ground points, if it is too narrow.
-
-    `across` is the level unit vector at right angles to the line.
-    """
-    volume = walkable.volume
-    tree = walkable.scenery.tree
-    centres = (ground[:, None] + volume.levels[:, None] * Z).reshape(-1, 3)
-    needed = 2 * volume.half_depth + 0.02 * volume.size
-    # Nearest-point queries are used because rays across the line would miss a thin wall that they meet edge on.
-    left = queries.nearest(tree, centres, needed)
-    away = unit(centres - left.point)
-    shares = 0.06 * power(0.7 / 0.06, np.linspace(0, 1, 6))
-    beyond = [queries.nearest(tree, left.point + share * needed * away, needed) for share in shares]
-    firsts = np.argmax([((hits.point - left.point) * away).sum(axis=1) > 0.02 * needed for hits in beyond], axis=0)
-    right = queries.Hits(*(np.array(parts)[firsts, np.arange(len(centres))] for parts in zip(*beyond, strict=True)))
-    spans = left.point - right.point
-    is_gap = left.found & right.found & (np.minimum(np.abs(unit(spans) @ across), np.abs(away @ across)) > 0.7)
-    is_gap &= ((right.point - centres) * away).sum(axis=1) > 0
-    widths = np.where(is_gap, length(spans), np.inf)
-    if widths[least := int(widths.argmin())] >= needed:
-        return None
-    names = sorted({f"'{walkable.scenery.name_of(hits.triangle[least])}'" for hits in (left, right)})
-    place = f"{'between' if len(names) > 1 else 'at'} {' and '.join(names)}"
-    middle = (left.point[least] + right.point[least]) / 2
-    return f"the gap {place} is {widths[least]:.2f} m; this character needs {needed:.2f} m", middle

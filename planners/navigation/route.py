@@ -68,9 +68,8 @@ class Route:
         """Return the points and the yaws at some arc lengths. Beyond either end, the route continues straight."""
         yaws = np.interp(arc_lengths, self.marks, self.yaws)
         points = np.stack([np.interp(arc_lengths, self.marks, column) for column in self.points.T], axis=-1)
-        return points + (arc_lengths - np.clip(arc_lengths, 0, self.length))[..., None] * left_of(
-            yaws - np.pi / 2
-        ), yaws
+        overshoot = arc_lengths - np.clip(arc_lengths, 0, self.length)
+        return points + overshoot[..., None] * left_of(yaws - np.pi / 2), yaws
 
 
 def smooth_route(walkable: WalkableGround, path: GraphPath, facings: tuple[float, float], progress: Progress) -> Route:

@@ -73,13 +73,13 @@ def build_tile(
     columns, layers, points, headroom, clearance = (a[fits] for a in (columns, layers, points, headroom, clearance))
     grid = _ColumnIndex(columns, points[:, 2], volume.climb)
 
+    # A node is at an edge if the ground does not go on beside it, nor beyond a crack.
     neighbours = np.column_stack([grid.neighbours(grid.all, direction) for direction in DIRECTIONS])
     is_edge = np.zeros(len(points), bool)
     for direction, found in zip(DIRECTIONS[::2], neighbours.T[::2], strict=True):
         lacking = np.flatnonzero(found < 0)
-        is_edge[lacking] |= (grid.neighbours(lacking, CRACK_CELLS * direction) < 0) & grid.is_inside(
-            lacking, CRACK_CELLS * direction
-        )
+        is_missing = grid.neighbours(lacking, CRACK_CELLS * direction) < 0
+        is_edge[lacking] |= is_missing & grid.is_inside(lacking, CRACK_CELLS * direction)
     edge_distances = _distances(is_edge, neighbours)
     cost_rates = 1 + EDGE_COST * (1 - edge_distances / OPEN_CELLS) ** 2
     cost_rates += SIDEWAYS_COST * (clearance < volume.half_width) + DUCKING_COST * (headroom < volume.height)
@@ -89,11 +89,10 @@ def build_tile(
         rise = np.abs(points[a, 2] - points[b, 2])
         return span * (cost_rates[a] + cost_rates[b]) / 2 + climbing_cost(volume, rise)
 
+    # The tile keeps its nodes near edges and on the lattice. It links neighbours, and lattice nodes in a row.
     on_lattice = (cells[columns] % COARSE == 0).all(axis=1)
-    own = np.flatnonzero(
-        (np.abs(grid.places - (PADDED_CELLS - 1) / 2) < TILE_CELLS / 2).all(axis=1)
-        & (on_lattice | (edge_distances < OPEN_CELLS))
-    )
+    is_in_tile = (np.abs(grid.places - (PADDED_CELLS - 1) / 2) < TILE_CELLS / 2).all(axis=1)
+    own = np.flatnonzero(is_in_tile & (on_lattice | (edge_distances < OPEN_CELLS)))
     links = []
     for found in neighbours.T[: len(DIRECTIONS) // 2]:
         linked = own[found[own] >= 0]
@@ -110,6 +109,7 @@ def build_tile(
     a, b, extra = _gap_links(tree, volume, grid, points, own, neighbours)
     links.append((a, b, cost(a, b) + extra))
 
+    # A node's key packs its column in the world's grid and its layer.
     east, north = cells[columns].astype(np.int64).T + (1 << 26)  # the default integer has 32 bits on Windows
     keys = ((east << 27) + north) * MOST_LAYERS + layers
     firsts, lasts, costs = map(np.concatenate, zip(*links, strict=True))
@@ -176,16 +176,12 @@ def _gap_links(
     starts[:, 2] = ends[:, 2] = np.maximum(starts[:, 2], ends[:, 2])
     along = starts[:, None] + np.linspace(0, 1, 6)[1:-1, None] * (ends - starts)[:, None]
     least = max(volume.half_depth - 0.5 * cell, cell)
-    is_free = (
-        (volume.clearance(tree, along.reshape(-1, 3) + (volume.hurdle + least - volume.levels[0]) * Z, least) >= least)
-        .reshape(-1, 4)
-        .all(axis=1)
-    )
-    is_hurdle = queries.first_crossing(tree, starts + 0.5 * volume.climb * Z, ends + 0.5 * volume.climb * Z).found
+    lift = (volume.hurdle + least - volume.levels[0]) * Z
+    clearances = volume.clearance(tree, along.reshape(-1, 3) + lift, least)
+    is_free = (clearances >= least).reshape(-1, 4).all(axis=1)
+    half_step = 0.5 * volume.climb * Z
+    is_hurdle = queries.first_crossing(tree, starts + half_step, ends + half_step).found
     is_high = (volume.clearance(tree, along.reshape(-1, 3), least) < least).reshape(-1, 4).any(axis=1)
-    extra = volume.size * (
-        STRADDLE_COST * is_high
-        + GAP_COST * (length(ends - starts) > 1.5 * CRACK_CELLS * cell)
-        + HURDLE_COST * is_hurdle
-    )
+    is_wide = length(ends - starts) > 1.5 * CRACK_CELLS * cell
+    extra = volume.size * (STRADDLE_COST * is_high + GAP_COST * is_wide + HURDLE_COST * is_hurdle)
     return a[is_free], b[is_free], extra[is_free]
