@@ -91,12 +91,12 @@ class Area:
     def without_ground(self, status: Status, ground: CrowdGround) -> PlanError:
         """Return the refusal for an area in which nobody can stand, which names what fills it or hangs over it."""
         volume, scenery = ground.terrain.volume, ground.terrain.scenery
-        floor = queries.first_crossing(
+        grid = queries.first_crossing(
             scenery.tree, self.point + SUNK * volume.size * Z, self.point - FLOATS * volume.size * Z
         )
         heights = np.linspace(volume.levels[0], volume.height - volume.half_depth, 6)
-        near = queries.nearest(scenery.tree, floor.point + heights[:, None] * Z, volume.half_width)
-        if floor.found[0] and near.found.any():
+        near = queries.nearest(scenery.tree, grid.point + heights[:, None] * Z, volume.half_width)
+        if grid.found[0] and near.found.any():
             name = scenery.name_of(near.triangle[near.distance.argmin()])
             text = f"'{name}' leaves no room to stand upright in {self.name}. Move the area, or exclude that object."
         else:
@@ -108,9 +108,11 @@ class Area:
         away, nearest = cKDTree(ground.points[nodes, :2]).query(places[:, :2], distance_upper_bound=0.25 * ground.size)
         places, nearest = places[np.isfinite(away)].copy(), nodes[nearest[np.isfinite(away)]]
         places[:, 2] = ground.points[nearest, 2]
-        own, room = ground.locate(places)
-        is_free = (room > 0.05 * ground.size) & (ground.islands[own] == ground.islands[nearest])
-        is_free &= ground.floor.paces[own] > 0.7 * np.median(ground.floor.paces[nodes])  # not on stairs, if it can be
+        own, clearance = ground.locate(places)
+        is_free = (clearance > 0.05 * ground.size) & (ground.islands[own] == ground.islands[nearest])
+        is_free &= ground.grid.speed_factors[own] > 0.7 * np.median(
+            ground.grid.speed_factors[nodes]
+        )  # not on stairs, if it can be
         return places[is_free & (cKDTree(taken).query(places)[0] > least)]
 
     def _radius(self, count: int, size: float) -> float:

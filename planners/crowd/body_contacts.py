@@ -1,7 +1,7 @@
-"""Where two bodies touch, by their trees of spheres.
+"""Find where two bodies touch, by their sphere trees.
 
-Between two keys each sphere goes in a straight line, and a pair is judged where it is nearest. So two hands that pass
-each other in less than a key are found, and the way that parts them is across their motion.
+Between two keys each sphere moves in a straight line, and two spheres are compared at their closest approach. So two
+hands that pass each other between two keys are found, and the normal that parts them lies across their motion.
 """
 
 import math
@@ -17,13 +17,13 @@ from ..geometry.scalar import Vector, along, dot, place, row, subtract, unit
 
 @dataclass(frozen=True, eq=False)
 class BodyContacts:
-    """Parallel arrays over the places where one body is near another."""
+    """The contacts of one body with another, as arrays with one entry for each contact."""
 
-    row: Ints  # of the pairs of poses
-    share: Floats  # of the way to the next key
-    node: Ints  # of the first body's tree
+    row: Ints  # the index of the pair of poses
+    share: Floats  # when the contact is closest, from 0 on its key to 1 on the next
+    node: Ints  # the sphere in the first body's tree
     gap: Floats  # metres, negative in an overlap
-    normal: Floats  # (n, 3), away from the second body
+    normal: Floats  # (n, 3) unit vectors that point away from the second body
 
 
 def find_touches(
@@ -34,25 +34,30 @@ def find_touches(
     margin: float,
     moves: Floats | None = None,
 ) -> BodyContacts:
-    """Find the least gap under a margin, for each group of the first body's joints and each pair of poses.
+    """Return the closest contact under a margin, for each pair of poses and each group of the first body's joints.
 
-    Both bodies have (poses, joints, 3, 4) frames, and `keys` are (n, 2) indices of those. `groups` has a number for
-    each joint, or -1 to leave it out. Each pair of poses is followed to the next key. If there are (n, 3, 4) `moves`,
-    the poses are still, and the second body's is put in the first one's space by those.
+    Both bodies have (poses, joints, 3, 4) frames, and `keys` are (n, 2) indices into those. `groups` has a number for
+    each joint, or -1 to leave the joint out. `margin` is in metres, and a negative one asks for an overlap.
+
+    Each pair of poses is followed to the next key. With (n, 3, 4) `moves` the poses stand still instead, and each move
+    puts the second body into the space of the first.
     """
     slots = np.full((len(keys), int(groups.max()) + 1, 6), float(margin))
     ours, theirs = (np.ascontiguousarray(own, float) for own in frames)
-    step, moves = int(moves is None), np.eye(4)[None, :3] if moves is None else moves
+    step = int(moves is None)
+    moves = np.eye(4)[None, :3] if moves is None else moves
     indices = np.ascontiguousarray(keys, np.int64), np.ascontiguousarray(groups, np.int64)
     scratch = np.full((len(trees[1].links), 7), -1.0)
-    _touch_each(*trees, ours, theirs, np.array(moves, float, order="C"), *indices, step, float(margin), scratch, slots)
+    _fill_contacts(
+        *trees, ours, theirs, np.array(moves, float, order="C"), *indices, step, float(margin), scratch, slots
+    )
     rows, used = np.nonzero(slots[..., 0] < margin)
     found = slots[rows, used]
     return BodyContacts(rows, found[:, 1], found[:, 2].astype(np.int64), found[:, 0], found[:, 3:])
 
 
 def boxes_round(tree: SphereTree, frames: Floats, first_joint: int = 0) -> Floats:
-    """Return (poses, 2, 3) boxes round the joints from one on, each of which holds a pose and the next."""
+    """Return (poses, 2, 3) boxes, each round one pose and the next. Joints before `first_joint` are left out."""
     spheres, links, _ = tree
     is_top = np.append(0, np.maximum.accumulate(links[:-1, 1])) <= np.arange(len(links))
     joints, tops = (table[is_top & (links[:, 0] >= first_joint)] for table in (links[:, 0], spheres))
@@ -64,14 +69,14 @@ def boxes_round(tree: SphereTree, frames: Floats, first_joint: int = 0) -> Float
 
 @inner
 def _nearest(start: Vector, end: Vector) -> tuple[Vector, float]:
-    """Return the point of a segment that is nearest to the origin, and its share of the way."""
-    way = subtract(end, start)
-    share = min(max(-dot(start, way) / (dot(way, way) + 1e-18), 0.0), 1.0)
-    return along(start, way, share), share
+    """Return the point of a segment that is nearest to the origin, and how far along it lies, from 0 to 1."""
+    offset = subtract(end, start)
+    share = min(max(-dot(start, offset) / (dot(offset, offset) + 1e-18), 0.0), 1.0)
+    return along(start, offset, share), share
 
 
 @kernel
-def _touch_each(
+def _fill_contacts(
     ours: SphereTree,
     theirs: SphereTree,
     frames: Floats,
@@ -84,31 +89,45 @@ def _touch_each(
     placed: Floats,
     slots: Floats,
 ) -> None:
-    """Fill the slots. `placed` has where the second body's spheres start and end, and the row for which that holds."""
+    """Write the closest contact of each pair of poses and each group into `slots`, as gap, share, node and normal.
+
+    `placed` is a cache with a row for each of the second body's spheres: its centre at both ends of the step, and the
+    pair of poses for which those were computed.
+    """
     for i in range(len(keys)):
-        key, other_key, move, a = keys[i, 0], keys[i, 1], min(i, len(moves) - 1), 0
+        key, other_key = keys[i, 0], keys[i, 1]
+        move = min(i, len(moves) - 1)
+        a = 0
+        # Both trees are stored depth first, and `links[:, 1]` is the node that follows a node's whole subtree.
         while a < len(ours.links):
-            joint, centre, is_leaf = ours.links[a, 0], row(ours.spheres, a), ours.links[a, 1] == a + 1
-            start, end = place(frames[key], joint, centre), place(frames[key + step], joint, centre)
-            slot, b, is_near = slots[i, groups[joint]], len(theirs.links) * (groups[joint] < 0), False
+            joint = ours.links[a, 0]
+            centre = row(ours.spheres, a)
+            is_leaf = ours.links[a, 1] == a + 1
+            start = place(frames[key], joint, centre)
+            end = place(frames[key + step], joint, centre)
+            slot = slots[i, groups[joint]]
+            b = len(theirs.links) if groups[joint] < 0 else 0
+            is_near = False
             while b < len(theirs.links) and not is_near:
                 if placed[b, 6] != i:
-                    link, centre, placed[b, 6] = theirs.links[b, 0], row(theirs.spheres, b), i
+                    link = theirs.links[b, 0]
+                    centre = row(theirs.spheres, b)
+                    placed[b, 6] = i
                     placed[b, 0], placed[b, 1], placed[b, 2] = place(
                         moves, move, place(others[other_key], link, centre)
                     )
                     centre = place(moves, move, place(others[other_key + step], link, centre))
                     placed[b, 3], placed[b, 4], placed[b, 5] = centre
                 later = placed[b, 3], placed[b, 4], placed[b, 5]
-                way, share = _nearest(subtract(start, row(placed, b)), subtract(end, later))
-                gap = math.sqrt(dot(way, way)) - ours.spheres[a, 3] - theirs.spheres[b, 3]
+                offset, share = _nearest(subtract(start, row(placed, b)), subtract(end, later))
+                gap = math.sqrt(dot(offset, offset)) - ours.spheres[a, 3] - theirs.spheres[b, 3]
                 if not gap < min(slot[0], margin):
                     b = theirs.links[b, 1]
                     continue
                 if theirs.links[b, 1] == b + 1:
                     if is_leaf:
                         slot[0], slot[1], slot[2] = gap, share, a
-                        slot[3], slot[4], slot[5] = unit(way)
+                        slot[3], slot[4], slot[5] = unit(offset)
                     else:
                         is_near = True
                 b += 1

@@ -62,12 +62,12 @@ class CrowdBody:
 class BodySeparation:
     """Some occupants, of which those who give way come first."""
 
-    def __init__(self, occupants: list[CrowdBody], interval: float, progress: Progress) -> None:
-        self.occupants, self.interval, self.progress = occupants, interval, progress
-        self.spaces = [one.space for one in occupants if one.space]
-        self.meetings = _meetings(occupants, len(self.spaces), progress)
+    def __init__(self, bodies: list[CrowdBody], interval: float, progress: Progress) -> None:
+        self.bodies, self.interval, self.progress = bodies, interval, progress
+        self.spaces = [one.space for one in bodies if one.space]
+        self.meetings = _meetings(bodies, len(self.spaces), progress)
         # Whether each may be touched from each of its keys to the next.
-        self.doubts = [np.ones(len(one.frames), bool) for one in occupants[: len(self.spaces)]]
+        self.doubts = [np.ones(len(one.frames), bool) for one in bodies[: len(self.spaces)]]
 
     def settle(self) -> list[CrowdFault]:
         """Have the occupants give way, which changes their frames. Return the overlaps that are left."""
@@ -77,31 +77,31 @@ class BodySeparation:
                 self._give_way(index, turn == 0)
         for index, doubts in enumerate(self.doubts):  # an overlap is listed from the first of the two
             self._hits(index, doubts, REPORTED)
-        return [trouble for index in range(len(self.spaces)) for trouble in self._left(index)]
+        return [fault for index in range(len(self.spaces)) for fault in self._left(index)]
 
     def _touches(self, index: int, wanted: Bools, margin: float) -> list[tuple[int, Ints, BodyContacts]]:
         """Return each other that is within a margin on some of one's keys, with the own key of each touch."""
-        one, found = self.occupants[index], []
+        one, found = self.bodies[index], []
         groups = self.spaces[index].body.skeleton.without_digits
         for number, keys in self.meetings[index].items():
-            other, keys = self.occupants[number], keys[wanted[keys - one.first]]
+            other, keys = self.bodies[number], keys[wanted[keys - one.first]]
             if len(keys):
                 pairs, bodies = keys[:, None] - (one.first, other.first), (one.frames, other.frames)
-                touches = find_touches((one.spheres, other.spheres), bodies, pairs, groups, margin * one.size)
-                found += [(number, pairs[touches.row, 0], touches)] * bool(len(touches.row))
+                contacts = find_touches((one.spheres, other.spheres), bodies, pairs, groups, margin * one.size)
+                found += [(number, pairs[contacts.row, 0], contacts)] * bool(len(contacts.row))
         return found
 
     def _hits(self, index: int, wanted: Bools, depth: float) -> Bools:
         """Return on which of some keys one is in another by a depth. The other then has its doubts there too."""
-        is_hit, first = np.zeros(len(wanted), bool), self.occupants[index].first
+        is_hit, first = np.zeros(len(wanted), bool), self.bodies[index].first
         for number, keys, _ in self._touches(index, wanted, -depth):
             is_hit[keys] = True
             if number < len(self.doubts):
-                self.doubts[number][keys + first - self.occupants[number].first] = True
+                self.doubts[number][keys + first - self.bodies[number].first] = True
         return is_hit
 
     def _give_way(self, index: int, is_first: bool) -> None:
-        one, doubts = self.occupants[index], self.doubts[index]
+        one, doubts = self.bodies[index], self.doubts[index]
         if not doubts.any():
             return
         is_hit = self._hits(index, doubts, BRUSHING)
@@ -123,36 +123,36 @@ class BodySeparation:
             is_within[run[:-1]] = True
             one.yielder.step(run, [self._pushes(index, *near) for near in self._touches(index, is_within, WATCHED)])
 
-    def _pushes(self, index: int, number: int, keys: Ints, touches: BodyContacts) -> Separations:
+    def _pushes(self, index: int, number: int, keys: Ints, contacts: BodyContacts) -> Separations:
         """Return what one must do about its touches with another. It does half, if the other's turn is yet to come."""
-        one, other = self.occupants[index], self.occupants[number]
+        one, other = self.bodies[index], self.bodies[number]
         away = unit((one.frames[keys, 0, :, 3] - other.frames[keys + one.first - other.first, 0, :, 3]) * (1, 1, 0))
-        ways = unit(touches.normal + 1.5 * (-touches.gap / (SUNK * one.size)).clip(0, 1)[:, None] * away)
-        lacks = CLEAR * one.size - touches.gap
+        directions = unit(contacts.normal + 1.5 * (-contacts.gap / (SUNK * one.size)).clip(0, 1)[:, None] * away)
+        lacks = CLEAR * one.size - contacts.gap
         for side, foot in enumerate(FEET):
-            is_own = np.isin(one.spheres.links[touches.node, 0], whole_leg(foot)[1:]) & (touches.gap < 0)
+            is_own = np.isin(one.spheres.links[contacts.node, 0], whole_leg(foot)[1:]) & (contacts.gap < 0)
             own = np.flatnonzero(is_own)
             for run in np.split(own, np.flatnonzero(np.diff(keys[own]) > 2) + 1):
-                if touches.gap[run].min(initial=0) < -TRODDEN * one.size:
-                    ways[run], distance = _way_out(one, other, side, np.arange(keys[run[0]], keys[run[-1]] + 2))
+                if contacts.gap[run].min(initial=0) < -TRODDEN * one.size:
+                    directions[run], distance = _way_out(one, other, side, np.arange(keys[run[0]], keys[run[-1]] + 2))
                     lacks[run] *= distance / lacks[run].max()
         lacks = np.minimum(lacks, STRIDE * one.size)
         lacks = np.where((lacks > 0) & (index < number < len(self.spaces)), lacks / 2, lacks)
-        return Separations(keys + (touches.share > 0.5), touches.node, ways, lacks)
+        return Separations(keys + (contacts.share > 0.5), contacts.node, directions, lacks)
 
     def _left(self, index: int) -> list[CrowdFault]:
         """Return the worst overlap of each run of keys, between one and each other who comes after it."""
-        one, found = self.occupants[index], []
-        for number, keys, touches in self._touches(index, self.doubts[index], -REPORTED):
+        one, found = self.bodies[index], []
+        for number, keys, contacts in self._touches(index, self.doubts[index], -REPORTED):
             runs = np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys) * self.interval > AHEAD) + 1)
             for run in runs * (number > index):
-                worst = run[touches.gap[run].argmin()]
-                joint, sphere = one.spheres.links[touches.node[worst], 0], one.spheres.spheres[touches.node[worst]]
-                where = rotations.place(one.frames[keys[worst], joint], sphere[:3]) - sphere[3] * touches.normal[worst]
-                moments = one.first + np.array([keys[run[0]], keys[run[-1]] + 1, keys[worst] + touches.share[worst]])
+                worst = run[contacts.gap[run].argmin()]
+                joint, sphere = one.spheres.links[contacts.node[worst], 0], one.spheres.spheres[contacts.node[worst]]
+                where = rotations.place(one.frames[keys[worst], joint], sphere[:3]) - sphere[3] * contacts.normal[worst]
+                moments = one.first + np.array([keys[run[0]], keys[run[-1]] + 1, keys[worst] + contacts.share[worst]])
                 first, last, peak = (moments * self.interval).tolist()
                 found.append(
-                    CrowdFault(index, number, first, last, peak, float(-touches.gap[worst]), where, int(joint))
+                    CrowdFault(index, number, first, last, peak, float(-contacts.gap[worst]), where, int(joint))
                 )
         return found
 
@@ -165,21 +165,21 @@ def _way_out(one: CrowdBody, other: CrowdBody, side: int, keys: Ints) -> tuple[F
     """
     assert one.yielder
     groups = np.where(np.isin(np.arange(one.frames.shape[1]), whole_leg(FEET[side])[1:]), 0, -1)
-    ways = turned(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS)[..., 0]
-    shifts = (one.size * SHIFTS[:, None, None] * ways).reshape(-1, 3)
+    directions = turned(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS)[..., 0]
+    shifts = (one.size * SHIFTS[:, None, None] * directions).reshape(-1, 3)
     moves = rotations.frame(np.broadcast_to(np.eye(3), (len(shifts), 3, 3)), -shifts).repeat(len(keys), axis=0)
     pairs = np.tile(keys[:, None] + (0, one.first - other.first), (len(shifts), 1))
-    touches = find_touches((one.spheres, other.spheres), (one.frames, other.frames), pairs, groups, 0.0, moves)
+    contacts = find_touches((one.spheres, other.spheres), (one.frames, other.frames), pairs, groups, 0.0, moves)
     depths = np.zeros(len(shifts))
-    np.maximum.at(depths, touches.row // len(keys), -touches.gap)
+    np.maximum.at(depths, contacts.row // len(keys), -contacts.gap)
     already = one.yielder.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
     best = shifts[(length(shifts) + length(2 * already + shifts[:, :2]) + STILL_IN * depths).argmin()]
     return unit(best), float(length(best))
 
 
-def _meetings(occupants: list[CrowdBody], count: int, progress: Progress) -> list[dict[int, Ints]]:
+def _meetings(bodies: list[CrowdBody], count: int, progress: Progress) -> list[dict[int, Ints]]:
     """Return, for each of the first few occupants, the keys from which each other may touch it."""
-    blocks = max((one.first + len(one.frames) for one in occupants), default=0) // BLOCK + 1
+    blocks = max((one.first + len(one.frames) for one in bodies), default=0) // BLOCK + 1
 
     def spread(one: CrowdBody) -> Floats:
         boxes = np.full((blocks * BLOCK, 2, 3), np.nan)
@@ -189,15 +189,15 @@ def _meetings(occupants: list[CrowdBody], count: int, progress: Progress) -> lis
     def meet(ours: Floats, theirs: Floats) -> Bools:
         return np.asarray(((ours[..., 0, :] < theirs[..., 1, :]) & (theirs[..., 0, :] < ours[..., 1, :])).all(axis=-1))
 
-    coarse = np.empty((len(occupants), blocks, 2, 3))
-    for own, one in zip(coarse, occupants, strict=True):
+    coarse = np.empty((len(bodies), blocks, 2, 3))
+    for own, one in zip(coarse, bodies, strict=True):
         progress.tick()
         boxes = spread(one).reshape(blocks, BLOCK, 2, 3)
         own[:, 0], own[:, 1] = np.fmin.reduce(boxes[:, :, 0], axis=1), np.fmax.reduce(boxes[:, :, 1], axis=1)
-    found: list[dict[int, Ints]] = [{} for _ in occupants]
+    found: list[dict[int, Ints]] = [{} for _ in bodies]
     for index in range(count):
         progress.tick()
-        ours = spread(occupants[index])
+        ours = spread(bodies[index])
         for number in (index + 1 + np.flatnonzero(meet(coarse[index], coarse[index + 1 :]).any(axis=1))).tolist():
-            found[index][number] = found[number][index] = np.flatnonzero(meet(ours, spread(occupants[number])))
+            found[index][number] = found[number][index] = np.flatnonzero(meet(ours, spread(bodies[number])))
     return found

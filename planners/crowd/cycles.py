@@ -44,12 +44,14 @@ class WalkCycles:
     parents: Ints
 
     @classmethod
-    def of(cls, extra: CrowdCharacter, style: Style, casting: ClipSelection | None, progress: Progress) -> "WalkCycles":
-        start = extra.start(Scenery([]), 1.0, np.eye(4)[:3], style, 0, progress)
+    def of(
+        cls, character: CrowdCharacter, style: Style, selection: ClipSelection | None, progress: Progress
+    ) -> "WalkCycles":
+        start = character.start(Scenery([]), 1.0, np.eye(4)[:3], style, 0, progress)
         speeds, parents = SPEEDS * start.walker.tempo, start.planning_scene.body.skeleton.parents
         standing = np.repeat(_rows(Motion(start.initial_stance.frames[None], parents, 1.0)), PHASES, axis=0)
-        if casting:
-            stride, seconds, own = _of_clips(start, casting, progress)
+        if selection:
+            stride, seconds, own = _of_clips(start, selection, progress)
             shares = np.minimum(np.sqrt(speeds * seconds / stride), MOST_STRETCH)
             table = standing + shares[:, None, None, None] * (_alike(own, standing) - standing)
             return cls(speeds, shares * stride, table, parents)
@@ -60,35 +62,35 @@ class WalkCycles:
         """For (keys, n, 3) places: the strides taken so far, and the row of the table, which need not be whole."""
         velocities = np.gradient(places[..., :2], interval, axis=0)
         speeds = length(velocities) / scales
-        gears = np.interp(
+        speed_levels = np.interp(
             gaussian_filter1d(speeds, 0.15 / interval, axis=0) * np.sqrt(scales), self.speeds, np.arange(len(SPEEDS))
         )
-        strides = np.interp(gears, np.arange(len(SPEEDS)), self.strides).clip(min=0.15 * self.strides[1])
+        strides = np.interp(speed_levels, np.arange(len(SPEEDS)), self.strides).clip(min=0.15 * self.strides[1])
         backs = (velocities * ahead_of(yaws)[..., :2]).sum(axis=-1) < -0.3 * length(velocities)
-        return (np.where(backs, -speeds, speeds) / strides).cumsum(axis=0) * interval, gears
+        return (np.where(backs, -speeds, speeds) / strides).cumsum(axis=0) * interval, speed_levels
 
-    def poses(self, phases: Floats, gears: Floats) -> Floats:
+    def poses(self, phases: Floats, speed_levels: Floats) -> Floats:
         """(n, joints, 3, 4)."""
-        place, low = phases % 1 * PHASES, np.minimum(gears.astype(int), len(SPEEDS) - 2)
+        place, low = phases % 1 * PHASES, np.minimum(speed_levels.astype(int), len(SPEEDS) - 2)
         rows = np.zeros((len(phases), *self.table.shape[2:]))
-        for gear, weight in ((low, 1 - (gears - low)), (low + 1, gears - low)):
+        for level, weight in ((low, 1 - (speed_levels - low)), (low + 1, speed_levels - low)):
             for phase, share in ((place.astype(int), 1 - place % 1), (place.astype(int) + 1, place % 1)):
-                rows += (weight * share)[:, None, None] * self.table[gear, phase % PHASES]
+                rows += (weight * share)[:, None, None] * self.table[level, phase % PHASES]
         local = rotations.frame(rotations.from_quaternion(rows[..., :4]), rows[..., 4:])
         return Motion.from_local(local, self.parents, 1.0).frames
 
     def shown(self) -> Floats:
         """The `POSES` of an instanced walker: standing, and then each speed's phases."""
-        gears, phases = np.divmod(np.arange(POSES - 1), SHOWN_PHASES)
-        return self.poses(np.append(0, (phases + 0.5) / SHOWN_PHASES), np.append(0.0, gears + 1))
+        speed_levels, phases = np.divmod(np.arange(POSES - 1), SHOWN_PHASES)
+        return self.poses(np.append(0, (phases + 0.5) / SHOWN_PHASES), np.append(0.0, speed_levels + 1))
 
     def above_the_legs(self, motion: Motion, prints: Footprints, scale: float, weights: Floats) -> Motion:
         """A walk whose trunk and arms are these cycles' by some weight on each key, in time with its own steps."""
         halves = np.append(0, np.where(np.diff(prints.sides) == 0, 2, 1).cumsum()) + prints.sides[0]
         phases, hips = np.interp(np.arange(len(weights)), prints.lands, halves / 2), motion.frames[:, :1, :, 3]
-        gears = self.timing(hips, np.zeros(hips.shape[:2]), np.array([scale]), motion.interval)[1][:, 0]
-        rows, theirs = _rows(motion), _rows(replace(motion, frames=self.poses(phases, gears)))
-        changes = (_alike(theirs, rows) - rows) * (weights * np.minimum(gears, 1))[:, None, None]
+        speed_levels = self.timing(hips, np.zeros(hips.shape[:2]), np.array([scale]), motion.interval)[1][:, 0]
+        rows, theirs = _rows(motion), _rows(replace(motion, frames=self.poses(phases, speed_levels)))
+        changes = (_alike(theirs, rows) - rows) * (weights * np.minimum(speed_levels, 1))[:, None, None]
         rows[:, UPPER_BODY:, :4] += changes[:, UPPER_BODY:, :4]
         local = rotations.frame(rotations.from_quaternion(rows[..., :4]), rows[..., 4:])
         return Motion.from_local(local, self.parents, motion.interval)
@@ -97,9 +99,11 @@ class WalkCycles:
         self, tree: TriangleTree, places: Floats, yaws: Floats, scale: float, phase: float, interval: float
     ) -> tuple[Floats, Floats]:
         """The poses along a track, and the (keys, 3, 4) frames under them. Each foot follows the ground's height."""
-        phases, gears = self.timing(places[:, None], yaws[:, None], np.array([scale]), interval)
+        phases, speed_levels = self.timing(places[:, None], yaws[:, None], np.array([scale]), interval)
         travel = rotations.frame(turned(yaws), places)
-        frames = rotations.chain(travel[:, None], self.poses(phases[:, 0] + phase, gears[:, 0]) * (1, 1, 1, scale))
+        frames = rotations.chain(
+            travel[:, None], self.poses(phases[:, 0] + phase, speed_levels[:, 0]) * (1, 1, 1, scale)
+        )
         leg = float(length(frames[0, 0, :, 3] - places[0]))
         soles = (frames[..., 3][:, FEET] + 0.08 * leg * ahead_of(yaws)[:, None]) * (1, 1, 0) + places[:, None] * Z
         hits = queries.first_crossing(tree, soles + 0.5 * leg * Z, soles - 0.5 * leg * Z)
@@ -142,14 +146,14 @@ def _alike(rows: Floats, other: Floats) -> Floats:
 def _stride(motion: Motion, first: int, last: int) -> tuple[float, float, Floats]:
     """The length and the time between two keys, and their poses as a loop."""
     frames, shares = motion.frames[first : last + 1], np.linspace(0, 1, last - first + 1)
-    way = (frames[-1, 0, :, 3] - frames[0, 0, :, 3]) * (1, 1, 0)
-    path = shares[:, None] * way + ((frames[:, 0, :, 3] - shares[:, None] * way).mean(axis=0)) * (1, 1, 0)
-    back = rotations.inverse(rotations.frame(turned(np.full(len(path), yaw_of(way))), path))
+    direction = (frames[-1, 0, :, 3] - frames[0, 0, :, 3]) * (1, 1, 0)
+    path = shares[:, None] * direction + ((frames[:, 0, :, 3] - shares[:, None] * direction).mean(axis=0)) * (1, 1, 0)
+    back = rotations.inverse(rotations.frame(turned(np.full(len(path), yaw_of(direction))), path))
     rows = _rows(replace(motion, frames=rotations.chain(back[:, None], frames)))
     rows -= (shares - 0.5)[:, None, None] * (rows[-1] - rows[0])
     keys, rest = np.divmod(np.arange(PHASES) * (last - first) / PHASES, 1)
     table = rows[keys.astype(int)] + rest[:, None, None] * np.diff(rows, axis=0)[keys.astype(int)]
-    return float(length(way)), (last - first) * motion.interval, table
+    return float(length(direction)), (last - first) * motion.interval, table
 
 
 def _of_the_gait(start: WalkStart, speed: float, progress: Progress) -> tuple[float, float, Floats]:
@@ -158,17 +162,20 @@ def _of_the_gait(start: WalkStart, speed: float, progress: Progress) -> tuple[fl
     return _stride(Motion(frames, start.planning_scene.body.skeleton.parents, interval), *lands[:2].tolist())
 
 
-def _of_clips(start: WalkStart, casting: ClipSelection, progress: Progress) -> tuple[float, float, Floats]:
+def _of_clips(start: WalkStart, selection: ClipSelection, progress: Progress) -> tuple[float, float, Floats]:
     """The stride of a straight walk on them that loops best."""
     goal = OnPoint(10 * start.walker.build.scale * ahead_of(0), np.nan, "the end of a straight walk")
     walk = walk_on_clips(
-        start.planning_scene, WalkQuery(goal, bends_toes=start.walker.build.feet[0].ball is not None), casting, progress
+        start.planning_scene,
+        WalkQuery(goal, bends_toes=start.walker.build.feet[0].ball is not None),
+        selection,
+        progress,
     )
     lands, rows = walk.prints.lands[walk.prints.sides == 0][2:-1].tolist(), _rows(walk.motion)[:, 1:]
     strides = [
         (float(np.abs(rows[last] - rows[first]).sum()), first, last)
         for first, last in pairwise(lands)
-        if any(part.clip and part.first <= (first + last) / 2 <= part.last for part in walk.parts)
+        if any(task.clip and task.first <= (first + last) / 2 <= task.last for task in walk.parts)
     ]
     if not strides:
         raise PlanError("bad_input", "None of the clips walks straight on. Add one that does, or leave the clips out.")

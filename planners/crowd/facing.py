@@ -27,10 +27,10 @@ def slack_of(tree: TriangleTree, volume: BoundingVolume, tracks: Tracks, index: 
     places = tracks.places[there, index]
     offsets, is_company = _company(tracks, index, there, volume.size)
     gaps = np.where(is_company, length(offsets[..., :2]) - tracks.radii - tracks.radii[index], np.inf)
-    room = np.minimum(
+    clearance = np.minimum(
         gaps.min(axis=1) / 2, volume.clearance(tree, places, volume.size) - volume.half_width - 0.03 * volume.size
     )
-    slack = minimum_filter1d((room + SLACK[0] * volume.size).clip(*np.multiply(SLACK, volume.size)), 7)
+    slack = minimum_filter1d((clearance + SLACK[0] * volume.size).clip(*np.multiply(SLACK, volume.size)), 7)
     return np.interp(times, tracks.times[there], gaussian_filter1d(slack, 1.5, mode="nearest"))
 
 
@@ -40,16 +40,16 @@ def shoulder_turns(tree: TriangleTree, volume: BoundingVolume, tracks: Tracks, i
     places, yaws = tracks.places[there, index], tracks.yaws[there, index, None] + TURNS
     if len(there) < 3:
         return np.zeros(len(times))
-    room = (
+    clearance = (
         trunk_room(tree, volume, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / volume.size
     )
-    wedged = (-ARMS - minimum_filter1d(room, 3, axis=0)).clip(min=0)  # a moment early, since a turn takes a step
-    energy, lefts = 0.4 * brushing(room) + STUCK * ((-room).clip(min=0) + 10 * wedged), left_of(yaws)
+    wedged = (-ARMS - minimum_filter1d(clearance, 3, axis=0)).clip(min=0)  # a moment early, since a turn takes a step
+    energy, lefts = 0.4 * brushing(clearance) + STUCK * ((-clearance).clip(min=0) + 10 * wedged), left_of(yaws)
     offsets, is_company = _company(tracks, index, there, volume.size)
     moments, others = np.nonzero(is_company & (length(offsets[..., :2]) < 0.8 * volume.size))
-    ways, half = offsets[moments, others, None] * (1, 1, 0), volume.half_width - volume.trunk
-    nearest = (ways * lefts[moments]).sum(axis=2).clip(-half, half)[..., None] * lefts[moments]
-    gaps = length(ways - nearest) - volume.trunk - tracks.radii[others, None]
+    directions, half = offsets[moments, others, None] * (1, 1, 0), volume.half_width - volume.trunk
+    nearest = (directions * lefts[moments]).sum(axis=2).clip(-half, half)[..., None] * lefts[moments]
+    gaps = length(directions - nearest) - volume.trunk - tracks.radii[others, None]
     np.add.at(energy, moments, JOSTLING * (1 - gaps / (ELBOWS * volume.size)).clip(0, 1.5) ** 2)
     if (energy[:, 0] <= energy.min(axis=1)).all():
         return np.zeros(len(times))

@@ -34,16 +34,20 @@ class FlockWeights:
     following: float = 1.0
 
 
-def urges(places: Floats, velocities: Floats, mates: Ints, personal: float) -> tuple[Floats, Floats, Floats]:
+def urges(places: Floats, velocities: Floats, companions: Ints, personal: float) -> tuple[Floats, Floats, Floats]:
     """Away from near mates, in shares of a full push; to their mean velocity; and to their middle.
 
     `mates` is (n, any), with -1 for none.
     """
-    counted = (mates >= 0)[..., None]
-    offsets, count = (places[mates] - places[:, None]) * counted, counted.sum(axis=1).clip(min=1)
+    counted = (companions >= 0)[..., None]
+    offsets, count = (places[companions] - places[:, None]) * counted, counted.sum(axis=1).clip(min=1)
     spans = length(offsets)[..., None].clip(min=1e-9)
     away = -(offsets / spans * (1 - spans / personal).clip(min=0) ** 2).sum(axis=1)
-    return away, ((velocities[mates] - velocities[:, None]) * counted).sum(axis=1) / count, offsets.sum(axis=1) / count
+    return (
+        away,
+        ((velocities[companions] - velocities[:, None]) * counted).sum(axis=1) / count,
+        offsets.sum(axis=1) / count,
+    )
 
 
 def fly(
@@ -61,12 +65,12 @@ def fly(
     They gather round the first point. None touches the still scenery or another, on or between the keys.
     """
     rng, parts = np.random.default_rng(seed), int(np.ceil(world.interval / LONGEST_STEP - 1e-6))
-    step, paces = world.interval / parts, speed * rng.uniform(0.9, 1.1, (count, 1))
-    onward = np.gradient(lead, world.interval, axis=0)
+    step, speed_factors = world.interval / parts, speed * rng.uniform(0.9, 1.1, (count, 1))
+    next_nodes = np.gradient(lead, world.interval, axis=0)
     places = _gathered(world.at(0).tree, lead[0], count, radius, rng)
-    velocities = paces * unit(onward[0] + 0.3 * speed * rng.normal(size=(count, 3)) * (1, 1, 0.3))
+    velocities = speed_factors * unit(next_nodes[0] + 0.3 * speed * rng.normal(size=(count, 3)) * (1, 1, 0.3))
     forces, leaning, frames = np.zeros((count, 3)), np.zeros((count, 3)), np.empty((len(lead), count, 3, 4))
-    ahead, girth = unit(velocities), SPREAD * radius * count ** (1 / 3) + 0.3 * speed
+    ahead, gear_radius = unit(velocities), SPREAD * radius * count ** (1 / 3) + 0.3 * speed
     for key in range(len(lead)):
         progress.enter("Flocking", 0.2 + 0.6 * key / len(lead))
         ahead = unit(ahead + 0.5 * velocities / speed)
@@ -80,10 +84,12 @@ def fly(
             found = cKDTree(places).query(places, MATES + 1)[1][:, 1:]
             away, alike, inward = urges(places, velocities, np.where(found < count, found, -1), PERSONAL * radius)
             to_lead = lead[key] - places
-            wanted = onward[key] + speed * unit(to_lead) * (length(to_lead)[:, None] / girth).clip(max=1.5) ** 2
+            wanted = (
+                next_nodes[key] + speed * unit(to_lead) * (length(to_lead)[:, None] / gear_radius).clip(max=1.5) ** 2
+            )
             pull = 9 * weights.separation * speed * away + 1.5 * weights.alignment * alike
             pull += 0.25 * weights.cohesion * speed * inward / (PERSONAL * radius)
-            pull += weights.following * (wanted - velocities) + 1.5 * (paces * unit(velocities) - velocities)
+            pull += weights.following * (wanted - velocities) + 1.5 * (speed_factors * unit(velocities) - velocities)
             pull = _capped(pull, AGILITY * speed)
             for tree in trees:
                 pull += 2.5 * AGILITY * speed * _shying(tree, places, velocities, radius, FORESIGHT * speed)
@@ -125,11 +131,11 @@ def _capped(vectors: Floats, most: float) -> Floats:
 
 def _shying(tree: TriangleTree, places: Floats, velocities: Floats, radius: float, sight: float) -> Floats:
     """Off what is beside it, and along what is ahead of it."""
-    near, way = queries.nearest(tree, places, 4 * radius), unit(velocities)
+    near, direction = queries.nearest(tree, places, 4 * radius), unit(velocities)
     push = unit(places - near.point) * (near.found * (4 - near.distance / radius) ** 2 / 9)[:, None]
-    hits = queries.first_crossing(tree, places, places + (sight + radius) * way)
+    hits = queries.first_crossing(tree, places, places + (sight + radius) * direction)
     if hits.found.any():
-        normals, own = queries.normals(tree.triangles[hits.triangle[hits.found]]), way[hits.found]
+        normals, own = queries.normals(tree.triangles[hits.triangle[hits.found]]), direction[hits.found]
         normals *= -np.sign((normals * own).sum(axis=1, keepdims=True))
         along = unit(rotations.reject(own + 0.05 * rotations.cross(own, Z) + 0.02 * Z, normals))
         push[hits.found] += (1 - hits.distance[hits.found, None] / (sight + radius)) * (0.5 * normals + along)

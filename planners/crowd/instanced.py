@@ -37,7 +37,7 @@ class InstancedWalkers:
 
     tracks: Tracks
     phases: Floats  # (ticks, n), as is the next
-    gears: Floats
+    speed_levels: Floats
     kinds: Ints  # each one's look
     scales: Floats
     looks: Sequence[BakedPoses | None]  # by kind, for those that are used
@@ -49,7 +49,7 @@ class InstancedWalkers:
         signals = *places[:, 0].T, yaws[:, 0], self.phases[:, index]
         *place, yaw, phase = (np.interp(times, own.times, signal) for signal in signals)
         look = self._scaled[self.kinds[index], self.scales[index]]
-        poses = look.poses[_pose_of(phase, self.gears[ticks, index])]
+        poses = look.poses[_pose_of(phase, self.speed_levels[ticks, index])]
         frames = rotations.chain(rotations.frame(turned(yaw), np.column_stack(place))[:, None], poses)
         frames[~own.is_present[ticks, 0]] = np.nan
         return CrowdBody(look.spheres, look.size, keys.start, frames)
@@ -69,21 +69,21 @@ class InstancedWalkers:
                 found.append(self._touching(batch))
         rows = np.vstack([np.empty((0, 8)), *found])
         rows = rows[np.lexsort(rows[:, [0, 2, 1]].T)]
-        troubles, times = [], self.tracks.times
+        faults, times = [], self.tracks.times
         for own in np.split(rows, np.flatnonzero(np.diff(rows[:, 1:3], axis=0).any(axis=1)) + 1) if len(rows) else ():
             worst = own[own[:, 4].argmax()]
-            (tick, person, other, joint), (first, last) = map(int, worst[:4]), times[own[[0, -1], 0].astype(np.int64)]
-            troubles.append(CrowdFault(person, other, first, last, times[tick], float(worst[4]), worst[5:], joint))
-        return troubles
+            (tick, agent, other, joint), (first, last) = map(int, worst[:4]), times[own[[0, -1], 0].astype(np.int64)]
+            faults.append(CrowdFault(agent, other, first, last, times[tick], float(worst[4]), worst[5:], joint))
+        return faults
 
     @cached_property
     def _scaled(self) -> dict[tuple[int, float], BakedPoses]:
         found = {}
-        for kind, scale in {*zip(self.kinds.tolist(), self.scales.tolist(), strict=True)}:
-            look = self.looks[kind]
+        for type_index, scale in {*zip(self.kinds.tolist(), self.scales.tolist(), strict=True)}:
+            look = self.looks[type_index]
             assert look
             spheres = look.spheres._replace(spheres=scale * look.spheres.spheres)
-            found[kind, scale] = BakedPoses(spheres, scale * look.size, look.poses * (1, 1, 1, scale))
+            found[type_index, scale] = BakedPoses(spheres, scale * look.size, look.poses * (1, 1, 1, scale))
         return found
 
     def _near(self, ticks: Ints, is_planned: Bools, progress: Progress) -> Ints:
@@ -107,18 +107,18 @@ class InstancedWalkers:
         spots = rotations.frame(turned(self.tracks.yaws[ticks, pairs]), self.tracks.places[ticks, pairs])
         moves = rotations.chain(rotations.inverse(spots[:, 0]), spots[:, 1])
         poses, whole = (
-            _pose_of(self.phases[ticks, pairs], self.gears[ticks, pairs]),
+            _pose_of(self.phases[ticks, pairs], self.speed_levels[ticks, pairs]),
             np.zeros(ours.poses.shape[1], np.int64),
         )
         bodies = (ours.spheres, theirs.spheres), (ours.poses, theirs.poses)
-        touches = find_touches(*bodies, poses, whole, -REPORTED * ours.size, moves)
-        joints = ours.spheres.links[touches.node, 0]
-        frames = rotations.chain(spots[touches.row, 0], ours.poses[poses[touches.row, 0], joints])
-        places = rotations.place(frames, ours.spheres.spheres[touches.node, :3])
-        return np.column_stack([near[touches.row], joints, -touches.gap, places])
+        contacts = find_touches(*bodies, poses, whole, -REPORTED * ours.size, moves)
+        joints = ours.spheres.links[contacts.node, 0]
+        frames = rotations.chain(spots[contacts.row, 0], ours.poses[poses[contacts.row, 0], joints])
+        places = rotations.place(frames, ours.spheres.spheres[contacts.node, :3])
+        return np.column_stack([near[contacts.row], joints, -contacts.gap, places])
 
 
-def _pose_of(phases: Floats, gears: Floats) -> Ints:
+def _pose_of(phases: Floats, speed_levels: Floats) -> Ints:
     """Return the index among `Cycles.shown` that the geometry nodes pick."""
-    poses = np.floor(gears + 0.5) * SHOWN_PHASES + np.floor(phases % 1 * SHOWN_PHASES).clip(max=SHOWN_PHASES - 1)
+    poses = np.floor(speed_levels + 0.5) * SHOWN_PHASES + np.floor(phases % 1 * SHOWN_PHASES).clip(max=SHOWN_PHASES - 1)
     return np.maximum(poses - (SHOWN_PHASES - 1), 0).astype(np.int64)

@@ -9,10 +9,10 @@ from ..arrays import Bools, Floats, Ints
 from ..errors import PlanError, Status
 from ..navigation.diagnosis import refusal_between
 from ..progress import Progress
-from .agents import AgentFlow, Agents, closest_radius, seated
+from .agents import AgentFlow, Agents, assign_spots, radius_without_gear
 from .areas import Area
 from .choices import OVER_TIME
-from .global_planner import CostField, FlowRoutes, keeping_right
+from .global_planner import CostField, FlowRoutes, with_keep_right
 from .ground import CrowdGround
 
 SPARE = 2.5  # spots for each person, among which the deepest are taken first; they go no deeper than that needs
@@ -20,7 +20,7 @@ SPARE = 2.5  # spots for each person, among which the deepest are taken first; t
 
 @dataclass(frozen=True, eq=False)
 class CrowdLayout:
-    streams: list[FlowRoutes]  # one for each flow
+    flow_routes: list[FlowRoutes]  # one for each flow
     leaves: Bools
     starts: Floats  # one for each person
     spots: Floats
@@ -30,7 +30,7 @@ class CrowdLayout:
 def lay_out(
     ground: CrowdGround,
     flows: Sequence[AgentFlow],
-    people: Agents,
+    agents: Agents,
     known: Floats,
     taken: tuple[Floats, Floats],
     seed: int,
@@ -38,8 +38,8 @@ def lay_out(
 ) -> CrowdLayout:
     """`known` has the start of each person who keeps theirs. `taken` has points to keep clear, first and last."""
     progress.enter("Finding the routes", 0.12)
-    rng, radius = np.random.default_rng([seed, 3]), float(people.radii.max())
-    closest = min(radius, closest_radius(ground.terrain.volume))
+    rng, radius = np.random.default_rng([seed, 3]), float(agents.radii.max())
+    closest = min(radius, radius_without_gear(ground.terrain.volume))
 
     def spots_in(area: Area, usable: Ints, count: int, in_use: Floats) -> Floats:
         """Where there is no room for gear that stands out, people stand closer, and what touches is listed."""
@@ -53,27 +53,27 @@ def lay_out(
         for area in (flow.start, flow.goal):
             counts[area] = counts.get(area, 0) + flow.count
     nodes = {area: np.flatnonzero(area.holds(ground, ground.points, count)) for area, count in counts.items()}
-    streams = keeping_right(ground, [_stream(ground, flow, nodes, progress) for flow in flows])
+    flow_routes = with_keep_right(ground, [_stream(ground, flow, nodes, progress) for flow in flows])
 
     starts, in_use = known.copy(), np.vstack([taken[0], known[np.isfinite(known[:, 0])]])
     for area, own in _by_area([flow.start for flow in flows]).items():
         for are_shared in (False, True):
             alike = [number for number in own if (flows[number].entry == OVER_TIME) == are_shared]
-            if len(who := np.flatnonzero(np.isin(people.flows, alike) & np.isnan(known[:, 0]))):
-                usable = np.unique(np.concatenate([streams[number].starts for number in alike]))
-                wanted = min(len(who), 8 + len(who) // 8) if are_shared else len(who)
+            if len(ids := np.flatnonzero(np.isin(agents.flows, alike) & np.isnan(known[:, 0]))):
+                usable = np.unique(np.concatenate([flow_routes[number].starts for number in alike]))
+                wanted = min(len(ids), 8 + len(ids) // 8) if are_shared else len(ids)
                 spots = spots_in(area, usable, wanted, in_use[: 0 if are_shared else None])
                 if len(spots) < (1 if are_shared else wanted):
                     raise area.too_small(
                         "start_blocked", len(spots), wanted, bool(area.holds(ground, taken[0], counts[area]).any())
                     )
-                starts[who] = ground.under(spots[seated(spots, people.groups[who], are_shared, rng)])
-                in_use = in_use if are_shared else np.vstack([in_use, starts[who]])
+                starts[ids] = ground.under(spots[assign_spots(spots, agents.groups[ids], are_shared, rng)])
+                in_use = in_use if are_shared else np.vstack([in_use, starts[ids]])
 
     spots, depths = np.empty((0, 3)), np.empty((len(flows), 0))
     for area, own in _by_area([flow.goal for flow in flows]).items():
-        if count := int(np.isin(people.flows, staying := [n for n in own if not flows[n].leaves]).sum()):
-            usable = np.unique(np.concatenate([streams[number].goals for number in staying]))
+        if count := int(np.isin(agents.flows, staying := [n for n in own if not flows[n].leaves]).sum()):
+            usable = np.unique(np.concatenate([flow_routes[number].goals for number in staying]))
             more = spots_in(area, usable, count, np.vstack([taken[1], spots]))
             if len(more) < count:
                 raise area.too_small(
@@ -81,9 +81,9 @@ def lay_out(
                 )
             deeper = np.full((len(flows), len(more)), np.nan)
             for number in staying:
-                deeper[number] = _depths(ground, streams[number], more, count)
+                deeper[number] = _depths(ground, flow_routes[number], more, count)
             spots, depths = np.vstack([spots, more]), np.hstack([depths, deeper])
-    return CrowdLayout(streams, np.array([flow.leaves for flow in flows]), starts, spots, depths)
+    return CrowdLayout(flow_routes, np.array([flow.leaves for flow in flows]), starts, spots, depths)
 
 
 def _by_area(areas: list[Area]) -> dict[Area, list[int]]:
@@ -109,6 +109,6 @@ def _stream(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], progr
     return FlowRoutes(starts, goals, CostField.to(ground.matrix, goals), ground.matrix)
 
 
-def _depths(ground: CrowdGround, stream: FlowRoutes, spots: Floats, count: int) -> Floats:
-    costs = CostField.to(ground.graph.matrix, stream.starts).costs[ground.locate(spots)[0]]
+def _depths(ground: CrowdGround, routes: FlowRoutes, spots: Floats, count: int) -> Floats:
+    costs = CostField.to(ground.graph.matrix, routes.starts).costs[ground.locate(spots)[0]]
     return np.where(np.isfinite(costs), np.minimum(costs, np.sort(costs)[: round(SPARE * count) + 8][-1]), np.nan)

@@ -29,16 +29,16 @@ class Inequalities:
 
 
 def least_change(
-    signals: Floats, weights: list[Floats], bounds: Floats, sharpest: Floats, springs: Inequalities
+    signals: Floats, weights: list[Floats], bounds: Floats, sharpest: Floats, inequalities: Inequalities
 ) -> Floats:
     """Return what to add to (keys, signals) values.
 
     `weights` are those of the squared change and of its first and second differences, each with a row for each.
     The changed values stay within (2, keys, signals) `bounds`, and their second differences within `sharpest`.
     """
-    (count, width), order = signals.shape, np.argsort(springs.keys, kind="stable")
-    keys, rates = springs.keys[order], (springs.rates / springs.gives[:, None])[order]
-    amounts, (rows, columns) = (springs.amounts / springs.gives)[order], np.tril_indices(width)
+    (count, width), order = signals.shape, np.argsort(inequalities.keys, kind="stable")
+    keys, rates = inequalities.keys[order], (inequalities.rates / inequalities.gives[:, None])[order]
+    amounts, (rows, columns) = (inequalities.amounts / inequalities.gives)[order], np.tril_indices(width)
     smoothness, change, before = np.zeros((3, count, width)), np.zeros((count, width)), list[Floats]()
     smoothness[0] = weights[0]
     for degree in (1, 2):
@@ -66,8 +66,8 @@ def least_change(
         change = solveh_banded(bands.reshape(len(bands), -1), right.ravel(), lower=True).reshape(count, width)
     # Springs that contradict each other may leave the passes unsettled, and the change with a jolt in it.
     bends, added = np.diff(signals, 2, axis=0), np.diff(change, 2, axis=0)
-    room = (UNSETTLED * sharpest - np.sign(added) * bends).clip(min=0.1 * sharpest)
-    return change / max(float((np.abs(added) / room).max()), 1)
+    clearance = (UNSETTLED * sharpest - np.sign(added) * bends).clip(min=0.1 * sharpest)
+    return change / max(float((np.abs(added) / clearance).max()), 1)
 
 
 def _add_differences(bands: Floats, degree: int, weights: Floats) -> None:

@@ -30,45 +30,58 @@ class LocalGoals:
     """Arrays are over all the people."""
 
     def __init__(
-        self, ground: CrowdGround, people: Agents, layout: CrowdLayout, routes: str, progress: Progress
+        self, ground: CrowdGround, agents: Agents, layout: CrowdLayout, planner_name: str, progress: Progress
     ) -> None:
-        self.ground, self.people, self.layout = ground, people, layout
-        party = RoutedAgents(people.flows, ground.graph.finder.query(layout.starts)[1], people.lanes, people.whims)
-        self.router: GlobalPlanner = ROUTERS[routes](ground, layout.streams, party, progress)
-        self.points, self.claims = layout.starts.copy(), np.full(len(people), -1)
-        self._costs = np.array([stream.field.costs for stream in layout.streams])
-        self._due, self._next_look = np.full(len(people), -np.inf), -np.inf
+        self.ground, self.people, self.layout = ground, agents, layout
+        routed = RoutedAgents(
+            agents.flows, ground.graph.finder.query(layout.starts)[1], agents.lanes, agents.random_draws
+        )
+        self.router: GlobalPlanner = ROUTERS[planner_name](ground, layout.flow_routes, routed, progress)
+        self.points = layout.starts.copy()
+        self.claims = np.full(len(agents), -1)
+        self._costs = np.array([routes.field.costs for routes in layout.flow_routes])
+        self._due = np.full(len(agents), -np.inf)
+        self._next_look = -np.inf
         self._is_free = np.ones(len(layout.spots), bool)
 
-    def costs(self, who: Ints, nodes: Ints) -> Floats:
+    def costs(self, ids: Ints, nodes: Ints) -> Floats:
         """From some nodes to their goals."""
-        return self._costs[self.people.flows[who], nodes]
+        return self._costs[self.people.flows[ids], nodes]
 
-    def update(self, moment: CrowdState, is_on_the_way: Bools, time: float) -> None:
+    def update(self, state: CrowdState, is_on_the_way: Bools, time: float) -> None:
         """One whose aim is far off need not look again so soon."""
         if time >= self._next_look - 1e-6:
             self._next_look = time + LOOKS_EVERY
-            self.router.observe(moment)
-        rows = np.flatnonzero((self._due[moment.who] <= time) & is_on_the_way)
-        who, size = moment.who[rows], self.ground.size
-        is_near = (self.costs(who, moment.nodes[rows]) < CLAIMS * size) | (self.claims[who] >= 0)
-        claiming = rows[is_near & ~self.layout.leaves[self.people.flows[who]]]
-        self._claim(moment.who[claiming], moment.places[claiming])
-        has_spot = self.claims[who] >= 0
-        self.points[who[has_spot]] = self.layout.spots[self.claims[who[has_spot]]]
-        self.points[who[~has_spot]] = self.router.aims(moment, rows[~has_spot])
-        self._due[who] = time + (length(self.points[who] - moment.places[rows]) / (12 * size)).clip(0.15, 2.0)
+            self.router.observe(state)
+        rows = np.flatnonzero((self._due[state.ids] <= time) & is_on_the_way)
+        ids = state.ids[rows]
+        size = self.ground.size
+        is_near = (self.costs(ids, state.nodes[rows]) < CLAIMS * size) | (self.claims[ids] >= 0)
+        claiming = rows[is_near & ~self.layout.leaves[self.people.flows[ids]]]
+        self._claim(state.ids[claiming], state.places[claiming])
+        has_spot = self.claims[ids] >= 0
+        self.points[ids[has_spot]] = self.layout.spots[self.claims[ids[has_spot]]]
+        self.points[ids[~has_spot]] = self.router.local_goals(state, rows[~has_spot])
+        self._due[ids] = time + (length(self.points[ids] - state.places[rows]) / (12 * size)).clip(0.15, 2.0)
 
-    def _claim(self, who: Ints, places: Floats) -> None:
+    def _claim(self, ids: Ints, places: Floats) -> None:
         """The deepest free spot that is not far out of its way, so that those who follow need not pass it."""
-        spots, holds = self.layout.spots, self.claims[who] >= 0
-        lost = who[holds][~self.ground.is_straight(places[holds], spots[self.claims[who[holds]]])]
-        self._is_free[self.claims[lost]], self.claims[lost] = True, -1
-        for one, place in zip(who[self.claims[who] < 0], places[self.claims[who] < 0], strict=True):
-            depths, mates = self.layout.depths[self.people.flows[one]], self.people.mates[one]
-            free, mates = np.flatnonzero(self._is_free & np.isfinite(depths)), self.claims[mates[mates >= 0]]
+        spots = self.layout.spots
+        holds = self.claims[ids] >= 0
+        lost = ids[holds][~self.ground.is_straight(places[holds], spots[self.claims[ids[holds]]])]
+        self._is_free[self.claims[lost]] = True
+        self.claims[lost] = -1
+        for one, place in zip(ids[self.claims[ids] < 0], places[self.claims[ids] < 0], strict=True):
+            depths = self.layout.depths[self.people.flows[one]]
+            companions = self.people.companions[one]
+            free = np.flatnonzero(self._is_free & np.isfinite(depths))
+            companions = self.claims[companions[companions >= 0]]
             away = length(spots[free] - place)
-            costs = length(spots[free] - spots[mates.max()]) if (mates >= 0).any() else away - DEEPER * depths[free]
+            costs = (
+                length(spots[free] - spots[companions.max()])
+                if (companions >= 0).any()
+                else away - DEEPER * depths[free]
+            )
             for ranking in (costs, away):
                 best = np.argpartition(ranking, CHOICES)[:CHOICES] if len(free) > CHOICES else np.arange(len(free))
                 if len(best := best[self.ground.is_straight(place, spots[free[best]])]):

@@ -1,4 +1,7 @@
-"""Each disc's nearest others, from a grid that is filled anew on every step."""
+"""Find each disc's nearest neighbours, in a uniform grid that is filled anew on every step.
+
+The crowd's kernels take the discs as a table with one row for each disc, whose columns are named here.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,11 +14,21 @@ from ..arrays import Floats, Ints
 from ..compiled import kernel
 from ..processes import cores
 
-# The columns of a table of discs. A weight is how readily one yields, and zero for what never does.
-# One that would be slower than its least speed stands, if nothing makes it move.
-X, Y, HEIGHT, VX, VY, RADIUS, WEIGHT, TOP_SPEED, HORIZON, LEAST_SPEED = range(10)
+# The columns of the table of discs.
+X = 0  # metres
+Y = 1  # metres
+HEIGHT = 2  # of the ground under the disc, in metres
+VX = 3  # m/s
+VY = 4  # m/s
+RADIUS = 5  # metres
+WEIGHT = 6  # how readily the disc yields; zero for an unyielding disc, such as a keyed character or a mover
+TOP_SPEED = 7  # m/s
+HORIZON = 8  # seconds for which it looks ahead to avoid others
+LEAST_SPEED = 9  # m/s; a disc that would be slower stands still, unless an unyielding disc makes it move
 COLUMNS = 10
-DISCS_A_THREAD = 400  # fewer are not worth waking one for
+
+DISCS_PER_THREAD = 400  # fewer discs are not worth waking a thread for; tuned
+CELL_GROWTH = 1.25  # the factor by which cells grow until the grid fits its array; tuned
 
 
 @cache
@@ -24,18 +37,26 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def in_threads(work: Callable[[int, int], None], count: int, threads: int | None = None) -> None:
-    """Share a range among the cores. The parts must not depend on each other, so that the result is always the same."""
-    parts = max(min(threads or cores(), count // DISCS_A_THREAD), 1)
-    others = [_pool().submit(work, count * part // parts, count * (part + 1) // parts) for part in range(1, parts)]
+    """Call `work(first, last)` on parts of `range(count)`, with one thread for each part.
+
+    The parts must not depend on each other, so that the result is the same for any number of threads.
+    """
+    parts = max(min(threads or cores(), count // DISCS_PER_THREAD), 1)
+    others = [_pool().submit(work, count * task // parts, count * (task + 1) // parts) for task in range(1, parts)]
     work(0, count // parts)
     for other in others:
         other.result()
 
 
 def nearest(discs: Floats, most: int, reach: float, storey: float, threads: int | None = None) -> Ints:
-    """(discs, most): those within reach, nearest first, and then -1. One that is a storey away is not among them."""
-    grid, starts = np.array([0, 0, reach / 3, 0, 0, reach, storey]), np.zeros(16 * len(discs) + 64, np.int64)
-    order, packed = np.empty(len(discs), np.int64), np.empty((len(discs), 3))
+    """Return the (discs, most) indices of each disc's neighbours, nearest first and padded with -1.
+
+    A neighbour is less than `reach` metres away as seen from above, and less than `storey` metres higher or lower.
+    """
+    grid = np.array([0, 0, reach / 3, 0, 0, reach, storey])
+    starts = np.zeros(16 * len(discs) + 64, np.int64)
+    order = np.empty(len(discs), np.int64)
+    packed = np.empty((len(discs), 3))
     _fill(discs, grid, starts, order, packed)
     found = np.empty((len(discs), most), np.int64)
     in_threads(lambda a, b: _search(grid, starts, order, packed, a, b, np.empty(most), found), len(discs), threads)
@@ -44,8 +65,14 @@ def nearest(discs: Floats, most: int, reach: float, storey: float, threads: int 
 
 @kernel
 def _fill(discs: Floats, grid: Floats, starts: Ints, order: Ints, packed: Floats) -> None:
-    """A counting sort by cell. Cells grow until there are few enough."""
-    low_x, low_y, high_x, high_y = math.inf, math.inf, -math.inf, -math.inf
+    """Sort the discs by cell with a counting sort.
+
+    `grid` holds the least x and y, the cell's width, the numbers of columns and rows, the reach and the storey's
+    height; the first five are set here. `starts` gets each cell's first entry, and `order` and `packed` get each
+    entry's disc and position.
+    """
+    low_x, low_y = math.inf, math.inf
+    high_x, high_y = -math.inf, -math.inf
     for i in range(len(discs)):
         low_x, high_x = min(low_x, discs[i, X]), max(high_x, discs[i, X])
         low_y, high_y = min(low_y, discs[i, Y]), max(high_y, discs[i, Y])
@@ -53,7 +80,7 @@ def _fill(discs: Floats, grid: Floats, starts: Ints, order: Ints, packed: Floats
         return
     cell = grid[2]
     while (int((high_x - low_x) / cell) + 2) * (int((high_y - low_y) / cell) + 2) > len(starts) - 2:
-        cell *= 1.25
+        cell *= CELL_GROWTH
     columns, rows = int((high_x - low_x) / cell) + 2, int((high_y - low_y) / cell) + 2
     grid[0], grid[1], grid[2], grid[3], grid[4] = low_x, low_y, cell, columns, rows
     for i in range(len(discs)):
@@ -63,7 +90,8 @@ def _fill(discs: Floats, grid: Floats, starts: Ints, order: Ints, packed: Floats
     for i in range(len(discs)):
         index = int((discs[i, X] - low_x) / cell) * rows + int((discs[i, Y] - low_y) / cell) + 1
         entry = starts[index]
-        starts[index], order[entry] = entry + 1, i
+        starts[index] = entry + 1
+        order[entry] = i
         packed[entry, 0], packed[entry, 1], packed[entry, 2] = discs[i, X], discs[i, Y], discs[i, HEIGHT]
 
 
@@ -71,27 +99,40 @@ def _fill(discs: Floats, grid: Floats, starts: Ints, order: Ints, packed: Floats
 def _search(
     grid: Floats, starts: Ints, order: Ints, packed: Floats, first: int, last: int, squares: Floats, found: Ints
 ) -> None:
-    """Column by column from its own outward, over the rows that could still hold anything nearer."""
-    cell, columns, rows, most = grid[2], int(grid[3]), int(grid[4]), len(squares)
+    """Write the neighbours of the entries from `first` up to `last` into `found`.
+
+    The search goes outward from the disc's own column, and visits only the rows that could still hold a nearer disc.
+    `squares` is scratch space for the squared distances.
+    """
+    cell = grid[2]
+    columns, rows = int(grid[3]), int(grid[4])
+    most = len(squares)
     for own in range(first, last):
-        x, y, z, i = packed[own, 0], packed[own, 1], packed[own, 2], order[own]
-        across, along, count, limit = (x - grid[0]) / cell, (y - grid[1]) / cell, 0, grid[5] ** 2
-        for turn in range(2 * int(grid[5] / cell) + 3):
-            column = int(across) + (turn + 1) // 2 * (1 if turn % 2 else -1)
+        x, y, z = packed[own, 0], packed[own, 1], packed[own, 2]
+        i = order[own]
+        across, along = (x - grid[0]) / cell, (y - grid[1]) / cell
+        count = 0
+        limit = grid[5] ** 2
+        for visit in range(2 * int(grid[5] / cell) + 3):
+            column = int(across) + (visit + 1) // 2 * (1 if visit % 2 else -1)
             gap = max(column - across, across - column - 1, 0.0) * cell
             if not 0 <= column < columns or gap * gap >= limit:
                 continue
             half = math.sqrt(limit - gap * gap) / cell
-            low, high = max(int(along - half), 0), min(int(along + half), rows - 1)
+            low = max(int(along - half), 0)
+            high = min(int(along + half), rows - 1)
             for entry in range(starts[column * rows + low], starts[column * rows + high + 1]):
                 square = (packed[entry, 0] - x) ** 2 + (packed[entry, 1] - y) ** 2
                 if square < limit and entry != own and abs(packed[entry, 2] - z) < grid[6]:
-                    place = min(count, most - 1)
-                    while place and squares[place - 1] > square:
-                        squares[place], found[i, place] = squares[place - 1], found[i, place - 1]
-                        place -= 1
-                    squares[place], found[i, place], count = square, order[entry], min(count + 1, most)
+                    slot = min(count, most - 1)
+                    while slot and squares[slot - 1] > square:
+                        squares[slot] = squares[slot - 1]
+                        found[i, slot] = found[i, slot - 1]
+                        slot -= 1
+                    squares[slot] = square
+                    found[i, slot] = order[entry]
+                    count = min(count + 1, most)
                     if count == most:
                         limit = squares[most - 1]
-        for place in range(count, most):
-            found[i, place] = -1
+        for slot in range(count, most):
+            found[i, slot] = -1

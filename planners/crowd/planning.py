@@ -27,22 +27,22 @@ AWAY = 1.5  # seconds for which a start must be clear of what does not yield
 def plan_tracks(
     ground: CrowdGround,
     flows: Sequence[AgentFlow],
-    people: Agents,
+    agents: Agents,
     starts: Floats,
     others: Tracks,
-    conduct: SteeringSettings,
+    settings: SteeringSettings,
     seed: int,
     progress: Progress,
 ) -> tuple[Tracks, list[CrowdFault]]:
     """With who is stuck at the end. `starts` is not a number for those who may start anywhere in their area."""
     early, late = others.places[: round((AWAY - min(others.start, 0)) / TICK) : 3], others.places[-1]
     taken = early[np.isfinite(early[..., 0])], late[np.isfinite(late[:, 0])]
-    layout, tried = lay_out(ground, flows, people, starts, taken, seed, progress), []
-    for attempt in range(RETRIES if len(people) == 1 else 1):
-        own = replace(people, sets_out=people.sets_out + LATER * attempt)
-        tracks = (simulation := Simulation(ground, own, layout, others, conduct, progress)).run()
+    layout, tried = lay_out(ground, flows, agents, starts, taken, seed, progress), []
+    for attempt in range(RETRIES if len(agents) == 1 else 1):
+        own = replace(agents, sets_out=agents.sets_out + LATER * attempt)
+        tracks = (simulation := Simulation(ground, own, layout, others, settings, progress)).run()
         stuck = _stuck(tracks, simulation.arrivals, simulation.got_on)
-        hits = crushes(tracks.beside(others), 1, ground.size, 0.95) if len(people) == 1 else []
+        hits = crushes(tracks.beside(others), 1, ground.size, 0.95) if len(agents) == 1 else []
         tried.append((sum(hit.depth for hit in hits) + len(stuck), attempt, tracks, stuck))
         if not tried[-1][0]:
             break
@@ -61,10 +61,10 @@ def _stuck(tracks: Tracks, arrivals: Floats, got_on: Floats) -> list[CrowdFault]
 def crushes(tracks: Tracks, count: int, size: float, share: float = TOUCHING) -> list[CrowdFault]:
     """Where one of the first few is nearer to another than a share of their radii."""
     found, times = [], tracks.times
-    for (person, other), moments in overlaps(tracks.places, share * tracks.radii, STOREY * size, count).items():
-        tick, depth = max(moments, key=lambda moment: moment[1])
+    for (agent, other), moments in overlaps(tracks.places, share * tracks.radii, STOREY * size, count).items():
+        tick, depth = max(moments, key=lambda state: state[1])
         span = times[moments[0][0]], times[moments[-1][0]], times[tick]
-        found.append(CrowdFault(person, other, *span, depth, tracks.places[tick, person]))
+        found.append(CrowdFault(agent, other, *span, depth, tracks.places[tick, agent]))
     return found
 
 

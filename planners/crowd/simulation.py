@@ -14,7 +14,7 @@ from .ground import CrowdGround
 from .layout import CrowdLayout
 from .local_goals import LocalGoals
 from .neighbours import RADIUS, TOP_SPEED, VX, VY, WEIGHT
-from .preferred_velocity import GROUP, PRESSES, RANK, SPEED, WARINESS
+from .preferred_velocity import GROUP, IS_PUSHING, PRIORITY, SPEED, TIME_GAP_FACTOR
 from .steering import HURRY, STIRRING, SteeringSettings, in_company, steer, turned
 from .tracks import TICK, Tracks
 
@@ -35,24 +35,24 @@ class Simulation:
     def __init__(
         self,
         ground: CrowdGround,
-        people: Agents,
+        agents: Agents,
         layout: CrowdLayout,
         others: Tracks,
-        conduct: SteeringSettings,
+        settings: SteeringSettings,
         progress: Progress,
     ) -> None:
-        self.ground, self.people, self.others, self.conduct, self.progress = ground, people, others, conduct, progress
+        self.ground, self.people, self.others, self.settings, self.progress = ground, agents, others, settings, progress
         self.aiming, self.leaves = (
-            LocalGoals(ground, people, layout, conduct.routes, progress),
-            layout.leaves[people.flows],
+            LocalGoals(ground, agents, layout, settings.routes, progress),
+            layout.leaves[agents.flows],
         )
-        count, self.tempo = len(people), float(np.sqrt(ground.size))
+        count, self.tempo = len(agents), float(np.sqrt(ground.size))
         self.places, self.velocities, self.yaws = layout.starts.copy(), np.zeros((count, 2)), np.full(count, np.nan)
         self.nodes = ground.graph.finder.query(self.places)[1]
-        self.is_in, self.appears, self.sets_out = np.zeros(count, bool), people.appears.copy(), people.sets_out.copy()
+        self.is_in, self.appears, self.sets_out = np.zeros(count, bool), agents.appears.copy(), agents.sets_out.copy()
         self.arrivals, self.stalls, self.yielded = np.full(count, np.inf), np.zeros(count), np.full(count, -np.inf)
         self.drags, self.wedged, self.insists = np.zeros(count), np.zeros(count), np.full(count, -np.inf)
-        self.nearest, self.got_on = np.full(count, np.inf), people.sets_out.copy()  # its least cost so far, and when
+        self.nearest, self.got_on = np.full(count, np.inf), agents.sets_out.copy()  # its least cost so far, and when
 
     def run(self) -> Tracks:
         times, count = self.others.times, len(self.people)
@@ -60,14 +60,14 @@ class Simulation:
         for tick, time in enumerate(times.tolist()):
             self.progress.enter("Steering the crowd", 0.15 + 0.15 * tick / len(times))
             self._admit(time, others := self._others(tick))
-            if not len(who := np.flatnonzero(self.is_in)):
+            if not len(ids := np.flatnonzero(self.is_in)):
                 continue
-            moment = CrowdState(who, self.places[who], self.nodes[who], np.vstack([self._discs(who, time), others]))
-            self.aiming.update(moment, np.isinf(self.arrivals[who]), time)
-            new = who[np.isnan(self.yaws[who])]
+            state = CrowdState(ids, self.places[ids], self.nodes[ids], np.vstack([self._discs(ids, time), others]))
+            self.aiming.update(state, np.isinf(self.arrivals[ids]), time)
+            new = ids[np.isnan(self.yaws[ids])]
             self.yaws[new] = yaw_of(self.aiming.points[new] - self.places[new]) + 1.1 * (self.people.lanes[new] - 0.5)
-            places[tick, who], yaws[tick, who] = moment.places, self.yaws[who]
-            self._step(moment, time)
+            places[tick, ids], yaws[tick, ids] = state.places, self.yaws[ids]
+            self._step(state, time)
         for row in places:
             row[np.isfinite(row[:, 0])] = self.ground.under(row[np.isfinite(row[:, 0])])
         return Tracks(self.others.start, places, yaws, self.people.radii).smoothed()
@@ -80,17 +80,17 @@ class Simulation:
         discs[:, VX : VY + 1] = np.nan_to_num(soon - discs[:, :3])[:, :2] / (2 * TICK)
         return discs
 
-    def _discs(self, who: Ints, time: float) -> Floats:
-        discs = np.zeros((len(who), neighbours.COLUMNS))
-        discs[:, :3], discs[:, VX : VY + 1] = self.places[who], self.velocities[who]
-        discs[:, RADIUS] = self.people.radii[who]
-        discs[:, WEIGHT] = np.where(self._is_walking(who, time) | (self.yielded[who] > time - 2 * TICK), 1.0, STANDER)
-        discs[:, TOP_SPEED] = HURRY * self.people.speeds[who] * self.ground.floor.paces[self.nodes[who]]
-        discs[time < self.appears[who] + FIRST_STEP * self.tempo, TOP_SPEED] = 0
+    def _discs(self, ids: Ints, time: float) -> Floats:
+        discs = np.zeros((len(ids), neighbours.COLUMNS))
+        discs[:, :3], discs[:, VX : VY + 1] = self.places[ids], self.velocities[ids]
+        discs[:, RADIUS] = self.people.radii[ids]
+        discs[:, WEIGHT] = np.where(self._is_walking(ids, time) | (self.yielded[ids] > time - 2 * TICK), 1.0, STANDER)
+        discs[:, TOP_SPEED] = HURRY * self.people.speeds[ids] * self.ground.grid.speed_factors[self.nodes[ids]]
+        discs[time < self.appears[ids] + FIRST_STEP * self.tempo, TOP_SPEED] = 0
         return discs
 
-    def _is_walking(self, who: Ints, time: float) -> Bools:
-        return (self.sets_out[who] <= time) & np.isinf(self.arrivals[who])
+    def _is_walking(self, ids: Ints, time: float) -> Bools:
+        return (self.sets_out[ids] <= time) & np.isinf(self.arrivals[ids])
 
     def _admit(self, time: float, others: Floats) -> None:
         """Those who are due. One who enters after the first frame waits until its spot is clear."""
@@ -109,70 +109,70 @@ class Simulation:
         self.appears[waiting] += TICK
         self.sets_out[waiting] += TICK
 
-    def _intents(self, moment: CrowdState, time: float) -> Floats:
-        who, people, intents = moment.who, self.people, np.zeros((len(moment.discs), preferred_velocity.COLUMNS))
-        offsets, is_walking = (self.aiming.points[who] - moment.places)[:, :2], self._is_walking(who, time)
-        spans, speeds = length(offsets), people.speeds[who] * self.ground.floor.paces[moment.nodes]
-        has_spot, ways = self.aiming.claims[who] >= 0, offsets / (spans[:, None] + 1e-9)
-        if people.mates.size:
-            rows = np.full(len(people) + 1, -1)
-            rows[who] = np.where(is_walking & ~has_spot & (self.stalls[who] == 0), np.arange(len(who)), -1)
-            mates = np.where(rows[who, None] >= 0, rows[people.mates[who]], -1)
-            ways, speeds = in_company(self.ground, moment, mates, ways, speeds)
+    def _intents(self, state: CrowdState, time: float) -> Floats:
+        ids, agents, intents = state.ids, self.people, np.zeros((len(state.discs), preferred_velocity.COLUMNS))
+        offsets, is_walking = (self.aiming.points[ids] - state.places)[:, :2], self._is_walking(ids, time)
+        spans, speeds = length(offsets), agents.speeds[ids] * self.ground.grid.speed_factors[state.nodes]
+        has_spot, directions = self.aiming.claims[ids] >= 0, offsets / (spans[:, None] + 1e-9)
+        if agents.companions.size:
+            rows = np.full(len(agents) + 1, -1)
+            rows[ids] = np.where(is_walking & ~has_spot & (self.stalls[ids] == 0), np.arange(len(ids)), -1)
+            companions = np.where(rows[ids, None] >= 0, rows[agents.companions[ids]], -1)
+            directions, speeds = in_company(self.ground, state, companions, directions, speeds)
         speeds = np.where(has_spot, np.minimum(speeds, np.sqrt(2 * BRAKING * spans)), speeds)
-        speeds *= np.interp(self.drags[who], DROPS_BACK, (1, 0.3))  # or it would walk on beside one whom it must cross
-        left = self.aiming.costs(who, moment.nodes)
-        left -= ((moment.places - self.ground.points[moment.nodes])[:, :2] * ways).sum(axis=1)
-        left = np.where(has_spot & (self.aiming.costs(who, moment.nodes) == 0), -1 / (1 + spans), left)
+        speeds *= np.interp(self.drags[ids], DROPS_BACK, (1, 0.3))  # or it would walk on beside one whom it must cross
+        left = self.aiming.costs(ids, state.nodes)
+        left -= ((state.places - self.ground.points[state.nodes])[:, :2] * directions).sum(axis=1)
+        left = np.where(has_spot & (self.aiming.costs(ids, state.nodes) == 0), -1 / (1 + spans), left)
 
-        own, others = intents[: len(who)], intents[len(who) :]
-        insists = time < self.insists[who]
-        goes = is_walking & (insists | (time > self.yielded[who] + DEFERS))
-        own[:, :2], own[:, SPEED], own[:, GROUP] = ways * is_walking[:, None], speeds * goes, people.groups[who]
-        own[:, RANK] = np.where(is_walking, OUTRANKS * insists - left - 0.01 * people.whims[who], -1e6)
-        own[:, WARINESS] = np.interp(self.ground.floor.paces[moment.nodes], *ON_STAIRS)
-        own[:, PRESSES] = goes & (insists | (self.stalls[who] > IMPATIENT))
-        velocities = moment.discs[len(who) :, VX : VY + 1]
-        others[:, SPEED], others[:, GROUP], others[:, RANK] = length(velocities), -1, 1e6
-        others[:, PRESSES] = others[:, SPEED] > STIRRING * self.tempo
+        own, others = intents[: len(ids)], intents[len(ids) :]
+        insists = time < self.insists[ids]
+        goes = is_walking & (insists | (time > self.yielded[ids] + DEFERS))
+        own[:, :2], own[:, SPEED], own[:, GROUP] = directions * is_walking[:, None], speeds * goes, agents.groups[ids]
+        own[:, PRIORITY] = np.where(is_walking, OUTRANKS * insists - left - 0.01 * agents.random_draws[ids], -1e6)
+        own[:, TIME_GAP_FACTOR] = np.interp(self.ground.grid.speed_factors[state.nodes], *ON_STAIRS)
+        own[:, IS_PUSHING] = goes & (insists | (self.stalls[ids] > IMPATIENT))
+        velocities = state.discs[len(ids) :, VX : VY + 1]
+        others[:, SPEED], others[:, GROUP], others[:, PRIORITY] = length(velocities), -1, 1e6
+        others[:, IS_PUSHING] = others[:, SPEED] > STIRRING * self.tempo
         others[:, :2] = velocities / (others[:, SPEED, None] + 1e-9)
-        others[:, :3] *= others[:, PRESSES, None]
+        others[:, :3] *= others[:, IS_PUSHING, None]
         return intents
 
-    def _step(self, moment: CrowdState, time: float) -> None:
-        who, ground, intents = moment.who, self.ground, self._intents(moment, time)
-        velocities, is_yielding = steer(ground, self.conduct, moment, intents, self.yaws[who])
-        places = moment.places + TICK * np.pad(velocities, ((0, 0), (0, 1)))
+    def _step(self, state: CrowdState, time: float) -> None:
+        ids, ground, intents = state.ids, self.ground, self._intents(state, time)
+        velocities, is_yielding = steer(ground, self.settings, state, intents, self.yaws[ids])
+        places = state.places + TICK * np.pad(velocities, ((0, 0), (0, 1)))
         nodes = ground.locate(places)[0]
-        is_on = (nodes >= 0) & (ground.islands[nodes] == ground.islands[moment.nodes])
+        is_on = (nodes >= 0) & (ground.islands[nodes] == ground.islands[state.nodes])
         places[:, 2] = ground.points[nodes, 2]
-        self.places[who[is_on]], self.nodes[who[is_on]] = places[is_on], nodes[is_on]
-        self.velocities[who], self.yielded[who[is_yielding]] = velocities * is_on[:, None], time
-        self.yaws[who] = turned(self.yaws[who], self.velocities[who], intents[: len(who), :2], self.tempo)
+        self.places[ids[is_on]], self.nodes[ids[is_on]] = places[is_on], nodes[is_on]
+        self.velocities[ids], self.yielded[ids[is_yielding]] = velocities * is_on[:, None], time
+        self.yaws[ids] = turned(self.yaws[ids], self.velocities[ids], intents[: len(ids), :2], self.tempo)
 
-        self._take_note(moment, intents, is_yielding, time)
+        self._take_note(state, intents, is_yielding, time)
 
-    def _take_note(self, moment: CrowdState, intents: Floats, is_yielding: Bools, time: float) -> None:
+    def _take_note(self, state: CrowdState, intents: Floats, is_yielding: Bools, time: float) -> None:
         """Of who is held up, swept along or wedged, and of who has arrived."""
-        who, ground = moment.who, self.ground
-        is_walking, stalls = self._is_walking(who, time), self.stalls[who]
-        onward = (self.velocities[who] * intents[: len(who), :2]).sum(axis=1)
-        speeds = length(self.velocities[who])
-        self.wedged[who] = (self.wedged[who] + TICK) * (is_yielding & (speeds < 0.02 * self.tempo))
-        self.insists[who[self.wedged[who] > WEDGED]] = time + INSISTS
-        is_dragged = (onward < DRAGGED * speeds) & (speeds > 0.5 * self.people.speeds[who])
-        self.drags[who] = (self.drags[who] + np.where(is_dragged, TICK, -0.5 * TICK)).clip(0, DROPS_BACK[1])
-        is_held = is_walking & (onward <= HELD_UP * intents[: len(who), SPEED])
-        is_free = onward > 3 * HELD_UP * intents[: len(who), SPEED]
-        self.stalls[who] = np.where(is_held, stalls + TICK, np.minimum(stalls, 3 * IMPATIENT) - is_free * TICK).clip(0)
-        if len(stuck := np.flatnonzero(self.stalls[who] > DIVERTS * (1 + self.people.whims[who]))):
-            self.aiming.router.divert(moment, stuck)
-            self.stalls[who[stuck]] = 3 * IMPATIENT
+        ids, ground = state.ids, self.ground
+        is_walking, stalls = self._is_walking(ids, time), self.stalls[ids]
+        next_nodes = (self.velocities[ids] * intents[: len(ids), :2]).sum(axis=1)
+        speeds = length(self.velocities[ids])
+        self.wedged[ids] = (self.wedged[ids] + TICK) * (is_yielding & (speeds < 0.02 * self.tempo))
+        self.insists[ids[self.wedged[ids] > WEDGED]] = time + INSISTS
+        is_dragged = (next_nodes < DRAGGED * speeds) & (speeds > 0.5 * self.people.speeds[ids])
+        self.drags[ids] = (self.drags[ids] + np.where(is_dragged, TICK, -0.5 * TICK)).clip(0, DROPS_BACK[1])
+        is_held = is_walking & (next_nodes <= HELD_UP * intents[: len(ids), SPEED])
+        is_free = next_nodes > 3 * HELD_UP * intents[: len(ids), SPEED]
+        self.stalls[ids] = np.where(is_held, stalls + TICK, np.minimum(stalls, 3 * IMPATIENT) - is_free * TICK).clip(0)
+        if len(stuck := np.flatnonzero(self.stalls[ids] > DIVERTS * (1 + self.people.random_draws[ids]))):
+            self.aiming.router.divert(state, stuck)
+            self.stalls[ids[stuck]] = 3 * IMPATIENT
 
-        costs = self.aiming.costs(who, self.nodes[who])
-        gets_on = costs < self.nearest[who] - GETTING_ON * ground.size
-        self.nearest[who[gets_on]], self.got_on[who[gets_on]] = costs[gets_on], time
-        is_there = length((self.aiming.points[who] - self.places[who])[:, :2]) < THERE * ground.size
-        stays = (costs == 0) & (self.leaves[who] | (self.stalls[who] > SETTLES))
-        done = who[is_walking & (stays | (is_there & (self.aiming.claims[who] >= 0)))]
+        costs = self.aiming.costs(ids, self.nodes[ids])
+        gets_on = costs < self.nearest[ids] - GETTING_ON * ground.size
+        self.nearest[ids[gets_on]], self.got_on[ids[gets_on]] = costs[gets_on], time
+        is_there = length((self.aiming.points[ids] - self.places[ids])[:, :2]) < THERE * ground.size
+        stays = (costs == 0) & (self.leaves[ids] | (self.stalls[ids] > SETTLES))
+        done = ids[is_walking & (stays | (is_there & (self.aiming.claims[ids] >= 0)))]
         self.arrivals[done], self.is_in[done[self.leaves[done]]] = time, False

@@ -15,7 +15,7 @@ from .flocking import urges
 from .global_planner import CrowdState
 from .ground import CrowdGround
 from .neighbours import HORIZON, LEAST_SPEED, RADIUS, TOP_SPEED, VX, VY
-from .preferred_velocity import PRESSES, RANK, SPEED, PreferredVelocitySettings, behave, make_way
+from .preferred_velocity import IS_PUSHING, PRIORITY, SPEED, PreferredVelocitySettings, behave, make_way
 from .tracks import TICK
 
 NEIGHBOURS, INHERITANCES = 10, 8
@@ -37,37 +37,53 @@ class SteeringSettings:
 
 
 def steer(
-    ground: CrowdGround, conduct: SteeringSettings, moment: CrowdState, intents: Floats, yaws: Floats
+    ground: CrowdGround, settings: SteeringSettings, state: CrowdState, intents: Floats, yaws: Floats
 ) -> tuple[Floats, Bools]:
     """The walkers' next velocities, and which of them are making way. `intents` has a row for each disc."""
-    discs, count, size, tempo = moment.discs, len(moment.who), ground.size, float(np.sqrt(ground.size))
+    discs = state.discs
+    count = len(state.ids)
+    size = ground.size
+    tempo = float(np.sqrt(ground.size))
     near = neighbours.nearest(discs, NEIGHBOURS, REACH * size, STOREY * size)
-    seen = in_view(ground, discs, near, yaws) if conduct.vision else np.ones(near.shape, bool)
-    walls, manners, acts = ground.floor.walls[moment.nodes], conduct.manners._replace(size=size), intents.copy()
+    seen = in_view(ground, discs, near, yaws) if settings.vision else np.ones(near.shape, bool)
+    walls = ground.grid.walls[state.nodes]
+    manners = settings.manners._replace(size=size)
+    acts = intents.copy()
     behave(discs, intents, near, seen, manners, acts[:count])
     make_way(discs, acts, near, walls, manners, INHERITANCES)
-    acts, before = acts[:count], discs[:count, VX : VY + 1]
+    acts = acts[:count]
+    before = discs[:count, VX : VY + 1]
 
     askew = np.interp((acts[:, :2] * ahead_of(yaws)[:, :2]).sum(axis=1), (0.0, 0.85), (0.38, 1.0))  # it turns first
-    wishes = acts[:, :2] * np.minimum(acts[:, SPEED], askew * discs[:count, TOP_SPEED])[:, None]
-    room = (walls[..., :2] * moment.places[:, None, :2]).sum(axis=2) - walls[..., 2]
-    shying = (walls[..., :2] * (BY_A_WALL * size - room).clip(0, 2 * BY_A_WALL * size)[..., None]).sum(axis=1)
-    wishes += SHYING * shying * length(wishes)[:, None]
-    wanted, speeds = length(wishes)[:, None] + 1e-9, length(before)[:, None]
-    eased = before + (wishes - before) * np.where(wanted < speeds, 1.8, 1.0) * TICK / (RELAXATION * tempo)
-    stirs = (wanted > STIRRING * tempo) | (acts[:, PRESSES, None] > 0)
-    eased = np.where(speeds > 0, eased, stirs * wishes * np.minimum(STIRRING * tempo / wanted, 1))
+    preferred = acts[:, :2] * np.minimum(acts[:, SPEED], askew * discs[:count, TOP_SPEED])[:, None]
+    clearance = (walls[..., :2] * state.places[:, None, :2]).sum(axis=2) - walls[..., 2]
+    shying = (walls[..., :2] * (BY_A_WALL * size - clearance).clip(0, 2 * BY_A_WALL * size)[..., None]).sum(axis=1)
+    preferred += SHYING * shying * length(preferred)[:, None]
+    wanted = length(preferred)[:, None] + 1e-9
+    speeds = length(before)[:, None]
+    eased = before + (preferred - before) * np.where(wanted < speeds, 1.8, 1.0) * TICK / (RELAXATION * tempo)
+    stirs = (wanted > STIRRING * tempo) | (acts[:, IS_PUSHING, None] > 0)
+    eased = np.where(speeds > 0, eased, stirs * preferred * np.minimum(STIRRING * tempo / wanted, 1))
 
-    discs[:count, HORIZON] = conduct.horizon * np.interp(speeds[:, 0] / tempo, (0.3, 1.1), (0.25, 1.0))
-    discs[:count, LEAST_SPEED] = np.where(acts[:, PRESSES] > 0, 0.2, 1) * CREEPING * tempo  # a wedge is undone slowly
-    caution = AvoidanceSettings(TICK, WALL_HORIZON, hero_berth=0.2 * size, has_blind_spots=conduct.vision)
-    return new_velocities(discs, eased, near, seen, walls, caution), acts[:, RANK] > intents[:count, RANK]
+    discs[:count, HORIZON] = settings.horizon * np.interp(speeds[:, 0] / tempo, (0.3, 1.1), (0.25, 1.0))
+    discs[:count, LEAST_SPEED] = (
+        np.where(acts[:, IS_PUSHING] > 0, 0.2, 1) * CREEPING * tempo
+    )  # a wedge is undone slowly
+    avoidance_settings = AvoidanceSettings(
+        TICK, WALL_HORIZON, unyielding_margin=0.2 * size, has_blind_spots=settings.vision
+    )
+    return new_velocities(discs, eased, near, seen, walls, avoidance_settings), acts[:, PRIORITY] > intents[
+        :count, PRIORITY
+    ]
 
 
 def in_view(ground: CrowdGround, discs: Floats, near: Ints, yaws: Floats) -> Bools:
     """Which neighbours are in each walker's field of view with nothing between, or else within touching distance."""
-    seen, (rows, columns) = np.ones(near.shape, bool), np.nonzero(near[: len(yaws)] >= 0)
-    own, other, eyes = discs[rows], discs[near[rows, columns]], EYES * ground.size * Z
+    seen = np.ones(near.shape, bool)
+    rows, columns = np.nonzero(near[: len(yaws)] >= 0)
+    own = discs[rows]
+    other = discs[near[rows, columns]]
+    eyes = EYES * ground.size * Z
     offsets = other[:, :3] - own[:, :3]
     is_ahead = np.abs(wrapped(yaw_of(offsets) - yaws[rows])) < FIELD_OF_VIEW / 2
     is_hidden = queries.first_crossing(ground.terrain.scenery.tree, own[:, :3] + eyes, other[:, :3] + eyes).found
@@ -77,27 +93,29 @@ def in_view(ground: CrowdGround, discs: Floats, near: Ints, yaws: Floats) -> Boo
 
 
 def in_company(
-    ground: CrowdGround, moment: CrowdState, mates: Ints, ways: Floats, speeds: Floats
+    ground: CrowdGround, state: CrowdState, companions: Ints, directions: Floats, speeds: Floats
 ) -> tuple[Floats, Floats]:
     """Ways and speeds with which companions close up, and the one in front waits, so that they walk abreast."""
-    _, alike, inward = urges(moment.places, moment.discs[: len(ways), VX : VY + 1], mates, 1.0)
+    _, alike, inward = urges(state.places, state.discs[: len(directions), VX : VY + 1], companions, 1.0)
     # One who has lost sight of the others goes on alone, lest it be drawn into a wall.
-    is_with = ground.is_straight(moment.places, moment.places + inward).reshape(-1, 1)
-    along = (inward[:, :2] * ways).sum(axis=1, keepdims=True)
-    aside, count = inward[:, :2] - along * ways, (mates >= 0).sum(axis=1)
+    is_with = ground.is_straight(state.places, state.places + inward).reshape(-1, 1)
+    along = (inward[:, :2] * directions).sum(axis=1, keepdims=True)
+    aside = inward[:, :2] - along * directions
+    count = (companions >= 0).sum(axis=1)
     lack = length(aside) - COMPANY * ground.size * (1 + count)
     is_behind = (along[:, 0] > 0.3 * ground.size) & (count < 3)
     inward_by = np.where(is_behind & (lack < 0), 0.7 * lack, lack.clip(min=0))  # one behind steps out, to come abreast
     aside = unit(aside) * inward_by[:, None]
     lead = np.interp(along / ground.size, (-3.0, -1.2, 0.0, 0.6), (0.6, 0.92, 1.0, HURRY))
-    wishes = ways * np.where(is_with, lead, 1.0)
-    wishes += ((COHESION * aside + ALIGNMENT * alike) * is_with / ground.size).clip(-0.25, 0.25)
-    return wishes / (length(wishes)[:, None] + 1e-9), speeds * length(wishes)
+    preferred = directions * np.where(is_with, lead, 1.0)
+    preferred += ((COHESION * aside + ALIGNMENT * alike) * is_with / ground.size).clip(-0.25, 0.25)
+    return preferred / (length(preferred)[:, None] + 1e-9), speeds * length(preferred)
 
 
-def turned(yaws: Floats, velocities: Floats, ways: Floats, tempo: float) -> Floats:
+def turned(yaws: Floats, velocities: Floats, directions: Floats, tempo: float) -> Floats:
     """At speed one faces where it goes. Slowly, it side-steps or backs, and faces its way, if it has one."""
-    speeds, ways = length(velocities) / tempo, np.where(ways.any(axis=1, keepdims=True), ways, ahead_of(yaws)[:, :2])
-    looks = velocities / tempo + ways * np.interp(speeds, (0.45, 0.9), (0.75, 0.1))[:, None]
+    speeds = length(velocities) / tempo
+    directions = np.where(directions.any(axis=1, keepdims=True), directions, ahead_of(yaws)[:, :2])
+    looks = velocities / tempo + directions * np.interp(speeds, (0.45, 0.9), (0.75, 0.1))[:, None]
     turns = 0.6 * wrapped(yaw_of(looks) - yaws) * np.minimum(length(looks) / 0.6, 1) * (speeds > 0)
     return yaws + turns.clip(-TURNING * TICK, TURNING * TICK)

@@ -73,12 +73,12 @@ def overlaps(
 ) -> dict[tuple[int, int], list[tuple[int, float]]]:
     """Each moment and depth at which two discs overlap, by pairs of which one is among the first `count`."""
     found: dict[tuple[int, int], list[tuple[int, float]]] = {}
-    for moment, row in enumerate(places):
+    for state, row in enumerate(places):
         there = np.flatnonzero(np.isfinite(row[:, 0]))
         pairs = there[cKDTree(row[there, :2]).query_pairs(2 * radii.max(initial=0), output_type="ndarray")]
         offsets = row[pairs[:, 0]] - row[pairs[:, 1]]
         depths = radii[pairs].sum(axis=1) - length(offsets[:, :2])
         counts = (depths > 0) & (np.abs(offsets[:, 2]) < storey) & (pairs[:, 0] < count)
         for (a, b), depth in zip(pairs[counts].tolist(), depths[counts].tolist(), strict=True):
-            found.setdefault((a, b), []).append((moment, depth))
+            found.setdefault((a, b), []).append((state, depth))
     return found

@@ -13,8 +13,8 @@ from scipy.spatial import cKDTree
 from ..arrays import Floats, Ints
 from ..geometry.rotations import length
 from ..progress import Progress
-from .global_planner import PARKED, CostField, CrowdState, FlowRoutes, RoutedAgents, parked_on
-from .ground import CrowdGround, with_tolls
+from .global_planner import PARKED_COST, CostField, CrowdState, FlowRoutes, RoutedAgents, parked_nodes
+from .ground import CrowdGround, scaled_costs
 from .neighbours import RADIUS
 
 # Metres in an adult.
@@ -24,40 +24,49 @@ CRAMPED = 3.0  # what a metre costs more with no clearance
 
 class VoronoiPlanner:
     def __init__(
-        self, ground: CrowdGround, streams: Sequence[FlowRoutes], party: RoutedAgents, progress: Progress
+        self, ground: CrowdGround, flow_routes: Sequence[FlowRoutes], routed: RoutedAgents, progress: Progress
     ) -> None:
-        self.ground, self.streams, self.party = ground, streams, party
-        self.fields, self.exits = list[CostField](), np.zeros(len(party.nodes), int)
+        self.ground, self.flow_routes, self.routed = ground, flow_routes, routed
+        self.fields = list[CostField]()
+        self.exits = np.zeros(len(routed.nodes), int)
 
-    def observe(self, moment: CrowdState) -> None:
-        ground, discs, size = self.ground, moment.discs, self.ground.size
+    def observe(self, state: CrowdState) -> None:
+        ground, discs, size = self.ground, state.discs, self.ground.size
         away, sites = cKDTree(discs[:, :3]).query(ground.points, 2, distance_upper_bound=(ROOMY + 0.3) * size)
-        tolls = 1 + CRAMPED * (1 - (away - np.append(discs[:, RADIUS], 0)[sites]) / (ROOMY * size)).clip(0, 1) ** 2
-        tolls[parked_on(ground, discs)] = PARKED
-        self.fields = [CostField.to(with_tolls(stream.matrix, tolls[:, 0]), stream.goals) for stream in self.streams]
+        cost_factors = (
+            1 + CRAMPED * (1 - (away - np.append(discs[:, RADIUS], 0)[sites]) / (ROOMY * size)).clip(0, 1) ** 2
+        )
+        cost_factors[parked_nodes(ground, discs)] = PARKED_COST
+        self.fields = [
+            CostField.to(scaled_costs(routes.matrix, cost_factors[:, 0]), routes.goals) for routes in self.flow_routes
+        ]
 
         # Each leaves its cell by the node that is best in all: straight there by the second order, and on by the first.
-        nodes = np.flatnonzero(sites[:, 0] < len(moment.who))
+        nodes = np.flatnonzero(sites[:, 0] < len(state.ids))
         owners = sites[nodes, 0]
-        onward = np.array([field.costs[nodes] for field in self.fields])
-        totals = onward[self.party.streams[moment.who[owners]], np.arange(len(nodes))]
-        totals += length(ground.points[nodes] - moment.places[owners]) * tolls[nodes, 1] * ground.graph.tolls[nodes]
+        next_nodes = np.array([field.costs[nodes] for field in self.fields])
+        totals = next_nodes[self.routed.flows[state.ids[owners]], np.arange(len(nodes))]
+        totals += (
+            length(ground.points[nodes] - state.places[owners]) * cost_factors[nodes, 1] * ground.graph.tolls[nodes]
+        )
         order = np.argsort(totals, kind="stable")
-        order = order[ground.is_straight(moment.places[owners[order]], ground.points[nodes[order]])]
+        order = order[ground.is_straight(state.places[owners[order]], ground.points[nodes[order]])]
         rows, firsts = np.unique(owners[order], return_index=True)
-        self.exits[moment.who] = moment.nodes
-        self.exits[moment.who[rows]] = nodes[order[firsts]]
+        self.exits[state.ids] = state.nodes
+        self.exits[state.ids[rows]] = nodes[order[firsts]]
 
-    def aims(self, moment: CrowdState, rows: Ints) -> Floats:
-        who, found, most = moment.who[rows], np.empty((len(rows), 3)), HORIZON * self.ground.size
+    def local_goals(self, state: CrowdState, rows: Ints) -> Floats:
+        ids = state.ids[rows]
+        found = np.empty((len(rows), 3))
+        most = HORIZON * self.ground.size
         for number, field in enumerate(self.fields):
-            own = self.party.streams[who] == number
-            places, exits = moment.places[rows[own]], self.exits[who[own]]
-            nodes = np.where(self.ground.is_straight(places, self.ground.points[exits]), exits, moment.nodes[rows[own]])
-            found[own] = self.ground.aims(
-                field.onward, places, nodes, self.streams[number].lanes(self.party.lanes[who[own]]), most
+            own = self.routed.flows[ids] == number
+            places, exits = state.places[rows[own]], self.exits[ids[own]]
+            nodes = np.where(self.ground.is_straight(places, self.ground.points[exits]), exits, state.nodes[rows[own]])
+            found[own] = self.ground.local_goals(
+                field.next_nodes, places, nodes, self.flow_routes[number].lanes(self.routed.lanes[ids[own]]), most
             )
         return found
 
-    def divert(self, moment: CrowdState, rows: Ints) -> None:
+    def divert(self, state: CrowdState, rows: Ints) -> None:
         """Its ways already go round whoever is in them."""

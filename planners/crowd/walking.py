@@ -72,28 +72,28 @@ class AgentMotion:
     faults: list[Collision]  # that are left
 
 
-def start_of(part: AgentTask, stage: CrowdContext, rng: np.random.Generator, progress: Progress) -> WalkStart:
+def start_of(task: AgentTask, context: CrowdContext, rng: np.random.Generator, progress: Progress) -> WalkStart:
     """Return a person as it stands where its track begins."""
-    extra = stage.extras[part.kind]
-    (place,), (yaw,) = stage.tracks.course(part.index, np.array(part.keys[:1]) * extra.planning_scene.interval)
+    character = context.extras[task.kind]
+    (place,), (yaw,) = context.tracks.course(task.index, np.array(task.keys[:1]) * character.planning_scene.interval)
     spot, seed = frame(turned(yaw), place), int(rng.integers(1 << 30))
-    return extra.start(stage.scenery, part.scale, spot, style_of(rng), seed, progress)
+    return character.start(context.scenery, task.scale, spot, style_of(rng), seed, progress)
 
 
-def perform(part: AgentTask, stage: CrowdContext, progress: Progress) -> AgentMotion:
+def perform(task: AgentTask, context: CrowdContext, progress: Progress) -> AgentMotion:
     """Plan a person's walk along its track, as if the others were only discs."""
-    extra, tree, rng = stage.extras[part.kind], stage.scenery.tree, np.random.default_rng(part.seed)
-    places, yaws = stage.tracks.course(part.index, times := np.array(part.keys) * extra.planning_scene.interval)
-    start = start_of(part, stage, rng, progress)
-    company = tree, start.walker.build.volume, stage.tracks, part.index, times
+    character, tree, rng = context.extras[task.kind], context.scenery.tree, np.random.default_rng(task.seed)
+    places, yaws = context.tracks.course(task.index, times := np.array(task.keys) * character.planning_scene.interval)
+    start = start_of(task, context, rng, progress)
+    company = tree, start.walker.build.volume, context.tracks, task.index, times
     leash = PelvisBound(places, slack_of(*company))
-    done = walk_along(start, leash, yaws, shoulder_turns(*company), part.shown, rng, progress)
-    if clips := stage.clips[part.kind]:  # but in a squeeze it keeps the arms that it has tucked in
+    done = walk_along(start, leash, yaws, shoulder_turns(*company), task.shown, rng, progress)
+    if clips := context.clips[task.kind]:  # but in a squeeze it keeps the arms that it has tucked in
         roomy = minimum_filter1d(leash.slack / (SLACK[1] * start.space.size), round(1 / done.motion.interval)) ** 2
-        weights = gaussian_filter1d(roomy, 0.2 / done.motion.interval, mode="nearest")[: part.shown.stop]
+        weights = gaussian_filter1d(roomy, 0.2 / done.motion.interval, mode="nearest")[: task.shown.stop]
         for share in CLIP_SHARES:
-            motion = clips.above_the_legs(done.motion, done.prints, part.scale, share * weights)
-            if all(0 < hit.joint < UPPER_BODY for hit in collisions(start, motion, part.shown.start, progress)):
+            motion = clips.above_the_legs(done.motion, done.prints, task.scale, share * weights)
+            if all(0 < hit.joint < UPPER_BODY for hit in collisions(start, motion, task.shown.start, progress)):
                 done = replace(done, motion=motion)
                 break
     if len(hits := [hit for hit in done.faults if not isinstance(hit, JointStrain)]) >= MOST_FAULTS:
@@ -110,21 +110,21 @@ def planted_feet(done: AgentMotion) -> Bools:
     return found
 
 
-def check_of(done: AgentMotion, part: AgentTask, yielder: YieldingBody) -> Task:
+def check_of(done: AgentMotion, task: AgentTask, yielding_body: YieldingBody) -> Task:
     """Return the task of verifying again the runs of keys on which a person has given way."""
-    runs = index_runs(np.flatnonzero(yielder.is_changed))
+    runs = index_runs(np.flatnonzero(yielding_body.is_changed))
     return partial(
         _collisions_on,
-        part,
-        {part.shown.start + int(run[0]): replace(done.motion, frames=yielder.frames[run]) for run in runs},
+        task,
+        {task.shown.start + int(run[0]): replace(done.motion, frames=yielding_body.frames[run]) for run in runs},
     )
 
 
 def _collisions_on(
-    part: AgentTask, runs: dict[int, Motion], stage: CrowdContext, progress: Progress
+    task: AgentTask, runs: dict[int, Motion], context: CrowdContext, progress: Progress
 ) -> list[Collision]:
     """Return all the collisions of some stretches of a person's motion, which are given by their first keys."""
-    start = start_of(part, stage, np.random.default_rng(part.seed), progress)
+    start = start_of(task, context, np.random.default_rng(task.seed), progress)
     return [
         replace(hit, time=hit.time + first * motion.interval)
         for first, motion in runs.items()
@@ -132,19 +132,19 @@ def _collisions_on(
     ]
 
 
-def given_way(done: AgentMotion, part: AgentTask, yielder: YieldingBody, hits: list[Collision]) -> AgentMotion:
+def given_way(done: AgentMotion, task: AgentTask, yielding_body: YieldingBody, hits: list[Collision]) -> AgentMotion:
     """Return a performance whose shown keys are those of a yielder. `hits` are what `check_of` has found on them."""
-    first, interval = part.shown.start, done.motion.interval
-    frames = np.concatenate([done.motion.frames[:first], yielder.frames])
-    is_changed = np.pad(yielder.is_changed, (first, 0))
+    first, interval = task.shown.start, done.motion.interval
+    frames = np.concatenate([done.motion.frames[:first], yielding_body.frames])
+    is_changed = np.pad(yielding_body.is_changed, (first, 0))
     faults = [
         hit for hit in done.faults if isinstance(hit, JointStrain) or not is_changed[round(hit.time / interval)]
     ] + hits
-    shifts = np.stack([foot_shifts(yielder.offsets, yielder.slopes, side) for side in range(2)], axis=1)
-    ankles, walked = (own[..., 3][:, FEET] for own in (yielder.frames, yielder.walked))
-    is_strained = length(ankles - walked - shifts) > MISS * yielder.space.size
+    shifts = np.stack([foot_shifts(yielding_body.offsets, yielding_body.slopes, side) for side in range(2)], axis=1)
+    ankles, walked = (own[..., 3][:, FEET] for own in (yielding_body.frames, yielding_body.walked))
+    is_strained = length(ankles - walked - shifts) > MISS * yielding_body.space.size
     for joints in (np.subtract(FEET, 1), FEET):
-        is_strained |= jolts(yielder.frames[..., 3][:, joints], interval) > JOLT
+        is_strained |= jolts(yielding_body.frames[..., 3][:, joints], interval) > JOLT
     for key, side in np.argwhere(is_strained & is_changed[first:, None]).tolist():
         faults.append(
             JointStrain((first + key) * interval, FEET[side], "leg", None, 0.0, ankles[key, side], "cannot give way")
@@ -202,14 +202,14 @@ def walk_along(
     return done
 
 
-def grazes_of(occupant: CrowdBody, scenery: Scenery, interval: float) -> list[Collision]:
+def grazes_of(crowd_body: CrowdBody, scenery: Scenery, interval: float) -> list[Collision]:
     """Return where a body that plays cycles is in the scenery above its legs. Times are from its own first key."""
-    assert occupant.space
-    contacts = grazes(occupant.space, occupant.frames, REPORTED)
+    assert crowd_body.space
+    contacts = grazes(crowd_body.space, crowd_body.frames, REPORTED)
     order = np.lexsort((contacts.gap, contacts.pose))
     keys, deepest = np.unique(contacts.pose[order], return_index=True)
     return [
-        collision_at(occupant.space, scenery, contacts, index, occupant.frames[key], key * interval)
+        collision_at(crowd_body.space, scenery, contacts, index, crowd_body.frames[key], key * interval)
         for key, index in zip(keys.tolist(), order[deepest].tolist(), strict=True)
     ]
 

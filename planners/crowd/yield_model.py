@@ -111,7 +111,7 @@ class YieldModel:
             found[:, whole_leg(foot)] = put_foot(found[:, whole_leg(foot)], wanted)
         return found
 
-    def rates(self, frames: Floats, keys: Ints, joints: Ints, points: Floats, ways: Floats) -> Floats:
+    def rates(self, frames: Floats, keys: Ints, joints: Ints, points: Floats, directions: Floats) -> Floats:
         """Return (n, channels): how fast points that ride some joints go along (n, 3) ways as each offset grows.
 
         A point of a leg goes with the hips and with the foot, by how near it is to each.
@@ -120,16 +120,16 @@ class YieldModel:
         # A turn about an axis through a pivot has the rate axis . (point x way) + (pivot x axis) . way.
         axes = np.stack([self._axes(frames, index, joint) for index, joint, _ in self._turns], axis=1)
         lines = np.concatenate([axes, cross(frames[..., 3][:, pivots], axes)], axis=2)
-        turning = np.einsum("ntk,nk->nt", lines[keys], np.hstack([cross(points, ways), ways]))
+        turning = np.einsum("ntk,nk->nt", lines[keys], np.hstack([cross(points, directions), directions]))
         turning *= shares * np.array([self._below[pivot] for pivot in pivots.tolist()]).T[joints]
         rates, (used, firsts) = np.zeros((len(keys), len(CHANNELS))), np.unique(channels, return_index=True)
-        rates[:, HIPS], rates[:, used] = ways, np.add.reduceat(turning, firsts, axis=1)
+        rates[:, HIPS], rates[:, used] = directions, np.add.reduceat(turning, firsts, axis=1)
         for thigh, foot, shift in zip(THIGHS, FEET, FOOT_SHIFTS, strict=True):
             own = np.flatnonzero(np.isin(np.arange(frames.shape[1]), whole_leg(foot))[joints])
             from_hip, from_ankle = (length(points[own] - frames[keys[own], end, :, 3]) for end in (thigh, foot))
             with_foot = np.where(joints[own] >= foot, 1, from_hip / (from_hip + from_ankle))[:, None]
             rates[own] *= 1 - with_foot
-            rates[own, shift] = with_foot * ways[own, :2]
+            rates[own, shift] = with_foot * directions[own, :2]
         return rates
 
     @cached_property

@@ -43,7 +43,7 @@ class Separations:
 
     keys: Ints
     nodes: Ints
-    ways: Floats  # (n, 3)
+    directions: Floats  # (n, 3)
     amounts: Floats
 
 
@@ -98,7 +98,7 @@ class YieldingBody:
     interval: float
 
     @cached_property
-    def bending(self) -> YieldModel:
+    def model(self) -> YieldModel:
         return YieldModel(self.space.body.skeleton)
 
     @cached_property
@@ -121,7 +121,7 @@ class YieldingBody:
             self._survey(new)
         every = [self._of_contacts(keys, pushes), *(self._of_leg(keys, side) for side in range(2))]
         self.offsets[keys] += self._least_change(keys, _joined(every))
-        self.frames[keys] = self.bending.bent(self.walked[keys], self.offsets[keys], self.slopes[keys])
+        self.frames[keys] = self.model.bent(self.walked[keys], self.offsets[keys], self.slopes[keys])
 
     def intrusion(self, keys: Ints) -> Floats:
         """Return how many metres of room it lacks from the scenery or from itself, on each of some keys."""
@@ -178,7 +178,7 @@ class YieldingBody:
         every, (spheres, links, _) = _joined([firm, *pushes, other]), self.space.body.spheres
         joints, count = links[every.nodes, 0], len(every.keys) - len(other.keys)
         points = rotations.place(self.frames[every.keys, joints], spheres[every.nodes, :3])
-        rates = self.bending.rates(self.frames[keys], every.keys - keys[0], joints, points, every.ways)
+        rates = self.model.rates(self.frames[keys], every.keys - keys[0], joints, points, every.directions)
         rates[np.flatnonzero(contacts.is_self[kept])] -= rates[count:]  # both parts of the body move
         gives = size * np.where(np.arange(count) < len(firm.keys), FIRM, SOFT)
         return Inequalities(every.keys[:count], rates[:count], every.amounts[:count], gives)
@@ -187,16 +187,16 @@ class YieldingBody:
         """Return the springs that keep a leg from stretching further than it did, so that its foot stays down."""
         ends = keys[:, None], [THIGHS[side], FEET[side]]
         (hips, ankles), walked = self.frames[..., 3][ends].swapaxes(0, 1), self.walked[..., 3][ends]
-        ways = unit(ankles - hips)
-        rates = self.bending.rates(self.frames[keys], keys - keys[0], np.zeros_like(keys), hips, ways)
-        rates[:, FOOT_SHIFTS[side]] = -ways[:, :2] - ways[:, 2:] * self.slopes[keys, side]
+        directions = unit(ankles - hips)
+        rates = self.model.rates(self.frames[keys], keys - keys[0], np.zeros_like(keys), hips, directions)
+        rates[:, FOOT_SHIFTS[side]] = -directions[:, :2] - directions[:, 2:] * self.slopes[keys, side]
         wanted = walked[:, 1] + foot_shifts(self.offsets[keys], self.slopes[keys], side)
         amounts = length(wanted - hips) - length(walked[:, 1] - walked[:, 0])
         return Inequalities(keys, rates, amounts, np.full(len(keys), FIRM * self.space.size))
 
-    def _least_change(self, keys: Ints, springs: Inequalities) -> Floats:
+    def _least_change(self, keys: Ints, inequalities: Inequalities) -> Floats:
         """Solve for the change in each channel's usual amounts, and return it as offsets."""
-        usual = self.bending.units * [channel.usual for channel in CHANNELS]
+        usual = self.model.units * [channel.usual for channel in CHANNELS]
         spans = np.array([channel.seconds for channel in CHANNELS]) ** 2 * self.space.size / self.interval**2
         weights = [np.tile(own, (len(keys) - n, 1)) for n, own in enumerate((np.ones(len(spans)), 2 * spans, spans**2))]
         for side, shift in enumerate(FOOT_SHIFTS):
@@ -205,9 +205,9 @@ class YieldingBody:
             weights[1][stays[1:] & stays[:-1], shift] = RIGID
         weights[0][:2] += RIGID * (keys[0] > 0)  # it joins the keys on each side, if there are any
         weights[0][-2:] += RIGID * (keys[-1] < len(self.walked) - 1)
-        springs = replace(springs, keys=springs.keys - keys[0], rates=springs.rates * usual)
-        bounds = np.array(self.bending.bounds(self.walked[keys])) / usual
-        return usual * least_change(self.offsets[keys] / usual, weights, bounds, SHARPEST / spans, springs)
+        inequalities = replace(inequalities, keys=inequalities.keys - keys[0], rates=inequalities.rates * usual)
+        bounds = np.array(self.model.bounds(self.walked[keys])) / usual
+        return usual * least_change(self.offsets[keys] / usual, weights, bounds, SHARPEST / spans, inequalities)
 
 
 def _joined(tables: list[Table]) -> Table:

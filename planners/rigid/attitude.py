@@ -11,7 +11,7 @@ from ..geometry.yaws import turned, wrapped, yaw_of
 from ..motion.timing import minimum_jerk
 from ..repeatable import arctan
 from .move_query import MoveQuery
-from .sweep import FLARE, SweepTolerances
+from .sweep import MARGIN_SLOPE, SweepTolerances
 
 # Seconds.
 TURNING, SHORTEST = 3.0, 4.0  # that a drone takes to turn to its way, and of a flight for which it does
@@ -19,17 +19,19 @@ LOOKING, LEAD = 0.65, 0.25  # over which its heading is blurred, and by which th
 TILTING, STEERING = 0.15, 0.12
 
 
-def flown(move: MoveQuery, frames: Floats, interval: float, banking: float, fit: SweepTolerances) -> Floats:
+def flown(query: MoveQuery, frames: Floats, interval: float, banking: float, tolerances: SweepTolerances) -> Floats:
     """(keys, 3, 4) frames of a drone, turned the way that it flies and tilted by a share of what physics asks."""
     times, turns = np.arange(len(frames)) * interval, frames[..., :3]
     velocity = np.gradient(frames[..., 3], axis=0) / interval
-    if move.face_ahead and move.ahead.any() and times[-1] > SHORTEST:
-        turns = turned(_heading(times, velocity, turns @ move.forward, move.rotation is not None)) @ turns
+    if query.face_ahead and query.ahead.any() and times[-1] > SHORTEST:
+        turns = turned(_heading(times, velocity, turns @ query.forward, query.rotation is not None)) @ turns
     if banking:
         push = gaussian_filter1d(np.gradient(velocity, axis=0) / interval, TILTING / interval, axis=0)
         push *= banking * fading(times, 2 * TILTING)[:, None] * (1, 1, 0)
-        rooms = (fit.rests[:, 3] + FLARE * length(frames[:, None, :, 3] - fit.rests[:, :3])).min(axis=1)
-        most = 0.6 * GRAVITY * rooms / fit.reach + 1e-9  # it stays level as it takes off and lands
+        rooms = (
+            tolerances.rest_points[:, 3] + MARGIN_SLOPE * length(frames[:, None, :, 3] - tolerances.rest_points[:, :3])
+        ).min(axis=1)
+        most = 0.6 * GRAVITY * rooms / tolerances.reach + 1e-9  # it stays level as it takes off and lands
         push *= (most * np.tanh(length(push) / most) / (length(push) + 1e-12))[:, None]
         turns = rotations.arc(np.broadcast_to(Z, push.shape), push + GRAVITY * Z) @ turns
     return rotations.frame(turns, frames[..., 3])
@@ -56,13 +58,13 @@ def _heading(times: Floats, velocity: Floats, ahead: Floats, must_return: bool) 
     )
 
 
-def wheel_turns(move: MoveQuery, curvatures: Floats, rolled: Floats, interval: float) -> Floats:
+def wheel_turns(query: MoveQuery, curvatures: Floats, rolled: Floats, interval: float) -> Floats:
     """(keys, wheels, 2): the angles by which each wheel has steered, after Ackermann, and has rolled."""
-    radii = move.tyres[:, 0]
-    offsets = (move.wheels - move.pivot) @ move.frame[:, :3].T
-    along, left = offsets @ move.ahead, offsets @ rotations.cross(Z, move.ahead)
-    onward, aside = 1 - np.outer(curvatures, left), np.outer(curvatures, along * move.is_steered)
-    ways = np.diff(rolled)[:, None] * np.copysign(np.hypot(onward, aside), onward)[1:]
+    radii = query.tyres[:, 0]
+    offsets = (query.wheels - query.pivot) @ query.frame[:, :3].T
+    along, left = offsets @ query.ahead, offsets @ rotations.cross(Z, query.ahead)
+    onward, aside = 1 - np.outer(curvatures, left), np.outer(curvatures, along * query.is_steered)
+    paths = np.diff(rolled)[:, None] * np.copysign(np.hypot(onward, aside), onward)[1:]
     steered = gaussian_filter1d(arctan(aside / (onward + 1e-12)), STEERING / interval, axis=0, mode="nearest")
     steered *= fading(np.arange(len(rolled)) * interval, 4 * STEERING)[:, None]
-    return np.stack([steered, np.vstack([0 * radii, ways.cumsum(axis=0) / radii])], axis=-1)
+    return np.stack([steered, np.vstack([0 * radii, paths.cumsum(axis=0) / radii])], axis=-1)

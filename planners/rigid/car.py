@@ -41,12 +41,12 @@ class Car:
     mirror = np.array([1.0, 1.0, 1.0, -1.0, 1.0])
 
     @classmethod
-    def of(cls, stage: RigidProblem, space: RigidSpace) -> "Car":
-        move, ends = stage.move, np.vstack([stage.start, stage.goals])
-        heading = math.atan2(move.ahead[1], move.ahead[0])
+    def of(cls, problem: RigidProblem, space: RigidSpace) -> "Car":
+        query, ends = problem.move, np.vstack([problem.start, problem.goals])
+        heading = math.atan2(query.ahead[1], query.ahead[0])
         ends[:, 5] += heading
-        fit = space.fit._replace(base=np.ascontiguousarray(turned(-heading) @ space.fit.base))
-        return cls(replace(space, fit=fit), ends, move.speed, move.acceleration, stage.radius)
+        tolerances = space.fit._replace(base=np.ascontiguousarray(turned(-heading) @ space.fit.base))
+        return cls(replace(space, fit=tolerances), ends, query.speed, query.acceleration, problem.radius)
 
     @cached_property
     def states(self) -> Floats:
@@ -100,8 +100,8 @@ class Car:
         t = times * np.append((NODES + 1) / 2, 1)
         turns = t * (speed * curvature + t * ((speed * rate + push * curvature) / 2 + t * push * rate / 3))
         headings = state[2] + turns[..., -1:].cumsum(axis=-2)
-        ways = ((speed + push * t) * exp(1j * (headings - turns[..., -1:] + turns)))[..., :-1] @ WEIGHTS
-        places = (state[0] + 1j * state[1] + (ways * times[..., 0] / 2).cumsum(axis=-1))[..., None]
+        paths = ((speed + push * t) * exp(1j * (headings - turns[..., -1:] + turns)))[..., :-1] @ WEIGHTS
+        places = (state[0] + 1j * state[1] + (paths * times[..., 0] / 2).cumsum(axis=-1))[..., None]
         return np.concatenate([places.real, places.imag, headings, after], axis=-1)
 
     def allows(self, states: Floats, controls: Floats) -> Floats:
@@ -120,7 +120,7 @@ class Car:
     def finely(self, state: Floats, controls: Floats) -> Floats:
         """In rows so short that their ends stand for them."""
         fastest = max(abs(state[3]), np.abs(state[3] + (controls[:, 0] * controls[:, 1]).cumsum()).max(initial=0))
-        return divided(controls, reeds_shepp.CHORD * self.radius / max(fastest, 1e-9))
+        return divided(controls, reeds_shepp.ARC_STEP * self.radius / max(fastest, 1e-9))
 
     def poses(self, states: Floats) -> Floats:
         line = np.zeros((len(states), 6))
@@ -149,7 +149,7 @@ class ArcSteering:
         self._join, self._trace, self._drive = _kernels()
         self._turning_room = TURNING_ROOM * car.radius
 
-    def ways(self, state: Floats, target: Floats, widening: float = 1.0, sense: float = 1.0) -> list[int]:
+    def paths(self, state: Floats, target: Floats, widening: float = 1.0, sense: float = 1.0) -> list[int]:
         """The numbers of the `words` that lead to a target, the cheapest first."""
         self._join(state, target, SPARE * widening * self.car.radius, sense, self.words, self.costs)
         return [int(word) for word in self.costs.argsort()[:JOINS]]
@@ -164,15 +164,15 @@ class ArcSteering:
         return before + reached % 1 * (after - before), False
 
     def toward(self, state: Floats, target: Floats, step: float, is_backward: bool) -> Edge | None:
-        reach, best, longest = self.car.space.fit.reach, 0, 0.0
-        for word in self.ways(state, target, 1.0, -1.0 if is_backward else 1.0)[: JOINS if step == np.inf else 1]:
-            way, is_free = self.free_way(state, self.words[word], step)
+        bounding_radius, best, longest = self.car.space.fit.reach, 0, 0.0
+        for word in self.paths(state, target, 1.0, -1.0 if is_backward else 1.0)[: JOINS if step == np.inf else 1]:
+            path, is_free = self.free_way(state, self.words[word], step)
             if is_free:
                 return self._edge(state, word, step, target if step == np.inf else None)
-            best, longest = (word, way) if way > longest else (best, longest)
-        longest -= max(BACKING_OFF * min(longest, reach), self._turning_room)
+            best, longest = (word, path) if path > longest else (best, longest)
+        longest -= max(BACKING_OFF * min(longest, bounding_radius), self._turning_room)
         self._turning_room *= FADING
-        return self._edge(state, best, longest, None) if longest > LEAST * reach else None
+        return self._edge(state, best, longest, None) if longest > LEAST * bounding_radius else None
 
     def escapes(self, state: Floats) -> Iterator[Iterator[Edge]]:
         """To and fro at full lock, always turning the same way, as out of a parking space or in a narrow street."""
@@ -199,15 +199,17 @@ class ArcSteering:
                 return
 
     def _shunts(self, state: Floats, side: int, sense: int) -> Iterator[Edge]:
-        radius, reach = SPARE * self.car.radius, self.car.space.fit.reach
+        radius, bounding_radius = SPARE * self.car.radius, self.car.space.fit.reach
         for number in range(SHUNTS):
             self.words[0] = 0
             self.words[0, 0] = sense * SWING * radius, side * sense / radius
-            way, is_free = self.free_way(state, self.words[0])
-            if (way := way if is_free else way - LEAST * reach) < LEAST * reach or (is_free and not number):
+            path, is_free = self.free_way(state, self.words[0])
+            if (path := path if is_free else path - LEAST * bounding_radius) < LEAST * bounding_radius or (
+                is_free and not number
+            ):
                 return
             self._turning_room = 0.0
-            yield (edge := self._edge(state, 0, way, None))
+            yield (edge := self._edge(state, 0, path, None))
             if is_free:
                 return
             state, sense = edge.end, -sense

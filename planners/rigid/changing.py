@@ -20,20 +20,20 @@ MOST_SHAPES = 24  # that an envelope is made of
 
 
 def first_hit(
-    move: MoveQuery, frames: Floats, shapes: Mapping[int, Solid], world: World, progress: Progress
+    query: MoveQuery, frames: Floats, shapes: Mapping[int, Solid], world: World, progress: Progress
 ) -> MoverHit | None:
     """Return the first key on which a shape of an object is inside something, further than resting on it explains.
 
     `frames` are any (keys, 3, 4) frames that go with the object, and `shapes` are in the object's frame, by key.
     """
-    poses = rotations.chain(rotations.chain(frames, rotations.inverse(frames[0])), move.frame)
+    poses = rotations.chain(rotations.chain(frames, rotations.inverse(frames[0])), query.frame)
     for key, solid in shapes.items():
         progress.tick()
-        here = replace(move, solid=solid, frame=poses[key], goal=poses[key, :, 3], rotation=None, motion=FREE)
+        here = replace(query, solid=solid, frame=poses[key], goal=poses[key, :, 3], rotation=None, motion=FREE)
         radius = float(rotations.length(solid.corners).max())
         scenery = world.around(poses[key, :, 3], radius).at(key * world.interval)
         try:
-            RigidProblem.of(replace(here, wheels=move.wheels[:0], tyres=move.tyres[:0]), scenery)
+            RigidProblem.of(replace(here, wheels=query.wheels[:0], tyres=query.tyres[:0]), scenery)
         except PlanError as refusal:
             named = (obstacle.name for obstacle in scenery.obstacles if f"'{obstacle.name}'" in str(refusal))
             return MoverHit(key, next(named, scenery.obstacles[0].name), poses[key, :, 3])

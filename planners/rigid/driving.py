@@ -22,10 +22,10 @@ def pieces_of(car: Car, controls: Floats) -> Floats:
     """The way that some controls take from the start."""
     start, rows = car.states[0], car.finely(car.states[0], controls)
     states = np.vstack([start, car.roll(start, rows)])
-    ways = rows[:, 0] * (states[1:, 3] + states[:-1, 3]) / 2
-    moves = np.abs(ways) > 1e-9 * car.radius
-    curvatures = (np.diff(states[:, 2])[moves] / ways[moves]).clip(-1 / car.radius, 1 / car.radius)
-    return _merged(np.column_stack([ways[moves], curvatures]), car.radius)
+    paths = rows[:, 0] * (states[1:, 3] + states[:-1, 3]) / 2
+    moves = np.abs(paths) > 1e-9 * car.radius
+    curvatures = (np.diff(states[:, 2])[moves] / paths[moves]).clip(-1 / car.radius, 1 / car.radius)
+    return _merged(np.column_stack([paths[moves], curvatures]), car.radius)
 
 
 def reversals(pieces: Floats) -> int:
@@ -34,10 +34,11 @@ def reversals(pieces: Floats) -> int:
 
 def cost_of(pieces: Floats, radius: float) -> float:
     """In metres."""
-    ways, cusps = pieces[:, 0], reversals(pieces)
+    paths, cusps = pieces[:, 0], reversals(pieces)
     steering = STEERING * radius * np.abs(np.diff(pieces[:, 1], prepend=0, append=0)).sum()
     return float(
-        np.where(ways < 0, -reeds_shepp.REVERSING * ways, ways).sum() + radius * (reeds_shepp.CUSP * cusps + steering)
+        np.where(paths < 0, -reeds_shepp.REVERSE_COST * paths, paths).sum()
+        + radius * (reeds_shepp.CUSP_COST * cusps + steering)
     )
 
 
@@ -48,17 +49,17 @@ def shortened(car: Car, pieces: Floats, attempts: int, rng: np.random.Generator,
     for attempt in range(attempts if len(pieces) else 0):
         if attempt % 16 == 0:
             progress.tick()
-        marks = np.append(0, np.abs(pieces[:, 0]).cumsum())
-        cuts = np.sort(rng.uniform(-0.15, 1.15, 3).clip(0, 1)) * marks[-1]
-        bounds = np.union1d(marks, cuts)
-        own = pieces[np.searchsorted(marks, bounds[:-1], side="right") - 1]
+        arc_lengths = np.append(0, np.abs(pieces[:, 0]).cumsum())
+        cuts = np.sort(rng.uniform(-0.15, 1.15, 3).clip(0, 1)) * arc_lengths[-1]
+        bounds = np.union1d(arc_lengths, cuts)
+        own = pieces[np.searchsorted(arc_lengths, bounds[:-1], side="right") - 1]
         own[:, 0] = np.copysign(np.diff(bounds), own[:, 0])
         first, middle, last = np.searchsorted(bounds, cuts)
         stops = reeds_shepp.poses_along(start, own)[[first, middle, last] if attempt % 2 else [first, last]]
         stops[1:-1] += rng.normal(size=3) * rng.random() ** 2 * (0.5 * radius, 0.5 * radius, 0.5)
         widening, words = float(rng.choice([1, 1, 1, 2, 4])), []
         for a, b in pairwise(stops):
-            words.append(form.words[form.ways(a, b, widening)[int(rng.random() < 0.25)]].copy())
+            words.append(form.words[form.paths(a, b, widening)[int(rng.random() < 0.25)]].copy())
         trial = _merged(np.vstack([own[:first], *words, own[last:]]), radius)
         is_cheaper = (lower := cost_of(trial, radius)) < cost - 1e-3 * radius
         if is_cheaper and all(form.free_way(a, word)[1] for a, word in zip(stops, words, strict=False)):
@@ -78,7 +79,7 @@ def rounded(car: Car, pieces: Floats, goal: Floats, progress: Progress) -> Float
         own = _settled(start, own, given, wanted, ties, radius)
         poses = reeds_shepp.poses_along(start, own)
         is_exact = np.abs((poses[-1] - wanted[-1]) / (radius, radius, 1)).max() < EXACT
-        fine = np.ceil(np.abs(own[:, 0]).max() / (reeds_shepp.CHORD * radius)).astype(int)
+        fine = np.ceil(np.abs(own[:, 0]).max() / (reeds_shepp.ARC_STEP * radius)).astype(int)
         blocked = space.blocked(car.poses(reeds_shepp.poses_along(start, np.repeat(own / (fine, 1), fine, axis=0))))
         if is_exact and not blocked:
             return own
@@ -99,12 +100,12 @@ def _settled(start: Floats, pieces: Floats, given: Floats, wanted: Floats, ties:
     weights[-1] = 3000
     usual, x = (given / units).T.ravel(), (pieces / units).T.ravel()
     for _ in range(STEPS):
-        ways, curvatures = x[:count], x[count:]
-        poses = reeds_shepp.poses_along(start, np.column_stack([ways, curvatures]) * units)
+        paths, curvatures = x[:count], x[count:]
+        poses = reeds_shepp.poses_along(start, np.column_stack([paths, curvatures]) * units)
         places = (poses[:, 0] + 1j * poses[:, 1]) / radius
         swings = 1j * (places[1:, None] - (places[1:] + places[:-1]) / 2)
-        moves = np.hstack([exp(0.5j * (poses[1:, 2] + poses[:-1, 2])) + curvatures * swings, ways * swings])
-        turns = np.broadcast_to(np.append(curvatures, ways), moves.shape)
+        moves = np.hstack([exp(0.5j * (poses[1:, 2] + poses[:-1, 2])) + curvatures * swings, paths * swings])
+        turns = np.broadcast_to(np.append(curvatures, paths), moves.shape)
         slopes = np.stack([moves.real, moves.imag, turns], axis=1) * np.tile(np.tri(count), 2)[:, None]
         slopes = (slopes * weights[..., None]).reshape(-1, 2 * count)
         misses = ((poses[1:] - wanted) / (radius, radius, 1) * weights).ravel()
@@ -128,16 +129,18 @@ def legs_of(car: Car, pieces: Floats, goal: Floats, is_smooth: bool) -> list[Flo
     """From stop to stop: rows of a pose, the curvature, and the metres rolled. A way that is not smooth has more."""
     fine = reeds_shepp.split(pieces, np.minimum(0.02 * car.radius, np.abs(pieces[:, 0]) / (1 if is_smooth else 8)))
     poses, rolled = reeds_shepp.poses_along(car.states[0], fine), np.append(0, fine[:, 0].cumsum())
-    miss, marks = goal[:3] - poses[-1], np.append(0, np.abs(fine[:, 0]).cumsum())
-    poses += np.outer(marks / marks[-1], miss - (0, 0, reeds_shepp.TAU * np.rint(miss[2] / reeds_shepp.TAU)))
+    miss, arc_lengths = goal[:3] - poses[-1], np.append(0, np.abs(fine[:, 0]).cumsum())
+    poses += np.outer(
+        arc_lengths / arc_lengths[-1], miss - (0, 0, reeds_shepp.TAU * np.rint(miss[2] / reeds_shepp.TAU))
+    )
     stops = (fine[1:, 0] * fine[:-1, 0] < 0) | (np.abs(np.diff(fine[:, 1])) * car.radius > 0.3) & (not is_smooth)
-    line, legs = car.poses(poses), []
+    line, segments = car.poses(poses), []
     line[:, 5] -= car.ends[0, 5]
     for first, last in pairwise([0, *(np.flatnonzero(stops) + 1), len(fine)]):
         own = fine[first:last, 1]
         curvatures = (np.append(own[0], own) + np.append(own, own[-1])) / 2
-        legs.append(np.column_stack([line[first : last + 1], curvatures, rolled[first : last + 1]]))
-    return legs
+        segments.append(np.column_stack([line[first : last + 1], curvatures, rolled[first : last + 1]]))
+    return segments
 
 
 def _merged(pieces: Floats, radius: float) -> Floats:

@@ -121,17 +121,17 @@ class BangBangSteering:
         return Edge(np.vstack([controls, braking]), drone.roll(end, braking)[-1], False)
 
 
-def as_drum(stage: RigidProblem) -> RigidProblem | None:
+def as_drum(problem: RigidProblem) -> RigidProblem | None:
     """With the shape that it fills as it turns about Z, and no turn to make. None if that has no room at an end."""
-    space, ends = stage.space, np.array([stage.start, stage.goals[0]])
+    space, ends = problem.space, np.array([problem.start, problem.goals[0]])
     points = np.vstack([space.body.triangles.reshape(-1, 3) @ frame[:, :3].T for frame in space.frames(ends)])
     radius = length(points[:, :2]).max() / math.cos(math.pi / SIDES)
     ring = radius * exp(2j * np.pi * np.arange(SIDES) / SIDES)
     heights = points[:, 2].min(), points[:, 2].max() + 1e-3 * radius
     corners = np.array([(spot.real, spot.imag, height) for height in heights for spot in ring])
-    fit = space.fit._replace(base=np.eye(3)[None], reach=float(length(corners).max()))
-    drum = replace(space, body=build_tree(corners[ConvexHull(corners).simplices]), fit=fit)
+    tolerances = space.fit._replace(base=np.eye(3)[None], reach=float(length(corners).max()))
+    drum = replace(space, body=build_tree(corners[ConvexHull(corners).simplices]), fit=tolerances)
     ends[:, 3:] = 0
     if not all(map(drum.loosened(0).is_valid, ends)):
         return None
-    return replace(stage, space=drum, goals=ends[1:]).resting(space.fit.margin)
+    return replace(problem, space=drum, goals=ends[1:]).resting(space.fit.margin)

@@ -39,11 +39,13 @@ def _smoothed(space: RigidSpace, waypoints: Floats, span: float, room: float, pr
     corners = np.append(0, edge_lengths(space, waypoints).cumsum())
     if not corners[-1]:  # a drone that only turns
         return None
-    marks = _marks(corners, int(np.clip(corners[-1] / (0.15 * space.fit.reach), *KNOTS)))
-    line = np.column_stack([np.interp(marks, corners, column) for column in waypoints.T])
+    arc_lengths = _marks(corners, int(np.clip(corners[-1] / (0.15 * space.fit.reach), *KNOTS)))
+    line = np.column_stack([np.interp(arc_lengths, corners, column) for column in waypoints.T])
     trials = [(GIVES[0], _pushed(space.loosened(GIVES[0]), line, room))] if room else []
     for give, tied in [*trials, *((give, line) for give in GIVES)]:
-        if (knots := _held_back(space.loosened(give), ElasticBand.along(tied, marks, span), progress)) is not None:
+        if (
+            knots := _held_back(space.loosened(give), ElasticBand.along(tied, arc_lengths, span), progress)
+        ) is not None:
             return knots
     return None
 
@@ -65,12 +67,12 @@ class ElasticBand:
     yielding: Floats  # (knots, knots): how far each goes for a unit force on each
 
     @classmethod
-    def along(cls, line: Floats, marks: Floats, span: float) -> "ElasticBand":
+    def along(cls, line: Floats, arc_lengths: Floats, span: float) -> "ElasticBand":
         """For knots at some distances along it. A bend spreads over about the `span`."""
-        steps = np.diff(marks)[:, None] * len(marks) / marks[-1]
+        steps = np.diff(arc_lengths)[:, None] * len(arc_lengths) / arc_lengths[-1]
         widths = (steps[1:] + steps[:-1]) / 2
         bends = np.diff(np.diff(np.eye(len(line)), axis=0) / steps, axis=0) / np.sqrt(widths)
-        ties = max((marks[-1] / len(marks) / span) ** 4, 1e-8) * np.diagflat(widths)
+        ties = max((arc_lengths[-1] / len(arc_lengths) / span) ** 4, 1e-8) * np.diagflat(widths)
         yielding = np.pad(np.linalg.inv((bends.T @ bends)[1:-1, 1:-1] + ties), 1)
         return cls(line, line - yielding @ (bends.T @ (bends @ line)), yielding)
 
@@ -100,8 +102,8 @@ def _held_back(space: RigidSpace, band: ElasticBand, progress: Progress) -> Floa
 def _pushed(space: RigidSpace, line: Floats, room: float) -> Floats:
     """Drawn toward the middle of doors and away from floors, wherever that leaves it free."""
     places, onward = line[:, :3].copy(), rotations.unit(np.gradient(line[:, :3], axis=0))
-    marks = rotations.distances_along(places)
-    from_ends = np.minimum(marks, marks[-1] - marks)
+    arc_lengths = rotations.distances_along(places)
+    from_ends = np.minimum(arc_lengths, arc_lengths[-1] - arc_lengths)
     for _ in range(PUSHES):
         near = queries.nearest(space.scenery, places, room)
         away = rotations.reject(rotations.unit(places - near.point), onward) * near.found[:, None]

@@ -29,7 +29,7 @@ WAYS = np.eye(2, dtype=np.int64)
 @dataclass(frozen=True, eq=False)
 class HeightField:
     heights: Floats  # (along X, along Y). A cell that it cannot get to has that of the nearest that it can
-    brinks: Bools  # the cells on both sides of a drop, or of a rise that no obstacle stands for
+    drop_offs: Bools  # the cells on both sides of a drop, or of a rise that no obstacle stands for
     corner: Floats  # (2,): the middle of the first cell
     cell: float
     is_ground: Bools  # for each triangle of the scenery. The rest are obstacles
@@ -47,34 +47,36 @@ class HeightField:
         return np.asarray(ndimage.map_coordinates(self.heights, cells, order=1, mode="nearest"))
 
 
-def survey(move: MoveQuery, tree: TriangleTree, box: Floats, progress: Progress) -> HeightField | None:
+def survey(query: MoveQuery, tree: TriangleTree, box: Floats, progress: Progress) -> HeightField | None:
     """Within a (2, 2) box seen from above. None if no ground leads from the start to the goal."""
-    corners = rotations.place(move.frame, move.solid.corners)
-    sides = np.ptp(move.solid.corners, axis=0)
-    upright = np.abs(move.frame[2, :3]).argmax()
+    corners = rotations.place(query.frame, query.solid.corners)
+    sides = np.ptp(query.solid.corners, axis=0)
+    upright = np.abs(query.frame[2, :3]).argmax()
     tall, width = float(sides[upright]), max(np.delete(sides, upright).min(), 0.2 * sides.max())
     cell = max(width / CELLS_ACROSS, float(np.ptp(box, axis=0).prod() / MOST_CELLS) ** 0.5)
-    grid = _GroundNodes(tree, box, cell, max(tall, 2 * move.climb), move.climb)
+    grid = _GroundNodes(tree, box, cell, max(tall, 2 * query.climb), query.climb)
     progress.tick()
     middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
-    start = grid.below(middle, 1.5 * np.ptp(corners[:, 2]) + move.climb)
+    start = grid.below(middle, 1.5 * np.ptp(corners[:, 2]) + query.climb)
     if start is None:
         return None
-    links, lift = grid.links(progress), max(move.frame[2, 3] - corners[:, 2].min(), 0)
+    links, lift = grid.links(progress), max(query.frame[2, 3] - corners[:, 2].min(), 0)
     away = dijkstra(links, directed=False, indices=start)
     # The goal may be sunk a little, lie on the ground, or be as high as the origin or the top would be.
-    goal = grid.below(move.goal + (0.25 * tall + move.climb) * Z, 0.25 * tall + 1.1 * max(lift, tall) + 2 * move.climb)
+    goal = grid.below(
+        query.goal + (0.25 * tall + query.climb) * Z, 0.25 * tall + 1.1 * max(lift, tall) + 2 * query.climb
+    )
     if goal is None or away[goal] == np.inf:  # something may stand on the goal, which the sweep will name
-        offsets = move.goal - grid.points
+        offsets = query.goal - grid.points
         apart = np.where(np.isfinite(away), length(offsets[:, :2]), np.inf)
-        leeway = move.climb + tan(grid.steepest(apart < sides.max())) * apart.clip(max=sides.max())
+        leeway = query.climb + tan(grid.steepest(apart < sides.max())) * apart.clip(max=sides.max())
         apart[np.abs(offsets[:, 2] - lift / 2) > lift / 2 + leeway] = np.inf
         if apart[goal := int(apart.argmin())] > sides.max():
             return None
     detours = away + dijkstra(links, directed=False, indices=goal)
     progress.tick()
     order = np.argsort(detours, kind="stable")[: np.isfinite(detours).sum()]
-    return grid.terrain(order[np.unique(grid.columns[order], return_index=True)[1]], progress)
+    return grid.height_field(order[np.unique(grid.columns[order], return_index=True)[1]], progress)
 
 
 class _GroundNodes:
@@ -108,11 +110,11 @@ class _GroundNodes:
 
     def links(self, progress: Progress) -> coo_matrix:
         pairs = []
-        for way in WAYS:
+        for path in WAYS:
             waiting = np.arange(len(self.points))
             for span in range(1, CRACK + 1):
                 progress.tick()
-                across = self._toward(waiting, span * way)
+                across = self._toward(waiting, span * path)
                 a, b = waiting[across >= 0], across[across >= 0]
                 is_open = ~queries.first_crossing(self.tree, self._over(a), self._over(b)).found
                 pairs.append(np.array([a[is_open], b[is_open]]))
@@ -140,7 +142,7 @@ class _GroundNodes:
         ours, theirs = ((self.slopes[nodes] * offsets[:, :2]).sum(axis=1) - offsets[:, 2] for nodes in (a, b))
         return (np.minimum(ours, theirs) <= self.climb) & (np.maximum(ours, theirs) >= -self.climb)
 
-    def terrain(self, chosen: Ints, progress: Progress) -> HeightField:
+    def height_field(self, chosen: Ints, progress: Progress) -> HeightField:
         """From some nodes, of which no two share a column."""
         owners = np.full(self.shape, -1)
         owners.flat[self.columns[chosen]] = chosen
@@ -149,8 +151,8 @@ class _GroundNodes:
         is_ground = self._buried(ndimage.maximum_filter(heights, 3) + self.climb, progress)
         is_ground[self.triangles[chosen]] = True
         is_level = bool(self.tree.triangles[is_ground, 2::3].max() <= heights.min() + SILL)
-        brinks = self._brinks(owners, is_ground)
-        return HeightField(heights, brinks, self.corner, self.cell, is_ground, self.steepest(chosen), is_level)
+        drop_offs = self._brinks(owners, is_ground)
+        return HeightField(heights, drop_offs, self.corner, self.cell, is_ground, self.steepest(chosen), is_level)
 
     def _buried(self, ceilings: Floats, progress: Progress) -> Bools:
         """The triangles whose edges are nowhere above the height that a cell has, such as the sides of a ramp."""
@@ -173,19 +175,19 @@ class _GroundNodes:
 
     def _brinks(self, owners: Ints, is_ground: Bools) -> Bools:
         """Where the ground ends at an obstacle or under one, the exact sweep has the say, so that no door is lost."""
-        inner, brinks = (slice(CRACK, -CRACK),) * 2, np.ones(self.shape, bool)
-        brinks[inner] = False
-        for way in (*WAYS, *-WAYS):
+        inner, drop_offs = (slice(CRACK, -CRACK),) * 2, np.ones(self.shape, bool)
+        drop_offs[inner] = False
+        for path in (*WAYS, *-WAYS):
             nodes = owners[inner][owners[inner] >= 0]
             for span in range(1, CRACK + 1):
-                others = owners[tuple((self.cells[nodes] + span * way).T)]
+                others = owners[tuple((self.cells[nodes] + span * path).T)]
                 nodes = nodes[(others < 0) | ~self._goes_on(nodes, others)]
             here = self._over(nodes)
-            there = here + self.cell * np.column_stack([np.tile(way, (len(nodes), 1)), self.slopes[nodes] @ way])
+            there = here + self.cell * np.column_stack([np.tile(path, (len(nodes), 1)), self.slopes[nodes] @ path])
             ahead, overhead = (
                 queries.first_crossing(self.tree, *ray) for ray in ((here, there), (there, there + self.tall * Z))
             )
             struck = np.where(ahead.found, ahead.triangle, overhead.triangle)
             cells = self.cells[nodes[(struck < 0) | is_ground[struck]]]
-            brinks[tuple(np.vstack([cells, cells + way]).T)] = True
-        return brinks
+            drop_offs[tuple(np.vstack([cells, cells + path]).T)] = True
+        return drop_offs

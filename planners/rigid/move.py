@@ -43,27 +43,27 @@ class RigidMotion:
     messages: tuple[str, ...]
 
 
-def plan_move(move: MoveQuery, world: World, progress: Progress) -> RigidMotion:
+def plan_move(query: MoveQuery, world: World, progress: Progress) -> RigidMotion:
     """Verified keys, one for each of the world's intervals."""
     progress.enter("Finding a way", 0.2)
-    rng = np.random.default_rng(move.seed)
-    timing, met = _first_way(
-        (_Timing.of(stage, world, progress) for stage in stages(move, world.static, progress)), rng
+    rng = np.random.default_rng(query.seed)
+    timing, hit = _first_way(
+        (_Timing.of(problem, world, progress) for problem in stages(query, world.static, progress)), rng
     )
-    stage, first = timing.stage, met
+    problem, first = timing.problem, hit
     for seconds in DETOURS:
-        if isinstance(met, RigidMotion):
-            return met
+        if isinstance(hit, RigidMotion):
+            return hit
         with unless_refused():
-            world = _barred(stage, world, met, seconds)
-            terrain = terrain_of(move, world.static, progress) if stage.space.is_draped else None
-            met = timing.best(RigidProblem.of(move, world.static, terrain), rng, BRIEF, 2)
-    if isinstance(met, RigidMotion) or isinstance(met := timing.best(stage, rng, LONG), RigidMotion):
-        return met
+            world = _barred(problem, world, hit, seconds)
+            height_field = terrain_of(query, world.static, progress) if problem.space.is_draped else None
+            hit = timing.best(RigidProblem.of(query, world.static, height_field), rng, BRIEF, 2)
+    if isinstance(hit, RigidMotion) or isinstance(hit := timing.best(problem, rng, LONG), RigidMotion):
+        return hit
     assert isinstance(first, MoverHit)
     raise PlanError(
         "no_route",
-        f"'{first.name}' meets '{move.name}' {first.key * world.interval:.1f} s after the start, and neither waiting "
+        f"'{first.name}' meets '{query.name}' {first.key * world.interval:.1f} s after the start, and neither waiting "
         f"nor going round avoids it. Start at another frame, {EXCLUDE}.",
         first.where,
     )
@@ -74,130 +74,137 @@ def _first_way(timings: Iterator["_Timing"], rng: np.random.Generator) -> tuple[
     # Each stage is made once, when the first attempt comes to it.
     for number, own in enumerate(tee(timings, len(ATTEMPTS))):
         for timing in own:
-            if (result := timing.attempt(number, timing.stage, rng, BRIEF)) is not None:
+            if (result := timing.attempt(number, timing.problem, rng, BRIEF)) is not None:
                 return timing, result
-    raise no_route(timing.stage, rng, timing.traffic.progress)
+    raise no_route(timing.problem, rng, timing.dynamic_obstacles.progress)
 
 
-def _barred(stage: RigidProblem, world: World, met: MoverHit, seconds: float) -> World:
+def _barred(problem: RigidProblem, world: World, hit: MoverHit, seconds: float) -> World:
     """With a mover standing wherever it is about the time of a meeting, unless that is on the start or the goal."""
-    mover = next(mover for mover in world.movers if mover.name == met.name)
-    keys = np.unique(np.clip(met.key + np.linspace(-1, 1, 25) * seconds / world.interval, 0, mover.last_change).round())
+    mover = next(mover for mover in world.movers if mover.name == hit.name)
+    keys = np.unique(np.clip(hit.key + np.linspace(-1, 1, 25) * seconds / world.interval, 0, mover.last_change).round())
     barred: list[Obstacle] = []
     for state in filter(None, (mover.states[int(key)] for key in keys)):
         if not barred or np.abs(state.bounds - barred[-1].bounds).max() > 0.2 * np.ptp(state.bounds, axis=0).min():
-            space = replace(stage.space, scenery=Scenery([state]).tree)
-            if space.is_valid(stage.start) and any(map(space.is_valid, stage.goals)):
+            space = replace(problem.space, scenery=Scenery([state]).tree)
+            if space.is_valid(problem.start) and any(map(space.is_valid, problem.goals)):
                 barred.append(state)
     return world.frozen(barred)
 
 
 @dataclass(frozen=True, eq=False)
 class _Timing:
-    stage: RigidProblem  # without the movers that are taken as standing
-    traffic: DynamicObstacles
+    problem: RigidProblem  # without the movers that are taken as standing
+    dynamic_obstacles: DynamicObstacles
 
     @classmethod
-    def of(cls, stage: RigidProblem, world: World, progress: Progress) -> "_Timing":
-        if (np.abs(stage.space.embed(stage.goals - stage.start)).max(axis=1) < 0.1 * stage.space.fit.finest).any():
-            raise PlanError("bad_input", f"'{stage.move.name}' is at its goal already. Move the goal.", stage.move.goal)
-        stage.refuse_if_enclosed()
-        return cls(stage, DynamicObstacles(world, stage.space, progress))
+    def of(cls, problem: RigidProblem, world: World, progress: Progress) -> "_Timing":
+        if (
+            np.abs(problem.space.embed(problem.goals - problem.start)).max(axis=1) < 0.1 * problem.space.fit.min_step
+        ).any():
+            raise PlanError(
+                "bad_input", f"'{problem.move.name}' is at its goal already. Move the goal.", problem.move.goal
+            )
+        problem.refuse_if_enclosed()
+        return cls(problem, DynamicObstacles(world, problem.space, progress))
 
     def best(
-        self, stage: RigidProblem, rng: np.random.Generator, patience: float, tries: int = 4
+        self, problem: RigidProblem, rng: np.random.Generator, patience: float, tries: int = 4
     ) -> RigidMotion | MoverHit:
         """With the widest margin for which there is a way."""
         for number in range(tries):
-            if (result := self.attempt(number, stage, rng, patience)) is not None:
+            if (result := self.attempt(number, problem, rng, patience)) is not None:
                 return result
-        raise no_route(self.stage, rng, self.traffic.progress)
+        raise no_route(self.problem, rng, self.dynamic_obstacles.progress)
 
     def attempt(
-        self, number: int, stage: RigidProblem, rng: np.random.Generator, patience: float
+        self, number: int, problem: RigidProblem, rng: np.random.Generator, patience: float
     ) -> RigidMotion | MoverHit | None:
         """One of `ATTEMPTS`. The `stage` that is searched may have more obstacles than the one that is checked."""
-        progress, ways = self.traffic.progress, []
+        progress, paths = self.dynamic_obstacles.progress, []
         progress.enter("Finding a way" if number == 0 else "Finding a tighter way", 0.2 + 0.15 * number)
         with unless_refused():
-            ways = RigidPathPlanner(stage, *ATTEMPTS[number], rng, progress).ways()
+            paths = RigidPathPlanner(problem, *ATTEMPTS[number], rng, progress).paths()
         progress.enter("Timing and checking", 0.3)
-        return next(filter(None, (self._keyed(way, patience) for way in self._set_down(ways))), None)
+        return next(filter(None, (self._keyed(path, patience) for path in self._set_down(paths))), None)
 
-    def _set_down(self, ways: list[list[Floats]]) -> Iterator[list[Floats]]:
-        if not self.stage.space.is_draped:
-            yield from ways
+    def _set_down(self, paths: list[list[Floats]]) -> Iterator[list[Floats]]:
+        if not self.problem.space.is_draped:
+            yield from paths
             return
-        for way, (blur, lift) in product(ways, RIDES):
-            if found := settled(self.stage, way, blur, lift, self.traffic.progress):
+        for path, (blur, lift) in product(paths, RIDES):
+            if found := settled(self.problem, path, blur, lift, self.dynamic_obstacles.progress):
                 yield found
 
-    def _keyed(self, way: list[Floats], patience: float) -> RigidMotion | MoverHit | None:
+    def _keyed(self, path: list[Floats], patience: float) -> RigidMotion | MoverHit | None:
         """None if it hits something that stands still."""
-        move, interval, messages = self.stage.move, self.traffic.world.interval, list[str]()
-        legs = [PathSegment(move, self.stage.space, rows, interval) for rows in way]
-        rows = self._on_time(legs) if move.steps else self._in_turn(legs, patience)
+        query, interval, messages = self.problem.move, self.dynamic_obstacles.world.interval, list[str]()
+        segments = [PathSegment(query, self.problem.space, rows, interval) for rows in path]
+        rows = self._on_time(segments) if query.steps else self._in_turn(segments, patience)
         if isinstance(rows, MoverHit):
             return rows
-        plain, met = self.stage.space.frames(rows), None
-        trials = [(move, bank) for bank in (BANKS if move.bank else BANKS[-1:])] + [
-            (replace(move, face_ahead=False), 0.0)
+        plain, hit = self.problem.space.frames(rows), None
+        trials = [(query, bank) for bank in (BANKS if query.bank else BANKS[-1:])] + [
+            (replace(query, face_ahead=False), 0.0)
         ]
-        for style, bank in trials if move.motion == DRONE else trials[-1:]:
+        for style, bank in trials if query.motion == DRONE else trials[-1:]:
             frames = (
-                attitude.flown(style, plain, interval, bank, self.stage.space.fit) if move.motion == DRONE else plain
+                attitude.flown(style, plain, interval, bank, self.problem.space.fit) if query.motion == DRONE else plain
             )
-            if self._is_clear(frames) and (met := self.traffic.meeting(frames)) is None:
-                messages += [LESS_BANK.format(move.name)] * (move.motion == DRONE and move.bank and bank < 1)
-                tilt = move.frame[:, :3] @ self.stage.space.fit.base[0].T
-                return RigidMotion(frames, rows, tilt, droops(self.stage, frames, interval), tuple(messages))
-        return met
+            if self._is_clear(frames) and (hit := self.dynamic_obstacles.first_hit(frames)) is None:
+                messages += [LESS_BANK.format(query.name)] * (query.motion == DRONE and query.bank and bank < 1)
+                tilt = query.frame[:, :3] @ self.problem.space.fit.base[0].T
+                return RigidMotion(frames, rows, tilt, droops(self.problem, frames, interval), tuple(messages))
+        return hit
 
-    def _pause(self, before: Floats, leg: PathSegment) -> int:
+    def _pause(self, before: Floats, segment: PathSegment) -> int:
         """Keys for which a car stands to turn its wheels. Some of that is done as it stops and starts."""
-        if self.stage.move.motion != CAR:
+        if self.problem.move.motion != CAR:
             return 0
-        swing = abs(leg.rows[0, 6] - before[6]) * self.stage.move.radius / 2
-        return round(0.4 * swing * LOCK_TO_LOCK / leg.interval)
+        swing = abs(segment.rows[0, 6] - before[6]) * self.problem.move.radius / 2
+        return round(0.4 * swing * LOCK_TO_LOCK / segment.interval)
 
-    def _in_turn(self, legs: list[PathSegment], patience: float) -> Floats | MoverHit:
-        rows = legs[0].rows[:1]
-        for leg in legs:
-            rows = np.pad(rows, ((0, self._pause(rows[-1], leg)), (0, 0)), "edge")
-            marks = self.traffic.passage(leg, len(rows) - 1, patience)
-            if isinstance(marks, MoverHit):
-                return marks
-            rows = np.vstack([rows, leg.at(marks[1:])])
+    def _in_turn(self, segments: list[PathSegment], patience: float) -> Floats | MoverHit:
+        rows = segments[0].rows[:1]
+        for segment in segments:
+            rows = np.pad(rows, ((0, self._pause(rows[-1], segment)), (0, 0)), "edge")
+            arc_lengths = self.dynamic_obstacles.schedule(segment, len(rows) - 1, patience)
+            if isinstance(arc_lengths, MoverHit):
+                return arc_lengths
+            rows = np.vstack([rows, segment.at(arc_lengths[1:])])
         return rows
 
-    def _on_time(self, legs: list[PathSegment]) -> Floats:
-        move = self.stage.move
-        assert move.steps
-        pauses = [0, *(self._pause(before.rows[-1], leg) for before, leg in pairwise(legs))]
-        least = np.array([len(leg.paced(0, leg.marks[-1])) - 1 for leg in legs])
-        if move.steps < least.sum() + sum(pauses):
-            text = f"Within its limits '{move.name}' takes at least {least.sum() + sum(pauses)} frames, and there are "
-            raise PlanError("out_of_reach", f"{text}{move.steps}. Arrive later, or raise its speed and acceleration.")
-        keys = np.diff(np.rint(least.cumsum(dtype=float) * (move.steps - sum(pauses)) / least.sum()), prepend=0)
-        rows = legs[0].rows[:1]
-        for leg, pause, slowing in zip(legs, pauses, keys / least, strict=True):
+    def _on_time(self, segments: list[PathSegment]) -> Floats:
+        query = self.problem.move
+        assert query.steps
+        pauses = [0, *(self._pause(before.rows[-1], segment) for before, segment in pairwise(segments))]
+        least = np.array([len(segment.timed(0, segment.arc_lengths[-1])) - 1 for segment in segments])
+        if query.steps < least.sum() + sum(pauses):
+            text = f"Within its limits '{query.name}' takes at least {least.sum() + sum(pauses)} frames, and there are "
+            raise PlanError("out_of_reach", f"{text}{query.steps}. Arrive later, or raise its speed and acceleration.")
+        keys = np.diff(np.rint(least.cumsum(dtype=float) * (query.steps - sum(pauses)) / least.sum()), prepend=0)
+        rows = segments[0].rows[:1]
+        for segment, pause, slowing in zip(segments, pauses, keys / least, strict=True):
             rows = np.vstack(
-                [np.pad(rows, ((0, pause), (0, 0)), "edge"), leg.at(leg.paced(0, leg.marks[-1], slowing)[1:])]
+                [
+                    np.pad(rows, ((0, pause), (0, 0)), "edge"),
+                    segment.at(segment.timed(0, segment.arc_lengths[-1], slowing)[1:]),
+                ]
             )
         return rows
 
     def _is_clear(self, frames: Floats) -> bool:
         """From each key to the next. A shape that was shrunk for being sunk in at an end must make up for that."""
-        space, region = self.stage.space.loosened(0.2), self.stage.scenery.region
+        space, region = self.problem.space.loosened(0.2), self.problem.scenery.region
         if (
             region is not None
             and (np.abs(frames[..., 3] - region.mean(axis=0)) + space.fit.reach > np.ptp(region, axis=0) / 2).any()
         ):
             return False  # nothing is known of the scenery out there
-        eased = rotations.frame(frames[..., :3], frames[..., 3] + space.fit.finest * rotations.Z)  # for a flat shape
+        eased = rotations.frame(frames[..., :3], frames[..., 3] + space.fit.min_step * rotations.Z)  # for a flat shape
         if space.is_draped and not _follows(space.against_ground(STRIDE * space.fit.reach), eased):
             return False
-        return _follows(space.keeping(self.stage.space.fit.margin - space.fit.finest).undraped(), frames)
+        return _follows(space.keeping(self.problem.space.fit.margin - space.fit.min_step).undraped(), frames)
 
 
 def _follows(space: RigidSpace, frames: Floats) -> bool:

@@ -12,9 +12,9 @@ from .problem import RigidProblem
 from .traffic import DynamicObstacles, MoverHit
 
 
-def meeting_at_rest(move: MoveQuery, keys: int, world: World, progress: Progress) -> MoverHit | None:
+def meeting_at_rest(query: MoveQuery, keys: int, world: World, progress: Progress) -> MoverHit | None:
     """Return the first thing that runs into an object while it stands where it is for some keys."""
-    stage = RigidProblem.of(replace(move, motion=FREE, goal=move.frame[:, 3], rotation=None), Scenery([]))
-    return DynamicObstacles(world, stage.space, progress).meeting(
-        stage.space.frames(np.tile(stage.start, (keys + 1, 1)))
+    problem = RigidProblem.of(replace(query, motion=FREE, goal=query.frame[:, 3], rotation=None), Scenery([]))
+    return DynamicObstacles(world, problem.space, progress).first_hit(
+        problem.space.frames(np.tile(problem.start, (keys + 1, 1)))
     )

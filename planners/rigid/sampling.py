@@ -62,9 +62,9 @@ def scouted(
     space: RigidSpace, ends: Floats, radius: float, samples: int, rng: np.random.Generator, progress: Progress
 ) -> Floats:
     """(SPOTS, 3) places on the way of a ball from the first pose to the second, drawn toward the middle of gaps."""
-    rests = space.fit.rests * (1, 1, 1, 0)
-    rests[:, 3] = 0.5 * queries.nearest(space.scenery, rests[:, :3], 2 * radius).distance
-    fit, flat = space.fit._replace(rests=rests, margin=radius, reach=1e-6), ends * (1, 1, 1, 0, 0, 0)
+    rest_points = space.fit.rest_points * (1, 1, 1, 0)
+    rest_points[:, 3] = 0.5 * queries.nearest(space.scenery, rest_points[:, :3], 2 * radius).distance
+    tolerances, flat = space.fit._replace(rest_points=rest_points, margin=radius, reach=1e-6), ends * (1, 1, 1, 0, 0, 0)
 
     gaps = _gaps(space, ends, radius, rng)
 
@@ -77,11 +77,13 @@ def scouted(
             poses[:, :3] = np.where(kinds < 0.65, near, poses[:, :3])
         return poses
 
-    ball = replace(space.undraped(), body=SPECK, fit=fit._replace(feet=fit.feet[:0]), sampler=sampler)
+    ball = replace(space.undraped(), body=SPECK, fit=tolerances._replace(feet=tolerances.feet[:0]), sampler=sampler)
     settings = SearchSettings(max(0.25 * float(length(flat[1] - flat[0])), 4 * radius), samples)
-    way = rrt_connect(ball, flat[0], flat[1], seed=rng, settings=settings, progress=progress).waypoints[:, :3]
-    marks = rotations.distances_along(way)
-    spots = np.column_stack([np.interp(np.linspace(0, marks[-1], SPOTS), marks, column) for column in way.T])
+    path = rrt_connect(ball, flat[0], flat[1], seed=rng, settings=settings, progress=progress).waypoints[:, :3]
+    arc_lengths = rotations.distances_along(path)
+    spots = np.column_stack(
+        [np.interp(np.linspace(0, arc_lengths[-1], SPOTS), arc_lengths, column) for column in path.T]
+    )
     onward, room = rotations.unit(np.gradient(spots, axis=0)), max(space.fit.reach, 1.5 * radius)
     for pace in radius * 0.5 * power(0.04, np.linspace(0, 1, CENTRING)):
         near = queries.nearest(space.scenery, spots, room)
@@ -131,11 +133,11 @@ class PoseSampler:
         found: list[Floats] = []
         for spot in sorted(set(necks.tolist()) - {0, SPOTS - 1}, key=room.__getitem__)[:NECKS]:
             weights = np.sqrt(odds[spot]).cumsum()
-            ways = np.append(odds[spot].argsort()[::-1], np.searchsorted(weights, rng.random(TRIES) * weights[-1]))
-            noise = rng.normal(size=(len(ways), 6)) * (np.arange(len(ways)) >= len(weights))[:, None]
-            noise *= np.repeat([0.2 * room[spot], 0.0], 3) * rng.random((len(ways), 1))
-            middles = np.hstack([np.tile(self.spots[spot], (len(ways), 1)), turns[spot, ways]]) + noise
-            halves = np.pad(0.55 * spines[spot, ways], ((0, 0), (0, 3)))
+            paths = np.append(odds[spot].argsort()[::-1], np.searchsorted(weights, rng.random(TRIES) * weights[-1]))
+            noise = rng.normal(size=(len(paths), 6)) * (np.arange(len(paths)) >= len(weights))[:, None]
+            noise *= np.repeat([0.2 * room[spot], 0.0], 3) * rng.random((len(paths), 1))
+            middles = np.hstack([np.tile(self.spots[spot], (len(paths), 1)), turns[spot, paths]]) + noise
+            halves = np.pad(0.55 * spines[spot, paths], ((0, 0), (0, 3)))
             lines = np.clip(np.stack([middles - halves, middles + halves], axis=1), *self.space.bounds)
             valid = (line for middle, line in zip(middles, lines, strict=True) if self.space.is_valid(middle))
             found += islice(filter(self.space.is_clear, valid), 1)
@@ -145,10 +147,10 @@ class PoseSampler:
         """Some point of its spine lies on the ball's way."""
         assert self.spots is not None
         (_, turns, spines), odds = self._choices, self._summed_odds
-        spot, way = np.divmod(np.searchsorted(odds, rng.random(count) * odds[-1]), turns.shape[1])
+        spot, path = np.divmod(np.searchsorted(odds, rng.random(count) * odds[-1]), turns.shape[1])
         noise = rng.normal(size=(count, 6)) * rng.random((count, 1)) ** 2
-        places = self.spots[spot] + spines[spot, way] * rng.uniform(-0.9, 0.9, (count, 1))
-        return np.hstack([places + 0.3 * np.median(self.sides) * noise[:, :3], turns[spot, way] + 0.4 * noise[:, 3:]])
+        places = self.spots[spot] + spines[spot, path] * rng.uniform(-0.9, 0.9, (count, 1))
+        return np.hstack([places + 0.3 * np.median(self.sides) * noise[:, :3], turns[spot, path] + 0.4 * noise[:, 3:]])
 
     @cached_property
     def _near(self) -> queries.Hits:
@@ -176,8 +178,8 @@ class PoseSampler:
         else:
             walls = onward + np.array([1e-6, 0, 0])
         is_level = space.bounds[1, 3] <= 0
-        ways = SQUARE[SQUARE[:, 2] @ base[2] > (SQUARE[:, 2] @ base[2]).max() - 1e-6] if is_level else SQUARE
-        frames = rotations.aimed(Z, walls)[:, None] @ ways
+        paths = SQUARE[SQUARE[:, 2] @ base[2] > (SQUARE[:, 2] @ base[2]).max() - 1e-6] if is_level else SQUARE
+        frames = rotations.aimed(Z, walls)[:, None] @ paths
         turns, alike = rotations.to_vector(frames @ base.T), np.abs(np.einsum("swkj,sk->swj", frames, onward))
         axes = alike.argmax(axis=-1)
         spines = np.take_along_axis(frames * self.sides, axes[..., None, None], axis=-1)[..., 0]

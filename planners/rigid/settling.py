@@ -24,30 +24,32 @@ RAISES = 12  # rounds in which the smooth way is pushed up out of the ground
 FADE = 1.0  # reaches in which it comes down from the pose that the user gave it
 
 
-def settled(stage: RigidProblem, way: list[Floats], blur: int, lift: float, progress: Progress) -> list[Floats] | None:
+def settled(
+    problem: RigidProblem, path: list[Floats], blur: int, lift: float, progress: Progress
+) -> list[Floats] | None:
     """The legs with heights and tilts, smoothed over `blur` poses each way. None if it somewhere has no ground.
 
     Between its ends it is lifted by a share of its reach.
     """
-    space = stage.space
-    legs = [_evenly(space, rows, blur) for rows in way]
-    rows, smoother = np.vstack(legs), _Smoother(np.cumsum([0, *map(len, legs)]), blur)
-    marks = _marks(space, rows)
-    settling = 1 - minimum_jerk(marks / min(FADE * space.fit.reach, marks[-1]))
+    space = problem.space
+    segments = [_evenly(space, rows, blur) for rows in path]
+    rows, smoother = np.vstack(segments), _Smoother(np.cumsum([0, *map(len, segments)]), blur)
+    arc_lengths = _marks(space, rows)
+    settling = 1 - minimum_jerk(arc_lengths / min(FADE * space.fit.reach, arc_lengths[-1]))
 
     rows[:, :6] = space.lying(rows)
-    given = space.poses_of(stage.move.frame[None], rows[:1, HEADING])[0]
+    given = space.poses_of(problem.move.frame[None], rows[:1, HEADING])[0]
     rows[:, TURN] += np.outer(settling, given[TURN] - rows[0, TURN])
     for column in TILT:
         rows[:, column] = smoother.smooth(rows[:, column])
 
     if (floor := _dropped(space, rows, progress)) is None:
         return None
-    floor += stage.depth
-    gap = stage.start[HEIGHT] - floor[0]
-    rows[:, HEIGHT] = smoother.above(floor + gap * (1 if hovers(stage.move, gap) else settling))
-    rows[:, HEIGHT] += lift * space.fit.reach * fading(marks, 0.25 * space.fit.reach)
-    if stage.move.motion == CAR:  # its wheels roll further on a slope
+    floor += problem.depth
+    gap = problem.start[HEIGHT] - floor[0]
+    rows[:, HEIGHT] = smoother.above(floor + gap * (1 if hovers(problem.move, gap) else settling))
+    rows[:, HEIGHT] += lift * space.fit.reach * fading(arc_lengths, 0.25 * space.fit.reach)
+    if problem.move.motion == CAR:  # its wheels roll further on a slope
         rows[1:, ROLLED] = (np.sign(np.diff(rows[:, ROLLED])) * length(np.diff(rows[:, PLACE], axis=0))).cumsum()
     return np.split(rows, smoother.cuts[1:-1])
 
@@ -65,8 +67,8 @@ class _Smoother:
 
     def smooth(self, values: Floats) -> Floats:
         """Each leg's ends stay as they are."""
-        legs = (np.pad(values[a:b], self.blur, "reflect", reflect_type="odd") for a, b in pairwise(self.cuts))
-        return np.concatenate([np.convolve(leg, self.window, "valid") for leg in legs])
+        segments = (np.pad(values[a:b], self.blur, "reflect", reflect_type="odd") for a, b in pairwise(self.cuts))
+        return np.concatenate([np.convolve(segment, self.window, "valid") for segment in segments])
 
     def above(self, floor: Floats) -> Floats:
         """Smooth values that start on a floor, and stay just over it."""
@@ -90,15 +92,15 @@ def _marks(space: RigidSpace, rows: Floats) -> Floats:
 
 
 def _evenly(space: RigidSpace, rows: Floats, blur: int) -> Floats:
-    marks = _marks(space, rows)
-    count = max(int(marks[-1] / (SPACING * space.fit.reach)), blur) + 2
-    return np.asarray(CubicSpline(marks, rows)(np.linspace(0, marks[-1], count)))
+    arc_lengths = _marks(space, rows)
+    count = max(int(arc_lengths[-1] / (SPACING * space.fit.reach)), blur) + 2
+    return np.asarray(CubicSpline(arc_lengths, rows)(np.linspace(0, arc_lengths[-1], count)))
 
 
 def _dropped(space: RigidSpace, rows: Floats, progress: Progress) -> Floats | None:
     """For each pose, the height of the pivot at which it comes to rest on the ground."""
-    ground = space.against_ground(0.05 * space.fit.finest)
-    ground = ground.keeping(4 * ground.fit.finest)  # or a flat shape would step through it
+    ground = space.against_ground(0.05 * space.fit.min_step)
+    ground = ground.keeping(4 * ground.fit.min_step)  # or a flat shape would step through it
     frames, depth = space.frames(rows), 2 * DROP * space.fit.reach + space.drape.height
     frames[:, 2, 3] += DROP * space.fit.reach
     shares = np.empty(len(rows))

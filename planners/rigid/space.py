@@ -55,12 +55,12 @@ class RigidSpace:
         share = self.follow(self._ends, 2)
         return share if share == 1 else max(BACKING_OFF * share, 0.0)
 
-    def fall(self, frame: Floats, way: Floats) -> float:
+    def fall(self, frame: Floats, path: Floats) -> float:
         """The share of a way that it can go from a (3, 4) frame until it touches, or -1. It must be `undraped`."""
         self.fit.base[0], self._ends[:] = frame[:, :3], 0
         share = 0.0
         for space in self, self._creeping:  # a long step that lands just on a surface is taken back whole
-            self._ends[:, :3] = frame[:, 3] + np.outer((share, 1), way)
+            self._ends[:, :3] = frame[:, 3] + np.outer((share, 1), path)
             if not 0 <= (gain := space.follow(self._ends, 2)) < 1:
                 return gain
             share += gain * (1 - share)
@@ -109,23 +109,23 @@ class RigidSpace:
         """For poses that are given whole. Its `fit.base` is its own, to be set."""
         return replace(self, drape=UNDRAPED, fit=self.fit._replace(base=self.fit.base.copy()))
 
-    def against_ground(self, finest: float) -> "RigidSpace":
+    def against_ground(self, min_step: float) -> "RigidSpace":
         """Undraped, with the ground as its scenery and no margin."""
         space = self.undraped()
-        return replace(space, scenery=self.ground, fit=space.fit._replace(margin=0.0, finest=float(finest)))
+        return replace(space, scenery=self.ground, fit=space.fit._replace(margin=0.0, min_step=float(min_step)))
 
     def keeping(self, margin: float) -> "RigidSpace":
         return replace(self, fit=self.fit._replace(margin=float(margin)))
 
     def loosened(self, share: float) -> "RigidSpace":
         """With a share of every margin, and of the ground that it needs."""
-        rests, feet = self.fit.rests * (1, 1, 1, share), self.fit.feet
+        rest_points, feet = self.fit.rest_points * (1, 1, 1, share), self.fit.feet
         feet = share * feet + (1 - share) * feet.sum(axis=0) / max(len(feet), 1)
-        return replace(self, fit=self.fit._replace(margin=share * self.fit.margin, rests=rests, feet=feet))
+        return replace(self, fit=self.fit._replace(margin=share * self.fit.margin, rest_points=rest_points, feet=feet))
 
     @cached_property
     def _creeping(self) -> "RigidSpace":
-        return replace(self, fit=self.fit._replace(longest=5 * self.fit.finest))
+        return replace(self, fit=self.fit._replace(max_step=5 * self.fit.min_step))
 
     @cached_property
     def scales(self) -> Floats:
@@ -138,13 +138,15 @@ class RigidSpace:
         return partial(_unchecked(), *fixed)
 
 
-def fit_of(base: Floats, reach: float, finest: float, longest: float) -> SweepTolerances:
+def fit_of(base: Floats, bounding_radius: float, min_step: float, longest: float) -> SweepTolerances:
     """With no margin, no places of rest and no need of ground."""
     none, base = np.empty((0, 4)), np.array(base, float, order="C")[None]
-    return SweepTolerances(base, none, none, np.zeros(1, np.int64), float(reach), 0.0, float(finest), float(longest))
+    return SweepTolerances(
+        base, none, none, np.zeros(1, np.int64), float(bounding_radius), 0.0, float(min_step), float(longest)
+    )
 
 
 @cache
 def _unchecked() -> Callable[..., float]:
-    fit = fit_of(np.eye(3), 1, 1, 1)
-    return unchecked(free_length, NOTHING, NOTHING, NOTHING, UNDRAPED, fit, np.empty((2, 6)), 1)
+    tolerances = fit_of(np.eye(3), 1, 1, 1)
+    return unchecked(free_length, NOTHING, NOTHING, NOTHING, UNDRAPED, tolerances, np.empty((2, 6)), 1)

@@ -17,22 +17,22 @@ SIDES = 24  # of the prism round a wheel
 EASING = 0.5  # seconds in which they go from how they hang at the start to where the ground has them
 
 
-def droops(stage: RigidProblem, frames: Floats, interval: float) -> Floats:
+def droops(problem: RigidProblem, frames: Floats, interval: float) -> Floats:
     """Return (keys, wheels) metres by which each is lower than at the start, for (keys, 3, 4) frames of the pivot."""
     times = np.arange(len(frames)) * interval
-    return (_drops(stage, frames) - stage.move.sags) * minimum_jerk(times / min(EASING, times[-1]))[:, None]
+    return (_drops(problem, frames) - problem.move.sags) * minimum_jerk(times / min(EASING, times[-1]))[:, None]
 
 
-def _drops(stage: RigidProblem, frames: Floats) -> Floats:
+def _drops(problem: RigidProblem, frames: Floats) -> Floats:
     """Return (keys, wheels) metres by which each must hang below its hub to touch the ground."""
-    move, ground = stage.move, stage.space.against_ground(0.1 * stage.space.fit.finest)
-    found = np.zeros((len(frames), len(move.wheels)))
-    if not (stage.space.is_draped and len(move.wheels)):
+    query, ground = problem.move, problem.space.against_ground(0.1 * problem.space.fit.min_step)
+    found = np.zeros((len(frames), len(query.wheels)))
+    if not (problem.space.is_draped and len(query.wheels)):
         return found
-    side, front = stage.space.drape.axes
+    side, front = problem.space.drape.axes
     up, angles = rotations.cross(side, front), np.arange(SIDES) * 2 * np.pi / SIDES
     rim = (np.outer(np.cos(angles), front) + np.outer(np.sin(angles), up)) / np.cos(np.pi / SIDES)
-    for wheel, (hub, (radius, width)) in enumerate(zip(move.wheels - move.pivot, move.tyres, strict=True)):
+    for wheel, (hub, (radius, width)) in enumerate(zip(query.wheels - query.pivot, query.tyres, strict=True)):
         corners = np.vstack([radius * rim + half * side for half in (-width / 2, width / 2)])
         tyre = replace(ground, body=build_tree(corners[ConvexHull(corners, qhull_options="QJ").simplices]))
         for key, frame in enumerate(rotations.chain(frames, rotations.frame(np.eye(3), hub))):

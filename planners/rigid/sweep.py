@@ -1,6 +1,7 @@
-"""The kernel that follows a rigid shape along straight lines of poses, by conservative advancement.
+"""The kernel that sweeps a rigid shape along a polyline of poses, by conservative advancement.
 
-A pose is six numbers: where the shape's pivot is, and a rotation vector in the world that turns it from its base.
+A pose is six numbers: the position of the shape's pivot, and a rotation vector in world space that turns the shape from
+its base rotation.
 """
 
 import math
@@ -12,40 +13,54 @@ from ..geometry.proximity import room
 from ..geometry.queries import nearest_triangle
 from ..geometry.scalar import Axes, Vector, along, axes_of, cross, dot, rotate, row, subtract
 from ..geometry.tree import TriangleTree
-from .drape import Drape, is_over_brink, laid
+from .drape import Drape, draped_pose, is_over_drop_off
 
-GROWTH = 1.7  # times the last step: the most room that is sought, as seeking more takes longer
-FLARE = 0.2  # metres of margin that are asked for with each metre from a place of rest
+QUERY_GROWTH = 1.7  # times the last step: the most clearance that is asked for, as more takes longer; tuned
+FIRST_QUERY = 0.2  # of the longest step: the most clearance that is asked for at first; tuned
+MARGIN_SLOPE = 0.2  # metres by which the margin grows for each metre from a rest point; tuned
+MARGIN_GIVE = 0.5  # the share of the margin that a step may cut into; tuned
 
 
 class SweepTolerances(NamedTuple):
+    """The measures of a shape, and the margins and step lengths with which it is swept. Lengths are metres.
+
+    A rest point is a position of the pivot, at the start or a goal, where the shape may touch something. The margin is
+    smaller there, and grows with the distance from that point.
+    """
+
     base: Floats  # (1, 3, 3): the shape's rotation when the rotation vector is zero
-    rests: Floats  # (n, 4): places of the pivot, each with the lesser margin that holds there
+    rest_points: Floats  # (n, 4): each rest point, and the margin that holds there
     feet: Floats  # (n, 4): points of the shape, each with the distance within which it needs ground
-    struck: Ints  # (1,): is given the triangle that was hit, or -1 for a lack of ground
+    hit_triangle: Ints  # (1,): a failed sweep writes the triangle that it hit, or -1 for a lack of ground
     reach: float  # from the pivot to the furthest vertex
-    margin: float
-    finest: float  # the shortest step, of which half may go unseen
-    longest: float
+    margin: float  # the clearance that the shape keeps from the scenery
+    min_step: float  # the shortest step; an overlap of half of this may go unseen
+    max_step: float  # the most clearance that one query asks for
 
 
 @inner
 def _turn(line: Floats, index: int) -> Vector:
+    """Return the rotation vector of one pose of a line."""
     return line[index, 3], line[index, 4], line[index, 5]
 
 
 @inner
-def _travel(line: Floats, index: int, reach: float) -> float:
-    """No point goes further from one pose to the next, as no rotation changes faster than its vector."""
-    move, turn = subtract(row(line, index + 1), row(line, index)), subtract(_turn(line, index + 1), _turn(line, index))
-    return math.sqrt(dot(move, move)) + reach * math.sqrt(dot(turn, turn))
+def _travel(line: Floats, index: int, bounding_radius: float) -> float:
+    """Return an upper bound on the metres that any point of the shape moves from one pose to the next.
+
+    The bound holds because no rotation changes faster than its rotation vector.
+    """
+    shift = subtract(row(line, index + 1), row(line, index))
+    turn = subtract(_turn(line, index + 1), _turn(line, index))
+    return math.sqrt(dot(shift, shift)) + bounding_radius * math.sqrt(dot(turn, turn))
 
 
 @inner
 def _turned(axes: Axes, turn: Vector) -> Axes:
-    """Rodrigues' formula."""
+    """Return some axes turned by a rotation vector, by Rodrigues' formula."""
     angle = math.sqrt(dot(turn, turn)) + 1e-30
-    sine, versine = math.sin(angle) / angle, 2.0 * (math.sin(0.5 * angle) / angle) ** 2
+    sine = math.sin(angle) / angle
+    versine = 2.0 * (math.sin(0.5 * angle) / angle) ** 2
     x, y, z = cross(turn, axes[0]), cross(turn, axes[1]), cross(turn, axes[2])
     return (
         along(along(axes[0], x, sine), cross(turn, x), versine),
@@ -60,54 +75,60 @@ def free_length(
     scenery: TriangleTree,
     ground: TriangleTree,
     drape: Drape,
-    fit: SweepTolerances,
+    tolerances: SweepTolerances,
     line: Floats,
     count: int,
 ) -> float:
-    """How far the first `count` of (n, 6) poses can be followed, as an index with a fraction. -1 if not at all.
+    """Return how far the first `count` of (n, 6) poses are free, as an index with a fraction.
 
-    Each step is as long as the room that was found, so open space costs little and nothing thin is missed. A
-    draped shape is laid on the ground at each step. What that adds to its travel is left to the check of the keys.
+    The result is -1 if the first pose is not free. Each step is as long as the clearance that was found, so open space
+    costs little and nothing thin is missed. A draped shape is laid on the ground at each step; the travel that this
+    adds is left to the final check of the keys.
     """
-    left = 0.0
+    remaining = 0.0
     for i in range(count - 1):
-        left += _travel(line, i, fit.reach)
-    index, share, good, sought = 0, 0.0, -1.0, 0.2 * fit.longest
-    is_draped, unspent = len(drape.heights) > 0, 0.0
+        remaining += _travel(line, i, tolerances.reach)
+    index, share = 0, 0.0
+    free_until = -1.0
+    sought = FIRST_QUERY * tolerances.max_step
+    is_draped = len(drape.heights) > 0
+    unspent = 0.0
     while True:
         after = min(index + 1, count - 1)
         origin = along(row(line, index), subtract(row(line, after), row(line, index)), share)
         turn = along(_turn(line, index), subtract(_turn(line, after), _turn(line, index)), share)
-        axes, wanted = _turned(axes_of(fit.base, 0), turn), fit.margin
-        for i in range(len(fit.rests)):
-            away = subtract(origin, row(fit.rests, i))
+        axes = _turned(axes_of(tolerances.base, 0), turn)
+        margin = tolerances.margin
+        for i in range(len(tolerances.rest_points)):
+            away = subtract(origin, row(tolerances.rest_points, i))
             away = away[0], away[1], 0.0 if is_draped else away[2]
-            wanted = min(wanted, fit.rests[i, 3] + FLARE * math.sqrt(dot(away, away)))
+            margin = min(margin, tolerances.rest_points[i, 3] + MARGIN_SLOPE * math.sqrt(dot(away, away)))
         if is_draped:
-            axes, origin = laid(drape, axes, origin)
-            if is_over_brink(drape, axes, origin, min(wanted, 2.0 * drape.cell)):
-                fit.struck[0] = -1
-                return good
+            axes, origin = draped_pose(drape, axes, origin)
+            if is_over_drop_off(drape, axes, origin, min(margin, 2.0 * drape.cell)):
+                tolerances.hit_triangle[0] = -1
+                return free_until
         if not unspent > 0.0:
-            enough = wanted + max(min(left, sought), 1e-9)
-            spare = room(body, scenery, axes, origin, wanted, enough, fit.struck) - wanted
+            enough = margin + max(min(remaining, sought), 1e-9)
+            spare = room(body, scenery, axes, origin, margin, enough, tolerances.hit_triangle) - margin
             if not spare > 0.0:
-                return good
-            unspent = spare + fit.finest + 0.5 * wanted  # a margin may be cut into a little
-            sought = min(GROWTH * unspent, fit.longest)
-        for i in range(len(fit.feet)):
-            foot = along(origin, rotate(axes, row(fit.feet, i)), 1.0)
-            if nearest_triangle(ground, foot, fit.feet[i, 3], True)[0] < 0:
-                fit.struck[0] = -1
-                return good
-        good = index + share
+                return free_until
+            unspent = spare + tolerances.min_step + MARGIN_GIVE * margin
+            sought = min(QUERY_GROWTH * unspent, tolerances.max_step)
+        for i in range(len(tolerances.feet)):
+            foot = along(origin, rotate(axes, row(tolerances.feet, i)), 1.0)
+            if nearest_triangle(ground, foot, tolerances.feet[i, 3], True)[0] < 0:
+                tolerances.hit_triangle[0] = -1
+                return free_until
+        free_until = index + share
         if index == count - 1:
-            return good
+            return free_until
         step = min(unspent, drape.cell) if is_draped else unspent
-        left, unspent = left - step, unspent - step
+        remaining, unspent = remaining - step, unspent - step
         while index < count - 1:
-            travel = _travel(line, index, fit.reach)
+            travel = _travel(line, index, tolerances.reach)
             if step < (1.0 - share) * travel:
                 share += step / travel
                 break
-            index, share, step = index + 1, 0.0, step - (1.0 - share) * travel
+            index = index + 1
+            share, step = 0.0, step - (1.0 - share) * travel

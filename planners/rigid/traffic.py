@@ -1,4 +1,7 @@
-"""Keep a moving object clear of what else moves, by stopping short of it and waiting."""
+"""Keep a moved object clear of dynamic obstacles, by stopping short of them and waiting.
+
+The path is fixed, and only its timing changes: this is the path-velocity decomposition of Kant and Zucker (1986).
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,32 +17,43 @@ from ..geometry.world import Scenery, World, overlap, placed_bounds
 from ..progress import Progress
 from .drape import UNDRAPED
 from .space import RigidSpace
-from .sweep import FLARE
+from .sweep import MARGIN_SLOPE
 from .time_scaling import PathSegment
 
-PAUSE = 0.25  # seconds by which waits differ
-STOPS = 4  # that one leg may have
-BERTH = 0.12  # of its reach, which it keeps from what moves while it moves itself
+WAIT_STEP = 0.25  # seconds between the lengths of wait that are tried; tuned
+MOST_STOPS = 4  # that one segment may have; tuned
+STOP_DISTANCES = (1.0, 2.5, 6.0)  # padded bounding radii before a hit at which a stop is tried; tuned
+STOP_PADDING = 0.3  # metres that are added to the bounding radius for that; tuned
+SEPARATE_HITS = 3  # bounding radii between two hits from which each gets a stop of its own; tuned
+MOVING_MARGIN = 0.12  # bounding radii that the object keeps from movers while it moves itself; tuned
 
 
 class MoverHit(NamedTuple):
-    key: int
-    name: str
-    where: Floats
+    """A collision of a moved object with something else."""
+
+    key: int  # counted from the start of the move
+    name: str  # of what hits the object
+    where: Floats  # (3,): the object's position at that time
 
 
 @dataclass(frozen=True, eq=False)
 class DynamicObstacles:
+    """The movers of a world, against which one shape's motion is checked and timed.
+
+    Time is counted in keys from the start of the move, and checks are made on every half key.
+    """
+
     world: World
     space: RigidSpace
     progress: Progress
     _trees: dict[tuple[int, int], TriangleTree] = field(default_factory=dict)  # by mover and half key
-    _partings: dict[int, int] = field(default_factory=dict)
+    _release_times: dict[int, int] = field(default_factory=dict)  # by mover
 
-    def meeting(self, frames: Floats, first: int = 0, berth: float = 0.0) -> MoverHit | None:
-        """The first, for (keys, 3, 4) frames of the pivot from a key on.
+    def first_hit(self, frames: Floats, first: int = 0, margin_share: float = 0.0) -> MoverHit | None:
+        """Return the first hit by a mover, for (keys, 3, 4) frames of the pivot that begin on the key `first`.
 
-        On each half key it must be further from a mover than the two can close in before the next.
+        On each half key the shape must be further from a mover than the two can close in before the next. While it
+        moves it also keeps `margin_share` of its bounding radius clear.
         """
         if not self.world.movers or len(frames) < 2:
             return None
@@ -47,83 +61,105 @@ class DynamicObstacles:
         turns = length(np.diff(halves[..., :3], axis=0).reshape(-1, 9)) / 2**0.5
         steps = length(np.diff(halves[..., 3], axis=0)) + self.space.fit.reach * turns
         margins = np.maximum(np.append(steps, 0), np.append(0, steps)) / 2
-        from_ends = length(halves[:, None, :, 3] - self.space.fit.rests[:, :3]).min(axis=1)
-        room = max(berth * self.space.fit.reach, self.space.fit.margin - self.space.fit.finest)
-        margins += np.minimum(room, FLARE * from_ends) * (margins > 1e-6)
-        is_unmoved = np.maximum.accumulate(margins) + length(halves[:, :, 3] - self.space.fit.rests[0, :3]) < 1e-7
+        from_ends = length(halves[:, None, :, 3] - self.space.fit.rest_points[:, :3]).min(axis=1)
+        margin = max(margin_share * self.space.fit.reach, self.space.fit.margin - self.space.fit.min_step)
+        margins += np.minimum(margin, MARGIN_SLOPE * from_ends) * (margins > 1e-6)
+        is_unmoved = np.maximum.accumulate(margins) + length(halves[:, :, 3] - self.space.fit.rest_points[0, :3]) < 1e-7
         keys = np.minimum(first + np.arange(len(halves)) // 2, self._boxes.shape[1] - 1)
         boxes = placed_bounds(np.broadcast_to(self.space.body.boxes[0].reshape(2, 3), (len(halves), 2, 3)), halves)
         boxes = (boxes + np.array([[-1], [1]]) * margins[:, None, None]).swapaxes(0, 1)
         for half, number in np.argwhere(overlap(self._boxes[:, keys], boxes).T).tolist():
             self.progress.tick()
-            mover, key = self.world.movers[number], int(keys[half])
-            if is_unmoved[half] and 2 * first + half < self._parting(number, halves[half]):
+            mover = self.world.movers[number]
+            key = int(keys[half])
+            if is_unmoved[half] and 2 * first + half < self._release_time(number, halves[half]):
                 continue
-            theirs = max(mover.travel(key), mover.travel(max(key - 1, 0))) / 4 if key <= mover.last_change else 0.0
+            mover_step = max(mover.travel(key), mover.travel(max(key - 1, 0))) / 4 if key <= mover.last_change else 0.0
             if not self._is_clear(
-                number, 2 * first + half, halves[half], 0 if is_unmoved[half] else margins[half] + theirs
+                number, 2 * first + half, halves[half], 0 if is_unmoved[half] else margins[half] + mover_step
             ):
                 return MoverHit(first + half // 2, mover.name, halves[half, :, 3])
         return None
 
-    def passage(
-        self, leg: PathSegment, key: int, patience: float, first: float = 0.0, stops: int = STOPS
+    def schedule(
+        self, segment: PathSegment, key: int, longest_wait: float, first: float = 0.0, stops: int = MOST_STOPS
     ) -> Floats | MoverHit:
-        """The marks on each key by which a leg can be driven from a mark on, or else the first meeting on it."""
-        marks = leg.paced(first, leg.marks[-1])
-        if (met := self._along(leg, marks, key)) is None:
-            return marks
-        # It goes as near as it can before it waits, so that there is little way left in which to meet the next.
-        for back in (1.0, 2.5, 6.0) if stops else ():
-            stop = marks[min(met.key - key, len(marks) - 1)] - back * (self.space.fit.reach + 0.3)
-            if stop > first + self.space.fit.reach and self._along(leg, near := leg.paced(first, stop), key) is None:
-                rest = self._after_waiting(leg, key + len(near) - 1, patience, stop, stops - 1, met)
+        """Return the arc length on each key of a collision-free timing of a segment, or else the first hit on it.
+
+        The motion starts on `key`, at the arc length `first`. It may make up to `stops` stops on the way, and each wait
+        lasts up to `longest_wait` seconds.
+        """
+        arc_lengths = segment.timed(first, segment.arc_lengths[-1])
+        if (hit := self._hit_along(segment, arc_lengths, key)) is None:
+            return arc_lengths
+        # The object goes as near as it can before it waits, so that little path is left on which to meet the next
+        # mover.
+        for back in STOP_DISTANCES if stops else ():
+            stop = arc_lengths[min(hit.key - key, len(arc_lengths) - 1)] - back * (self.space.fit.reach + STOP_PADDING)
+            if (
+                stop > first + self.space.fit.reach
+                and self._hit_along(segment, near := segment.timed(first, stop), key) is None
+            ):
+                rest = self._after_waiting(segment, key + len(near) - 1, longest_wait, stop, stops - 1, hit)
                 if rest is not None:
                     return np.append(near, rest[1:])
-        waited = self._after_waiting(leg, key, patience, first, stops, met)
-        return met if waited is None else waited
+        waited = self._after_waiting(segment, key, longest_wait, first, stops, hit)
+        return hit if waited is None else waited
 
     def _after_waiting(
-        self, leg: PathSegment, key: int, patience: float, first: float, stops: int, met: MoverHit
+        self, segment: PathSegment, key: int, longest_wait: float, first: float, stops: int, hit: MoverHit
     ) -> Floats | None:
-        marks, pause = leg.paced(first, leg.marks[-1]), max(round(PAUSE / leg.interval), 1)
-        longest = min(patience, self.world.horizon - key * leg.interval + PAUSE)
-        for wait in range(0, max(round(longest / leg.interval), 0) + 1, pause):
-            trial = np.pad(marks, (wait, 0), "edge")
-            if (other := self._along(leg, trial, key)) is None:
+        """Return the arc lengths of a timing that waits at `first` and then goes on, or None if no wait helps."""
+        arc_lengths = segment.timed(first, segment.arc_lengths[-1])
+        pause = max(round(WAIT_STEP / segment.interval), 1)
+        longest = min(longest_wait, self.world.horizon - key * segment.interval + WAIT_STEP)
+        for wait in range(0, max(round(longest / segment.interval), 0) + 1, pause):
+            trial = np.pad(arc_lengths, (wait, 0), "edge")
+            if (other := self._hit_along(segment, trial, key)) is None:
                 return trial
-            if other.key <= key + wait:  # it would be hit where it stands
+            # A longer wait cannot help if the object is hit where it stands.
+            if other.key <= key + wait:
                 break
-            if stops and other.name != met.name and length(other.where - met.where) > 3 * self.space.fit.reach:
-                rest = self.passage(leg, key + wait, patience, first, stops - 1)
+            if (
+                stops
+                and other.name != hit.name
+                and length(other.where - hit.where) > SEPARATE_HITS * self.space.fit.reach
+            ):
+                rest = self.schedule(segment, key + wait, longest_wait, first, stops - 1)
                 return None if isinstance(rest, MoverHit) else np.pad(rest, (wait, 0), "edge")
         return None
 
-    def _along(self, leg: PathSegment, marks: Floats, key: int) -> MoverHit | None:
-        return self.meeting(self.space.frames(leg.at(marks)), key, BERTH) if self.world.movers else None
+    def _hit_along(self, segment: PathSegment, arc_lengths: Floats, key: int) -> MoverHit | None:
+        """Return the first hit on a segment that is at some arc lengths on the keys from `key` on."""
+        return (
+            self.first_hit(self.space.frames(segment.at(arc_lengths)), key, MOVING_MARGIN)
+            if self.world.movers
+            else None
+        )
 
-    def _parting(self, number: int, frame: Floats) -> int:
-        """The half key by which a mover has left it at its start, as does a hand that has just let go of it."""
-        if number not in self._partings:
+    def _release_time(self, number: int, frame: Floats) -> int:
+        """Return the half key by which a mover is clear of the object's start, such as a hand that has let go."""
+        if number not in self._release_times:
             halves = range(2 * self.world.movers[number].last_change + 1)
-            clear = (half for half in halves if self._is_clear(number, half, frame, 4 * self.space.fit.finest))
-            self._partings[number] = next(clear, 2**62)
-        return self._partings[number]
+            clear = (half for half in halves if self._is_clear(number, half, frame, 4 * self.space.fit.min_step))
+            self._release_times[number] = next(clear, 2**62)
+        return self._release_times[number]
 
     def _is_clear(self, number: int, half: int, frame: Floats, margin: float) -> bool:
-        """Of one mover, on a half key."""
+        """Tell whether the shape in a (3, 4) frame keeps a margin from one mover on a half key."""
         mover = self.world.movers[number]
-        half, none = min(half, 2 * mover.last_change), np.empty((0, 4))
+        half = min(half, 2 * mover.last_change)
+        none = np.empty((0, 4))
         if (number, half) not in self._trees:
             state = mover.between(half // 2, half % 2 / 2)
             self._trees[number, half] = Scenery([state] if state else []).tree
         base = np.ascontiguousarray(frame[None, :, :3])
-        fit = self.space.fit._replace(base=base, margin=float(margin), rests=none, feet=none)
-        space = replace(self.space, scenery=self._trees[number, half], fit=fit, drape=UNDRAPED)
+        tolerances = self.space.fit._replace(base=base, margin=float(margin), rest_points=none, feet=none)
+        space = replace(self.space, scenery=self._trees[number, half], fit=tolerances, drape=UNDRAPED)
         return space.is_valid(np.append(frame[:, 3], [0] * 3))
 
     @cached_property
     def _boxes(self) -> Floats:
-        """(movers, keys, 2, 3)."""
+        """Return the (movers, keys, 2, 3) boxes that each mover sweeps from each key to the next."""
         keys = range(max(mover.last_change for mover in self.world.movers) + 1)
         return np.array([[mover.swept_bounds(key) for key in keys] for mover in self.world.movers])

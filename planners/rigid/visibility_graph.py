@@ -33,10 +33,10 @@ def slide(space: RigidSpace, start: Floats, goals: Floats, patience: float, prog
         first, last = np.append(start[:5], yaw), np.append(goal[:5], yaw)
         turning = (1 + TURNING) * space.scales[5] * (abs(yaw - start[5]) + abs(goal[5] - yaw))
         if turning + length(last - first) < least and is_free(space, start, first) and is_free(space, last, goal):
-            way, checks = _shortest(space, first, last, corners, least - turning, progress)
+            path, checks = _shortest(space, first, last, corners, least - turning, progress)
             failures += checks / MOST_CHECKS * (best is None)
-            if way is not None:
-                best, least = np.vstack([start, way, goal]), turning + edge_lengths(space, way).sum()
+            if path is not None:
+                best, least = np.vstack([start, path, goal]), turning + edge_lengths(space, path).sum()
             elif best is None and failures >= patience:
                 break
     return best
@@ -110,14 +110,14 @@ def _shortest(
             continue
         parents[node], is_open[node] = parent, False
         if node == 1:
-            way = [1]
-            while way[-1]:
-                way.append(parents[way[-1]])
-            return poses[way[::-1]], checks
+            path = [1]
+            while path[-1]:
+                path.append(parents[path[-1]])
+            return poses[path[::-1]], checks
         offsets = places - places[node]
-        costs, ways = cost + length(offsets), rotations.unit(offsets)
-        is_tangent = (ways @ before[node]) * (ways @ after[node]) > -1e-6
-        is_tangent &= (ways * before).sum(axis=1) * (ways * after).sum(axis=1) > -1e-6
+        costs, paths = cost + length(offsets), rotations.unit(offsets)
+        is_tangent = (paths @ before[node]) * (paths @ after[node]) > -1e-6
+        is_tangent &= (paths * before).sum(axis=1) * (paths * after).sum(axis=1) > -1e-6
         is_tangent[1] = True
         for other in np.flatnonzero(is_open & (is_tangent | (node == 0)) & (costs + to_come < bound)).tolist():
             heapq.heappush(queue, (costs[other] + to_come[other], costs[other], other, node))
