@@ -1,7 +1,8 @@
-"""Behaviour planning (Lau and Kuffner, 2005): A* over position, heading, time and behaviour.
+"""Search the motion graph by behaviour planning (Lau and Kuffner, 2005): A* on position, heading, time and behaviour.
 
-Unlike the other searches it is free of the route, which only guides it. Each behaviour has its price, and each tick is
-checked with the clip's own points against the scenery as it is then. So it ducks, jumps or waits just where it must.
+Unlike the other searches, this one may leave the reference walk's path, which only gives its heuristic. Each behaviour
+has its cost, and each tick is checked with the clip's own points against the scenery as it is then. So the character
+ducks, jumps or waits just where it must.
 """
 
 import heapq
@@ -21,62 +22,97 @@ from ..locomotion.step_clearance import MovingObstacles
 from ..progress import Progress
 from ..repeatable import exp, modulus, multiply
 from .distance import POINTS
-from .graph_query import BEHAVIOURS, BEND, LEAST_RUN, RATE, TICK, GraphQuery, GraphStates, GraphWalk
+from .graph_query import (
+    BEHAVIOUR_COSTS,
+    EXPECTED_COST,
+    FORBIDDEN,
+    LEAST_RUN,
+    TICK_FRAMES,
+    WARP_COST,
+    GraphQuery,
+    GraphStates,
+    GraphWalk,
+)
 from .library import INTERVAL, JUMP, WAIT, WALK
 from .ranks import least_of
 from .retargeted_clip import flat
 
-Node = tuple[Any, ...]  # the fields of a state, then its cost, its frames since a cut, its parent, cut and steer
+# The fields of `GraphStates`, then the cost so far, the frames since a cut, the parent node, the cut and the steer.
+Node = tuple[Any, ...]
 
-STEERS = np.array(
-    [0, -0.06j, 0.06j, -0.16j, 0.16j, -0.13, 0.08]
-)  # logarithms of how a tick may be stretched and turned
-BATCH, EFFORT = 24, 10  # nodes that are opened at once, and batches for each tick of the walk
-PATIENCE = 25  # batches in which one that has arrived may fail to improve
-CUTS, CHILDREN = 3, 9  # that are kept of a node for each behaviour, before steering and after
-GREED, ASIDE, ASKANCE = 1.6, 2.0, 3.0  # the heuristic's weight; its terms for a square metre and radian off the route
-AHEAD, UNREADY = TICK * np.arange(4), 2.0  # frames; the term for each on which a clip lacks the behaviour that is due
-# In an adult's metres and seconds.
-CLOCK, EASING = 0.8, 0.4
-CELL, LANE, SECTOR, LEASH, LEVEL = 0.15, 0.6, 0.5, 1.5, 0.05
-HEEL, SOLE, PASSING = 0.06, 0.07, 0.08  # from an ankle to its heel and to its sole; room for what moves
-RADII = {"hips": 0.17, "upper_arm": 0.09, "forearm": 0.03, "shin": 0.07}
-SKULL, CROWN = 0.13, 0.1  # the radius of the head, and how far above its joint its middle is
-MOMENTS = np.arange(TICK, 0, -3)[::-1] - TICK  # frames of a tick that are checked
+# The ways to warp one tick (tuned). The real part is the logarithm of a stretch, and the imaginary part is radians.
+STEERS = np.array([0, -0.06j, 0.06j, -0.16j, 0.16j, -0.13, 0.08])
+BATCH = 24  # nodes that are expanded at once (tuned)
+BATCHES_PER_TICK = 10  # the search's budget, for each tick that the walk may take (tuned)
+PATIENCE = 25  # batches without improvement, after which a walk that has arrived is accepted (tuned)
+KEPT_BEFORE_STEERING = 3  # successors of one node for each behaviour (tuned)
+KEPT_AFTER_STEERING = 9  # the same, once each has been tried with every steer (tuned)
+
+HEURISTIC_WEIGHT = 1.6  # as in weighted A* (tuned)
+OFF_PATH_COST = 2.0  # the heuristic's cost of a square metre in an adult off the reference path (tuned)
+OFF_HEADING_COST = 3.0  # the heuristic's cost of a square radian off the reference heading (tuned)
+# Frames ahead at which a clip's behaviour is compared with what is needed.
+LOOKAHEAD_FRAMES = TICK_FRAMES * np.arange(4)
+WRONG_BEHAVIOUR_COST = 2.0  # the heuristic's cost for each of those at which the two differ (tuned)
+METRES_PER_SECOND_LATE = 0.8  # metres in an adult that a second off the reference's timing counts for (tuned)
+BEHAVIOUR_LEEWAY = 0.4  # seconds at each end of a needed behaviour in which a clip need not show it (tuned)
+FURTHEST_OFF_PATH = 1.5  # metres in an adult (tuned)
+
+CELL_LENGTH = 0.15  # metres in an adult along the path, of a cell in which states count as the same (tuned)
+CELL_WIDTH = 0.6  # metres in an adult across the path, of such a cell (tuned)
+CELL_ANGLE = 0.5  # radians of heading, of such a cell (tuned)
+
+GROUND_TOLERANCE = 0.05  # metres in an adult by which the ground may differ from the reference's (tuned)
+HEEL_LENGTH = 0.06  # metres in an adult from an ankle back to its heel (tuned)
+SOLE_DROP = 0.07  # metres in an adult from an ankle down to its sole (tuned)
+MOVER_CLEARANCE = 0.08  # metres in an adult to keep from moving obstacles (tuned)
+RADII = {"hips": 0.17, "upper_arm": 0.09, "forearm": 0.03, "shin": 0.07}  # metres in an adult round joints (tuned)
+HEAD_RADIUS = 0.13  # metres in an adult (tuned)
+HEAD_RISE = 0.1  # metres in an adult from the head's joint up to its middle (tuned)
+# The frames of a tick that are checked, counted from its end.
+CHECKED_FRAMES = np.arange(TICK_FRAMES, 0, -3)[::-1] - TICK_FRAMES
 
 
 @dataclass(frozen=True, eq=False)
 class BehaviourScene:
-    traffic: MovingObstacles  # of the world from the walk's first key
-    grounds: Floats  # the height under each key of the walk, as the next is
-    needs: Ints  # the behaviour that the gait's own walk resorts to
-    berth: float = 0.0  # metres in an adult, of more room than usual
+    """What behaviour planning knows of the surroundings, beyond the query."""
+
+    obstacles: MovingObstacles  # the world, from the walk's first key on
+    grounds: Floats  # the height of the ground under each key of the reference walk
+    needed_behaviours: Ints  # the behaviour that the reference walk needs on each key
+    extra_clearance: float = 0.0  # metres in an adult to keep from obstacles, on top of the usual
 
 
-def plan_behaviours(errand: GraphQuery, around: BehaviourScene, progress: Progress) -> GraphWalk | None:
-    return _BehaviourSearch(errand, around).run(progress)
+def plan_behaviours(query: GraphQuery, scene: BehaviourScene, progress: Progress) -> GraphWalk | None:
+    """Return the cheapest graph walk that is found clear of the scene, or None."""
+    return _BehaviourSearch(query, scene).run(progress)
 
 
 @dataclass(frozen=True, eq=False)
 class _BehaviourSearch:
-    errand: GraphQuery
-    around: BehaviourScene
+    """One weighted A* search, which expands its nodes in batches and checks each for collisions when it is expanded."""
+
+    query: GraphQuery
+    scene: BehaviourScene
 
     def run(self, progress: Progress) -> GraphWalk | None:
-        errand, (states, costs) = self.errand, self.errand.ways_in
+        """Return the best graph walk that is found within the budget, or None."""
+        query, (states, costs) = self.query, self.query.entries
         count = len(costs)
         nodes = _rows(
             *states, costs, np.zeros(count, int), np.full(count, -1), np.full(count, -1), np.zeros(count, complex)
         )
         queue = sorted(zip((costs + self._estimate(states)[0]).tolist(), range(len(nodes)), strict=True))
-        seen, best, found = set[tuple[int, ...]](), None, 0
-        for batch in range(EFFORT * errand.most_ticks):
+        seen = set[tuple[int, ...]]()
+        best = None
+        found = 0
+        for batch in range(BATCHES_PER_TICK * query.most_ticks):
             progress.tick()
-            has_arrived = best and (errand.last - best.exit) * errand.interval < 1 and batch > found + PATIENCE
+            has_arrived = best and (query.last - best.exit) * query.interval < 1 and batch > found + PATIENCE
             if not queue or has_arrived or (best and queue[0][0] > best.cost):
                 break
             numbers = np.array([heapq.heappop(queue)[1] for _ in range(min(BATCH, len(queue)))])
-            *columns, costs, runs, parents, _, _ = map(np.array, zip(*(nodes[n] for n in numbers), strict=True))
+            *columns, costs, since_cut, parents, _, _ = map(np.array, zip(*(nodes[n] for n in numbers), strict=True))
             states = GraphStates(*columns)
             firsts = {cell: i for i, cell in reversed(list(enumerate(self._cells(states)))) if cell not in seen}
             fresh = np.array(sorted(firsts.values()), int)
@@ -84,113 +120,165 @@ class _BehaviourSearch:
             seen.update(firsts)
             if not len(kept):
                 continue
-            states, costs, runs, numbers = states.only(kept), costs[kept], runs[kept], numbers[kept]
-            keys, totals, misses = errand.leaving(states, is_free=True)
-            totals += costs + 1e3 * (runs < LEAST_RUN)
-            if totals[i := int(totals.argmin())] < (best.cost if best else errand.most):
-                best = _sequence(nodes, int(numbers[i]), int(keys[i]), float(totals[i]), float(misses[i]))
+            states = states.only(kept)
+            costs = costs[kept]
+            since_cut = since_cut[kept]
+            numbers = numbers[kept]
+            keys, totals, misses = query.best_exits(states, is_steered=True)
+            totals += costs + FORBIDDEN * (since_cut < LEAST_RUN)
+            if totals[i := int(totals.argmin())] < (best.cost if best else query.cost_limit):
+                best = _walk_to(nodes, int(numbers[i]), int(keys[i]), float(totals[i]), float(misses[i]))
                 found = batch
-            for estimate, *node in _rows(*self._children(states, costs, runs, numbers)):
+            for estimate, *node in _rows(*self._children(states, costs, since_cut, numbers)):
                 heapq.heappush(queue, (estimate, len(nodes)))
                 nodes.append(tuple(node))
         return best
 
-    def _children(self, states: GraphStates, costs: Floats, runs: Ints, numbers: Ints) -> tuple[np.ndarray, ...]:
-        """The estimates and the nodes of the most promising. Each behaviour that can follow is among them."""
-        errand, library = self.errand, self.errand.graph.library
-        parents, cuts, after = errand.successors(states, runs)
-        costs = costs[parents] + np.append(errand.cut_costs, 0)[cuts]
-        coming = library.behaviours[after.frame + np.minimum(library.left[after.frame], 2 * TICK)]
-        groups, (estimates, keys) = 2 * (parents * 8 + coming) + (cuts < 0), self._estimate(after)
-        costs += errand.manner(after, keys)
-        best = least_of(groups, costs + estimates, CUTS)
-        every, steers = np.repeat(best, len(STEERS)), np.tile(STEERS, len(best))
-        parents, cuts, after, costs = parents[every], cuts[every], after.only(every), costs[every]
-        start, end, half = errand.place(states)[0][parents], errand.place(after)[0], exp(0.5j * steers.imag)
-        turns, end = multiply(after.turn, exp(1j * steers.imag)), start + multiply(half * exp(steers.real), end - start)
-        after = after._replace(turn=turns, shift=end - multiply(turns, library.trail.points[after.frame]))
-        estimates, costs = self._estimate(after)[0], costs + BEND * modulus(steers) ** 2
-        kept = least_of(groups[every], costs + estimates, CHILDREN)
-        kept = kept[costs[kept] + estimates[kept] / GREED < errand.most]
-        runs = np.where(cuts < 0, TICK, after.frame - np.append(errand.graph.targets, 0)[cuts])
-        return tuple(part[kept] for part in (costs + estimates, *after, costs, runs, numbers[parents], cuts, steers))
+    def _children(self, states: GraphStates, costs: Floats, since_cut: Ints, numbers: Ints) -> tuple[np.ndarray, ...]:
+        """Return the columns of the most promising successors: their estimated total costs, and then a `Node`'s fields.
+
+        Each behaviour that can follow a state is among them.
+        """
+        query, library = self.query, self.query.graph.library
+        parents, cuts, after = query.successors(states, since_cut)
+        costs = costs[parents] + np.append(query.cut_costs, 0)[cuts]
+        coming = library.behaviours[after.frame + np.minimum(library.frames_left[after.frame], 2 * TICK_FRAMES)]
+        groups = 2 * (parents * 8 + coming) + (cuts < 0)
+        estimates, keys = self._estimate(after)
+        costs += query.content_costs(after, keys)
+        best = least_of(groups, costs + estimates, KEPT_BEFORE_STEERING)
+        every = np.repeat(best, len(STEERS))
+        steers = np.tile(STEERS, len(best))
+        parents = parents[every]
+        cuts = cuts[every]
+        after = after.only(every)
+        costs = costs[every]
+        start = query.ground_poses(states)[0][parents]
+        end = query.ground_poses(after)[0]
+        half = exp(0.5j * steers.imag)
+        turns = multiply(after.turn, exp(1j * steers.imag))
+        end = start + multiply(half * exp(steers.real), end - start)
+        after = after._replace(turn=turns, shift=end - multiply(turns, library.ground_path.points[after.frame]))
+        estimates = self._estimate(after)[0]
+        costs = costs + WARP_COST * modulus(steers) ** 2
+        kept = least_of(groups[every], costs + estimates, KEPT_AFTER_STEERING)
+        kept = kept[costs[kept] + estimates[kept] / HEURISTIC_WEIGHT < query.cost_limit]
+        since_cut = np.where(cuts < 0, TICK_FRAMES, after.frame - np.append(query.graph.targets, 0)[cuts])
+        return tuple(
+            part[kept] for part in (costs + estimates, *after, costs, since_cut, numbers[parents], cuts, steers)
+        )
 
     @cached_property
-    def _clock(self) -> float:
-        """Metres that a second counts for. Where the gait waits, its schedule is known to get through."""
-        waits = WAIT in self.around.needs[self.errand.first : self.errand.last + 1]
-        return CLOCK * self.errand.size * (waits or self.errand.keeps_time)
+    def _time_scale(self) -> float:
+        """Return the metres that a second counts for in the distance to the reference walk.
+
+        It is zero unless the time is set or the gait waits, since then the gait's schedule is known to get through.
+        """
+        waits = WAIT in self.scene.needed_behaviours[self.query.first : self.query.last + 1]
+        return METRES_PER_SECOND_LATE * self.query.size * (waits or self.query.keeps_time)
 
     @cached_property
-    def _route(self) -> cKDTree:
-        keys = np.arange(self.errand.first, self.errand.last + 1)
-        points = self.errand.trail.points[keys]
-        return cKDTree(np.column_stack([points.real, points.imag, self._clock * self.errand.interval * keys]))
+    def _reference_tree(self) -> cKDTree:
+        """Return a k-d tree of the reference walk's keys, by x, y and scaled time."""
+        keys = np.arange(self.query.first, self.query.last + 1)
+        points = self.query.ground_path.points[keys]
+        return cKDTree(np.column_stack([points.real, points.imag, self._time_scale * self.query.interval * keys]))
 
     def _estimate(self, states: GraphStates) -> tuple[Floats, Floats]:
-        """Of the cost to come, and the nearest key of the walk."""
-        errand, (points, bearings), library = self.errand, self.errand.place(states), self.errand.graph.library
-        distances, keys = self._route.query(np.column_stack([points.real, points.imag, self._clock * states.time]))
-        keys, distances = keys + errand.first, distances / errand.size
-        off = ASIDE * distances**2 + ASKANCE * wrapped(bearings - errand.trail.bearings[keys]) ** 2
+        """Return the heuristic cost to go from each state, and the nearest key of the reference walk."""
+        query = self.query
+        points, bearings = self.query.ground_poses(states)
+        library = self.query.graph.library
+        distances, keys = self._reference_tree.query(
+            np.column_stack([points.real, points.imag, self._time_scale * states.time])
+        )
+        keys, distances = keys + query.first, distances / query.size
+        off = (
+            OFF_PATH_COST * distances**2 + OFF_HEADING_COST * wrapped(bearings - query.ground_path.bearings[keys]) ** 2
+        )
         needed = self._needs[
-            np.minimum(keys[:, None] + np.rint(AHEAD * INTERVAL / errand.interval).astype(int), errand.last)
+            np.minimum(keys[:, None] + np.rint(LOOKAHEAD_FRAMES * INTERVAL / query.interval).astype(int), query.last)
         ]
-        shown = library.behaviours[states.frame[:, None] + np.minimum(library.left[states.frame, None], AHEAD)]
+        shown = library.behaviours[
+            states.frame[:, None] + np.minimum(library.frames_left[states.frame, None], LOOKAHEAD_FRAMES)
+        ]
         # A jump is over in a moment, so it need only come while the gait's step does.
         is_met = (needed == shown) | (needed == JUMP) & ((needed == JUMP) & (shown == JUMP)).any(axis=1)[:, None]
-        off += UNREADY * ((needed != WALK) & ~is_met).sum(axis=1) + self._tolls[keys]
-        return GREED * RATE * (errand.last - keys) * errand.interval + off + 1e4 * (distances > LEASH), keys * 1.0
+        off += WRONG_BEHAVIOUR_COST * ((needed != WALK) & ~is_met).sum(axis=1) + self._behaviour_costs_to_go[keys]
+        return HEURISTIC_WEIGHT * EXPECTED_COST * (query.last - keys) * query.interval + off + 1e4 * (
+            distances > FURTHEST_OFF_PATH
+        ), keys * 1.0
 
     @cached_property
     def _needs(self) -> Ints:
-        """Without the beginning and the end of each, in which a clip need not show it yet."""
-        needs, keys = self.around.needs, 1 + 2 * round(EASING / self.errand.interval)
+        """Return the behaviour that is needed on each key, without the ends of each, where a clip need not show it."""
+        needs = self.scene.needed_behaviours
+        keys = 1 + 2 * round(BEHAVIOUR_LEEWAY / self.query.interval)
         return np.where(minimum_filter1d(needs, keys) == maximum_filter1d(needs, keys), needs, WALK)
 
     @cached_property
-    def _tolls(self) -> Floats:
-        """From each key on: the price of the behaviours that are still to come."""
-        return GREED * BEHAVIOURS[self.around.needs][::-1].cumsum()[::-1] * self.errand.interval / (TICK * INTERVAL)
+    def _behaviour_costs_to_go(self) -> Floats:
+        """Return for each key the weighted cost of the behaviours that are still needed from there on."""
+        return (
+            HEURISTIC_WEIGHT
+            * BEHAVIOUR_COSTS[self.scene.needed_behaviours][::-1].cumsum()[::-1]
+            * self.query.interval
+            / (TICK_FRAMES * INTERVAL)
+        )
 
     def _cells(self, states: GraphStates) -> list[tuple[int, ...]]:
-        """They are finest along the route, where a stride must meet an obstacle. Time only counts while it matters."""
-        errand, (points, bearings) = self.errand, self.errand.place(states)
-        horizon = np.inf if errand.keeps_time or errand.tags else self.around.traffic.world.horizon
-        keys, trail = self._estimate(states)[1].astype(int), errand.trail
-        offsets = 1j * multiply(points - trail.points[keys], exp(-1j * trail.bearings[keys])) / errand.size
-        along, turn = trail.marks[keys] / errand.size + offsets.real, wrapped(bearings - trail.bearings[keys])
-        time = np.minimum(states.time, horizon) / (TICK * INTERVAL)
-        columns = along / CELL, offsets.imag / LANE, turn / SECTOR, time, states.frame / 4
+        """Return each state's cell of the closed set.
+
+        Cells are finest along the path, where a stride must meet an obstacle. Time only counts while it matters.
+        """
+        query = self.query
+        points, bearings = self.query.ground_poses(states)
+        horizon = np.inf if query.keeps_time or query.tags else self.scene.obstacles.world.horizon
+        keys = self._estimate(states)[1].astype(int)
+        ground_path = query.ground_path
+        offsets = 1j * multiply(points - ground_path.points[keys], exp(-1j * ground_path.bearings[keys])) / query.size
+        along = ground_path.arc_lengths[keys] / query.size + offsets.real
+        turn = wrapped(bearings - ground_path.bearings[keys])
+        time = np.minimum(states.time, horizon) / (TICK_FRAMES * INTERVAL)
+        columns = along / CELL_LENGTH, offsets.imag / CELL_WIDTH, turn / CELL_ANGLE, time, states.frame / 4
         return list(map(tuple, np.rint(columns).astype(int).T.tolist()))
 
     def _is_clear(self, states: GraphStates) -> Bools:
-        """Whether the tick that ends in each stays on the route's ground, and hits nothing."""
-        library, traffic, size = self.errand.graph.library, self.around.traffic, self.errand.size
-        tree, ground = traffic.world.static.tree, self.around.grounds[self._estimate(states)[1].astype(int)]
+        """Tell for each state whether the tick that ends in it stays on the reference's ground and hits nothing."""
+        library = self.query.graph.library
+        obstacles = self.scene.obstacles
+        size = self.query.size
+        tree = obstacles.world.static.tree
+        ground = self.scene.grounds[self._estimate(states)[1].astype(int)]
         frames = np.maximum(
-            states.frame[:, None] + np.append(-TICK, MOMENTS), library.starts[library.owners[states.frame], None]
+            states.frame[:, None] + np.append(-TICK_FRAMES, CHECKED_FRAMES),
+            library.starts[library.owners[states.frame], None],
         )
         level = multiply(states.turn[:, None, None], flat(library.cloud[frames])) + states.shift[:, None, None]
         points = np.stack([level.real, level.imag, library.cloud[frames, :, 2] + ground[:, None, None]], axis=-1)
         under = points[:, -1, 0] * (1, 1, 0) + np.outer(ground, Z)
-        is_clear = queries.first_crossing(tree, under + LEVEL * size * Z, under - LEVEL * size * Z).found
-        points[:, :, POINTS.index("head"), 2] += CROWN * size
-        radii = size * np.array([(RADII | {"head": SKULL}).get(name.split(".")[0], 0) for name in POINTS])
-        berth, balls = self.around.berth * size, points[:, 1:, radii > 0]
-        gaps = queries.nearest(tree, balls, radii.max() + berth).distance.reshape(balls.shape[:3])
-        is_clear &= (gaps >= radii[radii > 0] + berth / 2).all(axis=(1, 2))
+        is_clear = queries.first_crossing(
+            tree, under + GROUND_TOLERANCE * size * Z, under - GROUND_TOLERANCE * size * Z
+        ).found
+        points[:, :, POINTS.index("head"), 2] += HEAD_RISE * size
+        radii = size * np.array([(RADII | {"head": HEAD_RADIUS}).get(name.split(".")[0], 0) for name in POINTS])
+        extra_clearance = self.scene.extra_clearance * size
+        balls = points[:, 1:, radii > 0]
+        gaps = queries.nearest(tree, balls, radii.max() + extra_clearance).distance.reshape(balls.shape[:3])
+        is_clear &= (gaps >= radii[radii > 0] + extra_clearance / 2).all(axis=(1, 2))
         ankles, toes = (points[:, :, [POINTS.index(f"{part}.{side}") for side in "LR"]] for part in ("foot", "toe"))
         ahead = unit(toes - ankles)
-        spare, down = (HEEL * size + berth) * ahead, -size * unit(reject(Z, ahead)) * length(ahead[..., :2])[..., None]
-        soles = np.concatenate([ankles - spare + SOLE * down, toes + spare + 0.4 * SOLE * down], axis=2)
-        soles[..., 2] = np.maximum(soles[..., 2], ground[:, None, None] + LEVEL * size)
+        spare = (HEEL_LENGTH * size + extra_clearance) * ahead
+        down = -size * unit(reject(Z, ahead)) * length(ahead[..., :2])[..., None]
+        soles = np.concatenate([ankles - spare + SOLE_DROP * down, toes + spare + 0.4 * SOLE_DROP * down], axis=2)
+        soles[..., 2] = np.maximum(soles[..., 2], ground[:, None, None] + GROUND_TOLERANCE * size)
         for ends in ((soles[:, :-1], soles[:, 1:]), (soles[:, 1:, :2], soles[:, 1:, 2:])):
             is_clear &= ~queries.first_crossing(tree, *ends).found.reshape(len(soles), -1).any(axis=1)
-        if traffic.world.movers:
-            balls, radii = points[:, 1:], radii.clip(SOLE * size) + PASSING * size + 2 * berth
-            times = np.broadcast_to((states.time[:, None] + MOMENTS * INTERVAL)[..., None], balls.shape[:3])
-            distances = traffic.distances(balls.reshape(-1, 3), times.ravel(), radii.max())
+        if obstacles.world.movers:
+            balls = points[:, 1:]
+            radii = radii.clip(SOLE_DROP * size) + MOVER_CLEARANCE * size + 2 * extra_clearance
+            times = np.broadcast_to((states.time[:, None] + CHECKED_FRAMES * INTERVAL)[..., None], balls.shape[:3])
+            distances = obstacles.distances(balls.reshape(-1, 3), times.ravel(), radii.max())
             is_clear &= (distances.reshape(times.shape) >= radii).all(axis=(1, 2))
         return is_clear
 
@@ -199,10 +287,12 @@ def _rows(*columns: np.ndarray) -> list[Node]:
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _sequence(nodes: list[Node], number: int, key: int, cost: float, miss: float) -> GraphWalk:
+def _walk_to(nodes: list[Node], number: int, key: int, cost: float, miss: float) -> GraphWalk:
+    """Return the graph walk that leads to a node, and hands back to the gait on `key`."""
     line = [nodes[number]]
     while line[0][-3] >= 0:
         line.insert(0, nodes[line[0][-3]])
-    first, cuts = GraphStates(*line[0][:6]), tuple(node[-2] for node in line if node[-2] >= 0)
+    first = GraphStates(*line[0][:6])
+    cuts = tuple(node[-2] for node in line if node[-2] >= 0)
     steers = np.array([node[-1] for node in line[1:]])
     return GraphWalk(int(first.entry), key, int(first.frame), cuts, len(steers), cost, miss, steers)

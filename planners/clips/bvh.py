@@ -1,7 +1,8 @@
-"""Read a BVH file straight into a recording. Blender's importer takes ten times as long, to key what is thrown away.
+"""Read a BVH file straight into a `SourceClip`.
 
-Programs keep to the format only loosely, so this takes all that the importer takes: the frames are the rows that
-are there, whatever the header counts, and channels that are neither a position nor a rotation are passed over.
+Blender's importer takes ten times as long, to make keys that would be thrown away. Programs keep to the format only
+loosely, so this accepts all that the importer does: the frames are the rows that are there, whatever the header counts,
+and channels that are neither a position nor a rotation are skipped.
 """
 
 import json
@@ -14,7 +15,7 @@ from ..arrays import Floats
 from ..geometry import rotations
 from .source_clip import MOST_FRAMES, SourceClip, UnusableClip
 
-Z_UP = rotations.frame(rotations.from_vector(np.pi / 2 * rotations.X), np.zeros(3))  # the format's own is Y
+Z_UP = rotations.frame(rotations.from_vector(np.pi / 2 * rotations.X), np.zeros(3))  # BVH has Y up
 CHANNELS = tuple(axis + kind for kind in ("position", "rotation") for axis in "xyz")
 USUAL_INTERVAL = 1 / 30  # seconds, for a file that gives no frame time, or one that no capture has
 SHORTEST_INTERVAL = 1e-4  # seconds
@@ -34,6 +35,8 @@ _FIELD = re.compile(r"\s*(?!nan\b|inf\b)([a-z][a-z_ \t]*)[:=]?\s*([-+.\d]\S*)?",
 
 
 class BvhJoint(NamedTuple):
+    """One joint of a BVH hierarchy, with its channels' names in lower case. A root's parent is -1."""
+
     name: str
     parent: int
     offset: list[float]
@@ -41,7 +44,10 @@ class BvhJoint(NamedTuple):
 
 
 def read_bvh(data: bytes, finest: float, rate: float | None = None) -> SourceClip:
-    """Read poses no closer than `finest` seconds. `rate` overrules the file's. Raises `UnusableClip`."""
+    """Return the clip in a file's bytes, skipping frames until poses are about `finest` seconds apart.
+
+    `rate`, in frames a second, overrules the file's. Raises `UnusableClip`.
+    """
     text = data.decode(json.detect_encoding(data), "replace").replace("\r", "\n").rstrip("\x00\x1a\n ")
     if not re.search(r"\d\.\d", text):  # written in a language that has decimal commas
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
@@ -59,8 +65,10 @@ def read_bvh(data: bytes, finest: float, rate: float | None = None) -> SourceCli
     step = max(int(finest / interval + 0.01), 1)
     if len(rows) > step * MOST_FRAMES:
         raise UnusableClip(f"has more than {MOST_FRAMES:,} frames")
-    poses, rest = _poses(joints, rows[::step]), _poses(joints, None)[0]
-    names, parents = tuple(joint.name for joint in joints), np.array([joint.parent for joint in joints])
+    poses = _poses(joints, rows[::step])
+    rest = _poses(joints, None)[0]
+    names = tuple(joint.name for joint in joints)
+    parents = np.array([joint.parent for joint in joints])
     return SourceClip(names, parents, rest, poses, step * interval, is_rate_known=is_rate_known)
 
 
@@ -87,10 +95,12 @@ def _joints(hierarchy: str) -> list[BvhJoint]:
 
 
 def _header(text: str, start: int) -> tuple[int, float, int]:
-    """Return the count of frames and their time, each 0 if it is not given, and where the rows begin."""
+    """Return the count of frames and the seconds between them, each 0 if it is not given, and where the rows begin."""
     count, interval = 0, 0.0
     while field := _FIELD.match(text, start):
-        start, label, value = field.end(), field[1].lower(), field[2] or "0"
+        start = field.end()
+        label = field[1].lower()
+        value = field[2] or "0"
         if "time" in label:
             interval = float(value)
         elif value.isdecimal():
@@ -118,7 +128,8 @@ def _rows(text: str, width: int, count: int) -> Floats:
 
 def _poses(joints: list[BvhJoint], rows: Floats | None) -> Floats:
     """Return (keys, joints, 3, 4) frames in the world, or without any rows the rest pose."""
-    count, columns = 1 if rows is None else len(rows), iter(() if rows is None else rows.T)
+    count = 1 if rows is None else len(rows)
+    columns = iter(() if rows is None else rows.T)
     poses = np.empty((count, len(joints), 3, 4))
     for number, joint in enumerate(joints):
         local = rotations.frame(np.tile(np.eye(3), (count, 1, 1)), np.tile(joint.offset, (count, 1)))

@@ -1,7 +1,8 @@
-"""How unlike two moments are: the distance between clouds of points over a window (Kovar, Gleicher and Pighin, 2002).
+"""Measure how unlike two frames are, by point clouds over a window of time (Kovar, Gleicher and Pighin, 2002).
 
-With the ground as the complex plane and each cloud centred, the best turn of one onto another is the phase of their
-inner product, and the squared distance that is left follows from its size. So all pairs are two matrix products.
+With the ground as the complex plane and each cloud centred, the best turn of one cloud onto another is the phase of
+their inner product. The squared distance that is left follows from that product's modulus. So the distances of all
+pairs take two matrix products.
 """
 
 from dataclasses import dataclass
@@ -16,45 +17,54 @@ from ..geometry import rotations
 from ..repeatable import angle, exp, multiply
 from .retargeted_clip import flat
 
-HALF = 1 / 6  # seconds of a window to each side
-SAMPLES = np.linspace(-1, 1, 5)
-LIMBS = {"upper_arm": 0.7, "forearm": 0.4, "hand": 0.3, "shin": 1.0, "foot": 1.3, "toe": 1.0}
-WEIGHTS = {"hips": 1.5, "head": 0.8, **{f"{part}.{side}": w for part, w in LIMBS.items() for side in SIDES}}
-POINTS = tuple(WEIGHTS)
-TOES, STANDING = 0.15, 0.04  # metres in an adult: from an ankle to its toes' point, and for contacts that differ
+HALF_WINDOW = 1 / 6  # seconds to each side of a frame that are compared, and that a blend lasts (tuned)
+WINDOW_SAMPLES = np.linspace(-1, 1, 5)  # the times in a window, in units of `HALF_WINDOW`
+# The weight of each joint's point (tuned).
+LIMB_WEIGHTS = {"upper_arm": 0.7, "forearm": 0.4, "hand": 0.3, "shin": 1.0, "foot": 1.3, "toe": 1.0}
+WEIGHTS = {"hips": 1.5, "head": 0.8, **{f"{part}.{side}": w for part, w in LIMB_WEIGHTS.items() for side in SIDES}}
+POINTS = tuple(WEIGHTS)  # the joints' names, in the order of a cloud's points
+TOE_DISTANCE = 0.15  # metres in an adult from an ankle forward to the point that stands for its toes (tuned)
+CONTACT_DISTANCE = 0.04  # metres in an adult that a foot contact which differs counts for (tuned)
 
 
 def cloud_of(skeleton: Skeleton, frames: Floats) -> Floats:
-    """(keys, points, 3)."""
+    """Return the (keys, points, 3) point clouds of some poses, with one point for each of `POINTS`."""
     points = frames[..., 3][:, [skeleton.index[name] for name in POINTS]]
     for side in SIDES:
-        toes = skeleton.size * np.array([0, -TOES, -0.03])
+        toes = skeleton.size * np.array([0, -TOE_DISTANCE, -0.03])
         points[:, POINTS.index(f"toe.{side}")] = rotations.place(frames[:, skeleton.index[f"foot.{side}"]], toes)
     return points
 
 
 @dataclass(frozen=True, eq=False)
 class PointCloudWindows:
-    """Parallel arrays, scaled so that distances are root mean squares in an adult's metres."""
+    """The point clouds round each of n frames, as vectors.
 
-    level: np.ndarray  # (n, d) complex
-    upright: Floats  # (n, e)
-    centres: np.ndarray  # (n,) complex, in metres
+    The distance between two vectors is the root mean square distance of their points, in metres in an adult.
+    """
+
+    level: np.ndarray  # (n, d) complex: the weighted ground positions, about their centre
+    upright: Floats  # (n, e): the weighted heights and foot contacts, which no turn changes
+    centres: np.ndarray  # (n,) complex: the centres on the ground, in metres
 
     @classmethod
     def of(cls, cloud: Floats, stands: Floats, size: float, interval: float) -> "PointCloudWindows":
-        """One round each key."""
-        keys = (np.arange(len(cloud))[:, None] + np.rint(SAMPLES * HALF / interval).astype(int)).clip(0, len(cloud) - 1)
-        shares = np.array(list(WEIGHTS.values())) / sum(WEIGHTS.values()) / len(SAMPLES)
+        """Return one window round each key of a clip, from its (keys, points, 3) clouds and (keys, 2) foot contacts."""
+        keys = (np.arange(len(cloud))[:, None] + np.rint(WINDOW_SAMPLES * HALF_WINDOW / interval).astype(int)).clip(
+            0, len(cloud) - 1
+        )
+        shares = np.array(list(WEIGHTS.values())) / sum(WEIGHTS.values()) / len(WINDOW_SAMPLES)
         points = flat(cloud)[keys]
         centres = (points * shares).sum(axis=(1, 2))
         level = ((points - centres[:, None, None]) * np.sqrt(shares) / size).reshape(len(cloud), -1)
-        heights, contacts = cloud[..., 2][keys] * np.sqrt(shares) / size, stands[keys] * STANDING / len(SAMPLES) ** 0.5
+        heights = cloud[..., 2][keys] * np.sqrt(shares) / size
+        contacts = stands[keys] * CONTACT_DISTANCE / len(WINDOW_SAMPLES) ** 0.5
         upright = np.concatenate([heights, contacts], axis=2).reshape(len(cloud), -1)
         return cls(level.astype(np.complex64), upright.astype(np.float32), centres)
 
     @classmethod
     def joined(cls, parts: list["PointCloudWindows"]) -> "PointCloudWindows":
+        """Return several clips' windows, end to end."""
         return cls(
             *(np.concatenate([getattr(part, name) for part in parts]) for name in ("level", "upright", "centres"))
         )
@@ -64,10 +74,11 @@ class PointCloudWindows:
 
     @cached_property
     def norms(self) -> Floats:
+        """Return each window's squared length."""
         return (self.level.real**2 + self.level.imag**2).sum(axis=1) + (self.upright**2).sum(axis=1)
 
     def squared(self, other: "PointCloudWindows") -> Floats:
-        """(n, m) squared distances to other windows, each after its best alignment."""
+        """Return the (n, m) squared distances to other windows, each after its best alignment."""
         products = self.level.conj() @ other.level.T
         alike = np.square(products.real)
         alike += np.square(products.imag)
@@ -79,12 +90,12 @@ class PointCloudWindows:
         return alike
 
     def aligning(self, other: "PointCloudWindows") -> tuple[np.ndarray, np.ndarray]:
-        """For each pair in turn: the turn, and the shift after it, that lay the other on this."""
+        """Return for each pair of windows the turn, and the shift after it, that lay the other's on this one's."""
         turns = exp(1j * angle(np.einsum("nk,nk->n", self.level, other.level.conj())))
         return turns, self.centres - multiply(turns, other.centres)
 
     def reduced(self, dimensions: int) -> "PointCloudWindows":
-        """To their principal components, which keep all but a millimetre or two of the distances."""
+        """Return the windows in their principal components, which keep the distances to a millimetre or two."""
         parts = []
         for part in (self.level, self.upright - self.upright.mean(axis=0)):
             axes = np.linalg.eigh(part.conj().T @ part)[1][:, -dimensions:]

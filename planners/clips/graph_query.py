@@ -1,6 +1,7 @@
-"""What every search is asked: to stand in for a stretch of the gait's walk. All share its moves and its costs.
+"""State the problem that every search of the motion graph solves: to replace a stretch of the reference walk.
 
-Time goes in ticks of a third of a second, in each of which a clip plays on or makes one cut.
+All the searches share the moves and the costs that are defined here. Time goes in *ticks* of a third of a second, in
+each of which a clip plays on or makes one cut.
 """
 
 from collections.abc import Mapping
@@ -13,90 +14,122 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry.yaws import wrapped
 from ..repeatable import angle, exp, log, modulus, multiply
-from .distance import HALF, PointCloudWindows
+from .distance import HALF_WINDOW, PointCloudWindows
 from .graph import MotionGraph
-from .ground_path import GroundPath, between
-from .library import EDGE, INTERVAL
+from .ground_path import GroundPath, interpolated
+from .library import BLEND_FRAMES, INTERVAL
 from .ranks import least_of
 
-TICK = 2 * EDGE
-LEAST_RUN = 8  # frames between two cuts
-# Costs, where a tick of a clip that suits has about a half.
-PLAYING, MIRRORED, SWITCHING = 0.1, 0.03, 0.5  # a tick; one of a mirror image; a cut between the two kinds
-CUT, MISFIT, SEAM = 0.4, 1.6, 300.0  # a cut; the worst that the graph has; a square metre of distance to the gait
-BEND, STRAY, ASKEW = 25.0, 0.7, 5.0  # a square radian of turn that must be warped; being far off; not facing the way
-PACE, SET_PACE, LATE = 1.0, 6.0, 1.0  # the square of a speed that is off, if one was asked for, and of a delay
-BEHAVIOURS = np.array([0.0, 0.0, 1.2, 2.0, 0.0])
-UNTAGGED, UNCALLED = 12.0, 1.0  # a tick without the tag that is due, and one with a tag that is due at another time
-LEFT_TO_THE_GAIT, RATE = 4.5, 1.6  # a second
-SQUEEZE, RETIMING = 25.0, 25.0  # a metre or a second, times the square of the share by which it is changed
-FAR, UNLIKE = 0.45, 0.3  # metres in an adult: where straying costs half, and the most distance to the gait
-WAYS_IN, ZONES, NEAR_AN_END = 120, 6, 4.0  # the last is seconds within which clips take over and hand back
-SHORTER, LONGER, HASTE = 0.8, 1.15, 1.3  # the most by which steps are scaled, and time
+TICK_FRAMES = 2 * BLEND_FRAMES  # frames of the library in one tick
+LEAST_RUN = 8  # frames between two cuts (tuned)
+
+# Costs, on a scale where a tick of a suitable clip costs about a half. All are tuned.
+TICK_COST = 0.1  # for any tick
+MIRRORED_COST = 0.03  # for a tick of a mirror image
+MIRROR_SWITCH_COST = 0.5  # for a cut between a mirror image and a clip that is none
+CUT_COST = 0.4  # for any cut
+MISFIT_COST = 1.6  # for a cut's squared misfit
+SEAM_COST = 300.0  # for a square metre of distance between clip and gait, where one takes over from the other
+WARP_COST = 25.0  # for a square radian of turn that must be warped in a tick
+OFF_PATH_COST = 0.7  # for a tick far off the reference path
+SIDEWAYS_COST = 5.0  # for a square radian between where the body faces and where it goes
+SPEED_COST = 1.0  # for the square of a difference from the reference's speed
+SET_SPEED_COST = 6.0  # the same, if the user has set the speed
+DELAY_COST = 1.0  # for a square second off the reference's timing, if that must be kept
+BEHAVIOUR_COSTS = np.array([0.0, 0.0, 1.2, 2.0, 0.0])  # for a tick of each of `choices.BEHAVIOURS`
+MISSING_TAG_COST = 12.0  # for a tick without the tag that is due, or of a penalised frame
+UNDUE_TAG_COST = 1.0  # for a tick with a tag that is due at another time
+GAIT_COST = 4.5  # for a second that is left to the gait
+EXPECTED_COST = 1.6  # what a second of clips is expected to cost, for the heuristic
+RESCALING_COST = 25.0  # for a metre, times the square of the share by which it is rescaled
+RETIMING_COST = 25.0  # for a second, times the square of the share by which it is retimed
+FORBIDDEN = 1e3  # for what must not happen; it is more than `GraphQuery.cost_limit` ever is
+
+FAR_OFF_PATH = 0.45  # metres in an adult at which being off the path costs half of `OFF_PATH_COST` (tuned)
+LARGEST_SEAM = 0.3  # metres in an adult between clip and gait, beyond which neither can take over (tuned)
+ENTRIES = 120  # about how many entries a search starts from (tuned)
+ZONES = 6  # parts of the time near each end, each of which has its own entries or exits (tuned)
+HANDOVER_TIME = 4.0  # seconds from each end of a stretch within which clips take over and hand back (tuned)
+LEAST_STEP_SCALE = 0.8  # factor to which the clips' steps may be shortened (tuned)
+MOST_STEP_SCALE = 1.15  # factor to which they may be lengthened (tuned)
+MOST_RETIMING = 1.3  # factor by which the clips may play faster or slower (tuned)
 
 
 class GraphStates(NamedTuple):
-    """Parallel arrays of any one shape."""
+    """States of a search: which frame plays, where, and when. All the arrays have one shape, which may be any."""
 
-    frame: Ints
-    turn: np.ndarray  # with the shift, from the frame's clip to the world
+    frame: Ints  # of the library
+    turn: np.ndarray  # complex; a point of the frame's clip, times this plus the shift, is in the world
     shift: np.ndarray
-    along: Floats  # metres of the gait's trail
-    time: Floats  # seconds of the gait's walk
-    entry: Ints  # the key on which it left the gait
+    along: Floats  # metres along the reference walk's path
+    time: Floats  # seconds since the reference walk began
+    entry: Ints  # the key of the reference walk on which the clips took over
 
     def only(self, chosen: np.ndarray | tuple[slice, slice]) -> "GraphStates":
+        """Return the states that an index selects."""
         return GraphStates(*(part[chosen] for part in self))
 
 
 @dataclass(frozen=True, eq=False)
 class GraphWalk:
-    """What a search finds."""
+    """A path through the motion graph that replaces the reference walk between two keys. It is what a search finds."""
 
-    entry: int  # keys of the gait
-    exit: int
-    first: int  # frames of the library
-    cuts: tuple[int, ...]
+    entry: int  # the key of the reference walk on which the clips take over
+    exit: int  # the key on which they hand back
+    first: int  # the library frame that plays first
+    cuts: tuple[int, ...]  # the cuts that are made, in order
     ticks: int
     cost: float
     miss: float  # metres from where it should end, before any warping
-    steers: np.ndarray | None = None  # if it goes its own way: for each tick, the logarithm of its stretch and turn
+    steers: np.ndarray | None = None  # if it may leave the reference path: each tick's warp, as in `behaviours.STEERS`
 
 
 @dataclass(frozen=True, eq=False)
 class GraphQuery:
+    """The problem of replacing the reference walk's keys from `first` to `last` by clips, with its moves and costs."""
+
     graph: MotionGraph
-    trail: GroundPath  # of the whole walk, as the next is
-    windows: PointCloudWindows
-    interval: float
+    ground_path: GroundPath  # of the whole reference walk
+    windows: PointCloudWindows  # of the whole reference walk
+    interval: float  # seconds between two of its keys
     first: int
     last: int
-    keeps_time: bool = False
-    is_paced: bool = False
-    tags: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # with the seconds over which each must play
-    shunned: Ints = field(default_factory=lambda: np.zeros(0, int))  # frames
+    keeps_time: bool = False  # the clips must take as long as the gait does
+    is_paced: bool = False  # the user has set the speed
+    tags: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # by tag: the seconds over which it must play
+    penalised: Ints = field(default_factory=lambda: np.zeros(0, int))  # library frames that have failed before
 
     @property
     def size(self) -> float:
+        """Return the body's size, which is 1 for an adult."""
         return self.graph.library.skeleton.size
 
     @property
     def margin(self) -> int:
-        """Keys of a blend to each side of its middle."""
-        return max(round(HALF / self.interval), 1)
+        """Return the keys that a blend with the gait lasts to each side of its middle."""
+        return max(round(HALF_WINDOW / self.interval), 1)
 
     @cached_property
     def cut_costs(self) -> Floats:
+        """Return the cost of each cut of the graph."""
         graph, mirrored = self.graph, self.graph.library.is_mirrored
-        return CUT + MISFIT * graph.misfits**2 + SWITCHING * (mirrored[graph.sources] != mirrored[graph.targets])
+        return (
+            CUT_COST
+            + MISFIT_COST * graph.misfits**2
+            + MIRROR_SWITCH_COST * (mirrored[graph.sources] != mirrored[graph.targets])
+        )
 
     @cached_property
     def _frame_costs(self) -> Floats:
+        """Return the cost of a tick on each library frame, wherever it plays.
+
+        Behaviours are priced against the cheapest that the library commonly travels with.
+        """
         library = self.graph.library
-        costs = BEHAVIOURS[library.behaviours]
-        costs = costs - np.quantile(costs[library.trail.speeds >= np.median(library.trail.speeds)], 0.2)
-        costs = costs.clip(0) + PLAYING + MIRRORED * library.is_mirrored
-        costs[self.shunned] += UNTAGGED
+        costs = BEHAVIOUR_COSTS[library.behaviours]
+        costs = costs - np.quantile(costs[library.ground_path.speeds >= np.median(library.ground_path.speeds)], 0.2)
+        costs = costs.clip(0) + TICK_COST + MIRRORED_COST * library.is_mirrored
+        costs[self.penalised] += MISSING_TAG_COST
         return costs
 
     @cached_property
@@ -104,132 +137,190 @@ class GraphQuery:
         return {tag: self.graph.library.tagged(tag) for tag in self.tags}
 
     @cached_property
-    def ways_in(self) -> tuple[GraphStates, Floats]:
-        """The frames that are most like the gait early in the stretch, and their costs."""
-        library, keys = self.graph.library, self._keys_near(self.first + self.margin, 1)[:: max(self.margin // 2, 1)]
-        frames = np.flatnonzero(library.is_inner & (library.left >= TICK // 2))
+    def entries(self) -> tuple[GraphStates, Floats]:
+        """Return the states from which a search starts, and their costs.
+
+        They are the frames that are most like the gait on some key early in the stretch.
+        """
+        library = self.graph.library
+        keys = self._keys_near(self.first + self.margin, 1)[:: max(self.margin // 2, 1)]
+        frames = np.flatnonzero(library.is_inner & (library.frames_left >= TICK_FRAMES // 2))
         table = self.windows[keys].squared(library.windows)[:, frames]
         is_least = np.pad((table[:, 1:-1] <= table[:, :-2]) & (table[:, 1:-1] < table[:, 2:]), ((0, 0), (1, 1)))
-        is_least[:, ::EDGE] |= library.trail.speeds[frames[::EDGE]] < 0.1  # a stand has no phase
-        rows, columns = np.nonzero(is_least & (table < UNLIKE**2))
-        keys, frames, squares = keys[rows], frames[columns], table[rows, columns]
-        costs = SEAM * (squares - squares.min(initial=1)) + LEFT_TO_THE_GAIT * (keys - self.first) * self.interval
-        # Each part of the way has its share, or the earliest would take all.
-        best = least_of((keys - keys[:1]) // (3 * self.margin), costs + self._sloth(frames, keys), WAYS_IN // ZONES)
-        keys, frames, own = keys[best], frames[best], library.trail
-        turns = exp(1j * (self.trail.bearings[keys] - own.bearings[frames]))
-        shifts = self.trail.points[keys] - multiply(turns, own.points[frames])
-        return GraphStates(frames, turns, shifts, self.trail.marks[keys], keys * self.interval, keys), costs[best]
+        # Standing still has no phase, so it has no minima.
+        is_least[:, ::BLEND_FRAMES] |= library.ground_path.speeds[frames[::BLEND_FRAMES]] < 0.1
+        rows, columns = np.nonzero(is_least & (table < LARGEST_SEAM**2))
+        keys = keys[rows]
+        frames = frames[columns]
+        squares = table[rows, columns]
+        costs = SEAM_COST * (squares - squares.min(initial=1)) + GAIT_COST * (keys - self.first) * self.interval
+        # Each zone has its share of the entries, or the earliest would take all.
+        best = least_of(
+            (keys - keys[:1]) // (3 * self.margin), costs + self._speed_mismatch(frames, keys), ENTRIES // ZONES
+        )
+        keys = keys[best]
+        frames = frames[best]
+        own = library.ground_path
+        turns = exp(1j * (self.ground_path.bearings[keys] - own.bearings[frames]))
+        shifts = self.ground_path.points[keys] - multiply(turns, own.points[frames])
+        return GraphStates(
+            frames, turns, shifts, self.ground_path.arc_lengths[keys], keys * self.interval, keys
+        ), costs[best]
 
-    def _sloth(self, frames: Ints, keys: Ints) -> Floats:
-        """How unlike the gait's their speeds are a second later."""
-        library, ahead = self.graph.library, np.minimum(keys + round(1 / self.interval), self.last)
-        later = library.trail.speeds[frames + np.minimum(library.left[frames], 3 * TICK)]
-        return 3 * PACE * (later - self.trail.speeds[ahead]) ** 2 / self.size
+    def _speed_mismatch(self, frames: Ints, keys: Ints) -> Floats:
+        """Return the cost of how far each frame's speed differs from the gait's, one second after entering on a key."""
+        library = self.graph.library
+        ahead = np.minimum(keys + round(1 / self.interval), self.last)
+        later = library.ground_path.speeds[frames + np.minimum(library.frames_left[frames], 3 * TICK_FRAMES)]
+        return 3 * SPEED_COST * (later - self.ground_path.speeds[ahead]) ** 2 / self.size
 
     def _keys_near(self, end: int, way: int) -> Ints:
-        count = min(round(NEAR_AN_END / self.interval), (self.last - self.first - 2 * self.margin) // 2)
+        """Return the keys within the handover time of one end, going in the direction `way`, which is 1 or -1."""
+        count = min(round(HANDOVER_TIME / self.interval), (self.last - self.first - 2 * self.margin) // 2)
         return end + way * np.arange(max(count, 1))
 
-    def successors(self, states: GraphStates, runs: Ints) -> tuple[Ints, Ints, GraphStates]:
-        """A tick later: which state each comes from, its cut or -1, and itself. `runs` are frames since a cut."""
+    def successors(self, states: GraphStates, since_cut: Ints) -> tuple[Ints, Ints, GraphStates]:
+        """Return all the states one tick later: the index of each one's parent, its cut or -1, and the states.
+
+        `since_cut` has the frames that each given state has played since its last cut.
+        """
         graph, library = self.graph, self.graph.library
-        earliest = states.frame + np.maximum(LEAST_RUN - runs, 1)
-        latest = states.frame + np.minimum(TICK, library.left[states.frame])
-        lows, highs = np.searchsorted(graph.sources, earliest), np.searchsorted(graph.sources, latest, "right")
+        earliest = states.frame + np.maximum(LEAST_RUN - since_cut, 1)
+        latest = states.frame + np.minimum(TICK_FRAMES, library.frames_left[states.frame])
+        lows = np.searchsorted(graph.sources, earliest)
+        highs = np.searchsorted(graph.sources, latest, "right")
         counts = np.maximum(highs - lows, 0)
         parents = np.repeat(np.arange(len(counts)), counts)
         cuts = np.arange(len(parents)) - np.repeat(counts.cumsum() - counts - lows, counts)
-        fits = library.left[graph.targets[cuts]] >= states.frame[parents] + TICK - graph.sources[cuts]
-        plain, parents, cuts = np.flatnonzero(library.left[states.frame] >= TICK), parents[fits], cuts[fits]
-        parents, marks = np.append(parents, plain), library.trail.marks
+        fits = library.frames_left[graph.targets[cuts]] >= states.frame[parents] + TICK_FRAMES - graph.sources[cuts]
+        plain = np.flatnonzero(library.frames_left[states.frame] >= TICK_FRAMES)
+        parents = parents[fits]
+        cuts = cuts[fits]
+        parents = np.append(parents, plain)
+        arc_lengths = library.ground_path.arc_lengths
         before = states.only(parents)
-        frames, turns, shifts, skipped = before.frame + TICK, before.turn.copy(), before.shift.copy(), 0 * before.along
+        frames = before.frame + TICK_FRAMES
+        turns = before.turn.copy()
+        shifts = before.shift.copy()
+        skipped = 0 * before.along
         made = slice(len(cuts))
         frames[made] += graph.targets[cuts] - graph.sources[cuts]
         shifts[made] += multiply(turns[made], graph.moves[1][cuts])
         turns[made] = multiply(turns[made], graph.moves[0][cuts])
-        skipped[made] = marks[graph.targets[cuts]] - marks[graph.sources[cuts]]
-        along = before.along + marks[frames] - marks[before.frame] - skipped
-        after = GraphStates(frames, turns, shifts, along, before.time + TICK * INTERVAL, before.entry)
+        skipped[made] = arc_lengths[graph.targets[cuts]] - arc_lengths[graph.sources[cuts]]
+        along = before.along + arc_lengths[frames] - arc_lengths[before.frame] - skipped
+        after = GraphStates(frames, turns, shifts, along, before.time + TICK_FRAMES * INTERVAL, before.entry)
         return parents, np.append(cuts, np.full(len(plain), -1)), after
 
-    def place(self, states: GraphStates) -> tuple[np.ndarray, Floats]:
-        """Their points and bearings in the world."""
-        own = self.graph.library.trail
+    def ground_poses(self, states: GraphStates) -> tuple[np.ndarray, Floats]:
+        """Return the states' complex ground points and their bearings, in the world."""
+        own = self.graph.library.ground_path
         points = multiply(states.turn, own.points[states.frame]) + states.shift
         return points, angle(states.turn) + own.bearings[states.frame]
 
-    def manner(self, states: GraphStates, keys: Floats) -> Floats:
-        """The cost of a tick for what it shows, where the gait is on some keys."""
-        own, frames = self.graph.library.trail, states.frame
-        costs = self._frame_costs[frames] + ASKEW * np.minimum((own.bearings[frames] - own.facings[frames]) ** 2, 1)
-        pace = (SET_PACE if self.is_paced else PACE) * (own.speeds[frames] - between(self.trail.speeds, keys)) ** 2
-        pace = pace / self.size + LATE * self.keeps_time * np.minimum((states.time - keys * self.interval) ** 2, 2)
+    def content_costs(self, states: GraphStates, keys: Floats) -> Floats:
+        """Return the cost of a tick for what each state shows: its behaviour, speed, timing and tags.
+
+        `keys` are the keys of the reference walk with which the states are compared.
+        """
+        own, frames = self.graph.library.ground_path, states.frame
+        costs = self._frame_costs[frames] + SIDEWAYS_COST * np.minimum(
+            (own.bearings[frames] - own.facings[frames]) ** 2, 1
+        )
+        pace = (SET_SPEED_COST if self.is_paced else SPEED_COST) * (
+            own.speeds[frames] - interpolated(self.ground_path.speeds, keys)
+        ) ** 2
+        pace = pace / self.size + DELAY_COST * self.keeps_time * np.minimum(
+            (states.time - keys * self.interval) ** 2, 2
+        )
         for tag, (first, last) in self.tags.items():
-            is_due, has = (first <= states.time) & (states.time <= last + TICK * INTERVAL), self._tagged[tag][frames]
-            has_had = self._tagged[tag][np.maximum(frames - EDGE, 0)]
-            costs = np.where(is_due, PLAYING + UNTAGGED * ~(has & has_had), costs + UNCALLED * has * (tag != "walk"))
+            is_due = (first <= states.time) & (states.time <= last + TICK_FRAMES * INTERVAL)
+            has = self._tagged[tag][frames]
+            has_had = self._tagged[tag][np.maximum(frames - BLEND_FRAMES, 0)]
+            costs = np.where(
+                is_due, TICK_COST + MISSING_TAG_COST * ~(has & has_had), costs + UNDUE_TAG_COST * has * (tag != "walk")
+            )
             pace = pace * ~is_due
         return costs + pace
 
-    def following(self, before: GraphStates, after: GraphStates) -> Floats:
-        """The cost of a tick along the gait's trail, whose points are compared at equal distances."""
-        (_, was), (points, bearings) = self.place(before), self.place(after)
-        earlier, keys = self.trail.keys_at(before.along), self.trail.keys_at(after.along)
-        turn = wrapped(bearings - was) - between(self.trail.bearings, keys) + between(self.trail.bearings, earlier)
-        off = modulus(points - between(self.trail.points, keys)) ** 2
-        return self.manner(after, keys) + BEND * turn**2 + STRAY * off / (off + (FAR * self.size) ** 2)
+    def tracking_costs(self, before: GraphStates, after: GraphStates) -> Floats:
+        """Return the whole cost of a tick along the reference path, whose points are compared at equal arc lengths."""
+        _, was = self.ground_poses(before)
+        points, bearings = self.ground_poses(after)
+        earlier = self.ground_path.keys_at(before.along)
+        keys = self.ground_path.keys_at(after.along)
+        turn = (
+            wrapped(bearings - was)
+            - interpolated(self.ground_path.bearings, keys)
+            + interpolated(self.ground_path.bearings, earlier)
+        )
+        off = modulus(points - interpolated(self.ground_path.points, keys)) ** 2
+        return (
+            self.content_costs(after, keys)
+            + WARP_COST * turn**2
+            + OFF_PATH_COST * off / (off + (FAR_OFF_PATH * self.size) ** 2)
+        )
 
-    def remaining(self, along: Floats) -> Floats:
-        """About the cost still to come."""
-        return RATE * np.maximum(self.last - self.trail.keys_at(along), 0) * self.interval
+    def cost_to_go(self, along: Floats) -> Floats:
+        """Return the estimated cost from some metres along the path to the end of the stretch."""
+        return EXPECTED_COST * np.maximum(self.last - self.ground_path.keys_at(along), 0) * self.interval
 
     @cached_property
     def _exits(self) -> tuple[Ints, Floats]:
-        """(frames, zones): in each part of the stretch's end, the key that is most like each frame, and its cost."""
-        library, keys = self.graph.library, self._keys_near(self.last - self.margin, -1)
+        """Return for each frame and each zone of the stretch's end the most similar key, and the cost of that exit."""
+        library = self.graph.library
+        keys = self._keys_near(self.last - self.margin, -1)
         table = self.windows[keys].squared(library.windows)
-        costs = SEAM * (table - table[:, library.is_inner].min())
-        costs = np.where(table < UNLIKE**2, costs, 1e3) + LEFT_TO_THE_GAIT * (self.last - keys[:, None]) * self.interval
+        costs = SEAM_COST * (table - table[:, library.is_inner].min())
+        costs = (
+            np.where(table < LARGEST_SEAM**2, costs, FORBIDDEN)
+            + GAIT_COST * (self.last - keys[:, None]) * self.interval
+        )
         zones = np.array_split(np.arange(len(keys)), min(ZONES, len(keys)))
         best = np.column_stack([zone[costs[zone].argmin(axis=0)] for zone in zones])
         return keys[best], costs[best, np.arange(len(library))[:, None]]
 
-    def leaving(self, states: GraphStates, is_free: bool = False) -> tuple[Ints, Floats, Floats]:
-        """The best key on which each could hand back to the gait, the cost of that, and by how far it misses."""
+    def best_exits(self, states: GraphStates, is_steered: bool = False) -> tuple[Ints, Floats, Floats]:
+        """Return the best key on which each state could hand back to the gait, its cost, and the metres of its miss.
+
+        A steered walk must be near the reference there. Any other must have gone about the right distance.
+        """
         keys, costs = (part[states.frame] for part in self._exits)
-        entry, (points, bearings) = states.entry[..., None], self.place(states)
-        wanted = np.maximum(self.trail.marks[keys] - self.trail.marks[entry], 1e-3)
-        scales = wanted / np.maximum(states.along[..., None] - self.trail.marks[entry], 1e-3)
-        misses = modulus(points[..., None] - self.trail.points[keys]) / self.size
-        if is_free:
-            turns = wrapped(bearings[..., None] - self.trail.bearings[keys])
-            costs = costs + SQUEEZE * (misses**2 + turns**2) + 1e3 * ((misses > 0.6 * FAR) | (np.abs(turns) > 0.4))
+        entry = states.entry[..., None]
+        points, bearings = self.ground_poses(states)
+        wanted = np.maximum(self.ground_path.arc_lengths[keys] - self.ground_path.arc_lengths[entry], 1e-3)
+        scales = wanted / np.maximum(states.along[..., None] - self.ground_path.arc_lengths[entry], 1e-3)
+        misses = modulus(points[..., None] - self.ground_path.points[keys]) / self.size
+        if is_steered:
+            turns = wrapped(bearings[..., None] - self.ground_path.bearings[keys])
+            is_far = (misses > 0.6 * FAR_OFF_PATH) | (np.abs(turns) > 0.4)
+            costs = costs + RESCALING_COST * (misses**2 + turns**2) + FORBIDDEN * is_far
         else:
-            costs = costs + SQUEEZE * wanted / self.size * log(scales) ** 2 * (1 + (scales > 1))
-            costs += np.minimum(misses**2, 1) + 1e3 * ((scales < SHORTER) | (scales > LONGER))
+            costs = costs + RESCALING_COST * wanted / self.size * log(scales) ** 2 * (1 + (scales > 1))
+            costs += np.minimum(misses**2, 1) + FORBIDDEN * ((scales < LEAST_STEP_SCALE) | (scales > MOST_STEP_SCALE))
         seconds = np.maximum(states.time[..., None] - entry * self.interval, 1e-3)
         if self.keeps_time:
             rates = np.abs(log(np.maximum(keys - entry, 1) * self.interval / seconds))
-            costs = costs + RETIMING * seconds * rates**2 + 1e3 * (rates > log(HASTE))
+            costs = costs + RETIMING_COST * seconds * rates**2 + FORBIDDEN * (rates > log(MOST_RETIMING))
         for first, last in self.tags.values():  # what is left to the gait has no tag
             lost = np.minimum(last, entry * self.interval) - first, last - np.maximum(first, states.time[..., None])
-            costs = costs + UNTAGGED * (lost[0].clip(0) + lost[1].clip(0)) / (TICK * INTERVAL)
-        best = (costs + 1e3 * (seconds < 2.5 * TICK * INTERVAL)).argmin(axis=-1)[..., None]
+            costs = costs + MISSING_TAG_COST * (lost[0].clip(0) + lost[1].clip(0)) / (TICK_FRAMES * INTERVAL)
+        best = (costs + FORBIDDEN * (seconds < 2.5 * TICK_FRAMES * INTERVAL)).argmin(axis=-1)[..., None]
         keys, costs, misses = (np.take_along_axis(part, best, -1)[..., 0] for part in (keys, costs, misses))
-        return keys, costs + 1e3 * (seconds[..., 0] < 2.5 * TICK * INTERVAL), misses * self.size
+        return keys, costs + FORBIDDEN * (seconds[..., 0] < 2.5 * TICK_FRAMES * INTERVAL), misses * self.size
 
     @property
-    def most(self) -> float:
-        """The cost from which the stretch is better left to the gait."""
-        due = sum(last - first for first, last in self.tags.values()) * UNTAGGED / (TICK * INTERVAL)
-        return min(1.5 * LEFT_TO_THE_GAIT * (self.last - self.first) * self.interval + due + 5, 990)
+    def cost_limit(self) -> float:
+        """Return the cost from which the stretch is better left to the gait."""
+        due = sum(last - first for first, last in self.tags.values()) * MISSING_TAG_COST / (TICK_FRAMES * INTERVAL)
+        return min(1.5 * GAIT_COST * (self.last - self.first) * self.interval + due + 5, 990)
 
     @property
     def most_ticks(self) -> int:
-        return int(1.8 * (self.last - self.first) * self.interval / (TICK * INTERVAL)) + 3
+        """Return the most ticks that a walk for this stretch may take."""
+        return int(1.8 * (self.last - self.first) * self.interval / (TICK_FRAMES * INTERVAL)) + 3
 
     def is_past(self, states: GraphStates) -> Bools:
-        start = self.trail.marks[states.entry]
-        return states.along - start > (self.trail.marks[self.last] - start) / SHORTER
+        """Tell for each state whether it has gone too far to be scaled back into the stretch."""
+        start = self.ground_path.arc_lengths[states.entry]
+        return states.along - start > (self.ground_path.arc_lengths[self.last] - start) / LEAST_STEP_SCALE

@@ -1,4 +1,4 @@
-"""The line along the ground that a motion follows, without its sway."""
+"""Find the line along the ground that a motion follows, without the sway of its steps."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,52 +13,58 @@ from ..motion.timing import minimum_jerk
 from ..repeatable import angle, exp, modulus, multiply
 from .retargeted_clip import flat
 
-STEADY = 0.24  # seconds over which a stride's sway is smoothed away
-CREEPING, LOOKING = 0.15, 0.25  # m/s in an adult: under which it is not travelling, and at which it goes as it faces
+SWAY_SMOOTHING = 0.24  # seconds over which a stride's sway is smoothed away (tuned)
+CREEPING_SPEED = 0.15  # m/s in an adult under which a body is not travelling (tuned)
+FACING_BIAS = 0.25  # m/s in an adult added straight ahead, so that a slow body's bearing is its facing (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class GroundPath:
-    """Parallel arrays over the keys. Angles are yaws without jumps."""
+    """The smoothed path of a pelvis over the ground. Each array has one value for each key, and yaws are unwrapped."""
 
-    points: np.ndarray  # complex
-    facings: Floats
-    bearings: Floats  # as it goes, or as it faces where it stands
-    speeds: Floats
-    marks: Floats  # metres so far
+    points: np.ndarray  # complex, in metres
+    facings: Floats  # the yaw in which the pelvis faces
+    bearings: Floats  # the yaw in which the body travels, or faces where it stands
+    speeds: Floats  # m/s
+    arc_lengths: Floats  # metres travelled so far, which always increase
 
     @classmethod
     def of(cls, hips: Floats, size: float, interval: float) -> "GroundPath":
-        """From the pelvis' (keys, 3, 4) frames."""
-        points = steadied(flat(hips[..., 3]), STEADY / interval)
-        facings = steadied(np.unwrap(angle(flat(hips[..., 0]))), STEADY / interval, "even")
+        """Return the path of a pelvis with (keys, 3, 4) frames."""
+        points = gaussian_smoothed(flat(hips[..., 3]), SWAY_SMOOTHING / interval)
+        facings = gaussian_smoothed(np.unwrap(angle(flat(hips[..., 0]))), SWAY_SMOOTHING / interval, "even")
         velocities = np.gradient(points) / interval
-        travelling = minimum_jerk(modulus(velocities) / (CREEPING * size**0.5))
-        ways = 1j * multiply(velocities * travelling, exp(-1j * facings)) + LOOKING * size**0.5
+        travelling = minimum_jerk(modulus(velocities) / (CREEPING_SPEED * size**0.5))
+        ways = 1j * multiply(velocities * travelling, exp(-1j * facings)) + FACING_BIAS * size**0.5
         speeds = modulus(velocities) * travelling
-        marks = np.append(0, ((speeds[1:] + speeds[:-1]) / 2 * interval + 1e-7).cumsum())
-        return cls(points, facings, facings + np.unwrap(angle(ways)), speeds, marks)
+        arc_lengths = np.append(0, ((speeds[1:] + speeds[:-1]) / 2 * interval + 1e-7).cumsum())
+        return cls(points, facings, facings + np.unwrap(angle(ways)), speeds, arc_lengths)
 
     @cached_property
     def length(self) -> float:
-        return float(self.marks[-1])
+        """Return the metres of the whole path."""
+        return float(self.arc_lengths[-1])
 
     def frames(self, heights: Floats) -> Floats:
-        """(keys, 3, 4) that go along it and face as the body does."""
+        """Return (keys, 3, 4) frames that follow the path at some heights, and face as the body does."""
         return rotations.frame(turned(self.facings), np.column_stack([self.points.real, self.points.imag, heights]))
 
-    def keys_at(self, marks: Floats) -> Floats:
-        return np.interp(marks, self.marks, np.arange(len(self.marks)))
+    def keys_at(self, arc_lengths: Floats) -> Floats:
+        """Return the fractional keys on which the path has some arc lengths."""
+        return np.interp(arc_lengths, self.arc_lengths, np.arange(len(self.arc_lengths)))
 
 
-def between(values: np.ndarray, keys: Floats) -> np.ndarray:
-    """On and between the keys."""
+def interpolated(values: np.ndarray, keys: Floats) -> np.ndarray:
+    """Return values that are given on each key, interpolated linearly at some fractional keys."""
     before = np.minimum(keys.astype(int), len(values) - 2)
     return values[before] + (keys - before) * (values[before + 1] - values[before])
 
 
-def steadied(values: np.ndarray, keys: float, ends: str = "odd") -> np.ndarray:
-    """Smoothed over some keys. With odd ends, a steady movement goes on past them."""
+def gaussian_smoothed(values: np.ndarray, keys: float, ends: str = "odd") -> np.ndarray:
+    """Return values smoothed by a Gaussian whose deviation is `keys`.
+
+    With "odd" ends a steady movement is taken to go on past the ends, and with "even" ends it is mirrored.
+    """
     spare = int(4 * keys) + 1
     padded = np.pad(values, spare, mode="reflect", reflect_type=ends)  # type: ignore[call-overload]
     return np.asarray(gaussian_filter1d(padded, keys)[spare:-spare])

@@ -1,4 +1,4 @@
-"""Carry on holding props and gear while the body plays a clip."""
+"""Keep props and gear in the hands while the body plays a clip."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ def with_loads(
 ) -> Floats:
     """Return (keys, joints, 3, 4) frames in which full hands keep their fingers as the poses `holding` have them.
 
-    The whole arms that hold the `steadied` loads are posed as there too.
+    The whole arms that hold the `steadied` loads are posed as in `holding` too, and are then closed on their loads.
     """
     skeleton = body.skeleton
     arms = [f"{part}.{side}" for load in steadied for side in load.sides for part in ("clavicle", "upper_arm")]
@@ -26,6 +26,6 @@ def with_loads(
         kept[skeleton.hand_joints(side)[1:]] |= not body.is_free(side)
     if not kept.any():
         return frames
-    ours, theirs = (Motion(some, skeleton.parents, 1).local() for some in (frames, holding))
-    ours[:, kept] = theirs[:, kept]
-    return closed(skeleton, list(steadied), Motion.from_local(ours, skeleton.parents, 1).frames, righting)
+    local, holding_local = (Motion(some, skeleton.parents, 1).local() for some in (frames, holding))
+    local[:, kept] = holding_local[:, kept]
+    return closed(skeleton, list(steadied), Motion.from_local(local, skeleton.parents, 1).frames, righting)

@@ -1,7 +1,8 @@
-"""Snap-Together Motion (Gleicher, Shin, Kovar and Jepsen, 2003): poses that many clips pass through exactly.
+"""Build a graph of hubs, which are poses that many clips pass through exactly.
 
-The frame with the most matches becomes a hub. Their poses and velocities are averaged, and each clip is displaced
-smoothly so that it has just those. Any piece that ends on a hub can then be followed by any that begins there.
+This is Snap-Together Motion (Gleicher, Shin, Kovar and Jepsen, 2003). The frame with the most matches becomes a hub.
+The matches' poses and velocities are averaged, and each clip is displaced smoothly so that it has just those. Any piece
+that ends on a hub can then be followed by any piece that begins there.
 """
 
 from dataclasses import dataclass, replace
@@ -14,16 +15,18 @@ from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..progress import Progress
 from ..repeatable import exp, power
-from .graph import MotionGraph, limits_of
-from .library import EDGE, ClipLibrary
-from .retargeted_clip import RetargetedClip, faded_in
+from .graph import MotionGraph, squared_thresholds
+from .library import BLEND_FRAMES, ClipLibrary
+from .retargeted_clip import RetargetedClip, blend_weights
 
-MOST_HUBS, CANDIDATES, MOST_CUTS = 8, 300, 40  # the last is for each frame of a hub
-APART = 2 * EDGE  # frames between two that lie on hubs, and over which a displacement fades
+MOST_HUBS = 8  # hubs in one graph (tuned)
+CANDIDATES = 300  # about how many frames are tried as the base of a hub (tuned)
+MOST_CUTS = 40  # cuts out of each frame on a hub (tuned)
+HUB_SPACING = 2 * BLEND_FRAMES  # least frames between two that lie on hubs; a displacement fades over as many
 
 
 class HubClip(NamedTuple):
-    """Frames from one hub to the next."""
+    """A piece of a clip from one hub to the next: its first and last library frame, and the numbers of those hubs."""
 
     first: int
     last: int
@@ -33,11 +36,14 @@ class HubClip(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HubGraph:
+    """A motion graph whose cuts all lie on hubs."""
+
     graph: MotionGraph  # on the displaced clips
     members: tuple[Ints, ...]  # the frames that lie on each hub
 
     @property
     def pieces(self) -> list[HubClip]:
+        """Return the pieces into which the hubs divide the clips."""
         owners = self.graph.library.owners
         stops = sorted((int(frame), hub) for hub, frames in enumerate(self.members) for frame in frames)
         return [
@@ -46,29 +52,34 @@ class HubGraph:
 
 
 def snap_together(library: ClipLibrary, progress: Progress) -> HubGraph:
+    """Return the hub graph of a library. It has its own displaced copies of the clips."""
     progress.enter("Finding the hubs", 0.45)
     hubs = _match_sets(library, progress)
-    reels = [replace(item.reel, turns=item.reel.turns.copy(), places=item.reel.places.copy()) for item in library.items]
+    clips = [replace(item.reel, turns=item.reel.turns.copy(), places=item.reel.places.copy()) for item in library.items]
     cuts = [np.zeros((3, 0))]
     for frames, misfits in hubs:
         progress.tick()
-        _displace(library, reels, frames)
+        _displace(library, clips, frames)
         count = min(len(frames) - 1, MOST_CUTS)
-        own, others = np.repeat(np.arange(len(frames)), count), 1 + np.arange(count) * (len(frames) - 1) // count
+        own = np.repeat(np.arange(len(frames)), count)
+        others = 1 + np.arange(count) * (len(frames) - 1) // count
         others = (own + np.tile(others, len(frames))) % len(frames)
         cuts.append(np.array([frames[own], frames[others], (misfits[own] + misfits[others]) / 4]))
     snapped = ClipLibrary(
-        library.skeleton, tuple(replace(i, reel=r) for i, r in zip(library.items, reels, strict=True))
+        library.skeleton, tuple(replace(i, reel=r) for i, r in zip(library.items, clips, strict=True))
     )
-    vars(snapped)["trail"] = library.trail  # the hubs were aligned on it
+    # Fills the cached property, since the hubs were aligned on this path.
+    vars(snapped)["ground_path"] = library.ground_path
     sources, targets, misfits = np.hstack(cuts)[:, np.hstack(cuts)[0].argsort(kind="stable")]
     graph = MotionGraph(snapped, sources.astype(int), targets.astype(int), misfits, True).pruned()
     return HubGraph(graph, tuple(frames for frames, _ in hubs))
 
 
 def _match_sets(library: ClipLibrary, progress: Progress) -> list[tuple[Ints, Floats]]:
-    """The frames of each hub, and their distances from its base."""
-    limits, is_free, found = limits_of(library), library.is_inner.copy(), []
+    """Choose the hubs greedily, and return for each its frames and their misfits from its base frame."""
+    limits = squared_thresholds(library)
+    is_free = library.is_inner.copy()
+    found = []
     bases = np.flatnonzero(is_free)[:: max(int(is_free.sum()) // CANDIDATES, 1)]
     matches = []
     for some in np.array_split(bases, 1 + len(bases) // 20):
@@ -83,31 +94,34 @@ def _match_sets(library: ClipLibrary, progress: Progress) -> list[tuple[Ints, Fl
         for index in np.argsort(misfits, kind="stable"):
             if is_free[frames[index]]:
                 kept.append(index)
-                is_free[max(frames[index] - APART, 0) : frames[index] + APART + 1] = False
+                is_free[max(frames[index] - HUB_SPACING, 0) : frames[index] + HUB_SPACING + 1] = False
         if len(kept) > 1:
             found.append((frames[sorted(kept)], misfits[sorted(kept)]))
     return found
 
 
-def _displace(library: ClipLibrary, reels: list[RetargetedClip], frames: Ints) -> None:
-    """In place: give each of some frames, and its two neighbours, the mean of all."""
-    turns, points = exp(1j * library.trail.bearings[frames]), library.trail.points[frames]
+def _displace(library: ClipLibrary, clips: list[RetargetedClip], frames: Ints) -> None:
+    """Displace the clips in place, so that each frame of a hub, with its two neighbours, has the mean pose."""
+    turns = exp(1j * library.ground_path.bearings[frames])
+    points = library.ground_path.points[frames]
     placed = [library.reel_from(f - 1, 3).moved(1 / t, -p / t) for f, t, p in zip(frames, turns, points, strict=True)]
-    poses = np.array([reel.turns for reel in placed])
+    poses = np.array([clip.turns for clip in placed])
     poses *= np.sign((poses[:, 1] * poses[0, 1]).sum(axis=-1))[:, None, :, None]
     mean = replace(placed[0], turns=rotations.unit(poses.mean(axis=0)), places=np.mean([r.places for r in placed], 0))
     for frame, turn, point in zip(frames, turns, points, strict=True):
-        reel, key = reels[library.owners[frame]], frame - library.starts[library.owners[frame]]
-        wanted, keys = mean.moved(turn, point), np.arange(max(key - APART, 0), min(key + APART + 1, len(reel)))
-        signs = np.sign((wanted.turns[1] * reel.turns[key]).sum(axis=-1))[:, None]
-        for values, goal in ((reel.turns, signs * wanted.turns), (reel.places, wanted.places)):
-            values[keys] += _spread(goal - values[key - 1 : key + 2], keys - key)
-        reel.turns[keys] = rotations.unit(reel.turns[keys])
+        clip = clips[library.owners[frame]]
+        key = frame - library.starts[library.owners[frame]]
+        wanted = mean.moved(turn, point)
+        keys = np.arange(max(key - HUB_SPACING, 0), min(key + HUB_SPACING + 1, len(clip)))
+        signs = np.sign((wanted.turns[1] * clip.turns[key]).sum(axis=-1))[:, None]
+        for values, goal in ((clip.turns, signs * wanted.turns), (clip.places, wanted.places)):
+            values[keys] += _displacement_map(goal - values[key - 1 : key + 2], keys - key)
+        clip.turns[keys] = rotations.unit(clip.turns[keys])
 
 
-def _spread(changes: Floats, keys: Ints) -> Floats:
-    """Changes on three keys, carried on at their rate to both sides as they fade."""
+def _displacement_map(changes: Floats, keys: Ints) -> Floats:
+    """Return changes on the keys -1, 0 and 1, carried on at their own rate to some keys round them as they fade."""
     beyond = np.maximum(np.abs(keys) - 1, 0).reshape(-1, *[1] * (changes.ndim - 1))
     own = changes[np.sign(keys) + 1]
-    fade = 1 - faded_in(beyond - (APART - 1) / 2, (APART - 1) / 2)
+    fade = 1 - blend_weights(beyond - (HUB_SPACING - 1) / 2, (HUB_SPACING - 1) / 2)
     return own * fade + (own - changes[1]) * beyond * power(fade, 3)

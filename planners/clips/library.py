@@ -1,4 +1,4 @@
-"""A character's clips and their mirror images, laid end to end so that one number names any frame of any."""
+"""Lay a character's clips and their mirror images end to end, so that one number names any frame of any clip."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -12,24 +12,37 @@ from ..editing.motion_in_scene import runs
 from ..locomotion.synthesis import jolts
 from .choices import BEHAVIOURS
 from .contacts import GroundedClip
-from .distance import HALF, POINTS, PointCloudWindows, cloud_of
+from .distance import HALF_WINDOW, POINTS, PointCloudWindows, cloud_of
 from .ground_path import GroundPath
 from .retargeted_clip import RetargetedClip, blended, flat
 from .source_clip import UnusableClip
 
-INTERVAL = 1 / 30  # whatever the rate of the clips or of the scene
-EDGE = round(HALF / INTERVAL)  # frames at each end of a clip that only serve for blending
-WALK, JOG, DUCK, JUMP, WAIT = range(len(BEHAVIOURS))
-# In an adult's metres and seconds.
-SHORTEST, LOOPED, STRIDE = 0.45, 4.0, 0.4  # a cycle is repeated to that length
-SEAMLESS, SEAM = 0.01, 1.8  # its ends are so near, or as near as so many keys' motion
-STANDING, JOGGING = 0.15, 1.7  # m/s
-HABITUAL = 0.9  # the share of a clip
-STOOPED, HURDLING, LEAPING = 0.86, 0.42, 0.28  # the head's share of its height; an ankle's height; time in the air
+INTERVAL = 1 / 30  # seconds between two library frames, whatever the rate of the clips or of the scene
+BLEND_FRAMES = round(HALF_WINDOW / INTERVAL)  # frames at each end of a clip that only serve for blending
+# The behaviours, as indices into `BEHAVIOURS`.
+WALK = 0
+JOG = 1
+DUCK = 2
+JUMP = 3
+WAIT = 4
+
+SHORTEST_CLIP = 0.45  # seconds (tuned)
+LOOPED_LENGTH = 4.0  # seconds to which a shorter cycle is repeated (tuned)
+SHORTEST_STRIDE = 0.4  # metres in an adult that a cycle must travel to count as a stride (tuned)
+SEAM_DISTANCE = 0.01  # metres in an adult within which a cycle's ends meet (tuned)
+SEAM_KEYS = 1.8  # the ends also meet if they are no further apart than this many keys' motion (tuned)
+WAITING_SPEED = 0.15  # m/s in an adult under which a frame shows waiting (tuned)
+JOGGING_SPEED = 1.7  # m/s in an adult above which a frame near a flight phase shows jogging (tuned)
+HABITUAL_SHARE = 0.9  # share of a clip; jumps that fill more of it are just how the actor walks (tuned)
+DUCKING_SHARE = 0.86  # share of its standing height under which the head is ducking (tuned)
+JUMP_HEIGHT = 0.42  # metres in an adult above which an ankle shows a jump (tuned)
+JUMP_TIME = 0.28  # seconds with both feet in the air that show a jump (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class LibraryClip:
+    """One retargeted clip at the library's frame rate, with its point clouds."""
+
     name: str
     tags: frozenset[str]
     is_mirrored: bool
@@ -37,49 +50,58 @@ class LibraryClip:
     cloud: Floats  # (keys, points, 3)
 
     @classmethod
-    def of(cls, name: str, tags: frozenset[str], grounding: GroundedClip, skeleton: Skeleton) -> "LibraryClip":
-        """Raises `UnusableClip`."""
-        reel = grounding.reel
-        if not reel.stands.any():
+    def of(cls, name: str, tags: frozenset[str], grounded: GroundedClip, skeleton: Skeleton) -> "LibraryClip":
+        """Return a grounded clip, looped if it is a short cycle, and resampled. Raises `UnusableClip`."""
+        clip = grounded.reel
+        if not clip.stands.any():
             raise UnusableClip("never has a foot standing on the ground")
-        if not grounding.is_level:
+        if not grounded.is_level:
             raise UnusableClip("climbs or descends, and a walk only uses level clips")
-        if (seconds := (len(reel) - 1) * reel.interval) < SHORTEST:
+        if (seconds := (len(clip) - 1) * clip.interval) < SHORTEST_CLIP:
             raise UnusableClip(f"lasts only {seconds:.2f} s")
-        reel = _looped(reel, skeleton).every(INTERVAL)
-        if len(reel) < 4 * EDGE:
+        clip = _looped(clip, skeleton).resampled(INTERVAL)
+        if len(clip) < 4 * BLEND_FRAMES:
             raise UnusableClip(f"lasts only {seconds:.2f} s, and is no cycle")
-        cloud = cloud_of(skeleton, reel.frames(skeleton)).astype(np.float32)
-        return cls(name, tags, False, replace(reel, turns=reel.turns.astype(np.float32)), cloud)
+        cloud = cloud_of(skeleton, clip.frames(skeleton)).astype(np.float32)
+        return cls(name, tags, False, replace(clip, turns=clip.turns.astype(np.float32)), cloud)
 
     def mirrored(self, skeleton: Skeleton) -> "LibraryClip":
+        """Return the clip's mirror image."""
         others = [POINTS.index(name.translate(str.maketrans("LR", "RL"))) for name in POINTS]
-        reel = self.reel.mirrored(skeleton)
-        reel = replace(reel, turns=reel.turns.astype(np.float32))
-        return LibraryClip(self.name, self.tags, True, reel, self.cloud[:, others] * np.array([-1, 1, 1], np.float32))
+        clip = self.reel.mirrored(skeleton)
+        clip = replace(clip, turns=clip.turns.astype(np.float32))
+        return LibraryClip(self.name, self.tags, True, clip, self.cloud[:, others] * np.array([-1, 1, 1], np.float32))
 
 
-def _looped(reel: RetargetedClip, skeleton: Skeleton) -> RetargetedClip:
-    """A cycle's last key is its first again, or the one before that."""
-    if len(reel) * reel.interval >= LOOPED:
-        return reel
-    cloud = cloud_of(skeleton, reel.frames(skeleton))
-    poses, way = cloud - cloud[:, :1] * (1, 1, 0), flat(cloud[:, 0])
+def _looped(clip: RetargetedClip, skeleton: Skeleton) -> RetargetedClip:
+    """Return a short cycle repeated to at least `LOOPED_LENGTH`, and any other clip as it is.
+
+    A cycle's last key may be its first again, or the one before that.
+    """
+    if len(clip) * clip.interval >= LOOPED_LENGTH:
+        return clip
+    cloud = cloud_of(skeleton, clip.frames(skeleton))
+    poses = cloud - cloud[:, :1] * (1, 1, 0)
+    way = flat(cloud[:, 0])
     moves = np.diff(poses, axis=0)
-    gap, usual = np.abs(poses[-1] - poses[0]).mean(), np.abs(moves).mean()
+    gap = np.abs(poses[-1] - poses[0]).mean()
+    usual = np.abs(moves).mean()
     # Hand-keyed strides may ease in and out at their seam. Anything else must go on as it went.
-    is_stride = abs(way[-1] - way[0]) > STRIDE * skeleton.size
-    if gap > max(SEAM * usual, SEAMLESS * skeleton.size) or not (is_stride or (moves[0] * moves[-1]).sum() >= 0):
-        return reel
-    period = len(reel) - int(gap < 0.6 * usual)
-    step, times = (way[-1] - way[0]) * period / (len(reel) - 1), int(LOOPED / (period * reel.interval)) + 2
-    parts = [(reel.moved(1, n * step), n * period, (n + 1) * period) for n in range(times)]
+    is_stride = abs(way[-1] - way[0]) > SHORTEST_STRIDE * skeleton.size
+    if gap > max(SEAM_KEYS * usual, SEAM_DISTANCE * skeleton.size) or not (
+        is_stride or (moves[0] * moves[-1]).sum() >= 0
+    ):
+        return clip
+    period = len(clip) - int(gap < 0.6 * usual)
+    step = (way[-1] - way[0]) * period / (len(clip) - 1)
+    times = int(LOOPED_LENGTH / (period * clip.interval)) + 2
+    parts = [(clip.moved(1, n * step), n * period, (n + 1) * period) for n in range(times)]
     return blended(parts, [n * period for n in range(1, times)], times * period, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class ClipLibrary:
-    """Its arrays are over all the frames."""
+    """All of a character's clips, end to end. Unless it says otherwise, each array has one row for each frame."""
 
     skeleton: Skeleton
     items: tuple[LibraryClip, ...]
@@ -89,87 +111,104 @@ class ClipLibrary:
 
     @cached_property
     def starts(self) -> Ints:
-        """Of each item, and then the end."""
+        """Return the first frame of each item, and then the number of all frames."""
         return np.cumsum([0, *(len(item.reel) for item in self.items)])
 
     @cached_property
     def owners(self) -> Ints:
+        """Return the index of each frame's item."""
         return np.repeat(np.arange(len(self.items)), np.diff(self.starts))
 
     @cached_property
-    def left(self) -> Ints:
-        """How many more frames can be played after each."""
-        return self.starts[self.owners + 1] - 1 - EDGE - np.arange(len(self))
+    def frames_left(self) -> Ints:
+        """Return how many more frames of its clip can be played after each frame, with room left for a blend."""
+        return self.starts[self.owners + 1] - 1 - BLEND_FRAMES - np.arange(len(self))
 
     @cached_property
     def is_inner(self) -> Bools:
-        """Whether there is room to blend on both sides."""
-        return (self.left >= 0) & (np.arange(len(self)) - self.starts[self.owners] >= EDGE)
+        """Tell for each frame whether its clip has room for a blend on both sides of it."""
+        return (self.frames_left >= 0) & (np.arange(len(self)) - self.starts[self.owners] >= BLEND_FRAMES)
 
     @cached_property
     def is_mirrored(self) -> Bools:
+        """Tell for each frame whether it belongs to a mirror image."""
         return np.array([item.is_mirrored for item in self.items])[self.owners]
 
     @cached_property
-    def images(self) -> Ints:
-        """Each frame's mirror image, or -1. That of an item follows it."""
-        images, mirrored = np.full(len(self), -1), np.flatnonzero(self.is_mirrored)
-        images[mirrored] = mirrored - np.diff(self.starts)[self.owners[mirrored]]
-        images[images[mirrored]] = mirrored
-        return images
+    def mirror_frames(self) -> Ints:
+        """Return the number of each frame's mirror image, or -1. An item's mirror image is the item after it."""
+        mirror_frames = np.full(len(self), -1)
+        mirrored = np.flatnonzero(self.is_mirrored)
+        mirror_frames[mirrored] = mirrored - np.diff(self.starts)[self.owners[mirrored]]
+        mirror_frames[mirror_frames[mirrored]] = mirrored
+        return mirror_frames
 
     @cached_property
     def cloud(self) -> Floats:
+        """Return the (frames, points, 3) point clouds."""
         return np.concatenate([item.cloud for item in self.items])
 
     @cached_property
     def windows(self) -> PointCloudWindows:
+        """Return the window of point clouds round each frame."""
         size = self.skeleton.size
         return PointCloudWindows.joined(
             [PointCloudWindows.of(item.cloud, item.reel.stands, size, INTERVAL) for item in self.items]
         )
 
     @cached_property
-    def trail(self) -> GroundPath:
-        """Only differences within one item mean anything."""
+    def ground_path(self) -> GroundPath:
+        """Return the clips' ground paths, end to end. Only differences within one item mean anything."""
         hips = (replace(item.reel, turns=item.reel.turns[:, :1]).frames(self.skeleton)[:, 0] for item in self.items)
-        trails = [asdict(GroundPath.of(own, self.skeleton.size, INTERVAL)) for own in hips]
-        return GroundPath(**{name: np.concatenate([trail[name] for trail in trails]) for name in trails[0]})
+        ground_paths = [asdict(GroundPath.of(own, self.skeleton.size, INTERVAL)) for own in hips]
+        return GroundPath(
+            **{name: np.concatenate([ground_path[name] for ground_path in ground_paths]) for name in ground_paths[0]}
+        )
 
     @cached_property
     def jolts(self) -> Floats:
-        """The greatest acceleration of any point."""
+        """Return for each frame the greatest acceleration of any point of its cloud."""
         return np.concatenate([jolts(item.cloud, INTERVAL).max(axis=1) for item in self.items])
 
     @cached_property
     def behaviours(self) -> Ints:
-        """What each frame shows. A clip shows throughout a behaviour that it is tagged with, if none is seen."""
-        speeds = np.split(self.trail.speeds, self.starts[1:-1])
-        return np.concatenate([self._behaviours(item, own) for item, own in zip(self.items, speeds, strict=True)])
+        """Return the behaviour that each frame shows.
 
-    def _behaviours(self, item: LibraryClip, speeds: Floats) -> Ints:
-        size, rest, heights = self.skeleton.size, self.skeleton.rest, item.cloud[..., 2]
-        flies, ankles = item.reel.stands.max(axis=1) < 0.5, heights[:, [POINTS.index(f"foot.{s}") for s in "LR"]]
-        found = np.where(speeds < STANDING * size**0.5, WAIT, WALK)
-        found[maximum_filter1d(flies, 6 * EDGE) & (speeds > JOGGING * size**0.5)] = JOG
-        jumps = (ankles.max(axis=1) > HURDLING * size) & (found != JOG)
+        A clip that is tagged with a behaviour which none of its frames is seen to have shows it throughout.
+        """
+        speeds = np.split(self.ground_path.speeds, self.starts[1:-1])
+        return np.concatenate([self._classify(item, own) for item, own in zip(self.items, speeds, strict=True)])
+
+    def _classify(self, item: LibraryClip, speeds: Floats) -> Ints:
+        """Return the behaviour of each frame of one clip, from its speed, its flight phases and its heights."""
+        size = self.skeleton.size
+        rest = self.skeleton.rest
+        heights = item.cloud[..., 2]
+        flies = item.reel.stands.max(axis=1) < 0.5
+        ankles = heights[:, [POINTS.index(f"foot.{s}") for s in "LR"]]
+        found = np.where(speeds < WAITING_SPEED * size**0.5, WAIT, WALK)
+        found[maximum_filter1d(flies, 6 * BLEND_FRAMES) & (speeds > JOGGING_SPEED * size**0.5)] = JOG
+        jumps = (ankles.max(axis=1) > JUMP_HEIGHT * size) & (found != JOG)
         for first, last in runs(flies):
-            jumps[first : last + 1] |= (last - first) * INTERVAL > LEAPING
-        jumps &= maximum_filter1d(jumps, 6 * EDGE).mean() < HABITUAL  # else it is how this actor walks
-        found[maximum_filter1d(jumps, 3 * EDGE)] = JUMP
+            jumps[first : last + 1] |= (last - first) * INTERVAL > JUMP_TIME
+        jumps &= maximum_filter1d(jumps, 6 * BLEND_FRAMES).mean() < HABITUAL_SHARE  # else it is how this actor walks
+        found[maximum_filter1d(jumps, 3 * BLEND_FRAMES)] = JUMP
         standing = (rest[self.skeleton.index["head"], :, 3] - rest[self.skeleton.index["foot.L"], :, 3]) @ rest[0, :, 2]
-        found[heights[:, POINTS.index("head")] - np.quantile(ankles, 0.1) < STOOPED * standing] = DUCK
+        found[heights[:, POINTS.index("head")] - np.quantile(ankles, 0.1) < DUCKING_SHARE * standing] = DUCK
         for behaviour in (number for number, name in enumerate(BEHAVIOURS) if name in item.tags):
             found[:] = found if (found == behaviour).any() else behaviour
         return found
 
     def tagged(self, tag: str) -> Bools:
-        """The frames of the clips that have a tag or a name, or for a behaviour those that show it."""
+        """Tell for each frame whether its clip has a tag or that name.
+
+        For a behaviour, tell whether the frame shows it.
+        """
         if tag in BEHAVIOURS:
             return self.behaviours == BEHAVIOURS.index(tag)
         return np.array([tag in (*item.tags, item.name.casefold()) for item in self.items])[self.owners]
 
     def reel_from(self, frame: int, count: int) -> RetargetedClip:
-        """Which is shorter if the clip ends."""
+        """Return `count` frames of the library from `frame` on, or fewer if that frame's clip ends."""
         key = frame - self.starts[self.owners[frame]]
         return self.items[self.owners[frame]].reel[key : key + count]

@@ -1,4 +1,7 @@
-"""A character's built clips: their graph, what could not be used, and what they cover. It is stored as plain arrays."""
+"""Hold a character's built clips: their graph, what could not be used, and what they cover.
+
+A database is stored as plain arrays.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -20,42 +23,53 @@ from .retarget import retarget
 from .retargeted_clip import RetargetedClip
 from .source_clip import SourceClip, UnusableClip
 
-FORMAT = 1  # raised whenever the same clips would give another graph
-TURNING, BRIEF, SLOW = np.radians(40), 0.3, 0.45  # a second; seconds; m/s in an adult
+FORMAT = 1  # the stored version, which is raised whenever the same clips would give another graph
+TURNING_RATE = np.radians(40)  # radians a second from which a clip turns (tuned)
+SHORTEST_COVERED = 0.3  # seconds for which a clip must do something for that to be covered (tuned)
+STARTING_SPEED = 0.45  # m/s in an adult through which a clip starts or stops (tuned)
 
 
 class ClipInput(NamedTuple):
+    """One source clip to add to a database. `mirrors` tells whether to add its mirror image too."""
+
     name: str
     tags: frozenset[str]
     mirrors: bool
-    recording: SourceClip
+    source: SourceClip
 
 
 @dataclass(frozen=True, eq=False)
 class MotionDatabase:
+    """The motion graph of one character's clips, with notes for the user on how they were read."""
+
     graph: MotionGraph
-    unfit: Mapping[str, str]  # the reasons, by the clips' names
-    rates: Mapping[str, int]  # that had to be guessed
+    unfit: Mapping[str, str]  # by a clip's name: why it cannot be used
+    rates: Mapping[str, int]  # by a clip's name: its frames a second, if that had to be guessed
     _hubs: list[HubGraph] = field(default_factory=list)
 
     def hubs(self, progress: Progress) -> HubGraph:
+        """Return the hub graph, which is built on first use."""
         if not self._hubs:
             self._hubs.append(snap_together(self.graph.library, progress))
         return self._hubs[0]
 
     def coverage(self) -> dict[str, bool]:
-        """Whether it has each thing that a walk may need, in a part of the graph that leads on."""
-        library, is_alive = self.graph.library, self.graph.is_alive & self.graph.library.is_inner
-        shows, turning = library.behaviours, np.gradient(library.trail.bearings) / INTERVAL
-        changes = np.diff((library.trail.speeds < SLOW * library.skeleton.size**0.5) * 1, append=0) * (library.left > 0)
+        """Tell for each thing that a walk may need whether the clips have it, in a part of the graph that leads on."""
+        library = self.graph.library
+        is_alive = self.graph.is_alive & self.graph.library.is_inner
+        shows = library.behaviours
+        turning = np.gradient(library.ground_path.bearings) / INTERVAL
+        changes = np.diff((library.ground_path.speeds < STARTING_SPEED * library.skeleton.size**0.5) * 1, append=0) * (
+            library.frames_left > 0
+        )
 
         def lasts(flags: np.ndarray) -> bool:
-            return any((last - first) * INTERVAL > BRIEF for first, last in runs(flags & is_alive))
+            return any((last - first) * INTERVAL > SHORTEST_COVERED for first, last in runs(flags & is_alive))
 
         return {
             "walking": lasts(shows == WALK),
-            "left turns": lasts((turning > TURNING) & (shows != WAIT)),
-            "right turns": lasts((turning < -TURNING) & (shows != WAIT)),
+            "left turns": lasts((turning > TURNING_RATE) & (shows != WAIT)),
+            "right turns": lasts((turning < -TURNING_RATE) & (shows != WAIT)),
             "starts": bool((is_alive & (changes < 0)).any()),
             "stops": bool((is_alive & (changes > 0)).any()),
             "jogging": lasts(shows == JOG),
@@ -65,7 +79,7 @@ class MotionDatabase:
         }
 
     def idle(self) -> list[str]:
-        """The clips that no cut leads into or out of."""
+        """Return the names of the clips that no cut leads into or out of."""
         library = self.graph.library
         joined = {
             library.items[owner].name for owner in np.unique(library.owners[[self.graph.sources, self.graph.targets]])
@@ -73,6 +87,7 @@ class MotionDatabase:
         return [item.name for item in library.items if item.name not in joined and not item.is_mirrored]
 
     def packed(self) -> bytes:
+        """Return the database as an archive. Mirror images are left out, and are made again on loading."""
         graph, items = self.graph, self.graph.library.items
         own = [item for item in items if not item.is_mirrored]
         rows = [(item.name, sorted(item.tags), item.is_mirrored, len(item.reel)) for item in items]
@@ -89,8 +104,10 @@ class MotionDatabase:
 
     @classmethod
     def unpacked(cls, data: bytes, skeleton: Skeleton) -> "MotionDatabase":
-        """Raises `archive.Unusable`."""
-        stored, items, done = archive.Archive(data), list[LibraryClip](), 0
+        """Return the database in an archive that `packed` made for this skeleton. Raises `archive.Unusable`."""
+        stored = archive.Archive(data)
+        items = list[LibraryClip]()
+        done = 0
         if stored.take("graph_version", np.int64, ()) != FORMAT:
             raise archive.Unusable("is of another version")
         notes = json.loads(stored.take("notes", np.uint8, (None,)).tobytes())
@@ -119,7 +136,7 @@ class MotionDatabase:
 
 @dataclass(eq=False)
 class DatabaseBuilder:
-    """Takes recordings one at a time, so that only one is held at once."""
+    """A database under construction. It takes source clips one at a time, so that only one is in memory at once."""
 
     build: BodyMeasures
     items: list[LibraryClip] = field(default_factory=list)
@@ -127,19 +144,21 @@ class DatabaseBuilder:
     rates: dict[str, int] = field(default_factory=dict)
 
     def add(self, clips: Iterable[ClipInput], share: float, progress: Progress) -> None:
+        """Retarget some clips and add them, or note why not. `share` is how much of the whole job is done."""
         skeleton = self.build.body.skeleton
-        for name, tags, mirrors, recording in clips:
+        for name, tags, mirrors, source in clips:
             progress.enter(f"Fitting '{name}' to the character", 0.05 + 0.25 * share)
             try:
-                grounding = retarget(recording, self.build)
-                item = LibraryClip.of(name, tags, grounding, skeleton)
+                grounded = retarget(source, self.build)
+                item = LibraryClip.of(name, tags, grounded, skeleton)
             except UnusableClip as reason:
                 self.unfit[name] = str(reason)
             else:
                 self.items += [item, item.mirrored(skeleton)] if mirrors else [item]
-                self.rates |= {name: grounding.rate} if grounding.rate else {}
+                self.rates |= {name: grounded.rate} if grounded.rate else {}
 
     def finish(self, progress: Progress) -> MotionDatabase:
+        """Build the motion graph of the clips that were added, and return the database."""
         return MotionDatabase(
             build_graph(ClipLibrary(self.build.body.skeleton, tuple(self.items)), progress), self.unfit, self.rates
         )

@@ -1,4 +1,4 @@
-"""Play a clip from where a character stands, and from the pose that it has."""
+"""Play one clip from where a character stands, and from the pose that the character has."""
 
 from dataclasses import dataclass, replace
 
@@ -19,9 +19,9 @@ from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..repeatable import exp, multiply, power
-from .clearing import cleared
-from .contacts import RAISED, GroundedClip
-from .distance import HALF, PointCloudWindows, cloud_of
+from .clearing import with_limbs_clear
+from .contacts import RAISED_HEIGHT, GroundedClip
+from .distance import HALF_WINDOW, PointCloudWindows, cloud_of
 from .ground_path import GroundPath
 from .holding import with_loads
 from .planting import FootPlanter
@@ -29,178 +29,208 @@ from .retarget import retarget
 from .retargeted_clip import RetargetedClip, blended, flat
 from .source_clip import SourceClip
 
-# In an adult's metres and seconds.
-UNDER_WAY, ALIKE = 0.35, 0.08  # m/s from which a clip begins in mid-stride; the distance within which a step is like it
-STEP, SPEEDING, FADING = 0.65, 0.6, 0.7  # the longest step that is put before it; to get going; to take on its pose
-SETTLING, ASTRAY = 0.7, 0.05  # the time of a step into its stance, by a foot that is so far off
-DROP = 0.3  # from the ankle of a foot that stands, even on tiptoe
+MOVING_SPEED = 0.35  # m/s in an adult from which a clip begins or ends in mid-stride (tuned)
+MATCHING_DISTANCE = 0.08  # metres in an adult within which a later frame is like the clip's beginning (tuned)
+LONGEST_STEP_TIME = 0.65  # seconds of the longest step that is put before a clip, or cut from it (tuned)
+ACCELERATION_TIME = 0.6  # seconds in an adult in which the character gets up to the clip's speed (tuned)
+FADE_TIME = 0.7  # seconds in an adult in which the character's pose fades into the clip's (tuned)
+LEAD_IN_TIME = 0.7  # seconds in an adult for a step into the stance of a clip that begins at rest (tuned)
+STEP_DISTANCE = 0.05  # metres in an adult that a foot must be off that stance to take such a step (tuned)
+GROUND_SEARCH_DEPTH = 0.3  # metres in an adult from a standing ankle to the ground at most, even on tiptoe (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class ClipPlayback:
+    """One clip as the character plays it, from its start pose on."""
+
     start: WalkStart
-    frames: Floats
-    stands: Bools
+    frames: Floats  # (keys, joints, 3, 4)
+    stands: Bools  # (keys, 2): whether each foot is on the ground
     grounding: GroundedClip
 
     @property
     def ends_moving(self) -> bool:
+        """Tell whether any joint is still moving on the last key."""
         speeds = length((self.frames[-1] - self.frames[-2])[..., 3])
-        return bool(speeds.max() > UNDER_WAY * self.start.walker.tempo * self.start.planning_scene.interval)
+        return bool(speeds.max() > MOVING_SPEED * self.start.walker.tempo * self.start.planning_scene.interval)
 
 
 def play(
-    planning_scene: PlanningScene, recording: SourceClip, mirror: bool, bends_toes: bool, seed: int, progress: Progress
+    planning_scene: PlanningScene, source: SourceClip, mirror: bool, bends_toes: bool, seed: int, progress: Progress
 ) -> ClipPlayback:
-    """It heeds nothing but the level of the feet. Raises `Unfit`."""
+    """Retarget a clip, lead into it from the character's pose, plant its feet, and keep its arms out of the body.
+
+    The scenery is ignored, and the floor is taken to be where the feet are. Raises `UnusableClip`.
+    """
     progress.enter("Fitting the clip to the character", 0.2)
     nothing = World(Scenery([]), interval=planning_scene.interval)
     start = begin(replace(planning_scene, world=nothing), Style(), seed, bends_toes, progress)
-    build, skeleton = start.walker.build, planning_scene.body.skeleton
-    grounding = retarget(recording, build)
-    reel = grounding.reel.mirrored(skeleton) if mirror else grounding.reel
-    frames, stands = _from_the_start(start, _led_in(start, reel))
+    build = start.walker.build
+    skeleton = planning_scene.body.skeleton
+    grounded = retarget(source, build)
+    clip = grounded.reel.mirrored(skeleton) if mirror else grounded.reel
+    frames, stands = _placed_at_start(start, _with_lead_in(start, clip))
     floor = float(start.initial_stance.points[:, 2].mean())
 
-    def footing(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
-        heights = (points[:, 2:] - floor) * (np.abs(points[:, 2:] - floor) > RAISED * build.size)
-        return points * (1, 1, 0) + (floor + heights * (not grounding.is_level)) * Z, np.tile(Z, (len(points), 1))
+    def find_ground(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
+        heights = (points[:, 2:] - floor) * (np.abs(points[:, 2:] - floor) > RAISED_HEIGHT * build.size)
+        return points * (1, 1, 0) + (floor + heights * (not grounded.is_level)) * Z, np.tile(Z, (len(points), 1))
 
     progress.enter("Planting the feet", 0.5)
-    planting = FootPlanter(build, stands, np.arange(len(frames)) == 0, footing, planning_scene.interval)
-    body, steadied = planning_scene.body, [load for load in planning_scene.body.loads if must_be_steadied(load)]
+    planter = FootPlanter(build, stands, np.arange(len(frames)) == 0, find_ground, planning_scene.interval)
+    body = planning_scene.body
+    steadied = [load for load in planning_scene.body.loads if must_be_steadied(load)]
     frames = with_loads(body, frames, np.broadcast_to(start.initial_stance.frames, frames.shape), steadied)
-    frames = closed(skeleton, steadied, cleared(planting, start.space, frames, steadied, progress))
+    frames = closed(skeleton, steadied, with_limbs_clear(planter, start.space, frames, steadied, progress))
     loads = tuple(load if load in steadied else replace(load, up=None) for load in body.loads)
-    clip = MotionInScene(
+    motion = MotionInScene(
         replace(body, loads=loads) if loads else body, planning_scene.limits, frames, planning_scene.interval, nothing
     )
-    frames, _ = CollisionFixer(clip, seed, progress, ("arm.L", "arm.R"), (False, True), attempts=ATTEMPTS[:2]).run()
-    return ClipPlayback(start, frames, stands, grounding)
+    frames, _ = CollisionFixer(motion, seed, progress, ("arm.L", "arm.R"), (False, True), attempts=ATTEMPTS[:2]).run()
+    return ClipPlayback(start, frames, stands, grounded)
 
 
 def must_be_steadied(load: Load) -> bool:
-    """Return whether a clip cannot move the arms that hold a load: two hands are on it, or things would fall off."""
+    """Tell whether a clip must not move the arms that hold a load: two hands are on it, or things would fall off."""
     return len(load.sides) > 1 or load.has_riders
 
 
-def travel_under(playing: ClipPlayback) -> Floats:
-    """(keys, 3, 4): a frame that goes along the level of the feet."""
-    start = playing.start
-    trail = GroundPath.of(playing.frames[:, 0], start.space.size, start.planning_scene.interval)
-    return trail.frames(np.full(len(trail.marks), start.initial_stance.points[:, 2].mean()))
+def travel_under(playback: ClipPlayback) -> Floats:
+    """Return the (keys, 3, 4) frames that go along under the character, at the level of its feet."""
+    start = playback.start
+    ground_path = GroundPath.of(playback.frames[:, 0], start.space.size, start.planning_scene.interval)
+    return ground_path.frames(np.full(len(ground_path.arc_lengths), start.initial_stance.points[:, 2].mean()))
 
 
-def first_step_on_air(playing: ClipPlayback, world: World) -> int | None:
-    """The key on which a foot is first put down far above the ground. A scene with no floor at the start has none."""
-    keys, sides = np.nonzero(playing.stands)
-    ankles = playing.frames[keys, np.take(FEET, sides), :, 3]
-    has_ground = queries.first_crossing(world.static.tree, ankles, ankles - DROP * playing.start.space.size * Z).found
+def first_step_on_air(playback: ClipPlayback, world: World) -> int | None:
+    """Return the key on which a foot is first put down far above the ground, or None.
+
+    The result is also None if there is no ground at the start.
+    """
+    keys, sides = np.nonzero(playback.stands)
+    ankles = playback.frames[keys, np.take(FEET, sides), :, 3]
+    has_ground = queries.first_crossing(
+        world.static.tree, ankles, ankles - GROUND_SEARCH_DEPTH * playback.start.space.size * Z
+    ).found
     return int(keys[has_ground.argmin()]) if has_ground[keys == 0].all() and not has_ground.all() else None
 
 
-def _led_in(start: WalkStart, reel: RetargetedClip) -> RetargetedClip:
-    """At the scene's rate, after a first step that gets up to speed, or time to take its pose."""
-    skeleton, interval, tempo = start.space.body.skeleton, start.planning_scene.interval, start.walker.tempo
-    speeds = GroundPath.of(reel.frames(skeleton)[:, 0], skeleton.size, reel.interval).speeds
-    if speeds[0] < UNDER_WAY * tempo:
-        reel, lead = reel.every(interval), round(SETTLING * tempo / interval)
-        return reel[np.maximum(np.arange(-lead, len(reel)), 0)]
-    reel = _with_a_step_before(start, reel) or _from_its_first_step(start, reel)
+def _with_lead_in(start: WalkStart, clip: RetargetedClip) -> RetargetedClip:
+    """Return a clip at the scene's rate, with a first step that gets up to speed, or with time to take its pose."""
+    skeleton = start.space.body.skeleton
+    interval = start.planning_scene.interval
+    tempo = start.walker.tempo
+    speeds = GroundPath.of(clip.frames(skeleton)[:, 0], skeleton.size, clip.interval).speeds
+    if speeds[0] < MOVING_SPEED * tempo:
+        clip = clip.resampled(interval)
+        lead = round(LEAD_IN_TIME * tempo / interval)
+        return clip[np.maximum(np.arange(-lead, len(clip)), 0)]
+    clip = _with_a_step_before(start, clip) or _from_its_first_step(start, clip)
     first = min(start.initial_stance.speed / float(speeds[0]), 1.0)
-    times = np.arange(round(len(reel) * reel.interval / interval + SPEEDING * tempo / interval)) * interval
-    share = np.minimum(times / (SPEEDING * tempo), 1)
-    keys = (times - (1 - first) * SPEEDING * tempo * (share - power(share, 3) + power(share, 4) / 2)) / reel.interval
-    return reel.at(keys[keys <= len(reel) - 0.999], interval)
+    times = np.arange(round(len(clip) * clip.interval / interval + ACCELERATION_TIME * tempo / interval)) * interval
+    share = np.minimum(times / (ACCELERATION_TIME * tempo), 1)
+    keys = (
+        times - (1 - first) * ACCELERATION_TIME * tempo * (share - power(share, 3) + power(share, 4) / 2)
+    ) / clip.interval
+    return clip.at(keys[keys <= len(clip) - 0.999], interval)
 
 
-def _with_a_step_before(start: WalkStart, reel: RetargetedClip) -> RetargetedClip | None:
-    """Taken from later in the clip or from its mirror image, so that it begins with the feet as the character's are."""
-    skeleton, half = start.space.body.skeleton, round(HALF / reel.interval)
-    longest, options = round(STEP * (1 + (start.initial_stance.swinging is not None)) / reel.interval), []
-    if len(reel) < longest + 4 * half:
+def _with_a_step_before(start: WalkStart, clip: RetargetedClip) -> RetargetedClip | None:
+    """Return a clip with a step put before it, so that it begins with the feet as the character's are, or None.
+
+    The step is taken from later in the clip, or from its mirror image.
+    """
+    skeleton = start.space.body.skeleton
+    half = round(HALF_WINDOW / clip.interval)
+    longest = round(LONGEST_STEP_TIME * (1 + (start.initial_stance.swinging is not None)) / clip.interval)
+    options = []
+    if len(clip) < longest + 4 * half:
         return None
-    reels = [reel, reel.mirrored(skeleton)]
-    frames = [one[: 6 * longest].frames(skeleton) for one in reels]
+    clips = [clip, clip.mirrored(skeleton)]
+    frames = [one[: 6 * longest].frames(skeleton) for one in clips]
     windows = [
-        PointCloudWindows.of(cloud_of(skeleton, own), one.stands, skeleton.size, reel.interval)
-        for own, one in zip(frames, reels, strict=True)
+        PointCloudWindows.of(cloud_of(skeleton, own), one.stands, skeleton.size, clip.interval)
+        for own, one in zip(frames, clips, strict=True)
     ]
     for number, others in enumerate(windows):
         distances = windows[0][half : half + 1].squared(others[longest + half : -half])[0]
         options.append((float(distances.min()), number, longest + int(distances.argmin())))
     distance, number, key = min(options)
-    if distance > ALIKE**2:
+    if distance > MATCHING_DISTANCE**2:
         return None
     before = slice(key - longest, key + 1)
-    misfit = _misfits(start, frames[number][before], reels[number].stands[before])
+    misfit = _stance_misfits(start, frames[number][before], clips[number].stands[before])
     added = longest - int((misfit - 2e-3 * np.arange(len(misfit))).argmin())
     turn, shift = windows[0][half : half + 1].aligning(windows[number][key + half : key + half + 1])
-    step = reels[number][key - added :].moved(turn[0], shift[0])
-    parts = [(step, 0, added + 2 * half + 1), (reel, added, added + len(reel))]
-    return blended(parts, [added + half], added + len(reel), half)
+    step = clips[number][key - added :].moved(turn[0], shift[0])
+    parts = [(step, 0, added + 2 * half + 1), (clip, added, added + len(clip))]
+    return blended(parts, [added + half], added + len(clip), half)
 
 
-def _from_its_first_step(start: WalkStart, reel: RetargetedClip) -> RetargetedClip:
-    """Without the few keys before its feet are as the character's are. To set off astride would drag a foot."""
-    early = reel[: min(round(STEP / reel.interval), len(reel) // 3)]
-    misfit = _misfits(start, early.frames(start.space.body.skeleton), early.stands)
-    return reel[int((misfit + 2e-3 * np.arange(len(misfit))).argmin()) :]
+def _from_its_first_step(start: WalkStart, clip: RetargetedClip) -> RetargetedClip:
+    """Return a clip without the few keys before its feet are as the character's.
+
+    To set off astride would drag a foot.
+    """
+    early = clip[: min(round(LONGEST_STEP_TIME / clip.interval), len(clip) // 3)]
+    misfit = _stance_misfits(start, early.frames(start.space.body.skeleton), early.stands)
+    return clip[int((misfit + 2e-3 * np.arange(len(misfit))).argmin()) :]
 
 
-def _misfits(start: WalkStart, frames: Floats, stands: Floats) -> Floats:
-    """How unlike the character's their feet are."""
+def _stance_misfits(start: WalkStart, frames: Floats, stands: Floats) -> Floats:
+    """Return for each pose how unlike its feet are to the character's at the start."""
     initial_stance = start.initial_stance
     misfits = np.abs(_stride(frames) - _stride(initial_stance.frames[None]))
     return misfits if initial_stance.swinging is None else misfits + stands[:, initial_stance.swinging]
 
 
 def _stride(frames: Floats) -> Floats:
-    """How far the left foot is ahead of the right."""
+    """Return for each pose the metres by which the left foot is ahead of the right."""
     return ((frames[:, FEET[1], :, 3] - frames[:, FEET[0], :, 3]) * frames[:, 0, :, 1]).sum(axis=1)
 
 
-def _from_the_start(start: WalkStart, reel: RetargetedClip) -> tuple[Floats, Bools]:
-    """Placed so that its first foot to bear weight is the character's, with the character's pose fading out of it."""
-    skeleton, initial_stance, interval, tempo = (
-        start.space.body.skeleton,
-        start.initial_stance,
-        reel.interval,
-        start.walker.tempo,
+def _placed_at_start(start: WalkStart, clip: RetargetedClip) -> tuple[Floats, Bools]:
+    """Return a clip's frames and foot contacts, placed at the character, with the character's pose fading out.
+
+    The foot that stands longest at the clip's beginning is put where the character's is.
+    """
+    skeleton = start.space.body.skeleton
+    initial_stance = start.initial_stance
+    interval = clip.interval
+    tempo = start.walker.tempo
+    frames = clip.frames(skeleton, initial_stance.frames)
+    stands = clip.stands > 0.5
+    times = np.arange(len(clip)) * interval
+    ground_path = GroundPath.of(frames[:, 0], skeleton.size, interval)
+    support = int(stands.cumprod(axis=0).sum(axis=0).argmax())
+    turn = exp(
+        1j * (initial_stance.yaw - (ground_path.bearings if _goes_ahead(ground_path) else ground_path.facings)[0])
     )
-    frames, stands, times = (
-        reel.frames(skeleton, initial_stance.frames),
-        reel.stands > 0.5,
-        np.arange(len(reel)) * interval,
-    )
-    trail, bearing = (
-        GroundPath.of(frames[:, 0], skeleton.size, interval),
-        int(stands.cumprod(axis=0).sum(axis=0).argmax()),
-    )
-    turn = exp(1j * (initial_stance.yaw - (trail.bearings if _goes_ahead(trail) else trail.facings)[0]))
-    feet, theirs = initial_stance.frames[FEET, :, 3], frames[0, FEET, :, 3]
-    reel = reel.moved(turn, flat(feet[bearing]) - multiply(turn, flat(theirs[bearing])))
-    reel = replace(reel, places=reel.places + initial_stance.points[:, 2].mean() * Z)
-    first, left = (
-        RetargetedClip.of(Motion(initial_stance.frames[None], skeleton.parents, 1), stands[:1]),
-        _left(times, FADING * tempo),
-    )
-    offsets = first.turns[0] * np.sign((first.turns[0] * reel.turns[0]).sum(axis=1))[:, None] - reel.turns[0]
-    turns = rotations.unit(reel.turns + left[:, None, None] * offsets)
-    places = reel.places + np.outer(left, first.places[0] - reel.places[0])
-    astray = length(reel[:1].frames(skeleton, initial_stance.frames)[0, FEET[1 - bearing], :, 3] - feet[1 - bearing])
-    frames = replace(reel, turns=turns, places=places).frames(skeleton, initial_stance.frames)
-    frames[0], other = initial_stance.frames, stands[:, 1 - bearing]
+    feet = initial_stance.frames[FEET, :, 3]
+    clip_feet = frames[0, FEET, :, 3]
+    clip = clip.moved(turn, flat(feet[support]) - multiply(turn, flat(clip_feet[support])))
+    clip = replace(clip, places=clip.places + initial_stance.points[:, 2].mean() * Z)
+    first = RetargetedClip.of(Motion(initial_stance.frames[None], skeleton.parents, 1), stands[:1])
+    remaining = _fade_out(times, FADE_TIME * tempo)
+    offsets = first.turns[0] * np.sign((first.turns[0] * clip.turns[0]).sum(axis=1))[:, None] - clip.turns[0]
+    turns = rotations.unit(clip.turns + remaining[:, None, None] * offsets)
+    places = clip.places + np.outer(remaining, first.places[0] - clip.places[0])
+    astray = length(clip[:1].frames(skeleton, initial_stance.frames)[0, FEET[1 - support], :, 3] - feet[1 - support])
+    frames = replace(clip, turns=turns, places=places).frames(skeleton, initial_stance.frames)
+    frames[0] = initial_stance.frames
+    other = stands[:, 1 - support]
     lifts = next(runs(~other), (len(other), 0))[0]
-    if astray > ASTRAY * skeleton.size and times[lifts - 1] >= SETTLING * tempo - interval and lifts:
-        other[np.abs(times / (SETTLING * tempo) - 0.5) < 0.3] = False
+    if astray > STEP_DISTANCE * skeleton.size and times[lifts - 1] >= LEAD_IN_TIME * tempo - interval and lifts:
+        other[np.abs(times / (LEAD_IN_TIME * tempo) - 0.5) < 0.3] = False
     stands[0] = np.arange(2) != initial_stance.swinging
     return frames, stands
 
 
-def _goes_ahead(trail: GroundPath) -> bool:
-    return bool(abs(trail.bearings[0] - trail.facings[0]) < 0.4)
+def _goes_ahead(ground_path: GroundPath) -> bool:
+    """Tell whether a path begins by going about the way that the body faces."""
+    return bool(abs(ground_path.bearings[0] - ground_path.facings[0]) < 0.4)
 
 
-def _left(times: Floats, seconds: float) -> Floats:
+def _fade_out(times: Floats, seconds: float) -> Floats:
+    """Return weights that fall smoothly from 1 to 0 over some seconds, or by the last of the times."""
     return 1 - minimum_jerk(times / min(seconds, times[-1]))

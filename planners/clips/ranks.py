@@ -1,4 +1,4 @@
-"""Keep the best few of each kind, so that no one kind crowds the others out."""
+"""Keep the best few of each group, so that no one group crowds the others out."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from ..arrays import Floats, Ints
 
 
 def least_of(groups: Ints, values: Floats, count: int | Ints) -> Ints:
-    """The indices of so many of the least values in each group. A count may be given for each value."""
+    """Return the indices of the `count` least values in each group. A count may be given for each value."""
     order = np.lexsort((values, groups))
     ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
     return order[ranks < np.broadcast_to(count, len(order))[order]]

@@ -1,4 +1,4 @@
-"""A clip as its own skeleton plays it, in any units and axes, and the humanoid that acts in it."""
+"""Hold a clip as its own skeleton plays it, in any units and axes, and recognise the humanoid in it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,14 +14,19 @@ from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import X, Y, Z, length, reject, unit
 
-FEWEST, MOST_FRAMES = 4, 400_000  # keys
-LEAP = 6.0  # times the usual acceleration: a first or last key that is reached so abruptly has been added
-UPRIGHT = 0.97  # of the greatest height, from which a pose counts toward the mean standing one
-CROOKED, LOPSIDED = np.radians(28), 0.2  # the most that a human rest pose has; the second is a share of the leg
+FEWEST_FRAMES = 4  # that a clip must have
+MOST_FRAMES = 400_000  # that a clip may have
+LEAP_RATIO = 6.0  # times the usual acceleration; a first or last key that is reached so abruptly was added (tuned)
+UPRIGHT_SHARE = 0.97  # share of the greatest height from which a pose counts toward the mean standing pose (tuned)
+MOST_REST_BEND = np.radians(28)  # radians between trunk and legs in a human rest pose (tuned)
+MOST_REST_ASYMMETRY = 0.2  # share of the leg's length by which the sides of a human rest pose may differ (tuned)
 
 
 class UnusableClip(PlanError):
-    """A clip cannot be used. The message completes the sentence "The clip 'Walk' ..."."""
+    """The refusal of one clip.
+
+    Its message completes the sentence "The clip 'Walk' ...", such as "has only 3 frames".
+    """
 
     def __init__(self, reason: str) -> None:
         super().__init__("bad_input", reason)
@@ -29,98 +34,110 @@ class UnusableClip(PlanError):
 
 @dataclass(frozen=True, eq=False)
 class SourceClip:
-    """Parallel arrays over the bones, parents first. Frames are in the world, and may be scaled."""
+    """A clip as it was read, on its own bones, with parents first. Its frames are in the world, and may be scaled."""
 
     names: tuple[str, ...]
     parents: Ints
     rest: Floats  # (bones, 3, 4)
     poses: Floats  # (keys, bones, 3, 4)
-    interval: float
-    given: Mapping[str, str] = field(default_factory=dict)  # bones that are known, by role
-    is_rate_known: bool = True
+    interval: float  # seconds between two poses
+    given: Mapping[str, str] = field(default_factory=dict)  # by role: the names of the bones that are already known
+    is_rate_known: bool = True  # if not, the rate may be guessed from the steps
 
 
 @dataclass(frozen=True, eq=False)
 class CanonicalClip:
-    """A recording in the canonical joints, with Z up."""
+    """A source clip on the canonical joints of its own actor, with Z up."""
 
     skeleton: Skeleton
     frames: Floats  # (keys, joints, 3, 4)
-    has_human_rest: bool  # else its joints' zeros are those of its mean standing pose
+    has_human_rest: bool  # if not, the joints' zeros are those of the clip's mean standing pose
 
 
-def acting_of(recording: SourceClip) -> CanonicalClip:
-    """Raises `UnusableClip`."""
-    if not np.isfinite(recording.poses).all():
+def canonical_clip(source: SourceClip) -> CanonicalClip:
+    """Recognise the humanoid in a source clip, and return the clip on its canonical joints. Raises `UnusableClip`."""
+    if not np.isfinite(source.poses).all():
         raise UnusableClip("has keys that are not numbers")
-    poses = _without_added_poses(recording.poses)
-    if len(poses) < FEWEST:
+    poses = _without_added_poses(source.poses)
+    if len(poses) < FEWEST_FRAMES:
         raise UnusableClip(f"has only {len(poses)} frames")
-    recording = replace(recording, rest=_rigid(recording.rest), poses=_rigid(poses))
-    roles, is_human = _roles(recording)
-    poses = rotations.chain(rotations.frame(_levelling(recording, roles, is_human), np.zeros(3)), recording.poses)
-    rest = recording.rest if is_human else _mean_stance(poses, recording.parents, roles)
-    skeleton = build_skeleton(_bones(recording, rest), roles)
+    source = replace(source, rest=_rigid(source.rest), poses=_rigid(poses))
+    roles, is_human = _roles(source)
+    poses = rotations.chain(rotations.frame(_levelling(source, roles, is_human), np.zeros(3)), source.poses)
+    rest = source.rest if is_human else _mean_stance(poses, source.parents, roles)
+    skeleton = build_skeleton(_bones(source, rest), roles)
     frames = skeleton.frames_from(rotations.chain(poses, rotations.inverse(rest)))
     frames[:, 0, :, 3] = _middle(poses, roles, "thigh")
     return CanonicalClip(skeleton, frames, is_human)
 
 
 def _rigid(frames: Floats) -> Floats:
+    """Return frames without their scale."""
     return rotations.frame(rotations.nearest_rotation(frames), frames[..., 3])
 
 
 def _without_added_poses(poses: Floats) -> Floats:
-    """Such as a T-pose before the take. Resampling may have smeared it over two keys."""
+    """Return the poses without any that were added at either end, such as a T-pose before the take.
+
+    Resampling may have smeared such a pose over two keys.
+    """
     changes = length(np.diff(poses[..., 3], 2, axis=0)).mean(axis=1)
-    if len(changes) < 2 * FEWEST:
+    if len(changes) < 2 * FEWEST_FRAMES:
         return poses
-    least, kept = 0.02 * float(np.ptp(poses[len(poses) // 2, :, :, 3], axis=0).max()), []
+    least = 0.02 * float(np.ptp(poses[len(poses) // 2, :, :, 3], axis=0).max())
+    kept = []
     for ends in (changes[:12], changes[:-13:-1]):
-        leaps = np.flatnonzero(ends[:3] > max(LEAP * float(np.median(ends)), least))
+        leaps = np.flatnonzero(ends[:3] > max(LEAP_RATIO * float(np.median(ends)), least))
         kept.append(int(leaps[-1]) + 1 if len(leaps) else 0)
     return poses[kept[0] : len(poses) - kept[1]]
 
 
-def _bones(recording: SourceClip, frames: Floats) -> Bones:
-    return Bones(recording.names, recording.parents, frames[..., 3], np.zeros(len(frames)), frames[..., 3])
+def _bones(source: SourceClip, frames: Floats) -> Bones:
+    return Bones(source.names, source.parents, frames[..., 3], np.zeros(len(frames)), frames[..., 3])
 
 
 def _middle(frames: Floats, roles: Mapping[str, int], part: str) -> Floats:
+    """Return the point midway between the left and the right bone of a part."""
     return frames[..., 3][..., [roles[f"{part}.{side}"] for side in SIDES], :].mean(axis=-2)
 
 
-def _roles(recording: SourceClip) -> tuple[dict[str, int], bool]:
-    """From the rest pose if that is a human one, and else from the poses in which it is longest."""
-    places, refusal = recording.poses[..., 3], None
+def _roles(source: SourceClip) -> tuple[dict[str, int], bool]:
+    """Return each role's bone, and whether the rest pose is a human one.
+
+    Roles are found in the rest pose if it is human, and else in poses of the clip, the most extended first.
+    """
+    places, refusal = source.poses[..., 3], None
     longest = np.argsort(-np.ptp(places, axis=1).max(axis=1), kind="stable")
-    for frames in (recording.rest, *recording.poses[longest[:: max(len(longest) // 6, 1)]]):
+    for frames in (source.rest, *source.poses[longest[:: max(len(longest) // 6, 1)]]):
         try:
-            roles = find_roles(_bones(recording, frames), Z, -Y, recording.given)
+            roles = find_roles(_bones(source, frames), Z, -Y, source.given)
         except PlanError as error:
             refusal = refusal or error
         else:
-            if frames is not recording.rest or _is_human(frames, roles):
-                return roles, frames is recording.rest
+            if frames is not source.rest or _is_human(frames, roles):
+                return roles, frames is source.rest
     raise UnusableClip(f"shows no humanoid. {refusal or 'Name its bones in its bone map.'}".rstrip("."))
 
 
 def _is_human(frames: Floats, roles: Mapping[str, int]) -> bool:
-    """Whether it stands straight, with its sides alike."""
-    at, pelvis = frames[..., 3], _middle(frames, roles, "thigh")
-    legs, left = pelvis - _middle(frames, roles, "foot"), unit(at[roles["thigh.L"]] - at[roles["thigh.R"]])
+    """Tell whether a pose stands straight, with its two sides alike."""
+    at = frames[..., 3]
+    pelvis = _middle(frames, roles, "thigh")
+    legs = pelvis - _middle(frames, roles, "foot")
+    left = unit(at[roles["thigh.L"]] - at[roles["thigh.R"]])
     aside = [reject(at[roles[f"{part}.L"]] - at[roles[f"{part}.R"]], left) for part in (*ARM, *LEG)]
     hands = (_middle(frames, roles, "hand") - pelvis) @ left
-    is_straight = rotations.angle_between(at[roles["head"]] - pelvis, legs) < CROOKED
-    return bool(is_straight and max(length(aside).max(), abs(hands)) < LOPSIDED * length(legs))
+    is_straight = rotations.angle_between(at[roles["head"]] - pelvis, legs) < MOST_REST_BEND
+    return bool(is_straight and max(length(aside).max(), abs(hands)) < MOST_REST_ASYMMETRY * length(legs))
 
 
-def _levelling(recording: SourceClip, roles: Mapping[str, int], is_human: bool) -> Floats:
-    """The turn that stands it up. One that lies all the time, with its feet still, is meant to."""
-    poses, rest = recording.poses, recording.rest
+def _levelling(source: SourceClip, roles: Mapping[str, int], is_human: bool) -> Floats:
+    """Return the rotation that brings the clip's up axis to Z. An actor who lies still throughout is left lying."""
+    poses, rest = source.poses, source.rest
     lines = unit(poses[:, roles["head"], :, 3] - _middle(poses, roles, "foot"))
     stride = np.ptp(poses[:, roles["foot.L"], :, 3] - poses[:, roles["foot.R"], :, 3], axis=0).max()
-    up, modelled = lines.mean(axis=0), rest[roles["head"], :, 3] - _middle(rest, roles, "foot")
+    up = lines.mean(axis=0)
+    modelled = rest[roles["head"], :, 3] - _middle(rest, roles, "foot")
     if is_human and (np.abs(up).max() < 0.85 or stride < 0.15 * length(modelled)):
         up = modelled
     axis = np.abs(up).argmax()
@@ -128,9 +145,9 @@ def _levelling(recording: SourceClip, roles: Mapping[str, int], is_human: bool) 
 
 
 def _mean_stance(poses: Floats, parents: Ints, roles: Mapping[str, int]) -> Floats:
-    """A rest pose: the mean of its tallest poses, with the shoulders over the hips."""
+    """Return a rest pose that is the mean of the clip's tallest poses, with the shoulders over the hips."""
     heights = poses[:, roles["head"], 2, 3] - poses[:, [roles["foot.L"], roles["foot.R"]], 2, 3].min(axis=1)
-    poses = poses[heights >= heights.max() - (1 - UPRIGHT) * abs(heights.max())]
+    poses = poses[heights >= heights.max() - (1 - UPRIGHT_SHARE) * abs(heights.max())]
     left = sum(poses[:, roles[f"{p}.L"], :, 3] - poses[:, roles[f"{p}.R"], :, 3] for p in ("thigh", "upper_arm"))
     headings = rotations.transposed(rotations.aimed(Z, rotations.cross(Z, np.asarray(left))))
     turns = rotations.nearest_rotation((headings[:, None] @ poses[..., :3]).mean(axis=0))

@@ -1,4 +1,4 @@
-"""Take the collisions out of a clip, each by changing as few limbs over as short a time as will do."""
+"""Remove the collisions from a motion, each by changing as few limbs over as short a time as possible."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,63 +16,70 @@ from .motion_in_scene import Fault, MotionInScene
 from .penetration import penetrations
 from .repair_attempt import AttemptSettings, RepairAttempt
 
+# These are tried in turn, from the cheapest and least visible change to the largest (tuned).
 ATTEMPTS = (
-    AttemptSettings(0, 0.6, 0, 0.25),
-    AttemptSettings(0, 0.6, 60, 0.3),
-    AttemptSettings(0, 0.6, 160, 0.7),
-    AttemptSettings(1, 0.6, 0, 0.25),
-    AttemptSettings(1, 0.6, 160, 0.7),
-    AttemptSettings(2, 1.3, 240, 0.9),
+    AttemptSettings(scope=0, lead=0.6, samples=0, radius=0.25),
+    AttemptSettings(scope=0, lead=0.6, samples=60, radius=0.3),
+    AttemptSettings(scope=0, lead=0.6, samples=160, radius=0.7),
+    AttemptSettings(scope=1, lead=0.6, samples=0, radius=0.25),
+    AttemptSettings(scope=1, lead=0.6, samples=160, radius=0.7),
+    AttemptSettings(scope=2, lead=1.3, samples=240, radius=0.9),
 )
-# Seconds in an adult: faults that are this near are mended together, up to this long.
-TOGETHER, LONGEST = 0.5, 4.0
-BRUSH = 0.025  # metres in an adult; what is deeper in the scenery does not show the way out
-OWN_PACE = 1.2  # times the clip's own, where that is more than a hurried person's
-PASSES = 3
-ORDER = ("leg", "spine", "head", "arm")  # each must avoid those before it
+MERGE_TIME = 0.5  # seconds in an adult; faults that are this close in time are fixed together (tuned)
+LONGEST_SPAN = 4.0  # seconds in an adult that are fixed in one piece (tuned)
+SHALLOW_DEPTH = 0.025  # metres in an adult; a deeper contact's normal does not show the way out (tuned)
+ALLOWED_SPEEDUP = 1.2  # allowance on the motion's own abruptness, if that exceeds a hurried person's (tuned)
+PASSES = 3  # most passes over all the limbs (tuned)
+LIMB_ORDER = ("leg", "spine", "head", "arm")  # each kind of limb must avoid the kinds before it
 
 
 @dataclass(eq=False)
 class CollisionFixer:
-    """Its clip is its own copy, which it changes."""
+    """A repair of all the collisions in one motion, limb by limb (after Shapiro, Kallmann and Faloutsos, 2007).
 
-    clip: MotionInScene
+    `run` works on a copy of the frames, so the caller's motion is not changed.
+    """
+
+    motion: MotionInScene
     seed: int
     progress: Progress
-    limbs: Collection[str] = LIMBS  # that it may move
+    limbs: Collection[str] = LIMBS  # the limbs that may be moved
     free_ends: tuple[bool, bool] = (False, False)  # whether the first and the last pose may change, if they must
-    is_wanted: Callable[[Fault], bool] = lambda _: True
-    gives_up: bool = False  # at the first fault that it cannot mend, as nothing less than all of them will do
+    is_wanted: Callable[[Fault], bool] = lambda _: True  # selects the faults to fix
+    must_fix_all: bool = False  # stop at the first fault that cannot be fixed
     attempts: Sequence[AttemptSettings] = ATTEMPTS
     _faults: list[Fault] = field(default_factory=list)
     _failed: set[tuple[str, int, int, bytes]] = field(default_factory=set)
 
     def run(self) -> tuple[Floats, list[Fault]]:
-        """The frames, and the wanted collisions that they still have."""
-        self.clip = clip = replace(self.clip, frames=self.clip.frames.copy())
-        everything = np.ones(len(clip.limbs), bool)
-        self._faults = penetrations(clip, 0, clip.last, everything, self.progress)
-        for _ in range(PASSES if clip.last > 3 else 0):
+        """Return the corrected (keys, joints, 3, 4) frames, and the wanted collisions that remain in them."""
+        self.motion = motion = replace(self.motion, frames=self.motion.frames.copy())
+        everything = np.ones(len(motion.limbs), bool)
+        self._faults = penetrations(motion, 0, motion.last, everything, self.progress)
+        for _ in range(PASSES if motion.last > 3 else 0):
             has_changed = False
-            for limb in sorted(self.limbs, key=lambda limb: (ORDER.index(limb.split(".")[0]), limb)):
+            for limb in sorted(self.limbs, key=lambda limb: (LIMB_ORDER.index(limb.split(".")[0]), limb)):
                 done = -1
-                while span := self._next(limb, done):
-                    self.progress.enter("Repairing", 0.3 + 0.6 * span[0] / clip.last)
-                    is_mended = self._mend(limb, *span)
-                    if self.gives_up and not is_mended:
-                        return clip.frames, self._own(limb, *span)
-                    has_changed, done = is_mended or has_changed, span[1]
+                while span := self._next_span(limb, done):
+                    self.progress.enter("Repairing", 0.3 + 0.6 * span[0] / motion.last)
+                    is_fixed = self._fix_span(limb, *span)
+                    if self.must_fix_all and not is_fixed:
+                        return motion.frames, self._faults_of(limb, *span)
+                    has_changed, done = is_fixed or has_changed, span[1]
             if not has_changed:
                 break
-        return clip.frames, sorted(filter(self.is_wanted, self._faults), key=lambda fault: fault.first)
+        return motion.frames, sorted(filter(self.is_wanted, self._faults), key=lambda fault: fault.first)
 
     @property
-    def _bench(self) -> RepairAttempt:
-        return RepairAttempt(self.clip, self._faults, self.free_ends, self.progress)
+    def _attempt(self) -> RepairAttempt:
+        return RepairAttempt(self.motion, self._faults, self.free_ends, self.progress)
 
-    def _own(self, limb: str, first: float, last: float) -> list[Fault]:
-        """The faults that a limb may be able to avoid. It is for an arm to avoid the trunk, and not the other way."""
-        limbs, found = self.clip.limbs, []
+    def _faults_of(self, limb: str, first: float, last: float) -> list[Fault]:
+        """Return the wanted faults between two keys that a limb may be able to avoid.
+
+        An arm must avoid the trunk, and not the reverse. Of two arms or two legs, either may give way.
+        """
+        limbs, found = self.motion.limbs, []
         for fault in self._faults:
             if fault.first <= last and fault.last >= first and self.is_wanted(fault):
                 other = limbs[fault.other] if fault.other >= 0 else ""
@@ -80,119 +87,142 @@ class CollisionFixer:
                     found.append(fault)
         return found
 
-    def _next(self, limb: str, done: int) -> tuple[int, int] | None:
-        clip, faults = self.clip, sorted(self._own(limb, done + 1, np.inf), key=lambda fault: fault.first)
+    def _next_span(self, limb: str, done: int) -> tuple[int, int] | None:
+        """Return the first and last key of a limb's next group of faults after the key `done`, or None."""
+        motion = self.motion
+        faults = sorted(self._faults_of(limb, done + 1, np.inf), key=lambda fault: fault.first)
         if not faults:
             return None
-        first, last = max(faults[0].first, done + 1), faults[0].last
+        first = max(faults[0].first, done + 1)
+        last = faults[0].last
         for fault in faults:
-            if fault.first <= last + clip.keys_in(TOGETHER) and fault.last <= first + clip.keys_in(LONGEST):
+            if fault.first <= last + motion.keys_in(MERGE_TIME) and fault.last <= first + motion.keys_in(LONGEST_SPAN):
                 last = max(last, fault.last)
-        return first, min(last, first + clip.keys_in(LONGEST))
+        return first, min(last, first + motion.keys_in(LONGEST_SPAN))
 
-    def _mend(self, limb: str, first: int, last: int) -> bool:
-        """Those of a limb over some keys: all at once, or else what can be by itself."""
+    def _fix_span(self, limb: str, first: int, last: int) -> bool:
+        """Fix a limb's faults between two keys, all at once or else one by one. Tell whether any was fixed."""
         faults = [
             replace(fault, first=max(fault.first, first), last=min(fault.last, last))
-            for fault in self._own(limb, first, last)
+            for fault in self._faults_of(limb, first, last)
             if not (self._is_hopeless(fault) or self._is_pinned(fault))
         ]
-        if self.gives_up and len(faults) < len(self._own(limb, first, last)):
+        if self.must_fix_all and len(faults) < len(self._faults_of(limb, first, last)):
             return False
-        if faults and self._mend_together(limb, faults):
+        if faults and self._fix_together(limb, faults):
             return True
-        return len(faults) > 1 and not self.gives_up and sum(self._mend_together(limb, [one]) for one in faults) > 0
+        return len(faults) > 1 and not self.must_fix_all and sum(self._fix_together(limb, [one]) for one in faults) > 0
 
     def _is_pinned(self, fault: Fault) -> bool:
-        """Whether it is a hand or a foot that goes into something just where it must stay."""
-        clip = self.clip
-        joint = FEET[TOES.index(fault.joint)] if fault.joint in TOES else clip.body.skeleton.without_digits[fault.joint]
-        pins = self._bench.pins(clip.limbs[joint], max(fault.key - 1, 0), min(fault.key + 1, clip.last), False)
+        """Tell whether a fault is of a hand or a foot that enters an obstacle on a key on which it is pinned."""
+        motion = self.motion
+        joint = (
+            FEET[TOES.index(fault.joint)] if fault.joint in TOES else motion.body.skeleton.without_digits[fault.joint]
+        )
+        pins = self._attempt.pins(motion.limbs[joint], max(fault.key - 1, 0), min(fault.key + 1, motion.last), False)
         return fault.obstacle is not None and any(
             pin.joint == joint and pin.first <= fault.key <= pin.last for pin in pins
         )
 
     def _is_hopeless(self, fault: Fault) -> bool:
-        """Where the pelvis goes through something, no limb can go round it."""
+        """Tell whether the pelvis goes through the fault's obstacle at about that time, which no limb can help."""
         return fault.obstacle is not None and any(
-            other.joint == 0 and other.obstacle == fault.obstacle and other.amount > 2 * BRUSH * self.clip.size
+            other.joint == 0
+            and other.obstacle == fault.obstacle
+            and other.amount > 2 * SHALLOW_DEPTH * self.motion.size
             for other in self._faults
-            if other.first - self.clip.keys_in(TOGETHER) <= fault.key <= other.last + self.clip.keys_in(TOGETHER)
+            if other.first - self.motion.keys_in(MERGE_TIME)
+            <= fault.key
+            <= other.last + self.motion.keys_in(MERGE_TIME)
         )
 
-    def _mend_together(self, limb: str, faults: list[Fault]) -> bool:
-        clip, first, last = self.clip, min(fault.first for fault in faults), max(fault.last for fault in faults)
-        if (mark := (limb, first, last, clip.frames[[first, last]].tobytes())) in self._failed:
+    def _fix_together(self, limb: str, faults: list[Fault]) -> bool:
+        """Try the attempts in turn on some faults, keep the least abrupt result, and tell whether there was one."""
+        motion = self.motion
+        first = min(fault.first for fault in faults)
+        last = max(fault.last for fault in faults)
+        if (signature := (limb, first, last, motion.frames[[first, last]].tobytes())) in self._failed:
             return False
-        is_brush = all(fault.obstacle is None or fault.amount < BRUSH * clip.size for fault in faults)
+        is_shallow = all(fault.obstacle is None or fault.amount < SHALLOW_DEPTH * motion.size for fault in faults)
         best: tuple[float, int, Floats] | None = None
         for number, attempt in enumerate(self.attempts):
-            groups = self._groups(limb, attempt.width)
-            if attempt.width == 1 and len(groups) == 1:
+            groups = self._free_groups(limb, attempt.scope)
+            if attempt.scope == 1 and len(groups) == 1:
                 continue
-            if attempt.draws or is_brush or attempt.width or self._bench.pins(limb, first, last, False):
+            if attempt.samples or is_shallow or attempt.scope or self._attempt.pins(limb, first, last, False):
                 rng = np.random.default_rng([self.seed, first, number])
-                for start, frames in self._bench.tried(limb, faults, groups, attempt, rng):
-                    haste = _haste(clip.frames[start : start + len(frames)], frames, clip.interval)
-                    best = (haste, start, frames) if best is None or haste < best[0] else best
+                for start, frames in self._attempt.solutions(limb, faults, groups, attempt, rng):
+                    abruptness = _abruptness(motion.frames[start : start + len(frames)], frames, motion.interval)
+                    best = (abruptness, start, frames) if best is None or abruptness < best[0] else best
                 if best and best[0] <= 1:
                     break
         if best is None:
-            self._failed.add(mark)
+            self._failed.add(signature)
             return False
         self._adopt(*best[1:])
         return True
 
-    def _groups(self, limb: str, width: int) -> list[str]:
+    def _free_groups(self, limb: str, scope: int) -> list[str]:
+        """Return the groups of coordinates that an attempt frees for a limb, as `OffsetLayer.of` names them."""
         kind, _, side = limb.partition(".")
-        held = self.clip.body.load_in(side) if kind == "arm" else None
+        held = self.motion.body.load_in(side) if kind == "arm" else None
         groups = [f"arm.{side}" for side in held.sides] if held else [limb]
-        groups += [f"clavicle.{side}"] * (kind == "arm" and width > 0)
-        groups += ["spine"] * (kind in ("arm", "head") and width > 0 and "spine" in self.limbs)
+        if kind == "arm" and scope > 0:
+            groups.append(f"clavicle.{side}")
+        if kind in ("arm", "head") and scope > 0 and "spine" in self.limbs:
+            groups.append("spine")
         may_duck = kind in ("head", "spine") and {"spine", "leg.L", "leg.R"} <= set(self.limbs)
-        return groups + ["pelvis"] * (may_duck and width > 1)
+        if may_duck and scope > 1:
+            groups.append("pelvis")
+        return groups
 
     def _adopt(self, first: int, frames: Floats) -> None:
-        """And find again the faults of the stretch, with any that reach into it."""
-        clip, last = self.clip, first + len(frames) - 1
-        clip.frames[first : last + 1], kept = frames, []
+        """Put corrected frames into the motion from the key `first` on, and find the faults of that stretch again."""
+        motion = self.motion
+        last = first + len(frames) - 1
+        motion.frames[first : last + 1], kept = frames, []
         for fault in self._faults:
             if fault.first < first:
                 kept.append(replace(fault, last=min(fault.last, first - 1), key=min(fault.key, first - 1)))
             if fault.last > last:
                 kept.append(replace(fault, first=max(fault.first, last + 1), key=max(fault.key, last + 1)))
-        self._faults = kept + penetrations(clip, first, last, np.ones(len(clip.limbs), bool), self.progress)
+        self._faults = kept + penetrations(motion, first, last, np.ones(len(motion.limbs), bool), self.progress)
 
 
 def with_props_cleared(
-    clip: MotionInScene, faults: Sequence[Fault], limbs: Collection[str], seed: int, progress: Progress
+    motion: MotionInScene, faults: Sequence[Fault], limbs: Collection[str], seed: int, progress: Progress
 ) -> Floats:
-    """Return a clip's frames with those of its faults mended that need a hand and its prop to move together.
+    """Return a motion's frames, with those faults fixed that need a hand and its prop to move together.
 
-    Each holding is mended by itself and keeps its ends, so a prop is still taken and left where it was.
+    Each hold interval is fixed by itself and keeps its ends, so a prop is still taken and left where it was.
     """
-    frames = clip.frames.copy()
-    for holding in (one for one in clip.holdings if not one.is_shared):
-        arms = [[f"arm.{side}" for side in load.sides] for load in holding.loads]
+    frames = motion.frames.copy()
+    for hold in (one for one in motion.holdings if not one.is_shared):
+        arms = [[f"arm.{side}" for side in load.sides] for load in hold.loads]
         arms = [own for own in arms if set(own) <= set(limbs)]
-        free, span = [arm for own in arms for arm in own], slice(holding.first, holding.last + 1)
-        if any(clip.limbs[f.joint] in free and f.first < holding.last and f.last > holding.first for f in faults):
-            own = clip.laden(holding).after(holding.first)
-            pins = tuple(pin for pin in own.pins if not (pin.is_for_prop and clip.limbs[pin.joint] in free))
+        free = [arm for own in arms for arm in own]
+        span = slice(hold.first, hold.last + 1)
+        if any(motion.limbs[f.joint] in free and f.first < hold.last and f.last > hold.first for f in faults):
+            own = motion.with_loads_of(hold).after(hold.first)
+            pins = tuple(pin for pin in own.pins if not (pin.is_for_prop and motion.limbs[pin.joint] in free))
             own = replace(own, frames=frames[span], pins=pins)
-            mender = CollisionFixer(own, seed, progress, limbs, is_wanted=partial(_is_of, clip.limbs, free))
-            frames[span] = mender.run()[0]
+            fixer = CollisionFixer(own, seed, progress, limbs, is_wanted=partial(_is_in_limbs, motion.limbs, free))
+            frames[span] = fixer.run()[0]
     return frames
 
 
-def _is_of(limbs: np.ndarray, wanted: Collection[str], fault: Fault) -> bool:
+def _is_in_limbs(limbs: np.ndarray, wanted: Collection[str], fault: Fault) -> bool:
     return limbs[fault.joint] in wanted
 
 
-def _haste(given: Floats, frames: Floats, interval: float) -> float:
-    """At most 1 if the changed joints move no more abruptly than a hurried person's, or than they did."""
-    joints, duration = (given != frames).any(axis=(0, 2, 3)), (len(frames) - 1) * interval
+def _abruptness(given: Floats, frames: Floats, interval: float) -> float:
+    """Return how abruptly the changed joints move.
+
+    The result is at most 1 if they are no more abrupt than a hurried person's, or than they were in `given`.
+    """
+    joints = (given != frames).any(axis=(0, 2, 3))
+    duration = (len(frames) - 1) * interval
     if not joints.any():
         return 0.0
-    ours, theirs = (timing.least_duration(some[:, joints], timing.HURRIED) for some in (frames, given))
-    return ours / max(duration, OWN_PACE**0.5 * theirs)
+    new_duration, old_duration = (timing.least_duration(some[:, joints], timing.HURRIED) for some in (frames, given))
+    return new_duration / max(duration, ALLOWED_SPEEDUP**0.5 * old_duration)

@@ -1,4 +1,4 @@
-"""When a clip's feet are on the ground, and how far they slide there."""
+"""Find when a motion's feet are on the ground, and how far they slide there."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,105 +11,124 @@ from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
-from .motion_in_scene import CUT, FOOT_SLIDE, Fault, MotionInScene, runs
+from .motion_in_scene import FOOT_SLIDE, TELEPORT_DISTANCE, Fault, MotionInScene, runs
 
-# Metres in an adult.
-TOUCHING, ABOVE = 0.008, 0.12  # heights of a sole: up to which it touches, and up to which the ground is sought
-FLOATING, HOVERING = 0.02, 0.06  # up to which a foot that stands still counts as on the ground, and is meant to be
-SLIDE = 0.02  # in one footfall, which nobody sees
-SPACING = 0.035  # of the points of a sole
-
-SLOW, SHARE = 0.45, 0.4  # a foot may be standing under this m/s in an adult, or under this share of the pelvis' speed
-BRIEFEST = 0.06  # seconds for which it must
+CONTACT_HEIGHT = 0.008  # metres in an adult up to which a sole touches the ground (tuned)
+GROUND_SEARCH_DEPTH = 0.12  # metres in an adult under a sole within which the ground is sought (tuned)
+FLOATING_HEIGHT = 0.02  # metres in an adult up to which a standing foot is checked for sliding (tuned)
+HOVERING_HEIGHT = 0.06  # metres in an adult up to which a still foot is taken to be standing (tuned)
+VISIBLE_SLIDE = 0.02  # metres in an adult in one footfall, from which a slide is a fault (tuned)
+SOLE_SPACING = 0.035  # metres in an adult between the sample points of a sole (tuned)
+STANDING_SPEED = 0.45  # m/s in an adult under which a foot may be standing (tuned)
+STANDING_SPEED_SHARE = 0.4  # a foot may also be standing under this share of the pelvis' speed (tuned)
+SHORTEST_STANCE = 0.06  # seconds in an adult for which a foot must stay slow and low to stand (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class SoleTrack:
-    """One foot, over the still scenery."""
+    """The sample points of one sole on each key, with their heights over the static scenery."""
 
-    clip: MotionInScene
-    foot: int
-    points: Floats  # (keys, points, 3)
-    heights: Floats  # (keys, points), infinite where there is no ground
+    motion: MotionInScene
+    foot: int  # the foot's joint
+    points: Floats  # (keys, points, 3) in the world
+    heights: Floats  # (keys, points) metres; infinite where there is no ground
 
     @classmethod
-    def of(cls, clip: MotionInScene, foot: int, frames: Floats | None = None) -> "SoleTrack":
-        """For all of the clip, or for some poses."""
-        frames, rest = clip.frames if frames is None else frames, clip.body.skeleton.rest
-        own, (_, toe) = _underside(clip.body.shapes.feet[SIDES[FEET.index(foot)]], clip.size), whole_foot(foot)
+    def of(cls, motion: MotionInScene, foot: int, frames: Floats | None = None) -> "SoleTrack":
+        """Return the track of a foot over the whole motion, or over the given `frames`."""
+        frames = motion.frames if frames is None else frames
+        rest = motion.body.skeleton.rest
+        own = _underside(motion.body.shapes.feet[SIDES[FEET.index(foot)]], motion.size)
+        _, toe = whole_foot(foot)
         bent = rotations.chain(frames[:, toe], rotations.chain(rotations.inverse(rest[toe]), rest[foot]))
         whole = np.column_stack([own[:, :3], np.ones(len(own))])
         points = (whole * (1 - own[:, 3:])) @ rotations.transposed(frames[:, foot])
         points += (whole * own[:, 3:]) @ rotations.transposed(bent)
         starts = points.copy()
-        starts[..., 2] = np.maximum(points[..., 2] + 0.03 * clip.size, frames[:, foot, 2:, 3])
-        hits = queries.first_crossing(clip.world.static.tree, starts, points - ABOVE * clip.size * Z)
+        starts[..., 2] = np.maximum(points[..., 2] + 0.03 * motion.size, frames[:, foot, 2:, 3])
+        hits = queries.first_crossing(motion.world.static.tree, starts, points - GROUND_SEARCH_DEPTH * motion.size * Z)
         heights = np.where(hits.found, points[..., 2].ravel() - hits.point[:, 2], np.inf).reshape(points.shape[:2])
-        return cls(clip, foot, points, heights)
+        return cls(motion, foot, points, heights)
 
     @cached_property
     def height(self) -> Floats:
+        """Return the height of the sole's lowest point on each key."""
         return self.heights.min(axis=1)
 
     @cached_property
     def slips(self) -> Floats:
-        """(keys - 1, 2): the way of the stillest of its lowest points. A foot that rolls or pivots keeps one still."""
+        """Return the (keys - 1, 2) level moves of the stillest among the sole's lowest points.
+
+        A foot that rolls or pivots keeps one point still, so that does not count as a slip.
+        """
         heights = np.where(np.isfinite(self.height)[:, None], self.heights, self.points[..., 2])
         heights = heights - heights.min(axis=1, keepdims=True)
         heights = np.maximum(heights[1:], heights[:-1])
-        is_low = heights <= np.maximum(heights.min(axis=1, keepdims=True), TOUCHING * self.clip.size)
+        is_low = heights <= np.maximum(heights.min(axis=1, keepdims=True), CONTACT_HEIGHT * self.motion.size)
         moves = np.diff(self.points[..., :2], axis=0)
         slips = moves[np.arange(len(moves)), np.where(is_low, length(moves), np.inf).argmin(axis=1)]
-        return slips * (length(slips) < CUT * self.clip.size)[:, None]
+        return slips * (length(slips) < TELEPORT_DISTANCE * self.motion.size)[:, None]
 
     @cached_property
     def is_slow(self) -> Bools:
-        """On each key: whether it comes or goes slowly enough to be standing."""
-        clip = self.clip
-        pelvis = length(np.diff(clip.frames[:, 0, :2, 3], axis=0))
-        slow = length(self.slips) < np.maximum(SLOW * clip.size**0.5 * clip.interval, SHARE * pelvis)
+        """Tell for each key whether the foot arrives or leaves slowly enough to be standing."""
+        motion = self.motion
+        pelvis = length(np.diff(motion.frames[:, 0, :2, 3], axis=0))
+        slow = length(self.slips) < np.maximum(
+            STANDING_SPEED * motion.size**0.5 * motion.interval, STANDING_SPEED_SHARE * pelvis
+        )
         return np.append(slow, False) | np.append(False, slow)
 
     @cached_property
     def level(self) -> Floats:
-        """On each key, the height at which it stands about then. Retargeted feet often float or sink."""
+        """Return for each key the height at which the foot stands at about that time.
+
+        Retargeted feet often float or sink, so this need not be zero.
+        """
         keys, levels = [], []
-        for first, last in runs(self.is_slow & (self.height < HOVERING * self.clip.size)):
-            if last - first >= self.clip.keys_in(BRIEFEST):
+        for first, last in runs(self.is_slow & (self.height < HOVERING_HEIGHT * self.motion.size)):
+            if last - first >= self.motion.keys_in(SHORTEST_STANCE):
                 keys += [first, last]
                 levels += [np.quantile(self.height[first : last + 1], 0.4)] * 2
         return np.interp(np.arange(len(self.height)), keys, levels) if keys else np.zeros(len(self.height))
 
     @cached_property
     def is_down(self) -> Bools:
-        return self.height < self.level + TOUCHING * self.clip.size
+        """Tell for each key whether the sole is down at the height at which it stands."""
+        return self.height < self.level + CONTACT_HEIGHT * self.motion.size
 
     def slide(self, first: int, last: int) -> float:
-        """Metres over a footfall, without its touching down and lifting off."""
+        """Return the metres that the foot slides over a footfall, without its touch-down and lift-off."""
         first, last = (first + 1, last - 1) if last - first > 4 else (first, last)
-        lengthwise = self.clip.frames[first : last + 1, self.foot, :2, 0]
-        between_points = 0.5 * SPACING * self.clip.size * length(np.diff(lengthwise, axis=0))  # a pivot may lie there
+        lengthwise = self.motion.frames[first : last + 1, self.foot, :2, 0]
+        # A pivot may lie there.
+        between_points = 0.5 * SOLE_SPACING * self.motion.size * length(np.diff(lengthwise, axis=0))
         return float(np.maximum(length(self.slips[first:last]) - between_points, 0).sum())
 
 
-def soles_of(clip: MotionInScene) -> list[SoleTrack]:
-    return [SoleTrack.of(clip, foot) for foot in FEET]
+def soles_of(motion: MotionInScene) -> list[SoleTrack]:
+    """Return the track of each of `FEET`."""
+    return [SoleTrack.of(motion, foot) for foot in FEET]
 
 
-def slides(clip: MotionInScene, soles: list[SoleTrack] | None = None) -> Iterator[Fault]:
-    for sole in (soles or soles_of(clip)) if clip.last else ():
-        for first, last in runs(sole.is_down & (sole.level < FLOATING * clip.size)):
-            if (amount := sole.slide(first, last)) > SLIDE * clip.size:
+def slide_faults(motion: MotionInScene, soles: list[SoleTrack] | None = None) -> Iterator[Fault]:
+    """Yield a fault for each footfall that slides visibly. `soles` saves computing the tracks again."""
+    for sole in (soles or soles_of(motion)) if motion.last else ():
+        for first, last in runs(sole.is_down & (sole.level < FLOATING_HEIGHT * motion.size)):
+            if (amount := sole.slide(first, last)) > VISIBLE_SLIDE * motion.size:
                 key = (first + last) // 2
                 where = sole.points[key, sole.heights[key].argmin()]
                 yield Fault(FOOT_SLIDE, first, last, key, sole.foot, amount, where)
 
 
 def _underside(points: Floats, size: float) -> Floats:
-    """Of a foot's (n, 4) vertices: the lowest in each cell of a grid, and those on which it can roll."""
+    """Return a sole's sample points: the lowest vertex in each cell of a grid, and those on which it can roll.
+
+    `points` are a foot's (n, 4) vertices: a position in the foot's frame, and the weight of the toe.
+    """
     pitches, rolls = np.meshgrid(np.radians([-45, -25, -10, 10, 25, 50, 80]), [-0.25, 0.25])
     downs = np.column_stack([rolls.ravel(), np.sin(-pitches.ravel()), -np.cos(pitches.ravel())])
     order = np.argsort(points[:, 2], kind="stable")
     order = order[points[order, 2] < points[order[0], 2] + 0.015 * size]
-    lowest = order[np.unique(np.floor(points[order, :2] / (SPACING * size)), axis=0, return_index=True)[1]]
+    lowest = order[np.unique(np.floor(points[order, :2] / (SOLE_SPACING * size)), axis=0, return_index=True)[1]]
     return points[np.union1d(lowest, (downs @ points[:, :3].T).argmax(axis=1))]

@@ -1,21 +1,26 @@
-"""All that is wrong with a clip."""
+"""Run every check on a motion."""
 
 import numpy as np
 
 from ..progress import Progress
 from .dynamics_check import DynamicsCheck
-from .footfalls import slides, soles_of
-from .joint_checks import pops, strains
+from .footfalls import slide_faults, soles_of
+from .joint_checks import joint_limit_faults, pop_faults
 from .motion_in_scene import Fault, MotionInScene
 from .penetration import penetrations
 
 
-def inspect(clip: MotionInScene, progress: Progress) -> list[Fault]:
-    """In the order of time."""
+def inspect(motion: MotionInScene, progress: Progress) -> list[Fault]:
+    """Return all the faults of a motion, in the order in which they begin."""
     progress.enter("Checking for collisions", 0.3)
-    faults = penetrations(clip, 0, clip.last, np.ones(len(clip.limbs), bool), progress)
-    soles = soles_of(clip)
-    for found in (slides(clip, soles), strains(clip), pops(clip), DynamicsCheck(clip, soles).faults()):
+    faults = penetrations(motion, 0, motion.last, np.ones(len(motion.limbs), bool), progress)
+    soles = soles_of(motion)
+    for found in (
+        slide_faults(motion, soles),
+        joint_limit_faults(motion),
+        pop_faults(motion),
+        DynamicsCheck(motion, soles).faults(),
+    ):
         progress.enter("Checking the feet, the joints and the balance", 0.8)
         faults += found
     return sorted(faults, key=lambda fault: fault.first)

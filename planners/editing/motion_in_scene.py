@@ -1,4 +1,4 @@
-"""A given motion in its world, and the faults that it may have."""
+"""A given motion together with its body and its world, and the faults that it may have."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,33 +15,43 @@ from ..body.skeleton import Skeleton
 from ..geometry.rotations import length
 from ..geometry.world import Scenery, World
 
-PENETRATION, SELF_PENETRATION = "penetration", "self_penetration"
-FOOT_SLIDE, JOINT_LIMIT, POP = "foot_slide", "joint_limit", "pop"
-BALANCE, EFFORT, LOST_GRIP = "balance", "effort", "lost_grip"
-CUT = 0.6  # metres in an adult: a pelvis that goes further in one key has been put there, and has not travelled
+# The kinds of fault. Their values are public, and are stored with intended contacts.
+PENETRATION = "penetration"
+SELF_PENETRATION = "self_penetration"
+FOOT_SLIDE = "foot_slide"
+JOINT_LIMIT = "joint_limit"
+POP = "pop"
+BALANCE = "balance"
+EFFORT = "effort"
+LOST_GRIP = "lost_grip"
+
+TELEPORT_DISTANCE = 0.6  # metres in an adult; what goes further in one key was put there, and did not travel (tuned)
 
 _TRUNK = {"hips": "hips", "spine": "spine", "clavicle": "spine", "neck": "head", "head": "head"}
 _LEG = ("thigh", "shin", "foot", "toe")
 
 
 def limbs_of(skeleton: Skeleton) -> np.ndarray:
-    """For each joint, one of `roles.LIMBS` or "hips"."""
+    """Return the name of each joint's limb, which is one of `roles.LIMBS` or "hips"."""
     parts = (name.split(".") for name in skeleton.names)
     return np.array([_TRUNK.get(kind) or f"{'leg' if kind in _LEG else 'arm'}.{rest[0]}" for kind, *rest in parts])
 
 
 @dataclass(frozen=True, eq=False)
 class IntendedContact:
-    """Some joints against an obstacle or against other joints, over some keys."""
+    """A contact that is let pass: of some joints with an obstacle or with other joints, over a range of keys."""
 
     first: float
     last: float
-    joints: Bools
-    other: str | Bools
-    depth: float = np.inf  # metres, up to which it is let pass
+    joints: Bools  # a mask over the joints
+    other: str | Bools  # an obstacle's name, or another mask over the joints
+    depth: float = np.inf  # metres of penetration up to which the contact is let pass
 
     def covers(self, keys: Floats, joints: Ints, names: np.ndarray, others: Ints) -> Bools:
-        """Of contacts, each with an obstacle's name, or with another joint where that is not -1."""
+        """Tell for each of some contacts whether it is a part of this one.
+
+        Each contact has a key, a joint, and either an obstacle's name or, where `others` is not -1, another joint.
+        """
         if isinstance(self.other, str):
             is_alike = self.joints[joints] & (others < 0) & (names == self.other)
         else:
@@ -52,36 +62,38 @@ class IntendedContact:
 
 @dataclass(frozen=True, eq=False)
 class Fault:
+    """One thing that is wrong with a motion from the key `first` to the key `last`."""
+
     kind: str
     first: int
     last: int
-    key: int  # on which it is worst
+    key: int  # the key on which it is worst
     joint: int
     amount: float  # metres, or radians for a joint's limit, or newton metres for an effort
-    where: Floats
+    where: Floats  # the point in the world at which it is worst
     obstacle: str | None = None
     other: int = -1  # the joint that is struck, in a self-penetration
     prop: str | None = None  # the name of the prop in that joint's hand, if it is the prop that collides
 
-    def touch(self, limbs: np.ndarray, spare: float = 0.0) -> IntendedContact:
-        """All of the limb that collides, for some keys longer at each end."""
+    def touch(self, limbs: np.ndarray, extra_keys: float = 0.0) -> IntendedContact:
+        """Return this collision as a contact of the whole limb, which lasts `extra_keys` longer at each end."""
         other = self.obstacle if self.obstacle is not None else limbs == limbs[self.other]
-        return IntendedContact(self.first - spare, self.last + spare, limbs == limbs[self.joint], other)
+        return IntendedContact(self.first - extra_keys, self.last + extra_keys, limbs == limbs[self.joint], other)
 
 
 @dataclass(frozen=True, eq=False)
 class Pin:
-    """A joint that must stay as it is in the world, over some keys."""
+    """A joint that must keep its given frames in the world from one key to another."""
 
     joint: int
     first: int
     last: int
-    is_for_prop: bool = False  # it only keeps a hand on a prop, so it is lifted where the prop can go along
+    is_for_prop: bool = False  # the pin only keeps a hand on a prop, so it is dropped if the prop can move too
 
 
 @dataclass(frozen=True, eq=False)
 class HoldInterval:
-    """Some keys over which the same loads are rigidly in the hands."""
+    """A range of keys over which the same loads are rigidly in the hands."""
 
     first: int
     last: int
@@ -91,59 +103,73 @@ class HoldInterval:
 
 @dataclass(frozen=True, eq=False)
 class MotionInScene:
-    """The world's time begins with its first key."""
+    """A motion to check or correct, with the body that plays it and the world that it plays in.
+
+    The world's time begins with the motion's first key.
+    """
 
     body: Body
     limits: JointLimits
-    frames: Floats  # (keys, joints, 3, 4)
-    interval: float
+    frames: Floats  # (keys, joints, 3, 4) in the world
+    interval: float  # seconds between two keys
     world: World
     meant: tuple[IntendedContact, ...] = ()  # contacts that are no faults
     pins: tuple[Pin, ...] = ()
-    is_guessed: bool = False  # the rig has no skin, so the body's build and its rest pose are not to be trusted
-    burden: Inertia | None = None  # what it carries, which only a check needs
-    holdings: tuple[HoldInterval, ...] = ()  # in order. The body has their loads only then, on top of any of its own
-    # What has been built for it is kept in these two, which the clips that are made from it share.
-    laden_bodies: dict[tuple[Body, tuple[Load, ...]], Body] = field(default_factory=dict)
+    is_skinless: bool = False  # the rig has no skin, so the body's shape and its rest pose are only guesses
+    burden: Inertia | None = None  # the mass that is carried, which only the dynamics check needs
+    holdings: tuple[HoldInterval, ...] = ()  # in order of time; their loads come on top of any that the body has
+    # Two caches, which the motions that are derived from this one share.
+    loaded_bodies: dict[tuple[Body, tuple[Load, ...]], Body] = field(default_factory=dict)
     resting_sceneries: dict[object, Scenery] = field(default_factory=dict)
 
     @property
     def size(self) -> float:
+        """Return the body's size, which is 1 for an adult."""
         return self.body.skeleton.size
 
     @property
     def last(self) -> int:
+        """Return the number of the last key."""
         return len(self.frames) - 1
 
     @cached_property
     def limbs(self) -> np.ndarray:
+        """Return the name of each joint's limb."""
         return limbs_of(self.body.skeleton)
 
     def keys_in(self, seconds: float) -> int:
-        """For an adult's seconds. A smaller body is quicker, as a shorter pendulum is."""
+        """Return how many keys, at least one, some seconds in an adult take.
+
+        A smaller body is quicker, like a pendulum.
+        """
         return max(round(seconds * self.size**0.5 / self.interval), 1)
 
     def at(self, keys: Floats) -> Floats:
-        """Poses on and between keys. Blending the frames themselves is off by a millimetre or two in a fast swing."""
+        """Return the poses at some keys, which may be fractional.
+
+        The frames are interpolated linearly, which is off by a millimetre or two in a fast swing. Nothing is
+        interpolated across a teleport.
+        """
         before = np.clip(np.floor(keys).astype(int), 0, self.last)
         frames, shares = self.frames[before], keys - before
         change = self.frames[np.minimum(before + 1, self.last)] - frames
-        change *= (shares * (length(change[:, 0, :, 3]) < CUT * self.size))[:, None, None, None]
+        change *= (shares * (length(change[:, 0, :, 3]) < TELEPORT_DISTANCE * self.size))[:, None, None, None]
         return frames + change
 
-    def laden(self, holding: HoldInterval) -> "MotionInScene":
-        """Return this clip with the loads of one holding in its hands throughout."""
-        if (key := (self.body, holding.loads)) not in self.laden_bodies:
-            pose = self.frames[np.clip(holding.first, 0, self.last)]
-            self.laden_bodies[key] = self.body.holding([*self.body.loads, *holding.loads], pose)
-        return replace(self, body=self.laden_bodies[key], holdings=())
+    def with_loads_of(self, hold: HoldInterval) -> "MotionInScene":
+        """Return this motion with the loads of one hold interval in its hands throughout."""
+        if (key := (self.body, hold.loads)) not in self.loaded_bodies:
+            pose = self.frames[np.clip(hold.first, 0, self.last)]
+            self.loaded_bodies[key] = self.body.holding([*self.body.loads, *hold.loads], pose)
+        return replace(self, body=self.loaded_bodies[key], holdings=())
 
     def after(self, key: int) -> "MotionInScene":
+        """Return the part of this motion from a key on, with that key as its key 0."""
         return replace(
             self,
             frames=self.frames[key:],
             world=self.world.after(key),
-            meant=tuple(replace(touch, first=touch.first - key, last=touch.last - key) for touch in self.meant),
+            meant=tuple(replace(contact, first=contact.first - key, last=contact.last - key) for contact in self.meant),
             pins=tuple(replace(pin, first=pin.first - key, last=pin.last - key) for pin in self.pins),
             holdings=tuple(replace(one, first=one.first - key, last=one.last - key) for one in self.holdings),
         )

@@ -1,4 +1,8 @@
-"""One attempt to take some collisions out of one stretch of a clip."""
+"""Make one attempt to remove some collisions from one stretch of a motion.
+
+The attempt lays an offset layer over the stretch, searches it for a rough way round the obstacle, optimises a spline
+from that, and checks the result.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -12,130 +16,150 @@ from ..body.roles import SIDES
 from ..body.stance import FEET
 from ..geometry.rotations import length
 from ..progress import Progress
-from .escapes import ways_out
-from .footfalls import TOUCHING, SoleTrack
+from .escapes import sample_escapes
+from .footfalls import CONTACT_HEIGHT, SoleTrack
 from .motion_in_scene import Fault, IntendedContact, MotionInScene, Pin, runs
-from .offset_layer import OffsetLayer, held_to, keeps_feet
+from .offset_layer import OffsetLayer, keeps_feet, with_joint_at
 from .offset_optimiser import JointGoal, OffsetOptimiser
-from .penetration import STILL, penetrations
+from .penetration import RESTING_SPEED, penetrations
 from .proximity_query import ProximityQuery
 from .required_clearance import RequiredClearance
-from .timed_search import search
+from .timed_search import search_offsets
 
-SPARE = 0.12  # seconds in an adult for which a fault is taken to last longer, at each end
-AROUND = 0.35  # seconds in an adult for each metre that a search may reach
-PINNED = 80.0  # the weight of a pin
+FAULT_PADDING = 0.12  # seconds in an adult by which a fault is taken to last longer at each end (tuned)
+PADDING_PER_METRE = 0.35  # seconds in an adult that are checked closely round a fault, for each metre of radius (tuned)
+PIN_WEIGHT = 80.0  # weight of a metre that a pinned joint moves, against a metre of offset (tuned)
+PIN_TOLERANCE = 0.005  # metres in an adult from which a pinned joint is too far off to be put back (tuned)
 
 
 class AttemptSettings(NamedTuple):
-    width: int  # 0 frees the limb, 1 the spine too, and 2 the pelvis if it is the trunk that is hit
-    lead: float  # seconds in an adult before and after, in which it may go round
-    draws: int  # for the search. With none, the limb is only eased out
-    reach: float  # metres in an adult
+    """How much one attempt may change, and how hard it searches."""
+
+    scope: int  # 0 frees the limb, 1 also the spine and the clavicle, and 2 also the pelvis if the trunk is hit
+    lead: float  # seconds in an adult before and after the fault, over which the motion may change
+    samples: int  # samples in each round of the search for escapes; with none, the limb is only pushed out
+    radius: float  # metres in an adult by which an escape may move the skin
 
 
 @dataclass(frozen=True, eq=False)
 class RepairAttempt:
-    """A clip as it now is. What is tried on it leaves it so."""
+    """A motion in its present state of repair, on which corrections are tried without changing it."""
 
-    clip: MotionInScene
-    faults: list[Fault]  # all that it has
+    motion: MotionInScene
+    faults: list[Fault]  # all the collisions that the motion has
     free_ends: tuple[bool, bool]
     progress: Progress
 
-    def tried(
+    def solutions(
         self, limb: str, faults: list[Fault], groups: list[str], attempt: AttemptSettings, rng: np.random.Generator
     ) -> Iterator[tuple[int, Floats]]:
-        """The first key and the verified frames of a stretch, if this attempt finds any."""
-        clip, lead, spare = self.clip, self.clip.keys_in(attempt.lead), self.clip.keys_in(SPARE)
-        low, high = min(fault.first for fault in faults), max(fault.last for fault in faults)
-        first, last = max(low - lead, 0), min(high + lead, clip.last)
-        ends = self.free_ends[0] and low < lead / 2, self.free_ends[1] and clip.last - high < lead / 2
-        moved = OffsetLayer.of(clip, np.arange(first, first + 2.0), groups).moved
-        lookout = ProximityQuery(clip, first, last, moved, attempt.reach * clip.size)
-        layer, touches = (
-            OffsetLayer.of(clip, lookout.moments, groups),
-            [fault.touch(clip.limbs, spare) for fault in faults],
-        )
-        ignored = [touch for touch in clip.meant if touch.first <= last and touch.last >= first]
-        ignored += self._left(touches, first, last)
-        room, pins = (
-            RequiredClearance.of(layer, lookout, touches, ignored),
-            self.pins(limb, first, last, attempt.width < 2, faults),
-        )
-        given, pins = clip.at(layer.keys), [pin for pin in pins if moved[pin.joint]]
-        goals = [JointGoal(pin.joint, given[:, pin.joint], PINNED * _during(layer.keys, pin)) for pin in pins]
+        """Yield the first key and the verified frames of a corrected stretch, if the attempt finds one.
+
+        `faults` are the collisions to remove, and `groups` the coordinates that are free.
+        """
+        motion = self.motion
+        lead = self.motion.keys_in(attempt.lead)
+        padding = self.motion.keys_in(FAULT_PADDING)
+        low = min(fault.first for fault in faults)
+        high = max(fault.last for fault in faults)
+        first = max(low - lead, 0)
+        last = min(high + lead, motion.last)
+        ends = self.free_ends[0] and low < lead / 2, self.free_ends[1] and motion.last - high < lead / 2
+        moved = OffsetLayer.of(motion, np.arange(first, first + 2.0), groups).moved
+        proximity = ProximityQuery(motion, first, last, moved, attempt.radius * motion.size)
+        layer = OffsetLayer.of(motion, proximity.moments, groups)
+        targets = [fault.touch(motion.limbs, padding) for fault in faults]
+        ignored = [contact for contact in motion.meant if contact.first <= last and contact.last >= first]
+        ignored += self._other_faults(targets, first, last)
+        clearance = RequiredClearance.of(layer, proximity, targets, ignored)
+        pins = self.pins(limb, first, last, attempt.scope < 2, faults)
+        given = motion.at(layer.keys)
+        pins = [pin for pin in pins if moved[pin.joint]]
+        goals = [JointGoal(pin.joint, given[:, pin.joint], PIN_WEIGHT * _during(layer.keys, pin)) for pin in pins]
         guess = None
-        if attempt.draws:
-            is_held = np.any([0 * layer.keys, *(goal.weights for goal in goals)], axis=0)
-            is_held[[0, -1]] |= np.logical_not(ends)
+        if attempt.samples:
+            is_fixed = np.any([0 * layer.keys, *(goal.weights for goal in goals)], axis=0)
+            is_fixed[[0, -1]] |= np.logical_not(ends)
             # An arm that is held out of the way meets the same thing a little earlier or later.
-            around = clip.keys_in(AROUND * attempt.reach)
+            around = motion.keys_in(PADDING_PER_METRE * attempt.radius)
             is_tight = (low - around <= layer.keys) & (layer.keys <= high + around)
-            ways = ways_out(room, np.flatnonzero(is_tight), attempt.draws, attempt.reach, rng, self.progress)
-            guess = search(room, ways, is_held, is_tight, self.progress)
-            if guess is None and not (goals and attempt.width):  # a pinned hand may leave its elbow some freedom
+            escapes = sample_escapes(
+                clearance, np.flatnonzero(is_tight), attempt.samples, attempt.radius, rng, self.progress
+            )
+            guess = search_offsets(clearance, escapes, is_fixed, is_tight, self.progress)
+            if guess is None and not (goals and attempt.scope):  # a pinned hand may leave its elbow some freedom
                 return
-        laid = layer.laid(OffsetOptimiser(layer, ends, goals, room).solve(guess, self.progress))
-        if (frames := self._finished(laid, first, pins)) is None:
+        corrected = layer.applied(OffsetOptimiser(layer, ends, goals, clearance).solve(guess, self.progress))
+        if (frames := self._with_constraints_met(corrected, first, pins)) is None:
             return
-        before, clip.frames[first : last + 1] = clip.frames[first : last + 1].copy(), frames
+        before = motion.frames[first : last + 1].copy()
+        motion.frames[first : last + 1] = frames
         try:
             watched = moved | moved[0]
-            left = penetrations(replace(clip, meant=tuple(ignored)), first, last, watched, self.progress)
+            left = penetrations(replace(motion, meant=tuple(ignored)), first, last, watched, self.progress)
         finally:
-            clip.frames[first : last + 1] = before
+            motion.frames[first : last + 1] = before
         if not left:
             yield first, frames
 
-    def _left(self, mended: list[IntendedContact], first: int, last: int) -> Iterator[IntendedContact]:
-        """The faults in a stretch that are not its business, and so must not count against it."""
+    def _other_faults(self, targets: list[IntendedContact], first: int, last: int) -> Iterator[IntendedContact]:
+        """Yield, as contacts to ignore, the faults between two keys that this attempt is not meant to remove."""
         for fault in self.faults:
             if fault.first <= last and fault.last >= first:
-                touch = fault.touch(self.clip.limbs, self.clip.keys_in(SPARE))
-                own = [one for one in mended if _is_alike(one, touch) and one.first <= fault.last]
+                contact = fault.touch(self.motion.limbs, self.motion.keys_in(FAULT_PADDING))
+                own = [one for one in targets if _is_alike(one, contact) and one.first <= fault.last]
                 own = [one for one in own if fault.first <= one.last]
                 if not own:
-                    yield touch
+                    yield contact
                     continue
-                if (earliest := min(one.first for one in own)) > touch.first:
-                    yield replace(touch, last=earliest)
-                if (latest := max(one.last for one in own)) < touch.last:
-                    yield replace(touch, first=latest)
+                if (earliest := min(one.first for one in own)) > contact.first:
+                    yield replace(contact, last=earliest)
+                if (latest := max(one.last for one in own)) < contact.last:
+                    yield replace(contact, first=latest)
 
-    def pins(self, limb: str, first: int, last: int, keeps_rests: bool, faults: Collection[Fault] = ()) -> list[Pin]:
-        """The clip's own, a foot while it stands, and a hand while it rests on something and is not itself hit."""
-        clip, skeleton = self.clip, self.clip.body.skeleton
-        pins, frames = (
-            [pin for pin in clip.pins if pin.first <= last and pin.last >= first],
-            clip.frames[first : last + 1],
-        )
+    def pins(
+        self, limb: str, first: int, last: int, pins_resting_hands: bool, faults: Collection[Fault] = ()
+    ) -> list[Pin]:
+        """Return the pins between two keys: the motion's own, and the limb's foot while it stands.
+
+        With `pins_resting_hands`, a hand is pinned too while it rests on the scenery, unless it has one of the
+        `faults`.
+        """
+        motion, skeleton = self.motion, self.motion.body.skeleton
+        pins = [pin for pin in motion.pins if pin.first <= last and pin.last >= first]
+        frames = motion.frames[first : last + 1]
         if last == first:
             return pins
-        is_still = length(np.gradient(frames[..., 3], axis=0)) < STILL * clip.size**0.5 * clip.interval
+        is_still = length(np.gradient(frames[..., 3], axis=0)) < RESTING_SPEED * motion.size**0.5 * motion.interval
         if limb.startswith("leg"):
             foot = FEET[SIDES.index(limb[-1])]
-            stands = is_still[:, foot] | (SoleTrack.of(clip, foot, frames).height < 0.5 * TOUCHING * clip.size)
+            stands = is_still[:, foot] | (
+                SoleTrack.of(motion, foot, frames).height < 0.5 * CONTACT_HEIGHT * motion.size
+            )
             pins += [Pin(foot, first + a, first + b) for a, b in runs(stands, 2)]
-        for hand in skeleton.named("hand") if keeps_rests else ():
+        for hand in skeleton.named("hand") if pins_resting_hands else ():
             if all(skeleton.without_digits[fault.joint] != hand for fault in faults):
-                lookout = ProximityQuery(clip, first, last, skeleton.without_digits == hand)
-                touches = np.isin(np.arange(len(frames)), lookout.against(clip.world.static, frames, 0.0).pose)
+                proximity = ProximityQuery(motion, first, last, skeleton.without_digits == hand)
+                touches = np.isin(
+                    np.arange(len(frames)), proximity.scenery_contacts(motion.world.static, frames, 0.0).pose
+                )
                 pins += [Pin(hand, first + a, first + b) for a, b in runs(touches & is_still[:, hand], 2)]
         return pins
 
-    def _finished(self, frames: Floats, first: int, pins: list[Pin]) -> Floats | None:
-        """With each pin and each load exactly held, unless the offsets have left them too far off for that."""
-        clip, keys = self.clip, first + np.arange(len(frames))
-        given, is_changed = clip.frames[keys], (frames != clip.frames[keys]).any(axis=(1, 2, 3))
+    def _with_constraints_met(self, frames: Floats, first: int, pins: list[Pin]) -> Floats | None:
+        """Return the frames with each pin and each load held exactly, or None if they are too far off for that."""
+        motion = self.motion
+        keys = first + np.arange(len(frames))
+        given = motion.frames[keys]
+        is_changed = (frames != motion.frames[keys]).any(axis=(1, 2, 3))
         for pin in pins:
             if (own := _during(keys, pin) & is_changed).any():
-                if length((frames - given)[own, pin.joint, :, 3]).max() > 0.005 * clip.size:
+                if length((frames - given)[own, pin.joint, :, 3]).max() > PIN_TOLERANCE * motion.size:
                     return None
-                frames[own] = held_to(clip, frames[own], pin.joint, given[own, pin.joint])
-        skeleton, loads = clip.body.skeleton, clip.body.loads
+                frames[own] = with_joint_at(motion, frames[own], pin.joint, given[own, pin.joint])
+        skeleton, loads = motion.body.skeleton, motion.body.loads
         frames[is_changed] = load.closed(skeleton, loads, frames[is_changed]) if is_changed.any() else frames[:0]
-        return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, clip.size) else None
+        return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, motion.size) else None
 
 
 def _during(keys: Floats, span: Pin | IntendedContact) -> Bools:
@@ -143,4 +167,5 @@ def _during(keys: Floats, span: Pin | IntendedContact) -> Bools:
 
 
 def _is_alike(a: IntendedContact, b: IntendedContact) -> bool:
+    """Tell whether two contacts are between the same parties, at whatever time."""
     return np.array_equal(a.joints, b.joints) and np.array_equal(a.other, b.other)

@@ -1,4 +1,4 @@
-"""Grasp a prop that passes, or that is passed, and carry it for the rest of a clip."""
+"""Grasp a prop that passes the character, or that the character passes, and carry it for the rest of a motion."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,148 +24,202 @@ from ..geometry.yaws import turned, yaw_of
 from ..manipulation.goals import GOAL_ATTEMPTS, find_goals
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
-from ..props.grasp_selection import offers_to, ranked
+from ..props.grasp_selection import candidates_for, ranked_grips
 from ..props.grips import Grip
 from ..props.pick import PickQuery
 from ..repeatable import power
-from .interception import LEAVING, SETTLING, Interception, meetings, never_near
+from .interception import LEAVE_TIME, RETURN_TIME, Interception, interception_keys, never_in_reach
 
-CLOSING = 0.4  # of the time in which the hand closes in, for the fingers to close
-# Metres in an adult.
-LIFT, SQUEEZE = 0.09, 0.007  # how far the prop rises at once, and how deep the closing hand's skin may be in it
-
-LEEWAY = 0.03  # radians or metres
-GRIPS, TRIES = 8, 6  # that are compared for one meeting, and that are tried in all
+CLOSING_SHARE = 0.4  # share of the tracking time in which the fingers close (tuned)
+LIFT_HEIGHT = 0.09  # metres in an adult by which the prop rises just after the grasp (tuned)
+SQUEEZE_DEPTH = 0.007  # metres in an adult that the closing hand's skin may be in the prop (tuned)
+TRUNK_LEEWAY = 0.03  # radians or metres by which the trunk may leave its ease in the carrying posture (tuned)
+COMPARED_GRIPS = 8  # grips that are compared for one interception (tuned)
+MOST_FAILURES = 6  # grips that may fail before the grasp is refused (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class GraspInPassing:
-    frames: Floats
-    key: int  # of the grasp
-    prop: Prop  # where it is then
+    """A motion with a grasp laid on it."""
+
+    frames: Floats  # (keys, joints, 3, 4)
+    key: int  # the key of the grasp
+    prop: Prop  # the prop, where it is on that key
     grip: Grip
-    laden: Body
+    loaded_body: Body  # the body with the prop as its load
 
 
 def plan_catch(
-    clip: MotionInScene, pick: PickQuery, path: Floats, arrive: int | None, progress: Progress
+    motion: MotionInScene, pick: PickQuery, path: Floats, arrive: int | None, progress: Progress
 ) -> GraspInPassing:
-    """`path` has the prop's frame on each key. It is not in the clip's world."""
-    centres, refusals, passed = rotations.place(path, pick.prop.solid.centre), list[PlanError](), 0
-    for meeting, prop, grip in _options(clip, pick, path, arrive, progress):
+    """Return the motion with a grasp of a prop laid on it. Raises `PlanError` if no grip works.
+
+    `path` has the prop's (keys, 3, 4) frames, and the prop must not be in the motion's world. `arrive` is the key of
+    the grasp, or None to choose the easiest.
+    """
+    centres = rotations.place(path, pick.prop.solid.centre)
+    refusals = list[PlanError]()
+    passed = 0
+    for interception, prop, grip in _options(motion, pick, path, arrive, progress):
         try:
-            caught = _caught(meeting, prop, grip, path, pick.seed, progress)
+            planned = _grasp_with(interception, prop, grip, path, pick.seed, progress)
         except PlanError as refusal:
             refusals.append(refusal)
-            if len(refusals) == TRIES:
+            if len(refusals) == MOST_FAILURES:
                 break
             continue
         if not isinstance(pick.grip, int) or (passed := passed + 1) > pick.grip:
-            return caught
+            return planned
     if passed:
         text = f"'{pick.prop.name}' has {passed} usable grips as it passes. Choose a number from 0 to {passed - 1}."
         raise PlanError("bad_input", text, pick.prop.centre)
-    raise refusals[0] if refusals else never_near(clip, centres, arrive, f"'{pick.prop.name}'")
+    raise refusals[0] if refusals else never_in_reach(motion, centres, arrive, f"'{pick.prop.name}'")
 
 
 def _options(
-    clip: MotionInScene, pick: PickQuery, path: Floats, arrive: int | None, progress: Progress
+    motion: MotionInScene, pick: PickQuery, path: Floats, arrive: int | None, progress: Progress
 ) -> Iterator[tuple[Interception, Prop, Grip]]:
-    """The best first. Raises if it comes within reach, and yet there are none."""
-    centres, body = rotations.place(path, pick.prop.solid.centre), clip.body
-    choices = list(dict.fromkeys(tuple(offers.hands) for offers in pick.offers(body)))
+    """Yield each interception with the prop at that moment and a grip, the best first.
+
+    Raises `PlanError` if the prop comes within reach but has no free grip.
+    """
+    centres = rotations.place(path, pick.prop.solid.centre)
+    body = motion.body
+    choices = list(dict.fromkeys(tuple(candidates.hands) for candidates in pick.candidates(body)))
     found = sorted(
         (cost + 2 * (len(sides) != len(choices[0])), key, sides)
         for sides in choices
-        for cost, key in meetings(clip, sides, centres, arrive, clip.keys_in(SETTLING))
+        for cost, key in interception_keys(motion, sides, centres, arrive, motion.keys_in(RETURN_TIME))
     )
     has_any = False
     for _, key, sides in found:
         progress.enter("Choosing a grip", 0.3)
-        prop, moves = replace(pick.prop, frame=path[key]), rotations.chain(path, rotations.inverse(path[key]))
+        prop = replace(pick.prop, frame=path[key])
+        moves = rotations.chain(path, rotations.inverse(path[key]))
         marker = None if pick.marker is None else rotations.chain(rotations.inverse(moves[0]), pick.marker)
-        offers = [some for some in offers_to(body, prop, pick.hand, marker) if tuple(some.hands) == sides]
-        scenery = clip.world.around(prop.centre, 1.5 * clip.size + prop.solid.radius).at(key * clip.interval)
-        space, meeting = (
-            build_space(body, clip.limits, clip.frames[key], scenery.tree),
-            Interception(clip, key, sides, moves, prop.centre),
-        )
-        grips = list(
-            islice(ranked(space, scenery.tree, prop, offers, pick.destination, progress), GRIPS * bool(offers))
-        )
-        strains = [sum(meeting.posture(*hand)[0] for hand in grip.hands(prop.frame).items()) for grip in grips]
+        candidates = [some for some in candidates_for(body, prop, pick.hand, marker) if tuple(some.hands) == sides]
+        scenery = motion.world.around(prop.centre, 1.5 * motion.size + prop.solid.radius).at(key * motion.interval)
+        space = build_space(body, motion.limits, motion.frames[key], scenery.tree)
+        interception = Interception(motion, key, sides, moves, prop.centre)
+        grips = []
+        if candidates:
+            free_grips = ranked_grips(space, scenery.tree, prop, candidates, pick.destination, progress)
+            grips = list(islice(free_grips, COMPARED_GRIPS))
+        strains = [sum(interception.easiest_arm(*hand)[0] for hand in grip.hands(prop.frame).items()) for grip in grips]
         has_any |= bool(grips)
         for index in np.argsort(np.add(strains, [0.5 * grip.cost for grip in grips]))[: 2 + pick.skipped]:
-            yield meeting, prop, grips[index]
+            yield interception, prop, grips[index]
     if found and not has_any:
         text = f"'{pick.prop.name}' has no free grip as it passes. Move it into the open, or try the other hand."
         raise PlanError("goal_blocked", text, centres[found[0][1]])
 
 
-def _caught(
-    meeting: Interception, prop: Prop, grip: Grip, path: Floats, seed: int, progress: Progress
+def _grasp_with(
+    interception: Interception, prop: Prop, grip: Grip, path: Floats, seed: int, progress: Progress
 ) -> GraspInPassing:
-    clip, key, skeleton, what = meeting.clip, meeting.key, meeting.clip.body.skeleton, f"'{prop.name}'"
-    hands, seconds, frames = grip.hands(prop.frame), meeting.seconds, clip.frames
-    closing = minimum_jerk(1 + seconds / (CLOSING * meeting.together))[:, None, None]
-    for side, clasp in grip.clasps.items():
-        angles = clasp.opened + closing * (clasp.closed - clasp.opened)
-        frames = meeting.with_digits(frames, side, angles, meeting.reaching)
-    held = prop.held_by(hands)
-    laden = clip.body.holding([held], frames[key])
-    goals = {side: _goal(meeting, side, hands[side], grip) for side in meeting.sides}
-    ways = {side: goal.frames for side, goal in goals.items()}
-    frames = replace(meeting, clip=replace(clip, frames=frames)).posed(ways, _carrying(meeting, laden, progress))
-    frames = meeting.met(frames, list(goals.values()), what, progress)
+    """Plan the grasp for one interception and one grip.
 
-    def steadied(frames: Floats) -> Floats:
+    Collisions are fixed in two parts: up to the grasp with the prop as an obstacle, and after it with the prop as a
+    load.
+    """
+    motion = interception.motion
+    key = interception.key
+    skeleton = interception.motion.body.skeleton
+    what = f"'{prop.name}'"
+    hands = grip.hands(prop.frame)
+    seconds = interception.seconds
+    frames = motion.frames
+    closing = minimum_jerk(1 + seconds / (CLOSING_SHARE * interception.tracking_time))[:, None, None]
+    for side, hand_grip in grip.clasps.items():
+        angles = hand_grip.opened + closing * (hand_grip.closed - hand_grip.opened)
+        frames = interception.with_digits(frames, side, angles, interception.reach_weights)
+    held = prop.held_by(hands)
+    loaded_body = motion.body.holding([held], frames[key])
+    goals = {side: _hand_goal(interception, side, hands[side], grip) for side in interception.sides}
+    paths = {side: goal.frames for side, goal in goals.items()}
+    frames = replace(interception, motion=replace(motion, frames=frames)).roughly_posed(
+        paths, _carrying_angles(interception, loaded_body, progress)
+    )
+    frames = interception.with_goals_met(frames, list(goals.values()), what, progress)
+
+    def with_load_held(frames: Floats) -> Floats:
         return np.concatenate([frames[:key], load.closed(skeleton, [held], frames[key:], righting[key:])])
 
-    righting = minimum_jerk((seconds - LEAVING / 2) / (SETTLING - LEAVING))
-    nearing, lifted = key - clip.keys_in(meeting.together / 4), key + clip.keys_in(LEAVING / 3)
-    joints = [skeleton.index[f"hand.{side}"] for side in meeting.sides]
-    pins = clip.pins + tuple(Pin(joint, nearing, lifted) for joint in joints)
+    righting = minimum_jerk((seconds - LEAVE_TIME / 2) / (RETURN_TIME - LEAVE_TIME))
+    nearing = key - motion.keys_in(interception.tracking_time / 4)
+    lifted = key + motion.keys_in(LEAVE_TIME / 3)
+    joints = [skeleton.index[f"hand.{side}"] for side in interception.sides]
+    pins = motion.pins + tuple(Pin(joint, nearing, lifted) for joint in joints)
     squeeze = IntendedContact(
-        key - meeting.nearing / 2, key + 1, np.isin(skeleton.without_digits, joints), prop.name, SQUEEZE * clip.size
+        key - interception.tracking_keys / 2,
+        key + 1,
+        np.isin(skeleton.without_digits, joints),
+        prop.name,
+        SQUEEZE_DEPTH * motion.size,
     )
-    gripped = replace(squeeze, first=key - 1.5, depth=np.inf)  # as deep as the grip has been found to be
-    lying = Mover(prop.name, [prop.at(frame).obstacle if k <= key else None for k, frame in enumerate(path)])
-    bare = replace(clip, frames=steadied(frames)[: meeting.last + 1], pins=pins, meant=(*clip.meant, squeeze, gripped))
-    bare = replace(bare, world=replace(clip.world, movers=(lying, *clip.world.movers)))
+    # At the grasp, the hand may be as deep as the grip has it.
+    gripped = replace(squeeze, first=key - 1.5, depth=np.inf)
+    free_prop = Mover(prop.name, [prop.at(frame).obstacle if k <= key else None for k, frame in enumerate(path)])
+    bare = replace(
+        motion,
+        frames=with_load_held(frames)[: interception.last + 1],
+        pins=pins,
+        meant=(*motion.meant, squeeze, gripped),
+    )
+    bare = replace(bare, world=replace(motion.world, movers=(free_prop, *motion.world.movers)))
     frames = np.concatenate(
-        [meeting.cleared(bare, (meeting.first, key), what, seed, progress), frames[meeting.last + 1 :]]
+        [
+            interception.without_collisions(bare, (interception.first, key), what, seed, progress),
+            frames[interception.last + 1 :],
+        ]
     )
-    frames = meeting.cleared(
-        replace(clip, body=laden, frames=steadied(frames), pins=pins), (key, clip.last), what, seed, progress
+    frames = interception.without_collisions(
+        replace(motion, body=loaded_body, frames=with_load_held(frames), pins=pins),
+        (key, motion.last),
+        what,
+        seed,
+        progress,
     )
     if not load.are_held(skeleton, [held], frames[key:]):
         raise PlanError(
             "no_route", f"The hands cannot keep {what} steady after the grasp. Try another grip.", prop.centre
         )
-    return GraspInPassing(frames, key, prop, grip, laden)
+    return GraspInPassing(frames, key, prop, grip, loaded_body)
 
 
-def _goal(meeting: Interception, side: str, hand: Floats, grip: Grip) -> JointGoal:
-    """The hand closes in along the way that frees it, and then lifts the prop and brings it along."""
-    seconds, size = meeting.seconds, meeting.clip.size
-    before, after = np.clip(-seconds / meeting.together, 0, 1), np.clip(seconds / LEAVING, 0, 1)
+def _hand_goal(interception: Interception, side: str, hand: Floats, grip: Grip) -> JointGoal:
+    """Return the goal for a hand that closes in against its retreat, then lifts the prop and brings it along."""
+    seconds = interception.seconds
+    size = interception.motion.size
+    before = np.clip(-seconds / interception.tracking_time, 0, 1)
+    after = np.clip(seconds / LEAVE_TIME, 0, 1)
     frames = np.tile(hand, (len(seconds), 1, 1))
-    frames[..., 3] += meeting.drawn_back(side, hand, hand[:, :3] @ grip.clasps[side].retreat)
-    frames = rotations.chain(meeting.moves, frames)
-    frames[..., 3] += 0.5 * after[:, None] * meeting.drift + np.outer(after**2 * (3 - 2 * after), LIFT * size * Z)
-    return JointGoal(meeting.clip.body.skeleton.index[f"hand.{side}"], frames, (1 - before) ** 2 * power(1 - after, 3))
+    frames[..., 3] += interception.approach_offsets(side, hand, hand[:, :3] @ grip.clasps[side].retreat)
+    frames = rotations.chain(interception.moves, frames)
+    frames[..., 3] += 0.5 * after[:, None] * interception.relative_travel + np.outer(
+        after**2 * (3 - 2 * after), LIFT_HEIGHT * size * Z
+    )
+    return JointGoal(
+        interception.motion.body.skeleton.index[f"hand.{side}"], frames, (1 - before) ** 2 * power(1 - after, 3)
+    )
 
 
-def _carrying(meeting: Interception, laden: Body, progress: Progress) -> dict[str, Floats]:
-    """Each busy arm's `ARM_IK` in a body that stands at ease with its load, if possible where the meeting ends."""
-    clip, skeleton, (held,) = meeting.clip, laden.skeleton, laden.loads
-    pelvis = clip.frames[meeting.last, 0]
+def _carrying_angles(interception: Interception, loaded_body: Body, progress: Progress) -> dict[str, Floats]:
+    """Return by side the `ARM_IK` angles of an arm that carries the load while the body stands at ease.
+
+    The posture is sought among the scenery where the interception ends, and failing that in the open.
+    """
+    motion = interception.motion
+    skeleton = loaded_body.skeleton
+    (held,) = loaded_body.loads
+    pelvis = motion.frames[interception.last, 0]
     place = rotations.frame(turned(yaw_of(-pelvis[:, 1])), pelvis[:, 3])
     standing = rotations.chain(rotations.chain(place, rotations.inverse(skeleton.rest[0])), skeleton.rest)
-    for scenery in (clip.world.static, Scenery([])):
-        space = build_space(laden, clip.limits, standing, scenery.tree)
+    for scenery in (motion.world.static, Scenery([])):
+        space = build_space(loaded_body, motion.limits, standing, scenery.tree)
         bounds = space.coordinates.bounds.copy()
-        bounds[:, indices(TRUNK)] = AT_EASE[indices(TRUNK)] + [[-LEEWAY], [LEEWAY]]  # the trunk is the clip's
+        # The motion poses the trunk.
+        bounds[:, indices(TRUNK)] = AT_EASE[indices(TRUNK)] + [[-TRUNK_LEEWAY], [TRUNK_LEEWAY]]
         comfort = PostureCost(replace(space, coordinates=replace(space.coordinates, bounds=bounds)), {})
         for attempt in range(GOAL_ATTEMPTS // 2):
             if len(found := find_goals(comfort, np.random.default_rng(attempt), attempt, progress)):

@@ -1,7 +1,7 @@
-"""Bring the hands to something that passes, or that is passed, while the rest of a clip plays on.
+"""Bring the hands to something that is in motion relative to the body, while the rest of a motion plays on.
 
-The arms are eased from the clip into a posture for the meeting. Offsets on them and on the trunk then make the hands
-keep pace with the thing for a moment, and the mender takes out whatever that runs into.
+The arms are eased from the motion into a posture for the interception. Offsets on the arms and the trunk then make the
+hands track the target for a moment, and the collision fixer removes whatever that runs into.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -27,217 +27,275 @@ from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
-from ..props.strain import EASIEST, PAST_LIMIT, WEIGHTS, WINGED
+from ..props.strain import ANGLE_WEIGHTS, EASIEST_ANGLES, PAST_LIMIT_WEIGHT, SWIVEL_COST
 from ..repeatable import arctan2, power
 
-# Seconds in an adult.
-REACHING, QUICKEST, SETTLING = 1.25, 0.6, 1.15  # before the meeting, at least, and after it
-KEEPING_PACE = (0.27, 0.5)  # for which the hand closes in on the thing: the faster that passes, the shorter
-LEAVING = 0.3  # in which it gets clear again
-# Metres in an adult.
-PASSING = 0.33  # that it may pass in that time
-BACK, IN, UP = 0.12, 0.1, 0.07  # that the hand is then from where it ends
-LEANING, STOOPING = 0.38, 0.7  # that the trunk adds to an arm's reach, outward and downward
+REACH_TIME = 1.25  # seconds in an adult before the interception at which the arm sets out (tuned)
+SHORTEST_REACH_TIME = 0.6  # seconds in an adult that the arm needs at least (tuned)
+RETURN_TIME = 1.15  # seconds in an adult after the interception in which the arm comes back (tuned)
+TRACKING_TIMES = (0.27, 0.5)  # least and most seconds in an adult for which the hand tracks the target (tuned)
+TRACKING_DISTANCE = 0.33  # metres in an adult that the target may pass meanwhile, which sets that time (tuned)
+LEAVE_TIME = 0.3  # seconds in an adult in which the hand gets clear again (tuned)
+APPROACH_BACK = 0.12  # metres in an adult along its retreat from which the hand closes in (tuned)
+APPROACH_INWARD = 0.1  # metres in an adult that the hand is then nearer to the shoulder (tuned)
+APPROACH_UP = 0.07  # metres in an adult that the hand is then higher (tuned)
+LEAN_REACH = 0.38  # metres in an adult that leaning adds to an arm's reach outward (tuned)
+STOOP_REACH = 0.7  # metres in an adult that stooping adds to an arm's reach downward (tuned)
+BEST_BEARING = 0.65  # radians from ahead, toward the hand's own side, at which a target is easiest (tuned)
+WIDEST_BEARING = 1.9  # radians from ahead beyond which a target is out of reach (tuned)
+EASY_REACH = 0.9  # share of an arm's length up to which distance costs nothing (tuned)
+LEAST_ELBOW_BEND = np.radians(16)  # radians that the elbow stays bent (tuned)
+ELBOW_LIFT = 0.35  # radians by which the elbow bends on the way, so the hand rises before it goes out (tuned)
+GLANCE_SHARES = (0.55, 0.6)  # the head's shares of a look down and of a look aside (tuned)
+GOAL_WEIGHT = 100.0  # weight of a metre by which a goal is missed, against a metre of offset (tuned)
+POSITION_TOLERANCE = 0.012  # metres in an adult by which the optimiser may miss a goal, for IK to make up (tuned)
+ROTATION_TOLERANCE = 0.12  # radians by which it may miss the goal's rotation (tuned)
 
-BEST_BEARING, WIDEST_BEARING = 0.65, 1.9  # radians from ahead, to a hand's own side
-EASY_REACH, SLACK = 0.9, np.radians(16)  # of an arm's length, and the bend that an elbow keeps
-DRAWN_UP = 0.35  # radians by which the elbow bends on the way, so that the hand rises before it goes out
-GLANCE = (0.55, 0.6)  # the head's shares of a look down and aside
-FIRM = 100.0  # the weight of a goal
-NEAR_ENOUGH, TURNED_ENOUGH = 0.012, 0.12  # metres in an adult and radians by which it may then be missed
 
-
-def meetings(
-    clip: MotionInScene, sides: Sequence[str], points: Floats, arrive: int | None, spare: int
+def interception_keys(
+    motion: MotionInScene, sides: Sequence[str], points: Floats, arrive: int | None, keys_after: int
 ) -> list[tuple[float, int]]:
-    """Keys on which (keys, 3) points are within reach, with their costs: the best, and one on each side of it."""
-    skeleton, size = clip.body.skeleton, clip.size
-    shoulder = clip.frames[..., 3][:, [skeleton.index[f"upper_arm.{side}"] for side in sides]].mean(axis=1)
+    """Return the cost and the key of the best moments at which some hands can reach a target's (keys, 3) points.
+
+    They are the best key and one on each side of it, or only `arrive` if that is given. Keys that are out of reach, or
+    that leave fewer than `keys_after` keys of the motion, are left out.
+    """
+    skeleton, size = motion.body.skeleton, motion.size
+    shoulder = motion.frames[..., 3][:, [skeleton.index[f"upper_arm.{side}"] for side in sides]].mean(axis=1)
     arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.08 * size
-    offset, mirror = points - shoulder, sum(MIRRORS[side] for side in sides)
-    left, back = np.einsum("ki,kij->jk", offset[:, :2], clip.frames[:, 0, :2, :2])
-    bearing, level = arctan2(left * (mirror or 1), -back), length(offset[:, :2])
+    offset = points - shoulder
+    mirror = sum(MIRRORS[side] for side in sides)
+    left, back = np.einsum("ki,kij->jk", offset[:, :2], motion.frames[:, 0, :2, :2])
+    bearing = arctan2(left * (mirror or 1), -back)
+    level = length(offset[:, :2])
     costs = 4 * np.maximum(length(offset) / arm - EASY_REACH, 0) ** 2 + 3 * np.maximum(0.5 - level / arm, 0) ** 2
-    costs += 0.4 * (bearing - BEST_BEARING * abs(mirror)) ** 2 + 0.01 * clip.interval * np.arange(len(costs))
-    stooped = np.minimum(offset[:, 2] + STOOPING * size, 0) + np.maximum(offset[:, 2], 0)
-    costs[~(np.hypot(np.maximum(level - LEANING * size, 0), stooped) < arm) | (np.abs(bearing) > WIDEST_BEARING)] = (
-        np.inf
-    )
-    costs[: clip.keys_in(QUICKEST)] = costs[max(clip.last - spare + 1, 0) :] = np.inf
-    keys = [arrive] if arrive is not None else int(costs.argmin()) + clip.keys_in(0.12) * np.array([0, -1, 1])
-    return [(float(costs[key]), int(key)) for key in keys if 0 <= key <= clip.last and np.isfinite(costs[key])]
+    costs += 0.4 * (bearing - BEST_BEARING * abs(mirror)) ** 2 + 0.01 * motion.interval * np.arange(len(costs))
+    stooped = np.minimum(offset[:, 2] + STOOP_REACH * size, 0) + np.maximum(offset[:, 2], 0)
+    is_in_range = np.hypot(np.maximum(level - LEAN_REACH * size, 0), stooped) < arm
+    costs[~is_in_range | (np.abs(bearing) > WIDEST_BEARING)] = np.inf
+    costs[: motion.keys_in(SHORTEST_REACH_TIME)] = costs[max(motion.last - keys_after + 1, 0) :] = np.inf
+    keys = [arrive] if arrive is not None else int(costs.argmin()) + motion.keys_in(0.12) * np.array([0, -1, 1])
+    return [(float(costs[key]), int(key)) for key in keys if 0 <= key <= motion.last and np.isfinite(costs[key])]
 
 
-def never_near(clip: MotionInScene, points: Floats, arrive: int | None, what: str) -> PlanError:
-    distances = length(points - clip.frames[:, 0, :, 3])
-    key = int(distances.argmin()) if arrive is None else min(arrive, clip.last)
+def never_in_reach(motion: MotionInScene, points: Floats, arrive: int | None, what: str) -> PlanError:
+    """Return the refusal for a target whose (keys, 3) points never come within reach. `what` names the target."""
+    distances = length(points - motion.frames[:, 0, :, 3])
+    key = int(distances.argmin()) if arrive is None else min(arrive, motion.last)
     when = "At its nearest" if arrive is None else "On the frame of arrival"
     return PlanError(
         "out_of_reach",
-        f"{when}, {key * clip.interval:.1f} s after the start, {what} is {distances[key]:.2f} m from the hips. It must "
-        f"come within reach, ahead or to the side, and not in the first {QUICKEST:.1f} s. Move it, or start earlier.",
+        f"{when}, {key * motion.interval:.1f} s after the start, {what} is {distances[key]:.2f} m from the hips. "
+        f"It must come within reach, ahead or to the side, and not in the first {SHORTEST_REACH_TIME:.1f} s. "
+        "Move it, or start earlier.",
         points[key],
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Interception:
-    clip: MotionInScene
+    """The meeting of one or both hands with a target on one key of a motion.
+
+    Its methods are the steps that lay the reach on the motion.
+    """
+
+    motion: MotionInScene
     key: int
     sides: tuple[str, ...]
-    moves: Floats  # (keys, 3, 4): how the thing has moved from where it is on that key
-    point: Floats  # of it, then
+    moves: Floats  # (keys, 3, 4): the rigid moves of the target from where it is on that key
+    point: Floats  # where the target is on that key
 
     @property
     def first(self) -> int:
-        return max(self.key - self.clip.keys_in(REACHING), 0)
+        """Return the key on which the arms leave the motion."""
+        return max(self.key - self.motion.keys_in(REACH_TIME), 0)
 
     @property
     def last(self) -> int:
-        return min(self.key + self.clip.keys_in(SETTLING), self.clip.last)
+        """Return the key by which the arms have come back."""
+        return min(self.key + self.motion.keys_in(RETURN_TIME), self.motion.last)
 
     @cached_property
     def seconds(self) -> Floats:
-        """An adult's, since the meeting, on each key."""
-        return (np.arange(len(self.clip.frames)) - self.key) * self.clip.interval / self.clip.size**0.5
+        """Return for each key the seconds in an adult since the interception. They are negative before it."""
+        return (np.arange(len(self.motion.frames)) - self.key) * self.motion.interval / self.motion.size**0.5
 
     @cached_property
-    def drift(self) -> Floats:
-        """(keys, 3): how far the body has gone past the thing since the meeting."""
-        relative = self.clip.frames[:, 0, :, 3] - rotations.place(self.moves, self.point)
+    def relative_travel(self) -> Floats:
+        """Return the (keys, 3) level distances that the body has gone past the target since the interception."""
+        relative = self.motion.frames[:, 0, :, 3] - rotations.place(self.moves, self.point)
         return (relative - relative[self.key]) * (1, 1, 0)
 
     @cached_property
-    def together(self) -> float:
-        """Seconds in an adult for which the hands keep pace before the meeting."""
-        speed = length(self.drift[self.key - 2]) / self.clip.size / -self.seconds[self.key - 2]
-        return float(np.clip(PASSING / max(speed, 1e-9), *KEEPING_PACE))
+    def tracking_time(self) -> float:
+        """Return the seconds in an adult for which the hands track the target before the interception."""
+        speed = length(self.relative_travel[self.key - 2]) / self.motion.size / -self.seconds[self.key - 2]
+        return float(np.clip(TRACKING_DISTANCE / max(speed, 1e-9), *TRACKING_TIMES))
 
     @property
-    def nearing(self) -> int:
-        """That in keys."""
-        return self.clip.keys_in(self.together)
+    def tracking_keys(self) -> int:
+        """Return the tracking time in keys."""
+        return self.motion.keys_in(self.tracking_time)
 
     @cached_property
-    def reaching(self) -> Floats:
-        """On each key, how far the arms have gone over from the clip."""
-        return minimum_jerk((np.arange(len(self.seconds)) - self.first) / (self.key - self.first - self.nearing / 3))
+    def reach_weights(self) -> Floats:
+        """Return for each key how far the arms have gone over from the motion to the reach, from 0 to 1."""
+        return minimum_jerk(
+            (np.arange(len(self.seconds)) - self.first) / (self.key - self.first - self.tracking_keys / 3)
+        )
 
     def arm(self, side: str, later: int = 0) -> Arm:
-        return Arm.on(self.clip.body.skeleton, self._linkage, self.clip.frames[self.key + later], side)
+        """Return one arm's IK chain, with its shoulder where it is `later` keys after the interception."""
+        return Arm.on(self.motion.body.skeleton, self._linkage, self.motion.frames[self.key + later], side)
 
-    def posture(self, side: str, hand: Floats, later: int = 0) -> tuple[float, Floats]:
-        """The easiest `ARM_IK` for a hand's frame, with its strain. What is too far is left to the trunk."""
-        arm, hands = self.arm(side, later), np.tile(hand, (len(SWIVELS), 1, 1))
+    def easiest_arm(self, side: str, hand: Floats, later: int = 0) -> tuple[float, Floats]:
+        """Return the strain and the `ARM_IK` angles of the easiest arm posture for a hand's frame.
+
+        The shoulder is where it is `later` keys after the interception. Any distance that the arm cannot cover is left
+        to the trunk.
+        """
+        arm = self.arm(side, later)
+        hands = np.tile(hand, (len(SWIVELS), 1, 1))
         line = hand[:, 3] - arm.shoulder[:, 3]
         far = max(float(length(line)) - 0.95 * (arm.upper + arm.lower), 0)
         hands[..., 3] -= far * rotations.unit(line)
-        angles, limits = arm.solve(hands, SWIVELS), np.array([getattr(self.clip.limits, name) for name in ARM_IK]).T
+        angles = arm.solve(hands, SWIVELS)
+        limits = np.array([getattr(self.motion.limits, name) for name in ARM_IK]).T
         allowed = np.clip(angles, *limits)
-        strains = length((angles[:, 3:] - EASIEST) * WEIGHTS) ** 2 + length(PAST_LIMIT * (angles - allowed)) ** 2
-        strains += WINGED * (SWIVELS - SWIVELS[0]) ** 2 + (4 * far / self.clip.size) ** 2
+        strains = (
+            length((angles[:, 3:] - EASIEST_ANGLES) * ANGLE_WEIGHTS) ** 2
+            + length(PAST_LIMIT_WEIGHT * (angles - allowed)) ** 2
+        )
+        strains += SWIVEL_COST * (SWIVELS - SWIVELS[0]) ** 2 + (4 * far / self.motion.size) ** 2
         return float(strains.min()), allowed[strains.argmin()]
 
-    def posed(self, hands: Mapping[str, Floats], afterwards: Mapping[str, Floats]) -> Floats:
-        """The clip with a glance at the thing, and its arms roughly taking the hands to it and from it.
+    def roughly_posed(self, hands: Mapping[str, Floats], afterwards: Mapping[str, Floats]) -> Floats:
+        """Return the motion's frames with a glance at the target, and with the arms roughly following the hands' paths.
 
-        Their ways are (keys, 3, 4) frames. Then the arms go on to some postures, or back.
+        `hands` has (keys, 3, 4) frames by side. Then the arms go on to the `ARM_IK` angles in `afterwards`, or back
+        into the motion if that is empty.
         """
-        clip, keys = self.clip, np.arange(self.first, (self.clip.last if afterwards else self.last) + 1)
-        layer = OffsetLayer.of(clip, keys.astype(float), [*(f"arm.{side}" for side in self.sides), "head"])
-        reaching, offsets, since = self.reaching[keys, None], np.zeros_like(layer.angles), (keys - self.key)[:, None]
-        early, late = -self.nearing, min(clip.keys_in(LEAVING), self.last - self.key - 1)
+        motion = self.motion
+        keys = np.arange(self.first, (self.motion.last if afterwards else self.last) + 1)
+        layer = OffsetLayer.of(motion, keys.astype(float), [*(f"arm.{side}" for side in self.sides), "head"])
+        reaching = self.reach_weights[keys, None]
+        offsets = np.zeros_like(layer.angles)
+        since = (keys - self.key)[:, None]
+        early = -self.tracking_keys
+        late = min(motion.keys_in(LEAVE_TIME), self.last - self.key - 1)
         leaving = minimum_jerk((since - late / 2) / (self.last - self.key - late / 2))
         for number, side in enumerate(self.sides):
             columns = slice(number * len(ARM_IK), (number + 1) * len(ARM_IK))
-            ready, meeting, clear = (self.posture(side, hands[side][self.key + k], k)[1] for k in (early, 0, late))
-            own, wanted = layer.angles[:, columns], ready + minimum_jerk(1 - since / (1.3 * early)) * (meeting - ready)
-            wanted = own + reaching * (wanted + minimum_jerk(since / (1.3 * late)) * (clear - meeting) - own)
-            wanted[:, ARM_IK.index("elbow")] += DRAWN_UP * 4 * (reaching * (1 - reaching))[:, 0]
+            ready, at_target, clear = (
+                self.easiest_arm(side, hands[side][self.key + k], k)[1] for k in (early, 0, late)
+            )
+            own = layer.angles[:, columns]
+            wanted = ready + minimum_jerk(1 - since / (1.3 * early)) * (at_target - ready)
+            wanted = own + reaching * (wanted + minimum_jerk(since / (1.3 * late)) * (clear - at_target) - own)
+            wanted[:, ARM_IK.index("elbow")] += ELBOW_LIFT * 4 * (reaching * (1 - reaching))[:, 0]
             later = afterwards[side] + 0.1 * (own - own.mean(axis=0)) if afterwards else own
             offsets[:, columns] = (wanted - own) * (1 - leaving) + leaving * (later - own)
-        head = clip.frames[self.key, clip.body.skeleton.index["head"]]
+        head = motion.frames[self.key, motion.body.skeleton.index["head"]]
         left, back, up = rotations.place(rotations.inverse(head), self.point)
-        look = np.multiply(GLANCE, (arctan2(-up, np.hypot(left, back)), arctan2(left, -back)))
+        look = np.multiply(GLANCE_SHARES, (arctan2(-up, np.hypot(left, back)), arctan2(left, -back)))
         looking = minimum_jerk((keys - self.first) / (0.65 * (self.key - self.first)))[:, None] * (1 - leaving)
         offsets[:, [-3, -1]] = looking * np.clip(look, *layer.bounds[:, self.key - self.first][:, [-3, -1]])
-        frames = clip.frames.copy()
-        frames[keys] = layer.laid(offsets)
+        frames = motion.frames.copy()
+        frames[keys] = layer.applied(offsets)
         return frames
 
-    def met(self, frames: Floats, goals: Sequence[JointGoal], what: str, progress: Progress) -> Floats:
-        """Poses bent to some goals, which are given on all keys and are met exactly on that of the meeting."""
-        clip, keys = self.clip, np.arange(self.first, self.last + 1)
-        clip = replace(
-            clip, frames=frames, limits=replace(clip.limits, elbow=(SLACK, max(clip.limits.elbow[1], SLACK)))
+    def with_goals_met(self, frames: Floats, goals: Sequence[JointGoal], what: str, progress: Progress) -> Floats:
+        """Return the frames with offsets that follow one goal for each hand, and meet it exactly at the interception.
+
+        The goals cover all the motion's keys. Raises `PlanError` if a hand cannot keep up.
+        """
+        motion = self.motion
+        keys = np.arange(self.first, self.last + 1)
+        motion = replace(
+            motion,
+            frames=frames,
+            limits=replace(motion.limits, elbow=(LEAST_ELBOW_BEND, max(motion.limits.elbow[1], LEAST_ELBOW_BEND))),
         )
         groups = [f"{part}.{side}" for side in self.sides for part in ("arm", "clavicle")]
-        pins = [pin for pin in clip.pins if pin.first <= self.last and pin.last >= self.first]
-        layer = OffsetLayer.of(clip, keys.astype(float), groups + ([] if pins else ["spine", "pelvis"]))
-        own = [replace(goal, frames=goal.frames[keys], weights=FIRM * goal.weights[keys]) for goal in goals]
+        pins = [pin for pin in motion.pins if pin.first <= self.last and pin.last >= self.first]
+        layer = OffsetLayer.of(motion, keys.astype(float), groups + ([] if pins else ["spine", "pelvis"]))
+        own = [replace(goal, frames=goal.frames[keys], weights=GOAL_WEIGHT * goal.weights[keys]) for goal in goals]
         frames = frames.copy()
-        frames[keys] = layer.laid(OffsetOptimiser(layer, (False, False), own).solve(None, progress))
+        frames[keys] = layer.applied(OffsetOptimiser(layer, (False, False), own).solve(None, progress))
         for side, goal in zip(self.sides, goals, strict=True):
             near = keys[goal.weights[keys] > 0]
-            reached, wanted, now = frames[near, goal.joint], goal.frames[near], near == self.key
+            reached = frames[near, goal.joint]
+            wanted = goal.frames[near]
+            now = near == self.key
             shifts = wanted[..., 3] - (reached[..., 3] if goal.tip is None else rotations.place(reached, goal.tip))
             turns = rotations.to_vector(wanted[..., :3] @ rotations.transposed(reached[..., :3])) * (goal.tip is None)
-            is_near = length(shifts[now]) < NEAR_ENOUGH * clip.size and length(turns[now]) < TURNED_ENOUGH
-            if not (is_near and keeps_feet(clip.frames, frames, clip.size)):
+            is_near = length(shifts[now]) < POSITION_TOLERANCE * motion.size and length(turns[now]) < ROTATION_TOLERANCE
+            if not (is_near and keeps_feet(motion.frames, frames, motion.size)):
                 text = f"The {in_words('hand.' + side)} cannot keep up with {what} as it passes. Move it nearer."
                 raise PlanError("out_of_reach", text, self.point)
             weights = minimum_jerk(2 * goal.weights[near])[:, None]
-            turns, origins = (
-                rotations.from_vector(weights * turns) @ reached[..., :3],
-                reached[..., 3] + weights * shifts,
-            )
-            frames[near] = put_hand(clip.body.skeleton, frames[near], side, rotations.frame(turns, origins))
+            turns = rotations.from_vector(weights * turns) @ reached[..., :3]
+            origins = reached[..., 3] + weights * shifts
+            frames[near] = put_hand(motion.body.skeleton, frames[near], side, rotations.frame(turns, origins))
         return frames
 
-    def drawn_back(self, side: str, hand: Floats, retreat: Floats) -> Floats:
-        """(keys, 3) offsets of a hand that closes in against a retreat's direction, from nearer the body and higher."""
-        size, shares = self.clip.size, np.clip(-self.seconds / self.together, 0, 1)
+    def approach_offsets(self, side: str, hand: Floats, retreat: Floats) -> Floats:
+        """Return the (keys, 3) offsets of a hand from its final frame as it closes in.
+
+        The hand comes in against the direction `retreat`, from nearer the body and from higher up.
+        """
+        size = self.motion.size
+        shares = np.clip(-self.seconds / self.tracking_time, 0, 1)
         inward = rotations.unit((self.arm(side).shoulder[:, 3] - hand[:, 3]) * (1, 1, 0))
-        retreat, aside = rotations.unit(retreat), IN * inward + UP * Z
+        retreat = rotations.unit(retreat)
+        aside = APPROACH_INWARD * inward + APPROACH_UP * Z
         aside -= retreat * min(aside @ retreat, 0)
-        return size * (np.outer(shares**2, BACK * retreat) + np.outer(power(shares, 3), aside))
+        return size * (np.outer(shares**2, APPROACH_BACK * retreat) + np.outer(power(shares, 3), aside))
 
     def with_digits(self, frames: Floats, side: str, angles: Floats, weights: Floats) -> Floats:
-        """Poses whose digits go over from the clip's to some angles, by a weight on each key."""
-        skeleton, keys, frames = self.clip.body.skeleton, np.flatnonzero(weights), frames.copy()
-        own, angles = (
-            skeleton.digit_angles(frames[keys], side),
-            np.broadcast_to(angles, (len(frames), *angles.shape[-2:])),
-        )
+        """Return the frames with one hand's digits blended toward some angles, by a weight on each key."""
+        skeleton = self.motion.body.skeleton
+        keys = np.flatnonzero(weights)
+        frames = frames.copy()
+        own = skeleton.digit_angles(frames[keys], side)
+        angles = np.broadcast_to(angles, (len(frames), *angles.shape[-2:]))
         frames[keys] = skeleton.with_digits(frames[keys], side, own + weights[keys, None, None] * (angles[keys] - own))
         return frames
 
-    def cleared(self, clip: MotionInScene, keys: tuple[int, int], what: str, seed: int, progress: Progress) -> Floats:
-        """A changed clip's frames, without collisions between two keys, but for those that other limbs always had."""
-        busy, limbs, (since, until) = [f"arm.{side}" for side in self.sides], clip.limbs, keys
-        theirs = [fault.touch(limbs, clip.keys_in(0.15)) for fault in self._own_faults(progress)]
+    def without_collisions(
+        self, motion: MotionInScene, keys: tuple[int, int], what: str, seed: int, progress: Progress
+    ) -> Floats:
+        """Return the frames of a changed motion with its collisions between two keys fixed. Raises if one remains.
 
-        def is_ours(fault: Fault) -> bool:
+        Collisions that the other limbs had before the change are left alone.
+        """
+        busy = [f"arm.{side}" for side in self.sides]
+        limbs = motion.limbs
+        since, until = keys
+        existing = [fault.touch(limbs, motion.keys_in(0.15)) for fault in self._existing_faults(progress)]
+
+        def is_new(fault: Fault) -> bool:
             if fault.first + since > until:
                 return False
             if limbs[fault.joint] in busy or (fault.other >= 0 and limbs[fault.other] in busy):
                 return True
             columns = [np.array([value]) for value in (fault.key + since, fault.joint, fault.obstacle, fault.other)]
-            return fault.key + since <= self.last and not any(touch.covers(*columns)[0] for touch in theirs)
+            return fault.key + since <= self.last and not any(contact.covers(*columns)[0] for contact in existing)
 
         allowed: Collection[str] = ("arm.L", "arm.R", "spine", "head")
-        frames, left = CollisionFixer(
-            clip.after(since), seed, progress, allowed, (False, until == self.clip.last > self.last), is_ours, True
-        ).run()
+        free_ends = False, until == self.motion.last > self.last
+        fixer = CollisionFixer(motion.after(since), seed, progress, allowed, free_ends, is_new, must_fix_all=True)
+        frames, left = fixer.run()
         if left:
-            part, name = in_words(clip.body.skeleton.names[left[0].joint]), left[0].obstacle
+            part = in_words(motion.body.skeleton.names[left[0].joint])
+            name = left[0].obstacle
             text = f"On the way to or from {what}, the {part} would hit {repr(name) if name else 'the body'}. "
             raise PlanError("no_route", text + "Move it into the open, or try the other hand.", left[0].where)
-        return np.concatenate([clip.frames[:since], frames])
+        return np.concatenate([motion.frames[:since], frames])
 
-    def _own_faults(self, progress: Progress) -> list[Fault]:
-        return penetrations(self.clip, self.first, self.last, np.ones(len(self.clip.limbs), bool), progress)
+    def _existing_faults(self, progress: Progress) -> list[Fault]:
+        return penetrations(self.motion, self.first, self.last, np.ones(len(self.motion.limbs), bool), progress)
 
     @cached_property
     def _linkage(self) -> Linkage:
-        return loosen(self.clip.body.skeleton, self.clip.frames[self.key : self.key + 1])[0].linkage
+        return loosen(self.motion.body.skeleton, self.motion.frames[self.key : self.key + 1])[0].linkage

@@ -1,4 +1,4 @@
-"""Pick up a prop that keeps moving: from where the character stands, or from a place that it will pass."""
+"""Pick up a prop that keeps moving, from where the character stands or from a place that the prop will pass."""
 
 from dataclasses import replace
 
@@ -19,41 +19,53 @@ from ..motion.motion import Motion
 from ..progress import Progress
 from ..props.pick import PickQuery
 from ..props.pick_and_place import PickPlaceTask, stance_for
-from ..props.transfer import PropTransfer, after
+from ..props.transfer import PropTransfer, scene_after
 from .grasp import plan_catch
-from .interception import SETTLING
+from .interception import RETURN_TIME
 
-WALKING = 1.0  # m/s in an adult, by which a place is chosen at which to wait
-HEAD_STARTS = (3.0, 5.0)  # seconds before the prop at which it means to be there, tried in turn
+ASSUMED_SPEED = 1.0  # m/s in an adult at which the character is expected to walk, in choosing where to wait (tuned)
+HEAD_STARTS = (3.0, 5.0)  # seconds by which the character aims to be there before the prop, tried in turn (tuned)
 
 
 def from_the_spot(
     planning_scene: PlanningScene, pick: PickQuery, path: Floats, arrive: int | None, progress: Progress
 ) -> PickPlaceTask:
-    """`path` has the prop's frame on each key that is known. It is not in the situation's world."""
-    calm = replace(planning_scene, world=replace(planning_scene.world, movers=()))
-    frames, body = plan_idle(calm, len(path) - 1, None, pick.seed, progress).frames, planning_scene.body
-    clip = MotionInScene(body, planning_scene.limits, frames, planning_scene.interval, planning_scene.world)
-    caught, parents = plan_catch(clip, pick, path, arrive, progress), body.skeleton.parents
-    reach = Motion(caught.frames[: caught.key + 1], parents, clip.interval)
-    lift = Motion(caught.frames[caught.key :][: clip.keys_in(SETTLING) + 1], parents, clip.interval)
-    stages = (planning_scene, reach), (replace(after(planning_scene, reach), body=caught.laden), lift)
-    return PickPlaceTask(PropTransfer(stages, caught.prop, caught.grip))
+    """Plan to stand idle and grasp the prop as it passes.
+
+    `path` has the prop's frame on each key that is known, and the prop must not be in the scene's world. `arrive` is
+    the key of the grasp, or None to choose it.
+    """
+    without_movers = replace(planning_scene, world=replace(planning_scene.world, movers=()))
+    frames = plan_idle(without_movers, len(path) - 1, None, pick.seed, progress).frames
+    body = planning_scene.body
+    motion = MotionInScene(body, planning_scene.limits, frames, planning_scene.interval, planning_scene.world)
+    planned = plan_catch(motion, pick, path, arrive, progress)
+    parents = body.skeleton.parents
+    reach = Motion(planned.frames[: planned.key + 1], parents, motion.interval)
+    lift = Motion(planned.frames[planned.key :][: motion.keys_in(RETURN_TIME) + 1], parents, motion.interval)
+    stages = (planning_scene, reach), (replace(scene_after(planning_scene, reach), body=planned.loaded_body), lift)
+    return PickPlaceTask(PropTransfer(stages, planned.prop, planned.grip))
 
 
 def after_walking(
     planning_scene: PlanningScene, pick: PickQuery, path: Floats, walk_query: WalkQuery, progress: Progress
 ) -> PickPlaceTask:
-    """As `from_the_spot`. The wish's keys are those until the grasp, and its goal is not used."""
-    prop, interval, size = pick.prop, planning_scene.interval, planning_scene.body.skeleton.size
-    way = length(rotations.place(path, prop.solid.centre) - planning_scene.frames[FEET, :, 3].mean(axis=0))
-    spare = np.arange(len(path)) * interval - way / (walk_query.speed or WALKING * size**0.5)
+    """Plan to walk to a place that the prop will pass, and to grasp it from there.
+
+    `path` is as for `from_the_spot`. The keys of `walk_query` are those until the grasp, and its goal is not used.
+    """
+    prop = pick.prop
+    interval = planning_scene.interval
+    size = planning_scene.body.skeleton.size
+    distances = length(rotations.place(path, prop.solid.centre) - planning_scene.frames[FEET, :, 3].mean(axis=0))
+    time_to_spare = np.arange(len(path)) * interval - distances / (walk_query.speed or ASSUMED_SPEED * size**0.5)
     passing = Mover(prop.name, [prop.at(frame).obstacle for frame in path])
     busy = replace(planning_scene, world=replace(planning_scene.world, movers=(passing, *planning_scene.world.movers)))
     text = f"'{prop.name}' moves away faster than the character can get to it. Start earlier, or nearer to its way."
-    refusal, sides = PlanError("no_route", text, prop.centre), tuple(pick.offers(planning_scene.body)[0].hands)
+    refusal = PlanError("no_route", text, prop.centre)
+    sides = tuple(pick.candidates(planning_scene.body)[0].hands)
     keys = (
-        [int(np.argmax(spare > head_start)) for head_start in HEAD_STARTS]
+        [int(np.argmax(time_to_spare > head_start)) for head_start in HEAD_STARTS]
         if walk_query.keys is None
         else [walk_query.keys]
     )
@@ -62,10 +74,11 @@ def after_walking(
         try:
             walk = plan_walk(busy, replace(walk_query, goal=goal, keys=None), progress)
             if (last := len(walk.motion.frames) - 1) < len(path) - 2:
-                arrived, arrive = after(planning_scene, walk.motion), walk_query.keys and walk_query.keys - last
-                own = replace(pick, grip=pick.grip if pick.marker is None else _moved(pick.marker, path, last))
-                handling = from_the_spot(arrived, own, path[last:], arrive, progress).handling
-                return PickPlaceTask(handling, Approach(walk, arrived, handling, 0))
+                arrived = scene_after(planning_scene, walk.motion)
+                arrive = walk_query.keys and walk_query.keys - last
+                own = replace(pick, grip=pick.grip if pick.marker is None else _marker_on_key(pick.marker, path, last))
+                transfer = from_the_spot(arrived, own, path[last:], arrive, progress).handling
+                return PickPlaceTask(transfer, Approach(walk, arrived, transfer, 0))
         except PlanError as error:
             if error.status == "bad_input":
                 raise
@@ -73,5 +86,6 @@ def after_walking(
     raise refusal
 
 
-def _moved(marker: Floats, path: Floats, key: int) -> Floats:
+def _marker_on_key(marker: Floats, path: Floats, key: int) -> Floats:
+    """Return the frame of a grip's marker on some key, given that it moves with the prop from key 0."""
     return rotations.chain(rotations.chain(path[key], rotations.inverse(path[0])), marker)

@@ -8,13 +8,14 @@ from ..errors import FINAL, PlanError
 from ..progress import Progress
 
 # A tick is about 3 ms of work. These were tuned on benchmarks/shelves.py and benchmarks/refusals.py.
-MOST_TICKS = 1250  # of failed attempts, over all stances and grips
-STANCE = 120  # what it counts for to have walked to a stance in vain. A walk's own ticks depend on what is cached
-NO_GRIP = 250  # and to have closed the fingers on every offer in vain
+MOST_TICKS = 1250  # ticks of failed attempts, over all stances and grips
+# Ticks that are charged for walking to a stance in vain; a walk's own ticks depend on what is cached.
+STANCE_TICKS = 120
+NO_GRIP_TICKS = 250  # ticks that are charged for closing the fingers on every candidate in vain
 
 
-class _Meter(Progress):
-    """Count the ticks of some work, and pass them on."""
+class _CountingProgress(Progress):
+    """A progress that counts the ticks of some work, and passes them on to another."""
 
     def __init__(self, progress: Progress) -> None:
         super().__init__()
@@ -30,7 +31,10 @@ class _Meter(Progress):
 
 @dataclass(eq=False)
 class AttemptBudget:
-    """The failures of one request so far. It counts ticks and not seconds, so the same request ends the same way."""
+    """The work that one request has spent on failed attempts, and their refusals.
+
+    It counts ticks and not seconds, so the same request always ends the same way.
+    """
 
     most: int = MOST_TICKS
     ticks: int = 0
@@ -38,12 +42,16 @@ class AttemptBudget:
 
     @property
     def is_spent(self) -> bool:
+        """Tell whether the failed attempts have used up the budget."""
         return self.ticks > self.most
 
     @contextmanager
     def attempt(self, progress: Progress) -> Iterator[Progress]:
-        """Give an attempt its progress. If it is refused, and not for good, note that and go on."""
-        meter = _Meter(progress)
+        """Give one attempt the progress to use. If the attempt is refused, charge its ticks and keep the refusal.
+
+        The refusal is swallowed, unless its status is one of `FINAL`.
+        """
+        meter = _CountingProgress(progress)
         try:
             yield meter
         except PlanError as refusal:

@@ -1,4 +1,4 @@
-"""Choose among the grips that a prop offers: the easiest that holds, and is free where it starts and where it goes."""
+"""Choose the easiest grip that holds a prop, and that is free both where the prop lies and where it will go."""
 
 import heapq
 from collections.abc import Iterator
@@ -20,35 +20,40 @@ from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, turned, yaw_of
 from ..locomotion.destinations import ground_under
 from ..progress import Progress
-from . import grasp_candidates as offering
-from .edges import by_the_edge
-from .fingertips import from_above
+from . import grasp_candidates
+from .edges import edge_candidates
+from .fingertips import fingertip_candidates
 from .grasp_candidates import GraspCandidates
-from .grips import Grip, take_up
+from .grips import Grip, grips_from
 from .hand import HandModel, hand_of
 from .placements import TURNS, Placements
-from .strain import LIMB, awkwardness, hindrance
+from .strain import LIMB_PROBES, awkwardness, hindrance
 
-BATCH, MOST_BATCHES = 10, 14
-HOLDING = 0.6  # what even a good grip's own cost comes to, by which an offer is expected to get dearer
-HOPELESS = 9.0
-OTHER_HAND = 0.25  # the cost of the left, all else being equal
-PALMS_ON_FLAT = 1.0  # the cost of flat hands on what is so low that only their lower fingers touch it
-STEEP = 0.7  # the cost of a hand that points straight down, when it may have to go anywhere
-ONE_HAND = 4.0  # kg in an adult: what is heavier is taken with both, if there is a choice
-BY_ONE_EDGE = 1.5  # kg in an adult: what is heavier cannot be held level by one edge
-BY_EDGES = 0.13  # metres in an adult: what is higher is only taken by its edges if the palms find no sides
-FLAT = 0.06  # metres in an adult: the palms find no hold on the sides of what is lower
-WITHIN_REACH = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined
+BATCH = 10  # candidates whose fingers are closed at once (tuned)
+MOST_BATCHES = 14  # batches after which the other candidates are dropped (tuned)
+EXPECTED_GRIP_COST = 0.6  # what even a good grip adds to its candidate's cost (tuned)
+COST_WINDOW = 9.0  # a candidate that costs this much more than the best is dropped (tuned)
+LEFT_HAND_COST = 0.25  # cost of using the left hand, all else being equal (tuned)
+LOW_PALMS_COST = 1.0  # cost of flat hands on a prop so low that only their lower fingers touch it (tuned)
+DOWNWARD_COST = 0.7  # cost of a hand that points straight down, if the destination is unknown (tuned)
+ONE_HAND_MASS = 4.0  # kg in an adult; a heavier prop is taken with both hands, if there is a choice (tuned)
+ONE_EDGE_MASS = 1.5  # kg in an adult; a heavier prop cannot be held level by one edge (tuned)
+# Metres in an adult; a higher prop is only taken by its edges if the palms find no sides (tuned).
+EDGE_GRIP_HEIGHT = 0.13
+FLAT_HEIGHT = 0.06  # metres in an adult; the palms find no hold on the sides of a lower prop (tuned)
+ASSUMED_DISTANCE = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class DestinationPoses:
-    scenery: Scenery  # round it
-    placings: Placements
+    """The frames in which a prop may be put down at its destination, and the scenery round them."""
+
+    scenery: Scenery
+    placements: Placements
 
 
 def hands_of(body: Body) -> dict[str, HandModel]:
+    """Return the model of each hand, by side. Raises `PlanError` if a hand has no skin."""
     hands = {side: hand_of(body.bare, side) for side in SIDES}
     if bare := next((side for side, hand in hands.items() if not len(hand.radii)), None):
         raise PlanError("unsupported_rig", f"The {SIDE_WORDS[bare]} hand has no skin to hold anything with.")
@@ -56,7 +61,7 @@ def hands_of(body: Body) -> dict[str, HandModel]:
 
 
 def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
-    """The sides that may be used, the right first."""
+    """Return the sides that `hand` allows and that hold no prop, the right first. Raises if one asked for is full."""
     free = [side for side in SIDES[::-1] if body.load_in(side) is None]
     sides = free if hand == "auto" else list(SIDES if hand == "both" else hand)
     for side in sides or SIDES:
@@ -67,60 +72,68 @@ def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
     return sides
 
 
-def offers_to(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[GraspCandidates]:
-    """Return the offers for each way of using the hands that is allowed and has any, the likeliest way first."""
-    hands, sides, prop = hands_of(body), require_free(body, hand, prop), prop.alone
+def candidates_for(body: Body, prop: Prop, hand: str, marker: Floats | None = None) -> list[GraspCandidates]:
+    """Return a set of candidates for each allowed way of using the hands that has any, the likeliest way first."""
+    hands = hands_of(body)
+    sides = require_free(body, hand, prop)
+    prop = prop.alone
     alone = [side for side in sides if body.is_free(side)] or sides  # a hand with gear in it is the last resort
     if marker is not None:
-        return [offering.at_marker(hands[side], marker) for side in alone]
-    single = [] if hand == "both" else [offering.for_one_hand(hands[side], prop) for side in alone]
-    found = [offers for offers in single if len(offers.kinds)]
-    found += [offers for side in alone * bool(single) for offers in from_above(hands[side], prop)]
-    paired = offering.for_two_hands(hands, prop, offering.bearings(prop)[0])
-    size, width = body.skeleton.size, offering.bearings(prop)[1].min()
-    pairs, is_broad = [paired] * bool(len(paired.kinds)), width > 0.8 * hands["R"].mouth[1]
-    is_low = prop.height < BY_EDGES * size
-    if is_broad and is_low and prop.mass < BY_ONE_EDGE * size**3:
-        found += [offers for side in alone * bool(single) for offers in by_the_edge({side: hands[side]}, prop)]
+        return [grasp_candidates.marker_candidates(hands[side], marker) for side in alone]
+    single_sides = [] if hand == "both" else alone
+    single = [grasp_candidates.one_hand_candidates(hands[side], prop) for side in single_sides]
+    found = [candidates for candidates in single if len(candidates.kinds)]
+    found += [candidates for side in single_sides for candidates in fingertip_candidates(hands[side], prop)]
+    paired = grasp_candidates.two_hand_candidates(hands, prop, grasp_candidates.bearings(prop)[0])
+    size = body.skeleton.size
+    width = grasp_candidates.bearings(prop)[1].min()
+    pairs = [paired] if len(paired.kinds) else []
+    is_broad = width > 0.8 * hands["R"].aperture[1]
+    is_low = prop.height < EDGE_GRIP_HEIGHT * size
+    if is_broad and is_low and prop.mass < ONE_EDGE_MASS * size**3:
+        found += [candidates for side in single_sides for candidates in edge_candidates({side: hands[side]}, prop)]
     if is_broad and (is_low or not pairs):
-        edges = by_the_edge(hands, prop)
-        dearer = [replace(offers, costs=offers.costs + PALMS_ON_FLAT) for offers in pairs]
-        pairs = [*edges, *dearer] if prop.height < FLAT * size else [*pairs, *edges]
+        edges = edge_candidates(hands, prop)
+        dearer = [replace(candidates, costs=candidates.costs + LOW_PALMS_COST) for candidates in pairs]
+        pairs = [*edges, *dearer] if prop.height < FLAT_HEIGHT * size else [*pairs, *edges]
     if len(sides) == 2:
-        is_flat = is_broad and (prop.height < FLAT * size or width > max(2 * prop.height, 0.2 * size))
-        needs_both = is_flat or prop.mass > ONE_HAND * size**3
+        is_flat = is_broad and (prop.height < FLAT_HEIGHT * size or width > max(2 * prop.height, 0.2 * size))
+        needs_both = is_flat or prop.mass > ONE_HAND_MASS * size**3
         found = [*pairs, *found] if needs_both and len(alone) == 2 else [*found, *pairs]
     return found
 
 
-def ranked(
+def ranked_grips(
     space: BodySpace,
     tree: TriangleTree,
     prop: Prop,
-    offers: list[GraspCandidates],
+    candidates: list[GraspCandidates],
     destination: DestinationPoses | None,
     progress: Progress,
-    frees_base: bool = True,
+    keeps_base_free: bool = True,
 ) -> Iterator[Grip]:
-    """Distinct free grips, the best first. Fingers are closed only for as many offers as it takes to know the next.
+    """Yield distinct grips that are clear of the scenery, the best first.
 
-    `tree` is of the scenery without the prop.
+    Fingers are closed lazily, for only as many candidates as it takes to know the next grip. `tree` is of the scenery
+    without the prop.
     """
     hands, rows = hands_of(space.body), []
-    for number, some in enumerate(offers):
-        costs = some.costs + awkwardness(space, some.hands) + hindrance(tree, some.hands, space.size, LIMB[:3])
-        costs += OTHER_HAND * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(offers[0].hands))
+    for number, some in enumerate(candidates):
+        costs = some.costs + awkwardness(space, some.hands) + hindrance(tree, some.hands, space.size, LIMB_PROBES[:3])
+        costs += LEFT_HAND_COST * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(candidates[0].hands))
         costs += (
-            frees_base * _anywhere(some) if destination is None else _at_destination(space, prop, some, destination)
+            keeps_base_free * _unknown_destination_costs(some)
+            if destination is None
+            else _destination_costs(space, prop, some, destination)
         )
         rows += [(cost, number, index) for index, cost in enumerate(costs.tolist())]
     rows.sort()
-    rows = [row for row in rows if row[0] < rows[0][0] + HOPELESS][: BATCH * MOST_BATCHES]
+    rows = [row for row in rows if row[0] < rows[0][0] + COST_WINDOW][: BATCH * MOST_BATCHES]
     ready: list[tuple[float, int, Grip]] = []
     given: list[Grip] = []
     numbers = count()
     while rows or ready:
-        if ready and (not rows or ready[0][0] < rows[0][0] + HOLDING):
+        if ready and (not rows or ready[0][0] < rows[0][0] + EXPECTED_GRIP_COST):
             grip = heapq.heappop(ready)[2]
             if not any(grip.is_like(other, space.size) for other in given):
                 given.append(grip)
@@ -129,51 +142,66 @@ def ranked(
         progress.tick()
         batch = [row for row in rows if row[1] == rows[0][1]][:BATCH]
         rows = [row for row in rows if row not in batch]
-        for index, grip in take_up(
-            hands, prop, offers[batch[0][1]].only(np.array([row[2] for row in batch])), frees_base
+        for index, grip in grips_from(
+            hands, prop, candidates[batch[0][1]].only(np.array([row[2] for row in batch])), keeps_base_free
         ):
-            if grip.room(hands, tree, prop.frame[None])[0] > 0 and is_free_at(grip, hands, destination):
+            if grip.clearance(hands, tree, prop.frame[None])[0] > 0 and is_free_at(grip, hands, destination):
                 cost = grip.cost + batch[index][0]
                 heapq.heappush(ready, (cost, next(numbers), replace(grip, cost=cost)))
 
 
 def is_free_at(grip: Grip, hands: dict[str, HandModel], destination: DestinationPoses | None) -> bool:
+    """Tell whether a grip leaves room for hands and forearms in some placement at the destination, if there is one."""
     if destination is None:
         return True
-    tree, frames = destination.scenery.tree, destination.placings.frames
-    hindered = hindrance(tree, grip.hands(frames), hands["R"].size, LIMB[2:])
-    return bool(((grip.room(hands, tree, frames) > 0) & (hindered < 1.5)).any())
+    tree = destination.scenery.tree
+    frames = destination.placements.frames
+    hindered = hindrance(tree, grip.hands(frames), hands["R"].size, LIMB_PROBES[2:])
+    return bool(((grip.clearance(hands, tree, frames) > 0) & (hindered < 1.5)).any())
 
 
-def in_the_way(scenery: Scenery, offers: list[GraspCandidates], size: float) -> str | None:
-    """Return the obstacle that most of the hands would touch. What they are merely above, as a table, comes last."""
-    palms = np.vstack([rotations.place(frames, 0.09 * size * Z) for some in offers for frames in some.hands.values()])
+def blocking_obstacle(scenery: Scenery, candidates: list[GraspCandidates], size: float) -> str | None:
+    """Return the name of the obstacle that most candidates' hands would touch, or None.
+
+    An obstacle that the hands are merely above, such as a table, counts for little.
+    """
+    palms = np.vstack(
+        [rotations.place(frames, 0.09 * size * Z) for some in candidates for frames in some.hands.values()]
+    )
     hits = queries.nearest(scenery.tree, palms, 0.07 * size)
     owners = scenery.tree.owners[hits.triangle[hits.found]]
     is_under = rotations.unit(palms - hits.point)[hits.found, 2] > 0.9
     return scenery.obstacles[np.bincount(owners, 1 - 0.95 * is_under).argmax()].name if len(owners) else None
 
 
-def _anywhere(offers: GraspCandidates) -> Floats:
-    """With no destination known: a hand that points down suits low places only, and a level one suits all."""
-    return np.asarray(STEEP * np.mean([frames[:, 2, 2] ** 2 for frames in offers.hands.values()], axis=0))
+def _unknown_destination_costs(candidates: GraspCandidates) -> Floats:
+    """Return each candidate's cost if no destination is known. A hand that points down suits only low places."""
+    return np.asarray(DOWNWARD_COST * np.mean([frames[:, 2, 2] ** 2 for frames in candidates.hands.values()], axis=0))
 
 
-def _at_destination(space: BodySpace, prop: Prop, offers: GraspCandidates, destination: DestinationPoses) -> Floats:
-    """How awkward each would be at the destination's height, turned as suits it, and how hindered it is there."""
-    size, placings, heading = space.size, destination.placings, space.stance.heading
-    yaw, pelvis = float(yaw_of(-heading[:, 1])), space.start_frames[0, :, 3]
-    around = placings.spot + 0.7 * size * ahead_of(TURNS[::2]) + 0.1 * size * Z
+def _destination_costs(
+    space: BodySpace, prop: Prop, candidates: GraspCandidates, destination: DestinationPoses
+) -> Floats:
+    """Return how awkward each candidate would be at the destination's height, plus how hindered it is there.
+
+    The prop is imagined in front of the character, turned as suits the candidate.
+    """
+    size = space.size
+    placements = destination.placements
+    heading = space.stance.heading
+    yaw = float(yaw_of(-heading[:, 1]))
+    pelvis = space.start_frames[0, :, 3]
+    around = placements.spot + 0.7 * size * ahead_of(TURNS[::2]) + 0.1 * size * Z
     floors, found = ground_under(destination.scenery.tree, around, size)
-    height = placings.spot[2] - (floors[found, 2].min() if found.any() else placings.spot[2] - size)
+    height = placements.spot[2] - (floors[found, 2].min() if found.any() else placements.spot[2] - size)
     level = space.start_frames[:, 2, 3].min() + height
-    spot = np.append((pelvis + WITHIN_REACH * size * ahead_of(yaw))[:2], level)
-    side = next(iter(offers.hands))
-    bearing = yaw_of(prop.centre - np.mean([frames[..., 3] for frames in offers.hands.values()], axis=0))
-    turns = turned(yaw - bearing + (0.35 if side == "R" else -0.35) * (len(offers.hands) == 1))
+    spot = np.append((pelvis + ASSUMED_DISTANCE * size * ahead_of(yaw))[:2], level)
+    side = next(iter(candidates.hands))
+    bearing = yaw_of(prop.centre - np.mean([frames[..., 3] for frames in candidates.hands.values()], axis=0))
+    turns = turned(yaw - bearing + (0.35 if side == "R" else -0.35) * (len(candidates.hands) == 1))
     moves = rotations.frame(turns, spot - turns @ prop.base)
     alone = replace(space, tree=Scenery([]).tree)
-    costs = awkwardness(alone, {side: rotations.chain(moves, frames) for side, frames in offers.hands.items()})
-    moves = rotations.chain(placings.frames[:: 1 + len(placings.frames) // 10], rotations.inverse(prop.frame))
-    there = {s: rotations.chain(moves[:, None], frames).reshape(-1, 3, 4) for s, frames in offers.hands.items()}
+    costs = awkwardness(alone, {side: rotations.chain(moves, frames) for side, frames in candidates.hands.items()})
+    moves = rotations.chain(placements.frames[:: 1 + len(placements.frames) // 10], rotations.inverse(prop.frame))
+    there = {s: rotations.chain(moves[:, None], frames).reshape(-1, 3, 4) for s, frames in candidates.hands.items()}
     return costs + hindrance(destination.scenery.tree, there, size).reshape(len(moves), -1).min(axis=0)

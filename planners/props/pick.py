@@ -23,95 +23,120 @@ from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion.motion import Motion
 from ..progress import Progress
 from . import diagnosis
-from .attempt_budget import NO_GRIP, AttemptBudget
+from .attempt_budget import NO_GRIP_TICKS, AttemptBudget
 from .grasp_candidates import GraspCandidates
-from .grasp_selection import DestinationPoses, hands_of, in_the_way, offers_to, ranked
+from .grasp_selection import DestinationPoses, blocking_obstacle, candidates_for, hands_of, ranked_grips
 from .grips import Grip
-from .transfer import TRIES, PropTransfer, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
+from .transfer import (
+    TRIES,
+    PropTransfer,
+    finger_keys,
+    is_futile,
+    nearby,
+    scene_after,
+    with_detached_hands,
+    with_exact_arrival,
+    with_finger_shapes,
+)
 
-LIFT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else
-OPEN_BY = 0.62  # the share of a reach after which the hand is widest (Jeannerod, 1984)
-CLOSED_AFTER = 0.4  # the share of its closing that comes after the arm has stopped
+LIFT_HEIGHT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else (tuned)
+WIDEST_SHARE = 0.62  # share of a reach after which the hand is widest (Jeannerod, 1984)
+LATE_CLOSING_SHARE = 0.4  # share of the hand's closing that comes after the arm has stopped (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class PickQuery:
+    """A request to pick up one prop, which can be planned from any stance."""
+
     prop: Prop
-    hand: str = "auto"
+    hand: str = "auto"  # "L", "R", "both" or "auto"
     grip: int | Floats = 0  # how many usable grips to pass over, or the frame of a marker for the palm
-    destination: DestinationPoses | None = None
+    destination: DestinationPoses | None = None  # where the prop will go, if the grip must suit that too
     seed: int = 0
-    tries: int = TRIES
-    effort: AttemptBudget = field(default_factory=AttemptBudget)
+    tries: int = TRIES  # the limit on failures from one stance, as `is_futile` counts them
+    budget: AttemptBudget = field(default_factory=AttemptBudget)  # shared by all the stances
 
     @property
     def marker(self) -> Floats | None:
+        """Return the frame that the user has chosen for the palm, if there is one."""
         return None if isinstance(self.grip, int) else self.grip
 
     @property
     def skipped(self) -> int:
+        """Return how many usable grips to pass over."""
         return self.grip if isinstance(self.grip, int) else 0
 
-    def offers(self, body: Body) -> list[GraspCandidates]:
-        """Return the prop's offers to the hands that may be used. Raises if there are none."""
-        if found := offers_to(body, self.prop, self.hand, self.marker):
+    def candidates(self, body: Body) -> list[GraspCandidates]:
+        """Return the grasp candidates for the hands that may be used. Raises `Infeasible` if there are none."""
+        if found := candidates_for(body, self.prop, self.hand, self.marker):
             return found
-        raise diagnosis.no_hold(body, self.prop, self.hand)
+        raise diagnosis.no_grip_refusal(body, self.prop, self.hand)
 
     def plan(self, planning_scene: PlanningScene, steps: int | None, progress: Progress) -> PropTransfer:
-        """The grasp comes after `steps` keys, if that is given."""
+        """Plan the reach and the lift from where the character stands, trying the grips in order. Raises `PlanError`.
+
+        The grasp comes after `steps` keys, if that is given.
+        """
         progress.enter("Choosing a grip", 0.15)
-        prop, planning_scene, effort = self.prop, nearby(planning_scene, self.prop), self.effort
-        offers, space = self.offers(planning_scene.body), starting_space(planning_scene, progress)
+        prop = self.prop
+        planning_scene = nearby(planning_scene, self.prop)
+        budget = self.budget
+        candidates = self.candidates(planning_scene.body)
+        space = starting_space(planning_scene, progress)
         refuse_if_far(space, f"'{prop.name}'", prop.centre, prop.solid.radius)
         if planning_scene.at_rest:
             planning_scene = replace(planning_scene, frames=space.start_frames, at_rest=False)
         scenery = planning_scene.world.without([prop.name]).static
-        grips = ranked(space, scenery.tree, prop, offers, self.destination, progress)
-        skipped, earlier, rng = self.skipped, len(effort.refusals), np.random.default_rng(self.seed)
-        found, rise = 0, LIFT * space.size + diagnosis.sinking(scenery, prop)[0]
+        grips = ranked_grips(space, scenery.tree, prop, candidates, self.destination, progress)
+        skipped = self.skipped
+        earlier = len(budget.refusals)
+        rng = np.random.default_rng(self.seed)
+        found = 0
+        rise = LIFT_HEIGHT * space.size + diagnosis.sunk_depth(scenery, prop)[0]
         for grip in islice(grips, TRIES * (skipped + 1)):
             reach = None
-            with effort.attempt(progress) as metered:
-                reach = grasp(planning_scene, prop, grip, steps, rng, metered)
-                handling = PropTransfer((reach, _lift(after(*reach), prop, grip, rise, rng, metered)), prop, grip)
+            with budget.attempt(progress) as metered:
+                reach = plan_grasp(planning_scene, prop, grip, steps, rng, metered)
+                transfer = PropTransfer((reach, _lift(scene_after(*reach), prop, grip, rise, rng, metered)), prop, grip)
                 if (found := found + 1) > skipped:
-                    return handling
+                    return transfer
                 continue
-            if reach and (cause := diagnosis.stuck(scenery, prop, space.size)):
+            if reach and (cause := diagnosis.stuck_refusal(scenery, prop, space.size)):
                 raise cause
-            if effort.is_spent or is_futile(effort.refusals[earlier:], self.tries + TRIES * found):
+            if budget.is_spent or is_futile(budget.refusals[earlier:], self.tries + TRIES * found):
                 break
         if found:
             text = f"'{prop.name}' has {found} usable grips from here. Choose a number from 0 to {found - 1}."
             raise PlanError("bad_input", text, prop.centre)
-        if len(effort.refusals) == earlier:
-            effort.ticks += NO_GRIP
-            effort.refusals.append(self._no_grip(space, scenery, offers, progress))
-        raise effort.refusals[earlier]
+        if len(budget.refusals) == earlier:
+            budget.ticks += NO_GRIP_TICKS
+            budget.refusals.append(self._no_grip(space, scenery, candidates, progress))
+        raise budget.refusals[earlier]
 
     def _no_grip(
-        self, space: BodySpace, scenery: Scenery, offers: list[GraspCandidates], progress: Progress
+        self, space: BodySpace, scenery: Scenery, candidates: list[GraspCandidates], progress: Progress
     ) -> PlanError:
-        prop, words = self.prop, [SIDE_WORDS[side] for side in offers[0].hands]
-        is_either = len({tuple(some.hands) for some in offers}) > 1
+        """Return the refusal for a prop on which no free grip was found, with the true cause."""
+        prop = self.prop
+        words = [SIDE_WORDS[side] for side in candidates[0].hands]
+        is_either = len({tuple(some.hands) for some in candidates}) > 1
         hands = "either hand" if is_either else "both hands" if len(words) > 1 else f"the {words[0]} hand"
-        if self.destination and next(ranked(space, scenery.tree, prop, offers, None, progress), None):
+        if self.destination and next(ranked_grips(space, scenery.tree, prop, candidates, None, progress), None):
             text = "every grip that is free here would leave no room for the hand at the destination. Clear room there"
-        elif next(ranked(space, Scenery([]).tree, prop, offers, None, progress), None):
-            if diagnosis.sinking(scenery, prop)[0] > 0.5 * prop.alone.height:
-                return diagnosis.sunk(scenery, prop)
-            name = in_the_way(scenery, offers, space.size)
+        elif next(ranked_grips(space, Scenery([]).tree, prop, candidates, None, progress), None):
+            if diagnosis.sunk_depth(scenery, prop)[0] > 0.5 * prop.alone.height:
+                return diagnosis.sunk_refusal(scenery, prop)
+            name = blocking_obstacle(scenery, candidates, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
         elif self.marker is None:
-            return diagnosis.no_hold(space.body, prop, self.hand)
+            return diagnosis.no_grip_refusal(space.body, prop, self.hand)
         else:
             text = "at the grip's empty, thumb and fingers do not close on it"
             text += ". The fingers go along the empty's -Y, and the palm faces its -Z"
         return PlanError("goal_blocked", f"'{prop.name}' has no free grip for {hands}: {text}.", prop.centre)
 
 
-def grasp(
+def plan_grasp(
     planning_scene: PlanningScene,
     prop: Prop,
     grip: Grip,
@@ -119,48 +144,60 @@ def grasp(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[PlanningScene, Motion]:
-    """The reach that ends with the fingers closed."""
-    hands, wanted, closing = hands_of(planning_scene.body), grip.hands(prop.frame), finger_keys(planning_scene)
-    shapes = {side: np.array([hands[side].relaxed, clasp.opened]) for side, clasp in grip.clasps.items()}
+    """Plan the reach that ends with the fingers closed in a grip. Return it after the scene in which it starts."""
+    hands = hands_of(planning_scene.body)
+    wanted = grip.hands(prop.frame)
+    closing = finger_keys(planning_scene)
+    shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.clasps.items()}
     opening = replace(planning_scene, body=planning_scene.body.shaping(shapes))
-    space, skeleton = starting_space(opening, progress), opening.body.skeleton
-    arrived = with_hands(skeleton, space.start_frames, wanted)[None]
-    for side, clasp in grip.clasps.items():
-        arrived = skeleton.with_digits(arrived, side, clasp.opened[None])
+    space = starting_space(opening, progress)
+    skeleton = opening.body.skeleton
+    arrived = with_detached_hands(skeleton, space.start_frames, wanted)[None]
+    for side, hand_grip in grip.clasps.items():
+        arrived = skeleton.with_digits(arrived, side, hand_grip.opened[None])
     goals = {side: HandGoal.at(hand, space.size) for side, hand in wanted.items()}
-    lingering = round(CLOSED_AFTER * closing)
+    lingering = round(LATE_CLOSING_SHARE * closing)
     movement = MovementPlanner(
         opening,
         f"the grip on '{prop.name}'",
         steps,
         rng,
         progress,
-        arriving={side: wanted[side][:, :3] @ clasp.retreat for side, clasp in grip.clasps.items()},
-        finish=partial(_closing, skeleton, grip, wanted, closing, lingering),
+        arriving={side: wanted[side][:, :3] @ hand_grip.retreat for side, hand_grip in grip.clasps.items()},
+        finish=partial(_with_closing_fingers, skeleton, grip, wanted, closing, lingering),
         extra=lingering,
     )
     bracing = prop.held_by(wanted).burden(space.size)
     return planning_scene, movement.run(PostureCost(space.nestling(arrived[0]), goals, bracing=bracing))
 
 
-def _closing(
+def _with_closing_fingers(
     skeleton: Skeleton, grip: Grip, hands: dict[str, Floats], closing: int, lingering: int, frames: Floats
 ) -> Floats:
-    frames = landed(skeleton, frames, hands)
+    """Return a reach's frames, `lingering` keys longer, with the fingers opening and then closing in `closing` keys."""
+    frames = with_exact_arrival(skeleton, frames, hands)
     frames, last = frames[np.minimum(np.arange(len(frames) + lingering), len(frames) - 1)], len(frames) + lingering - 1
     # With time to spare the arm waits before it sets out, and so does the hand.
     wrist = frames[:, skeleton.index[f"hand.{next(iter(hands))}"], :, 3]
     first = max(int((rotations.length(wrist - wrist[0]) > 1e-4).argmax()) - 2, 0)
-    widest = min(first + OPEN_BY * (last - lingering - first), last - closing)
-    for side, clasp in grip.clasps.items():
+    widest = min(first + WIDEST_SHARE * (last - lingering - first), last - closing)
+    for side, hand_grip in grip.clasps.items():
         now = skeleton.digit_angles(frames[0], side)
-        shapes = [(first, now), (widest, clasp.opened), (last - closing, clasp.opened), (last, clasp.closed)]
-        frames = shaped(skeleton, frames, side, shapes)
+        shapes = [
+            (first, now),
+            (widest, hand_grip.opened),
+            (last - closing, hand_grip.opened),
+            (last, hand_grip.closed),
+        ]
+        frames = with_finger_shapes(skeleton, frames, side, shapes)
     return frames
 
 
-def laden(planning_scene: PlanningScene, prop: Prop, sides: list[str], carriers: int = 1) -> PlanningScene:
-    """The same moment, with the prop as part of the body and no longer of the scenery."""
+def with_prop_in_hand(planning_scene: PlanningScene, prop: Prop, sides: list[str], carriers: int = 1) -> PlanningScene:
+    """Return the scene with the prop as a load of the body, and no longer a part of the scenery.
+
+    `carriers` is the number of characters who share the prop's weight.
+    """
     body, frames = planning_scene.body, planning_scene.frames
     load = prop.held_by({side: frames[body.skeleton.index[f"hand.{side}"]] for side in sides}, carriers)
     return replace(
@@ -171,7 +208,8 @@ def laden(planning_scene: PlanningScene, prop: Prop, sides: list[str], carriers:
 def _lift(
     planning_scene: PlanningScene, prop: Prop, grip: Grip, height: float, rng: np.random.Generator, progress: Progress
 ) -> tuple[PlanningScene, Motion]:
-    planning_scene = laden(planning_scene, prop, list(grip.clasps))
+    """Plan the movement that lifts a grasped prop into a posture for carrying. Return it after its starting scene."""
+    planning_scene = with_prop_in_hand(planning_scene, prop, list(grip.clasps))
     rise = dict.fromkeys(grip.clasps, height * Z)
     movement = MovementPlanner(
         planning_scene, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise

@@ -23,33 +23,37 @@ from ..manipulation.targets import Target
 from ..progress import Progress
 from ..repeatable import arctan2
 from . import diagnosis
-from .attempt_budget import MOST_TICKS, STANCE, AttemptBudget
+from .attempt_budget import MOST_TICKS, STANCE_TICKS, AttemptBudget
 from .grasp_candidates import facings
 from .grasp_selection import DestinationPoses
 from .grips import Grip
 from .pick import PickQuery
-from .placements import placings
+from .placements import find_placements
 from .put import PlaceQuery
-from .transfer import TRIES, TRIES_ON_FOOT, PropTransfer
+from .transfer import TRIES, TRIES_PER_STANCE, PropTransfer
 
-PALM = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does
-GRIP_MATTERS = ("goal_blocked", "out_of_reach")  # refusals that another grip may not meet
-OVER, HIGHEST_CARRY = 0.14, 0.7  # metres in an adult at which a load is brought over a surface, and over the pelvis
-AROUND = 2.2  # metres in an adult round a destination, within which its scenery matters
+PALM_SETBACK = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does (tuned)
+GRIP_DEPENDENT = ("goal_blocked", "out_of_reach")  # statuses of the refusals that another grip may avoid
+SURFACE_CLEARANCE = 0.14  # metres in an adult at which a raised load is brought over a surface (tuned)
+HIGHEST_CARRY = 0.7  # metres in an adult over the pelvis at which a load can be carried (tuned)
+DESTINATION_RADIUS = 2.2  # metres in an adult round a destination, within which its scenery matters (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class PickPlaceTask:
+    """A planned pick-up or put-down, with the walk that leads to it if there is one."""
+
     handling: PropTransfer
     approach: Approach[PropTransfer] | None = None
 
     @property
     def event(self) -> int:
-        """The key of the grasp or the release."""
+        """Return the key of the grasp or the release, counted from the start of any walk."""
         return self.approach.arrival if self.approach else self.handling.arrival
 
     @property
     def keys(self) -> int:
+        """Return the number of keys of the whole task."""
         return self.event + len(self.handling.frames) - self.handling.arrival
 
 
@@ -61,21 +65,27 @@ def plan_pick_up(
     may_walk: bool,
     progress: Progress,
 ) -> PickPlaceTask:
-    """`walk_query` says how to walk, and after how many keys the hand closes. Its goal is not used."""
-    prop, offers = pick.prop, pick.offers(planning_scene.body)
-    pick = replace(bound_for(planning_scene, pick, destination), effort=AttemptBudget(MOST_TICKS * (1 + pick.skipped)))
-    sides = tuple(offers[0].hands)
-    goal = stance_for(planning_scene, prop, sides, facings(offers[0]) if len(sides) > 1 else None)
-    return _run(planning_scene, goal, pick, walk_query, may_walk, progress)
+    """Plan a pick-up, with a grip that also suits `destination` if one is given. Raises `PlanError`.
+
+    `walk_query` says how to walk, and after how many keys the hand closes. Its goal is not used.
+    """
+    prop = pick.prop
+    candidates = pick.candidates(planning_scene.body)
+    pick = replace(bound_for(planning_scene, pick, destination), budget=AttemptBudget(MOST_TICKS * (1 + pick.skipped)))
+    sides = tuple(candidates[0].hands)
+    goal = stance_for(planning_scene, prop, sides, facings(candidates[0]) if len(sides) > 1 else None)
+    return _plan_task(planning_scene, goal, pick, walk_query, may_walk, progress)
 
 
 def bound_for(planning_scene: PlanningScene, pick: PickQuery, destination: Target | None) -> PickQuery:
-    """The pick, with a grip that must suit the place where the prop will go."""
+    """Return the query with the placements at a destination, so that the grip must suit them too."""
     if destination is None:
         return pick
-    prop, size, world = pick.prop, planning_scene.body.skeleton.size, planning_scene.world.without([pick.prop.name])
-    first = next(placings(world.static, prop, destination, _feet(planning_scene), size))
-    around = world.around(first.spot, AROUND * size + 2 * prop.solid.radius)
+    prop = pick.prop
+    size = planning_scene.body.skeleton.size
+    world = planning_scene.world.without([pick.prop.name])
+    first = next(find_placements(world.static, prop, destination, _standing_point(planning_scene), size))
+    around = world.around(first.spot, DESTINATION_RADIUS * size + 2 * prop.solid.radius)
     return replace(pick, destination=DestinationPoses(around.static, first))
 
 
@@ -84,41 +94,46 @@ def plan_put_down(
     prop: Prop,
     grip: Grip,
     target: Target,
-    was_foreseen: bool,
+    was_destination: bool,
     walk_query: WalkQuery,
     may_walk: bool,
     progress: Progress,
 ) -> PickPlaceTask:
-    """Plan as `plan_pick_up` does. The situation's body holds the prop, and `was_foreseen` is as in `PlaceQuery`."""
-    refusals, effort = [], AttemptBudget()
-    for placing in placings(
-        planning_scene.world.static, prop, target, _feet(planning_scene), planning_scene.body.skeleton.size
+    """Plan a put-down on the first spot of the target that works. Raises `PlanError`.
+
+    The scene's body must hold the prop. `was_destination` tells whether the grip was chosen for this target.
+    `walk_query` is as for `plan_pick_up`.
+    """
+    refusals, budget = [], AttemptBudget()
+    for placements in find_placements(
+        planning_scene.world.static, prop, target, _standing_point(planning_scene), planning_scene.body.skeleton.size
     ):
-        put, good = PlaceQuery(prop, grip, placing, walk_query.seed, effort=effort, was_foreseen=was_foreseen), None
+        put = PlaceQuery(prop, grip, placements, walk_query.seed, budget=budget, was_destination=was_destination)
+        good_facings = None
         if len(grip.clasps) > 1:
-            hands = grip.hands(placing.frames)
-            good = yaw_of(hands["L"][..., 3] - hands["R"][..., 3]) - np.pi / 2
-            square = np.abs(wrapped(4 * placing.turns)) < 0.1
-            good = good[square] if square.any() else good
+            hands = grip.hands(placements.frames)
+            good_facings = yaw_of(hands["L"][..., 3] - hands["R"][..., 3]) - np.pi / 2
+            square = np.abs(wrapped(4 * placements.turns)) < 0.1
+            good_facings = good_facings[square] if square.any() else good_facings
         try:
             put.require_free(planning_scene, progress)
-            goal = stance_for(planning_scene, prop.at(placing.frames[0]), tuple(grip.clasps), good)
+            goal = stance_for(planning_scene, prop.at(placements.frames[0]), tuple(grip.clasps), good_facings)
             try:
-                return _run_put(planning_scene, goal, put, walk_query, may_walk, progress)
+                return _plan_put(planning_scene, goal, put, walk_query, may_walk, progress)
             except PlanError as refusal:
-                if refusal.status not in GRIP_MATTERS or isinstance(refusal, Infeasible):
+                if refusal.status not in GRIP_DEPENDENT or isinstance(refusal, Infeasible):
                     raise
-                raise put.advised(planning_scene, refusal, progress) from None
+                raise put.with_grip_advice(planning_scene, refusal, progress) from None
         except PlanError as refusal:
             if refusal.status == "bad_input":
                 raise
             refusals.append(refusal)
-            if effort.is_spent:
+            if budget.is_spent:
                 break
     raise refusals[0]
 
 
-def _run_put(
+def _plan_put(
     planning_scene: PlanningScene,
     goal: WithinReach,
     put: PlaceQuery,
@@ -126,76 +141,94 @@ def _run_put(
     may_walk: bool,
     progress: Progress,
 ) -> PickPlaceTask:
-    """Plan a put-down. A load in two hands that keeps the character from a high surface is carried above that."""
+    """Plan a put-down on one spot.
+
+    A load in two hands that keeps the character from a high surface is carried higher.
+    """
     try:
-        return _run(planning_scene, goal, put, walk_query, may_walk, progress)
+        return _plan_task(planning_scene, goal, put, walk_query, may_walk, progress)
     except PlanError as refusal:
-        body, build = planning_scene.body, build_of(planning_scene.body.bare, True)
+        body = planning_scene.body
+        build = build_of(planning_scene.body.bare, True)
         raised = (
-            goal.target.point[2] - _feet(planning_scene)[2] - build.leg - build.feet[0].ankle[2] + OVER * build.size
+            goal.target.point[2]
+            - _standing_point(planning_scene)[2]
+            - build.leg
+            - build.feet[0].ankle[2]
+            + SURFACE_CLEARANCE * build.size
         )
         is_in_the_way = may_walk and len(put.grip.clasps) > 1 and 0 < raised < HIGHEST_CARRY * build.size
-        if refusal.status != "no_route" or put.effort.refusals or not is_in_the_way:
+        if refusal.status != "no_route" or put.budget.refusals or not is_in_the_way:
             raise
         body = body.holding([replace(body.loads[0], raised=float(raised))], planning_scene.frames)
         with unless_refused():
-            return _run(replace(planning_scene, body=body), goal, put, walk_query, may_walk, progress)
+            return _plan_task(replace(planning_scene, body=body), goal, put, walk_query, may_walk, progress)
         raise
 
 
-def _feet(planning_scene: PlanningScene) -> Floats:
-    """The point of the ground between them."""
+def _standing_point(planning_scene: PlanningScene) -> Floats:
+    """Return the point of the ground between the feet."""
     return planning_scene.frames[FEET, :, 3].mean(axis=0) - build_of(planning_scene.body.bare, True).feet[0].ankle * Z
 
 
-def stance_for(planning_scene: PlanningScene, prop: Prop, sides: tuple[str, ...], good: Floats | None) -> WithinReach:
-    sign, size = sum(MIRRORS[side] for side in sides), planning_scene.body.skeleton.size
+def stance_for(
+    planning_scene: PlanningScene, prop: Prop, sides: tuple[str, ...], good_facings: Floats | None
+) -> WithinReach:
+    """Return the walk's goal from which some hands can handle a prop.
+
+    `good_facings` are the yaws that suit, or None.
+    """
+    sign = sum(MIRRORS[side] for side in sides)
+    size = planning_scene.body.skeleton.size
     # One hand takes a prop by its near end, and two by its sides.
     girth = float(length((place(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
-    short = PALM * size - min(girth, 0.2 * size)
+    short = PALM_SETBACK * size - min(girth, 0.2 * size)
     depth = np.ptp(prop.solid.corners @ prop.rest[:2].T, axis=0).min() / 2 if len(sides) > 1 else 0
     target = Target(prop.centre, name=prop.name)
-    return WithinReach(target, sign, _feet(planning_scene), (), short, good, True, min(float(depth), 0.2 * size))
+    return WithinReach(
+        target, sign, _standing_point(planning_scene), (), short, good_facings, True, min(float(depth), 0.2 * size)
+    )
 
 
 class _GivenUp(Exception):
-    """Ends the search for a stance, which a `PlanError` would not."""
+    """An exception that ends the search for a stance, which would go on after a `PlanError`."""
 
     def __init__(self, refusal: PlanError) -> None:
         self.refusal = refusal
 
 
-def _run(
+def _plan_task(
     planning_scene: PlanningScene,
     goal: WithinReach,
-    deed: PickQuery | PlaceQuery,
+    query: PickQuery | PlaceQuery,
     walk_query: WalkQuery,
     may_walk: bool,
     progress: Progress,
 ) -> PickPlaceTask:
-    """Plan a deed, and if it is refused give the cause that says most."""
-    size, spot = planning_scene.body.skeleton.size, goal.target.point
-    what = f"'{deed.prop.name}'" if isinstance(deed, PickQuery) else f"The place for '{deed.prop.name}'"
-    surroundings = planning_scene.world.without([deed.prop.name]).around(spot, SOUGHT * size)
+    """Plan a pick-up or a put-down, walking if that is allowed. If it is refused, give the most telling cause."""
+    size = planning_scene.body.skeleton.size
+    spot = goal.target.point
+    what = f"'{query.prop.name}'" if isinstance(query, PickQuery) else f"The place for '{query.prop.name}'"
+    surroundings = planning_scene.world.without([query.prop.name]).around(spot, SOUGHT * size)
 
-    def act(arrived: PlanningScene, steps: int | None, tries: int = TRIES_ON_FOOT) -> PropTransfer:
+    def act(arrived: PlanningScene, steps: int | None, tries: int = TRIES_PER_STANCE) -> PropTransfer:
         try:
-            return replace(deed, tries=tries).plan(arrived, steps, progress)
+            return replace(query, tries=tries).plan(arrived, steps, progress)
         except Infeasible as refusal:
             raise _GivenUp(refusal) from None
         except PlanError as refusal:
             if refusal.status in FINAL:
                 raise
-            if cause := diagnosis.shut_in(surroundings.static, spot, _feet(arrived), size, what):
+            if cause := diagnosis.shut_in_refusal(surroundings.static, spot, _standing_point(arrived), size, what):
                 raise _GivenUp(cause) from None
-            deed.effort.ticks += STANCE
-            if deed.effort.is_spent:
-                raise _GivenUp(_most_telling(deed.effort.refusals or [refusal])) from None
+            query.budget.ticks += STANCE_TICKS
+            if query.budget.is_spent:
+                raise _GivenUp(_most_telling(query.budget.refusals or [refusal])) from None
             raise
 
     try:
         return (
-            _on_foot(planning_scene, goal, act, walk_query, progress)
+            _plan_with_walk(planning_scene, goal, act, walk_query, progress)
             if may_walk
             else PickPlaceTask(act(planning_scene, walk_query.keys, TRIES))
         )
@@ -207,18 +240,20 @@ def _run(
         text = f"{what} is out of reach from wherever the character can stand. Move it nearer, or to a handier height."
         refusal = PlanError("out_of_reach", text, spot)
     if may_walk and refusal.status in ("no_route", "out_of_reach") and walk_query.keys is None:
-        refusal = out_of_range(surroundings.static, spot, _feet(planning_scene), size, what) or refusal
+        refusal = out_of_range(surroundings.static, spot, _standing_point(planning_scene), size, what) or refusal
     raise refusal
 
 
-def _on_foot(
+def _plan_with_walk(
     planning_scene: PlanningScene,
     goal: WithinReach,
     act: Callable[..., PropTransfer],
     walk_query: WalkQuery,
     progress: Progress,
 ) -> PickPlaceTask:
-    pelvis, build = planning_scene.frames[0], build_of(planning_scene.body.bare, True)
+    """Plan the action from where the character stands if the prop is at hand, and else after a walk."""
+    pelvis = planning_scene.frames[0]
+    build = build_of(planning_scene.body.bare, True)
     if goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0]))):
         with unless_refused():
             return PickPlaceTask(act(planning_scene, walk_query.keys))
@@ -227,7 +262,7 @@ def _on_foot(
     except PlanError as refusal:
         if refusal.status in FINAL:
             raise
-        with unless_refused():  # with no better stance, it tries harder from where it is
+        with unless_refused():  # with no better stance, try harder from the present one
             return PickPlaceTask(act(planning_scene, walk_query.keys, TRIES))
         raise
     return PickPlaceTask(approach.deed, approach)

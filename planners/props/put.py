@@ -22,71 +22,89 @@ from ..progress import Progress
 from . import diagnosis
 from .attempt_budget import AttemptBudget
 from .grasp_candidates import GraspCandidates
-from .grasp_selection import DestinationPoses, hands_of, in_the_way, is_free_at, offers_to, ranked
+from .grasp_selection import DestinationPoses, blocking_obstacle, candidates_for, hands_of, is_free_at, ranked_grips
 from .grips import Grip
-from .pick import LIFT
+from .pick import LIFT_HEIGHT
 from .placements import Placements
 from .strain import awkwardness
-from .transfer import TRIES, PropTransfer, after, finger_keys, is_futile, landed, nearby, shaped, with_hands
+from .transfer import (
+    TRIES,
+    PropTransfer,
+    finger_keys,
+    is_futile,
+    nearby,
+    scene_after,
+    with_detached_hands,
+    with_exact_arrival,
+    with_finger_shapes,
+)
 
-ASKEW = 0.5  # the cost of leaving something angular at 45 degrees to how it stood
-RELAXED_BY = 0.55  # the share of the way back in which the hand relaxes, so that no thumb sticks out at the thigh
-OPENED_BEFORE = 0.5  # the share of its opening that comes before the arm moves
+ASKEW_COST = 0.5  # cost of leaving an angular prop at 45 degrees to how it stood (tuned)
+# Share of the way back in which the hand relaxes, so that no thumb sticks out at the thigh (tuned).
+RELAXING_SHARE = 0.55
+EARLY_OPENING_SHARE = 0.5  # share of the hand's opening that comes before the arm moves (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class PlaceQuery:
+    """A request to put a held prop down on one spot, which can be planned from any stance."""
+
     prop: Prop
     grip: Grip
-    placings: Placements
+    placements: Placements
     seed: int = 0
-    tries: int = TRIES
-    effort: AttemptBudget = field(default_factory=AttemptBudget)
-    was_foreseen: bool = False  # the grip was chosen for this place, so picking up again would give the same one
+    tries: int = TRIES  # the limit on failures from one stance, as `is_futile` counts them
+    budget: AttemptBudget = field(default_factory=AttemptBudget)  # shared by all the stances
+    was_destination: bool = False  # the grip was chosen for this place, so picking up again would give the same one
 
     def require_free(self, planning_scene: PlanningScene, progress: Progress) -> None:
-        """Refuse a place at which the grip in hand leaves no room for the hand, and name one that would."""
-        size, hands = planning_scene.body.skeleton.size, hands_of(planning_scene.body)
-        scenery = planning_scene.world.around(self.placings.spot, size + 2 * self.prop.solid.radius).static
-        if not is_free_at(self.grip, hands, DestinationPoses(scenery, self.placings)):
-            feet, what = planning_scene.frames[0, :, 3], f"The place for '{self.prop.name}'"
-            cause = diagnosis.shut_in(scenery, self.prop.at(self.placings.frames[0]).centre, feet, size, what)
+        """Raise `PlanError` if the present grip leaves no room for the hand at the spot, naming a grip that would."""
+        size = planning_scene.body.skeleton.size
+        hands = hands_of(planning_scene.body)
+        scenery = planning_scene.world.around(self.placements.spot, size + 2 * self.prop.solid.radius).static
+        if not is_free_at(self.grip, hands, DestinationPoses(scenery, self.placements)):
+            feet = planning_scene.frames[0, :, 3]
+            what = f"The place for '{self.prop.name}'"
+            cause = diagnosis.shut_in_refusal(scenery, self.prop.at(self.placements.frames[0]).centre, feet, size, what)
             raise cause or self._with_advice(planning_scene, scenery, None, progress)
 
     def plan(self, planning_scene: PlanningScene, steps: int | None, progress: Progress) -> PropTransfer:
-        """The release comes after `steps` keys, if that is given."""
+        """Plan the lowering and the release from where the character stands, trying the easiest yaw first.
+
+        The release comes after `steps` keys, if that is given. Raises `PlanError`.
+        """
         progress.enter("Choosing how to set it down", 0.15)
-        planning_scene, prop, frames = nearby(planning_scene), self.prop, self.placings.frames
-        space, rng, earlier = (
-            starting_space(planning_scene, progress),
-            np.random.default_rng(self.seed),
-            len(self.effort.refusals),
-        )
-        refuse_if_far(space, f"the place for '{prop.name}'", self.placings.spot, prop.solid.radius)
-        room = self.grip.room(hands_of(planning_scene.body), space.tree, frames)
+        planning_scene = nearby(planning_scene)
+        prop = self.prop
+        frames = self.placements.frames
+        space = starting_space(planning_scene, progress)
+        rng = np.random.default_rng(self.seed)
+        earlier = len(self.budget.refusals)
+        refuse_if_far(space, f"the place for '{prop.name}'", self.placements.spot, prop.solid.radius)
+        room = self.grip.clearance(hands_of(planning_scene.body), space.tree, frames)
         costs = (
             awkwardness(space, self.grip.hands(frames))
-            + ASKEW * _angularity(prop) * np.sin(2 * self.placings.turns) ** 2
+            + ASKEW_COST * _angularity(prop) * np.sin(2 * self.placements.turns) ** 2
         )
         costs += np.where(room > 0, 0.4 * np.maximum(1 - room / (0.015 * space.size), 0), np.inf)
         for index in np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]:
             placed = prop.at(frames[index])
-            with self.effort.attempt(progress) as metered:
+            with self.budget.attempt(progress) as metered:
                 lowering = planning_scene, self._set_down(planning_scene, space, placed, steps, rng, metered)
-                leaving = release(after(*lowering), placed, self.grip, rng, metered)
+                leaving = plan_release(scene_after(*lowering), placed, self.grip, rng, metered)
                 return PropTransfer((lowering, leaving), placed, self.grip)
-            if self.effort.is_spent or is_futile(self.effort.refusals[earlier:], self.tries):
+            if self.budget.is_spent or is_futile(self.budget.refusals[earlier:], self.tries):
                 break
-        refusals = self.effort.refusals[earlier:]
+        refusals = self.budget.refusals[earlier:]
         raise (
             refusals[0] if refusals else self._with_advice(planning_scene, planning_scene.world.static, None, progress)
         )
 
-    def advised(self, planning_scene: PlanningScene, refusal: PlanError, progress: Progress) -> PlanError:
-        """A refusal, which also names a grip that would do better, if there is one."""
+    def with_grip_advice(self, planning_scene: PlanningScene, refusal: PlanError, progress: Progress) -> PlanError:
+        """Return a refusal with advice added that names a grip which would do better, if there is one."""
         radius = planning_scene.body.skeleton.size * 2 + 2 * self.prop.solid.radius
         return self._with_advice(
-            planning_scene, planning_scene.world.around(self.placings.spot, radius).static, refusal, progress
+            planning_scene, planning_scene.world.around(self.placements.spot, radius).static, refusal, progress
         )
 
     def _set_down(
@@ -98,7 +116,9 @@ class PlaceQuery:
         rng: np.random.Generator,
         progress: Progress,
     ) -> Motion:
-        skeleton, wanted = planning_scene.body.skeleton, self.grip.hands(placed.frame)
+        """Plan the movement that brings the held prop to the frame of `placed`."""
+        skeleton = planning_scene.body.skeleton
+        wanted = self.grip.hands(placed.frame)
         goals = {side: HandGoal.at(hand, space.size) for side, hand in wanted.items()}
         movement = MovementPlanner(
             planning_scene,
@@ -106,19 +126,25 @@ class PlaceQuery:
             steps,
             rng,
             progress,
-            arriving=dict.fromkeys(wanted, LIFT * space.size * Z),
-            finish=partial(landed, skeleton, hands=wanted),
+            arriving=dict.fromkeys(wanted, LIFT_HEIGHT * space.size * Z),
+            finish=partial(with_exact_arrival, skeleton, hands=wanted),
         )
-        return movement.run(PostureCost(space.nestling(with_hands(skeleton, space.start_frames, wanted)), goals))
+        return movement.run(
+            PostureCost(space.nestling(with_detached_hands(skeleton, space.start_frames, wanted)), goals)
+        )
 
     def _with_advice(
         self, planning_scene: PlanningScene, scenery: Scenery, refusal: PlanError | None, progress: Progress
     ) -> PlanError:
-        prop, body, destination = self.prop, planning_scene.body.bare, DestinationPoses(scenery, self.placings)
-        held, text = self.grip.in_words(prop), str(refusal)
+        """Return a refusal that says whether another grip would fit. With no `refusal`, the cause is a lack of room."""
+        prop = self.prop
+        body = planning_scene.body.bare
+        destination = DestinationPoses(scenery, self.placements)
+        held = self.grip.in_words(prop)
+        text = str(refusal)
         if refusal is None:
-            hands = self.grip.hands(self.placings.frames)
-            name = in_the_way(
+            hands = self.grip.hands(self.placements.frames)
+            name = blocking_obstacle(
                 scenery, [GraspCandidates(np.empty(0), hands, hands, np.empty(0), np.empty(0), 0)], body.skeleton.size
             )
             text = f"With the {held}, the hand has no room to put '{prop.name}' down there"
@@ -126,55 +152,62 @@ class PlaceQuery:
         empty = Scenery([]).tree
         space = starting_space(planning_scene, progress).among(empty)
         upright = prop.at(rotations.frame(prop.rest, prop.centre - prop.rest @ prop.solid.centre))
-        offers = [] if self.was_foreseen else offers_to(body, upright, "auto")
-        grips = ranked(space, empty, upright, offers, destination, progress) if offers else ()
+        candidates = [] if self.was_destination else candidates_for(body, upright, "auto")
+        grips = ranked_grips(space, empty, upright, candidates, destination, progress) if candidates else ()
         if other := next((grip for grip in grips if grip.in_words(prop) != held), None):
             text += f" A {other.in_words(prop)} would fit: pick it up again, and give that place as the destination."
         elif refusal is None:
-            text += (
-                " No other grip would fit either." * (not self.was_foreseen)
-                + " Clear room there, or choose another place."
-            )
+            if not self.was_destination:
+                text += " No other grip would fit either."
+            text += " Clear room there, or choose another place."
         return PlanError(
-            refusal.status if refusal else "goal_blocked", text, refusal.where if refusal else self.placings.spot
+            refusal.status if refusal else "goal_blocked", text, refusal.where if refusal else self.placements.spot
         )
 
 
 def _angularity(prop: Prop) -> float:
-    """From 0 for what is round when seen from above, to 1 for what shows how it is turned."""
-    ways = rotations.from_vector(np.outer(np.linspace(0, np.pi, 24), Z))[:, 0]
-    widths = np.ptp(prop.solid.corners @ prop.rest.T @ ways.T, axis=0)
+    """Return how clearly a prop shows its yaw from above: from 0 for a round one to 1 for an angular one."""
+    directions = rotations.from_vector(np.outer(np.linspace(0, np.pi, 24), Z))[:, 0]
+    widths = np.ptp(prop.solid.corners @ prop.rest.T @ directions.T, axis=0)
     return float(np.clip((widths.max() / (widths.min() + 1e-9) - 1.25) / 0.15, 0, 1))
 
 
-def release(
+def plan_release(
     planning_scene: PlanningScene, prop: Prop, grip: Grip, rng: np.random.Generator, progress: Progress
 ) -> tuple[PlanningScene, Motion]:
-    """From holding a prop that stands on something, to standing at ease."""
-    body, skeleton = planning_scene.body, planning_scene.body.skeleton
+    """Plan the movement from holding a prop that stands on something to standing at ease.
+
+    Return it after its starting scene, in which the prop is scenery again.
+    """
+    body = planning_scene.body
+    skeleton = planning_scene.body.skeleton
     kept = [load for load in body.loads if load.sides[0] not in grip.clasps]
     planning_scene = replace(
         planning_scene,
         body=body.holding(kept, planning_scene.frames),
         world=planning_scene.world.frozen([prop.obstacle]),
     )
-    frames, hands, opening = planning_scene.frames[None], hands_of(body), finger_keys(planning_scene)
-    for side, clasp in grip.clasps.items():
-        frames = skeleton.with_digits(frames, side, clasp.opened[None])
-    shapes = {side: np.array([hands[side].relaxed, clasp.opened]) for side, clasp in grip.clasps.items()}
+    frames = planning_scene.frames[None]
+    hands = hands_of(body)
+    opening = finger_keys(planning_scene)
+    for side, hand_grip in grip.clasps.items():
+        frames = skeleton.with_digits(frames, side, hand_grip.opened[None])
+    shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.clasps.items()}
     opened = replace(planning_scene, body=planning_scene.body.shaping(shapes), frames=frames[0])
     away = {side: hand[:, :3] @ grip.clasps[side].retreat for side, hand in grip.hands(prop.frame).items()}
-    finish = partial(_opening, skeleton, grip, opening)
+    finish = partial(_with_opening_fingers, skeleton, grip, opening)
     movement = MovementPlanner(opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish)
     return planning_scene, movement.run(PostureCost(starting_space(opened, progress), {}))
 
 
-def _opening(skeleton: Skeleton, grip: Grip, opening: int, frames: Floats) -> Floats:
-    waiting = round(OPENED_BEFORE * opening)
+def _with_opening_fingers(skeleton: Skeleton, grip: Grip, opening: int, frames: Floats) -> Floats:
+    """Return a withdrawal's frames, with the fingers first opening over `opening` keys and later relaxing."""
+    waiting = round(EARLY_OPENING_SHARE * opening)
     frames, last = frames[np.maximum(np.arange(-waiting, len(frames)), 0)], len(frames) + waiting - 1
-    for side, clasp in grip.clasps.items():
-        clear, relaxed = max(waiting + 0.35 * (last - waiting), opening), skeleton.digit_angles(frames[-1], side)
-        shapes = [(0, clasp.closed), (opening, clasp.opened), (clear, clasp.opened)]
-        shapes.append((clear + RELAXED_BY * (last - clear), relaxed))
-        frames = shaped(skeleton, frames, side, shapes)
+    for side, hand_grip in grip.clasps.items():
+        clear = max(waiting + 0.35 * (last - waiting), opening)
+        relaxed = skeleton.digit_angles(frames[-1], side)
+        shapes = [(0, hand_grip.closed), (opening, hand_grip.opened), (clear, hand_grip.opened)]
+        shapes.append((clear + RELAXING_SHARE * (last - clear), relaxed))
+        frames = with_finger_shapes(skeleton, frames, side, shapes)
     return frames

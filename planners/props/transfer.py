@@ -1,4 +1,4 @@
-"""What picking up and putting down share: the result, and the finishing of the hands."""
+"""Hold what picking up and putting down share: their result, and the last touches to hands and fingers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,54 +17,64 @@ from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from .grips import Grip
 
-NEAR = 2.0  # metres in an adult round the pelvis, beyond which nothing is touched
-TRIES, TRIES_ON_FOOT = 8, 3  # from one stance: if it is the only one, and if there are others to walk to
-FINGER_TIME = 0.3  # seconds in an adult in which a hand closes or opens
+NEARBY_RADIUS = 2.0  # metres in an adult round the pelvis, beyond which nothing is touched (tuned)
+TRIES = 8  # the limit of `is_futile` for the only stance (tuned)
+TRIES_PER_STANCE = 3  # the limit for one stance if there are others to walk to (tuned)
+FINGER_TIME = 0.3  # seconds in an adult in which a hand closes or opens (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class PropTransfer:
-    """Two movements on the spot, between which a prop changes hands."""
+    """The movements on the spot by which a prop is taken or left: the one up to the event, and any that follows it."""
 
-    stages: tuple[tuple[PlanningScene, Motion], ...]
-    prop: Prop  # where it stands on that key
+    stages: tuple[tuple[PlanningScene, Motion], ...]  # each after the scene in which it starts
+    prop: Prop  # where it stands at the grasp or the release
     grip: Grip
 
     @property
     def arrival(self) -> int:
-        """The key of the grasp or the release."""
+        """Return the key of the grasp or the release."""
         return len(self.stages[0][1].frames) - 1
 
     @property
     def frames(self) -> Floats:
+        """Return the (keys, joints, 3, 4) frames of all the movements, joined."""
         return np.concatenate([self.stages[0][1].frames, *(motion.frames[1:] for _, motion in self.stages[1:])])
 
 
 def is_futile(refusals: Sequence[PlanError], tries: int) -> bool:
-    """Whether to stop trying other grips or placings from one stance. Reach and routes vary little between them."""
+    """Tell whether to stop trying other grips or placements from one stance.
+
+    A blocked goal counts as one try. Any other refusal counts as two, since reach and paths vary little between grips,
+    and a repeated refusal counts one more.
+    """
     repeated = len(refusals) - len(set(map(str, refusals)))  # the same part has met the same thing again
     return repeated + sum(1 if refusal.status == "goal_blocked" else 2 for refusal in refusals) >= tries
 
 
 def nearby(planning_scene: PlanningScene, *props: Prop) -> PlanningScene:
-    """With only the scenery that can be touched from where it stands, even with some props in hand."""
+    """Return the scene with only the scenery that can be touched from the stance, even with some props in hand."""
     solids = [*(prop.solid for prop in props), *(load.solid for load in planning_scene.body.loads)]
-    radius = NEAR * planning_scene.body.skeleton.size + 2 * max((solid.radius for solid in solids), default=0)
+    radius = NEARBY_RADIUS * planning_scene.body.skeleton.size + 2 * max((solid.radius for solid in solids), default=0)
     return replace(planning_scene, world=planning_scene.world.around(planning_scene.frames[0, :, 3], radius))
 
 
-def after(planning_scene: PlanningScene, motion: Motion) -> PlanningScene:
-    """At rest at the end of a motion."""
+def scene_after(planning_scene: PlanningScene, motion: Motion) -> PlanningScene:
+    """Return the scene in which the character stands still in the last pose of a motion."""
     world = planning_scene.world.after(len(motion.frames) - 1)
     return replace(planning_scene, frames=motion.frames[-1], previous=None, at_rest=False, world=world)
 
 
 def finger_keys(planning_scene: PlanningScene) -> int:
+    """Return the number of keys in which a hand closes or opens."""
     return max(round(FINGER_TIME * planning_scene.body.skeleton.size**0.5 / planning_scene.interval), 2)
 
 
-def with_hands(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> Floats:
-    """One pose with only its hands moved to some frames, and so torn off. It shows where their spheres will be."""
+def with_detached_hands(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> Floats:
+    """Return one pose with only its hands moved to some frames, apart from the arms.
+
+    It shows where their spheres go.
+    """
     moved = frames.copy()
     for side, hand in hands.items():
         joints = skeleton.hand_joints(side)
@@ -72,8 +82,11 @@ def with_hands(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) 
     return moved
 
 
-def landed(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> Floats:
-    """Poses that end all but at some frames of the hands, eased so that they end just there."""
+def with_exact_arrival(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> Floats:
+    """Return a motion that ends with the hands nearly at some frames, changed to end exactly there.
+
+    The change is eased in over the motion's second half.
+    """
     weights = minimum_jerk(np.linspace(-1, 1, len(frames)))[:, None]
     for side, wanted in hands.items():
         own = frames[:, skeleton.index[f"hand.{side}"]]
@@ -85,9 +98,10 @@ def landed(skeleton: Skeleton, frames: Floats, hands: Mapping[str, Floats]) -> F
     return frames
 
 
-def shaped(skeleton: Skeleton, frames: Floats, side: str, shapes: Sequence[tuple[float, Floats]]) -> Floats:
-    """Poses in which a hand's digits ease from shape to shape, each of which is given with its key."""
-    keys, angles = np.arange(len(frames)), np.tile(shapes[0][1], (len(frames), 1, 1))
+def with_finger_shapes(skeleton: Skeleton, frames: Floats, side: str, shapes: Sequence[tuple[float, Floats]]) -> Floats:
+    """Return the frames with one hand's digits easing from shape to shape. Each shape is a key and its angles."""
+    keys = np.arange(len(frames))
+    angles = np.tile(shapes[0][1], (len(frames), 1, 1))
     for (first, before), (last, then) in pairwise(shapes):
         angles += np.multiply.outer(minimum_jerk((keys - first) / max(last - first, 1e-9)), then - before)
     return skeleton.with_digits(frames, side, angles)

@@ -1,1 +1,1 @@
-"""Several characters who carry one thing, after Esteves, Arechavaleta, Pettré and Laumond (2006)."""
+"""Plan how several characters carry one load together (after Esteves, Arechavaleta, Pettré and Laumond, 2006)."""

@@ -1,4 +1,4 @@
-"""One of a team, and its part as that is planned stage by stage."""
+"""One member of a team, whose motion is planned phase by phase."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,59 +17,67 @@ from ..manipulation.planning_scene import PlanningScene
 
 @dataclass(frozen=True, eq=False)
 class CarryPhase:
-    planning_scene: PlanningScene  # in which it begins
-    frames: Floats
-    travel: Floats | None = None  # if it walks
+    """One stretch of one carrier's motion, such as its walk up to the load or its lift."""
+
+    planning_scene: PlanningScene  # the scene in which the phase begins
+    frames: Floats  # (keys, joints, 3, 4); the first is the last of the phase before
+    travel: Floats | None = None  # if the carrier walks: (keys, 3, 4) frames along the ground under it
 
 
 @dataclass(eq=False)
 class Carrier:
+    """One character of a team, with the phases that have been planned for it so far."""
+
     name: str
-    planning_scene: PlanningScene  # at the start, without the others
+    planning_scene: PlanningScene  # at the start, without the other carriers
     skin: Skin  # weighted by joint
     walk_query: WalkQuery  # how it walks
     stages: list[CarryPhase] = field(default_factory=list)
-    prints: list[tuple[int, Footprints]] = field(default_factory=list)  # each with the key that it counts from
+    # Each with the key from which its own keys count.
+    prints: list[tuple[int, Footprints]] = field(default_factory=list)
 
     @property
     def frames(self) -> Floats:
+        """Return the (keys, joints, 3, 4) frames of all the phases, or the start pose if there are none yet."""
         first = (self.stages[0].frames[0] if self.stages else self.planning_scene.frames)[None]
-        return np.concatenate([first, *(stage.frames[1:] for stage in self.stages)])
+        return np.concatenate([first, *(phase.frames[1:] for phase in self.stages)])
 
     @property
     def key(self) -> int:
-        """The last that is planned."""
-        return sum(len(stage.frames) - 1 for stage in self.stages)
+        """Return the last key that has been planned."""
+        return sum(len(phase.frames) - 1 for phase in self.stages)
 
     @property
     def travel(self) -> Floats:
-        """(keys, 3, 4): a frame that goes along the ground under it."""
-        walks = [stage.travel for stage in self.stages if stage.travel is not None]
+        """Return the (keys, 3, 4) frames that go along the ground under the carrier, over all its phases."""
+        walks = [phase.travel for phase in self.stages if phase.travel is not None]
         path = [walks[0][:1]]
-        for stage in self.stages:
-            own = np.repeat(path[-1][-1:], len(stage.frames), axis=0) if stage.travel is None else stage.travel
+        for phase in self.stages:
+            own = np.repeat(path[-1][-1:], len(phase.frames), axis=0) if phase.travel is None else phase.travel
             path.append(rotations.chain(rotations.chain(own, rotations.inverse(own[0])), path[-1][-1])[1:])
         return np.concatenate(path)
 
-    def now(self, like: PlanningScene) -> PlanningScene:
-        """At rest after its last stage, with the body and the scenery of another situation."""
+    def scene_now(self, template: PlanningScene) -> PlanningScene:
+        """Return the scene at the end of the last phase, with the body and the static scenery of `template`."""
         movers = self.planning_scene.world.after(self.key).movers
         return replace(
-            like,
+            template,
             frames=self.stages[-1].frames[-1],
             previous=None,
             at_rest=False,
-            world=replace(like.world, movers=movers),
+            world=replace(template.world, movers=movers),
         )
 
-    def wait_until(self, key: int, like: PlanningScene) -> None:
+    def wait_until(self, key: int, template: PlanningScene) -> None:
+        """Add a phase in which the carrier holds its pose until a key, unless it has been planned that far."""
         if key > self.key:
-            now = self.now(like)
+            now = self.scene_now(template)
             self.stages.append(CarryPhase(now, np.repeat(now.frames[None], key - self.key + 1, axis=0)))
 
     def mover(self, count: int) -> Mover:
-        """Its skin on some keys, as the others see it."""
-        moves, skin = rotations.chain(self.frames, rotations.inverse(self.planning_scene.body.skeleton.rest)), self.skin
+        """Return the carrier's skin as a moving obstacle for the others. It holds its last pose up to `count` keys."""
+        moves = rotations.chain(self.frames, rotations.inverse(self.planning_scene.body.skeleton.rest))
+        skin = self.skin
         vertices = np.column_stack([skin.vertices, np.ones(len(skin.vertices))])
         states = []
         for move in moves:
@@ -78,8 +86,8 @@ class Carrier:
         return Mover(self.name, [*states, *states[-1:] * (count - len(states))])
 
 
-def among(world: World, others: Sequence[Carrier]) -> World:
-    """A world with some carriers in it. Those for whom nothing is planned yet stand still."""
+def with_carriers(world: World, others: Sequence[Carrier]) -> World:
+    """Return a world with some carriers as obstacles. Those for whom nothing is planned yet stand still."""
     count = max(*(other.key + 1 for other in others), *(len(mover.states) for mover in world.movers[:1]), 1)
     movers = [Mover(m.name, [*m.states, *list(m.states[-1:]) * (count - len(m.states))]) for m in world.movers]
     standing = [state for other in others if not other.stages for state in other.mover(1).states if state]
@@ -88,7 +96,7 @@ def among(world: World, others: Sequence[Carrier]) -> World:
 
 
 class CarrierBlocked(PlanError):
-    """A refusal that is down to one carrier, who may do better from another distance."""
+    """A refusal that is caused by one carrier, who may do better at another distance from the load."""
 
     def __init__(self, name: str, status: Status, text: str, where: Iterable[float] | None) -> None:
         super().__init__(status, text, where)

@@ -1,4 +1,4 @@
-"""One carrier's postures as it lifts or lowers a shared load on the spot."""
+"""Find one carrier's postures as it lifts or lowers a shared load on the spot."""
 
 from dataclasses import replace
 
@@ -25,36 +25,46 @@ from ..props.grasp_candidates import GraspCandidates
 from ..props.strain import awkwardness
 from .carrier import CarrierBlocked
 
-SWIVELS = np.radians([15, 28, 42, 56, 70])  # of the elbows, tried in turn
-STRETCH = 0.92  # of an arm that carries
-THIGHS = 0.9  # of a leg: under this height the knees would knock against the load
-HIGHEST = 0.2  # metres in an adult under the shoulders, above which the hands are not raised for that
-SLACK = np.radians(40)
-NEAR = 0.004  # metres in an adult, by which an upright carrier's hands may miss
-STOPS, SETTLING = np.linspace(0, 1, 8), 10  # shares of the way at which a posture is fitted, and the rounds for each
+ELBOW_SWIVELS = np.radians([15, 28, 42, 56, 70])  # radians, tried in turn (tuned)
+CARRYING_EXTENSION = 0.92  # share of its length to which a carrying arm is extended (tuned)
+KNEE_CLEARANCE = 0.9  # share of the leg's length; under this height the knees would knock against the load (tuned)
+LEAST_HAND_DROP = 0.2  # metres in an adult under the shoulders, above which the hands are not raised for that (tuned)
+POSTURE_SLACK = np.radians(40)  # radians that the elbows stay bent, so the hands can still follow the load (tuned)
+HAND_TOLERANCE = 0.004  # metres in an adult by which an upright carrier's hands may miss (tuned)
+WAYPOINT_SHARES = np.linspace(0, 1, 8)  # shares of a lift at which a posture is solved (tuned)
+IK_ITERATIONS = 10  # iterations of whole-body IK for each of those postures (tuned)
 
 
-def easy_rise(body: Body, frames: Floats, wrists: Floats, base: float) -> Floats:
-    """From (..., 3) points between the wrists, to where the arms are a little bent and a load is over the knees."""
-    skeleton, build, ankles = body.skeleton, build_of(body.bare, True), frames[FEET, :, 3].mean(axis=0)
+def comfortable_lift(body: Body, frames: Floats, wrists: Floats, base: float) -> Floats:
+    """Return the metres to lift a load so that the arms are a little bent and the load is above the knees.
+
+    `wrists` are (..., 3) points midway between the wrists, and `base` is the height of the load's underside.
+    """
+    skeleton = body.skeleton
+    build = build_of(body.bare, True)
+    ankles = frames[FEET, :, 3].mean(axis=0)
     arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R")
     shoulder = (skeleton.rest[skeleton.index["upper_arm.R"]] - skeleton.rest[FEET[1]])[:, 3] @ skeleton.rest[0, :, 2]
     level = ankles[2] + shoulder - wrists[..., 2]
     ahead = length((wrists - ankles)[..., :2]) - 0.5 * OVER_THE_FEET * build.size
-    hanging = level - np.sqrt(np.maximum((STRETCH * arm) ** 2 - ahead**2, (0.3 * arm) ** 2))
-    return np.maximum(hanging, np.minimum(ankles[2] + THIGHS * build.leg - base, level - HIGHEST * build.size))
+    hanging = level - np.sqrt(np.maximum((CARRYING_EXTENSION * arm) ** 2 - ahead**2, (0.3 * arm) ** 2))
+    return np.maximum(
+        hanging, np.minimum(ankles[2] + KNEE_CLEARANCE * build.leg - base, level - LEAST_HAND_DROP * build.size)
+    )
 
 
-def when_carried(space: BodySpace, prop: Prop, offers: GraspCandidates) -> GraspCandidates:
-    """With the cost of holding each once the load is up, which lasts far longer than taking it."""
-    wrists = np.mean([frames[..., 3] for frames in offers.hands.values()], axis=0)
-    rises = np.outer(easy_rise(space.body, space.start_frames, wrists, prop.base[2]).clip(min=0), Z)
-    hands = {side: rotations.frame(frames[..., :3], frames[..., 3] + rises) for side, frames in offers.hands.items()}
-    return replace(offers, costs=offers.costs + 1.5 * awkwardness(space, hands))
+def with_carrying_costs(space: BodySpace, prop: Prop, candidates: GraspCandidates) -> GraspCandidates:
+    """Return the candidates with the added cost of holding each once the load is up, which lasts far longer."""
+    wrists = np.mean([frames[..., 3] for frames in candidates.hands.values()], axis=0)
+    rises = np.outer(comfortable_lift(space.body, space.start_frames, wrists, prop.base[2]).clip(min=0), Z)
+    hands = {
+        side: rotations.frame(frames[..., :3], frames[..., 3] + rises) for side, frames in candidates.hands.items()
+    }
+    return replace(candidates, costs=candidates.costs + 1.5 * awkwardness(space, hands))
 
 
-def refusal_of(name: str, refusal: PlanError) -> PlanError:
-    """The cause of a refusal that was worded for someone alone, with advice for a team."""
+def reworded_for_team(name: str, refusal: PlanError) -> PlanError:
+    """Return a refusal that was worded for a lone character with the carrier's name, and with advice for a team."""
     cause = str(refusal).partition(". ")[0].rstrip(".")
     advice = "Raise the load or its target onto a narrow support, make room round it, or use fewer carriers"
     return CarrierBlocked(
@@ -62,40 +72,50 @@ def refusal_of(name: str, refusal: PlanError) -> PlanError:
     )
 
 
-def holding(space: BodySpace, load: Floats) -> PostureCost:
-    """With the load at a frame."""
+def holding_cost(space: BodySpace, load: Floats) -> PostureCost:
+    """Return the posture cost for a carrier whose load is at a (3, 4) frame."""
     hands = space.body.loads[0].hands(load)
-    return PostureCost(space, {side: HandGoal.at(hand, space.size) for side, hand in hands.items()}, slack=SLACK)
+    return PostureCost(
+        space, {side: HandGoal.at(hand, space.size) for side, hand in hands.items()}, slack=POSTURE_SLACK
+    )
 
 
-def upright(comfort: PostureCost) -> Floats | None:
-    """The posture in which only the arms work, if there is one."""
+def upright_posture(comfort: PostureCost) -> Floats | None:
+    """Return a valid posture in which the trunk is at ease and only the arms reach, or None."""
     space = comfort.space
     trunk = sampling.balanced(space, space.coordinates.clamp(sampling.AT_EASE)[None])
-    options = sampling.arms_to(space, trunk.repeat(len(SWIVELS), axis=0), comfort.goals, SWIVELS, sampling.EASY_WRIST)
-    return next(filter(space.is_valid, options[comfort.misses(space.frames(options))[0] < NEAR * space.size]), None)
+    options = sampling.arms_to(
+        space, trunk.repeat(len(ELBOW_SWIVELS), axis=0), comfort.goals, ELBOW_SWIVELS, sampling.EASY_WRIST
+    )
+    return next(
+        filter(space.is_valid, options[comfort.misses(space.frames(options))[0] < HAND_TOLERANCE * space.size]), None
+    )
 
 
-def easiest(
+def easiest_posture(
     name: str, comfort: PostureCost, scenery: Scenery, what: str, rng: np.random.Generator, progress: Progress
 ) -> Floats:
+    """Return the most comfortable valid posture that is found. Raises `CarrierBlocked` if there is none."""
     found = next(filter(len, (find_goals(comfort, rng, attempt, progress) for attempt in range(4))), None)
     if found is None:
-        raise refusal_of(name, why_none(comfort, scenery, what, rng, progress))
+        raise reworded_for_team(name, why_none(comfort, scenery, what, rng, progress))
     return found[0]
 
 
-def straight(start: Floats, goal: Floats, shares: Floats) -> Floats:
-    """(n, 3, 4) frames of a load that goes from one to another."""
+def straight_path(start: Floats, goal: Floats, shares: Floats) -> Floats:
+    """Return the (n, 3, 4) frames of a load at some shares of the straight way from one frame to another."""
     turns = rotations.from_vector(np.outer(shares, rotations.to_vector(start[:, :3].T @ goal[:, :3])))
     return rotations.frame(start[:, :3] @ turns, start[:, 3] + np.outer(shares, (goal - start)[:, 3]))
 
 
-def yielding(
+def yielding_postures(
     space: BodySpace, posture: Floats, start: Floats, goal: Floats, shares: Floats, progress: Progress
 ) -> Floats:
-    """Postures at some shares of the way to one, which keep the knees and the belly clear of a load going straight."""
-    postures = space.start + np.outer(STOPS, posture - space.start)
-    for stop, load in list(enumerate(straight(start, goal, STOPS)))[1:-1]:
-        postures[stop] = settle(holding(space, load), postures[stop, None], SETTLING, progress)[0]
-    return np.asarray(PchipInterpolator(STOPS, postures)(shares))
+    """Return postures at some shares of the way to `posture`, which keep clear of a load that moves straight.
+
+    The load goes from the frame `start` to the frame `goal`, and the knees and the belly give way to it.
+    """
+    postures = space.start + np.outer(WAYPOINT_SHARES, posture - space.start)
+    for stop, load in list(enumerate(straight_path(start, goal, WAYPOINT_SHARES)))[1:-1]:
+        postures[stop] = settle(holding_cost(space, load), postures[stop, None], IK_ITERATIONS, progress)[0]
+    return np.asarray(PchipInterpolator(WAYPOINT_SHARES, postures)(shares))
