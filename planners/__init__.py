@@ -41,13 +41,14 @@ __all__ = [
 ]
 
 _SEARCH = ("space", "box", "query", "rrt", "connect", "sbl", "shorten", "experience", "attractors", "roadmap", "prm")
-_HOMES = ("errors", "progress", *(f"search.{name}" for name in _SEARCH))
+_PUBLIC_MODULES = ("errors", "progress", *(f"search.{name}" for name in _SEARCH))
 
 
 def __getattr__(name: str) -> object:
+    """Import a public name from its module when it is first asked for."""
     if name in __all__:
-        for home in _HOMES:
-            module = import_module(f".{home}", __name__)
+        for module_name in _PUBLIC_MODULES:
+            module = import_module(f".{module_name}", __name__)
             if hasattr(module, name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""Named arrays as bytes, for keeping in a user's file. It is numpy's .npz: plain numbers with checksums, no pickles."""
+"""Store named arrays as bytes in a user's file. The format is numpy's .npz: numbers with checksums, and no pickles."""
 
 import base64
 import io
@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import PlanError
 
-FORMAT = 1
+FORMAT = 1  # the version that is written into each archive
 
 
 class Unusable(Exception):
-    """What was stored cannot serve. The message completes the sentence "The roadmap ..."."""
+    """Stored data that cannot be used. The message completes a sentence such as "The roadmap ..."."""
 
 
 def pack(arrays: Mapping[str, ArrayLike]) -> bytes:
+    """Return an archive of some arrays. The same arrays always give the same bytes."""
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:  # not `savez`, which stamps each member with the time
         for name, array in {"version": FORMAT, **arrays}.items():
@@ -28,11 +29,12 @@ def pack(arrays: Mapping[str, ArrayLike]) -> bytes:
 
 
 def to_text(data: bytes) -> str:
+    """Encode bytes as base64, so that a Blender string property can hold them."""
     return base64.b64encode(data).decode()
 
 
 def from_text(text: str) -> bytes:
-    """Text that is no base64 is passed on as it is, to be found damaged."""
+    """Decode base64. Other text is returned as its own bytes, which `Archive` will report as damaged."""
     try:
         return base64.b64decode(text, validate=True)
     except ValueError:
@@ -40,7 +42,10 @@ def from_text(text: str) -> bytes:
 
 
 class Archive:
-    """Nothing in it is trusted: each array is checked as it is taken. A later format is refused, and so left alone."""
+    """An archive that has been read, whose arrays are each validated as they are taken.
+
+    Damaged data raises `Unusable`. A newer format raises `PlanError` instead, so that it is not overwritten.
+    """
 
     def __init__(self, data: bytes) -> None:
         try:
@@ -56,7 +61,11 @@ class Archive:
             )
 
     def take(self, name: str, kind: type, shape: tuple[int | None, ...], below: int | None = None) -> NDArray[Any]:
-        """An array of finite numbers, with None for a side of any length. Indices must be `below` some count."""
+        """Return a copy of an array as the type `kind`, or raise `Unusable` if it is missing or malformed.
+
+        The array must be finite and have `shape`, in which None stands for any length. With `below`, it must hold
+        indices from zero up to but not including that count.
+        """
         array = self._arrays.get(name)
         if not (
             isinstance(array, np.ndarray)

@@ -15,14 +15,17 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-VARIABLE = "WAYPOSE_CACHE"
-# Kernels are compiled a group at a time, when first needed. Each part is a function of `warm_up`, and a process.
+VARIABLE = "WAYPOSE_CACHE"  # the environment variable that names the cache's root
+# Kernels are compiled a group at a time, when first needed. Each part of a group names a function in `warm_up`,
+# which a child process of its own runs.
 GROUPS = {"motion": ("geometry", "body"), "crowd": ("routes", "steering"), "rigid": ("geometry", "sweeps", "driving")}
-UNUSED_SECONDS = 30 * 24 * 3600  # other Blender versions share the root, so only long-idle folders go
-DIGITS = 16  # of a name or a checksum. Windows allows 260 characters in a path, and Blender's folder takes half
+# Seconds after which an unused folder is deleted; other Blender versions share the root (tuned).
+UNUSED_SECONDS = 30 * 24 * 3600
+# Hex digits in a name or a checksum. Windows allows 260 characters in a path, and Blender's folder takes half.
+DIGITS = 16
 
 _root: Path | None = None
-_filled: set[Path] = set()  # the lists of kernels that this process has found whole
+_filled: set[Path] = set()  # the lists of kernels whose files this process has found intact
 
 
 def use_root(folder: Path) -> None:
@@ -32,6 +35,7 @@ def use_root(folder: Path) -> None:
 
 
 def root() -> Path:
+    """Return the folder under which everything is cached. The environment variable overrides `use_root`."""
     if os.environ.get(VARIABLE):
         return Path(os.environ[VARIABLE])
     if _root is not None:
@@ -43,24 +47,28 @@ def root() -> Path:
 
 @cache
 def folder() -> Path:
-    """Return the folder for this package name, these kernels, this Python and this processor. It exists."""
+    """Return the folder for this package name, these kernels, this Python and this processor.
+
+    The folder is created if need be, and a temporary one is used if that fails. Kernel folders that have long been
+    unused are deleted.
+    """
     import numba
     from numba.core.registry import cpu_target
 
     processor = cpu_target.target_context.codegen().magic_tuple()  # its system, its model and its instructions
     name = f"kernels-{_digest(repr((__name__, sys.version, numba.__version__, processor, _sources())).encode())}"
-    wanted = root() / name
+    path = root() / name
     try:
-        wanted.mkdir(parents=True, exist_ok=True)
-        os.utime(wanted)
+        path.mkdir(parents=True, exist_ok=True)
+        os.utime(path)
     except OSError:
-        wanted = Path(tempfile.mkdtemp(prefix="waypose-"), name)
-        wanted.mkdir()
+        path = Path(tempfile.mkdtemp(prefix="waypose-"), name)
+        path.mkdir()
     with suppress(OSError):  # another process may be removing the same
-        for other in wanted.parent.glob("kernels-*"):
+        for other in path.parent.glob("kernels-*"):
             if time.time() - other.stat().st_mtime > UNUSED_SECONDS:
                 shutil.rmtree(other, ignore_errors=True)
-    return wanted
+    return path
 
 
 def load(key: str) -> bytes | None:
@@ -84,14 +92,14 @@ def is_filled(group: str = "motion") -> bool:
 
 
 def mark_filled(group: str) -> None:
-    """Note that a group of kernels is among the files that are there now."""
+    """Record that a group of kernels is compiled, by listing the intact files that the folder now holds."""
     listing = folder() / f"{group}-complete"
     _write(listing, " ".join(path.name for path in folder().glob("*.bin") if _read(path)).encode())
     _filled.add(listing)
 
 
 def _sources() -> list[str]:
-    """Return a checksum of each file that has kernels, or the tuples that they take, which are defined beside them."""
+    """Return a checksum of each file that holds kernels, or named tuples in a folder with kernels."""
     sources = {path: path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))}
     compiled = [path for path, source in sources.items() if any(m in source for m in (b"@kernel", b"@inner", b"njit"))]
     folders = {path.parent for path in compiled}
@@ -111,6 +119,7 @@ def _file_of(key: str) -> Path:
 
 
 def _read(path: Path) -> bytes | None:
+    """Return the data in a cache file, or None if the file is missing or fails its checksum."""
     try:
         stored = path.read_bytes()
     except OSError:
@@ -120,7 +129,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """Write a file in one step, since other processes may be reading or writing the same."""
+    """Write a checksum and data atomically, since other processes may be reading or writing the same file."""
     draft = path.with_name(f"{os.urandom(DIGITS // 2).hex()}.tmp")
     with suppress(OSError):
         try:

@@ -1,7 +1,7 @@
-"""The two decorators for hot loops.
+"""The decorators that compile hot loops with numba: `kernel` for entry points, and `inner` for their helpers.
 
-Users wait for compiling on first use, so kernels are scalar code that allocates nothing: callers pass the
-outputs in, and numba's reference counting is off. Each kernel must be called with one set of argument types.
+Users wait for compiling on first use, so kernels are scalar code that allocates nothing: callers pass the outputs in,
+and numba's reference counting is off. Each kernel must be called with one set of argument types.
 """
 
 import pickle
@@ -17,8 +17,8 @@ from . import cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-KERNELS: list[Any] = []
-STACK_DEPTH = 128
+KERNELS: list[Any] = []  # every kernel that has been defined so far
+STACK_DEPTH = 128  # entries in the stack with which a kernel walks a tree; `build_tree` limits a tree's depth to fit
 _OPTIONS = {
     "_nrt": False,
     "error_model": "numpy",
@@ -28,7 +28,7 @@ _OPTIONS = {
 
 
 class _KernelFiles(caching.NullCache):
-    """Stands in for numba's cache of one kernel, and keeps its machine code in ours."""
+    """A replacement for numba's cache of one kernel, which stores the machine code through `cache`."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -39,7 +39,7 @@ class _KernelFiles(caching.NullCache):
         return None if data is None else compiler.CompileResult._rebuild(context, *pickle.loads(data))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if not result.library.has_dynamic_globals:  # those are addresses in this process
+        if not result.library.has_dynamic_globals:  # such globals are addresses that only this process can use
             cache.save(self._key(signature), serialize.dumps(result._reduce()))
 
     def _key(self, signature: Any) -> str:
@@ -74,9 +74,10 @@ def inner(function: Function) -> Function:
 
 
 def unchecked(function: Function, *example: Any) -> Function:
-    """A kernel without numba's look at the types on each call, which costs as much as a small kernel's work.
+    """Return a kernel's compiled entry point for the types of some example arguments.
 
-    It must only be given arguments of the example's types.
+    Calling the entry point skips numba's type dispatch, which costs as much as a small kernel's work. It must only be
+    given arguments of exactly the example's types.
     """
     compiled: Any = function
     return cast(Function, compiled.compile(tuple(map(numba.typeof, example))))
@@ -90,4 +91,4 @@ def _new_stack(typing_context: Any) -> Any:
 
 
 new_stack: Callable[[], Any] = intrinsic(_new_stack)
-"""In a kernel: room for `STACK_DEPTH` integers on the call stack."""
+"""Allocate `STACK_DEPTH` integers on the call stack. Only compiled code may call this."""

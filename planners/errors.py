@@ -14,7 +14,7 @@ Status = Literal[
     "out_of_budget",
     "cancelled",
 ]
-FINAL = ("bad_input", "unsupported_rig")  # another way or another start would not help
+FINAL = ("bad_input", "unsupported_rig")  # the statuses after which another attempt, path or start would not help
 
 
 class PlanError(Exception):
@@ -46,7 +46,7 @@ class Cancelled(BaseException):
 
 @contextmanager
 def unless_refused() -> Iterator[None]:
-    """Go on after a refusal that another attempt may get past."""
+    """Suppress a `PlanError` that another attempt may avoid. One whose status is in `FINAL` is still raised."""
     try:
         yield
     except PlanError as refusal:

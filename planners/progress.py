@@ -2,10 +2,11 @@
 
 
 class Progress:
-    """Planners call `tick` every few milliseconds of work.
+    """The object through which a long computation reports its stage, and can be paused or stopped.
 
-    This one only remembers the stage. A subclass may block in `tick` to pause the work, or raise
-    an exception to end it. It must not influence the result.
+    Planners call `tick` every few milliseconds of work. This base class only remembers `stage`, a text for the user,
+    and `share`, the part of the work that is done. A subclass may block in `tick` to pause the work, or raise an
+    exception to end it. It must not influence the result.
     """
 
     def __init__(self) -> None:
@@ -14,13 +15,17 @@ class Progress:
         self._part = "", 0.0, 1.0
 
     def begin_part(self, title: str, start: float, width: float) -> None:
-        """Have the stages that follow fill just a part of the whole, such as one step of a shot."""
+        """Map the stages that follow onto one part of the whole job, such as one step of a shot.
+
+        The part covers the shares from `start` to `start + width`, and its title is put before each stage's name.
+        """
         self._part = f"{title}: ", start, width
 
     def enter(self, stage: str, share: float) -> None:
         """Begin a stage, named for the user, with roughly this share of the work done."""
         title, start, width = self._part
-        self.stage, self.share = title + stage, max(self.share, start + width * share)
+        self.stage = title + stage
+        self.share = max(self.share, start + width * share)
         self.tick()
 
     def tick(self) -> None:

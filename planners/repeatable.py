@@ -16,40 +16,44 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-def _of_one(function: np.ufunc) -> Callable[[ArrayLike], Any]:
+def _unary(function: np.ufunc) -> Callable[[ArrayLike], Any]:
+    """Wrap a function of one argument so that it computes in place, on a copy."""
+
     def computed(values: ArrayLike) -> Any:
-        own = np.array(values, complex if np.iscomplexobj(values) else float, order="C")
-        row = own.reshape(-1)
+        result = np.array(values, complex if np.iscomplexobj(values) else float, order="C")
+        row = result.reshape(-1)
         function(row, out=row)
-        return own[()]
+        return result[()]
 
     return computed
 
 
-def _of_two(function: np.ufunc, kind: type) -> Callable[[ArrayLike, ArrayLike], Any]:
+def _binary(function: np.ufunc, kind: type) -> Callable[[ArrayLike, ArrayLike], Any]:
+    """Wrap a function of two arguments so that it computes in place, on copies of the type `kind`."""
+
     def computed(first: ArrayLike, second: ArrayLike) -> Any:
         both = np.broadcast(first, second)
         rows: Any = np.empty((2, both.size + 1), kind)
-        row, other = rows[0, :-1], rows[1, :-1]  # with a gap between them
-        own = row.reshape(both.shape)
-        own[...], other.reshape(both.shape)[...] = first, second
+        row, other = rows[0, :-1], rows[1, :-1]  # the gap keeps the two rows from being adjacent in memory
+        result = row.reshape(both.shape)
+        result[...], other.reshape(both.shape)[...] = first, second
         function(row, other, out=row)
-        return own[()]
+        return result[()]
 
     return computed
 
 
-arccos, arcsin, arctan, tan = map(_of_one, (np.arccos, np.arcsin, np.arctan, np.tan))
-cbrt, exp, log, log2 = map(_of_one, (np.cbrt, np.exp, np.log, np.log2))
-arctan2, power = _of_two(np.arctan2, float), _of_two(np.power, float)
-multiply = _of_two(np.multiply, complex)
+arccos, arcsin, arctan, tan = map(_unary, (np.arccos, np.arcsin, np.arctan, np.tan))
+cbrt, exp, log, log2 = map(_unary, (np.cbrt, np.exp, np.log, np.log2))
+arctan2, power = _binary(np.arctan2, float), _binary(np.power, float)
+multiply = _binary(np.multiply, complex)
 
 
 def angle(numbers: Any) -> Any:
-    """Of complex numbers, in radians."""
+    """Return the arguments of complex numbers, in radians."""
     return arctan2(numbers.imag, numbers.real)
 
 
 def modulus(numbers: Any) -> Any:
-    """Of complex numbers."""
+    """Return the absolute values of complex numbers."""
     return np.sqrt(numbers.real**2 + numbers.imag**2)

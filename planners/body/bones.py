@@ -9,7 +9,7 @@ from ..arrays import Bools, Floats, Ints
 
 
 def lineages(parents: Ints) -> list[list[int]]:
-    """For each bone, the bones from its root down to itself."""
+    """Return for each bone the list of bones from its root down to itself. Parents must come before children."""
     lines: list[list[int]] = []
     for bone, parent in enumerate(parents.tolist()):
         lines.append([*(lines[parent] if parent >= 0 else []), bone])
@@ -18,13 +18,16 @@ def lineages(parents: Ints) -> list[list[int]]:
 
 @dataclass(frozen=True, eq=False)
 class Bones:
-    """Parallel arrays, parents first, in the rest pose. Tails and rolls are left out: importers invent them."""
+    """The bones of a rig in its rest pose, as arrays with one entry for each bone, parents before children.
+
+    Tails and rolls are left out, because importers invent them.
+    """
 
     names: tuple[str, ...]
     parents: Ints  # -1 for a root
-    heads: Floats  # (n, 3)
-    areas: Floats  # how much skin each moves; all zero without a skin
-    centres: Floats  # (n, 3): the middle of that skin, or the head
+    heads: Floats  # (n, 3): the position of each bone's joint
+    areas: Floats  # the area of skin that each bone moves; all zero without a skin
+    centres: Floats  # (n, 3): the centroid of that skin, or else the bone's head
 
     @cached_property
     def lineages(self) -> list[list[int]]:
@@ -39,28 +42,28 @@ class Bones:
         return children
 
     @cached_property
-    def carried(self) -> Floats:
-        """How much skin each bone moves, counting its descendants."""
-        carried = self.areas.astype(float)
+    def subtree_areas(self) -> Floats:
+        """Return the area of skin that each bone moves, counting its descendants."""
+        totals = self.areas.astype(float)
         for bone in np.flatnonzero(self.parents >= 0)[::-1]:
-            carried[self.parents[bone]] += carried[bone]
-        return carried
+            totals[self.parents[bone]] += totals[bone]
+        return totals
 
     def is_under(self, bone: int, ancestor: int) -> bool:
-        """Whether a bone is another or descends from it."""
+        """Tell whether `bone` is `ancestor` or descends from it."""
         return ancestor in self.lineages[bone]
 
-    def fork(self, *bones: int) -> int:
-        """The last bone that all of these are under, or -1."""
+    def common_ancestor(self, *bones: int) -> int:
+        """Return the deepest bone that all of these are under, or -1."""
         shared = [steps[0] for steps in zip(*(self.lineages[b] for b in bones), strict=False) if len(set(steps)) == 1]
         return shared[-1] if shared else -1
 
     def between(self, ancestor: int, bone: int) -> list[int]:
-        """The bones on the way down from an ancestor, without either end."""
+        """Return the bones on the way down from an ancestor to a bone, without either end."""
         line = self.lineages[bone]
         return line[line.index(ancestor) + 1 : -1]
 
 
 def with_descendants(chosen: Bools, parents: Ints) -> Bools:
-    """A mask over bones or joints, widened to all that hang on those."""
+    """Return a mask over bones or joints, widened to all descendants of the chosen ones."""
     return np.array([chosen[lineage].any() for lineage in lineages(parents)])

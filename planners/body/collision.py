@@ -1,11 +1,11 @@
-"""Test posed spheres against the scenery and each other.
+"""Test a posed body's collision spheres against the scenery and against each other.
 
-A sphere must keep some clearance, but a body that rests on something, or touches its target, has none there. So
-each sphere's *ease* caps what is asked of it: the gap that it had at the start, or a touch at a target, plus a
-share of its distance from that place. A hand may thus lie on a table, but must rise as it leaves.
+A sphere should keep a margin of clearance, but a body that rests on something, or touches its target, has none there.
+So a sphere's *required gap* is the margin, capped by the gap that the sphere has in a resting pose or at a target,
+plus a share of its distance from that place. A hand may thus lie on a table, but must rise as it leaves.
 
-Between two near poses a sphere's centre stays in the ball that has its two places as a diameter, as any arc of less
-than a half turn does. So one test of the sphere, grown by that ball, clears all the poses between.
+Between two near poses a sphere's centre stays in the ball that has its two positions as a diameter, as any arc of
+less than a half turn does. So one test of the sphere, grown by that ball, clears all the poses between.
 """
 
 import math
@@ -20,36 +20,39 @@ from ..geometry.scalar import Vector, along, dot, place, row, subtract, unit
 from ..geometry.tree import TriangleTree
 from .sphere_tree import SphereTree
 
-SLOPE = 0.3
-SLOTS = 8  # per joint: the worst contact with scenery from each of six directions, and two with the body
-URGENT = 0.1  # of a margin: contacts are ranked by how far they lack this much
+GAP_SLOPE = 0.3  # metres of gap that are required for each metre from a resting contact or a target (tuned)
+SLOTS = 8  # proximities kept for each joint: the worst with scenery from each of six directions, and two with the body
+RANKING_SHARE = 0.1  # of the margin; proximities are ranked by how far they fall short of this much (tuned)
+SCENERY_SLOTS = 6  # the first slots of a joint, which are those for the scenery
 
 
 class AllowedContacts(NamedTuple):
-    rests: Floats  # (poses, nodes, 4): where each sphere starts, and may end, and its gap to the scenery there
-    pair_gaps: Floats  # (pairs,): their gaps at the start
-    touches: Floats  # (n, 4): targets, and how far a sphere at one may overlap the scenery
-    planted: Bools  # (joints,): those that never move, and are not tested against the scenery
+    """The places at which a body may touch the scenery or itself without that counting as a collision."""
+
+    rests: Floats  # (poses, nodes, 4): each sphere's centre in each resting pose, and its gap to the scenery there
+    pair_gaps: Floats  # (pairs,): the gap of each pair of `SphereTree.pairs` in a resting pose
+    targets: Floats  # (n, 4): each target, and how far a sphere at it may overlap the scenery
+    planted: Bools  # (joints,): the joints that never move, and so are not tested against the scenery
 
 
 class PoseSweep(NamedTuple):
-    """One pose, or the move to it from another."""
+    """A single pose to test, or the motion to that pose from an earlier one."""
 
-    frames: Floats
-    earlier: Floats
+    frames: Floats  # (joints, 3, 4)
+    earlier: Floats  # (joints, 3, 4), read only for a motion
     is_move: bool
 
 
 class Proximities(NamedTuple):
-    """Parallel arrays over the places where a body is near something, ordered by pose."""
+    """The spheres of a body that are near something, as arrays with one entry for each, ordered by pose."""
 
-    pose: Ints
-    node: Ints
-    other: Ints  # a triangle, or another node
-    is_self: Bools
-    gap: Floats
-    ease: Floats
-    normal: Floats  # away from the other
+    pose: Ints  # the index of the pose
+    node: Ints  # the sphere, as a node of the `SphereTree`
+    other: Ints  # what it is near: a triangle of the scenery, or another node
+    is_self: Bools  # whether `other` is a node
+    gap: Floats  # metres between the two, negative where they overlap
+    ease: Floats  # metres of gap that are required here: the margin, or less near an allowed contact
+    normal: Floats  # (n, 3) unit vectors from the other toward the sphere
 
 
 def find_contacts(
@@ -60,26 +63,28 @@ def find_contacts(
     margin: float,
     self_margin: float,
 ) -> Proximities:
-    """The worst contacts of each joint, for (poses, moments, joints, 3, 4) frames. A pose's moments are pooled."""
+    """Find each joint's worst proximities in (poses, moments, joints, 3, 4) frames.
+
+    Scenery is reported within `margin` metres, and the body itself within `self_margin`. The moments of one pose are
+    pooled, so that a caller can cover a short stretch of time with one result.
+    """
     slots = np.full((len(frames), frames.shape[2] * SLOTS, 8), np.inf)
     _scan_each(spheres, allowed_contacts, tree, np.ascontiguousarray(frames), float(margin), float(self_margin), slots)
     poses, used = np.nonzero(slots[:, :, 0] < np.inf)
     found = slots[poses, used]
     node, other = found[:, 1:3].astype(np.int64).T
-    return Proximities(poses, node, other, used % SLOTS >= 6, found[:, 3], found[:, 4], found[:, 5:])
+    return Proximities(poses, node, other, used % SLOTS >= SCENERY_SLOTS, found[:, 3], found[:, 4], found[:, 5:])
 
 
 @inner
-def _note(slots: Floats, slot: int, rank: float, node: int, other: int, gap: float, ease: float, way: Vector) -> None:
+def _record(
+    slots: Floats, slot: int, rank: float, node: int, other: int, gap: float, required: float, separation: Vector
+) -> None:
+    """Store a proximity in a slot, unless the slot already holds one of a lower rank, which is a worse one."""
     if rank < slots[slot, 0]:
-        slots[slot, 0], slots[slot, 1], slots[slot, 2], slots[slot, 3], slots[slot, 4] = (
-            rank,
-            node,
-            other,
-            gap,
-            ease,
-        )
-        slots[slot, 5], slots[slot, 6], slots[slot, 7] = unit(way)
+        slots[slot, 0], slots[slot, 1], slots[slot, 2] = rank, node, other
+        slots[slot, 3], slots[slot, 4] = gap, required
+        slots[slot, 5], slots[slot, 6], slots[slot, 7] = unit(separation)
 
 
 @inner
@@ -89,9 +94,10 @@ def _distance(a: Vector, b: Vector) -> float:
 
 @inner
 def _swept(sweep: PoseSweep, body: SphereTree, node: int) -> tuple[Vector, Vector]:
-    """A sphere's centre in the middle of a sweep, and the way from there to where it ends."""
+    """Return a sphere's centre halfway through a sweep, and the vector from there to where it ends."""
     joint, point = body.links[node, 0], row(body.spheres, node)
-    centre, half = place(sweep.frames, joint, point), (0.0, 0.0, 0.0)
+    centre = place(sweep.frames, joint, point)
+    half = (0.0, 0.0, 0.0)
     if sweep.is_move:
         half = along(half, subtract(centre, place(sweep.earlier, joint, point)), 0.5)
         centre = subtract(centre, half)
@@ -108,31 +114,44 @@ def hits_scenery(
     slack: float,
     slots: Floats,
 ) -> bool:
-    """Whether a sphere lacks its eased margin by more than `slack`. Given slots, fills them and says no."""
+    """Tell whether any sphere falls short of its required gap to the scenery by more than `slack` metres.
+
+    If `slots` has rows, record the proximities within `margin` there instead, and return False.
+    """
     spheres, links, _ = body
-    rests, _, touches, planted = allowed_contacts
-    noting, node = len(slots) > 0, 0
+    resting_gaps, _, targets, planted = allowed_contacts
+    is_recording, node = len(slots) > 0, 0
     while node < len(links):
         joint, end = links[node, 0], links[node, 1]
         if planted[joint]:
             node = end
             continue
-        (centre, half), radius, is_leaf = _swept(sweep, body, node), spheres[node, 3], end == node + 1
-        ease = margin
+        centre, half = _swept(sweep, body, node)
+        radius = spheres[node, 3]
+        is_leaf = end == node + 1
+        required = margin
         if is_leaf:
-            for i in range(len(rests)):
-                ease = min(ease, rests[i, node, 3] + SLOPE * _distance(centre, row(rests[i], node)))
-            for i in range(len(touches)):
-                ease = min(ease, SLOPE * max(_distance(centre, row(touches, i)) - radius, 0.0) - touches[i, 3])
-        within = max(radius + (margin if noting else ease) - slack, 0.0) + math.sqrt(dot(half, half))
-        triangle, way = nearest_triangle(tree, centre, within, not (noting and is_leaf))
+            for i in range(len(resting_gaps)):
+                from_rest = _distance(centre, row(resting_gaps[i], node))
+                required = min(required, resting_gaps[i, node, 3] + GAP_SLOPE * from_rest)
+            for i in range(len(targets)):
+                from_target = max(_distance(centre, row(targets, i)) - radius, 0.0)
+                required = min(required, GAP_SLOPE * from_target - targets[i, 3])
+        within = max(radius + (margin if is_recording else required) - slack, 0.0) + math.sqrt(dot(half, half))
+        triangle, separation = nearest_triangle(tree, centre, within, not (is_recording and is_leaf))
         if triangle >= 0 and is_leaf:
-            if not noting:
+            if not is_recording:
                 return True
-            x, y, z = abs(way[0]), abs(way[1]), abs(way[2])
-            side = int(way[0] > 0) if x > max(y, z) else 2 + int(way[1] > 0) if y > z else 4 + int(way[2] > 0)
-            gap = math.sqrt(dot(way, way)) - radius
-            _note(slots, SLOTS * joint + side, gap - min(ease, URGENT * margin), node, triangle, gap, ease, way)
+            x, y, z = abs(separation[0]), abs(separation[1]), abs(separation[2])
+            if x > max(y, z):
+                side = int(separation[0] > 0)
+            elif y > z:
+                side = 2 + int(separation[1] > 0)
+            else:
+                side = 4 + int(separation[2] > 0)
+            gap = math.sqrt(dot(separation, separation)) - radius
+            rank = gap - min(required, RANKING_SHARE * margin)
+            _record(slots, SLOTS * joint + side, rank, node, triangle, gap, required, separation)
         node = end if triangle < 0 else node + 1
     return False
 
@@ -141,42 +160,39 @@ def hits_scenery(
 def hits_itself(
     body: SphereTree, allowed_contacts: AllowedContacts, sweep: PoseSweep, margin: float, slack: float, slots: Floats
 ) -> bool:
-    """As `hits_scenery`, between parts of the body."""
+    """Tell whether two parts of the body fall short of their required gap by more than `slack` metres.
+
+    If `slots` has rows, record the proximities within `margin` there instead, and return False.
+    """
     spheres, links, pairs = body
-    stack, noting = new_stack(), len(slots) > 0
+    stack, is_recording = new_stack(), len(slots) > 0
     placed, centre, half = -1, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
         if a != placed:  # pairs are sorted, and nearly all are far apart
             placed, (centre, half) = a, _swept(sweep, body, a)
         other, other_half = _swept(sweep, body, b)
-        way, stray = subtract(centre, other), _distance(half, other_half) if sweep.is_move else 0.0
-        if dot(way, way) > (spheres[a, 4] + spheres[b, 4] + margin + stray) ** 2:
+        separation = subtract(centre, other)
+        relative_travel = _distance(half, other_half) if sweep.is_move else 0.0
+        if dot(separation, separation) > (spheres[a, 4] + spheres[b, 4] + margin + relative_travel) ** 2:
             continue
-        ease = min(margin, allowed_contacts.pair_gaps[pair])
+        required = min(margin, allowed_contacts.pair_gaps[pair])
         stack[0], stack[1], top = a, b, 2
         while top:
             top -= 2
             a, b = stack[top], stack[top + 1]
             (own, own_half), (other, other_half) = _swept(sweep, body, a), _swept(sweep, body, b)
-            way, stray = subtract(own, other), _distance(own_half, other_half) if sweep.is_move else 0.0
-            gap = math.sqrt(dot(way, way)) - spheres[a, 4] - spheres[b, 4] - stray
-            if gap >= (margin if noting else ease) - slack:
+            separation = subtract(own, other)
+            relative_travel = _distance(own_half, other_half) if sweep.is_move else 0.0
+            gap = math.sqrt(dot(separation, separation)) - spheres[a, 4] - spheres[b, 4] - relative_travel
+            if gap >= (margin if is_recording else required) - slack:
                 continue
             a_is_leaf, b_is_leaf = links[a, 1] == a + 1, links[b, 1] == b + 1
             if a_is_leaf and b_is_leaf:
-                if not noting:
+                if not is_recording:
                     return True
-                _note(
-                    slots,
-                    SLOTS * links[a, 0] + 6 + links[b, 0] % 2,
-                    gap - min(ease, URGENT * margin),
-                    a,
-                    b,
-                    gap,
-                    ease,
-                    way,
-                )
+                slot = SLOTS * links[a, 0] + SCENERY_SLOTS + links[b, 0] % 2
+                _record(slots, slot, gap - min(required, RANKING_SHARE * margin), a, b, gap, required, separation)
                 continue
             split_a = b_is_leaf or (not a_is_leaf and spheres[a, 4] > spheres[b, 4])
             parent = a if split_a else b
@@ -197,8 +213,9 @@ def _scan_each(
     self_margin: float,
     slots: Floats,
 ) -> None:
+    """Record the proximities of each pose in its rows of `slots`."""
     for i in range(frames.shape[0]):
         for moment in range(frames.shape[1]):
-            pose = PoseSweep(frames[i, moment], frames[i, moment], i < 0)
-            hits_scenery(body, allowed_contacts, tree, pose, margin, 0.0, slots[i])
-            hits_itself(body, allowed_contacts, pose, self_margin, 0.0, slots[i])
+            sweep = PoseSweep(frames[i, moment], frames[i, moment], i < 0)  # False, but not as a literal type
+            hits_scenery(body, allowed_contacts, tree, sweep, margin, 0.0, slots[i])
+            hits_itself(body, allowed_contacts, sweep, self_margin, 0.0, slots[i])

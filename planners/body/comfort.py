@@ -1,6 +1,7 @@
-"""What makes a posture look like a person's, as residuals whose squares sum to its cost.
+"""The cost that makes a posture look like a person's, as residuals whose squares sum to it.
 
-Weights are per radian, or per unit of a direction, unless they say otherwise. They were tuned by eye.
+This is the place to tune how a pose looks. Every constant here was tuned by eye. Weights are per radian, or per unit
+of a direction vector, unless they say otherwise. A *busy* arm has a goal, and an *idle* arm has none.
 """
 
 from collections.abc import Mapping
@@ -20,39 +21,78 @@ from .sampling import AT_EASE, EASY_WRIST, HandGoal
 from .skeleton import MIRRORS
 from .space import BodySpace
 
-TRUNK_EFFORT = {"knee": 0.5, "hip_lean": 1.0, "hip_turn": 1.5, "spine_lean": 1.1, "spine_bend": 1.6}
-TRUNK_EFFORT |= {"spine_turn": 1.0, "head_nod": 0.4, "head_tilt": 0.6, "head_turn": 0.4, "fade": 30}
+# The weights that hold each coordinate near its preferred value. "fade" is the stored name of the start blend.
+TRUNK_WEIGHTS = {
+    "knee": 0.5,
+    "hip_lean": 1.0,
+    "hip_turn": 1.5,
+    "spine_lean": 1.1,
+    "spine_bend": 1.6,
+    "spine_turn": 1.0,
+    "head_nod": 0.4,
+    "head_tilt": 0.6,
+    "head_turn": 0.4,
+    "fade": 30,
+}
 BUSY_ARM = {"elbow": 0.5, "forearm_twist": 0.4, "wrist_side": 1.5, "wrist_bend": 1.0, "fingers": 10}
-IDLE_ARM = {"clavicle_forward": 3, "clavicle_down": 3, "elbow": 0.7, "forearm_twist": 0.6, "wrist_side": 1.5}
-IDLE_ARM |= {"wrist_bend": 1.2, "fingers": 10}
-LEANING_BACK = 2.5  # on top of the trunk's effort: people do that only when they must
-SHOULDER_LEAD = np.radians(7)  # the trunk turns a little to bring the busy shoulder forward
-EASY_ELBOW = np.radians(55)
-TOUCH = 250  # per metre
-ALIGN = 12
-WEIGHT_SHIFT = 0.13  # how far the weight moves toward a target, as a share of the way there
-EYES_SHARE = 0.25  # of a look, which the head therefore need not turn
-HELD = 5.0  # for the whole leeway of a load's tie
+IDLE_ARM = {
+    "clavicle_forward": 3,
+    "clavicle_down": 3,
+    "elbow": 0.7,
+    "forearm_twist": 0.6,
+    "wrist_side": 1.5,
+    "wrist_bend": 1.2,
+    "fingers": 10,
+}
 CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.0}
-IN_FRONT, DRAWN_IN = 0.24, 3.0  # metres in an adult from the pelvis to a load, and the cost of each more
-# What a full burden adds. It is lifted with the legs and not the back, and is leant away from.
+# What a full burden adds to the trunk's weights, so that it is lifted with the legs and not the back.
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
-LEANING_AWAY = np.radians([18, 10])  # backward from two hands, and sideways from one
-COUNTERWEIGHT = 0.1  # of the body's mass: half of what a hand can lift
-CARRYING_SLACK = np.radians(35)  # that elbows keep bent round a load, or the sway of a walk would pull a hand off it
-WAIST, RAISED = 0.12, 8.0  # metres in an adult over the pelvis for a light load, and the cost of each less
-LIGHT, LEVER, CLOSE = 0.2, 24.0, 0.045  # the burden from which a load is drawn in, how hard, and how near the belly
-UNLOCKING, UNLOCKED = 0.6, np.radians(28)
+
+LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
+CROUCH_WEIGHT = 0.6  # the residual for bending the knees at all
+CROUCH_ONSET = np.radians(28)  # the flexion over which that residual levels off
+SHOULDER_LEAD = np.radians(7)  # by which the spine turns to bring the busy shoulder forward
+REACHING_ELBOW = np.radians(55)  # the preferred flexion of a busy elbow
+GOAL_POSITION_WEIGHT = 250  # per metre in an adult between a hand and its goal
+GOAL_ROTATION_WEIGHT = 12  # on the difference between a hand's rotation matrix and its goal's
+BALANCE_SHIFT = 0.13  # the share of the way to a target by which the centre of mass moves toward it
+EYES_SHARE = 0.25  # the share of a look that the eyes make, so that the head need not
+
+HOLD_WEIGHT = 5.0  # for a hold constraint that is off by its whole tolerance
+ONE_HANDED_REACH = 0.24  # metres in an adult in front of the pelvis, beyond which a load in one hand is drawn in
+ONE_HANDED_REACH_WEIGHT = 3.0  # per metre beyond that
+LEANING_AWAY = np.radians([18, 10])  # from a full burden: backward if it is in both hands, and sideways if in one
+COUNTERWEIGHT = 0.1  # of the body's mass: half of what one hand can lift
+CARRYING_ELBOW = np.radians(35)  # that elbows keep round a load, or the sway of a walk would pull a hand off it
+LIGHT_LOAD_HEIGHT = 0.12  # metres in an adult above the pelvis at which a light load is held in both hands
+LOAD_HEIGHT_WEIGHT = 8.0  # per metre below that
+LIGHT_BURDEN = 0.2  # the burden above which a load in both hands is drawn toward the body
+LOAD_GAP = 0.045  # metres in an adult that are left between that load and the belly
+LOAD_GAP_WEIGHT = 24.0  # per metre by which the gap differs from that
+BENT_ELBOW_WEIGHT = 8  # on an elbow that is straighter than it should stay
+REQUIRED_HEIGHT_FACTOR = 4  # on the weight of a load's height, where it must be raised to clear something
+MAX_BALANCE_SHIFT = np.array([0.06, 0.04])  # metres in an adult by which the centre of mass moves, sideways and forward
+BALANCE_WEIGHT = 12  # per metre in an adult between the centre of mass and where it should be
+EYE_HEIGHT = 0.07  # metres in an adult above the head's joint
+GAZE_WEIGHT = 0.9  # on the direction of the face
+LEVEL_EYES_WEIGHT = 0.8  # on the head's sideways tilt
+SHOULDER_RHYTHM_WEIGHT = 2.5  # on a clavicle that does not follow its arm
+RAISED_ARM_WEIGHT = 0.42  # on the direction of a busy upper arm, since holding it up is work
+ELBOW_DIRECTION_WEIGHT = 0.38  # on the way that a busy elbow points
+HANGING_WEIGHT = 0.75  # on the direction of an idle upper arm
+HANGING_ROLL_WEIGHT = 0.4  # on the roll of an idle upper arm
+
+
 _LEANS = indices(("hip_lean", "spine_lean"))
 
 
 def unlocking(q: Floats) -> Floats:
-    """The effort of bending the knees at all. People crouch for what is low, and not merely to spare a wrist."""
-    return UNLOCKING * np.tanh((q - AT_EASE)[..., INDEX["knee"]] / UNLOCKED)
+    """Return the residual for bending the knees at all, since people do not crouch merely to spare a wrist."""
+    return CROUCH_WEIGHT * np.tanh((q - AT_EASE)[..., INDEX["knee"]] / CROUCH_ONSET)
 
 
 def leaning_away(body: Body) -> Floats:
-    """What a body's loads add to the coordinates of its spine."""
+    """Return the change to a posture by which the spine leans away from the body's loads."""
     change = np.zeros_like(AT_EASE)
     for load in body.loads:
         back, aside = LEANING_AWAY * load.burden(body.skeleton.size)
@@ -63,59 +103,63 @@ def leaning_away(body: Body) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class PostureCost:
-    """The cost of reaching some goals, or with none of standing at ease."""
+    """The least-squares cost of a posture that reaches for some goals, or with no goals stands relaxed."""
 
     space: BodySpace
-    goals: Mapping[str, HandGoal]
-    firmness: float = 1.0  # of the goals. Higher ones are met more exactly under strain, but settle more slowly
-    bracing: float = 0.0  # the burden that it is about to lift
-    care: float = 1.0  # how much it heeds that, or a burden that it holds
-    slack: float = 0.0  # radians that the busy elbows keep bent, so that the hands can still be led a little further
+    goals: Mapping[str, HandGoal]  # by side
+    firmness: float = 1.0  # scales the goals' weights. Firmer goals are met more exactly, but converge more slowly
+    bracing: float = 0.0  # the burden, from 0 to 1, that the body is about to lift
+    care: float = 1.0  # scales how much the posture adapts to that burden, or to one that it holds
+    slack: float = 0.0  # radians that busy elbows keep bent, so that the hands can still be moved a little further
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
-        """(..., n) from configurations and their frames."""
-        wanted, weights = self._prior
-        parts = [(q - wanted) * weights, self._weight(frames), self._head(frames)]
-        parts.append(LEANING_BACK * np.minimum(q[..., _LEANS] - wanted[_LEANS], 0))
+        """Return the (..., n) residuals of some postures, given together with their poses."""
+        preferred, weights = self._prior
+        parts = [(q - preferred) * weights, self._balance(frames), self._head(frames)]
+        parts.append(LEANING_BACK_WEIGHT * np.minimum(q[..., _LEANS] - preferred[_LEANS], 0))
         if any(goal.rotation is not None for goal in self.goals.values()):
             parts.append(unlocking(q)[..., None])
         if self.space.body.loads:
-            parts.append(HELD * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
+            parts.append(HOLD_WEIGHT * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
             for load in (load for load in self.space.body.loads if len(load.sides) > 1 and not self.goals):
                 elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
-                parts += [self._leverage(frames, load), 8 * np.minimum(elbows - CARRYING_SLACK, 0)]
+                parts.append(self._two_handed_load(frames, load))
+                parts.append(BENT_ELBOW_WEIGHT * np.minimum(elbows - CARRYING_ELBOW, 0))
         for side in SIDES:
             parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
         return np.concatenate(parts, axis=-1)
 
     def cost(self, q: Floats) -> Floats:
+        """Return the sum of the squared residuals of each posture."""
         return (self.residuals(q, self.space.frames(q)) ** 2).sum(axis=-1)
 
     def misses(self, frames: Floats) -> tuple[Floats, Floats]:
-        """The worst fingertip's distance from its goal, and about the worst hand's angle from its goal."""
+        """Return for each pose the worst hand's distance from its goal, and roughly the worst angle."""
         distance = angle = np.zeros(frames.shape[:-3])
         for side, goal in self.goals.items():
             distance = np.maximum(distance, length(goal.leader(self.space.body, frames, side) - goal.point))
             if goal.rotation is not None:
-                angle = np.maximum(angle, length(self._turn_error(frames, side)) / 2**0.5)
+                angle = np.maximum(angle, length(self._rotation_error(frames, side)) / 2**0.5)
         return distance, angle
 
     @cached_property
     def focus(self) -> Floats | None:
+        """Return the point that the body attends to, which is the mean of the goals, or None without goals."""
         return np.mean([goal.point for goal in self.goals.values()], axis=0) if self.goals else None
 
     @cached_property
     def _prior(self) -> tuple[Floats, Floats]:
+        """Return the preferred posture, and the weight that holds each coordinate near it."""
         body = self.space.body
-        wanted, weights = AT_EASE.copy(), table(TRUNK_EFFORT)
+        preferred, weights = AT_EASE.copy(), table(TRUNK_WEIGHTS)
         weights = weights + self.care * max(body.burden, self.bracing) * table(BRACED)
-        wanted += 0 if self.goals else leaning_away(body)
+        preferred += 0 if self.goals else leaning_away(body)
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
-                wanted[indices((*ARM_IK[3:], "fingers"), side)] = EASY_ELBOW, *EASY_WRIST, 1
-                wanted -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": 0.4})
-        return wanted, weights
+                preferred[indices((*ARM_IK[3:], "fingers"), side)] = REACHING_ELBOW, *EASY_WRIST, 1
+                preferred -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": 0.4})
+        return preferred, weights
 
     def _joint(self, frames: Floats, name: str) -> Floats:
         return frames[..., self.space.body.skeleton.index[name], :, :]
@@ -123,72 +167,92 @@ class PostureCost:
     def _chest(self, frames: Floats) -> Floats:
         return frames[..., (self.space.body.skeleton.named("spine") or [0])[-1], :, :]
 
-    def _weight(self, frames: Floats) -> Floats:
-        """The weight goes toward the target, and further sideways than forward, as a stance is wider than long."""
+    def _balance(self, frames: Floats) -> Floats:
+        """Return the residuals that move the centre of mass a little toward the target.
+
+        It may go further sideways than forward, as a stance is wider than it is long.
+        """
         space = self.space
-        axes, wanted = space.stance.heading[:2, :2], space.balance.middle
+        axes = space.stance.heading[:2, :2]
+        preferred = space.balance.middle
         if self.focus is not None:
-            room = space.size * np.array([0.06, 0.04])
-            wanted = wanted + axes @ (room * np.tanh(WEIGHT_SHIFT * ((self.focus[:2] - wanted) @ axes) / room))
+            limits = space.size * MAX_BALANCE_SHIFT
+            shift = BALANCE_SHIFT * ((self.focus[:2] - preferred) @ axes)
+            preferred = preferred + axes @ (limits * np.tanh(shift / limits))
         centre = space.balance.centre(frames)
         if self.bracing and self.focus is not None:  # it sits back, to be balanced both with the load and without
             centre = centre + COUNTERWEIGHT * self.care * self.bracing * len(self.goals) * (self.focus[:2] - centre)
-        return (centre - wanted) * (12 / space.size)
+        return (centre - preferred) * (BALANCE_WEIGHT / space.size)
 
     def _head(self, frames: Floats) -> Floats:
+        """Return the residuals that turn the face toward the target, or straight ahead, and keep the eyes level."""
         head = self._joint(frames, "head")
-        wanted = -self.space.stance.heading[:, 1]
+        preferred = -self.space.stance.heading[:, 1]
         if self.focus is not None:
-            eyes = head[..., 3] + 0.07 * self.space.size * head[..., 2]
-            wanted = unit((1 - EYES_SHARE) * unit(self.focus - eyes) - EYES_SHARE * self._chest(frames)[..., 1])
-        return np.concatenate([0.9 * (-head[..., 1] - wanted), 0.8 * head[..., 2:, 0]], axis=-1)  # and eyes level
+            eyes = head[..., 3] + EYE_HEIGHT * self.space.size * head[..., 2]
+            preferred = unit((1 - EYES_SHARE) * unit(self.focus - eyes) - EYES_SHARE * self._chest(frames)[..., 1])
+        gaze = GAZE_WEIGHT * (-head[..., 1] - preferred)
+        return np.concatenate([gaze, LEVEL_EYES_WEIGHT * head[..., 2:, 0]], axis=-1)
 
     def _busy_arm(self, q: Floats, frames: Floats, side: str) -> list[Floats]:
-        upper, chest, goal = self._joint(frames, f"upper_arm.{side}"), self._chest(frames), self.goals[side]
+        """Return the residuals that bring a hand to its goal, with a natural shoulder and elbow."""
+        upper = self._joint(frames, f"upper_arm.{side}")
+        chest = self._chest(frames)
+        goal = self.goals[side]
         out, along = MIRRORS[side] * chest[..., 0], upper[..., 2]
-        # The shoulder girdle follows the arm, forward a little and up more and more.
-        forward, raised = -(along * chest[..., 1]).sum(axis=-1), ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
+        # The scapulohumeral rhythm: the clavicle follows the arm a little forward, and more and more as it rises.
+        forward = -(along * chest[..., 1]).sum(axis=-1)
+        raised = ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
         rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * power(raised, 2.5)], axis=-1)
         parts = [
-            (goal.leader(self.space.body, frames, side) - goal.point) * (self.firmness * TOUCH / self.space.size),
-            2.5 * (q[..., indices(CLAVICLE, side)] - rhythm),
-            0.42 * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),  # holding an arm up is work
-            0.38 * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),  # the elbow points down and out
+            (goal.leader(self.space.body, frames, side) - goal.point)
+            * (self.firmness * GOAL_POSITION_WEIGHT / self.space.size),
+            SHOULDER_RHYTHM_WEIGHT * (q[..., indices(CLAVICLE, side)] - rhythm),
+            # Low, and a little out and forward.
+            RAISED_ARM_WEIGHT * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),
+            # The elbow points down and out.
+            ELBOW_DIRECTION_WEIGHT * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),
         ]
         if self.slack:
-            parts.append(8 * np.minimum(q[..., indices(("elbow",), side)] - self.slack, 0))
-        return parts if goal.rotation is None else [*parts, self.firmness * ALIGN * self._turn_error(frames, side)]
+            parts.append(BENT_ELBOW_WEIGHT * np.minimum(q[..., indices(("elbow",), side)] - self.slack, 0))
+        if goal.rotation is not None:
+            parts.append(self.firmness * GOAL_ROTATION_WEIGHT * self._rotation_error(frames, side))
+        return parts
 
     def _idle_arm(self, frames: Floats, side: str) -> list[Floats]:
-        """It hangs: mostly by gravity, and a little along the trunk, as muscle tone holds it."""
-        upper, chest = self._joint(frames, f"upper_arm.{side}"), self._chest(frames)
+        """Return the residuals that let an arm hang: mostly by gravity, and a little along the trunk."""
+        upper = self._joint(frames, f"upper_arm.{side}")
+        chest = self._chest(frames)
         out = MIRRORS[side] * chest[..., 0]
         hanging = unit(0.15 * out + 0.04 * chest[..., 1] - 0.3 * chest[..., 2] - 0.7 * Z)
         hinge = unit(0.25 * chest[..., 1] * MIRRORS[side] - chest[..., 0])
-        parts = [0.75 * (upper[..., 2] - hanging), 0.4 * (upper[..., 0] - hinge)]
+        parts = [HANGING_WEIGHT * (upper[..., 2] - hanging), HANGING_ROLL_WEIGHT * (upper[..., 0] - hinge)]
         body = self.space.body
         if (load := body.load_in(side)) and len(load.sides) == 1:  # a load is drawn in, across the belly
             offset = place(load.frame(body.skeleton, frames), load.solid.centre) - frames[..., 0, :, 3]
             ahead = offset @ -self.space.stance.heading[:, 1] / self.space.size
-            parts.append(DRAWN_IN * np.maximum(ahead - IN_FRONT, 0)[..., None])
+            parts.append(ONE_HANDED_REACH_WEIGHT * np.maximum(ahead - ONE_HANDED_REACH, 0)[..., None])
         return parts
 
-    def _leverage(self, frames: Floats, load: Load) -> Floats:
-        """The lever of a heavy load on the back. It is held as close as leaves the trunk room to sway.
+    def _two_handed_load(self, frames: Floats, load: Load) -> Floats:
+        """Return the residuals for the position of a load that is held in both hands.
 
-        A light one, such as a tray, is also held up toward the waist.
+        A heavy load is held as close as leaves the trunk room to sway. A light one, such as a tray, is held up toward
+        the waist.
         """
         space = self.space
-        frame, ahead = load.frame(space.body.skeleton, frames), -space.stance.heading[:, 1]
+        frame = load.frame(space.body.skeleton, frames)
+        ahead = -space.stance.heading[:, 1]
         nearest = ((ahead @ frame[..., :3]) @ load.solid.hull.vertices.T).min(axis=-1)
-        lever = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly) / space.size
-        weight = np.where(lever < CLOSE, 1, max(load.burden(space.size) - LIGHT, 0))  # a light one needs that room too
+        gap = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly_depth) / space.size
+        # A light one needs that room too.
+        weight = np.where(gap < LOAD_GAP, 1, max(load.burden(space.size) - LIGHT_BURDEN, 0))
         height = (place(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
-        lack = max(1 - load.burden(space.size) / LIGHT, 0) * np.minimum(height - WAIST, 0)
+        too_low = max(1 - load.burden(space.size) / LIGHT_BURDEN, 0) * np.minimum(height - LIGHT_LOAD_HEIGHT, 0)
         if load.raised is not None:
-            lack = 4 * np.minimum(height - load.raised / space.size, 0)
-        return np.stack([LEVER * weight * (lever - CLOSE), RAISED * lack], axis=-1)
+            too_low = REQUIRED_HEIGHT_FACTOR * np.minimum(height - load.raised / space.size, 0)
+        return np.stack([LOAD_GAP_WEIGHT * weight * (gap - LOAD_GAP), LOAD_HEIGHT_WEIGHT * too_low], axis=-1)
 
-    def _turn_error(self, frames: Floats, side: str) -> Floats:
+    def _rotation_error(self, frames: Floats, side: str) -> Floats:
         error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation
         return error.reshape(*error.shape[:-2], 9)

@@ -2,7 +2,8 @@
 
 They are Kallmann's 22 (two arms of nine, three in the spine, the knees), with the pelvis, the head and the shape of
 each hand added. A start pose has far more freedom than that. What these cannot express is scaled by one more
-coordinate, `fade`, which is 1 at the start and 0 at every goal, so any pose lies in the space exactly.
+coordinate, the *start blend*, which is 1 at the start and 0 at every goal. So any start pose lies in the space
+exactly. Among the public `NAMES`, the start blend is called "fade".
 """
 
 from dataclasses import dataclass, field
@@ -34,33 +35,54 @@ NAMES = ("fade", *TRUNK, *HEAD, *(f"{name}.{side}" for side in SIDES for name in
 INDEX = {name: i for i, name in enumerate(NAMES)}
 START_BLEND = INDEX["fade"]
 
-# About how far an adult's skin moves, in metres, for a unit of each coordinate.
-LEVERS = {"fade": 0.1, "shift_left": 1.3, "shift_back": 1.3, "knee": 0.3, "hip_lean": 0.9, "hip_turn": 0.5}
-LEVERS |= {"spine_lean": 0.7, "spine_bend": 0.7, "spine_turn": 0.5, "head_nod": 0.2, "head_tilt": 0.2}
-LEVERS |= {"head_turn": 0.12, "clavicle_forward": 0.5, "clavicle_down": 0.5, "shoulder_forward": 0.6}
-LEVERS |= {
+# The lever arm of each coordinate: about how many metres an adult's skin moves for one unit of it (tuned).
+LEVERS = {
+    "fade": 0.1,
+    "shift_left": 1.3,
+    "shift_back": 1.3,
+    "knee": 0.3,
+    "hip_lean": 0.9,
+    "hip_turn": 0.5,
+    "spine_lean": 0.7,
+    "spine_bend": 0.7,
+    "spine_turn": 0.5,
+    "head_nod": 0.2,
+    "head_tilt": 0.2,
+    "head_turn": 0.12,
+    "clavicle_forward": 0.5,
+    "clavicle_down": 0.5,
+    "shoulder_forward": 0.6,
     "shoulder_down": 0.6,
     "shoulder_twist": 0.35,
     "elbow": 0.42,
     "forearm_twist": 0.1,
     "wrist_side": 0.18,
+    "wrist_bend": 0.18,
+    "fingers": 0.04,
 }
-LEVERS |= {"wrist_bend": 0.18, "fingers": 0.04}
-SHIFTS = {"shift_left": (-0.16, 0.16), "shift_back": (-0.12, 0.36)}  # metres in an adult
+SHIFT_RANGES = {"shift_left": (-0.16, 0.16), "shift_back": (-0.12, 0.36)}  # metres in an adult (tuned)
+# Metres in an adult, added for each unit of the largest channel that the start blend moves (tuned).
+START_BLEND_LEVER_ARM = 0.3
 
 
 def indices(names: tuple[str, ...], side: str = "") -> Ints:
+    """Return the positions in a posture of some coordinates. Those of an arm need a `side`."""
     return np.array([INDEX[f"{name}.{side}" if side else name] for name in names])
 
 
 def table(values: dict[str, float], side: str = "") -> Floats:
-    """A vector with values by name and zero elsewhere. Arm names fill one side, or both if none is given."""
+    """Return a vector over the coordinates, with values given by name and zero elsewhere.
+
+    An arm's names fill one `side`, or both sides if none is given.
+    """
     parts = [name.partition(".") for name in NAMES]
-    return np.array([values.get(name, 0.0) if side in ("", own) or not own else 0.0 for name, _, own in parts])
+    return np.array(
+        [values.get(name, 0.0) if side in ("", its_side) or not its_side else 0.0 for name, _, its_side in parts]
+    )
 
 
 def between_rows(rows: Floats, shares: Floats) -> Floats:
-    """Linear interpolation in a table whose rows are evenly spread from 0 to 1."""
+    """Interpolate linearly, at some shares, in a table whose rows are evenly spread from 0 to 1."""
     places = shares * (len(rows) - 1)
     firsts = places.astype(int).clip(0, len(rows) - 2)
     return rows[firsts] + (places - firsts)[:, None] * (rows[firsts + 1] - rows[firsts])
@@ -68,25 +90,27 @@ def between_rows(rows: Floats, shares: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """`channels = q @ matrix + offset`, and the convex region in which q must lie.
+    """The map `channels = q @ matrix + offset`, and the convex region in which a posture q must lie.
 
-    Along a given motion, `fade` is the share of its time that is left, and picks a row of `base_motion` to add.
+    In a space along a given motion, the start blend has a second job. It is the share of the motion's time that is
+    left, and it selects the row of `base_motion` that is added to the channels.
     """
 
-    matrix: Floats
-    offset: Floats
-    given: Floats  # (n, dimensions): the start, or all of the given motion
+    matrix: Floats  # (dimensions, channels)
+    offset: Floats  # (channels,)
+    given: Floats  # (n, dimensions): the start posture alone, or every posture of the given motion
     bounds: Floats  # (2, dimensions)
-    ellipse_axes: Ints  # (ellipses, 2)
+    ellipse_axes: Ints  # (ellipses, 2): the two coordinates that each elliptical limit couples
     ellipses: Floats  # (ellipses, 4): the centre and the radii
-    levers: Floats
-    base_motion: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels)
+    levers: Floats  # (dimensions,): about how many metres this body's skin moves for a unit of each coordinate
+    base_motion: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels), or empty
 
     @cached_property
     def start(self) -> Floats:
         return self.given[0]
 
     def channels(self, q: Floats) -> Floats:
+        """Return the (..., channels) values of (..., dimensions) postures."""
         flat = q.reshape(-1, q.shape[-1])
         channels = flat @ self.matrix + self.offset
         if len(self.base_motion):
@@ -94,12 +118,12 @@ class Coordinates:
         return channels.reshape(*q.shape[:-1], len(self.offset))
 
     def ellipse_radii(self, q: Floats) -> Floats:
-        """For each elliptical limit: 0 at its centre and 1 on its edge."""
+        """Return the postures' normalised radius in each elliptical limit: 0 at its centre, 1 on its edge."""
         scaled = (q[..., self.ellipse_axes] - self.ellipses[:, :2]) / self.ellipses[:, 2:]
         return np.hypot(scaled[..., 0], scaled[..., 1])
 
     def clamp(self, q: Floats) -> Floats:
-        """A near point within the limits."""
+        """Return postures within the limits, by clipping to the bounds and then shrinking into each ellipse."""
         q = np.clip(q, *self.bounds)
         shrink = 1 / np.maximum(self.ellipse_radii(q), 1)[..., None]
         q[..., self.ellipse_axes] = self.ellipses[:, :2] + (q[..., self.ellipse_axes] - self.ellipses[:, :2]) * shrink
@@ -107,14 +131,17 @@ class Coordinates:
 
 
 def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits, seated: bool) -> Coordinates:
-    """Coordinates that hold a start pose. Limits widen to hold it too. If seated, the pelvis and legs stay put."""
+    """Build coordinates that express a start pose, given by its channels, exactly.
+
+    The limits are widened to contain that pose. If the body is seated, its pelvis and legs cannot move.
+    """
     matrix, offset = couplings(skeleton)
     start = np.linalg.lstsq(matrix.T, channels - offset, rcond=None)[0]
     hands = [INDEX[f"fingers.{side}"] for side in SIDES]
     start[hands], start[START_BLEND] = np.clip(start[hands], 0, 1), 1.0
     matrix[START_BLEND] = channels - offset - start @ matrix
     ranges = {name: getattr(limits, name) for name in RANGES} | {"fade": (0, 1), "fingers": (0, 1)}
-    ranges |= {name: np.multiply(span, skeleton.size) for name, span in SHIFTS.items()}
+    ranges |= {name: np.multiply(span, skeleton.size) for name, span in SHIFT_RANGES.items()}
     bounds = np.array([ranges[name.partition(".")[0]] for name in NAMES], float).T.copy()
     frozen = np.count_nonzero(matrix, axis=1) == 0
     frozen[START_BLEND] = False
@@ -129,21 +156,23 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
         [indices(pair, side) for pair in ELLIPSES for side in (SIDES if pair[0] in ARM else ("",))], np.int64
     )
     axes = axes[(bounds[1] - bounds[0])[axes].min(axis=1) > 1e-6]
-    centres, radii = bounds.mean(axis=0)[axes], (bounds[1] - bounds[0])[axes] / 2
+    centres = bounds.mean(axis=0)[axes]
+    radii = (bounds[1] - bounds[0])[axes] / 2
     radii *= np.maximum(np.hypot(*((start[axes] - centres) / radii).T), 1)[:, None]
     bounds = np.array([np.minimum(bounds[0], start), np.maximum(bounds[1], start)])
     levers = skeleton.size * table(LEVERS)
-    levers[indices(tuple(SHIFTS))] /= skeleton.size
-    levers[START_BLEND] += 0.3 * skeleton.size * np.abs(matrix[START_BLEND]).max()
+    levers[indices(tuple(SHIFT_RANGES))] /= skeleton.size
+    levers[START_BLEND] += START_BLEND_LEVER_ARM * skeleton.size * np.abs(matrix[START_BLEND]).max()
     return Coordinates(matrix, offset, start[None], bounds, axes, np.hstack([centres, radii]), levers)
 
 
 def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
-    """The matrix and the offset that give channels from coordinates, without any start pose."""
+    """Return the matrix and the offset that give channels from coordinates, with no start pose blended in."""
     count = len(skeleton.names)
     angles = np.zeros((len(NAMES), count, 3))
     angles[INDEX["hip_lean"], 0, 0] = angles[INDEX["hip_turn"], 0, 2] = 1
-    spine, neck = skeleton.named("spine"), [*skeleton.named("neck"), skeleton.index["head"]]
+    spine = skeleton.named("spine")
+    neck = [*skeleton.named("neck"), skeleton.index["head"]]
     # The lower back leans most and the chest twists most. The head does a little more than the neck.
     for axis, name, low, high in (
         (0, "spine_lean", 1.3, 0.8),

@@ -1,4 +1,4 @@
-"""Find a hand's fingers, and shape them."""
+"""Find a hand's digits among a rig's bones, and work out their relaxed and reaching angles."""
 
 from typing import NamedTuple
 
@@ -12,37 +12,46 @@ from . import swing_twist
 from .bones import Bones
 from .names import hint
 
-# Flexion of the three knuckles in degrees, from the index to the little finger. A resting hand curls more toward
-# the little finger. A reaching one leads with the index, and the longer middle finger keeps out of its way.
+# Flexion of the three knuckles, from the index to the little finger (tuned). A relaxed hand curls more toward the
+# little finger. A reaching one leads with the index, and the longer middle finger keeps out of its way.
 RELAXED = np.radians([(16, 24, 12), (22, 30, 14), (27, 34, 16), (31, 36, 18)])
 REACHING = np.radians([(12, 10, 6), (25, 32, 14), (32, 38, 18), (35, 40, 20)])
-THUMB_CURL = np.radians([0, 8, 12])
-THUMB_DIRECTION = unit([0.3, -0.38, 0.87])  # in a left hand: beside the index and a little in front of the palm
-SPREAD_KEPT = 0.45  # rigs are modelled with their fingers splayed
+THUMB_CURL = np.radians([0, 8, 12])  # the flexion of the thumb's three joints (tuned)
+# In a left hand's frame: beside the index and a little in front of the palm (tuned).
+THUMB_DIRECTION = unit([0.3, -0.38, 0.87])
+SPREAD_KEPT = 0.45  # the share of the modelled spread that fingers keep, as rigs are modelled with them splayed (tuned)
+MAX_THUMB_ROOT = 0.75  # of the median distance along the hand; an unnamed thumb must start nearer the wrist (tuned)
+MIN_PALM_BONE_RATIO = 1.25  # a palm bone's length over that of the phalanx after it (tuned)
+MAX_TIP_BEND = 0.8  # radians; skin further off a digit's line does not give its last bone's direction (tuned)
+THUMB_CORRECTION = 0.85  # the share of the turn toward `THUMB_DIRECTION` that a thumb makes (tuned)
 
 
 class HandBones(NamedTuple):
-    """Chains of up to three bones, from the knuckle outward."""
+    """The bones of a hand's digits, each digit a chain of up to three from the knuckle outward."""
 
     thumb: list[int]
     fingers: list[list[int]]  # the index first
 
 
 def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> HandBones:
-    """The digits that move skin. `direction` is the forearm's, and `forward` is where a thumb is expected."""
+    """Find the digits under a hand's bone. A hand that has fewer than two or more than six is given none.
+
+    Only bones that move skin count, or on a rig without skin, bones that are not named as helpers. `direction` is
+    that of the forearm, and `forward` points to the side on which the thumb is expected.
+    """
     skinned = bones.areas.any()
 
-    def live(bone: int) -> list[int]:
+    def deforming_children(bone: int) -> list[int]:
         children = bones.children[bone]
-        return [c for c in children if (bones.carried[c] > 0 if skinned else not hint(bones.names[c]).is_helper)]
+        return [c for c in children if (bones.subtree_areas[c] > 0 if skinned else not hint(bones.names[c]).is_helper)]
 
     def chains_from(bone: int) -> list[list[int]]:
         chain = [bone]
-        while len(live(chain[-1])) == 1:
-            chain += live(chain[-1])
-        return [branch for child in live(chain[-1]) for branch in chains_from(child)] or [chain]
+        while len(deforming_children(chain[-1])) == 1:
+            chain += deforming_children(chain[-1])
+        return [branch for child in deforming_children(chain[-1]) for branch in chains_from(child)] or [chain]
 
-    chains = [chain for child in live(hand) for chain in chains_from(child)]
+    chains = [chain for child in deforming_children(hand) for chain in chains_from(child)]
     chains = [c for c in chains if len(c) > 1 and length(np.diff(bones.heads[c], axis=0)).min() > 0]
     if not 2 <= len(chains) <= 6:
         return HandBones([], [])
@@ -50,7 +59,7 @@ def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Ha
     roots = bones.heads[[chain[0] for chain in chains]] - bones.heads[hand]
     named = [i for i, chain in enumerate(chains) if hint(bones.names[chain[0]]).is_thumb]
     along = roots @ direction
-    if not named and along.min() > 0.75 * np.median(along):
+    if not named and along.min() > MAX_THUMB_ROOT * np.median(along):
         return HandBones([], [chains[i] for i in np.argsort(-roots @ forward)])
     thumb = named[0] if named else int(along.argmin())
     others = [i for i in range(len(chains)) if i != thumb]
@@ -61,24 +70,31 @@ def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Ha
 
 
 def _phalanges(bones: Bones, hand: int, chain: list[int]) -> list[int]:
-    """Leave out a palm bone, which starts near the wrist and is much the longest, and any marker at the tip."""
+    """Return a digit's chain without its palm bone and without any marker at its tip.
+
+    A palm bone starts near the wrist, and is much the longest of the chain.
+    """
     steps = length(np.diff(bones.heads[[hand, *chain]], axis=0))
-    has_palm_bone = len(chain) > 3 and steps[1] > steps[0] and steps[1] > 1.25 * steps[2]
+    has_palm_bone = len(chain) > 3 and steps[1] > steps[0] and steps[1] > MIN_PALM_BONE_RATIO * steps[2]
     return chain[1:4] if has_palm_bone else chain[:3]
 
 
 def digit_frames(bones: Bones, chain: list[int], curls_toward: Floats) -> Floats:
-    """Rest rotations of a digit's joints: z along each bone, and x the hinge about which it curls."""
+    """Return the (joints, 3, 3) rest rotations of a digit, with z along each bone and x along its hinge."""
     directions = np.diff(bones.heads[chain], axis=0)
     last = bones.centres[chain[-1]] - bones.heads[chain[-1]]
-    plausible = length(last) > 0 and rotations.angle_between(last, directions[-1]) < 0.8
+    plausible = length(last) > 0 and rotations.angle_between(last, directions[-1]) < MAX_TIP_BEND
     directions = unit(np.vstack([directions, last if plausible else directions[-1]]))
     hinge = rotations.cross(directions[0], curls_toward)
     return rotations.aimed(directions, rotations.cross(directions, hinge))
 
 
 def finger_angles(frames: Floats, hand: Floats, palm: Floats, place: float) -> tuple[Floats, Floats]:
-    """The relaxed and the reaching angles of a finger, from rest. `place` is 0 for the index and 1 for the last."""
+    """Return a finger's relaxed and reaching swing-twist angles, each (joints, 3), relative to its rest pose.
+
+    `frames` are its rest rotations, `hand` is the hand's, and `palm` is the palm's normal. `place` runs from 0 for
+    the index to 1 for the little finger.
+    """
     directions = np.vstack([hand[:, 2], frames[:, :, 2]])
     curl = arctan2(directions @ palm, directions @ unit(rotations.reject(directions[1], palm)))
     spread = arcsin(np.clip(hand[:, 2] @ frames[0, :, 0], -1, 1))
@@ -89,9 +105,9 @@ def finger_angles(frames: Floats, hand: Floats, palm: Floats, place: float) -> t
 
 
 def thumb_angles(frames: Floats, hand: Floats, mirror: float) -> Floats:
-    """The angles that bring a thumb most of the way to where it rests. `mirror` is -1 on the right."""
+    """Return the (joints, 3) angles that bring a thumb near its relaxed pose. `mirror` is -1 on the right."""
     wanted = hand @ (THUMB_DIRECTION * (mirror, 1, 1))
     turn = rotations.arc(unit(frames[:, :, 2].sum(axis=0)), wanted)
     angles = np.outer(THUMB_CURL[: len(frames)], (1, 0, 0))
-    angles[0] = 0.85 * swing_twist.from_matrix(frames[0].T @ turn @ frames[0])
+    angles[0] = THUMB_CORRECTION * swing_twist.from_matrix(frames[0].T @ turn @ frames[0])
     return angles

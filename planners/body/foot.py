@@ -1,7 +1,7 @@
-"""A foot's measures, and how it rolls on the ground.
+"""A foot's dimensions, and how it rolls on the ground.
 
-The *sole's frame* lies on the ground under the ankle of a flat foot, which points along its -Y. A positive pitch
-raises the heel.
+The *sole's frame* lies on the ground under the ankle of a flat foot, which points along that frame's -Y. A positive
+pitch raises the heel. Pitches and the toes' bends are in radians.
 """
 
 from dataclasses import dataclass
@@ -17,29 +17,34 @@ from ..geometry.yaws import turned
 from ..repeatable import arctan2
 from .body import Body
 
-PITCHES = np.radians(np.arange(-50, 91))
-OUTLINE_SPACING = 0.025  # metres in an adult
-MOST_SPLAY = np.radians(25)  # with which a foot is modelled
-MOST_BEND = np.radians(62)  # of the toes
+PITCHES = np.radians(np.arange(-50, 91))  # the pitches at which the roll is tabulated
+OUTLINE_SPACING = 0.025  # metres in an adult between the points of the outline (tuned)
+MOST_SPLAY = np.radians(25)  # the greatest toe-out with which a foot is taken to be modelled (tuned)
+MOST_BEND = np.radians(62)  # the toes' greatest bend (tuned)
+SLICE_SHARE = 0.15  # of the foot's length: skin this near a point of the outline gives the width there (tuned)
+BALL_SINK = 0.001  # metres in an adult by which skin may sink into the ground as the foot turns about its ball (tuned)
 
 
 def pitched(pitches: Floats) -> Floats:
+    """Return the (..., 3, 3) rotations about X that raise the heel by some pitches."""
     return rotations.from_vector(np.multiply.outer(pitches, X))
 
 
 @dataclass(frozen=True, eq=False)
 class Foot:
-    """Places are in the sole's frame."""
+    """The shape of one foot, with positions in the sole's frame."""
 
-    splay: Floats  # from the foot joint's frame to the sole's axes
+    splay: Floats  # (3, 3): the rotation from the foot joint's frame to the sole's axes, which takes out the toe-out
     ankle: Floats
-    ball: Floats | None  # about which the toes bend, if they do
-    points: Floats  # (n, 4): its skin, and how much each point follows the toes
-    size: float
+    ball: Floats | None  # the point about which the toes bend, or None if they do not
+    points: Floats  # (n, 4): the skin's vertices, each with the toes' weight
+    size: float  # the body's `Skeleton.size`
 
     @classmethod
     def of(cls, body: Body, side: str, bends: bool) -> "Foot":
-        skeleton, points = body.skeleton, body.shapes.feet[side].copy()
+        """Measure one of a body's feet. Its toes bend only if `bends` is set and the rig has a bone for them."""
+        skeleton = body.skeleton
+        points = body.shapes.feet[side].copy()
         low = points[points[:, 2] < 0.5 * points[:, 2].min(initial=0) + 1e-9, :2]
         low = low if len(low) > 3 else points[:, :2]
         middle = (low[:, 1].min() + low[:, 1].max()) / 2
@@ -55,16 +60,17 @@ class Foot:
 
     @cached_property
     def bounds(self) -> Floats:
-        """The low corner and the high one, seen from above."""
+        """Return the foot's (2, 2) bounding box, seen from above."""
         return np.array([self.points[:, :2].min(axis=0), self.points[:, :2].max(axis=0)])
 
     @property
     def heel(self) -> float:
-        """How far it reaches behind the ankle, as the next does ahead."""
+        """Return how far the foot reaches behind the ankle, in metres."""
         return float(self.bounds[1, 1])
 
     @property
     def tip(self) -> float:
+        """Return how far the foot reaches in front of the ankle, in metres."""
         return float(-self.bounds[0, 1])
 
     @property
@@ -73,17 +79,17 @@ class Foot:
 
     @cached_property
     def outline(self) -> Floats:
-        """Like `points`, but few: its shape from the side, along its middle and both edges."""
+        """Return a few (n, 4) points that stand for `points`: the side profile, along the middle and both edges."""
         hull = self.points[ConvexHull(self.points[:, 1:3], qhull_options="QJ").vertices]
         hull = np.vstack([hull, hull[:1]])
-        marks = rotations.distances_along(hull[:, 1:3])
-        even = np.linspace(0, marks[-1], 4 + int(marks[-1] / (OUTLINE_SPACING * self.size)))
-        side = np.column_stack([np.interp(even, marks, column) for column in hull.T])
+        arc_lengths = rotations.distances_along(hull[:, 1:3])
+        even = np.linspace(0, arc_lengths[-1], 4 + int(arc_lengths[-1] / (OUTLINE_SPACING * self.size)))
+        side = np.column_stack([np.interp(even, arc_lengths, column) for column in hull.T])
         corners = hull[
             np.unique((np.column_stack([np.sin(PITCHES[::10]), np.cos(PITCHES[::10])]) @ hull[:, 1:3].T).argmin(axis=1))
         ]
         side = np.vstack([side, corners])
-        near = np.abs(self.points[:, 1] - side[:, 1:2]) < 0.15 * (self.tip + self.heel)
+        near = np.abs(self.points[:, 1] - side[:, 1:2]) < SLICE_SHARE * (self.tip + self.heel)
         lows, highs = (
             pick(np.where(near, self.points[:, 0], fill), axis=1)
             for pick, fill in ((np.min, np.inf), (np.max, -np.inf))
@@ -92,11 +98,11 @@ class Foot:
         return np.vstack([np.column_stack([lows + share * (highs - lows), side[:, 1:]]) for share in (0.05, 0.5, 0.95)])
 
     def bends(self, pitches: Floats) -> Floats:
-        """Of the toes, while they lie on the ground."""
+        """Return the bend that keeps the toes flat on the ground at each pitch, within their range."""
         return np.clip(pitches, 0, MOST_BEND * (self.ball is not None))
 
     def posed(self, points: Floats, pitches: Floats, bends: Floats) -> Floats:
-        """(poses, n, 3) points from the ankle, skinned by linear blending."""
+        """Return (n, 4) points as (poses, n, 3) offsets from the ankle, skinned for each pitch and bend of the toes."""
         bent = np.broadcast_to(points[:, :3], (len(pitches), len(points), 3))
         if self.ball is not None:
             lifted = (points[:, :3] - self.ball) @ rotations.transposed(pitched(-bends)) + self.ball
@@ -104,7 +110,10 @@ class Foot:
         return (bent - self.ankle) @ rotations.transposed(pitched(pitches))
 
     def lowest(self, ups: Floats, bends: Floats) -> Floats:
-        """How far above the ankle the outline's lowest point is, along (poses, 3) directions in the foot's axes."""
+        """Return the signed height of the outline's lowest point above the ankle, for each pose.
+
+        `ups` are the (poses, 3) upward directions in the foot's own axes.
+        """
         heights = ups @ (self.outline[:, :3] - self.ankle).T
         if self.ball is not None:
             changes = rotations.rotate(pitched(bends), ups) - ups
@@ -112,12 +121,15 @@ class Foot:
         return heights.min(axis=1)
 
     def ankle_at(self, pitches: Floats) -> Floats:
-        """Where the ankle is when the foot has rolled so far without slipping."""
+        """Return the ankle's (..., 3) positions when the foot has rolled to some pitches without slipping."""
         return np.stack([np.interp(pitches, PITCHES, column) for column in self._rolled.T], axis=-1)
 
     @cached_property
     def _rolled(self) -> Floats:
-        """On the lowest point of its skin, or about the ball with the toes flat."""
+        """Return the ankle's position at each of `PITCHES`.
+
+        The foot rolls on the lowest point of its skin, or turns about its ball with the toes flat.
+        """
         skin = self.posed(self.points, PITCHES, self.bends(PITCHES))
         lowest = skin[np.arange(len(PITCHES)), skin[..., 2].argmin(axis=1)]
         travel = np.append(0, ((lowest[1:, 2] + lowest[:-1, 2]) / 2 * np.diff(PITCHES)).cumsum())
@@ -125,5 +137,7 @@ class Foot:
         if self.ball is not None:
             up = PITCHES > 0
             hinged = self.ball + pitched(PITCHES[up]) @ (self.ankle - self.ball)
-            ankles[up] = np.column_stack([hinged[:, :2], np.maximum(hinged[:, 2], ankles[up, 2] - 0.001 * self.size)])
+            ankles[up] = np.column_stack(
+                [hinged[:, :2], np.maximum(hinged[:, 2], ankles[up, 2] - BALL_SINK * self.size)]
+            )
         return ankles

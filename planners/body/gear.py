@@ -10,20 +10,21 @@ from scipy.sparse.csgraph import connected_components
 from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
-from .body import HAND_LENGTH
+from .body import MAX_HAND_LENGTH
 from .roles import SIDES
 from .skeleton import MIRRORS, Skeleton
 from .skin import Skin
 
-# These are shares of the hand's length, from the wrist to the furthest fingertip. They were tuned on the sample rigs.
-FAR = 0.55  # skin that is this far from every bone of the hand is gear, even if it is welded to the hand
-JUTTING = 0.3  # a separate rigid piece is gear if it reaches this far from the bones
-IN_THE_PALM = 0.1  # or if its middle is this far from them, on the palm's side
-SMALLEST = 0.2  # a piece that is less than this across is a ring or a nail
+# These five are shares of the hand's length, from the wrist to the furthest fingertip, tuned on the sample rigs.
+WELDED_GEAR_DISTANCE = 0.55  # skin this far from every bone of the hand is gear, even if it is welded to the hand
+LOOSE_GEAR_DISTANCE = 0.3  # a separate rigid piece is gear if it reaches this far from the bones
+PALM_GEAR_DISTANCE = 0.1  # or if its middle is this far from them, on the palm's side
+MIN_GEAR_SIZE = 0.2  # a piece that is less than this across is a ring or a nail
 CUFF = 0.2  # skin that ends this near to the wrist is a sleeve or a watch
 
-RIGID = 0.9  # the share of a piece's weights that one joint has, if the piece is rigid
-WELD = 1e-4  # metres in an adult within which two vertices are one, since exporters split them along seams
+RIGID_WEIGHT = 0.9  # the mean skin weight of one joint above which a piece counts as rigid (tuned)
+# Metres in an adult within which vertices are merged, since exporters split them along seams (tuned).
+WELD_DISTANCE = 1e-4
 
 
 def geared_sides(skeleton: Skeleton, skin: Skin) -> tuple[str, ...]:
@@ -32,6 +33,7 @@ def geared_sides(skeleton: Skeleton, skin: Skin) -> tuple[str, ...]:
 
 
 def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
+    """Tell whether the skin of one hand reaches far from its bones, or has a separate rigid piece that it holds."""
     joints = skeleton.hand_joints(side)
     weights = skin.weights[:, joints].toarray()
     faces = skin.faces[(weights.sum(axis=1) > 0.5)[skin.faces].all(axis=1)]
@@ -40,21 +42,26 @@ def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
     if not len(points):
         return False
     if len(joints) == 1:  # with no fingers to measure by, only what is longer than any hand can be told
-        return bool(length(points).max() > HAND_LENGTH * skeleton.size)
+        return bool(length(points).max() > MAX_HAND_LENGTH * skeleton.size)
     bones = _bones(skeleton, joints)
     hand_length = float(length(bones[:, 1]).max())
     points, bones = points / hand_length, bones / hand_length
     distances = _distances(points, bones)
-    if ((distances > FAR) & (points[:, 2] > CUFF)).any():
+    if ((distances > WELDED_GEAR_DISTANCE) & (points[:, 2] > CUFF)).any():
         return True
     pieces = _pieces(points * hand_length / skeleton.size, faces.reshape(-1, 3))
     order = np.argsort(pieces, kind="stable")
-    for own in np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1):
-        low, high = points[own].min(axis=0), points[own].max(axis=0)
-        if (high - low).max() > SMALLEST and high[2] > CUFF and weights[used[own]].mean(axis=0).max() > RIGID:
+    for piece in np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1):
+        low = points[piece].min(axis=0)
+        high = points[piece].max(axis=0)
+        if (
+            (high - low).max() > MIN_GEAR_SIZE
+            and high[2] > CUFF
+            and weights[used[piece]].mean(axis=0).max() > RIGID_WEIGHT
+        ):
             middle = (low + high) / 2
-            is_in_palm = MIRRORS[side] * middle[0] > 0 and _distances(middle[None], bones)[0] > IN_THE_PALM
-            if is_in_palm or distances[own].max() > JUTTING:
+            is_in_palm = MIRRORS[side] * middle[0] > 0 and _distances(middle[None], bones)[0] > PALM_GEAR_DISTANCE
+            if is_in_palm or distances[piece].max() > LOOSE_GEAR_DISTANCE:
                 return True
     return False
 
@@ -82,7 +89,7 @@ def _distances(points: Floats, bones: Floats) -> Floats:
 
 def _pieces(points: Floats, faces: Ints) -> Ints:
     """Return for each point the number of the connected piece that it belongs to."""
-    welded = np.unique(np.round(points / WELD) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    welded = np.unique(np.round(points / WELD_DISTANCE) + 0.0, axis=0, return_inverse=True)[1].ravel()
     edges = welded[faces].ravel(), welded[np.roll(faces, 1, axis=1)].ravel()
     graph = coo_matrix((np.ones(faces.size), edges), (len(points), len(points)))
     return np.asarray(connected_components(graph, directed=False)[1][welded])

@@ -1,10 +1,13 @@
-"""Pose a skeleton, usually with its feet planted.
+"""Forward kinematics: compute the joints' frames in the world from a vector of channels.
 
-A pose is a vector of *channels*: the pelvis' shift to the left and to the back, a lift, the straighter knee's
-flexion, and then three swing-twist angles per joint. The knee sets the pelvis' height, not the other way round,
-which keeps the legs smooth as they straighten. The legs' own angles are ignored: they follow by IK.
+The *channels* are the pelvis' shift to the left and to the back, its lift, the flexion of the straighter knee, and
+then three swing-twist angles for each joint. Shifts are in metres and angles in radians.
 
-A linkage without `legs` is loose: the lift is the pelvis' own, and the legs turn by their angles as any limb does.
+Usually both feet are planted. The knee then sets the pelvis' height, to which the lift is added, and the legs follow
+by IK, so their own angles are ignored. Deriving the knee from the height would be singular for a straight leg.
+
+A linkage without `legs` has a floating base: the lift alone raises the pelvis, and the legs turn by their angles as
+any limb does.
 """
 
 import math
@@ -31,25 +34,36 @@ from ..geometry.scalar import (
     unit,
 )
 
+# Indices of channels. The three angles of joint j begin at `ANGLES + 3 * j`.
 SHIFT_LEFT, SHIFT_BACK, LIFT, KNEE, ANGLES = range(5)
-THIGHS = (1, 4)  # each is followed by its shin and its foot
-TOES = [7, 8]
-UPPER_BODY = 9
-EASING = 0.0025  # of a leg's length: how softly the pelvis changes from resting on one leg to the other
+THIGHS = (1, 4)  # the left and the right thigh's joint; each is followed by its shin and its foot
+TOES = [7, 8]  # the left and the right toes' joint
+UPPER_BODY = 9  # the first joint after the pelvis, the legs and the toes
+# Of a leg's length: the width of the soft minimum between the heights that the two legs allow (tuned).
+LEG_BLEND = 0.0025
+MIN_SQUARED_RISE = 0.02  # of the squared distance from hip to ankle: the least that counts as vertical (tuned)
 
 
 class Linkage(NamedTuple):
-    parents: Ints
+    """A skeleton's fixed geometry, in the form that the kernels take."""
+
+    parents: Ints  # (joints,)
     mounts: Floats
-    """(joints, 3, 4): each joint's zero in its parent. The pelvis', feet's and toes' are in the world. The
-    rotation of a thigh or shin turns its frame from the one that IK gives to its own."""
+    """(joints, 3, 4): each joint's frame in its parent's when its angles are zero. The pelvis' mount is in the world.
+
+    With planted feet, the feet's and toes' mounts are in the world too, and the rotation of a thigh or a shin turns
+    the frame that IK gives into the joint's own.
+    """
     legs: Floats
-    """(2, 7): the knee's hinge in the world; the thigh's and the shin's lengths in the plane of bending; and how
-    far the straight knee lies to the side and in front of the line from hip to ankle."""
+    """(2, 7) for planted feet, or (0, 7) for a floating base.
+
+    A row holds the knee's hinge axis in the world, the thigh's and the shin's lengths in the plane of bending, and
+    how far the straight knee lies to the side and in front of the line from hip to ankle.
+    """
 
 
 def pose(linkage: Linkage, channels: Floats) -> Floats:
-    """(..., joints, 3, 4) frames in the world from (..., channels)."""
+    """Return the (..., joints, 3, 4) joint frames in the world for (..., channels) values."""
     flat = np.ascontiguousarray(channels, float).reshape(-1, channels.shape[-1])
     frames = np.empty((len(flat), len(linkage.parents), 3, 4))
     _pose_each(linkage, flat, frames)
@@ -57,16 +71,16 @@ def pose(linkage: Linkage, channels: Floats) -> Floats:
 
 
 @inner
-def _turn(channels: Floats, joint: int) -> Axes:
-    x, y, twist = (
-        channels[ANGLES + 3 * joint],
-        channels[ANGLES + 3 * joint + 1],
-        channels[ANGLES + 3 * joint + 2],
-    )
+def _joint_rotation(channels: Floats, joint: int) -> Axes:
+    """Return the rotation that a joint's three swing-twist channels describe."""
+    x = channels[ANGLES + 3 * joint]
+    y = channels[ANGLES + 3 * joint + 1]
+    twist = channels[ANGLES + 3 * joint + 2]
     angle = math.sqrt(x * x + y * y) + 1e-12
     c, s = math.cos(angle), math.sin(angle)
     x, y = x / angle, y / angle
-    a, b = (c + x * x * (1 - c), x * y * (1 - c), -y * s), (x * y * (1 - c), c + y * y * (1 - c), x * s)
+    a = (c + x * x * (1 - c), x * y * (1 - c), -y * s)
+    b = (x * y * (1 - c), c + y * y * (1 - c), x * s)
     z = (y * s, -x * s, c)
     if twist == 0.0:
         return a, b, z
@@ -75,7 +89,8 @@ def _turn(channels: Floats, joint: int) -> Axes:
 
 
 @inner
-def _hinged(direction: Vector, hinge: Vector) -> Axes:
+def _bone_axes(direction: Vector, hinge: Vector) -> Axes:
+    """Return the rotation whose z axis is `direction`, and whose x axis is as near `hinge` as it can be."""
     z = unit(direction)
     y = unit(cross(z, hinge))
     return cross(y, z), y, z
@@ -83,33 +98,43 @@ def _hinged(direction: Vector, hinge: Vector) -> Axes:
 
 @inner
 def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frames: Floats) -> None:
-    """Set the pelvis, which has these axes and lies above this origin, and the legs."""
+    """Write the frames of the pelvis and of both planted legs.
+
+    The pelvis has the rotation `axes`, and lies straight above or below `origin` at the height that the knee allows.
+    """
     _, mounts, legs = linkage
-    pelvis = len(legs) * 0
-    height, softness = 0.0, EASING * (legs[0, 3] + legs[0, 4])
+    pelvis = len(legs) * 0  # not a literal, as in `pose_one`
+    height, softness = 0.0, LEG_BLEND * (legs[0, 3] + legs[0, 4])
     for side in range(2):
-        a, b = legs[side, 3], legs[side, 4]
-        hip, ankle = rotate(axes, origin_of(mounts, 1 + 3 * side)), origin_of(mounts, 3 + 3 * side)
+        upper, lower = legs[side, 3], legs[side, 4]
+        hip = rotate(axes, origin_of(mounts, 1 + 3 * side))
+        ankle = origin_of(mounts, 3 + 3 * side)
         x, y = origin[0] + hip[0] - ankle[0], origin[1] + hip[1] - ankle[1]
-        span = a * a + b * b + 2 * a * b * math.cos(channels[KNEE])
-        highest = ankle[2] - hip[2] + math.sqrt(max(span - x * x - y * y, 0.02 * span))
-        if side:
+        span = upper * upper + lower * lower + 2 * upper * lower * math.cos(channels[KNEE])
+        highest = ankle[2] - hip[2] + math.sqrt(max(span - x * x - y * y, MIN_SQUARED_RISE * span))
+        if side:  # a soft minimum over the two legs
             highest = min(height, highest) - softness * math.log(1 + math.exp(-abs(height - highest) / softness))
         height = highest
     store(frames, pelvis, axes, (origin[0], origin[1], height + channels[LIFT]))
 
     for side in range(2):
-        thigh, a, b, aside, ahead = 1 + 3 * side, legs[side, 3], legs[side, 4], legs[side, 5], legs[side, 6]
-        hip, ankle = place(frames, pelvis, origin_of(mounts, thigh)), origin_of(mounts, thigh + 2)
+        thigh = 1 + 3 * side
+        upper = legs[side, 3]
+        lower = legs[side, 4]
+        aside = legs[side, 5]
+        ahead = legs[side, 6]
+        hip = place(frames, pelvis, origin_of(mounts, thigh))
+        ankle = origin_of(mounts, thigh + 2)
         line = subtract(ankle, hip)
-        hinge, forward, down = _hinged(line, row(legs, side))
+        hinge, forward, down = _bone_axes(line, row(legs, side))
         span = dot(line, down)
-        to_knee = (a * a - b * b + span * span) / (2 * span)
-        bulge, crooked = max(a * a - to_knee * to_knee, 0.0), aside * aside + ahead * ahead + 1e-18
+        to_knee = (upper * upper - lower * lower + span * span) / (2 * span)
+        bulge = max(upper * upper - to_knee * to_knee, 0.0)
+        crooked = aside * aside + ahead * ahead + 1e-18
         out = math.sqrt(bulge) + ahead * crooked / (crooked + bulge)  # a knee locked backwards comes free smoothly
         knee = along(along(along(hip, down, to_knee), forward, out), hinge, aside)
-        store(frames, thigh, compose(_hinged(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
-        store(frames, thigh + 1, compose(_hinged(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
+        store(frames, thigh, compose(_bone_axes(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
+        store(frames, thigh + 1, compose(_bone_axes(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
         store(frames, thigh + 2, axes_of(mounts, thigh + 2), ankle)
         toe = UPPER_BODY - 2 + side
         store(frames, toe, axes_of(mounts, toe), origin_of(mounts, toe))
@@ -117,16 +142,18 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
 
 @inner
 def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
+    """Write the (joints, 3, 4) frames for one vector of channels. Only compiled code may call this."""
     parents, mounts, legs = linkage
     pelvis = len(parents) * 0  # not a literal, for which numba would compile each callee a second time
-    axes = compose(axes_of(mounts, pelvis), _turn(channels, pelvis))
+    axes = compose(axes_of(mounts, pelvis), _joint_rotation(channels, pelvis))
     origin = place(mounts, pelvis, (channels[SHIFT_LEFT], channels[SHIFT_BACK], 0.0))
     if len(legs):
         _stand(linkage, channels, axes, origin, frames)
     else:
         store(frames, pelvis, axes, (origin[0], origin[1], origin[2] + channels[LIFT]))
     for joint in range(UPPER_BODY if len(legs) else 1, len(parents)):
-        axes = compose(compose(axes_of(frames, parents[joint]), axes_of(mounts, joint)), _turn(channels, joint))
+        zero = compose(axes_of(frames, parents[joint]), axes_of(mounts, joint))
+        axes = compose(zero, _joint_rotation(channels, joint))
         store(frames, joint, axes, place(frames, parents[joint], origin_of(mounts, joint)))
 
 

@@ -1,4 +1,7 @@
-"""Bring a posed leg's foot to a place by the least change, so that a leg which is there already stays as it is."""
+"""Two-bone IK that moves a posed leg's foot by the least change, so that a leg which is there already stays as it is.
+
+A *leg* here is the (keys, 4, 3, 4) frames of a thigh, a shin, a foot and its toes.
+"""
 
 import numpy as np
 
@@ -7,30 +10,38 @@ from ..geometry import rotations
 from ..geometry.rotations import length, rotate, transposed, unit
 from ..repeatable import arccos, arctan2, exp
 
-KNEE_FOLLOWS = 0.7  # of a foot's turn about the leg
-UNLOCKING = 0.004  # of a leg's length: the shortening over which a knee that is bent backwards comes free
+KNEE_FOLLOWS = 0.7  # the share of a foot's twist about the leg that the knee follows (tuned)
+# Of a leg's length: the change over which a knee that is bent backwards comes free (tuned).
+HYPEREXTENSION_BLEND = 0.004
 
 
 def hinge_terms(leg: Floats) -> tuple[Floats, Floats, Floats]:
-    """With the knee turned by `angle`, the squared length is `fixed + swing * cos(angle + bent)`."""
-    hinge, (thigh, shin) = leg[:, 1, :, 0], np.diff(leg[:, :3, :, 3], axis=1).swapaxes(0, 1)
+    """Return the terms `fixed`, `swing` and `bent` of a leg's law of cosines, for each key.
+
+    With the knee turned further by `angle`, the squared distance from hip to ankle is `fixed + swing * cos(angle +
+    bent)`.
+    """
+    hinge = leg[:, 1, :, 0]
+    thigh, shin = np.diff(leg[:, :3, :, 3], axis=1).swapaxes(0, 1)
     along = (thigh * hinge).sum(axis=1) * (shin * hinge).sum(axis=1)
-    cosine, sine = (thigh * shin).sum(axis=1) - along, (rotations.cross(thigh, shin) * hinge).sum(axis=1)
+    cosine = (thigh * shin).sum(axis=1) - along
+    sine = (rotations.cross(thigh, shin) * hinge).sum(axis=1)
     return length(thigh) ** 2 + length(shin) ** 2 + 2 * along, 2 * np.hypot(cosine, sine), arctan2(sine, cosine)
 
 
 def full_length(leg: Floats) -> Floats:
-    """From hip to ankle with the knee straight, for (keys, 4, 3, 4) frames of a thigh, shin, foot and toes."""
+    """Return for each key the distance from hip to ankle that the leg would have with its knee straight."""
     fixed, swing, _ = hinge_terms(leg)
     return np.sqrt(fixed + swing)
 
 
 def put_foot(leg: Floats, foot: Floats) -> Floats:
-    """Those frames, with the foot at (keys, 3, 4) others. If that is too far, the leg points at it."""
+    """Return the leg with its foot moved to (keys, 3, 4) frames. If a frame is too far, the leg points at it."""
     hip, knee, ankle = leg[:, :3, :, 3].swapaxes(0, 1)
-    (fixed, swing, bent), wanted = hinge_terms(leg), foot[..., 3] - hip
+    fixed, swing, bent = hinge_terms(leg)
+    wanted = foot[..., 3] - hip
     flexion = arccos(np.clip((length(wanted) ** 2 - fixed) / swing, -1, 1))
-    change = (length(wanted) - length(ankle - hip)) / (UNLOCKING * np.sqrt(fixed))
+    change = (length(wanted) - length(ankle - hip)) / (HYPEREXTENSION_BLEND * np.sqrt(fixed))
     bend = rotations.from_vector(
         leg[:, 1, :, 0] * (flexion - bent + 2 * np.minimum(bent, 0) * exp(-(change**2)))[:, None]
     )
@@ -45,7 +56,7 @@ def put_foot(leg: Floats, foot: Floats) -> Floats:
 
 
 def swivelled(leg: Floats, angles: Floats) -> Floats:
-    """Those frames, with the knee turned about the line from the hip to the ankle."""
+    """Return the leg with its knee turned by some radians about the line from the hip to the ankle."""
     hip, moved = leg[:, :1, :, 3], leg.copy()
     turn = rotations.from_vector(angles[:, None] * unit(leg[:, 2, :, 3] - hip[:, 0]))[:, None]
     moved[:, :2] = rotations.frame(turn @ leg[:, :2, :, :3], hip + rotate(turn, leg[:, :2, :, 3] - hip))

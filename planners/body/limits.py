@@ -10,13 +10,15 @@ Range = tuple[float, float]
 
 
 def _degrees(low: float, high: float, tip: str) -> Any:
+    """Return a dataclass field whose default is a range given in degrees, with a tooltip."""
     return field(default=(math.radians(low), math.radians(high)), metadata={"tip": tip})
 
 
 @dataclass(frozen=True)
 class JointLimits:
-    """Ranges in radians, the same on both sides. They lie a little inside the clinical ranges of motion.
+    """The range of each coordinate in radians, the same on both sides of the body.
 
+    The defaults lie a little inside the clinical ranges of motion.
     Two swing ranges of one joint are the axes of an ellipse (see `ELLIPSES`), so both cannot be used up at once.
     The shoulder's zero is the middle of its range: the arm 35 degrees forward of sideways and 15 down.
     """
@@ -51,7 +53,8 @@ class JointLimits:
                 )
 
 
-RANGES = {item.name: item for item in fields(JointLimits)}
+RANGES = {item.name: item for item in fields(JointLimits)}  # the fields of `JointLimits`, by name
+# The pairs of ranges that are the two axes of one elliptical limit.
 ELLIPSES = (
     ("spine_lean", "spine_bend"),
     ("clavicle_forward", "clavicle_down"),
@@ -61,4 +64,5 @@ ELLIPSES = (
 
 
 def title(name: str) -> str:
+    """Return a limit's name as the interface shows it: "hip_lean" is "Hip Lean"."""
     return name.replace("_", " ").title()

@@ -1,6 +1,7 @@
-"""The local model of a stack of postures, from which both the IK and the smoothing take Gauss-Newton steps.
+"""Linearise the constraints round a stack of postures, for the Gauss-Newton steps of the IK and of the smoothing.
 
-Derivatives are forward differences of the one posing kernel, so a new residual needs no Jacobian of its own.
+Derivatives are forward differences of the one forward-kinematics kernel, so a new residual needs no Jacobian of its
+own.
 """
 
 from dataclasses import dataclass
@@ -13,50 +14,62 @@ from .collision import Proximities
 from .kinematics import ANGLES, pose
 from .space import BodySpace
 
-NUDGE = 1e-6
-# Metres in an adult: the room that a person likes to leave, and the least that is planned for.
-ROOM, LEAST_ROOM = 0.04, 0.005
-SELF_ROOM, LEAST_SELF_ROOM = 0.015, 0.003
-LOOKOUT = 0.055  # contacts are noted from this far, so that a step does not run into them unawares
-# Penalties per metre, or per unit for the limits.
-HARD, LIMIT = 150.0, 25.0
-DIGIT_SOFTNESS = 0.45  # there are many finger joints, and together they should count as one hand
+NUDGE = 1e-6  # the step of the forward differences, in each coordinate's unit
+ROOM = 0.04  # metres in an adult that a person likes to keep from the scenery (tuned)
+MIN_CLEARANCE = 0.005  # metres in an adult: the least that is planned for (tuned)
+SELF_ROOM = 0.015  # metres in an adult, between parts of the body (tuned)
+MIN_SELF_CLEARANCE = 0.003  # metres in an adult, between parts of the body (tuned)
+# Metres in an adult within which scenery is found, so that a step does not run into it unseen (tuned).
+QUERY_DISTANCE = 0.055
+HARD_WEIGHT = 150.0  # per metre in an adult of lost balance, or below the least clearance (tuned)
+LIMIT_WEIGHT = 25.0  # per unit past a joint limit (tuned)
+DIGIT_WEIGHT = 0.45  # scales a digit's preferred clearance penalty, so that all of them count as one hand (tuned)
+ELLIPSE_LIMIT = 0.985  # the normalised radius at which an elliptical limit's penalty begins (tuned)
+LEG_MARGIN = 0.015  # of the cosine of a leg's joint, kept from its limit (tuned)
+BALANCE_MARGIN = 0.012  # metres in an adult that the centre of mass keeps from the support polygon's edge (tuned)
+SELF_QUERY_MARGIN = 0.01  # metres in an adult beyond the preferred clearance within which body parts are found (tuned)
 
 
 def free_coordinates(space: BodySpace) -> Ints:
+    """Return the indices of the coordinates whose bounds let them move."""
     return np.flatnonzero(np.ptp(space.coordinates.bounds, axis=0) > 0)
 
 
 def nudged(space: BodySpace, q: Floats, free: Ints, digits: bool = True) -> tuple[Floats, Floats]:
-    """(n, 1 + free, dimensions) configurations, each as it is and then nudged along each axis, and their frames.
+    """Return the postures at which to take forward differences, and their poses.
 
-    Leaving the digits' frames out halves the work.
+    The postures are (n, 1 + free, dimensions): each of `q` as it is, and then perturbed along each free coordinate.
+    Without `digits`, the poses leave out the digits' joints, which halves the work.
     """
-    nudges = NUDGE * np.vstack([np.zeros(q.shape[1]), np.eye(q.shape[1])[free]])
+    offsets = NUDGE * np.vstack([np.zeros(q.shape[1]), np.eye(q.shape[1])[free]])
     skeleton, linkage = space.body.skeleton, space.stance.linkage
     joints = len(skeleton.names) if digits else skeleton.without_digits.max() + 1
     used = slice(ANGLES + 3 * joints)
-    channels = space.coordinates.channels(q)[:, None, used] + nudges @ space.coordinates.matrix[:, used]
-    return q[:, None] + nudges, pose(linkage._replace(parents=linkage.parents[:joints]), channels)
+    channels = space.coordinates.channels(q)[:, None, used] + offsets @ space.coordinates.matrix[:, used]
+    return q[:, None] + offsets, pose(linkage._replace(parents=linkage.parents[:joints]), channels)
 
 
 def split(values: Floats) -> tuple[Floats, Floats]:
-    """From (n, 1 + free, m) values at nudged configurations: the (n, m) values and the (n, m, free) Jacobian."""
+    """Turn (n, 1 + free, m) values at `perturbed` postures into (n, m) values and their (n, m, free) Jacobian."""
     return values[:, 0], rotations.transposed(values[:, 1:] - values[:, :1]) / NUDGE
 
 
 @dataclass(frozen=True, eq=False)
 class Barriers:
-    """Weighted amounts that should be positive: clearances, and the room left within limits and balance."""
+    """Linearised inequality constraints on a stack of postures: clearances, joint limits and balance.
+
+    Each value is weighted, and should be positive. A negative one costs its square.
+    """
 
     values: Floats  # (n, m)
     jacobian: Floats  # (n, m, free)
 
     def cost(self) -> Floats:
+        """Return each posture's sum of the squares of its violated constraints."""
         return (np.minimum(self.values, 0) ** 2).sum(axis=1)
 
     def quadratic(self, step: Floats) -> tuple[Floats, Floats]:
-        """The Hessian and gradient of those that would be broken after a (n, free) step."""
+        """Return the Hessian and the gradient of the constraints that an (n, free) step would leave violated."""
         broken = self.values + (self.jacobian @ step[..., None])[..., 0] < 0
         rows = broken.any(axis=0)
         active = rotations.transposed(self.jacobian[:, rows] * broken[:, rows, None])
@@ -64,36 +77,44 @@ class Barriers:
 
 
 def nearby(space: BodySpace, frames: Floats) -> Proximities:
-    return space.contacts(frames, LOOKOUT, SELF_ROOM + 0.01)
+    """Find the proximities of (poses, moments, joints, 3, 4) frames that are close enough to affect a step."""
+    return space.contacts(frames, QUERY_DISTANCE, SELF_ROOM + SELF_QUERY_MARGIN)
 
 
-def shortfalls(space: BodySpace, contacts: Proximities) -> Floats:
-    """By how many metres each contact lacks the least room."""
-    least = np.where(contacts.is_self, LEAST_SELF_ROOM, LEAST_ROOM) * space.size
-    return np.minimum(least, contacts.ease) - contacts.gap
+def shortfalls(space: BodySpace, proximities: Proximities) -> Floats:
+    """Return the metres by which each proximity falls short of the least clearance, negative if it has more."""
+    least = np.where(proximities.is_self, MIN_SELF_CLEARANCE, MIN_CLEARANCE) * space.size
+    return np.minimum(least, proximities.ease) - proximities.gap
 
 
 def barriers(
-    space: BodySpace, probes: Floats, frames: Floats, contacts: Proximities, caution: float, firmness: float = 1.0
+    space: BodySpace, postures: Floats, frames: Floats, proximities: Proximities, caution: float, firmness: float = 1.0
 ) -> Barriers:
-    """At nudged configurations, with the contacts of the unnudged ones.
+    """Linearise all constraints, from the results of `perturbed` and the proximities of the unperturbed poses.
 
-    `caution` is the penalty for a metre less room than is liked. `firmness` multiplies that for less than the least.
+    `caution` is the weight on a metre less than the preferred clearance. `firmness` scales the weight on a metre less
+    than the least clearance.
     """
     coordinates, size = space.coordinates, space.size
-    rooms = [
-        LIMIT * (probes - coordinates.bounds[0]),
-        LIMIT * (coordinates.bounds[1] - probes),
-        LIMIT * (np.maximum(0.985, coordinates.ellipse_radii(space.start)) - coordinates.ellipse_radii(probes)),
-        LIMIT * (space.leg_slack(frames) - 0.015),
-        HARD / size * (-0.012 * size - space.balance.overhang(frames)),
+    ellipse_limits = np.maximum(ELLIPSE_LIMIT, coordinates.ellipse_radii(space.start))
+    margins = [
+        LIMIT_WEIGHT * (postures - coordinates.bounds[0]),
+        LIMIT_WEIGHT * (coordinates.bounds[1] - postures),
+        LIMIT_WEIGHT * (ellipse_limits - coordinates.ellipse_radii(postures)),
+        LIMIT_WEIGHT * (space.leg_margins(frames) - LEG_MARGIN),
+        HARD_WEIGHT / size * (-BALANCE_MARGIN * size - space.balance.overhang(frames)),
     ]
-    values, jacobian = split(np.concatenate(rooms, axis=-1))
+    values, jacobian = split(np.concatenate(margins, axis=-1))
 
-    (spheres, links, _), skeleton, posed = space.body.spheres, space.body.skeleton, space.frames(probes[:, 0])
+    spheres, links, _ = space.body.spheres
+    skeleton = space.body.skeleton
+    posed = space.frames(postures[:, 0])
 
-    def travel(poses: Ints, nodes: Ints, normals: Floats) -> Floats:
-        """How fast spheres move along their normals. A digit's move with the hand."""
+    def normal_slopes(poses: Ints, nodes: Ints, normals: Floats) -> Floats:
+        """Return how fast some spheres move along their normals with each free coordinate.
+
+        A digit's spheres are taken to move rigidly with the hand.
+        """
         joints = skeleton.without_digits[links[nodes, 0]]
         centres = rotations.place(posed[poses, links[nodes, 0]], spheres[nodes, :3])
         points = np.ones((len(nodes), 4))
@@ -102,19 +123,21 @@ def barriers(
         heights = (along @ (normals[:, :, None] * points[:, None]).reshape(-1, 12, 1))[..., 0]
         return (heights[:, 1:] - heights[:, :1]) / NUDGE
 
-    own = contacts.is_self
-    slopes = travel(contacts.pose, contacts.node, contacts.normal)
-    slopes[own] -= travel(contacts.pose[own], contacts.other[own], contacts.normal[own])
-    liked = np.minimum(np.where(own, SELF_ROOM, ROOM) * size, contacts.ease)
+    is_self = proximities.is_self
+    slopes = normal_slopes(proximities.pose, proximities.node, proximities.normal)
+    slopes[is_self] -= normal_slopes(proximities.pose[is_self], proximities.other[is_self], proximities.normal[is_self])
+    preferred = np.minimum(np.where(is_self, SELF_ROOM, ROOM) * size, proximities.ease)
     is_digit = skeleton.without_digits != np.arange(len(skeleton.names))
-    soft = np.where(is_digit[links[contacts.node, 0]], DIGIT_SOFTNESS * caution, caution)
-    weights = np.column_stack([soft, np.full(len(soft), firmness * HARD)]) / size
+    soft = np.where(is_digit[links[proximities.node, 0]], DIGIT_WEIGHT * caution, caution)
+    weights = np.column_stack([soft, np.full(len(soft), firmness * HARD_WEIGHT)]) / size
 
-    place = np.arange(len(own)) - np.searchsorted(contacts.pose, contacts.pose)
-    gaps = np.zeros((len(probes), place.max(initial=-1) + 1, 2))
+    # Each proximity gives its posture two constraints: one for the preferred clearance, and one for the least.
+    column = np.arange(len(is_self)) - np.searchsorted(proximities.pose, proximities.pose)
+    gaps = np.zeros((len(postures), column.max(initial=-1) + 1, 2))
     gradients = np.zeros((*gaps.shape, slopes.shape[1]))
-    gaps[contacts.pose, place] = weights * np.column_stack([contacts.gap - liked, -shortfalls(space, contacts)])
-    gradients[contacts.pose, place] = weights[..., None] * slopes[:, None]
+    spare = np.column_stack([proximities.gap - preferred, -shortfalls(space, proximities)])
+    gaps[proximities.pose, column] = weights * spare
+    gradients[proximities.pose, column] = weights[..., None] * slopes[:, None]
     return Barriers(
         np.hstack([values, gaps.reshape(len(gaps), -1)]),
         np.hstack([jacobian, gradients.reshape(len(gaps), 2 * gaps.shape[1], slopes.shape[1])]),

@@ -1,4 +1,4 @@
-"""Something in a hand, and the rules of holding it: it stays upright, and two hands on it are a closed chain."""
+"""A prop in a hand, and the constraints of holding it: it stays upright, and two hands on it form a closed chain."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,30 +12,35 @@ from .arm_ik import put_hand
 from .skeleton import Skeleton
 from .solid import Solid
 
-BODY_MASS = 72.0  # kg of an adult
-# How far a search may stray from the rules, in radians and an adult's metres. Smoothing then restores them.
-TILT, APART = np.radians(22), 0.13
-TIPPED, SLIP = np.radians(14), 0.002  # and how far a finished motion may
-# Points that stand for a hand's frame.
-MARKS = 0.12 * np.array([(0, 0, 0), (1, 0, 0.6), (0, 1, 0.6), (-0.6, -0.6, 0.6)])
+BODY_MASS = 72.0  # kg, assumed for an adult
+SEARCH_TILT = np.radians(22)  # by which a load may tilt during a search; smoothing then takes the tilt out (tuned)
+SEARCH_SLIP = 0.13  # metres in an adult by which a second hand may be off its load during a search (tuned)
+TIPPED = np.radians(14)  # by which a load may tilt in a finished motion (tuned)
+MAX_SLIP = 0.002  # metres in an adult by which a second hand may slip in a finished motion (tuned)
+# Points, in metres in an adult, that stand for a hand's frame in a constraint (tuned).
+HAND_MARKERS = 0.12 * np.array([(0, 0, 0), (1, 0, 0.6), (0, 1, 0.6), (-0.6, -0.6, 0.6)])
+HAND_CAPACITY = 0.2  # of the body's mass: the most that one hand carries (tuned)
+EXTRA_TILT = 0.02  # radians that a load which starts tilted may tilt further (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Load:
+    """A prop as one body holds it, in one hand or in both."""
+
     name: str
     solid: Solid
-    offsets: Mapping[str, Floats]  # by side: the solid's frame in that hand's. It rides the first
-    up: Floats | None  # in its own frame, if it must stay upright
+    offsets: Mapping[str, Floats]  # by side: the solid's frame in that hand's frame. The load moves with the first hand
+    up: Floats | None  # the direction in its own frame that must stay up, or None if it may tilt
     mass: float  # the kilograms that this body bears
     has_riders: bool = False  # loose things lie on it or in it
-    raised: float | None = None  # metres over the pelvis at which two hands must carry its centre, to clear something
+    raised: float | None = None  # metres above the pelvis at which two hands must carry its centre, to clear something
 
     @property
     def sides(self) -> tuple[str, ...]:
         return tuple(self.offsets)
 
     def frame(self, skeleton: Skeleton, frames: Floats, side: str = "") -> Floats:
-        """Where it is in some poses, going by one hand."""
+        """Return the load's (..., 3, 4) frames in some poses, as one hand places it. The default is the first hand."""
         side = side or self.sides[0]
         return rotations.chain(frames[..., skeleton.index[f"hand.{side}"], :, :], self.offsets[side])
 
@@ -46,19 +51,22 @@ class Load:
         return rotations.angle_between(self.frame(skeleton, frames)[..., :3] @ self.up, Z)
 
     def hands(self, frame: Floats) -> dict[str, Floats]:
-        """The frames of the hands that hold it at (..., 3, 4) frames."""
+        """Return by side the frames that the hands have when the load is at (..., 3, 4) frames."""
         return {side: rotations.chain(frame, rotations.inverse(offset)) for side, offset in self.offsets.items()}
 
     def grip(self) -> Floats:
-        """The point between the wrists, in its own frame."""
+        """Return the point midway between the wrists that hold the load, in the load's own frame."""
         return np.mean([rotations.inverse(offset)[:, 3] for offset in self.offsets.values()], axis=0)
 
     def burden(self, size: float) -> float:
-        """From 0 for nothing to 1 for as much as these hands carry."""
-        return float(min(self.mass / (0.2 * len(self.sides) * BODY_MASS * size**3), 1))
+        """Return the load's weight as a share, up to 1, of the most that its hands carry in a body of some size."""
+        return float(min(self.mass / (HAND_CAPACITY * len(self.sides) * BODY_MASS * size**3), 1))
 
     def between_hands(self, skeleton: Skeleton, frames: Floats, righting: Floats | float = 1.0) -> Floats:
-        """Where it would be in some poses if the hands agreed, turned by a share of the way to upright."""
+        """Return the load's frames in some poses, averaged over the hands that hold it.
+
+        A load that must stay upright is then turned by the share `righting` of the way to upright.
+        """
         first, last = (self.frame(skeleton, frames, side) for side in (self.sides[0], self.sides[-1]))
         wrists = np.mean([frames[..., skeleton.index[f"hand.{side}"], :, 3] for side in self.sides], axis=0)
         turn = first[..., :3]
@@ -70,35 +78,46 @@ class Load:
         return rotations.frame(turn, wrists - turn @ self.grip())
 
 
-def ties(skeleton: Skeleton, loads: Sequence[Load]) -> Floats:
-    """(n, 10) pairs that should coincide: a joint and a vector in it, another such, 1 for points, and the leeway.
+def hold_constraints(skeleton: Skeleton, loads: Sequence[Load]) -> Floats:
+    """Return the constraints of holding some loads as (n, 10) rows, each a pair of vectors that should coincide.
 
-    The joint -1 is the world.
+    The columns are:
+
+    - 0 to 3: a joint, and a vector in its frame;
+    - 4 to 7: another joint, or -1 for the world, and a vector in its frame;
+    - 8: 1 if the vectors are points, and 0 if they are directions;
+    - 9: the tolerance.
     """
     rows = []
     for load in loads:
-        (first, own), *others = ((skeleton.index[f"hand.{side}"], offset) for side, offset in load.offsets.items())
+        (first, first_offset), *others = (
+            (skeleton.index[f"hand.{side}"], offset) for side, offset in load.offsets.items()
+        )
         if load.up is not None:
-            rows.append([first, *own[:, :3] @ load.up, -1, *Z, 0, TILT])
+            rows.append([first, *first_offset[:, :3] @ load.up, -1, *Z, 0, SEARCH_TILT])
         for joint, offset in others:
-            for mark in MARKS * skeleton.size:
-                theirs = rotations.place(own, rotations.place(rotations.inverse(offset), mark))
-                rows.append([first, *theirs, joint, *mark, 1, APART * skeleton.size])
+            for marker in HAND_MARKERS * skeleton.size:
+                in_first_hand = rotations.place(first_offset, rotations.place(rotations.inverse(offset), marker))
+                rows.append([first, *in_first_hand, joint, *marker, 1, SEARCH_SLIP * skeleton.size])
     return np.array(rows, float).reshape(-1, 10)
 
 
 def straying(rows: Floats, frames: Floats) -> Floats:
-    """(..., ties, 3): how far apart each tie is in some poses, where a length of 1 is its leeway."""
+    """Return the (..., constraints, 3) errors of `hold_constraints` in some poses, in units of their tolerances."""
     ends = []
     for column in (0, 4):
-        joints, vectors = rows[:, column].astype(int), rows[:, column + 1 : column + 4]
+        joints = rows[:, column].astype(int)
+        vectors = rows[:, column + 1 : column + 4]
         placed = np.einsum("...nij,nj->...ni", frames[..., joints, :, :], np.column_stack([vectors, rows[:, 8]]))
         ends.append(np.where(joints[:, None] < 0, vectors, placed))
     return (ends[0] - ends[1]) / rows[:, 9:]
 
 
 def closed(skeleton: Skeleton, loads: Sequence[Load], frames: Floats, righting: Floats | float = 0.0) -> Floats:
-    """(keys, joints, 3, 4) poses whose arms have been moved so that each chain is exactly closed."""
+    """Return (keys, joints, 3, 4) poses with their arms moved so that both hands are exactly on each shared load.
+
+    Each load that must stay upright is also turned by the share `righting` of the way to upright.
+    """
     for load in loads:
         if len(load.sides) > 1 or np.any(righting):
             for side, hand in load.hands(load.between_hands(skeleton, frames, righting)).items():
@@ -107,11 +126,11 @@ def closed(skeleton: Skeleton, loads: Sequence[Load], frames: Floats, righting: 
 
 
 def are_held(skeleton: Skeleton, loads: Sequence[Load], frames: Floats) -> bool:
-    """Whether no hand slips on a load in some poses, and none tips much further than it began."""
+    """Tell whether, over some poses, no hand slips on its load and no load tilts too far."""
     for load in loads:
         placed, last = load.frame(skeleton, frames), load.sides[-1]
         slips = length(load.hands(placed)[last][..., 3] - frames[:, skeleton.index[f"hand.{last}"], :, 3])
         tilts = load.tilts(skeleton, frames)
-        if slips.max() > slips[0] + SLIP * skeleton.size or tilts.max() > max(TIPPED, tilts[0] + 0.02):
+        if slips.max() > slips[0] + MAX_SLIP * skeleton.size or tilts.max() > max(TIPPED, tilts[0] + EXTRA_TILT):
             return False
     return True

@@ -1,10 +1,11 @@
-"""What a bone's name suggests. Words mislead ("leg" is a thigh or a shin), so these are hints and no more."""
+"""Read what a bone's name suggests. Words mislead ("leg" is a thigh or a shin), so the results are only hints."""
 
 import re
 import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
+# For each part of the body, the words by which rigs name it.
 WORDS = {
     "hips": "hips hip pelvis センター 腰",
     "head": "head 頭",
@@ -16,6 +17,7 @@ WORDS = {
     "shin": "shin calf lowerleg lowleg leg knee leglower ひざ 膝",
     "foot": "foot ankle 足首",
 }
+# Words that mark a control, a twist bone, an end marker or an accessory.
 HELPERS = frozenset(
     [
         "ik",
@@ -39,8 +41,10 @@ _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右]|[^\W\d_a-zA-Z左右]
 
 
 class NameHint(NamedTuple):
-    parts: frozenset[str]
-    side: str | None
+    """What one bone's name suggests about that bone."""
+
+    parts: frozenset[str]  # the keys of `WORDS` that it may stand for; none for a helper
+    side: str | None  # "L", "R" or None
     is_helper: bool
     is_thumb: bool
 

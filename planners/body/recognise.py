@@ -20,22 +20,48 @@ from .bones import Bones
 from .names import hint
 from .roles import ARM, LEG, ROLES, SIDES, in_words
 
-MOST_SPLITS = 3  # bones into which twisting may divide one segment of a limb
-STRAIGHT = 0.12  # how far such a bone may lie off its segment, as a share of the segment
-SHORTLIST = 40
+MOST_SPLITS = 3  # the most bones into which twist bones may divide one segment of a limb (tuned)
+MAX_TWIST_BONE_OFFSET = 0.12  # of a segment's length: how far such a bone may lie off the segment (tuned)
+SHORTLIST = 40  # how many of the best limbs are tried in pairs (tuned)
+MIN_SEGMENT_RATIO = 0.45  # a limb's lower segment over its upper one (tuned)
+MAX_SEGMENT_RATIO = 2.2  # the same ratio at its greatest (tuned)
+MIN_SEGMENT_LENGTH = 0.035  # of the rig's extent (tuned)
+MAX_PAIR_TILT = 0.3  # the difference in height between a pair's roots, over their distance (tuned)
+MAX_PAIR_MISMATCH = 0.15  # the difference in length between a pair's limbs, over their length (tuned)
+MIN_PAIR_WIDTH = 0.05  # the distance between a pair's roots, over their length (tuned)
+MAX_FOOT_HEIGHT = 0.3  # of the rig's height (tuned)
+MIN_LEG_DROP = 0.7  # how far a foot lies below its hip, over the leg's length (tuned)
+MIN_SHOULDER_RISE = 0.2  # a shoulder's height above the pelvis, over the leg's length (tuned)
+MIN_SHOULDER_SLOPE = 0.5  # the same height, over the shoulder's level distance from the pelvis (tuned)
+MAX_HEAD_OFFSET = 0.15  # of the shoulders' width: how far to one side the head may lie (tuned)
+MAX_HEAD_DROP = 0.1  # of the shoulders' width: how far below them the head may lie (tuned)
+MAX_HEAD_RISE = 0.5  # of the trunk's height: a bone further above the shoulders marks the crown (tuned)
+SAME_JOINT = 0.05  # of the trunk's height: bones this near the head's joint lie on it (tuned)
+SPLIT_PENALTY = 0.15  # off a limb's score, for each twist bone (tuned)
+UNEVEN_SPLIT_PENALTY = 0.3  # for each twist bone that one segment has more than the other (tuned)
+DIGITS_BONUS = 0.5  # for an end bone with three or more children (tuned)
+NO_SKIN_PENALTY = 2  # for a limb that moves no skin on a skinned rig (tuned)
+HELPER_PENALTY = 0.5  # for each bone named as a helper; a fitting name earns 1 (tuned)
+GIVEN_BONUS = 5  # for each bone that the user's bone map gives (tuned)
+FORWARD_VOTE = 0.1  # the weight of the assumed forward direction, in telling left from right (tuned)
+TOES_VOTE = 20  # the weight of the toes' direction, for a leg's length of it (tuned)
+NAME_VOTE = 0.5  # the weight of each limb's named side (tuned)
 
 
 class LimbCandidate(NamedTuple):
-    bones: tuple[int, int, int]
-    span: float
-    shape: float  # its score before names count
+    """A chain of three bones that has the proportions of an arm or a leg."""
+
+    bones: tuple[int, int, int]  # the root, the middle joint and the end
+    span: float  # the length of both segments together
+    shape: float  # its score from shape alone, before names count
 
 
 def find_roles(bones: Bones, up: Floats, forward: Floats, given: Mapping[str, str]) -> dict[str, int]:
-    """The bone for each of `ROLES`. Those in `given`, by name, stand; the rest are found.
+    """Return the index of the bone for each of `ROLES`.
 
-    `up` and `forward` are how the rig is believed to stand, and are overruled by its shape.
-    Raises `PlanError` naming the part that is missing.
+    `given` maps roles to the names of bones that the user chose, and only the other roles are searched for. `up` and
+    `forward` are the directions in which the rig is assumed to stand, and its shape overrules them. Raises a
+    `PlanError` that names the part that is missing.
     """
     for role, name in given.items():
         if name not in bones.names:
@@ -47,15 +73,16 @@ def find_roles(bones: Bones, up: Floats, forward: Floats, given: Mapping[str, st
     roles = {role: bones.names.index(name) for role, name in given.items()}
     if len(roles) < len(ROLES):
         roles = _search(bones, up, forward, roles) | roles
-    _confirm(bones, roles)
+    _check_hierarchy(bones, roles)
     return {role: roles[role] for role in ROLES}
 
 
 def _search(bones: Bones, up: Floats, forward: Floats, given: dict[str, int]) -> dict[str, int]:
+    """Find the roles with `up` as the vertical, or failing that with each of the six axis directions."""
     limbs, refusals = list(_limbs(bones)), []
     for axis in (unit(up), *np.eye(3)[::-1], *-np.eye(3)[::-1]):
         try:
-            return _upright(bones, limbs, axis, forward, given)
+            return _roles_along(bones, limbs, axis, forward, given)
         except PlanError as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -69,6 +96,7 @@ def _missing(what: str) -> PlanError:
 
 
 def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
+    """Yield every chain of two segments whose lengths are in a limb's proportion."""
     heads = bones.heads.tolist()
     extent = max(float(np.ptp(bones.heads, axis=0).max()), 1e-12) if heads else 1.0
     segments = [list(_segments(bones, heads, end, extent)) for end in range(len(heads))]
@@ -76,29 +104,32 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
     for end, lower_segments in enumerate(segments):
         for middle, lower, lower_splits in lower_segments:
             for root, upper, upper_splits in segments[middle]:
-                if 0.45 < lower / upper < 2.2:
+                if MIN_SEGMENT_RATIO < lower / upper < MAX_SEGMENT_RATIO:
                     shape = 2 * (upper + lower) / extent - abs(math.log(lower / upper))
-                    shape -= 0.15 * (lower_splits + upper_splits) + 0.3 * abs(lower_splits - upper_splits)
-                    shape += 0.5 * (len(bones.children[end]) > 2) - 2 * (skinned and not bones.carried[root])
+                    uneven = abs(lower_splits - upper_splits)
+                    shape -= SPLIT_PENALTY * (lower_splits + upper_splits) + UNEVEN_SPLIT_PENALTY * uneven
+                    has_digits = len(bones.children[end]) > 2
+                    lacks_skin = skinned and not bones.subtree_areas[root]
+                    shape += DIGITS_BONUS * has_digits - NO_SKIN_PENALTY * lacks_skin
                     yield LimbCandidate((root, middle, end), upper + lower, shape)
 
 
 def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -> Iterator[tuple[int, float, int]]:
-    """The straight, long runs that end at a bone: each one's first bone, its length, and the bones it skips."""
+    """Yield the long, straight segments that end at a bone, as (first bone, length, bones in between)."""
     line = bones.lineages[end]
     for splits, start in enumerate(line[-2 : -2 - MOST_SPLITS : -1]):
         span = math.dist(heads[start], heads[end])
-        if span > 0.035 * extent:
+        if span > MIN_SEGMENT_LENGTH * extent:
             skipped = bones.heads[line[len(line) - 1 - splits : -1]] - bones.heads[start]
             axis = (bones.heads[end] - bones.heads[start]) / span
-            if not splits or length(reject(skipped, axis)).max() < STRAIGHT * span:
+            if not splits or length(reject(skipped, axis)).max() < MAX_TWIST_BONE_OFFSET * span:
                 yield start, span, splits
 
 
 def _best_pair(
     bones: Bones, limbs: list[LimbCandidate], parts: tuple[str, ...], up: Floats, given: dict[str, int]
 ) -> tuple[LimbCandidate, LimbCandidate] | None:
-    """The two limbs that score best and mirror each other."""
+    """Return the two limbs that mirror each other and score best as `parts`, or None if no two match."""
     if all(f"{part}.{side}" in given for part in parts for side in SIDES):
         left, right = ([given[f"{part}.{side}"] for part in parts] for side in SIDES)
         return LimbCandidate((left[0], left[1], left[2]), 0, 0), LimbCandidate((right[0], right[1], right[2]), 0, 0)
@@ -106,31 +137,33 @@ def _best_pair(
     def score(limb: LimbCandidate) -> float:
         total = limb.shape
         for part, bone in zip(parts, limb.bones, strict=True):
-            said = hint(bones.names[bone])
-            total += (part in said.parts) - 0.5 * said.is_helper
-            total += 5 * any(given.get(f"{part}.{side}") == bone for side in SIDES)
+            name_hint = hint(bones.names[bone])
+            total += (part in name_hint.parts) - HELPER_PENALTY * name_hint.is_helper
+            total += GIVEN_BONUS * any(given.get(f"{part}.{side}") == bone for side in SIDES)
         return total
 
     best, best_score = None, -math.inf
     scored = sorted(((score(limb), limb) for limb in limbs), reverse=True)[:SHORTLIST]
     for (first_score, a), (second_score, b) in combinations(scored, 2):
         total = first_score + second_score
-        if total <= best_score or bones.fork(a.bones[0], b.bones[0]) in (-1, a.bones[0], b.bones[0]):
+        if total <= best_score or bones.common_ancestor(a.bones[0], b.bones[0]) in (-1, a.bones[0], b.bones[0]):
             continue
         across = bones.heads[a.bones[0]] - bones.heads[b.bones[0]]
-        level = abs(across @ up) < 0.3 * length(across)
-        if level and abs(a.span - b.span) < 0.15 * a.span and length(across) > 0.05 * a.span:
+        level = abs(across @ up) < MAX_PAIR_TILT * length(across)
+        if level and abs(a.span - b.span) < MAX_PAIR_MISMATCH * a.span and length(across) > MIN_PAIR_WIDTH * a.span:
             best, best_score = (a, b), total
     return best
 
 
-def _upright(
+def _roles_along(
     bones: Bones, limbs: list[LimbCandidate], up: Floats, forward: Floats, given: dict[str, int]
 ) -> dict[str, int]:
-    """The roles, if the rig stands along this axis."""
+    """Return the roles on the assumption that the rig stands along `up`, or raise `PlanError`."""
     height = bones.heads @ up
-    low = height.min() + 0.3 * np.ptp(height) if limbs else 0.0
-    downward = [x for x in limbs if height[x.bones[0]] - height[x.bones[2]] > 0.7 * x.span and height[x.bones[2]] < low]
+    low = height.min() + MAX_FOOT_HEIGHT * np.ptp(height) if limbs else 0.0
+    downward = [
+        x for x in limbs if height[x.bones[0]] - height[x.bones[2]] > MIN_LEG_DROP * x.span and height[x.bones[2]] < low
+    ]
     # Without legs, a hanging arm or finger would pass for one.
     on_an_arm = [any("forearm" in hint(bones.names[b]).parts for b in line) for line in bones.lineages]
     downward = [limb for limb in downward if not on_an_arm[limb.bones[2]]]
@@ -139,7 +172,7 @@ def _upright(
         raise _missing("pair of legs with a thigh, a knee and a foot")
     pelvis = bones.heads[[leg.bones[0] for leg in legs]].mean(axis=0)
     rise = bones.heads - pelvis
-    above = rise @ up > np.maximum(0.2 * legs[0].span, 0.5 * length(reject(rise, up)))
+    above = rise @ up > np.maximum(MIN_SHOULDER_RISE * legs[0].span, MIN_SHOULDER_SLOPE * length(reject(rise, up)))
     upper = [
         x for x in limbs if above[x.bones[0]] and not any(bones.is_under(leg.bones[2], x.bones[0]) for leg in legs)
     ]
@@ -165,31 +198,37 @@ def _left(
     up: Floats,
     forward: Floats,
 ) -> Floats:
-    """The character's left. Toes that point clearly decide it, then names, then the belief about `forward`."""
+    """Return the direction of the character's left.
+
+    Toes that point clearly one way decide it. Failing that the bones' names do, and last the assumed `forward`.
+    """
     left = unit(bones.heads[legs[0].bones[0]] - bones.heads[legs[1].bones[0]])
     ahead = rotations.cross(left, up)
-    vote = 0.1 * float(forward @ ahead) + 0.01
+    vote = FORWARD_VOTE * float(forward @ ahead) + 0.01  # the small term breaks a tie
     for leg in legs:
         foot = leg.bones[2]
         under = [bone for bone in range(len(bones.names)) if bones.is_under(bone, foot)]
         toes = (bones.centres[under] - bones.heads[foot]) @ ahead
-        vote += 20 * (toes.max() + toes.min()) / length(bones.heads[leg.bones[0]] - bones.heads[foot])
+        vote += TOES_VOTE * (toes.max() + toes.min()) / length(bones.heads[leg.bones[0]] - bones.heads[foot])
     for limb in (*legs, *arms):
         side = hint(bones.names[limb.bones[0]]).side
         offset = bones.heads[limb.bones[0]] - bones.heads[[leg.bones[0] for leg in legs]].mean(axis=0)
-        vote += 0.5 * np.sign(offset @ left) * {"L": 1, "R": -1, None: 0}[side]
+        vote += NAME_VOTE * np.sign(offset @ left) * {"L": 1, "R": -1, None: 0}[side]
     return left * np.sign(vote)
 
 
 def _head(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> int:
+    """Choose the head among the central bones above the chest: by name, else by skin area, else by topology."""
     arms = [roles[f"upper_arm.{side}"] for side in SIDES]
-    shoulders, chest = bones.heads[arms], bones.fork(*arms)
-    width, offsets = length(shoulders[0] - shoulders[1]), bones.heads - shoulders.mean(axis=0)
-    central = (np.abs(offsets @ left) < 0.15 * width) & (offsets @ up > -0.1 * width)
+    shoulders = bones.heads[arms]
+    chest = bones.common_ancestor(*arms)
+    width = length(shoulders[0] - shoulders[1])
+    offsets = bones.heads - shoulders.mean(axis=0)
+    central = (np.abs(offsets @ left) < MAX_HEAD_OFFSET * width) & (offsets @ up > -MAX_HEAD_DROP * width)
     choices = [
         bone
         for bone in np.flatnonzero(central).tolist()
-        if bones.is_under(bone, chest) and not any(bones.fork(bone, arm) in (bone, arm) for arm in arms)
+        if bones.is_under(bone, chest) and not any(bones.common_ancestor(bone, arm) in (bone, arm) for arm in arms)
     ]
     if not choices:
         raise _missing("head above the shoulders")
@@ -201,22 +240,28 @@ def _head(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> int:
     # Face bones fork at the head. A plain chain is a neck and a head, and perhaps a marker for the crown.
     forks = [bone for bone in choices if len(bones.children[bone]) > 1]
     trunk = (shoulders.mean(axis=0) - bones.heads[roles["thigh.L"]]) @ up
-    below_the_crown = [bone for bone in choices[1:] if offsets[bone] @ up < 0.5 * trunk]
+    below_the_crown = [bone for bone in choices[1:] if offsets[bone] @ up < MAX_HEAD_RISE * trunk]
     head = forks[0] if forks else [choices[0], *below_the_crown][-1]
     # A face rig's root often lies on the head's own joint.
-    return next(bone for bone in choices if length(offsets[bone] - offsets[head]) < 0.05 * abs(trunk) or bone == head)
+    return next(
+        bone for bone in choices if length(offsets[bone] - offsets[head]) < SAME_JOINT * abs(trunk) or bone == head
+    )
 
 
 def _hips(bones: Bones, roles: dict[str, int]) -> int:
-    """The bone that carries the whole body. Where the thighs hang on the spine, it is the pelvis above that."""
-    fork = bones.fork(*roles.values())
+    """Return the bone that carries the whole body.
+
+    That is the common ancestor of all other roles, or its parent if only that is named as the hips. The latter is so
+    in rigs whose thighs are children of the spine.
+    """
+    fork = bones.common_ancestor(*roles.values())
     if fork < 0:
         raise _missing("hips that carry both the legs and the spine")
     return next((bone for bone in bones.lineages[fork][:-3:-1] if "hips" in hint(bones.names[bone]).parts), fork)
 
 
-def _confirm(bones: Bones, roles: dict[str, int]) -> None:
-    """Refuse a map in which a part does not hang on the one before it."""
+def _check_hierarchy(bones: Bones, roles: dict[str, int]) -> None:
+    """Raise `PlanError` unless each part descends from the one before it, and each limb has its own branch."""
     chains = [["hips", *(f"{part}.{side}" for part in parts)] for parts in (ARM, LEG) for side in SIDES]
     for chain in [["hips", "head"], *chains]:
         for upper, lower in pairwise(chain):
@@ -228,7 +273,7 @@ def _confirm(bones: Bones, roles: dict[str, int]) -> None:
                     f"('{bones.names[a]}'). Correct the bone map.",
                 )
     for first, second in combinations([chain[1] for chain in chains] + ["head"], 2):
-        if bones.fork(roles[first], roles[second]) in (roles[first], roles[second]):
+        if bones.common_ancestor(roles[first], roles[second]) in (roles[first], roles[second]):
             raise PlanError(
                 "unsupported_rig",
                 f"The {in_words(first)} and the {in_words(second)} are on one chain of bones "

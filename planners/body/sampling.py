@@ -24,34 +24,43 @@ if TYPE_CHECKING:
     from .body import Body
     from .space import BodySpace
 
-DISTANT_SHARE = 0.4
-EASY_WRIST = np.radians([50, -4, -10])  # forearm twist, wrist side, wrist bend: a hand about to touch something
-WRIST_SPREAD = np.radians([35, 11, 24])
+DISTANT_SHARE = 0.4  # the share of samples that reach for a distant point (tuned)
+# The forearm twist, wrist side and wrist bend of a hand about to touch something (tuned).
+EASY_WRIST = np.radians([50, -4, -10])
+WRIST_SPREAD = np.radians([35, 11, 24])  # how widely those three angles are sampled (tuned)
+PALM_DISTANCE = 0.09  # metres in an adult from the wrist to the middle of the palm (tuned)
+TRUNK_SPREAD = 0.07  # of each coordinate's range: the standard deviation round the relaxed posture (tuned)
+FREE_ARM_SHARE = 0.7  # the chance that an arm is drawn uniformly from its whole range (tuned)
+TRUNK_NOISE = 0.06  # radians: the standard deviation of a trunk that leans toward a goal (tuned)
+# How far the centre of mass moves for a unit shift of the pelvis, as the legs follow half way (tuned).
+PELVIS_GAIN = 0.85
 
 
 @dataclass(frozen=True, eq=False)
 class HandGoal:
-    point: Floats  # for the fingertip
-    rotation: Floats | None = None  # of the hand's frame, if it matters
-    palm: Floats | None = None  # a point of the hand's frame that goes there instead
+    """A target for one hand: a position, and optionally a rotation."""
+
+    point: Floats  # where the effector must go, in the world
+    rotation: Floats | None = None  # the rotation of the hand's frame, if it matters
+    palm: Floats | None = None  # the effector, as a point of the hand's frame; None stands for the fingertip
 
     @classmethod
     def at(cls, hand: Floats, size: float) -> "HandGoal":
-        """For a hand's whole frame, or a stack of them."""
-        palm = np.array([0, 0, 0.09 * size])
+        """Return the goal that puts a hand at a (3, 4) frame, or at each of a stack of frames."""
+        palm = np.array([0, 0, PALM_DISTANCE * size])
         return cls(rotations.place(hand, palm), hand[..., :3], palm)
 
     def leader(self, body: "Body", frames: Floats, side: str) -> Floats:
-        """Where the point that must get there is in some poses."""
+        """Return the effector's (..., 3) positions in some poses: those of the palm point, or of the fingertip."""
         if self.palm is None:
             return body.fingertip(frames, side)
         return rotations.place(frames[..., body.skeleton.index[f"hand.{side}"], :, :], self.palm)
 
 
-def _at_ease() -> Floats:
-    """Standing with the arms hanging, a little out from the body and rolled a little inward."""
-    hanging = swing_twist.to_matrix(np.radians([0, 81, 14]))
-    shoulder = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ hanging)
+def _relaxed_posture() -> Floats:
+    """Return the relaxed standing posture: the arms hang a little out from the body, rolled a little inward."""
+    upper_arm = swing_twist.to_matrix(np.radians([0, 81, 14]))
+    shoulder = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ upper_arm)
     degrees = {
         "knee": 6,
         "elbow": 16,
@@ -63,16 +72,20 @@ def _at_ease() -> Floats:
     return np.radians(table(dict(degrees))) + table(dict(zip(ARM_IK, shoulder, strict=False)))
 
 
-AT_EASE = _at_ease()
+AT_EASE = _relaxed_posture()
 
 
 def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats:
-    """Regular postures with free arms and a quiet trunk, mixed with reaches for distant points."""
+    """Draw (count, dimensions) postures, which need not be valid.
+
+    Most have random arms on a nearly upright trunk. The others reach for a distant point with one hand.
+    """
     coordinates = space.coordinates
-    q = AT_EASE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * 0.07
+    q = AT_EASE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * TRUNK_SPREAD
     q[:, START_BLEND] = rng.random(count)
     for side in SIDES:
-        arm, free = indices(ARM_IK, side), rng.random(count) < 0.7
+        arm = indices(ARM_IK, side)
+        free = rng.random(count) < FREE_ARM_SHARE
         q[np.ix_(free, arm)] = rng.uniform(
             coordinates.bounds[0, arm], coordinates.bounds[1, arm], (free.sum(), len(arm))
         )
@@ -89,10 +102,14 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
 
 
 def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goals: Mapping[str, HandGoal]) -> Floats:
-    """Balanced postures whose trunk helps the hands toward their goals. The arms still hang."""
+    """Draw balanced postures whose trunk, knees and head help the hands toward their goals.
+
+    The arms still hang. The gains by which the coordinates are coupled to the target were tuned.
+    """
     target = np.mean([goal.point for goal in goals.values()], axis=0)
     left, back, up = ((target - _shoulders(space, list(goals))) @ space.stance.heading / space.size).T
-    low, far = np.clip(-up / 1.2, 0, 1), np.clip((np.hypot(left, back) - 0.35) / 0.55, 0, 1.6)
+    low = np.clip(-up / 1.2, 0, 1)
+    far = np.clip((np.hypot(left, back) - 0.35) / 0.55, 0, 1.6)
     effort, crouch, twist = rng.random((3, count))
     bearing = arctan2(left, 0.1 - back)
     turn = twist * (0.7 * bearing - 0.7 * far * np.mean([MIRRORS[side] for side in goals]))
@@ -102,7 +119,7 @@ def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goal
     q = np.tile(AT_EASE, (count, 1))
     q[:, INDEX["knee"]] += 2.6 * low * crouch * np.minimum(1, 0.3 + low)
     q[:, indices(TRUNK[3:])] = np.column_stack([0.5 * ahead, 0.35 * turn, 0.5 * ahead, aside, 0.65 * turn])
-    q[:, indices(TRUNK[3:])] += rng.normal(0, 0.06, (count, 5))
+    q[:, indices(TRUNK[3:])] += rng.normal(0, TRUNK_NOISE, (count, 5))
     looking = np.broadcast_arrays(arctan2(0.2 - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
     q[:, indices(HEAD)] = 0.5 * np.column_stack(looking)
     for side in goals:
@@ -112,14 +129,20 @@ def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goal
 
 
 def balanced(space: "BodySpace", q: Floats) -> Floats:
-    """The postures with the pelvis moved so that the weight is near the middle of the feet."""
+    """Return the postures with the pelvis shifted so that the centre of mass is near the middle of the feet.
+
+    The shift is also added to `q` itself.
+    """
     error = space.balance.middle - space.balance.centre(space.frames(q))
-    q[:, indices(TRUNK[:2])] += error @ space.stance.heading[:2, :2] / 0.85  # the legs follow only half way
+    q[:, indices(TRUNK[:2])] += error @ space.stance.heading[:2, :2] / PELVIS_GAIN
     return space.coordinates.clamp(q)
 
 
 def arms_to(space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivels: Floats, wrists: Floats) -> Floats:
-    """The postures with each goal's arm solved, and then held within its limits."""
+    """Return the postures with each goal's arm solved by analytic IK, and then clamped to its limits.
+
+    `swivels` has one angle for each posture. `wrists` are the wrist angles to aim for where a goal has no rotation.
+    """
     body, frames, q = space.body, space.frames(q), q.copy()
     for side, goal in goals.items():
         arm = Arm.on(body.skeleton, space.stance.linkage, frames, side)
@@ -134,8 +157,13 @@ def arms_to(space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivel
 
 
 def with_hands_at(space: "BodySpace", q: Floats, hands: Mapping[str, Floats]) -> Floats:
-    """The postures with some hands at frames, as far as the limits allow, and each elbow's swivel kept."""
-    skeleton, frames, q = space.body.skeleton, space.frames(q), q.copy()
+    """Return the postures with some hands moved to frames, as far as the limits allow.
+
+    Each elbow keeps its swivel, within the range of `SWIVELS`.
+    """
+    skeleton = space.body.skeleton
+    frames = space.frames(q)
+    q = q.copy()
     for side, hand in hands.items():
         arm = Arm.on(skeleton, space.stance.linkage, frames, side)
         elbow, wrist = (frames[:, skeleton.index[f"{part}.{side}"], :, 3] for part in ("forearm", "hand"))
@@ -145,7 +173,7 @@ def with_hands_at(space: "BodySpace", q: Floats, hands: Mapping[str, Floats]) ->
 
 
 def steadied(space: "BodySpace", q: Floats, shifts: Floats | None = None) -> Floats:
-    """The postures with each load upright and both hands on it, after moving it by (n, 3) shifts."""
+    """Return the postures with each load upright and all its hands on it, after moving it by (n, 3) `shifts`."""
     for load in space.body.loads:
         frame = load.between_hands(space.body.skeleton, space.frames(q))
         frame[..., 3] += 0 if shifts is None else shifts
@@ -154,6 +182,6 @@ def steadied(space: "BodySpace", q: Floats, shifts: Floats | None = None) -> Flo
 
 
 def _shoulders(space: "BodySpace", sides: list[str]) -> Floats:
-    """The middle of some shoulders when the character stands at ease."""
+    """Return the mean position of the shoulders of some sides, in the relaxed posture."""
     joints = [space.body.skeleton.index[f"upper_arm.{side}"] for side in sides]
     return space.frames(space.coordinates.clamp(AT_EASE))[joints, :, 3].mean(axis=0)

@@ -1,8 +1,8 @@
-"""Spheres that stand for a character's skin in collision checks.
+"""Fit the spheres that stand for a character's skin in collision checks.
 
-Balls are grown inside the skin until they touch it twice (Ma, Bae and Choi's shrinking ball), and a greedy cover
-picks the few that bring every sample within a small distance, the joint's *give*. Each is then widened to hold its
-samples. The shapes thus contain the skin, and stick out of it by little more than the give.
+Medial balls are found by shrinking each until it touches the skin twice (Ma, Bae and Choi, 2012). A greedy cover
+picks the few that bring every sample of the skin within the joint's *tolerance*. Each is then widened to contain its
+samples. The spheres thus contain the skin, and stick out of it by little more than the tolerance.
 """
 
 from dataclasses import dataclass
@@ -20,41 +20,50 @@ from .roles import SIDES
 from .skeleton import Skeleton
 from .skin import Skin, SkinSamples, sample_outside
 
-# Metres in an adult. Hands must pass where real ones would; a trunk seldom needs to.
-GIVES = {"finger": 0.0035, "thumb": 0.0035, "hand": 0.005, "forearm": 0.008, "upper_arm": 0.01, "head": 0.011}
-GIVE = 0.014
-LARGEST_BALL = 0.16
-CANDIDATES = 140  # per joint
-MOST_BALLS = 60  # per joint; past it the give grows, as for a cape or a sword
-STRAY = 1.35  # in gives: a sample this near a ball widens it and gets none of its own
-FLESH = 0.35  # the share of the give that counts between two parts of the body, which are soft
+# Metres in an adult, by kind of joint. Hands must pass where real ones would; a trunk seldom needs to (tuned).
+TOLERANCES = {"finger": 0.0035, "thumb": 0.0035, "hand": 0.005, "forearm": 0.008, "upper_arm": 0.01, "head": 0.011}
+DEFAULT_TOLERANCE = 0.014  # metres in an adult, for all other joints (tuned)
+LARGEST_BALL = 0.16  # metres in an adult: the radius from which a ball shrinks (tuned)
+CANDIDATES = 140  # about how many balls the cover chooses among at a time (tuned)
+MOST_BALLS = 60  # for each joint; if more are needed, as for a cape or a sword, the tolerance grows (tuned)
+WIDENING_RANGE = 1.35  # in tolerances: a sample this near a ball widens it, and gets no ball of its own (tuned)
+SELF_WIDENING = 0.35  # the share of a ball's widening that counts between parts of the body, which are soft (tuned)
+SAMPLE_SPACING = 1.3  # in tolerances, between samples of the skin (tuned)
+TOLERANCE_GROWTH = 1.4  # the factor by which the tolerance grows when too many balls are needed (tuned)
+MIN_WIDENING = 0.25  # in tolerances (tuned)
+BALL_SLACK = 0.25  # in tolerances: how deep a sample may lie inside a medial ball (tuned)
+SHRINK_ROUNDS = 12  # the most times that a ball shrinks (tuned)
+MAX_FINGERTIP_DISTANCE = 0.35  # metres in an adult from its joint (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class CollisionSpheres:
-    """Spheres in their joints' frames, and the skin samples with which the final motion is checked."""
+    """A body's collision spheres, and the skin samples with which the final motion is checked."""
 
-    joints: Ints
-    spheres: Floats  # (n, 5): the centre, the radius against scenery, the radius against the body
-    probe_spheres: Ints  # for each sample, its sphere. A probe runs from the centre to the sample
-    probe_points: Floats  # (samples, 3), at rest
-    probe_weights: csr_matrix  # (samples, joints)
+    joints: Ints  # (n,): the joint that each sphere moves with
+    spheres: Floats  # (n, 5): the centre in that joint's frame, the radius against scenery, and that against the body
+    probe_spheres: Ints  # (samples,): the sphere from which each sample's probe starts
+    probe_points: Floats  # (samples, 3), in the rest pose
+    probe_weights: csr_matrix  # (samples, joints): skin weights
     fingertips: dict[str, Floats]  # by side: the point that touches a target, in `Skeleton.fingertip`'s frame
-    feet: dict[str, Floats]  # by side: (n, 4) vertices in the foot's frame, and how much each follows the toes
+    feet: dict[str, Floats]  # by side: (n, 4) vertices in the foot's frame, each with the toes' weight
 
 
 def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionSpheres:
-    """Fit a skin that is weighted by joint."""
-    gives = skeleton.size * np.array([GIVES.get(name.split(".")[0], GIVE) for name in skeleton.names])
-    samples = sample_outside(skin, 1.3 * gives)
+    """Fit collision spheres to a skin whose weights are by joint, as `Skin.by_joint` gives it."""
+    tolerances = skeleton.size * np.array(
+        [TOLERANCES.get(name.split(".")[0], DEFAULT_TOLERANCE) for name in skeleton.names]
+    )
+    samples = sample_outside(skin, SAMPLE_SPACING * tolerances)
     joints: list[int] = []
-    spheres, probe_spheres = [], np.empty(len(samples.points), np.int64)
+    spheres = []
+    probe_spheres = np.empty(len(samples.points), np.int64)
     for joint in np.unique(samples.joints).tolist():
         progress.tick()
-        own = np.flatnonzero(samples.joints == joint)
-        fitted, nearest = fit_spheres(samples, own, gives[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
+        of_joint = np.flatnonzero(samples.joints == joint)
+        fitted, nearest = fit_spheres(samples, of_joint, tolerances[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
         fitted[:, :3] = rotations.place(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
-        probe_spheres[own] = len(joints) + nearest
+        probe_spheres[of_joint] = len(joints) + nearest
         joints += [joint] * len(fitted)
         spheres.append(fitted)
     tips = {side: _fingertip(skeleton, samples, side) for side in SIDES}
@@ -64,55 +73,70 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
     )
 
 
-def fit_spheres(samples: SkinSamples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Ints]:
-    """(n, 5) spheres, as in `CollisionSpheres`, that contain some of the samples, and the sphere of each of those."""
-    centres, radii = _cover(samples, own, give, largest, most)
-    distances = cdist(centres, samples.points[own])
+def fit_spheres(samples: SkinSamples, chosen: Ints, tolerance: float, largest: float, most: int) -> tuple[Floats, Ints]:
+    """Fit spheres that contain the samples with the indices `chosen`.
+
+    Return the (n, 5) spheres, as in `CollisionSpheres` but in the samples' space, and the sphere of each sample. No
+    ball starts with a radius above `largest`, and there are no more than `most`.
+    """
+    centres, radii = _cover(samples, chosen, tolerance, largest, most)
+    distances = cdist(centres, samples.points[chosen])
     used, nearest = np.unique((distances - radii[:, None]).argmin(axis=0), return_inverse=True)
-    outer = radii[used] + 0.25 * give
-    np.maximum.at(outer, nearest, distances[used[nearest], np.arange(len(own))])
-    return np.column_stack([centres[used], outer, radii[used] + FLESH * (outer - radii[used])]), nearest
+    outer = radii[used] + MIN_WIDENING * tolerance
+    np.maximum.at(outer, nearest, distances[used[nearest], np.arange(len(chosen))])
+    return np.column_stack([centres[used], outer, radii[used] + SELF_WIDENING * (outer - radii[used])]), nearest
 
 
 def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
-    """The vertices themselves, since it is a corner that touches the ground. A foot without skin gets a sole."""
+    """Return a foot's entry of `CollisionSpheres.feet`. A foot without skin gets a rectangular sole.
+
+    The skin's own vertices are used and not its samples, since it is a corner that touches the ground.
+    """
     foot, toe = skeleton.index[f"foot.{side}"], skeleton.index[f"toe.{side}"]
     weights = skin.weights[:, [foot - 1, foot, toe]].toarray()
     local = rotations.place(rotations.inverse(skeleton.rest[foot]), skin.vertices)
-    own = (weights[:, 1:].sum(axis=1) > 0.5) | ((weights.sum(axis=1) > 0.5) & (local[:, 2] < 0))
-    if own.sum() < 4:
+    is_foot = (weights[:, 1:].sum(axis=1) > 0.5) | ((weights.sum(axis=1) > 0.5) & (local[:, 2] < 0))
+    if is_foot.sum() < 4:
         return skeleton.size * np.array([(x, y, -0.075, 0) for x in (-0.04, 0.04) for y in (-0.15, 0.05)])
-    return np.column_stack([local[own], weights[own, 2]])
+    return np.column_stack([local[is_foot], weights[is_foot, 2]])
 
 
-def _cover(samples: SkinSamples, own: Ints, give: float, largest: float, most: int) -> tuple[Floats, Floats]:
-    """The centres and radii of balls that bring some samples within the give."""
+def _cover(samples: SkinSamples, indices: Ints, tolerance: float, largest: float, most: int) -> tuple[Floats, Floats]:
+    """Return the centres and radii of a few medial balls that bring some samples within the tolerance."""
     chosen = np.empty((0, 4))
-    waiting = own
-    while len(waiting):
-        seeds = waiting[:: max(1, len(waiting) // CANDIDATES)]
-        balls = _largest_balls(samples.points[seeds], samples.inward[seeds], samples.finder, largest, 0.25 * give)
-        astray = samples.are_outside(balls[:, :3]) & (balls[:, 3] > 2 * give)  # it has grown out from under a hem
-        balls[astray] = np.column_stack([samples.points[seeds[astray]], np.zeros(astray.sum())])
-        gaps = cdist(balls[:, :3], samples.points[waiting]) - balls[:, 3:]
-        covers, best = (gaps < give).astype(np.float32), np.full(len(waiting), np.inf)
+    uncovered = indices
+    while len(uncovered):
+        seeds = uncovered[:: max(1, len(uncovered) // CANDIDATES)]
+        balls = _largest_balls(
+            samples.points[seeds], samples.inward[seeds], samples.finder, largest, BALL_SLACK * tolerance
+        )
+        # It has grown out from under a hem.
+        has_escaped = samples.are_outside(balls[:, :3]) & (balls[:, 3] > 2 * tolerance)
+        balls[has_escaped] = np.column_stack([samples.points[seeds[has_escaped]], np.zeros(has_escaped.sum())])
+        gaps = cdist(balls[:, :3], samples.points[uncovered]) - balls[:, 3:]
+        covers = (gaps < tolerance).astype(np.float32)
+        best = np.full(len(uncovered), np.inf)
         for _ in range(most):
-            gains = covers @ ((best >= give) * (0.2 + (best >= STRAY * give))).astype(np.float32)
+            gains = covers @ ((best >= tolerance) * (0.2 + (best >= WIDENING_RANGE * tolerance))).astype(np.float32)
             pick = int(gains.argmax())
-            if gains[pick] < 1.1 or (best < STRAY * give).all():
+            if gains[pick] < 1.1 or (best < WIDENING_RANGE * tolerance).all():
                 break
-            chosen, best = np.vstack([chosen, balls[pick]]), np.minimum(best, gaps[pick])
-        waiting = waiting[best >= STRAY * give]
+            chosen = np.vstack([chosen, balls[pick]])
+            best = np.minimum(best, gaps[pick])
+        uncovered = uncovered[best >= WIDENING_RANGE * tolerance]
         if len(chosen) > most:
-            return _cover(samples, own, 1.4 * give, largest, most)
+            return _cover(samples, indices, TOLERANCE_GROWTH * tolerance, largest, most)
     return chosen[:, :3], chosen[:, 3]
 
 
 def _largest_balls(points: Floats, inward: Floats, witnesses: cKDTree, largest: float, slack: float) -> Floats:
-    """(n, 4) balls that touch the skin from inside at each point, with no witness deeper in than `slack`."""
+    """Return the (n, 4) largest balls that touch the skin from inside at some points.
+
+    No point of `witnesses` lies deeper in a ball than `slack`.
+    """
     radii = largest * length(inward)
     active = np.flatnonzero(radii)
-    for _ in range(12):
+    for _ in range(SHRINK_ROUNDS):
         distances, found = witnesses.query(points[active] + inward[active] * radii[active, None])
         inside = distances < radii[active] - slack
         active, chords = active[inside], witnesses.data[found[inside]] - points[active[inside]]
@@ -123,10 +147,11 @@ def _largest_balls(points: Floats, inward: Floats, witnesses: cKDTree, largest: 
 
 
 def _fingertip(skeleton: Skeleton, samples: SkinSamples, side: str) -> Floats:
+    """Return the skin sample at the tip of the finger that leads a reach, in its joint's frame."""
     joint = skeleton.fingertip(side)
     local = rotations.place(rotations.inverse(skeleton.rest[joint]), samples.points[samples.joints == joint])
     if not len(local):
         return np.zeros(3)
     # Gear that the hand holds counts as its skin, but a sword's point is no fingertip.
-    score = local[:, 2] - 0.3 * length(local[:, :2]) - 1e3 * (length(local) > 0.35 * skeleton.size)
+    score = local[:, 2] - 0.3 * length(local[:, :2]) - 1e3 * (length(local) > MAX_FINGERTIP_DISTANCE * skeleton.size)
     return local[score.argmax()]

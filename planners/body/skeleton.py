@@ -18,62 +18,71 @@ from . import fingers, swing_twist
 from .bones import Bones
 from .roles import ARM, LEG, SIDES
 
-ADULT = 1.45  # metres of leg and of trunk up to the skull's base, in a person 1.75 m tall
-MIRRORS = {"L": 1.0, "R": -1.0}
+ADULT_LENGTH = 1.45  # metres of leg and of trunk up to the skull's base, in a person 1.75 m tall
+MIRRORS = {"L": 1.0, "R": -1.0}  # by side: the sign of X on that side
+# The swing from sideways at which a shoulder's angles are zero: the middle of its range.
 SHOULDER_ZERO = np.radians([35.0, 15.0, 0.0])
-CLEARLY_BENT = np.radians(14)  # a limb modelled this bent shows its hinge
+CLEARLY_BENT = np.radians(14)  # a limb that is modelled with this much bend shows its hinge axis (tuned)
+MAX_HAND_BEND = 0.7  # radians off the forearm, beyond which a hand's measured direction is not trusted (tuned)
+UP_SNAP = np.radians(20)  # the angle within which a character's up is taken to be an axis of the rig (tuned)
+MIN_TOE_SLOPE = 0.6  # how far a toe bone must start ahead of the ankle, over how far below it (tuned)
+NECK_SHARE = 0.1  # of the trunk's height: a bone this near the shoulders' level is no spine joint (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Skeleton:
-    """Parallel arrays over the joints, parents first: the pelvis, the legs, the toes, the trunk, the arms, the digits.
+    """The canonical joints of one character, as arrays with one entry for each joint, parents first.
 
-    A joint's rotation in its parent is its basis, then a swing and twist.
+    The order is the pelvis, the legs, the toes, the trunk and the head, the arms, and the digits. A joint's rotation
+    in its parent is its basis, times a swing and a twist.
     """
 
     names: tuple[str, ...]
-    parents: Ints
+    parents: Ints  # -1 for the pelvis
     source_bones: Ints  # the bone from which each joint's frame is read
-    rest: Floats  # (joints, 3, 4), in the space of the bones
-    bases: Floats  # (joints, 3, 3)
+    rest: Floats  # (joints, 3, 4): the rest pose, in the space of the bones
+    bases: Floats  # (joints, 3, 3): each joint's rotation in its parent when its angles are zero
     finger_shapes: Floats  # (2, joints, 3): the angles when relaxed and when reaching
-    riders: Ints  # for each bone, the joint that it moves with, or -1
-    size: float  # 1 for an adult; tolerances are multiplied by it
+    riders: Ints  # for each bone of the rig, the joint that it moves with, or -1
+    size: float  # 1 for an adult; lengths that are given "in an adult" are multiplied by it
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """Return the joints' indices by name."""
         return {name: joint for joint, name in enumerate(self.names)}
 
     @cached_property
     def without_digits(self) -> Ints:
-        """Each joint itself, or for a digit's joint its hand."""
+        """Return for each joint its own index, or for a digit's joint the index of its hand."""
         joints = np.arange(len(self.names))
         for side in SIDES:
             joints[self.hand_joints(side)] = self.index[f"hand.{side}"]
         return joints
 
     def has_toes(self, side: str) -> bool:
-        """Without a bone for them, the toes' joint lies on the ankle and moves nothing."""
+        """Tell whether a foot has a toe bone. Without one, the toes' joint lies on the ankle and moves nothing."""
         return bool(self.source_bones[self.index[f"toe.{side}"]] != self.source_bones[self.index[f"foot.{side}"]])
 
     def named(self, prefix: str) -> list[int]:
+        """Return the joints whose names begin with a prefix, in order."""
         return [joint for joint, name in enumerate(self.names) if name.startswith(prefix)]
 
     def fingertip(self, side: str) -> int:
-        """The joint that leads a reach: the index finger's last, or else the hand."""
+        """Return the joint that leads a reach: the index finger's last, or else the hand."""
         return (self.named(f"finger.{side}.0.") or [self.index[f"hand.{side}"]])[-1]
 
     def hand_joints(self, side: str) -> list[int]:
+        """Return a hand's joint, followed by those of its thumb and its fingers."""
         return [self.index[f"hand.{side}"], *self.named(f"thumb.{side}"), *self.named(f"finger.{side}")]
 
     def digit_angles(self, frames: Floats, side: str) -> Floats:
-        """(..., digits' joints, 3) in some poses."""
+        """Return the (..., digit joints, 3) swing-twist angles of one hand's digits in some poses."""
         joints = self.hand_joints(side)[1:]
         zeros = frames[..., self.parents[joints], :, :3] @ self.bases[joints]
         return swing_twist.from_matrix(rotations.transposed(zeros) @ frames[..., joints, :, :3])
 
     def with_digits(self, frames: Floats, side: str, angles: Floats) -> Floats:
-        """(keys, joints, 3, 4) poses with one hand's digits at (keys, digits' joints, 3) angles."""
+        """Return (keys, joints, 3, 4) poses with one hand's digits set to (keys, digit joints, 3) angles."""
         joints, shaped = self.hand_joints(side)[1:], frames.copy()
         turns = self.bases[joints] @ swing_twist.to_matrix(angles)
         for number, joint in enumerate(joints):
@@ -83,10 +92,11 @@ class Skeleton:
         return shaped
 
     def span(self, first: str, second: str) -> float:
+        """Return the distance in metres between two named joints in the rest pose."""
         return float(length(self.rest[self.index[first], :, 3] - self.rest[self.index[second], :, 3]))
 
     def frames_from(self, moves: Floats) -> Floats:
-        """Joint frames, from the (..., bones, 4, 4) matrices that take each bone from rest to a pose."""
+        """Return the poses for the (..., bones, 4, 4) matrices that take each bone from rest to its pose."""
         moved = rotations.chain(moves[..., self.source_bones, :, :], self.rest)
         frames = rotations.frame(rotations.nearest_rotation(moved), moved[..., 3])
         for side in SIDES:
@@ -94,14 +104,14 @@ class Skeleton:
         return frames
 
     def set_wrist(self, frames: Floats, side: str) -> None:
-        """In place: give it the twist that the hand has on the forearm."""
+        """Set a wrist joint's rotation, in place, to the forearm's plus the twist that the hand has on it."""
         forearm, wrist, hand = (frames[..., self.index[f"{n}.{side}"], :, :3] for n in ("forearm", "wrist", "hand"))
         twist, _ = swing_twist.twist_then_swing(rotations.transposed(forearm) @ hand)
         wrist[...] = forearm @ swing_twist.to_matrix(twist)
 
 
 class _SkeletonBuilder:
-    """Collects joints, with everything in the canonical axes."""
+    """The joints of a `Skeleton` that is being built, with everything in the canonical axes."""
 
     def __init__(self, bones: Bones, roles: Mapping[str, int]) -> None:
         self.bones, self.roles = bones, roles
@@ -111,23 +121,31 @@ class _SkeletonBuilder:
         self.frames: list[Floats] = []
         self.bases: list[Floats] = []
         self.shapes: dict[int, tuple[Floats, Floats]] = {}
-        self.owned: dict[int, int] = {}
+        self.joint_by_bone: dict[int, int] = {}
 
     def add(self, name: str, parent: int, bone: int, rotation: Floats, basis: Floats | None = None) -> int:
-        """Without a basis, the joint's zero is its rest pose. The last joint added for a bone is the one it rides."""
+        """Add a joint that is read from a bone, and return its index.
+
+        Without a `basis`, the joint's angles are zero in the rest pose. A bone moves with the last joint that was
+        added for it.
+        """
         self.names.append(name)
         self.parents.append(parent)
         self.source_bones.append(bone)
         self.frames.append(rotations.frame(rotation, self.bones.heads[bone]))
         self.bases.append(self.frames[parent][:, :3].T @ rotation if basis is None else basis)
-        self.owned[bone] = len(self.names) - 1
-        return self.owned[bone]
+        self.joint_by_bone[bone] = len(self.names) - 1
+        return self.joint_by_bone[bone]
 
     def joint_of(self, bone: int) -> int:
-        return next((self.owned[b] for b in reversed(self.bones.lineages[bone]) if b in self.owned), -1)
+        """Return the joint of a bone, or of its nearest ancestor that has one, or -1."""
+        return next((self.joint_by_bone[b] for b in reversed(self.bones.lineages[bone]) if b in self.joint_by_bone), -1)
 
     def limb(self, parts: tuple[str, ...], side: str, hint: Floats) -> tuple[list[int], Floats]:
-        """A limb's bones and its two segments' rotations. The middle joint sticks out toward `hint` as it bends."""
+        """Return a limb's three bones, and the rotations of its two segments.
+
+        The middle joint is taken to stick out toward `hint` as it bends, unless the limb is modelled clearly bent.
+        """
         chain = [self.roles[f"{part}.{side}"] for part in parts]
         directions = unit(np.diff(self.bones.heads[chain], axis=0))
         bulge = unit(directions[0] - directions[1])
@@ -146,28 +164,34 @@ class _SkeletonBuilder:
             parent = self.add(f"{part}.{side}", parent, bone, turn)
 
     def add_toes(self, side: str) -> None:
-        """On the foot's one child that starts at its ball. Toes that have a bone each are left as they are."""
+        """Add the toes' joint, on the one child of the foot that starts at its ball.
+
+        If there is no such child, or each toe has a bone, the joint is put on the foot's own bone.
+        """
         bones, foot, parent = self.bones, self.roles[f"foot.{side}"], self.names.index(f"foot.{side}")
         ahead, skin_ahead = (bones.heads[foot, 1] - points[:, 1] for points in (bones.heads, bones.centres))
-        least = 0.6 * abs(bones.heads[foot, 2] - bones.heads[:, 2]).clip(min=1e-6)
+        least = MIN_TOE_SLOPE * abs(bones.heads[foot, 2] - bones.heads[:, 2]).clip(min=1e-6)
         found = [
             bone
             for bone in bones.children[foot]
-            if ahead[bone] > max(least[bone], 0.5 * skin_ahead[bone]) and (bones.carried[bone] or not bones.areas.any())
+            if ahead[bone] > max(least[bone], 0.5 * skin_ahead[bone])
+            and (bones.subtree_areas[bone] or not bones.areas.any())
         ]
         self.add(f"toe.{side}", parent, found[0] if len(found) == 1 else foot, np.eye(3))
-        self.owned[foot] = parent
+        self.joint_by_bone[foot] = parent
 
     def add_trunk(self) -> None:
+        """Add the joints of the spine, the neck and the head."""
         bones, roles = self.bones, self.roles
         arms = [roles[f"upper_arm.{side}"] for side in SIDES]
-        chest, shoulders = bones.fork(roles["head"], *arms), bones.heads[arms, 2].mean()
+        chest = bones.common_ancestor(roles["head"], *arms)
+        shoulders = bones.heads[arms, 2].mean()
         spine, neck = [], []
         for bone in bones.between(roles["hips"], roles["head"]):
             if not bones.is_under(chest, bone):
                 neck.append(bone)
             # Turning a bone that carries a thigh, or a neck that carries the arms, would tear the body.
-            elif bones.heads[bone, 2] < shoulders - 0.1 * (shoulders - self.frames[0][2, 3]) and not any(
+            elif bones.heads[bone, 2] < shoulders - NECK_SHARE * (shoulders - self.frames[0][2, 3]) and not any(
                 bones.is_under(roles[f"thigh.{side}"], bone) for side in SIDES
             ):
                 spine.append(bone)
@@ -177,6 +201,7 @@ class _SkeletonBuilder:
         self.add("head", self.joint_of(roles["head"]), roles["head"], np.eye(3))
 
     def add_arm(self, side: str) -> fingers.HandBones:
+        """Add an arm's joints from the clavicle to the hand, and return the bones of its digits."""
         bones, mirror = self.bones, MIRRORS[side]
         (upper, lower, hand), turns = self.limb(ARM, side, Y)
         sideways = aimed(mirror * X, Y)
@@ -196,7 +221,9 @@ class _SkeletonBuilder:
         return digits
 
     def add_digits(self, side: str, digits: fingers.HandBones) -> None:
-        bones, mirror, turn = self.bones, MIRRORS[side], self.frames[self.names.index(f"hand.{side}")][:, :3]
+        bones = self.bones
+        mirror = MIRRORS[side]
+        turn = self.frames[self.names.index(f"hand.{side}")][:, :3]
         palm = mirror * turn[:, 0]
         for number, chain in enumerate(digits.fingers):
             frames = fingers.digit_frames(bones, chain, palm)
@@ -208,10 +235,11 @@ class _SkeletonBuilder:
             self.add_digit(f"thumb.{side}", digits.thumb, frames, (angles, angles))
 
     def hand_rotation(self, hand: int, digits: fingers.HandBones, forearm: Floats) -> Floats:
+        """Return a hand's rest rotation: z toward the knuckles, and y from the index to the little finger."""
         heads = self.bones.heads
         knuckles = heads[[chain[0] for chain in digits.fingers]]
         along = (knuckles.mean(axis=0) if digits.fingers else self.bones.centres[hand]) - heads[hand]
-        if length(along) == 0 or rotations.angle_between(along, forearm[:, 2]) > 0.7:
+        if length(along) == 0 or rotations.angle_between(along, forearm[:, 2]) > MAX_HAND_BEND:
             along = forearm[:, 2]
         return aimed(along, knuckles[-1] - knuckles[0] if len(knuckles) > 1 else forearm[:, 1])
 
@@ -222,7 +250,7 @@ class _SkeletonBuilder:
 
 
 def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
-    """The skeleton of a rig whose bones are in metres."""
+    """Build the skeleton of a rig whose bones are in metres, given the bone for each role."""
     axes = _canonical_axes(bones, roles)
     builder = _SkeletonBuilder(
         Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles
@@ -249,15 +277,18 @@ def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
         np.array(builder.bases),
         shapes,
         np.array([builder.joint_of(bone) for bone in range(len(bones.names))]),
-        float(leg + length(heads[roles["head"]] - pivot)) / ADULT,
+        float(leg + length(heads[roles["head"]] - pivot)) / ADULT_LENGTH,
     )
 
 
 def _canonical_axes(bones: Bones, roles: Mapping[str, int]) -> Floats:
-    """The character's left, back and up as columns. Nobody is modelled plumb, so up snaps to a near axis."""
+    """Return the character's left, back and up as columns.
+
+    No character is modelled exactly vertical, so up snaps to a near axis.
+    """
     at = {role: bones.heads[bone] for role, bone in roles.items()}
     up = unit(at["head"] - (at["foot.L"] + at["foot.R"]) / 2)
-    if np.abs(up).max() > np.cos(np.radians(20)):
+    if np.abs(up).max() > np.cos(UP_SNAP):
         up = np.round(up)
     left = at["thigh.L"] - at["thigh.R"] + at["upper_arm.L"] - at["upper_arm.R"]
     return aimed(up, rotations.cross(up, left))

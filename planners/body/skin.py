@@ -14,14 +14,18 @@ from ..geometry.rotations import length, unit
 from ..geometry.tree import TriangleTree, build_tree
 from .skeleton import Skeleton
 
-MOST_SAMPLES = 16000
-# Slanted, so that none runs along a modelled face.
-ESCAPES = unit([v for v in product((-1, 0, 1), repeat=3) if np.abs(v).sum() in (1, 3)]) @ rotations.from_vector(
-    [0.21, 0.33, 0.13]
-)
-# Radii in an adult, for a rig that has no skin.
-STAND_IN = {"hips": 0.12, "spine": 0.115, "neck": 0.05, "head": 0.09, "thigh": 0.07, "shin": 0.05}
-STAND_IN |= {
+MOST_SAMPLES = 16000  # the most samples that are spread by area (tuned)
+# The 14 directions in which rays look for a way out, slanted so that none runs along a modelled face.
+_TO_FACES_AND_CORNERS = unit([v for v in product((-1, 0, 1), repeat=3) if np.abs(v).sum() in (1, 3)])
+RAY_DIRECTIONS = _TO_FACES_AND_CORNERS @ rotations.from_vector([0.21, 0.33, 0.13])
+# The radii, in metres in an adult, of the capsules that stand in for the skin of a rig that has none (tuned).
+STAND_IN_RADII = {
+    "hips": 0.12,
+    "spine": 0.115,
+    "neck": 0.05,
+    "head": 0.09,
+    "thigh": 0.07,
+    "shin": 0.05,
     "clavicle": 0.04,
     "upper_arm": 0.04,
     "forearm": 0.035,
@@ -29,12 +33,14 @@ STAND_IN |= {
     "finger": 0.008,
     "thumb": 0.009,
 }
-HEEL, TOE_TIP, FOOT_RADIUS = (0, 0.025, -0.045), (0, -0.15, -0.045), 0.03  # of that rig, from the ankle
+HEEL = (0, 0.025, -0.045)  # metres in an adult from the ankle, for the stand-in foot (tuned)
+TOE_TIP = (0, -0.15, -0.045)  # metres in an adult from the ankle (tuned)
+FOOT_RADIUS = 0.03  # metres in an adult (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Skin:
-    """Triangles that need not be closed or consistently wound, and may overlap."""
+    """A character's weighted triangle mesh, which need not be closed or consistently wound, and may overlap itself."""
 
     vertices: Floats  # (n, 3)
     faces: Ints  # (m, 3)
@@ -45,13 +51,13 @@ class Skin:
         return length(rotations.cross(b - a, c - a)) / 2
 
     def shares(self) -> tuple[Floats, Floats]:
-        """For each bone, the area that it moves and the middle of that."""
+        """Return for each bone the area of skin that it moves, and the (bones, 3) centroids of that skin."""
         around = np.bincount(self.faces.ravel(), np.repeat(self.face_areas() / 3, 3), len(self.vertices))
         areas = self.weights.T @ around
         return areas, self.weights.T @ (self.vertices * around[:, None]) / np.maximum(areas, 1e-300)[:, None]
 
     def by_joint(self, skeleton: Skeleton) -> "Skin":
-        """With weights on joints in place of bones. What no joint moves counts as part of the pelvis."""
+        """Return this skin with weights on joints in place of bones. What no joint moves goes with the pelvis."""
         count = len(skeleton.riders)
         table = csr_matrix(
             (np.ones(count), (np.arange(count), np.maximum(skeleton.riders, 0))), (count, len(skeleton.names))
@@ -61,23 +67,24 @@ class Skin:
 
 @dataclass(frozen=True, eq=False)
 class SkinSamples:
-    """Points on the outside of a skin."""
+    """Points on the outside of a skin, in the rest pose."""
 
-    points: Floats
+    points: Floats  # (n, 3)
     inward: Floats  # unit normals, or zero on a sheet that has no inside, such as a cape
-    weights: csr_matrix
-    joints: Ints  # the one that moves each point most
-    tree: TriangleTree  # of the whole skin
+    weights: csr_matrix  # (n, joints)
+    joints: Ints  # the joint that moves each point most
+    tree: TriangleTree  # the triangles of the whole skin
 
     @cached_property
     def finder(self) -> cKDTree:
+        """Return a k-d tree of the points."""
         return cKDTree(self.points, balanced_tree=False)
 
     def are_outside(self, points: Floats) -> Bools:
-        """Whether most rays from each of some points miss the skin."""
+        """Tell for each of (n, 3) points whether it is outside the skin: most rays from it miss."""
         far = float(np.ptp(self.tree.boxes[0].reshape(2, 3), axis=0).sum())
-        hits = queries.first_crossing(self.tree, points[:, None], points[:, None] + far * ESCAPES)
-        return hits.found.reshape(len(points), len(ESCAPES)).mean(axis=1) < 0.5
+        hits = queries.first_crossing(self.tree, points[:, None], points[:, None] + far * RAY_DIRECTIONS)
+        return hits.found.reshape(len(points), len(RAY_DIRECTIONS)).mean(axis=1) < 0.5
 
 
 def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
@@ -87,25 +94,27 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     """
     rng = np.random.default_rng(0)
     owners = _heaviest(skin.weights)
-    wanted = skin.face_areas() / spacings[owners[skin.faces]].min(axis=1) ** 2
-    count = int(np.clip(wanted.sum(), 100, MOST_SAMPLES))
-    marks = np.cumsum(wanted)
-    faces = np.searchsorted(marks, (np.arange(count) + 0.5) / count * marks[-1])
+    per_face = skin.face_areas() / spacings[owners[skin.faces]].min(axis=1) ** 2
+    count = int(np.clip(per_face.sum(), 100, MOST_SAMPLES))
+    cumulative = np.cumsum(per_face)
+    faces = np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])
     blend = rng.dirichlet([1, 1, 1], count)
     # Corners stick out furthest, and samples by area never land on one: add one for each cell of a grid.
-    corners = skin.faces[wanted > 0].ravel()
+    corners = skin.faces[per_face > 0].ravel()
     cells = np.floor(skin.vertices[corners] / spacings[owners[corners], None]).astype(np.int64)
     picked = np.unique(cells @ [1, 1 << 20, 1 << 40], return_index=True)[1]
-    faces = np.concatenate([faces, np.flatnonzero(wanted > 0)[picked // 3]])
+    faces = np.concatenate([faces, np.flatnonzero(per_face > 0)[picked // 3]])
     blend = np.vstack([blend, 0.97 * np.eye(3)[picked % 3] + 0.01])
     rows = np.repeat(np.arange(len(faces)), 3)
     mixing = csr_matrix((blend.ravel(), (rows, skin.faces[faces].ravel())), (len(faces), len(skin.vertices)))
 
-    points, normals = mixing @ skin.vertices, queries.normals(skin.vertices[skin.faces[faces]])
-    tree, far = build_tree(skin.vertices[skin.faces]), 2 * float(np.ptp(skin.vertices, axis=0).max())
-    facing = normals @ ESCAPES.T
+    points = mixing @ skin.vertices
+    normals = queries.normals(skin.vertices[skin.faces[faces]])
+    tree = build_tree(skin.vertices[skin.faces])
+    far = 2 * float(np.ptp(skin.vertices, axis=0).max())
+    facing = normals @ RAY_DIRECTIONS.T
     starts = points[:, None] + np.sign(facing)[..., None] * normals[:, None] * 0.02 * spacings.min()
-    free = ~queries.first_crossing(tree, starts, starts + far * ESCAPES).found.reshape(facing.shape)
+    free = ~queries.first_crossing(tree, starts, starts + far * RAY_DIRECTIONS).found.reshape(facing.shape)
     front, back = (free & (facing > 0)).sum(axis=1), (free & (facing < 0)).sum(axis=1)
     inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
     seen = free.any(axis=1)
@@ -114,46 +123,47 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
 
 
 def _heaviest(weights: csr_matrix) -> Ints:
-    """The column of each row's largest entry. No row is empty."""
+    """Return the column of each row's largest entry. No row may be empty."""
     rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
     return weights.indices[np.lexsort((-weights.data, rows))[weights.indptr[:-1]]]
 
 
 def stand_in_skin(skeleton: Skeleton) -> Skin:
-    """A body of ordinary build, weighted by joint: one closed tube from each joint to each of its children."""
+    """Return a skin of ordinary build, weighted by joint: one capsule from each joint to each of its children."""
     origins, size = skeleton.rest[:, :, 3], skeleton.size
     tips = {"head": (0, -0.01, 0.11), "hand": (0, 0, 0.15)}
-    tubes = []
+    capsules = []
     for joint, name in enumerate(skeleton.names):
         kind = name.split(".")[0]
-        if kind in STAND_IN:
+        if kind in STAND_IN_RADII:
             ends = [origins[child] for child in np.flatnonzero(skeleton.parents == joint)]
             ends = ends or [rotations.place(skeleton.rest[joint], size * np.array(tips.get(kind, (0, 0, 0.018))))]
-            tubes += [(joint, _tube(origins[joint], end, size * STAND_IN[kind])) for end in ends]
+            capsules += [(joint, _capsule(origins[joint], end, size * STAND_IN_RADII[kind])) for end in ends]
     for foot, toe in zip(skeleton.named("foot"), skeleton.named("toe"), strict=True):
         heel, tip = rotations.place(skeleton.rest[foot], size * np.array([HEEL, TOE_TIP]))
         if skeleton.source_bones[foot] == skeleton.source_bones[toe]:
-            tubes.append((foot, _tube(heel, tip, size * FOOT_RADIUS)))
+            capsules.append((foot, _capsule(heel, tip, size * FOOT_RADIUS)))
         else:
             ahead, radius = unit(tip - heel), size * FOOT_RADIUS
             ball = heel + ahead * (ahead @ (origins[toe] - heel))
-            tubes.append((foot, _tube(heel, ball - 0.5 * radius * ahead, radius)))
-            tubes.append((toe, _tube(ball, ball + radius * ahead, radius)))
-    rings, around = tubes[0][1].shape[:2]
+            capsules.append((foot, _capsule(heel, ball - 0.5 * radius * ahead, radius)))
+            capsules.append((toe, _capsule(ball, ball + radius * ahead, radius)))
+    rings, around = capsules[0][1].shape[:2]
     grid = np.arange(rings * around).reshape(rings, around)
     a, b, c, d = grid[:-1], np.roll(grid, 1, 1)[:-1], np.roll(grid, 1, 1)[1:], grid[1:]
     faces = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
-    owners = np.repeat([joint for joint, _ in tubes], grid.size)
+    owners = np.repeat([joint for joint, _ in capsules], grid.size)
     return Skin(
-        np.concatenate([tube.reshape(-1, 3) for _, tube in tubes]),
-        np.concatenate([faces + i * grid.size for i in range(len(tubes))]),
+        np.concatenate([capsule.reshape(-1, 3) for _, capsule in capsules]),
+        np.concatenate([faces + i * grid.size for i in range(len(capsules))]),
         csr_matrix((np.ones(len(owners)), (np.arange(len(owners)), owners)), (len(owners), len(skeleton.names))),
     )
 
 
-def _tube(start: Floats, end: Floats, radius: float) -> Floats:
-    """(rings, around, 3) points of a capsule."""
+def _capsule(start: Floats, end: Floats, radius: float) -> Floats:
+    """Return the (rings, around, 3) vertices of a capsule."""
     axes = rotations.arc(rotations.Z, unit(end - start) if length(end - start) > 0 else rotations.Z)
-    rise, turn = np.radians([-90, -45, 0, 0, 45, 90])[:, None], np.linspace(0, 2 * np.pi, 10, endpoint=False)
+    rise = np.radians([-90, -45, 0, 0, 45, 90])[:, None]
+    turn = np.linspace(0, 2 * np.pi, 10, endpoint=False)
     ball = np.stack(np.broadcast_arrays(np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)), -1)
     return radius * ball @ axes.T + np.repeat([start, end], 3, axis=0)[:, None]

@@ -24,32 +24,47 @@ from .roles import ARM, SIDES
 from .stance import FEET, SOLES, Stance, plant
 from .validity import ValidityLimits, free_steps
 
-# Metres in an adult.
-RESOLUTION = 0.016  # the furthest that the skin moves between two checks of an edge; less than a finger is thick
-SLACK = 0.0015  # by which a sphere may lack its clearance
-RESTING = 0.08  # gaps at the start are measured up to this
-SUNK = 0.1  # a sphere's centre may start this far past a surface
-SOLE_GIVE = 0.012  # a foot may sink this much further as it rolls off the ground, as shoes and flesh give
-FINGERTIP = 0.004  # by which a sphere at a target may overlap the scenery, as it is wider than the skin
+# Metres in an adult that the skin moves between two checks of an edge; less than a finger is thick (tuned).
+RESOLUTION = 0.016
+SLACK = 0.0015  # metres in an adult by which a sphere may fall short of its required gap (tuned)
+RESTING_RANGE = 0.08  # metres in an adult up to which the gaps of a resting pose are measured (tuned)
+MAX_SUNK = 0.1  # metres in an adult by which a sphere's centre may start past a surface (tuned)
+# Metres in an adult that a foot may sink further as it rolls off the ground, as shoes and flesh give (tuned).
+SOLE_GIVE = 0.012
+# Metres in an adult by which a sphere at a target may overlap the scenery, as it is wider than the skin (tuned).
+TARGET_OVERLAP = 0.004
 
-LONGEST_SWEEP = 7  # steps of an edge; longer ones fail too often to gain anything
-HIP_FLEXION, KNEE_FLEXION, ANKLE_FLEXION = np.radians([128, 148, 40])
+LONGEST_SWEEP = 7  # steps of an edge in one swept test; longer sweeps fail too often to gain anything (tuned)
+HIP_FLEXION = np.radians(128)  # the greatest angle of a hip (tuned)
+KNEE_FLEXION = np.radians(148)  # the greatest angle of a knee (tuned)
+ANKLE_FLEXION = np.radians(40)  # the greatest angle of an ankle (tuned)
+LANDMARK_WEIGHT = 0.5  # in the metric, on the travel of each landmark joint (tuned)
+COORDINATE_WEIGHT = 0.3  # in the metric, on each coordinate times its lever arm (tuned)
+LEG_WIDENING = 0.02  # of a cosine, by which the legs' ranges are widened round the given postures (tuned)
+HOLD_WIDENING = 1.1  # a hold's tolerance is at least this many times its error in the given postures (tuned)
+SEAT_DISTANCE = 0.2  # metres in an adult below the pelvis within which a surface may be a seat (tuned)
+SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat (tuned)
+# Metres in an adult: a pelvis less than this above the lower ankle rests on the floor (tuned).
+FLOOR_SITTING_HEIGHT = 0.17
 
 
 @dataclass(frozen=True, eq=False)
 class BodySpace:
-    """A `Space` whose coordinates are `coordinates.NAMES`. Valid poses are within limits, balanced and untouched."""
+    """The `Space` of one body's postures, whose coordinates are `coordinates.NAMES`.
+
+    A posture is valid if it is within the joint limits, is balanced, holds its loads, and collides with nothing.
+    """
 
     body: Body
     stance: Stance
     coordinates: Coordinates
     balance: Balance
     allowed_contacts: AllowedContacts
-    tree: TriangleTree
+    tree: TriangleTree  # the scenery
     resting: Floats
     """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
     treads: bool = False
-    """The feet land anywhere, so it is their skin that must stay out of the ground, and not their spheres."""
+    """The feet take steps, so it is their skin that must stay out of the ground, and not their spheres."""
 
     @property
     def start(self) -> Floats:
@@ -65,22 +80,27 @@ class BodySpace:
 
     @cached_property
     def start_frames(self) -> Floats:
+        """Return the (joints, 3, 4) start pose."""
         return self.frames(self.start)
 
     def frames(self, q: Floats) -> Floats:
-        """(..., joints, 3, 4) joint frames in the world."""
+        """Return the (..., joints, 3, 4) poses of (..., dimensions) postures."""
         return pose(self.stance.linkage, self.coordinates.channels(q))
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
         return sampling.postures(self, rng, count)
 
     def embed(self, configurations: Floats) -> Floats:
-        """Kallmann's metric, the travel of some points on the body, and a little for turns that move none of them."""
+        """Return points whose distances are Kallmann's metric, which is the travel of some landmark joints.
+
+        A small term in the coordinates themselves covers the turns that move no landmark.
+        """
         points = self.frames(configurations)[..., 3][:, self._landmarks].reshape(len(configurations), -1)
-        return np.hstack([0.5 * points, 0.3 * configurations * self.coordinates.levers]) / self.size
+        turns = COORDINATE_WEIGHT * configurations * self.coordinates.levers
+        return np.hstack([LANDMARK_WEIGHT * points, turns]) / self.size
 
     def embed_travel(self, configurations: Floats) -> Floats:
-        """A cruder metric that needs no posing: about how far the skin moves, in an adult's metres."""
+        """Return points for a cruder metric that needs no kinematics: about how far an adult's skin moves."""
         return configurations * self._travel_scales
 
     def is_valid(self, q: Floats) -> bool:
@@ -94,32 +114,34 @@ class BodySpace:
         return self._free_steps(start, end, steps, LONGEST_SWEEP) / steps
 
     def contacts(self, frames: Floats, margin: float, self_margin: float) -> Proximities:
-        """What is within a margin, in an adult's metres, of (poses, moments, joints, 3, 4) frames."""
+        """Find the proximities of (poses, moments, joints, 3, 4) frames. The margins are in metres in an adult."""
         return find_contacts(
             self.body.spheres, self.allowed_contacts, self.tree, frames, margin * self.size, self_margin * self.size
         )
 
     def touching(self, points: Floats) -> "BodySpace":
-        """This space, with leave for a hand to touch the scenery at some points."""
-        touches = np.column_stack([points, np.full(len(points), FINGERTIP * self.size)])
-        return replace(self, allowed_contacts=self.allowed_contacts._replace(touches=touches))
+        """Return this space with the body allowed to touch the scenery at (n, 3) targets."""
+        targets = np.column_stack([points, np.full(len(points), TARGET_OVERLAP * self.size)])
+        return replace(self, allowed_contacts=self.allowed_contacts._replace(targets=targets))
 
     def among(self, tree: TriangleTree) -> "BodySpace":
-        """This space in other scenery."""
-        rests = _rests(self.body, self.resting, tree)
-        return replace(self, tree=tree, allowed_contacts=self.allowed_contacts._replace(rests=rests))
+        """Return this space in other scenery, with the gaps of its resting poses measured again."""
+        resting_gaps = _resting_gaps(self.body, self.resting, tree)
+        return replace(self, tree=tree, allowed_contacts=self.allowed_contacts._replace(rests=resting_gaps))
 
     def unladen(self) -> "BodySpace":
-        """This space for the bare body."""
+        """Return this space for the bare body, from the same start."""
         if self.body.origin is None:
             return self
-        body, frames, seated = self.body.bare, self.start_frames, bool(self.allowed_contacts.planted[0])
+        body = self.body.bare
+        frames = self.start_frames
+        seated = bool(self.allowed_contacts.planted[0])
         matrix, offset = self.coordinates.matrix.copy(), self.coordinates.offset.copy()
         digits = slice(ANGLES + 3 * (body.skeleton.without_digits.max() + 1), None)
         matrix[:, digits], offset[digits] = (part[..., digits] for part in couplings(body.skeleton))
         allowed_contacts = AllowedContacts(
-            _rests(body, frames[None], self.tree),
-            _eased_pairs(body, self.stance, self.coordinates, frames),
+            _resting_gaps(body, frames[None], self.tree),
+            _allowed_pair_gaps(body, self.stance, self.coordinates, frames),
             np.empty((0, 4)),
             self.allowed_contacts.planted,
         )
@@ -128,48 +150,51 @@ class BodySpace:
         return BodySpace(body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None])
 
     def nestling(self, frames: Floats) -> "BodySpace":
-        """This space, in which spheres may be as near to the scenery as they are at some joint frames."""
-        rests = np.concatenate([self.allowed_contacts.rests, _rests(self.body, frames[None], self.tree)])
-        return replace(self, allowed_contacts=self.allowed_contacts._replace(rests=rests))
+        """Return this space with spheres allowed as near to the scenery as they are in another pose."""
+        resting_gaps = np.concatenate([self.allowed_contacts.rests, _resting_gaps(self.body, frames[None], self.tree)])
+        return replace(self, allowed_contacts=self.allowed_contacts._replace(rests=resting_gaps))
 
     def ending_in(self, frames: Floats) -> "BodySpace":
-        """This space, in which what another pose touches counts as resting contact too."""
+        """Return this space with another resting pose, whose contacts with scenery and body are all allowed."""
         gaps = np.minimum(self.allowed_contacts.pair_gaps, _pair_gaps(self.body, frames))
         allowed_contacts = self.nestling(frames).allowed_contacts._replace(pair_gaps=gaps)
         return replace(self, allowed_contacts=allowed_contacts, resting=np.concatenate([self.resting, frames[None]]))
 
-    def leg_slack(self, frames: Floats) -> Floats:
-        """(..., limits) amounts that are positive while the hips, knees and ankles are within their ranges."""
-        axes = frames[..., 2][..., self.rules.strained, :]
+    def leg_margins(self, frames: Floats) -> Floats:
+        """Return (..., 6) margins that are positive while the hips, knees and ankles are within range."""
+        axes = frames[..., 2][..., self.validity_limits.leg_pairs, :]
         products = np.einsum("...k,...k->...", axes[..., 0, :], axes[..., 1, :])
-        return np.minimum(products - self.rules.strain[:, 0], self.rules.strain[:, 1] - products)
+        ranges = self.validity_limits.leg_ranges
+        return np.minimum(products - ranges[:, 0], ranges[:, 1] - products)
 
     @cached_property
-    def rules(self) -> ValidityLimits:
+    def validity_limits(self) -> ValidityLimits:
+        """Return the arrays for the validity kernel, with its limits widened to admit the given postures."""
         joints = np.array([p for t in THIGHS for p in ((0, t), (t, t + 1), (t + 1, t + 2))], np.int64)
         # A leg's z axes point down, and the pelvis' and the foot's up.
-        strain = np.array([(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2)
-        c, b = self.coordinates, self.balance
-        given = self.frames(c.given)[..., 2][:, joints].prod(axis=2).sum(axis=2)
-        least, most = given.min(axis=0) - 0.02, given.max(axis=0) + 0.02
-        strain = np.column_stack([np.minimum(strain[:, 0], least), np.maximum(strain[:, 1], most)])
-        support = np.ascontiguousarray(b.support)
-        entries = np.ascontiguousarray(np.argwhere(c.matrix), np.int64)
-        ties = self.body.ties.copy()
-        ties[:, 9] *= np.maximum(1.1 * rotations.length(straying(ties, self.frames(c.given))).max(axis=0), 1)
+        ranges = np.array([(-2, -np.cos(HIP_FLEXION)), (np.cos(KNEE_FLEXION), 2), (-2, -np.cos(ANKLE_FLEXION))] * 2)
+        coordinates, balance = self.coordinates, self.balance
+        given = self.frames(coordinates.given)[..., 2][:, joints].prod(axis=2).sum(axis=2)
+        least, most = given.min(axis=0) - LEG_WIDENING, given.max(axis=0) + LEG_WIDENING
+        ranges = np.column_stack([np.minimum(ranges[:, 0], least), np.maximum(ranges[:, 1], most)])
+        support = np.ascontiguousarray(balance.support)
+        entries = np.ascontiguousarray(np.argwhere(coordinates.matrix), np.int64)
+        constraints = self.body.ties.copy()
+        errors = rotations.length(straying(constraints, self.frames(coordinates.given))).max(axis=0)
+        constraints[:, 9] *= np.maximum(HOLD_WIDENING * errors, 1)
         return ValidityLimits(
             entries,
-            c.matrix[c.matrix != 0],
-            c.offset,
-            c.base_motion,
-            c.bounds,
-            c.ellipse_axes,
-            c.ellipses,
-            b.masses,
+            coordinates.matrix[coordinates.matrix != 0],
+            coordinates.offset,
+            coordinates.base_motion,
+            coordinates.bounds,
+            coordinates.ellipse_axes,
+            coordinates.ellipses,
+            balance.masses,
             support,
             joints,
-            strain,
-            ties,
+            ranges,
+            constraints,
         )
 
     @cached_property
@@ -184,10 +209,11 @@ class BodySpace:
 
     @cached_property
     def _free_steps(self) -> Callable[[Floats, Floats, int, int], int]:
+        """Return `validity.free_steps` with all arguments bound but the edge's ends, its steps and its stride."""
         scratch = np.empty_like(self.coordinates.offset), np.empty((2, *self.start_frames.shape)), np.empty((0, 8))
         fixed = (
             self.stance.linkage,
-            self.rules,
+            self.validity_limits,
             self.body.spheres,
             self.allowed_contacts,
             self.tree,
@@ -197,7 +223,7 @@ class BodySpace:
         return partial(unchecked(free_steps, *fixed, self.start, self.start, 1, 1), *fixed)
 
     def _checked(self, q: Floats) -> Floats:
-        """The kernel checks no bounds, and must not be compiled anew for another type."""
+        """Return a posture as contiguous floats of the right shape, since the kernel itself checks neither."""
         q = np.ascontiguousarray(q, float)
         if q.shape != self.coordinates.start.shape:
             raise ValueError(f"A configuration has the shape {self.coordinates.start.shape}, not {q.shape}.")
@@ -205,40 +231,48 @@ class BodySpace:
 
 
 def build_space(body: Body, limits: JointLimits, frames: Floats, tree: TriangleTree) -> BodySpace:
-    """The space round a start pose, which is always valid in it: what it touches counts as resting contact."""
-    skeleton, stance = body.skeleton, plant(body.skeleton, frames)
+    """Build the space round a (joints, 3, 4) start pose.
+
+    The start is always valid in it, because whatever it touches counts as resting contact.
+    """
+    skeleton = body.skeleton
+    stance = plant(body.skeleton, frames)
     channels = stance.channels_of(frames)
     seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
     planted = np.zeros(len(frames), bool)
     planted[slice(UPPER_BODY) if seated else SOLES] = True
     coordinates = build_coordinates(skeleton, channels, limits, seated)
-    gaps = _eased_pairs(body, stance, coordinates, frames)
-    allowed_contacts = AllowedContacts(_rests(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
+    gaps = _allowed_pair_gaps(body, stance, coordinates, frames)
+    allowed_contacts = AllowedContacts(_resting_gaps(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
     balance = build_balance(skeleton, body.shapes, frames, seated, body.loads)
     return BodySpace(body, stance, coordinates, balance, allowed_contacts, tree, frames[None])
 
 
-def _eased_pairs(body: Body, stance: Stance, coordinates: Coordinates, frames: Floats) -> Floats:
-    """A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further."""
+def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, frames: Floats) -> Floats:
+    """Return the gap that each pair of parts is allowed: that of the start pose, or less for an upper arm.
+
+    A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
+    """
     hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
     upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], body.skeleton.named("upper_arm"))
     return np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
 
 
 def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> bool:
-    """Whether something other than the feet bears the weight: the pelvis is on a seat, or as low as the feet."""
+    """Tell whether more than the feet bear the weight: the pelvis is on a seat, or nearly as low as the feet."""
     pelvis = frames[0, :, 3]
-    on_seat = queries.first_crossing(tree, pelvis, pelvis - 0.2 * size * rotations.Z).found[0]
-    return bool((on_seat and knee > np.radians(45)) or pelvis[2] - frames[FEET, 2, 3].min() < 0.17 * size)
+    on_seat = queries.first_crossing(tree, pelvis, pelvis - SEAT_DISTANCE * size * rotations.Z).found[0]
+    return bool((on_seat and knee > SEATED_KNEE) or pelvis[2] - frames[FEET, 2, 3].min() < FLOOR_SITTING_HEIGHT * size)
 
 
-def _rests(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
+def _resting_gaps(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
+    """Return each sphere's centre and its gap to the scenery in some resting poses, as (poses, nodes, 4)."""
     spheres, links, _ = body.spheres
     centres = rotations.place(poses[:, links[:, 0]], spheres[:, :3])
-    within = spheres[body.spheres.is_leaf, 3].max() + RESTING * body.skeleton.size
+    within = spheres[body.spheres.is_leaf, 3].max() + RESTING_RANGE * body.skeleton.size
     distances = queries.nearest(tree, centres, within).distance.reshape(len(poses), -1)
     # A sphere that has sunk past a surface, as a sole's may, must be free to come back through it.
-    near = np.nonzero((distances < SUNK * body.skeleton.size) & body.spheres.is_leaf)
+    near = np.nonzero((distances < MAX_SUNK * body.skeleton.size) & body.spheres.is_leaf)
     is_past = queries.first_crossing(tree, poses[near[0], links[near[1], 0], :, 3], centres[near]).found
     distances[near] *= np.where(is_past, -1, 1)
     gaps = distances - spheres[:, 3]
@@ -247,9 +281,11 @@ def _rests(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
 
 
 def _pair_gaps(body: Body, frames: Floats) -> Floats:
+    """Return for each pair of `SphereTree.pairs` the least gap between their leaves in one pose."""
     spheres, links, pairs = body.spheres
     leaves = np.flatnonzero(body.spheres.is_leaf)
-    centres, radii = rotations.place(frames[links[leaves, 0]], spheres[leaves, :3]), spheres[leaves, 4]
+    centres = rotations.place(frames[links[leaves, 0]], spheres[leaves, :3])
+    radii = spheres[leaves, 4]
     tops = np.unique(pairs)
     spans = dict(zip(tops.tolist(), map(slice, *np.searchsorted(leaves, [tops, links[tops, 1]])), strict=True))
     gaps = cdist(centres, centres) - radii - radii[:, None]

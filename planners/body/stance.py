@@ -1,4 +1,4 @@
-"""Set up a skeleton to move on from the pose that it is in."""
+"""Build the linkage with which a skeleton moves on from a given pose: on planted feet, or with a floating base."""
 
 from dataclasses import dataclass
 
@@ -12,32 +12,34 @@ from . import swing_twist
 from .kinematics import ANGLES, KNEE, LIFT, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from .skeleton import Skeleton
 
-FEET = [thigh + 2 for thigh in THIGHS]
-SOLES = [*FEET, *TOES]
+FEET = [thigh + 2 for thigh in THIGHS]  # the left and the right foot's joint
+SOLES = [*FEET, *TOES]  # the joints that stand on the ground: both feet, and then both toes
+FEET_AGREEMENT = 0.7  # the cosine between the feet's and the pelvis' headings, above which the feet's counts (tuned)
 
 
 def whole_foot(foot: int) -> list[int]:
-    """A foot's joint and its toes'."""
+    """Return a foot's joint and that of its toes."""
     return [foot, TOES[FEET.index(foot)]]
 
 
 def whole_leg(foot: int) -> list[int]:
+    """Return the joints of the thigh, the shin, the foot and the toes, given the foot's."""
     return [foot - 2, foot - 1, *whole_foot(foot)]
 
 
 @dataclass(frozen=True, eq=False)
 class Stance:
-    """Feet planted where a pose has them, and that pose's exact channels."""
+    """A linkage that has been fitted to one pose, so that some channels reproduce that pose exactly."""
 
     linkage: Linkage
 
     @property
     def heading(self) -> Floats:
-        """The character's left, back and up in the world, as columns."""
+        """Return the (3, 3) rotation whose columns are the character's left, back and up in the world."""
         return self.linkage.mounts[0, :, :3]
 
     def channels_of(self, frames: Floats) -> Floats:
-        """The channels of a pose that has its feet here."""
+        """Return the channels of a (joints, 3, 4) pose whose feet are planted as in this stance."""
         linkage, angles = self.linkage, _angles(self.linkage, frames)
         angles[1:UPPER_BODY] = 0
         channels = np.concatenate([np.zeros(ANGLES), angles.ravel()])
@@ -50,29 +52,35 @@ class Stance:
 
 
 def _angles(linkage: Linkage, frames: Floats) -> Floats:
+    """Return the (..., joints, 3) swing-twist angles of some poses, relative to the linkage's mounts."""
     parents = frames[..., linkage.parents, :, :3]
     parents[..., 0, :, :] = np.eye(3)
     return swing_twist.from_matrix(transposed(parents @ linkage.mounts[:, :, :3]) @ frames[..., :3])
 
 
 def _mounts(skeleton: Skeleton, frames: Floats) -> Floats:
+    """Return each joint's mount: its basis, at the offset from its parent that it has in a pose."""
     offsets = rotations.chain(rotations.inverse(frames[skeleton.parents]), frames)[:, :, 3]
     return rotations.frame(skeleton.bases, offsets)
 
 
 def loosen(skeleton: Skeleton, frames: Floats) -> tuple[Stance, Floats]:
-    """For (keys, joints, 3, 4) frames: a stance in which nothing is planted, and their channels in it."""
+    """Return a stance with a floating base for (keys, joints, 3, 4) poses, and the poses' channels in it."""
     mounts = _mounts(skeleton, frames[0])
     mounts[0] = rotations.frame(_heading(frames[len(frames) // 2]), frames[0, 0, :, 3])
     stance = Stance(Linkage(skeleton.parents, mounts, np.empty((0, 7))))
-    angles, root = _angles(stance.linkage, frames), np.zeros((len(frames), ANGLES))
+    angles = _angles(stance.linkage, frames)
+    root = np.zeros((len(frames), ANGLES))
     angles[..., 2] = np.unwrap(angles[..., 2], axis=0)
     root[:, : LIFT + 1] = (frames[:, 0, :, 3] - mounts[0, :, 3]) @ stance.heading
     return stance, np.hstack([root, angles.reshape(len(frames), -1)])
 
 
 def plant(skeleton: Skeleton, frames: Floats) -> Stance:
-    """Bone lengths come from the pose and not from the rest pose, so that it is reproduced exactly."""
+    """Return the stance whose feet are planted where a (joints, 3, 4) pose has them.
+
+    Bone lengths come from that pose and not from the rest pose, so that it is reproduced exactly.
+    """
     mounts, heading = _mounts(skeleton, frames), _heading(frames)
     over_feet = (skeleton.rest[0, :, 3] - skeleton.rest[FEET, :, 3].mean(axis=0)) @ skeleton.rest[0, :, :3]
     mounts[0] = rotations.frame(heading, frames[FEET, :, 3].mean(axis=0) + heading @ over_feet)
@@ -86,16 +94,22 @@ def plant(skeleton: Skeleton, frames: Floats) -> Stance:
 
 
 def _heading(frames: Floats) -> Floats:
-    """Facing as the feet do, so that a chain of reaches does not drift, unless they disagree with the pelvis."""
-    of_pelvis, of_feet = unit(reject(frames[0, :, 0], Z)), unit(reject(frames[FEET, :, 0].sum(axis=0), Z))
-    left = of_feet if of_feet @ of_pelvis > 0.7 else of_pelvis
+    """Return the upright rotation that faces as the feet do, or as the pelvis does if the two disagree.
+
+    Going by the feet keeps a series of reaches from drifting round.
+    """
+    of_pelvis = unit(reject(frames[0, :, 0], Z))
+    of_feet = unit(reject(frames[FEET, :, 0].sum(axis=0), Z))
+    left = of_feet if of_feet @ of_pelvis > FEET_AGREEMENT else of_pelvis
     return rotations.aimed(Z, rotations.cross(Z, left) if left.any() else rotations.Y)
 
 
 def _leg(frames: Floats) -> list[float]:
+    """Return a row of `Linkage.legs` from the frames of a thigh, a shin and a foot."""
     hip, knee, ankle = frames[:, :, 3]
     down = unit(ankle - hip)
     hinge = unit(reject(frames[1, :, 0], down))
-    aside, ahead = (knee - hip) @ hinge, min((knee - hip) @ rotations.cross(down, hinge), 0.0)
+    aside = (knee - hip) @ hinge
+    ahead = min((knee - hip) @ rotations.cross(down, hinge), 0.0)
     lengths = np.sqrt(length([knee - hip, ankle - knee]) ** 2 - aside**2 - ahead**2)
     return [*hinge, *lengths, aside, ahead]

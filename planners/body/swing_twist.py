@@ -12,10 +12,12 @@ from ..repeatable import arctan2
 
 
 def to_matrix(angles: Floats) -> Floats:
+    """Return the (..., 3, 3) rotations of (..., 3) swing-twist angles."""
     return rotations.from_vector(angles * (1, 1, 0)) @ rotations.from_vector(angles * (0, 0, 1))
 
 
 def from_matrix(matrices: Floats) -> Floats:
+    """Return the (..., 3) swing-twist angles of rotations or frames."""
     m = matrices
     x, y, z = m[..., 0, 2], m[..., 1, 2], m[..., 2, 2]
     off_axis = np.hypot(x, y)
@@ -25,6 +27,9 @@ def from_matrix(matrices: Floats) -> Floats:
 
 
 def twist_then_swing(matrices: Floats) -> tuple[Floats, Floats]:
-    """Split the other way round, as a wrist does: the angles of a pure twist, and of the pure swing after it."""
+    """Decompose rotations the other way round, as at a wrist: the matrix is a twist times a swing.
+
+    Return the (..., 3) angles of the pure twist, and those of the pure swing.
+    """
     backwards = -from_matrix(rotations.transposed(matrices))
     return backwards * (0, 0, 1), backwards * (1, 1, 0)

@@ -1,4 +1,4 @@
-"""The kernel that checks a whole edge of the body's space: limits, leg strain, balance, holds and collisions."""
+"""The kernel that checks a whole edge of the body's space: joint limits, balance, held loads and collisions."""
 
 from typing import NamedTuple
 
@@ -10,15 +10,19 @@ from .coordinates import START_BLEND
 from .kinematics import Linkage, pose_one
 from .sphere_tree import SphereTree
 
-ROUNDING = 1e-7
-WARY = 3  # strides that are taken after a sweep has failed, before a longer one is tried
+ROUNDING = 1e-7  # the rounding error by which a coordinate may pass its limit
+STRIDES_BEFORE_GROWING = 3  # strides that are taken after a sweep has failed, before a longer one is tried (tuned)
 
 
 class ValidityLimits(NamedTuple):
-    """The arrays of `Coordinates` and `Balance`, and the limits of the legs, whose angles are not coordinates."""
+    """All that a valid posture must satisfy besides being free of collisions, as arrays for the kernel.
+
+    The first seven fields come from `Coordinates`, and the next two from `Balance`. The legs' angles are not
+    coordinates, so they are limited through the directions of their bones.
+    """
 
     entries: Ints  # (n, 2): the coordinate and the channel of each entry of the matrix that is not zero
-    values: Floats
+    values: Floats  # (n,): the value of each of those entries
     offset: Floats
     base_motion: Floats
     bounds: Floats
@@ -26,69 +30,78 @@ class ValidityLimits(NamedTuple):
     ellipses: Floats
     masses: Floats
     support: Floats
-    strained: Ints  # (n, 2): pairs of joints
-    strain: Floats  # (n, 2): the least and the greatest product of their z axes
-    ties: Floats  # as `load.ties` gives them
+    leg_pairs: Ints  # (n, 2): the pairs of neighbouring joints in the legs
+    leg_ranges: Floats  # (n, 2): the least and the greatest dot product of each pair's z axes
+    hold_constraints: Floats  # (n, 10), as `load.hold_constraints` gives them
 
 
 @inner
-def _within_limits(rules: ValidityLimits, q: Floats) -> bool:
-    bounds, axes, ellipses = rules.bounds, rules.ellipse_axes, rules.ellipses
+def _within_limits(limits: ValidityLimits, q: Floats) -> bool:
+    """Tell whether a posture lies within the bounds and the elliptical limits."""
+    bounds, axes, ellipses = limits.bounds, limits.ellipse_axes, limits.ellipses
     for i in range(len(q)):
         if not bounds[0, i] - ROUNDING <= q[i] <= bounds[1, i] + ROUNDING:
             return False
     for i in range(len(axes)):
-        x, y = (
-            (q[axes[i, 0]] - ellipses[i, 0]) / ellipses[i, 2],
-            (q[axes[i, 1]] - ellipses[i, 1]) / ellipses[i, 3],
-        )
+        x = (q[axes[i, 0]] - ellipses[i, 0]) / ellipses[i, 2]
+        y = (q[axes[i, 1]] - ellipses[i, 1]) / ellipses[i, 3]
         if x * x + y * y > 1 + ROUNDING:
             return False
     return True
 
 
 @inner
-def _can_stand(rules: ValidityLimits, frames: Floats) -> bool:
-    masses, support, strained, strain = rules.masses, rules.support, rules.strained, rules.strain
+def _can_stand(limits: ValidityLimits, frames: Floats) -> bool:
+    """Tell whether the centre of mass is over the support polygon, and the legs' joints are within range."""
+    masses = limits.masses
+    support = limits.support
+    pairs = limits.leg_pairs
+    ranges = limits.leg_ranges
     x, y = 0.0, 0.0
     for joint in range(len(masses)):
         x, y = x + masses[joint] * frames[joint, 0, 3], y + masses[joint] * frames[joint, 1, 3]
     for i in range(len(support)):
         if x * support[i, 0] + y * support[i, 1] + support[i, 2] > 0.0:
             return False
-    for i in range(len(strained)):
-        a, b = strained[i, 0], strained[i, 1]
+    for i in range(len(pairs)):
+        a, b = pairs[i, 0], pairs[i, 1]
         product = (
             frames[a, 0, 2] * frames[b, 0, 2] + frames[a, 1, 2] * frames[b, 1, 2] + frames[a, 2, 2] * frames[b, 2, 2]
         )
-        if not strain[i, 0] <= product <= strain[i, 1]:
+        if not ranges[i, 0] <= product <= ranges[i, 1]:
             return False
     return True
 
 
 @inner
-def _holds(ties: Floats, frames: Floats) -> bool:
-    for i in range(len(ties)):
-        a, b, total = int(ties[i, 0]), int(ties[i, 4]), 0.0
+def _meets_constraints(rows: Floats, frames: Floats) -> bool:
+    """Tell whether every constraint of the held loads, one for each row, is met within its tolerance."""
+    for i in range(len(rows)):
+        a = int(rows[i, 0])
+        b = int(rows[i, 4])
+        total = 0.0
         for k in range(3):
-            apart = ties[i, 8] * frames[a, k, 3] - (ties[i, 5 + k] if b < 0 else ties[i, 8] * frames[b, k, 3])
+            apart = rows[i, 8] * frames[a, k, 3] - (rows[i, 5 + k] if b < 0 else rows[i, 8] * frames[b, k, 3])
             for j in range(3):
-                apart += frames[a, k, j] * ties[i, 1 + j] - (0.0 if b < 0 else frames[b, k, j] * ties[i, 5 + j])
+                apart += frames[a, k, j] * rows[i, 1 + j] - (0.0 if b < 0 else frames[b, k, j] * rows[i, 5 + j])
             total += apart * apart
-        if total > ties[i, 9] * ties[i, 9]:
+        if total > rows[i, 9] * rows[i, 9]:
             return False
     return True
 
 
 @inner
-def _set_channels(rules: ValidityLimits, start: Floats, end: Floats, share: float, channels: Floats) -> None:
-    """As `Coordinates.channels` does, some way along a line."""
-    base_motion = rules.base_motion
+def _set_channels(limits: ValidityLimits, start: Floats, end: Floats, share: float, channels: Floats) -> None:
+    """Write the channels of the posture at a share of the line from `start` to `end`.
+
+    This is the compiled counterpart of `Coordinates.channels`.
+    """
+    base_motion = limits.base_motion
     for i in range(len(channels)):
-        channels[i] = rules.offset[i]
-    for entry in range(len(rules.values)):
-        i = rules.entries[entry, 0]
-        channels[rules.entries[entry, 1]] += rules.values[entry] * (start[i] + (end[i] - start[i]) * share)
+        channels[i] = limits.offset[i]
+    for entry in range(len(limits.values)):
+        i = limits.entries[entry, 0]
+        channels[limits.entries[entry, 1]] += limits.values[entry] * (start[i] + (end[i] - start[i]) * share)
     if len(base_motion):
         place = (1 - start[START_BLEND] - (end[START_BLEND] - start[START_BLEND]) * share) * (len(base_motion) - 1)
         first = max(0, min(int(place), len(base_motion) - 2))
@@ -99,7 +112,7 @@ def _set_channels(rules: ValidityLimits, start: Floats, end: Floats, share: floa
 @kernel
 def free_steps(
     linkage: Linkage,
-    rules: ValidityLimits,
+    limits: ValidityLimits,
     body: SphereTree,
     allowed_contacts: AllowedContacts,
     tree: TriangleTree,
@@ -110,34 +123,38 @@ def free_steps(
     steps: int,
     longest: int,
 ) -> int:
-    """How many of the equal steps from `start` to `end` are valid: all, or those up to near the first that is not.
+    """Return how many of `steps` equal steps from `start` to `end` are valid.
 
-    Where the body has room, one swept test clears up to `longest` steps, and balance is checked at their end.
-    `scratch` is room for the channels and two sets of frames, and an empty table of contacts.
+    The count is all of them, or some number that ends before the first invalid step. Where the body has room, one
+    swept test clears a stride of up to `longest` steps, and balance is checked only at the stride's end.
+
+    `scratch` is working memory: a vector of channels, two sets of frames, and an empty table of proximities.
     """
     channels, frames, no_slots = scratch
-    if not _within_limits(rules, end):  # the limits are convex, so the steps between need no such check
+    if not _within_limits(limits, end):  # the limits are convex, so the steps between need no such check
         return 0
-    done, stride, newer, wary, is_probe = 0, 1, 0, 0, False
+    done, stride, newer, hold_back, is_end_test = 0, 1, 0, 0, False
     while done < steps:
         stride = min(stride, steps - done)
-        sweep = PoseSweep(frames[newer], frames[1 - newer], stride > 1 and not is_probe)
-        if not is_probe:
-            _set_channels(rules, start, end, (done + stride) / steps, channels)
+        sweep = PoseSweep(frames[newer], frames[1 - newer], stride > 1 and not is_end_test)
+        if not is_end_test:
+            _set_channels(limits, start, end, (done + stride) / steps, channels)
             pose_one(linkage, channels, sweep.frames)
         is_clear = (
-            _can_stand(rules, sweep.frames)
-            and _holds(rules.ties, sweep.frames)
+            _can_stand(limits, sweep.frames)
+            and _meets_constraints(limits.hold_constraints, sweep.frames)
             and not hits_scenery(body, allowed_contacts, tree, sweep, 0.0, slack, no_slots)
             and not hits_itself(body, allowed_contacts, sweep, 0.0, slack, no_slots)
         )
-        if is_clear and not is_probe:
-            done, newer, wary = done + stride, 1 - newer, wary - 1
-            stride = stride if wary > 0 else min(2 * stride + 1, longest)
+        if is_clear and not is_end_test:
+            done, newer, hold_back = done + stride, 1 - newer, hold_back - 1
+            stride = stride if hold_back > 0 else min(2 * stride + 1, longest)
         elif sweep.is_move:
-            is_probe = True  # if the pose at its end is blocked too, there is no need to creep up to that
+            is_end_test = True  # if the end pose is blocked too, there is no need to creep up to it
         elif is_clear:
-            stride, wary, is_probe = stride // 2, WARY, False
+            stride = stride // 2
+            hold_back = STRIDES_BEFORE_GROWING
+            is_end_test = False
         else:
             break
     return done

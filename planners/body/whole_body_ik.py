@@ -1,4 +1,4 @@
-"""Settle postures into the most comfortable ones nearby that meet their goals and keep clear."""
+"""Whole-body IK: move postures to the nearby minima of a `PostureCost` that keep clear of the scenery."""
 
 import numpy as np
 
@@ -8,40 +8,50 @@ from ..progress import Progress
 from .comfort import PostureCost
 from .linearise import barriers, free_coordinates, nearby, nudged, split
 
-LONGEST_STEP = 0.13  # metres of skin in an adult; longer steps could jump through a board
-CAUTION = 10.0
-SETTLED = 0.008  # of the cost
+# Metres in an adult that the skin moves in one step; a longer step could jump through a board (tuned).
+LONGEST_STEP = 0.13
+CLEARANCE_WEIGHT = 10.0  # per metre in an adult below the preferred clearance (tuned)
+CONVERGED = 0.008  # of the cost: a smaller change ends the iteration (tuned)
+MIN_LEVER_ARM = 0.15  # metres in an adult, so that every coordinate is damped (tuned)
+FIRST_DAMPING = 0.5  # per squared metre of skin travel (tuned)
+LAST_ROUNDS = 4  # rounds at the end in which the damping only rises (tuned)
+DAMPING_FALL = 0.7  # the factor on the damping after a step that lowered the cost (tuned)
+DAMPING_RISE = 3.0  # the factor after any other step (tuned)
+ACTIVE_SET_PASSES = 3  # times that a step is solved, each with the barriers that the last would violate (tuned)
 
 
-def settle(comfort: PostureCost, seeds: Floats, rounds: int, progress: Progress) -> Floats:
-    """Gauss-Newton on each of (n, dimensions) seeds at once. Gives the best that each reached, valid or not.
+def settle(posture_cost: PostureCost, seeds: Floats, rounds: int, progress: Progress) -> Floats:
+    """Run damped Gauss-Newton on (n, dimensions) seeds at once, and return the best that each reached, valid or not.
 
-    A step that makes things worse is kept, and only shortens the next. It has usually just slid off the curved
-    set of postures that touch the target, which the next step mends, and undoing it would stall the search.
+    A step that raises the cost is kept, and only shortens the next. It has usually just slid off the curved set of
+    postures that touch the target, which the next step corrects, and undoing it would stall the search.
     """
-    space, free = comfort.space, free_coordinates(comfort.space)
-    levers = np.maximum(space.coordinates.levers[free] / space.size, 0.15)
+    space = posture_cost.space
+    free = free_coordinates(posture_cost.space)
+    levers = np.maximum(space.coordinates.levers[free] / space.size, MIN_LEVER_ARM)
     best, trial = seeds.copy(), seeds.copy()
-    costs, damping = np.full(len(seeds), np.inf), np.full(len(seeds), 0.5)
-    busy = np.arange(len(seeds))
+    costs, damping = np.full(len(seeds), np.inf), np.full(len(seeds), FIRST_DAMPING)
+    active = np.arange(len(seeds))
     for done in range(rounds):
         progress.tick()
-        probes, frames = nudged(space, trial[busy], free)
-        residuals, jacobian = split(comfort.residuals(probes, frames))
-        walls = barriers(space, probes, frames, nearby(space, frames[:, :1]), CAUTION)
-        cost = (residuals**2).sum(axis=1) + walls.cost()
-        better, settled = cost < costs[busy], np.abs(costs[busy] - cost) < SETTLED * cost + 1e-4
-        best[busy[better]], costs[busy[better]] = trial[busy[better]], cost[better]
-        if settled.all():
+        postures, frames = nudged(space, trial[active], free)
+        residuals, jacobian = split(posture_cost.residuals(postures, frames))
+        linearised = barriers(space, postures, frames, nearby(space, frames[:, :1]), CLEARANCE_WEIGHT)
+        cost = (residuals**2).sum(axis=1) + linearised.cost()
+        better = cost < costs[active]
+        converged = np.abs(costs[active] - cost) < CONVERGED * cost + 1e-4
+        best[active[better]], costs[active[better]] = trial[active[better]], cost[better]
+        if converged.all():
             break
         # The last steps are short, so that the result is exact.
-        damping[busy] *= np.where(better & (done < rounds - 4), 0.7, 3.0)
-        hessian = transposed(jacobian) @ jacobian + damping[busy, None, None] * np.diag(levers**2)
+        damping[active] *= np.where(better & (done < rounds - LAST_ROUNDS), DAMPING_FALL, DAMPING_RISE)
+        hessian = transposed(jacobian) @ jacobian + damping[active, None, None] * np.diag(levers**2)
         gradient = (residuals[:, None] @ jacobian)[:, 0]
         step = np.zeros_like(gradient)
-        for _ in range(3):
-            wall_hessian, wall_gradient = walls.quadratic(step)
-            step = -np.linalg.solve(hessian + wall_hessian, (gradient + wall_gradient)[..., None])[..., 0]
-        trial[np.ix_(busy, free)] += step / np.maximum(1, length(step * levers) / LONGEST_STEP)[:, None]
-        trial, busy = space.coordinates.clamp(trial), busy[~settled]
+        for _ in range(ACTIVE_SET_PASSES):
+            barrier_hessian, barrier_gradient = linearised.quadratic(step)
+            step = -np.linalg.solve(hessian + barrier_hessian, (gradient + barrier_gradient)[..., None])[..., 0]
+        trial[np.ix_(active, free)] += step / np.maximum(1, length(step * levers) / LONGEST_STEP)[:, None]
+        trial = space.coordinates.clamp(trial)
+        active = active[~converged]
     return best

@@ -1,4 +1,4 @@
-"""Whether surfaces separate two points."""
+"""Tell whether surfaces separate two points, so that a goal that is shut in can be refused without a search."""
 
 import numpy as np
 from scipy.ndimage import label
@@ -11,39 +11,40 @@ from .rotations import cross, length
 from .tree import TriangleTree
 from .world import Obstacle, Scenery, overlap
 
-WELD = 1e-5  # importers split vertices at seams, so corners this near count as one
+WELD_DISTANCE = 1e-5  # metres; importers split vertices at seams, so vertices this near are merged (tuned)
 # Three rays vote, because one may graze an edge. Their slopes match no modelled face.
 RAYS = np.array([[0.5377, 0.3188, 0.7805], [-0.7133, 0.6291, -0.3089], [0.2197, -0.8963, -0.3852]])
 
 
 def enclosing(scenery: Scenery, inside: Floats, outside: Floats) -> str | None:
-    """The name of an obstacle with a closed shell round the first point and not round the second."""
+    """Return the name of an obstacle with a closed shell that contains `inside` and not `outside`, or None."""
     for obstacle in scenery.obstacles:
         if overlap(obstacle.bounds, np.array([inside, inside])):
             triangles, shells = _closed_shells(obstacle)
-            if len(triangles) and (_holds(triangles, shells, inside) & ~_holds(triangles, shells, outside)).any():
+            if len(triangles) and (_contains(triangles, shells, inside) & ~_contains(triangles, shells, outside)).any():
                 return obstacle.name
     return None
 
 
 def is_walled_off(tree: TriangleTree, start: Floats, goals: Floats, cell: float, margin: float) -> bool:
-    """Tell whether no chain of free cells leads from a point to near any of some others, within a margin round them.
+    """Tell whether a flood fill of free grid cells from `start` comes near none of some (n, 3) goals.
 
-    Any surfaces count, whether or not they make up one closed mesh. An opening two cells wide is always found.
+    The grid has cells of `cell` metres, and reaches `margin` metres beyond the points. Any surfaces count, whether or
+    not they make up one closed mesh. An opening two cells wide is always found.
     """
     ends = np.vstack([start, goals])
     low, high = ends.min(axis=0) - margin, ends.max(axis=0) + margin
     centres = low + cell * np.moveaxis(np.indices(np.ceil((high - low) / cell).astype(int)), 0, -1)
     regions = label(~queries.nearest(tree, centres, 0.501 * cell).found.reshape(centres.shape[:3]))[0]
-    own = np.setdiff1d(regions[length(centres - start) < 2 * cell], 0)
-    reached = centres[np.isin(regions, own)]
-    return len(own) > 0 and all(length(reached - goal).min() > 2 * cell for goal in goals)
+    at_start = np.setdiff1d(regions[length(centres - start) < 2 * cell], 0)
+    reached = centres[np.isin(regions, at_start)]
+    return len(at_start) > 0 and all(length(reached - goal).min() > 2 * cell for goal in goals)
 
 
 def _closed_shells(obstacle: Obstacle) -> tuple[Floats, Ints]:
-    """The triangles of the connected pieces that have no rim, and the number of each one's piece."""
+    """Return the triangles of an obstacle's connected pieces that have no boundary, and each one's piece."""
     vertices = np.nan_to_num(obstacle.vertices())
-    welded = np.unique(np.round(vertices / WELD).astype(np.int64), axis=0, return_inverse=True)[1].ravel()
+    welded = np.unique(np.round(vertices / WELD_DISTANCE).astype(np.int64), axis=0, return_inverse=True)[1].ravel()
     faces, count = welded[obstacle.mesh.faces], len(vertices)
     edges = np.sort(faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
     edges = edges[edges[:, 0] != edges[:, 1]]
@@ -54,8 +55,8 @@ def _closed_shells(obstacle: Obstacle) -> tuple[Floats, Ints]:
     return vertices[obstacle.mesh.faces[closed]], pieces[faces[closed, 0]]
 
 
-def _holds(triangles: Floats, shells: Ints, point: Floats) -> Floats:
-    """Per shell, whether rays from the point cross it an odd number of times. Winding plays no part."""
+def _contains(triangles: Floats, shells: Ints, point: Floats) -> Floats:
+    """Tell for each shell whether it contains a point, by the parity of ray crossings. Winding plays no part."""
     a, b, c = (triangles - point).swapaxes(0, 1)
     sides = np.stack([cross(a, b), cross(b, c), cross(c, a)])
     facing = np.sign((sides[0] * c).sum(axis=1))

@@ -1,4 +1,4 @@
-"""How far apart two triangle trees are, one of them turned and moved. Neither need be convex or closed."""
+"""Bound the distance between two triangle trees, one of which is rigidly moved. Neither need be convex or closed."""
 
 import math
 
@@ -7,27 +7,29 @@ from ..compiled import STACK_DEPTH, inner, new_stack
 from .scalar import Axes, Vector, along, cross, dot, rotate, row, subtract
 from .tree import TriangleTree
 
-SHORTFALL = 0.8  # of the spare room that is vouched for, so that near ties between triangles need not be settled
+# Only this share of the spare distance is reported, so that near ties between triangles need not be settled (tuned).
+GUARANTEED_SHARE = 0.8
 ZERO = (0.0, 0.0, 0.0)
 
 
 @inner
 def _box(boxes: Floats, node: int) -> tuple[Vector, Vector]:
-    """Its centre and half its sides."""
+    """Return the centre and the half extents of a node's box."""
     low = row(boxes, node)
     half = along(ZERO, subtract((boxes[node, 3], boxes[node, 4], boxes[node, 5]), low), 0.5)
     return along(low, half, 1.0), half
 
 
 @inner
-def _sizes(v: Vector) -> Vector:
+def _absolute(v: Vector) -> Vector:
+    """Return the absolute value of each component."""
     return abs(v[0]), abs(v[1]), abs(v[2])
 
 
 @inner
-def _beyond(offset: Vector, first: Vector, second: Vector) -> float:
-    """The squared distance between two boxes with the same axes."""
-    x, y, z = subtract(subtract(_sizes(offset), first), second)
+def _box_gap_squared(offset: Vector, first: Vector, second: Vector) -> float:
+    """Return the squared distance between two parallel boxes, from their centres' offset and half extents."""
+    x, y, z = subtract(subtract(_absolute(offset), first), second)
     return max(x, 0.0) ** 2 + max(y, 0.0) ** 2 + max(z, 0.0) ** 2
 
 
@@ -44,7 +46,11 @@ def _edges(corners: Axes) -> Axes:
 
 @inner
 def _triangle_gap(ours: Axes, theirs: Axes, known: float, enough: float) -> float:
-    """The widest gap along the axes that can separate two triangles. It is 0 just if they meet."""
+    """Return a lower bound on the distance between two triangles, by the separating axis test.
+
+    The result is the widest gap along any axis, or the bound that is already `known` if that is more. With none
+    known, it is 0 only if the triangles meet. The test stops once the gap is `enough`.
+    """
     e, f = _edges(ours), _edges(theirs)
     m, n = cross(e[0], e[1]), cross(f[0], f[1])
     for k in range(18):
@@ -66,33 +72,42 @@ def _triangle_gap(ours: Axes, theirs: Axes, known: float, enough: float) -> floa
 
 @inner
 def room(
-    body: TriangleTree, scenery: TriangleTree, axes: Axes, origin: Vector, wanted: float, enough: float, struck: Ints
+    body: TriangleTree,
+    scenery: TriangleTree,
+    axes: Axes,
+    origin: Vector,
+    required: float,
+    enough: float,
+    hit_triangle: Ints,
 ) -> float:
-    """In a kernel: a distance up to `enough` that the two are at least apart, if that is more than `wanted`.
+    """Return a lower bound on the distance between a body, placed by `axes` and `origin`, and the scenery.
 
-    Otherwise it is at most `wanted`, and `struck[0]` is the triangle of the scenery that comes too near.
+    The bound is at most `enough`. If a pair of triangles cannot be shown to be more than `required` apart, the result
+    is at most `required`, and `hit_triangle[0]` is set to the scenery's triangle. Only compiled code may call this.
     """
     x, y, z = axes
-    spans = _sizes(x), _sizes(y), _sizes(z)
-    nodes, stack, top = len(scenery.boxes), new_stack(), min(len(scenery.triangles), 1)
-    stack[0] = 0
+    absolute_axes = _absolute(x), _absolute(y), _absolute(z)
+    nodes = len(scenery.boxes)
+    stack = new_stack()
+    top = min(len(scenery.triangles), 1)
+    stack[0] = 0  # an entry packs a pair of nodes as `ours * nodes + theirs`
     while top:
         top -= 1
         ours, theirs = stack[top] // nodes, stack[top] % nodes
         (centre, half), (middle, extent) = _box(body.boxes, ours), _box(scenery.boxes, theirs)
         offset = subtract(along(origin, rotate(axes, centre), 1.0), middle)
-        apart = _beyond(offset, extent, rotate(spans, half))
+        apart = _box_gap_squared(offset, extent, rotate(absolute_axes, half))
         if apart >= enough * enough:
             continue
-        seen = dot(spans[0], extent), dot(spans[1], extent), dot(spans[2], extent)
-        apart = math.sqrt(max(apart, _beyond((dot(x, offset), dot(y, offset), dot(z, offset)), half, seen)))
+        projected = dot(absolute_axes[0], extent), dot(absolute_axes[1], extent), dot(absolute_axes[2], extent)
+        apart = math.sqrt(
+            max(apart, _box_gap_squared((dot(x, offset), dot(y, offset), dot(z, offset)), half, projected))
+        )
         if apart >= enough:
             continue
-        (first, count), (start, number) = (
-            (body.links[ours, 0], body.links[ours, 1]),
-            (scenery.links[theirs, 0], scenery.links[theirs, 1]),
-        )
-        if count and number:
+        first, count = body.links[ours, 0], body.links[ours, 1]
+        start, number = scenery.links[theirs, 0], scenery.links[theirs, 1]
+        if count and number:  # both nodes are leaves
             for i in range(first, first + count):
                 own = (
                     rotate(axes, _corner(body.triangles, i, 0)),
@@ -106,13 +121,13 @@ def room(
                         subtract(_corner(scenery.triangles, j, 6), origin),
                     )
                     gap = _triangle_gap(own, other, apart, enough)
-                    if gap <= wanted:
-                        struck[0] = j
+                    if gap <= required:
+                        hit_triangle[0] = j
                         return gap
                     if gap < enough:
-                        enough = max(wanted + SHORTFALL * (gap - wanted), wanted + 1e-12)
+                        enough = max(required + GUARANTEED_SHARE * (gap - required), required + 1e-12)
         elif top > STACK_DEPTH - 2:  # both trees are absurdly deep
-            struck[0] = 0
+            hit_triangle[0] = 0
             return 0.0
         else:
             splits_ours = number > 0 or (count == 0 and dot(half, half) > dot(extent, extent))

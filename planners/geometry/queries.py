@@ -11,15 +11,15 @@ from . import rotations
 from .scalar import Vector, along, cross, dot, row, subtract
 from .tree import TriangleTree
 
-LEVEL = 1e-6  # metres by which the corners of a level surface may differ
+LEVEL_TOLERANCE = 1e-6  # metres by which the corners of a level surface may differ in height (tuned)
 
 
 class Hits(NamedTuple):
-    """One answer per query. `triangle` is -1 where nothing was found."""
+    """The results of a batch of queries, as arrays with one entry for each query."""
 
-    triangle: Ints
-    point: Floats
-    distance: Floats
+    triangle: Ints  # the index in the tree, or -1 where nothing was found
+    point: Floats  # (n, 3), on that triangle
+    distance: Floats  # from the query's point, or from the segment's start
 
     @property
     def found(self) -> Bools:
@@ -27,7 +27,10 @@ class Hits(NamedTuple):
 
 
 def nearest(tree: TriangleTree, points: Floats, within: float) -> Hits:
-    """The nearest surface point to each of (n, 3) points. The distance is `within` where none is that near."""
+    """Find the nearest surface point to each of (n, 3) points.
+
+    Where no surface is nearer than `within`, the hit has the query's own point and the distance `within`.
+    """
     points = np.array(points, float, order="C").reshape(-1, 3)
     hits = Hits(np.empty(len(points), np.int64), np.empty_like(points), np.empty(len(points)))
     _nearest_each(tree, points, float(within), *hits)
@@ -35,32 +38,39 @@ def nearest(tree: TriangleTree, points: Floats, within: float) -> Hits:
 
 
 def first_crossing(tree: TriangleTree, starts: Floats, ends: Floats) -> Hits:
-    """Where each segment first meets a triangle, from either side. Without a hit, the segment's end."""
+    """Find where each of some segments first meets a triangle, from either side.
+
+    `starts` and `ends` are broadcast together and flattened to (n, 3). A segment that meets nothing gives its end.
+    """
     starts, ends = (np.array(a, float, order="C").reshape(-1, 3) for a in np.broadcast_arrays(starts, ends))
-    spans, triangle, share = ends - starts, np.empty(len(starts), np.int64), np.empty(len(starts))
+    spans = ends - starts
+    triangle = np.empty(len(starts), np.int64)
+    share = np.empty(len(starts))
     _cross_each(tree, starts, spans, triangle, share)
     return Hits(triangle, starts + share[:, None] * spans, share * rotations.length(spans))
 
 
 def level_in(tree: TriangleTree, lows: Floats, highs: Floats) -> Floats:
-    """For boxes between (n, 3) corners: the height of all that is in each, if that is one level, and else not a number.
+    """Return for each box between (n, 3) corners the height of the one level surface that it holds.
 
-    It is minus infinity for an empty box. A triangle counts if its own bounds reach in.
+    The height is NaN if the box holds anything else, and minus infinity if it is empty. A triangle counts as inside
+    if its bounding box overlaps the box.
     """
     boxes = np.hstack([np.reshape(lows, (-1, 3)), np.reshape(highs, (-1, 3))]).astype(float, order="C")
-    _level_each(tree, boxes, heights := np.empty(len(boxes)))
+    heights = np.empty(len(boxes))
+    _level_each(tree, boxes, heights)
     return heights
 
 
 def normals(triangles: Floats) -> Floats:
-    """Unit normals of triangles given as nine numbers each. Their sign means nothing."""
+    """Return the (n, 3) unit normals of triangles, each given as nine numbers. Their sign means nothing."""
     a, b, c = triangles.reshape(-1, 3, 3).swapaxes(0, 1)
     return rotations.unit(rotations.cross(b - a, c - a))
 
 
 @inner
 def _corners(triangles: Floats, index: int) -> tuple[Vector, Vector, Vector]:
-    """A triangle's first corner, and its edges to the other two."""
+    """Return a triangle's first corner, and its edges to the other two."""
     t, a = triangles, row(triangles, index)
     b, c = (t[index, 3], t[index, 4], t[index, 5]), (t[index, 6], t[index, 7], t[index, 8])
     return a, subtract(b, a), subtract(c, a)
@@ -68,13 +78,13 @@ def _corners(triangles: Floats, index: int) -> tuple[Vector, Vector, Vector]:
 
 @inner
 def _from_edge(offset: Vector, edge: Vector) -> Vector:
-    """The way from an edge to a point that lies at `offset` from the edge's start."""
+    """Return the shortest vector from an edge to a point that lies at `offset` from the edge's start."""
     return along(offset, edge, -min(max(dot(offset, edge) / (dot(edge, edge) + 1e-300), 0.0), 1.0))
 
 
 @inner
 def _from_triangle(triangles: Floats, index: int, point: Vector, within_squared: float) -> Vector:
-    """The way from a triangle to a point, or from its plane if even that is too far."""
+    """Return the shortest vector from a triangle to a point, or from its plane if even that is too far."""
     a, ab, ac = _corners(triangles, index)
     offset, normal = subtract(point, a), cross(ab, ac)
     area = dot(normal, normal)
@@ -101,9 +111,14 @@ def _box_gap_squared(boxes: Floats, node: int, point: Vector) -> float:
 
 @inner
 def nearest_triangle(tree: TriangleTree, point: Vector, within: float, any_will_do: bool) -> tuple[int, Vector]:
-    """In a kernel: the nearest triangle closer than `within`, or -1, and the way from it to the point."""
+    """Return the nearest triangle closer than `within`, or -1, and the vector from it to the point.
+
+    With `any_will_do`, the search stops at the first triangle that is close enough. Only compiled code may call this.
+    """
     boxes, links, triangles, _ = tree
-    best, found, way = within * within, -1, (0.0, 0.0, 0.0)
+    best = within * within
+    found = -1
+    separation = (0.0, 0.0, 0.0)
     stack, top = new_stack(), 1
     stack[0] = 0
     while top:
@@ -112,7 +127,8 @@ def nearest_triangle(tree: TriangleTree, point: Vector, within: float, any_will_
         gap = _box_gap_squared(boxes, node, point)
         while gap < best and links[node, 1] == 0:
             node = links[node, 0]
-            gap, other_gap = _box_gap_squared(boxes, node, point), _box_gap_squared(boxes, node + 1, point)
+            gap = _box_gap_squared(boxes, node, point)
+            other_gap = _box_gap_squared(boxes, node + 1, point)
             other = node + 1
             if other_gap < gap:
                 node, other, gap, other_gap = other, node, other_gap, gap
@@ -123,25 +139,33 @@ def nearest_triangle(tree: TriangleTree, point: Vector, within: float, any_will_
             for index in range(links[node, 0], links[node, 0] + links[node, 1]):
                 candidate = _from_triangle(triangles, index, point, best)
                 if dot(candidate, candidate) < best:
-                    best, found, way = dot(candidate, candidate), index, candidate
+                    best = dot(candidate, candidate)
+                    found = index
+                    separation = candidate
                     if any_will_do:
-                        return found, way
-    return found, way
+                        return found, separation
+    return found, separation
 
 
 @kernel
 def _nearest_each(
     tree: TriangleTree, points: Floats, within: float, triangle: Ints, closest: Floats, distance: Floats
 ) -> None:
+    """Fill the last three arrays with the `Hits` of `nearest`."""
     for i in range(len(points)):
-        found, way = nearest_triangle(tree, row(points, i), within, within < 0.0)
-        triangle[i], distance[i] = found, math.sqrt(dot(way, way)) if found >= 0 else within
-        closest[i, 0], closest[i, 1], closest[i, 2] = subtract(row(points, i), way)
+        # The last argument means False. For a literal, numba would compile the callee a second time.
+        found, separation = nearest_triangle(tree, row(points, i), within, within < 0.0)
+        triangle[i], distance[i] = found, math.sqrt(dot(separation, separation)) if found >= 0 else within
+        closest[i, 0], closest[i, 1], closest[i, 2] = subtract(row(points, i), separation)
 
 
 @kernel
 def _cross_each(tree: TriangleTree, starts: Floats, spans: Floats, triangle: Ints, share: Floats) -> None:
-    """Slab tests down the tree, then Möller and Trumbore's test, a hair generous so that seams do not leak."""
+    """Fill in the first triangle that each segment crosses, and the share of its length at which it does.
+
+    Slab tests descend the tree, and Möller and Trumbore's test finds the crossing. Both have a tiny tolerance, so
+    that a segment cannot slip between two triangles that share an edge.
+    """
     boxes, links, triangles, _ = tree
     stack = new_stack()
     for i in range(len(starts)):
@@ -155,7 +179,8 @@ def _cross_each(tree: TriangleTree, starts: Floats, spans: Floats, triangle: Int
                 scale = 1.0 / (spans[i, k] + 1e-30)
                 low = (boxes[node, k] - 1e-9 - starts[i, k]) * scale
                 high = (boxes[node, k + 3] + 1e-9 - starts[i, k]) * scale
-                enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+                enter = max(enter, min(low, high))
+                leave = min(leave, max(low, high))
             if enter > leave:
                 continue
             if links[node, 1] == 0:
@@ -173,16 +198,20 @@ def _cross_each(tree: TriangleTree, starts: Floats, spans: Floats, triangle: Int
 
 
 @kernel
-def _level_each(tree: TriangleTree, wanted: Floats, heights: Floats) -> None:
+def _level_each(tree: TriangleTree, regions: Floats, heights: Floats) -> None:
+    """Fill `heights` with the results of `level_in` for (n, 6) boxes."""
     boxes, links, triangles, _ = tree
     stack = new_stack()
-    for i in range(len(wanted)):
-        stack[0], top, low, high = 0, min(len(triangles), 1), math.inf, -math.inf
-        while top and high - low < LEVEL:
+    for i in range(len(regions)):
+        stack[0] = 0
+        top = min(len(triangles), 1)
+        low = math.inf
+        high = -math.inf
+        while top and high - low < LEVEL_TOLERANCE:
             top -= 1
             node, meets = stack[top], True
             for k in range(3):
-                meets &= boxes[node, k] <= wanted[i, k + 3] and boxes[node, k + 3] >= wanted[i, k]
+                meets &= boxes[node, k] <= regions[i, k + 3] and boxes[node, k + 3] >= regions[i, k]
             if meets and links[node, 1] == 0:
                 stack[top], stack[top + 1] = links[node, 0], links[node, 0] + 1
                 top += 2
@@ -191,7 +220,7 @@ def _level_each(tree: TriangleTree, wanted: Floats, heights: Floats) -> None:
                 for k in range(3):
                     a, b, c = triangles[index, k], triangles[index, k + 3], triangles[index, k + 6]
                     least, most = min(a, b, c), max(a, b, c)
-                    is_in &= least <= wanted[i, k + 3] and most >= wanted[i, k]
+                    is_in &= least <= regions[i, k + 3] and most >= regions[i, k]
                 if is_in:
                     low, high = min(low, least), max(high, most)
-        heights[i] = high if high - low < LEVEL else math.nan
+        heights[i] = high if high - low < LEVEL_TOLERANCE else math.nan

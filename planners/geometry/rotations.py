@@ -1,6 +1,7 @@
-"""Rotations and rigid frames on stacks of any shape.
+"""Vectors, rotations and rigid frames, on stacks of any shape.
 
-Matrices are (..., 3, 3) and frames (..., 3, 4), a rotation beside an origin. Quaternions are (w, x, y, z).
+A rotation matrix is (..., 3, 3). A *frame* is a (..., 3, 4) rigid transform: three columns of rotation, and then the
+origin. Quaternions are (w, x, y, z), and angles are in radians.
 """
 
 import numpy as np
@@ -14,22 +15,23 @@ X, Y, Z = np.eye(3)
 
 
 def length(vectors: ArrayLike) -> Floats:
+    """Return the Euclidean length of each vector along the last axis."""
     v = np.asarray(vectors)
     return np.sqrt(np.einsum("...k,...k->...", v, v))
 
 
 def distances_along(points: Floats) -> Floats:
-    """From the first of some points to each, by way of those between."""
+    """Return the arc length of a polyline at each of its points, starting from zero."""
     return np.append(0, length(np.diff(points, axis=0)).cumsum())
 
 
 def unit(vectors: ArrayLike) -> Floats:
-    """Vectors of length one; a zero vector stays zero."""
+    """Return the vectors scaled to length one. A zero vector stays zero."""
     return np.asarray(vectors) / np.maximum(length(vectors), 1e-300)[..., None]
 
 
 def cross(a: Floats, b: Floats) -> Floats:
-    """As `np.cross`, whose set-up costs more than the product on small stacks."""
+    """Return the cross products. On small stacks this is quicker than `np.cross`, whose set-up is slow."""
     x = a[..., 1] * b[..., 2] - a[..., 2] * b[..., 1]
     y = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
     z = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
@@ -37,35 +39,39 @@ def cross(a: Floats, b: Floats) -> Floats:
 
 
 def reject(vectors: Floats, axis: Floats) -> Floats:
-    """The part of each vector that is square to a unit axis."""
+    """Return the part of each vector that is perpendicular to a unit axis."""
     return vectors - axis * (vectors * axis).sum(axis=-1, keepdims=True)
 
 
 def angle_between(a: Floats, b: Floats) -> Floats:
+    """Return the angles from 0 to pi between vectors of any length."""
     return arctan2(length(cross(a, b)), (a * b).sum(axis=-1))
 
 
 def transposed(matrices: Floats) -> Floats:
+    """Return each matrix of a stack transposed."""
     return np.swapaxes(matrices, -1, -2)
 
 
 def rotate(matrices: Floats, vectors: Floats) -> Floats:
+    """Return the vectors multiplied by the upper left 3x3 part of some matrices or frames."""
     return np.einsum("...ij,...j->...i", matrices[..., :3, :3], vectors)
 
 
 def from_vector(vectors: ArrayLike) -> Floats:
-    """Matrices from rotation vectors."""
+    """Return the rotation matrices of rotation vectors, each of which is an axis times an angle."""
     v = np.array(vectors, float)
     return Rotation.from_rotvec(v.reshape(-1, 3)).as_matrix().reshape(*v.shape[:-1], 3, 3)
 
 
 def to_vector(matrices: Floats) -> Floats:
+    """Return the rotation vectors, no longer than pi, of rotation matrices or frames."""
     q = to_quaternion(matrices)
     return 2 * arctan2(length(q[..., 1:]), q[..., 0])[..., None] * unit(q[..., 1:])
 
 
 def to_quaternion(matrices: Floats) -> Floats:
-    """Unit quaternions with w >= 0."""
+    """Return the unit quaternions, with w >= 0, of rotation matrices or frames."""
     (a, b, c), (d, e, f), (g, h, i) = matrices[..., :3, :3].reshape(-1, 3, 3).transpose(1, 2, 0)
     # Each row is the quaternion times one of its own parts; the row of the largest part is well conditioned.
     rows = np.array(
@@ -81,19 +87,19 @@ def to_quaternion(matrices: Floats) -> Floats:
 
 
 def from_quaternion(quaternions: Floats) -> Floats:
-    """Matrices from quaternions of any length."""
+    """Return the rotation matrices of quaternions, which need not have unit length."""
     flat = quaternions.reshape(-1, 4)[:, [1, 2, 3, 0]]
     return Rotation.from_quat(flat).as_matrix().reshape(*quaternions.shape[:-1], 3, 3)
 
 
 def continuous(quaternions: Floats) -> Floats:
-    """The same rotations, signed so that neighbours along the first axis lie in one hemisphere."""
+    """Return the same rotations, signed so that neighbours along the first axis lie in one hemisphere."""
     flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=-1) < 0, -1.0, 1.0)
     return np.concatenate([quaternions[:1], quaternions[1:] * np.cumprod(flips, axis=0)[..., None]])
 
 
 def arc(start: Floats, end: Floats) -> Floats:
-    """The least rotation that takes one direction to another."""
+    """Return the smallest rotation that turns the direction `start` into the direction `end`."""
     axis = cross(start, end)
     spare = cross(start, np.where(np.abs(start[..., :1]) < 0.7 * length(start)[..., None], X, Y))
     axis = np.where((length(axis) > 1e-12)[..., None], axis, spare)
@@ -101,14 +107,14 @@ def arc(start: Floats, end: Floats) -> Floats:
 
 
 def aimed(z: Floats, y: Floats) -> Floats:
-    """The rotation whose third axis is `z` and whose second is as near `y` as it can be."""
+    """Return the rotation whose third axis is along `z`, and whose second is as near `y` as it can be."""
     z = unit(z)
     y = unit(reject(y, z))
     return np.stack([cross(y, z), y, np.broadcast_to(z, y.shape)], axis=-1)
 
 
 def nearest_rotation(matrices: Floats) -> Floats:
-    """The rotation in matrices that also scale or shear."""
+    """Return the rotations that are nearest to matrices which may also scale or shear."""
     linear = matrices[..., :3, :3]
     scaled = linear / np.maximum(length(transposed(linear)), 1e-300)[..., None, :]
     error = transposed(scaled) @ scaled - np.eye(3)
@@ -123,31 +129,32 @@ def nearest_rotation(matrices: Floats) -> Floats:
 
 
 def frame(rotation: Floats, origin: ArrayLike) -> Floats:
+    """Return the frames that have some rotations and origins."""
     return np.concatenate([rotation, np.asarray(origin, float)[..., None]], axis=-1)
 
 
 def place(frames: Floats, points: Floats) -> Floats:
-    """Points of frames in the frames' parent space. Takes affine 4x4 matrices too."""
+    """Transform points from frames into the frames' parent space. Affine 4x4 matrices are accepted too."""
     if frames.ndim == 2:
         return points @ frames[:3, :3].T + frames[:3, 3]
     return rotate(frames, points) + frames[..., :3, 3]
 
 
 def chain(outer: Floats, inner: Floats) -> Floats:
-    """The frame `inner` of the space `outer`, in the parent space of `outer`."""
+    """Return the product of two frames: `inner`, which is given in `outer`, in the parent space of `outer`."""
     product = outer[..., :3, :3] @ inner[..., :3, :]
     product[..., 3] += outer[..., :3, 3]
     return product
 
 
 def inverse(frames: Floats) -> Floats:
-    """The inverse of rigid frames."""
+    """Return the inverses of rigid frames."""
     back = transposed(frames[..., :3])
     return frame(back, -rotate(back, frames[..., 3]))
 
 
 def undo(matrices: Floats) -> Floats:
-    """The inverse of affine 4x4 matrices. One that flattens everything gives zeros in place of an error."""
+    """Return the inverses of affine 4x4 matrices. A singular matrix gives a zero transform in place of an error."""
     x, y, z = (matrices[..., :3, k] for k in range(3))
     rows = np.stack([cross(y, z), cross(z, x), cross(x, y)], axis=-2)
     volume = (rows[..., 0, :] * x).sum(axis=-1)[..., None, None]
@@ -155,22 +162,22 @@ def undo(matrices: Floats) -> Floats:
     return square(frame(back, -rotate(back, matrices[..., :3, 3])))
 
 
-def rigid(moves: Floats, point: Floats) -> Floats:
-    """Frames that do not scale or shear, but take one point along just as such moves do."""
-    turns = nearest_rotation(moves)
-    return frame(turns, place(moves, point) - turns @ point)
+def rigid(transforms: Floats, point: Floats) -> Floats:
+    """Return the rigid frames that are nearest to some affine transforms, and agree with them at one point."""
+    turns = nearest_rotation(transforms)
+    return frame(turns, place(transforms, point) - turns @ point)
 
 
 def square(frames: Floats) -> Floats:
-    """Frames as 4x4 matrices."""
+    """Return frames as homogeneous 4x4 matrices."""
     last = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (*frames.shape[:-2], 1, 4))
     return np.concatenate([frames, last], axis=-2)
 
 
 def between(frames: Floats, parts: int) -> Floats:
-    """(keys, 3, 4) frames with others between them, as the place goes straight and the rotation about one axis."""
+    """Return (keys, 3, 4) frames with each interval divided into `parts`, by lerp of origins and slerp of rotations."""
     shares = (np.arange(parts) / parts)[:, None]
     turns = to_vector(frames[1:, :, :3] @ transposed(frames[:-1, :, :3]))
-    places = frames[:-1, None, :, 3] + shares * np.diff(frames[..., 3], axis=0)[:, None]
-    steps = frame(from_vector(shares * turns[:, None]) @ frames[:-1, None, :, :3], places)
+    origins = frames[:-1, None, :, 3] + shares * np.diff(frames[..., 3], axis=0)[:, None]
+    steps = frame(from_vector(shares * turns[:, None]) @ frames[:-1, None, :, :3], origins)
     return np.concatenate([steps.reshape(-1, 3, 4), frames[-1:]])

@@ -17,6 +17,7 @@ def subtract(a: Vector, b: Vector) -> Vector:
 
 @inner
 def along(start: Vector, direction: Vector, amount: float) -> Vector:
+    """Return `start + amount * direction`."""
     return start[0] + amount * direction[0], start[1] + amount * direction[1], start[2] + amount * direction[2]
 
 
@@ -32,6 +33,7 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @inner
 def unit(a: Vector) -> Vector:
+    """Return the vector scaled to length one. A zero vector stays zero."""
     scale = 1.0 / math.sqrt(a[0] * a[0] + a[1] * a[1] + a[2] * a[2] + 1e-300)
     return a[0] * scale, a[1] * scale, a[2] * scale
 
@@ -45,17 +47,19 @@ def rotate(axes: Axes, v: Vector) -> Vector:
 
 @inner
 def compose(a: Axes, b: Axes) -> Axes:
+    """Return the matrix product of two rotations, which applies `b` first."""
     return rotate(a, b[0]), rotate(a, b[1]), rotate(a, b[2])
 
 
 @inner
 def row(table: Floats, index: int) -> Vector:
-    """The first three numbers of a row."""
+    """Return the first three numbers of a row as a vector."""
     return table[index, 0], table[index, 1], table[index, 2]
 
 
 @inner
 def axes_of(frames: Floats, index: int) -> Axes:
+    """Return the rotation of one of (n, 3, 4) frames."""
     f, i = frames, index
     return (
         (f[i, 0, 0], f[i, 1, 0], f[i, 2, 0]),
@@ -66,18 +70,20 @@ def axes_of(frames: Floats, index: int) -> Axes:
 
 @inner
 def origin_of(frames: Floats, index: int) -> Vector:
+    """Return the origin of one of (n, 3, 4) frames."""
     return frames[index, 0, 3], frames[index, 1, 3], frames[index, 2, 3]
 
 
 @inner
 def place(frames: Floats, index: int, point: Vector) -> Vector:
-    """A point of a frame, in the frame's parent space."""
+    """Transform a point from one of (n, 3, 4) frames into that frame's parent space."""
     x, y, z = rotate(axes_of(frames, index), point)
     return x + frames[index, 0, 3], y + frames[index, 1, 3], z + frames[index, 2, 3]
 
 
 @inner
 def store(frames: Floats, index: int, axes: Axes, origin: Vector) -> None:
+    """Write a rotation and an origin into one of (n, 3, 4) frames."""
     f, i = frames, index
     f[i, 0, 0], f[i, 1, 0], f[i, 2, 0] = axes[0]
     f[i, 0, 1], f[i, 1, 1], f[i, 2, 1] = axes[1]

@@ -1,4 +1,4 @@
-"""A mesh that bones deform. Its box is known at every time, and its vertices are worked out only where they matter."""
+"""A skinned mesh as a moving obstacle. Its bounds are known at every time, and its vertices are computed on demand."""
 
 from functools import lru_cache
 
@@ -8,22 +8,27 @@ from scipy.sparse import csr_matrix, hstack
 from ..arrays import Floats, Ints
 from .world import Mesh, Obstacle, placed_bounds
 
-REMEMBERED = 64  # poses whose vertices are kept
+CACHED_POSES = 64  # poses whose vertices are kept (tuned)
 
 
 class Skinning:
-    """Linear blending of (n, 3) vertices by (n, bones) weights whose rows sum to one."""
+    """A mesh under linear blend skinning: (n, 3) rest vertices, and (n, bones) weights whose rows sum to one."""
 
     def __init__(self, vertices: Floats, faces: Ints, weights: csr_matrix) -> None:
         self.faces, columns = faces, weights.tocsc()
         self.bones = np.flatnonzero(np.diff(columns.indptr))
         owned = [vertices[columns.indices[slice(*columns.indptr[bone : bone + 2])]] for bone in self.bones]
         self.boxes = np.array([(own.min(axis=0), own.max(axis=0)) for own in owned])
-        points, used = np.column_stack([vertices, np.ones(len(vertices))]), columns[:, self.bones]
+        points = np.column_stack([vertices, np.ones(len(vertices))])
+        used = columns[:, self.bones]
         self.blend = hstack([used.multiply(points[:, k : k + 1]) for k in range(4)]).tocsr()
 
     def states(self, name: str, moves: Floats) -> list[Obstacle]:
-        """From the (times, bones, 3, 4) matrices that take each bone from rest. One that repeats is the same object."""
+        """Return the mesh as one obstacle for each time.
+
+        `moves` are the (times, bones, 3, 4) matrices that take each bone from rest to its pose. Where the pose does
+        not change from one time to the next, both get the same object.
+        """
         moves, found = moves[:, self.bones], list[Obstacle]()
         boxes = placed_bounds(self.boxes, moves)  # a blend of points lies within the box round them
         boxes = np.stack([boxes[:, :, 0].min(axis=1), boxes[:, :, 1].max(axis=1)], axis=1)
@@ -33,6 +38,8 @@ class Skinning:
 
 
 class _Posed(Mesh):
+    """A `Mesh` for one pose of a `Skinning`, whose vertices are computed only when they are read."""
+
     def __init__(self, skinning: Skinning, moves: Floats, bounds: Floats) -> None:
         self.__dict__.update(faces=skinning.faces, bounds=bounds, blend=skinning.blend, moves=moves)
 
@@ -41,6 +48,6 @@ class _Posed(Mesh):
         return _skinned(self)
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHED_POSES)
 def _skinned(posed: _Posed) -> Floats:
     return np.asarray(vars(posed)["blend"] @ vars(posed)["moves"].transpose(2, 0, 1).reshape(-1, 3))

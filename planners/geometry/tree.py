@@ -7,14 +7,15 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compiled import STACK_DEPTH, kernel
 
-LEAF_SIZE = 4
-UNBALANCED_DEPTH = STACK_DEPTH - 40  # from here on split by count, so that a query's stack cannot overflow
+LEAF_SIZE = 4  # the most triangles in a leaf (tuned)
+UNBALANCED_DEPTH = STACK_DEPTH - 40  # deeper nodes are split by count, so that a query's stack cannot overflow
 
 
 class TriangleTree(NamedTuple):
-    """Node 0 is the root. A node with a count holds that many triangles, from `first` on.
+    """A binary tree of axis-aligned boxes over triangles, stored as flat arrays with the root at index 0.
 
-    A node without has the children `first` and `first + 1`.
+    A leaf has a `count` above zero, and holds that many triangles from `first` on. An inner node has a count of zero,
+    and the children `first` and `first + 1`.
     """
 
     boxes: Floats  # (nodes, 6): the low corner, then the high one
@@ -24,7 +25,11 @@ class TriangleTree(NamedTuple):
 
 
 def build_tree(triangles: Floats, owners: Ints | None = None) -> TriangleTree:
-    """Index (n, 3, 3) triangles. None at all give a tree in which nothing is ever found."""
+    """Build a tree over (n, 3, 3) triangles, each with an optional integer label.
+
+    The tree stores the triangles in an order of its own. With no triangles, it is a tree in which nothing is ever
+    found.
+    """
     corners = np.ascontiguousarray(triangles, float).reshape(-1, 9)
     count = len(corners)
     labels = np.zeros(count, np.int64) if owners is None else np.asarray(owners, np.int64)
@@ -40,7 +45,11 @@ def build_tree(triangles: Floats, owners: Ints | None = None) -> TriangleTree:
 
 @kernel
 def _split(extents: Floats, order: Ints, boxes: Floats, links: Ints) -> int:
-    """Halve each node across the widest spread of its triangles' centres. A link's third number is its depth."""
+    """Build the nodes top-down, and return how many there are.
+
+    Each node is cut at the middle of the axis along which its triangles' centres spread widest. `extents` holds each
+    triangle's box, and is reordered in place together with `order`. The third column of `links` is a node's depth.
+    """
     links[0, 0], links[0, 1], links[0, 2] = 0, len(order), 0
     node, used = 0, 1
     while node < used:
@@ -50,7 +59,8 @@ def _split(extents: Floats, order: Ints, boxes: Floats, links: Ints) -> int:
             low, high, least, most = np.inf, -np.inf, np.inf, -np.inf
             for i in range(first, first + count):
                 centre = extents[i, k] + extents[i, k + 3]
-                low, high = min(low, extents[i, k]), max(high, extents[i, k + 3])
+                low = min(low, extents[i, k])
+                high = max(high, extents[i, k + 3])
                 least, most = min(least, centre), max(most, centre)
             boxes[node, k], boxes[node, k + 3] = low, high
             if most - least > widest:

@@ -1,4 +1,4 @@
-"""Least squares over a row of samples in which only neighbours interact, so that the time is linear."""
+"""Banded least squares: fit a series of samples in which only neighbours interact, in linear time."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,23 +6,32 @@ from scipy.linalg.lapack import dpbsv
 
 from ..arrays import Floats, Ints
 
-STENCILS = {1: (-1, 1), 2: (1, -2, 1), 3: (-1, 3, -3, 1)}
-ROUNDS, CENTRING, EXACT = 40, 0.08, 1e-9
+STENCILS = {1: (-1, 1), 2: (1, -2, 1), 3: (-1, 3, -3, 1)}  # the coefficients of a finite difference, by its order
+ROUNDS = 40  # the most iterations of the interior-point method (tuned)
+CENTRING = 0.08  # the share of the duality gap at which each iteration aims (tuned)
+GAP_TOLERANCE = 1e-9  # the relative duality gap at which the iteration stops (tuned)
 
 
 class BandedLeastSquares:
-    """A sum of weighted squares in `count` unknowns, with differences up to some order."""
+    """A sum of weighted squares in `count` unknowns, and in their finite differences up to `order`.
+
+    Differences alone leave the unknowns undetermined, so some values must be penalised too. Solving raises
+    `numpy.linalg.LinAlgError` if the system is singular.
+    """
 
     def __init__(self, count: int, order: int) -> None:
         self._bands, self._right = np.zeros((order + 1, count)), np.zeros(count)
 
     def pull(self, indices: Ints, targets: ArrayLike, weights: ArrayLike) -> None:
-        """Some of the unknowns toward values."""
+        """Add the terms `weights * (x[indices] - targets) ** 2` to the sum."""
         np.add.at(self._bands[0], indices, weights)
         np.add.at(self._right, indices, np.multiply(weights, targets))
 
     def differences(self, order: int, targets: ArrayLike, weights: ArrayLike) -> None:
-        """Each of the `count - order` differences of an order toward a value."""
+        """Add the terms `weights * (np.diff(x, order) - targets) ** 2` to the sum.
+
+        There are `count - order` of them, and none if the series is too short.
+        """
         stencil, rows = STENCILS[order], len(self._right) - order
         for i, a in enumerate(stencil if rows > 0 else ()):
             self._right[i : i + rows] += a * np.multiply(weights, targets)
@@ -30,41 +39,50 @@ class BandedLeastSquares:
                 self._bands[j, i : i + rows] += np.multiply(weights, a * b)
 
     def solve(self) -> Floats:
+        """Return the unknowns that minimise the sum."""
         return _solved(self._bands, self._right)
 
     def solve_above(self, floor: Floats) -> Floats:
-        """The best that is nowhere below a floor, which may be minus infinity, by a primal-dual interior point."""
-        free = self.solve()
-        if not (scale := float((floor - free).max())) > 0:
-            return free
-        bound = np.flatnonzero(floor > -np.inf)
-        lack, stiffness = (floor - free)[bound], float(np.median(self._bands[0]))
-        change, slack = np.zeros(len(free)), np.maximum(-lack, 0) + 0.3 * scale
-        forces = 0.01 * stiffness * scale**2 / slack
+        """Return the minimum under the bounds `x >= floor`, by a primal-dual interior-point method.
+
+        An entry of `floor` may be minus infinity.
+        """
+        unconstrained = self.solve()
+        if not (scale := float((floor - unconstrained).max())) > 0:
+            return unconstrained
+        bounded = np.flatnonzero(floor > -np.inf)
+        violation = (floor - unconstrained)[bounded]
+        stiffness = float(np.median(self._bands[0]))
+        change = np.zeros(len(unconstrained))
+        slack = np.maximum(-violation, 0) + 0.3 * scale
+        duals = 0.01 * stiffness * scale**2 / slack
         for _ in range(ROUNDS):
-            gap, bands, right = float(forces @ slack) / len(bound), self._bands.copy(), np.zeros(len(free))
-            if gap < EXACT * stiffness * scale**2:
+            gap = float(duals @ slack) / len(bounded)
+            bands = self._bands.copy()
+            right = np.zeros(len(unconstrained))
+            if gap < GAP_TOLERANCE * stiffness * scale**2:
                 break
-            ratios = forces / slack
-            bands[0, bound] += ratios
-            right[bound] = forces + ratios * lack + CENTRING * gap / slack
+            ratios = duals / slack
+            bands[0, bounded] += ratios
+            right[bounded] = duals + ratios * violation + CENTRING * gap / slack
             try:
                 aim = _solved(bands, right)
             except np.linalg.LinAlgError:  # the ratios have outgrown double precision, so it can get no nearer
                 break
-            slack_step = aim[bound] - lack - slack
-            force_step = CENTRING * gap / slack - forces - ratios * slack_step
-            share = 0.99 / max(0.99, (-slack_step / slack).max(), (-force_step / forces).max())
-            change, slack, forces = (
-                change + share * (aim - change),
-                slack + share * slack_step,
-                forces + share * force_step,
-            )
-        return np.maximum(free + change, floor)
+            slack_step = aim[bounded] - violation - slack
+            dual_step = CENTRING * gap / slack - duals - ratios * slack_step
+            share = 0.99 / max(0.99, (-slack_step / slack).max(), (-dual_step / duals).max())
+            change = change + share * (aim - change)
+            slack = slack + share * slack_step
+            duals = duals + share * dual_step
+        return np.maximum(unconstrained + change, floor)
 
 
 def smoothed(values: Floats, keys: float) -> Floats:
-    """Along the first axis, halving a wave of `2 pi keys` samples as a Butterworth filter does when run both ways."""
+    """Return values low-pass filtered along their first axis.
+
+    A wave with a period of `2 * pi * keys` samples is halved, as by a Butterworth filter that is run both ways.
+    """
     system = BandedLeastSquares(len(values), 2)
     system.pull(np.arange(len(values)), 0, 1)
     system.differences(2, 0, (2 * np.sin(0.5 / keys)) ** -4)

@@ -1,4 +1,4 @@
-"""How near a motion comes to the world."""
+"""Measure how near a motion comes to the obstacles."""
 
 from typing import NamedTuple
 
@@ -10,25 +10,29 @@ from ..geometry import queries, rotations
 from ..geometry.world import Scenery, World
 from ..progress import Progress
 
-RANGE = 0.5  # metres
+RANGE = 0.5  # metres beyond which an obstacle is not measured (tuned)
+# The kinds of joint whose skin is measured. Hands, shins and feet are left out.
 MEASURED = ("hips", "spine", "neck", "head", "clavicle", "upper_arm", "forearm", "thigh")
 
 
 class ClosestApproach(NamedTuple):
-    gap: float  # metres, from the skin
+    """The moment at which a body's skin is nearest to an obstacle."""
+
+    gap: float  # metres from the skin to the obstacle
     key: int
     joint: int
     obstacle: str
 
 
 def nearest_approach(body: Body, world: World, frames: Floats, progress: Progress) -> ClosestApproach | None:
-    """Of (keys, joints, 3, 4) frames. Spheres pick the parts that may be nearest, and their skin is measured."""
+    """Return the closest approach of (keys, joints, 3, 4) poses, or None if nothing comes within `RANGE`.
+
+    The collision spheres select the parts that may be nearest, and the skin of those is measured.
+    """
     shapes, names = body.shapes, body.skeleton.names
     spheres = np.flatnonzero([names[joint].split(".")[0] in MEASURED for joint in shapes.joints])
-    centres, radii = (
-        rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3]),
-        shapes.spheres[spheres, 3],
-    )
+    centres = rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3])
+    radii = shapes.spheres[spheres, 3]
     best: ClosestApproach | None = None
 
     def measure(scenery: Scenery, key: int) -> ClosestApproach | None:

@@ -13,14 +13,14 @@ from .verify import Collision, first_collision
 
 
 def passing_keys(mover: Mover, box: Floats) -> Ints:
-    """Return the keys after which a mover moves within reach of a box."""
+    """Return the keys from which a mover moves, and may touch a (2, 3) box before the next key."""
     states = mover.states
     moving = (key for key in range(mover.last_change) if states[key] is not states[key + 1])
     return np.array([key for key in moving if overlap(mover.swept_bounds(key), box)], np.int64)
 
 
 def box_of(space: BodySpace) -> Floats:
-    """Return the box round a body in its start pose, with what it holds."""
+    """Return the (2, 3) bounding box of a body in its start pose, with what it holds."""
     spheres, links, _ = space.body.spheres
     frames, radii = space.start_frames[links[:, 0]], spheres[:, 3:4]
     centres = np.einsum("nij,nj->ni", frames[..., :3], spheres[:, :3]) + frames[..., 3]
@@ -28,7 +28,7 @@ def box_of(space: BodySpace) -> Floats:
 
 
 def first_hit(space: BodySpace, world: World, progress: Progress) -> Collision | None:
-    """Return where a mover first runs into a body that stays in the start pose of a space."""
+    """Return the first collision of a mover with a body that stays in a space's start pose, or None."""
     box, hits = box_of(space), []
     for mover in world.movers:
         for run in index_runs(passing_keys(mover, box)):

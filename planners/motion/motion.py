@@ -10,18 +10,20 @@ from ..geometry import rotations
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """Joint frames in the world, one pose per key."""
+    """A skeleton's poses at evenly spaced keys, as joint frames in the world."""
 
     frames: Floats  # (keys, joints, 3, 4)
-    parents: Ints
+    parents: Ints  # (joints,), with -1 for the root
     interval: float  # seconds between keys
 
     @property
     def duration(self) -> float:
+        """Return the seconds from the first key to the last."""
         return (len(self.frames) - 1) * self.interval
 
     @classmethod
     def from_local(cls, local: Floats, parents: Ints, interval: float) -> "Motion":
+        """Return the motion that has some (keys, joints, 3, 4) frames, each given in its parent's frame."""
         frames = local.copy()
         for joint, parent in enumerate(parents.tolist()):
             if parent >= 0:
@@ -29,13 +31,16 @@ class Motion:
         return cls(frames, parents, interval)
 
     def local(self) -> Floats:
-        """Each joint's frame in its parent's."""
+        """Return each joint's frame in its parent's, as (keys, joints, 3, 4). The root's is in the world."""
         outer = rotations.inverse(self.frames[:, self.parents])
         outer[:, self.parents < 0] = np.eye(4)[:3]
         return rotations.chain(outer, self.frames)
 
     def subdivided(self, parts: int) -> "Motion":
-        """With poses between the keys as Blender plays them: each joint's quaternion and place change linearly."""
+        """Return the motion with each interval divided into `parts`, interpolated as Blender plays the keys.
+
+        Each joint's local quaternion and position change linearly.
+        """
         local = self.local()
         keys = np.concatenate([rotations.continuous(rotations.to_quaternion(local)), local[..., 3]], axis=-1)
         between = keys[:-1, None] + (np.arange(parts) / parts)[:, None, None] * np.diff(keys, axis=0)[:, None]

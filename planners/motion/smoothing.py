@@ -20,9 +20,9 @@ from .optimiser import Objective, optimise, through
 from .timing import minimum_jerk
 
 Curve = Callable[[Floats], Floats]
-"""Configurations at shares of the time."""
+"""A function from (n,) shares of a movement's time, between 0 and 1, to (n, dimensions) postures."""
 
-# How firmly each coordinate keeps to an even change from start to goal.
+# The weight that holds each coordinate near a straight change from start to goal (tuned).
 STEADY = {
     "shift_left": 1.5,
     "shift_back": 1.5,
@@ -30,44 +30,59 @@ STEADY = {
     "hip_lean": 0.7,
     "hip_turn": 1.0,
     "spine_lean": 0.7,
-}
-STEADY |= {
     "spine_bend": 1.0,
     "spine_turn": 0.6,
     "head_nod": 0.15,
     "head_tilt": 0.5,
     "head_turn": 0.15,
     "fade": 1.0,
+    "clavicle_forward": 1.0,
+    "clavicle_down": 1.0,
+    "shoulder_twist": 0.15,
+    "forearm_twist": 0.3,
+    "wrist_side": 0.7,
+    "wrist_bend": 0.45,
+    "fingers": 1.0,
 }
-STEADY |= {"clavicle_forward": 1.0, "clavicle_down": 1.0, "shoulder_twist": 0.15, "forearm_twist": 0.3}
-STEADY |= {"wrist_side": 0.7, "wrist_bend": 0.45, "fingers": 1.0}
-STEADY_WHEN_IDLE = {"shoulder_forward": 0.4, "shoulder_down": 0.4, "shoulder_twist": 0.2, "elbow": 0.3}
+# What is added to those weights for an arm that has no goal (tuned).
+IDLE_TRACKING_WEIGHTS = {"shoulder_forward": 0.4, "shoulder_down": 0.4, "shoulder_twist": 0.2, "elbow": 0.3}
+# The coordinates that move little skin, and those that do so in an arm that has no goal.
 MINOR = ("fade", "fingers", "head_tilt")
 MINOR_WHEN_IDLE = (*CLAVICLE, "shoulder_twist", "forearm_twist", "wrist_side", "wrist_bend")
-LOOK_TIME = 0.62  # the share of the time in which the head completes its look
+LOOK_TIME = 0.62  # the share of the time in which the head completes its look (tuned)
+STRAIGHT_SAMPLES = 19  # samples of a path that is one straight line (tuned)
+BASE_SAMPLES = 12  # samples of any other path, before those for its length (tuned)
+SAMPLES_PER_LENGTH = 9  # further samples for each unit of length in the space's metric (tuned)
+MIN_SAMPLES = 22  # of such a path (tuned)
+MAX_SAMPLES = 40  # of such a path (tuned)
 
 
 def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, progress: Progress) -> Curve:
-    """A curve between the path's ends, at rest at both. `busy` are the sides whose hands lead.
+    """Return a smooth curve between a path's ends, at rest at both. `busy` are the sides whose hands have goals.
 
-    With no `effort`, coordinates that move little skin just change evenly, which is twice as fast and nearly always
-    enough. Verify the result.
+    With an `effort` of 0, the coordinates that move little skin are not optimised and go straight to their goals,
+    which is twice as fast and nearly always enough. Verify the result.
     """
-    marks = np.concatenate([[0], np.cumsum(edge_lengths(space, path) + 1e-12)])
-    times = np.linspace(0, 1, 19 if len(path) == 2 else int(np.clip(12 + 9 * marks[-1], 22, 40)))
-    samples = np.column_stack([np.interp(minimum_jerk(times) * marks[-1], marks, column) for column in path.T])
-    free, index = linearise.free_coordinates(space), space.body.skeleton.index
-    even = path[0] + np.outer(minimum_jerk(times), path[-1] - path[0])
+    arc_lengths = np.concatenate([[0], np.cumsum(edge_lengths(space, path) + 1e-12)])
+    by_length = BASE_SAMPLES + SAMPLES_PER_LENGTH * arc_lengths[-1]
+    times = np.linspace(0, 1, STRAIGHT_SAMPLES if len(path) == 2 else int(np.clip(by_length, MIN_SAMPLES, MAX_SAMPLES)))
+    samples = np.column_stack(
+        [np.interp(minimum_jerk(times) * arc_lengths[-1], arc_lengths, column) for column in path.T]
+    )
+    free = linearise.free_coordinates(space)
+    index = space.body.skeleton.index
+    straight = path[0] + np.outer(minimum_jerk(times), path[-1] - path[0])
     if not effort:
         minor = table(dict.fromkeys(MINOR, 1)) + sum(
             table(dict.fromkeys(MINOR_WHEN_IDLE, 1), side) for side in SIDES if side not in busy
         )
-        samples, free = space.coordinates.clamp(np.where(minor, even, samples)), free[minor[free] == 0]
-    steadiness = table(STEADY) + sum(table(STEADY_WHEN_IDLE, side) for side in SIDES if side not in busy)
+        samples = space.coordinates.clamp(np.where(minor, straight, samples))
+        free = free[minor[free] == 0]
+    weights = table(STEADY) + sum(table(IDLE_TRACKING_WEIGHTS, side) for side in SIDES if side not in busy)
     first, last = -space.frames(path[[0, -1]])[:, index["head"], :, 1]
     looks = unit(first + np.outer(minimum_jerk(times / LOOK_TIME), last - first))
     here, there = space.balance.centre(space.frames(path[[0, -1]]))
     centres = here + np.outer(minimum_jerk(times), there - here) if len(space.balance.support) else None
-    style = Objective(free, even, steadiness, [index[f"hand.{side}"] for side in busy], looks, False, centres)
-    spline = through(optimise(space, samples, style, effort, progress))
+    objective = Objective(free, straight, weights, [index[f"hand.{side}"] for side in busy], looks, False, centres)
+    spline = through(optimise(space, samples, objective, effort, progress))
     return lambda shares: space.coordinates.clamp(spline(shares))

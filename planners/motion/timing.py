@@ -10,49 +10,65 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..repeatable import arccos, power
 
+UNHURRIED_ACCELERATION = 11.0  # m/s² (tuned)
+UNHURRIED_ANGULAR_SPEED = math.radians(330)  # per second, in an adult (tuned)
+REACH_SECONDS = 0.5  # that an adult's shortest reach takes (tuned)
+HAND_SECONDS = 0.62  # more for each square root of a metre that the hand travels (tuned)
+TRUNK_SECONDS = 0.45  # more for each metre that the trunk travels (tuned)
+
 
 @dataclass(frozen=True)
 class RateLimits:
-    acceleration: float  # of any joint, in m/s²
-    spin: float  # of any joint, in rad/s
+    """The greatest linear acceleration and angular speed that any joint may have."""
+
+    acceleration: float  # m/s²
+    spin: float  # rad/s
 
 
-HURRIED = RateLimits(24.0, math.radians(520))
-STRIDING = RateLimits(55.0, math.radians(780))  # legs are quicker than anything else
-EARLY_PEAK = 0.16  # people are fastest a little before half time, and close in more slowly
-CARRY_ON = 0.45  # seconds in which the movement before ours dies away
+HURRIED = RateLimits(24.0, math.radians(520))  # for a quick movement (tuned)
+STRIDING = RateLimits(55.0, math.radians(780))  # for legs, which are quicker than anything else (tuned)
+EARLY_PEAK = 0.16  # the skew of time: people are fastest a little before half time, and close in more slowly (tuned)
+CARRY_ON = 0.45  # in which the velocity of the previous movement dies away (tuned)
 
 
 def unhurried(size: float) -> RateLimits:
-    """Small bodies turn faster, as they do everything."""
-    return RateLimits(11.0, min(math.radians(330) / math.sqrt(size), HURRIED.spin))
+    """Return the limits of a calm movement for a body of some size. Smaller bodies turn faster."""
+    return RateLimits(UNHURRIED_ACCELERATION, min(UNHURRIED_ANGULAR_SPEED / math.sqrt(size), HURRIED.spin))
 
 
 def minimum_jerk(t: Floats) -> Floats:
-    """The share of the way at a share of the time (Flash and Hogan, 1985)."""
+    """Return the share of the distance that is covered at a share `t` of the time (Flash and Hogan, 1985)."""
     t = np.clip(t, 0, 1)
     return power(t, 3) * (10 - 15 * t + 6 * t * t)
 
 
 def skewed(t: Floats) -> Floats:
+    """Warp shares of the time, keeping both ends, so that a movement's peak speed comes a little early."""
     return t + EARLY_PEAK * t * (1 - t)
 
 
 def natural_duration(hand_travel: float, trunk_travel: float, size: float) -> float:
-    """Seconds for a reach. An ordinary one takes about one, and like a pendulum a larger body is slower."""
-    return math.sqrt(size) * (0.5 + 0.62 * math.sqrt(hand_travel / size) + 0.45 * trunk_travel / size)
+    """Return the seconds that a reach takes, from the metres that the hand and the trunk travel.
+
+    An ordinary reach takes about a second, and like a pendulum a larger body is slower.
+    """
+    seconds = REACH_SECONDS + HAND_SECONDS * math.sqrt(hand_travel / size) + TRUNK_SECONDS * trunk_travel / size
+    return math.sqrt(size) * seconds
 
 
-def least_duration(frames: Floats, pace: RateLimits) -> float:
-    """The time in which evenly timed (n, joints, 3, 4) frames can be played without passing a pace."""
+def least_duration(frames: Floats, limits: RateLimits) -> float:
+    """Return the least seconds in which evenly timed (n, joints, 3, 4) poses can be played within some limits."""
     steps = len(frames) - 1
     acceleration = length(np.diff(frames[..., 3], 2, axis=0)).max(initial=0) * steps**2
     turns = rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]
-    spin = arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1).min() - 1) / 2, -1, 1)) * steps
-    return float(max(math.sqrt(acceleration / pace.acceleration), spin / pace.spin))
+    angular_speed = arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1).min() - 1) / 2, -1, 1)) * steps
+    return float(max(math.sqrt(acceleration / limits.acceleration), angular_speed / limits.spin))
 
 
 def carried_on(times: Floats) -> Floats:
-    """What a unit of velocity at time zero adds to a position. It starts at that speed, and ends with nothing."""
+    """Return the displacement that a unit of velocity at time zero adds at each of some ascending times.
+
+    The displacement starts with that velocity, and returns smoothly to zero by `CARRY_OVER_SECONDS` or the last time.
+    """
     share = np.minimum(times / min(CARRY_ON, times[-1]), 1)
     return times * power(1 - share, 3) * (1 + 3 * share)

@@ -11,9 +11,9 @@ from ..errors import PlanError
 
 
 class BoxSpace:
-    """A `Space` with the Euclidean metric, from its corners and a test of one configuration.
+    """A `Space` with the Euclidean metric, made from a box's two corners and a test of one configuration.
 
-    Lines are checked every `resolution`, so nothing thinner than that is sure to be seen.
+    Lines are checked every `resolution`, so an obstacle that is thinner than that may be missed.
     """
 
     def __init__(self, low: ArrayLike, high: ArrayLike, is_valid: Callable[[Floats], bool], resolution: float) -> None:
@@ -22,7 +22,9 @@ class BoxSpace:
             raise PlanError("bad_input", f"The corners must be finite vectors with low <= high, not {low} and {high}.")
         if not resolution > 0:
             raise PlanError("bad_input", f"The resolution must be positive, not {resolution!r}.")
-        self.bounds, self.resolution, self._test = np.array([low, high]), resolution, is_valid
+        self.bounds = np.array([low, high])
+        self.resolution = resolution
+        self._test = is_valid
         self._low, self._high = low - 1e-9 * (high - low), high + 1e-9 * (high - low)  # rounding must not leave it
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:

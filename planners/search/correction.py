@@ -1,36 +1,46 @@
-"""The boundary-value correction: the least change to some controls with which they end exactly on a state."""
+"""The boundary-value correction: the least change to some controls that makes them end exactly on a state."""
 
 import numpy as np
 
 from ..arrays import Floats
 from .vehicle import Vehicle, divided
 
-PIECES = 16  # at least, each with a correction of its own
-ROUNDS, EXACT = 12, 1e-7  # the latter in the vehicle's metric
-NUDGE, STIFFENING = 1e-6, 10.0
+PIECES = 16  # the least number of pieces into which the controls are divided, each with its own correction (tuned)
+ROUNDS = 12  # the most iterations (tuned)
+TOLERANCE = 1e-7  # in the vehicle's metric: the error at the end that counts as none
+DIFFERENCE_STEP = 1e-6  # the step of the forward differences, in scaled controls
+PENALTY_GROWTH = 10.0  # the factor on the penalty after each iteration (tuned)
+MAX_CORRECTION = 3  # in scaled controls: a larger correction has diverged (tuned)
+DURATION_SCALE = 0.5  # of the mean duration: the change of a duration that costs as much as a full control (tuned)
+FIRST_PENALTY = 100  # seconds, before division by the number of constraints and the durations' scale (tuned)
 
 
 def corrected(vehicle: Vehicle, start: Floats, controls: Floats, end: Floats) -> Floats | None:
-    """Minimise the squared corrections by an augmented Lagrangian. None if it does not converge.
+    """Return controls that lead from `start` exactly to `end`, or None if the iteration does not converge.
 
-    The result may break the vehicle's limits, or hit something.
+    An augmented Lagrangian minimises the squared changes to the given controls and to their durations. The result may
+    break the vehicle's limits, or hit something.
     """
     if not len(controls):
         return None
-    controls, wanted = divided(controls, controls[:, 0].sum() / PIECES), vehicle.embed(end)
-    scales = np.append(0.5 * controls[:, 0].mean(), vehicle.most)
-    probes = np.vstack([np.zeros(controls.size), NUDGE * np.eye(controls.size)])
-    amounts, multipliers, penalty = np.zeros(controls.size), np.zeros(len(wanted)), 100 / (wanted.size * scales[0])
+    controls = divided(controls, controls[:, 0].sum() / PIECES)
+    target = vehicle.embed(end)
+    scales = np.append(DURATION_SCALE * controls[:, 0].mean(), vehicle.most)
+    perturbations = np.vstack([np.zeros(controls.size), DIFFERENCE_STEP * np.eye(controls.size)])
+    corrections = np.zeros(controls.size)
+    multipliers = np.zeros(len(target))
+    penalty = FIRST_PENALTY / (target.size * scales[0])
     for _ in range(ROUNDS):
-        trials = controls + (amounts + probes).reshape(-1, *controls.shape) * scales
-        misses = vehicle.embed(vehicle.roll(start, trials)[:, -1]) - wanted
-        miss, slopes = misses[0], (misses[1:] - misses[0]).T / NUDGE
-        if np.abs(miss).max() < EXACT:
+        trials = controls + (corrections + perturbations).reshape(-1, *controls.shape) * scales
+        errors = vehicle.embed(vehicle.roll(start, trials)[:, -1]) - target
+        error = errors[0]
+        jacobian = (errors[1:] - errors[0]).T / DIFFERENCE_STEP
+        if np.abs(error).max() < TOLERANCE:
             return trials[0] if (trials[0, :, 0] > 0).all() else None
-        # The minimum of the linearised Lagrangian lies in the span of the slopes, so the system is a small one.
-        offset = miss - slopes @ amounts + multipliers / penalty
-        multipliers = np.linalg.solve(slopes @ slopes.T + np.eye(len(miss)) / penalty, offset)
-        amounts, penalty = -slopes.T @ multipliers, STIFFENING * penalty
-        if np.abs(amounts).max() > 3:
+        # The minimum of the linearised Lagrangian lies in the Jacobian's row space, so the system is a small one.
+        offset = error - jacobian @ corrections + multipliers / penalty
+        multipliers = np.linalg.solve(jacobian @ jacobian.T + np.eye(len(error)) / penalty, offset)
+        corrections, penalty = -jacobian.T @ multipliers, PENALTY_GROWTH * penalty
+        if np.abs(corrections).max() > MAX_CORRECTION:
             break
     return None

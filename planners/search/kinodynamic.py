@@ -1,6 +1,6 @@
-"""Kinodynamic RRT, for things whose motion is limited by their state (LaValle and Kuffner, 2001).
+"""Kinodynamic RRT, for vehicles whose motion is limited by their state (LaValle and Kuffner, 2001).
 
-A state ends with its *rates*, of which a control is the derivative. *Controls* are rows of a duration and a control.
+The `vehicle` module describes states and controls.
 """
 
 from collections.abc import Iterable
@@ -17,31 +17,40 @@ from .query import BATCH, SearchSettings
 from .tree import SearchTree
 from .vehicle import Vehicle, backward
 
-CHASE = 12  # edges that a tree may grow toward the other in one go
-BRIDGE = 4  # edges on each side of a gap that are corrected to close it
-NEAR = 0.4  # of a step: the widest gap that is worth correcting
+MAX_CONNECT_EDGES = 12  # edges that a tree may grow toward the other in one attempt to connect (tuned)
+CORRECTED_EDGES = 4  # edges on each side of a gap that are corrected to close it (tuned)
+MAX_GAP = 0.4  # of a step: the widest gap that is worth correcting (tuned)
 
 
 class Edge(NamedTuple):
+    """A collision-free motion from one state, as a steering method returns it."""
+
     controls: Floats
-    end: Floats
-    has_arrived: bool  # exactly
+    end: Floats  # the state in which it ends
+    has_arrived: bool  # whether that is exactly the target
 
 
 class Steering(Protocol):
-    is_exact: bool
+    """A method that finds controls which take a vehicle from one state toward another."""
+
+    is_exact: bool  # whether it can end exactly on its target, so that no correction is needed
 
     def toward(self, state: Floats, target: Floats, step: float, is_backward: bool) -> Edge | None:
-        """A free motion of about a step at most, if there is one. A tree that `is_backward` runs against time."""
+        """Return a free motion of at most about `step` toward the target, or None.
+
+        `is_backward` tells that the tree which asks grows backward in time.
+        """
 
     def escapes(self, state: Floats) -> Iterable[Iterable[Edge]]:
-        """Chains of edges by which a state that is hemmed in may be left, which chance would be slow to find."""
+        """Return chains of edges that leave a tightly enclosed state, which sampling would be slow to find."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    controls: Floats  # from the start
-    goal: int
+    """The result of a kinodynamic search."""
+
+    controls: Floats  # (rows, 1 + controls), to be applied from the start
+    goal: int  # the index of the goal that they reach
     samples: int  # how many the search drew
 
 
@@ -57,15 +66,18 @@ def kinodynamic_rrt(
 ) -> Trajectory:
     """Grow a tree of motions from the start, and with two `trees` another from the goals, backward in time.
 
-    After each step toward a sample, the other tree runs at the new state. A single tree runs at a goal in a share of
-    the rounds, `settings.goal_bias`. Where the steering is not exact, the last gap is closed by `corrected`.
+    After each step toward a sample, the other tree tries to connect to the new state. A single tree tries to connect
+    to a goal in the share `settings.goal_bias` of the rounds. Where the steering is not exact, the last gap is closed
+    by `corrected`. Raises `PlanError` if the budget ends.
     """
-    ahead, behind = _Growth(vehicle, steering, start[None], 1), _Growth(vehicle, steering, goals * vehicle.mirror, -1)
+    from_start = _MotionTree(vehicle, steering, start[None], 1)
+    from_goals = _MotionTree(vehicle, steering, goals * vehicle.mirror, -1)
     for goal in range(len(goals)):
-        if found := ahead.chase(behind, goal, settings.step, 0):
+        if found := from_start.connect(from_goals, goal, settings.step, 0):
             return found
-    for grower, other in ((behind, ahead), (ahead, behind))[2 - trees :]:
-        if found := grower.escape(other, settings.step):
+    both_ways = (from_goals, from_start), (from_start, from_goals)
+    for growing, other in both_ways[2 - trees :]:  # a single tree grows only from the start
+        if found := growing.escape(other, settings.step):
             return found
     for first in range(0, settings.samples, BATCH):
         progress.tick()
@@ -73,38 +85,44 @@ def kinodynamic_rrt(
         for drawn, sample, point in zip(
             range(first + 1, settings.samples + 1), samples, vehicle.embed(samples), strict=False
         ):
-            grower, other = (behind, ahead) if trees > 1 and drawn % 2 else (ahead, behind)
-            new = grower.grow(grower.tree.nearest(point)[0], sample, settings.step)[0]
+            growing, other = (from_goals, from_start) if trees > 1 and drawn % 2 else (from_start, from_goals)
+            new = growing.grow(growing.tree.nearest(point)[0], sample, settings.step)[0]
             if new is None:
                 continue
             if trees > 1:
-                found = other.chase(grower, new, settings.step)
+                found = other.connect(growing, new, settings.step)
             elif rng.random() < settings.goal_bias:
-                found = ahead.chase(behind, int(rng.integers(len(goals))), settings.step, new)
+                found = from_start.connect(from_goals, int(rng.integers(len(goals))), settings.step, new)
             if found:
                 return Trajectory(found.controls, found.goal, drawn)
     raise PlanError("out_of_budget", f"No trajectory was found with {settings.samples} samples.")
 
 
-class _Growth:
-    """One tree. One that runs against time holds mirrored states, and so grows just as the other does."""
+class _MotionTree:
+    """A tree of states joined by controls.
+
+    A tree that grows backward in time holds time-reversed states, and so grows just as a forward one does.
+    """
 
     def __init__(self, vehicle: Vehicle, steering: Steering, roots: Floats, direction: int) -> None:
-        self.vehicle, self.steering, self.is_backward = vehicle, steering, direction < 0
+        self.vehicle = vehicle
+        self.steering = steering
+        self.is_backward = direction < 0
         self.tree = SearchTree(vehicle, roots)  # type: ignore[arg-type]
         self.controls = [np.empty((0, 1 + len(vehicle.most)))] * len(roots)  # that lead to each node
 
     def grow(self, node: int, target: Floats, step: float) -> tuple[int | None, bool]:
+        """Steer from a node toward a target. Return the new node or None, and whether it is the target."""
         edge = self.steering.toward(self.tree.configurations[node], target, step, self.is_backward)
         return (None, False) if edge is None else (self._add(edge, node), edge.has_arrived)
 
-    def escape(self, other: "_Growth", step: float) -> Trajectory | None:
-        """Grow the steering's own ways out of the first root, and try for the other tree from each node."""
+    def escape(self, other: "_MotionTree", step: float) -> Trajectory | None:
+        """Add the steering's escapes from the first root, and try to connect to the other tree from each node."""
         for chain in self.steering.escapes(self.tree.configurations[0]):
             node = 0
             for edge in chain:
                 node = self._add(edge, node)
-                if found := self.chase(other, 0, step, node):
+                if found := self.connect(other, 0, step, node):
                     return found
         return None
 
@@ -112,8 +130,8 @@ class _Growth:
         self.controls.append(edge.controls)
         return self.tree.add(edge.end, self.vehicle.embed(edge.end), node)
 
-    def chase(self, other: "_Growth", theirs: int, step: float, node: int | None = None) -> Trajectory | None:
-        """Run at a node of the other tree, from the nearest of this one unless one is given."""
+    def connect(self, other: "_MotionTree", theirs: int, step: float, node: int | None = None) -> Trajectory | None:
+        """Try to connect to the other tree's node `theirs`, from `node` or else from the nearest node."""
         target = other.tree.configurations[theirs] * self.vehicle.mirror
         point = self.vehicle.embed(target)
         node = self.tree.nearest(point)[0] if node is None else node
@@ -121,21 +139,29 @@ class _Growth:
             new, has_arrived = self.grow(node, target, np.inf)
             return self._joined(other, new, theirs, 0) if new is not None and has_arrived else None
         gap = np.linalg.norm(self.tree.points[node] - point)
-        for _ in range(CHASE):
+        for _ in range(MAX_CONNECT_EDGES):
             new = self.grow(node, target, step)[0]
             if new is None or (narrower := np.linalg.norm(self.tree.points[new] - point)) >= gap:
                 break
             node, gap = new, narrower
-        return self._joined(other, node, theirs, BRIDGE) if gap < NEAR * step else None
+        return self._joined(other, node, theirs, CORRECTED_EDGES) if gap < MAX_GAP * step else None
 
-    def _joined(self, other: "_Growth", ours: int, theirs: int, bridged: int) -> Trajectory | None:
+    def _joined(self, other: "_MotionTree", ours: int, theirs: int, bridged: int) -> Trajectory | None:
+        """Return the trajectory through one node of each tree, or None if the gap between them cannot be closed.
+
+        To close it, up to `bridged` edges on each side are corrected.
+        """
         if self.is_backward:
             return other._joined(self, theirs, ours, bridged)
-        vehicle, there, back = self.vehicle, self.tree.branch(ours)[::-1], other.tree.branch(theirs)
+        vehicle = self.vehicle
+        there = self.tree.branch(ours)[::-1]
+        back = other.tree.branch(theirs)
         parts = [self.controls[node] for node in there] + [backward(vehicle, other.controls[node]) for node in back]
         if bridged:
-            first, last = max(len(there) - bridged, 1), min(bridged, len(back) - 1)
-            start, end = self.tree.configurations[there[first - 1]], other.tree.configurations[back[last]]
+            first = max(len(there) - bridged, 1)
+            last = min(bridged, len(back) - 1)
+            start = self.tree.configurations[there[first - 1]]
+            end = other.tree.configurations[back[last]]
             span = slice(first, len(there) + last)
             bridge = corrected(vehicle, start, np.vstack([parts[0], *parts[span]]), end * vehicle.mirror)
             if bridge is None or vehicle.free_time(start, bridge) < np.inf:

@@ -1,4 +1,4 @@
-"""What every planner is asked, and what it gives back."""
+"""The arguments that all planners share, and the path that they return."""
 
 import math
 from collections.abc import Iterator
@@ -14,13 +14,15 @@ from ..progress import Progress
 from .space import Space, is_free
 from .tree import SearchTree
 
-BATCH = 32  # samples are drawn and embedded together, which is much cheaper per sample
+BATCH = 32  # samples that are drawn and embedded together, which is much cheaper for each (tuned)
 
 Seed = int | np.random.Generator
 
 
 @dataclass(frozen=True)
 class SearchSettings:
+    """The settings that every sampling planner takes."""
+
     step: float = 0.5
     """The longest extension toward a sample, in the space's metric. Lower it for narrow passages."""
     samples: int = 5000
@@ -37,27 +39,27 @@ class SearchSettings:
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """Configurations joined by valid straight lines."""
+    """A planner's result: configurations that are joined by valid straight lines."""
 
     waypoints: Floats  # (n, dimensions), from the start to a goal
-    goal: int  # which of the goals it ends at
+    goal: int  # the index of the goal at which it ends
     samples: int  # how many the search drew
     _trees: tuple[SearchTree, ...] = field(default=(), repr=False)
 
     @property
     def explored(self) -> Floats:
-        """(edges, 2, dimensions): the trees that the search grew. A lazy planner has not checked all of them."""
+        """Return the (edges, 2, dimensions) edges that the search grew. A lazy planner has not checked them all."""
         return np.concatenate([np.empty((0, 2, self.waypoints.shape[1])), *(tree.edges() for tree in self._trees)])
 
 
 @dataclass(frozen=True, eq=False)
 class SearchQuery:
-    """A planner's arguments, checked."""
+    """The validated arguments of one call to a planner."""
 
     space: Space
     start: Floats
-    goals: Floats  # only the valid ones
-    numbers: list[int]  # of those goals, among all that were given
+    goals: Floats  # (n, dimensions): only the valid ones
+    numbers: list[int]  # the index of each of those among all the goals that were given
     rng: np.random.Generator
     settings: SearchSettings
     progress: Progress
@@ -72,7 +74,9 @@ class SearchQuery:
         settings: SearchSettings | None,
         progress: Progress | None,
     ) -> "SearchQuery":
-        start, goals = np.asarray(start, float), np.atleast_2d(np.asarray(goals, float))
+        """Validate a planner's arguments and fill in the defaults. Raises `PlanError` for a bad start or goals."""
+        start = np.asarray(start, float)
+        goals = np.atleast_2d(np.asarray(goals, float))
         if start.ndim != 1 or goals.shape[1:] != start.shape:
             raise PlanError(
                 "bad_input",
@@ -89,18 +93,19 @@ class SearchQuery:
         return cls(space, start, goals[numbers], numbers, rng, settings or SearchSettings(), progress or Progress())
 
     def direct(self) -> Path | None:
-        """The straight line to the first goal that it reaches."""
+        """Return the straight path to the first goal that has a free one, or None."""
         for number, goal in zip(self.numbers, self.goals, strict=True):
             if is_free(self.space, self.start, goal):
                 return Path(np.array([self.start, goal]), number, 0)
         return None
 
     def samples(self) -> Iterator[tuple[Floats, Floats]]:
-        """Configurations from the space's sampler, each with its point, until the budget is spent."""
+        """Yield configurations from the space's sampler, each with its embedded point, until the budget ends."""
         for drawn in range(0, self.settings.samples, BATCH):
             self.progress.tick()
             batch = self.space.sample(self.rng, min(BATCH, self.settings.samples - drawn))
             yield from zip(batch, self.space.embed(batch), strict=True)
 
     def out_of_budget(self) -> PlanError:
+        """Return the error to raise when the samples have run out."""
         return PlanError("out_of_budget", f"No path was found with {self.settings.samples} samples.")

@@ -18,16 +18,18 @@ def rrt(
     settings: SearchSettings | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Grow one tree from the start, by a step toward each random sample (LaValle, 1998).
+    """Find a path by growing one tree from the start, a step toward each random sample (LaValle, 1998).
 
-    In a share of the rounds, `settings.goal_bias`, it runs at a goal instead. A node does so only once, or the one
-    that is stuck nearest the goal would take every turn. Raise the bias in open scenes. A goal in a narrow place is
-    found much sooner by the planners that grow a tree from it too.
+    In the share `settings.goal_bias` of the rounds, the tree also tries the straight line to a goal. Each node tries
+    each goal only once, or a node that is stuck near the goal would take every turn. Raise the bias in open scenes. A
+    goal in a narrow place is found much sooner by the planners that also grow a tree from it.
     """
     query = SearchQuery.of(space, start, goals, seed, settings, progress)
     if path := query.direct():
         return path
-    tree, goal_points, step = SearchTree(space, query.start[None]), space.embed(query.goals), query.settings.step
+    tree = SearchTree(space, query.start[None])
+    goal_points = space.embed(query.goals)
+    step = query.settings.step
     untried = np.ones((len(query.goals), query.settings.samples + 1), bool)
     untried[:, 0] = False
     for drawn, (q, point) in enumerate(query.samples(), 1):

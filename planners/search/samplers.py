@@ -1,4 +1,4 @@
-"""Ways of drawing the configurations toward which a roadmap grows. Each yields batches for ever."""
+"""The samplers that draw the configurations toward which a roadmap grows. Each yields batches without end."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,27 +9,29 @@ from ..arrays import Bools, Floats
 from ..errors import PlanError
 from .space import Space
 
-BATCH = 256  # a power of two, as Sobol points need
-PAIRS = 8  # batches of pairs that are tested for each batch of ordinary samples
+BATCH = 256  # samples in a batch: a power of two, as Sobol points need
+BRIDGE_BATCHES = 8  # batches of pairs that the bridge test tries for each batch of ordinary samples (tuned)
+MIN_ORDINARY = 8  # ordinary samples in a mixed batch, however few special ones were found (tuned)
 
 Sampler = Callable[[Space, np.random.Generator, float], Iterator[Floats]]
-"""Takes a space, a generator, and the width of the passages that are sought, in the space's metric."""
+"""A function of a space, a random generator, and the width in the space's metric of the passages that are sought."""
 
 
 def coupled(space: Space, rng: np.random.Generator, width: float) -> Iterator[Floats]:
-    """The space's own samples. A body's are whole postures, in which the spine and the knees suit the arms."""
+    """Yield the space's own samples. A body's are whole postures, in which the spine and the knees suit the arms."""
     while True:
         yield space.sample(rng, BATCH)
 
 
 def uniform(space: Space, rng: np.random.Generator, width: float) -> Iterator[Floats]:
+    """Yield samples that are uniform within the space's bounds."""
     low, high = _bounds(space)
     while True:
         yield rng.uniform(low, high, (BATCH, len(low)))
 
 
-def _even(engine: str, space: Space, rng: np.random.Generator, width: float) -> Iterator[Floats]:
-    """A low-discrepancy sequence, which leaves no large hole (Branicky and others, 2001). No seed changes it."""
+def _low_discrepancy(engine: str, space: Space, rng: np.random.Generator, width: float) -> Iterator[Floats]:
+    """Yield a low-discrepancy sequence, which leaves no large hole (Branicky and others, 2001). It ignores the seed."""
     from scipy.stats import qmc  # takes half a second to import
 
     low, high = _bounds(space)
@@ -39,7 +41,10 @@ def _even(engine: str, space: Space, rng: np.random.Generator, width: float) -> 
 
 
 def gaussian(space: Space, rng: np.random.Generator, width: float) -> Iterator[Floats]:
-    """Near obstacles: the valid one of a close pair in which the other is not (Boor and others, 1999)."""
+    """Yield ordinary samples mixed with samples near obstacles (Boor and others, 1999).
+
+    A sample near an obstacle is the valid one of a close pair whose other one is invalid.
+    """
     for ordinary in coupled(space, rng, width):
         first, second = _pairs(space, rng, width, BATCH)
         valid = _valid(space, first)
@@ -48,9 +53,12 @@ def gaussian(space: Space, rng: np.random.Generator, width: float) -> Iterator[F
 
 
 def bridge(space: Space, rng: np.random.Generator, width: float) -> Iterator[Floats]:
-    """In narrow passages: the valid middle of a close pair that is not (Hsu and others, 2003)."""
+    """Yield ordinary samples mixed with samples in narrow passages (Hsu and others, 2003).
+
+    A sample in a passage is the valid midpoint of a close pair that are both invalid.
+    """
     for ordinary in coupled(space, rng, width):
-        first, second = _pairs(space, rng, 2 * width, PAIRS * BATCH)
+        first, second = _pairs(space, rng, 2 * width, BRIDGE_BATCHES * BATCH)
         blocked = np.flatnonzero(~_valid(space, first))
         middles = ((first + second) / 2)[blocked[~_valid(space, second[blocked])]]
         yield _mixed(rng, middles[_valid(space, middles)], ordinary)
@@ -59,8 +67,8 @@ def bridge(space: Space, rng: np.random.Generator, width: float) -> Iterator[Flo
 SAMPLERS: dict[str, Sampler] = {
     "coupled": coupled,
     "uniform": uniform,
-    "halton": partial(_even, "Halton"),
-    "sobol": partial(_even, "Sobol"),
+    "halton": partial(_low_discrepancy, "Halton"),
+    "sobol": partial(_low_discrepancy, "Sobol"),
     "gaussian": gaussian,
     "bridge": bridge,
 }
@@ -77,7 +85,10 @@ def _valid(space: Space, configurations: Floats) -> Bools:
 
 
 def _pairs(space: Space, rng: np.random.Generator, spread: float, count: int) -> tuple[Floats, Floats]:
-    """The second of a pair lies toward another sample, and so inside the space."""
+    """Draw `count` pairs of configurations whose distances are half-normal with the scale `spread`.
+
+    The second of a pair lies toward another sample, and so inside the convex space.
+    """
     first = space.sample(rng, count)
     points = space.embed(first)
     distances = np.linalg.norm(np.roll(points, 1, axis=0) - points, axis=1) + 1e-300
@@ -86,5 +97,5 @@ def _pairs(space: Space, rng: np.random.Generator, spread: float, count: int) ->
 
 
 def _mixed(rng: np.random.Generator, special: Floats, ordinary: Floats) -> Floats:
-    """Half and half, since passages are of no use unless the open space between them is covered too."""
-    return rng.permutation(np.vstack([special, ordinary[: max(len(special), 8)]]))
+    """Shuffle special samples with as many ordinary ones, since the open space between passages must be covered too."""
+    return rng.permutation(np.vstack([special, ordinary[: max(len(special), MIN_ORDINARY)]]))

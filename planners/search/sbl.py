@@ -13,10 +13,11 @@ from .query import Path, SearchQuery, SearchSettings, Seed
 from .space import Space
 from .tree import ROOT, SearchTree
 
-FINEST = 1 / 8  # of a step: from gaps this short on, the space's own `free_share` has the last word
-CELL = 1 / 3  # of a step: the side of a cell of the grid by which density is judged
-REGRID = 50  # milestones, after which that grid is laid over two other directions
-SHRINKS = 6  # times that a ball shrinks before another milestone is chosen
+# Of a step: once an edge's unchecked gaps are this short, the space's `free_share` checks it whole (tuned).
+FINEST = 1 / 8
+CELL = 1 / 3  # of a step: the side of a cell of the grid by which density is judged (tuned)
+REGRID = 50  # milestones after which that grid is laid over two other axes (tuned)
+SHRINKS = 6  # radii that are tried round one milestone before another is chosen (tuned)
 
 
 def sbl(
@@ -29,15 +30,15 @@ def sbl(
     progress: Progress | None = None,
     lazy: bool = True,
 ) -> Path:
-    """Grow two trees where they are sparse, and check no edge until it is on a path (Sánchez and Latombe, 2003).
+    """Find a path with two trees whose edges are checked only once they are on a path (Sánchez and Latombe, 2003).
 
-    A milestone is chosen with a probability inverse to the density round it, and gets a valid child within
-    `settings.step`, or within a half or a third of that. If the other tree is as near, a bridge makes a candidate
-    path. Its edges are bisected, the longest unchecked gap first. When one fails, the milestones beyond it are
-    handed to the other tree, so no work is lost.
+    A node, or *milestone*, is chosen with a probability inverse to the density round it. It gets a valid child within
+    `settings.step`, or failing that within a half of it, a third, and so on. If the other tree is within a step, a
+    bridge makes a candidate path. The path's edges are bisected, the longest unchecked gap first. When one fails, the
+    milestones beyond it are transferred to the other tree, so no work is lost.
 
-    The step should be about a fifth of the way to the goal. `lazy=False` checks each edge as it is made, which is
-    only there to show what laziness saves.
+    The step should be about a fifth of the distance to the goal. `lazy=False` checks each edge as it is made, which
+    is only there to show what laziness saves.
     """
     query = SearchQuery.of(space, start, goals, seed, settings, progress)
     if path := query.direct():
@@ -52,7 +53,7 @@ def sbl(
 
 @dataclass
 class _LazyEdge:
-    """How much of a line has been checked. It reads the same from either end, so it survives being reversed."""
+    """An edge with a record of how finely it has been checked. It is symmetric, so it survives being reversed."""
 
     a: Floats
     b: Floats
@@ -60,7 +61,7 @@ class _LazyEdge:
     parts: int = 1
 
     def refine(self, space: Space, finest: float) -> bool:
-        """Check the middle of each gap, and say whether the line may still be free."""
+        """Check the middle of each unchecked gap, and tell whether the edge may still be free."""
         if self.gap <= finest:
             self.gap = 0.0
             return space.free_share(self.a, self.b) == 1
@@ -77,40 +78,45 @@ class _Forest:
         self.tree = SearchTree(query.space, np.vstack([query.start, query.goals]))
         self.of_goals = np.arange(len(self.tree) + query.settings.samples) > 0  # the side of each milestone
         self.edges: dict[int, _LazyEdge] = {}  # from each milestone to its parent
-        self._balls: list[tuple[int, float]] = []
+        self._retries: list[tuple[int, float]] = []
         self._regrid()
 
     def expand(self, sample: Floats, point: Floats) -> int | None:
-        """Try for a new milestone. A space need not have axes, so one of its own samples gives the direction."""
-        space, tree, (parent, radius) = (
-            self.query.space,
-            self.tree,
-            self._balls.pop() if self._balls else self._choose(),
-        )
-        origin, distance = tree.configurations[parent], np.linalg.norm(point - tree.points[parent])
+        """Try to add a milestone near an existing one, and return it or None.
+
+        A space need not have meaningful axes, so one of its own samples gives the direction.
+        """
+        space = self.query.space
+        tree = self.tree
+        parent, radius = self._retries.pop() if self._retries else self._choose()
+        origin = tree.configurations[parent]
+        distance = np.linalg.norm(point - tree.points[parent])
         q = sample if distance <= radius else origin + (sample - origin) * (radius / distance)
         if not (space.is_valid(q) and (self.lazy or space.free_share(origin, q) == 1)):
             return None
         new = tree.add(q, space.embed(q[None])[0], parent)
         gap = float(np.linalg.norm(tree.points[new] - tree.points[parent])) if self.lazy else 0.0
-        self.of_goals[new], self.edges[new], self._balls = self.of_goals[parent], _LazyEdge(origin, q, gap), []
+        self.of_goals[new] = self.of_goals[parent]
+        self.edges[new] = _LazyEdge(origin, q, gap)
+        self._retries = []
         if new % REGRID:
-            self._file([new])
+            self._add_to_grid([new])
         else:
             self._regrid()
         return new
 
     def _choose(self) -> tuple[int, float]:
-        """A milestone and a radius round it. Smaller balls are put by, in case this one gives nothing."""
-        side, cell, place = self.query.rng.random(3).tolist()
+        """Choose a milestone to expand, and a radius. Smaller radii are queued in case this one gives nothing."""
+        side, cell, member = self.query.rng.random(3).tolist()
         cells = list(self._cells[side < 0.5].values())
         members = cells[int(cell * len(cells))]
-        parent, step = members[int(place * len(members))], self.query.settings.step
-        self._balls = [(parent, step / shrink) for shrink in range(SHRINKS, 1, -1)]
+        parent = members[int(member * len(members))]
+        step = self.query.settings.step
+        self._retries = [(parent, step / shrink) for shrink in range(SHRINKS, 1, -1)]
         return parent, step
 
     def connect(self, new: int) -> list[int] | None:
-        """Bridge from a milestone to the other tree, and give the milestones of the path if all of it is free."""
+        """Bridge from a milestone to the other tree, and return the path's milestones if all of it is free."""
         tree, step = self.tree, self.query.settings.step
         other, distance = tree.nearest(tree.points[new], self.of_goals[: len(tree)] != self.of_goals[new])
         if distance > step:
@@ -125,15 +131,18 @@ class _Forest:
             if not edges[node].refine(self.query.space, FINEST * step if self.lazy else np.inf):
                 if node != ROOT:
                     near, far = branches if node in branches[0] else branches[::-1]
-                    self._hand_over(near[: near.index(node) + 1], far[0], bridge)
+                    self._transfer(near[: near.index(node) + 1], far[0], bridge)
                 return None
             if edges[node].gap:
                 heapq.heappush(queue, (-edges[node].gap, node))
         there, back = branches[::-1] if self.of_goals[new] else branches
         return there[::-1] + back
 
-    def _hand_over(self, chain: list[int], anchor: int, bridge: _LazyEdge) -> None:
-        """Hang a chain, from the bridge to the edge that failed, on the other tree, with all that grew from it."""
+    def _transfer(self, chain: list[int], anchor: int, bridge: _LazyEdge) -> None:
+        """Transfer a chain of milestones, from the bridge to the edge that failed, to the other tree.
+
+        The chain is reversed and attached at `anchor`, and all its descendants go with it.
+        """
         parents, edge = self.tree.parents, bridge
         for parent, node in zip([anchor, *chain], chain, strict=False):
             parents[node], self.edges[node], edge = parent, edge, self.edges[node]
@@ -144,15 +153,17 @@ class _Forest:
         self._regrid()
 
     def _regrid(self) -> None:
+        """Choose two new axes for the density grid, and sort all milestones into its cells."""
         tree = self.tree
         points = tree.points[: len(tree)]
         # Axes along which the milestones hardly differ would put them all in one cell.
-        odds = np.ptp(points, axis=0) + 1e-9
-        self._axes = self.query.rng.choice(len(odds), min(2, len(odds)), replace=False, p=odds / odds.sum())
+        extents = np.ptp(points, axis=0) + 1e-9
+        self._axes = self.query.rng.choice(len(extents), min(2, len(extents)), replace=False, p=extents / extents.sum())
         self._cells: list[dict[tuple[float, ...], list[int]]] = [defaultdict(list), defaultdict(list)]
-        self._file(list(range(len(tree))))
+        self._add_to_grid(list(range(len(tree))))
 
-    def _file(self, nodes: list[int]) -> None:
+    def _add_to_grid(self, nodes: list[int]) -> None:
+        """Add some milestones to their cells of the density grid."""
         cells = self.tree.points[nodes][:, self._axes] // (CELL * self.query.settings.step)
         for node, side, cell in zip(nodes, self.of_goals[nodes].tolist(), cells.tolist(), strict=True):
             self._cells[side][tuple(cell)].append(node)

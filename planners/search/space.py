@@ -14,22 +14,26 @@ class Space(Protocol):
     """
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
-        """(count, dimensions) configurations, which need not be valid."""
+        """Draw (count, dimensions) configurations, which need not be valid."""
 
     def embed(self, configurations: Floats) -> Floats:
-        """One point per configuration, such that the distance between points is the space's metric."""
+        """Return one point for each configuration, such that the Euclidean distance between points is the metric."""
 
     def is_valid(self, q: Floats) -> bool:
-        """Whether a configuration is allowed."""
+        """Tell whether a configuration is allowed."""
 
     def free_share(self, start: Floats, end: Floats) -> float:
-        """How much of the line from a valid `start` can be travelled: 1.0 if all, else any share that can."""
+        """Return how much of the line from a valid `start` to `end` can be travelled.
+
+        That is 1.0 if all of it can, and otherwise any share that can, which need not be the greatest.
+        """
 
 
 def is_free(space: Space, start: Floats, end: Floats) -> bool:
-    """Whether all of a line can be travelled. One that cannot is most often blocked in the middle."""
+    """Tell whether all of the line from a valid start is free. Its middle is tested first, being most often blocked."""
     return space.is_valid((start + end) / 2) and space.free_share(start, end) == 1
 
 
 def edge_lengths(space: Space, waypoints: Floats) -> Floats:
+    """Return the distance in the space's metric between each two consecutive waypoints."""
     return np.linalg.norm(np.diff(space.embed(waypoints), axis=0), axis=1)

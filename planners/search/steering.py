@@ -1,6 +1,6 @@
-"""Two ways to steer any vehicle toward a state: simulated controls, and cached motion primitives.
+"""Two steering methods for any vehicle: simulated controls, and cached motion primitives.
 
-A third, the closed form, comes with each vehicle.
+A third method, the closed form, comes with each vehicle.
 """
 
 from dataclasses import dataclass, field
@@ -13,11 +13,14 @@ from ..arrays import Floats
 from .kinodynamic import Edge
 from .vehicle import Vehicle
 
-EFFORT = 0.6  # of each limit, which leaves the rest for the correction
-TRIED = 4  # of the motions that end nearest, until one is free
+CONTROL_SHARE = 0.6  # of each control's limit; the rest is left for the boundary-value correction (tuned)
+TRIED = 4  # how many of the motions that end nearest the target are checked for a free one (tuned)
+SIMULATED_DURATIONS = (0.3, 1.0)  # shares of a steering's `seconds` (tuned)
+PRIMITIVE_DURATIONS = np.array([0.35, 0.7, 1.0, 1.6])  # shares of a steering's `seconds` (tuned)
 
 
 def _first_free(vehicle: Vehicle, state: Floats, choices: Floats) -> Edge | None:
+    """Return the edge for the first of some one-row controls that is free from a state, or None."""
     for row in choices:
         if vehicle.free_time(state, row[None]) == np.inf:
             return Edge(row[None], vehicle.roll(state, row[None])[0], False)
@@ -25,13 +28,14 @@ def _first_free(vehicle: Vehicle, state: Floats, choices: Floats) -> Edge | None
 
 
 class SimulatedSteering:
-    """Try each of a few constant controls for a few durations, and take the one that ends nearest."""
+    """A `Steering` that simulates a few constant controls, and takes the free one that ends nearest."""
 
     is_exact = False
 
     def __init__(self, vehicle: Vehicle, seconds: float) -> None:
-        shares = np.array(list(product((0.3, 1.0), *[(-EFFORT, 0, EFFORT)] * len(vehicle.most))))
-        self.vehicle, self.choices = vehicle, shares * np.append(seconds, vehicle.most)
+        shares = np.array(list(product(SIMULATED_DURATIONS, *[(-CONTROL_SHARE, 0, CONTROL_SHARE)] * len(vehicle.most))))
+        self.vehicle = vehicle
+        self.choices = shares * np.append(seconds, vehicle.most)
 
     def escapes(self, state: Floats) -> tuple[()]:
         return ()
@@ -46,7 +50,10 @@ class SimulatedSteering:
 
 @dataclass(eq=False)
 class PrimitiveSteering:
-    """Motions between the levels of the rates, which are simulated once and then looked up by where they end."""
+    """A `Steering` by motion primitives, which lead from one point of the rate lattice to another.
+
+    The primitives from each lattice point are simulated once, and then looked up by where they end.
+    """
 
     vehicle: Vehicle
     seconds: float
@@ -54,11 +61,13 @@ class PrimitiveSteering:
     _tables: dict[int, tuple[Floats, cKDTree]] = field(default_factory=dict)
 
     def toward(self, state: Floats, target: Floats, step: float, is_backward: bool) -> Edge | None:
-        vehicle, levels = self.vehicle, self.vehicle.levels
-        level = int((np.abs(levels - state[-levels.shape[1] :]) / vehicle.most).sum(axis=1).argmin())
-        if level not in self._tables:
-            self._tables[level] = self._table(np.append(np.zeros(len(state) - levels.shape[1]), levels[level]))
-        choices, ends = self._tables[level]
+        vehicle, lattice = self.vehicle, self.vehicle.levels
+        lattice_point = int((np.abs(lattice - state[-lattice.shape[1] :]) / vehicle.most).sum(axis=1).argmin())
+        if lattice_point not in self._tables:
+            self._tables[lattice_point] = self._table(
+                np.append(np.zeros(len(state) - lattice.shape[1]), lattice[lattice_point])
+            )
+        choices, ends = self._tables[lattice_point]
         nearest = ends.query(vehicle.embed(vehicle.seen_from(state, target)), min(TRIED, len(choices)))[1]
         return _first_free(vehicle, state, choices[np.atleast_1d(nearest)])
 
@@ -66,10 +75,12 @@ class PrimitiveSteering:
         return ()
 
     def _table(self, state: Floats) -> tuple[Floats, cKDTree]:
-        vehicle, changes = self.vehicle, self.vehicle.levels - state[-len(self.vehicle.most) :]
-        durations = self.seconds * np.array([0.35, 0.7, 1.0, 1.6])
+        """Return the primitives that a state allows, and a k-d tree of their embedded ends."""
+        vehicle = self.vehicle
+        changes = self.vehicle.levels - state[-len(self.vehicle.most) :]
+        durations = self.seconds * PRIMITIVE_DURATIONS
         choices = np.array([[time, *change / time] for time in durations for change in changes])
         ends = vehicle.roll(state, choices[:, None])[:, 0]
-        is_gentle = (np.abs(choices[:, 1:]) <= 1.01 * EFFORT * vehicle.most).all(axis=1)
+        is_gentle = (np.abs(choices[:, 1:]) <= 1.01 * CONTROL_SHARE * vehicle.most).all(axis=1)
         kept = is_gentle & vehicle.allows(ends, choices) & (np.abs(ends - state).max(axis=1) > 1e-9)
         return choices[kept], cKDTree(vehicle.embed(ends[kept]))

@@ -1,4 +1,9 @@
-"""What a kinodynamic search needs from the thing that it steers."""
+"""What a kinodynamic search needs from the vehicle that it steers.
+
+A *state* is a vector that ends with its *rates*, such as a velocity. A *control* is the derivative of the rates. An
+array called `controls` has one row for each interval: a duration in seconds, and then the control that is held for
+it.
+"""
 
 from typing import Protocol
 
@@ -8,53 +13,53 @@ from ..arrays import Floats
 
 
 class Vehicle(Protocol):
-    """States that end with their rates, such as a velocity. A control is how fast the rates change."""
+    """A dynamic system with limits, among obstacles."""
 
     @property
     def mirror(self) -> Floats:
-        """The sign that each number of a state gets when time runs backward."""
+        """Return the sign by which each component of a state is multiplied when time runs backward."""
 
     @property
     def most(self) -> Floats:
-        """The limit on each number of a control."""
+        """Return the greatest magnitude of each component of a control."""
 
     @property
     def levels(self) -> Floats:
-        """(n, controls): a lattice of rates, between which the motion primitives lead. It has zero."""
+        """Return the (n, rates) lattice of rates between which the motion primitives lead. It includes zero."""
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
-        """(count, dimensions) states, which need not be valid."""
+        """Draw (count, dimensions) states, which need not be valid."""
 
     def embed(self, configurations: Floats) -> Floats:
-        """For one state or several, points whose distances say about how hard it is to go between them."""
+        """Return a point for one state or each of several, whose distances estimate the effort between them."""
 
     def seen_from(self, state: Floats, target: Floats) -> Floats:
-        """The target, if all were moved so that the state had nothing but its rates."""
+        """Return the target relative to a state, as if that state were zero in all but its rates."""
 
     def roll(self, state: Floats, controls: Floats) -> Floats:
-        """The state after each row of (..., rows, 1 + controls), whatever the limits and the obstacles."""
+        """Return the state after each row of (..., rows, 1 + rates) controls, ignoring limits and obstacles."""
 
     def allows(self, states: Floats, controls: Floats) -> Floats:
-        """Whether each row of controls keeps the limits, going by the state that it ends in."""
+        """Tell whether each row of controls keeps within the limits, judged by the state in which it ends."""
 
     def free_time(self, state: Floats, controls: Floats) -> float:
-        """The seconds until a limit is broken or something is hit, or infinity."""
+        """Return the seconds until some controls break a limit or hit something, or infinity if they never do."""
 
 
 def backward(vehicle: Vehicle, controls: Floats) -> Floats:
-    """The controls that play a motion backward, from the mirror image of its end."""
+    """Return the controls that play a motion backward, starting from its time-reversed end state."""
     return controls[::-1] * np.append(1, -vehicle.mirror[1 - controls.shape[1] :])
 
 
 def until(controls: Floats, seconds: float) -> Floats:
-    """Their first seconds."""
+    """Return the controls cut off after some seconds."""
     kept = controls.copy()
     kept[:, 0] = np.diff(np.minimum(controls[:, 0].cumsum(), seconds), prepend=0)
     return kept[kept[:, 0] > 0]
 
 
 def divided(controls: Floats, longest: float) -> Floats:
-    """The same, in rows of at most some seconds."""
+    """Return the same controls, divided into rows of at most `longest` seconds."""
     parts = np.ceil(controls[:, 0] / longest).astype(np.int64)
     rows = np.repeat(controls, parts, axis=0)
     rows[:, 0] /= np.repeat(parts, parts)
