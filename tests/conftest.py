@@ -1,7 +1,10 @@
+"""The fixtures that all folders share, and the end of a run."""
+
 import os
 import sys
 from functools import partial
 
+import bpy
 import pytest
 import scenes
 import studio
@@ -22,19 +25,32 @@ def extension():
 
 @pytest.fixture
 def blender():
+    """Open an empty file."""
     scenes.new_file()
 
 
-@pytest.fixture
-def figure(blender):
-    """The mannequin, on a floor."""
+@pytest.fixture(scope="session")
+def figure_file(extension, tmp_path_factory):
+    """Return the path of a .blend with the mannequin on a floor. Reading it is quicker than building them."""
+    scenes.new_file()
     scenes.floor()
-    return scenes.character()
+    scenes.character()
+    path = tmp_path_factory.mktemp("figure") / "figure.blend"
+    bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=False)
+    return path
+
+
+@pytest.fixture
+def figure(figure_file):
+    """Open an unsaved file with the mannequin on a floor, and return its armature."""
+    bpy.ops.wm.read_homefile(filepath=str(figure_file))
+    scenes.update()
+    return bpy.data.objects["Mannequin"]
 
 
 @pytest.fixture(scope="session")
 def takes(extension, tmp_path_factory):
-    """Call it with names to have those of the studio's actions. Ask for it before any scene."""
+    """Return a function that appends the studio's actions to the open file, by name."""
     studio.record(path := tmp_path_factory.mktemp("studio") / "takes.blend")
     return partial(studio.actions, path)
 

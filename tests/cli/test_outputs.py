@@ -42,8 +42,9 @@ def points(frame):
     found = [np.empty((0, 3))]
     for item in bpy.context.evaluated_depsgraph_get().object_instances:
         if item.object.type == "MESH" and item.object.data.polygons and not is_left_out(item):
-            own = np.array([item.matrix_world @ vertex.co for vertex in item.object.data.vertices])
-            found += [own] * bool(np.ptp(own, axis=0).max() > 0.01)
+            own = judge.world_vertices(item)
+            if np.ptp(own, axis=0).max() > 0.01:
+                found.append(own)
     return np.vstack(found)
 
 

@@ -10,7 +10,7 @@ SHELF, UPPER_SHELF = (-0.18, -0.5, 0.9), (-0.1, -0.5, 1.26)
 
 
 def can(on=SHELF, name="Can", radius=0.03, height=0.14):
-    """A cylinder that stands on a point, with its origin at its middle."""
+    """Add a cylinder that stands on a point, with its origin at its middle."""
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     ring = radius * np.column_stack([np.cos(angles), np.sin(angles)])
     vertices = [(*point, z) for z in (-height / 2, height / 2) for point in ring] + [
@@ -23,21 +23,24 @@ def can(on=SHELF, name="Can", radius=0.03, height=0.14):
 
 
 def base(prop, frame):
+    """Return the middle of the underside of a prop's bounding box in the world, on a frame."""
     judge.go(frame)
-    points = judge.geometry([prop])[0]
+    points = judge.vertices_of([prop])
     return np.append((points.min(axis=0) + points.max(axis=0))[:2] / 2, points[:, 2].min())
 
 
 def path(obj, span):
+    """Return an object's (frames, 4, 4) world matrices."""
     found = []
-    for frame in span:
-        judge.go(frame)
-        found.append(np.array(obj.matrix_world))
+    with judge.without_skinning(len(span)):
+        for frame in span:
+            judge.go(frame)
+            found.append(np.array(obj.matrix_world))
     return np.array(found)
 
 
 def slip(armature, side, prop, first, last):
-    """How far its corners move in the hand, on frames and between them."""
+    """Return how far a prop's corners move in the hand, on frames and between them."""
     span = np.linspace(first, last, 23)
     hands = judge.matrices(armature, span, [f"hand.{side}"])[:, 0]
     corners = np.column_stack([np.array(prop.bound_box), np.ones(8)]).T
@@ -45,45 +48,48 @@ def slip(armature, side, prop, first, last):
 
 
 def tilt(prop, span):
-    """Degrees, from how it stood at first."""
+    """Return the most that a prop tilts from how it stood on the first frame, in degrees."""
     matrices = path(prop, span)[:, :3, :3]
     ups = matrices @ np.linalg.inv(matrices[0])[:, 2]
     return np.degrees(np.arccos(np.clip(ups[:, 2] / np.linalg.norm(ups, axis=1), -1, 1))).max()
 
 
 def gap(armature, bones, prop, frame):
-    """From the skin of some bones to a prop."""
+    """Return the distance from the skin of some bones to a prop, on a frame."""
     judge.go(frame)
     (skin,), surface = judge.skins(armature), judge.surface([prop])
-    groups = {skin.vertex_groups[name].index for name in bones}
-    own = [v.index for v in skin.data.vertices if any(g.group in groups and g.weight > 0.5 for g in v.groups)]
-    return min(surface.find_nearest(point)[3] for point in judge.geometry([skin])[0][own].tolist())
+    groups = [skin.vertex_groups[name].index for name in bones]
+    own = (judge.vertex_weights(skin)[:, groups] > 0.5).any(axis=1)
+    return min(surface.find_nearest(point)[3] for point in judge.vertices_of([skin])[own].tolist())
 
 
 def sunk_in(armature, prop, span):
-    """How deep skin gets into a convex prop."""
+    """Return how deep the skin gets into a convex prop, at worst."""
     worst = 0.0
     for frame in span:
         judge.go(frame)
-        planes, skin = ConvexHull(judge.geometry([prop])[0]).equations, judge.geometry(judge.skins(armature))[0]
-        worst = max(worst, -(skin @ planes[:, :3].T + planes[:, 3]).max(axis=1).min())
+        corners, skin = judge.vertices_of([prop]), judge.vertices_of(judge.skins(armature))
+        planes = ConvexHull(corners).equations
+        skin = skin[((skin >= corners.min(axis=0)) & (skin <= corners.max(axis=0))).all(axis=1)]
+        worst = -(skin @ planes[:, :3].T + planes[:, 3]).max(axis=1).min(initial=-worst)
     return worst
 
 
 def crossings(prop, span, obstacles):
-    """The frames on which it goes more than 3 mm into something."""
+    """Return the frames on which a prop goes more than 3 mm into some still obstacles."""
     surface, found = judge.surface(obstacles), []
-    for frame in span:
-        judge.go(frame)
-        vertices, faces = judge.geometry([prop])
-        inner = vertices - 0.003 * np.sign(vertices - vertices.mean(axis=0))
-        if surface.overlap(judge.BVHTree.FromPolygons(inner.tolist(), faces.tolist())):
-            found.append(frame)
+    with judge.without_skinning(len(span), but=[prop]):
+        for frame in span:
+            judge.go(frame)
+            vertices, faces = judge.geometry([prop])
+            inner = vertices - 0.003 * np.sign(vertices - vertices.mean(axis=0))
+            if surface.overlap(judge.tree_of(inner, faces)):
+                found.append(frame)
     return found
 
 
 def assert_moved(armature, sides, prop, pick, put, place=None, obstacles=(), most_slip=0.002):
-    """It rests until the grasp and from the release, and in between goes smoothly with the hand and hits nothing."""
+    """Assert that a prop moves only from the grasp to the release, smoothly, with the hand and hitting nothing."""
     grasp, release, span = pick.events["grasp"], put.events["release"], judge.frames(pick, put)
     for still in ((span[0], grasp - 0.5, grasp), (release, release + 0.5, span[-1], span[-1] + 20)):
         assert np.ptp(path(prop, still), axis=0).max() < 2e-4

@@ -1,132 +1,218 @@
 """Measure keyed motion as Blender evaluates it, on the real skin and without any of Waypose's own geometry."""
 
+from contextlib import contextmanager
+
 import bpy
 import numpy as np
+from mathutils import Vector
 from mathutils.bvhtree import BVHTree
+from patches import patches_of
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from waypose import api
 
-CELL = 0.03
-TRIANGLES = {}
+LARGE_MESH = 10_000  # face corners, from which it pays to keep a mesh's triangles; tuned
+FEW_FRAMES = 5  # for no more than these, switching skinning off costs more than it saves; tuned
+NEIGHBOURHOOD = 0.015  # metres of skin round a crossing, over which its depth is measured; tuned
+_triangles = {}
 
 
 def go(frame):
+    """Show a frame, which may be fractional."""
     bpy.context.scene.frame_set(int(np.floor(frame)), subframe=float(frame % 1))
 
 
 def frames(*takes):
+    """Return the frames from the start of the first take to the end of the last."""
     return range(takes[0].frame_start, takes[-1].frame_end + 1)
 
 
 def triangles_of(data):
-    """Reading them is slow, so those of a large mesh are kept for as long as it has the same corners."""
+    """Return a mesh's (n, 3) vertex indices. Blender is slow to give them, so a large mesh's are kept."""
     key = None
-    if len(data.loops) > 10_000:
+    if len(data.loops) > LARGE_MESH:
         corners = np.empty(len(data.loops), "i")
         data.attributes[".corner_vert"].data.foreach_get("value", corners)
         key = len(data.polygons), corners.tobytes()
-    if key is None or key not in TRIANGLES:
+    if key is None or key not in _triangles:
         found = np.empty(3 * len(data.loop_triangles), "i")
         data.loop_triangles.foreach_get("vertices", found)
-        TRIANGLES[key] = found.reshape(-1, 3)
-    return TRIANGLES[key]
+        _triangles[key] = found.reshape(-1, 3)
+    return _triangles[key]
 
 
-def geometry(wanted):
-    """The world vertices and the triangles of what some objects show."""
-    vertices, faces = [np.empty((0, 3))], [np.empty((0, 3), int)]
+def world_vertices(instance):
+    """Return the (n, 3) world vertices of a mesh among the dependency graph's `object_instances`."""
+    data, matrix = instance.object.data, np.array(instance.matrix_world)
+    points = np.empty(3 * len(data.vertices), "f")
+    if len(points):
+        data.attributes["position"].data.foreach_get("vector", points)
+    return (matrix[:3, :3] @ points.reshape(-1, 3).T.astype(float) + matrix[:3, 3:]).T
+
+
+def _shown_meshes(objects):
+    """Yield each evaluated mesh that some objects show or instance, with its vertices in the world."""
     for item in bpy.context.evaluated_depsgraph_get().object_instances:
-        if item.object.type == "MESH" and (item.parent or item.object).original in wanted:
-            data, matrix = item.object.data, np.array(item.matrix_world)
-            points = np.empty(3 * len(data.vertices), "f")
-            data.vertices.foreach_get("co", points)
-            faces.append(triangles_of(data) + sum(map(len, vertices)))
-            vertices.append(points.reshape(-1, 3) @ matrix[:3, :3].T + matrix[:3, 3])
-    return np.vstack(vertices), np.vstack(faces)
+        if item.object.type == "MESH" and (item.parent or item.object).original in objects:
+            yield item.object.data, world_vertices(item)
 
 
-def surface(objects):
-    vertices, faces = geometry(objects)
+def vertices_of(objects):
+    """Return the (n, 3) world vertices of what some objects show on this frame."""
+    return np.vstack([points for _, points in _shown_meshes(objects)] or [np.empty((0, 3))])
+
+
+def geometry(objects):
+    """Return the (n, 3) world vertices and the (m, 3) triangles of what some objects show on this frame."""
+    vertices, faces, count = [], [], 0
+    for data, points in _shown_meshes(objects):
+        vertices.append(points)
+        faces.append(triangles_of(data) + count)
+        count += len(points)
+    return np.vstack(vertices or [np.empty((0, 3))]), np.vstack(faces or [np.empty((0, 3), int)])
+
+
+def tree_of(vertices, faces):
+    """Build Blender's bounding volume hierarchy of some triangles."""
     return BVHTree.FromPolygons(vertices.tolist(), faces.tolist())
 
 
+def surface(objects):
+    """Build the tree of what some objects show on this frame."""
+    return tree_of(*geometry(objects))
+
+
+@contextmanager
+def without_skinning(frame_count, but=()):
+    """Switch off the modifiers of skinned meshes, which are most of what a frame costs, while transforms are read.
+
+    A mesh is left alone if it is in `but`, or if an object or a bone may follow its vertices.
+    """
+    objects = bpy.context.scene.objects if frame_count > FEW_FRAMES else ()
+    followed = {obj.parent for obj in objects if obj.parent_type.startswith("VERTEX")}
+    for owner in (*objects, *(bone for obj in objects if obj.pose for bone in obj.pose.bones)):
+        followed.update(getattr(constraint, "target", None) for constraint in owner.constraints)
+    modifiers = [
+        modifier
+        for obj in objects
+        if obj.type == "MESH" and obj.find_armature() and not obj.library and obj not in {*but, *followed}
+        for modifier in obj.modifiers
+        if modifier.show_viewport
+    ]
+    for modifier in modifiers:
+        modifier.show_viewport = False
+    try:
+        yield
+    finally:
+        for modifier in modifiers:
+            modifier.show_viewport = True
+        bpy.context.view_layer.update()
+
+
 def skins(armature):
+    """Return the meshes that an armature deforms."""
     return [obj for obj in bpy.context.scene.objects if obj.type == "MESH" and obj.find_armature() == armature]
 
 
 def gap(armature, point):
-    """From a point to the skin, on this frame."""
-    return surface(skins(armature)).find_nearest(tuple(point))[3]
+    """Return the distance from a point to the skin, on this frame."""
+    vertices, faces = geometry(skins(armature))
+    patches = patches_of(vertices, faces)
+    centres, radii = patches.spheres(vertices)
+    distances = np.linalg.norm(centres - np.array(point), axis=1)
+    may_be_nearest = distances - radii <= (distances + radii).min()
+    return tree_of(*patches.part(vertices, may_be_nearest)).find_nearest(tuple(point))[3]
 
 
 def depth(armature, span, obstacles, step=0.5):
-    """How far the skin goes into obstacles, on and between frames.
+    """Return how far the skin goes into some obstacles at worst, on and between the frames of a span.
 
     Where skin crosses a surface, that is the smaller of how far the skin within 1.5 cm stands out on each side.
     It is exact for a touch, and about a centimetre for anything deeper.
     """
-    worst = 0.0
+    worst, built, own_skins = 0.0, None, skins(armature)
+    are_people = all(obj.find_armature() for obj in obstacles)
     for frame in np.arange(span[0], span[-1] + step / 2, step):
         go(frame)
-        (vertices, faces), (points, corners) = geometry(skins(armature)), geometry(obstacles)
-        around, surface = points[corners], BVHTree.FromPolygons(points.tolist(), corners.tolist())
-        # Only skin in cells of a grid that are near a surface can cross one.
-        cells, cell_of = np.unique(
-            np.floor(vertices / CELL).astype(int) @ [1, 1 << 20, 1 << 40],
-            return_index=True,
-            return_inverse=True,
-        )[1:]
-        near = np.array([surface.find_nearest(point, 2.5 * CELL)[0] is not None for point in vertices[cells].tolist()])
-        triangles = vertices[faces[near[cell_of][faces].any(axis=1)]]
-        skin = BVHTree.FromPolygons(
-            triangles.reshape(-1, 3).tolist(), np.arange(3 * len(triangles)).reshape(-1, 3).tolist()
-        )
-        for own, other in skin.overlap(surface)[:60]:
-            a, b, c = around[other]
-            normal = np.cross(b - a, c - a)
-            close = vertices[np.linalg.norm(vertices - triangles[own].mean(axis=0), axis=1) < 0.015]
-            heights = (np.vstack([close, triangles[own]]) - a) @ normal / np.linalg.norm(normal)
-            worst = max(worst, min(heights.max(), -heights.min()))
+        vertices, faces = geometry(own_skins)
+        patches = patches_of(vertices, faces)
+        centres, radii = patches.spheres(vertices)
+        scenery = geometry(obstacles)
+        if are_people and len(scenery[1]):  # large meshes whose trees would have to be built on every frame
+            scenery = _part_near(*scenery, centres, radii)
+        if built is None or not all(map(np.array_equal, scenery, built)):
+            built, tree = scenery, tree_of(*scenery)
+        near = [
+            tree.find_nearest(*sphere)[0] is not None for sphere in zip(centres.tolist(), radii.tolist(), strict=True)
+        ]
+        if any(near):
+            points, corners = patches.part(vertices, near)
+            if crossings := tree_of(points, corners).overlap(tree):
+                own, other = np.array(crossings).T
+                worst = max(worst, _deepest(vertices, points[corners[own]], scenery[0][scenery[1][other]]))
     return worst
 
 
+def _part_near(vertices, faces, centres, radii):
+    """Return a part of a skin that has all the triangles which touch any of some spheres."""
+    patches = patches_of(vertices, faces)
+    own_centres, own_radii = patches.spheres(vertices)
+    return patches.part(vertices, (cdist(own_centres, centres) <= own_radii[:, None] + radii).any(axis=1))
+
+
+def _deepest(vertices, triangles, crossed):
+    """Return the greatest depth among the crossings of (n, 3, 3) skin triangles with as many of an obstacle's."""
+    normals = np.cross(crossed[:, 1] - crossed[:, 0], crossed[:, 2] - crossed[:, 0])
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    normals /= np.where(lengths > 0, lengths, 1)
+    heights = np.einsum("nck,nk->nc", triangles - crossed[:, :1], normals)
+    above, below = heights.max(axis=1), -heights.min(axis=1)
+    middles = triangles.mean(axis=1)
+    low, high = middles.min(axis=0) - NEIGHBOURHOOD, middles.max(axis=0) + NEIGHBOURHOOD
+    around = vertices[((vertices >= low) & (vertices <= high)).all(axis=1)]
+    close = cKDTree(middles).sparse_distance_matrix(cKDTree(around), NEIGHBOURHOOD, output_type="ndarray")
+    heights = np.einsum("nk,nk->n", around[close["j"]] - crossed[close["i"], 0], normals[close["i"]])
+    np.maximum.at(above, close["i"], heights)
+    np.maximum.at(below, close["i"], -heights)
+    return np.minimum(above, below).max()
+
+
 def matrices(armature, span, names=None):
-    """(frames, bones, 4, 4) in the world, of the bone map's bones or of those named."""
-    names, rows = names or list(api.bone_map(armature).values()), []
-    # Skinning is most of what a frame costs.
-    skinning = [m for skin in skins(armature) for m in skin.modifiers if m.show_viewport and not skin.library]
-    for modifier in (skinning := skinning * (len(span) > 15)):
-        modifier.show_viewport = False
-    for frame in span:
-        go(frame)
-        rows.append([armature.matrix_world @ armature.pose.bones[name].matrix for name in names])
-    for modifier in skinning:
-        modifier.show_viewport = True
-    bpy.context.view_layer.update()
-    return np.array(rows)
+    """Return the (frames, bones, 4, 4) world matrices of the bones that are named, or else of the bone map's."""
+    bones = armature.pose.bones
+    chosen = [bones.keys().index(name) for name in names or api.bone_map(armature).values()]
+    poses, worlds = np.empty((len(span), len(bones), 4, 4), "f"), np.empty((len(span), 1, 4, 4))
+    with without_skinning(len(span)):
+        for frame, pose, world in zip(span, poses, worlds, strict=True):
+            go(frame)
+            bones.foreach_get("matrix", pose.ravel())  # column by column
+            world[0] = armature.matrix_world
+    return worlds @ poses[:, chosen].swapaxes(2, 3)
 
 
 def joints(armature, span):
-    """(frames, 3) places by role."""
+    """Return the (frames, 3) world positions of each joint, by its role in the bone map."""
     return dict(zip(api.bone_map(armature), matrices(armature, span)[..., :3, 3].swapaxes(0, 1), strict=True))
 
 
 def jolt(armature, span):
-    """The peak acceleration of any joint in m/s², and the peak spin in degrees per second, over half frames too."""
+    """Return the peak acceleration of any joint in m/s², and its peak spin over half frames in degrees per second."""
     rate = bpy.context.scene.render.fps
     poses = matrices(armature, np.arange(span[0], span[-1] + 0.1, 0.5))
     axes = poses[..., :3, :3] / np.linalg.norm(poses[..., :3, :3], axis=-2, keepdims=True)
     turn = np.linalg.norm(np.diff(axes, axis=0), axis=(-1, -2)).max() / 2**0.5
-    return np.linalg.norm(np.diff(poses[::2, :, :3, 3], 2, axis=0), axis=-1).max() * rate**2, np.degrees(
-        turn
-    ) * 2 * rate
+    acceleration = np.linalg.norm(np.diff(poses[::2, :, :3, 3], 2, axis=0), axis=-1).max() * rate**2
+    return acceleration, np.degrees(turn) * 2 * rate
 
 
 def curves(action):
+    """Return all the F-curves of an action."""
     return [curve for layer in action.layers for bag in layer.strips[0].channelbags for curve in bag.fcurves]
 
 
 def keys(action):
+    """Return the frame, value and interpolation of each key of an action, by data path and index."""
     return {
         (curve.data_path, curve.array_index): [(*key.co, key.interpolation) for key in curve.keyframe_points]
         for curve in curves(action)
@@ -134,7 +220,7 @@ def keys(action):
 
 
 def state():
-    """All of the file that a request might change."""
+    """Return all of the file that a request might change, in a form that can be compared."""
     scene = bpy.context.scene
     return (
         scene.frame_current,
@@ -151,7 +237,7 @@ def state():
 
 
 def refusal(call, *arguments, **options):
-    """The error that a call raises, having changed nothing."""
+    """Return the `PlanError` that a call raises, and assert that the call has changed nothing."""
     before = state()
     try:
         call(*arguments, **options)
@@ -162,7 +248,7 @@ def refusal(call, *arguments, **options):
 
 
 def assert_sound(armature, takes, obstacles=(), target=None):
-    """The motion is smooth, keeps its feet still, stays out of the obstacles and ends on the target."""
+    """Assert that a motion is smooth, keeps its feet still, stays out of the obstacles and ends on the target."""
     span = frames(*takes)
     acceleration, spin = jolt(armature, span)
     assert acceleration < 26 and spin < 560
@@ -175,21 +261,34 @@ def assert_sound(armature, takes, obstacles=(), target=None):
         assert gap(armature, target) < 0.005
 
 
+def vertex_weights(skin):
+    """Return the (vertices, vertex groups) weights of a mesh object."""
+    weights = np.zeros((len(skin.data.vertices), len(skin.vertex_groups)))
+    for row, vertex in zip(weights, skin.data.vertices, strict=True):
+        for share in vertex.groups:
+            row[share.group] = share.weight
+    return weights
+
+
 def footing(armature, span, ground):
-    """How far the stillest touching point of a foot moves in a frame, at worst, and the share of frames in flight."""
+    """Return the worst slide of a foot in metres per frame, and the share of the frames on which neither touches.
+
+    A foot's slide is the least distance that any of its points moves while that point touches the ground.
+    """
     tree, (skin,), names = surface(ground), skins(armature), api.bone_map(armature)
-    owners = np.array([max(v.groups, key=lambda g: g.weight).group if v.groups else -1 for v in skin.data.vertices])
+    weights = vertex_weights(skin)
+    owners = np.where(weights.any(axis=1), weights.argmax(axis=1), -1)
     feet = []
     for side in "LR":
         foot = armature.pose.bones[names[f"foot.{side}"]]
         groups = [skin.vertex_groups[b.name].index for b in (foot, *foot.children) if b.name in skin.vertex_groups]
         feet.append(np.flatnonzero(np.isin(owners, groups))[::9])
-    points, touching = [], []
+    points, touching, down = [], [], Vector((0, 0, -1))
     for frame in span:
         go(frame)
-        points.append(geometry([skin])[0][np.concatenate(feet)])
+        points.append(vertices_of([skin])[np.concatenate(feet)])
         starts = (points[-1] + (0, 0, 0.02)).tolist()
-        touching.append([tree.ray_cast(start, (0, 0, -1), 0.025)[0] is not None for start in starts])
+        touching.append([tree.ray_cast(start, down, 0.025)[0] is not None for start in starts])
     touching, moves = np.array(touching), np.linalg.norm(np.diff(np.array(points)[..., :2], axis=0), axis=-1)
     moves = np.where(touching[1:] & touching[:-1], moves, np.inf)
     stillest = np.array([part.min(axis=1) for part in np.split(moves, [len(feet[0])], axis=1)])
@@ -197,27 +296,31 @@ def footing(armature, span, ground):
 
 
 def sunk(armature, span, obstacles, step=2.5):
-    """How far skin lies behind the nearest face. It needs normals, but suits a sole on an edge."""
-    tree, worst, points = surface(obstacles), 0.0, geometry(obstacles)[0]
+    """Return how far the skin lies behind the nearest face of some still obstacles, at worst.
+
+    Unlike `depth`, this needs their normals to point outward, but it suits a sole that stands on an edge.
+    """
+    tree, points, own_skins, worst = surface(obstacles), vertices_of(obstacles), skins(armature), 0.0
+    low, high = points.min(axis=0) - 0.05, points.max(axis=0)
     for frame in np.arange(span[0], span[-1], step):
         go(frame)
-        skin = geometry(skins(armature))[0][::11]
-        for point in skin[((skin > points.min(axis=0) - 0.05) & (skin < points.max(axis=0))).all(axis=1)]:
+        skin = vertices_of(own_skins)[::11]
+        for point in skin[((skin > low) & (skin < high)).all(axis=1)].tolist():
             nearest, normal, _, distance = tree.find_nearest(point, 0.05)
-            if nearest and np.dot(point - nearest, normal) < -0.9 * distance:
-                worst = max(worst, distance)
+            if nearest and distance > worst and np.dot(np.subtract(point, nearest), normal) < -0.9 * distance:
+                worst = distance
     return worst
 
 
 def stance(armature, frame):
-    """The point between the ankles, and the way that the hips face in degrees."""
+    """Return the point between the ankles, and the heading of the hips in degrees."""
     at = {role: places[0] for role, places in joints(armature, [frame]).items()}
     left = at["thigh.L"] - at["thigh.R"]
     return (at["foot.L"] + at["foot.R"]) / 2, np.degrees(np.arctan2(left[1], left[0]))
 
 
 def assert_walks(armature, take, ground, obstacles=(), goal=None):
-    """It is smooth, always on a foot that does not slide, out of the obstacles, and at rest on the goal."""
+    """Assert that a walk is smooth, always has a foot planted, stays out of the obstacles and stops on the goal."""
     span = frames(take)
     places = matrices(armature, span)[..., :3, 3]
     assert np.linalg.norm(np.diff(places, 2, axis=0), axis=-1).max() * bpy.context.scene.render.fps**2 < 85

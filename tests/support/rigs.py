@@ -195,10 +195,12 @@ def convert(armature, convention, named=True):
 def remove(armature, *prefixes):
     """Take bones out, and give their skin to their parents."""
     (skin,) = judge.skins(armature)
+    members = judge.vertex_weights(skin) > 0
     with editing(armature) as bones:
         for name in [bone.name for bone in bones if bone.name.startswith(prefixes)][::-1]:
             group, parent = skin.vertex_groups[name], skin.vertex_groups[bones[name].parent.name]
-            parent.add([v.index for v in skin.data.vertices if any(g.group == group.index for g in v.groups)], 1, "ADD")
+            parent.add(np.flatnonzero(members[:, group.index]).tolist(), 1, "ADD")
+            members[:, parent.index] |= members[:, group.index]
             for child in bones[name].children:
                 child.use_connect = False
             bones.remove(bones[name])

@@ -66,11 +66,11 @@ def test_what_is_taken_from_an_agent_or_depends_on_it_stays_as_it_is_seen(figure
     holding = cup.constraints.new("COPY_TRANSFORMS")
     holding.target, holding.subtarget = agent, api.bone_map(agent)["hand.R"]
     theirs = [statue, twin, badge, hat, moth, cup]
-    before, skin = places(theirs), judge.geometry([statue, twin])[0]
+    before, skin = places(theirs), judge.vertices_of([statue, twin])
     REMOVALS[removal](agent)
     assert name not in bpy.data.objects and {*theirs} < {*bpy.context.scene.objects}
     np.testing.assert_allclose(places(theirs), before, atol=1e-4)
-    np.testing.assert_allclose(judge.geometry([statue, twin])[0], skin, atol=1e-4)
+    np.testing.assert_allclose(judge.vertices_of([statue, twin]), skin, atol=1e-4)
     if api.crowds():
         api.update_crowd(), api.clear_crowd()
     assert {*theirs} < {*bpy.context.scene.objects}

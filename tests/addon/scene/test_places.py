@@ -34,7 +34,7 @@ def test_a_thing_is_walked_up_to_touched_and_put_on(figure, make):
     place, facing = judge.stance(figure, api.walk(figure, desk).frame_end)
     assert -1.75 < place[1] < -1.3 and abs(facing) < 15
     judge.go(api.reach(figure, desk).frame_end)
-    skin = judge.geometry(judge.skins(figure))[0]
+    skin = judge.vertices_of(judge.skins(figure))
     assert np.linalg.norm(skin - skin.clip((-0.5, -2.6, 0), (0.5, -2, 0.8)), axis=1).min() < 0.006
     if make is not hidden:
         scenes.box("Stool", (-0.7, -1.8, 0), (-0.45, -1.55, 0.9))

@@ -296,7 +296,7 @@ def test_the_list_survives_a_shot_file_and_the_blend(figure, tmp_path):
 def test_clearance_is_the_gap_to_the_skin(figure):
     take = api.wait(figure, 0.2)
     judge.go(1)
-    back = judge.geometry(judge.skins(figure))[0]
+    back = judge.vertices_of(judge.skins(figure))
     back = back[back[:, 2] > 0.6][:, 1].max()
     scenes.box("Wall", (-1, back + 0.1, 0.6), (1, back + 0.2, 2))
     found = api.clearance(figure, 1, take.frame_end)

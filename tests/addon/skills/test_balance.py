@@ -75,7 +75,7 @@ def test_a_stout_figure_leaves_its_belly_room_to_sway_behind_a_heavy_crate(figur
     crate.waypose.mass = 20
     api.pick_up(figure, crate)
     judge.go(api.walk(figure, (1, -1.5, 0)).frame_end)
-    points = judge.geometry([skin])[0]
+    points = judge.vertices_of([skin])
     trunk, surface = points[[abs(vertex.co.x) < 0.12 for vertex in skin.data.vertices]], judge.surface([crate])
     assert 0.07 < min(surface.find_nearest(point)[3] for point in trunk.tolist()) < 0.11
 

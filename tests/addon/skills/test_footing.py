@@ -135,7 +135,7 @@ def pick_up(figure):
 def sole_gaps(figure, frame, ground):
     """Return how far the nearest skin of each foot is above the ground, and the highest end of either sole."""
     judge.go(frame)
-    surface, skin = judge.surface([ground]), judge.geometry(judge.skins(figure))[0][::3]
+    surface, skin = judge.surface([ground]), judge.vertices_of(judge.skins(figure))[::3]
     heights = np.array([surface.ray_cast(point + (0, 0, 0.2), (0, 0, -1))[3] - 0.2 for point in skin])
     gaps = [heights[skin[:, 0] * side > 0].min() for side in (-1, 1)]
     return np.abs(gaps).max(), np.ptp(skin[heights < 0.025, 1])

@@ -21,7 +21,7 @@ def carrying(figure, prop, **options):
     api.pick_up(figure, prop, **options)
     walk = api.walk(figure, (0, 4, 0))
     judge.go((walk.frame_start + walk.frame_end) // 2 + 15)
-    points = judge.geometry([prop])[0]
+    points = judge.vertices_of([prop])
     return walk, points.min(axis=0), points.max(axis=0)
 
 

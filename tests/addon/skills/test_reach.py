@@ -69,7 +69,7 @@ def test_the_hand_keeps_clear_where_there_is_room(figure):
     surface, nearest = judge.surface(boards), []
     for frame in judge.frames(*takes)[::2]:
         judge.go(frame)
-        skin = judge.geometry(judge.skins(figure))[0]
+        skin = judge.vertices_of(judge.skins(figure))
         nearest.append(
             min(surface.find_nearest(point)[3] for point in skin[skin[:, 1] < -0.33][::3].tolist() or [(0, 0, 0)])
         )
@@ -164,7 +164,7 @@ def test_a_mesh_is_touched_where_it_can_be(figure):
     assert_sound(figure, [take], [panel, cover])
     judge.go(take.frame_end)
     surface = judge.surface([panel])
-    assert min(surface.find_nearest(point)[3] for point in judge.geometry(judge.skins(figure))[0].tolist()) < 0.005
+    assert min(surface.find_nearest(point)[3] for point in judge.vertices_of(judge.skins(figure)).tolist()) < 0.005
 
 
 def test_a_seated_character_stays_on_its_seat(figure):

@@ -78,7 +78,7 @@ def test_sitting_and_leaning_on_a_table_are_no_findings(figure):
         turn(figure, f"thigh.{side}", (1, 0, 0), -88, 1), turn(figure, f"shin.{side}", (1, 0, 0), 88, 1)
     figure.location.z = -0.41
     judge.go(1)
-    skin = judge.geometry(judge.skins(figure))[0]
+    skin = judge.vertices_of(judge.skins(figure))
     figure.location.z -= skin[:, 2].min() + 0.01
     skin[:, 2] -= skin[:, 2].min() + 0.01
     seat, hand = skin[(np.abs(skin[:, 0]) < 0.2) & (skin[:, 1] > -0.25), 2].min(), skin[skin[:, 0] > 0.4, 2].min()

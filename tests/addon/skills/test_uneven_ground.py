@@ -41,7 +41,7 @@ def gaps(parts, span, ground):
     for frame in span:
         judge.go(frame)
         for part in parts:
-            starts = judge.geometry([part])[0] + (0, 0, 0.1)
+            starts = judge.vertices_of([part]) + (0, 0, 0.1)
             found.append(min(surface.ray_cast(start, (0, 0, -1))[3] for start in starts.tolist()) - 0.1)
     return np.reshape(found, (-1, len(parts)))
 

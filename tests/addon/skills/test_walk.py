@@ -280,7 +280,7 @@ def test_feet_that_start_in_a_rug_come_out_of_it(figure, low, high):
     depths = []
     for frame in np.arange(take.frame_start, take.frame_start + 40, 0.5):
         judge.go(frame)
-        skin = judge.geometry(judge.skins(figure))[0]
+        skin = judge.vertices_of(judge.skins(figure))
         in_rug = np.minimum(skin - (*low, -1), (*high, 0.02) - skin).min(axis=1)
         depths.append(max(in_rug.max(), -skin[:, 2].min()))
     assert depths[0] > 0.015 and max(depths) < depths[0] + 0.001 and max(depths[14:]) < 0.004

@@ -38,7 +38,7 @@ def test_the_shapes_hold_the_skin_and_stay_close_to_it(figure):
     space = api.capture(figure).space
     centres, radii = space.body.sphere_centres(space.start_frames), space.body.shapes.spheres[:, 3]
     skin = judge.surface(judge.skins(figure))
-    assert (cdist(judge.geometry(judge.skins(figure))[0], centres) - radii).min(axis=1).max() < 0.006
+    assert (cdist(judge.vertices_of(judge.skins(figure)), centres) - radii).min(axis=1).max() < 0.006
 
     points = centres[:, None] + radii[:, None, None] * rotations.unit(np.random.default_rng(0).normal(size=(20, 3)))
     outermost = (cdist(points.reshape(-1, 3), centres) - radii).min(axis=1).reshape(-1, 20) > -1e-9
