@@ -21,18 +21,9 @@ from ..geometry.yaws import wrapped
 from ..locomotion.step_clearance import MovingObstacles
 from ..progress import Progress
 from ..repeatable import exp, modulus, multiply
+from .costs import BEHAVIOUR_COSTS, EXPECTED_COST, FORBIDDEN, WARP_COST
 from .distance import POINTS
-from .graph_query import (
-    BEHAVIOUR_COSTS,
-    EXPECTED_COST,
-    FORBIDDEN,
-    LEAST_RUN,
-    TICK_FRAMES,
-    WARP_COST,
-    GraphQuery,
-    GraphStates,
-    GraphWalk,
-)
+from .graph_query import LEAST_RUN, TICK_FRAMES, GraphQuery, GraphStates, GraphWalk
 from .library import INTERVAL, JUMP, WAIT, WALK
 from .ranks import least_of
 from .retargeted_clip import flat
@@ -49,7 +40,7 @@ KEPT_BEFORE_STEERING = 3  # successors of one node for each behaviour (tuned)
 KEPT_AFTER_STEERING = 9  # the same, once each has been tried with every steer (tuned)
 
 HEURISTIC_WEIGHT = 1.6  # as in weighted A* (tuned)
-OFF_PATH_COST = 2.0  # the heuristic's cost of a square metre in an adult off the reference path (tuned)
+DEVIATION_COST = 2.0  # the heuristic's cost of a square metre in an adult off the reference path (tuned)
 OFF_HEADING_COST = 3.0  # the heuristic's cost of a square radian off the reference heading (tuned)
 # Frames ahead at which a clip's behaviour is compared with what is needed.
 LOOKAHEAD_FRAMES = TICK_FRAMES * np.arange(4)
@@ -194,7 +185,7 @@ class _BehaviourSearch:
         )
         keys, distances = keys + query.first, distances / query.size
         off = (
-            OFF_PATH_COST * distances**2 + OFF_HEADING_COST * wrapped(bearings - query.ground_path.bearings[keys]) ** 2
+            DEVIATION_COST * distances**2 + OFF_HEADING_COST * wrapped(bearings - query.ground_path.bearings[keys]) ** 2
         )
         needed = self._needs[
             np.minimum(keys[:, None] + np.rint(LOOKAHEAD_FRAMES * INTERVAL / query.interval).astype(int), query.last)
@@ -284,6 +275,7 @@ class _BehaviourSearch:
 
 
 def _rows(*columns: np.ndarray) -> list[Node]:
+    """Return some columns as rows of plain Python values, which a heap can compare quickly."""
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 

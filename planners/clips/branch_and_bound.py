@@ -8,7 +8,8 @@ import numpy as np
 
 from ..arrays import Ints
 from ..progress import Progress
-from .graph_query import FORBIDDEN, LEAST_RUN, TICK_FRAMES, GraphQuery, GraphWalk
+from .costs import FORBIDDEN
+from .graph_query import LEAST_RUN, TICK_FRAMES, GraphQuery, GraphWalk
 
 BEAM_WIDTHS = (32, 200)  # branches that each pass keeps (tuned)
 MERGE_DISTANCE = 0.12  # metres in an adult within which two branches on one frame count as the same (tuned)

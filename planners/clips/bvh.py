@@ -74,7 +74,8 @@ def read_bvh(data: bytes, finest: float, rate: float | None = None) -> SourceCli
 
 def _joints(hierarchy: str) -> list[BvhJoint]:
     """Return the joints, parents first. Lines may be broken anywhere between two words."""
-    joints, within = list[BvhJoint](), list[int | None]()  # None is an end site
+    joints: list[BvhJoint] = []
+    within: list[int | None] = []  # the joints whose braces are open; None is an end site
     for part in _PART.finditer(hierarchy):
         own = within[-1] if within else None
         match part.lastgroup:

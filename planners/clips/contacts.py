@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, runs
 from ..body.kinematics import UPPER_BODY
 from ..body.stance import FEET
-from ..editing.motion_in_scene import runs
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..locomotion.walker import BodyMeasures

@@ -15,8 +15,9 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..progress import Progress
 from ..repeatable import multiply
+from .costs import FORBIDDEN
 from .graph import MotionGraph
-from .graph_query import FORBIDDEN, LEAST_RUN, TICK_FRAMES, GraphQuery, GraphStates, GraphWalk
+from .graph_query import LEAST_RUN, TICK_FRAMES, GraphQuery, GraphStates, GraphWalk
 from .library import INTERVAL
 
 LEVELS = 4  # levels of the hierarchy (tuned)

@@ -67,9 +67,11 @@ def finish_segment(
     first = graph_walk.entry - query.margin
     last = graph_walk.exit + query.margin
     # Keys outside the segment, which show how the reference moves there.
-    before, after = min(first, 2), min(len(reference.frames) - 1 - last, 2)
+    before = min(first, 2)
+    after = min(len(reference.frames) - 1 - last, 2)
 
     def failure(key: int | np.intp, reason: str, blames_clips: bool) -> SegmentFailure:
+        """Return the failure on a key of the segment's frames, in the reference's keys and the library's frames."""
         own = int(np.clip(key - before, 0, len(fit.keys) - 1))
         return SegmentFailure(int(np.clip(fit.keys[own], first, last)), int(fit.frames[own]), reason, blames_clips)
 
@@ -88,6 +90,7 @@ def finish_segment(
     unsound = []
 
     def find_ground(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
+        """Set footprints down on the scenery, and note those that find no firm foothold."""
         holds = try_footholds(start.planning_scene.world.static.tree, start.walker.build, sides, points, yaws)
         unsound.append(points[holds.faults != FIRM])
         return holds.points, holds.normals

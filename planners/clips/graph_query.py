@@ -14,6 +14,28 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry.yaws import wrapped
 from ..repeatable import angle, exp, log, modulus, multiply
+from .costs import (
+    BEHAVIOUR_COSTS,
+    CUT_COST,
+    DELAY_COST,
+    EXPECTED_COST,
+    FORBIDDEN,
+    GAIT_COST,
+    MIRROR_SWITCH_COST,
+    MIRRORED_COST,
+    MISFIT_COST,
+    MISSING_TAG_COST,
+    OFF_PATH_COST,
+    RESCALING_COST,
+    RETIMING_COST,
+    SEAM_COST,
+    SET_SPEED_COST,
+    SIDEWAYS_COST,
+    SPEED_COST,
+    TICK_COST,
+    UNDUE_TAG_COST,
+    WARP_COST,
+)
 from .distance import HALF_WINDOW, PointCloudWindows
 from .graph import MotionGraph
 from .ground_path import GroundPath, interpolated
@@ -23,27 +45,6 @@ from .ranks import least_of
 TICK_FRAMES = 2 * BLEND_FRAMES  # frames of the library in one tick
 LEAST_RUN = 8  # frames between two cuts (tuned)
 
-# Costs, on a scale where a tick of a suitable clip costs about a half. All are tuned.
-TICK_COST = 0.1  # for any tick
-MIRRORED_COST = 0.03  # for a tick of a mirror image
-MIRROR_SWITCH_COST = 0.5  # for a cut between a mirror image and a clip that is none
-CUT_COST = 0.4  # for any cut
-MISFIT_COST = 1.6  # for a cut's squared misfit
-SEAM_COST = 300.0  # for a square metre of distance between clip and gait, where one takes over from the other
-WARP_COST = 25.0  # for a square radian of turn that must be warped in a tick
-OFF_PATH_COST = 0.7  # for a tick far off the reference path
-SIDEWAYS_COST = 5.0  # for a square radian between where the body faces and where it goes
-SPEED_COST = 1.0  # for the square of a difference from the reference's speed
-SET_SPEED_COST = 6.0  # the same, if the user has set the speed
-DELAY_COST = 1.0  # for a square second off the reference's timing, if that must be kept
-BEHAVIOUR_COSTS = np.array([0.0, 0.0, 1.2, 2.0, 0.0])  # for a tick of each of `choices.BEHAVIOURS`
-MISSING_TAG_COST = 12.0  # for a tick without the tag that is due, or of a penalised frame
-UNDUE_TAG_COST = 1.0  # for a tick with a tag that is due at another time
-GAIT_COST = 4.5  # for a second that is left to the gait
-EXPECTED_COST = 1.6  # what a second of clips is expected to cost, for the heuristic
-RESCALING_COST = 25.0  # for a metre, times the square of the share by which it is rescaled
-RETIMING_COST = 25.0  # for a second, times the square of the share by which it is retimed
-FORBIDDEN = 1e3  # for what must not happen; it is more than `GraphQuery.cost_limit` ever is
 
 FAR_OFF_PATH = 0.45  # metres in an adult at which being off the path costs half of `OFF_PATH_COST` (tuned)
 LARGEST_SEAM = 0.3  # metres in an adult between clip and gait, beyond which neither can take over (tuned)
@@ -134,6 +135,7 @@ class GraphQuery:
 
     @cached_property
     def _tagged(self) -> dict[str, Bools]:
+        """Return for each tag of the query the mask of the library frames that have it."""
         return {tag: self.graph.library.tagged(tag) for tag in self.tags}
 
     @cached_property

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, runs
 from ..body.skeleton import Skeleton
-from ..editing.motion_in_scene import runs
 from ..locomotion.synthesis import jolts
 from .choices import BEHAVIOURS
 from .contacts import GroundedClip

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import archive
+from ..arrays import runs
 from ..body.skeleton import Skeleton
-from ..editing.motion_in_scene import runs
 from ..locomotion.walker import BodyMeasures
 from ..progress import Progress
 from .distance import POINTS
@@ -118,12 +118,12 @@ class MotionDatabase:
         )
         cloud = stored.take("cloud", np.float32, (count, len(POINTS), 3))
         for name, tags, is_mirrored, length in notes["items"]:
-            own = slice(done, done := done + length * (not is_mirrored))
-            items.append(
-                items[-1].mirrored(skeleton)
-                if is_mirrored
-                else LibraryClip(name, frozenset(tags), False, whole[own], cloud[own])
-            )
+            if is_mirrored:
+                items.append(items[-1].mirrored(skeleton))
+            else:
+                own = slice(done, done + length)
+                items.append(LibraryClip(name, frozenset(tags), False, whole[own], cloud[own]))
+                done += length
         library = ClipLibrary(skeleton, tuple(items))
         sources = stored.take("sources", np.int64, (None,), below=len(library))
         targets = stored.take("targets", np.int64, sources.shape, below=len(library))

@@ -12,29 +12,23 @@ from itertools import accumulate
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter1d, maximum_filter1d
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, runs
 from ..body.foot import Foot, pitched
 from ..body.kinematics import TOES
 from ..body.leg_ik import full_length, put_foot
 from ..body.stance import FEET, whole_leg
-from ..editing.motion_in_scene import runs
 from ..geometry import rotations
-from ..geometry.rotations import Y, Z, length
-from ..geometry.yaws import ahead_of, turned, wrapped
+from ..geometry.rotations import Z, length
+from ..geometry.yaws import ahead_of, wrapped
 from ..locomotion import sagging
 from ..locomotion.walker import BodyMeasures
 from ..motion.banded import BandedLeastSquares
 from ..motion.timing import minimum_jerk
-from ..repeatable import arcsin, arctan2, exp
+from ..repeatable import exp
+from .foot_channels import BEND, PITCH, ROLL, YAW, angles_of_axes, axes_of, channels_of, footprint_of
 
 GroundFinder = Callable[[Ints, Floats, Floats], tuple[Floats, Floats]]
 """A function from some footprints' sides, rough points and yaws to their points on the ground, and its normals."""
-
-# A foot has seven channels: the ankle's x, y and z, and then these angles in radians.
-YAW = 3
-ROLL = 4
-PITCH = 5
-BEND = 6  # of the toes
 
 FLAT_PITCH = np.radians(7)  # radians within which a standing sole is eased toward flat (tuned)
 WOBBLE = np.radians(16)  # radians of yaw within which a standing foot's turn is undone (tuned)
@@ -129,7 +123,7 @@ class FootPlanter:
             channels = track.solved
             splay = track.foot.splay
             leg = whole_leg(FEET[side])
-            wanted = rotations.frame(_axes(channels) @ splay, channels[:, :3] + np.outer(lift, Z))
+            wanted = rotations.frame(axes_of(channels) @ splay, channels[:, :3] + np.outer(lift, Z))
             frames[:, leg] = put_foot(frames[:, leg], wanted)
             frames[:, TOES[side], :, :3] = wanted[..., :3] @ splay.T @ pitched(-channels[:, BEND]) @ splay
         return frames
@@ -145,38 +139,12 @@ class FootPlanter:
         return lifts
 
 
-def channels_of(build: BodyMeasures, frames: Floats, side: int) -> Floats:
-    """Return the (keys, 7) channels of one foot. `side` indexes `FEET`."""
-    foot, splay = frames[:, FEET[side]], build.feet[side].splay
-    toes = splay @ rotations.transposed(foot[..., :3]) @ frames[:, TOES[side], :, :3] @ splay.T
-    return np.column_stack([foot[..., 3], _angles(foot[..., :3] @ splay.T), -arctan2(toes[:, 2, 1], toes[:, 2, 2])])
-
-
-def footprint_of(foot: Foot, channels: Floats) -> Floats:
-    """Return for each key the point of the ground over which a foot would have rolled to where it is."""
-    return channels[:, :3] - rotations.rotate(turned(channels[:, YAW]), foot.ankle_at(channels[:, PITCH]))
-
-
-def _angles(axes: Floats) -> Floats:
-    """Return the (keys, 3) yaw, roll and pitch of a foot's (keys, 3, 3) axes."""
-    yaws = arctan2(axes[:, 1, 0], axes[:, 0, 0])
-    pitches = arctan2(axes[:, 2, 1], axes[:, 2, 2])
-    return np.column_stack([np.unwrap(yaws), -arcsin(axes[:, 2, 0].clip(-1, 1)), np.unwrap(pitches)])
-
-
 def _with_dead_band(yaws: Floats, keys: float) -> Floats:
     """Return a standing foot's yaws, held still until they have turned further than a wobble, and smoothed."""
     if np.ptp(yaws) <= WOBBLE:
         return 0 * yaws
     held = accumulate(yaws.tolist(), lambda held, yaw: min(max(held, yaw - 0.6 * WOBBLE), yaw + 0.6 * WOBBLE))
     return gaussian_filter1d(np.array(list(held)), keys, mode="nearest")
-
-
-def _axes(channels: Floats) -> Floats:
-    """Return the (keys, 3, 3) axes of a foot with some channels."""
-    return (
-        turned(channels[:, YAW]) @ rotations.from_vector(np.outer(channels[:, ROLL], Y)) @ pitched(channels[:, PITCH])
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,7 +177,8 @@ class _PlantedFoot:
         points[:, 2] -= ((points - grounds) * normals).sum(axis=1) / normals[:, 2]
         turns = rotations.aimed(normals, -ahead_of(channels[:, YAW]))
         channels[:, :3] = points + rotations.rotate(turns, self.foot.ankle_at(channels[:, PITCH]))
-        channels[:, BEND], angles = self.foot.bends(channels[:, PITCH]), _angles(turns @ pitched(channels[:, PITCH]))
+        channels[:, BEND] = self.foot.bends(channels[:, PITCH])
+        angles = angles_of_axes(turns @ pitched(channels[:, PITCH]))
         channels[:, YAW:BEND] += wrapped(angles - channels[:, YAW:BEND])
         for own in np.split(np.arange(len(keys)), np.cumsum(counts)[:-1]):
             # Fade out the difference on a fixed key, so that the foot does not slide.
@@ -292,15 +261,15 @@ class _PlantedFoot:
         """Return the least change of the toes' bend on each key for the toes to clear the ground too."""
         most = self.foot.bends(channels[:, PITCH])
         shares = np.linspace(0, 1, 5)
-        lacks = np.array([self._height_shortfall(channels, share * most) for share in shares])
-        lacks = np.maximum.accumulate(lacks[::-1])[::-1]
-        needed = np.clip(lacks[:-1] / np.maximum(-np.diff(lacks, axis=0), 1e-9), 0, 1).mean(axis=0)
+        shortfalls = np.array([self._height_shortfall(channels, share * most) for share in shares])
+        shortfalls = np.maximum.accumulate(shortfalls[::-1])[::-1]
+        needed = np.clip(shortfalls[:-1] / np.maximum(-np.diff(shortfalls, axis=0), 1e-9), 0, 1).mean(axis=0)
         return most * needed - channels[:, BEND]
 
     def _height_shortfall(self, channels: Floats, bends: Floats) -> Floats:
         """Return the metres by which the foot is too low on each key, with its toes at some bends."""
         points, normals = self.ground
-        lowest = self.foot.lowest(rotations.rotate(rotations.transposed(_axes(channels)), normals), bends)
+        lowest = self.foot.lowest(rotations.rotate(rotations.transposed(axes_of(channels)), normals), bends)
         return self._clearance - lowest - ((channels[:, :3] - points) * normals).sum(axis=1)
 
     @cached_property

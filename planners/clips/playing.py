@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, runs
 from ..body.load import Load, closed
 from ..body.stance import FEET
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
-from ..editing.motion_in_scene import MotionInScene, runs
+from ..editing.motion_in_scene import MotionInScene
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery, World
@@ -73,6 +73,7 @@ def play(
     floor = float(start.initial_stance.points[:, 2].mean())
 
     def find_ground(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
+        """Set footprints on the start's level, or keep their clear height over it in a clip that climbs."""
         heights = (points[:, 2:] - floor) * (np.abs(points[:, 2:] - floor) > RAISED_HEIGHT * build.size)
         return points * (1, 1, 0) + (floor + heights * (not grounded.is_level)) * Z, np.tile(Z, (len(points), 1))
 

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ..arrays import Bools, Floats, Ints
-from ..editing.motion_in_scene import runs
+from ..arrays import Bools, Floats, Ints, runs
 from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.world import overlap
@@ -18,9 +17,9 @@ from ..locomotion.synthesis import Walk
 from ..motion.motion import Motion
 from ..repeatable import angle, exp, multiply
 from .distance import PointCloudWindows, cloud_of
+from .foot_channels import PITCH, YAW, channels_of, footprint_of
 from .ground_path import GroundPath, gaussian_smoothed
 from .library import DUCK, JUMP, WAIT, WALK
-from .planting import PITCH, YAW, channels_of, footprint_of
 from .retargeted_clip import RetargetedClip
 
 # What the gait does that a plain walk's clips do not, in the words that the user reads.

@@ -93,6 +93,7 @@ def _without_added_poses(poses: Floats) -> Floats:
 
 
 def _bones(source: SourceClip, frames: Floats) -> Bones:
+    """Return the clip's bones in one pose, in the form in which a humanoid is recognised."""
     return Bones(source.names, source.parents, frames[..., 3], np.zeros(len(frames)), frames[..., 3])
 
 

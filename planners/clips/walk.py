@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
-from ..editing.motion_in_scene import runs
+from ..arrays import Bools, Floats, Ints, runs
 from ..errors import PlanError
 from ..locomotion.step_clearance import MovingObstacles
 from ..locomotion.style import FASTEST, SLOWEST

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, runs
 from ..body.dynamics import Wrenches, wrenches_of
 from ..body.stance import FEET, whole_foot
 from ..geometry import queries
 from ..geometry.rotations import length
 from ..repeatable import exp
 from .footfalls import HOVERING_HEIGHT, SoleTrack
-from .motion_in_scene import BALANCE, EFFORT, TELEPORT_DISTANCE, Fault, MotionInScene, runs
+from .motion_in_scene import BALANCE, EFFORT, TELEPORT_DISTANCE, Fault, MotionInScene
 
 SMOOTHING_TIME = 0.08  # seconds in an adult over which velocities and accelerations are smoothed (tuned)
 SUPPORT_TIME = 0.3  # seconds in an adult; a foot that lands this soon, or left this lately, counts as support (tuned)

@@ -44,6 +44,7 @@ def sample_escapes(
     scales = np.where(levers > 1.05 * levers.min(), 1, MINOR_JOINT_SCALE if np.ptp(levers) > 0.05 else 1)
 
     def drawn(radii: Floats) -> Floats:
+        """Return `count` offsets in random directions, which move the skin by about some radii."""
         return radii[:, None] * unit(rng.normal(size=(count, len(levers))) * scales) / levers
 
     new = np.column_stack(

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter1d
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, runs
 from ..body.arm_ik import put_hand
 from ..body.leg_ik import full_length, put_foot
 from ..body.roles import SIDES
@@ -20,7 +20,7 @@ from ..motion.banded import BandedLeastSquares
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from .footfalls import CONTACT_HEIGHT, SoleTrack
-from .motion_in_scene import MotionInScene, runs
+from .motion_in_scene import MotionInScene
 
 IGNORED_SLIDE = 0.005  # metres in an adult that a footfall may slide and be left alone (tuned)
 IGNORED_HEIGHT = 0.006  # metres in an adult that a footfall may float or sink and be left alone (tuned)
@@ -169,6 +169,7 @@ def _with_shifted_feet(motion: MotionInScene, shifts: list[Floats], free_ends: t
 
 
 def _without_negligible(shifts: Floats, size: float) -> Floats:
+    """Return (keys, 3) shifts with the tiny ones set to zero."""
     return shifts * (length(shifts) > NEGLIGIBLE_SHIFT * size)[:, None]
 
 

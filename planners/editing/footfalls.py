@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, runs
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
-from .motion_in_scene import FOOT_SLIDE, TELEPORT_DISTANCE, Fault, MotionInScene, runs
+from .motion_in_scene import FOOT_SLIDE, TELEPORT_DISTANCE, Fault, MotionInScene
 
 CONTACT_HEIGHT = 0.008  # metres in an adult up to which a sole touches the ground (tuned)
 GROUND_SEARCH_DEPTH = 0.12  # metres in an adult under a sole within which the ground is sought (tuned)

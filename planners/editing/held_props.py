@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, runs
 from ..body.prop import Prop
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import Mover, World
-from .motion_in_scene import LOST_GRIP, Fault, HoldInterval, runs
+from .motion_in_scene import LOST_GRIP, Fault, HoldInterval
 
 ALLOWED_DRIFT = 0.004  # metres in an adult that a prop may move in the hand within one hold interval (tuned)
 LOST_DISTANCE = 0.02  # metres in an adult from which a prop has visibly left the hand (tuned)
@@ -33,10 +33,12 @@ class HeldProp:
 
     @property
     def sides(self) -> list[str]:
+        """Return the sides of the hands that hold the prop."""
         return list(self.offsets)
 
     @property
     def last(self) -> int:
+        """Return the last key of the hold."""
         return self.first + len(self.path) - 1
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, runs
 from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, NAMES, TRUNK, couplings
 from ..body.kinematics import ANGLES
 from ..body.leg_ik import hinge_terms
@@ -13,7 +13,7 @@ from ..body.skeleton import Skeleton
 from ..body.stance import FEET, loosen, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import length, transposed
-from .motion_in_scene import JOINT_LIMIT, POP, Fault, MotionInScene, runs
+from .motion_in_scene import JOINT_LIMIT, POP, Fault, MotionInScene
 
 SPINE = TRUNK[-3:]
 # The coordinates that can be read back from a pose.
@@ -65,6 +65,7 @@ def joint_limit_faults(motion: MotionInScene) -> Iterator[Fault]:
 
 
 def _excess(angles: Floats, limits: Floats) -> Floats:
+    """Return the radians by which each angle lies outside a range."""
     return np.abs(angles - np.clip(angles, *limits))
 
 

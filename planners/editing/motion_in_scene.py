@@ -1,12 +1,12 @@
 """A given motion together with its body and its world, and the faults that it may have."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, index_runs
+from ..arrays import Bools, Floats, Ints
+from ..arrays import runs as runs
 from ..body.body import Body
 from ..body.inertia import Inertia
 from ..body.limits import JointLimits
@@ -173,9 +173,3 @@ class MotionInScene:
             pins=tuple(replace(pin, first=pin.first - key, last=pin.last - key) for pin in self.pins),
             holdings=tuple(replace(one, first=one.first - key, last=one.last - key) for one in self.holdings),
         )
-
-
-def runs(flags: Bools, bridged: int = 0) -> Iterator[tuple[int, int]]:
-    """The first and the last index of each run of flags, in which up to some may be missing in a row."""
-    for run in index_runs(np.flatnonzero(flags), bridged + 1):
-        yield int(run[0]), int(run[-1])

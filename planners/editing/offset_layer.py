@@ -84,10 +84,12 @@ class OffsetLayer:
 
     @property
     def first(self) -> int:
+        """Return the stretch's first key."""
         return int(self.keys[0])
 
     @property
     def last(self) -> int:
+        """Return the stretch's last key."""
         return round(self.keys[-1])
 
     def posed(self, moments: Ints, offsets: Floats) -> Floats:

@@ -106,6 +106,7 @@ class OffsetOptimiser:
 
     @property
     def _free_controls(self) -> slice:
+        """Return the control points that may change. The three at an end that is not free stay zero."""
         return slice(0 if self.free_ends[0] else 3, self._spans + (3 if self.free_ends[1] else 0))
 
     @cached_property

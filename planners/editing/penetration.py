@@ -63,6 +63,7 @@ def penetrations(motion: MotionInScene, first: int, last: int, joints: Bools, pr
         hits += _without_intended(motion, found, proximity.first, proximity.last)
 
     def parties(hit: _Hit) -> tuple[str, ...]:
+        """Return the limb, the obstacle, the other limb and the prop of a hit, by which hits are grouped."""
         return (
             motion.limbs[hit.joint],
             hit.obstacle or "",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, runs
 from ..body import load
 from ..body.roles import SIDES
 from ..body.stance import FEET
@@ -18,7 +18,7 @@ from ..geometry.rotations import length
 from ..progress import Progress
 from .escapes import sample_escapes
 from .footfalls import CONTACT_HEIGHT, SoleTrack
-from .motion_in_scene import Fault, IntendedContact, MotionInScene, Pin, runs
+from .motion_in_scene import Fault, IntendedContact, MotionInScene, Pin
 from .offset_layer import OffsetLayer, keeps_feet, with_joint_at
 from .offset_optimiser import JointGoal, OffsetOptimiser
 from .penetration import RESTING_SPEED, penetrations

@@ -28,7 +28,8 @@ from ..props.grasp_selection import candidates_for, ranked_grips
 from ..props.grips import Grip
 from ..props.pick import PickQuery
 from ..repeatable import power
-from .interception import LEAVE_TIME, RETURN_TIME, Interception, interception_keys, never_in_reach
+from .interception import LEAVE_TIME, RETURN_TIME, Interception
+from .interception_time import interception_keys, never_in_reach
 
 CLOSING_SHARE = 0.4  # share of the tracking time in which the fingers close (tuned)
 LIFT_HEIGHT = 0.09  # metres in an adult by which the prop rises just after the grasp (tuned)
@@ -143,6 +144,7 @@ def _grasp_with(
     frames = interception.with_goals_met(frames, list(goals.values()), what, progress)
 
     def with_load_held(frames: Floats) -> Floats:
+        """Return the frames with the hands closed on the prop from the grasp on, as it is turned upright."""
         return np.concatenate([frames[:key], load.closed(skeleton, [held], frames[key:], righting[key:])])
 
     righting = minimum_jerk((seconds - LEAVE_TIME / 2) / (RETURN_TIME - LEAVE_TIME))

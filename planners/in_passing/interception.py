@@ -15,7 +15,6 @@ from ..body.arm_ik import SWIVELS, Arm, put_hand
 from ..body.coordinates import ARM_IK
 from ..body.kinematics import Linkage
 from ..body.roles import in_words
-from ..body.skeleton import MIRRORS
 from ..body.stance import loosen
 from ..editing.collision_fixer import CollisionFixer
 from ..editing.motion_in_scene import Fault, MotionInScene
@@ -31,7 +30,6 @@ from ..props.strain import ANGLE_WEIGHTS, EASIEST_ANGLES, PAST_LIMIT_WEIGHT, SWI
 from ..repeatable import arctan2, power
 
 REACH_TIME = 1.25  # seconds in an adult before the interception at which the arm sets out (tuned)
-SHORTEST_REACH_TIME = 0.6  # seconds in an adult that the arm needs at least (tuned)
 RETURN_TIME = 1.15  # seconds in an adult after the interception in which the arm comes back (tuned)
 TRACKING_TIMES = (0.27, 0.5)  # least and most seconds in an adult for which the hand tracks the target (tuned)
 TRACKING_DISTANCE = 0.33  # metres in an adult that the target may pass meanwhile, which sets that time (tuned)
@@ -39,57 +37,12 @@ LEAVE_TIME = 0.3  # seconds in an adult in which the hand gets clear again (tune
 APPROACH_BACK = 0.12  # metres in an adult along its retreat from which the hand closes in (tuned)
 APPROACH_INWARD = 0.1  # metres in an adult that the hand is then nearer to the shoulder (tuned)
 APPROACH_UP = 0.07  # metres in an adult that the hand is then higher (tuned)
-LEAN_REACH = 0.38  # metres in an adult that leaning adds to an arm's reach outward (tuned)
-STOOP_REACH = 0.7  # metres in an adult that stooping adds to an arm's reach downward (tuned)
-BEST_BEARING = 0.65  # radians from ahead, toward the hand's own side, at which a target is easiest (tuned)
-WIDEST_BEARING = 1.9  # radians from ahead beyond which a target is out of reach (tuned)
-EASY_REACH = 0.9  # share of an arm's length up to which distance costs nothing (tuned)
 LEAST_ELBOW_BEND = np.radians(16)  # radians that the elbow stays bent (tuned)
 ELBOW_LIFT = 0.35  # radians by which the elbow bends on the way, so the hand rises before it goes out (tuned)
 GLANCE_SHARES = (0.55, 0.6)  # the head's shares of a look down and of a look aside (tuned)
 GOAL_WEIGHT = 100.0  # weight of a metre by which a goal is missed, against a metre of offset (tuned)
 POSITION_TOLERANCE = 0.012  # metres in an adult by which the optimiser may miss a goal, for IK to make up (tuned)
 ROTATION_TOLERANCE = 0.12  # radians by which it may miss the goal's rotation (tuned)
-
-
-def interception_keys(
-    motion: MotionInScene, sides: Sequence[str], points: Floats, arrive: int | None, keys_after: int
-) -> list[tuple[float, int]]:
-    """Return the cost and the key of the best moments at which some hands can reach a target's (keys, 3) points.
-
-    They are the best key and one on each side of it, or only `arrive` if that is given. Keys that are out of reach, or
-    that leave fewer than `keys_after` keys of the motion, are left out.
-    """
-    skeleton, size = motion.body.skeleton, motion.size
-    shoulder = motion.frames[..., 3][:, [skeleton.index[f"upper_arm.{side}"] for side in sides]].mean(axis=1)
-    arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.08 * size
-    offset = points - shoulder
-    mirror = sum(MIRRORS[side] for side in sides)
-    left, back = np.einsum("ki,kij->jk", offset[:, :2], motion.frames[:, 0, :2, :2])
-    bearing = arctan2(left * (mirror or 1), -back)
-    level = length(offset[:, :2])
-    costs = 4 * np.maximum(length(offset) / arm - EASY_REACH, 0) ** 2 + 3 * np.maximum(0.5 - level / arm, 0) ** 2
-    costs += 0.4 * (bearing - BEST_BEARING * abs(mirror)) ** 2 + 0.01 * motion.interval * np.arange(len(costs))
-    stooped = np.minimum(offset[:, 2] + STOOP_REACH * size, 0) + np.maximum(offset[:, 2], 0)
-    is_in_range = np.hypot(np.maximum(level - LEAN_REACH * size, 0), stooped) < arm
-    costs[~is_in_range | (np.abs(bearing) > WIDEST_BEARING)] = np.inf
-    costs[: motion.keys_in(SHORTEST_REACH_TIME)] = costs[max(motion.last - keys_after + 1, 0) :] = np.inf
-    keys = [arrive] if arrive is not None else int(costs.argmin()) + motion.keys_in(0.12) * np.array([0, -1, 1])
-    return [(float(costs[key]), int(key)) for key in keys if 0 <= key <= motion.last and np.isfinite(costs[key])]
-
-
-def never_in_reach(motion: MotionInScene, points: Floats, arrive: int | None, what: str) -> PlanError:
-    """Return the refusal for a target whose (keys, 3) points never come within reach. `what` names the target."""
-    distances = length(points - motion.frames[:, 0, :, 3])
-    key = int(distances.argmin()) if arrive is None else min(arrive, motion.last)
-    when = "At its nearest" if arrive is None else "On the frame of arrival"
-    return PlanError(
-        "out_of_reach",
-        f"{when}, {key * motion.interval:.1f} s after the start, {what} is {distances[key]:.2f} m from the hips. "
-        f"It must come within reach, ahead or to the side, and not in the first {SHORTEST_REACH_TIME:.1f} s. "
-        "Move it, or start earlier.",
-        points[key],
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,6 +228,7 @@ class Interception:
         existing = [fault.touch(limbs, motion.keys_in(0.15)) for fault in self._existing_faults(progress)]
 
         def is_new(fault: Fault) -> bool:
+            """Tell whether a fault is of a reaching arm, or is one that the unchanged motion did not have."""
             if fault.first + since > until:
                 return False
             if limbs[fault.joint] in busy or (fault.other >= 0 and limbs[fault.other] in busy):
@@ -294,6 +248,7 @@ class Interception:
         return np.concatenate([motion.frames[:since], frames])
 
     def _existing_faults(self, progress: Progress) -> list[Fault]:
+        """Return the collisions that the unchanged motion has during the reach and the return."""
         return penetrations(self.motion, self.first, self.last, np.ones(len(self.motion.limbs), bool), progress)
 
     @cached_property

@@ -20,7 +20,8 @@ from ..manipulation.targets import Target
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..repeatable import power
-from .interception import SHORTEST_REACH_TIME, Interception, interception_keys, never_in_reach
+from .interception import Interception
+from .interception_time import SHORTEST_REACH_TIME, interception_keys, never_in_reach
 
 MOST_INTERCEPTIONS = 4  # interceptions that are tried before the touch is refused (tuned)
 
@@ -59,6 +60,7 @@ def plan_touch(
 
 
 def _moved_target(target: Target, move: Floats) -> Target:
+    """Return a target after a rigid (3, 4) move."""
     surface = target.surface and build_tree(rotations.place(move, target.surface.triangles.reshape(-1, 3, 3)))
     rotation = None if target.rotation is None else move[:, :3] @ target.rotation
     return Target(rotations.place(move, target.point), surface, rotation, target.name)

@@ -50,7 +50,8 @@ def no_grip_refusal(body: Body, prop: Prop, hand: str) -> Infeasible:
     elif width > WIDEST_PAIR * size:
         text = f"is too large for two hands: it is {width:.2f} m across at its narrowest, and they span "
         text += f"{WIDEST_PAIR * size:.2f} m. Have two characters carry it together"
-        text += ", from a support that is narrower than it is" * (prop.alone.height < 2 * FLAT_HEIGHT * size)
+        if prop.alone.height < 2 * FLAT_HEIGHT * size:
+            text += ", from a support that is narrower than it is"
     else:
         text = "offers no hold for one hand or for two. Give it a handle, as a child object"
     return Infeasible("goal_blocked", f"'{prop.name}' {text}.", prop.centre)

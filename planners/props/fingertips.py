@@ -57,8 +57,9 @@ def fingertip_candidates(hand: HandModel, prop: Prop) -> list[GraspCandidates]:
     level = max(low + TIP_CLEARANCE * size, high - GRIP_DEPTH * size)
     spots = prop.centre + (first + last)[:, None] / 2 * across + level * Z
     steps = np.ceil((widths / size + OPENING_MARGIN) / OPENING_STEP).astype(int)
-    # What is thin would not stop the tips.
-    squeeze, found = SQUEEZE if high - low > THIN_HEIGHT * size else OPENING_MARGIN + OPENING_STEP, []
+    # A thin prop would not stop the tips, so they shut only a little past its width.
+    squeeze = SQUEEZE if high - low > THIN_HEIGHT * size else OPENING_MARGIN + OPENING_STEP
+    found = []
     for step, slant in product(np.unique(steps[widths < 0.8 * hand.aperture[1]])[:2].tolist(), SLANTS):
         turns = rotations.aimed(np.tile(-Z, (len(spots), 1)), knuckles) @ rotations.aimed(_slanted(hand, slant), Y).T
         pinch = _pinch(hand, step, slant, squeeze)

@@ -66,9 +66,9 @@ def require_free(body: Body, hand: str, prop: Prop) -> list[str]:
     sides = free if hand == "auto" else list(SIDES if hand == "both" else hand)
     for side in sides or SIDES:
         if load := body.load_in(side):
-            advice = "use the other hand" if free and hand != "both" else "use the other hand alone" * bool(free)
+            advice = "use the other hand alone" if hand == "both" else "use the other hand"
             text = f"The {SIDE_WORDS[side]} hand is full: it holds '{load.name}'. Put that down first"
-            raise PlanError("bad_input", f"{text}, or {advice}." if advice else f"{text}.", prop.centre)
+            raise PlanError("bad_input", f"{text}, or {advice}." if free else f"{text}.", prop.centre)
     return sides
 
 

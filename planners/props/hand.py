@@ -151,6 +151,7 @@ class HandModel:
         return self._shapes[shape]
 
     def _angles(self, shape: HandShape) -> Floats:
+        """Compute a shape's angles, allowing for the bend with which the rig's digits were modelled."""
         skeleton = self.body.skeleton
         angles = self.relaxed.copy()
         signs = (MIRRORS[self.side], 1, 1)
@@ -230,8 +231,8 @@ class HandModel:
             touches = (is_closing & (gaps < TOUCHING_GAP * self.size)) @ is_link
             # A sphere may come as far as its gap, or further if it only grazes.
             rates = np.maximum((gaps - later), 0.45 * length(soon - now)) / 0.01 + 1e-9
-            room = np.where(is_closing, np.maximum(gaps, 0), SENSING_RANGE * self.size) / rates
-            steps = np.where(is_link, room[..., None], 1).min(axis=1)
+            free_shares = np.where(is_closing, np.maximum(gaps, 0), SENSING_RANGE * self.size) / rates
+            steps = np.where(is_link, free_shares[..., None], 1).min(axis=1)
             steps = np.where(digit_of[:, None] == digit_of, steps[:, None], 1).min(axis=2).clip(max=0.2)
             shares = np.minimum(shares + steps * is_free * ~(touches @ stops), 1)
             is_free &= ~(touches @ stops) & (shares < 1)
@@ -280,6 +281,7 @@ class HandModel:
 
     @cached_property
     def _linkage(self) -> Linkage:
+        """Return the linkage of the hand's joints alone, with the hand's joint at the origin."""
         skeleton, joints = self.body.skeleton, self.joints
         parents = skeleton.parents[joints]
         offsets = rotations.place(rotations.inverse(skeleton.rest[parents]), skeleton.rest[joints, :, 3])

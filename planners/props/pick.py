@@ -176,7 +176,8 @@ def _with_closing_fingers(
 ) -> Floats:
     """Return a reach's frames, `lingering` keys longer, with the fingers opening and then closing in `closing` keys."""
     frames = with_exact_arrival(skeleton, frames, hands)
-    frames, last = frames[np.minimum(np.arange(len(frames) + lingering), len(frames) - 1)], len(frames) + lingering - 1
+    frames = frames[np.minimum(np.arange(len(frames) + lingering), len(frames) - 1)]
+    last = len(frames) - 1
     # With time to spare the arm waits before it sets out, and so does the hand.
     wrist = frames[:, skeleton.index[f"hand.{next(iter(hands))}"], :, 3]
     first = max(int((rotations.length(wrist - wrist[0]) > 1e-4).argmax()) - 2, 0)

@@ -18,6 +18,7 @@ from ..locomotion.destinations import WithinReach
 from ..locomotion.out_of_range import SOUGHT, out_of_range
 from ..locomotion.walk import WalkQuery
 from ..locomotion.walker import build_of
+from ..manipulation.goals import NeedsApproach
 from ..manipulation.planning_scene import PlanningScene
 from ..manipulation.targets import Target
 from ..progress import Progress
@@ -212,6 +213,7 @@ def _plan_task(
     surroundings = planning_scene.world.without([query.prop.name]).around(spot, SOUGHT * size)
 
     def act(arrived: PlanningScene, steps: int | None, tries: int = TRIES_PER_STANCE) -> PropTransfer:
+        """Plan the action from one stance, and end the search if no other stance would help."""
         try:
             return replace(query, tries=tries).plan(arrived, steps, progress)
         except Infeasible as refusal:
@@ -236,7 +238,7 @@ def _plan_task(
         refusal = given_up.refusal
     except PlanError as error:
         refusal = error
-    if may_walk and "Approach" in str(refusal):  # it was worded for a character who may not walk
+    if may_walk and isinstance(refusal, NeedsApproach):  # its advice is for a character who may not walk
         text = f"{what} is out of reach from wherever the character can stand. Move it nearer, or to a handier height."
         refusal = PlanError("out_of_reach", text, spot)
     if may_walk and refusal.status in ("no_route", "out_of_reach") and walk_query.keys is None:

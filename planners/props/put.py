@@ -81,12 +81,12 @@ class PlaceQuery:
         rng = np.random.default_rng(self.seed)
         earlier = len(self.budget.refusals)
         refuse_if_far(space, f"the place for '{prop.name}'", self.placements.spot, prop.solid.radius)
-        room = self.grip.clearance(hands_of(planning_scene.body), space.tree, frames)
+        clearances = self.grip.clearance(hands_of(planning_scene.body), space.tree, frames)
         costs = (
             awkwardness(space, self.grip.hands(frames))
             + ASKEW_COST * _angularity(prop) * np.sin(2 * self.placements.turns) ** 2
         )
-        costs += np.where(room > 0, 0.4 * np.maximum(1 - room / (0.015 * space.size), 0), np.inf)
+        costs += np.where(clearances > 0, 0.4 * np.maximum(1 - clearances / (0.015 * space.size), 0), np.inf)
         for index in np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]:
             placed = prop.at(frames[index])
             with self.budget.attempt(progress) as metered:
@@ -203,7 +203,8 @@ def plan_release(
 def _with_opening_fingers(skeleton: Skeleton, grip: Grip, opening: int, frames: Floats) -> Floats:
     """Return a withdrawal's frames, with the fingers first opening over `opening` keys and later relaxing."""
     waiting = round(EARLY_OPENING_SHARE * opening)
-    frames, last = frames[np.maximum(np.arange(-waiting, len(frames)), 0)], len(frames) + waiting - 1
+    frames = frames[np.maximum(np.arange(-waiting, len(frames)), 0)]
+    last = len(frames) - 1
     for side, hand_grip in grip.clasps.items():
         clear = max(waiting + 0.35 * (last - waiting), opening)
         relaxed = skeleton.digit_angles(frames[-1], side)

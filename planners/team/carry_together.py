@@ -1,6 +1,6 @@
 """Plan a whole team carry: walk up, take hold, lift, march, lower and let go."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -13,18 +13,15 @@ from ..body.stance import FEET
 from ..errors import Infeasible, PlanError
 from ..geometry import rotations
 from ..geometry.world import Scenery
-from ..geometry.yaws import ahead_of, left_of
 from ..locomotion.approach import follow_walk
-from ..locomotion.destinations import OnPoint, ground_under
+from ..locomotion.destinations import OnPoint
 from ..locomotion.start import treading_space, with_floor
 from ..locomotion.walk import plan_walk
-from ..locomotion.walker import build_of
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..manipulation.targets import Target
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
-from ..props.grasp_candidates import bearings
 from ..props.grasp_selection import blocking_obstacle, hands_of, ranked_grips, require_free
 from ..props.grips import Grip
 from ..props.pick import plan_grasp, with_prop_in_hand
@@ -36,14 +33,13 @@ from .carrier import Carrier, CarrierBlocked, CarryPhase, with_carriers
 from .carry_phases import Team
 from .formation import Post, assign_posts, candidates_at_post
 from .reduced_system import ReducedSystem, find_path
+from .reduction import FLOOR_UNEVENNESS, LEAST_LIFT, reduce_team
 
 GAPS = (0.3, 0.37, 0.44)  # metres in an adult from a carrier's ankles to the load, tried in turn (tuned)
 ATTEMPTS = 8  # most attempts at the whole carry (tuned)
 GRIPS_PER_CARRIER = 5  # grips that may fail for one carrier in one attempt (tuned)
-LEAST_LIFT = 0.06  # metres in an adult by which the load is lifted at least (tuned)
-FLOOR_UNEVENNESS = 0.04  # metres in an adult by which one level floor may be uneven (tuned)
 HIGH_LIFT = 0.8  # metres in an adult from which a failed lift is blamed on the target's height (tuned)
-ARM_RADIUS = 0.07  # metres in an adult of the disc round an elbow or a wrist (tuned)
+HIGHEST_TARGET = 1.7  # metres in an adult over the floor, beyond which a target is on another floor (tuned)
 PACES = (1.0, 0.7)  # shares of the usual marching speed, tried in turn (tuned)
 ASKEW_COST = 3.0  # metres of carrying that it is worth to leave the load square to how it lay (tuned)
 
@@ -79,9 +75,9 @@ def plan_carry(carriers: Sequence[Carrier], prop: Prop, target: Target, seed: in
     while len(refusals) < ATTEMPTS and all(gaps.values()):
         try:
             fresh = [replace(c, stages=[], prints=[]) for c in carriers]
-            now = {n: own[0] for n, own in gaps.items()}
+            present_gaps = {n: own[0] for n, own in gaps.items()}
             rng = np.random.default_rng(seed + len(refusals))
-            return _CarryAttempt(fresh, prop, placements, now, size, rng, progress).run()
+            return _CarryAttempt(fresh, prop, placements, present_gaps, size, rng, progress).run()
         except PlanError as refusal:
             if refusal.status in ("bad_input", "start_blocked") or isinstance(refusal, Infeasible):
                 raise
@@ -107,20 +103,20 @@ class _CarryAttempt:
         """Plan all the phases in order. Raises `PlanError`."""
         carriers, prop = self.carriers, self.prop
         feet = np.array([carrier.planning_scene.frames[FEET, :, 3].mean(axis=0) for carrier in carriers])
-        taken = assign_posts(prop.alone, feet, self.size)
-        held = [self._take_hold(carrier, post) for carrier, post in zip(carriers, taken, strict=True)]
-        grips = [own.grip for own in held]
+        posts = assign_posts(prop.alone, feet, self.size)
+        grasps = [self._take_hold(carrier, post) for carrier, post in zip(carriers, posts, strict=True)]
+        grips = [own.grip for own in grasps]
         grasped = max(carrier.key for carrier in carriers)
-        for carrier, own in zip(carriers, held, strict=True):
+        for carrier, own in zip(carriers, grasps, strict=True):
             carrier.wait_until(grasped, own.stages[0][0])
         loaded_scenes = [
             with_prop_in_hand(c.scene_now(c.planning_scene), prop, ["R", "L"], len(carriers)) for c in carriers
         ]
-        loaded_scenes = [replace(template, world=with_floor(template)) for template in loaded_scenes]
+        loaded_scenes = [replace(loaded_scene, world=with_floor(loaded_scene)) for loaded_scene in loaded_scenes]
         team = Team(carriers, loaded_scenes, self.progress)
         rise = self._lift_height(loaded_scenes)
         stoops = self._lift(team, rise)
-        system = self._reduced_system(team, taken)
+        system = reduce_team(team, prop, posts, self.size)
         poses, goal = self._find_path(system, loaded_scenes[0].world.static, grips)
         for pace in PACES:
             try:
@@ -182,17 +178,17 @@ class _CarryAttempt:
             lifting.with_carrying_costs(space, prop, some)
             for some in candidates_at_post(hands_of(planning_scene.body), prop.alone, post)
         ]
-        grips = (
-            ranked_grips(space, scenery.tree, prop, candidates, None, self.progress, False) if candidates else iter(())
-        )
-        there = with_floor(self.carriers[0].planning_scene).static.tree
+        grips: Iterable[Grip] = ()
+        if candidates:
+            grips = ranked_grips(space, scenery.tree, prop, candidates, None, self.progress, keeps_base_free=False)
+        scenery_tree = with_floor(self.carriers[0].planning_scene).static.tree
         hands = hands_of(planning_scene.body)
         refusals: list[PlanError] = []
         cramped = 0
         for grip in islice(grips, 3 * GRIPS_PER_CARRIER):
             if len(refusals) == GRIPS_PER_CARRIER:
                 break
-            if grip.clearance(hands, there, self.placements.frames).max() < 0:
+            if grip.clearance(hands, scenery_tree, self.placements.frames).max() < 0:
                 cramped += 1
                 continue
             try:
@@ -231,46 +227,12 @@ class _CarryAttempt:
     def _lift_height(self, loaded_scenes: list[PlanningScene]) -> float:
         """Return the metres to lift the load: as high as any carrier would have it, and clear of both its supports."""
         rises = [LEAST_LIFT * self.size + max(self.placements.spot[2] - self.prop.base[2], 0)]
-        for template in loaded_scenes:
-            wrists = template.frames[template.body.skeleton.named("hand"), :, 3].mean(axis=0)
-            rises.append(float(lifting.comfortable_lift(template.body, template.frames, wrists, self.prop.base[2])))
+        for loaded_scene in loaded_scenes:
+            wrists = loaded_scene.frames[loaded_scene.body.skeleton.named("hand"), :, 3].mean(axis=0)
+            rises.append(
+                float(lifting.comfortable_lift(loaded_scene.body, loaded_scene.frames, wrists, self.prop.base[2]))
+            )
         return max(rises)
-
-    def _reduced_system(self, team: Team, taken: list[Post]) -> ReducedSystem:
-        """Return the load and its carriers, as they now stand, as one rigid set of discs seen from above."""
-        prop = self.prop
-        centre = self.prop.centre * (1, 1, 0)
-        carrier_poses = []
-        carrier_discs = []
-        levels = []
-        tops = []
-        for planning_scene, post in zip(team.planning_scenes, taken, strict=True):
-            build = build_of(planning_scene.body.bare, True)
-            ankles = planning_scene.frames[FEET, :, 3].mean(axis=0)
-            volume = build.volume
-            ahead = ahead_of(post.yaw)
-            carrier_poses.append([*(ankles - centre)[:2], post.yaw])
-            middle = ankles - centre + build.middle * ahead
-            aside = max(volume.half_width + 0.03 * build.size - volume.half_depth, 0)
-            carrier_discs += [[*(middle + sign * aside * left_of(post.yaw))[:2], volume.half_depth] for sign in (-1, 1)]
-            skeleton = planning_scene.body.skeleton
-            arms = planning_scene.frames[[*skeleton.named("forearm"), *skeleton.named("hand")]]
-            carrier_discs += [[*(joint - centre)[:2], ARM_RADIUS * build.size] for joint in arms[..., 3]]
-            levels.append(ground_under(planning_scene.world.static.tree, ankles[None], build.size)[0][0, 2])
-            tops.append(levels[-1] + volume.height + 0.03 * build.size)
-        corners = rotations.place(team.load, prop.solid.corners) - centre
-        bands = (
-            (max(levels) + FLOOR_UNEVENNESS * self.size, max(tops)),
-            (corners[:, 2].min() - 0.7 * LEAST_LIFT * self.size, corners[:, 2].max() + 0.03),
-        )
-        return ReducedSystem(
-            np.array(carrier_poses),
-            np.array(carrier_discs),
-            _outline_discs(corners, bearings(prop)[0][0]),
-            float(np.mean(levels)),
-            bands,
-            self.size,
-        )
 
     def _find_path(self, system: ReducedSystem, scenery: Scenery, grips: list[Grip]) -> tuple[Floats, Floats]:
         """Return the reduced system's poses along its path, and the frame in which the prop ends."""
@@ -281,11 +243,9 @@ class _CarryAttempt:
             costs[grip.clearance(hands_of(carrier.planning_scene.body), scenery.tree, placements.frames) < 0] = np.inf
         if np.isinf(costs).all():
             raise self._no_room_for_hands()
-        if (
-            placements.spot[2] - system.level > 1.7 * self.size
-            or placements.spot[2] - system.level < -FLOOR_UNEVENNESS * self.size
-        ):
-            text = f"The target is {placements.spot[2] - system.level:+.2f} m from the floor at '{prop.name}'"
+        height = placements.spot[2] - system.level
+        if height > HIGHEST_TARGET * self.size or height < -FLOOR_UNEVENNESS * self.size:
+            text = f"The target is {height:+.2f} m from the floor at '{prop.name}'"
             raise Infeasible(
                 "no_route",
                 f"{text}, and a team carries on one level floor. Choose a target on this floor.",
@@ -317,21 +277,3 @@ class _CarryAttempt:
             ):
                 text = f"The {hit.part} of '{carrier.name}' would hit {hit.struck}. Start them further apart."
                 raise PlanError("no_route", text, hit.where)
-
-
-def _outline_discs(corners: Floats, yaw: float) -> Floats:
-    """Return (n, 3) discs, as x, y and radius, that line the rectangle round some points.
-
-    The rectangle's long side lies along `yaw`.
-    """
-    axes = np.array([ahead_of(yaw), left_of(yaw)])[:, :2]
-    low = (corners[:, :2] @ axes.T).min(axis=0)
-    high = (corners[:, :2] @ axes.T).max(axis=0)
-    radius = float(np.clip((high - low).min() / 2, 0.05, 0.15))
-    xs, ys = (
-        np.linspace(a + radius, b - radius, 1 + int(np.ceil(max(b - a - 2 * radius, 0) / radius)))
-        for a, b in zip(low, high, strict=True)
-    )
-    lining = [(x, y, radius) for x in xs for y in ys if x in xs[[0, -1]] or y in ys[[0, -1]]]
-    discs = np.array([*lining, *((x, y, 0.0) for x in (low[0], high[0]) for y in (low[1], high[1]))])
-    return np.column_stack([discs[:, :2] @ axes, discs[:, 2]])

@@ -113,7 +113,8 @@ class _Lattice:
         cell = step / CELLS_PER_STEP
         border = int((system.radius + system.size) / step * CELLS_PER_STEP) + 1
         shape = np.ceil((high - low) / step).astype(int)
-        corner, fine = low - border * cell, CELLS_PER_STEP * shape + 2 * border
+        corner = low - border * cell
+        fine = CELLS_PER_STEP * shape + 2 * border
         edges = ledges(scenery.tree, corner, fine, cell, system.level, system.bands[0][0] - system.level)
         carrier_discs, load = (
             PlanView.of(scenery.tree, corner, fine, cell, *own)
@@ -180,6 +181,7 @@ class _Lattice:
         ]
 
         def residuals(controls: Floats) -> Floats:
+            """Return the spline's costs: length, side-stepping, bending, and missing clearance."""
             own = fixed + basis[:, 1:-1] @ controls.reshape(*controls.shape[:-1], -1, 3)
             carriers = system.poses_of_carriers(own)
             steps = np.diff(carriers[..., :2], axis=-3) / (size * spacing)
@@ -198,7 +200,8 @@ class _Lattice:
         controls = np.linalg.lstsq(basis[:, 1:-1], rough - fixed, rcond=None)[0].ravel()
         for _ in range(8):  # short steps, so that nothing jumps over a wall
             box = (controls - 0.15 * size, controls + 0.15 * size)
-            before, controls = controls, least_squares(residuals, controls, jacobian, box, max_nfev=5).x
+            before = controls
+            controls = least_squares(residuals, controls, jacobian, box, max_nfev=5).x
             if np.abs(controls - before).max() < 0.03 * size:
                 break
         spline = BSpline(knots, np.vstack([poses[0], controls.reshape(-1, 3), poses[-1]]), 3)
@@ -267,5 +270,6 @@ class _Lattice:
         return int(np.ravel_multi_index((round(pose[2] * YAWS / 2 / np.pi) % YAWS, x, y), (YAWS, *self.shape)))
 
     def _poses_of(self, nodes: Ints) -> Floats:
+        """Return the (n, 3) poses of some nodes."""
         yaws, xs, ys = np.unravel_index(nodes, (YAWS, *self.shape))
         return np.column_stack([self.first + self.step * np.column_stack([xs, ys]), wrapped(yaws * 2 * np.pi / YAWS)])
