@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 
 import bpy
 
-from .addon import jobs
+from .addon import jobs, loader
 from .addon.clips import choice as _clips
 from .addon.clips.choice import Clip
 from .addon.results import (
@@ -40,13 +40,14 @@ from .addon.results import (
 from .addon.scene.model import Model
 from .addon.shot import editing, exchange, markers, storage
 from .addon.stored import footprints as _footprints
-from .addon.stored import holds, intended_contacts, lookup, properties, records, settings
+from .addon.stored import holds, intended_contacts, lookup, records, settings
 from .addon.stored import roster as _roster
 from .planners.errors import PlanError
 from .planners.locomotion.style import Style
-from .shots import files
+from .shots import edits, files, skills
 from .shots.crowds import CrowdPlan, Flow
 from .shots.steps import Step
+from .shots.traits import AmongObstacles
 
 __all__ = [
     "Clearance",
@@ -140,12 +141,12 @@ def bone_map(character: Thing) -> dict[str, str]:
 
     Entries that the user has filled in stand, and the rest are found.
     """
-    return dict(jobs.skills().bone_map(character))
+    return dict(loader.requests.bone_map(character))
 
 
 def capture(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Model:
     """The character's configuration space among the obstacles as they are on the current frame."""
-    return jobs.run(jobs.skills().model(character, obstacles, exclude))
+    return jobs.run(loader.requests.model(character, obstacles, exclude))
 
 
 def reach(
@@ -177,23 +178,22 @@ def reach(
     With `layer` the character's animation goes on, and it touches the target in passing, on `events["touch"]`. That
     is the best moment from `frame` on, which by default is then the scene's first.
     """
-    request = jobs.skills().reach(
-        character,
-        target,
+    options = skills.Reach(
+        target=target,
         hand=hand,
-        planner=planner,
         align=align,
         approach=approach,
         layer=layer,
+        arrive=arrive,
         style=style,
         travel=travel,
-        arrive=arrive,
+        planner=planner,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
         exclude=exclude,
     )
-    return jobs.run(request)
+    return _perform(character, options)
 
 
 def relax(
@@ -206,8 +206,8 @@ def relax(
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().relax(character, **options))
+    options = skills.Relax(planner=planner, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    return _perform(character, options)
 
 
 def walk(
@@ -247,26 +247,25 @@ def walk(
     `{"sneak": (30, 90)}`, asks for clips with a tag over some frames. `search` is "auto", "graph", "hubs", "cuts" or
     "behaviours".
     """
-    request = jobs.skills().walk(
-        character,
-        goal,
+    options = skills.WalkTo(
+        target=goal,
         via=via,
         speed=speed,
-        arrive=arrive,
         facing=facing,
-        style=style,
-        travel=travel,
         footprints=footprints,
         clips=clips,
-        search=search,
         tagged=tagged,
+        search=search,
+        arrive=arrive,
+        style=style,
+        travel=travel,
         planner=planner,
         seed=seed,
         frame=frame,
         obstacles=obstacles,
         exclude=exclude,
     )
-    return jobs.run(request)
+    return _perform(character, options)
 
 
 def play_clip(
@@ -285,13 +284,15 @@ def play_clip(
     The feet are planted and the limbs kept out of the body. It plans no route: the take's `unresolved` lists what it
     runs into. `mirror` swaps left and right, and `travel` is as for `walk`.
     """
-    shared = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().play_clip(character, clip, mirror=mirror, travel=travel, **shared))
+    options = skills.PlayClip(
+        clip=clip, mirror=mirror, travel=travel, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+    )
+    return _perform(character, options)
 
 
 def build_clips(character: Thing, clips: Iterable[Source] | Source | bool = True) -> Coverage:
     """Fit some clips to the character and build their graph, as the first walk on them would. Says what they cover."""
-    return jobs.run(jobs.skills().build_clips(character, clips))
+    return jobs.run(loader.requests.build_clips(character, clips))
 
 
 def add_clip(clip: Source) -> str:
@@ -339,17 +340,28 @@ def pick_up(
     A prop that keeps moving is taken as it passes. With `layer`, as for `reach`, the character's animation goes on: it
     takes the prop in passing, and carries it for the rest of that animation.
     """
-    walking = {"approach": approach, "arrive": arrive, "style": style, "travel": travel}
-    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    request = jobs.skills().pick_up(
-        character, prop, hand=hand, grip=grip, destination=destination, layer=layer, **walking, **options
+    options = skills.PickUp(
+        prop=prop,
+        hand=hand,
+        grip=grip,
+        destination=destination,
+        approach=approach,
+        layer=layer,
+        arrive=arrive,
+        style=style,
+        travel=travel,
+        planner=planner,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
     )
-    return jobs.run(request)
+    return _perform(character, options)
 
 
 def next_grip(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Take:
     """Plan the last motion, which must be a `pick_up`, again with the next grip. After the last comes the first."""
-    return jobs.run(jobs.skills().next_grip(character, obstacles=obstacles, exclude=exclude))
+    return jobs.run(loader.requests.next_grip(character, edits.NextGrip(obstacles=obstacles, exclude=exclude)))
 
 
 def put_down(
@@ -374,9 +386,21 @@ def put_down(
     object is turned about Z. With a prop in each hand, `hand` says which; "auto" is the one picked up last.
     `arrive` is the frame of the release.
     """
-    walking = {"approach": approach, "arrive": arrive, "style": style, "travel": travel}
-    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().put_down(character, target, hand=hand, align=align, **walking, **options))
+    options = skills.PutDown(
+        target=target,
+        hand=hand,
+        align=align,
+        approach=approach,
+        arrive=arrive,
+        style=style,
+        travel=travel,
+        planner=planner,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(character, options)
 
 
 def carry_together(
@@ -397,8 +421,21 @@ def carry_together(
     `events` has the grasp and the release, and `action` and `steps` are the first character's. By default it starts
     when the last of them is free. `target` and `align` are as for `put_down`.
     """
-    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().carry_together(characters, prop, target, align=align, travel=travel, **options))
+    if not (team := lookup.scene_objects(characters, "character")):
+        raise lookup.bad("It takes two or more characters to carry together, and none were given.")
+    options = skills.CarryTogether(
+        prop=prop,
+        target=target,
+        partners=team[1:],
+        align=align,
+        travel=travel,
+        planner=planner,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(team[0], options)
 
 
 def move(
@@ -430,10 +467,25 @@ def move(
     A drone's and a car's `planner` is "rrt" for one tree or "rrt_connect" for two. Their `steering` is "closed_form",
     "controls" or "primitives".
     """
-    limits = {"max_speed": max_speed, "max_acceleration": max_acceleration, "turn_radius": turn_radius}
-    manner = {"motion": motion, "forward": forward, "wheels": wheels, "bank": bank, "face_ahead": face_ahead}
-    options = {"planner": planner, "seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().move(obj, goal, steering=steering, arrive=arrive, **limits, **manner, **options))
+    options = skills.MoveObject(
+        target=goal,
+        motion=motion,
+        max_speed=max_speed,
+        max_acceleration=max_acceleration,
+        turn_radius=turn_radius,
+        forward=forward,
+        wheels=wheels,
+        face_ahead=face_ahead,
+        bank=bank,
+        arrive=arrive,
+        planner=planner,
+        steering=steering,
+        seed=seed,
+        frame=frame,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    return _perform(obj, options)
 
 
 def wait(
@@ -446,8 +498,8 @@ def wait(
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Stand for some time: breathe, shift the weight and glance about. A hand that is busy stays where it is."""
-    options = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().wait(character, seconds=seconds, **options))
+    options = skills.Wait(seconds=seconds, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    return _perform(character, options)
 
 
 def look_at(
@@ -464,8 +516,10 @@ def look_at(
 
     Of another character it watches the face, and of a mesh the middle.
     """
-    options = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().look_at(character, target, seconds=seconds, **options))
+    options = skills.LookAt(
+        target=target, seconds=seconds, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+    )
+    return _perform(character, options)
 
 
 def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.types.Object]:
@@ -522,14 +576,12 @@ def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
     The first step that fails raises its `PlanError`, and `shot` then gives the reason too. If steps that had keys
     would be left without, all keys stay as they were. Otherwise the steps that did succeed are kept.
     """
-    return jobs.run(jobs.skills().plan_shot(bool(everything), seed))
+    return jobs.run(loader.requests.plan_shot(bool(everything), seed))
 
 
 def shot() -> Shot:
     """How every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
-    from .addon.shot.status import ShotStatus
-
-    return ShotStatus().summary()
+    return loader.requests.ShotStatus().summary()
 
 
 def mark_steps(show: bool = True) -> None:
@@ -561,7 +613,7 @@ def clearance(
 
     The feet, shins and hands are left out, since it is their work to touch things, and so is what the hands take.
     """
-    return jobs.run(jobs.skills().clearance(character, frame_start, frame_end, obstacles, exclude))
+    return jobs.run(loader.requests.clearance(character, frame_start, frame_end, obstacles, exclude))
 
 
 def edit_footprints(character: Thing, *, frame: int | None = None) -> list[bpy.types.Object]:
@@ -577,7 +629,7 @@ def update_walk(character: Thing, *, obstacles: Obstacles = None, exclude: Itera
 
     If it is refused, each footprint that cannot be taken has the reason in its `waypose.footprint.fault`.
     """
-    return jobs.run(jobs.skills().update_walk(character, obstacles=obstacles, exclude=exclude))
+    return jobs.run(loader.requests.update_walk(character, edits.UpdateWalk(obstacles=obstacles, exclude=exclude)))
 
 
 def finish_footprints(character: Thing) -> None:
@@ -600,8 +652,10 @@ def in_between(
     Both poses stay exact, and nothing outside the range changes. Planted feet stay put, and a foot that moves is
     lifted. Every bone that hits nothing keeps its own interpolation.
     """
-    options = {"planner": planner, "seed": seed, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().in_between(character, frame_start, frame_end, **options))
+    options = edits.InBetween(
+        frame_start=frame_start, frame_end=frame_end, planner=planner, seed=seed, obstacles=obstacles, exclude=exclude
+    )
+    return _perform(character, options)
 
 
 def check(
@@ -611,7 +665,7 @@ def check(
 
     Resting on something is no finding, and nor is what has been marked as intended.
     """
-    return jobs.run(jobs.skills().check(character, frame_start, frame_end, obstacles, exclude))
+    return jobs.run(loader.requests.check(character, frame_start, frame_end, obstacles, exclude))
 
 
 def dynamics(
@@ -621,7 +675,7 @@ def dynamics(
 
     The body weighs what a person of its size would. Held props count, and what hangs on a bone and has a mass.
     """
-    return jobs.run(jobs.skills().dynamics(character, frame_start, frame_end, obstacles, exclude))
+    return jobs.run(loader.requests.dynamics(character, frame_start, frame_end, obstacles, exclude))
 
 
 def repair(
@@ -642,16 +696,22 @@ def repair(
 
     It may succeed in part. The take's `unresolved` has each collision that is left, and with `lock_feet` each slide.
     """
-    options = {"lock_feet": lock_feet, "limbs": limbs, "seed": seed, "obstacles": obstacles, "exclude": exclude}
-    take: Take = jobs.run(jobs.skills().repair(character, frame_start, frame_end, **options))[0]
+    options = edits.Repair(
+        frame_start=frame_start,
+        frame_end=frame_end,
+        lock_feet=lock_feet,
+        limbs=limbs,
+        seed=seed,
+        obstacles=obstacles,
+        exclude=exclude,
+    )
+    take, _ = jobs.run(loader.requests.repair(character, options))
     return take
 
 
 def compare(character: Thing, before: bool = True) -> None:
     """Show the animation as it was before it was repaired, or as it is. Nothing can be planned while it shows that."""
-    from .addon.keying import comparing
-
-    comparing.show(lookup.character(character), bool(before))
+    loader.requests.compare(lookup.character(character), bool(before))
 
 
 def mark_intended(character: Thing, finding: Finding, intended: bool = True) -> None:
@@ -670,7 +730,7 @@ def intended(character: Thing) -> list[Finding]:
 def build_roadmap(
     character: Thing,
     *,
-    postures: int = properties.POSTURES,
+    postures: int = 1000,
     sampler: str = "coupled",
     seed: int = 0,
     frame: int | None = None,
@@ -681,8 +741,10 @@ def build_roadmap(
 
     `sampler` is "coupled", "uniform", "halton", "sobol", "gaussian" or "bridge".
     """
-    options = {"seed": seed, "frame": frame, "obstacles": obstacles, "exclude": exclude}
-    return jobs.run(jobs.skills().build_roadmap(character, postures=postures, sampler=sampler, **options))
+    options = edits.BuildRoadmap(
+        postures=postures, sampler=sampler, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+    )
+    return jobs.run(loader.requests.build_roadmap(character, options))
 
 
 def forget(character: Thing) -> None:
@@ -697,14 +759,13 @@ def simplify(
 
     No joint strays further than `tolerance` metres, arrivals stay exact, and the feet stay still.
     """
-    return jobs.run(jobs.skills().simplify_keys(character, tolerance, obstacles, exclude))
+    options = edits.Simplify(tolerance=tolerance, obstacles=obstacles, exclude=exclude)
+    return jobs.run(loader.requests.simplify(character, options))
 
 
 def push_to_nla(character: Thing) -> bpy.types.NlaStrip:
     """Move the planned motion into a strip on a new NLA track. The next motion begins a new take on top of it."""
-    from .addon.shot import noting
-
-    return noting.push_to_nla(lookup.character(character))
+    return loader.requests.push_to_nla(lookup.character(character))
 
 
 def clear(character: Thing) -> None:
@@ -715,9 +776,7 @@ def clear(character: Thing) -> None:
 
     For an object, it drops its moves.
     """
-    from .addon.shot import noting
-
-    jobs.tell(noting.clear(lookup.performer(character)))
+    jobs.tell(loader.requests.clear(lookup.performer(character)))
 
 
 def crowd(
@@ -746,7 +805,7 @@ def crowd(
     `clips` are as for `walk`. The crowd may succeed in part: see `Crowd.unresolved`.
     """
     given: Any = characters, flows, seconds, frame, seed, detail, near, far, routes, vision, clips, obstacles, exclude
-    return jobs.run(jobs.skills().populate(CrowdPlan(*given)))
+    return jobs.run(loader.requests.populate(CrowdPlan(*given)))
 
 
 def plan_crowds(path: str | os.PathLike[str] | files.ShotFile, *, only_checks: bool = False) -> list[Crowd]:
@@ -756,7 +815,7 @@ def plan_crowds(path: str | os.PathLike[str] | files.ShotFile, *, only_checks: b
     """
     shot = path if isinstance(path, files.ShotFile) else files.read(exchange.path_of(path))
     plans = [plan.varied(shot.seed, shot.obstacles) for plan in exchange.crowds_of(shot)]
-    return jobs.run(jobs.skills().populate_each(plans)) if plans and not only_checks else []
+    return jobs.run(loader.requests.populate_each(plans)) if plans and not only_checks else []
 
 
 def crowds() -> list[bpy.types.Collection]:
@@ -770,7 +829,7 @@ def update_crowd(crowd: Any = None, *, seed: int | None = None) -> Crowd:
     A *crowd* is a `Crowd`, its collection, the name of that, or one of its agents. None is the scene's only one.
     Another `seed` than its last gives the same people other starts and ways.
     """
-    return jobs.run(jobs.skills().update_crowd(crowd, seed))
+    return jobs.run(loader.requests.update_crowd(crowd, seed))
 
 
 def reroute_agent(agent: Thing | int, goal: Place | None = None, *, seed: int = 0, crowd: Any = None) -> Crowd:
@@ -778,32 +837,32 @@ def reroute_agent(agent: Thing | int, goal: Place | None = None, *, seed: int = 
 
     An *agent* is its armature, one of its meshes, a name, or its number in `crowd`, which instanced walkers have too.
     """
-    return jobs.run(jobs.skills().reroute_agent(agent, goal, seed, crowd))
+    return jobs.run(loader.requests.reroute_agent(agent, goal, seed, crowd))
 
 
 def change_detail(agent: Thing | int, detail: str, *, crowd: Any = None) -> Crowd:
     """Give one person another level of detail on the same track."""
-    return jobs.run(jobs.skills().change_detail(agent, detail, crowd))
+    return jobs.run(loader.requests.change_detail(agent, detail, crowd))
 
 
 def lock_agent(agent: Thing | int, locked: bool = True, *, crowd: Any = None) -> None:
     """A locked agent is not updated, re-routed or removed."""
-    jobs.skills().lock_agent(agent, locked, crowd)
+    loader.requests.lock_agent(agent, locked, crowd)
 
 
 def remove_agent(agent: Thing | int, *, crowd: Any = None) -> None:
     """Delete one person. A take that you have keyed in stays in the file, as with `clear`."""
-    jobs.tell(jobs.skills().remove_agent(agent, crowd))
+    jobs.tell(loader.requests.remove_agent(agent, crowd))
 
 
 def clear_crowd(crowd: Any = None) -> None:
     """Delete a whole crowd or flock, and all that was made for it."""
-    jobs.tell(jobs.skills().clear_crowd(crowd))
+    jobs.tell(loader.requests.clear_crowd(crowd))
 
 
 def export_tracks(path: str | os.PathLike[str], crowd: Any = None) -> None:
     """Write where everyone is, ten times a second, as a .csv file, or as a .txt file in PedPy's own form."""
-    jobs.skills().export_tracks(exchange.path_of(path, "file of tracks"), crowd)
+    loader.requests.export_tracks(exchange.path_of(path, "file of tracks"), crowd)
 
 
 def flock(
@@ -828,7 +887,7 @@ def flock(
     point to swarm round. The four weights are from 0 to 10.
     """
     weights = {"separation": separation, "alignment": alignment, "cohesion": cohesion, "following": following}
-    return jobs.run(jobs.skills().flock(obj, count, leader, seconds, speed, weights, frame, seed, obstacles, exclude))
+    return jobs.run(loader.requests.flock(obj, count, leader, seconds, speed, weights, frame, seed, obstacles, exclude))
 
 
 def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:
@@ -866,3 +925,8 @@ def station_scene() -> None:
     from .addon.samples.station import build
 
     build()
+
+
+def _perform(performer: Thing, options: AmongObstacles) -> Take:
+    """Plan a motion and key it."""
+    return jobs.run(loader.requests.perform(performer, options))

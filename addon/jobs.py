@@ -9,7 +9,6 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -32,11 +31,6 @@ def place_cache() -> None:
     """Have an extension keep its cache in its own folder, which Blender removes with it."""
     if PACKAGE.startswith("bl_ext."):
         cache.use_root(Path(bpy.utils.extension_path_user(PACKAGE, path="cache")))
-
-
-def skills() -> Any:
-    """The module of requests. It is loaded on first use, because numpy, scipy and numba take a second to import."""
-    return import_module(".catalogue", __package__)
 
 
 def tell(messages: Iterable[str]) -> None:

@@ -11,6 +11,7 @@ import bpy
 from .. import api
 from ..planners.errors import PlanError
 from ..shots.paths import replacing
+from ..shots.traits import Performer
 from .exports import metres_per_unit
 from .jobs import OK, ShotJob, version
 
@@ -82,7 +83,7 @@ def plain(finding: api.Finding) -> dict[str, Any]:
 
 def characters_of(steps: Sequence[api.StepState]) -> list[str]:
     """The names in a shot, without those of the objects that have lists."""
-    moved = {step.character for step in steps if step.step.kind == "move"}
+    moved = {step.character for step in steps if step.step.skill.performer is Performer.OBJECT}
     names = dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners))
     return [name for name in names if name not in moved and bpy.context.scene.objects[name].type == "ARMATURE"]
 

@@ -3,11 +3,11 @@
 import bpy
 
 from ..addon.sidebar import findings
-from . import clips, crowds, idling, learning, motions, objects, props, repairs, samples, setup, shots, walking
+from . import clips, crowds, footprints, learning, objects, props, repairs, samples, setup, shots, skills, takes
 
 CLASSES = tuple(
     cls
-    for part in (motions, walking, clips, props, objects, idling, repairs, shots, crowds, learning, setup, samples)
+    for part in (skills, takes, footprints, clips, props, objects, repairs, shots, crowds, learning, setup, samples)
     for cls in part.CLASSES
 )
 

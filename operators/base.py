@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy.props import StringProperty
+from bpy.types import Context
 
 from ..addon import jobs, notes
 from ..addon.shot import watching
@@ -35,7 +36,7 @@ class OnCharacter(Operator):
     }
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if notes.current.progress:
             cls.poll_message_set("Waypose is planning. Wait, or press Esc")
         elif cls.needs_character and not any(obj.type == "ARMATURE" for obj in context.scene.objects):
@@ -44,10 +45,10 @@ class OnCharacter(Operator):
             return True
         return False
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         raise NotImplementedError
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         try:
             self.choose_character(context)
             self.act(context)
@@ -57,14 +58,14 @@ class OnCharacter(Operator):
         redraw(context)
         return {"FINISHED"}
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         if not self.properties.character:
             armature = choice.character(context)
             if armature is None:
                 raise PlanError("bad_input", "Select the character, or choose it in the sidebar's Waypose tab.")
             self.properties.character = armature.name
 
-    def refuse(self, context: Any, refusal: PlanError) -> Any:
+    def refuse(self, context: Context, refusal: PlanError) -> Any:
         cancelled = refusal.status == "cancelled"
         notes.current.messages = ()
         notes.current.refusal = None if cancelled else PlanError(refusal.status, str(refusal), refusal.where)
@@ -76,26 +77,26 @@ class OnCharacter(Operator):
 class OnScene(OnCharacter):
     """It concerns every character, or none."""
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         pass
 
 
 class Lengthy(OnCharacter):
     """An operator that runs in slices when it is clicked. Subclasses give `request` and `conclude`."""
 
-    def request(self, skills: Any) -> jobs.Request[Any]:
+    def request(self) -> jobs.Request[Any]:
         raise NotImplementedError
 
-    def conclude(self, context: Any, result: Any) -> None:
+    def conclude(self, context: Context, result: Any) -> None:
         raise NotImplementedError
 
-    def prepare(self, context: Any) -> None:
+    def prepare(self, context: Context) -> None:
         """Fill in the options that the user did not give, so that the redo panel repeats just this request."""
 
-    def act(self, context: Any) -> None:
-        self.conclude(context, jobs.run(self.request(jobs.skills())))
+    def act(self, context: Context) -> None:
+        self.conclude(context, jobs.run(self.request()))
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Any) -> Any:
         try:
             self.choose_character(context)
             self.prepare(context)
@@ -103,13 +104,13 @@ class Lengthy(OnCharacter):
             return self.refuse(context, refusal)
         if context.screen.is_animation_playing:
             bpy.ops.screen.animation_cancel(restore_frame=False)
-        self._job = jobs.Job(self.request(jobs.skills()))
+        self._job = jobs.Job(self.request())
         self._timer = context.window_manager.event_timer_add(0.005, window=context.window)
         notes.current.progress, notes.current.refusal = self._job.progress, None
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> Any:
+    def modal(self, context: Context, event: Any) -> Any:
         if event.type == "ESC":
             self.cancel(context)
             return self.refuse(context, PlanError("cancelled", jobs.CANCELLED))
@@ -130,7 +131,7 @@ class Lengthy(OnCharacter):
         redraw(context)
         return {"RUNNING_MODAL" if running else "FINISHED"}
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: Context) -> None:
         """Blender calls this too, when the window closes or another file opens."""
         self._job.cancel()
         notes.current.progress = None
@@ -139,7 +140,7 @@ class Lengthy(OnCharacter):
             context.workspace.status_text_set(None)
 
 
-def redraw(context: Any) -> None:
+def redraw(context: Context) -> None:
     watching.refresh_soon()
     for area in context.screen.areas if context.screen else ():
         if area.type == "VIEW_3D":

@@ -5,69 +5,39 @@ from typing import Any
 
 import bpy
 from bpy.props import CollectionProperty, EnumProperty, StringProperty
+from bpy.types import Context
 from bpy_extras.io_utils import ImportHelper
 
 from .. import api
-from ..addon import jobs, notes
+from ..addon import jobs, loader, notes
 from ..addon.clips import choice as clips
 from ..addon.sidebar import choice
-from ..addon.stored import lookup, properties, settings
+from ..addon.stored import lookup, settings
 from ..planners.clips.choices import ENDINGS
+from ..shots.skills import CLIP
 from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
-from .motions import Chained
+from .bindings import bind
 
 _actions: list[tuple[str, str, str]] = []  # Blender keeps no reference to the items of a dynamic enum
 
 
-def check_clips(skills: Any, character: str) -> jobs.Request[api.Coverage]:
+def check_clips(character: str) -> jobs.Request[api.Coverage]:
     """Build the list's graph, and leave what it covers for the panel."""
-    coverage: api.Coverage = yield from skills.build_clips(character, True)
+    coverage: api.Coverage = yield from loader.requests.build_clips(character, True)
     notes.current.coverage = lookup.character(character).name, clips.fingerprint(), coverage
     return coverage
 
 
-def draw_clip_options(layout: Any, owner: Any) -> None:
-    """For the redo panel, a step and the sidebar alike."""
-    layout.prop(owner, "use_clips")
-    if owner.use_clips:
-        column = layout.column(align=True)
-        for name in ("tag", "tag_start", "tag_end") if owner.tag else ("tag",):
-            column.prop(owner, name)
-
-
-def _has_clips(operator: Any, context: Any) -> bool:
+def _has_clips(operator: Any, context: Context) -> bool:
     operator.poll_message_set("The Clips list is empty. Add a clip first")
     return bool(settings.of(context.scene).clips)
 
 
-def _chosen(context: Any) -> str:
+def _chosen(context: Context) -> str:
     stored = settings.of(context.scene)
     if stored.active_clip >= len(stored.clips):
         raise lookup.bad("Choose a clip in the Clips list, or add one to it.")
     return str(stored.clips[stored.active_clip].name)
-
-
-class WAYPOSE_OT_play_clip(Chained, bpy.types.Operator):
-    """Put the chosen clip on the character, from where it stands, with its feet planted"""
-
-    bl_idname = "waypose.play_clip"
-    bl_label = "Play Clip"
-    __annotations__ = {
-        "clip": properties.clip_property(**TRANSIENT),
-        "mirror": properties.mirror_property(**TRANSIENT),
-        "travel": properties.gait_properties(**TRANSIENT)["travel"],
-    }
-    options_shown = ("mirror", "travel", "frame")
-
-    def request(self, skills: Any) -> jobs.Request[api.Take]:
-        self.properties.clip = self.clip or _chosen(bpy.context)
-        arguments = {name: getattr(self, name) for name in ("mirror", "travel", "seed")}
-        return (yield from self.as_step(skills, "play_clip", self.clip, frame=self.given("frame"), **arguments))
-
-    def draw(self, context: Any) -> None:
-        self.layout.use_property_split = True
-        self.layout.prop_search(self, "clip", settings.of(context.scene), "clips", results_are_suggestions=True)
-        super().draw(context)
 
 
 class WAYPOSE_OT_build_clips(Lengthy, bpy.types.Operator):
@@ -78,13 +48,13 @@ class WAYPOSE_OT_build_clips(Lengthy, bpy.types.Operator):
     bl_options: Any = set()
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return super().poll(context) and _has_clips(cls, context)
 
-    def request(self, skills: Any) -> jobs.Request[api.Coverage]:
-        return check_clips(skills, self.character)
+    def request(self) -> jobs.Request[api.Coverage]:
+        return check_clips(self.character)
 
-    def conclude(self, context: Any, result: api.Coverage) -> None:
+    def conclude(self, context: Context, result: api.Coverage) -> None:
         unusable = f". These cannot be used: {', '.join(result.unusable)}" * bool(result.unusable)
         text = f"{result.seconds:.0f} s of clips have {result.transitions:,} transitions{unusable}"
         self.report({"WARNING" if unusable else "INFO"}, text)
@@ -96,10 +66,10 @@ class Adding(OnScene):
     bl_options: Any = {"UNDO"}
     __annotations__ = {"tags": StringProperty(name="Tags", description="Words with commas between", **TRANSIENT)}
 
-    def sources(self, context: Any) -> list[Any]:
+    def sources(self, context: Context) -> list[Any]:
         raise NotImplementedError
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         stored, refusals, sources = settings.of(context.scene), [], self.sources(context)
         was_empty = not stored.clips
         for source in sources:
@@ -119,9 +89,9 @@ class WAYPOSE_OT_add_clip(Adding, bpy.types.Operator):
 
     bl_idname = "waypose.add_clip"
     bl_label = "Add Selected Clips"
-    __annotations__ = {"clip": properties.clip_property(**HIDDEN)}
+    __annotations__ = bind(CLIP).properties(HIDDEN)
 
-    def sources(self, context: Any) -> list[Any]:
+    def sources(self, context: Context) -> list[Any]:
         if not (found := [self.clip] if self.clip else choice.new_clips(context)):
             raise lookup.bad("Select the animated armatures that are to be clips.")
         return found
@@ -140,7 +110,7 @@ class WAYPOSE_OT_add_clip_files(Adding, ImportHelper, bpy.types.Operator):  # ty
         "files": CollectionProperty(description="Their names", type=bpy.types.OperatorFileListElement, **HIDDEN),
     }
 
-    def sources(self, context: Any) -> list[Any]:
+    def sources(self, context: Context) -> list[Any]:
         return [Path(self.directory, file.name) for file in self.files if file.name] or [Path(self.filepath)]
 
 
@@ -158,17 +128,17 @@ class WAYPOSE_OT_add_clip_action(Adding, bpy.types.Operator):
     __annotations__ = {"action": EnumProperty(name="Action", description="The clip", items=_action_items, **HIDDEN)}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
         cls.poll_message_set("This file has no actions")
         return bool(bpy.data.actions)
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Any) -> Any:
         context.window_manager.invoke_search_popup(self)
         return {"INTERFACE"}
 
-    def sources(self, context: Any) -> list[Any]:
+    def sources(self, context: Context) -> list[Any]:
         return [bpy.data.actions.get(self.action)]
 
 
@@ -178,18 +148,17 @@ class WAYPOSE_OT_remove_clip(OnScene, bpy.types.Operator):
     bl_idname = "waypose.remove_clip"
     bl_label = "Remove Clip"
     bl_options: Any = {"UNDO"}
-    __annotations__ = {"clip": properties.clip_property(**HIDDEN)}
+    __annotations__ = bind(CLIP).properties(HIDDEN)
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return super().poll(context) and _has_clips(cls, context)
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.remove_clip(self.clip or _chosen(context))
 
 
 CLASSES = (
-    WAYPOSE_OT_play_clip,
     WAYPOSE_OT_build_clips,
     WAYPOSE_OT_add_clip,
     WAYPOSE_OT_add_clip_files,

@@ -4,15 +4,18 @@ from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.types import Context
 from bpy_extras.io_utils import ExportHelper
 
 from .. import api
-from ..addon import jobs, notes
+from ..addon import jobs, loader, notes
 from ..addon.sidebar import choice
-from ..addon.stored import crowd_properties, lookup, properties, roster, settings
+from ..addon.stored import crowd_properties, lookup, roster, settings
 from ..planners.crowd.choices import MOST_FLOWS
 from ..shots.crowds import CrowdPlan
+from ..shots.options import SEED
 from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
+from .bindings import bind
 
 
 def _stored() -> Any:
@@ -22,16 +25,16 @@ def _stored() -> Any:
 class Populating(Lengthy, OnScene):
     """It ends in a `Crowd`."""
 
-    __annotations__ = {"seed": properties.seed_property(**TRANSIENT)}
+    __annotations__ = bind(SEED).properties(TRANSIENT)
 
-    def conclude(self, context: Any, result: api.Crowd) -> None:
+    def conclude(self, context: Context, result: api.Crowd) -> None:
         notes.current.messages, notes.current.troubles = result.messages, result.unresolved
         walkers = f" and {result.walkers:,} instanced walkers" * bool(result.walkers)
         text = f"'{result.collection.name}' has {len(result.agents):,} agents{walkers}."
         left = f" Left unresolved: {len(result.unresolved):,}. See the Crowd panel." * bool(result.unresolved)
         self.report({"WARNING" if left else "INFO"}, text + left)
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         self.layout.use_property_split = True
         self.layout.prop(self, "seed")
 
@@ -50,11 +53,11 @@ class WAYPOSE_OT_crowd(Populating, bpy.types.Operator):
         "seconds": FloatProperty(name="Seconds", description="How long it lasts, in place of the panel's", **HIDDEN),
     }
 
-    def prepare(self, context: Any) -> None:
+    def prepare(self, context: Context) -> None:
         if not self.properties.is_property_set("seed"):
             self.seed = _stored().seed
 
-    def request(self, skills: Any) -> jobs.Request[api.Crowd]:
+    def request(self) -> jobs.Request[api.Crowd]:
         stored = _stored()
         self.prepare(bpy.context)
         listed = [entry.object for entry in stored.characters if entry.object]
@@ -75,7 +78,7 @@ class WAYPOSE_OT_crowd(Populating, bpy.types.Operator):
         plan = CrowdPlan(
             tuple(characters), tuple(flows), round(seconds, 4), frame, self.seed, clips=stored.use_clips or None, **same
         )
-        return (yield from skills.populate(plan))
+        return (yield from loader.requests.populate(plan))
 
 
 class OnCrowd(OnScene):
@@ -86,13 +89,13 @@ class OnCrowd(OnScene):
     }
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
         cls.poll_message_set("The scene has no crowd")
         return bool(roster.in_scene())
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         self.properties.crowd = self.properties.crowd or roster.current(context.view_layer.objects.active).name
 
     def tell(self, messages: list[str]) -> None:
@@ -108,14 +111,14 @@ class WAYPOSE_OT_update_crowd(OnCrowd, Populating, bpy.types.Operator):
     bl_idname = "waypose.update_crowd"
     bl_label = "Update Crowd"
 
-    def prepare(self, context: Any) -> None:
+    def prepare(self, context: Context) -> None:
         if not self.properties.is_property_set("seed"):
             listed = roster.roster_of(roster.chosen(self.crowd))
             self.seed = listed.plan.get("seed", 0) if listed.seed is None else listed.seed
 
-    def request(self, skills: Any) -> jobs.Request[api.Crowd]:
+    def request(self) -> jobs.Request[api.Crowd]:
         self.prepare(bpy.context)
-        return (yield from skills.update_crowd(self.crowd, self.seed))
+        return (yield from loader.requests.update_crowd(self.crowd, self.seed))
 
 
 class WAYPOSE_OT_clear_crowd(OnCrowd, bpy.types.Operator):
@@ -125,15 +128,15 @@ class WAYPOSE_OT_clear_crowd(OnCrowd, bpy.types.Operator):
     bl_label = "Clear Crowd"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         cls.poll_message_set("The scene has no crowd or flock, or Waypose is planning")
         return bool(roster.in_scene(with_flocks=True)) and not notes.current.progress
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         self.crowd = self.properties.crowd or roster.current(context.view_layer.objects.active, with_flocks=True).name
 
-    def act(self, context: Any) -> None:
-        self.tell(jobs.skills().clear_crowd(self.crowd))
+    def act(self, context: Context) -> None:
+        self.tell(loader.requests.clear_crowd(self.crowd))
         notes.current.troubles = ()
 
 
@@ -146,7 +149,7 @@ class WAYPOSE_OT_export_tracks(OnCrowd, bpy.types.Operator, ExportHelper):  # ty
     filename_ext, check_extension = ".csv", None
     __annotations__ = {"filter_glob": StringProperty(description="The files shown", default="*.csv;*.txt", **HIDDEN)}
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.export_tracks(
             self.filepath if self.filepath.lower().endswith((".csv", ".txt")) else f"{self.filepath}.csv", self.crowd
         )
@@ -155,7 +158,7 @@ class WAYPOSE_OT_export_tracks(OnCrowd, bpy.types.Operator, ExportHelper):  # ty
 class OnAgent(OnCrowd):
     """`character` names the agent. By default it is the active object's."""
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         if not self.properties.character:
             if (agent := roster.agent_of(context.view_layer.objects.active)) is None:
                 raise lookup.bad("Select an agent of a crowd first.")
@@ -171,16 +174,16 @@ class WAYPOSE_OT_reroute_agent(OnAgent, Populating, bpy.types.Operator):
         "goal": StringProperty(name="Goal", description="An area or an empty. If empty, its own", **TRANSIENT)
     }
 
-    def prepare(self, context: Any) -> None:
+    def prepare(self, context: Context) -> None:
         others = [obj for obj in context.selected_objects if not lookup.armature_of(obj) and not roster.holding(obj)]
         self.goal = self.properties.goal or (others[0].name if others else "")
         if not (self.goal or self.properties.is_property_set("seed")):  # the same seed would give the same way
             self.seed = _stored().reroutes = _stored().reroutes + 1
 
-    def request(self, skills: Any) -> jobs.Request[api.Crowd]:
-        return (yield from skills.reroute_agent(self.character, self.goal or None, self.seed, None))
+    def request(self) -> jobs.Request[api.Crowd]:
+        return (yield from loader.requests.reroute_agent(self.character, self.goal or None, self.seed, None))
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         super().draw(context)
         self.layout.prop_search(self, "goal", context.scene, "objects")
 
@@ -194,10 +197,10 @@ class WAYPOSE_OT_change_detail(OnAgent, Populating, bpy.types.Operator):
         "detail": EnumProperty(name="Detail", description="How it is animated", items=crowd_properties.LEVELS)
     }
 
-    def request(self, skills: Any) -> jobs.Request[api.Crowd]:
-        return (yield from skills.change_detail(self.character, self.detail, None))
+    def request(self) -> jobs.Request[api.Crowd]:
+        return (yield from loader.requests.change_detail(self.character, self.detail, None))
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         self.layout.prop(self, "detail")
 
 
@@ -208,7 +211,7 @@ class WAYPOSE_OT_lock_agent(OnAgent, bpy.types.Operator):
     bl_label = "Lock Agent"
     __annotations__ = {"locked": BoolProperty(name="Locked", description="If not given, the opposite of now", **HIDDEN)}
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         crowd, number = roster.member(self.character)
         is_given = self.properties.is_property_set("locked")
         api.lock_agent(self.character, self.locked if is_given else number not in roster.roster_of(crowd).locked)
@@ -220,8 +223,8 @@ class WAYPOSE_OT_remove_agent(OnAgent, bpy.types.Operator):
     bl_idname = "waypose.remove_agent"
     bl_label = "Delete Agent"
 
-    def act(self, context: Any) -> None:
-        self.tell(jobs.skills().remove_agent(self.character, None))
+    def act(self, context: Context) -> None:
+        self.tell(loader.requests.remove_agent(self.character, None))
 
 
 class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
@@ -229,22 +232,26 @@ class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
 
     bl_idname = "waypose.flock"
     bl_label = "Add Flock"
-    __annotations__ = {"seed": properties.seed_property(**TRANSIENT)}
+    __annotations__ = bind(SEED).properties(TRANSIENT)
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         cls.poll_message_set("Choose the object to copy in the Flock panel, or select it")
         return bool(_stored().flock_object or context.view_layer.objects.active) and not notes.current.progress
 
-    def request(self, skills: Any) -> jobs.Request[api.Flock]:
+    def request(self) -> jobs.Request[api.Flock]:
         stored, context = _stored(), bpy.context
         obj = stored.flock_object or context.view_layer.objects.active
         leader = stored.flock_leader or context.scene.cursor.location[:]
         timing = stored.flock_seconds, round(stored.flock_speed, 4)
         weights = {name: getattr(stored, name) for name in crowd_properties.WEIGHTS}
-        return (yield from skills.flock(obj, stored.flock_count, leader, *timing, weights, None, self.seed, None, ()))
+        return (
+            yield from loader.requests.flock(
+                obj, stored.flock_count, leader, *timing, weights, None, self.seed, None, ()
+            )
+        )
 
-    def conclude(self, context: Any, result: api.Flock) -> None:
+    def conclude(self, context: Context, result: api.Flock) -> None:
         notes.current.troubles = result.unresolved
         text = f"'{result.collection.name}' flies from frame {result.frame_start} to {result.frame_end}."
         left = f" Left unresolved: {len(result.unresolved):,}. See the Crowd panel." * bool(result.unresolved)
@@ -257,7 +264,7 @@ class WAYPOSE_OT_add_crowd_characters(OnScene, bpy.types.Operator):
     bl_idname = "waypose.add_crowd_characters"
     bl_label = "Add Characters"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         listed, chosen = _stored().characters, [lookup.armature_of(obj) for obj in context.selected_objects]
         if not (chosen := list(filter(None, chosen)) or list(filter(None, [choice.character(context)]))):
             raise lookup.bad("Select one or more characters first.")
@@ -272,7 +279,7 @@ class WAYPOSE_OT_add_flow(OnScene, bpy.types.Operator):
     bl_idname = "waypose.add_flow"
     bl_label = "Add Flow"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         from ..addon.animation import timeline
         from ..addon.samples.sets import add_area
 
@@ -283,7 +290,7 @@ class WAYPOSE_OT_add_flow(OnScene, bpy.types.Operator):
             (obj for obj in context.selected_objects if not lookup.armature_of(obj)), key=lambda obj: obj == active
         )
         if len(areas) != 2:
-            (x, y, z), metre = context.scene.cursor.location, 1 / timeline.unit()
+            (x, y, z), metre = context.scene.cursor.location.to_tuple(), 1 / timeline.unit()
             ends = {"Start": y - 5 * metre, "Goal": y + 5 * metre}
             areas = [
                 add_area(context.collection, name, (x, at, z), (3 * metre, 2 * metre)) for name, at in ends.items()
@@ -303,7 +310,7 @@ class WAYPOSE_OT_remove_crowd_entry(OnScene, bpy.types.Operator):
         "index": IntProperty(name="Index", description="Its place in the list", min=0, **HIDDEN),
     }
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         stored = _stored()
         (stored.flows if self.is_flow else stored.characters).remove(self.index)
         stored.active_flow = min(stored.active_flow, max(len(stored.flows) - 1, 0))
@@ -317,10 +324,10 @@ class WAYPOSE_OT_show_trouble(OnScene, bpy.types.Operator):
     bl_options: Any = {"INTERNAL"}
     __annotations__ = {"index": IntProperty(name="Index", description="Its place in the list", min=0, **HIDDEN)}
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         for finding in notes.current.troubles[self.index : self.index + 1]:
             context.scene.frame_set(finding.frame)
-            if agent := context.view_layer.objects.get(finding.character):
+            if agent := context.view_layer.objects.get(finding.character or ""):
                 for obj in context.selected_objects:
                     obj.select_set(False)
                 agent.select_set(True)

@@ -1,29 +1,21 @@
 """Operators for what a character learns: its roadmap and its attractors."""
 
-from typing import Any
-
 import bpy
+from bpy.types import Context
 
 from .. import api
-from ..addon import jobs
-from ..addon.stored import properties, settings
-from .base import TRANSIENT, OnCharacter
-from .motions import Seeded
+from ..addon import jobs, loader
+from ..addon.stored import settings
+from ..shots.edits import BuildRoadmap
+from .base import OnCharacter
+from .declared import FromDeclaration
 
 
-class WAYPOSE_OT_build_roadmap(Seeded, bpy.types.Operator):
-    """Give the character a new roadmap of postures where it stands, for the Roadmap planner to use"""
+class WAYPOSE_OT_build_roadmap(FromDeclaration[BuildRoadmap], bpy.types.Operator, declared=BuildRoadmap):
+    def request(self) -> jobs.Request[api.RoadmapSummary]:
+        return (yield from loader.requests.build_roadmap(self.character, self.checked_options()))
 
-    bl_idname = "waypose.build_roadmap"
-    bl_label = "Build Roadmap"
-    __annotations__ = {"frame": properties.start_property(**TRANSIENT), **properties.roadmap_properties(**TRANSIENT)}
-    options_shown = ("postures", "sampler", "seed")
-
-    def request(self, skills: Any) -> jobs.Request[api.RoadmapSummary]:
-        options = {name: getattr(self, name) for name in self.options_shown}
-        return skills.build_roadmap(self.character, frame=self.given("frame"), **options)
-
-    def conclude(self, context: Any, result: api.RoadmapSummary) -> None:
+    def conclude(self, context: Context, result: api.RoadmapSummary) -> None:
         if self.show_result:
             settings.of(context.scene).show_roadmap = True
         self.report({"INFO"}, f"Built a roadmap of {result.postures:,} postures and {result.free_edges:,} free edges")
@@ -36,14 +28,14 @@ class WAYPOSE_OT_forget(OnCharacter, bpy.types.Operator):
     bl_label = "Forget"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
         cls.poll_message_set("No character has a roadmap or attractors")
         rigs = (settings.of(obj) for obj in context.scene.objects if obj.type == "ARMATURE")
         return any(stored.is_property_set(name) for stored in rigs for name in settings.LEARNED)
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.forget(self.character)
 
 

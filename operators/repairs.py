@@ -1,25 +1,26 @@
 """Operators that check animation, repair it, and deal with the findings."""
 
 from contextlib import suppress
-from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, IntProperty
+from bpy.types import Context
 
 from .. import api
-from ..addon import jobs, notes
+from ..addon import jobs, loader, notes
 from ..addon.sidebar import findings
-from ..addon.stored import intended_contacts, lookup, properties, records, settings
+from ..addon.stored import intended_contacts, lookup, records, settings
+from ..addon.stored.bindings import properties_of
+from ..shots.edits import FRAME_END, FRAME_START, Repair
 from .base import TRANSIENT, OnCharacter
-from .motions import Seeded, Shown
+from .bindings import bind
+from .declared import FromDeclaration, ShowsResult
 
 
-class Ranged(Shown):
+class Ranged(ShowsResult):
     """It works on some frames: the sidebar's, or the scene's."""
 
-    __annotations__ = {
-        name: kind for name, kind in properties.range_properties(**TRANSIENT).items() if name != "use_range"
-    }
+    __annotations__ = properties_of(map(bind, (FRAME_START, FRAME_END)), TRANSIENT)
 
     def span(self) -> tuple[int, int]:
         scene = bpy.context.scene
@@ -36,12 +37,12 @@ class WAYPOSE_OT_check(Ranged, bpy.types.Operator):
     bl_label = "Check"
     bl_options = {"REGISTER"}
 
-    def request(self, skills: Any) -> jobs.Request[list[api.Finding]]:
+    def request(self) -> jobs.Request[list[api.Finding]]:
         found: list[api.Finding]
-        found, notes.current.dynamics = yield from skills.check_with_balance(self.character, *self.span())
+        found, notes.current.dynamics = yield from loader.requests.check_with_balance(self.character, *self.span())
         return found
 
-    def conclude(self, context: Any, result: list[api.Finding]) -> None:
+    def conclude(self, context: Context, result: list[api.Finding]) -> None:
         findings.show(lookup.character(self.character), result)
         notes.current.messages = ()
         count = f"{len(result)} finding{'s' * (len(result) != 1)}"
@@ -55,42 +56,28 @@ class WAYPOSE_OT_dynamics(Ranged, bpy.types.Operator):
     bl_label = "Show Balance"
     bl_options = {"REGISTER"}
 
-    def prepare(self, context: Any) -> None:
+    def prepare(self, context: Context) -> None:
         super().prepare(context)
         if not settings.of(context.scene).use_range:  # planning leaves the playhead at its end, which may be later
             self.default("frame_end", max(context.scene.frame_end, context.scene.frame_current))
 
-    def request(self, skills: Any) -> jobs.Request[api.Dynamics]:
-        return (yield from skills.dynamics(self.character, *self.span()))
+    def request(self) -> jobs.Request[api.Dynamics]:
+        return (yield from loader.requests.dynamics(self.character, *self.span()))
 
-    def conclude(self, context: Any, result: api.Dynamics) -> None:
+    def conclude(self, context: Context, result: api.Dynamics) -> None:
         notes.current.dynamics, settings.of(context.scene).show_balance = result, True
         self.report({"INFO"}, f"The balance is drawn on frames {self.frame_start} to {self.frame_end}")
 
 
-class WAYPOSE_OT_repair(Ranged, Seeded, bpy.types.Operator):
-    """Take the collisions out of the character's animation, changing only the limbs and frames that have them"""
+class WAYPOSE_OT_repair(FromDeclaration[Repair], Ranged, bpy.types.Operator, declared=Repair):
+    def request(self) -> jobs.Request[tuple[api.Take, list[api.Finding]]]:
+        self.span()
+        return (yield from loader.requests.repair(self.character, self.checked_options()))
 
-    bl_idname = "waypose.repair"
-    bl_label = "Repair"
-    __annotations__ = properties.repair_properties(**TRANSIENT)
-    options_shown = ("lock_feet", "limbs", "seed")
-
-    def request(self, skills: Any) -> jobs.Request[tuple[api.Take, list[api.Finding]]]:
-        how = {"lock_feet": self.lock_feet, "limbs": sorted(self.limbs), "seed": self.seed}
-        return (yield from skills.repair(self.character, *self.span(), **how))
-
-    def conclude(self, context: Any, result: tuple[api.Take, list[api.Finding]]) -> None:
+    def conclude(self, context: Context, result: tuple[api.Take, list[api.Finding]]) -> None:
         take, left = result
         findings.show(lookup.character(self.character), left)
-        notes.current.messages = take.messages
-        done = f"Repaired frames {take.frame_start} to {take.frame_end}"
-        self.report({"WARNING" if take.messages else "INFO"}, " ".join(take.messages) or done)
-
-    def draw(self, context: Any) -> None:
-        self.layout.use_property_split = True
-        for name in ("frame_start", "frame_end", *self.options_shown):
-            self.layout.column().prop(self, name)
+        self.report_take(take, f"Repaired frames {take.frame_start} to {take.frame_end}")
 
 
 class WAYPOSE_OT_compare(OnCharacter, bpy.types.Operator):
@@ -105,7 +92,7 @@ class WAYPOSE_OT_compare(OnCharacter, bpy.types.Operator):
     }
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
         cls.poll_message_set("Use Repair first")
@@ -117,7 +104,7 @@ class WAYPOSE_OT_compare(OnCharacter, bpy.types.Operator):
             )
         return False
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         if not self.properties.is_property_set("before"):
             self.before = not settings.of(lookup.character(self.character)).set_aside
         api.compare(self.character, self.before)
@@ -134,13 +121,13 @@ class OnFinding(OnCharacter):
     }
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
         cls.poll_message_set("There are no findings. Use Check first")
         return bool(notes.current.findings)
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         self.properties.character = notes.current.checked
 
 
@@ -151,7 +138,7 @@ class WAYPOSE_OT_next_finding(OnFinding, bpy.types.Operator):
     bl_label = "Next Finding"
     bl_options = {"REGISTER"}
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         following = (findings.listed().chosen + 1) % len(notes.current.findings)
         findings.listed().chosen = findings.number(following if self.index < 0 else self.index)
 
@@ -162,7 +149,7 @@ class WAYPOSE_OT_mark_intended(OnFinding, bpy.types.Operator):
     bl_idname = "waypose.mark_intended"
     bl_label = "Mark as Intended"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         number = findings.number(self.index)
         row = findings.listed().rows[number]
         api.mark_intended(self.character, notes.current.findings[number], not row.is_intended)
@@ -175,7 +162,7 @@ class WAYPOSE_OT_forget_intended(OnCharacter, bpy.types.Operator):
     bl_idname = "waypose.forget_intended"
     bl_label = "Forget Intended"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         intended_contacts.forget(lookup.character(self.character))
         findings.forget()
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context
 
 from .. import api
 from ..addon.stored import settings
@@ -12,12 +13,12 @@ class Adding:
     bl_options: Any = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls: Any, context: Any) -> bool:
+    def poll(cls: Any, context: Context) -> bool:
         cls.poll_message_set("Switch to Object Mode")
         return bool(context.mode == "OBJECT")
 
 
-def _select_only(context: Any, obj: Any) -> None:
+def _select_only(context: Context, obj: Any) -> None:
     for other in context.view_layer.objects:
         other.select_set(other == obj)
     context.view_layer.objects.active = obj
@@ -29,8 +30,8 @@ class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):
     bl_idname = "waypose.add_mannequin"
     bl_label = "Waypose Mannequin"
 
-    def execute(self, context: Any) -> Any:
-        _select_only(context, api.add_mannequin(context.scene.cursor.location))
+    def execute(self, context: Context) -> Any:
+        _select_only(context, api.add_mannequin(context.scene.cursor.location.to_tuple()))
         return {"FINISHED"}
 
 
@@ -40,7 +41,7 @@ class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):
     bl_idname = "waypose.add_target"
     bl_label = "Add Target"
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         from ..addon.samples.sets import add_target
 
         target = settings.of(context.scene).target = add_target(context.collection, context.scene.cursor.location)
@@ -54,7 +55,7 @@ class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):
     bl_idname = "waypose.demo_scene"
     bl_label = "Demo Bookcase"
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         _, target = api.demo_scene()
         target.select_set(True)
         _look(context, (0, -0.25, 1), 3.3)
@@ -67,7 +68,7 @@ class WAYPOSE_OT_house_scene(Adding, bpy.types.Operator):
     bl_idname = "waypose.house_scene"
     bl_label = "Demo Shot"
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         api.house_scene()
         _look(context, (0.6, 0, 1.6), 14)
         return {"FINISHED"}
@@ -79,13 +80,13 @@ class WAYPOSE_OT_station_scene(Adding, bpy.types.Operator):
     bl_idname = "waypose.station_scene"
     bl_label = "Demo Crowd"
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         api.station_scene()
         _look(context, (0, 0.5, 1), 24)
         return {"FINISHED"}
 
 
-def _look(context: Any, centre: tuple[float, ...], distance: float) -> None:
+def _look(context: Context, centre: tuple[float, ...], distance: float) -> None:
     """As the new scene's camera does."""
     if view := getattr(context.space_data, "region_3d", None):
         view.view_rotation = context.window.scene.camera.rotation_euler.to_quaternion()

@@ -3,9 +3,10 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context
 
 from .. import api
-from ..addon import jobs, notes
+from ..addon import jobs, loader, notes
 from ..addon.scene.model import View
 from ..addon.stored import lookup, settings
 from ..planners.body.limits import RANGES
@@ -18,7 +19,7 @@ class WAYPOSE_OT_bone_map(OnCharacter, bpy.types.Operator):
     bl_idname = "waypose.bone_map"
     bl_label = "Find Bones"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         stored = settings.of(lookup.character(self.character)).bones
         for role, name in api.bone_map(self.character).items():
             setattr(stored, settings.field(role), name)
@@ -30,7 +31,7 @@ class WAYPOSE_OT_reset_limits(OnCharacter, bpy.types.Operator):
     bl_idname = "waypose.reset_limits"
     bl_label = "Reset Joint Limits"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         for name in RANGES:
             settings.of(lookup.character(self.character)).limits.property_unset(name)
 
@@ -42,10 +43,10 @@ class WAYPOSE_OT_capture(Lengthy, bpy.types.Operator):
     bl_label = "Show Capture"
     bl_options: Any = {"REGISTER"}
 
-    def request(self, skills: Any) -> jobs.Request[View]:
-        return skills.view(self.character)
+    def request(self) -> jobs.Request[View]:
+        return loader.requests.view(self.character)
 
-    def conclude(self, context: Any, result: View) -> None:
+    def conclude(self, context: Context, result: View) -> None:
         notes.current.view = result
         shapes, triangles = len(result.body.shapes.spheres), len(result.obstacles.triangles)
         self.report({"INFO"}, f"Captured {shapes} body shapes and {triangles:,} triangles")
@@ -58,7 +59,7 @@ class WAYPOSE_OT_dismiss(bpy.types.Operator):
     bl_label = "Hide"
     bl_options = {"INTERNAL"}
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         notes.forget()
         redraw(context)
         return {"FINISHED"}

@@ -4,23 +4,29 @@ from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.types import Context
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from .. import api
-from ..addon import jobs, notes
+from ..addon import jobs, loader, notes
 from ..addon.shot import editing, storage
-from ..addon.sidebar import choice
-from ..addon.stored import lookup, move_properties, properties, settings
+from ..addon.sidebar import choice, defaults
+from ..addon.stored import lookup, settings
+from ..addon.stored.shot_properties import kind_property
 from ..planners.errors import PlanError
-from ..shots.steps import KINDS, MOST_STEPS
+from ..shots.options import SEED
+from ..shots.skills import SKILLS
+from ..shots.steps import MOST_STEPS
+from ..shots.traits import Performer
 from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
-from .motions import BEYOND
+from .bindings import bind
 from .objects import chosen_object
+from .skills import BEYOND
 
 _UP_OR_DOWN = (("UP", "Up", "One place earlier"), ("DOWN", "Down", "One place later"))
 
 
-def _has_steps(operator: Any, context: Any) -> bool:
+def _has_steps(operator: Any, context: Context) -> bool:
     operator.poll_message_set("The shot has no steps. Add one, or use a button such as Walk To")
     return any(role.steps for role in settings.of(context.scene).shot.cast)
 
@@ -30,7 +36,7 @@ class OnList(OnCharacter):
 
     needs_character = False
 
-    def choose_character(self, context: Any) -> None:
+    def choose_character(self, context: Context) -> None:
         if not self.properties.character and (chosen := choice.performer(context)):
             self.properties.character = chosen.name
         super().choose_character(context)
@@ -46,7 +52,7 @@ class OnStep(OnList):
     }
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return super().poll(context) and _has_steps(cls, context)
 
     def chosen(self) -> int:
@@ -61,39 +67,28 @@ class WAYPOSE_OT_add_step(OnList, bpy.types.Operator):
     bl_label = "Add Step"
     bl_property = "kind"
     __annotations__ = {
-        "kind": properties.kind_property(**TRANSIENT),
+        "kind": kind_property(TRANSIENT),
         "target": StringProperty(
             name="Target", description="Its target, prop or other character. By default, as in the sidebar", **HIDDEN
         ),
     }
 
-    def choose_character(self, context: Any) -> None:
-        if self.kind == "move" and not self.properties.character:
+    def choose_character(self, context: Context) -> None:
+        if SKILLS[self.kind].performer is Performer.OBJECT and not self.properties.character:
             self.properties.character = chosen_object(context).name
         super().choose_character(context)
 
-    def act(self, context: Any) -> None:
-        performer, kind = editing.doer_of(self.character, api.Step(self.kind)), KINDS[self.kind]
-        stored, role = settings.of(context.scene), storage.role_of(performer)
-        partners = choice.partners(context, performer)
-        found: dict[str, Any] = {
-            name: getattr(stored, name) for name in ("hand", "seconds", "travel") if name in kind.takes
-        }
-        found |= {"style": properties.style_of(stored)} if "style" in kind.takes else {}
-        found |= {"clips": stored.use_clips and bool(api.listed_clips())} if "clips" in kind.takes else {}
-        is_placing = self.kind in ("put_down", "carry_together")
-        place = choice.destination(context, []) if is_placing else choice.target(context, performer)
-        if self.kind == "move":
-            found |= move_properties.arguments(own := settings.of(performer).move)
-            found["wheels"], place = choice.wheels(performer) * (own.motion == "car"), choice.goal(context, performer)
-        others = [*partners, *(other for other in storage.cast() if other != performer), None]
-        known = {"target": place, "prop": choice.prop(context), "partners": partners, "character": others[0]}
-        known["clip"] = stored.clips[stored.active_clip].name if stored.active_clip < len(stored.clips) else None
-        found |= {name: known[name] for name in kind.needs} | (
-            {kind.needs[0]: self.target} if self.target and kind.needs else {}
-        )
+    def act(self, context: Context) -> None:
+        skill, performer = SKILLS[self.kind], editing.doer_of(self.character, api.Step(self.kind))
+        given: dict[str, Any] = {option.name: option.default for option in skill.step_options()}
+        for option in skill.step_options():
+            if self.target and option in skill.needs()[:1]:
+                given[option.name] = self.target
+            elif (option.presets_steps or option in skill.needs()) and option.applies(given):
+                given[option.name] = defaults.value_of(option, context, performer, given)
+        role = storage.role_of(performer)
         number = min(role.active + 2, len(role.steps) + 1) if role else None
-        api.add_step(performer, self.kind, number=number, **found)
+        api.add_step(performer, self.kind, number=number, **given)
 
 
 class WAYPOSE_OT_remove_step(OnStep, bpy.types.Operator):
@@ -102,7 +97,7 @@ class WAYPOSE_OT_remove_step(OnStep, bpy.types.Operator):
     bl_idname = "waypose.remove_step"
     bl_label = "Remove Step"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.remove_step(self.character, self.chosen())
 
 
@@ -115,7 +110,7 @@ class WAYPOSE_OT_move_step(OnStep, bpy.types.Operator):
         "direction": EnumProperty(name="Direction", description="Which way", items=_UP_OR_DOWN, **TRANSIENT)
     }
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         to = self.chosen() + (1 if self.direction == "DOWN" else -1)
         api.move_step(self.character, self.chosen(), min(max(to, 1), len(api.steps(self.character))))
 
@@ -131,7 +126,7 @@ class WAYPOSE_OT_list_place(OnStep, bpy.types.Operator):
         "row": IntProperty(name="Row", description="The one to remove, or -1 to add one", default=-1, **HIDDEN),
     }
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         rows = getattr(storage.role_of(lookup.performer(self.character)).steps[self.chosen() - 1], self.option)
         if self.row >= 0:
             rows.remove(self.row)
@@ -145,7 +140,7 @@ class WAYPOSE_OT_prioritize(OnList, bpy.types.Operator):
     bl_idname = "waypose.prioritize"
     bl_label = "Raise Priority"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         performer, order = lookup.performer(self.character), list(storage.cast())
         place = order.index(performer) if performer in order else len(order)
         api.prioritize([*order[: max(place - 1, 0)], performer])
@@ -158,7 +153,7 @@ class WAYPOSE_OT_choose_character(OnList, bpy.types.Operator):
     bl_label = "Choose Character"
     bl_options: Any = {"UNDO", "INTERNAL"}
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         chosen, stored = lookup.performer(self.character), settings.of(context.scene)
         for role in (role for role in stored.shot.cast if role.character in context.selected_objects):
             role.character.select_set(role.character == chosen)
@@ -178,24 +173,26 @@ class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
         "everything": BoolProperty(
             name="Everything", description="Plan all the steps that are not locked", **TRANSIENT
         ),
-        "seed": properties.seed_property(**TRANSIENT),
+        **bind(SEED).properties(TRANSIENT),
     }
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if not super().poll(context):
             return False
         cls.poll_message_set("The shot has no steps. Add one, or use a button such as Walk To")
         return bool(settings.of(context.scene).shot.cast)
 
-    def prepare(self, context: Any) -> None:
+    def prepare(self, context: Context) -> None:
         if not self.properties.is_property_set("seed"):
             self.seed = storage.shot().seed
 
-    def request(self, skills: Any) -> jobs.Request[api.Shot]:
-        return skills.plan_shot(self.everything, self.seed if self.properties.is_property_set("seed") else None)
+    def request(self) -> jobs.Request[api.Shot]:
+        return loader.requests.plan_shot(
+            self.everything, self.seed if self.properties.is_property_set("seed") else None
+        )
 
-    def conclude(self, context: Any, result: api.Shot) -> None:
+    def conclude(self, context: Context, result: api.Shot) -> None:
         is_beyond = result.frame_end is not None and result.frame_end > context.scene.frame_end
         notes.current.messages = messages = (*result.messages, *[BEYOND.format(result.frame_end)] * is_beyond)
         count = (
@@ -203,7 +200,7 @@ class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
         )
         self.report({"WARNING" if messages else "INFO"}, " ".join(messages) or count)
 
-    def refuse(self, context: Any, refusal: PlanError) -> Any:
+    def refuse(self, context: Context, refusal: PlanError) -> Any:
         """The reason is stored on the step, and earlier steps may have been keyed, so there is a change to undo."""
         answer = super().refuse(context, refusal)
         return answer if refusal.status == "cancelled" else {"FINISHED"}
@@ -215,7 +212,7 @@ class WAYPOSE_OT_mark_steps(OnShot, bpy.types.Operator):
     bl_idname = "waypose.mark_steps"
     bl_label = "Toggle Step Markers"
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.mark_steps(not storage.shot().markers)
 
 
@@ -232,10 +229,10 @@ class WAYPOSE_OT_export_shot(WithFile, ExportHelper, bpy.types.Operator):  # typ
     bl_options: Any = set()
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return super().poll(context) and (_has_steps(cls, context) or bool(api.crowds()))
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.export_shot(self.filepath)
         if bpy.data.is_dirty or not bpy.data.filepath:
             self.report({"WARNING"}, "Exported. Save the .blend too, since the command line opens it from disk")
@@ -248,7 +245,7 @@ class WAYPOSE_OT_import_shot(WithFile, ImportHelper, bpy.types.Operator):  # typ
     bl_label = "Import Shot"
     bl_options: Any = {"UNDO"}
 
-    def act(self, context: Any) -> None:
+    def act(self, context: Context) -> None:
         api.import_shot(self.filepath)
 
 

@@ -8,7 +8,8 @@ from ..planners.clips.choices import is_file
 from ..planners.crowd import choices
 from ..planners.crowd.choices import AUTO, CORRIDORS, ENTRIES, LEVELS, ROUTERS, STANDING
 from . import values
-from .steps import MOST_CHARACTERS, MOST_SEED, checked
+from .option_types import AnObject, APlace, ClipList
+from .steps import MOST_CHARACTERS, MOST_SEED
 from .values import bad
 
 MOST_CROWDS, MOST_EXCLUDED = 16, 1000
@@ -114,8 +115,10 @@ class CrowdPlan:
         given["flows"] = [Flow(**_table(flow, "A flow", Flow)) for flow in flows]
         plan = cls(**given)
         return replace(
-            plan.mapped(lambda value, what: checked("target" if what in ("start", "goal") else "prop", value, what)),
-            clips=_optional(lambda clips: checked("clips", clips, "clips") or None, plan.clips),
+            plan.mapped(
+                lambda value, what: (APlace() if what in ("start", "goal") else AnObject()).stored(value, what)
+            ),
+            clips=_optional(lambda clips: ClipList().stored(clips, "clips") or None, plan.clips),
             obstacles=_optional(values.text, plan.obstacles, "obstacles"),
         )
 

@@ -1,7 +1,6 @@
 """Read and write shot files. docs/shot-files.md describes the format."""
 
 import json
-import math
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,10 +9,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..planners.errors import PlanError
-from ..planners.locomotion.style import SLIDERS, Style
 from . import paths, values
 from .crowds import MOST_CROWDS, CrowdPlan
-from .steps import DEFAULTS, KINDS, LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, Step
+from .skills import SKILLS
+from .steps import LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, STEP_OPTIONS, Step
 from .values import bad
 
 FORMAT = 1
@@ -186,14 +185,11 @@ def _crowds(value: Any) -> tuple[CrowdPlan, ...]:
 
 
 def _step(value: Any) -> Step:
-    options = values.table(value, "A step", ("do", *DEFAULTS))
-    if "do" not in options:
-        raise bad(f"Say what it is with `do`. The choices are {', '.join(KINDS)}.")
-    if isinstance(options.get("style"), dict):
-        options["style"] = Style(**values.table(options["style"], "A style", SLIDERS))
-    if values.is_number(options.get("facing")):
-        options["facing"] = math.radians(values.amount(options["facing"], "facing", -5e4, 5e4, "degrees"))
-    return Step(options.pop("do"), **options)
+    given = values.table(value, "A step", ("do", *STEP_OPTIONS))
+    if "do" not in given:
+        raise bad(f"Say what it is with `do`. The choices are {', '.join(SKILLS)}.")
+    kind = given.pop("do")
+    return Step(kind, **{name: STEP_OPTIONS[name].type.from_file(entry, name) for name, entry in given.items()})
 
 
 def to_document(shot: ShotFile) -> dict[str, Any]:
@@ -207,14 +203,7 @@ def to_document(shot: ShotFile) -> dict[str, Any]:
 
 
 def _written(step: Step) -> dict[str, Any]:
-    options = {"do": step.kind, **step.options()}
-    if isinstance(step.style, Style):
-        options["style"] = asdict(step.style)
-    if isinstance(step.facing, float):
-        options["facing"] = round(math.degrees(step.facing), 9)
-    if step.tagged:
-        options["tagged"] = {tag: span for tag, *span in step.tagged}
-    return options
+    return {"do": step.kind} | {name: STEP_OPTIONS[name].type.to_file(value) for name, value in step.options().items()}
 
 
 def write(shot: ShotFile, path: Path) -> None:

@@ -9,9 +9,8 @@ from ..addon.clips import choice as clips
 from ..addon.results import Coverage, Played
 from ..addon.sidebar import choice
 from ..addon.stored import records, settings
-from ..operators.clips import draw_clip_options
 from ..planners.errors import PlanError
-from .parts import Closed, InSidebar, paragraph
+from .parts import Closed, InSidebar, draw_setting, paragraph
 
 AROUND = 7  # parts of a motion that are listed, round the playhead
 APART = "No transition leads into or out of it, so a walk can only use it alone."
@@ -91,7 +90,9 @@ class WAYPOSE_PT_clips(Closed, bpy.types.Panel):
             self.draw_entry(context, stored.clips[stored.active_clip], coverage)
         if coverage:
             self.draw_coverage(context, coverage)
-        draw_clip_options(self.column(), stored)
+        column = self.column()
+        for name in ("clips", "tagged") if stored.use_clips else ("clips",):
+            draw_setting(column, context, name)
 
     def draw_entry(self, context: Any, entry: Any, coverage: Coverage | None) -> None:
         if text := _fault(coverage, entry) or APART * bool(coverage and entry.name in coverage.apart):

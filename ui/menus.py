@@ -4,11 +4,13 @@ from typing import Any
 
 import bpy
 
+from ..shots.skills import SKILLS
+
 SECTIONS = (
-    ("walk", "reach", "look_at", "wait", "relax", "in_between", "clear"),
-    ("pick_up", "next_grip", "put_down", "carry_together"),
-    ("move", "add_goal", "clear_move"),
-    ("play_clip", "add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
+    tuple(kind for kind, skill in SKILLS.items() if not skill.is_only_a_step),
+    ("in_between", "next_grip", "clear"),
+    ("add_goal", "clear_move"),
+    ("add_clip", "add_clip_files", "add_clip_action", "remove_clip", "build_clips"),
     ("plan_shot", "add_step", "remove_step", "move_step", "prioritize", "mark_steps", "import_shot", "export_shot"),
     ("crowd", "add_crowd_characters", "add_flow", "update_crowd", "export_tracks", "clear_crowd", "flock"),
     ("reroute_agent", "change_detail", "lock_agent", "remove_agent"),

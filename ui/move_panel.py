@@ -6,7 +6,8 @@ import bpy
 
 from ..addon.sidebar import choice
 from ..addon.stored import records, settings
-from ..addon.stored.move_properties import SHOWN
+from ..addon.stored.bindings import applying
+from ..addon.stored.move_properties import BINDINGS
 from ..planners.rigid.choices import CAR
 from .parts import Closed, paragraph
 
@@ -36,10 +37,11 @@ class WAYPOSE_PT_move(Closed, bpy.types.Panel):
         clear.enabled = bool(records.active(obj))
         clear.operator("waypose.clear_move", text="Clear")
         column = self.column()
-        for name in SHOWN[own.motion][1:]:
-            column.prop(own, name)
+        for binding in applying(BINDINGS, own):
+            if not (binding.option.is_frequent or binding.option.is_advanced):
+                binding.draw(column, own)
         if not (own.max_speed and own.max_acceleration):
-            paragraph(column, context, "0 is a usual value.")
+            paragraph(column, context, "Leave a limit at 0 to use the usual one for this motion.")
         if own.motion == CAR:
             self.draw_wheels(context, obj)
 

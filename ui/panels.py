@@ -7,16 +7,18 @@ import bpy
 from ..addon import notes
 from ..addon.sidebar import choice
 from ..addon.stored import footprints, holds, records, settings
-from ..operators.motions import draw_switched
 from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
 from ..planners.errors import PlanError
 from ..planners.locomotion.style import SLIDERS
 from ..planners.rigid.choices import CAR, DRONE
+from ..shots.skills import SKILLS
+from ..shots.traits import Button, Skill
 from . import clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
-from .parts import Closed, InSidebar, paragraph
+from .parts import Closed, InSidebar, draw_setting, paragraph
 
 KINDS = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
+BUTTON_ROWS = {Button.LARGE: (2, 1.5), Button.SMALL: (3, 1.0)}  # how many buttons a row has, and its height
 LISTED = 6  # of the motions that are no steps of the shot
 
 
@@ -50,22 +52,18 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column.use_property_split, column.use_property_decorate = True, False
         column.prop(stored, "style")
         column.prop(stored, "hand")
-        draw_switched(column, stored, "arrive")
+        draw_setting(column, context, "arrive")
         column.prop(stored, "layer")
 
         column = layout.column(align=True)
-        row = column.row(align=True)
-        row.scale_y = 1.5
-        row.operator("waypose.walk", icon="MOD_DYNAMICPAINT")
-        row.operator("waypose.reach", icon="VIEW_PAN")
-        row = column.row(align=True)
-        row.scale_y = 1.5
-        row.operator("waypose.pick_up", icon="EXPORT")
-        row.operator("waypose.put_down", icon="IMPORT")
-        row = column.row(align=True)
-        row.operator("waypose.look_at")
-        row.operator("waypose.wait")
-        row.operator("waypose.relax")
+        for size, (across, height) in BUTTON_ROWS.items():
+            for number, skill in enumerate(
+                one for one in SKILLS.values() if one.button is size and not one.is_only_a_step
+            ):
+                if number % across == 0:
+                    row = column.row(align=True)
+                    row.scale_y = height
+                row.operator(f"waypose.{skill.kind}", icon=skill.icon)
         row = column.row(align=True)
         row.operator("waypose.in_between")
         row.operator("waypose.edit_footprints", text="Footprints")
@@ -97,7 +95,7 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         elif refusal:
             box = layout.box()
             row = box.row()
-            row.label(text=title(refusal.status), icon="ERROR")
+            row.label(text=title(refusal.status).replace(" Of ", " of "), icon="ERROR")
             row.operator("waypose.dismiss", text="", icon="X", emboss=False)
             paragraph(box, context, str(refusal))
         elif notes.current.messages:
@@ -124,7 +122,7 @@ class WAYPOSE_PT_walk(Closed, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         stored, column = settings.of(context.scene), self.column()
         for name in ("speed", "facing"):
-            draw_switched(column, stored, name)
+            draw_setting(column, context, name)
         for name in ("via", "via_collection", "travel"):
             column.prop(stored, name)
         column = self.layout.column(align=True)
@@ -132,13 +130,15 @@ class WAYPOSE_PT_walk(Closed, bpy.types.Panel):
             column.prop(stored, name)
 
 
-class WAYPOSE_PT_reach(Closed, bpy.types.Panel):
-    bl_label = "Reach"
+def _panel_of(skill: type[Skill]) -> type:
+    """Return the closed panel that shows the settings which a skill's declaration lists for it."""
 
-    def draw(self, context: Any) -> None:
-        column = self.column()
-        for name in ("approach", "align"):
-            column.prop(settings.of(context.scene), name)
+    def draw(panel: Closed, context: Any) -> None:
+        column = panel.column()
+        for name in skill.panel:
+            draw_setting(column, context, name)
+
+    return type(f"WAYPOSE_PT_{skill.kind}", (Closed, bpy.types.Panel), {"bl_label": skill.title, "draw": draw})
 
 
 class WAYPOSE_PT_props(Closed, bpy.types.Panel):
@@ -295,7 +295,7 @@ CLASSES = (
     *repair_panel.CLASSES,
     WAYPOSE_PT_walk,
     *clip_panel.CLASSES,
-    WAYPOSE_PT_reach,
+    *(_panel_of(skill) for skill in SKILLS.values() if skill.panel),
     WAYPOSE_PT_props,
     *move_panel.CLASSES,
     *crowd_panels.CLASSES,

@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 from ..addon.sidebar import choice
+from ..addon.stored import settings
 
 LETTER = 6.6  # pixels, on average, at a scale of one
 
@@ -26,6 +27,11 @@ class Closed(InSidebar):
     def column(self) -> Any:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
         return self.layout.column()
+
+
+def draw_setting(layout: Any, context: Any, name: str) -> None:
+    """Draw the sidebar's setting for a declared option."""
+    settings.BINDINGS[name].draw(layout, settings.of(context.scene))
 
 
 def paragraph(layout: Any, context: Any, text: str) -> None:

@@ -7,24 +7,14 @@ import bpy
 from ..addon import notes
 from ..addon.shot import storage
 from ..addon.sidebar import choice
-from ..addon.stored import move_properties, records, settings
-from ..operators.clips import draw_clip_options
-from ..operators.motions import draw_switched
-from ..planners.locomotion.style import SLIDERS
-from ..shots.steps import KINDS, OF_OBJECTS
+from ..addon.stored import settings, step_bindings
+from ..addon.stored.bindings import applying
+from ..shots.declaration import Option
+from ..shots.options import LOCKED, NAME
+from ..shots.skills import SKILLS
 from .parts import InSidebar, paragraph
 
 ICONS = {"planned": "CHECKMARK", "new": "RADIOBUT_OFF", "out_of_date": "FILE_REFRESH", "failed": "ERROR"}
-LABELS = {
-    "target": "Target",
-    "destination": "Destination",
-    "via": "Via",
-    "partners": "Partners",
-    "exclude": "Ignore",
-    "wheels": "Wheels",
-}
-ALSO = {"drone": ("steering",), "car": ("steering", "wheels")}
-FREQUENT = ("target", "prop", "character", "step", "partners", "hand", "style", "seconds", "clip", "mirror", "motion")
 
 
 def _role(context: Any) -> Any:
@@ -46,12 +36,12 @@ class WAYPOSE_UL_steps(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, role: Any, item: Any, _: Any, __: Any, ___: Any, index: int) -> None:  # type: ignore[override]
         state = notes.current.steps.get((role.character.name, index + 1))
         icon = "INFO" if state and state.is_frozen and state.reason else ICONS[state.state if state else "new"]
-        icon = "KEYFRAME_HLT" if item.kind == records.OWN_KEYS and icon == ICONS["planned"] else icon
+        icon = "KEYFRAME_HLT" if SKILLS[item.kind].plays_own_keys and icon == ICONS["planned"] else icon
         row = layout.row(align=True)
         text = row.row()
         text.alert = icon == "ERROR"
         text.label(
-            text=f"{index + 1}  {state.step.title if state else KINDS[item.kind].title}", icon=icon, translate=False
+            text=f"{index + 1}  {state.step.title if state else SKILLS[item.kind].title}", icon=icon, translate=False
         )
         lock = row.row()
         lock.active = item.locked
@@ -97,7 +87,7 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
         elif state and state.frame_start is not None:
             layout.label(text=f"Frames {state.frame_start} to {state.frame_end}", icon="KEYFRAME")
         if item:
-            _draw_options(layout, item, state, [name for name in KINDS[item.kind].options if name in FREQUENT])
+            _draw_options(layout, item, state, [one for one in SKILLS[item.kind].step_options() if one.is_frequent])
 
     def draw_cast(self, context: Any, own: Any) -> None:
         """In the order of priority. A click chooses whose list is shown."""
@@ -128,8 +118,8 @@ class WAYPOSE_PT_step(InSidebar, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         item, state = _chosen(context)
-        names = [name for name in KINDS[item.kind].options if name not in (*FREQUENT, "locked", "name")]
-        _draw_options(self.layout, item, state, ["name", *names])
+        others = [one for one in SKILLS[item.kind].step_options() if not one.is_frequent and one not in (NAME, LOCKED)]
+        _draw_options(self.layout, item, state, [NAME, *others])
 
 
 class WAYPOSE_MT_add_step(bpy.types.Menu):
@@ -139,9 +129,10 @@ class WAYPOSE_MT_add_step(bpy.types.Menu):
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
         chosen = choice.performer(context)
-        for kind in OF_OBJECTS if chosen and storage.is_object(chosen) else KINDS:
-            if kind != records.OWN_KEYS:
-                layout.operator("waypose.add_step", text=KINDS[kind].title).kind = kind
+        is_object = chosen and storage.is_object(chosen)
+        for kind, skill in SKILLS.items():
+            if not skill.plays_own_keys and (skill.suits_objects() or not is_object):
+                layout.operator("waypose.add_step", text=skill.title).kind = kind
 
 
 class WAYPOSE_MT_shot(bpy.types.Menu):
@@ -159,52 +150,16 @@ class WAYPOSE_MT_shot(bpy.types.Menu):
         layout.operator("waypose.export_shot", text="Export Shot...", icon="EXPORT")
 
 
-def _draw_options(layout: Any, item: Any, state: Any, names: list[str]) -> None:
+def _draw_options(layout: Any, item: Any, state: Any, options: list[Option]) -> None:
+    """Draw those of some options of a stored step that apply to it."""
     column = layout.column()
     column.use_property_split, column.use_property_decorate = True, False
     column.enabled = not (state and state.is_frozen)
-    unused = {*move_properties.NAMES, "wheels"} - {*move_properties.SHOWN[item.motion], *ALSO.get(item.motion, ())}
-    for name in (name for name in names if name not in unused):
-        if name in ("target", "destination"):
-            _draw_place(column, getattr(item, name), LABELS[name], True)
-        elif name in LABELS:
-            _draw_places(column, item, name)
-        elif name in ("speed", "facing", "arrive", "frame"):
-            draw_switched(column, item, name)
-        elif name == "clip":
-            column.prop_search(item, name, settings.of(bpy.context.scene), "clips", results_are_suggestions=True)
-        elif name == "clips":
-            draw_clip_options(column, item)
-        elif name != "tagged" and (name != "search" or item.use_clips):
-            more: dict[str, Any] = {"step": ("step_number", "step_name"), "grip": ("grip", "grip_empty")}
-            more |= {"style": ("style", *SLIDERS)} if item.style == "custom" else {}
-            for own in more.get(name, (name,)):
-                column.prop(item, own)
-        if name == "facing" and item.use_facing:
-            _draw_place(column, item.faced, "Or Face", True)
-
-
-def _draw_place(layout: Any, place: Any, label: str, may_be_point: bool) -> Any:
-    halves = layout.split(factor=0.4, align=True)
-    left, row = halves.row(), halves.row(align=True)
-    left.alignment, row.use_property_split = "RIGHT", False
-    left.label(text=label)
-    row.column(align=True).prop(place, "point" if place.is_point else "object", text="")
-    if may_be_point:
-        row.prop(place, "is_point", text="", icon="EMPTY_AXIS")
-    return row
-
-
-def _draw_places(layout: Any, item: Any, name: str) -> None:
-    for number, place in enumerate(getattr(item, name)):
-        row = _draw_place(layout, place, "" if number else LABELS[name], name == "via")
-        button = row.operator("waypose.list_place", text="", icon="X")
-        button.option, button.row = name, number
-    halves = layout.split(factor=0.4, align=True)
-    left = halves.row()
-    left.alignment = "RIGHT"
-    left.label(text="" if getattr(item, name) else LABELS[name])
-    halves.operator("waypose.list_place", text="Add", icon="ADD").option = name
+    every = [step_bindings.bind(option) for option in SKILLS[item.kind].step_options()]
+    shown = {binding.option: binding for binding in applying(every, item)}
+    for option in options:
+        if option in shown:
+            shown[option].draw(column, item)
 
 
 CLASSES = (WAYPOSE_UL_steps, WAYPOSE_MT_add_step, WAYPOSE_MT_shot, WAYPOSE_PT_shot, WAYPOSE_PT_step)

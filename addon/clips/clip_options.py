@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...planners.clips.choices import SEARCHES
 from ...planners.clips.walk import ClipSelection
 from ...shots import values
-from ...shots.steps import tag_spans
+from ...shots.skills import TAGGED, WalkTo
 from .. import jobs
 from ..scene import skins
 from ..stored import lookup
@@ -21,14 +20,14 @@ class ClipOptions:
     tagged: dict[str, tuple[int, int]]  # frames
 
     @classmethod
-    def of(cls, clips: Any, search: Any, tagged: Any) -> "ClipOptions | None":
-        search = lookup.choice(search, "search", SEARCHES)
-        if clips is None or clips is False or clips == ():
-            if tagged:
+    def of(cls, options: WalkTo) -> "ClipOptions | None":
+        """Look up the clips of a walk. It is None for a walk without any."""
+        if options.clips is False:
+            if options.tagged:
                 raise lookup.bad("`tagged` chooses among clips. Give `clips` too.")
             return None
-        spans = {tag: (first, last) for tag, first, last in tag_spans(tagged or (), "tagged")}
-        return cls(*choice.several(clips), search, spans)
+        spans = {tag: (first, last) for tag, first, last in TAGGED.checked(options.tagged)}
+        return cls(*choice.several(options.clips), options.search, spans)
 
     def excluded(self) -> list[Any]:
         """The bodies that show the clips are not part of the set."""
@@ -36,7 +35,7 @@ class ClipOptions:
             part for armature in choice.bodies(self.clips) for part in skins.attachments(armature) if part.users_scene
         ]
 
-    def casting(self, armature: Any, start: int) -> jobs.Request[tuple[ClipSelection, list[str]]]:
+    def selection(self, armature: Any, start: int) -> jobs.Request[tuple[ClipSelection, list[str]]]:
         """For a walk from a frame. Also gives what the user should be told."""
         stock, unfit = yield from building.stock_for(armature, self.clips, self.missing)
         library = stock.graph.library

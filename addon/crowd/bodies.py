@@ -32,7 +32,7 @@ from ...planners.progress import Progress
 from .. import jobs
 from ..animation import timeline
 from ..results import Finding
-from ..skills.walk_keys import steps_of, walk_record
+from ..skills.walk_plan import steps_of, walk_record
 from ..stored import records
 from ..stored.motion_records import MotionRecord
 from .templates import CharacterTemplate

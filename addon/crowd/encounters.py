@@ -13,7 +13,7 @@ from ..scene import playback
 from ..scene.capture import selection_for
 from ..scene.rig import read_rig
 from ..scene.visibility import Visibility
-from ..skills import move
+from ..skills import move_setup
 from ..stored import records, roster
 from . import stored_tracks
 
@@ -57,6 +57,9 @@ def _box_over_time(obj: Any, first: int, frames: Floats) -> tuple[str, Floats, F
             hips = rig.to_world(playback.joint_frames(obj, rig, frames)[:, 0, :, 3]) * timeline.unit()
             upright = np.broadcast_to(np.eye(3), (len(hips), 3, 3))
             return rig.names[rig.source_bones[0]], TRUNK * rig.figure.skeleton.size, rotations.frame(upright, hips)
-        order, path = move.at_rest(obj, first), timeline.to_metres() @ playback.path_of(obj, np.append(first, frames))
-    moves = rotations.rigid(path[1:] @ rotations.undo(path[0]), order.frame[:, 3])
-    return obj.name, order.solid.mesh.bounds, rotations.chain(moves, order.frame)
+        query, path = (
+            move_setup.at_rest(obj, first),
+            timeline.to_metres() @ playback.path_of(obj, np.append(first, frames)),
+        )
+    moves = rotations.rigid(path[1:] @ rotations.undo(path[0]), query.frame[:, 3])
+    return obj.name, query.solid.mesh.bounds, rotations.chain(moves, query.frame)

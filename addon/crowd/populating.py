@@ -13,6 +13,7 @@ from ...planners.crowd.choices import INSTANCES, WALKING
 from ...planners.crowd.tracks import TICK
 from ...shots import files
 from ...shots.crowds import CrowdPlan
+from ...shots.skills import WalkTo
 from .. import jobs
 from ..animation import timeline
 from ..clips.clip_options import ClipOptions
@@ -37,7 +38,7 @@ def populate(
     plan = resolved(plan, revision.numbers if revision else None)
     first = lookup.whole(plan.frame, "frame")
     last = revision.roster.frames[1] if revision else first + max(round(plan.seconds / timeline.interval()), 1)
-    frames, cast_of_clips = range(first, lookup.whole(last, "last frame") + 1), ClipOptions.of(plan.clips, "auto", None)
+    frames, cast_of_clips = range(first, lookup.whole(last, "last frame") + 1), ClipOptions.of(WalkTo(clips=plan.clips))
     if revision and not np.isclose(stored_tracks.of_crowd(revision.crowd).frames_a_tick * timeline.interval(), TICK):
         raise lookup.bad(
             f"The frame rate has changed since '{revision.crowd.name}' was made. Set it back, or add it anew."

@@ -24,7 +24,7 @@ from ..keying.keys import BonePoses, KeyedBones
 from ..scene import gear
 from ..scene.capture import Capture
 from ..scene.rig import Humanoid, Rig, read_pose, read_rig
-from ..skills.walk_keys import bends_toes
+from ..skills.walk_plan import bends_toes
 from ..stored import settings
 from ..stored.motion_records import MotionRecord
 from . import copies
@@ -90,7 +90,7 @@ def read_model(
         captured = Capture(rig, settings.joint_limits(copy), pose, None, True, world, world.interval)
         toes = bends_toes(copy, rig)
         extra = yield partial(CrowdCharacter.of, (yield captured.planning_scene), toes)
-        casting, told = (yield from cast.casting(copy, frame)) if cast else (None, [])
+        casting, told = (yield from cast.selection(copy, frame)) if cast else (None, [])
     except PlanError as refusal:
         if refusal.status == "start_blocked":  # it stands alone on a level floor here, so the fault is its own
             cause = str(refusal).split(". ")[0]

@@ -40,6 +40,11 @@ class Capture:
     held: tuple[tuple[Prop, list[str]], ...] = ()  # each with the sides of the hands that hold it
     fists: dict[str, Floats] = field(default_factory=dict)  # by side: the digits' angles round gear, if not the pose's
 
+    @property
+    def to_plan(self) -> Floats:
+        """The matrix that leads from Blender's world into the planners' space."""
+        return self.rig.to_plan
+
     def body(self, progress: Progress) -> Body:
         """Return the body without its props. A hand that has gear in it keeps its fingers as they are posed."""
         skeleton, frames = self.rig.figure.skeleton, self.rig.frames(self.pose)

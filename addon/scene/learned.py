@@ -7,16 +7,15 @@ from ...planners.geometry import rotations
 from ...planners.manipulation.memory import AttractorMemory, RoadmapMemory
 from ...planners.manipulation.path_planner import PathPlanner
 from ...planners.progress import Progress
-from ..stored import lookup, properties, settings
+from ..stored import settings
 from .rig import Rig
 
 Packed = dict[str, tuple[bytes, int]]
 """By the name of its property: what was learned, and how much of it there is."""
 
 
-def router_for(armature: Any, planner: Any) -> PathPlanner:
-    """Only the planners that the user chose for it read what was learned."""
-    lookup.choice(planner, "planner", [name for name, *_ in properties.PLANNERS])
+def path_planner_for(armature: Any, planner: str) -> PathPlanner:
+    """Return the path planner for one request. Only the planners that use what was learned are given it."""
     stored = settings.of(armature)
     return PathPlanner(
         planner,

@@ -1,6 +1,5 @@
 """Turn the places that a walk is given into the planners' terms."""
 
-from numbers import Real
 from typing import Any
 
 import bpy
@@ -32,16 +31,6 @@ CURVE_SPACING = 0.5  # metres in an adult between the points of a curve that the
 def place(value: Any, what: str) -> Any:
     """An object, or a point."""
     return lookup.scene_object(value, what) if isinstance(value, str | bpy.types.ID) else lookup.point(value, what)
-
-
-def places(values: Any, what: str) -> list[Any]:
-    """Several, or one."""
-    try:
-        listed = [values] if isinstance(values, str | bpy.types.ID) else list(values)
-    except TypeError:
-        raise lookup.bad(f"`via` must be a list of points or objects, not {values!r}.") from None
-    is_a_point = listed and all(isinstance(value, Real) for value in listed)
-    return [place(value, what) for value in ([listed] if is_a_point else listed)]
 
 
 def is_curve(value: Any) -> bool:

@@ -51,17 +51,17 @@ class Takeover:
     last: int = 0  # the frame of their last key
 
 
-def blend_into(order: RequestContext, source: KeySource, shift: int, first: int | None) -> jobs.Request[Takeover]:
+def blend_into(context: RequestContext, source: KeySource, shift: int, first: int | None) -> jobs.Request[Takeover]:
     """Key a blend from the order's start into a source, and then the source. It is put off by `shift` frames, or by
     more if its frame `first` would otherwise be passed.
     """
-    takeovers, armature = list(_takeovers(order.start, source, shift, first)), order.armature
-    with timeline.visiting(order.start, armature, anew=True):
-        captured = capture(armature, order.selection, max(takeover.frame for takeover in takeovers) - order.start)
+    takeovers, armature = list(_takeovers(context.start, source, shift, first)), context.armature
+    with timeline.visiting(context.start, armature, anew=True):
+        captured = capture(armature, context.selection, max(takeover.frame for takeover in takeovers) - context.start)
     captured = replace(captured, previous=None, at_rest=False)
     yield jobs.load_kernels
     for takeover in takeovers:
-        blend = _Blend(order, captured, source, takeover)
+        blend = _Blend(context, captured, source, takeover)
         try:
             with in_world_terms(captured.rig):
                 if (found := (yield from blend.write(takeover is takeovers[-1]))) is not None:
@@ -95,10 +95,10 @@ def _takeovers(start: int, source: KeySource, shift: int, first: int | None) -> 
 class _Blend:
     """One attempt. It reads the user's pose on the frame of a takeover, and decides where that is to stand."""
 
-    def __init__(self, order: RequestContext, captured: Capture, source: KeySource, takeover: Takeover) -> None:
-        self.order, self.captured, self.source, self.takeover = order, captured, source, takeover
+    def __init__(self, context: RequestContext, captured: Capture, source: KeySource, takeover: Takeover) -> None:
+        self.context, self.captured, self.source, self.takeover = context, captured, source, takeover
         armature, rig, self.frame = (
-            order.armature,
+            context.armature,
             captured.rig,
             int(max(takeover.frame - takeover.shift, source.span[0])),
         )
@@ -130,21 +130,21 @@ class _Blend:
 
     def write(self, is_last: bool) -> jobs.Request[Takeover | None]:
         """Key the blend and what follows. Return None if the takeover has no time for a blend, and one is needed."""
-        order, rig, steps = self.order, self.captured.rig, self.takeover.frame - self.order.start
+        context, rig, steps = self.context, self.captured.rig, self.takeover.frame - self.context.start
         if not steps and not rejoin.is_same(self.ours, self.theirs[0], rig.figure.skeleton.size):
             return None
         if steps:
             planning_scene = yield self.captured.planning_scene
-            motion, space = yield partial(rejoin.plan_rejoin, planning_scene, self.theirs, steps, is_last, order.seed)
-        with timeline.visiting(order.start, order.armature) as snapshot:
+            motion, space = yield partial(rejoin.plan_rejoin, planning_scene, self.theirs, steps, is_last, context.seed)
+        with timeline.visiting(context.start, context.armature) as snapshot:
             with transaction() as changes:
                 if steps:
-                    timeline.refresh(order.start)
+                    timeline.refresh(context.start)
                     poses = self._poses(motion)
                     verify = partial(_verify, space, self.captured.world, motion, poses)
-                    writer.write(order.armature, poses, order.start, [], verify, changes)
+                    writer.write(context.armature, poses, context.start, [], verify, changes)
                 last = self._carry_on(changes)
-            snapshot.release(order.armature)
+            snapshot.release(context.armature)
         return replace(self.takeover, is_carried=self.is_carried, is_verified=not steps or space is not None, last=last)
 
     def _names(self, joints: Bools) -> list[str]:
@@ -171,7 +171,7 @@ class _Blend:
 
     def _poses(self, motion: Motion) -> BonePoses:
         """Return the blend's poses. The root and the object stay where they are, unless the user's keys move them."""
-        armature, rig, handles, start = self.order.armature, self.captured.rig, self.handles, self.captured.pose
+        armature, rig, handles, start = self.context.armature, self.captured.rig, self.handles, self.captured.pose
         blend, end = minimum_jerk(np.linspace(0, 1, len(motion.frames))), self.pose.copy()
         placement, moves = rotations.square(self.move) @ self.placement, partial(self.source.animates, frame=self.frame)
         above = [bone for bone, joint in sorted(handles.joints.items()) if joint == STILL]
@@ -191,7 +191,7 @@ class _Blend:
 
     def _carry_on(self, changes: Transaction) -> int:
         """Key the source from the takeover on, and what the hands hold with it. Return the last keyed frame."""
-        armature, source, frame = self.order.armature, self.source, self.takeover.frame
+        armature, source, frame = self.context.armature, self.source, self.takeover.frame
         held, animation = holds.at(armature, frame), armature.animation_data
         if source.record.ranged and not (source.passage or self.is_carried or held):
             animation.action_extrapolation = "NOTHING"  # the NLA strips under it play on by themselves

@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from ...planners.geometry import rotations
+from ...shots.skills import Wait
 from .. import jobs
 from ..animation import curves, cycles, timeline, transforms
 from ..crowd import encounters
@@ -21,11 +22,11 @@ from ..results import Finding
 from ..scene import obstacles, skins
 from ..scene.capture import selection_for
 from ..scene.rig import read_rig
-from ..skills import check, idle
+from ..skills import check
 from ..skills.context import RequestContext
 from ..stored import holds, records
 from ..stored.records import Passage
-from . import blending, footing, threats
+from . import blending, dispatch, footing, threats
 from .blending import Takeover
 from .threats import Threat
 
@@ -77,7 +78,7 @@ class Resumer:
         shift, begin = 0 if start is None else start - passage.start, end
         if records.is_character(obj) and (passage.start + shift - end) * timeline.interval() > LONGEST_HOLD:
             begin = passage.start + shift - round(blending.BLENDS[0] / timeline.interval())
-            yield from idle.stand(self._order(records.LINGERING, end), begin - end)
+            yield from dispatch.key_wait(self.obj, False, records.LINGERING, range(end, begin), self._options)
         takeover = yield from self._join(source, begin, shift, passage.first)
         take = records.active(obj)
         record = records.record_of(take)
@@ -103,8 +104,10 @@ class Resumer:
                 records.save(take, record)
             end = max(found[0].span[1] + takeover.shift, takeover.frame)
 
-    def _order(self, kind: str, frame: int) -> RequestContext:
-        return RequestContext.of(kind, self.obj, frame, self.seed, "auto", self.obstacles, self.exclude)
+    @property
+    def _options(self) -> Wait:
+        """The seed and the obstacles, for the waits and the blends that it plans."""
+        return Wait(seed=self.seed, obstacles=self.obstacles, exclude=self.exclude)
 
     def _has_movers(self) -> bool:
         return bool(obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude)))
@@ -132,7 +135,8 @@ class Resumer:
 
     def _join(self, source: KeySource, start: int, shift: int, first: int | None) -> jobs.Request[Takeover]:
         if records.is_character(self.obj):
-            takeover = yield from blending.blend_into(self._order(records.OWN_KEYS, start), source, shift, first)
+            context = RequestContext.of(self.obj, self._options, frame=start)
+            takeover = yield from blending.blend_into(context, source, shift, first)
         else:
             takeover = _set_off(source, start, shift, first is not None)
         if takeover.is_carried or not takeover.is_verified or self._has_movers():

@@ -3,29 +3,27 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import bpy
+from bpy.types import Object
 
 from ...planners.errors import PlanError
-from ...shots.steps import LONGEST_WAIT, MOST_SEED
+from ...shots.option_types import Thing
+from ...shots.options import ARRIVE, LONGEST_WAIT, SEED
+from ...shots.skills import Wait
+from ...shots.traits import AmongObstacles, Skill
 from .. import jobs
 from ..animation import timeline
-from ..keying import passages, sources, writer
+from ..keying import passages, sources
 from ..keying.backup import kept_on_failure
 from ..results import Take
 from ..scene import skins
-from ..skills import idle, move
-from ..skills.context import RequestContext
 from ..stored import holds, records
-from . import threats
+from . import dispatch, threats
 from .threats import Threat
 
-Skill = Callable[..., jobs.Request[Take]]
-
-SEEDS = 3  # that are tried where a control rig strays from a plan into something
-DELAYS = 3  # that are tried so that a last pose is not hit
-MARGIN = 0.5  # seconds by which a motion ends after what would have hit its last pose has gone by
+DELAYS = 3  # that are tried so that a last pose is not hit (tuned)
+MARGIN = 0.5  # seconds by which a motion ends after what would have hit its last pose has gone by (tuned)
 WAITS = "It waits {:.1f} s first, since otherwise {}."
 
 
@@ -33,47 +31,28 @@ class CannotWait(PlanError):
     """A later start might help, but the motion is tied to its time."""
 
 
-def reseeded(skill: Skill, *arguments: Any, **options: Any) -> jobs.Request[Take]:
-    """Carry a skill out, with further seeds if the rig plays its plan into something."""
-    for _ in range(SEEDS - 1 if "seed" in options else 0):
-        try:
-            return (yield from skill(*arguments, **options))
-        except writer.PlaybackCollision:
-            options["seed"] = (options["seed"] + MOST_SEED // SEEDS) % MOST_SEED
-    return (yield from skill(*arguments, **options))
-
-
-def wait(obj: Any, is_object: bool, kind: str, frames: range, seed: int, only: Any, exclude: Any) -> jobs.Request[Take]:
-    """Have a character or an object wait from the start of a range to its stop, in a motion of some kind."""
-    if is_object:
-        return (yield from move.stay(obj, frames.start, frames.stop, only, exclude, kind))
-    return (yield from idle.stand(RequestContext.of(kind, obj, frames.start, seed, "auto", only, exclude), len(frames)))
-
-
 @dataclass(frozen=True)
 class SkillCall:
-    """A skill with its arguments, and the characters or the object that it keys."""
+    """A request, with the characters or the object that it keys."""
 
-    skill: Skill
-    arguments: tuple[Any, ...]
-    options: dict[str, Any]
-    performers: list[Any]
-    may_wait: bool
-    giving_way: tuple[Any, ...] = ()  # objects that are yet to be planned round its last pose
+    performers: list[Object]  # the one that it is asked of comes first
+    options: AmongObstacles
+    is_object: bool
+    giving_way: tuple[Object, ...] = ()  # objects that are yet to be planned round its last pose
 
-    def heeding(self) -> jobs.Request[tuple[Take, Threat | None]]:
+    def keeping_clear(self) -> jobs.Request[tuple[Take, Threat | None]]:
         """Carry it out, later if its last pose would otherwise be hit. Also return what hits that whatever the timing.
 
         An object is never left in the way. Nor is a character that has walked there, if only its set time is to blame.
         """
         with kept_on_failure(self.performers) as restore:
-            take = yield from self._at(self.options.get("frame"))
+            take = yield from self._at(None)
             if (threat := (yield from self._threat(take))) is None:
                 return take, None
             is_object = not records.is_character(threat.obj)
             if threat.finding.obstacle in self._aimed_at():  # a target that moves on comes no later for a wait
                 return take, threat
-            if self.may_wait and threat.passed is not None:
+            if isinstance(self.options, Skill) and self.options.may_be_delayed and threat.passed is not None:
                 try:
                     if later := (yield from self._delayed(take, threat, restore)):
                         return later, None
@@ -90,7 +69,7 @@ class SkillCall:
         """Return the motion after a wait that is long enough for all to pass, or None if there is none."""
         start, take, threat, keys = first.frame_start, first, cause, 0
         is_object = not records.is_character(self.performers[0])
-        if self.options.get("arrive") is not None or self.options.get("passing"):
+        if self.options.get(ARRIVE) is not None or (isinstance(self.options, Skill) and self.options.passing):
             raise CannotWait("no_route", "")
         for _ in range(DELAYS):
             assert threat.passed is not None
@@ -100,9 +79,10 @@ class SkillCall:
                 return None
             restore()
             try:
+                only, exclude = self._selection()
+                like = Wait(seed=self.options.get(SEED), obstacles=only, exclude=exclude)
                 for obj in self.performers:
-                    frames, seed = range(start, start + keys), self.options.get("seed", 0)
-                    yield from wait(obj, is_object, records.LINGERING, frames, seed, *self._selection())
+                    yield from dispatch.key_wait(obj, is_object, records.LINGERING, range(start, start + keys), like)
                 take = yield from self._at(start + keys)
             except PlanError as refusal:
                 if refusal.status == "start_blocked":  # it is in mid-stride
@@ -116,17 +96,19 @@ class SkillCall:
         return None
 
     def _at(self, frame: int | None) -> jobs.Request[Take]:
-        options = self.options | ({} if frame is None else {"frame": frame})
-        return (yield from reseeded(self.skill, *self.arguments, **options))
+        """Key the request, from another frame than its own if one is given."""
+        options = self.options if frame is None else self.options.but(frame=frame)
+        return dispatch.key(self.performers[0], options, self.is_object)
 
-    def _selection(self) -> tuple[Any, list[Any]]:
+    def _selection(self) -> tuple[Thing | None, list[Thing]]:
         """Return the collection of obstacles that it was given, and what is excluded, its own performers included."""
         own = (part for obj in self.performers for part in skins.attachments(obj))
-        return self.options.get("obstacles"), [*self.options.get("exclude", ()), *own]
+        return self.options.obstacles, [*self.options.exclude, *own]
 
     def _aimed_at(self) -> set[str]:
         """Return the names of the objects that it is aimed at, and of their parts."""
-        given = (bpy.context.scene.objects.get(getattr(one, "name", str(one))) for one in self.arguments[1:])
+        subjects = map(self.options.get, self.options.needs())
+        given = (bpy.context.scene.objects.get(getattr(one, "name", str(one))) for one in subjects)
         return {part.name for obj in given if obj for part in holds.parts(obj)}
 
     def _threat(self, take: Take) -> jobs.Request[Threat | None]:
@@ -144,7 +126,7 @@ class SkillCall:
         return None
 
 
-def _stays_until(obj: Any, frame: int) -> float:
+def _stays_until(obj: Object, frame: int) -> float:
     """Return when the user's later keys take an object away. A character's mostly leave it where it stands."""
     found = None if records.is_character(obj) else sources.after(obj, frame)
     return found[0].onset(frame - found[1]) + found[1] if found else math.inf

@@ -28,7 +28,7 @@ from ..scene.capture import RANGE, capture, selection_for
 from ..scene.move_shapes import MOST_SAMPLES
 from ..scene.obstacles import ObstacleSelection
 from ..scene.rig import read_rig
-from ..skills import move
+from ..skills import move_setup
 from ..stored import holds, lookup, records
 
 UNSUPPORTED = "floating"  # the kind of finding for a character whose ground leaves
@@ -103,12 +103,12 @@ def _to_object(obj: Any, selection: ObstacleSelection, first: int, last: float) 
     selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj), *skins.attachments(obj)})
     if (last := min(last, _horizon(selection, first))) <= first:
         return None
-    order = move.at_rest(obj, first)
-    box = placed_bounds(order.solid.mesh.bounds, order.frame)
+    query = move_setup.at_rest(obj, first)
+    box = placed_bounds(query.solid.mesh.bounds, query.frame)
 
     def test(world: World, start: int) -> jobs.Request[tuple[Finding, Floats] | None]:
         yield partial(jobs.load_kernels, group="rigid")
-        if (met := (yield partial(meeting_at_rest, order, len(world.movers[0].states) - 1, world))) is None:
+        if (met := (yield partial(meeting_at_rest, query, len(world.movers[0].states) - 1, world))) is None:
             return None
         return _finding(obj, start, met), box
 
@@ -117,18 +117,18 @@ def _to_object(obj: Any, selection: ObstacleSelection, first: int, last: float) 
 
 def along_keys(obj: Any, first: int, last: int, only: Any, exclude: Any) -> jobs.Request[list[Finding]]:
     """Return the first collision of an object as its keys move it between two frames, if it has one."""
-    selection, order = selection_for(obj, only, exclude), move.at_rest(obj, first)
+    selection, query = selection_for(obj, only, exclude), move_setup.at_rest(obj, first)
     selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj)})
     with timeline.visiting(first, obj):
         path = timeline.to_metres() @ playback.path_of(obj, np.arange(first, last + 1.0))
-        moves = rotations.rigid(path @ rotations.undo(path[0]), order.frame[:, 3])
-        boxes = placed_bounds(order.solid.mesh.bounds, rotations.chain(moves, order.frame))
+        moves = rotations.rigid(path @ rotations.undo(path[0]), query.frame[:, 3])
+        boxes = placed_bounds(query.solid.mesh.bounds, rotations.chain(moves, query.frame))
         timeline.refresh(first)
         region = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
         world = obstacles.capture_world(selection, timeline.to_metres(), region, last - first)
     keys = np.unique(np.linspace(0, last - first, MOST_SAMPLES).round()).astype(int).tolist()
     yield partial(jobs.load_kernels, group="rigid")
-    met = yield partial(changing.first_hit, order, moves, dict.fromkeys(keys, order.solid), world)
+    met = yield partial(changing.first_hit, query, moves, dict.fromkeys(keys, query.solid), world)
     return [_finding(obj, first, met)] if met else []
 
 

@@ -29,7 +29,7 @@ def cue_of(board: ShotStatus, line: StepStatus, is_patient: bool) -> Cue:
     step, cue = line.entry.step, Cue(line, [line])
     if fault := board.fault(line):
         raise fault
-    if step.kind == "wait_for":
+    if step.skill.awaits_a_step:
         if not (other := board.awaited(line)).holds:
             raise Waiting(other.entry.label)
         cue.earliest = board.over(other)
@@ -37,11 +37,11 @@ def cue_of(board: ShotStatus, line: StepStatus, is_patient: bool) -> Cue:
     before = line.before
     while before and not before.keyed:  # it has passed these without waiting
         cue.earliest, before = max(cue.earliest, board.over(board.awaited(before))), before.before
-    if step.kind in ("carry_together", "help_carry"):
+    if step.skill.leads_a_team or step.skill.joins_a_team:
         _gather(board, cue)
     if step.prop:
         _await_prop(board, cue, lookup.scene_object(step.prop, "prop"))
-    if step.kind == "look_at" and isinstance(step.target, str):
+    if step.skill.watches_its_target and isinstance(step.target, str):
         _await_sight(board, cue, lookup.armature_of(lookup.scene_object(step.target, "target")), is_patient)
     return cue
 

@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError, unless_refused
+from ...shots.skills import Wait
 from ...shots.steps import LONGEST_SHOT, MOST_SEED
 from .. import jobs
 from ..animation import timeline
@@ -15,10 +16,8 @@ from ..keying import passages, rewinding, sources, takes
 from ..keying.backup import kept_on_failure
 from ..results import Shot
 from ..scene.fingerprint import SceneFingerprint, checksum
-from ..sequencing import requests
+from ..sequencing import dispatch, fitting
 from ..sequencing.resuming import Resumer, ResumeReport
-from ..skills import idle
-from ..skills.context import RequestContext
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import CLOSING, KeyedStep
 from ..stored.motion_records import Basis, Exits
@@ -60,7 +59,7 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
             board.note_refusal(line, director.refusals[uid])
     markers.refresh()
     for uid, refusal in director.refusals.items():
-        with requests.naming_characters():
+        with fitting.naming_characters():
             raise PlanError(refusal.status, f"{director.board.by_uid[uid].entry.label}: {refusal}", refusal.where)
     planned = tuple(
         (line.entry.performer.name, line.entry.number) for uid, line in board.by_uid.items() if director.tries[uid]
@@ -72,7 +71,7 @@ def plan_shot(everything: bool = False, seed: Any = None) -> jobs.Request[Shot]:
 def _take_in_own_keys(performers: list[Any]) -> jobs.Request[ResumeReport]:
     """Make steps of what the user has keyed after or between the planned ones, and give up those they have removed."""
     rewinding.adopt_displacements([*performers, *holds.handled()])
-    yield from requests.gather(performers, None, (), outcome := ResumeReport())
+    yield from fitting.gather(performers, None, (), outcome := ResumeReport())
     for performer in performers:
         outcome.messages += own_steps.release_removed(performer)
         outcome.messages += own_steps.refresh(performer)
@@ -210,7 +209,7 @@ class _Director:
     def _resume_own_keys(self, line: StepStatus, has_finished: bool) -> jobs.Request[None]:
         """Let the user's later keys play on what a step's character has put down, and on itself if it has finished."""
         performer = line.entry.performer
-        for obj in dict.fromkeys([*[performer] * has_finished, *requests.props_of([performer])]):
+        for obj in dict.fromkeys([*[performer] * has_finished, *fitting.props_of([performer])]):
             resumer = Resumer(obj, seed_of(line), None, line.entry.step.exclude, self.outcome)
             has_steps_left = any(passage.step is not None for passage in passages.pending(obj))
             yield from resumer.rest() if has_steps_left else resumer.everything()
@@ -226,7 +225,7 @@ class _Director:
         """Whoever was planned to watch a character before this walk of it was known has watched an empty spot."""
         for uid, line in self.board.by_uid.items() if walked.footfalls else ():
             step, own = line.entry.step, line.keyed
-            if own and step.kind == "look_at" and self.tries[uid] < MOST_TRIES and isinstance(step.target, str):
+            if own and step.skill.watches_its_target and self.tries[uid] < MOST_TRIES and isinstance(step.target, str):
                 watched = lookup.armature_of(bpy.context.scene.objects.get(step.target))
                 if watched == performer and own.start < walked.end and walked.start < own.end:
                     self.forced.add(uid)
@@ -256,9 +255,9 @@ class _Director:
 
     def _regrip(self, line: StepStatus, refusal: PlanError) -> bool:
         """A Put Down may have failed because its prop was picked up for another place."""
-        other = line.before if line.entry.step.kind == "put_down" and refusal.status != "bad_input" else None
+        other = line.before if line.entry.step.skill.leaves_a_prop and refusal.status != "bad_input" else None
         while other and not other.is_frozen:
-            if other.keyed and other.entry.step.kind == "pick_up" and other.keyed.basis.aim != self._aim(other):
+            if other.keyed and other.entry.step.skill.takes_a_prop and other.keyed.basis.aim != self._aim(other):
                 self.forced.add(other.entry.uid)
                 return True
             other = other.before
@@ -320,8 +319,8 @@ def _loaders(board: ShotStatus, performer: Any, start: int) -> list[StepStatus]:
 def _linger(last: StepStatus, start: int, end: int) -> jobs.Request[None]:
     performer = last.entry.performer
     yield partial(_announce, performer.name)
-    order = RequestContext.of(records.LINGERING, performer, start, seed_of(last), "auto", None, last.entry.step.exclude)
-    yield from idle.stand(order, end - start)
+    like = Wait(seed=seed_of(last), exclude=last.entry.step.exclude)
+    yield from dispatch.key_wait(performer, False, records.LINGERING, range(start, end), like)
     basis = Basis(storage.next_number(), 0, [], {}, 0, [], [], Exits(end))
     keyed_steps.found_on(performer, keyed_steps.claim(performer, CLOSING, start), basis)
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import bpy
 
-from ...shots.steps import DEFAULTS, KINDS, MOST_CHARACTERS, MOST_STEPS, OF_OBJECTS, Step
+from ...shots.skills import SKILLS, HelpCarry
+from ...shots.steps import MOST_CHARACTERS, MOST_STEPS, STEP_OPTIONS, Step
+from ...shots.traits import Performer
 from ...shots.values import word
-from ..stored import keyed_steps, lookup, records
+from ..stored import keyed_steps, lookup
 from . import markers, storage
 from .storage import ListedStep
 
@@ -16,14 +18,16 @@ from .storage import ListedStep
 def step_of(step: Any, subject: Any, options: Mapping[str, Any]) -> Step:
     """From a step or the name of its kind, with more options. The subject is the first that the kind needs."""
     step = step if isinstance(step, Step) else Step(step)
-    options = {word(name, "option", DEFAULTS): value for name, value in options.items()}
-    needs = [name for name in KINDS[step.kind].needs if name not in options]
+    options = {word(name, "option", STEP_OPTIONS): value for name, value in options.items()}
+    needs = [option.name for option in step.skill.needs() if option.name not in options]
     return replace(step, **options | ({} if subject is None else {(*needs, "target")[0]: subject}))
 
 
 def doer_of(value: Any, step: Step) -> Any:
     """The character or the object in whose list a step would be."""
-    return lookup.movable(value) if step.kind == "move" else lookup.performer(value, step.kind in OF_OBJECTS)
+    if step.skill.performer is Performer.OBJECT:
+        return lookup.movable(value)
+    return lookup.performer(value, step.skill.suits_objects())
 
 
 def role_for(performer: Any) -> Any:
@@ -60,9 +64,9 @@ def require_unlocked_from(performer: Any, frame: int) -> None:
 
 
 def require_suitable(performer: Any, step: Step) -> None:
-    if step.kind == "move" and not storage.kinds(performer) <= set(OF_OBJECTS):
+    if step.skill.performer is Performer.OBJECT and not all(one.suits_objects() for one in storage.skills(performer)):
         raise lookup.bad(f"'{performer.name}' has steps as a character, so it cannot be moved as an object too.")
-    if step.kind not in OF_OBJECTS and storage.is_object(performer):
+    if not step.skill.suits_objects() and storage.is_object(performer):
         raise lookup.bad(f"'{performer.name}' is moved as an object, so its steps are Move Object, Wait and Wait For.")
 
 
@@ -71,7 +75,7 @@ def insert(performer: Any, step: Step, number: Any = None) -> ListedStep:
     number = count + 1 if number is None else lookup.whole(number, "number", 1, count + 1)
     if count >= MOST_STEPS:
         raise lookup.bad(f"A character has at most {MOST_STEPS} steps.")
-    if step.kind == records.OWN_KEYS:
+    if step.skill.plays_own_keys:
         raise lookup.bad("Your Keys cannot be added by hand. Key after a step, and they are listed when you next plan.")
     require_unlocked(performer, number)
     require_suitable(performer, step)
@@ -113,7 +117,7 @@ def move(performer: Any, number: Any, to: Any) -> None:
 def remove(performer: Any, number: Any) -> None:
     """A Carry Together takes its partners' steps with it. The keys stay until the shot is planned again."""
     entry = entry_of(performer, number)
-    gone = team_of(entry, storage.cast()) if entry.step.kind == "carry_together" else [entry]
+    gone = team_of(entry, storage.cast()) if entry.step.skill.leads_a_team else [entry]
     for member in gone:
         require_unlocked(member.performer, member.number)
     for member in gone:
@@ -139,12 +143,11 @@ def set_cast(lists: Mapping[Any, Iterable[Step]]) -> None:
         role, old = role_for(performer), before.get(performer, [])
         # The user's own keys are matched in their order, and the planned steps in theirs.
         uids = {
-            is_own: iter([e.uid for e in old if (e.step.kind == records.OWN_KEYS) == is_own])
-            for is_own in (True, False)
+            is_own: iter([e.uid for e in old if (e.step.skill.plays_own_keys) == is_own]) for is_own in (True, False)
         }
         for step in steps:
             item = role.steps.add()
-            item.uid = next(uids[step.kind == records.OWN_KEYS], None) or storage.next_number()
+            item.uid = next(uids[step.skill.plays_own_keys], None) or storage.next_number()
             storage.write(item, step)
     markers.refresh()
 
@@ -165,10 +168,10 @@ def team_of(entry: ListedStep, cast: Mapping[Any, list[ListedStep]]) -> list[Lis
     objects = bpy.context.scene.objects
 
     def pairs(leader: Any, partner: Any) -> Iterable[tuple[ListedStep, ListedStep]]:
-        helps = [e for e in cast.get(partner, []) if e.step.kind == "help_carry" and e.step.character == leader.name]
+        helps = [e for e in cast.get(partner, []) if e.step.skill.joins_a_team and e.step.character == leader.name]
         return zip([e for e in cast.get(leader, []) if partner.name in e.step.partners], helps, strict=False)
 
-    if entry.step.kind == "help_carry":
+    if entry.step.skill.joins_a_team:
         leader = objects.get(entry.step.character or "")
         carries = [carry for carry, own in pairs(leader, entry.performer) if own.uid == entry.uid] if leader else []
         return team_of(carries[0], cast) if carries else []
@@ -185,12 +188,12 @@ def complete_teams() -> None:
         present = [member.performer for member in team_of(entry, storage.cast())]
         for partner in dict.fromkeys(map(bpy.context.scene.objects.get, entry.step.partners)):
             if partner and partner.type == "ARMATURE" and partner not in present:
-                insert(partner, Step("help_carry", character=entry.performer.name))
+                insert(partner, Step(HelpCarry.kind, character=entry.performer.name))
 
 
 def _waiting_for(performer: Any) -> list[Any]:
     items = (item for role in storage.shot().cast for item in role.steps)
-    return [item for item in items if item.kind == "wait_for" and item.character == performer]
+    return [item for item in items if SKILLS[item.kind].awaits_a_step and item.character == performer]
 
 
 def _shift(performer: Any, first: int, second: int) -> None:

@@ -12,7 +12,7 @@ from ...shots import files
 from ...shots.crowds import CrowdPlan
 from ...shots.files import ShotFile
 from ...shots.paths import relative
-from ...shots.steps import OF_OBJECTS
+from ...shots.traits import Performer
 from ...shots.values import hint
 from ..animation import timeline
 from ..stored import crowd_properties, lookup, roster, settings
@@ -54,8 +54,8 @@ def adopt(shot: ShotFile, folder: Path | None) -> None:
     lists: dict[Any, list[Any]] = {}
     for name, steps in shot.characters.items():
         named = lookup.loosely_named(name, "character")
-        is_moved = any(step.kind == "move" for step in steps)
-        may_be_object = bool(steps) and all(step.kind in OF_OBJECTS for step in steps)
+        is_moved = any(step.skill.performer is Performer.OBJECT for step in steps)
+        may_be_object = bool(steps) and all(step.skill.suits_objects() for step in steps)
         if (performer := lookup.movable(named) if is_moved else lookup.performer(named, may_be_object)) in lists:
             raise lookup.bad(f"'{performer.name}' is listed twice. Put all of its steps in one list.")
         lists[performer] = []

@@ -11,6 +11,7 @@ import bpy
 from mathutils import Vector
 
 from ...shots.steps import Step
+from ...shots.traits import TakeOver
 from ..animation import timeline
 from ..results import Footprint
 from ..stored import footprints, records
@@ -25,7 +26,6 @@ SWING = (
     0.35,
 )  # shares of the way to the next footfall, tried in turn: a foot in the air is taken over best
 ONWARD, SHARPEST = 1.0, math.radians(110)  # metres in an adult that the next goal must lie further, and the turn to it
-WALKING = ("walk", "reach", "pick_up", "put_down")
 
 
 class Entrance(NamedTuple):
@@ -63,11 +63,18 @@ def _exits_of_walk(falls: list[Footprint], end: int) -> Exits:
 def entrances(before: Step, keyed: KeyedStep, step: Step) -> list[Entrance]:
     """Return the frames on which a step may take over from the one before it, to be tried in turn."""
     found, ways = [], keyed.basis.exits
-    if step.kind in (*WALKING, "look_at"):
+    if step.skill.takes_over in (TakeOver.EARLY, TakeOver.IN_STRIDE):
         is_free = before.facing is None and before.arrive is None
-        if ways.strides and ways.goal and is_free and step.kind in WALKING and step.approach and _leads_on(keyed, step):
+        if (
+            ways.strides
+            and ways.goal
+            and is_free
+            and step.skill.takes_over is TakeOver.IN_STRIDE
+            and step.approach
+            and _leads_on(keyed, step)
+        ):
             found += [Entrance(frame, tuple(ways.goal)) for frame in ways.strides]
-        if ways.early is not None and (before.kind != "walk" or before.arrive is None):
+        if ways.early is not None and (not before.skill.arrives_at_its_end or before.arrive is None):
             found.append(Entrance(ways.early))
     return list(dict.fromkeys([*found, Entrance(ways.end)]))
 

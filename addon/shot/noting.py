@@ -6,28 +6,28 @@ from typing import Any
 
 import bpy
 
-from ...shots.steps import MOST_STEPS, OF_OBJECTS, Step
+from ...shots.edits import NextGrip, UpdateWalk
+from ...shots.skills import SKILLS, HelpCarry
+from ...shots.steps import MOST_STEPS, Step
 from .. import jobs
 from ..keying import comparing, object_takes, passages, rewinding, takes
 from ..results import Take
-from ..sequencing import motions, resuming
+from ..sequencing import resuming
+from ..sequencing.fitting import perform
 from ..stored import holds, keyed_steps, lookup, records
-from . import editing, markers, own_steps, performing, storage
+from . import editing, markers, own_steps, storage
 from .status import ShotStatus
 
 
-def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> jobs.Request[Take]:
+def perform_as_step(character: Any, step: Step) -> jobs.Request[Take]:
     """Carry a step out at once, and add it to the list in place of those whose keys it has replaced."""
-    step = editing.step_of(kind, subject, options)
     team = list(dict.fromkeys([editing.doer_of(character, step), *map(lookup.character, step.partners)]))
     start = max(map(passages.next_frame, team)) if step.frame is None else step.frame
     before = {performer: (keyed_steps.of(performer), passages.next_frame(performer)) for performer in team}
     for performer in team:
         editing.require_suitable(performer, step)
         editing.require_unlocked_from(performer, start)
-    arguments, options = performing.call_of(team[0], step)
-    request = motions.stay if step.kind == "wait" and storage.is_object(team[0]) else motions.request(step.kind)
-    take = yield from request(*arguments, **options)
+    take = yield from perform(team[0], step.request(), is_object=storage.is_object(team[0]))
     start = take.frame_start
     if take.frame_end == start or any(len(storage.entries(performer)) >= MOST_STEPS for performer in team):
         return take
@@ -36,11 +36,11 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
         own_steps.refresh(performer)
         has = {uid: own for uid, own in keyed_steps.of(performer).items() if own.start < start}
         for entry in storage.entries(performer)[::-1]:
-            if entry.uid in had and entry.uid not in has and entry.step.kind != records.OWN_KEYS:
+            if entry.uid in had and entry.uid not in has and not entry.step.skill.plays_own_keys:
                 editing.delete(entry)
         last = next((entry for entry in storage.entries(performer)[::-1] if entry.uid in has), None)
         follows.append(has[last.uid].done == end == start if last else start == bpy.context.scene.frame_start)
-        own = Step("help_carry", character=team[0].name) if uids else step
+        own = Step(HelpCarry.kind, character=team[0].name) if uids else step
         uids.append(editing.insert(performer, replace(own, frame=None), last.number + 1 if last else 1).uid)
     if not any(follows):
         item = next(item for item in storage.role_of(team[0]).steps if item.uid == uids[0])
@@ -58,16 +58,16 @@ def noted(kind: str, character: Any, subject: Any, options: dict[str, Any]) -> j
     return take
 
 
-def next_grip(character: Any, **options: Any) -> jobs.Request[Take]:
+def next_grip(character: Any, options: NextGrip) -> jobs.Request[Take]:
     armature = lookup.character(character)
     editing.require_unlocked_from(armature, records.next_frame(armature) - 1)
-    request = motions.next_grip(armature, **options)
+    request = perform(armature, options)
     return (yield from _revised(armature, request, lambda item, take: _set_grip(item, take.grip)))
 
 
-def update_walk(character: Any, **options: Any) -> jobs.Request[Take]:
+def update_walk(character: Any, options: UpdateWalk) -> jobs.Request[Take]:
     """The step is locked, since planning it again would lose the footprints that the user has placed."""
-    request = motions.update_walk(character, **options)
+    request = perform(character, options)
     return (yield from _revised(character, request, lambda item, _: setattr(item, "locked", True)))
 
 
@@ -105,7 +105,8 @@ def push_to_nla(armature: Any) -> Any:
 
 
 def _clear_moves(obj: Any) -> list[str]:
-    starts = [motion.start for motion in records.motions(obj) if motion.kind in (*OF_OBJECTS, records.LINGERING)]
+    kinds = [records.LINGERING, *(kind for kind, skill in SKILLS.items() if skill.suits_objects())]
+    starts = [motion.start for motion in records.motions(obj) if motion.kind in kinds]
     if not any(motion.kind == records.MOVE for motion in records.motions(obj)) and obj.type == "ARMATURE":
         return []
     for hold in holds.by_others(None, obj) if starts else ():
@@ -121,7 +122,7 @@ def clear(performer: Any) -> list[str]:
     messages = _clear_moves(performer)
     messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []
     for entry in storage.entries(performer)[::-1]:
-        if entry.uid in noted_only or entry.step.kind == records.OWN_KEYS:
+        if entry.uid in noted_only or entry.step.skill.plays_own_keys:
             editing.delete(entry)
     markers.refresh()
     return messages

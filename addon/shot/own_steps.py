@@ -19,7 +19,7 @@ def passage_of(performer: Any, uid: int) -> Passage | None:
 
 def release_removed(performer: Any) -> list[str]:
     """Give up the passages whose steps the user has removed. Return what they should be told."""
-    uids = {entry.uid for entry in storage.entries(performer) if entry.step.kind == OWN_KEYS}
+    uids = {entry.uid for entry in storage.entries(performer) if entry.step.skill.plays_own_keys}
     stored = records.record_of(take).passages if (take := records.active(performer)) else []
     messages = []
     for passage in [passage for passage in stored if passage.step not in (None, *uids)]:
@@ -36,7 +36,7 @@ def refresh(performer: Any) -> list[str]:
     """
     messages = []
     for entry in storage.entries(performer)[::-1]:
-        if entry.step.kind == OWN_KEYS and passage_of(performer, entry.uid) is None:
+        if entry.step.skill.plays_own_keys and passage_of(performer, entry.uid) is None:
             messages.append(f"{entry.label} has been taken off the list, since this scene has no keys for it.")
             editing.delete(entry)
     before = None  # the uid of the step whose motion came last

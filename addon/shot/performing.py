@@ -4,15 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from ...planners.errors import FINAL, PlanError
-from ...shots.steps import KINDS, LONGEST_WAIT, Place, Step
+from ...shots.options import LONGEST_WAIT
+from ...shots.skills import Wait, WalkTo
+from ...shots.steps import Step, StoredPlace
+from ...shots.traits import Skill, TakeOver
 from .. import jobs
 from ..animation import curves, timeline
 from ..keying import passages, sources
 from ..results import Take
 from ..scene import skins
-from ..sequencing import motions, skill_call
+from ..sequencing import dispatch, skill_call
 from ..sequencing.resuming import Resumer, ResumeReport
-from ..skills import move
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import KeyedStep
 from . import flow, own_steps, storage
@@ -36,17 +38,17 @@ def seed_of(line: StepStatus) -> int:
     return line.entry.step.seed + SEEDS_APART * int(storage.shot().seed)
 
 
-def aim_of(board: ShotStatus, line: StepStatus) -> Place | None:
+def aim_of(board: ShotStatus, line: StepStatus) -> StoredPlace | None:
     """Where the prop of a Pick Up will be put."""
     own, in_hand = line.entry.step, 0
-    if own.kind != "pick_up" or own.destination:
+    if not own.skill.takes_a_prop or own.destination:
         return own.destination
     for step in (later.entry.step for later in board.lines[line.entry.performer][line.entry.number :]):
-        if step.kind == "put_down" and (step.hand == own.hand != "auto" or not in_hand):
+        if step.skill.leaves_a_prop and (step.hand == own.hand != "auto" or not in_hand):
             if {step.hand, own.hand} != {"L", "R"}:
                 return step.target
         else:
-            in_hand += (step.kind == "pick_up") - (step.kind == "put_down")
+            in_hand += step.skill.takes_a_prop - step.skill.leaves_a_prop
     return None
 
 
@@ -69,7 +71,7 @@ def perform(board: ShotStatus, cue: Cue, ignored: list[Any], outcome: ResumeRepo
             if not board.by_uid[before.uid].is_frozen:
                 raise TailLost(before.uid)
             ends[performer] = (yield from finish(member, before)).frame_end
-    if step.kind == records.OWN_KEYS:
+    if step.skill.plays_own_keys:
         performer, passage = line.entry.performer, own_steps.passage_of(line.entry.performer, line.entry.uid)
         assert passage is not None
         resumer = Resumer(performer, seed_of(line), None, exclude, outcome)
@@ -80,9 +82,9 @@ def perform(board: ShotStatus, cue: Cue, ignored: list[Any], outcome: ResumeRepo
     frames = [member.entry.step.frame for member in cue.team]
     start = int(max(*ends.values(), cue.earliest, *(frame for frame in frames if frame is not None)))
     for member in cue.team:
-        performer, least = member.entry.performer, step.kind == "wait_for"
+        performer, least = member.entry.performer, step.skill.awaits_a_step
         messages += yield from _wait(member, ends[performer], max(start, ends[performer] + least), exclude, least)
-    if step.kind != "wait_for":
+    if not step.skill.awaits_a_step:
         messages += (yield from _request(board, line, Entrance(start), exclude)).messages
     return starts
 
@@ -103,11 +105,12 @@ def _play_own_keys(line: StepStatus, end: int, exclude: list[Any], outcome: Resu
 
 def finish(line: StepStatus, before: KeyedStep) -> jobs.Request[Take]:
     """Bring a step to rest that is locked, and was cut short for a step that no longer follows it."""
-    skills, shared = motions.SKILLS, {"frame": before.end, "seed": seed_of(line), "exclude": line.entry.step.exclude}
-    goal, last = before.basis.exits.goal, before.motions[-1]
-    if goal and before.end < (before.basis.exits.early or 0):
-        return (yield from skills["walk"](line.entry.performer, goal, speed=last.speed, travel=last.travel, **shared))
-    return (yield from skills["wait"](line.entry.performer, seconds=2 * flow.LEAVING, **shared))
+    exits, last = before.basis.exits, before.motions[-1]
+    ending: Skill = Wait(seconds=2 * flow.LEAVING)
+    if exits.goal and exits.early is not None and before.end < exits.early:
+        ending = WalkTo(target=exits.goal, speed=last.speed, travel=last.travel or "auto")
+    ending = replace(ending, frame=before.end, seed=seed_of(line), exclude=line.entry.step.exclude)
+    return (yield from dispatch.key(line.entry.performer, ending))
 
 
 def _first_frame(board: ShotStatus, line: StepStatus) -> int:
@@ -121,7 +124,7 @@ def _first_frame(board: ShotStatus, line: StepStatus) -> int:
 def _entrances(board: ShotStatus, cue: Cue) -> list[Entrance]:
     """Those before the step before has ended."""
     before, step = cue.line.last_keyed, cue.line.entry.step
-    if before is None or step.kind in ("wait_for", records.OWN_KEYS):
+    if before is None or step.skill.takes_over is TakeOver.NEVER:
         return []
     if (own := before.motions[-1]).kind == records.OWN_KEYS and step.frame is not None:
         passage = own_steps.passage_of(cue.line.entry.performer, before.uid)
@@ -167,9 +170,13 @@ def _wait(line: StepStatus, first: int, last: int, exclude: list[Any], is_step: 
         raise lookup.bad(f"It would wait until frame {last}, and the limit for a wait is {LONGEST_WAIT:.0f} s.")
     if last <= first:
         return []
-    kind, performer = "wait" if is_step else records.LINGERING, line.entry.performer
+    kind, performer = Wait.kind if is_step else records.LINGERING, line.entry.performer
     is_object, frames = storage.is_object(performer), range(first, last)
-    return list((yield from skill_call.wait(performer, is_object, kind, frames, seed_of(line), None, exclude)).messages)
+    return list(
+        (
+            yield from dispatch.key_wait(performer, is_object, kind, frames, Wait(seed=seed_of(line), exclude=exclude))
+        ).messages
+    )
 
 
 def _request(board: ShotStatus, line: StepStatus, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
@@ -186,14 +193,14 @@ def _request(board: ShotStatus, line: StepStatus, way: Entrance, exclude: list[A
 
 def _skill(board: ShotStatus, line: StepStatus, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
     """Key a step. The last of a list waits first, if something that is no part of the shot would hit its last pose."""
-    performer, more = line.entry.performer, {"passing": way.passing} if way.passing else {}
-    arguments, options = call_of(performer, step)
-    options |= {"frame": way.frame, "seed": seed_of(line), "exclude": exclude, **more}
-    skill = move.wait if step.kind == "wait" and storage.is_object(performer) else motions.SKILLS[step.kind]
+    performer = line.entry.performer
+    options = replace(step.request(), frame=way.frame, seed=seed_of(line), exclude=exclude, passing=way.passing)
+    is_object = storage.is_object(performer)
     if line is not board.lines[performer][-1]:
-        return (yield from skill_call.reseeded(skill, *arguments, **options))
-    team, may_wait = [performer, *map(lookup.character, step.partners)], step.kind not in motions.UNDELAYED
-    return (yield from skill_call.SkillCall(skill, arguments, options, team, may_wait, giving_way(board)).heeding())[0]
+        return (yield from dispatch.key(performer, options, is_object))
+    team = [performer, *map(lookup.character, step.partners)]
+    take, _ = yield from skill_call.SkillCall(team, options, is_object, giving_way(board)).keeping_clear()
+    return take
 
 
 def giving_way(board: ShotStatus) -> tuple[Any, ...]:
@@ -201,11 +208,3 @@ def giving_way(board: ShotStatus) -> tuple[Any, ...]:
     free = [obj for obj, lines in board.lines.items() if lines and not lines[-1].is_frozen]
     held = [part for obj in free for hold in holds.of(obj) for part in holds.parts(hold.prop)]
     return *held, *(part for obj in free for part in (*holds.parts(obj), *skins.attachments(obj)))
-
-
-def call_of(performer: Any, step: Step) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Return the arguments and the options with which a step's skill is called."""
-    kind = KINDS[step.kind]
-    needs = tuple(getattr(step, name) for name in kind.needs if name != "partners")
-    options = {name: getattr(step, name) for name in (*kind.takes, "frame", "seed", "exclude")}
-    return ([performer, *step.partners] if step.partners else performer, *needs), options

@@ -145,7 +145,7 @@ class ShotStatus:
                 clips.one(step.clip)
             if step.clips and not (found := clips.several(step.clips))[0]:
                 raise lookup.bad("The clip '{}' {}.".format(*next(iter(found[1].items()))))
-            if step.kind == "wait_for":
+            if step.skill.awaits_a_step:
                 self.awaited(line)
             if line.entry.performer.name in (step.character, *step.partners):
                 raise lookup.bad(f"'{line.entry.performer.name}' cannot wait for itself, or be its own partner.")
@@ -237,7 +237,7 @@ class ShotStatus:
     def _spread(self) -> None:
         """Find what holds: whatever has not changed, and rests only on what holds."""
         for line in self.by_uid.values():
-            line.holds = line.is_frozen or not line.reason if line.keyed else line.entry.step.kind == "wait_for"
+            line.holds = line.is_frozen or not line.reason if line.keyed else line.entry.step.skill.awaits_a_step
         is_changing = True
         while is_changing:
             is_changing = False
@@ -252,7 +252,7 @@ class ShotStatus:
             other = self.by_uid.get(uid)
             if not (other and other.holds and other.keyed and other.keyed.basis.serial == serial):
                 return f"It depends on {other.entry.label}." if other else "It depended on a step that has gone."
-        if line.entry.step.kind != "wait_for":
+        if not line.entry.step.skill.awaits_a_step:
             return ""
         try:
             other = self.awaited(line)

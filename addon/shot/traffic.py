@@ -10,6 +10,7 @@ from typing import Any
 import bpy
 
 from ...planners.errors import PlanError
+from ...shots.options import SECONDS
 from ..animation import timeline
 from ..scene import skins
 from ..stored import holds, lookup
@@ -43,7 +44,7 @@ def trampler(board: ShotStatus, cue: Cue) -> StepStatus | None:
     if before and flow.entrances(board.by_uid[before.uid].entry.step, before, step)[0].passing:
         return None
     performer, first = line.entry.performer, board.start_of(line)
-    seconds = LEAVING + step.seconds * (step.kind in ("wait", "look_at"))
+    seconds = LEAVING + (step.seconds if step.skill.takes(SECONDS) else 0)
     last = max(first, cue.earliest, step.frame or first) + seconds / timeline.interval()
     for other in _heedless(board, performer):
         assert other.keyed

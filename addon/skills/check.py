@@ -62,7 +62,8 @@ class CapturedRange:
     def rig(self) -> Rig:
         return self.captured.rig
 
-    def clip(self, progress: Progress) -> MotionInScene:
+    def in_scene(self, progress: Progress) -> MotionInScene:
+        """Return the motion in its world, as the planners check and edit it."""
         captured, body = self.captured, self.captured.body(progress)
         rules = self.meant, self.pins, self.rig.figure.skin is None
         world = without_held(captured.world, self.held, len(self.frames))
@@ -96,8 +97,8 @@ def frame_range(first: Any, last: Any) -> tuple[int, int]:
 def check(
     character: Any, first: Any, last: Any, obstacles: Any = None, exclude: Any = ()
 ) -> jobs.Request[list[Finding]]:
-    review, clip = yield from _weighed(character, first, last, obstacles, exclude)
-    return review.findings((yield partial(inspect, clip)))
+    played_range, clip = yield from _weighed(character, first, last, obstacles, exclude)
+    return played_range.findings((yield partial(inspect, clip)))
 
 
 def dynamics(character: Any, first: Any, last: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Dynamics]:
@@ -106,21 +107,21 @@ def dynamics(character: Any, first: Any, last: Any, obstacles: Any = None, exclu
 
 def check_with_balance(character: Any, first: Any, last: Any) -> jobs.Request[tuple[list[Finding], Dynamics | None]]:
     """From one capture: the findings, and the dynamics if one of those is of the balance."""
-    review, clip = yield from _weighed(character, first, last, None, ())
-    found = review.findings((yield partial(inspect, clip)))
+    played_range, clip = yield from _weighed(character, first, last, None, ())
+    found = played_range.findings((yield partial(inspect, clip)))
     is_off_balance = any(finding.kind == BALANCE for finding in found)
-    return found, (yield from _dynamics(review, clip)) if is_off_balance else None
+    return found, (yield from _dynamics(played_range, clip)) if is_off_balance else None
 
 
-def _dynamics(review: CapturedRange, clip: MotionInScene) -> jobs.Request[Dynamics]:
-    bearing, rig = DynamicsCheck(clip, (yield lambda _: soles_of(clip))), review.rig
+def _dynamics(played_range: CapturedRange, clip: MotionInScene) -> jobs.Request[Dynamics]:
+    bearing, rig = DynamicsCheck(clip, (yield lambda _: soles_of(clip))), played_range.rig
     torques = rotations.rotate(
         rotations.nearest_rotation(rotations.undo(rig.to_plan)), (yield lambda _: bearing.torques)
     )
     # The root has no joint, and where two joints are read from one bone the first is its own.
     bones = {rig.names[bone]: joint for joint, bone in list(enumerate(rig.source_bones[: torques.shape[1]]))[::-1]}
     return Dynamics(
-        range(review.first, review.first + len(clip.frames)),
+        range(played_range.first, played_range.first + len(clip.frames)),
         np.array(bearing.wrenches.masses),
         rig.to_world(bearing.wrenches.centres),
         rig.to_world(bearing.points),
@@ -133,11 +134,11 @@ def _weighed(
     character: Any, first: Any, last: Any, obstacles: Any, exclude: Any
 ) -> jobs.Request[tuple[CapturedRange, MotionInScene]]:
     armature = lookup.character(character)
-    review = CapturedRange.of(armature, selection_for(armature, obstacles, exclude), *frame_range(first, last))
+    played_range = CapturedRange.of(armature, selection_for(armature, obstacles, exclude), *frame_range(first, last))
     yield jobs.load_kernels
-    with timeline.visiting(review.first, armature):
-        burden = burden_of(armature, review.rig, review.first, review.frames)
-    return review, replace((yield review.clip), burden=burden)
+    with timeline.visiting(played_range.first, armature):
+        burden = burden_of(armature, played_range.rig, played_range.first, played_range.frames)
+    return played_range, replace((yield played_range.in_scene), burden=burden)
 
 
 def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[IntendedContact | Pin]:

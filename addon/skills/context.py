@@ -1,67 +1,91 @@
-"""What every motion request has in common, before and after its planning."""
+"""What every request for a character's motion knows before it plans: who, from when, and among which obstacles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.manipulation.path_planner import PathPlanner
+from ...shots.edits import BuildRoadmap, Repair
+from ...shots.option_types import Place, Thing
+from ...shots.options import FRAME, PLANNER, SEED
+from ...shots.traits import AmongObstacles
 from .. import jobs
 from ..animation import timeline
 from ..keying import takes
 from ..results import Take
-from ..scene import learned
+from ..scene import learned, places, skins
 from ..scene.capture import selection_for
+from ..scene.obstacles import ObstacleSelection
 from ..scene.rig import Rig
 from ..stored import holds, lookup, records
+from ..stored.lookup import ScenePlace
 
 
 @dataclass(frozen=True)
 class RequestContext:
-    kind: str
-    armature: Any
+    """One character's part in a request, with its names looked up in the scene."""
+
+    kind: str  # of the motion, as the take's record will have it
+    armature: Object
     start: int
     seed: int
-    selection: Any
-    router: PathPlanner
+    selection: ObstacleSelection
+    path_planner: PathPlanner
 
     @classmethod
     def of(
-        cls, kind: str, character: Any, frame: Any, seed: Any, planner: Any, obstacles: Any, exclude: Any
+        cls, character: Thing, options: AmongObstacles, *, frame: int | None = None, exclude: Iterable[Thing] = ()
     ) -> "RequestContext":
+        """Look a request up, and refuse a character that cannot be keyed.
+
+        `frame` overrides the start that the options give, and `exclude` adds to what they leave out of the obstacles.
+        """
         armature = lookup.character(character)
         lookup.require_posable(armature)
         takes.require_replaceable(armature)
-        start = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
+        frame = options.get(FRAME) if frame is None else frame
+        start = records.next_frame(armature) if frame is None else frame
         for hold in holds.at(armature, start):
-            if hold.is_shared and kind not in ("roadmap", records.REPAIR):
+            if hold.is_shared and not isinstance(options, BuildRoadmap | Repair):
                 raise lookup.bad(
                     f"On frame {start}, '{armature.name}' is carrying '{hold.prop.name}' with others. "
                     f"Start before frame {hold.grasp}, or from frame {hold.release:.0f} on."
                 )
-        seed, selection = lookup.whole(seed, "seed", 0, 2**63 - 1), selection_for(armature, obstacles, exclude)
-        return cls(kind, armature, start, seed, selection, learned.router_for(armature, planner))
+        selection = selection_for(armature, options.obstacles, [*options.exclude, *exclude])
+        path_planner = learned.path_planner_for(armature, options.get(PLANNER))
+        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner)
 
-    def keys_until(self, arrive: Any, longest: float) -> int | None:
+    def target(self, place: Place) -> ScenePlace:
+        """Look up a place that the character is to aim at, and refuse one that is a part of the character."""
+        found = places.place(place, "target")
+        if not isinstance(found, tuple) and (found == self.armature or found in skins.attachments(self.armature)):
+            raise lookup.bad(f"The target '{found.name}' is part of the character. Choose something else.")
+        return found
+
+    def keys_until(self, arrive: int | None, longest: float) -> int | None:
+        """Return the keys from its start to a frame of arrival, if there is one within `longest` seconds."""
         return keys_until(self.kind, self.start, arrive, longest)
 
     def take(self, end: int, rig: Rig, *messages: str) -> Take:
-        animation, messages = self.armature.animation_data, (*self.router.messages, *messages)
+        """Return the take that the request has keyed up to a frame, and print its messages."""
+        animation = self.armature.animation_data
         action = animation.action if animation else None
+        messages = (*self.path_planner.messages, *messages)
         jobs.tell(messages)
-        actions, explored = {self.armature.name: action} if action else {}, rig.to_world(self.router.explored())
-        actions |= holds.actions(self.armature, self.start, end)
+        actions = ({self.armature.name: action} if action else {}) | holds.actions(self.armature, self.start, end)
+        explored = rig.to_world(self.path_planner.explored())
         return Take(self.start, end, action, actions, messages=messages, explored=explored)
 
 
-def keys_until(kind: str, start: int, arrive: Any, longest: float) -> int | None:
-    """From the start to a frame of arrival, if one is given."""
-    keys = None if arrive is None else lookup.whole(arrive, "arrive") - start
+def keys_until(kind: str, start: int, arrive: int | None, longest: float) -> int | None:
+    """Return the keys from a start to a frame of arrival, if there is one. Refuses one beyond `longest` seconds."""
+    keys = None if arrive is None else arrive - start
     if keys is not None and not 0 < keys * timeline.interval() <= longest:
         raise lookup.bad(
             f"The {kind} starts on frame {start}, so it cannot arrive on frame {arrive}. "
@@ -70,9 +94,20 @@ def keys_until(kind: str, start: int, arrive: Any, longest: float) -> int | None
     return keys
 
 
+def keys_in(seconds: float) -> int:
+    """Return the whole number of keys that is nearest to some time."""
+    return round(seconds / timeline.interval())
+
+
+def require_orientation(place: ScenePlace, align: bool) -> None:
+    """Refuse to align with a bare point."""
+    if align and isinstance(place, tuple):
+        raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
+
+
 @contextmanager
 def in_world_terms(space: Rig | Floats) -> Iterator[None]:
-    """Move the place of a refusal into Blender's space, from a rig's or from that into which a matrix leads."""
+    """Move the place of a refusal into Blender's world, from a rig's space or that into which a matrix leads."""
     try:
         yield
     except PlanError as refusal:

@@ -1,12 +1,12 @@
-"""The request to in-between two keyed poses."""
+"""In-Between: replace the interpolation between two keyed poses by one that hits nothing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats, Ints
 from ...planners.between.in_between import Interpolation, parts_for, plan_between
@@ -19,38 +19,59 @@ from ...planners.geometry.world import World
 from ...planners.motion.motion import Motion
 from ...planners.motion.verify import first_collision
 from ...planners.progress import Progress
+from ...shots.edits import InBetween
+from ...shots.option_types import Thing
 from .. import jobs
 from ..animation import curves, timeline
 from ..animation.movers import AnimationDetector
 from ..keying import playback_check, writer
-from ..keying.keys import KeyedBones
+from ..keying.keys import BonePoses, KeyedBones
 from ..keying.patching import SampledAnimation, require_under_take
 from ..keying.transaction import transaction
 from ..results import Take
 from ..scene.capture import capture
 from ..scene.rig import Rig, read_rig
 from ..stored import holds, lookup, records
-from ..stored.motion_records import MotionRecord
+from ..stored.motion_records import MotionRecord, Rows
+from .character_plan import Verify
 from .context import RequestContext, in_world_terms
+from .plans import Plan
 
 LONGEST = 60.0  # seconds between the two poses
 UNCHANGED = "Nothing collides or slides between these frames, so the interpolation was left as it is."
-DRAWN = 0.01  # metres in an adult by which a hand or a foot must have changed for its path to be drawn
+DRAWN = 0.01  # metres in an adult by which a hand or a foot must have changed for its path to be drawn (tuned)
 
 
-def in_between(
-    character: Any,
-    frame_start: Any,
-    frame_end: Any,
-    *,
-    seed: Any,
-    planner: Any = "auto",
-    obstacles: Any = None,
-    exclude: Any = (),
-) -> jobs.Request[Take]:
-    start, end = lookup.whole(frame_start, "frame_start"), lookup.whole(frame_end, "frame_end")
-    order = RequestContext.of(records.IN_BETWEEN, character, start, seed, planner, obstacles, exclude)
-    armature, parts = order.armature, _checked_parts(order.armature, start, end)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InBetweenPlan(Plan):
+    """A change to the animation between two poses, which is keyed only where it differs from that."""
+
+    context: RequestContext
+    rig: Rig
+    poses: BonePoses | None  # None if nothing needs to change
+    record: MotionRecord
+    verify: Verify
+
+    @property
+    def performers(self) -> list[Object]:
+        return [self.context.armature]
+
+    def write(self) -> Take:
+        armature = self.context.armature
+        if self.poses is not None:
+            with in_world_terms(self.rig), timeline.visiting(self.start, armature) as snapshot:
+                with transaction() as changes:
+                    writer.patch(armature, [(self.start, self.poses)], self.record, changes, self.verify)
+                if self.start < sum(snapshot.frame) < self.end:
+                    snapshot.release(armature)
+        return self.context.take(self.end, self.rig, *self.messages)
+
+
+def plan(character: Thing, options: InBetween) -> jobs.Request[Plan]:
+    """Plan the way between two poses, keeping all of the user's interpolation that hits nothing."""
+    start, end = options.frame_start, options.frame_end
+    context = RequestContext.of(character, options, frame=start)
+    armature, parts = context.armature, _checked_parts(context.armature, start, end)
     if hold := next((hold for hold in holds.of(armature) if hold.grasp < end and hold.release > start), None):
         raise lookup.bad(
             f"'{armature.name}' holds '{hold.prop.name}' from frame {hold.grasp} on, and would leave it behind. "
@@ -61,28 +82,29 @@ def in_between(
         played = SampledAnimation.at(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
         given = played.frames
         timeline.refresh(start)
-        captured = capture(armature, order.selection, end - start, given)
+        captured = capture(armature, context.selection, end - start, given)
     keys = {foot: _keys_between(armature, handles, foot, start, end, parts) for foot in FEET}
     rig, interpolation = captured.rig, Interpolation(given, played.carried, parts, start, keys)
     yield jobs.load_kernels
     with in_world_terms(rig):
-        planning_scene = yield partial(captured.planning_scene, router=order.router)
-        motion, space = yield partial(plan_between, planning_scene, interpolation, order.seed)
-        given, played = given[::parts], played.part(slice(None, None, parts))
-        if np.array_equal(motion.frames, given):
-            return order.take(end, rig, UNCHANGED)
-        note = MotionRecord(order.kind, start, end, paths=_paths(rig, given, motion.frames))
-        verify = partial(_verify, space, captured.world, motion, played.carried[:, None])
-        with timeline.visiting(start, armature) as snapshot:
-            with transaction() as changes:
-                writer.patch(armature, [(start, played.changed_to(motion.frames))], note, changes, verify)
-            if start < sum(snapshot.frame) < end:
-                snapshot.release(armature)
-    return order.take(end, rig)
+        planning_scene = yield partial(captured.planning_scene, router=context.path_planner)
+        motion, space = yield partial(plan_between, planning_scene, interpolation, context.seed)
+    given, played = given[::parts], played.part(slice(None, None, parts))
+    is_changed = not np.array_equal(motion.frames, given)
+    return InBetweenPlan(
+        start=start,
+        end=end,
+        messages=() if is_changed else (UNCHANGED,),
+        context=context,
+        rig=rig,
+        poses=played.changed_to(motion.frames) if is_changed else None,
+        record=MotionRecord(options.kind, start, end, paths=_paths(rig, given, motion.frames)),
+        verify=partial(_verify, space, captured.world, motion, played.carried[:, None]),
+    )
 
 
-def poses_around(character: Any) -> tuple[int, int]:
-    """The frames of the keys before and after the playhead, or of the in-between that it is in."""
+def poses_around(character: Thing) -> tuple[int, int]:
+    """Return the frames of the keys before and after the playhead, or of the in-between that it is in."""
     armature, now = lookup.character(character), bpy.context.scene.frame_current
     for motion in records.motions(armature):
         if motion.kind == records.IN_BETWEEN and motion.start <= now < motion.end:
@@ -95,7 +117,8 @@ def poses_around(character: Any) -> tuple[int, int]:
     return int(frames[after - 1]), int(frames[after])
 
 
-def _checked_parts(armature: Any, start: int, end: int) -> int:
+def _checked_parts(armature: Object, start: int, end: int) -> int:
+    """Refuse a range that cannot be in-betweened, and return into how many moments each of its frames is divided."""
     if not 2 <= end - start <= LONGEST / timeline.interval():
         raise lookup.bad(
             f"In-Between needs at least one frame between the poses, and at most {LONGEST:.0f} seconds. "
@@ -109,20 +132,21 @@ def _checked_parts(armature: Any, start: int, end: int) -> int:
     return parts_for(end - start)
 
 
-def _keys_between(armature: Any, handles: KeyedBones, foot: int, start: int, end: int, parts: int) -> list[int]:
-    """The moments between the poses on which a leg has keys."""
+def _keys_between(armature: Object, handles: KeyedBones, foot: int, start: int, end: int, parts: int) -> list[int]:
+    """Return the moments between the poses on which a leg has keys."""
     bones = armature.pose.bones
     paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if joint in whole_leg(foot))
     frames = _keyed_frames([curve for curve in curves.active_curves(armature) if curve.data_path.startswith(paths)])
     return ((frames[(start < frames) & (frames < end)] - start) * parts).tolist()
 
 
-def _keyed_frames(some: Sequence[Any]) -> Ints:
+def _keyed_frames(some: Sequence[bpy.types.FCurve]) -> Ints:
     times = [curves.read_keys(curve)[:, curves.FRAME] for curve in some if curves.is_live(curve)]
     return np.unique(np.round(np.concatenate([np.empty(0), *times]))).astype(int)
 
 
-def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Any]:
+def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Rows]:
+    """Return the paths in the world of the hands and the feet that have changed."""
     skeleton = rig.figure.skeleton
     changes = rotations.length(planned[..., 3] - given[..., 3]).max(axis=0)
     tips = [joint for joint in (*map(skeleton.fingertip, SIDES), *FEET) if changes[joint] > DRAWN * skeleton.size]

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.body.prop import Prop
 from ...planners.errors import FINAL, PlanError
@@ -24,15 +24,18 @@ from ..scene.rig import Rig
 from ..stored import holds
 from .context import RequestContext
 
-SETTLING, BRIEFEST_REST = 0.35, 0.6  # seconds for which a prop must have lain still at the grasp, and in all
-WORTH_WAITING = 3.0  # seconds; a prop that stops later than this is rather taken as it passes
-STILL = 1e-5  # metres in a frame
+SETTLING = 0.35  # seconds for which a prop must have lain still before the grasp (tuned)
+BRIEFEST_REST = 0.6  # seconds for which it must lie still in all, to be taken at rest (tuned)
+WORTH_WAITING = 3.0  # seconds: a prop that stops later than this is rather taken as it passes (tuned)
+STILL = 1e-5  # metres in a frame, under which a prop lies still (tuned)
 
 
 @dataclass(frozen=True)
 class PickUpTiming:
-    order: RequestContext
-    obj: Any
+    """The ways in which one prop can be picked up over time."""
+
+    context: RequestContext
+    obj: Object
     rig: Rig
     pick: Callable[[], PickQuery]  # as the prop is on the current frame
     destination: Target | None
@@ -40,70 +43,67 @@ class PickUpTiming:
     walk_query: Callable[..., WalkQuery]  # given its `keys`
     may_walk: bool
 
-    def plan(self, planning_scene: PlanningScene) -> jobs.Request[PickPlaceTask]:
-        rests, soon = list(_rests(planning_scene.world, self.obj)), WORTH_WAITING / planning_scene.interval
-        ways = [self._at_rest(planning_scene, *rest) for rest in rests if rest[0] <= soon]
+    def plan(self, scene: PlanningScene) -> jobs.Request[PickPlaceTask]:
+        """Return the first way that works: at a rest that comes soon, then in motion, and then at a later rest."""
+        rests, soon = list(_rests(scene.world, self.obj)), WORTH_WAITING / scene.interval
+        ways = [self._at_rest(scene, *rest) for rest in rests if rest[0] <= soon]
         if rests != [(0, np.inf)]:
-            later = [self._at_rest(planning_scene, *rest) for rest in rests if rest[0] > soon]
-            ways += [self._moving(planning_scene, False), *[self._moving(planning_scene, True)] * self.may_walk, *later]
+            later = [self._at_rest(scene, *rest) for rest in rests if rest[0] > soon]
+            ways += [self._moving(scene, False), *([self._moving(scene, True)] if self.may_walk else ()), *later]
         refusals = []
         for way in ways:
             try:
-                if errand := (yield from way):
-                    return errand
+                if task := (yield from way):
+                    return task
             except PlanError as refusal:
                 if refusal.status in FINAL or len(ways) == 1:
                     raise
                 refusals.append(refusal)
         raise refusals[0]
 
-    def _at_rest(self, planning_scene: PlanningScene, first: int, last: float) -> jobs.Request[PickPlaceTask | None]:
-        earliest = first + round(SETTLING / planning_scene.interval) if first else 0
+    def _at_rest(self, scene: PlanningScene, first: int, last: float) -> jobs.Request[PickPlaceTask | None]:
+        earliest = first + round(SETTLING / scene.interval) if first else 0
         if self.keys is not None and not earliest <= self.keys <= last:
             return None
         pick = self._pick_on(first)
-        errand = yield from self._errand(planning_scene, pick, first, earliest)
-        if errand.event <= last and any(mover.last_change > first for mover in planning_scene.world.movers):
-            then = self._pick_on(errand.event)  # something may have been laid on it by then, or have left it
+        task = yield from self._task(scene, pick, first, earliest)
+        if task.event <= last and any(mover.last_change > first for mover in scene.world.movers):
+            then = self._pick_on(task.event)  # something may have been laid on it by then, or have left it
             if then.prop.riders != pick.prop.riders:
-                errand = yield from self._errand(planning_scene, then, first, errand.event)
-        return errand if errand.event <= last else None
+                task = yield from self._task(scene, then, first, task.event)
+        return task if task.event <= last else None
 
     def _pick_on(self, key: int) -> PickQuery:
-        with timeline.visiting(self.order.start + key, self.order.armature):
+        with timeline.visiting(self.context.start + key, self.context.armature):
             return self.pick()
 
-    def _errand(
-        self, planning_scene: PlanningScene, pick: PickQuery, first: int, earliest: int
-    ) -> jobs.Request[PickPlaceTask]:
+    def _task(self, scene: PlanningScene, pick: PickQuery, first: int, earliest: int) -> jobs.Request[PickPlaceTask]:
         """Plan to take a prop that lies still from the key `first` on, with the grasp on `earliest` or later."""
-        own = replace(planning_scene, world=_with_prop_at_rest(planning_scene.world, pick.prop, first))
+        own = replace(scene, world=_with_prop_at_rest(scene.world, pick.prop, first))
         work = partial(plan_pick_up, own, pick, self.destination)
-        errand: PickPlaceTask = yield partial(work, self.walk_query(keys=self.keys), self.may_walk)
-        if errand.event < earliest:
-            errand = yield partial(work, self.walk_query(keys=earliest), self.may_walk)
-        return errand
+        task: PickPlaceTask = yield partial(work, self.walk_query(keys=self.keys), self.may_walk)
+        if task.event < earliest:
+            task = yield partial(work, self.walk_query(keys=earliest), self.may_walk)
+        return task
 
-    def _moving(self, planning_scene: PlanningScene, walks: bool) -> jobs.Request[PickPlaceTask | None]:
-        count = len(planning_scene.world.movers[0].states)
-        with timeline.visiting(self.order.start, self.order.armature):
+    def _moving(self, scene: PlanningScene, walks: bool) -> jobs.Request[PickPlaceTask | None]:
+        count = len(scene.world.movers[0].states)
+        with timeline.visiting(self.context.start, self.context.armature):
             pick = self.pick()
-            path = rotations.chain(props.moves_of(self.obj, self.rig, self.order.start, count), pick.prop.frame)
-        planning_scene = replace(planning_scene, world=planning_scene.world.without(props.names_in(pick.prop)))
-        pick = yield lambda _: bound_for(planning_scene, pick, self.destination)
+            path = rotations.chain(props.moves_of(self.obj, self.rig, self.context.start, count), pick.prop.frame)
+        scene = replace(scene, world=scene.world.without(props.names_in(pick.prop)))
+        pick = yield lambda _: bound_for(scene, pick, self.destination)
         if walks:
-            return (
-                yield partial(moving_prop.after_walking, planning_scene, pick, path, self.walk_query(keys=self.keys))
-            )
+            return (yield partial(moving_prop.after_walking, scene, pick, path, self.walk_query(keys=self.keys)))
         try:
-            return (yield partial(moving_prop.from_the_spot, planning_scene, pick, path, self.keys))
+            return (yield partial(moving_prop.from_the_spot, scene, pick, path, self.keys))
         except PlanError as refusal:
             if refusal.status == "out_of_reach":  # it may yet come by, which a longer look ahead would show
                 refusal.status = "no_route"
             raise
 
 
-def _rests(world: World, obj: Any) -> Iterator[tuple[int, float]]:
+def _rests(world: World, obj: Object) -> Iterator[tuple[int, float]]:
     """Yield the first and the last key of each stretch on which a prop lies still."""
     names = [part.name for part in holds.parts(obj)]
     own = [mover for mover in world.movers if mover.name in names]

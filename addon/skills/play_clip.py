@@ -1,36 +1,44 @@
-"""The request to play a clip on a character."""
+"""Play Clip: put a clip on a character, from where it stands."""
 
 from dataclasses import astuple, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.body import Body
 from ...planners.body.load import TIPPED
 from ...planners.body.roles import SIDE_WORDS
-from ...planners.clips.playing import first_step_on_air, must_be_steadied, play, travel_under
+from ...planners.clips.playing import ClipPlayback, first_step_on_air, must_be_steadied, play, travel_under
 from ...planners.clips.reference_walk import footprints_of
 from ...planners.clips.source_clip import SourceClip, UnusableClip
 from ...planners.editing.motion_in_scene import Fault, MotionInScene
 from ...planners.editing.penetration import penetrations
+from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.progress import Progress
+from ...shots.option_types import Thing
+from ...shots.skills import PlayClip
 from .. import jobs
 from ..animation import timeline
 from ..clips import building, choice, reading
 from ..keying import travel
 from ..keying.keys import KeyedBones
-from ..results import Played, Take
+from ..results import Played
 from ..scene import skins
 from ..scene.capture import capture
-from ..stored import lookup, properties, records
+from ..scene.rig import Rig
+from ..stored import lookup
 from ..stored.motion_records import MotionRecord
+from . import capturing
+from .capturing import Horizon
+from .character_plan import CharacterPlan, PlannedMotion, travelling_poses
 from .check import CapturedRange
-from .context import RequestContext, in_world_terms
-from .walk_keys import bends_toes, steps_of, write_roaming
+from .context import RequestContext
+from .plans import Plan
+from .walk_plan import bends_toes, steps_of
 
-LONGEST = 900.0  # seconds
+LONGEST = 900.0  # seconds that a clip may last
 HITS = "It runs into things {}. The worst: {}. Repair may help."
 ON_AIR = "On frame {} it steps where there is no ground. Start it elsewhere, or use Walk To, which plans a route."
 IN_PLACE = "The clip runs in place, so it was given the travel that its feet ask for."
@@ -39,28 +47,19 @@ LEVEL_HELD = "The {} arm does not play the clip, since what lies on '{}' would f
 TIPS = "'{}' tips by up to {:.0f}°, on frame {}, as the clip moves the hand that holds it."
 
 
-def play_clip(
-    character: Any,
-    clip: Any,
-    *,
-    travel: Any = "auto",
-    mirror: Any = False,
-    seed: Any = 0,
-    frame: Any = None,
-    obstacles: Any = None,
-    exclude: Any = (),
-) -> jobs.Request[Take]:
-    clip, on = choice.one(clip), lookup.choice(travel, "travel", [name for name, *_ in properties.TRAVELS])
+def plan(character: Thing, options: PlayClip) -> jobs.Request[Plan]:
+    """Plan to play a clip. It follows no route, so what it runs into is listed and not refused."""
+    clip = choice.one(options.clip)
     shown = [part for body in choice.bodies([clip]) for part in skins.attachments(body) if part.users_scene]
-    excluded = [*lookup.scene_objects(exclude, "excluded object"), *shown]
-    order = RequestContext.of(records.CLIP, character, frame, seed, "auto", obstacles, excluded)
+    context = RequestContext.of(character, options, exclude=shown)
     try:
-        return (yield from _play(order, clip.name, _recording(clip, order.armature), on, bool(mirror)))
+        return (yield from _play(context, options, clip.name, _recording(clip, context.armature)))
     except UnusableClip as reason:
         raise lookup.bad(f"The clip '{clip.name}' {reason}.") from None
 
 
-def _recording(clip: choice.Clip, armature: Any) -> SourceClip:
+def _recording(clip: choice.Clip, armature: Object) -> SourceClip:
+    """Return the one animation that a clip has."""
     found = reading.recordings(clip, armature)
     if len(found) > 1:
         raise UnusableClip(f"has several actions. Choose one of {', '.join(name.partition(': ')[2] for name in found)}")
@@ -70,37 +69,39 @@ def _recording(clip: choice.Clip, armature: Any) -> SourceClip:
     return recording
 
 
-def _play(order: RequestContext, name: str, recording: SourceClip, on: str, mirror: bool) -> jobs.Request[Take]:
-    armature = order.armature
-    with timeline.visiting(order.start, armature):
-        captured = capture(armature, order.selection, 1)
-    rig = captured.rig
-    travel.checked(armature, KeyedBones.of(armature, rig), on)
-    yield jobs.load_kernels
-    with in_world_terms(rig):
-        planning_scene = yield captured.planning_scene
-        playing = yield partial(play, planning_scene, recording, mirror, bends_toes(armature, rig), order.seed)
-    frames, last = playing.frames, order.start + len(playing.frames) - 1
-    with timeline.visiting(order.start, armature):
-        review = CapturedRange(
-            capture(armature, order.selection, len(frames) - 1, frames), order.start, frames, [], (), ()
+def _play(context: RequestContext, options: PlayClip, name: str, source: SourceClip) -> jobs.Request[Plan]:
+    armature, start = context.armature, context.start
+
+    def planned(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[tuple[ClipPlayback, Body], int]]:
+        travel.checked(armature, KeyedBones.of(armature, rig), options.travel)
+        found: ClipPlayback = yield partial(
+            play, scene, source, options.mirror, bends_toes(armature, rig), options.seed
         )
-    clip = replace((yield review.clip), body=planning_scene.body)
-    unresolved = tuple(review.findings((yield partial(_collisions, clip))))
-    messages = [IN_PLACE] * playing.grounding.was_in_place
-    messages += [building.RATE.format(name, playing.grounding.rate)] * bool(playing.grounding.rate)
-    messages += _told_of_loads(planning_scene.body, frames, order.start)
-    if (key := first_step_on_air(playing, clip.world)) is not None:
-        messages.append(ON_AIR.format(order.start + key))
+        return (found, scene.body), len(found.frames)
+
+    captured, (playback, body) = yield from capturing.round_character(context, planned, Horizon(1))
+    frames, end = playback.frames, start + len(playback.frames) - 1
+    with timeline.visiting(start, armature):
+        played = CapturedRange(capture(armature, context.selection, len(frames) - 1, frames), start, frames, [], (), ())
+    in_scene = replace((yield played.in_scene), body=body)
+    unresolved = tuple(played.findings((yield partial(_collisions, in_scene))))
+
+    messages = [IN_PLACE] if playback.grounding.was_in_place else []
+    if playback.grounding.rate:
+        messages.append(building.RATE.format(name, playback.grounding.rate))
+    messages += _told_of_loads(body, frames, start)
+    if (key := first_step_on_air(playback, in_scene.world)) is not None:
+        messages.append(ON_AIR.format(start + key))
     if unresolved:
         count = "once" if len(unresolved) == 1 else f"{len(unresolved)} times"
         messages.append(HITS.format(count, max(unresolved, key=lambda finding: finding.amount)))
-    played = (Played(name, order.start, last, mirror),)
-    note = MotionRecord(records.CLIP, order.start, last, paths=[], is_cut=playing.ends_moving)
-    note.clips = [list(astuple(part)) for part in played]
-    take = write_roaming(order, on, captured, frames, travel_under(playing), note, messages)
-    steps = steps_of(rig, footprints_of(playing.start, frames, playing.stands), order.start)
-    return replace(take, steps=steps, unresolved=unresolved, clips=played)
+
+    part = Played(name, start, end, options.mirror)
+    record = MotionRecord(options.kind, start, end, paths=[], is_cut=playback.ends_moving, clips=[list(astuple(part))])
+    poses, _ = travelling_poses(context, captured, frames, travel_under(playback), options.travel)
+    motion = yield from PlannedMotion.of(context, poses, [record], lambda _: None)
+    steps = steps_of(captured.rig, footprints_of(playback.start, frames, playback.stands), start)
+    return replace(CharacterPlan.of(motion, messages=messages), steps=steps, unresolved=unresolved, clips=(part,))
 
 
 def _told_of_loads(body: Body, frames: Floats, start: int) -> list[str]:

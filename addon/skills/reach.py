@@ -1,139 +1,111 @@
-"""The requests to reach, and to come back to rest."""
+"""Reach: touch a target, from where the character stands or after walking up to it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
-import bpy
+import numpy as np
 
 from ...planners.errors import FINAL, PlanError
-from ...planners.manipulation import reach as reaching
-from ...planners.manipulation.movement import LONGEST
-from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
+from ...planners.locomotion.approach import Approach, PlannedReach, plan_approach
+from ...planners.locomotion.destinations import WithinReach
+from ...planners.locomotion.walker import build_of
+from ...planners.manipulation.planning_scene import PlanningScene
+from ...planners.manipulation.reach import plan_reach
 from ...planners.manipulation.targets import Target
 from ...planners.motion.motion import Motion
-from ...shots.steps import LONGEST_WAIT
+from ...planners.repeatable import arctan2
+from ...shots.option_types import Place, Thing
+from ...shots.options import LONGEST_WAIT
+from ...shots.skills import Reach
 from .. import jobs
 from ..animation import timeline
-from ..keying import playback_check
-from ..results import Take
-from ..scene import learned, skins
-from ..scene.capture import capture
-from ..scene.obstacles import refuse_again
-from ..scene.rig import Rig
-from ..stored import lookup, properties
-from ..stored.motion_records import MotionRecord
-from . import approaching, in_passing
-from .context import RequestContext, in_world_terms
+from ..scene import places, skins
+from ..scene.rig import Rig, read_pose
+from ..stored import lookup
+from ..stored.lookup import ScenePlace
+from . import in_passing, on_the_spot
+from .capturing import standing
+from .context import RequestContext, require_orientation
+from .on_the_spot import StationaryMotion
+from .plans import Plan, with_fallback
 from .reach_target import ReachTarget
-from .walk import WalkOptions
-from .walk_keys import Sequel, write_on_the_spot
-
-HANDS = tuple(name for name, *_ in properties.HANDS)
-LOOK_AHEAD = 2.0  # seconds for which moving obstacles are first captured; a longer motion is planned again
-PATIENCE = 8.0  # and for which they are captured if they bar the way, since they may pass
-
-Plan = tuple[Motion, tuple[str, ...]]
-"""A verified motion, and the sides of the hands whose path is to be drawn."""
+from .walk_plan import WalkOptions, plan_of_walk
 
 
-@dataclass
-class _Relax:
-    order: RequestContext
-    steps: int | None = None
+def plan(character: Thing, options: Reach) -> jobs.Request[Plan]:
+    """Plan a reach. With `approach` it is tried on the spot first if the target is at hand, and else after a walk."""
+    context = RequestContext.of(character, options, frame=in_passing.start_of(options))
+    place = _checked_target(context, options.target)
+    require_orientation(place, options.align)
+    keys = context.keys_until(options.arrive, LONGEST_WAIT)
+    if options.layer:
+        return (yield from in_passing.plan_reach(context, place, options, keys))
+    target = ReachTarget(context, place, options.hand, options.align, keys)
+    if not options.approach:
+        return (yield from _from_the_spot(target))
+    walking = _after_walking(replace(target), WalkOptions.of(options))
+    if options.passing is not None or not (yield from _is_at_hand(target)):
+        return (yield from walking)
 
-    def plan(self, planning_scene: PlanningScene, rig: Rig) -> jobs.Request[Plan]:
-        return (yield partial(reaching.plan_relax, planning_scene, self.order.seed)), ()
+    def walk_instead(refusal: PlanError) -> jobs.Request[Plan]:
+        if refusal.status in FINAL:
+            raise refusal
+        return walking
+
+    return (yield from with_fallback(_from_the_spot(target), walk_instead))
 
 
-class _Reach(ReachTarget):
-    def plan(self, planning_scene: PlanningScene, rig: Rig) -> jobs.Request[Plan]:
-        def work(target: Target, steps: int | None) -> jobs.Work:
-            return partial(reaching.plan_reach, planning_scene, target, self.hand, steps, self.order.seed)
-
-        return self.meet(rig, work, lambda plan: len(plan[0].frames) - 1)
-
-
-def reach(
-    character: Any,
-    target: Any,
-    *,
-    hand: Any,
-    align: Any,
-    arrive: Any,
-    seed: Any,
-    frame: Any,
-    approach: Any = False,
-    layer: Any = False,
-    style: Any = "neutral",
-    travel: Any = "auto",
-    planner: Any = "auto",
-    obstacles: Any = None,
-    exclude: Any = (),
-    passing: Any = None,
-) -> jobs.Request[Take]:
-    order = RequestContext.of(
-        "reach", character, in_passing.start_of(frame) if layer else frame, seed, planner, obstacles, exclude
-    )
-    lookup.choice(hand, "hand", HANDS)
-    is_object = isinstance(target, str | bpy.types.ID)
-    place = lookup.scene_object(target, "target") if is_object else lookup.point(target)
-    worn = skins.attachments(order.armature)
-    if is_object and (place == order.armature or (place in worn and (worn[place] or place.type != "EMPTY"))):
+def _checked_target(context: RequestContext, target: Place) -> ScenePlace:
+    """Refuse a part of the character. An empty that hangs on the armature's object, and not on a bone, is none."""
+    place, worn = places.place(target, "target"), skins.attachments(context.armature)
+    if not isinstance(place, tuple) and (
+        place == context.armature or (place in worn and (worn[place] or place.type != "EMPTY"))
+    ):
         raise lookup.bad(
             f"The target '{place.name}' is part of the character. Choose something else, such as an empty."
         )
-    if align and not is_object:
-        raise lookup.bad("Align needs an object as the target, since a point has no orientation.")
-    steps = order.keys_until(arrive, LONGEST_WAIT)
-    if layer:
-        return (yield from in_passing.reach(order, place, hand, bool(align), steps))
-    aim, manner = _Reach(order, place, hand, bool(align), steps), WalkOptions.of(None, style, travel, passing)
-    if not approach or (passing is None and (yield from approaching.is_at_hand(aim))):
-        try:
-            return (yield from _carry_out(order, aim))
-        except PlanError as refusal:
-            if not approach or refusal.status in FINAL:
-                raise
-    return (yield from approaching.approach(replace(aim, steps=steps), manner))
+    return place
 
 
-def relax(
-    character: Any, *, seed: Any, frame: Any, planner: Any = "auto", obstacles: Any = None, exclude: Any = ()
-) -> jobs.Request[Take]:
-    order = RequestContext.of("relax", character, frame, seed, planner, obstacles, exclude)
+def _is_at_hand(target: ReachTarget) -> jobs.Request[bool]:
+    """Tell whether a person would reach for a target from where they stand."""
+    context = target.context
+    with timeline.visiting(context.start, context.armature):
+        rig, ankles = standing(context.armature)
+        pelvis = rig.frames(read_pose(context.armature))[0]
+    there = target.at(rig, target.keys or 0)
+    yield jobs.load_kernels
+    build = yield lambda progress: build_of(rig.figure.body(progress), True)
+    yaw = float(arctan2(pelvis[1, 0], pelvis[0, 0]))
+    return WithinReach(there, 0.0, ankles - build.feet[0].ankle).is_at_hand(build, yaw)
 
-    return (yield from _carry_out(order, _Relax(order)))
+
+def _from_the_spot(target: ReachTarget) -> jobs.Request[Plan]:
+    def planned(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[Motion, tuple[str, ...]]]:
+        def work(there: Target, keys: int | None) -> jobs.Work:
+            return partial(plan_reach, scene, there, target.hand, keys, target.context.seed)
+
+        return target.meet(rig, work, lambda found: len(found[0].frames) - 1)
+
+    return on_the_spot.plan_in_steps(target.context, planned, on_the_spot.horizon_for(lambda: target.keys))
 
 
-def _carry_out(order: RequestContext, skill: _Reach | _Relax) -> jobs.Request[Take]:
-    armature, known = order.armature, skill.steps or round(LOOK_AHEAD / timeline.interval())
-    failed = None
-    while True:
-        with timeline.visiting(order.start, armature):
-            captured = capture(armature, order.selection, known)
-        refuse_again(failed, captured.world, captured.rig.to_plan)
-        yield jobs.load_kernels
-        try:
-            with in_world_terms(captured.rig):
-                planning_scene = yield partial(captured.planning_scene, router=order.router)
-                motion, sides = yield from skill.plan(planning_scene, captured.rig)
-        except PlanError as refusal:
-            may_pass = refusal.status in ("no_route", "goal_blocked") and not captured.world.is_timeless
-            if not may_pass or skill.steps or known >= round(PATIENCE / timeline.interval()):
-                raise
-            known, failed = round(PATIENCE / timeline.interval()), (refusal, captured.world)
-            continue
-        if len(motion.frames) <= known + 1 or captured.world.is_timeless:
-            break
-        known = max(len(motion.frames), round(LONGEST / timeline.interval()))
+def _after_walking(target: ReachTarget, walking: WalkOptions) -> jobs.Request[Plan]:
+    context = target.context
+    with timeline.visiting(context.start, context.armature):
+        rig, start = standing(context.armature)
 
-    paths = [
-        captured.rig.to_world(planning_scene.body.fingertip(motion.frames, side)).round(4).tolist() for side in sides
-    ]
-    note = MotionRecord(order.kind, order.start, order.start + len(motion.frames) - 1, paths=paths)
-    verify = partial(verify_as_played, planning_scene, motion.frames, advice=playback_check.ADVICE)
-    lessons = yield partial(learned.pack, order.router, captured.rig)
-    take = write_on_the_spot(order, captured, Sequel(motion.frames, note, verify))
-    learned.store(armature, lessons)
-    return take
+    def planned(scene: PlanningScene, _: Rig) -> jobs.Request[tuple[Approach[PlannedReach], int]]:
+        def work(there: Target, keys: int | None) -> jobs.Work:
+            return partial(plan_approach, scene, there, target.hand, walking.query(context, rig, None, keys=keys))
+
+        found: Approach[PlannedReach] = yield from target.meet(rig, work, lambda approach: approach.arrival)
+        return found, found.arrival + 1
+
+    line = np.array([start, target.at(rig, target.keys or 0).point])
+    captured, found = yield from walking.along(context, rig, line, planned, target.keys)
+    frames = found.deed.frames[found.overlap :]
+    arrived = replace(found.arrived, world=found.arrived.world.after(found.overlap))
+    first = context.start + found.arrival - len(frames) + 1
+    reach = StationaryMotion.of(context.kind, first, arrived, rig, frames, found.deed.sides)
+    return (yield from plan_of_walk(context, walking, captured, found.walk, reach))

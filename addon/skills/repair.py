@@ -1,14 +1,14 @@
-"""The request to repair animation."""
+"""Repair: take the collisions out of animation, by the least offsets."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
-from ...planners.arrays import Floats
+from ...planners.arrays import Bools, Floats
 from ...planners.body.roles import LIMBS
 from ...planners.editing.collision_fixer import CollisionFixer, with_props_cleared
 from ...planners.editing.foot_locking import lock_feet as locked
@@ -16,6 +16,8 @@ from ...planners.editing.held_props import HeldProp, regripped
 from ...planners.editing.inspection import inspect
 from ...planners.editing.motion_in_scene import FOOT_SLIDE, LOST_GRIP, Fault, MotionInScene, runs
 from ...planners.progress import Progress
+from ...shots.edits import Repair
+from ...shots.option_types import Thing
 from .. import jobs
 from ..animation import timeline
 from ..keying import comparing, patching, prop_keys, writer
@@ -24,14 +26,14 @@ from ..keying.transaction import transaction
 from ..results import Finding, Take
 from ..scene import playback
 from ..scene.carried_mass import burden_of
-from ..stored import holds, intended_contacts, lookup, records
+from ..stored import holds, intended_contacts, lookup
 from ..stored.holds import Hold
 from ..stored.motion_records import MotionRecord
 from .check import CapturedRange, frame_range
 from .context import RequestContext
 
-EDGE = 0.3  # seconds from an end of the range, within which a collision may leave no time to blend
-HAND_MOVED = 1e-4  # metres or radians by which a hand must change for its prop to be keyed anew
+EDGE = 0.3  # seconds from an end of the range, within which a collision may leave no time to blend (tuned)
+HAND_MOVED = 1e-4  # metres or radians by which a hand must change for its prop to be keyed anew (tuned)
 UNCHANGED = "Nothing was found that Repair can put right, so the animation was left as it is."
 LEFT = "{} could not be repaired{}: {}."
 JUMPS = "A fault lay at the {} of the range, so the pose jumps there, on frame {}. Repair a wider range to blend it."
@@ -39,77 +41,101 @@ BY_HAND = "Repair leaves pops and joint limits to you. There are {}: Check lists
 SLIDING = "The feet slide. Lock Feet plants them."
 
 
-def repair(
-    character: Any,
-    first: Any,
-    last: Any,
-    *,
-    lock_feet: Any = False,
-    limbs: Any = None,
-    seed: Any = 0,
-    obstacles: Any = None,
-    exclude: Any = (),
-) -> jobs.Request[tuple[Take, list[Finding]]]:
-    """Gives all that the animation still has too, of whatever kind."""
-    (first, last), limbs = frame_range(first, last), _limbs(limbs, bool(lock_feet))
-    order = RequestContext.of(records.REPAIR, character, first, seed, "auto", obstacles, exclude)
-    armature, scene = order.armature, bpy.context.scene
-    patching.require_under_take(armature, first, last)
-    review, keyed = CapturedRange.of(armature, order.selection, first, last), patching.keyed_range(armature)
-    played, skeleton = review.held, review.rig.figure.skeleton
-    if not any(mark.kind == LOST_GRIP for mark in review.marks):
-        review = replace(review, held=tuple(regripped(skeleton, review.frames, one) for one in played))
-    unseen = first <= max(scene.frame_start, keyed[0]), last >= min(scene.frame_end, keyed[1])
-    yield jobs.load_kernels
-    clip = yield review.clip
-    frames = yield partial(_mended, clip, bool(lock_feet), limbs, unseen, order.seed)
-    is_changed, messages = (frames != clip.frames).any(axis=(1, 2, 3)), []
-    with timeline.visiting(first, armature):
-        clip = replace(clip, burden=burden_of(armature, review.rig, first, review.frames))
-    faults = yield partial(inspect, replace(clip, frames=frames))
-    carried = _to_key_anew(armature, review, played, frames)
-    if is_changed.any() or carried:
+@dataclass(frozen=True, eq=False)
+class RepairPlan:
+    """The offsets that take the faults out of some frames. Unlike a `Plan`, writing it also gives what is left."""
+
+    context: RequestContext
+    options: Repair
+    played: CapturedRange
+    given: MotionInScene
+    frames: Floats  # what the given ones are changed to
+    faults: list[Fault]  # that those still have
+    carried: list[tuple[Hold, slice]]  # the props to key anew, each over some keys
+    is_open: tuple[bool, bool]  # for each end of the range: nothing plays beyond it, so a jump there is not seen
+    holds_last_pose: bool  # the range ends with the animation
+
+    @property
+    def is_changed(self) -> Bools:
+        return np.asarray((self.frames != self.given.frames).any(axis=(1, 2, 3)))
+
+    def write(self) -> tuple[Take, list[Finding]]:
+        """Key what has changed, and return the take with all that the animation still has, of whatever kind."""
+        options, has_work = self.options, bool(self.is_changed.any() or self.carried)
+        findings = self.played.findings(self._keyed() if has_work else self.faults)
+        repairable = (*intended_contacts.CONTACTS, LOST_GRIP, *([FOOT_SLIDE] if options.lock_feet else ()))
+        unresolved = tuple(finding for finding in findings if finding.kind in repairable)
+        messages = _told(findings, unresolved, options.lock_feet)
+        for word, key, frame in (("start", 0, options.frame_start), ("end", -1, options.frame_end)):
+            if self.is_changed[key] and not self.is_open[key]:
+                messages.append(JUMPS.format(word, frame))
+        take = self.context.take(options.frame_end, self.played.rig, *messages, *([] if has_work else [UNCHANGED]))
+        return replace(take, unresolved=unresolved), findings
+
+    def _keyed(self) -> list[Fault]:
+        """Write the keys, and return the faults that they have as Blender plays them."""
+        armature, rig, first, is_changed = self.context.armature, self.played.rig, self.context.start, self.is_changed
+        faults, as_played = self.faults, self.frames.copy()
         with timeline.visiting(first, armature) as snapshot:
-            note = MotionRecord(order.kind, first, last, paths=[])
-            with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in carried], changes):
+            with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in self.carried], changes):
                 if is_changed.any():
-                    handles = KeyedBones.of(armature, review.rig)
-                    pieces = patching.patches(armature, handles, first, clip.frames, frames, last >= keyed[1])
-                    writer.patch(armature, pieces, note, changes)
-                planned = frames.copy()
+                    bones, record = (
+                        KeyedBones.of(armature, rig),
+                        MotionRecord(Repair.kind, first, self.options.frame_end, paths=[]),
+                    )
+                    patches = patching.patches(
+                        armature, bones, first, self.given.frames, self.frames, self.holds_last_pose
+                    )
+                    writer.patch(armature, patches, record, changes)
                 if is_changed.any() and playback.is_constrained(armature):  # it plays a little off the plan
-                    frames[is_changed] = playback.joint_frames(armature, review.rig, first + np.flatnonzero(is_changed))
-                    faults = inspect(replace(clip, frames=frames), Progress())
-                for hold, keys in carried:  # as the writer does, a prop in two hands goes by the plan
-                    own = (planned if len(hold.sides) > 1 else frames)[keys]
-                    prop_keys.follow(hold, review.rig, first + keys.start, own, True, changes)
+                    as_played[is_changed] = playback.joint_frames(armature, rig, first + np.flatnonzero(is_changed))
+                    faults = inspect(replace(self.given, frames=as_played), Progress())
+                for hold, keys in self.carried:  # as the writer does, a prop in two hands goes by the plan
+                    own = (self.frames if len(hold.sides) > 1 else as_played)[keys]
+                    prop_keys.follow(hold, rig, first + keys.start, own, True, changes)
             snapshot.release(armature)
-    findings = review.findings(faults)
-    mendable = (*intended_contacts.CONTACTS, LOST_GRIP, *[FOOT_SLIDE] * bool(lock_feet))
-    unresolved = tuple(one for one in findings if one.kind in mendable)
-    for word, key, frame, is_unseen in zip(("start", "end"), (0, -1), (first, last), unseen, strict=True):
-        messages += [JUMPS.format(word, frame)] * bool(is_changed[key] and not is_unseen)
-    messages = [
-        *_told(findings, unresolved, bool(lock_feet)),
-        *messages,
-        *[UNCHANGED] * (not (is_changed.any() or carried)),
-    ]
-    return replace(order.take(last, review.rig, *messages), unresolved=unresolved), findings
+        return faults
 
 
-def _limbs(value: Any, locks_feet: bool) -> list[str]:
-    limbs = [lookup.choice(limb, "limbs", LIMBS) for limb in lookup.one_or_several(LIMBS if value is None else value)]
-    if not limbs:
+def repair(character: Thing, options: Repair) -> jobs.Request[tuple[Take, list[Finding]]]:
+    """Repair some frames, and return the take with all that the animation still has."""
+    return (yield from plan(character, options)).write()
+
+
+def plan(character: Thing, options: Repair) -> jobs.Request[RepairPlan]:
+    """Plan a repair without changing anything."""
+    (first, last), limbs = frame_range(options.frame_start, options.frame_end), _limbs(options)
+    context = RequestContext.of(character, options, frame=first)
+    armature, scene = context.armature, bpy.context.scene
+    patching.require_under_take(armature, first, last)
+    played, keyed = CapturedRange.of(armature, context.selection, first, last), patching.keyed_range(armature)
+    held_as_played, skeleton = played.held, played.rig.figure.skeleton
+    if not any(mark.kind == LOST_GRIP for mark in played.marks):
+        played = replace(played, held=tuple(regripped(skeleton, played.frames, one) for one in held_as_played))
+    is_open = first <= max(scene.frame_start, keyed[0]), last >= min(scene.frame_end, keyed[1])
+    yield jobs.load_kernels
+    given: MotionInScene = yield played.in_scene
+    frames = yield partial(_mended, given, options.lock_feet, limbs, is_open, options.seed)
+    with timeline.visiting(first, armature):
+        given = replace(given, burden=burden_of(armature, played.rig, first, played.frames))
+    faults = yield partial(inspect, replace(given, frames=frames))
+    carried = _to_key_anew(armature, played, held_as_played, frames)
+    return RepairPlan(context, options, played, given, frames, faults, carried, is_open, last >= keyed[1])
+
+
+def _limbs(options: Repair) -> list[str]:
+    """Return the limbs that may move, and refuse a choice with which nothing could be done."""
+    if not (limbs := list(options.limbs or ())):
         raise lookup.bad(f"No limb may be moved. Choose some of {', '.join(LIMBS)}.")
-    if locks_feet and not {"leg.L", "leg.R"} <= set(limbs):
+    if options.lock_feet and not {"leg.L", "leg.R"} <= set(limbs):
         raise lookup.bad("Lock Feet moves both legs. Add them to the limbs, or switch it off.")
-    return list(dict.fromkeys(limbs))
+    return limbs
 
 
 def _mended(
     clip: MotionInScene, locks_feet: bool, limbs: list[str], unseen: tuple[bool, bool], seed: int, progress: Progress
 ) -> Floats:
-    """An end at which a jump would be seen is only changed if there is no other way."""
+    """Return the repaired frames. An end at which a jump would be seen is only changed if there is no other way."""
 
     def is_at_an_end(fault: Fault) -> bool:
         return min(fault.first, clip.last - fault.last) < clip.keys_in(EDGE)
@@ -125,16 +151,18 @@ def _mended(
 
 
 def _to_key_anew(
-    armature: Any, review: CapturedRange, played: tuple[HeldProp, ...], frames: Floats
+    armature: Object, played_range: CapturedRange, played: tuple[HeldProp, ...], frames: Floats
 ) -> list[tuple[Hold, slice]]:
     """Return each hold whose hand or prop a repair has moved, with the keys from just before that to just after it."""
     found = []
-    for before, held in zip(played, review.held, strict=True):
-        hand, keys = review.rig.figure.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
-        has_moved = np.abs(frames[keys, hand] - review.frames[keys, hand]).max(axis=(1, 2)) > HAND_MOVED
+    for before, held in zip(played, played_range.held, strict=True):
+        hand, keys = played_range.rig.figure.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
+        has_moved = np.abs(frames[keys, hand] - played_range.frames[keys, hand]).max(axis=(1, 2)) > HAND_MOVED
         has_moved |= (held.path != before.path).any(axis=(1, 2))
         for first, last in runs(has_moved[1:-1], patching.JOINED):
-            hold = next(one for one in holds.at(armature, review.first + held.first) if one.prop.name == held.prop.name)
+            hold = next(
+                one for one in holds.at(armature, played_range.first + held.first) if one.prop.name == held.prop.name
+            )
             found.append((hold, slice(held.first + first, held.first + last + 3)))
     return found
 
@@ -146,6 +174,8 @@ def _told(findings: list[Finding], unresolved: tuple[Finding, ...], locks_feet: 
         messages.append(
             LEFT.format("One fault" if count == 1 else f"{count} faults", ". The worst" * (count > 1), worst)
         )
-    messages += [SLIDING] * bool(kinds[FOOT_SLIDE] and not locks_feet)
-    others = kinds["pop"] + kinds["joint_limit"]
-    return messages + [BY_HAND.format(others)] * bool(others)
+    if kinds[FOOT_SLIDE] and not locks_feet:
+        messages.append(SLIDING)
+    if others := kinds["pop"] + kinds["joint_limit"]:
+        messages.append(BY_HAND.format(others))
+    return messages

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from ...planners.errors import PlanError
 from ...planners.geometry.rotations import length
 from ...planners.locomotion.synthesis import verify_as_walked
 from ...planners.manipulation.planning_scene import verify_as_played
+from ...shots.edits import Simplify
+from ...shots.option_types import Thing
 from .. import jobs
 from ..animation import timeline
 from ..keying import key_reduction, takes
@@ -28,10 +29,11 @@ SLIDE = 0.002  # metres in an adult by which a foot may move
 STANDING = 0.5  # m/s in an adult under which an ankle is taken to be on the ground
 
 
-def simplify_keys(character: Any, tolerance: Any, obstacles: Any = None, exclude: Any = ()) -> jobs.Request[Take]:
-    armature, tolerance = lookup.character(character), lookup.amount(tolerance, "tolerance", 1e-4, 0.1)
+def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
+    """Reduce a take's keys, a little less each time, until what Blender plays of them passes verification."""
+    armature, tolerance = lookup.character(character), options.tolerance
     lookup.require_posable(armature)
-    take, selection = takes.require_own(armature), selection_for(armature, obstacles, exclude)
+    take, selection = takes.require_own(armature), selection_for(armature, options.obstacles, options.exclude)
     record = takes.noticed(take)
     motions = [motion for motion in record.motions if motion.kind != records.OWN_KEYS]
     if not motions:

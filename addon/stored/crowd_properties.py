@@ -7,7 +7,9 @@ from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatPrope
 
 from ...planners.crowd import choices
 from ...shots.crowds import CrowdPlan, Flow
-from .properties import group, is_armature, seed_property, version_property
+from ...shots.options import SEED
+from .bindings import bind
+from .properties import group, is_armature, version_property
 
 _FIXED: Any = {"options": set()}
 LEVELS = [
@@ -81,7 +83,7 @@ Settings = group(
             name="Set Start", description="Choose its first frame, in place of the scene's", **_FIXED
         ),
         "frame": IntProperty(name="Start", description="The frame on which the crowd starts", default=1, **_FIXED),
-        "seed": seed_property(**_FIXED),
+        **bind(SEED).properties(_FIXED),
         "reroutes": _number("Re-routes", "So far. Each takes the next seed", 0, 0, 2**31 - 1),
         "detail": EnumProperty(name="Detail", description="How people are animated", items=[_AUTO, *LEVELS], **_FIXED),
         "near": _number("Footprints Within", "Metres from the camera", CrowdPlan.near, 0, 1e4),

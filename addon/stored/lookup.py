@@ -1,7 +1,7 @@
 """Turn what a caller passes into objects and numbers, or refuse it."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import bpy
@@ -13,6 +13,9 @@ from ...shots.values import bad as bad
 from ...shots.values import hint as hint
 from ...shots.values import whole as whole
 from . import records
+
+ScenePlace: TypeAlias = bpy.types.Object | tuple[float, ...]
+"""A place that has been looked up: an object of the scene, or a point in the world."""
 
 
 def scene_object(value: Any, what: str) -> Any:

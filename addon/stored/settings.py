@@ -20,14 +20,17 @@ from bpy.props import (
 
 from ...planners.body.limits import RANGES, JointLimits, title
 from ...planners.body.roles import ROLES, SIDE_WORDS, in_words
+from ...shots.declaration import Source
+from ...shots.edits import EDITS, FRAME_END, FRAME_START
+from ...shots.skills import DESTINATION, SKILLS
 from . import crowd_properties as crowd
 from . import move_properties, properties
 from . import shot_properties as shot
+from .bindings import GRIP_EMPTY, Binding, bind, properties_of
 from .clip_properties import Entry
-from .properties import group, is_armature
+from .properties import FIXED, OVERRIDABLE, group, is_armature
 
 LEARNED = ("roadmap", "attractors")
-_OVERRIDABLE: Any = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 
 
 def field(role: str) -> str:
@@ -39,7 +42,7 @@ def _bone_table(name: str, tip: str) -> Any:
         name,
         {
             field(role): StringProperty(
-                name=in_words(role).title(), description=tip.format(in_words(role)), **_OVERRIDABLE
+                name=in_words(role).title(), description=tip.format(in_words(role)), **OVERRIDABLE
             )
             for role in ROLES
         },
@@ -61,7 +64,7 @@ _Limits = group(
             unit="ROTATION",
             step=100,
             precision=0,
-            **_OVERRIDABLE,
+            **OVERRIDABLE,
         )
         for name, item in RANGES.items()
     },
@@ -94,13 +97,13 @@ _Object = group(
     {
         "version": properties.version_property(),
         "ignore": BoolProperty(
-            name="Not an Obstacle", description="Let characters pass through this object", **_OVERRIDABLE
+            name="Not an Obstacle", description="Let characters pass through this object", **OVERRIDABLE
         ),
         "soft": BoolProperty(
             name="Soft",
             description="This object and its children give way, as a curtain does. A walk goes round them if that is "
             "not far, and else through them",
-            **_OVERRIDABLE,
+            **OVERRIDABLE,
         ),
         "mass": FloatProperty(
             name="Mass",
@@ -108,26 +111,40 @@ _Object = group(
             min=0,
             soft_max=40,
             step=10,
-            **_OVERRIDABLE,
+            **OVERRIDABLE,
         ),
         "upright": BoolProperty(
-            name="Keep Upright", description="Do not tip this prop while it is held", default=True, **_OVERRIDABLE
+            name="Keep Upright", description="Do not tip this prop while it is held", default=True, **OVERRIDABLE
         ),
-        "intended": StringProperty(description="The findings that are intended, as JSON", **_OVERRIDABLE),
+        "intended": StringProperty(description="The findings that are intended, as JSON", **OVERRIDABLE),
         "set_aside": PointerProperty(
             description="The repaired take, while the animation from before is shown",
             type=bpy.types.Action,
-            **_OVERRIDABLE,
+            **OVERRIDABLE,
         ),
-        "bones": PointerProperty(type=_BoneMap, **_OVERRIDABLE),
-        "controls": PointerProperty(type=_Controls, **_OVERRIDABLE),
-        "move": PointerProperty(type=move_properties.OfObject, **_OVERRIDABLE),
+        "bones": PointerProperty(type=_BoneMap, **OVERRIDABLE),
+        "controls": PointerProperty(type=_Controls, **OVERRIDABLE),
+        "move": PointerProperty(type=move_properties.OfObject, **OVERRIDABLE),
         "footprint": PointerProperty(type=_Footprint),
-        "limits": PointerProperty(type=_Limits, **_OVERRIDABLE),
-        **{name: StringProperty(description=f"The learned {name}, as base64", **_OVERRIDABLE) for name in LEARNED},
-        **{f"{name}_size": IntProperty(description=f"The size of the {name}", **_OVERRIDABLE) for name in LEARNED},
+        "limits": PointerProperty(type=_Limits, **OVERRIDABLE),
+        **{name: StringProperty(description=f"The learned {name}, as base64", **OVERRIDABLE) for name in LEARNED},
+        **{f"{name}_size": IntProperty(description=f"The size of the {name}", **OVERRIDABLE) for name in LEARNED},
     },
 )
+
+
+def _sidebar_bindings() -> dict[str, Binding]:
+    found: dict[str, Binding] = {}
+    for request in (*SKILLS.values(), *EDITS):
+        for option in request.declared():
+            if option.source is Source.SCENE:
+                binding = bind(option).as_setting()
+                found.setdefault(binding.name, binding)
+    return found
+
+
+BINDINGS = _sidebar_bindings()
+"""The declared options that the sidebar has a setting for, by the name of that."""
 _Scene = group(
     "WayposeScene",
     {
@@ -143,10 +160,7 @@ _Scene = group(
             description="What to touch, walk to or follow. By default, the selected object or the 3D cursor",
             type=bpy.types.Object,
         ),
-        **properties.request_properties(options=set()),
-        **properties.arrival_properties(options=set()),
-        **properties.gait_properties(options=set()),
-        **properties.walk_properties(options=set()),
+        **properties_of(BINDINGS.values(), FIXED),
         "via": PointerProperty(
             name="Via", description="An object to pass on the way, or a curve to follow", type=bpy.types.Object
         ),
@@ -158,8 +172,8 @@ _Scene = group(
         "prop": PointerProperty(
             name="Prop", description="What to pick up. By default, the selected object", type=bpy.types.Object
         ),
-        "destination": PointerProperty(name="Destination", description=properties.DESTINATION, type=bpy.types.Object),
-        "grip_empty": PointerProperty(name="Grip Empty", description=properties.GRIP_EMPTY, type=bpy.types.Object),
+        "destination": PointerProperty(name="Destination", description=DESTINATION.tip, type=bpy.types.Object),
+        "grip_empty": PointerProperty(name="Grip Empty", description=GRIP_EMPTY, type=bpy.types.Object),
         "partner": PointerProperty(
             name="Partner",
             description="Who carries together with the character. Selected characters join in too",
@@ -168,19 +182,11 @@ _Scene = group(
         ),
         "clips": CollectionProperty(type=Entry),
         "active_clip": IntProperty(name="Clip", description="The clip whose options are shown", min=0, options=set()),
-        **properties.clip_properties(options=set()),
         "crowd": PointerProperty(type=crowd.Settings),
         "move": PointerProperty(type=move_properties.OfScene),
         "shot": PointerProperty(type=shot.Shot),
-        "seconds": properties.seconds_property(options=set()),
-        **properties.range_properties(options=set()),
-        **properties.repair_properties(options=set()),
-        "layer": properties.layer_property(options=set()),
-        "walk_up": properties.walk_up_property(options=set()),
-        "turn": properties.turn_property(options=set()),
-        "seed": properties.seed_property(options=set()),
-        "planner": properties.planner_property(options=set()),
-        **properties.roadmap_properties(options=set()),
+        "use_range": BoolProperty(name="Set Frames", description="Choose the frames, instead of the scene's", **FIXED),
+        **properties_of(map(bind, (FRAME_START, FRAME_END)), FIXED),
         "obstacles": PointerProperty(
             name="Only",
             description="Avoid only this collection, rendered or not. If empty, everything solid that is rendered",
@@ -239,7 +245,7 @@ def register() -> None:
 
 
 def unregister() -> None:
-    if _Scene.is_registered:
+    if hasattr(bpy.types.Scene, "waypose"):
         for owner, _ in _OWNERS:
             del owner.waypose
         for cls in reversed(_CLASSES):

@@ -6,13 +6,14 @@ import scenes
 from scenes import SHELF
 
 from waypose import api
-from waypose.addon import jobs
+from waypose.addon import jobs, requests
+from waypose.shots.skills import Reach
 
 pytestmark = pytest.mark.blender_data
 
 
 def request(figure, target=SHELF):
-    return jobs.skills().reach(figure, target, hand="auto", align=False, arrive=None, seed=3, frame=None)
+    return requests.perform(figure, Reach(target=target, seed=3))
 
 
 def test_a_job_in_slices_gives_the_same_keys(figure):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from waypose.api import PlanError, Step, Style
 from waypose.shots import files, paths
-from waypose.shots.steps import DEFAULTS, MOST_STEPS
+from waypose.shots.steps import MOST_STEPS, STEP_OPTIONS
 
 PLAIN = """version = 1
 scene = "sets/Küche.blend"
@@ -84,7 +84,7 @@ def test_a_legacy_encoding_is_named():
     assert "Line 2" in refusal(PLAIN.encode("cp1252"))
 
 
-@given(st.sampled_from(files.KEYS), st.sampled_from(["do", *DEFAULTS]), VALUES)
+@given(st.sampled_from(files.KEYS), st.sampled_from(["do", *STEP_OPTIONS]), VALUES)
 def test_any_value_anywhere_is_read_or_refused(top, option, value):
     document = tomllib.loads(PLAIN)
     steps = [{"do": kind, option: value} for kind in ("walk", "pick_up", "wait_for", "carry_together")]

@@ -13,7 +13,7 @@ from agents import hips, inventory, keys
 from scipy.spatial.distance import pdist
 
 from waypose import api
-from waypose.addon import jobs
+from waypose.addon import jobs, requests
 from waypose.addon.crowd import bodies
 from waypose.addon.stored import records, settings
 from waypose.cli.main import main
@@ -247,7 +247,7 @@ def test_what_cannot_be_done_is_refused_by_name(square):
 def test_a_crowd_that_is_cancelled_leaves_nothing(square):
     figure, south, north = square
     before, state = inventory(), judge.state()
-    job = jobs.Job(jobs.skills().populate(CrowdPlan(figure, api.Flow(south, north, 3), 3)))
+    job = jobs.Job(requests.populate(CrowdPlan(figure, api.Flow(south, north, 3), 3)))
     while job.progress.stage != "Keying 3 of 3":
         assert not job.step(0)
     job.cancel()

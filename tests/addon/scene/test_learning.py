@@ -12,10 +12,10 @@ from scenes import LOWER_SHELF, SHELF
 
 from waypose import api, planners
 from waypose.addon import notes
-from waypose.addon.stored.properties import PLANNERS as OFFERED
 from waypose.planners.archive import from_text, pack, to_text
 from waypose.planners.manipulation.memory import RoadmapMemory
 from waypose.planners.manipulation.path_planner import PLANNERS
+from waypose.shots.options import PLANNER
 from waypose.ui import learning
 
 LEARNERS = {"prm": "roadmap", "attractors": "attractors"}
@@ -37,7 +37,7 @@ def arrays(text):
 
 
 def test_the_panel_offers_every_planner():
-    assert [name for name, *_ in OFFERED] == list(PLANNERS)
+    assert list(PLANNER.type.names) == list(PLANNERS)
 
 
 @pytest.mark.parametrize("planner", PLANNERS)

@@ -10,7 +10,7 @@ import pytest
 import scenes
 
 from waypose import api
-from waypose.addon import jobs
+from waypose.addon import jobs, requests
 from waypose.addon.stored import records
 from waypose.api import Step
 
@@ -158,7 +158,7 @@ def test_a_cancelled_shot_changes_nothing(figure, was_planned):
     fetching(figure)
     if was_planned:
         api.plan_shot()
-    before, job = everything(), jobs.Job(jobs.skills().plan_shot(True))
+    before, job = everything(), jobs.Job(requests.plan_shot(True))
     while "step 2" not in job.progress.stage:
         assert not job.step(0.01)
     job.cancel()

@@ -4,61 +4,75 @@ A skill plans and keys its own frames. What lies before and after those is seen 
 the user's own keys are stored first and resumed afterwards, and a pose that is held is checked against what moves.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import bpy
+from bpy.types import Object
 
 from ...planners.errors import FINAL, PlanError
+from ...shots.edits import InBetween
+from ...shots.option_types import Thing
+from ...shots.options import FRAME, LAYER, SEED
+from ...shots.skills import PARTNERS
+from ...shots.traits import AmongObstacles, Performer, Skill
 from .. import jobs
 from ..keying import passages, sources, takes
 from ..keying.backup import kept_on_failure
 from ..results import Take
 from ..scene import cargo
 from ..stored import holds, lookup, records
-from . import resuming, threats
+from . import dispatch, resuming, threats
 from .resuming import Resumer, ResumeReport
-from .skill_call import Skill, SkillCall, reseeded
+from .skill_call import SkillCall
 
 COVERED = "Your keys from frame {} on give way to this motion until frame {}. They are still in the action '{}'."
 
 
-def sequenced(skill: Skill, find: Callable[[Any], list[Any]], *, may_wait: bool = True) -> Skill:
-    """Return a skill as a whole request. `find` gives the characters or the object of its first argument."""
+def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> jobs.Request[Take]:
+    """Carry a request out as a whole: plan it, commit it, and fit it into the animation round it.
 
-    @functools.wraps(skill)
-    def request(who: Any, *arguments: Any, **options: Any) -> jobs.Request[Take]:
-        if options.get("layer"):  # it is laid over the animation, which goes on by itself
-            return (yield from reseeded(skill, who, *arguments, **options))
-        performers = find(who)
-        options |= {"exclude": lookup.one_or_several(options.get("exclude", ()))}
-        only, exclude, outcome = options.get("obstacles"), options["exclude"], ResumeReport()
-        with kept_on_failure(performers), naming_characters():
-            yield from gather(performers, only, exclude, outcome)
-            if options.get("frame", 0) is None and any(map(passages.new_keys, performers)):
-                options["frame"] = max(map(passages.next_frame, performers))
-            for obj in performers if (frame := options.get("frame")) is not None else ():
-                outcome.messages += yield from _lead_up_to(obj, lookup.whole(frame, "frame"), only, exclude)
-            take, threat = yield from SkillCall(skill, (who, *arguments), options, performers, may_wait).heeding()
-            for obj in dict.fromkeys([*performers, *props_of(performers)]):
-                yield from Resumer(obj, options.get("seed", 0), only, exclude, outcome).everything()
-            for obj in performers:
-                outcome.messages += _covered(obj, take)
-                resumer = Resumer(obj, 0, only, exclude, outcome)
-                if _plays_on(obj) and not outcome.unresolved:
-                    yield from resumer.look_ahead()
-                resumer.meet_walkers(take.frame_start)
-        if threat and not _plays_on(threat.obj):
-            outcome.add_threat(threat)
-        jobs.tell(outcome.messages)
-        messages, unresolved = (*take.messages, *outcome.messages), (*take.unresolved, *outcome.unresolved)
-        return replace(take, messages=messages, unresolved=unresolved)
+    `is_object` says that a skill which suits either performer is asked of an object.
+    """
+    if isinstance(options, InBetween) or options.get(LAYER):  # the animation that it changes goes on by itself
+        return (yield from dispatch.key(who, options))
+    performers = _performers(who, options, is_object)
+    only, exclude, report = options.obstacles, list(options.exclude), ResumeReport()
+    with kept_on_failure(performers), naming_characters():
+        yield from gather(performers, only, exclude, report)
+        if isinstance(options, Skill) and options.frame is None and any(map(passages.new_keys, performers)):
+            options = replace(options, frame=max(map(passages.next_frame, performers)))
+        for obj in performers if (frame := options.get(FRAME)) is not None else ():
+            report.messages += yield from _lead_up_to(obj, frame, only, exclude)
+        take, threat = yield from SkillCall(performers, options, is_object).keeping_clear()
+        for obj in dict.fromkeys([*performers, *props_of(performers)]):
+            yield from Resumer(obj, options.get(SEED), only, exclude, report).everything()
+        for obj in performers:
+            report.messages += _covered(obj, take)
+            resumer = Resumer(obj, 0, only, exclude, report)
+            if _plays_on(obj) and not report.unresolved:
+                yield from resumer.look_ahead()
+            resumer.meet_walkers(take.frame_start)
+    if threat and not _plays_on(threat.obj):
+        report.add_threat(threat)
+    jobs.tell(report.messages)
+    messages, unresolved = (*take.messages, *report.messages), (*take.unresolved, *report.unresolved)
+    return replace(take, messages=messages, unresolved=unresolved)
 
-    return request
+
+def _performers(who: Thing, options: AmongObstacles, is_object: bool) -> list[Object]:
+    """Return the object or the characters that a request keys, and refuse any that cannot take keys."""
+    if is_object or (isinstance(options, Skill) and options.performer is Performer.OBJECT):
+        lookup.require_keyable(obj := lookup.movable(who))
+        return [obj]
+    armatures = list(dict.fromkeys(map(lookup.character, [who, *options.get(PARTNERS)])))
+    for armature in armatures:
+        lookup.require_posable(armature)
+        takes.require_replaceable(armature)
+    return armatures
 
 
 def gather(performers: list[Any], only: Any, exclude: Any, outcome: ResumeReport) -> jobs.Request[None]:
@@ -119,18 +133,3 @@ def _lead_up_to(obj: Any, frame: int, only: Any, exclude: Any) -> jobs.Request[l
             threat.finding.where,
         )
     return []
-
-
-def character(value: Any) -> list[Any]:
-    lookup.require_posable(armature := lookup.character(value))
-    takes.require_replaceable(armature)
-    return [armature]
-
-
-def team(values: Any) -> list[Any]:
-    return list(dict.fromkeys(one for value in lookup.scene_objects(values, "character") for one in character(value)))
-
-
-def movable(value: Any) -> list[Any]:
-    lookup.require_keyable(obj := lookup.movable(value))
-    return [obj]

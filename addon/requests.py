@@ -1,0 +1,62 @@
+"""Every request that the API and the operators make, in one place. It loads numpy, so they get it from `loader`."""
+
+from .clips.building import build_clips
+from .crowd.editing import (
+    change_detail,
+    clear_crowd,
+    export_tracks,
+    lock_agent,
+    remove_agent,
+    reroute_agent,
+    update_crowd,
+)
+from .crowd.flocks import flock
+from .crowd.populating import populate, populate_each
+from .keying.comparing import show as compare
+from .keying.passages import next_frame
+from .sequencing.fitting import perform
+from .shot.director import plan_shot
+from .shot.noting import clear, next_grip, perform_as_step, push_to_nla, update_walk
+from .shot.status import ShotStatus
+from .skills.build_roadmap import build_roadmap
+from .skills.check import check, check_with_balance, dynamics
+from .skills.clearance import clearance
+from .skills.in_between import poses_around
+from .skills.inspecting import bone_map, model, view
+from .skills.repair import repair
+from .skills.simplify import simplify
+
+__all__ = [
+    "ShotStatus",
+    "bone_map",
+    "build_clips",
+    "build_roadmap",
+    "change_detail",
+    "check",
+    "check_with_balance",
+    "clear",
+    "clear_crowd",
+    "clearance",
+    "compare",
+    "dynamics",
+    "export_tracks",
+    "flock",
+    "lock_agent",
+    "model",
+    "next_frame",
+    "next_grip",
+    "perform",
+    "perform_as_step",
+    "plan_shot",
+    "populate",
+    "populate_each",
+    "poses_around",
+    "push_to_nla",
+    "remove_agent",
+    "repair",
+    "reroute_agent",
+    "simplify",
+    "update_crowd",
+    "update_walk",
+    "view",
+]
