@@ -60,7 +60,7 @@ class WAYPOSE_OT_build_clips(Lengthy, bpy.types.Operator):
         self.report({"WARNING" if unusable else "INFO"}, text)
 
 
-class Adding(OnScene):
+class AddsClips(OnScene):
     """Subclasses give `sources`. One that is refused leaves the others to be added."""
 
     bl_options: Any = {"UNDO"}
@@ -84,7 +84,7 @@ class Adding(OnScene):
         self.report({"WARNING" if refusals else "INFO"}, " ".join([added, *map(str, refusals)]))
 
 
-class WAYPOSE_OT_add_clip(Adding, bpy.types.Operator):
+class WAYPOSE_OT_add_clip(AddsClips, bpy.types.Operator):
     """Add the selected animated armatures to the Clips list"""
 
     bl_idname = "waypose.add_clip"
@@ -97,7 +97,7 @@ class WAYPOSE_OT_add_clip(Adding, bpy.types.Operator):
         return found
 
 
-class WAYPOSE_OT_add_clip_files(Adding, ImportHelper, bpy.types.Operator):  # type: ignore[misc]
+class WAYPOSE_OT_add_clip_files(AddsClips, ImportHelper, bpy.types.Operator):  # type: ignore[misc]
     """Add BVH, FBX or glTF files to the Clips list. They stay on the disk, and nothing is imported into the scene"""
 
     bl_idname = "waypose.add_clip_files"
@@ -119,7 +119,7 @@ def _action_items(_: Any, __: Any) -> list[tuple[str, str, str]]:
     return _actions
 
 
-class WAYPOSE_OT_add_clip_action(Adding, bpy.types.Operator):
+class WAYPOSE_OT_add_clip_action(AddsClips, bpy.types.Operator):
     """Add one of this file's actions to the Clips list"""
 
     bl_idname = "waypose.add_clip_action"

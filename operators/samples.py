@@ -9,7 +9,7 @@ from .. import api
 from ..addon.stored import settings
 
 
-class Adding:
+class AddsSample:
     bl_options: Any = {"REGISTER", "UNDO"}
 
     @classmethod
@@ -24,7 +24,7 @@ def _select_only(context: Context, obj: Any) -> None:
     context.view_layer.objects.active = obj
 
 
-class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):
+class WAYPOSE_OT_add_mannequin(AddsSample, bpy.types.Operator):
     """Add a skinned, rigged figure at the 3D cursor"""
 
     bl_idname = "waypose.add_mannequin"
@@ -35,7 +35,7 @@ class WAYPOSE_OT_add_mannequin(Adding, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):
+class WAYPOSE_OT_add_target(AddsSample, bpy.types.Operator):
     """Add an empty at the 3D cursor, and make it the target"""
 
     bl_idname = "waypose.add_target"
@@ -49,7 +49,7 @@ class WAYPOSE_OT_add_target(Adding, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):
+class WAYPOSE_OT_demo_scene(AddsSample, bpy.types.Operator):
     """Open a new scene in this file, with a mannequin and a target in a bookcase. Your own scene stays as it is"""
 
     bl_idname = "waypose.demo_scene"
@@ -62,7 +62,7 @@ class WAYPOSE_OT_demo_scene(Adding, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class WAYPOSE_OT_house_scene(Adding, bpy.types.Operator):
+class WAYPOSE_OT_house_scene(AddsSample, bpy.types.Operator):
     """Open a new scene in this file, with two mannequins in a house and a shot to plan. Your own stays as it is"""
 
     bl_idname = "waypose.house_scene"
@@ -74,7 +74,7 @@ class WAYPOSE_OT_house_scene(Adding, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class WAYPOSE_OT_station_scene(Adding, bpy.types.Operator):
+class WAYPOSE_OT_station_scene(AddsSample, bpy.types.Operator):
     """Open a new scene in this file, with a station hall that is ready for Add Crowd. Your own stays as it is"""
 
     bl_idname = "waypose.station_scene"

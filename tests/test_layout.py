@@ -1,9 +1,12 @@
 """The rules of the code base itself."""
 
 import ast
+import fnmatch
+import graphlib
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -18,20 +21,89 @@ MAY_IMPORT = {
     "operators": {"api", "addon", "shots", "planners"},
     "ui": {"operators", "api", "addon", "shots", "planners"},
 }
+# From the bottom up. Each folder or module imports only those before it.
+ORDER = {
+    "addon": "jobs results stored animation scene notes keying clips skills crowd sequencing shot samples sidebar "
+    "requests loader",
+    "planners": "errors arrays progress repeatable archive cache compiled processes geometry search body motion "
+    "editing navigation rigid manipulation between locomotion props clips in_passing team crowd warm_up process_main",
+}
+MOST_LOOSE = 8  # modules beside the folders of addon/
 SOURCES = [ROOT / "api.py", *(path for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py"))]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 pytestmark = pytest.mark.blender_data
 
 
 def imports(path):
-    """Dotted names, with a leading dot for the package's own."""
+    """Yield the dotted names that a file imports anywhere in it, with a leading dot for the package's own.
+
+    A call of `import_module` counts too. Where it computes a part of the name, a star stands for that part.
+    """
     package = path.relative_to(ROOT).parts[:-1]
+
+    def absolute(level, *names):
+        return ".".join([*(["", *package[: len(package) - level + 1]] if level else []), *filter(None, names)])
+
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = ["", *package[: len(package) - node.level + 1]] if node.level else []
-            yield from (".".join([*base, *filter(None, [node.module]), alias.name]) for alias in node.names)
+            yield from (absolute(node.level, node.module, alias.name) for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            parts = node.args[0].values if isinstance(node.args[0], ast.JoinedStr) else node.args[:1]
+            name = "".join(part.value if isinstance(part, ast.Constant) else "*" for part in parts)
+            name = ".planners.*" if name == "*.planners.*" else name  # a child process is told the package's name
+            level = len(name) - len(name.lstrip(".")) if len(node.args) > 1 else 0
+            yield absolute(level, name[level:])
+
+
+def module_of(path):
+    return "." + ".".join(path.relative_to(ROOT).with_suffix("").parts)
+
+
+@pytest.mark.parametrize("layer", ORDER)
+def test_the_folders_of_a_layer_import_only_those_before_them(layer):
+    order, paths = (
+        ORDER[layer].split(),
+        [path for path in (ROOT / layer).rglob("*.py") if path != ROOT / layer / "__init__.py"],
+    )
+    assert {module_of(path).split(".")[2] for path in paths} == set(order), "each has its place in the order"
+    upward = []
+    for path in paths:
+        below = order[: order.index(module_of(path).split(".")[2]) + 1]
+        for name in imports(path):
+            assert not name.startswith("*"), f"{path} imports a module whose place cannot be told"
+            if name.startswith(f".{layer}.") and not set(fnmatch.filter(order, name.split(".")[2])) <= set(below):
+                upward.append((module_of(path), name))
+    assert not upward
+
+
+def test_the_order_sees_imports_that_are_made_at_run_time():
+    assert ".addon.skills.*" in imports(ROOT / "addon/sequencing/dispatch.py")
+    assert ".planners.*" in imports(ROOT / "planners/process_main.py")
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {module_of(path): path for path in SOURCES if path.name != "__init__.py"}
+    graph = {
+        module: {found for name in imports(path) for found in _modules_in(name, modules)} - {module}
+        for module, path in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
+
+
+def _modules_in(name, modules):
+    return fnmatch.filter(modules, name) if ".*" in name else {name, name.rpartition(".")[0]} & set(modules)
+
+
+def test_few_modules_lie_beside_the_folders_of_the_add_on():
+    assert len(list((ROOT / "addon").glob("*.py"))) <= MOST_LOOSE
+
+
+def test_each_class_name_has_one_meaning():
+    trees = (ast.parse(path.read_bytes()) for path in SOURCES)
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)

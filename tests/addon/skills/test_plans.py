@@ -72,7 +72,7 @@ CASES = {
     "wait": (None, skills.Wait(seconds=0.2)),
     "relax": (lambda figure: api.reach(figure, NEAR), skills.Relax()),
     "play_clip": (with_a_clip, skills.PlayClip(clip="Actor")),
-    "move": (with_a_crate, skills.MoveObject(target=(1, 1, 0))),
+    "move": (with_a_crate, skills.MoveObject(target=(1, 1, 0.2))),
     "update_walk": (editing_footprints, edits.UpdateWalk()),
     "in_between": (reaching_through_a_ball, edits.InBetween(frame_start=1, frame_end=30)),
 }
@@ -119,8 +119,8 @@ def test_a_plan_has_the_frames_that_are_then_played_and_the_keys_of_the_function
 
 def test_a_later_stage_that_is_refused_takes_the_first_back(figure):
     cart = scenes.box("Cart", (-0.4, -0.4, 0), (0.4, 0.4, 1.5))
-    scenes.key_line(cart, {1: (0, -9, 0), 420: (0, -9, 0), 460: (0, 0, 0)})
+    scenes.key_line(cart, {1: (0, -9, 0.75), 600: (0, -9, 0.75), 640: (0, 0, 0.75)})
     judge.go(1)
     plan = jobs.run(dispatch.plan(figure, skills.Wait(seconds=31)))
-    assert plan.then and plan.end < 420
+    assert plan.then and plan.end < 600
     assert "Cart" in str(judge.refusal(jobs.run, plans.commit(plan)))
