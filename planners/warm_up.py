@@ -17,10 +17,13 @@ from .progress import Progress
 JOINTS = kinematics.UPPER_BODY
 _LINKAGE = kinematics.Linkage(np.zeros(JOINTS, np.int64), np.ones((JOINTS, 3, 4)), np.ones((2, 7)))
 _CHANNELS = np.zeros(kinematics.ANGLES + 3 * JOINTS)
-_PAIRS, _ROWS, _ROW = np.empty((0, 2), np.int64), np.empty((0, 8)), np.empty(0)
+_PAIRS = np.empty((0, 2), np.int64)
+_ROWS = np.empty((0, 8))
+_ROW = np.empty(0)
 _SPHERES = SphereTree(_ROWS, _PAIRS, _PAIRS)
 _ALLOWED_CONTACTS = collision.AllowedContacts(np.empty((0, 0, 4)), _ROW, _ROWS, np.ones(JOINTS, bool))
-_CUBE, _INDICES = np.empty((0, 3, 3)), np.empty(0, np.int64)
+_CUBE = np.empty((0, 3, 3))
+_INDICES = np.empty(0, np.int64)
 _NOTHING = TriangleTree(_ROWS, _PAIRS, _ROWS, np.empty(0, np.int64))
 
 

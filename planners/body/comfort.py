@@ -51,7 +51,7 @@ BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
 LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
 CROUCH_WEIGHT = 0.6  # the residual for bending the knees at all
 CROUCH_ONSET = np.radians(28)  # the flexion over which that residual levels off
-SHOULDER_LEAD = np.radians(7)  # by which the spine turns to bring the busy shoulder forward
+SHOULDER_LEAD = np.radians(7)  # the turn of the spine that brings the busy shoulder forward
 REACHING_ELBOW = np.radians(55)  # the preferred flexion of a busy elbow
 GOAL_POSITION_WEIGHT = 250  # per metre in an adult between a hand and its goal
 GOAL_ROTATION_WEIGHT = 12  # on the difference between a hand's rotation matrix and its goal's
@@ -63,12 +63,13 @@ ONE_HANDED_REACH = 0.24  # metres in an adult in front of the pelvis, beyond whi
 ONE_HANDED_REACH_WEIGHT = 3.0  # per metre beyond that
 LEANING_AWAY = np.radians([18, 10])  # from a full burden: backward if it is in both hands, and sideways if in one
 COUNTERWEIGHT = 0.1  # of the body's mass: half of what one hand can lift
-CARRYING_ELBOW = np.radians(35)  # that elbows keep round a load, or the sway of a walk would pull a hand off it
+CARRYING_ELBOW = np.radians(35)  # the least flexion round a load, or the sway of a walk would pull a hand off it
 LIGHT_LOAD_HEIGHT = 0.12  # metres in an adult above the pelvis at which a light load is held in both hands
 LOAD_HEIGHT_WEIGHT = 8.0  # per metre below that
 LIGHT_BURDEN = 0.2  # the burden above which a load in both hands is drawn toward the body
 LOAD_GAP = 0.045  # metres in an adult that are left between that load and the belly
 LOAD_GAP_WEIGHT = 24.0  # per metre by which the gap differs from that
+
 BENT_ELBOW_WEIGHT = 8  # on an elbow that is straighter than it should stay
 REQUIRED_HEIGHT_FACTOR = 4  # on the weight of a load's height, where it must be raised to clear something
 MAX_BALANCE_SHIFT = np.array([0.06, 0.04])  # metres in an adult by which the centre of mass moves, sideways and forward
@@ -81,6 +82,11 @@ RAISED_ARM_WEIGHT = 0.42  # on the direction of a busy upper arm, since holding 
 ELBOW_DIRECTION_WEIGHT = 0.38  # on the way that a busy elbow points
 HANGING_WEIGHT = 0.75  # on the direction of an idle upper arm
 HANGING_ROLL_WEIGHT = 0.4  # on the roll of an idle upper arm
+PELVIS_LEAD = 0.4  # the share of `SHOULDER_LEAD` by which the pelvis turns too
+RHYTHM_FORWARD = 0.17  # radians that the clavicle swings forward when the arm points forward
+RHYTHM_DROP = 0.05  # radians that the clavicle drops when the arm hangs
+RHYTHM_RISE = 0.42  # radians that it rises from there when the arm points up
+RHYTHM_EXPONENT = 2.5  # the power of the arm's elevation by which it rises
 
 
 _LEANS = indices(("hip_lean", "spine_lean"))
@@ -120,7 +126,8 @@ class PostureCost:
         if any(goal.rotation is not None for goal in self.goals.values()):
             parts.append(unlocking(q)[..., None])
         if self.space.body.loads:
-            parts.append(HOLD_WEIGHT * straying(self.space.body.ties, frames).reshape(*q.shape[:-1], -1))
+            hold_errors = straying(self.space.body.ties, frames)
+            parts.append(HOLD_WEIGHT * hold_errors.reshape(*q.shape[:-1], -1))
             for load in (load for load in self.space.body.loads if len(load.sides) > 1 and not self.goals):
                 elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
                 parts.append(self._two_handed_load(frames, load))
@@ -158,13 +165,14 @@ class PostureCost:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
                 preferred[indices((*ARM_IK[3:], "fingers"), side)] = REACHING_ELBOW, *EASY_WRIST, 1
-                preferred -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": 0.4})
+                preferred -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
         return preferred, weights
 
     def _joint(self, frames: Floats, name: str) -> Floats:
         return frames[..., self.space.body.skeleton.index[name], :, :]
 
     def _chest(self, frames: Floats) -> Floats:
+        """Return the frames of the topmost spine joint, or of the pelvis in a rig that has no spine joint."""
         return frames[..., (self.space.body.skeleton.named("spine") or [0])[-1], :, :]
 
     def _balance(self, frames: Floats) -> Floats:
@@ -180,7 +188,7 @@ class PostureCost:
             shift = BALANCE_SHIFT * ((self.focus[:2] - preferred) @ axes)
             preferred = preferred + axes @ (limits * np.tanh(shift / limits))
         centre = space.balance.centre(frames)
-        if self.bracing and self.focus is not None:  # it sits back, to be balanced both with the load and without
+        if self.bracing and self.focus is not None:  # the body sits back, to balance with the load and without
             centre = centre + COUNTERWEIGHT * self.care * self.bracing * len(self.goals) * (self.focus[:2] - centre)
         return (centre - preferred) * (BALANCE_WEIGHT / space.size)
 
@@ -203,15 +211,18 @@ class PostureCost:
         # The scapulohumeral rhythm: the clavicle follows the arm a little forward, and more and more as it rises.
         forward = -(along * chest[..., 1]).sum(axis=-1)
         raised = ((along * chest[..., 2]).sum(axis=-1) + 1) / 2
-        rhythm = np.stack([0.17 * forward, 0.05 - 0.42 * power(raised, 2.5)], axis=-1)
+        rhythm = np.stack(
+            [RHYTHM_FORWARD * forward, RHYTHM_DROP - RHYTHM_RISE * power(raised, RHYTHM_EXPONENT)], axis=-1
+        )
+        # These two directions were tuned. The upper arm stays low, and the elbow points down, out and a little back.
+        arm_direction = unit(0.3 * out - 0.25 * chest[..., 1] - Z)
+        elbow_direction = unit(0.55 * out + 0.3 * chest[..., 1] - Z)
+        position_error = goal.leader(self.space.body, frames, side) - goal.point
         parts = [
-            (goal.leader(self.space.body, frames, side) - goal.point)
-            * (self.firmness * GOAL_POSITION_WEIGHT / self.space.size),
+            position_error * (self.firmness * GOAL_POSITION_WEIGHT / self.space.size),
             SHOULDER_RHYTHM_WEIGHT * (q[..., indices(CLAVICLE, side)] - rhythm),
-            # Low, and a little out and forward.
-            RAISED_ARM_WEIGHT * (along - unit(0.3 * out - 0.25 * chest[..., 1] - Z)),
-            # The elbow points down and out.
-            ELBOW_DIRECTION_WEIGHT * (upper[..., 1] - unit(0.55 * out + 0.3 * chest[..., 1] - Z)),
+            RAISED_ARM_WEIGHT * (along - arm_direction),
+            ELBOW_DIRECTION_WEIGHT * (upper[..., 1] - elbow_direction),
         ]
         if self.slack:
             parts.append(BENT_ELBOW_WEIGHT * np.minimum(q[..., indices(("elbow",), side)] - self.slack, 0))
@@ -224,6 +235,7 @@ class PostureCost:
         upper = self._joint(frames, f"upper_arm.{side}")
         chest = self._chest(frames)
         out = MIRRORS[side] * chest[..., 0]
+        # These two directions were tuned: that of the upper arm, and that of the elbow's hinge.
         hanging = unit(0.15 * out + 0.04 * chest[..., 1] - 0.3 * chest[..., 2] - 0.7 * Z)
         hinge = unit(0.25 * chest[..., 1] * MIRRORS[side] - chest[..., 0])
         parts = [HANGING_WEIGHT * (upper[..., 2] - hanging), HANGING_ROLL_WEIGHT * (upper[..., 0] - hinge)]
@@ -245,7 +257,7 @@ class PostureCost:
         ahead = -space.stance.heading[:, 1]
         nearest = ((ahead @ frame[..., :3]) @ load.solid.hull.vertices.T).min(axis=-1)
         gap = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly_depth) / space.size
-        # A light one needs that room too.
+        # Every load is kept from coming too close, but only a heavy one is drawn in.
         weight = np.where(gap < LOAD_GAP, 1, max(load.burden(space.size) - LIGHT_BURDEN, 0))
         height = (place(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
         too_low = max(1 - load.burden(space.size) / LIGHT_BURDEN, 0) * np.minimum(height - LIGHT_LOAD_HEIGHT, 0)
@@ -254,5 +266,6 @@ class PostureCost:
         return np.stack([LOAD_GAP_WEIGHT * weight * (gap - LOAD_GAP), LOAD_HEIGHT_WEIGHT * too_low], axis=-1)
 
     def _rotation_error(self, frames: Floats, side: str) -> Floats:
+        """Return the nine differences between a hand's rotation matrix and its goal's."""
         error = self._joint(frames, f"hand.{side}")[..., :3] - self.goals[side].rotation
         return error.reshape(*error.shape[:-2], 9)

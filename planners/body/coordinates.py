@@ -60,9 +60,14 @@ LEVERS = {
     "wrist_bend": 0.18,
     "fingers": 0.04,
 }
-SHIFT_RANGES = {"shift_left": (-0.16, 0.16), "shift_back": (-0.12, 0.36)}  # metres in an adult (tuned)
+# How far the pelvis may shift, in metres in an adult (tuned).
+SHIFT_RANGES = {"shift_left": (-0.16, 0.16), "shift_back": (-0.12, 0.36)}
 # Metres in an adult, added for each unit of the largest channel that the start blend moves (tuned).
 START_BLEND_LEVER_ARM = 0.3
+# How each coordinate is shared along the spine, as weights from its lowest joint to its highest. The lower back leans
+# most, and the chest twists most (tuned).
+SPINE_SHARES = {"spine_lean": (1.3, 0.8), "spine_bend": (1, 1), "spine_turn": (0.7, 1.3)}
+NECK_SHARES = 0.85, 1.15  # the same from the neck's base to the head (tuned)
 
 
 def indices(names: tuple[str, ...], side: str = "") -> Ints:
@@ -107,6 +112,7 @@ class Coordinates:
 
     @cached_property
     def start(self) -> Floats:
+        """Return the start posture."""
         return self.given[0]
 
     def channels(self, q: Floats) -> Floats:
@@ -173,16 +179,11 @@ def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
     angles[INDEX["hip_lean"], 0, 0] = angles[INDEX["hip_turn"], 0, 2] = 1
     spine = skeleton.named("spine")
     neck = [*skeleton.named("neck"), skeleton.index["head"]]
-    # The lower back leans most and the chest twists most. The head does a little more than the neck.
-    for axis, name, low, high in (
-        (0, "spine_lean", 1.3, 0.8),
-        (1, "spine_bend", 1, 1),
-        (2, "spine_turn", 0.7, 1.3),
-    ):
+    for axis, (name, (low, high)) in enumerate(SPINE_SHARES.items()):
         shares = np.linspace(low, high, len(spine))
         angles[INDEX[name], spine, axis] = shares / shares.sum()
     for axis, name in enumerate(HEAD):
-        shares = np.linspace(0.85, 1.15, len(neck))
+        shares = np.linspace(*NECK_SHARES, len(neck))
         angles[INDEX[name], neck, axis] = shares / shares.sum()
     for side in SIDES:
         mirror = (1, MIRRORS[side], MIRRORS[side])

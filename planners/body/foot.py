@@ -23,6 +23,7 @@ MOST_SPLAY = np.radians(25)  # the greatest toe-out with which a foot is taken t
 MOST_BEND = np.radians(62)  # the toes' greatest bend (tuned)
 SLICE_SHARE = 0.15  # of the foot's length: skin this near a point of the outline gives the width there (tuned)
 BALL_SINK = 0.001  # metres in an adult by which skin may sink into the ground as the foot turns about its ball (tuned)
+OUTLINE_LANES = (0.05, 0.5, 0.95)  # shares of the foot's width at which the side profile is repeated (tuned)
 
 
 def pitched(pitches: Floats) -> Floats:
@@ -95,7 +96,7 @@ class Foot:
             for pick, fill in ((np.min, np.inf), (np.max, -np.inf))
         )
         lows, highs = np.where(near.any(axis=1), [lows, highs], self.bounds[:, :1])
-        return np.vstack([np.column_stack([lows + share * (highs - lows), side[:, 1:]]) for share in (0.05, 0.5, 0.95)])
+        return np.vstack([np.column_stack([lows + share * (highs - lows), side[:, 1:]]) for share in OUTLINE_LANES])
 
     def bends(self, pitches: Floats) -> Floats:
         """Return the bend that keeps the toes flat on the ground at each pitch, within their range."""

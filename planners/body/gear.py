@@ -18,7 +18,7 @@ from .skin import Skin
 # These five are shares of the hand's length, from the wrist to the furthest fingertip, tuned on the sample rigs.
 WELDED_GEAR_DISTANCE = 0.55  # skin this far from every bone of the hand is gear, even if it is welded to the hand
 LOOSE_GEAR_DISTANCE = 0.3  # a separate rigid piece is gear if it reaches this far from the bones
-PALM_GEAR_DISTANCE = 0.1  # or if its middle is this far from them, on the palm's side
+PALM_GEAR_DISTANCE = 0.1  # such a piece is also gear if its middle is this far from them, on the palm's side
 MIN_GEAR_SIZE = 0.2  # a piece that is less than this across is a ring or a nail
 CUFF = 0.2  # skin that ends this near to the wrist is a sleeve or a watch
 

@@ -18,9 +18,9 @@ def _degrees(low: float, high: float, tip: str) -> Any:
 class JointLimits:
     """The range of each coordinate in radians, the same on both sides of the body.
 
-    The defaults lie a little inside the clinical ranges of motion.
-    Two swing ranges of one joint are the axes of an ellipse (see `ELLIPSES`), so both cannot be used up at once.
-    The shoulder's zero is the middle of its range: the arm 35 degrees forward of sideways and 15 down.
+    The defaults lie a little inside the clinical ranges of motion. Two swing ranges of one joint are the axes of an
+    ellipse (see `ELLIPSES`), so both cannot be used up at once. The shoulder's zero is the middle of its range: the
+    arm 35 degrees forward of sideways and 15 down.
     """
 
     knee: Range = _degrees(0, 125, "Bending the knees to crouch")

@@ -16,16 +16,16 @@ from .space import BodySpace
 
 NUDGE = 1e-6  # the step of the forward differences, in each coordinate's unit
 ROOM = 0.04  # metres in an adult that a person likes to keep from the scenery (tuned)
-MIN_CLEARANCE = 0.005  # metres in an adult: the least that is planned for (tuned)
-SELF_ROOM = 0.015  # metres in an adult, between parts of the body (tuned)
-MIN_SELF_CLEARANCE = 0.003  # metres in an adult, between parts of the body (tuned)
+MIN_CLEARANCE = 0.005  # metres in an adult: the least clearance from the scenery that is planned for (tuned)
+SELF_ROOM = 0.015  # metres in an adult that a person likes to keep between parts of the body (tuned)
+MIN_SELF_CLEARANCE = 0.003  # metres in an adult: the least clearance between parts of the body (tuned)
 # Metres in an adult within which scenery is found, so that a step does not run into it unseen (tuned).
 QUERY_DISTANCE = 0.055
 HARD_WEIGHT = 150.0  # per metre in an adult of lost balance, or below the least clearance (tuned)
 LIMIT_WEIGHT = 25.0  # per unit past a joint limit (tuned)
 DIGIT_WEIGHT = 0.45  # scales a digit's preferred clearance penalty, so that all of them count as one hand (tuned)
 ELLIPSE_LIMIT = 0.985  # the normalised radius at which an elliptical limit's penalty begins (tuned)
-LEG_MARGIN = 0.015  # of the cosine of a leg's joint, kept from its limit (tuned)
+LEG_MARGIN = 0.015  # how far the cosine of each leg joint's angle keeps from its limit (tuned)
 BALANCE_MARGIN = 0.012  # metres in an adult that the centre of mass keeps from the support polygon's edge (tuned)
 SELF_QUERY_MARGIN = 0.01  # metres in an adult beyond the preferred clearance within which body parts are found (tuned)
 

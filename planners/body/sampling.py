@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from .space import BodySpace
 
 DISTANT_SHARE = 0.4  # the share of samples that reach for a distant point (tuned)
+DISTANT_RANGE = 0.7, 1.2  # metres in an adult from the shoulder to such a point (tuned)
+DISTANT_BIAS = np.array([0.4, -1, -0.3])  # added to its random direction: outward, forward and down (tuned)
 # The forearm twist, wrist side and wrist bend of a hand about to touch something (tuned).
 EASY_WRIST = np.radians([50, -4, -10])
 WRIST_SPREAD = np.radians([35, 11, 24])  # how widely those three angles are sampled (tuned)
@@ -34,6 +36,30 @@ FREE_ARM_SHARE = 0.7  # the chance that an arm is drawn uniformly from its whole
 TRUNK_NOISE = 0.06  # radians: the standard deviation of a trunk that leans toward a goal (tuned)
 # How far the centre of mass moves for a unit shift of the pelvis, as the legs follow half way (tuned).
 PELVIS_GAIN = 0.85
+
+# The relaxed standing posture, in degrees (tuned).
+HANGING_ARM = [0, 81, 14]  # the upper arm's swing and twist from pointing sideways
+RELAXED_ANGLES = {"knee": 6, "elbow": 16, "forearm_twist": 8, "clavicle_down": 3, "wrist_bend": 3, "wrist_side": -4}
+
+# How a sample's trunk is coupled to its target. All are tuned. *Lowness* and *farness* are 0 for an easy target.
+LOW_DEPTH = 1.2  # metres in an adult below the shoulders at which lowness reaches 1
+NEAR_DISTANCE = 0.35  # metres in an adult from the shoulders, seen from above, up to which farness is 0
+FAR_RANGE = 0.55  # metres in an adult beyond that at which farness reaches 1
+MAX_FARNESS = 1.6  # the greatest farness
+BEARING_OFFSET = 0.1  # metres in an adult behind the shoulders from which the target's bearing is taken
+TURN_SHARE = 0.7  # the most of that bearing by which the trunk turns
+FAR_TURN = 0.7  # radians for each unit of farness, at most, that bring the reaching shoulder forward
+FAR_LEAN = 1.1  # radians of lean for each unit of farness, at most
+LOW_LEAN = 2.2  # radians of lean at a lowness of 1, at most
+SIDE_LEAN_SHARE = 0.6  # the share of a sideways lean that is made
+LOW_CROUCH = 2.6  # radians of knee flexion at a lowness of 1, at most
+SHALLOW_CROUCH = 0.3  # the share of that rate at which the knees begin to bend
+PELVIS_TURN_SHARE = 0.35  # the pelvis' share of the trunk's turn
+SPINE_TURN_SHARE = 0.65  # the spine's share
+EYES_ABOVE_SHOULDERS = 0.2  # metres in an adult
+FAR_CLAVICLE = 0.2  # radians that the clavicle swings forward for each unit of farness
+HIGH_CLAVICLE = 0.6  # radians that it rises for each metre of the target above the shoulders
+MAX_HIGH = 0.6  # metres in an adult above the shoulders beyond which it rises no further
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,17 +85,9 @@ class HandGoal:
 
 def _relaxed_posture() -> Floats:
     """Return the relaxed standing posture: the arms hang a little out from the body, rolled a little inward."""
-    upper_arm = swing_twist.to_matrix(np.radians([0, 81, 14]))
+    upper_arm = swing_twist.to_matrix(np.radians(HANGING_ARM))
     shoulder = swing_twist.from_matrix(swing_twist.to_matrix(SHOULDER_ZERO).T @ upper_arm)
-    degrees = {
-        "knee": 6,
-        "elbow": 16,
-        "forearm_twist": 8,
-        "clavicle_down": 3,
-        "wrist_bend": 3,
-        "wrist_side": -4,
-    }
-    return np.radians(table(dict(degrees))) + table(dict(zip(ARM_IK, shoulder, strict=False)))
+    return np.radians(table(dict(RELAXED_ANGLES))) + table(dict(zip(ARM_IK, shoulder, strict=False)))
 
 
 AT_EASE = _relaxed_posture()
@@ -93,8 +111,8 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
     families = rng.choice(3, count, p=[DISTANT_SHARE / 2, DISTANT_SHARE / 2, 1 - DISTANT_SHARE])
     for family, side in enumerate(SIDES):
         if chosen := int((families == family).sum()):
-            directions = rotations.unit(rng.normal(size=(chosen, 3)) + np.array([0.4 * MIRRORS[side], -1, -0.3]))
-            offsets = directions * rng.uniform(0.7, 1.2, (chosen, 1)) * space.size
+            directions = rotations.unit(rng.normal(size=(chosen, 3)) + DISTANT_BIAS * (MIRRORS[side], 1, 1))
+            offsets = directions * rng.uniform(*DISTANT_RANGE, (chosen, 1)) * space.size
             goals = {side: HandGoal(_shoulders(space, [side]) + offsets @ space.stance.heading.T)}
             trunks = trunks_toward(space, rng, chosen, goals)
             q[families == family] = arms_to(space, trunks, goals, rng.choice(SWIVELS, chosen), EASY_WRIST)
@@ -102,28 +120,27 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
 
 
 def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goals: Mapping[str, HandGoal]) -> Floats:
-    """Draw balanced postures whose trunk, knees and head help the hands toward their goals.
-
-    The arms still hang. The gains by which the coordinates are coupled to the target were tuned.
-    """
+    """Draw balanced postures whose trunk, knees and head help the hands toward their goals. The arms hang."""
     target = np.mean([goal.point for goal in goals.values()], axis=0)
     left, back, up = ((target - _shoulders(space, list(goals))) @ space.stance.heading / space.size).T
-    low = np.clip(-up / 1.2, 0, 1)
-    far = np.clip((np.hypot(left, back) - 0.35) / 0.55, 0, 1.6)
+    lowness = np.clip(-up / LOW_DEPTH, 0, 1)
+    farness = np.clip((np.hypot(left, back) - NEAR_DISTANCE) / FAR_RANGE, 0, MAX_FARNESS)
     effort, crouch, twist = rng.random((3, count))
-    bearing = arctan2(left, 0.1 - back)
-    turn = twist * (0.7 * bearing - 0.7 * far * np.mean([MIRRORS[side] for side in goals]))
-    lean = effort * (1.1 * far + 2.2 * low**2)
-    ahead, aside = lean * np.cos(bearing - turn), 0.6 * lean * np.sin(bearing - turn)
+    bearing = arctan2(left, BEARING_OFFSET - back)
+    turn = twist * (TURN_SHARE * bearing - FAR_TURN * farness * np.mean([MIRRORS[side] for side in goals]))
+    lean = effort * (FAR_LEAN * farness + LOW_LEAN * lowness**2)
+    ahead, aside = lean * np.cos(bearing - turn), SIDE_LEAN_SHARE * lean * np.sin(bearing - turn)
 
     q = np.tile(AT_EASE, (count, 1))
-    q[:, INDEX["knee"]] += 2.6 * low * crouch * np.minimum(1, 0.3 + low)
-    q[:, indices(TRUNK[3:])] = np.column_stack([0.5 * ahead, 0.35 * turn, 0.5 * ahead, aside, 0.65 * turn])
+    q[:, INDEX["knee"]] += LOW_CROUCH * lowness * crouch * np.minimum(1, SHALLOW_CROUCH + lowness)
+    hip_turn, spine_turn = PELVIS_TURN_SHARE * turn, SPINE_TURN_SHARE * turn
+    q[:, indices(TRUNK[3:])] = np.column_stack([0.5 * ahead, hip_turn, 0.5 * ahead, aside, spine_turn])
     q[:, indices(TRUNK[3:])] += rng.normal(0, TRUNK_NOISE, (count, 5))
-    looking = np.broadcast_arrays(arctan2(0.2 - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
+    looking = np.broadcast_arrays(arctan2(EYES_ABOVE_SHOULDERS - up, np.hypot(left, back)) - ahead, 0.0, bearing - turn)
     q[:, indices(HEAD)] = 0.5 * np.column_stack(looking)
     for side in goals:
-        q[:, indices(CLAVICLE, side)] = np.column_stack(np.broadcast_arrays(0.2 * far, -0.6 * np.clip(up, 0, 0.6)))
+        clavicle = np.broadcast_arrays(FAR_CLAVICLE * farness, -HIGH_CLAVICLE * np.clip(up, 0, MAX_HIGH))
+        q[:, indices(CLAVICLE, side)] = np.column_stack(clavicle)
         q[:, INDEX[f"fingers.{side}"]] = 1
     return balanced(space, space.coordinates.clamp(q))
 

@@ -34,6 +34,11 @@ MIN_WIDENING = 0.25  # in tolerances (tuned)
 BALL_SLACK = 0.25  # in tolerances: how deep a sample may lie inside a medial ball (tuned)
 SHRINK_ROUNDS = 12  # the most times that a ball shrinks (tuned)
 MAX_FINGERTIP_DISTANCE = 0.35  # metres in an adult from its joint (tuned)
+# The corners of the sole of a foot without skin, in metres in an adult from the ankle, and the toes' weight (tuned).
+STAND_IN_SOLE = np.array([(x, y, -0.075, 0) for x in (-0.04, 0.04) for y in (-0.15, 0.05)])
+BASE_GAIN = 0.2  # what a ball gains for each sample that it covers; one out of widening range adds 1 more (tuned)
+MIN_GAIN = 1.1  # the least gain for which a ball is chosen (tuned)
+OFF_AXIS_PENALTY = 0.3  # on a fingertip candidate's distance from the bone's axis, against that along it (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +102,7 @@ def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
     local = rotations.place(rotations.inverse(skeleton.rest[foot]), skin.vertices)
     is_foot = (weights[:, 1:].sum(axis=1) > 0.5) | ((weights.sum(axis=1) > 0.5) & (local[:, 2] < 0))
     if is_foot.sum() < 4:
-        return skeleton.size * np.array([(x, y, -0.075, 0) for x in (-0.04, 0.04) for y in (-0.15, 0.05)])
+        return skeleton.size * STAND_IN_SOLE
     return np.column_stack([local[is_foot], weights[is_foot, 2]])
 
 
@@ -117,9 +122,11 @@ def _cover(samples: SkinSamples, indices: Ints, tolerance: float, largest: float
         covers = (gaps < tolerance).astype(np.float32)
         best = np.full(len(uncovered), np.inf)
         for _ in range(most):
-            gains = covers @ ((best >= tolerance) * (0.2 + (best >= WIDENING_RANGE * tolerance))).astype(np.float32)
+            gains = covers @ ((best >= tolerance) * (BASE_GAIN + (best >= WIDENING_RANGE * tolerance))).astype(
+                np.float32
+            )
             pick = int(gains.argmax())
-            if gains[pick] < 1.1 or (best < WIDENING_RANGE * tolerance).all():
+            if gains[pick] < MIN_GAIN or (best < WIDENING_RANGE * tolerance).all():
                 break
             chosen = np.vstack([chosen, balls[pick]])
             best = np.minimum(best, gaps[pick])
@@ -153,5 +160,9 @@ def _fingertip(skeleton: Skeleton, samples: SkinSamples, side: str) -> Floats:
     if not len(local):
         return np.zeros(3)
     # Gear that the hand holds counts as its skin, but a sword's point is no fingertip.
-    score = local[:, 2] - 0.3 * length(local[:, :2]) - 1e3 * (length(local) > MAX_FINGERTIP_DISTANCE * skeleton.size)
+    score = (
+        local[:, 2]
+        - OFF_AXIS_PENALTY * length(local[:, :2])
+        - 1e3 * (length(local) > MAX_FINGERTIP_DISTANCE * skeleton.size)
+    )
     return local[score.argmax()]

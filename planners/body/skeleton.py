@@ -27,6 +27,9 @@ MAX_HAND_BEND = 0.7  # radians off the forearm, beyond which a hand's measured d
 UP_SNAP = np.radians(20)  # the angle within which a character's up is taken to be an axis of the rig (tuned)
 MIN_TOE_SLOPE = 0.6  # how far a toe bone must start ahead of the ankle, over how far below it (tuned)
 NECK_SHARE = 0.1  # of the trunk's height: a bone this near the shoulders' level is no spine joint (tuned)
+MIN_BEND_AGREEMENT = -0.2  # the cosine between a modelled bend and the expected one, below which it is ignored (tuned)
+MIN_TOES_FORWARD = 0.7  # the cosine between the toes and forward, above which they guide the knee (tuned)
+THUMB_ACROSS = 1.5  # how far a thumb curls across the palm, for each unit along the palm's normal (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,16 +152,17 @@ class _SkeletonBuilder:
         chain = [self.roles[f"{part}.{side}"] for part in parts]
         directions = unit(np.diff(self.bones.heads[chain], axis=0))
         bulge = unit(directions[0] - directions[1])
-        if rotations.angle_between(*directions) > CLEARLY_BENT and bulge @ hint > -0.2:
+        if rotations.angle_between(*directions) > CLEARLY_BENT and bulge @ hint > MIN_BEND_AGREEMENT:
             hint = bulge
         hinge = rotations.cross(hint, directions.sum(axis=0))
         return chain, aimed(directions, rotations.cross(directions, hinge))
 
     def add_leg(self, side: str) -> None:
+        """Add the joints of a thigh, a shin and a foot, with the knee bending toward the toes."""
         foot = self.roles[f"foot.{side}"]
         toes = reject(self.bones.centres[[foot, *self.bones.children[foot]]] - self.bones.heads[foot], Z)
         ahead = unit(toes[toes[:, 1].argmin()])
-        chain, turns = self.limb(LEG, side, unit(ahead - Y) if ahead[1] < -0.7 else -Y)
+        chain, turns = self.limb(LEG, side, unit(ahead - Y) if ahead[1] < -MIN_TOES_FORWARD else -Y)
         parent = 0
         for part, bone, turn in zip(LEG, chain, [*turns, np.eye(3)], strict=True):
             parent = self.add(f"{part}.{side}", parent, bone, turn)
@@ -221,6 +225,7 @@ class _SkeletonBuilder:
         return digits
 
     def add_digits(self, side: str, digits: fingers.HandBones) -> None:
+        """Add the joints of a hand's fingers and thumb, with their relaxed and reaching angles."""
         bones = self.bones
         mirror = MIRRORS[side]
         turn = self.frames[self.names.index(f"hand.{side}")][:, :3]
@@ -230,7 +235,7 @@ class _SkeletonBuilder:
             shapes = fingers.finger_angles(frames, turn, palm, number / max(len(digits.fingers) - 1, 2))
             self.add_digit(f"finger.{side}.{number}", chain, frames, shapes)
         if digits.thumb:
-            frames = fingers.digit_frames(bones, digits.thumb, unit(palm + 1.5 * turn[:, 1]))
+            frames = fingers.digit_frames(bones, digits.thumb, unit(palm + THUMB_ACROSS * turn[:, 1]))
             angles = fingers.thumb_angles(frames, turn, mirror)
             self.add_digit(f"thumb.{side}", digits.thumb, frames, (angles, angles))
 

@@ -36,6 +36,10 @@ STAND_IN_RADII = {
 HEEL = (0, 0.025, -0.045)  # metres in an adult from the ankle, for the stand-in foot (tuned)
 TOE_TIP = (0, -0.15, -0.045)  # metres in an adult from the ankle (tuned)
 FOOT_RADIUS = 0.03  # metres in an adult (tuned)
+# Where the stand-in capsule of a joint with no children ends, in metres in an adult in that joint's frame (tuned).
+STAND_IN_TIPS = {"head": (0, -0.01, 0.11), "hand": (0, 0, 0.15)}
+DIGIT_TIP = (0, 0, 0.018)  # the same for any other joint (tuned)
+RAY_OFFSET = 0.02  # of the least spacing: how far off the surface a ray starts (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +108,7 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     cells = np.floor(skin.vertices[corners] / spacings[owners[corners], None]).astype(np.int64)
     picked = np.unique(cells @ [1, 1 << 20, 1 << 40], return_index=True)[1]
     faces = np.concatenate([faces, np.flatnonzero(per_face > 0)[picked // 3]])
-    blend = np.vstack([blend, 0.97 * np.eye(3)[picked % 3] + 0.01])
+    blend = np.vstack([blend, 0.97 * np.eye(3)[picked % 3] + 0.01])  # just inside each corner
     rows = np.repeat(np.arange(len(faces)), 3)
     mixing = csr_matrix((blend.ravel(), (rows, skin.faces[faces].ravel())), (len(faces), len(skin.vertices)))
 
@@ -113,7 +117,7 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     tree = build_tree(skin.vertices[skin.faces])
     far = 2 * float(np.ptp(skin.vertices, axis=0).max())
     facing = normals @ RAY_DIRECTIONS.T
-    starts = points[:, None] + np.sign(facing)[..., None] * normals[:, None] * 0.02 * spacings.min()
+    starts = points[:, None] + np.sign(facing)[..., None] * normals[:, None] * RAY_OFFSET * spacings.min()
     free = ~queries.first_crossing(tree, starts, starts + far * RAY_DIRECTIONS).found.reshape(facing.shape)
     front, back = (free & (facing > 0)).sum(axis=1), (free & (facing < 0)).sum(axis=1)
     inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
@@ -131,13 +135,14 @@ def _heaviest(weights: csr_matrix) -> Ints:
 def stand_in_skin(skeleton: Skeleton) -> Skin:
     """Return a skin of ordinary build, weighted by joint: one capsule from each joint to each of its children."""
     origins, size = skeleton.rest[:, :, 3], skeleton.size
-    tips = {"head": (0, -0.01, 0.11), "hand": (0, 0, 0.15)}
+
     capsules = []
     for joint, name in enumerate(skeleton.names):
         kind = name.split(".")[0]
         if kind in STAND_IN_RADII:
             ends = [origins[child] for child in np.flatnonzero(skeleton.parents == joint)]
-            ends = ends or [rotations.place(skeleton.rest[joint], size * np.array(tips.get(kind, (0, 0, 0.018))))]
+            tip = size * np.array(STAND_IN_TIPS.get(kind, DIGIT_TIP))
+            ends = ends or [rotations.place(skeleton.rest[joint], tip)]
             capsules += [(joint, _capsule(origins[joint], end, size * STAND_IN_RADII[kind])) for end in ends]
     for foot, toe in zip(skeleton.named("foot"), skeleton.named("toe"), strict=True):
         heel, tip = rotations.place(skeleton.rest[foot], size * np.array([HEEL, TOE_TIP]))

@@ -46,6 +46,7 @@ SEAT_DISTANCE = 0.2  # metres in an adult below the pelvis within which a surfac
 SEATED_KNEE = np.radians(45)  # the least flexion of the knees on a seat (tuned)
 # Metres in an adult: a pelvis less than this above the lower ankle rests on the floor (tuned).
 FLOOR_SITTING_HEIGHT = 0.17
+MAX_EDGE_STEPS = 1e4  # the most checks along one edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ class BodySpace:
     def free_share(self, start: Floats, end: Floats) -> float:
         start, end = self._checked(start), self._checked(end)
         travel = (end - start) * self.coordinates.levers
-        steps = 1 + int(min(1e4, math.sqrt(travel.dot(travel)) / (RESOLUTION * self.size)))
+        steps = 1 + int(min(MAX_EDGE_STEPS, math.sqrt(travel.dot(travel)) / (RESOLUTION * self.size)))
         return self._free_steps(start, end, steps, LONGEST_SWEEP) / steps
 
     def contacts(self, frames: Floats, margin: float, self_margin: float) -> Proximities:
@@ -203,6 +204,7 @@ class BodySpace:
 
     @cached_property
     def _landmarks(self) -> list[int]:
+        """Return the joints whose travel the metric measures: the pelvis, the head, the arms and the fingertips."""
         skeleton = self.body.skeleton
         arms = [skeleton.index[f"{part}.{side}"] for side in SIDES for part in ARM]
         return [0, skeleton.index["head"], *arms, *map(skeleton.fingertip, SIDES)]

@@ -35,6 +35,7 @@ def is_walled_off(tree: TriangleTree, start: Floats, goals: Floats, cell: float,
     ends = np.vstack([start, goals])
     low, high = ends.min(axis=0) - margin, ends.max(axis=0) + margin
     centres = low + cell * np.moveaxis(np.indices(np.ceil((high - low) / cell).astype(int)), 0, -1)
+    # A cell is blocked if a surface is within just over half a cell of its centre, so none lies between two free ones.
     regions = label(~queries.nearest(tree, centres, 0.501 * cell).found.reshape(centres.shape[:3]))[0]
     at_start = np.setdiff1d(regions[length(centres - start) < 2 * cell], 0)
     reached = centres[np.isin(regions, at_start)]

@@ -10,6 +10,9 @@ STENCILS = {1: (-1, 1), 2: (1, -2, 1), 3: (-1, 3, -3, 1)}  # the coefficients of
 ROUNDS = 40  # the most iterations of the interior-point method (tuned)
 CENTRING = 0.08  # the share of the duality gap at which each iteration aims (tuned)
 GAP_TOLERANCE = 1e-9  # the relative duality gap at which the iteration stops (tuned)
+FIRST_SLACK = 0.3  # of the greatest violation: the slack that each bound starts with (tuned)
+FIRST_GAP = 0.01  # the relative duality gap at the start (tuned)
+TO_BOUNDARY = 0.99  # the share of the way to the boundary that one step may go (tuned)
 
 
 class BandedLeastSquares:
@@ -54,8 +57,8 @@ class BandedLeastSquares:
         violation = (floor - unconstrained)[bounded]
         stiffness = float(np.median(self._bands[0]))
         change = np.zeros(len(unconstrained))
-        slack = np.maximum(-violation, 0) + 0.3 * scale
-        duals = 0.01 * stiffness * scale**2 / slack
+        slack = np.maximum(-violation, 0) + FIRST_SLACK * scale
+        duals = FIRST_GAP * stiffness * scale**2 / slack
         for _ in range(ROUNDS):
             gap = float(duals @ slack) / len(bounded)
             bands = self._bands.copy()
@@ -71,7 +74,7 @@ class BandedLeastSquares:
                 break
             slack_step = aim[bounded] - violation - slack
             dual_step = CENTRING * gap / slack - duals - ratios * slack_step
-            share = 0.99 / max(0.99, (-slack_step / slack).max(), (-dual_step / duals).max())
+            share = TO_BOUNDARY / max(TO_BOUNDARY, (-slack_step / slack).max(), (-dual_step / duals).max())
             change = change + share * (aim - change)
             slack = slack + share * slack_step
             duals = duals + share * dual_step

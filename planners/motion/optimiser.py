@@ -21,17 +21,20 @@ from ..geometry.rotations import length, transposed
 from ..progress import Progress
 
 MOMENTS = 3  # times at which each sample is tested for proximities: its own, and a third of the way to each neighbour
-JERK_WEIGHT = 0.06 / 720  # a minimum-jerk movement of one metre has a squared jerk of 720 (tuned)
+JERK_WEIGHT = 0.06 / 720  # the cost of squared jerk, of which a minimum-jerk movement of one metre has 720 (tuned)
 EFFECTOR_WEIGHT = 1.2  # scales an effector's position among the features whose jerk is measured (tuned)
-MIN_LEVER_ARM = 0.28  # metres in an adult, or the wrist, which moves little skin, would flap to make room (tuned)
+# Metres in an adult; with less, the wrist, which moves little skin, would flap to make room (tuned).
+MIN_LEVER_ARM = 0.28
 GAZE_WEIGHT = 0.6  # per unit of the face's direction (tuned)
-# Per metre in an adult of the centre of mass, so that the pelvis counters a leaning trunk (tuned).
+# Per metre in an adult that the centre of mass strays, so that the pelvis counters a leaning trunk (tuned).
 BALANCE_WEIGHT = 14.0
 HOLD_WEIGHT = 2.0  # for a hold constraint that is off by its whole tolerance (tuned)
 LONGEST_STEP = 0.075  # metres in an adult that the body moves in one step (tuned)
-# Metres in an adult of clearance that a step may lack, unless the last iterate lacked more (tuned).
+# Metres in an adult by which a step may fall short of the least clearance, unless the last iterate did by more (tuned).
 MAX_SHORTFALL = 0.011
-CLEARANCE_WEIGHT = 24.0  # more than in the IK, since a moving hand passes a corner in a sample or two (tuned)
+# Per metre in an adult below the preferred clearance; more than in the IK, since a moving hand passes a corner in a
+# sample or two (tuned).
+CLEARANCE_WEIGHT = 24.0
 CONVERGED = 0.05  # of the cost: a smaller change ends the iteration (tuned)
 ROUNDS = 14  # the most iterations for each level of effort (tuned)
 BAND = 4  # samples that one finite-difference jerk involves
@@ -43,8 +46,9 @@ DAMPING_RISE = 10  # the factor after a step that did not (tuned)
 FINAL_SHORTFALL = 0.003  # metres in an adult of clearance that the result may lack, at the lowest effort (tuned)
 # The most times that a step is solved, each with the barriers that the last would violate (tuned).
 ACTIVE_SET_PASSES = 3
-MAX_EXCESS = 1.5  # a step that is more times too long than this raises the damping (tuned)
+MAX_EXCESS = 1.5  # a step that is over this many times `LONGEST_STEP` raises the damping (tuned)
 STEP_TOLERANCE = 0.004  # metres in an adult: a step that changes less between two passes is final (tuned)
+ADDED_DAMPING = 0.1  # what is then added to the damping, for each such multiple (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +180,8 @@ class _TrajectoryProblem:
         if objective.centres is not None:
             local.append(BALANCE_WEIGHT / space.size * (space.balance.centre(frames) - objective.centres[:, None]))
         if space.body.loads:
-            local.append(HOLD_WEIGHT * straying(space.body.ties, frames).reshape(*postures.shape[:2], -1))
+            hold_errors = straying(space.body.ties, frames)
+            local.append(HOLD_WEIGHT * hold_errors.reshape(*postures.shape[:2], -1))
         residuals, jacobian = linearise.split(np.concatenate(local, axis=-1)[1:-1])
         barriers = linearise.barriers(space, postures[1:-1], frames[1:-1], proximities, CLEARANCE_WEIGHT, self.firmness)
 
@@ -216,7 +221,7 @@ class _TrajectoryProblem:
             effector_travel = length((iterate.effector_jacobian @ step[..., None])[..., 0]).max() / EFFECTOR_WEIGHT
             excess = max(effector_travel, 0.5 * length(step * levers).max()) / LONGEST_STEP
             if excess > MAX_EXCESS:
-                damping = damping * excess + 0.1 * excess
+                damping = damping * excess + ADDED_DAMPING * excess
             elif length((step - last) * levers).max() < STEP_TOLERANCE:
                 break
         change = np.zeros_like(iterate.samples)

@@ -18,7 +18,7 @@ from ..progress import Progress
 from .motion import Motion
 
 CHECK_SPACING = 0.016  # metres in an adult: the furthest that a joint moves between two checks (tuned)
-LEG_STRIDES = 2  # on that spacing for a walking leg, whose spheres are far thicker than a finger's (tuned)
+LEG_STRIDES = 2  # times that spacing for a walking leg, whose spheres are far thicker than a finger's (tuned)
 MOVER_SPACING = 0.05  # metres in an adult for a mover; a trunk is thicker, so nothing passes through one unseen (tuned)
 OVERLAP = 0.003  # metres in an adult that a sphere may overlap the scenery, as it is wider than the skin (tuned)
 SELF_OVERLAP = 0.005  # metres in an adult that two of the body's spheres may overlap (tuned)
