@@ -34,7 +34,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 pytestmark = pytest.mark.blender_data
 
 
-def imports(path):
+def imports(path, with_types=True):
     """Yield the dotted names that a file imports anywhere in it, with a leading dot for the package's own.
 
     A call of `import_module` counts too. Where it computes a part of the name, a star stands for that part.
@@ -44,7 +44,11 @@ def imports(path):
     def absolute(level, *names):
         return ".".join([*(["", *package[: len(package) - level + 1]] if level else []), *filter(None, names)])
 
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    tree = ast.parse(path.read_bytes())
+    for node in tree.body:
+        if not with_types and isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = []
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -86,7 +90,7 @@ def test_the_order_sees_imports_that_are_made_at_run_time():
 def test_no_modules_import_each_other_in_a_circle():
     modules = {module_of(path): path for path in SOURCES if path.name != "__init__.py"}
     graph = {
-        module: {found for name in imports(path) for found in _modules_in(name, modules)} - {module}
+        module: {found for name in imports(path, with_types=False) for found in _modules_in(name, modules)} - {module}
         for module, path in modules.items()
     }
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
