@@ -178,8 +178,8 @@ class _BehaviourSearch:
     def _estimate(self, states: GraphStates) -> tuple[Floats, Floats]:
         """Return the heuristic cost to go from each state, and the nearest key of the reference walk."""
         query = self.query
-        points, bearings = self.query.ground_poses(states)
-        library = self.query.graph.library
+        points, bearings = query.ground_poses(states)
+        library = query.graph.library
         distances, keys = self._reference_tree.query(
             np.column_stack([points.real, points.imag, self._time_scale * states.time])
         )
@@ -223,7 +223,7 @@ class _BehaviourSearch:
         Cells are finest along the path, where a stride must meet an obstacle. Time only counts while it matters.
         """
         query = self.query
-        points, bearings = self.query.ground_poses(states)
+        points, bearings = query.ground_poses(states)
         horizon = np.inf if query.keeps_time or query.tags else self.scene.obstacles.world.horizon
         keys = self._estimate(states)[1].astype(int)
         ground_path = query.ground_path

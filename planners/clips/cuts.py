@@ -128,8 +128,8 @@ class _CutSearch:
     def _completed(self, entry_index: int, cuts: tuple[int, ...]) -> CutPath:
         """Return a path with random cuts added until it is long enough for the stretch."""
         query = self.query
-        graph = self.query.graph
-        arc_lengths = self.query.graph.library.ground_path.arc_lengths
+        graph = query.graph
+        arc_lengths = query.graph.library.ground_path.arc_lengths
         starts = [query.entries[0].frame[entry_index], *graph.targets[list(cuts)]]
         lacking = query.ground_path.arc_lengths[query.last] - query.entries[0].along[entry_index]
         lacking -= (arc_lengths[graph.sources[list(cuts)]] - arc_lengths[starts[:-1]]).sum()
@@ -230,8 +230,8 @@ class _CutSearch:
         cost of the cuts made.
         """
         query = self.query
-        graph = self.query.graph
-        library = self.query.graph.library
+        graph = query.graph
+        library = query.graph.library
         most = max(len(path.cuts) for path in paths)
         arc_lengths = library.ground_path.arc_lengths
         cuts = np.full((len(paths), most), -1)

@@ -164,7 +164,7 @@ class _PlantedFoot:
     def _footfalls(self) -> tuple[Ints, Floats, Floats, Floats]:
         """Return the keys on which the foot stands, with its channels, footprint and ground normal on each."""
         planter = self.planter
-        spans = list(runs(self.planter.stands[:, self.side]))
+        spans = list(runs(planter.stands[:, self.side]))
         if not spans:
             return np.zeros(0, int), self.given[:0], self.spread[:0], self.spread[:0]
         falls = [self._footfall(np.arange(first, last + 1)) for first, last in spans]
@@ -279,7 +279,7 @@ class _PlantedFoot:
         A slow foot takes longer to gain them.
         """
         planter = self.planter
-        is_up = ~self.planter.stands[:, self.side]
+        is_up = ~planter.stands[:, self.side]
         keys = distance_transform_edt(is_up)
         speeds = length(np.gradient(self.given[:, :3], axis=0)) / planter.interval
         for first, last in runs(is_up):

@@ -32,6 +32,7 @@ SHORTEST_STRETCH = 1.8  # seconds; a shorter stretch is not worth clips (tuned)
 FAILURE_PADDING = 0.3  # seconds to each side of a failure that are left to the gait (tuned)
 FINAL_REST = 0.07  # seconds at the end that stay the gait's, so that no blend is still under way (tuned)
 RETRIES = 2  # further searches of one stretch after a failure (tuned)
+LEAST_SEARCHES = 6  # searches that the budget of any walk allows (tuned)
 SEARCHES_PER_SECOND = 0.8  # searches that the budget gains for each second of the walk (tuned)
 RETRY_CLEARANCE = 0.04  # metres in an adult of extra clearance for each retry of behaviour planning (tuned)
 LEAST_TAG_SHARE = 0.8  # share of its keys on which a tag must play (tuned)
@@ -123,9 +124,9 @@ class _ClipWalkPlanner:
         and the rest of the stretch is filled anew.
         """
         reference = self.reference
-        interval = self.reference.reel.interval
+        interval = reference.reel.interval
         penalised: Ints = np.zeros(0, int)
-        budget = 6 + SEARCHES_PER_SECOND * len(self.reasons) * interval
+        budget = LEAST_SEARCHES + SEARCHES_PER_SECOND * len(self.reasons) * interval
         for retry in range(RETRIES + 1):
             self.searches += 1
             if (last - first) * interval < SHORTEST_STRETCH or self.searches > budget:
@@ -157,8 +158,8 @@ class _ClipWalkPlanner:
     def _query(self, first: int, last: int, is_steered: bool, penalised: Ints) -> GraphQuery:
         """Return the graph query for a stretch, with the tags that are due on it."""
         reference = self.reference
-        interval = self.reference.reel.interval
-        offset = self._delay + self.reference.walk.start.prelude
+        interval = reference.reel.interval
+        offset = self._delay + reference.walk.start.prelude
         keeps_time = self.keeps_time or self.is_strict or (not is_steered and reference.is_near_movers)
         tags = {
             tag: (max(low - offset, first * (first > 0)) * interval, (high - offset) * interval)
@@ -197,7 +198,7 @@ class _ClipWalkPlanner:
     def _joined(self) -> ClipWalk:
         """Return the reference walk with the segments spliced in."""
         reference = self.reference
-        walk = self.reference.walk
+        walk = reference.walk
         done = 0
         own = reference.frames, reference.reel.stands > 0.5, reference.travel, -1 - np.arange(len(self.reasons))
         pieces: list[tuple[Floats, Bools, Floats, Ints]] = []
@@ -221,16 +222,15 @@ class _ClipWalkPlanner:
             np.concatenate([walk.motion.frames[:prelude], frames]), walk.motion.parents, walk.motion.interval
         )
         travel = np.concatenate([walk.travel[:prelude], travel])
-        graph_walks = tuple(p.graph_walk for p in self.segments)
+        graph_walks = tuple(segment.graph_walk for segment in self.segments)
         parts = parts_of(self.graph.library, played, self.reasons, motion.interval)
         return ClipWalk(motion, travel, prints, walk.speed, walk.start, parts, graph_walks)
 
     def _require_tags(self, played: Ints) -> None:
         """Raise `PlanError` if a tag does not play on enough of the keys that it was asked for."""
+        prelude = self.reference.walk.start.prelude
         for tag, (first, last) in self.selection.tags.items():
-            own = played[
-                max(first - self.reference.walk.start.prelude, 0) : last + 1 - self.reference.walk.start.prelude
-            ]
+            own = played[max(first - prelude, 0) : last + 1 - prelude]
             if (self.graph.library.tagged(tag)[own[own >= 0]]).sum() < LEAST_TAG_SHARE * max(len(own), 1):
                 cause = MISPLACED if len(own) else "the walk is over by then"
                 advice = "Choose other frames, or add clips."

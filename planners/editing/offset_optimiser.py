@@ -143,8 +143,8 @@ class OffsetOptimiser:
         It is solved up to four times, adding the barriers it breaks.
         """
         layer = self.layer
-        body = self.layer.motion.body
-        count, width = self.layer.angles.shape
+        body = layer.motion.body
+        count, width = layer.angles.shape
         probes = (self._basis @ controls)[:, None] + NUDGE * np.eye(width + 1, width, -1)
         poses = layer.posed(np.arange(count)[:, None], probes)
         misses = [goal.misses(poses, layer.motion.size) for goal in self.goals]

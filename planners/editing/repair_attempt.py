@@ -58,8 +58,8 @@ class RepairAttempt:
         `faults` are the collisions to remove, and `groups` the coordinates that are free.
         """
         motion = self.motion
-        lead = self.motion.keys_in(attempt.lead)
-        padding = self.motion.keys_in(FAULT_PADDING)
+        lead = motion.keys_in(attempt.lead)
+        padding = motion.keys_in(FAULT_PADDING)
         low = min(fault.first for fault in faults)
         high = max(fault.last for fault in faults)
         first = max(low - lead, 0)

@@ -129,7 +129,7 @@ class Interception:
         into the motion if that is empty.
         """
         motion = self.motion
-        keys = np.arange(self.first, (self.motion.last if afterwards else self.last) + 1)
+        keys = np.arange(self.first, (motion.last if afterwards else self.last) + 1)
         layer = OffsetLayer.of(motion, keys.astype(float), [*(f"arm.{side}" for side in self.sides), "head"])
         reaching = self.reach_weights[keys, None]
         offsets = np.zeros_like(layer.angles)

@@ -79,7 +79,7 @@ class PickQuery:
         """
         progress.enter("Choosing a grip", 0.15)
         prop = self.prop
-        planning_scene = nearby(planning_scene, self.prop)
+        planning_scene = nearby(planning_scene, prop)
         budget = self.budget
         candidates = self.candidates(planning_scene.body)
         space = starting_space(planning_scene, progress)

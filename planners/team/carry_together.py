@@ -171,7 +171,7 @@ class _CarryAttempt:
     def _grasp(self, name: str, post: Post, planning_scene: PlanningScene, steps: int | None) -> PropTransfer:
         """Plan a carrier's reach for the load with the best grip that also leaves room for the hands at the target."""
         prop = self.prop
-        planning_scene = nearby(planning_scene, self.prop)
+        planning_scene = nearby(planning_scene, prop)
         space = starting_space(planning_scene, self.progress)
         scenery = planning_scene.world.without([prop.name]).static
         candidates = [
