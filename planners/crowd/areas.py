@@ -1,4 +1,4 @@
-"""Where a flow starts or ends, and spots in there for people to stand on."""
+"""The areas in which flows start and end, and the spots in them on which agents stand."""
 
 from dataclasses import dataclass
 
@@ -13,39 +13,54 @@ from ..geometry.tree import TriangleTree
 from ..geometry.yaws import turned
 from .ground import CrowdGround
 
-# Metres in an adult.
-SUNK, FLOATS = 0.3, 3.0  # how far a marker may lie under its ground, and over it
-AIRY, APART, INSET = 1.4, 0.08, 0.15  # between two spots at most, between two bodies at least, and from the border
-EACH = 1.3  # m² round a point, for each person
-WIDE = 0.35  # the radius of a person for whom that is just enough
+# Lengths are for an adult, and are multiplied by the character's size.
+SUNK = 0.3  # metres that a marker may lie under its ground; tuned
+MOST_MARKER_HEIGHT = 3.0  # metres that a marker may lie over its ground; tuned
+WIDEST_SPACING = 1.4  # metres between two neighbouring spots, where the area is large enough; tuned
+LEAST_GAP = 0.08  # metres between the discs of two agents on neighbouring spots; tuned
+BORDER_INSET = 0.15  # metres from a spot to the area's border; tuned
+JITTER = 0.45  # the share of the spare spacing by which a spot is moved at random; tuned
+SPARE_SPOTS = 1.2  # spots for each agent, while the spacing is still wide; tuned
+NODE_DISTANCE = 0.25  # metres from one of the area's nodes within which a spot must lie; tuned
+LEAST_CLEARANCE = 0.05  # metres of clearance that a spot needs; tuned
+LEAST_SPEED_SHARE = 0.7  # of the area's median speed factor: slower ground, such as a stair, gets no spots; tuned
+AREA_PER_AGENT = 1.3  # m² for each agent, in an area round a point; tuned
+BASE_RADIUS = 0.4  # metres that are added to the radius of such an area; tuned
+USUAL_RADIUS = 0.35  # metres: for wider agents, such an area grows in proportion; tuned
 
 
 @dataclass(frozen=True, eq=False)
 class Area:
-    """The ground under a marker's triangles, or else as much of it round a point as its people need."""
+    """A part of the ground: what lies under a marker's triangles, or else a circle round a point.
 
-    name: str
-    point: Floats
-    tree: TriangleTree | None = None
-    girth: float = 0.0  # the radius of its widest person, for whom the ground round a point must have room
+    The circle is as large as its agents need, which is why the methods take their `count`.
+    """
+
+    name: str  # as a refusal gives it
+    point: Floats  # (3,), in metres
+    tree: TriangleTree | None = None  # the marker's triangles, if it has any
+    girth: float = 0.0  # metres that the widest agent needs for its gear, which a circle must allow for
 
     def box(self, count: int, size: float) -> Floats:
+        """Return the (2, 3) bounds of the area, for characters of some size."""
         if self.tree is not None:
             return np.reshape(self.tree.boxes[0, :6], (2, 3))
         return self.point + np.outer([-1, 1], (1, 1, 0)) * self._radius(count, size)
 
     def holds(self, ground: CrowdGround, points: Floats, count: int) -> Bools:
-        """Whether (n, 3) points of the ground are in it. A floor between hides a point from its marker."""
-        size, box = ground.size, self.box(count, ground.size)
+        """Tell which of (n, 3) points of the ground are in the area. A floor in between hides a point from it."""
+        size = ground.size
+        box = self.box(count, ground.size)
         found = np.asarray(((points[:, :2] >= box[0, :2]) & (points[:, :2] <= box[1, :2])).all(axis=1))
         own = points[found]
-        tops = own + FLOATS * size * Z
+        tops = own + MOST_MARKER_HEIGHT * size * Z
         if self.tree is None:
             heights = self.point[2] - own[:, 2]
             is_in = length((own - self.point)[:, :2]) <= self._radius(count, size)
         else:
             hits = queries.first_crossing(self.tree, own - SUNK * size * Z, tops)
-            heights, is_in = hits.point[:, 2] - own[:, 2], hits.found
+            heights = hits.point[:, 2] - own[:, 2]
+            is_in = hits.found
         ceilings = queries.first_crossing(ground.terrain.scenery.tree, own + 0.05 * size * Z, tops).distance
         found[found] = is_in & (heights >= -SUNK * size) & (heights < ceilings - 0.1 * size)
         return found
@@ -53,15 +68,18 @@ class Area:
     def spots(
         self, ground: CrowdGround, nodes: Ints, count: int, radius: float, taken: Floats, rng: np.random.Generator
     ) -> Floats:
-        """At least `count` if it can, as far apart as it allows, on some of its nodes and clear of (n, 3) points."""
-        size, least = ground.size, 2 * radius + APART * ground.size
-        if (
-            self.tree is None
-            and count == 1
-            and (found := self._clear(ground, nodes, self.point[None], taken, least)).size
-        ):
+        """Return (n, 3) spots for discs of some radius, as far apart as the area allows.
+
+        The spots lie on a jittered hexagonal lattice, near the given `nodes` and clear of the (m, 3) `taken` points.
+        The lattice shrinks until there are at least `count`, or until the discs would come too close.
+        """
+        size = ground.size
+        least = 2 * radius + LEAST_GAP * ground.size
+        is_one_point = self.tree is None and count == 1
+        if is_one_point and (found := self._free_spots(ground, nodes, self.point[None], taken, least)).size:
             return found
-        spacing, box = max(AIRY * size, least), self.box(count, size)
+        spacing = max(WIDEST_SPACING * size, least)
+        box = self.box(count, size)
         box = box.clip(ground.points[nodes].min(axis=0) - size, ground.points[nodes].max(axis=0) + size)
         while True:
             half = int(length((box[1] - box[0])[:2]) / (1.7 * spacing)) + 2
@@ -69,18 +87,21 @@ class Area:
             places = np.column_stack([x + y % 2 / 2, y * 3**0.5 / 2, 0 * x]) * spacing
             places = places @ turned(rng.uniform(0, np.pi) * (spacing > least)) + box.mean(axis=0)
             shifts = turned(rng.uniform(0, 2 * np.pi, len(places)))[..., 0] * np.sqrt(rng.random((len(places), 1)))
-            places = self._clear(ground, nodes, places + 0.45 * (spacing - least) * shifts, taken, least)
-            corners = places[:, None] + INSET * size * turned(np.arange(4) * np.pi / 2)[..., 0]
+            places = self._free_spots(ground, nodes, places + JITTER * (spacing - least) * shifts, taken, least)
+            corners = places[:, None] + BORDER_INSET * size * turned(np.arange(4) * np.pi / 2)[..., 0]
             places = places[self.holds(ground, corners.reshape(-1, 3), count).reshape(-1, 4).all(axis=1)]
-            if len(places) >= (1.2 * count if spacing > 1.5 * least else count) or spacing == least:
+            if len(places) >= (SPARE_SPOTS * count if spacing > 1.5 * least else count) or spacing == least:
                 return places
-            spacing = max(spacing * np.clip((len(places) / (1.2 * count)) ** 0.5, 0.7, 0.95), least)
+            spacing = max(spacing * np.clip((len(places) / (SPARE_SPOTS * count)) ** 0.5, 0.7, 0.95), least)
 
     def too_small(self, status: Status, fits: int, count: int, is_taken: bool) -> PlanError:
         """Return the refusal for a lack of spots. `is_taken` says that keyed characters or objects are in the area."""
         text = f"{self.name} has room for {fits:,} people, and {count:,} are to stand there."
         advice = ["Make it larger" if self.tree is not None else "Move it to more open ground"]
-        advice += ["move the keyed characters or objects out of it"] * is_taken + ["ask for fewer"] * (fits > 0)
+        if is_taken:
+            advice.append("move the keyed characters or objects out of it")
+        if fits > 0:
+            advice.append("ask for fewer")
         if status == "goal_blocked":
             advice.append("have them leave at the goal")
         elif fits:
@@ -91,12 +112,12 @@ class Area:
     def without_ground(self, status: Status, ground: CrowdGround) -> PlanError:
         """Return the refusal for an area in which nobody can stand, which names what fills it or hangs over it."""
         volume, scenery = ground.terrain.volume, ground.terrain.scenery
-        grid = queries.first_crossing(
-            scenery.tree, self.point + SUNK * volume.size * Z, self.point - FLOATS * volume.size * Z
+        floor = queries.first_crossing(
+            scenery.tree, self.point + SUNK * volume.size * Z, self.point - MOST_MARKER_HEIGHT * volume.size * Z
         )
         heights = np.linspace(volume.levels[0], volume.height - volume.half_depth, 6)
-        near = queries.nearest(scenery.tree, grid.point + heights[:, None] * Z, volume.half_width)
-        if grid.found[0] and near.found.any():
+        near = queries.nearest(scenery.tree, floor.point + heights[:, None] * Z, volume.half_width)
+        if floor.found[0] and near.found.any():
             name = scenery.name_of(near.triangle[near.distance.argmin()])
             text = f"'{name}' leaves no room to stand upright in {self.name}. Move the area, or exclude that object."
         else:
@@ -104,17 +125,23 @@ class Area:
         return PlanError(status, text, self.point)
 
     @staticmethod
-    def _clear(ground: CrowdGround, nodes: Ints, places: Floats, taken: Floats, least: float) -> Floats:
-        away, nearest = cKDTree(ground.points[nodes, :2]).query(places[:, :2], distance_upper_bound=0.25 * ground.size)
-        places, nearest = places[np.isfinite(away)].copy(), nodes[nearest[np.isfinite(away)]]
+    def _free_spots(ground: CrowdGround, nodes: Ints, places: Floats, taken: Floats, least: float) -> Floats:
+        """Return those of some places that are walkable, near the `nodes`, and `least` metres from all `taken` points.
+
+        Each is given the height of the ground.
+        """
+        away, nearest = cKDTree(ground.points[nodes, :2]).query(
+            places[:, :2], distance_upper_bound=NODE_DISTANCE * ground.size
+        )
+        places = places[np.isfinite(away)].copy()
+        nearest = nodes[nearest[np.isfinite(away)]]
         places[:, 2] = ground.points[nearest, 2]
         own, clearance = ground.locate(places)
-        is_free = (clearance > 0.05 * ground.size) & (ground.islands[own] == ground.islands[nearest])
-        is_free &= ground.grid.speed_factors[own] > 0.7 * np.median(
-            ground.grid.speed_factors[nodes]
-        )  # not on stairs, if it can be
+        is_free = (clearance > LEAST_CLEARANCE * ground.size) & (ground.islands[own] == ground.islands[nearest])
+        is_free &= ground.grid.speed_factors[own] > LEAST_SPEED_SHARE * np.median(ground.grid.speed_factors[nodes])
         return places[is_free & (cKDTree(taken).query(places)[0] > least)]
 
     def _radius(self, count: int, size: float) -> float:
-        size = max(size, self.girth / WIDE)
-        return float(size * (0.4 + np.sqrt(EACH * count / np.pi)))
+        """Return the radius in metres of the circle round a point, for `count` agents of some size."""
+        size = max(size, self.girth / USUAL_RADIUS)
+        return float(size * (BASE_RADIUS + np.sqrt(AREA_PER_AGENT * count / np.pi)))

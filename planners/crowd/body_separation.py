@@ -1,7 +1,8 @@
-"""Keep the bodies of a crowd out of each other, and say where that has failed.
+"""Keep the bodies of a crowd out of each other, and list where that has failed.
 
-Discs keep people's hips apart, but shoulders, arms and strides reach further. So once each has its walk, those who
-touch take turns to give way, a little at a time. The turns go by number, so the result does not depend on the cores.
+The discs keep the agents' hips apart, but shoulders, arms and strides reach further. So once each agent has its walk,
+the bodies that touch take turns to yield, a little at a time. The turns go in the order of the bodies' indices, so the
+result does not depend on the number of cores.
 """
 
 from dataclasses import dataclass, field
@@ -21,183 +22,215 @@ from ..progress import Progress
 from .body_contacts import BodyContacts, boxes_round, find_touches
 from .faults import CrowdFault
 from .yield_model import FOOT_SHIFTS
-from .yielding import STRIDE, WATCHED, Separations, YieldingBody, grazes
+from .yielding import CONTACT_MARGIN, MOST_STEP, Separations, YieldingBody, upper_body_overlaps
 
-ROUNDS = 16  # in a door, few contacts are left after six
-BLOCK = 16  # keys that share a box in the search for neighbours
-AHEAD = 0.9  # seconds in an adult before and after a contact in which a body gives way for it
-DIRECTIONS = 8  # in which a foot is tried
-STILL_IN = 10.0  # metres of a shift that cost as much as each metre of overlap that it leaves
-# Metres in an adult. The spheres stand about a centimetre out of the skin, so a slight overlap is no touch.
-CLEAR = 0.004  # the gap that a step aims for
-BRUSHING = 0.004  # the overlap that is left alone
-INTRUDING = 0.003  # the room from the scenery or from the body itself that may be lacking
-REPORTED = 0.012  # the overlap that is a finding
-SUNK = 0.03  # from this depth a part leaves toward its own body, and not by the nearest way
-TRODDEN = 0.015  # from this depth a lower leg leaves by the best of some shifts
-SHIFTS = np.array(
-    [0.03, 0.06, 0.1, 0.15, 0.21, 0.28]
-)  # that are tried for that in each direction, for both feet together
-SWAY = 0.2  # by which giving way may take a body out of the box round its walk
+ROUNDS = 16  # in which each body may yield; in a door, few contacts are left after six; tuned
+BLOCK_KEYS = 16  # keys that share one box in the broad phase; tuned
+YIELD_WINDOW = 0.9  # seconds in an adult, before and after a contact, in which a body yields for it; tuned
+FOOT_DIRECTIONS = 8  # in which a shift of a foot is tried; tuned
+OVERLAP_COST = 10.0  # metres of such a shift that cost as much as a metre of overlap that it leaves; tuned
+OUTWARD_BIAS = 1.5  # the weight of the direction from hips to hips against a contact's normal, in a deep overlap; tuned
+
+# Lengths are for an adult, and are multiplied by the character's size. The spheres stand about a centimetre out of the
+# skin, so a slight overlap of spheres is no contact of skins.
+TARGET_GAP = 0.004  # metres that a body tries to open at each contact; tuned
+IGNORED_DEPTH = 0.004  # metres of overlap that are left alone; tuned
+IGNORED_SHORTFALL = 0.003  # metres of clearance from the scenery or from itself that a body may lack; tuned
+REPORTED_DEPTH = 0.012  # metres of overlap from which a fault is listed; tuned
+DEEP_OVERLAP = 0.03  # metres from which a part moves toward its own body's side, and not only along the normal; tuned
+DEEP_FOOT_OVERLAP = 0.015  # metres from which a lower leg gets out by the best of some trial shifts; tuned
+# Metres that are tried in each direction, for both bodies' feet together; tuned.
+TRIAL_SHIFTS = np.array([0.03, 0.06, 0.1, 0.15, 0.21, 0.28])
+BOX_GROWTH = 0.2  # metres by which a body's box is widened, since yielding takes it off its walk; tuned
 
 
 @dataclass(eq=False)
 class CrowdBody:
-    """A body in a press. Its keys are counted from the crowd's first frame."""
+    """One body in a crowd, over a run of keys. A body without a `space` never yields."""
 
     spheres: SphereTree
-    size: float
-    first: int
-    frames: Floats  # (keys, joints, 3, 4), and not a number while it is absent
-    space: BodySpace | None = None  # in the crowd's scenery, if it gives way
-    is_planted: Bools | None = None  # (keys, 2) for its feet, likewise
-    yielder: YieldingBody | None = field(default=None, init=False)  # once it has given way
+    size: float  # over an adult's
+    first: int  # its first key, counted from the crowd's first frame
+    frames: Floats  # (keys, joints, 3, 4) in world space; NaN while the body is absent
+    space: BodySpace | None = None  # its configuration space in the crowd's scenery
+    is_planted: Bools | None = None  # (keys, 2): whether each foot is down; needed if the body yields
+    yielder: YieldingBody | None = field(default=None, init=False)  # is set when the body first yields
 
     @cached_property
     def boxes(self) -> Floats:
-        """(keys - 1, 2, 3): round it from each key to the next, as it was before it gave way."""
+        """Return (keys - 1, 2, 3) boxes round the body from each key to the next, as it was before it yielded."""
         return boxes_round(self.spheres, self.frames)[:-1]
 
 
 class BodySeparation:
-    """Some occupants, of which those who give way come first."""
+    """The task of separating some bodies. Those that may yield must come first in the list."""
 
     def __init__(self, bodies: list[CrowdBody], interval: float, progress: Progress) -> None:
         self.bodies, self.interval, self.progress = bodies, interval, progress
-        self.spaces = [one.space for one in bodies if one.space]
-        self.meetings = _meetings(bodies, len(self.spaces), progress)
-        # Whether each may be touched from each of its keys to the next.
-        self.doubts = [np.ones(len(one.frames), bool) for one in bodies[: len(self.spaces)]]
+        self.spaces = [body.space for body in bodies if body.space]
+        self.candidates = _broad_phase(bodies, len(self.spaces), progress)
+        # For each body that yields: whether it must be checked from each of its keys to the next.
+        self.to_check = [np.ones(len(body.frames), bool) for body in bodies[: len(self.spaces)]]
 
     def settle(self) -> list[CrowdFault]:
-        """Have the occupants give way, which changes their frames. Return the overlaps that are left."""
+        """Have the bodies yield, which changes their frames. Return the overlaps that are left."""
         for turn in range(ROUNDS):
             for index in range(len(self.spaces)):
                 self.progress.enter("Making room in the press", 0.7 + 0.1 * turn / ROUNDS)
-                self._give_way(index, turn == 0)
-        for index, doubts in enumerate(self.doubts):  # an overlap is listed from the first of the two
-            self._hits(index, doubts, REPORTED)
-        return [fault for index in range(len(self.spaces)) for fault in self._left(index)]
+                self._take_turn(index, turn == 0)
+        # An overlap is listed by the first of its two bodies, so both must have its keys marked.
+        for index, to_check in enumerate(self.to_check):
+            self._overlapping_keys(index, to_check, REPORTED_DEPTH)
+        return [fault for index in range(len(self.spaces)) for fault in self._remaining_faults(index)]
 
-    def _touches(self, index: int, wanted: Bools, margin: float) -> list[tuple[int, Ints, BodyContacts]]:
-        """Return each other that is within a margin on some of one's keys, with the own key of each touch."""
-        one, found = self.bodies[index], []
+    def _contacts(self, index: int, wanted: Bools, margin: float) -> list[tuple[int, Ints, BodyContacts]]:
+        """Return the contacts of one body within a margin in an adult's metres, on the keys that `wanted` marks.
+
+        Each entry has another body's index, this body's key of each contact, and the contacts.
+        """
+        body = self.bodies[index]
+        found = []
         groups = self.spaces[index].body.skeleton.without_digits
-        for number, keys in self.meetings[index].items():
-            other, keys = self.bodies[number], keys[wanted[keys - one.first]]
+        for other_index, keys in self.candidates[index].items():
+            other = self.bodies[other_index]
+            keys = keys[wanted[keys - body.first]]
             if len(keys):
-                pairs, bodies = keys[:, None] - (one.first, other.first), (one.frames, other.frames)
-                contacts = find_touches((one.spheres, other.spheres), bodies, pairs, groups, margin * one.size)
-                found += [(number, pairs[contacts.row, 0], contacts)] * bool(len(contacts.row))
+                pairs = keys[:, None] - (body.first, other.first)
+                frames = body.frames, other.frames
+                contacts = find_touches((body.spheres, other.spheres), frames, pairs, groups, margin * body.size)
+                if len(contacts.row):
+                    found.append((other_index, pairs[contacts.row, 0], contacts))
         return found
 
-    def _hits(self, index: int, wanted: Bools, depth: float) -> Bools:
-        """Return on which of some keys one is in another by a depth. The other then has its doubts there too."""
-        is_hit, first = np.zeros(len(wanted), bool), self.bodies[index].first
-        for number, keys, _ in self._touches(index, wanted, -depth):
+    def _overlapping_keys(self, index: int, wanted: Bools, depth: float) -> Bools:
+        """Tell on which of the `wanted` keys a body is deeper than `depth` in another.
+
+        The other body's keys are marked for checking too.
+        """
+        is_hit = np.zeros(len(wanted), bool)
+        first = self.bodies[index].first
+        for other_index, keys, _ in self._contacts(index, wanted, -depth):
             is_hit[keys] = True
-            if number < len(self.doubts):
-                self.doubts[number][keys + first - self.bodies[number].first] = True
+            if other_index < len(self.to_check):
+                self.to_check[other_index][keys + first - self.bodies[other_index].first] = True
         return is_hit
 
-    def _give_way(self, index: int, is_first: bool) -> None:
-        one, doubts = self.bodies[index], self.doubts[index]
-        if not doubts.any():
+    def _take_turn(self, index: int, is_first: bool) -> None:
+        """Have one body yield by one step, round each of its keys that overlaps something."""
+        body, to_check = self.bodies[index], self.to_check[index]
+        if not to_check.any():
             return
-        is_hit = self._hits(index, doubts, BRUSHING)
+        is_hit = self._overlapping_keys(index, to_check, IGNORED_DEPTH)
         if is_first:
-            is_hit[grazes(self.spaces[index], one.frames, BRUSHING).pose] = True
-        elif one.yielder:
-            keys = np.flatnonzero(doubts & one.yielder.is_changed)
-            is_hit[keys] |= one.yielder.intrusion(keys) > INTRUDING * one.size
-        doubts[:] = maximum_filter1d(is_hit, 1 + 2 * round(AHEAD * np.sqrt(one.size) / self.interval))
-        if doubts.sum() < 3:
+            is_hit[upper_body_overlaps(self.spaces[index], body.frames, IGNORED_DEPTH).pose] = True
+        elif body.yielder:
+            keys = np.flatnonzero(to_check & body.yielder.is_changed)
+            is_hit[keys] |= body.yielder.shortfall(keys) > IGNORED_SHORTFALL * body.size
+        to_check[:] = maximum_filter1d(is_hit, 1 + 2 * round(YIELD_WINDOW * np.sqrt(body.size) / self.interval))
+        if to_check.sum() < 3:
             return
-        if one.yielder is None:
-            assert one.is_planted is not None
-            one.yielder = YieldingBody(self.spaces[index], one.frames, one.frames.copy(), one.is_planted, self.interval)
-            one.frames = one.yielder.frames
-        for run in index_runs(np.flatnonzero(doubts)):
+        if body.yielder is None:
+            assert body.is_planted is not None
+            body.yielder = YieldingBody(
+                self.spaces[index], body.frames, body.frames.copy(), body.is_planted, self.interval
+            )
+            body.frames = body.yielder.frames
+        for run in index_runs(np.flatnonzero(to_check)):
             self.progress.tick()
-            is_within = np.zeros(len(doubts), bool)
+            is_within = np.zeros(len(to_check), bool)
             is_within[run[:-1]] = True
-            one.yielder.step(run, [self._pushes(index, *near) for near in self._touches(index, is_within, WATCHED)])
+            body.yielder.step(
+                run, [self._separations(index, *near) for near in self._contacts(index, is_within, CONTACT_MARGIN)]
+            )
 
-    def _pushes(self, index: int, number: int, keys: Ints, contacts: BodyContacts) -> Separations:
-        """Return what one must do about its touches with another. It does half, if the other's turn is yet to come."""
-        one, other = self.bodies[index], self.bodies[number]
-        away = unit((one.frames[keys, 0, :, 3] - other.frames[keys + one.first - other.first, 0, :, 3]) * (1, 1, 0))
-        directions = unit(contacts.normal + 1.5 * (-contacts.gap / (SUNK * one.size)).clip(0, 1)[:, None] * away)
-        lacks = CLEAR * one.size - contacts.gap
+    def _separations(self, index: int, other_index: int, keys: Ints, contacts: BodyContacts) -> Separations:
+        """Return how a body must move to resolve its contacts with another.
+
+        It does only half, if the other body's turn in this round is yet to come.
+        """
+        body, other = self.bodies[index], self.bodies[other_index]
+        away = unit((body.frames[keys, 0, :, 3] - other.frames[keys + body.first - other.first, 0, :, 3]) * (1, 1, 0))
+        deepness = (-contacts.gap / (DEEP_OVERLAP * body.size)).clip(0, 1)
+        directions = unit(contacts.normal + OUTWARD_BIAS * deepness[:, None] * away)
+        lacks = TARGET_GAP * body.size - contacts.gap
         for side, foot in enumerate(FEET):
-            is_own = np.isin(one.spheres.links[contacts.node, 0], whole_leg(foot)[1:]) & (contacts.gap < 0)
+            is_own = np.isin(body.spheres.links[contacts.node, 0], whole_leg(foot)[1:]) & (contacts.gap < 0)
             own = np.flatnonzero(is_own)
             for run in np.split(own, np.flatnonzero(np.diff(keys[own]) > 2) + 1):
-                if contacts.gap[run].min(initial=0) < -TRODDEN * one.size:
-                    directions[run], distance = _way_out(one, other, side, np.arange(keys[run[0]], keys[run[-1]] + 2))
+                if contacts.gap[run].min(initial=0) < -DEEP_FOOT_OVERLAP * body.size:
+                    run_keys = np.arange(keys[run[0]], keys[run[-1]] + 2)
+                    directions[run], distance = _best_foot_shift(body, other, side, run_keys)
                     lacks[run] *= distance / lacks[run].max()
-        lacks = np.minimum(lacks, STRIDE * one.size)
-        lacks = np.where((lacks > 0) & (index < number < len(self.spaces)), lacks / 2, lacks)
+        lacks = np.minimum(lacks, MOST_STEP * body.size)
+        lacks = np.where((lacks > 0) & (index < other_index < len(self.spaces)), lacks / 2, lacks)
         return Separations(keys + (contacts.share > 0.5), contacts.node, directions, lacks)
 
-    def _left(self, index: int) -> list[CrowdFault]:
-        """Return the worst overlap of each run of keys, between one and each other who comes after it."""
-        one, found = self.bodies[index], []
-        for number, keys, contacts in self._touches(index, self.doubts[index], -REPORTED):
-            runs = np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys) * self.interval > AHEAD) + 1)
-            for run in runs * (number > index):
+    def _remaining_faults(self, index: int) -> list[CrowdFault]:
+        """Return the worst overlap in each run of keys, between a body and each body that comes after it."""
+        body = self.bodies[index]
+        found = []
+        for other_index, keys, contacts in self._contacts(index, self.to_check[index], -REPORTED_DEPTH):
+            if other_index <= index:
+                continue
+            for run in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys) * self.interval > YIELD_WINDOW) + 1):
                 worst = run[contacts.gap[run].argmin()]
-                joint, sphere = one.spheres.links[contacts.node[worst], 0], one.spheres.spheres[contacts.node[worst]]
-                where = rotations.place(one.frames[keys[worst], joint], sphere[:3]) - sphere[3] * contacts.normal[worst]
-                moments = one.first + np.array([keys[run[0]], keys[run[-1]] + 1, keys[worst] + contacts.share[worst]])
+                joint = body.spheres.links[contacts.node[worst], 0]
+                sphere = body.spheres.spheres[contacts.node[worst]]
+                where = (
+                    rotations.place(body.frames[keys[worst], joint], sphere[:3]) - sphere[3] * contacts.normal[worst]
+                )
+                moments = body.first + np.array([keys[run[0]], keys[run[-1]] + 1, keys[worst] + contacts.share[worst]])
                 first, last, peak = (moments * self.interval).tolist()
                 found.append(
-                    CrowdFault(index, number, first, last, peak, float(-contacts.gap[worst]), where, int(joint))
+                    CrowdFault(index, other_index, first, last, peak, float(-contacts.gap[worst]), where, int(joint))
                 )
         return found
 
 
-def _way_out(one: CrowdBody, other: CrowdBody, side: int, keys: Ints) -> tuple[Floats, float]:
-    """Return the level direction and the metres by which one's lower leg best gets out of another on some keys.
+def _best_foot_shift(body: CrowdBody, other: CrowdBody, side: int, keys: Ints) -> tuple[Floats, float]:
+    """Return the level direction and the metres by which a lower leg best gets out of another body on some keys.
 
-    The nearest way between two spheres is no guide where feet overlap, as it points up or along them as often as not.
-    So shifts are tried, and the one is taken that leaves the foot nearest to where it would have been.
+    The contact normal is no guide where feet overlap, since it points up or along them as often as not. So shifts are
+    tried, and the one is taken that clears the other body and leaves the foot nearest to where it would have been.
     """
-    assert one.yielder
-    groups = np.where(np.isin(np.arange(one.frames.shape[1]), whole_leg(FEET[side])[1:]), 0, -1)
-    directions = turned(np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS)[..., 0]
-    shifts = (one.size * SHIFTS[:, None, None] * directions).reshape(-1, 3)
+    assert body.yielder
+    groups = np.where(np.isin(np.arange(body.frames.shape[1]), whole_leg(FEET[side])[1:]), 0, -1)
+    directions = turned(np.arange(FOOT_DIRECTIONS) * 2 * np.pi / FOOT_DIRECTIONS)[..., 0]
+    shifts = (body.size * TRIAL_SHIFTS[:, None, None] * directions).reshape(-1, 3)
     moves = rotations.frame(np.broadcast_to(np.eye(3), (len(shifts), 3, 3)), -shifts).repeat(len(keys), axis=0)
-    pairs = np.tile(keys[:, None] + (0, one.first - other.first), (len(shifts), 1))
-    contacts = find_touches((one.spheres, other.spheres), (one.frames, other.frames), pairs, groups, 0.0, moves)
+    pairs = np.tile(keys[:, None] + (0, body.first - other.first), (len(shifts), 1))
+    contacts = find_touches((body.spheres, other.spheres), (body.frames, other.frames), pairs, groups, 0.0, moves)
     depths = np.zeros(len(shifts))
     np.maximum.at(depths, contacts.row // len(keys), -contacts.gap)
-    already = one.yielder.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
-    best = shifts[(length(shifts) + length(2 * already + shifts[:, :2]) + STILL_IN * depths).argmin()]
+    already = body.yielder.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
+    best = shifts[(length(shifts) + length(2 * already + shifts[:, :2]) + OVERLAP_COST * depths).argmin()]
     return unit(best), float(length(best))
 
 
-def _meetings(bodies: list[CrowdBody], count: int, progress: Progress) -> list[dict[int, Ints]]:
-    """Return, for each of the first few occupants, the keys from which each other may touch it."""
-    blocks = max((one.first + len(one.frames) for one in bodies), default=0) // BLOCK + 1
+def _broad_phase(bodies: list[CrowdBody], count: int, progress: Progress) -> list[dict[int, Ints]]:
+    """Return, for each of the first `count` bodies, the other bodies whose boxes it meets, and on which keys."""
+    blocks = max((body.first + len(body.frames) for body in bodies), default=0) // BLOCK_KEYS + 1
 
-    def spread(one: CrowdBody) -> Floats:
-        boxes = np.full((blocks * BLOCK, 2, 3), np.nan)
-        boxes[one.first : one.first + len(one.boxes)] = one.boxes + SWAY / 2 * one.size * np.array([[-1], [1]])
+    def boxes_by_key(body: CrowdBody) -> Floats:
+        boxes = np.full((blocks * BLOCK_KEYS, 2, 3), np.nan)
+        growth = BOX_GROWTH / 2 * body.size * np.array([[-1], [1]])
+        boxes[body.first : body.first + len(body.boxes)] = body.boxes + growth
         return boxes
 
-    def meet(ours: Floats, theirs: Floats) -> Bools:
+    def overlap(ours: Floats, theirs: Floats) -> Bools:
         return np.asarray(((ours[..., 0, :] < theirs[..., 1, :]) & (theirs[..., 0, :] < ours[..., 1, :])).all(axis=-1))
 
     coarse = np.empty((len(bodies), blocks, 2, 3))
-    for own, one in zip(coarse, bodies, strict=True):
+    for own, body in zip(coarse, bodies, strict=True):
         progress.tick()
-        boxes = spread(one).reshape(blocks, BLOCK, 2, 3)
+        boxes = boxes_by_key(body).reshape(blocks, BLOCK_KEYS, 2, 3)
         own[:, 0], own[:, 1] = np.fmin.reduce(boxes[:, :, 0], axis=1), np.fmax.reduce(boxes[:, :, 1], axis=1)
     found: list[dict[int, Ints]] = [{} for _ in bodies]
     for index in range(count):
         progress.tick()
-        ours = spread(bodies[index])
-        for number in (index + 1 + np.flatnonzero(meet(coarse[index], coarse[index + 1 :]).any(axis=1))).tolist():
-            found[index][number] = found[number][index] = np.flatnonzero(meet(ours, spread(bodies[number])))
+        ours = boxes_by_key(bodies[index])
+        near = index + 1 + np.flatnonzero(overlap(coarse[index], coarse[index + 1 :]).any(axis=1))
+        for other_index in near.tolist():
+            keys = np.flatnonzero(overlap(ours, boxes_by_key(bodies[other_index])))
+            found[index][other_index] = found[other_index][index] = keys
     return found

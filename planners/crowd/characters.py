@@ -1,4 +1,4 @@
-"""A character of which people are copies, in each of their sizes, and the small movements of one who stands."""
+"""The characters of which agents are copies, at each of their scales, and the idle motion that is added to agents."""
 
 from dataclasses import dataclass, field, replace
 
@@ -26,52 +26,67 @@ from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from .agents import AgentType
 
-QUIRKS = {"stride": 0.05, "bounce": 0.25, "sway": 0.25, "arms": 0.3, "slump": 0.3}  # standard deviations
-GLANCE, BETWEEN_GLANCES, GLANCING = np.radians(24), 2.6, 0.28  # a standard deviation, and seconds
-BREATH, BREATHING = np.radians(0.6), 4.0
-LEANING = 0.04  # metres in an adult that a trunk easily gives way by
-TUCKING = 0.085  # likewise with an arm; these two leave an ordinary adult the radius that its shoulders give
+# The standard deviation of each slider of `Style` among agents; tuned.
+STYLE_SPREADS = {"stride": 0.05, "bounce": 0.25, "sway": 0.25, "arms": 0.3, "slump": 0.3}
+SETTLING_SPEED = 0.6  # m/s in an adult, of the few steps after which a character stands at rest; tuned
+SETTLING_TIME = 2.5  # seconds in an adult for those steps; tuned
+IDLE_SPEEDS = (0.1, 0.5)  # m/s in an adult between which idle motion fades; tuned
+IDLE_WEIGHTS = (1, 0.2)  # of idle motion, at those speeds; tuned
+IDLE_FADE = 0.5  # seconds over which that weight is smoothed; tuned
+GLANCE_SPREAD = np.radians(24)  # radians: the standard deviation of the head's turn; tuned
+GLANCE_INTERVAL = 2.6  # mean seconds between two glances; tuned
+GLANCE_SMOOTHING = 0.28  # seconds over which the head's turn is smoothed; tuned
+BREATH_ANGLE = np.radians(0.6)  # radians by which the chest pitches; tuned
+BREATH_PERIOD = 4.0  # seconds; tuned
+# These two are tuned so that an ordinary adult keeps the radius that its shoulders give.
+TRUNK_GIVE = 0.04  # metres in an adult by which a trunk easily yields
+ARM_GIVE = 0.085  # metres in an adult by which an arm easily yields
 
 
 @dataclass(frozen=True, eq=False)
 class CrowdCharacter:
-    planning_scene: PlanningScene  # in which it stands relaxed on the origin, and faces -Y
-    home: Floats  # (3, 4): where that origin was, as it was captured
+    """A character of which some of a crowd's agents are copies."""
+
+    planning_scene: PlanningScene  # in which the character stands relaxed on the origin, and faces -Y
+    home: Floats  # (3, 4): the ground frame under the character when it was captured
     bends_toes: bool
     _bodies: dict[float, Body] = field(default_factory=dict)
     _spaces: dict[float, BodySpace] = field(default_factory=dict)
 
     @classmethod
     def of(cls, captured: PlanningScene, bends_toes: bool, progress: Progress) -> "CrowdCharacter":
-        """From a character in its rest pose, with nothing round it."""
+        """Prepare a character that was captured in its rest pose, with nothing round it."""
         start = begin(captured, Style(), 0, bends_toes, progress)
         home = rotations.frame(turned(start.initial_stance.yaw), start.initial_stance.place)
-        # It takes a few steps, so that it stands as it does after a walk and not with its feet where it was modelled.
-        _, frames, end = stroll(start, 0.6 * start.walker.tempo, 2.5, progress)
+        # The character takes a few steps, so that it stands as it does after a walk, and not as it was modelled.
+        _, frames, end = walk_straight(start, SETTLING_SPEED * start.walker.tempo, SETTLING_TIME, progress)
         frames = rotations.chain(rotations.inverse(rotations.frame(home[:, :3], end)), frames[-1])
         return cls(replace(captured, frames=frames, at_rest=False), home, bends_toes)
 
     @property
     def kind(self) -> AgentType:
+        """Return the measures from which the discs of this character's agents are made."""
         build = build_of(self.planning_scene.body, self.bends_toes)
-        return AgentType(build.volume, ORDINARY * float(np.sqrt(build.scale)), self._girth())
+        return AgentType(build.volume, ORDINARY * float(np.sqrt(build.scale)), self._gear_radius())
 
-    def _girth(self) -> float:
-        """Return a radius at which two such bodies need only give way to keep heads apart, and arms out of trunks."""
+    def _gear_radius(self) -> float:
+        """Return the disc radius at which two such bodies can keep heads apart, and arms out of trunks, by yielding."""
         body, frames = self.planning_scene.body, self.planning_scene.frames
         reaches = rotations.length((body.sphere_centres(frames) - frames[0, :, 3])[:, :2]) + body.shapes.spheres[:, 3]
         joints, size = body.shapes.joints, body.skeleton.size
         is_trunk = (joints == 0) | ((joints >= UPPER_BODY) & (joints <= body.skeleton.index["head"]))
-        trunk, whole = reaches[is_trunk].max(initial=0), reaches[is_trunk | (joints >= UPPER_BODY)].max(initial=0)
-        return float(max(trunk - LEANING * size, (trunk + whole) / 2 - TUCKING * size))
+        trunk = reaches[is_trunk].max(initial=0)
+        whole = reaches[is_trunk | (joints >= UPPER_BODY)].max(initial=0)
+        return float(max(trunk - TRUNK_GIVE * size, (trunk + whole) / 2 - ARM_GIVE * size))
 
     def body(self, scale: float) -> Body:
+        """Return the character's body at some scale."""
         if scale not in self._bodies:
             self._bodies[scale] = self.planning_scene.body.scaled(scale)
         return self._bodies[scale]
 
     def space(self, scenery: Scenery, scale: float, progress: Progress) -> BodySpace:
-        """Return a space in which to look for contacts, wherever in some scenery the body is."""
+        """Return the configuration space of the body at some scale, for finding contacts anywhere in a scenery."""
         if scale not in self._spaces:
             self._spaces[scale] = self.start(Scenery([]), scale, np.eye(4)[:3], Style(), 0, progress).space
         return replace(self._spaces[scale], tree=scenery.tree)
@@ -79,51 +94,61 @@ class CrowdCharacter:
     def start(
         self, scenery: Scenery, scale: float, spot: Floats, style: Style, seed: int, progress: Progress
     ) -> WalkStart:
-        """Standing on a (3, 4) frame of the ground."""
+        """Return the start of a walk for the character at some scale, standing on a (3, 4) frame of the ground."""
         frames = rotations.chain(spot, self.planning_scene.frames * (1, 1, 1, scale))
         world = World(scenery, interval=self.planning_scene.interval)
         planning_scene = replace(self.planning_scene, body=self.body(scale), frames=frames, world=world)
         return begin(planning_scene, style, seed, self.bends_toes, progress)
 
 
-def stroll(start: WalkStart, speed: float, seconds: float, progress: Progress) -> tuple[Footprints, Floats, Floats]:
-    """Straight ahead until about some of an adult's seconds: the footprints, the poses, and where it ends."""
-    tree, interval, initial_stance = (
-        start.planning_scene.world.static.tree,
-        start.planning_scene.interval,
-        start.initial_stance,
-    )
+def walk_straight(
+    start: WalkStart, speed: float, seconds: float, progress: Progress
+) -> tuple[Footprints, Floats, Floats]:
+    """Plan a straight walk at some m/s, which begins to stop after `seconds` of an adult's time.
+
+    Return its footprints, its (keys, joints, 3, 4) poses, and the point of the ground at which it ends.
+    """
+    tree = start.planning_scene.world.static.tree
+    interval = start.planning_scene.interval
+    initial_stance = start.initial_stance
     times = np.arange(0, seconds + 2, interval / start.walker.tempo)
     gone = (np.interp(times, (0.7, 1.7, seconds, seconds + 1), (0, speed, speed, 0)) * interval).cumsum()
-    places, yaws = (
-        initial_stance.place + np.outer(gone, ahead_of(initial_stance.yaw)),
-        np.full(len(times), initial_stance.yaw),
-    )
+    places = initial_stance.place + np.outer(gone, ahead_of(initial_stance.yaw))
+    yaws = np.full(len(times), initial_stance.yaw)
     prints = TrackFollower(tree, start.walker, initial_stance, places, yaws, interval, []).footprints(progress)
     gait = Gait(tree, start.walker, initial_stance, prints, False, interval, progress)
     return prints, react(gait, start.space, progress), places[-1]
 
 
 def style_of(rng: np.random.Generator) -> Style:
-    own = {name: rng.normal(getattr(Style(), name), spread) for name, spread in QUIRKS.items()}
+    """Return a walking style that differs a little from the default, at random."""
+    own = {name: rng.normal(getattr(Style(), name), spread) for name, spread in STYLE_SPREADS.items()}
     return Style(**{name: float(np.clip(value, *SLIDERS[name].metadata["range"])) for name, value in own.items()})
 
 
 def enlivened(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
-    """(keys, joints, 3, 4) poses that breathe, and look about while they stand. The first is kept."""
-    times, joints = np.arange(len(frames)) * interval, np.arange(len(skeleton.names))
+    """Return (keys, joints, 3, 4) poses with breathing and glances added, most of all while the agent stands.
+
+    The idle motion fades in, so the first pose is unchanged.
+    """
+    times = np.arange(len(frames)) * interval
+    joints = np.arange(len(skeleton.names))
     speeds = rotations.length(np.gradient(frames[:, 0, :2, 3], interval, axis=0)) / np.sqrt(skeleton.size)
-    idle = gaussian_filter1d(np.interp(speeds, (0.1, 0.5), (1, 0.2)), 0.5 / interval, mode="nearest") * minimum_jerk(
-        times
-    )
-    changes = rng.gamma(3, BETWEEN_GLANCES / 3, len(times)).cumsum()
-    looks = (rng.normal(0, GLANCE, len(times) + 1).clip(-1.6 * GLANCE, 1.6 * GLANCE))[np.searchsorted(changes, times)]
-    looks = idle * gaussian_filter1d(looks, GLANCING / interval, mode="nearest")
-    breaths = idle * BREATH * np.sin(2 * np.pi * (times / (BREATHING * rng.uniform(0.85, 1.15)) + rng.random()))
-    frames, neck = frames.copy(), [*skeleton.named("neck")[:1], skeleton.index["head"]]
-    turns = [(joint, 2, looks / len(neck)) for joint in neck] + [(j, 0, breaths) for j in skeleton.named("spine")[-1:]]
+    idle = gaussian_filter1d(np.interp(speeds, IDLE_SPEEDS, IDLE_WEIGHTS), IDLE_FADE / interval, mode="nearest")
+    idle = idle * minimum_jerk(times)
+    changes = rng.gamma(3, GLANCE_INTERVAL / 3, len(times)).cumsum()
+    glances = rng.normal(0, GLANCE_SPREAD, len(times) + 1).clip(-1.6 * GLANCE_SPREAD, 1.6 * GLANCE_SPREAD)
+    glances = glances[np.searchsorted(changes, times)]
+    glances = idle * gaussian_filter1d(glances, GLANCE_SMOOTHING / interval, mode="nearest")
+    period = BREATH_PERIOD * rng.uniform(0.85, 1.15)
+    breaths = idle * BREATH_ANGLE * np.sin(2 * np.pi * (times / period + rng.random()))
+    frames = frames.copy()
+    neck = [*skeleton.named("neck")[:1], skeleton.index["head"]]
+    turns = [(joint, 2, glances / len(neck)) for joint in neck]
+    turns += [(joint, 0, breaths) for joint in skeleton.named("spine")[-1:]]
     for joint, axis, angles in turns:
-        own, pivot = with_descendants(joints == joint, skeleton.parents), frames[:, joint, :, 3]
+        own = with_descendants(joints == joint, skeleton.parents)
+        pivot = frames[:, joint, :, 3]
         turn = rotations.from_vector(angles[:, None] * frames[:, joint, :, axis])
         move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
         frames[:, own] = rotations.chain(move[:, None], frames[:, own])

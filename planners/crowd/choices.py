@@ -1,13 +1,32 @@
 """The choices and limits of a crowd. Imports no numpy, because Blender builds its settings from this at start-up."""
 
-ROUTERS = CORRIDORS, ADAPTIVE, VORONOI = "corridors", "adaptive", "voronoi"
-LEVELS = FOOTPRINTS, CYCLES, INSTANCES = "footprints", "cycles", "instances"
-AUTO = "auto"
-ENTRIES = STANDING, WALKING, OVER_TIME = "standing", "walking", "over_time"
+# The global planners, which the option `routes` chooses among.
+CORRIDORS = "corridors"
+ADAPTIVE = "adaptive"
+VORONOI = "voronoi"
+ROUTERS = (CORRIDORS, ADAPTIVE, VORONOI)
 
-MOST_PEOPLE, MOST_ARMATURES, MOST_FLOWS, MOST_IN_GROUP = 20_000, 500, 32, 8
-MOST_ON_LIVE_ROUTES = 2000  # with a router that plans again as the crowd moves
-MOST_PERSON_SECONDS = 1_200_000
-SHORTEST, LONGEST = 1.0, 600.0  # seconds
-SLOWEST, FASTEST = 0.4, 1.9  # m/s that a flow may be given
-MOST_IN_FLOCK = 2000
+# The levels of detail, from the best to the cheapest.
+FOOTPRINTS = "footprints"  # an armature with its own planned steps
+CYCLES = "cycles"  # an armature that plays walk cycles
+INSTANCES = "instances"  # baked poses that geometry nodes show
+LEVELS = (FOOTPRINTS, CYCLES, INSTANCES)
+AUTO = "auto"  # a level is chosen by the distance from the camera, or by the size of the crowd
+
+# How the agents of a flow enter.
+STANDING = "standing"  # all stand in the start area on the first frame
+WALKING = "walking"  # all are under way on the first frame
+OVER_TIME = "over_time"  # they appear one after another
+ENTRIES = (STANDING, WALKING, OVER_TIME)
+
+MOST_PEOPLE = 20_000  # in one crowd; tuned
+MOST_ARMATURES = 500  # agents of one crowd that have an armature; tuned
+MOST_FLOWS = 32  # in one crowd; tuned
+MOST_IN_GROUP = 8  # agents that walk together; tuned
+MOST_ON_LIVE_ROUTES = 2000  # agents, with a global planner that plans again as the crowd moves; tuned
+MOST_PERSON_SECONDS = 1_200_000  # the number of agents times the crowd's duration; tuned
+SHORTEST = 1.0  # that a crowd or a flock may last; tuned
+LONGEST = 600.0  # that a crowd or a flock may last; tuned
+SLOWEST = 0.4  # m/s that a flow may be given; tuned
+FASTEST = 1.9  # m/s that a flow may be given; tuned
+MOST_IN_FLOCK = 2000  # members of one flock; tuned

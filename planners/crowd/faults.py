@@ -1,4 +1,4 @@
-"""What is left wrong in a crowd or a flock."""
+"""The record of a fault that is left in a planned crowd or flock."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,13 @@ from ..arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class CrowdFault:
-    """One person is in another body, or is stuck if there is no other. Times are seconds from the first frame."""
+    """An agent's overlap with another body, or an agent that is stuck. Times are seconds from the first frame."""
 
-    person: int
-    other: int | None
-    first: float
-    last: float
-    worst: float
-    depth: float  # metres
-    where: Floats
-    joint: int = 0  # of the person, that has it worst
+    person: int  # the agent's index
+    other: int | None  # the index of what the agent overlaps, or None if it is stuck
+    first: float  # the time at which the fault begins
+    last: float  # the time at which it ends
+    worst: float  # the time at which it is deepest
+    depth: float  # of the overlap, in metres
+    where: Floats  # (3,), in metres
+    joint: int = 0  # the agent's joint that is deepest in the overlap

@@ -1,4 +1,4 @@
-"""A keyed character as a disc that a crowd gives way to, and a larger one while it holds a part out."""
+"""Turn a keyed character into unyielding discs: one round its hips, and a larger one while it holds a part out."""
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -11,52 +11,56 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from .tracks import TICK, Tracks
 
-# Metres in an adult.
-RADIUS = 0.3  # its arms and its stride are its own, so it gets more room than one of the crowd
-ANKLE = 0.08  # above the ground
-HELD_OUT = 0.42  # from its hips to the middle of a part; a walk's hands stay nearer
-STRIDE = 0.55  # likewise for a leg
-OVERHEAD = 2.0  # above its feet, from where a part is in nobody's way
-LARGEST = 0.22  # the radius of a part; a longer one, such as a sword, is split
-GRADE = 0.12  # the step between the radii of the larger discs, since a disc keeps its radius
-WARNING = 0.8  # seconds before and after it is held out for which a part's place is kept clear
+# Lengths are for an adult, and are multiplied by the character's size.
+BODY_RADIUS = 0.3  # metres; more than an agent has, since a keyed character's arms and legs never yield; tuned
+ANKLE_HEIGHT = 0.08  # metres above the ground; tuned
+PART_REACH = 0.42  # metres from the hips beyond which a part is held out; a walk's hands stay nearer; tuned
+LEG_REACH = 0.55  # metres from the hips beyond which a leg is held out; tuned
+OVERHEAD = 2.0  # metres above the ground from which a part is in nobody's way; tuned
+MOST_PART_RADIUS = 0.22  # metres; a larger part, such as a sword, is split; tuned
+RADIUS_STEP = 0.12  # metres between the radii of the larger discs, since a track cannot change its radius; tuned
+KEEP_CLEAR_TIME = 0.8  # seconds before and after a part is held out for which its disc is present; tuned
 
 
 def ground_under(frames: Floats, size: float) -> Floats:
     """Return the (n, 3) places under the hips of some poses, at the height of the ground under the lower foot."""
     places = frames[..., 3][:, THIGHS].mean(axis=1)
-    places[:, 2] = frames[:, FEET, 2, 3].min(axis=1) - ANKLE * size
+    places[:, 2] = frames[:, FEET, 2, 3].min(axis=1) - ANKLE_HEIGHT * size
     return places
 
 
 def discs_round(spheres: SphereTree, size: float, frames: Floats, start: float) -> Tracks:
-    """Return the discs of a body with (ticks, joints, 3, 4) poses, which are not a number while it is absent."""
+    """Return the tracks of the discs that stand for a body, whose first tick is at the time `start`.
+
+    `frames` are (ticks, joints, 3, 4) poses, which are NaN while the body is absent.
+    """
     hips = ground_under(frames, size)
-    parts = _parts(spheres, LARGEST * size)
-    joints, balls = spheres.links[parts, 0], spheres.spheres[parts]
+    parts = _parts(spheres, MOST_PART_RADIUS * size)
+    joints = spheres.links[parts, 0]
+    balls = spheres.spheres[parts]
     offsets = rotations.place(frames[:, joints], balls[:, :3]) - hips[:, None]
     is_leg = (joints > 0) & (joints < UPPER_BODY)
-    is_out = (length(offsets[..., :2]) > size * np.where(is_leg, STRIDE, HELD_OUT)) & (
-        offsets[..., 2] < OVERHEAD * size
-    )
-    # One disc holds the body and all of those parts, since a walker would be caught in the corner between several.
+    is_far = length(offsets[..., :2]) > size * np.where(is_leg, LEG_REACH, PART_REACH)
+    is_out = is_far & (offsets[..., 2] < OVERHEAD * size)
+    # One disc holds the body and all those parts, since an agent would be caught in the corner between several.
     points = np.pad(np.where(is_out[..., None], offsets * (1, 1, 0), 0), ((0, 0), (0, 1), (0, 0)))
-    widths = np.pad(is_out * balls[:, 3], ((0, 0), (0, 1)), constant_values=RADIUS * size)[..., None]
+    widths = np.pad(is_out * balls[:, 3], ((0, 0), (0, 1)), constant_values=BODY_RADIUS * size)[..., None]
     middles = ((points - widths).min(axis=1) + (points + widths).max(axis=1)) / 2 * (1, 1, 0)
-    grades = np.ceil((length(points - middles[:, None]) + widths[..., 0]).max(axis=1) / (GRADE * size)) * is_out.any(
-        axis=1
-    )
-    places, radii = [hips], [RADIUS * size]
+    needed = (length(points - middles[:, None]) + widths[..., 0]).max(axis=1)
+    grades = np.ceil(needed / (RADIUS_STEP * size)) * is_out.any(axis=1)
+    places = [hips]
+    radii = [BODY_RADIUS * size]
     for grade in np.unique(grades[grades > 0]).tolist():
         away, (nearest,) = distance_transform_edt(grades != grade, return_indices=True)
-        places.append(np.where(away[:, None] * TICK <= WARNING, hips + middles[nearest], np.nan))
-        radii.append(grade * GRADE * size)
+        places.append(np.where(away[:, None] * TICK <= KEEP_CLEAR_TIME, hips + middles[nearest], np.nan))
+        radii.append(grade * RADIUS_STEP * size)
     return Tracks(start, np.stack(places, axis=1), np.zeros((len(hips), len(radii))), np.array(radii))
 
 
 def _parts(tree: SphereTree, largest: float) -> Ints:
-    """Return the topmost nodes that are leaves, or have no more than some radius."""
-    found, node = [], 0
+    """Return the topmost nodes of a sphere tree that are leaves, or whose radius is at most `largest`."""
+    found = []
+    node = 0
     while node < len(tree.links):
         if tree.spheres[node, 3] <= largest or tree.links[node, 1] == node + 1:
             found.append(node)

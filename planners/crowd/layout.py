@@ -1,4 +1,4 @@
-"""Lay a crowd out on its ground: the streams between its areas, and the spots on which people start and end."""
+"""Lay a crowd out on its ground: the routes of its flows, and the spots on which its agents start and end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,34 +15,46 @@ from .choices import OVER_TIME
 from .global_planner import CostField, FlowRoutes, with_keep_right
 from .ground import CrowdGround
 
-SPARE = 2.5  # spots for each person, among which the deepest are taken first; they go no deeper than that needs
+SPOTS_PER_AGENT = 2.5  # agents go no deeper into a goal area than it takes to reach this many spots each; tuned
+LEAST_SHARED_SPOTS = 8  # for agents that enter over time, if there are so many agents; tuned
+AGENTS_PER_SHARED_SPOT = 8  # for which one further spot is added; tuned
+LEAST_CONNECTED_SHARE = 0.05  # of the nodes of each of a flow's areas, that must lie on one island; tuned
 
 
 @dataclass(frozen=True, eq=False)
 class CrowdLayout:
+    """Where a crowd's agents start, where they may stand in their goal areas, and the routes between."""
+
     flow_routes: list[FlowRoutes]  # one for each flow
-    leaves: Bools
-    starts: Floats  # one for each person
-    spots: Floats
-    depths: Floats  # (flows, spots): how far past the way in each lies, or not a number in another's area
+    leaves: Bools  # for each flow, whether its agents vanish at the goal
+    starts: Floats  # (agents, 3), in metres
+    spots: Floats  # (spots, 3): the places to stand, in all the goal areas
+    # (flows, spots): the cost from the flow's start area to each spot, capped; NaN outside its goal area.
+    depths: Floats
 
 
 def lay_out(
     ground: CrowdGround,
     flows: Sequence[AgentFlow],
     agents: Agents,
-    known: Floats,
+    fixed_starts: Floats,
     taken: tuple[Floats, Floats],
     seed: int,
     progress: Progress,
 ) -> CrowdLayout:
-    """`known` has the start of each person who keeps theirs. `taken` has points to keep clear, first and last."""
+    """Find each flow's routes, each agent's start, and the spots in the goal areas.
+
+    `fixed_starts` has a row for each agent, which is NaN if the agent may start anywhere in its area. `taken` has the
+    (n, 3) points to keep clear at the start, and those at the end. A `PlanError` says that an area has no ground or is
+    too small, or that no route joins two areas.
+    """
     progress.enter("Finding the routes", 0.12)
-    rng, radius = np.random.default_rng([seed, 3]), float(agents.radii.max())
+    rng = np.random.default_rng([seed, 3])
+    radius = float(agents.radii.max())
     closest = min(radius, radius_without_gear(ground.terrain.volume))
 
     def spots_in(area: Area, usable: Ints, count: int, in_use: Floats) -> Floats:
-        """Where there is no room for gear that stands out, people stand closer, and what touches is listed."""
+        """Return spots for `count` agents, closer together if their gear does not fit. What touches is listed later."""
         for tried in dict.fromkeys((radius, (radius + closest) / 2, closest)):
             if len(found := area.spots(ground, usable, count, tried, in_use, rng)) >= count:
                 break
@@ -53,16 +65,19 @@ def lay_out(
         for area in (flow.start, flow.goal):
             counts[area] = counts.get(area, 0) + flow.count
     nodes = {area: np.flatnonzero(area.holds(ground, ground.points, count)) for area, count in counts.items()}
-    flow_routes = with_keep_right(ground, [_stream(ground, flow, nodes, progress) for flow in flows])
+    flow_routes = with_keep_right(ground, [_flow_routes(ground, flow, nodes, progress) for flow in flows])
 
-    starts, in_use = known.copy(), np.vstack([taken[0], known[np.isfinite(known[:, 0])]])
+    starts = fixed_starts.copy()
+    in_use = np.vstack([taken[0], fixed_starts[np.isfinite(fixed_starts[:, 0])]])
     for area, own in _by_area([flow.start for flow in flows]).items():
         for are_shared in (False, True):
             alike = [number for number in own if (flows[number].entry == OVER_TIME) == are_shared]
-            if len(ids := np.flatnonzero(np.isin(agents.flows, alike) & np.isnan(known[:, 0]))):
+            if len(ids := np.flatnonzero(np.isin(agents.flows, alike) & np.isnan(fixed_starts[:, 0]))):
                 usable = np.unique(np.concatenate([flow_routes[number].starts for number in alike]))
-                wanted = min(len(ids), 8 + len(ids) // 8) if are_shared else len(ids)
-                spots = spots_in(area, usable, wanted, in_use[: 0 if are_shared else None])
+                wanted = (
+                    min(len(ids), LEAST_SHARED_SPOTS + len(ids) // AGENTS_PER_SHARED_SPOT) if are_shared else len(ids)
+                )
+                spots = spots_in(area, usable, wanted, in_use[:0] if are_shared else in_use)
                 if len(spots) < (1 if are_shared else wanted):
                     raise area.too_small(
                         "start_blocked", len(spots), wanted, bool(area.holds(ground, taken[0], counts[area]).any())
@@ -70,7 +85,8 @@ def lay_out(
                 starts[ids] = ground.under(spots[assign_spots(spots, agents.groups[ids], are_shared, rng)])
                 in_use = in_use if are_shared else np.vstack([in_use, starts[ids]])
 
-    spots, depths = np.empty((0, 3)), np.empty((len(flows), 0))
+    spots = np.empty((0, 3))
+    depths = np.empty((len(flows), 0))
     for area, own in _by_area([flow.goal for flow in flows]).items():
         if count := int(np.isin(agents.flows, staying := [n for n in own if not flows[n].leaves]).sum()):
             usable = np.unique(np.concatenate([flow_routes[number].goals for number in staying]))
@@ -87,11 +103,15 @@ def lay_out(
 
 
 def _by_area(areas: list[Area]) -> dict[Area, list[int]]:
+    """Return the indices at which each area occurs in a list."""
     return {area: [number for number, own in enumerate(areas) if own is area] for area in areas}
 
 
-def _stream(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], progress: Progress) -> FlowRoutes:
-    """On the island that has most of both areas, so that nobody starts on a table or inside a pillar."""
+def _flow_routes(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], progress: Progress) -> FlowRoutes:
+    """Return a flow's routes, on the island of the graph that has the largest share of both its areas.
+
+    So nobody starts on a table or inside a pillar.
+    """
     progress.tick()
     ends: tuple[tuple[Area, Status], ...] = ((flow.start, "start_blocked"), (flow.goal, "goal_blocked"))
     for area, status in ends:
@@ -99,7 +119,7 @@ def _stream(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], progr
             raise area.without_ground(status, ground)
     labels = ground.islands
     shares = [np.bincount(labels[nodes[area]], minlength=labels.max() + 1) / len(nodes[area]) for area, _ in ends]
-    if np.minimum(*shares).max() < 0.05:
+    if np.minimum(*shares).max() < LEAST_CONNECTED_SHARE:
         sides = [
             nodes[area][labels[nodes[area]] == share.argmax()] for (area, _), share in zip(ends, shares, strict=True)
         ]
@@ -110,5 +130,8 @@ def _stream(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], progr
 
 
 def _depths(ground: CrowdGround, routes: FlowRoutes, spots: Floats, count: int) -> Floats:
+    """Return a flow's row of `CrowdLayout.depths`, for the spots of an area in which `count` agents stay."""
     costs = CostField.to(ground.graph.matrix, routes.starts).costs[ground.locate(spots)[0]]
-    return np.where(np.isfinite(costs), np.minimum(costs, np.sort(costs)[: round(SPARE * count) + 8][-1]), np.nan)
+    return np.where(
+        np.isfinite(costs), np.minimum(costs, np.sort(costs)[: round(SPOTS_PER_AGENT * count) + 8][-1]), np.nan
+    )

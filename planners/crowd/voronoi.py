@@ -1,8 +1,9 @@
-"""MaNG: ways along the Voronoi graph of everyone else (Sud, Andersen, Curtis, Lin and Manocha, 2008).
+"""A global planner on multi-agent navigation graphs (MaNG: Sud, Andersen, Curtis, Lin and Manocha, 2008).
 
-Each node of the ground has its nearest and its second-nearest site. A walker needs the diagram of all sites but
-itself. Outside its own cell that is the first-order diagram, which all share, so one search serves each goal. Inside,
-it is the second-order one. Cost falls with clearance, which puts the cheapest ways on the diagrams' edges.
+Every disc is a site, and each node of the ground has its nearest and its second-nearest site. An agent needs the
+Voronoi diagram of all sites but itself. Outside its own cell that is the first-order diagram, which all agents share,
+so one search serves each goal. Inside its cell it is the second-order diagram. Cost falls with clearance, which puts
+the cheapest paths on the diagrams' edges.
 """
 
 from collections.abc import Sequence
@@ -17,12 +18,15 @@ from .global_planner import PARKED_COST, CostField, CrowdState, FlowRoutes, Rout
 from .ground import CrowdGround, scaled_costs
 from .neighbours import RADIUS
 
-# Metres in an adult.
-ROOMY, HORIZON = 0.9, 2.5  # more clearance than the first is no better; how far along its way a walker aims
-CRAMPED = 3.0  # what a metre costs more with no clearance
+# Lengths are for an adult, and are multiplied by the character's size.
+AMPLE_CLEARANCE = 0.9  # metres from a disc beyond which more clearance is no better; tuned
+LOOK_AHEAD = 2.5  # metres along its path within which an agent's local goal lies; tuned
+CRAMPED_COST = 3.0  # extra cost for each metre with no clearance; tuned
 
 
 class VoronoiPlanner:
+    """A `GlobalPlanner` whose routes keep as clear of all other discs as they can."""
+
     def __init__(
         self, ground: CrowdGround, flow_routes: Sequence[FlowRoutes], routed: RoutedAgents, progress: Progress
     ) -> None:
@@ -31,21 +35,21 @@ class VoronoiPlanner:
         self.exits = np.zeros(len(routed.nodes), int)
 
     def observe(self, state: CrowdState) -> None:
+        """Search each flow's routes again, and find the node by which each agent best leaves its own cell."""
         ground, discs, size = self.ground, state.discs, self.ground.size
-        away, sites = cKDTree(discs[:, :3]).query(ground.points, 2, distance_upper_bound=(ROOMY + 0.3) * size)
-        cost_factors = (
-            1 + CRAMPED * (1 - (away - np.append(discs[:, RADIUS], 0)[sites]) / (ROOMY * size)).clip(0, 1) ** 2
-        )
+        away, sites = cKDTree(discs[:, :3]).query(ground.points, 2, distance_upper_bound=(AMPLE_CLEARANCE + 0.3) * size)
+        clearance = away - np.append(discs[:, RADIUS], 0)[sites]
+        cost_factors = 1 + CRAMPED_COST * (1 - clearance / (AMPLE_CLEARANCE * size)).clip(0, 1) ** 2
         cost_factors[parked_nodes(ground, discs)] = PARKED_COST
         self.fields = [
             CostField.to(scaled_costs(routes.matrix, cost_factors[:, 0]), routes.goals) for routes in self.flow_routes
         ]
 
-        # Each leaves its cell by the node that is best in all: straight there by the second order, and on by the first.
+        # The best exit has the least total: straight to it by the second-order costs, and on by the first-order ones.
         nodes = np.flatnonzero(sites[:, 0] < len(state.ids))
         owners = sites[nodes, 0]
-        next_nodes = np.array([field.costs[nodes] for field in self.fields])
-        totals = next_nodes[self.routed.flows[state.ids[owners]], np.arange(len(nodes))]
+        costs_to_go = np.array([field.costs[nodes] for field in self.fields])
+        totals = costs_to_go[self.routed.flows[state.ids[owners]], np.arange(len(nodes))]
         totals += (
             length(ground.points[nodes] - state.places[owners]) * cost_factors[nodes, 1] * ground.graph.tolls[nodes]
         )
@@ -56,17 +60,18 @@ class VoronoiPlanner:
         self.exits[state.ids[rows]] = nodes[order[firsts]]
 
     def local_goals(self, state: CrowdState, rows: Ints) -> Floats:
+        """Return each agent's local goal: the furthest visible node of the path from its cell's exit."""
         ids = state.ids[rows]
         found = np.empty((len(rows), 3))
-        most = HORIZON * self.ground.size
+        most = LOOK_AHEAD * self.ground.size
         for number, field in enumerate(self.fields):
             own = self.routed.flows[ids] == number
             places, exits = state.places[rows[own]], self.exits[ids[own]]
             nodes = np.where(self.ground.is_straight(places, self.ground.points[exits]), exits, state.nodes[rows[own]])
-            found[own] = self.ground.local_goals(
+            found[own] = self.ground.furthest_visible(
                 field.next_nodes, places, nodes, self.flow_routes[number].lanes(self.routed.lanes[ids[own]]), most
             )
         return found
 
     def divert(self, state: CrowdState, rows: Ints) -> None:
-        """Its ways already go round whoever is in them."""
+        """Do nothing, since these routes already go round whoever is in the way."""

@@ -1,4 +1,4 @@
-"""What is added to a way once it is timed: a drone's heading and banking, and the turning of a car's wheels."""
+"""What is added to a path once it is timed: a drone's heading and banking, and the turning of a car's wheels."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -13,58 +13,78 @@ from ..repeatable import arctan
 from .move_query import MoveQuery
 from .sweep import MARGIN_SLOPE, SweepTolerances
 
-# Seconds.
-TURNING, SHORTEST = 3.0, 4.0  # that a drone takes to turn to its way, and of a flight for which it does
-LOOKING, LEAD = 0.65, 0.25  # over which its heading is blurred, and by which that is early
-TILTING, STEERING = 0.15, 0.12
+TURN_TIME = 3.0  # seconds in which a drone turns by two radians to face along its path; tuned
+LEAST_FLIGHT_TIME = 4.0  # seconds; on a shorter flight a drone does not turn to face ahead; tuned
+LEAST_LEVEL_SHARE = 0.25  # the squared share of its top speed that it must somewhere fly level, to turn at all; tuned
+HEADING_SHARE = 0.02  # the same share under which its velocity gives no heading; tuned
+HEADING_SMOOTHING = 0.65  # seconds; tuned
+HEADING_LEAD = 0.25  # seconds by which the heading is ahead of the velocity; tuned
+BANK_SMOOTHING = 0.15  # seconds; tuned
+BANK_LIMIT = 0.6  # of the tilt that would use up the margin near a rest point; tuned
+STEERING_SMOOTHING = 0.12  # seconds over which the wheels' steering angle is smoothed; tuned
 
 
-def flown(query: MoveQuery, frames: Floats, interval: float, banking: float, tolerances: SweepTolerances) -> Floats:
-    """(keys, 3, 4) frames of a drone, turned the way that it flies and tilted by a share of what physics asks."""
-    times, turns = np.arange(len(frames)) * interval, frames[..., :3]
+def with_drone_attitude(
+    query: MoveQuery, frames: Floats, interval: float, banking: float, tolerances: SweepTolerances
+) -> Floats:
+    """Return a drone's (keys, 3, 4) frames, turned to face along its path and tilted into its acceleration.
+
+    `banking` is the share, from 0 to 1, of the tilt that physics asks for.
+    """
+    times = np.arange(len(frames)) * interval
+    turns = frames[..., :3]
     velocity = np.gradient(frames[..., 3], axis=0) / interval
-    if query.face_ahead and query.ahead.any() and times[-1] > SHORTEST:
-        turns = turned(_heading(times, velocity, turns @ query.forward, query.rotation is not None)) @ turns
+    if query.face_ahead and query.ahead.any() and times[-1] > LEAST_FLIGHT_TIME:
+        turns = turned(_heading_turns(times, velocity, turns @ query.forward, query.rotation is not None)) @ turns
     if banking:
-        push = gaussian_filter1d(np.gradient(velocity, axis=0) / interval, TILTING / interval, axis=0)
-        push *= banking * fading(times, 2 * TILTING)[:, None] * (1, 1, 0)
-        rooms = (
-            tolerances.rest_points[:, 3] + MARGIN_SLOPE * length(frames[:, None, :, 3] - tolerances.rest_points[:, :3])
-        ).min(axis=1)
-        most = 0.6 * GRAVITY * rooms / tolerances.reach + 1e-9  # it stays level as it takes off and lands
-        push *= (most * np.tanh(length(push) / most) / (length(push) + 1e-12))[:, None]
-        turns = rotations.arc(np.broadcast_to(Z, push.shape), push + GRAVITY * Z) @ turns
+        acceleration = gaussian_filter1d(np.gradient(velocity, axis=0) / interval, BANK_SMOOTHING / interval, axis=0)
+        acceleration *= banking * fade_in_and_out(times, 2 * BANK_SMOOTHING)[:, None] * (1, 1, 0)
+        rests = tolerances.rest_points
+        margins = (rests[:, 3] + MARGIN_SLOPE * length(frames[:, None, :, 3] - rests[:, :3])).min(axis=1)
+        # The tilt is limited by the margin, so the drone stays level as it takes off and lands.
+        most = BANK_LIMIT * GRAVITY * margins / tolerances.reach + 1e-9
+        acceleration *= (most * np.tanh(length(acceleration) / most) / (length(acceleration) + 1e-12))[:, None]
+        turns = rotations.arc(np.broadcast_to(Z, acceleration.shape), acceleration + GRAVITY * Z) @ turns
     return rotations.frame(turns, frames[..., 3])
 
 
-def fading(times: Floats, seconds: float) -> Floats:
-    """From 0 up to 1 in the first seconds, and back in the last."""
+def fade_in_and_out(times: Floats, seconds: float) -> Floats:
+    """Return weights that rise smoothly from 0 to 1 in the first `seconds`, and fall to 0 in the last."""
     return minimum_jerk(times / seconds) * minimum_jerk((times[-1] - times) / seconds)
 
 
-def _heading(times: Floats, velocity: Floats, ahead: Floats, must_return: bool) -> Floats:
-    """Radians to add. While it mostly climbs or stands, it keeps the heading that it has."""
-    level, interval = length(velocity[:, :2]), times[1]
+def _heading_turns(times: Floats, velocity: Floats, ahead: Floats, must_return: bool) -> Floats:
+    """Return the radians about Z to add on each key, so that a drone's forward axis follows its velocity.
+
+    While the drone mostly climbs or hovers, the heading is interpolated. With `must_return` it turns back at the end.
+    """
+    level = length(velocity[:, :2])
+    interval = times[1]
     weights = (level / (length(velocity).max() + 1e-9)) ** 2
-    if weights.max() < 0.25:
+    if weights.max() < LEAST_LEVEL_SHARE:
         return np.zeros(len(times))
-    known = np.flatnonzero(weights > 0.02)
-    wanted = np.interp(times + LEAD, times[known], np.unwrap(wrapped(yaw_of(velocity) - yaw_of(ahead))[known]))
-    wanted = gaussian_filter1d(wanted, LOOKING / interval, mode="nearest")
+    known = np.flatnonzero(weights > HEADING_SHARE)
+    wanted = np.interp(times + HEADING_LEAD, times[known], np.unwrap(wrapped(yaw_of(velocity) - yaw_of(ahead))[known]))
+    wanted = gaussian_filter1d(wanted, HEADING_SMOOTHING / interval, mode="nearest")
     whole = 2 * np.pi * np.rint(wanted[-1] / (2 * np.pi))
-    seconds = np.minimum(TURNING * np.sqrt(np.abs([wanted[0], wanted[-1] - whole]) / 2).clip(0.6), times[-1] / 2)
-    return wanted * minimum_jerk(times / seconds[0]) + must_return * (whole - wanted) * minimum_jerk(
-        1 + (times - times[-1]) / seconds[1]
-    )
+    seconds = np.minimum(TURN_TIME * np.sqrt(np.abs([wanted[0], wanted[-1] - whole]) / 2).clip(0.6), times[-1] / 2)
+    fade_in = minimum_jerk(times / seconds[0])
+    fade_back = minimum_jerk(1 + (times - times[-1]) / seconds[1])
+    return wanted * fade_in + must_return * (whole - wanted) * fade_back
 
 
 def wheel_turns(query: MoveQuery, curvatures: Floats, rolled: Floats, interval: float) -> Floats:
-    """(keys, wheels, 2): the angles by which each wheel has steered, after Ackermann, and has rolled."""
+    """Return the (keys, wheels, 2) radians by which each wheel is steered, after Ackermann, and has rolled.
+
+    `curvatures` and `rolled` are the path's curvature and the signed metres that the pivot has driven, on each key.
+    """
     radii = query.tyres[:, 0]
     offsets = (query.wheels - query.pivot) @ query.frame[:, :3].T
-    along, left = offsets @ query.ahead, offsets @ rotations.cross(Z, query.ahead)
-    onward, aside = 1 - np.outer(curvatures, left), np.outer(curvatures, along * query.is_steered)
-    paths = np.diff(rolled)[:, None] * np.copysign(np.hypot(onward, aside), onward)[1:]
-    steered = gaussian_filter1d(arctan(aside / (onward + 1e-12)), STEERING / interval, axis=0, mode="nearest")
-    steered *= fading(np.arange(len(rolled)) * interval, 4 * STEERING)[:, None]
-    return np.stack([steered, np.vstack([0 * radii, paths.cumsum(axis=0) / radii])], axis=-1)
+    along = offsets @ query.ahead
+    left = offsets @ rotations.cross(Z, query.ahead)
+    onward = 1 - np.outer(curvatures, left)
+    aside = np.outer(curvatures, along * query.is_steered)
+    distances = np.diff(rolled)[:, None] * np.copysign(np.hypot(onward, aside), onward)[1:]
+    steered = gaussian_filter1d(arctan(aside / (onward + 1e-12)), STEERING_SMOOTHING / interval, axis=0, mode="nearest")
+    steered *= fade_in_and_out(np.arange(len(rolled)) * interval, 4 * STEERING_SMOOTHING)[:, None]
+    return np.stack([steered, np.vstack([0 * radii, distances.cumsum(axis=0) / radii])], axis=-1)

@@ -1,4 +1,4 @@
-"""What is asked of an object that is to be moved."""
+"""The query for moving an object: its shape, its start, its goal and its limits."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,72 +11,80 @@ from ..geometry import rotations
 from ..geometry.rotations import Y, Z, length
 from .choices import CAR, DRONE, FREE, SLIDE
 
-# The usual speed and acceleration. A car's are for one of `CAR_LENGTH`, and its speed goes by the root of its length.
-PACES = {FREE: (1.2, 1.6), SLIDE: (1.0, 1.4), DRONE: (3.0, 3.0), CAR: (8.0, 3.0)}
-CAR_LENGTH, TURN_RADIUS = 4.3, 1.0  # metres, and the rear axle's radius in car lengths: those of a family car
-CLIMB = 0.04  # of its middle dimension: a car takes a speed bump and no kerb, and a sofa a rug
+# For each motion, the speed in m/s and the acceleration in m/s². A car's are for one of `CAR_LENGTH`, and its speed
+# goes with the square root of its length; tuned.
+DEFAULT_LIMITS = {FREE: (1.2, 1.6), SLIDE: (1.0, 1.4), DRONE: (3.0, 3.0), CAR: (8.0, 3.0)}
+CAR_LENGTH = 4.3  # metres, of a family car
+TURN_RADIUS = 1.0  # car lengths, at the rear axle of a family car
+STEP_SHARE = 0.04  # of the middle dimension: a car takes a speed bump but no kerb, and a sofa takes a rug; tuned
+LEAST_LEVEL = 0.2  # the level part of a unit forward axis under which that axis counts as upright; tuned
 
 
 @dataclass(frozen=True, eq=False)
 class MoveQuery:
-    """In metres and seconds. A limit that is None is a usual one."""
+    """What is asked of an object that is to be moved, in metres and seconds. A limit that is None has its default."""
 
     name: str
     solid: Solid  # in the object's frame
-    frame: Floats  # (3, 4) where it starts
-    goal: Floats  # where its origin ends
-    rotation: Floats | None = None  # that it ends with. Without one a car faces any way, and the rest do not turn
-    motion: str = FREE
+    frame: Floats  # (3, 4): the object's frame at the start
+    goal: Floats  # (3,): where its origin ends
+    # (3, 3) at the goal. With None a car may face any way, and other objects do not turn.
+    rotation: Floats | None = None
+    motion: str = FREE  # one of `choices.MOTIONS`
     planner: str = "auto"
-    steering: str = "auto"
+    steering: str = "auto"  # one of `choices.STEERINGS`
     max_speed: float | None = None
     max_acceleration: float | None = None
     turn_radius: float | None = None
-    forward: Floats = field(default_factory=lambda: -Y)  # in its own frame
-    wheels: Floats = field(default_factory=lambda: np.empty((0, 3)))  # their hubs, in its own frame
-    tyres: Floats = field(default_factory=lambda: np.empty((0, 2)))  # the radius and the width of each
-    sags: Floats | float = 0.0  # metres by which each hangs below its hub at the start
-    bank: bool = False
-    face_ahead: bool = True
-    steps: int | None = None  # keys that it must take
+    forward: Floats = field(default_factory=lambda: -Y)  # the unit forward axis, in the object's frame
+    wheels: Floats = field(default_factory=lambda: np.empty((0, 3)))  # (n, 3) hubs, in the object's frame
+    tyres: Floats = field(default_factory=lambda: np.empty((0, 2)))  # (n, 2): each wheel's radius and width
+    sags: Floats | float = 0.0  # metres by which each wheel hangs below its hub at the start
+    bank: bool = False  # whether a drone tilts into its acceleration
+    face_ahead: bool = True  # whether a drone turns to face along its path
+    steps: int | None = None  # the intervals between keys that the move must take; None for as few as it can
     seed: int = 0
 
     @property
     def is_grounded(self) -> bool:
+        """Tell whether the object stays on the ground."""
         return self.motion in (SLIDE, CAR)
 
     @cached_property
     def ahead(self) -> Floats:
-        """Its forward axis at the start, laid level. Zero if that is upright."""
+        """Return the level direction of the forward axis at the start, or zero if that axis is upright."""
         level = rotations.reject(self.frame[:, :3] @ self.forward, Z)
-        return rotations.unit(level) * (length(level) > 0.2)
+        return rotations.unit(level) * (length(level) > LEAST_LEVEL)
 
     @cached_property
     def extent(self) -> float:
-        """From its front to its back."""
+        """Return the object's length along its forward axis."""
         return float(np.ptp(self.solid.corners @ self.forward))
 
     @property
     def speed(self) -> float:
+        """Return the top speed in m/s."""
         scale = (self.extent / CAR_LENGTH) ** 0.5 if self.motion == CAR else 1
-        return self.max_speed or PACES[self.motion][0] * scale
+        return self.max_speed or DEFAULT_LIMITS[self.motion][0] * scale
 
     @property
     def acceleration(self) -> float:
-        return self.max_acceleration or PACES[self.motion][1]
+        """Return the greatest acceleration in m/s²."""
+        return self.max_acceleration or DEFAULT_LIMITS[self.motion][1]
 
     @property
     def radius(self) -> float:
+        """Return a car's least turning radius in metres."""
         return self.turn_radius or TURN_RADIUS * self.extent
 
     @cached_property
     def climb(self) -> float:
-        """The highest step that it takes on the ground."""
-        return CLIMB * float(np.median(np.ptp(self.solid.corners, axis=0)))
+        """Return the height of the highest step that the object can take on the ground."""
+        return STEP_SHARE * float(np.median(np.ptp(self.solid.corners, axis=0)))
 
     @cached_property
     def pivot(self) -> Floats:
-        """In its own frame: the point that it turns about, and that for a car never skids."""
+        """Return the point that the object turns about, in its own frame. A car's pivot never skids."""
         if self.motion == CAR and len(self.wheels):
             return self.wheels[~self.is_steered].mean(axis=0)
         corners = self.solid.corners
@@ -84,6 +92,6 @@ class MoveQuery:
 
     @cached_property
     def is_steered(self) -> Floats:
-        """For each wheel: whether it is in the front half of them. On a single axle none is."""
+        """Tell for each wheel whether it is steered, as those in the front half are. On a single axle none is."""
         along = self.wheels @ self.forward
         return along > max((along.min() + along.max()) / 2, along.min() + 0.1 * self.extent)

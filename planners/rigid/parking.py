@@ -1,4 +1,4 @@
-"""Check an object that stands still against what moves."""
+"""Check an object that stands still against the obstacles that move."""
 
 from dataclasses import replace
 
@@ -13,8 +13,7 @@ from .traffic import DynamicObstacles, MoverHit
 
 
 def meeting_at_rest(query: MoveQuery, keys: int, world: World, progress: Progress) -> MoverHit | None:
-    """Return the first thing that runs into an object while it stands where it is for some keys."""
+    """Return the first hit of a mover on an object that stands at its start for some keys, or None."""
     problem = RigidProblem.of(replace(query, motion=FREE, goal=query.frame[:, 3], rotation=None), Scenery([]))
-    return DynamicObstacles(world, problem.space, progress).first_hit(
-        problem.space.frames(np.tile(problem.start, (keys + 1, 1)))
-    )
+    frames = problem.space.frames(np.tile(problem.start, (keys + 1, 1)))
+    return DynamicObstacles(world, problem.space, progress).first_hit(frames)
