@@ -44,7 +44,7 @@ def latency(rig: Path | None, stage: Any) -> Iterator[str]:
         house, armature = stage.duplex(), make()
         start, goal = (stage.ground_at(house, *end) for end in ENDS)
         stage.top(armature).location += stage.Vector(start)
-        graph.forget()
+        graph.clear_cache()
         built, build = [], tiles.build_tile
 
         def timed(*arguments: Any, built: list[float] = built, build: Any = build) -> Any:

@@ -33,7 +33,7 @@ class Deadline(Progress):
 
 
 def ours(steering: str, planner: str, stage: RigidProblem, seed: int) -> Outcome:
-    stage = replace(stage, move=replace(stage.move, steering=steering, planner=planner))
+    stage = replace(stage, query=replace(stage.query, steering=steering, planner=planner))
     car, rng, deadline = Car.of(stage, stage.space), np.random.default_rng(seed), Deadline()
     try:
         found = RigidPathPlanner(stage, 0, 10**6, rng, deadline).trajectory(car)
@@ -41,7 +41,7 @@ def ours(steering: str, planner: str, stage: RigidProblem, seed: int) -> Outcome
         return Outcome(LIMIT)
     seconds, end = (
         time.thread_time() - deadline.began,
-        car.roll(car.states[0], car.finely(car.states[0], found.controls))[-1],
+        car.simulate(car.states[0], car.subdivided(car.states[0], found.controls))[-1],
     )
     pieces = driving.shortened(car, driving.pieces_of(car, found.controls), 120, rng, Progress())
     return Outcome(seconds, True, np.linalg.norm(car.embed(end) - car.embed(car.states[1])), np.abs(pieces[:, 0]).sum())

@@ -40,7 +40,7 @@ def figures(armature: Any, clips: list[Path], goal: tuple[float, ...], search: s
         began, take = time.perf_counter(), api.walk(armature, goal, clips=clips, search=search, frame=1)
         seconds, keys = time.perf_counter() - began, take.frame_end - take.frame_start
     api.clear(armature)
-    sequences = walks[-1][1].sequences
+    sequences = walks[-1][1].graph_walks
     return [
         sum(spent for spent, _ in searches),
         max((sequence.miss for sequence in sequences), default=np.nan),

@@ -9,7 +9,7 @@ import numpy as np
 
 from waypose.planners.crowd.agents import AgentFlow
 from waypose.planners.crowd.areas import Area
-from waypose.planners.crowd.choices import ROUTERS
+from waypose.planners.crowd.choices import GLOBAL_PLANNERS
 from waypose.planners.crowd.ground import CrowdGround
 from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import TICK, Tracks
@@ -53,7 +53,7 @@ def many_goals() -> Scene:
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
     for scene in (two_streams, a_queue_and_a_far_door, a_van_parks_in_the_gate, many_goals):
         (ground, flows, others), figures = scene(), []
-        for routes in ROUTERS:
+        for routes in GLOBAL_PLANNERS:
             arrivals, spent = [], []
             for own in range(seed, seed + SEEDS):
                 began = time.perf_counter()

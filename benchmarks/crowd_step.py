@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from waypose.planners.arrays import Floats
 from waypose.planners.crowd import avoidance, neighbours
 from waypose.planners.crowd.neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY, WEIGHT
-from waypose.planners.crowd.steering import NEIGHBOURS, REACH
+from waypose.planners.crowd.steering import NEIGHBOUR_RANGE, NEIGHBOURS
 from waypose.planners.crowd.tracks import TICK
 
 SIZE, FASTEST, FORESIGHT = 0.21, 1.6, 1.5  # a radius, m/s and seconds
@@ -35,7 +35,7 @@ def ours(starts: Floats, threads: int | None) -> Step:
 
     def step(wishes: Floats) -> tuple[Floats, float]:
         began = time.perf_counter()
-        near = neighbours.nearest(discs, NEIGHBOURS, REACH, 1.0, threads)
+        near = neighbours.nearest(discs, NEIGHBOURS, NEIGHBOUR_RANGE, 1.0, threads)
         velocities = avoidance.new_velocities(
             discs, wishes, near, seen, walls, avoidance.AvoidanceSettings(TICK), threads
         )
@@ -48,7 +48,7 @@ def ours(starts: Floats, threads: int | None) -> Step:
 
 def theirs(starts: Floats) -> Step:
     """Only `do_step` is timed, and not the calls that hand it the wishes and read the places back."""
-    simulator = pyrvo.RVOSimulator(TICK, REACH, NEIGHBOURS, FORESIGHT, FORESIGHT, SIZE, FASTEST)
+    simulator = pyrvo.RVOSimulator(TICK, NEIGHBOUR_RANGE, NEIGHBOURS, FORESIGHT, FORESIGHT, SIZE, FASTEST)
     for start in starts.tolist():
         simulator.add_agent(start)
 

@@ -14,7 +14,7 @@ import pandas
 import pedpy
 
 from waypose.planners.arrays import Floats
-from waypose.planners.crowd.agents import READY, AgentFlow, cast
+from waypose.planners.crowd.agents import LEAST_START_DELAY, AgentFlow, create_agents
 from waypose.planners.crowd.choices import OVER_TIME
 from waypose.planners.crowd.ground import CrowdGround
 from waypose.planners.crowd.steering import SteeringSettings
@@ -90,9 +90,12 @@ class Experiment:
                 ends = [(discs.area(-1, 9, 2.8, 12), discs.area(-1, -8, 2.8, -6.2), len(firsts))]
                 starts = firsts[:, 2:] + np.outer(run_ups, (0, 1))
             flows = [AgentFlow(*end, OVER_TIME, leaves=True) for end in ends]
-            people = cast(flows, [discs.ADULT], seed)
+            people = create_agents(flows, [discs.ADULT], seed)
             appears = firsts[:, 1] / self.geometry["fps"] + RUN_UPS[1] / people.speeds.min() - run_ups / people.speeds
-            given = replace(people, appears=appears + TICK, sets_out=appears + READY), np.pad(starts, ((0, 0), (0, 1)))
+            given = (
+                replace(people, appears=appears + TICK, sets_out=appears + LEAST_START_DELAY),
+                np.pad(starts, ((0, 0), (0, 1))),
+            )
         time = Tracks.none(0.0, int((1.4 * rows[:, 1].max() / self.geometry["fps"] + 15) / TICK))
         tracks = discs.prepared(self.ground, flows, time, seed, conduct, given).run()
         who, ticks = np.nonzero(tracks.is_present.T)

@@ -36,9 +36,9 @@ class Peer:
         space, coordinates = trip.space, trip.space.coordinates
         self.trip, self.checks = trip, 0
         self.free = free_coordinates(space)
-        self.levers = coordinates.levers[self.free] / space.size
+        self.lever_arms = coordinates.lever_arms[self.free] / space.size
         self.vectors, bounds = base.RealVectorStateSpace(len(self.free)), base.RealVectorBounds(len(self.free))
-        for axis, (low, high) in enumerate((coordinates.bounds[:, self.free] * self.levers).T):
+        for axis, (low, high) in enumerate((coordinates.bounds[:, self.free] * self.lever_arms).T):
             bounds.setLow(axis, low - 1e-9), bounds.setHigh(axis, high + 1e-9)
         self.vectors.setBounds(bounds)
 
@@ -67,7 +67,9 @@ class Peer:
         path = problem.getSolutionPath()
         geometric.PathSimplifier(information, goals).simplifyMax(path)
         waypoints = np.tile(self.trip.space.start, (path.getStateCount(), 1))
-        waypoints[:, self.free] = [path.getState(i)[0 : len(self.free)] / self.levers for i in range(len(waypoints))]
+        waypoints[:, self.free] = [
+            path.getState(i)[0 : len(self.free)] / self.lever_arms for i in range(len(waypoints))
+        ]
         return Outcome(seconds, checks, waypoints)
 
     def overhead(self) -> float:
@@ -96,13 +98,13 @@ class Peer:
 
         def is_valid(state: Any) -> bool:
             self.checks += 1
-            q[self.free] = state[0:count] / self.levers
+            q[self.free] = state[0:count] / self.lever_arms
             return kernel(q, q, steps, 1) == steps
 
         return is_valid
 
     def _state(self, q: np.ndarray) -> Any:
         state = self.vectors.allocState()
-        for axis, value in enumerate((q[self.free] * self.levers).tolist()):
+        for axis, value in enumerate((q[self.free] * self.lever_arms).tolist()):
             state[axis] = value
         return state

@@ -89,7 +89,7 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     model, surface = api.capture(armature), judge.surface(furniture)
     space, rng = model.space, np.random.default_rng(seed)
     poses = np.array([q for q in space.sample(rng, 30 * POSES) if model.is_valid(q)][:POSES])  # no early way out
-    local = rotations.square(Motion(space.frames(poses), space.body.skeleton.parents, 1).local())
+    local = rotations.to_4x4(Motion(space.frames(poses), space.body.skeleton.parents, 1).local())
     ready = [[Matrix(matrix) for matrix in pose] for pose in local.tolist()]
 
     ours = best_time(model.is_valid, poses)

@@ -12,17 +12,17 @@ import scenes
 
 from waypose import api
 from waypose.planners import Path, PlanError, Progress, shortcut
-from waypose.planners.body.comfort import PostureCost
 from waypose.planners.body.limits import JointLimits
+from waypose.planners.body.posture_cost import PostureCost
 from waypose.planners.body.sampling import HandGoal
 from waypose.planners.body.space import BodySpace, build_space
 from waypose.planners.manipulation.goals import find_goals
-from waypose.planners.manipulation.movement import NEARLY_AS_GOOD, ROUTE_BUDGETS
+from waypose.planners.manipulation.movement import GOAL_COST_MARGIN, SEARCH_BUDGETS
 from waypose.planners.manipulation.path_planner import SHORTCUTS, PathPlanner
 from waypose.planners.manipulation.path_query import PathQuery
 from waypose.planners.motion.smoothing import smooth
 
-BUDGET = ROUTE_BUDGETS[-1]
+BUDGET = SEARCH_BUDGETS[-1]
 Box = tuple[tuple[float, float, float], tuple[float, float, float]]
 Places = Mapping[str, Box]
 """For each busy hand, the box in which its target lies."""
@@ -82,12 +82,12 @@ def teach(router: PathPlanner, trip: PathQuery, path: Path) -> float:
     """Smooth the router's last path as a reach would, and let it learn that. Gives the seconds of the learning."""
     short = shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS)
     curve = smooth(trip.space, short, trip.busy, 0, Progress())
-    return timed(lambda: router.keep(curve, Progress()))[0]
+    return timed(lambda: router.accept_last_path(curve, Progress()))[0]
 
 
 def _postures(space: BodySpace, places: Places, rng: np.random.Generator) -> tuple[PostureCost, np.ndarray]:
     goals = {side: HandGoal(rng.uniform(*box)) for side, box in places.items()}
-    comfort = PostureCost(space.touching(np.reshape([goal.point for goal in goals.values()], (-1, 3))), goals)
+    comfort = PostureCost(space.with_touch_targets(np.reshape([goal.point for goal in goals.values()], (-1, 3))), goals)
     return comfort, find_goals(comfort, rng, 0, Progress())
 
 
@@ -102,7 +102,7 @@ def draw(model: api.Model, places: Sequence[Places], rng: np.random.Generator) -
     if not len(goals):
         return None
     costs = comfort.cost(goals)
-    goals = goals[costs < costs.min() + NEARLY_AS_GOOD]
+    goals = goals[costs < costs.min() + GOAL_COST_MARGIN]
     if any(comfort.space.free_share(space.start, goal) == 1 for goal in goals):
         return None
     return PathQuery(comfort.space, model._scenery, goals, tuple({**first, **second}))

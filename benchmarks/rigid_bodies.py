@@ -16,7 +16,7 @@ from waypose.planners import PlanError, Progress, shortcut
 from waypose.planners.rigid import piano_mover
 from waypose.planners.rigid.path_planner import SHORTCUTS
 from waypose.planners.rigid.problem import RigidProblem
-from waypose.planners.rigid.space import PLACE, TURN
+from waypose.planners.rigid.space import POSITION, ROTATION
 
 COUNT, LIMIT = 50, 1.0  # seconds, after which a search has failed
 PATIENCE = 2  # times that for OMPL, whose callbacks take most of it
@@ -32,7 +32,7 @@ def ours(planner: str, stage: RigidProblem, seed: int) -> Outcome:
         except PlanError:
             continue
         if (seconds := time.thread_time() - began) < LIMIT:
-            way = shortcut(space, way, groups=(PLACE, TURN), attempts=SHORTCUTS)
+            way = shortcut(space, way, groups=(POSITION, ROTATION), attempts=SHORTCUTS)
             metres = np.linalg.norm(np.diff(space.embed(way), axis=0).reshape(-1, 2, 3), axis=2).sum()
             return Outcome(seconds, True, np.linalg.norm(space.embed(way[-1] - stage.goals), axis=1).min(), metres)
     return Outcome(LIMIT)

@@ -11,7 +11,7 @@ from ompl import base, control, geometric, util
 
 from waypose.planners.geometry import rotations
 from waypose.planners.rigid.car import Car
-from waypose.planners.rigid.space import LEVER, NOTHING, RigidSpace
+from waypose.planners.rigid.space import EMPTY_TREE, RADIAN_WEIGHT, RigidSpace
 
 util.setLogLevel(util.LOG_NONE)
 RESOLUTION = 0.02  # metres between its checks. Ours misses nothing thicker than a millimetre
@@ -46,7 +46,12 @@ class _Timer:
     def overhead(self, information: Any, ends: tuple[Any, Any]) -> float:
         """Seconds per check of a motion in an empty world, so even OMPL's own interpolation is free."""
         kept, usual, self.poses = self.poses, self.space, []
-        self.space = RigidSpace(usual.body, NOTHING, usual.fit._replace(feet=usual.fit.feet[:0]), usual.bounds)
+        self.space = RigidSpace(
+            usual.body,
+            EMPTY_TREE,
+            usual.tolerances._replace(support_points=usual.tolerances.support_points[:0]),
+            usual.bounds,
+        )
         self.space.is_valid(np.zeros(6))
         began = time.thread_time()
         information.checkMotion(*ends)
@@ -79,7 +84,7 @@ def rigid(space: RigidSpace, start: np.ndarray, goal: np.ndarray, step: float, l
     """In its own SE(3). Its rotations' distance is half the angle, which the weight makes our metric."""
     states = base.SE3StateSpace()
     states.setBounds(_bounds(*space.bounds[:, :3]))
-    states.setSubspaceWeight(1, 2 * LEVER * space.fit.reach)
+    states.setSubspaceWeight(1, 2 * RADIAN_WEIGHT * space.tolerances.bounding_radius)
 
     def read(state: Any) -> tuple[float, ...]:
         q = state.rotation()
@@ -113,7 +118,7 @@ def controlled(car: Car, limit: float) -> Outcome:
     states, calls = base.SE2StateSpace(), [0]
     timer, ends = _planar(states, car)
     controls = control.RealVectorControlSpace(states, 2)
-    controls.setBounds(_bounds((-car.amble, -1 / car.radius), (car.amble, 1 / car.radius)))
+    controls.setBounds(_bounds((-car.manoeuvre_speed, -1 / car.radius), (car.manoeuvre_speed, 1 / car.radius)))
     information, (low, high) = control.SpaceInformation(states, controls), car.space.bounds[:, :2].tolist()
 
     def propagate(state: Any, given: Any, seconds: float, result: Any) -> None:

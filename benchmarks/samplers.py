@@ -9,8 +9,8 @@ import numpy as np
 import queries
 
 from waypose.planners import Progress, SearchSettings, rrt_connect
-from waypose.planners.body.comfort import PostureCost
-from waypose.planners.manipulation.dynamic_roadmap import STEP, RoadmapSpace
+from waypose.planners.body.posture_cost import PostureCost
+from waypose.planners.manipulation.dynamic_roadmap import ROADMAP_STEP, RoadmapSpace
 from waypose.planners.manipulation.memory import RoadmapMemory
 from waypose.planners.manipulation.path_planner import PathPlanner
 from waypose.planners.manipulation.path_query import PathQuery
@@ -24,7 +24,7 @@ class Sampled(RoadmapSpace):
 
     def __init__(self, trip: PathQuery, name: str, seed: int) -> None:
         super().__init__(trip.space)
-        self._batches = SAMPLERS[name](RoadmapSpace(trip.space), np.random.default_rng(seed), STEP / 2)
+        self._batches = SAMPLERS[name](RoadmapSpace(trip.space), np.random.default_rng(seed), ROADMAP_STEP / 2)
         self._supply = chain.from_iterable(self._batches)
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -44,7 +44,7 @@ def roadmap_figures(name: str, trips: list[PathQuery]) -> tuple[float, ...]:
 
 def search_figures(name: str, trips: list[PathQuery]) -> tuple[float, float]:
     """RRT-Connect's successes and its median checks."""
-    rows, settings = [], SearchSettings(STEP, queries.BUDGET)
+    rows, settings = [], SearchSettings(ROADMAP_STEP, queries.BUDGET)
     for seed, trip in enumerate(trips):
         space = trip.focused() if name == "focused" else Sampled(trip, name, seed)
         with queries.counting(trip) as counts:

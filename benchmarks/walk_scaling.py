@@ -50,7 +50,7 @@ def cost(rig: Path | None, seed: int, build: Callable[[float], tuple[float, ...]
     scenes.new_file()
     armature, goal, times = scenes.character(rig), build(amount), []
     for repeat in range(REPEATS + 2):
-        api.clear(armature), graph.forget()
+        api.clear(armature), graph.clear_cache()
         if repeat > REPEATS:
             tracemalloc.start()
         began = time.perf_counter()

@@ -34,7 +34,7 @@ def geometry() -> None:
     queries.nearest(tree, np.zeros(3), 1.0)
     queries.first_crossing(tree, np.zeros(3), np.ones(3))
     queries.level_in(tree, np.zeros(3), np.ones(3))
-    collision.find_contacts(_SPHERES, _ALLOWED_CONTACTS, tree, np.zeros((1, 1, JOINTS, 3, 4)), 0, 0)
+    collision.find_proximities(_SPHERES, _ALLOWED_CONTACTS, tree, np.zeros((1, 1, JOINTS, 3, 4)), 0, 0)
 
 
 @cache
@@ -56,8 +56,8 @@ def routes() -> None:
     nodes = _INDICES
     line_of_sight.locate_each(floor, _ROWS, nodes, _ROW)
     line_of_sight.straight_each(floor, _ROWS, _ROWS, nodes)
-    line_of_sight.reach_each(floor, _ROWS, _ROWS, 1.0, _ROW)
-    line_of_sight.aim_each(floor, nodes, _ROWS, nodes, _ROWS, 1.0)
+    line_of_sight.free_distance_each(floor, _ROWS, _ROWS, 1.0, _ROW)
+    line_of_sight.furthest_visible_each(floor, nodes, _ROWS, nodes, _ROWS, 1.0)
 
 
 @cache
@@ -67,10 +67,10 @@ def steering() -> None:
 
     near = neighbours.nearest(_ROWS, 1, 1.0, 1.0)
     seen = np.empty((0, 1), bool)
-    preferred_velocity.behave(_ROWS, _ROWS, near, seen, preferred_velocity.PreferredVelocitySettings(), _ROWS)
+    preferred_velocity.adjust_intents(_ROWS, _ROWS, near, seen, preferred_velocity.PreferredVelocitySettings(), _ROWS)
     preferred_velocity.make_way(_ROWS, _ROWS, near, _CUBE, preferred_velocity.PreferredVelocitySettings(), 1)
     avoidance.new_velocities(_ROWS, _ROWS, near, seen, _CUBE, avoidance.AvoidanceSettings(1.0))
-    body_contacts.find_touches((_SPHERES, _SPHERES), (_CUBE[None], _CUBE[None]), _PAIRS, np.zeros(1, np.int64), 0)
+    body_contacts.find_contacts((_SPHERES, _SPHERES), (_CUBE[None], _CUBE[None]), _PAIRS, np.zeros(1, np.int64), 0)
 
 
 @cache
@@ -80,7 +80,7 @@ def sweeps() -> None:
 
     fit = sweep.SweepTolerances(np.ones((1, 3, 3)), _ROWS, _ROWS, np.zeros(1, np.int64), 1.0, 0.0, 1.0, 1.0)
     sweep.free_length(_NOTHING, _NOTHING, _NOTHING, drape.UNDRAPED, fit, np.zeros((1, 6)), 1)
-    drape.lay_each(drape.UNDRAPED, np.empty((0, 3, 4)))
+    drape.drape_each(drape.UNDRAPED, np.empty((0, 3, 4)))
 
 
 @cache

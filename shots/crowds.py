@@ -6,7 +6,7 @@ from typing import Any
 
 from ..planners.clips.choices import is_file
 from ..planners.crowd import choices
-from ..planners.crowd.choices import AUTO, CORRIDORS, ENTRIES, LEVELS, ROUTERS, STANDING
+from ..planners.crowd.choices import AUTO, CORRIDORS, ENTRIES, GLOBAL_PLANNERS, LEVELS, STANDING
 from . import values
 from .option_types import AnObject, APlace, ClipList
 from .steps import MOST_CHARACTERS, MOST_SEED
@@ -40,12 +40,14 @@ class Flow:
 
     def __post_init__(self) -> None:
         known: dict[str, Any] = {
-            "count": values.whole(self.count, "count", 1, choices.MOST_PEOPLE),
+            "count": values.whole(self.count, "count", 1, choices.MOST_AGENTS),
             "entry": values.word(self.entry, "entry", ENTRIES),
-            "over": _optional(values.amount, self.over, "over", 0, choices.LONGEST, "seconds"),
+            "over": _optional(values.amount, self.over, "over", 0, choices.MOST_SECONDS, "seconds"),
             "leave": values.switch(self.leave, "leave"),
             "group": values.whole(self.group, "group", 1, choices.MOST_IN_GROUP),
-            "speed": _optional(values.amount, self.speed, "speed", choices.SLOWEST, choices.FASTEST, "m/s"),
+            "speed": _optional(
+                values.amount, self.speed, "speed", choices.LEAST_FLOW_SPEED, choices.MOST_FLOW_SPEED, "m/s"
+            ),
             "detail": _optional(values.word, self.detail, "detail", (AUTO, *LEVELS)),
         }
         if self.over is not None and known["entry"] != choices.OVER_TIME:
@@ -75,13 +77,13 @@ class CrowdPlan:
         known: dict[str, Any] = {
             "characters": _some(self.characters, "characters", 1, MOST_CHARACTERS),
             "flows": _some(self.flows, "flows", 1, choices.MOST_FLOWS),
-            "seconds": values.amount(self.seconds, "seconds", choices.SHORTEST, choices.LONGEST, "seconds"),
+            "seconds": values.amount(self.seconds, "seconds", choices.LEAST_SECONDS, choices.MOST_SECONDS, "seconds"),
             "frame": _optional(values.whole, self.frame, "frame"),
             "seed": values.whole(self.seed, "seed", 0, MOST_SEED),
             "detail": values.word(self.detail, "detail", (AUTO, *LEVELS)),
             "near": values.amount(self.near, "near", 0, 1e4),
             "far": values.amount(self.far, "far", 0, 1e4),
-            "routes": values.word(self.routes, "routes", ROUTERS),
+            "routes": values.word(self.routes, "routes", GLOBAL_PLANNERS),
             "vision": values.switch(self.vision, "vision"),
             "exclude": _some(self.exclude, "exclude", 0, MOST_EXCLUDED),
         }
@@ -93,10 +95,10 @@ class CrowdPlan:
         )
         live = self.count * (self.routes != CORRIDORS)
         for amount, most, what, advice in (
-            (self.count, choices.MOST_PEOPLE, "people", "Make several crowds"),
+            (self.count, choices.MOST_AGENTS, "people", "Make several crowds"),
             (armatures, choices.MOST_ARMATURES, "armatures", f'Use the detail "{AUTO}" or "{choices.INSTANCES}"'),
             (live, choices.MOST_ON_LIVE_ROUTES, f"people on {self.routes} routes", f'Use the routes "{CORRIDORS}"'),
-            (self.count * self.seconds, choices.MOST_PERSON_SECONDS, "seconds of walking in all", "Ask for less time"),
+            (self.count * self.seconds, choices.MOST_AGENT_SECONDS, "seconds of walking in all", "Ask for less time"),
         ):
             if amount > most:
                 raise bad(f"The crowd would have {amount:,.0f} {what}, and the limit is {most:,}. {advice}.")

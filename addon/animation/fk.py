@@ -46,7 +46,7 @@ def poses(armature: Any, frames: Floats) -> Floats:
             basis[:, :3, 3] = 0
         if bone.parent:
             parent = index[bone.parent.name]
-            found[i] = found[parent] @ (rotations.undo(rest[parent]) @ rest[i] @ basis)
+            found[i] = found[parent] @ (rotations.affine_inverse(rest[parent]) @ rest[i] @ basis)
         else:
             found[i] = rest[i] @ basis
     return found.swapaxes(0, 1)

@@ -120,4 +120,4 @@ def bases(item: Any, playing: Mapping[tuple[str, int], Any], frames: Floats) -> 
     location, rotation, scale = (
         channel_values(item, n, playing, frames) for n in ("location", rotation_property(mode), "scale")
     )
-    return rotations.square(rotations.frame(to_matrices(mode, rotation) * scale[:, None], location))
+    return rotations.to_4x4(rotations.frame(to_matrices(mode, rotation) * scale[:, None], location))

@@ -12,7 +12,7 @@ from ...planners.clips.library import INTERVAL
 from ...planners.clips.motion_database import FORMAT, ClipInput, DatabaseBuilder, MotionDatabase
 from ...planners.clips.source_clip import UnusableClip
 from ...planners.errors import PlanError
-from ...planners.locomotion.walker import BodyMeasures, build_of
+from ...planners.locomotion.walker import BodyMeasures, measure_body
 from ...shots.paths import replacing
 from .. import jobs
 from ..results import Coverage
@@ -35,12 +35,12 @@ def build_clips(character: Any, clips: Any) -> jobs.Request[Coverage]:
     own = [item for item in library.items if not item.is_mirrored]
     return Coverage(
         tuple(item.name for item in own),
-        round(sum(len(item.reel) for item in own) * INTERVAL, 2),
+        round(sum(len(item.clip) for item in own) * INTERVAL, 2),
         len(stock.graph.sources),
         stock.graph.speed and round(stock.graph.speed, 2),
         tuple(name for name, has in covered.items() if has),
         tuple(name for name, has in covered.items() if not has),
-        tuple(stock.idle()),
+        tuple(stock.unconnected_clips()),
         unfit,
     )
 
@@ -51,7 +51,7 @@ def stock_for(
     """Also gives why each clip that is left out is. Refuses if they all are."""
     figure = read_rig(armature).figure
     yield jobs.load_kernels
-    build = build_of((yield figure.body), True)
+    build = measure_body((yield figure.body), True)
     stamps = [stamp(clip, armature) for clip in clips], controls(clips, armature)
     soles = [foot.points.round(5).tobytes() for foot in build.feet]
     key = hashlib.sha256(
@@ -64,18 +64,18 @@ def stock_for(
             try:
                 found = reading.recordings(clip, armature)
             except UnusableClip as reason:
-                builder.unfit[clip.name] = str(reason)
+                builder.unusable[clip.name] = str(reason)
             else:
                 wanted = [ClipInput(name, frozenset(clip.tags), clip.mirror, one) for name, one in found.items()]
                 yield partial(builder.add, wanted, number / len(clips))
         if not builder.items:
-            raise lookup.bad(f"No clip can be used. {' '.join(_unfit(missing | builder.unfit))}")
+            raise lookup.bad(f"No clip can be used. {' '.join(_unfit(missing | builder.unusable))}")
         stock = yield builder.finish
         _file(path, stock)
     _built[key] = stock
     while len(_built) > REMEMBERED:
         del _built[next(iter(_built))]
-    return stock, missing | dict(stock.unfit)
+    return stock, missing | dict(stock.unusable)
 
 
 def folder() -> Path:

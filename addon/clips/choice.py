@@ -9,7 +9,7 @@ from typing import Any
 
 import bpy
 
-from ...planners.clips.choices import ENDINGS, FASTEST_RATE, MOST_CLIPS, SLOWEST_RATE, is_file, unused
+from ...planners.clips.choices import ENDINGS, FASTEST_RATE, MOST_CLIPS, SLOWEST_RATE, is_file, unused_name
 from ...planners.errors import PlanError
 from ...shots import paths, values
 from ..stored import lookup, settings
@@ -133,7 +133,7 @@ def several(value: Any) -> tuple[list[Clip], dict[str, str]]:
             missing[_label(item) or f"number {number}"] = f"was left out. {refusal}".rstrip(".")
         else:
             if clip not in found.values():
-                name = unused(clip.name, found)
+                name = unused_name(clip.name, found)
                 found[name] = replace(clip, name=name)
     return list(found.values()), missing
 

@@ -127,7 +127,7 @@ def _played(armature: Any, action: Any, rate: float | None, is_rate_known: bool)
         (members, _, parents), rest = members_of(shown), fk.rest_of(shown)
     if np.linalg.det(worlds[0]) < 0:
         worlds = np.diag([-1, 1, 1, 1]) @ worlds
-    poses, rest = rotations.chain(worlds[:, None], poses[:, members]), rotations.chain(worlds[0], rest[members])
+    poses, rest = rotations.compose(worlds[:, None], poses[:, members]), rotations.compose(worlds[0], rest[members])
     own = tuple(names[bone] for bone in members)
     return SourceClip(own, np.array(parents), rest, poses, step * interval, given, is_rate_known or rate is not None)
 

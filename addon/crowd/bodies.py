@@ -8,7 +8,7 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.crowd.body_separation import CrowdBody
-from ...planners.crowd.characters import enlivened, style_of
+from ...planners.crowd.characters import random_style, with_idle_motion
 from ...planners.crowd.choices import FOOTPRINTS
 from ...planners.crowd.cycles import WalkCycles, resting_feet
 from ...planners.crowd.tracks import Tracks
@@ -16,11 +16,11 @@ from ...planners.crowd.walking import (
     AgentMotion,
     AgentTask,
     CrowdContext,
-    check_of,
-    given_way,
-    grazes_of,
-    perform,
+    plan_agent_walk,
     planted_feet,
+    upper_body_collisions,
+    verification_task,
+    with_yielding,
 )
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
@@ -79,13 +79,13 @@ def crew_for(people: list[Agent], stage: CrowdContext) -> ProcessPool:
     """It plans the footprints of those who have them, in their order."""
     parts = [person.part for person in people if person.level == FOOTPRINTS]
     children = min(cores(), int(sum(len(part.keys) for part in parts) * timeline.interval() / SECONDS_A_CHILD))
-    return ProcessPool(stage, [partial(perform, part) for part in parts], children if children > 1 else 0)
+    return ProcessPool(stage, [partial(plan_agent_walk, part) for part in parts], children if children > 1 else 0)
 
 
 def cycles_of(model: CharacterTemplate, style: int) -> jobs.Request[WalkCycles]:
     """The first style is the neutral one."""
     if (style := 0 if model.casting else style) not in model.cycles:
-        own = style_of(np.random.default_rng(style)) if style else Style()
+        own = random_style(np.random.default_rng(style)) if style else Style()
         model.cycles[style] = yield partial(WalkCycles.of, model.extra, own, model.casting)
     return model.cycles[style]
 
@@ -118,8 +118,8 @@ def walk_of(person: Agent, stage: CrowdContext, crew: ProcessPool, messages: lis
 
 def check_again(walks: list[AgentWalk], crew: ProcessPool) -> None:
     """Have a crew verify the footprint walks that have given way, while others are keyed. `embody` asks in order."""
-    changed = ((walk.performance, walk.person.part, walk.occupant.yielder) for walk in walks)
-    crew.add(check_of(done, part, yielder) for done, part, yielder in changed if done and yielder)
+    changed = ((walk.performance, walk.person.part, walk.occupant.yielding_body) for walk in walks)
+    crew.add(verification_task(done, part, yielder) for done, part, yielder in changed if done and yielder)
 
 
 def embody(walk: AgentWalk, stage: CrowdContext, crew: ProcessPool, frames: range) -> jobs.Request[KeyedAgent]:
@@ -129,14 +129,15 @@ def embody(walk: AgentWalk, stage: CrowdContext, crew: ProcessPool, frames: rang
     first, last = origin + part.shown[0], origin + part.shown[-1]
     note = MotionRecord(records.CLIP, first, last, paths=[])
     if done:
-        if walk.occupant.yielder:
-            done = given_way(done, part, walk.occupant.yielder, (yield crew.next))
+        if walk.occupant.yielding_body:
+            done = with_yielding(done, part, walk.occupant.yielding_body, (yield crew.next))
         steps = tuple(s for s in steps_of(model.rig, done.prints, origin) if s.frame and first < s.frame <= last)
         note = walk_record(done.walker, done.walker.speed, steps, first, last, seed=0)
         findings = [finding_of(person, hit, origin) for hit in done.faults]
     else:
         findings = [
-            finding_of(person, hit, first) for hit in grazes_of(walk.occupant, stage.scenery, timeline.interval())
+            finding_of(person, hit, first)
+            for hit in upper_body_collisions(walk.occupant, stage.scenery, timeline.interval())
         ]
     is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > 0.02 * timeline.interval())
     armature = model.keyed(part.scale, poses, walk.path, first, replace(note, is_cut=is_cut))
@@ -146,10 +147,10 @@ def embody(walk: AgentWalk, stage: CrowdContext, crew: ProcessPool, frames: rang
 def _cycled(
     part: AgentTask, cycles: WalkCycles, stage: CrowdContext, rng: np.random.Generator, _: Progress
 ) -> tuple[Floats, Floats]:
-    extra = stage.extras[part.kind]
-    course = stage.tracks.course(part.index, np.array(part.keys) * (interval := extra.planning_scene.interval))
-    poses, path = cycles.played(stage.scenery.tree, *course, part.scale, rng.random(), interval)
-    return enlivened(poses, extra.body(part.scale).skeleton, interval, rng), path
+    extra = stage.characters[part.type_index]
+    course = stage.tracks.interpolated(part.index, np.array(part.keys) * (interval := extra.planning_scene.interval))
+    poses, path = cycles.play_along(stage.scenery.tree, *course, part.scale, rng.random(), interval)
+    return with_idle_motion(poses, extra.body(part.scale).skeleton, interval, rng), path
 
 
 def finding_of(person: Agent, hit: Collision, origin: int) -> Finding:

@@ -39,7 +39,7 @@ def with_walkers(obj: Any, first: int, only: Any, exclude: Any) -> Iterator[tupl
         walkers, heights = stored.tracks.only(is_instanced), np.outer(stored.scales[is_instanced], HEIGHTS)
         for tick, frame in zip(ticks, path, strict=True):
             points = walkers.places[tick, :, None] + heights[..., None] * rotations.Z
-            inside = rotations.place(rotations.undo(frame), points)
+            inside = rotations.transform(rotations.affine_inverse(frame), points)
             depths = walkers.radii[:, None] - rotations.length(inside - inside.clip(*box))
             if (depths > 0).any():
                 worst, when = np.nanargmax(depths), round(frames[tick])
@@ -61,5 +61,5 @@ def _box_over_time(obj: Any, first: int, frames: Floats) -> tuple[str, Floats, F
             move_setup.at_rest(obj, first),
             timeline.to_metres() @ playback.path_of(obj, np.append(first, frames)),
         )
-    moves = rotations.rigid(path[1:] @ rotations.undo(path[0]), query.frame[:, 3])
-    return obj.name, query.solid.mesh.bounds, rotations.chain(moves, query.frame)
+    moves = rotations.nearest_rigid(path[1:] @ rotations.affine_inverse(path[0]), query.frame[:, 3])
+    return obj.name, query.solid.mesh.bounds, rotations.compose(moves, query.frame)

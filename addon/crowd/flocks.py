@@ -12,7 +12,7 @@ from mathutils import Matrix
 from ...planners.arrays import Floats
 from ...planners.crowd import choices
 from ...planners.crowd.faults import CrowdFault
-from ...planners.crowd.flocking import FlockWeights, fly, troubles_of
+from ...planners.crowd.flocking import FlockWeights, flock_faults, simulate_flock
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...shots import values
@@ -45,7 +45,7 @@ def flock(
 ) -> jobs.Request[Flock]:
     obj, leader = lookup.scene_object(obj, "object to copy"), places.place(leader, "leader")
     obj, count = lookup.deformer(obj) or obj, values.whole(count, "count", 1, choices.MOST_IN_FLOCK)
-    seconds = values.amount(seconds, "seconds", choices.SHORTEST, choices.LONGEST, "seconds")
+    seconds = values.amount(seconds, "seconds", choices.LEAST_SECONDS, choices.MOST_SECONDS, "seconds")
     keys = max(round(seconds / timeline.interval()), 2)
     speed, seed = values.amount(speed, "speed", 0.01, 100, "m/s"), values.whole(seed, "seed", 0, MOST_SEED)
     own = FlockWeights(
@@ -73,8 +73,8 @@ def flock(
         world = obstacles.capture_world(selection, timeline.to_metres(), region, keys)
     yield jobs.load_kernels
     with in_world_terms(timeline.to_metres()):
-        flown = yield partial(fly, world, lead, count, radius, speed, own, seed)
-        troubles = yield partial(troubles_of, world, flown[..., 3], lead, radius, speed)
+        flown = yield partial(simulate_flock, world, lead, count, radius, speed, own, seed)
+        troubles = yield partial(flock_faults, world, flown[..., 3], lead, radius, speed)
     made = _placed(obj, parts, flown, frames, np.random.default_rng(seed))
     return replace(made, unresolved=tuple(reporting.listed([_finding(made, world, one) for one in troubles])))
 
@@ -84,7 +84,7 @@ def _finding(made: Flock, world: World, trouble: CrowdFault) -> Finding:
         made.frame_start + round(time / world.interval) for time in (trouble.first, trouble.last, trouble.worst)
     )
     kind, other = ("stuck", None) if trouble.other is None else ("penetration", world.movers[trouble.other].name)
-    name, where = made.members[trouble.person].name, tuple((trouble.where / timeline.unit()).tolist())
+    name, where = made.members[trouble.agent].name, tuple((trouble.where / timeline.unit()).tolist())
     return Finding(kind, range(first, last + 1), "", other, trouble.depth, worst, where, name)
 
 
@@ -93,7 +93,7 @@ def _radius(parts: list[Any]) -> float:
     origin, found = np.array(parts[0].matrix_world.translation), 0.0
     for part in parts:
         pieces = [piece.vertices() for piece in obstacles.pieces_of([part], np.eye(4))]
-        for points in pieces or [rotations.place(np.array(part.matrix_world), np.array(part.bound_box))] * (
+        for points in pieces or [rotations.transform(np.array(part.matrix_world), np.array(part.bound_box))] * (
             part.type == "MESH"
         ):
             found = max(found, timeline.unit() * float(rotations.length(points - origin).max()))

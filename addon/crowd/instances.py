@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...planners.crowd.cycles import POSES, SHOWN_PHASES, WalkCycles
+from ...planners.crowd.cycles import BAKED_PHASES, POSES, WalkCycles
 from ..animation import timeline
 from ..stored import records
 from ..stored.motion_records import MotionRecord
@@ -97,8 +97,8 @@ def node_tree(stored: StoredTracks, poses: Any) -> Any:
     yaw, phase, _ = node("ShaderNodeSeparateXYZ", {0: between(GAIT)})
     gear = math("ROUND", node("ShaderNodeSeparateXYZ", {0: sample(GAIT, vertex)})[2])
     look, scale, _ = node("ShaderNodeSeparateXYZ", {0: sample(PERSON, person)})
-    pose = math("MULTIPLY_ADD", gear, SHOWN_PHASES, math("FLOOR", math("MULTIPLY", math("FRACT", phase), SHOWN_PHASES)))
-    pose = math("ADD", look, math("MAXIMUM", math("SUBTRACT", pose, SHOWN_PHASES - 1), 0))
+    pose = math("MULTIPLY_ADD", gear, BAKED_PHASES, math("FLOOR", math("MULTIPLY", math("FRACT", phase), BAKED_PHASES)))
+    pose = math("ADD", look, math("MAXIMUM", math("SUBTRACT", pose, BAKED_PHASES - 1), 0))
     walkers = {
         "Points": node("GeometryNodePoints", {"Count": count, "Position": between("position")})[0],
         "Selection": math("GREATER_THAN", math("MINIMUM", look, gear), -0.5),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.body.sphere_tree import SphereTree
-from ...planners.crowd.keyed_discs import discs_round
+from ...planners.crowd.keyed_discs import keyed_body_discs
 from ...planners.crowd.tracks import Tracks
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
@@ -89,7 +89,7 @@ def joint_frames(rigs: Sequence[tuple[Any, Rig]], frames: Sequence[Floats]) -> l
             else playback.joint_frames(armature, rig, frames[number])
         )
         # A mirrored or squashed character's rig is read in a space of its own.
-        found.append(rotations.chain(timeline.to_metres() @ rotations.undo(rig.to_plan), poses))
+        found.append(rotations.compose(timeline.to_metres() @ rotations.affine_inverse(rig.to_plan), poses))
     return found
 
 
@@ -106,7 +106,7 @@ def poses_of(heroes: Sequence[KeyedCharacter], frames: Sequence[Floats]) -> list
 def tracks_of(heroes: Sequence[KeyedCharacter], start: float, frames: Floats) -> list[Tracks]:
     """Return each hero's discs on some frames, which are a tick apart. May leave the scene on another frame."""
     poses = poses_of(heroes, [frames] * len(heroes))
-    return [discs_round(hero.spheres, hero.size, own, start) for hero, own in zip(heroes, poses, strict=True)]
+    return [keyed_body_discs(hero.spheres, hero.size, own, start) for hero, own in zip(heroes, poses, strict=True)]
 
 
 def instanced(crowds: Collection[Any], start: float, frames: Floats) -> Tracks:

@@ -24,7 +24,7 @@ from .stored_tracks import StoredTracks
 from .templates import CharacterTemplate
 
 ALL_INSTANCED = (
-    f"With no camera to choose by, a crowd of more than {planning.BEST} is all instanced walkers. "
+    f"With no camera to choose by, a crowd of more than {planning.AUTO_FOOTPRINTS} is all instanced walkers. "
     "Add a camera, or choose the detail."
 )
 
@@ -34,9 +34,9 @@ def levels_of(job: CrowdRequest, everyone: Agents, who: Any, tracks: Tracks) -> 
     of_flows = np.repeat([flow.detail or plan.detail for flow in plan.flows], [flow.count for flow in plan.flows])
     asked = [by_hand.get(str(number), of_flows[number]) for number in who.tolist()]
     camera = site.camera_path(job.frames.start + tracks.times / timeline.interval()) if AUTO in asked else None
-    if AUTO in asked and camera is None and len(everyone) > planning.BEST:
+    if AUTO in asked and camera is None and len(everyone) > planning.AUTO_FOOTPRINTS:
         job.messages.append(ALL_INSTANCED)
-    levels = planning.levels_of(asked, tracks, camera, plan.near, plan.far, len(everyone))
+    levels = planning.choose_levels(asked, tracks, camera, plan.near, plan.far, len(everyone))
     laden = belongings.laden_numbers(job.revision.crowd) if job.revision else ()  # they keep their armatures
     return [
         CYCLES if (own, level) == (AUTO, INSTANCES) and number in laden else level
@@ -64,7 +64,7 @@ def cast_of(
     for model in job.models:
         clips.append((yield from bodies.cycles_of(model, 0)) if model.casting else None)
     for row in np.flatnonzero(levels != INSTANCES).tolist():
-        kind, seed = int(people.kinds[row]), (job.plan.seed, int(people.numbers[row]))
+        kind, seed = int(people.type_indices[row]), (job.plan.seed, int(people.numbers[row]))
         part = AgentTask(row, kind, float(people.scales[row]), seed, *bodies.keys_of(seen, row, job.frames))
         cast.append(bodies.Agent(names[row], job.models[kind], levels[row], part))
     return CrowdContext([model.extra for model in job.models], clips, scenery, seen), cast
@@ -104,10 +104,10 @@ def walkers_of(
     stored = old or StoredTracks(tracks, *timing, zeros, zeros.copy(), np.zeros(len(who), int), everyone.scales)
     stored.tracks.places[:, who], stored.tracks.yaws[:, who] = tracks.places, tracks.yaws
     stored = replace(stored, tracks=replace(stored.tracks))
-    stored.looks[who] = np.where(is_instanced, POSES * everyone.kinds[who], -1)
+    stored.looks[who] = np.where(is_instanced, POSES * everyone.type_indices[who], -1)
     (places, yaws), poses = tracks.held(), None
     for kind, model in enumerate(job.models if is_instanced.any() else ()):
-        cycles, own = (yield from bodies.cycles_of(model, 0)), is_instanced & (everyone.kinds[who] == kind)
+        cycles, own = (yield from bodies.cycles_of(model, 0)), is_instanced & (everyone.type_indices[who] == kind)
         phases, stored.gears[:, who[own]] = cycles.timing(places[:, own], yaws[:, own], everyone.scales[who[own]], TICK)
         stored.phases[:, who[own]] = phases + everyone.phases[who[own]]
         holder = stored_tracks.holder_of(job.revision.crowd) if job.revision else None

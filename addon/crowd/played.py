@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ...planners.crowd.keyed_discs import ground_under
-from ...planners.geometry.yaws import turned, yaw_of
+from ...planners.geometry.yaws import yaw_matrix, yaw_of
 from ..animation import timeline
 from . import keyed_characters
 from .stored_tracks import StoredTracks
@@ -40,6 +40,6 @@ def with_played(stored: StoredTracks, agents: Mapping[int, Any], frames: tuple[i
         )
         nearest = (there - ticks[0]).clip(0, len(ticks) - 1)
         beyond = (places[there, number] - planned[nearest])[..., None]
-        places[there, number] = (planned + shifts)[nearest] + (turned(turns[nearest]) @ beyond)[..., 0]
+        places[there, number] = (planned + shifts)[nearest] + (yaw_matrix(turns[nearest]) @ beyond)[..., 0]
         yaws[there, number] += turns[nearest]
     return replace(stored, tracks=replace(stored.tracks, places=places, yaws=yaws))

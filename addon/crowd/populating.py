@@ -8,7 +8,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...planners.crowd.agents import RUN_UP
+from ...planners.crowd.agents import PRE_ROLL
 from ...planners.crowd.choices import INSTANCES, WALKING
 from ...planners.crowd.tracks import TICK
 from ...shots import files
@@ -77,7 +77,7 @@ def populate_each(plans: Iterable[CrowdPlan]) -> jobs.Request[list[Crowd]]:
 
 def _made(job: CrowdRequest, ignored: list[Any]) -> jobs.Request[tuple[placing.PlannedCrowd, list[Finding]]]:
     plan, revision = job.plan, job.revision
-    start = -RUN_UP if any(flow.entry == WALKING for flow in plan.flows) else 0.0
+    start = -PRE_ROLL if any(flow.entry == WALKING for flow in plan.flows) else 0.0
     old = stored_tracks.of_crowd(revision.crowd) if revision else None
     if old and revision:
         old = played.with_played(old, revision.altered, revision.roster.frames)
@@ -92,12 +92,12 @@ def _made(job: CrowdRequest, ignored: list[Any]) -> jobs.Request[tuple[placing.P
     job.messages.extend(there.messages + [ABSENT.format((~lasting).sum())] * (not lasting.all()))
     levels = np.where(lasting, level_of_detail.levels_of(job, everyone, who, tracks), INSTANCES)
     names = level_of_detail.names_of(job, who.tolist(), levels)
-    seen, scenery = tracks.beside(there.others), there.ground.terrain.scenery
+    seen, scenery = tracks.beside(there.others), there.ground.walkable.scenery
     stage, cast = yield from level_of_detail.cast_of(job, people, levels, names, seen, scenery)
     stored, poses = yield from level_of_detail.walkers_of(
         job, old, everyone, who, tracks, (levels == INSTANCES) & lasting
     )
-    findings = reporting.findings_of(job, troubles, names, people.kinds)
+    findings = reporting.findings_of(job, troubles, names, people.type_indices)
     with closing(bodies.crew_for(cast, stage)) as crew:
         walks = yield from level_of_detail.walks_of(job, cast, stage, crew)
         findings += yield from separating.make_room(job, there, seen, walks, stored, people, names)

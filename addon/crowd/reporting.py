@@ -24,10 +24,10 @@ def findings_of(job: CrowdRequest, troubles: list[CrowdFault], names: list[str],
             for time in (trouble.first, trouble.last, trouble.worst)
         )
         kind, other = ("stuck", None) if trouble.other is None else ("penetration", names[trouble.other])
-        rig, where = job.models[kinds[trouble.person]].rig, tuple((trouble.where / timeline.unit()).tolist())
+        rig, where = job.models[kinds[trouble.agent]].rig, tuple((trouble.where / timeline.unit()).tolist())
         bone = rig.names[rig.source_bones[trouble.joint]]
         findings.append(
-            Finding(kind, range(first, last + 1), bone, other, trouble.depth, worst, where, names[trouble.person])
+            Finding(kind, range(first, last + 1), bone, other, trouble.depth, worst, where, names[trouble.agent])
         )
     return findings
 

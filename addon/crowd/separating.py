@@ -52,15 +52,15 @@ def make_room(
     walkers, walker_names = (yield from _walkers(job, stored)), [f"walker {number}" for number in numbers.tolist()]
     for index, name in enumerate(walker_names if walks else ()):
         if keys := keys_near(walkers.tracks.places[:, index, None]):
-            occupants.append(walkers.occupant(index, keys, timeline.interval()))
+            occupants.append(walkers.crowd_body(index, keys, timeline.interval()))
             called.append(name)
 
     interval = timeline.interval()
     left = yield lambda progress: BodySeparation(occupants, interval, progress).settle()
-    findings = reporting.findings_of(job, left, called, people.kinds[rows])
+    findings = reporting.findings_of(job, left, called, people.type_indices[rows])
     is_shown = (seen.times >= 0) & (seen.times <= (len(job.frames) - 1) * interval)
     left = yield partial(walkers.overlaps, np.flatnonzero(is_shown), np.isin(numbers, people.numbers))
-    findings += reporting.findings_of(job, left, walker_names, walkers.kinds)
+    findings += reporting.findings_of(job, left, walker_names, walkers.type_indices)
     findings += yield from _by_movers(there, seen, walks, job.frames)
     return findings + (yield from _by_discs(job, there, seen, walks, is_shown, people, names))
 
@@ -100,13 +100,13 @@ def _by_discs(
         own, has_body[row] = (seen.times >= keyed[0]) & (seen.times <= keyed[-1]), True
         hips[own, row, :2] = np.column_stack([np.interp(seen.times[own], keyed, poses[:, 0, k, 3]) for k in (0, 1)])
     every, of_heroes = [*names, *there.names], sum(len(tracks.radii) for tracks in there.heroes.values())
-    crushes = yield lambda _: planning.crushes(replace(seen, places=hips), len(names), there.ground.size)
+    crushes = yield lambda _: planning.disc_overlaps(replace(seen, places=hips), len(names), there.ground.size)
     left = [
         crush
         for crush in crushes
-        if crush.other >= len(names) + of_heroes * has_body[crush.person] and every[crush.other] != OWN_WALKER
+        if crush.other >= len(names) + of_heroes * has_body[crush.agent] and every[crush.other] != OWN_WALKER
     ]
-    return reporting.findings_of(job, left, every, people.kinds)
+    return reporting.findings_of(job, left, every, people.type_indices)
 
 
 def _walkers(job: CrowdRequest, stored: StoredTracks) -> jobs.Request[InstancedWalkers]:

@@ -9,9 +9,9 @@ import bpy
 import numpy as np
 
 from ...planners.arrays import Floats
-from ...planners.crowd.areas import SUNK, Area
+from ...planners.crowd.areas import MOST_MARKER_DEPTH, Area
 from ...planners.crowd.ground import CrowdGround
-from ...planners.crowd.movers import discs_of
+from ...planners.crowd.movers import mover_discs
 from ...planners.crowd.tracks import Tracks
 from ...planners.errors import PlanError
 from ...planners.geometry import queries
@@ -19,7 +19,7 @@ from ...planners.geometry.floors import ground_hits
 from ...planners.geometry.rotations import Z
 from ...planners.geometry.tree import build_tree
 from ...planners.geometry.world import Mesh, Obstacle, Scenery, World
-from ...planners.locomotion.start import GROUND
+from ...planners.locomotion.start import IMPLIED_FLOOR_NAME
 from ...planners.navigation.bounding_volume import BoundingVolume
 from .. import jobs
 from ..animation import timeline
@@ -91,7 +91,7 @@ def capture_site(
     floors = [
         p for place, pieces in solid.items() if _is_ground(markers[place], world.static, volume.size) for p in pieces
     ]
-    scenery, messages = world.frozen(floors).static if floors else world.static, []
+    scenery, messages = world.with_static(floors).static if floors else world.static, []
     points = np.array([area.point for area in areas.values()])
     if not ground_hits(scenery.tree, points + volume.size * Z, points - 1e4 * Z, volume.size).found.any():
         moving = world.moving_at(0)
@@ -105,7 +105,7 @@ def capture_site(
         (scenery.tree.boxes[0, :2] < region[0, :2]).any() or (scenery.tree.boxes[0, 3:5] > region[1, :2]).any()
     )
     ground = yield partial(CrowdGround.of, scenery, volume)
-    discs, movers = yield partial(discs_of, world, times, volume.size)
+    discs, movers = yield partial(mover_discs, world, times, volume.size)
     others = Tracks.none(float(times[0]), len(times)).beside(*tracks.values(), walkers, discs)
     return CrowdSite(ground, others, names + movers, tracks, world, may_go_on, messages)
 
@@ -116,14 +116,16 @@ def _is_ground(area: Area, scenery: Scenery, size: float) -> bool:
     triangles = area.tree.triangles.reshape(-1, 3, 3)
     points = triangles[:: 1 + len(triangles) // 200].mean(axis=1)
     is_solid = queries.first_crossing(area.tree, points - THIN * size * Z, points - 1e4 * Z).found.any()
-    under = queries.first_crossing(scenery.tree, points + SUNK * size * Z, points - 2 * SUNK * size * Z).found
+    under = queries.first_crossing(
+        scenery.tree, points + MOST_MARKER_DEPTH * size * Z, points - 2 * MOST_MARKER_DEPTH * size * Z
+    ).found
     return bool(is_solid or under.mean() < 0.5)
 
 
 def _level(region: Floats, height: float) -> Obstacle:
     (x, y, _), (last_x, last_y, _) = region
     corners = np.array([(x, y, height), (last_x, y, height), (last_x, last_y, height), (x, last_y, height)])
-    return Obstacle(GROUND, Mesh(corners, np.array([(0, 1, 2), (0, 2, 3)])), np.eye(4))
+    return Obstacle(IMPLIED_FLOOR_NAME, Mesh(corners, np.array([(0, 1, 2), (0, 2, 3)])), np.eye(4))
 
 
 def camera_path(frames: Sequence[float] | Floats) -> Floats | None:

@@ -49,14 +49,16 @@ class CharacterTemplate:
         It is in the scene only while it is keyed, so that Blender does not evaluate every agent for each next one.
         """
         resized = (
-            rotations.square(path[0]) @ np.diag([scale] * 3 + [1]) @ rotations.undo(rotations.square(self.extra.home))
+            rotations.to_4x4(path[0])
+            @ np.diag([scale] * 3 + [1])
+            @ rotations.affine_inverse(rotations.to_4x4(self.extra.home))
         )
         agent, placement = self.armature.copy(), resized @ self.rig.placement
         figure = Humanoid(self.rig.figure.roles, self.extra.body(scale).skeleton, None)
         rig = replace(self.rig, name=self.name, figure=figure, scale=scale * self.rig.scale, placement=placement)
         with ExitStack() as undoing:
             undoing.callback(copies.remove, [agent])
-            agent.matrix_basis = Matrix((rotations.undo(rig.to_plan) @ placement).tolist())
+            agent.matrix_basis = Matrix((rotations.affine_inverse(rig.to_plan) @ placement).tolist())
             bpy.context.scene.collection.objects.link(agent)
             timeline.refresh(start)
             handles = KeyedBones.of(agent, rig)

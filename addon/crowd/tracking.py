@@ -9,7 +9,7 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.crowd import planning
-from ...planners.crowd.agents import AgentFlow, Agents, cast, widest
+from ...planners.crowd.agents import AgentFlow, Agents, create_agents, widest_volume
 from ...planners.crowd.choices import OVER_TIME
 from ...planners.crowd.faults import CrowdFault
 from ...planners.crowd.steering import SteeringSettings
@@ -41,14 +41,14 @@ def casting(job: CrowdRequest) -> tuple[dict[Any, Any], list[AgentFlow], Agents]
         goals = {n: places.place(goal, "goal") for n, goal in goals.items() if n in revision.numbers}
     timeline.go_to(job.frames.start)
     every = (*(place for flow in plan.flows for place in (flow.start, flow.goal)), *goals.values())
-    kinds, flows = [model.extra.kind for model in job.models], []
-    girth = max(kind.girth for kind in kinds)
-    areas = {place: replace(site.area_of(place), girth=girth) for place in dict.fromkeys(every)}
+    kinds, flows = [model.extra.agent_type for model in job.models], []
+    girth = max(kind.gear_radius for kind in kinds)
+    areas = {place: replace(site.area_of(place), gear_radius=girth) for place in dict.fromkeys(every)}
     for flow in plan.flows:
         over = (plan.seconds if flow.over is None else flow.over) if flow.entry == OVER_TIME else 0.0
         ends = areas[flow.start], areas[flow.goal]
         flows.append(AgentFlow(*ends, flow.count, flow.entry, over, flow.leave, flow.group, flow.speed))
-    people = cast(flows, kinds, plan.seed)
+    people = create_agents(flows, kinds, plan.seed)
     for number, goal in goals.items():
         flows.append(replace(flows[people.flows[number]], goal=areas[goal], count=0))
         people.flows[number] = len(flows) - 1
@@ -75,7 +75,10 @@ def tracks_of(
             own = old.tracks.places[:, list(revision.altered)].reshape(-1, 3)
             corners = (tuple((corner / timeline.unit()).tolist()) for corner in (np.nanmin(own, 0), np.nanmax(own, 0)))
             areas = areas | {corner: site.area_of(corner) for corner in corners}
-    seed, volume = revision.seed if revision else plan.seed, widest([model.extra.kind for model in job.models])
+    seed, volume = (
+        revision.seed if revision else plan.seed,
+        widest_volume([model.extra.agent_type for model in job.models]),
+    )
     people = people if seed is None or seed == plan.seed else people.varied(seed)
     conduct = SteeringSettings(plan.routes, plan.vision)
     margins, surroundings = iter(MARGINS), _surroundings(job, ignored)

@@ -161,13 +161,13 @@ class BonePoses:
         def anchors(frames: Floats, travel: Floats | None = None) -> Floats:
             extra = np.tile(np.eye(4), (*frames.shape[:-3], 2, 1, 1))
             if travel is not None:
-                extra[:, TRAVEL] = rotations.undo(rig.placement) @ rotations.square(travel) @ rig.placement
-            return np.concatenate([rotations.undo(rig.placement) @ rotations.square(frames), extra], -3)[
+                extra[:, TRAVEL] = rotations.affine_inverse(rig.placement) @ rotations.to_4x4(travel) @ rig.placement
+            return np.concatenate([rotations.affine_inverse(rig.placement) @ rotations.to_4x4(frames), extra], -3)[
                 ..., joints, :, :
             ]
 
         def places_in(pose: Floats) -> Floats:
-            return rotations.undo(anchors(rig.frames(pose))) @ pose[..., bones, :, :]
+            return rotations.affine_inverse(anchors(rig.frames(pose))) @ pose[..., bones, :, :]
 
         places = places_in(self.own.poses if self.own else self.start)
         if self.end is not None and not self.own:
@@ -190,16 +190,19 @@ def tracks(armature: Any, poses: BonePoses, frames: Floats, seen: Floats, firsts
         np.broadcast_to(seen[:, parents], (len(frames), len(keyed), 4, 4)).copy(),
     )
     led = anchors >= 0
-    outer[:, led] = poses.of(anchors[led]) @ (rotations.undo(seen[:, anchors[led]]) @ seen[:, parents[led]])
+    outer[:, led] = poses.of(anchors[led]) @ (rotations.affine_inverse(seen[:, anchors[led]]) @ seen[:, parents[led]])
     outer[:, parents < 0] = np.eye(4)
-    offsets = np.where((parents >= 0)[:, None, None], rotations.undo(rig.rest[parents]), np.eye(4)) @ rig.rest[keyed]
+    offsets = (
+        np.where((parents >= 0)[:, None, None], rotations.affine_inverse(rig.rest[parents]), np.eye(4))
+        @ rig.rest[keyed]
+    )
     bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
     is_plain = [
         b.bone.use_inherit_rotation and b.bone.use_local_location and b.bone.inherit_scale == "FULL" for b in bones
     ]
     signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
 
-    bases = rotations.undo(outer @ offsets) @ wanted
+    bases = rotations.affine_inverse(outer @ offsets) @ wanted
     locations, turns, scales = _split(bases, signs)
     # Under a stretched parent a bone would need shear, which channels cannot hold. Its children must then start
     # from where it really ends up.
@@ -209,14 +212,14 @@ def tracks(armature: Any, poses: BonePoses, frames: Floats, seen: Floats, firsts
         if parents[i] in reached or not is_plain[i]:
             parent = outer[:, i] = reached.get(parents[i], outer[:, i])
             basis = (
-                rotations.undo(parent @ offsets[i]) @ wanted[:, i]
+                rotations.affine_inverse(parent @ offsets[i]) @ wanted[:, i]
                 if is_plain[i]
                 else _bases(bone.bone, wanted[:, i], parent)
             )
             locations[:, i], turns[:, i], scales[:, i] = _split(basis, signs[i])
         if is_plain[i] and (sheared[i] or parents[i] in reached):
             own = rotations.frame(turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.bone.use_connect))
-            reached[keyed[i]] = outer[:, i] @ offsets[i] @ rotations.square(own)
+            reached[keyed[i]] = outer[:, i] @ offsets[i] @ rotations.to_4x4(own)
 
     metres = rotations.length((rig.placement @ outer[0])[:, :3, 0]) / rig.figure.skeleton.size
     quaternions, found = rotations.continuous(rotations.to_quaternion(turns)), []
@@ -246,7 +249,7 @@ def tracks(armature: Any, poses: BonePoses, frames: Floats, seen: Floats, firsts
 def _split(bases: Floats, signs: Floats) -> tuple[Floats, Floats, Floats]:
     """Locations, rotations and scales. Of a sheared basis, the bone's own axis is the one that stays exact."""
     linear = bases[..., :3, :3] * signs[..., None, :]
-    turns = rotations.aimed(linear[..., 1], linear[..., 0])[..., [1, 2, 0]]
+    turns = rotations.from_axes(linear[..., 1], linear[..., 0])[..., [1, 2, 0]]
     return bases[..., :3, 3].copy(), turns, (turns * linear).sum(axis=-2) * signs
 
 

@@ -39,10 +39,10 @@ def turning(order: MoveQuery, wheels: list[Any], moved: RigidMotion) -> dict[Any
     if not wheels:
         return {}
     rows, level = moved.rows, replace(order, frame=moved.tilt.T @ order.frame)
-    motions = np.dstack([wheel_turns(level, rows[:, 6], rows[:, 7], timeline.interval()), moved.droops])
+    motions = np.dstack([wheel_turns(level, rows[:, 6], rows[:, 7], timeline.interval()), moved.wheel_drops])
     up, axle = moved.tilt @ Z, moved.tilt @ rotations.cross(Z, level.ahead)
     moments, found = np.linspace(0, len(rows) - 1, (len(rows) - 1) * PARTS + 1), {}
-    hubs = rotations.place(order.frame, order.wheels) - np.multiply.outer(order.sags, up)
+    hubs = rotations.transform(order.frame, order.wheels) - np.multiply.outer(order.start_drops, up)
     for wheel, hub, own in zip(wheels, hubs, motions.transpose(1, 2, 0), strict=True):
         steered, rolled, dropped = (np.interp(moments, np.arange(len(rows)), column)[:, None] for column in own)
         turns = rotations.from_vector(steered * up) @ rotations.from_vector(rolled * axle)
@@ -62,11 +62,11 @@ def write(
     """From the current frame, for (keys, 3, 4) frames in metres with some corners round the object in them."""
     wheels, unit, last = wheels or {}, timeline.unit(), first + len(frames) - 1
     moves, girth = (
-        rotations.chain(rotations.between(frames, PARTS), rotations.inverse(frames[0])),
+        rotations.compose(rotations.subdivided(frames, PARTS), rotations.inverse(frames[0])),
         np.ptp(corners, axis=0),
     )
     keys = np.union1d(np.arange(0, len(frames), max(round(COURSE / timeline.interval()), 1)), len(frames) - 1)
-    middles = rotations.place(frames[keys], (corners.min(axis=0) + corners.max(axis=0)) / 2) / unit
+    middles = rotations.transform(frames[keys], (corners.min(axis=0) + corners.max(axis=0)) / 2) / unit
     size = round(float(length(girth)) / 2 / unit, 4)
     course = [[first + key, *place] for key, place in zip(keys.tolist(), middles.round(4).tolist(), strict=True)]
     mark = cargo.mark_of(obj, first) if riders else None
@@ -89,7 +89,7 @@ def write(
         opener = partial(object_takes.opened, note=MotionRecord(records.ROLL, first, last), changes=changes)
         for wheel, turns in wheels.items():
             opener(wheel)
-            replace(keying, opener=opener).write(wheel, _in_blender(rotations.chain(moves, turns)))
+            replace(keying, opener=opener).write(wheel, _in_blender(rotations.compose(moves, turns)))
         opener = partial(object_takes.opened, note=MotionRecord(records.RIDE, first, last, mark=mark), changes=changes)
         for rider in riders:
             opener(rider)
@@ -99,7 +99,7 @@ def write(
 
 
 def _in_blender(moves: Floats) -> Floats:
-    return rotations.square(moves / (1, 1, 1, timeline.unit()))
+    return rotations.to_4x4(moves / (1, 1, 1, timeline.unit()))
 
 
 def _require_played(obj: Any, first: int, worlds: Floats, tolerance: float) -> None:

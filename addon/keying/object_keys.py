@@ -43,14 +43,16 @@ class ObjectKeying:
         moments = np.linspace(first, last, len(moves))
         timeline.refresh(first)
         world, corners = _world(obj), _corners(obj)
-        moves = rotations.square(rotations.rigid(moves, corners.mean(axis=0)))  # a squashed character's would squash it
+        moves = rotations.to_4x4(
+            rotations.nearest_rigid(moves, corners.mean(axis=0))
+        )  # a squashed character's would squash it
         outer = _parent_space(obj, moments, self.only_places)
         if outer is None:
             bearer, own = object_takes.carrier(obj, changes), _own_path(obj, moments)
-            bases, outer, inner = moves @ world @ rotations.undo(own), np.eye(4)[None], own
+            bases, outer, inner = moves @ world @ rotations.affine_inverse(own), np.eye(4)[None], own
         else:
-            bearer, bases, inner = obj, rotations.undo(outer) @ moves @ world, np.eye(4)[None]
-        points = rotations.place(inner[:, None], rotations.place(rotations.undo(world), corners))
+            bearer, bases, inner = obj, rotations.affine_inverse(outer) @ moves @ world, np.eye(4)[None]
+        points = rotations.transform(inner[:, None], rotations.transform(rotations.affine_inverse(world), corners))
         tolerance = self.slip / timeline.unit() / float(rotations.length(outer[0, :3, 0]))
 
         timeline.refresh(first)
@@ -133,7 +135,9 @@ def _tracks(obj: Any, moments: Floats, bases: Floats, points: Floats, tolerance:
         middles, halfway = (kept[1:] + kept[:-1]) // 2, (values[kept[1:]] + values[kept[:-1]]) / 2
         played = rotations.frame(rotations.from_quaternion(halfway[:, 3:7]) * halfway[:, None, 7:], halfway[:, :3])
         own = np.broadcast_to(points, (len(moments), *points.shape[1:]))[middles]
-        slips = rotations.length(rotations.place((played - bases[middles, :3])[:, None], own)).max(axis=1, initial=0)
+        slips = rotations.length(rotations.transform((played - bases[middles, :3])[:, None], own)).max(
+            axis=1, initial=0
+        )
         kept = np.union1d(kept, middles[slips > tolerance])
     name, frames = transforms.rotation_property(obj.rotation_mode), moments[kept]
     turns = transforms.rotation_keys(obj.rotation_mode, frames, quaternions[kept], np.array(getattr(obj, name), float))

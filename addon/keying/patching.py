@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...planners.arrays import Floats
-from ...planners.editing.motion_in_scene import runs
+from ...planners.arrays import Floats, runs
 from ...planners.geometry import rotations
 from ..animation import curves, fk, timeline, transforms
 from ..animation.movers import AnimationDetector
@@ -35,7 +34,7 @@ class SampledAnimation:
         poses, leeways, bases, worlds = read(armature, handles.bones, moments)
         if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
             raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
-        carried = (rig.to_plan @ worlds @ rotations.undo(rig.placement))[:, :3]
+        carried = (rig.to_plan @ worlds @ rotations.affine_inverse(rig.placement))[:, :3]
         rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
         if np.abs(rigid - carried).max() > 1e-3:
             raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
@@ -44,14 +43,14 @@ class SampledAnimation:
     @property
     def frames(self) -> Floats:
         """Of the joints, in the planners' space."""
-        return rotations.chain(self.carried[:, None], self.handles.rig.frames(self.own.poses))
+        return rotations.compose(self.carried[:, None], self.handles.rig.frames(self.own.poses))
 
     def part(self, moments: slice) -> "SampledAnimation":
         return SampledAnimation(self.handles, self.own.part(moments), self.carried[moments])
 
     def changed_to(self, frames: Floats, resumes: bool = True) -> BonePoses:
         """Unless it `resumes`, the bones that differ stay as they end."""
-        frames, poses = rotations.chain(rotations.inverse(self.carried)[:, None], frames), self.own.poses
+        frames, poses = rotations.compose(rotations.inverse(self.carried)[:, None], frames), self.own.poses
         handles = replace(self.handles, animated=frozenset())
         return BonePoses(handles, frames, poses[0], poses[-1] if resumes else None, np.empty(0), own=self.own)
 

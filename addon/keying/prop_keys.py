@@ -28,8 +28,8 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
         chain.insert(0, skeleton.parents[chain[0]])
     arm = Motion(frames[first - start : last - start + 1, chain], np.arange(len(chain)) - 1, 1.0)
     hand = arm.subdivided(PARTS).frames[:, -1]
-    moves = rotations.square(rotations.chain(hand, rotations.inverse(hand[0])))
-    moves = rotations.undo(rig.to_plan) @ moves @ rig.to_plan
+    moves = rotations.to_4x4(rotations.compose(hand, rotations.inverse(hand[0])))
+    moves = rotations.affine_inverse(rig.to_plan) @ moves @ rig.to_plan
     for obj in (hold.prop, *riders):
         note = object_takes.held(hold.token, hold.grasp, None if obj == hold.prop else obj.name)
         opener = partial(object_takes.opened, note=note, changes=changes)

@@ -78,12 +78,12 @@ def _hindrance(armature: Any, handles: KeyedBones) -> str:
 def travelling(armature: Any, poses: BonePoses, travel: str, path: Floats) -> BonePoses:
     """Poses in which the root or the object follows (keys, 3, 4) frames on the ground."""
     handles = poses.handles
-    moves = rotations.chain(path, rotations.inverse(path[0]))
+    moves = rotations.compose(path, rotations.inverse(path[0]))
     if travel == "root":
         joints: dict[Any, int] = {root_of(armature, handles): TRAVEL}
         return replace(poses, handles=replace(handles, joints=handles.joints | joints), travel=moves)
     if travel == "object":
-        frames = rotations.chain(rotations.inverse(moves)[:, None], poses.frames)
+        frames = rotations.compose(rotations.inverse(moves)[:, None], poses.frames)
         return replace(poses, frames=frames, carried=moves)
     return poses
 
@@ -91,7 +91,7 @@ def travelling(armature: Any, poses: BonePoses, travel: str, path: Floats) -> Bo
 def object_tracks(armature: Any, rig: Rig, moves: Floats, frames: Floats) -> list[KeyTrack]:
     """Keys that move the object from where it is now, by (keys, 3, 4) moves in the planners' space."""
     basis = np.array(armature.matrix_basis, float)
-    bases = basis @ rotations.undo(rig.placement) @ rotations.square(moves) @ rig.placement
+    bases = basis @ rotations.affine_inverse(rig.placement) @ rotations.to_4x4(moves) @ rig.placement
     turns = rotations.nearest_rotation(bases[:, :3, :3] / np.array(armature.scale))
     name, quaternions = (
         transforms.rotation_property(armature.rotation_mode),

@@ -155,7 +155,7 @@ def _with_course(motion: MotionRecord, poses: BonePoses, start: int) -> MotionRe
     frames = courses.frames_of(motion.start, motion.until)
     keys = np.subtract(frames, start)
     own = poses.frames[keys]
-    own = own if poses.carried is None else rotations.chain(poses.carried[keys, None], own)
+    own = own if poses.carried is None else rotations.compose(poses.carried[keys, None], own)
     return courses.of_body(motion, poses.handles.rig, frames, own)
 
 
@@ -164,7 +164,7 @@ def _first_guess(armature: Any, poses: BonePoses) -> Floats:
     if poses.travel is None or not playback.is_constrained(armature):
         return poses.start[None]
     placement = poses.handles.rig.placement
-    return (rotations.undo(placement) @ rotations.square(poses.travel) @ placement)[:, None] @ poses.start
+    return (rotations.affine_inverse(placement) @ rotations.to_4x4(poses.travel) @ placement)[:, None] @ poses.start
 
 
 def _carriage(armature: Any, poses: BonePoses, record: records.Record, frames: Floats) -> list[KeyTrack]:
@@ -196,7 +196,7 @@ def _carry_props(
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
             frames = poses.frames if played is None or len(hold.sides) > 1 else played
-            frames = frames if poses.carried is None else rotations.chain(poses.carried[:, None], frames)
+            frames = frames if poses.carried is None else rotations.compose(poses.carried[:, None], frames)
             _follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
     return messages
 

@@ -177,11 +177,11 @@ def _figure() -> Iterator[Bone | BodyPart]:
                     yield Bone(
                         f"{item.name}.{side}",
                         parent,
-                        *rotations.place(matrix, np.array([item.head, item.tail])),
+                        *rotations.transform(matrix, np.array([item.head, item.tail])),
                     )
                 else:
                     yield BodyPart(
-                        f"{item.bone}.{side}", item.material, rotations.place(matrix, item.grid[:, ::mirror])
+                        f"{item.bone}.{side}", item.material, rotations.transform(matrix, item.grid[:, ::mirror])
                     )
 
 

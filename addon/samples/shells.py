@@ -33,7 +33,7 @@ def loft(
     boxy = power(power(np.cos(turn), 4) + power(np.sin(turn), 4), -square / 4)
     x, y = width[:, None] * rounding * boxy * np.cos(turn), depth[:, None] * rounding * boxy * np.sin(turn)
     local = np.stack(np.broadcast_arrays(x, y + shift[:, None], span * shares[:, None]), axis=-1)
-    return first + local @ rotations.aimed(last - first, np.array(deep, float)).T
+    return first + local @ rotations.from_axes(last - first, np.array(deep, float)).T
 
 
 def ball(centre: ArrayLike, radius: float) -> Floats:

@@ -102,7 +102,7 @@ def capture(
         previous, place = read_pose(armature), np.array(evaluated(armature).matrix_world, float)
         timeline.refresh(frame)
         if not np.array_equal(place, now := np.array(evaluated(armature).matrix_world, float)):
-            previous = rotations.undo(now) @ place @ previous
+            previous = rotations.affine_inverse(now) @ place @ previous
         # A pose that was changed by hand and not keyed has no velocity that would mean anything.
         if np.allclose(read_pose(armature), pose, atol=1e-5) and not np.array_equal(previous, pose):
             return replace(captured, previous=previous)
@@ -123,7 +123,7 @@ def region_round(rig: Rig, course: Floats, held: list[Prop]) -> Floats:
 def target_of(place: Any, rig: Rig, align: bool) -> Target:
     """An object, or a point in the world."""
     if isinstance(place, tuple):
-        return Target(rotations.place(rig.to_plan, np.array(place)))
+        return Target(rotations.transform(rig.to_plan, np.array(place)))
     matrix = rig.to_plan @ np.array(place.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
     if not np.isfinite(matrix).all():
         raise lookup.bad(f"The transform of '{place.name}' is not a number.")
@@ -132,7 +132,7 @@ def target_of(place: Any, rig: Rig, align: bool) -> Target:
         fingers, back = -matrix[:3, 1], matrix[:3, 2]
         if not rotations.cross(fingers, back).any():
             raise lookup.bad(f"'{place.name}' is scaled to nothing, so there is no direction to align with.")
-        rotation = rotations.aimed(back, -fingers)
+        rotation = rotations.from_axes(back, -fingers)
     triangles = obstacles.surface_of(place, rig.to_plan)
     triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
     if not len(triangles):

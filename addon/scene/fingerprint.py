@@ -13,7 +13,7 @@ import numpy as np
 from mathutils import Euler, Matrix, Quaternion
 
 from ...planners.arrays import Floats
-from ...planners.geometry.world import placed_bounds
+from ...planners.geometry.world import transformed_bounds
 from ..animation import curves, timeline
 from ..animation.movers import AnimationDetector
 from ..animation.timeline import TRANSFORM
@@ -152,7 +152,7 @@ class SceneFingerprint:
         margin = np.array([*[step.girth + MARGIN * step.size] * 2, HEIGHT * step.size])
         boxes = boxes.copy()
         for row, moves in self._moves(course[:, 0]).items():
-            swept = placed_bounds(np.broadcast_to(boxes[row], (len(moves), 2, 3)), moves)
+            swept = transformed_bounds(np.broadcast_to(boxes[row], (len(moves), 2, 3)), moves)
             boxes[row] = swept[:, 0].min(axis=0), swept[:, 1].max(axis=0)
         lows, highs = course[:, 1:] - margin, course[:, 1:] + margin
         rows = np.flatnonzero(((boxes[:, 0] <= highs.max(axis=0)) & (boxes[:, 1] >= lows.min(axis=0))).all(axis=1))
@@ -272,7 +272,7 @@ class SceneFingerprint:
         found = {}
         for owner, parts in pieces.items():
             bounds, matrices = np.array([part[0] for part in parts]), solids.stacked(part[1] for part in parts)
-            boxes = placed_bounds(bounds, self._back_to_rest(owner) @ matrices)
+            boxes = transformed_bounds(bounds, self._back_to_rest(owner) @ matrices)
             is_known = not self._is_restless(owner) or self._restlessness.is_simply_keyed(owner)
             box = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
             found[owner] = box if is_known and not _moves_by_script(owner) else EVERYWHERE
@@ -323,5 +323,5 @@ class SceneFingerprint:
             return EVERYWHERE
         joints = timeline.read(armature.data.bones, "head_local", 3).astype(float)
         matrix = self._back_to_rest(armature) @ np.array(armature.matrix_world)
-        box = placed_bounds(np.array([[joints.min(axis=0), joints.max(axis=0)]]), matrix[None])[0]
+        box = transformed_bounds(np.array([[joints.min(axis=0), joints.max(axis=0)]]), matrix[None])[0]
         return box + np.array([[-1], [1]]) * MARGIN / timeline.unit()

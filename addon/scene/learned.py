@@ -26,7 +26,7 @@ def path_planner_for(armature: Any, planner: str) -> PathPlanner:
 
 def pack(router: PathPlanner, rig: Rig, progress: Progress) -> Packed:
     memories = {"roadmap": router.roadmap, "attractors": router.attractors}
-    to_world = rotations.undo(rig.to_plan)
+    to_world = rotations.affine_inverse(rig.to_plan)
     return {
         name: packed for name, memory in memories.items() if memory and (packed := memory.packed(to_world, progress))
     }

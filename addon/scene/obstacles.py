@@ -140,7 +140,7 @@ def refuse_again(failed: tuple[PlanError, World] | None, world: World, to_plan: 
         return
     refusal, before = failed
     if world.static is before.static and refusal.where is not None and not isinstance(refusal, NoGround):
-        around = rotations.place(to_plan, np.array(refusal.where)) + np.array([[-AFAR], [AFAR]])
+        around = rotations.transform(to_plan, np.array(refusal.where)) + np.array([[-AFAR], [AFAR]])
         if not any(overlap(state.bounds, around) for mover in world.movers for state in mover.states if state):
             raise refusal
 

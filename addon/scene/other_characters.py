@@ -41,7 +41,7 @@ def history(obj: Any, now: Obstacle, to_plan: Floats, frames: Floats) -> list[Ob
     skin = skins.read_skin(armature, {name: bone for bone, name in enumerate([*names, ""])}, len(names) + 1, obj)
     if skin is None or skin.vertices.shape != now.mesh.vertices.shape:
         return None
-    moves = fk.poses(armature, frames) @ rotations.undo(fk.rest_of(armature))
+    moves = fk.poses(armature, frames) @ rotations.affine_inverse(fk.rest_of(armature))
     moves = np.concatenate([moves, np.broadcast_to(np.eye(4), (len(frames), 1, 4, 4))], axis=1)  # for what has no bone
     moves = (to_plan @ AnimationDetector().path_of(armature, frames))[:, None] @ moves
     states = Skinning(skin.vertices, skin.faces, skin.weights).states(obj.name, moves[:, :, :3])

@@ -44,7 +44,7 @@ def name_of(value: Any, otherwise: str) -> str:
 def point_of(value: Any, rig: Rig) -> Floats:
     """A point, or an object's origin."""
     if isinstance(value, tuple):
-        return rotations.place(rig.to_plan, np.array(value))
+        return rotations.transform(rig.to_plan, np.array(value))
     return _matrix(value, rig.to_plan)[:3, 3]
 
 
@@ -54,7 +54,7 @@ def plan_yaws(rig: Rig, angles: Floats) -> Floats:
 
 
 def world_angles(rig: Rig, yaws: Floats) -> Floats:
-    return yaw_of(ahead_of(yaws) @ rotations.undo(rig.to_plan)[:3, :3].T)
+    return yaw_of(ahead_of(yaws) @ rotations.affine_inverse(rig.to_plan)[:3, :3].T)
 
 
 def itinerary(
@@ -128,7 +128,7 @@ def _stance_of(armature: Any, rig: Rig) -> tuple[Floats, float] | None:
         return None
     pelvis = theirs.frames(read_pose(armature))[0]
     points = theirs.to_world(np.array([pelvis[:, 3], pelvis[:, 3] - pelvis[:, 1]]))
-    place, ahead = rotations.place(rig.to_plan, points)
+    place, ahead = rotations.transform(rig.to_plan, points)
     return place, float(yaw_of(ahead - place))
 
 
@@ -166,7 +166,7 @@ def line_of(curve: Any, to_plan: Floats) -> tuple[Floats, bool]:
         bpy.data.curves.remove(data)
     if len(points) < 2 or not np.isfinite(points).all():
         raise lookup.bad(f"The curve '{curve.name}' has no line to follow. Draw one, or choose another goal.")
-    return rotations.place(_matrix(curve, to_plan), points), is_closed
+    return rotations.transform(_matrix(curve, to_plan), points), is_closed
 
 
 def _along(curve: Any, rig: Rig, start: Floats) -> Floats:

@@ -47,7 +47,7 @@ def joint_frames(armature: Any, rig: Rig, frames: Floats) -> Floats:
     May leave the scene on another frame.
     """
     worlds, poses = world_poses(armature, frames)
-    moves = (rotations.undo(rig.placement) @ rig.to_plan @ worlds)[:, None]
+    moves = (rotations.affine_inverse(rig.placement) @ rig.to_plan @ worlds)[:, None]
     if not (is_sound := np.isfinite(poses).all(axis=(1, 2, 3)) & np.isfinite(worlds).all(axis=(1, 2))).all():
         raise PlanError(
             "bad_input", f"The pose of '{armature.name}' is not a number on frame {frames[is_sound.argmin()]:.0f}."
@@ -72,4 +72,4 @@ def path_of(obj: Any, frames: Floats) -> Floats:
 def frames_now(armature: Any, rig: Rig) -> Floats:
     """As `joint_frames`, for the current frame alone."""
     pose = np.array(evaluated(armature).matrix_world, float) @ read_pose(armature)
-    return rig.frames(rotations.undo(rig.placement) @ rig.to_plan @ pose)
+    return rig.frames(rotations.affine_inverse(rig.placement) @ rig.to_plan @ pose)

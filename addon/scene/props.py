@@ -100,7 +100,7 @@ def names_in(prop: Prop) -> list[str]:
 
 def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None:
     """What some objects show now, in a frame. It is rounded, so that it is recognised wherever it has been carried."""
-    inward = rotations.square(rotations.inverse(frame))
+    inward = rotations.to_4x4(rotations.inverse(frame))
     places = [(piece.mesh, inward @ piece.matrix) for piece in obstacles.pieces_of(parts, to_plan)]
     rounded = ((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places)
     return _solid(tuple(rounded)) if places else None
@@ -120,35 +120,35 @@ def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
     if isinstance(place, tuple):
         return np.tile(np.eye(4)[:3], (count, 1, 1))
     path = rig.to_plan @ playback.path_of(place, start + np.arange(float(count)))
-    moves = path @ rotations.undo(path[0])
+    moves = path @ rotations.affine_inverse(path[0])
     if not np.isfinite(moves).all():
         raise lookup.bad(f"The transform of '{place.name}' is not a number on some frames.")
-    return rotations.rigid(moves, path[0, :3, 3])
+    return rotations.nearest_rigid(moves, path[0, :3, 3])
 
 
 def grasp_record(body: Body, prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> GraspRecord:
     """Return what the pose cannot tell of a grasp: how the prop stood, and how each hand lets go."""
     hands = {}
-    for side, clasp in grip.clasps.items():
+    for side, hand_grip in grip.hand_grips.items():
         fist = None
         if side in body.geared:
             fist = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
-        hands[side] = HandRecord(clasp.opened.round(4).tolist(), clasp.retreat.round(4).tolist(), fist)
+        hands[side] = HandRecord(hand_grip.opened.round(4).tolist(), hand_grip.retreat.round(4).tolist(), fist)
     token, rest = f"{prop.name}@{frame}", prop.rest.ravel().round(7).tolist()
     return GraspRecord(frame, token, prop.name, carriers, grip.kind, rest, hands, list(prop.riders) or None)
 
 
 def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
     """From a pose in which the prop is held."""
-    clasps = {}
+    hand_grips = {}
     for side in hold.sides:
         stored, closed = hold.record.hands[side], skeleton.digit_angles(frames, side)
         opened = np.reshape(stored.opened, (-1, 3))
-        frame = rotations.chain(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
-        clasps[side] = HandGrip(
+        frame = rotations.compose(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
+        hand_grips[side] = HandGrip(
             frame, closed, opened if opened.shape == closed.shape else closed, np.array(stored.retreat)
         )
-    return Grip(hold.record.grip, clasps, 0.0)
+    return Grip(hold.record.grip, hand_grips, 0.0)
 
 
 def _resumes_after(obj: Any, frame: int) -> bool:

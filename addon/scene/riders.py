@@ -10,8 +10,8 @@ import numpy as np
 from ...planners.arrays import Floats
 from ...planners.body.prop import Prop
 from ...planners.errors import PlanError
-from ...planners.geometry.world import overlap, placed_bounds
-from ...planners.props.resting import AFLOAT, SUNK, rests_on
+from ...planners.geometry.world import overlap, transformed_bounds
+from ...planners.props.resting import ALLOWED_GAP, ALLOWED_SINKING, rests_on
 from ..stored import holds, lookup
 from . import obstacles, props, solids
 from .rig import Rig
@@ -43,13 +43,15 @@ def lying_on(obj: Any, to_plan: Floats) -> list[Any]:
     pile = np.array([vertices.min(axis=0), vertices.max(axis=0)])  # the box round the prop and the riders so far
     base, found = pile[0, 2], list[Any]()
     waiting = _groups_near(obj, pile, boxes)
-    while touching := [group for group in waiting if overlap(group.box, pile + np.array([[-SUNK], [SUNK]]))]:
+    while touching := [
+        group for group in waiting if overlap(group.box, pile + np.array([[-ALLOWED_SINKING], [ALLOWED_SINKING]]))
+    ]:
         waiting.remove(group := min(touching, key=lambda one: (one.box[0, 2], one.root.name)))
         solid = props.read_solid(group.parts, np.eye(4)[:3], to_plan)
         if solid and solid.mesh.bounds[0, 2] > base + ABOVE and _is_loose(group):
             # What is as high as this group, and has yet to be judged, stands beside it or on it and does not bear it.
             beside = [part for one in waiting if one.box[0, 2] > group.box[0, 2] - ABOVE for part in one.parts]
-            near = {one for one, box in boxes.items() if overlap(box, group.box - [[AFLOAT], [0]])}
+            near = {one for one, box in boxes.items() if overlap(box, group.box - [[ALLOWED_GAP], [0]])}
             if rests_on(solid, bearers, obstacles.pieces_of(near - {*own, *group.parts, *beside}, to_plan)):
                 found.append(group.root)
                 own, bearers = own + group.parts, bearers + obstacles.pieces_of(group.parts, to_plan)
@@ -107,7 +109,9 @@ def _boxes(to_plan: Floats) -> dict[Any, Floats]:
         return {}
     owners, bounds, matrices = zip(*shown, strict=True)
     pieces = defaultdict[Any, list[Floats]](list)
-    for owner, box in zip(owners, placed_bounds(np.array(bounds), to_plan @ solids.stacked(matrices)), strict=True):
+    for owner, box in zip(
+        owners, transformed_bounds(np.array(bounds), to_plan @ solids.stacked(matrices)), strict=True
+    ):
         pieces[owner].extend(box)
     return {owner: _around(corners) for owner, corners in pieces.items()}
 

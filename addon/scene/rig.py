@@ -70,7 +70,7 @@ class Rig:
     def geared(self) -> tuple[str, ...]:
         """Return the sides of the hands that have gear in them."""
         skeleton = self.figure.skeleton
-        joints = {skeleton.riders[member] for member in self.laden}
+        joints = {skeleton.joint_of_bone[member] for member in self.laden}
         return tuple(side for side in SIDES if side in self.figure.geared or joints & {*skeleton.hand_joints(side)})
 
     @cached_property
@@ -90,16 +90,16 @@ class Rig:
     def riders(self) -> Ints:
         """For each bone, the joint that it moves with, or -1."""
         riders = np.full(len(self.names), -1)
-        riders[self.members] = self.figure.skeleton.riders
+        riders[self.members] = self.figure.skeleton.joint_of_bone
         return riders
 
     def frames(self, pose: Floats) -> Floats:
         """Joint frames in the planners' space, from (..., bones, 4, 4) pose matrices."""
-        unscaled = rotations.undo(self.rest[self.members]) @ np.diag([1 / self.scale] * 3 + [1])
+        unscaled = rotations.affine_inverse(self.rest[self.members]) @ np.diag([1 / self.scale] * 3 + [1])
         return self.figure.skeleton.frames_from(self.placement @ pose[..., self.members, :, :] @ unscaled)
 
     def to_world(self, points: Floats) -> Floats:
-        return rotations.place(rotations.undo(self.to_plan), points)
+        return rotations.transform(rotations.affine_inverse(self.to_plan), points)
 
 
 def evaluated(armature: Any) -> Any:
@@ -125,7 +125,7 @@ def read_leeway(armature: Any, wanted: Iterable[int]) -> Floats:
         above = {"parent_matrix": parent.matrix, "parent_matrix_local": parent.bone.matrix_local} if parent else {}
         pairs.append((bone.matrix, bone.bone.convert_local_to_pose(bone.matrix_basis, bone.bone.matrix_local, **above)))
     shown, own = np.array(pairs, float).swapaxes(0, 1)
-    return rotations.undo(shown) @ own
+    return rotations.affine_inverse(shown) @ own
 
 
 def read_rig(armature: Any) -> Rig:
@@ -195,7 +195,7 @@ def _to_plan(world: Floats) -> Floats:
         linear = axes @ np.diag(stretch.mean() / stretch) @ axes.T
     if np.linalg.det(world) < 0:
         linear = np.diag([-1, 1, 1]) @ linear
-    return rotations.square(rotations.frame(linear * unit(), np.zeros(3)))
+    return rotations.to_4x4(rotations.frame(linear * unit(), np.zeros(3)))
 
 
 @dataclass(frozen=True)

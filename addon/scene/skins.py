@@ -136,7 +136,7 @@ def _joined(pieces: list[_SkinPiece], bones: int) -> Skin | None:
     if not pieces:
         return None
     firsts = np.cumsum([0, *(len(piece.mesh.vertices) for piece in pieces)])
-    vertices = np.vstack([rotations.place(piece.matrix, piece.mesh.vertices) for piece in pieces])
+    vertices = np.vstack([rotations.transform(piece.matrix, piece.mesh.vertices) for piece in pieces])
     faces = np.vstack([piece.mesh.faces + first for piece, first in zip(pieces, firsts, strict=False)])
     faces = faces[np.isfinite(vertices).all(axis=1)[faces].all(axis=1)]
     return Skin(

@@ -9,7 +9,7 @@ import numpy as np
 from ...planners.arrays import Bools, Floats
 from ...planners.errors import PlanError
 from ...planners.geometry import cover
-from ...planners.geometry.world import Mesh, Obstacle, overlap, placed_bounds
+from ...planners.geometry.world import Mesh, Obstacle, overlap, transformed_bounds
 from ..animation.timeline import read
 from ..stored import lookup
 from .meshes import MeshReader, MeshTracker, mesh_of, triangle_count
@@ -112,7 +112,7 @@ class SolidReader:
             return {}
         keys, placed, are_instances = zip(*rows, strict=True)
         matrices = to_plan @ stacked(placed)
-        boxes = placed_bounds(np.array([kinds[key].bounds for key in keys]), matrices)
+        boxes = transformed_bounds(np.array([kinds[key].bounds for key in keys]), matrices)
         if callable(where):
             near = np.flatnonzero([where(owner) for _, owner in keys]).tolist()
         else:
@@ -127,8 +127,10 @@ class SolidReader:
         for i in near:
             key, owner = keys[i], keys[i][1]
             mesh = bare[key]
-            if mesh is None and boxes[i, 1, 2] - boxes[i, 0, 2] > 2 * cover.TALLEST and are_instances[i]:
-                mesh = whole[key] if kinds[key].triangles < cover.MANY else None  # one blade that was made a giant
+            if mesh is None and boxes[i, 1, 2] - boxes[i, 0, 2] > 2 * cover.MAX_BLADE_SIZE and are_instances[i]:
+                mesh = (
+                    whole[key] if kinds[key].triangles < cover.MIN_PATCH_BLADES else None
+                )  # one blade that was made a giant
             if mesh is not None:
                 found.setdefault(owner, []).append(Obstacle(owner.name, mesh, matrices[i]))
                 scattering.update([owner] * are_instances[i])

@@ -38,4 +38,4 @@ def as_built(
     for group, shift in zip(groups, [np.zeros(3), *raises], strict=True):
         if solid := props.read_solid(group, order.frame, timeline.to_metres()):
             meshes.append(Mesh(solid.mesh.vertices + shift, solid.mesh.faces))
-    return replace(order, solid=Solid(Mesh.joined(meshes)), wheels=order.wheels + raises, sags=sags)
+    return replace(order, solid=Solid(Mesh.joined(meshes)), wheels=order.wheels + raises, start_drops=sags)

@@ -125,7 +125,7 @@ class _Blend:
         else:
             self.is_carried = True
         self.kept = self._kept()
-        carried = replace(own, frames=rotations.chain(self.move, own.frames))
+        carried = replace(own, frames=rotations.compose(self.move, own.frames))
         self.theirs = rejoin.with_kept(self.ours, carried, self.kept)
 
     def write(self, is_last: bool) -> jobs.Request[Takeover | None]:
@@ -173,18 +173,18 @@ class _Blend:
         """Return the blend's poses. The root and the object stay where they are, unless the user's keys move them."""
         armature, rig, handles, start = self.context.armature, self.captured.rig, self.handles, self.captured.pose
         blend, end = minimum_jerk(np.linspace(0, 1, len(motion.frames))), self.pose.copy()
-        placement, moves = rotations.square(self.move) @ self.placement, partial(self.source.animates, frame=self.frame)
+        placement, moves = rotations.to_4x4(self.move) @ self.placement, partial(self.source.animates, frame=self.frame)
         above = [bone for bone, joint in sorted(handles.joints.items()) if joint == STILL]
         end[above], moved = start[above], [bone for bone in above if moves([rig.names[bone]])]
         poses = BonePoses(handles, motion.frames, start, end, blend, end_leeway=self.leeway)
         if records.OBJECT in self.source.record.pose and moves([records.OBJECT]):
-            path = _path(placement @ rotations.undo(rig.placement), rig.placement[:3, 3], blend)
+            path = _path(placement @ rotations.affine_inverse(rig.placement), rig.placement[:3, 3], blend)
             poses, placement = travel.travelling(armature, poses, "object", path), rig.placement
         if not moved:
             return poses
         wanted, origin = placement @ self.pose[moved], rig.placement @ start[moved[0]]
-        path = _path(wanted[0] @ rotations.undo(origin), origin[:3, 3], blend)
-        end[moved] = rotations.undo(rotations.square(path[-1]) @ rig.placement) @ wanted
+        path = _path(wanted[0] @ rotations.affine_inverse(origin), origin[:3, 3], blend)
+        end[moved] = rotations.affine_inverse(rotations.to_4x4(path[-1]) @ rig.placement) @ wanted
         return replace(
             poses, handles=replace(handles, joints=handles.joints | dict.fromkeys(above, TRAVEL)), travel=path
         )
@@ -218,12 +218,12 @@ def _are_clavicles(skeleton: Any) -> Bools:
 
 def _path(move: Floats, pivot: Floats, shares: Floats) -> Floats:
     """Return (shares, 3, 4) parts of a rigid move, in which a pivot goes straight."""
-    move = rotations.rigid(move, pivot)
+    move = rotations.nearest_rigid(move, pivot)
     turns = rotations.from_vector(shares[:, None] * rotations.to_vector(move[:, :3]))
-    return rotations.frame(turns, pivot + shares[:, None] * (rotations.place(move, pivot) - pivot) - turns @ pivot)
+    return rotations.frame(turns, pivot + shares[:, None] * (rotations.transform(move, pivot) - pivot) - turns @ pivot)
 
 
 def _verify(space: BodySpace | None, world: World, motion: Motion, poses: BonePoses, played: Floats) -> None:
-    played = played if poses.carried is None else rotations.chain(poses.carried[:, None], played)
+    played = played if poses.carried is None else rotations.compose(poses.carried[:, None], played)
     if space and (hit := first_collision(space, world, replace(motion, frames=played), Progress())):
         raise PlanError("no_route", f"As the rig plays the keys, {hit.in_words}. {playback_check.ADVICE}", hit.where)

@@ -22,7 +22,7 @@ def first_walk_on_air(
 ) -> jobs.Request[list[Finding]]:
     """Return the first stretch between two frames in which a character has left its ground behind, if there is one."""
     stride = max(round(SAMPLING / timeline.interval()), 1)
-    frames = np.arange(first, last + round(support.LONGEST_LEAP / timeline.interval()) + stride, stride)
+    frames = np.arange(first, last + round(support.MAX_LEAP_TIME / timeline.interval()) + stride, stride)
     with timeline.visiting(first, armature, anew=True):
         rig = read_rig(armature)
         poses = playback.joint_frames(armature, rig, frames.astype(float))

@@ -12,13 +12,13 @@ import numpy as np
 from ...planners.arrays import Floats
 from ...planners.body.space import build_space
 from ...planners.geometry import rotations
-from ...planners.geometry.world import World, placed_bounds
-from ...planners.locomotion.platforms import first_fall_of
-from ...planners.motion import held
+from ...planners.geometry.world import World, transformed_bounds
+from ...planners.locomotion.platforms import first_missing_ground_in_pose
+from ...planners.motion import held_pose
 from ...planners.progress import Progress
 from ...planners.rigid import changing
-from ...planners.rigid.parking import meeting_at_rest
-from ...planners.rigid.traffic import MoverHit
+from ...planners.rigid.dynamic_obstacles import MoverHit
+from ...planners.rigid.parking import first_hit_at_rest
 from ...shots.steps import LONGEST_SHOT
 from .. import jobs
 from ..animation import curves, timeline
@@ -88,13 +88,15 @@ def _to_character(armature: Any, selection: ObstacleSelection, first: int, last:
             planning_scene.body, planning_scene.limits, planning_scene.frames, world.static.tree
         )
         ground = replace(world, static=captured.world.without([mover.name for mover in world.movers]).static)
-        fall = yield lambda _: first_fall_of(ground, planning_scene.body, planning_scene.frames)
-        if (hit := fall or (yield partial(held.first_hit, space, world))) is None:
+        fall = yield lambda _: first_missing_ground_in_pose(ground, planning_scene.body, planning_scene.frames)
+        if (hit := fall or (yield partial(held_pose.first_hit, space, world))) is None:
             return None
         frame, where = start + math.ceil(hit.time / world.interval), tuple(rig.to_world(hit.where).round(5).tolist())
         bone, frames = rig.names[rig.source_bones[hit.joint]], range(frame, frame + 1)
         kind = UNSUPPORTED if fall else "penetration"
-        return Finding(kind, frames, bone, hit.obstacle, round(hit.depth, 4), frame, where), held.box_of(space)
+        return Finding(
+            kind, frames, bone, hit.obstacle, round(hit.depth, 4), frame, where
+        ), held_pose.start_pose_bounds(space)
 
     return (yield from _first(armature, selection, range(first, int(last)), locate, test))
 
@@ -104,11 +106,11 @@ def _to_object(obj: Any, selection: ObstacleSelection, first: int, last: float) 
     if (last := min(last, _horizon(selection, first))) <= first:
         return None
     query = move_setup.at_rest(obj, first)
-    box = placed_bounds(query.solid.mesh.bounds, query.frame)
+    box = transformed_bounds(query.solid.mesh.bounds, query.frame)
 
     def test(world: World, start: int) -> jobs.Request[tuple[Finding, Floats] | None]:
         yield partial(jobs.load_kernels, group="rigid")
-        if (met := (yield partial(meeting_at_rest, query, len(world.movers[0].states) - 1, world))) is None:
+        if (met := (yield partial(first_hit_at_rest, query, len(world.movers[0].states) - 1, world))) is None:
             return None
         return _finding(obj, start, met), box
 
@@ -121,8 +123,8 @@ def along_keys(obj: Any, first: int, last: int, only: Any, exclude: Any) -> jobs
     selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj)})
     with timeline.visiting(first, obj):
         path = timeline.to_metres() @ playback.path_of(obj, np.arange(first, last + 1.0))
-        moves = rotations.rigid(path @ rotations.undo(path[0]), query.frame[:, 3])
-        boxes = placed_bounds(query.solid.mesh.bounds, rotations.chain(moves, query.frame))
+        moves = rotations.nearest_rigid(path @ rotations.affine_inverse(path[0]), query.frame[:, 3])
+        boxes = transformed_bounds(query.solid.mesh.bounds, rotations.compose(moves, query.frame))
         timeline.refresh(first)
         region = np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
         world = obstacles.capture_world(selection, timeline.to_metres(), region, last - first)
@@ -163,7 +165,7 @@ def _first(
             yield jobs.load_kernels
             finding, box = (yield from test(near, start)) or (None, box)
         for mover in (mover for mover in near.movers if finding and mover.name == finding.obstacle):
-            passed = start + 1 + int(held.passing_keys(mover, box).max(initial=passed - start - 1))
+            passed = start + 1 + int(held_pose.passing_keys(mover, box).max(initial=passed - start - 1))
     if finding is None:
         return None
     finding = replace(finding, frames=range(finding.frames[0], max(passed, finding.frames[0]) + 1))
@@ -171,4 +173,4 @@ def _first(
 
 
 def _near(world: World, box: Floats, _: Progress) -> World:
-    return replace(world, movers=tuple(mover for mover in world.movers if len(held.passing_keys(mover, box))))
+    return replace(world, movers=tuple(mover for mover in world.movers if len(held_pose.passing_keys(mover, box))))

@@ -22,7 +22,7 @@ def build_roadmap(character: Thing, options: BuildRoadmap) -> jobs.Request[Roadm
         captured = capture(context.armature, context.selection, 0)
     yield jobs.load_kernels
     with in_world_terms(captured.rig):
-        space = yield lambda progress: starting_space(captured.planning_scene(progress), progress).unladen()
+        space = yield lambda progress: starting_space(captured.planning_scene(progress), progress).without_loads()
         roadmap = (yield partial(memory.open, space, captured.world.static)).roadmap
     learned.store(context.armature, (yield partial(learned.pack, context.path_planner, captured.rig)))
     return RoadmapSummary(len(roadmap.nodes), int(roadmap.free.sum()), int(roadmap.blocked.sum()))

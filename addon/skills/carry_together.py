@@ -93,7 +93,7 @@ def _motion(
 
 
 def _verify(carrier: Carrier, played: Floats) -> None:
-    for phase in carrier.stages:
+    for phase in carrier.phases:
         own, played = played[: len(phase.frames)], played[len(phase.frames) - 1 :]
         if phase.travel is None:
             verify_as_played(phase.planning_scene, phase.frames, own, playback_check.ADVICE)

@@ -61,7 +61,7 @@ class PlannedMotion:
         self.verify(self._with_travel(played))
 
     def _with_travel(self, frames: Floats) -> Floats:
-        return frames if self.poses.carried is None else rotations.chain(self.poses.carried[:, None], frames)
+        return frames if self.poses.carried is None else rotations.compose(self.poses.carried[:, None], frames)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,7 +11,7 @@ from ...planners.arrays import Floats
 from ...planners.body.stance import FEET
 from ...planners.editing.dynamics_check import DynamicsCheck
 from ...planners.editing.footfalls import soles_of
-from ...planners.editing.held_props import HeldProp, holdings_of, lost_grips, without_held
+from ...planners.editing.held_props import HeldProp, hold_intervals_of, lost_grips, without_held
 from ...planners.editing.inspection import inspect
 from ...planners.editing.motion_in_scene import BALANCE, Fault, IntendedContact, MotionInScene, Pin, limbs_of
 from ...planners.errors import PlanError
@@ -40,7 +40,7 @@ class CapturedRange:
     first: int
     frames: Floats  # (frames, joints, 3, 4)
     marks: list[Finding]
-    meant: tuple[IntendedContact, ...]
+    intended: tuple[IntendedContact, ...]
     pins: tuple[Pin, ...]
     held: tuple[HeldProp, ...] = ()
 
@@ -55,8 +55,8 @@ class CapturedRange:
             region = region_round(rig, frames, [one.prop for one in held])
             captured = capture(armature, selection, last - first, frames, region, props_are_scenery=True)
         kept = [*_intended(captured.rig, marks, first), *_handled(armature, captured.rig, first, last)]
-        meant, pins = (tuple(one for one in kept if isinstance(one, kind)) for kind in (IntendedContact, Pin))
-        return cls(captured, first, frames, marks, meant, pins, held)  # type: ignore[arg-type]
+        intended, pins = (tuple(one for one in kept if isinstance(one, kind)) for kind in (IntendedContact, Pin))
+        return cls(captured, first, frames, marks, intended, pins, held)  # type: ignore[arg-type]
 
     @property
     def rig(self) -> Rig:
@@ -65,10 +65,12 @@ class CapturedRange:
     def in_scene(self, progress: Progress) -> MotionInScene:
         """Return the motion in its world, as the planners check and edit it."""
         captured, body = self.captured, self.captured.body(progress)
-        rules = self.meant, self.pins, self.rig.figure.skin is None
+        rules = self.intended, self.pins, self.rig.figure.skin is None
         world = without_held(captured.world, self.held, len(self.frames))
-        holdings = holdings_of(body.skeleton, self.frames, self.held)
-        return MotionInScene(body, captured.limits, self.frames, captured.interval, world, *rules, holdings=holdings)
+        hold_intervals = hold_intervals_of(body.skeleton, self.frames, self.held)
+        return MotionInScene(
+            body, captured.limits, self.frames, captured.interval, world, *rules, hold_intervals=hold_intervals
+        )
 
     def findings(self, faults: Iterable[Fault]) -> list[Finding]:
         """Return some faults in the user's terms, with any grips that are lost, and without those that are meant."""
@@ -116,7 +118,7 @@ def check_with_balance(character: Any, first: Any, last: Any) -> jobs.Request[tu
 def _dynamics(played_range: CapturedRange, clip: MotionInScene) -> jobs.Request[Dynamics]:
     bearing, rig = DynamicsCheck(clip, (yield lambda _: soles_of(clip))), played_range.rig
     torques = rotations.rotate(
-        rotations.nearest_rotation(rotations.undo(rig.to_plan)), (yield lambda _: bearing.torques)
+        rotations.nearest_rotation(rotations.affine_inverse(rig.to_plan)), (yield lambda _: bearing.torques)
     )
     # The root has no joint, and where two joints are read from one bone the first is its own.
     bones = {rig.names[bone]: joint for joint, bone in list(enumerate(rig.source_bones[: torques.shape[1]]))[::-1]}
@@ -173,7 +175,7 @@ def _held(armature: Any, rig: Rig, start: int, end: int) -> Iterator[HeldProp]:
                 prop = props.read_prop(hold.prop, rig, hold)
             except PlanError:  # it has been hidden since, or scaled away
                 continue
-            path = rotations.chain(props.moves_of(hold.prop, rig, first, last - first + 1), prop.frame)
+            path = rotations.compose(props.moves_of(hold.prop, rig, first, last - first + 1), prop.frame)
             load = taken.held_by({side: pose[rig.figure.skeleton.index[f"hand.{side}"]] for side in hold.sides})
             is_edited = any(takes.unseal(records.active(obj)).edited for obj in holds.keyed(hold.prop))
             names = [part.name for part in hold.parts]

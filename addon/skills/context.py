@@ -112,6 +112,6 @@ def in_world_terms(space: Rig | Floats) -> Iterator[None]:
         yield
     except PlanError as refusal:
         if refusal.where is not None:
-            back = rotations.undo(space.to_plan if isinstance(space, Rig) else space)
-            refusal.where = tuple(rotations.place(back, np.array(refusal.where)).tolist())
+            back = rotations.affine_inverse(space.to_plan if isinstance(space, Rig) else space)
+            refusal.where = tuple(rotations.transform(back, np.array(refusal.where)).tolist())
         raise

@@ -154,7 +154,7 @@ def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Rows]:
 
 
 def _verify(space: BodySpace, world: World, motion: Motion, carried: Floats, played: Floats) -> None:
-    if hit := first_collision(space, world, replace(motion, frames=rotations.chain(carried, played)), Progress()):
+    if hit := first_collision(space, world, replace(motion, frames=rotations.compose(carried, played)), Progress()):
         raise PlanError(
             "no_route",
             f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {playback_check.ADVICE}",

@@ -15,7 +15,7 @@ from ...planners.editing.motion_in_scene import IntendedContact, MotionInScene
 from ...planners.editing.penetration import penetrations
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
-from ...planners.in_passing.grasp import GraspInPassing, plan_catch
+from ...planners.in_passing.grasp import GraspInPassing, plan_grasp_in_passing
 from ...planners.in_passing.touch import plan_touch
 from ...planners.progress import Progress
 from ...planners.props.pick import PickQuery
@@ -112,17 +112,17 @@ def plan_pick_up(
     yield jobs.load_kernels
     with timeline.visiting(context.start, context.armature):
         query = query_for(played.rig, hand)
-        path = rotations.chain(props.moves_of(obj, played.rig, context.start, len(played.frames)), query.prop.frame)
+        path = rotations.compose(props.moves_of(obj, played.rig, context.start, len(played.frames)), query.prop.frame)
     with in_world_terms(played.rig):
         given: MotionInScene = yield played.in_scene
         given = replace(given, world=given.world.without(props.names_in(query.prop)))
-        caught: GraspInPassing = yield partial(plan_catch, given, query, path, arrive)
+        caught: GraspInPassing = yield partial(plan_grasp_in_passing, given, query, path, arrive)
     grasp = props.grasp_record(given.body, caught.prop, caught.grip, context.start + caught.key)
     # It holds its last pose, so it need not be keyed once all has come to rest.
     is_moving = np.abs(caught.frames - caught.frames[-1]).max(axis=(1, 2, 3)) > AT_REST
     count = max(np.flatnonzero(is_moving)[-1] + 2, math.ceil(_last_key(context.armature) - context.start) + 1)
     given = replace(given, frames=given.frames[:count])
-    found = _plan_of(context, played.rig, given, caught.frames[:count], tuple(caught.grip.clasps), grasp)
+    found = _plan_of(context, played.rig, given, caught.frames[:count], tuple(caught.grip.hand_grips), grasp)
     return replace(found, grip=None if query.marker is not None else query.skipped)
 
 
@@ -195,8 +195,8 @@ def _verify(
     """Refuse played frames in which an arm hits something that it does not hit in the planned ones."""
     arms, progress = np.isin(clip.limbs, [f"arm.{side}" for side in sides]), Progress()
     known = penetrations(replace(clip, frames=planned), first, last, arms, progress)
-    meant: tuple[IntendedContact, ...] = (*clip.meant, *(fault.touch(clip.limbs, 1) for fault in known))
-    for fault in penetrations(replace(clip, frames=played, meant=meant), first, last, arms, progress):
+    intended: tuple[IntendedContact, ...] = (*clip.intended, *(fault.as_contact(clip.limbs, 1) for fault in known))
+    for fault in penetrations(replace(clip, frames=played, intended=intended), first, last, arms, progress):
         struck = f"'{fault.obstacle}'" if fault.obstacle else "the body"
         raise PlanError(
             "no_route", f"As the rig plays the keys, the arm hits {struck}. {playback_check.ADVICE}", fault.where

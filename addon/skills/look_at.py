@@ -61,7 +61,7 @@ def _gaze_target(place: ScenePlace, rig: Rig, start: int, keys: int) -> GazeTarg
     for frame in range(start, start + 1 + (keys if moves else 0)):
         timeline.go_to(frame)
         points.append(_face(*person) if person else rig.to_world(target_of(place, rig, False).point))
-    return GazeTarget(rotations.place(rig.to_plan, np.array(points)), places.name_of(place, "the target"))
+    return GazeTarget(rotations.transform(rig.to_plan, np.array(points)), places.name_of(place, "the target"))
 
 
 def _humanoid(place: ScenePlace) -> tuple[Object, Rig] | None:

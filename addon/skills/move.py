@@ -9,10 +9,10 @@ from bpy.types import Object
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.rigid import changing, choices
-from ...planners.rigid.move import LONG, RigidMotion, plan_move
+from ...planners.rigid.move import LONG_WAIT, RigidMotion, plan_move
 from ...planners.rigid.move_query import MoveQuery
-from ...planners.rigid.parking import meeting_at_rest
-from ...planners.rigid.time_scaling import refuse_if_endless
+from ...planners.rigid.parking import first_hit_at_rest
+from ...planners.rigid.time_scaling import refuse_if_too_long
 from ...shots import values
 from ...shots.option_types import Thing
 from ...shots.options import LONGEST_WAIT
@@ -73,7 +73,7 @@ def stay(obj: Object, options: Skill, keys: int, kind: str) -> jobs.Request[Plan
     setup = MoveSetup(obj, start, selection_for(obj, options.obstacles, options.exclude))
     query = at_rest(obj, start)
     yield partial(jobs.load_kernels, group="rigid")
-    if met := (yield partial(meeting_at_rest, query, keys, setup.capture(query, keys).world)):
+    if met := (yield partial(first_hit_at_rest, query, keys, setup.capture(query, keys).world)):
         raise PlanError(
             "no_route",
             f"'{met.name}' runs into '{obj.name}' after it has waited for {met.key * timeline.interval():.1f} s. "
@@ -118,11 +118,11 @@ def _start_of(obj: Object, frame: int | None) -> int:
 
 def _among_obstacles(setup: MoveSetup, query: MoveQuery) -> jobs.Request[tuple[MoveCapture, RigidMotion]]:
     seconds = float(rotations.length(query.goal - query.frame[:, 3])) / query.speed
-    refuse_if_endless(query, seconds)
+    refuse_if_too_long(query, seconds)
     first = setup.keys or keys_in(min(LOOK_AHEAD * seconds + SPARE, LONGEST_WAIT))
     horizon = Horizon(
         first,
-        when_barred=None if setup.keys else lambda _: first + keys_in(LONG),
+        when_barred=None if setup.keys else lambda _: first + keys_in(LONG_WAIT),
         when_outlasted=lambda count: 2 * count,
     )
 

@@ -11,7 +11,7 @@ from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...planners.rigid import choices
 from ...planners.rigid.move_query import MoveQuery
-from ...planners.rigid.problem import roaming
+from ...planners.rigid.problem import search_range
 from ...shots.skills import MoveObject
 from ..animation import timeline
 from ..keying import move_keys
@@ -54,7 +54,7 @@ class MoveSetup:
     def capture(self, query: MoveQuery, keys: int) -> MoveCapture:
         """Capture all that the move may come near, with what moves for some keys ahead."""
         ends, radius = np.array([query.frame[:, 3], query.goal]), rotations.length(query.solid.corners).max()
-        margin = 1.5 * roaming(query) + 4 * radius
+        margin = 1.5 * search_range(query) + 4 * radius
         region = np.array([ends.min(axis=0), ends.max(axis=0)]) + np.array([[-1], [1]]) * margin
         outline = holds.parts(self.goal) if isinstance(self.goal, Object) and _is_stand_in(self.goal, self.obj) else ()
         selection = replace(self.selection, excluded={*self.selection.excluded, self.obj, *self._cargo, *outline})
@@ -112,7 +112,7 @@ class MoveSetup:
         there = frame_of(goal)
         place, rotation = there[:, 3], there[:, :3]
         if obj.type == "CAMERA" != goal.type and rotation[2, 2] > UPRIGHT:  # or it would look at the floor
-            return place, None if rotation[0, 0] > UPRIGHT else rotations.aimed(rotation[:, 1], rotations.Z)
+            return place, None if rotation[0, 0] > UPRIGHT else rotations.from_axes(rotation[:, 1], rotations.Z)
         return place, rotation
 
     def _wheel(self, wheel: Object, frame: Floats, forward: Floats) -> Floats:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...planners.arrays import Floats
-from ...planners.manipulation.movement import LONGEST
+from ...planners.manipulation.movement import MAX_MOVEMENT_TIME
 from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
 from ...planners.motion.motion import Motion
 from ...planners.progress import Progress
@@ -73,5 +73,5 @@ def horizon_for(fixed_keys: Callable[[], int | None]) -> Horizon:
     return Horizon(
         fixed_keys() or keys_in(LOOK_AHEAD),
         when_barred=lambda known: known if fixed_keys() else keys_in(PATIENCE),
-        when_outlasted=lambda count: max(count, keys_in(LONGEST)),
+        when_outlasted=lambda count: max(count, keys_in(MAX_MOVEMENT_TIME)),
     )

@@ -61,8 +61,8 @@ def plan(character: Thing, options: PickUp) -> jobs.Request[Plan]:
         return task, task.keys
 
     captured, task = yield from walking.along(context, rig, line, planned, whole_length(keys))
-    transfer = task.handling
-    grasp = props.grasp_record(transfer.stages[0][0].body, transfer.prop, transfer.grip, context.start + task.event)
+    transfer = task.transfer
+    grasp = props.grasp_record(transfer.movements[0][0].body, transfer.prop, transfer.grip, context.start + task.event)
     request = PickUpRecord(
         hand=options.hand,
         grip=-1 if rank is None else rank,

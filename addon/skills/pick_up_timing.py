@@ -16,7 +16,7 @@ from ...planners.locomotion.walk import WalkQuery
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.manipulation.targets import Target
 from ...planners.props.pick import PickQuery
-from ...planners.props.pick_and_place import PickPlaceTask, bound_for, plan_pick_up
+from ...planners.props.pick_and_place import PickPlaceTask, plan_pick_up, with_destination
 from .. import jobs
 from ..animation import timeline
 from ..scene import props
@@ -90,9 +90,9 @@ class PickUpTiming:
         count = len(scene.world.movers[0].states)
         with timeline.visiting(self.context.start, self.context.armature):
             pick = self.pick()
-            path = rotations.chain(props.moves_of(self.obj, self.rig, self.context.start, count), pick.prop.frame)
+            path = rotations.compose(props.moves_of(self.obj, self.rig, self.context.start, count), pick.prop.frame)
         scene = replace(scene, world=scene.world.without(props.names_in(pick.prop)))
-        pick = yield lambda _: bound_for(scene, pick, self.destination)
+        pick = yield lambda _: with_destination(scene, pick, self.destination)
         if walks:
             return (yield partial(moving_prop.after_walking, scene, pick, path, self.walk_query(keys=self.keys)))
         try:
@@ -120,4 +120,4 @@ def _with_prop_at_rest(world: World, prop: Prop, first: int) -> World:
     names = props.names_in(prop)
     own, rest = [mover.states for mover in world.movers if mover.name in names and first], world.without(names)
     coming = [Mover(prop.name, [*states[:first], *[None] * (len(states) - first)]) for states in own]
-    return replace(rest, movers=(*rest.movers, *coming)).frozen([prop.obstacle])
+    return replace(rest, movers=(*rest.movers, *coming)).with_static([prop.obstacle])

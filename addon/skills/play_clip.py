@@ -8,7 +8,7 @@ from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.body import Body
-from ...planners.body.load import TIPPED
+from ...planners.body.load import MAX_TILT
 from ...planners.body.roles import SIDE_WORDS
 from ...planners.clips.playing import ClipPlayback, first_step_on_air, must_be_steadied, play, travel_under
 from ...planners.clips.reference_walk import footprints_of
@@ -86,9 +86,9 @@ def _play(context: RequestContext, options: PlayClip, name: str, source: SourceC
     in_scene = replace((yield played.in_scene), body=body)
     unresolved = tuple(played.findings((yield partial(_collisions, in_scene))))
 
-    messages = [IN_PLACE] if playback.grounding.was_in_place else []
-    if playback.grounding.rate:
-        messages.append(building.RATE.format(name, playback.grounding.rate))
+    messages = [IN_PLACE] if playback.grounded.was_in_place else []
+    if playback.grounded.rate:
+        messages.append(building.RATE.format(name, playback.grounded.rate))
     messages += _told_of_loads(body, frames, start)
     if (key := first_step_on_air(playback, in_scene.world)) is not None:
         messages.append(ON_AIR.format(start + key))
@@ -112,7 +112,7 @@ def _told_of_loads(body: Body, frames: Floats, start: int) -> list[str]:
             messages.append(BOTH_HELD.format(load.name))
         elif must_be_steadied(load):
             messages.append(LEVEL_HELD.format(SIDE_WORDS[load.sides[0]], load.name))
-        if (tilts := load.tilts(body.skeleton, frames)).max() > TIPPED:
+        if (tilts := load.tilts(body.skeleton, frames)).max() > MAX_TILT:
             messages.append(TIPS.format(load.name, np.degrees(tilts.max()), start + tilts.argmax()))
     return messages
 

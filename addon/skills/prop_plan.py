@@ -66,16 +66,16 @@ def plan_of_task(
     event: GraspRecord | ReleaseRecord,
 ) -> jobs.Request[CharacterPlan]:
     """Return the plan that keys a pick-up or a put-down, with the walk up to it if there is one."""
-    transfer, approach = task.handling, task.approach
+    transfer, approach = task.transfer, task.approach
     overlap, end = approach.overlap if approach else 0, context.start + task.keys - 1
-    (scene, first), *later = [(scene, motion.frames) for scene, motion in transfer.stages]
+    (scene, first), *later = [(scene, motion.frames) for scene, motion in transfer.movements]
     stages = [(replace(scene, world=scene.world.after(overlap)), first[overlap:]), *later]
     frames = transfer.frames[overlap:]
     record = MotionRecord(
         context.kind,
         end - len(frames) + 1,
         end,
-        paths=hand_paths(captured.rig, scene.body, frames, transfer.grip.clasps),
+        paths=hand_paths(captured.rig, scene.body, frames, transfer.grip.hand_grips),
         grasp=event if isinstance(event, GraspRecord) else None,
         release=event if isinstance(event, ReleaseRecord) else None,
     )

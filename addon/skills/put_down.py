@@ -13,7 +13,7 @@ from ...planners.geometry.rotations import Z
 from ...planners.geometry.world import World
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.props.pick_and_place import PickPlaceTask, plan_put_down
-from ...planners.props.placements import LEVEL
+from ...planners.props.placements import SUPPORT_TOLERANCE
 from ...shots.option_types import Thing
 from ...shots.skills import PutDown
 from .. import jobs
@@ -49,7 +49,7 @@ def plan(character: Thing, options: PutDown) -> jobs.Request[Plan]:
         task: PickPlaceTask = yield partial(
             plan_put_down, scene, prop, grip, there, was_foreseen, query, options.approach
         )
-        _require_unheld_support(context.armature, scene.world, task.handling.prop, context.start + task.event)
+        _require_unheld_support(context.armature, scene.world, task.transfer.prop, context.start + task.event)
         return task, task.keys
 
     captured, task = yield from walking.along(context, rig, np.array([start, there.point]), planned, whole_length(keys))
@@ -71,8 +71,8 @@ def _hold_in(context: RequestContext, hand: str) -> holds.Hold:
 
 def _require_unheld_support(character: Object, world: World, prop: Prop, frame: int) -> None:
     """Refuse to leave a prop on something that another character carries off, as it would stay in the air."""
-    near = world.around(prop.base, prop.solid.radius + LEVEL).static
-    hit = queries.first_crossing(near.tree, prop.base + LEVEL * Z, prop.base - LEVEL * Z)
+    near = world.around(prop.base, prop.solid.radius + SUPPORT_TOLERANCE).static
+    hit = queries.first_crossing(near.tree, prop.base + SUPPORT_TOLERANCE * Z, prop.base - SUPPORT_TOLERANCE * Z)
     name = near.name_of(hit.triangle[0]) if hit.found[0] else None
     others = [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != character]
     for hold in (hold for other in others for hold in holds.of(other)):

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...planners.errors import FINAL, PlanError
 from ...planners.locomotion.approach import Approach, PlannedReach, plan_approach
-from ...planners.locomotion.destinations import WithinReach
-from ...planners.locomotion.walker import build_of
+from ...planners.locomotion.walker import measure_body
+from ...planners.locomotion.within_reach import WithinReach
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.manipulation.reach import plan_reach
 from ...planners.manipulation.targets import Target
@@ -75,7 +75,7 @@ def _is_at_hand(target: ReachTarget) -> jobs.Request[bool]:
         pelvis = rig.frames(read_pose(context.armature))[0]
     there = target.at(rig, target.keys or 0)
     yield jobs.load_kernels
-    build = yield lambda progress: build_of(rig.figure.body(progress), True)
+    build = yield lambda progress: measure_body(rig.figure.body(progress), True)
     yaw = float(arctan2(pelvis[1, 0], pelvis[0, 0]))
     return WithinReach(there, 0.0, ankles - build.feet[0].ankle).is_at_hand(build, yaw)
 
@@ -104,8 +104,8 @@ def _after_walking(target: ReachTarget, walking: WalkOptions) -> jobs.Request[Pl
 
     line = np.array([start, target.at(rig, target.keys or 0).point])
     captured, found = yield from walking.along(context, rig, line, planned, target.keys)
-    frames = found.deed.frames[found.overlap :]
+    frames = found.action.frames[found.overlap :]
     arrived = replace(found.arrived, world=found.arrived.world.after(found.overlap))
     first = context.start + found.arrival - len(frames) + 1
-    reach = StationaryMotion.of(context.kind, first, arrived, rig, frames, found.deed.sides)
+    reach = StationaryMotion.of(context.kind, first, arrived, rig, frames, found.action.sides)
     return (yield from plan_of_walk(context, walking, captured, found.walk, reach))

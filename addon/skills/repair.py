@@ -8,13 +8,13 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...planners.arrays import Bools, Floats
+from ...planners.arrays import Bools, Floats, runs
 from ...planners.body.roles import LIMBS
 from ...planners.editing.collision_fixer import CollisionFixer, with_props_cleared
 from ...planners.editing.foot_locking import lock_feet as locked
 from ...planners.editing.held_props import HeldProp, regripped
 from ...planners.editing.inspection import inspect
-from ...planners.editing.motion_in_scene import FOOT_SLIDE, LOST_GRIP, Fault, MotionInScene, runs
+from ...planners.editing.motion_in_scene import FOOT_SLIDE, LOST_GRIP, Fault, MotionInScene
 from ...planners.progress import Progress
 from ...shots.edits import Repair
 from ...shots.option_types import Thing

@@ -86,7 +86,7 @@ def _to_goal(
         rig, start = standing(context.armature)
         destination, waypoints = places.itinerary(goal, via, facing, rig, start)
     query = walking.query(context, rig, destination, via=waypoints, keys=keys)
-    line = np.array([start, *(point for point, _ in waypoints), destination.about])
+    line = np.array([start, *(point for point, _ in waypoints), destination.point])
     selection, told = (yield from clips.selection(context.armature, context.start)) if clips else (None, [])
     captured, walk = yield from walking.along(context, rig, line, partial(_walked, query, selection), keys)
     found = yield from plan_of_walk(context, walking, captured, walk)
@@ -105,7 +105,7 @@ def on_footprints(
     )
     sides = np.array([SIDES.index(step.side) for step in steps])
     prints = GivenFootprints(
-        sides, rotations.place(rig.to_plan, points), places.plan_yaws(rig, angles), frames - context.start, stays
+        sides, rotations.transform(rig.to_plan, points), places.plan_yaws(rig, angles), frames - context.start, stays
     )
     if (keys := int(np.nan_to_num(prints.lands).max())) * timeline.interval() > LONGEST:
         raise lookup.bad(f"The footprints take more than {LONGEST / 60:.0f} minutes. Walk them in stages.")

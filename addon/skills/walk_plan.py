@@ -12,10 +12,10 @@ from ...planners.body.roles import SIDES
 from ...planners.clips.walk import ClipWalk
 from ...planners.errors import PlanError
 from ...planners.locomotion.destinations import Destination
-from ...planners.locomotion.footprints import STARTING, Footprints
+from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
 from ...planners.locomotion.style import PRESETS, Style
-from ...planners.locomotion.synthesis import Walk, bent_into, verify_as_walked
+from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_as_walked
 from ...planners.locomotion.walk import WalkQuery
 from ...planners.locomotion.walker import Walker
 from ...shots.skills import Relax
@@ -99,7 +99,7 @@ def plan_of_walk(
     """Return the plan that keys a walk, and a `sequel` after it. `updated` is the record of a walk that it replaces."""
     armature, rig = context.armature, captured.rig
     setting_out = context.start + walk.start.prelude
-    steps = steps_of(rig, walk.prints, setting_out)
+    steps = steps_of(rig, walk.footprints, setting_out)
     messages = [] if walk.start.has_floor else [NO_FLOOR]
     keeps_later = False
     if updated and any(motion.start >= updated.end for motion in records.motions(armature)):
@@ -153,7 +153,7 @@ def walk_record(
     walker: Walker, speed: float, steps: tuple[Footprint, ...], start: int, end: int, seed: int
 ) -> MotionRecord:
     """Return the record of a walk, with all that is needed to key it again on edited footprints."""
-    foot = walker.build.feet[0]
+    foot = walker.measures.feet[0]
     return MotionRecord(
         records.WALK,
         start,
@@ -171,7 +171,7 @@ def steps_of(rig: Rig, prints: Footprints, start: int) -> tuple[Footprint, ...]:
     """Return the footfalls of a walk that sets out on a frame, in the world."""
     points, angles = rig.to_world(prints.points).round(6), places.world_angles(rig, prints.yaws).round(6)
     steps = []
-    for i in range(STARTING, len(prints)):
+    for i in range(INITIAL_FOOTPRINTS, len(prints)):
         following = prints.after(i)
         stay = None if following is None else int(prints.lifts[following] - prints.lands[i])
         side, lands = SIDES[prints.sides[i]], start + int(prints.lands[i])
@@ -199,6 +199,6 @@ def _bent_into_next(context: RequestContext, rig: Rig, walk: Walk, end: int) -> 
     with timeline.visiting(end, context.armature):
         theirs = playback.joint_frames(context.armature, rig, np.array([end]))[0]
     try:
-        return bent_into(walk, end - context.start, theirs)
+        return blended_into_pose(walk, end - context.start, theirs)
     except PlanError:
         return None

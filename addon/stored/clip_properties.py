@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty, PointerProperty, StringProperty
 
-from ...planners.clips.choices import FASTEST_RATE, SLOWEST_RATE, unused
+from ...planners.clips.choices import FASTEST_RATE, SLOWEST_RATE, unused_name
 from .properties import group, is_armature
 
 _FIXED: Any = {"options": set()}
@@ -15,7 +15,7 @@ _RELATIVE: Any = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"}}
 def _keep_unique(entry: Any, _: Any) -> None:
     """Steps and operators find a clip by its name."""
     taken = [other.name for other in entry.id_data.waypose.clips if other != entry]
-    if (name := unused(entry.name or "Clip", taken)) != entry.name:
+    if (name := unused_name(entry.name or "Clip", taken)) != entry.name:
         entry.name = name
 
 

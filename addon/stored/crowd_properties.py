@@ -51,7 +51,7 @@ def _number(name: str, tip: str, default: float, least: float, most: float, **mo
 
 
 def _seconds(default: float) -> Any:
-    return _number("Seconds", "How long it lasts", default, choices.SHORTEST, choices.LONGEST)
+    return _number("Seconds", "How long it lasts", default, choices.LEAST_SECONDS, choices.MOST_SECONDS)
 
 
 _Member = group("WayposeCrowdCharacter", {"object": _object("Character", "People are copies of it", poll=is_armature)})
@@ -60,12 +60,14 @@ _Flow = group(
     {
         "start": _object("From", "A mesh over the ground where they start, or an empty to gather round"),
         "goal": _object("To", "A mesh over the ground where they stop, or an empty to gather round"),
-        "count": _number("People", "How many go this way", 20, 1, choices.MOST_PEOPLE, soft_max=500),
+        "count": _number("People", "How many go this way", 20, 1, choices.MOST_AGENTS, soft_max=500),
         "entry": EnumProperty(name="Entry", description="How they come in", items=_ENTRIES, **_FIXED),
-        "over": _number("Over", "Seconds in which they all appear. At 0, the whole crowd's", 0.0, 0, choices.LONGEST),
+        "over": _number(
+            "Over", "Seconds in which they all appear. At 0, the whole crowd's", 0.0, 0, choices.MOST_SECONDS
+        ),
         "leave": BoolProperty(name="Leave at Goal", description="They vanish in the goal area", **_FIXED),
         "group": _number("Groups", "Up to this many walk together", 1, 1, choices.MOST_IN_GROUP),
-        "speed": _number("Speed", "Their mean, in m/s. At 0 it suits each one's legs", 0.0, 0, choices.FASTEST),
+        "speed": _number("Speed", "Their mean, in m/s. At 0 it suits each one's legs", 0.0, 0, choices.MOST_FLOW_SPEED),
         "detail": EnumProperty(
             name="Detail", description="For these people", items=[("crowd", "As the Crowd", ""), *LEVELS], **_FIXED
         ),
@@ -122,6 +124,6 @@ def show(stored: Any, plan: CrowdPlan) -> None:
 
 def flow_of(entry: Any) -> Flow:
     over = entry.over if entry.entry == choices.OVER_TIME and entry.over else None
-    speed = round(max(entry.speed, choices.SLOWEST), 4) if entry.speed else None
+    speed = round(max(entry.speed, choices.LEAST_FLOW_SPEED), 4) if entry.speed else None
     detail = None if entry.detail == "crowd" else entry.detail
     return Flow(entry.start, entry.goal, entry.count, entry.entry, over, entry.leave, entry.group, speed, detail)

@@ -12,10 +12,10 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.bones import with_descendants
-from ..body.coordinates import INDEX, START_BLEND, TRUNK, Coordinates, between_rows, indices, table
+from ..body.coordinates import INDEX, START_BLEND, TRUNK, Coordinates, indices, interpolate_rows, table
 from ..body.kinematics import ANGLES, LIFT, UPPER_BODY
 from ..body.space import BodySpace
-from ..body.stance import loosen
+from ..body.stance import floating_stance
 from ..geometry.rotations import length
 from ..manipulation.focused_space import FocusedSpace
 from ..manipulation.path_query import PathQuery
@@ -50,7 +50,7 @@ def upper_space(whole: BodySpace, frames: Floats, free: Ints) -> BodySpace:
     The pelvis' shifts count from where the given motion has it, and the knee coordinate ducks. The legs go along
     rigidly with the pelvis.
     """
-    stance, channels = loosen(whole.body.skeleton, frames)
+    stance, channels = floating_stance(whole.body.skeleton, frames)
     usual = whole.coordinates
     matrix = np.zeros_like(usual.matrix)
     given = np.tile(usual.start, (len(frames), 1))
@@ -70,22 +70,24 @@ def upper_space(whole: BodySpace, frames: Floats, free: Ints) -> BodySpace:
     kept = np.isin(usual.ellipse_axes, free).all(axis=1)
     ellipses = usual.ellipses[kept]
     ellipses[:, 2:] *= np.maximum(usual.ellipse_radii(given)[:, kept].max(axis=0) + LIMIT_MARGIN, 1)[:, None]
-    coordinates = Coordinates(matrix, 0 * usual.offset, given, bounds, usual.ellipse_axes[kept], ellipses, usual.levers)
+    coordinates = Coordinates(
+        matrix, 0 * usual.offset, given, bounds, usual.ellipse_axes[kept], ellipses, usual.lever_arms
+    )
     return _with_time_coordinate(replace(whole, stance=stance, coordinates=coordinates), frames, channels)
 
 
 def leg_space(whole: BodySpace, frames: Floats, foot: int) -> BodySpace:
     """Return the space round the motion `frames` in which only the leg of the joint `foot` may change."""
-    stance, channels = loosen(whole.body.skeleton, frames)
+    stance, channels = floating_stance(whole.body.skeleton, frames)
     count = 1 + len(LEG_COORDINATES)
     matrix = np.zeros((count, channels.shape[1]))
     matrix[
         np.arange(1, count), (ANGLES + 3 * (foot - 2 + LEG_COORDINATES[:, 0]) + LEG_COORDINATES[:, 1]).astype(int)
     ] = 1
     bounds = np.vstack([(0, 1), LEG_COORDINATES[:, 2:4]]).T.copy()
-    levers = np.append(0, LEG_COORDINATES[:, 4] * whole.size)
+    lever_arms = np.append(0, LEG_COORDINATES[:, 4] * whole.size)
     ellipses = np.empty((0, 2), np.int64), np.empty((0, 4))
-    coordinates = Coordinates(matrix, 0 * channels[0], np.zeros((len(frames), count)), bounds, *ellipses, levers)
+    coordinates = Coordinates(matrix, 0 * channels[0], np.zeros((len(frames), count)), bounds, *ellipses, lever_arms)
     return _with_time_coordinate(replace(whole, stance=stance, coordinates=coordinates), frames, channels)
 
 
@@ -97,16 +99,18 @@ def _with_time_coordinate(space: BodySpace, frames: Floats, channels: Floats) ->
     old = space.coordinates
     given = old.given.copy()
     bounds = old.bounds.copy()
-    levers = old.levers.copy()
+    lever_arms = old.lever_arms.copy()
     given[:, START_BLEND] = np.linspace(1, 0, len(frames))
     bounds[:, START_BLEND] = (0, 1)
-    coordinates = replace(old, given=given, bounds=bounds, levers=levers, base_motion=channels - given @ old.matrix)
+    coordinates = replace(
+        old, given=given, bounds=bounds, lever_arms=lever_arms, base_motion=channels - given @ old.matrix
+    )
     space = replace(space, coordinates=coordinates, balance=replace(space.balance, support=np.empty((0, 3))))
     held = np.tile(given[0], (len(frames), 1))
     held[:, START_BLEND] = given[:, START_BLEND]
     # The lever of time is how fast the rest of the body moves, which sets how closely an edge is checked.
     fastest = length(np.diff(space.frames(held)[..., 3], axis=0)).max()
-    levers[START_BLEND] = 0.1 * space.size + fastest * (len(frames) - 1)
+    lever_arms[START_BLEND] = 0.1 * space.size + fastest * (len(frames) - 1)
     watched = moved_joints(space)
     watched[1:UPPER_BODY] &= not watched[0]
     # The space's end poses differ a little from the given frames if those stretch their bones.
@@ -172,9 +176,9 @@ class _DetourSpace:
         space = self._space
         coordinates = self._space.coordinates
         times = rng.uniform(0.05, 0.95, count)
-        q = between_rows(coordinates.given, times)
+        q = interpolate_rows(coordinates.given, times)
         spreads = MIN_SPREAD * space.size * power(MAX_SPREAD / MIN_SPREAD, rng.random((count, 1)))
-        q += rng.normal(size=q.shape) * spreads / np.maximum(coordinates.levers, 0.4 * space.size)
+        q += rng.normal(size=q.shape) * spreads / np.maximum(coordinates.lever_arms, 0.4 * space.size)
         if q.shape[1] == 1 + len(LEG_COORDINATES):
             q[:, 1:] += rng.random((count, 1)) * LEG_COORDINATES[:, 5]
         elif ducks := coordinates.bounds[1, INDEX["knee"]]:

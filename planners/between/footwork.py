@@ -117,7 +117,7 @@ def _turn(ends: Floats) -> Floats:
 def _interpolated(ends: Floats, pivot: Floats, shares: Floats) -> Floats:
     """Return frames that turn evenly between two `ends`, while their local point `pivot` goes in a straight line."""
     turns = rotations.from_vector(shares[:, None] * _turn(ends)) @ ends[0, :, :3]
-    first, last = rotations.place(ends, pivot)
+    first, last = rotations.transform(ends, pivot)
     return rotations.frame(turns, first + shares[:, None] * (last - first) - turns @ pivot)
 
 

@@ -19,9 +19,9 @@ from ..motion.motion import Motion
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .detour import checking_only
-from .easing import without_jumps
-from .ends import SNAG_DEPTH, resting_space
+from .discontinuities import without_jumps
 from .footwork import Footwork, plan_footwork
+from .key_poses import SNAG_DEPTH, resting_space
 from .replanning import CollisionReplanner
 from .soles import SoleContacts, is_under
 
@@ -99,10 +99,10 @@ def footwork_in(
     if not (world.movers and is_under(world.moving_at(0).tree, first, MAX_ANKLE_HEIGHT * body.skeleton.size)):
         ground = world.static.tree if is_under(world.static.tree, first, 2 * body.skeleton.size) else None
         return plan_footwork(SoleContacts(body, motion.frames, ground), motion, keys)
-    relative = rotations.chain(rotations.inverse(root_motion)[:, None], motion.frames)
+    relative = rotations.compose(rotations.inverse(root_motion)[:, None], motion.frames)
     footwork = plan_footwork(SoleContacts(body, relative, None), replace(motion, frames=relative), keys)
     changed = (footwork.motion.frames != relative).any(axis=(0, 2, 3))[:, None, None]
-    frames = np.where(changed, rotations.chain(root_motion[:, None], footwork.motion.frames), motion.frames)
+    frames = np.where(changed, rotations.compose(root_motion[:, None], footwork.motion.frames), motion.frames)
     return replace(footwork, motion=replace(motion, frames=frames))
 
 
@@ -132,9 +132,11 @@ def _without_collisions(
         while hit := first_collision(space, planning_scene.world, motion, progress):
             progress.enter(f"Finding a way for the {hit.part}", 0.4)
             if any(mover.name == hit.obstacle for mover in world.movers):
-                world = world.with_still(str(hit.obstacle), np.add(hit.time, (0, 0.1, 0.2)).tolist())
-            among = whole if world.static.tree is whole.tree else whole.among(world.static.tree)
-            replanner = CollisionReplanner(among, world.static, footwork.swings, planning_scene.router, rng, progress)
+                world = world.with_mover_frozen(str(hit.obstacle), np.add(hit.time, (0, 0.1, 0.2)).tolist())
+            among = whole if world.static.tree is whole.tree else whole.with_scenery(world.static.tree)
+            replanner = CollisionReplanner(
+                among, world.static, footwork.swings, planning_scene.path_planner, rng, progress
+            )
             if not (allowed := allowed - 1) or (replanned := replanner.replan(motion, hit)) is None:
                 raise _refusal(whole, hit, frame + round(hit.time / planning_scene.interval), footwork)
             motion = replanned
@@ -153,7 +155,7 @@ def _refusal(space: BodySpace, hit: Collision, frame: int, footwork: Footwork) -
         & ~space.allowed_contacts.planted
     )
     is_below[SOLES] = False
-    deepest = space.allowed_contacts.rests[:, space.body.spheres.is_leaf & is_below[links[:, 0]], 3].min(
+    deepest = space.allowed_contacts.resting_gaps[:, space.body.spheres.is_leaf & is_below[links[:, 0]], 3].min(
         axis=1, initial=0
     )
     advice = "No way round was found. Key a clear pose there, and in-between each half"

@@ -18,8 +18,8 @@ from ..body.stance import FEET, SOLES
 from ..errors import PlanError, unless_refused
 from ..geometry import rotations
 from ..geometry.rotations import length
-from ..geometry.yaws import turned, yaw_in
-from ..manipulation.movement import ROUTE_BUDGETS
+from ..geometry.yaws import yaw_matrix, yaw_of_matrix
+from ..manipulation.movement import SEARCH_BUDGETS
 from ..manipulation.path_query import PathQuery
 from ..manipulation.planning_scene import PlanningScene
 from ..motion import timing
@@ -57,7 +57,7 @@ def stance_move(ours: Floats, theirs: Motion, rise: float, size: float) -> Float
     speeds = length(np.diff(theirs.frames[:2, FEET][..., 3], axis=0))[0] / theirs.interval
     is_striding = speeds.max() > MAX_STANDING_FOOT_SPEED * size
     feet, leaders = ([FEET[speeds.argmin()]], [0]) if is_striding else (FEET, FEET)
-    turn = turned(yaw_in(ours[FEET, :, :3].sum(axis=0)) - yaw_in(pose[leaders, :, :3].sum(axis=0)))
+    turn = yaw_matrix(yaw_of_matrix(ours[FEET, :, :3].sum(axis=0)) - yaw_of_matrix(pose[leaders, :, :3].sum(axis=0)))
     shift = ours[feet, :, 3].mean(axis=0) - turn @ pose[feet, :, 3].mean(axis=0)
     return rotations.frame(turn, (*shift[:2], rise))
 
@@ -66,7 +66,8 @@ def is_a_step_away(move: Floats, theirs: Floats, size: float) -> bool:
     """Tell whether `move` shifts and turns a pose's stance so little that one step of each foot covers it."""
     stance = theirs[FEET, :, 3].mean(axis=0)
     return bool(
-        length(rotations.place(move, stance) - stance) < MAX_STEP_DISTANCE * size and abs(yaw_in(move)) < MAX_STEP_TURN
+        length(rotations.transform(move, stance) - stance) < MAX_STEP_DISTANCE * size
+        and abs(yaw_of_matrix(move)) < MAX_STEP_TURN
     )
 
 
@@ -100,7 +101,7 @@ def plan_rejoin(
     ends = [(planning_scene.frames, world.at(0)), (theirs[0], world.at(steps * planning_scene.interval))]
     spaces = [build_space(body, planning_scene.limits, pose, scenery.tree) for pose, scenery in ends]
     is_blocked = any(blocked_start(own, scenery, SOLES) for own, (_, scenery) in zip(spaces, ends, strict=True))
-    space = (spaces[0].among(world.static.tree) if world.movers else spaces[0]).ending_in(theirs[0])
+    space = (spaces[0].with_scenery(world.static.tree) if world.movers else spaces[0]).ending_in(theirs[0])
 
     moving = min(steps, round(MAX_BLEND_TIME / planning_scene.interval))
     hit = None
@@ -120,7 +121,7 @@ def plan_rejoin(
             > MAX_STANDING_FOOT_SPEED * space.size * planning_scene.interval
         ):
             motion = _led_into(motion, theirs)
-        motion = replace(motion, frames=load.closed(body.skeleton, shared, motion.frames))
+        motion = replace(motion, frames=load.with_closed_chains(body.skeleton, shared, motion.frames))
         if is_blocked:
             return motion, None
         # The space has the feet planted, so they are judged by their skin, and may dip as the user's own feet do.
@@ -130,7 +131,7 @@ def plan_rejoin(
             hit = found
             direct = motion
     assert hit is not None
-    if is_last_attempt and hit.time > direct.duration - timing.CARRY_ON:
+    if is_last_attempt and hit.time > direct.duration - timing.CARRY_OVER_SECONDS:
         return direct, None
     raise _refusal(hit)
 
@@ -146,9 +147,9 @@ def _base_motions(
     """Yield frames to blend from: first the start pose held still, and then planned paths to near the goal pose."""
     yield np.repeat(planning_scene.frames[None], len(shares), axis=0)
     query = PathQuery(space, planning_scene.world.static, _nearest_valid(space, goal, rng)[None], SIDES)
-    for effort, budget in enumerate(ROUTE_BUDGETS[:3]):
+    for effort, budget in enumerate(SEARCH_BUDGETS[:3]):
         with unless_refused():
-            path = planning_scene.router.find_path(query, budget, effort > 0, rng, progress)
+            path = planning_scene.path_planner.find_path(query, budget, effort > 0, rng, progress)
             yield space.frames(smooth(space, path, SIDES, effort, progress)(shares))
 
 
@@ -158,7 +159,7 @@ def _nearest_valid(space: BodySpace, frames: Floats, rng: np.random.Generator) -
     matrix = coordinates.matrix.copy()
     matrix[START_BLEND] = 0
     nearest = np.linalg.lstsq(matrix.T, space.stance.channels_of(frames) - coordinates.offset, rcond=None)[0]
-    spreads = np.linspace(0, 0.06 * space.size, 200)[:, None] / np.maximum(coordinates.levers, 0.4 * space.size)
+    spreads = np.linspace(0, 0.06 * space.size, 200)[:, None] / np.maximum(coordinates.lever_arms, 0.4 * space.size)
     nearby = coordinates.clamp(nearest + spreads * rng.normal(size=spreads.shape))
     return next((q for q in nearby if space.is_valid(q)), space.start)
 
@@ -175,7 +176,7 @@ def _led_into(motion: Motion, theirs: Floats) -> Motion:
     times = np.arange(len(motion.frames)) * motion.interval
     ahead = _changed(last, replace(motion, frames=motion.frames[-2:]), np.ones(1)).frames[0]
     lacking = replace(motion, frames=np.array([ahead, theirs[1]]))
-    return _changed(motion, lacking, -timing.carried_on(times)[::-1] / motion.interval)
+    return _changed(motion, lacking, -timing.carry_over(times)[::-1] / motion.interval)
 
 
 def _changed(motion: Motion, poses: Motion, amounts: Floats) -> Motion:

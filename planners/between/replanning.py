@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body import linearise
-from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, LOWER_BODY, START_BLEND, TRUNK, between_rows, indices, table
+from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, LOWER_BODY, START_BLEND, TRUNK, indices, interpolate_rows, table
 from ..body.kinematics import UPPER_BODY
 from ..body.roles import SIDES
 from ..body.space import BodySpace
@@ -17,8 +17,8 @@ from ..geometry import rotations
 from ..geometry.world import Scenery, World
 from ..manipulation.path_planner import PathPlanner
 from ..motion.motion import Motion
-from ..motion.optimiser import Objective, optimise, through
-from ..motion.smoothing import STEADY
+from ..motion.optimiser import Objective, optimise, spline_through
+from ..motion.smoothing import TRACKING_WEIGHTS
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
@@ -115,8 +115,8 @@ class CollisionReplanner:
         """Return a span of keys round a collision, whose ends are well clear of any other collision of the `joints`."""
         space = checking_only(self.space, joints)
         last = len(motion.frames) - 1
-        contacts = space.contacts(motion.frames[:, None], 0.0, 0.0)
-        blocked = contacts.pose[contacts.gap < contacts.ease - 0.001 * space.size]
+        contacts = space.proximities(motion.frames[:, None], 0.0, 0.0)
+        blocked = contacts.pose[contacts.gap < contacts.required_gap - 0.001 * space.size]
         lead = DETOUR_TIME * (1 + attempt) / motion.interval
         keys = np.union1d(blocked, [key])
         runs = np.split(keys, np.flatnonzero(np.diff(keys) > lead) + 1)
@@ -128,31 +128,33 @@ class CollisionReplanner:
     def _candidates(self, query: DetourQuery, part: Motion, budget: int, attempt: int) -> Iterator[Floats]:
         """Yield new frames for a span: first by optimising alone if the collision is shallow, and then by a search."""
         space = query.space
-        given = between_rows(space.coordinates.given, np.linspace(0, 1, SAMPLES))
+        given = interpolate_rows(space.coordinates.given, np.linspace(0, 1, SAMPLES))
         if not attempt and _shortfalls(space, given).max(initial=0) < SHALLOW_DEPTH * space.size:
             yield self._optimised(query, part, given, given, 1)
         path = self.path_planner.find_path(query, budget, attempt > 0, self.rng, self.progress)
-        self.path_planner.keep(None, self.progress)
+        self.path_planner.accept_last_path(None, self.progress)
         yield self._optimised(query, part, _timed(space, path), given, 1 + attempt)
 
     def _optimised(self, query: DetourQuery, part: Motion, samples: Floats, given: Floats, effort: int) -> Floats:
         """Optimise some postures, and return the span's frames with the departure from the `given` postures added."""
         space = query.space
         coordinates = query.space.coordinates
-        steadiness = FIDELITY + (table(STEADY) if query.tips[0] not in FEET else 0.1 / coordinates.levers * space.size)
+        steadiness = FIDELITY + (
+            table(TRACKING_WEIGHTS) if query.tips[0] not in FEET else 0.1 / coordinates.lever_arms * space.size
+        )
         objective = Objective(linearise.free_coordinates(space)[1:], given, steadiness, query.tips, is_given=True)
-        change = through(optimise(space, samples, objective, effort, self.progress) - given)
+        change = spline_through(optimise(space, samples, objective, effort, self.progress) - given)
         changed = coordinates.clamp(coordinates.given + change(np.linspace(0, 1, len(part.frames))))
         # The space cannot express bones that stretch or slide, so that residual of each joint is carried over.
-        residual = rotations.chain(rotations.inverse(space.frames(coordinates.given)), part.frames)
+        residual = rotations.compose(rotations.inverse(space.frames(coordinates.given)), part.frames)
         moved = moved_joints(space)
-        frames = np.where(moved[:, None, None], rotations.chain(space.frames(changed), residual), part.frames)
+        frames = np.where(moved[:, None, None], rotations.compose(space.frames(changed), residual), part.frames)
         return with_feet_at(frames, {foot: part.frames[:, foot] for foot in FEET}, space.size) if moved[0] else frames
 
 
 def _shortfalls(space: BodySpace, samples: Floats) -> Floats:
     """Return the metres by which each contact of some postures lacks the clearance that it needs."""
-    return np.maximum(linearise.shortfalls(space, space.contacts(space.frames(samples)[:, None], 0.0, 0.0)), 0)
+    return np.maximum(linearise.shortfalls(space, space.proximities(space.frames(samples)[:, None], 0.0, 0.0)), 0)
 
 
 def _timed(space: BodySpace, path: Floats) -> Floats:

@@ -29,13 +29,13 @@ class SoleContacts:
         shapes = self.body.shapes
         rest = self.body.skeleton.rest
         own = np.isin(shapes.joints, whole_foot(foot))
-        centres = rotations.place(rotations.inverse(rest[foot]), self.body.sphere_centres(rest)[own])
+        centres = rotations.transform(rotations.inverse(rest[foot]), self.body.sphere_centres(rest)[own])
         points = centres - shapes.spheres[own, 3:4] * Z if own.any() else np.zeros((1, 3))
         return points[points[:, 2] < points[:, 2].min() + ON_GROUND_HEIGHT * self.body.skeleton.size]
 
     def placed(self, foot: int, keys: list[int]) -> Floats:
         """Return the (keys, points, 3) positions of a sole's points in the world."""
-        return rotations.place(self.frames[keys, foot, None], self.points(foot))
+        return rotations.transform(self.frames[keys, foot, None], self.points(foot))
 
     def heights(self, foot: int, keys: list[int]) -> Floats:
         """Return the sole's height above the ground on some keys.

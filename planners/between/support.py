@@ -9,7 +9,7 @@ from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
 
-LONGEST_LEAP = 1.0  # seconds that a character may be without ground under it (tuned)
+MAX_LEAP_TIME = 1.0  # seconds that a character may be without ground under it (tuned)
 # Metres in an adult; feet that move less stay on their ground, and feet that rise more have taken off (tuned).
 STEP_DISTANCE = 0.25
 GROUND_RANGE = 0.5  # metres in an adult above or below an ankle, within which there must be ground (tuned)
@@ -33,4 +33,4 @@ def first_on_air(frames: Floats, skeleton: Skeleton, ground: TriangleTree, inter
     heights = ankles[..., 2].min(axis=1)
     is_on_air = is_borne[0] & ~is_borne & (np.abs(heights - heights[0]) < STEP_DISTANCE * size)
     runs = (run.tolist() for run in index_runs(np.flatnonzero(is_on_air)))
-    return next((run for run in runs if len(run) * interval > LONGEST_LEAP), [])
+    return next((run for run in runs if len(run) * interval > MAX_LEAP_TIME), [])

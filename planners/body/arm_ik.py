@@ -37,7 +37,7 @@ class Arm:
     def on(cls, skeleton: Skeleton, linkage: Linkage, frames: Floats, side: str) -> "Arm":
         """Return the arm of one side, attached to the trunks of (..., joints, 3, 4) poses."""
         upper, lower, _ = (skeleton.index[f"{part}.{side}"] for part in ARM)
-        shoulder = rotations.chain(frames[..., skeleton.parents[upper], :, :], linkage.mounts[upper])
+        shoulder = rotations.compose(frames[..., skeleton.parents[upper], :, :], linkage.mounts[upper])
         # Not straight down, or it would be undefined for a hand straight above or below the shoulder.
         hang = HANG_BACK * frames[..., 0, :, 1] + HANG_OUT * MIRRORS[side] * frames[..., 0, :, 0] - rotations.Z
         lengths = length(linkage.mounts[[lower, lower + 1], :, 3])
@@ -109,7 +109,7 @@ def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats, flares
     flexion = arccos(np.clip(cosine, -1, 1)) - rotations.angle_between(first, second)
     bend = rotations.from_vector(hinge * flexion[:, None])
     line = first + rotations.rotate(bend, second)
-    turn = rotations.arc(line, wanted)
+    turn = rotations.shortest_arc(line, wanted)
     if flares is not None:
         turn = rotations.from_vector(MIRRORS[side] * flares[:, None] * unit(wanted)) @ turn
     forearm = turn @ bend @ frames[:, lower, :, :3]
@@ -125,6 +125,6 @@ def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats, flares
     )
     moved[:, end - 1] = rotations.frame(forearm @ swing_twist.to_matrix(after), placed[..., 3])
     joints = skeleton.hand_joints(side)
-    move = rotations.chain(placed, rotations.inverse(frames[:, end]))
-    moved[:, joints] = rotations.chain(move[:, None], frames[:, joints])
+    move = rotations.compose(placed, rotations.inverse(frames[:, end]))
+    moved[:, joints] = rotations.compose(move[:, None], frames[:, joints])
     return moved

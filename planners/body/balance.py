@@ -64,8 +64,8 @@ def build_balance(
     soles = []
     for foot in FEET:
         kept = np.isin(shapes.joints, whole_foot(foot))
-        soles.append(rotations.place(frames[shapes.joints[kept]], shapes.spheres[kept, :3])[:, :2])
-        soles.append(rotations.place(frames[foot], np.pad(MIN_SOLE * skeleton.size, ((0, 0), (0, 1))))[:, :2])
+        soles.append(rotations.transform(frames[shapes.joints[kept]], shapes.spheres[kept, :3])[:, :2])
+        soles.append(rotations.transform(frames[foot], np.pad(MIN_SOLE * skeleton.size, ((0, 0), (0, 1))))[:, :2])
     support = ConvexHull(np.vstack(soles), qhull_options="QJ").equations
     margin = START_MARGIN * skeleton.size
     support[:, 2] = np.minimum(support[:, 2], -(support[:, :2] @ centre) - margin)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix, vstack
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.tree import TriangleTree
-from .inertia import Inertia, carried, inertia_of
+from .inertia import Inertia, inertia_of, load_inertia
 from .load import Load, hold_constraints
 from .roles import SIDES, in_words
 from .shapes import CollisionSpheres
@@ -49,7 +49,7 @@ class Body:
         return build_sphere_tree(self.skeleton, self.bare.shapes, self.loads)
 
     @cached_property
-    def ties(self) -> Floats:
+    def hold_constraints(self) -> Floats:
         """Return the constraints that holding the loads imposes, as `load.hold_constraints` describes them."""
         return hold_constraints(self.skeleton, self.loads)
 
@@ -59,7 +59,7 @@ class Body:
         total = self.origin.inertia if self.origin else inertia_of(self.skeleton)
         for load in self.loads:
             offsets = {self.skeleton.index[f"hand.{side}"]: offset for side, offset in load.offsets.items()}
-            total += carried(self.skeleton, load.solid, load.mass, offsets)
+            total += load_inertia(self.skeleton, load.solid, load.mass, offsets)
         return total
 
     @property
@@ -72,7 +72,7 @@ class Body:
         """Return the metres by which the lower trunk stands out in front of the pelvis, in the rest pose."""
         rest, shapes = self.skeleton.rest, self.bare.shapes
         own = np.isin(shapes.joints, [0, *self.skeleton.named("spine")[:2]])
-        centres = rotations.place(rest[shapes.joints[own]], shapes.spheres[own, :3])
+        centres = rotations.transform(rest[shapes.joints[own]], shapes.spheres[own, :3])
         return float(((rest[0, :, 3] - centres) @ rest[0, :, 1] + shapes.spheres[own, 3]).max(initial=0))
 
     def load_in(self, side: str) -> Load | None:
@@ -85,7 +85,7 @@ class Body:
 
     def with_gear(self, fingers: Mapping[str, Floats]) -> "Body":
         """Return this bare body with gear in some hands, whose digits stay at (digit joints, 3) angles."""
-        return replace(self.shaping(fingers), origin=None, geared=tuple(fingers))
+        return replace(self.with_finger_shapes(fingers), origin=None, geared=tuple(fingers))
 
     def scaled(self, factor: float) -> "Body":
         """Return the same character at another size, without its loads."""
@@ -102,7 +102,7 @@ class Body:
             geared=self.geared,
         )
 
-    def shaping(self, fingers: Mapping[str, Floats]) -> "Body":
+    def with_finger_shapes(self, fingers: Mapping[str, Floats]) -> "Body":
         """Return this body with other finger shapes on some sides.
 
         Each side has the (2, digit joints, 3) angles between which its `fingers` coordinate blends, or one set for
@@ -128,11 +128,11 @@ class Body:
                 joints=np.append(shapes.joints, np.full(len(spheres), joint)),
                 spheres=np.vstack([shapes.spheres, spheres]),
                 probe_spheres=np.append(shapes.probe_spheres, len(shapes.spheres) + owners),
-                probe_points=np.vstack([shapes.probe_points, rotations.place(at_rest, points)]),
+                probe_points=np.vstack([shapes.probe_points, rotations.transform(at_rest, points)]),
                 probe_weights=vstack([shapes.probe_weights, csr_matrix(weights)]).tocsr(),
             )
         fingers = {side: skeleton.digit_angles(frames, side) for load in loads for side in load.sides}
-        return replace(self.bare.shaping(fingers), shapes=shapes, loads=tuple(loads)) if loads else self.bare
+        return replace(self.bare.with_finger_shapes(fingers), shapes=shapes, loads=tuple(loads)) if loads else self.bare
 
     @cached_property
     def probe_joints(self) -> Ints:
@@ -154,7 +154,9 @@ class Body:
         starts = self.shapes.spheres[:, :3].copy()
         for foot, side in zip(FEET, SIDES, strict=True):
             for joint in whole_foot(foot):
-                below = rotations.place(rotations.inverse(self.skeleton.rest[joint]), self.skeleton.rest[foot, :, 3])[2]
+                below = rotations.transform(
+                    rotations.inverse(self.skeleton.rest[joint]), self.skeleton.rest[foot, :, 3]
+                )[2]
                 sole = self.shapes.feet[side][:, 2].min() + below
                 own = self.shapes.joints == joint
                 starts[own, 2] = np.maximum(starts[own, 2], sole + INSOLE * self.skeleton.size)
@@ -176,13 +178,13 @@ class Body:
 
     def sphere_centres(self, frames: Floats) -> Floats:
         """Return the (n, 3) centres in the world of all spheres of `shapes`, in one pose."""
-        return rotations.place(frames[self.shapes.joints], self.shapes.spheres[:, :3])
+        return rotations.transform(frames[self.shapes.joints], self.shapes.spheres[:, :3])
 
     def skin(self, frames: Floats, probes: Ints) -> Floats:
         """Return the (poses, probes, 3) positions of some skin samples, by linear blend skinning as in Blender."""
         weights = self._probe_weights[probes]
         joints = np.flatnonzero(weights.any(axis=0))
-        moves = rotations.chain(frames[:, joints], rotations.inverse(self.skeleton.rest[joints]))
+        moves = rotations.compose(frames[:, joints], rotations.inverse(self.skeleton.rest[joints]))
         points = np.column_stack([self.shapes.probe_points[probes], np.ones(len(probes))])
         shares = (weights[:, joints, None] * points[:, None]).reshape(len(probes), 4 * len(joints))
         skin = shares @ moves.transpose(1, 3, 0, 2).reshape(4 * len(joints), 3 * len(frames))
@@ -198,7 +200,7 @@ class Body:
         """
         shapes, skin = self.shapes, self.skin(frames, probes)
         spheres, sphere_of_probe = np.unique(shapes.probe_spheres[probes], return_inverse=True)
-        centres = rotations.place(frames[:, shapes.joints[spheres]], self.probe_starts[spheres])
+        centres = rotations.transform(frames[:, shapes.joints[spheres]], self.probe_starts[spheres])
         depths = np.zeros(skin.shape[:2])
         kept = np.arange(len(frames))
         if least > 0 and len(probes):  # most poses of a sole are on open, level ground

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import Z
-from ..geometry.yaws import turned, wrapped, yaw_of
+from ..geometry.yaws import wrapped, yaw_matrix, yaw_of
 from . import sampling
 from .coordinates import INDEX, indices
 from .load import Load
@@ -21,7 +21,7 @@ MAX_HEIGHT = 0.35  # metres in an adult above the pelvis, for the wrists round t
 TWO_HANDED_ELBOW = 1.2  # radians of flexion from which the arms are solved for that load (tuned)
 
 
-def carrying(space: BodySpace, q: Floats, busy: Collection[str], rng: np.random.Generator) -> Floats:
+def carrying_postures(space: BodySpace, q: Floats, busy: Collection[str], rng: np.random.Generator) -> Floats:
     """Return (n, dimensions) postures with their arms changed to hold each load upright, at random heights.
 
     A load that is in one of the `busy` hands, which are given by side, is left as it is.
@@ -47,7 +47,7 @@ def _in_front(space: BodySpace, q: Floats, load: Load, rng: np.random.Generator)
     frames = space.frames(q)
     frame = load.between_hands(skeleton, space.start_frames)
     hands = load.hands(frame)
-    squaring = turned(wrapped(yaw_of(heading[:, 0]) - yaw_of(hands["L"][:, 3] - hands["R"][:, 3])))
+    squaring = yaw_matrix(wrapped(yaw_of(heading[:, 0]) - yaw_of(hands["L"][:, 3] - hands["R"][:, 3])))
     turn = squaring @ frame[:, :3]
     depth = ((load.solid.corners - load.grip()) @ turn.T @ heading[:, 1]).max()
     ahead = depth + space.size * rng.uniform(LOAD_DISTANCE, DISTANCE_SPREAD * LOAD_DISTANCE, len(q))

@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..compiled import inner, kernel, new_stack
 from ..geometry.queries import nearest_triangle
-from ..geometry.scalar import Vector, along, dot, place, row, subtract, unit
+from ..geometry.scalar import Vector, add_scaled, dot, row, subtract, transform, unit
 from ..geometry.tree import TriangleTree
 from .sphere_tree import SphereTree
 
@@ -29,7 +29,9 @@ SCENERY_SLOTS = 6  # the first slots of a joint, which are those for the scenery
 class AllowedContacts(NamedTuple):
     """The places at which a body may touch the scenery or itself without that counting as a collision."""
 
-    rests: Floats  # (poses, nodes, 4): each sphere's centre in each resting pose, and its gap to the scenery there
+    resting_gaps: (
+        Floats  # (poses, nodes, 4): each sphere's centre in each resting pose, and its gap to the scenery there
+    )
     pair_gaps: Floats  # (pairs,): the gap of each pair of `SphereTree.pairs` in a resting pose
     targets: Floats  # (n, 4): each target, and how far a sphere at it may overlap the scenery
     planted: Bools  # (joints,): the joints that never move, and so are not tested against the scenery
@@ -51,11 +53,11 @@ class Proximities(NamedTuple):
     other: Ints  # what it is near: a triangle of the scenery, or another node
     is_self: Bools  # whether `other` is a node
     gap: Floats  # metres between the two, negative where they overlap
-    ease: Floats  # metres of gap that are required here: the margin, or less near an allowed contact
+    required_gap: Floats  # metres of gap that are required here: the margin, or less near an allowed contact
     normal: Floats  # (n, 3) unit vectors from the other toward the sphere
 
 
-def find_contacts(
+def find_proximities(
     spheres: SphereTree,
     allowed_contacts: AllowedContacts,
     tree: TriangleTree,
@@ -96,10 +98,10 @@ def _distance(a: Vector, b: Vector) -> float:
 def _swept(sweep: PoseSweep, body: SphereTree, node: int) -> tuple[Vector, Vector]:
     """Return a sphere's centre halfway through a sweep, and the vector from there to where it ends."""
     joint, point = body.links[node, 0], row(body.spheres, node)
-    centre = place(sweep.frames, joint, point)
+    centre = transform(sweep.frames, joint, point)
     half = (0.0, 0.0, 0.0)
     if sweep.is_move:
-        half = along(half, subtract(centre, place(sweep.earlier, joint, point)), 0.5)
+        half = add_scaled(half, subtract(centre, transform(sweep.earlier, joint, point)), 0.5)
         centre = subtract(centre, half)
     return centre, half
 

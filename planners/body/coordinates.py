@@ -36,7 +36,7 @@ INDEX = {name: i for i, name in enumerate(NAMES)}
 START_BLEND = INDEX["fade"]
 
 # The lever arm of each coordinate: about how many metres an adult's skin moves for one unit of it (tuned).
-LEVERS = {
+LEVER_ARMS = {
     "fade": 0.1,
     "shift_left": 1.3,
     "shift_back": 1.3,
@@ -86,7 +86,7 @@ def table(values: dict[str, float], side: str = "") -> Floats:
     )
 
 
-def between_rows(rows: Floats, shares: Floats) -> Floats:
+def interpolate_rows(rows: Floats, shares: Floats) -> Floats:
     """Interpolate linearly, at some shares, in a table whose rows are evenly spread from 0 to 1."""
     places = shares * (len(rows) - 1)
     firsts = places.astype(int).clip(0, len(rows) - 2)
@@ -107,7 +107,7 @@ class Coordinates:
     bounds: Floats  # (2, dimensions)
     ellipse_axes: Ints  # (ellipses, 2): the two coordinates that each elliptical limit couples
     ellipses: Floats  # (ellipses, 4): the centre and the radii
-    levers: Floats  # (dimensions,): about how many metres this body's skin moves for a unit of each coordinate
+    lever_arms: Floats  # (dimensions,): about how many metres this body's skin moves for a unit of each coordinate
     base_motion: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (n, channels), or empty
 
     @cached_property
@@ -120,7 +120,7 @@ class Coordinates:
         flat = q.reshape(-1, q.shape[-1])
         channels = flat @ self.matrix + self.offset
         if len(self.base_motion):
-            channels += between_rows(self.base_motion, 1 - flat[:, START_BLEND])
+            channels += interpolate_rows(self.base_motion, 1 - flat[:, START_BLEND])
         return channels.reshape(*q.shape[:-1], len(self.offset))
 
     def ellipse_radii(self, q: Floats) -> Floats:
@@ -166,10 +166,10 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     radii = (bounds[1] - bounds[0])[axes] / 2
     radii *= np.maximum(np.hypot(*((start[axes] - centres) / radii).T), 1)[:, None]
     bounds = np.array([np.minimum(bounds[0], start), np.maximum(bounds[1], start)])
-    levers = skeleton.size * table(LEVERS)
-    levers[indices(tuple(SHIFT_RANGES))] /= skeleton.size
-    levers[START_BLEND] += START_BLEND_LEVER_ARM * skeleton.size * np.abs(matrix[START_BLEND]).max()
-    return Coordinates(matrix, offset, start[None], bounds, axes, np.hstack([centres, radii]), levers)
+    lever_arms = skeleton.size * table(LEVER_ARMS)
+    lever_arms[indices(tuple(SHIFT_RANGES))] /= skeleton.size
+    lever_arms[START_BLEND] += START_BLEND_LEVER_ARM * skeleton.size * np.abs(matrix[START_BLEND]).max()
+    return Coordinates(matrix, offset, start[None], bounds, axes, np.hstack([centres, radii]), lever_arms)
 
 
 def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:

@@ -86,7 +86,7 @@ def digit_frames(bones: Bones, chain: list[int], curls_toward: Floats) -> Floats
     plausible = length(last) > 0 and rotations.angle_between(last, directions[-1]) < MAX_TIP_BEND
     directions = unit(np.vstack([directions, last if plausible else directions[-1]]))
     hinge = rotations.cross(directions[0], curls_toward)
-    return rotations.aimed(directions, rotations.cross(directions, hinge))
+    return rotations.from_axes(directions, rotations.cross(directions, hinge))
 
 
 def finger_angles(frames: Floats, hand: Floats, palm: Floats, place: float) -> tuple[Floats, Floats]:
@@ -107,7 +107,7 @@ def finger_angles(frames: Floats, hand: Floats, palm: Floats, place: float) -> t
 def thumb_angles(frames: Floats, hand: Floats, mirror: float) -> Floats:
     """Return the (joints, 3) angles that bring a thumb near its relaxed pose. `mirror` is -1 on the right."""
     wanted = hand @ (THUMB_DIRECTION * (mirror, 1, 1))
-    turn = rotations.arc(unit(frames[:, :, 2].sum(axis=0)), wanted)
+    turn = rotations.shortest_arc(unit(frames[:, :, 2].sum(axis=0)), wanted)
     angles = np.outer(THUMB_CURL[: len(frames)], (1, 0, 0))
     angles[0] = THUMB_CORRECTION * swing_twist.from_matrix(frames[0].T @ turn @ frames[0])
     return angles

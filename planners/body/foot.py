@@ -13,7 +13,7 @@ from scipy.spatial import ConvexHull
 from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import X, Z
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..repeatable import arctan2
 from .body import Body
 
@@ -52,11 +52,11 @@ class Foot:
         front, back = (
             (half.min(axis=0) + half.max(axis=0)) / 2 for half in (low[low[:, 1] <= middle], low[low[:, 1] >= middle])
         )
-        splay = turned(-np.clip(arctan2(front[0] - back[0], back[1] - front[1]), -MOST_SPLAY, MOST_SPLAY))
+        splay = yaw_matrix(-np.clip(arctan2(front[0] - back[0], back[1] - front[1]), -MOST_SPLAY, MOST_SPLAY))
         ankle = -points[:, 2].min() * Z
         points[:, :3] = points[:, :3] @ splay.T + ankle
         foot, toe = (skeleton.rest[skeleton.index[f"{part}.{side}"]] for part in ("foot", "toe"))
-        ball = splay @ rotations.place(rotations.inverse(foot), toe[:, 3]) + ankle
+        ball = splay @ rotations.transform(rotations.inverse(foot), toe[:, 3]) + ankle
         return cls(splay, ankle, ball if bends and skeleton.has_toes(side) else None, points, skeleton.size)
 
     @cached_property

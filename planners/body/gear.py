@@ -38,7 +38,7 @@ def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
     weights = skin.weights[:, joints].toarray()
     faces = skin.faces[(weights.sum(axis=1) > 0.5)[skin.faces].all(axis=1)]
     used, faces = np.unique(faces, return_inverse=True)
-    points = rotations.place(rotations.inverse(skeleton.rest[joints[0]]), skin.vertices[used])
+    points = rotations.transform(rotations.inverse(skeleton.rest[joints[0]]), skin.vertices[used])
     if not len(points):
         return False
     if len(joints) == 1:  # with no fingers to measure by, only what is longer than any hand can be told
@@ -68,12 +68,12 @@ def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
 
 def _bones(skeleton: Skeleton, joints: list[int]) -> Floats:
     """Return the (n, 2, 3) ends of a hand's bones in its frame. A last phalanx is as long as the one before it."""
-    frames = rotations.chain(rotations.inverse(skeleton.rest[joints[0]]), skeleton.rest)
+    frames = rotations.compose(rotations.inverse(skeleton.rest[joints[0]]), skeleton.rest)
     parents = skeleton.parents[joints[1:]]
     bones = [(frames[parent, :, 3], frames[joint, :, 3]) for parent, joint in zip(parents, joints[1:], strict=True)]
     for joint in np.setdiff1d(joints[1:], parents):
         reach = length(frames[joint, :, 3] - frames[skeleton.parents[joint], :, 3])
-        bones.append((frames[joint, :, 3], rotations.place(frames[joint], reach * Z)))
+        bones.append((frames[joint, :, 3], rotations.transform(frames[joint], reach * Z)))
     return np.array(bones)
 
 

@@ -71,23 +71,23 @@ def inertia_of(skeleton: Skeleton) -> Inertia:
             cylinders.append((first, share, origins[first], origins[second], LIMB_RADIUS))
     parts = []
     for joint, share, *span, radius in cylinders:
-        a, b = rotations.place(rotations.inverse(skeleton.rest[joint]), np.array(span))
+        a, b = rotations.transform(rotations.inverse(skeleton.rest[joint]), np.array(span))
         axis = rotations.unit(b - a)
         spread = np.outer(b - a, b - a) / 12 + (radius * size) ** 2 / 4 * (np.eye(3) - np.outer(axis, axis))
         parts.append(Inertia.of_cloud(len(origins), joint, share * BODY_MASS * size**3, (a + b) / 2, spread))
     return sum(parts[1:], parts[0])
 
 
-def carried(skeleton: Skeleton, solid: Solid, mass: float, offsets: dict[int, Floats]) -> Inertia:
+def load_inertia(skeleton: Skeleton, solid: Solid, mass: float, offsets: dict[int, Floats]) -> Inertia:
     """Return the inertia of a solid that some joints hold, modelled as a box.
 
     `offsets` gives the solid's frame in each of those joints. They share the mass equally, each where it holds it.
     """
-    centres = {joint: rotations.place(offset, solid.centre) for joint, offset in offsets.items()}
+    centres = {joint: rotations.transform(offset, solid.centre) for joint, offset in offsets.items()}
     grip = np.mean([rotations.inverse(offset)[:, 3] for offset in offsets.values()], axis=0)
     parts = []
     for joint, offset in offsets.items():
-        centre = centres[joint] - rotations.place(offset, grip) * (len(offsets) > 1)
+        centre = centres[joint] - rotations.transform(offset, grip) * (len(offsets) > 1)
         spread = offset[:, :3] @ np.diag(np.ptp(solid.corners, axis=0) ** 2 / 12) @ offset[:, :3].T
         parts.append(Inertia.of_cloud(len(skeleton.names), joint, mass / len(offsets), centre, spread))
     return sum(parts[1:], parts[0])

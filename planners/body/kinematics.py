@@ -20,17 +20,17 @@ from ..compiled import inner, kernel
 from ..geometry.scalar import (
     Axes,
     Vector,
-    along,
+    add_scaled,
     axes_of,
     compose,
     cross,
     dot,
     origin_of,
-    place,
     rotate,
     row,
     store,
     subtract,
+    transform,
     unit,
 )
 
@@ -123,7 +123,7 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
         lower = legs[side, 4]
         aside = legs[side, 5]
         ahead = legs[side, 6]
-        hip = place(frames, pelvis, origin_of(mounts, thigh))
+        hip = transform(frames, pelvis, origin_of(mounts, thigh))
         ankle = origin_of(mounts, thigh + 2)
         line = subtract(ankle, hip)
         hinge, forward, down = _bone_axes(line, row(legs, side))
@@ -132,7 +132,7 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
         bulge = max(upper * upper - to_knee * to_knee, 0.0)
         crooked = aside * aside + ahead * ahead + 1e-18
         out = math.sqrt(bulge) + ahead * crooked / (crooked + bulge)  # a knee locked backwards comes free smoothly
-        knee = along(along(along(hip, down, to_knee), forward, out), hinge, aside)
+        knee = add_scaled(add_scaled(add_scaled(hip, down, to_knee), forward, out), hinge, aside)
         store(frames, thigh, compose(_bone_axes(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
         store(frames, thigh + 1, compose(_bone_axes(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
         store(frames, thigh + 2, axes_of(mounts, thigh + 2), ankle)
@@ -146,7 +146,7 @@ def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
     parents, mounts, legs = linkage
     pelvis = len(parents) * 0  # not a literal, for which numba would compile each callee a second time
     axes = compose(axes_of(mounts, pelvis), _joint_rotation(channels, pelvis))
-    origin = place(mounts, pelvis, (channels[SHIFT_LEFT], channels[SHIFT_BACK], 0.0))
+    origin = transform(mounts, pelvis, (channels[SHIFT_LEFT], channels[SHIFT_BACK], 0.0))
     if len(legs):
         _stand(linkage, channels, axes, origin, frames)
     else:
@@ -154,7 +154,7 @@ def pose_one(linkage: Linkage, channels: Floats, frames: Floats) -> None:
     for joint in range(UPPER_BODY if len(legs) else 1, len(parents)):
         zero = compose(axes_of(frames, parents[joint]), axes_of(mounts, joint))
         axes = compose(zero, _joint_rotation(channels, joint))
-        store(frames, joint, axes, place(frames, parents[joint], origin_of(mounts, joint)))
+        store(frames, joint, axes, transform(frames, parents[joint], origin_of(mounts, joint)))
 
 
 @kernel

@@ -46,12 +46,12 @@ def put_foot(leg: Floats, foot: Floats) -> Floats:
         leg[:, 1, :, 0] * (flexion - bent + 2 * np.minimum(bent, 0) * exp(-(change**2)))[:, None]
     )
     line = knee - hip + rotate(bend, ankle - knee)
-    turn, axis = rotations.arc(line, wanted), unit(wanted)
+    turn, axis = rotations.shortest_arc(line, wanted), unit(wanted)
     twist = (rotations.to_vector(foot[..., :3] @ transposed(turn @ bend @ leg[:, 2, :, :3])) * axis).sum(axis=1)
     turn = rotations.from_vector(KNEE_FOLLOWS * twist[:, None] * axis) @ turn
     turns = np.stack([turn @ leg[:, 0, :, :3], turn @ bend @ leg[:, 1, :, :3], foot[..., :3]], axis=1)
     moved = rotations.frame(turns, np.stack([hip, hip + rotate(turn, knee - hip), hip + rotate(turn, line)], axis=1))
-    toes = rotations.chain(moved[:, 2:], rotations.chain(rotations.inverse(leg[:, 2:3]), leg[:, 3:]))
+    toes = rotations.compose(moved[:, 2:], rotations.compose(rotations.inverse(leg[:, 2:3]), leg[:, 3:]))
     return np.concatenate([moved, toes], axis=1)
 
 

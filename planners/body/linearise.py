@@ -14,10 +14,10 @@ from .collision import Proximities
 from .kinematics import ANGLES, pose
 from .space import BodySpace
 
-NUDGE = 1e-6  # the step of the forward differences, in each coordinate's unit
-ROOM = 0.04  # metres in an adult that a person likes to keep from the scenery (tuned)
+DIFFERENCE_STEP = 1e-6  # the step of the forward differences, in each coordinate's unit
+PREFERRED_CLEARANCE = 0.04  # metres in an adult that a person likes to keep from the scenery (tuned)
 MIN_CLEARANCE = 0.005  # metres in an adult: the least clearance from the scenery that is planned for (tuned)
-SELF_ROOM = 0.015  # metres in an adult that a person likes to keep between parts of the body (tuned)
+PREFERRED_SELF_CLEARANCE = 0.015  # metres in an adult that a person likes to keep between parts of the body (tuned)
 MIN_SELF_CLEARANCE = 0.003  # metres in an adult: the least clearance between parts of the body (tuned)
 # Metres in an adult within which scenery is found, so that a step does not run into it unseen (tuned).
 QUERY_DISTANCE = 0.055
@@ -35,13 +35,13 @@ def free_coordinates(space: BodySpace) -> Ints:
     return np.flatnonzero(np.ptp(space.coordinates.bounds, axis=0) > 0)
 
 
-def nudged(space: BodySpace, q: Floats, free: Ints, digits: bool = True) -> tuple[Floats, Floats]:
+def perturbed(space: BodySpace, q: Floats, free: Ints, digits: bool = True) -> tuple[Floats, Floats]:
     """Return the postures at which to take forward differences, and their poses.
 
     The postures are (n, 1 + free, dimensions): each of `q` as it is, and then perturbed along each free coordinate.
     Without `digits`, the poses leave out the digits' joints, which halves the work.
     """
-    offsets = NUDGE * np.vstack([np.zeros(q.shape[1]), np.eye(q.shape[1])[free]])
+    offsets = DIFFERENCE_STEP * np.vstack([np.zeros(q.shape[1]), np.eye(q.shape[1])[free]])
     skeleton, linkage = space.body.skeleton, space.stance.linkage
     joints = len(skeleton.names) if digits else skeleton.without_digits.max() + 1
     used = slice(ANGLES + 3 * joints)
@@ -49,9 +49,9 @@ def nudged(space: BodySpace, q: Floats, free: Ints, digits: bool = True) -> tupl
     return q[:, None] + offsets, pose(linkage._replace(parents=linkage.parents[:joints]), channels)
 
 
-def split(values: Floats) -> tuple[Floats, Floats]:
+def values_and_jacobian(values: Floats) -> tuple[Floats, Floats]:
     """Turn (n, 1 + free, m) values at `perturbed` postures into (n, m) values and their (n, m, free) Jacobian."""
-    return values[:, 0], rotations.transposed(values[:, 1:] - values[:, :1]) / NUDGE
+    return values[:, 0], rotations.transposed(values[:, 1:] - values[:, :1]) / DIFFERENCE_STEP
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +76,18 @@ class Barriers:
         return active @ self.jacobian[:, rows], (active @ self.values[:, rows, None])[..., 0]
 
 
-def nearby(space: BodySpace, frames: Floats) -> Proximities:
+def relevant_proximities(space: BodySpace, frames: Floats) -> Proximities:
     """Find the proximities of (poses, moments, joints, 3, 4) frames that are close enough to affect a step."""
-    return space.contacts(frames, QUERY_DISTANCE, SELF_ROOM + SELF_QUERY_MARGIN)
+    return space.proximities(frames, QUERY_DISTANCE, PREFERRED_SELF_CLEARANCE + SELF_QUERY_MARGIN)
 
 
 def shortfalls(space: BodySpace, proximities: Proximities) -> Floats:
     """Return the metres by which each proximity falls short of the least clearance, negative if it has more."""
     least = np.where(proximities.is_self, MIN_SELF_CLEARANCE, MIN_CLEARANCE) * space.size
-    return np.minimum(least, proximities.ease) - proximities.gap
+    return np.minimum(least, proximities.required_gap) - proximities.gap
 
 
-def barriers(
+def build_barriers(
     space: BodySpace, postures: Floats, frames: Floats, proximities: Proximities, caution: float, firmness: float = 1.0
 ) -> Barriers:
     """Linearise all constraints, from the results of `perturbed` and the proximities of the unperturbed poses.
@@ -104,7 +104,7 @@ def barriers(
         LIMIT_WEIGHT * (space.leg_margins(frames) - LEG_MARGIN),
         HARD_WEIGHT / size * (-BALANCE_MARGIN * size - space.balance.overhang(frames)),
     ]
-    values, jacobian = split(np.concatenate(margins, axis=-1))
+    values, jacobian = values_and_jacobian(np.concatenate(margins, axis=-1))
 
     spheres, links, _ = space.body.spheres
     skeleton = space.body.skeleton
@@ -116,17 +116,19 @@ def barriers(
         A digit's spheres are taken to move rigidly with the hand.
         """
         joints = skeleton.without_digits[links[nodes, 0]]
-        centres = rotations.place(posed[poses, links[nodes, 0]], spheres[nodes, :3])
+        centres = rotations.transform(posed[poses, links[nodes, 0]], spheres[nodes, :3])
         points = np.ones((len(nodes), 4))
-        points[:, :3] = rotations.place(rotations.inverse(posed[poses, joints]), centres)
+        points[:, :3] = rotations.transform(rotations.inverse(posed[poses, joints]), centres)
         along = frames[poses, :, joints].reshape(len(nodes), frames.shape[1], 12)
         heights = (along @ (normals[:, :, None] * points[:, None]).reshape(-1, 12, 1))[..., 0]
-        return (heights[:, 1:] - heights[:, :1]) / NUDGE
+        return (heights[:, 1:] - heights[:, :1]) / DIFFERENCE_STEP
 
     is_self = proximities.is_self
     slopes = normal_slopes(proximities.pose, proximities.node, proximities.normal)
     slopes[is_self] -= normal_slopes(proximities.pose[is_self], proximities.other[is_self], proximities.normal[is_self])
-    preferred = np.minimum(np.where(is_self, SELF_ROOM, ROOM) * size, proximities.ease)
+    preferred = np.minimum(
+        np.where(is_self, PREFERRED_SELF_CLEARANCE, PREFERRED_CLEARANCE) * size, proximities.required_gap
+    )
     is_digit = skeleton.without_digits != np.arange(len(skeleton.names))
     soft = np.where(is_digit[links[proximities.node, 0]], DIGIT_WEIGHT * caution, caution)
     weights = np.column_stack([soft, np.full(len(soft), firmness * HARD_WEIGHT)]) / size

@@ -15,7 +15,7 @@ from .solid import Solid
 BODY_MASS = 72.0  # kg, assumed for an adult
 SEARCH_TILT = np.radians(22)  # by which a load may tilt during a search; smoothing then takes the tilt out (tuned)
 SEARCH_SLIP = 0.13  # metres in an adult by which a second hand may be off its load during a search (tuned)
-TIPPED = np.radians(14)  # by which a load may tilt in a finished motion (tuned)
+MAX_TILT = np.radians(14)  # by which a load may tilt in a finished motion (tuned)
 MAX_SLIP = 0.002  # metres in an adult by which a second hand may slip in a finished motion (tuned)
 # Points, in metres in an adult, that stand for a hand's frame in a constraint (tuned).
 HAND_MARKERS = 0.12 * np.array([(0, 0, 0), (1, 0, 0.6), (0, 1, 0.6), (-0.6, -0.6, 0.6)])
@@ -42,7 +42,7 @@ class Load:
     def frame(self, skeleton: Skeleton, frames: Floats, side: str = "") -> Floats:
         """Return the load's (..., 3, 4) frames in some poses, as one hand places it. The default is the first hand."""
         side = side or self.sides[0]
-        return rotations.chain(frames[..., skeleton.index[f"hand.{side}"], :, :], self.offsets[side])
+        return rotations.compose(frames[..., skeleton.index[f"hand.{side}"], :, :], self.offsets[side])
 
     def tilts(self, skeleton: Skeleton, frames: Floats) -> Floats:
         """Return the radians by which it tips in each of some poses, or zeros if it need not stay upright."""
@@ -52,7 +52,7 @@ class Load:
 
     def hands(self, frame: Floats) -> dict[str, Floats]:
         """Return by side the frames that the hands have when the load is at (..., 3, 4) frames."""
-        return {side: rotations.chain(frame, rotations.inverse(offset)) for side, offset in self.offsets.items()}
+        return {side: rotations.compose(frame, rotations.inverse(offset)) for side, offset in self.offsets.items()}
 
     def grip(self) -> Floats:
         """Return the point midway between the wrists that hold the load, in the load's own frame."""
@@ -73,7 +73,7 @@ class Load:
         if len(self.sides) > 1:
             turn = turn @ rotations.from_vector(rotations.to_vector(rotations.transposed(turn) @ last[..., :3]) / 2)
         if self.up is not None:
-            tilt = rotations.to_vector(rotations.arc(turn @ self.up, np.broadcast_to(Z, wrists.shape)))
+            tilt = rotations.to_vector(rotations.shortest_arc(turn @ self.up, np.broadcast_to(Z, wrists.shape)))
             turn = rotations.from_vector(tilt * np.asarray(righting)[..., None]) @ turn
         return rotations.frame(turn, wrists - turn @ self.grip())
 
@@ -97,12 +97,14 @@ def hold_constraints(skeleton: Skeleton, loads: Sequence[Load]) -> Floats:
             rows.append([first, *first_offset[:, :3] @ load.up, -1, *Z, 0, SEARCH_TILT])
         for joint, offset in others:
             for marker in HAND_MARKERS * skeleton.size:
-                in_first_hand = rotations.place(first_offset, rotations.place(rotations.inverse(offset), marker))
+                in_first_hand = rotations.transform(
+                    first_offset, rotations.transform(rotations.inverse(offset), marker)
+                )
                 rows.append([first, *in_first_hand, joint, *marker, 1, SEARCH_SLIP * skeleton.size])
     return np.array(rows, float).reshape(-1, 10)
 
 
-def straying(rows: Floats, frames: Floats) -> Floats:
+def constraint_errors(rows: Floats, frames: Floats) -> Floats:
     """Return the (..., constraints, 3) errors of `hold_constraints` in some poses, in units of their tolerances."""
     ends = []
     for column in (0, 4):
@@ -113,7 +115,9 @@ def straying(rows: Floats, frames: Floats) -> Floats:
     return (ends[0] - ends[1]) / rows[:, 9:]
 
 
-def closed(skeleton: Skeleton, loads: Sequence[Load], frames: Floats, righting: Floats | float = 0.0) -> Floats:
+def with_closed_chains(
+    skeleton: Skeleton, loads: Sequence[Load], frames: Floats, righting: Floats | float = 0.0
+) -> Floats:
     """Return (keys, joints, 3, 4) poses with their arms moved so that both hands are exactly on each shared load.
 
     Each load that must stay upright is also turned by the share `righting` of the way to upright.
@@ -131,6 +135,6 @@ def are_held(skeleton: Skeleton, loads: Sequence[Load], frames: Floats) -> bool:
         placed, last = load.frame(skeleton, frames), load.sides[-1]
         slips = length(load.hands(placed)[last][..., 3] - frames[:, skeleton.index[f"hand.{last}"], :, 3])
         tilts = load.tilts(skeleton, frames)
-        if slips.max() > slips[0] + MAX_SLIP * skeleton.size or tilts.max() > max(TIPPED, tilts[0] + EXTRA_TILT):
+        if slips.max() > slips[0] + MAX_SLIP * skeleton.size or tilts.max() > max(MAX_TILT, tilts[0] + EXTRA_TILT):
             return False
     return True

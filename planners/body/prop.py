@@ -39,7 +39,7 @@ class Prop:
     @property
     def centre(self) -> Floats:
         """Return the centre of mass in the world."""
-        return rotations.place(self.frame, self.solid.centre)
+        return rotations.transform(self.frame, self.solid.centre)
 
     @property
     def base(self) -> Floats:
@@ -54,7 +54,7 @@ class Prop:
     @property
     def obstacle(self) -> Obstacle:
         """Return the prop as an obstacle where it is."""
-        return Obstacle(self.name, self.solid.mesh, rotations.square(self.frame))
+        return Obstacle(self.name, self.solid.mesh, rotations.to_4x4(self.frame))
 
     def at(self, frame: Floats) -> "Prop":
         """Return the prop moved to another frame."""
@@ -62,6 +62,6 @@ class Prop:
 
     def held_by(self, hands: dict[str, Floats], carriers: int = 1) -> Load:
         """Return the prop as the load of hands that are at some frames. `carriers` characters share its mass."""
-        offsets = {side: rotations.chain(rotations.inverse(hands[side]), self.frame) for side in sorted(hands)[::-1]}
+        offsets = {side: rotations.compose(rotations.inverse(hands[side]), self.frame) for side in sorted(hands)[::-1]}
         up = self.rest[2] if self.stays_upright else None
         return Load(self.name, self.solid, offsets, up, self.mass / carriers, bool(self.riders))

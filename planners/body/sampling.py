@@ -28,7 +28,7 @@ DISTANT_SHARE = 0.4  # the share of samples that reach for a distant point (tune
 DISTANT_RANGE = 0.7, 1.2  # metres in an adult from the shoulder to such a point (tuned)
 DISTANT_BIAS = np.array([0.4, -1, -0.3])  # added to its random direction: outward, forward and down (tuned)
 # The forearm twist, wrist side and wrist bend of a hand about to touch something (tuned).
-EASY_WRIST = np.radians([50, -4, -10])
+REACHING_WRIST = np.radians([50, -4, -10])
 WRIST_SPREAD = np.radians([35, 11, 24])  # how widely those three angles are sampled (tuned)
 PALM_DISTANCE = 0.09  # metres in an adult from the wrist to the middle of the palm (tuned)
 TRUNK_SPREAD = 0.07  # of each coordinate's range: the standard deviation round the relaxed posture (tuned)
@@ -74,13 +74,13 @@ class HandGoal:
     def at(cls, hand: Floats, size: float) -> "HandGoal":
         """Return the goal that puts a hand at a (3, 4) frame, or at each of a stack of frames."""
         palm = np.array([0, 0, PALM_DISTANCE * size])
-        return cls(rotations.place(hand, palm), hand[..., :3], palm)
+        return cls(rotations.transform(hand, palm), hand[..., :3], palm)
 
-    def leader(self, body: "Body", frames: Floats, side: str) -> Floats:
+    def effector(self, body: "Body", frames: Floats, side: str) -> Floats:
         """Return the effector's (..., 3) positions in some poses: those of the palm point, or of the fingertip."""
         if self.palm is None:
             return body.fingertip(frames, side)
-        return rotations.place(frames[..., body.skeleton.index[f"hand.{side}"], :, :], self.palm)
+        return rotations.transform(frames[..., body.skeleton.index[f"hand.{side}"], :, :], self.palm)
 
 
 def _relaxed_posture() -> Floats:
@@ -90,7 +90,7 @@ def _relaxed_posture() -> Floats:
     return np.radians(table(dict(RELAXED_ANGLES))) + table(dict(zip(ARM_IK, shoulder, strict=False)))
 
 
-AT_EASE = _relaxed_posture()
+RELAXED_POSTURE = _relaxed_posture()
 
 
 def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats:
@@ -99,7 +99,7 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
     Most have random arms on a nearly upright trunk. The others reach for a distant point with one hand.
     """
     coordinates = space.coordinates
-    q = AT_EASE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * TRUNK_SPREAD
+    q = RELAXED_POSTURE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * TRUNK_SPREAD
     q[:, START_BLEND] = rng.random(count)
     for side in SIDES:
         arm = indices(ARM_IK, side)
@@ -115,7 +115,7 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
             offsets = directions * rng.uniform(*DISTANT_RANGE, (chosen, 1)) * space.size
             goals = {side: HandGoal(_shoulders(space, [side]) + offsets @ space.stance.heading.T)}
             trunks = trunks_toward(space, rng, chosen, goals)
-            q[families == family] = arms_to(space, trunks, goals, rng.choice(SWIVELS, chosen), EASY_WRIST)
+            q[families == family] = with_arms_solved(space, trunks, goals, rng.choice(SWIVELS, chosen), REACHING_WRIST)
     return q
 
 
@@ -131,7 +131,7 @@ def trunks_toward(space: "BodySpace", rng: np.random.Generator, count: int, goal
     lean = effort * (FAR_LEAN * farness + LOW_LEAN * lowness**2)
     ahead, aside = lean * np.cos(bearing - turn), SIDE_LEAN_SHARE * lean * np.sin(bearing - turn)
 
-    q = np.tile(AT_EASE, (count, 1))
+    q = np.tile(RELAXED_POSTURE, (count, 1))
     q[:, INDEX["knee"]] += LOW_CROUCH * lowness * crouch * np.minimum(1, SHALLOW_CROUCH + lowness)
     hip_turn, spine_turn = PELVIS_TURN_SHARE * turn, SPINE_TURN_SHARE * turn
     q[:, indices(TRUNK[3:])] = np.column_stack([0.5 * ahead, hip_turn, 0.5 * ahead, aside, spine_turn])
@@ -155,7 +155,9 @@ def balanced(space: "BodySpace", q: Floats) -> Floats:
     return space.coordinates.clamp(q)
 
 
-def arms_to(space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivels: Floats, wrists: Floats) -> Floats:
+def with_arms_solved(
+    space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivels: Floats, wrists: Floats
+) -> Floats:
     """Return the postures with each goal's arm solved by analytic IK, and then clamped to its limits.
 
     `swivels` has one angle for each posture. `wrists` are the wrist angles to aim for where a goal has no rotation.
@@ -164,7 +166,7 @@ def arms_to(space: "BodySpace", q: Floats, goals: Mapping[str, HandGoal], swivel
     for side, goal in goals.items():
         arm = Arm.on(body.skeleton, space.stance.linkage, frames, side)
         hand = frames[0, body.skeleton.index[f"hand.{side}"]]
-        tip = rotations.place(rotations.inverse(hand), goal.leader(body, frames[0], side))
+        tip = rotations.transform(rotations.inverse(hand), goal.effector(body, frames[0], side))
         if goal.rotation is None:
             rotation = arm.pointing(goal.point, float(length(tip)), swivels, wrists)
         else:
@@ -189,7 +191,7 @@ def with_hands_at(space: "BodySpace", q: Floats, hands: Mapping[str, Floats]) ->
     return space.coordinates.clamp(q)
 
 
-def steadied(space: "BodySpace", q: Floats, shifts: Floats | None = None) -> Floats:
+def with_loads_held(space: "BodySpace", q: Floats, shifts: Floats | None = None) -> Floats:
     """Return the postures with each load upright and all its hands on it, after moving it by (n, 3) `shifts`."""
     for load in space.body.loads:
         frame = load.between_hands(space.body.skeleton, space.frames(q))
@@ -201,4 +203,4 @@ def steadied(space: "BodySpace", q: Floats, shifts: Floats | None = None) -> Flo
 def _shoulders(space: "BodySpace", sides: list[str]) -> Floats:
     """Return the mean position of the shoulders of some sides, in the relaxed posture."""
     joints = [space.body.skeleton.index[f"upper_arm.{side}"] for side in sides]
-    return space.frames(space.coordinates.clamp(AT_EASE))[joints, :, 3].mean(axis=0)
+    return space.frames(space.coordinates.clamp(RELAXED_POSTURE))[joints, :, 3].mean(axis=0)

@@ -67,7 +67,7 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
         progress.tick()
         of_joint = np.flatnonzero(samples.joints == joint)
         fitted, nearest = fit_spheres(samples, of_joint, tolerances[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
-        fitted[:, :3] = rotations.place(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
+        fitted[:, :3] = rotations.transform(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
         probe_spheres[of_joint] = len(joints) + nearest
         joints += [joint] * len(fitted)
         spheres.append(fitted)
@@ -99,7 +99,7 @@ def _foot(skeleton: Skeleton, skin: Skin, side: str) -> Floats:
     """
     foot, toe = skeleton.index[f"foot.{side}"], skeleton.index[f"toe.{side}"]
     weights = skin.weights[:, [foot - 1, foot, toe]].toarray()
-    local = rotations.place(rotations.inverse(skeleton.rest[foot]), skin.vertices)
+    local = rotations.transform(rotations.inverse(skeleton.rest[foot]), skin.vertices)
     is_foot = (weights[:, 1:].sum(axis=1) > 0.5) | ((weights.sum(axis=1) > 0.5) & (local[:, 2] < 0))
     if is_foot.sum() < 4:
         return skeleton.size * STAND_IN_SOLE
@@ -156,7 +156,7 @@ def _largest_balls(points: Floats, inward: Floats, witnesses: cKDTree, largest: 
 def _fingertip(skeleton: Skeleton, samples: SkinSamples, side: str) -> Floats:
     """Return the skin sample at the tip of the finger that leads a reach, in its joint's frame."""
     joint = skeleton.fingertip(side)
-    local = rotations.place(rotations.inverse(skeleton.rest[joint]), samples.points[samples.joints == joint])
+    local = rotations.transform(rotations.inverse(skeleton.rest[joint]), samples.points[samples.joints == joint])
     if not len(local):
         return np.zeros(3)
     # Gear that the hand holds counts as its skin, but a sword's point is no fingertip.

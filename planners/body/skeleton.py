@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..geometry import rotations
-from ..geometry.rotations import X, Y, Z, aimed, length, reject, unit
+from ..geometry.rotations import X, Y, Z, from_axes, length, reject, unit
 from . import fingers, swing_twist
 from .bones import Bones
 from .roles import ARM, LEG, SIDES
@@ -46,7 +46,7 @@ class Skeleton:
     rest: Floats  # (joints, 3, 4): the rest pose, in the space of the bones
     bases: Floats  # (joints, 3, 3): each joint's rotation in its parent when its angles are zero
     finger_shapes: Floats  # (2, joints, 3): the angles when relaxed and when reaching
-    riders: Ints  # for each bone of the rig, the joint that it moves with, or -1
+    joint_of_bone: Ints  # for each bone of the rig, the joint that it moves with, or -1
     size: float  # 1 for an adult; lengths that are given "in an adult" are multiplied by it
 
     @cached_property
@@ -90,8 +90,8 @@ class Skeleton:
         turns = self.bases[joints] @ swing_twist.to_matrix(angles)
         for number, joint in enumerate(joints):
             parent = self.parents[joint]
-            offset = rotations.place(rotations.inverse(frames[:, parent]), frames[:, joint, :, 3])
-            shaped[:, joint] = rotations.chain(shaped[:, parent], rotations.frame(turns[:, number], offset))
+            offset = rotations.transform(rotations.inverse(frames[:, parent]), frames[:, joint, :, 3])
+            shaped[:, joint] = rotations.compose(shaped[:, parent], rotations.frame(turns[:, number], offset))
         return shaped
 
     def span(self, first: str, second: str) -> float:
@@ -100,7 +100,7 @@ class Skeleton:
 
     def frames_from(self, moves: Floats) -> Floats:
         """Return the poses for the (..., bones, 4, 4) matrices that take each bone from rest to its pose."""
-        moved = rotations.chain(moves[..., self.source_bones, :, :], self.rest)
+        moved = rotations.compose(moves[..., self.source_bones, :, :], self.rest)
         frames = rotations.frame(rotations.nearest_rotation(moved), moved[..., 3])
         for side in SIDES:
             self.set_wrist(frames, side)
@@ -155,7 +155,7 @@ class _SkeletonBuilder:
         if rotations.angle_between(*directions) > CLEARLY_BENT and bulge @ hint > MIN_BEND_AGREEMENT:
             hint = bulge
         hinge = rotations.cross(hint, directions.sum(axis=0))
-        return chain, aimed(directions, rotations.cross(directions, hinge))
+        return chain, from_axes(directions, rotations.cross(directions, hinge))
 
     def add_leg(self, side: str) -> None:
         """Add the joints of a thigh, a shin and a foot, with the knee bending toward the toes."""
@@ -208,7 +208,7 @@ class _SkeletonBuilder:
         """Add an arm's joints from the clavicle to the hand, and return the bones of its digits."""
         bones, mirror = self.bones, MIRRORS[side]
         (upper, lower, hand), turns = self.limb(ARM, side, Y)
-        sideways = aimed(mirror * X, Y)
+        sideways = from_axes(mirror * X, Y)
         others = [self.roles["head"], *(self.roles[f"upper_arm.{s}"] for s in SIDES if s != side)]
         girdle = [b for b in bones.lineages[upper][:-1] if not any(bones.is_under(other, b) for other in others)]
         parent = self.joint_of(upper)
@@ -246,7 +246,7 @@ class _SkeletonBuilder:
         along = (knuckles.mean(axis=0) if digits.fingers else self.bones.centres[hand]) - heads[hand]
         if length(along) == 0 or rotations.angle_between(along, forearm[:, 2]) > MAX_HAND_BEND:
             along = forearm[:, 2]
-        return aimed(along, knuckles[-1] - knuckles[0] if len(knuckles) > 1 else forearm[:, 1])
+        return from_axes(along, knuckles[-1] - knuckles[0] if len(knuckles) > 1 else forearm[:, 1])
 
     def add_digit(self, name: str, chain: list[int], frames: Floats, shapes: tuple[Floats, Floats]) -> None:
         for number, bone in enumerate(chain):
@@ -296,4 +296,4 @@ def _canonical_axes(bones: Bones, roles: Mapping[str, int]) -> Floats:
     if np.abs(up).max() > np.cos(UP_SNAP):
         up = np.round(up)
     left = at["thigh.L"] - at["thigh.R"] + at["upper_arm.L"] - at["upper_arm.R"]
-    return aimed(up, rotations.cross(up, left))
+    return from_axes(up, rotations.cross(up, left))

@@ -62,9 +62,9 @@ class Skin:
 
     def by_joint(self, skeleton: Skeleton) -> "Skin":
         """Return this skin with weights on joints in place of bones. What no joint moves goes with the pelvis."""
-        count = len(skeleton.riders)
+        count = len(skeleton.joint_of_bone)
         table = csr_matrix(
-            (np.ones(count), (np.arange(count), np.maximum(skeleton.riders, 0))), (count, len(skeleton.names))
+            (np.ones(count), (np.arange(count), np.maximum(skeleton.joint_of_bone, 0))), (count, len(skeleton.names))
         )
         return Skin(self.vertices, self.faces, self.weights @ table)
 
@@ -142,10 +142,10 @@ def stand_in_skin(skeleton: Skeleton) -> Skin:
         if kind in STAND_IN_RADII:
             ends = [origins[child] for child in np.flatnonzero(skeleton.parents == joint)]
             tip = size * np.array(STAND_IN_TIPS.get(kind, DIGIT_TIP))
-            ends = ends or [rotations.place(skeleton.rest[joint], tip)]
+            ends = ends or [rotations.transform(skeleton.rest[joint], tip)]
             capsules += [(joint, _capsule(origins[joint], end, size * STAND_IN_RADII[kind])) for end in ends]
     for foot, toe in zip(skeleton.named("foot"), skeleton.named("toe"), strict=True):
-        heel, tip = rotations.place(skeleton.rest[foot], size * np.array([HEEL, TOE_TIP]))
+        heel, tip = rotations.transform(skeleton.rest[foot], size * np.array([HEEL, TOE_TIP]))
         if skeleton.source_bones[foot] == skeleton.source_bones[toe]:
             capsules.append((foot, _capsule(heel, tip, size * FOOT_RADIUS)))
         else:
@@ -167,7 +167,7 @@ def stand_in_skin(skeleton: Skeleton) -> Skin:
 
 def _capsule(start: Floats, end: Floats, radius: float) -> Floats:
     """Return the (rings, around, 3) vertices of a capsule."""
-    axes = rotations.arc(rotations.Z, unit(end - start) if length(end - start) > 0 else rotations.Z)
+    axes = rotations.shortest_arc(rotations.Z, unit(end - start) if length(end - start) > 0 else rotations.Z)
     rise = np.radians([-90, -45, 0, 0, 45, 90])[:, None]
     turn = np.linspace(0, 2 * np.pi, 10, endpoint=False)
     ball = np.stack(np.broadcast_arrays(np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)), -1)

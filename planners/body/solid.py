@@ -92,7 +92,7 @@ class Solid:
         return spheres, samples.points, owners
 
     @cached_property
-    def struts(self) -> Floats:
+    def spanning_segments(self) -> Floats:
         """Return the (n, 2, 3) ends of the edges of a minimum spanning tree over the spheres' centres."""
         centres = self.shapes[0][:, :3]
         return centres[np.column_stack(minimum_spanning_tree(cdist(centres, centres)).nonzero())]

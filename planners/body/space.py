@@ -15,13 +15,13 @@ from ..geometry.tree import TriangleTree
 from . import sampling
 from .balance import Balance, build_balance
 from .body import Body
-from .collision import AllowedContacts, Proximities, find_contacts
+from .collision import AllowedContacts, Proximities, find_proximities
 from .coordinates import Coordinates, build_coordinates, couplings
 from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
-from .load import straying
+from .load import constraint_errors
 from .roles import ARM, SIDES
-from .stance import FEET, SOLES, Stance, plant
+from .stance import FEET, SOLES, Stance, planted_stance
 from .validity import ValidityLimits, free_steps
 
 # Metres in an adult that the skin moves between two checks of an edge; less than a finger is thick (tuned).
@@ -64,7 +64,7 @@ class BodySpace:
     tree: TriangleTree  # the scenery
     resting: Floats
     """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
-    treads: bool = False
+    is_walking: bool = False
     """The feet take steps, so it is their skin that must stay out of the ground, and not their spheres."""
 
     @property
@@ -97,7 +97,7 @@ class BodySpace:
         A small term in the coordinates themselves covers the turns that move no landmark.
         """
         points = self.frames(configurations)[..., 3][:, self._landmarks].reshape(len(configurations), -1)
-        turns = COORDINATE_WEIGHT * configurations * self.coordinates.levers
+        turns = COORDINATE_WEIGHT * configurations * self.coordinates.lever_arms
         return np.hstack([LANDMARK_WEIGHT * points, turns]) / self.size
 
     def embed_travel(self, configurations: Floats) -> Floats:
@@ -110,27 +110,27 @@ class BodySpace:
 
     def free_share(self, start: Floats, end: Floats) -> float:
         start, end = self._checked(start), self._checked(end)
-        travel = (end - start) * self.coordinates.levers
+        travel = (end - start) * self.coordinates.lever_arms
         steps = 1 + int(min(MAX_EDGE_STEPS, math.sqrt(travel.dot(travel)) / (RESOLUTION * self.size)))
         return self._free_steps(start, end, steps, LONGEST_SWEEP) / steps
 
-    def contacts(self, frames: Floats, margin: float, self_margin: float) -> Proximities:
+    def proximities(self, frames: Floats, margin: float, self_margin: float) -> Proximities:
         """Find the proximities of (poses, moments, joints, 3, 4) frames. The margins are in metres in an adult."""
-        return find_contacts(
+        return find_proximities(
             self.body.spheres, self.allowed_contacts, self.tree, frames, margin * self.size, self_margin * self.size
         )
 
-    def touching(self, points: Floats) -> "BodySpace":
+    def with_touch_targets(self, points: Floats) -> "BodySpace":
         """Return this space with the body allowed to touch the scenery at (n, 3) targets."""
         targets = np.column_stack([points, np.full(len(points), TARGET_OVERLAP * self.size)])
         return replace(self, allowed_contacts=self.allowed_contacts._replace(targets=targets))
 
-    def among(self, tree: TriangleTree) -> "BodySpace":
+    def with_scenery(self, tree: TriangleTree) -> "BodySpace":
         """Return this space in other scenery, with the gaps of its resting poses measured again."""
         resting_gaps = _resting_gaps(self.body, self.resting, tree)
-        return replace(self, tree=tree, allowed_contacts=self.allowed_contacts._replace(rests=resting_gaps))
+        return replace(self, tree=tree, allowed_contacts=self.allowed_contacts._replace(resting_gaps=resting_gaps))
 
-    def unladen(self) -> "BodySpace":
+    def without_loads(self) -> "BodySpace":
         """Return this space for the bare body, from the same start."""
         if self.body.origin is None:
             return self
@@ -150,15 +150,17 @@ class BodySpace:
         coordinates = replace(self.coordinates, matrix=matrix, offset=offset)
         return BodySpace(body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None])
 
-    def nestling(self, frames: Floats) -> "BodySpace":
+    def with_resting_gaps_of(self, frames: Floats) -> "BodySpace":
         """Return this space with spheres allowed as near to the scenery as they are in another pose."""
-        resting_gaps = np.concatenate([self.allowed_contacts.rests, _resting_gaps(self.body, frames[None], self.tree)])
-        return replace(self, allowed_contacts=self.allowed_contacts._replace(rests=resting_gaps))
+        resting_gaps = np.concatenate(
+            [self.allowed_contacts.resting_gaps, _resting_gaps(self.body, frames[None], self.tree)]
+        )
+        return replace(self, allowed_contacts=self.allowed_contacts._replace(resting_gaps=resting_gaps))
 
     def ending_in(self, frames: Floats) -> "BodySpace":
         """Return this space with another resting pose, whose contacts with scenery and body are all allowed."""
         gaps = np.minimum(self.allowed_contacts.pair_gaps, _pair_gaps(self.body, frames))
-        allowed_contacts = self.nestling(frames).allowed_contacts._replace(pair_gaps=gaps)
+        allowed_contacts = self.with_resting_gaps_of(frames).allowed_contacts._replace(pair_gaps=gaps)
         return replace(self, allowed_contacts=allowed_contacts, resting=np.concatenate([self.resting, frames[None]]))
 
     def leg_margins(self, frames: Floats) -> Floats:
@@ -180,8 +182,8 @@ class BodySpace:
         ranges = np.column_stack([np.minimum(ranges[:, 0], least), np.maximum(ranges[:, 1], most)])
         support = np.ascontiguousarray(balance.support)
         entries = np.ascontiguousarray(np.argwhere(coordinates.matrix), np.int64)
-        constraints = self.body.ties.copy()
-        errors = rotations.length(straying(constraints, self.frames(coordinates.given))).max(axis=0)
+        constraints = self.body.hold_constraints.copy()
+        errors = rotations.length(constraint_errors(constraints, self.frames(coordinates.given))).max(axis=0)
         constraints[:, 9] *= np.maximum(HOLD_WIDENING * errors, 1)
         return ValidityLimits(
             entries,
@@ -200,7 +202,7 @@ class BodySpace:
 
     @cached_property
     def _travel_scales(self) -> Floats:
-        return self.coordinates.levers / self.size
+        return self.coordinates.lever_arms / self.size
 
     @cached_property
     def _landmarks(self) -> list[int]:
@@ -238,7 +240,7 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: TriangleT
     The start is always valid in it, because whatever it touches counts as resting contact.
     """
     skeleton = body.skeleton
-    stance = plant(body.skeleton, frames)
+    stance = planted_stance(body.skeleton, frames)
     channels = stance.channels_of(frames)
     seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
     planted = np.zeros(len(frames), bool)
@@ -255,7 +257,7 @@ def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, fra
 
     A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
     """
-    hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.AT_EASE)))
+    hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.RELAXED_POSTURE)))
     upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], body.skeleton.named("upper_arm"))
     return np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
 
@@ -270,7 +272,7 @@ def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> 
 def _resting_gaps(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
     """Return each sphere's centre and its gap to the scenery in some resting poses, as (poses, nodes, 4)."""
     spheres, links, _ = body.spheres
-    centres = rotations.place(poses[:, links[:, 0]], spheres[:, :3])
+    centres = rotations.transform(poses[:, links[:, 0]], spheres[:, :3])
     within = spheres[body.spheres.is_leaf, 3].max() + RESTING_RANGE * body.skeleton.size
     distances = queries.nearest(tree, centres, within).distance.reshape(len(poses), -1)
     # A sphere that has sunk past a surface, as a sole's may, must be free to come back through it.
@@ -286,7 +288,7 @@ def _pair_gaps(body: Body, frames: Floats) -> Floats:
     """Return for each pair of `SphereTree.pairs` the least gap between their leaves in one pose."""
     spheres, links, pairs = body.spheres
     leaves = np.flatnonzero(body.spheres.is_leaf)
-    centres = rotations.place(frames[links[leaves, 0]], spheres[leaves, :3])
+    centres = rotations.transform(frames[links[leaves, 0]], spheres[leaves, :3])
     radii = spheres[leaves, 4]
     tops = np.unique(pairs)
     spans = dict(zip(tops.tolist(), map(slice, *np.searchsorted(leaves, [tops, links[tops, 1]])), strict=True))

@@ -80,7 +80,7 @@ class _SphereTreeBuilder:
         furthest: dict[int, float] = {}
         for joint in joints[1:]:
             parent = skeleton.parents[joint]
-            since = rotations.place(skeleton.rest[hand], centre) if parent == hand else origins[parent]
+            since = rotations.transform(skeleton.rest[hand], centre) if parent == hand else origins[parent]
             furthest[joint] = furthest.get(parent, 0.0) + FINGER_PADDING * float(length(origins[joint] - since))
             radius = max(
                 radius,
@@ -96,7 +96,7 @@ class _SphereTreeBuilder:
 def load_spheres(skeleton: Skeleton, load: Load) -> Floats:
     """Return a load's (n, 5) collision spheres, in the frame of the first hand that holds it."""
     spheres = load.solid.shapes[0]
-    centres = rotations.place(load.offsets[load.sides[0]], spheres[:, :3])
+    centres = rotations.transform(load.offsets[load.sides[0]], spheres[:, :3])
     return np.column_stack([centres, spheres[:, 3], spheres[:, 3] + LOAD_PADDING * skeleton.size])
 
 

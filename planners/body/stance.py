@@ -60,11 +60,11 @@ def _angles(linkage: Linkage, frames: Floats) -> Floats:
 
 def _mounts(skeleton: Skeleton, frames: Floats) -> Floats:
     """Return each joint's mount: its basis, at the offset from its parent that it has in a pose."""
-    offsets = rotations.chain(rotations.inverse(frames[skeleton.parents]), frames)[:, :, 3]
+    offsets = rotations.compose(rotations.inverse(frames[skeleton.parents]), frames)[:, :, 3]
     return rotations.frame(skeleton.bases, offsets)
 
 
-def loosen(skeleton: Skeleton, frames: Floats) -> tuple[Stance, Floats]:
+def floating_stance(skeleton: Skeleton, frames: Floats) -> tuple[Stance, Floats]:
     """Return a stance with a floating base for (keys, joints, 3, 4) poses, and the poses' channels in it."""
     mounts = _mounts(skeleton, frames[0])
     mounts[0] = rotations.frame(_heading(frames[len(frames) // 2]), frames[0, 0, :, 3])
@@ -76,7 +76,7 @@ def loosen(skeleton: Skeleton, frames: Floats) -> tuple[Stance, Floats]:
     return stance, np.hstack([root, angles.reshape(len(frames), -1)])
 
 
-def plant(skeleton: Skeleton, frames: Floats) -> Stance:
+def planted_stance(skeleton: Skeleton, frames: Floats) -> Stance:
     """Return the stance whose feet are planted where a (joints, 3, 4) pose has them.
 
     Bone lengths come from that pose and not from the rest pose, so that it is reproduced exactly.
@@ -101,7 +101,7 @@ def _heading(frames: Floats) -> Floats:
     of_pelvis = unit(reject(frames[0, :, 0], Z))
     of_feet = unit(reject(frames[FEET, :, 0].sum(axis=0), Z))
     left = of_feet if of_feet @ of_pelvis > FEET_AGREEMENT else of_pelvis
-    return rotations.aimed(Z, rotations.cross(Z, left) if left.any() else rotations.Y)
+    return rotations.from_axes(Z, rotations.cross(Z, left) if left.any() else rotations.Y)
 
 
 def _leg(frames: Floats) -> list[float]:

@@ -5,8 +5,8 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry.rotations import length, transposed
 from ..progress import Progress
-from .comfort import PostureCost
-from .linearise import barriers, free_coordinates, nearby, nudged, split
+from .linearise import build_barriers, free_coordinates, perturbed, relevant_proximities, values_and_jacobian
+from .posture_cost import PostureCost
 
 # Metres in an adult that the skin moves in one step; a longer step could jump through a board (tuned).
 LONGEST_STEP = 0.13
@@ -20,7 +20,7 @@ DAMPING_RISE = 3.0  # the factor after any other step (tuned)
 ACTIVE_SET_PASSES = 3  # times that a step is solved, each with the barriers that the last would violate (tuned)
 
 
-def settle(posture_cost: PostureCost, seeds: Floats, rounds: int, progress: Progress) -> Floats:
+def solve_postures(posture_cost: PostureCost, seeds: Floats, rounds: int, progress: Progress) -> Floats:
     """Run damped Gauss-Newton on (n, dimensions) seeds at once, and return the best that each reached, valid or not.
 
     A step that raises the cost is kept, and only shortens the next. It has usually just slid off the curved set of
@@ -28,15 +28,17 @@ def settle(posture_cost: PostureCost, seeds: Floats, rounds: int, progress: Prog
     """
     space = posture_cost.space
     free = free_coordinates(posture_cost.space)
-    levers = np.maximum(space.coordinates.levers[free] / space.size, MIN_LEVER_ARM)
+    lever_arms = np.maximum(space.coordinates.lever_arms[free] / space.size, MIN_LEVER_ARM)
     best, trial = seeds.copy(), seeds.copy()
     costs, damping = np.full(len(seeds), np.inf), np.full(len(seeds), FIRST_DAMPING)
     active = np.arange(len(seeds))
     for done in range(rounds):
         progress.tick()
-        postures, frames = nudged(space, trial[active], free)
-        residuals, jacobian = split(posture_cost.residuals(postures, frames))
-        linearised = barriers(space, postures, frames, nearby(space, frames[:, :1]), CLEARANCE_WEIGHT)
+        postures, frames = perturbed(space, trial[active], free)
+        residuals, jacobian = values_and_jacobian(posture_cost.residuals(postures, frames))
+        linearised = build_barriers(
+            space, postures, frames, relevant_proximities(space, frames[:, :1]), CLEARANCE_WEIGHT
+        )
         cost = (residuals**2).sum(axis=1) + linearised.cost()
         better = cost < costs[active]
         converged = np.abs(costs[active] - cost) < CONVERGED * cost + 1e-4
@@ -45,13 +47,13 @@ def settle(posture_cost: PostureCost, seeds: Floats, rounds: int, progress: Prog
             break
         # The last steps are short, so that the result is exact.
         damping[active] *= np.where(better & (done < rounds - LAST_ROUNDS), DAMPING_FALL, DAMPING_RISE)
-        hessian = transposed(jacobian) @ jacobian + damping[active, None, None] * np.diag(levers**2)
+        hessian = transposed(jacobian) @ jacobian + damping[active, None, None] * np.diag(lever_arms**2)
         gradient = (residuals[:, None] @ jacobian)[:, 0]
         step = np.zeros_like(gradient)
         for _ in range(ACTIVE_SET_PASSES):
             barrier_hessian, barrier_gradient = linearised.quadratic(step)
             step = -np.linalg.solve(hessian + barrier_hessian, (gradient + barrier_gradient)[..., None])[..., 0]
-        trial[np.ix_(active, free)] += step / np.maximum(1, length(step * levers) / LONGEST_STEP)[:, None]
+        trial[np.ix_(active, free)] += step / np.maximum(1, length(step * lever_arms) / LONGEST_STEP)[:, None]
         trial = space.coordinates.clamp(trial)
         active = active[~converged]
     return best

@@ -25,8 +25,8 @@ from .costs import BEHAVIOUR_COSTS, EXPECTED_COST, FORBIDDEN, WARP_COST
 from .distance import POINTS
 from .graph_query import LEAST_RUN, TICK_FRAMES, GraphQuery, GraphStates, GraphWalk
 from .library import INTERVAL, JUMP, WAIT, WALK
-from .ranks import least_of
-from .retargeted_clip import flat
+from .ranks import least_in_each_group
+from .retargeted_clip import ground_points
 
 # The fields of `GraphStates`, then the cost so far, the frames since a cut, the parent node, the cut and the steer.
 Node = tuple[Any, ...]
@@ -137,7 +137,7 @@ class _BehaviourSearch:
         groups = 2 * (parents * 8 + coming) + (cuts < 0)
         estimates, keys = self._estimate(after)
         costs += query.content_costs(after, keys)
-        best = least_of(groups, costs + estimates, KEPT_BEFORE_STEERING)
+        best = least_in_each_group(groups, costs + estimates, KEPT_BEFORE_STEERING)
         every = np.repeat(best, len(STEERS))
         steers = np.tile(STEERS, len(best))
         parents = parents[every]
@@ -152,7 +152,7 @@ class _BehaviourSearch:
         after = after._replace(turn=turns, shift=end - multiply(turns, library.ground_path.points[after.frame]))
         estimates = self._estimate(after)[0]
         costs = costs + WARP_COST * modulus(steers) ** 2
-        kept = least_of(groups[every], costs + estimates, KEPT_AFTER_STEERING)
+        kept = least_in_each_group(groups[every], costs + estimates, KEPT_AFTER_STEERING)
         kept = kept[costs[kept] + estimates[kept] / HEURISTIC_WEIGHT < query.cost_limit]
         since_cut = np.where(cuts < 0, TICK_FRAMES, after.frame - np.append(query.graph.targets, 0)[cuts])
         return tuple(
@@ -245,7 +245,7 @@ class _BehaviourSearch:
             states.frame[:, None] + np.append(-TICK_FRAMES, CHECKED_FRAMES),
             library.starts[library.owners[states.frame], None],
         )
-        level = multiply(states.turn[:, None, None], flat(library.cloud[frames])) + states.shift[:, None, None]
+        level = multiply(states.turn[:, None, None], ground_points(library.cloud[frames])) + states.shift[:, None, None]
         points = np.stack([level.real, level.imag, library.cloud[frames, :, 2] + ground[:, None, None]], axis=-1)
         under = points[:, -1, 0] * (1, 1, 0) + np.outer(ground, Z)
         is_clear = queries.first_crossing(

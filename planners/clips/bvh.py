@@ -143,5 +143,5 @@ def _poses(joints: list[BvhJoint], rows: Floats | None) -> Floats:
                 local[..., :3] = local[..., :3] @ rotations.from_vector(
                     np.outer(np.radians(values), np.eye(3)[channel - 3])
                 )
-        poses[:, number] = rotations.chain(Z_UP if joint.parent < 0 else poses[:, joint.parent], local)
+        poses[:, number] = rotations.compose(Z_UP if joint.parent < 0 else poses[:, joint.parent], local)
     return poses

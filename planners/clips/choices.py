@@ -15,6 +15,6 @@ def is_file(name: str) -> bool:
     return name.lower().endswith(ENDINGS)
 
 
-def unused(name: str, names: Collection[str]) -> str:
+def unused_name(name: str, names: Collection[str]) -> str:
     """Return `name`, with a number added if it is already among `names`."""
     return next(own for own in (name, *(f"{name} {n}" for n in range(2, len(names) + 3))) if own not in names)

@@ -15,7 +15,7 @@ from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, unit
-from ..locomotion.walker import SIGNS
+from ..locomotion.walker import SIDE_SIGNS
 from ..progress import Progress
 from .planting import FootPlanter
 
@@ -40,7 +40,7 @@ def with_limbs_clear(
     skeleton = space.body.skeleton
     legs = (joints > 0) & (joints < UPPER_BODY)
     spread = np.zeros((len(given), 2, 3))
-    outward = SIGNS[:, None] * unit(rotations.reject(given[:, 0, :, 0], Z))[:, None]
+    outward = SIDE_SIGNS[:, None] * unit(rotations.reject(given[:, 0, :, 0], Z))[:, None]
     alone = replace(space, allowed_contacts=space.allowed_contacts._replace(planted=np.ones_like(legs)))
     for _ in range(ROUNDS):
         progress.tick()
@@ -48,8 +48,8 @@ def with_limbs_clear(
         contacts, places, shortfalls = _shortfalls(alone, frames, legs, True)
         if not len(shortfalls):
             break
-        levers = length(places - frames[..., 3][:, THIGHS].mean(axis=1)[contacts.pose]) / planter.build.leg
-        amounts = np.minimum(0.6 * shortfalls / levers.clip(0.4), MOST_SPREAD * space.size)
+        lever_arms = length(places - frames[..., 3][:, THIGHS].mean(axis=1)[contacts.pose]) / planter.build.leg
+        amounts = np.minimum(0.6 * shortfalls / lever_arms.clip(0.4), MOST_SPREAD * space.size)
         spread += _envelope(planter, contacts, amounts, FOOT_HOLD_TIME)[:, None, None] * outward
     busy = [side for load in steadied for side in load.sides]
     shoulders = {skeleton.index[f"upper_arm.{s}"]: n for n, s in enumerate(SIDES) if s not in busy}
@@ -75,7 +75,7 @@ def with_limbs_clear(
             )
             pivot = frames[:, shoulder, :, 3]
             move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
-            frames[:, arm] = rotations.chain(move[:, None], frames[:, arm])
+            frames[:, arm] = rotations.compose(move[:, None], frames[:, arm])
     return frames
 
 
@@ -86,16 +86,16 @@ def _shortfalls(space: BodySpace, frames: Floats, joints: Bools, is_mutual: bool
     """
     spheres, links, _ = space.body.spheres
     between = (frames + np.concatenate([frames[1:], frames[-1:]])) / 2
-    contacts = space.contacts(np.stack([frames, between], axis=1), SCENERY_CLEARANCE, SELF_CLEARANCE)
+    contacts = space.proximities(np.stack([frames, between], axis=1), SCENERY_CLEARANCE, SELF_CLEARANCE)
     own = links[contacts.node, 0]
-    shortfalls = contacts.ease - contacts.gap
+    shortfalls = contacts.required_gap - contacts.gap
     is_too_near = joints[own] & (shortfalls > IGNORED_SHORTFALL * space.size)
     if is_mutual:
         is_too_near &= contacts.is_self & joints[links[contacts.other * contacts.is_self, 0]]
     contacts = Proximities(*(part[is_too_near] for part in contacts))
     return (
         contacts,
-        rotations.place(frames[contacts.pose, own[is_too_near]], spheres[contacts.node, :3]),
+        rotations.transform(frames[contacts.pose, own[is_too_near]], spheres[contacts.node, :3]),
         shortfalls[is_too_near],
     )
 
@@ -110,10 +110,15 @@ def _envelope(planter: FootPlanter, contacts: Proximities, amounts: Floats, seco
 
 
 def _shoulder_turns(
-    planter: FootPlanter, pelvis_axes: Floats, near: Proximities, levers: Floats, directions: Floats, shortfalls: Floats
+    planter: FootPlanter,
+    pelvis_axes: Floats,
+    near: Proximities,
+    lever_arms: Floats,
+    directions: Floats,
+    shortfalls: Floats,
 ) -> Floats:
     """Return the (keys, 3, 3) rotations about a shoulder that push its arm's contacts along some directions."""
-    axes = rotations.cross(levers, directions)
+    axes = rotations.cross(lever_arms, directions)
     total = np.zeros((len(pelvis_axes), 3))
     angles = np.minimum(1.15 * shortfalls / np.maximum(length(axes), 1e-6), MOST_TURN)
     np.add.at(

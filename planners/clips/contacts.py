@@ -35,7 +35,7 @@ CAPTURE_RATES = np.array([48, 50, 60, 90, 100, 120, 240])  # frames a second, am
 class GroundedClip:
     """A retargeted clip that has its foot contacts and stands on Z = 0, with what was found out on the way."""
 
-    reel: RetargetedClip
+    clip: RetargetedClip
     is_level: bool  # all its footfalls are on one floor
     was_in_place: bool  # it ran on the spot, and has been given its travel
     rate: int | None  # frames a second, if that had to be guessed
@@ -49,7 +49,7 @@ def ground_clip(clip: RetargetedClip, ankles: Floats, build: BodyMeasures, is_ra
     """
     legs = replace(clip, turns=clip.turns[:, :UPPER_BODY]).frames(build.body.skeleton)
     axes = np.stack([legs[:, joint, :, :3] @ foot.splay.T for joint, foot in zip(FEET, build.feet, strict=True)], 1)
-    points = ankles[:, :, None] + build.scale * SOLE_POINTS @ rotations.transposed(axes)
+    points = ankles[:, :, None] + build.step_scale * SOLE_POINTS @ rotations.transposed(axes)
     rate = None if is_rate_known else _guessed_rate(ankles, axes, build, clip.interval)
     interval = 1 / rate if rate else clip.interval
     belt = _treadmill_velocity(points, clip.places, build, interval)
@@ -58,7 +58,7 @@ def ground_clip(clip: RetargetedClip, ankles: Floats, build: BodyMeasures, is_ra
     points = points - travel[:, None, None]
     speeds = gaussian_filter1d(length(np.diff(places[:, :2], axis=0)), 0.1 / interval, mode="nearest") / interval
     slips = length(np.diff(points, axis=0)).min(axis=2) / interval
-    is_slow = slips < (STANDING_SPEED * build.scale**0.5 + STANDING_SPEED_SHARE * speeds)[:, None]
+    is_slow = slips < (STANDING_SPEED * build.step_scale**0.5 + STANDING_SPEED_SHARE * speeds)[:, None]
     stands = _without_flickers(np.vstack([is_slow, [0, 0]]) + np.vstack([[0, 0], is_slow]) > 0, interval)
     heights = _sole_heights(build, legs, axes)
     stands = _without_raised(_without_twitches(stands, points, build.size), heights, build.size)
@@ -69,7 +69,7 @@ def ground_clip(clip: RetargetedClip, ankles: Floats, build: BodyMeasures, is_ra
             is_high & (stands & ~is_high)[:, ::-1] & _is_at_an_end(stands, round(LONGEST_FLICKER * 2 / interval))
         )
     # Nobody who walks has both feet in the air, whatever the markers say.
-    is_walking = np.append(speeds, speeds[-1]) < RUNNING_SPEED * build.scale**0.5
+    is_walking = np.append(speeds, speeds[-1]) < RUNNING_SPEED * build.step_scale**0.5
     lacking = np.flatnonzero(
         ~stands.any(axis=1) & is_walking & (heights.min(axis=1) - floor < CONTACT_HEIGHT * build.size)
     )
@@ -118,7 +118,7 @@ def _treadmill_velocity(points: Floats, places: Floats, build: BodyMeasures, int
         / interval
     )
     own = length(np.ptp(places[:, :2], axis=0)) / (len(heights) * interval)
-    return belt * (length(belt) > max(SLOWEST_TREADMILL * build.scale**0.5, 2 * own))
+    return belt * (length(belt) > max(SLOWEST_TREADMILL * build.step_scale**0.5, 2 * own))
 
 
 def _without_flickers(stands: Bools, interval: float) -> Bools:

@@ -15,7 +15,7 @@ from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..geometry import rotations
 from ..repeatable import angle, exp, multiply
-from .retargeted_clip import flat
+from .retargeted_clip import ground_points
 
 HALF_WINDOW = 1 / 6  # seconds to each side of a frame that are compared, and that a blend lasts (tuned)
 WINDOW_SAMPLES = np.linspace(-1, 1, 5)  # the times in a window, in units of `HALF_WINDOW`
@@ -32,7 +32,7 @@ def cloud_of(skeleton: Skeleton, frames: Floats) -> Floats:
     points = frames[..., 3][:, [skeleton.index[name] for name in POINTS]]
     for side in SIDES:
         toes = skeleton.size * np.array([0, -TOE_DISTANCE, -0.03])
-        points[:, POINTS.index(f"toe.{side}")] = rotations.place(frames[:, skeleton.index[f"foot.{side}"]], toes)
+        points[:, POINTS.index(f"toe.{side}")] = rotations.transform(frames[:, skeleton.index[f"foot.{side}"]], toes)
     return points
 
 
@@ -54,7 +54,7 @@ class PointCloudWindows:
             0, len(cloud) - 1
         )
         shares = np.array(list(WEIGHTS.values())) / sum(WEIGHTS.values()) / len(WINDOW_SAMPLES)
-        points = flat(cloud)[keys]
+        points = ground_points(cloud)[keys]
         centres = (points * shares).sum(axis=(1, 2))
         level = ((points - centres[:, None, None]) * np.sqrt(shares) / size).reshape(len(cloud), -1)
         heights = cloud[..., 2][keys] * np.sqrt(shares) / size

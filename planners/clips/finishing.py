@@ -13,7 +13,7 @@ from ..editing.motion_in_scene import MotionInScene
 from ..geometry.rotations import length
 from ..geometry.world import World
 from ..locomotion.footholds import FIRM, try_footholds
-from ..locomotion.synthesis import JOLT, RUNNING_JOLT, jolts
+from ..locomotion.synthesis import MAX_RUNNING_ACCELERATION, MAX_WALKING_ACCELERATION, accelerations
 from ..motion.motion import Motion
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
@@ -63,7 +63,7 @@ def finish_segment(
     The segment begins `delay` keys later than the reference walk has it, because of the segments before it.
     """
     start = reference.walk.start
-    fit = fit_to_reference(query, graph_walk, reference.reel, reference.grounds)
+    fit = fit_to_reference(query, graph_walk, reference.clip, reference.grounds)
     first = graph_walk.entry - query.margin
     last = graph_walk.exit + query.margin
     # Keys outside the segment, which show how the reference moves there.
@@ -75,27 +75,27 @@ def finish_segment(
         own = int(np.clip(key - before, 0, len(fit.keys) - 1))
         return SegmentFailure(int(np.clip(fit.keys[own], first, last)), int(fit.frames[own]), reason, blames_clips)
 
-    if np.abs(fit.turning).max() > FASTEST_WARP / start.walker.tempo:
+    if np.abs(fit.turning).max() > FASTEST_WARP / start.walker.time_scale:
         return failure(before + np.abs(fit.turning).argmax(), SHARP_TURN, False)
     keys = np.concatenate(
         [np.arange(first - before, first + 1), fit.keys[1:-1].round().astype(int), np.arange(last, last + after + 1)]
     )
     fixed = (np.arange(len(keys)) <= before) | (np.arange(len(keys)) >= len(keys) - 1 - after)
     frames = reference.frames[keys]
-    stands = reference.reel.stands[keys] > 0.5
-    stands[~fixed] = fit.reel.stands[1:-1] > 0.5
+    stands = reference.clip.stands[keys] > 0.5
+    stands[~fixed] = fit.clip.stands[1:-1] > 0.5
     body = start.space.body
-    played = fit.reel[1:-1].frames(body.skeleton, start.initial_stance.frames)
+    played = fit.clip[1:-1].frames(body.skeleton, start.initial_stance.frames)
     frames[~fixed] = with_loads(body, played, frames[~fixed], body.loads, 1.0)
     unsound = []
 
     def find_ground(sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
         """Set footprints down on the scenery, and note those that find no firm foothold."""
-        holds = try_footholds(start.planning_scene.world.static.tree, start.walker.build, sides, points, yaws)
+        holds = try_footholds(start.planning_scene.world.static.tree, start.walker.measures, sides, points, yaws)
         unsound.append(points[holds.faults != FIRM])
         return holds.points, holds.normals
 
-    planter = FootPlanter(start.walker.build, stands, fixed, find_ground, query.interval)
+    planter = FootPlanter(start.walker.measures, stands, fixed, find_ground, query.interval)
     frames = with_limbs_clear(planter, start.space, frames, body.loads, progress)
     if len(places := np.vstack(unsound[-2:])):
         return failure(length(frames[:, 0, :2, 3] - places[0, :2]).argmin(), POOR_FOOTING, False)
@@ -141,6 +141,9 @@ def _most_abrupt(query: GraphQuery, fit: FittedMotion, frames: Floats, reference
         *library.behaviours[fit.frames]
     }
     usual = np.quantile(library.jolts[fit.frames], 0.97)
-    found = jolts(frames[:, : UPPER_BODY - 2, :, 3], query.interval).max(axis=1)
-    most = max(RUNNING_JOLT if is_running else JOLT, ALLOWED_JOLT_RATIO * usual * (usual > JOLT))
+    found = accelerations(frames[:, : UPPER_BODY - 2, :, 3], query.interval).max(axis=1)
+    most = max(
+        MAX_RUNNING_ACCELERATION if is_running else MAX_WALKING_ACCELERATION,
+        ALLOWED_JOLT_RATIO * usual * (usual > MAX_WALKING_ACCELERATION),
+    )
     return int(found.argmax()) if found.max() > most else None

@@ -31,7 +31,7 @@ class FittedMotion:
     Each array has one row for each key.
     """
 
-    reel: RetargetedClip
+    clip: RetargetedClip
     keys: Floats  # the fractional keys of the reference walk that are as far along
     frames: Ints  # the library's frames that play
     turning: Floats  # radians a second by which the clips have been bent
@@ -55,7 +55,7 @@ def spliced(graph: MotionGraph, graph_walk: GraphWalk) -> RetargetedClip:
     shifts = np.append(0, multiply(turns[:-1], shifts)).cumsum()
     parts = []
     for start, (begins, ends), turn, shift in zip(starts, pairwise(times), turns, shifts, strict=True):
-        clip = graph.library.reel_from(start - BLEND_FRAMES, ends - begins + 2 * BLEND_FRAMES + 1).moved(turn, shift)
+        clip = graph.library.clip_from(start - BLEND_FRAMES, ends - begins + 2 * BLEND_FRAMES + 1).moved(turn, shift)
         parts.append((clip, begins, ends + 2 * BLEND_FRAMES + 1))
     return blended(
         parts,

@@ -8,7 +8,7 @@ from ..body.kinematics import TOES
 from ..body.stance import FEET
 from ..geometry import rotations
 from ..geometry.rotations import Y
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..locomotion.walker import BodyMeasures
 from ..repeatable import arcsin, arctan2
 
@@ -30,7 +30,7 @@ def channels_of(build: BodyMeasures, frames: Floats, side: int) -> Floats:
 
 def footprint_of(foot: Foot, channels: Floats) -> Floats:
     """Return for each key the point of the ground over which a foot would have rolled to where it is."""
-    return channels[:, :3] - rotations.rotate(turned(channels[:, YAW]), foot.ankle_at(channels[:, PITCH]))
+    return channels[:, :3] - rotations.rotate(yaw_matrix(channels[:, YAW]), foot.ankle_at(channels[:, PITCH]))
 
 
 def angles_of_axes(axes: Floats) -> Floats:
@@ -43,5 +43,7 @@ def angles_of_axes(axes: Floats) -> Floats:
 def axes_of(channels: Floats) -> Floats:
     """Return the (keys, 3, 3) axes of a foot with some channels."""
     return (
-        turned(channels[:, YAW]) @ rotations.from_vector(np.outer(channels[:, ROLL], Y)) @ pitched(channels[:, PITCH])
+        yaw_matrix(channels[:, YAW])
+        @ rotations.from_vector(np.outer(channels[:, ROLL], Y))
+        @ pitched(channels[:, PITCH])
     )

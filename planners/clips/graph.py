@@ -13,7 +13,7 @@ from ..progress import Progress
 from ..repeatable import exp, multiply, power
 from .distance import PointCloudWindows
 from .library import BLEND_FRAMES, INTERVAL, JOG, WAIT, WALK, ClipLibrary
-from .ranks import least_of
+from .ranks import least_in_each_group
 
 BLEND_DISTANCE = 0.04  # metres in an adult within which two frames of a walk can be blended (tuned)
 ORDINARY_SPEED = 1.4  # m/s in an adult above which that distance grows with the speed (tuned)
@@ -165,7 +165,7 @@ def _best_minima(
     rows = rows[is_least]
     columns = columns[is_least] + 1
     values = values[is_least]
-    order = least_of(
+    order = least_in_each_group(
         rows // GROUP_FRAMES, values, np.where(values < limits[frames[rows]], KEPT_PER_GROUP, LOOSELY_KEPT)
     )
     return frames[rows[order]], columns[order], np.sqrt(values[order].clip(0) / limits[frames[rows[order]]])

@@ -40,7 +40,7 @@ from .distance import HALF_WINDOW, PointCloudWindows
 from .graph import MotionGraph
 from .ground_path import GroundPath, interpolated
 from .library import BLEND_FRAMES, INTERVAL
-from .ranks import least_of
+from .ranks import least_in_each_group
 
 TICK_FRAMES = 2 * BLEND_FRAMES  # frames of the library in one tick
 LEAST_RUN = 8  # frames between two cuts (tuned)
@@ -157,7 +157,7 @@ class GraphQuery:
         squares = table[rows, columns]
         costs = SEAM_COST * (squares - squares.min(initial=1)) + GAIT_COST * (keys - self.first) * self.interval
         # Each zone has its share of the entries, or the earliest would take all.
-        best = least_of(
+        best = least_in_each_group(
             (keys - keys[:1]) // (3 * self.margin), costs + self._speed_mismatch(frames, keys), ENTRIES // ZONES
         )
         keys = keys[best]

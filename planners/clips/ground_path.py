@@ -8,10 +8,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Floats
 from ..geometry import rotations
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..motion.timing import minimum_jerk
 from ..repeatable import angle, exp, modulus, multiply
-from .retargeted_clip import flat
+from .retargeted_clip import ground_points
 
 SWAY_SMOOTHING = 0.24  # seconds over which a stride's sway is smoothed away (tuned)
 CREEPING_SPEED = 0.15  # m/s in an adult under which a body is not travelling (tuned)
@@ -31,8 +31,8 @@ class GroundPath:
     @classmethod
     def of(cls, hips: Floats, size: float, interval: float) -> "GroundPath":
         """Return the path of a pelvis with (keys, 3, 4) frames."""
-        points = gaussian_smoothed(flat(hips[..., 3]), SWAY_SMOOTHING / interval)
-        facings = gaussian_smoothed(np.unwrap(angle(flat(hips[..., 0]))), SWAY_SMOOTHING / interval, "even")
+        points = gaussian_smoothed(ground_points(hips[..., 3]), SWAY_SMOOTHING / interval)
+        facings = gaussian_smoothed(np.unwrap(angle(ground_points(hips[..., 0]))), SWAY_SMOOTHING / interval, "even")
         velocities = np.gradient(points) / interval
         travelling = minimum_jerk(modulus(velocities) / (CREEPING_SPEED * size**0.5))
         ways = 1j * multiply(velocities * travelling, exp(-1j * facings)) + FACING_BIAS * size**0.5
@@ -47,7 +47,7 @@ class GroundPath:
 
     def frames(self, heights: Floats) -> Floats:
         """Return (keys, 3, 4) frames that follow the path at some heights, and face as the body does."""
-        return rotations.frame(turned(self.facings), np.column_stack([self.points.real, self.points.imag, heights]))
+        return rotations.frame(yaw_matrix(self.facings), np.column_stack([self.points.real, self.points.imag, heights]))
 
     def keys_at(self, arc_lengths: Floats) -> Floats:
         """Return the fractional keys on which the path has some arc lengths."""

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body.body import Body
 from ..body.bones import with_descendants
-from ..body.load import Load, closed
+from ..body.load import Load, with_closed_chains
 from ..body.roles import SIDES
 from ..motion.motion import Motion
 
@@ -28,4 +28,4 @@ def with_loads(
         return frames
     local, holding_local = (Motion(some, skeleton.parents, 1).local() for some in (frames, holding))
     local[:, kept] = holding_local[:, kept]
-    return closed(skeleton, list(steadied), Motion.from_local(local, skeleton.parents, 1).frames, righting)
+    return with_closed_chains(skeleton, list(steadied), Motion.from_local(local, skeleton.parents, 1).frames, righting)

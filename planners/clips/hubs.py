@@ -55,7 +55,7 @@ def snap_together(library: ClipLibrary, progress: Progress) -> HubGraph:
     """Return the hub graph of a library. It has its own displaced copies of the clips."""
     progress.enter("Finding the hubs", 0.45)
     hubs = _match_sets(library, progress)
-    clips = [replace(item.reel, turns=item.reel.turns.copy(), places=item.reel.places.copy()) for item in library.items]
+    clips = [replace(item.clip, turns=item.clip.turns.copy(), places=item.clip.places.copy()) for item in library.items]
     cuts = [np.zeros((3, 0))]
     for frames, misfits in hubs:
         progress.tick()
@@ -66,7 +66,7 @@ def snap_together(library: ClipLibrary, progress: Progress) -> HubGraph:
         others = (own + np.tile(others, len(frames))) % len(frames)
         cuts.append(np.array([frames[own], frames[others], (misfits[own] + misfits[others]) / 4]))
     snapped = ClipLibrary(
-        library.skeleton, tuple(replace(i, reel=r) for i, r in zip(library.items, clips, strict=True))
+        library.skeleton, tuple(replace(i, clip=r) for i, r in zip(library.items, clips, strict=True))
     )
     # Fills the cached property, since the hubs were aligned on this path.
     vars(snapped)["ground_path"] = library.ground_path
@@ -104,7 +104,7 @@ def _displace(library: ClipLibrary, clips: list[RetargetedClip], frames: Ints) -
     """Displace the clips in place, so that each frame of a hub, with its two neighbours, has the mean pose."""
     turns = exp(1j * library.ground_path.bearings[frames])
     points = library.ground_path.points[frames]
-    placed = [library.reel_from(f - 1, 3).moved(1 / t, -p / t) for f, t, p in zip(frames, turns, points, strict=True)]
+    placed = [library.clip_from(f - 1, 3).moved(1 / t, -p / t) for f, t, p in zip(frames, turns, points, strict=True)]
     poses = np.array([clip.turns for clip in placed])
     poses *= np.sign((poses[:, 1] * poses[0, 1]).sum(axis=-1))[:, None, :, None]
     mean = replace(placed[0], turns=rotations.unit(poses.mean(axis=0)), places=np.mean([r.places for r in placed], 0))

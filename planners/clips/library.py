@@ -8,12 +8,12 @@ from scipy.ndimage import maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints, runs
 from ..body.skeleton import Skeleton
-from ..locomotion.synthesis import jolts
+from ..locomotion.synthesis import accelerations
 from .choices import BEHAVIOURS
 from .contacts import GroundedClip
 from .distance import HALF_WINDOW, POINTS, PointCloudWindows, cloud_of
 from .ground_path import GroundPath
-from .retargeted_clip import RetargetedClip, blended, flat
+from .retargeted_clip import RetargetedClip, blended, ground_points
 from .source_clip import UnusableClip
 
 INTERVAL = 1 / 30  # seconds between two library frames, whatever the rate of the clips or of the scene
@@ -45,13 +45,13 @@ class LibraryClip:
     name: str
     tags: frozenset[str]
     is_mirrored: bool
-    reel: RetargetedClip
+    clip: RetargetedClip
     cloud: Floats  # (keys, points, 3)
 
     @classmethod
     def of(cls, name: str, tags: frozenset[str], grounded: GroundedClip, skeleton: Skeleton) -> "LibraryClip":
         """Return a grounded clip, looped if it is a short cycle, and resampled. Raises `UnusableClip`."""
-        clip = grounded.reel
+        clip = grounded.clip
         if not clip.stands.any():
             raise UnusableClip("never has a foot standing on the ground")
         if not grounded.is_level:
@@ -67,7 +67,7 @@ class LibraryClip:
     def mirrored(self, skeleton: Skeleton) -> "LibraryClip":
         """Return the clip's mirror image."""
         others = [POINTS.index(name.translate(str.maketrans("LR", "RL"))) for name in POINTS]
-        clip = self.reel.mirrored(skeleton)
+        clip = self.clip.mirrored(skeleton)
         clip = replace(clip, turns=clip.turns.astype(np.float32))
         return LibraryClip(self.name, self.tags, True, clip, self.cloud[:, others] * np.array([-1, 1, 1], np.float32))
 
@@ -81,7 +81,7 @@ def _looped(clip: RetargetedClip, skeleton: Skeleton) -> RetargetedClip:
         return clip
     cloud = cloud_of(skeleton, clip.frames(skeleton))
     poses = cloud - cloud[:, :1] * (1, 1, 0)
-    way = flat(cloud[:, 0])
+    way = ground_points(cloud[:, 0])
     moves = np.diff(poses, axis=0)
     gap = np.abs(poses[-1] - poses[0]).mean()
     usual = np.abs(moves).mean()
@@ -111,7 +111,7 @@ class ClipLibrary:
     @cached_property
     def starts(self) -> Ints:
         """Return the first frame of each item, and then the number of all frames."""
-        return np.cumsum([0, *(len(item.reel) for item in self.items)])
+        return np.cumsum([0, *(len(item.clip) for item in self.items)])
 
     @cached_property
     def owners(self) -> Ints:
@@ -152,13 +152,13 @@ class ClipLibrary:
         """Return the window of point clouds round each frame."""
         size = self.skeleton.size
         return PointCloudWindows.joined(
-            [PointCloudWindows.of(item.cloud, item.reel.stands, size, INTERVAL) for item in self.items]
+            [PointCloudWindows.of(item.cloud, item.clip.stands, size, INTERVAL) for item in self.items]
         )
 
     @cached_property
     def ground_path(self) -> GroundPath:
         """Return the clips' ground paths, end to end. Only differences within one item mean anything."""
-        hips = (replace(item.reel, turns=item.reel.turns[:, :1]).frames(self.skeleton)[:, 0] for item in self.items)
+        hips = (replace(item.clip, turns=item.clip.turns[:, :1]).frames(self.skeleton)[:, 0] for item in self.items)
         ground_paths = [asdict(GroundPath.of(own, self.skeleton.size, INTERVAL)) for own in hips]
         return GroundPath(
             **{name: np.concatenate([ground_path[name] for ground_path in ground_paths]) for name in ground_paths[0]}
@@ -167,7 +167,7 @@ class ClipLibrary:
     @cached_property
     def jolts(self) -> Floats:
         """Return for each frame the greatest acceleration of any point of its cloud."""
-        return np.concatenate([jolts(item.cloud, INTERVAL).max(axis=1) for item in self.items])
+        return np.concatenate([accelerations(item.cloud, INTERVAL).max(axis=1) for item in self.items])
 
     @cached_property
     def behaviours(self) -> Ints:
@@ -183,7 +183,7 @@ class ClipLibrary:
         size = self.skeleton.size
         rest = self.skeleton.rest
         heights = item.cloud[..., 2]
-        flies = item.reel.stands.max(axis=1) < 0.5
+        flies = item.clip.stands.max(axis=1) < 0.5
         ankles = heights[:, [POINTS.index(f"foot.{s}") for s in "LR"]]
         found = np.where(speeds < WAITING_SPEED * size**0.5, WAIT, WALK)
         found[maximum_filter1d(flies, 6 * BLEND_FRAMES) & (speeds > JOGGING_SPEED * size**0.5)] = JOG
@@ -207,7 +207,7 @@ class ClipLibrary:
             return self.behaviours == BEHAVIOURS.index(tag)
         return np.array([tag in (*item.tags, item.name.casefold()) for item in self.items])[self.owners]
 
-    def reel_from(self, frame: int, count: int) -> RetargetedClip:
+    def clip_from(self, frame: int, count: int) -> RetargetedClip:
         """Return `count` frames of the library from `frame` on, or fewer if that frame's clip ends."""
         key = frame - self.starts[self.owners[frame]]
-        return self.items[self.owners[frame]].reel[key : key + count]
+        return self.items[self.owners[frame]].clip[key : key + count]

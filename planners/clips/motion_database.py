@@ -43,7 +43,7 @@ class MotionDatabase:
     """The motion graph of one character's clips, with notes for the user on how they were read."""
 
     graph: MotionGraph
-    unfit: Mapping[str, str]  # by a clip's name: why it cannot be used
+    unusable: Mapping[str, str]  # by a clip's name: why it cannot be used
     rates: Mapping[str, int]  # by a clip's name: its frames a second, if that had to be guessed
     _hubs: list[HubGraph] = field(default_factory=list)
 
@@ -78,7 +78,7 @@ class MotionDatabase:
             "waiting": lasts((shows == WAIT) & self.graph.is_core),
         }
 
-    def idle(self) -> list[str]:
+    def unconnected_clips(self) -> list[str]:
         """Return the names of the clips that no cut leads into or out of."""
         library = self.graph.library
         joined = {
@@ -90,10 +90,10 @@ class MotionDatabase:
         """Return the database as an archive. Mirror images are left out, and are made again on loading."""
         graph, items = self.graph, self.graph.library.items
         own = [item for item in items if not item.is_mirrored]
-        rows = [(item.name, sorted(item.tags), item.is_mirrored, len(item.reel)) for item in items]
-        notes = json.dumps({"items": rows, "unfit": dict(self.unfit), "rates": dict(self.rates)})
+        rows = [(item.name, sorted(item.tags), item.is_mirrored, len(item.clip)) for item in items]
+        notes = json.dumps({"items": rows, "unfit": dict(self.unusable), "rates": dict(self.rates)})
         arrays = {
-            name: np.concatenate([getattr(item.reel, name) for item in own]) for name in ("turns", "places", "stands")
+            name: np.concatenate([getattr(item.clip, name) for item in own]) for name in ("turns", "places", "stands")
         }
         arrays |= {
             "cloud": np.concatenate([item.cloud for item in own]),
@@ -140,7 +140,7 @@ class DatabaseBuilder:
 
     build: BodyMeasures
     items: list[LibraryClip] = field(default_factory=list)
-    unfit: dict[str, str] = field(default_factory=dict)
+    unusable: dict[str, str] = field(default_factory=dict)
     rates: dict[str, int] = field(default_factory=dict)
 
     def add(self, clips: Iterable[ClipInput], share: float, progress: Progress) -> None:
@@ -152,7 +152,7 @@ class DatabaseBuilder:
                 grounded = retarget(source, self.build)
                 item = LibraryClip.of(name, tags, grounded, skeleton)
             except UnusableClip as reason:
-                self.unfit[name] = str(reason)
+                self.unusable[name] = str(reason)
             else:
                 self.items += [item, item.mirrored(skeleton)] if mirrors else [item]
                 self.rates |= {name: grounded.rate} if grounded.rate else {}
@@ -160,5 +160,5 @@ class DatabaseBuilder:
     def finish(self, progress: Progress) -> MotionDatabase:
         """Build the motion graph of the clips that were added, and return the database."""
         return MotionDatabase(
-            build_graph(ClipLibrary(self.build.body.skeleton, tuple(self.items)), progress), self.unfit, self.rates
+            build_graph(ClipLibrary(self.build.body.skeleton, tuple(self.items)), progress), self.unusable, self.rates
         )

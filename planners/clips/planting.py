@@ -60,7 +60,7 @@ class FootPlanter:
 
     def keys_in(self, seconds: float) -> float:
         """Return the fractional number of keys that some seconds in an adult take."""
-        return float(seconds * self.build.scale**0.5 / self.interval)
+        return float(seconds * self.build.step_scale**0.5 / self.interval)
 
     @cached_property
     def _from_fixed(self) -> Floats:
@@ -89,9 +89,9 @@ class FootPlanter:
         """Return a least-squares system for a change that dies away over some seconds and is zero on fixed keys."""
         system = BandedLeastSquares(len(self.fixed), 2)
         keys = self.keys_in(seconds)
-        system.pull(np.arange(len(self.fixed)), 0, keys**-4 + FIRM_WEIGHT * self.fixed)
-        system.differences(1, 0, 2 * keys**-2)
-        system.differences(2, 0, 1)
+        system.penalise_values(np.arange(len(self.fixed)), 0, keys**-4 + FIRM_WEIGHT * self.fixed)
+        system.penalise_differences(1, 0, 2 * keys**-2)
+        system.penalise_differences(2, 0, 1)
         return system
 
     def _pelvis_shifts(self, given: Floats, feet: list["_PlantedFoot"]) -> Floats:
@@ -111,7 +111,7 @@ class FootPlanter:
                 line[:, 2] - np.sqrt(np.maximum(span**2 - length(line[:, :2]) ** 2, 0))
                 for span in (own, np.clip(own, STRAIGHT_LEG * full, STRAIGHTEST_LEG * full))
             )
-            system.pull(keys, same, self.stands[:, side] * self.keys_in(BOB_TIME * 2) ** -4 * 3)
+            system.penalise_values(keys, same, self.stands[:, side] * self.keys_in(BOB_TIME * 2) ** -4 * 3)
             least = np.maximum(least, most)
         shift[:, 2] = -system.solve_above(np.where(self.fixed, -np.inf, np.minimum(least, 0.3 * self.build.leg)))
         return shift
@@ -175,7 +175,7 @@ class _PlantedFoot:
         grounds, normals = (np.repeat(part, counts, axis=0) for part in found)
         points += pivots
         points[:, 2] -= ((points - grounds) * normals).sum(axis=1) / normals[:, 2]
-        turns = rotations.aimed(normals, -ahead_of(channels[:, YAW]))
+        turns = rotations.from_axes(normals, -ahead_of(channels[:, YAW]))
         channels[:, :3] = points + rotations.rotate(turns, self.foot.ankle_at(channels[:, PITCH]))
         channels[:, BEND] = self.foot.bends(channels[:, PITCH])
         angles = angles_of_axes(turns @ pitched(channels[:, PITCH]))
@@ -202,8 +202,8 @@ class _PlantedFoot:
         channels[:, YAW] = pivoting + np.average(channels[:, YAW] - pivoting, weights=weights)
         channels[:, ROLL] = 0
         channels[:, PITCH] *= minimum_jerk(np.abs(channels[:, PITCH]) / FLAT_PITCH)
-        levers = np.where(channels[1:, PITCH] < 0, -0.8 * foot.heel, 0.7 * foot.tip)[:, None]
-        pivots = np.vstack([np.zeros(3), -(levers * np.diff(ahead_of(channels[:, YAW]), axis=0)).cumsum(axis=0)])
+        lever_arms = np.where(channels[1:, PITCH] < 0, -0.8 * foot.heel, 0.7 * foot.tip)[:, None]
+        pivots = np.vstack([np.zeros(3), -(lever_arms * np.diff(ahead_of(channels[:, YAW]), axis=0)).cumsum(axis=0)])
         points = footprint_of(foot, self.given[keys]) + self.spread[keys] - pivots
         return keys, channels, np.tile(np.average(points, axis=0, weights=weights), (len(keys), 1)), pivots
 
@@ -238,11 +238,11 @@ class _PlantedFoot:
         play = LANDING_SPEED * planter.build.size * planter.interval
         for channel in (0, 1, YAW, ROLL, PITCH, 2, BEND):
             system = planter.decaying_system({2: DECAY_TIME / 2, BEND: TOE_DECAY_TIME}.get(channel, DECAY_TIME))
-            system.pull(
+            system.penalise_values(
                 keys, due := wanted[:, channel] - channels[keys, channel], weights if channel < 3 else FIRM_WEIGHT
             )
             if channel < 2:
-                system.pull(keys, system.solve()[keys].clip(due - play, due + play), FIRM_WEIGHT)
+                system.penalise_values(keys, system.solve()[keys].clip(due - play, due + play), FIRM_WEIGHT)
             least = {2: self._least_rise, BEND: self._least_bend}.get(channel)
             change = system.solve_above(np.where(is_free, least(channels), -np.inf)) if least else system.solve()
             channels[:, channel] += change
@@ -283,6 +283,6 @@ class _PlantedFoot:
         keys = distance_transform_edt(is_up)
         speeds = length(np.gradient(self.given[:, :3], axis=0)) / planter.interval
         for first, last in runs(is_up):
-            keys[first : last + 1] *= np.clip(speeds[first : last + 1].max() / planter.build.scale**0.5, 0.35, 1)
+            keys[first : last + 1] *= np.clip(speeds[first : last + 1].max() / planter.build.step_scale**0.5, 0.35, 1)
         rise = minimum_jerk(keys / planter.keys_in(RISE_TIME)) * planter.freedom(FADE_TIME)
         return SWING_CLEARANCE * planter.build.size * rise

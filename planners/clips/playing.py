@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, runs
-from ..body.load import Load, closed
+from ..body.load import Load, with_closed_chains
 from ..body.stance import FEET
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
 from ..editing.motion_in_scene import MotionInScene
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery, World
-from ..locomotion.start import WalkStart, begin
+from ..locomotion.start import WalkStart, prepare_walk
 from ..locomotion.style import Style
 from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion
@@ -26,7 +26,7 @@ from .ground_path import GroundPath
 from .holding import with_loads
 from .planting import FootPlanter
 from .retarget import retarget
-from .retargeted_clip import RetargetedClip, blended, flat
+from .retargeted_clip import RetargetedClip, blended, ground_points
 from .source_clip import SourceClip
 
 MOVING_SPEED = 0.35  # m/s in an adult from which a clip begins or ends in mid-stride (tuned)
@@ -46,13 +46,13 @@ class ClipPlayback:
     start: WalkStart
     frames: Floats  # (keys, joints, 3, 4)
     stands: Bools  # (keys, 2): whether each foot is on the ground
-    grounding: GroundedClip
+    grounded: GroundedClip
 
     @property
     def ends_moving(self) -> bool:
         """Tell whether any joint is still moving on the last key."""
         speeds = length((self.frames[-1] - self.frames[-2])[..., 3])
-        return bool(speeds.max() > MOVING_SPEED * self.start.walker.tempo * self.start.planning_scene.interval)
+        return bool(speeds.max() > MOVING_SPEED * self.start.walker.time_scale * self.start.planning_scene.interval)
 
 
 def play(
@@ -64,11 +64,11 @@ def play(
     """
     progress.enter("Fitting the clip to the character", 0.2)
     nothing = World(Scenery([]), interval=planning_scene.interval)
-    start = begin(replace(planning_scene, world=nothing), Style(), seed, bends_toes, progress)
-    build = start.walker.build
+    start = prepare_walk(replace(planning_scene, world=nothing), Style(), seed, bends_toes, progress)
+    build = start.walker.measures
     skeleton = planning_scene.body.skeleton
     grounded = retarget(source, build)
-    clip = grounded.reel.mirrored(skeleton) if mirror else grounded.reel
+    clip = grounded.clip.mirrored(skeleton) if mirror else grounded.clip
     frames, stands = _placed_at_start(start, _with_lead_in(start, clip))
     floor = float(start.initial_stance.points[:, 2].mean())
 
@@ -82,7 +82,7 @@ def play(
     body = planning_scene.body
     steadied = [load for load in planning_scene.body.loads if must_be_steadied(load)]
     frames = with_loads(body, frames, np.broadcast_to(start.initial_stance.frames, frames.shape), steadied)
-    frames = closed(skeleton, steadied, with_limbs_clear(planter, start.space, frames, steadied, progress))
+    frames = with_closed_chains(skeleton, steadied, with_limbs_clear(planter, start.space, frames, steadied, progress))
     loads = tuple(load if load in steadied else replace(load, up=None) for load in body.loads)
     motion = MotionInScene(
         replace(body, loads=loads) if loads else body, planning_scene.limits, frames, planning_scene.interval, nothing
@@ -120,7 +120,7 @@ def _with_lead_in(start: WalkStart, clip: RetargetedClip) -> RetargetedClip:
     """Return a clip at the scene's rate, with a first step that gets up to speed, or with time to take its pose."""
     skeleton = start.space.body.skeleton
     interval = start.planning_scene.interval
-    tempo = start.walker.tempo
+    tempo = start.walker.time_scale
     speeds = GroundPath.of(clip.frames(skeleton)[:, 0], skeleton.size, clip.interval).speeds
     if speeds[0] < MOVING_SPEED * tempo:
         clip = clip.resampled(interval)
@@ -198,7 +198,7 @@ def _placed_at_start(start: WalkStart, clip: RetargetedClip) -> tuple[Floats, Bo
     skeleton = start.space.body.skeleton
     initial_stance = start.initial_stance
     interval = clip.interval
-    tempo = start.walker.tempo
+    tempo = start.walker.time_scale
     frames = clip.frames(skeleton, initial_stance.frames)
     stands = clip.stands > 0.5
     times = np.arange(len(clip)) * interval
@@ -209,7 +209,7 @@ def _placed_at_start(start: WalkStart, clip: RetargetedClip) -> tuple[Floats, Bo
     )
     feet = initial_stance.frames[FEET, :, 3]
     clip_feet = frames[0, FEET, :, 3]
-    clip = clip.moved(turn, flat(feet[support]) - multiply(turn, flat(clip_feet[support])))
+    clip = clip.moved(turn, ground_points(feet[support]) - multiply(turn, ground_points(clip_feet[support])))
     clip = replace(clip, places=clip.places + initial_stance.points[:, 2].mean() * Z)
     first = RetargetedClip.of(Motion(initial_stance.frames[None], skeleton.parents, 1), stands[:1])
     remaining = _fade_out(times, FADE_TIME * tempo)

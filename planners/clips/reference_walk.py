@@ -10,9 +10,9 @@ from ..arrays import Bools, Floats, Ints, runs
 from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.world import overlap
-from ..locomotion.footprints import STARTING, Footprints
+from ..locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ..locomotion.start import WalkStart
-from ..locomotion.step_clearance import hurdles
+from ..locomotion.step_clearance import hurdle_heights
 from ..locomotion.synthesis import Walk
 from ..motion.motion import Motion
 from ..repeatable import angle, exp, multiply
@@ -62,13 +62,13 @@ class ReferenceWalk:
         return self.walk.travel[self.walk.start.prelude :]
 
     @cached_property
-    def reel(self) -> RetargetedClip:
+    def clip(self) -> RetargetedClip:
         """Return the walk as a clip, with foot contacts from its footprints, so that it can be blended."""
-        prints = self.walk.prints
+        prints = self.walk.footprints
         stands = np.zeros((len(self.frames), 2))
         for index in range(len(prints)):
             following = prints.after(index)
-            if index >= STARTING or prints.sides[index] != self.walk.start.initial_stance.swinging:
+            if index >= INITIAL_FOOTPRINTS or prints.sides[index] != self.walk.start.initial_stance.swinging:
                 lifts = None if following is None else prints.lifts[following] + 1
                 stands[prints.lands[index] : lifts, prints.sides[index]] = 1
         return RetargetedClip.of(Motion(self.frames, self.walk.motion.parents, self.walk.motion.interval), stands)
@@ -76,7 +76,7 @@ class ReferenceWalk:
     @cached_property
     def ground_path(self) -> GroundPath:
         """Return the walk's path over the ground."""
-        return GroundPath.of(self.frames[:, 0], self.walk.start.space.size, self.reel.interval)
+        return GroundPath.of(self.frames[:, 0], self.walk.start.space.size, self.clip.interval)
 
     @cached_property
     def grounds(self) -> Floats:
@@ -88,7 +88,7 @@ class ReferenceWalk:
         """Return the window of point clouds round each key, with heights measured from the ground."""
         skeleton = self.walk.start.space.body.skeleton
         cloud = cloud_of(skeleton, self.frames) - self.grounds[:, None, None] * Z
-        return PointCloudWindows.of(cloud, self.reel.stands, skeleton.size, self.reel.interval)
+        return PointCloudWindows.of(cloud, self.clip.stands, skeleton.size, self.clip.interval)
 
     @cached_property
     def is_near_movers(self) -> bool:
@@ -103,25 +103,25 @@ class ReferenceWalk:
         """Return for each key what the gait does there that a plain walk's clips do not, or ""."""
         walker = self.walk.start.walker
         ground_path = self.ground_path
-        interval = self.reel.interval
-        size = walker.build.size
+        interval = self.clip.interval
+        size = walker.measures.size
         found = np.full(len(self.frames), "", object)
-        moves = ground_path.speeds > MOVING_SPEED * walker.tempo
+        moves = ground_path.speeds > MOVING_SPEED * walker.time_scale
         spin = np.abs(np.gradient(ground_path.facings)) / interval
-        head = self.frames[:, walker.build.body.skeleton.index["head"], 2, 3] - self.grounds
+        head = self.frames[:, walker.measures.body.skeleton.index["head"], 2, 3] - self.grounds
         is_between = np.maximum.accumulate(moves) & np.maximum.accumulate(moves[::-1])[::-1]
         stairs, steps_over = self._hard_steps()
         is_level = ~maximum_filter1d(stairs, 1 + 2 * round(STAIR_PADDING / interval))
         is_level &= moves
         upright = np.quantile(head[is_level], 0.75) if is_level.any() else -np.inf
         is_low = is_level & (head < upright - (1 + walker.runs_at(self.walk.speed)) * DUCKING_DROP * size)
-        heads = self.frames[is_low, walker.build.body.skeleton.index["head"], :, 3]
+        heads = self.frames[is_low, walker.measures.body.skeleton.index["head"], :, 3]
         tree = self.walk.start.planning_scene.world.static.tree
         is_low[is_low] = queries.nearest(tree, heads, HEADROOM * size).found  # a long stride lowers the head too
         for reason, keys in {
             WAITING: ~moves & is_between,
             TURN_ON_THE_SPOT: spin
-            > np.maximum(SHARPEST_CURVE * ground_path.speeds / size, SLOWEST_SPIN / walker.tempo),
+            > np.maximum(SHARPEST_CURVE * ground_path.speeds / size, SLOWEST_SPIN / walker.time_scale),
             SIDE_STEPS: moves
             & (
                 np.abs(gaussian_smoothed(ground_path.bearings - ground_path.facings, SWAY_SMOOTHING / interval, "even"))
@@ -141,22 +141,22 @@ class ReferenceWalk:
 
     def _hard_steps(self) -> Bools:
         """Return two (keys,) masks: where a foot is on its way to another level, and where it steps over something."""
-        prints = self.walk.prints
+        prints = self.walk.footprints
         start = self.walk.start
         found = np.zeros((2, len(self.frames)), bool)
-        steps = np.arange(STARTING, len(prints))
+        steps = np.arange(INITIAL_FOOTPRINTS, len(prints))
         before = prints.points[[prints.before(i, prints.sides[i]) for i in steps.tolist()]]
         after = prints.points[steps]
         climbs = np.abs(after - before)[:, 2] > STEEPEST_SLOPE * length(after - before).clip(max=0.7 * start.space.size)
         climbs &= np.abs(after - before)[:, 2] > BUMP_HEIGHT * start.space.size
-        heights = hurdles(start.planning_scene.world.static.tree, start.walker.build, before, after)
+        heights = hurdle_heights(start.planning_scene.world.static.tree, start.walker.measures, before, after)
         for step, climb, height in zip(steps, climbs, heights, strict=True):
             found[:, prints.lifts[step] : prints.lands[step] + 1] |= np.array([[climb], [0 < height < np.inf]])
         return found
 
     def travel_of(self, frames: Floats, first: int, last: int) -> Floats:
         """Return the travel frames under some poses that replace the walk's keys from `first` to `last`."""
-        own = GroundPath.of(frames[:, 0], self.walk.start.space.size, self.reel.interval)
+        own = GroundPath.of(frames[:, 0], self.walk.start.space.size, self.clip.interval)
         ends = self.travel[[first, last]]
         shares = np.linspace(0, 1, len(frames))
         yaws = angle(multiply(ends[:, 0, 0] + 1j * ends[:, 1, 0], exp(-1j * own.facings[[0, -1]])))
@@ -170,7 +170,7 @@ class ReferenceWalk:
 
 def footprints_of(start: WalkStart, frames: Floats, stands: Bools) -> Footprints:
     """Return the footprints of a planted motion: the two on which it starts, and one for each later footfall."""
-    build, rows = start.walker.build, []
+    build, rows = start.walker.measures, []
     for side in range(2):
         channels = channels_of(build, frames, side)
         lifts = 0
@@ -182,4 +182,4 @@ def footprints_of(start: WalkStart, frames: Floats, stands: Bools) -> Footprints
             lifts = last
     rows.sort(key=lambda row: row[4])
     sides, places, yaws, normals, lands, lifted = (np.array([row[part] for row in rows]) for part in range(6))
-    return start.initial_stance.before(sides, places.reshape(-1, 3), yaws, normals.reshape(-1, 3), lands, lifted)
+    return start.initial_stance.followed_by(sides, places.reshape(-1, 3), yaws, normals.reshape(-1, 3), lands, lifted)

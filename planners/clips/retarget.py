@@ -10,7 +10,7 @@ from ..body.roles import ARM, LEG, SIDES
 from ..body.skeleton import Skeleton
 from ..body.stance import FEET
 from ..geometry import rotations
-from ..geometry.rotations import Z, aimed, cross, length, transposed, unit
+from ..geometry.rotations import Z, cross, from_axes, length, transposed, unit
 from ..locomotion.walker import BodyMeasures
 from ..motion.banded import smoothed
 from ..motion.motion import Motion
@@ -42,7 +42,7 @@ def retarget(source: SourceClip, build: BodyMeasures) -> GroundedClip:
     )
     ankles = scale * canonical.frames[:, FEET][..., 3]
     grounded = ground_clip(clip, ankles, build, source.is_rate_known)
-    return replace(grounded, reel=_low_pass_filtered(grounded.reel))
+    return replace(grounded, clip=_low_pass_filtered(grounded.clip))
 
 
 def _chain(canonical: CanonicalClip, parts: tuple[str, ...], side: str) -> Floats:
@@ -101,7 +101,7 @@ def _limb_rotations(chain: Floats) -> Floats:
     usual = (length(bends)[:, None] * rotations.rotate(transposed(upper), bends)).mean(axis=0)
     hinges = upper @ unit(usual + 0.01 * rotations.X)
     hinges = HINGE_SINE * hinges + bends * (length(bends) * np.sign((bends * hinges).sum(axis=1)))[:, None] / HINGE_SINE
-    return aimed(lines, cross(lines, hinges))
+    return from_axes(lines, cross(lines, hinges))
 
 
 def _with_soft_knee_limits(thigh: Floats, shin: Floats) -> tuple[Floats, Floats]:
@@ -121,7 +121,7 @@ def _with_soft_knee_limits(thigh: Floats, shin: Floats) -> tuple[Floats, Floats]
 def _toe_alignment(skeleton: Skeleton, side: str) -> Floats:
     """Return the rotation from a foot's frame to axes in which its toes lie straight ahead."""
     foot, toe = (skeleton.rest[skeleton.index[f"{part}.{side}"]] for part in ("foot", "toe"))
-    return aimed(Z, -rotations.place(rotations.inverse(foot), toe[:, 3])).T
+    return from_axes(Z, -rotations.transform(rotations.inverse(foot), toe[:, 3])).T
 
 
 def _sole_axes(canonical: CanonicalClip, side: str) -> Floats:
@@ -139,9 +139,9 @@ def _sole_axes(canonical: CanonicalClip, side: str) -> Floats:
     up = unit(np.median(foot[unrest <= np.quantile(unrest, 0.2), 2, :3], axis=0))
     if canonical.has_human_rest and not MODELLED_TILT[0] < rotations.angle_between(up, Z) < MODELLED_TILT[1]:
         up = Z
-    toe = rotations.place(rotations.inverse(foot[0]), frames[0, skeleton.index[f"toe.{side}"], :, 3])
+    toe = rotations.transform(rotations.inverse(foot[0]), frames[0, skeleton.index[f"toe.{side}"], :, 3])
     ahead = toe if skeleton.has_toes(side) and length(rotations.reject(toe, up)) > 0.05 * leg else -rotations.Y
-    return foot[..., :3] @ aimed(up, -ahead)
+    return foot[..., :3] @ from_axes(up, -ahead)
 
 
 def _digit_angles(canonical: CanonicalClip, skeleton: Skeleton, side: str) -> Floats:

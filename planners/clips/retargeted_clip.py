@@ -70,7 +70,7 @@ class RetargetedClip:
         c = np.cos(half)
         s = np.sin(half)
         turns[:, 0] = np.column_stack([c * w - s * z, c * x - s * y, c * y + s * x, c * z + s * w])
-        points = multiply(turn, flat(self.places)) + shift
+        points = multiply(turn, ground_points(self.places)) + shift
         return replace(self, turns=turns, places=np.column_stack([points.real, points.imag, self.places[:, 2]]))
 
     def mirrored(self, skeleton: Skeleton) -> "RetargetedClip":
@@ -82,7 +82,7 @@ class RetargetedClip:
         return RetargetedClip(turns, self.places * (-1, 1, 1), self.stands[:, ::-1], self.interval)
 
 
-def flat(points: Floats) -> np.ndarray:
+def ground_points(points: Floats) -> np.ndarray:
     """Return (..., 3) points as seen from above, as complex numbers."""
     return points[..., 0] + 1j * points[..., 1]
 

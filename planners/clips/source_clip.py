@@ -63,10 +63,10 @@ def canonical_clip(source: SourceClip) -> CanonicalClip:
         raise UnusableClip(f"has only {len(poses)} frames")
     source = replace(source, rest=_rigid(source.rest), poses=_rigid(poses))
     roles, is_human = _roles(source)
-    poses = rotations.chain(rotations.frame(_levelling(source, roles, is_human), np.zeros(3)), source.poses)
+    poses = rotations.compose(rotations.frame(_levelling(source, roles, is_human), np.zeros(3)), source.poses)
     rest = source.rest if is_human else _mean_stance(poses, source.parents, roles)
     skeleton = build_skeleton(_bones(source, rest), roles)
-    frames = skeleton.frames_from(rotations.chain(poses, rotations.inverse(rest)))
+    frames = skeleton.frames_from(rotations.compose(poses, rotations.inverse(rest)))
     frames[:, 0, :, 3] = _middle(poses, roles, "thigh")
     return CanonicalClip(skeleton, frames, is_human)
 
@@ -142,7 +142,7 @@ def _levelling(source: SourceClip, roles: Mapping[str, int], is_human: bool) -> 
     if is_human and (np.abs(up).max() < 0.85 or stride < 0.15 * length(modelled)):
         up = modelled
     axis = np.abs(up).argmax()
-    return rotations.arc(np.sign(up[axis]) * np.eye(3)[axis], Z)
+    return rotations.shortest_arc(np.sign(up[axis]) * np.eye(3)[axis], Z)
 
 
 def _mean_stance(poses: Floats, parents: Ints, roles: Mapping[str, int]) -> Floats:
@@ -150,15 +150,15 @@ def _mean_stance(poses: Floats, parents: Ints, roles: Mapping[str, int]) -> Floa
     heights = poses[:, roles["head"], 2, 3] - poses[:, [roles["foot.L"], roles["foot.R"]], 2, 3].min(axis=1)
     poses = poses[heights >= heights.max() - (1 - UPRIGHT_SHARE) * abs(heights.max())]
     left = sum(poses[:, roles[f"{p}.L"], :, 3] - poses[:, roles[f"{p}.R"], :, 3] for p in ("thigh", "upper_arm"))
-    headings = rotations.transposed(rotations.aimed(Z, rotations.cross(Z, np.asarray(left))))
+    headings = rotations.transposed(rotations.from_axes(Z, rotations.cross(Z, np.asarray(left))))
     turns = rotations.nearest_rotation((headings[:, None] @ poses[..., :3]).mean(axis=0))
-    offsets = rotations.place(rotations.inverse(poses[:, parents]), poses[..., 3]).mean(axis=0)
+    offsets = rotations.transform(rotations.inverse(poses[:, parents]), poses[..., 3]).mean(axis=0)
     rest = rotations.frame(turns, np.zeros((len(turns), 3)))
     for bone in np.flatnonzero(parents >= 0):
-        rest[bone, :, 3] = rotations.place(rest[parents[bone]], offsets[bone])
+        rest[bone, :, 3] = rotations.transform(rest[parents[bone]], offsets[bone])
     pelvis = _middle(rest, roles, "thigh")
-    righting = rotations.arc(reject(_middle(rest, roles, "upper_arm") - pelvis, X), Z)
-    righted = rotations.chain(rotations.frame(righting, pelvis - righting @ pelvis), rest)
+    righting = rotations.shortest_arc(reject(_middle(rest, roles, "upper_arm") - pelvis, X), Z)
+    righted = rotations.compose(rotations.frame(righting, pelvis - righting @ pelvis), rest)
     righted[roles["head"], :, :3] = rest[roles["head"], :, :3]  # people keep their gaze level as they lean
     is_leg = with_descendants(np.isin(np.arange(len(rest)), [roles["thigh.L"], roles["thigh.R"]]), parents)
     return np.where(is_leg[:, None, None], rest, righted)

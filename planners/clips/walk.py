@@ -53,7 +53,7 @@ class ClipWalk(Walk):
     """A walk in which clips play, with the record of what plays when."""
 
     parts: tuple[PlayedPart, ...]  # their keys are counted from the end of the prelude
-    sequences: tuple[GraphWalk, ...]
+    graph_walks: tuple[GraphWalk, ...]
 
 
 def walk_on_clips(
@@ -105,7 +105,7 @@ class _ClipWalkPlanner:
     def walk(self) -> ClipWalk:
         """Fill every stretch that clips may play, and return the joined walk."""
         is_open = np.isin(self.reasons, ["", *self.doable])
-        is_open[-1 - round(FINAL_REST / self.reference.reel.interval) :] = False
+        is_open[-1 - round(FINAL_REST / self.reference.clip.interval) :] = False
         for first, last in runs(is_open):
             is_eventful = self.selection.search == "behaviours" or (self.reasons[first : last + 1] != "").any()
             if not (is_eventful and self._fill(first, last, True)):
@@ -124,7 +124,7 @@ class _ClipWalkPlanner:
         and the rest of the stretch is filled anew.
         """
         reference = self.reference
-        interval = reference.reel.interval
+        interval = reference.clip.interval
         penalised: Ints = np.zeros(0, int)
         budget = LEAST_SEARCHES + SEARCHES_PER_SECOND * len(self.reasons) * interval
         for retry in range(RETRIES + 1):
@@ -158,7 +158,7 @@ class _ClipWalkPlanner:
     def _query(self, first: int, last: int, is_steered: bool, penalised: Ints) -> GraphQuery:
         """Return the graph query for a stretch, with the tags that are due on it."""
         reference = self.reference
-        interval = reference.reel.interval
+        interval = reference.clip.interval
         offset = self._delay + reference.walk.start.prelude
         keeps_time = self.keeps_time or self.is_strict or (not is_steered and reference.is_near_movers)
         tags = {
@@ -200,7 +200,7 @@ class _ClipWalkPlanner:
         reference = self.reference
         walk = reference.walk
         done = 0
-        own = reference.frames, reference.reel.stands > 0.5, reference.travel, -1 - np.arange(len(self.reasons))
+        own = reference.frames, reference.clip.stands > 0.5, reference.travel, -1 - np.arange(len(self.reasons))
         pieces: list[tuple[Floats, Bools, Floats, Ints]] = []
         for segment in self.segments:
             pieces.append(tuple(part[done : segment.first] for part in own))  # type: ignore[arg-type]
@@ -217,7 +217,7 @@ class _ClipWalkPlanner:
         frames, stands, travel, played = (np.concatenate(column) for column in zip(*pieces, strict=True))
         self._require_tags(played)
         prelude = walk.start.prelude
-        prints = footprints_of(walk.start, frames, stands) if self.segments else walk.prints
+        prints = footprints_of(walk.start, frames, stands) if self.segments else walk.footprints
         motion = Motion(
             np.concatenate([walk.motion.frames[:prelude], frames]), walk.motion.parents, walk.motion.interval
         )

@@ -15,7 +15,7 @@ from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import Z, cross, distances_along, length, unit
-from ..navigation.tiles import CELL, COARSE
+from ..navigation.tiles import CELL, LATTICE_CELLS
 from ..progress import Progress
 from .global_planner import CostField, CrowdState, FlowRoutes, RoutedAgents
 from .ground import CrowdGround
@@ -55,7 +55,10 @@ class AdaptiveRoadmapPlanner:
         self.ends, self.lengths, self.rest = self._links(progress)
         self.particles = self.rest.copy()
         self.is_broken = np.zeros(len(self.rest), bool)
-        width = np.where(ground.graph.room < ground.graph.room.max(), CELL, COARSE * CELL) * ground.size
+        width = (
+            np.where(ground.graph.edge_distances < ground.graph.edge_distances.max(), CELL, LATTICE_CELLS * CELL)
+            * ground.size
+        )
         self.areas = np.bincount(self.bands[sources >= 0], width[sources >= 0] ** 2, len(self.milestones)) + 0.5
         self.densities = np.zeros(len(self.milestones))
         self.fields = list[CostField]()

@@ -13,7 +13,7 @@ from ..geometry.rotations import length
 from ..navigation.bounding_volume import BoundingVolume
 from ..repeatable import power
 from .areas import Area
-from .choices import FASTEST, OVER_TIME, STANDING, WALKING
+from .choices import MOST_FLOW_SPEED, OVER_TIME, STANDING, WALKING
 
 # Of a character's size. Adults' heights vary by about 4%, and with few scales many agents share a body; tuned.
 SCALES = np.array([0.93, 0.965, 1.0, 1.03, 1.06])
@@ -24,11 +24,11 @@ MOST_SPEED_FACTOR = 1.24  # times the mean speed; tuned
 GROUP_SPEED_FACTOR = 0.92  # times the mean speed, as groups walk more slowly (Moussaïd and others, 2010)
 SHOULDER_SHARE = 0.84  # a disc's radius over half the shoulders' width, under 1 as people turn to pass; tuned
 LEAST_RADIUS = 0.21  # metres in an adult, since the slimmest need room for arms and stride too; tuned
-READY = 0.7  # seconds from appearing to setting out; tuned
+LEAST_START_DELAY = 0.7  # seconds from appearing to setting out; tuned
 START_DELAY_SPREAD = 1.3  # seconds that are added to that delay at most; tuned
 GROUP_DELAY_SPREAD = 0.2  # seconds by which members of one group may set out apart; tuned
 LANE_RANGE = 0.15, 0.9  # the least and the greatest value of `Agents.lanes`; tuned
-RUN_UP = 3.0  # seconds that are simulated before the first frame, for agents that are walking on it; tuned
+PRE_ROLL = 3.0  # seconds that are simulated before the first frame, for agents that are walking on it; tuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class AgentType(NamedTuple):
 
     volume: BoundingVolume
     speed: float  # m/s at which the character walks when nothing holds it up
-    girth: float = 0.0  # metres: the radius that head, clothes and gear need, where they stand out
+    gear_radius: float = 0.0  # metres: the radius that head, clothes and gear need, where they stand out
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Agents:
 
     numbers: Ints  # the agent's number in the whole crowd, which it keeps in any selection
     flows: Ints  # the index of its `AgentFlow`
-    kinds: Ints  # the index of its `AgentType`
+    type_indices: Ints  # the index of its `AgentType`
     scales: Floats  # its size over that of its character
     radii: Floats  # of its disc, in metres
     speeds: Floats  # its free speed, in m/s
@@ -82,19 +82,18 @@ class Agents:
         own = np.arange(len(self))[:, None]
         most = int(np.unique(self.groups, return_counts=True)[1].max())
         companions = np.searchsorted(self.groups, self.groups)[:, None] + np.arange(most if most > 1 else 0)
-        is_mate = (
+        is_companion = (
             (companions < len(self))
             & (companions != own)
             & (self.groups[companions.clip(max=len(self) - 1)] == self.groups[own])
         )
-        return np.where(is_mate, companions, -1)
+        return np.where(is_companion, companions, -1)
 
     def varied(self, seed: int) -> "Agents":
         """Return the same agents with other lanes and routes, and with slightly other start times."""
-        lanes, random_draws, delays = np.random.default_rng([seed, 4]).random((3, self.groups.max() + 1))[
-            :, self.groups
-        ]
-        sets_out = np.maximum(self.sets_out + (delays - 0.5) * START_DELAY_SPREAD, self.appears + READY)
+        draws = np.random.default_rng([seed, 4]).random((3, self.groups.max() + 1))
+        lanes, random_draws, delays = draws[:, self.groups]
+        sets_out = np.maximum(self.sets_out + (delays - 0.5) * START_DELAY_SPREAD, self.appears + LEAST_START_DELAY)
         return replace(self, lanes=np.interp(lanes, (0, 1), LANE_RANGE), random_draws=random_draws, sets_out=sets_out)
 
     def only(self, chosen: Ints | Bools) -> "Agents":
@@ -102,7 +101,7 @@ class Agents:
         return Agents(*(getattr(self, column.name)[chosen] for column in fields(self)))
 
 
-def widest(agent_types: Sequence[AgentType]) -> BoundingVolume:
+def widest_volume(agent_types: Sequence[AgentType]) -> BoundingVolume:
     """Return the bounding volume of the widest character, for which the ground is mapped."""
     return max((agent_type.volume for agent_type in agent_types), key=lambda volume: volume.half_width)
 
@@ -114,7 +113,7 @@ def radius_without_gear(volume: BoundingVolume) -> float:
     )
 
 
-def cast(flows: Sequence[AgentFlow], agent_types: Sequence[AgentType], seed: int) -> Agents:
+def create_agents(flows: Sequence[AgentFlow], agent_types: Sequence[AgentType], seed: int) -> Agents:
     """Draw the agents of all flows at random. They are numbered flow by flow."""
     rng = np.random.default_rng([seed, 2])
     count = sum(flow.count for flow in flows)
@@ -122,12 +121,10 @@ def cast(flows: Sequence[AgentFlow], agent_types: Sequence[AgentType], seed: int
     flow_indices = np.repeat(np.arange(len(flows)), [flow.count for flow in flows])
     type_indices = rng.permutation(count) % len(agent_types)
     scales = rng.choice(SCALES, count, p=SCALE_ODDS)
-    radii = (
-        scales
-        * np.array([max(SHOULDER_SHARE * k.volume.half_width, k.volume.half_depth, k.girth) for k in agent_types])[
-            type_indices
-        ]
-    )
+    needed = [
+        max(SHOULDER_SHARE * own.volume.half_width, own.volume.half_depth, own.gear_radius) for own in agent_types
+    ]
+    radii = scales * np.array(needed)[type_indices]
     radii = np.maximum(
         radii, LEAST_RADIUS * np.array([agent_type.volume.size for agent_type in agent_types])[type_indices]
     )
@@ -135,7 +132,7 @@ def cast(flows: Sequence[AgentFlow], agent_types: Sequence[AgentType], seed: int
     speeds = np.array([agent_type.speed for agent_type in agent_types])[type_indices] * np.sqrt(scales)
     groups = numbers.copy()
     appears = np.zeros(count)
-    delays = READY + START_DELAY_SPREAD * power(rng.random(count), 1.5)
+    delays = LEAST_START_DELAY + START_DELAY_SPREAD * power(rng.random(count), 1.5)
     for number, flow in enumerate(flows):
         members = numbers[flow_indices == number]
         firsts = np.append(0, rng.integers(min(2, flow.group), flow.group + 1, len(members)).cumsum())
@@ -143,10 +140,12 @@ def cast(flows: Sequence[AgentFlow], agent_types: Sequence[AgentType], seed: int
         speeds[members] = flow.speed or speeds[members] * (GROUP_SPEED_FACTOR if flow.group > 1 else 1)
         if flow.entry == OVER_TIME:
             appears[members] = flow.over * (members - members[0] + rng.random(len(members))) / len(members)
-            delays[members] = READY
+            delays[members] = LEAST_START_DELAY
         elif flow.entry == WALKING:
-            appears[members] = -RUN_UP
-    speeds = np.minimum((speeds * speed_factors)[groups], FASTEST * np.sqrt(scales * agent_types[0].volume.size))
+            appears[members] = -PRE_ROLL
+    speeds = np.minimum(
+        (speeds * speed_factors)[groups], MOST_FLOW_SPEED * np.sqrt(scales * agent_types[0].volume.size)
+    )
     lanes = rng.uniform(*LANE_RANGE, count)[groups]
     random_draws = rng.random(count)[groups]
     sets_out = appears[groups] + delays[groups] + GROUP_DELAY_SPREAD * rng.random(count)

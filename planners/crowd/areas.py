@@ -10,11 +10,11 @@ from ..errors import PlanError, Status
 from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from .ground import CrowdGround
 
 # Lengths are for an adult, and are multiplied by the character's size.
-SUNK = 0.3  # metres that a marker may lie under its ground; tuned
+MOST_MARKER_DEPTH = 0.3  # metres that a marker may lie under its ground; tuned
 MOST_MARKER_HEIGHT = 3.0  # metres that a marker may lie over its ground; tuned
 WIDEST_SPACING = 1.4  # metres between two neighbouring spots, where the area is large enough; tuned
 LEAST_GAP = 0.08  # metres between the discs of two agents on neighbouring spots; tuned
@@ -39,7 +39,7 @@ class Area:
     name: str  # as a refusal gives it
     point: Floats  # (3,), in metres
     tree: TriangleTree | None = None  # the marker's triangles, if it has any
-    girth: float = 0.0  # metres that the widest agent needs for its gear, which a circle must allow for
+    gear_radius: float = 0.0  # metres that the widest agent needs for its gear, which a circle must allow for
 
     def box(self, count: int, size: float) -> Floats:
         """Return the (2, 3) bounds of the area, for characters of some size."""
@@ -58,11 +58,11 @@ class Area:
             heights = self.point[2] - own[:, 2]
             is_in = length((own - self.point)[:, :2]) <= self._radius(count, size)
         else:
-            hits = queries.first_crossing(self.tree, own - SUNK * size * Z, tops)
+            hits = queries.first_crossing(self.tree, own - MOST_MARKER_DEPTH * size * Z, tops)
             heights = hits.point[:, 2] - own[:, 2]
             is_in = hits.found
-        ceilings = queries.first_crossing(ground.terrain.scenery.tree, own + 0.05 * size * Z, tops).distance
-        found[found] = is_in & (heights >= -SUNK * size) & (heights < ceilings - 0.1 * size)
+        ceilings = queries.first_crossing(ground.walkable.scenery.tree, own + 0.05 * size * Z, tops).distance
+        found[found] = is_in & (heights >= -MOST_MARKER_DEPTH * size) & (heights < ceilings - 0.1 * size)
         return found
 
     def spots(
@@ -85,10 +85,10 @@ class Area:
             half = int(length((box[1] - box[0])[:2]) / (1.7 * spacing)) + 2
             x, y = np.indices((2 * half, 2 * half)).reshape(2, -1) - half
             places = np.column_stack([x + y % 2 / 2, y * 3**0.5 / 2, 0 * x]) * spacing
-            places = places @ turned(rng.uniform(0, np.pi) * (spacing > least)) + box.mean(axis=0)
-            shifts = turned(rng.uniform(0, 2 * np.pi, len(places)))[..., 0] * np.sqrt(rng.random((len(places), 1)))
+            places = places @ yaw_matrix(rng.uniform(0, np.pi) * (spacing > least)) + box.mean(axis=0)
+            shifts = yaw_matrix(rng.uniform(0, 2 * np.pi, len(places)))[..., 0] * np.sqrt(rng.random((len(places), 1)))
             places = self._free_spots(ground, nodes, places + JITTER * (spacing - least) * shifts, taken, least)
-            corners = places[:, None] + BORDER_INSET * size * turned(np.arange(4) * np.pi / 2)[..., 0]
+            corners = places[:, None] + BORDER_INSET * size * yaw_matrix(np.arange(4) * np.pi / 2)[..., 0]
             places = places[self.holds(ground, corners.reshape(-1, 3), count).reshape(-1, 4).all(axis=1)]
             if len(places) >= (SPARE_SPOTS * count if spacing > 1.5 * least else count) or spacing == least:
                 return places
@@ -111,11 +111,13 @@ class Area:
 
     def without_ground(self, status: Status, ground: CrowdGround) -> PlanError:
         """Return the refusal for an area in which nobody can stand, which names what fills it or hangs over it."""
-        volume, scenery = ground.terrain.volume, ground.terrain.scenery
+        volume, scenery = ground.walkable.volume, ground.walkable.scenery
         floor = queries.first_crossing(
-            scenery.tree, self.point + SUNK * volume.size * Z, self.point - MOST_MARKER_HEIGHT * volume.size * Z
+            scenery.tree,
+            self.point + MOST_MARKER_DEPTH * volume.size * Z,
+            self.point - MOST_MARKER_HEIGHT * volume.size * Z,
         )
-        heights = np.linspace(volume.levels[0], volume.height - volume.half_depth, 6)
+        heights = np.linspace(volume.sphere_heights[0], volume.height - volume.half_depth, 6)
         near = queries.nearest(scenery.tree, floor.point + heights[:, None] * Z, volume.half_width)
         if floor.found[0] and near.found.any():
             name = scenery.name_of(near.triangle[near.distance.argmin()])
@@ -143,5 +145,5 @@ class Area:
 
     def _radius(self, count: int, size: float) -> float:
         """Return the radius in metres of the circle round a point, for `count` agents of some size."""
-        size = max(size, self.girth / USUAL_RADIUS)
+        size = max(size, self.gear_radius / USUAL_RADIUS)
         return float(size * (BASE_RADIUS + np.sqrt(AREA_PER_AGENT * count / np.pi)))

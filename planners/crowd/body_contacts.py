@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..body.sphere_tree import SphereTree
 from ..compiled import inner, kernel
-from ..geometry.scalar import Vector, along, dot, place, row, subtract, unit
+from ..geometry.scalar import Vector, add_scaled, dot, row, subtract, transform, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class BodyContacts:
     normal: Floats  # (n, 3) unit vectors that point away from the second body
 
 
-def find_touches(
+def find_contacts(
     trees: tuple[SphereTree, SphereTree],
     frames: tuple[Floats, Floats],
     keys: Ints,
@@ -72,7 +72,7 @@ def _nearest(start: Vector, end: Vector) -> tuple[Vector, float]:
     """Return the point of a segment that is nearest to the origin, and how far along it lies, from 0 to 1."""
     offset = subtract(end, start)
     share = min(max(-dot(start, offset) / (dot(offset, offset) + 1e-18), 0.0), 1.0)
-    return along(start, offset, share), share
+    return add_scaled(start, offset, share), share
 
 
 @kernel
@@ -103,8 +103,8 @@ def _fill_contacts(
             joint = ours.links[a, 0]
             centre = row(ours.spheres, a)
             is_leaf = ours.links[a, 1] == a + 1
-            start = place(frames[key], joint, centre)
-            end = place(frames[key + step], joint, centre)
+            start = transform(frames[key], joint, centre)
+            end = transform(frames[key + step], joint, centre)
             slot = slots[i, groups[joint]]
             b = len(theirs.links) if groups[joint] < 0 else 0
             is_near = False
@@ -113,10 +113,10 @@ def _fill_contacts(
                     link = theirs.links[b, 0]
                     centre = row(theirs.spheres, b)
                     placed[b, 6] = i
-                    placed[b, 0], placed[b, 1], placed[b, 2] = place(
-                        moves, move, place(others[other_key], link, centre)
+                    placed[b, 0], placed[b, 1], placed[b, 2] = transform(
+                        moves, move, transform(others[other_key], link, centre)
                     )
-                    centre = place(moves, move, place(others[other_key + step], link, centre))
+                    centre = transform(moves, move, transform(others[other_key + step], link, centre))
                     placed[b, 3], placed[b, 4], placed[b, 5] = centre
                 later = placed[b, 3], placed[b, 4], placed[b, 5]
                 offset, share = _nearest(subtract(start, row(placed, b)), subtract(end, later))

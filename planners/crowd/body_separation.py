@@ -17,9 +17,9 @@ from ..body.sphere_tree import SphereTree
 from ..body.stance import FEET, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import length, unit
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..progress import Progress
-from .body_contacts import BodyContacts, boxes_round, find_touches
+from .body_contacts import BodyContacts, boxes_round, find_contacts
 from .faults import CrowdFault
 from .yield_model import FOOT_SHIFTS
 from .yielding import CONTACT_MARGIN, MOST_STEP, Separations, YieldingBody, upper_body_overlaps
@@ -54,7 +54,7 @@ class CrowdBody:
     frames: Floats  # (keys, joints, 3, 4) in world space; NaN while the body is absent
     space: BodySpace | None = None  # its configuration space in the crowd's scenery
     is_planted: Bools | None = None  # (keys, 2): whether each foot is down; needed if the body yields
-    yielder: YieldingBody | None = field(default=None, init=False)  # is set when the body first yields
+    yielding_body: YieldingBody | None = field(default=None, init=False)  # is set when the body first yields
 
     @cached_property
     def boxes(self) -> Floats:
@@ -97,7 +97,7 @@ class BodySeparation:
             if len(keys):
                 pairs = keys[:, None] - (body.first, other.first)
                 frames = body.frames, other.frames
-                contacts = find_touches((body.spheres, other.spheres), frames, pairs, groups, margin * body.size)
+                contacts = find_contacts((body.spheres, other.spheres), frames, pairs, groups, margin * body.size)
                 if len(contacts.row):
                     found.append((other_index, pairs[contacts.row, 0], contacts))
         return found
@@ -123,23 +123,23 @@ class BodySeparation:
         is_hit = self._overlapping_keys(index, to_check, IGNORED_DEPTH)
         if is_first:
             is_hit[upper_body_overlaps(self.spaces[index], body.frames, IGNORED_DEPTH).pose] = True
-        elif body.yielder:
-            keys = np.flatnonzero(to_check & body.yielder.is_changed)
-            is_hit[keys] |= body.yielder.shortfall(keys) > IGNORED_SHORTFALL * body.size
+        elif body.yielding_body:
+            keys = np.flatnonzero(to_check & body.yielding_body.is_changed)
+            is_hit[keys] |= body.yielding_body.shortfall(keys) > IGNORED_SHORTFALL * body.size
         to_check[:] = maximum_filter1d(is_hit, 1 + 2 * round(YIELD_WINDOW * np.sqrt(body.size) / self.interval))
         if to_check.sum() < 3:
             return
-        if body.yielder is None:
+        if body.yielding_body is None:
             assert body.is_planted is not None
-            body.yielder = YieldingBody(
+            body.yielding_body = YieldingBody(
                 self.spaces[index], body.frames, body.frames.copy(), body.is_planted, self.interval
             )
-            body.frames = body.yielder.frames
+            body.frames = body.yielding_body.frames
         for run in index_runs(np.flatnonzero(to_check)):
             self.progress.tick()
             is_within = np.zeros(len(to_check), bool)
             is_within[run[:-1]] = True
-            body.yielder.step(
+            body.yielding_body.step(
                 run, [self._separations(index, *near) for near in self._contacts(index, is_within, CONTACT_MARGIN)]
             )
 
@@ -177,7 +177,8 @@ class BodySeparation:
                 joint = body.spheres.links[contacts.node[worst], 0]
                 sphere = body.spheres.spheres[contacts.node[worst]]
                 where = (
-                    rotations.place(body.frames[keys[worst], joint], sphere[:3]) - sphere[3] * contacts.normal[worst]
+                    rotations.transform(body.frames[keys[worst], joint], sphere[:3])
+                    - sphere[3] * contacts.normal[worst]
                 )
                 moments = body.first + np.array([keys[run[0]], keys[run[-1]] + 1, keys[worst] + contacts.share[worst]])
                 first, last, peak = (moments * self.interval).tolist()
@@ -193,16 +194,16 @@ def _best_foot_shift(body: CrowdBody, other: CrowdBody, side: int, keys: Ints) -
     The contact normal is no guide where feet overlap, since it points up or along them as often as not. So shifts are
     tried, and the one is taken that clears the other body and leaves the foot nearest to where it would have been.
     """
-    assert body.yielder
+    assert body.yielding_body
     groups = np.where(np.isin(np.arange(body.frames.shape[1]), whole_leg(FEET[side])[1:]), 0, -1)
-    directions = turned(np.arange(FOOT_DIRECTIONS) * 2 * np.pi / FOOT_DIRECTIONS)[..., 0]
+    directions = yaw_matrix(np.arange(FOOT_DIRECTIONS) * 2 * np.pi / FOOT_DIRECTIONS)[..., 0]
     shifts = (body.size * TRIAL_SHIFTS[:, None, None] * directions).reshape(-1, 3)
     moves = rotations.frame(np.broadcast_to(np.eye(3), (len(shifts), 3, 3)), -shifts).repeat(len(keys), axis=0)
     pairs = np.tile(keys[:, None] + (0, body.first - other.first), (len(shifts), 1))
-    contacts = find_touches((body.spheres, other.spheres), (body.frames, other.frames), pairs, groups, 0.0, moves)
+    contacts = find_contacts((body.spheres, other.spheres), (body.frames, other.frames), pairs, groups, 0.0, moves)
     depths = np.zeros(len(shifts))
     np.maximum.at(depths, contacts.row // len(keys), -contacts.gap)
-    already = body.yielder.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
+    already = body.yielding_body.offsets[keys, FOOT_SHIFTS[side]].mean(axis=0)
     best = shifts[(length(shifts) + length(2 * already + shifts[:, :2]) + OVERLAP_COST * depths).argmin()]
     return unit(best), float(length(best))
 

@@ -13,14 +13,14 @@ from ..body.skeleton import Skeleton
 from ..body.space import BodySpace
 from ..geometry import rotations
 from ..geometry.world import Scenery, World
-from ..geometry.yaws import ahead_of, turned
-from ..locomotion.following import TrackFollower
+from ..geometry.yaws import ahead_of, yaw_matrix
 from ..locomotion.footprints import Footprints
 from ..locomotion.gait import Gait
-from ..locomotion.start import WalkStart, begin
+from ..locomotion.start import WalkStart, prepare_walk
 from ..locomotion.style import SLIDERS, Style
-from ..locomotion.upper_body_avoidance import react
-from ..locomotion.walker import ORDINARY, build_of
+from ..locomotion.track_following import TrackFollower
+from ..locomotion.upper_body_avoidance import avoid_obstacles
+from ..locomotion.walker import ORDINARY_SPEED, measure_body
 from ..manipulation.planning_scene import PlanningScene
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
@@ -56,18 +56,18 @@ class CrowdCharacter:
     @classmethod
     def of(cls, captured: PlanningScene, bends_toes: bool, progress: Progress) -> "CrowdCharacter":
         """Prepare a character that was captured in its rest pose, with nothing round it."""
-        start = begin(captured, Style(), 0, bends_toes, progress)
-        home = rotations.frame(turned(start.initial_stance.yaw), start.initial_stance.place)
+        start = prepare_walk(captured, Style(), 0, bends_toes, progress)
+        home = rotations.frame(yaw_matrix(start.initial_stance.yaw), start.initial_stance.position)
         # The character takes a few steps, so that it stands as it does after a walk, and not as it was modelled.
-        _, frames, end = walk_straight(start, SETTLING_SPEED * start.walker.tempo, SETTLING_TIME, progress)
-        frames = rotations.chain(rotations.inverse(rotations.frame(home[:, :3], end)), frames[-1])
+        _, frames, end = walk_straight(start, SETTLING_SPEED * start.walker.time_scale, SETTLING_TIME, progress)
+        frames = rotations.compose(rotations.inverse(rotations.frame(home[:, :3], end)), frames[-1])
         return cls(replace(captured, frames=frames, at_rest=False), home, bends_toes)
 
     @property
-    def kind(self) -> AgentType:
+    def agent_type(self) -> AgentType:
         """Return the measures from which the discs of this character's agents are made."""
-        build = build_of(self.planning_scene.body, self.bends_toes)
-        return AgentType(build.volume, ORDINARY * float(np.sqrt(build.scale)), self._gear_radius())
+        build = measure_body(self.planning_scene.body, self.bends_toes)
+        return AgentType(build.volume, ORDINARY_SPEED * float(np.sqrt(build.step_scale)), self._gear_radius())
 
     def _gear_radius(self) -> float:
         """Return the disc radius at which two such bodies can keep heads apart, and arms out of trunks, by yielding."""
@@ -95,10 +95,10 @@ class CrowdCharacter:
         self, scenery: Scenery, scale: float, spot: Floats, style: Style, seed: int, progress: Progress
     ) -> WalkStart:
         """Return the start of a walk for the character at some scale, standing on a (3, 4) frame of the ground."""
-        frames = rotations.chain(spot, self.planning_scene.frames * (1, 1, 1, scale))
+        frames = rotations.compose(spot, self.planning_scene.frames * (1, 1, 1, scale))
         world = World(scenery, interval=self.planning_scene.interval)
         planning_scene = replace(self.planning_scene, body=self.body(scale), frames=frames, world=world)
-        return begin(planning_scene, style, seed, self.bends_toes, progress)
+        return prepare_walk(planning_scene, style, seed, self.bends_toes, progress)
 
 
 def walk_straight(
@@ -111,22 +111,22 @@ def walk_straight(
     tree = start.planning_scene.world.static.tree
     interval = start.planning_scene.interval
     initial_stance = start.initial_stance
-    times = np.arange(0, seconds + 2, interval / start.walker.tempo)
+    times = np.arange(0, seconds + 2, interval / start.walker.time_scale)
     gone = (np.interp(times, (0.7, 1.7, seconds, seconds + 1), (0, speed, speed, 0)) * interval).cumsum()
-    places = initial_stance.place + np.outer(gone, ahead_of(initial_stance.yaw))
+    places = initial_stance.position + np.outer(gone, ahead_of(initial_stance.yaw))
     yaws = np.full(len(times), initial_stance.yaw)
     prints = TrackFollower(tree, start.walker, initial_stance, places, yaws, interval, []).footprints(progress)
     gait = Gait(tree, start.walker, initial_stance, prints, False, interval, progress)
-    return prints, react(gait, start.space, progress), places[-1]
+    return prints, avoid_obstacles(gait, start.space, progress), places[-1]
 
 
-def style_of(rng: np.random.Generator) -> Style:
+def random_style(rng: np.random.Generator) -> Style:
     """Return a walking style that differs a little from the default, at random."""
     own = {name: rng.normal(getattr(Style(), name), spread) for name, spread in STYLE_SPREADS.items()}
     return Style(**{name: float(np.clip(value, *SLIDERS[name].metadata["range"])) for name, value in own.items()})
 
 
-def enlivened(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
+def with_idle_motion(frames: Floats, skeleton: Skeleton, interval: float, rng: np.random.Generator) -> Floats:
     """Return (keys, joints, 3, 4) poses with breathing and glances added, most of all while the agent stands.
 
     The idle motion fades in, so the first pose is unchanged.
@@ -151,5 +151,5 @@ def enlivened(frames: Floats, skeleton: Skeleton, interval: float, rng: np.rando
         pivot = frames[:, joint, :, 3]
         turn = rotations.from_vector(angles[:, None] * frames[:, joint, :, axis])
         move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
-        frames[:, own] = rotations.chain(move[:, None], frames[:, own])
+        frames[:, own] = rotations.compose(move[:, None], frames[:, own])
     return frames

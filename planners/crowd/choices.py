@@ -4,7 +4,7 @@
 CORRIDORS = "corridors"
 ADAPTIVE = "adaptive"
 VORONOI = "voronoi"
-ROUTERS = (CORRIDORS, ADAPTIVE, VORONOI)
+GLOBAL_PLANNERS = (CORRIDORS, ADAPTIVE, VORONOI)
 
 # The levels of detail, from the best to the cheapest.
 FOOTPRINTS = "footprints"  # an armature with its own planned steps
@@ -19,14 +19,14 @@ WALKING = "walking"  # all are under way on the first frame
 OVER_TIME = "over_time"  # they appear one after another
 ENTRIES = (STANDING, WALKING, OVER_TIME)
 
-MOST_PEOPLE = 20_000  # in one crowd; tuned
+MOST_AGENTS = 20_000  # in one crowd; tuned
 MOST_ARMATURES = 500  # agents of one crowd that have an armature; tuned
 MOST_FLOWS = 32  # in one crowd; tuned
 MOST_IN_GROUP = 8  # agents that walk together; tuned
 MOST_ON_LIVE_ROUTES = 2000  # agents, with a global planner that plans again as the crowd moves; tuned
-MOST_PERSON_SECONDS = 1_200_000  # the number of agents times the crowd's duration; tuned
-SHORTEST = 1.0  # that a crowd or a flock may last; tuned
-LONGEST = 600.0  # that a crowd or a flock may last; tuned
-SLOWEST = 0.4  # m/s that a flow may be given; tuned
-FASTEST = 1.9  # m/s that a flow may be given; tuned
+MOST_AGENT_SECONDS = 1_200_000  # the number of agents times the crowd's duration; tuned
+LEAST_SECONDS = 1.0  # that a crowd or a flock may last; tuned
+MOST_SECONDS = 600.0  # that a crowd or a flock may last; tuned
+LEAST_FLOW_SPEED = 0.4  # m/s that a flow may be given; tuned
+MOST_FLOW_SPEED = 1.9  # m/s that a flow may be given; tuned
 MOST_IN_FLOCK = 2000  # members of one flock; tuned

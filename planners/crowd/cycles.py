@@ -20,7 +20,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
-from ..geometry.yaws import ahead_of, turned, yaw_of
+from ..geometry.yaws import ahead_of, yaw_matrix, yaw_of
 from ..locomotion.destinations import OnPoint
 from ..locomotion.footprints import Footprints
 from ..locomotion.start import WalkStart
@@ -32,8 +32,8 @@ from .characters import CrowdCharacter, walk_straight
 
 SPEEDS = np.array([0.0, 0.45, 0.95, 1.4])  # m/s in an adult, of which the first is for standing; tuned
 PHASES = 32  # poses in the table of one cycle; tuned
-SHOWN_PHASES = 16  # poses of one cycle that are baked for an instanced agent; tuned
-POSES = 1 + SHOWN_PHASES * (len(SPEEDS) - 1)  # baked poses in all: one that stands, and those of each walking speed
+BAKED_PHASES = 16  # poses of one cycle that are baked for an instanced agent; tuned
+POSES = 1 + BAKED_PHASES * (len(SPEEDS) - 1)  # baked poses in all: one that stands, and those of each walking speed
 SOURCE_SECONDS = 6.0  # in an adult, of the walk from which a stride is cut; tuned
 STEADY_AFTER = 2.4  # seconds in an adult after which that walk has reached its speed; tuned
 CLIP_WALK_LENGTH = 10  # metres in an adult, of the walk on clips from which a stride is cut; tuned
@@ -67,7 +67,7 @@ class WalkCycles:
     ) -> "WalkCycles":
         """Make a character's cycles from a selection of the user's clips, or else from the gait in some style."""
         start = character.start(Scenery([]), 1.0, np.eye(4)[:3], style, 0, progress)
-        speeds = SPEEDS * start.walker.tempo
+        speeds = SPEEDS * start.walker.time_scale
         parents = start.planning_scene.body.skeleton.parents
         standing = np.repeat(_local_rows(Motion(start.initial_stance.frames[None], parents, 1.0)), PHASES, axis=0)
         if selection:
@@ -101,8 +101,8 @@ class WalkCycles:
 
     def shown(self) -> Floats:
         """Return the `POSES` poses that are baked for an instanced agent: standing, and then each speed's phases."""
-        speed_levels, phases = np.divmod(np.arange(POSES - 1), SHOWN_PHASES)
-        return self.poses(np.append(0, (phases + 0.5) / SHOWN_PHASES), np.append(0.0, speed_levels + 1))
+        speed_levels, phases = np.divmod(np.arange(POSES - 1), BAKED_PHASES)
+        return self.poses(np.append(0, (phases + 0.5) / BAKED_PHASES), np.append(0.0, speed_levels + 1))
 
     def blend_upper_body(self, motion: Motion, prints: Footprints, scale: float, weights: Floats) -> Motion:
         """Return a walk whose upper body is blended toward these cycles, in time with the walk's own steps.
@@ -120,7 +120,7 @@ class WalkCycles:
         local = rotations.frame(rotations.from_quaternion(rows[..., :4]), rows[..., 4:])
         return Motion.from_local(local, self.parents, motion.interval)
 
-    def played(
+    def play_along(
         self, tree: TriangleTree, places: Floats, yaws: Floats, scale: float, phase: float, interval: float
     ) -> tuple[Floats, Floats]:
         """Return the (keys, joints, 3, 4) poses along a track, and the (keys, 3, 4) ground frames under them.
@@ -128,8 +128,8 @@ class WalkCycles:
         The cycle begins at `phase`. Where the ground is uneven, each foot follows its height by leg IK.
         """
         phases, speed_levels = self.timing(places[:, None], yaws[:, None], np.array([scale]), interval)
-        travel = rotations.frame(turned(yaws), places)
-        frames = rotations.chain(
+        travel = rotations.frame(yaw_matrix(yaws), places)
+        frames = rotations.compose(
             travel[:, None], self.poses(phases[:, 0] + phase, speed_levels[:, 0]) * (1, 1, 1, scale)
         )
         hip_height = float(length(frames[0, 0, :, 3] - places[0]))
@@ -150,8 +150,8 @@ class WalkCycles:
                 wanted = on_level[:, foot].copy()
                 wanted[:, 2, 3] += lift
                 frames[:, whole_leg(foot)] = put_foot(frames[:, whole_leg(foot)], wanted)
-                frames[:, toe] = rotations.chain(
-                    frames[:, foot], rotations.chain(rotations.inverse(on_level[:, foot]), on_level[:, toe])
+                frames[:, toe] = rotations.compose(
+                    frames[:, foot], rotations.compose(rotations.inverse(on_level[:, foot]), on_level[:, toe])
                 )
         return frames, travel
 
@@ -181,8 +181,8 @@ def _looped_stride(motion: Motion, first: int, last: int) -> tuple[float, float,
     displacement = (frames[-1, 0, :, 3] - frames[0, 0, :, 3]) * (1, 1, 0)
     centre = (frames[:, 0, :, 3] - shares[:, None] * displacement).mean(axis=0)
     path = shares[:, None] * displacement + centre * (1, 1, 0)
-    back = rotations.inverse(rotations.frame(turned(np.full(len(path), yaw_of(displacement))), path))
-    rows = _local_rows(replace(motion, frames=rotations.chain(back[:, None], frames)))
+    back = rotations.inverse(rotations.frame(yaw_matrix(np.full(len(path), yaw_of(displacement))), path))
+    rows = _local_rows(replace(motion, frames=rotations.compose(back[:, None], frames)))
     rows -= (shares - 0.5)[:, None, None] * (rows[-1] - rows[0])
     keys, rest = np.divmod(np.arange(PHASES) * (last - first) / PHASES, 1)
     table = rows[keys.astype(int)] + rest[:, None, None] * np.diff(rows, axis=0)[keys.astype(int)]
@@ -193,16 +193,18 @@ def _stride_from_gait(start: WalkStart, speed: float, progress: Progress) -> tup
     """Return a looped stride of the gait at some speed."""
     prints, frames, _ = walk_straight(start, speed, SOURCE_SECONDS, progress)
     interval = start.planning_scene.interval
-    lands = prints.lands[(prints.sides == 0) & (prints.lands * interval > STEADY_AFTER * start.walker.tempo)]
+    lands = prints.lands[(prints.sides == 0) & (prints.lands * interval > STEADY_AFTER * start.walker.time_scale)]
     return _looped_stride(Motion(frames, start.planning_scene.body.skeleton.parents, interval), *lands[:2].tolist())
 
 
 def _stride_from_clips(start: WalkStart, selection: ClipSelection, progress: Progress) -> tuple[float, float, Floats]:
     """Return the stride that loops best in a straight walk on some clips."""
-    goal = OnPoint(CLIP_WALK_LENGTH * start.walker.build.scale * ahead_of(0), np.nan, "the end of a straight walk")
-    query = WalkQuery(goal, bends_toes=start.walker.build.feet[0].ball is not None)
+    goal = OnPoint(
+        CLIP_WALK_LENGTH * start.walker.measures.step_scale * ahead_of(0), np.nan, "the end of a straight walk"
+    )
+    query = WalkQuery(goal, bends_toes=start.walker.measures.feet[0].ball is not None)
     walk = walk_on_clips(start.planning_scene, query, selection, progress)
-    lands = walk.prints.lands[walk.prints.sides == 0][2:-1].tolist()
+    lands = walk.footprints.lands[walk.footprints.sides == 0][2:-1].tolist()
     rows = _local_rows(walk.motion)[:, 1:]
     strides = [
         (float(np.abs(rows[last] - rows[first]).sum()), first, last)

@@ -7,8 +7,8 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry.rotations import length
 from ..geometry.tree import TriangleTree
 from ..geometry.yaws import left_of
-from ..locomotion.heuristic import brushing
-from ..locomotion.step_clearance import ARMS, trunk_room
+from ..locomotion.heuristic import clearance_cost
+from ..locomotion.step_clearance import ARM_MARGIN, trunk_clearance
 from ..navigation.bounding_volume import BoundingVolume
 from .steering import FLOOR_SEPARATION
 from .tracks import TICK, Tracks
@@ -27,7 +27,7 @@ TURNING_COST = 9.0  # for each radian by which the turn changes; tuned
 JOSTLING_COST = 14.0  # for a shoulder that touches another agent's disc; tuned
 BRUSHING_WEIGHT = 0.4  # on the cost of passing close to the scenery; tuned
 WALL_COST = 250.0  # for each metre that the trunk is in the scenery; tuned
-WEDGED_FACTOR = 10  # on that cost, for the part of that depth which is beyond `ARMS`; tuned
+WEDGED_FACTOR = 10  # on that cost, for the part of that depth which is beyond `ARM_MARGIN`; tuned
 
 # Lengths are for an adult, and are multiplied by the character's size.
 SWAY_RANGE = 0.02, 0.12  # metres that the pelvis may sway from the track, in a squeeze and in the open; tuned
@@ -64,18 +64,21 @@ def shoulder_turns(tree: TriangleTree, volume: BoundingVolume, tracks: Tracks, i
     if len(ticks) < 3:
         return np.zeros(len(times))
     clearance = (
-        trunk_room(tree, volume, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape) / volume.size
+        trunk_clearance(tree, volume, np.repeat(places, len(TURNS), axis=0), yaws.ravel()).reshape(yaws.shape)
+        / volume.size
     )
     # The clearance is taken a moment early, since a turn takes a step.
-    wedged = (-ARMS - minimum_filter1d(clearance, 3, axis=0)).clip(min=0)
-    energy = BRUSHING_WEIGHT * brushing(clearance) + WALL_COST * ((-clearance).clip(min=0) + WEDGED_FACTOR * wedged)
+    wedged = (-ARM_MARGIN - minimum_filter1d(clearance, 3, axis=0)).clip(min=0)
+    energy = BRUSHING_WEIGHT * clearance_cost(clearance) + WALL_COST * (
+        (-clearance).clip(min=0) + WEDGED_FACTOR * wedged
+    )
     lefts = left_of(yaws)
     offsets, is_other = _offsets_to_others(tracks, index, ticks, volume.size)
     rows, others = np.nonzero(is_other & (length(offsets[..., :2]) < NEAR * volume.size))
     level_offsets = offsets[rows, others, None] * (1, 1, 0)
-    half = volume.half_width - volume.trunk
+    half = volume.half_width - volume.trunk_half_depth
     nearest = (level_offsets * lefts[rows]).sum(axis=2).clip(-half, half)[..., None] * lefts[rows]
-    gaps = length(level_offsets - nearest) - volume.trunk - tracks.radii[others, None]
+    gaps = length(level_offsets - nearest) - volume.trunk_half_depth - tracks.radii[others, None]
     np.add.at(energy, rows, JOSTLING_COST * (1 - gaps / (SHOULDER_GAP * volume.size)).clip(0, 1.5) ** 2)
     if (energy[:, 0] <= energy.min(axis=1)).all():
         return np.zeros(len(times))

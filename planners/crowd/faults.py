@@ -9,7 +9,7 @@ from ..arrays import Floats
 class CrowdFault:
     """An agent's overlap with another body, or an agent that is stuck. Times are seconds from the first frame."""
 
-    person: int  # the agent's index
+    agent: int  # the agent's index
     other: int | None  # the index of what the agent overlaps, or None if it is stuck
     first: float  # the time at which the fault begins
     last: float  # the time at which it ends

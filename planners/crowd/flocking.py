@@ -69,7 +69,7 @@ def flocking_rules(
     return separation, alignment, cohesion
 
 
-def fly(
+def simulate_flock(
     world: World,
     leader: Floats,
     count: int,
@@ -133,7 +133,7 @@ def fly(
     return frames
 
 
-def troubles_of(
+def flock_faults(
     world: World, places: Floats, leader: Floats, radius: float, speed: float, progress: Progress
 ) -> list[CrowdFault]:
     """List where movers hit a flock at (keys, count, 3) places, and the members that have lost the leader.

@@ -97,8 +97,8 @@ def parked_nodes(ground: CrowdGround, discs: Floats) -> Bools:
     """Tell for each node whether an unyielding disc stands still so near that no agent can be there."""
     discs = discs[(discs[:, WEIGHT] == 0) & (length(discs[:, VX : VY + 1]) < PARKED_SPEED * ground.size)]
     parked = np.zeros(len(ground.points), bool)
-    radii = discs[:, RADIUS] + ground.terrain.volume.half_width
-    for nodes in ground.graph.finder.query_ball_point(discs[:, :3], radii):
+    radii = discs[:, RADIUS] + ground.walkable.volume.half_width
+    for nodes in ground.graph.node_tree.query_ball_point(discs[:, :3], radii):
         parked[nodes] = True
     return parked
 

@@ -15,8 +15,8 @@ from ..geometry.rotations import Z, length, unit
 from ..geometry.world import Scenery
 from ..navigation.bounding_volume import BoundingVolume
 from ..navigation.graph import NavigationGraph, WalkableGround, islands
-from ..navigation.graph_search import MOST_TILES
-from ..navigation.tiles import CELL, COARSE
+from ..navigation.graph_search import MAX_TILES
+from ..navigation.tiles import CELL, LATTICE_CELLS
 from ..progress import Progress
 from ..repeatable import arctan2
 from . import line_of_sight
@@ -43,24 +43,26 @@ WALL_COST = 0.6  # extra cost for each metre with no clearance, so that paths ke
 class CrowdGround:
     """The ground on which a crowd walks, mapped for the bounding volume of its widest character."""
 
-    terrain: WalkableGround
+    walkable: WalkableGround
     graph: NavigationGraph
     grid: NodeGrid
 
     @classmethod
     def of(cls, scenery: Scenery, volume: BoundingVolume, progress: Progress) -> "CrowdGround":
         """Map all of a scenery's region, for agents that never duck or leap."""
-        walkable = WalkableGround(scenery, replace(volume, stooped=volume.height, leap=1.2 * CELL * volume.size))
+        walkable = WalkableGround(
+            scenery, replace(volume, ducked_height=volume.height, max_gap_width=1.2 * CELL * volume.size)
+        )
         box = scenery.tree.boxes[0].reshape(2, 3)[:, :2]
         box = box if scenery.region is None else box.clip(*scenery.region[:, :2])
         low, high = np.floor(box / walkable.tile_width).astype(int)
-        if np.prod(high - low + 1, dtype=float) > MOST_TILES:
+        if np.prod(high - low + 1, dtype=float) > MAX_TILES:
             raise PlanError(
                 "out_of_budget",
                 f"The crowd's ground covers {np.prod(box[1] - box[0]):,.0f} m², and the limit is "
-                f"{MOST_TILES * walkable.tile_width**2:,.0f} m². Bring its areas closer together, or make several.",
+                f"{MAX_TILES * walkable.tile_width**2:,.0f} m². Bring its areas closer together, or make several.",
             )
-        tiles = [(x, y) for x, y in product(*map(range, low, high + 1)) if walkable.is_known((x, y))]
+        tiles = [(x, y) for x, y in product(*map(range, low, high + 1)) if walkable.is_captured((x, y))]
         graph = walkable.graph(tiles, progress)
         if not graph.matrix.nnz:
             raise PlanError("start_blocked", "There is no ground to walk on near the crowd's areas.")
@@ -69,7 +71,7 @@ class CrowdGround:
     @property
     def size(self) -> float:
         """Return the character's size over an adult's, by which the crowd's tuned lengths are multiplied."""
-        return self.terrain.volume.size
+        return self.walkable.volume.size
 
     @property
     def points(self) -> Floats:
@@ -118,13 +120,17 @@ class CrowdGround:
         """
         found = np.array(nodes, np.int64)
         shares = np.zeros((len(nodes), 2)) + lanes
-        line_of_sight.aim_each(self.grid, next_nodes, np.array(places, float, order="C"), found, shares, most)
+        line_of_sight.furthest_visible_each(
+            self.grid, next_nodes, np.array(places, float, order="C"), found, shares, most
+        )
         return self.points[found]
 
     def free_distance(self, places: Floats, directions: Floats, most: float) -> Floats:
         """Return the metres that an agent can walk from each of (n, 3) places in a direction, stopping past `most`."""
         found = np.empty(len(places))
-        line_of_sight.reach_each(self.grid, np.array(places, order="C"), np.array(directions, order="C"), most, found)
+        line_of_sight.free_distance_each(
+            self.grid, np.array(places, order="C"), np.array(directions, order="C"), most, found
+        )
         return found
 
     def without(self, nodes: Bools) -> "CrowdGround":
@@ -135,8 +141,8 @@ class CrowdGround:
 
     def under(self, places: Floats) -> Floats:
         """Return the points of the scenery just under or over some places. A place with none is kept as it is."""
-        reach = 1.1 * self.terrain.volume.climb * Z
-        hits = queries.first_crossing(self.terrain.scenery.tree, places + reach, places - reach)
+        reach = 1.1 * self.walkable.volume.max_step_height * Z
+        hits = queries.first_crossing(self.walkable.scenery.tree, places + reach, places - reach)
         return np.where(hits.found[:, None], hits.point, places.reshape(-1, 3)).reshape(places.shape)
 
 
@@ -157,7 +163,7 @@ def _node_grid(walkable: WalkableGround, graph: NavigationGraph) -> NodeGrid:
     offsets = (normals * points[:, None, :2]).sum(axis=2) - distances + radii[:, None]
     walls = np.concatenate([normals, np.maximum(offsets, -1e12)[..., None]], axis=2)
 
-    block = COARSE * CELL * volume.size
+    block = LATTICE_CELLS * CELL * volume.size
     speed_factors = np.interp(_relief(graph) / (4 * block), SLOPES, SLOPE_SPEED_FACTORS)
     in_gaps = np.interp(half_gaps / volume.half_width, GAP_WIDTHS, (SQUEEZE_SPEED_FACTOR, 1))
     speed_factors = np.minimum(speed_factors, _ramped(graph, in_gaps, SLOWING_RATE / volume.size))
@@ -201,13 +207,13 @@ def _boundary(walkable: WalkableGround, graph: NavigationGraph) -> tuple[Floats,
     """Return (n, 3) points of the walls and ledges that bound the ground, and (n, 2) directions onto the ground."""
     volume = walkable.volume
     cell = CELL * walkable.volume.size
-    edges = graph.points[graph.room == 0]
-    centres = edges[:, None] + volume.levels[:, None] * Z
+    edges = graph.points[graph.edge_distances == 0]
+    centres = edges[:, None] + volume.sphere_heights[:, None] * Z
     hits = queries.nearest(walkable.scenery.tree, centres, volume.half_depth + 2 * cell)
     offsets = (centres - hits.point.reshape(centres.shape)) * (1, 1, 0)
     directions = offsets[np.arange(len(edges)), hits.distance.reshape(centres.shape[:2]).argmin(axis=1)]
     is_wall = hits.found.reshape(centres.shape[:2]).any(axis=1) & (length(directions) > 0.5 * cell)
-    inner = graph.points[graph.room > 1.9 * cell]
+    inner = graph.points[graph.edge_distances > 1.9 * cell]
     if len(inner):
         inward = (inner[cKDTree(inner).query(edges)[1]] - edges) * (1, 1, 0)
         directions = np.where(is_wall[:, None], directions, 0.5 * cell * unit(inward))

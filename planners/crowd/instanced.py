@@ -10,11 +10,11 @@ from scipy.spatial import cKDTree
 from ..arrays import Bools, Floats, Ints
 from ..body.sphere_tree import SphereTree
 from ..geometry import rotations
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..progress import Progress
-from .body_contacts import find_touches
+from .body_contacts import find_contacts
 from .body_separation import REPORTED_DEPTH, CrowdBody
-from .cycles import SHOWN_PHASES
+from .cycles import BAKED_PHASES
 from .faults import CrowdFault
 from .tracks import TICK, Tracks
 
@@ -38,11 +38,11 @@ class InstancedWalkers:
     tracks: Tracks
     phases: Floats  # (ticks, n), as `WalkCycles.timing` gives them
     speed_levels: Floats  # (ticks, n), as `WalkCycles.timing` gives them
-    kinds: Ints  # the index of each agent's character
+    type_indices: Ints  # the index of each agent's character
     scales: Floats  # each agent's size over that of its character
     baked_poses: Sequence[BakedPoses | None]  # for each character; None if no agent here uses it
 
-    def occupant(self, index: int, keys: range, interval: float) -> CrowdBody:
+    def crowd_body(self, index: int, keys: range, interval: float) -> CrowdBody:
         """Return one agent's body on some keys, as the geometry nodes show it."""
         times = np.array(keys) * interval
         own = self.tracks.only(np.array([index]))
@@ -50,9 +50,9 @@ class InstancedWalkers:
         ticks = ((times - own.start) / TICK + 1e-3).astype(np.int64)
         signals = *places[:, 0].T, yaws[:, 0], self.phases[:, index]
         *place, yaw, phase = (np.interp(times, own.times, signal) for signal in signals)
-        baked = self._scaled[self.kinds[index], self.scales[index]]
+        baked = self._scaled[self.type_indices[index], self.scales[index]]
         poses = baked.poses[_baked_index(phase, self.speed_levels[ticks, index])]
-        frames = rotations.chain(rotations.frame(turned(yaw), np.column_stack(place))[:, None], poses)
+        frames = rotations.compose(rotations.frame(yaw_matrix(yaw), np.column_stack(place))[:, None], poses)
         frames[~own.is_present[ticks, 0]] = np.nan
         return CrowdBody(baked.spheres, baked.size, keys.start, frames)
 
@@ -62,7 +62,7 @@ class InstancedWalkers:
         The fault's `agent` is one that is planned.
         """
         near = self._near_pairs(ticks, is_planned, progress)
-        builds = np.column_stack([self.kinds, self.scales])
+        builds = np.column_stack([self.type_indices, self.scales])
         classes = np.unique(builds, axis=0, return_inverse=True)[1].ravel().astype(np.int64)
         codes = classes[near[:, 1]] * len(classes) + classes[near[:, 2]]
         found = []
@@ -85,7 +85,7 @@ class InstancedWalkers:
     def _scaled(self) -> dict[tuple[int, float], BakedPoses]:
         """Return the baked poses for each character and scale that is in use."""
         found = {}
-        for type_index, scale in {*zip(self.kinds.tolist(), self.scales.tolist(), strict=True)}:
+        for type_index, scale in {*zip(self.type_indices.tolist(), self.scales.tolist(), strict=True)}:
             baked = self.baked_poses[type_index]
             assert baked
             spheres = baked.spheres._replace(spheres=scale * baked.spheres.spheres)
@@ -110,20 +110,20 @@ class InstancedWalkers:
         In all the given rows, the first agents must share one character and scale, and so must the second.
         """
         ticks, pairs = near[:, :1], near[:, 1:]
-        ours, theirs = (self._scaled[self.kinds[one], self.scales[one]] for one in pairs[0])
-        spots = rotations.frame(turned(self.tracks.yaws[ticks, pairs]), self.tracks.places[ticks, pairs])
-        moves = rotations.chain(rotations.inverse(spots[:, 0]), spots[:, 1])
+        ours, theirs = (self._scaled[self.type_indices[one], self.scales[one]] for one in pairs[0])
+        spots = rotations.frame(yaw_matrix(self.tracks.yaws[ticks, pairs]), self.tracks.places[ticks, pairs])
+        moves = rotations.compose(rotations.inverse(spots[:, 0]), spots[:, 1])
         poses = _baked_index(self.phases[ticks, pairs], self.speed_levels[ticks, pairs])
         whole = np.zeros(ours.poses.shape[1], np.int64)
         bodies = (ours.spheres, theirs.spheres), (ours.poses, theirs.poses)
-        contacts = find_touches(*bodies, poses, whole, -REPORTED_DEPTH * ours.size, moves)
+        contacts = find_contacts(*bodies, poses, whole, -REPORTED_DEPTH * ours.size, moves)
         joints = ours.spheres.links[contacts.node, 0]
-        frames = rotations.chain(spots[contacts.row, 0], ours.poses[poses[contacts.row, 0], joints])
-        places = rotations.place(frames, ours.spheres.spheres[contacts.node, :3])
+        frames = rotations.compose(spots[contacts.row, 0], ours.poses[poses[contacts.row, 0], joints])
+        places = rotations.transform(frames, ours.spheres.spheres[contacts.node, :3])
         return np.column_stack([near[contacts.row], joints, -contacts.gap, places])
 
 
 def _baked_index(phases: Floats, speed_levels: Floats) -> Ints:
     """Return the index of the baked pose that the geometry nodes pick for each phase and speed level."""
-    poses = np.floor(speed_levels + 0.5) * SHOWN_PHASES + np.floor(phases % 1 * SHOWN_PHASES).clip(max=SHOWN_PHASES - 1)
-    return np.maximum(poses - (SHOWN_PHASES - 1), 0).astype(np.int64)
+    poses = np.floor(speed_levels + 0.5) * BAKED_PHASES + np.floor(phases % 1 * BAKED_PHASES).clip(max=BAKED_PHASES - 1)
+    return np.maximum(poses - (BAKED_PHASES - 1), 0).astype(np.int64)

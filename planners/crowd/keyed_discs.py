@@ -29,7 +29,7 @@ def ground_under(frames: Floats, size: float) -> Floats:
     return places
 
 
-def discs_round(spheres: SphereTree, size: float, frames: Floats, start: float) -> Tracks:
+def keyed_body_discs(spheres: SphereTree, size: float, frames: Floats, start: float) -> Tracks:
     """Return the tracks of the discs that stand for a body, whose first tick is at the time `start`.
 
     `frames` are (ticks, joints, 3, 4) poses, which are NaN while the body is absent.
@@ -38,7 +38,7 @@ def discs_round(spheres: SphereTree, size: float, frames: Floats, start: float) 
     parts = _parts(spheres, MOST_PART_RADIUS * size)
     joints = spheres.links[parts, 0]
     balls = spheres.spheres[parts]
-    offsets = rotations.place(frames[:, joints], balls[:, :3]) - hips[:, None]
+    offsets = rotations.transform(frames[:, joints], balls[:, :3]) - hips[:, None]
     is_leg = (joints > 0) & (joints < UPPER_BODY)
     is_far = length(offsets[..., :2]) > size * np.where(is_leg, LEG_REACH, PART_REACH)
     is_out = is_far & (offsets[..., 2] < OVERHEAD * size)

@@ -51,7 +51,7 @@ def lay_out(
     progress.enter("Finding the routes", 0.12)
     rng = np.random.default_rng([seed, 3])
     radius = float(agents.radii.max())
-    closest = min(radius, radius_without_gear(ground.terrain.volume))
+    closest = min(radius, radius_without_gear(ground.walkable.volume))
 
     def spots_in(area: Area, usable: Ints, count: int, in_use: Floats) -> Floats:
         """Return spots for `count` agents, closer together if their gear does not fit. What touches is listed later."""
@@ -123,7 +123,7 @@ def _flow_routes(ground: CrowdGround, flow: AgentFlow, nodes: dict[Area, Ints], 
         sides = [
             nodes[area][labels[nodes[area]] == share.argmax()] for (area, _), share in zip(ends, shares, strict=True)
         ]
-        cause = refusal_between(ground.terrain, ground.graph, labels, sides[0][:1], sides[1])
+        cause = refusal_between(ground.walkable, ground.graph, labels, sides[0][:1], sides[1])
         raise PlanError("no_route", f"From {flow.start.name} to {flow.goal.name}: {cause}", cause.where)
     starts, goals = (nodes[area][labels[nodes[area]] == np.minimum(*shares).argmax()] for area, _ in ends)
     return FlowRoutes(starts, goals, CostField.to(ground.matrix, goals), ground.matrix)

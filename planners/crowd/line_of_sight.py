@@ -135,7 +135,7 @@ def straight_each(grid: NodeGrid, starts: Floats, ends: Floats, found: Ints) -> 
 
 
 @kernel
-def reach_each(grid: NodeGrid, places: Floats, directions: Floats, most: float, found: Floats) -> None:
+def free_distance_each(grid: NodeGrid, places: Floats, directions: Floats, most: float, found: Floats) -> None:
     """Write into `found` how many metres are walkable from each place in a direction, stopping past `most`."""
     for i in range(len(places)):
         x, y, z = row(places, i)
@@ -158,7 +158,9 @@ def reach_each(grid: NodeGrid, places: Floats, directions: Floats, most: float, 
 
 
 @kernel
-def aim_each(grid: NodeGrid, next_nodes: Ints, places: Floats, nodes: Ints, lanes: Floats, most: float) -> None:
+def furthest_visible_each(
+    grid: NodeGrid, next_nodes: Ints, places: Floats, nodes: Ints, lanes: Floats, most: float
+) -> None:
     """Advance each of `nodes` along its path to the furthest node to which its agent can walk straight.
 
     The search stops after `most` metres of the path. `lanes` has (n, 2) shares: to its left and to its right, the line

@@ -38,11 +38,11 @@ class LocalGoals:
     def __init__(
         self, ground: CrowdGround, agents: Agents, layout: CrowdLayout, planner_name: str, progress: Progress
     ) -> None:
-        self.ground, self.people, self.layout = ground, agents, layout
+        self.ground, self.agents, self.layout = ground, agents, layout
         routed = RoutedAgents(
-            agents.flows, ground.graph.finder.query(layout.starts)[1], agents.lanes, agents.random_draws
+            agents.flows, ground.graph.node_tree.query(layout.starts)[1], agents.lanes, agents.random_draws
         )
-        self.router: GlobalPlanner = PLANNER_CLASSES[planner_name](ground, layout.flow_routes, routed, progress)
+        self.global_planner: GlobalPlanner = PLANNER_CLASSES[planner_name](ground, layout.flow_routes, routed, progress)
         self.points = layout.starts.copy()
         self.claims = np.full(len(agents), -1)
         self._costs = np.array([routes.field.costs for routes in layout.flow_routes])
@@ -52,22 +52,22 @@ class LocalGoals:
 
     def costs(self, ids: Ints, nodes: Ints) -> Floats:
         """Return the cost of the cheapest path from each of some nodes to the goal area of the agent on it."""
-        return self._costs[self.people.flows[ids], nodes]
+        return self._costs[self.agents.flows[ids], nodes]
 
     def update(self, state: CrowdState, is_on_the_way: Bools, time: float) -> None:
         """Renew the local goals that are due. A goal that is far off is kept for longer."""
         if time >= self._next_update - 1e-6:
             self._next_update = time + UPDATE_INTERVAL
-            self.router.observe(state)
+            self.global_planner.observe(state)
         rows = np.flatnonzero((self._due[state.ids] <= time) & is_on_the_way)
         ids = state.ids[rows]
         size = self.ground.size
         is_near = (self.costs(ids, state.nodes[rows]) < CLAIM_DISTANCE * size) | (self.claims[ids] >= 0)
-        claiming = rows[is_near & ~self.layout.leaves[self.people.flows[ids]]]
+        claiming = rows[is_near & ~self.layout.leaves[self.agents.flows[ids]]]
         self._claim(state.ids[claiming], state.places[claiming])
         has_spot = self.claims[ids] >= 0
         self.points[ids[has_spot]] = self.layout.spots[self.claims[ids[has_spot]]]
-        self.points[ids[~has_spot]] = self.router.local_goals(state, rows[~has_spot])
+        self.points[ids[~has_spot]] = self.global_planner.local_goals(state, rows[~has_spot])
         distances = length(self.points[ids] - state.places[rows])
         self._due[ids] = time + (distances / (REFRESH_SPEED * size)).clip(*REFRESH_RANGE)
 
@@ -83,8 +83,8 @@ class LocalGoals:
         self._is_free[self.claims[lost]] = True
         self.claims[lost] = -1
         for agent, place in zip(ids[self.claims[ids] < 0], places[self.claims[ids] < 0], strict=True):
-            depths = self.layout.depths[self.people.flows[agent]]
-            companions = self.people.companions[agent]
+            depths = self.layout.depths[self.agents.flows[agent]]
+            companions = self.agents.companions[agent]
             free = np.flatnonzero(self._is_free & np.isfinite(depths))
             companions = self.claims[companions[companions >= 0]]
             away = length(spots[free] - place)

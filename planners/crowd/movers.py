@@ -23,7 +23,7 @@ WAIST_HEIGHT = 0.95  # metres under its surface point at which a disc counts as 
 BODY_REACH = 1.3  # metres from the hips within which a body lies; tuned
 
 
-def discs_of(world: World, times: Floats, size: float, progress: Progress) -> tuple[Tracks, list[str]]:
+def mover_discs(world: World, times: Floats, size: float, progress: Progress) -> tuple[Tracks, list[str]]:
     """Return the tracks of discs that follow the surfaces of a world's movers, and the name of each disc's mover."""
     found = Tracks.none(float(times[0]), len(times))
     names = list[str]()
@@ -45,7 +45,7 @@ def mover_hits(space: BodySpace, frames: Floats, times: Floats, world: World, pr
     for pose, time in zip(frames, times.tolist(), strict=True):
         progress.tick()
         moving = world.moving_at(time, pose[0, :, 3] + np.outer((-BODY_REACH, BODY_REACH), np.full(3, space.size)))
-        contacts = replace(space, tree=moving.tree).contacts(pose[None, None], 0.0, -1.0)
+        contacts = replace(space, tree=moving.tree).proximities(pose[None, None], 0.0, -1.0)
         if len(contacts.gap) and contacts.gap.min() < -REPORTED_DEPTH * space.size:
             found.append(collision_at(space, moving, contacts, int(contacts.gap.argmin()), pose, time))
     return found
@@ -71,6 +71,6 @@ def _surface_points(mover: Mover, states: list[int], size: float) -> tuple[Float
         if state is None:
             return np.full((len(kept), 3), np.nan)
         corners = state.mesh.vertices[state.mesh.faces[faces[kept] % len(state.mesh.faces)]]
-        return rotations.place(state.matrix, (corners * weights[kept, :, None]).sum(axis=1))
+        return rotations.transform(state.matrix, (corners * weights[kept, :, None]).sum(axis=1))
 
     return np.array([on(mover.states[state]) for state in states]), grown

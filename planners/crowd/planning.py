@@ -17,7 +17,7 @@ from .simulation import Simulation
 from .steering import FLOOR_SEPARATION, SteeringSettings
 from .tracks import TICK, Tracks, overlaps
 
-BEST = 100  # agents that `AUTO` gives the best level of detail at most; tuned
+AUTO_FOOTPRINTS = 100  # agents that `AUTO` gives the best level of detail at most; tuned
 AUTO_ARMATURES = 250  # agents that `AUTO` gives an armature at most; tuned
 RETRIES = 8  # simulations for an agent that is planned alone, among others that do not yield; tuned
 RETRY_DELAY = 0.5  # seconds by which that agent sets out later each time; tuned
@@ -53,7 +53,7 @@ def plan_tracks(
         simulation = Simulation(ground, delayed, layout, others, settings, progress)
         tracks = simulation.run()
         stuck = _stuck_agents(tracks, simulation.arrivals, simulation.progress_times)
-        hits = crushes(tracks.beside(others), 1, ground.size, RETRY_SHARE) if len(agents) == 1 else []
+        hits = disc_overlaps(tracks.beside(others), 1, ground.size, RETRY_SHARE) if len(agents) == 1 else []
         tried.append((sum(hit.depth for hit in hits) + len(stuck), attempt, tracks, stuck))
         if not tried[-1][0]:
             break
@@ -71,7 +71,7 @@ def _stuck_agents(tracks: Tracks, arrivals: Floats, progress_times: Floats) -> l
     return [CrowdFault(i, None, since[i], times[-1], times[-1], 0.0, places[-1, i]) for i in stuck.tolist()]
 
 
-def crushes(tracks: Tracks, count: int, size: float, share: float = OVERLAP_SHARE) -> list[CrowdFault]:
+def disc_overlaps(tracks: Tracks, count: int, size: float, share: float = OVERLAP_SHARE) -> list[CrowdFault]:
     """Return a fault for each pair of discs that come nearer than a share of the sum of their radii.
 
     Only pairs with one of the first `count` discs are listed.
@@ -85,7 +85,7 @@ def crushes(tracks: Tracks, count: int, size: float, share: float = OVERLAP_SHAR
     return found
 
 
-def levels_of(
+def choose_levels(
     asked: Sequence[str], tracks: Tracks, camera: Floats | None, near: float, far: float, count: int
 ) -> list[str]:
     """Return each agent's level of detail, with every `AUTO` that was asked for replaced.
@@ -96,12 +96,12 @@ def levels_of(
     levels = np.array(asked, object)
     automatic = np.flatnonzero(np.array(asked) == AUTO)
     if camera is None:
-        levels[automatic] = FOOTPRINTS if count <= BEST else INSTANCES
+        levels[automatic] = FOOTPRINTS if count <= AUTO_FOOTPRINTS else INSTANCES
         return list(levels)
     distances = np.nan_to_num(length(tracks.places[::5, automatic] - camera[::5, None]), nan=np.inf).min(axis=0)
     ranks: Ints = np.argsort(np.argsort(distances, kind="stable"))
     armatures_left = min(AUTO_ARMATURES, MOST_ARMATURES - np.isin(levels, (FOOTPRINTS, CYCLES)).sum())
     has_armature = (distances < max(far, near)) & (ranks < armatures_left)
-    armature_levels = np.where((distances < near) & (ranks < BEST), FOOTPRINTS, CYCLES)
+    armature_levels = np.where((distances < near) & (ranks < AUTO_FOOTPRINTS), FOOTPRINTS, CYCLES)
     levels[automatic] = np.where(has_armature, armature_levels, INSTANCES).tolist()
     return list(levels)

@@ -117,7 +117,7 @@ def _following_speed(
 
 
 @kernel
-def behave(
+def adjust_intents(
     discs: Floats, intents: Floats, near: Ints, seen: Bools, settings: PreferredVelocitySettings, found: Floats
 ) -> None:
     """Write the intents of the first discs into `found`, after each has swerved and slowed for its neighbours."""

@@ -66,15 +66,15 @@ class Simulation:
         settings: SteeringSettings,
         progress: Progress,
     ) -> None:
-        self.ground, self.people, self.others, self.settings, self.progress = ground, agents, others, settings, progress
-        self.aiming = LocalGoals(ground, agents, layout, settings.routes, progress)
+        self.ground, self.agents, self.others, self.settings, self.progress = ground, agents, others, settings, progress
+        self.local_goals = LocalGoals(ground, agents, layout, settings.routes, progress)
         self.leaves = layout.leaves[agents.flows]
         count = len(agents)
         self.tempo = float(np.sqrt(ground.size))
         self.places = layout.starts.copy()
         self.velocities = np.zeros((count, 2))
         self.yaws = np.full(count, np.nan)
-        self.nodes = ground.graph.finder.query(self.places)[1]
+        self.nodes = ground.graph.node_tree.query(self.places)[1]
         self.is_present = np.zeros(count, bool)
         self.appears, self.sets_out = agents.appears.copy(), agents.sets_out.copy()
         self.arrivals = np.full(count, np.inf)
@@ -89,7 +89,7 @@ class Simulation:
     def run(self) -> Tracks:
         """Simulate every tick, and return the agents' smoothed tracks."""
         times = self.others.times
-        count = len(self.people)
+        count = len(self.agents)
         places = np.full((len(times), count, 3), np.nan)
         yaws = np.zeros((len(times), count))
         for tick, time in enumerate(times.tolist()):
@@ -100,16 +100,16 @@ class Simulation:
             state = CrowdState(
                 ids, self.places[ids], self.nodes[ids], np.vstack([self._agent_discs(ids, time), others])
             )
-            self.aiming.update(state, np.isinf(self.arrivals[ids]), time)
+            self.local_goals.update(state, np.isinf(self.arrivals[ids]), time)
             new = ids[np.isnan(self.yaws[ids])]
-            turns = START_YAW_SPREAD * (self.people.lanes[new] - 0.5)
-            self.yaws[new] = yaw_of(self.aiming.points[new] - self.places[new]) + turns
+            turns = START_YAW_SPREAD * (self.agents.lanes[new] - 0.5)
+            self.yaws[new] = yaw_of(self.local_goals.points[new] - self.places[new]) + turns
             places[tick, ids] = state.places
             yaws[tick, ids] = self.yaws[ids]
             self._step(state, time)
         for row in places:
             row[np.isfinite(row[:, 0])] = self.ground.under(row[np.isfinite(row[:, 0])])
-        return Tracks(self.others.start, places, yaws, self.people.radii).smoothed()
+        return Tracks(self.others.start, places, yaws, self.agents.radii).smoothed()
 
     def _unyielding_discs(self, tick: int) -> Floats:
         """Return the table of the unyielding discs that are present on a tick."""
@@ -126,12 +126,12 @@ class Simulation:
         """Return the table of the discs of some agents."""
         discs = np.zeros((len(ids), neighbours.COLUMNS))
         discs[:, :3], discs[:, VX : VY + 1] = self.places[ids], self.velocities[ids]
-        discs[:, RADIUS] = self.people.radii[ids]
+        discs[:, RADIUS] = self.agents.radii[ids]
         discs[:, WEIGHT] = np.where(
             self._is_walking(ids, time) | (self.yielded_at[ids] > time - 2 * TICK), 1.0, STANDING_WEIGHT
         )
         discs[:, TOP_SPEED] = (
-            TOP_SPEED_FACTOR * self.people.speeds[ids] * self.ground.grid.speed_factors[self.nodes[ids]]
+            TOP_SPEED_FACTOR * self.agents.speeds[ids] * self.ground.grid.speed_factors[self.nodes[ids]]
         )
         discs[time < self.appears[ids] + FIRST_STEP_TIME * self.tempo, TOP_SPEED] = 0
         return discs
@@ -151,9 +151,9 @@ class Simulation:
         coming = there[:, :3] + np.multiply.outer(ENTRY_LOOK_AHEAD, np.pad(there[:, VX : VY + 1], ((0, 0), (0, 1))))
         away, which = cKDTree(coming.reshape(-1, 3)).query(self.places[due], 3)
         radii = np.append(np.tile(there[:, RADIUS], len(ENTRY_LOOK_AHEAD)), 0)
-        gaps = (away - radii[which]).min(axis=1) - self.people.radii[due]
+        gaps = (away - radii[which]).min(axis=1) - self.agents.radii[due]
         free = due[gaps > clear]
-        later = cKDTree(self.places[free]).query_pairs(2 * self.people.radii.max() + clear, output_type="ndarray")[:, 1]
+        later = cKDTree(self.places[free]).query_pairs(2 * self.agents.radii.max() + clear, output_type="ndarray")[:, 1]
         self.is_present[np.delete(free, later)] = True
         waiting = due[~self.is_present[due]]
         self.appears[waiting] += TICK
@@ -164,13 +164,13 @@ class Simulation:
 
         The nearer an agent is to its goal, the higher its priority. Unyielding discs have the highest of all.
         """
-        ids, agents = state.ids, self.people
+        ids, agents = state.ids, self.agents
         intents = np.zeros((len(state.discs), preferred_velocity.COLUMNS))
-        offsets = (self.aiming.points[ids] - state.places)[:, :2]
+        offsets = (self.local_goals.points[ids] - state.places)[:, :2]
         is_walking = self._is_walking(ids, time)
         distances = length(offsets)
         speeds = agents.speeds[ids] * self.ground.grid.speed_factors[state.nodes]
-        has_spot = self.aiming.claims[ids] >= 0
+        has_spot = self.local_goals.claims[ids] >= 0
         directions = offsets / (distances[:, None] + 1e-9)
         if agents.companions.size:
             rows = np.full(len(agents) + 1, -1)
@@ -180,9 +180,9 @@ class Simulation:
         speeds = np.where(has_spot, np.minimum(speeds, np.sqrt(2 * DECELERATION * distances)), speeds)
         # A dragged agent drops back, or it would walk on for ever beside an agent whose path it must cross.
         speeds *= np.interp(self.dragged_for[ids], DRAGGED_TIMES, DRAGGED_SPEED_FACTORS)
-        to_go = self.aiming.costs(ids, state.nodes)
+        to_go = self.local_goals.costs(ids, state.nodes)
         to_go -= ((state.places - self.ground.points[state.nodes])[:, :2] * directions).sum(axis=1)
-        to_go = np.where(has_spot & (self.aiming.costs(ids, state.nodes) == 0), -1 / (1 + distances), to_go)
+        to_go = np.where(has_spot & (self.local_goals.costs(ids, state.nodes) == 0), -1 / (1 + distances), to_go)
 
         own, others = intents[: len(ids)], intents[len(ids) :]
         is_insisting = time < self.insists_until[ids]
@@ -229,7 +229,7 @@ class Simulation:
         speeds = length(self.velocities[ids])
         self.wedged_for[ids] = (self.wedged_for[ids] + TICK) * (is_yielding & (speeds < WEDGED_SPEED * self.tempo))
         self.insists_until[ids[self.wedged_for[ids] > INSIST_AFTER]] = time + INSIST_TIME
-        is_dragged = (forward_speeds < DRAGGED_COSINE * speeds) & (speeds > 0.5 * self.people.speeds[ids])
+        is_dragged = (forward_speeds < DRAGGED_COSINE * speeds) & (speeds > 0.5 * self.agents.speeds[ids])
         dragging = np.where(is_dragged, TICK, -0.5 * TICK)
         self.dragged_for[ids] = (self.dragged_for[ids] + dragging).clip(0, DRAGGED_TIMES[1])
         is_held = is_walking & (forward_speeds <= STALLED_SHARE * intents[: len(ids), SPEED])
@@ -237,16 +237,16 @@ class Simulation:
         self.stalled_for[ids] = np.where(
             is_held, stalled_for + TICK, np.minimum(stalled_for, 3 * PUSH_AFTER) - is_free * TICK
         ).clip(0)
-        if len(stuck := np.flatnonzero(self.stalled_for[ids] > DIVERT_AFTER * (1 + self.people.random_draws[ids]))):
-            self.aiming.router.divert(state, stuck)
+        if len(stuck := np.flatnonzero(self.stalled_for[ids] > DIVERT_AFTER * (1 + self.agents.random_draws[ids]))):
+            self.local_goals.global_planner.divert(state, stuck)
             self.stalled_for[ids[stuck]] = 3 * PUSH_AFTER
 
-        costs = self.aiming.costs(ids, self.nodes[ids])
+        costs = self.local_goals.costs(ids, self.nodes[ids])
         gets_on = costs < self.least_costs[ids] - LEAST_PROGRESS * ground.size
         self.least_costs[ids[gets_on]] = costs[gets_on]
         self.progress_times[ids[gets_on]] = time
-        is_there = length((self.aiming.points[ids] - self.places[ids])[:, :2]) < ARRIVAL_DISTANCE * ground.size
+        is_there = length((self.local_goals.points[ids] - self.places[ids])[:, :2]) < ARRIVAL_DISTANCE * ground.size
         stays = (costs == 0) & (self.leaves[ids] | (self.stalled_for[ids] > SETTLE_AFTER))
-        done = ids[is_walking & (stays | (is_there & (self.aiming.claims[ids] >= 0)))]
+        done = ids[is_walking & (stays | (is_there & (self.local_goals.claims[ids] >= 0)))]
         self.arrivals[done] = time
         self.is_present[done[self.leaves[done]]] = False

@@ -15,12 +15,12 @@ from .flocking import flocking_rules
 from .global_planner import CrowdState
 from .ground import CrowdGround
 from .neighbours import HORIZON, LEAST_SPEED, RADIUS, TOP_SPEED, VX, VY
-from .preferred_velocity import IS_PUSHING, PRIORITY, SPEED, PreferredVelocitySettings, behave, make_way
+from .preferred_velocity import IS_PUSHING, PRIORITY, SPEED, PreferredVelocitySettings, adjust_intents, make_way
 from .tracks import TICK
 
 # Lengths and speeds are for an adult, and are scaled to the character's size.
 NEIGHBOURS = 10  # that each agent heeds; tuned
-REACH = 4.5  # metres within which neighbours are sought; tuned
+NEIGHBOUR_RANGE = 4.5  # metres within which neighbours are sought; tuned
 FLOOR_SEPARATION = 1.3  # metres of height from which two discs are on different floors; tuned
 EYE_HEIGHT = 1.6  # metres; tuned
 FIELD_OF_VIEW = np.radians(200)  # radians; tuned
@@ -77,12 +77,12 @@ def steer(
     count = len(state.ids)
     size = ground.size
     tempo = float(np.sqrt(ground.size))
-    near = neighbours.nearest(discs, NEIGHBOURS, REACH * size, FLOOR_SEPARATION * size)
+    near = neighbours.nearest(discs, NEIGHBOURS, NEIGHBOUR_RANGE * size, FLOOR_SEPARATION * size)
     seen = in_view(ground, discs, near, yaws) if settings.vision else np.ones(near.shape, bool)
     walls = ground.grid.walls[state.nodes]
     preferences = settings.preferences._replace(size=size)
     adjusted = intents.copy()
-    behave(discs, intents, near, seen, preferences, adjusted[:count])
+    adjust_intents(discs, intents, near, seen, preferences, adjusted[:count])
     make_way(discs, adjusted, near, walls, preferences, INHERITANCE_ROUNDS)
     adjusted = adjusted[:count]
     before = discs[:count, VX : VY + 1]
@@ -123,7 +123,7 @@ def in_view(ground: CrowdGround, discs: Floats, near: Ints, yaws: Floats) -> Boo
     eyes = EYE_HEIGHT * ground.size * Z
     offsets = other[:, :3] - own[:, :3]
     is_ahead = np.abs(wrapped(yaw_of(offsets) - yaws[rows])) < FIELD_OF_VIEW / 2
-    is_hidden = queries.first_crossing(ground.terrain.scenery.tree, own[:, :3] + eyes, other[:, :3] + eyes).found
+    is_hidden = queries.first_crossing(ground.walkable.scenery.tree, own[:, :3] + eyes, other[:, :3] + eyes).found
     is_felt = length(offsets[:, :2]) < own[:, RADIUS] + other[:, RADIUS] + FELT_GAP * ground.size
     seen[rows, columns] = (is_ahead & ~is_hidden) | is_felt
     return seen

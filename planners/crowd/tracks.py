@@ -68,7 +68,7 @@ class Tracks:
         places[~self.is_present] = np.nan
         return Tracks(self.start, places, yaws, self.radii)
 
-    def course(self, index: int, times: Floats) -> tuple[Floats, Floats]:
+    def interpolated(self, index: int, times: Floats) -> tuple[Floats, Floats]:
         """Return one disc's (times, 3) places and its yaws at any times, by a cubic spline."""
         own = self.times
         places, yaws = self.only(np.array([index])).held()

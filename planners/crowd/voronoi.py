@@ -51,7 +51,9 @@ class VoronoiPlanner:
         costs_to_go = np.array([field.costs[nodes] for field in self.fields])
         totals = costs_to_go[self.routed.flows[state.ids[owners]], np.arange(len(nodes))]
         totals += (
-            length(ground.points[nodes] - state.places[owners]) * cost_factors[nodes, 1] * ground.graph.tolls[nodes]
+            length(ground.points[nodes] - state.places[owners])
+            * cost_factors[nodes, 1]
+            * ground.graph.cost_rates[nodes]
         )
         order = np.argsort(totals, kind="stable")
         order = order[ground.is_straight(state.places[owners[order]], ground.points[nodes[order]])]

@@ -12,14 +12,21 @@ from ..body.kinematics import UPPER_BODY
 from ..body.stance import FEET
 from ..geometry.rotations import frame, length
 from ..geometry.world import Scenery
-from ..geometry.yaws import turned
-from ..locomotion.following import TrackFollower
-from ..locomotion.footprints import STARTING, Footprints
+from ..geometry.yaws import yaw_matrix
+from ..locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ..locomotion.gait import Gait
 from ..locomotion.pelvis import PelvisBound
 from ..locomotion.start import WalkStart
-from ..locomotion.synthesis import JOLT, MISS, JointStrain, jolts, mended, strain_of
-from ..locomotion.upper_body_avoidance import react
+from ..locomotion.synthesis import (
+    MAX_ANKLE_ERROR,
+    MAX_WALKING_ACCELERATION,
+    JointStrain,
+    accelerations,
+    first_leg_strain,
+    replan_collision,
+)
+from ..locomotion.track_following import TrackFollower
+from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..locomotion.walker import Walker
 from ..motion.motion import Motion
 from ..motion.verify import Collision, collision_at, first_collision
@@ -27,7 +34,7 @@ from ..processes import Task
 from ..progress import Progress
 from ..repeatable import exp
 from .body_separation import REPORTED_DEPTH, CrowdBody
-from .characters import CrowdCharacter, enlivened, style_of
+from .characters import CrowdCharacter, random_style, with_idle_motion
 from .cycles import WalkCycles
 from .facing import SWAY_RANGE, allowed_sway, shoulder_turns
 from .tracks import Tracks
@@ -46,7 +53,7 @@ CLIP_FADE = 0.2  # seconds over which that weight is smoothed round a squeeze; t
 class CrowdContext:
     """What the walks of all of a crowd's agents share."""
 
-    extras: list[CrowdCharacter]
+    characters: list[CrowdCharacter]
     clips: list[WalkCycles | None]  # for each character, its cycles from the user's clips, if it has any
     scenery: Scenery
     tracks: Tracks
@@ -57,7 +64,7 @@ class AgentTask:
     """What is needed to plan one agent's walk, beside the `CrowdContext`."""
 
     index: int  # of the agent's track
-    kind: int  # the index of its character
+    type_index: int  # the index of its character
     scale: float  # its size over that of its character
     seed: tuple[int, ...]
     keys: range  # that are planned, counted from the crowd's first frame; they may begin before that
@@ -77,26 +84,28 @@ class AgentMotion:
 
 def _walk_start(task: AgentTask, context: CrowdContext, rng: np.random.Generator, progress: Progress) -> WalkStart:
     """Return the start of an agent's walk, where its track begins."""
-    character = context.extras[task.kind]
-    (place,), (yaw,) = context.tracks.course(task.index, np.array(task.keys[:1]) * character.planning_scene.interval)
-    spot = frame(turned(yaw), place)
+    character = context.characters[task.type_index]
+    (place,), (yaw,) = context.tracks.interpolated(
+        task.index, np.array(task.keys[:1]) * character.planning_scene.interval
+    )
+    spot = frame(yaw_matrix(yaw), place)
     seed = int(rng.integers(1 << 30))
-    return character.start(context.scenery, task.scale, spot, style_of(rng), seed, progress)
+    return character.start(context.scenery, task.scale, spot, random_style(rng), seed, progress)
 
 
-def perform(task: AgentTask, context: CrowdContext, progress: Progress) -> AgentMotion:
+def plan_agent_walk(task: AgentTask, context: CrowdContext, progress: Progress) -> AgentMotion:
     """Plan an agent's walk along its track, taking the other agents only as discs."""
-    character = context.extras[task.kind]
+    character = context.characters[task.type_index]
     tree = context.scenery.tree
     rng = np.random.default_rng(task.seed)
     times = np.array(task.keys) * character.planning_scene.interval
-    places, yaws = context.tracks.course(task.index, times)
+    places, yaws = context.tracks.interpolated(task.index, times)
     start = _walk_start(task, context, rng, progress)
-    surroundings = tree, start.walker.build.volume, context.tracks, task.index, times
+    surroundings = tree, start.walker.measures.volume, context.tracks, task.index, times
     pelvis_bound = PelvisBound(places, allowed_sway(*surroundings))
     walk = _walk_along(start, pelvis_bound, yaws, shoulder_turns(*surroundings), task.shown, rng, progress)
     # The upper body follows the user's clips, except in a squeeze, where the arms stay tucked in.
-    if clips := context.clips[task.kind]:
+    if clips := context.clips[task.type_index]:
         sway_shares = pelvis_bound.slack / (SWAY_RANGE[1] * start.space.size)
         roomy = minimum_filter1d(sway_shares, round(1 / walk.motion.interval)) ** 2
         weights = gaussian_filter1d(roomy, CLIP_FADE / walk.motion.interval, mode="nearest")[: task.shown.stop]
@@ -115,12 +124,12 @@ def planted_feet(walk: AgentMotion) -> Bools:
     """Return (keys, 2): whether each foot is on a footprint."""
     found = np.ones((len(walk.motion.frames), 2), bool)
     prints = walk.prints
-    for step in range(STARTING, len(prints)):
+    for step in range(INITIAL_FOOTPRINTS, len(prints)):
         found[prints.lifts[step] + 1 : prints.lands[step], prints.sides[step]] = False
     return found
 
 
-def check_of(walk: AgentMotion, task: AgentTask, yielding_body: YieldingBody) -> Task:
+def verification_task(walk: AgentMotion, task: AgentTask, yielding_body: YieldingBody) -> Task:
     """Return the task that verifies again the runs of keys on which an agent has yielded."""
     runs = index_runs(np.flatnonzero(yielding_body.is_changed))
     motions = {task.shown.start + int(run[0]): replace(walk.motion, frames=yielding_body.frames[run]) for run in runs}
@@ -139,7 +148,9 @@ def _collisions_on(
     ]
 
 
-def given_way(walk: AgentMotion, task: AgentTask, yielding_body: YieldingBody, hits: list[Collision]) -> AgentMotion:
+def with_yielding(
+    walk: AgentMotion, task: AgentTask, yielding_body: YieldingBody, hits: list[Collision]
+) -> AgentMotion:
     """Return a walk whose shown keys and footprints are those of the body after it has yielded.
 
     `hits` are what the `verification_task` has found. A leg that yielding has strained is added to the faults.
@@ -152,9 +163,9 @@ def given_way(walk: AgentMotion, task: AgentTask, yielding_body: YieldingBody, h
     ] + hits
     shifts = np.stack([foot_shifts(yielding_body.offsets, yielding_body.slopes, side) for side in range(2)], axis=1)
     ankles, walked = (own[..., 3][:, FEET] for own in (yielding_body.frames, yielding_body.walked))
-    is_strained = length(ankles - walked - shifts) > MISS * yielding_body.space.size
+    is_strained = length(ankles - walked - shifts) > MAX_ANKLE_ERROR * yielding_body.space.size
     for joints in (np.subtract(FEET, 1), FEET):
-        is_strained |= jolts(yielding_body.frames[..., 3][:, joints], interval) > JOLT
+        is_strained |= accelerations(yielding_body.frames[..., 3][:, joints], interval) > MAX_WALKING_ACCELERATION
     for key, side in np.argwhere(is_strained & is_changed[first:, None]).tolist():
         faults.append(
             JointStrain((first + key) * interval, FEET[side], "leg", None, 0.0, ankles[key, side], "cannot give way")
@@ -197,37 +208,39 @@ def _walk_along(
         gait = Gait(
             tree, start.walker, start.initial_stance, prints, False, planning_scene.interval, progress, pelvis_bound
         )
-        own = react(gait, start.space, progress)
+        own = avoid_obstacles(gait, start.space, progress)
         held = np.minimum(np.arange(shown.stop), gait.keys - 1)
-        frames = enlivened(own[held], planning_scene.body.skeleton, planning_scene.interval, rng)
+        frames = with_idle_motion(own[held], planning_scene.body.skeleton, planning_scene.interval, rng)
         motion = Motion(frames, planning_scene.body.skeleton.parents, planning_scene.interval)
-        strain = strain_of(gait, own)
+        strain = first_leg_strain(gait, own)
         faults = [strain] if strain and round(strain.time / motion.interval) in shown else []
         faults += collisions(start, motion, shown.start, progress)
         tried.append((AgentMotion(motion, gait.travel()[held], prints, start.walker, faults), gait))
         leg_faults = [hit for hit in faults if 0 < hit.joint < UPPER_BODY]
         upper_times = [hit.time for hit in faults if hit.obstacle and hit not in leg_faults]
-        if not (leg_faults or upper_times) or len(prints) == STARTING:
+        if not (leg_faults or upper_times) or len(prints) == INITIAL_FOOTPRINTS:
             break
         for time in upper_times:
             present_turn = np.interp(time, times, turns)
-            turns = turns + np.copysign(EXTRA_TURN, present_turn) * exp(-(((times - time) / start.walker.tempo) ** 2))
+            turns = turns + np.copysign(EXTRA_TURN, present_turn) * exp(
+                -(((times - time) / start.walker.time_scale) ** 2)
+            )
         for hit in leg_faults:
             index = min(int(np.searchsorted(prints.lands, hit.time / motion.interval)), len(prints) - 1)
-            near = prints.points[max(index - 2, STARTING) : max(index, STARTING) + 1]
+            near = prints.points[max(index - 2, INITIAL_FOOTPRINTS) : max(index, INITIAL_FOOTPRINTS) + 1]
             avoided += list(near[np.argsort(length(near - hit.where))[: 2 if isinstance(hit, JointStrain) else 1]])
     walk, gait = min(tried, key=lambda one: len(one[0].faults))
     strains: list[Collision] = [hit for hit in walk.faults if isinstance(hit, JointStrain)]
     if len(walk.faults) >= MOST_FAULTS:  # so many come from the character's own build or gear, and cannot be mended
         return walk
     for hit in walk.faults[len(strains) :]:
-        if better := mended(start, gait, walk.motion, hit, 1, rng, progress):
+        if better := replan_collision(start, gait, walk.motion, hit, 1, rng, progress):
             faults = strains + collisions(start, better, shown.start, progress)
             walk = replace(walk, motion=better, faults=faults) if len(faults) < len(walk.faults) else walk
     return walk
 
 
-def grazes_of(crowd_body: CrowdBody, scenery: Scenery, interval: float) -> list[Collision]:
+def upper_body_collisions(crowd_body: CrowdBody, scenery: Scenery, interval: float) -> list[Collision]:
     """Return where a body that plays cycles is in the scenery above its legs. Times are from its own first key."""
     assert crowd_body.space
     contacts = upper_body_overlaps(crowd_body.space, crowd_body.frames, REPORTED_DEPTH)

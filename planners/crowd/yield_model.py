@@ -96,7 +96,7 @@ class YieldModel:
             most[:, own] = (MOST_FLEXION - flexion).clip(0, most[:, own])
         return least, most
 
-    def bent(self, frames: Floats, offsets: Floats, slopes: Floats) -> Floats:
+    def apply(self, frames: Floats, offsets: Floats, slopes: Floats) -> Floats:
         """Return (keys, joints, 3, 4) poses with offsets applied. Leg IK puts each foot where its channels say."""
         vectors = {joint: np.zeros((len(frames), 3)) for joint in self._turned}
         for index, joint, share in self._turns:
@@ -108,10 +108,10 @@ class YieldModel:
         moves = rotations.frame(turns, pivots - rotations.rotate(turns, pivots))
         moves[:, 0, :, 3] += offsets[:, HIPS]
         for number, joint in enumerate(self._turned[1:], 1):
-            moves[:, number] = rotations.chain(
+            moves[:, number] = rotations.compose(
                 moves[:, self._nearest_turned[self.skeleton.parents[joint]]], moves[:, number]
             )
-        found = rotations.chain(moves[:, self._nearest_turned], frames)
+        found = rotations.compose(moves[:, self._nearest_turned], frames)
         for side, foot in enumerate(FEET):
             wanted = frames[:, foot].copy()
             wanted[..., 3] += foot_shifts(offsets, slopes, side)

@@ -17,7 +17,7 @@ from ..body.space import BodySpace
 from ..body.stance import FEET, SOLES, whole_leg
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length, unit
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from .body_contacts import boxes_round
 from .least_change import Inequalities, least_change
 from .yield_model import CHANNELS, FOOT_SHIFTS, YieldModel, foot_shifts
@@ -69,7 +69,7 @@ def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_
     """
     samples = frames[np.minimum(keys[:, None] + (0, 1), len(frames) - 1)]
     samples[:, 1] = samples.mean(axis=1)
-    contacts = space.contacts(samples, margin, self_margin)
+    contacts = space.proximities(samples, margin, self_margin)
     contacts = contacts._replace(pose=keys[contacts.pose])
     spheres, links, _ = space.body.spheres
     # Feet that are in each other part sideways, so that the legs never cross. Each pair has the left one first.
@@ -78,7 +78,7 @@ def _contacts(space: BodySpace, frames: Floats, keys: Ints, margin: float, self_
     contacts.normal[own] = unit(frames[contacts.pose[own], 0, :, 0] * (1, 1, 0))
     own = np.flatnonzero(~contacts.is_self & (links[contacts.node, 0] >= UPPER_BODY))
     poses, nodes = contacts.pose[own], contacts.node[own]
-    centres = rotations.place(frames[poses, links[nodes, 0]], spheres[nodes, :3])
+    centres = rotations.transform(frames[poses, links[nodes, 0]], spheres[nodes, :3])
     inward = (frames[poses, 0, :, 3] - centres) * (1, 1, 0)
     is_past = queries.first_crossing(space.tree, centres, centres + inward).found
     own = own[is_past & ((contacts.normal[own] * inward).sum(axis=1) < 0)]
@@ -126,7 +126,7 @@ class YieldingBody:
             *(self._leg_inequalities(keys, side) for side in range(2)),
         ]
         self.offsets[keys] += self._least_change(keys, _joined(every))
-        self.frames[keys] = self.model.bent(self.walked[keys], self.offsets[keys], self.slopes[keys])
+        self.frames[keys] = self.model.apply(self.walked[keys], self.offsets[keys], self.slopes[keys])
 
     def shortfall(self, keys: Ints) -> Floats:
         """Return the metres of clearance from the scenery or from itself that the body lacks, on each of some keys."""
@@ -158,7 +158,7 @@ class YieldingBody:
         # A part above the legs must come out of the scenery, and out of the body unless its build puts it there.
         may_stay = (where[1] < UPPER_BODY) | (contacts.is_self & (shortfalls > BUILT_IN_DEPTH * size))
         np.maximum.at(self._excused, where, np.where(may_stay, shortfalls, shortfalls.clip(max=KEPT_CLEARANCE * size)))
-        spokes = turned(np.arange(6) * np.pi / 3)[..., 0]
+        spokes = yaw_matrix(np.arange(6) * np.pi / 3)[..., 0]
         ring = size * np.multiply.outer((FOOTHOLD_RADIUS, FOOTHOLD_RADIUS / 2), spokes).reshape(-1, 3)
         tops = ankles[:, :, None] + ring + 0.2 * size * Z
         hits = queries.first_crossing(self.space.tree, tops, tops - 0.8 * size * Z)
@@ -174,7 +174,9 @@ class YieldingBody:
         """Return the contacts on some keys, the index of each in `_excused`, and the metres that each lacks."""
         contacts = _contacts(self.space, frames, keys, CONTACT_MARGIN, CONTACT_MARGIN)
         joints = self.space.body.spheres.links[contacts.node, 0]
-        required = np.minimum(np.where(contacts.is_self, contacts.ease, np.inf), KEPT_CLEARANCE * self.space.size)
+        required = np.minimum(
+            np.where(contacts.is_self, contacts.required_gap, np.inf), KEPT_CLEARANCE * self.space.size
+        )
         shortfalls = required - contacts.gap
         treads = ~contacts.is_self & np.isin(joints, SOLES) & (np.abs(contacts.normal[:, 2]) > GROUND_COSINE)
         where = (contacts.pose, joints, contacts.is_self.astype(np.int64))
@@ -194,7 +196,7 @@ class YieldingBody:
         spheres, links, _ = self.space.body.spheres
         joints = links[every.nodes, 0]
         count = len(every.keys) - len(other.keys)
-        points = rotations.place(self.frames[every.keys, joints], spheres[every.nodes, :3])
+        points = rotations.transform(self.frames[every.keys, joints], spheres[every.nodes, :3])
         rates = self.model.rates(self.frames[keys], every.keys - keys[0], joints, points, every.directions)
         # In a contact of the body with itself, both parts move.
         rates[np.flatnonzero(contacts.is_self[kept])] -= rates[count:]

@@ -197,7 +197,7 @@ def with_props_cleared(
     Each hold interval is fixed by itself and keeps its ends, so a prop is still taken and left where it was.
     """
     frames = motion.frames.copy()
-    for hold in (one for one in motion.holdings if not one.is_shared):
+    for hold in (one for one in motion.hold_intervals if not one.is_shared):
         arms = [[f"arm.{side}" for side in load.sides] for load in hold.loads]
         arms = [own for own in arms if set(own) <= set(limbs)]
         free = [arm for own in arms for arm in own]

@@ -39,19 +39,19 @@ def sample_escapes(
     `tight` numbers the layer's moments at and near the collision. A sample moves the skin by up to about `radius`
     metres in an adult.
     """
-    layer, levers = clearance.layer, clearance.layer.levers
+    layer, lever_arms = clearance.layer, clearance.layer.lever_arms
     moments = np.unique(tight[np.linspace(0, len(tight) - 1, JUDGED_MOMENTS + 2)[1:-1].round().astype(int)])
-    scales = np.where(levers > 1.05 * levers.min(), 1, MINOR_JOINT_SCALE if np.ptp(levers) > 0.05 else 1)
+    scales = np.where(lever_arms > 1.05 * lever_arms.min(), 1, MINOR_JOINT_SCALE if np.ptp(lever_arms) > 0.05 else 1)
 
     def drawn(radii: Floats) -> Floats:
         """Return `count` offsets in random directions, which move the skin by about some radii."""
-        return radii[:, None] * unit(rng.normal(size=(count, len(levers))) * scales) / levers
+        return radii[:, None] * unit(rng.normal(size=(count, len(lever_arms))) * scales) / lever_arms
 
     new = np.column_stack(
         [drawn(radius * np.sqrt(rng.random(count))), rng.random(count) * (rng.random(count) < radius)]
     )
     if radius > TUCKING_RADIUS and layer.tucks.any():
-        tucks = rng.uniform(layer.tucks[0], layer.tucks[1], (count // 2, len(levers)))
+        tucks = rng.uniform(layer.tucks[0], layer.tucks[1], (count // 2, len(lever_arms)))
         tucks += 0.3 * new[: count // 2, :-1] * ~layer.tucks.any(axis=0)
         new[: count // 2] = np.column_stack([tucks, np.ones(len(tucks))])
     escapes = new[:0]
@@ -59,15 +59,15 @@ def sample_escapes(
     for number in range(ROUNDS):
         progress.tick()
         offsets = escape_offsets(layer, moments, new)
-        shortfalls = clearance.shortfalls(np.repeat(moments, count), offsets.reshape(-1, len(levers)))[1].reshape(
+        shortfalls = clearance.shortfalls(np.repeat(moments, count), offsets.reshape(-1, len(lever_arms)))[1].reshape(
             len(moments), count
         )
         escapes = np.vstack([escapes, new])
-        costs = np.hstack([costs, length(offsets * levers) + SHORTFALL_COST * shortfalls / layer.motion.size])
-        new = escapes[rng.choice(_best_distinct(escapes[:, :-1] * levers, costs.mean(axis=0), ELITE), count)]
+        costs = np.hstack([costs, length(offsets * lever_arms) + SHORTFALL_COST * shortfalls / layer.motion.size])
+        new = escapes[rng.choice(_best_distinct(escapes[:, :-1] * lever_arms, costs.mean(axis=0), ELITE), count)]
         new[:, :-1] += drawn(rng.uniform(LEAST_PERTURBATION, 0.5 * radius / (1 + number), count))
         new[:, -1] = np.clip(new[:, -1] + rng.normal(0, 0.15, count), 0, 1)
-    points = escapes[:, :-1] * levers
+    points = escapes[:, :-1] * lever_arms
     best = [
         _best_distinct(points, costs.mean(axis=0), KEPT_OVERALL),
         *(_best_distinct(points, own, KEPT_PER_MOMENT) for own in costs),

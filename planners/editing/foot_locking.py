@@ -102,9 +102,9 @@ def _decaying_system(motion: MotionInScene) -> BandedLeastSquares:
     count = len(motion.frames)
     keys = DECAY_TIME * motion.size**0.5 / motion.interval
     system = BandedLeastSquares(count, 2)
-    system.pull(np.arange(count), 0, keys**-4)
-    system.differences(1, 0, 2 * keys**-2)
-    system.differences(2, 0, 1)
+    system.penalise_values(np.arange(count), 0, keys**-4)
+    system.penalise_differences(1, 0, 2 * keys**-2)
+    system.penalise_differences(2, 0, 1)
     return system
 
 
@@ -128,7 +128,7 @@ def _foot_shifts(sole: SoleTrack, free_ends: tuple[bool, bool]) -> Floats:
                 wanted -= (wanted.min(axis=0) + wanted.max(axis=0)) / 2
             wanted[:, 2] = floor[keys] = -np.nan_to_num(sole.height[keys], posinf=0)
         for axis, system in enumerate(systems):
-            system.pull(keys, wanted[:, axis], PLANTED_WEIGHT * (is_firm | (axis < 2)))
+            system.penalise_values(keys, wanted[:, axis], PLANTED_WEIGHT * (is_firm | (axis < 2)))
     for lifts, lands in _swings(sole):
         keys = np.arange(max(lifts + 1, 0), min(lands, len(floor)))
         if is_scuffed[keys].any() or np.isfinite(floor.take([lifts, lands], mode="clip")).any():

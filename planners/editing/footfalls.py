@@ -40,7 +40,7 @@ class SoleTrack:
         rest = motion.body.skeleton.rest
         own = _underside(motion.body.shapes.feet[SIDES[FEET.index(foot)]], motion.size)
         _, toe = whole_foot(foot)
-        bent = rotations.chain(frames[:, toe], rotations.chain(rotations.inverse(rest[toe]), rest[foot]))
+        bent = rotations.compose(frames[:, toe], rotations.compose(rotations.inverse(rest[toe]), rest[foot]))
         whole = np.column_stack([own[:, :3], np.ones(len(own))])
         points = (whole * (1 - own[:, 3:])) @ rotations.transposed(frames[:, foot])
         points += (whole * own[:, 3:]) @ rotations.transposed(bent)

@@ -42,7 +42,7 @@ class HeldProp:
         return self.first + len(self.path) - 1
 
 
-def holdings_of(skeleton: Skeleton, frames: Floats, held: Sequence[HeldProp]) -> tuple[HoldInterval, ...]:
+def hold_intervals_of(skeleton: Skeleton, frames: Floats, held: Sequence[HeldProp]) -> tuple[HoldInterval, ...]:
     """Return the intervals of some (keys, joints, 3, 4) poses over which the same props are rigidly in the hands.
 
     A prop has keys of its own. So where the arm has been edited and the prop has not, the intervals are short.
@@ -66,7 +66,7 @@ def _interval_boundaries(skeleton: Skeleton, frames: Floats, held: HeldProp) -> 
     """Return a hold's first and last key, and each key by which its prop has drifted too far in the hand."""
     hand = frames[held.first : held.last + 1, skeleton.index[f"hand.{held.sides[0]}"]]
     corners = np.stack(np.meshgrid(*held.prop.solid.mesh.bounds.T), axis=-1).reshape(-1, 3)
-    places = rotations.place(rotations.chain(rotations.inverse(hand), held.path)[:, None], corners)
+    places = rotations.transform(rotations.compose(rotations.inverse(hand), held.path)[:, None], corners)
     keys = [0]
     for key, now in enumerate(places):
         if length(now - places[keys[-1]]).max() > ALLOWED_DRIFT * skeleton.size:
@@ -78,8 +78,8 @@ def _grip_errors(skeleton: Skeleton, frames: Floats, held: HeldProp, side: str) 
     """Return for each key of a hold the metres between a palm and the point of the prop that it grasped."""
     hand = frames[held.first : held.last + 1, skeleton.index[f"hand.{side}"]]
     palm = PALM_POINT * skeleton.size
-    taken = rotations.place(held.path, rotations.place(rotations.inverse(held.offsets[side]), palm))
-    return length(rotations.place(hand, palm) - taken)
+    taken = rotations.transform(held.path, rotations.transform(rotations.inverse(held.offsets[side]), palm))
+    return length(rotations.transform(hand, palm) - taken)
 
 
 def lost_grips(skeleton: Skeleton, frames: Floats, held: Sequence[HeldProp]) -> Iterator[Fault]:
@@ -107,7 +107,7 @@ def regripped(skeleton: Skeleton, frames: Floats, held: HeldProp) -> HeldProp:
     hand = frames[held.first :, skeleton.index[f"hand.{side}"]]
     for first, last in runs(errors > ALLOWED_DRIFT / 4 * skeleton.size):
         if first > 0 and last < len(path) - 1 and errors[first : last + 1].max() > LOST_DISTANCE * skeleton.size:
-            path[first : last + 1] = rotations.chain(hand[first : last + 1], held.offsets[side])
+            path[first : last + 1] = rotations.compose(hand[first : last + 1], held.offsets[side])
     return replace(held, path=path)
 
 

@@ -10,7 +10,7 @@ from ..body.kinematics import ANGLES
 from ..body.leg_ik import hinge_terms
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
-from ..body.stance import FEET, loosen, whole_leg
+from ..body.stance import FEET, floating_stance, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import length, transposed
 from .motion_in_scene import JOINT_LIMIT, POP, Fault, MotionInScene
@@ -47,7 +47,7 @@ def joint_limit_faults(motion: MotionInScene) -> Iterator[Fault]:
     skeleton = motion.body.skeleton
     excesses = dict[int, Floats]()
     matrix = couplings(skeleton)[0]
-    angles = angles_of(skeleton, loosen(skeleton, motion.frames)[1])
+    angles = angles_of(skeleton, floating_stance(skeleton, motion.frames)[1])
     for index in MEASURED:
         name = NAMES[index].partition(".")[0]
         moved = np.flatnonzero(matrix[index, ANGLES:]) // 3
@@ -75,13 +75,13 @@ def pop_faults(motion: MotionInScene) -> Iterator[Fault]:
     joints = np.setdiff1d(skeleton.without_digits, skeleton.named("wrist"))
     parents = skeleton.parents[joints]
     parents = np.where(np.isin(parents, skeleton.named("wrist")), parents - 1, parents)
-    local = rotations.chain(rotations.inverse(motion.frames[:, parents]), motion.frames[:, joints])
+    local = rotations.compose(rotations.inverse(motion.frames[:, parents]), motion.frames[:, joints])
     local[:, 0] = motion.frames[:, 0]
     if motion.last < 3:
         return
-    levers = np.array([JOINT_LEVERS.get(skeleton.names[joint].split(".")[0], USUAL_LEVER) for joint in joints])
+    lever_arms = np.array([JOINT_LEVERS.get(skeleton.names[joint].split(".")[0], USUAL_LEVER) for joint in joints])
     turns = rotations.to_vector(local[1:, ..., :3] @ transposed(local[:-1, ..., :3]))
-    steps = np.concatenate([levers[:, None] * turns, np.diff(local[..., 3], axis=0) / motion.size], axis=-1)
+    steps = np.concatenate([lever_arms[:, None] * turns, np.diff(local[..., 3], axis=0) / motion.size], axis=-1)
     least = max(POP_DISTANCE, POP_SPEED * motion.interval)
     if not len(fast := np.flatnonzero(length(steps).max(axis=0) > least)):
         return

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..arrays import runs as runs
 from ..body.body import Body
 from ..body.inertia import Inertia
 from ..body.limits import JointLimits
@@ -75,7 +74,7 @@ class Fault:
     other: int = -1  # the joint that is struck, in a self-penetration
     prop: str | None = None  # the name of the prop in that joint's hand, if it is the prop that collides
 
-    def touch(self, limbs: np.ndarray, extra_keys: float = 0.0) -> IntendedContact:
+    def as_contact(self, limbs: np.ndarray, extra_keys: float = 0.0) -> IntendedContact:
         """Return this collision as a contact of the whole limb, which lasts `extra_keys` longer at each end."""
         other = self.obstacle if self.obstacle is not None else limbs == limbs[self.other]
         return IntendedContact(self.first - extra_keys, self.last + extra_keys, limbs == limbs[self.joint], other)
@@ -113,11 +112,11 @@ class MotionInScene:
     frames: Floats  # (keys, joints, 3, 4) in the world
     interval: float  # seconds between two keys
     world: World
-    meant: tuple[IntendedContact, ...] = ()  # contacts that are no faults
+    intended: tuple[IntendedContact, ...] = ()  # contacts that are no faults
     pins: tuple[Pin, ...] = ()
     is_skinless: bool = False  # the rig has no skin, so the body's shape and its rest pose are only guesses
     burden: Inertia | None = None  # the mass that is carried, which only the dynamics check needs
-    holdings: tuple[HoldInterval, ...] = ()  # in order of time; their loads come on top of any that the body has
+    hold_intervals: tuple[HoldInterval, ...] = ()  # in order of time; their loads come on top of any that the body has
     # Two caches, which the motions that are derived from this one share.
     loaded_bodies: dict[tuple[Body, tuple[Load, ...]], Body] = field(default_factory=dict)
     resting_sceneries: dict[object, Scenery] = field(default_factory=dict)
@@ -161,7 +160,7 @@ class MotionInScene:
         if (key := (self.body, hold.loads)) not in self.loaded_bodies:
             pose = self.frames[np.clip(hold.first, 0, self.last)]
             self.loaded_bodies[key] = self.body.holding([*self.body.loads, *hold.loads], pose)
-        return replace(self, body=self.loaded_bodies[key], holdings=())
+        return replace(self, body=self.loaded_bodies[key], hold_intervals=())
 
     def after(self, key: int) -> "MotionInScene":
         """Return the part of this motion from a key on, with that key as its key 0."""
@@ -169,7 +168,11 @@ class MotionInScene:
             self,
             frames=self.frames[key:],
             world=self.world.after(key),
-            meant=tuple(replace(contact, first=contact.first - key, last=contact.last - key) for contact in self.meant),
+            intended=tuple(
+                replace(contact, first=contact.first - key, last=contact.last - key) for contact in self.intended
+            ),
             pins=tuple(replace(pin, first=pin.first - key, last=pin.last - key) for pin in self.pins),
-            holdings=tuple(replace(one, first=one.first - key, last=one.last - key) for one in self.holdings),
+            hold_intervals=tuple(
+                replace(one, first=one.first - key, last=one.last - key) for one in self.hold_intervals
+            ),
         )

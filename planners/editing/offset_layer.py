@@ -8,13 +8,13 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..body.arm_ik import put_hand
 from ..body.bones import with_descendants
-from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, LEVERS, couplings
+from ..body.coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, LEVER_ARMS, couplings
 from ..body.kinematics import ANGLES, LIFT, SHIFT_BACK, THIGHS, UPPER_BODY, Linkage, pose
 from ..body.leg_ik import hinge_terms, put_foot
 from ..body.limits import Range
 from ..body.roles import SIDES
-from ..body.sampling import AT_EASE
-from ..body.stance import FEET, loosen, whole_leg
+from ..body.sampling import RELAXED_POSTURE
+from ..body.stance import FEET, floating_stance, whole_leg
 from ..motion.motion import Motion
 from .joint_checks import SPINE, angles_of
 from .motion_in_scene import MotionInScene
@@ -56,7 +56,7 @@ class OffsetLayer:
     # (moments, joints, 3): what the linkage misses of each joint's position, as bones may stretch.
     position_residuals: Floats
     matrix: Floats  # (offsets, channels): how a unit of each offset changes the channels
-    levers: Floats  # about how far a unit of each offset moves the skin, in metres in an adult
+    lever_arms: Floats  # about how far a unit of each offset moves the skin, in metres in an adult
     angles: Floats  # (moments, offsets): the motion's own values, to which the offsets are added
     bounds: Floats  # (2, moments, offsets): the least and greatest offsets, which always allow zero
     tucks: Floats  # (2, offsets): the ranges, from the motion's mean, in which an arm is held close to the body
@@ -72,14 +72,24 @@ class OffsetLayer:
         subdivisions = round(1 / (keys[1] - keys[0]))
         stretch = Motion(motion.frames[int(keys[0]) : round(keys[-1]) + 1], skeleton.parents, motion.interval)
         given = stretch.subdivided(subdivisions).frames if subdivisions > 1 else stretch.frames
-        stance, channels = loosen(skeleton, given)
+        stance, channels = floating_stance(skeleton, given)
         rows = [row for group in groups for row in _offset_rows(motion, group, given, channels) if row[0].any()]
-        matrix, levers, angles, ranges, tucks = (np.array(column) for column in zip(*rows, strict=True))
+        matrix, lever_arms, angles, ranges, tucks = (np.array(column) for column in zip(*rows, strict=True))
         bounds = np.array([np.minimum(ranges[:, 0] - angles.T, 0), np.maximum(ranges[:, 1] - angles.T, 0)])
         position_residuals = (given - pose(stance.linkage, channels))[..., 3]
         moved = _moved_joints(motion, matrix)
         return cls(
-            motion, keys, stance.linkage, channels, position_residuals, matrix, levers, angles.T, bounds, tucks.T, moved
+            motion,
+            keys,
+            stance.linkage,
+            channels,
+            position_residuals,
+            matrix,
+            lever_arms,
+            angles.T,
+            bounds,
+            tucks.T,
+            moved,
         )
 
     @property
@@ -178,7 +188,7 @@ def _offset_rows(
     rows = []
     for name in GROUP_COORDINATES[kind]:
         i = INDEX[f"{name}.{side}" if side else name]
-        lever = max(LEVERS[name], LEAST_LEVER) * LEVER_FACTORS.get(kind, 1)
-        low, high = AT_EASE[i] - angles[:, i].mean() + TUCKS[name] if name in TUCKS else (0, 0)
+        lever = max(LEVER_ARMS[name], LEAST_LEVER) * LEVER_FACTORS.get(kind, 1)
+        low, high = RELAXED_POSTURE[i] - angles[:, i].mean() + TUCKS[name] if name in TUCKS else (0, 0)
         rows.append((matrix[i], lever, angles[:, i], getattr(motion.limits, name), (low, high)))
     return rows

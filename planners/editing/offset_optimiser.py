@@ -14,8 +14,8 @@ from scipy.interpolate import BSpline
 from scipy.sparse.linalg import spsolve
 
 from ..arrays import Floats
-from ..body.linearise import NUDGE, Barriers, split
-from ..body.load import straying
+from ..body.linearise import DIFFERENCE_STEP, Barriers, values_and_jacobian
+from ..body.load import constraint_errors
 from ..geometry import rotations
 from ..geometry.rotations import length, transposed
 from ..progress import Progress
@@ -54,7 +54,7 @@ class JointGoal:
                 *own.shape[:2], 12
             )
         else:
-            misses = (rotations.place(own, self.tip) - wanted[..., 3]) / size
+            misses = (rotations.transform(own, self.tip) - wanted[..., 3]) / size
         return misses * self.weights[:, None, None]
 
 
@@ -69,8 +69,8 @@ class OffsetOptimiser:
 
     def solve(self, guess: Floats | None, progress: Progress) -> Floats:
         """Return (moments, offsets), starting from a guess of that shape or from zero. The caller must verify them."""
-        size, levers = self.layer.motion.size, self.layer.levers
-        controls = np.zeros((self._basis.shape[1], len(levers)))
+        size, lever_arms = self.layer.motion.size, self.layer.lever_arms
+        controls = np.zeros((self._basis.shape[1], len(lever_arms)))
         if guess is not None:
             controls = np.linalg.lstsq(self._basis.toarray(), guess, rcond=1e-3)[0]
         near, margins = self._margins(controls)
@@ -79,7 +79,7 @@ class OffsetOptimiser:
             progress.tick()
             step = self._step(controls, near, margins)
             worst = min(margins.min(initial=0), -DEEPEST_SHORTFALL * size)
-            reach = float(length(self._basis @ step * levers).max())
+            reach = float(length(self._basis @ step * lever_arms).max())
             step /= max(reach / longest, 1)
             for share in (1.0, 0.4, 0.15):
                 near, margins = self._margins(controls + share * step)
@@ -112,7 +112,7 @@ class OffsetOptimiser:
     @cached_property
     def _full_basis(self) -> sparse.csr_array:
         """Return the basis for all the offsets at once, which maps flattened controls to flattened offsets."""
-        return sparse.kron(self._basis, sparse.identity(len(self.layer.levers)), "csr")
+        return sparse.kron(self._basis, sparse.identity(len(self.layer.lever_arms)), "csr")
 
     @cached_property
     def _stiffness(self) -> sparse.csr_array:
@@ -126,7 +126,7 @@ class OffsetOptimiser:
         scale = OFFSET_DECAY_TIME * layer.motion.size**0.5 / seconds
         rows = np.vstack([each, 2**0.5 * scale * np.diff(each, axis=0), scale**2 * np.diff(each, 2, axis=0)])
         form = sparse.csr_array(rows.T @ rows * len(layer.keys) / self._spans)
-        return sparse.kron(form, sparse.diags(layer.levers**2), "csr")
+        return sparse.kron(form, sparse.diags(layer.lever_arms**2), "csr")
 
     def _margins(self, controls: Floats) -> tuple[NearContacts | None, Floats]:
         """Return the near contacts of a spline's poses, and the metres by which each exceeds its required clearance."""
@@ -145,13 +145,14 @@ class OffsetOptimiser:
         layer = self.layer
         body = layer.motion.body
         count, width = layer.angles.shape
-        probes = (self._basis @ controls)[:, None] + NUDGE * np.eye(width + 1, width, -1)
+        probes = (self._basis @ controls)[:, None] + DIFFERENCE_STEP * np.eye(width + 1, width, -1)
         poses = layer.posed(np.arange(count)[:, None], probes)
         misses = [goal.misses(poses, layer.motion.size) for goal in self.goals]
-        ties = (np.where(body.ties[:, 8:9], TWO_HANDS_WEIGHT, UPRIGHT_WEIGHT) * straying(body.ties, poses)).reshape(
-            count, width + 1, -1
-        )
-        residuals, jacobian = split(np.concatenate([*misses, ties], axis=-1))
+        ties = (
+            np.where(body.hold_constraints[:, 8:9], TWO_HANDS_WEIGHT, UPRIGHT_WEIGHT)
+            * constraint_errors(body.hold_constraints, poses)
+        ).reshape(count, width + 1, -1)
+        residuals, jacobian = values_and_jacobian(np.concatenate([*misses, ties], axis=-1))
         hessian = transposed(jacobian) @ jacobian
         gradient = (residuals[:, None] @ jacobian)[:, 0]
         barriers = self._barriers(probes, poses, near, margins)
@@ -163,7 +164,7 @@ class OffsetOptimiser:
             pull = self._full_basis.T @ (gradient + barrier_gradient).ravel() + self._stiffness @ controls.ravel()
             last = step
             step = -spsolve(system.tocsc(), pull, "NATURAL").reshape(controls.shape)
-            if length((step - last) * layer.levers).max() < CONVERGED_STEP:
+            if length((step - last) * layer.lever_arms).max() < CONVERGED_STEP:
                 break
         return step
 
@@ -171,16 +172,16 @@ class OffsetOptimiser:
         """Return the linearised joint limits and contacts of each moment."""
         low, high = self.layer.bounds[:, :, None]
         motion = self.layer.motion
-        values, jacobian = split(LIMIT_WEIGHT * np.concatenate([probes - low, high - probes], axis=-1))
+        values, jacobian = values_and_jacobian(LIMIT_WEIGHT * np.concatenate([probes - low, high - probes], axis=-1))
         if near is None or not len(margins):
             return Barriers(values, jacobian)
         centres = motion.body.spheres.spheres[:, None, :3]
-        places = rotations.place(poses[near.pose, :, near.joint], centres[near.node])
+        places = rotations.transform(poses[near.pose, :, near.joint], centres[near.node])
         is_self = near.other >= 0
-        places[is_self] -= rotations.place(
+        places[is_self] -= rotations.transform(
             poses[near.pose[is_self], :, near.other[is_self]], centres[near.other_node[is_self]]
         )
-        slopes = split(places @ near.normal[:, :, None])[1][:, 0]
+        slopes = values_and_jacobian(places @ near.normal[:, :, None])[1][:, 0]
         order = np.argsort(near.pose, kind="stable")
         rows = near.pose[order]
         columns = np.arange(len(rows)) - np.searchsorted(rows, rows)

@@ -13,7 +13,7 @@ from ..body.stance import FEET, SOLES
 from ..geometry import queries, rotations
 from ..geometry.rotations import length, unit
 from ..geometry.world import Scenery
-from ..motion.verify import SEAT_DEPTH, SOLE_DEPTH, STRETCH
+from ..motion.verify import KEYS_PER_BATCH, SEAT_DEPTH, SOLE_DEPTH
 from ..progress import Progress
 from .motion_in_scene import PENETRATION, SELF_PENETRATION, Fault, MotionInScene
 from .proximity_query import ProximityQuery
@@ -87,9 +87,9 @@ def penetrations(motion: MotionInScene, first: int, last: int, joints: Bools, pr
 
 def _proximity_queries(motion: MotionInScene, first: int, last: int, joints: Bools) -> Iterator[ProximityQuery]:
     """Yield a query for each short stretch between two keys, with the loads that the body has then."""
-    holds = [one for one in motion.holdings if one.first <= last and one.last >= first]
+    holds = [one for one in motion.hold_intervals if one.first <= last and one.last >= first]
     ends = {key for one in holds for key in (one.first, one.last) if first < key < last}
-    for start, end in pairwise([*sorted({first, *range(first, last, STRETCH), *ends}), last]):
+    for start, end in pairwise([*sorted({first, *range(first, last, KEYS_PER_BATCH), *ends}), last]):
         hold = next((one for one in holds if one.first <= start and end <= one.last), None)
         yield ProximityQuery(motion.with_loads_of(hold) if hold else motion, start, end, joints)
 
@@ -107,7 +107,7 @@ def _self_hits(proximity: ProximityQuery, keys: Floats, frames: Floats) -> Itera
     spheres = motion.body.spheres.spheres
     is_armpit = np.isin(near.joint, motion.body.skeleton.named("upper_arm")) & (motion.limbs[near.other] != "head")
     near = near.only(~is_armpit | (near.gap < -ARMPIT_DEPTH * motion.size))
-    places = rotations.place(frames[near.pose, near.joint], spheres[near.node, :3])
+    places = rotations.transform(frames[near.pose, near.joint], spheres[near.node, :3])
     are_loads = near.node >= len(motion.body.bare.spheres.links)
     for pose, joint, other, gap, place, is_load in zip(
         near.pose, near.joint, near.other, near.gap, places, are_loads, strict=True
@@ -141,7 +141,7 @@ def _scenery_hits(proximity: ProximityQuery, scenery: Scenery, keys: Floats, fra
             continue
         if load:
             yield from _load_crossings(proximity.motion, scenery, keys[poses], frames[poses], load)
-        centres = rotations.place(frames[poses, joint, None], body.shapes.spheres[spheres, :3])
+        centres = rotations.transform(frames[poses, joint, None], body.shapes.spheres[spheres, :3])
         radii = np.tile(body.shapes.spheres[spheres, 3], len(poses))
         hits = queries.nearest(tree, centres, radii.max() + BULGE * size)
         is_near = _is_suspect(joint, (hits.distance - radii) / size, unit(centres.reshape(-1, 3) - hits.point))
@@ -179,12 +179,12 @@ def _load_crossings(
     skeleton = motion.body.skeleton
     placed = load.frame(motion.body.skeleton, frames)
     joint = skeleton.index[f"hand.{load.sides[0]}"]
-    ends = rotations.place(placed[:, None, None], load.solid.struts)
+    ends = rotations.transform(placed[:, None, None], load.solid.spanning_segments)
     hits = queries.first_crossing(scenery.tree, ends[:, :, 0], ends[:, :, 1])
     found = np.flatnonzero(hits.found)
     poses = found // ends.shape[1]
     normals = queries.normals(scenery.tree.triangles[hits.triangle[found]])
-    corners = rotations.place(placed[poses, None], load.solid.hull.vertices) - hits.point[found, None]
+    corners = rotations.transform(placed[poses, None], load.solid.hull.vertices) - hits.point[found, None]
     heights = (corners * normals[:, None]).sum(axis=2)
     depths = np.minimum(heights.max(axis=1), -heights.min(axis=1))
     for pose in np.unique(poses[depths > ALLOWED_DEPTH * motion.size]).tolist():
@@ -215,7 +215,7 @@ def _pierced_depths(motion: MotionInScene, scenery: Scenery, frames: Floats, joi
 
 def _without_intended(motion: MotionInScene, hits: list[_Hit], first: int, last: int) -> list[_Hit]:
     """Return the hits between two keys that no intended contact covers."""
-    intended = [contact for contact in motion.meant if contact.first <= last and contact.last >= first]
+    intended = [contact for contact in motion.intended if contact.first <= last and contact.last >= first]
     if not (hits and intended):
         return hits
     keys, joints, depths, _, names, others, *_ = zip(*hits, strict=True)
@@ -242,7 +242,7 @@ def _relative_speed(motion: MotionInScene, hit: _Hit) -> float:
     """Return the speed in m/s of a hit's point on the body, relative to the obstacle."""
     key = min(int(hit.key), max(motion.last - 1, 0))
     before, after = motion.frames[[key, min(key + 1, motion.last)], hit.joint]
-    move = rotations.place(rotations.chain(after, rotations.inverse(before)), hit.where) - hit.where
+    move = rotations.transform(rotations.compose(after, rotations.inverse(before)), hit.where) - hit.where
     for mover in (mover for mover in motion.world.movers if mover.name == hit.obstacle):
         move -= mover.shift(motion.world.index_of((key + 0.5) * motion.interval)[0], hit.where)
     return float(length(move)) / motion.interval

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..body.collision import AllowedContacts, find_contacts
-from ..geometry.rotations import length, place
+from ..body.collision import AllowedContacts, find_proximities
+from ..geometry.rotations import length, transform
 from ..geometry.world import Mover, Obstacle, Scenery, overlap
-from ..motion.verify import LEG_STRIDES
+from ..motion.verify import LEG_SPACING_FACTOR
 from .motion_in_scene import TELEPORT_DISTANCE, IntendedContact, MotionInScene
 
 LONGEST_MOVE = 0.04  # metres in an adult that anything may move between two moments (tuned)
@@ -59,11 +59,11 @@ class ProximityQuery:
     def subdivisions(self) -> int:
         """Return into how many moments each key must be divided, so that nothing passes through anything unseen."""
         is_leg = np.isin(self.motion.limbs[self.joints], ("leg.L", "leg.R"))
-        steps = length(np.diff(self._origins, axis=0)) / np.where(is_leg, LEG_STRIDES, 1)
+        steps = length(np.diff(self._origins, axis=0)) / np.where(is_leg, LEG_SPACING_FACTOR, 1)
         own = steps[steps < TELEPORT_DISTANCE * self.motion.size].max(initial=0)
         for load in self.motion.body.loads:  # the end of a pole outruns the hand
             frames = load.frame(self.motion.body.skeleton, self.motion.frames[self.first : self.last + 1])
-            steps = length(np.diff(place(frames[:, None], load.solid.mesh.bounds), axis=0))
+            steps = length(np.diff(transform(frames[:, None], load.solid.mesh.bounds), axis=0))
             own = max(own, steps[steps < TELEPORT_DISTANCE * self.motion.size].max(initial=0))
         mover_steps = (mover.travel(key) for key, movers in list(self._movers[0].items())[::3] for mover in movers)
         wanted = max([own, *mover_steps]) / (LONGEST_MOVE * self.motion.size)
@@ -95,7 +95,7 @@ class ProximityQuery:
     def scenery_contacts(self, scenery: Scenery, frames: Floats, margin: float) -> NearContacts:
         """Return the contacts of (poses, joints, 3, 4) frames that are within `margin` metres of a scenery."""
         spheres = self.motion.body.spheres._replace(pairs=self._pairs[:0])
-        found = find_contacts(spheres, self._no_allowances(~self.joints), scenery.tree, frames[:, None], margin, 0)
+        found = find_proximities(spheres, self._no_allowances(~self.joints), scenery.tree, frames[:, None], margin, 0)
         owners, order = np.unique(scenery.tree.owners[found.other], return_inverse=True)
         names = np.array([scenery.obstacles[owner].name for owner in owners], object)
         nobody = 0 * found.node - 1
@@ -106,7 +106,7 @@ class ProximityQuery:
         """Return the contacts of (poses, joints, 3, 4) frames with themselves that are within `margin` metres."""
         spheres = self.motion.body.spheres._replace(pairs=self._pairs)
         allowed_contacts = self._no_allowances(self.joints | True)
-        found = find_contacts(spheres, allowed_contacts, self.motion.world.static.tree, frames[:, None], 0, margin)
+        found = find_proximities(spheres, allowed_contacts, self.motion.world.static.tree, frames[:, None], 0, margin)
         joints, others = spheres.links[[found.node, found.other], 0]
         names = np.full(len(found.gap), "", object)
         return NearContacts(found.pose, found.node, joints, found.other, others, names, found.gap, found.normal)

@@ -68,8 +68,8 @@ class RepairAttempt:
         moved = OffsetLayer.of(motion, np.arange(first, first + 2.0), groups).moved
         proximity = ProximityQuery(motion, first, last, moved, attempt.radius * motion.size)
         layer = OffsetLayer.of(motion, proximity.moments, groups)
-        targets = [fault.touch(motion.limbs, padding) for fault in faults]
-        ignored = [contact for contact in motion.meant if contact.first <= last and contact.last >= first]
+        targets = [fault.as_contact(motion.limbs, padding) for fault in faults]
+        ignored = [contact for contact in motion.intended if contact.first <= last and contact.last >= first]
         ignored += self._other_faults(targets, first, last)
         clearance = RequiredClearance.of(layer, proximity, targets, ignored)
         pins = self.pins(limb, first, last, attempt.scope < 2, faults)
@@ -96,7 +96,7 @@ class RepairAttempt:
         motion.frames[first : last + 1] = frames
         try:
             watched = moved | moved[0]
-            left = penetrations(replace(motion, meant=tuple(ignored)), first, last, watched, self.progress)
+            left = penetrations(replace(motion, intended=tuple(ignored)), first, last, watched, self.progress)
         finally:
             motion.frames[first : last + 1] = before
         if not left:
@@ -106,7 +106,7 @@ class RepairAttempt:
         """Yield, as contacts to ignore, the faults between two keys that this attempt is not meant to remove."""
         for fault in self.faults:
             if fault.first <= last and fault.last >= first:
-                contact = fault.touch(self.motion.limbs, self.motion.keys_in(FAULT_PADDING))
+                contact = fault.as_contact(self.motion.limbs, self.motion.keys_in(FAULT_PADDING))
                 own = [one for one in targets if _is_alike(one, contact) and one.first <= fault.last]
                 own = [one for one in own if fault.first <= one.last]
                 if not own:
@@ -158,7 +158,9 @@ class RepairAttempt:
                     return None
                 frames[own] = with_joint_at(motion, frames[own], pin.joint, given[own, pin.joint])
         skeleton, loads = motion.body.skeleton, motion.body.loads
-        frames[is_changed] = load.closed(skeleton, loads, frames[is_changed]) if is_changed.any() else frames[:0]
+        frames[is_changed] = (
+            load.with_closed_chains(skeleton, loads, frames[is_changed]) if is_changed.any() else frames[:0]
+        )
         return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, motion.size) else None
 
 

@@ -37,10 +37,10 @@ def search_offsets(
     count = len(clearance.layer.keys)
     every = layer.motion.keys_in(KNOT_INTERVAL) / (layer.keys[1] - layer.keys[0])
     times = np.linspace(0, count - 1, max(round((count - 1) / every), 2) + 1).round().astype(int)
-    escapes = _nodes_along(escapes, layer.levers)
+    escapes = _nodes_along(escapes, layer.lever_arms)
     nodes = escape_offsets(layer, times, escapes)
     seconds = float(layer.keys[times[1]] - layer.keys[0]) * layer.motion.interval
-    points = nodes * layer.levers
+    points = nodes * layer.lever_arms
     speeds = np.array([cdist(*points[step : step + 2]) for step in range(len(times) - 1)], np.float32)
     speeds *= layer.motion.size**0.5 / seconds
     edge_costs = np.where(speeds <= FASTEST_CHANGE, 2 * (OFFSET_DECAY_TIME * speeds) ** 2, np.inf)
@@ -49,7 +49,7 @@ def search_offsets(
     cleared = set()
     for _ in range(MOST_PATHS):
         progress.tick()
-        if (path := _cheapest(costs, edge_costs)) is None:
+        if (path := _cheapest_path(costs, edge_costs)) is None:
             return None
         chosen = nodes[np.arange(len(times)), path]
         offsets = np.column_stack([np.interp(np.arange(count), times, column) for column in chosen.T])
@@ -71,9 +71,11 @@ def search_offsets(
     return None
 
 
-def _nodes_along(escapes: Floats, levers: Floats) -> Floats:
+def _nodes_along(escapes: Floats, lever_arms: Floats) -> Floats:
     """Return the roadmap's nodes, as escapes: zero, evenly spaced ones along each escape, and one beyond a long one."""
-    counts = [max(math.ceil(far / NODE_SPACING), 1) for far in length(escapes[:, :-1] * levers) + 0.2 * escapes[:, -1]]
+    counts = [
+        max(math.ceil(far / NODE_SPACING), 1) for far in length(escapes[:, :-1] * lever_arms) + 0.2 * escapes[:, -1]
+    ]
     shares = [np.arange(1, count + 1 + (count > 1)) / count for count in counts]
     nodes = np.vstack([0 * escapes[:1], *(np.outer(own, escape) for own, escape in zip(shares, escapes, strict=True))])
     nodes[:, -1] = np.minimum(nodes[:, -1], 1)
@@ -103,7 +105,7 @@ def _node_shortfalls(
     return shortfalls
 
 
-def _cheapest(costs: Floats, edge_costs: Floats) -> Ints | None:
+def _cheapest_path(costs: Floats, edge_costs: Floats) -> Ints | None:
     """Return the node at each time on the cheapest path, by dynamic programming, or None if there is no path.
 
     `costs` are (times, nodes), and `edge_costs` are (times - 1, nodes, nodes).

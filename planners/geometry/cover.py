@@ -18,10 +18,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
-from .rotations import cross, length, place
-from .world import Mesh, placed_bounds
+from .rotations import cross, length, transform
+from .world import Mesh, transformed_bounds
 
-TALLEST = 0.6  # metres of height or width, which is about an adult's knee
+MAX_BLADE_SIZE = 0.6  # metres of height or width, which is about an adult's knee
 MIN_BLADE_HEIGHT = 0.008  # metres; a lower piece lies on the ground
 MAX_CIRCUMFERENCE = 0.02  # metres round a stalk, which is then 6 mm thick
 SHORT_STALK = 0.25  # metres up to which a stalk is too short to be the leg of any furniture
@@ -31,7 +31,7 @@ MAX_RIBBON_WIDTH = 0.03  # metres across the strips of a tuft, on average
 MIN_CARD_FLATNESS = 0.7  # the share of a card's area that faces one way
 MAX_TOP_VIEW_SHARE = 0.85  # the share of a blade's area that shows from above; with more, it lies flat
 MAX_BLOSSOM_SIZE = 0.07  # metres across a piece of a plant that is no blade
-MANY = 30  # blades that make a patch
+MIN_PATCH_BLADES = 30  # blades that make a patch
 NEIGHBOURS = 12  # the number of nearest roots by which a blade's surroundings are judged
 NEIGHBOUR_RADIUS = 1.0  # metres within which those neighbours must stand
 MIN_SPREAD_RATIO = 0.25  # the neighbours' least spread over their greatest; with less, they stand in a row
@@ -68,13 +68,13 @@ def find_cover(scatters: Sequence[Scatter]) -> list[Bools | None]:
     found: list[Bools | None] = [None] * len(scatters)
     mixtures: dict[str, list[tuple[int, Floats, Bools]]] = {}
     for number, (mesh, matrices, owner) in enumerate(scatters):
-        heights = np.ptp(placed_bounds(mesh.bounds, matrices)[..., 2], axis=-1)
+        heights = np.ptp(transformed_bounds(mesh.bounds, matrices)[..., 2], axis=-1)
         typical = matrices[np.argsort(heights, kind="stable")[len(heights) // 2]]
         roots, faces = _cached_blades(mesh, typical[:3, :3])
-        if len(roots) >= MANY and _is_patch(place(typical, roots)):
+        if len(roots) >= MIN_PATCH_BLADES and _is_patch(transform(typical, roots)):
             found[number] = faces
         elif len(roots) and faces.all():
-            roots = place(matrices[:, None], roots[:MANY]).reshape(-1, 3)
+            roots = transform(matrices[:, None], roots[:MIN_PATCH_BLADES]).reshape(-1, 3)
             if _is_patch(roots):
                 found[number] = faces
             else:
@@ -108,8 +108,8 @@ def _find_blades(mesh: Mesh, linear: Floats) -> Blades:
     points = mesh.vertices @ linear.T
     if not np.isfinite(points).all():
         return nothing
-    is_small = np.ptp(points, axis=0).max() < 2 * TALLEST
-    if not is_small and (len(mesh.faces) < MANY or _count_pieces(mesh) < MANY):
+    is_small = np.ptp(points, axis=0).max() < 2 * MAX_BLADE_SIZE
+    if not is_small and (len(mesh.faces) < MIN_PATCH_BLADES or _count_pieces(mesh) < MIN_PATCH_BLADES):
         return nothing
     pieces, is_rim = _pieces(mesh)
     corners = points[mesh.faces]
@@ -130,7 +130,7 @@ def _find_blades(mesh: Mesh, linear: Floats) -> Blades:
     is_stalk &= sides[:, 2] > MIN_STALK_RISE * span
     is_ribbon = 2 * area <= perimeter * np.minimum(MAX_RIBBON_WIDTH, MAX_RIBBON_ASPECT * span)
     is_sheet = is_ribbon | (facing_area > MIN_CARD_FLATNESS * area)
-    is_low = sides.max(axis=1) < TALLEST
+    is_low = sides.max(axis=1) < MAX_BLADE_SIZE
     is_upright = (sides[:, 2] > MIN_BLADE_HEIGHT) & (from_above < MAX_TOP_VIEW_SHARE * area)
     is_blade = (is_stalk | is_sheet) & is_low & is_upright
     is_plant = is_small and (is_blade | (sides.max(axis=1) < MAX_BLOSSOM_SIZE) | (is_sheet & is_low)).all()
@@ -167,7 +167,7 @@ def _pieces(mesh: Mesh) -> tuple[Ints, Bools]:
 
 def _is_patch(roots: Floats) -> bool:
     """Tell whether most of some roots stand close together, over an area, and in one layer."""
-    if len(roots) < MANY or not np.isfinite(roots).all():
+    if len(roots) < MIN_PATCH_BLADES or not np.isfinite(roots).all():
         return False
     sampled = roots[:: 1 + len(roots) // SAMPLED_BLADES]
     distinct = np.unique(roots.round(3), axis=0)  # the blades of a tuft may share their root

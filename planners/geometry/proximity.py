@@ -4,7 +4,7 @@ import math
 
 from ..arrays import Floats, Ints
 from ..compiled import STACK_DEPTH, inner, new_stack
-from .scalar import Axes, Vector, along, cross, dot, rotate, row, subtract
+from .scalar import Axes, Vector, add_scaled, cross, dot, rotate, row, subtract
 from .tree import TriangleTree
 
 # Only this share of the spare distance is reported, so that near ties between triangles need not be settled (tuned).
@@ -16,8 +16,8 @@ ZERO = (0.0, 0.0, 0.0)
 def _box(boxes: Floats, node: int) -> tuple[Vector, Vector]:
     """Return the centre and the half extents of a node's box."""
     low = row(boxes, node)
-    half = along(ZERO, subtract((boxes[node, 3], boxes[node, 4], boxes[node, 5]), low), 0.5)
-    return along(low, half, 1.0), half
+    half = add_scaled(ZERO, subtract((boxes[node, 3], boxes[node, 4], boxes[node, 5]), low), 0.5)
+    return add_scaled(low, half, 1.0), half
 
 
 @inner
@@ -71,7 +71,7 @@ def _triangle_gap(ours: Axes, theirs: Axes, known: float, enough: float) -> floa
 
 
 @inner
-def room(
+def distance_bound(
     body: TriangleTree,
     scenery: TriangleTree,
     axes: Axes,
@@ -95,7 +95,7 @@ def room(
         top -= 1
         ours, theirs = stack[top] // nodes, stack[top] % nodes
         (centre, half), (middle, extent) = _box(body.boxes, ours), _box(scenery.boxes, theirs)
-        offset = subtract(along(origin, rotate(axes, centre), 1.0), middle)
+        offset = subtract(add_scaled(origin, rotate(axes, centre), 1.0), middle)
         apart = _box_gap_squared(offset, extent, rotate(absolute_axes, half))
         if apart >= enough * enough:
             continue

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..compiled import inner, kernel, new_stack
 from . import rotations
-from .scalar import Vector, along, cross, dot, row, subtract
+from .scalar import Vector, add_scaled, cross, dot, row, subtract
 from .tree import TriangleTree
 
 LEVEL_TOLERANCE = 1e-6  # metres by which the corners of a level surface may differ in height (tuned)
@@ -79,7 +79,7 @@ def _corners(triangles: Floats, index: int) -> tuple[Vector, Vector, Vector]:
 @inner
 def _from_edge(offset: Vector, edge: Vector) -> Vector:
     """Return the shortest vector from an edge to a point that lies at `offset` from the edge's start."""
-    return along(offset, edge, -min(max(dot(offset, edge) / (dot(edge, edge) + 1e-300), 0.0), 1.0))
+    return add_scaled(offset, edge, -min(max(dot(offset, edge) / (dot(edge, edge) + 1e-300), 0.0), 1.0))
 
 
 @inner
@@ -93,7 +93,7 @@ def _from_triangle(triangles: Floats, index: int, point: Vector, within_squared:
         turned = cross(offset, normal)
         u, v = -dot(turned, ac), dot(turned, ab)
         if height * height > within_squared * area or (u >= 0.0 and v >= 0.0 and u + v <= area):
-            return along((0.0, 0.0, 0.0), normal, height / area)
+            return add_scaled((0.0, 0.0, 0.0), normal, height / area)
     best = _from_edge(offset, ab)
     for other in (_from_edge(offset, ac), _from_edge(subtract(offset, ab), subtract(ac, ab))):
         if dot(other, other) < dot(best, best):

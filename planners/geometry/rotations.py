@@ -98,7 +98,7 @@ def continuous(quaternions: Floats) -> Floats:
     return np.concatenate([quaternions[:1], quaternions[1:] * np.cumprod(flips, axis=0)[..., None]])
 
 
-def arc(start: Floats, end: Floats) -> Floats:
+def shortest_arc(start: Floats, end: Floats) -> Floats:
     """Return the smallest rotation that turns the direction `start` into the direction `end`."""
     axis = cross(start, end)
     spare = cross(start, np.where(np.abs(start[..., :1]) < 0.7 * length(start)[..., None], X, Y))
@@ -106,7 +106,7 @@ def arc(start: Floats, end: Floats) -> Floats:
     return from_vector(unit(axis) * angle_between(start, end)[..., None])
 
 
-def aimed(z: Floats, y: Floats) -> Floats:
+def from_axes(z: Floats, y: Floats) -> Floats:
     """Return the rotation whose third axis is along `z`, and whose second is as near `y` as it can be."""
     z = unit(z)
     y = unit(reject(y, z))
@@ -133,14 +133,14 @@ def frame(rotation: Floats, origin: ArrayLike) -> Floats:
     return np.concatenate([rotation, np.asarray(origin, float)[..., None]], axis=-1)
 
 
-def place(frames: Floats, points: Floats) -> Floats:
+def transform(frames: Floats, points: Floats) -> Floats:
     """Transform points from frames into the frames' parent space. Affine 4x4 matrices are accepted too."""
     if frames.ndim == 2:
         return points @ frames[:3, :3].T + frames[:3, 3]
     return rotate(frames, points) + frames[..., :3, 3]
 
 
-def chain(outer: Floats, inner: Floats) -> Floats:
+def compose(outer: Floats, inner: Floats) -> Floats:
     """Return the product of two frames: `inner`, which is given in `outer`, in the parent space of `outer`."""
     product = outer[..., :3, :3] @ inner[..., :3, :]
     product[..., 3] += outer[..., :3, 3]
@@ -153,28 +153,28 @@ def inverse(frames: Floats) -> Floats:
     return frame(back, -rotate(back, frames[..., 3]))
 
 
-def undo(matrices: Floats) -> Floats:
+def affine_inverse(matrices: Floats) -> Floats:
     """Return the inverses of affine 4x4 matrices. A singular matrix gives a zero transform in place of an error."""
     x, y, z = (matrices[..., :3, k] for k in range(3))
     rows = np.stack([cross(y, z), cross(z, x), cross(x, y)], axis=-2)
     volume = (rows[..., 0, :] * x).sum(axis=-1)[..., None, None]
     back = np.divide(rows, volume, out=np.zeros_like(rows), where=volume != 0)
-    return square(frame(back, -rotate(back, matrices[..., :3, 3])))
+    return to_4x4(frame(back, -rotate(back, matrices[..., :3, 3])))
 
 
-def rigid(transforms: Floats, point: Floats) -> Floats:
+def nearest_rigid(transforms: Floats, point: Floats) -> Floats:
     """Return the rigid frames that are nearest to some affine transforms, and agree with them at one point."""
     turns = nearest_rotation(transforms)
-    return frame(turns, place(transforms, point) - turns @ point)
+    return frame(turns, transform(transforms, point) - turns @ point)
 
 
-def square(frames: Floats) -> Floats:
+def to_4x4(frames: Floats) -> Floats:
     """Return frames as homogeneous 4x4 matrices."""
     last = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (*frames.shape[:-2], 1, 4))
     return np.concatenate([frames, last], axis=-2)
 
 
-def between(frames: Floats, parts: int) -> Floats:
+def subdivided(frames: Floats, parts: int) -> Floats:
     """Return (keys, 3, 4) frames with each interval divided into `parts`, by lerp of origins and slerp of rotations."""
     shares = (np.arange(parts) / parts)[:, None]
     turns = to_vector(frames[1:, :, :3] @ transposed(frames[:-1, :, :3]))

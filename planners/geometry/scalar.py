@@ -16,7 +16,7 @@ def subtract(a: Vector, b: Vector) -> Vector:
 
 
 @inner
-def along(start: Vector, direction: Vector, amount: float) -> Vector:
+def add_scaled(start: Vector, direction: Vector, amount: float) -> Vector:
     """Return `start + amount * direction`."""
     return start[0] + amount * direction[0], start[1] + amount * direction[1], start[2] + amount * direction[2]
 
@@ -75,7 +75,7 @@ def origin_of(frames: Floats, index: int) -> Vector:
 
 
 @inner
-def place(frames: Floats, index: int, point: Vector) -> Vector:
+def transform(frames: Floats, index: int, point: Vector) -> Vector:
     """Transform a point from one of (n, 3, 4) frames into that frame's parent space."""
     x, y, z = rotate(axes_of(frames, index), point)
     return x + frames[index, 0, 3], y + frames[index, 1, 3], z + frames[index, 2, 3]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from ..arrays import Floats, Ints
-from .world import Mesh, Obstacle, placed_bounds
+from .world import Mesh, Obstacle, transformed_bounds
 
 CACHED_POSES = 64  # poses whose vertices are kept (tuned)
 
@@ -30,7 +30,7 @@ class Skinning:
         not change from one time to the next, both get the same object.
         """
         moves, found = moves[:, self.bones], list[Obstacle]()
-        boxes = placed_bounds(self.boxes, moves)  # a blend of points lies within the box round them
+        boxes = transformed_bounds(self.boxes, moves)  # a blend of points lies within the box round them
         boxes = np.stack([boxes[:, :, 0].min(axis=1), boxes[:, :, 1].max(axis=1)], axis=1)
         for time, is_new in enumerate([True, *(moves[1:] != moves[:-1]).any(axis=(1, 2, 3))]):
             found.append(Obstacle(name, _Posed(self, moves[time], boxes[time]), np.eye(4)) if is_new else found[-1])

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .rotations import length, place
+from .rotations import length, transform
 from .tree import TriangleTree, build_tree
 
 
@@ -47,12 +47,12 @@ class Obstacle:
 
     def vertices(self) -> Floats:
         """Return the (n, 3) vertices in the world."""
-        return place(self.matrix, self.mesh.vertices)
+        return transform(self.matrix, self.mesh.vertices)
 
     @cached_property
     def bounds(self) -> Floats:
         """Return a (2, 3) box in the world that contains the obstacle."""
-        return placed_bounds(self.mesh.bounds, self.matrix)
+        return transformed_bounds(self.mesh.bounds, self.matrix)
 
     def triangles(self, region: Floats | None = None) -> Floats:
         """Return the (n, 3, 3) triangles in the world: all of them, or those that may touch a (2, 3) box."""
@@ -120,7 +120,9 @@ class Scenery:
         self.region = region
         self.obstacles = tuple(obstacles)
         if region is not None and obstacles:
-            boxes = placed_bounds(np.array([o.mesh.bounds for o in obstacles]), np.array([o.matrix for o in obstacles]))
+            boxes = transformed_bounds(
+                np.array([o.mesh.bounds for o in obstacles]), np.array([o.matrix for o in obstacles])
+            )
             self.obstacles = tuple(compress(obstacles, overlap(boxes, region)))
 
     @cached_property
@@ -133,7 +135,7 @@ class Scenery:
         return build_tree(triangles, owners) if finite.all() else build_tree(triangles[finite], owners[finite])
 
     @cached_property
-    def inventory(self) -> tuple[Ints, Floats]:
+    def hashes_and_bounds(self) -> tuple[Ints, Floats]:
         """Return a hash of each obstacle's mesh and matrix, and the obstacles' (n, 2, 3) bounding boxes."""
         hashes = [o.mesh.checksum << 30 ^ zlib.crc32(o.matrix.tobytes()) for o in self.obstacles]
         return np.array(hashes, np.int64), np.reshape([obstacle.bounds for obstacle in self.obstacles], (-1, 2, 3))
@@ -176,7 +178,7 @@ class World:
         movers = (Mover(mover.name, mover.states[min(states, len(mover.states) - 1) :]) for mover in self.movers)
         return replace(self, movers=tuple(movers))
 
-    def frozen(self, extra: Sequence[Obstacle]) -> "World":
+    def with_static(self, extra: Sequence[Obstacle]) -> "World":
         """Return this world with more static obstacles, such as a mover where it is at some time."""
         return replace(self, static=Scenery([*self.static.obstacles, *extra], self.static.region))
 
@@ -192,17 +194,17 @@ class World:
 
     def at(self, time: float) -> Scenery:
         """Return all obstacles, static and moving, where they are at a time."""
-        return self.frozen(self.moving_at(time).obstacles).static if self.movers else self.static
+        return self.with_static(self.moving_at(time).obstacles).static if self.movers else self.static
 
-    def with_still(self, name: str, times: Sequence[float]) -> "World":
+    def with_mover_frozen(self, name: str, times: Sequence[float]) -> "World":
         """Return this world with a static copy of a mover for each of some times, for a search to go round."""
         mover = next(mover for mover in self.movers if mover.name == name)
-        return self.frozen([state for time in times if (state := mover.between(*self.index_of(time)))])
+        return self.with_static([state for time in times if (state := mover.between(*self.index_of(time)))])
 
 
-def placed_bounds(bounds: Floats, matrix: Floats) -> Floats:
+def transformed_bounds(bounds: Floats, matrix: Floats) -> Floats:
     """Return the axis-aligned boxes round (..., 2, 3) boxes that affine matrices have transformed."""
-    centre = place(matrix, bounds.mean(axis=-2))
+    centre = transform(matrix, bounds.mean(axis=-2))
     half = np.einsum("...ij,...j->...i", np.abs(matrix[..., :3, :3]), (bounds[..., 1, :] - bounds[..., 0, :]) / 2)
     return np.stack([centre - half, centre + half], axis=-2)
 

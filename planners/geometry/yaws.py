@@ -23,7 +23,7 @@ def yaw_of(directions: Floats) -> Floats:
     return arctan2(directions[..., 0], -directions[..., 1])
 
 
-def yaw_in(turn: Floats) -> Floats:
+def yaw_of_matrix(turn: Floats) -> Floats:
     """Return the angle of the rotation about Z that best matches a (3, 3) rotation."""
     return arctan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
 
@@ -34,7 +34,7 @@ def wrapped(angles: ArrayLike) -> Floats:
     return turns - 2 * np.pi * np.rint(turns / (2 * np.pi))
 
 
-def turned(yaws: ArrayLike) -> Floats:
+def yaw_matrix(yaws: ArrayLike) -> Floats:
     """Return the (..., 3, 3) matrices that rotate about Z by some yaws."""
     left = left_of(yaws)
     return np.stack([left, -ahead_of(yaws), np.broadcast_to([0.0, 0.0, 1.0], left.shape)], axis=-1)

@@ -9,10 +9,10 @@ import numpy as np
 from ..arrays import Floats
 from ..body import load
 from ..body.body import Body
-from ..body.comfort import PostureCost
 from ..body.coordinates import ARM_IK, TRUNK, indices
+from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
-from ..body.sampling import AT_EASE
+from ..body.sampling import RELAXED_POSTURE
 from ..body.space import build_space
 from ..editing.motion_in_scene import IntendedContact, MotionInScene, Pin
 from ..editing.offset_optimiser import JointGoal
@@ -20,7 +20,7 @@ from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
 from ..geometry.world import Mover, Scenery
-from ..geometry.yaws import turned, yaw_of
+from ..geometry.yaws import yaw_matrix, yaw_of
 from ..manipulation.goals import GOAL_ATTEMPTS, find_goals
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
@@ -50,7 +50,7 @@ class GraspInPassing:
     loaded_body: Body  # the body with the prop as its load
 
 
-def plan_catch(
+def plan_grasp_in_passing(
     motion: MotionInScene, pick: PickQuery, path: Floats, arrive: int | None, progress: Progress
 ) -> GraspInPassing:
     """Return the motion with a grasp of a prop laid on it. Raises `PlanError` if no grip works.
@@ -58,7 +58,7 @@ def plan_catch(
     `path` has the prop's (keys, 3, 4) frames, and the prop must not be in the motion's world. `arrive` is the key of
     the grasp, or None to choose the easiest.
     """
-    centres = rotations.place(path, pick.prop.solid.centre)
+    centres = rotations.transform(path, pick.prop.solid.centre)
     refusals = list[PlanError]()
     passed = 0
     for interception, prop, grip in _options(motion, pick, path, arrive, progress):
@@ -84,7 +84,7 @@ def _options(
 
     Raises `PlanError` if the prop comes within reach but has no free grip.
     """
-    centres = rotations.place(path, pick.prop.solid.centre)
+    centres = rotations.transform(path, pick.prop.solid.centre)
     body = motion.body
     choices = list(dict.fromkeys(tuple(candidates.hands) for candidates in pick.candidates(body)))
     found = sorted(
@@ -96,8 +96,8 @@ def _options(
     for _, key, sides in found:
         progress.enter("Choosing a grip", 0.3)
         prop = replace(pick.prop, frame=path[key])
-        moves = rotations.chain(path, rotations.inverse(path[key]))
-        marker = None if pick.marker is None else rotations.chain(rotations.inverse(moves[0]), pick.marker)
+        moves = rotations.compose(path, rotations.inverse(path[key]))
+        marker = None if pick.marker is None else rotations.compose(rotations.inverse(moves[0]), pick.marker)
         candidates = [some for some in candidates_for(body, prop, pick.hand, marker) if tuple(some.hands) == sides]
         scenery = motion.world.around(prop.centre, 1.5 * motion.size + prop.solid.radius).at(key * motion.interval)
         space = build_space(body, motion.limits, motion.frames[key], scenery.tree)
@@ -131,7 +131,7 @@ def _grasp_with(
     seconds = interception.seconds
     frames = motion.frames
     closing = minimum_jerk(1 + seconds / (CLOSING_SHARE * interception.tracking_time))[:, None, None]
-    for side, hand_grip in grip.clasps.items():
+    for side, hand_grip in grip.hand_grips.items():
         angles = hand_grip.opened + closing * (hand_grip.closed - hand_grip.opened)
         frames = interception.with_digits(frames, side, angles, interception.reach_weights)
     held = prop.held_by(hands)
@@ -145,7 +145,7 @@ def _grasp_with(
 
     def with_load_held(frames: Floats) -> Floats:
         """Return the frames with the hands closed on the prop from the grasp on, as it is turned upright."""
-        return np.concatenate([frames[:key], load.closed(skeleton, [held], frames[key:], righting[key:])])
+        return np.concatenate([frames[:key], load.with_closed_chains(skeleton, [held], frames[key:], righting[key:])])
 
     righting = minimum_jerk((seconds - LEAVE_TIME / 2) / (RETURN_TIME - LEAVE_TIME))
     nearing = key - motion.keys_in(interception.tracking_time / 4)
@@ -166,7 +166,7 @@ def _grasp_with(
         motion,
         frames=with_load_held(frames)[: interception.last + 1],
         pins=pins,
-        meant=(*motion.meant, squeeze, gripped),
+        intended=(*motion.intended, squeeze, gripped),
     )
     bare = replace(bare, world=replace(motion.world, movers=(free_prop, *motion.world.movers)))
     frames = np.concatenate(
@@ -196,8 +196,8 @@ def _hand_goal(interception: Interception, side: str, hand: Floats, grip: Grip) 
     before = np.clip(-seconds / interception.tracking_time, 0, 1)
     after = np.clip(seconds / LEAVE_TIME, 0, 1)
     frames = np.tile(hand, (len(seconds), 1, 1))
-    frames[..., 3] += interception.approach_offsets(side, hand, hand[:, :3] @ grip.clasps[side].retreat)
-    frames = rotations.chain(interception.moves, frames)
+    frames[..., 3] += interception.approach_offsets(side, hand, hand[:, :3] @ grip.hand_grips[side].retreat)
+    frames = rotations.compose(interception.moves, frames)
     frames[..., 3] += 0.5 * after[:, None] * interception.relative_travel + np.outer(
         after**2 * (3 - 2 * after), LIFT_HEIGHT * size * Z
     )
@@ -215,13 +215,13 @@ def _carrying_angles(interception: Interception, loaded_body: Body, progress: Pr
     skeleton = loaded_body.skeleton
     (held,) = loaded_body.loads
     pelvis = motion.frames[interception.last, 0]
-    place = rotations.frame(turned(yaw_of(-pelvis[:, 1])), pelvis[:, 3])
-    standing = rotations.chain(rotations.chain(place, rotations.inverse(skeleton.rest[0])), skeleton.rest)
+    place = rotations.frame(yaw_matrix(yaw_of(-pelvis[:, 1])), pelvis[:, 3])
+    standing = rotations.compose(rotations.compose(place, rotations.inverse(skeleton.rest[0])), skeleton.rest)
     for scenery in (motion.world.static, Scenery([])):
         space = build_space(loaded_body, motion.limits, standing, scenery.tree)
         bounds = space.coordinates.bounds.copy()
         # The motion poses the trunk.
-        bounds[:, indices(TRUNK)] = AT_EASE[indices(TRUNK)] + [[-TRUNK_LEEWAY], [TRUNK_LEEWAY]]
+        bounds[:, indices(TRUNK)] = RELAXED_POSTURE[indices(TRUNK)] + [[-TRUNK_LEEWAY], [TRUNK_LEEWAY]]
         comfort = PostureCost(replace(space, coordinates=replace(space.coordinates, bounds=bounds)), {})
         for attempt in range(GOAL_ATTEMPTS // 2):
             if len(found := find_goals(comfort, np.random.default_rng(attempt), attempt, progress)):

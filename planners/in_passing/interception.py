@@ -15,7 +15,7 @@ from ..body.arm_ik import SWIVELS, Arm, put_hand
 from ..body.coordinates import ARM_IK
 from ..body.kinematics import Linkage
 from ..body.roles import in_words
-from ..body.stance import loosen
+from ..body.stance import floating_stance
 from ..editing.collision_fixer import CollisionFixer
 from ..editing.motion_in_scene import Fault, MotionInScene
 from ..editing.offset_layer import OffsetLayer, keeps_feet
@@ -76,7 +76,7 @@ class Interception:
     @cached_property
     def relative_travel(self) -> Floats:
         """Return the (keys, 3) level distances that the body has gone past the target since the interception."""
-        relative = self.motion.frames[:, 0, :, 3] - rotations.place(self.moves, self.point)
+        relative = self.motion.frames[:, 0, :, 3] - rotations.transform(self.moves, self.point)
         return (relative - relative[self.key]) * (1, 1, 0)
 
     @cached_property
@@ -149,7 +149,7 @@ class Interception:
             later = afterwards[side] + 0.1 * (own - own.mean(axis=0)) if afterwards else own
             offsets[:, columns] = (wanted - own) * (1 - leaving) + leaving * (later - own)
         head = motion.frames[self.key, motion.body.skeleton.index["head"]]
-        left, back, up = rotations.place(rotations.inverse(head), self.point)
+        left, back, up = rotations.transform(rotations.inverse(head), self.point)
         look = np.multiply(GLANCE_SHARES, (arctan2(-up, np.hypot(left, back)), arctan2(left, -back)))
         looking = minimum_jerk((keys - self.first) / (0.65 * (self.key - self.first)))[:, None] * (1 - leaving)
         offsets[:, [-3, -1]] = looking * np.clip(look, *layer.bounds[:, self.key - self.first][:, [-3, -1]])
@@ -180,7 +180,7 @@ class Interception:
             reached = frames[near, goal.joint]
             wanted = goal.frames[near]
             now = near == self.key
-            shifts = wanted[..., 3] - (reached[..., 3] if goal.tip is None else rotations.place(reached, goal.tip))
+            shifts = wanted[..., 3] - (reached[..., 3] if goal.tip is None else rotations.transform(reached, goal.tip))
             turns = rotations.to_vector(wanted[..., :3] @ rotations.transposed(reached[..., :3])) * (goal.tip is None)
             is_near = length(shifts[now]) < POSITION_TOLERANCE * motion.size and length(turns[now]) < ROTATION_TOLERANCE
             if not (is_near and keeps_feet(motion.frames, frames, motion.size)):
@@ -225,7 +225,7 @@ class Interception:
         busy = [f"arm.{side}" for side in self.sides]
         limbs = motion.limbs
         since, until = keys
-        existing = [fault.touch(limbs, motion.keys_in(0.15)) for fault in self._existing_faults(progress)]
+        existing = [fault.as_contact(limbs, motion.keys_in(0.15)) for fault in self._existing_faults(progress)]
 
         def is_new(fault: Fault) -> bool:
             """Tell whether a fault is of a reaching arm, or is one that the unchanged motion did not have."""
@@ -253,4 +253,4 @@ class Interception:
 
     @cached_property
     def _linkage(self) -> Linkage:
-        return loosen(self.motion.body.skeleton, self.motion.frames[self.key : self.key + 1])[0].linkage
+        return floating_stance(self.motion.body.skeleton, self.motion.frames[self.key : self.key + 1])[0].linkage

@@ -20,7 +20,7 @@ from ..progress import Progress
 from ..props.pick import PickQuery
 from ..props.pick_and_place import PickPlaceTask, stance_for
 from ..props.transfer import PropTransfer, scene_after
-from .grasp import plan_catch
+from .grasp import plan_grasp_in_passing
 from .interception import RETURN_TIME
 
 ASSUMED_SPEED = 1.0  # m/s in an adult at which the character is expected to walk, in choosing where to wait (tuned)
@@ -39,12 +39,12 @@ def from_the_spot(
     frames = plan_idle(without_movers, len(path) - 1, None, pick.seed, progress).frames
     body = planning_scene.body
     motion = MotionInScene(body, planning_scene.limits, frames, planning_scene.interval, planning_scene.world)
-    planned = plan_catch(motion, pick, path, arrive, progress)
+    planned = plan_grasp_in_passing(motion, pick, path, arrive, progress)
     parents = body.skeleton.parents
     reach = Motion(planned.frames[: planned.key + 1], parents, motion.interval)
     lift = Motion(planned.frames[planned.key :][: motion.keys_in(RETURN_TIME) + 1], parents, motion.interval)
-    stages = (planning_scene, reach), (replace(scene_after(planning_scene, reach), body=planned.loaded_body), lift)
-    return PickPlaceTask(PropTransfer(stages, planned.prop, planned.grip))
+    movements = (planning_scene, reach), (replace(scene_after(planning_scene, reach), body=planned.loaded_body), lift)
+    return PickPlaceTask(PropTransfer(movements, planned.prop, planned.grip))
 
 
 def after_walking(
@@ -57,7 +57,7 @@ def after_walking(
     prop = pick.prop
     interval = planning_scene.interval
     size = planning_scene.body.skeleton.size
-    distances = length(rotations.place(path, prop.solid.centre) - planning_scene.frames[FEET, :, 3].mean(axis=0))
+    distances = length(rotations.transform(path, prop.solid.centre) - planning_scene.frames[FEET, :, 3].mean(axis=0))
     time_to_spare = np.arange(len(path)) * interval - distances / (walk_query.speed or ASSUMED_SPEED * size**0.5)
     passing = Mover(prop.name, [prop.at(frame).obstacle for frame in path])
     busy = replace(planning_scene, world=replace(planning_scene.world, movers=(passing, *planning_scene.world.movers)))
@@ -77,7 +77,7 @@ def after_walking(
                 arrived = scene_after(planning_scene, walk.motion)
                 arrive = walk_query.keys and walk_query.keys - last
                 own = replace(pick, grip=pick.grip if pick.marker is None else _marker_on_key(pick.marker, path, last))
-                transfer = from_the_spot(arrived, own, path[last:], arrive, progress).handling
+                transfer = from_the_spot(arrived, own, path[last:], arrive, progress).transfer
                 return PickPlaceTask(transfer, Approach(walk, arrived, transfer, 0))
         except PlanError as error:
             if error.status == "bad_input":
@@ -88,4 +88,4 @@ def after_walking(
 
 def _marker_on_key(marker: Floats, path: Floats, key: int) -> Floats:
     """Return the frame of a grip's marker on some key, given that it moves with the prop from key 0."""
-    return rotations.chain(rotations.chain(path[key], rotations.inverse(path[0])), marker)
+    return rotations.compose(rotations.compose(path[key], rotations.inverse(path[0])), marker)

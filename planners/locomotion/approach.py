@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.leg_ik import put_foot
-from ..body.load import closed
+from ..body.load import with_closed_chains
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET, whole_leg
 from ..errors import FINAL, PlanError
@@ -24,13 +24,13 @@ from ..manipulation.targets import Target
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
-from .destinations import WithinReach
 from .modes import step_and_reach
 from .out_of_range import out_of_range
-from .start import begin
+from .start import prepare_walk
 from .synthesis import Walk
 from .walk import WalkQuery, plan_walk
-from .walker import build_of
+from .walker import measure_body
+from .within_reach import WithinReach
 
 MAX_STANCES = 5  # stances that are walked to before the approach is refused (tuned)
 # Seconds in an adult by which the action begins before the walk ends, tried in turn (tuned).
@@ -68,13 +68,13 @@ class Approach(Generic[ActionT]):
 
     walk: Walk  # its last keys already include the action's first keys
     arrived: PlanningScene  # the scene from which the action was planned
-    deed: ActionT
+    action: ActionT
     overlap: int  # the number of keys that the walk and the action share
 
     @property
     def arrival(self) -> int:
         """The key on which the hand arrives, counted from the start of the walk."""
-        return len(self.walk.motion.frames) - 1 + self.deed.arrival - self.overlap
+        return len(self.walk.motion.frames) - 1 + self.action.arrival - self.overlap
 
 
 def plan_approach(
@@ -98,13 +98,13 @@ def plan_approach(
         target, MIRRORS.get(usual if hand == "auto" else hand, 0.0), planning_scene.frames[FEET, :, 3].mean(0)
     )
     try:
-        return go_and(planning_scene, goal, reach, walk_query, progress)
+        return walk_and_act(planning_scene, goal, reach, walk_query, progress)
     except PlanError as refusal:
         if refusal.status in FINAL:
             raise
         # When the target is too high or too far in, the search for a stance blames whatever it could not climb. So look
         # for that truer cause first.
-        measures = build_of(planning_scene.body.bare, True)
+        measures = measure_body(planning_scene.body.bare, True)
         what = target.in_words[0].upper() + target.in_words[1:]
         feet = goal.start - measures.feet[0].ankle
         raise (
@@ -112,7 +112,7 @@ def plan_approach(
         ) from None
 
 
-def go_and(
+def walk_and_act(
     planning_scene: PlanningScene,
     goal: WithinReach,
     plan_action: Callable[[PlanningScene, int | None], ActionT],
@@ -125,12 +125,12 @@ def go_and(
     arrival and the number of keys until the hand must arrive, or None. `walk_query.keys`, if set, is the key on which
     the hand arrives, and `walk_query.goal` is ignored.
     """
-    start = begin(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
+    start = prepare_walk(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
 
     def act_after(walk: Walk, keys: int | None = walk_query.keys) -> Approach[ActionT]:
-        return follow_walk(planning_scene, walk, plan_action, keys, progress)
+        return act_after_walk(planning_scene, walk, plan_action, keys, progress)
 
-    goal, failed = replace(goal, start=start.initial_stance.place), list(goal.failed)
+    goal, failed = replace(goal, start=start.initial_stance.position), list(goal.failed)
     if start.initial_stance.swinging is None and (found := step_and_reach(start, goal, act_after, progress)):
         return found
     refusal = None
@@ -149,9 +149,9 @@ def go_and(
             if error.status == "bad_input":
                 raise
             refusal = refusal or error
-            failed.append(walk.prints.points[-2:].mean(axis=0))
+            failed.append(walk.footprints.points[-2:].mean(axis=0))
             continue
-        keys = max(walk_query.keys - found.deed.arrival + found.overlap, 1)
+        keys = max(walk_query.keys - found.action.arrival + found.overlap, 1)
         return act_after(
             plan_walk(planning_scene, replace(walk_query, goal=replace(goal, failed=failed), keys=keys), progress)
         )
@@ -159,7 +159,7 @@ def go_and(
     raise refusal
 
 
-def follow_walk(
+def act_after_walk(
     planning_scene: PlanningScene,
     walk: Walk,
     plan_action: Callable[[PlanningScene, int | None], ActionT],
@@ -170,7 +170,7 @@ def follow_walk(
 
     If `keys` is given, the hand arrives that many keys after the start of the walk.
     """
-    overlaps = [round(seconds * walk.start.walker.tempo / planning_scene.interval) for seconds in OVERLAPS]
+    overlaps = [round(seconds * walk.start.walker.time_scale / planning_scene.interval) for seconds in OVERLAPS]
     last = len(walk.motion.frames) - 1
     world = walk.start.planning_scene.world
     action = None
@@ -207,7 +207,7 @@ def _overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> W
     laid = Motion.from_local(laid, tail.parents, tail.interval).frames
     for foot in FEET:
         laid[:, whole_leg(foot)] = put_foot(laid[:, whole_leg(foot)], tail.frames[:, foot])
-    laid = closed(start.space.body.skeleton, start.space.body.loads, laid)
+    laid = with_closed_chains(start.space.body.skeleton, start.space.body.loads, laid)
     if length((laid - tail.frames)[:, FEET, :, 3]).max() > MAX_FOOT_SLIDE * start.space.size:
         return None
     if first_collision(start.space, world, replace(tail, frames=laid), progress):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from ..body.comfort import PostureCost
 from ..body.load import Load
+from ..body.posture_cost import PostureCost
 from ..body.space import build_space
 from ..body.stance import FEET
 from ..geometry import rotations
@@ -32,15 +32,15 @@ def with_carry_pose(measures: BodyMeasures, planning_scene: PlanningScene, progr
     ground = frames[0, :, 3] * (1, 1, 0) + (frames[FEET, 2, 3].min() - measures.feet[0].ankle[2]) * Z
     from_world = rotations.inverse(rotations.frame(space.stance.heading, ground))
     spheres = [
-        _bounding_spheres(load, rotations.chain(from_world, load.frame(body.skeleton, frames)), space.size)
+        _bounding_spheres(load, rotations.compose(from_world, load.frame(body.skeleton, frames)), space.size)
         for load in body.loads
     ]
-    return replace(measures, body=body, carry=posture, load_spheres=np.vstack(spheres))
+    return replace(measures, body=body, carry_posture=posture, load_spheres=np.vstack(spheres))
 
 
 def _bounding_spheres(load: Load, frame: Floats, size: float) -> Floats:
     """Return (n, 4) centres and radii that roughly cover a prop at `frame`, by halving its longest part in turn."""
-    parts = [rotations.place(frame, load.solid.points)]
+    parts = [rotations.transform(frame, load.solid.points)]
     while len(parts) < MAX_SPHERES and np.ptp(parts[0], axis=0).max() > 2 * MIN_SPLIT_RADIUS * size:
         spans = np.ptp(parts[0], axis=0)
         is_low = parts[0][:, spans.argmax()] < parts[0][:, spans.argmax()].min() + spans.max() / 2

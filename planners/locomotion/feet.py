@@ -18,10 +18,10 @@ from ..geometry.yaws import ahead_of, left_of, wrapped
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..repeatable import power
-from .footprints import STARTING, Footprints
-from .step_clearance import hurdles
+from .footprints import INITIAL_FOOTPRINTS, Footprints
+from .step_clearance import hurdle_heights
 from .swing import Swing
-from .walker import OVER_THE_FEET, SIGNS, Walker
+from .walker import PELVIS_AHEAD, SIDE_SIGNS, Walker
 
 HEEL_STRIKE = -21  # degrees of pitch at the landing of a full step (tuned)
 RUNNING_STRIKE = -14  # degrees of pitch at a runner's landing (tuned)
@@ -74,7 +74,7 @@ class FootTrackBuilder:
 
     tree: TriangleTree
     walker: Walker
-    prints: Footprints
+    footprints: Footprints
     running: Floats  # for each footprint, from 0 for a walk to 1 for a run
     first_pitches: Floats  # radians, on the two starting footprints
     swinging_foot: SwingingFoot | None  # the foot that moves first, if it is already in the air
@@ -84,8 +84,8 @@ class FootTrackBuilder:
 
     def track(self, side: int) -> FootTrack:
         """Return one foot's track: a roll on each of its footprints, and a swing from each to the next."""
-        footprints = self.prints
-        foot = self.walker.build.feet[side]
+        footprints = self.footprints
+        foot = self.walker.measures.feet[side]
         count = self.keys
         track = FootTrack(*(np.zeros((count, *shape)) for shape in ((3,), (3, 3), (), (), (), (), (3,), (3,), (), ())))
         own = np.flatnonzero(footprints.sides == side).tolist()
@@ -104,13 +104,13 @@ class FootTrackBuilder:
             track.toe_bends[keys] = foot.bends(pitches)
             track.yaws[keys] = yaws[index]
             track.soles[keys] = point
-            is_new = index >= STARTING
+            is_new = index >= INITIAL_FOOTPRINTS
             track.since_landing[keys] = since + LONG_STANCE * (not is_new)
             track.until_lift[keys] = until + LONG_STANCE * (following is None)
             margin = np.minimum(track.since_landing[keys], track.until_lift[keys])
-            track.weights[keys] = margin / (0.25 * self.walker.tempo)
+            track.weights[keys] = margin / (0.25 * self.walker.time_scale)
             track.weights[keys] = track.weights[keys].clip(1e-4, 1) * (lift > land or not self.swinging_foot)
-            forward = OVER_THE_FEET * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6
+            forward = PELVIS_AHEAD * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6
             track.pressure_centres[keys] = point - axes[:, 1] * forward[:, None]
             if following is not None:
                 self.progress.tick()
@@ -119,8 +119,8 @@ class FootTrackBuilder:
 
     def _step_shape(self, index: int, side: int) -> tuple[float, float]:
         """Return how far a footprint is ahead of the other foot, in full steps, and above it, in stair rises."""
-        footprints = self.prints
-        scale = self.walker.build.scale
+        footprints = self.footprints
+        scale = self.walker.measures.step_scale
         other = footprints.before(index, 1 - side)
         offset = footprints.points[index] - footprints.points[other]
         ahead = offset @ ahead_of(footprints.yaws[index] + wrapped(footprints.yaws[other] - footprints.yaws[index]) / 2)
@@ -129,22 +129,22 @@ class FootTrackBuilder:
 
     def _hurdle_height(self, index: int, following: int) -> float:
         """Return how many metres above the higher of two footprints the foot must pass between them."""
-        ends = self.prints.sole_centres(self.walker.build, [index, following])
-        return float(np.nan_to_num(hurdles(self.tree, self.walker.build, *ends[:, None])[0], posinf=0))
+        ends = self.footprints.sole_centres(self.walker.measures, [index, following])
+        return float(np.nan_to_num(hurdle_heights(self.tree, self.walker.measures, *ends[:, None])[0], posinf=0))
 
     def _strike_pitch(self, index: int) -> float:
         """Return the pitch in radians with which the foot lands on a footprint."""
-        if index < STARTING:
+        if index < INITIAL_FOOTPRINTS:
             return float(self.first_pitches[index])
-        ahead, rise = self._step_shape(index, self.prints.sides[index])
+        ahead, rise = self._step_shape(index, self.footprints.sides[index])
         level = np.interp(ahead, (-0.6, 0, 0.25, 0.55, 1, 1.3), (TOES_FIRST_STRIKE, 5, -2, -11, HEEL_STRIKE, -25))
         level += self.running[index] * (RUNNING_STRIKE - level)
         return math.radians(np.interp(rise, (-1, 0, 1), (TOES_FIRST_STRIKE, level, UPSTAIRS_STRIKE)))
 
     def _stance_pitches(self, index: int, following: int | None, since: Floats) -> tuple[Floats, float]:
         """Return the pitches at some times since landing on a footprint, and the pitch rate at toe off in rad/s."""
-        time_scale = self.walker.tempo
-        side = self.prints.sides[index]
+        time_scale = self.walker.time_scale
+        side = self.footprints.sides[index]
         stay = max(float(since[-1]), 1e-6)
         strike = self._strike_pitch(index)
         flattening = min(
@@ -155,15 +155,15 @@ class FootTrackBuilder:
         if following is None or len(since) == 1:
             return pitches, 0.0
         ahead = rise = 0.0
-        if following > index + 1 and following > STARTING:
+        if following > index + 1 and following > INITIAL_FOOTPRINTS:
             ahead, rise = self._step_shape(following - 1, 1 - side)
-        most = TOE_OFF if self.walker.build.feet[side].ball is not None else STIFF_TOE_OFF
+        most = TOE_OFF if self.walker.measures.feet[side].ball is not None else STIFF_TOE_OFF
         level = np.interp(ahead, (-0.5, 0, 0.9), (0.3 * MIN_TOE_OFF, MIN_TOE_OFF, most))
         level += self.running[following] * (min(RUNNING_TOE_OFF, most) - level)
         toe_off = math.radians(np.interp(rise, (-1, 0, 1), (min(DOWNSTAIRS_TOE_OFF, most), level, UPSTAIRS_TOE_OFF)))
         # Behind something high, a rising heel would push the knee into it.
         toe_off *= float(
-            np.interp(self._hurdle_height(index, following) / self.walker.build.leg, (0.25, 0.4), (1, 0.4))
+            np.interp(self._hurdle_height(index, following) / self.walker.measures.leg, (0.25, 0.4), (1, 0.4))
         )
         rising = min(
             time_scale * HEEL_RISE_TIME * (1 - 0.4 * min(rise, 0)), (0.6 + 0.15 * self.running[following]) * stay
@@ -177,9 +177,9 @@ class FootTrackBuilder:
 
         `rate` is the pitch rate at toe off, and `turn` the change of yaw in radians.
         """
-        footprints = self.prints
-        measures = self.walker.build
-        foot = self.walker.build.feet[side]
+        footprints = self.footprints
+        measures = self.walker.measures
+        foot = self.walker.measures.feet[side]
         lift = footprints.lifts[following]
         land = footprints.lands[following]
         parts = math.ceil(self.interval / SWING_SAMPLE_INTERVAL)
@@ -196,17 +196,17 @@ class FootTrackBuilder:
         start = track.ankles[lift]
         end = footprints.points[following] + after @ foot.ankle_at(np.array(last))
         velocity = before @ np.diff(foot.ankle_at(np.array([first - 0.03, first])), axis=0)[0] / 0.03 * rate
-        if self.swinging_foot and following == STARTING:
+        if self.swinging_foot and following == INITIAL_FOOTPRINTS:
             start, velocity = self.swinging_foot
         ankles = start + eased[:, None] * (end - start) + thrown[:, None] * velocity
 
         # A runner's heel kicks up early in the swing, and a short step gets a small arch.
-        speed = rotations.length(end - start) / duration / self.walker.tempo
+        speed = rotations.length(end - start) / duration / self.walker.time_scale
         kick = power(u, 1.5) * power(1 - u, 2.8)
         arch = (4 * u * (1 - u)) ** 2
         kick_height = running_share * RUNNING_KICK * (0.55 * speed - 0.4) * kick / kick.max().clip(min=1e-9)
-        ankles[:, 2] += measures.scale * kick_height
-        ankles[:, 2] += measures.scale * SHORT_STEP_LIFT * np.clip(1 - first / math.radians(TOE_OFF), 0, 1) * arch
+        ankles[:, 2] += measures.step_scale * kick_height
+        ankles[:, 2] += measures.step_scale * SHORT_STEP_LIFT * np.clip(1 - first / math.radians(TOE_OFF), 0, 1) * arch
         pitch_time = power(1 - power(1 - u, 1 + WALKING_PITCH_LEAD * (1 - running_share)), 1 + 0.45 * running_share)
         pitches = first + _smoothstep(pitch_time) * (last - first) + thrown * rate * (1 - u) ** 2
         landing_bend = foot.bends(np.array(last))
@@ -218,7 +218,7 @@ class FootTrackBuilder:
         # Bend that path round the standing foot and over the ground.
         other = footprints.before(following, 1 - side)
         line = footprints.points[other] + np.linspace(0, 0.75 * foot.tip, 4)[:, None] * ahead_of(footprints.yaws[other])
-        outward = SIGNS[side] * left_of(footprints.yaws[other])
+        outward = SIDE_SIGNS[side] * left_of(footprints.yaws[other])
         if len(u) > 3:
             over = self._hurdle_height(index, following)
             max_height = max(0.43 * measures.size, over + 0.15 * measures.size)

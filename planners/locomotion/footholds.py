@@ -11,7 +11,7 @@ from ..geometry.rotations import Z
 from ..geometry.tree import TriangleTree
 from ..geometry.yaws import ahead_of, left_of
 from ..repeatable import power
-from .walker import SIGNS, BodyMeasures
+from .walker import SIDE_SIGNS, BodyMeasures
 
 # The values of `Footholds.faults`.
 FIRM = 0
@@ -65,7 +65,7 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
     count = len(points)
     every = np.arange(len(points))
     heel, tip, width = (max(getattr(foot, name) for foot in measures.feet) for name in ("heel", "tip", "width"))
-    middle = SIGNS[sides] * (measures.feet[0].bounds[:, 0].mean() - measures.feet[1].bounds[:, 0].mean()) / 2
+    middle = SIDE_SIGNS[sides] * (measures.feet[0].bounds[:, 0].mean() - measures.feet[1].bounds[:, 0].mean()) / 2
     ahead = ahead_of(yaws)
     left = left_of(yaws)
     along, across = np.meshgrid(SOLE_ROWS * (heel + tip) - heel, SOLE_COLUMNS * width, indexing="ij")
@@ -102,7 +102,7 @@ def try_footholds(tree: TriangleTree, measures: BodyMeasures, sides: Ints, point
     is_supported = (heights - raised[:, None] > -SUPPORT_DEPTH * size).reshape(count, len(SOLE_ROWS), len(SOLE_COLUMNS))
 
     # Vertical rays miss walls and risers, so cast level rays forward and back.
-    axes = rotations.aimed(normals, -ahead)
+    axes = rotations.from_axes(normals, -ahead)
     forward = -axes[..., 1]
     starts = placed + middle[:, None] * left
     lines = starts[:, None] + width * SOLE_COLUMNS[[1, 0, 2], None] * left[:, None] + 0.03 * size * normals[:, None]

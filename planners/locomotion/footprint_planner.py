@@ -15,13 +15,13 @@ from .beam import STANDING, STEPPING, Beam
 from .destinations import stance_faults
 from .footholds import FIRM
 from .footprint_search import FootprintSearch, SearchStuck, WalkPenalties
-from .footprints import LEAD, STARTING, Footprints
+from .footprints import INITIAL_FOOTPRINTS, LEAD_TIME, Footprints
 from .gait import settling_keys
 from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic, make_heuristic
 from .initial_stance import InitialStance
 from .step_clearance import MovingObstacles
 from .style import FASTEST
-from .walker import SIGNS, Walker
+from .walker import SIDE_SIGNS, Walker
 
 NARROW_BEAM = 16  # states in the beam of the first search (tuned)
 WIDE_BEAM = 64  # states in the beam of the second search, if the first gets stuck (tuned)
@@ -52,7 +52,7 @@ class FootprintPlanner:
         initial_stance = self.initial_stance
         tree = self.scenery.tree
         if self._has_arrived:
-            return initial_stance.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
+            return initial_stance.followed_by(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
         runs = walker.runs_at(max(speed, initial_stance.speed))
         heuristic = make_heuristic(tree, walker, self.route, speed, runs, initial_stance.speed, self._goal_yaws)
         search = FootprintSearch(
@@ -74,7 +74,7 @@ class FootprintPlanner:
         states = states.select(np.arange(1, len(states.side)))  # the first state is the initial stance
         least = 2 * np.arange(1, len(states.side) + 1)  # a step takes two keys or more
         lands = least + np.maximum.accumulate(np.maximum(np.rint(states.time / self.world.interval) - least, 0))
-        return initial_stance.before(
+        return initial_stance.followed_by(
             states.side, states.feet[:, 0], states.foot_yaws[:, 0], states.normal, lands, 0 * lands - 1
         )
 
@@ -87,11 +87,13 @@ class FootprintPlanner:
         walker = self.walker
         interval = self.world.interval
         landing = keys - settling_keys(walker, interval)
-        slowest, fastest = (speed, speed) if speed else (MIN_TIMED_SPEED * walker.tempo, FASTEST * walker.tempo)
+        slowest, fastest = (
+            (speed, speed) if speed else (MIN_TIMED_SPEED * walker.time_scale, FASTEST * walker.time_scale)
+        )
         tried = float(np.clip(walker.speed, slowest, fastest))
         for remaining in range(5, -1, -1):
             footprints = self.at_speed(tried)
-            if len(footprints) == STARTING:
+            if len(footprints) == INITIAL_FOOTPRINTS:
                 return footprints, tried
             ratio = max(landing, 1) / footprints.lands[-1]
             is_close = abs(ratio - 1) < (MAX_RETIMING if remaining < 4 or speed else 0.4 * MAX_RETIMING)
@@ -121,7 +123,7 @@ class FootprintPlanner:
         """Whether the character already stands at the goal, and faces the right way."""
         is_turned = abs(wrapped(self.facing - self.initial_stance.yaw)) > ARRIVED_ANGLE
         return (
-            self.route.length < ARRIVED_DISTANCE * self.walker.build.size
+            self.route.length < ARRIVED_DISTANCE * self.walker.measures.size
             and not is_turned
             and self.initial_stance.swinging is None
         )
@@ -132,7 +134,7 @@ class FootprintPlanner:
         if not np.isnan(self.facing):
             return np.array([self.facing])
         natural = [self.route.yaws[-1]]
-        if self.route.length < NO_TURN_DISTANCE * self.walker.build.size:
+        if self.route.length < NO_TURN_DISTANCE * self.walker.measures.size:
             natural.append(self.initial_stance.yaw)
         for yaws in (np.array(natural), FACING_ANGLES):
             faults = stance_faults(self.scenery, self.walker, np.tile(self.route.points[-1], (len(yaws), 1)), yaws)[0]
@@ -143,7 +145,7 @@ class FootprintPlanner:
     @cached_property
     def _moving_obstacles(self) -> MovingObstacles:
         """The movers that ever come near the route."""
-        margin = np.array([-1, 1])[:, None] * (2.0, 2.0, 2.2) * self.walker.build.size
+        margin = np.array([-1, 1])[:, None] * (2.0, 2.0, 2.2) * self.walker.measures.size
         boxes = self.route.points[::4, None] + margin
 
         def is_near(mover: Mover) -> bool:
@@ -154,12 +156,12 @@ class FootprintPlanner:
     @cached_property
     def _mover_clearance(self) -> float:
         """The metres to keep from movers, which are fewer if the walker starts closer than it would choose to pass."""
-        volume = self.walker.build.volume
+        volume = self.walker.measures.volume
         wanted = (
             max(MOVER_CLEARANCE * volume.size, volume.half_width + 0.1 * volume.size)
             + self.penalties.extra_mover_clearance
         )
-        places = self.initial_stance.place + np.outer(np.linspace(0.15, 0.9, 4) * volume.height, (0, 0, 1))
+        places = self.initial_stance.position + np.outer(np.linspace(0.15, 0.9, 4) * volume.height, (0, 0, 1))
         return float(
             min(wanted, self._moving_obstacles.distances(places, np.zeros(4), 2 * wanted).min() - 0.1 * volume.size)
         )
@@ -167,18 +169,18 @@ class FootprintPlanner:
     def _initial_beam(self, heuristic: RouteHeuristic, delay: float) -> Beam:
         """Return the start states. Either foot may be the one that stays, unless one is in the air."""
         initial_stance = self.initial_stance
-        measures = self.walker.build
-        time_scale = self.walker.tempo
+        measures = self.walker.measures
+        time_scale = self.walker.time_scale
         sides = np.arange(2) if initial_stance.swinging is None else np.array([1 - initial_stance.swinging])
         pairs = np.column_stack([sides, 1 - sides])
         zeros = np.zeros(len(sides), int)
-        time = delay + LEAD * time_scale
+        time = delay + LEAD_TIME * time_scale
         yaws = np.full(len(sides), initial_stance.yaw)
         aside = min(
             0.5 * abs((initial_stance.points[0] - initial_stance.points[1]) @ left_of(initial_stance.yaw)),
-            measures.widths[1],
+            measures.ankle_offsets[1],
         )
-        positions = initial_stance.points[sides] - np.outer(SIGNS[sides], aside * left_of(initial_stance.yaw))
+        positions = initial_stance.points[sides] - np.outer(SIDE_SIGNS[sides], aside * left_of(initial_stance.yaw))
         ahead = (positions - self.route.points[0]) @ ahead_of(self.route.yaws[0])
         if initial_stance.swinging is not None:  # the further the foot has come, the sooner it lands
             stride = initial_stance.points[initial_stance.swinging] - initial_stance.points[sides[0]]

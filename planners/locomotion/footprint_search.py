@@ -17,9 +17,9 @@ from ..progress import Progress
 from ..repeatable import power
 from .beam import STEPPING, WAITED, Beam, best_first, without_duplicates
 from .footholds import FIRM, try_footholds
-from .heuristic import RouteHeuristic, brushing
+from .heuristic import RouteHeuristic, clearance_cost
 from .step_candidates import MAX_STEP_LENGTH, MAX_SWING_TURN, StepCandidates, feet_apart
-from .step_clearance import MovingObstacles, hurdles, knee_clearance, trunk_room
+from .step_clearance import MovingObstacles, hurdle_heights, knee_clearance, trunk_clearance
 from .walker import Walker
 
 MAX_STALLED_ROUNDS = 9  # rounds that may pass without getting any nearer to the goal (tuned)
@@ -168,8 +168,8 @@ class FootprintSearch:
 
     def _checked(self, steps: Beam, beam: Beam) -> Beam:
         """Return the steps that the scene allows, set on the ground, with the energy and time that the scene adds."""
-        measures = self.walker.build
-        size = self.walker.build.size
+        measures = self.walker.measures
+        size = self.walker.measures.size
         if not len(steps.side):
             return steps
 
@@ -181,14 +181,16 @@ class FootprintSearch:
         span = length(feet[:, 0, :2] - feet[:, 1, :2])
         fits = (
             (footholds.faults == FIRM)
-            & (rise <= measures.volume.climb)
-            & (np.abs(feet[:, 0, 2] - origins[:, 2]) < 1.7 * measures.volume.climb)
+            & (rise <= measures.volume.max_step_height)
+            & (np.abs(feet[:, 0, 2] - origins[:, 2]) < 1.7 * measures.volume.max_step_height)
         )
         fits &= (rise < 0.1 * measures.leg) | (span + 1.7 * rise < MAX_STEP_LENGTH * measures.leg)
         fits &= np.abs(wrapped(steps.foot_yaws[:, 0] - beam.foot_yaws[steps.parent, 1])) < MAX_SWING_TURN
         fits &= feet_apart(self.walker, feet, steps.foot_yaws) > 0.85 * measures.foot_spacing
         energy = (
-            steps.energy + footholds.costs + HIGH_STEP_COST * np.maximum(rise / measures.volume.climb - 0.6, 0) ** 2
+            steps.energy
+            + footholds.costs
+            + HIGH_STEP_COST * np.maximum(rise / measures.volume.max_step_height - 0.6, 0) ** 2
         )
         for place in self.penalties.footprints:
             energy += FAILED_FOOTPRINT_COST * (length(footholds.points - place) < FAILED_FOOTPRINT_RADIUS * size)
@@ -201,18 +203,18 @@ class FootprintSearch:
         before = beam.select(steps.parent)
         middle = (measures.feet[0].tip - measures.feet[0].heel) / 2
         ends = [b.feet[:, i] + middle * ahead_of(b.foot_yaws[:, i]) for b, i in ((before, 1), (steps, 0))]
-        hurdle_ratios = hurdles(self.tree, measures, *ends) / measures.leg
+        hurdle_ratios = hurdle_heights(self.tree, measures, *ends) / measures.leg
         shares = np.linspace(0, 1, 8)[1:, None]
         positions = before.position + shares[..., None] * (steps.position - before.position)
         # Each leg keeps its own foot's yaw, so the samples take turns between an early and a late turn.
         turn_shares = np.where(np.arange(len(shares))[:, None] % 2, power(shares, 3), shares**0.5)
         yaws = before.yaw + turn_shares * wrapped(steps.yaw - before.yaw)
         is_straddling = np.isfinite(hurdle_ratios) & (hurdle_ratios > STRADDLE_HEIGHT)
-        clearance = trunk_room(
+        clearance = trunk_clearance(
             self.tree, measures.volume, positions.reshape(-1, 3), yaws.ravel(), np.tile(is_straddling, len(shares))
         ).reshape(len(shares), -1)
         # A walk may begin or end closer to something than it would ever pass.
-        least = np.minimum(trunk_room(self.tree, measures.volume, before.position, before.yaw), 0) - 0.01 * size
+        least = np.minimum(trunk_clearance(self.tree, measures.volume, before.position, before.yaw), 0) - 0.01 * size
         required = np.where(steps.goal[:, 0] >= 0, -0.04 * size, least)
         fits = np.isfinite(hurdle_ratios) & (clearance.min(axis=0) > required)
         knees = np.where(is_straddling, np.inf, knee_clearance(self.tree, measures, *ends))
@@ -220,9 +222,9 @@ class FootprintSearch:
         hurdle_ratios = np.where(fits, hurdle_ratios, 0)
         energy = (
             steps.energy
-            + 0.15 * brushing(knees / size)
+            + 0.15 * clearance_cost(knees / size)
             + HURDLE_COST * hurdle_ratios
-            + brushing(clearance / size).mean(axis=0) * np.maximum(np.abs(steps.step_ratio), 0.5)
+            + clearance_cost(clearance / size).mean(axis=0) * np.maximum(np.abs(steps.step_ratio), 0.5)
         )
         for point in self.penalties.collision_points:
             away = np.where(
@@ -240,7 +242,7 @@ class FootprintSearch:
 
     def _clear_of_movers(self, steps: Beam, beam: Beam) -> Beam:
         """Return the steps that no mover hits before the landing foot lifts again, with the cost of near misses."""
-        measures = self.walker.build
+        measures = self.walker.measures
         before = beam.select(steps.parent)
         shares = np.array([0.5, 1.0, 1.5])[:, None]
         heights = np.linspace(0.15, 0.9, 4) * measures.volume.height

@@ -12,8 +12,8 @@ from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of
 from .walker import BodyMeasures, Walker
 
-STARTING = 2  # the first two footprints are where the feet already are
-LEAD = 0.3  # seconds in an adult before the first foot lifts (tuned)
+INITIAL_FOOTPRINTS = 2  # the first two footprints are where the feet already are
+LEAD_TIME = 0.3  # seconds in an adult before the first foot lifts (tuned)
 SETTLING_TIME = 0.55  # seconds in an adult after the last foot has landed (tuned)
 MAX_STEP_TIME = 0.95  # seconds in an adult; a standing walker with much more time waits before it steps (tuned)
 MAX_SWING_TIME = 1.3  # seconds in an adult that a foot may be in the air (tuned)
@@ -39,7 +39,7 @@ class Footprints:
     @cached_property
     def sole_axes(self) -> Floats:
         """The (n, 3, 3) rotation of each sole in the world."""
-        return rotations.aimed(self.normals, -ahead_of(self.yaws))
+        return rotations.from_axes(self.normals, -ahead_of(self.yaws))
 
     def before(self, index: int, side: int) -> int:
         """Return the index of the last footprint of `side` that comes before footprint `index`."""
@@ -55,7 +55,7 @@ class Footprints:
 
     def in_words(self, index: int) -> str:
         """Return a footprint's name for messages, such as "footprint 3 (left)"."""
-        return f"footprint {index - STARTING + 1} ({SIDE_WORDS[SIDES[self.sides[index]]]})"
+        return f"footprint {index - INITIAL_FOOTPRINTS + 1} ({SIDE_WORDS[SIDES[self.sides[index]]]})"
 
     def speeds(self, interval: float) -> Floats:
         """Return the level speed of the step onto each footprint, in m/s. `interval` is the seconds between keys."""
@@ -64,7 +64,7 @@ class Footprints:
 
     def running(self, walker: Walker, runs: bool, interval: float) -> Floats:
         """Return for each footprint how much its step is a run, from 0 to 1."""
-        return runs * np.clip((self.speeds(interval) / walker.tempo - 1.3) / 0.55, 0, 1)
+        return runs * np.clip((self.speeds(interval) / walker.time_scale - 1.3) / 0.55, 0, 1)
 
 
 def with_lifts(footprints: Footprints, walker: Walker, runs: bool, interval: float, is_under_way: bool) -> Footprints:
@@ -73,30 +73,32 @@ def with_lifts(footprints: Footprints, walker: Walker, runs: bool, interval: flo
     In a walk a foot lifts a little after the other has landed, by Boulic's law of double support. In a run it lifts
     before. `is_under_way` says that the first foot is already in the air.
     """
-    if len(footprints) == STARTING:
+    if len(footprints) == INITIAL_FOOTPRINTS:
         return footprints
-    time_scale = walker.tempo
+    time_scale = walker.time_scale
     lifts = footprints.lifts.copy()
     times = np.diff(footprints.lands, prepend=0) * interval / time_scale
-    usual = min(float(np.median(times[STARTING:])), 1.2)
+    usual = min(float(np.median(times[INITIAL_FOOTPRINTS:])), 1.2)
     speeds = np.maximum(footprints.speeds(interval) / time_scale, 0.1)
     # A step that is slow among quick ones, as over a fence, needs its time in the air.
-    brief = np.minimum(times, 1.12 * np.quantile(times[STARTING:], 0.25))
-    is_on_stairs = np.abs(np.diff(footprints.points[:, 2], prepend=0)) > 0.1 * walker.build.leg
+    brief = np.minimum(times, 1.12 * np.quantile(times[INITIAL_FOOTPRINTS:], 0.25))
+    is_on_stairs = np.abs(np.diff(footprints.points[:, 2], prepend=0)) > 0.1 * walker.measures.leg
     # `support` is the time of double support before each step, which is negative for a runner's flight.
     support = np.clip(0.46 * brief - 0.145, 0.05, 0.4) * np.where(is_on_stairs, 0.9, 1)
     flight = np.maximum(times - np.maximum(CONTACT_LENGTH / speeds, MIN_CONTACT_TIME), MIN_FLIGHT_TIME)
     support += footprints.running(walker, runs, interval) * (-flight - support)
-    support[STARTING] = 0 if is_under_way else max(support[STARTING], min(LEAD + 0.08, 0.45 * times[STARTING]))
+    support[INITIAL_FOOTPRINTS] = (
+        0 if is_under_way else max(support[INITIAL_FOOTPRINTS], min(LEAD_TIME + 0.08, 0.45 * times[INITIAL_FOOTPRINTS]))
+    )
     # With time to spare the walker waits if its feet are together. Otherwise it steps slowly, up to a limit.
-    is_standing = np.roll(footprints.speeds(interval) * times * time_scale, 1) < 0.45 * walker.build.leg
+    is_standing = np.roll(footprints.speeds(interval) * times * time_scale, 1) < 0.45 * walker.measures.leg
     waits = times - support > np.where(is_standing, max(MAX_STEP_TIME - 0.2, 1.4 * usual), MAX_SWING_TIME)
     support[waits] = (times - np.where(is_standing, max(0.8 * min(usual, 0.7), 0.42), MAX_SWING_TIME))[waits]
     for index in np.flatnonzero(lifts < 0).tolist():
-        if index >= STARTING:
+        if index >= INITIAL_FOOTPRINTS:
             own = footprints.lands[footprints.before(index, footprints.sides[index])]
             keys = round(support[index] * time_scale / interval)
             keys = max(keys, 1) if support[index] > 0.04 else min(keys, -1) if support[index] < -0.04 else keys
-            lift = max(footprints.lands[index - 1] + keys, own + 2 * (index > STARTING))
+            lift = max(footprints.lands[index - 1] + keys, own + 2 * (index > INITIAL_FOOTPRINTS))
             lifts[index] = max(min(lift, footprints.lands[index] - 2), own)
     return replace(footprints, lifts=lifts)

@@ -9,22 +9,22 @@ from ..arrays import Floats, Ints
 from ..body.coordinates import couplings
 from ..body.kinematics import ANGLES, THIGHS, TOES, UPPER_BODY, Linkage, pose
 from ..body.leg_ik import hinge_terms, put_foot, swivelled
-from ..body.load import closed
-from ..body.stance import FEET, loosen, whole_leg
+from ..body.load import with_closed_chains
+from ..body.stance import FEET, floating_stance, whole_leg
 from ..geometry import rotations
 from ..geometry.rotations import Z, length, transposed
 from ..geometry.tree import TriangleTree
-from ..geometry.yaws import ahead_of, turned
-from ..motion.timing import carried_on, minimum_jerk
+from ..geometry.yaws import ahead_of, yaw_matrix
+from ..motion.timing import carry_over, minimum_jerk
 from ..progress import Progress
 from . import sagging
 from .feet import LONG_STANCE, FootTrackBuilder
-from .footprints import SETTLING_TIME, STARTING, Footprints
-from .grounding import GroundedFoot, blend_in_foot
+from .foot_blend_in import GroundedFoot, blend_in_foot
+from .footprints import INITIAL_FOOTPRINTS, SETTLING_TIME, Footprints
 from .initial_stance import InitialStance
 from .pelvis import PelvisBound, PelvisTrajectory, pelvis_rotations
 from .upper_body import AvoidanceOffsets, UpperBody
-from .walker import DUCK_SINK, SIGNS, Walker
+from .walker import DUCK_SINK, SIDE_SIGNS, Walker
 
 SEED_KNEE_BEND = 0.7  # radians of the knees from which the legs are solved, so that they never bend backward (tuned)
 MIN_BLEND_TIME = 0.45  # seconds in an adult in which the start pose fades (tuned)
@@ -40,7 +40,7 @@ class Gait:
     tree: TriangleTree
     walker: Walker
     initial_stance: InitialStance
-    prints: Footprints
+    footprints: Footprints
     runs: bool  # whether quick steps become a run
     interval: float  # seconds between keys
     progress: Progress
@@ -49,19 +49,19 @@ class Gait:
     @cached_property
     def keys(self) -> int:
         """The number of keys, including those in which the body settles after the last step."""
-        return int(self.prints.lands[-1]) + settling_keys(self.walker, self.interval) + 1
+        return int(self.footprints.lands[-1]) + settling_keys(self.walker, self.interval) + 1
 
     @cached_property
     def pelvis(self) -> PelvisTrajectory:
         """The pelvis' trajectory, which also holds the tracks of both feet."""
-        footprints = self.prints
+        footprints = self.footprints
         initial_stance = self.initial_stance
         keys = np.arange(self.keys)
         running = footprints.running(self.walker, self.runs, self.interval)
         starts_running = self.walker.runs_at(initial_stance.speed)
-        running[:STARTING] = running[min(STARTING, len(footprints) - 1)] * starts_running
-        swinging_foot = initial_stance.swinging_foot if len(footprints) > STARTING else None
-        first_pitches = initial_stance.pitches[footprints.sides[:STARTING]]
+        running[:INITIAL_FOOTPRINTS] = running[min(INITIAL_FOOTPRINTS, len(footprints) - 1)] * starts_running
+        swinging_foot = initial_stance.swinging_foot if len(footprints) > INITIAL_FOOTPRINTS else None
+        first_pitches = initial_stance.pitches[footprints.sides[:INITIAL_FOOTPRINTS]]
         builder = FootTrackBuilder(
             self.tree,
             self.walker,
@@ -83,11 +83,11 @@ class Gait:
     def blend_time(self) -> float:
         """The seconds until nothing is left of the start pose."""
         gait_values = self._in_pelvis_space(self._channels(np.zeros(1, int), self._no_avoidance))[0, UPPER_BODY:, :, 3]
-        start_values = rotations.place(
+        start_values = rotations.transform(
             rotations.inverse(self.initial_stance.frames[0]), self.initial_stance.frames[UPPER_BODY:, :, 3]
         )
-        travel = float(length(gait_values - start_values).max()) / self.walker.build.size
-        wanted = self.walker.tempo * min(MIN_BLEND_TIME + BLEND_TIME_PER_METRE * travel, MAX_BLEND_TIME)
+        travel = float(length(gait_values - start_values).max()) / self.walker.measures.size
+        wanted = self.walker.time_scale * min(MIN_BLEND_TIME + BLEND_TIME_PER_METRE * travel, MAX_BLEND_TIME)
         return min(wanted, float(self.pelvis.times[-1]))
 
     def poses(self, avoidance: AvoidanceOffsets, keys: Ints | None = None) -> Floats:
@@ -100,7 +100,7 @@ class Gait:
     def _posed(self, avoidance: AvoidanceOffsets, keys: Ints, lifts: Floats) -> Floats:
         """Return the joint frames on some keys, with each foot raised by its row of the (2, all keys) `lifts`."""
         duck = avoidance.duck[keys]
-        leg = self.walker.build.leg
+        leg = self.walker.measures.leg
         pelvis = self.pelvis
         origins = pelvis.path[keys] + np.outer(self._heights[keys] - DUCK_SINK * leg * duck, Z)
         origins -= (DUCK_SHIFT * leg * duck)[:, None] * ahead_of(pelvis.heading[keys])
@@ -110,18 +110,20 @@ class Gait:
         if avoidance.arms[0].any():
             offset = offset + (self._channels(first, self._no_avoidance) - self._channels(first, avoidance))[0]
         channels = self._channels(keys, avoidance) + self._lead_in(keys, offset, rate)
-        frames = rotations.chain(
+        frames = rotations.compose(
             rotations.frame(self._pelvis_rotations(keys, duck), origins)[:, None], self._in_pelvis_space(channels)
         )
-        for foot, toe, (places, bends, _), lift, sign in zip(FEET, TOES, self._feet, lifts, SIGNS, strict=True):
+        for foot, toe, (places, bends, _), lift, sign in zip(FEET, TOES, self._feet, lifts, SIDE_SIGNS, strict=True):
             wanted = places[keys]
             wanted[:, 2, 3] += lift[keys]
             frames[:, whole_leg(foot)] = swivelled(
                 put_foot(frames[:, whole_leg(foot)], wanted), -sign * np.radians(avoidance.knees[keys])
             )
             frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
-        if (body := self.walker.build.body).loads:
-            frames = closed(body.skeleton, body.loads, frames, minimum_jerk(pelvis.times[keys] / self.blend_time))
+        if (body := self.walker.measures.body).loads:
+            frames = with_closed_chains(
+                body.skeleton, body.loads, frames, minimum_jerk(pelvis.times[keys] / self.blend_time)
+            )
         frames[keys == 0] = self.initial_stance.frames
         return frames
 
@@ -133,10 +135,10 @@ class Gait:
     def travel(self) -> Floats:
         """Return (keys, 3, 4) frames that go along the ground under the body, without its sway."""
         pelvis = self.pelvis
-        starting = 1 - minimum_jerk(pelvis.times / (0.5 * self.walker.tempo))
+        starting = 1 - minimum_jerk(pelvis.times / (0.5 * self.walker.time_scale))
         steady = pelvis.smoothed(pelvis.path, 0.22)
         steady += np.maximum(starting, 1 - pelvis.fade_out)[:, None] * (pelvis.path - steady)
-        return rotations.frame(turned(pelvis.heading), steady + np.outer(pelvis.ground_height, Z))
+        return rotations.frame(yaw_matrix(pelvis.heading), steady + np.outer(pelvis.ground_height, Z))
 
     @cached_property
     def _sag_lifts(self) -> Floats:
@@ -145,7 +147,7 @@ class Gait:
         A rolling foot sags between two linearly interpolated keys, and so does a heel whose skin partly follows the
         shin.
         """
-        measures = self.walker.build
+        measures = self.walker.measures
         lifts = np.zeros((2, self.keys))
         played = sagging.on_moments(
             measures, self._posed(self._no_avoidance, np.arange(self.keys), lifts), self.interval
@@ -175,7 +177,9 @@ class Gait:
         """The skeleton with its pelvis at the origin, and its channels on the key before the start and on the start."""
         initial_stance = self.initial_stance
         previous = initial_stance.frames if initial_stance.previous is None else initial_stance.previous
-        stance, channels = loosen(self.walker.build.body.skeleton, np.array([initial_stance.frames, previous]))
+        stance, channels = floating_stance(
+            self.walker.measures.body.skeleton, np.array([initial_stance.frames, previous])
+        )
         mounts = stance.linkage.mounts.copy()
         mounts[0] = np.eye(4)[:3]
         channels[:, : ANGLES + 3] = 0
@@ -188,7 +192,7 @@ class Gait:
     @cached_property
     def _couplings(self) -> tuple[Floats, Floats]:
         """The matrix and the offset that turn posture coordinates into channels, with the knees bent for IK."""
-        matrix, offset = couplings(self.walker.build.body.skeleton)
+        matrix, offset = couplings(self.walker.measures.body.skeleton)
         offset[ANGLES + 3 * (np.array(THIGHS) + 1)] = SEED_KNEE_BEND
         return matrix, offset
 
@@ -209,7 +213,7 @@ class Gait:
         """Return a fading term that makes a signal begin with its value changed by `offset` and its rate by `rate`."""
         times = self.pelvis.times
         fading = 1 - minimum_jerk(times[keys] / self.blend_time)
-        return np.outer(fading, offset) + np.outer(carried_on(times)[keys], rate)
+        return np.outer(fading, offset) + np.outer(carry_over(times)[keys], rate)
 
     @cached_property
     def _rotation_offsets(self) -> tuple[Floats, Floats]:
@@ -237,11 +241,11 @@ class Gait:
     def _feet(self) -> list[GroundedFoot]:
         """Both feet on every key, blended in from the start pose."""
         return [
-            blend_in_foot(self.walker, self.initial_stance, self.prints, side, track, self.interval)
+            blend_in_foot(self.walker, self.initial_stance, self.footprints, side, track, self.interval)
             for side, track in enumerate(self.pelvis.feet)
         ]
 
 
 def settling_keys(walker: Walker, interval: float) -> int:
     """Return the number of keys from the last landing to the end of a walk."""
-    return max(round(SETTLING_TIME * walker.tempo / interval), 2)
+    return max(round(SETTLING_TIME * walker.time_scale / interval), 2)

@@ -11,11 +11,11 @@ from ..geometry.world import Scenery
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from .destinations import ground_under
 from .footholds import FAULT_MESSAGES, FIRM, try_footholds
-from .footprints import LEAD, STARTING, Footprints
+from .footprints import INITIAL_FOOTPRINTS, LEAD_TIME, Footprints
 from .initial_stance import InitialStance
 from .step_candidates import MAX_BACK_STEP, MAX_STEP_LENGTH, MAX_STEP_WIDTH, MAX_SWING_TURN, feet_apart
-from .step_clearance import hurdles
-from .walker import SIGNS, Walker
+from .step_clearance import hurdle_heights
+from .walker import SIDE_SIGNS, Walker
 
 LIMIT_FACTOR = 1.12  # times the limits that the footprint search keeps to (tuned)
 MAX_RUNNING_STEP = 2.6  # leg lengths (tuned)
@@ -36,7 +36,7 @@ class ImpossibleSteps(PlanError):
         super().__init__(
             "out_of_reach", f"{footprints.in_words(first).capitalize()} {self.cause}", footprints.points[first]
         )
-        self.reasons = {index - STARTING: reason for index, reason in reasons.items()}
+        self.reasons = {index - INITIAL_FOOTPRINTS: reason for index, reason in reasons.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def set_down(
 
     Raise `ImpossibleSteps` if any of them cannot be taken.
     """
-    measures = walker.build
+    measures = walker.measures
     points, found = ground_under(scenery.tree, given.points, measures.size)
     footholds = try_footholds(
         scenery.tree, measures, given.sides, np.where(found[:, None], points, given.points), given.yaws
@@ -73,14 +73,14 @@ def set_down(
         *(np.where(own.faults == FIRM, a.T, b.T).T for a, b in zip(own, footholds, strict=True))
     )
     step = float(walker.step_time(np.array(speed), walker.runs_at(speed))) / interval
-    lands = [LEAD * walker.tempo / interval]
+    lands = [LEAD_TIME * walker.time_scale / interval]
     for land in given.lands.tolist():
         lands.append(lands[-1] + step if np.isnan(land) else land)
-    footprints = initial_stance.before(
+    footprints = initial_stance.followed_by(
         given.sides, footholds.points, given.yaws, footholds.normals, np.rint(lands[1:]), -np.ones(len(given.sides))
     )
     lifts = footprints.lifts.copy()
-    for index, stay in enumerate(given.stays.tolist(), STARTING):
+    for index, stay in enumerate(given.stays.tolist(), INITIAL_FOOTPRINTS):
         if not np.isnan(stay) and (following := footprints.after(index)) is not None:
             lifts[following] = footprints.lands[index] + round(stay)
     footprints = replace(footprints, lifts=lifts)
@@ -89,9 +89,9 @@ def set_down(
     runs = walker.runs_at(speed)
 
     reasons = {}
-    for index in range(STARTING, len(footprints)):
-        fault = footholds.faults[index - STARTING]
-        culprit = footholds.culprits[index - STARTING]
+    for index in range(INITIAL_FOOTPRINTS, len(footprints)):
+        fault = footholds.faults[index - INITIAL_FOOTPRINTS]
+        culprit = footholds.culprits[index - INITIAL_FOOTPRINTS]
         name = f"'{scenery.name_of(culprit)}'" if culprit >= 0 else "something"
         reason = (
             FAULT_MESSAGES[fault].format(name)
@@ -107,11 +107,11 @@ def set_down(
 
 def _placement_fault(scenery: Scenery, walker: Walker, footprints: Footprints, index: int, runs: bool) -> str:
     """Return why the legs cannot reach a footprint from the ones before it, or "" if they can."""
-    measures = walker.build
+    measures = walker.measures
     side = footprints.sides[index]
     own = footprints.before(index, side)
     other = footprints.before(index, 1 - side)
-    sign = SIGNS[side]
+    sign = SIDE_SIGNS[side]
     offset = footprints.points[index] - footprints.points[other]
     opening = sign * wrapped(footprints.yaws[index] - footprints.yaws[other])
     yaw = footprints.yaws[other] + sign * opening / 2
@@ -121,9 +121,9 @@ def _placement_fault(scenery: Scenery, walker: Walker, footprints: Footprints, i
         longest = LIMIT_FACTOR * measures.leg * float(np.hypot(MAX_STEP_WIDTH, MAX_BACK_STEP))
     if span > longest:
         return f"it is {span:.2f} m from the other foot, and this character steps {longest:.2f} m that way at most"
-    if abs(offset[2]) > LIMIT_FACTOR * measures.volume.climb:
+    if abs(offset[2]) > LIMIT_FACTOR * measures.volume.max_step_height:
         level = f"{abs(offset[2]):.2f} m {'above' if offset[2] > 0 else 'below'}"
-        return f"it is {level} the other foot, and this character manages {measures.volume.climb:.2f} m"
+        return f"it is {level} the other foot, and this character manages {measures.volume.max_step_height:.2f} m"
     pair = np.array([[index, other]])
     if feet_apart(walker, footprints.points[pair], footprints.yaws[pair])[0] < 0.75 * measures.foot_spacing:
         return "it lands on the other foot"
@@ -134,19 +134,21 @@ def _placement_fault(scenery: Scenery, walker: Walker, footprints: Footprints, i
         return f"it is turned {turn} the other foot, which twists the hips too far"
     if (twist := abs(wrapped(footprints.yaws[index] - footprints.yaws[own]))) > LIMIT_FACTOR * MAX_SWING_TURN:
         return f"the foot would have to turn {np.degrees(twist):.0f}° in one step"
-    is_barred = np.isinf(hurdles(scenery.tree, measures, *footprints.sole_centres(measures, [own, index])[:, None])[0])
+    is_barred = np.isinf(
+        hurdle_heights(scenery.tree, measures, *footprints.sole_centres(measures, [own, index])[:, None])[0]
+    )
     return "something on the way to it is too high to step over" if is_barred else ""
 
 
 def _timing_fault(walker: Walker, footprints: Footprints, index: int, interval: float, swinging: int | None) -> str:
     """Return why there is too little time to reach a footprint, or "" if there is enough."""
-    if swinging is not None and index == STARTING:
+    if swinging is not None and index == INITIAL_FOOTPRINTS:
         return "" if footprints.sides[index] == swinging else "the other foot is in the air, and must land first"
     distance = float(
         length(footprints.points[index] - footprints.points[footprints.before(index, footprints.sides[index])])
     )
-    swing = max(MIN_SWING_TIME * walker.tempo, distance / (MAX_FOOT_SPEED * walker.tempo))
-    least = int(max(MIN_STEP_TIME * walker.tempo, 0.6 * swing) / interval)
+    swing = max(MIN_SWING_TIME * walker.time_scale, distance / (MAX_FOOT_SPEED * walker.time_scale))
+    least = int(max(MIN_STEP_TIME * walker.time_scale, 0.6 * swing) / interval)
     keys = footprints.lands[index] - footprints.lands[index - 1]
     if keys < max(least, 2):
         return f"it lands {keys} frames after the one before, and needs {max(least, 2)}"
@@ -155,7 +157,8 @@ def _timing_fault(walker: Walker, footprints: Footprints, index: int, interval: 
         return f"the foot stays on its last footprint so long that it has {max(swing_keys, 0)} frames to get here"
     if (
         footprints.lifts[index] >= 0
-        and (footprints.lands[index - 1] - footprints.lifts[index]) * interval > MIN_SWING_TIME * 1.3 * walker.tempo
+        and (footprints.lands[index - 1] - footprints.lifts[index]) * interval
+        > MIN_SWING_TIME * 1.3 * walker.time_scale
     ):
         return "both feet would be in the air for too long before it. Let the foot stay longer on its last footprint"
     return ""

@@ -14,7 +14,7 @@ from ..geometry.yaws import left_of, wrapped
 from ..navigation.route import Route
 from ..repeatable import power
 from .pelvis import PENDULUM_LENGTH
-from .step_clearance import CLEARANCE_RANGE, trunk_room
+from .step_clearance import CLEARANCE_RANGE, trunk_clearance
 from .walker import BodyMeasures, Walker
 
 FACING_COUNT = 16  # directions that the body may face, relative to the route (tuned)
@@ -63,15 +63,17 @@ def make_heuristic(
     The speed is limited in gaps, under low ceilings, in bends and on stairs, and then by how fast a person speeds up
     and slows down. The natural steps follow from that speed profile.
     """
-    measures = walker.build
-    time_scale = walker.tempo
-    arc_lengths = np.linspace(0, route.length, 1 + max(round(route.length / (SAMPLE_SPACING * measures.scale)), 1))
+    measures = walker.measures
+    time_scale = walker.time_scale
+    arc_lengths = np.linspace(0, route.length, 1 + max(round(route.length / (SAMPLE_SPACING * measures.step_scale)), 1))
     spacing = max(float(arc_lengths[1]), 1e-6)
     points, yaws = route.at(arc_lengths)
 
     # Sample the ground under the route and to both sides, to find where it is rough.
-    lanes = points[:, None] + np.array([-2.5, 0, 2.5])[:, None] * measures.widths[0] * left_of(yaws)[:, None]
-    hits = queries.first_crossing(tree, lanes + 1.3 * measures.volume.climb * Z, lanes - measures.volume.climb * Z)
+    lanes = points[:, None] + np.array([-2.5, 0, 2.5])[:, None] * measures.ankle_offsets[0] * left_of(yaws)[:, None]
+    hits = queries.first_crossing(
+        tree, lanes + 1.3 * measures.volume.max_step_height * Z, lanes - measures.volume.max_step_height * Z
+    )
     heights = np.where(hits.found, hits.point[:, 2], np.nan).reshape(-1, 3)
     kinks = np.nan_to_num(np.abs(np.diff(heights, 2, axis=0, prepend=heights[:1], append=heights[-1:])), nan=1e3)
     shins = points + 0.3 * measures.leg * Z
@@ -86,11 +88,11 @@ def make_heuristic(
     is_low = queries.nearest(tree, overhead, 0.12 * measures.size).found
     is_narrow = clearance[:, 0] < 0.3 * CLEARANCE_RANGE
     limits = np.where(is_narrow, SQUEEZING_SPEED, np.where(is_low, DUCKING_SPEED, np.inf)) * time_scale
-    curvatures = gaussian_filter1d(np.gradient(route.yaws, route.marks), 2.0, mode="nearest")
+    curvatures = gaussian_filter1d(np.gradient(route.yaws, route.arc_lengths), 2.0, mode="nearest")
     cornering = np.sqrt((1.8 if runs else 1) * LATERAL_ACCELERATION / (np.abs(curvatures) + 1e-6))
     limits = np.minimum(limits, cornering.clip(min=SQUEEZING_SPEED * time_scale))
-    limits = np.minimum(np.interp(arc_lengths, route.marks, np.minimum(limits, speed)), speed)
-    treads, rising = _stairs(heights[:, 1], spacing, measures.scale)
+    limits = np.minimum(np.interp(arc_lengths, route.arc_lengths, np.minimum(limits, speed)), speed)
+    treads, rising = _stairs(heights[:, 1], spacing, measures.step_scale)
     limits[treads > 0] = np.minimum(limits, (1.8 if runs else 1.1) * time_scale)[treads > 0]
     limits[0] = min(max(FIRST_STEP_SPEED * time_scale, first_speed), speed)
     limits[-1] = min(LAST_STEP_SPEED * time_scale, speed)
@@ -111,9 +113,11 @@ def make_heuristic(
     on_stairs = np.where(rising, UPSTAIRS_TIME_FACTOR, DOWNSTAIRS_TIME_FACTOR) * level_time
     times = np.where(treads > 0, on_stairs, times)
     steps = np.append(0, (spacing / lengths[1:]).cumsum())
-    remaining = _cost_to_go(np.interp(route.marks, arc_lengths, steps), clearance, wrapped(goal_yaws - route.yaws[-1]))
-    remaining = np.column_stack([np.interp(arc_lengths, route.marks, column) for column in remaining.T])
-    bends = np.interp(arc_lengths, route.marks, curvatures)
+    remaining = _cost_to_go(
+        np.interp(route.arc_lengths, arc_lengths, steps), clearance, wrapped(goal_yaws - route.yaws[-1])
+    )
+    remaining = np.column_stack([np.interp(arc_lengths, route.arc_lengths, column) for column in remaining.T])
+    bends = np.interp(arc_lengths, route.arc_lengths, curvatures)
     outward = -bends * (lengths / times) ** 2 * PENDULUM_LENGTH * measures.leg / GRAVITY
     away_from_ends = np.minimum(np.minimum(steps, steps[-1] - steps), 1)
     outward = outward.clip(-0.25 * measures.leg, 0.25 * measures.leg) * away_from_ends
@@ -129,14 +133,14 @@ def _clearance_table(tree: TriangleTree, measures: BodyMeasures, route: Route) -
     half = FACING_COUNT if len(measures.volume.load_spheres) else FACING_COUNT // 2
     points = np.repeat(route.points, half, axis=0)
     yaws = (route.yaws[:, None] + FACING_ANGLES[:half]).ravel()
-    clearance = trunk_room(tree, measures.volume, points, yaws).reshape(-1, half)
+    clearance = trunk_clearance(tree, measures.volume, points, yaws).reshape(-1, half)
     if (is_straddling := maximum_filter1d(clearance.max(axis=1) < 0.7 * CLEARANCE_RANGE * measures.size, 5)).any():
         straddling = np.repeat(is_straddling, half)
-        clearance = trunk_room(tree, measures.volume, points, yaws, straddling).reshape(-1, half)
+        clearance = trunk_clearance(tree, measures.volume, points, yaws, straddling).reshape(-1, half)
     return np.tile(clearance, FACING_COUNT // half) / measures.size
 
 
-def brushing(clearance: Floats) -> Floats:
+def clearance_cost(clearance: Floats) -> Floats:
     """Return the extra energy of a step with the given clearance round the trunk, in metres in an adult."""
     return LOW_CLEARANCE_COST * power(1 - (clearance / CLEARANCE_RANGE).clip(0, 1), 3)
 
@@ -160,7 +164,7 @@ def _stairs(heights: Floats, spacing: float, scale: float) -> tuple[Floats, Bool
 def _cost_to_go(steps: Floats, clearance: Floats, goal_turns: Floats) -> Floats:
     """Return the (route points, FACING_COUNT) energy to the goal, by dynamic programming backward along the route."""
     rates = 2 + SIDEWAYS_COST * np.sin(FACING_ANGLES) ** 2 + BACKWARD_COST * np.maximum(-np.cos(FACING_ANGLES), 0)
-    rates = rates + brushing(clearance) + BLOCKED_COST * (clearance < 0)
+    rates = rates + clearance_cost(clearance) + BLOCKED_COST * (clearance < 0)
     turning = TURNING_COST * np.abs(wrapped(FACING_ANGLES[:, None] - FACING_ANGLES))
     remaining = np.empty_like(clearance)
     remaining[-1] = TURNING_COST * np.abs(wrapped(FACING_ANGLES[:, None] - goal_turns)).min(axis=1)

@@ -10,7 +10,7 @@ from ..errors import PlanError
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length, unit
 from ..geometry.tree import TriangleTree
-from ..geometry.yaws import ahead_of, turned, wrapped
+from ..geometry.yaws import ahead_of, wrapped, yaw_matrix
 from ..repeatable import arctan2
 from .feet import SwingingFoot
 from .footholds import try_footholds
@@ -39,7 +39,7 @@ class InitialStance:
     velocities: Floats  # (joints, 3) m/s
 
     @property
-    def place(self) -> Floats:
+    def position(self) -> Floats:
         """The point of the ground under the body: between the feet, or under the pelvis in mid-stride."""
         return (
             self.points.mean(axis=0)
@@ -63,7 +63,7 @@ class InitialStance:
         joint = FEET[self.swinging or 0]
         return None if self.swinging is None else SwingingFoot(self.frames[joint, :, 3], self.velocities[joint])
 
-    def before(
+    def followed_by(
         self, sides: Floats, points: Floats, yaws: Floats, normals: Floats, lands: Floats, lifts: Floats
     ) -> Footprints:
         """Return the two footprints of this stance, followed by the given ones. The foot that moves first leads."""
@@ -91,7 +91,7 @@ def read_initial_stance(
     points = ankles
     # The pitch is measured from the ground's slope, and the ground is found from the pitch, so iterate.
     for _ in range(2):
-        flat = turned(yaws)
+        flat = yaw_matrix(yaws)
         flat[..., 1] = unit(flat[..., 1] - Z * (flat[..., 1] * normals).sum(axis=1, keepdims=True) / normals[:, 2:])
         pitches = arctan2((axes[..., 1] * normals).sum(axis=1), (axes[..., 1] * flat[..., 1]).sum(axis=1))
         flat[..., 2] = normals

@@ -19,11 +19,11 @@ from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.verify import Collision
 from ..progress import Progress
-from .destinations import WithinReach
 from .given_footprints import GivenFootprints, set_down
 from .start import WalkStart
 from .synthesis import Walk, synthesise_walk
-from .walker import SIGNS
+from .walker import SIDE_SIGNS
+from .within_reach import WithinReach
 
 Result = TypeVar("Result")
 
@@ -72,13 +72,13 @@ def step_and_reach(
     ) -> None:
         total = cost_so_far + _strain(start, steps, goal)
         if last == "reach" and goal.is_handled:  # nobody stays in a lunge
-            width = float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.build.leg
+            width = float(length(np.ptp(_feet(start, steps)[0], axis=0))) / start.walker.measures.leg
             total += LUNGE_COST * max(width - EASY_STANCE_WIDTH, 0)
         if total < MAX_COST:
             heapq.heappush(queue, (total, next(numbers), _ModeNode(start, steps, last, cost_so_far, walk)))
 
     def offer_steps(start: WalkStart, steps: tuple[AdjustingStep, ...], cost_so_far: float) -> None:
-        for step, cost in _next_steps(start, steps, goal.target_point(start.walker.build)):
+        for step, cost in _next_steps(start, steps, goal.target_point(start.walker.measures)):
             offer(start, (*steps, step), "step", cost_so_far + cost)
 
     offer_steps(start, (), 0.0)
@@ -120,7 +120,7 @@ def _feet(start: WalkStart, steps: tuple[AdjustingStep, ...]) -> tuple[Floats, F
 def _strain(start: WalkStart, steps: tuple[AdjustingStep, ...], goal: WithinReach) -> float:
     """Return the strain of reaching the goal after some steps."""
     points, yaws = _feet(start, steps)
-    return goal.strain(start.walker.build, points.mean(axis=0), yaws[0] + wrapped(yaws[1] - yaws[0]) / 2)
+    return goal.strain(start.walker.measures, points.mean(axis=0), yaws[0] + wrapped(yaws[1] - yaws[0]) / 2)
 
 
 def _next_steps(
@@ -128,14 +128,16 @@ def _next_steps(
 ) -> Iterator[tuple[AdjustingStep, float]]:
     """Yield the steps toward the point `aim` of a leg that has not stepped yet, with their costs."""
     points, yaws = _feet(start, steps)
-    measures = start.walker.build
+    measures = start.walker.measures
     for side, stride, swerve in product({0, 1} - {step.side for step in steps}, STEP_LENGTHS, STEP_ANGLES):
         bearing = float(yaw_of(aim - points.mean(axis=0)))
         point = points[side] + stride * measures.leg * ahead_of(bearing + swerve)
         turn = float(np.clip(0.6 * wrapped(bearing - yaws[side]), -MAX_FOOT_TURN, MAX_FOOT_TURN))
-        is_apart = SIGNS[side] * (point - points[1 - side]) @ left_of(yaws[side] + turn / 2) > measures.foot_spacing
+        is_apart = (
+            SIDE_SIGNS[side] * (point - points[1 - side]) @ left_of(yaws[side] + turn / 2) > measures.foot_spacing
+        )
         if is_apart and length(point - points[1 - side]) < 0.85 * measures.leg:
-            yaw = yaws[side] + turn + 0.6 * SIGNS[side] * start.walker.toe_out
+            yaw = yaws[side] + turn + 0.6 * SIDE_SIGNS[side] * start.walker.toe_out
             yield AdjustingStep(side, point, yaw), STEP_COST + STEP_SIZE_COST * (stride + abs(swerve))
 
 

@@ -11,7 +11,7 @@ from ..geometry.yaws import left_of
 
 MAX_REACH_HEIGHT = 2.1  # metres in an adult that a hand gets above the floor (tuned)
 MAX_REACH_DISTANCE = 0.85  # metres in an adult that a hand gets from where the feet are (tuned)
-SOUGHT = 3.0  # metres in an adult within which a place to stand is sought (tuned)
+FLOOR_SEARCH_RADIUS = 3.0  # metres in an adult within which a place to stand is sought (tuned)
 FLOOR_TOLERANCE = 0.25  # metres in an adult by which the level of one floor varies (tuned)
 
 
@@ -20,7 +20,7 @@ def out_of_range(scenery: Scenery, point: Floats, feet: Floats, size: float, wha
 
     Return None if neither is so. `feet` is a point on that floor, and `what` names the target in the message.
     """
-    radii = size * np.arange(0.25, SOUGHT, 0.1)
+    radii = size * np.arange(0.25, FLOOR_SEARCH_RADIUS, 0.1)
     height = float(point[2] - feet[2])
     starts = point + radii[:, None, None] * left_of(np.arange(24) * np.pi / 12) + FLOOR_TOLERANCE * size * Z
     hits = queries.first_crossing(scenery.tree, starts, starts * (1, 1, 0) + (feet[2] - FLOOR_TOLERANCE * size) * Z)

@@ -19,11 +19,11 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of
 from ..motion.banded import BandedLeastSquares
-from ..motion.timing import carried_on, minimum_jerk
+from ..motion.timing import carry_over, minimum_jerk
 from ..repeatable import arccos, power
 from .feet import LONG_STANCE, FootTrack
 from .initial_stance import InitialStance
-from .walker import SIGNS, Walker
+from .walker import SIDE_SIGNS, Walker
 
 PENDULUM_LENGTH = 1.2  # leg lengths (tuned)
 HIP_LEAD = 0.047  # seconds in an adult of travel by which the hips lead the pendulum (tuned)
@@ -68,13 +68,13 @@ class PelvisTrajectory:
     def smoothed(self, values: Floats, seconds: float) -> Floats:
         """Return a signal filtered by a Gaussian whose deviation is given in seconds in an adult."""
         return np.asarray(
-            gaussian_filter1d(values, seconds * self.walker.tempo / self.interval, axis=0, mode="nearest")
+            gaussian_filter1d(values, seconds * self.walker.time_scale / self.interval, axis=0, mode="nearest")
         )
 
     def later(self, values: Floats, seconds: float) -> Floats:
         """Return a signal as it will be some seconds in an adult later."""
         keys = np.arange(len(values))
-        return np.interp(keys + seconds * self.walker.tempo / self.interval, keys, values)
+        return np.interp(keys + seconds * self.walker.time_scale / self.interval, keys, values)
 
     @cached_property
     def times(self) -> Floats:
@@ -84,7 +84,7 @@ class PelvisTrajectory:
     @cached_property
     def fade_out(self) -> Floats:
         """A factor that falls from 1 to 0 over the last keys, so that whatever still moves comes to rest."""
-        return minimum_jerk((self.times[-1] - self.times) / (0.4 * self.walker.tempo))
+        return minimum_jerk((self.times[-1] - self.times) / (0.4 * self.walker.time_scale))
 
     @cached_property
     def heading(self) -> Floats:
@@ -95,7 +95,7 @@ class PelvisTrajectory:
     def stride(self) -> Floats:
         """How far the left foot is ahead of the right, where 1 is a full step."""
         apart = ((self.feet[0].ankles - self.feet[1].ankles) * ahead_of(self.heading)).sum(axis=1)
-        apart = self.smoothed(apart, 0.05) / (0.6 * self.walker.build.scale)
+        apart = self.smoothed(apart, 0.05) / (0.6 * self.walker.measures.step_scale)
         apart += self.running * (self.later(apart, 0.045) - apart)
         return 1.6 * np.tanh(apart / 1.6) * self.fade_out
 
@@ -118,7 +118,9 @@ class PelvisTrajectory:
         pressure = self.pressure_centre
 
         # Solve the pendulum's equation on all keys at once, as a tridiagonal system with both ends fixed.
-        pull = GRAVITY / (PENDULUM_LENGTH * self.walker.build.leg) * self.interval**2 * self.weight_shares.sum(axis=0)
+        pull = (
+            GRAVITY / (PENDULUM_LENGTH * self.walker.measures.leg) * self.interval**2 * self.weight_shares.sum(axis=0)
+        )
         pull *= 1 + 0.3 * self.running
         bands = np.array([np.full(count, -1.0), 2 + pull, np.full(count, -1.0)])
         right = pull[:, None] * pressure
@@ -133,7 +135,9 @@ class PelvisTrajectory:
         steady = self.smoothed(path, 0.25)
         left = left_of(self.heading)
         sway = ((path - steady) * left).sum(axis=1) * (self.walker.style.sway - 1) * 0.4
-        path = path + sway[:, None] * left + HIP_LEAD * self.walker.tempo * np.gradient(steady, self.interval, axis=0)
+        path = (
+            path + sway[:, None] * left + HIP_LEAD * self.walker.time_scale * np.gradient(steady, self.interval, axis=0)
+        )
         if self.bound:
             path = path + self.smoothed(self.bound.constrain(path) - path, 0.05)
         return self._starting_from(
@@ -162,7 +166,7 @@ class PelvisTrajectory:
     def climbing(self) -> Floats:
         """How much the walker climbs, from -1 going downstairs to 1 going up."""
         rate = self.smoothed(np.gradient(self.ground_height, self.interval), 0.25)
-        return np.clip(rate / (0.28 * self.walker.tempo), -1, 1) * self.fade_out
+        return np.clip(rate / (0.28 * self.walker.time_scale), -1, 1) * self.fade_out
 
     @cached_property
     def intensity(self) -> Floats:
@@ -173,7 +177,7 @@ class PelvisTrajectory:
     def loading(self) -> Floats:
         """The (2, keys) loading response: a bump from 0 to 1 and back as each leg takes the weight."""
         since_landing = np.array([np.where(foot.weights > 0, foot.since_landing, LONG_STANCE) for foot in self.feet])
-        shares = since_landing / (0.52 * self.walker.tempo)
+        shares = since_landing / (0.52 * self.walker.time_scale)
         return np.where(shares < 1, power(shares, 1.5) * power(1 - shares.clip(max=1), 3) / 0.057, 0)
 
     @cached_property
@@ -184,7 +188,7 @@ class PelvisTrajectory:
     @cached_property
     def tilt(self) -> Floats:
         """The pelvis' list in radians, which drops the side of the swinging leg. A positive value lowers the left."""
-        loaded_side = self.smoothed(SIGNS @ self.loading, 0.03)
+        loaded_side = self.smoothed(SIDE_SIGNS @ self.loading, 0.03)
         return -PELVIC_LIST * self.sway * loaded_side * (0.4 + 0.6 * self.intensity) * self.fade_out
 
     @property
@@ -204,7 +208,7 @@ class PelvisTrajectory:
         fixed, swing = leg_terms.T[..., None]
         stairs = STAIRS_KNEE_BEND * np.minimum(2 * np.abs(self.climbing), 1)
         start = self.initial_stance.frames[0, 2, 3]
-        fading = 1 - minimum_jerk(self.times / (0.7 * self.walker.tempo))
+        fading = 1 - minimum_jerk(self.times / (0.7 * self.walker.time_scale))
 
         def ceiling(knees: Floats) -> Floats:
             squared = fixed + swing * np.cos(np.radians(knees + stairs))
@@ -218,7 +222,7 @@ class PelvisTrajectory:
             heights = -system.solve_above(-highest - max(start - highest[0], 0) * power(fading, 4))
             knees = arccos(np.clip((apart + (heights + offsets[..., 2]) ** 2 - fixed) / swing, -1, 1))
             accelerations = (
-                np.diff(knees, 2, axis=1, prepend=knees[:, :1], append=knees[:, -1:]) * self.walker.build.leg / 4
+                np.diff(knees, 2, axis=1, prepend=knees[:, :1], append=knees[:, -1:]) * self.walker.measures.leg / 4
             )
             is_straight = knees < np.radians(32)
             pops = (accelerations > MAX_KNEE_ACCELERATION * (1 + self.running) * self.interval**2) & is_straight
@@ -253,14 +257,14 @@ class PelvisTrajectory:
         system = BandedLeastSquares(len(wanted), 2)
         count = len(wanted)
         cutoff = 2 * np.pi * HEIGHT_CUTOFF * self.walker.style.bounce**0.35 * self.interval
-        stiffness = (self.walker.tempo / cutoff) ** 4
-        system.pull(np.arange(count), -wanted, np.where(flies, 0.01, 1.0))
+        stiffness = (self.walker.time_scale / cutoff) ** 4
+        system.penalise_values(np.arange(count), -wanted, np.where(flies, 0.01, 1.0))
         weights = stiffness * np.where(flies, 3, 1 - 0.8 * self.running)
-        system.differences(2, flies[1:-1] * GRAVITY * self.interval**2, weights[1:-1])
+        system.penalise_differences(2, flies[1:-1] * GRAVITY * self.interval**2, weights[1:-1])
         first_rise = self.initial_stance.velocities[0, 2] * self.interval
         first = self.initial_stance.frames[0, 2, 3] + np.array([0, first_rise])
-        system.pull(np.array([0, 1]), -first, (1e9, 1 + stiffness))
-        system.differences(1, 0.0, 1e3 * (np.arange(count - 1) == count - 2))
+        system.penalise_values(np.array([0, 1]), -first, (1e9, 1 + stiffness))
+        system.penalise_differences(1, 0.0, 1e3 * (np.arange(count - 1) == count - 2))
         return system
 
     def _brought_to_rest(self, values: Floats) -> Floats:
@@ -269,8 +273,8 @@ class PelvisTrajectory:
 
     def _starting_from(self, values: Floats, start: Floats, velocity: Floats) -> Floats:
         """Return a path that has been bent to begin at a given place with a given velocity."""
-        values = values + np.outer(1 - minimum_jerk(self.times / (0.5 * self.walker.tempo)), start - values[0])
-        return values + np.outer(carried_on(self.times), velocity - (values[1] - values[0]) / self.interval)
+        values = values + np.outer(1 - minimum_jerk(self.times / (0.5 * self.walker.time_scale)), start - values[0])
+        return values + np.outer(carry_over(self.times), velocity - (values[1] - values[0]) / self.interval)
 
 
 def pelvis_rotations(yaws: Floats, leans: Floats, tilts: Floats) -> Floats:

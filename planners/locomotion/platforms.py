@@ -65,7 +65,7 @@ def platform_stops(world: World, size: float) -> list[PlatformStop]:
 def with_platforms_stopped(world: World, stops: Sequence[PlatformStop]) -> World:
     """Return a world in which the movers of some stops stand there for ever."""
     for stop in stops:
-        world = world.without(stop.names).frozen(stop.obstacles)
+        world = world.without(stop.names).with_static(stop.obstacles)
     return world
 
 
@@ -134,7 +134,7 @@ def first_missing_ground(world: World, points: Floats, spans: Floats, size: floa
     return min(falls, key=lambda fall: fall.time, default=None)
 
 
-def first_fall_of(world: World, body: Body, frames: Floats) -> MissingGround | None:
+def first_missing_ground_in_pose(world: World, body: Body, frames: Floats) -> MissingGround | None:
     """Find the first time at which a mover leaves a held (joints, 3, 4) pose with nothing under a foot."""
     soles = [body.skin(frames[None], np.flatnonzero(np.isin(body.probe_joints, whole_foot(f))))[0] for f in FEET]
     points = np.array([sole[sole[:, 2].argmin()] for sole in soles if len(sole)]).reshape(-1, 3)

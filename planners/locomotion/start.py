@@ -25,11 +25,11 @@ from .gait import MAX_BLEND_TIME
 from .initial_stance import InitialStance, read_initial_stance
 from .platforms import PlatformStop, mover_underfoot, stop_underfoot, with_platforms_stopped
 from .style import Style
-from .walker import Walker, build_of
+from .walker import Walker, measure_body
 
 MIN_KEYS_PER_STEP = 3.5  # with fewer keys to an ordinary step, the feet go through the floor between them (tuned)
 ARMPIT_OVERLAP = 0.02  # metres in an adult by which an upper arm may sink into the body (tuned)
-GROUND = "the level of the feet"  # what messages call the floor that is added to a scene without one
+IMPLIED_FLOOR_NAME = "the level of the feet"  # what messages call the floor that is added to a scene without one
 FLOOR_RAYS = 300  # rays that look for a floor, in a sunflower pattern that lines up with no floorboards (tuned)
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # radians from each of those rays to the next
 NEAR_FLOOR_RADIUS = 0.35  # metres in an adult, which covers both feet (tuned)
@@ -59,7 +59,7 @@ class WalkStart:
 
     def may_relax(self, hit: Collision) -> bool:
         """Tell whether relaxing first might avoid a collision, as for an arm that is still in a cupboard."""
-        is_early = hit.time < MAX_BLEND_TIME * self.walker.tempo and not 0 < hit.joint < UPPER_BODY
+        is_early = hit.time < MAX_BLEND_TIME * self.walker.time_scale and not 0 < hit.joint < UPPER_BODY
         return (
             is_early and not self.prelude and not self.planning_scene.at_rest and self.initial_stance.swinging is None
         )
@@ -74,7 +74,7 @@ class WalkStart:
         if not stops:
             return self
         planning_scene = replace(self.planning_scene, world=with_platforms_stopped(self.planning_scene.world, stops))
-        space = self.space.among(planning_scene.world.static.tree)
+        space = self.space.with_scenery(planning_scene.world.static.tree)
         return replace(
             self,
             planning_scene=planning_scene,
@@ -97,7 +97,7 @@ class WalkStart:
         return replace(
             self,
             planning_scene=planning_scene,
-            space=treading_space(planning_scene, progress),
+            space=walking_space(planning_scene, progress),
             initial_stance=initial_stance,
             prelude_frames=frames[:-1],
             platform_stops=tuple(
@@ -107,10 +107,12 @@ class WalkStart:
         )
 
 
-def begin(planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bool, progress: Progress) -> WalkStart:
+def prepare_walk(
+    planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bool, progress: Progress
+) -> WalkStart:
     """Return the start of a walk from the scene's pose. Refuse a pose or a frame rate that allows no walk."""
-    walker = Walker.of(build_of(planning_scene.body.bare, bends_toes), style, seed)
-    if (keys := 0.54 * walker.tempo / planning_scene.interval) < MIN_KEYS_PER_STEP:
+    walker = Walker.of(measure_body(planning_scene.body.bare, bends_toes), style, seed)
+    if (keys := 0.54 * walker.time_scale / planning_scene.interval) < MIN_KEYS_PER_STEP:
         needed_rate = np.ceil(MIN_KEYS_PER_STEP / keys / planning_scene.interval)
         raise PlanError(
             "bad_input",
@@ -118,16 +120,16 @@ def begin(planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bo
             f"Raise the scene's frame rate to {needed_rate:.0f} or more.",
         )
     given = planning_scene.world
-    stops = stop_underfoot(planning_scene.world, planning_scene.frames, walker.build.size)
+    stops = stop_underfoot(planning_scene.world, planning_scene.frames, walker.measures.size)
     planning_scene = replace(planning_scene, world=with_platforms_stopped(given, stops))
     world = with_floor(planning_scene)
     planning_scene, has_floor = replace(planning_scene, world=world), world is planning_scene.world
-    space = treading_space(planning_scene, progress)
+    space = walking_space(planning_scene, progress)
     if planning_scene.body.loads:
-        walker = replace(walker, build=with_carry_pose(walker.build, planning_scene, progress))
+        walker = replace(walker, measures=with_carry_pose(walker.measures, planning_scene, progress))
     previous = None if planning_scene.previous is None else planning_scene.previous_in(space)
     initial_stance = read_initial_stance(
-        world.static.tree, walker.build, space.start_frames, previous, planning_scene.interval
+        world.static.tree, walker.measures, space.start_frames, previous, planning_scene.interval
     )
     before = np.empty((0, *planning_scene.frames.shape))
     return WalkStart(
@@ -139,7 +141,7 @@ def with_floor(planning_scene: PlanningScene) -> World:
     """Return the world, with a level floor at the soles if the scene has no floor where the character is."""
     world = planning_scene.world
     ankles = planning_scene.frames[FEET, :, 3]
-    measures = build_of(planning_scene.body.bare, True)
+    measures = measure_body(planning_scene.body.bare, True)
     if name := mover_underfoot(world, planning_scene.frames, measures.size):
         raise PlanError(
             "start_blocked",
@@ -156,7 +158,7 @@ def with_floor(planning_scene: PlanningScene) -> World:
     )
     corners = np.array([(x, y), (last_x, y), (last_x, last_y), (x, last_y)])
     floor = Mesh(np.column_stack([corners, np.full(4, round(min(heights), 4))]), np.array([(0, 1, 2), (0, 2, 3)]))
-    return world.frozen([Obstacle(GROUND, floor, np.eye(4))])
+    return world.with_static([Obstacle(IMPLIED_FLOOR_NAME, floor, np.eye(4))])
 
 
 def _has_floor_around(tree: TriangleTree, position: Floats, size: float) -> bool:
@@ -179,7 +181,7 @@ def _has_floor_around(tree: TriangleTree, position: Floats, size: float) -> bool
     return bool(shares[0] > 0 or shares[1] > FAR_FLOOR_SHARE)
 
 
-def treading_space(planning_scene: PlanningScene, progress: Progress) -> BodySpace:
+def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpace:
     """Return the space in which a walk is verified, where no joint is planted. Refuse a sitting or lying start."""
     space = starting_space(planning_scene, progress, may_stride=True)
     if space.allowed_contacts.planted[0]:
@@ -191,7 +193,7 @@ def treading_space(planning_scene: PlanningScene, progress: Progress) -> BodySpa
     allowed_contacts = with_soft_armpits(space).allowed_contacts._replace(
         planted=np.zeros_like(space.allowed_contacts.planted)
     )
-    return replace(space, allowed_contacts=allowed_contacts, treads=True)
+    return replace(space, allowed_contacts=allowed_contacts, is_walking=True)
 
 
 def with_soft_armpits(space: BodySpace) -> BodySpace:

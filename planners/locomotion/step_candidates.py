@@ -10,7 +10,7 @@ from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from .beam import STANDING, STEPPING, Beam, best_first, without_duplicates
 from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic
-from .walker import SIGNS, Walker
+from .walker import SIDE_SIGNS, Walker
 
 LANE_WIDTH = 0.07  # metres in an adult between the lanes beside the route (tuned)
 MAX_LANE = 6  # lanes to each side of the route (tuned)
@@ -58,7 +58,7 @@ class StepCandidates:
 
         # On rough ground, every sample within a step is tried, since few of them may be firm.
         if is_rough:
-            reach = min(int(MAX_STEP_LENGTH * self.walker.build.leg / heuristic.spacing), last)
+            reach = min(int(MAX_STEP_LENGTH * self.walker.measures.leg / heuristic.spacing), last)
             every_sample = beam.route_index[active, None] + np.arange(1, reach + 1)
             route_indices = np.hstack([route_indices, every_sample]).clip(0, last)
             rows += product(range(len(STEP_SHARES), route_indices.shape[1]), (-2, -1, 0, 1, 2), (0,))
@@ -82,7 +82,7 @@ class StepCandidates:
         Of the steps that end in the same state, only the cheapest is kept.
         """
         walker = self.walker
-        measures = self.walker.build
+        measures = self.walker.measures
         heuristic = self.heuristic
         parent, route_index, lane, facing, goal = self._lattice_moves(beam, active)
 
@@ -93,10 +93,10 @@ class StepCandidates:
         turn = FACING_ANGLES[facing]
         position = (
             places[0][route_index - low]
-            + (LANE_WIDTH * measures.scale * lane)[:, None] * left_of(places[1])[route_index - low]
+            + (LANE_WIDTH * measures.step_scale * lane)[:, None] * left_of(places[1])[route_index - low]
         )
         yaw = np.where(goal >= 0, self.goal_yaws[goal], heading + turn)
-        sign = -SIGNS[beam.side[parent]]
+        sign = -SIDE_SIGNS[beam.side[parent]]
         turned = wrapped(yaw - beam.yaw[parent])
         move = position - beam.position[parent]
         cosine = np.cos(yaw - turned / 2)
@@ -106,7 +106,7 @@ class StepCandidates:
         sideways = np.sin(FACING_ANGLES)[facing] ** 2
         span = np.hypot(forward, aside)
         is_wide = (goal >= 0) | (sideways > 0.3) | (span < 0.2 * measures.leg)
-        widths = np.where(is_wide, measures.widths[1], measures.widths[0])
+        widths = np.where(is_wide, measures.ankle_offsets[1], measures.ankle_offsets[0])
 
         # Find each step's energy, from its length relative to the natural one, its direction and its turn.
         travel = np.abs(route_index - beam.route_index[parent])
@@ -114,7 +114,7 @@ class StepCandidates:
         natural = travel * heuristic.spacing / (natural_steps + 1e-12)
         natural = np.where(travel > 0, natural, heuristic.step_lengths[route_index])
         step_ratio = np.where(forward < 0, -span, span) / natural
-        ordinary_step = 0.72 * measures.scale
+        ordinary_step = 0.72 * measures.step_scale
         odd_length = (
             ODD_LENGTH_COST
             * np.abs(step_ratio)
@@ -131,10 +131,10 @@ class StepCandidates:
         energy += beam.energy[parent]
 
         # Rule out the steps that legs cannot take.
-        apart = sign * aside + widths + measures.widths[0]
+        apart = sign * aside + widths + measures.ankle_offsets[0]
         fits = (
             (apart > 0.6 * measures.foot_spacing)
-            & (apart < max(MAX_STEP_WIDTH * measures.leg, 2.5 * measures.widths[1]))
+            & (apart < max(MAX_STEP_WIDTH * measures.leg, 2.5 * measures.ankle_offsets[1]))
             & (forward > -MAX_BACK_STEP * measures.leg)
         )
         fits &= np.abs(turned - 0.55 * sign) < 1.1
@@ -162,7 +162,7 @@ class StepCandidates:
         chosen = chosen[best_first(energy[chosen], remaining[chosen])][:limit]
 
         # Place the foot beside the body.
-        offset = measures.middle * sideways[chosen] * (goal[chosen] < 0)
+        offset = measures.centre_ahead * sideways[chosen] * (goal[chosen] < 0)
         foot = (
             position[chosen]
             + (sign * widths)[chosen, None] * left_of(yaw[chosen])
@@ -192,7 +192,7 @@ class StepCandidates:
 
 def feet_apart(walker: Walker, feet: Floats, yaws: Floats) -> Floats:
     """Return the least distance, seen from above, between the middle lines of (n, 2, 3) pairs of feet."""
-    foot = walker.build.feet[0]
+    foot = walker.measures.feet[0]
     along = np.linspace(0.4 * foot.width - foot.heel, foot.tip - 0.4 * foot.width, 4)[:, None]
     lines = feet[..., None, :2] + along * ahead_of(yaws)[..., None, :2]
     return length(lines[:, 0, :, None] - lines[:, 1, None]).min(axis=(1, 2))

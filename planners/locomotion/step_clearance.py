@@ -9,12 +9,12 @@ from ..geometry import queries
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
 from ..geometry.world import Mesh, Obstacle, Scenery, World
-from ..geometry.yaws import left_of, turned
+from ..geometry.yaws import left_of, yaw_matrix
 from ..navigation.bounding_volume import BoundingVolume
 from .walker import BodyMeasures
 
 CLEARANCE_RANGE = 0.1  # metres in an adult up to which clearance is measured (tuned)
-ARMS = 0.02  # metres in an adult by which arms that are held in are wider than the shoulders (tuned)
+ARM_MARGIN = 0.02  # metres in an adult by which arms that are held in are wider than the shoulders (tuned)
 FOOT_RADIUS = 0.06  # metres in an adult of the spheres that stand for a swinging foot (tuned)
 HURDLE_INCREMENT = 0.085  # metres in an adult between the heights at which a swing is tried (tuned)
 HURDLE_TRIES = 7  # heights at which a swing is tried (tuned)
@@ -23,20 +23,20 @@ CLUSTER_CELL = 0.05  # metres along a cell of the grid on which it is simplified
 SNAPSHOT_INTERVAL = 0.1  # seconds between snapshots of the movers (tuned)
 
 
-def trunk_room(
+def trunk_clearance(
     tree: TriangleTree, volume: BoundingVolume, points: Floats, yaws: Floats, is_straddling: Bools | bool = False
 ) -> Floats:
     """Return the clearance in metres round the body and its props, standing on (n, 3) points with the given yaws.
 
     It is negative for an overlap, and capped at `CLEARANCE_RANGE`. Where `is_straddling` is set, the legs are left out.
     """
-    radius = min(volume.half_depth, volume.trunk)
+    radius = min(volume.half_depth, volume.trunk_half_depth)
     clearance = np.full(len(points), CLEARANCE_RANGE * volume.size)
-    most = volume.half_width + (ARMS + CLEARANCE_RANGE) * volume.size
+    most = volume.half_width + (ARM_MARGIN + CLEARANCE_RANGE) * volume.size
     if (near := volume.clearance(tree, points, most) < most).any():
         # The legs are narrower than the shoulders.
-        levels = np.append(volume.levels, min(volume.stooped - radius, 0.78 * volume.height))
-        half_span = volume.half_width + ARMS * volume.size - radius
+        levels = np.append(volume.sphere_heights, min(volume.ducked_height - radius, 0.78 * volume.height))
+        half_span = volume.half_width + ARM_MARGIN * volume.size - radius
         spans = np.append(0.55, np.ones(len(levels) - 1))[:, None] * half_span * np.array([-1, 1])
         centres = (
             points[near, None, None] + levels[:, None, None] * Z + spans[..., None] * left_of(yaws[near])[:, None, None]
@@ -46,7 +46,7 @@ def trunk_room(
         distances = queries.nearest(tree, centres, radius + CLEARANCE_RANGE * volume.size).distance
         clearance[near] = distances.reshape(near.sum(), -1).min(axis=1) - radius
     if len(volume.load_spheres):
-        centres = points[:, None] + volume.load_spheres[:, :3] @ turned(yaws).swapaxes(1, 2)
+        centres = points[:, None] + volume.load_spheres[:, :3] @ yaw_matrix(yaws).swapaxes(1, 2)
         within = volume.load_spheres[:, 3].max() + CLEARANCE_RANGE * volume.size
         distances = queries.nearest(tree, centres, within).distance
         clearance = np.minimum(
@@ -55,7 +55,7 @@ def trunk_room(
     return clearance
 
 
-def hurdles(tree: TriangleTree, measures: BodyMeasures, starts: Floats, ends: Floats) -> Floats:
+def hurdle_heights(tree: TriangleTree, measures: BodyMeasures, starts: Floats, ends: Floats) -> Floats:
     """Return the metres above its higher end at which a foot clears each swing from `starts` to `ends`.
 
     The height is infinite where an obstacle cannot be stepped over.
@@ -66,7 +66,7 @@ def hurdles(tree: TriangleTree, measures: BodyMeasures, starts: Floats, ends: Fl
     shares = np.linspace(0, 1, 2 + int(length(ends - starts).max(initial=0) / (1.6 * FOOT_RADIUS * size)))[:, None]
     lines = starts[:, None] + shares * (ends - starts)[:, None]
     lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 1.3 * FOOT_RADIUS * size
-    for height in np.arange(HURDLE_TRIES) * HURDLE_INCREMENT * min(size, measures.scale):
+    for height in np.arange(HURDLE_TRIES) * HURDLE_INCREMENT * min(size, measures.step_scale):
         hits = queries.nearest(tree, lines[waiting] + height * Z, FOOT_RADIUS * size)
         is_hit = hits.found.reshape(len(waiting), len(shares)).any(axis=1)
         heights[waiting[~is_hit]] = height

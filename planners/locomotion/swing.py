@@ -96,9 +96,9 @@ class Swing:
         """Return the smoothest low curve that starts and ends at rest at zero, and stays above `floor` between."""
         system = BandedLeastSquares(len(floor) + 2, 2)
         count = len(floor)
-        system.differences(2, 0.0, 1.0)
-        system.pull(np.arange(count + 2), 0.0, (self.interval / seconds) ** 4 / self.foot.size**2)
-        system.pull(np.array([0, 1, count, count + 1]), 0.0, (2, 1e8, 1e8, 2))
+        system.penalise_differences(2, 0.0, 1.0)
+        system.penalise_values(np.arange(count + 2), 0.0, (self.interval / seconds) ** 4 / self.foot.size**2)
+        system.penalise_values(np.array([0, 1, count, count + 1]), 0.0, (2, 1e8, 1e8, 2))
         curve = system.solve_above(np.pad(floor[1:-1], 2, constant_values=-np.inf))[1:-1]
         curve[[0, -1]] = 0
         return curve

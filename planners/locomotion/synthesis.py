@@ -8,7 +8,7 @@ from ..arrays import Bools, Floats
 from ..between.replanning import CollisionReplanner
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
-from ..body.load import are_held, closed
+from ..body.load import are_held, with_closed_chains
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.stance import FEET, whole_leg
 from ..errors import PlanError
@@ -20,17 +20,17 @@ from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
-from .footprints import STARTING, Footprints, with_lifts
+from .footprints import INITIAL_FOOTPRINTS, Footprints, with_lifts
 from .gait import Gait
 from .platforms import first_missing_ground, mover_underfoot, stance_times
-from .start import WalkStart, treading_space, with_floor
-from .upper_body_avoidance import react
+from .start import WalkStart, walking_space, with_floor
+from .upper_body_avoidance import avoid_obstacles
 
 MAX_REPLANS = 6  # collisions in one walk that are replanned before the walk fails (tuned)
-MISS = 0.012  # metres in an adult by which an ankle may miss its track (tuned)
+MAX_ANKLE_ERROR = 0.012  # metres in an adult by which an ankle may miss its track (tuned)
 MAX_KNEE_BEND = np.radians(152)  # radians (tuned)
-JOLT = 82.0  # m/s² of a joint; captured walks have up to 81
-RUNNING_JOLT = 260.0  # m/s² of a joint (tuned)
+MAX_WALKING_ACCELERATION = 82.0  # m/s² of a joint; captured walks have up to 81
+MAX_RUNNING_ACCELERATION = 260.0  # m/s² of a joint (tuned)
 END_BLEND_TIME = 0.7  # seconds over which a walk is blended into a given last pose (tuned)
 
 
@@ -51,7 +51,7 @@ class Walk:
 
     motion: Motion  # includes any prelude
     travel: Floats  # (keys, 3, 4) frames that go along the ground under the body
-    prints: Footprints  # their keys count from the end of the prelude
+    footprints: Footprints  # their keys count from the end of the prelude
     speed: float  # the m/s that the walk was planned for
     start: WalkStart
 
@@ -82,13 +82,13 @@ def synthesise_walk(
         planning_scene.interval,
         progress,
     )
-    frames = react(gait, space, progress)
+    frames = avoid_obstacles(gait, space, progress)
     travel = gait.travel()
     held = np.minimum(np.arange((keys or 0) + 1 if keys else len(frames)), len(frames) - 1)
     motion = Motion(frames[held], planning_scene.body.skeleton.parents, planning_scene.interval)
 
     progress.enter("Checking", 0.8)
-    if strain := strain_of(gait, frames):
+    if strain := first_leg_strain(gait, frames):
         return strain
     rng = np.random.default_rng(len(footprints))
     replans_left = MAX_REPLANS
@@ -98,7 +98,7 @@ def synthesise_walk(
         if is_mover or not replans_left or start.may_relax(hit) or (is_leg and not replan_legs):
             return hit
         progress.enter(f"Finding a way for the {hit.part}", 0.8)
-        if (better := mended(start, gait, motion, hit, 3 if replan_legs else 1, rng, progress)) is None:
+        if (better := replan_collision(start, gait, motion, hit, 3 if replan_legs else 1, rng, progress)) is None:
             return hit
         motion = better
         replans_left = replans_left - 1
@@ -118,7 +118,7 @@ def synthesise_walk(
     return Walk(replace(motion, frames=frames), travel, footprints, speed, start)
 
 
-def mended(
+def replan_collision(
     start: WalkStart,
     gait: Gait,
     motion: Motion,
@@ -129,23 +129,23 @@ def mended(
 ) -> Motion | None:
     """Return a gait's motion with the colliding limb on another path, or None if no smooth one is found."""
     space = start.space
-    footprints = gait.prints
+    footprints = gait.footprints
     key = hit.time / motion.interval
     swings = {
         FEET[footprints.sides[i]]: (footprints.lifts[i], footprints.lands[i])
-        for i in range(STARTING, len(footprints))
+        for i in range(INITIAL_FOOTPRINTS, len(footprints))
         if footprints.lifts[i] <= key <= footprints.lands[i]
     }
     replanner = CollisionReplanner(
-        space, start.planning_scene.world.static, swings, start.planning_scene.router, rng, progress
+        space, start.planning_scene.world.static, swings, start.planning_scene.path_planner, rng, progress
     )
     found = replanner.replan(motion, hit, tries)
     if found is None or _is_too_abrupt(gait, found.frames[..., 3]).any():
         return None
-    return replace(found, frames=closed(space.body.skeleton, space.body.loads, found.frames))
+    return replace(found, frames=with_closed_chains(space.body.skeleton, space.body.loads, found.frames))
 
 
-def jolts(places: Floats, interval: float) -> Floats:
+def accelerations(places: Floats, interval: float) -> Floats:
     """Return the size of the acceleration of (keys, n, 3) points in m/s², as a capture at 30 fps would show it."""
     span = max(round(1 / 30 / interval), 1)
     padded = np.pad(places, ((span, span), (0, 0), (0, 0)), mode="reflect", reflect_type="odd")
@@ -154,16 +154,16 @@ def jolts(places: Floats, interval: float) -> Floats:
 
 def _is_too_abrupt(gait: Gait, places: Floats) -> Bools:
     """Tell for each key and point whether it accelerates more than a person's joints do."""
-    return jolts(places, gait.interval) > (RUNNING_JOLT if gait.runs else JOLT)
+    return accelerations(places, gait.interval) > (MAX_RUNNING_ACCELERATION if gait.runs else MAX_WALKING_ACCELERATION)
 
 
-def strain_of(gait: Gait, frames: Floats) -> Collision | None:
+def first_leg_strain(gait: Gait, frames: Floats) -> Collision | None:
     """Find the first key on which a leg misses its footprint, folds too far or moves too sharply."""
-    size = gait.walker.build.size
+    size = gait.walker.measures.size
     places = frames[..., 3]
     hips, knees, ankles = (places[:, np.subtract(FEET, above)] for above in (2, 1, 0))
     faults = {
-        "cannot reach its footprint": length(ankles - gait.ankles) > MISS * size,
+        "cannot reach its footprint": length(ankles - gait.ankles) > MAX_ANKLE_ERROR * size,
         "would have to fold too far": rotations.angle_between(knees - hips, ankles - knees) > MAX_KNEE_BEND,
         "would have to move too sharply": _is_too_abrupt(gait, knees) | _is_too_abrupt(gait, ankles),
     }
@@ -175,7 +175,7 @@ def strain_of(gait: Gait, frames: Floats) -> Collision | None:
     return JointStrain(key * gait.interval, FEET[side], leg, None, 0.0, ankles[key, side], list(faults)[fault])
 
 
-def bent_into(walk: Walk, key: int, pose: Floats) -> Walk:
+def blended_into_pose(walk: Walk, key: int, pose: Floats) -> Walk:
     """Return a walk that ends on `key` in a pose close to its own, with the same feet.
 
     Refuse the walk if it then collides.
@@ -201,7 +201,7 @@ def verify_as_walked(planning_scene: PlanningScene, played: Floats, advice: str)
     progress = Progress()
     if not mover_underfoot(planning_scene.world, played[0], planning_scene.body.skeleton.size):
         planning_scene = replace(planning_scene, world=with_floor(planning_scene))
-    space = treading_space(planning_scene, progress)
+    space = walking_space(planning_scene, progress)
     played = with_feet_settled(played, space.start_frames, planning_scene.interval)
     motion = Motion(played, planning_scene.body.skeleton.parents, planning_scene.interval)
     if hit := first_collision(space, planning_scene.world, motion, progress):

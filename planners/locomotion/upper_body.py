@@ -10,17 +10,17 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body import swing_twist
-from ..body.comfort import leaning_away
 from ..body.coordinates import ARM, ARM_IK, HEAD, INDEX, TRUNK, indices
 from ..body.dynamics import GRAVITY
+from ..body.posture_cost import leaning_away
 from ..body.roles import SIDES
-from ..body.sampling import AT_EASE
+from ..body.sampling import RELAXED_POSTURE
 from ..body.skeleton import SHOULDER_ZERO
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from .pelvis import PelvisTrajectory
-from .walker import DUCK_LEAN, SIGNS
+from .walker import DUCK_LEAN, SIDE_SIGNS
 
 HANGING_ARM = np.array([0, 9, 14, 16])  # degrees when standing (tuned)
 WALKING_ARM = np.array([-3, 10, 12, 28])  # degrees in the middle of a walker's swing (tuned)
@@ -66,7 +66,7 @@ class UpperBody:
         """The trunk's forward lean on every key, which grows with speed, with acceleration and up a stair."""
         pelvis = self.pelvis
         speeding = np.degrees((pelvis.acceleration * ahead_of(pelvis.heading)).sum(axis=1) / GRAVITY)
-        pace = (pelvis.velocity * ahead_of(pelvis.heading)).sum(axis=1).clip(min=0) / (1.33 * pelvis.walker.tempo)
+        pace = (pelvis.velocity * ahead_of(pelvis.heading)).sum(axis=1).clip(min=0) / (1.33 * pelvis.walker.time_scale)
         lean = (
             WALKING_LEAN * np.minimum(pace, 1.6)
             + RUNNING_LEAN * pelvis.running
@@ -88,7 +88,7 @@ class UpperBody:
         coming = pelvis.later(pelvis.smoothed(pelvis.heading, 0.15), LOOK_AHEAD_TIME) - pelvis.heading
         onward = np.column_stack([pelvis.later(column, 1.1) for column in pelvis.path.T]) - pelvis.path
         bearing = wrapped(yaw_of(onward) - pelvis.heading)
-        going = np.minimum(length(onward) / (0.4 * pelvis.walker.build.scale), 1) ** 2
+        going = np.minimum(length(onward) / (0.4 * pelvis.walker.measures.step_scale), 1) ** 2
         aside = np.sin(bearing) * np.clip(2 + 2 * np.cos(bearing), 0, 1) * going
         wanted = np.degrees(pelvis.smoothed(0.6 * coming + 0.6 * aside, 0.15))
         return MAX_HEAD_TURN * np.tanh(wanted / MAX_HEAD_TURN) * pelvis.fade_out
@@ -104,7 +104,7 @@ class UpperBody:
         pelvis = self.pelvis
         style = self.pelvis.walker.style
         variations = self.pelvis.walker.variations
-        measures = pelvis.walker.build
+        measures = pelvis.walker.measures
         duck = avoidance.duck[keys]
         running = pelvis.running[keys]
         stride = pelvis.stride[keys]
@@ -115,7 +115,7 @@ class UpperBody:
         chest = counter_turn * np.sqrt(pelvis.sway * max(style.arms, 0.3)) * stride
         chest *= TWO_HANDED_CHEST_TURN if any(len(load.sides) > 1 for load in measures.body.loads) else 1
         chest += 0.22 * self.look[keys]
-        weight_side = pelvis.smoothed(SIGNS @ pelvis.weight_shares, 0.12)[keys]
+        weight_side = pelvis.smoothed(SIDE_SIGNS @ pelvis.weight_shares, 0.12)[keys]
         rock = 1.2 * (pelvis.sway - 0.4) * weight_side * intensity * (1 - running)
         lean = (
             self.lean[keys]
@@ -134,7 +134,7 @@ class UpperBody:
         )
 
         # The spine makes up what the pelvis lacks of the trunk's angles, and the head what the trunk lacks of the gaze.
-        q = np.tile(AT_EASE, (len(keys), 1))
+        q = np.tile(RELAXED_POSTURE, (len(keys), 1))
         q[:, indices(TRUNK[:5])] = 0
         spine = lean - own_lean, bank - own_tilt, chest - np.degrees(pelvis.twist[keys])
         q[:, indices(TRUNK[5:])] = np.radians(np.column_stack(spine))
@@ -150,15 +150,15 @@ class UpperBody:
             q[:, INDEX[f"clavicle_forward.{side}"]] += np.radians(0.12 * (arm[:, 0] + 5 * intensity) + 11 * slump)
             q[:, INDEX[f"clavicle_down.{side}"]] += np.radians(3 * slump - 4 * style.tension * intensity)
             stride_rate = np.gradient(pelvis.stride, pelvis.interval)[keys]
-            trailing = stride_rate * SIGNS[index] * pelvis.walker.tempo * (1 - running)
+            trailing = stride_rate * SIDE_SIGNS[index] * pelvis.walker.time_scale * (1 - running)
             swing_share = 1 - avoidance.arms[keys, index, 4]
             q[:, INDEX[f"wrist_side.{side}"]] += np.radians(0.9 * style.arms * trailing) * swing_share
             # An arm that holds a prop makes the same changes, but from its carrying posture.
-            if measures.carry is not None and measures.body.load_in(side):
+            if measures.carry_posture is not None and measures.body.load_in(side):
                 own = indices(ARM, side)
                 elbow = INDEX[f"elbow.{side}"]
-                q[:, own] += measures.carry[own] - AT_EASE[own]
-                q[:, elbow] = np.minimum(q[:, elbow], max(MAX_CARRYING_ELBOW, measures.carry[elbow]))
+                q[:, own] += measures.carry_posture[own] - RELAXED_POSTURE[own]
+                q[:, elbow] = np.minimum(q[:, elbow], max(MAX_CARRYING_ELBOW, measures.carry_posture[elbow]))
         return q + leaning_away(measures.body)
 
     def _arm_angles(self, keys: Ints, index: int, offsets: Floats) -> Floats:
@@ -171,9 +171,9 @@ class UpperBody:
         from_hanging = WALKING_ARM - HANGING_ARM + style.tension * TENSE_ARM + (0, 0, 0, 3 * variations[5])
         middle = HANGING_ARM + intensity * from_hanging
         amounts = WALKING_SWING * style.arms + running * (RUNNING_SWING * style.arms**0.5 - WALKING_SWING * style.arms)
-        amounts = amounts * (1 + 0.12 * variations[3] + 0.1 * variations[4] * SIGNS[index]) * (1 - offsets[:, 4:])
+        amounts = amounts * (1 + 0.12 * variations[3] + 0.1 * variations[4] * SIDE_SIGNS[index]) * (1 - offsets[:, 4:])
         elbow_stride = pelvis.later(pelvis.stride, -ELBOW_LAG)[keys]
-        phases = -SIGNS[index] * np.column_stack([pelvis.stride[keys]] * 3 + [elbow_stride])
-        if load := pelvis.walker.build.body.load_in(SIDES[index]):
+        phases = -SIDE_SIGNS[index] * np.column_stack([pelvis.stride[keys]] * 3 + [elbow_stride])
+        if load := pelvis.walker.measures.body.load_in(SIDES[index]):
             return HANGING_ARM + CARRIED_SWING * (len(load.sides) == 1) * amounts * phases + offsets[:, :4]
         return middle + running * (RUNNING_ARM - middle) + amounts * phases + offsets[:, :4]

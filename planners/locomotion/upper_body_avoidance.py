@@ -55,7 +55,7 @@ STOUT_ARM_SPREAD = 12.0  # degrees of usual spread that mark a stout body; ordin
 KNEE_LEVER = 0.3  # metres in an adult by which two bent knees part for each radian (tuned)
 
 
-def react(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
+def avoid_obstacles(gait: Gait, space: BodySpace, progress: Progress) -> Floats:
     """Return the gait's (keys, joints, 3, 4) poses, with as few collisions above the legs as the offsets can leave."""
     skeleton = space.body.skeleton
     avoidance = AvoidanceOffsets.none(gait.keys)
@@ -89,28 +89,28 @@ def _avoid_self_collisions(
     spheres, links, _ = space.body.spheres
     skeleton = space.body.skeleton
     pelvis = gait.pelvis
-    span = 1 + 2 * round(HOLD_TIME * gait.walker.tempo / gait.interval)
-    starting = minimum_jerk(pelvis.times / (0.25 * gait.walker.tempo))[:, None]
+    span = 1 + 2 * round(HOLD_TIME * gait.walker.time_scale / gait.interval)
+    starting = minimum_jerk(pelvis.times / (0.25 * gait.walker.time_scale))[:, None]
     shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES]
     chains = np.where(arms[0], 0, np.where(arms[1], 1, 2))
     for _ in range(MAX_SPREAD_ROUNDS):
         progress.tick()
-        contacts = alone.contacts(frames[:, None], 0.0, SELF_CLEARANCE)
+        contacts = alone.proximities(frames[:, None], 0.0, SELF_CLEARANCE)
         more = np.zeros((gait.keys, 3))
         # What touches at the start, as a stout body's arms do, need not come free.
         joints = links[contacts.node, 0]
         own = chains[links[contacts.node, 0]]
         missing = (
             np.where(
-                (contacts.ease > 0) & (own < 2),
+                (contacts.required_gap > 0) & (own < 2),
                 SELF_CLEARANCE * space.size,
-                np.minimum(contacts.ease, 0.7 * SELF_CLEARANCE * space.size),
+                np.minimum(contacts.required_gap, 0.7 * SELF_CLEARANCE * space.size),
             )
             - contacts.gap
         )
-        centres = rotations.place(frames[contacts.pose, joints], spheres[contacts.node, :3])
-        levers = rotations.length(centres - frames[contacts.pose, np.take(shoulders, own, mode="clip"), :, 3])
-        degrees = 1.2 * np.degrees(missing / np.where(own < 2, levers, KNEE_LEVER * space.size))
+        centres = rotations.transform(frames[contacts.pose, joints], spheres[contacts.node, :3])
+        lever_arms = rotations.length(centres - frames[contacts.pose, np.take(shoulders, own, mode="clip"), :, 3])
+        degrees = 1.2 * np.degrees(missing / np.where(own < 2, lever_arms, KNEE_LEVER * space.size))
         counts = (missing > 0.5 * SELF_CLEARANCE * space.size) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
         # Moving an arm outward would bring it nearer to a very large head.
         counts &= links[contacts.other, 0] != skeleton.index["head"]
@@ -139,7 +139,7 @@ class _Chain:
     @property
     def ease_keys(self) -> int:
         """The number of keys over which a change eases in or out."""
-        return max(round(self.ease_time * self.gait.walker.tempo / self.gait.interval), 1)
+        return max(round(self.ease_time * self.gait.walker.time_scale / self.gait.interval), 1)
 
     def avoid(self, frames: Floats, changes: Floats, progress: Progress) -> None:
         """Apply the first of `changes` that clears the scenery, or else the best, wherever the chain is too near.
@@ -192,10 +192,10 @@ class _Chain:
         neighbours = frames[np.clip(keys[:, None] + (-1, 0, 1), 0, len(frames) - 1)]
         shortfall = np.zeros(len(keys))
         contacts = self._contacts(frames[keys, None] + (neighbours - frames[keys, None]) / 3, self.clearance, with_self)
-        missing = (contacts.ease - contacts.gap) / (self.clearance * self.space.size)
+        missing = (contacts.required_gap - contacts.gap) / (self.clearance * self.space.size)
         np.maximum.at(shortfall, contacts.pose, np.where(contacts.is_self, 4 * missing, missing))
         return shortfall
 
     def _contacts(self, frames: Floats, margin: float, with_self: bool) -> Proximities:
         """Return the chain's proximities to the scenery, and if `with_self` its overlaps with the body."""
-        return self.space.contacts(frames, margin, 0.0 if with_self else -0.5)
+        return self.space.proximities(frames, margin, 0.0 if with_self else -0.5)

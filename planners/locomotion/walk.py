@@ -19,16 +19,16 @@ from ..manipulation.planning_scene import PlanningScene
 from ..motion.verify import Collision
 from ..navigation.diagnosis import refusal_without_footprints
 from ..navigation.graph import WalkableGround
-from ..navigation.graph_search import SEARCH_BAND, BeyondRegion, find_way
+from ..navigation.graph_search import SEARCH_BAND, BeyondRegion, find_path
 from ..navigation.route import Route, smooth_route
 from ..progress import Progress
 from .destinations import Destination, waypoint_at
 from .footprint_planner import FootprintPlanner
 from .footprint_search import SearchStuck, WalkPenalties
-from .footprints import STARTING, Footprints
+from .footprints import INITIAL_FOOTPRINTS, Footprints
 from .given_footprints import GivenFootprints, ImpossibleSteps, set_down
 from .platforms import MissingGround, PlatformStop, blamed_on_a_mover, is_on, platform_stops
-from .start import WalkStart, begin
+from .start import WalkStart, prepare_walk
 from .style import Style
 from .synthesis import JointStrain, Walk, synthesise_walk
 
@@ -73,7 +73,7 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     first.
     """
     progress.enter("Finding the start", 0.1)
-    start = begin(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
+    start = prepare_walk(planning_scene, walk_query.style, walk_query.seed, walk_query.bends_toes, progress)
     if not isinstance(walk_query.goal, GivenFootprints):
         return _to_goal(start, walk_query, walk_query.goal, progress)
     start = start.with_platforms(_stops_stepped_on(start, walk_query.goal))
@@ -85,10 +85,10 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     result = synthesise_walk(start, footprints, speed, None, True, progress)
     if isinstance(result, Walk):
         return result
-    if len(footprints) == STARTING:
+    if len(footprints) == INITIAL_FOOTPRINTS:
         raise _refusal(result)
     index = min(int(np.searchsorted(footprints.lands, result.time / planning_scene.interval)), len(footprints) - 1)
-    raise ImpossibleSteps(footprints, {max(index, STARTING): f"on the way to it {result.in_words}"})
+    raise ImpossibleSteps(footprints, {max(index, INITIAL_FOOTPRINTS): f"on the way to it {result.in_words}"})
 
 
 def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progress: Progress) -> Walk:
@@ -100,8 +100,10 @@ def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progres
             raise
         refusal = error
     missed = [refusal] if isinstance(refusal, PlatformMissed) else []
-    line = np.linspace(start.initial_stance.place, goal.about, 50)
-    near = [stop for stop in _unused_stops(start) if stop.distance_from(line) < SEARCH_BAND * start.walker.build.size]
+    line = np.linspace(start.initial_stance.position, goal.point, 50)
+    near = [
+        stop for stop in _unused_stops(start) if stop.distance_from(line) < SEARCH_BAND * start.walker.measures.size
+    ]
     for stop in near[:MAX_PLATFORM_STOPS]:
         try:
             return _WalkAttempts(start.with_platforms([stop]), walk_query, goal, progress).run()
@@ -110,18 +112,18 @@ def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progres
                 raise
             if isinstance(error, PlatformMissed):
                 missed.append(error)
-    raise missed[0] if missed else blamed_on_a_mover(start.world, refusal, start.walker.build.size)
+    raise missed[0] if missed else blamed_on_a_mover(start.world, refusal, start.walker.measures.size)
 
 
 def _unused_stops(start: WalkStart) -> list[PlatformStop]:
     """Return the stops of the movers that are not yet used as ground, the earliest first."""
-    return platform_stops(start.planning_scene.world, start.walker.build.size)
+    return platform_stops(start.planning_scene.world, start.walker.measures.size)
 
 
 def _stops_stepped_on(start: WalkStart, given: GivenFootprints) -> list[PlatformStop]:
     """Return the stops during which some given footprints land on a mover."""
     times = given.lands * start.planning_scene.interval
-    size = start.walker.build.size
+    size = start.walker.measures.size
     during = ((stop, (stop.begins <= times) & (times <= stop.ends)) for stop in _unused_stops(start))
     return [stop for stop, is_then in during if is_on(stop, given.points[is_then], size).any()]
 
@@ -188,8 +190,8 @@ class _WalkAttempts:
         """Return the walkable ground, with the frozen movers as static obstacles."""
         world = self.start.planning_scene.world
         for name, time in self.frozen_movers.items():
-            world = world.with_still(name, [time])
-        return WalkableGround(world.static, self.start.walker.build.volume, world.soft)
+            world = world.with_mover_frozen(name, [time])
+        return WalkableGround(world.static, self.start.walker.measures.volume, world.soft)
 
     def _refusal_for_frozen_ground(self, walkable: WalkableGround, route: Route) -> PlanError | None:
         """Return the refusal for a route that leads onto a frozen mover, and unfreeze that mover. Else return None."""
@@ -203,7 +205,7 @@ class _WalkAttempts:
     def _refuse_passing_unknown_mover(self, walk: Walk) -> None:
         """Refuse a walk that passes a mover, which has hit it before, only after its known motion has ended."""
         world = self.start.planning_scene.world
-        size = self.start.walker.build.size
+        size = self.start.walker.measures.size
         for mover in world.movers if not world.is_timeless else ():
             last = mover.states[-1]
             hit = next((hit for hit in self.hits if hit.obstacle == mover.name), None)
@@ -215,19 +217,28 @@ class _WalkAttempts:
 
     def _is_off_balance(self, footprints: Footprints, hit: Collision) -> bool:
         """Tell whether a start in mid-stride has failed in its first steps, and is not the first attempt to fail."""
-        if self.start.initial_stance.swinging is None or hit.obstacle is not None or len(footprints) == STARTING:
+        if (
+            self.start.initial_stance.swinging is None
+            or hit.obstacle is not None
+            or len(footprints) == INITIAL_FOOTPRINTS
+        ):
             return False
-        return bool(self.hits) and hit.time / self.start.planning_scene.interval <= footprints.lands[: STARTING + 2][-1]
+        return (
+            bool(self.hits)
+            and hit.time / self.start.planning_scene.interval <= footprints.lands[: INITIAL_FOOTPRINTS + 2][-1]
+        )
 
     def _route(self, walkable: WalkableGround) -> tuple[Route, float]:
         """Return a smooth route to the goal, and the yaw at its end, which is NaN if any will do."""
         scenery = walkable.scenery
         walker = self.start.walker
         initial_stance = self.start.initial_stance
-        waypoints = [waypoint_at(scenery, walker.build.size, *point) for point in self.walk_query.via]
+        waypoints = [waypoint_at(scenery, walker.measures.size, *point) for point in self.walk_query.via]
         waypoints.append(self.goal.waypoint(scenery, walker))
         goal_poses_in = partial(self.goal.goal_poses, scenery, walker)
-        path = find_way(walkable, initial_stance.place, waypoints, goal_poses_in, self.avoided_places, self.progress)
+        path = find_path(
+            walkable, initial_stance.position, waypoints, goal_poses_in, self.avoided_places, self.progress
+        )
         facing = float(path.goal_poses.yaws[path.goal_index])
         return smooth_route(walkable, path, (initial_stance.yaw, facing), self.progress), facing
 
@@ -259,7 +270,7 @@ class _WalkAttempts:
         start = self.start
         delay = 0.0
         for stop in start.platform_stops:
-            if (aboard := is_on(stop, footprints.points, start.walker.build.size)).any() and stop.begins > 0:
+            if (aboard := is_on(stop, footprints.points, start.walker.measures.size)).any() and stop.begins > 0:
                 early = stop.begins + BOARDING_TIME - footprints.lands[aboard].min() * start.planning_scene.interval
                 if early > 0:
                     footprints = footprint_planner.at_speed(speed, delay := delay + early)
@@ -285,12 +296,12 @@ class _WalkAttempts:
     def _failures_near(self, hit: Collision) -> int:
         """Return how many of the faults so far lie at the same place as `hit`."""
         distances = length(np.array([other.where - hit.where for other in self.hits])[:, :2])
-        return int((distances < SAME_PLACE_RADIUS * self.start.walker.build.size).sum())
+        return int((distances < SAME_PLACE_RADIUS * self.start.walker.measures.size).sum())
 
     def _penalise(self, footprints: Footprints, hit: Collision) -> bool:
         """Penalise what led to a fault. Return whether the whole place is now avoided, which needs a new route."""
         planning_scene = self.start.planning_scene
-        size = self.start.walker.build.size
+        size = self.start.walker.measures.size
         self.hits.append(hit)
         if any(mover.name == hit.obstacle for mover in planning_scene.world.movers):
             self.penalties.extra_mover_clearance += MOVER_CLEARANCE_STEP * size
@@ -303,9 +314,12 @@ class _WalkAttempts:
         if hit.obstacle is not None and hit.joint not in SOLES:
             self.penalties.collision_points.append(hit.where)
         self.penalties.footprints += list(
-            footprints.points[near[near >= STARTING][: 1 if 0 < hit.joint < UPPER_BODY else 2]]
+            footprints.points[near[near >= INITIAL_FOOTPRINTS][: 1 if 0 < hit.joint < UPPER_BODY else 2]]
         )
-        if self._failures_near(hit) % FAILURES_PER_PLACE or length(hit.where - self.start.initial_stance.place) < size:
+        if (
+            self._failures_near(hit) % FAILURES_PER_PLACE
+            or length(hit.where - self.start.initial_stance.position) < size
+        ):
             return False
         self.avoided_places.append(footprints.points[index - 1 : index + 1].mean(axis=0))
         return True
@@ -316,7 +330,10 @@ def _nearly_still_movers(start: WalkStart) -> dict[str, float]:
     found = {}
     for mover in start.planning_scene.world.movers:
         boxes = np.array([state.bounds for state in mover.states if state])
-        if len(boxes) == len(mover.states) and np.ptp(boxes, axis=0).max() < STATIONARY_RANGE * start.walker.build.size:
+        if (
+            len(boxes) == len(mover.states)
+            and np.ptp(boxes, axis=0).max() < STATIONARY_RANGE * start.walker.measures.size
+        ):
             found[mover.name] = 0.0
     return found
 

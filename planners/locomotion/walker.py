@@ -14,15 +14,15 @@ from ..geometry import rotations
 from ..navigation.bounding_volume import BoundingVolume
 from .style import Style
 
-SIGNS = np.array([1.0, -1.0])  # the direction of the left side and of the right, along the body's left
+SIDE_SIGNS = np.array([1.0, -1.0])  # the direction of the left side and of the right, along the body's left
 ADULT_LEG = 0.86  # metres, as Boulic's laws measure a leg
-ORDINARY = 1.33  # m/s in an adult (tuned)
+ORDINARY_SPEED = 1.33  # m/s in an adult (tuned)
 RUNNING_SPEED = 2.0  # m/s in an adult above which a walk becomes a run (tuned)
 # A stride is this times the root of speed times leg length (Boulic, Magnenat-Thalmann and Thalmann, 1990).
 STRIDE_FACTOR = 1.346
 DUCK_LEAN = np.radians(66)  # radians by which the trunk leans in a full duck (tuned)
 DUCK_SINK = 0.23  # leg lengths by which the pelvis sinks in a full duck (tuned)
-OVER_THE_FEET = 0.04  # metres in an adult by which a standing body is ahead of its ankles (tuned)
+PELVIS_AHEAD = 0.04  # metres in an adult by which a standing body is ahead of its ankles (tuned)
 KNEE_AHEAD = 0.29  # leg lengths by which a knee is ahead of the ankle in a side-step (tuned)
 BURDEN_SLOWDOWN = 0.3  # share of its speed that a walker loses under a full burden (tuned)
 MAX_STEP_HEIGHT = 0.38  # leg lengths that are stepped up or down (tuned)
@@ -37,7 +37,7 @@ class BodyMeasures:
 
     body: Body
     feet: tuple[Foot, Foot]
-    carry: Floats | None = None  # the coordinates in which the body stands holding its props
+    carry_posture: Floats | None = None  # the coordinates in which the body stands holding its props
     # (n, 4) spheres round those props; see `BoundingVolume`.
     load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)))
 
@@ -58,7 +58,7 @@ class BodyMeasures:
         return skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.15 * self.size
 
     @cached_property
-    def scale(self) -> float:
+    def step_scale(self) -> float:
         """The length of this body's steps relative to an adult's."""
         return (self.leg + 0.35 * float(self.feet[0].ankle[2])) / ADULT_LEG
 
@@ -79,7 +79,7 @@ class BodyMeasures:
         normals = rotations.from_vector(tilts)[:, 2]
         for foot in FEET:
             own = np.flatnonzero(np.isin(self.body.probe_joints, whole_foot(foot)))
-            points = rotations.place(rotations.inverse(skeleton.rest[foot]), self.body.shapes.probe_points[own])
+            points = rotations.transform(rotations.inverse(skeleton.rest[foot]), self.body.shapes.probe_points[own])
             is_low = points[:, 2] < points[:, 2].min(initial=0) + 0.012 * self.size
             found.append(
                 np.union1d(own[is_low], own[(points @ normals.T).argmin(axis=0)]) if len(own) else np.zeros(1, int)
@@ -87,14 +87,14 @@ class BodyMeasures:
         return found
 
     @cached_property
-    def widths(self) -> tuple[float, float]:
+    def ankle_offsets(self) -> tuple[float, float]:
         """The sideways distance from the body's middle to each ankle: first while walking, then while standing."""
         hips = self.body.skeleton.span("thigh.L", "thigh.R")
         walking = max(0.5 * self.foot_spacing, 0.33 * hips)
         return walking, max(walking + 0.025 * self.size, 0.56 * hips)
 
     @cached_property
-    def middle(self) -> float:
+    def centre_ahead(self) -> float:
         """The distance by which the centre of the bounding volume is ahead of the ankles."""
         return max(*(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg) - self.volume.half_depth
 
@@ -104,9 +104,9 @@ class BodyMeasures:
         size = self.size
         trunk = self._skin("hips", "hips", "spine")
         head = self._skin("hips", "head", "neck", "spine")
-        back = max(float(trunk[:, 1].max()) - OVER_THE_FEET * size, self.feet[0].heel)
+        back = max(float(trunk[:, 1].max()) - PELVIS_AHEAD * size, self.feet[0].heel)
         front = max(
-            *(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg, OVER_THE_FEET * size - float(trunk[:, 1].min())
+            *(foot.tip for foot in self.feet), KNEE_AHEAD * self.leg, PELVIS_AHEAD * size - float(trunk[:, 1].min())
         )
         shoulders = 0.5 * self.body.skeleton.span("upper_arm.L", "upper_arm.R") + 0.075 * size
         wide = max(shoulders, *(float(np.abs(part[:, 0]).max()) for part in (trunk, head)))
@@ -134,14 +134,14 @@ class BodyMeasures:
         own = np.isin(self.body.probe_joints, [index for part in parts for index in skeleton.named(part)])
         return np.vstack(
             [
-                rotations.place(rotations.inverse(skeleton.rest[skeleton.index[joint]]), shapes.probe_points[own]),
+                rotations.transform(rotations.inverse(skeleton.rest[skeleton.index[joint]]), shapes.probe_points[own]),
                 np.zeros(3),
             ]
         )
 
 
 @lru_cache(32)
-def build_of(body: Body, bends_toes: bool) -> BodyMeasures:
+def measure_body(body: Body, bends_toes: bool) -> BodyMeasures:
     """Return the measures of a body. They are cached, since many are costly to compute."""
     left, right = (Foot.of(body, side, bends_toes) for side in SIDES)
     return BodyMeasures(body, (left, right))
@@ -151,7 +151,7 @@ def build_of(body: Body, bends_toes: bool) -> BodyMeasures:
 class Walker:
     """One individual's way of walking: a body, a style, and small random variations."""
 
-    build: BodyMeasures
+    measures: BodyMeasures
     style: Style
     # Eight values from -1 to 1, which vary the pace, stride, toe-out, arm swing, arm asymmetry, elbows, posture and
     # sway.
@@ -163,9 +163,9 @@ class Walker:
         return cls(measures, style, np.random.default_rng([seed, 1]).uniform(-1, 1, 8))
 
     @property
-    def tempo(self) -> float:
+    def time_scale(self) -> float:
         """The factor on an adult's times and speeds, which is the square root of the step scale."""
-        return float(np.sqrt(self.build.scale))
+        return float(np.sqrt(self.measures.step_scale))
 
     @property
     def toe_out(self) -> float:
@@ -175,17 +175,17 @@ class Walker:
     @property
     def speed(self) -> float:
         """The speed in m/s at which this walker goes when none is given."""
-        burdened = 1 - BURDEN_SLOWDOWN * self.build.body.burden
-        return float(ORDINARY * self.tempo * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened)
+        burdened = 1 - BURDEN_SLOWDOWN * self.measures.body.burden
+        return float(ORDINARY_SPEED * self.time_scale * self.style.pace * (1 + 0.04 * self.variations[0]) * burdened)
 
     def runs_at(self, speed: float) -> bool:
         """Tell whether this walker runs at a speed in m/s."""
-        return speed > RUNNING_SPEED * self.tempo
+        return speed > RUNNING_SPEED * self.time_scale
 
     def step_time(self, speeds: Floats, running: bool) -> Floats:
         """Return the seconds from one landing to the next at some speeds. A runner's hardly change with speed."""
-        speeds = np.asarray(speeds) / self.tempo
+        speeds = np.asarray(speeds) / self.time_scale
         stride = self.style.stride * (1 + 0.025 * self.variations[1])
         walking = 0.5 * STRIDE_FACTOR * np.sqrt(ADULT_LEG / speeds) * np.where(speeds > 1.6, min(stride, 1), stride)
         share = running * np.clip((speeds - 1.4) / 0.6, 0, 1)
-        return self.tempo * (walking + share * (0.395 - 0.024 * (speeds - RUNNING_SPEED) - walking))
+        return self.time_scale * (walking + share * (0.395 - 0.024 * (speeds - RUNNING_SPEED) - walking))

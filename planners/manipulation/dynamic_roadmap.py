@@ -19,7 +19,7 @@ from ..search.roadmap import Roadmap, RoadmapSettings, build_roadmap
 from . import swept_cells
 from .swept_cells import Cells, WorkspaceGrid
 
-STEP = 0.6  # the roadmap's step, in the space's metric of an adult's metres of skin travel (tuned)
+ROADMAP_STEP = 0.6  # the roadmap's step, in the space's metric of an adult's metres of skin travel (tuned)
 MAX_NODES = 20_000  # nodes beyond which no more paths are learned (tuned)
 STANCE_TOLERANCE = 0.004  # metres in an adult, or radians (tuned)
 
@@ -56,7 +56,7 @@ class DynamicRoadmap:
     roadmap: Roadmap
     sweeps: Cells  # the workspace cells that the body sweeps along each edge
     stance: Floats  # the numbers that `_stance` gives
-    checksums: Ints  # one for each obstacle, from `Scenery.inventory`
+    checksums: Ints  # one for each obstacle, from `Scenery.hashes_and_bounds`
     boxes: Floats  # (obstacles, 2, 3) bounds, in the same order
     _wrists: Floats = field(default_factory=lambda: np.empty((0, 2, 3)))  # (nodes, 2, 3) in metres in an adult
     _travel: Floats = field(default_factory=lambda: np.empty((0, 2)))  # (edges, 2) distance that each wrist goes
@@ -68,13 +68,13 @@ class DynamicRoadmap:
         """Build a roadmap of about `nodes` postures. Refuse if the character has no valid posture to grow it from."""
         roadmap_space = RoadmapSpace(space)
         rng = np.random.default_rng(seed)
-        at_ease = sampling.balanced(space, space.coordinates.clamp(sampling.AT_EASE[None]))
+        at_ease = sampling.balanced(space, space.coordinates.clamp(sampling.RELAXED_POSTURE[None]))
         roots = np.vstack([at_ease, roadmap_space.without_start_blend(space.start), roadmap_space.sample(rng, 500)])
         if (root := next(filter(space.is_valid, roots), None)) is None:
             raise PlanError("start_blocked", "The character has no room to move here, so there is no roadmap to build.")
-        settings = RoadmapSettings(nodes=nodes, step=STEP, sampler=sampler)
+        settings = RoadmapSettings(nodes=nodes, step=ROADMAP_STEP, sampler=sampler)
         roadmap = build_roadmap(roadmap_space, root, seed=rng, settings=settings, progress=progress)
-        built = cls(roadmap, swept_cells.everywhere(0), _stance(space), *scenery.inventory)
+        built = cls(roadmap, swept_cells.everywhere(0), _stance(space), *scenery.hashes_and_bounds)
         built.refresh_edge_data(space, progress)
         return built
 
@@ -94,7 +94,7 @@ class DynamicRoadmap:
         If the stance has changed, all edges are marked.
         """
         roadmap = self.roadmap
-        checksums, boxes = scenery.inventory
+        checksums, boxes = scenery.hashes_and_bounds
         if not self.has_stance_of(space):
             roadmap.recheck()
             self.sweeps = swept_cells.everywhere(len(roadmap.edges))

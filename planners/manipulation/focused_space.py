@@ -11,12 +11,14 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..body.coordinates import ARM, ARM_IK, NAMES, indices, table
 from ..body.roles import SIDES
-from ..body.sampling import AT_EASE, steadied
+from ..body.sampling import RELAXED_POSTURE, with_loads_held
 from ..body.space import BodySpace
 
 ENDPOINT_SHARE = 0.6  # share of samples that begin as the start or a goal, and not as a blend of the two (tuned)
 MAX_STRAIGHTENING = 0.43  # share by which a sample's trunk moves toward `UPRIGHT` (tuned)
-UPRIGHT = AT_EASE + table({"hip_lean": -0.4, "spine_lean": -0.4})  # a posture that leans back, in radians (tuned)
+UPRIGHT = RELAXED_POSTURE + table(
+    {"hip_lean": -0.4, "spine_lean": -0.4}
+)  # a posture that leans back, in radians (tuned)
 MIN_TUCK = 0.55  # share of a full tuck that a focused sample has at least (tuned)
 TUCKED_ELBOW = 2.5  # radians in a full tuck (tuned)
 # Radians that a full tuck adds to an arm (tuned).
@@ -113,7 +115,7 @@ class FocusedSpace:
         retractions = rng.uniform(0, MAX_LOAD_RETRACTION, count)
         drawn = np.outer(retractions, space.stance.heading[:, 1]) + np.array([0, 0, LOAD_LIFT])
         shifts = drawn + rng.standard_normal((count, 3)) * LOAD_SPREAD * (1 if is_focused else 2.5)
-        return steadied(space, q, space.size * shifts)
+        return with_loads_held(space, q, space.size * shifts)
 
     def _global_samples(self, rng: np.random.Generator, count: int) -> Floats:
         """Return samples of the whole space, which keep the search complete. They are drawn in batches for speed."""

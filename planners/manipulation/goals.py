@@ -7,12 +7,12 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body import linearise, sampling
 from ..body.arm_ik import SWIVELS
-from ..body.carrying import carrying
-from ..body.comfort import PostureCost
+from ..body.carrying import carrying_postures
 from ..body.coordinates import ARM_IK, indices
-from ..body.load import straying
+from ..body.load import constraint_errors
+from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
-from ..body.whole_body_ik import settle
+from ..body.whole_body_ik import solve_postures
 from ..errors import PlanError
 from ..geometry.enclosure import enclosing
 from ..geometry.rotations import length
@@ -48,7 +48,7 @@ def find_goals(posture_cost: PostureCost, rng: np.random.Generator, attempt: int
         if posture_cost.goals
         else _resting_candidates(posture_cost, rng, attempt)
     )
-    candidates = carrying(space, candidates, posture_cost.goals, rng)
+    candidates = carrying_postures(space, candidates, posture_cost.goals, rng)
     frames = space.frames(candidates)
     misses = posture_cost.misses(frames)[0] / space.size
     order = np.argsort((posture_cost.residuals(candidates, frames) ** 2).sum(axis=1))
@@ -57,7 +57,7 @@ def find_goals(posture_cost: PostureCost, rng: np.random.Generator, attempt: int
     for index in order[misses[order] < SEED_TOLERANCE]:
         if len(chosen) == IK_SEEDS + min(attempt, 4):
             break
-        spread = length((candidates[chosen] - candidates[index]) * space.coordinates.levers).min()
+        spread = length((candidates[chosen] - candidates[index]) * space.coordinates.lever_arms).min()
         if spread > 0.12 * space.size and space.is_valid(candidates[index]):
             chosen.append(index)
     if len(chosen) < IK_SEEDS:
@@ -67,10 +67,10 @@ def find_goals(posture_cost: PostureCost, rng: np.random.Generator, attempt: int
 
 def goals_near(posture_cost: PostureCost, seeds: Floats, progress: Progress, rounds: int = IK_ITERATIONS) -> Floats:
     """Refine some postures by whole-body IK, and return those that are valid and meet the goals, the best first."""
-    settled = settle(posture_cost, seeds, rounds, progress)
+    settled = solve_postures(posture_cost, seeds, rounds, progress)
     met = _meets(posture_cost, settled)
     if not met.any():  # strain or a tight gap may have pulled the hand a little off its goal
-        settled = settle(_firm(posture_cost), settled, IK_ITERATIONS // 2, progress)
+        settled = solve_postures(_firm(posture_cost), settled, IK_ITERATIONS // 2, progress)
         met = _meets(posture_cost, settled)
     return settled[met][np.argsort(posture_cost.cost(settled[met]))] if met.any() else settled[:0]
 
@@ -84,7 +84,10 @@ def _meets(posture_cost: PostureCost, postures: Floats) -> Bools:
     """Tell for each posture whether it is valid, meets the hand goals and keeps hold of any props."""
     space = posture_cost.space
     distance, angle = posture_cost.misses(space.frames(postures))
-    is_held = length(straying(space.body.ties, space.frames(postures))).max(axis=1, initial=0) < TIE_TOLERANCE
+    is_held = (
+        length(constraint_errors(space.body.hold_constraints, space.frames(postures))).max(axis=1, initial=0)
+        < TIE_TOLERANCE
+    )
     return (
         is_held
         & (distance < POSITION_TOLERANCE * space.size)
@@ -100,7 +103,7 @@ def _least_blocked(posture_cost: PostureCost, frames: Floats, order: Floats, cou
     """
     space = posture_cost.space
     best = order[1:81]
-    contacts = space.contacts(frames[best, None], 0.0, 0.0)
+    contacts = space.proximities(frames[best, None], 0.0, 0.0)
     blocked = np.bincount(contacts.pose, np.maximum(linearise.shortfalls(space, contacts), 0), len(best))
     return list(best[np.argsort(blocked + 0.5 * posture_cost.misses(frames[best])[0], kind="stable")[:count]])
 
@@ -112,11 +115,11 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
     trunks = sampling.trunks_toward(space, rng, TRUNK_SAMPLES, goals)
     frames = space.frames(trunks)
     skeleton = space.body.skeleton
-    awkwardness = 0.5 * length((trunks - sampling.AT_EASE) * space.coordinates.levers) / space.size
+    awkwardness = 0.5 * length((trunks - sampling.RELAXED_POSTURE) * space.coordinates.lever_arms) / space.size
     for side, goal in goals.items():
         arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
         wrist = frames[0, skeleton.index[f"hand.{side}"], :, 3]
-        arm += 0.9 * float(length(goal.leader(space.body, frames[0], side) - wrist))
+        arm += 0.9 * float(length(goal.effector(space.body, frames[0], side) - wrist))
         stretch = length(goal.point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3]) / arm
         awkwardness = awkwardness + 20 * np.maximum(stretch - 0.98, 0)
     order = np.argsort(awkwardness + (0.15 + 0.3 * attempt) * rng.random(TRUNK_SAMPLES))
@@ -124,18 +127,20 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
     trunks = np.repeat(trunks[[*ranked, *order][:KEPT_TRUNKS]], len(SWIVELS), axis=0)
     swivels = np.tile(SWIVELS, KEPT_TRUNKS) + rng.normal(0, 0.15, len(trunks))
     wrist_spread = min(0.6 + 0.4 * attempt, 1.6)
-    wrists = sampling.EASY_WRIST + rng.normal(size=(len(trunks), 3)) * sampling.WRIST_SPREAD * wrist_spread
+    wrists = sampling.REACHING_WRIST + rng.normal(size=(len(trunks), 3)) * sampling.WRIST_SPREAD * wrist_spread
     if attempt:  # the underside of a table wants the palm up, and a long sword wants to point somewhere else
         limits = space.coordinates.bounds[:, indices(ARM_IK[4:], "R")]
         anywhere = rng.uniform(limits[0], limits[1], wrists[::2].shape)
         wrists[::2] = limits.mean(axis=0) + (1, 0.7, 0.7) * (anywhere - limits.mean(axis=0))
-    return _with_idle_arms_varied(posture_cost, sampling.arms_to(space, trunks, goals, swivels, wrists), rng, attempt)
+    return _with_idle_arms_varied(
+        posture_cost, sampling.with_arms_solved(space, trunks, goals, swivels, wrists), rng, attempt
+    )
 
 
 def _trunk_is_clear(posture_cost: PostureCost, frames: Floats) -> bool:
     """Tell whether a pose is about free of collisions in all but its arms."""
     space = posture_cost.space
-    contacts = space.contacts(frames[None, None], 0.0, 0.0)
+    contacts = space.proximities(frames[None, None], 0.0, 0.0)
     joints = space.body.spheres.links[contacts.node[linearise.shortfalls(space, contacts) > 0.01 * space.size], 0]
     return not (joints <= space.body.skeleton.index["head"]).any()
 
@@ -143,7 +148,7 @@ def _trunk_is_clear(posture_cost: PostureCost, frames: Floats) -> bool:
 def _resting_candidates(posture_cost: PostureCost, rng: np.random.Generator, attempt: int) -> Floats:
     """Return candidate postures that stand at ease. In later attempts, half of them crouch."""
     space = posture_cost.space
-    q = np.tile(sampling.AT_EASE, (60, 1))
+    q = np.tile(sampling.RELAXED_POSTURE, (60, 1))
     if attempt:  # under a low ceiling, a person cannot stand up
         below = sampling.HandGoal(space.start_frames[0, :, 3] - space.stance.heading @ (0, 0.3, 0.5) * space.size)
         q[30:] = sampling.trunks_toward(space, rng, 30, {"R": below})
@@ -174,7 +179,7 @@ def refuse_if_enclosed(posture_cost: PostureCost, scenery: Scenery, what: str) -
             )
 
 
-def why_none(
+def refusal_without_goals(
     posture_cost: PostureCost, scenery: Scenery, what: str, rng: np.random.Generator, progress: Progress
 ) -> PlanError:
     """Return the refusal for goals that no posture meets.
@@ -182,14 +187,14 @@ def why_none(
     The target is out of reach if that is so in an empty world, and blocked otherwise.
     """
     space = posture_cost.space
-    alone = replace(posture_cost, space=space.among(build_tree(np.empty((0, 3, 3)))))
+    alone = replace(posture_cost, space=space.with_scenery(build_tree(np.empty((0, 3, 3)))))
     seeds = _reaching_candidates(alone, rng, 0) if posture_cost.goals else _resting_candidates(alone, rng, 0)
-    tried = settle(alone, seeds[np.argsort(alone.cost(seeds))[:IK_SEEDS]], 3 * IK_ITERATIONS, progress)
+    tried = solve_postures(alone, seeds[np.argsort(alone.cost(seeds))[:IK_SEEDS]], 3 * IK_ITERATIONS, progress)
     alone = _firm(alone)
-    tried = settle(alone, tried, IK_ITERATIONS, progress)
+    tried = solve_postures(alone, tried, IK_ITERATIONS, progress)
     frames = space.frames(tried[alone.cost(tried).argmin()])
     distance, angle = posture_cost.misses(frames)
-    own = alone.space.contacts(frames[None, None], 0.0, linearise.SELF_ROOM)
+    own = alone.space.proximities(frames[None, None], 0.0, linearise.PREFERRED_SELF_CLEARANCE)
     in_its_own_way = (linearise.shortfalls(space, own) > 0.001 * space.size).any()
     is_near = distance < SEED_TOLERANCE / 2 * space.size
     if angle > ANGLE_TOLERANCE and is_near and not in_its_own_way:
@@ -200,7 +205,7 @@ def why_none(
         return PlanError("out_of_reach", text, posture_cost.focus)
     if distance > POSITION_TOLERANCE * space.size and not (is_near and in_its_own_way):
         return out_of_reach(what, float(distance), posture_cost.focus)
-    contacts = space.contacts(frames[None, None], linearise.ROOM, linearise.SELF_ROOM)
+    contacts = space.proximities(frames[None, None], linearise.PREFERRED_CLEARANCE, linearise.PREFERRED_SELF_CLEARANCE)
     if not len(contacts.gap):
         return NeedsApproach(
             "out_of_budget",

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body import load, sampling
-from ..body.comfort import EYES_SHARE
 from ..body.coordinates import INDEX, table
 from ..body.kinematics import ANGLES, pose
+from ..body.posture_cost import EYES_SHARE
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -76,7 +76,7 @@ def plan_idle(
         channels = space.coordinates.channels(_with_busy_hands_kept(space, q, gaze_target is None or share < 1))
         channels[:, ANGLES + 1] += share * HIP_DROP * weight
         channels += planning_scene.momentum(space, times)
-        frames = load.closed(skeleton, space.body.loads, pose(space.stance.linkage, channels))
+        frames = load.with_closed_chains(skeleton, space.body.loads, pose(space.stance.linkage, channels))
         motion = Motion(frames, skeleton.parents, planning_scene.interval)
         progress.enter("Checking", 0.6)
         if (hit := first_collision(space, planning_scene.world, motion, progress)) is None:
@@ -126,7 +126,7 @@ def _with_busy_hands_kept(space: BodySpace, q: Floats, keeps_empty_ones: bool) -
     """Return postures in which held props stay level, and raised empty hands stay put if `keeps_empty_ones`."""
     index = space.body.skeleton.index
     hands = {}
-    hanging = space.frames(space.coordinates.clamp(sampling.AT_EASE))
+    hanging = space.frames(space.coordinates.clamp(sampling.RELAXED_POSTURE))
     for side in SIDES:
         own = space.start_frames[index[f"hand.{side}"]]
         is_raised = length(own[:, 3] - hanging[index[f"hand.{side}"], :, 3]) > HANGING_TOLERANCE * space.size
@@ -134,7 +134,7 @@ def _with_busy_hands_kept(space: BodySpace, q: Floats, keeps_empty_ones: bool) -
             hands[side] = own
     if not hands and not space.body.loads:
         return q
-    kept = sampling.with_hands_at(space, sampling.steadied(space, q), hands)
+    kept = sampling.with_hands_at(space, sampling.with_loads_held(space, q), hands)
     return kept - (kept[0] - q[0])
 
 
@@ -185,7 +185,7 @@ def _looking(space: BodySpace, q: Floats, gaze_target: GazeTarget, shares: Float
             "out_of_reach", f"The head cannot turn as far as {gaze_target.in_words}. Stand further off.", points[0]
         )
     # What passes behind the back would whip the head from one shoulder to the other.
-    most = timing.unhurried(space.size).spin / 2 * (shares[1] * _turning_time(space, gaze_target))
+    most = timing.unhurried(space.size).angular_speed / 2 * (shares[1] * _turning_time(space, gaze_target))
     for key in range(1, len(aimed)):
         change = aimed[key] - aimed[key - 1]
         aimed[key] = aimed[key - 1] + change / max(1, abs(change @ turning.astype(bool)) / most)

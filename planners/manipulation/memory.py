@@ -1,4 +1,4 @@
-"""Load and store what a character has learned: its roadmap and its attractors. docs/scripting.md lists the arrays."""
+"""Load and store what a character has learned: its roadmap and its attractors. See docs/stored-data.md."""
 
 import zlib
 from dataclasses import dataclass, field
@@ -10,16 +10,16 @@ from ..arrays import Floats
 from ..body.body import Body
 from ..body.coordinates import NAMES
 from ..body.roles import SIDES
-from ..body.sampling import steadied
+from ..body.sampling import with_loads_held
 from ..body.space import BodySpace
-from ..geometry.rotations import length, place
+from ..geometry.rotations import length, transform
 from ..geometry.world import Scenery
 from ..progress import Progress
 from ..repeatable import log
 from ..search.experience import Experience, SolvedTask
 from ..search.roadmap import Roadmap, RoadmapSettings
 from ..search.samplers import SAMPLERS
-from .dynamic_roadmap import MAX_NODES, STEP, DynamicRoadmap, RoadmapSpace
+from .dynamic_roadmap import MAX_NODES, ROADMAP_STEP, DynamicRoadmap, RoadmapSpace
 from .swept_cells import PARTS
 
 SURROUNDINGS_SHAPE = (3, 12)  # the shape that `PathQuery.surroundings` gives
@@ -44,7 +44,7 @@ class RoadmapMemory:
             dynamic_roadmap = self._unpacked(space, progress)
             if dynamic_roadmap is None:
                 progress.enter("Building the roadmap", 0.3)
-                without_touches = space.touching(np.empty((0, 3)))
+                without_touches = space.with_touch_targets(np.empty((0, 3)))
                 dynamic_roadmap = DynamicRoadmap.build(
                     without_touches, scenery, self.nodes, self.sampler, self.seed, progress
                 )
@@ -60,8 +60,8 @@ class RoadmapMemory:
         The copy's postures hold the prop as it must be held. The stored roadmap belongs to the bare body, so all of the
         copy's edges are marked for rechecking.
         """
-        own = self.open(space.unladen(), scenery, progress).roadmap
-        roadmap = Roadmap(RoadmapSpace(space), steadied(space, own.nodes), own.edges, _ROADMAP_SETTINGS)
+        own = self.open(space.without_loads(), scenery, progress).roadmap
+        roadmap = Roadmap(RoadmapSpace(space), with_loads_held(space, own.nodes), own.edges, _ROADMAP_SETTINGS)
         roadmap.states = own.states.copy()
         roadmap.recheck()
         return roadmap
@@ -124,7 +124,7 @@ class RoadmapMemory:
         return dynamic_roadmap
 
 
-_ROADMAP_SETTINGS = RoadmapSettings(step=STEP)  # for a roadmap that is loaded or copied
+_ROADMAP_SETTINGS = RoadmapSettings(step=ROADMAP_STEP)  # for a roadmap that is loaded or copied
 
 
 @dataclass(eq=False)
@@ -196,4 +196,4 @@ def _require_same(archive: Archive, body: Body) -> None:
 def _hands(space: BodySpace, configurations: Floats, to_world: Floats) -> Floats:
     """Return the (n, 2, 3) fingertips of some postures in the world, so that the overlay needs no planner."""
     frames = space.frames(configurations)
-    return place(to_world, np.stack([space.body.fingertip(frames, side) for side in SIDES], 1)).astype(np.float32)
+    return transform(to_world, np.stack([space.body.fingertip(frames, side) for side in SIDES], 1)).astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body import load, sampling
-from ..body.comfort import PostureCost
+from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -23,15 +23,15 @@ from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from ..search.space import is_free
 from . import dodging
-from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refuse_if_enclosed, why_none
+from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refusal_without_goals, refuse_if_enclosed
 from .path_query import PathQuery
 from .planning_scene import PlanningScene
 from .zmp_correction import zmp_corrected
 
-ROUTE_BUDGETS = (400, 1000, 2500, 6000)  # samples that the path search may draw in each attempt (tuned)
-LONGEST = 5.0  # seconds; the world is known no further ahead (tuned)
+SEARCH_BUDGETS = (400, 1000, 2500, 6000)  # samples that the path search may draw in each attempt (tuned)
+MAX_MOVEMENT_TIME = 5.0  # seconds; the world is known no further ahead (tuned)
 MAX_TIME_STRETCH = 1.5  # times the natural duration; with more time, the character waits first (tuned)
-NEARLY_AS_GOOD = 0.25  # posture cost above the best, within which goals are offered to the search (tuned)
+GOAL_COST_MARGIN = 0.25  # posture cost above the best, within which goals are offered to the search (tuned)
 MAX_BALANCE_STRETCH = 1.8  # times the natural duration, up to which a movement slows to keep its balance (tuned)
 BURDEN_SLOWDOWN = 0.8  # share by which a full burden lengthens a movement (tuned)
 
@@ -65,9 +65,9 @@ class MovementPlanner:
     # By side, the shift from its goal from which a hand comes in, if that is free.
     arriving: Mapping[str, Floats] = field(default_factory=dict)
     finish: Callable[[Floats], Floats] | None = None  # a change to the keys' frames before they are verified
-    extra: int = 0  # the number of keys that `finish` adds
+    extra_keys: int = 0  # the number of keys that `finish` adds
     # Samples for each path search; with fewer searches, fewer goal postures are sought too.
-    budgets: tuple[int, ...] = ROUTE_BUDGETS
+    budgets: tuple[int, ...] = SEARCH_BUDGETS
 
     def run(self, posture_cost: PostureCost) -> Motion:
         """Return a verified motion to a posture that meets the cost's goals, or raise a `PlanError` with the cause."""
@@ -85,8 +85,8 @@ class MovementPlanner:
             # A mover is in the way. Plan again with static copies of it, where it is at the collision and a little
             # later.
             failure = failure or result
-            world = world.with_still(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
-            posture_cost = replace(posture_cost, space=posture_cost.space.among(world.static.tree))
+            world = world.with_mover_frozen(str(result.obstacle), (result.time, result.time + 0.2 * (moved + 1)))
+            posture_cost = replace(posture_cost, space=posture_cost.space.with_scenery(world.static.tree))
         assert failure is not None
         raise PlanError(
             "no_route",
@@ -99,7 +99,7 @@ class MovementPlanner:
         """Return a verified motion, or the collision with a mover of a motion that is otherwise sound."""
         space = posture_cost.space
         progress = self.progress
-        path_planner = self.planning_scene.router
+        path_planner = self.planning_scene.path_planner
         movers = {mover.name for mover in world.movers}
         busy = list(posture_cost.goals)
         supply = self._goals(posture_cost, world)
@@ -112,7 +112,7 @@ class MovementPlanner:
             if attempt:
                 goals = np.vstack([goals, *islice(supply, 1)])
             costs = posture_cost.cost(goals)
-            offered = goals[costs < costs.min() + NEARLY_AS_GOOD * 4**attempt]
+            offered = goals[costs < costs.min() + GOAL_COST_MARGIN * 4**attempt]
             try:
                 path = self._find_path(PathQuery(space, world.static, offered, busy), budget, attempt)
             except PlanError as refusal:
@@ -128,7 +128,7 @@ class MovementPlanner:
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
             hit = first_collision(ends, self.planning_scene.world, motion, progress)
             if hit is None:
-                path_planner.keep(curve, progress)
+                path_planner.accept_last_path(curve, progress)
                 return motion
             if hit.obstacle in movers:
                 is_first = world is self.planning_scene.world
@@ -166,7 +166,7 @@ class MovementPlanner:
         origin = _with_hands_shifted(space, space.start, self.leaving)
         near = [_with_hands_shifted(space, q, self.arriving) for q in goals]
         query = replace(query, goals=np.array(near), origin=origin)
-        path = self.planning_scene.router.find_path(query, budget, attempt > 0, self.rng, self.progress)
+        path = self.planning_scene.path_planner.find_path(query, budget, attempt > 0, self.rng, self.progress)
         goal = goals[length(query.goals - path[-1]).argmin()]
         first = [] if origin is space.start else [space.start]
         last = [] if np.array_equal(goal, path[-1]) else [goal]
@@ -177,14 +177,14 @@ class MovementPlanner:
         self.progress.enter("Choosing a posture", 0.2)
         refusal = None
         any_found = False
-        for attempt in range(GOAL_ATTEMPTS * len(self.budgets) // len(ROUTE_BUDGETS)):
+        for attempt in range(GOAL_ATTEMPTS * len(self.budgets) // len(SEARCH_BUDGETS)):
             found = find_goals(posture_cost, self.rng, attempt, self.progress)
             if len(found):
                 any_found = True
                 yield found
             elif not any_found and refusal is None:
                 refuse_if_enclosed(posture_cost, world.static, self.what)
-                refusal = why_none(posture_cost, world.static, self.what, self.rng, self.progress)
+                refusal = refusal_without_goals(posture_cost, world.static, self.what, self.rng, self.progress)
                 if refusal.status == "out_of_reach":
                     break
         if refusal and not any_found:
@@ -194,7 +194,7 @@ class MovementPlanner:
         """Return the refusal for a failed search. Without a `hit`, it blames what blocks the direct motion."""
         if hit is None:
             frames = space.frames(np.linspace(space.start, goal, 24))
-            contacts = space.contacts(frames[:, None], 0.01, 0.0)
+            contacts = space.proximities(frames[:, None], 0.01, 0.0)
             if len(contacts.gap):
                 worst = int(contacts.gap.argmin())
                 hit = collision_at(space, world.static, contacts, worst, frames[contacts.pose[worst]])
@@ -210,29 +210,29 @@ class MovementPlanner:
         """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it."""
         planning_scene = self.planning_scene
         skeleton = space.body.skeleton
-        preview = space.frames(curve(timing.skewed(np.linspace(0, 1, 41))))
+        preview = space.frames(curve(timing.with_early_peak(np.linspace(0, 1, 41))))
         travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
         hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
         natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
         natural *= 1 + BURDEN_SLOWDOWN * space.body.burden
-        natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), LONGEST)
+        natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), MAX_MOVEMENT_TIME)
         moving = steps = max(3, round(natural / planning_scene.interval))
         if self.steps is not None:
             least = math.ceil(
                 max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / planning_scene.interval
             )
-            if self.steps < (least := least + self.extra):
+            if self.steps < (least := least + self.extra_keys):
                 raise PlanError(
                     "out_of_reach",
                     f"Reaching {self.what} takes at least {least} frames, and there are {self.steps}. "
                     "Arrive later, or start earlier.",
                 )
-            steps = self.steps - self.extra
+            steps = self.steps - self.extra_keys
             moving = steps if steps <= MAX_TIME_STRETCH * moving else round(1.2 * moving)
         max_keys = (
             steps
             if self.steps is not None
-            else max(round(min(MAX_BALANCE_STRETCH * natural, LONGEST) / planning_scene.interval), steps)
+            else max(round(min(MAX_BALANCE_STRETCH * natural, MAX_MOVEMENT_TIME) / planning_scene.interval), steps)
         )
         frames, overhang = self._balanced(space, curve, moving, steps)
         while overhang and moving < max_keys:
@@ -252,7 +252,7 @@ class MovementPlanner:
         """
         planning_scene = self.planning_scene
         shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-        channels = space.coordinates.channels(curve(timing.skewed(shares)))
+        channels = space.coordinates.channels(curve(timing.with_early_peak(shares)))
         channels += planning_scene.momentum(space, np.arange(steps + 1) * planning_scene.interval)
         return zmp_corrected(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
 

@@ -88,7 +88,7 @@ class PathPlanner:
         self._last = query, path
         return path
 
-    def keep(self, curve: Curve | None, progress: Progress) -> None:
+    def accept_last_path(self, curve: Curve | None, progress: Progress) -> None:
         """Record that the last path is used. If the `curve` that it was smoothed into is given, learn that too."""
         assert self._last is not None
         self._kept.append(self._last)
@@ -96,7 +96,7 @@ class PathPlanner:
         if curve is None or len(path.waypoints) == 2:
             return
         if self.roadmap:
-            bare = query.space.unladen()
+            bare = query.space.without_loads()
             self.roadmap.open(bare, query.scenery, progress).learn(bare, curve(LEARNED_SHARES), progress)
         if self.attractors:
             self.attractors.open(query.space).learn(query.focused(), curve(LEARNED_SHARES), query.surroundings())

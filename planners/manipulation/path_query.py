@@ -81,4 +81,6 @@ class PathQuery:
             side: HandGoal(body.fingertip(frames, side), frames[body.skeleton.index[f"hand.{side}"], :, :3])
             for side in self.busy
         }
-        return sampling.arms_to(self.space, nodes, hands, np.resize(SWIVELS[:2], len(nodes)), sampling.EASY_WRIST)
+        return sampling.with_arms_solved(
+            self.space, nodes, hands, np.resize(SWIVELS[:2], len(nodes)), sampling.REACHING_WRIST
+        )

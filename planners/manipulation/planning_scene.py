@@ -6,8 +6,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
-from ..body.comfort import PostureCost
 from ..body.limits import JointLimits
+from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES, in_words
 from ..body.space import BodySpace, build_space
 from ..body.stance import FEET
@@ -38,7 +38,7 @@ class PlanningScene:
     at_rest: bool  # whether the rig was never posed or animated, so that it may start from any pose
     world: World
     interval: float  # seconds between keys
-    router: PathPlanner = field(default_factory=PathPlanner)
+    path_planner: PathPlanner = field(default_factory=PathPlanner)
     may_settle: bool = True  # whether the feet may be set down first; not so if a walk has just placed them
 
     def eased_in(self, frames: Floats) -> Floats:
@@ -50,14 +50,14 @@ class PlanningScene:
         if self.previous is None:
             return 0.0
         change = space.coordinates.channels(space.start) - space.stance.channels_of(self.previous_in(space))
-        return np.outer(timing.carried_on(times), ((change + np.pi) % (2 * np.pi) - np.pi) / self.interval)
+        return np.outer(timing.carry_over(times), ((change + np.pi) % (2 * np.pi) - np.pi) / self.interval)
 
     def previous_in(self, space: BodySpace) -> Floats:
         """Return the pose one key earlier, moved as the start pose was in settling."""
         assert self.previous is not None
         if not settling.has_settled(self.frames, space.start_frames):
             return self.previous
-        return rotations.chain(space.start_frames, rotations.chain(rotations.inverse(self.frames), self.previous))
+        return rotations.compose(space.start_frames, rotations.compose(rotations.inverse(self.frames), self.previous))
 
 
 def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride: bool = False) -> BodySpace:
@@ -95,7 +95,7 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
         )
     if not space.allowed_contacts.planted[0]:
         _refuse_wading(space, now)
-    return space.among(world.static.tree) if world.movers else space
+    return space.with_scenery(world.static.tree) if world.movers else space
 
 
 def _refuse_wading(space: BodySpace, scenery: Scenery) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..body.comfort import PostureCost
+from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -14,7 +14,7 @@ from ..geometry.rotations import length
 from ..motion.motion import Motion
 from ..progress import Progress
 from . import targets
-from .movement import ROUTE_BUDGETS, MovementPlanner, refuse_if_far
+from .movement import SEARCH_BUDGETS, MovementPlanner, refuse_if_far
 from .planning_scene import PlanningScene, starting_space
 from .targets import Target
 
@@ -32,9 +32,11 @@ class ReachBudget(NamedTuple):
     search_budgets: tuple[int, ...]  # samples for each path search to such a point
 
 
-FULL_BUDGET = ReachBudget(2, targets.MAX_SURFACE_POINTS, ROUTE_BUDGETS)  # for a reach that has only this stance (tuned)
-MEDIUM_BUDGET = ReachBudget(2, 2, ROUTE_BUDGETS[:3])  # for a reach that can try other stances (tuned)
-SMALL_BUDGET = ReachBudget(1, 1, ROUTE_BUDGETS[:2])  # for a reach that has already failed from other stances (tuned)
+FULL_BUDGET = ReachBudget(
+    2, targets.MAX_SURFACE_POINTS, SEARCH_BUDGETS
+)  # for a reach that has only this stance (tuned)
+MEDIUM_BUDGET = ReachBudget(2, 2, SEARCH_BUDGETS[:3])  # for a reach that can try other stances (tuned)
+SMALL_BUDGET = ReachBudget(1, 1, SEARCH_BUDGETS[:2])  # for a reach that has already failed from other stances (tuned)
 
 
 def plan_reach(
@@ -59,11 +61,13 @@ def plan_reach(
     }
     refusals = []
     for sides in _available_hands(planning_scene, choices.get(hand, [(hand,)]))[: budget.hands]:
-        for point in islice(targets.spots(space, target, sides), budget.surface_points):
+        for point in islice(targets.touch_points(space, target, sides), budget.surface_points):
             try:
                 refuse_if_far(space, target.in_words, point)
                 goals = targets.hand_goals(space, target, point, sides)
-                posture_cost = PostureCost(space.touching(np.array([goal.point for goal in goals.values()])), goals)
+                posture_cost = PostureCost(
+                    space.with_touch_targets(np.array([goal.point for goal in goals.values()])), goals
+                )
                 movement = MovementPlanner(
                     planning_scene, target.in_words, steps, rng, progress, budgets=budget.search_budgets
                 )
@@ -87,7 +91,7 @@ def _is_walled_off(planning_scene: PlanningScene, space: BodySpace, target: Targ
         return False
     shoulders = targets.shoulders(space, SIDES)
     size = space.size
-    points = np.array(list(targets.spots(space, target, SIDES)))
+    points = np.array(list(targets.touch_points(space, target, SIDES)))
     points = points[length(points - shoulders) < MAX_REACH * size]
     return len(points) > 0 and is_walled_off(
         planning_scene.world.static.tree, shoulders, points, ENCLOSURE_CELL * size, MAX_ARM_DETOUR * size

@@ -63,7 +63,7 @@ def settled(body: Body, frames: Floats, tree: TriangleTree, tolerance: GroundTol
         gains = []
         for side, (foot, plane) in enumerate(zip(FEET, planes, strict=True)):
             assert plane is not None
-            turn = rotations.arc(Z, plane[1])
+            turn = rotations.shortest_arc(Z, plane[1])
             up = frames[foot, :, 2]
             gains.append(angle_between(up, plane[1]) - angle_between(turn @ up, plane[1]))
             if gains[-1] > 0.5 * angle_between(Z, plane[1]) and gains[-1] > AT_REST.tilted:

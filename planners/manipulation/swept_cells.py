@@ -14,7 +14,7 @@ from ..body.body import Body
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..body.stance import SOLES
-from ..geometry.world import placed_bounds
+from ..geometry.world import transformed_bounds
 from ..progress import Progress
 
 CELL = 0.02  # metres in an adult along a cell. There are 256 on each axis, and the outermost go on for ever (tuned)
@@ -55,7 +55,7 @@ class WorkspaceGrid:
         for first in range(0, len(lines), EDGES_PER_BATCH):
             progress.tick()
             starts, ends = np.split(lines[first : first + EDGES_PER_BATCH], 2, axis=1)
-            placed = placed_bounds(boxes, space.frames(starts + shares * (ends - starts))[:, :, joints])
+            placed = transformed_bounds(boxes, space.frames(starts + shares * (ends - starts))[:, :, joints])
             low = placed[..., 0, :].min(axis=1)
             high = placed[..., 1, :].max(axis=1)
             for part in range(PARTS):

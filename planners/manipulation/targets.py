@@ -45,7 +45,7 @@ class Target:
         return f"'{self.name}'" if self.name else "the target"
 
 
-def spots(space: BodySpace, target: Target, sides: tuple[str, ...]) -> Iterator[Floats]:
+def touch_points(space: BodySpace, target: Target, sides: tuple[str, ...]) -> Iterator[Floats]:
     """Yield the points at which to try touching a target, the best first."""
     if target.surface is None:
         yield target.point
@@ -81,7 +81,7 @@ def hand_goals(space: BodySpace, target: Target, touch_point: Floats, sides: tup
         if target.rotation is not None:
             fingers = -target.rotation[:, 1]
             palm = -target.rotation[:, 2]
-            rotation = rotations.aimed(fingers, rotations.cross(fingers, MIRRORS[side] * palm))
+            rotation = rotations.from_axes(fingers, rotations.cross(fingers, MIRRORS[side] * palm))
         goals[side] = HandGoal(_off_the_surface(space, point, shoulders(space, (side,))), rotation)
     return goals
 
@@ -90,7 +90,7 @@ def sides_by_nearness(space: BodySpace, target: Target) -> list[str]:
     """Return both sides, the one to try first in front. A tie goes to a hand that is already out, or to the right."""
 
     def distance(side: str) -> float:
-        touch_point = next(spots(space, target, (side,)))
+        touch_point = next(touch_points(space, target, (side,)))
         tip = space.body.fingertip(space.start_frames, side)
         return float(
             length(touch_point - shoulders(space, (side,)))

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body.dynamics import GRAVITY, wrenches_of
 from ..body.kinematics import pose
-from ..body.load import closed
+from ..body.load import with_closed_chains
 from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..geometry.world import Scenery, World
@@ -30,7 +30,7 @@ def zmp_corrected(
     skeleton = space.body.skeleton
 
     def posed(channels: Floats) -> Floats:
-        return closed(skeleton, space.body.loads, pose(space.stance.linkage, channels))
+        return with_closed_chains(skeleton, space.body.loads, pose(space.stance.linkage, channels))
 
     frames = posed(channels)
     support = space.balance.support

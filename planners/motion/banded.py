@@ -25,12 +25,12 @@ class BandedLeastSquares:
     def __init__(self, count: int, order: int) -> None:
         self._bands, self._right = np.zeros((order + 1, count)), np.zeros(count)
 
-    def pull(self, indices: Ints, targets: ArrayLike, weights: ArrayLike) -> None:
+    def penalise_values(self, indices: Ints, targets: ArrayLike, weights: ArrayLike) -> None:
         """Add the terms `weights * (x[indices] - targets) ** 2` to the sum."""
         np.add.at(self._bands[0], indices, weights)
         np.add.at(self._right, indices, np.multiply(weights, targets))
 
-    def differences(self, order: int, targets: ArrayLike, weights: ArrayLike) -> None:
+    def penalise_differences(self, order: int, targets: ArrayLike, weights: ArrayLike) -> None:
         """Add the terms `weights * (np.diff(x, order) - targets) ** 2` to the sum.
 
         There are `count - order` of them, and none if the series is too short.
@@ -87,8 +87,8 @@ def smoothed(values: Floats, keys: float) -> Floats:
     A wave with a period of `2 * pi * keys` samples is halved, as by a Butterworth filter that is run both ways.
     """
     system = BandedLeastSquares(len(values), 2)
-    system.pull(np.arange(len(values)), 0, 1)
-    system.differences(2, 0, (2 * np.sin(0.5 / keys)) ** -4)
+    system.penalise_values(np.arange(len(values)), 0, 1)
+    system.penalise_differences(2, 0, (2 * np.sin(0.5 / keys)) ** -4)
     return _solved(system._bands, values.reshape(len(values), -1)).reshape(values.shape)
 
 

@@ -31,7 +31,7 @@ def nearest_approach(body: Body, world: World, frames: Floats, progress: Progres
     """
     shapes, names = body.shapes, body.skeleton.names
     spheres = np.flatnonzero([names[joint].split(".")[0] in MEASURED for joint in shapes.joints])
-    centres = rotations.place(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3])
+    centres = rotations.transform(frames[:, shapes.joints[spheres]], shapes.spheres[spheres, :3])
     radii = shapes.spheres[spheres, 3]
     best: ClosestApproach | None = None
 

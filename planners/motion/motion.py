@@ -27,14 +27,14 @@ class Motion:
         frames = local.copy()
         for joint, parent in enumerate(parents.tolist()):
             if parent >= 0:
-                frames[:, joint] = rotations.chain(frames[:, parent], frames[:, joint])
+                frames[:, joint] = rotations.compose(frames[:, parent], frames[:, joint])
         return cls(frames, parents, interval)
 
     def local(self) -> Floats:
         """Return each joint's frame in its parent's, as (keys, joints, 3, 4). The root's is in the world."""
         outer = rotations.inverse(self.frames[:, self.parents])
         outer[:, self.parents < 0] = np.eye(4)[:3]
-        return rotations.chain(outer, self.frames)
+        return rotations.compose(outer, self.frames)
 
     def subdivided(self, parts: int) -> "Motion":
         """Return the motion with each interval divided into `parts`, interpolated as Blender plays the keys.

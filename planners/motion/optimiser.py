@@ -15,7 +15,7 @@ from scipy.linalg import solveh_banded
 from ..arrays import Floats, Ints
 from ..body import linearise
 from ..body.collision import Proximities
-from ..body.load import straying
+from ..body.load import constraint_errors
 from ..body.space import BodySpace
 from ..geometry.rotations import length, transposed
 from ..progress import Progress
@@ -95,7 +95,7 @@ def optimise(space: BodySpace, samples: Floats, objective: Objective, effort: in
     return iterate.samples
 
 
-def through(samples: Floats) -> Callable[[Floats], Floats]:
+def spline_through(samples: Floats) -> Callable[[Floats], Floats]:
     """Return a quintic spline through evenly timed samples, at rest at both ends, as a function of time from 0 to 1."""
     rest = [(order, np.zeros(samples.shape[1])) for order in (1, 2)]
     spline = make_interp_spline(np.linspace(0, 1, len(samples)), samples, k=5, bc_type=(rest, rest))
@@ -139,15 +139,15 @@ class _TrajectoryProblem:
     space: BodySpace
     objective: Objective
     firmness: float  # scales the weight on the least clearance
-    levers: Floats  # (dimensions,), in metres in an adult
+    lever_arms: Floats  # (dimensions,), in metres in an adult
     moments: Floats  # (inner samples * MOMENTS, samples): interpolation weights
 
     @classmethod
     def of(cls, space: BodySpace, objective: Objective, firmness: float) -> "_TrajectoryProblem":
         times = np.linspace(0, 1, len(objective.preferred))
         around = (times[1:-1, None] + times[1] * (np.arange(MOMENTS) - MOMENTS // 2) / MOMENTS).ravel()
-        levers = np.maximum(space.coordinates.levers / space.size, MIN_LEVER_ARM)
-        return cls(space, objective, firmness, levers, make_interp_spline(times, np.eye(len(times)), k=2)(around))
+        lever_arms = np.maximum(space.coordinates.lever_arms / space.size, MIN_LEVER_ARM)
+        return cls(space, objective, firmness, lever_arms, make_interp_spline(times, np.eye(len(times)), k=2)(around))
 
     @cached_property
     def _reference(self) -> Floats:
@@ -158,12 +158,12 @@ class _TrajectoryProblem:
     def _features(self, q: Floats, frames: Floats) -> Floats:
         """Return the values whose jerk is penalised: scaled coordinates, and the effectors' positions."""
         effectors = frames[..., 3][..., self.objective.effectors, :].reshape(*q.shape[:-1], -1)
-        return np.concatenate([q * self.levers, EFFECTOR_WEIGHT / self.space.size * effectors], axis=-1)
+        return np.concatenate([q * self.lever_arms, EFFECTOR_WEIGHT / self.space.size * effectors], axis=-1)
 
     def proximities(self, samples: Floats) -> Proximities:
         """Find the proximities of each inner sample, pooled over its moments."""
         moments = (self.moments @ samples).reshape(-1, MOMENTS, samples.shape[1])
-        return linearise.nearby(self.space, self.space.frames(moments))
+        return linearise.relevant_proximities(self.space, self.space.frames(moments))
 
     def evaluate(self, samples: Floats, proximities: Proximities) -> _Iterate:
         """Return the iterate for some samples: their cost, and its Gauss-Newton model."""
@@ -171,8 +171,8 @@ class _TrajectoryProblem:
         objective = self.objective
         count = len(samples) - 2
         width = len(self.objective.free)
-        postures, frames = linearise.nudged(space, samples, objective.free, digits=False)
-        features, slopes = linearise.split(self._features(postures, frames))
+        postures, frames = linearise.perturbed(space, samples, objective.free, digits=False)
+        features, slopes = linearise.values_and_jacobian(self._features(postures, frames))
         local = [(postures - objective.preferred[:, None]) * objective.weights]
         if objective.looks is not None:
             facing = -frames[:, :, space.body.skeleton.index["head"], :, 1]
@@ -180,10 +180,12 @@ class _TrajectoryProblem:
         if objective.centres is not None:
             local.append(BALANCE_WEIGHT / space.size * (space.balance.centre(frames) - objective.centres[:, None]))
         if space.body.loads:
-            hold_errors = straying(space.body.ties, frames)
+            hold_errors = constraint_errors(space.body.hold_constraints, frames)
             local.append(HOLD_WEIGHT * hold_errors.reshape(*postures.shape[:2], -1))
-        residuals, jacobian = linearise.split(np.concatenate(local, axis=-1)[1:-1])
-        barriers = linearise.barriers(space, postures[1:-1], frames[1:-1], proximities, CLEARANCE_WEIGHT, self.firmness)
+        residuals, jacobian = linearise.values_and_jacobian(np.concatenate(local, axis=-1)[1:-1])
+        barriers = linearise.build_barriers(
+            space, postures[1:-1], frames[1:-1], proximities, CLEARANCE_WEIGHT, self.firmness
+        )
 
         form, slopes = _jerk_form(len(samples)), slopes[1:-1]
         features = features - self._reference
@@ -208,21 +210,21 @@ class _TrajectoryProblem:
         The step is solved a few times, each with the barriers that the one before would violate.
         """
         count, width = iterate.gradient.shape
-        levers = self.levers[self.objective.free]
+        lever_arms = self.lever_arms[self.objective.free]
         step = np.zeros_like(iterate.gradient)
         for _ in range(ACTIVE_SET_PASSES):
             barrier_hessian, barrier_gradient = iterate.barriers.quadratic(step)
             blocks = iterate.blocks.copy()
-            blocks[:, :width] += barrier_hessian + damping * np.diag(levers**2)
+            blocks[:, :width] += barrier_hessian + damping * np.diag(lever_arms**2)
             band = blocks.ravel()[_band_indices(count, width)]
             gradient = (iterate.gradient + barrier_gradient).ravel()
             last = step
             step = -solveh_banded(band, gradient, True, lower=True, check_finite=False).reshape(count, -1)
             effector_travel = length((iterate.effector_jacobian @ step[..., None])[..., 0]).max() / EFFECTOR_WEIGHT
-            excess = max(effector_travel, 0.5 * length(step * levers).max()) / LONGEST_STEP
+            excess = max(effector_travel, 0.5 * length(step * lever_arms).max()) / LONGEST_STEP
             if excess > MAX_EXCESS:
                 damping = damping * excess + ADDED_DAMPING * excess
-            elif length((step - last) * levers).max() < STEP_TOLERANCE:
+            elif length((step - last) * lever_arms).max() < STEP_TOLERANCE:
                 break
         change = np.zeros_like(iterate.samples)
         change[1:-1, self.objective.free] = step / max(excess, 1)

@@ -16,14 +16,14 @@ from ..body.space import BodySpace
 from ..geometry.rotations import unit
 from ..progress import Progress
 from ..search.space import edge_lengths
-from .optimiser import Objective, optimise, through
+from .optimiser import Objective, optimise, spline_through
 from .timing import minimum_jerk
 
 Curve = Callable[[Floats], Floats]
 """A function from (n,) shares of a movement's time, between 0 and 1, to (n, dimensions) postures."""
 
 # The weight that holds each coordinate near a straight change from start to goal (tuned).
-STEADY = {
+TRACKING_WEIGHTS = {
     "shift_left": 1.5,
     "shift_back": 1.5,
     "knee": 0.35,
@@ -78,11 +78,11 @@ def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, p
         )
         samples = space.coordinates.clamp(np.where(minor, straight, samples))
         free = free[minor[free] == 0]
-    weights = table(STEADY) + sum(table(IDLE_TRACKING_WEIGHTS, side) for side in SIDES if side not in busy)
+    weights = table(TRACKING_WEIGHTS) + sum(table(IDLE_TRACKING_WEIGHTS, side) for side in SIDES if side not in busy)
     first, last = -space.frames(path[[0, -1]])[:, index["head"], :, 1]
     looks = unit(first + np.outer(minimum_jerk(times / LOOK_TIME), last - first))
     here, there = space.balance.centre(space.frames(path[[0, -1]]))
     centres = here + np.outer(minimum_jerk(times), there - here) if len(space.balance.support) else None
     objective = Objective(free, straight, weights, [index[f"hand.{side}"] for side in busy], looks, False, centres)
-    spline = through(optimise(space, samples, objective, effort, progress))
+    spline = spline_through(optimise(space, samples, objective, effort, progress))
     return lambda shares: space.coordinates.clamp(spline(shares))

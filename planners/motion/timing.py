@@ -22,18 +22,18 @@ class RateLimits:
     """The greatest linear acceleration and angular speed that any joint may have."""
 
     acceleration: float  # m/s²
-    spin: float  # rad/s
+    angular_speed: float  # rad/s
 
 
 HURRIED = RateLimits(24.0, math.radians(520))  # for a quick movement (tuned)
 STRIDING = RateLimits(55.0, math.radians(780))  # for legs, which are quicker than anything else (tuned)
 EARLY_PEAK = 0.16  # the skew of time: people are fastest a little before half time, and close in more slowly (tuned)
-CARRY_ON = 0.45  # in which the velocity of the previous movement dies away (tuned)
+CARRY_OVER_SECONDS = 0.45  # in which the velocity of the previous movement dies away (tuned)
 
 
 def unhurried(size: float) -> RateLimits:
     """Return the limits of a calm movement for a body of some size. Smaller bodies turn faster."""
-    return RateLimits(UNHURRIED_ACCELERATION, min(UNHURRIED_ANGULAR_SPEED / math.sqrt(size), HURRIED.spin))
+    return RateLimits(UNHURRIED_ACCELERATION, min(UNHURRIED_ANGULAR_SPEED / math.sqrt(size), HURRIED.angular_speed))
 
 
 def minimum_jerk(t: Floats) -> Floats:
@@ -42,7 +42,7 @@ def minimum_jerk(t: Floats) -> Floats:
     return power(t, 3) * (10 - 15 * t + 6 * t * t)
 
 
-def skewed(t: Floats) -> Floats:
+def with_early_peak(t: Floats) -> Floats:
     """Warp shares of the time, keeping both ends, so that a movement's peak speed comes a little early."""
     return t + EARLY_PEAK * t * (1 - t)
 
@@ -62,13 +62,13 @@ def least_duration(frames: Floats, limits: RateLimits) -> float:
     acceleration = length(np.diff(frames[..., 3], 2, axis=0)).max(initial=0) * steps**2
     turns = rotations.transposed(frames[:-1, ..., :3]) @ frames[1:, ..., :3]
     angular_speed = arccos(np.clip((np.trace(turns, axis1=-2, axis2=-1).min() - 1) / 2, -1, 1)) * steps
-    return float(max(math.sqrt(acceleration / limits.acceleration), angular_speed / limits.spin))
+    return float(max(math.sqrt(acceleration / limits.acceleration), angular_speed / limits.angular_speed))
 
 
-def carried_on(times: Floats) -> Floats:
+def carry_over(times: Floats) -> Floats:
     """Return the displacement that a unit of velocity at time zero adds at each of some ascending times.
 
     The displacement starts with that velocity, and returns smoothly to zero by `CARRY_OVER_SECONDS` or the last time.
     """
-    share = np.minimum(times / min(CARRY_ON, times[-1]), 1)
+    share = np.minimum(times / min(CARRY_OVER_SECONDS, times[-1]), 1)
     return times * power(1 - share, 3) * (1 + 3 * share)

@@ -18,7 +18,7 @@ from ..progress import Progress
 from .motion import Motion
 
 CHECK_SPACING = 0.016  # metres in an adult: the furthest that a joint moves between two checks (tuned)
-LEG_STRIDES = 2  # times that spacing for a walking leg, whose spheres are far thicker than a finger's (tuned)
+LEG_SPACING_FACTOR = 2  # times that spacing for a walking leg, whose spheres are far thicker than a finger's (tuned)
 MOVER_SPACING = 0.05  # metres in an adult for a mover; a trunk is thicker, so nothing passes through one unseen (tuned)
 OVERLAP = 0.003  # metres in an adult that a sphere may overlap the scenery, as it is wider than the skin (tuned)
 SELF_OVERLAP = 0.005  # metres in an adult that two of the body's spheres may overlap (tuned)
@@ -33,7 +33,7 @@ LOAD_DEPTH = 0.035  # the same for a prop as it is picked up, since it may have 
 WALKING_DEPTH = 0.004  # metres in an adult that the skin of a walking foot may sink (tuned)
 FIRST_STEP = 0.3  # metres in an adult after which a foot has left whatever it started in (tuned)
 MOST_PARTS = 32  # the most parts into which the interval between two keys is divided (tuned)
-STRETCH = 45  # keys that are checked at once (tuned)
+KEYS_PER_BATCH = 45  # keys that are checked at once (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = (
     allowed[[*SOLES, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
     allowed[list(ignored)] = np.inf
     touching = body.spheres.links[
-        (space.allowed_contacts.rests[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0
+        (space.allowed_contacts.resting_gaps[0, :, 3] < BULGE * space.size) & body.spheres.is_leaf, 0
     ]
     probes = np.flatnonzero(np.isin(body.probe_joints, touching))
     allowed = space.size * allowed[body.probe_joints]
@@ -104,13 +104,13 @@ def first_collision(space: BodySpace, world: World, motion: Motion, progress: Pr
     The static scenery and the body itself are checked first, in order of time, and then the movers. So a collision
     with a mover may come earlier than the one that is returned.
     """
-    static_space = space if space.tree is world.static.tree else space.among(world.static.tree)
-    for first in range(0, max(len(motion.frames) - 1, 1), STRETCH):
+    static_space = space if space.tree is world.static.tree else space.with_scenery(world.static.tree)
+    for first in range(0, max(len(motion.frames) - 1, 1), KEYS_PER_BATCH):
         progress.tick()
-        batch = replace(motion, frames=motion.frames[first : first + STRETCH + 1])
+        batch = replace(motion, frames=motion.frames[first : first + KEYS_PER_BATCH + 1])
         travel = length(np.diff(batch.frames[..., 3], axis=0))
-        if space.treads:
-            travel[:, 1:UPPER_BODY] /= LEG_STRIDES
+        if space.is_walking:
+            travel[:, 1:UPPER_BODY] /= LEG_SPACING_FACTOR
         parts = _parts(travel.max(initial=0) / (CHECK_SPACING * space.size))
         dense = batch.subdivided(parts)
         times = first * motion.interval + np.arange(len(dense.frames)) * dense.interval
@@ -119,7 +119,7 @@ def first_collision(space: BodySpace, world: World, motion: Motion, progress: Pr
     if not world.movers:
         return None
     # What a mover touches at the start is resting contact too, such as a lift's floor under the feet.
-    resting = space.among(world.moving_at(0).tree)
+    resting = space.with_scenery(world.moving_at(0).tree)
     for time, frames, scenery in _encounters(space, world, motion):
         progress.tick()
         found = _check_poses(
@@ -140,7 +140,7 @@ def _encounters(space: BodySpace, world: World, motion: Motion) -> Iterator[tupl
     spheres, links, _ = space.body.spheres
     for key in range(len(motion.frames) - 1):
         pair = Motion(motion.frames[key : key + 2], motion.parents, motion.interval)
-        centres = rotations.place(pair.frames[:, links[:, 0]], spheres[:, :3])
+        centres = rotations.transform(pair.frames[:, links[:, 0]], spheres[:, :3])
         radii = spheres[:, 3:4] + BULGE
         region = np.array([(centres - radii).min(axis=(0, 1)), (centres + radii).max(axis=(0, 1))])
         index = world.index_of((key + 0.5) * motion.interval)[0]
@@ -168,14 +168,14 @@ def _check_poses(
     spheres come near the scenery. For movers, `at_start` is the space among them as they are at time zero.
     """
     body, size = space.body, space.size
-    proximities = space.contacts(frames[:, None], BULGE, 0.0)
+    proximities = space.proximities(frames[:, None], BULGE, 0.0)
     overlaps = size * np.where(proximities.is_self, SELF_OVERLAP, OVERLAP)
-    excess = np.minimum(proximities.ease, 0) - proximities.gap - overlaps
+    excess = np.minimum(proximities.required_gap, 0) - proximities.gap - overlaps
     # A thin finger may rest with a sphere's centre past a surface, and then seems to go deeper as it comes out.
-    resting_gap = space.allowed_contacts.rests[:, proximities.node, 3].min(axis=0)
-    is_leaving = proximities.ease - resting_gap < GAP_SLOPE * LEAVING_DISTANCE * size
+    resting_gap = space.allowed_contacts.resting_gaps[:, proximities.node, 3].min(axis=0)
+    is_leaving = proximities.required_gap - resting_gap < GAP_SLOPE * LEAVING_DISTANCE * size
     excess[~proximities.is_self & (resting_gap < -OVERLAP * size) & is_leaving] = 0
-    if space.treads:
+    if space.is_walking:
         excess[~proximities.is_self & np.isin(body.spheres.links[proximities.node, 0], SOLES)] = 0
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
@@ -189,13 +189,13 @@ def _check_poses(
     near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > CHECK_SPACING * size
     near_probes = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
-    allowed[SOLES] = size * (WALKING_DEPTH if space.treads else SOLE_DEPTH)
+    allowed[SOLES] = size * (WALKING_DEPTH if space.is_walking else SOLE_DEPTH)
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     start_depths = np.zeros(frames.shape[1])
     depths = body.skin_depths((at_start or space).tree, space.resting, near_probes)[0]
     np.maximum.at(start_depths, body.probe_joints[near_probes], depths.max(axis=0))
     allowed = np.tile(allowed + start_depths, (len(frames), 1))
-    if space.treads and at_start is None:
+    if space.is_walking and at_start is None:
         allowed[:, SOLES] = _walking_depths(space, frames, start_depths[SOLES])
     near[np.arange(len(frames)) % skin_every > 0] = False
     found = []
@@ -229,7 +229,7 @@ def collision_at(
     """Describe the proximity with some index as a `Collision`, given the (joints, 3, 4) pose that has it."""
     spheres, links, _ = space.body.spheres
     node, gap = proximities.node[index], proximities.gap[index]
-    centre = rotations.place(frames[links[node, 0]], spheres[node, :3])
+    centre = rotations.transform(frames[links[node, 0]], spheres[node, :3])
     where = centre - proximities.normal[index] * (spheres[node, 3] + gap)
     name = None if proximities.is_self[index] else scenery.name_of(proximities.other[index])
     joint = int(links[node, 0])

@@ -18,7 +18,7 @@ STAIRS_ADVICE = "Add steps or a gentle ramp"
 
 def sight_lines(walkable: WalkableGround, near: Floats, far: Floats) -> tuple[Floats, Floats]:
     """Return the (..., lines, 3) starts and ends of level lines between ground points, above the higher point."""
-    heights = np.maximum(near[..., 2], far[..., 2])[..., None] + SIGHT_HEIGHTS * 0.75 * walkable.volume.stooped
+    heights = np.maximum(near[..., 2], far[..., 2])[..., None] + SIGHT_HEIGHTS * 0.75 * walkable.volume.ducked_height
     starts, ends = (point[..., None, :] * (1, 1, 0) + heights[..., None] * Z for point in (near, far))
     return starts, ends
 
@@ -31,7 +31,7 @@ def cramped_cause(walkable: WalkableGround, ground: Floats) -> tuple[str, str, F
         max(volume.half_width, (length(volume.load_spheres[:, :2]) + volume.load_spheres[:, 3]).max(initial=0))
         + 0.15 * volume.size
     )
-    points = ground + volume.levels[:, None] * Z
+    points = ground + volume.sphere_heights[:, None] * Z
     hits = queries.nearest(tree, points, reach)
     is_beside = hits.found & (hits.point[:, 2] > ground[2] + 0.1 * volume.size)
     if not is_beside.any():
@@ -59,13 +59,13 @@ def barrier_cause(walkable: WalkableGround, near: Floats, far: Floats) -> tuple[
     line = np.linspace(starts[free], ends[free], 3 + int(length(far - near) / (0.01 * volume.size)))
     spacing = float(length(line[1] - line[0]))
     rise = float(far[2] - near[2])
-    below = queries.first_crossing(tree, line, line * (1, 1, 0) + (min(near[2], far[2]) - volume.climb) * Z)
+    below = queries.first_crossing(tree, line, line * (1, 1, 0) + (min(near[2], far[2]) - volume.max_step_height) * Z)
     above = queries.first_crossing(tree, line, line + volume.height * Z)
     floor = np.where(below.found, below.point[:, 2], min(near[2], far[2]))
 
     headroom = np.where(above.found, above.point[:, 2] - floor, np.inf)
-    if headroom[lowest := int(headroom.argmin())] < volume.stooped + 0.02 * volume.size:
-        needs = f"this character needs {volume.stooped + 0.02 * volume.size:.2f} m"
+    if headroom[lowest := int(headroom.argmin())] < volume.ducked_height + 0.02 * volume.size:
+        needs = f"this character needs {volume.ducked_height + 0.02 * volume.size:.2f} m"
         return (
             f"there is {headroom[lowest]:.2f} m under '{name(above.triangle[lowest])}'; {needs}",
             REMOVE_ADVICE,
@@ -75,37 +75,37 @@ def barrier_cause(walkable: WalkableGround, near: Floats, far: Floats) -> tuple[
     across = rotations.cross(Z, unit((far - near) * (1, 1, 0)))
     if gap := _narrow_gap(walkable, floor_points, across):
         return gap[0], "Widen the gap, exclude what is beside it from the obstacles", gap[1]
-    if (hole := (~below.found).sum() * spacing) > 0.8 * volume.leap:
+    if (hole := (~below.found).sum() * spacing) > 0.8 * volume.max_gap_width:
         edge = max(int(below.found.argmin()) - 1, 0)
         beside = f" after '{name(below.triangle[edge])}'" if below.found[edge] else ""
-        higher = f" and {abs(rise):.2f} m {'up' if rise > 0 else 'down'}" if abs(rise) > volume.climb else ""
+        higher = f" and {abs(rise):.2f} m {'up' if rise > 0 else 'down'}" if abs(rise) > volume.max_step_height else ""
         return (
             (
                 f"the ground ends{beside}, and goes on {hole:.2f} m further{higher}; "
-                f"this character steps across {volume.leap:.2f} m"
+                f"this character steps across {volume.max_gap_width:.2f} m"
             ),
             BRIDGE_ADVICE,
             np.append(line[edge, :2], near[2]),
         )
     steps = np.abs(np.diff(floor))
     top = int(steps.argmax()) + int(floor[steps.argmax() + 1] > floor[steps.argmax()])
-    if steps.max() > 0.9 * volume.climb and below.found[top]:
-        if abs(rise) < volume.climb:
-            hurdle = volume.hurdle
+    if steps.max() > 0.9 * volume.max_step_height and below.found[top]:
+        if abs(rise) < volume.max_step_height:
+            hurdle = volume.max_hurdle_height
             limit = f"this character steps over {hurdle:.2f} m, if it is thin and has free floor on both sides"
             return (
                 f"'{name(below.triangle[top])}' is {steps.max():.2f} m high; {limit}",
                 REMOVE_ADVICE,
                 below.point[top],
             )
-        manages = f"this character manages {volume.climb:.2f} m"
+        manages = f"this character manages {volume.max_step_height:.2f} m"
         return (
             f"the step at '{name(below.triangle[top])}' is {steps.max():.2f} m high; {manages}",
             STAIRS_ADVICE,
             below.point[top],
         )
     slopes = arccos(np.abs(queries.normals(tree.triangles[below.triangle])[:, 2]).clip(max=1)) * below.found
-    if slopes[steepest := int(slopes.argmax())] > MAX_SLOPE and abs(rise) > volume.climb:
+    if slopes[steepest := int(slopes.argmax())] > MAX_SLOPE and abs(rise) > volume.max_step_height:
         limit = f"{np.degrees(slopes[steepest]):.0f}°; this character manages {np.degrees(MAX_SLOPE):.0f}°"
         return f"'{name(below.triangle[steepest])}' slopes by {limit}", STAIRS_ADVICE, below.point[steepest]
     if sight_hits.found.any():
@@ -115,9 +115,9 @@ def barrier_cause(walkable: WalkableGround, near: Floats, far: Floats) -> tuple[
             REMOVE_ADVICE,
             sight_hits.point[hit],
         )
-    if abs(rise) > volume.climb and below.found[-1]:
+    if abs(rise) > volume.max_step_height and below.found[-1]:
         level = f"{abs(rise):.2f} m {'up' if rise > 0 else 'down'}"
-        where = f"{level}; this character manages steps of {volume.climb:.2f} m"
+        where = f"{level}; this character manages steps of {volume.max_step_height:.2f} m"
         return f"'{name(below.triangle[-1])}' is {where}", STAIRS_ADVICE, far
     return None
 
@@ -129,7 +129,7 @@ def _narrow_gap(walkable: WalkableGround, ground: Floats, across: Floats) -> tup
     """
     volume = walkable.volume
     tree = walkable.scenery.tree
-    centres = (ground[:, None] + volume.levels[:, None] * Z).reshape(-1, 3)
+    centres = (ground[:, None] + volume.sphere_heights[:, None] * Z).reshape(-1, 3)
     needed = 2 * volume.half_depth + 0.02 * volume.size
     # Nearest-point queries are used because rays across the line would miss a thin wall that they meet edge on.
     left = queries.nearest(tree, centres, needed)

@@ -23,13 +23,13 @@ class BoundingVolume:
 
     size: float  # the character's size relative to an adult
     half_depth: float  # from the back to the tips of the toes
-    trunk: float  # half of the depth of the trunk alone
+    trunk_half_depth: float  # half of the depth of the trunk alone
     half_width: float  # across the shoulders
     height: float
-    stooped: float  # the height when the character ducks as low as it can
-    climb: float  # the highest step up or down
-    hurdle: float  # the highest thin obstacle that the character steps over
-    leap: float  # the widest hole that the character steps across
+    ducked_height: float  # the height when the character ducks as low as it can
+    max_step_height: float  # the highest step up or down
+    max_hurdle_height: float  # the highest thin obstacle that the character steps over
+    max_gap_width: float  # the widest hole that the character steps across
     # (n, 4) centres and radii of spheres round the carried props, for a character at the origin that faces -Y. The
     # footprint search avoids obstacles with them, but the graph ignores them.
     load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)), compare=False, kw_only=True)
@@ -39,15 +39,17 @@ class BoundingVolume:
         return replace(self, load_spheres=load_spheres)
 
     @property
-    def levels(self) -> Floats:
+    def sphere_heights(self) -> Floats:
         """The heights above the ground of the stack of spheres that stands for the ducked body."""
-        knees = max(min(KNEE_HEIGHT * self.size, 1.55 * self.climb), self.half_depth + 0.8 * self.climb)
-        return np.linspace(knees, max(self.stooped - self.half_depth, knees), SPHERE_COUNT)
+        knees = max(
+            min(KNEE_HEIGHT * self.size, 1.55 * self.max_step_height), self.half_depth + 0.8 * self.max_step_height
+        )
+        return np.linspace(knees, max(self.ducked_height - self.half_depth, knees), SPHERE_COUNT)
 
     def clearance(self, tree: TriangleTree, ground: Floats, within: float) -> Floats:
         """Return the distance from the sphere centres over each of (n, 3) ground points to the nearest triangle.
 
         Distances are in metres, and are capped at `within`.
         """
-        centres = ground[:, None] + self.levels[:, None] * Z
+        centres = ground[:, None] + self.sphere_heights[:, None] * Z
         return queries.nearest(tree, centres, within).distance.reshape(len(ground), SPHERE_COUNT).min(axis=1)

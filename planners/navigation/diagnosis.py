@@ -50,7 +50,7 @@ def refusal_between(
 
     `labels` gives each node's island, and `start` and `goals` are node indices. The search is best-first over islands.
     """
-    border_nodes = np.flatnonzero(graph.room < CELL * walkable.volume.size)
+    border_nodes = np.flatnonzero(graph.edge_distances < CELL * walkable.volume.size)
     size = walkable.volume.size
     goal_islands = set(labels[goals].tolist())
     seen = set[int]()
@@ -117,7 +117,7 @@ def _barriers_from(
     is_walled = queries.first_crossing(tree, points[own] + 0.1 * volume.size * Z, starts[:, 0]).found
     is_walled |= queries.first_crossing(tree, points[others] + 0.1 * volume.size * Z, ends[:, 0]).found
     clearance = volume.clearance(
-        tree, (starts[:, 0] + ends[:, 0]) / 2 - SIGHT_HEIGHTS[0] * 0.75 * volume.stooped * Z, volume.half_depth
+        tree, (starts[:, 0] + ends[:, 0]) / 2 - SIGHT_HEIGHTS[0] * 0.75 * volume.ducked_height * Z, volume.half_depth
     )
     costs = distances + 2 * np.abs(points[own, 2] - points[others, 2]) - 3 * clearance
     costs += WALKING_COST * (length(points[own] - points[entry]) + distances + length(goal - points[others]))
@@ -126,7 +126,7 @@ def _barriers_from(
     # Each object that closes a solid barrier adds to its cost, by the area of its side.
     aside = 0.8 * volume.half_depth * rotations.cross(Z, unit(ends - starts))[is_solid, :, None] * [[-1], [0], [1]]
     blockers = _blockers(walkable, starts[is_solid, :, None] + aside, ends[is_solid, :, None] + aside)
-    extents = np.ptp(walkable.scenery.inventory[1], axis=1) / volume.size
+    extents = np.ptp(walkable.scenery.hashes_and_bounds[1], axis=1) / volume.size
     side_areas = np.minimum(length(extents[:, :2]) * extents[:, 2], MAX_AREA)
     costs[is_solid] += blockers @ (OBJECT_COST + AREA_COST * side_areas)
     order = np.argsort(costs, kind="stable")
@@ -173,10 +173,10 @@ def refusal_without_footprints(walkable: WalkableGround, near: Floats, far: Floa
     """Return the refusal for a part of a route that the graph allows, but for which no footprints were found."""
     volume = walkable.volume
     low, high = sorted((near, far), key=lambda point: point[2])
-    under = queries.nearest(walkable.scenery.tree, high, volume.climb)
+    under = queries.nearest(walkable.scenery.tree, high, volume.max_step_height)
     rise = high[2] - low[2]
     run = float(length((high - low)[:2]))
-    if rise < max(volume.climb, 0.5 * run) or not under.found[0]:
+    if rise < max(volume.max_step_height, 0.5 * run) or not under.found[0]:
         return _refusal_across(walkable, near, far)
     name = walkable.scenery.name_of(under.triangle[0])
     cause = f"the way at '{name}' rises {rise:.2f} m in {run:.2f} m, and its feet find no room on that"

@@ -25,7 +25,7 @@ SOFT_COST_FACTOR = 6.0  # times the cost of open ground, so that passing a curta
 SNAP_CANDIDATES = 12  # nearest nodes that are tried when a point is snapped to the graph (tuned)
 SNAP_DISTANCE = 0.45  # metres in an adult within which a point is snapped to a node (tuned)
 
-_tiles: dict[object, Tile] = {}  # by cache key, the least recently used first
+_tile_cache: dict[object, Tile] = {}  # by cache key, the least recently used first
 _last_graph: dict[object, "NavigationGraph"] = {}  # the graph that was joined last, by the cache keys of its tiles
 
 
@@ -37,14 +37,14 @@ class NavigationGraph:
     """
 
     points: Floats  # (nodes, 3) positions on the ground
-    room: Floats  # metres from each node to the border of the walkable ground
-    tolls: Floats  # the cost of walking one metre at each node
+    edge_distances: Floats  # metres from each node to the border of the walkable ground
+    cost_rates: Floats  # the cost of walking one metre at each node
     is_ledge: Bools
     tiles: Ints  # (nodes, 2) index of each node's tile
     matrix: csr_matrix  # (nodes, nodes) symmetric link costs, in metres of open floor
 
     @cached_property
-    def finder(self) -> cKDTree:
+    def node_tree(self) -> cKDTree:
         """A k-d tree of all nodes."""
         return cKDTree(self.points, balanced_tree=False)
 
@@ -103,7 +103,7 @@ class WalkableGround:
         near = {(i + di, j + dj) for i, j in tiles for di, dj in product((-1, 0, 1), repeat=2)}
         return {(i, j) for i, j in near if x <= i <= last_x and y <= j <= last_y}
 
-    def is_known(self, tile: TileIndex) -> bool:
+    def is_captured(self, tile: TileIndex) -> bool:
         """Tell whether all the scenery that a tile depends on lies in the captured region."""
         region = self.scenery.region
         box = tile_box(self.volume, tile, self._height_range)
@@ -130,21 +130,23 @@ class WalkableGround:
         links = graph.matrix.tocoo()
         costs = links.data * (factors[links.row] + factors[links.col]) / 2
         return replace(
-            graph, tolls=graph.tolls * factors, matrix=csr_matrix((costs, (links.row, links.col)), links.shape)
+            graph,
+            cost_rates=graph.cost_rates * factors,
+            matrix=csr_matrix((costs, (links.row, links.col)), links.shape),
         )
 
     def nodes_at(self, graph: NavigationGraph, points: Floats) -> Ints:
         """Return for each of (n, 3) ground points the nearest node on its level that no wall hides, or -1."""
-        distances, nodes = graph.finder.query(
+        distances, nodes = graph.node_tree.query(
             points, SNAP_CANDIDATES, distance_upper_bound=SNAP_DISTANCE * self.volume.size
         )
         if not len(graph.points):
             return np.full(len(points), -1)
         nodes = np.where(np.isfinite(distances), nodes, 0)
-        knees = self.volume.levels[0] * Z
+        knees = self.volume.sphere_heights[0] * Z
         hidden = queries.first_crossing(self.scenery.tree, points[:, None] + knees, graph.points[nodes] + knees).found
         usable = np.isfinite(distances) & ~hidden.reshape(nodes.shape)
-        usable &= np.abs(graph.points[nodes, 2] - points[:, 2:]) <= self.volume.climb
+        usable &= np.abs(graph.points[nodes, 2] - points[:, 2:]) <= self.volume.max_step_height
         return np.where(usable.any(axis=1), nodes[np.arange(len(points)), usable.argmax(axis=1)], -1)
 
     @cached_property
@@ -162,26 +164,26 @@ class WalkableGround:
 
     def _cache_key(self, index: TileIndex) -> object:
         """Return a key that changes whenever anything that a tile depends on changes."""
-        checksums, boxes = self.scenery.inventory
+        checksums, boxes = self.scenery.hashes_and_bounds
         near = np.sort(checksums[overlap(boxes, tile_box(self.volume, index, self._height_range))])
         return self.volume, index, self._height_range, near.tobytes()
 
     def _tile(self, index: TileIndex, cache_key: object, progress: Progress) -> Tile:
         """Return a tile from the cache, or build it and evict the least recently used ones."""
-        if cache_key in _tiles:
-            _tiles[cache_key] = _tiles.pop(cache_key)
-            return _tiles[cache_key]
+        if cache_key in _tile_cache:
+            _tile_cache[cache_key] = _tile_cache.pop(cache_key)
+            return _tile_cache[cache_key]
         progress.enter("Mapping the ground", 0.15)
-        tile = _tiles[cache_key] = build_tile(self.scenery.tree, self.volume, index, self._height_range)
-        excess = sum(len(kept.keys) + TILE_OVERHEAD for kept in _tiles.values()) - MAX_CACHED_NODES
+        tile = _tile_cache[cache_key] = build_tile(self.scenery.tree, self.volume, index, self._height_range)
+        excess = sum(len(kept.keys) + TILE_OVERHEAD for kept in _tile_cache.values()) - MAX_CACHED_NODES
         while excess > 0:
-            excess -= len(_tiles.pop(next(iter(_tiles))).keys) + TILE_OVERHEAD
+            excess -= len(_tile_cache.pop(next(iter(_tile_cache))).keys) + TILE_OVERHEAD
         return tile
 
 
-def forget() -> None:
+def clear_cache() -> None:
     """Empty the tile cache. No result depends on what the cache holds."""
-    _tiles.clear()
+    _tile_cache.clear()
     _last_graph.clear()
 
 

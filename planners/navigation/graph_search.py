@@ -13,11 +13,11 @@ from ..geometry.rotations import length
 from ..progress import Progress
 from .diagnosis import refusal_between
 from .graph import NavigationGraph, TileIndex, WalkableGround, islands, shortest_paths
-from .tiles import CELL, COARSE, climbing_cost
+from .tiles import CELL, LATTICE_CELLS, climbing_cost
 
 SEARCH_BAND = 3.0  # metres in an adult to each side of the straight line, within which the first search looks (tuned)
 BAND_GROWTH = 2.2  # factor by which the band widens after each search (tuned)
-MOST_TILES = 3000  # tiles in one graph, which is about six hectares for an adult (tuned)
+MAX_TILES = 3000  # tiles in one graph, which is about six hectares for an adult (tuned)
 AVOIDED_RADIUS = 0.3  # metres in an adult round a place that has proved impassable (tuned)
 
 
@@ -52,7 +52,7 @@ class GraphPath:
     goal_poses: GoalPoses
 
 
-def find_way(
+def find_path(
     walkable: WalkableGround,
     start: Floats,
     waypoints: Sequence[Waypoint],
@@ -71,11 +71,11 @@ def find_way(
     width = SEARCH_BAND * size
     tiles = set()
     while True:
-        tiles |= {tile for tile in walkable.tiles_along(line, width) if walkable.is_known(tile)}
-        if len(tiles) > MOST_TILES:
+        tiles |= {tile for tile in walkable.tiles_along(line, width) if walkable.is_captured(tile)}
+        if len(tiles) > MAX_TILES:
             raise PlanError(
                 "out_of_budget",
-                f"Found no way in the {MOST_TILES * walkable.tile_width**2:,.0f} m² nearest to the straight line. "
+                f"Found no way in the {MAX_TILES * walkable.tile_width**2:,.0f} m² nearest to the straight line. "
                 "Walk there in stages.",
                 line[-1],
             )
@@ -94,13 +94,13 @@ def find_way(
         open_ends = [walkable.with_neighbours(map(tuple, side)) - tiles for side in sides]
         if not all(open_ends):
             raise refusal_between(walkable, graph, labels, *found)
-        if not any(map(walkable.is_known, set.union(*open_ends))):
+        if not any(map(walkable.is_captured, set.union(*open_ends))):
             raise BeyondRegion("no_route", str(error := refusal_between(walkable, graph, labels, *found)), error.where)
 
 
 def _can_grow(walkable: WalkableGround, some: set[TileIndex], tiles: set[TileIndex]) -> bool:
     """Tell whether any captured neighbour of the tiles `some` is missing from `tiles`."""
-    return any(map(walkable.is_known, walkable.with_neighbours(some) - tiles))
+    return any(map(walkable.is_captured, walkable.with_neighbours(some) - tiles))
 
 
 def _max_deviation(points: Floats, line: Floats) -> float:
@@ -175,9 +175,9 @@ def _blocked_waypoint(waypoint: Waypoint) -> PlanError:
 def _gap_crossings(walkable: WalkableGround, graph: NavigationGraph, paths: list[Floats]) -> Floats:
     """Return the (n, 3) middles of those links of some node paths that cross a hole."""
     middles = np.vstack([(path[1:] + path[:-1]) / 2 for path in paths])
-    nodes = graph.finder.query(middles)[1]
+    nodes = graph.node_tree.query(middles)[1]
     cell = CELL * walkable.volume.size
-    return middles[(length((middles - graph.points[nodes])[:, :2]) > cell) & (graph.room[nodes] < cell)]
+    return middles[(length((middles - graph.points[nodes])[:, :2]) > cell) & (graph.edge_distances[nodes] < cell)]
 
 
 def _string_pulled(walkable: WalkableGround, graph: NavigationGraph, line: Floats, costs: Floats) -> Floats:
@@ -215,14 +215,14 @@ def _chord(
     """Return the ground points under a segment, or None if it is not walkable or costs clearly more than `max_cost`."""
     volume = walkable.volume
     points = _subdivided(walkable, start, end)
-    distances, nodes = graph.finder.query(points, distance_upper_bound=2 * COARSE * CELL * volume.size)
+    distances, nodes = graph.node_tree.query(points, distance_upper_bound=2 * LATTICE_CELLS * CELL * volume.size)
     if np.isinf(distances).any():
         return None
     offsets = graph.points[nodes] - points
-    off = length(offsets[1:-1, :2]) > (1.1 * CELL * volume.size + graph.room[nodes[1:-1]])
+    off = length(offsets[1:-1, :2]) > (1.1 * CELL * volume.size + graph.edge_distances[nodes[1:-1]])
     rises = np.abs(np.diff(graph.points[nodes, 2]))
-    cost = graph.tolls[nodes].mean() * length((end - start)[:2]) + climbing_cost(volume, rises).sum()
-    if off.any() or rises.max() > volume.climb or cost > 1.02 * max_cost + COARSE * CELL * volume.size:
+    cost = graph.cost_rates[nodes].mean() * length((end - start)[:2]) + climbing_cost(volume, rises).sum()
+    if off.any() or rises.max() > volume.max_step_height or cost > 1.02 * max_cost + LATTICE_CELLS * CELL * volume.size:
         return None
     points[1:-1, 2] += offsets[1:-1, 2]
     return points

@@ -48,14 +48,14 @@ class Route:
     via_indices: Ints  # the indices in `points` of the waypoints before the goal
 
     @cached_property
-    def marks(self) -> Floats:
+    def arc_lengths(self) -> Floats:
         """The distance along the route to each point, in metres, seen from above."""
         return _arc_lengths(self.points)
 
     @property
     def length(self) -> float:
         """The length in metres, seen from above."""
-        return float(self.marks[-1])
+        return float(self.arc_lengths[-1])
 
     @cached_property
     def yaws(self) -> Floats:
@@ -66,8 +66,8 @@ class Route:
 
     def at(self, arc_lengths: Floats) -> tuple[Floats, Floats]:
         """Return the points and the yaws at some arc lengths. Beyond either end, the route continues straight."""
-        yaws = np.interp(arc_lengths, self.marks, self.yaws)
-        points = np.stack([np.interp(arc_lengths, self.marks, column) for column in self.points.T], axis=-1)
+        yaws = np.interp(arc_lengths, self.arc_lengths, self.yaws)
+        points = np.stack([np.interp(arc_lengths, self.arc_lengths, column) for column in self.points.T], axis=-1)
         overshoot = arc_lengths - np.clip(arc_lengths, 0, self.length)
         return points + overshoot[..., None] * left_of(yaws - np.pi / 2), yaws
 
@@ -88,9 +88,9 @@ def smooth_route(walkable: WalkableGround, path: GraphPath, facings: tuple[float
         across = left_of(yaw_of(np.gradient(gaussian_filter1d(points, 1.0, axis=0, mode="nearest"), axis=0)))
         system, step = _shape_cost(points / size, facings)
         walls = _obstacle_cost(walkable, path, points, across)
-        system.pull(np.arange(len(points)), walls[1] / np.maximum(walls[0], 1e-9), step * walls[0])
+        system.penalise_values(np.arange(len(points)), walls[1] / np.maximum(walls[0], 1e-9), step * walls[0])
         held = pinned_indices.round().astype(int)
-        system.pull(held, ((pinned - points[held]) * across[held]).sum(axis=1) / size, weights)
+        system.penalise_values(held, ((pinned - points[held]) * across[held]).sum(axis=1) / size, weights)
         moves = system.solve()
         moves /= np.maximum(gaussian_filter1d(np.abs(moves), 2.0, mode="nearest") / MAX_MOVE, 1)
         points, pinned_indices = _resampled(
@@ -116,7 +116,7 @@ def _resampled(points: Floats, indices: Floats, spacing: float) -> tuple[Floats,
 
 def _grounded(walkable: WalkableGround, points: Floats) -> Floats:
     """Return a polyline with its inner points moved vertically onto the ground, where that is within a step."""
-    reach = walkable.volume.climb * Z
+    reach = walkable.volume.max_step_height * Z
     hits = queries.first_crossing(walkable.scenery.tree, points[1:-1] + 0.8 * reach, points[1:-1] - 0.8 * reach)
     return np.vstack([points[0], np.where(hits.found[:, None], hits.point, points[1:-1]), points[-1]])
 
@@ -130,15 +130,15 @@ def _shape_cost(points: Floats, facings: tuple[float, float]) -> tuple[BandedLea
     yaws = np.unwrap(yaw_of(np.diff(points, axis=0)))
     turns = np.diff(yaws)
     system = BandedLeastSquares(len(points), 3)
-    system.differences(3, -np.diff(turns) * step, CURVATURE_CHANGE_WEIGHT / step**5)
-    system.differences(2, -turns * step, CURVATURE_WEIGHT / step**3)
-    system.differences(1, -np.append(0, turns.cumsum()) * step, LENGTH_WEIGHT / (2 * step))
-    system.pull(np.arange(len(points)), 0.0, DAMPING * step)
-    system.pull(np.array([0, len(points) - 1]), 0.0, 1e9)
+    system.penalise_differences(3, -np.diff(turns) * step, CURVATURE_CHANGE_WEIGHT / step**5)
+    system.penalise_differences(2, -turns * step, CURVATURE_WEIGHT / step**3)
+    system.penalise_differences(1, -np.append(0, turns.cumsum()) * step, LENGTH_WEIGHT / (2 * step))
+    system.penalise_values(np.arange(len(points)), 0.0, DAMPING * step)
+    system.penalise_values(np.array([0, len(points) - 1]), 0.0, 1e9)
     for index, sign, facing, own in ((1, 1, facings[0], yaws[0]), (len(points) - 2, -1, facings[1], yaws[-1])):
         if abs(turn := wrapped(facing - own)) < 0.6 * np.pi:
             weight = FACING_WEIGHT * min(step * len(points) / 4, 1) ** 2 * np.cos(turn / 1.2) ** 2
-            system.pull(np.array([index]), sign * turn * step, weight / step**2)
+            system.penalise_values(np.array([index]), sign * turn * step, weight / step**2)
     return system, step
 
 
@@ -159,7 +159,7 @@ def _obstacle_cost(walkable: WalkableGround, path: GraphPath, points: Floats, ac
         total[0] += weight * slopes[worst] ** 2 * (shortfall[worst] > 0)
         total[1] -= weight * side * slopes[worst] * shortfall[worst]
 
-    centres = points[:, None] + np.append(volume.levels, volume.height - 0.2 * size)[:, None] * Z
+    centres = points[:, None] + np.append(volume.sphere_heights, volume.height - 0.2 * size)[:, None] * Z
     is_by_a_gap = np.zeros(len(points), bool)
     for crossing in path.gap_crossings:
         is_by_a_gap |= length(points - crossing) < 0.7 * size

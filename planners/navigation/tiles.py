@@ -20,7 +20,7 @@ CELL = 0.07  # metres in an adult along the side of a grid cell (tuned)
 TILE_CELLS = 64  # cells along the side of a tile (tuned)
 HALO_CELLS = 8  # cells beyond each side of a tile that are sampled too, so that no tile needs another (tuned)
 PADDED_CELLS = TILE_CELLS + 2 * HALO_CELLS  # cells along the side of a tile with its halo
-COARSE = 4  # cells between the nodes of the coarse lattice (tuned)
+LATTICE_CELLS = 4  # cells between the nodes of the coarse lattice (tuned)
 OPEN_CELLS = 6  # cells from an edge at which ground counts as open (tuned)
 CRACK_CELLS = 2  # cells that a foot spans without noticing (tuned)
 # The steps to a cell's eight neighbours, anticlockwise from +X.
@@ -42,8 +42,8 @@ class Tile(NamedTuple):
 
     keys: Ints  # (nodes,) identifiers, which are the same whichever tile finds the node
     points: Floats  # (nodes, 3) positions on the ground
-    room: Floats  # metres to the border of the walkable ground, capped at `OPEN_CELLS` cells
-    tolls: Floats  # the cost of walking one metre at each node
+    edge_distances: Floats  # metres to the border of the walkable ground, capped at `OPEN_CELLS` cells
+    cost_rates: Floats  # the cost of walking one metre at each node
     is_ledge: Bools  # whether the ground ends at the node, though no obstacle is near
     links: Ints  # (links, 2) node keys
     costs: Floats  # (links,)
@@ -64,14 +64,14 @@ def build_tile(
     """Return the tile at a grid index, from the surfaces between the two world `heights`."""
     cell = CELL * volume.size
     cells = np.indices((PADDED_CELLS, PADDED_CELLS)).reshape(2, -1).T + np.array(index) * TILE_CELLS - HALO_CELLS
-    standing = floors(tree, (cells + 0.5) * cell, heights, volume.stooped, MAX_SLOPE, 1e-4 * volume.size)
+    standing = floors(tree, (cells + 0.5) * cell, heights, volume.ducked_height, MAX_SLOPE, 1e-4 * volume.size)
     columns, layers, points, headroom = standing[:4]
     clearance = volume.clearance(tree, points, volume.half_width + 0.5 * cell)
     # A column may lie half a cell off the middle of a gap, so this test errs toward "fits". The footprint search makes
     # the exact test.
     fits = clearance > max(volume.half_depth - 0.5 * cell, cell)
     columns, layers, points, headroom, clearance = (a[fits] for a in (columns, layers, points, headroom, clearance))
-    grid = _ColumnIndex(columns, points[:, 2], volume.climb)
+    grid = _ColumnIndex(columns, points[:, 2], volume.max_step_height)
 
     # A node is at an edge if the ground does not go on beside it, nor beyond a crack.
     neighbours = np.column_stack([grid.neighbours(grid.all, direction) for direction in DIRECTIONS])
@@ -90,7 +90,7 @@ def build_tile(
         return span * (cost_rates[a] + cost_rates[b]) / 2 + climbing_cost(volume, rise)
 
     # The tile keeps its nodes near edges and on the lattice. It links neighbours, and lattice nodes in a row.
-    on_lattice = (cells[columns] % COARSE == 0).all(axis=1)
+    on_lattice = (cells[columns] % LATTICE_CELLS == 0).all(axis=1)
     is_in_tile = (np.abs(grid.places - (PADDED_CELLS - 1) / 2) < TILE_CELLS / 2).all(axis=1)
     own = np.flatnonzero(is_in_tile & (on_lattice | (edge_distances < OPEN_CELLS)))
     links = []
@@ -99,7 +99,7 @@ def build_tile(
         links.append((linked, found[linked], cost(linked, found[linked])))
         first = last = own[on_lattice[own]]
         total = np.zeros(len(first))
-        for _ in range(COARSE):
+        for _ in range(LATTICE_CELLS):
             goes_on = found[last] >= 0
             first = first[goes_on]
             last = last[goes_on]
@@ -120,7 +120,7 @@ def build_tile(
 
 def climbing_cost(volume: BoundingVolume, rise: Floats) -> Floats:
     """Return the extra cost of steps that rise or fall by `rise` metres."""
-    return CLIMBING_COST * rise + HIGH_STEP_COST * np.maximum(rise - EASY_STEP * volume.climb, 0)
+    return CLIMBING_COST * rise + HIGH_STEP_COST * np.maximum(rise - EASY_STEP * volume.max_step_height, 0)
 
 
 class _ColumnIndex:
@@ -167,7 +167,7 @@ def _gap_links(
     pairs = [np.empty((2, 0), int)]
     for direction, found in zip(DIRECTIONS[: len(DIRECTIONS) // 2], neighbours.T, strict=False):
         waiting = own[found[own] < 0]
-        for cells in range(2, 1 + min(HALO_CELLS, int(volume.leap / (cell * length(direction))) + 1)):
+        for cells in range(2, 1 + min(HALO_CELLS, int(volume.max_gap_width / (cell * length(direction))) + 1)):
             across = grid.neighbours(waiting, cells * direction)
             pairs.append(np.array([waiting, across])[:, across >= 0])
             waiting = waiting[across < 0]
@@ -176,10 +176,10 @@ def _gap_links(
     starts[:, 2] = ends[:, 2] = np.maximum(starts[:, 2], ends[:, 2])
     along = starts[:, None] + np.linspace(0, 1, 6)[1:-1, None] * (ends - starts)[:, None]
     least = max(volume.half_depth - 0.5 * cell, cell)
-    lift = (volume.hurdle + least - volume.levels[0]) * Z
+    lift = (volume.max_hurdle_height + least - volume.sphere_heights[0]) * Z
     clearances = volume.clearance(tree, along.reshape(-1, 3) + lift, least)
     is_free = (clearances >= least).reshape(-1, 4).all(axis=1)
-    half_step = 0.5 * volume.climb * Z
+    half_step = 0.5 * volume.max_step_height * Z
     is_hurdle = queries.first_crossing(tree, starts + half_step, ends + half_step).found
     is_high = (volume.clearance(tree, along.reshape(-1, 3), least) < least).reshape(-1, 4).any(axis=1)
     is_wide = length(ends - starts) > 1.5 * CRACK_CELLS * cell

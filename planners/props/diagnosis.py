@@ -76,7 +76,7 @@ def stuck_refusal(scenery: Scenery, prop: Prop, size: float) -> Infeasible | Non
     depth = sunk_depth(scenery, prop)[0]
     if depth > LOAD_DEPTH * size:
         return sunk_refusal(scenery, prop)
-    points = rotations.place(prop.frame, prop.solid.points)
+    points = rotations.transform(prop.frame, prop.solid.points)
     points = points[points[:, 2] > prop.base[2] + depth + 2 * HEADROOM * size]
     hits = queries.first_crossing(scenery.tree, points - HEADROOM * size * Z, points + HEADROOM * size * Z)
     if not hits.found.any():

@@ -67,7 +67,7 @@ class _EdgePoints(NamedTuple):
 
 def edge_candidates(hands: dict[str, HandModel], prop: Prop) -> list[GraspCandidates]:
     """Return candidates for one hand on an edge, or for two on opposite edges: one set for each of `ATTITUDES`."""
-    points = rotations.place(prop.frame, prop.solid.points)
+    points = rotations.transform(prop.frame, prop.solid.points)
     size = next(iter(hands.values())).size
     base = points[:, 2].min()
     yaws = bearings(prop)[0]
@@ -102,7 +102,7 @@ def edge_candidates(hands: dict[str, HandModel], prop: Prop) -> list[GraspCandid
             across = MIRRORS[side] * outward
             origins = spots * (1, 1, 0) + np.outer(np.maximum(spots[:, 2] - thickness, base), Z)
             axes = np.stack([across, cross(Z, across), np.tile(Z, (count, 1))], axis=-1)
-            frames[side] = rotations.chain(rotations.frame(axes, origins), hooks[side].frame)
+            frames[side] = rotations.compose(rotations.frame(axes, origins), hooks[side].frame)
         directions = {side: -edge.outward for side, edge in edges.items()}
         shapes = {side: (hook.opened, hook.shut) for side, hook in hooks.items()}
         overshoot = np.full(count, SEATING_OVERSHOOT * size * (thickness > THIN_HEIGHT * size))
@@ -133,7 +133,7 @@ def _hook(hand: HandModel, steps: int, attitude: int) -> EdgeHook:
     outward = MIRRORS[hand.side] * X
     size = hand.size
     fingers = np.cos(pitch) * (-np.cos(toe_in) * Y - np.sin(toe_in) * outward) - np.sin(pitch) * Z
-    turn = rotations.aimed(fingers, cross(fingers, -X))
+    turn = rotations.from_axes(fingers, cross(fingers, -X))
     top = steps * THICKNESS_STEP * size
     if not hand.has_opposing_thumb:
         angles = hand.angles(FLAT)

@@ -40,7 +40,7 @@ class FingertipPinch(NamedTuple):
 
 def fingertip_candidates(hand: HandModel, prop: Prop) -> list[GraspCandidates]:
     """Return candidates from above: one set for each slant, and each of the two least openings that span the prop."""
-    points = rotations.place(prop.frame, prop.solid.points) - prop.centre
+    points = rotations.transform(prop.frame, prop.solid.points) - prop.centre
     size = hand.size
     low = points[:, 2].min()
     high = points[:, 2].max()
@@ -61,7 +61,10 @@ def fingertip_candidates(hand: HandModel, prop: Prop) -> list[GraspCandidates]:
     squeeze = SQUEEZE if high - low > THIN_HEIGHT * size else OPENING_MARGIN + OPENING_STEP
     found = []
     for step, slant in product(np.unique(steps[widths < 0.8 * hand.aperture[1]])[:2].tolist(), SLANTS):
-        turns = rotations.aimed(np.tile(-Z, (len(spots), 1)), knuckles) @ rotations.aimed(_slanted(hand, slant), Y).T
+        turns = (
+            rotations.from_axes(np.tile(-Z, (len(spots), 1)), knuckles)
+            @ rotations.from_axes(_slanted(hand, slant), Y).T
+        )
         pinch = _pinch(hand, step, slant, squeeze)
         count = int((steps == step).sum())
         frames = {hand.side: rotations.frame(turns, spots - turns @ pinch.point)[steps == step]}

@@ -90,7 +90,7 @@ def bearings(prop: Prop) -> tuple[Floats, Floats]:
 
 def one_hand_candidates(hand: HandModel, prop: Prop) -> GraspCandidates:
     """Return the power, pinch or palm candidates for one hand, from all round a prop and from above."""
-    points = rotations.place(prop.frame, prop.solid.points)
+    points = rotations.transform(prop.frame, prop.solid.points)
     size = hand.size
     low = points[:, 2].min()
     high = points[:, 2].max()
@@ -124,7 +124,7 @@ def one_hand_candidates(hand: HandModel, prop: Prop) -> GraspCandidates:
             fits = (widths < (WIDEST_PINCH * size if kind == PINCH else 0.92 * aperture)) & np.isfinite(entry)
             fits &= (widths > NARROWEST_POWER * size) | (kind != POWER)
             own = np.cos(APPROACH_ANGLES[kind]) * Z + np.sin(APPROACH_ANGLES[kind]) * hand.palm
-            turns = rotations.aimed(directions, knuckles) @ rotations.aimed(own, rotations.Y).T
+            turns = rotations.from_axes(directions, knuckles) @ rotations.from_axes(own, rotations.Y).T
             within = entry + (
                 0 if kind == PALM else np.minimum(grip_depth, 0.7 * extent) if kind == PINCH else 0.03 * size
             )
@@ -148,7 +148,9 @@ def one_hand_candidates(hand: HandModel, prop: Prop) -> GraspCandidates:
     raised = _raised_over_base(candidates, {hand.side: hand}, low)
     if hand.has_opposing_thumb:  # where the hand has been raised over the prop's top, the thumb has nothing to close on
         return raised.only(
-            np.flatnonzero(rotations.place(raised.hands[hand.side], mouth_point)[:, 2] < high + HIGHEST_OVER_TOP * size)
+            np.flatnonzero(
+                rotations.transform(raised.hands[hand.side], mouth_point)[:, 2] < high + HIGHEST_OVER_TOP * size
+            )
         )
     return raised
 
@@ -160,7 +162,7 @@ def two_hand_candidates(
 
     With `keeps_base_free`, no hand is under the prop's base.
     """
-    corners = rotations.place(prop.frame, prop.solid.corners)
+    corners = rotations.transform(prop.frame, prop.solid.corners)
     size = hands["R"].size
     low = corners[:, 2].min()
     high = corners[:, 2].max()
@@ -181,7 +183,9 @@ def two_hand_candidates(
     )
     for side, hand in hands.items():
         outside = middles + MIRRORS[side] * 2 * prop.solid.radius * left
-        hits = queries.first_crossing(prop.solid.tree, *(rotations.place(inward, end) for end in (outside, middles)))
+        hits = queries.first_crossing(
+            prop.solid.tree, *(rotations.transform(inward, end) for end in (outside, middles))
+        )
         normals = queries.normals(prop.solid.tree.triangles[hits.triangle]) @ prop.frame[:, :3].T
         normals *= -MIRRORS[side] * np.sign((normals * left).sum(axis=1, keepdims=True))
         # A side that overhangs, as a bowl's does, rests on the palm, and so needs no friction.
@@ -189,8 +193,8 @@ def two_hand_candidates(
         squareness = np.abs((np.where(is_overhang[:, None], unit(normals * (1, 1, 0)), normals) * left).sum(axis=1))
         directions[side] = np.where(squareness[:, None] > 0.97, normals, -MIRRORS[side] * left)
         fingers = rotations.reject(np.cos(pitch)[:, None] * ahead - np.outer(np.sin(pitch), Z), directions[side])
-        turns = rotations.aimed(fingers, cross(fingers, MIRRORS[side] * directions[side]))
-        spots.append(rotations.place(prop.frame, hits.point))
+        turns = rotations.from_axes(fingers, cross(fingers, MIRRORS[side] * directions[side]))
+        spots.append(rotations.transform(prop.frame, hits.point))
         frames[side] = rotations.frame(turns, spots[-1] - turns @ hand.palm_centre)
         fits = fits & hits.found & (squareness > FRICTION_COSINE)
         costs = costs + 4 * (1 - squareness)
@@ -210,7 +214,7 @@ def two_hand_candidates(
 def marker_candidates(hand: HandModel, marker: Floats) -> GraspCandidates:
     """Return the candidates with the palm at a marker's frame: the fingers along its -Y, the palm facing its -Z."""
     fingers, palm = -marker[:, 1], -marker[:, 2]
-    turn = rotations.aimed(fingers, cross(fingers, MIRRORS[hand.side] * palm))
+    turn = rotations.from_axes(fingers, cross(fingers, MIRRORS[hand.side] * palm))
     kinds = np.array([POWER, PINCH] if hand.has_opposing_thumb else [PALM])
     frames = np.tile(rotations.frame(turn, marker[:, 3] - turn @ hand.palm_centre), (len(kinds), 1, 1))
     directions = np.tile(unit(palm + 0.3 * hand.has_opposing_thumb * fingers), (len(kinds), 1))

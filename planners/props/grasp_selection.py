@@ -17,7 +17,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z
 from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
-from ..geometry.yaws import ahead_of, turned, yaw_of
+from ..geometry.yaws import ahead_of, yaw_matrix, yaw_of
 from ..locomotion.destinations import ground_under
 from ..progress import Progress
 from . import grasp_candidates
@@ -166,7 +166,7 @@ def blocking_obstacle(scenery: Scenery, candidates: list[GraspCandidates], size:
     An obstacle that the hands are merely above, such as a table, counts for little.
     """
     palms = np.vstack(
-        [rotations.place(frames, 0.09 * size * Z) for some in candidates for frames in some.hands.values()]
+        [rotations.transform(frames, 0.09 * size * Z) for some in candidates for frames in some.hands.values()]
     )
     hits = queries.nearest(scenery.tree, palms, 0.07 * size)
     owners = scenery.tree.owners[hits.triangle[hits.found]]
@@ -198,10 +198,10 @@ def _destination_costs(
     spot = np.append((pelvis + ASSUMED_DISTANCE * size * ahead_of(yaw))[:2], level)
     side = next(iter(candidates.hands))
     bearing = yaw_of(prop.centre - np.mean([frames[..., 3] for frames in candidates.hands.values()], axis=0))
-    turns = turned(yaw - bearing + (0.35 if side == "R" else -0.35) * (len(candidates.hands) == 1))
+    turns = yaw_matrix(yaw - bearing + (0.35 if side == "R" else -0.35) * (len(candidates.hands) == 1))
     moves = rotations.frame(turns, spot - turns @ prop.base)
     alone = replace(space, tree=Scenery([]).tree)
-    costs = awkwardness(alone, {side: rotations.chain(moves, frames) for side, frames in candidates.hands.items()})
-    moves = rotations.chain(placements.frames[:: 1 + len(placements.frames) // 10], rotations.inverse(prop.frame))
-    there = {s: rotations.chain(moves[:, None], frames).reshape(-1, 3, 4) for s, frames in candidates.hands.items()}
+    costs = awkwardness(alone, {side: rotations.compose(moves, frames) for side, frames in candidates.hands.items()})
+    moves = rotations.compose(placements.frames[:: 1 + len(placements.frames) // 10], rotations.inverse(prop.frame))
+    there = {s: rotations.compose(moves[:, None], frames).reshape(-1, 3, 4) for s, frames in candidates.hands.items()}
     return costs + hindrance(destination.scenery.tree, there, size).reshape(len(moves), -1).min(axis=0)

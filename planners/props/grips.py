@@ -57,31 +57,31 @@ class Grip:
     """A way to hold a prop with one hand or two."""
 
     kind: int  # an index into `KINDS`
-    clasps: dict[str, HandGrip]  # by side
+    hand_grips: dict[str, HandGrip]  # by side
     cost: float
 
     def hands(self, frames: Floats) -> dict[str, Floats]:
         """Return by side the hands' frames in the world when the prop is at (..., 3, 4) frames."""
-        return {side: rotations.chain(frames, hand_grip.frame) for side, hand_grip in self.clasps.items()}
+        return {side: rotations.compose(frames, hand_grip.frame) for side, hand_grip in self.hand_grips.items()}
 
     def in_words(self, prop: Prop) -> str:
         """Return the grip's name for a message, such as "pinch from above"."""
-        side, hand_grip = next(iter(self.clasps.items()))
+        side, hand_grip = next(iter(self.hand_grips.items()))
         palm = prop.rest @ hand_grip.frame[:, 0] * (1 if side == "L" else -1)
         return f"{KINDS[self.kind]} from {'above' if palm[2] < -0.55 else 'the side'}"
 
     def is_like(self, other: "Grip", size: float) -> bool:
         """Tell whether another grip has the same hands in nearly the same frames."""
-        return self.clasps.keys() == other.clasps.keys() and all(
-            np.abs((hand_grip.frame - other.clasps[side].frame) * (1, 1, 1, 10 / size)).max() < 0.25
-            for side, hand_grip in self.clasps.items()
+        return self.hand_grips.keys() == other.hand_grips.keys() and all(
+            np.abs((hand_grip.frame - other.hand_grips[side].frame) * (1, 1, 1, 10 / size)).max() < 0.25
+            for side, hand_grip in self.hand_grips.items()
         )
 
     def clearance(self, hands: dict[str, HandModel], tree: TriangleTree, frames: Floats) -> Floats:
         """Return the metres that the hands, shut or open, have to spare from the scenery at (n, 3, 4) prop frames."""
         gaps = []
         for side, placed in self.hands(frames).items():
-            hand, hand_grip = hands[side], self.clasps[side]
+            hand, hand_grip = hands[side], self.hand_grips[side]
             for angles in (hand_grip.closed, hand_grip.opened):
                 gaps.append(hand.gaps(tree, hand.spheres(angles, placed)).min(axis=1) - HAND_CLEARANCE * hand.size)
         return np.min(gaps, axis=0)
@@ -104,7 +104,7 @@ def grips_from(
     costs, tried = 0.04 * is_low, {}
     for side in candidates.hands:
         hand = hands[side]
-        frames = rotations.chain(inward, candidates.hands[side])
+        frames = rotations.compose(inward, candidates.hands[side])
         directions = rotations.rotate(inward, candidates.directions[side])
         standoff = 2 * STANDOFF * hand.size
         shapes = [
@@ -123,7 +123,7 @@ def grips_from(
             hand, contacts, touches, kinds, is_thin_pinch | (kinds == EDGE), len(candidates.hands) > 1
         )
         if keeps_base_free:
-            centres = hand.spheres(wide + shares[..., None] * (shut - wide), rotations.chain(prop.frame, frames))
+            centres = hand.spheres(wide + shares[..., None] * (shut - wide), rotations.compose(prop.frame, frames))
             costs[(centres[..., 2] - hand.radii).min(axis=1) < prop.base[2] + HAND_CLEARANCE * hand.size] = np.inf
         tried[side] = frames, directions, wide, shut, shares
     taken = set()

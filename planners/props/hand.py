@@ -162,7 +162,7 @@ class HandModel:
                 modelled[0] = arctan2(bases[0, :, 2] @ self.palm, bases[0, 2, 2])
                 angles[digit - 1, 0] = np.radians(shape.finger)[: len(digit)] - modelled
             else:
-                turn = rotations.aimed(np.multiply(shape.pointing, signs), -np.multiply(THUMB_CURLS_TOWARD, signs))
+                turn = rotations.from_axes(np.multiply(shape.pointing, signs), -np.multiply(THUMB_CURLS_TOWARD, signs))
                 angles[digit[0] - 1] = swing_twist.from_matrix(bases[0].T @ turn)
                 angles[digit[0] - 1, 2] = np.clip(angles[digit[0] - 1, 2], -MOST_THUMB_TWIST, MOST_THUMB_TWIST)
                 angles[digit[1:] - 1, 0] = np.radians(shape.thumb)[: len(digit) - 1] - modelled[1:]
@@ -171,8 +171,8 @@ class HandModel:
     def spheres(self, angles: Floats, frames: Floats | None = None) -> Floats:
         """Return the (..., spheres, 3) centres for some angles: in the hand's frame, or with the hand at `frames`."""
         local = self.body.shapes.spheres[self._sphere_indices, :3]
-        centres = rotations.place(self._frames(angles)[..., self.links, :, :], local)
-        return centres if frames is None else rotations.place(frames[..., None, :, :], centres)
+        centres = rotations.transform(self._frames(angles)[..., self.links, :, :], local)
+        return centres if frames is None else rotations.transform(frames[..., None, :, :], centres)
 
     def gaps(self, tree: TriangleTree, centres: Floats, within: float = SENSING_RANGE) -> Floats:
         """Return the metres from each sphere to a surface, up to `within` metres in an adult."""
@@ -258,8 +258,8 @@ class HandModel:
     def skin_depth(self, tree: TriangleTree, frame: Floats, angles: Floats) -> float:
         """Return the most metres by which the hand's skin is inside a surface."""
         skeleton = self.body.skeleton
-        frames = rotations.chain(
-            rotations.chain(frame, rotations.inverse(skeleton.rest[self.joints[0]])), skeleton.rest
+        frames = rotations.compose(
+            rotations.compose(frame, rotations.inverse(skeleton.rest[self.joints[0]])), skeleton.rest
         )
         probes = np.flatnonzero(np.isin(self.body.probe_joints, self.joints))
         frames = skeleton.with_digits(frames[None], self.side, angles[None])
@@ -284,7 +284,7 @@ class HandModel:
         """Return the linkage of the hand's joints alone, with the hand's joint at the origin."""
         skeleton, joints = self.body.skeleton, self.joints
         parents = skeleton.parents[joints]
-        offsets = rotations.place(rotations.inverse(skeleton.rest[parents]), skeleton.rest[joints, :, 3])
+        offsets = rotations.transform(rotations.inverse(skeleton.rest[parents]), skeleton.rest[joints, :, 3])
         mounts = rotations.frame(skeleton.bases[joints], offsets)
         mounts[0] = np.eye(4)[:3]
         return Linkage(np.array([-1, *map(joints.index, parents[1:].tolist())], np.int64), mounts, np.empty((0, 7)))

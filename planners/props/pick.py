@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
-from ..body.comfort import PostureCost
+from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
 from ..body.roles import SIDE_WORDS
 from ..body.sampling import HandGoal
@@ -148,12 +148,12 @@ def plan_grasp(
     hands = hands_of(planning_scene.body)
     wanted = grip.hands(prop.frame)
     closing = finger_keys(planning_scene)
-    shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.clasps.items()}
-    opening = replace(planning_scene, body=planning_scene.body.shaping(shapes))
+    shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.hand_grips.items()}
+    opening = replace(planning_scene, body=planning_scene.body.with_finger_shapes(shapes))
     space = starting_space(opening, progress)
     skeleton = opening.body.skeleton
     arrived = with_detached_hands(skeleton, space.start_frames, wanted)[None]
-    for side, hand_grip in grip.clasps.items():
+    for side, hand_grip in grip.hand_grips.items():
         arrived = skeleton.with_digits(arrived, side, hand_grip.opened[None])
     goals = {side: HandGoal.at(hand, space.size) for side, hand in wanted.items()}
     lingering = round(LATE_CLOSING_SHARE * closing)
@@ -163,12 +163,12 @@ def plan_grasp(
         steps,
         rng,
         progress,
-        arriving={side: wanted[side][:, :3] @ hand_grip.retreat for side, hand_grip in grip.clasps.items()},
+        arriving={side: wanted[side][:, :3] @ hand_grip.retreat for side, hand_grip in grip.hand_grips.items()},
         finish=partial(_with_closing_fingers, skeleton, grip, wanted, closing, lingering),
-        extra=lingering,
+        extra_keys=lingering,
     )
     bracing = prop.held_by(wanted).burden(space.size)
-    return planning_scene, movement.run(PostureCost(space.nestling(arrived[0]), goals, bracing=bracing))
+    return planning_scene, movement.run(PostureCost(space.with_resting_gaps_of(arrived[0]), goals, bracing=bracing))
 
 
 def _with_closing_fingers(
@@ -182,7 +182,7 @@ def _with_closing_fingers(
     wrist = frames[:, skeleton.index[f"hand.{next(iter(hands))}"], :, 3]
     first = max(int((rotations.length(wrist - wrist[0]) > 1e-4).argmax()) - 2, 0)
     widest = min(first + WIDEST_SHARE * (last - lingering - first), last - closing)
-    for side, hand_grip in grip.clasps.items():
+    for side, hand_grip in grip.hand_grips.items():
         now = skeleton.digit_angles(frames[0], side)
         shapes = [
             (first, now),
@@ -210,8 +210,8 @@ def _lift(
     planning_scene: PlanningScene, prop: Prop, grip: Grip, height: float, rng: np.random.Generator, progress: Progress
 ) -> tuple[PlanningScene, Motion]:
     """Plan the movement that lifts a grasped prop into a posture for carrying. Return it after its starting scene."""
-    planning_scene = with_prop_in_hand(planning_scene, prop, list(grip.clasps))
-    rise = dict.fromkeys(grip.clasps, height * Z)
+    planning_scene = with_prop_in_hand(planning_scene, prop, list(grip.hand_grips))
+    rise = dict.fromkeys(grip.hand_grips, height * Z)
     movement = MovementPlanner(
         planning_scene, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise
     )

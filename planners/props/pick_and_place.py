@@ -11,13 +11,13 @@ from ..body.prop import Prop
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET
 from ..errors import FINAL, Infeasible, PlanError, unless_refused
-from ..geometry.rotations import Z, length, place
+from ..geometry.rotations import Z, length, transform
 from ..geometry.yaws import wrapped, yaw_of
-from ..locomotion.approach import Approach, go_and
-from ..locomotion.destinations import WithinReach
-from ..locomotion.out_of_range import SOUGHT, out_of_range
+from ..locomotion.approach import Approach, walk_and_act
+from ..locomotion.out_of_range import FLOOR_SEARCH_RADIUS, out_of_range
 from ..locomotion.walk import WalkQuery
-from ..locomotion.walker import build_of
+from ..locomotion.walker import measure_body
+from ..locomotion.within_reach import WithinReach
 from ..manipulation.goals import NeedsApproach
 from ..manipulation.planning_scene import PlanningScene
 from ..manipulation.targets import Target
@@ -44,18 +44,18 @@ DESTINATION_RADIUS = 2.2  # metres in an adult round a destination, within which
 class PickPlaceTask:
     """A planned pick-up or put-down, with the walk that leads to it if there is one."""
 
-    handling: PropTransfer
+    transfer: PropTransfer
     approach: Approach[PropTransfer] | None = None
 
     @property
     def event(self) -> int:
         """Return the key of the grasp or the release, counted from the start of any walk."""
-        return self.approach.arrival if self.approach else self.handling.arrival
+        return self.approach.arrival if self.approach else self.transfer.arrival
 
     @property
     def keys(self) -> int:
         """Return the number of keys of the whole task."""
-        return self.event + len(self.handling.frames) - self.handling.arrival
+        return self.event + len(self.transfer.frames) - self.transfer.arrival
 
 
 def plan_pick_up(
@@ -72,13 +72,15 @@ def plan_pick_up(
     """
     prop = pick.prop
     candidates = pick.candidates(planning_scene.body)
-    pick = replace(bound_for(planning_scene, pick, destination), budget=AttemptBudget(MOST_TICKS * (1 + pick.skipped)))
+    pick = replace(
+        with_destination(planning_scene, pick, destination), budget=AttemptBudget(MOST_TICKS * (1 + pick.skipped))
+    )
     sides = tuple(candidates[0].hands)
     goal = stance_for(planning_scene, prop, sides, facings(candidates[0]) if len(sides) > 1 else None)
     return _plan_task(planning_scene, goal, pick, walk_query, may_walk, progress)
 
 
-def bound_for(planning_scene: PlanningScene, pick: PickQuery, destination: Target | None) -> PickQuery:
+def with_destination(planning_scene: PlanningScene, pick: PickQuery, destination: Target | None) -> PickQuery:
     """Return the query with the placements at a destination, so that the grip must suit them too."""
     if destination is None:
         return pick
@@ -111,14 +113,14 @@ def plan_put_down(
     ):
         put = PlaceQuery(prop, grip, placements, walk_query.seed, budget=budget, was_destination=was_destination)
         good_facings = None
-        if len(grip.clasps) > 1:
+        if len(grip.hand_grips) > 1:
             hands = grip.hands(placements.frames)
             good_facings = yaw_of(hands["L"][..., 3] - hands["R"][..., 3]) - np.pi / 2
             square = np.abs(wrapped(4 * placements.turns)) < 0.1
             good_facings = good_facings[square] if square.any() else good_facings
         try:
             put.require_free(planning_scene, progress)
-            goal = stance_for(planning_scene, prop.at(placements.frames[0]), tuple(grip.clasps), good_facings)
+            goal = stance_for(planning_scene, prop.at(placements.frames[0]), tuple(grip.hand_grips), good_facings)
             try:
                 return _plan_put(planning_scene, goal, put, walk_query, may_walk, progress)
             except PlanError as refusal:
@@ -150,7 +152,7 @@ def _plan_put(
         return _plan_task(planning_scene, goal, put, walk_query, may_walk, progress)
     except PlanError as refusal:
         body = planning_scene.body
-        build = build_of(planning_scene.body.bare, True)
+        build = measure_body(planning_scene.body.bare, True)
         raised = (
             goal.target.point[2]
             - _standing_point(planning_scene)[2]
@@ -158,7 +160,7 @@ def _plan_put(
             - build.feet[0].ankle[2]
             + SURFACE_CLEARANCE * build.size
         )
-        is_in_the_way = may_walk and len(put.grip.clasps) > 1 and 0 < raised < HIGHEST_CARRY * build.size
+        is_in_the_way = may_walk and len(put.grip.hand_grips) > 1 and 0 < raised < HIGHEST_CARRY * build.size
         if refusal.status != "no_route" or put.budget.refusals or not is_in_the_way:
             raise
         body = body.holding([replace(body.loads[0], raised=float(raised))], planning_scene.frames)
@@ -169,7 +171,9 @@ def _plan_put(
 
 def _standing_point(planning_scene: PlanningScene) -> Floats:
     """Return the point of the ground between the feet."""
-    return planning_scene.frames[FEET, :, 3].mean(axis=0) - build_of(planning_scene.body.bare, True).feet[0].ankle * Z
+    return (
+        planning_scene.frames[FEET, :, 3].mean(axis=0) - measure_body(planning_scene.body.bare, True).feet[0].ankle * Z
+    )
 
 
 def stance_for(
@@ -182,7 +186,9 @@ def stance_for(
     sign = sum(MIRRORS[side] for side in sides)
     size = planning_scene.body.skeleton.size
     # One hand takes a prop by its near end, and two by its sides.
-    girth = float(length((place(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
+    girth = (
+        float(length((transform(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
+    )
     short = PALM_SETBACK * size - min(girth, 0.2 * size)
     depth = np.ptp(prop.solid.corners @ prop.rest[:2].T, axis=0).min() / 2 if len(sides) > 1 else 0
     target = Target(prop.centre, name=prop.name)
@@ -210,7 +216,7 @@ def _plan_task(
     size = planning_scene.body.skeleton.size
     spot = goal.target.point
     what = f"'{query.prop.name}'" if isinstance(query, PickQuery) else f"The place for '{query.prop.name}'"
-    surroundings = planning_scene.world.without([query.prop.name]).around(spot, SOUGHT * size)
+    surroundings = planning_scene.world.without([query.prop.name]).around(spot, FLOOR_SEARCH_RADIUS * size)
 
     def act(arrived: PlanningScene, steps: int | None, tries: int = TRIES_PER_STANCE) -> PropTransfer:
         """Plan the action from one stance, and end the search if no other stance would help."""
@@ -255,19 +261,19 @@ def _plan_with_walk(
 ) -> PickPlaceTask:
     """Plan the action from where the character stands if the prop is at hand, and else after a walk."""
     pelvis = planning_scene.frames[0]
-    build = build_of(planning_scene.body.bare, True)
+    build = measure_body(planning_scene.body.bare, True)
     if goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0]))):
         with unless_refused():
             return PickPlaceTask(act(planning_scene, walk_query.keys))
     try:
-        approach = go_and(planning_scene, goal, act, walk_query, progress)
+        approach = walk_and_act(planning_scene, goal, act, walk_query, progress)
     except PlanError as refusal:
         if refusal.status in FINAL:
             raise
         with unless_refused():  # with no better stance, try harder from the present one
             return PickPlaceTask(act(planning_scene, walk_query.keys, TRIES))
         raise
-    return PickPlaceTask(approach.deed, approach)
+    return PickPlaceTask(approach.action, approach)
 
 
 def _most_telling(refusals: list[PlanError]) -> PlanError:

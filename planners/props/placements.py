@@ -13,13 +13,13 @@ from ..geometry.enclosure import enclosing
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
-from ..geometry.yaws import left_of, turned, wrapped, yaw_in
+from ..geometry.yaws import left_of, wrapped, yaw_matrix, yaw_of_matrix
 from ..manipulation.targets import Target
 
 TURNS = np.arange(24) * np.pi / 12  # the yaws in radians at which a prop is tried
 SNAP_DOWN = 0.05  # metres by which a target point may be above the surface that it is meant to be on (tuned)
 SNAP_UP = 0.015  # metres by which it may be below that surface (tuned)
-LEVEL = 0.004  # metres from the prop's base within which a surface supports it (tuned)
+SUPPORT_TOLERANCE = 0.004  # metres from the prop's base within which a surface supports it (tuned)
 ALLOWED_OVERLAP = 0.002  # metres by which the prop may overlap what is round it (tuned)
 SEARCH_RADIUS = 1.5  # metres in an adult round a surface's nearest point, within which spots are sought (tuned)
 SPOT_SPACING = 0.035  # metres in an adult between the spots of the grid on a surface (tuned)
@@ -47,7 +47,7 @@ def find_placements(scenery: Scenery, prop: Prop, target: Target, feet: Floats, 
     """
     turns = TURNS
     if target.rotation is not None:
-        turns = np.array([yaw_in(target.rotation @ prop.rest.T)])
+        turns = np.array([yaw_of_matrix(target.rotation @ prop.rest.T)])
     if target.surface is None:
         yield _placements_on(scenery, prop, _snapped_to_support(scenery, prop, target), turns, target, feet + size * Z)
         return
@@ -103,7 +103,7 @@ def _placements_on(
 
     `outside` is a point that is known not to be inside any obstacle.
     """
-    frames = rotations.frame(turned(turns) @ prop.rest, np.zeros((len(turns), 3)))
+    frames = rotations.frame(yaw_matrix(turns) @ prop.rest, np.zeros((len(turns), 3)))
     frames[..., 3] = spot + 1e-4 * Z - prop.alone.solid.base(frames)
     culprits = _struck_triangles(scenery.tree, prop, frames)
     is_supported = _is_supported(scenery.tree, prop, frames, spot[2])
@@ -121,33 +121,37 @@ def _placements_on(
 def _struck_triangles(tree: TriangleTree, prop: Prop, frames: Floats) -> Floats:
     """Return for each frame a triangle that the prop overlaps there, or -1."""
     spheres, points, owners = prop.solid.shapes
-    centres = rotations.place(frames[:, None], spheres[:, :3])
+    centres = rotations.transform(frames[:, None], spheres[:, :3])
     hits = queries.nearest(tree, centres, float(spheres[:, 3].max()))
     # What lies flat under the prop supports it. Anything else in a sphere is judged by that sphere's samples.
     is_near = hits.distance.reshape(centres.shape[:2]) < spheres[:, 3]
     poses, near = np.nonzero(is_near[:, owners])
-    ends = rotations.place(frames[poses], points[near])
+    ends = rotations.transform(frames[poses], points[near])
     inner = centres[poses, owners[near]]
     ends += np.minimum(length(inner - ends), 1.5 * ALLOWED_OVERLAP)[:, None] * rotations.unit(inner - ends)
     crossings = queries.first_crossing(tree, inner, ends + ALLOWED_OVERLAP * Z)
     culprits = np.full(len(frames), -1)
     culprits[poses[crossings.found]] = crossings.triangle[crossings.found]
-    is_pierced = (hits.distance.reshape(centres.shape[:2]) < spheres[:, 4] - 2 * LEVEL).ravel()
+    is_pierced = (hits.distance.reshape(centres.shape[:2]) < spheres[:, 4] - 2 * SUPPORT_TOLERANCE).ravel()
     culprits[np.flatnonzero(is_pierced) // len(spheres)] = hits.triangle[is_pierced]
     return culprits
 
 
 def _is_supported(tree: TriangleTree, prop: Prop, frames: Floats, level: float) -> Bools:
     """Tell for each frame whether the prop has support at the height `level` on every side of its centre of mass."""
-    centres = rotations.place(frames, prop.solid.centre)
+    centres = rotations.transform(frames, prop.solid.centre)
     directions = left_of(TURNS[::2])
-    corners = rotations.place(frames[:, None], prop.solid.corners) - centres[:, None]
+    corners = rotations.transform(frames[:, None], prop.solid.corners) - centres[:, None]
     spans = np.abs(corners @ directions.T).max(axis=1)
     radii = np.concatenate(
         [np.full((1, *spans.shape), 0.3 * spans.min()), np.multiply.outer(np.linspace(0.25, 0.9, 22), spans)]
     )
     points = (centres[:, None] + radii[..., None] * directions) * (1, 1, 0) + level * Z
-    bears = queries.first_crossing(tree, points + LEVEL * Z, points - LEVEL * Z).found.reshape(radii.shape).max(axis=0)
+    bears = (
+        queries.first_crossing(tree, points + SUPPORT_TOLERANCE * Z, points - SUPPORT_TOLERANCE * Z)
+        .found.reshape(radii.shape)
+        .max(axis=0)
+    )
     half_turns = (np.arange(len(directions))[:, None] + np.arange(len(directions) // 2)) % len(directions)
     return np.asarray(bears[:, half_turns].any(axis=2).all(axis=1))
 
@@ -171,7 +175,9 @@ def _ranked_spots(scenery: Scenery, prop: Prop, surface: TriangleTree, feet: Flo
         layers.append(hits.point[hits.found & is_level])
         starts = hits.point[hits.found] - 1e-4 * Z
     points = np.vstack(layers)
-    points = points[~queries.first_crossing(scenery.tree, points + LEVEL * Z, points + prop.height * Z).found]
+    points = points[
+        ~queries.first_crossing(scenery.tree, points + SUPPORT_TOLERANCE * Z, points + prop.height * Z).found
+    ]
     widths = np.ptp(prop.solid.corners @ prop.rest.T @ left_of(TURNS).T, axis=0) / 2
     points = points[
         (length((points - feet)[:, :2]) > LEAST_FROM_FEET * size + widths.min()) | (points[:, 2] > feet[2] + 0.5 * size)
@@ -181,7 +187,7 @@ def _ranked_spots(scenery: Scenery, prop: Prop, surface: TriangleTree, feet: Flo
     lifted = points[:, None] + min(0.5 * prop.height, 0.04) * Z
     for radius in (0.8 * widths.min(), widths.max() + PREFERRED_MARGIN * size):
         ring = points[:, None] + radius * directions
-        is_off = ~queries.first_crossing(surface, ring + LEVEL * Z, ring - LEVEL * Z).found
+        is_off = ~queries.first_crossing(surface, ring + SUPPORT_TOLERANCE * Z, ring - SUPPORT_TOLERANCE * Z).found
         costs += size * is_off.reshape(len(points), len(directions)).mean(axis=1)
     for radius, weight in ((widths.min(), 4.0), (widths.max() + 2 * PREFERRED_MARGIN * size, 1.0)):
         is_hit = queries.first_crossing(scenery.tree, lifted, lifted + radius * directions).found

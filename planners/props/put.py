@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..body.comfort import PostureCost
+from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
 from ..body.sampling import HandGoal
 from ..body.skeleton import Skeleton
@@ -130,7 +130,7 @@ class PlaceQuery:
             finish=partial(with_exact_arrival, skeleton, hands=wanted),
         )
         return movement.run(
-            PostureCost(space.nestling(with_detached_hands(skeleton, space.start_frames, wanted)), goals)
+            PostureCost(space.with_resting_gaps_of(with_detached_hands(skeleton, space.start_frames, wanted)), goals)
         )
 
     def _with_advice(
@@ -150,7 +150,7 @@ class PlaceQuery:
             text = f"With the {held}, the hand has no room to put '{prop.name}' down there"
             text += f": '{name}' is in the way." if name else "."
         empty = Scenery([]).tree
-        space = starting_space(planning_scene, progress).among(empty)
+        space = starting_space(planning_scene, progress).with_scenery(empty)
         upright = prop.at(rotations.frame(prop.rest, prop.centre - prop.rest @ prop.solid.centre))
         candidates = [] if self.was_destination else candidates_for(body, upright, "auto")
         grips = ranked_grips(space, empty, upright, candidates, destination, progress) if candidates else ()
@@ -181,20 +181,20 @@ def plan_release(
     """
     body = planning_scene.body
     skeleton = planning_scene.body.skeleton
-    kept = [load for load in body.loads if load.sides[0] not in grip.clasps]
+    kept = [load for load in body.loads if load.sides[0] not in grip.hand_grips]
     planning_scene = replace(
         planning_scene,
         body=body.holding(kept, planning_scene.frames),
-        world=planning_scene.world.frozen([prop.obstacle]),
+        world=planning_scene.world.with_static([prop.obstacle]),
     )
     frames = planning_scene.frames[None]
     hands = hands_of(body)
     opening = finger_keys(planning_scene)
-    for side, hand_grip in grip.clasps.items():
+    for side, hand_grip in grip.hand_grips.items():
         frames = skeleton.with_digits(frames, side, hand_grip.opened[None])
-    shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.clasps.items()}
-    opened = replace(planning_scene, body=planning_scene.body.shaping(shapes), frames=frames[0])
-    away = {side: hand[:, :3] @ grip.clasps[side].retreat for side, hand in grip.hands(prop.frame).items()}
+    shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.hand_grips.items()}
+    opened = replace(planning_scene, body=planning_scene.body.with_finger_shapes(shapes), frames=frames[0])
+    away = {side: hand[:, :3] @ grip.hand_grips[side].retreat for side, hand in grip.hands(prop.frame).items()}
     finish = partial(_with_opening_fingers, skeleton, grip, opening)
     movement = MovementPlanner(opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish)
     return planning_scene, movement.run(PostureCost(starting_space(opened, progress), {}))
@@ -205,7 +205,7 @@ def _with_opening_fingers(skeleton: Skeleton, grip: Grip, opening: int, frames: 
     waiting = round(EARLY_OPENING_SHARE * opening)
     frames = frames[np.maximum(np.arange(-waiting, len(frames)), 0)]
     last = len(frames) - 1
-    for side, hand_grip in grip.clasps.items():
+    for side, hand_grip in grip.hand_grips.items():
         clear = max(waiting + 0.35 * (last - waiting), opening)
         relaxed = skeleton.digit_angles(frames[-1], side)
         shapes = [(0, hand_grip.closed), (opening, hand_grip.opened), (clear, hand_grip.opened)]

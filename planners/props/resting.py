@@ -12,8 +12,8 @@ from ..geometry.rotations import Z
 from ..geometry.world import Obstacle, Scenery
 
 # The first two allow for things that were placed by eye.
-AFLOAT = 0.01  # metres by which a thing may float above its support (tuned)
-SUNK = 0.02  # metres by which a thing may be sunk into its support (tuned)
+ALLOWED_GAP = 0.01  # metres by which a thing may float above its support (tuned)
+ALLOWED_SINKING = 0.02  # metres by which a thing may be sunk into its support (tuned)
 CONTACT_TOLERANCE = 0.002  # metres within which a contact is as close as the closest, and so bears weight too (tuned)
 ALLOWED_OVERHANG = 0.01  # metres by which a thing's centre may lie outside its contacts (tuned)
 
@@ -27,9 +27,9 @@ def rests_on(thing: Solid, bearers: Sequence[Obstacle], others: Sequence[Obstacl
     low, high = thing.mesh.bounds
     points = thing.points
     underside = points[~queries.first_crossing(thing.tree, points - 1e-4 * Z, points - (high - low)[2] * Z).found]
-    region = np.array([low - SUNK, high + SUNK])
-    starts = underside + min(SUNK, (high - low)[2] / 2 + CONTACT_TOLERANCE) * Z
-    ends = underside - AFLOAT * Z
+    region = np.array([low - ALLOWED_SINKING, high + ALLOWED_SINKING])
+    starts = underside + min(ALLOWED_SINKING, (high - low)[2] / 2 + CONTACT_TOLERANCE) * Z
+    ends = underside - ALLOWED_GAP * Z
     own, foreign = (
         np.where(hits.found, underside[:, 2] - hits.point[:, 2], np.inf)
         for hits in (queries.first_crossing(Scenery(some, region).tree, starts, ends) for some in (bearers, others))

@@ -5,8 +5,8 @@ import numpy as np
 from ..arrays import Floats
 from ..body import sampling
 from ..body.arm_ik import SWIVELS, Arm
-from ..body.comfort import unlocking
 from ..body.coordinates import ARM_IK, indices
+from ..body.posture_cost import crouch_residual
 from ..body.space import BodySpace
 from ..geometry import queries, rotations
 from ..geometry.rotations import length
@@ -37,13 +37,13 @@ def awkwardness(space: BodySpace, hands: dict[str, Floats]) -> Floats:
     goals = {side: sampling.HandGoal(frames[..., 3].mean(axis=0)) for side, frames in hands.items()}
     trunks = sampling.trunks_toward(space, np.random.default_rng(0), TRUNK_SAMPLES, goals)
     frames = space.frames(trunks)
-    efforts = 0.8 * length((trunks - sampling.AT_EASE) * space.coordinates.levers) / size
+    efforts = 0.8 * length((trunks - sampling.RELAXED_POSTURE) * space.coordinates.lever_arms) / size
     short = np.zeros(TRUNK_SAMPLES)
     for side, goal in goals.items():
         arm = Arm.on(skeleton, space.stance.linkage, frames, side)
         short += np.maximum(length(goal.point - arm.shoulder[..., 3]) / (arm.upper + arm.lower) - 0.9, 0)
     kept = np.argsort(efforts + 8 * short)[: 2 * KEPT_TRUNKS : 2]
-    total = (efforts[kept] ** 2 + unlocking(trunks[kept]) ** 2)[:, None]
+    total = (efforts[kept] ** 2 + crouch_residual(trunks[kept]) ** 2)[:, None]
     for side, wanted in hands.items():
         arm = Arm.on(skeleton, space.stance.linkage, frames[kept, None, None], side)
         swivels = SWIVELS[:4]
@@ -76,7 +76,7 @@ def hindrance(tree: TriangleTree, hands: dict[str, Floats], size: float, limb: F
     """Return the cost of scenery in the way of hands at (n, 3, 4) frames, or of straight forearms behind them."""
     total = 0.0
     for frames in hands.values():
-        points = rotations.place(frames[:, None], np.outer(size * limb[:, 0], rotations.Z))
+        points = rotations.transform(frames[:, None], np.outer(size * limb[:, 0], rotations.Z))
         distances = queries.nearest(tree, points, 2 * size * limb[:, 1].max()).distance.reshape(points.shape[:2])
         is_cut = queries.first_crossing(tree, points[:, 0], points[:, -1]).found
         total = total + BLOCKED_COST * (

@@ -27,19 +27,19 @@ FINGER_TIME = 0.3  # seconds in an adult in which a hand closes or opens (tuned)
 class PropTransfer:
     """The movements on the spot by which a prop is taken or left: the one up to the event, and any that follows it."""
 
-    stages: tuple[tuple[PlanningScene, Motion], ...]  # each after the scene in which it starts
+    movements: tuple[tuple[PlanningScene, Motion], ...]  # each after the scene in which it starts
     prop: Prop  # where it stands at the grasp or the release
     grip: Grip
 
     @property
     def arrival(self) -> int:
         """Return the key of the grasp or the release."""
-        return len(self.stages[0][1].frames) - 1
+        return len(self.movements[0][1].frames) - 1
 
     @property
     def frames(self) -> Floats:
         """Return the (keys, joints, 3, 4) frames of all the movements, joined."""
-        return np.concatenate([self.stages[0][1].frames, *(motion.frames[1:] for _, motion in self.stages[1:])])
+        return np.concatenate([self.movements[0][1].frames, *(motion.frames[1:] for _, motion in self.movements[1:])])
 
 
 def is_futile(refusals: Sequence[PlanError], tries: int) -> bool:
@@ -78,7 +78,7 @@ def with_detached_hands(skeleton: Skeleton, frames: Floats, hands: Mapping[str, 
     moved = frames.copy()
     for side, hand in hands.items():
         joints = skeleton.hand_joints(side)
-        moved[joints] = rotations.chain(rotations.chain(hand, rotations.inverse(frames[joints[0]])), frames[joints])
+        moved[joints] = rotations.compose(rotations.compose(hand, rotations.inverse(frames[joints[0]])), frames[joints])
     return moved
 
 
@@ -90,11 +90,11 @@ def with_exact_arrival(skeleton: Skeleton, frames: Floats, hands: Mapping[str, F
     weights = minimum_jerk(np.linspace(-1, 1, len(frames)))[:, None]
     for side, wanted in hands.items():
         own = frames[:, skeleton.index[f"hand.{side}"]]
-        miss = rotations.chain(rotations.inverse(own[-1]), wanted)
+        miss = rotations.compose(rotations.inverse(own[-1]), wanted)
         change = rotations.frame(
             rotations.from_vector(weights * rotations.to_vector(miss[:, :3])), weights * miss[:, 3]
         )
-        frames = put_hand(skeleton, frames, side, rotations.chain(own, change))
+        frames = put_hand(skeleton, frames, side, rotations.compose(own, change))
     return frames
 
 

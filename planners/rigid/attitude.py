@@ -7,7 +7,7 @@ from ..arrays import Floats
 from ..body.dynamics import GRAVITY
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
-from ..geometry.yaws import turned, wrapped, yaw_of
+from ..geometry.yaws import wrapped, yaw_matrix, yaw_of
 from ..motion.timing import minimum_jerk
 from ..repeatable import arctan
 from .move_query import MoveQuery
@@ -35,16 +35,16 @@ def with_drone_attitude(
     turns = frames[..., :3]
     velocity = np.gradient(frames[..., 3], axis=0) / interval
     if query.face_ahead and query.ahead.any() and times[-1] > LEAST_FLIGHT_TIME:
-        turns = turned(_heading_turns(times, velocity, turns @ query.forward, query.rotation is not None)) @ turns
+        turns = yaw_matrix(_heading_turns(times, velocity, turns @ query.forward, query.rotation is not None)) @ turns
     if banking:
         acceleration = gaussian_filter1d(np.gradient(velocity, axis=0) / interval, BANK_SMOOTHING / interval, axis=0)
         acceleration *= banking * fade_in_and_out(times, 2 * BANK_SMOOTHING)[:, None] * (1, 1, 0)
         rests = tolerances.rest_points
         margins = (rests[:, 3] + MARGIN_SLOPE * length(frames[:, None, :, 3] - rests[:, :3])).min(axis=1)
         # The tilt is limited by the margin, so the drone stays level as it takes off and lands.
-        most = BANK_LIMIT * GRAVITY * margins / tolerances.reach + 1e-9
+        most = BANK_LIMIT * GRAVITY * margins / tolerances.bounding_radius + 1e-9
         acceleration *= (most * np.tanh(length(acceleration) / most) / (length(acceleration) + 1e-12))[:, None]
-        turns = rotations.arc(np.broadcast_to(Z, acceleration.shape), acceleration + GRAVITY * Z) @ turns
+        turns = rotations.shortest_arc(np.broadcast_to(Z, acceleration.shape), acceleration + GRAVITY * Z) @ turns
     return rotations.frame(turns, frames[..., 3])
 
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compiled import unchecked
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..repeatable import exp, multiply
 from ..search.kinodynamic import Edge
-from ..search.vehicle import divided
+from ..search.vehicle import subdivided_controls
 from . import reeds_shepp
 from .problem import RigidProblem
 from .sampling import places_near
@@ -55,17 +55,17 @@ class Car:
     speed: float  # the top speed, in m/s
     acceleration: float  # the most m/s², along and across the path together
     radius: float  # the least turning radius, in metres
-    mirror = np.array([1.0, 1.0, 1.0, -1.0, 1.0])
+    time_reversal = np.array([1.0, 1.0, 1.0, -1.0, 1.0])
 
     @classmethod
     def of(cls, problem: RigidProblem, space: RigidSpace) -> "Car":
         """Return the car of a problem, which moves in a given space with its own margin."""
-        query = problem.move
+        query = problem.query
         ends = np.vstack([problem.start, problem.goals])
         heading = math.atan2(query.ahead[1], query.ahead[0])
         ends[:, 5] += heading
-        tolerances = space.fit._replace(base=np.ascontiguousarray(turned(-heading) @ space.fit.base))
-        return cls(replace(space, fit=tolerances), ends, query.speed, query.acceleration, problem.radius)
+        tolerances = space.tolerances._replace(base=np.ascontiguousarray(yaw_matrix(-heading) @ space.tolerances.base))
+        return cls(replace(space, tolerances=tolerances), ends, query.speed, query.acceleration, problem.radius)
 
     @cached_property
     def states(self) -> Floats:
@@ -73,16 +73,16 @@ class Car:
         return np.column_stack([self.ends[:, [0, 1, 5]], np.zeros((len(self.ends), 2))])
 
     @cached_property
-    def most(self) -> Floats:
+    def control_limits(self) -> Floats:
         return np.array([self.acceleration, 2 / (self.radius * LOCK_TO_LOCK)])
 
     @cached_property
-    def levels(self) -> Floats:
+    def rate_lattice(self) -> Floats:
         shares = np.array(list(product(SPEED_LEVELS, CURVATURE_LEVELS)))
-        return shares * (self.amble, 1 / self.radius)
+        return shares * (self.manoeuvre_speed, 1 / self.radius)
 
     @cached_property
-    def amble(self) -> float:
+    def manoeuvre_speed(self) -> float:
         """Return the speed in m/s at which the car manoeuvres, which is low enough for full lock."""
         return min(MANOEUVRE_SPEED_SHARE * self.speed, math.sqrt(MANOEUVRE_GRIP * self.acceleration * self.radius))
 
@@ -91,7 +91,7 @@ class Car:
 
         A third of them lie near the start or a goal and along its heading, since that is where a car is hemmed in.
         """
-        states = rng.uniform(-1, 1, (count, 5)) * (0, 0, np.pi, self.amble, 1 / self.radius)
+        states = rng.uniform(-1, 1, (count, 5)) * (0, 0, np.pi, self.manoeuvre_speed, 1 / self.radius)
         states[:, :2] = places_near(self.space, self.ends, rng, count)[:, :2]
         near = self.states[
             rng.integers(1, len(self.ends), size=count // 3) * (rng.random(count // 3) < NEAR_GOAL_SHARE), :3
@@ -111,10 +111,10 @@ class Car:
         ahead_x, ahead_y = arm * np.cos(heading), arm * np.sin(heading)
         return np.array([x, y, ahead_x, ahead_y, per_speed * speed, per_curvature * curvature]).T
 
-    def seen_from(self, state: Floats, target: Floats) -> Floats:
-        return np.array([*(target - state)[:2] @ turned(state[2])[:2, :2], target[2] - state[2], *target[3:]])
+    def relative_to(self, state: Floats, target: Floats) -> Floats:
+        return np.array([*(target - state)[:2] @ yaw_matrix(state[2])[:2, :2], target[2] - state[2], *target[3:]])
 
-    def roll(self, state: Floats, controls: Floats) -> Floats:
+    def simulate(self, state: Floats, controls: Floats) -> Floats:
         """Return the state after each row of controls.
 
         Within a row the heading is a cubic in time, and the position is its Gauss-Legendre integral.
@@ -136,20 +136,20 @@ class Car:
     def allows(self, states: Floats, controls: Floats) -> Floats:
         speed, curvature = np.abs(states[:, 3:]).T
         grip = np.hypot(controls[:, 1], speed * speed * curvature) / self.acceleration
-        shares = speed / self.speed, curvature * self.radius, grip, np.abs(controls[:, 2]) / self.most[1]
+        shares = speed / self.speed, curvature * self.radius, grip, np.abs(controls[:, 2]) / self.control_limits[1]
         return np.max(shares, axis=0) < 1 + 1e-6
 
     def free_time(self, state: Floats, controls: Floats) -> float:
-        rows = self.finely(state, controls)
-        states = np.vstack([state, self.roll(state, rows)])
+        rows = self.subdivided(state, controls)
+        states = np.vstack([state, self.simulate(state, rows)])
         count = 1 + int(np.append(self.allows(states[1:], rows), False).argmin())
         reached = self.space.follow(self.poses(states), count)
         return np.inf if reached == len(rows) else float(rows[: max(int(reached), 0), 0].sum())
 
-    def finely(self, state: Floats, controls: Floats) -> Floats:
+    def subdivided(self, state: Floats, controls: Floats) -> Floats:
         """Return the same controls in rows so short that straight lines between their ends stand for the path."""
         fastest = max(abs(state[3]), np.abs(state[3] + (controls[:, 0] * controls[:, 1]).cumsum()).max(initial=0))
-        return divided(controls, reeds_shepp.ARC_STEP * self.radius / max(fastest, 1e-9))
+        return subdivided_controls(controls, reeds_shepp.ARC_STEP * self.radius / max(fastest, 1e-9))
 
     def poses(self, states: Floats) -> Floats:
         """Return the (n, 6) poses in the car's space of some states."""
@@ -162,7 +162,11 @@ class Car:
     @cached_property
     def _metric_weights(self) -> tuple[float, float, float]:
         """Return the metres that a unit of heading, of speed and of curvature counts for in the metric."""
-        return HEADING_WEIGHT * self.radius, SPEED_WEIGHT * self.radius / self.amble, CURVATURE_WEIGHT * self.radius**2
+        return (
+            HEADING_WEIGHT * self.radius,
+            SPEED_WEIGHT * self.radius / self.manoeuvre_speed,
+            CURVATURE_WEIGHT * self.radius**2,
+        )
 
 
 class ArcSteering:
@@ -177,7 +181,7 @@ class ArcSteering:
     def __init__(self, car: Car) -> None:
         self.car = car
         self.height = float(car.ends[0, 2])
-        self.limits = np.array([car.speed, car.acceleration, car.most[1]])
+        self.limits = np.array([car.speed, car.acceleration, car.control_limits[1]])
         self.words = np.empty((reeds_shepp.WORDS, 3, 2))
         self.costs = np.empty(reeds_shepp.WORDS)
         self.line = np.zeros((reeds_shepp.MOST_POINTS, 6))

@@ -12,9 +12,9 @@ from ..geometry import rotations
 from ..geometry.world import Mesh, World
 from ..progress import Progress
 from .choices import FREE
+from .dynamic_obstacles import MoverHit
 from .move_query import MoveQuery
 from .problem import InsideObstacle, RigidProblem
-from .traffic import MoverHit
 
 MOST_SHAPES = 24  # that an envelope is made of; tuned
 
@@ -26,7 +26,7 @@ def first_hit(
 
     `frames` are any (keys, 3, 4) frames that move with the object. `shapes` maps keys to solids in the object's frame.
     """
-    poses = rotations.chain(rotations.chain(frames, rotations.inverse(frames[0])), query.frame)
+    poses = rotations.compose(rotations.compose(frames, rotations.inverse(frames[0])), query.frame)
     for key, solid in shapes.items():
         progress.tick()
         here = replace(query, solid=solid, frame=poses[key], goal=poses[key, :, 3], rotation=None, motion=FREE)

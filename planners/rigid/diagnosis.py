@@ -30,7 +30,7 @@ MOST_NAMED = 5  # obstacles in one refusal; tuned
 
 def no_route(problem: RigidProblem, rng: np.random.Generator, progress: Progress) -> PlanError:
     """Return the refusal for a problem in which no path was found, with its likeliest cause and some advice."""
-    query = problem.move
+    query = problem.query
     if query.motion == CAR:
         with unless_refused():
             piano_mover.search(problem.space, problem.start, problem.goals, "auto", SAMPLES, rng, progress)
@@ -58,7 +58,7 @@ def no_route(problem: RigidProblem, rng: np.random.Generator, progress: Progress
     if len(names) > 1:
         cause += f", and so is {' and '.join(names[1:MOST_NAMED])}"
     advice = f"Move {'them' if len(names) > 1 else 'it'}, widen the opening, {EXCLUDE_ADVICE}."
-    heights = rotations.place(query.frame, query.solid.corners)[:, 2]
+    heights = rotations.transform(query.frame, query.solid.corners)[:, 2]
     theirs = problem.scenery.obstacles[first].bounds[:, 2]
     if query.is_grounded and theirs.max() < heights.min() + LOW_SHARE * np.ptp(heights):
         advice = f"{climbing_limits(query)} Give it a ramp, {EXCLUDE_ADVICE}."
@@ -73,13 +73,13 @@ def no_route(problem: RigidProblem, rng: np.random.Generator, progress: Progress
 def _raised_obstacles(problem: RigidProblem) -> Ints:
     """Return the indices of the obstacles that rise above the lower end of a move, unlike the floor under it."""
     ends = problem.space.frames(problem.space.lying(np.vstack([problem.start, problem.goals[0]])))
-    bottom = rotations.place(ends[:, None], problem.move.solid.corners - problem.move.pivot)[..., 2].min()
-    return np.flatnonzero(problem.scenery.inventory[1][:, 1, 2] > bottom + 2 * problem.depth)
+    bottom = rotations.transform(ends[:, None], problem.query.solid.corners - problem.query.pivot)[..., 2].min()
+    return np.flatnonzero(problem.scenery.hashes_and_bounds[1][:, 1, 2] > bottom + 2 * problem.depth)
 
 
 def _closed_doors(problem: RigidProblem, rng: np.random.Generator, progress: Progress) -> dict[int, Floats]:
     """Find a few things no larger than a door without which there is a path, and where that path meets each."""
-    sides = np.ptp(problem.scenery.inventory[1], axis=1)
+    sides = np.ptp(problem.scenery.hashes_and_bounds[1], axis=1)
     largest = max(DOOR_AREA, (GATE_SIDE * problem.space.bounding_radius) ** 2)
     is_small = length(sides[:, :2]) * sides[:, 2] < largest
     is_small &= sides[:, 2] > FLAT_RATIO * length(sides[:, :2])
@@ -133,7 +133,7 @@ def _obstacles_on(space: RigidSpace, path: Floats, owners: Ints) -> dict[int, Fl
     tree = _subtree(space.scenery, np.isin(space.scenery.owners, owners))
     for start, end in pairwise(path):
         while (share := replace(space, scenery=tree).free_share(start, end)) < 1:
-            triangle = space.fit.hit_triangle[0]  # the copy of the space writes into the same array
+            triangle = space.tolerances.hit_triangle[0]  # the copy of the space writes into the same array
             if triangle < 0:
                 break
             owner = int(tree.owners[triangle])

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..compiled import inner, kernel
-from ..geometry.scalar import Axes, Vector, along, axes_of, cross, dot, rotate, row
+from ..geometry.scalar import Axes, Vector, add_scaled, axes_of, cross, dot, rotate, row
 
 UP = (0.0, 0.0, 1.0)
 MOST_TILT_SINE = 0.7  # only ground beyond a drop-off would ask for more tilt; tuned
@@ -59,10 +59,10 @@ def draped_pose(drape: Drape, axes: Axes, origin: Vector) -> tuple[Axes, Vector]
     height = 0.0
     # Tilting moves the corners, so the plane is fitted twice.
     for _ in range(2):
-        sole = along(origin, up, -drape.height)
+        sole = add_scaled(origin, up, -drape.height)
         mean, across, onward = 0.0, 0.0, 0.0
         for k in range(4):
-            ground = _height_at(drape, along(along(sole, side, feet[0, k % 2]), front, feet[0, 2 + k // 2]))
+            ground = _height_at(drape, add_scaled(add_scaled(sole, side, feet[0, k % 2]), front, feet[0, 2 + k // 2]))
             mean = mean + ground / 4
             across, onward = across + (k % 2 - 0.5) * ground, onward + (k // 2 - 0.5) * ground
         rise = min(max(onward / (feet[0, 3] - feet[0, 2]), -MOST_TILT_SINE), MOST_TILT_SINE)
@@ -70,7 +70,7 @@ def draped_pose(drape: Drape, axes: Axes, origin: Vector) -> tuple[Axes, Vector]
         lean = min(max(across / (feet[0, 1] - feet[0, 0]), -MOST_TILT_SINE), MOST_TILT_SINE) / run
         front = (run * level_front[0], run * level_front[1], rise)
         flat = math.sqrt(1.0 - lean * lean)
-        side = along((flat * level_side[0], flat * level_side[1], lean * run), level_front, -lean * rise)
+        side = add_scaled((flat * level_side[0], flat * level_side[1], lean * run), level_front, -lean * rise)
         up = cross(side, front)
         middle = side[2] * (feet[0, 0] + feet[0, 1]) + rise * (feet[0, 2] + feet[0, 3])
         height = mean - middle / 2 + up[2] * drape.height
@@ -88,22 +88,22 @@ def is_over_drop_off(drape: Drape, axes: Axes, origin: Vector, margin: float) ->
     """Tell whether the outline of a draped pose, grown by a margin in metres, crosses a drop-off."""
     side, front = rotate(axes, row(drape.axes, 0)), rotate(axes, row(drape.axes, 1))
     outline = drape.rectangles
-    sole = along(origin, cross(side, front), -drape.height)
+    sole = add_scaled(origin, cross(side, front), -drape.height)
     for edge in range(4):
         across, onward, first = (side, front, 2) if edge < 2 else (front, side, 0)
-        middle = along(sole, across, outline[1, edge] + margin * (2 * (edge % 2) - 1))
+        middle = add_scaled(sole, across, outline[1, edge] + margin * (2 * (edge % 2) - 1))
         low = outline[1, first] - margin
         span = outline[1, first + 1] - outline[1, first] + 2 * margin
         parts = 1 + int(span / drape.cell)
         for k in range(parts + 1):
-            point = along(middle, onward, low + span * k / parts)
+            point = add_scaled(middle, onward, low + span * k / parts)
             if drape.drop_offs[int(_in_cells(drape, point, 0) + 0.5), int(_in_cells(drape, point, 1) + 0.5)]:
                 return True
     return False
 
 
 @kernel
-def lay_each(drape: Drape, frames: Floats) -> None:
+def drape_each(drape: Drape, frames: Floats) -> None:
     """Drape (n, 3, 4) level frames of the pivot on the ground, in place."""
     for i in range(len(frames)):
         axes, origin = draped_pose(drape, axes_of(frames, i), (frames[i, 0, 3], frames[i, 1, 3], frames[i, 2, 3]))

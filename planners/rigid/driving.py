@@ -32,8 +32,8 @@ STOP_TO_STEER = 0.3  # of full lock: at a greater jump of the curvature, the car
 def pieces_of(car: Car, controls: Floats) -> Floats:
     """Return the path along which some controls take a car from its start."""
     start = car.states[0]
-    rows = car.finely(car.states[0], controls)
-    states = np.vstack([start, car.roll(start, rows)])
+    rows = car.subdivided(car.states[0], controls)
+    states = np.vstack([start, car.simulate(start, rows)])
     lengths = rows[:, 0] * (states[1:, 3] + states[:-1, 3]) / 2
     is_moving = np.abs(lengths) > 1e-9 * car.radius
     curvatures = (np.diff(states[:, 2])[is_moving] / lengths[is_moving]).clip(-1 / car.radius, 1 / car.radius)

@@ -18,7 +18,7 @@ from ..geometry.rotations import length
 from ..geometry.tree import build_tree
 from ..repeatable import exp, power
 from ..search.kinodynamic import Edge
-from ..search.vehicle import divided, until
+from ..search.vehicle import subdivided_controls, truncated_controls
 from .problem import RigidProblem
 from .sampling import places_near
 from .space import RigidSpace
@@ -47,20 +47,20 @@ class Drone:
     acceleration: float  # the most m/s²
     step: float  # metres that a search extends a tree by at a time
     guide_points: Floats | None = None  # (n, 3) points of a guide path that is likely to lead to the goal
-    mirror = np.repeat([1.0, -1.0], 3)
+    time_reversal = np.repeat([1.0, -1.0], 3)
 
     @cached_property
-    def most(self) -> Floats:
+    def control_limits(self) -> Floats:
         return np.full(3, self.acceleration / math.sqrt(1.5))
 
     @cached_property
-    def amble(self) -> float:
+    def manoeuvre_speed(self) -> float:
         """Return the speed in m/s at which the drone manoeuvres, from which it stops in a small part of a step."""
         return min(MANOEUVRE_SPEED_SHARE * self.speed, math.sqrt(MANOEUVRE_REACH * self.acceleration * self.step))
 
     @cached_property
-    def levels(self) -> Floats:
-        return self.amble * np.array(list(product(SPEED_LEVELS, repeat=3)))
+    def rate_lattice(self) -> Floats:
+        return self.manoeuvre_speed * np.array(list(product(SPEED_LEVELS, repeat=3)))
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
         places = places_near(self.space, self.ends, rng, count)
@@ -71,15 +71,15 @@ class Drone:
                 + GUIDE_SPREAD * self.space.bounding_radius * noise[:, :3]
             )
             places = np.where(rng.random((count, 1)) < GUIDED_SHARE, near, places)
-        return np.hstack([places, self.amble * rng.random((count, 1)) ** 2 * rotations.unit(noise[:, 3:])])
+        return np.hstack([places, self.manoeuvre_speed * rng.random((count, 1)) ** 2 * rotations.unit(noise[:, 3:])])
 
     def embed(self, configurations: Floats) -> Floats:
         return configurations * self._scales
 
-    def seen_from(self, state: Floats, target: Floats) -> Floats:
+    def relative_to(self, state: Floats, target: Floats) -> Floats:
         return np.append(target[:3] - state[:3], target[3:])
 
-    def roll(self, state: Floats, controls: Floats) -> Floats:
+    def simulate(self, state: Floats, controls: Floats) -> Floats:
         gains = controls[..., :1] * controls[..., 1:]
         after = state[3:] + gains.cumsum(axis=-2)
         return np.concatenate([state[:3] + ((after - gains / 2) * controls[..., :1]).cumsum(axis=-2), after], axis=-1)
@@ -88,21 +88,21 @@ class Drone:
         return np.maximum(length(states[:, 3:]) / self.speed, length(controls[:, 1:]) / self.acceleration) < 1 + 1e-6
 
     def free_time(self, state: Floats, controls: Floats) -> float:
-        rows = self.finely(controls)
-        line = np.vstack([state, self.roll(state, rows)])
+        rows = self.subdivided(controls)
+        line = np.vstack([state, self.simulate(state, rows)])
         count = 1 + int(np.append(self.allows(line[1:], rows), False).argmin())
         line[:, 3:] = 0
         reached = self.space.follow(line, count)
         return np.inf if reached == len(rows) else float(rows[: max(int(reached), 0), 0].sum())
 
-    def finely(self, controls: Floats) -> Floats:
+    def subdivided(self, controls: Floats) -> Floats:
         """Return the same controls in rows so short that straight lines between their ends stand for the path."""
-        return divided(controls, math.sqrt(8 * MOST_BULGE * self.space.bounding_radius / self.acceleration))
+        return subdivided_controls(controls, math.sqrt(8 * MOST_BULGE * self.space.bounding_radius / self.acceleration))
 
     @cached_property
     def _scales(self) -> Floats:
         """Return the weight of each of a state's six numbers in the metric."""
-        return np.repeat([1.0, VELOCITY_WEIGHT * self.amble / self.acceleration], 3)
+        return np.repeat([1.0, VELOCITY_WEIGHT * self.manoeuvre_speed / self.acceleration], 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,12 +138,12 @@ class BangBangSteering:
         if free == 0:
             return None
         # The drone brakes short of what it would hit, since a state that cannot avoid a collision only clogs the tree.
-        end = drone.roll(state, controls := until(controls, BRAKING_POINT * free))[-1]
+        end = drone.simulate(state, controls := truncated_controls(controls, BRAKING_POINT * free))[-1]
         seconds = float(length(end[3:])) / drone.acceleration + 1e-9
         braking = np.array([[seconds, *-end[3:] / seconds]])
         if drone.free_time(end, braking) < np.inf:
             return None
-        return Edge(np.vstack([controls, braking]), drone.roll(end, braking)[-1], False)
+        return Edge(np.vstack([controls, braking]), drone.simulate(end, braking)[-1], False)
 
 
 def with_swept_prism(problem: RigidProblem) -> RigidProblem | None:
@@ -159,9 +159,9 @@ def with_swept_prism(problem: RigidProblem) -> RigidProblem | None:
     ring = radius * exp(2j * np.pi * np.arange(PRISM_SIDES) / PRISM_SIDES)
     heights = points[:, 2].min(), points[:, 2].max() + 1e-3 * radius
     corners = np.array([(spot.real, spot.imag, height) for height in heights for spot in ring])
-    tolerances = space.fit._replace(base=np.eye(3)[None], reach=float(length(corners).max()))
-    prism = replace(space, body=build_tree(corners[ConvexHull(corners).simplices]), fit=tolerances)
+    tolerances = space.tolerances._replace(base=np.eye(3)[None], bounding_radius=float(length(corners).max()))
+    prism = replace(space, body=build_tree(corners[ConvexHull(corners).simplices]), tolerances=tolerances)
     ends[:, 3:] = 0
     if not all(map(prism.loosened(0).is_valid, ends)):
         return None
-    return replace(problem, space=prism, goals=ends[1:]).with_rest_points(space.fit.margin)
+    return replace(problem, space=prism, goals=ends[1:]).with_rest_points(space.tolerances.margin)

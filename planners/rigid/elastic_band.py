@@ -77,7 +77,7 @@ class ElasticBand:
     """Knots between two fixed ends, which bend as little as they can while they stay near a polyline."""
 
     line: Floats  # (knots, 6): the poses on the polyline, to which the knots are tied
-    slack: Floats  # (knots, 6): the knots when there are no cuts
+    unconstrained: Floats  # (knots, 6): the knots when there are no cuts
     compliance: Floats  # (knots, knots): how far each knot moves under a unit force on each
 
     @classmethod
@@ -90,7 +90,7 @@ class ElasticBand:
         compliance = np.pad(np.linalg.inv((bends.T @ bends)[1:-1, 1:-1] + ties), 1)
         return cls(line, line - compliance @ (bends.T @ (bends @ line)), compliance)
 
-    def pegged(self, scales: Floats, knots: Ints, normals: Floats, limits: Floats) -> Floats:
+    def constrained(self, scales: Floats, knots: Ints, normals: Floats, limits: Floats) -> Floats:
         """Return the (knots, 6) poses of least bending under some cuts.
 
         Each cut lets one of `knots` lie at most its limit from the polyline along its normal. Normals and limits are in
@@ -100,10 +100,10 @@ class ElasticBand:
         coupling = responses[knots] * (normals @ normals.T)
         # The small diagonal allows for cuts that are all but the same.
         root = cholesky(coupling + 1e-10 * (coupling.max() + 1) * np.eye(len(knots)))
-        excess = ((self.slack - self.line)[knots] * scales * normals).sum(axis=1) - limits
+        excess = ((self.unconstrained - self.line)[knots] * scales * normals).sum(axis=1) - limits
         # The forces of the cuts solve the dual problem, which is non-negative least squares.
         forces = nnls(root, solve_triangular(root, excess, trans="T"), maxiter=50 * len(knots))[0]
-        return self.slack - responses @ (forces[:, None] * normals) / scales
+        return self.unconstrained - responses @ (forces[:, None] * normals) / scales
 
 
 def _cleared(space: RigidSpace, band: ElasticBand, progress: Progress) -> Floats | None:
@@ -111,7 +111,7 @@ def _cleared(space: RigidSpace, band: ElasticBand, progress: Progress) -> Floats
 
     The polyline itself satisfies every cut, so cuts never conflict.
     """
-    poses = band.slack
+    poses = band.unconstrained
     cuts = list[tuple[Ints, Floats, Floats]]()
     while (blocked := space.blocked(poses)) and len(cuts) < CUT_ROUNDS:
         progress.tick()
@@ -119,7 +119,7 @@ def _cleared(space: RigidSpace, band: ElasticBand, progress: Progress) -> Floats
         aside = space.embed(poses - band.line)[knots]
         free = [space.free_share(*ends) for ends in zip(band.line[knots], poses[knots], strict=True)]
         cuts.append((knots, rotations.unit(aside), CUT_SHARE * rotations.length(aside) * np.array(free)))
-        poses = band.pegged(space.scales, *map(np.concatenate, zip(*cuts, strict=True)))
+        poses = band.constrained(space.scales, *map(np.concatenate, zip(*cuts, strict=True)))
     return None if blocked else poses
 
 

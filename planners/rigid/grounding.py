@@ -12,7 +12,7 @@ from ..geometry.tree import TriangleTree, build_tree
 from .drape import UNDRAPED, Drape
 from .height_field import LEVEL_RISE, STEEPEST_SLOPE, HeightField
 from .move_query import MoveQuery
-from .space import NOTHING
+from .space import EMPTY_TREE
 
 MOST_SINKING = 0.02  # metres by which an object may have been placed inside its support; tuned
 LEVEL_DIP = 0.04  # metres by which level ground may dip or gape; tuned
@@ -27,11 +27,11 @@ PROBE_SPREAD = [-0.35, 0.35]  # shares of its bounds from their middle, under wh
 class GroundSupport:
     """The scenery of a move, split into ground and obstacles, and how the object stands on that ground."""
 
-    move: MoveQuery  # with the ground's tilt taken out of its start and its goal
+    query: MoveQuery  # with the ground's tilt taken out of its start and its goal
     obstacles: TriangleTree
-    ground: TriangleTree = NOTHING
+    ground: TriangleTree = EMPTY_TREE
     # As in `SweepTolerances`; used on level ground.
-    feet: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    support_points: Floats = field(default_factory=lambda: np.empty((0, 4)))
     drape: Drape = UNDRAPED  # used on uneven ground
     steepest: float = 0.0  # the steepest slope of the ground, in radians
 
@@ -39,7 +39,7 @@ class GroundSupport:
 def unevenness(query: MoveQuery, tree: TriangleTree) -> tuple[float, float]:
     """Return the metres by which the ground varies under the start, and by which it differs under the goal."""
     probes = _probe_points(query)
-    heights = rotations.place(query.frame, query.solid.corners)[:, 2]
+    heights = rotations.transform(query.frame, query.solid.corners)[:, 2]
     tall = np.ptp(heights)
     under = queries.first_crossing(tree, probes + (heights.min() + tall / 2) * Z, probes + (heights.min() - tall) * Z)
     there = queries.first_crossing(tree, query.goal + 0.25 * tall * Z, query.goal - 1.5 * tall * Z)
@@ -66,7 +66,7 @@ def on_level(query: MoveQuery, tree: TriangleTree) -> GroundSupport:
 
     The object needs ground near each of the points on which it stands at the start.
     """
-    corners = rotations.place(query.frame, query.solid.corners)
+    corners = rotations.transform(query.frame, query.solid.corners)
     probes = _probe_points(query)
     bottom, top = corners[:, 2].min(), corners[:, 2].max()
     hits = queries.first_crossing(
@@ -79,7 +79,7 @@ def on_level(query: MoveQuery, tree: TriangleTree) -> GroundSupport:
     is_low = heights.max(axis=1) <= max(level, bottom) + LEVEL_RISE
     may_hit = ~is_low & (heights.min(axis=1) < top + LEVEL_RISE)
     is_ground = is_low & (heights.max(axis=1) > level - LEVEL_DIP)
-    standing = rotations.place(
+    standing = rotations.transform(
         rotations.inverse(query.frame), hits.point[hits.found & (hits.point[:, 2] > level - LEVEL_RISE)]
     )
     support_points = np.column_stack([standing - query.pivot, np.full(len(standing), LEVEL_DIP)])
@@ -91,9 +91,9 @@ def on_height_field(query: MoveQuery, tree: TriangleTree, height_field: HeightFi
     """Return the support of an object that is draped over a height field."""
     up = _up_axis(query, height_field)
     front = query.forward if query.ahead.any() else query.frame[0, :3]
-    axes = rotations.aimed(up, front)
+    axes = rotations.from_axes(up, front)
     points = (query.solid.corners - query.pivot) @ axes
-    corners = rotations.place(query.frame, query.solid.corners)
+    corners = rotations.transform(query.frame, query.solid.corners)
     base = points[points[:, 2] <= points[:, 2].min() + BASE_HEIGHT * np.ptp(points[:, 2])]
     outline, base_rectangle = (
         np.array([own.min(axis=0), own.max(axis=0)])[:, :2]
@@ -110,7 +110,7 @@ def on_height_field(query: MoveQuery, tree: TriangleTree, height_field: HeightFi
 
     start = _levelled(query.frame[:, :3], axes)
     level = replace(
-        query, frame=rotations.frame(start, rotations.place(query.frame, query.pivot) - start @ query.pivot)
+        query, frame=rotations.frame(start, rotations.transform(query.frame, query.pivot) - start @ query.pivot)
     )
     # The goal may be turned as the object would lie on its slope, or as an empty would.
     for own in axes, np.eye(3):
@@ -161,7 +161,7 @@ def _probe_points(query: MoveQuery) -> Floats:
     """Return (n, 3) points at height 0 that lie well under the object at its start."""
     low, high = query.solid.corners.min(axis=0), query.solid.corners.max(axis=0)
     spread = np.array(np.meshgrid(*[PROBE_SPREAD] * 3)).reshape(3, -1).T
-    probes = rotations.place(query.frame, (low + high) / 2 + spread * (high - low)) * (1, 1, 0)
+    probes = rotations.transform(query.frame, (low + high) / 2 + spread * (high - low)) * (1, 1, 0)
     return np.unique(probes.round(6), axis=0)
 
 
@@ -179,4 +179,4 @@ def _up_axis(query: MoveQuery, height_field: HeightField) -> Floats:
 
 def _levelled(rotation: Floats, axes: Floats) -> Floats:
     """Return a rotation with the third of some axes upright, and the second pointing as before when seen from above."""
-    return rotations.aimed(Z, rotation @ axes[:, 1]) @ axes.T
+    return rotations.from_axes(Z, rotation @ axes[:, 1]) @ axes.T

@@ -53,7 +53,7 @@ class HeightField:
 
 def map_ground(query: MoveQuery, tree: TriangleTree, box: Floats, progress: Progress) -> HeightField | None:
     """Map the ground within a (2, 2) box seen from above. Return None if no ground leads from start to goal."""
-    corners = rotations.place(query.frame, query.solid.corners)
+    corners = rotations.transform(query.frame, query.solid.corners)
     sides = np.ptp(query.solid.corners, axis=0)
     upright = np.abs(query.frame[2, :3]).argmax()
     object_height = float(sides[upright])

@@ -15,6 +15,7 @@ from . import attitude
 from .car import LOCK_TO_LOCK
 from .choices import CAR, DRONE
 from .diagnosis import no_route
+from .dynamic_obstacles import DynamicObstacles, MoverHit
 from .move_query import MoveQuery
 from .path_planner import RigidPathPlanner
 from .problem import EXCLUDE_ADVICE, RigidProblem, candidate_problems, height_field_of
@@ -22,12 +23,11 @@ from .settling import settled
 from .space import RigidSpace
 from .suspension import wheel_drops
 from .time_scaling import PathSegment
-from .traffic import DynamicObstacles, MoverHit
 
 # For each attempt: the share of the preferred margin, and the samples of a search; tuned.
 ATTEMPTS = ((1.0, 1500), (0.4, 3000), (0.1, 5000), (0.0, 9000))
 SHORT_WAIT = 4.0  # seconds for which an object waits for a mover before it tries a detour; tuned
-LONG = 60.0  # seconds for which it waits if no detour has helped; tuned
+LONG_WAIT = 60.0  # seconds for which it waits if no detour has helped; tuned
 # Seconds round a hit for which the mover's path counts as blocked, tried in turn; tuned.
 DETOUR_WINDOWS = (0.4, 1.5, 4.0, 12.0)
 DETOUR_ATTEMPTS = 2  # of `ATTEMPTS` that are made for each detour; tuned
@@ -46,10 +46,10 @@ LESS_BANK = "'{}' banks less than it would, since there is no room for that."
 class RigidMotion:
     """The planned and verified keys of a moved object."""
 
-    frames: Floats  # (keys, 3, 4) of the pivot. Between keys they are interpolated as by `rotations.between`
+    frames: Floats  # (keys, 3, 4) of the pivot. Between keys they are interpolated as by `rotations.subdivided`
     rows: Floats  # one for each key, with the columns of `PathSegment.rows`
     tilt: Floats  # (3, 3): the rotation by which uneven ground has tilted the object at the start
-    droops: Floats  # (keys, wheels) metres by which each wheel hangs lower than at the start
+    wheel_drops: Floats  # (keys, wheels) metres by which each wheel hangs lower than at the start
     messages: tuple[str, ...]  # for the user
 
 
@@ -73,7 +73,7 @@ def plan_move(query: MoveQuery, world: World, progress: Progress) -> RigidMotion
             world = _with_frozen_mover(problem, world, result, seconds)
             height_field = height_field_of(query, world.static, progress) if problem.space.is_draped else None
             result = planner.best(RigidProblem.of(query, world.static, height_field), rng, SHORT_WAIT, DETOUR_ATTEMPTS)
-    if isinstance(result, RigidMotion) or isinstance(result := planner.best(problem, rng, LONG), RigidMotion):
+    if isinstance(result, RigidMotion) or isinstance(result := planner.best(problem, rng, LONG_WAIT), RigidMotion):
         return result
     assert isinstance(first_hit, MoverHit)
     raise PlanError(
@@ -112,7 +112,7 @@ def _with_frozen_mover(problem: RigidProblem, world: World, hit: MoverHit, secon
             space = replace(problem.space, scenery=Scenery([state]).tree)
             if space.is_valid(problem.start) and any(map(space.is_valid, problem.goals)):
                 frozen.append(state)
-    return world.frozen(frozen)
+    return world.with_static(frozen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +126,9 @@ class _MovePlanner:
     def of(cls, problem: RigidProblem, world: World, progress: Progress) -> "_MovePlanner":
         """Return the planner of a problem. Refuse an object that is at its goal already, or is shut off from it."""
         distances = np.abs(problem.space.embed(problem.goals - problem.start)).max(axis=1)
-        if (distances < 0.1 * problem.space.fit.min_step).any():
+        if (distances < 0.1 * problem.space.tolerances.min_step).any():
             raise PlanError(
-                "bad_input", f"'{problem.move.name}' is at its goal already. Move the goal.", problem.move.goal
+                "bad_input", f"'{problem.query.name}' is at its goal already. Move the goal.", problem.query.goal
             )
         problem.refuse_if_enclosed()
         return cls(problem, DynamicObstacles(world, problem.space, progress))
@@ -169,7 +169,7 @@ class _MovePlanner:
 
     def _timed_motion(self, path: list[Floats], longest_wait: float) -> RigidMotion | MoverHit | None:
         """Time a path and verify its keys. Return the motion, or a mover's hit, or None if the scenery is hit."""
-        query, interval = self.problem.move, self.dynamic_obstacles.world.interval
+        query, interval = self.problem.query, self.dynamic_obstacles.world.interval
         messages = list[str]()
         segments = [PathSegment(query, self.problem.space, rows, interval) for rows in path]
         rows = self._rows_in_given_time(segments) if query.steps else self._fastest_rows(segments, longest_wait)
@@ -182,22 +182,22 @@ class _MovePlanner:
         trials.append((replace(query, face_ahead=False), 0.0))
         for variant, bank in trials if is_drone else trials[-1:]:
             frames = (
-                attitude.with_drone_attitude(variant, plain, interval, bank, self.problem.space.fit)
+                attitude.with_drone_attitude(variant, plain, interval, bank, self.problem.space.tolerances)
                 if is_drone
                 else plain
             )
             if self._is_clear(frames) and (hit := self.dynamic_obstacles.first_hit(frames)) is None:
                 if is_drone and query.bank and bank < 1:
                     messages.append(LESS_BANK.format(query.name))
-                tilt = query.frame[:, :3] @ self.problem.space.fit.base[0].T
+                tilt = query.frame[:, :3] @ self.problem.space.tolerances.base[0].T
                 return RigidMotion(frames, rows, tilt, wheel_drops(self.problem, frames, interval), tuple(messages))
         return hit
 
     def _steering_keys(self, before: Floats, segment: PathSegment) -> int:
         """Return the keys for which a car stands to turn its wheels, between the row `before` and a segment."""
-        if self.problem.move.motion != CAR:
+        if self.problem.query.motion != CAR:
             return 0
-        swing = abs(segment.rows[0, 6] - before[6]) * self.problem.move.radius / 2
+        swing = abs(segment.rows[0, 6] - before[6]) * self.problem.query.radius / 2
         return round(STANDING_STEER * swing * LOCK_TO_LOCK / segment.interval)
 
     def _fastest_rows(self, segments: list[PathSegment], longest_wait: float) -> Floats | MoverHit:
@@ -213,7 +213,7 @@ class _MovePlanner:
 
     def _rows_in_given_time(self, segments: list[PathSegment]) -> Floats:
         """Return the row on each key when the segments are slowed evenly to take the query's `steps`."""
-        query = self.problem.move
+        query = self.problem.query
         assert query.steps
         pauses = [0, *(self._steering_keys(before.rows[-1], segment) for before, segment in pairwise(segments))]
         least = np.array([len(segment.timed(0, segment.arc_lengths[-1])) - 1 for segment in segments])
@@ -239,13 +239,13 @@ class _MovePlanner:
             if (extents > np.ptp(region, axis=0) / 2).any():
                 return False  # nothing is known of the scenery outside the captured region
         # A flat shape would lie in the very plane of the ground, so it is checked a little higher.
-        raised = rotations.frame(frames[..., :3], frames[..., 3] + space.fit.min_step * rotations.Z)
+        raised = rotations.frame(frames[..., :3], frames[..., 3] + space.tolerances.min_step * rotations.Z)
         if space.is_draped:
             ground = space.against_ground(GROUND_STEP * space.bounding_radius)
             if not _is_free_between_keys(ground, raised):
                 return False
-        margin = self.problem.space.fit.margin - space.fit.min_step
-        return _is_free_between_keys(space.keeping(margin).undraped(), frames)
+        margin = self.problem.space.tolerances.margin - space.tolerances.min_step
+        return _is_free_between_keys(space.with_margin(margin).undraped(), frames)
 
 
 def _is_free_between_keys(space: RigidSpace, frames: Floats) -> bool:
@@ -253,7 +253,7 @@ def _is_free_between_keys(space: RigidSpace, frames: Floats) -> bool:
     turns = rotations.to_vector(frames[1:, :, :3] @ rotations.transposed(frames[:-1, :, :3]))
     line = np.zeros((2, 6))
     for key, turn in enumerate(turns):
-        space.fit.base[0] = frames[key, :, :3]
+        space.tolerances.base[0] = frames[key, :, :3]
         line[:, :3] = frames[key : key + 2, :, 3]
         line[1, 3:] = turn
         if not space.is_clear(line):

@@ -39,7 +39,7 @@ class MoveQuery:
     forward: Floats = field(default_factory=lambda: -Y)  # the unit forward axis, in the object's frame
     wheels: Floats = field(default_factory=lambda: np.empty((0, 3)))  # (n, 3) hubs, in the object's frame
     tyres: Floats = field(default_factory=lambda: np.empty((0, 2)))  # (n, 2): each wheel's radius and width
-    sags: Floats | float = 0.0  # metres by which each wheel hangs below its hub at the start
+    start_drops: Floats | float = 0.0  # metres by which each wheel hangs below its hub at the start
     bank: bool = False  # whether a drone tilts into its acceleration
     face_ahead: bool = True  # whether a drone turns to face along its path
     steps: int | None = None  # the intervals between keys that the move must take; None for as few as it can

@@ -21,7 +21,7 @@ from .choices import CAR, DRONE, FREE, SLIDE, TREES
 from .drone import Drone
 from .problem import RigidProblem
 from .sampling import guide_path
-from .space import PLACE, TURN, RigidSpace
+from .space import POSITION, ROTATION, RigidSpace
 
 # The preferred margin of each motion, as a share of the object's middle dimension; tuned.
 MARGINS = {FREE: 0.05, SLIDE: 0.04, DRONE: 0.3, CAR: 0.14}
@@ -70,7 +70,7 @@ class RigidPathPlanner:
 
         Each path is a list of segments, between which the object stops. A segment has the rows of a `PathSegment`.
         """
-        motion = self.problem.move.motion
+        motion = self.problem.query.motion
         if motion == CAR:
             return self._car_paths()
         prism = drone.with_swept_prism(self.problem) if motion == DRONE and self.margin_share else None
@@ -91,13 +91,13 @@ class RigidPathPlanner:
 
     def _has_tight_end(self) -> bool:
         """Tell whether the object rests on something, or nearly touches it, at the start or a goal."""
-        return bool((self.problem.space.fit.rest_points[:, 3] < 2 * self.problem.space.fit.margin).any())
+        return bool((self.problem.space.tolerances.rest_points[:, 3] < 2 * self.problem.space.tolerances.margin).any())
 
     def _space_with_margin(self) -> RigidSpace:
         """Return the problem's space with this attempt's margin."""
-        query, space = self.problem.move, self.problem.space
+        query, space = self.problem.query, self.problem.space
         preferred = MARGINS[query.motion] * float(np.median(np.ptp(query.solid.corners, axis=0)))
-        return space.keeping(space.fit.margin + self.margin_share * preferred)
+        return space.with_margin(space.tolerances.margin + self.margin_share * preferred)
 
     def _best_of_searches(self, search: Callable[[], tuple[float, Found]], least: float) -> Found:
         """Return the cheapest result of several searches, each of which gives a cost and a result.
@@ -107,7 +107,7 @@ class RigidPathPlanner:
         found = [search()]
         with unless_refused():
             while (
-                len(found) < MOST_SEARCHES[self.problem.move.motion]
+                len(found) < MOST_SEARCHES[self.problem.query.motion]
                 and min(cost for cost, _ in found) > GOOD_ENOUGH * least
             ):
                 found.append(search())
@@ -115,7 +115,9 @@ class RigidPathPlanner:
 
     def _shortened(self, space: RigidSpace, path: Floats) -> tuple[float, Floats]:
         """Shorten a polyline of poses, and even out its turns if it stays free. Return its cost and the polyline."""
-        path = shortcut(space, path, groups=(PLACE, TURN), attempts=SHORTCUTS, seed=self.rng, progress=self.progress)
+        path = shortcut(
+            space, path, groups=(POSITION, ROTATION), attempts=SHORTCUTS, seed=self.rng, progress=self.progress
+        )
         arc_lengths = np.append(0, length(np.diff(path[:, :3], axis=0)).cumsum() + 1e-12)
         # Shortcuts leave small turns that the eye notices. So all turns, or else the tilts, are spread evenly if they
         # can be.
@@ -131,9 +133,12 @@ class RigidPathPlanner:
     def _sampled_path(self, space: RigidSpace) -> Floats:
         """Return a polyline of poses: a simple lift if that is free, or else the best that a sampling planner finds."""
         problem = self.problem
-        arguments = space, problem.start, problem.goals, problem.move.planner, self.samples, self.rng, self.progress
+        arguments = space, problem.start, problem.goals, problem.query.planner, self.samples, self.rng, self.progress
         least = float(edge_lengths(space, np.array([problem.start, problem.goals[0]]))[0])
-        if problem.move.motion == FREE and (lifted := _lifted_path(space, problem.start, problem.goals[0])) is not None:
+        if (
+            problem.query.motion == FREE
+            and (lifted := _lifted_path(space, problem.start, problem.goals[0])) is not None
+        ):
             return lifted
         return self._best_of_searches(lambda: self._shortened(space, piano_mover.search(*arguments)), least)
 
@@ -154,7 +159,7 @@ class RigidPathPlanner:
 
     def _drone_paths(self, turn: Floats) -> list[list[Floats]]:
         """Return the paths of a drone that has room to face any way. It makes the rotation vector `turn` on the way."""
-        query = self.problem.move
+        query = self.problem.query
         space = self._space_with_margin()
         ends = np.vstack([self.problem.start, self.problem.goals])
         distance = float(length(ends[1] - ends[0]))
@@ -166,12 +171,12 @@ class RigidPathPlanner:
         def search() -> tuple[float, Floats]:
             guided = vehicle
             with unless_refused():
-                radius = 0.9 * bounding_radius + space.fit.margin
+                radius = 0.9 * bounding_radius + space.tolerances.margin
                 guided = replace(
                     vehicle, guide_points=guide_path(space, ends, radius, 3 * self.samples, self.rng, self.progress)
                 )
             controls = self.trajectory(guided).controls
-            states = np.vstack([ends[0], vehicle.roll(ends[0], vehicle.finely(controls))[:-1], ends[1]])
+            states = np.vstack([ends[0], vehicle.simulate(ends[0], vehicle.subdivided(controls))[:-1], ends[1]])
             return self._shortened(space, states * WITHOUT_VELOCITY)
 
         path = ends if space.is_clear(ends) else self._best_of_searches(search, distance)
@@ -216,7 +221,7 @@ class RigidPathPlanner:
 
     def trajectory(self, vehicle: Car | Drone) -> Trajectory:
         """Return a vehicle's controls from its start to a goal, by a kinodynamic RRT with the query's steering."""
-        query = self.problem.move
+        query = self.problem.query
         if isinstance(vehicle, Car):
             exact: Steering = car.ArcSteering(vehicle)
             states = vehicle.states
@@ -226,9 +231,9 @@ class RigidPathPlanner:
             states, step = vehicle.ends, vehicle.step
         steering = exact
         if query.steering in ("controls", "primitives"):
-            seconds = vehicle.amble / (0.6 * vehicle.most[0])
+            seconds = vehicle.manoeuvre_speed / (0.6 * vehicle.control_limits[0])
             steering = (SimulatedSteering if query.steering == "controls" else PrimitiveSteering)(vehicle, seconds)
-            step = min(step, 2.5 * vehicle.amble * seconds)
+            step = min(step, 2.5 * vehicle.manoeuvre_speed * seconds)
         settings = SearchSettings(step, self.samples, goal_bias=GOAL_BIAS)
         trees = TREES[query.planner]
         return kinodynamic_rrt(vehicle, steering, states[0], states[1:], trees, settings, self.rng, self.progress)

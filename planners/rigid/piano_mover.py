@@ -57,8 +57,8 @@ def search(
     if plan is not prm:
         with unless_refused():
             return attempt(sampler, QUICK_SAMPLES)
-    sides = sampler.sides if space.bounds[1, 3] > 0 else sampler.sides[np.abs(space.fit.base[0, 2]) < 0.8]
+    sides = sampler.sides if space.bounds[1, 3] > 0 else sampler.sides[np.abs(space.tolerances.base[0, 2]) < 0.8]
     with unless_refused():
-        radius = BALL_SHARE * float(sides.min()) + space.fit.margin
+        radius = BALL_SHARE * float(sides.min()) + space.tolerances.margin
         sampler = replace(sampler, guide_points=guide_path(space, sampler.ends[:2], radius, 2 * samples, rng, progress))
     return attempt(sampler, share * samples)

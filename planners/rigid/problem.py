@@ -13,7 +13,7 @@ from ..geometry.enclosure import enclosing
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree, build_tree
 from ..geometry.world import Scenery
-from ..geometry.yaws import yaw_in
+from ..geometry.yaws import yaw_of_matrix
 from ..progress import Progress
 from ..repeatable import log2, power
 from . import grounding
@@ -21,7 +21,7 @@ from .choices import CAR
 from .grounding import LEVEL_DIP, MOST_SINKING, UPRIGHT_TOLERANCE, GroundSupport
 from .height_field import LEVEL_RISE, HeightField, map_ground
 from .move_query import MoveQuery
-from .space import RigidSpace, fit_of
+from .space import RigidSpace, plain_tolerances
 
 SHRINKING = 0.001  # metres by which a shape is shrunk, so that resting on something is no collision; tuned
 SHRINKING_SHARE = 0.005  # of its longest side, if that is less; tuned
@@ -51,7 +51,7 @@ class InsideObstacle(PlanError):
 class RigidProblem:
     """A move as a search problem. Poses are six numbers, as in `sweep`."""
 
-    move: MoveQuery
+    query: MoveQuery
     scenery: Scenery
     space: RigidSpace  # with the least margin
     start: Floats  # (6,)
@@ -71,17 +71,17 @@ class RigidProblem:
             support = (
                 grounding.on_level(query, scenery.tree) if query.is_grounded else GroundSupport(query, scenery.tree)
             )
-        start = np.append(rotations.place(query.frame, query.pivot), np.zeros(3))
-        goals = _goals(support.move)
+        start = np.append(rotations.transform(query.frame, query.pivot), np.zeros(3))
+        goals = _goals(support.query)
         corners = query.solid.corners - query.pivot
         bounding_radius = float(length(corners).max())
         sides = np.ptp(corners, axis=0)
         shrinking = min(SHRINKING, SHRINKING_SHARE * sides.max())
-        max_step = 0.5 * np.median(sides) if len(support.feet) else 2 * bounding_radius
+        max_step = 0.5 * np.median(sides) if len(support.support_points) else 2 * bounding_radius
         if query.is_grounded:
             goals[:, 2] = start[2]
-        tolerances = fit_of(support.move.frame[:, :3], bounding_radius, shrinking, max_step)
-        tolerances = tolerances._replace(feet=support.feet)
+        tolerances = plain_tolerances(support.query.frame[:, :3], bounding_radius, shrinking, max_step)
+        tolerances = tolerances._replace(support_points=support.support_points)
         bounds = _bounds(query, [support.obstacles, support.ground], np.vstack([start, goals]), bounding_radius)
         if height_field:
             bounds[:, :2] = bounds[:, :2].clip(*height_field.box)
@@ -94,7 +94,9 @@ class RigidProblem:
                 _shrunk(query, depth), support.obstacles, tolerances, bounds, support.ground, support.drape
             )
             for _ in range(GOAL_ROUNDS if height_field else 0):
-                goals[:, :2] += (query.goal - rotations.place(space.frames(space.lying(goals)), -query.pivot))[:, :2]
+                goals[:, :2] += (query.goal - rotations.transform(space.frames(space.lying(goals)), -query.pivot))[
+                    :, :2
+                ]
             problem = cls(query, scenery, space, start, goals[[space.is_valid(goal) for goal in goals]], radius, depth)
             if len(problem.goals) and not problem._start_refusal():
                 return problem.with_rest_points(depth)
@@ -106,16 +108,16 @@ class RigidProblem:
         bare = self.space
         rest_points = np.column_stack([ends[:, :3], np.zeros(len(ends))])
         rest_points[1:, :3] = bare.lying(self.goals)[:, :3]
-        bare = replace(bare, fit=bare.fit._replace(rest_points=rest_points[:0]))
-        for trial in bare.fit.min_step * power(2.0, np.arange(-1, 10)):
-            rest_points[[bare.keeping(1.5 * trial).is_valid(end) for end in ends], 3] = trial
-        tolerances = bare.fit._replace(rest_points=rest_points, margin=float(margin))
-        return replace(self, space=replace(bare, fit=tolerances))
+        bare = replace(bare, tolerances=bare.tolerances._replace(rest_points=rest_points[:0]))
+        for trial in bare.tolerances.min_step * power(2.0, np.arange(-1, 10)):
+            rest_points[[bare.with_margin(1.5 * trial).is_valid(end) for end in ends], 3] = trial
+        tolerances = bare.tolerances._replace(rest_points=rest_points, margin=float(margin))
+        return replace(self, space=replace(bare, tolerances=tolerances))
 
     def hit_name(self, space: RigidSpace | None = None) -> str | None:
         """Return the name of the obstacle that the last failed sweep hit, or None if it lacked ground."""
         space = space or self.space
-        triangle = space.fit.hit_triangle[0]
+        triangle = space.tolerances.hit_triangle[0]
         return None if triangle < 0 else self.scenery.obstacles[space.scenery.owners[triangle]].name
 
     def refuse_if_enclosed(self) -> None:
@@ -124,17 +126,17 @@ class RigidProblem:
         if self.space.is_draped:
             return
         corner = self.space.body.triangles[0, :3]
-        here, there = rotations.place(self.space.frames(np.array([self.start, self.goals[0]])), corner)
+        here, there = rotations.transform(self.space.frames(np.array([self.start, self.goals[0]])), corner)
         if name := enclosing(self.scenery, here, there):
             raise PlanError(
-                "no_route", f"'{name}' shuts '{self.move.name}' in. Give it an opening, {EXCLUDE_ADVICE}.", here
+                "no_route", f"'{name}' shuts '{self.query.name}' in. Give it an opening, {EXCLUDE_ADVICE}.", here
             )
         if name := enclosing(self.scenery, there, here):
             raise PlanError("goal_blocked", f"'{name}' encloses the goal. Move the goal out, {EXCLUDE_ADVICE}.", there)
 
     def _start_refusal(self) -> PlanError | None:
         """Return the refusal for a start that is not free, or None if it is free."""
-        name = self.move.name
+        name = self.query.name
         where = self.start[:3]
         if not self.space.is_valid(self.start):
             if (obstacle := self.hit_name()) is not None:
@@ -143,9 +145,9 @@ class RigidProblem:
             text = f"'{name}' starts where the ground ends or is too steep. Move it further from there."
             return PlanError("start_blocked", text, where)
         if self.space.is_draped:
-            ground = self.space.against_ground(self.space.fit.min_step)
-            ground.fit.base[0] = self.move.frame[:, :3]
-            if not ground.is_valid(self.start + np.eye(6)[2] * self.space.fit.min_step):
+            ground = self.space.against_ground(self.space.tolerances.min_step)
+            ground.tolerances.base[0] = self.query.frame[:, :3]
+            if not ground.is_valid(self.start + np.eye(6)[2] * self.space.tolerances.min_step):
                 obstacle = self.hit_name(ground)
                 assert obstacle is not None  # against the ground itself, a sweep fails only by hitting a triangle
                 text = f"'{name}' starts inside '{obstacle}'. Raise it until it rests on that."
@@ -154,7 +156,7 @@ class RigidProblem:
 
     def _refusal_at_ends(self, goal: Floats) -> PlanError:
         """Return the refusal for a problem whose start or given goal is not free."""
-        name = self.move.name
+        name = self.query.name
         if refusal := self._start_refusal():
             return refusal
         self.space.is_valid(goal)
@@ -207,13 +209,13 @@ def height_field_of(query: MoveQuery, scenery: Scenery, progress: Progress) -> H
     bounding_radius = float(length(query.solid.corners).max())
     least = max(RANGE_RADII * bounding_radius, min(SMALL_RANGE_RADII * bounding_radius, SMALL_MAP_RANGE))
     wanted = MAP_RANGE_SHARE * float(length(ends[1] - ends[0])) + least
-    border = min(roaming(query), wanted) + 2 * bounding_radius
+    border = min(search_range(query), wanted) + 2 * bounding_radius
     low, high = scenery.tree.boxes[0].reshape(2, 3)[:, :2]
     box = np.clip([ends.min(axis=0) - border, ends.max(axis=0) + border], low - bounding_radius, high + bounding_radius)
     return map_ground(query, scenery.tree, box, progress)
 
 
-def roaming(query: MoveQuery) -> float:
+def search_range(query: MoveQuery) -> float:
     """Return the metres round the start and the goal within which a path is sought."""
     bounding_radius = float(length(query.solid.corners).max())
     distance = float(length(query.goal - query.frame[:, 3]))
@@ -251,8 +253,8 @@ def _level_turn(query: MoveQuery, turn: Floats) -> Floats:
             text = f"The goal is tipped, and '{query.name}' can only turn about Z. Level the goal, or move it freely."
             raise PlanError("out_of_reach", text, query.goal)
         level = query.ahead if query.ahead.any() else rotations.cross(query.frame[:, 0], Z)
-        matrix = query.rotation @ rotations.aimed(Z, -level).T
-    return yaw_in(matrix) * Z
+        matrix = query.rotation @ rotations.from_axes(Z, -level).T
+    return yaw_of_matrix(matrix) * Z
 
 
 def _shrunk(query: MoveQuery, depth: float) -> TriangleTree:
@@ -269,7 +271,7 @@ def _bounds(query: MoveQuery, trees: list[TriangleTree], ends: Floats, bounding_
     Nothing is gained by going far beyond the scenery, and nobody expects a path under it.
     """
     low, high = ends[:, :3].min(axis=0), ends[:, :3].max(axis=0)
-    search_distance = roaming(query)
+    search_distance = search_range(query)
     clear = 2 * bounding_radius + (CAR_TURNING_ROOM * query.radius if query.motion == CAR else 0.0)
     least = np.maximum(
         np.min([low, *(tree.boxes[0, :3] for tree in trees)], axis=0) - (clear, clear, 0), low - search_distance

@@ -77,9 +77,9 @@ def guide_path(
 
     Raise `PlanError` if the ball finds no path within `samples`.
     """
-    rest_points = space.fit.rest_points * (1, 1, 1, 0)
+    rest_points = space.tolerances.rest_points * (1, 1, 1, 0)
     rest_points[:, 3] = 0.5 * queries.nearest(space.scenery, rest_points[:, :3], 2 * radius).distance
-    tolerances = space.fit._replace(rest_points=rest_points, margin=radius, reach=1e-6)
+    tolerances = space.tolerances._replace(rest_points=rest_points, margin=radius, bounding_radius=1e-6)
     flat = ends * (1, 1, 1, 0, 0, 0)
 
     gaps = _gaps(space, ends, radius, rng)
@@ -95,7 +95,10 @@ def guide_path(
         return poses
 
     ball = replace(
-        space.undraped(), body=POINT_SHAPE, fit=tolerances._replace(feet=tolerances.feet[:0]), sampler=sampler
+        space.undraped(),
+        body=POINT_SHAPE,
+        tolerances=tolerances._replace(support_points=tolerances.support_points[:0]),
+        sampler=sampler,
     )
     settings = SearchSettings(max(0.25 * float(length(flat[1] - flat[0])), 4 * radius), samples)
     path = rrt_connect(ball, flat[0], flat[1], seed=rng, settings=settings, progress=progress).waypoints[:, :3]
@@ -146,7 +149,7 @@ class PoseSampler:
     @cached_property
     def _lengthwise(self) -> Floats:
         """Return the least turn about Z that lays the shape's longest side along the straight line to the goal."""
-        turn = yaw_of(self.ends[1] - self.ends[0]) - yaw_of(self.space.fit.base[0][:, self.sides.argmax()])
+        turn = yaw_of(self.ends[1] - self.ends[0]) - yaw_of(self.space.tolerances.base[0][:, self.sides.argmax()])
         return wrapped(2 * turn) / 2 * Z
 
     @cached_property
@@ -209,7 +212,7 @@ class PoseSampler:
         """
         assert self.guide_points is not None
         space, near = self.space, self._near
-        base = self.space.fit.base[0]
+        base = self.space.tolerances.base[0]
         walls = np.zeros_like(self.guide_points)
         tangents = rotations.unit(np.gradient(self.guide_points, axis=0))
         walls[near.found] = queries.normals(space.scenery.triangles[near.triangle[near.found]])
@@ -225,7 +228,7 @@ class PoseSampler:
             if is_level
             else CUBE_ROTATIONS
         )
-        frames = rotations.aimed(Z, walls)[:, None] @ orientations
+        frames = rotations.from_axes(Z, walls)[:, None] @ orientations
         turns = rotations.to_vector(frames @ base.T)
         alike = np.abs(np.einsum("swkj,sk->swj", frames, tangents))
         axes = alike.argmax(axis=-1)

@@ -15,7 +15,7 @@ from .attitude import fade_in_and_out
 from .choices import CAR
 from .grounding import hovers
 from .problem import RigidProblem
-from .space import PLACE, TURN, RigidSpace
+from .space import POSITION, ROTATION, RigidSpace
 
 # The columns of a segment's rows.
 HEIGHT = 2
@@ -46,8 +46,8 @@ def settled(
     settling = 1 - minimum_jerk(arc_lengths / min(SETTLING_LENGTH * space.bounding_radius, arc_lengths[-1]))
 
     rows[:, :6] = space.lying(rows)
-    given = space.poses_of(problem.move.frame[None], rows[:1, HEADING])[0]
-    rows[:, TURN] += np.outer(settling, given[TURN] - rows[0, TURN])
+    given = space.poses_of(problem.query.frame[None], rows[:1, HEADING])[0]
+    rows[:, ROTATION] += np.outer(settling, given[ROTATION] - rows[0, ROTATION])
     for column in TILT:
         rows[:, column] = smoother.smooth(rows[:, column])
 
@@ -55,11 +55,11 @@ def settled(
         return None
     floor += problem.depth
     gap = problem.start[HEIGHT] - floor[0]
-    rows[:, HEIGHT] = smoother.above(floor + gap * (1 if hovers(problem.move, gap) else settling))
+    rows[:, HEIGHT] = smoother.above(floor + gap * (1 if hovers(problem.query, gap) else settling))
     rows[:, HEIGHT] += lift * space.bounding_radius * fade_in_and_out(arc_lengths, LIFT_LENGTH * space.bounding_radius)
     # A car's wheels roll further on a slope.
-    if problem.move.motion == CAR:
-        rows[1:, ROLLED] = (np.sign(np.diff(rows[:, ROLLED])) * length(np.diff(rows[:, PLACE], axis=0))).cumsum()
+    if problem.query.motion == CAR:
+        rows[1:, ROLLED] = (np.sign(np.diff(rows[:, ROLLED])) * length(np.diff(rows[:, POSITION], axis=0))).cumsum()
     return np.split(rows, smoother.starts[1:-1])
 
 
@@ -114,9 +114,9 @@ def _resampled(space: RigidSpace, rows: Floats, half_window: int) -> Floats:
 
 def _resting_heights(space: RigidSpace, rows: Floats, progress: Progress) -> Floats | None:
     """Return the height of the pivot at which each pose comes to rest on the ground, or None if one does not."""
-    ground = space.against_ground(0.05 * space.fit.min_step)
+    ground = space.against_ground(0.05 * space.tolerances.min_step)
     # Without a margin, a flat shape would step through the ground.
-    ground = ground.keeping(4 * ground.fit.min_step)
+    ground = ground.with_margin(4 * ground.tolerances.min_step)
     frames = space.frames(rows)
     depth = 2 * DROP_HEIGHT * space.bounding_radius + space.drape.height
     frames[:, 2, 3] += DROP_HEIGHT * space.bounding_radius

@@ -10,17 +10,17 @@ from ..arrays import Floats
 from ..compiled import unchecked
 from ..geometry import rotations
 from ..geometry.tree import TriangleTree, build_tree
-from ..geometry.yaws import turned, wrapped
+from ..geometry.yaws import wrapped, yaw_matrix
 from ..repeatable import arctan2
-from .drape import UNDRAPED, Drape, lay_each
+from .drape import UNDRAPED, Drape, drape_each
 from .sweep import SweepTolerances, free_length
 
-PLACE = np.arange(3)  # the coordinates of a pose that are the pivot's position
-TURN = np.arange(3, 6)  # the coordinates that are its rotation vector
+POSITION = np.arange(3)  # the coordinates of a pose that are the pivot's position
+ROTATION = np.arange(3, 6)  # the coordinates that are its rotation vector
 # The share of the way to a collision that counts as free, as a node that touches is hard to leave; tuned.
 BACKING_OFF = 0.85
-LEVER = 0.7  # bounding radii that a radian counts for in the metric; tuned
-NOTHING = build_tree(np.empty((0, 3, 3)))
+RADIAN_WEIGHT = 0.7  # bounding radii that a radian counts for in the metric; tuned
+EMPTY_TREE = build_tree(np.empty((0, 3, 3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +33,9 @@ class RigidSpace:
 
     body: TriangleTree  # the shape, with its pivot at the origin
     scenery: TriangleTree  # the obstacles
-    fit: SweepTolerances
+    tolerances: SweepTolerances
     bounds: Floats  # (2, 6) of the samples. A coordinate that cannot change has the same in both rows
-    ground: TriangleTree = NOTHING  # what supports a car or a sliding object
+    ground: TriangleTree = EMPTY_TREE  # what supports a car or a sliding object
     drape: Drape = UNDRAPED
     # Gives (count, 6) poses; with None they are uniform.
     sampler: Callable[[np.random.Generator, int], Floats] | None = None
@@ -64,7 +64,7 @@ class RigidSpace:
         The result is -1 if the shape is not free to begin with. This overwrites the base rotation, so the space must
         come from `undraped`.
         """
-        self.fit.base[0] = frame[:, :3]
+        self.tolerances.base[0] = frame[:, :3]
         self._ends[:] = 0
         share = 0.0
         # A long step that lands just on a surface is taken back whole, so short steps finish the fall.
@@ -90,15 +90,15 @@ class RigidSpace:
     def frames(self, poses: Floats) -> Floats:
         """Return the (n, 3, 4) frames of the pivot in some poses."""
         if self.is_draped:
-            turns = rotations.from_vector(poses[:, 3:6] * (1, 1, 0)) @ turned(poses[:, 5])
+            turns = rotations.from_vector(poses[:, 3:6] * (1, 1, 0)) @ yaw_matrix(poses[:, 5])
         else:
             turns = rotations.from_vector(poses[:, 3:6])
-        return rotations.frame(turns @ self.fit.base[0], poses[:, :3])
+        return rotations.frame(turns @ self.tolerances.base[0], poses[:, :3])
 
     @property
     def bounding_radius(self) -> float:
         """Return the metres from the shape's pivot to its furthest vertex."""
-        return self.fit.reach
+        return self.tolerances.bounding_radius
 
     @property
     def is_draped(self) -> bool:
@@ -110,56 +110,60 @@ class RigidSpace:
         if not self.is_draped:
             return poses[:, :6]
         frames = np.ascontiguousarray(self.frames(poses[:, :6] * (1, 1, 1, 0, 0, 1)))
-        lay_each(self.drape, frames)
+        drape_each(self.drape, frames)
         return self.poses_of(frames, poses[:, 5])
 
     def poses_of(self, frames: Floats, headings: Floats) -> Floats:
         """Return the (n, 6) poses of a draped shape in (n, 3, 4) frames, each within half a turn of a given heading."""
-        turns = frames[..., :3] @ self.fit.base[0].T
-        tilts = rotations.arc(np.broadcast_to(rotations.Z, (len(turns), 3)), turns[..., 2])
+        turns = frames[..., :3] @ self.tolerances.base[0].T
+        tilts = rotations.shortest_arc(np.broadcast_to(rotations.Z, (len(turns), 3)), turns[..., 2])
         level = rotations.transposed(tilts) @ turns
         headings = headings + wrapped(arctan2(level[:, 1, 0], level[:, 0, 0]) - headings)
         return np.column_stack([frames[..., 3], rotations.to_vector(tilts)[:, :2], headings])
 
     def undraped(self) -> "RigidSpace":
         """Return the space for poses whose height and tilt are given. It has its own copy of the base rotation."""
-        return replace(self, drape=UNDRAPED, fit=self.fit._replace(base=self.fit.base.copy()))
+        return replace(self, drape=UNDRAPED, tolerances=self.tolerances._replace(base=self.tolerances.base.copy()))
 
     def against_ground(self, min_step: float) -> "RigidSpace":
         """Return an undraped space whose only obstacle is the ground, with no margin and some shortest step."""
         space = self.undraped()
-        return replace(space, scenery=self.ground, fit=space.fit._replace(margin=0.0, min_step=float(min_step)))
+        return replace(
+            space, scenery=self.ground, tolerances=space.tolerances._replace(margin=0.0, min_step=float(min_step))
+        )
 
-    def keeping(self, margin: float) -> "RigidSpace":
+    def with_margin(self, margin: float) -> "RigidSpace":
         """Return the same space with another margin, in metres."""
-        return replace(self, fit=self.fit._replace(margin=float(margin)))
+        return replace(self, tolerances=self.tolerances._replace(margin=float(margin)))
 
     def loosened(self, share: float) -> "RigidSpace":
         """Return the space with a share of every margin, and with its support points drawn together to that share."""
-        rest_points = self.fit.rest_points * (1, 1, 1, share)
-        support_points = self.fit.feet
+        rest_points = self.tolerances.rest_points * (1, 1, 1, share)
+        support_points = self.tolerances.support_points
         support_points = share * support_points + (1 - share) * support_points.sum(axis=0) / max(len(support_points), 1)
-        tolerances = self.fit._replace(margin=share * self.fit.margin, rest_points=rest_points, feet=support_points)
-        return replace(self, fit=tolerances)
+        tolerances = self.tolerances._replace(
+            margin=share * self.tolerances.margin, rest_points=rest_points, support_points=support_points
+        )
+        return replace(self, tolerances=tolerances)
 
     @cached_property
     def _with_short_steps(self) -> "RigidSpace":
         """Return the same space with very short steps."""
-        return replace(self, fit=self.fit._replace(max_step=5 * self.fit.min_step))
+        return replace(self, tolerances=self.tolerances._replace(max_step=5 * self.tolerances.min_step))
 
     @cached_property
     def scales(self) -> Floats:
         """Return the weight of each of the six coordinates in the metric."""
-        return np.repeat([1.0, LEVER * self.fit.reach], 3)
+        return np.repeat([1.0, RADIAN_WEIGHT * self.tolerances.bounding_radius], 3)
 
     @cached_property
     def follow(self) -> Callable[[Floats, int], float]:
         """Return `sweep.free_length` for this space, as a function of contiguous poses and their count."""
-        fixed = self.body, self.scenery, self.ground, self.drape, self.fit
+        fixed = self.body, self.scenery, self.ground, self.drape, self.tolerances
         return partial(_unchecked(), *fixed)
 
 
-def fit_of(base: Floats, bounding_radius: float, min_step: float, max_step: float) -> SweepTolerances:
+def plain_tolerances(base: Floats, bounding_radius: float, min_step: float, max_step: float) -> SweepTolerances:
     """Return the tolerances for a sweep with no margin, no rest points and no need of ground."""
     none = np.empty((0, 4))
     base = np.array(base, float, order="C")[None]
@@ -171,5 +175,5 @@ def fit_of(base: Floats, bounding_radius: float, min_step: float, max_step: floa
 @cache
 def _unchecked() -> Callable[..., float]:
     """Return the sweep's kernel, without numba's check of the types on each call."""
-    tolerances = fit_of(np.eye(3), 1, 1, 1)
-    return unchecked(free_length, NOTHING, NOTHING, NOTHING, UNDRAPED, tolerances, np.empty((2, 6)), 1)
+    tolerances = plain_tolerances(np.eye(3), 1, 1, 1)
+    return unchecked(free_length, EMPTY_TREE, EMPTY_TREE, EMPTY_TREE, UNDRAPED, tolerances, np.empty((2, 6)), 1)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ..arrays import Floats, Ints
 from ..compiled import inner, kernel
-from ..geometry.proximity import room
+from ..geometry.proximity import distance_bound
 from ..geometry.queries import nearest_triangle
-from ..geometry.scalar import Axes, Vector, along, axes_of, cross, dot, rotate, row, subtract
+from ..geometry.scalar import Axes, Vector, add_scaled, axes_of, cross, dot, rotate, row, subtract
 from ..geometry.tree import TriangleTree
 from .drape import Drape, draped_pose, is_over_drop_off
 
@@ -30,9 +30,9 @@ class SweepTolerances(NamedTuple):
 
     base: Floats  # (1, 3, 3): the shape's rotation when the rotation vector is zero
     rest_points: Floats  # (n, 4): each rest point, and the margin that holds there
-    feet: Floats  # (n, 4): points of the shape, each with the distance within which it needs ground
+    support_points: Floats  # (n, 4): points of the shape, each with the distance within which it needs ground
     hit_triangle: Ints  # (1,): a failed sweep writes the triangle that it hit, or -1 for a lack of ground
-    reach: float  # from the pivot to the furthest vertex
+    bounding_radius: float  # from the pivot to the furthest vertex
     margin: float  # the clearance that the shape keeps from the scenery
     min_step: float  # the shortest step; an overlap of half of this may go unseen
     max_step: float  # the most clearance that one query asks for
@@ -63,9 +63,9 @@ def _turned(axes: Axes, turn: Vector) -> Axes:
     versine = 2.0 * (math.sin(0.5 * angle) / angle) ** 2
     x, y, z = cross(turn, axes[0]), cross(turn, axes[1]), cross(turn, axes[2])
     return (
-        along(along(axes[0], x, sine), cross(turn, x), versine),
-        along(along(axes[1], y, sine), cross(turn, y), versine),
-        along(along(axes[2], z, sine), cross(turn, z), versine),
+        add_scaled(add_scaled(axes[0], x, sine), cross(turn, x), versine),
+        add_scaled(add_scaled(axes[1], y, sine), cross(turn, y), versine),
+        add_scaled(add_scaled(axes[2], z, sine), cross(turn, z), versine),
     )
 
 
@@ -87,7 +87,7 @@ def free_length(
     """
     remaining = 0.0
     for i in range(count - 1):
-        remaining += _travel(line, i, tolerances.reach)
+        remaining += _travel(line, i, tolerances.bounding_radius)
     index, share = 0, 0.0
     free_until = -1.0
     sought = FIRST_QUERY * tolerances.max_step
@@ -95,8 +95,8 @@ def free_length(
     unspent = 0.0
     while True:
         after = min(index + 1, count - 1)
-        origin = along(row(line, index), subtract(row(line, after), row(line, index)), share)
-        turn = along(_turn(line, index), subtract(_turn(line, after), _turn(line, index)), share)
+        origin = add_scaled(row(line, index), subtract(row(line, after), row(line, index)), share)
+        turn = add_scaled(_turn(line, index), subtract(_turn(line, after), _turn(line, index)), share)
         axes = _turned(axes_of(tolerances.base, 0), turn)
         margin = tolerances.margin
         for i in range(len(tolerances.rest_points)):
@@ -110,14 +110,14 @@ def free_length(
                 return free_until
         if not unspent > 0.0:
             enough = margin + max(min(remaining, sought), 1e-9)
-            spare = room(body, scenery, axes, origin, margin, enough, tolerances.hit_triangle) - margin
+            spare = distance_bound(body, scenery, axes, origin, margin, enough, tolerances.hit_triangle) - margin
             if not spare > 0.0:
                 return free_until
             unspent = spare + tolerances.min_step + MARGIN_GIVE * margin
             sought = min(QUERY_GROWTH * unspent, tolerances.max_step)
-        for i in range(len(tolerances.feet)):
-            foot = along(origin, rotate(axes, row(tolerances.feet, i)), 1.0)
-            if nearest_triangle(ground, foot, tolerances.feet[i, 3], True)[0] < 0:
+        for i in range(len(tolerances.support_points)):
+            foot = add_scaled(origin, rotate(axes, row(tolerances.support_points, i)), 1.0)
+            if nearest_triangle(ground, foot, tolerances.support_points[i, 3], True)[0] < 0:
                 tolerances.hit_triangle[0] = -1
                 return free_until
         free_until = index + share
@@ -126,7 +126,7 @@ def free_length(
         step = min(unspent, drape.cell) if is_draped else unspent
         remaining, unspent = remaining - step, unspent - step
         while index < count - 1:
-            travel = _travel(line, index, tolerances.reach)
+            travel = _travel(line, index, tolerances.bounding_radius)
             if step < (1.0 - share) * travel:
                 share += step / travel
                 break

@@ -31,7 +31,7 @@ MOST_SECONDS = 600.0  # that a move may take; tuned
 STATIONS = 400  # arc lengths at which the speed is computed, at least; tuned
 
 
-def refuse_if_endless(query: MoveQuery, seconds: float) -> None:
+def refuse_if_too_long(query: MoveQuery, seconds: float) -> None:
     """Raise `PlanError` if a move would take more than `MOST_SECONDS`."""
     if seconds > MOST_SECONDS:
         text = f"At these limits '{query.name}' would take {math.ceil(seconds / 60):,} minutes, and the most is "
@@ -42,7 +42,7 @@ def refuse_if_endless(query: MoveQuery, seconds: float) -> None:
 class PathSegment:
     """A smooth part of a path, which the object covers from one stop to the next."""
 
-    move: MoveQuery
+    query: MoveQuery
     space: RigidSpace
     rows: Floats  # (n, 6) poses. A car's have two more columns: the curvature and the signed metres rolled
     interval: float  # seconds between keys
@@ -62,7 +62,7 @@ class PathSegment:
 
         The motion is the fastest within the limits, and then takes `slowing` times as many keys.
         """
-        query = self.move
+        query = self.query
         arc_lengths = np.linspace(first, last, max(STATIONS, 2 * len(self.rows)))
         squares = self._speed_limits(arc_lengths) ** 2
         gains = 2 * ACCELERATION_SHARE * query.acceleration * arc_lengths
@@ -72,7 +72,7 @@ class PathSegment:
         )
         speeds = np.sqrt(squares.clip(0))
         times = np.append(0, (2 * np.diff(arc_lengths) / (speeds[1:] + speeds[:-1])).cumsum())
-        refuse_if_endless(query, times[-1])
+        refuse_if_too_long(query, times[-1])
         ticks = np.arange(-0.5, times[-1] / SMOOTHING_TIME + 0.55, 0.05) * SMOOTHING_TIME
         window = np.hanning(21) / 10
         eased = convolve1d(
@@ -88,14 +88,14 @@ class PathSegment:
 
     def _limited_points(self, rows: Floats) -> Floats:
         """Return the (n, 3, 3) points whose speed is limited: the pivot, the origin, and the scaled rotation vector."""
-        query = self.move
-        origins = rotations.place(self.space.frames(rows), -query.pivot)
+        query = self.query
+        origins = rotations.transform(self.space.frames(rows), -query.pivot)
         lever = 0 if query.motion == CAR else max(0.7 * query.solid.radius, min(query.speed / MOST_SPIN, 1.0))
         return np.stack([rows[:, :3], origins, lever * rows[:, 3:6]], axis=1)
 
     def _speed_limits(self, arc_lengths: Floats) -> Floats:
         """Return the speed limit at some arc lengths. A low limit holds for as far as smoothing would blur it."""
-        query = self.move
+        query = self.query
         rows = self.at(arc_lengths)
         spacing = arc_lengths[1] - arc_lengths[0]
         curvatures = np.pad(length(np.diff(self._limited_points(rows), 2, axis=0)).max(axis=1), 1, "edge") / spacing**2
@@ -117,4 +117,4 @@ class PathSegment:
         """Return the factor by which keys at some arc lengths are too fast for the limits. Up to 1 they keep them."""
         steps = np.diff(self._limited_points(self.at(np.pad(arc_lengths, 1, "edge")))[:, :2], axis=0) / self.interval
         acceleration = length(np.diff(steps, axis=0)).max() / self.interval
-        return float(max(length(steps).max() / self.move.speed, math.sqrt(acceleration / self.move.acceleration)))
+        return float(max(length(steps).max() / self.query.speed, math.sqrt(acceleration / self.query.acceleration)))

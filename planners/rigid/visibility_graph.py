@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import queries, rotations
 from ..geometry.rotations import length
-from ..geometry.yaws import turned, wrapped, yaw_of
+from ..geometry.yaws import wrapped, yaw_matrix, yaw_of
 from ..progress import Progress
 from ..search.space import edge_lengths, is_free
 from .space import RigidSpace
@@ -54,7 +54,7 @@ def _yaws(space: RigidSpace, start: Floats, goal: Floats) -> list[float]:
         space.scenery, (start[:3] + goal[:3]) / 2, float(length(goal - start)) + 4 * space.bounding_radius
     )
     walls = queries.normals(space.scenery.triangles[near.triangle[near.found]])
-    own = space.fit.base[0][:, np.abs(space.fit.base[0, 2]).argmin()]
+    own = space.tolerances.base[0][:, np.abs(space.tolerances.base[0, 2]).argmin()]
     square = [yaw_of(wall) - yaw_of(own) + np.arange(4) * np.pi / 2 for wall in walls]
     others = wrapped(np.concatenate([*square, np.arange(1, 8) * np.pi / 4]))
     return list(dict.fromkeys([start[5], goal[5], *sorted(others.round(4), key=abs)]))
@@ -62,7 +62,7 @@ def _yaws(space: RigidSpace, start: Floats, goal: Floats) -> list[float]:
 
 def _corners(space: RigidSpace, start: Floats, goal: Floats) -> Floats:
     """Return the (n, 2) corners of the scenery at the shape's height, thinned to those nearest the straight path."""
-    heights = start[2] + space.body.triangles.reshape(-1, 3) @ space.fit.base[0, 2]
+    heights = start[2] + space.body.triangles.reshape(-1, 3) @ space.tolerances.base[0, 2]
     a, b = (np.roll(space.scenery.triangles, shift, axis=1).reshape(-1, 3) for shift in (0, 3))
     # An edge that leaves that height counts only if it is upright. The rest are mostly the diagonals of faces.
     is_within = (heights.min() <= a[:, 2]) & (a[:, 2] <= heights.max())
@@ -78,13 +78,13 @@ def _corners(space: RigidSpace, start: Floats, goal: Floats) -> Floats:
 
 def _outline(space: RigidSpace, yaw: float) -> Floats:
     """Return the (n, 2) corners, anticlockwise, of a polygon round the shape at some yaw and its margin."""
-    base = turned(yaw) @ space.fit.base[0]
+    base = yaw_matrix(yaw) @ space.tolerances.base[0]
     first = yaw_of(base[:, np.abs(base[2]).argmin()])
     angles = first + np.arange(OUTLINE_SIDES) * 2 * np.pi / OUTLINE_SIDES
     normals = np.column_stack([np.cos(angles), np.sin(angles)])
     offsets = (space.body.triangles.reshape(-1, 3) @ base[:2].T @ normals.T).max(
         axis=0
-    ) + OUTLINE_MARGIN * space.fit.margin
+    ) + OUTLINE_MARGIN * space.tolerances.margin
     pairs = np.stack([normals, np.roll(normals, -1, axis=0)], axis=1)
     return np.linalg.solve(pairs, np.column_stack([offsets, np.roll(offsets, -1)])[..., None])[..., 0]
 
@@ -107,7 +107,7 @@ def _shortest(
     kept = [node for node in near.tolist() if space.is_valid(poses[node])]
     poses = np.vstack([start, goal, poses[kept]])
     before, after = (
-        rotations.unit(np.vstack([np.zeros((2, 2)), flank[kept]])) @ turned(np.pi / 2)[:2, :2] for flank in flanks
+        rotations.unit(np.vstack([np.zeros((2, 2)), flank[kept]])) @ yaw_matrix(np.pi / 2)[:2, :2] for flank in flanks
     )
     places = poses[:, :2]
     parents = dict[int, int]()

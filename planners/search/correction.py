@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from .vehicle import Vehicle, divided
+from .vehicle import Vehicle, subdivided_controls
 
 PIECES = 16  # the least number of pieces into which the controls are divided, each with its own correction (tuned)
 ROUNDS = 12  # the most iterations (tuned)
@@ -23,16 +23,16 @@ def corrected(vehicle: Vehicle, start: Floats, controls: Floats, end: Floats) ->
     """
     if not len(controls):
         return None
-    controls = divided(controls, controls[:, 0].sum() / PIECES)
+    controls = subdivided_controls(controls, controls[:, 0].sum() / PIECES)
     target = vehicle.embed(end)
-    scales = np.append(DURATION_SCALE * controls[:, 0].mean(), vehicle.most)
+    scales = np.append(DURATION_SCALE * controls[:, 0].mean(), vehicle.control_limits)
     perturbations = np.vstack([np.zeros(controls.size), DIFFERENCE_STEP * np.eye(controls.size)])
     corrections = np.zeros(controls.size)
     multipliers = np.zeros(len(target))
     penalty = FIRST_PENALTY / (target.size * scales[0])
     for _ in range(ROUNDS):
         trials = controls + (corrections + perturbations).reshape(-1, *controls.shape) * scales
-        errors = vehicle.embed(vehicle.roll(start, trials)[:, -1]) - target
+        errors = vehicle.embed(vehicle.simulate(start, trials)[:, -1]) - target
         error = errors[0]
         jacobian = (errors[1:] - errors[0]).T / DIFFERENCE_STEP
         if np.abs(error).max() < TOLERANCE:

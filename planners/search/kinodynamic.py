@@ -15,7 +15,7 @@ from ..progress import Progress
 from .correction import corrected
 from .query import BATCH, SearchSettings
 from .tree import SearchTree
-from .vehicle import Vehicle, backward
+from .vehicle import Vehicle, reversed_controls
 
 MAX_CONNECT_EDGES = 12  # edges that a tree may grow toward the other in one attempt to connect (tuned)
 CORRECTED_EDGES = 4  # edges on each side of a gap that are corrected to close it (tuned)
@@ -71,7 +71,7 @@ def kinodynamic_rrt(
     by `corrected`. Raises `PlanError` if the budget ends.
     """
     from_start = _MotionTree(vehicle, steering, start[None], 1)
-    from_goals = _MotionTree(vehicle, steering, goals * vehicle.mirror, -1)
+    from_goals = _MotionTree(vehicle, steering, goals * vehicle.time_reversal, -1)
     for goal in range(len(goals)):
         if found := from_start.connect(from_goals, goal, settings.step, 0):
             return found
@@ -109,7 +109,7 @@ class _MotionTree:
         self.steering = steering
         self.is_backward = direction < 0
         self.tree = SearchTree(vehicle, roots)  # type: ignore[arg-type]
-        self.controls = [np.empty((0, 1 + len(vehicle.most)))] * len(roots)  # that lead to each node
+        self.controls = [np.empty((0, 1 + len(vehicle.control_limits)))] * len(roots)  # that lead to each node
 
     def grow(self, node: int, target: Floats, step: float) -> tuple[int | None, bool]:
         """Steer from a node toward a target. Return the new node or None, and whether it is the target."""
@@ -132,7 +132,7 @@ class _MotionTree:
 
     def connect(self, other: "_MotionTree", theirs: int, step: float, node: int | None = None) -> Trajectory | None:
         """Try to connect to the other tree's node `theirs`, from `node` or else from the nearest node."""
-        target = other.tree.configurations[theirs] * self.vehicle.mirror
+        target = other.tree.configurations[theirs] * self.vehicle.time_reversal
         point = self.vehicle.embed(target)
         node = self.tree.nearest(point)[0] if node is None else node
         if self.steering.is_exact:
@@ -156,14 +156,16 @@ class _MotionTree:
         vehicle = self.vehicle
         there = self.tree.branch(ours)[::-1]
         back = other.tree.branch(theirs)
-        parts = [self.controls[node] for node in there] + [backward(vehicle, other.controls[node]) for node in back]
+        parts = [self.controls[node] for node in there] + [
+            reversed_controls(vehicle, other.controls[node]) for node in back
+        ]
         if bridged:
             first = max(len(there) - bridged, 1)
             last = min(bridged, len(back) - 1)
             start = self.tree.configurations[there[first - 1]]
             end = other.tree.configurations[back[last]]
             span = slice(first, len(there) + last)
-            bridge = corrected(vehicle, start, np.vstack([parts[0], *parts[span]]), end * vehicle.mirror)
+            bridge = corrected(vehicle, start, np.vstack([parts[0], *parts[span]]), end * vehicle.time_reversal)
             if bridge is None or vehicle.free_time(start, bridge) < np.inf:
                 return None
             parts[span] = [bridge]

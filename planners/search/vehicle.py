@@ -16,15 +16,15 @@ class Vehicle(Protocol):
     """A dynamic system with limits, among obstacles."""
 
     @property
-    def mirror(self) -> Floats:
+    def time_reversal(self) -> Floats:
         """Return the sign by which each component of a state is multiplied when time runs backward."""
 
     @property
-    def most(self) -> Floats:
+    def control_limits(self) -> Floats:
         """Return the greatest magnitude of each component of a control."""
 
     @property
-    def levels(self) -> Floats:
+    def rate_lattice(self) -> Floats:
         """Return the (n, rates) lattice of rates between which the motion primitives lead. It includes zero."""
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
@@ -33,10 +33,10 @@ class Vehicle(Protocol):
     def embed(self, configurations: Floats) -> Floats:
         """Return a point for one state or each of several, whose distances estimate the effort between them."""
 
-    def seen_from(self, state: Floats, target: Floats) -> Floats:
+    def relative_to(self, state: Floats, target: Floats) -> Floats:
         """Return the target relative to a state, as if that state were zero in all but its rates."""
 
-    def roll(self, state: Floats, controls: Floats) -> Floats:
+    def simulate(self, state: Floats, controls: Floats) -> Floats:
         """Return the state after each row of (..., rows, 1 + rates) controls, ignoring limits and obstacles."""
 
     def allows(self, states: Floats, controls: Floats) -> Floats:
@@ -46,19 +46,19 @@ class Vehicle(Protocol):
         """Return the seconds until some controls break a limit or hit something, or infinity if they never do."""
 
 
-def backward(vehicle: Vehicle, controls: Floats) -> Floats:
+def reversed_controls(vehicle: Vehicle, controls: Floats) -> Floats:
     """Return the controls that play a motion backward, starting from its time-reversed end state."""
-    return controls[::-1] * np.append(1, -vehicle.mirror[1 - controls.shape[1] :])
+    return controls[::-1] * np.append(1, -vehicle.time_reversal[1 - controls.shape[1] :])
 
 
-def until(controls: Floats, seconds: float) -> Floats:
+def truncated_controls(controls: Floats, seconds: float) -> Floats:
     """Return the controls cut off after some seconds."""
     kept = controls.copy()
     kept[:, 0] = np.diff(np.minimum(controls[:, 0].cumsum(), seconds), prepend=0)
     return kept[kept[:, 0] > 0]
 
 
-def divided(controls: Floats, longest: float) -> Floats:
+def subdivided_controls(controls: Floats, longest: float) -> Floats:
     """Return the same controls, divided into rows of at most `longest` seconds."""
     parts = np.ceil(controls[:, 0] / longest).astype(np.int64)
     rows = np.repeat(controls, parts, axis=0)

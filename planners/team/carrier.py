@@ -32,29 +32,29 @@ class Carrier:
     planning_scene: PlanningScene  # at the start, without the other carriers
     skin: Skin  # weighted by joint
     walk_query: WalkQuery  # how it walks
-    stages: list[CarryPhase] = field(default_factory=list)
+    phases: list[CarryPhase] = field(default_factory=list)
     # Each with the key from which its own keys count.
     prints: list[tuple[int, Footprints]] = field(default_factory=list)
 
     @property
     def frames(self) -> Floats:
         """Return the (keys, joints, 3, 4) frames of all the phases, or the start pose if there are none yet."""
-        first = (self.stages[0].frames[0] if self.stages else self.planning_scene.frames)[None]
-        return np.concatenate([first, *(phase.frames[1:] for phase in self.stages)])
+        first = (self.phases[0].frames[0] if self.phases else self.planning_scene.frames)[None]
+        return np.concatenate([first, *(phase.frames[1:] for phase in self.phases)])
 
     @property
     def key(self) -> int:
         """Return the last key that has been planned."""
-        return sum(len(phase.frames) - 1 for phase in self.stages)
+        return sum(len(phase.frames) - 1 for phase in self.phases)
 
     @property
     def travel(self) -> Floats:
         """Return the (keys, 3, 4) frames that go along the ground under the carrier, over all its phases."""
-        walks = [phase.travel for phase in self.stages if phase.travel is not None]
+        walks = [phase.travel for phase in self.phases if phase.travel is not None]
         path = [walks[0][:1]]
-        for phase in self.stages:
+        for phase in self.phases:
             own = np.repeat(path[-1][-1:], len(phase.frames), axis=0) if phase.travel is None else phase.travel
-            path.append(rotations.chain(rotations.chain(own, rotations.inverse(own[0])), path[-1][-1])[1:])
+            path.append(rotations.compose(rotations.compose(own, rotations.inverse(own[0])), path[-1][-1])[1:])
         return np.concatenate(path)
 
     def scene_now(self, template: PlanningScene) -> PlanningScene:
@@ -62,7 +62,7 @@ class Carrier:
         movers = self.planning_scene.world.after(self.key).movers
         return replace(
             template,
-            frames=self.stages[-1].frames[-1],
+            frames=self.phases[-1].frames[-1],
             previous=None,
             at_rest=False,
             world=replace(template.world, movers=movers),
@@ -72,11 +72,11 @@ class Carrier:
         """Add a phase in which the carrier holds its pose until a key, unless it has been planned that far."""
         if key > self.key:
             now = self.scene_now(template)
-            self.stages.append(CarryPhase(now, np.repeat(now.frames[None], key - self.key + 1, axis=0)))
+            self.phases.append(CarryPhase(now, np.repeat(now.frames[None], key - self.key + 1, axis=0)))
 
     def mover(self, count: int) -> Mover:
         """Return the carrier's skin as a moving obstacle for the others. It holds its last pose up to `count` keys."""
-        moves = rotations.chain(self.frames, rotations.inverse(self.planning_scene.body.skeleton.rest))
+        moves = rotations.compose(self.frames, rotations.inverse(self.planning_scene.body.skeleton.rest))
         skin = self.skin
         vertices = np.column_stack([skin.vertices, np.ones(len(skin.vertices))])
         states = []
@@ -90,9 +90,9 @@ def with_carriers(world: World, others: Sequence[Carrier]) -> World:
     """Return a world with some carriers as obstacles. Those for whom nothing is planned yet stand still."""
     count = max(*(other.key + 1 for other in others), *(len(mover.states) for mover in world.movers[:1]), 1)
     movers = [Mover(m.name, [*m.states, *list(m.states[-1:]) * (count - len(m.states))]) for m in world.movers]
-    standing = [state for other in others if not other.stages for state in other.mover(1).states if state]
-    movers += [other.mover(count) for other in others if other.stages]
-    return replace(world.frozen(standing) if standing else world, movers=tuple(movers))
+    standing = [state for other in others if not other.phases for state in other.mover(1).states if state]
+    movers += [other.mover(count) for other in others if other.phases]
+    return replace(world.with_static(standing) if standing else world, movers=tuple(movers))
 
 
 class CarrierBlocked(PlanError):

@@ -17,12 +17,12 @@ from ..body.space import BodySpace
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
-from ..geometry.yaws import turned
+from ..geometry.yaws import yaw_matrix
 from ..locomotion.footprints import with_lifts
 from ..locomotion.gait import Gait
 from ..locomotion.given_footprints import set_down
-from ..locomotion.start import begin, with_soft_armpits
-from ..locomotion.upper_body_avoidance import react
+from ..locomotion.start import prepare_walk, with_soft_armpits
+from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..manipulation.goals import goals_near
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion import timing
@@ -94,7 +94,9 @@ class Team:
             load = space.body.loads[0]
             scenery = nearby(planning_scene).world.static
             spaces.append(
-                space.nestling(with_detached_hands(space.body.skeleton, space.start_frames, load.hands(goal)))
+                space.with_resting_gaps_of(
+                    with_detached_hands(space.body.skeleton, space.start_frames, load.hands(goal))
+                )
             )
             comfort = lifting.holding_cost(
                 spaces[-1], rotations.frame(goal[:, :3], goal[:, 3] + HOVER_HEIGHT * space.size * Z)
@@ -114,16 +116,16 @@ class Team:
         self.progress.enter("Placing the footprints", 0.6)
         interval, starts = self.loaded_scenes[0].interval, []
         for carrier, planning_scene in zip(self.carriers, self.planning_scenes, strict=True):
-            start = begin(
+            start = prepare_walk(
                 planning_scene,
                 carrier.walk_query.style,
                 carrier.walk_query.seed,
                 carrier.walk_query.bends_toes,
                 self.progress,
             )
-            build = replace(start.walker.build, carry=start.space.start)
-            starts.append(replace(start, walker=replace(start.walker, build=build)))
-        poses = timed_poses(system, poses, np.array([start.walker.tempo for start in starts]), pace, interval)
+            build = replace(start.walker.measures, carry_posture=start.space.start)
+            starts.append(replace(start, walker=replace(start.walker, measures=build)))
+        poses = timed_poses(system, poses, np.array([start.walker.time_scale for start in starts]), pace, interval)
         gaits, bodies = [], []
         for start, carrier_poses in zip(starts, system.poses_of_carriers(poses).swapaxes(0, 1), strict=True):
             walker = start.walker
@@ -132,7 +134,7 @@ class Team:
             placed = set_down(scenery, walker, start.initial_stance, given, walker.speed, interval)[0]
             prints = with_lifts(placed, walker, False, interval, False)
             gaits.append(Gait(scenery.tree, walker, start.initial_stance, prints, False, interval, self.progress))
-            bodies.append(react(gaits[-1], start.space.unladen(), self.progress))
+            bodies.append(avoid_obstacles(gaits[-1], start.space.without_loads(), self.progress))
         keys = np.arange(max(map(len, bodies)))
         bodies = [frames[np.minimum(keys, len(frames) - 1)] for frames in bodies]
         poses = poses[np.minimum(keys, len(poses) - 1)]
@@ -146,8 +148,8 @@ class Team:
             for start, frames, gait in zip(starts, bodies, gaits, strict=True)
         ]
         for carrier, phase, gait in zip(self.carriers, phases, gaits, strict=True):
-            carrier.prints.append((carrier.key, gait.prints))
-            carrier.stages.append(phase)
+            carrier.prints.append((carrier.key, gait.footprints))
+            carrier.phases.append(phase)
 
     def _load_path(self, system: ReducedSystem, poses: Floats, pelvises: Floats) -> Floats:
         """Return the load's (keys, 3, 4) frames: along the planned poses, swaying with the carriers' pelvises."""
@@ -155,8 +157,8 @@ class Team:
         offsets = (pelvises - carrier_poses * (1, 1, 0)).mean(axis=0)
         shares = np.linspace(0, 1, len(poses))[:, None]
         offsets = (offsets - offsets[0] - shares * (offsets[-1] - offsets[0])) * (1, 1, BOB_SHARE)
-        moves = rotations.frame(turned(poses[:, 2]), poses * (1, 1, 0) + offsets)
-        return rotations.chain(rotations.chain(moves, rotations.inverse(moves[0])), self.load)
+        moves = rotations.frame(yaw_matrix(poses[:, 2]), poses * (1, 1, 0) + offsets)
+        return rotations.compose(rotations.compose(moves, rotations.inverse(moves[0])), self.load)
 
     def _spaces(self) -> list[BodySpace]:
         """Return each carrier's configuration space, which starts from its present pose."""
@@ -199,7 +201,7 @@ class Team:
         parts = zip(self.planning_scenes, spaces, bodies, strict=True)
         phases = [self._closed_phase(nearby(own), space, frames, path) for own, space, frames in parts]
         for carrier, phase in zip(self.carriers, phases, strict=True):
-            carrier.stages.append(phase)
+            carrier.phases.append(phase)
 
     def _closed_phase(
         self, planning_scene: PlanningScene, space: BodySpace, frames: Floats, path: Floats
@@ -260,4 +262,4 @@ def _with_lean(space: BodySpace, frames: Floats, path: Floats, interval: float) 
     turn = rotations.from_vector(lean[:, None] * frames[:, 0, :, 0])
     pivot = frames[:, waist, :, 3]
     move = rotations.frame(turn, pivot - rotations.rotate(turn, pivot))
-    return np.concatenate([frames[:, :waist], rotations.chain(move[:, None], frames[:, waist:])], axis=1)
+    return np.concatenate([frames[:, :waist], rotations.compose(move[:, None], frames[:, waist:])], axis=1)

@@ -13,9 +13,9 @@ from ..body.stance import FEET
 from ..errors import Infeasible, PlanError
 from ..geometry import rotations
 from ..geometry.world import Scenery
-from ..locomotion.approach import follow_walk
+from ..locomotion.approach import act_after_walk
 from ..locomotion.destinations import OnPoint
-from ..locomotion.start import treading_space, with_floor
+from ..locomotion.start import walking_space, with_floor
 from ..locomotion.walk import plan_walk
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..manipulation.targets import Target
@@ -74,7 +74,7 @@ def plan_carry(carriers: Sequence[Carrier], prop: Prop, target: Target, seed: in
     gaps = {carrier.name: list(GAPS) for carrier in carriers}
     while len(refusals) < ATTEMPTS and all(gaps.values()):
         try:
-            fresh = [replace(c, stages=[], prints=[]) for c in carriers]
+            fresh = [replace(c, phases=[], prints=[]) for c in carriers]
             present_gaps = {n: own[0] for n, own in gaps.items()}
             rng = np.random.default_rng(seed + len(refusals))
             return _CarryAttempt(fresh, prop, placements, present_gaps, size, rng, progress).run()
@@ -108,7 +108,7 @@ class _CarryAttempt:
         grips = [own.grip for own in grasps]
         grasped = max(carrier.key for carrier in carriers)
         for carrier, own in zip(carriers, grasps, strict=True):
-            carrier.wait_until(grasped, own.stages[0][0])
+            carrier.wait_until(grasped, own.movements[0][0])
         loaded_scenes = [
             with_prop_in_hand(c.scene_now(c.planning_scene), prop, ["R", "L"], len(carriers)) for c in carriers
         ]
@@ -129,10 +129,10 @@ class _CarryAttempt:
         released = carriers[0].key
         for carrier, planning_scene, grip in zip(carriers, team.planning_scenes, grips, strict=True):
             planning_scene, motion = plan_release(nearby(planning_scene), prop.at(goal), grip, self.rng, self.progress)
-            carrier.stages.append(CarryPhase(planning_scene, motion.frames))
+            carrier.phases.append(CarryPhase(planning_scene, motion.frames))
         end = max(carrier.key for carrier in carriers)
         for carrier in carriers:
-            carrier.wait_until(end, carrier.stages[-1].planning_scene)
+            carrier.wait_until(end, carrier.phases[-1].planning_scene)
         self._require_apart()
         return TeamCarry(carriers, grips, prop, grasped, released)
 
@@ -142,7 +142,7 @@ class _CarryAttempt:
         The walk avoids the carriers who were planned before, as they move, and the others where they stand.
         """
         prop, own = self.prop, carrier.planning_scene
-        own = replace(own, world=with_floor(own).frozen([prop.obstacle]))
+        own = replace(own, world=with_floor(own).with_static([prop.obstacle]))
         world = with_carriers(own.world, [other for other in self.carriers if other is not carrier])
         size = own.body.skeleton.size
         name = f"the place of '{carrier.name}' at '{prop.name}'"
@@ -154,19 +154,19 @@ class _CarryAttempt:
             start=replace(
                 walk.start,
                 planning_scene=replace(walk.start.planning_scene, world=own.world.after(walk.start.prelude)),
-                space=walk.start.space.among(own.world.static.tree),
+                space=walk.start.space.with_scenery(own.world.static.tree),
             ),
         )
-        found = follow_walk(own, walk, partial(self._grasp, carrier.name, post), None, self.progress)
+        found = act_after_walk(own, walk, partial(self._grasp, carrier.name, post), None, self.progress)
         arrived = replace(found.arrived, world=found.arrived.world.after(found.overlap))
         prelude = walk.start.prelude
         frames = found.walk.motion.frames
         if prelude:
-            carrier.stages.append(CarryPhase(own, frames[: prelude + 1]))
-        carrier.stages.append(CarryPhase(walk.start.planning_scene, frames[prelude:], walk.travel[prelude:]))
-        carrier.stages.append(CarryPhase(arrived, found.deed.frames[found.overlap :]))
-        carrier.prints.append((prelude, walk.prints))
-        return found.deed
+            carrier.phases.append(CarryPhase(own, frames[: prelude + 1]))
+        carrier.phases.append(CarryPhase(walk.start.planning_scene, frames[prelude:], walk.travel[prelude:]))
+        carrier.phases.append(CarryPhase(arrived, found.action.frames[found.overlap :]))
+        carrier.prints.append((prelude, walk.footprints))
+        return found.action
 
     def _grasp(self, name: str, post: Post, planning_scene: PlanningScene, steps: int | None) -> PropTransfer:
         """Plan a carrier's reach for the load with the best grip that also leaves room for the hands at the target."""
@@ -237,7 +237,7 @@ class _CarryAttempt:
     def _find_path(self, system: ReducedSystem, scenery: Scenery, grips: list[Grip]) -> tuple[Floats, Floats]:
         """Return the reduced system's poses along its path, and the frame in which the prop ends."""
         prop, placements = self.prop, self.placements
-        goals = np.column_stack([rotations.place(placements.frames, prop.solid.centre)[:, :2], placements.turns])
+        goals = np.column_stack([rotations.transform(placements.frames, prop.solid.centre)[:, :2], placements.turns])
         costs = ASKEW_COST * (np.sin(2 * placements.turns) ** 2 + 0.7 * np.sin(placements.turns) ** 2)
         for carrier, grip in zip(self.carriers, grips, strict=True):
             costs[grip.clearance(hands_of(carrier.planning_scene.body), scenery.tree, placements.frames) < 0] = np.inf
@@ -273,7 +273,7 @@ class _CarryAttempt:
             )
             motion = Motion(carrier.frames, planning_scene.body.skeleton.parents, planning_scene.interval)
             if hit := first_collision(
-                treading_space(planning_scene, self.progress), planning_scene.world, motion, self.progress
+                walking_space(planning_scene, self.progress), planning_scene.world, motion, self.progress
             ):
                 text = f"The {hit.part} of '{carrier.name}' would hit {hit.struck}. Start them further apart."
                 raise PlanError("no_route", text, hit.where)

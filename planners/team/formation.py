@@ -51,7 +51,7 @@ def assign_posts(prop: Prop, feet: Floats, size: float) -> list[Post]:
     distance. Raises `PlanError` if the load is too short.
     """
     along = bearings(prop)[0][0]
-    corners = rotations.place(prop.frame, prop.solid.corners)
+    corners = rotations.transform(prop.frame, prop.solid.corners)
     axes = np.array([ahead_of(along), left_of(along)])
     low = (corners @ axes.T).min(axis=0)
     high = (corners @ axes.T).max(axis=0)
@@ -82,7 +82,7 @@ def _edge_candidates(hands: dict[str, HandModel], prop: Prop, post: Post) -> Gra
     size = hands["R"].size
     ahead = ahead_of(post.yaw)
     left = left_of(post.yaw)
-    heights = rotations.place(prop.frame, prop.solid.corners)[:, 2]
+    heights = rotations.transform(prop.frame, prop.solid.corners)[:, 2]
     levels = np.unique(
         np.clip(
             [heights.min() + 0.03 * size, heights.max() - 0.025 * size, heights.min() + 0.5 * size],
@@ -98,8 +98,10 @@ def _edge_candidates(hands: dict[str, HandModel], prop: Prop, post: Post) -> Gra
     fits = np.ones(len(rows), bool)
 
     def first_hits(starts: Floats, ends: Floats) -> queries.Hits:
-        hits = queries.first_crossing(prop.solid.tree, rotations.place(inward, starts), rotations.place(inward, ends))
-        return hits._replace(point=rotations.place(prop.frame, hits.point))
+        hits = queries.first_crossing(
+            prop.solid.tree, rotations.transform(inward, starts), rotations.transform(inward, ends)
+        )
+        return hits._replace(point=rotations.transform(prop.frame, hits.point))
 
     for side, hand in hands.items():
         axes = np.array([MIRRORS[side] * left, ahead, Z])
@@ -110,7 +112,7 @@ def _edge_candidates(hands: dict[str, HandModel], prop: Prop, post: Post) -> Gra
         inside = face.point + 0.004 * size * ahead
         under = first_hits(inside * (1, 1, 0) + (heights.min() - 0.05) * Z, inside)
         fits &= face.found & (under.found | ~is_under)
-        turns = rotations.aimed(fingers, cross(fingers, MIRRORS[side] * palms))
+        turns = rotations.from_axes(fingers, cross(fingers, MIRRORS[side] * palms))
         frames[side] = rotations.frame(
             turns, np.where(is_under[:, None], under.point, face.point) - turns @ hand.palm_centre
         )

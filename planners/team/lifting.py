@@ -8,18 +8,18 @@ from scipy.interpolate import PchipInterpolator
 from ..arrays import Floats
 from ..body import sampling
 from ..body.body import Body
-from ..body.comfort import PostureCost
+from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
 from ..body.sampling import HandGoal
 from ..body.space import BodySpace
 from ..body.stance import FEET
-from ..body.whole_body_ik import settle
+from ..body.whole_body_ik import solve_postures
 from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery
-from ..locomotion.walker import OVER_THE_FEET, build_of
-from ..manipulation.goals import find_goals, why_none
+from ..locomotion.walker import PELVIS_AHEAD, measure_body
+from ..manipulation.goals import find_goals, refusal_without_goals
 from ..progress import Progress
 from ..props.grasp_candidates import GraspCandidates
 from ..props.strain import awkwardness
@@ -41,12 +41,12 @@ def comfortable_lift(body: Body, frames: Floats, wrists: Floats, base: float) ->
     `wrists` are (..., 3) points midway between the wrists, and `base` is the height of the load's underside.
     """
     skeleton = body.skeleton
-    build = build_of(body.bare, True)
+    build = measure_body(body.bare, True)
     ankles = frames[FEET, :, 3].mean(axis=0)
     arm = skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R")
     shoulder = (skeleton.rest[skeleton.index["upper_arm.R"]] - skeleton.rest[FEET[1]])[:, 3] @ skeleton.rest[0, :, 2]
     level = ankles[2] + shoulder - wrists[..., 2]
-    ahead = length((wrists - ankles)[..., :2]) - 0.5 * OVER_THE_FEET * build.size
+    ahead = length((wrists - ankles)[..., :2]) - 0.5 * PELVIS_AHEAD * build.size
     hanging = level - np.sqrt(np.maximum((CARRYING_EXTENSION * arm) ** 2 - ahead**2, (0.3 * arm) ** 2))
     return np.maximum(
         hanging, np.minimum(ankles[2] + KNEE_CLEARANCE * build.leg - base, level - LEAST_HAND_DROP * build.size)
@@ -83,9 +83,9 @@ def holding_cost(space: BodySpace, load: Floats) -> PostureCost:
 def upright_posture(comfort: PostureCost) -> Floats | None:
     """Return a valid posture in which the trunk is at ease and only the arms reach, or None."""
     space = comfort.space
-    trunk = sampling.balanced(space, space.coordinates.clamp(sampling.AT_EASE)[None])
-    options = sampling.arms_to(
-        space, trunk.repeat(len(ELBOW_SWIVELS), axis=0), comfort.goals, ELBOW_SWIVELS, sampling.EASY_WRIST
+    trunk = sampling.balanced(space, space.coordinates.clamp(sampling.RELAXED_POSTURE)[None])
+    options = sampling.with_arms_solved(
+        space, trunk.repeat(len(ELBOW_SWIVELS), axis=0), comfort.goals, ELBOW_SWIVELS, sampling.REACHING_WRIST
     )
     return next(
         filter(space.is_valid, options[comfort.misses(space.frames(options))[0] < HAND_TOLERANCE * space.size]), None
@@ -98,7 +98,7 @@ def easiest_posture(
     """Return the most comfortable valid posture that is found. Raises `CarrierBlocked` if there is none."""
     found = next(filter(len, (find_goals(comfort, rng, attempt, progress) for attempt in range(4))), None)
     if found is None:
-        raise reworded_for_team(name, why_none(comfort, scenery, what, rng, progress))
+        raise reworded_for_team(name, refusal_without_goals(comfort, scenery, what, rng, progress))
     return found[0]
 
 
@@ -117,5 +117,5 @@ def yielding_postures(
     """
     postures = space.start + np.outer(WAYPOINT_SHARES, posture - space.start)
     for stop, load in list(enumerate(straight_path(start, goal, WAYPOINT_SHARES)))[1:-1]:
-        postures[stop] = settle(holding_cost(space, load), postures[stop, None], IK_ITERATIONS, progress)[0]
+        postures[stop] = solve_postures(holding_cost(space, load), postures[stop, None], IK_ITERATIONS, progress)[0]
     return np.asarray(PchipInterpolator(WAYPOINT_SHARES, postures)(shares))

@@ -5,9 +5,9 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats
 from ..geometry.yaws import ahead_of, left_of
-from ..locomotion.footprints import LEAD
+from ..locomotion.footprints import LEAD_TIME
 from ..locomotion.given_footprints import GivenFootprints
-from ..locomotion.walker import SIGNS, Walker
+from ..locomotion.walker import SIDE_SIGNS, Walker
 from .reduced_system import ReducedSystem
 
 FORWARD_SPEED = 0.95  # m/s in an adult at which a carrier walks forward or backward (tuned)
@@ -47,8 +47,8 @@ def marching_footprints(walker: Walker, carrier_poses: Floats, level: float, int
     A side-step cannot cross the legs, so the feet are set wider by as much as the carrier goes sideways in a step.
     """
     keys = np.arange(len(carrier_poses))
-    lead = LEAD * walker.tempo / interval
-    count = max(round((len(keys) - lead) * interval / (STEP_TIME * walker.tempo)), 2)
+    lead = LEAD_TIME * walker.time_scale / interval
+    count = max(round((len(keys) - lead) * interval / (STEP_TIME * walker.time_scale)), 2)
     step = (len(keys) - lead) / count
     lands = lead + step * np.arange(1, count + 1)
 
@@ -61,11 +61,11 @@ def marching_footprints(walker: Walker, carrier_poses: Floats, level: float, int
     aside = (strides[:, :2] * left_of(own[:, 2])[:, :2]).sum(axis=1)
     sides = (np.arange(count) + (aside[:3].sum() < 0)) % 2
     # The trailing foot stays back by that much, and the leading foot goes just where it belongs.
-    widths = walker.build.widths[1] + np.where(SIGNS[sides] * aside < 0, np.abs(aside), 0) / 2
-    widths += np.where(SIGNS[sides] * aside > 0, np.abs(np.append(aside[1:], 0)), 0) / 2
-    widths[-2:] = np.maximum(walker.build.widths[1], widths[-2:] * (1, 0))
+    widths = walker.measures.ankle_offsets[1] + np.where(SIDE_SIGNS[sides] * aside < 0, np.abs(aside), 0) / 2
+    widths += np.where(SIDE_SIGNS[sides] * aside > 0, np.abs(np.append(aside[1:], 0)), 0) / 2
+    widths[-2:] = np.maximum(walker.measures.ankle_offsets[1], widths[-2:] * (1, 0))
     centres = np.column_stack([own[:, :2], np.full(count, level)])
-    points = centres + (SIGNS[sides] * widths)[:, None] * left_of(own[:, 2])
+    points = centres + (SIDE_SIGNS[sides] * widths)[:, None] * left_of(own[:, 2])
     return GivenFootprints(
-        sides, points, own[:, 2] + SIGNS[sides] * walker.toe_out, np.rint(lands), np.full(count, np.nan)
+        sides, points, own[:, 2] + SIDE_SIGNS[sides] * walker.toe_out, np.rint(lands), np.full(count, np.nan)
     )

@@ -20,7 +20,7 @@ from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.rotations import length
 from ..geometry.world import Scenery
-from ..geometry.yaws import left_of, turned, wrapped
+from ..geometry.yaws import left_of, wrapped, yaw_matrix
 from ..progress import Progress
 from .plan_view import FIELD_RANGE, PlanView, ledges
 
@@ -67,7 +67,7 @@ class ReducedSystem:
 
 def _in_world(poses: Floats, points: Floats) -> Floats:
     """Return the (..., n, 2) world positions of the system's (n, 2 or more) points at (..., 3) poses."""
-    return poses[..., None, :2] + points[:, :2] @ turned(poses[..., 2])[..., :2, :2].swapaxes(-1, -2)
+    return poses[..., None, :2] + points[:, :2] @ yaw_matrix(poses[..., 2])[..., :2, :2].swapaxes(-1, -2)
 
 
 def find_path(

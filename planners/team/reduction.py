@@ -8,7 +8,7 @@ from ..body.stance import FEET
 from ..geometry import rotations
 from ..geometry.yaws import ahead_of, left_of
 from ..locomotion.destinations import ground_under
-from ..locomotion.walker import build_of
+from ..locomotion.walker import measure_body
 from ..props.grasp_candidates import bearings
 from .carry_phases import Team
 from .formation import Post
@@ -30,12 +30,12 @@ def reduce_team(team: Team, prop: Prop, posts: list[Post], size: float) -> Reduc
     levels = []
     tops = []
     for planning_scene, post in zip(team.planning_scenes, posts, strict=True):
-        build = build_of(planning_scene.body.bare, True)
+        build = measure_body(planning_scene.body.bare, True)
         ankles = planning_scene.frames[FEET, :, 3].mean(axis=0)
         volume = build.volume
         ahead = ahead_of(post.yaw)
         carrier_poses.append([*(ankles - centre)[:2], post.yaw])
-        middle = ankles - centre + build.middle * ahead
+        middle = ankles - centre + build.centre_ahead * ahead
         aside = max(volume.half_width + 0.03 * build.size - volume.half_depth, 0)
         carrier_discs += [[*(middle + sign * aside * left_of(post.yaw))[:2], volume.half_depth] for sign in (-1, 1)]
         skeleton = planning_scene.body.skeleton
@@ -43,7 +43,7 @@ def reduce_team(team: Team, prop: Prop, posts: list[Post], size: float) -> Reduc
         carrier_discs += [[*(joint - centre)[:2], ARM_RADIUS * build.size] for joint in arms[..., 3]]
         levels.append(ground_under(planning_scene.world.static.tree, ankles[None], build.size)[0][0, 2])
         tops.append(levels[-1] + volume.height + 0.03 * build.size)
-    corners = rotations.place(team.load, prop.solid.corners) - centre
+    corners = rotations.transform(team.load, prop.solid.corners) - centre
     bands = (
         (max(levels) + FLOOR_UNEVENNESS * size, max(tops)),
         (corners[:, 2].min() - 0.7 * LEAST_LIFT * size, corners[:, 2].max() + 0.03),

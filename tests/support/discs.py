@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from waypose.planners.arrays import Floats
-from waypose.planners.crowd.agents import AgentFlow, Agents, AgentType, cast
+from waypose.planners.crowd.agents import AgentFlow, Agents, AgentType, create_agents
 from waypose.planners.crowd.areas import Area
 from waypose.planners.crowd.ground import CrowdGround
 from waypose.planners.crowd.layout import lay_out
@@ -14,11 +14,11 @@ from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import Tracks
 from waypose.planners.geometry.tree import build_tree
 from waypose.planners.geometry.world import Mesh, Obstacle, Scenery
-from waypose.planners.locomotion.walker import ORDINARY
+from waypose.planners.locomotion.walker import ORDINARY_SPEED
 from waypose.planners.navigation.bounding_volume import BoundingVolume
 from waypose.planners.progress import Progress
 
-ADULT = AgentType(BoundingVolume(1.0, 0.17, 0.13, 0.25, 1.78, 1.3, 0.32, 0.42, 0.47), ORDINARY)
+ADULT = AgentType(BoundingVolume(1.0, 0.17, 0.13, 0.25, 1.78, 1.3, 0.32, 0.42, 0.47), ORDINARY_SPEED)
 
 
 def walls(corners: Sequence[Sequence[float]]) -> Obstacle:
@@ -57,6 +57,9 @@ def prepared(
     given: tuple[Agents, Floats] | None = None,
 ) -> Simulation:
     """Ready to run. The people and their starts may be `given`."""
-    people, starts = given or (cast(flows, [ADULT], seed), np.full((sum(flow.count for flow in flows), 3), np.nan))
+    people, starts = given or (
+        create_agents(flows, [ADULT], seed),
+        np.full((sum(flow.count for flow in flows), 3), np.nan),
+    )
     layout = lay_out(ground, flows, people, starts, (np.empty((0, 3)), np.empty((0, 3))), seed, Progress())
     return Simulation(ground, people, layout, others, conduct or SteeringSettings(), Progress())

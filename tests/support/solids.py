@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 from waypose.planners.body.solid import Solid
 from waypose.planners.geometry import rotations
 from waypose.planners.geometry.world import Mesh, Obstacle, Scenery
-from waypose.planners.geometry.yaws import turned
+from waypose.planners.geometry.yaws import yaw_matrix
 from waypose.planners.rigid.move_query import MoveQuery
 
 CORNERS = np.array(list(product((0, 1), repeat=3)))
@@ -30,4 +30,4 @@ def scenery_of(parts):
 
 def moving(triangles, start, goal, yaw=0.0, **options):
     frame = rotations.frame(np.eye(3), start)
-    return MoveQuery("Thing", Solid(mesh_of(triangles)), frame, np.array(goal, float), turned(yaw), **options)
+    return MoveQuery("Thing", Solid(mesh_of(triangles)), frame, np.array(goal, float), yaw_matrix(yaw), **options)

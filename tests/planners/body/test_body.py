@@ -9,14 +9,14 @@ import scenes
 from scipy.spatial.distance import cdist
 
 from waypose import api
-from waypose.planners.between.easing import without_jumps
+from waypose.planners.between.discontinuities import without_jumps
 from waypose.planners.body import linearise, sampling
 from waypose.planners.body.arm_ik import Arm
 from waypose.planners.body.coordinates import ARM_IK, INDEX, indices
 from waypose.planners.body.kinematics import pose
 from waypose.planners.body.leg_ik import put_foot
 from waypose.planners.body.space import LONGEST_SWEEP, SLACK
-from waypose.planners.body.stance import SOLES, loosen, plant
+from waypose.planners.body.stance import SOLES, floating_stance, planted_stance
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.motion.motion import Motion
 
@@ -60,7 +60,7 @@ def test_any_pose_lies_in_its_own_stance_exactly(space, rng):
     local = Motion(space.start_frames[None], skeleton.parents, 1).local()
     local[..., :3] = local[..., :3] @ rotations.from_vector(rng.normal(0, 0.15, (len(skeleton.names), 3)))
     frames = Motion.from_local(local, skeleton.parents, 1).frames[0]
-    stance = plant(skeleton, frames)
+    stance = planted_stance(skeleton, frames)
     np.testing.assert_allclose(pose(stance.linkage, stance.channels_of(frames)), frames, atol=1e-5)
 
 
@@ -82,7 +82,7 @@ def test_the_hierarchy_finds_what_every_sphere_would(space, rng):
     shapes = space.body.shapes
     for frames in space.frames(space.sample(rng, 4)):
         gaps = queries.nearest(space.tree, space.body.sphere_centres(frames), 9).distance - shapes.spheres[:, 3]
-        contacts = space.contacts(frames[None, None], 0.03, 0)
+        contacts = space.proximities(frames[None, None], 0.03, 0)
         found = space.body.spheres.links[contacts.node[~contacts.is_self], 0]
         assert set(found) == set(shapes.joints[gaps < 0.03 * space.size]) - set(SOLES)
 
@@ -107,8 +107,10 @@ def test_barrier_slopes_predict_a_small_step(space, rng):
     step[indices(ARM_IK, "R")] = rng.normal(0, 1e-5, 7)
 
     def at(q):
-        probes, frames = linearise.nudged(space, q, free, digits=False)
-        return linearise.barriers(space, probes, frames, linearise.nearby(space, space.frames(q)[None]), 10)
+        probes, frames = linearise.perturbed(space, q, free, digits=False)
+        return linearise.build_barriers(
+            space, probes, frames, linearise.relevant_proximities(space, space.frames(q)[None]), 10
+        )
 
     before, after = at(q), at(q + step)
     np.testing.assert_allclose(after.values - before.values, before.jacobian @ step[free], atol=3e-5)
@@ -152,15 +154,15 @@ def test_a_foot_is_put_exactly_and_by_the_least_change(space, rng):
     solved = put_foot(leg, foot)
     np.testing.assert_allclose(solved[:, 2], foot, atol=1e-6)
     # Each joint keeps its place in its parent, and the knee turns about its hinge alone.
-    before, after = (rotations.chain(rotations.inverse(frames[:, :2]), frames[:, 1:]) for frames in (leg, solved))
+    before, after = (rotations.compose(rotations.inverse(frames[:, :2]), frames[:, 1:]) for frames in (leg, solved))
     np.testing.assert_allclose(after[..., 3], before[..., 3], atol=1e-6)
     np.testing.assert_allclose(after[:, 0, :, 0], before[:, 0, :, 0], atol=1e-6)
 
 
 def test_a_loose_stance_holds_any_motion(space, rng):
     turned = rotations.frame(rotations.from_vector(rng.normal(0, 0.5, 3)), rng.normal(size=3))
-    frames = rotations.chain(turned, standing_poses(space, rng))
-    stance, channels = loosen(space.body.skeleton, frames)
+    frames = rotations.compose(turned, standing_poses(space, rng))
+    stance, channels = floating_stance(space.body.skeleton, frames)
     np.testing.assert_allclose(pose(stance.linkage, channels), frames, atol=2e-3)
 
 

@@ -10,8 +10,8 @@ from scipy.optimize import minimize_scalar
 from waypose.addon import jobs
 from waypose.addon.clips import building, choice
 from waypose.planners.clips.distance import POINTS, PointCloudWindows, cloud_of
-from waypose.planners.clips.ranks import least_of
-from waypose.planners.clips.retargeted_clip import blended, flat
+from waypose.planners.clips.ranks import least_in_each_group
+from waypose.planners.clips.retargeted_clip import blended, ground_points
 from waypose.planners.progress import Progress
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -31,7 +31,7 @@ def windows(cloud):
 @given(seeds)
 def test_a_moved_copy_is_at_no_distance_and_is_laid_back(rng):
     cloud, turn, shift = rng.normal(size=(9, len(POINTS), 3)), np.exp(1j * rng.uniform(-3, 3)), rng.normal() + 2j
-    level = turn * flat(cloud) + shift
+    level = turn * ground_points(cloud) + shift
     ours, theirs = windows(cloud), windows(np.stack([level.real, level.imag, cloud[..., 2]], axis=-1))
     assert np.diag(ours.squared(theirs)) == pytest.approx(0, abs=1e-5)
     turns, shifts = theirs.aligning(ours)
@@ -55,19 +55,19 @@ def test_the_distance_is_the_least_over_all_turns(rng):
 def test_the_least_of_each_group_are_kept(rng):
     groups, values = rng.integers(0, 5, 30), rng.random(30)
     wanted = [i for group in range(5) for i in sorted(np.flatnonzero(groups == group), key=values.take)[:2]]
-    assert least_of(groups, values, 2).tolist() == wanted
+    assert least_in_each_group(groups, values, 2).tolist() == wanted
 
 
 def test_a_mirrored_reel_is_the_mirror_image(stock):
     library = stock.graph.library
     image = library.items[-1]
     assert image.is_mirrored
-    assert cloud_of(library.skeleton, image.reel.frames(library.skeleton)) == pytest.approx(image.cloud, abs=1e-3)
+    assert cloud_of(library.skeleton, image.clip.frames(library.skeleton)) == pytest.approx(image.cloud, abs=1e-3)
 
 
 @given(cut=st.integers(10, 40))
 def test_a_blend_of_a_reel_with_itself_changes_nothing_whatever_the_signs(stock, cut):
-    reel = stock.graph.library.items[0].reel[60:110]
+    reel = stock.graph.library.items[0].clip[60:110]
     other = type(reel)(-reel.turns, reel.places, reel.stands, reel.interval)
     result = blended([(reel, 0, 50), (other[cut - 5 :], cut - 5, 50)], [cut], 50, 5)
     assert result.turns == pytest.approx(reel.turns, abs=1e-5) and result.places == pytest.approx(reel.places)
@@ -78,8 +78,8 @@ def test_pieces_meet_on_a_hub_in_pose_and_in_velocity(stock):
     graph, library = hubs.graph, hubs.graph.library
     assert len(graph.sources) > 20 and {piece.arrives for piece in hubs.pieces} <= set(range(len(hubs.members)))
     for cut in range(0, len(graph.sources), 7):
-        leaving = library.reel_from(graph.sources[cut] - 1, 3)
-        joining = library.reel_from(graph.targets[cut] - 1, 3).moved(graph.moves[0][cut], graph.moves[1][cut])
+        leaving = library.clip_from(graph.sources[cut] - 1, 3)
+        joining = library.clip_from(graph.targets[cut] - 1, 3).moved(graph.moves[0][cut], graph.moves[1][cut])
         assert joining.frames(library.skeleton) == pytest.approx(leaving.frames(library.skeleton), abs=1e-4)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from waypose.addon.scene.rig import read_rig
-from waypose.planners.crowd.body_contacts import find_touches
+from waypose.planners.crowd.body_contacts import find_contacts
 from waypose.planners.crowd.least_change import Inequalities, least_change
 from waypose.planners.crowd.yield_model import CHANNELS, YieldModel
 from waypose.planners.geometry import rotations
@@ -28,7 +28,7 @@ def bent(body, rng, keys, share=1.0):
     bending, flat = YieldModel(body.skeleton), np.zeros((keys, 2, 2))
     offsets = share * bending.units * [channel.usual for channel in CHANNELS] * rng.normal(size=(keys, len(CHANNELS)))
     offsets[:, 2] = -0.1
-    return bending.bent(np.tile(body.skeleton.rest, (keys, 1, 1, 1)), offsets, flat)
+    return bending.apply(np.tile(body.skeleton.rest, (keys, 1, 1, 1)), offsets, flat)
 
 
 @given(seeds)
@@ -37,12 +37,12 @@ def test_the_least_gap_between_two_moving_bodies_is_found(body, seed):
     rng, tree = np.random.default_rng(seed), body.spheres
     ours, theirs = bent(body, rng, 2), bent(body, rng, 2)
     theirs[..., 3] += (rng.normal(0, 0.3, 3) + rng.normal(0, 0.05, (2, 3)))[:, None]
-    touches = find_touches((tree, tree), (ours, theirs), np.zeros((1, 2), int), np.zeros(ours.shape[1], int), 9.0)
+    touches = find_contacts((tree, tree), (ours, theirs), np.zeros((1, 2), int), np.zeros(ours.shape[1], int), 9.0)
     joints, leaves = tree.links[tree.is_leaf, 0], tree.spheres[tree.is_leaf]
 
     def least(share):
         centres = (
-            rotations.place((own[0] + share * (own[1] - own[0]))[joints], leaves[:, :3]) for own in (ours, theirs)
+            rotations.transform((own[0] + share * (own[1] - own[0]))[joints], leaves[:, :3]) for own in (ours, theirs)
         )
         return (cdist(*centres) - leaves[:, 3] - leaves[:, 3:4]).min()
 
@@ -56,7 +56,7 @@ def test_the_rates_of_the_channels_match_finite_differences(body, seed):
     rng, bending, count = np.random.default_rng(seed), YieldModel(body.skeleton), len(CHANNELS)
     frames, ways = bent(body, rng, 1), rotations.unit(rng.normal(size=(4, 3)))
     joints = np.array([body.skeleton.index[name] for name in ("hand.L", "forearm.R", "foot.L", "head")])
-    moved = bending.bent(np.repeat(frames, count, axis=0), 1e-6 * np.eye(count), np.zeros((count, 2, 2)))
+    moved = bending.apply(np.repeat(frames, count, axis=0), 1e-6 * np.eye(count), np.zeros((count, 2, 2)))
     points = frames[0, joints, :, 3]
     rates = bending.rates(frames, np.zeros(4, int), joints, points, ways)
     np.testing.assert_allclose(rates.T, ((moved[..., 3][:, joints] - points) * ways).sum(axis=2) / 1e-6, atol=1e-3)

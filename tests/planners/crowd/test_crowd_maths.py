@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from waypose.planners.crowd import avoidance, neighbours, planning, steering
-from waypose.planners.crowd.agents import AgentFlow, cast
-from waypose.planners.crowd.choices import ROUTERS
-from waypose.planners.crowd.flocking import FlockWeights, fly
+from waypose.planners.crowd.agents import AgentFlow, create_agents
+from waypose.planners.crowd.choices import GLOBAL_PLANNERS
+from waypose.planners.crowd.flocking import FlockWeights, simulate_flock
 from waypose.planners.crowd.global_planner import CrowdState
 from waypose.planners.crowd.neighbours import HEIGHT, HORIZON, RADIUS, TOP_SPEED, VX, VY, WEIGHT
 from waypose.planners.crowd.steering import SteeringSettings
@@ -100,7 +100,7 @@ def test_a_level_is_found_only_where_all_in_a_box_is_level(seed):
         np.testing.assert_equal(found, np.nan if len(np.unique(heights)) > 1 else heights.max(initial=-np.inf))
 
 
-@pytest.mark.parametrize(("routes", "vision"), [*((routes, False) for routes in ROUTERS), ("corridors", True)])
+@pytest.mark.parametrize(("routes", "vision"), [*((routes, False) for routes in GLOBAL_PLANNERS), ("corridors", True)])
 def test_two_streams_pass_a_door_without_overlap_or_vibration(routes, vision):
     flows = [AgentFlow(SOUTH, NORTH, 8), AgentFlow(NORTH, SOUTH, 8)]
     simulation = discs.prepared(walled((-0.7, 0.7)), flows, nobody(26), 1, SteeringSettings(routes, vision))
@@ -119,7 +119,7 @@ def test_opposing_streams_in_a_corridor_form_lanes_and_use_its_width():
     assert north.min() > 0 > south.max() and np.ptp(north) > 0.6
 
 
-@pytest.mark.parametrize("routes", ROUTERS)
+@pytest.mark.parametrize("routes", GLOBAL_PLANNERS)
 def test_people_take_another_door_when_something_stands_in_theirs(routes):
     van = standing(24, (-0.5, -0.5), (0, -0.5), (0.5, -0.5))
     simulation = discs.prepared(
@@ -137,7 +137,7 @@ def test_links_bend_round_a_disc_break_under_it_and_heal():
     simulation = discs.prepared(
         walled((-0.6, 0.6)), [AgentFlow(SOUTH, NORTH, 1)], nobody(1), 0, SteeringSettings("adaptive")
     )
-    router, none = simulation.aiming.router, np.empty(0, int)
+    router, none = simulation.local_goals.global_planner, np.empty(0, int)
 
     def look(*spots):
         for _ in range(4):
@@ -158,11 +158,11 @@ def test_links_bend_round_a_disc_break_under_it_and_heal():
 
 def test_whoever_cannot_get_on_waits_and_is_named():
     flows, van = [AgentFlow(SOUTH, NORTH, 3)], standing(22, (-0.3, 0), (0.3, 0))
-    people, starts = cast(flows, [discs.ADULT], 0), np.full((3, 3), np.nan)
+    people, starts = create_agents(flows, [discs.ADULT], 0), np.full((3, 3), np.nan)
     tracks, stuck = planning.plan_tracks(
         walled((-0.6, 0.6)), flows, people, starts, van, SteeringSettings(), 0, Progress()
     )
-    assert {trouble.person for trouble in stuck} == {0, 1, 2} and not planning.crushes(tracks.beside(van), 3, 1.0)
+    assert {trouble.agent for trouble in stuck} == {0, 1, 2} and not planning.disc_overlaps(tracks.beside(van), 3, 1.0)
 
 
 def test_with_vision_nobody_sees_behind_or_through_a_wall():
@@ -176,7 +176,7 @@ def test_one_who_must_cross_a_walker_beside_it_drops_back():
     beside = np.column_stack([0 * others.times - 0.6, -5 + 1.25 * (others.times - 1.5).clip(0), 0 * others.times])
     flows = [AgentFlow(discs.area(-0.5, -5.5, 0.5, -4.5), discs.area(-6, 0, -5, 1), 1, speed=1.25)]
     given = (
-        replace(cast(flows, [discs.ADULT], 0), speeds=np.array([1.25]), sets_out=np.array([1.2])),
+        replace(create_agents(flows, [discs.ADULT], 0), speeds=np.array([1.25]), sets_out=np.array([1.2])),
         np.array([(0, -5.0, 0)]),
     )
     others = Tracks(0.0, beside[:, None], np.zeros((len(beside), 1)), np.array([0.3]))
@@ -190,12 +190,12 @@ def test_companions_walk_abreast_at_nearly_their_pace():
     places = simulation.run().places
     apart = np.abs(places[-1, ::2] - places[-1, 1::2])
     assert apart[:, 0].max() < 1.1 and apart[:, 1].max() < 0.6
-    assert (np.linalg.norm(places[-10] - places[-30], axis=1) / 2 > 0.85 * simulation.people.speeds).all()
+    assert (np.linalg.norm(places[-10] - places[-30], axis=1) / 2 > 0.85 * simulation.agents.speeds).all()
 
 
 def flown(weights, obstacles=()):
     lead = np.outer(np.arange(150) / 30 * 4 - 8, (0, 1, 0)) + (0, 0, 1.2)
-    return fly(World(Scenery(obstacles), interval=1 / 30), lead, 20, 0.1, 4.0, weights, 0, Progress())
+    return simulate_flock(World(Scenery(obstacles), interval=1 / 30), lead, 20, 0.1, 4.0, weights, 0, Progress())
 
 
 def test_a_flock_goes_round_a_pillar_after_its_leader():

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
-from waypose.planners.editing.motion_in_scene import runs
-from waypose.planners.editing.timed_search import _cheapest
+from waypose.planners.arrays import runs
+from waypose.planners.editing.timed_search import _cheapest_path
 from waypose.planners.geometry.skinned import Skinning
 
 seeds = st.integers(0, 2**32 - 1)
@@ -31,7 +31,7 @@ def test_the_path_through_time_is_the_cheapest_of_all(seed):
     def total(path):
         return costs[range(4), path].sum() + tolls[range(3), path[:-1], path[1:]].sum()
 
-    best, path = min(total(list(path)) for path in product(range(3), repeat=4)), _cheapest(costs, tolls)
+    best, path = min(total(list(path)) for path in product(range(3), repeat=4)), _cheapest_path(costs, tolls)
     assert path is None if np.isinf(best) else total(path) == pytest.approx(best)
 
 

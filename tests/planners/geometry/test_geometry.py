@@ -38,7 +38,7 @@ def test_swing_and_twist_give_the_rotation_back_in_either_order(rng):
 def test_an_arc_arrives_even_from_the_opposite_direction(rng):
     start, end = rotations.unit(rng.normal(size=(2, 9, 3)))
     end[0], end[1] = -start[0], start[1]
-    np.testing.assert_allclose(rotations.rotate(rotations.arc(start, end), start), end, atol=1e-9)
+    np.testing.assert_allclose(rotations.rotate(rotations.shortest_arc(start, end), start), end, atol=1e-9)
 
 
 @given(generators, st.sampled_from([0, 1e-6, 0.3]))
@@ -50,8 +50,8 @@ def test_the_nearest_rotation_undoes_a_stretch(rng, amount):
 
 @given(generators)
 def test_undo_inverts_affine_matrices(rng):
-    matrices = rotations.square(rng.normal(size=(20, 3, 4)))
-    np.testing.assert_allclose(rotations.undo(matrices), np.linalg.inv(matrices), rtol=1e-6, atol=1e-9)
+    matrices = rotations.to_4x4(rng.normal(size=(20, 3, 4)))
+    np.testing.assert_allclose(rotations.affine_inverse(matrices), np.linalg.inv(matrices), rtol=1e-6, atol=1e-9)
 
 
 @given(generators, st.sampled_from([1, 7, 400]))
@@ -95,7 +95,7 @@ def test_a_mover_is_between_its_states():
     start = cube("Lift", 1)
     mover = Mover(
         "Lift",
-        [start, Obstacle("Lift", start.mesh, rotations.square(rotations.frame(np.eye(3), (0, 0, 2)))), None],
+        [start, Obstacle("Lift", start.mesh, rotations.to_4x4(rotations.frame(np.eye(3), (0, 0, 2)))), None],
     )
     np.testing.assert_allclose(mover.between(0, 0.25).bounds[:, 2], [-0.5, 1.5])
     np.testing.assert_allclose(mover.swept_bounds(0)[:, 2], [-1, 3])

@@ -25,7 +25,9 @@ def test_banded_least_squares_agree_with_dense_ones(seed):
     system, rows, right = BandedLeastSquares(count, 3), [], []
     for order in range(4):
         targets, weights = rng.normal(size=count - order), rng.uniform(0.1, 10, count - order)
-        system.differences(order, targets, weights) if order else system.pull(np.arange(count), targets, weights)
+        system.penalise_differences(order, targets, weights) if order else system.penalise_values(
+            np.arange(count), targets, weights
+        )
         rows.append(np.sqrt(weights)[:, None] * np.diff(np.eye(count), order, axis=0))
         right.append(np.sqrt(weights) * targets)
     rows, right = np.vstack(rows), np.concatenate(right)

@@ -5,15 +5,23 @@ import pytest
 
 from waypose.planners.errors import PlanError
 from waypose.planners.geometry.world import Mesh, Obstacle, Scenery
-from waypose.planners.geometry.yaws import turned, yaw_of
+from waypose.planners.geometry.yaws import yaw_matrix, yaw_of
 from waypose.planners.navigation import graph
 from waypose.planners.navigation.bounding_volume import BoundingVolume
-from waypose.planners.navigation.graph_search import GoalPoses, Waypoint, find_way
+from waypose.planners.navigation.graph_search import GoalPoses, Waypoint, find_path
 from waypose.planners.navigation.route import smooth_route
 from waypose.planners.progress import Progress
 
 BULK = BoundingVolume(
-    size=1, half_depth=0.16, trunk=0.13, half_width=0.25, height=1.8, stooped=1.3, climb=0.32, hurdle=0.42, leap=0.47
+    size=1,
+    half_depth=0.16,
+    trunk_half_depth=0.13,
+    half_width=0.25,
+    height=1.8,
+    ducked_height=1.3,
+    max_step_height=0.32,
+    max_hurdle_height=0.42,
+    max_gap_width=0.47,
 )
 FACES = np.array([(0, 1, 3), (0, 3, 2), (4, 6, 7), (4, 7, 5), (0, 4, 5), (0, 5, 1)])
 FACES = np.vstack([FACES, [(2, 3, 7), (2, 7, 6), (0, 2, 6), (0, 6, 4), (1, 5, 7), (1, 7, 3)]])
@@ -27,14 +35,14 @@ def box(low, high, matrix=None):
 def route(obstacles, start, goal):
     terrain, goal = graph.WalkableGround(Scenery(obstacles), BULK), np.array(goal, float)
     spots = GoalPoses(goal[None], np.array([np.nan]), np.zeros(1))
-    way = find_way(terrain, np.array(start, float), [Waypoint(goal, "the goal")], lambda _: spots, [], Progress())
+    way = find_path(terrain, np.array(start, float), [Waypoint(goal, "the goal")], lambda _: spots, [], Progress())
     return smooth_route(terrain, way, (float(yaw_of(goal - start)), np.nan), Progress())
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_gap_is_found_and_passed_in_its_middle_however_it_is_turned(seed):
     rng, matrix = np.random.default_rng(seed), np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = turned(rng.uniform(0, 7)), rng.uniform(-50, 50, 3)
+    matrix[:3, :3], matrix[:3, 3] = yaw_matrix(rng.uniform(0, 7)), rng.uniform(-50, 50, 3)
     ends = np.array([(-1, 2, 0), (1, -2, 0)]) @ matrix[:3, :3].T + matrix[:3, 3]
 
     def walls(half):
@@ -64,13 +72,13 @@ def test_stacked_floors_are_joined_by_their_stairs_alone():
 
 def test_curvature_changes_gently_round_a_corner():
     way = route([box((-6, -6, -1), (6, 6, 0)), box((-6, -6, 0), (0, 0, 2))], (-4, 1, 0), (1, -4, 0))
-    curvature = np.diff(way.yaws) / np.diff(way.marks)
+    curvature = np.diff(way.yaws) / np.diff(way.arc_lengths)
     assert np.abs(np.diff(curvature)).max() < 0.35 and np.linalg.norm(way.points.clip(min=0), axis=1).min() > 0.38
 
 
 def test_only_the_tiles_that_a_change_touches_are_built_again():
     ground, tiles = box((-20, -20, -1), (20, 20, 0)), {(i, 0) for i in range(-3, 3)}
-    graph.forget()
+    graph.clear_cache()
     for x in (1.0, 1.5, 1.5):
         graph.WalkableGround(Scenery([ground, box((x, 2, 0), (x + 0.5, 2.5, 1))]), BULK).graph(tiles, Progress())
-    assert len(graph._tiles) == len(tiles) + 1
+    assert len(graph._tile_cache) == len(tiles) + 1

@@ -13,7 +13,7 @@ from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.tree import TriangleTree
-from ..geometry.world import Scenery, World, overlap, placed_bounds
+from ..geometry.world import Scenery, World, overlap, transformed_bounds
 from ..progress import Progress
 from .drape import UNDRAPED
 from .space import RigidSpace
@@ -57,16 +57,20 @@ class DynamicObstacles:
         """
         if not self.world.movers or len(frames) < 2:
             return None
-        halves = rotations.between(frames, 2)
+        halves = rotations.subdivided(frames, 2)
         turns = length(np.diff(halves[..., :3], axis=0).reshape(-1, 9)) / 2**0.5
-        steps = length(np.diff(halves[..., 3], axis=0)) + self.space.fit.reach * turns
+        steps = length(np.diff(halves[..., 3], axis=0)) + self.space.bounding_radius * turns
         margins = np.maximum(np.append(steps, 0), np.append(0, steps)) / 2
-        from_ends = length(halves[:, None, :, 3] - self.space.fit.rest_points[:, :3]).min(axis=1)
-        margin = max(margin_share * self.space.fit.reach, self.space.fit.margin - self.space.fit.min_step)
+        from_ends = length(halves[:, None, :, 3] - self.space.tolerances.rest_points[:, :3]).min(axis=1)
+        margin = max(
+            margin_share * self.space.bounding_radius, self.space.tolerances.margin - self.space.tolerances.min_step
+        )
         margins += np.minimum(margin, MARGIN_SLOPE * from_ends) * (margins > 1e-6)
-        is_unmoved = np.maximum.accumulate(margins) + length(halves[:, :, 3] - self.space.fit.rest_points[0, :3]) < 1e-7
+        is_unmoved = (
+            np.maximum.accumulate(margins) + length(halves[:, :, 3] - self.space.tolerances.rest_points[0, :3]) < 1e-7
+        )
         keys = np.minimum(first + np.arange(len(halves)) // 2, self._boxes.shape[1] - 1)
-        boxes = placed_bounds(np.broadcast_to(self.space.body.boxes[0].reshape(2, 3), (len(halves), 2, 3)), halves)
+        boxes = transformed_bounds(np.broadcast_to(self.space.body.boxes[0].reshape(2, 3), (len(halves), 2, 3)), halves)
         boxes = (boxes + np.array([[-1], [1]]) * margins[:, None, None]).swapaxes(0, 1)
         for half, number in np.argwhere(overlap(self._boxes[:, keys], boxes).T).tolist():
             self.progress.tick()
@@ -95,9 +99,11 @@ class DynamicObstacles:
         # The object goes as near as it can before it waits, so that little path is left on which to meet the next
         # mover.
         for back in STOP_DISTANCES if stops else ():
-            stop = arc_lengths[min(hit.key - key, len(arc_lengths) - 1)] - back * (self.space.fit.reach + STOP_PADDING)
+            stop = arc_lengths[min(hit.key - key, len(arc_lengths) - 1)] - back * (
+                self.space.bounding_radius + STOP_PADDING
+            )
             if (
-                stop > first + self.space.fit.reach
+                stop > first + self.space.bounding_radius
                 and self._hit_along(segment, near := segment.timed(first, stop), key) is None
             ):
                 rest = self._after_waiting(segment, key + len(near) - 1, longest_wait, stop, stops - 1, hit)
@@ -123,7 +129,7 @@ class DynamicObstacles:
             if (
                 stops
                 and other.name != hit.name
-                and length(other.where - hit.where) > SEPARATE_HITS * self.space.fit.reach
+                and length(other.where - hit.where) > SEPARATE_HITS * self.space.bounding_radius
             ):
                 rest = self.schedule(segment, key + wait, longest_wait, first, stops - 1)
                 return None if isinstance(rest, MoverHit) else np.pad(rest, (wait, 0), "edge")
@@ -141,7 +147,7 @@ class DynamicObstacles:
         """Return the half key by which a mover is clear of the object's start, such as a hand that has let go."""
         if number not in self._release_times:
             halves = range(2 * self.world.movers[number].last_change + 1)
-            clear = (half for half in halves if self._is_clear(number, half, frame, 4 * self.space.fit.min_step))
+            clear = (half for half in halves if self._is_clear(number, half, frame, 4 * self.space.tolerances.min_step))
             self._release_times[number] = next(clear, 2**62)
         return self._release_times[number]
 
@@ -154,8 +160,10 @@ class DynamicObstacles:
             state = mover.between(half // 2, half % 2 / 2)
             self._trees[number, half] = Scenery([state] if state else []).tree
         base = np.ascontiguousarray(frame[None, :, :3])
-        tolerances = self.space.fit._replace(base=base, margin=float(margin), rest_points=none, feet=none)
-        space = replace(self.space, scenery=self._trees[number, half], fit=tolerances, drape=UNDRAPED)
+        tolerances = self.space.tolerances._replace(
+            base=base, margin=float(margin), rest_points=none, support_points=none
+        )
+        space = replace(self.space, scenery=self._trees[number, half], tolerances=tolerances, drape=UNDRAPED)
         return space.is_valid(np.append(frame[:, 3], [0] * 3))
 
     @cached_property

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry.rotations import Z, length, place, unit
+from ..geometry.rotations import Z, length, transform, unit
 from ..repeatable import power
 from .body import Body
 from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
-from .load import Load, straying
+from .load import Load, constraint_errors
 from .roles import SIDES
-from .sampling import AT_EASE, EASY_WRIST, HandGoal
+from .sampling import REACHING_WRIST, RELAXED_POSTURE, HandGoal
 from .skeleton import MIRRORS
 from .space import BodySpace
 
@@ -92,14 +92,14 @@ RHYTHM_EXPONENT = 2.5  # the power of the arm's elevation by which it rises
 _LEANS = indices(("hip_lean", "spine_lean"))
 
 
-def unlocking(q: Floats) -> Floats:
+def crouch_residual(q: Floats) -> Floats:
     """Return the residual for bending the knees at all, since people do not crouch merely to spare a wrist."""
-    return CROUCH_WEIGHT * np.tanh((q - AT_EASE)[..., INDEX["knee"]] / CROUCH_ONSET)
+    return CROUCH_WEIGHT * np.tanh((q - RELAXED_POSTURE)[..., INDEX["knee"]] / CROUCH_ONSET)
 
 
 def leaning_away(body: Body) -> Floats:
     """Return the change to a posture by which the spine leans away from the body's loads."""
-    change = np.zeros_like(AT_EASE)
+    change = np.zeros_like(RELAXED_POSTURE)
     for load in body.loads:
         back, aside = LEANING_AWAY * load.burden(body.skeleton.size)
         is_single = len(load.sides) == 1
@@ -124,9 +124,9 @@ class PostureCost:
         parts = [(q - preferred) * weights, self._balance(frames), self._head(frames)]
         parts.append(LEANING_BACK_WEIGHT * np.minimum(q[..., _LEANS] - preferred[_LEANS], 0))
         if any(goal.rotation is not None for goal in self.goals.values()):
-            parts.append(unlocking(q)[..., None])
+            parts.append(crouch_residual(q)[..., None])
         if self.space.body.loads:
-            hold_errors = straying(self.space.body.ties, frames)
+            hold_errors = constraint_errors(self.space.body.hold_constraints, frames)
             parts.append(HOLD_WEIGHT * hold_errors.reshape(*q.shape[:-1], -1))
             for load in (load for load in self.space.body.loads if len(load.sides) > 1 and not self.goals):
                 elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
@@ -144,7 +144,7 @@ class PostureCost:
         """Return for each pose the worst hand's distance from its goal, and roughly the worst angle."""
         distance = angle = np.zeros(frames.shape[:-3])
         for side, goal in self.goals.items():
-            distance = np.maximum(distance, length(goal.leader(self.space.body, frames, side) - goal.point))
+            distance = np.maximum(distance, length(goal.effector(self.space.body, frames, side) - goal.point))
             if goal.rotation is not None:
                 angle = np.maximum(angle, length(self._rotation_error(frames, side)) / 2**0.5)
         return distance, angle
@@ -158,13 +158,13 @@ class PostureCost:
     def _prior(self) -> tuple[Floats, Floats]:
         """Return the preferred posture, and the weight that holds each coordinate near it."""
         body = self.space.body
-        preferred, weights = AT_EASE.copy(), table(TRUNK_WEIGHTS)
+        preferred, weights = RELAXED_POSTURE.copy(), table(TRUNK_WEIGHTS)
         weights = weights + self.care * max(body.burden, self.bracing) * table(BRACED)
         preferred += 0 if self.goals else leaning_away(body)
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
-                preferred[indices((*ARM_IK[3:], "fingers"), side)] = REACHING_ELBOW, *EASY_WRIST, 1
+                preferred[indices((*ARM_IK[3:], "fingers"), side)] = REACHING_ELBOW, *REACHING_WRIST, 1
                 preferred -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
         return preferred, weights
 
@@ -217,7 +217,7 @@ class PostureCost:
         # These two directions were tuned. The upper arm stays low, and the elbow points down, out and a little back.
         arm_direction = unit(0.3 * out - 0.25 * chest[..., 1] - Z)
         elbow_direction = unit(0.55 * out + 0.3 * chest[..., 1] - Z)
-        position_error = goal.leader(self.space.body, frames, side) - goal.point
+        position_error = goal.effector(self.space.body, frames, side) - goal.point
         parts = [
             position_error * (self.firmness * GOAL_POSITION_WEIGHT / self.space.size),
             SHOULDER_RHYTHM_WEIGHT * (q[..., indices(CLAVICLE, side)] - rhythm),
@@ -241,7 +241,7 @@ class PostureCost:
         parts = [HANGING_WEIGHT * (upper[..., 2] - hanging), HANGING_ROLL_WEIGHT * (upper[..., 0] - hinge)]
         body = self.space.body
         if (load := body.load_in(side)) and len(load.sides) == 1:  # a load is drawn in, across the belly
-            offset = place(load.frame(body.skeleton, frames), load.solid.centre) - frames[..., 0, :, 3]
+            offset = transform(load.frame(body.skeleton, frames), load.solid.centre) - frames[..., 0, :, 3]
             ahead = offset @ -self.space.stance.heading[:, 1] / self.space.size
             parts.append(ONE_HANDED_REACH_WEIGHT * np.maximum(ahead - ONE_HANDED_REACH, 0)[..., None])
         return parts
@@ -259,7 +259,7 @@ class PostureCost:
         gap = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly_depth) / space.size
         # Every load is kept from coming too close, but only a heavy one is drawn in.
         weight = np.where(gap < LOAD_GAP, 1, max(load.burden(space.size) - LIGHT_BURDEN, 0))
-        height = (place(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
+        height = (transform(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
         too_low = max(1 - load.burden(space.size) / LIGHT_BURDEN, 0) * np.minimum(height - LIGHT_LOAD_HEIGHT, 0)
         if load.raised is not None:
             too_low = REQUIRED_HEIGHT_FACTOR * np.minimum(height - load.raised / space.size, 0)

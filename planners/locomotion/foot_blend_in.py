@@ -11,7 +11,7 @@ from ..geometry import rotations
 from ..geometry.rotations import transposed
 from ..motion.timing import minimum_jerk
 from .feet import FootTrack, foot_frames
-from .footprints import STARTING, Footprints
+from .footprints import INITIAL_FOOTPRINTS, Footprints
 from .initial_stance import InitialStance
 from .walker import Walker
 
@@ -35,17 +35,17 @@ def blend_in_foot(
     The foot stays as it lies until it is lifted, except that one which hovers comes down and one which is sunk comes
     up.
     """
-    frames, bends = foot_frames(track, walker.build.feet[side].splay)
+    frames, bends = foot_frames(track, walker.measures.feet[side].splay)
     foot, toe = initial_stance.frames[[FEET[side], TOES[side]]]
     turns = frames[..., :3]
     places = frames[..., 3]
     bent = foot[:, :3].T @ toe[:, :3]
     keys = np.arange(len(frames))
-    level = ON_GROUND_TOLERANCE * walker.build.size
-    grounding = GROUNDING_TIME * walker.tempo
+    level = ON_GROUND_TOLERANCE * walker.measures.size
+    grounding = GROUNDING_TIME * walker.time_scale
     start_share = np.ones(len(keys))
     stays = keys[-1] * interval
-    if (step := footprints.after(footprints.before(STARTING, side))) is not None:
+    if (step := footprints.after(footprints.before(INITIAL_FOOTPRINTS, side))) is not None:
         swing_keys = footprints.lands[step] - footprints.lifts[step]
         start_share = 1 - minimum_jerk((keys - footprints.lifts[step]) / (0.7 * swing_keys))
         stays = footprints.lifts[step] * interval
@@ -53,7 +53,7 @@ def blend_in_foot(
     if initial_stance.depths[side] > level and stays > grounding / 2:
         # Blend the whole foot instead of fading an offset, so that no part of the sole dips as another rises.
         emerged = minimum_jerk(keys * interval / min(grounding, stays))
-        sole = rotations.place(rotations.chain(foot, rotations.inverse(frames[0])), track.soles[0])
+        sole = rotations.transform(rotations.compose(foot, rotations.inverse(frames[0])), track.soles[0])
         places = places + np.outer(start_share, (sole - track.soles[0]) * (1, 1, 0))  # the foot tilts about its sole
         places += (1 - emerged)[:, None] * (foot[:, 3] - places)
         turns = _turned(turns, transposed(turns) @ foot[:, :3], 1 - emerged)

@@ -19,7 +19,7 @@ def passing_keys(mover: Mover, box: Floats) -> Ints:
     return np.array([key for key in moving if overlap(mover.swept_bounds(key), box)], np.int64)
 
 
-def box_of(space: BodySpace) -> Floats:
+def start_pose_bounds(space: BodySpace) -> Floats:
     """Return the (2, 3) bounding box of a body in its start pose, with what it holds."""
     spheres, links, _ = space.body.spheres
     frames, radii = space.start_frames[links[:, 0]], spheres[:, 3:4]
@@ -29,7 +29,7 @@ def box_of(space: BodySpace) -> Floats:
 
 def first_hit(space: BodySpace, world: World, progress: Progress) -> Collision | None:
     """Return the first collision of a mover with a body that stays in a space's start pose, or None."""
-    box, hits = box_of(space), []
+    box, hits = start_pose_bounds(space), []
     for mover in world.movers:
         for run in index_runs(passing_keys(mover, box)):
             held = np.repeat(space.start_frames[None], len(run) + 1, axis=0)

@@ -19,10 +19,10 @@ from ..geometry.yaws import ahead_of, left_of
 from ..progress import Progress
 from .footholds import FIRM, try_footholds
 from .footprint_search import FAILED_FOOTPRINT_COST, FAILED_FOOTPRINT_RADIUS
-from .footprints import LEAD, STARTING, Footprints, with_lifts
+from .footprints import INITIAL_FOOTPRINTS, LEAD_TIME, Footprints, with_lifts
 from .initial_stance import InitialStance
 from .step_candidates import MAX_STEP_LENGTH, MAX_STEP_WIDTH, feet_apart
-from .walker import SIGNS, Walker
+from .walker import SIDE_SIGNS, Walker
 
 MIN_STEP_TIME = 0.36  # seconds in an adult (tuned)
 MAX_STEP_TIME = 1.0  # seconds in an adult (tuned)
@@ -58,7 +58,7 @@ class TrackFollower:
 
     def footprints(self, progress: Progress) -> Footprints:
         """Return the timed footprints that follow the track."""
-        time_scale = self.walker.tempo / self.interval
+        time_scale = self.walker.time_scale / self.interval
         last = len(self.places) - 1
         sides = list[int]()
         keys = list[int]()
@@ -76,28 +76,30 @@ class TrackFollower:
             lands = [*lands, *own.tolist()]
             is_standing += [False] * (len(own) - 2) + [True, True]
         if not sides:
-            return self.initial_stance.before(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
+            return self.initial_stance.followed_by(*(np.empty((0, *shape)) for shape in ((), (3,), (), (3,), (), ())))
         side_of = np.array(sides)
         key_of = np.minimum(keys, last)
         points, yaws = self._separated(side_of, *self._nominal_footprints(side_of, key_of, np.array(is_standing)))
         points, normals = self._grounded(side_of, points, yaws)
-        first_landing = round((LEAD + 0.35) * time_scale)
+        first_landing = round((LEAD_TIME + 0.35) * time_scale)
         least = np.ceil(0.9 * MIN_STEP_TIME * time_scale) * np.arange(len(lands)) + first_landing
         landings = least + np.maximum.accumulate(np.maximum(np.rint(lands) - least, 0))
-        return self._with_lifts(self.initial_stance.before(side_of, points, yaws, normals, landings, 0 * landings - 1))
+        return self._with_lifts(
+            self.initial_stance.followed_by(side_of, points, yaws, normals, landings, 0 * landings - 1)
+        )
 
     def _with_lifts(self, footprints: Footprints) -> Footprints:
         """Set the lift keys. With time to spare both feet stay down, as when people shuffle on in a queue."""
         footprints = with_lifts(footprints, self.walker, False, self.interval, False)
-        own = np.arange(STARTING, len(footprints))
+        own = np.arange(INITIAL_FOOTPRINTS, len(footprints))
         offsets = (
             footprints.points[own]
             - footprints.points[[footprints.before(index, footprints.sides[index]) for index in own.tolist()]]
         )
-        distances = length(offsets * (1, 1, 2.5)) / self.walker.build.scale
-        swings = np.interp(distances, *SWING_TIMES) * self.walker.tempo
+        distances = length(offsets * (1, 1, 2.5)) / self.walker.measures.step_scale
+        swings = np.interp(distances, *SWING_TIMES) * self.walker.time_scale
         lifts = np.maximum(footprints.lifts[own], footprints.lands[own] - np.ceil(swings / self.interval).astype(int))
-        return replace(footprints, lifts=np.append(footprints.lifts[:STARTING], lifts))
+        return replace(footprints, lifts=np.append(footprints.lifts[:INITIAL_FOOTPRINTS], lifts))
 
     @cached_property
     def _velocities(self) -> Floats:
@@ -105,14 +107,17 @@ class TrackFollower:
 
     def _bouts(self) -> list[tuple[int, int]]:
         """Return the first and last key of each bout of stepping. Between two bouts the feet stand together."""
-        time_scale = self.walker.tempo
+        time_scale = self.walker.time_scale
         last = len(self.places) - 1
         moving = np.flatnonzero(length(self._velocities) > MOVING_SPEED * time_scale)
         found = []
         rest = self.places[0]
         least = int(np.ceil(MIN_STEP_TIME * time_scale / self.interval))
         for run in np.split(moving, np.flatnonzero(np.diff(moving) * self.interval > MIN_PAUSE * time_scale) + 1):
-            if len(run) and length((self.places[run] - rest)[:, :2]).max() > MAX_DRIFT * self.walker.build.scale:
+            if (
+                len(run)
+                and length((self.places[run] - rest)[:, :2]).max() > MAX_DRIFT * self.walker.measures.step_scale
+            ):
                 final = min(max(run[-1], run[0] + least), last)
                 found.append((int(max(min(run[0], final - least), 0)), int(final)))
                 rest = self.places[final]
@@ -120,17 +125,17 @@ class TrackFollower:
 
     def _nominal_footprints(self, sides: Ints, keys: Ints, is_standing: Floats | bool = False) -> tuple[Floats, Floats]:
         """Return the points and yaws at which feet belong while the body is over them on some keys."""
-        measures = self.walker.build
+        measures = self.walker.measures
         velocities = self._velocities[keys] * np.logical_not(is_standing)[..., None]
-        widths = np.interp(length(velocities) / self.walker.tempo, (0.15, 0.7), measures.widths[::-1])
-        points = self.places[keys] + (SIGNS[sides] * widths)[:, None] * left_of(self.yaws[keys])
+        widths = np.interp(length(velocities) / self.walker.time_scale, (0.15, 0.7), measures.ankle_offsets[::-1])
+        points = self.places[keys] + (SIDE_SIGNS[sides] * widths)[:, None] * left_of(self.yaws[keys])
         points -= FOOT_LAG * velocities + 0.03 * measures.size * ahead_of(self.yaws[keys])
-        return points, self.yaws[keys] + SIGNS[sides] * self.walker.toe_out
+        return points, self.yaws[keys] + SIDE_SIGNS[sides] * self.walker.toe_out
 
     @cached_property
     def _foothold_table(self) -> tuple[Floats, Floats]:
         """The (2, keys) energy and ground height of standing on each foot on each key. Open ground is not tested."""
-        measures = self.walker.build
+        measures = self.walker.measures
         places = self.places
         costs = np.zeros((2, len(places)))
         heights = np.tile(places[:, 2], (2, 1))
@@ -154,7 +159,7 @@ class TrackFollower:
     def _penalty(self, points: Floats) -> Floats:
         """Return the extra energy of (n, 3) footprints for lying near those that have led to a collision."""
         away = length(points[:, None] - np.reshape(self.penalised_footprints, (-1, 3)))
-        return FAILED_FOOTPRINT_COST * (away < FAILED_FOOTPRINT_RADIUS * self.walker.build.size).sum(axis=1)
+        return FAILED_FOOTPRINT_COST * (away < FAILED_FOOTPRINT_RADIUS * self.walker.measures.size).sum(axis=1)
 
     def _steps(self, first: int, final: int) -> tuple[Ints, int]:
         """Return the keys of one bout on which the body is over a foot, and the side that steps first.
@@ -162,12 +167,13 @@ class TrackFollower:
         The first of those keys belongs to the foot that stays. They are found by dynamic programming.
         """
         walker = self.walker
-        measures = self.walker.build
+        measures = self.walker.measures
         foothold_costs, heights = self._foothold_table
 
         # Tabulate the energy of a step by the key on which it ends and by its duration.
         spans = np.arange(
-            np.ceil(MIN_STEP_TIME * walker.tempo / self.interval), MAX_STEP_TIME * walker.tempo / self.interval + 1
+            np.ceil(MIN_STEP_TIME * walker.time_scale / self.interval),
+            MAX_STEP_TIME * walker.time_scale / self.interval + 1,
         )
         ends = np.arange(first, final + 1)[:, None]
         starts = (ends - spans.astype(int)).clip(min=first)
@@ -175,7 +181,7 @@ class TrackFollower:
         moves = (self.places[ends] - self.places[starts]) * (1, 1, 0)
         yaws = (self.yaws[ends] + self.yaws[starts]) / 2
         natural = np.minimum(
-            walker.step_time((length(moves) / times).clip(min=0.05), False), MAX_NATURAL_STEP_TIME * walker.tempo
+            walker.step_time((length(moves) / times).clip(min=0.05), False), MAX_NATURAL_STEP_TIME * walker.time_scale
         )
         aside = (moves * left_of(yaws)).sum(axis=2) / measures.leg
         turns = self.yaws[ends] - self.yaws[starts]
@@ -185,11 +191,11 @@ class TrackFollower:
         reach = (length(moves) + np.where(rises > 0.1 * measures.leg, 1.7 * rises, 0)) / measures.leg
         energy = (
             energy
-            + OVERREACH_COST * ((reach - MAX_STEP_LENGTH).clip(min=0) ** 2 + (rises > measures.volume.climb))
+            + OVERREACH_COST * ((reach - MAX_STEP_LENGTH).clip(min=0) ** 2 + (rises > measures.volume.max_step_height))
             + foothold_costs[:, ends]
         )
         # The walker sets out with the foot on the side to which it goes or turns.
-        energy -= (starts == first) * SIGNS[:, None, None] * (3 * aside + turns)
+        energy -= (starts == first) * SIDE_SIGNS[:, None, None] * (3 * aside + turns)
 
         # Find the least total energy to each side and key, and then trace that path back.
         totals = np.full((2, len(ends)), np.inf)
@@ -212,9 +218,9 @@ class TrackFollower:
 
     def _separated(self, sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
         """Turn and widen footprints until none crosses the legs or treads on the other foot."""
-        measures = self.walker.build
+        measures = self.walker.measures
         count = len(sides)
-        signs = SIGNS[sides]
+        signs = SIDE_SIGNS[sides]
         whole_turns = np.rint((self.yaws[0] - self.initial_stance.yaws) / (2 * np.pi))
         starting = self.initial_stance.yaws + 2 * np.pi * whole_turns
         points = np.vstack([points, self.initial_stance.points])
@@ -243,10 +249,10 @@ class TrackFollower:
 
     def _grounded(self, sides: Ints, points: Floats, yaws: Floats) -> tuple[Floats, Floats]:
         """Return the footprints' points on the ground, and its normals. A bad foothold moves to the best one nearby."""
-        measures = self.walker.build
+        measures = self.walker.measures
         footholds = try_footholds(self.tree, measures, sides, points, yaws)
         for i in np.flatnonzero((footholds.faults != FIRM) | (self._penalty(footholds.points) > 0)).tolist():
-            shifts = measures.size * NUDGES @ np.array([ahead_of(yaws[i]), SIGNS[sides[i]] * left_of(yaws[i])])
+            shifts = measures.size * NUDGES @ np.array([ahead_of(yaws[i]), SIDE_SIGNS[sides[i]] * left_of(yaws[i])])
             same = np.full(len(shifts), i)
             tried = try_footholds(self.tree, measures, sides[same], points[i] + shifts, yaws[same])
             costs = (
