@@ -191,7 +191,7 @@ def test_refusals_name_their_cause(figure, shelves):
     assert "no visible faces" in refusal(api.pick_up, scenes.add("Nothing"))
     assert "out_of_reach" in refusal(api.pick_up, can((4, 4, 0), "Far"), approach=False)
     prop = can()
-    for bad in ({"hand": "left"}, {"grip": -1}, {"grip": 1.5}, {"destination": "Nowhere"}):
+    for bad in ({"hand": "third"}, {"grip": -1}, {"grip": 1.5}, {"destination": "Nowhere"}):
         assert refusal(api.pick_up, prop, **bad).startswith("bad_input")
     api.pick_up(figure, prop, hand="R")
     assert "right hand is full" in refusal(api.pick_up, boxed, hand="R")

@@ -265,7 +265,7 @@ def test_bad_input_is_named(waver):
         ("'hand.L'", api.mark_intended, api.Finding("penetration", range(1, 9), "hand.l", "Floor")),
     ):
         assert text in str(refusal(call, waver, *arguments))
-    assert "'arm.L'" in str(refusal(api.repair, waver, 1, 9, limbs=["left arm"]))
+    assert "arm.L, arm.R" in str(refusal(api.repair, waver, 1, 9, limbs=["left arm"]))
     assert "both legs" in str(refusal(api.repair, waver, 1, 9, limbs="arm.L", lock_feet=True))
     waver.waypose.intended = "{"
     assert "damaged" in str(refusal(api.check, waver, 1, 9))

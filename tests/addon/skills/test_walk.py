@@ -235,7 +235,7 @@ def test_a_refusal_says_where_the_way_ends(figure, build, height, words, y):
     ("options", "status", "words"),
     [
         ({"goal": None}, "bad_input", "Give a goal"),
-        ({"goal": (1, 2)}, "bad_input", "The goal must be"),
+        ({"goal": (1, 2)}, "bad_input", "`goal` must be"),
         ({"goal": "Mannequin"}, "bad_input", "moves with the character"),
         ({"goal": (0, -20, 0)}, "goal_blocked", "no floor"),
         ({"goal": (3, 0.05, 0)}, "goal_blocked", "'Post'"),
@@ -243,7 +243,7 @@ def test_a_refusal_says_where_the_way_ends(figure, build, height, words, y):
         ({"via": [(0, 0, 9)]}, "goal_blocked", "via point 1"),
         ({"via": 3}, "bad_input", "`via`"),
         ({"speed": 0}, "bad_input", "`speed`"),
-        ({"style": "silly"}, "bad_input", "'tired'"),
+        ({"style": "silly"}, "bad_input", "happy, tired"),
         ({"travel": "root"}, "bad_input", "no root bone"),
         ({"facing": "Nothing"}, "bad_input", "'Nothing'"),
         ({"arrive": 1}, "bad_input", "cannot arrive"),
