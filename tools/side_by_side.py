@@ -16,13 +16,14 @@ def pytest_xdist_auto_num_workers() -> int:
 
 def pytest_xdist_setupnodes() -> None:
     """Compile the missing kernels before the workers start, since each worker would compile them all."""
+    # This comes first so that the libraries' bytecode is written once, and not by each child.
+    from waypose.planners.warm_up import warm_up
+
     groups = [group for group in cache.GROUPS if not cache.is_filled(group)]
     parts = {part for group in groups for part in cache.GROUPS[group]}
     for child in [processes.start("warm_up", part) for part in parts]:
         child.wait()
     for group in groups:
-        from waypose.planners.warm_up import warm_up
-
         warm_up(Progress(), group)
 
 
