@@ -48,6 +48,12 @@ def figure(figure_file):
     return bpy.data.objects["Mannequin"]
 
 
+@pytest.fixture
+def shelves(figure):
+    """Add a bookcase in front of the mannequin, and return its parts."""
+    return scenes.bookcase()
+
+
 @pytest.fixture(scope="session")
 def takes(extension, tmp_path_factory):
     """Return a function that appends the studio's actions to the open file, by name."""
@@ -56,6 +62,7 @@ def takes(extension, tmp_path_factory):
 
 
 def pytest_sessionfinish(session, exitstatus):
+    """Keep the exit code for `pytest_unconfigure`. One of xdist's workers has sent its results by then."""
     session.config.exit_code = int(exitstatus)
 
 

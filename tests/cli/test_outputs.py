@@ -111,7 +111,7 @@ def test_modifiers_and_instances_are_applied(scene, tmp_path, ending):
     meadow, flower = cube("Meadow", 8), cube("Flower", 0)
     seeds = meadow.modifiers.new("Flowers", "PARTICLE_SYSTEM").particle_system.settings
     seeds.type, seeds.count, seeds.render_type, seeds.instance_object = "HAIR", 4, "OBJECT", flower
-    in_collection(flower).exclude = True
+    layer_of(flower).exclude = True
     parts, holder = bpy.data.collections.new("Parts"), scenes.add("Holder", location=(0, -4, 0))
     for part in (wall, cutter):
         parts.objects.link(part)
@@ -132,19 +132,15 @@ def test_whatever_moves_an_object_is_in_the_animation(scene, tmp_path, ending):
     assert_comes_back(tmp_path / f"a.{ending}")
 
 
-def in_collection(obj):
-    collection = bpy.data.collections.new("Rig")
-    bpy.context.scene.collection.children.link(collection)
-    collection.objects.link(obj)
-    for other in set(obj.users_collection) - {collection}:
-        other.objects.unlink(obj)
-    return bpy.context.view_layer.layer_collection.children["Rig"]
+def layer_of(obj):
+    """Move an object into a new collection, and return the view layer's settings for that."""
+    return bpy.context.view_layer.layer_collection.children[scenes.in_collection(obj).name]
 
 
 HIDING = {
     "with H": lambda rig: rig.hide_set(True),
     "in viewports and renders": lambda rig: [setattr(rig, name, True) for name in ("hide_viewport", "hide_render")],
-    "in an excluded collection": lambda rig: setattr(in_collection(rig), "exclude", True),
+    "in an excluded collection": lambda rig: setattr(layer_of(rig), "exclude", True),
 }
 
 

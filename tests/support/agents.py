@@ -8,12 +8,15 @@ KINDS = ("objects", "collections", "meshes", "armatures", "actions", "node_group
 
 
 def inventory():
+    """Return the names of the file's data-blocks, for each kind that a crowd adds."""
     return {kind: set(getattr(bpy.data, kind).keys()) for kind in KINDS}
 
 
 def hips(agents, span):
+    """Return the (frames, agents, 3) world positions of the hips."""
     return np.stack([judge.joints(agent, span)["hips"] for agent in agents], axis=1)
 
 
 def keys(agents):
+    """Return the keys of each agent's active action."""
     return [judge.keys(agent.animation_data.action) for agent in agents]

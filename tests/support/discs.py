@@ -22,7 +22,7 @@ ADULT = AgentType(BoundingVolume(1.0, 0.17, 0.13, 0.25, 1.78, 1.3, 0.32, 0.42, 0
 
 
 def walls(corners: Sequence[Sequence[float]]) -> Obstacle:
-    """Along the outline of a polygon."""
+    """Return walls 2.5 m high along the outline of a polygon."""
     count, ring = len(corners), np.array(corners, float)
     a, b = np.arange(count), (np.arange(count) + 1) % count
     vertices = np.vstack([np.column_stack([ring, np.full(count, z)]) for z in (0.0, 2.5)])
@@ -56,7 +56,7 @@ def prepared(
     conduct: SteeringSettings | None = None,
     given: tuple[Agents, Floats] | None = None,
 ) -> Simulation:
-    """Ready to run. The people and their starts may be `given`."""
+    """Return a simulation that is ready to run. The agents and their starts are drawn, unless they are `given`."""
     people, starts = given or (
         create_agents(flows, [ADULT], seed),
         np.full((sum(flow.count for flow in flows), 3), np.nan),

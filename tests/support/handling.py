@@ -103,7 +103,7 @@ def assert_moved(armature, sides, prop, pick, put, place=None, obstacles=(), mos
 
 
 def turned(name, profile, on, count=24):
-    """Add a solid of revolution that stands on a point. Its profile has (radius, height) pairs, from below round."""
+    """Add a solid of revolution that stands on a point. Its profile has (radius, height) pairs, bottom first."""
     angles = np.arange(count) * 2 * np.pi / count
     vertices = [(r * np.cos(a), r * np.sin(a), z) for r, z in profile for a in angles]
     pairs, last = [(i, (i + 1) % count) for i in range(count)], len(vertices) - count

@@ -16,6 +16,7 @@ LARGE_MESH = 10_000  # face corners, from which it pays to keep a mesh's triangl
 FEW_FRAMES = 5  # for no more than these, switching skinning off costs more than it saves; tuned
 NEIGHBOURHOOD = 0.015  # metres of skin round a crossing, over which its depth is measured; tuned
 _triangles = {}
+_bone_maps = {}
 
 
 def go(frame):
@@ -178,10 +179,20 @@ def _deepest(vertices, triangles, crossed):
     return np.minimum(above, below).max()
 
 
+def bone_map(armature):
+    """Return an armature's bone names by role. They are kept until it has other bones, or the user names others."""
+    given = armature.waypose.bones
+    named = tuple(getattr(given, name) for name in given.bl_rna.properties.keys() if name != "rna_type")  # noqa: SIM118
+    key = armature.session_uid, tuple(armature.pose.bones.keys()), named
+    if key not in _bone_maps:
+        _bone_maps[key] = api.bone_map(armature)
+    return _bone_maps[key]
+
+
 def matrices(armature, span, names=None):
     """Return the (frames, bones, 4, 4) world matrices of the bones that are named, or else of the bone map's."""
     bones = armature.pose.bones
-    chosen = [bones.keys().index(name) for name in names or api.bone_map(armature).values()]
+    chosen = [bones.keys().index(name) for name in names or bone_map(armature).values()]
     poses, worlds = np.empty((len(span), len(bones), 4, 4), "f"), np.empty((len(span), 1, 4, 4))
     with without_skinning(len(span)):
         for frame, pose, world in zip(span, poses, worlds, strict=True):
@@ -193,13 +204,20 @@ def matrices(armature, span, names=None):
 
 def joints(armature, span):
     """Return the (frames, 3) world positions of each joint, by its role in the bone map."""
-    return dict(zip(api.bone_map(armature), matrices(armature, span)[..., :3, 3].swapaxes(0, 1), strict=True))
+    return dict(zip(bone_map(armature), matrices(armature, span)[..., :3, 3].swapaxes(0, 1), strict=True))
 
 
 def jolt(armature, span):
     """Return the peak acceleration of any joint in m/s², and its peak spin over half frames in degrees per second."""
+    return _jolt_of(_on_half_frames(armature, span))
+
+
+def _on_half_frames(armature, span):
+    return matrices(armature, np.arange(span[0], span[-1] + 0.1, 0.5))
+
+
+def _jolt_of(poses):
     rate = bpy.context.scene.render.fps
-    poses = matrices(armature, np.arange(span[0], span[-1] + 0.1, 0.5))
     axes = poses[..., :3, :3] / np.linalg.norm(poses[..., :3, :3], axis=-2, keepdims=True)
     turn = np.linalg.norm(np.diff(axes, axis=0), axis=(-1, -2)).max() / 2**0.5
     acceleration = np.linalg.norm(np.diff(poses[::2, :, :3, 3], 2, axis=0), axis=-1).max() * rate**2
@@ -250,10 +268,11 @@ def refusal(call, *arguments, **options):
 def assert_sound(armature, takes, obstacles=(), target=None):
     """Assert that a motion is smooth, keeps its feet still, stays out of the obstacles and ends on the target."""
     span = frames(*takes)
-    acceleration, spin = jolt(armature, span)
+    poses = _on_half_frames(armature, span)
+    acceleration, spin = _jolt_of(poses)
     assert acceleration < 26 and spin < 560
-    places = joints(armature, span[::3])
-    assert max(np.ptp(places[foot], axis=0).max() for foot in ("foot.L", "foot.R")) < 0.003
+    feet = [list(bone_map(armature)).index(foot) for foot in ("foot.L", "foot.R")]
+    assert np.ptp(poses[..., :3, 3][:, feet], axis=0).max() < 0.003
     if obstacles:
         assert depth(armature, span, obstacles, step=1.5) < 0.004
     if target is not None:
@@ -275,7 +294,7 @@ def footing(armature, span, ground):
 
     A foot's slide is the least distance that any of its points moves while that point touches the ground.
     """
-    tree, (skin,), names = surface(ground), skins(armature), api.bone_map(armature)
+    tree, (skin,), names = surface(ground), skins(armature), bone_map(armature)
     weights = vertex_weights(skin)
     owners = np.where(weights.any(axis=1), weights.argmax(axis=1), -1)
     feet = []

@@ -1,4 +1,4 @@
-"""Things to move, and what must hold of any move."""
+"""Objects for Move Object, and the checks that every move must pass."""
 
 import numpy as np
 import scenes
@@ -7,7 +7,7 @@ from mathutils import Matrix
 
 
 def block(name, size, at=(0, 0, 0), parent=None):
-    """With its origin in the middle of its underside."""
+    """Add a box with its origin in the middle of its underside."""
     obj = scenes.box(name, (-size[0] / 2, -size[1] / 2, 0), (size[0] / 2, size[1] / 2, size[2]))
     obj.data.transform(Matrix.Translation(obj.location))
     obj.location, obj.parent = at, parent
@@ -16,6 +16,7 @@ def block(name, size, at=(0, 0, 0), parent=None):
 
 
 def goal(at, turn=0):
+    """Add an empty that is turned by some degrees about Z."""
     obj = scenes.add("Goal", None, at)
     obj.rotation_euler.z = np.radians(turn)
     scenes.update()
@@ -23,12 +24,13 @@ def goal(at, turn=0):
 
 
 def car_with_wheels():
+    """Add a car, and return its body and the list of the four wheels that are parented to it."""
     car = block("Car", (1.8, 4.2, 1.1), (0, 0, 0.25))
     return car, [block("Wheel", (0.2, 0.6, 0.6), (x, y, -0.25), car) for y in (1.3, -1.3) for x in (-0.8, 0.8)]
 
 
 def played(obj, take, there, obstacles, speed, acceleration):
-    """Its matrices and velocities, once it is known to arrive, to keep its limits and to hit nothing."""
+    """Assert that an object arrives, keeps its limits and hits nothing, and return its matrices and velocities."""
     frames = range(take.frame_start, take.frame_end + 1)
     matrices = path(obj, frames)
     velocities = np.diff(matrices[:, :3, 3], axis=0) * 30

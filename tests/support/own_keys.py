@@ -21,7 +21,7 @@ def wave(armature, first, name=ARM):
 
 
 def turns(armature, span, name=ARM):
-    """A bone's own rotation on some frames."""
+    """Return a bone's (frames, 3, 3) local rotations."""
     found = []
     for frame in span:
         judge.go(frame)
@@ -30,18 +30,22 @@ def turns(armature, span, name=ARM):
 
 
 def assert_plays(armature, span, before, name=ARM):
+    """Assert that a bone has the rotations that `turns` gave before."""
     np.testing.assert_allclose(turns(armature, span, name), before, atol=2e-3)
 
 
 def kinds(performer):
+    """Return the kind of each step in the list of a character or an object."""
     return [step.kind for step in api.steps(performer)]
 
 
 def states():
+    """Return the set of the states that the shot's steps are in."""
     return {step.state for step in api.shot().steps}
 
 
 def assert_stands(armature, frame, place, angle=None):
+    """Assert that a character stands on an (x, y) place, and has a heading in degrees if one is given."""
     stance, facing = judge.stance(armature, frame)
     assert np.allclose(stance[:2], place, atol=0.06)
     assert angle is None or abs((facing - angle + 180) % 360 - 180) < 8

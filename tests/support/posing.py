@@ -9,6 +9,8 @@ from waypose import api
 
 
 class Poser:
+    """An animator's handle on one character. Bones are named by role, and matrices and points are in the world."""
+
     def __init__(self, armature):
         self.armature = armature
         self.bones = {role: armature.pose.bones[name] for role, name in api.bone_map(armature).items()}
@@ -22,7 +24,7 @@ class Poser:
         scenes.update()
 
     def turn(self, role, axis, degrees):
-        """About a world axis through the joint."""
+        """Turn a bone about a world axis through its joint."""
         self._turn(role, Matrix.Rotation(np.radians(degrees), 4, axis))
 
     def _turn(self, role, rotation):
@@ -46,9 +48,11 @@ class Poser:
         self._aim(roles[1], roles[2], point)
 
     def hand(self, side, point):
+        """Put a wrist on a point, with the elbow down and back."""
         self._limb([f"{part}.{side}" for part in ("upper_arm", "forearm", "hand")], point, (0, 0.6, -1))
 
     def hang(self, *sides):
+        """Let the arms on some sides hang."""
         for side in sides:
             shoulder = self.matrix(f"upper_arm.{side}").translation
             self.hand(side, shoulder + Vector((0.12 if side == "L" else -0.12, -0.05, -0.6)))
@@ -64,7 +68,7 @@ class Poser:
             self.put(roles[2], Matrix.Translation(self.matrix(roles[2]).translation - foot.translation) @ foot)
 
     def key(self, frame, bones=None):
-        """Some bones, or every one as Whole Character does."""
+        """Key some bones, or all of them as the Whole Character keying set does."""
         for bone in bones or self.armature.pose.bones:
             rotation = {"QUATERNION": "quaternion", "AXIS_ANGLE": "axis_angle"}.get(bone.rotation_mode, "euler")
             for name in ("location", f"rotation_{rotation}"):

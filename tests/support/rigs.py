@@ -78,6 +78,7 @@ CONVENTIONS = {
 
 @contextmanager
 def editing(armature):
+    """Enter Edit Mode for a block, and yield the edit bones."""
     bpy.context.view_layer.objects.active = armature
     bpy.ops.object.mode_set(mode="EDIT")
     yield armature.data.edit_bones
@@ -86,7 +87,7 @@ def editing(armature):
 
 
 def rename(armature, names):
-    """Gives the table back, so that a test can find the mannequin's bones under their new names."""
+    """Rename bones from a table of old to new names, and return the table."""
     for step in ({old: f"~{old}" for old in names}, {f"~{old}": new for old, new in names.items()}):
         for old, new in step.items():
             armature.data.bones[old].name = new
@@ -95,6 +96,7 @@ def rename(armature, names):
 
 
 def insert(bones, name, parent, head, children=()):
+    """Add a short edit bone under a parent, and hang some existing bones on it."""
     bone = bones.new(name)
     bone.head, bone.tail, bone.parent = head, Vector(head) + Vector((0, 0.03, 0.02)), bones.get(parent)
     for child in children:
@@ -102,6 +104,7 @@ def insert(bones, name, parent, head, children=()):
 
 
 def split_limbs(armature, parts=("upper_arm", "forearm", "thigh", "shin")):
+    """Put a twist bone in the chain of each of some limb segments."""
     with editing(armature) as bones:
         for name in (f"{part}.{side}" for part in parts for side in "LR"):
             insert(
@@ -124,7 +127,7 @@ def thighs_under_the_spine(armature):
 
 
 def extras(armature):
-    """A root, hair as long as an arm, a skirt as long as a leg, a face, side twist bones and leftover IK bones."""
+    """Add bones that could be taken for the body: a root, long hair, a skirt, eyes, twist bones and IK bones."""
     with editing(armature) as bones:
         insert(bones, "Base", "", (0, 0, 0), ["hips"])
         for x, side in ((1, "L"), (-1, "R")):
@@ -146,6 +149,7 @@ def extras(armature):
 
 
 def random_axes(armature):
+    """Point and roll every bone at random, and keep its head where it is."""
     rng = np.random.default_rng(0)
     with editing(armature) as bones:
         for bone in bones:
@@ -155,7 +159,7 @@ def random_axes(armature):
 
 
 def held_in(armature, matrix):
-    """The same figure in the world, with this matrix moved from its data to its object."""
+    """Give the armature's object a matrix and its data the inverse, so that the figure looks the same."""
     for obj in (armature, *judge.skins(armature)):
         obj.data.transform(matrix.inverted())
     armature.matrix_world = matrix
@@ -207,7 +211,7 @@ def remove(armature, *prefixes):
 
 
 def sway(armature, last=120, amount=0.12):
-    """Key the user's own animation: the trunk and arms sway, with Bézier keys every 20 frames. Gives the action."""
+    """Key the user's own animation: the trunk and arms sway, with Bézier keys every 20 frames. Return the action."""
     for number, frame in enumerate(range(1, last + 2, 20)):
         for name, axis in (
             ("spine", (0, 0, 1)),
@@ -224,6 +228,7 @@ def sway(armature, last=120, amount=0.12):
 
 
 def into_nla(armature):
+    """Move the active action into a strip of a new NLA track, and go to frame 1."""
     animation = armature.animation_data
     animation.nla_tracks.new().strips.new("Own", 1, animation.action)
     animation.action = None

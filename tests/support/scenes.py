@@ -13,20 +13,34 @@ QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (
 
 
 def new_file():
+    """Open an empty file at 30 frames per second."""
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.context.scene.render.fps = 30
 
 
 def update():
+    """Have Blender evaluate what has changed."""
     bpy.context.view_layer.update()
 
 
 def add(name, data=None, location=(0, 0, 0)):
+    """Add an object to the scene. Without data, it is an empty."""
     obj = bpy.data.objects.new(name, data)
     obj.location = location
     bpy.context.scene.collection.objects.link(obj)
     update()
     return obj
+
+
+def in_collection(obj, name="Set"):
+    """Move an object into a new collection of the scene, and return the collection."""
+    collection = bpy.data.collections.new(name)
+    bpy.context.scene.collection.children.link(collection)
+    collection.objects.link(obj)
+    for other in set(obj.users_collection) - {collection}:
+        other.objects.unlink(obj)
+    update()
+    return collection
 
 
 def mesh(name, vertices, faces, location=(0, 0, 0)):
@@ -36,23 +50,25 @@ def mesh(name, vertices, faces, location=(0, 0, 0)):
 
 
 def box(name, low, high):
+    """Add a box between two corners, with its origin at its middle."""
     middle = np.add(low, high) / 2
     return mesh(name, [np.where(pick, high, low) - middle for pick in np.ndindex(2, 2, 2)], QUADS, middle)
 
 
 def floor():
+    """Add a floor 18 m square at z = 0."""
     return mesh("Floor", [(-9, -9, 0), (9, -9, 0), (9, 9, 0), (-9, 9, 0)], [range(4)])
 
 
 def bookcase():
-    """Closed at the sides and the back, with its front 0.4 m from the character."""
+    """Add a bookcase that is closed at the sides and the back, with its front 0.4 m from the character."""
     boards = [box("Board", (-0.5, -0.75, top - 0.02), (0.5, -0.4, top)) for top in (0.54, 0.9, 1.26, 1.62, 1.98)]
     sides = [box("Side", (x, -0.75, 0), (x + 0.02, -0.4, 1.98)) for x in (-0.52, 0.5)]
     return [*boards, *sides, box("Back", (-0.52, -0.77, 0), (0.52, -0.75, 1.98))]
 
 
 def hatch(x=-0.2, z=1.25, half=0.13):
-    """A thin wall 0.36 m from the character, with one square hole."""
+    """Add a thin wall 0.36 m from the character, with one square hole."""
     spans = [
         (-2, x - half, 0, 2.4),
         (x + half, 2, 0, 2.4),
@@ -63,13 +79,13 @@ def hatch(x=-0.2, z=1.25, half=0.13):
 
 
 def table():
-    """Its top is at 0.78 m, and its edge 0.42 m from the character."""
+    """Add a table 0.78 m high with its edge 0.42 m from the character. The top comes first, and then the legs."""
     legs = [box("Leg", (x, y, 0), (x + 0.05, y + 0.05, 0.74)) for x in (-0.7, 0.65) for y in (-1.1, -0.47)]
     return [box("Table", (-0.7, -1.1, 0.74), (0.7, -0.42, 0.78)), *legs]
 
 
 def clutter(seed=0):
-    """A bookcase with things on its shelves, a table on the right and a post on the left."""
+    """Add a bookcase with things on its shelves, a table on the right and a post on the left."""
     rng, things = np.random.default_rng(seed), []
     for top in (0.54, 0.9, 1.26, 1.62):
         for x in rng.uniform(-0.45, 0.38, 2):
@@ -85,7 +101,7 @@ def clutter(seed=0):
 
 
 def bumpy_sheet(name, triangles, size=1.0, location=(0, 0, 0)):
-    """A rippled square in the XZ plane, with about that many triangles."""
+    """Add a rippled square in the XZ plane, with about that many triangles."""
     side = round((triangles / 2) ** 0.5) + 1
     x, z = np.meshgrid(*[np.linspace(-size / 2, size / 2, side, dtype=np.float32)] * 2)
     points = np.stack([x, 0.02 * size * np.sin(20 * x / size) * np.cos(17 * z / size), z], axis=-1)
@@ -101,7 +117,7 @@ def bumpy_sheet(name, triangles, size=1.0, location=(0, 0, 0)):
 
 
 def key_path(obj, places):
-    """Key an object's location from a table of frames."""
+    """Key an object's location with Bézier keys. `places` gives the location by frame."""
     for frame, place in places.items():
         obj.location = place
         obj.keyframe_insert("location", frame=frame)
@@ -109,7 +125,7 @@ def key_path(obj, places):
 
 
 def character(path=None):
-    """Our mannequin, or the rig of a glTF file, standing at the origin without animation."""
+    """Add the mannequin or a glTF file's rig, at the origin and without animation, and return its armature."""
     if path is None:
         return api.add_mannequin()
     rate = bpy.context.scene.render.fps
@@ -124,7 +140,7 @@ def character(path=None):
 
 
 def rigify(full=False):
-    """Rigify's human, generated and without a skin. The full one has fingers and a face."""
+    """Generate Rigify's human rig, which has no skin, and return it. The full one has fingers and a face."""
     bpy.ops.preferences.addon_enable(module="rigify")
     (bpy.ops.object.armature_human_metarig_add if full else bpy.ops.object.armature_basic_human_metarig_add)()
     metarig = bpy.context.object
@@ -136,12 +152,12 @@ def rigify(full=False):
 
 
 def wall(y, gap, height=2.6):
-    """Across the whole floor, with an opening at x = 0."""
+    """Add a wall across the whole floor, with an opening `gap` metres wide at x = 0."""
     return [box("Wall", (left, y - 0.1, 0), (right, y, height)) for left, right in ((-9, -gap / 2), (gap / 2, 9))]
 
 
 def stairs(steps=5, rise=0.18, run=0.27, front=-1.0, risers=False):
-    """They climb toward -Y, and the last is a landing 1.5 m deep."""
+    """Add stairs that climb toward -Y. The last tread is a landing 1.5 m deep."""
     return [
         box(
             "Tread",
@@ -153,7 +169,7 @@ def stairs(steps=5, rise=0.18, run=0.27, front=-1.0, risers=False):
 
 
 def key_line(obj, places):
-    """As `key_path`, at an even pace between the places."""
+    """Key an object's location with linear keys. `places` gives the location by frame."""
     key_path(obj, places)
     for curve in obj.animation_data.action.layers[0].strips[0].channelbags[0].fcurves:
         for key in curve.keyframe_points:
@@ -162,6 +178,7 @@ def key_line(obj, places):
 
 
 def hills(height):
+    """Add a terrain 60 m square, with a vertex on every metre at `height(x, y)`."""
     x, y = np.meshgrid(*[np.linspace(-30, 30, 61)] * 2, indexing="ij")
     firsts = np.arange(61 * 61).reshape(61, 61)[:-1, :-1].reshape(-1, 1)
     return mesh("Hills", np.dstack([x, y, height(x, y)]).reshape(-1, 3), firsts + (0, 61, 62, 1))

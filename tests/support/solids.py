@@ -16,7 +16,7 @@ CUBE = CORNERS[ConvexHull(CORNERS).simplices]
 
 
 def box(low, high):
-    """(12, 3, 3) triangles."""
+    """Return the (12, 3, 3) triangles of a box between two corners."""
     return np.array(low, float) + CUBE * np.subtract(high, low)
 
 
@@ -29,5 +29,6 @@ def scenery_of(parts):
 
 
 def moving(triangles, start, goal, yaw=0.0, **options):
+    """Return the query that moves a solid of (n, 3, 3) triangles from a start to a goal, where it has a yaw."""
     frame = rotations.frame(np.eye(3), start)
     return MoveQuery("Thing", Solid(mesh_of(triangles)), frame, np.array(goal, float), yaw_matrix(yaw), **options)

@@ -36,7 +36,7 @@ class WallWithDoor:
 
 
 def boxed(space):
-    """The same, with bounds."""
+    """Return a space in the unit cube as a `BoxSpace`, for the planners that need bounds."""
     return BoxSpace([0, 0, 0], [1, 1, 1], space.is_valid, 0.02)
 
 
@@ -45,5 +45,6 @@ def length(waypoints):
 
 
 def assert_joins(space, waypoints, start, goal):
+    """Assert that some waypoints lead from a start to a goal by free edges."""
     np.testing.assert_array_equal(waypoints[[0, -1]], [start, goal])
     assert all(space.free_share(a, b) == 1 for a, b in pairwise(waypoints))

@@ -59,13 +59,14 @@ def record(path, names=TAKES):
 
 
 def actions(path, *names):
+    """Append the named actions of a .blend to the open file, and return them."""
     with bpy.data.libraries.load(str(path)) as (_, wanted):
         wanted.actions = list(names)
     return wanted.actions
 
 
 def performer(action, name="Actor"):
-    """A mannequin's bare armature that plays an action."""
+    """Add a mannequin's armature, without its skin, that plays an action."""
     actor = scenes.character()
     bpy.data.batch_remove(judge.skins(actor))
     actor.name, actor.animation_data_create().action = name, action
@@ -97,16 +98,18 @@ def keyed(actor, poses):
 
 
 def poses_of(actor, frames):
+    """Return the (frames, bones, 4, 4) world matrices of all the bones of an armature."""
     return judge.matrices(actor, frames, actor.pose.bones.keys())
 
 
 def bend(places, *joints):
-    """Degrees on each frame."""
+    """Return by how many degrees a chain of three joints is bent, on each frame of `judge.joints`."""
     upper, lower = (places[b] - places[a] for a, b in (joints[:2], joints[1:]))
     cosines = (upper * lower).sum(axis=1) / np.linalg.norm(upper, axis=1) / np.linalg.norm(lower, axis=1)
     return np.degrees(np.arccos(cosines.clip(-1, 1)))
 
 
 def elbow(armature, frames):
+    """Return the median bend of the elbows in degrees, which tells the takes from the default gait."""
     places = judge.joints(armature, frames)
     return np.median([bend(places, f"upper_arm.{side}", f"forearm.{side}", f"hand.{side}") for side in "LR"])

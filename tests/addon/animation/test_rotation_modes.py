@@ -3,18 +3,13 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
+from randoms import generators, turns
 from scipy.spatial.transform import Rotation
 
 from waypose.addon.animation import transforms
 from waypose.planners.geometry import rotations
 
-generators = st.integers(0, 2**32).map(np.random.default_rng)
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX"]
-
-
-def turns(rng, count=50):
-    return rotations.from_quaternion(rng.normal(size=(count, 4)))
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -21,11 +21,6 @@ from waypose.ui import learning
 LEARNERS = {"prm": "roadmap", "attractors": "attractors"}
 
 
-@pytest.fixture
-def shelves(figure):
-    return scenes.bookcase()
-
-
 def there_and_back(figure, planner):
     if planner == "prm" and not figure.waypose.roadmap:
         api.build_roadmap(figure, postures=120)

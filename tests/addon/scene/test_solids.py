@@ -8,6 +8,7 @@ import scenes
 from judge import refusal
 from mathutils import Euler
 from probes import SPOT, cube, distance, instance_of
+from scenes import in_collection
 
 from waypose import api
 from waypose.addon.scene import obstacles
@@ -25,15 +26,6 @@ def solid_triangles(steps=0):
     for piece in world.static.obstacles:
         counts[piece.name] = counts.get(piece.name, 0) + len(piece.mesh.faces)
     return counts
-
-
-def in_collection(obj, name="Set"):
-    collection = bpy.data.collections.new(name)
-    bpy.context.scene.collection.children.link(collection)
-    bpy.context.scene.collection.objects.unlink(obj)
-    collection.objects.link(obj)
-    scenes.update()
-    return collection
 
 
 def flags():

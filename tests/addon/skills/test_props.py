@@ -14,11 +14,6 @@ from waypose import api
 FINGERS = ("index", "middle", "ring", "little")
 
 
-@pytest.fixture
-def shelves(figure):
-    return scenes.bookcase()
-
-
 def crate(name="Crate", z=0.0):
     return scenes.box(name, (-0.17, -0.68, z), (0.17, -0.42, z + 0.28))
 

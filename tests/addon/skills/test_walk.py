@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scenes
 from judge import refusal
+from studio import bend
 
 from waypose import api
 
@@ -16,11 +17,6 @@ def floor():
 
 def places(take):
     return np.array([step.location for step in take.steps])
-
-
-def bend(at, *roles):
-    first, second = at[roles[1]] - at[roles[0]], at[roles[2]] - at[roles[1]]
-    return np.degrees(np.arctan2(np.linalg.norm(np.cross(first, second), axis=1), (first * second).sum(axis=1)))
 
 
 def test_a_straight_walk_has_the_marks_of_a_person(figure):

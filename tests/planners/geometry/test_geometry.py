@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from mathutils.bvhtree import BVHTree
+from randoms import generators, turns
 from scenes import QUADS
 
 from waypose.planners.body import swing_twist
@@ -11,12 +12,6 @@ from waypose.planners.geometry import queries, rotations
 from waypose.planners.geometry.enclosure import enclosing
 from waypose.planners.geometry.tree import build_tree
 from waypose.planners.geometry.world import Mesh, Mover, Obstacle, Scenery
-
-generators = st.integers(0, 2**32).map(np.random.default_rng)
-
-
-def turns(rng, count=50):
-    return rotations.from_quaternion(rng.normal(size=(count, 4)))
 
 
 @given(generators)

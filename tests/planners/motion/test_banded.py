@@ -25,12 +25,30 @@ def test_banded_least_squares_agree_with_dense_ones(seed):
     system, rows, right = BandedLeastSquares(count, 3), [], []
     for order in range(4):
         targets, weights = rng.normal(size=count - order), rng.uniform(0.1, 10, count - order)
-        system.penalise_differences(order, targets, weights) if order else system.penalise_values(
-            np.arange(count), targets, weights
-        )
+        if order:
+            system.penalise_differences(order, targets, weights)
+        else:
+            system.penalise_values(np.arange(count), targets, weights)
         rows.append(np.sqrt(weights)[:, None] * np.diff(np.eye(count), order, axis=0))
         right.append(np.sqrt(weights) * targets)
     rows, right = np.vstack(rows), np.concatenate(right)
     floor = np.where(rng.random(count) < 0.7, rng.normal(size=count), -np.inf)
     np.testing.assert_allclose(system.solve(), np.linalg.lstsq(rows, right, rcond=None)[0], atol=1e-9)
     np.testing.assert_allclose(system.solve_above(floor), lsq_linear(rows, right, (floor, np.inf), "bvls").x, atol=2e-3)
+
+
+def test_a_singular_system_raises():
+    system = BandedLeastSquares(5, 1)
+    system.penalise_differences(1, 1.0, 1.0)  # this fixes the slope, and leaves the height free
+    with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
+        system.solve()
+    with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
+        system.solve_above(np.zeros(5))
+    system.penalise_values(np.array([0]), 2.0, 1.0)
+    assert system.solve() == pytest.approx([2, 3, 4, 5, 6])
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_series_too_short_to_bend_is_smoothed_into_itself(count):
+    values = np.arange(3.0 * count).reshape(count, 3)
+    assert smoothed(values, 5.0) == pytest.approx(values)

@@ -2,13 +2,11 @@
 
 import numpy as np
 from hypothesis import given
-from hypothesis import strategies as st
+from randoms import generators
 from scipy.interpolate import CubicHermiteSpline
 
 from waypose.planners.geometry import rotations
 from waypose.planners.motion.reduction import fewest_knots
-
-generators = st.integers(0, 2**32).map(np.random.default_rng)
 
 
 @given(generators)
