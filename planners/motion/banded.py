@@ -10,6 +10,7 @@ STENCILS = {1: (-1, 1), 2: (1, -2, 1), 3: (-1, 3, -3, 1)}  # the coefficients of
 ROUNDS = 40  # the most iterations of the interior-point method (tuned)
 CENTRING = 0.08  # the share of the duality gap at which each iteration aims (tuned)
 GAP_TOLERANCE = 1e-9  # the relative duality gap at which the iteration stops (tuned)
+RESIDUAL_TOLERANCE = 0.01  # the share of the first iterate's residuals that may be left then (tuned)
 FIRST_SLACK = 0.3  # of the greatest violation: the slack that each bound starts with (tuned)
 FIRST_GAP = 0.01  # the relative duality gap at the start (tuned)
 TO_BOUNDARY = 0.99  # the share of the way to the boundary that one step may go (tuned)
@@ -59,11 +60,12 @@ class BandedLeastSquares:
         change = np.zeros(len(unconstrained))
         slack = np.maximum(-violation, 0) + FIRST_SLACK * scale
         duals = FIRST_GAP * stiffness * scale**2 / slack
+        residual = 1.0  # the start meets neither the bounds nor stationarity, and short steps leave a share of that
         for _ in range(ROUNDS):
             gap = float(duals @ slack) / len(bounded)
             bands = self._bands.copy()
             right = np.zeros(len(unconstrained))
-            if gap < GAP_TOLERANCE * stiffness * scale**2:
+            if gap < GAP_TOLERANCE * stiffness * scale**2 and residual < RESIDUAL_TOLERANCE:
                 break
             ratios = duals / slack
             bands[0, bounded] += ratios
@@ -75,6 +77,7 @@ class BandedLeastSquares:
             slack_step = aim[bounded] - violation - slack
             dual_step = CENTRING * gap / slack - duals - ratios * slack_step
             share = TO_BOUNDARY / max(TO_BOUNDARY, (-slack_step / slack).max(), (-dual_step / duals).max())
+            residual *= 1 - share
             change = change + share * (aim - change)
             slack = slack + share * slack_step
             duals = duals + share * dual_step

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
@@ -19,6 +19,8 @@ seeds = st.integers(0, 10_000)
 
 
 @given(seeds)
+@example(8117)  # its first steps are so short that the duality gap closes before the residuals do
+@example(9929)
 def test_banded_least_squares_agree_with_dense_ones(seed):
     rng = np.random.default_rng(seed)
     count = int(rng.integers(5, 40))
