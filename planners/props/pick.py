@@ -14,7 +14,7 @@ from ..body.roles import SIDE_WORDS
 from ..body.sampling import HandGoal
 from ..body.skeleton import Skeleton
 from ..body.space import BodySpace
-from ..errors import PlanError
+from ..errors import Infeasible, PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
 from ..geometry.world import Scenery
@@ -128,6 +128,9 @@ class PickQuery:
                 return diagnosis.sunk_refusal(scenery, prop)
             name = blocking_obstacle(scenery, candidates, space.size)
             text = f"{f'{name!r} is' if name else 'its surroundings are'} in the way of each. Move it into the open"
+        elif self.marker is None and diagnosis.has_grip(space.body, prop, self.hand):
+            text = f"'{prop.name}' has grips, but the arm gets to none of them. Move it nearer, or to a handier height."
+            return Infeasible("out_of_reach", text, prop.centre)
         elif self.marker is None:
             return diagnosis.no_grip_refusal(space.body, prop, self.hand)
         else:

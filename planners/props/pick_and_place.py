@@ -247,7 +247,10 @@ def _plan_task(
     if may_walk and isinstance(refusal, NeedsApproach):  # its advice is for a character who may not walk
         text = f"{what} is out of reach from wherever the character can stand. Move it nearer, or to a handier height."
         refusal = PlanError("out_of_reach", text, spot)
-    if may_walk and refusal.status in ("no_route", "out_of_reach") and walk_query.keys is None:
+    may_be_late = (
+        refusal.status == "out_of_reach" and walk_query.keys is not None and not isinstance(refusal, Infeasible)
+    )
+    if may_walk and refusal.status in ("no_route", "out_of_reach") and not may_be_late:
         refusal = out_of_range(surroundings.static, spot, _standing_point(planning_scene), size, what) or refusal
     raise refusal
 

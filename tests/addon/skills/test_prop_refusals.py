@@ -41,6 +41,15 @@ def glass_case(x, y=-0.62, z=0.78, half=0.17):
     return slab("Pane", (x, y + half, z), (2 * half, 0.01, 0.35))
 
 
+@pytest.mark.parametrize(("top", "options"), [(2.2, {}), (2.35, {"arrive": 150})])
+def test_a_prop_on_a_high_shelf_is_refused_for_its_height(figure, top, options):
+    shelf, box = slab("Shelf", (3, -1.5, top - 0.04), (0.8, 0.4, 0.04)), slab("Box", (3, -1.4, top), (0.06, 0.06, 0.12))
+    assert "above the floor" in refusal(api.pick_up, figure, box, **options)
+    for obj in (shelf, box):
+        move(obj, (0, 0, 1.3 - top))
+    assert api.pick_up(figure, box, **options).events
+
+
 def test_the_advice_on_hands_works(figure):
     die, crate = (
         slab("Die", (-0.3, -0.55, 0.78), (0.02, 0.02, 0.02)),
