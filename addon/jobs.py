@@ -34,6 +34,7 @@ def place_cache() -> None:
 
 
 def tell(messages: Iterable[str]) -> None:
+    """Print messages for whoever runs Blender from a terminal."""
     for message in messages:
         print(f"Waypose: {message}", flush=True)
 
@@ -50,7 +51,7 @@ def load_kernels(progress: Progress, group: str = "motion") -> None:
 
 
 def _compile_elsewhere(progress: Progress, group: str) -> None:
-    """Two processes share the work. If they cannot be run, the kernels are compiled here when first called."""
+    """Compile a group of kernels in child processes. If those cannot be run, each is compiled at its first call."""
     from ..planners import processes
 
     children = []
@@ -77,7 +78,7 @@ def _thread_pools() -> Any:
 
 
 def _perform(work: Work, progress: Progress) -> Any:
-    """Our matrices are small. Threads only slow them down, and would let the core count change the last digits."""
+    """Do some work with BLAS on one thread. More would slow our small matrices, and change the last digits."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         return work(progress)
 
@@ -100,7 +101,7 @@ def run(request: Request[Result]) -> Result:
 
 
 class _Slices(Progress):
-    """Hands control back and forth between the two threads."""
+    """The progress of a job, which hands control back and forth between the two threads."""
 
     def __init__(self) -> None:
         super().__init__()

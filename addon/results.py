@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bpy.types import Action, Collection, Object
+
     from ..planners.arrays import Floats
     from ..shots.steps import Step
 
@@ -16,11 +18,11 @@ class Footprint:
     side: str
     """Either "L" or "R"."""
     location: tuple[float, ...]
-    """On the ground under the ankle, in the world. One that is given may be a little above the ground."""
+    """The point on the ground under the ankle, in the world. One that is given may be a little above the ground."""
     angle: float = 0.0
     """Radians anticlockwise from pointing along -Y, as an object's rotation about Z is."""
     frame: int | None = None
-    """On which it lands. None is a natural time after the footprint before."""
+    """The frame on which the foot lands. None is a natural time after the footprint before."""
     duration: int | None = None
     """Frames until the foot leaves again. None is a natural time, or for ever if it is that foot's last."""
 
@@ -37,17 +39,17 @@ class Finding:
     In a crowd it may also be "stuck" or "strain".
     """
     frames: range
-    """All that it lasts for."""
+    """All the frames on which it is wrong."""
     bone: str
-    """That has it worst."""
+    """The name of the bone that has it worst."""
     obstacle: str | None = None
     """The name of the object that is hit, or of the bone in a self-penetration. The other kinds have none."""
     amount: float = 0.0
     """Metres of depth, of sliding or of a jump or past the feet, radians past a limit, or newton metres too many."""
     frame: int | None = None
-    """On which it is worst."""
+    """The frame on which it is worst."""
     where: tuple[float, ...] | None = None
-    """In the world, on that frame."""
+    """The point in the world at which it is wrong, on that frame."""
     character: str | None = None
     """In a crowd: the name of the agent, or "walker" and the number of one that is instanced."""
     prop: str | None = None
@@ -55,7 +57,7 @@ class Finding:
 
     @property
     def fault(self) -> str:
-        """In words, without the bone and the frames."""
+        """What is wrong, in words that leave out the bone and the frames."""
         size = f"{self.amount * 100:.1f} cm"
         texts = {
             "foot_slide": f"slides {size}",
@@ -88,7 +90,7 @@ class Dynamics:
     """Kilograms, with what it carries."""
     centre_of_mass: "Floats"
     zero_moment_point: "Floats"
-    """Where the ground must push. It is not a number, as the next is not, while no foot is down."""
+    """Where the ground must push. While no foot is down, this and `support` are not numbers."""
     support: "Floats"
     """(frames, corners, 3): the outline of the soles that are down."""
     torques: dict[str, "Floats"]
@@ -100,12 +102,12 @@ class Played:
     """What plays over some frames of a motion that uses clips."""
 
     clip: str | None
-    """Its name, or None for the built-in gait."""
+    """The clip's name, or None for the built-in gait."""
     frame_start: int
     frame_end: int
     is_mirrored: bool = False
     reason: str = ""
-    """What the gait plays for, such as "stairs or a slope"."""
+    """Why the gait plays in place of a clip, such as "stairs or a slope"."""
 
 
 @dataclass(frozen=True)
@@ -113,19 +115,23 @@ class Coverage:
     """What a character's clips can do together."""
 
     clips: tuple[str, ...]
-    """The names of those that can be used."""
+    """The names of the clips that can be used."""
     seconds: float
     transitions: int
     speed: float | None
-    """At which they usually travel, and so do walks on them."""
+    """The m/s at which the clips usually travel, which is also the speed of a walk on them."""
     has: tuple[str, ...]
-    """Among "walking", "left turns", "right turns", "starts", "stops", "jogging", "ducking", "jumps" and "waiting"."""
+    """The kinds of motion that the clips have.
+
+    The kinds are "walking", "left turns", "right turns", "starts", "stops", "jogging", "ducking", "jumps" and
+    "waiting".
+    """
     lacks: tuple[str, ...]
-    """The rest of those."""
+    """Which of those kinds they do not have."""
     apart: tuple[str, ...]
     """Clips that are like no other at any moment, so that no transition leads into or out of them."""
     unusable: dict[str, str]
-    """By name, words that complete "The clip ..."."""
+    """For each clip that cannot be used, by its name: why not, in words that complete "The clip ..."."""
 
 
 @dataclass(frozen=True)
@@ -134,9 +140,9 @@ class Take:
 
     frame_start: int
     frame_end: int
-    action: Any
+    action: "Action | None"
     """The character's action, which holds this motion and those before it."""
-    actions: dict[str, Any]
+    actions: dict[str, "Action"]
     """Every action that was written, by the name of its object."""
     events: dict[str, int] = field(default_factory=dict)
     """The frames of what happens on the way. A reach has none."""
@@ -164,23 +170,23 @@ class StepState:
 
     character: str
     number: int
-    """In its character's list, from 1."""
+    """Its place in its character's list, from 1."""
     step: "Step"
     state: str
     """One of "planned", "new", "out_of_date" and "failed"."""
     reason: str = ""
     """Why it failed, or what has changed since it was planned. A locked step has one too, and stays "planned"."""
     status: str | None = None
-    """Of the `PlanError` if it failed, or "bad_input" for a new step that lacks something."""
+    """The status of its `PlanError` if it failed, or "bad_input" for a new step that lacks something."""
     is_frozen: bool = False
     """A lock keeps its keys as they are, or they are in the NLA."""
     frame_start: int | None = None
-    """None, as the next is, if it has no keys."""
+    """Both frames are None if the step has no keys."""
     frame_end: int | None = None
     events: dict[str, int] = field(default_factory=dict)
     footfalls: tuple[Footprint, ...] = field(default=(), repr=False)
     path: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
-    """Of the hips in the world, about four points a second."""
+    """The path of the hips in the world, with about four points a second."""
 
 
 @dataclass(frozen=True)
@@ -188,7 +194,7 @@ class Shot:
     """All the characters' steps, in the order of their priority."""
 
     frame_start: int | None
-    """None, as the next is, if nothing has been planned."""
+    """Both frames are None if nothing has been planned."""
     frame_end: int | None
     steps: tuple[StepState, ...]
     planned: tuple[tuple[str, int], ...] = ()
@@ -204,23 +210,25 @@ class Crowd:
 
     frame_start: int
     frame_end: int
-    agents: tuple[Any, ...]
+    agents: tuple["Object", ...]
     """The armatures, in the order of their numbers. Instanced walkers have none."""
     unresolved: tuple[Finding, ...]
     """Who is stuck, and what is hit, among those who have just been planned."""
-    collection: Any
-    """That holds all of it."""
+    collection: "Collection"
+    """The collection that holds all of the crowd."""
     walkers: int = 0
-    """How many are instanced."""
+    """How many of the people are instanced."""
     messages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Flock:
+    """A flock as it has been keyed."""
+
     frame_start: int
     frame_end: int
-    members: tuple[Any, ...]
-    collection: Any
+    members: tuple["Object", ...]
+    collection: "Collection"
     unresolved: tuple[Finding, ...] = ()
     """Members that a moving object hits, or that end up shut off from the leader. These findings name no bone."""
 

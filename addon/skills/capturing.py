@@ -44,7 +44,7 @@ class Captured(Protocol):
     def to_plan(self) -> Floats: ...
 
 
-AnyCapture = TypeVar("AnyCapture", bound=Captured)
+SomeCapture = TypeVar("SomeCapture", bound=Captured)
 Result = TypeVar("Result")
 Planning: TypeAlias = Callable[[PlanningScene, Rig], jobs.Request[tuple[Result, int]]]
 """Plans for a captured character, and gives its result with the number of keys in that."""
@@ -60,11 +60,11 @@ class Horizon:
 
 
 def capture_and_plan(
-    capture_for: Callable[[int, Floats | None], AnyCapture],
-    plan: Callable[[AnyCapture], jobs.Request[tuple[Result, int]]],
+    capture_for: Callable[[int, Floats | None], SomeCapture],
+    plan: Callable[[SomeCapture], jobs.Request[tuple[Result, int]]],
     horizon: Horizon,
     regions: Sequence[Floats | None] = (None,),
-) -> jobs.Request[tuple[AnyCapture, Result]]:
+) -> jobs.Request[tuple[SomeCapture, Result]]:
     """Return a result with the capture that it was planned on.
 
     `capture_for` is given the keys ahead, and one of the regions. Those are tried in turn, so the smallest comes first.

@@ -1,12 +1,13 @@
-"""The request to measure how near a character's animation comes to the scene."""
+"""Measure how near a character's animation comes to the scene."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ...planners.motion.clearance import nearest_approach
+from ...shots.option_types import Thing
 from ...shots.steps import LONGEST_SHOT
 from .. import jobs
 from ..animation import timeline
@@ -16,10 +17,13 @@ from ..scene.capture import capture, selection_for
 from ..scene.rig import read_rig
 from ..stored import holds, lookup
 
-STRETCH = 300  # frames that are captured at once
+STRETCH = 300  # frames that are captured at once, which bounds the memory (tuned)
 
 
-def clearance(character: Any, first: Any, last: Any, obstacles: Any, exclude: Any) -> jobs.Request[Clearance | None]:
+def clearance(
+    character: Thing, first: int, last: int, obstacles: Thing | None, exclude: Iterable[Thing]
+) -> jobs.Request[Clearance | None]:
+    """Return where the body comes nearest to the scene, without what it holds. It is None if nothing is near."""
     armature, first = lookup.character(character), lookup.whole(first, "frame_start")
     last = lookup.whole(last, "frame_end", first, first + round(LONGEST_SHOT / timeline.interval()))
     selection, found = selection_for(armature, obstacles, exclude), []

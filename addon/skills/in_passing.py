@@ -33,8 +33,8 @@ from ..scene.rig import Rig
 from ..stored import holds, lookup, records
 from ..stored.lookup import ScenePlace
 from ..stored.motion_records import GraspRecord, MotionRecord
+from .captured_range import CapturedRange
 from .character_plan import hand_paths
-from .check import CapturedRange
 from .context import RequestContext, in_world_terms, keys_in
 from .plans import Plan
 
@@ -190,13 +190,13 @@ def _free_hand(context: RequestContext, hand: str) -> str:
 
 
 def _verify(
-    clip: MotionInScene, planned: Floats, played: Floats, sides: tuple[str, ...], first: int, last: int
+    motion: MotionInScene, planned: Floats, played: Floats, sides: tuple[str, ...], first: int, last: int
 ) -> None:
     """Refuse played frames in which an arm hits something that it does not hit in the planned ones."""
-    arms, progress = np.isin(clip.limbs, [f"arm.{side}" for side in sides]), Progress()
-    known = penetrations(replace(clip, frames=planned), first, last, arms, progress)
-    intended: tuple[IntendedContact, ...] = (*clip.intended, *(fault.as_contact(clip.limbs, 1) for fault in known))
-    for fault in penetrations(replace(clip, frames=played, intended=intended), first, last, arms, progress):
+    arms, progress = np.isin(motion.limbs, [f"arm.{side}" for side in sides]), Progress()
+    known = penetrations(replace(motion, frames=planned), first, last, arms, progress)
+    intended: tuple[IntendedContact, ...] = (*motion.intended, *(fault.as_contact(motion.limbs, 1) for fault in known))
+    for fault in penetrations(replace(motion, frames=played, intended=intended), first, last, arms, progress):
         struck = f"'{fault.obstacle}'" if fault.obstacle else "the body"
         raise PlanError(
             "no_route", f"As the rig plays the keys, the arm hits {struck}. {playback_check.ADVICE}", fault.where

@@ -31,9 +31,9 @@ from ..scene.rig import Rig
 from ..stored import lookup
 from ..stored.motion_records import MotionRecord
 from . import capturing
+from .captured_range import CapturedRange
 from .capturing import Horizon
 from .character_plan import CharacterPlan, PlannedMotion, travelling_poses
-from .check import CapturedRange
 from .context import RequestContext
 from .plans import Plan
 from .walk_plan import bends_toes, steps_of
@@ -53,20 +53,20 @@ def plan(character: Thing, options: PlayClip) -> jobs.Request[Plan]:
     shown = [part for body in choice.bodies([clip]) for part in skins.attachments(body) if part.users_scene]
     context = RequestContext.of(character, options, exclude=shown)
     try:
-        return (yield from _play(context, options, clip.name, _recording(clip, context.armature)))
+        return (yield from _play(context, options, clip.name, _source_clip(clip, context.armature)))
     except UnusableClip as reason:
         raise lookup.bad(f"The clip '{clip.name}' {reason}.") from None
 
 
-def _recording(clip: choice.Clip, armature: Object) -> SourceClip:
+def _source_clip(clip: choice.Clip, armature: Object) -> SourceClip:
     """Return the one animation that a clip has."""
     found = reading.recordings(clip, armature)
     if len(found) > 1:
         raise UnusableClip(f"has several actions. Choose one of {', '.join(name.partition(': ')[2] for name in found)}")
-    (recording,) = found.values()
-    if len(recording.poses) * recording.interval > LONGEST:
+    (source,) = found.values()
+    if len(source.poses) * source.interval > LONGEST:
         raise UnusableClip(f"lasts more than {LONGEST / 60:.0f} minutes")
-    return recording
+    return source
 
 
 def _play(context: RequestContext, options: PlayClip, name: str, source: SourceClip) -> jobs.Request[Plan]:
@@ -117,6 +117,6 @@ def _told_of_loads(body: Body, frames: Floats, start: int) -> list[str]:
     return messages
 
 
-def _collisions(clip: MotionInScene, progress: Progress) -> list[Fault]:
+def _collisions(motion: MotionInScene, progress: Progress) -> list[Fault]:
     progress.enter("Checking for collisions", 0.8)
-    return penetrations(clip, 0, clip.last, np.ones(len(clip.limbs), bool), progress)
+    return penetrations(motion, 0, motion.last, np.ones(len(motion.limbs), bool), progress)

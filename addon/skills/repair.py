@@ -29,7 +29,7 @@ from ..scene.carried_mass import burden_of
 from ..stored import holds, intended_contacts, lookup
 from ..stored.holds import Hold
 from ..stored.motion_records import MotionRecord
-from .check import CapturedRange, frame_range
+from .captured_range import CapturedRange, frame_range
 from .context import RequestContext
 
 EDGE = 0.3  # seconds from an end of the range, within which a collision may leave no time to blend (tuned)
@@ -133,35 +133,35 @@ def _limbs(options: Repair) -> list[str]:
 
 
 def _mended(
-    clip: MotionInScene, locks_feet: bool, limbs: list[str], unseen: tuple[bool, bool], seed: int, progress: Progress
+    motion: MotionInScene, locks_feet: bool, limbs: list[str], is_open: tuple[bool, bool], seed: int, progress: Progress
 ) -> Floats:
     """Return the repaired frames. An end at which a jump would be seen is only changed if there is no other way."""
 
     def is_at_an_end(fault: Fault) -> bool:
-        return min(fault.first, clip.last - fault.last) < clip.keys_in(EDGE)
+        return min(fault.first, motion.last - fault.last) < motion.keys_in(EDGE)
 
     if locks_feet:
         progress.enter("Planting the feet", 0.15)
-        clip = replace(clip, frames=locked(clip, unseen, progress))
-    frames, left = CollisionFixer(clip, seed, progress, limbs, unseen).run()
-    if not all(unseen) and any(map(is_at_an_end, left)):
-        again = CollisionFixer(replace(clip, frames=frames), seed, progress, limbs, (True, True), is_at_an_end)
+        motion = replace(motion, frames=locked(motion, is_open, progress))
+    frames, left = CollisionFixer(motion, seed, progress, limbs, is_open).run()
+    if not all(is_open) and any(map(is_at_an_end, left)):
+        again = CollisionFixer(replace(motion, frames=frames), seed, progress, limbs, (True, True), is_at_an_end)
         frames = again.run()[0]
-    return with_props_cleared(replace(clip, frames=frames), left, limbs, seed, progress)
+    return with_props_cleared(replace(motion, frames=frames), left, limbs, seed, progress)
 
 
 def _to_key_anew(
-    armature: Object, played_range: CapturedRange, played: tuple[HeldProp, ...], frames: Floats
+    armature: Object, captured: CapturedRange, played: tuple[HeldProp, ...], frames: Floats
 ) -> list[tuple[Hold, slice]]:
     """Return each hold whose hand or prop a repair has moved, with the keys from just before that to just after it."""
     found = []
-    for before, held in zip(played, played_range.held, strict=True):
-        hand, keys = played_range.rig.figure.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
-        has_moved = np.abs(frames[keys, hand] - played_range.frames[keys, hand]).max(axis=(1, 2)) > HAND_MOVED
+    for before, held in zip(played, captured.held, strict=True):
+        hand, keys = captured.rig.figure.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
+        has_moved = np.abs(frames[keys, hand] - captured.frames[keys, hand]).max(axis=(1, 2)) > HAND_MOVED
         has_moved |= (held.path != before.path).any(axis=(1, 2))
         for first, last in runs(has_moved[1:-1], patching.JOINED):
             hold = next(
-                one for one in holds.at(armature, played_range.first + held.first) if one.prop.name == held.prop.name
+                one for one in holds.at(armature, captured.first + held.first) if one.prop.name == held.prop.name
             )
             found.append((hold, slice(held.first + first, held.first + last + 3)))
     return found

@@ -1,4 +1,4 @@
-"""The request to simplify a take's keys."""
+"""Simplify Keys: replace a take's key on every frame by a few Bézier keys."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -24,9 +24,9 @@ from ..stored import holds, lookup, records
 from .context import in_world_terms
 
 # Shares of the tolerance that each curve is given in turn. Errors add up along a limb, and keys may collide.
-SHARES = (0.6, 0.35, 0.15, 0.05)
-SLIDE = 0.002  # metres in an adult by which a foot may move
-STANDING = 0.5  # m/s in an adult under which an ankle is taken to be on the ground
+SHARES = (0.6, 0.35, 0.15, 0.05)  # (tuned)
+SLIDE = 0.002  # metres in an adult by which a foot may move (tuned)
+STANDING = 0.5  # m/s in an adult under which an ankle is taken to be on the ground (tuned)
 
 
 def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
@@ -45,7 +45,7 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
     spans = [span for span in spans if not any(h.grasp <= span[1] and h.release > span[0] for h in held)]
     if not spans:
         raise lookup.bad("All of the planned motion handles props, which need their keys on every frame.")
-    legs = []
+    stretches = []
     for first, last in spans:
         frames = np.arange(first, last + 0.25, 0.5)
         with timeline.visiting(first, armature):
@@ -53,8 +53,8 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
             timeline.refresh(first)
             captured = capture(armature, selection, last - first, planned)
         yield jobs.load_kernels
-        planning_scene = yield captured.planning_scene
-        legs.append((replace(planning_scene, interval=planning_scene.interval / 2), frames, planned))
+        scene = yield captured.planning_scene
+        stretches.append((replace(scene, interval=scene.interval / 2), frames, planned))
 
     rig, refusal = captured.rig, None
     with timeline.visiting(spans[0][0], armature) as snapshot, ExitStack() as rollback:
@@ -67,17 +67,17 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
                 item.simplify(spans, share * tolerance)
             take.update_tag()
             try:
-                for planning_scene, frames, planned in legs:
+                for scene, frames, planned in stretches:
                     played = playback.joint_frames(armature, rig, frames)
                     drift = length(played[..., 3] - planned[..., 3])
                     size, travel = rig.figure.skeleton.size, length(np.gradient(planned[..., 3][:, FEET], axis=0))
-                    stands = travel < STANDING * size * planning_scene.interval
+                    stands = travel < STANDING * size * scene.interval
                     if drift.max() > tolerance or drift[:, FEET][stands].max(initial=0) > SLIDE * size:
                         raise PlanError("no_route", f"A joint strays by {1e3 * drift.max():.1f} mm.")
                     if frames[0] in walks:
-                        verify_as_walked(planning_scene, played, "Plan that walk again.")
+                        verify_as_walked(scene, played, "Plan that walk again.")
                     else:
-                        verify_as_played(planning_scene, planned, played, "Plan that motion again.")
+                        verify_as_played(scene, planned, played, "Plan that motion again.")
             except PlanError as failure:
                 refusal = failure
             else:
