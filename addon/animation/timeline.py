@@ -61,7 +61,7 @@ def refresh(frame: float) -> None:
 
 def _stamp(obj: Any) -> str | None:
     try:
-        return (take := records.active(obj)) and str(take[records.RECORD])
+        return str(take[records.RECORD]) if (take := records.active(obj)) else None
     except ReferenceError:  # a prop's carrier, which has gone with its take
         return None
 

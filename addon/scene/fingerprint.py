@@ -57,8 +57,8 @@ def displacement(obj: Any) -> dict[str, list[float]]:
 def _rest(obj: Any) -> dict[str, dict[str, Any]]:
     """By bone, what our keys have replaced."""
     pose = records.record_of(take).pose if (take := records.active(obj)) else {}
-    for _, strip in records.pushed(obj)[::-1]:
-        pose |= records.record_of(strip.action).pose
+    for pushed in filter(None, (strip.action for _, strip in records.pushed(obj)[::-1])):
+        pose |= records.record_of(pushed).pose
     if own := pose.get(records.OBJECT):
         ours = {curve.data_path for curve in curves.all_curves(obj)}
         pose[records.OBJECT] = {name: own[name] for name in own if name in ours} | displacement(obj)
@@ -83,7 +83,7 @@ def _add_keyed_in_take(obj: Any, rest: dict[str, dict[str, Any]]) -> None:
 
 def _users_curves(obj: Any) -> list[Any]:
     strips = curves.playing_strips(obj)
-    takes = [take for take in (records.active(obj), *(s.action for s in strips)) if take and records.RECORD in take]
+    takes = [take for take in (records.active(obj), *(s.action for s in strips)) if take and records.is_take(take)]
     found = [] if records.active(obj) else list(curves.active_curves(obj))
     for take in takes:
         original = take.get(records.ORIGINAL)

@@ -153,7 +153,7 @@ def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
 
 def _resumes_after(obj: Any, frame: int) -> bool:
     """Return whether the user's own keys go on playing in an object's take after a frame."""
-    has_resumed = records.record_of(records.active(obj)).resumed is not None
+    has_resumed = records.record_of(records.take_of(obj)).resumed is not None
     return has_resumed and any(curve.range()[1] > frame for curve in curves.active_curves(obj))
 
 

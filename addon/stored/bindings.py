@@ -1,12 +1,12 @@
-"""Bind a declared option to Blender properties: define them, read and write its value, and draw them. Imports no numpy.
+"""Bind a declared option to Blender properties: define them, read and write its value, and draw them.
 
 The bindings here are for plain values, which the sidebar, a step and an operator all keep alike. Objects are kept
-differently by each: see `step_bindings.py`, and `operators/bindings.py`.
+differently by each: see `step_bindings.py` and `operators/bindings.py`. This module imports no numpy.
 """
 
 import math
 import struct
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,18 +21,23 @@ from ...shots.declaration import Option
 from .properties import Flags, Group, Properties
 
 CUSTOM = types.Item("custom", "Custom", "As the sliders under Walk say")
+SAME_SLIDER = 1e-4  # a slider that is this near its preset's value has not been moved; it is stored in single precision
 GRIP_EMPTY = "An empty that sets the grip: the palm goes there, with the fingers along its -Y and facing its -Z"
 
 
 @dataclass(frozen=True)
 class Binding:
-    """An option that is kept in one property. Subclasses are for those that need more."""
+    """The link between a declared option and the one Blender property that keeps its value.
+
+    Subclasses serve the options that need several properties or a conversion. In every method, `owner` is the property
+    group or the operator that has the properties.
+    """
 
     option: Option
-    name: str  # of its property, or of the first of them
+    name: str  # the name of its property, or of the main one if it has several
 
     def properties(self, flags: Flags) -> Properties:
-        """Return the definitions of its properties."""
+        """Return the definitions of the option's properties, by their names."""
         return {self.name: self._property(flags)}
 
     def read(self, owner: Group) -> Any:
@@ -66,6 +71,7 @@ class Binding:
         return replace(self, name=self.option.setting or self.name)
 
     def _property(self, flags: Flags) -> object:
+        """Return the definition of the property that suits the option's type."""
         option, kind = self.option, self.option.type
         shared = {"name": option.label, "description": option.tip, **flags}
         match kind:
@@ -79,7 +85,8 @@ class Binding:
             case types.Frame():
                 return IntProperty(default=option.default or kind.suggested, **shared)
             case types.Amount():
-                default, digits = option.default or kind.suggested, max(2, -round(math.log10(kind.step)))
+                default = option.default or kind.suggested
+                digits = max(2, -round(math.log10(kind.step)))
                 span: Flags = {"min": kind.least, "max": kind.most, "step": 100 * kind.step, "precision": digits}
                 return FloatProperty(default=default, **span, **shared)
             case types.Facing():
@@ -90,10 +97,11 @@ class Binding:
 
 
 class Switched(Binding):
-    """A value with a tick box, `use_<name>`. While that is off, the option is None."""
+    """The binding of a value with a tick box, `use_<name>`. While the box is off, the option is None."""
 
     @property
     def switch(self) -> str:
+        """The name of the tick box's property."""
         return f"use_{self.name}"
 
     def properties(self, flags: Flags) -> Properties:
@@ -122,14 +130,14 @@ class Switched(Binding):
 
 
 class Angle(Switched):
-    """A facing, as an angle alone."""
+    """The binding of a facing that can only be an angle. The angle is read exactly as it is stored."""
 
-    def read(self, owner: Group) -> Any:
+    def read(self, owner: Group) -> float | None:
         return getattr(owner, self.name) if getattr(owner, self.switch) else None
 
 
 class ZeroForUsual(Binding):
-    """A limit, whose property holds 0 for None."""
+    """The binding of a limit, whose property holds 0 for None."""
 
     def properties(self, flags: Flags) -> Properties:
         option, limit = self.option, self._limit
@@ -149,7 +157,7 @@ class ZeroForUsual(Binding):
 
 
 class Flagged(Binding):
-    """Any of some choices, as a set of flags."""
+    """The binding of any number of choices, which are kept as a set of flags."""
 
     def properties(self, flags: Flags) -> Properties:
         option = self.option
@@ -164,7 +172,7 @@ class Flagged(Binding):
 
 
 class StyleWithSliders(Binding):
-    """A gait's style. Choosing a preset sets the sliders, and moving a slider makes the style Custom."""
+    """The binding of a gait's style. Choosing a preset sets the sliders, and moving a slider makes it Custom."""
 
     def properties(self, flags: Flags) -> Properties:
         option = self.option
@@ -178,7 +186,7 @@ class StyleWithSliders(Binding):
                 min=item.metadata["range"][0],
                 max=item.metadata["range"][1],
                 subtype="FACTOR",
-                update=_name_the_style,
+                update=_switch_to_custom,
                 **flags,
             )
             for name, item in SLIDERS.items()
@@ -211,7 +219,7 @@ class StyleWithSliders(Binding):
 
 
 class ClipName(Binding):
-    """A clip, with the entries of the Clips list as suggestions."""
+    """The binding of a clip's name, which is drawn with the entries of the Clips list as suggestions."""
 
     def read(self, owner: Group) -> str | None:
         return getattr(owner, self.name).strip() or None
@@ -225,7 +233,7 @@ class ClipName(Binding):
 
 
 class ClipsSwitch(Binding):
-    """Whether to use the Clips list, as `use_clips`."""
+    """The binding of a list of clips, which is kept as `use_clips`: whether to use the scene's Clips list."""
 
     def properties(self, flags: Flags) -> Properties:
         return {"use_clips": BoolProperty(name=self.option.label, description=self.option.tip, **flags)}
@@ -233,7 +241,7 @@ class ClipsSwitch(Binding):
     def read(self, owner: Group) -> Any:
         return owner.use_clips
 
-    def write(self, owner: Group, value: Any) -> None:
+    def write(self, owner: Group, value: bool | tuple[str, ...]) -> None:
         owner.use_clips = bool(value)
 
     def draw(self, layout: UILayout, owner: Group) -> None:
@@ -241,7 +249,7 @@ class ClipsSwitch(Binding):
 
 
 class OneTag(Binding):
-    """One tag with its two frames."""
+    """The binding of a list of tag spans, of which only the first is kept: a tag and its two frames."""
 
     def properties(self, flags: Flags) -> Properties:
         return {
@@ -253,7 +261,7 @@ class OneTag(Binding):
     def read(self, owner: Group) -> list[types.TagSpan]:
         return [(owner.tag, owner.tag_start, owner.tag_end)] if owner.tag.strip() else []
 
-    def write(self, owner: Group, value: Any) -> None:
+    def write(self, owner: Group, value: Sequence[types.TagSpan]) -> None:
         owner.tag, owner.tag_start, owner.tag_end = value[0] if value else ("", owner.tag_start, owner.tag_end)
 
     def draw(self, layout: UILayout, owner: Group) -> None:
@@ -263,6 +271,7 @@ class OneTag(Binding):
 
 
 Table = Mapping[type[types.OptionType], type[Binding]]
+"""The class of binding to use for each type of option, and for its subclasses."""
 _PLAIN: Table = {
     types.Facing: Angle,
     types.Limit: ZeroForUsual,
@@ -275,7 +284,7 @@ _PLAIN: Table = {
 
 
 def bind(option: Option, own: Table | None = None) -> Binding:
-    """Return the binding for an option's type. `own` has those that one kind of owner keeps in its own way."""
+    """Return the binding for an option. `own` has the bindings by which one kind of owner departs from the usual."""
     known = {**_PLAIN, **(own or {})}
     found = next((known[kind] for kind in type(option.type).__mro__ if kind in known), None)
     return (found or (Switched if option.default is None else Binding))(option, option.name)
@@ -292,13 +301,16 @@ def values_of(bindings: Iterable[Binding], owner: Group) -> dict[str, Any]:
 
 
 def applying(bindings: list[Binding], owner: Group) -> list[Binding]:
-    """Return those of a request's options that apply, given the values of the others."""
+    """Return the bindings of those of a request's options that apply, given the values of the others."""
     given = values_of(bindings, owner)
     return [binding for binding in bindings if binding.option.applies(given)]
 
 
 def as_typed(value: float, stored_as: Callable[[float], float] = float) -> float:
-    """Return the shortest number that is stored just as this one is, in single precision."""
+    """Return the number that the user probably typed: the shortest that gives the same value in single precision.
+
+    `stored_as` converts the number to the unit in which it is stored.
+    """
     shortened = (float(f"{value:.{digits}g}") for digits in range(1, 10))
     wanted = struct.pack("f", stored_as(value))
     return next((short for short in shortened if struct.pack("f", stored_as(short)) == wanted), value)
@@ -313,6 +325,7 @@ _setting_sliders: list[bool] = []  # not empty while a preset is setting them
 
 
 def _set_sliders(owner: Group, _: object) -> None:
+    """Set the sliders to the preset that has been chosen."""
     if owner.style != CUSTOM.name and not _setting_sliders:
         _setting_sliders.append(True)
         try:
@@ -322,7 +335,10 @@ def _set_sliders(owner: Group, _: object) -> None:
             _setting_sliders.clear()
 
 
-def _name_the_style(owner: Group, _: object) -> None:
+def _switch_to_custom(owner: Group, _: object) -> None:
+    """Switch the style to Custom once a slider differs from the preset."""
     preset = PRESETS.get(owner.style)
-    if preset and not _setting_sliders and any(abs(getattr(owner, n) - getattr(preset, n)) > 1e-4 for n in SLIDERS):
+    if not preset or _setting_sliders:
+        return
+    if any(abs(getattr(owner, name) - getattr(preset, name)) > SAME_SLIDER for name in SLIDERS):
         owner.style = CUSTOM.name

@@ -1,15 +1,17 @@
-"""Who holds what, and when. It is read from the takes' records, so undo and saving keep it. Imports no numpy.
+"""Tell which character holds which prop, and when. This module imports no numpy.
 
-A character's record has each grasp and release with a token, and the prop's record lists those tokens. So either
-may be renamed. A *rider* is a loose object that lies on a prop. Its record lists the prop's token, with the name by
-which the grasp knows it.
+Holds are not stored, but derived from the takes' records, so they survive undo and saving. A character's record gives
+each grasp and its release a *token*, and the prop's record lists the same token. So either object may be renamed.
+
+A *rider* is an unattached object that lies on a prop, as a cup does on a tray. Its record lists the prop's token, with
+the name by which the grasp knows the rider.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
+from bpy.types import Action, Object
 
 from . import records
 from .motion_records import GraspRecord
@@ -19,63 +21,69 @@ CARRIER = "Waypose Carrier"  # the constraint by which an empty carries a prop t
 
 @dataclass(frozen=True)
 class Hold:
-    character: Any
-    prop: Any
+    """The span of frames in which a character has one prop in its hands, or carries one rider on that prop."""
+
+    character: Object
+    prop: Object
     token: str
-    grasp: int
-    release: float  # infinite while it is still held
+    grasp: int  # the frame on which the hold begins
+    release: float  # the frame on which it ends, or infinity if the prop is never put down
     record: GraspRecord
-    is_rider: bool = False  # it is in no hand, but lies on the prop of the hold that has the same token
-    riders: tuple[Any, ...] | None = None  # None until they have been keyed, when only the record has their names
+    is_rider: bool = False  # `prop` is in no hand, but lies on the prop of the hold that has the same token
+    riders: tuple[Object, ...] | None = None  # None until they have been keyed, when only the record has their names
 
     @property
-    def parts(self) -> list[Any]:
-        """Return every object that moves with the hand: the prop, its riders and their children."""
+    def parts(self) -> list[Object]:
+        """Every object that moves with the hand: the prop, its riders and their children."""
         return [part for obj in (self.prop, *(self.riders or ())) for part in parts(obj)]
 
     @property
     def sides(self) -> list[str]:
+        """The sides of the hands that hold the prop, the right one first."""
         return sorted(self.record.hands, reverse=True)
 
     @property
     def is_shared(self) -> bool:
+        """Whether several characters carry the prop together."""
         return bool(self.record.carriers > 1)
 
 
-def carrier_of(prop: Any) -> Any:
+def carrier_of(prop: Object) -> Object | None:
+    """Return the empty that carries a prop by the `CARRIER` constraint, or None."""
     constraint = prop.constraints.get(CARRIER)
     return getattr(constraint, "target", None)
 
 
-def keyed(prop: Any) -> list[Any]:
-    """Those of a prop and its carrier that play a take."""
+def keyed(prop: Object) -> list[Object]:
+    """Return the objects whose takes move a prop: the prop itself, its carrier, both or neither."""
     return [obj for obj in (prop, carrier_of(prop)) if obj and records.active(obj)]
 
 
-def tokens(obj: Any) -> list[str]:
-    return [motion.token for motion in records.record_of(records.active(obj)).motions if motion.token is not None]
+def tokens(obj: Object) -> list[str]:
+    """Return the tokens of the grasps that an object's active take lists. The object must have a take."""
+    return [motion.token for motion in records.record_of(records.take_of(obj)).motions if motion.token is not None]
 
 
-def wheels(obj: Any) -> list[Any]:
-    """The parts of an object that have rolled."""
+def wheels(obj: Object) -> list[Object]:
+    """Return the descendants of an object that have been keyed to roll."""
     return [part for part in obj.children_recursive if any(m.kind == records.ROLL for m in records.motions(part))]
 
 
-def next_free_frame(obj: Any) -> int:
-    """Where a move starts by default: once the last has ended, and it has been put down."""
-    return int(
-        max([records.next_frame(obj), *(hold.release for hold in by_others(None, obj) if hold.release < math.inf)])
-    )
+def next_free_frame(obj: Object) -> int:
+    """Return the frame on which an object's next move starts by default, after its last move and its last release."""
+    after_moves = records.next_frame(obj)
+    releases = [hold.release for hold in by_others(None, obj) if hold.release < math.inf]
+    return int(max([after_moves, *releases]))
 
 
-def handled() -> list[Any]:
-    """The objects of the scene that have takes, and are no characters."""
+def handled() -> list[Object]:
+    """Return the objects of the scene that a take moves, other than armatures and the empties that carry props."""
     found = [obj for obj in bpy.context.scene.objects if obj.type != "ARMATURE" and keyed(obj)]
     carriers = set(map(carrier_of, found))
     return [obj for obj in found if obj not in carriers]
 
 
-def of(character: Any) -> list[Hold]:
+def of(character: Object) -> list[Hold]:
     """Return a character's holds in the order of their grasps, each followed by those of its riders.
 
     One whose object has gone, or has lost its take, is left out.
@@ -85,9 +93,9 @@ def of(character: Any) -> list[Hold]:
     releases = [motion.release for motion in motions if motion.release and motion.release.frame <= motion.end]
     ends = {release.token: release.frame for release in releases}
     found = []
-    listed: dict[tuple[str, str | None], list[Any]] = {}
+    listed: dict[tuple[str, str | None], list[Object]] = {}  # by the token and the rider's name that they list
     for prop in handled() if grasps else ():
-        for motion in (motion for obj in keyed(prop) for motion in records.record_of(records.active(obj)).motions):
+        for motion in (motion for obj in keyed(prop) for motion in records.record_of(records.take_of(obj)).motions):
             if motion.token is not None:
                 listed.setdefault((motion.token, motion.rider), []).append(prop)
     for grasp in grasps:
@@ -99,26 +107,28 @@ def of(character: Any) -> list[Hold]:
     return found
 
 
-def _original(objects: list[Any], name: str) -> list[Any]:
+def _original(objects: list[Object], name: str) -> list[Object]:
     """Return at most one of the objects that list a token. A duplicate lists it too, but under another name."""
     return sorted(objects, key=lambda obj: obj.name != name)[:1]
 
 
-def at(character: Any, frame: float) -> list[Hold]:
+def at(character: Object, frame: float) -> list[Hold]:
     """Return the holds of the props that are in a character's hands on a frame."""
     return [hold for hold in of(character) if hold.grasp <= frame < hold.release and not hold.is_rider]
 
 
-def by_others(character: Any, prop: Any) -> list[Hold]:
+def by_others(character: Object | None, prop: Object) -> list[Hold]:
+    """Return the holds on a prop by every armature of the scene but one. With no character, none is left out."""
     others = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != character)
     return [hold for other in others for hold in of(other) if hold.prop == prop] if keyed(prop) else []
 
 
-def parts(prop: Any) -> list[Any]:
+def parts(prop: Object) -> list[Object]:
+    """Return an object and all its descendants."""
     return [prop, *prop.children_recursive]
 
 
-def actions(character: Any, first: int, last: int) -> dict[str, Any]:
-    """By name: what moves each prop that a character holds at some time in a range."""
+def actions(character: Object, first: int, last: int) -> dict[str, Action]:
+    """Return the take that moves each prop which a character holds within a range of frames, by the prop's name."""
     held = (hold.prop for hold in of(character) if hold.grasp <= last and hold.release > first)
-    return {prop.name: records.active(keyed(prop)[-1]) for prop in held}
+    return {prop.name: records.take_of(keyed(prop)[-1]) for prop in held}

@@ -1,30 +1,35 @@
-"""What a take holds of each step. It is read from the take's record, so it can never disagree with the keys.
+"""Find the motions that a take has for each step of the shot.
 
-Each motion of a step has the step's uid, and the first has its `Basis`. Imports no numpy.
+They are read from the take's record, so they can never disagree with the keys. Each motion of a step has the step's
+uid, and the first one also has the step's `Basis`. This module imports no numpy.
 """
 
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+
+from bpy.types import Object
 
 from ..results import Footprint
 from . import footprints, records, settings
 from .motion_records import Basis, MotionRecord
 
-CLOSING = -1  # in place of a step's uid, for the wait until the shot ends
+CLOSING = -1  # stands in place of a step's uid for the wait until the shot ends
 
 
 @dataclass(frozen=True, eq=False)
 class KeyedStep:
+    """The motions that were planned and keyed for one step of the shot, in the order of time."""
+
     uid: int
     motions: list[MotionRecord]
-    is_pushed: bool = False  # into the NLA
+    is_pushed: bool = False  # its take has been pushed down into the NLA
 
     @property
     def basis(self) -> Basis:
+        """The state of the shot and the scene in which the step was planned."""
         basis = self.motions[0].basis
-        assert basis is not None, "The step has been claimed, and not yet given its basis."
+        assert basis is not None, "The step has been given its motions, but not yet its basis."
         return basis
 
     @property
@@ -37,35 +42,39 @@ class KeyedStep:
 
     @property
     def done(self) -> int:
-        """Where it would have ended, had the next step not taken over."""
+        """The frame on which the step would have ended, had the next step not taken over."""
         return int(self.basis.exits.end)
 
     @property
     def events(self) -> dict[str, int]:
+        """The frames of the step's "grasp" and "release", where it has them."""
         return {name: frame for motion in self.motions for name, frame in motion.events.items()}
 
     @property
     def footfalls(self) -> tuple[Footprint, ...]:
+        """The footprints on which the step's walks land."""
         return tuple(step for motion in self.motions for step in footprints.steps_of(motion))
 
     @cached_property
     def course(self) -> list[list[float]]:
-        """Rows of a frame and the hips' place, as it was planned."""
+        """The performer's rough path as it was planned: rows of a frame and the x, y and z of the hips in the world."""
         return [row for motion in self.motions for row in motion.course or () if row[0] <= motion.end]
 
     @property
     def girth(self) -> float:
+        """The distance from the course within which all of the performer lies, in Blender units."""
         return float(max(motion.girth or 0 for motion in self.motions))
 
     @property
     def size(self) -> float:
-        """Blender units in what is a metre to an adult."""
+        """The length, in Blender units, that is to this performer what a metre is to an adult."""
         return float(self.motions[0].size or 0)
 
 
-def of(performer: Any) -> dict[int, KeyedStep]:
-    """By uid, in the order of time."""
-    take, grouped = records.active(performer), dict[int, list[MotionRecord]]()
+def of(performer: Object) -> dict[int, KeyedStep]:
+    """Return a performer's keyed steps by their uids, in the order of time."""
+    take = records.active(performer)
+    grouped: dict[int, list[MotionRecord]] = {}
     in_take = {motion.step for motion in records.record_of(take).motions} if take else set()
     for motion in records.motions(performer):
         if motion.step is not None and motion.basis is not None:
@@ -75,15 +84,15 @@ def of(performer: Any) -> dict[int, KeyedStep]:
     return {uid: KeyedStep(uid, motions, uid not in in_take) for uid, motions in grouped.items()}
 
 
-def rig_checksum(performer: Any) -> int:
+def rig_checksum(performer: Object) -> int:
     """Return a checksum of a character's joint limits, bone map and controls."""
     stored = settings.of(performer)
     limits = [round(value, 5) for values in vars(settings.joint_limits(performer)).values() for value in values]
     return zlib.crc32(repr((limits, *map(settings.named_bones, (stored.bones, stored.controls)))).encode())
 
 
-def note_rig(performer: Any) -> None:
-    """Take the steps of a record of version 1 to have been planned with the present settings of the rig."""
+def note_rig(performer: Object) -> None:
+    """Give the rig's present checksum to each step that has none, as those in a record of version 1 do not."""
     if (take := records.active(performer)) and take.is_editable:
         record = records.record_of(take)
         lacking = [(m, m.basis) for m in record.motions if m.basis and not m.basis.rig and m.step != CLOSING]
@@ -93,14 +102,14 @@ def note_rig(performer: Any) -> None:
             records.save(take, record)
 
 
-def loose(performer: Any) -> list[MotionRecord]:
-    """The motions that belong to no step, as those of a script's single calls do."""
+def loose(performer: Object) -> list[MotionRecord]:
+    """Return the motions that belong to no step, such as those of a script's single calls. Patches are left out."""
     return [m for m in records.motions(performer) if m.step is None and m.kind not in records.PATCHES]
 
 
-def claim(performer: Any, uid: int, first: int, last: float = float("inf")) -> KeyedStep:
-    """Give a step the motions that start in a range. It has no basis yet."""
-    take = records.active(performer)
+def claim(performer: Object, uid: int, first: int, last: float = float("inf")) -> KeyedStep:
+    """Assign to a step the motions that start from frame `first` and before `last`. The step has no basis yet."""
+    take = records.take_of(performer)
     record = records.record_of(take)
     own = [m for m in record.motions if first <= m.start < last and m.kind not in records.PATCHES]
     for motion in own:
@@ -110,8 +119,9 @@ def claim(performer: Any, uid: int, first: int, last: float = float("inf")) -> K
     return KeyedStep(uid, own)
 
 
-def found_on(performer: Any, claimed: KeyedStep, basis: Basis) -> None:
-    take = records.active(performer)
+def found_on(performer: Object, step: KeyedStep, basis: Basis) -> None:
+    """Store the basis of a step to which `claim` has assigned its motions."""
+    take = records.take_of(performer)
     record = records.record_of(take)
-    record.motions[record.motions.index(claimed.motions[0])].basis = basis
+    record.motions[record.motions.index(step.motions[0])].basis = basis
     records.save(take, record)

@@ -1,12 +1,17 @@
-"""Turn what a caller passes into objects and numbers, or refuse it."""
+"""Turn the objects, names and points that a caller gives into checked values, or refuse them.
+
+In every function, `what` is the word by which a refusal calls the value, such as "prop".
+"""
 
 from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import bpy
+from bpy.types import ArmatureModifier, Object
 
 from ...planners.errors import PlanError
+from ...shots.option_types import FURTHEST
 from ...shots.values import LAST_FRAME as LAST_FRAME
 from ...shots.values import amount as amount
 from ...shots.values import bad as bad
@@ -14,12 +19,12 @@ from ...shots.values import hint as hint
 from ...shots.values import whole as whole
 from . import records
 
-ScenePlace: TypeAlias = bpy.types.Object | tuple[float, ...]
+ScenePlace: TypeAlias = Object | tuple[float, ...]
 """A place that has been looked up: an object of the scene, or a point in the world."""
 
 
-def scene_object(value: Any, what: str) -> Any:
-    """An object of the current scene, or its name."""
+def scene_object(value: object, what: str) -> Object:
+    """Return the object of the current scene that a value is or names. An evaluated copy gives its original."""
     objects = bpy.context.scene.objects
     if isinstance(value, str):
         # A linked object and its override share a name, and the local one is the one that can be animated.
@@ -27,10 +32,10 @@ def scene_object(value: Any, what: str) -> Any:
         if not found:
             raise bad(f"The scene has no object named '{value}' for the {what}.{hint(value, objects.keys())}")
         return found[0]
-    if not isinstance(value, bpy.types.Object):
+    if not isinstance(value, Object):
         raise bad(f"The {what} must be an object or its name, not {value!r}.")
     try:
-        original = value.original
+        original: Any = value.original  # the stubs allow None
     except ReferenceError:
         raise bad(f"The {what} has been deleted.") from None
     if bpy.context.scene not in original.users_scene:
@@ -38,28 +43,32 @@ def scene_object(value: Any, what: str) -> Any:
     return original
 
 
-def loosely_named(name: str, what: str) -> Any:
-    """As people type it: in another letter case or Unicode form, if only one object is then meant."""
+def loosely_named(name: str, what: str) -> Object:
+    """Return the object with a name, forgiving its letter case and Unicode form if only one object then matches."""
     names, wanted = bpy.context.scene.objects.keys(), normalize("NFC", name).casefold()
     alike = [] if name in names else [other for other in names if normalize("NFC", other).casefold() == wanted]
     return scene_object(alike[0] if len(alike) == 1 else name, what)
 
 
-def deformer(obj: Any) -> Any:
-    """The armature that skins an object, or None."""
+def deformer(obj: Object) -> Object | None:
+    """Return the armature that skins an object, or None."""
     if obj.parent and obj.parent_type == "ARMATURE":
         return obj.parent
-    return next((m.object for m in obj.modifiers if m.type == "ARMATURE" and m.object), None)
+    return next((m.object for m in obj.modifiers if isinstance(m, ArmatureModifier) and m.object), None)
 
 
-def armature_of(obj: Any) -> Any:
-    """The armature that an object is, is skinned to or hangs on, or None."""
+def armature_of(obj: Object | None) -> Object | None:
+    """Return the armature that an object is, is skinned to or descends from, or None."""
     while obj and obj.type != "ARMATURE":
         obj = deformer(obj) or obj.parent
     return obj
 
 
-def character(value: Any) -> Any:
+def character(value: object) -> Object:
+    """Return the armature that a caller means by an object or its name.
+
+    The object may be the armature, one of its meshes or attachments, or an empty with just one armature under it.
+    """
     obj = scene_object(value, "character")
     inside = [child for child in obj.children_recursive if child.type == "ARMATURE"] if obj.type == "EMPTY" else []
     armature = armature_of(obj) or (inside[0] if len(inside) == 1 else None)
@@ -68,14 +77,17 @@ def character(value: Any) -> Any:
     return armature
 
 
-def movable(value: Any) -> Any:
-    """Any object. A skinned one is moved by its armature."""
+def movable(value: object) -> Object:
+    """Return the object to key in order to move a given one, which is its armature if it is skinned."""
     obj = scene_object(value, "object")
     return deformer(obj) or obj
 
 
-def performer(value: Any, may_be_new: bool = False) -> Any:
-    """A character, or an object that has moves or steps of its own. If it `may_be_new`, that need have none yet."""
+def performer(value: object, may_be_new: bool = False) -> Object:
+    """Return the character that a value means, or the object itself if it has moves or steps of its own.
+
+    Any other object is refused, unless `may_be_new` allows one that is yet to get its first move.
+    """
     obj, stored = scene_object(value, "character"), getattr(bpy.context.scene, "waypose", None)
     has_steps = stored and any(role.character == obj for role in stored.shot.cast)
     if has_steps or any(motion.kind == records.MOVE for motion in records.motions(obj)):
@@ -88,18 +100,19 @@ def performer(value: Any, may_be_new: bool = False) -> Any:
         raise
 
 
-def _require_local(obj: Any) -> None:
+def _require_local(obj: Object) -> None:
     if obj.library or (obj.override_library and obj.override_library.is_system_override):
         raise bad(f"'{obj.name}' is linked and cannot hold keys. Make an editable library override of it.")
 
 
-def require_keyable(obj: Any) -> None:
+def require_keyable(obj: Object) -> None:
+    """Refuse an object that cannot be given keys now, because it is linked or is being edited."""
     _require_local(obj)
     if obj.mode not in ("OBJECT", "POSE") or (obj.animation_data and obj.animation_data.use_tweak_mode):
         raise bad(f"'{obj.name}' is being edited. Switch to Object Mode, and leave the NLA's Tweak Mode.")
 
 
-def require_posable(armature: Any) -> None:
+def require_posable(armature: Object) -> None:
     """Refuse a character whose pose Blender would not evaluate, or whose keys it would not save."""
     name, animation = armature.name, armature.animation_data
     _require_local(armature)
@@ -114,31 +127,36 @@ def require_posable(armature: Any) -> None:
 
 
 def point(value: Any, what: str = "target") -> tuple[float, ...]:
+    """Return a value as the three finite coordinates of a point, or refuse it."""
     try:
         numbers = tuple(float(number) for number in value)
     except (TypeError, ValueError):
         numbers = ()
-    if len(numbers) != 3 or not all(abs(number) < 1e12 for number in numbers):
+    if len(numbers) != 3 or not all(abs(number) < FURTHEST for number in numbers):
         raise bad(f"The {what} must be an object, its name, or three finite numbers, not {value!r}.")
     return numbers
 
 
-def choice(value: Any, what: str, choices: Collection[str]) -> str:
+def choice(value: object, what: str, choices: Collection[str]) -> str:
+    """Return a value if it is exactly one of some words, or refuse it."""
     if not isinstance(value, str) or value not in choices:
         raise bad(f"`{what}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
 
 
-def collection(value: Any) -> Any:
+def collection(value: object) -> bpy.types.Collection:
+    """Return the obstacle collection that a value is or names."""
     found = bpy.data.collections.get(value) if isinstance(value, str) else value
     if not isinstance(found, bpy.types.Collection):
         raise bad(f"There is no collection {value!r} to take the obstacles from.")
     return found
 
 
-def one_or_several(values: Any) -> list[Any]:
+def one_or_several(values: object) -> list[Any]:
+    """Return the items of an iterable as a list. A text, or any other single value, becomes a list of one."""
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
-def scene_objects(values: Any, what: str) -> list[Any]:
+def scene_objects(values: object, what: str) -> list[Object]:
+    """Return the objects of the current scene that one value, or each of several, is or names."""
     return [scene_object(value, what) for value in one_or_several(values)]

@@ -1,7 +1,7 @@
-"""What a take's record says of each motion in it. Imports no numpy.
+"""Define what a take's record says of each motion in it. This module imports no numpy.
 
-The fields of these classes are the file format, so they keep their names. One whose default is None is left out of the
-JSON while it is None. Places and lengths are in the world, in Blender units.
+The fields of these classes are the file format, so they keep their names. A field whose default is None is left out of
+the JSON while it is None. Places and lengths are in the world, in Blender units.
 """
 
 from collections.abc import Sequence
@@ -9,17 +9,18 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
 Rows: TypeAlias = list[list[float]]
+"""A two-dimensional array as JSON has it."""
 
 _AT_END = -(2**31)  # stands for a motion's `end` as the default of its `until`
 
 
 @dataclass(frozen=True)
 class HandRecord:
-    """How one hand lets go of a prop, which its pose cannot tell."""
+    """The way in which one hand lets go of a prop, which cannot be told from its pose."""
 
     opened: Rows  # the digits' angles once it has opened
     retreat: list[float]  # the direction in which it withdraws
-    fist: Rows | None = None  # the angles to which it goes back, if it holds gear too
+    fist: Rows | None = None  # the angles to which the digits go back, if the hand holds gear too
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class PickUpRecord:
     """The options of a Pick Up, with which Next Grip plans it again."""
 
     hand: str
-    grip: int  # -1 if an empty set it
+    grip: int  # the grip's rank, or -1 if an empty set it
     destination: str | Sequence[float] | None
     approach: bool
     arrive: int | None
@@ -44,13 +45,13 @@ class GraspRecord:
 
     frame: int
     token: str  # the prop's own record lists it too, so either object may be renamed
-    prop: str
+    prop: str  # the prop's name at that time
     carriers: int  # how many characters hold it together
     grip: int  # the kind of grip
     rest: list[float]  # the prop's rotation as it lay, row by row
     hands: dict[str, HandRecord]  # by side
-    riders: list[str] | None = None  # the names of the loose objects that lie on it
-    request: PickUpRecord | None = None
+    riders: list[str] | None = None  # the names of the unattached objects that lie on it
+    request: PickUpRecord | None = None  # the Pick Up that made this grasp, if one did
 
 
 @dataclass(frozen=True)
@@ -65,23 +66,23 @@ class ReleaseRecord:
 class Exits:
     """The frames on which the next step may take over from a step."""
 
-    end: int  # where the step comes to rest
-    early: int | None = None  # after its last footfall, or once its hand is free
-    goal: list[float] | None = None  # where its walk ends
-    strides: list[int] | None = None  # in mid-stride, before its walk slows down
-    heading: list[float] | None = None  # the x and y of the way in which it walks there
+    end: int  # the frame on which the step comes to rest
+    early: int | None = None  # a frame after its last footfall, or once its hand is free
+    goal: list[float] | None = None  # the point at which its walk ends
+    strides: list[int] | None = None  # frames in mid-stride, before its walk slows down
+    heading: list[float] | None = None  # the x and y of the direction in which it walks there
 
 
 @dataclass(frozen=True)
 class Basis:
-    """What a step of the shot was planned on. If any of it changes, the step is out of date."""
+    """The state of the shot and the scene in which a step was planned. A change to it puts the step out of date."""
 
-    serial: int  # steps that were planned later have higher ones
-    options: int  # a checksum
-    subjects: list[int]  # the stamps of its performer and of the objects that it names: see `scene.fingerprint`
-    nearby: dict[str, str]  # the names of the obstacles near its course, by their stamps
+    serial: int  # a number that is higher for steps that were planned later
+    options: int  # a checksum of its options
+    subjects: list[int]  # the checksums of its performer and of the objects that it names: see `scene.fingerprint`
+    nearby: dict[str, str]  # the names of the obstacles near its course, by their checksums
     previous: int  # the uid of the step before, or 0
-    after: list[list[int]]  # the uid and the serial of each step on which it rests
+    after: list[list[int]]  # the uid and the serial of each step on which it depends
     ignored: list[int]  # the uids of the first steps of the characters that were left to avoid it
     exits: Exits
     aim: int = 0  # a checksum of the destination for which a grip was chosen
@@ -99,25 +100,25 @@ class MotionRecord:
     end: int
     until: int = _AT_END  # the last frame that was keyed for it, which is later if it blends into the user's keys
     is_cut: bool | None = None  # it ends while still moving
-    paths: list[Rows] | None = None  # of its hands or feet, for the overlay
+    paths: list[Rows] | None = None  # the paths of its hands or feet, for the overlay
 
     # Roughly where the performer is. A held prop, a wheel and a rider have none of these.
-    course: Rows | None = None  # a frame and the place of the hips or the middle, a few times a second
+    course: Rows | None = None  # rows of a frame and the place of the hips or the middle, a few for each second
     girth: float | None = None  # all of the performer lies within this distance of the course
     size: float | None = None  # the length that is to this performer what a metre is to an adult
 
     # Its place in the shot.
     step: int | None = None  # the uid of the step that it is a part of
-    basis: Basis | None = None  # on the first motion of a step
+    basis: Basis | None = None  # only the first motion of a step has it
 
     # A walk, or a clip.
     steps: list[list[Any]] | None = None  # its footfalls, each as the fields of `Footprint`
-    sole: list[float] | None = None  # from the ankle to the heel and to the tip, and the width
+    sole: list[float] | None = None  # the distances from the ankle to the heel and to the tip, and the width
     speed: float | None = None
     style: dict[str, float] | None = None
     seed: int | None = None
     travel: str | None = None
-    clips: list[list[Any]] | None = None  # each as the fields of `Played`
+    clips: list[list[Any]] | None = None  # the clips that play, each as the fields of `Played`
 
     # The handling of a prop. A character has the first two, and the prop or its rider the others.
     grasp: GraspRecord | None = None
@@ -132,7 +133,7 @@ class MotionRecord:
     # The user's own keys.
     passage: int | None = None  # the number of the passage that plays
     shift: int = 0  # the frames by which it plays later than it was keyed
-    is_stored: bool | None = None  # on a patch: a passage has a copy of what it changed
+    is_stored: bool | None = None  # for a patch, whether a passage has a copy of what it changed
 
     def __post_init__(self) -> None:
         if self.until == _AT_END:
@@ -140,7 +141,7 @@ class MotionRecord:
 
     @property
     def events(self) -> dict[str, int]:
-        """Return the frames of its grasp and its release, unless it was cut short before them."""
+        """The frames of the motion's "grasp" and "release", unless it was cut short before them."""
         moments = {"grasp": self.grasp, "release": self.release}
         return {name: moment.frame for name, moment in moments.items() if moment and moment.frame <= self.end}
 

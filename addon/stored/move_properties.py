@@ -1,4 +1,4 @@
-"""The settings of Move Object, as Blender stores them on the object and in the scene. Imports no numpy."""
+"""Define the settings of Move Object, as the object and the scene store them. This module imports no numpy."""
 
 from bpy.props import BoolProperty, PointerProperty
 from bpy.types import Object
@@ -9,6 +9,7 @@ from .bindings import bind, properties_of
 from .properties import OVERRIDABLE, group
 
 BINDINGS = [bind(option) for option in MoveObject.declared() if option.source is Source.OBJECT]
+"""The bindings of the options that each object keeps for itself."""
 
 OfObject = group(
     "WayposeMoving",

@@ -1,4 +1,4 @@
-"""What the definitions of Waypose's property groups share. Imports no numpy."""
+"""Helpers and types that the definitions of Waypose's property groups share. This module imports no numpy."""
 
 from typing import Any, TypeAlias
 
@@ -12,12 +12,17 @@ Flags: TypeAlias = dict[str, Any]
 Group: TypeAlias = Any
 """An instance of a property group, or an operator's properties. Its attributes are made at run time."""
 
-FIXED: Flags = {"options": set()}  # it cannot be animated
-OVERRIDABLE: Flags = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
+FIXED: Flags = {"options": set()}  # the property cannot be animated
+OVERRIDABLE: Flags = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}  # but a library override can change it
+
+
+def has_custom(data: Any, name: str) -> bool:
+    """Tell whether a data-block has a custom property. Blender's stubs lack the `in` operator for this."""
+    return name in data
 
 
 def group(name: str, properties: Properties) -> type[bpy.types.PropertyGroup]:
-    """Return a new class of property group."""
+    """Return a new class of property group, which is yet to be registered."""
     return type(name, (bpy.types.PropertyGroup,), {"__annotations__": properties})
 
 
@@ -27,7 +32,7 @@ def is_armature(_: Group, obj: bpy.types.Object) -> bool:
 
 
 def version_property() -> object:
-    """Return the property that has the version of a stored group."""
+    """Return the definition of the property that holds a stored group's format version."""
     # Files that never set it read 1 for ever. A later format must write its number.
     tip = "The version of Waypose's stored settings"
     return IntProperty(name="Format", description=tip, default=1, options={"HIDDEN"})

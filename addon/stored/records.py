@@ -1,6 +1,7 @@
-"""The record that a take carries: what was planned, and how to give the user's animation back. Imports no numpy.
+"""Read and write the record of a take, which says what was planned and how to restore the user's animation.
 
-It lives on the action, so undo, saving and appending all keep the two together.
+A *take* is an action that Waypose has written. Its record is a custom property of that action, so undo, saving and
+appending all keep the two together. This module imports no numpy.
 """
 
 import json
@@ -9,54 +10,77 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
+from bpy.types import Action, NlaStrip, NlaTrack, Object
 
 from ...planners.errors import PlanError
 from .motion_records import MotionRecord, from_json, to_json
+from .properties import has_custom
 
 FORMAT = 2  # version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and is read with their defaults
-RECORD, ORIGINAL = "waypose", "waypose_original"
+
+# The custom properties of a take.
+RECORD = "waypose"  # its `Record`, as JSON
+ORIGINAL = "waypose_original"  # the user's action, which the take replaced
 BEFORE = "waypose_before"  # a copy of the take from before it was repaired, until anything else changes it
-DIGEST = "waypose_digest"  # of the keys on each frame: see `edits`
-PASSAGE = "waypose_passage_"  # and its number: the action that has a passage's keys
-OBJECT = ""  # in place of a bone's name, for the armature's object
-WALK, CLIP, CARRY_TOGETHER = "walk", "play_clip", "carry_together"
-MOVE, ROLL, RIDE = "move", "roll", "ride"  # of an object, of its wheel, and of what lies on it
-LINGERING = "lingering"  # the kind of motion that only fills time, as until a shot ends, and makes way for any other
-OWN_KEYS = "own_keys"  # the kind of motion in which a passage of the user's own keys plays
-# Kinds of motion that only change some bones of the keys that are there, and count as a part of those afterwards.
-PATCHES = IN_BETWEEN, REPAIR, LAYER = "in_between", "repair", "layer"
+DIGEST = "waypose_digest"  # a checksum of the keys on each frame, which shows where the user has edited them
+PASSAGE = "waypose_passage_"  # followed by a passage's number: the action that has that passage's keys
+
+OBJECT = ""  # stands for the object itself where a bone's name is expected
+
+# The kinds of motion that other code must tell apart: values of `MotionRecord.kind`.
+WALK = "walk"
+CLIP = "play_clip"
+CARRY_TOGETHER = "carry_together"
+MOVE = "move"  # an object is moved as a whole
+ROLL = "roll"  # a wheel of a moved object steers and rolls
+RIDE = "ride"  # an object goes along with the moved object that it lies on
+LINGERING = "lingering"  # only fills time, as until a shot ends, and makes way for any other motion
+OWN_KEYS = "own_keys"  # a passage of the user's own keys plays
+IN_BETWEEN = "in_between"
+REPAIR = "repair"
+LAYER = "layer"
+PATCHES = (IN_BETWEEN, REPAIR, LAYER)
+"""The kinds of motion that change only some bones of the existing keys, and count as a part of those afterwards."""
 
 
 @dataclass
 class Passage:
-    """A stored stretch of the user's own keys: see `own_keys.passages`. Its fields are the file format."""
+    """A stored stretch of the user's own keys, which can play between or after planned motions.
+
+    Its fields are the file format.
+    """
 
     number: int
-    start: int | None  # the frames that it covers, as it was keyed; None is for ever
+    # The range of frames that it covers, as it was keyed. None means that it has no limit on that side.
+    start: int | None
     stop: int | None
-    first: int | None  # the frames that must all play, or None if it is not protected
+    # The range of frames that must all play. Both are None if the passage is not protected.
+    first: int | None
     last: int | None
     is_edited: bool  # the user has keyed in it, so it holds more than their action does
     step: int | None = None  # the uid of its step in the shot
 
     @property
     def span(self) -> tuple[float, float]:
+        """The frames `start` and `stop`, with infinity where there is no limit."""
         return -math.inf if self.start is None else self.start, math.inf if self.stop is None else self.stop
 
 
 @dataclass
 class Record:
-    """Stored as JSON. Its fields are the file format."""
+    """All that is known about one take. It is stored as JSON, so its fields are the file format."""
 
-    slot: str  # of the user's action
-    playback: dict[str, Any]  # their blend type, influence and extrapolation
-    had_animation: bool
-    pose: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by bone: what our keys first replaced
-    motions: list[MotionRecord] = field(default_factory=list)
-    ranged: bool = False  # it plays only over its own frames, and the NLA stack plays outside them
-    checksum: int | None = None  # of its keys as we left them
-    edited: bool = False  # the user has changed them at some time
-    edits: list[list[int]] = field(default_factory=list)  # runs of frames where they have, and no passage has a copy
+    slot: str  # the identifier of the slot that played in the user's action
+    playback: dict[str, Any]  # the blend type, influence and extrapolation with which that action played
+    had_animation: bool  # the object had animation data before the take
+    # By bone and by transform property: the values that the take's first keys replaced.
+    pose: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    motions: list[MotionRecord] = field(default_factory=list)  # in the order of their starts
+    ranged: bool = False  # the take plays only over its own frames, and the NLA stack plays outside them
+    checksum: int | None = None  # a checksum of the take's keys as Waypose left them
+    edited: bool = False  # the user has changed those keys at some time
+    # The first and the last frame of each run that the user has changed, and of which no passage has a copy.
+    edits: list[list[int]] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)  # the newest last
     resumed: int | None = None  # the frame from which the user's own animation plays on, after the last motion
     horizon: int | None = None  # the frame up to which curves that never ended have been written out
@@ -64,7 +88,7 @@ class Record:
 
     @property
     def until(self) -> int | None:
-        """The last frame that we wrote. Keys after it are the user's."""
+        """The last frame that Waypose keyed, apart from patches. Keys after it are the user's."""
         return max((motion.until for motion in self.motions if motion.kind not in PATCHES), default=None)
 
     @property
@@ -73,6 +97,7 @@ class Record:
         return any(motion.kind in (WALK, CLIP, CARRY_TOGETHER) for motion in self.motions)
 
     def passage(self, number: int | None) -> Passage:
+        """Return the passage that has a number. It must exist."""
         return next(passage for passage in self.passages if passage.number == number)
 
     def pending(self) -> list[Passage]:
@@ -82,7 +107,7 @@ class Record:
         return sorted(waiting, key=lambda passage: passage.span)
 
     def follows(self, motion: MotionRecord) -> bool:
-        """Say whether a later motion belongs to the same step as one."""
+        """Tell whether a motion is followed by another of the same step."""
         return motion.step is not None and any(m.step == motion.step and m.end > motion.end for m in self.motions)
 
     def displace_own_keys(self, frame: int) -> None:
@@ -96,11 +121,15 @@ class Record:
         self.edits = [[int(a), int(b)] for a, b in parts if a <= b]
 
     def add(self, new: MotionRecord, keeps_later: bool = False) -> None:
-        """Note a motion. It ends those that it cuts into, and drops the later ones unless it `keeps_later`."""
+        """Add a motion, and shorten the earlier motions that it cuts into.
+
+        Later motions are dropped, unless `keeps_later` keeps those that start after its last key. A patch shortens
+        nothing, and only replaces the patches of its own kind that it covers. Layers are never replaced.
+        """
         start, until = new.start, new.until
         if new.kind in PATCHES:
-            is_over = (m.kind == new.kind != LAYER and start <= m.start <= m.end <= until for m in self.motions)
-            kept = [m for m, is_dropped in zip(self.motions, is_over, strict=True) if not is_dropped]
+            is_covered = (m.kind == new.kind != LAYER and start <= m.start <= m.end <= until for m in self.motions)
+            kept = [m for m, is_dropped in zip(self.motions, is_covered, strict=True) if not is_dropped]
         else:
             earlier = (m for m in self.motions if m.start < start)
             kept = [
@@ -112,13 +141,26 @@ class Record:
         self.motions = sorted([*kept, new], key=lambda motion: motion.start)
 
 
-def active(obj: Any) -> Any:
-    """The take that an object plays, or None."""
+def is_take(action: Action | None) -> bool:
+    """Tell whether Waypose has written an action."""
+    return action is not None and has_custom(action, RECORD)
+
+
+def active(obj: Object) -> Action | None:
+    """Return the take that is an object's active action, or None."""
     action = obj.animation_data.action if obj.animation_data else None
-    return action if action and RECORD in action else None
+    return action if is_take(action) else None
 
 
-def record_of(take: Any) -> Record:
+def take_of(obj: Object) -> Action:
+    """Return the active take of an object that is known to have one."""
+    take = active(obj)
+    assert take is not None, f"'{obj.name}' plays no take."
+    return take
+
+
+def record_of(take: Action) -> Record:
+    """Return a new copy of a take's record, or refuse one that is damaged or too new. Use `save` to store changes."""
     try:
         stored = json.loads(take[RECORD])
         if stored["version"] <= FORMAT:
@@ -130,36 +172,37 @@ def record_of(take: Any) -> Record:
     raise PlanError("bad_input", f"The take '{take.name}' was made by a newer Waypose. Update the extension.")
 
 
-def save(take: Any, record: Record) -> None:
+def save(take: Action, record: Record) -> None:
+    """Store a record in its take."""
     take[RECORD] = json.dumps(
         vars(record) | {"passages": list(map(vars, record.passages))}, default=to_json, separators=(",", ":")
     )
 
 
-def can_be_compared(take: Any) -> bool:
-    """Whether its last change was a repair."""
-    return BEFORE in take or {motion.kind for motion in record_of(take).motions} == {REPAIR}
+def can_be_compared(take: Action) -> bool:
+    """Tell whether a take's last change was a repair, so that the animation from before it can be shown."""
+    return has_custom(take, BEFORE) or {motion.kind for motion in record_of(take).motions} == {REPAIR}
 
 
-def pushed(obj: Any) -> list[tuple[Any, Any]]:
-    """The NLA tracks and strips that play takes, from the bottom up."""
+def pushed(obj: Object) -> list[tuple[NlaTrack, NlaStrip]]:
+    """Return each NLA strip of an object that plays a take, with its track, from the bottom up."""
     tracks = obj.animation_data.nla_tracks if obj.animation_data else ()
-    return [(track, strip) for track in tracks for strip in track.strips if strip.action and RECORD in strip.action]
+    return [(track, strip) for track in tracks for strip in track.strips if is_take(strip.action)]
 
 
-def motions(obj: Any) -> list[MotionRecord]:
-    """All that has been planned, in order."""
+def motions(obj: Object) -> list[MotionRecord]:
+    """Return all of an object's planned motions: those of its pushed takes, and then those of its active one."""
     takes = [*(strip.action for _, strip in pushed(obj)), active(obj)]
     return [motion for take in takes if take for motion in record_of(take).motions]
 
 
-def is_character(obj: Any) -> bool:
-    """Say whether an object's take poses its bones, and does not move it as a whole."""
+def is_character(obj: Object) -> bool:
+    """Tell whether an object is an armature that is posed, and not one that has been moved as a whole."""
     return bool(obj.pose and not any(motion.kind == MOVE for motion in motions(obj)))
 
 
-def next_frame(obj: Any) -> int:
-    """Where a motion starts by default: at the end of the last one, or else now."""
+def next_frame(obj: Object) -> int:
+    """Return the frame on which a new motion starts by default: the end of the last one, or else the current frame."""
     planned = [motion for motion in motions(obj) if motion.kind not in (LINGERING, REPAIR)]
     if planned and planned[-1].kind in PATCHES:  # it may lie inside a longer motion
         return int(max(motion.end for motion in planned))

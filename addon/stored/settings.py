@@ -1,6 +1,8 @@
-"""What is stored in the user's file: the scene's request and obstacles, and each rig's bone map, limits and learning.
+"""Define, register and read the settings that are stored as `Scene.waypose` and `Object.waypose`.
 
-An object has only plain properties and no collections, because only those can be changed on a library override.
+The scene has the sidebar's settings and the shot. An object has its marks and mass and, if it is a rig, its bone map,
+joint limits and what the planners have learned. An object has only plain properties and no collections, because only
+those can be changed on a library override.
 """
 
 import math
@@ -17,6 +19,7 @@ from bpy.props import (
     PointerProperty,
     StringProperty,
 )
+from bpy.types import Object, PropertyGroup
 
 from ...planners.body.limits import RANGES, JointLimits, title
 from ...planners.body.roles import ROLES, SIDE_WORDS, in_words
@@ -28,16 +31,18 @@ from . import move_properties, properties
 from . import shot_properties as shot
 from .bindings import GRIP_EMPTY, Binding, bind, properties_of
 from .clip_properties import Entry
-from .properties import FIXED, OVERRIDABLE, group, is_armature
+from .properties import FIXED, OVERRIDABLE, Group, Properties, group, is_armature
 
-LEARNED = ("roadmap", "attractors")
+LEARNED = ("roadmap", "attractors")  # the properties in which a rig keeps what the planners have learned
 
 
 def field(role: str) -> str:
+    """Return the name of the property that holds a role's bone: "upper_arm.L" gives "upper_arm_l"."""
     return role.replace(".", "_").lower()
 
 
-def _bone_table(name: str, tip: str) -> Any:
+def _bone_table(name: str, tip: str) -> type[PropertyGroup]:
+    """Return a property group with a bone's name for each role. The role's words fill the braces in `tip`."""
     return group(
         name,
         {
@@ -72,9 +77,7 @@ _Limits = group(
 _Footprint = group(
     "WayposeFootprint",
     {
-        "walker": PointerProperty(
-            name="Walker", description="The character whose footprint this is", type=bpy.types.Object
-        ),
+        "walker": PointerProperty(name="Walker", description="The character whose footprint this is", type=Object),
         "start": IntProperty(name="Start", description="The first frame of its walk", options=set()),
         "side": EnumProperty(
             name="Foot",
@@ -144,7 +147,29 @@ def _sidebar_bindings() -> dict[str, Binding]:
 
 
 BINDINGS = _sidebar_bindings()
-"""The declared options that the sidebar has a setting for, by the name of that."""
+"""The bindings of the declared options that the sidebar has a setting for, by the name of the setting."""
+
+
+def _overlay_switches() -> Properties:
+    """Return a `show_<name>` switch for each part of the viewport overlay."""
+    parts = (
+        ("steps", "Steps", "Draw the path and the number of each step of the shot"),
+        ("path", "Hand Path", "Draw the path of each planned reach"),
+        ("footprints", "Footprints", "Draw the footprints of each planned walk"),
+        ("balance", "Balance", "Draw the centre of mass, the support and the zero-moment point, as last checked"),
+        ("search", "Search Tree", "Draw the ways that the last request tried"),
+        ("roadmap", "Roadmap", "Draw where the roadmap takes the hand: green is free, red blocked, grey in doubt"),
+        ("attractors", "Attractors", "Draw the points that guide the hand, from earlier reaches"),
+        ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),
+        ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),
+        ("obstacles", "Obstacles", "Draw the triangles that the character avoids"),
+    )
+    return {
+        f"show_{name}": BoolProperty(name=label, description=tip, default=name not in ("search", *LEARNED), **FIXED)
+        for name, label, tip in parts
+    }
+
+
 _Scene = group(
     "WayposeScene",
     {
@@ -152,17 +177,17 @@ _Scene = group(
         "character": PointerProperty(
             name="Character",
             description="The armature to animate. If empty, the selected one",
-            type=bpy.types.Object,
+            type=Object,
             poll=is_armature,
         ),
         "target": PointerProperty(
             name="Target",
             description="What to touch, walk to or follow. By default, the selected object or the 3D cursor",
-            type=bpy.types.Object,
+            type=Object,
         ),
         **properties_of(BINDINGS.values(), FIXED),
         "via": PointerProperty(
-            name="Via", description="An object to pass on the way, or a curve to follow", type=bpy.types.Object
+            name="Via", description="An object to pass on the way, or a curve to follow", type=Object
         ),
         "via_collection": PointerProperty(
             name="Via All",
@@ -170,14 +195,14 @@ _Scene = group(
             type=bpy.types.Collection,
         ),
         "prop": PointerProperty(
-            name="Prop", description="What to pick up. By default, the selected object", type=bpy.types.Object
+            name="Prop", description="What to pick up. By default, the selected object", type=Object
         ),
-        "destination": PointerProperty(name="Destination", description=DESTINATION.tip, type=bpy.types.Object),
-        "grip_empty": PointerProperty(name="Grip Empty", description=GRIP_EMPTY, type=bpy.types.Object),
+        "destination": PointerProperty(name="Destination", description=DESTINATION.tip, type=Object),
+        "grip_empty": PointerProperty(name="Grip Empty", description=GRIP_EMPTY, type=Object),
         "partner": PointerProperty(
             name="Partner",
             description="Who carries together with the character. Selected characters join in too",
-            type=bpy.types.Object,
+            type=Object,
             poll=is_armature,
         ),
         "clips": CollectionProperty(type=Entry),
@@ -192,34 +217,10 @@ _Scene = group(
             description="Avoid only this collection, rendered or not. If empty, everything solid that is rendered",
             type=bpy.types.Collection,
         ),
-        **{
-            f"show_{name}": BoolProperty(
-                name=label, description=tip, default=name not in ("search", *LEARNED), options=set()
-            )
-            for name, label, tip in (
-                ("steps", "Steps", "Draw the path and the number of each step of the shot"),
-                ("path", "Hand Path", "Draw the path of each planned reach"),
-                ("footprints", "Footprints", "Draw the footprints of each planned walk"),
-                (
-                    "balance",
-                    "Balance",
-                    "Draw the centre of mass, the support and the zero-moment point, as last checked",
-                ),
-                ("search", "Search Tree", "Draw the ways that the last request tried"),
-                (
-                    "roadmap",
-                    "Roadmap",
-                    "Draw where the roadmap takes the hand: green is free, red blocked, grey in doubt",
-                ),
-                ("attractors", "Attractors", "Draw the points that guide the hand, from earlier reaches"),
-                ("shapes", "Body Shapes", "Draw the spheres that stand for the character's skin"),
-                ("limits", "Joint Limits", "Draw how far the spine, shoulders and wrists may swing"),
-                ("obstacles", "Obstacles", "Draw the triangles that the character avoids"),
-            )
-        },
+        **_overlay_switches(),
     },
 )
-_CLASSES = (
+_CLASSES = (  # in the order of registration: a group must come before any that points at it
     _BoneMap,
     _Controls,
     _Limits,
@@ -232,11 +233,14 @@ _CLASSES = (
     *crowd.CLASSES,
     _Scene,
 )
-_OWNERS: Any = ((bpy.types.Object, _Object), (bpy.types.Scene, _Scene))
+_OWNERS: Any = ((Object, _Object), (bpy.types.Scene, _Scene))
 
 
 def register() -> None:
-    """Safe to call twice: the API calls it, so that scripts see stored settings without enabling anything."""
+    """Register the property groups, unless they are registered already.
+
+    The API calls this too, so that scripts see stored settings without enabling the extension.
+    """
     if not hasattr(bpy.types.Scene, "waypose"):
         for cls in _CLASSES:
             bpy.utils.register_class(cls)
@@ -245,6 +249,7 @@ def register() -> None:
 
 
 def unregister() -> None:
+    """Remove the property groups, if they are registered. The stored values stay in the file."""
     if hasattr(bpy.types.Scene, "waypose"):
         for owner, _ in _OWNERS:
             del owner.waypose
@@ -252,8 +257,8 @@ def unregister() -> None:
             bpy.utils.unregister_class(cls)
 
 
-def of(owner: Any) -> Any:
-    """The settings of an object or a scene."""
+def of(owner: Any) -> Group:
+    """Return the `waypose` settings of an object or a scene, which are registered first if need be."""
     register()
     if linked := owner.override_library and owner.override_library.reference:
         # Blender 5 saves a change inside a group only if the linked object has that group. Reading one makes it.
@@ -262,28 +267,30 @@ def of(owner: Any) -> Any:
     return owner.waypose
 
 
-def is_soft(obj: Any) -> bool:
-    """Tell whether the user has marked an object as soft, or one that it hangs on."""
+def is_soft(obj: Object) -> bool:
+    """Tell whether the user has marked an object, or one of its ancestors, as soft."""
     return bool(of(obj).soft or (obj.parent and is_soft(obj.parent)))
 
 
-def mass_of(obj: Any) -> float | None:
-    """The kilograms that the user has given an object, or its rigid body."""
+def mass_of(obj: Object) -> float | None:
+    """Return the mass in kilograms that the user has given an object or else its rigid body, or None."""
     mass: float | None = of(obj).mass or (obj.rigid_body.mass if obj.rigid_body else None)
     return mass
 
 
-def forget(armature: Any) -> None:
+def forget(armature: Object) -> None:
+    """Delete the roadmap and the attractors that a character has learned."""
     for name in LEARNED:
         of(armature).property_unset(name)
         of(armature).property_unset(f"{name}_size")
 
 
-def named_bones(table: Any) -> dict[str, str]:
-    """The filled entries of a bone map, or of the controls beside it."""
+def named_bones(table: Group) -> dict[str, str]:
+    """Return the filled entries of a bone map or of a table of controls, as a bone's name for each role."""
     return {role: name for role in ROLES if (name := getattr(table, field(role)))}
 
 
-def joint_limits(armature: Any) -> JointLimits:
+def joint_limits(armature: Object) -> JointLimits:
+    """Return a character's joint limits, with the default for each one that the user has not set."""
     stored = of(armature).limits
     return JointLimits(**{name: tuple(getattr(stored, name)) for name in RANGES if stored.is_property_set(name)})

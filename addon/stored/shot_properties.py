@@ -1,4 +1,4 @@
-"""The shot list as Blender stores it in the scene. Objects are held as pointers, so they may be renamed."""
+"""Define the shot list, as the scene stores it. Objects are held as pointers, so they may be renamed."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ from .properties import FIXED, Flags, Group, group, version_property
 from .step_bindings import PlaceGroup, bind
 
 FORMAT = 1
-on_markers_switched: list[Callable[[], None]] = []  # filled when the extension is enabled
+on_markers_switched: list[Callable[[], None]] = []  # callbacks, which are added when the extension is enabled
 
 
 def _refresh_markers(_: Group, __: object) -> None:
@@ -34,6 +34,7 @@ def kind_property(flags: Flags) -> object:
 
 
 BINDINGS = {name: bind(option) for name, option in STEP_OPTIONS.items()}
+"""The binding of every option that a step of any skill can have, by the option's name."""
 _Step = group(
     "WayposeStep",
     {

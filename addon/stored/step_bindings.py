@@ -1,8 +1,8 @@
-"""The bindings by which a stored step keeps its options. Objects are pointers, so they may be renamed."""
+"""Define the bindings by which a stored step keeps its options. Objects are pointers, so they may be renamed."""
 
 import json
 import math
-from typing import Any
+from collections.abc import Sequence
 
 from bpy.props import (
     BoolProperty,
@@ -19,9 +19,10 @@ from ...shots.declaration import Option
 from ...shots.steps import MOST_STEPS, StoredPlace
 from . import bindings, lookup
 from .bindings import GRIP_EMPTY, Binding, ClipsSwitch, OneTag, Switched, as_typed
+from .lookup import ScenePlace
 from .properties import FIXED, Flags, Group, Properties, group
 
-LABEL_SHARE = 0.4  # of a row's width, as Blender splits its own rows
+LABEL_SHARE = 0.4  # the part of a row's width that its label takes, as in Blender's own rows
 
 PlaceGroup = group(
     "WayposePlace",
@@ -34,7 +35,7 @@ PlaceGroup = group(
 
 
 class ObjectPointer(Binding):
-    """One object."""
+    """The binding of one object."""
 
     def properties(self, flags: Flags) -> Properties:
         return {self.name: PointerProperty(name=self.option.label, description=self.option.tip, type=Object)}
@@ -44,12 +45,12 @@ class ObjectPointer(Binding):
 
 
 class PlacePointer(Binding):
-    """An object or a point."""
+    """The binding of a place, which is an object or a point."""
 
     def properties(self, flags: Flags) -> Properties:
         return {self.name: PointerProperty(type=PlaceGroup)}
 
-    def read(self, owner: Group) -> Object | tuple[float, ...] | None:
+    def read(self, owner: Group) -> ScenePlace | None:
         return _read_place(getattr(owner, self.name))
 
     def write(self, owner: Group, value: StoredPlace | None) -> None:
@@ -60,12 +61,12 @@ class PlacePointer(Binding):
 
 
 class PlaceRows(Binding):
-    """A list of objects or of places."""
+    """The binding of a list of objects or of places, which is drawn with a row for each."""
 
     def properties(self, flags: Flags) -> Properties:
         return {self.name: CollectionProperty(type=PlaceGroup)}
 
-    def read(self, owner: Group) -> tuple[Object | tuple[float, ...], ...]:
+    def read(self, owner: Group) -> tuple[ScenePlace, ...]:
         return tuple(filter(None, map(_read_place, getattr(owner, self.name))))
 
     def write(self, owner: Group, value: tuple[StoredPlace, ...]) -> None:
@@ -80,19 +81,18 @@ class PlaceRows(Binding):
             row = _draw_place(layout, place, "" if number else self.option.label, may_be_point)
             remove: Group = row.operator("waypose.list_place", text="", icon="X")
             remove.option, remove.row = self.name, number
-        add: Group = _labelled(layout, "" if rows else self.option.label).operator(
-            "waypose.list_place", text="Add", icon="ADD"
-        )
+        last_row = _labelled(layout, "" if rows else self.option.label)
+        add: Group = last_row.operator("waypose.list_place", text="Add", icon="ADD")
         add.option = self.name
 
 
 class AngleOrPlace(Switched):
-    """A facing: an angle, unless there is a place in `faced`."""
+    """The binding of a facing, which is an angle unless `faced` has a place to face."""
 
     def properties(self, flags: Flags) -> Properties:
         return super().properties(flags) | {"faced": PointerProperty(type=PlaceGroup)}
 
-    def read(self, owner: Group) -> Object | tuple[float, ...] | float | None:
+    def read(self, owner: Group) -> ScenePlace | float | None:
         if not getattr(owner, self.switch):
             return None
         return _read_place(owner.faced) or math.radians(as_typed(math.degrees(getattr(owner, self.name)), math.radians))
@@ -109,7 +109,7 @@ class AngleOrPlace(Switched):
 
 
 class RankOrEmpty(Binding):
-    """A grip: its rank, unless there is an object in `grip_empty`."""
+    """The binding of a grip, which is its rank unless `grip_empty` has an object."""
 
     def properties(self, flags: Flags) -> Properties:
         empty = PointerProperty(name="Grip Empty", description=GRIP_EMPTY, type=Object)
@@ -128,7 +128,7 @@ class RankOrEmpty(Binding):
 
 
 class NumberOrName(Binding):
-    """Another step, as `step_number` or `step_name`."""
+    """The binding of a reference to another step, which is kept as `step_number` or `step_name`."""
 
     def properties(self, flags: Flags) -> Properties:
         tip = "The number of the step to wait for. 0 is the last"
@@ -149,13 +149,13 @@ class NumberOrName(Binding):
 
 
 class NamedClips(ClipsSwitch):
-    """The Clips list, unless a script has named clips of its own."""
+    """The binding of a step's clips, which are those of the Clips list unless a script has named others."""
 
     def properties(self, flags: Flags) -> Properties:
         names = StringProperty(description="Its clips, unless they are the list's, as JSON", options={"HIDDEN"})
         return super().properties(flags) | {"clip_names": names}
 
-    def read(self, owner: Group) -> Any:
+    def read(self, owner: Group) -> bool | list[str]:
         return owner.use_clips and (json.loads(owner.clip_names or "[]") or True)
 
     def write(self, owner: Group, value: bool | tuple[str, ...]) -> None:
@@ -164,7 +164,7 @@ class NamedClips(ClipsSwitch):
 
 
 class AllTags(OneTag):
-    """The tag that the panel shows, and any more that a script has given."""
+    """The binding of a list of tag spans: the one that the panel shows, and any more that a script has given."""
 
     def properties(self, flags: Flags) -> Properties:
         more = StringProperty(description="The tags after the first, as JSON", options={"HIDDEN"})
@@ -179,7 +179,7 @@ class AllTags(OneTag):
         others = (span for span in json.loads(owner.more_tags or "[]") if span[0] != tag.strip().casefold())
         return [(tag, first, last), *(span for span in others if span[2] <= first or last <= span[1])]
 
-    def write(self, owner: Group, value: tuple[types.TagSpan, ...]) -> None:
+    def write(self, owner: Group, value: Sequence[types.TagSpan]) -> None:
         super().write(owner, value)
         owner.more_tags = json.dumps(value[1:])
 
@@ -205,7 +205,7 @@ def _object(name: object) -> Object | None:
     return lookup.scene_object(name, "step") if isinstance(name, str) else None
 
 
-def _read_place(stored: Group) -> Object | tuple[float, ...] | None:
+def _read_place(stored: Group) -> ScenePlace | None:
     return tuple(map(as_typed, stored.point)) if stored.is_point else stored.object
 
 
@@ -218,12 +218,14 @@ def _labelled(layout: UILayout, label: str) -> UILayout:
     """Draw a label as Blender does for a property, and return the row beside it."""
     halves = layout.split(factor=LABEL_SHARE, align=True)
     left, right = halves.row(), halves.row(align=True)
-    left.alignment, right.use_property_split = "RIGHT", False
+    left.alignment = "RIGHT"
+    right.use_property_split = False
     left.label(text=label)
     return right
 
 
 def _draw_place(layout: UILayout, place: Group, label: str, may_be_point: bool) -> UILayout:
+    """Draw a place's object or point, and return the row that it is in."""
     row = _labelled(layout, label)
     row.column(align=True).prop(place, "point" if place.is_point else "object", text="")
     if may_be_point:
