@@ -9,29 +9,34 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import FCurve
 
 from ...planners.arrays import Floats
 from . import curves, timeline
 from .curves import FRAME, VALUE
 
-FURTHEST = 600.0  # seconds past the scene's end for which endless curves are written out
-NEAREST = 20.0  # seconds, which is the least even for a cycle that has a key on every frame
-MOST_KEYS = 400_000  # that are spent on the time between those two; they take about 30 MB
-SEAM = 1e-6  # by which the last value of a cycle may differ from its first
+FURTHEST = 600.0  # seconds past the scene's end for which endless curves are written out (tuned)
+NEAREST = 20.0  # seconds for which they are written out at least, however many keys that takes (tuned)
+MOST_KEYS = 400_000  # keys that may be spent on going beyond `NEAREST`; they take about 30 MB
+SEAM_TOLERANCE = 1e-6  # in the curve's unit: the most by which a cycle's last value may differ from its first
 
 
-def horizon(playing: Iterable[Any], frame: int, seconds: float = FURTHEST) -> int:
-    """Return the frame up to which the endless ones among some curves are written out after a frame."""
+def horizon(playing: Iterable[FCurve], frame: int, seconds: float = FURTHEST) -> int:
+    """Return the frame up to which the endless ones among some curves are to be written out.
+
+    That is `seconds` after `frame` or the scene's end, whichever is later, or sooner if it would take too many keys.
+    """
     endless = [c for c in playing if curves.is_live(c) and curves.is_endless(c) and not _is_constant(c)]
-    density = sum(len(curve.keyframe_points) / _period(curve) if _repeats(curve) else 1.0 for curve in endless)
-    ahead = max(min(MOST_KEYS / max(density, 1e-9), seconds / timeline.interval()), NEAREST / timeline.interval())
+    keys_per_frame = sum(len(curve.keyframe_points) / _period(curve) if _repeats(curve) else 1.0 for curve in endless)
+    affordable = MOST_KEYS / max(keys_per_frame, 1e-9)
+    ahead = max(min(affordable, seconds / timeline.interval()), NEAREST / timeline.interval())
     return max(bpy.context.scene.frame_end, frame) + math.ceil(ahead)
 
 
-def keys_after(curve: Any, frame: int, last: int) -> Floats:
-    """Return keys from a frame on that play as a live curve does. If it is endless, they go on to the frame `last`.
+def keys_after(curve: FCurve, frame: int, last: int) -> Floats:
+    """Return a key table that plays as a live curve does from a frame on, and up to `last` if the curve is endless.
 
-    Whole segments keep their keys and handles. The one that the frame cuts becomes a key per frame.
+    Whole segments keep their keys and handles. The segment that the frame cuts becomes a key per frame.
     """
     if not curves.is_endless(curve) or _is_constant(curve):
         keys = curves.frozen(curves.read_keys(curve))
@@ -43,37 +48,40 @@ def keys_after(curve: Any, frame: int, last: int) -> Floats:
     return np.concatenate([curves.baked(curve, frame, math.ceil(kept[0, FRAME]) if len(kept) else frame + 1), kept])
 
 
-def _is_constant(curve: Any) -> bool:
-    """Say whether a curve only repeats keys that are all alike, as most of those in an imported cycle are."""
+def _is_constant(curve: FCurve) -> bool:
+    """Tell whether a curve only repeats keys that are all alike, as most curves of an imported cycle do."""
     is_plain = all(modifier.mute or modifier.type == "CYCLES" for modifier in curve.modifiers)
     return is_plain and not curves.moving_spans(curves.read_keys(curve)).size
 
 
-def _period(curve: Any) -> float:
-    first, last = curve.range()
+def _period(curve: FCurve) -> float:
+    first, last = curve.range()[:]
     return float(last - first)
 
 
-def _repeats(curve: Any) -> bool:
-    """Say whether all that modifies a curve is a repetition of its keys, for ever and without a jump."""
-    active = [modifier for modifier in curve.modifiers if not modifier.mute]
+def _repeats(curve: FCurve) -> bool:
+    """Tell whether a curve's only modifier repeats its keys for ever and without a jump."""
+    active: list[Any] = [modifier for modifier in curve.modifiers if not modifier.mute]
     if [modifier.type for modifier in active] != ["CYCLES"] or len(curve.keyframe_points) < 2 or _period(curve) < 1:
         return False
-    (cycles,), points = active, curve.keyframe_points
+    (cycles,) = active
+    points = curve.keyframe_points
     if cycles.use_restricted_range or cycles.use_influence or cycles.cycles_after:
         return False
-    is_closed = abs(points[-1].co.y - points[0].co.y) < SEAM
+    is_closed = abs(points[-1].co.y - points[0].co.y) < SEAM_TOLERANCE
     return bool(cycles.mode_after == "REPEAT_OFFSET" or (cycles.mode_after == "REPEAT" and is_closed))
 
 
-def _repeated(curve: Any, first: int, last: int) -> Floats:
-    """Return the keys of the rounds of a cycle that play between two frames."""
-    keys, period = curves.frozen(curves.read_keys(curve)), _period(curve)
-    rise = keys[-1, VALUE] - keys[0, VALUE]
+def _repeated(curve: FCurve, first: int, last: int) -> Floats:
+    """Return a key table with the repetitions of a cycle that play between two frames."""
+    keys = curves.frozen(curves.read_keys(curve))
+    period = _period(curve)
+    rise = keys[-1, VALUE] - keys[0, VALUE]  # the offset that each repetition adds
     keys[0, curves.LEFT] = keys[-1, curves.LEFT] - (period, rise)  # the first key stands for the last one too
     keys[0, curves.HANDLE_TYPES] = curves.FREE
     rounds = np.arange((first - keys[0, FRAME]) // period, (last - keys[0, FRAME]) // period + 2)
-    repeated, counts = np.tile(keys[:-1], (len(rounds), 1)), np.repeat(rounds, len(keys) - 1)[:, None]
+    repeated = np.tile(keys[:-1], (len(rounds), 1))
+    counts = np.repeat(rounds, len(keys) - 1)[:, None]
     repeated[:, curves.TIMES] += counts * period
     repeated[:, curves.HEIGHTS] += counts * rise
     return repeated

@@ -1,9 +1,11 @@
-"""Work out a plain rig's poses from its curves, which is many times faster than taking Blender to each frame."""
+"""Compute a plain rig's poses from its curves by forward kinematics.
 
-from typing import Any
+That is many times faster than taking Blender to each frame. A rig is *plain* if only its action's keys move it.
+"""
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
@@ -12,9 +14,14 @@ from .movers import AnimationDetector, is_animated
 from .timeline import matrices
 
 
-def is_plain(armature: Any) -> bool:
-    """Whether nothing but the keys of its action moves its bones, and nothing but plain keys its object."""
-    animation, render, data = armature.animation_data, bpy.context.scene.render, armature.data
+def is_plain(armature: Object) -> bool:
+    """Tell whether `poses` gives what Blender would play.
+
+    That needs bones which only the keys of the active action move, with full inheritance from their parents, and an
+    object that is simply placed. Time remapping and frame handlers rule it out.
+    """
+    animation, data = armature.animation_data, armature.data
+    render = bpy.context.scene.render
     if animation and (animation.drivers or curves.playing_strips(armature) or animation.action_influence < 1):
         return False
     if animation and (animation.action_blend_type != "REPLACE" or animation.action_extrapolation == "NOTHING"):
@@ -30,16 +37,19 @@ def is_plain(armature: Any) -> bool:
     )
 
 
-def rest_of(armature: Any) -> Floats:
-    """(bones, 4, 4) in the armature's space, in the order of the pose bones."""
+def rest_of(armature: Object) -> Floats:
+    """Return the (bones, 4, 4) rest matrices in the armature's space, in the order of the pose bones."""
     order = {name: bone for bone, name in enumerate(armature.data.bones.keys())}
     return matrices(armature.data.bones, "matrix_local")[[order[bone.name] for bone in armature.pose.bones]]
 
 
-def poses(armature: Any, frames: Floats) -> Floats:
-    """(frames, bones, 4, 4) in the armature's space."""
-    playing, rest, bones = transforms.live_curves(armature), rest_of(armature), armature.pose.bones
-    found, index = np.empty((len(bones), len(frames), 4, 4)), {bone.name: i for i, bone in enumerate(bones)}
+def poses(armature: Object, frames: Floats) -> Floats:
+    """Return the (frames, bones, 4, 4) pose matrices of a plain rig, in the armature's space."""
+    playing = transforms.live_curves(armature)
+    rest = rest_of(armature)
+    bones = armature.pose.bones
+    index = {bone.name: i for i, bone in enumerate(bones)}
+    found = np.empty((len(bones), len(frames), 4, 4))
     for i, bone in enumerate(bones):
         basis = transforms.bases(bone, playing, frames)
         if bone.bone.use_connect:

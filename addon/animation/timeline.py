@@ -1,15 +1,18 @@
-"""Look at other frames without leaving a trace."""
+"""Go to other frames and come back without leaving a trace, and read the scene's units and Blender's arrays."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
+from bpy.types import Object
+from numpy.typing import DTypeLike
 
 from ...planners.arrays import Floats
 from ..stored import records
 
+# The transform properties of an object or a pose bone, with the number of values in each.
 TRANSFORM = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
 REST = {  # the value of each transform property on something that has not been posed
     "location": (0, 0, 0),
@@ -21,34 +24,36 @@ REST = {  # the value of each transform property on something that has not been 
 
 
 def interval() -> float:
-    """Seconds per frame."""
+    """Return the scene's seconds per frame."""
     render = bpy.context.scene.render
     return float(render.fps_base / render.fps)
 
 
 def unit() -> float:
-    """Metres per Blender unit."""
+    """Return the scene's metres per Blender unit."""
     units = bpy.context.scene.unit_settings
     return 1.0 if units.system == "NONE" else float(units.scale_length)
 
 
 def to_metres() -> Floats:
-    """The (4, 4) matrix from Blender's world into the planners', where no rig has a say."""
+    """Return the (4, 4) matrix from Blender's world into the planners' space, for a request that has no rig."""
     return np.diag([unit()] * 3 + [1.0])
 
 
-def read(items: Any, name: str, width: int, dtype: Any = np.float32) -> Floats:
-    """A property of everything in a collection, as (n, width)."""
+def read(items: Any, name: str, width: int, dtype: DTypeLike = np.float32) -> Floats:
+    """Return one property of every item in a Blender collection, as an (items, width) array."""
     values = np.empty(len(items) * width, dtype)
     items.foreach_get(name, values)
     return values.reshape(-1, width)
 
 
 def matrices(items: Any, name: str) -> Floats:
+    """Return a matrix property of every item in a Blender collection, as (items, 4, 4) in row-major order."""
     return read(items, name, 16).reshape(-1, 4, 4).swapaxes(1, 2).astype(float)
 
 
 def go_to(frame: int) -> None:
+    """Go to a frame, unless the scene is on it already."""
     scene = bpy.context.scene
     if (scene.frame_current, scene.frame_subframe) != (frame, 0):
         scene.frame_set(frame)
@@ -59,57 +64,80 @@ def refresh(frame: float) -> None:
     bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
-def _stamp(obj: Any) -> str | None:
+def _record_text(obj: Object) -> str | None:
+    """Return the stored record of an object's take, by which a change of that take shows. It is None without one."""
     try:
         return str(take[records.RECORD]) if (take := records.active(obj)) else None
     except ReferenceError:  # a prop's carrier, which has gone with its take
         return None
 
 
-class Snapshot:
-    """The current frame, and transforms that were changed by hand but not keyed, which a frame change would undo."""
+class _TransformValues(NamedTuple):
+    """The values of one transform property on an object, and on all its pose bones."""
 
-    def __init__(self, *also: Any) -> None:
+    of_object: tuple[float, ...]
+    of_bones: bytes  # as float32
+
+
+def _transforms_of(obj: Object) -> dict[str, _TransformValues]:
+    bones = obj.pose.bones if obj.pose else None
+    return {
+        name: _TransformValues(tuple(getattr(obj, name)), read(bones, name, width).tobytes() if bones else b"")
+        for name, width in TRANSFORM.items()
+    }
+
+
+class Snapshot:
+    """A copy of the current frame number and of the transforms of all animated objects, and of `also`.
+
+    A change of frame undoes whatever the user has posed by hand and not keyed. Restoring the snapshot brings it back.
+    """
+
+    def __init__(self, *also: Object) -> None:
         scene = bpy.context.scene
         self.frame = scene.frame_current, scene.frame_subframe
-        self.objects = {obj: self._state(obj) for obj in scene.objects if obj.animation_data or obj in also}
-        self.props = {obj: _stamp(obj) for obj in self.objects if obj.pose is None}
+        self.objects = {obj: _transforms_of(obj) for obj in scene.objects if obj.animation_data or obj in also}
+        self.props = {obj: _record_text(obj) for obj in self.objects if obj.pose is None}
 
-    @staticmethod
-    def _state(obj: Any) -> dict[str, tuple[Any, Any]]:
-        bones = obj.pose.bones if obj.pose else None
-        return {
-            name: (tuple(getattr(obj, name)), read(bones, name, width).tobytes() if bones else b"")
-            for name, width in TRANSFORM.items()
-        }
+    def release(self, *armatures: Object) -> None:
+        """Exempt some newly keyed objects from being restored, and likewise any prop whose take has changed.
 
-    def release(self, *armatures: Any) -> None:
-        """Let some objects keep what their animation now gives them, and any prop whose take has changed."""
-        for obj in (*armatures, *(prop for prop, stamp in self.props.items() if _stamp(prop) != stamp)):
+        They keep what their animation gives them on the snapshot's frame, to which the scene goes.
+        """
+        rekeyed = [prop for prop, text in self.props.items() if _record_text(prop) != text]
+        for obj in (*armatures, *rekeyed):
             self.objects.pop(obj, None)
         refresh(self.frame[0])
 
     def restore(self) -> None:
+        """Go back to the snapshot's frame, and put back each transform that differs from the snapshot's."""
         scene = bpy.context.scene
         if (scene.frame_current, scene.frame_subframe) != self.frame:
             scene.frame_set(self.frame[0], subframe=self.frame[1])
         bpy.context.view_layer.update()
         present = set(scene.objects)  # a prop's carrier may have gone
         for obj, state in ((obj, state) for obj, state in self.objects.items() if obj in present):
-            for name, now in self._state(obj).items():
+            for name, now in _transforms_of(obj).items():
                 if now != state[name]:
-                    setattr(obj, name, state[name][0])
+                    setattr(obj, name, state[name].of_object)
                     if obj.pose:
-                        obj.pose.bones.foreach_set(name, np.frombuffer(state[name][1], np.float32))
+                        obj.pose.bones.foreach_set(name, np.frombuffer(state[name].of_bones, np.float32))
         bpy.context.view_layer.update()
 
 
 @contextmanager
-def visiting(frame: int, *armatures: Any, anew: bool = False) -> Iterator[Snapshot]:
-    """Go to a frame, and come back from wherever the block leaves off. With `anew`, it is refreshed in any case."""
+def visiting(frame: int, *armatures: Object, anew: bool = False) -> Iterator[Snapshot]:
+    """Go to a frame for the length of a block, and then restore the frame and the poses that the user had.
+
+    `armatures` are restored even if they have no animation yet. With `anew`, the frame is evaluated again even if it is
+    the current one.
+    """
     snapshot = Snapshot(*armatures)
     try:
-        (refresh if anew else go_to)(frame)
+        if anew:
+            refresh(frame)
+        else:
+            go_to(frame)
         yield snapshot
     finally:
         snapshot.restore()

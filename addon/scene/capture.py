@@ -1,10 +1,14 @@
-"""Capture a character and its surroundings on one frame, as frozen arrays."""
+"""Capture a character and its surroundings on one frame, as frozen arrays that need no Blender data.
+
+The planners' space is Blender's world in metres. For a squashed or mirrored character it also undoes that distortion. A
+capture's `to_plan` is the matrix that leads there.
+"""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.body import Body
@@ -24,21 +28,28 @@ from ..stored import holds, lookup, records, settings
 from . import gear, obstacles, props, skins
 from .rig import Rig, evaluated, read_pose, read_rig
 
-RANGE = 2.0  # metres round an adult's feet within which anything can be touched, with a margin
-GRID = 0.25  # the region snaps to this, so that a chain of reaches shares one tree
+RANGE = 2.0  # metres in an adult round the feet, within which anything can be touched, with a margin (tuned)
+GRID = 0.25  # metres in an adult to which the region snaps, so that a chain of reaches shares one tree (tuned)
+GRID_OFFSET = 0.3  # grid cells by which the snapping is off centre (tuned)
+CENTRE_HEIGHT = 0.8  # metres in an adult from the feet up to the middle of the region (tuned)
+UNPOSED = 1e-4  # the most by which an entry of an unposed bone's matrix differs from the identity's (tuned)
+SAME_POSE = 1e-5  # the most by which an entry of a pose's matrices differs when it is evaluated again (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Capture:
+    """A character and the obstacles round it, frozen as they were on one frame."""
+
     rig: Rig
     limits: JointLimits
-    pose: Floats  # (bones, 4, 4)
-    previous: Floats | None  # one frame earlier, if it is moving
-    at_rest: bool
+    pose: Floats  # (bones, 4, 4), in the armature's space
+    previous: Floats | None  # the pose one frame earlier, if the character is moving
+    at_rest: bool  # the rig is in its rest pose, and no bone is animated
     world: World
-    interval: float
-    held: tuple[tuple[Prop, list[str]], ...] = ()  # each with the sides of the hands that hold it
-    fists: dict[str, Floats] = field(default_factory=dict)  # by side: the digits' angles round gear, if not the pose's
+    interval: float  # seconds per frame
+    held: tuple[tuple[Prop, list[str]], ...] = ()  # each prop that it holds, with the sides of the hands that do
+    # By side: the digits' angles round gear, for a hand whose pose does not show them because it holds a prop too.
+    fists: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def to_plan(self) -> Floats:
@@ -52,8 +63,10 @@ class Capture:
         return gear.fitted(self.rig.figure.body(progress), fists)
 
     def planning_scene(self, progress: Progress, router: PathPlanner | None = None) -> PlanningScene:
+        """Return the capture as the planners take it, with the held props as loads of the body."""
         previous = None if self.previous is None else self.rig.frames(self.previous)
-        body, frames = self.body(progress), self.rig.frames(self.pose)
+        body = self.body(progress)
+        frames = self.rig.frames(self.pose)
         hands = {side: frames[body.skeleton.index[f"hand.{side}"]] for side in SIDES}
         body = body.holding([prop.held_by({side: hands[side] for side in sides}) for prop, sides in self.held], frames)
         return PlanningScene(
@@ -61,67 +74,95 @@ class Capture:
         )
 
 
-def selection_for(armature: Any, only: Any, exclude: Any) -> obstacles.ObstacleSelection:
-    """`only` is a collection that overrides the scene's. `exclude` adds to the objects marked as no obstacle."""
+def selection_for(armature: Object, only: object, exclude: object) -> obstacles.ObstacleSelection:
+    """Return the objects that may be obstacles to a character. Whatever moves with the character is left out.
+
+    `only` is a collection or its name, which overrides the scene's obstacle collection. `exclude` has objects or names
+    to leave out, besides those that are marked as no obstacle.
+    """
     chosen = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
     excluded = {*lookup.scene_objects(exclude, "excluded object"), *skins.attachments(armature)}
     return obstacles.ObstacleSelection(None if chosen is None else set(chosen.all_objects), excluded)
 
 
 def capture(
-    armature: Any,
+    armature: Object,
     selection: obstacles.ObstacleSelection,
     steps: int,
     course: Floats | None = None,
     region: Floats | None = None,
     props_are_scenery: bool = False,
 ) -> Capture:
-    """From the current frame, with moving obstacles for some frames ahead. May leave the scene on another frame.
+    """Capture a character on the current frame, with the obstacles that move for `steps` frames from there.
 
-    The scenery is that round the character, all along a `course` of (n, joints, 3, 4) frames, or in a `region`. What
-    it holds is part of its body, unless `props_are_scenery`.
+    The scenery is taken from round the character, from all along a `course` of (keys, joints, 3, 4) frames, or from a
+    (2, 3) box `region`. Held props are a part of the body, unless `props_are_scenery`. The scene may be left on another
+    frame, so call this inside `timeline.visiting`.
     """
-    frame, rig, pose = bpy.context.scene.frame_current, read_rig(armature), read_pose(armature)
-    animated = curves.moves_bones(armature)
-    unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=1e-4)
+    frame = bpy.context.scene.frame_current
+    rig = read_rig(armature)
+    pose = read_pose(armature)
+    is_animated = curves.moves_bones(armature)
+    is_unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=UNPOSED)
+
     holding = holds.at(armature, frame)
     carried = [] if props_are_scenery else holding
     held = tuple((props.read_prop(hold.prop, rig, hold), hold.sides) for hold in carried)
+
     if region is None:
         region = region_round(rig, rig.frames(pose)[None] if course is None else course, [prop for prop, _ in held])
     excluded = {*selection.excluded, *(part for hold in carried for part in hold.parts)}
-    selection = replace(selection, excluded=excluded, at_rest=props.at_rest(armature, frame) if course is None else ())
+    stationary = props.stationary_after(armature, frame) if course is None else ()
+    selection = replace(selection, excluded=excluded, stationary=stationary)
     world = obstacles.capture_world(selection, rig.to_plan, region, steps)
-    limits, fists = settings.joint_limits(armature), gear.fists_before(holding, rig)
-    captured = Capture(rig, limits, pose, None, unposed and not animated, world, timeline.interval(), held, fists)
-    ends_at_rest = (
-        motion.end for motion in records.motions(armature) if not motion.is_cut and motion.kind not in records.PATCHES
+
+    limits = settings.joint_limits(armature)
+    fists = gear.fists_before(holding, rig)
+    may_be_moving = is_animated and steps and not _has_come_to_rest(armature, frame)
+    previous = _previous_pose(armature, frame, pose) if may_be_moving else None
+    return Capture(rig, limits, pose, previous, is_unposed and not is_animated, world, timeline.interval(), held, fists)
+
+
+def _has_come_to_rest(armature: Object, frame: int) -> bool:
+    """Tell whether a planned motion ends on a frame without having been cut short."""
+    return any(
+        motion.end == frame and not motion.is_cut and motion.kind not in records.PATCHES
+        for motion in records.motions(armature)
     )
-    if animated and steps and frame not in ends_at_rest:
-        timeline.refresh(frame - 1)
-        previous, place = read_pose(armature), np.array(evaluated(armature).matrix_world, float)
-        timeline.refresh(frame)
-        if not np.array_equal(place, now := np.array(evaluated(armature).matrix_world, float)):
-            previous = rotations.affine_inverse(now) @ place @ previous
-        # A pose that was changed by hand and not keyed has no velocity that would mean anything.
-        if np.allclose(read_pose(armature), pose, atol=1e-5) and not np.array_equal(previous, pose):
-            return replace(captured, previous=previous)
-    return captured
+
+
+def _previous_pose(armature: Object, frame: int, pose: Floats) -> Floats | None:
+    """Return the pose of the frame before, in the armature's space on `frame`, or None if it gives no velocity."""
+    timeline.refresh(frame - 1)
+    previous = read_pose(armature)
+    world_before = np.array(evaluated(armature).matrix_world, float)
+    timeline.refresh(frame)
+    world_now = np.array(evaluated(armature).matrix_world, float)
+    if not np.array_equal(world_before, world_now):
+        previous = rotations.affine_inverse(world_now) @ world_before @ previous
+    # A pose that was changed by hand and not keyed has no velocity that would mean anything.
+    is_keyed = np.allclose(read_pose(armature), pose, atol=SAME_POSE)
+    return previous if is_keyed and not np.array_equal(previous, pose) else None
 
 
 def region_round(rig: Rig, course: Floats, held: list[Prop]) -> Floats:
-    """Return the box within which a body that holds some props can touch anything, along (n, joints, 3, 4) frames."""
+    """Return the (2, 3) box in which a body with props can touch anything, along (keys, joints, 3, 4) frames."""
     figure, size = rig.figure, rig.figure.skeleton.size
     radius = RANGE * size
     if figure.skin is not None:  # a long sword or a tall hat
         radius = max(radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max())
-    grid, radius = GRID * size, radius + 2 * max((prop.solid.radius for prop in held), default=0)
-    centres = np.round(course[..., 3][:, FEET].mean(axis=1) / grid + 0.3) * grid + (0, 0, 0.8 * size)
+    radius = radius + 2 * max((prop.solid.radius for prop in held), default=0)
+    grid = GRID * size
+    feet = course[..., 3][:, FEET].mean(axis=1)
+    centres = np.round(feet / grid + GRID_OFFSET) * grid + (0, 0, CENTRE_HEIGHT * size)
     return np.array([centres.min(axis=0) - radius - grid, centres.max(axis=0) + radius + grid])
 
 
-def target_of(place: Any, rig: Rig, align: bool) -> Target:
-    """An object, or a point in the world."""
+def target_of(place: lookup.ScenePlace, rig: Rig, align: bool) -> Target:
+    """Return a place as a target in the planners' space: a point, an object's origin, or an object's surface.
+
+    With `align`, the hand is to point its fingers along the object's -Y, with its back toward the object's Z.
+    """
     if isinstance(place, tuple):
         return Target(rotations.transform(rig.to_plan, np.array(place)))
     matrix = rig.to_plan @ np.array(place.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)

@@ -1,6 +1,11 @@
-"""What rides on an object that is moved. Its record has the mark of that move, so either may be renamed."""
+"""Find the cargo of a moved object: the unattached objects that lie on it, and are keyed to ride along.
 
-from typing import Any
+A move and the rides on it have the same *mark* in their records, so either object may be renamed.
+"""
+
+from collections.abc import Container
+
+from bpy.types import Object
 
 from ..animation import timeline
 from ..animation.movers import AnimationDetector
@@ -8,23 +13,27 @@ from ..stored import holds, records
 from . import riders
 
 
-def mark_of(obj: Any, first: int) -> str:
-    """Return the mark of an object's move from a frame on."""
+def mark_of(obj: Object, first: int) -> str:
+    """Return the mark for an object's move that starts on a frame."""
     return f"{obj.name}@{first}"
 
 
-def of(obj: Any, frame: float) -> list[Any]:
-    """Return what has been keyed to ride on an object after a frame."""
+def of(obj: Object, frame: float) -> list[Object]:
+    """Return the objects that have been keyed to ride on an object after a frame."""
     marks = {m.cargo for m in records.motions(obj) if m.cargo is not None and m.end > frame}
     others = holds.handled() if marks else []
     return [other for other in others if any(m.mark in marks for m in records.motions(other))]
 
 
-def find(obj: Any, frame: int, left_out: Any) -> list[Any]:
-    """Return the loose things that lie on an object on the current frame, but for those that move on by themselves."""
-    detector, known = AnimationDetector(), of(obj, frame)
+def find(obj: Object, frame: int, left_out: Container[object]) -> list[Object]:
+    """Return the objects that lie on an object on the current frame, which is `frame`, and are to ride along.
 
-    def stays(rider: Any) -> bool:
+    That excludes those in `left_out`, and those whose own animation goes on moving them.
+    """
+    detector = AnimationDetector()
+    known = of(obj, frame)
+
+    def stays(rider: Object) -> bool:
         has_ended = detector.is_simply_placed(rider) and detector.last_frame(rider) <= frame
         return rider in known or has_ended or not detector.may_be_moved(rider)
 

@@ -1,4 +1,4 @@
-"""A captured character as scripts and the overlay are given it. Imports no numpy."""
+"""Define the forms in which scripts and the overlay are given a captured character. This module imports no numpy."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -54,7 +54,7 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """What a capture holds, for drawing."""
+    """The parts of a capture that the overlay draws."""
 
     rig: "Rig"
     body: "Body"

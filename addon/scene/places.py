@@ -1,9 +1,14 @@
-"""Turn the places that a walk is given into the planners' terms."""
+"""Turn the places that a walk is given into a destination and waypoints in the planners' space.
 
+A *place* is an object or a point in the world. A curve object stands for its whole line.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import ID, Object
 
 from ...planners.arrays import Floats
 from ...planners.errors import PlanError
@@ -15,85 +20,100 @@ from ..animation import timeline
 from ..animation.movers import AnimationDetector
 from ..animation.timeline import read
 from ..stored import lookup
+from ..stored.lookup import ScenePlace
 from . import obstacles
 from .capture import target_of
 from .rig import Rig, read_pose, read_rig
 
-LOW = 0.3  # metres in an adult: a via object that is lower only marks a spot
-PASSING = 0.6  # metres in an adult from a via object's box to the route
-LONGEST_CHASE = 30.0  # seconds for which a character that is the goal is followed
-GLANCE = 0.5  # seconds between looks at it
-STANDING = 0.15  # m/s in an adult under which it stands still
-PACE = 1.0  # m/s in an adult over a whole walk, with setting out and stopping
-CURVE_SPACING = 0.5  # metres in an adult between the points of a curve that the route is held to
+LOWEST_OBSTACLE = 0.3  # metres in an adult: a via object that is lower only marks a spot to walk over (tuned)
+PASSING_GAP = 0.6  # metres in an adult from a via object's box to the route (tuned)
+CURVE_SPACING = 0.5  # metres in an adult between the points of a curve that the route is held to (tuned)
+LEAST_LEVEL = 0.1  # the horizontal length that an empty's unit -Y axis needs in order to give a facing (tuned)
+
+# Finding the frame on which to meet a character that is the goal.
+LONGEST_CHASE = 30.0  # seconds for which that character is followed (tuned)
+CHASE_INTERVAL = 0.5  # seconds between samples of its position (tuned)
+STANDING_SPEED = 0.15  # m/s in an adult under which it counts as standing still (tuned)
+MEAN_WALKING_SPEED = 1.0  # m/s in an adult over a whole walk, with setting out and stopping (tuned)
 
 
-def place(value: Any, what: str) -> Any:
-    """An object, or a point."""
-    return lookup.scene_object(value, what) if isinstance(value, str | bpy.types.ID) else lookup.point(value, what)
+def place(value: object, what: str) -> ScenePlace:
+    """Return the scene's object or the point that a caller's value stands for, or refuse it."""
+    return lookup.scene_object(value, what) if isinstance(value, str | ID) else lookup.point(value, what)
 
 
-def is_curve(value: Any) -> bool:
+def is_curve(value: ScenePlace) -> bool:
+    """Tell whether a place is a curve object."""
     return not isinstance(value, tuple) and value.type == "CURVE"
 
 
-def name_of(value: Any, otherwise: str) -> str:
+def name_of(value: ScenePlace, otherwise: str) -> str:
+    """Return an object's name in quotes for a message, or `otherwise` for a point."""
     return otherwise if isinstance(value, tuple) else f"'{value.name}'"
 
 
-def point_of(value: Any, rig: Rig) -> Floats:
-    """A point, or an object's origin."""
+def point_of(value: ScenePlace, rig: Rig) -> Floats:
+    """Return a point, or an object's origin, in the planners' space."""
     if isinstance(value, tuple):
         return rotations.transform(rig.to_plan, np.array(value))
     return _matrix(value, rig.to_plan)[:3, 3]
 
 
 def plan_yaws(rig: Rig, angles: Floats) -> Floats:
-    """From angles about the world's Z axis."""
+    """Return the yaws in the planners' space for some angles about the world's Z axis."""
     return yaw_of(ahead_of(angles) @ rig.to_plan[:3, :3].T)
 
 
 def world_angles(rig: Rig, yaws: Floats) -> Floats:
+    """Return the angles about the world's Z axis for some yaws in the planners' space."""
     return yaw_of(ahead_of(yaws) @ rotations.affine_inverse(rig.to_plan)[:3, :3].T)
 
 
 def itinerary(
-    goal: Any, via: list[Any], facing: Any, rig: Rig, start: Floats
+    goal: ScenePlace, via: Sequence[ScenePlace], facing: ScenePlace | float | None, rig: Rig, start: Floats
 ) -> tuple[Destination, list[tuple[Floats, str]]]:
-    """Where it ends, and the points on the way there. Those of a curve have no names, as they may be passed by.
+    """Return the destination of a walk from the point `start`, and the waypoints on the way there.
 
-    It may leave the scene on another frame.
+    `facing` is an angle about the world's Z axis or a place to face at the end. Each waypoint has the name by which a
+    refusal calls it, which is empty if the walk may pass it by. The scene may be left on another frame.
     """
-    stops: list[tuple[Floats, str]] = []
-    for number, value in enumerate([*via, *[goal] * is_curve(goal)], 1):
-        if is_curve(value):
-            stops += [(point, "") for point in _along(value, rig, stops[-1][0] if stops else start)]
-        elif (beside := _passing(value, rig, stops[-1][0] if stops else start)) is not None:
-            stops.append((beside, ""))
-        else:
-            stops.append((point_of(value, rig), name_of(value, f"via point {number}")))
+    stops = _waypoints([*via, goal] if is_curve(goal) else via, rig, start)
     other = None
-    if is_curve(goal):
+    if isinstance(goal, Object) and is_curve(goal):
         point, surface, name = stops.pop()[0], None, f"the end of '{goal.name}'"
     else:
         if other := _character_of(goal):
             _go_to_meeting(other, rig, start)
-        target = target_of(other or goal, rig, False)
+        target = target_of(other or goal, rig, align=False)
         point, surface, name = target.point, target.surface, name_of(goal, "the goal")
-    yaw = np.nan
+    yaw = np.nan  # any facing will do
     if isinstance(facing, float):
         yaw = float(plan_yaws(rig, np.array(facing)))
     elif facing is not None:
-        yaw = float(yaw_of(target_of(facing, rig, False).point - point))
+        yaw = float(yaw_of(target_of(facing, rig, align=False).point - point))
     elif surface is None and not isinstance(goal, tuple) and not is_curve(goal):
         ahead = -rotations.unit(_matrix(goal, rig.to_plan)[:3, 1])
-        yaw = float(yaw_of(ahead)) if length(ahead[:2]) > 0.1 else np.nan
+        yaw = float(yaw_of(ahead)) if length(ahead[:2]) > LEAST_LEVEL else np.nan
     if surface is None:
         return OnPoint(point, yaw, name), stops
-    return Beside(surface, yaw, name, start, other and _stance_of(other, rig)), stops
+    return Beside(surface, yaw, name, start, _stance_of(other, rig) if other else None), stops
 
 
-def _character_of(place: Any) -> Any:
+def _waypoints(via: Sequence[ScenePlace], rig: Rig, start: Floats) -> list[tuple[Floats, str]]:
+    """Return the points and the names of the waypoints that lead along, past or over some places in turn."""
+    stops: list[tuple[Floats, str]] = []
+    for number, value in enumerate(via, 1):
+        before = stops[-1][0] if stops else start
+        if isinstance(value, Object) and is_curve(value):
+            stops += [(point, "") for point in _points_along(value, rig, before)]
+        elif (beside := _point_beside(value, rig, before)) is not None:
+            stops.append((beside, ""))
+        else:
+            stops.append((point_of(value, rig), name_of(value, f"via point {number}")))
+    return stops
+
+
+def _character_of(place: ScenePlace) -> Object | None:
     """Return the armature that a place is, is skinned to, or has alone under it. It is None for any other place."""
     if isinstance(place, tuple):
         return None
@@ -104,24 +124,30 @@ def _character_of(place: Any) -> Any:
     return lookup.deformer(place)
 
 
-def _go_to_meeting(other: Any, rig: Rig, start: Floats) -> None:
-    """Go to the first frame on which another character stands still, and can have been walked up to from a point."""
+def _go_to_meeting(other: Object, rig: Rig, start: Floats) -> None:
+    """Go to the first frame on which another character stands still, and a walk from `start` can have reached it.
+
+    If there is none, the scene stays on the current frame.
+    """
     if not AnimationDetector().may_change(other):
         return
-    first, size, before = bpy.context.scene.frame_current, rig.figure.skeleton.size, None
-    for seconds in np.arange(0, LONGEST_CHASE, GLANCE):
+    first = bpy.context.scene.frame_current
+    size = rig.figure.skeleton.size
+    before = None
+    for seconds in np.arange(0, LONGEST_CHASE, CHASE_INTERVAL):
         timeline.go_to(first + round(seconds / timeline.interval()))
         if (stance := _stance_of(other, rig)) is None:
             break
-        is_still = before is not None and length((stance[0] - before)[:2]) < STANDING * size * GLANCE
-        if is_still and length((stance[0] - start)[:2]) < PACE * size**0.5 * seconds:
+        pelvis, _ = stance
+        is_still = before is not None and length((pelvis - before)[:2]) < STANDING_SPEED * size * CHASE_INTERVAL
+        if is_still and length((pelvis - start)[:2]) < MEAN_WALKING_SPEED * size**0.5 * seconds:
             return
-        before = stance[0]
+        before = pelvis
     timeline.go_to(first)
 
 
-def _stance_of(armature: Any, rig: Rig) -> tuple[Floats, float] | None:
-    """Return where another character's pelvis is and the way that it faces, or None if it is no humanoid."""
+def _stance_of(armature: Object, rig: Rig) -> tuple[Floats, float] | None:
+    """Return the position and the yaw of another character's pelvis in `rig`'s space, or None if it is no humanoid."""
     try:
         theirs = read_rig(armature)
     except PlanError:
@@ -132,32 +158,36 @@ def _stance_of(armature: Any, rig: Rig) -> tuple[Floats, float] | None:
     return place, float(yaw_of(ahead - place))
 
 
-def _passing(value: Any, rig: Rig, before: Floats) -> Floats | None:
-    """Return the point at which a thing is passed on the way from another, or None for what is itself walked over."""
-    size, surface = (
-        rig.figure.skeleton.size,
-        () if isinstance(value, tuple) else obstacles.surface_of(value, rig.to_plan),
-    )
-    if not len(corners := np.reshape(surface, (-1, 3))) or np.ptp(corners[:, 2]) < LOW * size:
+def _point_beside(value: ScenePlace, rig: Rig, before: Floats) -> Floats | None:
+    """Return the point at which a walk from `before` passes a via object, or None if the place can be walked over."""
+    size = rig.figure.skeleton.size
+    surface = () if isinstance(value, tuple) else obstacles.surface_of(value, rig.to_plan)
+    if not len(corners := np.reshape(surface, (-1, 3))) or np.ptp(corners[:, 2]) < LOWEST_OBSTACLE * size:
         return None
     low, high = corners.min(axis=0), corners.max(axis=0)
     nearest = np.append(before[:2].clip(low[:2], high[:2]), low[2])
-    return nearest + PASSING * size * rotations.unit((before - nearest) * (1, 1, 0))
+    return nearest + PASSING_GAP * size * rotations.unit((before - nearest) * (1, 1, 0))
 
 
-def _matrix(obj: Any, to_plan: Floats) -> Floats:
+def _matrix(obj: Object, to_plan: Floats) -> Floats:
+    """Return an object's evaluated (4, 4) matrix in the planners' space, or refuse one that is not finite."""
     matrix = to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
     if not np.isfinite(matrix).all():
         raise lookup.bad(f"The transform of '{obj.name}' is not a number.")
     return matrix
 
 
-def line_of(curve: Any, to_plan: Floats) -> tuple[Floats, bool]:
-    """The points of a curve's own line, without any bevel, and whether it is closed."""
-    data = curve.data.copy()
+def line_of(curve: Object, to_plan: Floats) -> tuple[Floats, bool]:
+    """Return the (n, 3) points of a curve's own line in the planners' space, and whether that line is closed.
+
+    They are read from a copy of the curve that has no bevel, extrusion or modifiers.
+    """
+    data: Any = curve.data.copy()
     bare = bpy.data.objects.new("", data)
     try:
-        data.bevel_mode, data.bevel_depth, data.extrude, data.offset, data.dimensions = "ROUND", 0, 0, 0, "3D"
+        data.bevel_mode = "ROUND"
+        data.bevel_depth = data.extrude = data.offset = 0
+        data.dimensions = "3D"
         mesh = bare.to_mesh()
         points = read(mesh.vertices, "co", 3).astype(float) if mesh else np.empty((0, 3))
         is_closed = len(data.splines) == 1 and data.splines[0].use_cyclic_u
@@ -169,8 +199,11 @@ def line_of(curve: Any, to_plan: Floats) -> tuple[Floats, bool]:
     return rotations.transform(_matrix(curve, to_plan), points), is_closed
 
 
-def _along(curve: Any, rig: Rig, start: Floats) -> Floats:
-    """Evenly spaced points of a curve, from the end that is nearer."""
+def _points_along(curve: Object, rig: Rig, start: Floats) -> Floats:
+    """Return evenly spaced points of a curve, from the end that is nearer to `start`.
+
+    A closed curve is followed once round, from its nearest point.
+    """
     points, is_closed = line_of(curve, rig.to_plan)
     distances = length(points - start)
     if is_closed:

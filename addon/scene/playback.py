@@ -1,8 +1,10 @@
-"""Read the poses and the places that Blender plays on some frames."""
+"""Read the poses and the transforms that Blender plays on some frames.
 
-from typing import Any
+Each function that takes frames may leave the scene on another one, so call it inside `timeline.visiting`.
+"""
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.errors import PlanError
@@ -15,13 +17,14 @@ FEW = 12  # frames that Blender plays as fast as we work them out from the curve
 BATCH = 200  # frames that are converted at once, which bounds the memory (tuned)
 
 
-def is_constrained(armature: Any) -> bool:
+def is_constrained(armature: Object) -> bool:
+    """Tell whether an armature has drivers or bone constraints, so that its bones may not play as keyed."""
     animation = armature.animation_data
     return bool((animation and animation.drivers) or any(bone.constraints for bone in armature.pose.bones))
 
 
-def play(armature: Any, frames: Floats) -> Floats:
-    """(frames, bones, 4, 4) poses as Blender evaluates them."""
+def play(armature: Object, frames: Floats) -> Floats:
+    """Return the (frames, bones, 4, 4) poses in the armature's space, as Blender evaluates them on each frame."""
     poses = []
     for frame in frames.tolist():
         timeline.refresh(frame)
@@ -29,8 +32,8 @@ def play(armature: Any, frames: Floats) -> Floats:
     return np.array(poses)
 
 
-def world_poses(armature: Any, frames: Floats) -> tuple[Floats, Floats]:
-    """(frames, 4, 4) matrices of the object, and (frames, bones, 4, 4) poses. May leave the scene on another frame."""
+def world_poses(armature: Object, frames: Floats) -> tuple[Floats, Floats]:
+    """Return an armature's (frames, 4, 4) world matrices, and its (frames, bones, 4, 4) poses in its own space."""
     if len(frames) > FEW and fk.is_plain(armature):
         return AnimationDetector().path_of(armature, frames), fk.poses(armature, frames)
     rows = []
@@ -41,35 +44,36 @@ def world_poses(armature: Any, frames: Floats) -> tuple[Floats, Floats]:
     return worlds, poses
 
 
-def joint_frames(armature: Any, rig: Rig, frames: Floats) -> Floats:
-    """(frames, joints, 3, 4) in the planners' space, wherever the object has gone since the rig was read.
+def joint_frames(armature: Object, rig: Rig, frames: Floats) -> Floats:
+    """Return a character's (frames, joints, 3, 4) joint frames in the planners' space.
 
-    May leave the scene on another frame.
+    They include any movement of the armature's object since the rig was read.
     """
     worlds, poses = world_poses(armature, frames)
     moves = (rotations.affine_inverse(rig.placement) @ rig.to_plan @ worlds)[:, None]
-    if not (is_sound := np.isfinite(poses).all(axis=(1, 2, 3)) & np.isfinite(worlds).all(axis=(1, 2))).all():
+    is_finite = np.isfinite(poses).all(axis=(1, 2, 3)) & np.isfinite(worlds).all(axis=(1, 2))
+    if not is_finite.all():
         raise PlanError(
-            "bad_input", f"The pose of '{armature.name}' is not a number on frame {frames[is_sound.argmin()]:.0f}."
+            "bad_input", f"The pose of '{armature.name}' is not a number on frame {frames[is_finite.argmin()]:.0f}."
         )
     return np.concatenate(
         [rig.frames(moves[i : i + BATCH] @ poses[i : i + BATCH]) for i in range(0, len(frames), BATCH)]
     )
 
 
-def path_of(obj: Any, frames: Floats) -> Floats:
-    """(frames, 4, 4) world matrices. May leave the scene on another frame."""
+def path_of(obj: Object, frames: Floats) -> Floats:
+    """Return the (frames, 4, 4) world matrices of any object."""
     detector = AnimationDetector()
     if detector.is_simply_placed(obj):
         return detector.path_of(obj, frames)
     path = np.empty((len(frames), 4, 4))
     for matrix, frame in zip(path, frames.tolist(), strict=True):
         timeline.refresh(frame)
-        matrix[:] = evaluated(obj).matrix_world
+        matrix[:] = np.array(evaluated(obj).matrix_world, float)
     return path
 
 
-def frames_now(armature: Any, rig: Rig) -> Floats:
-    """As `joint_frames`, for the current frame alone."""
+def frames_now(armature: Object, rig: Rig) -> Floats:
+    """Return a character's (joints, 3, 4) joint frames in the planners' space, on the current frame."""
     pose = np.array(evaluated(armature).matrix_world, float) @ read_pose(armature)
     return rig.frames(rotations.affine_inverse(rig.placement) @ rig.to_plan @ pose)

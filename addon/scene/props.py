@@ -1,12 +1,13 @@
-"""Read a prop, and the grip in which a character has it, in the planners' terms."""
+"""Read a prop, and the grip in which a character holds it, in the planners' terms."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.body import Body
@@ -24,11 +25,14 @@ from ..stored.motion_records import GraspRecord, HandRecord
 from . import obstacles, playback, skins
 from .rig import Rig
 
-SMALLEST, LARGEST = 0.004, 12.0  # metres across
+SMALLEST = 0.004  # metres across: a smaller prop is taken for a mistake in its scale (tuned)
+LARGEST = 12.0  # metres across: so is a larger one (tuned)
+LEAST_DETERMINANT = 1e-24  # a prop whose matrix has a smaller one is scaled to nothing
+REMEMBERED_SOLIDS = 64  # shapes that are kept from one request to the next (tuned)
 
 
-def checked(value: Any, characters: list[Any], frame: int) -> Any:
-    """An object that some characters may pick up from a frame on."""
+def checked(value: object, characters: list[Object], frame: int) -> Object:
+    """Return the prop that a value is or names, or refuse it if some characters cannot take it from a frame on."""
     obj = lookup.scene_object(value, "prop")
     name = obj.name
     if obj.type == "ARMATURE" or lookup.deformer(obj) or any(part.type == "ARMATURE" for part in holds.parts(obj)):
@@ -47,8 +51,8 @@ def checked(value: Any, characters: list[Any], frame: int) -> Any:
     return obj
 
 
-def require_unclaimed(obj: Any, characters: list[Any], frame: int) -> None:
-    """Refuse an object that a character other than these handles after a frame, or shows as before a repair."""
+def require_unclaimed(obj: Object, characters: list[Object], frame: int) -> None:
+    """Refuse an object that a character other than these holds after a frame, or for which Show Before is on."""
     if any(settings.of(own).set_aside for own in holds.keyed(obj)):
         raise lookup.bad(f"'{obj.name}' shows its animation from before a repair. Switch Show Before off first.")
     for hold in holds.by_others(characters[0], obj):
@@ -60,10 +64,13 @@ def require_unclaimed(obj: Any, characters: list[Any], frame: int) -> None:
             )
 
 
-def read_prop(obj: Any, rig: Rig, hold: Hold | None = None, riders: Sequence[Any] = ()) -> Prop:
-    """Return a prop as it is on the current frame, with its children and some riders, or those of a hold."""
+def read_prop(obj: Object, rig: Rig, hold: Hold | None = None, riders: Sequence[Object] = ()) -> Prop:
+    """Return a prop as it is on the current frame, with its children and its riders.
+
+    If it is being held, `hold` gives the riders and the rotation in which it lay before.
+    """
     matrix = rig.to_plan @ np.array(obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).matrix_world, float)
-    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-24:
+    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < LEAST_DETERMINANT:
         raise lookup.bad(f"'{obj.name}' has a scale of zero, or a transform that is not a number.")
     frame = rotations.frame(rotations.nearest_rotation(matrix * np.sign(np.linalg.det(matrix))), matrix[:3, 3])
     if (solid := read_solid(holds.parts(obj), frame, rig.to_plan)) is None:
@@ -78,8 +85,8 @@ def read_prop(obj: Any, rig: Rig, hold: Hold | None = None, riders: Sequence[Any
     return _with_riders(prop, obj, riders if hold is None else hold.riders or (), rig)
 
 
-def _with_riders(prop: Prop, obj: Any, riders: Sequence[Any], rig: Rig) -> Prop:
-    """Return the prop as one solid with its riders. It has their mass too, and must stay upright."""
+def _with_riders(prop: Prop, obj: Object, riders: Sequence[Object], rig: Rig) -> Prop:
+    """Return a prop as one solid with its riders. It then has their mass too, and must stay upright."""
     mass, shown = prop.mass, []
     for rider in riders:
         if solid := read_solid(holds.parts(rider), prop.frame, rig.to_plan):
@@ -98,25 +105,42 @@ def names_in(prop: Prop) -> list[str]:
     return [part.name for name in (prop.name, *prop.riders) for part in holds.parts(objects[name])]
 
 
-def read_solid(parts: list[Any], frame: Floats, to_plan: Floats) -> Solid | None:
-    """What some objects show now, in a frame. It is rounded, so that it is recognised wherever it has been carried."""
+def read_solid(parts: list[Object], frame: Floats, to_plan: Floats) -> Solid | None:
+    """Return the shape that some objects show now, in a (3, 4) frame, or None if they show none.
+
+    Their places in that frame are rounded, so that the same solid is returned wherever it has been carried.
+    """
     inward = rotations.to_4x4(rotations.inverse(frame))
     places = [(piece.mesh, inward @ piece.matrix) for piece in obstacles.pieces_of(parts, to_plan)]
-    rounded = ((mesh, skins.tidy(place * (1, 1, 1, 0)).tobytes(), *place[:3, 3].round(4)) for mesh, place in places)
-    return _solid(tuple(rounded)) if places else None
+    rounded = tuple(
+        _RoundedPiece(mesh, skins.without_noise(place * (1, 1, 1, 0)).tobytes(), tuple(place[:3, 3].round(4)))
+        for mesh, place in places
+    )
+    return _solid(rounded) if places else None
 
 
-@lru_cache(64)
-def _solid(pieces: tuple[Any, ...]) -> Solid:
+class _RoundedPiece(NamedTuple):
+    """One mesh of a solid and its place in that solid, in a form that can be hashed."""
+
+    mesh: Mesh
+    linear: bytes  # a (4, 4) matrix without its translation
+    translation: tuple[float, ...]
+
+
+@lru_cache(REMEMBERED_SOLIDS)
+def _solid(pieces: tuple[_RoundedPiece, ...]) -> Solid:
     parts = [
-        Mesh(rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + place, mesh.faces)
-        for mesh, linear, *place in pieces
+        Mesh(rotations.rotate(np.frombuffer(linear).reshape(4, 4), mesh.vertices) + translation, mesh.faces)
+        for mesh, linear, translation in pieces
     ]
     return Solid(Mesh.joined(parts))
 
 
-def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
-    """(count, 3, 4): how a place has moved since a frame, in the planners' space. May leave the scene on another."""
+def moves_of(place: lookup.ScenePlace, rig: Rig, start: int, count: int) -> Floats:
+    """Return the (count, 3, 4) rigid moves of a place since the frame `start`, in the planners' space.
+
+    The scene may be left on another frame.
+    """
     if isinstance(place, tuple):
         return np.tile(np.eye(4)[:3], (count, 1, 1))
     path = rig.to_plan @ playback.path_of(place, start + np.arange(float(count)))
@@ -127,22 +151,24 @@ def moves_of(place: Any, rig: Rig, start: int, count: int) -> Floats:
 
 
 def grasp_record(body: Body, prop: Prop, grip: Grip, frame: int, carriers: int = 1) -> GraspRecord:
-    """Return what the pose cannot tell of a grasp: how the prop stood, and how each hand lets go."""
+    """Return the record of a grasp, with what the pose cannot tell: how the prop lay, and how each hand lets go."""
     hands = {}
     for side, hand_grip in grip.hand_grips.items():
         fist = None
         if side in body.geared:
             fist = body.bare.skeleton.finger_shapes[0, body.skeleton.hand_joints(side)[1:]].round(4).tolist()
         hands[side] = HandRecord(hand_grip.opened.round(4).tolist(), hand_grip.retreat.round(4).tolist(), fist)
-    token, rest = f"{prop.name}@{frame}", prop.rest.ravel().round(7).tolist()
+    token = f"{prop.name}@{frame}"
+    rest = prop.rest.ravel().round(7).tolist()
     return GraspRecord(frame, token, prop.name, carriers, grip.kind, rest, hands, list(prop.riders) or None)
 
 
 def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
-    """From a pose in which the prop is held."""
+    """Return the grip of a hold, from its record and the (joints, 3, 4) frames of a pose in which the prop is held."""
     hand_grips = {}
     for side in hold.sides:
-        stored, closed = hold.record.hands[side], skeleton.digit_angles(frames, side)
+        stored = hold.record.hands[side]
+        closed = skeleton.digit_angles(frames, side)
         opened = np.reshape(stored.opened, (-1, 3))
         frame = rotations.compose(rotations.inverse(prop.frame), frames[skeleton.index[f"hand.{side}"]])
         hand_grips[side] = HandGrip(
@@ -151,23 +177,38 @@ def grip_of(hold: Hold, prop: Prop, skeleton: Skeleton, frames: Floats) -> Grip:
     return Grip(hold.record.grip, hand_grips, 0.0)
 
 
-def _resumes_after(obj: Any, frame: int) -> bool:
-    """Return whether the user's own keys go on playing in an object's take after a frame."""
+def _resumes_after(obj: Object, frame: int) -> bool:
+    """Tell whether the user's own keys go on playing in an object's take after a frame."""
     has_resumed = records.record_of(records.take_of(obj)).resumed is not None
     return has_resumed and any(curve.range()[1] > frame for curve in curves.active_curves(obj))
 
 
-def at_rest(character: Any, frame: int) -> set[Any]:
-    """What has keys, and yet stays where it is from a frame on once that character is planned anew from there."""
-    found, detector, held = set(), AnimationDetector(), holds.of(character)
+def stationary_after(character: Object, frame: int) -> set[Object]:
+    """Return the props that have takes, and yet will stand still once a character is planned anew from a frame.
+
+    Their later keys belong to motions of that character which the new plan replaces. Their children are included,
+    unless those are animated themselves.
+    """
+    found = set()
+    detector = AnimationDetector()
+    held = holds.of(character)
     for prop in holds.handled():
-        own = [hold for hold in held if hold.prop == prop and hold.release <= frame]
-        others, original = holds.by_others(character, prop), records.active(holds.keyed(prop)[0]).get(records.ORIGINAL)
-        is_led = bool((prop.parent and detector.may_change(prop.parent)) or curves.playing_strips(prop))
-        is_led = is_led or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
-        has_ended = own or others or original is None or original.curve_frame_range[1] <= frame
-        is_led = is_led or any(motion.end > frame for motion in records.motions(prop) if motion.token is None)
-        is_led = is_led or any(_resumes_after(obj, frame) for obj in holds.keyed(prop))
-        if has_ended and not is_led and all(hold.release <= frame for hold in others):
+        was_put_down = any(hold.prop == prop and hold.release <= frame for hold in held)
+        others = holds.by_others(character, prop)
+        original = records.take_of(holds.keyed(prop)[0]).get(records.ORIGINAL)
+        has_ended = was_put_down or others or original is None or original.curve_frame_range[1] <= frame
+        is_moved = _is_moved_without_hands(prop, frame, detector)
+        if has_ended and not is_moved and all(hold.release <= frame for hold in others):
             found |= {part for part in holds.parts(prop) if part == prop or not detector.changes_by_itself(part)}
     return found
+
+
+def _is_moved_without_hands(prop: Object, frame: int, detector: AnimationDetector) -> bool:
+    """Tell whether a parent, a strip, a constraint, a planned move or resumed keys may move a prop after a frame."""
+    return bool(
+        (prop.parent and detector.may_change(prop.parent))
+        or curves.playing_strips(prop)
+        or any(constraint.name != holds.CARRIER for constraint in prop.constraints)
+        or any(motion.end > frame for motion in records.motions(prop) if motion.token is None)
+        or any(_resumes_after(obj, frame) for obj in holds.keyed(prop))
+    )

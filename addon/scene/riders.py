@@ -1,11 +1,11 @@
-"""Find a prop's riders: the loose objects that lie on it or in it, and so go wherever it is taken."""
+"""Find a prop's riders: the unattached objects that lie on it or in it, and so go wherever it is taken."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.prop import Prop
@@ -17,20 +17,23 @@ from . import obstacles, props, solids
 from .rig import Rig
 from .visibility import Visibility
 
-ABOVE = 0.0005  # metres by which a rider's lowest point is above the prop's, at least
-WIDEST = 2.5  # times the prop's width: what is wider is a shelf or a ceiling that it nearly touches
-NARROW = 0.3  # metres: anything up to this wide may be a rider, however small the prop is
+LEAST_RISE = 0.0005  # metres by which a rider's lowest point must be above the prop's (tuned)
+MOST_WIDTH_RATIO = 2.5  # times the prop's width: anything wider is a shelf or a ceiling that it nearly touches (tuned)
+ALLOWED_WIDTH = 0.3  # metres: anything up to this wide may be a rider, however small the prop is (tuned)
 
 
-def read_laden(obj: Any, rig: Rig, characters: list[Any], frame: int) -> Prop:
-    """Return a prop with its riders as they are on the current frame, for some characters to take from a frame on."""
+def read_laden(obj: Object, rig: Rig, characters: list[Object], frame: int) -> Prop:
+    """Return a prop with its riders as they are on the current frame, for some characters to take from `frame` on.
+
+    It is refused if another character holds one of the riders after that frame.
+    """
     found = lying_on(obj, rig.to_plan)
     for rider in found:
         props.require_unclaimed(rider, characters, frame)
     return props.read_prop(obj, rig, riders=found)
 
 
-def lying_on(obj: Any, to_plan: Floats) -> list[Any]:
+def lying_on(obj: Object, to_plan: Floats) -> list[Object]:
     """Return the objects that lie on or in an object on the current frame, the lowest first.
 
     That includes whatever lies on those, and leaves out the object's children. Each rider stands for its own children
@@ -39,24 +42,28 @@ def lying_on(obj: Any, to_plan: Floats) -> list[Any]:
     own = holds.parts(obj)
     if not (bearers := obstacles.pieces_of(own, to_plan)):
         return []
-    vertices, boxes = np.vstack([piece.vertices() for piece in bearers]), _boxes(to_plan)
+    vertices = np.vstack([piece.vertices() for piece in bearers])
+    boxes = _boxes(to_plan)
     pile = np.array([vertices.min(axis=0), vertices.max(axis=0)])  # the box round the prop and the riders so far
-    base, found = pile[0, 2], list[Any]()
+    base = pile[0, 2]
+    margin = np.array([[-ALLOWED_SINKING], [ALLOWED_SINKING]])
+    found = []
     waiting = _groups_near(obj, pile, boxes)
-    while touching := [
-        group for group in waiting if overlap(group.box, pile + np.array([[-ALLOWED_SINKING], [ALLOWED_SINKING]]))
-    ]:
-        waiting.remove(group := min(touching, key=lambda one: (one.box[0, 2], one.root.name)))
+    while touching := [group for group in waiting if overlap(group.box, pile + margin)]:
+        group = min(touching, key=lambda one: (one.box[0, 2], one.root.name))
+        waiting.remove(group)
         solid = props.read_solid(group.parts, np.eye(4)[:3], to_plan)
-        if solid and solid.mesh.bounds[0, 2] > base + ABOVE and _is_loose(group):
+        if solid and solid.mesh.bounds[0, 2] > base + LEAST_RISE and _can_ride(group):
             # What is as high as this group, and has yet to be judged, stands beside it or on it and does not bear it.
-            beside = [part for one in waiting if one.box[0, 2] > group.box[0, 2] - ABOVE for part in one.parts]
+            beside = [part for one in waiting if one.box[0, 2] > group.box[0, 2] - LEAST_RISE for part in one.parts]
             near = {one for one, box in boxes.items() if overlap(box, group.box - [[ALLOWED_GAP], [0]])}
             if rests_on(solid, bearers, obstacles.pieces_of(near - {*own, *group.parts, *beside}, to_plan)):
                 found.append(group.root)
-                own, bearers = own + group.parts, bearers + obstacles.pieces_of(group.parts, to_plan)
-                pile = _around([*pile, *group.box])
+                own = own + group.parts
+                bearers = bearers + obstacles.pieces_of(group.parts, to_plan)
+                pile = _box_round([*pile, *group.box])
                 continue
+        # The group as a whole does not ride, but one of its children may.
         waiting += filter(None, (_Group.of(child, boxes) for child in group.root.children))
     return found
 
@@ -65,24 +72,26 @@ def lying_on(obj: Any, to_plan: Floats) -> list[Any]:
 class _Group:
     """An object with its children, which may be one model or only a way of keeping several together."""
 
-    root: Any
-    parts: list[Any]
+    root: Object
+    parts: list[Object]
     box: Floats  # (2, 3)
 
     @classmethod
-    def of(cls, root: Any, boxes: dict[Any, Floats]) -> "_Group | None":
+    def of(cls, root: Object, boxes: dict[Object, Floats]) -> "_Group | None":
         """Return the group under an object, or None if none of it is shown."""
         parts = holds.parts(root)
         corners = [corner for part in parts for corner in boxes.get(part, ())]
-        return cls(root, parts, _around(corners)) if corners else None
+        return cls(root, parts, _box_round(corners)) if corners else None
 
 
-def _groups_near(obj: Any, box: Floats, boxes: dict[Any, Floats]) -> list[_Group]:
+def _groups_near(obj: Object, box: Floats, boxes: dict[Object, Floats]) -> list[_Group]:
     """Return the largest groups over and round an object's box that are small enough to be its riders."""
-    own, widest = holds.parts(obj), max(WIDEST * np.ptp(box, axis=0)[:2].max(), NARROW)
+    own = holds.parts(obj)
+    widest = max(MOST_WIDTH_RATIO * np.ptp(box, axis=0)[:2].max(), ALLOWED_WIDTH)
     column = box + np.array([(-widest / 2, -widest / 2, 0), (widest / 2, widest / 2, np.inf)])
     groups: list[_Group] = []
     seen = set(own)
+    root: Object | None
     for root in [owner for owner, theirs in boxes.items() if overlap(theirs, column)]:
         largest = None
         while root and root not in seen and (group := _Group.of(root, boxes)):
@@ -95,11 +104,11 @@ def _groups_near(obj: Any, box: Floats, boxes: dict[Any, Floats]) -> list[_Group
     return groups
 
 
-def _around(points: list[Floats]) -> Floats:
+def _box_round(points: list[Floats]) -> Floats:
     return np.array([np.min(points, axis=0), np.max(points, axis=0)])
 
 
-def _boxes(to_plan: Floats) -> dict[Any, Floats]:
+def _boxes(to_plan: Floats) -> dict[Object, Floats]:
     """Return the (2, 3) box in the planners' space round what each object shows."""
     visibility = Visibility()
     seen = [obj for obj in bpy.context.scene.objects if obstacles.has_shape(obj) and visibility.is_seen(obj)]
@@ -108,16 +117,15 @@ def _boxes(to_plan: Floats) -> dict[Any, Floats]:
     if not shown:
         return {}
     owners, bounds, matrices = zip(*shown, strict=True)
-    pieces = defaultdict[Any, list[Floats]](list)
-    for owner, box in zip(
-        owners, transformed_bounds(np.array(bounds), to_plan @ solids.stacked(matrices)), strict=True
-    ):
+    boxes = transformed_bounds(np.array(bounds), to_plan @ solids.stacked(matrices))
+    pieces = defaultdict[Object, list[Floats]](list)
+    for owner, box in zip(owners, boxes, strict=True):
         pieces[owner].extend(box)
-    return {owner: _around(corners) for owner, corners in pieces.items()}
+    return {owner: _box_round(corners) for owner, corners in pieces.items()}
 
 
-def _is_loose(group: _Group) -> bool:
-    """Return whether a group is rigid, is no part of a character, and can be keyed."""
+def _can_ride(group: _Group) -> bool:
+    """Tell whether a group is no part of a character, and can be keyed."""
     if any(map(lookup.armature_of, group.parts)):
         return False
     try:

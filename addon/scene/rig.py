@@ -1,12 +1,17 @@
-"""An armature as arrays, and the humanoid in it."""
+"""Read an armature as arrays, and recognise the humanoid in it.
+
+A *bone* is one of the armature's, and a *joint* is one of the canonical skeleton's. The *body bones* are those among
+which the humanoid is sought: the ORG bones of a Rigify rig, and all bones of any other.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats, Ints
 from ...planners.body.body import Body
@@ -26,23 +31,30 @@ from ..animation.timeline import matrices, unit
 from ..stored import settings
 from . import rigify, skins
 
-SHOWN_AS_MESHES = ("CURVE", "SURFACE", "FONT", "META")
+SHOWN_AS_MESHES = ("CURVE", "SURFACE", "FONT", "META")  # the types of object that Blender evaluates to a mesh
+LEAST_DETERMINANT = 1e-18  # an armature whose matrix has a smaller one is scaled to nothing
+UNIFORM_SCALE = 1e-4  # the share by which an armature's scales may differ before it counts as squashed (tuned)
+LEAST_SKIN_SHARE = 1e-6  # a bone that has less than this share of the skin's area counts as having none (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class Humanoid:
-    """All that depends only on a rig's rest pose and skin, and so serves every request until those change."""
+    """The skeleton and the skin that were recognised in a rig.
 
-    roles: dict[str, str]
+    They depend only on its rest pose and meshes, so one instance serves every request until those change.
+    """
+
+    roles: dict[str, str]  # the name of the bone that has each role, such as "hips"
     skeleton: Skeleton
     skin: Skin | None  # in metres
 
     @cached_property
     def geared(self) -> tuple[str, ...]:
-        """Return the sides of the hands whose skin includes gear."""
+        """The sides of the hands whose skin includes gear."""
         return geared_sides(self.skeleton, self.skin.by_joint(self.skeleton)) if self.skin else ()
 
     def body(self, progress: Progress) -> Body:
+        """Return the body with its collision spheres, which are fitted to the skin on the first call."""
         if "_body" not in self.__dict__:
             progress.enter("Fitting shapes to the skin", 0.05)
             skin = self.skin.by_joint(self.skeleton) if self.skin else stand_in_skin(self.skeleton)
@@ -53,73 +65,83 @@ class Humanoid:
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    """Parallel arrays over the pose bones, parents first. Holds names only, so it outlives an undo."""
+    """An armature's pose bones as parallel arrays with parents first, its humanoid, and its place in the world.
+
+    It holds names and no Blender data, so it outlives an undo.
+    """
 
     name: str
-    names: tuple[str, ...]
-    parents: Ints
+    names: tuple[str, ...]  # of the bones
+    parents: Ints  # the index of each bone's parent, or -1
     rest: Floats  # (bones, 4, 4), in the armature's space
-    members: Ints  # the bones among which the skeleton was sought
+    body_bones: Ints  # the indices of the body bones
     figure: Humanoid
     scale: float  # metres per unit of the rest pose
     to_plan: Floats  # (4, 4): from Blender's world to the planners' space
     placement: Floats  # (4, 4): from the armature's space to the planners'
-    laden: tuple[int, ...] = ()  # the places in `members` of the bones that bear something which is not in the skin
+    # The positions in `body_bones` of the bones with an attachment that is no mesh, and so is not in the skin.
+    bones_with_gear: tuple[int, ...] = ()
 
     @cached_property
     def geared(self) -> tuple[str, ...]:
-        """Return the sides of the hands that have gear in them."""
+        """The sides of the hands that have gear in them."""
         skeleton = self.figure.skeleton
-        joints = {skeleton.joint_of_bone[member] for member in self.laden}
+        joints = {skeleton.joint_of_bone[bone] for bone in self.bones_with_gear}
         return tuple(side for side in SIDES if side in self.figure.geared or joints & {*skeleton.hand_joints(side)})
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """The index of each bone, by its name."""
         return {name: bone for bone, name in enumerate(self.names)}
 
     @cached_property
     def lineages(self) -> list[list[int]]:
+        """For each bone, the chain of bones from its root down to itself."""
         return lineages(self.parents)
 
     @cached_property
     def source_bones(self) -> Ints:
         """For each joint, the bone from which its frame is read."""
-        return self.members[self.figure.skeleton.source_bones]
+        return self.body_bones[self.figure.skeleton.source_bones]
 
     @cached_property
     def riders(self) -> Ints:
         """For each bone, the joint that it moves with, or -1."""
-        riders = np.full(len(self.names), -1)
-        riders[self.members] = self.figure.skeleton.joint_of_bone
-        return riders
+        joints = np.full(len(self.names), -1)
+        joints[self.body_bones] = self.figure.skeleton.joint_of_bone
+        return joints
 
     def frames(self, pose: Floats) -> Floats:
-        """Joint frames in the planners' space, from (..., bones, 4, 4) pose matrices."""
-        unscaled = rotations.affine_inverse(self.rest[self.members]) @ np.diag([1 / self.scale] * 3 + [1])
-        return self.figure.skeleton.frames_from(self.placement @ pose[..., self.members, :, :] @ unscaled)
+        """Return (..., joints, 3, 4) joint frames in the planners' space, for (..., bones, 4, 4) pose matrices."""
+        unscaled = rotations.affine_inverse(self.rest[self.body_bones]) @ np.diag([1 / self.scale] * 3 + [1])
+        return self.figure.skeleton.frames_from(self.placement @ pose[..., self.body_bones, :, :] @ unscaled)
 
     def to_world(self, points: Floats) -> Floats:
+        """Return some points of the planners' space in Blender's world."""
         return rotations.transform(rotations.affine_inverse(self.to_plan), points)
 
 
-def evaluated(armature: Any) -> Any:
+def evaluated(armature: Object) -> Object:
+    """Return an object's evaluated copy, or refuse an object that the view layer does not evaluate."""
     shown = armature.evaluated_get(bpy.context.evaluated_depsgraph_get())
     if not shown.is_evaluated:
         raise PlanError("bad_input", f"'{armature.name}' is disabled or excluded in this view layer. Enable it first.")
     return shown
 
 
-def read_pose(armature: Any) -> Floats:
-    """(bones, 4, 4) matrices in the armature's space, as Blender evaluates them now."""
+def read_pose(armature: Object) -> Floats:
+    """Return the (bones, 4, 4) pose matrices in the armature's space, as Blender evaluates them now."""
     return matrices(evaluated(armature).pose.bones, "matrix")
 
 
-def read_leeway(armature: Any, wanted: Iterable[int]) -> Floats:
-    """(wanted, 4, 4): from bones as they are evaluated to where their own channels put them, before any constraint.
+def read_leeway(armature: Object, wanted: Iterable[int]) -> Floats:
+    """Return the (wanted, 4, 4) offsets from some bones as they are evaluated to where their own channels put them.
 
-    IK turns the controls at a limb's root. Keying them as they are evaluated would change how they play elsewhere.
+    An offset is the identity unless a constraint moves the bone. IK turns the controls at a limb's root, and keying
+    those as they are evaluated would change how they play elsewhere.
     """
-    bones, pairs = list(evaluated(armature).pose.bones), []
+    bones: list[Any] = list(evaluated(armature).pose.bones)
+    pairs = []
     for bone in (bones[index] for index in wanted):
         parent = bone.parent
         above = {"parent_matrix": parent.matrix, "parent_matrix_local": parent.bone.matrix_local} if parent else {}
@@ -128,36 +150,39 @@ def read_leeway(armature: Any, wanted: Iterable[int]) -> Floats:
     return rotations.affine_inverse(shown) @ own
 
 
-def read_rig(armature: Any) -> Rig:
-    """Raises `PlanError` if there is no humanoid in it."""
-    world, pose = np.array(evaluated(armature).matrix_world, float), read_pose(armature)
-    if not (np.isfinite(world).all() and np.isfinite(pose).all()) or abs(np.linalg.det(world)) < 1e-18:
+def read_rig(armature: Object) -> Rig:
+    """Return an armature as a `Rig` on the current frame, or refuse one that has no humanoid in it."""
+    world = np.array(evaluated(armature).matrix_world, float)
+    pose = read_pose(armature)
+    if not (np.isfinite(world).all() and np.isfinite(pose).all()) or abs(np.linalg.det(world)) < LEAST_DETERMINANT:
         raise PlanError("bad_input", f"'{armature.name}' has a scale of zero, or a transform that is not a number.")
     names = tuple(armature.pose.bones.keys())
     parents, rest = _parents(armature), fk.rest_of(armature)
 
-    members, column_of, member_parents = members_of(armature)
-    skin = skins.read_skin(armature, column_of, len(members))
+    body_bones, column_of, body_parents = members_of(armature)
+    skin = skins.read_skin(armature, column_of, len(body_bones))
     to_plan = _to_plan(world)
     placement = to_plan @ world
     turn = rotations.nearest_rotation(placement)
-    layout = _RestLayout(tuple(names[b] for b in members), member_parents, rest[members, :3, 3].tobytes(), skin)
+    layout = _RestLayout(tuple(names[b] for b in body_bones), body_parents, rest[body_bones, :3, 3].tobytes(), skin)
+    up, forward = tuple(np.round(turn[2])), tuple(np.round(-turn[1]))  # the world's, in the armature's space
     given = tuple(settings.named_bones(settings.of(armature).bones).items())
     try:
-        roles = _roles(layout, tuple(np.round(turn[2])), tuple(np.round(-turn[1])), given)
+        roles = _roles(layout, up, forward, given)
     except PlanError as refusal:
         raise PlanError(refusal.status, f"'{armature.name}': {refusal}") from None
-    hips = members[dict(roles)["hips"]]
+    hips = body_bones[dict(roles)["hips"]]
     volume = np.linalg.det((placement @ pose[hips])[:3, :3]) / np.linalg.det(rest[hips, :3, :3])
     if volume <= 0:
         raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
-    scale = float(f"{cbrt(volume):.5g}")
-    figure, laden = _figure(layout, roles, scale), _laden(armature, column_of)
-    return Rig(armature.name, names, parents, rest, members, figure, scale, to_plan, placement, laden)
+    scale = float(f"{cbrt(volume):.5g}")  # rounded, so that the humanoid is found in the cache in any pose
+    humanoid = _humanoid(layout, roles, scale)
+    with_gear = _bones_with_gear(armature, column_of)
+    return Rig(armature.name, names, parents, rest, body_bones, humanoid, scale, to_plan, placement, with_gear)
 
 
-def _laden(armature: Any, column_of: dict[str, int]) -> tuple[int, ...]:
-    """Return the members on which a visible curve, text or instance hangs."""
+def _bones_with_gear(armature: Object, column_of: dict[str, int]) -> tuple[int, ...]:
+    """Return the positions among the body bones of those to which a visible curve, text or instancer is attached."""
     return tuple(
         column_of[bone]
         for obj, bone in skins.attachments(armature).items()
@@ -165,33 +190,41 @@ def _laden(armature: Any, column_of: dict[str, int]) -> tuple[int, ...]:
     )
 
 
-def _parents(armature: Any) -> Ints:
+def _parents(armature: Object) -> Ints:
     index = {name: bone for bone, name in enumerate(armature.pose.bones.keys())}
     return np.array([index[bone.parent.name] if bone.parent else -1 for bone in armature.pose.bones], int)
 
 
-def members_of(armature: Any) -> tuple[Ints, dict[str, int], tuple[int, ...]]:
-    """The bones that make up the body, the one of those that each bone's skin follows, and their own parents."""
+class BodyBones(NamedTuple):
+    """The bones of an armature that make up its body."""
+
+    indices: Ints  # among the pose bones
+    column_of: dict[str, int]  # by the name of any bone: the position in `indices` of the body bone that it moves with
+    parents: tuple[int, ...]  # the position in `indices` of each body bone's parent, or -1
+
+
+def members_of(armature: Object) -> BodyBones:
+    """Return an armature's body bones."""
     names = tuple(armature.pose.bones.keys())
     if not rigify.is_generated(armature):
         columns = {name: bone for bone, name in enumerate(names)}
-        return np.arange(len(names)), columns, tuple(_parents(armature).tolist())
+        return BodyBones(np.arange(len(names)), columns, tuple(_parents(armature).tolist()))
     bones = armature.data.bones
     tree = rigify.hierarchy(bones)
     own = {name: column for column, name in enumerate(tree)}
     column_of = {bone.name: own[name] for bone in bones if (name := rigify.led_by(bone, bones))}
-    return (
-        np.array([names.index(name) for name in tree]),
-        column_of,
-        tuple(own.get(p or "", -1) for p in tree.values()),
-    )
+    parents = tuple(own.get(parent or "", -1) for parent in tree.values())
+    return BodyBones(np.array([names.index(name) for name in tree]), column_of, parents)
 
 
 def _to_plan(world: Floats) -> Floats:
-    """Scene units to metres. A squashed or mirrored character is planned in a space that undoes just that."""
+    """Return the (4, 4) matrix from Blender's world into the planners' space, for an armature's world matrix.
+
+    It converts scene units to metres. A squashed or mirrored character is planned in a space that undoes just that.
+    """
     axes, stretch, _ = np.linalg.svd(world[:3, :3])
     linear = np.eye(3)
-    if np.ptp(stretch) > 1e-4 * stretch.mean():
+    if np.ptp(stretch) > UNIFORM_SCALE * stretch.mean():
         linear = axes @ np.diag(stretch.mean() / stretch) @ axes.T
     if np.linalg.det(world) < 0:
         linear = np.diag([-1, 1, 1]) @ linear
@@ -200,17 +233,18 @@ def _to_plan(world: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _RestLayout:
-    """Bones and skin in the armature's space, in a form that can be compared with the last request's."""
+    """The body bones and the skin in the armature's space, in a form that can be the key of a cache."""
 
     names: tuple[str, ...]
     parents: tuple[int, ...]
-    heads: bytes
+    heads: bytes  # (bones, 3) in the rest pose
     skin: Skin | None
 
     def bones(self, scale: float) -> Bones:
+        """Return the bones at a scale, each with the area and the centre of its share of the skin."""
         heads = np.frombuffer(self.heads).reshape(-1, 3)
         areas, centres = self.skin.shares() if self.skin else (np.zeros(len(heads)), heads)
-        areas = np.where(areas > 1e-6 * areas.sum(), areas, 0)
+        areas = np.where(areas > LEAST_SKIN_SHARE * areas.sum(), areas, 0)
         centres = np.where(areas[:, None] > 0, centres, heads)
         return Bones(self.names, np.array(self.parents, int), scale * heads, areas, scale * centres)
 
@@ -219,11 +253,12 @@ class _RestLayout:
 def _roles(
     layout: _RestLayout, up: tuple[float, ...], forward: tuple[float, ...], given: tuple[tuple[str, str], ...]
 ) -> tuple[tuple[str, int], ...]:
+    """Return each role with the position of its bone. `given` has the roles that the user has named bones for."""
     return tuple(find_roles(layout.bones(1.0), np.array(up), np.array(forward), dict(given)).items())
 
 
 @lru_cache(skins.REMEMBERED)
-def _figure(layout: _RestLayout, roles: tuple[tuple[str, int], ...], scale: float) -> Humanoid:
+def _humanoid(layout: _RestLayout, roles: tuple[tuple[str, int], ...], scale: float) -> Humanoid:
     skin = layout.skin and replace(layout.skin, vertices=scale * layout.skin.vertices)
     named = {role: layout.names[bone] for role, bone in roles}
     return Humanoid(named, build_skeleton(layout.bones(scale), dict(roles)), skin)

@@ -1,24 +1,32 @@
-"""What is particular to rigs that Rigify generated.
+"""Find the skeleton and the controls of a rig that Rigify generated.
 
-Their ORG bones are the metarig's, so those are read as the skeleton. The skin is weighted to DEF bones of the same
-names, and the animator's controls are named after them too.
+Its ORG bones are the metarig's, so those are read as the skeleton. The skin is weighted to DEF bones of the same names,
+and the animator's controls are named after them too.
 """
 
 import re
 from typing import Any
 
-ORIGINAL = "ORG-"
+from bpy.types import ArmatureBones, Bone, Object
+
+ORIGINAL = "ORG-"  # begins the name of each of the metarig's bones
+DEFORMING = "DEF-"  # begins the name of each bone that deforms the skin
 
 
 def is_generated(armature: Any) -> bool:
+    """Tell whether Rigify generated an armature object."""
     return "rig_id" in armature.data and any(bone.name.startswith(ORIGINAL) for bone in armature.data.bones)
 
 
-def original_of(bone: Any, bones: Any) -> str | None:
-    """The ORG bone that a bone moves with. A twisting limb has numbered DEF bones for one ORG bone."""
+def original_of(bone: Bone | None, bones: ArmatureBones) -> str | None:
+    """Return the name of the ORG bone that a bone moves with, or None.
+
+    That is found from the nearest ORG or DEF bone among itself and its ancestors. A twisting limb has several numbered
+    DEF bones for one ORG bone.
+    """
     while bone:
-        name = ORIGINAL + bone.name.removeprefix("DEF-").removeprefix(ORIGINAL)
-        if bone.name.startswith(("DEF-", ORIGINAL)):
+        name = ORIGINAL + bone.name.removeprefix(DEFORMING).removeprefix(ORIGINAL)
+        if bone.name.startswith((DEFORMING, ORIGINAL)):
             for candidate in (name, re.sub(r"\.\d{3}$", "", name)):
                 if candidate in bones:
                     return candidate
@@ -26,18 +34,21 @@ def original_of(bone: Any, bones: Any) -> str | None:
     return None
 
 
-def led_by(bone: Any, bones: Any) -> str | None:
+def led_by(bone: Bone, bones: ArmatureBones) -> str | None:
     """Return the ORG bone that a control stands for, or else the one that any bone moves with."""
     name = ORIGINAL + re.sub(r"_(ik|fk|tweak)(?=[._-][LlRr]$)", "", bone.name)
     return name if name in bones else original_of(bone, bones)
 
 
-def hierarchy(bones: Any) -> dict[str, str | None]:
-    """Each ORG bone's parent in the metarig, parents first. The spine's is kept only by its DEF bones."""
+def hierarchy(bones: ArmatureBones) -> dict[str, str | None]:
+    """Return the name of each ORG bone's parent in the metarig, with parents before their children.
+
+    The spine's ORG bones have lost their parents, which only its DEF bones still show.
+    """
     tree: dict[str, str | None] = {}
 
     def add(name: str) -> None:
-        twin = bones.get("DEF-" + name.removeprefix(ORIGINAL))
+        twin = bones.get(DEFORMING + name.removeprefix(ORIGINAL))
         guesses = (original_of(bone.parent, bones) for bone in (bones[name], twin) if bone)
         parent = next((guess for guess in guesses if guess not in (None, name)), None)
         if parent and parent not in tree:
@@ -51,13 +62,18 @@ def hierarchy(bones: Any) -> dict[str, str | None]:
 
 
 def _suffixed(name: str, suffix: str) -> str:
-    """Rigify's derived name: "thigh.L" and "_ik" give "thigh_ik.L"."""
+    """Return a name with a suffix where Rigify puts it: "thigh.L" and "_ik" give "thigh_ik.L"."""
     return re.sub(r"^(.*?)((?:[._-][LlRr])?(?:\.\d+)?)$", rf"\g<1>{suffix}\g<2>", name, count=1)
 
 
-def controls(armature: Any, joints: dict[str, str]) -> dict[str, str]:
-    """For each control to key, the joint that it follows. `joints` gives each joint's ORG bone."""
-    bones, stems = armature.pose.bones, {joint: name.removeprefix(ORIGINAL) for joint, name in joints.items()}
+def controls(armature: Object, joints: dict[str, str]) -> dict[str, str]:
+    """Return the joint that each control to be keyed follows, by the control's name.
+
+    `joints` has the name of each joint's ORG bone. A limb's IK/FK slider decides whether its FK controls are keyed, its
+    IK controls, or both.
+    """
+    bones = armature.pose.bones
+    stems = {joint: name.removeprefix(ORIGINAL) for joint, name in joints.items()}
     found: dict[str, str] = {}
     for joint, stem in stems.items():
         kind, _, side = joint.partition(".")
@@ -66,10 +82,11 @@ def controls(armature: Any, joints: dict[str, str]) -> dict[str, str]:
         elif kind in ("clavicle", "finger", "thumb"):
             found[stem] = joint
         elif kind == "toe" and (stem in bones or stem == stems[f"foot.{side}"]):  # one control for IK and FK, or none
-            found |= {} if stem == stems[f"foot.{side}"] else {stem: joint}
+            if stem != stems[f"foot.{side}"]:
+                found[stem] = joint
         elif kind not in ("head", "wrist"):
             root = stems[f"{'thigh' if kind in ('thigh', 'shin', 'foot', 'toe') else 'upper_arm'}.{side}"]
-            switch = bones.get(_suffixed(root, "_parent"), {})
+            switch: Any = bones.get(_suffixed(root, "_parent"), {})
             if switch.get("IK_FK", 1.0) > 0:
                 found[_suffixed(stem, "_fk")] = joint
             if switch.get("IK_FK", 1.0) < 1:

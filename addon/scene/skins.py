@@ -1,12 +1,13 @@
-"""Read what a character wears and carries, in its rest pose."""
+"""Find the objects that are attached to a character, and read its skin from them in the rest pose."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Depsgraph, MeshVertex, Object
 from scipy.sparse import csr_matrix, diags, vstack
 
 from ...planners.arrays import Floats
@@ -17,25 +18,31 @@ from ...planners.repeatable import log2
 from ..stored.lookup import bad, deformer
 from .meshes import MeshReader
 
-WEIGHT_CHECKS = 500  # vertices per mesh; reading every weight is too slow for every request
-FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")
-REMEMBERED = 32
+WEIGHT_CHECKS = 500  # vertices per mesh whose weights are compared; reading all is too slow for every request (tuned)
+FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")  # the constraints that attach their owner
+LEAST_INFLUENCE = 0.5  # such a constraint needs more influence than this to count (tuned)
+REMEMBERED = 32  # skins, and things made from them, that are kept from one request to the next (tuned)
+SIGNIFICANT_BITS = 13.3  # to which a matrix is rounded, which is four decimal digits
 
 _reader = MeshReader()
-_skins: dict[Any, Skin | None] = {}
+_skins: dict[Hashable, Skin | None] = {}  # by their content, with the most recently used last
 
 
-def attachments(armature: Any) -> dict[Any, str]:
-    """Every object that moves with an armature, and the bone that it hangs on, if any."""
+def attachments(armature: Object) -> dict[Object, str]:
+    """Return every object that moves with an armature, each with the name of the bone that it is attached to.
 
-    def anchor(obj: Any, seen: tuple[Any, ...] = ()) -> str | None:
+    The name is empty for an object that is skinned to the armature, or that follows the armature's object.
+    """
+
+    def anchor(obj: Object, seen: tuple[Object, ...] = ()) -> str | None:
         if obj in seen or obj == armature:
             return None
         if deformer(obj) == armature:
             return ""
         for constraint in obj.constraints:
             if _follows(constraint):
-                for link in getattr(constraint, "targets", [constraint]):
+                links: Any = getattr(constraint, "targets", [constraint])  # an Armature constraint has several
+                for link in links:
                     if link.target == armature:
                         return str(link.subtarget)
                     if link.target and (bone := anchor(link.target, (*seen, obj))):  # such as a socket in a hand
@@ -48,16 +55,17 @@ def attachments(armature: Any) -> dict[Any, str]:
 
 
 def _follows(constraint: Any) -> bool:
-    """Return whether a constraint takes its owner wherever its target goes."""
+    """Tell whether a constraint takes its owner wherever its target goes."""
     if constraint.type == "COPY_LOCATION":  # one that copies an armature's own place does not go with the body
         is_on_object = constraint.target and constraint.target.type == "ARMATURE" and not constraint.subtarget
         if is_on_object or not (constraint.use_x and constraint.use_y and constraint.use_z):
             return False
-    return bool(constraint.type in FOLLOWING and constraint.enabled and constraint.influence > 0.5)
+    return bool(constraint.type in FOLLOWING and constraint.enabled and constraint.influence > LEAST_INFLUENCE)
 
 
 @contextmanager
-def _resting(armature: Any) -> Iterator[Any]:
+def _in_rest_position(armature: Any) -> Iterator[Depsgraph]:
+    """Show an armature object in its rest position for the length of a block, and provide the evaluated scene."""
     before, armature.data.pose_position = armature.data.pose_position, "REST"
     try:
         yield bpy.context.evaluated_depsgraph_get()
@@ -68,13 +76,16 @@ def _resting(armature: Any) -> Iterator[Any]:
 
 @dataclass(frozen=True, eq=False)
 class _SkinPiece:
-    data: Any
+    """One evaluated mesh of a character's skin. Bones are given as columns of the table of weights."""
+
+    data: bpy.types.Mesh
     mesh: Mesh
     matrix: Floats  # into the armature's space
     columns: tuple[int, ...]  # for each vertex group, its bone or -1
-    anchor: int  # the bone for what has no weight
+    anchor: int  # the bone for the vertices that have no weights
 
-    def weight_rows(self, vertices: Any) -> list[tuple[int, int, float]]:
+    def weight_rows(self, vertices: Iterable[MeshVertex]) -> list[tuple[int, int, float]]:
+        """Return the vertex, the bone and the weight for each weight that some vertices have."""
         columns = self.columns
         return [
             (v.index, columns[g.group], g.weight)
@@ -83,25 +94,29 @@ class _SkinPiece:
             if g.group < len(columns) and columns[g.group] >= 0
         ]
 
-    def fingerprint(self) -> Any:
+    def fingerprint(self) -> Hashable:
+        """Return a value that changes with the piece's shape, its place and a sample of its weights."""
         vertices = self.data.vertices
         checked = [vertices[i] for i in range(0, len(vertices), max(1, len(vertices) // WEIGHT_CHECKS))]
         return self.mesh.checksum, self.matrix.tobytes(), self.anchor, hash(tuple(self.weight_rows(checked)))
 
     def weights(self, bones: int) -> csr_matrix:
+        """Return the (vertices, bones) table of weights, in which each row sums to 1."""
         count = len(self.mesh.vertices)
         rows, columns, values = np.array(self.weight_rows(self.data.vertices)).reshape(-1, 3).T
-        bare = np.flatnonzero(np.bincount(rows.astype(int), values, count) <= 0)
-        places = (
-            np.append(rows, bare).astype(int),
-            np.append(columns, np.full(len(bare), self.anchor)).astype(int),
-        )
-        table = csr_matrix((np.append(values, np.ones(len(bare))), places), (count, bones))
+        unweighted = np.flatnonzero(np.bincount(rows.astype(int), values, count) <= 0)
+        rows = np.append(rows, unweighted).astype(int)
+        columns = np.append(columns, np.full(len(unweighted), self.anchor)).astype(int)
+        table = csr_matrix((np.append(values, np.ones(len(unweighted))), (rows, columns)), (count, bones))
         return diags(1 / np.asarray(table.sum(axis=1)).ravel()) @ table
 
 
-def read_skin(armature: Any, column_of: Mapping[str, int], bones: int, only: Any = None) -> Skin | None:
-    """In the armature's space, with each bone's weights in its given column. The same skin gives the same object."""
+def read_skin(armature: Object, column_of: Mapping[str, int], bones: int, only: Object | None = None) -> Skin | None:
+    """Return a character's visible meshes as one skin in the armature's space, or None if no bone moves any.
+
+    `column_of` gives each bone's column among the `bones` columns of weights. With `only`, just that object is read. An
+    unchanged skin gives the same object each time, so it can be the key of a cache.
+    """
     worn = {only: ""} if only else attachments(armature)
     worn = {obj: bone for obj, bone in worn.items() if obj.type == "MESH" and obj.visible_get()}
     if not any(deformer(obj) == armature or bone for obj, bone in worn.items()):
@@ -110,14 +125,15 @@ def read_skin(armature: Any, column_of: Mapping[str, int], bones: int, only: Any
         raise bad(f"'{edited.name}' is part of the character and is in Edit Mode. Switch to Object or Pose Mode.")
     deforming = {bone.name for bone in armature.data.bones if bone.use_deform}
     _reader.begin()
-    with _resting(armature) as graph:
-        inward, pieces = np.linalg.inv(np.array(armature.evaluated_get(graph).matrix_world, float)), []
+    with _in_rest_position(armature) as graph:
+        inward = np.linalg.inv(np.array(armature.evaluated_get(graph).matrix_world, float))
+        pieces = []
         for obj, bone in worn.items():
-            shown = obj.evaluated_get(graph)
+            shown: Any = obj.evaluated_get(graph)
             if len(shown.data.polygons):
                 groups = shown.vertex_groups.keys() if deformer(obj) == armature else []
                 columns = tuple(column_of.get(name, -1) if name in deforming else -1 for name in groups)
-                matrix = tidy(inward @ np.array(shown.matrix_world, float))
+                matrix = without_noise(inward @ np.array(shown.matrix_world, float))
                 pieces.append(_SkinPiece(shown.data, _reader.mesh(shown.data), matrix, columns, column_of.get(bone, 0)))
         key = bones, *(piece.fingerprint() for piece in pieces)
         _skins[key] = _skins.pop(key) if key in _skins else _joined(pieces, bones)
@@ -126,13 +142,14 @@ def read_skin(armature: Any, column_of: Mapping[str, int], bones: int, only: Any
     return _skins[key]
 
 
-def tidy(matrix: Floats) -> Floats:
-    """Without the rounding noise that moving the character brings, so that the skin is still recognised."""
-    step = 2.0 ** np.round(log2(np.abs(matrix[:3, :3]).max() + 1e-30) - 13.3)
+def without_noise(matrix: Floats) -> Floats:
+    """Return a (4, 4) matrix rounded so that it stays the same wherever the character or the prop has been moved."""
+    step = 2.0 ** np.round(log2(np.abs(matrix[:3, :3]).max() + 1e-30) - SIGNIFICANT_BITS)
     return np.round(matrix / step) * step + 0.0
 
 
 def _joined(pieces: list[_SkinPiece], bones: int) -> Skin | None:
+    """Return several pieces as one skin, without the faces at any vertex that is not a number."""
     if not pieces:
         return None
     firsts = np.cumsum([0, *(len(piece.mesh.vertices) for piece in pieces)])

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.solid import Solid
@@ -14,28 +14,30 @@ from ..animation import timeline
 from ..stored import holds, records
 from . import props
 
-HANGING = 1e-4  # metres from which a wheel counts as hanging down
+LEAST_DROP = 1e-4  # metres from which a wheel counts as hanging down (tuned)
 
 
 def as_built(
-    order: MoveQuery, parts: list[Any], wheels: list[Any], start: int, read_hubs: Callable[[], Floats]
+    query: MoveQuery, parts: list[Object], wheels: list[Object], start: int, read_hubs: Callable[[], Floats]
 ) -> MoveQuery:
-    """Return a move whose shape and hubs have the wheels drawn in, and which says how far they hang at its start.
+    """Return a car's query with the wheels drawn back in, and with how far each hangs down at the frame `start`.
 
-    `parts` are all the objects that move. `read_hubs` gives the hubs in the car's frame, on the current frame.
+    `parts` are all the objects that move. `read_hubs` returns the (wheels, 3) hubs in the car's frame, on the current
+    frame. The wheels count as drawn in where their first planned motion starts.
     """
     first = min((motion.start for wheel in wheels for motion in records.motions(wheel)), default=start)
     if first >= start:
-        return order
+        return query
     with timeline.visiting(first):
-        up = np.eye(3)[np.abs(order.frame[2, :3]).argmax()] * np.sign(order.frame[2, :3])
-        sags = (read_hubs() - order.wheels) @ up
-    if sags.max() < HANGING:
-        return order
-    raises, rolling = np.outer(sags, up), [holds.parts(wheel) for wheel in wheels]
-    groups = [[part for part in parts if not any(part in own for own in rolling)], *rolling]
+        up = np.eye(3)[np.abs(query.frame[2, :3]).argmax()] * np.sign(query.frame[2, :3])
+        drops = (read_hubs() - query.wheels) @ up
+    if drops.max() < LEAST_DROP:
+        return query
+    lifts = np.outer(drops, up)
+    wheel_parts = [holds.parts(wheel) for wheel in wheels]
+    chassis = [part for part in parts if not any(part in own for own in wheel_parts)]
     meshes = []
-    for group, shift in zip(groups, [np.zeros(3), *raises], strict=True):
-        if solid := props.read_solid(group, order.frame, timeline.to_metres()):
+    for group, shift in zip([chassis, *wheel_parts], [np.zeros(3), *lifts], strict=True):
+        if solid := props.read_solid(group, query.frame, timeline.to_metres()):
             meshes.append(Mesh(solid.mesh.vertices + shift, solid.mesh.faces))
-    return replace(order, solid=Solid(Mesh.joined(meshes)), wheels=order.wheels + raises, start_drops=sags)
+    return replace(query, solid=Solid(Mesh.joined(meshes)), wheels=query.wheels + lifts, start_drops=drops)
