@@ -25,7 +25,8 @@ def displacement(obj: Object) -> dict[str, list[float]]:
 
     That is only told for an object whose take moves it, on a frame on which that motion has not yet begun.
     """
-    take, scene = records.active(obj), bpy.context.scene
+    scene = bpy.context.scene
+    take = records.active(obj)
     record = records.record_of(take) if take else None
     if not record or records.OBJECT not in record.pose or not record.motions:
         return {}
@@ -40,7 +41,7 @@ def displacement(obj: Object) -> dict[str, list[float]]:
     return {name: list(getattr(obj, name)) for name in changed}
 
 
-def replaced_pose(obj: Object) -> dict[str, dict[str, Any]]:
+def replaced_pose(obj: Object) -> dict[str, dict[str, list[float]]]:
     """Return the values that an object's takes have replaced, by bone and by transform property.
 
     The object's own are under `records.OBJECT`. Where several takes have a bone, the lowest one's values count.
@@ -54,7 +55,7 @@ def replaced_pose(obj: Object) -> dict[str, dict[str, Any]]:
     return pose
 
 
-def add_keyed_in_take(obj: Object, pose: dict[str, dict[str, Any]]) -> None:
+def add_keyed_in_take(obj: Object, pose: dict[str, dict[str, list[float]]]) -> None:
     """Add to a replaced pose the properties that only the user has keyed in the take.
 
     Each gets a value that is the same on every frame: its first key for the object, and the rest value for a bone.
@@ -70,7 +71,7 @@ def add_keyed_in_take(obj: Object, pose: dict[str, dict[str, Any]]) -> None:
             pose.setdefault(records.OBJECT, {}).setdefault(name, values)
         elif path.startswith('pose.bones["'):
             bone = bpy.utils.unescape_identifier(path.removeprefix('pose.bones["').removesuffix('"]'))
-            pose.setdefault(bone, {}).setdefault(name, timeline.REST[name])
+            pose.setdefault(bone, {}).setdefault(name, list(timeline.REST[name]))
 
 
 def curves_of(obj: Object) -> list[FCurve]:

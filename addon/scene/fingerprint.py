@@ -74,20 +74,20 @@ class SceneFingerprint:
 
     def _placement(self, obj: Object) -> list[object]:
         """Return all that decides where an object and its bones are."""
-        rest, keys = authored.replaced_pose(obj), authored.curves_of(obj)
-        authored.add_keyed_in_take(obj, rest)
+        replaced, users_curves = authored.replaced_pose(obj), authored.curves_of(obj)
+        authored.add_keyed_in_take(obj, replaced)
         drivers = obj.animation_data.drivers if obj.animation_data else ()
-        animated = {curve.data_path for curve in (*keys, *drivers)}
-        own = rest.get(records.OBJECT, {})
+        animated = {curve.data_path for curve in (*users_curves, *drivers)}
+        own = replaced.get(records.OBJECT, {})
         parts: list[object] = [
             _rounded(own.get(name, getattr(obj, name))) for name in (*TRANSFORM, *DELTAS) if name not in animated
         ]
-        parts += [zlib.crc32(timeline.read(curve.keyframe_points, "co", 2).tobytes()) for curve in keys]
-        leaders = [obj.parent, *(getattr(c, "target", None) for c in obj.constraints if c.name != holds.CARRIER)]
-        parts += [self.stamp(leader) for leader in leaders if leader]
+        parts += [zlib.crc32(timeline.read(curve.keyframe_points, "co", 2).tobytes()) for curve in users_curves]
+        followed = [obj.parent, *(getattr(c, "target", None) for c in obj.constraints if c.name != holds.CARRIER)]
+        parts += [self.stamp(other) for other in followed if other]
         parts += [_rounded(row) for row in obj.matrix_parent_inverse[:]] if obj.parent else []
         for bone in obj.pose.bones if obj.pose and not animated else ():
-            parts += [_rounded(rest.get(bone.name, {}).get(name, getattr(bone, name))) for name in TRANSFORM]
+            parts += [_rounded(replaced.get(bone.name, {}).get(name, getattr(bone, name))) for name in TRANSFORM]
         return parts
 
     def nearby(self, performer: Object, step: KeyedStep, excluded: list[Object]) -> dict[str, str]:

@@ -106,7 +106,7 @@ class Rig:
 
     @cached_property
     def riders(self) -> Ints:
-        """For each bone, the joint that it moves with, or -1."""
+        """For each bone, the joint that it moves with, or -1 if there is none."""
         joints = np.full(len(self.names), -1)
         joints[self.body_bones] = self.figure.skeleton.joint_of_bone
         return joints

@@ -118,6 +118,7 @@ class SolidReader:
         keys, placed, are_instances = zip(*rows, strict=True)
         matrices = to_plan @ stacked(placed)
         boxes = transformed_bounds(np.array([summaries[key].bounds for key in keys]), matrices)
+
         if callable(where):
             near = np.flatnonzero([where(owner) for _, owner in keys]).tolist()
         else:
@@ -125,13 +126,14 @@ class SolidReader:
         wanted = dict.fromkeys(keys[i] for i in near)
         _refuse_too_many(list({key[0]: (key[1].name, summaries[key].triangles) for key in wanted}.values()))
         whole = self._read_meshes(wanted, summaries)
-        bare = whole | self._without_cover(whole, summaries, keys, matrices)
+        solid = whole | self._without_cover(whole, summaries, keys, matrices)
 
         found: dict[Object, list[Obstacle]] = {}
-        covered, with_solid_instances = set(), set()
+        covered = set()  # the owners of meshes that are all cover
+        with_solid_instances = set()
         for i in near:
             key, owner = keys[i], keys[i][1]
-            mesh = bare[key]
+            mesh = solid[key]
             if mesh is None and boxes[i, 1, 2] - boxes[i, 0, 2] > 2 * cover.MAX_BLADE_SIZE and are_instances[i]:
                 # An instance of a blade that has been scaled far beyond the size of grass is solid after all.
                 mesh = whole[key] if summaries[key].triangles < cover.MIN_PATCH_BLADES else None
@@ -141,6 +143,7 @@ class SolidReader:
                     with_solid_instances.add(owner)
             elif whole[key] is not None:
                 covered.add(owner)
+        # An object with meshes that were not read may yet have something solid.
         unjudged = {key[1] for key in summaries if key not in wanted and summaries[key].triangles}
         self._overgrown |= covered - with_solid_instances - unjudged
         self.immaterial |= covered - unjudged - found.keys()
