@@ -1,1 +1,1 @@
-"""Write plans into takes, and take those keys back."""
+"""Write planned motion into takes as keys, keep the user's own keys safe, and remove our keys again."""

@@ -1,12 +1,13 @@
-"""Let a request that writes several times be taken back as a whole."""
+"""Save copies of takes, so that a request which writes several times can be undone as a whole."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import bpy
+from bpy.types import Action, Object
 
 from ..animation import curves, timeline
 from ..stored import holds, records
@@ -15,20 +16,25 @@ from .transaction import transaction
 
 
 class _SavedTake(NamedTuple):
-    uid: int  # the take's `session_uid`, as it may be dropped
+    """A copy of one take, with the settings under which its object played it."""
+
+    uid: int  # the take's `session_uid`; a reference would become invalid if the take were dropped
     name: str
-    copy: Any
-    slot: str
-    playback: dict[str, Any]
+    copy: Action
+    slot: str  # the identifier of the slot that was played
+    playback: takes.PlaybackSettings
 
 
 @contextmanager
-def kept_on_failure(armatures: list[Any]) -> Iterator[Callable[[], None]]:
-    """Any exception gives some characters and all props their takes back. So does calling what this gives."""
+def kept_on_failure(armatures: list[Object]) -> Iterator[Callable[[], None]]:
+    """Restore the takes of some performers, and of all handled props, if the block raises.
+
+    The block is given a function with which it can also restore them itself, as often as it likes.
+    """
     actions, snapshot = {action.session_uid for action in bpy.data.actions}, timeline.Snapshot(*armatures)
-    kept = {obj: (_keep(obj), _keep(holds.carrier_of(obj))) for obj in dict.fromkeys([*armatures, *holds.handled()])}
-    copies = [one.copy for pair in kept.values() for one in pair if one]
-    restore = partial(_restore, kept, actions, snapshot)
+    saved = {obj: (_save(obj), _save(holds.carrier_of(obj))) for obj in dict.fromkeys([*armatures, *holds.handled()])}
+    copies = [one.copy for pair in saved.values() for one in pair if one]
+    restore = partial(_restore, saved, actions, snapshot)
     try:
         yield restore
     except BaseException:  # a cancelled request is closed, and so gets GeneratorExit
@@ -39,10 +45,11 @@ def kept_on_failure(armatures: list[Any]) -> Iterator[Callable[[], None]]:
             takes.remove_copy(copy)
 
 
-def _keep(obj: Any) -> _SavedTake | None:
+def _save(obj: Object | None) -> _SavedTake | None:
+    """Return a copy of the take that an object plays, or None if there is no object or no take."""
     if not (obj and (take := records.active(obj))):
         return None
-    animation, copy = obj.animation_data, take.copy()
+    animation, copy = obj.animation_data, takes.copy_of(take)
     copy.use_fake_user = False
     playback = {name: getattr(animation, name) for name in takes.PLAYBACK}
     return _SavedTake(
@@ -50,45 +57,53 @@ def _keep(obj: Any) -> _SavedTake | None:
     )
 
 
-def _is_same(obj: Any, kept: _SavedTake | None) -> bool:
+def _is_unchanged(obj: Object | None, saved: _SavedTake | None) -> bool:
+    """Tell whether an object's take is unchanged since it was saved. Its record has a checksum of its keys."""
     take = obj and records.active(obj)
-    return (take and take[records.RECORD]) == (kept and kept.copy[records.RECORD])
+    return (take and take[records.RECORD]) == (saved and saved.copy[records.RECORD])
 
 
 def _restore(
-    kept: dict[Any, tuple[_SavedTake | None, _SavedTake | None]], actions: set[int], snapshot: timeline.Snapshot
+    saved: dict[Object, tuple[_SavedTake | None, _SavedTake | None]], actions: set[int], snapshot: timeline.Snapshot
 ) -> None:
-    copies = {one.copy for pair in kept.values() for one in pair if one}
-    for obj in dict.fromkeys([*kept, *holds.handled()]):
-        own, carried = kept.get(obj, (None, None))
-        pairs = [(owner, one) for owner, one in ((obj, own), (holds.carrier_of(obj), carried)) if owner or one]
-        if all(_is_same(owner, one) for owner, one in pairs):
+    """Give each object and its carrier their saved takes back, and remove the unused actions made since.
+
+    `actions` has the `session_uid` of each action that existed when the takes were saved.
+    """
+    copies = {one.copy for pair in saved.values() for one in pair if one}
+    for obj in dict.fromkeys([*saved, *holds.handled()]):
+        own, of_carrier = saved.get(obj, (None, None))
+        pairs = [(owner, one) for owner, one in ((obj, own), (holds.carrier_of(obj), of_carrier)) if owner or one]
+        if all(_is_unchanged(owner, one) for owner, one in pairs):
             continue
         if all(
             one and (take := owner and records.active(owner)) and take.session_uid == one.uid for owner, one in pairs
         ):
             for owner, one in pairs:  # so that a script's references to the take stay valid
-                _refill(owner, records.active(owner), one)  # type: ignore[arg-type]
+                assert owner and one
+                _copy_back(owner, takes.of(owner), one)
             continue
         if obj.pose is None:
             object_takes.drop(obj)
         elif records.active(obj):
             takes.drop(obj)
         with transaction() as changes:
-            for owner, one in ((obj, own), (carried and object_takes.carrier(obj, changes), carried)):
-                if one:
-                    _give(owner, one)
+            carrier = object_takes.carrier(obj, changes) if of_carrier else None
+            if own:
+                _reassign(obj, own)
+            if carrier and of_carrier:
+                _reassign(carrier, of_carrier)
     made = [action for action in bpy.data.actions if action.session_uid not in actions and action not in copies]
     bpy.data.batch_remove([action for action in made if action.users <= action.use_fake_user])
     timeline.refresh(snapshot.frame[0])
     snapshot.restore()
 
 
-def _refill(obj: Any, take: Any, kept: _SavedTake) -> None:
-    """Make a take what it was when it was copied."""
-    bag = curves.bag_of(take, take.slots[kept.slot])
-    theirs = {(curve.data_path, curve.array_index): curve for curve in curves.curves_of(kept.copy)}
-    now, then = records.record_of(take), records.record_of(kept.copy)
+def _copy_back(obj: Object, take: Action, saved: _SavedTake) -> None:
+    """Copy a saved take's curves, record and frame range back into a take, and have the object play it."""
+    bag = takes.channelbag(take, take.slots[saved.slot])
+    theirs = {(curve.data_path, curve.array_index): curve for curve in curves.curves_of(saved.copy)}
+    now, then = records.record_of(take), records.record_of(saved.copy)
     for curve in [curve for curve in bag.fcurves if (curve.data_path, curve.array_index) not in theirs]:
         bag.fcurves.remove(curve)
     for (path, index), old in theirs.items():
@@ -99,21 +114,23 @@ def _refill(obj: Any, take: Any, kept: _SavedTake) -> None:
         for item, source in zip((curve, curve.group, *curve.modifiers), (old, old.group, *old.modifiers), strict=False):
             if item and source:
                 item.mute = source.mute
-    for key in [key for key in (*take.keys(), *kept.copy.keys()) if key.startswith(records.RECORD)]:
+    saved_keys = saved.copy.keys()
+    for key in [key for key in (*take.keys(), *saved_keys) if key.startswith(records.RECORD)]:
         take.pop(key, None)
-        if key in kept.copy:
-            take[key] = kept.copy[key]
+        if key in saved_keys:
+            take[key] = saved.copy[key]
     for name in ("use_frame_range", "frame_start", "frame_end"):
-        setattr(take, name, getattr(kept.copy, name))
+        setattr(take, name, getattr(saved.copy, name))
     takes.restore_pose(obj, replace(now, pose={name: own for name, own in now.pose.items() if name not in then.pose}))
-    takes.assign(obj.animation_data, take, kept.slot, kept.playback)
+    takes.assign(obj.animation_data, take, saved.slot, saved.playback)
     take.update_tag()
 
 
-def _give(obj: Any, kept: _SavedTake) -> None:
-    """Have an object play its kept take again, or a copy if that has been dropped."""
-    take = next((action for action in bpy.data.actions if action.session_uid == kept.uid), None) or kept.copy.copy()
-    take.name, take.use_fake_user = kept.name, True
-    takes.assign(obj.animation_data or obj.animation_data_create(), take, kept.slot, kept.playback)
-    if not takes.is_shared(take):  # one that it shares with others has not been written in
-        _refill(obj, take, kept)
+def _reassign(obj: Object, saved: _SavedTake) -> None:
+    """Have an object play the take that was saved, or a copy of it if that take has been dropped."""
+    take = next((action for action in bpy.data.actions if action.session_uid == saved.uid), None)
+    take = take or takes.copy_of(saved.copy)
+    take.name, take.use_fake_user = saved.name, True
+    takes.assign(obj.animation_data or obj.animation_data_create(), take, saved.slot, saved.playback)
+    if not takes.is_shared(take):  # a shared take is never written in, so it needs no restoring
+        _copy_back(obj, take, saved)

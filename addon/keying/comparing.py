@@ -1,11 +1,11 @@
-"""Show a character's animation as it was before it was repaired, and as it is."""
+"""Switch a character between its animation as it was before a repair, and as it is after."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import bpy
+from bpy.types import Action, Object
 
 from ..animation import curves
 from ..stored import holds, lookup, records, settings
@@ -16,43 +16,47 @@ from .transaction import Transaction
 
 
 @contextmanager
-def remembering(armature: Any, moved: list[Hold], changes: Transaction) -> Iterator[None]:
-    """Keep what is needed to show the state before a repair, which may move the props of some holds too.
+def remembering(armature: Object, moved: list[Hold], changes: Transaction) -> Iterator[None]:
+    """Keep copies of the takes that the block's repair changes, so that `show` can play them later.
 
-    A take that has more than repairs is copied. Otherwise the user's own action shows what was.
+    `moved` has the holds whose props the repair keys again. The character's take is copied only if it contains more
+    than repairs, because otherwise the user's own action shows the earlier state.
     """
     take = records.active(armature)
     is_first = bool(take and not records.can_be_compared(take))
     befores = {armature: _copied(armature, changes) if is_first else take and take.get(BEFORE)}
     rekeyed = [obj for hold in moved for prop in (hold.prop, *(hold.riders or ())) for obj in holds.keyed(prop)]
     for obj in _props_of(armature):
-        earlier = None if is_first else records.active(obj).get(BEFORE)
+        earlier = None if is_first else takes.of(obj).get(BEFORE)
         befores[obj] = earlier or (_copied(obj, changes) if obj in rekeyed else None)
     yield
-    changes.afterwards.append(partial(_attach, befores))  # after the props' takes have been sealed, which drops it
+    changes.afterwards.append(partial(_attach, befores))  # last, since saving a prop's take drops its copy
 
 
-def _copied(obj: Any, changes: Transaction) -> Any:
-    before = records.active(obj).copy()
+def _copied(obj: Object, changes: Transaction) -> Action:
+    """Return a copy of an object's take, which is removed again if the transaction fails."""
+    before = takes.copy_of(takes.of(obj))
     before.name, before.use_fake_user = f"{obj.name} Before Repair", False
     changes.rollback.callback(bpy.data.actions.remove, before)
     return before
 
 
-def _attach(befores: dict[Any, Any]) -> None:
+def _attach(befores: Mapping[Object, Action | None]) -> None:
+    """Store on each object's take the action that shows its state before the repair, if it has one."""
     for obj, before in befores.items():
-        records.active(obj).pop(BEFORE, None)
+        takes.of(obj).pop(BEFORE, None)
         if before:
-            records.active(obj)[BEFORE] = before
+            takes.of(obj)[BEFORE] = before
 
 
-def _props_of(armature: Any) -> list[Any]:
+def _props_of(armature: Object) -> list[Object]:
     """Return the objects whose takes move the props that a character handles."""
     return list(dict.fromkeys(obj for hold in holds.of(armature) for obj in holds.keyed(hold.prop)))
 
 
-def _show_prop(obj: Any, before: bool) -> None:
-    stored, take = settings.of(obj), records.active(obj)
+def _show_prop(obj: Object, before: bool) -> None:
+    """Have a prop play its animation from before the repair, or else its take again."""
+    stored, take = settings.of(obj), takes.of(obj)
     shown = take.get(BEFORE) if before else stored.set_aside
     if shown:
         stored.set_aside = take if before else None
@@ -60,7 +64,11 @@ def _show_prop(obj: Any, before: bool) -> None:
         obj.update_tag(refresh={"OBJECT", "TIME"})
 
 
-def show(armature: Any, before: bool) -> None:
+def show(armature: Object, before: bool) -> None:
+    """Have a character and its props play their animation from `before` the last repair, or else their takes.
+
+    While the earlier animation plays, the take is set aside in the object's settings.
+    """
     stored, animation = settings.of(armature), armature.animation_data
     if before == bool(stored.set_aside):
         return

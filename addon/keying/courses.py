@@ -1,9 +1,13 @@
-"""The course that a take's record has of each motion: roughly where the body is, a few times a second."""
+"""Work out the course of a motion, which says roughly where its performer is a few times a second.
+
+A take's record stores it, so that the shot can tell which steps and obstacles are near each other without playing
+any keys.
+"""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
@@ -13,25 +17,25 @@ from ..scene.rig import Rig, read_rig
 from ..stored.motion_records import MotionRecord
 from ..stored.records import MOVE, Record
 
-SAMPLING = 0.25  # seconds between the points of a course
-FLESH = 0.25  # metres in an adult round the joints
+SAMPLE_INTERVAL = 0.25  # seconds between the points of a course (tuned)
+SKIN_MARGIN = 0.25  # metres in an adult by which the skin may lie outside the joints (tuned)
 
 
 def frames_of(first: int, last: int) -> list[int]:
-    """Return the frames of a range that a course has a point for."""
-    return [*range(first, last, max(round(SAMPLING / timeline.interval()), 1)), last]
+    """Return the frames from `first` to `last` on which a course has a point. Both ends are among them."""
+    return [*range(first, last, max(round(SAMPLE_INTERVAL / timeline.interval()), 1)), last]
 
 
 def of_body(motion: MotionRecord, rig: Rig, frames: list[int], joint_frames: Floats) -> MotionRecord:
     """Return a character's motion with its course, from (frames, joints, 3, 4) frames in the planners' space."""
     joints, size = rig.to_world(joint_frames[..., 3]), rig.figure.skeleton.size / timeline.unit()
-    girth = rotations.length((joints - joints[:, :1])[..., :2]).max() + FLESH * size
+    girth = rotations.length((joints - joints[:, :1])[..., :2]).max() + SKIN_MARGIN * size
     rows = [[frame, *hips] for frame, hips in zip(frames, joints[:, 0].round(3).tolist(), strict=True)]
     return replace(motion, course=rows, girth=round(float(girth), 3), size=round(size, 3))
 
 
-def as_played(motion: MotionRecord, obj: Any, record: Record) -> MotionRecord:
-    """Return a motion with the course on which its keys take a character or an object."""
+def as_played(motion: MotionRecord, obj: Object, record: Record) -> MotionRecord:
+    """Return a motion with the course that a character or an object follows when Blender plays its keys."""
     frames, moves = frames_of(motion.start, motion.end), [other for other in record.motions if other.kind == MOVE]
     with timeline.visiting(motion.start, obj):
         if obj.pose and not moves:

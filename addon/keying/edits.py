@@ -1,20 +1,27 @@
-"""Find the frames on which the user has changed a take's keys, by a digest of the keys that we left on each frame."""
+"""Find the frames on which the user has changed a take's keys since we wrote them.
+
+The take stores a digest, which is one hash of all the keys on each frame. The way in which it is computed is part
+of the file format.
+"""
 
 import base64
 import zlib
 from collections.abc import Iterable
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Action, FCurve, FModifier
+from numpy.typing import NDArray
 
 from ...planners.arrays import Ints, index_runs
 from ..animation import curves
 from ..animation.timeline import TRANSFORM, read
 from ..stored.records import DIGEST, OBJECT, Record
 
-SWITCH = '["IK_FK"]'  # Rigify's
-MIXER = np.uint64(0x9E3779B97F4A7C15)  # the odd number nearest to 2**64 over the golden ratio, which spreads bits well
+IK_FK_SWITCH = '["IK_FK"]'  # the end of the data path of Rigify's switch between IK and FK
+HASH_MULTIPLIER = np.uint64(
+    0x9E3779B97F4A7C15
+)  # the odd number nearest to 2**64 over the golden ratio, which spreads bits well
 
 
 def paths_of(names: Iterable[str]) -> set[str]:
@@ -23,48 +30,50 @@ def paths_of(names: Iterable[str]) -> set[str]:
     return {owner + channel for owner in owners for channel in TRANSFORM}
 
 
-def ours(take: Any, record: Record) -> list[Any]:
-    """Return the curves of a take that move what we key."""
+def ours(take: Action, record: Record) -> list[FCurve]:
+    """Return a take's curves for the transforms of the bones that we key, and of the object if we key that."""
     paths = paths_of(record.pose)
     return [curve for curve in curves.curves_of(take) if curve.data_path in paths]
 
 
-def watched(take: Any, record: Record) -> list[Any]:
-    """Return the curves that move the object or a bone that we key, or switch a limb between IK and FK.
+def watched(take: Action, record: Record) -> list[FCurve]:
+    """Return a take's curves that move the object or a bone that we key, or switch a limb between IK and FK.
 
-    Others, such as a face's, are no hindrance to a motion and are never replaced.
+    Other curves, such as those of a face, do not disturb a motion and are never replaced.
     """
     paths = paths_of([*record.pose, OBJECT])
-    return [curve for curve in curves.curves_of(take) if curve.data_path in paths or curve.data_path.endswith(SWITCH)]
+    return [
+        curve for curve in curves.curves_of(take) if curve.data_path in paths or curve.data_path.endswith(IK_FK_SWITCH)
+    ]
 
 
-def remember(take: Any, record: Record) -> None:
+def remember(take: Action, record: Record) -> None:
     """Store the digest of a take's keys as they are now."""
     take[DIGEST] = base64.b64encode(_digest(take, record).astype("<i4").tobytes()).decode()
 
 
-def find(take: Any, record: Record) -> list[list[int]]:
-    """Return the first and the last frame of each run on which the keys differ from their stored digest."""
+def find(take: Action, record: Record) -> list[list[int]]:
+    """Return the first and the last frame of each run of frames whose keys differ from the stored digest."""
     then = np.frombuffer(base64.b64decode(take[DIGEST]), "<i4").reshape(-1, 2)
     rows, counts = np.unique(np.concatenate([then, _digest(take, record)]).view(np.int64), return_counts=True)
     frames = np.unique(rows[counts == 1].view(np.int32)[::2])
     return [[int(run[0]), int(run[-1])] for run in index_runs(frames)]
 
 
-def _digest(take: Any, record: Record) -> Ints:
-    """Return rows of a frame and a hash of all the keys on it, in 32 bits."""
+def _digest(take: Action, record: Record) -> Ints:
+    """Return a (keyed frames, 2) table of 32-bit integers: a frame, and a hash of all the watched keys on it."""
     frames, hashes = [np.empty(0, np.float32)], [np.empty(0, np.uint64)]
     for curve in watched(take, record):
         points = curve.keyframe_points
         places, kinds = read(points, "co", 2), read(points, "interpolation", 1, np.int32)[:, 0]
         salt = zlib.crc32(f"{curve.data_path}{curve.array_index}".encode())
         own = _mixed(_mixed(places.view(np.uint64)[:, 0], kinds.astype(np.uint64)), np.uint64(salt))
-        if (is_curved := kinds == curves.BEZIER).any():  # other handles do not play, and move with their neighbours
+        if (is_curved := kinds == curves.BEZIER).any():  # only the handles of Bézier segments affect playback
             for name, plays in (("handle_left", np.append(False, is_curved[:-1])), ("handle_right", is_curved)):
                 own = np.where(plays, _mixed(own, read(points, name, 2).view(np.uint64)[:, 0]), own)
         frames.append(places[:, 0])
         hashes.append(own >> np.uint64(40))
-        for modifier in (modifier for modifier in curve.modifiers if not modifier.mute):  # it counts as two keys
+        for modifier in (modifier for modifier in curve.modifiers if not modifier.mute):  # hashed on both its ends
             is_ranged = modifier.use_restricted_range
             frames.append(
                 np.array([modifier.frame_start, modifier.frame_end] if is_ranged else curve.range(), np.float32)
@@ -75,7 +84,8 @@ def _digest(take: Any, record: Record) -> Ints:
     return np.column_stack([keyed, sums]).astype(np.int32)
 
 
-def _settings_hash(modifier: Any) -> int:
+def _settings_hash(modifier: FModifier) -> int:
+    """Return a checksum of an F-curve modifier's numbers and choices."""
     names = [
         p.identifier
         for p in modifier.bl_rna.properties
@@ -84,5 +94,6 @@ def _settings_hash(modifier: Any) -> int:
     return zlib.crc32(repr([getattr(modifier, name) for name in names]).encode())
 
 
-def _mixed(hashes: Any, more: Any) -> Any:
-    return (hashes ^ (hashes >> np.uint64(29)) ^ more) * MIXER
+def _mixed(hashes: NDArray[np.uint64], more: NDArray[np.uint64] | np.uint64) -> NDArray[np.uint64]:
+    """Return some hashes with further values mixed into them."""
+    return (hashes ^ (hashes >> np.uint64(29)) ^ more) * HASH_MULTIPLIER

@@ -1,9 +1,9 @@
-"""Replace a take's key on every frame by a few Bézier keys."""
+"""Replace the linear keys that a take has on every frame by a few Bézier keys."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from bpy.types import FCurve, Object
 
 from ...planners.arrays import Floats
 from ...planners.body.kinematics import UPPER_BODY
@@ -13,25 +13,32 @@ from ..animation import curves, transforms
 from ..animation.curves import FRAME, INTERPOLATION, VALUE
 from .keys import KeyedBones
 
-ALIGNED = 3
-PLANTED = 4.0  # the pelvis and the legs are fitted this much more closely, so that the feet stay still
-LEAST_LEVER = 0.2  # metres in an adult, so that a head's or a finger's turn is kept too
+ALIGNED = 3  # Blender's number for the handle type Aligned
+LOWER_BODY_PRECISION = (
+    4.0  # times as closely as the rest are the pelvis and the legs fitted, so that the feet stay still (tuned)
+)
+MIN_LEVER_ARM = 0.2  # metres in an adult, so that the turns of a head or a finger are kept too (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class CurveGroup:
-    """The curves of one property of one bone, and their keys as they were."""
+    """The curves of one property of one bone, with the keys that they had before any reduction."""
 
-    curves: list[Any]
-    keys: list[Floats]
-    lever: float  # about how many metres the body moves for a unit of it
+    curves: list[FCurve]
+    keys: list[Floats]  # a table for each curve, as `curves.read_keys` gives it
+    lever_arm: float  # the lever arm: about how many metres the body moves for one unit of the property
 
     def restore(self) -> None:
+        """Give the curves their original keys back."""
         for curve, keys in zip(self.curves, self.keys, strict=True):
             curves.write_keys(curve, keys)
 
     def simplify(self, spans: list[tuple[int, int]], tolerance: float) -> None:
-        """Each span keeps its end keys, so arrivals stay exact. One that is already curved is left alone."""
+        """Reduce the keys in some ranges of frames, so that the body strays by about `tolerance` metres at most.
+
+        Each range keeps its first and last keys, so arrivals stay exact. A range whose keys are not all linear is
+        left alone.
+        """
         tables = [curves.frozen(keys) for keys in self.keys]
         for first, last in spans:
             inside = [np.flatnonzero((keys[:, FRAME] >= first) & (keys[:, FRAME] <= last)) for keys in tables]
@@ -40,10 +47,10 @@ class CurveGroup:
             alike = all(np.array_equal(keys[:, FRAME], times) for keys in dense)
             if len(times) < 3 or not alike or any((keys[:-1, INTERPOLATION] != curves.LINEAR).any() for keys in dense):
                 continue
-            # Held stretches have no keys inside, and must be seen to be held.
+            # A value that is held has no keys in between, so sample every frame, or the fit could overshoot there.
             samples = np.union1d(times, np.arange(np.ceil(times[0]), times[-1]))
             values = np.column_stack([np.interp(samples, times, keys[:, VALUE]) for keys in dense])
-            knots, slopes = fewest_knots(samples, values, tolerance / self.lever)
+            knots, slopes = fewest_knots(samples, values, tolerance / self.lever_arm)
             for i, (keys, rows) in enumerate(zip(tables, inside, strict=True)):
                 few = _bezier_keys(samples[knots], values[knots, i], slopes[:, i], keys[rows[0]], keys[rows[-1]])
                 tables[i] = np.concatenate([keys[: rows[0]], few, keys[rows[-1] + 1 :]])
@@ -52,7 +59,11 @@ class CurveGroup:
 
 
 def _bezier_keys(times: Floats, values: Floats, slopes: Floats, first: Floats, last: Floats) -> Floats:
-    """The end keys keep their outer handles, and the last its interpolation."""
+    """Return a table of Bézier keys with some values and slopes, to replace the keys from `first` to `last`.
+
+    The end keys keep their outer handles, and the last keeps its interpolation, so the curve is unchanged outside
+    them.
+    """
     keys, thirds = curves.linear_keys(times, values), np.diff(times) / 3
     tangents = np.column_stack([np.ones(len(times)), slopes])
     keys[:, curves.LEFT] = keys[:, :2] - tangents * np.append(thirds[0], thirds)[:, None]
@@ -65,8 +76,8 @@ def _bezier_keys(times: Floats, values: Floats, slopes: Floats, first: Floats, l
     return keys
 
 
-def properties(armature: Any, handles: KeyedBones) -> list[CurveGroup]:
-    """Everything that the writer keys."""
+def properties(armature: Object, handles: KeyedBones) -> list[CurveGroup]:
+    """Return a group of curves for each animated location, rotation and scale of the bones that we key."""
     rig, playing, found = handles.rig, transforms.live_curves(armature), []
     skeleton = rig.figure.skeleton
     origins, metres = skeleton.rest[:, :, 3], float(rotations.length(rig.placement[:3, 0]))
@@ -75,15 +86,15 @@ def properties(armature: Any, handles: KeyedBones) -> list[CurveGroup]:
         parent = skeleton.parents[joint]
         extents[parent] = max(extents[parent], extents[joint] + rotations.length(origins[joint] - origins[parent]))
     for index, joint in handles.joints.items():
-        bone, care = armature.pose.bones[index], PLANTED if joint < UPPER_BODY else 1.0
-        lever = max(extents[max(joint, 0)], LEAST_LEVER * skeleton.size)
-        turn = 2 * lever if bone.rotation_mode == "QUATERNION" else lever
+        bone, precision = armature.pose.bones[index], LOWER_BODY_PRECISION if joint < UPPER_BODY else 1.0
+        lever_arm = max(extents[max(joint, 0)], MIN_LEVER_ARM * skeleton.size)
+        turn = 2 * lever_arm if bone.rotation_mode == "QUATERNION" else lever_arm
         for name, amount in (
             ("location", metres),
             (transforms.rotation_property(bone.rotation_mode), turn),
-            ("scale", lever),
+            ("scale", lever_arm),
         ):
             path = bone.path_from_id(name)
             if own := [playing[path, i] for i in range(4) if (path, i) in playing]:
-                found.append(CurveGroup(own, [curves.read_keys(curve) for curve in own], care * amount))
+                found.append(CurveGroup(own, [curves.read_keys(curve) for curve in own], precision * amount))
     return found

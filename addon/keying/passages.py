@@ -1,15 +1,16 @@
 """Store what the user has keyed in a take outside the planned motions, before a request writes over it.
 
 A *gap* is the time between two planned motions, or before the first or after the last. A *passage* is a copy of the
-keys of one gap. One that is *protected* plays in full whatever is planned before it, later if need be, and is a motion
-of the kind `OWN_KEYS` in the take's record. Any other only stands in for the user's action over its frames.
+keys of one gap. A *protected* passage always plays in full, later than it was keyed if the motion before it has
+grown, and is a motion of the kind `OWN_KEYS` in the take's record. Any other passage only stands in for the user's
+action over its frames.
 """
 
 import math
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from bpy.types import Action, Object
 
 from ..animation import curves
 from ..animation.curves import FRAME
@@ -22,17 +23,18 @@ from .transaction import transaction
 REPLACED = "Your keys from frame {} on have been replaced. They are kept in the action '{}'."
 
 Gap = tuple[float, float]
+"""The frame on which one motion ends and the frame on which the next starts. Either may be infinite."""
 
 
-def next_frame(obj: Any) -> int:
+def next_frame(obj: Object) -> int:
     """Return where a motion starts by default: after the last one, and after any keys that the user has set since."""
     return max([records.next_frame(obj), *new_keys(obj)])
 
 
-def new_keys(obj: Any) -> list[int]:
+def new_keys(obj: Object) -> list[int]:
     """Return the frame of the first key that the user has set after the last motion, and the one after their last.
 
-    Keys that have been gathered do not count. The list is empty if there are none.
+    Keys that are already stored in a passage do not count. The list is empty if there are none.
     """
     if take := _take_of(obj):
         record = takes.noticed(take)
@@ -44,7 +46,7 @@ def new_keys(obj: Any) -> list[int]:
     return [math.floor(min(span[0] for span in own)), math.ceil(last) + 1] if last > records.next_frame(obj) else []
 
 
-def end_of(obj: Any) -> float:
+def end_of(obj: Object) -> float:
     """Return the frame on which the last motion in an object's take ends. It is infinite if there is no such frame."""
     record = records.record_of(take) if (take := records.active(obj)) else None
     ends: list[float] = [
@@ -54,8 +56,8 @@ def end_of(obj: Any) -> float:
     return float(max(ends, default=math.inf))
 
 
-def gather(obj: Any) -> list[tuple[int, int]]:
-    """Store each gap of an object's take that has changed. Return the first and last frames of the edited ones."""
+def gather(obj: Object) -> list[tuple[int, int]]:
+    """Store each changed gap of an object's take as a passage. Return the frame ranges of those that were edited."""
     if (take := _take_of(obj)) is None:
         return []
     record = takes.noticed(take)
@@ -77,8 +79,8 @@ def gather(obj: Any) -> list[tuple[int, int]]:
     return edited
 
 
-def protect_until(obj: Any, frame: int) -> bool:
-    """Protect what the user's animation does between the last motion and a frame. Say whether it does anything."""
+def protect_until(obj: Object, frame: int) -> bool:
+    """Protect the user's animation between the last motion and a frame. Tell whether anything moves there."""
     if (take := _take_of(obj)) is None or (record := records.record_of(take)).resumed is None:
         return False
     gap, resumed = (_gaps(obj, record)[-1][0], frame), record.resumed
@@ -86,7 +88,7 @@ def protect_until(obj: Any, frame: int) -> bool:
     moving = curves.movement(edits.watched(take, record), max(resumed, own.end if own else resumed), frame)
     if moving is None:
         return False
-    # What is under way as it is resumed has no beginning that must be seen, so it may be joined later.
+    # A movement that was already under way when the keys resumed need not play from its start.
     span = [moving[0] if moving[0] > resumed else frame, min(moving[1] + 1, frame)]
     with transaction() as writing:
         take = takes.opened(obj, writing.rollback)[0]
@@ -95,18 +97,22 @@ def protect_until(obj: Any, frame: int) -> bool:
     return True
 
 
-def unlink_from_nla(obj: Any) -> None:
+def unlink_from_nla(obj: Object) -> None:
     """Copy into a take what the NLA strips play after it, since a later motion would stretch the take over them."""
     take = records.active(obj)
     if take and obj.animation_data.action_extrapolation == "NOTHING" and (record := records.record_of(take)).ranged:
         frame = record.until or 0
         with transaction() as changes:
-            realigning.write(sources.at(obj, frame)[0], frame, 0, changes)
+            realigning.write(sources.at(obj, frame).source, frame, 0, changes)
         obj.animation_data.action_extrapolation = "HOLD_FORWARD"
 
 
-def make_room(obj: Any, frame: int) -> list[str]:
-    """Let a motion start on a frame within protected keys, which it then replaces. Return what to tell the user."""
+def make_room(obj: Object, frame: int) -> list[str]:
+    """Let a motion start on a frame inside a protected passage, and replace the rest of it.
+
+    Return messages for the user. If the user's keys have not begun by that frame, they all play after the motion
+    instead.
+    """
     if (take := _take_of(obj)) is None:
         return []
     record = records.record_of(take)
@@ -117,9 +123,7 @@ def make_room(obj: Any, frame: int) -> list[str]:
         take = takes.opened(obj, writing.rollback)[0]
     passage, messages = record.passage(own.passage), []
     assert passage.first is not None
-    if (
-        passage.is_edited and frame <= passage.first + own.shift
-    ):  # they have not begun, so they can all follow the motion
+    if passage.is_edited and frame <= passage.first + own.shift:
         record.motions.remove(own)
     else:
         passage.first, passage.last = min(passage.first, frame - own.shift), frame - own.shift
@@ -128,15 +132,15 @@ def make_room(obj: Any, frame: int) -> list[str]:
     return messages
 
 
-def pending(obj: Any) -> list[Passage]:
-    """Return the protected passages that do not play, since a motion before them has been replaced."""
+def pending(obj: Object) -> list[Passage]:
+    """Return the protected passages that do not play at present, because a motion before them was replaced."""
     take = _take_of(obj)
     return records.record_of(take).pending() if take else []
 
 
-def discard(obj: Any, number: int) -> list[str]:
-    """Stop a passage from being played again. If the user had keyed in it, a copy stays in the file."""
-    take = records.active(obj)
+def discard(obj: Object, number: int) -> list[str]:
+    """Remove a passage, and return messages for the user. If they had keyed in it, a copy stays in the file."""
+    take = takes.of(obj)
     record = records.record_of(take)
     passage = record.passage(number)
     kept = [takes.keep_passage(obj, take, passage)] if passage.is_edited else []
@@ -145,12 +149,13 @@ def discard(obj: Any, number: int) -> list[str]:
     return [REPLACED.format(passage.first, action.name) for action in kept]
 
 
-def _take_of(obj: Any) -> Any:
-    """Return an object's take. One that an empty carries has none that we key, so its own keys simply play on."""
+def _take_of(obj: Object) -> Action | None:
+    """Return an object's take, unless it has a carrier. Then we never replace its own keys, which simply play on."""
     return None if holds.carrier_of(obj) else records.active(obj)
 
 
-def _gaps(obj: Any, record: Record) -> list[Gap]:
+def _gaps(obj: Object, record: Record) -> list[Gap]:
+    """Return the gaps between an object's planned motions and holds, in order. Waits that only fill time are gaps."""
     spans: list[tuple[int, float]] = [
         (m.start, m.end) for m in record.motions if m.kind not in (*PATCHES, LINGERING, OWN_KEYS)
     ]
@@ -160,13 +165,13 @@ def _gaps(obj: Any, record: Record) -> list[Gap]:
 
 
 def _within(runs: list[list[int]], gap: Gap) -> list[float]:
-    """Return the first and the last frame of some runs that lie in a gap, or nothing."""
+    """Return the first and the last frame of the parts of some runs that lie in a gap, or an empty list."""
     inside = [(max(first, gap[0] + 1), min(last, gap[1] - 1)) for first, last in runs]
     inside = [run for run in inside if run[0] <= run[1]]
     return [min(run[0] for run in inside), max(run[1] for run in inside)] if inside else []
 
 
-def _protected_span(take: Any, record: Record, gap: Gap) -> list[int]:
+def _protected_span(take: Action, record: Record, gap: Gap) -> list[int]:
     """Return the frame of the user's first edit in a gap, and the one after the last. Deleted keys do not count."""
     edited = _within(record.edits, gap)
     if not edited or gap[0] == -math.inf:
@@ -175,8 +180,11 @@ def _protected_span(take: Any, record: Record, gap: Gap) -> list[int]:
     return [int(edited[0]), int(min(edited[1], math.ceil(last_key))) + 1] if last_key >= edited[0] else []
 
 
-def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> MotionRecord | None:
-    """Copy a gap's keys into a new passage, in place of those that play there. Return its motion, if it has one."""
+def _store(obj: Object, take: Action, record: Record, gap: Gap, span: list[int]) -> MotionRecord | None:
+    """Copy a gap's keys into a new passage, which replaces the passages that play there.
+
+    `span` is the range to protect, and may be empty. Return the passage's motion if it is protected.
+    """
     inside = [motion for motion in record.motions if gap[0] <= motion.start < gap[1]]
     replaced = [motion for motion in inside if motion.kind == OWN_KEYS]
     olds = [record.passage(motion.passage) for motion in replaced]
@@ -190,7 +198,7 @@ def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> Mo
 
     start, stop = gap
     fillers = [motion for motion in inside if motion.kind == LINGERING]
-    if frames and fillers:  # the keys round the user's are ours, and are made anew
+    if frames and fillers:  # the keys round the user's belong to a wait of ours, which is planned again
         start, stop = max(start, min(frames) - 1), min(stop, max(frames))
     elif frames and stop < math.inf and (moving := curves.movement(watched, start, stop)):
         frames.append(min(moving[1] + 1, int(stop)))
@@ -203,7 +211,7 @@ def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> Mo
         is_edited or any(old.is_edited for old in olds),
         olds[0].step if olds else None,
     )
-    for motion, old in zip(replaced, olds, strict=True):  # only what it has beyond this gap is still of use
+    for motion, old in zip(replaced, olds, strict=True):  # an old passage is of use only beyond this gap
         old.first = old.last = old.step = None
         if stop < old.span[1] + motion.shift:
             old.start = int(stop) - motion.shift
@@ -215,10 +223,10 @@ def _store(obj: Any, take: Any, record: Record, gap: Gap, span: list[int]) -> Mo
     if frames and curves.movement([curve for curve in watched if curve.data_path in takes.TRANSFORM], start, stop):
         _remember_object(obj, record, start)
     takes.add_passage(take, record, passage, _copy(obj, take, record, start, stop))
-    return _note(obj, record, passage, int(gap[0]), fillers) if frames else None
+    return _add_motion(obj, record, passage, int(gap[0]), fillers) if frames else None
 
 
-def _remember_object(obj: Any, record: Record, frame: float) -> None:
+def _remember_object(obj: Object, record: Record, frame: float) -> None:
     """Count the object among what we key, since the user moves it in a passage that may have to play elsewhere."""
     if records.OBJECT not in record.pose:
         takes.remember_pose(record, obj, records.OBJECT)
@@ -226,7 +234,7 @@ def _remember_object(obj: Any, record: Record, frame: float) -> None:
             record.pose[records.OBJECT][curve.data_path][curve.array_index] = curve.evaluate(frame)
 
 
-def _copy(obj: Any, take: Any, record: Record, start: float, stop: float) -> Any:
+def _copy(obj: Object, take: Action, record: Record, start: float, stop: float) -> Action:
     """Return a copy of a take with only those keys of its watched curves that play between two frames."""
     action = takes.plain_copy(take, f"{obj.name} Own Keys")
     for curve in edits.watched(action, record):
@@ -237,8 +245,11 @@ def _copy(obj: Any, take: Any, record: Record, start: float, stop: float) -> Any
     return action
 
 
-def _note(obj: Any, record: Record, passage: Passage, start: int, fillers: list[MotionRecord]) -> MotionRecord:
-    """Add the motion of a protected passage that plays where it was keyed. It displaces the waits that fill its gap."""
+def _add_motion(obj: Object, record: Record, passage: Passage, start: int, fillers: list[MotionRecord]) -> MotionRecord:
+    """Record the motion of a protected passage that plays where it was keyed, and return it.
+
+    The waits that filled its gap are shortened or removed.
+    """
     motion = motion_of(obj, record, passage, start, 0)
     for filler in fillers:
         filler.start = max(filler.start, motion.end)
@@ -248,8 +259,8 @@ def _note(obj: Any, record: Record, passage: Passage, start: int, fillers: list[
     return motion
 
 
-def motion_of(obj: Any, record: Record, passage: Passage, start: int, shift: int) -> MotionRecord:
-    """Return the note of a protected passage that plays from a frame on, and some frames later than it was keyed."""
+def motion_of(obj: Object, record: Record, passage: Passage, start: int, shift: int) -> MotionRecord:
+    """Return the motion of a protected passage that plays from the frame `start`, `shift` frames late."""
     assert passage.last is not None
     end = max(passage.last + shift, start + 1)
     motion = MotionRecord(OWN_KEYS, start, end, paths=[], is_cut=True, passage=passage.number, shift=shift)

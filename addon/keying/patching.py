@@ -1,9 +1,9 @@
-"""From a changed copy of the animation that plays, to keys for just the bones and frames that differ."""
+"""Turn a changed copy of the animation that plays into patches, which key only the bones and frames that differ."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats, runs
 from ...planners.geometry import rotations
@@ -14,55 +14,64 @@ from ..scene.rig import evaluated, read_leeway, read_pose
 from ..stored import lookup, records
 from .keys import BonePoses, KeyedBones, OwnAnimation
 
-JOINED = 3  # unchanged frames that do not part two patches
+JOINED = 3  # unchanged frames that may lie between two changes in one patch (tuned)
+SCALE_TOLERANCE = 1e-3  # by which the entries of the object's move may differ from those of a rigid one (tuned)
 
 
 @dataclass(frozen=True, eq=False)
 class SampledAnimation:
-    """What Blender plays at some moments."""
+    """The poses that Blender plays for one character at some moments."""
 
     handles: KeyedBones
     own: OwnAnimation
-    carried: (
-        Floats  # (moments, 3, 4): how the armature's object has moved since its rig was read, in the planners' space
-    )
+    # (moments, 3, 4): how the armature's object has moved since its rig was read, in the planners' space.
+    carried: Floats
 
     @classmethod
-    def at(cls, armature: Any, handles: KeyedBones, moments: Floats) -> "SampledAnimation":
-        """May leave the scene on another frame."""
-        rig, read = handles.rig, _worked_out if fk.is_plain(armature) else _stepped
+    def at(cls, armature: Object, handles: KeyedBones, moments: Floats) -> "SampledAnimation":
+        """Sample a character's animation at some moments, given in frames. The scene may be left on another frame.
+
+        Refuses a pose that is not a number, and an object whose scale changes.
+        """
+        rig, read = handles.rig, _from_curves if fk.is_plain(armature) else _from_playback
         poses, leeways, bases, worlds = read(armature, handles.bones, moments)
         if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
             raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
         carried = (rig.to_plan @ worlds @ rotations.affine_inverse(rig.placement))[:, :3]
         rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
-        if np.abs(rigid - carried).max() > 1e-3:
+        if np.abs(rigid - carried).max() > SCALE_TOLERANCE:
             raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
         return cls(handles, OwnAnimation(poses, leeways, bases), rigid)
 
     @property
     def frames(self) -> Floats:
-        """Of the joints, in the planners' space."""
+        """The (moments, joints, 3, 4) frames of the joints, in the planners' space."""
         return rotations.compose(self.carried[:, None], self.handles.rig.frames(self.own.poses))
 
     def part(self, moments: slice) -> "SampledAnimation":
+        """Return the animation at some of the moments."""
         return SampledAnimation(self.handles, self.own.part(moments), self.carried[moments])
 
     def changed_to(self, frames: Floats, resumes: bool = True) -> BonePoses:
-        """Unless it `resumes`, the bones that differ stay as they end."""
+        """Return the poses that change this animation into some (moments, joints, 3, 4) frames.
+
+        If it `resumes`, the old animation goes on after them. Otherwise the bones that differ hold their last pose.
+        """
         frames, poses = rotations.compose(rotations.inverse(self.carried)[:, None], frames), self.own.poses
         handles = replace(self.handles, animated=frozenset())
         return BonePoses(handles, frames, poses[0], poses[-1] if resumes else None, np.empty(0), own=self.own)
 
 
-def _worked_out(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+def _from_curves(armature: Object, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+    """Compute a plain rig's poses, constraint offsets, bases and world matrices from its curves, which is quick."""
     playing = transforms.live_curves(armature)
     bases = np.stack([transforms.bases(armature.pose.bones[bone], playing, moments) for bone in bones], axis=1)
     leeways = np.broadcast_to(np.eye(4), bases.shape)
     return fk.poses(armature, moments), leeways, bases, AnimationDetector().path_of(armature, moments)
 
 
-def _stepped(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+def _from_playback(armature: Object, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
+    """Read any rig's poses, constraint offsets, bases and world matrices by having Blender play each moment."""
     is_constrained, unmoved, rows = playback.is_constrained(armature), np.tile(np.eye(4), (len(bones), 1, 1)), []
     for moment in moments.tolist():
         timeline.refresh(moment)
@@ -72,8 +81,11 @@ def _stepped(armature: Any, bones: list[int], moments: Floats) -> tuple[Floats, 
     return tuple(np.array(column, float) for column in zip(*rows, strict=True))
 
 
-def keyed_range(armature: Any) -> tuple[float, float]:
-    """The frames between which its action and its NLA strips have keys. Cycles have no ends."""
+def keyed_range(armature: Object) -> tuple[float, float]:
+    """Return the first and the last frame on which a character's action or NLA strips have keys.
+
+    A cycle has no ends, so either frame may be infinite.
+    """
     playing = [curve for curve in curves.active_curves(armature) if curves.is_live(curve)]
     spans = [(-np.inf, np.inf) if curves.is_endless(curve) else tuple(curve.range()) for curve in playing]
     if (take := records.active(armature)) and records.record_of(take).horizon is not None:
@@ -82,7 +94,8 @@ def keyed_range(armature: Any) -> tuple[float, float]:
     return min((span[0] for span in spans), default=np.inf), max((span[1] for span in spans), default=-np.inf)
 
 
-def require_under_take(armature: Any, first: int, last: int) -> None:
+def require_under_take(armature: Object, first: int, last: int) -> None:
+    """Refuse a range of frames that lies outside a take which plays only over its own frames, above NLA strips."""
     take = records.active(armature)
     if take and records.record_of(take).ranged and not take.frame_range[0] <= first <= last <= take.frame_range[1]:
         raise lookup.bad(
@@ -91,17 +104,19 @@ def require_under_take(armature: Any, first: int, last: int) -> None:
 
 
 def patches(
-    armature: Any, handles: KeyedBones, start: int, given: Floats, planned: Floats, holds_end: bool
+    armature: Object, handles: KeyedBones, start: int, given: Floats, planned: Floats, holds_end: bool
 ) -> list[tuple[int, BonePoses]]:
-    """For each stretch in which frames from a frame on differ: its first frame, and the poses for it.
+    """Return the first frame and the poses of each stretch in which the `planned` frames differ from the `given`.
 
-    Each begins and ends on a frame that stays as it is, but if it `holds_end` a change of the last pose is kept.
+    Both are (keys, joints, 3, 4) arrays that begin on the frame `start`. Each patch begins and ends on an unchanged
+    frame, except that with `holds_end` a change of the very last pose is held.
     """
     spans = [
         np.arange(first - 1, last + 1 + (not holds_end or last < len(given) - 1))
         for first, last in runs((planned != given).any(axis=(1, 2, 3)), JOINED)
     ]
-    everything, found, done = SampledAnimation.at(armature, handles, start + np.concatenate(spans).astype(float)), [], 0
+    everything = SampledAnimation.at(armature, handles, start + np.concatenate(spans).astype(float))
+    found, done = [], 0
     for keys in spans:
         played, done = everything.part(slice(done, done + len(keys))), done + len(keys)
         frames, inside = played.frames, (keys >= 0) & (keys < len(given))

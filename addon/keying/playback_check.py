@@ -1,8 +1,9 @@
 """Check that Blender plays the keys as they were planned, and say why if it does not."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.roles import in_words
@@ -13,21 +14,29 @@ from ..scene import playback
 from ..scene.rig import Rig
 from .keys import KeyedBones
 
-FAR = 0.002  # metres in an adult, by which a joint may be off its plan (tuned)
-TURNED = np.radians(1.5)  # by which it may be turned from it (tuned)
-IK_SLACK = 25  # times as much for elbows and knees, which a rig's own IK puts a little elsewhere (tuned)
-ADVICE = "Switch that limb to FK, or give it more room."  # when what a rig plays collides, and the plan did not
-LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # rigs spread their twist as they like
+MAX_DISTANCE = 0.002  # metres in an adult by which a joint may be off its plan (tuned)
+MAX_ANGLE = np.radians(1.5)  # radians by which a joint may be turned from its plan (tuned)
+IK_SLACK = 25  # times as much is allowed for `LIMBS` in a control rig, whose own IK bends them a little aside (tuned)
+LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # their twist is not checked, as rigs spread it differently
+ADVICE = "Switch that limb to FK, or give it more room."  # for a rig that collides where its plan did not
 
 
-def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
+def collision(what: str, where: Iterable[float] | None) -> PlanError:
+    """Return the refusal for keys that collide as the rig plays them, although their plan did not.
+
+    `what` is a clause such as "the arm hits 'Table'", and `where` is the place of the collision.
+    """
+    return PlanError("no_route", f"As the rig plays the keys, {what}. {ADVICE}", where)
+
+
+def require_still(armature: Object, rig: Rig, frames: Floats) -> None:
     """Refuse an armature object that moves, as its feet could not stay planted."""
     if not AnimationDetector().may_be_moved(armature):
         return
     path = playback.path_of(armature, frames)
     corners = rig.rest[rig.source_bones, :, 3].T
     drift = np.abs((rig.to_plan @ path - rig.placement) @ corners).max(axis=(1, 2))
-    if (moved := drift > FAR * rig.figure.skeleton.size).any():
+    if (moved := drift > MAX_DISTANCE * rig.figure.skeleton.size).any():
         cause = (
             "its own keys or constraints"
             if armature.parent is None
@@ -40,23 +49,27 @@ def require_still(armature: Any, rig: Rig, frames: Floats) -> None:
         )
 
 
-def errors(rig: Rig, seen: Floats, planned: Floats, loosely: bool) -> Floats:
-    """(frames, joints): how far each joint is from its plan, where 1 is as far as is accepted."""
+def errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Floats:
+    """Return how far each joint is from its plan, as a (frames, joints) array in which 1 is just acceptable.
+
+    `seen` has the (frames, bones, 4, 4) poses that Blender played, and `planned` the joints' frames in the
+    planners' space.
+    """
     skeleton, frames = rig.figure.skeleton, rig.frames(seen)
     distances = rotations.length(frames[..., 3] - planned[..., 3])
     turns = rotations.length(frames[..., :3] - planned[..., :3])
     is_limb = np.array([name.startswith((*LIMBS, "finger", "thumb")) for name in skeleton.names])
     angles = np.where(is_limb, rotations.length(frames[..., 2] - planned[..., 2]), turns.max(axis=-1))
-    slack = np.array([IK_SLACK if name.startswith(LIMBS) else 1 for name in skeleton.names]) if loosely else 1
-    return np.maximum(distances / (FAR * skeleton.size), angles / TURNED) / slack
+    slack = np.array([IK_SLACK if name.startswith(LIMBS) else 1 for name in skeleton.names]) if is_control_rig else 1
+    return np.maximum(distances / (MAX_DISTANCE * skeleton.size), angles / MAX_ANGLE) / slack
 
 
-def defeat(armature: Any, handles: KeyedBones, joint: int, frame: float) -> PlanError:
-    """The refusal for a joint that does not follow its keys."""
+def not_following(armature: Object, handles: KeyedBones, joint: int, frame: float) -> PlanError:
+    """Return the refusal for a joint that does not follow its keys on a frame, which names the likeliest cause."""
     rig, bones = handles.rig, armature.pose.bones
     own = int(rig.source_bones[joint])
     suspects = [
-        *(bone for bone, rides in handles.joints.items() if rides == joint),
+        *(bone for bone, moves_with in handles.joints.items() if moves_with == joint),
         own,
         *handles.ancestors(own),
     ]

@@ -1,9 +1,8 @@
-"""Cut takes short, so that what is to be planned again is no longer there to be avoided."""
-
-from typing import Any
+"""Cut takes short, so that motion which is about to be planned again is not taken for an obstacle."""
 
 import bpy
 import numpy as np
+from bpy.types import FCurve, Object
 
 from ..animation import curves
 from ..animation.curves import FRAME
@@ -17,30 +16,31 @@ from .transaction import transaction
 EDITED = "You had keyed in the take, and part of it is planned anew. It is kept as it was in the action '{}'."
 
 
-def adopt_displacements(objects: list[Any]) -> None:
-    """Where the user has put a keyed object is where it will be once its keys have gone."""
+def adopt_displacements(objects: list[Object]) -> None:
+    """Record where the user has put some keyed objects by hand, so that they stay there once our keys have gone."""
     for obj in objects:
         if changed := displacement(obj):
-            record = records.record_of(records.active(obj))
+            record = records.record_of(takes.of(obj))
             record.pose[records.OBJECT] |= changed
-            records.save(records.active(obj), record)
+            records.save(takes.of(obj), record)
 
 
-def droppable(performer: Any) -> list[MotionRecord]:
-    """The motions of its take that can be cut away."""
+def droppable(performer: Object) -> list[MotionRecord]:
+    """Return the motions in a performer's take that can be cut away, which are all but the patches."""
     own = records.record_of(take).motions if (take := records.active(performer)) else []
     return [motion for motion in own if motion.kind not in records.PATCHES]
 
 
-def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
-    """Drop the motions of some characters that start on a frame or later. Gives what the user should be told.
+def rewind(ends: dict[Object, int], for_good: bool = False) -> list[str]:
+    """Drop each performer's motions that start on its frame in `ends` or later. Return messages for the user.
 
-    The user's own keys among those must have been gathered. A take that is left with no motion is dropped, but if
-    they have keyed in it, then only `for_good`.
+    Its props, wheels and riders are cut short with it. The user's own keys among those motions must already be
+    stored in passages. A take that is left with no motion is dropped, but one in which the user has keyed is
+    dropped only `for_good`.
     """
     before, messages = [hold for performer in ends for hold in holds.of(performer)], []
-    led = {part: end for obj, end in ends.items() for part in (*holds.wheels(obj), *cargo.of(obj, end), obj)}
-    for performer, end in [(own, end) for obj, end in led.items() for own in holds.keyed(obj)[::-1]]:
+    with_parts = {part: end for obj, end in ends.items() for part in (*holds.wheels(obj), *cargo.of(obj, end), obj)}
+    for performer, end in [(own, end) for obj, end in with_parts.items() for own in holds.keyed(obj)[::-1]]:
         motions = droppable(performer)
         if any(
             motion.start >= end or (motion.kind in (records.ROLL, records.RIDE) and motion.end > end)
@@ -62,15 +62,18 @@ def rewind(ends: dict[Any, int], for_good: bool = False) -> list[str]:
     for hold in (hold for hold in before if hold.token in now and hold.release > ends[hold.character]):
         for obj in holds.keyed(hold.prop):
             _trim([c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character])
-            record = records.record_of(take := records.active(obj))
+            record = records.record_of(take := takes.of(obj))
             record.displace_own_keys(ends[hold.character])
             takes.seal(take, record)
     bpy.context.view_layer.update()
     return messages + later
 
 
-def _cut(performer: Any, end: int) -> list[str]:
-    """Have a take hold its pose from a frame on."""
+def _cut(performer: Object, end: int) -> list[str]:
+    """Remove our keys and motions after a frame, so that the take holds its pose there.
+
+    Return messages for the user.
+    """
     with transaction() as changes:
         take, record = takes.opened(performer, changes.rollback)
         kept = takes.keep_edits(performer, take, record, end)
@@ -85,9 +88,9 @@ def _cut(performer: Any, end: int) -> list[str]:
     return [EDITED.format(kept.name)] if kept else []
 
 
-def _trim(some: list[Any], end: int) -> None:
-    """Remove the keys after a frame."""
-    for curve in (curve for curve in some if curve.range()[1] > end):
+def _trim(fcurves: list[FCurve], end: int) -> None:
+    """Remove some curves' keys after a frame, and hold the values that they have on it."""
+    for curve in (curve for curve in fcurves if curve.range()[1] > end):
         keys = curves.frozen(curves.read_keys(curve))
         keys = keys[keys[:, FRAME] <= end]
         if not len(keys) or keys[-1, FRAME] < end:

@@ -1,5 +1,6 @@
-"""Where the user's own animation of some frames is stored: in their action and NLA strips, or in a passage."""
+"""Find where the user's own animation of some frames is stored: in their action and NLA strips, or in a passage."""
 
+from typing import NamedTuple
 import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Action, FCurve, Object
 
 from ...planners.arrays import Floats
 from ..animation import curves, cycles, timeline
@@ -16,31 +18,32 @@ from ..stored import holds, records
 from ..stored.records import Passage
 from . import edits, takes
 
-Tables = dict[tuple[str, int], Floats]
-"""Rows of keys, by the data path and the index of their channel."""
+KeyTables = dict[tuple[str, int], Floats]
+"""A table of keys for each channel, by its data path and index. `animation.curves` names the columns."""
 
 
 @dataclass(frozen=True, eq=False)
 class KeySource:
-    """Some of the user's animation of an object. Its frames are those on which they keyed it."""
+    """Some of the user's animation of one object, on the frames on which they keyed it."""
 
-    obj: Any
+    obj: Object
     record: records.Record  # of the object's take
-    action: Any  # None if there are only NLA strips
-    slot: str
-    passage: Passage | None = None
+    action: Action | None  # None if there are only NLA strips
+    slot: str  # the identifier of the action's slot
+    passage: Passage | None = None  # None for the user's original action
 
     @property
     def span(self) -> tuple[float, float]:
+        """The first and the last frame that the source covers. Either may be infinite."""
         return self.passage.span if self.passage else (-math.inf, math.inf)
 
-    def curves_of(self, names: Collection[str]) -> list[Any]:
-        """Return the live curves that its action has for the transforms of some bones."""
+    def curves_of(self, names: Collection[str]) -> list[FCurve]:
+        """Return the curves that play in the source's action for the transforms of some bones."""
         bag, paths = self.action and curves.bag_of(self.action, self.action.slots.get(self.slot)), edits.paths_of(names)
         return [curve for curve in (bag.fcurves if bag else ()) if curve.data_path in paths and curves.is_live(curve)]
 
     def stacked(self, names: Collection[str]) -> dict[tuple[str, int], float]:
-        """Return the channels of some bones that NLA strips animate, each with the frame on which those end."""
+        """Return the channels of some bones that only NLA strips animate, each with the frame on which those end."""
         paths, found = edits.paths_of(names), dict[tuple[str, int], float]()
         hidden = {(curve.data_path, curve.array_index) for curve in self.curves_of(names)}
         for strip in () if self.passage else curves.playing_strips(self.obj):
@@ -50,9 +53,10 @@ class KeySource:
         return found
 
     def animates(self, names: Collection[str], frame: float) -> bool:
-        """Say whether it has anything for some bones after a frame.
+        """Tell whether the source has any animation of some bones after a frame.
 
-        A passage has keys on all bones, since it was copied from a take. So there, only those that move count.
+        A passage has keys on all bones, since it was copied from a take. So in a passage only the bones that move
+        count.
         """
         own = self.curves_of(names)
         if self.passage:
@@ -60,21 +64,22 @@ class KeySource:
         return any(end > frame for end in (*map(curves.last_frame, own), *self.stacked(names).values()))
 
     def moves(self, first: int, last: int) -> bool:
-        """Say whether anything that we key may change between two frames."""
+        """Tell whether anything that we key may change between two frames."""
         is_stacked = any(end > first for end in self.stacked(self.record.pose).values())
         return is_stacked or curves.movement(self.curves_of(self.record.pose), first, last) is not None
 
     def onset(self, frame: int) -> float:
-        """Return the frame on which its action next moves anything that we key, or infinity."""
+        """Return the next frame on which the source's action moves anything that we key, or infinity."""
         moving = curves.movement(self.curves_of(self.record.pose), frame, self.span[1])
         return moving[0] if moving else math.inf
 
     def is_endless(self) -> bool:
+        """Tell whether any curve of the bones that we key goes on for ever, as a cycle does."""
         return any(map(curves.is_endless, self.curves_of(self.record.pose)))
 
     @contextmanager
     def playing(self) -> Iterator[None]:
-        """Have the object play this in place of its take. The block may go to other frames."""
+        """Have the object play this source in place of its take. The block may go to other frames."""
         obj, frame = self.obj, bpy.context.scene.frame_current
         animation = obj.animation_data
         take, slot = animation.action, animation.action_slot.identifier
@@ -90,14 +95,17 @@ class KeySource:
                 takes.assign(animation, take, slot, playback)
                 timeline.refresh(frame)
 
-    def keys_after(self, names: Collection[str], frame: int, horizon: int) -> Tables:
-        """Return keys from a frame on for each channel of some bones that it animates. Cycles go on to a horizon."""
+    def keys_after(self, names: Collection[str], frame: int, horizon: int) -> KeyTables:
+        """Return the keys from a frame on for each animated channel of some bones.
+
+        Cycles are written out up to the frame `horizon`, and NLA strips are baked.
+        """
         found = {(c.data_path, c.array_index): cycles.keys_after(c, frame, horizon) for c in self.curves_of(names)}
         found = {key: keys[: np.searchsorted(keys[:, FRAME], self.span[1]) + 1] for key, keys in found.items()}
         if stacked := self.stacked(names):
             frames, rows = np.arange(frame, max(math.ceil(max(stacked.values())), frame) + 1.0), []
             with self.playing():
-                values = {path: self.obj.path_resolve(path) for path, _ in stacked}
+                values: dict[str, Any] = {path: self.obj.path_resolve(path) for path, _ in stacked}
                 for moment in frames.tolist():
                     timeline.refresh(moment)
                     rows.append([values[path][index] for path, index in stacked])
@@ -107,33 +115,41 @@ class KeySource:
         return found
 
 
-def of_passage(obj: Any, passage: Passage) -> KeySource:
-    take = records.active(obj)
+class DelayedSource(NamedTuple):
+    """A source, with the number of frames by which it plays later than it was keyed."""
+
+    source: KeySource
+    shift: int
+
+
+def of_passage(obj: Object, passage: Passage) -> KeySource:
+    """Return the source for one of the passages in an object's take."""
+    take = takes.of(obj)
     action = takes.action_of(take, passage)
     return KeySource(obj, records.record_of(take), action, action.slots[0].identifier if action else "", passage)
 
 
-def at(obj: Any, frame: int, may_be_later: bool = False) -> tuple[KeySource, int]:
-    """Return the source for the frames after one, and by how many frames it has been put off.
+def at(obj: Object, frame: int, may_be_later: bool = False) -> DelayedSource:
+    """Return the source for the animation after a frame, and the number of frames by which it plays late.
 
-    If it `may_be_later`, a passage that begins after the frame and goes on for ever counts too.
+    If it `may_be_later`, a passage that begins after the frame and has no end counts too.
     """
-    take = records.active(obj)
+    take = takes.of(obj)
     record = records.record_of(take)
     shifts = {motion.passage: motion.shift for motion in record.motions if motion.kind == records.OWN_KEYS}
     for passage in [passage for passage in record.passages[::-1] if passage not in record.pending()]:
         shift, (start, stop) = shifts.get(passage.number, 0), passage.span
         source, has_begun = of_passage(obj, passage), start + shift <= frame
         if has_begun and stop == math.inf:
-            return source, shift
+            return DelayedSource(source, shift)
         if (has_begun or (may_be_later and stop == math.inf)) and source.animates(record.pose, frame - shift):
-            return source, shift
-    return KeySource(obj, record, take.get(records.ORIGINAL), record.slot), 0
+            return DelayedSource(source, shift)
+    return DelayedSource(KeySource(obj, record, take.get(records.ORIGINAL), record.slot), 0)
 
 
-def after(obj: Any, frame: int) -> tuple[KeySource, int] | None:
-    """As `at`, or None if the user has no animation after the frame on anything that we key."""
+def after(obj: Object, frame: int) -> DelayedSource | None:
+    """Return the source for the animation after a frame and its delay, or None if it animates nothing that we key."""
     if records.active(obj) is None or holds.carrier_of(obj):
         return None
     source, shift = at(obj, frame, may_be_later=True)
-    return (source, shift) if source.animates(source.record.pose, frame - shift) else None
+    return DelayedSource(source, shift) if source.animates(source.record.pose, frame - shift) else None

@@ -1,12 +1,19 @@
-"""Begin and drop a take, which is our copy of the user's action."""
+"""Begin, save and drop takes.
 
+A *take* is the action that we key. It starts as a copy of the user's action, which is never changed, and carries a
+record of what was planned. The record has checksums of the keys as we wrote them, which show later whether the user
+has edited any.
+"""
+
+from typing import Any
 import math
 import zlib
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import bpy
+from bpy.types import Action, ActionChannelbag, ActionSlot, AnimData, NlaStrip, Object, PoseBone
 
 from ...planners.errors import PlanError
 from ..animation import curves, timeline
@@ -30,10 +37,35 @@ from ..stored.records import (
 )
 from . import edits
 
-PLAYBACK = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
+PlaybackSettings = Mapping[str, object]
+"""How an object plays its action: the values of some properties of its animation data, by their names."""
+
+PLAYBACK: PlaybackSettings = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
+REST_TOLERANCE = 1e-4  # in a property's units, by which a bone may be off its rest pose and count as in it (tuned)
 
 
-def require_replaceable(obj: Any) -> None:
+def of(obj: Object) -> Action:
+    """Return the take of an object that is known to play one."""
+    take: Action | None = active(obj)
+    assert take is not None
+    return take
+
+
+def copy_of(action: Action) -> Action:
+    """Return a copy of an action, with its custom properties."""
+    copy = action.copy()
+    assert copy is not None
+    return copy
+
+
+def channelbag(take: Action, slot: ActionSlot | None) -> ActionChannelbag:
+    """Return the curves of a take's slot, which `begin` has given a channel bag."""
+    bag: ActionChannelbag | None = curves.bag_of(take, slot)
+    assert bag is not None
+    return bag
+
+
+def require_replaceable(obj: Object) -> None:
     """Refuse an action that is mixed into the NLA stack, because keys in a copy of it would be mixed too."""
     animation = obj.animation_data
     if animation and animation.action and (animation.action_blend_type != "REPLACE" or animation.action_influence < 1):
@@ -44,15 +76,15 @@ def require_replaceable(obj: Any) -> None:
         )
 
 
-def begin(obj: Any) -> Any:
-    """Give an object a new take that plays just what it played before."""
+def begin(obj: Object) -> Action:
+    """Give an object a new take that plays just what the object played before, and return it."""
     had_animation = obj.animation_data is not None
     animation = obj.animation_data or obj.animation_data_create()
     original, slot = animation.action, animation.action_slot
     playback = {name: getattr(animation, name) for name in PLAYBACK}
     record = Record(slot.identifier if slot else "", playback, had_animation)
-    take = original.copy() if original else bpy.data.actions.new("")
-    if original and RECORD in original:  # another character's take, after duplicating
+    take = copy_of(original) if original else bpy.data.actions.new("")
+    if original and original.get(RECORD) is not None:  # another character's take, after duplicating
         record = record_of(original)
     elif original:
         take[ORIGINAL] = original
@@ -63,14 +95,18 @@ def begin(obj: Any) -> Any:
             take.slots.remove(other)
     own = take.slots[0] if take.slots else take.slots.new("OBJECT", obj.name)
     layer = take.layers[0] if take.layers else take.layers.new("Layer")
-    (layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")).channelbag(own, ensure=True)
+    strip: Any = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+    strip.channelbag(own, ensure=True)
     save(take, record)
     assign(animation, take, own.identifier, {} if original else PLAYBACK)
     return take
 
 
-def opened(obj: Any, rollback: ExitStack) -> tuple[Any, Record]:
-    """The take to write in, which is made now if there is none of this object's own."""
+def opened(obj: Object, rollback: ExitStack) -> tuple[Action, Record]:
+    """Return the take to write in and its record, and add to `rollback` what undoes this.
+
+    A new take is begun if the object has none, or shares its take with another.
+    """
     animation, take = obj.animation_data, active(obj)
     if animation:
         slot = animation.action_slot.identifier if animation.action_slot else ""
@@ -89,7 +125,8 @@ def opened(obj: Any, rollback: ExitStack) -> tuple[Any, Record]:
     return take, unseal(take)
 
 
-def assign(animation: Any, action: Any, slot: str, playback: dict[str, Any]) -> None:
+def assign(animation: AnimData | None, action: Action | None, slot: str, playback: PlaybackSettings) -> None:
+    """Have an object's animation data play one slot of an action, or no action, with some playback settings."""
     animation.action = action
     if action:
         animation.action_slot = action.slots.get(slot)
@@ -97,19 +134,24 @@ def assign(animation: Any, action: Any, slot: str, playback: dict[str, Any]) -> 
         setattr(animation, name, value)
 
 
-def is_shared(take: Any) -> bool:
+def is_shared(take: Action) -> bool:
+    """Tell whether a take is linked from a library or has several users, so that we must not write in it."""
     return bool(take.library or take.users - take.use_fake_user > 1)
 
 
-def _checksum(take: Any) -> int:
+def _checksum(take: Action) -> int:
+    """Return a checksum of the frames and values of all of a take's keys."""
     total = 0
     for curve in curves.curves_of(take):
         total = zlib.crc32(read(curve.keyframe_points, "co", 2).tobytes(), total)
     return total
 
 
-def seal(take: Any, record: Record) -> None:
-    """Save the record of a take whose keys we have just written."""
+def seal(take: Action, record: Record) -> None:
+    """Save the record of a take whose keys we have just written, with the checksums of those keys.
+
+    This drops the copy from before a repair, which no longer compares with the take.
+    """
     take.pop(BEFORE, None)
     save(take, replace(record, checksum=_checksum(take)))
     edits.remember(take, record)
@@ -118,35 +160,38 @@ def seal(take: Any, record: Record) -> None:
         take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)
 
 
-def unseal(take: Any) -> Record:
-    """A take's record, which notes whether the user has keyed in it since."""
+def unseal(take: Action) -> Record:
+    """Return a take's record, with `edited` set if the take's keys no longer match its checksum."""
     record = record_of(take)
     return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
 
 
-def noticed(take: Any) -> Record:
-    """Return a take's record, with the frames on which the user has keyed since it was sealed added to its `edits`."""
+def noticed(take: Action) -> Record:
+    """Return a take's record, with the frames on which the user has keyed since we saved it added to its `edits`."""
     record = unseal(take)
-    if DIGEST in take:
+    if take.get(DIGEST) is not None:
         found = edits.find(take, record)
     elif record.edited:  # a record of version 1 does not tell where, but whatever lies after our keys is theirs
-        first, last = (math.ceil(frame) for frame in take.curve_frame_range)
+        first, last = (math.ceil(frame) for frame in take.curve_frame_range[:])
         found = [[first, last]] if record.checksum != _checksum(take) else [[(record.until or first) + 1, last]]
     else:
         found = []
     return replace(record, edits=[*record.edits, *found], edited=record.edited or bool(found))
 
 
-def has_own_work(obj: Any) -> bool:
-    """Say whether an object's take holds more than our motions and the user's action do."""
-    record = unseal(active(obj))
+def has_own_work(obj: Object) -> bool:
+    """Tell whether an object's take has edits, passages or patches, which dropping it would lose."""
+    record = unseal(of(obj))
     return record.edited or bool(record.passages) or any(motion.kind in PATCHES for motion in record.motions)
 
 
-def keep_edits(obj: Any, take: Any, record: Record, frame: int) -> Any:
-    """Return a copy of a take as an ordinary action, if keys of the user's that are nowhere else lie after a frame."""
-    is_unsealed = record.checksum not in (None, _checksum(take)) and take.curve_frame_range[1] > frame
-    if not is_unsealed and not any(last > frame for _, last in record.edits):
+def keep_edits(obj: Object, take: Action, record: Record, frame: int) -> Action | None:
+    """Copy a take to an ordinary action if it has edits of the user's after a frame that no passage has stored.
+
+    Return the copy, or None if none was needed. Those edits are removed from the record.
+    """
+    has_changed = record.checksum not in (None, _checksum(take)) and take.curve_frame_range[1] > frame
+    if not has_changed and not any(last > frame for _, last in record.edits):
         return None
     record.forget_edits(frame + 1, math.inf)
     kept = plain_copy(take, f"{obj.name} Edited Take")
@@ -154,37 +199,41 @@ def keep_edits(obj: Any, take: Any, record: Record, frame: int) -> Any:
     return kept
 
 
-def plain_copy(take: Any, name: str) -> Any:
+def plain_copy(take: Action, name: str) -> Action:
     """Return a copy of a take that is an ordinary action, and has no user yet."""
-    action = take.copy()
+    action = copy_of(take)
     _make_plain(action, name)
     action.use_fake_user = False
     return action
 
 
-def remove_copy(take: Any) -> None:
+def remove_copy(take: Action) -> None:
     """Remove a copy of a take, and the passages that only it still had."""
     stored = [take[key] for key in take.keys() if key.startswith(PASSAGE)]  # noqa: SIM118
     bpy.data.actions.remove(take)
     bpy.data.batch_remove([action for action in stored if action and not action.users])
 
 
-def _make_plain(take: Any, name: str) -> None:
+def _make_plain(take: Action, name: str) -> None:
+    """Turn a take into an ordinary action, by removing our custom properties."""
     take.name = name
     for key in [key for key in take.keys() if key.startswith(RECORD)]:  # noqa: SIM118
         del take[key]
 
 
-def action_of(take: Any, passage: Passage) -> Any:
+def action_of(take: Action, passage: Passage) -> Action:
+    """Return the action that has a passage's keys."""
     return take.get(f"{PASSAGE}{passage.number}")
 
 
-def add_passage(take: Any, record: Record, passage: Passage, action: Any) -> None:
+def add_passage(take: Action, record: Record, passage: Passage, action: Action) -> None:
+    """Add a passage to a take's record, and store the action with its keys on the take."""
     record.passages.append(passage)
     take[f"{PASSAGE}{passage.number}"] = action
 
 
-def remove_passage(take: Any, record: Record, passage: Passage) -> None:
+def remove_passage(take: Action, record: Record, passage: Passage) -> None:
+    """Remove a passage from a take and its record, and its action from the file if nothing else uses that."""
     action = action_of(take, passage)
     record.passages.remove(passage)
     take.pop(f"{PASSAGE}{passage.number}", None)
@@ -192,18 +241,19 @@ def remove_passage(take: Any, record: Record, passage: Passage) -> None:
         bpy.data.actions.remove(action)
 
 
-def keep_passage(obj: Any, take: Any, passage: Passage) -> Any:
+def keep_passage(obj: Object, take: Action, passage: Passage) -> Action:
     """Return a copy of a passage's keys that stays in the file."""
     kept = plain_copy(action_of(take, passage), f"{obj.name} Edited Take")
     kept.use_fake_user = True
     return kept
 
 
-def remember_pose(record: Record, owner: Any, name: str) -> None:
+def remember_pose(record: Record, owner: PoseBone | Object, name: str) -> None:
+    """Record the transform of a bone or of the object before we first key it. Later calls change nothing."""
     record.pose.setdefault(name, {channel: list(getattr(owner, channel)) for channel in TRANSFORM})
 
 
-def restore_pose(obj: Any, record: Record) -> None:
+def restore_pose(obj: Object, record: Record) -> None:
     """Give the bones and the object the values that our keys first replaced."""
     for name, channels in record.pose.items():
         if owner := obj if name == OBJECT else obj.pose.bones.get(name):
@@ -211,12 +261,13 @@ def restore_pose(obj: Any, record: Record) -> None:
 
 
 def is_rest(name: str, pose: dict[str, dict[str, list[float]]]) -> bool:
-    """Say whether a bone was in its rest pose before we keyed it. The object always counts as being so."""
+    """Tell whether a bone was in its rest pose before we keyed it. The object always counts as being so."""
     channels = {} if name == OBJECT else pose.get(name, {})
-    return all(math.dist(values, timeline.REST[channel]) < 1e-4 for channel, values in channels.items())
+    return all(math.dist(values, timeline.REST[channel]) < REST_TOLERANCE for channel, values in channels.items())
 
 
-def require_own(obj: Any) -> Any:
+def require_own(obj: Object) -> Action:
+    """Return an object's take. Refuses an object that has none, or that shares it."""
     take = active(obj)
     if take is None:
         raise PlanError("bad_input", f"'{obj.name}' has no planned motion in its active action. Plan some first.")
@@ -225,15 +276,16 @@ def require_own(obj: Any) -> Any:
     return take
 
 
-def require_stack(obj: Any) -> None:
+def require_stack(obj: Object) -> None:
+    """Refuse an object whose NLA stack would not play a new track."""
     animation = obj.animation_data
     if not animation.use_nla or any(track.is_solo for track in animation.nla_tracks):
         raise PlanError("bad_input", f"The NLA stack of '{obj.name}' is muted or has a solo track. Switch that off.")
 
 
-def push_to_nla(obj: Any) -> Any:
-    """Move the take into a strip on a new top track, which plays just as the take did."""
-    take, animation = active(obj), obj.animation_data
+def push_to_nla(obj: Object) -> NlaStrip:
+    """Move an object's take into a strip on a new top track, and return the strip. It plays as the take did."""
+    take, animation = of(obj), obj.animation_data
     first, track = take.frame_range[0], animation.nla_tracks.new()
     track.name, strip = take.name, track.strips.new(take.name, int(first), take)
     strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
@@ -245,10 +297,10 @@ def push_to_nla(obj: Any) -> Any:
     return strip
 
 
-def clear(obj: Any) -> list[str]:
-    """Drop every take, pushed or not, and give back the action, the playback settings and the pose.
+def clear(obj: Object) -> list[str]:
+    """Drop all of an object's takes, in the NLA too, and restore its action, its playback settings and its pose.
 
-    A take that holds keys of the user's own stays in the file, as an ordinary action. Gives a message for each.
+    A take in which the user has keyed stays in the file as an ordinary action. Return a message for each such take.
     """
     motions(obj)  # a damaged record refuses here, before anything has changed
     animation, messages = obj.animation_data, []
@@ -266,18 +318,20 @@ def clear(obj: Any) -> list[str]:
     return messages
 
 
-def drop(obj: Any) -> list[str]:
-    """Drop the take that an object plays as its action."""
-    take, obj.animation_data.action = active(obj), None
+def drop(obj: Object) -> list[str]:
+    """Drop the take that an object plays as its action. Return messages for the user."""
+    take = of(obj)
+    obj.animation_data.action = None
     return _give_back(obj, take)
 
 
-def _restore(owner: Any, channels: dict[str, list[float]]) -> None:
+def _restore(owner: PoseBone | Object, channels: dict[str, list[float]]) -> None:
     for channel, values in channels.items():
         setattr(owner, channel, values)
 
 
-def _give_back(obj: Any, take: Any) -> list[str]:
+def _give_back(obj: Object, take: Action) -> list[str]:
+    """Restore the action and the pose that a take replaced, and remove the take unless it is still needed."""
     record, animation, original, messages = unseal(take), obj.animation_data, take.get(ORIGINAL), []
     if animation.action is None:
         assign(animation, original, record.slot, record.playback)

@@ -1,4 +1,4 @@
-"""Changes to several objects that stand or fall together."""
+"""Make several changes to Blender's data so that either all of them happen or none does."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Transaction:
+    """The changes of one write that is under way, with the means to undo them."""
+
     rollback: ExitStack
-    """What undoes each change so far."""
+    """The callbacks that undo the changes made so far. Whoever makes a change adds one."""
     afterwards: list[Callable[[], object]] = field(default_factory=list)
-    """What cannot be undone, such as removing an action, and so waits for success."""
+    """The changes that cannot be undone, such as removing an action. They are made once all else has succeeded."""
 
 
 @contextmanager
 def transaction(within: Transaction | None = None) -> Iterator[Transaction]:
-    """A new one, or else just a part of one that is under way."""
+    """Begin a transaction that any exception rolls back, or join the one that is given as `within`."""
     if within:
         yield within
         return

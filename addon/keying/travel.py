@@ -1,10 +1,10 @@
-"""What carries a character across the scene: its root bone, its hips, or its object."""
+"""Put a character's travel across the scene on its root bone, its hips or its object."""
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from bpy.types import FCurve, Object
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
@@ -16,9 +16,11 @@ from ..scene.rig import Rig
 from ..stored import lookup, records
 from .keys import TRAVEL, BonePoses, KeyedBones, KeyTrack
 
+SCALE_TOLERANCE = 1e-4  # the share by which an object's two horizontal scales may differ if it is to turn (tuned)
 
-def root_of(armature: Any, handles: KeyedBones) -> int | None:
-    """The bone above the hips that is no part of the body."""
+
+def root_of(armature: Object, handles: KeyedBones) -> int | None:
+    """Return the index of the root bone, which lies above the hips and is no part of the body, or None."""
     rig = handles.rig
     if rigify.is_generated(armature):
         return rig.index.get("root")
@@ -26,15 +28,16 @@ def root_of(armature: Any, handles: KeyedBones) -> int | None:
     return top if rig.riders[top] < 0 and handles.joints.get(top, -1) < 0 else None
 
 
-def checked(armature: Any, handles: KeyedBones, travel: str, start: float = math.inf) -> str:
-    """Return one of "root", "hips" and "object", if it can be done.
+def checked(armature: Object, handles: KeyedBones, travel: str, start: float = math.inf) -> str:
+    """Resolve the option `travel` to "root", "hips" or "object". Refuses a choice that the rig does not allow.
 
-    Where the user's keys move the object after the frame `start`, "auto" is the object, so that they can go on from it.
+    If the user's keys move the object after the frame `start`, "auto" is the object, so that those keys can go on
+    from where it ends.
     """
     root = root_of(armature, handles)
     if travel == "auto":
         own = [curve for curve in curves.active_curves(armature) if curve.data_path in TRANSFORM]
-        if _users_move(armature, own, start) and not _hindrance(armature, handles):
+        if _is_moved_by_user(armature, own, start) and not _hindrance(armature, handles):
             return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:
@@ -46,41 +49,44 @@ def checked(armature: Any, handles: KeyedBones, travel: str, start: float = math
     return travel
 
 
-def _users_move(armature: Any, own: list[Any], start: float) -> bool:
+def _is_moved_by_user(armature: Object, own: list[FCurve], start: float) -> bool:
+    """Tell whether an object's transform curves are the user's, and move it after a frame."""
     take = records.active(armature)
     is_ours = take and records.OBJECT in records.record_of(take).pose
     return not is_ours and curves.movement(own, start, math.inf) is not None
 
 
-def _hindrance(armature: Any, handles: KeyedBones) -> str:
+def _hindrance(armature: Object, handles: KeyedBones) -> str:
     """Return why keys on the object cannot carry the travel, as words that follow its name, or nothing if they can."""
     linear = handles.rig.to_plan[:3, :3]
-    has_deltas = any((*armature.delta_location, *armature.delta_rotation_euler)) or tuple(armature.delta_scale) != (
-        1,
-        1,
-        1,
-    )
-    is_led = (
+    has_delta_scale = armature.delta_scale[:] != (1, 1, 1)
+    has_deltas = any((*armature.delta_location[:], *armature.delta_rotation_euler[:])) or has_delta_scale
+    is_driven = (
         armature.constraints
         or armature.rigid_body
         or (armature.parent and AnimationDetector().may_be_moved(armature.parent))
     )
-    if has_deltas or is_led:
+    if has_deltas or is_driven:
         return (
             "is placed by a constraint, a delta transform or a parent that moves, so keys cannot take it along. "
             "Put the travel on the root or the hips"
         )
-    if np.ptp(np.linalg.svd(linear[:2, :2])[1]) > 1e-4 * np.abs(linear).max():
+    if np.ptp(np.linalg.svd(linear[:2, :2])[1]) > SCALE_TOLERANCE * np.abs(linear).max():
         return "is scaled unevenly, so it cannot turn. Put the travel on a bone"
     return ""
 
 
-def travelling(armature: Any, poses: BonePoses, travel: str, path: Floats) -> BonePoses:
-    """Poses in which the root or the object follows (keys, 3, 4) frames on the ground."""
+def travelling(armature: Object, poses: BonePoses, travel: str, path: Floats) -> BonePoses:
+    """Return poses in which the root bone or the object follows a path of (keys, 3, 4) frames on the ground.
+
+    With the travel on the hips, the poses are returned as they are.
+    """
     handles = poses.handles
     moves = rotations.compose(path, rotations.inverse(path[0]))
     if travel == "root":
-        joints: dict[Any, int] = {root_of(armature, handles): TRAVEL}
+        root = root_of(armature, handles)
+        assert root is not None, "`checked` refuses a rig that has no root bone."
+        joints = {root: TRAVEL}
         return replace(poses, handles=replace(handles, joints=handles.joints | joints), travel=moves)
     if travel == "object":
         frames = rotations.compose(rotations.inverse(moves)[:, None], poses.frames)
@@ -88,15 +94,13 @@ def travelling(armature: Any, poses: BonePoses, travel: str, path: Floats) -> Bo
     return poses
 
 
-def object_tracks(armature: Any, rig: Rig, moves: Floats, frames: Floats) -> list[KeyTrack]:
-    """Keys that move the object from where it is now, by (keys, 3, 4) moves in the planners' space."""
+def object_tracks(armature: Object, rig: Rig, moves: Floats, frames: Floats) -> list[KeyTrack]:
+    """Return the keys that move the object from where it is now, by (keys, 3, 4) moves in the planners' space."""
     basis = np.array(armature.matrix_basis, float)
     bases = basis @ rotations.affine_inverse(rig.placement) @ rotations.to_4x4(moves) @ rig.placement
     turns = rotations.nearest_rotation(bases[:, :3, :3] / np.array(armature.scale))
-    name, quaternions = (
-        transforms.rotation_property(armature.rotation_mode),
-        rotations.continuous(rotations.to_quaternion(turns)),
-    )
+    name = transforms.rotation_property(armature.rotation_mode)
+    quaternions = rotations.continuous(rotations.to_quaternion(turns))
     keys = transforms.rotation_keys(
         armature.rotation_mode, frames, quaternions, np.array(getattr(armature, name), float)
     )

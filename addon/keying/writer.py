@@ -1,13 +1,16 @@
-"""The one key writer. It either leaves a take that plays the plan, or leaves everything as it was."""
+"""Write a character's planned poses into its take. This is the one key writer for bones.
+
+It plays the keys back to check them. It either leaves a take that plays the plan, or leaves everything as it was.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Action, Object
 
 from ...planners.arrays import Floats
 from ...planners.errors import PlanError
@@ -18,102 +21,115 @@ from ..scene import playback
 from ..scene.rig import Rig, read_leeway
 from ..stored import holds, lookup, records
 from ..stored.motion_records import MotionRecord
-from . import courses, keys, object_takes, playback_check, prop_keys, takes, travel
+from . import bone_tracks, courses, object_takes, playback_check, prop_keys, takes, travel
 from .keys import BonePoses, KeyedBones, KeyTrack
 from .splice import Splice
 from .transaction import Transaction, transaction
 
-MOST_PASSES = 8
-GOOD_ENOUGH = 0.6  # of the accepted error: a control rig gets another pass until it is this near
+MAX_PASSES = 8  # times that a control rig's keys are written and played (tuned)
+GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig gets no further pass (tuned)
+STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
 OVERWRITTEN = "You had keyed in the take, and part of it has been keyed anew. It is kept as it was in the action '{}'."
 
 
 class PlaybackCollision(PlanError):
-    """A control rig plays the keys a little off their plan, and collides there. Another plan may not."""
+    """The refusal for a control rig that plays its keys a little off their plan, and collides there.
+
+    A plan from another seed may succeed.
+    """
 
 
 def write(
-    armature: Any,
+    armature: Object,
     poses: BonePoses,
     start: int,
     motions: list[MotionRecord],
     verify: Callable[[Floats], None],
     within: Transaction | None = None,
 ) -> list[str]:
-    """Key poses from a frame on, and note their motions in the record. Gives what the user should be told.
+    """Key poses from the frame `start` on, and add their motions to the record. Return messages for the user.
 
-    With no motions, they are the blend after the last one. The scene must be on that frame. `verify` raises if
-    joint frames that differ a little from the plan collide.
+    The scene must be on that frame. With no `motions`, the poses are the blend after the last motion. `verify` is
+    given the (keys, joints, 3, 4) frames that a control rig plays, and raises `PlanError` if they collide. The
+    props that the character holds are keyed too.
     """
-    piece = _KeyedStretch.of(armature, start, poses)
+    stretch = _KeyedStretch.of(armature, start, poses)
     with transaction(within) as changes:
         before, (take, record) = holds.of(armature), _opened(armature, poses.handles, changes)
         if kept := takes.keep_edits(armature, take, record, start):
             changes.rollback.callback(bpy.data.actions.remove, kept)
-        carriage = _carriage(armature, poses, record, piece.frames)
-        splice = _spliced(armature, record, piece, carriage, changes)
-        played = _converge(armature, piece, splice, verify)
+        object_tracks = _object_tracks(armature, poses, record, stretch.frames)
+        splice = _spliced(armature, record, stretch, object_tracks, changes)
+        played = _converge(armature, stretch, splice, verify)
         for motion in motions:
             until = splice.end if motion is motions[-1] else motion.end
             record.add(_with_course(replace(motion, until=until), poses, start), poses.keeps_later)
         record.horizon = splice.horizon or record.horizon
         takes.seal(take, record)
-        messages = _carry_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
+        messages = _key_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
     return ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
 
 def patch(
-    armature: Any,
+    armature: Object,
     patches: list[tuple[int, BonePoses]],
-    note: MotionRecord,
+    motion: MotionRecord,
     changes: Transaction,
     verify: Callable[[Floats], None] = lambda _: None,
 ) -> None:
-    """As `write`, for stretches that each start on a frame and only key what differs from their own animation."""
-    pieces, noticed = [], (active := records.active(armature)) and takes.noticed(active)
+    """Key some stretches over the animation that plays, and add one motion for them all to the record.
+
+    Each patch is a first frame and its poses, and keys only what differs from the poses' own animation. `verify` is
+    given the joint frames that a control rig plays, and raises `PlanError` if they collide.
+    """
+    active = records.active(armature)
+    user_edits = takes.noticed(active).edits if active else []
+    stretches = []
     for start, poses in patches:
         timeline.go_to(start)
-        pieces.append(_KeyedStretch.of(armature, start, poses))
-    take, record = _opened(armature, pieces[0].poses.handles, changes)
-    record.edits = noticed.edits if noticed else []
-    if len(pieces) > 1 and fk.is_plain(armature):
-        splices = _all_at_once(armature, pieces, changes)
+        stretches.append(_KeyedStretch.of(armature, start, poses))
+    take, record = _opened(armature, stretches[0].poses.handles, changes)
+    record.edits = user_edits
+    if len(stretches) > 1 and fk.is_plain(armature):
+        splices = _all_at_once(armature, stretches, changes)
     else:
         splices = []
-        for piece in pieces:
-            splices.append(splice := _spliced(armature, record, piece, [], changes))
-            _converge(armature, piece, splice, verify)
+        for stretch in stretches:
+            splices.append(splice := _spliced(armature, record, stretch, [], changes))
+            _converge(armature, stretch, splice, verify)
             if len(splices) > 1:
                 splices[0].absorb(splices.pop())
-    record.add(replace(note, until=note.end))
+    record.add(replace(motion, until=motion.end))
     record.horizon = min(filter(None, [record.horizon, *(splice.horizon for splice in splices)]), default=None)
     takes.seal(take, record)
 
 
-def carry(armature: Any, rig: Rig, start: int, frames: Floats, motion: MotionRecord, changes: Transaction) -> None:
-    """Key the prop that a patch has grasped, for joint frames from a frame on."""
+def carry(armature: Object, rig: Rig, start: int, frames: Floats, motion: MotionRecord, changes: Transaction) -> None:
+    """Key the prop that a patch's motion grasps, for (keys, joints, 3, 4) frames from the frame `start` on."""
     _follow(_grasped(armature, motion), rig, start, frames, False, changes)
 
 
 @dataclass(frozen=True, eq=False)
 class _KeyedStretch:
-    """Poses from a frame on, with the keys that should play them."""
+    """Some poses from a frame on, with the keys that should play them."""
 
     poses: BonePoses
-    frames: Floats
-    firsts: dict[str, Floats]  # the values of the bones' channels on that frame, by property
+    frames: Floats  # (keys,): the scene's frame for each pose
+    firsts: dict[str, Floats]  # by property, the (bones, width) values on the first of those frames
     tracks: list[KeyTrack]
 
     @classmethod
-    def of(cls, armature: Any, start: int, poses: BonePoses) -> "_KeyedStretch":
+    def of(cls, armature: Object, start: int, poses: BonePoses) -> "_KeyedStretch":
+        """Work out the keys for some poses. The scene must be on the frame `start`."""
         frames, bones = start + np.arange(len(poses.frames), dtype=float), armature.pose.bones
         firsts = {name: timeline.read(bones, name, width).astype(float) for name, width in TRANSFORM.items()}
         poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
         seen = poses.own.poses if poses.own else _first_guess(armature, poses)
-        return cls(poses, frames, firsts, keys.tracks(armature, poses, frames, seen, firsts))
+        return cls(poses, frames, firsts, bone_tracks.tracks(armature, poses, frames, seen, firsts))
 
 
-def _opened(armature: Any, handles: KeyedBones, changes: Transaction) -> tuple[Any, records.Record]:
+def _opened(armature: Object, handles: KeyedBones, changes: Transaction) -> tuple[Action, records.Record]:
+    """Return the take to write in and its record, which has the pose of the bones that are about to be keyed."""
     take, record = takes.opened(armature, changes.rollback)
     for bone in handles.joints:
         takes.remember_pose(record, armature.pose.bones[bone], handles.rig.names[bone])
@@ -121,29 +137,36 @@ def _opened(armature: Any, handles: KeyedBones, changes: Transaction) -> tuple[A
 
 
 def _spliced(
-    armature: Any, record: records.Record, piece: _KeyedStretch, carriage: list[KeyTrack], changes: Transaction
+    armature: Object,
+    record: records.Record,
+    stretch: _KeyedStretch,
+    object_tracks: list[KeyTrack],
+    changes: Transaction,
 ) -> Splice:
-    """With room for the piece's keys, and with the object's in it."""
-    animation, poses = armature.animation_data, piece.poses
-    bag = curves.bag_of(animation.action, animation.action_slot)
+    """Return the splice for a stretch's keys. The object's own tracks are already written in it."""
+    animation, poses = armature.animation_data, stretch.poses
+    bag = takes.channelbag(takes.of(armature), animation.action_slot)
     resumes = poses.keeps_later or (poses.own is not None and poses.end is not None)
-    splice = Splice(bag, int(piece.frames[0]), int(piece.frames[-1]), resumes)
+    splice = Splice(bag, int(stretch.frames[0]), int(stretch.frames[-1]), resumes)
     changes.rollback.callback(splice.undo)
-    _make_room_in_nla(armature, record, splice, piece.tracks + carriage, not poses.own)
-    splice.apply(carriage)
+    _make_room_in_nla(armature, record, splice, stretch.tracks + object_tracks, not poses.own)
+    splice.apply(object_tracks)
     return splice
 
 
-def _all_at_once(armature: Any, pieces: list[_KeyedStretch], changes: Transaction) -> list[Splice]:
-    """Write each curve only once, so that the time does not grow with the square of a take's length."""
+def _all_at_once(armature: Object, stretches: list[_KeyedStretch], changes: Transaction) -> list[Splice]:
+    """Write the patches of a plain rig, and return their splices.
+
+    Each curve is written only once, so that the time does not grow with the square of a take's length.
+    """
     animation, splices = armature.animation_data, []
-    bag = curves.bag_of(animation.action, animation.action_slot)
+    bag = takes.channelbag(takes.of(armature), animation.action_slot)
     by_property = defaultdict[str, list[KeyTrack]](list)
-    for track in (track for piece in pieces for track in piece.tracks):
+    for track in (track for stretch in stretches for track in stretch.tracks):
         by_property[track.channels[0].path].append(track)
     for tracks in by_property.values():
         first, last = int(tracks[0].frames[0]), int(tracks[-1].frames[-1])
-        splices.append(Splice(bag, first, last, last < pieces[-1].frames[-1] or pieces[-1].poses.end is not None))
+        splices.append(Splice(bag, first, last, last < stretches[-1].frames[-1] or stretches[-1].poses.end is not None))
         changes.rollback.callback(splices[-1].undo)
         splices[-1].apply_apart(tracks)
     animation.action.update_tag()
@@ -159,16 +182,23 @@ def _with_course(motion: MotionRecord, poses: BonePoses, start: int) -> MotionRe
     return courses.of_body(motion, poses.handles.rig, frames, own)
 
 
-def _first_guess(armature: Any, poses: BonePoses) -> Floats:
-    """Of how the bones will play. What constraints hold in a control rig usually goes along with its root."""
+def _first_guess(armature: Object, poses: BonePoses) -> Floats:
+    """Return a guess at the (1 or keys, bones, 4, 4) poses that will play, for the first pass.
+
+    The bones that constraints place in a control rig usually travel with its root.
+    """
     if poses.travel is None or not playback.is_constrained(armature):
         return poses.start[None]
     placement = poses.handles.rig.placement
     return (rotations.affine_inverse(placement) @ rotations.to_4x4(poses.travel) @ placement)[:, None] @ poses.start
 
 
-def _carriage(armature: Any, poses: BonePoses, record: records.Record, frames: Floats) -> list[KeyTrack]:
-    """The object's own keys. Once we have moved it, it is held still under any motion that does not."""
+def _object_tracks(armature: Object, poses: BonePoses, record: records.Record, frames: Floats) -> list[KeyTrack]:
+    """Return the keys for the armature's object, if it travels or has ever travelled in this take.
+
+    Once we have moved the object, it is keyed still under any other motion. Otherwise it gets no keys, and is
+    refused if anything else moves it.
+    """
     rig = poses.handles.rig
     if poses.carried is None and records.OBJECT not in record.pose:
         playback_check.require_still(armature, rig, frames)
@@ -178,8 +208,8 @@ def _carriage(armature: Any, poses: BonePoses, record: records.Record, frames: F
     return travel.object_tracks(armature, rig, moves, frames)
 
 
-def _carry_props(
-    armature: Any,
+def _key_props(
+    armature: Object,
     poses: BonePoses,
     start: int,
     played: Floats | None,
@@ -187,7 +217,10 @@ def _carry_props(
     motion: MotionRecord | None,
     changes: Transaction,
 ) -> list[str]:
-    """Key what it holds on the frames just written, and take back the keys of what it no longer picks up."""
+    """Key the props that a character holds on the frames just written. Return messages for the user.
+
+    `before` has its holds from before the write. The props of those that have gone lose their keys.
+    """
     end, now = start + len(poses.frames) - 1, holds.of(armature)
     grasp = motion.grasp if motion else None
     now = [hold for hold in now if not grasp or hold.token != grasp.token]
@@ -201,7 +234,8 @@ def _carry_props(
     return messages
 
 
-def _grasped(armature: Any, motion: MotionRecord) -> holds.Hold:
+def _grasped(armature: Object, motion: MotionRecord) -> holds.Hold:
+    """Return the hold that begins with a motion's grasp."""
     grasp, release = motion.grasp, motion.release.frame if motion.release else math.inf
     assert grasp is not None
     prop = lookup.scene_object(grasp.prop, "prop")
@@ -209,6 +243,7 @@ def _grasped(armature: Any, motion: MotionRecord) -> holds.Hold:
 
 
 def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later: bool, changes: Transaction) -> None:
+    """Key a hold's prop. Refuses to if another character picks it up later from where it is now put down."""
     for other in holds.by_others(hold.character, hold.prop):
         if other.grasp > hold.grasp and not keeps_later:
             raise lookup.bad(
@@ -219,21 +254,18 @@ def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later:
 
 
 def _make_room_in_nla(
-    armature: Any, record: records.Record, splice: Splice, tracks: list[KeyTrack], may_range: bool
+    armature: Object, record: records.Record, splice: Splice, tracks: list[KeyTrack], may_range: bool
 ) -> None:
-    """Keep the NLA stack playing outside our frames, though the take lies on top of it.
+    """Keep the NLA stack playing outside our frames, although the take lies on top of it.
 
-    A take with only our keys is simply made to play over its own range. That fails if it also holds the user's
-    keys, or a posed bone that no strip animates, which Blender would reset. Then the stack is copied into it,
-    as it also is unless it `may_range`.
+    If it `may_range`, a take with only our keys is simply made to play over its own range. That fails if it also
+    has the user's keys, or a posed bone that no strip animates, which Blender would reset. In all other cases, what
+    the stack plays is baked into the take.
     """
     strips, animation = curves.playing_strips(armature), armature.animation_data
     stacked = {(curve.data_path, curve.array_index) for curve in curves.strip_curves(strips)}
-    new = (
-        [(track, channel) for track in tracks for channel in track.channels if not splice.has(channel)]
-        if strips
-        else []
-    )
+    channels = ((track, channel) for track in tracks for channel in track.channels)
+    new = [(track, channel) for track, channel in channels if not splice.has(channel)] if strips else []
     if strips and may_range and not len(splice.bag.fcurves):
         record.ranged = all(
             (channel.path, channel.index) in stacked
@@ -256,30 +288,33 @@ def _make_room_in_nla(
             splice.adopt(channel, frames, column)
 
 
-def _converge(armature: Any, piece: _KeyedStretch, splice: Splice, verify: Callable[[Floats], None]) -> Floats | None:
-    """Write the keys and play them. Gives the joint frames that a control rig plays, having verified them.
+def _converge(
+    armature: Object, stretch: _KeyedStretch, splice: Splice, verify: Callable[[Floats], None]
+) -> Floats | None:
+    """Write a stretch's keys and play them, until the rig follows the plan. Refuses a rig that does not.
 
-    A plain rig is right at once, and a few frames show it.
+    Return the joint frames that a control rig plays, once they are verified. A plain rig is right after one pass,
+    which two frames confirm, and gives None.
     """
-    poses, frames, firsts, tracks = piece.poses, piece.frames, piece.firsts, piece.tracks
+    poses, frames, firsts, tracks = stretch.poses, stretch.frames, stretch.firsts, stretch.tracks
     rig, constrained = poses.handles.rig, playback.is_constrained(armature)
     checked = np.arange(len(frames)) if constrained else np.array([len(frames) // 2, len(frames) - 1])
     total = math.inf
-    for _ in range(MOST_PASSES):
+    for _ in range(MAX_PASSES):
         splice.apply(tracks)
         armature.animation_data.action.update_tag()
         seen = playback.play(armature, frames[checked])
         errors = playback_check.errors(rig, seen, poses.frames[checked], constrained)
-        if not constrained or errors.max() < GOOD_ENOUGH or not errors.sum() < 0.9 * total:
+        if not constrained or errors.max() < GOOD_ENOUGH or not errors.sum() < STALLED * total:
             break
         # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
         animated = poses.handles.animated | {track.channels[0].path for track in tracks}
         poses = replace(poses, handles=replace(poses.handles, animated=animated))
-        total, tracks = errors.sum(), keys.tracks(armature, poses, frames, seen, firsts)
-    astray = ~(errors <= 1)
-    if astray.any():
-        joint = int(astray.any(axis=0).argmax())
-        raise playback_check.defeat(armature, poses.handles, joint, frames[checked][astray[:, joint].argmax()])
+        total, tracks = errors.sum(), bone_tracks.tracks(armature, poses, frames, seen, firsts)
+    is_off = ~(errors <= 1)
+    if is_off.any():
+        joint = int(is_off.any(axis=0).argmax())
+        raise playback_check.not_following(armature, poses.handles, joint, frames[checked][is_off[:, joint].argmax()])
     if not constrained:
         return None
     try:

@@ -1,1 +1,1 @@
-"""Fit a new motion into the animation before and after it."""
+"""Carry a request out from start to end, and fit its motion into the animation before and after it."""

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Bools, Floats
 from ...planners.between import rejoin
 from ...planners.body.roles import SIDES
+from ...planners.body.skeleton import Skeleton
 from ...planners.body.space import BodySpace
 from ...planners.editing.motion_in_scene import limbs_of
 from ...planners.errors import FINAL, PlanError
@@ -28,87 +29,99 @@ from ..keying.sources import KeySource
 from ..keying.transaction import Transaction, transaction
 from ..scene import playback
 from ..scene.capture import Capture, capture
-from ..scene.rig import evaluated, read_leeway, read_pose
+from ..scene.rig import Rig, evaluated, read_leeway, read_pose
 from ..skills.context import RequestContext, in_world_terms
 from ..stored import holds, records
 
-BLENDS = (1.3, 2.6)  # seconds allowed for a blend, tried in turn
-QUICK_BLENDS = (0.25, 0.6, 0.9)  # and before those, where it would cover the user's keys or put them off
-LEAST_LEAD = 0.6  # of the time that the user gave the way to their first key; with less, the keys are put off
-STRIDE = 0.5  # seconds each way within which one who walks or hops has a foot on the ground
-LEVEL = 0.008  # metres in an adult by which soles may seem to differ in height on the same floor
+BLEND_TIMES = (1.3, 2.6)  # seconds allowed for a blend, tried in turn (tuned)
+# Seconds that are tried first, where a longer blend would cover the user's keys or delay them (tuned).
+QUICK_BLEND_TIMES = (0.25, 0.6, 0.9)
+# The user's keys are delayed if less than this share of the movement into their first key would be left (tuned).
+MIN_LEAD_IN = 0.6
+CONTACT_WINDOW = 0.5  # seconds before and after a frame within which a walk or a hop has a foot on the ground (tuned)
+SAME_FLOOR = 0.008  # metres in an adult by which the heights of two soles on the same floor may differ (tuned)
 LOWER_BODY = ("hips", "leg.L", "leg.R")
 
 
 @dataclass(frozen=True)
-class Takeover:
-    """Where the user's keys take over."""
+class ResumePoint:
+    """The frame on which the user's keys play again after a planned motion, and how they were joined to it."""
 
     frame: int
-    shift: int  # the frames by which they are put off
-    is_carried: bool = False  # they play elsewhere than they were keyed
-    is_verified: bool = True  # the blend into them is
+    shift: int  # the number of frames by which the keys are delayed
+    is_realigned: bool = False  # whether they were moved to go on from where our motion ends
+    is_verified: bool = True  # whether the blend into them was checked for collisions
     last: int = 0  # the frame of their last key
 
 
-def blend_into(context: RequestContext, source: KeySource, shift: int, first: int | None) -> jobs.Request[Takeover]:
-    """Key a blend from the order's start into a source, and then the source. It is put off by `shift` frames, or by
-    more if its frame `first` would otherwise be passed.
+def blend_into(context: RequestContext, source: KeySource, shift: int, first: int | None) -> jobs.Request[ResumePoint]:
+    """Key a blend from the context's start into some of the user's keys, and then those keys.
+
+    They are delayed by `shift` frames. `first` is the first protected frame of a passage, or None. If the blend
+    cannot end before that frame plays, the keys are delayed further.
     """
-    takeovers, armature = list(_takeovers(context.start, source, shift, first)), context.armature
+    resume_points, armature = list(_resume_points(context.start, source, shift, first)), context.armature
     with timeline.visiting(context.start, armature, anew=True):
-        captured = capture(armature, context.selection, max(takeover.frame for takeover in takeovers) - context.start)
+        captured = capture(
+            armature, context.selection, max(resume_point.frame for resume_point in resume_points) - context.start
+        )
     captured = replace(captured, previous=None, at_rest=False)
     yield jobs.load_kernels
-    for takeover in takeovers:
-        blend = _Blend(context, captured, source, takeover)
+    for resume_point in resume_points:
+        blend = _Blend(context, captured, source, resume_point)
         try:
             with in_world_terms(captured.rig):
-                if (found := (yield from blend.write(takeover is takeovers[-1]))) is not None:
+                if (found := (yield from blend.write(resume_point is resume_points[-1]))) is not None:
                     return found
         except PlanError as refusal:
-            if refusal.status in FINAL or takeover is takeovers[-1]:
+            if refusal.status in FINAL or resume_point is resume_points[-1]:
                 raise
     raise AssertionError("The last blend has keys, so it is written or refused.")
 
 
-def _takeovers(start: int, source: KeySource, shift: int, first: int | None) -> Iterator[Takeover]:
-    """Yield the frames on which to try taking over. None of the user's movement is covered if that can be helped."""
+def _resume_points(start: int, source: KeySource, shift: int, first: int | None) -> Iterator[ResumePoint]:
+    """Yield the points at which to try resuming the user's keys, the best first.
+
+    The blend covers none of the user's movement if that can be helped.
+    """
     earliest = int(max(start, source.span[0] + shift))
-    usual, quick = ([start + round(s / timeline.interval()) for s in some] for some in (BLENDS, QUICK_BLENDS))
-    yield Takeover(start, shift)  # with no blend at all, if the poses are the same
+    usual = [start + round(seconds / timeline.interval()) for seconds in BLEND_TIMES]
+    quick = [start + round(seconds / timeline.interval()) for seconds in QUICK_BLEND_TIMES]
+    yield ResumePoint(start, shift)  # with no blend at all, if the poses are the same
     if first is None:
         onset = source.onset(start - shift) + shift
         frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[0] else []
-        yield from (Takeover(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
+        yield from (ResumePoint(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
         return
     if leading := curves.movement(source.curves_of(source.record.pose), source.span[0], first):
-        lead = min(first - leading[0], usual[-1] - start)  # the frames in which it moves to their first key
-        shift = start + lead - first if first + shift - start < LEAST_LEAD * lead else shift
+        lead = min(first - leading[0], usual[-1] - start)  # the length of the movement into their first key
+        shift = start + lead - first if first + shift - start < MIN_LEAD_IN * lead else shift
     frames = [max(frame, int(source.span[0]) + shift) for frame in (*quick, *usual)]
     in_time = [frame for frame in (*frames, first + shift) if start + 1 < frame <= first + shift]
-    yield from (Takeover(frame, shift) for frame in sorted(set(in_time)))
-    yield from (Takeover(frame, frame - first) for frame in frames if frame > first + shift)
-    yield Takeover(frames[-2], frames[-2] - int(source.span[0]))  # into the very pose that they were keyed from
+    yield from (ResumePoint(frame, shift) for frame in sorted(set(in_time)))
+    yield from (ResumePoint(frame, frame - first) for frame in frames if frame > first + shift)
+    yield ResumePoint(frames[-2], frames[-2] - int(source.span[0]))  # into the passage's very first pose
 
 
 class _Blend:
-    """One attempt. It reads the user's pose on the frame of a takeover, and decides where that is to stand."""
+    """One attempt to blend into the user's keys at one resume point."""
 
-    def __init__(self, context: RequestContext, captured: Capture, source: KeySource, takeover: Takeover) -> None:
-        self.context, self.captured, self.source, self.takeover = context, captured, source, takeover
-        armature, rig, self.frame = (
-            context.armature,
-            captured.rig,
-            int(max(takeover.frame - takeover.shift, source.span[0])),
-        )
+    def __init__(
+        self, context: RequestContext, captured: Capture, source: KeySource, resume_point: ResumePoint
+    ) -> None:
+        """Read the user's pose at the resume point, and decide where it is to stand and which joints follow it."""
+        self.context, self.captured, self.source, self.resume_point = context, captured, source, resume_point
+        armature, rig = context.armature, captured.rig
+        self.frame = int(
+            max(resume_point.frame - resume_point.shift, source.span[0])
+        )  # as the user keyed it, with no delay
         handles = KeyedBones.of(armature, rig)
         root = travel.root_of(armature, handles)
         if root is not None and rig.names[root] in source.record.pose:
             handles = replace(handles, joints={root: STILL} | handles.joints)
         self.handles, self.ours = handles, rig.frames(captured.pose)
 
-        around = np.rint(np.linspace(-STRIDE, STRIDE, 5) / timeline.interval()) + self.frame
+        around = np.rint(np.linspace(-CONTACT_WINDOW, CONTACT_WINDOW, 5) / timeline.interval()) + self.frame
         with source.playing():
             frames = playback.joint_frames(armature, rig, np.array([self.frame, self.frame + 1, *around], float))
             timeline.refresh(self.frame)
@@ -117,20 +130,20 @@ class _Blend:
         skeleton = rig.figure.skeleton
         own = Motion(frames[:2], skeleton.parents, captured.interval)
         rise = rejoin.sole_height(self.ours, skeleton) - rejoin.sole_height(frames, skeleton)
-        self.move = rejoin.stance_move(self.ours, own, rise * (abs(rise) > LEVEL * skeleton.size), skeleton.size)
+        self.move = rejoin.stance_move(self.ours, own, rise * (abs(rise) > SAME_FLOOR * skeleton.size), skeleton.size)
         is_protected = source.passage is not None and source.passage.first is not None
         stays = not (is_protected or source.record.has_travelled)
         if stays and rejoin.is_a_step_away(self.move, frames[0], skeleton.size):
-            self.move, self.is_carried = np.eye(4)[:3], False
+            self.move, self.is_realigned = np.eye(4)[:3], False
         else:
-            self.is_carried = True
+            self.is_realigned = True
         self.kept = self._kept()
-        carried = replace(own, frames=rotations.compose(self.move, own.frames))
-        self.theirs = rejoin.with_kept(self.ours, carried, self.kept)
+        realigned = replace(own, frames=rotations.compose(self.move, own.frames))
+        self.theirs = rejoin.with_kept(self.ours, realigned, self.kept)
 
-    def write(self, is_last: bool) -> jobs.Request[Takeover | None]:
-        """Key the blend and what follows. Return None if the takeover has no time for a blend, and one is needed."""
-        context, rig, steps = self.context, self.captured.rig, self.takeover.frame - self.context.start
+    def write(self, is_last: bool) -> jobs.Request[ResumePoint | None]:
+        """Key the blend and the user's keys after it. Return None if a blend is needed and has been given no time."""
+        context, rig, steps = self.context, self.captured.rig, self.resume_point.frame - self.context.start
         if not steps and not rejoin.is_same(self.ours, self.theirs[0], rig.figure.skeleton.size):
             return None
         if steps:
@@ -143,21 +156,26 @@ class _Blend:
                     poses = self._poses(motion)
                     verify = partial(_verify, space, self.captured.world, motion, poses)
                     writer.write(context.armature, poses, context.start, [], verify, changes)
-                last = self._carry_on(changes)
+                last = self._key_later_keys(changes)
             snapshot.release(context.armature)
-        return replace(self.takeover, is_carried=self.is_carried, is_verified=not steps or space is not None, last=last)
+        return replace(
+            self.resume_point, is_realigned=self.is_realigned, is_verified=not steps or space is not None, last=last
+        )
 
     def _names(self, joints: Bools) -> list[str]:
-        """Return the keyed bones that ride some joints. Those above the body count as the hips'."""
+        """Return the names of the keyed bones that move with some joints. Those above the body go with the hips."""
         names = self.captured.rig.names
         found = [names[bone] for bone, joint in self.handles.joints.items() if joints[max(joint, 0)]]
-        return found + [records.OBJECT] * bool(joints[0] and records.OBJECT in self.source.record.pose)
+        return [*found, records.OBJECT] if joints[0] and records.OBJECT in self.source.record.pose else found
 
     def _kept(self) -> Bools:
-        """Return the joints that stay as our motion left them: limbs that the user has not keyed, and what holds."""
+        """Tell which joints stay as our motion left them, and so do not follow the user's keys.
+
+        Those are the limbs that the user has neither keyed nor posed, and the fingers or arms that hold a prop.
+        """
         skeleton, source = self.captured.rig.figure.skeleton, self.source
         limbs, kept = limbs_of(skeleton), np.zeros(len(skeleton.names), bool)
-        for group in (LOWER_BODY, ["spine"], ["head"], ["arm.L"], ["arm.R"]) if self.is_carried else ():
+        for group in (LOWER_BODY, ["spine"], ["head"], ["arm.L"], ["arm.R"]) if self.is_realigned else ():
             names = self._names(joints := np.isin(limbs, group))
             is_posed = not source.passage and not all(takes.is_rest(name, source.record.pose) for name in names)
             kept |= joints & (not is_posed and not source.animates(names, -math.inf))
@@ -189,41 +207,42 @@ class _Blend:
             poses, handles=replace(handles, joints=handles.joints | dict.fromkeys(above, TRAVEL)), travel=path
         )
 
-    def _carry_on(self, changes: Transaction) -> int:
-        """Key the source from the takeover on, and what the hands hold with it. Return the last keyed frame."""
-        armature, source, frame = self.context.armature, self.source, self.takeover.frame
+    def _key_later_keys(self, changes: Transaction) -> int:
+        """Key the user's keys from the resume point on, and the props in the hands. Return the last keyed frame."""
+        armature, source, frame = self.context.armature, self.source, self.resume_point.frame
         held, animation = holds.at(armature, frame), armature.animation_data
-        if source.record.ranged and not (source.passage or self.is_carried or held):
+        if source.record.ranged and not (source.passage or self.is_realigned or held):
             animation.action_extrapolation = "NOTHING"  # the NLA strips under it play on by themselves
             return math.ceil(max(source.stacked(source.record.pose).values(), default=frame))
         seconds = cycles.NEAREST if held else cycles.FURTHEST  # a prop needs a key on every frame
         last = realigning.write(
-            source, frame, self.takeover.shift, changes, kept=self._names(self.kept), seconds=seconds
+            source, frame, self.resume_point.shift, changes, kept=self._names(self.kept), seconds=seconds
         )
         follow_hands(armature, self.captured.rig, frame, last, False, changes)
         return last
 
 
-def follow_hands(armature: Any, rig: Any, first: int, last: int, resumes: bool, changes: Transaction) -> None:
-    """Key what a character holds to go with its hands as they play over some frames."""
+def follow_hands(armature: Object, rig: Rig, first: int, last: int, resumes: bool, changes: Transaction) -> None:
+    """Key the props that a character holds to follow its hands, as those play from one frame to another."""
     if last > first and (held := holds.at(armature, first)):
         frames = playback.joint_frames(armature, rig, np.arange(first, last + 1.0))
         for hold in held:
             prop_keys.follow(hold, rig, first, frames, resumes, changes)
 
 
-def _are_clavicles(skeleton: Any) -> Bools:
+def _are_clavicles(skeleton: Skeleton) -> Bools:
     return np.array([name.startswith("clavicle") for name in skeleton.names])
 
 
 def _path(move: Floats, pivot: Floats, shares: Floats) -> Floats:
-    """Return (shares, 3, 4) parts of a rigid move, in which a pivot goes straight."""
+    """Return the (shares, 3, 4) fractions of a rigid move along which a pivot goes in a straight line."""
     move = rotations.nearest_rigid(move, pivot)
     turns = rotations.from_vector(shares[:, None] * rotations.to_vector(move[:, :3]))
     return rotations.frame(turns, pivot + shares[:, None] * (rotations.transform(move, pivot) - pivot) - turns @ pivot)
 
 
 def _verify(space: BodySpace | None, world: World, motion: Motion, poses: BonePoses, played: Floats) -> None:
+    """Refuse a blend whose joint frames collide as the rig plays them. Without a space, nothing is checked."""
     played = played if poses.carried is None else rotations.compose(poses.carried[:, None], played)
     if space and (hit := first_collision(space, world, replace(motion, frames=played), Progress())):
-        raise PlanError("no_route", f"As the rig plays the keys, {hit.in_words}. {playback_check.ADVICE}", hit.where)
+        raise playback_check.collision(hit.in_words, hit.where)

@@ -1,4 +1,4 @@
-"""Find the module that plans a request, which is the one in `skills` that is named after its kind."""
+"""Pass a request to the module that plans it, which is the one in `skills` that is named after its kind."""
 
 from dataclasses import replace
 from importlib import import_module
@@ -18,31 +18,33 @@ from ..skills import move, wait
 from ..skills.context import RequestContext
 from ..skills.plans import Plan, commit
 
-SEEDS = 3  # that are tried where a control rig strays from a plan into something (tuned)
+MAX_SEEDS = 3  # how many seeds are tried if a control rig plays its plan into a collision (tuned)
 
 
 def plan(performer: Thing, options: Options, is_object: bool = False) -> jobs.Request[Plan]:
     """Plan a request without changing anything. `is_object` matters only to a skill that suits either performer."""
     module = import_module(f"..skills.{options.kind}", __package__)
     suits_either = isinstance(options, Skill) and options.performer is Performer.EITHER
-    planned: Plan = yield from (module.plan_for_object if is_object and suits_either else module.plan)(
-        performer, options
-    )
+    planner = module.plan_for_object if is_object and suits_either else module.plan
+    planned: Plan = yield from planner(performer, options)
     return planned
 
 
 def key(performer: Thing, options: Options, is_object: bool = False) -> jobs.Request[Take]:
-    """Plan a request and commit it, with further seeds if the rig plays the plan into something."""
-    for _ in range(SEEDS - 1 if options.takes(SEED) else 0):
+    """Plan a request and commit it. If the rig collides as it plays the keys, further seeds are tried."""
+    for _ in range(MAX_SEEDS - 1 if options.takes(SEED) else 0):
         try:
             return (yield from commit((yield from plan(performer, options, is_object))))
         except PlaybackCollision:
-            options = options.but(seed=(options.get(SEED) + MOST_SEED // SEEDS) % MOST_SEED)
+            options = options.but(seed=(options.get(SEED) + MOST_SEED // MAX_SEEDS) % MOST_SEED)
     return (yield from commit((yield from plan(performer, options, is_object))))
 
 
 def key_wait(performer: Object, is_object: bool, kind: str, frames: range, like: Wait) -> jobs.Request[Take]:
-    """Have a character or an object wait over a range, in a motion of some kind. `like` has its other options."""
+    """Key a wait of a character or an object over a range of frames, recorded as a motion of some kind.
+
+    The seed and the obstacles are taken from `like`.
+    """
     options = replace(like, frame=frames.start)
     if is_object:
         waiting = move.stay(performer, options, len(frames), kind)

@@ -1,14 +1,14 @@
 """Fit one motion into all the animation round it.
 
-A skill plans and keys its own frames. What lies before and after those is seen to here, in the same way for all:
-the user's own keys are stored first and resumed afterwards, and a pose that is held is checked against what moves.
+A skill plans and keys only its own frames. This module sees to what lies before and after them, in the same way for
+every skill. The user's own keys are stored first and resumed afterwards, and a pose that is held is checked against
+everything that moves.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import bpy
 from bpy.types import Object
@@ -51,12 +51,12 @@ def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> job
         for obj in dict.fromkeys([*performers, *props_of(performers)]):
             yield from Resumer(obj, options.get(SEED), only, exclude, report).everything()
         for obj in performers:
-            report.messages += _covered(obj, take)
+            report.messages += _covered_keys_messages(obj, take)
             resumer = Resumer(obj, 0, only, exclude, report)
-            if _plays_on(obj) and not report.unresolved:
+            if _has_resumed(obj) and not report.unresolved:
                 yield from resumer.look_ahead()
             resumer.meet_walkers(take.frame_start)
-    if threat and not _plays_on(threat.obj):
+    if threat and not _has_resumed(threat.obj):
         report.add_threat(threat)
     jobs.tell(report.messages)
     messages, unresolved = (*take.messages, *report.messages), (*take.unresolved, *report.unresolved)
@@ -75,23 +75,28 @@ def _performers(who: Thing, options: AmongObstacles, is_object: bool) -> list[Ob
     return armatures
 
 
-def gather(performers: list[Any], only: Any, exclude: Any, outcome: ResumeReport) -> jobs.Request[None]:
-    """Store what the user has keyed in the takes of some performers, and of the props that have been handled."""
+def gather(
+    performers: list[Object], only: Thing | None, exclude: Sequence[Thing], report: ResumeReport
+) -> jobs.Request[None]:
+    """Store what the user has keyed in the takes of some performers, and of all the props that have been handled.
+
+    Collisions in those keys are added to the report. `only` and `exclude` are the request's choice of obstacles.
+    """
     for prop in [prop for prop in holds.handled() if records.motions(prop) and prop not in performers]:
         resuming.gather(prop)
     for obj in performers:
-        yield from Resumer(obj, 0, only, exclude, outcome).gather()
+        yield from Resumer(obj, 0, only, exclude, report).gather()
 
 
-def props_of(performers: list[Any]) -> list[Any]:
-    """Return what some performers have handled, their wheels, and what has ridden on them."""
+def props_of(performers: list[Object]) -> list[Object]:
+    """Return the objects that some performers move: the props that they handle, their wheels and their riders."""
     handled = [hold.prop for performer in performers for hold in holds.of(performer)]
     return [*handled, *(part for obj in performers for part in (*holds.wheels(obj), *cargo.of(obj, -math.inf)))]
 
 
 @contextmanager
 def naming_characters() -> Iterator[None]:
-    """Have a refusal that speaks of a character's mesh name the character too, which is what the user knows it by."""
+    """Add the character's name to any refusal in the block that names one of its meshes, as users know it by that."""
     try:
         yield
     except PlanError as refusal:
@@ -103,22 +108,26 @@ def naming_characters() -> Iterator[None]:
         raise
 
 
-def _covered(obj: Any, take: Take) -> list[str]:
-    """Return a note if a movement in the user's action was to begin on the frames of a motion, or of its blend."""
+def _covered_keys_messages(obj: Object, take: Take) -> list[str]:
+    """Return a message if a motion or its blend covers the start of a movement in the user's action."""
     if records.active(obj) is None or holds.carrier_of(obj):
         return []
-    source, _ = sources.at(obj, take.frame_start)
+    source = sources.at(obj, take.frame_start).source
     onset, last = source.onset(take.frame_start), max(take.frame_end, source.record.resumed or take.frame_end)
     is_covered = source.passage is None and take.frame_start < onset < last
     return [COVERED.format(onset, last, source.action.name)] if is_covered else []
 
 
-def _plays_on(obj: Any) -> bool:
+def _has_resumed(obj: Object) -> bool:
+    """Tell whether the user's own keys have been resumed after an object's last motion."""
     return bool((take := records.active(obj)) and records.record_of(take).resumed is not None)
 
 
-def _lead_up_to(obj: Any, frame: int, only: Any, exclude: Any) -> jobs.Request[list[str]]:
-    """Prepare for a motion that starts on a frame. Refuses it if the pose that is held until then would be hit."""
+def _lead_up_to(obj: Object, frame: int, only: Thing | None, exclude: Sequence[Thing]) -> jobs.Request[list[str]]:
+    """Prepare an object's take for a motion that starts on a frame, and return messages for the user.
+
+    Refuses the motion if something would hit the pose that is held until then.
+    """
     if frame <= passages.end_of(obj) < math.inf:
         return passages.make_room(obj, frame)
     passages.unlink_from_nla(obj)

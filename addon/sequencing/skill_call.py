@@ -1,4 +1,4 @@
-"""Call a skill so that what it leaves standing is not in the way of anything that moves later."""
+"""Carry a request out so that the pose or the prop that it leaves is not hit by anything that moves later."""
 
 import math
 from collections.abc import Callable
@@ -22,35 +22,36 @@ from ..stored import holds, records
 from . import dispatch, threats
 from .threats import Threat
 
-DELAYS = 3  # that are tried so that a last pose is not hit (tuned)
+MAX_DELAYS = 3  # how many ever longer waits are tried so that a last pose is not hit (tuned)
 MARGIN = 0.5  # seconds by which a motion ends after what would have hit its last pose has gone by (tuned)
 WAITS = "It waits {:.1f} s first, since otherwise {}."
 
 
 class CannotWait(PlanError):
-    """A later start might help, but the motion is tied to its time."""
+    """The signal that a later start might avoid a collision, but that the motion is tied to its frames."""
 
 
 @dataclass(frozen=True)
 class SkillCall:
-    """A request, with the characters or the object that it keys."""
+    """One request, with the characters or the object that it keys."""
 
-    performers: list[Object]  # the one that it is asked of comes first
+    performers: list[Object]  # the first is the one that was asked, and the others are its partners
     options: AmongObstacles
     is_object: bool
     giving_way: tuple[Object, ...] = ()  # objects that are yet to be planned round its last pose
 
     def keeping_clear(self) -> jobs.Request[tuple[Take, Threat | None]]:
-        """Carry it out, later if its last pose would otherwise be hit. Also return what hits that whatever the timing.
+        """Key the request, after a wait if its last pose would otherwise be hit.
 
-        An object is never left in the way. Nor is a character that has walked there, if only its set time is to blame.
+        Return the take, and the threat that no timing avoids, if there is one. The request is refused instead if it
+        would leave an object in the way, or if a character walks into the way and cannot wait.
         """
         with kept_on_failure(self.performers) as restore:
-            take = yield from self._at(None)
+            take = yield from self._key(None)
             if (threat := (yield from self._threat(take))) is None:
                 return take, None
             is_object = not records.is_character(threat.obj)
-            if threat.finding.obstacle in self._aimed_at():  # a target that moves on comes no later for a wait
+            if threat.finding.obstacle in self._aimed_at():  # waiting does not help against its own target
                 return take, threat
             if isinstance(self.options, Skill) and self.options.may_be_delayed and threat.passed is not None:
                 try:
@@ -60,18 +61,18 @@ class SkillCall:
                     if take.steps or is_object:
                         raise _in_the_way(threat, "have it arrive later") from None
                 restore()
-                take = take if is_object else (yield from self._at(take.frame_start))
+                take = take if is_object else (yield from self._key(take.frame_start))
             if is_object:
                 raise _in_the_way(threat, "exclude that object from the obstacles")
         return take, threat
 
     def _delayed(self, first: Take, cause: Threat, restore: Callable[[], None]) -> jobs.Request[Take | None]:
-        """Return the motion after a wait that is long enough for all to pass, or None if there is none."""
+        """Key the request after a wait that lets every threat pass, and return its take. Return None if none does."""
         start, take, threat, keys = first.frame_start, first, cause, 0
         is_object = not records.is_character(self.performers[0])
         if self.options.get(ARRIVE) is not None or (isinstance(self.options, Skill) and self.options.passing):
             raise CannotWait("no_route", "")
-        for _ in range(DELAYS):
+        for _ in range(MAX_DELAYS):
             assert threat.passed is not None
             arrival = take.frame_end if threat.obj in self.performers else take.events["release"]
             keys += max(threat.passed - arrival, 0) + round(MARGIN / timeline.interval())
@@ -83,9 +84,9 @@ class SkillCall:
                 like = Wait(seed=self.options.get(SEED), obstacles=only, exclude=exclude)
                 for obj in self.performers:
                     yield from dispatch.key_wait(obj, is_object, records.LINGERING, range(start, start + keys), like)
-                take = yield from self._at(start + keys)
+                take = yield from self._key(start + keys)
             except PlanError as refusal:
-                if refusal.status == "start_blocked":  # it is in mid-stride
+                if refusal.status == "start_blocked":  # the character is in mid-stride
                     raise CannotWait("no_route", "") from None
                 return None
             if (again := (yield from self._threat(take))) is None:
@@ -95,43 +96,46 @@ class SkillCall:
                 break
         return None
 
-    def _at(self, frame: int | None) -> jobs.Request[Take]:
+    def _key(self, frame: int | None) -> jobs.Request[Take]:
         """Key the request, from another frame than its own if one is given."""
         options = self.options if frame is None else self.options.but(frame=frame)
         return dispatch.key(self.performers[0], options, self.is_object)
 
     def _selection(self) -> tuple[Thing | None, list[Thing]]:
-        """Return the collection of obstacles that it was given, and what is excluded, its own performers included."""
+        """Return the request's collection of obstacles, and what to exclude, which includes its own performers."""
         own = (part for obj in self.performers for part in skins.attachments(obj))
         return self.options.obstacles, [*self.options.exclude, *own]
 
     def _aimed_at(self) -> set[str]:
-        """Return the names of the objects that it is aimed at, and of their parts."""
+        """Return the names of the objects that the request is aimed at, and of their parts."""
         subjects = map(self.options.get, self.options.needs())
         given = (bpy.context.scene.objects.get(getattr(one, "name", str(one))) for one in subjects)
         return {part.name for obj in given if obj for part in holds.parts(obj)}
 
     def _threat(self, take: Take) -> jobs.Request[Threat | None]:
-        """Return the first threat to whoever or whatever it leaves standing."""
+        """Return the first threat to a performer in its last pose, or to a prop that the request has put down."""
         left = {obj: take.frame_end for obj in self.performers if passages.end_of(obj) <= take.frame_end}
         for hold in (hold for obj in self.performers for hold in holds.of(obj)):
             if hold.release == take.events.get("release"):
                 left[hold.prop] = int(hold.release)
         only, excluded = self._selection()
         for obj, first in left.items():
-            if threat := (
-                yield from threats.to(obj, first, _stays_until(obj, first), only, [*excluded, *self.giving_way])
-            ):
+            last = _stays_until(obj, first)
+            if threat := (yield from threats.to(obj, first, last, only, [*excluded, *self.giving_way])):
                 return threat
         return None
 
 
 def _stays_until(obj: Object, frame: int) -> float:
-    """Return when the user's later keys take an object away. A character's mostly leave it where it stands."""
+    """Return the frame on which the user's later keys move an object away.
+
+    It is infinite for a character, whose keys mostly leave it where it stands.
+    """
     found = None if records.is_character(obj) else sources.after(obj, frame)
-    return found[0].onset(frame - found[1]) + found[1] if found else math.inf
+    return found.source.onset(frame - found.shift) + found.shift if found else math.inf
 
 
 def _in_the_way(threat: Threat, advice: str) -> PlanError:
+    """Return the refusal for a motion that ends where something later runs into it."""
     text = f"{threat}, where that has come to stand. Choose another place, or {advice}."
     return PlanError("goal_blocked", text, threat.finding.where)

@@ -1,13 +1,13 @@
 """Find what later runs into a character that holds its pose, or into an object that has been left somewhere."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.space import build_space
@@ -19,6 +19,7 @@ from ...planners.progress import Progress
 from ...planners.rigid import changing
 from ...planners.rigid.dynamic_obstacles import MoverHit
 from ...planners.rigid.parking import first_hit_at_rest
+from ...shots.option_types import Thing
 from ...shots.steps import LONGEST_SHOT
 from .. import jobs
 from ..animation import curves, timeline
@@ -32,22 +33,22 @@ from ..skills import move_setup
 from ..stored import holds, lookup, records
 
 UNSUPPORTED = "floating"  # the kind of finding for a character whose ground leaves
-STRETCH = 30.0  # seconds that are captured at once, which bounds the memory that moving obstacles take
+CAPTURE_TIME = 30.0  # seconds that are captured at once, which bounds the memory that moving obstacles take (tuned)
 
-Test = Callable[[World, int], jobs.Request[tuple[Finding, Floats] | None]]
-"""Given the movers from a frame on, it returns the first collision with one, if any, and the box round what is hit."""
+CollisionTest = Callable[[World, int], jobs.Request[tuple[Finding, Floats] | None]]
+"""A function of a world and its first frame. It returns the first collision and the box round what is hit, or None."""
 
 Locator = Callable[[], tuple[Floats, Floats]]
-"""On the first frame, it returns the matrix into the planners' space, and a box there within which movers matter."""
+"""A function that returns the matrix into the planners' space, and the box there within which movers matter."""
 
 
 @dataclass(frozen=True)
 class Threat:
-    """A collision that is to come."""
+    """A later collision with a character or an object that stands still, or the later loss of its ground."""
 
-    obj: Any  # that is hit
+    obj: Object  # the character or the object that is hit
     finding: Finding
-    passed: int | None  # the frame by which what hits has gone by, or None if it never has
+    passed: int | None  # the frame by which the obstacle has gone by, or None if it never does
 
     def __str__(self) -> str:
         if self.finding.kind == UNSUPPORTED:
@@ -63,13 +64,20 @@ def named(name: str) -> str:
     return f"'{name}' of '{owner.name}'" if owner and owner != obj else f"'{name}'"
 
 
-def to(obj: Any, first: int, last: float, only: Any, exclude: Any) -> jobs.Request[Threat | None]:
-    """Return the first thing that runs into a character or an object that stays as it is from one frame to another."""
+def to(
+    obj: Object, first: int, last: float, only: Thing | None, exclude: Iterable[Thing]
+) -> jobs.Request[Threat | None]:
+    """Return the first threat to a character or an object that stays as it is from one frame to another.
+
+    `only` and `exclude` are a request's choice of obstacles.
+    """
     find = _to_character if records.is_character(obj) else _to_object
     return (yield from find(obj, selection_for(obj, only, exclude), first, last))
 
 
-def _to_character(armature: Any, selection: ObstacleSelection, first: int, last: float) -> jobs.Request[Threat | None]:
+def _to_character(
+    armature: Object, selection: ObstacleSelection, first: int, last: float
+) -> jobs.Request[Threat | None]:
     in_hand = [part for hold in holds.at(armature, first) for part in hold.parts]
     selection = replace(selection, excluded={*selection.excluded, *in_hand})
     if (last := min(last, _horizon(selection, first))) <= first:
@@ -92,16 +100,14 @@ def _to_character(armature: Any, selection: ObstacleSelection, first: int, last:
         if (hit := fall or (yield partial(held_pose.first_hit, space, world))) is None:
             return None
         frame, where = start + math.ceil(hit.time / world.interval), tuple(rig.to_world(hit.where).round(5).tolist())
-        bone, frames = rig.names[rig.source_bones[hit.joint]], range(frame, frame + 1)
-        kind = UNSUPPORTED if fall else "penetration"
-        return Finding(
-            kind, frames, bone, hit.obstacle, round(hit.depth, 4), frame, where
-        ), held_pose.start_pose_bounds(space)
+        bone, kind = rig.names[rig.source_bones[hit.joint]], UNSUPPORTED if fall else "penetration"
+        finding = Finding(kind, range(frame, frame + 1), bone, hit.obstacle, round(hit.depth, 4), frame, where)
+        return finding, held_pose.start_pose_bounds(space)
 
-    return (yield from _first(armature, selection, range(first, int(last)), locate, test))
+    return (yield from _first_threat(armature, selection, range(first, int(last)), locate, test))
 
 
-def _to_object(obj: Any, selection: ObstacleSelection, first: int, last: float) -> jobs.Request[Threat | None]:
+def _to_object(obj: Object, selection: ObstacleSelection, first: int, last: float) -> jobs.Request[Threat | None]:
     selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj), *skins.attachments(obj)})
     if (last := min(last, _horizon(selection, first))) <= first:
         return None
@@ -114,10 +120,14 @@ def _to_object(obj: Any, selection: ObstacleSelection, first: int, last: float) 
             return None
         return _finding(obj, start, met), box
 
-    return (yield from _first(obj, selection, range(first, int(last)), lambda: (timeline.to_metres(), box), test))
+    return (
+        yield from _first_threat(obj, selection, range(first, int(last)), lambda: (timeline.to_metres(), box), test)
+    )
 
 
-def along_keys(obj: Any, first: int, last: int, only: Any, exclude: Any) -> jobs.Request[list[Finding]]:
+def along_keys(
+    obj: Object, first: int, last: int, only: Thing | None, exclude: Iterable[Thing]
+) -> jobs.Request[list[Finding]]:
     """Return the first collision of an object as its keys move it between two frames, if it has one."""
     selection, query = selection_for(obj, only, exclude), move_setup.at_rest(obj, first)
     selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj)})
@@ -134,13 +144,13 @@ def along_keys(obj: Any, first: int, last: int, only: Any, exclude: Any) -> jobs
     return [_finding(obj, first, met)] if met else []
 
 
-def _finding(obj: Any, start: int, met: MoverHit) -> Finding:
+def _finding(obj: Object, start: int, met: MoverHit) -> Finding:
     frame, where = start + met.key, tuple((met.where / timeline.unit()).round(5).tolist())
     return Finding("penetration", range(frame, frame + 1), obj.name, met.name, 0.0, frame, where)
 
 
 def _horizon(selection: ObstacleSelection, first: int) -> int:
-    """Return the frame after which no obstacle is known to move. Cycles and simulations are followed to the End."""
+    """Return the frame after which no obstacle is known to move. Cycles and simulations count until the scene's End."""
     if not obstacles.restless(selection):
         return first
     scene = bpy.context.scene
@@ -150,11 +160,14 @@ def _horizon(selection: ObstacleSelection, first: int) -> int:
     return min(math.ceil(max([scene.frame_end, *ends])), first + round(LONGEST_SHOT / timeline.interval()))
 
 
-def _first(
-    obj: Any, selection: ObstacleSelection, frames: range, locate: Locator, test: Test
+def _first_threat(
+    obj: Object, selection: ObstacleSelection, frames: range, locate: Locator, test: CollisionTest
 ) -> jobs.Request[Threat | None]:
-    """Follow the movers near a box stretch by stretch, first to a collision and then until what hits has gone by."""
-    finding, passed, length = None, frames.start, round(STRETCH / timeline.interval())
+    """Return the first threat in a range of frames, whose movers are captured a stretch at a time.
+
+    The search goes on past the collision, to find when the obstacle has gone by.
+    """
+    finding, passed, length = None, frames.start, round(CAPTURE_TIME / timeline.interval())
     for start in frames[::length]:
         with timeline.visiting(start, obj, anew=True):
             if start == frames.start:
@@ -173,4 +186,5 @@ def _first(
 
 
 def _near(world: World, box: Floats, _: Progress) -> World:
+    """Return a world with only those movers that ever come into a box."""
     return replace(world, movers=tuple(mover for mover in world.movers if len(held_pose.passing_keys(mover, box))))

@@ -1,1 +1,1 @@
-"""The shot list: its storage, what of it has been keyed and still holds, and planning the rest."""
+"""Store and edit the shot list, tell which of its steps are up to date, and plan the others."""

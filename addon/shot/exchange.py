@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy.types import Object
 
 from ...shots import files
 from ...shots.crowds import CrowdPlan
 from ...shots.files import ShotFile
 from ...shots.paths import relative
+from ...shots.steps import Step
 from ...shots.traits import Performer
 from ...shots.values import hint
 from ..animation import timeline
@@ -19,14 +21,18 @@ from ..stored import crowd_properties, lookup, roster, settings
 from . import editing, storage
 
 
-def path_of(value: Any, what: str = "shot file") -> Path:
+def path_of(value: object, what: str = "shot file") -> Path:
+    """Return the absolute path that a user has given, which may be relative to the blend file. Refuses other values."""
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise lookup.bad(f"The {what} must be given by its path, not as {value!r}.")
     return Path(bpy.path.abspath(os.fspath(value))).absolute()
 
 
 def export(path: Path) -> None:
-    """What the list has no place for, such as the outputs, is as it was in the last file imported."""
+    """Write the shot list to a shot file.
+
+    Whatever the list does not store, such as the outputs, is written as it was in the last file that was imported.
+    """
     stored, obstacles = storage.shot(), settings.of(bpy.context.scene).obstacles
     if path.suffix.lower() != ".toml":
         raise lookup.bad(f"A shot file's name ends with .toml, and '{path.name}' does not.")
@@ -37,7 +43,10 @@ def export(path: Path) -> None:
         rest = replace(rest, scene=relative(Path(rest.scene), path.parent))
     shot = replace(
         rest,
-        characters={performer.name: tuple(e.step for e in entries) for performer, entries in storage.cast().items()},
+        characters={
+            performer.name: tuple(one.step for one in listed_steps)
+            for performer, listed_steps in storage.cast().items()
+        },
         fps=rest.fps and round(1 / timeline.interval(), 3),
         seed=stored.seed,
         obstacles=obstacles.name if obstacles else None,
@@ -50,8 +59,11 @@ def export(path: Path) -> None:
 
 
 def adopt(shot: ShotFile, folder: Path | None) -> None:
-    """Replace the list by a file's, and show its first crowd in the panel. The scene stays as it is."""
-    lists: dict[Any, list[Any]] = {}
+    """Replace the shot list by a file's, and show the file's first crowd in the panel. No keys are changed.
+
+    `folder` is the one that the file's paths are relative to.
+    """
+    lists: dict[Object, list[Step]] = {}
     for name, steps in shot.characters.items():
         named = lookup.loosely_named(name, "character")
         is_moved = any(step.skill.performer is Performer.OBJECT for step in steps)
@@ -79,9 +91,9 @@ def adopt(shot: ShotFile, folder: Path | None) -> None:
 
 
 def crowds_of(shot: ShotFile) -> list[CrowdPlan]:
-    """With the names that their objects have in the scene. Refuses one that is not there."""
+    """Return a file's crowds with the names that their objects have in the scene. Refuses an object that is missing."""
 
-    def resolved(value: Any, what: str) -> Any:
+    def resolved(value: object, what: str) -> Any:
         obj = lookup.loosely_named(value, what) if isinstance(value, str) else None
         return value if obj is None else (lookup.character(obj) if what == "characters" else obj).name
 

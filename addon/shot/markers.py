@@ -1,4 +1,4 @@
-"""Timeline markers for the steps. The user's own are never touched. Imports no numpy."""
+"""Show a timeline marker for each step. The user's own markers are never touched. Imports no numpy."""
 
 import json
 from typing import Any
@@ -10,16 +10,17 @@ from . import storage
 
 
 def refresh() -> None:
-    """Put one at the start of each step that has keys, if they are wanted."""
+    """Remove our markers, and put one at the start of each step that has keys if markers are switched on."""
     markers: Any = bpy.context.scene.timeline_markers
-    old, new = json.loads(storage.shot().marked or "[]"), []  # Blender 5 lets nothing be noted on a marker itself
+    old, new = json.loads(storage.shot().marked or "[]"), []  # a marker has no custom properties in Blender 5
     for marker in [marker for marker in markers if marker.name in old]:
         markers.remove(marker)
     cast = storage.cast() if storage.shot().markers else {}
-    for performer, entries in cast.items():
-        planned, who = keyed_steps.of(performer), f"{performer.name} " * (sum(map(bool, cast.values())) > 1)
-        for entry in (entry for entry in entries if entry.uid in planned):
-            marker = markers.new(f"{who}{entry.number} {entry.step.title}", frame=planned[entry.uid].start)
+    for performer, listed_steps in cast.items():
+        planned = keyed_steps.of(performer)
+        who = f"{performer.name} " if sum(map(bool, cast.values())) > 1 else ""
+        for listed in (listed for listed in listed_steps if listed.uid in planned):
+            marker = markers.new(f"{who}{listed.number} {listed.step.title}", frame=planned[listed.uid].start)
             marker.select = False
             new.append(marker.name)
     if new != old:

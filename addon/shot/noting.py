@@ -1,12 +1,13 @@
-"""Keep the list true to what the single buttons do."""
+"""Carry out the requests that the sidebar's buttons make at once, and keep the shot list in step with them."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import bpy
+from bpy.types import NlaStrip, Object
 
 from ...shots.edits import NextGrip, UpdateWalk
+from ...shots.option_types import Thing
 from ...shots.skills import SKILLS, HelpCarry
 from ...shots.steps import MOST_STEPS, Step
 from .. import jobs
@@ -15,12 +16,17 @@ from ..results import Take
 from ..sequencing import resuming
 from ..sequencing.fitting import perform
 from ..stored import holds, keyed_steps, lookup, records
+from ..stored.properties import Group
 from . import editing, markers, own_steps, storage
 from .status import ShotStatus
 
 
-def perform_as_step(character: Any, step: Step) -> jobs.Request[Take]:
-    """Carry a step out at once, and add it to the list in place of those whose keys it has replaced."""
+def perform_as_step(character: Thing, step: Step) -> jobs.Request[Take]:
+    """Carry a step out at once, and add it to the list in place of the steps whose keys it has replaced.
+
+    Each partner of a Carry Together gets a Help Carry. The step gets a Start frame only if it does not simply
+    follow the step before it.
+    """
     team = list(dict.fromkeys([editing.doer_of(character, step), *map(lookup.character, step.partners)]))
     start = max(map(passages.next_frame, team)) if step.frame is None else step.frame
     before = {performer: (keyed_steps.of(performer), passages.next_frame(performer)) for performer in team}
@@ -35,10 +41,10 @@ def perform_as_step(character: Any, step: Step) -> jobs.Request[Take]:
     for performer, (had, end) in before.items():
         own_steps.refresh(performer)
         has = {uid: own for uid, own in keyed_steps.of(performer).items() if own.start < start}
-        for entry in storage.entries(performer)[::-1]:
-            if entry.uid in had and entry.uid not in has and not entry.step.skill.plays_own_keys:
-                editing.delete(entry)
-        last = next((entry for entry in storage.entries(performer)[::-1] if entry.uid in has), None)
+        for listed in storage.entries(performer)[::-1]:
+            if listed.uid in had and listed.uid not in has and not listed.step.skill.plays_own_keys:
+                editing.delete(listed)
+        last = next((listed for listed in storage.entries(performer)[::-1] if listed.uid in has), None)
         follows.append(has[last.uid].done == end == start if last else start == bpy.context.scene.frame_start)
         own = Step(HelpCarry.kind, character=team[0].name) if uids else step
         uids.append(editing.insert(performer, replace(own, frame=None), last.number + 1 if last else 1).uid)
@@ -48,44 +54,49 @@ def perform_as_step(character: Any, step: Step) -> jobs.Request[Take]:
     claims = [
         keyed_steps.claim(performer, uid, start, take.frame_end) for performer, uid in zip(team, uids, strict=True)
     ]
-    board, serial = ShotStatus(), storage.next_number()
-    lines = [board.by_uid[uid] for uid in uids]
-    for line, found in zip(lines, claims, strict=True):
-        basis = board.basis(line, found, serial, [other for other in lines if other is not line], by_hand=True)
-        keyed_steps.found_on(line.entry.performer, found, basis)
-        own_steps.refresh(line.entry.performer)
+    shot_status, serial = ShotStatus(), storage.next_number()
+    statuses = [shot_status.by_uid[uid] for uid in uids]
+    for status, found in zip(statuses, claims, strict=True):
+        basis = shot_status.basis(
+            status, found, serial, [other for other in statuses if other is not status], by_hand=True
+        )
+        keyed_steps.found_on(status.performer, found, basis)
+        own_steps.refresh(status.performer)
     markers.refresh()
     return take
 
 
-def next_grip(character: Any, options: NextGrip) -> jobs.Request[Take]:
+def next_grip(character: Thing, options: NextGrip) -> jobs.Request[Take]:
+    """Plan a character's last Pick Up again with another grip, and store that grip in its step."""
     armature = lookup.character(character)
     editing.require_unlocked_from(armature, records.next_frame(armature) - 1)
     request = perform(armature, options)
     return (yield from _revised(armature, request, lambda item, take: _set_grip(item, take.grip)))
 
 
-def update_walk(character: Any, options: UpdateWalk) -> jobs.Request[Take]:
-    """The step is locked, since planning it again would lose the footprints that the user has placed."""
+def update_walk(character: Thing, options: UpdateWalk) -> jobs.Request[Take]:
+    """Plan a walk again through its edited footprints, and lock its step so that Plan Shot does not lose them."""
     request = perform(character, options)
     return (yield from _revised(character, request, lambda item, _: setattr(item, "locked", True)))
 
 
-def _set_grip(item: Any, number: int | None) -> None:
+def _set_grip(item: Group, number: int | None) -> None:
     item.grip, item.grip_empty = number or 0, None
 
 
-def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any, Take], None]) -> jobs.Request[Take]:
-    """Carry out a request that keys part of a step anew. `change` brings the stored step up to date."""
+def _revised(
+    character: Thing, request: jobs.Request[Take], change: Callable[[Group, Take], None]
+) -> jobs.Request[Take]:
+    """Carry out a request that keys part of a step again. `change` brings the stored step up to date."""
     armature = lookup.character(character)
     had = keyed_steps.of(armature)
     take = yield from request
     old = next((step for step in had.values() if step.start <= take.frame_start < step.end), None)
-    entry = next((entry for entry in storage.entries(armature) if old and entry.uid == old.uid), None)
-    if old and entry:
-        change(entry.item, take)
-        found, board = keyed_steps.claim(armature, old.uid, old.start, take.frame_end), ShotStatus()
-        new = board.basis(board.by_uid[old.uid], found, old.basis.serial, [])
+    listed = next((listed for listed in storage.entries(armature) if old and listed.uid == old.uid), None)
+    if old and listed:
+        change(listed.item, take)
+        found, shot_status = keyed_steps.claim(armature, old.uid, old.start, take.frame_end), ShotStatus()
+        new = shot_status.basis(shot_status.by_uid[old.uid], found, old.basis.serial, [])
         keyed_steps.found_on(
             armature, found, replace(new, after=old.basis.after, aim=old.basis.aim, by_hand=old.basis.by_hand)
         )
@@ -94,8 +105,11 @@ def _revised(character: Any, request: jobs.Request[Take], change: Callable[[Any,
     return take
 
 
-def push_to_nla(armature: Any) -> Any:
-    """Move a take into an NLA strip. The user's keys in it are noted first, so that the next motion follows them."""
+def push_to_nla(armature: Object) -> NlaStrip:
+    """Move a character's take into an NLA strip, and return the strip.
+
+    The user's keys in the take are stored first, so that the next motion follows them.
+    """
     lookup.require_posable(armature)
     takes.require_own(armature)
     takes.require_stack(armature)
@@ -104,7 +118,8 @@ def push_to_nla(armature: Any) -> Any:
     return takes.push_to_nla(armature)
 
 
-def _clear_moves(obj: Any) -> list[str]:
+def _clear_moves(obj: Object) -> list[str]:
+    """Drop the moves and waits of an object. Refuses to if a character picks it up where it was moved to."""
     kinds = [records.LINGERING, *(kind for kind, skill in SKILLS.items() if skill.suits_objects())]
     starts = [motion.start for motion in records.motions(obj) if motion.kind in kinds]
     if not any(motion.kind == records.MOVE for motion in records.motions(obj)) and obj.type == "ARMATURE":
@@ -115,14 +130,18 @@ def _clear_moves(obj: Any) -> list[str]:
     return rewinding.rewind({obj: starts[0]}, for_good=True) if starts else []
 
 
-def clear(performer: Any) -> list[str]:
-    """Drop a character's motion, and the steps that only note what a single button did."""
+def clear(performer: Object) -> list[str]:
+    """Drop a performer's motion, and return messages for the user.
+
+    The steps that a button added, and those for the user's own keys, leave the list. The others stay, to be planned
+    again.
+    """
     comparing.show(performer, False)
-    noted_only = [uid for uid, step in keyed_steps.of(performer).items() if step.basis.by_hand]
+    from_buttons = [uid for uid, step in keyed_steps.of(performer).items() if step.basis.by_hand]
     messages = _clear_moves(performer)
     messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []
-    for entry in storage.entries(performer)[::-1]:
-        if entry.uid in noted_only or entry.step.skill.plays_own_keys:
-            editing.delete(entry)
+    for listed in storage.entries(performer)[::-1]:
+        if listed.uid in from_buttons or listed.step.skill.plays_own_keys:
+            editing.delete(listed)
     markers.refresh()
     return messages

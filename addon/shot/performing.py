@@ -1,9 +1,12 @@
-"""Carry out one step, with what it implies: waiting for its cue, and taking over from the step before."""
+"""Key one step of the shot, with what leads up to it: taking over from the step before, or waiting for its start."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+
+from bpy.types import Object
 
 from ...planners.errors import FINAL, PlanError
+from ...shots.option_types import Thing
 from ...shots.options import LONGEST_WAIT
 from ...shots.skills import Wait, WalkTo
 from ...shots.steps import Step, StoredPlace
@@ -17,33 +20,40 @@ from ..sequencing import dispatch, skill_call
 from ..sequencing.resuming import Resumer, ResumeReport
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import KeyedStep
-from . import flow, own_steps, storage
-from .cues import Cue
-from .flow import Entrance
+from . import own_steps, storage, transitions
+from .dependencies import ReadyStep
 from .status import ShotStatus, StepStatus
+from .transitions import Entrance
 
-SEEDS_APART = 10_007  # so that the shot's seed 1 does not repeat what steps with the seed 1 do
+# A step's seed grows by this for each unit of the shot's, so that the two do not give the same variations.
+SEEDS_APART = 10_007
 LATE = "{} starts on frame {}, since your keys before it now end there."
 
 
-class TailLost(Exception):
-    """The step before was cut short for another successor, and must be planned again."""
+class PreviousStepCutShort(Exception):
+    """The signal that the step before was cut short for another successor, and must be planned again.
+
+    Its argument is that step's uid.
+    """
 
 
-class ListGrown(Exception):
-    """The user's own keys play before the step, and have become a step of their own."""
+class StepInserted(Exception):
+    """The signal that the user's own keys play before the step, and have become a step of their own."""
 
 
-def seed_of(line: StepStatus) -> int:
-    return line.entry.step.seed + SEEDS_APART * int(storage.shot().seed)
+def seed_of(status: StepStatus) -> int:
+    """Return the seed with which a step is planned, which combines its own seed and the shot's."""
+    return status.step.seed + SEEDS_APART * int(storage.shot().seed)
 
 
-def aim_of(board: ShotStatus, line: StepStatus) -> StoredPlace | None:
-    """Where the prop of a Pick Up will be put."""
-    own, in_hand = line.entry.step, 0
+def destination_of(shot_status: ShotStatus, status: StepStatus) -> StoredPlace | None:
+    """Return the place where the prop of a Pick Up will be put: its destination, or the target of its Put Down."""
+    own = status.step
+    in_hand = 0  # how many props have been picked up since, and are still held
     if not own.skill.takes_a_prop or own.destination:
         return own.destination
-    for step in (later.entry.step for later in board.lines[line.entry.performer][line.entry.number :]):
+    later_steps = shot_status.by_performer[status.performer][status.listed.number :]
+    for step in (later.step for later in later_steps):
         if step.skill.leaves_a_prop and (step.hand == own.hand != "auto" or not in_hand):
             if {step.hand, own.hand} != {"L", "R"}:
                 return step.target
@@ -52,159 +62,190 @@ def aim_of(board: ShotStatus, line: StepStatus) -> StoredPlace | None:
     return None
 
 
-def perform(board: ShotStatus, cue: Cue, ignored: list[Any], outcome: ResumeReport) -> jobs.Request[dict[Any, int]]:
-    """Return the frame from which each character was keyed, and add to an outcome. A refusal may leave a wait."""
-    line, step = cue.line, cue.line.entry.step
-    exclude = [*step.exclude, *(part for other in ignored for part in skins.attachments(other))]
-    ways = _entrances(board, cue)
-    if len(cue.team) == 1 and ways:
-        outcome.messages += passages.make_room(line.entry.performer, ways[0].frame)
-        take, start = yield from _cut_in(board, line, ways, exclude)
+def perform(
+    shot_status: ShotStatus, ready: ReadyStep, ignored: list[Object], report: ResumeReport
+) -> jobs.Request[dict[Object, int]]:
+    """Key a step for all of its team, and return the frame from which each performer was keyed.
+
+    The characters in `ignored` are no obstacles to it. Messages are added to the report. A refusal may leave a wait
+    behind, which the caller must cut away.
+    """
+    status, step = ready.status, ready.status.step
+    exclude: list[Thing] = [*step.exclude, *(part for other in ignored for part in skins.attachments(other))]
+    entrances = _entrances(shot_status, ready)
+    if len(ready.team) == 1 and entrances:
+        report.messages += passages.make_room(status.performer, entrances[0].frame)
+        take, start = yield from _cut_in(shot_status, status, entrances, exclude)
         if take:
-            outcome.messages += take.messages
-            return {line.entry.performer: start}
-    starts, ends, messages = {}, {}, outcome.messages
-    for member in cue.team:
-        performer, before = member.entry.performer, member.last_keyed
-        starts[performer] = ends[performer] = before.end if before else _first_frame(board, member)
+            report.messages += take.messages
+            return {status.performer: start}
+    starts, ends, messages = {}, {}, report.messages
+    for member in ready.team:
+        performer, before = member.performer, member.last_keyed
+        starts[performer] = ends[performer] = before.end if before else _first_frame(shot_status, member)
         if before and before.end < before.done:
-            if not board.by_uid[before.uid].is_frozen:
-                raise TailLost(before.uid)
+            if not shot_status.by_uid[before.uid].is_frozen:
+                raise PreviousStepCutShort(before.uid)
             ends[performer] = (yield from finish(member, before)).frame_end
     if step.skill.plays_own_keys:
-        performer, passage = line.entry.performer, own_steps.passage_of(line.entry.performer, line.entry.uid)
+        performer, passage = status.performer, own_steps.passage_of(status.performer, status.uid)
         assert passage is not None
-        resumer = Resumer(performer, seed_of(line), None, exclude, outcome)
+        resumer = Resumer(performer, seed_of(status), None, exclude, report)
         yield from resumer.passage(passage, ends[performer], step.frame)
         return starts
-    for member in (member for member in cue.team if member.last_keyed and member.entry.step.frame is not None):
-        yield from _play_own_keys(member, ends[member.entry.performer], exclude, outcome)
-    frames = [member.entry.step.frame for member in cue.team]
-    start = int(max(*ends.values(), cue.earliest, *(frame for frame in frames if frame is not None)))
-    for member in cue.team:
-        performer, least = member.entry.performer, step.skill.awaits_a_step
-        messages += yield from _wait(member, ends[performer], max(start, ends[performer] + least), exclude, least)
+    for member in (member for member in ready.team if member.last_keyed and member.step.frame is not None):
+        yield from _play_own_keys(member, ends[member.performer], exclude, report)
+    frames = [member.step.frame for member in ready.team]
+    start = int(max(*ends.values(), ready.earliest, *(frame for frame in frames if frame is not None)))
+    for member in ready.team:
+        first, is_step = ends[member.performer], step.skill.awaits_a_step
+        last = max(start, first + 1 if is_step else first)  # a Wait For that is keyed lasts at least one frame
+        messages += yield from _wait(member, first, last, exclude, is_step)
     if not step.skill.awaits_a_step:
-        messages += (yield from _request(board, line, Entrance(start), exclude)).messages
+        messages += (yield from _key_step(shot_status, status, Entrance(start), exclude)).messages
     return starts
 
 
-def _play_own_keys(line: StepStatus, end: int, exclude: list[Any], outcome: ResumeReport) -> jobs.Request[None]:
-    """Let what the user has keyed before a step's Start play, in place of a wait. Raises `ListGrown` if it does."""
-    performer, frame = line.entry.performer, line.entry.step.frame
-    assert frame is not None and line.last_keyed
-    if frame < end and line.last_keyed.motions[-1].kind == records.OWN_KEYS:
-        outcome.messages.append(LATE.format(line.entry.label, end))
-    elif frame > end and (found := sources.after(performer, end)) and found[0].moves(end - found[1], frame - found[1]):
-        yield from Resumer(performer, seed_of(line), None, exclude, outcome).rest()
+def _play_own_keys(status: StepStatus, end: int, exclude: Sequence[Thing], report: ResumeReport) -> jobs.Request[None]:
+    """Let what the user has keyed before a step's Start play, in place of a wait. Raises `StepInserted` if it does."""
+    performer, frame = status.performer, status.step.frame
+    assert frame is not None and status.last_keyed
+    if frame < end and status.last_keyed.motions[-1].kind == records.OWN_KEYS:
+        report.messages.append(LATE.format(status.label, end))
+    elif frame > end and _own_keys_move(performer, end, frame):
+        yield from Resumer(performer, seed_of(status), None, exclude, report).remainder()
         passages.unlink_from_nla(performer)
         if passages.protect_until(performer, frame):
             own_steps.refresh(performer)
-            raise ListGrown
+            raise StepInserted
 
 
-def finish(line: StepStatus, before: KeyedStep) -> jobs.Request[Take]:
-    """Bring a step to rest that is locked, and was cut short for a step that no longer follows it."""
+def _own_keys_move(performer: Object, first: int, last: int) -> bool:
+    """Tell whether the user's own keys would move a performer between two frames."""
+    found = sources.after(performer, first)
+    return found is not None and found.source.moves(first - found.shift, last - found.shift)
+
+
+def finish(status: StepStatus, before: KeyedStep) -> jobs.Request[Take]:
+    """Key an ending for a locked step that was cut short for a step that no longer follows it.
+
+    A walk goes on to its goal, and anything else comes to rest in a short wait.
+    """
     exits, last = before.basis.exits, before.motions[-1]
-    ending: Skill = Wait(seconds=2 * flow.LEAVING)
+    ending: Skill = Wait(seconds=2 * transitions.WITHDRAWAL_TIME)
     if exits.goal and exits.early is not None and before.end < exits.early:
         ending = WalkTo(target=exits.goal, speed=last.speed, travel=last.travel or "auto")
-    ending = replace(ending, frame=before.end, seed=seed_of(line), exclude=line.entry.step.exclude)
-    return (yield from dispatch.key(line.entry.performer, ending))
+    ending = replace(ending, frame=before.end, seed=seed_of(status), exclude=status.step.exclude)
+    return (yield from dispatch.key(status.performer, ending))
 
 
-def _first_frame(board: ShotStatus, line: StepStatus) -> int:
-    """A character that has no animation of its own waits from the start of the scene."""
-    performer, frame, origin = line.entry.performer, line.entry.step.frame, board.origin(line.entry.performer)
+def _first_frame(shot_status: ShotStatus, status: StepStatus) -> int:
+    """Return the frame from which the first step of a list is keyed.
+
+    A character that has no animation of its own waits from the list's origin until the step's Start.
+    """
+    performer, frame = status.performer, status.step.frame
+    origin = shot_status.origin(performer)
     if frame is not None and (frame < origin or (curves.moves_bones(performer) and not keyed_steps.loose(performer))):
         return frame
     return origin
 
 
-def _entrances(board: ShotStatus, cue: Cue) -> list[Entrance]:
-    """Those before the step before has ended."""
-    before, step = cue.line.last_keyed, cue.line.entry.step
+def _entrances(shot_status: ShotStatus, ready: ReadyStep) -> list[Entrance]:
+    """Return the entrances at which a step may start before the step before it has come to rest."""
+    before, step = ready.status.last_keyed, ready.status.step
     if before is None or step.skill.takes_over is TakeOver.NEVER:
         return []
     if (own := before.motions[-1]).kind == records.OWN_KEYS and step.frame is not None:
-        passage = own_steps.passage_of(cue.line.entry.performer, before.uid)
+        passage = own_steps.passage_of(ready.status.performer, before.uid)
         assert passage and passage.first is not None and passage.last is not None
         # Only a Start that the user has set inside their keys cuts those short.
         if step.frame >= passage.last or (passage.is_edited and step.frame <= passage.first + own.shift):
             return []
     if step.frame is None:
-        ways = flow.entrances(board.by_uid[before.uid].entry.step, before, step)
+        entrances = transitions.entrances_of(shot_status.by_uid[before.uid].step, before, step)
     elif step.frame <= before.start:
         raise lookup.bad(
             f"It is to start on frame {step.frame}, but the step before only starts on frame {before.start}."
         )
     else:
-        ways = [Entrance(step.frame)]
-    if board.by_uid[before.uid].is_frozen:
+        entrances = [Entrance(step.frame)]
+    if shot_status.by_uid[before.uid].is_frozen:
         if step.frame is not None and step.frame < before.end:
             raise lookup.bad(f"It is to start on frame {step.frame}, but the keys are locked until frame {before.end}.")
-        ways = [way for way in ways if way.frame == before.end]
-    return [way for way in ways if cue.earliest <= way.frame < before.done]
+        entrances = [entrance for entrance in entrances if entrance.frame == before.end]
+    return [entrance for entrance in entrances if ready.earliest <= entrance.frame < before.done]
 
 
 def _cut_in(
-    board: ShotStatus, line: StepStatus, ways: list[Entrance], exclude: list[Any]
+    shot_status: ShotStatus, status: StepStatus, entrances: list[Entrance], exclude: Sequence[Thing]
 ) -> jobs.Request[tuple[Take | None, int]]:
-    assert line.last_keyed
-    for way in ways:
-        if way.frame > line.last_keyed.end:
-            raise TailLost(line.last_keyed.uid)
+    """Try a step at each entrance in turn. Return its take and its first frame, or None and 0 if none suits."""
+    assert status.last_keyed
+    for entrance in entrances:
+        if entrance.frame > status.last_keyed.end:
+            raise PreviousStepCutShort(status.last_keyed.uid)
         try:
-            take = yield from _request(board, line, way, exclude)
+            take = yield from _key_step(shot_status, status, entrance, exclude)
         except PlanError as refusal:
-            if refusal.status in FINAL or line.entry.step.frame is not None:
+            if refusal.status in FINAL or status.step.frame is not None:
                 raise
         else:
-            return take, way.frame
+            return take, entrance.frame
     return None, 0
 
 
-def _wait(line: StepStatus, first: int, last: int, exclude: list[Any], is_step: bool) -> jobs.Request[list[str]]:
-    """Key a wait that is a step itself, or one that only leads up to a step."""
+def _wait(
+    status: StepStatus, first: int, last: int, exclude: Sequence[Thing], is_step: bool
+) -> jobs.Request[list[str]]:
+    """Key a wait between two frames, and return its messages. Unless it `is_step`, it only leads up to a step."""
     if (last - first) * timeline.interval() > LONGEST_WAIT:
         raise lookup.bad(f"It would wait until frame {last}, and the limit for a wait is {LONGEST_WAIT:.0f} s.")
     if last <= first:
         return []
-    kind, performer = Wait.kind if is_step else records.LINGERING, line.entry.performer
+    kind, performer = Wait.kind if is_step else records.LINGERING, status.performer
     is_object, frames = storage.is_object(performer), range(first, last)
-    return list(
-        (
-            yield from dispatch.key_wait(performer, is_object, kind, frames, Wait(seed=seed_of(line), exclude=exclude))
-        ).messages
-    )
+    like = Wait(seed=seed_of(status), exclude=exclude)
+    take = yield from dispatch.key_wait(performer, is_object, kind, frames, like)
+    return list(take.messages)
 
 
-def _request(board: ShotStatus, line: StepStatus, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
-    """A grip is chosen for the place where the prop will go. If none suits, the Put Down is left to say why."""
-    step = line.entry.step
-    if (aim := aim_of(board, line)) and not step.destination:
+def _key_step(
+    shot_status: ShotStatus, status: StepStatus, entrance: Entrance, exclude: Sequence[Thing]
+) -> jobs.Request[Take]:
+    """Key a step at an entrance. A Pick Up first tries for a grip that suits the place where its prop will go.
+
+    If no grip suits that place, it takes any grip, and the Put Down is left to explain the refusal.
+    """
+    step = status.step
+    if (destination := destination_of(shot_status, status)) and not step.destination:
+        with_destination = replace(step, destination=destination)
         try:
-            return (yield from _skill(board, line, replace(step, destination=aim), way, exclude))
+            return (yield from _key_skill(shot_status, status, with_destination, entrance, exclude))
         except PlanError as refusal:
             if refusal.status == "start_blocked":
                 raise
-    return (yield from _skill(board, line, step, way, exclude))
+    return (yield from _key_skill(shot_status, status, step, entrance, exclude))
 
 
-def _skill(board: ShotStatus, line: StepStatus, step: Step, way: Entrance, exclude: list[Any]) -> jobs.Request[Take]:
-    """Key a step. The last of a list waits first, if something that is no part of the shot would hit its last pose."""
-    performer = line.entry.performer
-    options = replace(step.request(), frame=way.frame, seed=seed_of(line), exclude=exclude, passing=way.passing)
+def _key_skill(
+    shot_status: ShotStatus, status: StepStatus, step: Step, entrance: Entrance, exclude: Sequence[Thing]
+) -> jobs.Request[Take]:
+    """Key a step's skill. The last step of a list waits first if something outside the shot would hit its last pose."""
+    performer = status.performer
+    options = replace(
+        step.request(), frame=entrance.frame, seed=seed_of(status), exclude=exclude, passing=entrance.passing
+    )
     is_object = storage.is_object(performer)
-    if line is not board.lines[performer][-1]:
+    if status is not shot_status.by_performer[performer][-1]:
         return (yield from dispatch.key(performer, options, is_object))
     team = [performer, *map(lookup.character, step.partners)]
-    take, _ = yield from skill_call.SkillCall(team, options, is_object, giving_way(board)).keeping_clear()
+    take, _ = yield from skill_call.SkillCall(team, options, is_object, giving_way(shot_status)).keeping_clear()
     return take
 
 
-def giving_way(board: ShotStatus) -> tuple[Any, ...]:
-    """Return the parts of all that the shot may yet plan anew, and so keeps apart by its own means."""
-    free = [obj for obj, lines in board.lines.items() if lines and not lines[-1].is_frozen]
+def giving_way(shot_status: ShotStatus) -> tuple[Object, ...]:
+    """Return the parts and props of all performers that may yet be planned again, which the shot keeps apart itself."""
+    free = [obj for obj, statuses in shot_status.by_performer.items() if statuses and not statuses[-1].is_frozen]
     held = [part for obj in free for hold in holds.of(obj) for part in holds.parts(hold.prop)]
     return *held, *(part for obj in free for part in (*holds.parts(obj), *skins.attachments(obj)))

@@ -1,15 +1,20 @@
-"""Which steps still hold, and why the others do not."""
+"""Tell which steps of the shot are up to date, and why the others are not.
+
+Each keyed step has a `Basis` in its take's record, which says what it was planned on. The step is up to date while
+all of that is unchanged, and while the steps that it follows or depends on are up to date too.
+"""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
+from ...planners.arrays import Floats
 from ...planners.errors import PlanError
-from ...shots.steps import LONGEST_SHOT
+from ...shots.steps import LONGEST_SHOT, Step
 from ...shots.values import hint
 from ..animation import timeline
 from ..clips import choice as clips
@@ -20,137 +25,184 @@ from ..scene.fingerprint import SceneFingerprint, checksum
 from ..stored import keyed_steps, lookup
 from ..stored.keyed_steps import CLOSING, KeyedStep
 from ..stored.motion_records import Basis
-from . import editing, flow, storage
+from . import editing, storage, transitions
 from .storage import ListedStep
 
-PLANNED, NEW, STALE, FAILED = "planned", "new", "out_of_date", "failed"
+# The values of `StepState.state`.
+PLANNED = "planned"
+NEW = "new"
+OUT_OF_DATE = "out_of_date"
+FAILED = "failed"
+
 AGAIN = "It is to be planned again."
-STOREY = 1.6  # metres in an adult by which two pairs of hips may differ in height, and their bodies still meet
+SAME_STOREY = 1.6  # metres in an adult by which two characters' hips may differ in height if they are to meet (tuned)
 
 
 @dataclass(eq=False)
 class StepStatus:
-    """An entry, and how it stands."""
+    """A listed step, with its keys and whether those are up to date."""
 
-    entry: ListedStep
-    keyed: KeyedStep | None
-    before: "StepStatus | None"
-    reason: str = ""  # why its keys no longer suit
-    is_frozen: bool = False  # by a lock, or in the NLA
-    holds: bool = False
+    listed: ListedStep
+    keyed: KeyedStep | None  # None if the step has no keys
+    before: "StepStatus | None"  # the step before it in the same list
+    reason: str = ""  # why its keys are out of date, as a sentence for the user
+    is_frozen: bool = False  # its keys must stay: it is locked or in the NLA, or such a step follows it or needs it
+    is_up_to_date: bool = False
+
+    @property
+    def step(self) -> Step:
+        return self.listed.step
+
+    @property
+    def performer(self) -> Object:
+        return self.listed.performer
+
+    @property
+    def uid(self) -> int:
+        return self.listed.uid
+
+    @property
+    def label(self) -> str:
+        return self.listed.label
 
     @property
     def last_keyed(self) -> KeyedStep | None:
-        """Of the steps before it. A Wait For that had no need to wait has no keys."""
+        """The keys of the nearest earlier step that has any. A Wait For that did not have to wait has none."""
         return (self.before.keyed or self.before.last_keyed) if self.before else None
 
 
 class ShotStatus:
-    """The whole shot, as it stands now."""
+    """The status of every step of the shot, as it was when this object was made."""
 
-    def __init__(self, survey: SceneFingerprint | None = None, forced: Collection[int] = ()) -> None:
-        """`forced` has the uids of steps that are to be planned again, whatever they rest on."""
-        self.survey, self.lines = survey or SceneFingerprint(), dict[Any, list[StepStatus]]()
+    def __init__(self, fingerprint: SceneFingerprint | None = None, forced: Collection[int] = ()) -> None:
+        """Compare each keyed step with the scene. The steps whose uids are in `forced` count as changed in any case."""
+        self.fingerprint = fingerprint or SceneFingerprint()
+        self.by_performer: dict[Object, list[StepStatus]] = {}  # in the order of priority
         cast = storage.cast()
         self.keyed = {performer: keyed_steps.of(performer) for performer in cast}
-        for performer, entries in cast.items():
-            lines = self.lines[performer] = []
-            for entry in entries:
-                lines.append(StepStatus(entry, self.keyed[performer].get(entry.uid), lines[-1] if lines else None))
-        self.by_uid = {line.entry.uid: line for lines in self.lines.values() for line in lines}
-        for line in self.by_uid.values():
-            if line.keyed:
-                line.reason = AGAIN if line.entry.uid in forced else self._change(line, line.keyed)
-                if line.entry.step.locked or line.keyed.is_pushed:
-                    self._freeze(line)
-        self._spread()
+        for performer, listed_steps in cast.items():
+            statuses = self.by_performer[performer] = []
+            for listed in listed_steps:
+                before = statuses[-1] if statuses else None
+                statuses.append(StepStatus(listed, self.keyed[performer].get(listed.uid), before))
+        self.by_uid = {status.uid: status for statuses in self.by_performer.values() for status in statuses}
+        for status in self.by_uid.values():
+            if status.keyed:
+                status.reason = AGAIN if status.uid in forced else self._change(status, status.keyed)
+                if status.step.locked or status.keyed.is_pushed:
+                    self._freeze(status)
+        self._propagate()
 
-    def origin(self, performer: Any) -> int:
-        """Where a character's list begins: after any motion that scripts planned before it, or with the scene."""
+    def origin(self, performer: Object) -> int:
+        """Return the frame on which a performer's list begins.
+
+        That is the end of any motion that scripts planned before the list, or else the scene's Start.
+        """
         first = min((step.start for step in self.keyed[performer].values()), default=np.inf)
         ends = [motion.end for motion in keyed_steps.loose(performer) if motion.start < first]
         return int(max(ends, default=bpy.context.scene.frame_start))
 
-    def start_of(self, line: StepStatus) -> int:
-        """The end of all that comes before a step."""
-        return line.last_keyed.end if line.last_keyed else self.origin(line.entry.performer)
+    def start_of(self, status: StepStatus) -> int:
+        """Return the frame on which the keys before a step end."""
+        return status.last_keyed.end if status.last_keyed else self.origin(status.performer)
 
-    def pending(self, performer: Any) -> StepStatus | None:
-        return next((line for line in self.lines[performer] if not line.holds), None)
+    def pending(self, performer: Object) -> StepStatus | None:
+        """Return a performer's first step that is not up to date, or None."""
+        return next((status for status in self.by_performer[performer] if not status.is_up_to_date), None)
 
-    def last_keyed(self, performer: Any) -> StepStatus | None:
-        return next((line for line in self.lines[performer][::-1] if line.keyed), None)
+    def last_keyed(self, performer: Object) -> StepStatus | None:
+        """Return a performer's last step that has keys, or None."""
+        return next((status for status in self.by_performer[performer][::-1] if status.keyed), None)
 
-    def mark(self, performer: Any) -> int:
-        """What stands for a character in the record of another."""
-        return self.lines[performer][0].entry.uid
+    def identifier_of(self, performer: Object) -> int:
+        """Return the uid of a performer's first step, which stands for the performer in `Basis.ignored`."""
+        return self.by_performer[performer][0].uid
 
-    def was_ignored(self, performer: Any, by: KeyedStep) -> bool:
-        return any(line.entry.uid in by.basis.ignored for line in self.lines[performer])
+    def was_ignored(self, performer: Object, by: KeyedStep) -> bool:
+        """Tell whether a step was planned as if a performer were not there."""
+        return any(status.uid in by.basis.ignored for status in self.by_performer[performer])
 
-    def awaited(self, line: StepStatus) -> StepStatus:
-        step = line.entry.step
+    def awaited(self, status: StepStatus) -> StepStatus:
+        """Return the step that a Wait For waits for. Refuses a name or a number that no step has."""
+        step = status.step
         step.require_complete()
-        lines = self.lines.get(lookup.performer(step.character, True), [])
+        statuses = self.by_performer.get(lookup.performer(step.character, True), [])
         if isinstance(step.step, str):
-            names = {other.entry.step.name: other for other in lines[::-1] if other.entry.step.name}
+            names = {other.step.name: other for other in statuses[::-1] if other.step.name}
             if found := next((names[name] for name in names if name.casefold() == step.step.casefold()), None):
                 return found
             raise lookup.bad(f"'{step.character}' has no step named '{step.step}'.{hint(step.step, names)}")
-        if len(lines) < (step.step or 1):
+        if len(statuses) < (step.step or 1):
             raise lookup.bad(f"'{step.character}' has no step {step.step or 1} to wait for.")
-        return lines[(step.step or 0) - 1]
+        return statuses[(step.step or 0) - 1]
 
-    def basis(self, line: StepStatus, found: KeyedStep, serial: int, rests_on: list[StepStatus], **more: Any) -> Basis:
-        """For a step that has just been keyed."""
-        options, subjects = self.digest(line.entry)
-        after = [[other.entry.uid, other.keyed.basis.serial if other.keyed else serial] for other in rests_on]
-        previous = line.last_keyed.uid if line.last_keyed else 0
-        nearby, exits = self._nearby(line.entry, found), flow.exits(found)
-        performer = line.entry.performer
-        more |= {"controls": controls(_clips_of(line.entry), performer), "rig": keyed_steps.rig_checksum(performer)}
-        return replace(Basis(serial, options, subjects, nearby, previous, after, [], exits), **more)
+    def basis(
+        self,
+        status: StepStatus,
+        found: KeyedStep,
+        serial: int,
+        depends_on: list[StepStatus],
+        *,
+        ignored: Sequence[int] = (),
+        aim: int = 0,
+        by_hand: bool = False,
+    ) -> Basis:
+        """Return what a step that has just been keyed was planned on. `Basis` explains the keyword arguments."""
+        performer = status.performer
+        options, subjects = self.digest(status.listed)
+        return Basis(
+            serial=serial,
+            options=options,
+            subjects=subjects,
+            nearby=self._nearby(status.listed, found),
+            previous=status.last_keyed.uid if status.last_keyed else 0,
+            after=[[other.uid, other.keyed.basis.serial if other.keyed else serial] for other in depends_on],
+            ignored=list(ignored),
+            exits=transitions.exits_of(found),
+            aim=aim,
+            by_hand=by_hand,
+            controls=controls(_clips_of(status.listed), performer),
+            rig=keyed_steps.rig_checksum(performer),
+        )
 
-    def digest(self, entry: ListedStep) -> tuple[int, list[int]]:
-        """A checksum of a step's options, and the stamps of its character and its objects."""
-        plain = replace(entry.step, name="", locked=False, step=None).renamed(lambda _: "object")
-        objects = [entry.performer, *map(bpy.context.scene.objects.get, entry.step.objects())]
+    def digest(self, listed: ListedStep) -> tuple[int, list[int]]:
+        """Return a checksum of a step's options, and the stamps of its performer and of the objects that it names."""
+        plain = replace(listed.step, name="", locked=False, step=None).renamed(lambda _: "object")
+        objects = [listed.performer, *map(bpy.context.scene.objects.get, listed.step.objects())]
         scene = storage.shot().seed, round(timeline.interval(), 7), round(timeline.unit(), 7)
-        played = [stamps.stamp(clip, entry.performer, may_play=False) for clip in _clips_of(entry)]
+        played = [stamps.stamp(clip, listed.performer, may_play=False) for clip in _clips_of(listed)]
         total = checksum(plain.kind, plain.options(), scene, *played)
-        return total, [self.survey.stamp(obj) if obj else 0 for obj in objects]
+        return total, [self.fingerprint.stamp(obj) if obj else 0 for obj in objects]
 
-    def refusal(self, line: StepStatus) -> PlanError | None:
-        """The last one, unless the step has been changed or planned since."""
-        item = line.entry.item
-        if (
-            line.holds
-            or not item.refusal
-            or (stored := json.loads(item.refusal))[3] != checksum(self.digest(line.entry))
-        ):
+    def refusal(self, status: StepStatus) -> PlanError | None:
+        """Return a step's stored refusal, unless the step has been changed or planned since."""
+        item = status.listed.item
+        if status.is_up_to_date or not item.refusal:
             return None
-        return PlanError(*stored[:3])
+        refusal_status, message, where, refused_checksum = json.loads(item.refusal)
+        is_unchanged = refused_checksum == checksum(self.digest(status.listed))
+        return PlanError(refusal_status, message, where) if is_unchanged else None
 
-    def fault(self, line: StepStatus) -> PlanError | None:
-        """What can be seen to be wrong with a step without planning it."""
-        step = line.entry.step
+    def fault(self, status: StepStatus) -> PlanError | None:
+        """Return the refusal for whatever can be seen to be wrong with a step without planning it, or None."""
+        step = status.step
         try:
             step.require_complete()
             for name in step.objects():
                 lookup.scene_object(name, "step")
-            editing.require_suitable(line.entry.performer, step)
-            if step.prop and self.lines.get(lookup.scene_object(step.prop, "prop")):
+            editing.require_suitable(status.performer, step)
+            if step.prop and self.by_performer.get(lookup.scene_object(step.prop, "prop")):
                 raise lookup.bad(f"'{step.prop}' has steps of its own, so it cannot be picked up in the same shot.")
             if step.clip:
                 clips.one(step.clip)
             if step.clips and not (found := clips.several(step.clips))[0]:
                 raise lookup.bad("The clip '{}' {}.".format(*next(iter(found[1].items()))))
             if step.skill.awaits_a_step:
-                self.awaited(line)
-            if line.entry.performer.name in (step.character, *step.partners):
-                raise lookup.bad(f"'{line.entry.performer.name}' cannot wait for itself, or be its own partner.")
+                self.awaited(status)
+            if status.performer.name in (step.character, *step.partners):
+                raise lookup.bad(f"'{status.performer.name}' cannot wait for itself, or be its own partner.")
             latest, rate = max(step.frame or 0, step.arrive or 0), 1 / timeline.interval()
-            if latest > self.origin(line.entry.performer) + LONGEST_SHOT * rate:
+            if latest > self.origin(status.performer) + LONGEST_SHOT * rate:
                 raise lookup.bad(
                     f"Frame {latest} is more than {LONGEST_SHOT:,.0f} s in, which is the limit for a shot."
                 )
@@ -158,19 +210,21 @@ class ShotStatus:
             return refusal
         return None
 
-    def note_refusal(self, line: StepStatus, refusal: PlanError) -> None:
-        line.entry.item.refusal = json.dumps(
-            [refusal.status, str(refusal), refusal.where, checksum(self.digest(line.entry))]
+    def store_refusal(self, status: StepStatus, refusal: PlanError) -> None:
+        """Store a refusal in a step, with a checksum that tells later whether the step has changed since."""
+        status.listed.item.refusal = json.dumps(
+            [refusal.status, str(refusal), refusal.where, checksum(self.digest(status.listed))]
         )
 
     def summary(self) -> Shot:
+        """Return the state of every step in the form that the API and the sidebar show."""
         states = []
-        for line in self.by_uid.values():
-            entry, own, refusal = line.entry, line.keyed, self.refusal(line)
-            state = PLANNED if line.holds else FAILED if refusal else STALE if own else NEW
-            refusal = refusal or (self.fault(line) if state == NEW else None)
-            found = StepState(entry.performer.name, entry.number, entry.step, state, str(refusal or line.reason))
-            found = replace(found, status=refusal.status if refusal else None, is_frozen=line.is_frozen)
+        for status in self.by_uid.values():
+            listed, own, refusal = status.listed, status.keyed, self.refusal(status)
+            state = PLANNED if status.is_up_to_date else FAILED if refusal else OUT_OF_DATE if own else NEW
+            refusal = refusal or (self.fault(status) if state == NEW else None)
+            found = StepState(listed.performer.name, listed.number, listed.step, state, str(refusal or status.reason))
+            found = replace(found, status=refusal.status if refusal else None, is_frozen=status.is_frozen)
             if own:
                 course = tuple(tuple(row[1:]) for row in own.course)
                 found = replace(found, frame_start=own.start, frame_end=own.end, events=own.events)
@@ -180,119 +234,145 @@ class ShotStatus:
         first, last = (min(s.start for s in every), max(s.end for s in every)) if every else (None, None)
         return Shot(first, last, tuple(states))
 
-    def _nearby(self, entry: ListedStep, found: KeyedStep) -> dict[str, str]:
-        excluded = [bpy.context.scene.objects.get(name) for name in entry.step.exclude]
-        return self.survey.nearby(entry.performer, found, excluded)
+    def _nearby(self, listed: ListedStep, found: KeyedStep) -> dict[str, str]:
+        """Return the names of the obstacles near a keyed step's course, by their stamps."""
+        excluded = [bpy.context.scene.objects.get(name) for name in listed.step.exclude]
+        return self.fingerprint.nearby(listed.performer, found, excluded)
 
-    def _change(self, line: StepStatus, own: KeyedStep) -> str:
-        """What has changed for a step itself."""
-        entry, basis = line.entry, own.basis
-        options, subjects = self.digest(entry)
+    def _change(self, status: StepStatus, own: KeyedStep) -> str:
+        """Return a sentence on what has changed for a keyed step itself, or an empty string if nothing has."""
+        listed, basis = status.listed, own.basis
+        options, subjects = self.digest(listed)
         if options != basis.options or len(subjects) != len(basis.subjects):
-            return f"Its options{' or its clips' * bool(entry.step.clip or entry.step.clips)} have changed."
-        if basis.controls and basis.controls != controls(_clips_of(entry), entry.performer):
+            has_clips = listed.step.clip or listed.step.clips
+            return "Its options or its clips have changed." if has_clips else "Its options have changed."
+        if basis.controls and basis.controls != controls(_clips_of(listed), listed.performer):
             return "A clip's modifier, constraint, strip or driver has changed."
-        if basis.rig and basis.rig != keyed_steps.rig_checksum(entry.performer):
+        if basis.rig and basis.rig != keyed_steps.rig_checksum(listed.performer):
             return "The character's joint limits or its bone map have changed."
-        for name, then, now in zip(
-            [entry.performer.name, *entry.step.objects()], basis.subjects, subjects, strict=True
-        ):
+        names = [listed.performer.name, *listed.step.objects()]
+        for name, then, now in zip(names, basis.subjects, subjects, strict=True):
             if then != now:
                 return f"'{name}' has moved or changed."
-        if basis.previous != (line.last_keyed.uid if line.last_keyed else 0):
+        if basis.previous != (status.last_keyed.uid if status.last_keyed else 0):
             return "The steps before it have changed."
-        nearby = self._nearby(entry, own)  # it may have fewer than it had, now that the next step has cut its course
+        # The next step may have cut this one short since, so an obstacle that is no longer near need not have moved.
+        nearby = self._nearby(listed, own)
         for stamp, name in basis.nearby.items():
-            if stamp not in nearby and stamp != self.survey.as_obstacle(bpy.context.scene.objects.get(name)):
+            if stamp not in nearby and stamp != self.fingerprint.as_obstacle(bpy.context.scene.objects.get(name)):
                 return f"'{name}' has moved or changed."
         if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
             return f"'{come[0]}' has come near its way."
-        is_last = line is self.lines[entry.performer][-1]
-        if is_last and own.end < own.done and not any(m.start >= own.end for m in keyed_steps.loose(entry.performer)):
+        is_last = status is self.by_performer[listed.performer][-1]
+        if is_last and own.end < own.done and not any(m.start >= own.end for m in keyed_steps.loose(listed.performer)):
             return "The step that it flowed into has gone."
-        return self._company(entry.performer, own)
+        return self._intrusion(listed.performer, own)
 
-    def _company(self, performer: Any, own: KeyedStep) -> str:
-        """Of two steps that meet, the later to be planned has avoided the other, unless it was let off."""
+    def _intrusion(self, performer: Object, own: KeyedStep) -> str:
+        """Return a sentence on another performer that now gets in a keyed step's way, or an empty string.
+
+        Of two steps that meet, the one that was planned later has avoided the other, unless its priority let it
+        ignore that. What it leaves standing before or afterwards has avoided nothing.
+        """
         for other, steps in self.keyed.items():
             for later in steps.values() if other != performer else ():
                 if later.uid != CLOSING and later.basis.serial > own.basis.serial:
-                    if self.was_ignored(performer, later) and meet(own, later, later.start, later.end):
+                    if self.was_ignored(performer, later) and _may_meet(own, later, later.start, later.end):
                         return f"'{other.name}' now comes near."
-                    if "release" in later.events and meet(own, later, later.end, np.inf):
+                    if "release" in later.events and _may_meet(own, later, later.end, np.inf):
                         return f"'{other.name}' now puts something down near its way."
                     stands = (-np.inf, later.start), (later.end, np.inf)
                     is_moved = storage.is_object(other) and not storage.is_object(performer)
-                    if is_moved and any(meet(own, later, *span) for span in stands):
+                    if is_moved and any(_may_meet(own, later, *span) for span in stands):
                         return f"'{other.name}' now stands near its way."
         return ""
 
-    def _freeze(self, line: StepStatus | None) -> None:
-        while line and not line.is_frozen:
-            line.is_frozen = line.keyed is not None
-            for uid, _ in line.keyed.basis.after if line.keyed else ():
+    def _freeze(self, status: StepStatus | None) -> None:
+        """Freeze a step, the steps before it, and all the steps that those depend on."""
+        while status and not status.is_frozen:
+            status.is_frozen = status.keyed is not None
+            for uid, _ in status.keyed.basis.after if status.keyed else ():
                 self._freeze(self.by_uid.get(uid))
-            line = line.before
+            status = status.before
 
-    def _spread(self) -> None:
-        """Find what holds: whatever has not changed, and rests only on what holds."""
-        for line in self.by_uid.values():
-            line.holds = line.is_frozen or not line.reason if line.keyed else line.entry.step.skill.awaits_a_step
+    def _propagate(self) -> None:
+        """Mark the steps that are up to date, which have not changed and depend only on steps that are up to date."""
+        for status in self.by_uid.values():
+            if status.keyed:
+                status.is_up_to_date = status.is_frozen or not status.reason
+            else:  # a Wait For needs no keys if what it waits for is over in time
+                status.is_up_to_date = status.step.skill.awaits_a_step
         is_changing = True
         while is_changing:
             is_changing = False
-            for line in (line for line in self.by_uid.values() if line.holds and not line.is_frozen):
-                if reason := self._loss(line):
-                    line.holds, line.reason, is_changing = False, reason if line.keyed else "", True
+            for status in (status for status in self.by_uid.values() if status.is_up_to_date and not status.is_frozen):
+                if reason := self._lost_dependency(status):
+                    status.is_up_to_date = False
+                    status.reason = reason if status.keyed else ""
+                    is_changing = True
 
-    def _loss(self, line: StepStatus) -> str:
-        if line.before and not line.before.holds:
+    def _lost_dependency(self, status: StepStatus) -> str:
+        """Return a sentence on why another step puts an unchanged step out of date, or an empty string."""
+        if status.before and not status.before.is_up_to_date:
             return "It follows a step that is to be planned."
-        for uid, serial in line.keyed.basis.after if line.keyed else ():
+        for uid, serial in status.keyed.basis.after if status.keyed else ():
             other = self.by_uid.get(uid)
-            if not (other and other.holds and other.keyed and other.keyed.basis.serial == serial):
-                return f"It depends on {other.entry.label}." if other else "It depended on a step that has gone."
-        if not line.entry.step.skill.awaits_a_step:
+            if not (other and other.is_up_to_date and other.keyed and other.keyed.basis.serial == serial):
+                return f"It depends on {other.label}." if other else "It depended on a step that has gone."
+        if not status.step.skill.awaits_a_step:
             return ""
         try:
-            other = self.awaited(line)
+            other = self.awaited(status)
         except PlanError as refusal:
             return str(refusal)
-        if line.keyed:
-            is_right = other.holds and line.keyed.done == self.over(other)
+        if status.keyed:
+            is_right = other.is_up_to_date and status.keyed.done == self.finish_of(other)
         else:
-            is_right = other.holds and self.over(other) <= self.over(line) and line.entry.step.frame is None
-        return "" if is_right and not self._waits_on(other, line, set()) else f"It waits for {other.entry.label}."
+            is_over_in_time = self.finish_of(other) <= self.finish_of(status)
+            is_right = other.is_up_to_date and is_over_in_time and status.step.frame is None
+        return "" if is_right and not self._waits_on(other, status, set()) else f"It waits for {other.label}."
 
-    def _waits_on(self, line: StepStatus | None, other: StepStatus, seen: set[StepStatus]) -> bool:
-        """Through steps that have no keys, which could otherwise all vouch for each other."""
-        if line is None or line is other or line in seen or line.keyed or not line.holds or self.fault(line):
-            return line is other
-        seen.add(line)
-        return any(self._waits_on(earlier, other, seen) for earlier in (line.before, self.awaited(line)))
+    def _waits_on(self, status: StepStatus | None, other: StepStatus, seen: set[StepStatus]) -> bool:
+        """Tell whether one step waits for another through a chain of Wait For steps that have no keys.
 
-    def over(self, line: StepStatus) -> int:
-        """The frame on which a step that holds is over."""
-        own = line.keyed or line.last_keyed
-        return own.done if own else self.origin(line.entry.performer)
+        Steps that wait for each other in a circle would otherwise all count as up to date.
+        """
+        if status is other:
+            return True
+        if status is None or status in seen or status.keyed or not status.is_up_to_date or self.fault(status):
+            return False
+        seen.add(status)
+        return any(self._waits_on(earlier, other, seen) for earlier in (status.before, self.awaited(status)))
+
+    def finish_of(self, status: StepStatus) -> int:
+        """Return the frame on which an up-to-date step comes to rest, or would have if it had not been cut short."""
+        own = status.keyed or status.last_keyed
+        return own.done if own else self.origin(status.performer)
 
 
-def _clips_of(entry: ListedStep) -> list[clips.Clip]:
+def _clips_of(listed: ListedStep) -> list[clips.Clip]:
+    """Return the clips that a step plays or walks on."""
     try:
-        return clips.several(given)[0] if (given := entry.step.clip or entry.step.clips) else []
+        return clips.several(given)[0] if (given := listed.step.clip or listed.step.clips) else []
     except PlanError:  # the list is empty
         return []
 
 
-def meet(own: KeyedStep, other: KeyedStep, first: float, last: float) -> bool:
-    """Whether two bodies may touch between two frames. The other stays where it ends."""
+def _places(keyed: KeyedStep, frames: Floats) -> Floats:
+    """Return the (3, frames) points of a keyed step's course on some frames."""
+    times, *coordinates = np.array(keyed.course).T
+    return np.array([np.interp(frames, times, coordinate) for coordinate in coordinates])
+
+
+def _may_meet(own: KeyedStep, other: KeyedStep, first: float, last: float) -> bool:
+    """Tell whether the performers of two keyed steps may touch between two frames, going by their courses.
+
+    Only the frames of `own` count. Before and after its own frames, `other` stands at the ends of its course.
+    """
     first, last = max(first, own.start), min(last, own.end)
     if first > last:
         return False
     frames = np.arange(first, last + 1)
-    a, b = (
-        np.array([np.interp(frames, rows[0], row) for row in rows[1:]])
-        for rows in (np.array(s.course).T for s in (own, other))
-    )
-    is_level = np.abs(a[2] - b[2]) < STOREY * max(own.size, other.size)
+    a, b = _places(own, frames), _places(other, frames)
+    is_level = np.abs(a[2] - b[2]) < SAME_STOREY * max(own.size, other.size)
     return bool((is_level & (np.hypot(*(a - b)[:2]) < own.girth + other.girth)).any())

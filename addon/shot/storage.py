@@ -1,37 +1,40 @@
-"""Turn stored steps into `Step`, and back. Imports no numpy."""
+"""Read the shot list from the scene's properties as `Step` objects, and write steps back. Imports no numpy."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
+from bpy.types import Object
 
 from ...shots.skills import SKILLS
 from ...shots.steps import Step
 from ...shots.traits import Performer, Skill
 from ..stored import lookup, settings
+from ..stored.properties import Group
 from ..stored.shot_properties import BINDINGS, FORMAT
 
 
 @dataclass(frozen=True, eq=False)
 class ListedStep:
-    """A step in a list."""
+    """A step, with its place in a performer's list."""
 
-    performer: Any  # an armature, or an object that is moved: see `is_object`
+    performer: Object  # an armature, or an object that is moved: see `is_object`
     number: int  # from 1
-    uid: int
+    uid: int  # identifies the step for good, and ties it to its motions in the take
     step: Step
 
     @property
     def label(self) -> str:
+        """The words by which messages name the step."""
         return f"{self.performer.name}, step {self.number} ({self.step.title})"
 
     @property
-    def item(self) -> Any:
-        """As it is stored. Blender moves these when a list grows, so they are never kept."""
+    def item(self) -> Group:
+        """The step's property group. Do not keep it, because Blender moves the groups when a list grows."""
         return role_of(self.performer).steps[self.number - 1]
 
 
-def shot() -> Any:
+def shot() -> Group:
+    """Return the scene's stored shot. Refuses one that a newer version has made."""
     stored = settings.of(bpy.context.scene).shot
     if stored.version > FORMAT:
         raise lookup.bad("The shot list was made by a newer Waypose. Update the extension.")
@@ -39,34 +42,35 @@ def shot() -> Any:
 
 
 def next_number() -> int:
+    """Return a number that this shot has not used yet, for a step's uid or for the serial number of a planning."""
     shot().count += 1
     return int(shot().count)
 
 
-def role_of(performer: Any) -> Any:
-    """None if it is not in the cast."""
+def role_of(performer: Object) -> Group:
+    """Return a performer's role, which is the property group with its steps, or None if it is not in the cast."""
     return next((role for role in shot().cast if performer and role.character == performer), None)
 
 
-def cast() -> dict[Any, list[ListedStep]]:
-    """By priority. Characters that have left the scene are left out."""
+def cast() -> dict[Object, list[ListedStep]]:
+    """Return each performer's steps, with the highest priority first. Performers that left the scene are left out."""
     scene = bpy.context.scene
     performers = [role.character for role in shot().cast if role.character and scene in role.character.users_scene]
     return {performer: entries(performer) for performer in performers}
 
 
-def is_object(performer: Any) -> bool:
-    """Whether its list is that of a thing that is moved, and not of a character."""
+def is_object(performer: Object) -> bool:
+    """Tell whether a performer is moved as an object, and not posed as a character."""
     return bool(performer.type != "ARMATURE" or any(one.performer is Performer.OBJECT for one in skills(performer)))
 
 
-def items(performer: Any) -> Any:
+def items(performer: Object) -> Group:
     """Return the stored steps of a list."""
     return role.steps if (role := role_of(performer)) else ()
 
 
-def column(performer: Any, name: str) -> list[int]:
-    """Return a switch or a choice of all the steps of a list, as numbers. One call reads them all."""
+def column(performer: Object, name: str) -> list[int]:
+    """Return one switch or choice of all the steps of a list, as numbers. This is much quicker than reading steps."""
     stored = items(performer)
     values = [0] * len(stored)
     if stored:
@@ -74,35 +78,40 @@ def column(performer: Any, name: str) -> list[int]:
     return values
 
 
-def skills(performer: Any) -> set[type[Skill]]:
+def skills(performer: Object) -> set[type[Skill]]:
     """Return the skills that a list has steps of."""
     declared = list(SKILLS.values())
     return {declared[index] for index in set(column(performer, "kind"))}
 
 
-def entry(performer: Any, number: int) -> ListedStep:
+def listed_step(performer: Object, number: int) -> ListedStep:
+    """Return the step that has a number, counted from 1, in a performer's list."""
     item = items(performer)[number - 1]
     return ListedStep(performer, number, item.uid, read(item))
 
 
-def entries(performer: Any) -> list[ListedStep]:
+def entries(performer: Object) -> list[ListedStep]:
+    """Return the steps of a performer's list, in order."""
     return [ListedStep(performer, number, item.uid, read(item)) for number, item in enumerate(items(performer), 1)]
 
 
-def read(item: Any) -> Step:
-    """Options that its kind does not take are left in storage, for when the kind is changed back."""
+def read(item: Group) -> Step:
+    """Return the step that a property group stores.
+
+    Options that its kind does not take are left in the group, in case the kind is changed back.
+    """
     return Step(item.kind, **{one.name: BINDINGS[one.name].read(item) for one in SKILLS[item.kind].step_options()})
 
 
-def write(item: Any, step: Step) -> None:
-    """Its objects must be in the scene: see `resolved`."""
+def write(item: Group, step: Step) -> None:
+    """Store a step in a property group. Its objects must have their names in the scene, as `resolved` gives them."""
     item.kind = step.kind
     for name, binding in BINDINGS.items():
         binding.write(item, getattr(step, name))
 
 
 def resolved(step: Step) -> Step:
-    """With the names that its objects have in the scene. Refuses one that is not there."""
+    """Return a step with the exact names that its objects have in the scene. Refuses an object that is missing."""
     step = step.renamed(lambda name: lookup.loosely_named(name, "step").name)
     people = {name: lookup.character(name).name for name in step.objects(("partners",))}
     if step.character:

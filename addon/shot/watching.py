@@ -1,24 +1,29 @@
 """Keep the steps' states fresh for the sidebar. They are worked out once the user pauses, never while drawing."""
 
 from contextlib import suppress
-from typing import Any
 
 import bpy
+from bpy.types import Scene
 
 from ...planners.errors import PlanError
 from .. import notes
 from ..stored import keyed_steps, records, settings
 from . import storage
 
-PAUSE = 0.25  # seconds
+PAUSE = 0.25  # seconds without a change after which the states are worked out again (tuned)
 EVENTS = ("depsgraph_update_post", "load_post", "undo_post", "redo_post")
 
 
 def refresh() -> float | None:
-    context: Any = bpy.context
+    """Work out the steps' states, and redraw the viewports.
+
+    This is a timer's function. While a job runs or the animation plays, it returns the seconds until it should be
+    called again.
+    """
+    context = bpy.context
     if notes.current.progress or any(window.screen.is_animation_playing for window in context.window_manager.windows):
         return PAUSE
-    _follow_end(context.scene)
+    _follow_end()
     notes.current.steps, notes.current.new_keys = {}, {}
     if any(role.steps for role in settings.of(context.scene).shot.cast):
         from ..keying import passages
@@ -40,22 +45,24 @@ def refresh() -> float | None:
 
 
 @bpy.app.handlers.persistent
-def refresh_soon(*_: Any) -> None:
+def refresh_soon(*_: object) -> None:
+    """Start the timer for `refresh` again, so that it runs once the changes have stopped."""
     _cancel()
     if not bpy.app.background:
         bpy.app.timers.register(refresh, first_interval=PAUSE)
 
 
 @bpy.app.handlers.persistent
-def upgrade(*_: Any) -> None:
+def upgrade(*_: object) -> None:
     """Bring the steps of a file that has just been opened up to the present format."""
     for role in (role for scene in bpy.data.scenes for role in settings.of(scene).shot.cast if role.character):
         with suppress(PlanError):  # the main panel says that a record is damaged
             keyed_steps.note_rig(role.character)
 
 
-def _follow_end(scene: Any) -> None:
+def _follow_end() -> None:
     """Extend the cycles that takes have as keys, if the scene has been made longer."""
+    scene = bpy.context.scene
     for obj in scene.objects:
         if (take := records.active(obj)) and take.use_frame_range and take.frame_end < scene.frame_end:
             from ..sequencing.resuming import extend_cycles
@@ -70,6 +77,7 @@ def _cancel() -> None:
 
 
 def register() -> None:
+    """Have the states follow every change of the scene, and files be upgraded as they are opened."""
     for event in EVENTS:
         getattr(bpy.app.handlers, event).append(refresh_soon)
     bpy.app.handlers.load_post.append(upgrade)

@@ -1,8 +1,7 @@
-"""Find where the user's keys, once they are carried along, walk a character off the edge of its ground."""
-
-from typing import Any
+"""Find where the user's realigned keys walk a character off the edge of its ground."""
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.between import support
 from .. import jobs
@@ -14,14 +13,14 @@ from ..scene.obstacles import ObstacleSelection
 from ..scene.rig import read_rig
 from .threats import UNSUPPORTED
 
-SAMPLING = 0.2  # seconds between the poses that are looked at
+SAMPLE_INTERVAL = 0.2  # seconds between the poses that are checked (tuned)
 
 
 def first_walk_on_air(
-    armature: Any, selection: ObstacleSelection, first: int, last: int
+    armature: Object, selection: ObstacleSelection, first: int, last: int
 ) -> jobs.Request[list[Finding]]:
-    """Return the first stretch between two frames in which a character has left its ground behind, if there is one."""
-    stride = max(round(SAMPLING / timeline.interval()), 1)
+    """Return a finding for the first stretch between two frames in which a character has no ground, or none."""
+    stride = max(round(SAMPLE_INTERVAL / timeline.interval()), 1)
     frames = np.arange(first, last + round(support.MAX_LEAP_TIME / timeline.interval()) + stride, stride)
     with timeline.visiting(first, armature, anew=True):
         rig = read_rig(armature)

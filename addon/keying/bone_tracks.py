@@ -1,0 +1,121 @@
+"""Turn the matrices that a plan gives the bones into values for their location, rotation and scale channels."""
+
+import numpy as np
+from bpy.types import Bone, Object
+from mathutils import Matrix
+
+from ...planners.arrays import Floats
+from ...planners.geometry import rotations
+from ..animation import transforms
+from .keys import BonePoses, KeyTrack
+
+# A property that changes by less than these is not keyed.
+MIN_SHIFT = 4e-4  # metres in an adult (tuned)
+MIN_TURN = 1e-5  # in the units of the rotation's channels (tuned)
+MIN_STRETCH = 1e-3  # of a scale factor (tuned)
+MIN_TURN_FROM_OWN = 3e-4  # radians from the user's own keys, which is more than single precision alone makes (tuned)
+
+MAX_SHEAR = 2e-4  # by which the entries of a basis may differ from what its channels can express (tuned)
+
+
+def tracks(
+    armature: Object, poses: BonePoses, frames: Floats, seen: Floats, firsts: dict[str, Floats]
+) -> list[KeyTrack]:
+    """Return the keys that put the bones in their poses on some frames. Properties that do not change get none.
+
+    `firsts` has the (bones, width) values of each transform property on the first frame, from which the keys go on
+    without a flip.
+
+    Constraints may move a control's parent. That parent is expected to lie, relative to the nearest planned bone,
+    as it does in the (1 or keys, bones, 4, 4) poses `seen`. Playing the keys and calling again with the result
+    converges.
+    """
+    handles, rig = poses.handles, poses.handles.rig
+    keyed = np.array(handles.bones)
+    parents = rig.parents[keyed]
+    anchors = np.array([handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
+    wanted = poses.of(keyed) @ poses.leeway()
+    parent_matrices = np.broadcast_to(
+        seen[:, parents], (len(frames), len(keyed), 4, 4)
+    ).copy()  # each keyed bone's parent
+    is_anchored = anchors >= 0
+    parent_matrices[:, is_anchored] = poses.of(anchors[is_anchored]) @ (
+        rotations.affine_inverse(seen[:, anchors[is_anchored]]) @ seen[:, parents[is_anchored]]
+    )
+    parent_matrices[:, parents < 0] = np.eye(4)
+    offsets = (
+        np.where((parents >= 0)[:, None, None], rotations.affine_inverse(rig.rest[parents]), np.eye(4))
+        @ rig.rest[keyed]
+    )
+    bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
+    is_plain = [
+        b.bone.use_inherit_rotation and b.bone.use_local_location and b.bone.inherit_scale == "FULL" for b in bones
+    ]
+    signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
+
+    bases = rotations.affine_inverse(parent_matrices @ offsets) @ wanted
+    locations, turns, scales = _decompose(bases, signs)
+    # Under a stretched parent a bone would need shear, which channels cannot hold. Its children must then start
+    # from where it really ends up.
+    sheared = np.abs(turns * scales[..., None, :] - bases[..., :3, :3]).max(axis=(0, 2, 3)) > MAX_SHEAR
+    reached: dict[int, Floats] = {}
+    for i, bone in enumerate(bones):
+        if parents[i] in reached or not is_plain[i]:
+            parent = parent_matrices[:, i] = reached.get(parents[i], parent_matrices[:, i])
+            basis = (
+                rotations.affine_inverse(parent @ offsets[i]) @ wanted[:, i]
+                if is_plain[i]
+                else _bases(bone.bone, wanted[:, i], parent)
+            )
+            locations[:, i], turns[:, i], scales[:, i] = _decompose(basis, signs[i])
+        if is_plain[i] and (sheared[i] or parents[i] in reached):
+            own = rotations.frame(turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.bone.use_connect))
+            reached[keyed[i]] = parent_matrices[:, i] @ offsets[i] @ rotations.to_4x4(own)
+
+    metres = rotations.length((rig.placement @ parent_matrices[0])[:, :3, 0]) / rig.figure.skeleton.size
+    quaternions, found = rotations.continuous(rotations.to_quaternion(turns)), []
+    if poses.own:
+        pairs = zip((locations, turns, scales), _decompose(poses.own.bases, signs), strict=True)
+        changes = [
+            np.abs(ours - theirs).reshape(len(frames), len(bones), -1).max(axis=(0, 2)) for ours, theirs in pairs
+        ]
+    for i, bone in enumerate(bones):
+        name = transforms.rotation_property(bone.rotation_mode)
+        rotation = transforms.rotation_keys(bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]])
+        candidates = (
+            (
+                KeyTrack(bone, "location", frames, locations[:, i]),
+                np.inf if bone.bone.use_connect else MIN_SHIFT / metres[i],
+            ),
+            (KeyTrack(bone, name, *rotation), MIN_TURN_FROM_OWN if poses.own else MIN_TURN),
+            (KeyTrack(bone, "scale", frames, scales[:, i]), MIN_STRETCH if keyed[i] in reached else np.inf),
+        )
+        for kind, (track, least) in enumerate(candidates):
+            change = changes[kind][i] if poses.own else np.abs(track.values - firsts[track.name][keyed[i]]).max()
+            if change > least or bone.path_from_id(track.name) in handles.animated:
+                found.append(track)
+    return found
+
+
+def _decompose(bases: Floats, signs: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the locations, rotation matrices and scales of some basis matrices, whose scales have given signs.
+
+    Where a basis is sheared, the bone's own Y axis is the one that stays exact.
+    """
+    linear = bases[..., :3, :3] * signs[..., None, :]
+    turns = rotations.from_axes(linear[..., 1], linear[..., 0])[..., [1, 2, 0]]
+    return bases[..., :3, 3].copy(), turns, (turns * linear).sum(axis=-2) * signs
+
+
+def _bases(bone: Bone, matrices: Floats, parents: Floats) -> Floats:
+    """Return the (keys, 4, 4) bases that give a bone some matrices under its parent's, as Blender computes them.
+
+    This is slow, and is only for a bone that does not inherit all of its parent's transform.
+    """
+    found = []
+    for matrix, parent in zip(matrices.tolist(), parents.tolist(), strict=True):
+        above = (
+            {"parent_matrix": Matrix(parent), "parent_matrix_local": bone.parent.matrix_local} if bone.parent else {}
+        )
+        found.append(bone.convert_local_to_pose(Matrix(matrix), bone.matrix_local, invert=True, **above))
+    return np.array(found, float)
