@@ -11,6 +11,7 @@ from bpy.types import Action, Object
 
 from ..animation import curves, timeline
 from ..stored import holds, records
+from ..stored.properties import has_custom
 from . import object_takes, takes
 from .transaction import transaction
 
@@ -81,7 +82,7 @@ def _restore(
         ):
             for owner, one in pairs:  # so that a script's references to the take stay valid
                 assert owner and one
-                _copy_back(owner, takes.of(owner), one)
+                _copy_back(owner, records.take_of(owner), one)
             continue
         if obj.pose is None:
             object_takes.drop(obj)
@@ -114,10 +115,9 @@ def _copy_back(obj: Object, take: Action, saved: _SavedTake) -> None:
         for item, source in zip((curve, curve.group, *curve.modifiers), (old, old.group, *old.modifiers), strict=False):
             if item and source:
                 item.mute = source.mute
-    saved_keys = saved.copy.keys()
-    for key in [key for key in (*take.keys(), *saved_keys) if key.startswith(records.RECORD)]:
+    for key in [key for key in (*take.keys(), *saved.copy.keys()) if key.startswith(records.RECORD)]:
         take.pop(key, None)
-        if key in saved_keys:
+        if has_custom(saved.copy, key):
             take[key] = saved.copy[key]
     for name in ("use_frame_range", "frame_start", "frame_end"):
         setattr(take, name, getattr(saved.copy, name))

@@ -10,6 +10,7 @@ from bpy.types import Action, Object
 from ..animation import curves
 from ..stored import holds, lookup, records, settings
 from ..stored.holds import Hold
+from ..stored.properties import has_custom
 from ..stored.records import BEFORE, ORIGINAL
 from . import takes
 from .transaction import Transaction
@@ -27,7 +28,7 @@ def remembering(armature: Object, moved: list[Hold], changes: Transaction) -> It
     befores = {armature: _copied(armature, changes) if is_first else take and take.get(BEFORE)}
     rekeyed = [obj for hold in moved for prop in (hold.prop, *(hold.riders or ())) for obj in holds.keyed(prop)]
     for obj in _props_of(armature):
-        earlier = None if is_first else takes.of(obj).get(BEFORE)
+        earlier = None if is_first else records.take_of(obj).get(BEFORE)
         befores[obj] = earlier or (_copied(obj, changes) if obj in rekeyed else None)
     yield
     changes.afterwards.append(partial(_attach, befores))  # last, since saving a prop's take drops its copy
@@ -35,7 +36,7 @@ def remembering(armature: Object, moved: list[Hold], changes: Transaction) -> It
 
 def _copied(obj: Object, changes: Transaction) -> Action:
     """Return a copy of an object's take, which is removed again if the transaction fails."""
-    before = takes.copy_of(takes.of(obj))
+    before = takes.copy_of(records.take_of(obj))
     before.name, before.use_fake_user = f"{obj.name} Before Repair", False
     changes.rollback.callback(bpy.data.actions.remove, before)
     return before
@@ -44,9 +45,9 @@ def _copied(obj: Object, changes: Transaction) -> Action:
 def _attach(befores: Mapping[Object, Action | None]) -> None:
     """Store on each object's take the action that shows its state before the repair, if it has one."""
     for obj, before in befores.items():
-        takes.of(obj).pop(BEFORE, None)
+        records.take_of(obj).pop(BEFORE, None)
         if before:
-            takes.of(obj)[BEFORE] = before
+            records.take_of(obj)[BEFORE] = before
 
 
 def _props_of(armature: Object) -> list[Object]:
@@ -56,7 +57,7 @@ def _props_of(armature: Object) -> list[Object]:
 
 def _show_prop(obj: Object, before: bool) -> None:
     """Have a prop play its animation from before the repair, or else its take again."""
-    stored, take = settings.of(obj), takes.of(obj)
+    stored, take = settings.of(obj), records.take_of(obj)
     shown = take.get(BEFORE) if before else stored.set_aside
     if shown:
         stored.set_aside = take if before else None
@@ -78,7 +79,7 @@ def show(armature: Object, before: bool) -> None:
         if not (take and records.can_be_compared(take)):
             raise lookup.bad(f"The last change to '{armature.name}' was no repair, so there is nothing to compare.")
         record, ours = records.record_of(take), {curve.data_path for curve in curves.active_curves(armature)}
-        stored.set_aside, slot = take, animation.action_slot.identifier if BEFORE in take else record.slot
+        stored.set_aside, slot = take, animation.action_slot.identifier if has_custom(take, BEFORE) else record.slot
         takes.assign(animation, take.get(BEFORE) or take.get(ORIGINAL), slot, {})
         for name, channels in record.pose.items():  # what only the repair has keyed would stay as it last played
             for channel, values in channels.items() if (bone := armature.pose.bones.get(name)) else ():

@@ -70,7 +70,7 @@ class ObjectKeying:
             if _is_simulated(keyed):
                 _take_from_simulation(obj, splice, tracks if mover == obj else [], self.taken_over)
             splice.apply(tracks if keyed == mover else [])
-            take = takes.of(keyed)
+            take = records.take_of(keyed)
             record = records.record_of(take)
             if not self.resumes:
                 record.displace_own_keys(first)

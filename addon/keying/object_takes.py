@@ -24,7 +24,7 @@ def held(token: str, frame: int, rider: str | None = None) -> MotionRecord:
 def opened(obj: Object, motion: MotionRecord, changes: Transaction) -> ActionChannelbag:
     """Add a hold or a move to the record of an object's take, and return the take's curves, ready for writing."""
     add_motion(obj, motion, changes)
-    return takes.channelbag(takes.of(obj), obj.animation_data.action_slot)
+    return takes.channelbag(records.take_of(obj), obj.animation_data.action_slot)
 
 
 def add_motion(obj: Object, motion: MotionRecord, changes: Transaction) -> None:
@@ -91,7 +91,7 @@ def forget(dropped: list[Hold], changes: Transaction, for_good: bool = False) ->
 def clear(armature: Object) -> list[str]:
     """Drop a character's takes, and those of the props that it handled. Return messages for the user."""
     dropped = holds.of(armature)
-    befores = {takes.of(obj).get(records.BEFORE) for hold in dropped for obj in holds.keyed(hold.prop)} - {None}
+    befores = {records.take_of(obj).get(records.BEFORE) for hold in dropped for obj in holds.keyed(hold.prop)} - {None}
     messages = takes.clear(armature)
     with transaction() as changes:
         later = forget(dropped, changes, for_good=True)
@@ -122,7 +122,7 @@ def drop(prop: Object) -> list[str]:
     empty, messages = holds.carrier_of(prop), []
     for obj in holds.keyed(prop):
         ours = next((curve for curve in curves.active_curves(obj) if curve.data_path == KINEMATIC), None)
-        was_kinematic = ours and bool(ours.evaluate(ours.range()[0]))
+        was_kinematic = ours is not None and bool(ours.evaluate(ours.range()[0]))
         messages += takes.drop(obj)
         if ours and obj.rigid_body:
             obj.rigid_body.kinematic = was_kinematic

@@ -40,7 +40,8 @@ def new_keys(obj: Object) -> list[int]:
         record = takes.noticed(take)
         return _protected_span(take, record, _gaps(obj, record)[-1]) if record.edits else []
     # Pushing a take to the NLA leaves no action, so one that is there now has been keyed since.
-    paths = edits.paths_of(name for _, strip in records.pushed(obj) for name in records.record_of(strip.action).pose)
+    pushed = [records.record_of(strip.action) for _, strip in records.pushed(obj) if strip.action]
+    paths = edits.paths_of(name for record in pushed for name in record.pose)
     own = [curve.range() for curve in curves.active_curves(obj) if curve.data_path in paths and curves.is_live(curve)]
     last = max((span[1] for span in own), default=-math.inf)
     return [math.floor(min(span[0] for span in own)), math.ceil(last) + 1] if last > records.next_frame(obj) else []
@@ -140,7 +141,7 @@ def pending(obj: Object) -> list[Passage]:
 
 def discard(obj: Object, number: int) -> list[str]:
     """Remove a passage, and return messages for the user. If they had keyed in it, a copy stays in the file."""
-    take = takes.of(obj)
+    take = records.take_of(obj)
     record = records.record_of(take)
     passage = record.passage(number)
     kept = [takes.keep_passage(obj, take, passage)] if passage.is_edited else []

@@ -87,7 +87,7 @@ def keyed_range(armature: Object) -> tuple[float, float]:
     A cycle has no ends, so either frame may be infinite.
     """
     playing = [curve for curve in curves.active_curves(armature) if curves.is_live(curve)]
-    spans = [(-np.inf, np.inf) if curves.is_endless(curve) else tuple(curve.range()) for curve in playing]
+    spans = [(-np.inf, np.inf) if curves.is_endless(curve) else curve.range()[:] for curve in playing]
     if (take := records.active(armature)) and records.record_of(take).horizon is not None:
         spans.append((take.curve_frame_range[0], np.inf))
     spans += [(strip.frame_start, strip.frame_end) for strip in curves.playing_strips(armature)]

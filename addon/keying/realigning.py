@@ -64,7 +64,7 @@ def write(
 
 def give_back(obj: Object, frame: int) -> None:
     """Have a take play only the user's own keys, after all our motions from a frame on have been cut away."""
-    take, source = takes.of(obj), sources.at(obj, frame).source
+    take, source = records.take_of(obj), sources.at(obj, frame).source
     record, bag = source.record, takes.channelbag(take, obj.animation_data.action_slot)
     theirs, stacked = {(c.data_path, c.array_index) for c in source.curves_of(record.pose)}, source.stacked(record.pose)
     for curve in edits.ours(take, record):

@@ -20,9 +20,9 @@ def adopt_displacements(objects: list[Object]) -> None:
     """Record where the user has put some keyed objects by hand, so that they stay there once our keys have gone."""
     for obj in objects:
         if changed := displacement(obj):
-            record = records.record_of(takes.of(obj))
+            record = records.record_of(records.take_of(obj))
             record.pose[records.OBJECT] |= changed
-            records.save(takes.of(obj), record)
+            records.save(records.take_of(obj), record)
 
 
 def droppable(performer: Object) -> list[MotionRecord]:
@@ -62,7 +62,7 @@ def rewind(ends: dict[Object, int], for_good: bool = False) -> list[str]:
     for hold in (hold for hold in before if hold.token in now and hold.release > ends[hold.character]):
         for obj in holds.keyed(hold.prop):
             _trim([c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character])
-            record = records.record_of(take := takes.of(obj))
+            record = records.record_of(take := records.take_of(obj))
             record.displace_own_keys(ends[hold.character])
             takes.seal(take, record)
     bpy.context.view_layer.update()

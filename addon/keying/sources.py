@@ -1,11 +1,10 @@
 """Find where the user's own animation of some frames is stored: in their action and NLA strips, or in a passage."""
 
-from typing import NamedTuple
 import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -124,7 +123,7 @@ class DelayedSource(NamedTuple):
 
 def of_passage(obj: Object, passage: Passage) -> KeySource:
     """Return the source for one of the passages in an object's take."""
-    take = takes.of(obj)
+    take = records.take_of(obj)
     action = takes.action_of(take, passage)
     return KeySource(obj, records.record_of(take), action, action.slots[0].identifier if action else "", passage)
 
@@ -134,7 +133,7 @@ def at(obj: Object, frame: int, may_be_later: bool = False) -> DelayedSource:
 
     If it `may_be_later`, a passage that begins after the frame and has no end counts too.
     """
-    take = takes.of(obj)
+    take = records.take_of(obj)
     record = records.record_of(take)
     shifts = {motion.passage: motion.shift for motion in record.motions if motion.kind == records.OWN_KEYS}
     for passage in [passage for passage in record.passages[::-1] if passage not in record.pending()]:

@@ -5,12 +5,12 @@ record of what was planned. The record has checksums of the keys as we wrote the
 has edited any.
 """
 
-from typing import Any
 import math
 import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 import bpy
 from bpy.types import Action, ActionChannelbag, ActionSlot, AnimData, NlaStrip, Object, PoseBone
@@ -19,6 +19,7 @@ from ...planners.errors import PlanError
 from ..animation import curves, timeline
 from ..animation.timeline import TRANSFORM, read
 from ..stored import footprints
+from ..stored.properties import has_custom
 from ..stored.records import (
     BEFORE,
     DIGEST,
@@ -30,10 +31,12 @@ from ..stored.records import (
     Passage,
     Record,
     active,
+    is_take,
     motions,
     pushed,
     record_of,
     save,
+    take_of,
 )
 from . import edits
 
@@ -42,13 +45,6 @@ PlaybackSettings = Mapping[str, object]
 
 PLAYBACK: PlaybackSettings = {"action_blend_type": "REPLACE", "action_influence": 1.0, "action_extrapolation": "HOLD"}
 REST_TOLERANCE = 1e-4  # in a property's units, by which a bone may be off its rest pose and count as in it (tuned)
-
-
-def of(obj: Object) -> Action:
-    """Return the take of an object that is known to play one."""
-    take: Action | None = active(obj)
-    assert take is not None
-    return take
 
 
 def copy_of(action: Action) -> Action:
@@ -84,7 +80,7 @@ def begin(obj: Object) -> Action:
     playback = {name: getattr(animation, name) for name in PLAYBACK}
     record = Record(slot.identifier if slot else "", playback, had_animation)
     take = copy_of(original) if original else bpy.data.actions.new("")
-    if original and original.get(RECORD) is not None:  # another character's take, after duplicating
+    if original and is_take(original):  # another character's take, after duplicating
         record = record_of(original)
     elif original:
         take[ORIGINAL] = original
@@ -120,7 +116,7 @@ def opened(obj: Object, rollback: ExitStack) -> tuple[Action, Record]:
         rollback.callback(assign, animation, *before)
     else:
         rollback.callback(obj.animation_data_clear)
-    for name in (name for name in (RECORD, BEFORE, DIGEST) if name in take):
+    for name in (name for name in (RECORD, BEFORE, DIGEST) if has_custom(take, name)):
         rollback.callback(take.__setitem__, name, take[name])
     return take, unseal(take)
 
@@ -169,7 +165,7 @@ def unseal(take: Action) -> Record:
 def noticed(take: Action) -> Record:
     """Return a take's record, with the frames on which the user has keyed since we saved it added to its `edits`."""
     record = unseal(take)
-    if take.get(DIGEST) is not None:
+    if has_custom(take, DIGEST):
         found = edits.find(take, record)
     elif record.edited:  # a record of version 1 does not tell where, but whatever lies after our keys is theirs
         first, last = (math.ceil(frame) for frame in take.curve_frame_range[:])
@@ -181,7 +177,7 @@ def noticed(take: Action) -> Record:
 
 def has_own_work(obj: Object) -> bool:
     """Tell whether an object's take has edits, passages or patches, which dropping it would lose."""
-    record = unseal(of(obj))
+    record = unseal(take_of(obj))
     return record.edited or bool(record.passages) or any(motion.kind in PATCHES for motion in record.motions)
 
 
@@ -285,7 +281,7 @@ def require_stack(obj: Object) -> None:
 
 def push_to_nla(obj: Object) -> NlaStrip:
     """Move an object's take into a strip on a new top track, and return the strip. It plays as the take did."""
-    take, animation = of(obj), obj.animation_data
+    take, animation = take_of(obj), obj.animation_data
     first, track = take.frame_range[0], animation.nla_tracks.new()
     track.name, strip = take.name, track.strips.new(take.name, int(first), take)
     strip.action_slot, strip.extrapolation = animation.action_slot, animation.action_extrapolation
@@ -308,6 +304,7 @@ def clear(obj: Object) -> list[str]:
         messages += drop(obj)
     for track, strip in pushed(obj)[::-1]:
         take = strip.action
+        assert take is not None
         track.strips.remove(strip)
         if not track.strips:
             animation.nla_tracks.remove(track)
@@ -320,7 +317,7 @@ def clear(obj: Object) -> list[str]:
 
 def drop(obj: Object) -> list[str]:
     """Drop the take that an object plays as its action. Return messages for the user."""
-    take = of(obj)
+    take = take_of(obj)
     obj.animation_data.action = None
     return _give_back(obj, take)
 

@@ -145,7 +145,7 @@ def _spliced(
 ) -> Splice:
     """Return the splice for a stretch's keys. The object's own tracks are already written in it."""
     animation, poses = armature.animation_data, stretch.poses
-    bag = takes.channelbag(takes.of(armature), animation.action_slot)
+    bag = takes.channelbag(records.take_of(armature), animation.action_slot)
     resumes = poses.keeps_later or (poses.own is not None and poses.end is not None)
     splice = Splice(bag, int(stretch.frames[0]), int(stretch.frames[-1]), resumes)
     changes.rollback.callback(splice.undo)
@@ -160,7 +160,7 @@ def _all_at_once(armature: Object, stretches: list[_KeyedStretch], changes: Tran
     Each curve is written only once, so that the time does not grow with the square of a take's length.
     """
     animation, splices = armature.animation_data, []
-    bag = takes.channelbag(takes.of(armature), animation.action_slot)
+    bag = takes.channelbag(records.take_of(armature), animation.action_slot)
     by_property = defaultdict[str, list[KeyTrack]](list)
     for track in (track for stretch in stretches for track in stretch.tracks):
         by_property[track.channels[0].path].append(track)

@@ -86,7 +86,7 @@ class Resumer:
             begin = passage.start + shift - round(blending.BLEND_TIMES[0] / timeline.interval())
             yield from dispatch.key_wait(self.obj, False, records.LINGERING, range(end, begin), self._options)
         resume_point = yield from self._join(source, begin, shift, passage.first)
-        take = takes.of(obj)
+        take = records.take_of(obj)
         record = records.record_of(take)
         record.add(passages.motion_of(obj, record, passage, begin, resume_point.shift))
         record.resumed = resume_point.frame if passage.stop is None else None
@@ -97,11 +97,11 @@ class Resumer:
     def remainder(self) -> jobs.Request[None]:
         """Play what the user has keyed after the last motion, unless that plays already."""
         obj, end = self.obj, passages.end_of(self.obj)
-        if not math.isfinite(end) or records.record_of(takes.of(obj)).resumed is not None:
+        if not math.isfinite(end) or records.record_of(records.take_of(obj)).resumed is not None:
             return
         while math.isfinite(end) and (found := sources.after(obj, int(end))):
             resume_point = yield from self._join(found.source, int(end), found.shift, None)
-            take = takes.of(obj)
+            take = records.take_of(obj)
             record = records.record_of(take)
             if record.resumed is None:
                 record.resumed = resume_point.frame
@@ -130,7 +130,7 @@ class Resumer:
         The objects in `giving_way` are left out, since they are planned round that pose.
         """
         if math.isfinite(end := passages.end_of(self.obj)):
-            take = takes.of(self.obj)
+            take = records.take_of(self.obj)
             ends = (curve.range()[1] for curve in edits.ours(take, records.record_of(take)))
             first, exclude = math.ceil(max([end, *ends])), [*self.exclude, *giving_way]
             if threat := (yield from threats.to(self.obj, first, math.inf, self.obstacles, exclude)):
@@ -188,7 +188,7 @@ def gather(obj: Object) -> list[tuple[int, int]]:
     for first, last in (edited := passages.gather(obj)):
         if records.is_character(obj) and holds.at(obj, first):
             is_last = passages.end_of(obj) == last
-            last = max(last, math.ceil(takes.of(obj).frame_range[1])) if is_last else last
+            last = max(last, math.ceil(records.take_of(obj).frame_range[1])) if is_last else last
             with timeline.visiting(first, obj) as snapshot:
                 with transaction() as changes:
                     blending.follow_hands(obj, read_rig(obj), first, last, not is_last, changes)

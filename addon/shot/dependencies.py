@@ -61,9 +61,7 @@ def _await_team(shot_status: ShotStatus, ready: ReadyStep) -> None:
     }
     team = [shot_status.by_uid[listed.uid] for listed in editing.team_of(ready.status.listed, cast)]
     if not team:
-        raise lookup.bad(
-            f"'{ready.status.step.character}' has no Carry Together that this step could help with."
-        )
+        raise lookup.bad(f"'{ready.status.step.character}' has no Carry Together that this step could help with.")
     if team[0] is not ready.status:
         raise StepNotReady(team[0].label)
     for member in team[1:]:

@@ -1,8 +1,8 @@
 """Change the shot list. A change that is refused leaves it as it was. Imports no numpy."""
 
-from typing import Any
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import bpy
 from bpy.types import Object

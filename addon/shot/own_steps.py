@@ -6,7 +6,7 @@ from bpy.types import Object
 
 from ...shots.skills import OwnKeys
 from ...shots.steps import MOST_STEPS, Step
-from ..keying import passages, rewinding, takes
+from ..keying import passages, rewinding
 from ..stored import keyed_steps, records
 from ..stored.motion_records import MotionRecord
 from ..stored.records import OWN_KEYS, Passage
@@ -56,7 +56,7 @@ def _adopt(performer: Object, motion: MotionRecord, before: int | None) -> int |
 
     Return None if the passage gets no step, as when it comes before all steps.
     """
-    numbers, take = {listed.uid: listed.number for listed in storage.entries(performer)}, takes.of(performer)
+    numbers, take = {listed.uid: listed.number for listed in storage.entries(performer)}, records.take_of(performer)
     record = records.record_of(take)
     passage = record.passage(motion.passage)
     if passage.step is None or passage.step not in numbers:

@@ -7,7 +7,6 @@ round it.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import bpy
 from bpy.types import Object
@@ -73,9 +72,7 @@ def culprit(shot_status: ShotStatus, performer: Object, refusal: PlanError) -> t
             if shot_status.was_ignored(other, own.keyed):
                 return own, other
     serial = own.keyed.basis.serial if own and own.keyed else 0
-    suspects = [
-        status for status in _steps_unaware_of(shot_status, performer, serial) if status.performer in named
-    ]
+    suspects = [status for status in _steps_unaware_of(shot_status, performer, serial) if status.performer in named]
     distances = {
         status: max(_least_distance(status, refusal.where or spot, start, math.inf), status.keyed.girth)
         for status in suspects

@@ -168,9 +168,7 @@ class Scheduler:
         self.closed.clear()
         self.serial = storage.next_number()
         ignored_uids = [shot_status.identifier_of(other) for other in ignored]
-        claims = [
-            keyed_steps.claim(one.performer, one.uid, starts[one.performer]) for one in ready.team
-        ]
+        claims = [keyed_steps.claim(one.performer, one.uid, starts[one.performer]) for one in ready.team]
         ready.depends_on += _loading_steps(shot_status, performer, starts[performer])
         for member, found in zip(ready.team, claims, strict=True):
             depends_on = [other for other in (*ready.depends_on, *ready.team) if other is not member]

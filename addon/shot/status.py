@@ -236,7 +236,7 @@ class ShotStatus:
 
     def _nearby(self, listed: ListedStep, found: KeyedStep) -> dict[str, str]:
         """Return the names of the obstacles near a keyed step's course, by their stamps."""
-        excluded = [bpy.context.scene.objects.get(name) for name in listed.step.exclude]
+        excluded = [obj for name in listed.step.exclude if (obj := bpy.context.scene.objects.get(name))]
         return self.fingerprint.nearby(listed.performer, found, excluded)
 
     def _change(self, status: StepStatus, own: KeyedStep) -> str:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import bpy
-from bpy.types import Scene
 
 from ...planners.errors import PlanError
 from .. import notes
