@@ -28,14 +28,14 @@ class Model:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """What each coordinate means."""
+        """The name of each coordinate."""
         from ...planners.body.coordinates import NAMES
 
         return NAMES
 
     @property
     def bounds(self) -> "Floats":
-        """(2, coordinates): the least and the greatest values."""
+        """The least and the greatest value of each coordinate, as a (2, coordinates) array."""
         return self.space.coordinates.bounds.copy()
 
     @property
@@ -44,11 +44,11 @@ class Model:
         return tuple(dict.fromkeys(obstacle.name for obstacle in self._scenery.obstacles))
 
     def is_valid(self, q: "Floats") -> bool:
-        """Whether a configuration is within the limits, in balance, and clear of the scene and of itself."""
+        """Tell whether a configuration is within the limits, in balance, and clear of the scene and of itself."""
         return self.space.is_valid(q)
 
     def fingertip(self, q: "Floats", hand: str) -> "Floats":
-        """The world point that the hand "L" or "R" touches in a configuration."""
+        """Return the point in the world that the hand "L" or "R" touches in a configuration."""
         return self._rig.to_world(self.space.body.fingertip(self.space.frames(q), hand))
 
 
