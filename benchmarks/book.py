@@ -16,7 +16,8 @@ from third_party import MISSING, load
 from waypose import api
 from waypose.planners.manipulation.path_planner import PathPlanner
 
-LESSONS, COUNT = 10, 40  # moves before the clock starts, and after
+LESSONS = 10  # moves before the clock starts
+COUNT = 40  # moves that are timed
 PLANNERS = ("rrt_connect", "auto", "attractors")
 SHAKE = 0.03  # metres by which the book, and what stands beside it, differ from move to move
 SLOTS = ((-0.2, -0.55, 0.91), (-0.05, -0.55, 1.27))
@@ -31,11 +32,9 @@ def run(planner: str, rig: Path | None, seed: int, stage: Any) -> np.ndarray:
         for x, _, z in SLOTS
         for left in (-0.36, 0.15)
     ]
-    armature, book, homes = (
-        scenes.character(rig),
-        stood(stage, "book.obj", SLOTS[0], np.pi / 2),
-        [r.location.x for r in rows],
-    )
+    armature = scenes.character(rig)
+    book = stood(stage, "book.obj", SLOTS[0], np.pi / 2)
+    homes = [row.location.x for row in rows]
     rng, searches, found, search = np.random.default_rng(seed), [], [], PathPlanner.search
 
     def timed(*arguments: Any) -> Any:

@@ -11,11 +11,12 @@ from waypose.addon.keying import writer
 from waypose.addon.keying.keys import BonePoses, KeyedBones
 from waypose.addon.scene import playback
 from waypose.addon.scene.rig import read_pose, read_rig
+from waypose.addon.stored.motion_records import MotionRecord
 from waypose.planners.body.stance import FEET
 from waypose.planners.geometry import rotations
 from waypose.planners.motion.motion import Motion
 
-SCALE = 0.056444
+SCALE = 0.056444  # metres in one unit of CMU's takes
 
 
 def play(armature: Any, path: Path) -> range:
@@ -39,7 +40,7 @@ def play(armature: Any, path: Path) -> range:
     frames = Motion.from_local(local, skeleton.parents, 1).frames
     frames[..., 2, 3] += standing[FEET, 2, 3].min() - np.quantile(frames[..., 2, 3][:, FEET].min(axis=1), 0.2)
     poses = BonePoses(KeyedBones.of(armature, ours), frames, start, None, np.zeros(len(frames)))
-    writer.write(armature, poses, 1, [{"kind": "wait", "start": 1, "end": len(frames), "paths": []}], lambda _: None)
+    writer.write(armature, poses, 1, [MotionRecord("wait", 1, len(frames), paths=[])], lambda _: None)
     armature.animation_data.action.pop("waypose")  # it is now as any clip of the user's
     timeline.refresh(1)
     return range(1, len(frames) + 1)

@@ -19,7 +19,9 @@ LIBRARIES = {
     "CMU": ["cmu/16_[123]?_*walk*.bvh"],
     "ACCAD": ["accad/Male1_A1_*.bvh", "accad/Male1_B[1239]_*.bvh", "accad/Male1_B1[0-5]_*.bvh"],
 }
-ROUTES, POSTS, HALF = 8, 14, 9.0
+ROUTES = 8
+POSTS = 14
+HALF = 9.0  # metres from the start to each goal
 
 
 def timed(function: Callable[..., Any], log: list[tuple[float, Any]]) -> Callable[..., Any]:
@@ -40,11 +42,11 @@ def figures(armature: Any, clips: list[Path], goal: tuple[float, ...], search: s
         began, take = time.perf_counter(), api.walk(armature, goal, clips=clips, search=search, frame=1)
         seconds, keys = time.perf_counter() - began, take.frame_end - take.frame_start
     api.clear(armature)
-    sequences = walks[-1][1].graph_walks
+    graph_walks = walks[-1][1].graph_walks
     return [
         sum(spent for spent, _ in searches),
-        max((sequence.miss for sequence in sequences), default=np.nan),
-        sum(len(sequence.cuts) for sequence in sequences),
+        max((graph_walk.miss for graph_walk in graph_walks), default=np.nan),
+        sum(len(graph_walk.cuts) for graph_walk in graph_walks),
         sum(part.frame_end - part.frame_start for part in take.clips if part.clip) / keys,
         seconds / (keys / 30),
     ]

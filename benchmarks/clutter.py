@@ -11,9 +11,11 @@ import scenes
 
 from waypose import api
 
-COUNT, BLOCKED = 100, 70
+COUNT = 100  # targets
+BLOCKED = 70  # of those targets, to which the direct motion is blocked
 NEAR = 0.15  # metres from the furniture, for a target to count as in clutter
-DEEPEST, FURTHEST = 0.004, 0.005  # metres
+DEEPEST = 0.004  # metres that the skin may be inside the furniture in a true success
+FURTHEST = 0.005  # metres that the fingertip may be from the target
 
 
 def targets(armature: Any, furniture: list[Any], seed: int) -> list[tuple[str, tuple[float, ...], bool]]:

@@ -8,7 +8,8 @@ import scenes
 
 from waypose import api
 
-COUNT, SECONDS = 60, 30
+COUNT = 60  # agents
+SECONDS = 30
 
 
 def square(half: float, along: float, across: float, deep: float) -> tuple:

@@ -1,4 +1,4 @@
-"""What each router is good for: the mean time to arrive in four scenes, and the time to plan."""
+"""What each global planner is good for: the mean time to arrive in four scenes, and the time to plan."""
 
 import time
 from collections.abc import Iterator
@@ -14,7 +14,8 @@ from waypose.planners.crowd.ground import CrowdGround
 from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import TICK, Tracks
 
-SEEDS, TICKS = 3, round(70 / TICK)
+SEEDS = 3
+TICKS = round(70 / TICK)
 NOBODY = Tracks.none(0.0, TICKS)
 SOUTH, NORTH = discs.area(-4, -9, 4, -4), discs.area(-4, 4, 4, 9)
 Scene = tuple[CrowdGround, list[AgentFlow], Tracks]
@@ -34,7 +35,7 @@ def a_queue_and_a_far_door() -> Scene:
 
 
 def a_van_parks_in_the_gate() -> Scene:
-    """It is there from 2 s to 45 s, and a second gate is open."""
+    """Return a scene in which a van blocks a gate from 2 s to 45 s, and a second gate is open."""
     along = np.interp(NOBODY.times, (0, 2, 45, 50), (-4, 0, 0, -12))
     places = np.array([[(x + part, -0.6, 0) for part in np.linspace(-1.6, 1.6, 9)] for x in along])
     van = Tracks(0.0, places, np.zeros(places.shape[:2]), np.full(9, 0.4))
@@ -58,7 +59,8 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
             for own in range(seed, seed + SEEDS):
                 began = time.perf_counter()
                 (simulation := discs.prepared(ground, flows, others, own, SteeringSettings(routes))).run()
-                spent.append(time.perf_counter() - began), arrivals.extend(simulation.arrivals)
+                spent.append(time.perf_counter() - began)
+                arrivals.extend(simulation.arrivals)
             late = f", {np.isinf(arrivals).sum()} never" * bool(np.isinf(arrivals).any())
             figures.append(f"{routes} {np.minimum(arrivals, TICKS * TICK).mean():.1f} s{late} (in {min(spent):.1f} s)")
         yield f"{scene.__name__.replace('_', ' ')}: {'; '.join(figures)}"

@@ -1,4 +1,4 @@
-"""A step of avoidance against RVO2's, with the same discs, neighbours, horizon and wishes."""
+"""A step of avoidance against RVO2's, with the same discs, neighbours, time horizon and preferred velocities."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -14,9 +14,15 @@ from waypose.planners.crowd.neighbours import HORIZON, RADIUS, TOP_SPEED, VX, VY
 from waypose.planners.crowd.steering import NEIGHBOUR_RANGE, NEIGHBOURS
 from waypose.planners.crowd.tracks import TICK
 
-SIZE, FASTEST, FORESIGHT = 0.21, 1.6, 1.5  # a radius, m/s and seconds
-APART, THERE, OVERLAP, STEPS = 1.0, 0.3, 0.005, 600  # metres between starts, from a goal, and of an overlap that counts
-Step = Callable[[Floats], tuple[Floats, float]]  # from wishes to the places then, and the seconds that it took
+DISC_RADIUS = 0.21  # metres
+FASTEST = 1.6  # m/s
+TIME_HORIZON = 1.5  # seconds
+APART = 1.0  # metres between two starts
+THERE = 0.3  # metres from its goal at which a disc has arrived
+OVERLAP = 0.005  # metres by which two discs must overlap for it to count
+STEPS = 600
+# A step takes the preferred velocities, and returns the new positions and the seconds that it took.
+Step = Callable[[Floats], tuple[Floats, float]]
 
 
 def crossing(count: int, seed: int) -> tuple[Floats, Floats, Floats]:
@@ -30,14 +36,14 @@ def crossing(count: int, seed: int) -> tuple[Floats, Floats, Floats]:
 
 def ours(starts: Floats, threads: int | None) -> Step:
     discs = np.zeros((len(starts), neighbours.COLUMNS))
-    discs[:, :2], discs[:, [RADIUS, WEIGHT, TOP_SPEED, HORIZON]] = starts, (SIZE, 1, FASTEST, FORESIGHT)
+    discs[:, :2], discs[:, [RADIUS, WEIGHT, TOP_SPEED, HORIZON]] = starts, (DISC_RADIUS, 1, FASTEST, TIME_HORIZON)
     seen, walls = np.ones((len(starts), NEIGHBOURS), bool), np.empty((len(starts), 0, 3))
 
-    def step(wishes: Floats) -> tuple[Floats, float]:
+    def step(preferred_velocities: Floats) -> tuple[Floats, float]:
         began = time.perf_counter()
         near = neighbours.nearest(discs, NEIGHBOURS, NEIGHBOUR_RANGE, 1.0, threads)
         velocities = avoidance.new_velocities(
-            discs, wishes, near, seen, walls, avoidance.AvoidanceSettings(TICK), threads
+            discs, preferred_velocities, near, seen, walls, avoidance.AvoidanceSettings(TICK), threads
         )
         discs[:, VX : VY + 1] = velocities
         discs[:, :2] += TICK * velocities
@@ -47,18 +53,20 @@ def ours(starts: Floats, threads: int | None) -> Step:
 
 
 def theirs(starts: Floats) -> Step:
-    """Only `do_step` is timed, and not the calls that hand it the wishes and read the places back."""
-    simulator = pyrvo.RVOSimulator(TICK, NEIGHBOUR_RANGE, NEIGHBOURS, FORESIGHT, FORESIGHT, SIZE, FASTEST)
+    """Only `do_step` is timed, and not the calls that set the preferred velocities and read the positions."""
+    simulator = pyrvo.RVOSimulator(TICK, NEIGHBOUR_RANGE, NEIGHBOURS, TIME_HORIZON, TIME_HORIZON, DISC_RADIUS, FASTEST)
     for start in starts.tolist():
         simulator.add_agent(start)
 
-    def step(wishes: Floats) -> tuple[Floats, float]:
-        for number, walk_query in enumerate(wishes.tolist()):
-            simulator.set_agent_pref_velocity(number, walk_query)
+    def step(preferred_velocities: Floats) -> tuple[Floats, float]:
+        for number, velocity in enumerate(preferred_velocities.tolist()):
+            simulator.set_agent_pref_velocity(number, velocity)
         began = time.perf_counter()
         simulator.do_step()
         spent = time.perf_counter() - began
-        return np.array([(p.x, p.y) for p in map(simulator.get_agent_position, range(len(wishes)))]), spent
+        return np.array(
+            [(p.x, p.y) for p in map(simulator.get_agent_position, range(len(preferred_velocities)))]
+        ), spent
 
     return step
 
@@ -73,7 +81,7 @@ def run(step: Step, starts: Floats, goals: Floats, speeds: Floats) -> tuple[floa
             break
         places, spent = step((goals - places) * (np.minimum(speeds, 2 * spans) / (spans + 1e-9))[:, None])
         times.append(spent)
-        overlaps += len(cKDTree(places).query_pairs(2 * SIZE - OVERLAP, output_type="ndarray"))
+        overlaps += len(cKDTree(places).query_pairs(2 * DISC_RADIUS - OVERLAP, output_type="ndarray"))
     return 1e3 * float(np.median(times[:100])), overlaps, float(arrivals.mean()), int((arrivals == STEPS * TICK).sum())
 
 

@@ -21,7 +21,8 @@ from waypose.planners.crowd.steering import SteeringSettings
 from waypose.planners.crowd.tracks import TICK, Tracks
 
 RUN_UPS = 2.0, 9.0  # metres before the cameras' view, between which they start
-BIN, LEAST_TIME = 0.25, 2.0  # people a m², and the seconds that a bin must hold
+BIN = 0.25  # people a m²: the width of a bin of densities
+LEAST_TIME = 2.0  # seconds that a bin must hold
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Experiment:
     def real(self) -> Measures:
         return self._measured(self.rows, self.geometry["fps"])
 
-    def ours(self, seed: int, conduct: SteeringSettings | None = None) -> Measures:
+    def ours(self, seed: int, settings: SteeringSettings | None = None) -> Measures:
         rows = self.rows[np.lexsort((self.rows[:, 1], self.rows[:, 0]))]
         firsts, given = rows[np.unique(rows[:, 0], return_index=True)[1]], None
         if self.kind == "bottleneck":
@@ -90,14 +91,14 @@ class Experiment:
                 ends = [(discs.area(-1, 9, 2.8, 12), discs.area(-1, -8, 2.8, -6.2), len(firsts))]
                 starts = firsts[:, 2:] + np.outer(run_ups, (0, 1))
             flows = [AgentFlow(*end, OVER_TIME, leaves=True) for end in ends]
-            people = create_agents(flows, [discs.ADULT], seed)
-            appears = firsts[:, 1] / self.geometry["fps"] + RUN_UPS[1] / people.speeds.min() - run_ups / people.speeds
+            agents = create_agents(flows, [discs.ADULT], seed)
+            appears = firsts[:, 1] / self.geometry["fps"] + RUN_UPS[1] / agents.speeds.min() - run_ups / agents.speeds
             given = (
-                replace(people, appears=appears + TICK, sets_out=appears + LEAST_START_DELAY),
+                replace(agents, appears=appears + TICK, sets_out=appears + LEAST_START_DELAY),
                 np.pad(starts, ((0, 0), (0, 1))),
             )
         time = Tracks.none(0.0, int((1.4 * rows[:, 1].max() / self.geometry["fps"] + 15) / TICK))
-        tracks = discs.prepared(self.ground, flows, time, seed, conduct, given).run()
+        tracks = discs.prepared(self.ground, flows, time, seed, settings, given).run()
         who, ticks = np.nonzero(tracks.is_present.T)
         return self._measured(np.column_stack([who, ticks, tracks.held()[0][ticks, who, :2]]), 1 / TICK)
 

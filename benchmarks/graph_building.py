@@ -17,7 +17,8 @@ from third_party import DATA, MISSING
 from waypose import api
 from waypose.planners import cache
 
-FRAMES, RATE = 6000, 30
+FRAMES = 6000  # in the smaller library
+RATE = 30  # frames a second
 
 
 def library(actions: list[Any], frames: int) -> list[api.Clip]:

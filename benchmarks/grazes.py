@@ -20,7 +20,8 @@ CASES = 100
 TAKES = ("16_15_walk", "07_01_walk", "16_17_walk_turn_left_90", "16_35_jog", "14_05_unscrew_bottle_drink")
 TAKES += ("16_33_slow_walk_stop", "16_55_run", "16_25_walk_veer_right")
 OWN = (("CesiumMan.glb", "Anim_0"), ("mannequiny.glb", "fight_idle"))
-GRAZE, CLEARED = (0.01, 0.05), 0.006  # metres deep
+GRAZE = (0.01, 0.05)  # metres: the least and the most that an arm goes into an obstacle
+CLEARED = 0.006  # metres: the depth up to which a repair has cleared it
 
 
 def clips(rig: Path | None, stage: Any) -> Iterator[tuple[str, Any, range]]:

@@ -9,7 +9,8 @@ import third_party
 
 TUNED = ("040_c_56_h-.txt", "uo-100-180-180.txt", "uo-180-180-120.txt")
 HELD_OUT = ("uo-050-180-180.txt", "bi_corr_400_b_03.txt")
-SEEDS, PICTURE = 3, Path("output/pedestrians.png")
+SEEDS = 3
+PICTURE = Path("output/pedestrians.png")
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
@@ -21,10 +22,8 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
 
     figure = Figure(figsize=(13, 3), layout="constrained")
     for name, plot in zip(TUNED + HELD_OUT, figure.subplots(1, 5, sharey=True), strict=True):
-        experiment, role = (
-            Experiment(third_party.DATA / "pedestrians" / name),
-            "tuned on" if name in TUNED else "held out",
-        )
+        experiment = Experiment(third_party.DATA / "pedestrians" / name)
+        role = "tuned on" if name in TUNED else "held out"
         real, ours = experiment.real(), Measures.pooled([experiment.ours(own) for own in range(seed, seed + SEEDS)])
         for measures, colour, label in ((real, "#444444", "Real people"), (ours, "#e8710a", "Waypose")):
             every, bins = 1 + len(measures.speeds) // 500, measures.binned()

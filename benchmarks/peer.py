@@ -1,6 +1,6 @@
 """OMPL on our space: the same validity kernel, goals and resolution, with the cost of calling Python taken off.
 
-Its coordinates are ours times their levers, so its Euclidean metric is the one by which we space the checks of an edge.
+Its coordinates are ours times their lever arms, so its Euclidean metric is the one by which we space the checks of an edge.
 """
 
 import time
@@ -32,9 +32,9 @@ def seed_with(seed: int) -> None:
 
 
 class Peer:
-    def __init__(self, trip: PathQuery) -> None:
-        space, coordinates = trip.space, trip.space.coordinates
-        self.trip, self.checks = trip, 0
+    def __init__(self, query: PathQuery) -> None:
+        space, coordinates = query.space, query.space.coordinates
+        self.query, self.checks = query, 0
         self.free = free_coordinates(space)
         self.lever_arms = coordinates.lever_arms[self.free] / space.size
         self.vectors, bounds = base.RealVectorStateSpace(len(self.free)), base.RealVectorBounds(len(self.free))
@@ -46,8 +46,8 @@ class Peer:
         """The first path. `step` is the planner's range, or BIT*'s batch. `limit` is in seconds, callbacks included."""
         information = self._information(steps=1)
         problem, goals = base.ProblemDefinition(information), base.GoalStates(information)
-        problem.addStartState(self._state(self.trip.space.start))
-        for goal in self.trip.goals:
+        problem.addStartState(self._state(self.query.space.start))
+        for goal in self.query.goals:
             goals.addState(self._state(goal))
         problem.setGoal(goals)
         planner = getattr(geometric, name)(information)
@@ -66,7 +66,7 @@ class Peer:
             return Outcome(seconds, checks, None)
         path = problem.getSolutionPath()
         geometric.PathSimplifier(information, goals).simplifyMax(path)
-        waypoints = np.tile(self.trip.space.start, (path.getStateCount(), 1))
+        waypoints = np.tile(self.query.space.start, (path.getStateCount(), 1))
         waypoints[:, self.free] = [
             path.getState(i)[0 : len(self.free)] / self.lever_arms for i in range(len(waypoints))
         ]
@@ -75,11 +75,11 @@ class Peer:
     def overhead(self) -> float:
         """Seconds per check with the kernel called for no poses at all, so even OMPL's own interpolation is free."""
         information = self._information(steps=0)
-        start = self.trip.space.start
-        direction = self.trip.goals[0] - start
+        start = self.query.space.start
+        direction = self.query.goals[0] - start
         ends = (
             start,
-            start + direction * SEGMENTS * RESOLUTION / length(self.trip, np.array([0 * start, direction])),
+            start + direction * SEGMENTS * RESOLUTION / length(self.query, np.array([0 * start, direction])),
         )
         states = [self._state(q) for q in ends]
         self.checks, began = 0, time.perf_counter()
@@ -94,7 +94,7 @@ class Peer:
         return information
 
     def _checker(self, steps: int) -> Callable[[Any], bool]:
-        kernel, q, count = self.trip.space._free_steps, self.trip.space.start.copy(), len(self.free)
+        kernel, q, count = self.query.space._free_steps, self.query.space.start.copy(), len(self.free)
 
         def is_valid(state: Any) -> bool:
             self.checks += 1

@@ -45,13 +45,13 @@ SCENES: dict[str, tuple[Callable[[], Any], list[Places]]] = {
 }
 
 
-def length(trip: PathQuery, waypoints: np.ndarray) -> float:
-    """In the metric by which edges are checked, which is about metres of skin."""
-    return float(np.linalg.norm(np.diff(trip.space.embed_travel(waypoints), axis=0), axis=1).sum())
+def length(query: PathQuery, waypoints: np.ndarray) -> float:
+    """Return a path's length in the metric by which edges are checked, which is about metres of skin."""
+    return float(np.linalg.norm(np.diff(query.space.embed_travel(waypoints), axis=0), axis=1).sum())
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    """The seconds and the result, which is None if the budget ran out."""
+    """Return the seconds that a call takes and its result, which is None if the budget ran out."""
     began = time.perf_counter()
     try:
         result = call()
@@ -62,50 +62,52 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 @contextmanager
-def counting(trip: PathQuery) -> Iterator[list[int]]:
+def counting(query: PathQuery) -> Iterator[list[int]]:
     """Note the poses that each call of the kernel decides, those that a sweep passes over included."""
-    kernel, counts = trip.space._free_steps, []
+    kernel, counts = query.space._free_steps, []
 
     def counted(start: np.ndarray, end: np.ndarray, steps: int, longest: int) -> int:
         free = kernel(start, end, steps, longest)
         counts.append(min(free + 1, steps))
         return free
 
-    trip.space.__dict__["_free_steps"] = counted
+    query.space.__dict__["_free_steps"] = counted
     try:
         yield counts
     finally:
-        trip.space.__dict__["_free_steps"] = kernel
+        query.space.__dict__["_free_steps"] = kernel
 
 
-def teach(router: PathPlanner, trip: PathQuery, path: Path) -> float:
-    """Smooth the router's last path as a reach would, and let it learn that. Gives the seconds of the learning."""
-    short = shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS)
-    curve = smooth(trip.space, short, trip.busy, 0, Progress())
-    return timed(lambda: router.accept_last_path(curve, Progress()))[0]
+def teach(path_planner: PathPlanner, query: PathQuery, path: Path) -> float:
+    """Smooth the path planner's last path as a reach would, and let it learn that. Return the seconds of learning."""
+    short = shortcut(query.space, path.waypoints, groups=query.groups, attempts=SHORTCUTS)
+    curve = smooth(query.space, short, query.busy, 0, Progress())
+    return timed(lambda: path_planner.accept_last_path(curve, Progress()))[0]
 
 
 def _postures(space: BodySpace, places: Places, rng: np.random.Generator) -> tuple[PostureCost, np.ndarray]:
     goals = {side: HandGoal(rng.uniform(*box)) for side, box in places.items()}
-    comfort = PostureCost(space.with_touch_targets(np.reshape([goal.point for goal in goals.values()], (-1, 3))), goals)
-    return comfort, find_goals(comfort, rng, 0, Progress())
+    posture_cost = PostureCost(
+        space.with_touch_targets(np.reshape([goal.point for goal in goals.values()], (-1, 3))), goals
+    )
+    return posture_cost, find_goals(posture_cost, rng, 0, Progress())
 
 
 def draw(model: api.Model, places: Sequence[Places], rng: np.random.Generator) -> PathQuery | None:
-    """Between two of the places. None if a target has no posture, or if a direct motion is free."""
+    """Return a search between two of the places, or None if a target has no posture or a direct motion is free."""
     standing, (first, second) = model.space, (places[i] for i in rng.choice(len(places), 2, replace=False))
     _, starts = _postures(standing, first, rng)
     if not len(starts):
         return None
     space = build_space(standing.body, JointLimits(), standing.frames(starts[0]), standing.tree)
-    comfort, goals = _postures(space, second, rng)
+    posture_cost, goals = _postures(space, second, rng)
     if not len(goals):
         return None
-    costs = comfort.cost(goals)
+    costs = posture_cost.cost(goals)
     goals = goals[costs < costs.min() + GOAL_COST_MARGIN]
-    if any(comfort.space.free_share(space.start, goal) == 1 for goal in goals):
+    if any(posture_cost.space.free_share(space.start, goal) == 1 for goal in goals):
         return None
-    return PathQuery(comfort.space, model._scenery, goals, tuple({**first, **second}))
+    return PathQuery(posture_cost.space, model._scenery, goals, tuple({**first, **second}))
 
 
 def stage(furnish: Callable[[], Any], rig: File | None) -> tuple[Any, Any]:
@@ -115,7 +117,8 @@ def stage(furnish: Callable[[], Any], rig: File | None) -> tuple[Any, Any]:
     return armature, furnish()
 
 
-def trips(name: str, rig: File | None, seed: int, count: int) -> list[PathQuery]:
+def in_scene(name: str, rig: File | None, seed: int, count: int) -> list[PathQuery]:
+    """Build one of `SCENES`, and return some random searches in it."""
     furnish, places = SCENES[name]
     model, rng = api.capture(stage(furnish, rig)[0]), np.random.default_rng(seed)
     return list(islice(filter(None, (draw(model, places, rng) for _ in range(100 * count))), count))

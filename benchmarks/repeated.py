@@ -16,7 +16,8 @@ from waypose.planners.manipulation.memory import AttractorMemory, RoadmapMemory
 from waypose.planners.manipulation.path_planner import PathPlanner
 from waypose.planners.manipulation.path_query import PathQuery
 
-LESSONS, COUNT = 20, 150  # tasks before the clock starts, and after
+LESSONS = 20  # tasks before the clock starts
+COUNT = 150  # tasks that are timed
 SHAKE = 0.03  # metres by which an obstacle may stand to either side of its place
 
 
@@ -61,40 +62,40 @@ def tasks(name: str, rig: Path | None, seed: int) -> Iterator[PathQuery]:
             for obj in group:
                 obj.location.x = homes[obj] + shift
         scenes.update()
-        if trip := queries.draw(api.capture(armature), SCENES[name][1], rng):
-            yield trip
+        if query := queries.draw(api.capture(armature), SCENES[name][1], rng):
+            yield query
 
 
-def run(router: PathPlanner, trip: PathQuery, seed: int) -> tuple[float, float, bool, bool]:
+def run(path_planner: PathPlanner, query: PathQuery, seed: int) -> tuple[float, float, bool, bool]:
     """The seconds of the search and of learning from it, and whether it found a path and a false one."""
-    search = partial(router.search, trip, queries.BUDGET, False, np.random.default_rng(seed), Progress())
+    search = partial(path_planner.search, query, queries.BUDGET, False, np.random.default_rng(seed), Progress())
     seconds, path = queries.timed(search)
     if path is None:
         return seconds, 0.0, False, False
-    false = any(trip.space.free_share(a, b) < 1 for a, b in pairwise(path.waypoints))
-    return seconds, queries.teach(router, trip, path) if router.planner != "auto" else 0.0, True, false
+    false = any(query.space.free_share(a, b) < 1 for a, b in pairwise(path.waypoints))
+    return seconds, queries.teach(path_planner, query, path) if path_planner.planner != "auto" else 0.0, True, false
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:
     for name in SCENES:
         supply, roadmap, attractors = tasks(name, rig, seed), RoadmapMemory(b""), AttractorMemory(b"")
-        trip = next(supply)
-        building, _ = queries.timed(partial(roadmap.open, trip.space, trip.scenery, Progress()))
-        routers = PathPlanner(), PathPlanner("prm", roadmap), PathPlanner("attractors", None, attractors)
+        query = next(supply)
+        building, _ = queries.timed(partial(roadmap.open, query.space, query.scenery, Progress()))
+        path_planners = PathPlanner(), PathPlanner("prm", roadmap), PathPlanner("attractors", None, attractors)
         rows = [
-            [run(router, trip, i) for router in routers]
-            for i, trip in zip(range(LESSONS + COUNT), supply, strict=False)
+            [run(path_planner, query, i) for path_planner in path_planners]
+            for i, query in zip(range(LESSONS + COUNT), supply, strict=False)
         ]
         seconds, learning, solved, false = np.array(rows[LESSONS:]).T
-        for i, router in enumerate(routers):
+        for i, path_planner in enumerate(path_planners):
             gains = [f"{average(seconds[0]) / average(seconds[i]):.1f}" for average in (np.median, np.mean)]
             yield (
-                f"{name}: {router.planner:10} {solved[i].sum():.0f} of {COUNT} solved, {false[i].sum():.0f} not valid; "
+                f"{name}: {path_planner.planner:10} {solved[i].sum():.0f} of {COUNT} solved, {false[i].sum():.0f} not valid; "
                 f"median {1e3 * np.median(seconds[i]):.1f} ms, {gains[0]} times as fast as afresh, or {gains[1]} "
                 f"by the mean; learning {1e3 * learning[i].mean():.0f} ms a task"
             )
         saving, (data, postures) = queries.timed(partial(roadmap.packed, np.eye(4), Progress()))
-        loading, _ = queries.timed(partial(RoadmapMemory(data).open, trip.space, trip.scenery, Progress()))
+        loading, _ = queries.timed(partial(RoadmapMemory(data).open, query.space, query.scenery, Progress()))
         yield (
             f"{name}: building {building:.1f} s; {postures} postures take {len(data) / 1e3:.0f} kB, and "
             f"{1e3 * (saving + loading):.0f} ms to read and write; attractors take "

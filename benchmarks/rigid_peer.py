@@ -15,7 +15,8 @@ from waypose.planners.rigid.space import EMPTY_TREE, RADIAN_WEIGHT, RigidSpace
 
 util.setLogLevel(util.LOG_NONE)
 RESOLUTION = 0.02  # metres between its checks. Ours misses nothing thicker than a millimetre
-TICK, TOLERANCE = 0.05, 0.5  # the control planner's step in seconds, and how near to the goal it must come
+TICK = 0.05  # seconds: the control planner's step
+TOLERANCE = 0.5  # how near to the goal the control planner must come
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,8 @@ def pillars(rng: np.random.Generator) -> RigidProblem:
 
 
 def _car(walls: list[np.ndarray], goal: tuple[float, float], yaw: float) -> RigidProblem:
-    move = moving(CAR, (0, 0, 0.75), (*goal, 0.75), yaw, motion="car", turn_radius=5.0, max_acceleration=3.0)
-    return RigidProblem.of(move, scenery_of([box((-40, -40, -0.1), (40, 40, 0)), *walls]))
+    query = moving(CAR, (0, 0, 0.75), (*goal, 0.75), yaw, motion="car", turn_radius=5.0, max_acceleration=3.0)
+    return RigidProblem.of(query, scenery_of([box((-40, -40, -0.1), (40, 40, 0)), *walls]))
 
 
 def parking(rng: np.random.Generator) -> RigidProblem:

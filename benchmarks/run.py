@@ -9,11 +9,42 @@ import traceback
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-NAMES = ("pose_check", "latency", "clutter", "start_up", "memory", "large_set", "scaling")
-NAMES += ("versus_ompl", "repeated", "laziness", "samplers", "building", "nav_test", "walk_scaling", "gait_curves")
-NAMES += ("shelves", "book", "replanning", "batches", "batch_memory", "long_takes", "grazes")
-NAMES += ("graph_building", "clip_searches", "crowd_step", "crowd_routes", "crowd_keys", "far_walkers", "pedestrians")
-NAMES += ("rigid_bodies", "cars", "refusals", "long_lists", "dense_props")
+NAMES = (
+    "pose_check",
+    "latency",
+    "clutter",
+    "start_up",
+    "memory",
+    "large_set",
+    "scaling",
+    "versus_ompl",
+    "repeated",
+    "laziness",
+    "samplers",
+    "building",
+    "nav_test",
+    "walk_scaling",
+    "gait_curves",
+    "shelves",
+    "book",
+    "replanning",
+    "batches",
+    "batch_memory",
+    "long_takes",
+    "grazes",
+    "graph_building",
+    "clip_searches",
+    "crowd_step",
+    "crowd_routes",
+    "crowd_keys",
+    "far_walkers",
+    "pedestrians",
+    "rigid_bodies",
+    "cars",
+    "refusals",
+    "long_lists",
+    "dense_props",
+)
 
 
 def main() -> int:

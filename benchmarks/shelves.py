@@ -17,7 +17,11 @@ from waypose import api
 
 PAIRS = 100
 PROPS = ("ycb_mug.obj", "ycb_mustard_bottle.obj", "book.obj")
-BOARDS, FRONT, BACK, HALF_WIDTH = (0.55, 0.91, 1.27, 1.63), -0.38, -0.72, 0.5
+# The bookcase, in metres.
+BOARDS = (0.55, 0.91, 1.27, 1.63)
+FRONT = -0.38
+BACK = -0.72
+HALF_WIDTH = 0.5
 EDGE = 0.01  # metres that a prop keeps from the front of a board
 SIDE = 0.1  # and from its ends
 

@@ -15,8 +15,10 @@ from waypose.planners.manipulation.memory import AttractorMemory, RoadmapMemory
 from waypose.planners.manipulation.path_planner import SHORTCUTS, PathPlanner
 from waypose.planners.manipulation.path_query import PathQuery
 
-COUNT, TUNING = 50, 10
-LIMIT, TUNING_LIMIT = 1.0, 0.3  # seconds, after which a search has failed
+COUNT = 50  # searches in each scene
+TUNING = 10  # further searches on which OMPL's settings are chosen
+LIMIT = 1.0  # seconds, after which a search has failed
+TUNING_LIMIT = 0.3  # the same while the settings are chosen
 # The ranges, or BIT*'s batches, to choose from. RRTConnect gets the one that turns out best on the searches themselves.
 RANGES = (0.4, 0.8, 1.6, 3.2)
 TUNED = {"LBKPIECE1": (0.05, 0.1, 0.3), "BITstar": (30, 100, 300)}
@@ -24,82 +26,84 @@ UNSWEPT = "auto, no sweeps"
 PLOT = Path(__file__).resolve().parents[1] / "output/planners.png"
 
 
-def ours(router: PathPlanner, trip: PathQuery, seed: int) -> Outcome:
+def ours(path_planner: PathPlanner, query: PathQuery, seed: int) -> Outcome:
     """Counting slows the kernel a little, so where nothing is learned a second run does that."""
 
     def search() -> tuple[float, Any]:
         rng = np.random.default_rng(seed)
-        return queries.timed(partial(router.search, trip, queries.BUDGET, False, rng, Progress()))
+        return queries.timed(partial(path_planner.search, query, queries.BUDGET, False, rng, Progress()))
 
-    learns = bool(router.roadmap or router.attractors)
+    learns = bool(path_planner.roadmap or path_planner.attractors)
     first = None if learns else search()
-    with queries.counting(trip) as counts:
+    with queries.counting(query) as counts:
         counted = search()
     seconds, path = first or counted
     if path is None or seconds > LIMIT:
         return Outcome(seconds, sum(counts), None)
     if learns:
-        queries.teach(router, trip, path)
-    return Outcome(seconds, sum(counts), shortcut(trip.space, path.waypoints, groups=trip.groups, attempts=SHORTCUTS))
+        queries.teach(path_planner, query, path)
+    return Outcome(seconds, sum(counts), shortcut(query.space, path.waypoints, groups=query.groups, attempts=SHORTCUTS))
 
 
-def unswept(trip: PathQuery, seed: int) -> Outcome:
+def unswept(query: PathQuery, seed: int) -> Outcome:
     """With every step of an edge checked by itself, as OMPL checks them."""
     usual, body_space.LONGEST_SWEEP = body_space.LONGEST_SWEEP, 1
     try:
-        return ours(PathPlanner(), trip, seed)
+        return ours(PathPlanner(), query, seed)
     finally:
         body_space.LONGEST_SWEEP = usual
 
 
-def theirs(name: str, step: float, limit: float, trip: PathQuery, seed: int) -> Outcome:
-    return Peer(trip).solve(name, step, limit)
+def theirs(name: str, step: float, limit: float, query: PathQuery, seed: int) -> Outcome:
+    return Peer(query).solve(name, step, limit)
 
 
 def times(outcomes: list[Outcome]) -> np.ndarray:
     return np.array([np.inf if outcome.waypoints is None else outcome.seconds for outcome in outcomes])
 
 
-def tuned(name: str, trips: list[PathQuery]) -> float:
+def tuned(name: str, path_queries: list[PathQuery]) -> float:
     """The setting with the most successes, and then the least time."""
 
     def merit(step: float) -> tuple[int, float]:
-        seconds = times([theirs(name, step, TUNING_LIMIT, trip, 0) for trip in trips])
+        seconds = times([theirs(name, step, TUNING_LIMIT, query, 0) for query in path_queries])
         return np.isinf(seconds).sum(), np.median(seconds)
 
     return min(TUNED[name], key=merit)
 
 
-def race(trips: list[PathQuery], spare: list[PathQuery]) -> dict[str, list[Outcome]]:
+def race(path_queries: list[PathQuery], spare: list[PathQuery]) -> dict[str, list[Outcome]]:
     """The planners take turns on each search, so that the machine's moods reach all alike."""
     roadmap = RoadmapMemory(b"")
-    roadmap.open(trips[0].space, trips[0].scenery, Progress())
-    routers = [
+    roadmap.open(path_queries[0].space, path_queries[0].scenery, Progress())
+    path_planners = [
         *map(PathPlanner, ("auto", "rrt", "sbl")),
         PathPlanner("prm", roadmap),
         PathPlanner("attractors", None, AttractorMemory(b"")),
     ]
     runners: dict[str, Callable[[PathQuery, int], Outcome]] = {
-        router.planner: partial(ours, router) for router in routers
+        path_planner.planner: partial(ours, path_planner) for path_planner in path_planners
     }
     runners[UNSWEPT] = unswept
     for name, step in [*(("RRTConnect", step) for step in RANGES), *((name, tuned(name, spare)) for name in TUNED)]:
         runners[f"OMPL {name} ({step})"] = partial(theirs, name, step, LIMIT)
     rows = []
-    for seed, trip in enumerate(trips):
-        trip.space.free_share(trip.space.start, trip.goals[0])  # so that the first in turn does not find the cache cold
-        rows.append({name: run(trip, seed) for name, run in runners.items()})
+    for seed, query in enumerate(path_queries):
+        query.space.free_share(
+            query.space.start, query.goals[0]
+        )  # so that the first in turn does not find the cache cold
+        rows.append({name: run(query, seed) for name, run in runners.items()})
     results = {name: [row[name] for row in rows] for name in runners}
     connects = sorted((name for name in results if "RRTConnect" in name), key=lambda n: np.median(times(results[n])))
     return {name: outcomes for name, outcomes in results.items() if name not in connects[1:]}
 
 
-def report(trips: list[PathQuery], results: dict[str, list[Outcome]]) -> Iterator[str]:
+def report(path_queries: list[PathQuery], results: dict[str, list[Outcome]]) -> Iterator[str]:
     lengths = {
         name: np.array(
             [
                 np.nan if o.waypoints is None else queries.length(t, o.waypoints)
-                for t, o in zip(trips, outcomes, strict=True)
+                for t, o in zip(path_queries, outcomes, strict=True)
             ]
         )
         for name, outcomes in results.items()
@@ -149,7 +153,7 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
     seed_with(seed)
     everything = {}
     for scene in queries.SCENES:
-        trips = queries.trips(scene, rig, seed, COUNT + TUNING)
-        everything[scene] = race(trips[:COUNT], trips[COUNT:])
-        yield from (f"{scene}: {line}" for line in report(trips[:COUNT], everything[scene]))
+        path_queries = queries.in_scene(scene, rig, seed, COUNT + TUNING)
+        everything[scene] = race(path_queries[:COUNT], path_queries[COUNT:])
+        yield from (f"{scene}: {line}" for line in report(path_queries[:COUNT], everything[scene]))
     plot(everything)
