@@ -1,6 +1,6 @@
 """OMPL on our space: the same validity kernel, goals and resolution, with the cost of calling Python taken off.
 
-Its coordinates are ours times their lever arms, so its Euclidean metric is the one by which we space the checks of an edge.
+Its coordinates are ours times their lever arms, so its Euclidean metric is the one that spaces our checks of an edge.
 """
 
 import time

@@ -90,7 +90,8 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
         for i, path_planner in enumerate(path_planners):
             gains = [f"{average(seconds[0]) / average(seconds[i]):.1f}" for average in (np.median, np.mean)]
             yield (
-                f"{name}: {path_planner.planner:10} {solved[i].sum():.0f} of {COUNT} solved, {false[i].sum():.0f} not valid; "
+                f"{name}: {path_planner.planner:10} {solved[i].sum():.0f} of {COUNT} solved, "
+                f"{false[i].sum():.0f} not valid; "
                 f"median {1e3 * np.median(seconds[i]):.1f} ms, {gains[0]} times as fast as afresh, or {gains[1]} "
                 f"by the mean; learning {1e3 * learning[i].mean():.0f} ms a task"
             )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_commands: list[Any] = []
+_commands: list[Any] = []  # the handle by which the command is removed
 
 
 def _command(arguments: list[str]) -> int:
@@ -12,12 +12,14 @@ def _command(arguments: list[str]) -> int:
 
 
 def register() -> None:
+    """Add the command `waypose` to Blender's command line."""
     import bpy
 
     _commands.append(bpy.utils.register_cli_command("waypose", _command))
 
 
 def unregister() -> None:
+    """Remove the command again."""
     import bpy
 
     bpy.utils.unregister_cli_command(_commands.pop())

@@ -9,33 +9,39 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from ..planners.errors import PlanError
 from ..shots import files, paths
 from ..shots.values import bad
 from .jobs import BAD_INPUT, BROKEN, REFUSED, SUCCESS, JobOutcome, ShotJob, state_of, version
 
-RECEIPT, FORMAT = ".waypose-done", 1
-MOST_JOBS = 1_000_000
+RECEIPT = ".waypose-done"  # the file in a job's folder that says how the job went
+FORMAT = 1  # of a receipt
+MOST_JOBS = 1_000_000  # in one run
 
+# A runner does some jobs, and yields each with its outcome as it ends.
 Runner = Callable[[Iterable[ShotJob]], Iterator[tuple[ShotJob, JobOutcome]]]
 
 
-def job_of(source: Path, folder: Path, outputs: Sequence[str], **terms: Any) -> ShotJob:
+def job_of(
+    source: Path, folder: Path, outputs: Sequence[str], allows_scripts: bool = False, only_checks: bool = False
+) -> ShotJob:
+    """Read a shot file, and return its job. `outputs`, if there are any, take the place of the file's own."""
     shot = files.read(source)
     wanted = files.outputs_of(
         list(outputs) or list(shot.outputs) or [f"{source.stem}-planned.blend", f"{source.stem}.json"]
     )
     document = files.to_document(replace(shot, outputs=wanted))
-    return ShotJob(source.name, document, str(source.resolve()), str(folder.resolve()), **terms)
+    return ShotJob(source.name, document, str(source.resolve()), str(folder.resolve()), allows_scripts, only_checks)
 
 
 def seeded(job: ShotJob, seed: int) -> ShotJob:
+    """Return a job with another seed."""
     return replace(job, document=job.document | {"seed": seed})
 
 
 def run_one(job: ShotJob, runner: Runner) -> int:
+    """Run one job, print how it went, and return the exit code."""
     ((_, outcome),) = runner([job])
     for line in (*outcome.lines, *(f"Wrote {path}" for path in outcome.written)):
         print(line)
@@ -47,16 +53,20 @@ def run_one(job: ShotJob, runner: Runner) -> int:
 def run_many(
     sources: Sequence[Path], seeds: Sequence[int] | None, read: Callable[[Path], ShotJob], runner: Runner, again: bool
 ) -> int:
-    """Each job has a folder of its own. One that an earlier run has finished is left, unless it is wanted `again`."""
+    """Run a job for each shot file and each seed, and return the highest of their exit codes.
+
+    Each job writes into a folder of its own. A job that an earlier run has finished is skipped, unless `again` is set.
+    """
     from tqdm import tqdm
 
-    each, codes, skipped = len(seeds or [0]), Counter[int](), Counter[bool]()
+    jobs_per_file = len(seeds or [0])
+    codes, skipped = Counter[int](), Counter[bool]()
     if (twice := Counter(source.stem.casefold() for source in sources).most_common(1)[0])[1] > 1:
         raise bad(f"Two shot files are named '{twice[0]}', and their outputs would meet. Rename one.")
-    if each * len(sources) > MOST_JOBS:
-        raise bad(f"That is {each * len(sources):,} jobs, and the limit for one run is {MOST_JOBS:,}.")
+    if jobs_per_file * len(sources) > MOST_JOBS:
+        raise bad(f"That is {jobs_per_file * len(sources):,} jobs, and the limit for one run is {MOST_JOBS:,}.")
 
-    def note(name: str, outcome: JobOutcome, count: int = 1) -> None:
+    def count_outcome(name: str, outcome: JobOutcome, count: int = 1) -> None:
         codes[outcome.code] += count
         skipped[outcome.was_done] += count
         if outcome.code:
@@ -69,25 +79,26 @@ def run_many(
                 first = read(source)
                 paths.output_name(source.stem)
             except PlanError as refusal:
-                note(source.name, JobOutcome.of(refusal), each)
+                count_outcome(source.name, JobOutcome.of(refusal), jobs_per_file)
                 continue
-            for job in _spread(first, seeds):
-                if outcome := None if again or job.only_checks else _earlier(job):
-                    note(job.name, outcome)
+            for job in _jobs_by_seed(first, seeds):
+                if outcome := None if again or job.only_checks else _earlier_outcome(job):
+                    count_outcome(job.name, outcome)
                 else:
-                    yield _begun(job)
+                    yield _without_leftovers(job)
 
-    with tqdm(total=each * len(sources), unit="job", mininterval=0.2 if sys.stderr.isatty() else 30) as bar:
+    with tqdm(total=jobs_per_file * len(sources), unit="job", mininterval=0.2 if sys.stderr.isatty() else 30) as bar:
         for job, outcome in runner(pending()):
-            _remember(job, outcome)
-            note(job.name, outcome)
+            _write_receipt(job, outcome)
+            count_outcome(job.name, outcome)
     words = {SUCCESS: "succeeded", REFUSED: "refused", BAD_INPUT: "with bad input", BROKEN: "broken off"}
-    earlier = f" {skipped[True]} had been done by an earlier run." * bool(skipped[True])
+    earlier = f" {skipped[True]} had been done by an earlier run." if skipped[True] else ""
     print(f"{codes.total()} jobs: {', '.join(f'{codes[code]} {words[code]}' for code in sorted(codes))}.{earlier}")
     return max(codes)
 
 
-def _spread(job: ShotJob, seeds: Sequence[int] | None) -> Iterator[ShotJob]:
+def _jobs_by_seed(job: ShotJob, seeds: Sequence[int] | None) -> Iterator[ShotJob]:
+    """Yield a job for each seed, or just one if there are no seeds, each with its own folder."""
     folder = Path(job.folder, Path(job.name).stem)
     if seeds is None:
         yield replace(job, folder=str(folder))
@@ -101,7 +112,7 @@ def _digest(job: ShotJob) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _earlier(job: ShotJob) -> JobOutcome | None:
+def _earlier_outcome(job: ShotJob) -> JobOutcome | None:
     """Return how an earlier run of a job went, if its outputs are there and no file that it read has changed."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         receipt, home = json.loads(Path(job.folder, RECEIPT).read_bytes()), Path(job.source).parent
@@ -112,8 +123,8 @@ def _earlier(job: ShotJob) -> JobOutcome | None:
     return None
 
 
-def _begun(job: ShotJob) -> ShotJob:
-    """Clears away the receipt, and the drafts of a worker that was killed."""
+def _without_leftovers(job: ShotJob) -> ShotJob:
+    """Delete a job's receipt and the drafts of a worker that was killed, and return the job."""
     folders = set() if job.only_checks else {Path(job.folder, name).parent for name in (RECEIPT, *job.shot.outputs)}
     with suppress(OSError):
         for path in [path for folder in folders for path in folder.glob(f"{paths.DRAFT}*")]:
@@ -121,8 +132,8 @@ def _begun(job: ShotJob) -> ShotJob:
     return job
 
 
-def _remember(job: ShotJob, outcome: JobOutcome) -> None:
-    """A refusal would come out the same again, so it counts as done too."""
+def _write_receipt(job: ShotJob, outcome: JobOutcome) -> None:
+    """Record that a job is done. A refusal would come out the same again, so it counts as done too."""
     if outcome.code in (SUCCESS, REFUSED) and not job.only_checks:
         written = [str(Path(name).relative_to(Path(job.folder).resolve())) for name in outcome.written]
         home = Path(job.source).parent  # so that a copy of the project looks at its own files

@@ -12,28 +12,29 @@ from ..shots.values import bad
 from .jobs import CRASHED, JobOutcome, ShotJob, version
 from .workers import Worker, WorkerSettings
 
-CONNECTING = 10  # seconds
+CONNECTING = 10  # seconds for which the scheduler is waited for
 PATIENCE = 20  # seconds for which a cluster may be without workers, unless the jobs have a timeout
-ROLL_CALL, GLANCE = 1.0, 0.02  # seconds between two looks at the workers, and at the jobs
+WORKER_INTERVAL = 1.0  # seconds between two looks at the cluster's workers
+JOB_INTERVAL = 0.02  # seconds between two looks for a job that has ended
 IN_FLIGHT = 2048  # jobs that the scheduler knows of at once
 OTHER_VERSION = "has Waypose {}, and this is {}. Their results would differ, so install the same version everywhere."
 
-_own = threading.local()
+_thread = threading.local()  # holds the worker of each of Dask's threads
 
 
-def perform(job: ShotJob, terms: WorkerSettings, wanted: str) -> JobOutcome:
-    """Do a job on a worker of the cluster, which may have joined since the last roll call."""
-    if version() != wanted:
-        return JobOutcome(CRASHED, f"Its worker {OTHER_VERSION.format(version(), wanted)}")
-    if not hasattr(_own, "worker"):
-        _own.worker = Worker(terms)
-    worker: Worker = _own.worker
-    worker.terms = terms
+def perform(job: ShotJob, settings: WorkerSettings, wanted_version: str) -> JobOutcome:
+    """Do a job on a worker of the cluster, which may have joined since the versions were last checked."""
+    if version() != wanted_version:
+        return JobOutcome(CRASHED, f"Its worker {OTHER_VERSION.format(version(), wanted_version)}")
+    if not hasattr(_thread, "worker"):
+        _thread.worker = Worker(settings)
+    worker: Worker = _thread.worker
+    worker.settings = settings
     return worker.perform(job)
 
 
 class ClusterWatch:
-    """Keeps watch that a cluster has workers, and that they have this version of Waypose."""
+    """A check, repeated while jobs run, that a cluster has workers and that they have this version of Waypose."""
 
     def __init__(self, client: Any, address: str, patience: float) -> None:
         self._client, self._address, self._patience = client, address, patience
@@ -45,11 +46,12 @@ class ClusterWatch:
         """Raise if a worker is unfit, or if there has been none for too long."""
         if (now := time.monotonic()) < self._due:
             return
-        self._due, present = now + ROLL_CALL, set(self._client.nthreads())
+        self._due = now + WORKER_INTERVAL
+        present = set(self._client.nthreads())
         if present:
             self._empty_since = None
             if newcomers := sorted(present - self._known):
-                self._ask(newcomers)
+                self._check_versions(newcomers)
         elif self._empty_since is None:
             self._empty_since = now
             print(f"waypose: The cluster has no workers. Waiting {self._patience:g} s for one.", file=sys.stderr)
@@ -59,8 +61,10 @@ class ClusterWatch:
                 "and run this again. With --timeout, it waits that long for them."
             )
 
-    def _ask(self, newcomers: list[str]) -> None:
-        def their_version(module: str) -> Any:  # a nested function is sent whole, so it runs where Waypose is missing
+    def _check_versions(self, newcomers: list[str]) -> None:
+        def their_version(
+            module: str,
+        ) -> object:  # a nested function is sent whole, so it runs where Waypose is missing
             return import_module(module).version()
 
         answers = self._client.run(their_version, version.__module__, workers=newcomers, on_error="return")
@@ -75,7 +79,7 @@ class ClusterWatch:
                 self._known.add(name)
 
 
-def on_cluster(jobs: Iterable[ShotJob], address: str, terms: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
+def on_cluster(jobs: Iterable[ShotJob], address: str, settings: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
     """Yield the jobs as they end. The scheduler gives the job of a worker that is lost to another."""
     try:
         import distributed
@@ -86,26 +90,24 @@ def on_cluster(jobs: Iterable[ShotJob], address: str, terms: WorkerSettings) -> 
     except (OSError, ValueError) as error:
         raise bad(f"Cannot reach a Dask scheduler at '{address}': {error}.") from None
     with client:
-        waiting, running, roster = (
-            iter(jobs),
-            dict[Any, ShotJob](),
-            ClusterWatch(client, address, terms.timeout or PATIENCE),
-        )
+        waiting = iter(jobs)
+        running: dict[distributed.Future, ShotJob] = {}
+        watch = ClusterWatch(client, address, settings.timeout or PATIENCE)
         ended = distributed.as_completed(loop=client.loop)
-        roster.check()
+        watch.check()
         while True:
             for job in islice(waiting, IN_FLIGHT - len(running)):
-                running[future := client.submit(perform, job, terms, version(), pure=False)] = job
+                running[future := client.submit(perform, job, settings, version(), pure=False)] = job
                 ended.add(future)
             if not running:
                 return
             while not ended.has_ready():
-                roster.check()
-                time.sleep(GLANCE)
+                watch.check()
+                time.sleep(JOB_INTERVAL)
             future = next(ended)
             try:
                 outcome = future.result()
             except Exception as error:  # whatever went wrong on another machine
-                roster.check()
+                watch.check()
                 outcome = JobOutcome(CRASHED, f"The cluster could not run it: {error!r}.")
             yield running.pop(future), outcome

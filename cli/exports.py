@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import bpy
+from bpy.types import Object
 from mathutils import Matrix
 
 from ..shots import formats
@@ -25,24 +26,25 @@ def write(path: Path, character: str | None) -> list[str]:
         if ending == ".bvh":
             _write_bvh(draft, bpy.context.scene.objects[character or ""])
         else:
-            with staged() as stage:
-                (_write_glb if ending == ".glb" else _write_fbx)(draft, stage)
-                losses = stage.losses
+            with staged() as export:
+                (_write_glb if ending == ".glb" else _write_fbx)(draft, export)
+                losses = export.losses
     return [f"'{path.name}' {loss}." for loss in losses]
 
 
-def metres_per_unit(scene: Any) -> float:
-    units = scene.unit_settings
+def metres_per_unit() -> float:
+    """Return the length of the scene's unit, which is a metre if it has no unit system."""
+    units = bpy.context.scene.unit_settings
     return 1.0 if units.system == "NONE" else round(units.scale_length, 7)
 
 
-def _write_glb(path: Path, stage: ExportScene) -> None:
-    """Sample the scene as it plays, so that it does not matter what moves an object."""
+def _write_glb(path: Path, export: ExportScene) -> None:
+    """Write a .glb file by sampling the scene as it plays, so that it does not matter what moves an object."""
     scene, operators = bpy.context.scene, cast(Any, bpy.ops)
     operators.export_scene.gltf(
         filepath=str(path),
         use_active_scene=True,
-        collection=stage.collection.name,
+        collection=export.collection.name,
         export_current_frame=True,
         export_apply=True,
         export_cameras=True,
@@ -51,16 +53,16 @@ def _write_glb(path: Path, stage: ExportScene) -> None:
         export_anim_scene_split_object=False,
     )
     seconds = (scene.frame_end - scene.frame_start) * scene.render.fps_base / scene.render.fps
-    glb.correct(path, metres_per_unit(scene), seconds, {obj.name for obj in stage.patterns})
+    glb.correct(path, metres_per_unit(), seconds, {obj.name for obj in export.patterns})
 
 
-def _write_fbx(path: Path, stage: ExportScene) -> None:
-    for obj in stage.patterns:  # this exporter finds their copies without them
-        stage.collection.objects.unlink(obj)
-    with skins_apart(stage):
+def _write_fbx(path: Path, export: ExportScene) -> None:
+    for obj in export.patterns:  # this exporter finds their copies without them
+        export.collection.objects.unlink(obj)
+    with skins_apart(export):
         cast(Any, bpy.ops).export_scene.fbx(
             filepath=str(path),
-            collection=stage.collection.name,
+            collection=export.collection.name,
             add_leaf_bones=False,
             path_mode="COPY",
             embed_textures=True,  # a packed image has no file to point to
@@ -70,10 +72,15 @@ def _write_fbx(path: Path, stage: ExportScene) -> None:
         )
 
 
-def _write_bvh(path: Path, armature: Any) -> None:
-    """Blender exports in the armature's own space. A double that follows it gives the world's, with Y up."""
-    scene, objects, data = bpy.context.scene, bpy.context.view_layer.objects, armature.data.copy()
-    double, active, upright = bpy.data.objects.new("Double", data), objects.active, Matrix.Rotation(math.pi / 2, 4, "X")
+def _write_bvh(path: Path, armature: Object) -> None:
+    """Write an armature's motion in the world's space, with Y up.
+
+    Blender exports in the armature's own space, so a copy that follows the armature is exported in its place.
+    """
+    scene, objects = bpy.context.scene, bpy.context.view_layer.objects
+    data: Any = armature.data.copy()
+    double = bpy.data.objects.new("Double", data)
+    active, upright = objects.active, Matrix.Rotation(math.pi / 2, 4, "X")
     try:
         data.animation_data_clear()
         data.transform(upright.inverted() @ armature.matrix_world)

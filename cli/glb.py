@@ -35,6 +35,7 @@ def correct(path: Path, unit: float, seconds: float, unwanted: set[str]) -> None
 
 
 def _retime(document: dict[str, Any], binary: bytearray, seconds: float) -> None:
+    """Scale the times of all keys in place, so that the animation lasts some seconds."""
     numbers = {sampler["input"] for animation in document.get("animations", ()) for sampler in animation["samplers"]}
     inputs = [document["accessors"][number] for number in numbers]
     written = max((accessor["max"][0] - accessor["min"][0] for accessor in inputs), default=0)
@@ -51,6 +52,7 @@ def _retime(document: dict[str, Any], binary: bytearray, seconds: float) -> None
 
 
 def _rescale(document: dict[str, Any], unit: float) -> None:
+    """Put each scene under a node that scales it to metres."""
     for scene in (scene for scene in document["scenes"] if scene.get("nodes")):
         document["nodes"].append({"name": "Unit Scale", "scale": [unit] * 3, "children": scene["nodes"]})
         scene["nodes"] = [len(document["nodes"]) - 1]

@@ -16,14 +16,14 @@ from ..shots.steps import MOST_SEED
 from ..shots.values import bad
 from . import batch, workers
 from .cluster import on_cluster
-from .jobs import BAD_INPUT, BROKEN, ShotJob, version
+from .jobs import BAD_INPUT, BROKEN, CheckOptions, ShotJob, version
 
 CODES = (
     "exit codes: 0 success, 1 a step was refused, 2 bad input, 3 a worker crashed or an output could not be written. "
     "A batch gives the highest of its jobs."
 )
 CHECK_CODES = "exit codes: 0 no findings, 1 some findings, 2 bad input, 3 Blender crashed."
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit code after Ctrl+C, as shells have it
 MOST_WORKERS = 256
 
 
@@ -37,6 +37,7 @@ _seed = partial(_number, least=0, most=MOST_SEED)
 
 
 def _seeds(text: str) -> list[int]:
+    """Return the sorted seeds of a text such as "3,7,10-19"."""
     ranges = [[_seed(end) for end in part.split("-", 1)] for part in text.split(",")]
     if any(ends[0] > ends[-1] for ends in ranges) or sum(ends[-1] - ends[0] + 1 for ends in ranges) > batch.MOST_JOBS:
         raise argparse.ArgumentTypeError(f"give up to {batch.MOST_JOBS:,} seeds, such as 0-99 or 3,7,10-19")
@@ -110,15 +111,15 @@ def _expanded(path: Path) -> list[Path]:
 
 def _run(options: argparse.Namespace) -> int:
     named = [source for path in options.files for source in _expanded(path)]
-    terms, sources = workers.WorkerSettings(options.timeout, options.verbose), list(dict.fromkeys(named))
+    settings = workers.WorkerSettings(options.timeout, options.verbose)
+    sources = list(dict.fromkeys(named))
     count = min(options.workers or _cores(), len(sources) * len(options.seeds or [0]))
-    runner: batch.Runner = partial(workers.locally, count=count, terms=terms)
+    runner: batch.Runner = partial(workers.locally, count=count, settings=settings)
     if options.scheduler:
-        runner = partial(on_cluster, address=options.scheduler, terms=terms)
+        runner = partial(on_cluster, address=options.scheduler, settings=settings)
 
     def read(source: Path) -> ShotJob:
-        rules = {"allows_scripts": options.allow_scripts, "only_checks": options.check}
-        job = batch.job_of(source, options.output, options.write, **rules)
+        job = batch.job_of(source, options.output, options.write, options.allow_scripts, options.check)
         return job if options.seed is None else batch.seeded(job, options.seed)
 
     if len(named) > 1 or options.seeds:
@@ -129,30 +130,28 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> int:
-    shot, review = files.ShotFile({}, scene=options.scene), {"characters": options.character, "frames": options.frames}
-    document, review["as_json"] = files.to_document(shot), options.json
+    review = CheckOptions(characters=options.character, frames=options.frames, as_json=options.json)
+    document = files.to_document(files.ShotFile({}, scene=options.scene))
     path = files.from_document(document).scene_path(Path())
     assert path is not None
     job = ShotJob(path.name, document, str(path.resolve()), "", options.allow_scripts, review=review)
-    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.WorkerSettings(None, options.verbose)))
+    return batch.run_one(job, partial(workers.locally, count=1, settings=workers.WorkerSettings(None, options.verbose)))
 
 
 def _demo(options: argparse.Namespace) -> int:
-    outputs, preview = (
-        ("waypose-demo.blend", "waypose-demo.png"),
-        files.Preview(1280, 720, samples=options.samples, frame=600),
-    )
+    outputs = "waypose-demo.blend", "waypose-demo.png"
+    preview = files.Preview(1280, 720, samples=options.samples, frame=600)
     document = files.to_document(
         files.ShotFile({}, sample="house", seed=options.seed, outputs=outputs, preview=preview)
     )
     files.from_document(document)  # refuses a wrong number of samples
     print("Planning and rendering. The first time, the planner is compiled too, which takes a minute.", flush=True)
     job = ShotJob("demo", document, __file__, str(options.output.resolve()))
-    return batch.run_one(job, partial(workers.locally, count=1, terms=workers.WorkerSettings(None, options.verbose)))
+    return batch.run_one(job, partial(workers.locally, count=1, settings=workers.WorkerSettings(None, options.verbose)))
 
 
 def main(arguments: Sequence[str]) -> int:
-    """Gives the exit code."""
+    """Run the command that some arguments name, and return its exit code."""
     try:
         options = _parser().parse_args(arguments)
         commands = {"run": _run, "check": _check, "demo": _demo, "worker": lambda _: workers.serve()}
@@ -168,7 +167,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> NoReturn:
-    """The entry point. It skips Python's shutdown, in which the `bpy` module can hang."""
+    """Run the process's command line and exit, skipping Python's shutdown, in which the `bpy` module can hang."""
     code = BROKEN
     try:
         for stream in (sys.stdout, sys.stderr):

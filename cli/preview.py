@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy.types import Camera, Light, Object, Scene
 from mathutils import Vector
 
 from .. import api
@@ -12,9 +13,12 @@ from ..shots.paths import replacing
 
 ENDINGS = {".png": "PNG", ".jpg": "JPEG", ".mp4": "FFMPEG"}
 VIEW = Vector((0.35, -1, 0.5)).normalized()  # from the action to a camera of our own
+TRACK_STRIDE = 97  # one in this many points of a crowd's tracks is framed
+AGENT_HEIGHT = 2  # metres above its track that are framed
 
 
 def render(path: Path, preview: Preview, shot: api.Shot) -> None:
+    """Render the picture or the video that a path's ending asks for."""
     scene: Any = bpy.context.scene
     settings, kind = scene.render, ENDINGS[path.suffix.lower()]
     prepare(scene, preview, shot)
@@ -32,7 +36,7 @@ def render(path: Path, preview: Preview, shot: api.Shot) -> None:
 
 
 def prepare(scene: Any, preview: Preview, shot: api.Shot) -> None:
-    """Quick settings, and a camera and light if the scene has none."""
+    """Give a scene quick render settings, and a camera, a light and a world if it has none."""
     settings = scene.render
     eevee = "BLENDER_EEVEE" if bpy.app.version >= (5, 0) else "BLENDER_EEVEE_NEXT"
     settings.engine = {"cycles": "CYCLES", "workbench": "BLENDER_WORKBENCH", "eevee": eevee}[preview.engine]
@@ -46,11 +50,11 @@ def prepare(scene: Any, preview: Preview, shot: api.Shot) -> None:
         scene.camera = next(obj for obj in cameras if obj.name.casefold() == preview.camera.casefold())
         for marker in scene.timeline_markers:
             marker.camera = None
-    scene.camera = scene.camera or next(iter(cameras), None) or _camera(scene, shot)
+    scene.camera = scene.camera or next(iter(cameras), None) or _add_camera(scene, shot)
     if not any(obj.type == "LIGHT" for obj in scene.objects):
         lamp: Any = bpy.data.lights.new("Sun", "SUN")
         lamp.energy, lamp.angle = 2.5, 0.3
-        _aimed(scene, lamp, Vector((-0.3, -0.5, 1)))
+        _add_aimed(scene, lamp, Vector((-0.3, -0.5, 1)))
     if scene.world is None:
         scene.world = bpy.data.worlds.new("Preview")
         scene.world.color = (0.5, 0.53, 0.58)
@@ -59,7 +63,7 @@ def prepare(scene: Any, preview: Preview, shot: api.Shot) -> None:
                 node.inputs[0].default_value = (*scene.world.color, 1)
 
 
-def _render_video(scene: Any, preview: Preview) -> None:
+def _render_video(scene: Scene, preview: Preview) -> None:
     settings, base = scene.render, scene.render.fps_base
     settings.resolution_x, settings.resolution_y = preview.width // 2 * 2, preview.height // 2 * 2  # for H.264
     settings.ffmpeg.format, settings.ffmpeg.codec, settings.ffmpeg.audio_codec = "MPEG4", "H264", "NONE"
@@ -70,35 +74,36 @@ def _render_video(scene: Any, preview: Preview) -> None:
         settings.fps_base = base
 
 
-def _aimed(scene: Any, data: Any, back: Vector) -> Any:
+def _add_aimed(scene: Scene, data: Camera | Light, back: Vector) -> Object:
+    """Add a camera or a light to a scene, turned to look against the direction `back`."""
     obj = bpy.data.objects.new(data.name, data)
     obj.rotation_euler = back.to_track_quat("Z", "Y").to_euler()
     scene.collection.objects.link(obj)
     return obj
 
 
-def _camera(scene: Any, shot: api.Shot) -> Any:
-    """It sees all that the characters do, if nothing is in the way."""
-    heights = {name: max(scene.objects[name].dimensions) for name in {step.character for step in shot.steps}}
+def _add_camera(scene: Scene, shot: api.Shot) -> Object:
+    """Add a camera that sees all that the characters and the crowds do, if nothing is in the way."""
+    heights = {name: max(scene.objects[name].dimensions.to_tuple()) for name in {step.character for step in shot.steps}}
     corners = [
         value
         for step in shot.steps
         for point in step.path
         for offset in ((0.5, 0, 0.65), (-0.5, 0, -0.7))
-        for value in Vector(point) + heights[step.character] * Vector(offset)
+        for value in (Vector(point) + heights[step.character] * Vector(offset)).to_tuple()
     ]
     for crowd in api.crowds():  # its tracks are the vertices of a mesh
         points = [
             vertex.co
             for obj in crowd.objects
             if obj.type == "MESH" and not obj.parent
-            for vertex in obj.data.vertices[::97]
+            for vertex in obj.data.vertices[::TRACK_STRIDE]
         ]
-        heights[crowd.name] = 2 / scene.unit_settings.scale_length
+        heights[crowd.name] = AGENT_HEIGHT / scene.unit_settings.scale_length
         corners += [
             value for point in points for z in (0, 1) for value in point + Vector((0, 0, z * heights[crowd.name]))
         ]
-    camera = _aimed(scene, bpy.data.cameras.new("Camera"), VIEW)
+    camera = _add_aimed(scene, bpy.data.cameras.new("Camera"), VIEW)
     bpy.context.view_layer.update()
     camera.location = camera.camera_fit_coords(bpy.context.evaluated_depsgraph_get(), corners)[0]
     camera.data.clip_end = 1000 * max(heights.values())

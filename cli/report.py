@@ -15,12 +15,12 @@ from ..shots.traits import Performer
 from .exports import metres_per_unit
 from .jobs import OK, ShotJob, version
 
-FORMAT = 1
-SHOWN = 10  # of what a shot or a crowd leaves unresolved
+FORMAT = 1  # of the report
+SHOWN = 10  # unresolved findings that are printed for a shot or a crowd
 
 
 def build(job: ShotJob, shot: api.Shot | None, crowds: list[api.Crowd], refusal: PlanError | None) -> dict[str, Any]:
-    """`shot` is None if the input was too wrong for there to be one."""
+    """Return a job's report as JSON has it. `shot` is None if the input was too wrong for there to be one."""
     found: dict[str, Any] = {"version": FORMAT, "waypose": version(), "shot": job.name, "seed": job.shot.seed}
     found |= {
         "status": refusal.status if refusal else OK,
@@ -37,11 +37,11 @@ def build(job: ShotJob, shot: api.Shot | None, crowds: list[api.Crowd], refusal:
         "messages": shot.messages,
         "unresolved": list(map(plain, shot.unresolved)),
         "fps": round(scene.render.fps / scene.render.fps_base, 3),
-        "metres_per_unit": metres_per_unit(scene),
+        "metres_per_unit": metres_per_unit(),
         "frame_start": shot.frame_start,
         "frame_end": shot.frame_end,
         "characters": [
-            {"name": name, "clearance": _least(steps), "steps": steps} for name, steps in characters.items()
+            {"name": name, "clearance": _least_clearance(steps), "steps": steps} for name, steps in characters.items()
         ],
         "crowds": list(map(_crowd, crowds)),
     }
@@ -57,6 +57,8 @@ def write(report: dict[str, Any], written: list[str], losses: list[str], path: P
 
 
 def in_words(shot: api.Shot, crowds: list[api.Crowd]) -> list[str]:
+    """Return the lines that tell the user how each step and each crowd went."""
+
     def outcome(step: api.StepState) -> str:
         if step.state == "planned":
             return "no need to wait" if step.frame_start is None else f"frames {step.frame_start} to {step.frame_end}"
@@ -65,14 +67,14 @@ def in_words(shot: api.Shot, crowds: list[api.Crowd]) -> list[str]:
     lines = [f"{s.character} {s.number}. {s.step.title}: {outcome(s)}" for s in shot.steps]
     lines += _unresolved(shot.unresolved)
     for crowd in crowds:
-        people = f"{len(crowd.agents):,} agents and {crowd.walkers:,} instanced walkers"
-        lines.append(f"{crowd.collection.name}: {people}, frames {crowd.frame_start} to {crowd.frame_end}")
+        members = f"{len(crowd.agents):,} agents and {crowd.walkers:,} instanced walkers"
+        lines.append(f"{crowd.collection.name}: {members}, frames {crowd.frame_start} to {crowd.frame_end}")
         lines += _unresolved(crowd.unresolved)
     return [*lines, *shot.messages]
 
 
 def _unresolved(findings: Sequence[api.Finding]) -> list[str]:
-    others = [f"And {len(findings) - SHOWN:,} more."] * (len(findings) > SHOWN)
+    others = [f"And {len(findings) - SHOWN:,} more."] if len(findings) > SHOWN else []
     return [f"Unresolved: {finding}." for finding in findings[:SHOWN]] + others
 
 
@@ -82,7 +84,7 @@ def plain(finding: api.Finding) -> dict[str, Any]:
 
 
 def characters_of(steps: Sequence[api.StepState]) -> list[str]:
-    """The names in a shot, without those of the objects that have lists."""
+    """Return the names of the characters in some steps, with their partners and without the moved objects."""
     moved = {step.character for step in steps if step.step.skill.performer is Performer.OBJECT}
     names = dict.fromkeys(name for step in steps for name in (step.character, *step.step.partners))
     return [name for name in names if name not in moved and bpy.context.scene.objects[name].type == "ARMATURE"]
@@ -103,5 +105,5 @@ def _step(step: api.StepState, is_measured: bool) -> dict[str, Any]:
     return found | {"clearance": near and asdict(near), "footfalls": list(map(asdict, step.footfalls))}
 
 
-def _least(steps: list[dict[str, Any]]) -> Any:
+def _least_clearance(steps: list[dict[str, Any]]) -> object:
     return min(filter(None, (step["clearance"] for step in steps)), key=lambda near: near["metres"], default=None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 
@@ -21,23 +21,36 @@ UNTRUSTED = (
 )
 
 
+class Output(NamedTuple):
+    """One file that a job writes."""
+
+    path: Path
+    character: str | None = None  # whose motion a BVH file has
+    crowd: int = 0  # the index of the crowd whose tracks a CSV file has
+
+
 def carry_out(job: ShotJob) -> JobOutcome:
-    shot, inputs, written = job.shot, [Path(job.source)], list[str]()
+    """Plan a job's shot and write its outputs. After a refusal, only the reports are written."""
+    shot = job.shot
+    inputs = [Path(job.source)]
     states: dict[str, list[int]] = {}
-    planned, refusal, crowds, losses = None, None, list[api.Crowd](), list[str]()
+    written: list[str] = []
+    losses: list[str] = []
+    crowds: list[api.Crowd] = []
+    planned = refusal = None
     try:
         try:
             if scene := shot.scene_path(Path(job.source).parent):
                 inputs.append(scene)
             open_scene(shot, scene, job.allows_scripts)
-            _cast(shot)
-            inputs += _linked(shot)
+            _load_steps(shot)
+            inputs += _linked_files(shot)
             inputs += [part for path in inputs for part in paths.parts_of(path)]
             states = {str(path): state_of(path) for path in inputs[1:]}  # the shot file counts by what it says
             outputs = list(_outputs(job, inputs))
             planned = api.shot()
             if job.only_checks:
-                counts = f"{len(planned.steps)} steps, {f'{len(shot.crowds)} crowds, ' * bool(shot.crowds)}"
+                counts = f"{len(planned.steps)} steps, " + (f"{len(shot.crowds)} crowds, " if shot.crowds else "")
                 return JobOutcome(OK, lines=[f"{counts}{len(outputs)} outputs, and nothing wrong."])
             planned = api.plan_shot(seed=shot.seed) if planned.steps else planned
             if shot.crowds:
@@ -49,10 +62,10 @@ def carry_out(job: ShotJob) -> JobOutcome:
             planned = replace(planned, messages=(*planned.messages, UNTRUSTED))
         reports = [] if job.only_checks else [name for name in shot.outputs if name.lower().endswith(".json")]
         found = report.build(job, planned, crowds, refusal) if reports else {}
-        for path, subject in sorted(outputs, key=lambda output: _turn(output[0])):
-            if planned and path.suffix.lower() != ".json":
-                losses += _write(path, subject, shot, planned)
-                written.append(str(path))
+        for output in sorted(outputs, key=lambda output: _writing_order(output.path)):
+            if planned and output.path.suffix.lower() != ".json":
+                losses += _write(output, shot, planned)
+                written.append(str(output.path))
         for name in reports:
             report.write(found, written, losses, path := paths.output_path(Path(job.folder), name, inputs))
             written.append(str(path))
@@ -65,6 +78,7 @@ def carry_out(job: ShotJob) -> JobOutcome:
 
 
 def open_scene(shot: ShotFile, path: Path | None, allows_scripts: bool) -> None:
+    """Open or import the scene at a path, or build the shot's sample scene, and set the shot's frame rate."""
     operators: Any = bpy.ops
     bpy.context.preferences.filepaths.use_scripts_auto_execute = allows_scripts
     is_blend = path and path.suffix.lower() == ".blend"
@@ -100,16 +114,19 @@ def _set_rate(fps: float) -> None:
     bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = round(fps), round(fps) / fps
 
 
-def _linked(shot: ShotFile) -> list[Path]:
-    """The other files that the scene and its shot are made of."""
+def _linked_files(shot: ShotFile) -> list[Path]:
+    """Return the other files that the scene and its shot are made of."""
     clips = [name for step in api.shot().steps for name in step.step.clip_files]
     clips += [name for crowd in shot.crowds for name in crowd.clip_files]
     clips += [clip.source for clip in api.listed_clips() if isinstance(clip.source, str)]
     return [Path(path) for path in (*bpy.utils.blend_paths(absolute=True), *map(bpy.path.abspath, clips))]
 
 
-def _cast(shot: ShotFile) -> None:
-    """Refuses whatever can be known to be wrong without planning. A file without characters plans the scene's list."""
+def _load_steps(shot: ShotFile) -> None:
+    """Give the scene a shot file's steps, and refuse whatever can be known to be wrong without planning.
+
+    A file without characters leaves the scene its own shot list.
+    """
     if shot.characters:
         api.import_shot(shot)
     api.plan_crowds(shot, only_checks=True)
@@ -128,7 +145,7 @@ def _cast(shot: ShotFile) -> None:
 
 
 def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
-    """Over their frames too, and with their messages."""
+    """Return a planned shot whose frames and messages include those of some crowds."""
     frames = [frame for frame in (planned.frame_start, planned.frame_end) if frame is not None]
     frames += [frame for crowd in crowds for frame in (crowd.frame_start, crowd.frame_end)]
     messages = (*planned.messages, *(message for crowd in crowds for message in crowd.messages))
@@ -137,8 +154,8 @@ def _with_crowds(planned: api.Shot, crowds: list[api.Crowd]) -> api.Shot:
     )
 
 
-def _outputs(job: ShotJob, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
-    """With the character of a BVH file, or the index of a CSV file's crowd. Fails now if the folder is unwritable."""
+def _outputs(job: ShotJob, inputs: list[Path]) -> Iterator[Output]:
+    """Yield the files that a job is to write, and raise now if their folder cannot be written."""
     folder = Path(job.folder)
     characters = report.characters_of(api.shot().steps)
     for name in job.shot.outputs:
@@ -147,30 +164,32 @@ def _outputs(job: ShotJob, inputs: list[Path]) -> Iterator[tuple[Path, Any]]:
             if not count:
                 raise bad(f"The output '{name}' is for a crowd's tracks, and there is no crowd. Add [[crowds]].")
             for index in range(count):
-                yield paths.output_path(folder, f"{name[:-4]}-{index + 1}.csv" if count > 1 else name, inputs), index
+                numbered = f"{name[:-4]}-{index + 1}.csv" if count > 1 else name
+                yield Output(paths.output_path(folder, numbered, inputs), crowd=index)
             continue
         if not name.lower().endswith(".bvh"):
-            yield paths.output_path(folder, name, inputs), None
+            yield Output(paths.output_path(folder, name, inputs))
             continue
         if not characters:
             raise bad(f"The output '{name}' is for a character with steps, and there is none. Write a .glb or an .fbx.")
         names = [bpy.path.clean_name(character) for character in characters]
         for number, (character, own) in enumerate(zip(characters, names, strict=True), 1):
             own = f"{own}-{number}" if list(map(str.casefold, names)).count(own.casefold()) > 1 else own
-            yield paths.output_path(folder, f"{name[:-4]}-{own}.bvh" if len(names) > 1 else name, inputs), character
+            named = f"{name[:-4]}-{own}.bvh" if len(names) > 1 else name
+            yield Output(paths.output_path(folder, named, inputs), character)
     if not job.only_checks:
         with paths.drafting(folder):
             pass
 
 
-def _turn(path: Path) -> int:
+def _writing_order(path: Path) -> int:
     """Rank an output by how much its writing changes the scene. An exporter mends meshes, and a preview adds lights."""
     return 0 if (ending := path.suffix.lower()) == ".blend" else 2 if ending in preview.ENDINGS else 1
 
 
-def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> list[str]:
+def _write(output: Output, shot: ShotFile, planned: api.Shot) -> list[str]:
     """Write one output, and return the messages about what it could not hold."""
-    scene, ending = bpy.context.scene, path.suffix.lower()
+    scene, path, ending = bpy.context.scene, output.path, output.path.suffix.lower()
     assert planned.frame_start is not None and planned.frame_end is not None
     scene.frame_start, scene.frame_end = min(scene.frame_start, planned.frame_start), planned.frame_end
     scene.frame_set(scene.frame_start)
@@ -179,9 +198,9 @@ def _write(path: Path, subject: Any, shot: ShotFile, planned: api.Shot) -> list[
             if ending in preview.ENDINGS:
                 preview.render(path, shot.preview, planned)
             elif ending == ".csv":
-                api.export_tracks(path, api.crowds()[subject])
+                api.export_tracks(path, api.crowds()[output.crowd])
             else:
-                return exports.write(path, subject)
+                return exports.write(path, output.character)
     except RuntimeError as error:
         raise OSError(f"Blender could not make '{path.name}': {formats.cause_of(error)}".rstrip(".")) from None
     return []

@@ -21,7 +21,7 @@ from queue import SimpleQueue
 from .jobs import CRASHED, JobOutcome, ShotJob
 
 PACKAGE = __name__.rsplit(".", 2)[0]
-REPLY = b"waypose-outcome "  # Blender prints lines of its own
+REPLY = b"waypose-outcome "  # begins the line with an outcome, as Blender prints lines of its own
 # Our matrices are small, and the threads that wait for them spin on cores that other workers need.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 NO_BPY = (
@@ -33,14 +33,14 @@ BUG = "Waypose has a fault: {!r}. Run the job again with --verbose, and please r
 
 @dataclass(frozen=True)
 class WorkerSettings:
-    """On which workers work."""
+    """The settings that all the workers of a run share."""
 
     timeout: float | None = None  # seconds for a job
-    is_verbose: bool = False
+    is_verbose: bool = False  # what Blender prints is shown
 
 
 def serve() -> int:
-    """Be a worker, until the input ends."""
+    """Do the jobs that arrive on the standard input until that ends, and write each one's outcome."""
     sys.stdout.flush()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -60,9 +60,10 @@ def serve() -> int:
 
 
 def _command() -> list[str]:
+    """Return the command that starts a worker: Blender itself for an installed extension, and else Python."""
     if PACKAGE.startswith("bl_ext.") and (blender := sys.modules["bpy"].app.binary_path):
         return [blender, "--background", "--disable-autoexec", "--command", "waypose", "worker"]
-    imports = "import bpy; " * PACKAGE.startswith("bl_ext.")
+    imports = "import bpy; " if PACKAGE.startswith("bl_ext.") else ""
     return [sys.executable, "-P", "-c", f"{imports}from {PACKAGE}.cli.main import run; run()", "worker"]
 
 
@@ -72,18 +73,19 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 
 class Worker:
-    """Its process starts with the first job, and again after a crash."""
+    """The handle on one worker process, which starts with the first job, and again after a crash."""
 
-    def __init__(self, terms: WorkerSettings) -> None:
-        self.terms = terms
+    def __init__(self, settings: WorkerSettings) -> None:
+        self.settings = settings
         self.process: subprocess.Popen[bytes] | None = None
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115  (it lasts as long as the worker)
 
     def perform(self, job: ShotJob) -> JobOutcome:
+        """Have the process do a job, and return its outcome. A crash or a timeout is an outcome too."""
         self._log.truncate(0)
         if self.process is None or self.process.poll() is not None:
             try:
-                self.process = self._started()
+                self.process = self._start_process()
             except OSError as error:
                 return JobOutcome(CRASHED, f"Its worker could not be started: {error}.")
         process, is_late = self.process, threading.Event()
@@ -93,7 +95,7 @@ class Worker:
             is_late.set()
             _kill(process)
 
-        alarm = threading.Timer(self.terms.timeout or threading.TIMEOUT_MAX, give_up)
+        alarm = threading.Timer(self.settings.timeout or threading.TIMEOUT_MAX, give_up)
         alarm.daemon = True
         alarm.start()
         try:
@@ -105,27 +107,29 @@ class Worker:
             alarm.cancel()
         if reply:
             outcome = JobOutcome(**json.loads(reply.removeprefix(REPLY)))
-            if outcome.status == CRASHED:  # who knows what state it is in
+            if outcome.status == CRASHED:  # its Blender may be in any state
                 self.stop()
             return outcome
         self.stop()
         if is_late.is_set():
-            return JobOutcome(CRASHED, f"It took more than {self.terms.timeout:g} s, and was stopped.")
+            return JobOutcome(CRASHED, f"It took more than {self.settings.timeout:g} s, and was stopped.")
         self._log.seek(0)
         last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         return JobOutcome(
             CRASHED, " Its last words: ".join([f"The worker died, with the code {process.returncode}.", *last])
         )
 
-    def _started(self) -> subprocess.Popen[bytes]:
+    def _start_process(self) -> subprocess.Popen[bytes]:
         # Blender adds the Python half of `bpy` to the path, and that would hide the whole from a new process.
         path = [entry for entry in sys.path if entry and not Path(entry, "bpy", "ops.py").exists()]
         environment = ONE_THREAD | os.environ | {"PYTHONPATH": os.pathsep.join(path)}
-        errors = None if self.terms.is_verbose else self._log
-        return subprocess.Popen(_command(), -1, None, subprocess.PIPE, subprocess.PIPE, errors, env=environment)
+        errors = None if self.settings.is_verbose else self._log
+        return subprocess.Popen(
+            _command(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=environment
+        )
 
     def stop(self) -> None:
-        """One that is idle is given a moment to tidy up."""
+        """End the process, after giving it a second to end by itself."""
         if (process := self.process) and process.stdin:
             with suppress(OSError, subprocess.TimeoutExpired):
                 process.stdin.close()
@@ -134,9 +138,11 @@ class Worker:
             process.wait()
 
 
-def locally(jobs: Iterable[ShotJob], count: int, terms: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
-    """As they end. Jobs are drawn only when a worker is free for them."""
-    workers, idle, waiting = [Worker(terms) for _ in range(count)], SimpleQueue[Worker](), iter(jobs)
+def locally(jobs: Iterable[ShotJob], count: int, settings: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
+    """Run jobs on `count` workers, and yield them as they end. A job is drawn only when a worker is free."""
+    workers = [Worker(settings) for _ in range(count)]
+    idle = SimpleQueue[Worker]()
+    waiting = iter(jobs)
     for worker in workers:
         idle.put(worker)
 

@@ -3,22 +3,51 @@
 import bpy
 
 from ..addon.sidebar import findings
-from . import clips, crowds, footprints, learning, objects, props, repairs, samples, setup, shots, skills, takes
-
-CLASSES = tuple(
-    cls
-    for part in (skills, takes, footprints, clips, props, objects, repairs, shots, crowds, learning, setup, samples)
-    for cls in part.CLASSES
+from . import (
+    agents,
+    clips,
+    crowd_lists,
+    crowds,
+    footprints,
+    learning,
+    objects,
+    props,
+    repairs,
+    samples,
+    setup,
+    shots,
+    skills,
+    takes,
 )
+
+_MODULES = (
+    skills,
+    takes,
+    footprints,
+    clips,
+    props,
+    objects,
+    repairs,
+    shots,
+    crowds,
+    agents,
+    crowd_lists,
+    learning,
+    setup,
+    samples,
+)
+CLASSES = tuple(cls for module in _MODULES for cls in module.CLASSES)
 
 
 def register() -> None:
+    """Register the operators, and the list of findings that some of them work on."""
     findings.register()
     for cls in CLASSES:
         bpy.utils.register_class(cls)
 
 
 def unregister() -> None:
+    """Undo `register`."""
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
     findings.unregister()

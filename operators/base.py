@@ -4,16 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy.props import StringProperty
-from bpy.types import Context
+from bpy.types import Context, Event
 
 from ..addon import jobs, notes
 from ..addon.shot import watching
 from ..addon.sidebar import choice
+from ..addon.stored.properties import Flags
 from ..planners.errors import PlanError
 
-TRANSIENT: Any = {"options": {"SKIP_SAVE"}}  # one call's options must not leak into the next
-HIDDEN: Any = {"options": {"SKIP_SAVE", "HIDDEN"}}
+TRANSIENT: Flags = {"options": {"SKIP_SAVE"}}  # one call's options must not leak into the next
+HIDDEN: Flags = {"options": {"SKIP_SAVE", "HIDDEN"}}  # the same, and the redo panel does not show them
 SLICE = 0.05  # seconds of work between two looks at the user's input
+TIMER_INTERVAL = 0.005  # seconds between two slices
+# The events that move the view begin with one of these.
 NAVIGATION = ("MOUSE", "WHEEL", "TRACKPAD", "NDOF", "MIDDLEMOUSE", "INBETWEEN")
 
 if TYPE_CHECKING:
@@ -23,7 +26,7 @@ else:
 
 
 class OnCharacter(Operator):
-    """An operator on one character. Subclasses give `act`."""
+    """A mix-in for an operator on one character. A subclass does its work in `act`, and refuses by raising."""
 
     bl_options: Any = {"REGISTER", "UNDO"}
     needs_character = True
@@ -46,6 +49,7 @@ class OnCharacter(Operator):
         return False
 
     def act(self, context: Context) -> None:
+        """Do the operator's work, or raise a `PlanError`."""
         raise NotImplementedError
 
     def execute(self, context: Context) -> Any:
@@ -59,6 +63,7 @@ class OnCharacter(Operator):
         return {"FINISHED"}
 
     def choose_character(self, context: Context) -> None:
+        """Fill in what the operator works on from the sidebar or the selection, unless it was given."""
         if not self.properties.character:
             armature = choice.character(context)
             if armature is None:
@@ -66,6 +71,7 @@ class OnCharacter(Operator):
             self.properties.character = armature.name
 
     def refuse(self, context: Context, refusal: PlanError) -> Any:
+        """Report a refusal, leave it for the sidebar to show, and return the operator's status."""
         cancelled = refusal.status == "cancelled"
         notes.current.messages = ()
         notes.current.refusal = None if cancelled else PlanError(refusal.status, str(refusal), refusal.where)
@@ -75,19 +81,24 @@ class OnCharacter(Operator):
 
 
 class OnScene(OnCharacter):
-    """It concerns every character, or none."""
+    """A mix-in for an operator that works on the scene, and so needs no character to be chosen."""
 
     def choose_character(self, context: Context) -> None:
         pass
 
 
 class Lengthy(OnCharacter):
-    """An operator that runs in slices when it is clicked. Subclasses give `request` and `conclude`."""
+    """A mix-in for an operator that plans in slices when it is clicked, and all at once when a script calls it.
+
+    The window stays live between the slices, and Esc cancels. A subclass gives `request` and `conclude`.
+    """
 
     def request(self) -> jobs.Request[Any]:
+        """Return the request to run."""
         raise NotImplementedError
 
     def conclude(self, context: Context, result: Any) -> None:
+        """Report the request's result, and leave what the sidebar shows of it."""
         raise NotImplementedError
 
     def prepare(self, context: Context) -> None:
@@ -96,7 +107,7 @@ class Lengthy(OnCharacter):
     def act(self, context: Context) -> None:
         self.conclude(context, jobs.run(self.request()))
 
-    def invoke(self, context: Context, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Any:
         try:
             self.choose_character(context)
             self.prepare(context)
@@ -105,12 +116,12 @@ class Lengthy(OnCharacter):
         if context.screen.is_animation_playing:
             bpy.ops.screen.animation_cancel(restore_frame=False)
         self._job = jobs.Job(self.request())
-        self._timer = context.window_manager.event_timer_add(0.005, window=context.window)
+        self._timer = context.window_manager.event_timer_add(TIMER_INTERVAL, window=context.window)
         notes.current.progress, notes.current.refusal = self._job.progress, None
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Context, event: Any) -> Any:
+    def modal(self, context: Context, event: Event) -> Any:
         if event.type == "ESC":
             self.cancel(context)
             return self.refuse(context, PlanError("cancelled", jobs.CANCELLED))
@@ -132,7 +143,7 @@ class Lengthy(OnCharacter):
         return {"RUNNING_MODAL" if running else "FINISHED"}
 
     def cancel(self, context: Context) -> None:
-        """Blender calls this too, when the window closes or another file opens."""
+        """Stop the job and its timer. Blender calls this too, when the window closes or another file opens."""
         self._job.cancel()
         notes.current.progress = None
         context.window_manager.event_timer_remove(self._timer)
@@ -141,6 +152,7 @@ class Lengthy(OnCharacter):
 
 
 def redraw(context: Context) -> None:
+    """Have the 3D viewports drawn again, and the states of the shot's steps worked out again."""
     watching.refresh_soon()
     for area in context.screen.areas if context.screen else ():
         if area.type == "VIEW_3D":

@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 from bpy.props import CollectionProperty, EnumProperty, StringProperty
-from bpy.types import Context
+from bpy.types import Context, Event
 from bpy_extras.io_utils import ImportHelper
 
 from .. import api
@@ -15,25 +15,25 @@ from ..addon.sidebar import choice
 from ..addon.stored import lookup, settings
 from ..planners.clips.choices import ENDINGS
 from ..shots.skills import CLIP
-from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
+from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
 from .bindings import bind
 
 _actions: list[tuple[str, str, str]] = []  # Blender keeps no reference to the items of a dynamic enum
 
 
 def check_clips(character: str) -> jobs.Request[api.Coverage]:
-    """Build the list's graph, and leave what it covers for the panel."""
+    """Build the motion graph of the Clips list, and leave what it covers for the panel to show."""
     coverage: api.Coverage = yield from loader.requests.build_clips(character, True)
     notes.current.coverage = lookup.character(character).name, clips.fingerprint(), coverage
     return coverage
 
 
-def _has_clips(operator: Any, context: Context) -> bool:
+def _has_clips(operator: type[OnCharacter], context: Context) -> bool:
     operator.poll_message_set("The Clips list is empty. Add a clip first")
     return bool(settings.of(context.scene).clips)
 
 
-def _chosen(context: Context) -> str:
+def _chosen_clip(context: Context) -> str:
     stored = settings.of(context.scene)
     if stored.active_clip >= len(stored.clips):
         raise lookup.bad("Choose a clip in the Clips list, or add one to it.")
@@ -55,22 +55,24 @@ class WAYPOSE_OT_build_clips(Lengthy, bpy.types.Operator):
         return check_clips(self.character)
 
     def conclude(self, context: Context, result: api.Coverage) -> None:
-        unusable = f". These cannot be used: {', '.join(result.unusable)}" * bool(result.unusable)
+        unusable = f". These cannot be used: {', '.join(result.unusable)}" if result.unusable else ""
         text = f"{result.seconds:.0f} s of clips have {result.transitions:,} transitions{unusable}"
         self.report({"WARNING" if unusable else "INFO"}, text)
 
 
 class AddsClips(OnScene):
-    """Subclasses give `sources`. One that is refused leaves the others to be added."""
+    """A mix-in for an operator that adds clips to the list. A clip that is refused does not stop the others."""
 
     bl_options: Any = {"UNDO"}
     __annotations__ = {"tags": StringProperty(name="Tags", description="Words with commas between", **TRANSIENT)}
 
     def sources(self, context: Context) -> list[Any]:
+        """Return the armatures, actions or files to add."""
         raise NotImplementedError
 
     def act(self, context: Context) -> None:
-        stored, refusals, sources = settings.of(context.scene), [], self.sources(context)
+        stored, sources = settings.of(context.scene), self.sources(context)
+        refusals = []
         was_empty = not stored.clips
         for source in sources:
             try:
@@ -114,7 +116,7 @@ class WAYPOSE_OT_add_clip_files(AddsClips, ImportHelper, bpy.types.Operator):  #
         return [Path(self.directory, file.name) for file in self.files if file.name] or [Path(self.filepath)]
 
 
-def _action_items(_: Any, __: Any) -> list[tuple[str, str, str]]:
+def _action_items(_: object, __: object) -> list[tuple[str, str, str]]:
     _actions[:] = [(action.name, action.name, "") for action in bpy.data.actions]
     return _actions
 
@@ -134,7 +136,7 @@ class WAYPOSE_OT_add_clip_action(AddsClips, bpy.types.Operator):
         cls.poll_message_set("This file has no actions")
         return bool(bpy.data.actions)
 
-    def invoke(self, context: Context, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Any:
         context.window_manager.invoke_search_popup(self)
         return {"INTERFACE"}
 
@@ -155,7 +157,7 @@ class WAYPOSE_OT_remove_clip(OnScene, bpy.types.Operator):
         return super().poll(context) and _has_clips(cls, context)
 
     def act(self, context: Context) -> None:
-        api.remove_clip(self.clip or _chosen(context))
+        api.remove_clip(self.clip or _chosen_clip(context))
 
 
 CLASSES = (

@@ -1,10 +1,8 @@
 """Operators on an object that is moved: its goal, and clearing its moves."""
 
-from typing import Any
-
 import bpy
 from bpy.props import StringProperty
-from bpy.types import Context
+from bpy.types import Context, Object
 
 from ..addon import loader, notes
 from ..addon.sidebar import choice
@@ -13,14 +11,15 @@ from ..planners.rigid import choices
 from .base import HIDDEN, OnCharacter
 
 
-def chosen_object(context: Context) -> Any:
+def chosen_object(context: Context) -> Object:
+    """Return the object that Move Object is to move, and refuse if none is chosen or selected."""
     if (obj := choice.moved(context)) is None:
         raise lookup.bad("Select the object, or choose it under Move Object in the sidebar's Waypose tab.")
     return obj
 
 
 class OnObject(OnCharacter):
-    """An operator on one object, which need be no character."""
+    """A mix-in for an operator on one object, which need not be a character."""
 
     __annotations__ = {
         "object": StringProperty(name="Object", description="What to move. If empty, as in the sidebar", **HIDDEN)

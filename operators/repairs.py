@@ -17,12 +17,13 @@ from .bindings import bind
 from .declared import FromDeclaration, ShowsResult
 
 
-class Ranged(ShowsResult):
-    """It works on some frames: the sidebar's, or the scene's."""
+class OnFrameRange(ShowsResult):
+    """A mix-in for an operator that works on a range of frames."""
 
     __annotations__ = properties_of(map(bind, (FRAME_START, FRAME_END)), TRANSIENT)
 
     def span(self) -> tuple[int, int]:
+        """Return the first and the last frame. The default is the scene's range, or after a click the sidebar's."""
         scene = bpy.context.scene
         source = settings.of(scene) if self.show_result and settings.of(scene).use_range else scene
         for name in ("frame_start", "frame_end"):
@@ -30,7 +31,7 @@ class Ranged(ShowsResult):
         return self.frame_start, self.frame_end
 
 
-class WAYPOSE_OT_check(Ranged, bpy.types.Operator):
+class WAYPOSE_OT_check(OnFrameRange, bpy.types.Operator):
     """List where the character's animation goes through things or itself, slides, bends too far, pops or would fall"""
 
     bl_idname = "waypose.check"
@@ -49,7 +50,7 @@ class WAYPOSE_OT_check(Ranged, bpy.types.Operator):
         self.report({"WARNING" if result else "INFO"}, f"Frames {self.frame_start} to {self.frame_end}: {count}")
 
 
-class WAYPOSE_OT_dynamics(Ranged, bpy.types.Operator):
+class WAYPOSE_OT_dynamics(OnFrameRange, bpy.types.Operator):
     """Draw the character's centre of mass, the ground that its feet cover and the zero-moment point, on every frame"""
 
     bl_idname = "waypose.dynamics"
@@ -69,7 +70,7 @@ class WAYPOSE_OT_dynamics(Ranged, bpy.types.Operator):
         self.report({"INFO"}, f"The balance is drawn on frames {self.frame_start} to {self.frame_end}")
 
 
-class WAYPOSE_OT_repair(FromDeclaration[Repair], Ranged, bpy.types.Operator, declared=Repair):
+class WAYPOSE_OT_repair(FromDeclaration[Repair], OnFrameRange, bpy.types.Operator, declared=Repair):
     def request(self) -> jobs.Request[tuple[api.Take, list[api.Finding]]]:
         self.span()
         return (yield from loader.requests.repair(self.character, self.checked_options()))
@@ -111,6 +112,8 @@ class WAYPOSE_OT_compare(OnCharacter, bpy.types.Operator):
 
 
 class OnFinding(OnCharacter):
+    """A mix-in for an operator on one finding of the last check, and on the character that was checked."""
+
     __annotations__ = {
         "index": IntProperty(
             name="Finding",

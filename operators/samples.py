@@ -3,13 +3,15 @@
 from typing import Any
 
 import bpy
-from bpy.types import Context
+from bpy.types import Context, Object
 
 from .. import api
 from ..addon.stored import settings
 
 
 class AddsSample:
+    """A mix-in for an operator that adds objects or a scene, which needs Object Mode."""
+
     bl_options: Any = {"REGISTER", "UNDO"}
 
     @classmethod
@@ -18,7 +20,7 @@ class AddsSample:
         return bool(context.mode == "OBJECT")
 
 
-def _select_only(context: Context, obj: Any) -> None:
+def _select_only(context: Context, obj: Object) -> None:
     for other in context.view_layer.objects:
         other.select_set(other == obj)
     context.view_layer.objects.active = obj
@@ -58,7 +60,7 @@ class WAYPOSE_OT_demo_scene(AddsSample, bpy.types.Operator):
     def execute(self, context: Context) -> Any:
         _, target = api.demo_scene()
         target.select_set(True)
-        _look(context, (0, -0.25, 1), 3.3)
+        _look_as_camera(context, (0, -0.25, 1), 3.3)
         return {"FINISHED"}
 
 
@@ -70,7 +72,7 @@ class WAYPOSE_OT_house_scene(AddsSample, bpy.types.Operator):
 
     def execute(self, context: Context) -> Any:
         api.house_scene()
-        _look(context, (0.6, 0, 1.6), 14)
+        _look_as_camera(context, (0.6, 0, 1.6), 14)
         return {"FINISHED"}
 
 
@@ -82,12 +84,12 @@ class WAYPOSE_OT_station_scene(AddsSample, bpy.types.Operator):
 
     def execute(self, context: Context) -> Any:
         api.station_scene()
-        _look(context, (0, 0.5, 1), 24)
+        _look_as_camera(context, (0, 0.5, 1), 24)
         return {"FINISHED"}
 
 
-def _look(context: Context, centre: tuple[float, ...], distance: float) -> None:
-    """As the new scene's camera does."""
+def _look_as_camera(context: Context, centre: tuple[float, ...], distance: float) -> None:
+    """Turn the viewport as the new scene's camera is turned, to look at a point from some distance."""
     if view := getattr(context.space_data, "region_3d", None):
         view.view_rotation = context.window.scene.camera.rotation_euler.to_quaternion()
         view.view_location, view.view_distance, view.view_perspective = centre, distance, "PERSP"

@@ -26,13 +26,13 @@ from .skills import BEYOND
 _UP_OR_DOWN = (("UP", "Up", "One place earlier"), ("DOWN", "Down", "One place later"))
 
 
-def _has_steps(operator: Any, context: Context) -> bool:
+def _has_steps(operator: type[OnCharacter], context: Context) -> bool:
     operator.poll_message_set("The shot has no steps. Add one, or use a button such as Walk To")
     return any(role.steps for role in settings.of(context.scene).shot.cast)
 
 
-class OnList(OnCharacter):
-    """It concerns the list of a character, or of an object."""
+class OnStepList(OnCharacter):
+    """A mix-in for an operator on one performer's list of steps. That may be a character or an object."""
 
     needs_character = False
 
@@ -43,10 +43,14 @@ class OnList(OnCharacter):
 
 
 class OnShot(OnScene):
+    """A mix-in for an operator on the whole shot, which may have no character."""
+
     needs_character = False
 
 
-class OnStep(OnList):
+class OnStep(OnStepList):
+    """A mix-in for an operator on one step of a performer's list."""
+
     __annotations__ = {
         "number": IntProperty(name="Step", description="Its number. At 0 it is the one chosen in the list", **HIDDEN)
     }
@@ -55,12 +59,13 @@ class OnStep(OnList):
     def poll(cls, context: Context) -> bool:
         return super().poll(context) and _has_steps(cls, context)
 
-    def chosen(self) -> int:
+    def step_number(self) -> int:
+        """Return the number of the step, from 1: the one that was given, or else the one chosen in the list."""
         role = storage.role_of(lookup.performer(self.character))
         return int(self.number or (role.active + 1 if role else 1))
 
 
-class WAYPOSE_OT_add_step(OnList, bpy.types.Operator):
+class WAYPOSE_OT_add_step(OnStepList, bpy.types.Operator):
     """Add a step to the character's list, after the chosen one, without planning it yet"""
 
     bl_idname = "waypose.add_step"
@@ -98,7 +103,7 @@ class WAYPOSE_OT_remove_step(OnStep, bpy.types.Operator):
     bl_label = "Remove Step"
 
     def act(self, context: Context) -> None:
-        api.remove_step(self.character, self.chosen())
+        api.remove_step(self.character, self.step_number())
 
 
 class WAYPOSE_OT_move_step(OnStep, bpy.types.Operator):
@@ -111,8 +116,8 @@ class WAYPOSE_OT_move_step(OnStep, bpy.types.Operator):
     }
 
     def act(self, context: Context) -> None:
-        to = self.chosen() + (1 if self.direction == "DOWN" else -1)
-        api.move_step(self.character, self.chosen(), min(max(to, 1), len(api.steps(self.character))))
+        to = self.step_number() + (1 if self.direction == "DOWN" else -1)
+        api.move_step(self.character, self.step_number(), min(max(to, 1), len(api.steps(self.character))))
 
 
 class WAYPOSE_OT_list_place(OnStep, bpy.types.Operator):
@@ -127,14 +132,14 @@ class WAYPOSE_OT_list_place(OnStep, bpy.types.Operator):
     }
 
     def act(self, context: Context) -> None:
-        rows = getattr(storage.role_of(lookup.performer(self.character)).steps[self.chosen() - 1], self.option)
+        rows = getattr(storage.role_of(lookup.performer(self.character)).steps[self.step_number() - 1], self.option)
         if self.row >= 0:
             rows.remove(self.row)
         elif len(rows) < MOST_STEPS:
             rows.add()
 
 
-class WAYPOSE_OT_prioritize(OnList, bpy.types.Operator):
+class WAYPOSE_OT_prioritize(OnStepList, bpy.types.Operator):
     """Move the character one place up in priority. Each keeps out of the way of those above it"""
 
     bl_idname = "waypose.prioritize"
@@ -146,7 +151,7 @@ class WAYPOSE_OT_prioritize(OnList, bpy.types.Operator):
         api.prioritize([*order[: max(place - 1, 0)], performer])
 
 
-class WAYPOSE_OT_choose_character(OnList, bpy.types.Operator):
+class WAYPOSE_OT_choose_character(OnStepList, bpy.types.Operator):
     """Show this character's steps, and direct it with the buttons"""
 
     bl_idname = "waypose.choose_character"
@@ -194,14 +199,18 @@ class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
 
     def conclude(self, context: Context, result: api.Shot) -> None:
         is_beyond = result.frame_end is not None and result.frame_end > context.scene.frame_end
-        notes.current.messages = messages = (*result.messages, *[BEYOND.format(result.frame_end)] * is_beyond)
+        messages = (*result.messages, BEYOND.format(result.frame_end)) if is_beyond else tuple(result.messages)
+        notes.current.messages = messages
         count = (
             f"Planned {len(result.planned)} of {len(result.steps)} steps" if result.planned else "All was up to date"
         )
         self.report({"WARNING" if messages else "INFO"}, " ".join(messages) or count)
 
     def refuse(self, context: Context, refusal: PlanError) -> Any:
-        """The reason is stored on the step, and earlier steps may have been keyed, so there is a change to undo."""
+        """Report a refusal, but finish unless the user cancelled.
+
+        The reason is stored on the step, and earlier steps may have been keyed, so there is a change to undo.
+        """
         answer = super().refuse(context, refusal)
         return answer if refusal.status == "cancelled" else {"FINISHED"}
 
@@ -216,12 +225,14 @@ class WAYPOSE_OT_mark_steps(OnShot, bpy.types.Operator):
         api.mark_steps(not storage.shot().markers)
 
 
-class WithFile(OnShot):
+class WithShotFile(OnShot):
+    """A mix-in for an operator that opens the file browser for a shot file."""
+
     filename_ext = ".toml"
     __annotations__ = {"filter_glob": StringProperty(description="Which files are shown", default="*.toml", **HIDDEN)}
 
 
-class WAYPOSE_OT_export_shot(WithFile, ExportHelper, bpy.types.Operator):  # type: ignore[misc]
+class WAYPOSE_OT_export_shot(WithShotFile, ExportHelper, bpy.types.Operator):  # type: ignore[misc]
     """Write the shot list as a shot file, for the command line or for another scene"""
 
     bl_idname = "waypose.export_shot"
@@ -238,7 +249,7 @@ class WAYPOSE_OT_export_shot(WithFile, ExportHelper, bpy.types.Operator):  # typ
             self.report({"WARNING"}, "Exported. Save the .blend too, since the command line opens it from disk")
 
 
-class WAYPOSE_OT_import_shot(WithFile, ImportHelper, bpy.types.Operator):  # type: ignore[misc]
+class WAYPOSE_OT_import_shot(WithShotFile, ImportHelper, bpy.types.Operator):  # type: ignore[misc]
     """Replace the shot list by that of a shot file, whose objects must be in this scene"""
 
     bl_idname = "waypose.import_shot"

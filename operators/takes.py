@@ -16,7 +16,7 @@ from .declared import FromDeclaration
 
 
 class WAYPOSE_OT_in_between(FromDeclaration[InBetween], bpy.types.Operator, declared=InBetween):
-    """Without frames, it takes the keyed poses round the playhead."""
+    """The operator of In-Between, whose frames default to the keyed poses round the playhead."""
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -43,7 +43,7 @@ def _has_take(operator: type[OnCharacter], context: Context, takes_of: Callable[
 
 
 class WAYPOSE_OT_simplify(FromDeclaration[Simplify], bpy.types.Operator, declared=Simplify):
-    """Blender remembers its tolerance from one click to the next, as the sidebar has no setting for that."""
+    """The operator of Simplify. Blender remembers its tolerance between clicks, as the sidebar has none."""
 
     __annotations__ = bind(TOLERANCE).properties(FIXED)
 
@@ -83,10 +83,8 @@ class WAYPOSE_OT_clear(OnCharacter, bpy.types.Operator):
         return super().poll(context) and _has_take(cls, context, lambda obj: records.active(obj) or records.pushed(obj))
 
     def act(self, context: Context) -> None:
-        notes.current.messages, notes.current.explored = (
-            tuple(loader.requests.clear(lookup.character(self.character))),
-            (),
-        )
+        notes.current.messages = tuple(loader.requests.clear(lookup.character(self.character)))
+        notes.current.explored = ()
         for message in notes.current.messages:
             self.report({"WARNING"}, message)
 

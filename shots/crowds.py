@@ -12,7 +12,9 @@ from .option_types import AnObject, APlace, ClipList
 from .steps import MOST_CHARACTERS, MOST_SEED
 from .values import bad
 
-MOST_CROWDS, MOST_EXCLUDED = 16, 1000
+MOST_CROWDS = 16  # in one shot file
+MOST_EXCLUDED = 1000  # objects that one crowd leaves out of its obstacles
+MOST_DISTANCE = 1e4  # metres, for `near` and `far`
 
 
 @dataclass(frozen=True)
@@ -26,20 +28,20 @@ class Flow:
     goal: Any
     count: int
     entry: str = STANDING
-    """With "walking" they are under way on the first frame, and with "over_time" they appear one by one."""
+    """With "walking" the people are under way on the first frame, and with "over_time" they appear one by one."""
     over: float | None = None
-    """Seconds in which they all appear, if they enter over time. By default that is the whole crowd's."""
+    """The seconds in which all appear, if they enter over time. By default that is as long as the crowd lasts."""
     leave: bool = False
-    """They vanish in the goal, and so need no room there."""
+    """Whether the people vanish in the goal area, and so need no room there."""
     group: int = 1
-    """Up to this many walk together."""
+    """The most people who walk together."""
     speed: float | None = None
-    """Their mean, in m/s. By default it suits each one's legs."""
+    """The people's mean speed, in m/s. By default it suits each one's legs."""
     detail: str | None = None
-    """For these people, in place of the crowd's."""
+    """The level of detail for these people, in place of the crowd's."""
 
     def __post_init__(self) -> None:
-        known: dict[str, Any] = {
+        checked: dict[str, Any] = {
             "count": values.whole(self.count, "count", 1, choices.MOST_AGENTS),
             "entry": values.word(self.entry, "entry", ENTRIES),
             "over": _optional(values.amount, self.over, "over", 0, choices.MOST_SECONDS, "seconds"),
@@ -50,9 +52,9 @@ class Flow:
             ),
             "detail": _optional(values.word, self.detail, "detail", (AUTO, *LEVELS)),
         }
-        if self.over is not None and known["entry"] != choices.OVER_TIME:
+        if self.over is not None and checked["entry"] != choices.OVER_TIME:
             raise bad(f'`over` is for people who enter over time. Give entry = "{choices.OVER_TIME}" too.')
-        vars(self).update(known)
+        vars(self).update(checked)
 
 
 @dataclass(frozen=True)
@@ -74,26 +76,26 @@ class CrowdPlan:
     exclude: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
-        known: dict[str, Any] = {
-            "characters": _some(self.characters, "characters", 1, MOST_CHARACTERS),
-            "flows": _some(self.flows, "flows", 1, choices.MOST_FLOWS),
+        checked: dict[str, Any] = {
+            "characters": _as_tuple(self.characters, "characters", 1, MOST_CHARACTERS),
+            "flows": _as_tuple(self.flows, "flows", 1, choices.MOST_FLOWS),
             "seconds": values.amount(self.seconds, "seconds", choices.LEAST_SECONDS, choices.MOST_SECONDS, "seconds"),
             "frame": _optional(values.whole, self.frame, "frame"),
             "seed": values.whole(self.seed, "seed", 0, MOST_SEED),
             "detail": values.word(self.detail, "detail", (AUTO, *LEVELS)),
-            "near": values.amount(self.near, "near", 0, 1e4),
-            "far": values.amount(self.far, "far", 0, 1e4),
+            "near": values.amount(self.near, "near", 0, MOST_DISTANCE),
+            "far": values.amount(self.far, "far", 0, MOST_DISTANCE),
             "routes": values.word(self.routes, "routes", GLOBAL_PLANNERS),
             "vision": values.switch(self.vision, "vision"),
-            "exclude": _some(self.exclude, "exclude", 0, MOST_EXCLUDED),
+            "exclude": _as_tuple(self.exclude, "exclude", 0, MOST_EXCLUDED),
         }
-        vars(self).update(known)
+        vars(self).update(checked)
         if strays := [flow for flow in self.flows if not isinstance(flow, Flow)]:
             raise bad(f"Each of `flows` must be a Flow(start, goal, count), not {values.quoted(strays[0])}.")
         armatures = sum(
             f.count for f in self.flows if (f.detail or self.detail) in (choices.FOOTPRINTS, choices.CYCLES)
         )
-        live = self.count * (self.routes != CORRIDORS)
+        live = 0 if self.routes == CORRIDORS else self.count
         for amount, most, what, advice in (
             (self.count, choices.MOST_AGENTS, "people", "Make several crowds"),
             (armatures, choices.MOST_ARMATURES, "armatures", f'Use the detail "{AUTO}" or "{choices.INSTANCES}"'),
@@ -105,11 +107,12 @@ class CrowdPlan:
 
     @property
     def count(self) -> int:
+        """The number of agents in all the flows."""
         return sum(flow.count for flow in self.flows)
 
     @classmethod
-    def from_table(cls, value: Any) -> "CrowdPlan":
-        """As a shot file has it."""
+    def from_table(cls, value: object) -> "CrowdPlan":
+        """Check a crowd's table from a shot file, and return its plan."""
         given = _table(value, "A crowd", cls)
         if isinstance(given["flows"], Mapping):
             raise bad("Each flow begins with [[crowds.flows]], in double brackets.")
@@ -125,7 +128,7 @@ class CrowdPlan:
         )
 
     def mapped(self, change: Callable[[Any, str], Any]) -> "CrowdPlan":
-        """With each of its objects and places changed. `change` is also given the option's name."""
+        """Return the plan with `change` applied to each object and place. `change` is also given the option's name."""
         return replace(
             self,
             flows=tuple(replace(f, start=change(f.start, "start"), goal=change(f.goal, "goal")) for f in self.flows),
@@ -134,42 +137,46 @@ class CrowdPlan:
         )
 
     def varied(self, seed: int, obstacles: str | None) -> "CrowdPlan":
-        """As it is planned in a shot that has a seed, and perhaps a collection of obstacles."""
+        """Return the plan within a shot, whose seed is added to its own and whose obstacles are its default."""
         return replace(self, seed=(self.seed + seed) % (MOST_SEED + 1), obstacles=self.obstacles or obstacles)
 
     def with_clips(self, change: Callable[[Any], Any]) -> "CrowdPlan":
+        """Return the plan with `change` applied to each of its clips."""
         return replace(self, clips=tuple(map(change, self.clips))) if isinstance(self.clips, list | tuple) else self
 
     def with_paths(self, change: Callable[[str], str]) -> "CrowdPlan":
-        """With those of its clips' files changed."""
+        """Return the plan with `change` applied to the path of each clip file."""
         return self.with_clips(lambda name: change(name) if is_file(name) else name)
 
     @property
     def clip_files(self) -> list[str]:
+        """The paths of those clips that are files."""
         return list(filter(is_file, self.clips)) if isinstance(self.clips, tuple) else []
 
     def to_table(self) -> dict[str, Any]:
-        """Without what is at its default."""
-        return _written(self) | {"flows": list(map(_written, self.flows))}
+        """Return the crowd's table for a shot file, without the values that are at their defaults."""
+        return _non_defaults(self) | {"flows": list(map(_non_defaults, self.flows))}
 
 
-def _optional(check: Any, value: Any, *arguments: Any) -> Any:
+def _optional(check: Callable[..., Any], value: object, *arguments: object) -> Any:
     return None if value is None else check(value, *arguments)
 
 
-def _some(value: Any, what: str, least: int, most: int) -> tuple[Any, ...]:
+def _as_tuple(value: Any, what: str, least: int, most: int) -> tuple[Any, ...]:
+    """Return one value or several as a tuple, and refuse too few or too many."""
     given = list(value) if isinstance(value, list | tuple) or hasattr(value, "__next__") else [value]
     if len(values.listed(given, what, most)) < least:
         raise bad(f"`{what}` is empty. Give at least one.")
     return tuple(given)
 
 
-def _table(value: Any, what: str, kind: Any) -> dict[str, Any]:
+def _table(value: object, what: str, kind: type[Flow | CrowdPlan]) -> dict[str, Any]:
+    """Return a table whose keys are fields of a dataclass, and refuse one that lacks a field with no default."""
     given = values.table(value, what, [item.name for item in fields(kind)])
     if missing := [item.name for item in fields(kind) if item.default is MISSING and item.name not in given]:
         raise bad(f"{what} needs `{missing[0]}`.")
     return given
 
 
-def _written(data: Any) -> dict[str, Any]:
+def _non_defaults(data: Flow | CrowdPlan) -> dict[str, Any]:
     return {item.name: value for item in fields(data) if (value := getattr(data, item.name)) != item.default}

@@ -15,8 +15,9 @@ from .skills import SKILLS
 from .steps import LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, STEP_OPTIONS, Step
 from .values import bad
 
-FORMAT = 1
-MOST_BYTES = 1_000_000
+FORMAT = 1  # the newest version of the format
+MOST_BYTES = 1_000_000  # of a shot file
+MOST_OUTPUTS = 32
 SAMPLES = ("bookcase", "house", "station")
 SCENES = (".blend", ".glb", ".gltf", ".fbx")
 OUTPUTS = (".blend", ".glb", ".fbx", ".bvh", ".mp4", ".png", ".jpg", ".json", ".csv")
@@ -34,11 +35,13 @@ class Preview:
     samples: int = 8
     camera: str | None = None
     frame: int | None = None  # of a picture
-    every: int = 1  # frames, in a video
+    every: int = 1  # a video shows one in this many frames
 
 
 @dataclass(frozen=True)
 class ShotFile:
+    """The checked contents of a shot file."""
+
     characters: Mapping[str, tuple[Step, ...]]  # in the order of their priority
     scene: str | None = None  # a path from the file's folder
     sample: str | None = None
@@ -50,7 +53,7 @@ class ShotFile:
     crowds: tuple[CrowdPlan, ...] = ()  # each gives way to the characters, and to those before it
 
     def scene_path(self, folder: Path) -> Path | None:
-        """None for a sample scene."""
+        """Return the file of the scene, as found from the shot file's folder, or None for a sample scene."""
         if self.sample:
             return None
         if not self.scene:
@@ -62,7 +65,7 @@ class ShotFile:
 
 @contextmanager
 def within(where: object) -> Iterator[None]:
-    """Say where a refusal belongs."""
+    """Put the place in the file, such as a step, before the text of any refusal that the block raises."""
     try:
         yield
     except PlanError as refusal:
@@ -70,6 +73,7 @@ def within(where: object) -> Iterator[None]:
 
 
 def read(path: Path) -> ShotFile:
+    """Read and check a shot file, and find its clips' files from its folder."""
     try:
         with path.open("rb") as stream:
             data = stream.read(MOST_BYTES + 1)
@@ -79,12 +83,13 @@ def read(path: Path) -> ShotFile:
 
 
 def with_paths(shot: ShotFile, change: Callable[[str], str]) -> ShotFile:
-    """With those of its clips' files changed."""
+    """Return a shot with `change` applied to the path of each clip file."""
     lists = {name: tuple(step.with_paths(change) for step in steps) for name, steps in shot.characters.items()}
     return replace(shot, characters=lists, crowds=tuple(crowd.with_paths(change) for crowd in shot.crowds))
 
 
 def parse(data: bytes) -> ShotFile:
+    """Return the shot that the bytes of a shot file describe."""
     if len(data) > MOST_BYTES:
         raise bad(f"The file has more than {MOST_BYTES:,} bytes, which is the limit for a shot file.")
     try:
@@ -101,6 +106,7 @@ def parse(data: bytes) -> ShotFile:
 
 
 def _advice(text: str, error: str) -> str:
+    """Return a sentence on the likely cause of a TOML error, with a space before it, or nothing."""
     if "\\" in error or "hex value" in error:
         return " Write a path with forward slashes, or in single quotes."
     if any(mark in text for mark in "\u201c\u201d\u2018\u2019\u00a0"):
@@ -109,6 +115,7 @@ def _advice(text: str, error: str) -> str:
 
 
 def from_document(document: dict[str, Any]) -> ShotFile:
+    """Check the tables of a shot file, and return the shot that they describe."""
     version: Any = next((value for key, value in document.items() if values.folded(key) == "version"), None)
     if values.is_number(version) and version > FORMAT:
         raise bad(f"The file has version {version}, and this Waypose reads up to {FORMAT}. Update Waypose.")
@@ -133,8 +140,9 @@ def from_document(document: dict[str, Any]) -> ShotFile:
     )
 
 
-def outputs_of(value: Any) -> tuple[str, ...]:
-    given = values.listed([value] if isinstance(value, str) else value, "outputs", 32)
+def outputs_of(value: object) -> tuple[str, ...]:
+    """Return the checked names of the outputs, given one name or a list."""
+    given = values.listed([value] if isinstance(value, str) else value, "outputs", MOST_OUTPUTS)
     names = tuple(paths.output_name(values.text(name, "outputs")) for name in given)
     for number, name in enumerate(names):
         with within(f"The output '{name}'"):
@@ -144,7 +152,7 @@ def outputs_of(value: Any) -> tuple[str, ...]:
     return names
 
 
-def _preview(value: Any) -> Preview:
+def _preview(value: object) -> Preview:
     given = values.table(value, "It", [item.name for item in fields(Preview)])
     ranges = {"width": (16, 4096), "height": (16, 4096), "samples": (1, 1024), "every": (1, 100), "frame": ()}
     found: dict[str, Any] = {key: values.whole(given[key], key, *span) for key, span in ranges.items() if key in given}
@@ -152,7 +160,7 @@ def _preview(value: Any) -> Preview:
     return Preview(**found, engine=values.word(given.get("engine", ENGINES[0]), "engine", ENGINES))
 
 
-def _characters(value: Any) -> dict[str, tuple[Step, ...]]:
+def _characters(value: object) -> dict[str, tuple[Step, ...]]:
     found: dict[str, tuple[Step, ...]] = {}
     if isinstance(value, dict):
         raise bad("Each character begins with [[characters]], in double brackets, and has a `name`.")
@@ -174,7 +182,7 @@ def _characters(value: Any) -> dict[str, tuple[Step, ...]]:
     return found
 
 
-def _crowds(value: Any) -> tuple[CrowdPlan, ...]:
+def _crowds(value: object) -> tuple[CrowdPlan, ...]:
     if isinstance(value, dict):
         raise bad("Each crowd begins with [[crowds]], in double brackets.")
     found = []
@@ -184,7 +192,7 @@ def _crowds(value: Any) -> tuple[CrowdPlan, ...]:
     return tuple(found)
 
 
-def _step(value: Any) -> Step:
+def _step(value: object) -> Step:
     given = values.table(value, "A step", ("do", *STEP_OPTIONS))
     if "do" not in given:
         raise bad(f"Say what it is with `do`. The choices are {', '.join(SKILLS)}.")
@@ -193,20 +201,21 @@ def _step(value: Any) -> Step:
 
 
 def to_document(shot: ShotFile) -> dict[str, Any]:
-    """Without what is at its default."""
+    """Return the tables of a shot's file, without the values that are at their defaults."""
     plain = asdict(Preview())
     preview = {key: value for key, value in asdict(shot.preview).items() if value != plain[key]}
-    characters = [{"name": name, "steps": list(map(_written, steps))} for name, steps in shot.characters.items()]
+    characters = [{"name": name, "steps": list(map(_step_table, steps))} for name, steps in shot.characters.items()]
     top = vars(shot) | {"version": FORMAT, "preview": preview, "characters": characters}
     top["crowds"] = [crowd.to_table() for crowd in shot.crowds]
     return {key: top[key] for key in KEYS if top[key]}
 
 
-def _written(step: Step) -> dict[str, Any]:
+def _step_table(step: Step) -> dict[str, Any]:
     return {"do": step.kind} | {name: STEP_OPTIONS[name].type.to_file(value) for name, value in step.options().items()}
 
 
 def write(shot: ShotFile, path: Path) -> None:
+    """Write a shot file, whole or not at all."""
     import tomli_w
 
     with paths.replacing(path) as draft:

@@ -11,7 +11,7 @@ ADD_ONS = {"bvh": "io_anim_bvh", "fbx": "io_scene_fbx", "gltf": "io_scene_gltf2"
 
 @contextmanager
 def enabled(kind: str, preferences: Any) -> Iterator[None]:
-    """Have a format's add-on at hand, even if the user has switched it off, and then leave the preferences as found."""
+    """Enable a format's add-on for the length of the block, and then leave Blender's preferences as they were."""
     add_ons, name, was_dirty = import_module("addon_utils"), ADD_ONS[kind], preferences.is_dirty
     was_listed, was_loaded = name in preferences.addons, add_ons.check(name)[1]
     if not (was_listed and was_loaded):  # glTF's works only while it is listed in the preferences
@@ -32,6 +32,6 @@ def enabled(kind: str, preferences: Any) -> Iterator[None]:
 
 
 def cause_of(error: Exception) -> str:
-    """An operator's error may hold a whole traceback, which ends with the cause and its location."""
+    """Return the cause of an operator's error, whose text may be a whole traceback and a location."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
     return lines[-1].removeprefix("Error: ") if lines else "it gave no reason"

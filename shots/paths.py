@@ -18,6 +18,7 @@ LONGEST_NAME = 150  # bytes, which leaves room for a character's name in what fi
 
 
 def _slashed(name: str, what: str) -> PurePosixPath:
+    """Return a path with forward slashes, and refuse one that has a control character."""
     if re.search(r"[\x00-\x1f]", name):
         raise bad(
             f"The {what} {values.quoted(name)} has a control character in it. In double quotes a backslash begins "
@@ -27,7 +28,7 @@ def _slashed(name: str, what: str) -> PurePosixPath:
 
 
 def find(name: str, folder: Path, what: str) -> Path:
-    """A file that exists, by a path from a folder with either kind of slash, and in any letter case."""
+    """Return the existing file at a path from a folder. The path may have either kind of slash, and any letter case."""
     wanted, found = _slashed(name, what), folder
     if PureWindowsPath(name).drive:
         if os.name != "nt":
@@ -65,7 +66,7 @@ def parts_of(path: Path, kinds: Iterable[str] = ("buffers", "images")) -> list[P
 
 
 def output_name(name: str) -> str:
-    """A name that stays inside the output folder, and that every system can write."""
+    """Return an output's name with forward slashes, if it stays inside its folder and every system allows it."""
     path = _slashed(name, "output")
     if path.is_absolute() or PureWindowsPath(name).drive or ".." in path.parts:
         raise bad(
@@ -78,7 +79,7 @@ def output_name(name: str) -> str:
 
 
 def output_path(folder: Path, name: str, inputs: Iterable[Path]) -> Path:
-    """Where an output goes. Refuses one that links lead out of the folder, or that is an input."""
+    """Return where an output goes. Refuse one that a link leads out of the folder, a folder, or an input."""
     path = (folder / name).resolve()
     if not path.is_relative_to(folder.resolve()):
         raise bad(f"The output '{name}' leads outside the output folder, through a link.")
@@ -91,7 +92,7 @@ def output_path(folder: Path, name: str, inputs: Iterable[Path]) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write to. If the block succeeds, that file takes the place of the other in one step."""
+    """Yield a draft's path to write to. If the block succeeds, the draft takes the place of `path` in one step."""
     with drafting(path.parent) as scratch:
         draft = scratch / (path.stem + path.suffix.lower())
         yield draft

@@ -1,7 +1,5 @@
 """Panels, menus and viewport overlays. They only draw."""
 
-from typing import Any
-
 import bpy
 
 from ..addon import notes
@@ -9,11 +7,12 @@ from ..addon.shot import watching
 from . import menus, overlay, panels
 
 CLASSES = (*panels.CLASSES, menus.VIEW3D_MT_waypose)
-_FORGETTING = ("load_post", "undo_post", "redo_post")
-_handlers: list[Any] = []
+_FORGETTING = ("load_post", "undo_post", "redo_post")  # after these, what operators left to show is stale
+_handlers: list[object] = []  # of the overlays
 
 
 def register() -> None:
+    """Register the panels, the menu entries, the overlays and the handlers that keep them current."""
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     for name, entry in menus.ENTRIES:
@@ -26,6 +25,7 @@ def register() -> None:
 
 
 def unregister() -> None:
+    """Undo `register`."""
     watching.unregister()
     while _handlers:
         bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")

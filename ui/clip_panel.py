@@ -3,33 +3,35 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context
 
 from ..addon import notes
 from ..addon.clips import choice as clips
 from ..addon.results import Coverage, Played
 from ..addon.sidebar import choice
 from ..addon.stored import records, settings
+from ..addon.stored.properties import Group
 from ..planners.errors import PlanError
-from .parts import Closed, InSidebar, draw_setting, paragraph
+from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph
 
-AROUND = 7  # parts of a motion that are listed, round the playhead
+PARTS_SHOWN = 7  # parts of a motion that are listed, round the playhead
 APART = "No transition leads into or out of it, so a walk can only use it alone."
 
 
-def _coverage(context: Any) -> Coverage | None:
-    """Unless it is of another character, or the list has changed since."""
+def _coverage(context: Context) -> Coverage | None:
+    """Return what the clips were found to cover, unless that was for another character or another list."""
     known, armature = notes.current.coverage, choice.character(context)
     return known[2] if known and armature and known[:2] == (armature.name, clips.fingerprint()) else None
 
 
-def _fault(coverage: Coverage | None, entry: Any) -> str:
-    """A file with several actions gives a clip for each."""
+def _fault(coverage: Coverage | None, entry: Group) -> str:
+    """Return why an entry of the list cannot be used, or nothing. A file gives a clip for each of its actions."""
     names = (name for name in coverage.unusable if entry.name in (name, name.partition(": ")[0])) if coverage else ()
     return next((f"The clip '{name}' {coverage.unusable[name]}." for name in names if coverage), "")
 
 
-def _played(context: Any) -> list[Played]:
-    """Of the motion at the playhead, or else of the nearest that plays clips."""
+def _played(context: Context) -> list[Played]:
+    """Return which clip plays when in the motion at the playhead, or else in the nearest that plays clips."""
     armature, now = choice.character(context), context.scene.frame_current
     try:
         motions = [motion for motion in records.motions(armature) if motion.clips is not None] if armature else []
@@ -55,7 +57,7 @@ class WAYPOSE_MT_add_clip(bpy.types.Menu):
     bl_label = "Add Clips"
     bl_description = "Add files, armatures or an action to the list"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context | None) -> None:
         layout: Any = self.layout
         layout.operator_context = "INVOKE_DEFAULT"
         layout.operator("waypose.add_clip_files", text="Files...", icon="FILE")
@@ -63,15 +65,15 @@ class WAYPOSE_MT_add_clip(bpy.types.Menu):
         layout.operator("waypose.add_clip_action", text="Action...", icon="ACTION")
 
 
-class WAYPOSE_PT_clips(Closed, bpy.types.Panel):
+class WAYPOSE_PT_clips(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Clips"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
-        """Imported clips are armatures too, so no character may be known until they are listed."""
+    def poll(cls, context: Context) -> bool:
+        """Show the panel with any armature, as imported clips can keep the character from being known."""
         return any(obj.type == "ARMATURE" for obj in context.scene.objects)
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, stored = self.layout, settings.of(context.scene)
         if not stored.clips:
             paragraph(layout, context, "Add motion capture, and Walk To moves as its actor did.")
@@ -94,14 +96,14 @@ class WAYPOSE_PT_clips(Closed, bpy.types.Panel):
         for name in ("clips", "tagged") if stored.use_clips else ("clips",):
             draw_setting(column, context, name)
 
-    def draw_entry(self, context: Any, entry: Any, coverage: Coverage | None) -> None:
-        if text := _fault(coverage, entry) or APART * bool(coverage and entry.name in coverage.apart):
+    def draw_entry(self, context: Context, entry: Group, coverage: Coverage | None) -> None:
+        if text := _fault(coverage, entry) or (APART if coverage and entry.name in coverage.apart else ""):
             paragraph(self.layout.box(), context, text)
         column = self.column()
         for name in (*(("file", "take") if entry.file else ("object", "action")), "tags", "rate", "mirror"):
             column.prop(entry, name)
 
-    def draw_coverage(self, context: Any, coverage: Coverage) -> None:
+    def draw_coverage(self, context: Context, coverage: Coverage) -> None:
         box, speed = self.layout.box(), f" at {coverage.speed:.1f} m/s" if coverage.speed else ""
         box.label(text=f"{coverage.seconds:.0f} s{speed}", icon="TIME")
         if coverage.has:
@@ -115,14 +117,15 @@ class WAYPOSE_PT_playing(InSidebar, bpy.types.Panel):
     bl_parent_id = "WAYPOSE_PT_clips"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return bool(_played(context))
 
-    def draw(self, context: Any) -> None:
-        parts, now, column = _played(context), context.scene.frame_current, self.layout.column(align=True)
+    def draw(self, context: Context) -> None:
+        parts, now = _played(context), context.scene.frame_current
+        column = self.layout.column(align=True)
         current = max(sum(part.frame_start <= now for part in parts) - 1, 0)
-        first = max(min(current - AROUND // 2, len(parts) - AROUND), 0)
-        for number, part in enumerate(parts[first : first + AROUND], first):
+        first = max(min(current - PARTS_SHOWN // 2, len(parts) - PARTS_SHOWN), 0)
+        for number, part in enumerate(parts[first : first + PARTS_SHOWN], first):
             halves = column.split(factor=0.3)
             halves.active = number == current
             halves.label(text=str(part.frame_start), icon="TRIA_RIGHT" if number == current else "BLANK1")

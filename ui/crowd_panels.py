@@ -3,21 +3,23 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context
 
 from ..addon import notes
 from ..addon.stored import crowd_properties, roster, settings
+from ..addon.stored.properties import has_custom
 from ..planners.crowd import choices
 from ..planners.errors import PlanError
-from .parts import Closed, paragraph
+from .parts import ClosedSubPanel, paragraph
 
-SHOWN = 6  # findings
+SHOWN = 6  # unresolved findings that are listed
 
 
-class OfScene(Closed):
-    """It needs no character to be chosen."""
+class SceneSubPanel(ClosedSubPanel):
+    """A mix-in for a closed sub-panel that shows whether or not a character is chosen."""
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return True
 
 
@@ -30,10 +32,10 @@ class WAYPOSE_UL_flows(bpy.types.UIList):
         row.label(text=f"{flow.count:,}")
 
 
-class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
+class WAYPOSE_PT_crowd(SceneSubPanel, bpy.types.Panel):
     bl_label = "Crowd"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, stored = self.layout, settings.of(context.scene).crowd
         row = layout.row()
         row.scale_y = 1.5
@@ -54,12 +56,14 @@ class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
             removal = row.operator("waypose.remove_crowd_entry", text="", icon="REMOVE")
             removal.is_flow, removal.index = True, stored.active_flow
             column, flow = self.column(), stored.flows[stored.active_flow]
-            for name in ("start", "goal", "count", "entry", *["over"] * (flow.entry == choices.OVER_TIME)):
+            for name in ("start", "goal", "count", "entry"):
                 column.prop(flow, name)
+            if flow.entry == choices.OVER_TIME:
+                column.prop(flow, "over")
         self.column().prop(stored, "seconds")
 
-    def draw_crowd(self, context: Any) -> None:
-        """What can be done to a crowd that is there, and to its active agent."""
+    def draw_crowd(self, context: Context) -> None:
+        """Draw the buttons for the current crowd and for its active agent, if the scene has a crowd."""
         if not roster.in_scene():
             return
         active, box = context.view_layer.objects.active, self.layout.box().column(align=True)
@@ -82,7 +86,7 @@ class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
             box.operator("waypose.reroute_agent", icon="CON_FOLLOWPATH")
             box.operator_menu_enum("waypose.change_detail", "detail")
 
-    def draw_troubles(self, context: Any) -> None:
+    def draw_troubles(self, context: Context) -> None:
         """Draw what the last crowd or flock has left unresolved."""
         if not (notes.current.troubles and roster.in_scene(with_flocks=True)):
             return
@@ -95,35 +99,34 @@ class WAYPOSE_PT_crowd(OfScene, bpy.types.Panel):
             box.label(text=f"And {more:,} more")
 
 
-class WAYPOSE_PT_crowd_options(OfScene, bpy.types.Panel):
+class WAYPOSE_PT_crowd_options(SceneSubPanel, bpy.types.Panel):
     bl_label = "Options"
     bl_parent_id = "WAYPOSE_PT_crowd"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         stored, column = settings.of(context.scene).crowd, self.column()
-        for name in (
-            "use_frame",
-            *["frame"] * stored.use_frame,
-            "seed",
-            "use_clips",
-            "detail",
-            *("near", "far") * (stored.detail == choices.AUTO),
-        ):
+        column.prop(stored, "use_frame")
+        if stored.use_frame:
+            column.prop(stored, "frame")
+        for name in ("seed", "use_clips", "detail"):
             column.prop(stored, name)
+        if stored.detail == choices.AUTO:
+            column.prop(stored, "near")
+            column.prop(stored, "far")
         if stored.active_flow < len(stored.flows):
             column.label(text="This Flow")
             for name in ("group", "speed", "leave", "detail"):
                 column.prop(stored.flows[stored.active_flow], name)
 
 
-class WAYPOSE_PT_flock(OfScene, bpy.types.Panel):
+class WAYPOSE_PT_flock(SceneSubPanel, bpy.types.Panel):
     bl_label = "Flock"
     bl_parent_id = "WAYPOSE_PT_crowd"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         stored, row = settings.of(context.scene).crowd, self.layout.row(align=True)
         row.operator("waypose.flock", icon="FORCE_BOID")
-        if flocks := [one for one in roster.in_scene(with_flocks=True) if roster.FLOCK in one]:
+        if flocks := [one for one in roster.in_scene(with_flocks=True) if has_custom(one, roster.FLOCK)]:
             row.operator("waypose.clear_crowd", text="", icon="TRASH").crowd = flocks[-1].name
         column = self.column()
         for name in (

@@ -1,4 +1,4 @@
-"""Line drawings of what a character has learned, as (2 n, 3) ends in the world, straight from what is stored."""
+"""Line drawings of a stored roadmap and attractors. Each is the (2 n, 3) ends of n segments, in Blender's world."""
 
 from functools import lru_cache
 
@@ -13,13 +13,13 @@ STAR = 0.018 * np.repeat(np.eye(3), 2, axis=0) * np.resize([-1, 1], (6, 1))  # i
 
 
 def polylines(lines: Floats) -> Floats:
-    """From (..., points, 3)."""
+    """Return the (2 n, 3) ends of the segments of some (..., points, 3) polylines."""
     return np.stack([lines[..., :-1, :], lines[..., 1:, :]], axis=-2).reshape(-1, 3).astype(np.float32)
 
 
 @lru_cache(2)
 def roadmap_edges(stored: str, side: int) -> tuple[Floats, Floats, Floats]:
-    """A fingertip's way along the free edges, the blocked ones, and those in doubt."""
+    """Return one fingertip's lines along a roadmap's free edges, its blocked ones, and those in doubt."""
     try:
         archive = Archive(from_text(stored))
         hands = archive.take("hands", np.float32, (None, 2, 3))[:, side]
@@ -36,17 +36,17 @@ def roadmap_edges(stored: str, side: int) -> tuple[Floats, Floats, Floats]:
 
 @lru_cache(2)
 def attractor_marks(stored: str) -> tuple[Floats, Floats]:
-    """For the hand that travels further in each task: its way through the attractors, and a star at each."""
+    """Return the paths through the attractors, and a star at each, for the hand that moves more in a task."""
     try:
         archive = Archive(from_text(stored))
         counts = archive.take("counts", np.int64, (None,), below=10_000)
         hands = archive.take("hands", np.float32, (counts.sum(), 2, 3))
     except (Unusable, PlanError):
         return NOTHING, NOTHING
-    ways, stars = [NOTHING], [NOTHING]
+    paths, stars = [NOTHING], [NOTHING]
     for task in np.split(hands, counts.cumsum())[:-1]:
         travel = np.linalg.norm(np.diff(task, axis=0), axis=-1).sum(axis=0)
-        way = task[:, travel.argmax()]
-        ways.append(polylines(way))
-        stars.append((way[1:-1, None] + travel.max() * STAR).reshape(-1, 3).astype(np.float32))
-    return np.concatenate(ways), np.concatenate(stars)
+        path = task[:, travel.argmax()]
+        paths.append(polylines(path))
+        stars.append((path[1:-1, None] + travel.max() * STAR).reshape(-1, 3).astype(np.float32))
+    return np.concatenate(paths), np.concatenate(stars)

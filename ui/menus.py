@@ -3,9 +3,11 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context, Menu
 
 from ..shots.skills import SKILLS
 
+# The operators of the Waypose menu, with a separator between two sections.
 SECTIONS = (
     tuple(kind for kind, skill in SKILLS.items() if not skill.is_only_a_step),
     ("in_between", "next_grip", "clear"),
@@ -21,13 +23,13 @@ SECTIONS = (
     ("bone_map", "capture", "reset_limits"),
     ("add_target", "house_scene", "station_scene", "demo_scene"),
 )
-CHOICES = {"add_step": "kind", "move_step": "direction", "change_detail": "detail"}  # these open a submenu
+CHOICES = {"add_step": "kind", "move_step": "direction", "change_detail": "detail"}  # submenus, by property
 
 
 class VIEW3D_MT_waypose(bpy.types.Menu):
     bl_label = "Waypose"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context | None) -> None:
         layout: Any = self.layout
         layout.operator_context = "INVOKE_DEFAULT"
         for number, section in enumerate(SECTIONS):
@@ -40,13 +42,14 @@ class VIEW3D_MT_waypose(bpy.types.Menu):
                     layout.operator(f"waypose.{name}")
 
 
-def _submenu(menu: Any, context: Any) -> None:
+def _submenu(menu: Menu, context: Context) -> None:
     menu.layout.separator()
     menu.layout.menu(VIEW3D_MT_waypose.__name__)
 
 
-def _mannequin(menu: Any, context: Any) -> None:
+def _mannequin(menu: Menu, context: Context) -> None:
     menu.layout.operator("waypose.add_mannequin", icon="OUTLINER_OB_ARMATURE")
 
 
+# Blender's own menus, each with the function that adds our entry to it.
 ENTRIES = (("VIEW3D_MT_object", _submenu), ("VIEW3D_MT_pose", _submenu), ("VIEW3D_MT_armature_add", _mannequin))

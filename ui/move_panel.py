@@ -1,32 +1,33 @@
 """Move Object in the sidebar."""
 
-from typing import Any
-
 import bpy
+from bpy.types import Context, Object
 
 from ..addon.sidebar import choice
 from ..addon.stored import records, settings
 from ..addon.stored.bindings import applying
 from ..addon.stored.move_properties import BINDINGS
 from ..planners.rigid.choices import CAR
-from .parts import Closed, paragraph
+from .parts import ClosedSubPanel, paragraph
 
-MOST_WHEELS = 24  # of its children that are listed
+MOST_WHEELS = 24  # children of a car that are offered as its wheels
 
 
-class WAYPOSE_PT_move(Closed, bpy.types.Panel):
+class WAYPOSE_PT_move(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Move Object"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return bool(context.scene.objects)
 
-    def draw(self, context: Any) -> None:
-        stored, obj, column = settings.of(context.scene).move, choice.moved(context), self.column()
+    def draw(self, context: Context) -> None:
+        stored, obj = settings.of(context.scene).move, choice.moved(context)
+        column = self.column()
         column.prop(stored, "object", placeholder=obj.name if obj else "Select One")
         if obj is None:
             return
-        own, goal, row = settings.of(obj).move, choice.goal(context, obj), column.row(align=True)
+        own, goal = settings.of(obj).move, choice.goal(context, obj)
+        row = column.row(align=True)
         row.prop(own, "goal", placeholder=goal.name if goal else "3D Cursor")
         row.operator("waypose.add_goal", text="", icon="ADD")
         column.prop(own, "motion")
@@ -45,7 +46,8 @@ class WAYPOSE_PT_move(Closed, bpy.types.Panel):
         if own.motion == CAR:
             self.draw_wheels(context, obj)
 
-    def draw_wheels(self, context: Any, obj: Any) -> None:
+    def draw_wheels(self, context: Context, obj: Object) -> None:
+        """Draw a tick box for each child of a car, with those that are named like wheels first."""
         parts = [part for part in obj.children_recursive if part.type in choice.SOLID or part.children]
         parts.sort(key=lambda part: not any(word in part.name.casefold() for word in ("wheel", "tire", "tyre")))
         if not parts:

@@ -6,23 +6,35 @@ from itertools import cycle, pairwise
 from typing import Any
 
 import bpy
+from bpy.types import Context, Object
+from mathutils import Vector
 
 from ..addon import notes
+from ..addon.results import Dynamics, StepState
 from ..addon.sidebar import choice, findings
 from ..addon.stored import footprints, records, settings
+from ..addon.stored.properties import Group
 from ..planners.errors import PlanError
 
-PATH, REFUSAL = (1.0, 0.62, 0.15, 0.95), (1.0, 0.15, 0.12, 1.0)
-SHAPES, LIMITS, OBSTACLES = (0.2, 0.85, 1.0, 0.4), (0.45, 1.0, 0.35, 0.9), (0.75, 0.55, 1.0, 0.22)
-SEARCH, ATTRACTORS = (1.0, 0.95, 0.4, 0.7), (1.0, 0.4, 0.9)
+# Colours, as red, green, blue and, where it is fixed, opacity.
+PATH = (1.0, 0.62, 0.15, 0.95)
+REFUSAL = (1.0, 0.15, 0.12, 1.0)
+SHAPES = (0.2, 0.85, 1.0, 0.4)
+LIMITS = (0.45, 1.0, 0.35, 0.9)
+OBSTACLES = (0.75, 0.55, 1.0, 0.22)
+SEARCH = (1.0, 0.95, 0.4, 0.7)
+ATTRACTORS = (1.0, 0.4, 0.9)
 ROADMAP = ((0.3, 1.0, 0.45, 0.07), (1.0, 0.2, 0.15, 0.14), (0.8, 0.8, 0.8, 0.1))  # free, blocked and in doubt
-CAST = ((1.0, 0.85, 0.3), (0.35, 0.9, 1.0), (0.6, 1.0, 0.45), (1.0, 0.55, 0.9))  # by priority
+CAST = ((1.0, 0.85, 0.3), (0.35, 0.9, 1.0), (0.6, 1.0, 0.45), (1.0, 0.55, 0.9))  # of the performers, by priority
 OUT_OF_DATE = (0.62, 0.62, 0.62)
 MASS = (1.0, 0.35, 1.0, 1.0)
-MARKER = 0.02  # of the view's distance
+
+MARKER = 0.02  # the radius of a marker, as a share of the view's distance
+NUMBER_SIZE = 17  # pixels, at a scale of one
 
 
 def draw() -> None:
+    """Draw the lines of all the overlays that are switched on."""
     context: Any = bpy.context
     if not context.space_data.overlay.show_overlays:
         return
@@ -47,8 +59,8 @@ def draw() -> None:
                 _lines(figures.sphere_rings(view, armature), SHAPES, 1.0)
             if stored.show_limits:
                 _lines(figures.limit_cones(view, armature), LIMITS, 1.5)
-    if stored.show_balance and (forces := notes.current.dynamics) and context.scene.frame_current in forces.frames:
-        _draw_balance(forces, context.scene.frame_current - forces.frames[0], context.region_data.view_distance)
+    if stored.show_balance and (dynamics := notes.current.dynamics) and context.scene.frame_current in dynamics.frames:
+        _draw_balance(dynamics, context.scene.frame_current - dynamics.frames[0], context.region_data.view_distance)
     finding = findings.chosen()
     for where in (refusal and refusal.where, finding and finding.where):
         if where:
@@ -56,12 +68,13 @@ def draw() -> None:
 
 
 def draw_numbers() -> None:
-    """Of the steps, where each ends. Those that end on one spot share a label."""
+    """Draw each step's number where the step ends. A performer's steps that end on one spot share a label."""
     import blf
     from bpy_extras.view3d_utils import location_3d_to_region_2d
 
     context: Any = bpy.context
-    size, labels = 17 * context.preferences.system.ui_scale, list[tuple[Any, Any, list[str]]]()
+    size = NUMBER_SIZE * context.preferences.system.ui_scale
+    labels: list[tuple[Vector, tuple[float, float, float], list[str]]] = []
     for step, colour in _steps(context) if context.space_data.overlay.show_overlays else ():
         if spot := location_3d_to_region_2d(context.region, context.region_data, step.path[-1]):
             if not labels or labels[-1][1] != colour or (labels[-1][0] - spot).length > 1.5 * size:
@@ -77,21 +90,23 @@ def draw_numbers() -> None:
     blf.disable(0, blf.SHADOW)
 
 
-def _steps(context: Any) -> list[tuple[Any, tuple[float, float, float]]]:
-    """Those that have keys, each with its colour."""
+def _steps(context: Context) -> list[tuple[StepState, tuple[float, float, float]]]:
+    """Return the steps that have a path to draw, each with its colour."""
     steps = notes.current.steps.values() if settings.of(context.scene).show_steps else ()
     colours = dict(zip(dict.fromkeys(step.character for step in steps), cycle(CAST)))
     others = {"failed": REFUSAL[:3], "out_of_date": OUT_OF_DATE}
     return [(step, others.get(step.state, colours[step.character])) for step in steps if step.path]
 
 
-def _draw_footprints(armature: Any, are_wanted: bool) -> None:
-    """Those that are being edited show where they now are, and in red if they could not be taken."""
-    shown, lines = footprints.shown(armature), {colour: [] for colour in (*footprints.COLOURS.values(), REFUSAL)}  # type: ignore[var-annotated]
+def _draw_footprints(armature: Object, are_wanted: bool) -> None:
+    """Draw the footprints that are being edited, in red if they cannot be taken, or else the keyed ones."""
+    shown = footprints.shown(armature)
+    lines: dict[tuple[float, ...], list[Any]] = {colour: [] for colour in (*footprints.COLOURS.values(), REFUSAL)}
     for obj in shown:
-        stored, ring = obj.waypose.footprint, [tuple(obj.matrix_world @ vertex.co) for vertex in obj.data.vertices]
+        stored = settings.of(obj).footprint
+        ring = [(obj.matrix_world @ vertex.co).to_tuple() for vertex in obj.data.vertices]
         if stored.fault or not obj.select_get():
-            lines[REFUSAL if stored.fault else footprints.COLOURS[stored.side]] += _round(ring)
+            lines[REFUSAL if stored.fault else footprints.COLOURS[stored.side]] += _closed_outline(ring)
     for motion in records.motions(armature) if are_wanted and not shown else ():
         for step in footprints.steps_of(motion):
             (x, y, z), cosine, sine = step.location, math.cos(step.angle), math.sin(step.angle)
@@ -99,45 +114,50 @@ def _draw_footprints(armature: Any, are_wanted: bool) -> None:
                 (x + a * cosine - b * sine, y + a * sine + b * cosine, z)
                 for a, b, _ in footprints.outline(step.side, motion.sole or [])
             ]
-            lines[footprints.COLOURS[step.side]] += _round(ring)
+            lines[footprints.COLOURS[step.side]] += _closed_outline(ring)
     for colour, ends in lines.items():
         _lines(ends, colour, 4.0 if colour == REFUSAL else 2.0)
 
 
-def _draw_balance(forces: Any, key: int, distance: float) -> None:
-    """The support is green while the zero-moment point is inside it. A plumb line hangs from the centre of mass."""
+def _draw_balance(dynamics: Dynamics, key: int, distance: float) -> None:
+    """Draw the centre of mass with a plumb line, and the support: green while the zero-moment point is in it."""
     centre, point, ring = (
-        part[key].tolist() for part in (forces.centre_of_mass, forces.zero_moment_point, forces.support)
+        part[key].tolist() for part in (dynamics.centre_of_mass, dynamics.zero_moment_point, dynamics.support)
     )
     _lines(_diamond(centre, 0.6 * MARKER * distance), MASS, 2.5)
     if math.isfinite(point[0]):
         sides = (
-            (b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0]) for a, b in pairwise(_round(ring))
+            (b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])
+            for a, b in pairwise(_closed_outline(ring))
         )
         colour = LIMITS if min(sides) > -1e-9 else REFUSAL
         _lines([centre, (*centre[:2], point[2])], MASS, 1.5)
-        _lines(_round(ring) + _diamond(point, 0.3 * MARKER * distance), colour, 3.0)
+        _lines(_closed_outline(ring) + _diamond(point, 0.3 * MARKER * distance), colour, 3.0)
 
 
-def _round(ring: list[Any]) -> list[Any]:
+def _closed_outline(ring: list[Any]) -> list[Any]:
+    """Return the ends of the segments that join some points in a ring."""
     return [point for pair in pairwise([*ring, *ring[:1]]) for point in pair]
 
 
-def _draw_planning(stored: Any, learned: Any) -> None:
+def _draw_planning(stored: Group, learned: Group) -> None:
+    """Draw the roadmap, the attractors and the last search, as far as each is switched on."""
     from . import learning
 
     if stored.show_roadmap and learned.roadmap_size:
         for ends, colour in zip(learning.roadmap_edges(learned.roadmap, int(stored.hand != "L")), ROADMAP, strict=True):
             _lines(ends, colour, 1.0)
     if stored.show_attractors and learned.attractors_size:
-        ways, stars = learning.attractor_marks(learned.attractors)
-        _lines(ways, (*ATTRACTORS, 0.5), 1.0)
+        paths, stars = learning.attractor_marks(learned.attractors)
+        _lines(paths, (*ATTRACTORS, 0.5), 1.0)
         _lines(stars, (*ATTRACTORS, 1.0), 2.5)
-    if stored.show_search and len(notes.current.explored):
-        _lines(learning.polylines(notes.current.explored), SEARCH, 1.5)
+    explored = notes.current.explored
+    if stored.show_search and not isinstance(explored, tuple) and len(explored):
+        _lines(learning.polylines(explored), SEARCH, 1.5)
 
 
 def _diamond(centre: tuple[float, ...], radius: float) -> list[list[float]]:
+    """Return the ends of the segments of a wire octahedron."""
     corners = [
         [value + sign * radius * (k == axis) for k, value in enumerate(centre)] for axis in range(3) for sign in (-1, 1)
     ]
@@ -145,7 +165,7 @@ def _diamond(centre: tuple[float, ...], radius: float) -> list[list[float]]:
 
 
 def _lines(ends: Any, colour: tuple[float, ...], width: float) -> None:
-    """Pairs of points, drawn over the scene."""
+    """Draw a segment between each pair of points, over the scene. The width is in pixels."""
     import gpu
     from gpu_extras.batch import batch_for_shader
 

@@ -1,8 +1,7 @@
 """The sidebar tab."""
 
-from typing import Any
-
 import bpy
+from bpy.types import Context, Object, UILayout
 
 from ..addon import notes
 from ..addon.sidebar import choice
@@ -15,17 +14,17 @@ from ..planners.rigid.choices import CAR, DRONE
 from ..shots.skills import SKILLS
 from ..shots.traits import Button, Skill
 from . import clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
-from .parts import Closed, InSidebar, draw_setting, paragraph
+from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph
 
-KINDS = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
+MOTION_TITLES = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
 BUTTON_ROWS = {Button.LARGE: (2, 1.5), Button.SMALL: (3, 1.0)}  # how many buttons a row has, and its height
-LISTED = 6  # of the motions that are no steps of the shot
+LISTED = 6  # motions that are listed, of those that are not steps of the shot
 
 
 class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
     bl_label = "Waypose"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, stored = self.layout, settings.of(context.scene)
         if not any(obj.type == "ARMATURE" for obj in context.scene.objects):
             if not stored.shot.cast:
@@ -57,9 +56,8 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
 
         column = layout.column(align=True)
         for size, (across, height) in BUTTON_ROWS.items():
-            for number, skill in enumerate(
-                one for one in SKILLS.values() if one.button is size and not one.is_only_a_step
-            ):
+            skills = [one for one in SKILLS.values() if one.button is size and not one.is_only_a_step]
+            for number, skill in enumerate(skills):
                 if number % across == 0:
                     row = column.row(align=True)
                     row.scale_y = height
@@ -72,7 +70,8 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             self.draw_footprints(context, shown)
         self.draw_status(context, armature)
 
-    def draw_footprints(self, context: Any, shown: list[Any]) -> None:
+    def draw_footprints(self, context: Context, shown: list[Object]) -> None:
+        """Draw the controls for the footprints that are being edited."""
         box, active = self.layout.box(), context.view_layer.objects.active
         if active in shown:
             stored, column = settings.of(active).footprint, box.column(align=True)
@@ -87,7 +86,8 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         row.operator("waypose.update_walk", text="Update", icon="FILE_REFRESH")
         row.operator("waypose.finish_footprints", text="Finish", icon="CHECKMARK")
 
-    def draw_status(self, context: Any, armature: Any) -> None:
+    def draw_status(self, context: Context, armature: Object | None) -> None:
+        """Draw the progress, the last refusal or the last messages, and list the motions that are not steps."""
         layout, progress, refusal = self.layout, notes.current.progress, notes.current.refusal
         if progress:
             layout.progress(factor=progress.share, text="Esc to Cancel")
@@ -112,14 +112,14 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
         column = layout.column(align=True)
         for motion in [motion for motion in motions if motion.step is None][-LISTED:]:
             row = column.row()
-            row.label(text=KINDS.get(motion.kind, title(motion.kind)), icon="KEYFRAME")
+            row.label(text=MOTION_TITLES.get(motion.kind, title(motion.kind)), icon="KEYFRAME")
             row.label(text=f"{motion.start} to {motion.end}")
 
 
-class WAYPOSE_PT_walk(Closed, bpy.types.Panel):
+class WAYPOSE_PT_walk(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Walk"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         stored, column = settings.of(context.scene), self.column()
         for name in ("speed", "facing"):
             draw_setting(column, context, name)
@@ -133,18 +133,18 @@ class WAYPOSE_PT_walk(Closed, bpy.types.Panel):
 def _panel_of(skill: type[Skill]) -> type:
     """Return the closed panel that shows the settings which a skill's declaration lists for it."""
 
-    def draw(panel: Closed, context: Any) -> None:
+    def draw(panel: ClosedSubPanel, context: Context) -> None:
         column = panel.column()
         for name in skill.panel:
             draw_setting(column, context, name)
 
-    return type(f"WAYPOSE_PT_{skill.kind}", (Closed, bpy.types.Panel), {"bl_label": skill.title, "draw": draw})
+    return type(f"WAYPOSE_PT_{skill.kind}", (ClosedSubPanel, bpy.types.Panel), {"bl_label": skill.title, "draw": draw})
 
 
-class WAYPOSE_PT_props(Closed, bpy.types.Panel):
+class WAYPOSE_PT_props(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Props"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         stored, armature, column = settings.of(context.scene), choice.character(context), self.column()
         held = _held(armature, context.scene.frame_current)
         for hold in held:
@@ -164,30 +164,31 @@ class WAYPOSE_PT_props(Closed, bpy.types.Panel):
         self.layout.operator("waypose.carry_together", icon="COMMUNITY")
 
 
-def _held(armature: Any, frame: int) -> list[holds.Hold]:
+def _held(armature: Object | None, frame: int) -> list[holds.Hold]:
+    """Return a character's holds on props on a frame."""
     try:
-        return holds.at(armature, frame)
+        return holds.at(armature, frame) if armature else []
     except PlanError:  # the main panel says that a record is damaged
         return []
 
 
-class WAYPOSE_PT_keys(Closed, bpy.types.Panel):
+class WAYPOSE_PT_keys(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Keys"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         column = self.layout.column(align=True)
         column.operator("waypose.simplify", icon="IPO_BEZIER")
         column.operator("waypose.push_to_nla", icon="NLA_PUSHDOWN")
 
 
-class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
+class WAYPOSE_PT_obstacles(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Obstacles"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return bool(context.scene.objects)
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         column, active = self.column(), context.view_layer.objects.active
         column.prop(settings.of(context.scene), "obstacles", placeholder="All Rendered")
         if active and active.type != "ARMATURE":
@@ -197,24 +198,25 @@ class WAYPOSE_PT_obstacles(Closed, bpy.types.Panel):
             soft.prop(settings.of(active), "soft", text=active.name, translate=False)
 
 
-class WAYPOSE_PT_bones(Closed, bpy.types.Panel):
+class WAYPOSE_PT_bones(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Bone Map"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         self.layout.operator("waypose.bone_map", icon="VIEWZOOM")
         _draw_bone_table(self.column(), context, "bones")
 
 
-class WAYPOSE_PT_controls(Closed, bpy.types.Panel):
+class WAYPOSE_PT_controls(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Controls"
     bl_parent_id = "WAYPOSE_PT_bones"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         paragraph(self.layout, context, "Where constraints move a bone, name the control to key. Rigify needs none.")
         _draw_bone_table(self.column(), context, "controls")
 
 
-def _draw_bone_table(column: Any, context: Any, table: str) -> None:
+def _draw_bone_table(column: UILayout, context: Context, table: str) -> None:
+    """Draw a bone field for each body part, from the character's table "bones" or "controls"."""
     armature = choice.character(context)
     for role in ROLES:
         label = title(role.replace(".", " "))
@@ -223,10 +225,10 @@ def _draw_bone_table(column: Any, context: Any, table: str) -> None:
         )
 
 
-class WAYPOSE_PT_limits(Closed, bpy.types.Panel):
+class WAYPOSE_PT_limits(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Joint Limits"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         limits, column = settings.of(choice.character(context)).limits, self.layout.column(align=True)
         for name in RANGES:
             halves = column.split(factor=0.5, align=True)
@@ -235,10 +237,10 @@ class WAYPOSE_PT_limits(Closed, bpy.types.Panel):
         self.layout.operator("waypose.reset_limits", text="Reset", icon="LOOP_BACK")
 
 
-class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
+class WAYPOSE_PT_overlays(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Overlays"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, stored, captured = self.layout, settings.of(context.scene), notes.current.view is not None
         column = layout.column()
         for name in ("steps", "path", "footprints", "balance", "search", "roadmap", "attractors"):
@@ -253,14 +255,14 @@ class WAYPOSE_PT_overlays(Closed, bpy.types.Panel):
             column.prop(stored, name)
 
 
-class WAYPOSE_PT_advanced(Closed, bpy.types.Panel):
+class WAYPOSE_PT_advanced(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Advanced"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return bool(context.scene.objects)
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         stored, armature, column = settings.of(context.scene), choice.character(context), self.column()
         for name in ("seed", "planner"):
             column.prop(stored, name)

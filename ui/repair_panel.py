@@ -3,14 +3,16 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context
 
 from ..addon import notes
 from ..addon.sidebar import choice, findings
 from ..addon.stored import settings
 from ..planners.body.roles import LIMBS
-from .parts import Closed, paragraph
+from .parts import ClosedSubPanel, paragraph
 
-KINDS = {
+# The icon for each kind of finding.
+ICONS = {
     "penetration": "MOD_PHYSICS",
     "self_penetration": "USER",
     "foot_slide": "MOD_DYNAMICPAINT",
@@ -27,16 +29,16 @@ class WAYPOSE_UL_findings(bpy.types.UIList):
         finding, line = notes.current.findings[index], layout.row(align=True)
         text = line.split(factor=0.42)
         text.active = not row.is_intended
-        text.label(text=str(finding.frames[0] if finding.frame is None else finding.frame), icon=KINDS[finding.kind])
+        text.label(text=str(finding.frames[0] if finding.frame is None else finding.frame), icon=ICONS[finding.kind])
         text.label(text=finding.prop or finding.bone, translate=False)
         icon = "PINNED" if row.is_intended else "UNPINNED"
         line.operator("waypose.mark_intended", text="", icon=icon, emboss=False).index = index
 
 
-class WAYPOSE_PT_repair(Closed, bpy.types.Panel):
+class WAYPOSE_PT_repair(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Check and Repair"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, stored, armature = self.layout, settings.of(context.scene), choice.character(context)
         row = layout.row(align=True)
         row.scale_y = 1.5
@@ -44,7 +46,7 @@ class WAYPOSE_PT_repair(Closed, bpy.types.Panel):
         row.operator("waypose.repair", icon="MODIFIER")
         layout.operator("waypose.compare", icon="ARROW_LEFTRIGHT", depress=bool(settings.of(armature).set_aside))
         row = layout.row(align=True)
-        row.operator("waypose.dynamics", icon=KINDS["balance"])
+        row.operator("waypose.dynamics", icon=ICONS["balance"])
         if notes.current.dynamics:
             row.prop(stored, "show_balance", text="", icon="HIDE_OFF" if stored.show_balance else "HIDE_ON")
         if notes.current.checked == armature.name:
@@ -61,7 +63,7 @@ class WAYPOSE_PT_repair(Closed, bpy.types.Panel):
         if settings.of(armature).intended:
             layout.operator("waypose.forget_intended", icon="UNPINNED")
 
-    def draw_findings(self, context: Any) -> None:
+    def draw_findings(self, context: Context) -> None:
         layout, listed = self.layout, findings.listed()
         if not notes.current.findings:
             layout.label(text="Nothing is wrong", icon="CHECKMARK")

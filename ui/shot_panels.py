@@ -3,29 +3,34 @@
 from typing import Any
 
 import bpy
+from bpy.types import Context, UILayout
 
 from ..addon import notes
+from ..addon.results import StepState
 from ..addon.shot import storage
 from ..addon.sidebar import choice
 from ..addon.stored import settings, step_bindings
 from ..addon.stored.bindings import applying
+from ..addon.stored.properties import Group
 from ..shots.declaration import Option
 from ..shots.options import LOCKED, NAME
 from ..shots.skills import SKILLS
 from .parts import InSidebar, paragraph
 
+# The icon for each state of a step, from the least pressing to the most.
 ICONS = {"planned": "CHECKMARK", "new": "RADIOBUT_OFF", "out_of_date": "FILE_REFRESH", "failed": "ERROR"}
 
 
-def _role(context: Any) -> Any:
+def _role(context: Context) -> Group:
+    """Return the stored entry of the performer whose steps are shown, or None if it has none."""
     performer = choice.performer(context)
     return next(
         (role for role in settings.of(context.scene).shot.cast if performer and role.character == performer), None
     )
 
 
-def _chosen(context: Any) -> tuple[Any, Any]:
-    """The stored step that is chosen in the list, and its state. Either may be None."""
+def _chosen(context: Context) -> tuple[Group, StepState | None]:
+    """Return the stored step that is chosen in the list, and its state. Either may be None."""
     role = _role(context)
     if role is None or role.active >= len(role.steps):
         return None, None
@@ -47,8 +52,8 @@ class WAYPOSE_UL_steps(bpy.types.UIList):
         lock.active = item.locked
         lock.prop(item, "locked", text="", emboss=False, icon="LOCKED" if item.locked else "UNLOCKED")
 
-    def draw_filter(self, context: Any, layout: Any) -> None:
-        """The order is the meaning, so it cannot be sorted."""
+    def draw_filter(self, context: Context | None, layout: UILayout) -> None:
+        """Draw no filter, because sorting the list would hide the order in which the steps play."""
 
 
 class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
@@ -56,12 +61,12 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
     bl_parent_id = "WAYPOSE_PT_main"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return bool(settings.of(context.scene).shot.cast) or any(
             obj.type == "ARMATURE" for obj in context.scene.objects
         )
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, role = self.layout, _role(context)
         self.draw_cast(context, role)
         if role and role.steps:
@@ -89,13 +94,13 @@ class WAYPOSE_PT_shot(InSidebar, bpy.types.Panel):
         if item:
             _draw_options(layout, item, state, [one for one in SKILLS[item.kind].step_options() if one.is_frequent])
 
-    def draw_cast(self, context: Any, own: Any) -> None:
-        """In the order of priority. A click chooses whose list is shown."""
+    def draw_cast(self, context: Context, own: Group) -> None:
+        """Draw a button for each performer, in the order of priority. A click shows that performer's steps."""
         cast = [role for role in settings.of(context.scene).shot.cast if role.character]
         column = self.layout.column(align=True)
-        for place, role in enumerate(
-            cast if len(cast) > (own is not None and own.character.type == "ARMATURE") else ()
-        ):
+        shows_character = own is not None and own.character.type == "ARMATURE"
+        is_choice = len(cast) > (1 if shows_character else 0)
+        for place, role in enumerate(cast if is_choice else ()):
             name, row = role.character.name, column.row(align=True)
             states = {step.state for (who, _), step in notes.current.steps.items() if who == name}
             icon = next((ICONS[state] for state in reversed(ICONS) if state in states), "BLANK1")
@@ -113,10 +118,10 @@ class WAYPOSE_PT_step(InSidebar, bpy.types.Panel):
     bl_options: Any = {"DEFAULT_CLOSED"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return _chosen(context)[0] is not None
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         item, state = _chosen(context)
         others = [one for one in SKILLS[item.kind].step_options() if not one.is_frequent and one not in (NAME, LOCKED)]
         _draw_options(self.layout, item, state, [NAME, *others])
@@ -139,7 +144,7 @@ class WAYPOSE_MT_shot(bpy.types.Menu):
     bl_label = "Shot"
     bl_description = "More for the whole shot"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context | None) -> None:
         layout: Any = self.layout
         layout.operator_context = "INVOKE_DEFAULT"
         layout.operator("waypose.plan_shot", text="Plan Everything Again").everything = True
@@ -150,7 +155,7 @@ class WAYPOSE_MT_shot(bpy.types.Menu):
         layout.operator("waypose.export_shot", text="Export Shot...", icon="EXPORT")
 
 
-def _draw_options(layout: Any, item: Any, state: Any, options: list[Option]) -> None:
+def _draw_options(layout: UILayout, item: Group, state: StepState | None, options: list[Option]) -> None:
     """Draw those of some options of a stored step that apply to it."""
     column = layout.column()
     column.use_property_split, column.use_property_decorate = True, False
