@@ -10,12 +10,40 @@ from ..addon.stored import lookup, records, settings
 from ..planners.rigid import choices
 from .base import HIDDEN, OnCharacter
 
+CURSOR_ERROR = 0.02  # metres by which a cursor that was clicked onto a surface may lie under it (tuned)
+
 
 def chosen_object(context: Context) -> Object:
     """Return the object that Move Object is to move, and refuse if none is chosen or selected."""
     if (obj := choice.moved(context)) is None:
         raise lookup.bad("Select the object, or choose it under Move Object in the sidebar's Waypose tab.")
     return obj
+
+
+def _height_at_cursor(context: Context, obj: Object) -> float:
+    """Return the height for an object's origin at the 3D cursor, in scene units.
+
+    That is the cursor's own height, unless the object would then sink into an obstacle under the cursor. In that case
+    it stands on that obstacle. Its shape is the one that is planned with, so a camera or an empty counts as a ball.
+    """
+    import numpy as np
+    from mathutils.bvhtree import BVHTree
+
+    from ..addon.animation import timeline
+    from ..addon.scene import capture, move_shapes, obstacles
+
+    frame, solid = move_shapes.shape_of(obj, [])
+    depth = -float((solid.mesh.vertices @ frame[2, :3]).min())  # metres from its origin down to its underside
+    cursor = context.scene.cursor.location
+    point = np.array(cursor) * timeline.unit()
+    column = np.array([point - (0, 0, max(depth, 0)) - CURSOR_ERROR, point + CURSOR_ERROR])
+    selection = capture.selection_for(obj, None, [obj])
+    near = obstacles.capture_world(selection, timeline.to_metres(), column, 0).static.obstacles
+    corners = np.concatenate([np.empty((0, 3, 3)), *(obstacle.triangles(column) for obstacle in near)]).reshape(-1, 3)
+    # Blender's tree needs no kernel, so the click never waits for one to compile.
+    tree = BVHTree.FromPolygons(corners.tolist(), np.arange(len(corners)).reshape(-1, 3).tolist())
+    ground = tree.ray_cast(point + (0, 0, CURSOR_ERROR), (0, 0, -1))[0]
+    return cursor.z if ground is None else max(cursor.z, (ground.z + depth) / timeline.unit())
 
 
 class OnObject(OnCharacter):
@@ -40,11 +68,13 @@ class WAYPOSE_OT_add_goal(OnObject, bpy.types.Operator):
 
     def act(self, context: Context) -> None:
         obj = lookup.movable(self.object)
+        cursor = context.scene.cursor.location
+        is_grounded = settings.of(obj).move.motion in (choices.SLIDE, choices.CAR)
+        height = obj.matrix_world.translation.z if is_grounded else _height_at_cursor(context, obj)
         goal = bpy.data.objects.new(f"{obj.name} Goal", obj.data if obj.type in (*choice.SOLID, "CAMERA") else None)
         goal.matrix_world, goal.display_type, goal.hide_render = obj.matrix_world, "WIRE", True
         goal.empty_display_type, settings.of(goal).ignore = "ARROWS", True
-        is_grounded = settings.of(obj).move.motion in (choices.SLIDE, choices.CAR)
-        goal.location = (*context.scene.cursor.location[:2], (goal if is_grounded else context.scene.cursor).location.z)
+        goal.location = (cursor.x, cursor.y, height)
         is_editable = not (context.collection.library or context.collection.override_library)
         (context.collection if is_editable else context.scene.collection).objects.link(goal)
         settings.of(obj).move.goal = goal
