@@ -1,7 +1,7 @@
 """Turn the matrices that a plan gives the bones into values for their location, rotation and scale channels."""
 
 import numpy as np
-from bpy.types import Bone, Object
+from bpy.types import Bone, Object, PoseBone
 from mathutils import Matrix
 
 from ...planners.arrays import Floats
@@ -32,69 +32,78 @@ def tracks(
     """
     handles, rig = poses.handles, poses.handles.rig
     keyed = np.array(handles.bones)
-    parents = rig.parents[keyed]
-    anchors = np.array([handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
-    wanted = poses.of(keyed) @ poses.leeway()
-    parent_matrices = np.broadcast_to(
-        seen[:, parents], (len(frames), len(keyed), 4, 4)
-    ).copy()  # each keyed bone's parent
-    is_anchored = anchors >= 0
-    parent_matrices[:, is_anchored] = poses.of(anchors[is_anchored]) @ (
-        rotations.affine_inverse(seen[:, anchors[is_anchored]]) @ seen[:, parents[is_anchored]]
-    )
-    parent_matrices[:, parents < 0] = np.eye(4)
-    offsets = (
-        np.where((parents >= 0)[:, None, None], rotations.affine_inverse(rig.rest[parents]), np.eye(4))
-        @ rig.rest[keyed]
-    )
     bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
-    is_plain = [
-        b.bone.use_inherit_rotation and b.bone.use_local_location and b.bone.inherit_scale == "FULL" for b in bones
-    ]
     signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
-
-    bases = rotations.affine_inverse(parent_matrices @ offsets) @ wanted
-    locations, turns, scales = _decompose(bases, signs)
-    # Under a stretched parent a bone would need shear, which channels cannot hold. Its children must then start
-    # from where it really ends up.
-    sheared = np.abs(turns * scales[..., None, :] - bases[..., :3, :3]).max(axis=(0, 2, 3)) > MAX_SHEAR
-    reached: dict[int, Floats] = {}
-    for i, bone in enumerate(bones):
-        if parents[i] in reached or not is_plain[i]:
-            parent = parent_matrices[:, i] = reached.get(parents[i], parent_matrices[:, i])
-            basis = (
-                rotations.affine_inverse(parent @ offsets[i]) @ wanted[:, i]
-                if is_plain[i]
-                else _bases(bone.bone, wanted[:, i], parent)
-            )
-            locations[:, i], turns[:, i], scales[:, i] = _decompose(basis, signs[i])
-        if is_plain[i] and (sheared[i] or parents[i] in reached):
-            own = rotations.frame(turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.bone.use_connect))
-            reached[keyed[i]] = parent_matrices[:, i] @ offsets[i] @ rotations.to_4x4(own)
+    parent_matrices = _parent_matrices(poses, seen)
+    parts, displaced = _local_transforms(bones, poses, parent_matrices, signs)
+    locations, turns, scales = parts
 
     metres = rotations.length((rig.placement @ parent_matrices[0])[:, :3, 0]) / rig.figure.skeleton.size
-    quaternions, found = rotations.continuous(rotations.to_quaternion(turns)), []
+    quaternions = rotations.continuous(rotations.to_quaternion(turns))
     if poses.own:
-        pairs = zip((locations, turns, scales), _decompose(poses.own.bases, signs), strict=True)
+        pairs = zip(parts, _decompose(poses.own.bases, signs), strict=True)
         changes = [
             np.abs(ours - theirs).reshape(len(frames), len(bones), -1).max(axis=(0, 2)) for ours, theirs in pairs
         ]
+    found = []
     for i, bone in enumerate(bones):
         name = transforms.rotation_property(bone.rotation_mode)
         rotation = transforms.rotation_keys(bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]])
+        min_shift = np.inf if bone.bone.use_connect else MIN_SHIFT / metres[i]
         candidates = (
-            (
-                KeyTrack(bone, "location", frames, locations[:, i]),
-                np.inf if bone.bone.use_connect else MIN_SHIFT / metres[i],
-            ),
+            (KeyTrack(bone, "location", frames, locations[:, i]), min_shift),
             (KeyTrack(bone, name, *rotation), MIN_TURN_FROM_OWN if poses.own else MIN_TURN),
-            (KeyTrack(bone, "scale", frames, scales[:, i]), MIN_STRETCH if keyed[i] in reached else np.inf),
+            (KeyTrack(bone, "scale", frames, scales[:, i]), MIN_STRETCH if keyed[i] in displaced else np.inf),
         )
-        for kind, (track, least) in enumerate(candidates):
-            change = changes[kind][i] if poses.own else np.abs(track.values - firsts[track.name][keyed[i]]).max()
+        for part, (track, least) in enumerate(candidates):
+            change = changes[part][i] if poses.own else np.abs(track.values - firsts[track.name][keyed[i]]).max()
             if change > least or bone.path_from_id(track.name) in handles.animated:
                 found.append(track)
     return found
+
+
+def _parent_matrices(poses: BonePoses, seen: Floats) -> Floats:
+    """Return the (keys, keyed bones, 4, 4) matrices that the keyed bones' parents are expected to have."""
+    parents = poses.handles.rig.parents[poses.handles.bones]
+    anchors = np.array([poses.handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
+    is_anchored = anchors >= 0
+    from_anchors = rotations.affine_inverse(seen[:, anchors[is_anchored]]) @ seen[:, parents[is_anchored]]
+    matrices = np.broadcast_to(seen[:, parents], (len(poses.frames), len(parents), 4, 4)).copy()
+    matrices[:, is_anchored] = poses.of(anchors[is_anchored]) @ from_anchors
+    matrices[:, parents < 0] = np.eye(4)
+    return matrices
+
+
+def _local_transforms(
+    bones: list[PoseBone], poses: BonePoses, parent_matrices: Floats, signs: Floats
+) -> tuple[tuple[Floats, Floats, Floats], set[int]]:
+    """Return the keyed bones' locations, rotations and scales, and the bones that those cannot place exactly.
+
+    Under a stretched parent a bone would need shear, which channels cannot express. Its children must then start
+    from where it really ends up, so `parent_matrices` is corrected in place.
+    """
+    rig, keyed = poses.handles.rig, np.array(poses.handles.bones)
+    parents = rig.parents[keyed]
+    wanted = poses.of(keyed) @ poses.leeway()
+    into_parents = np.where((parents >= 0)[:, None, None], rotations.affine_inverse(rig.rest[parents]), np.eye(4))
+    offsets = into_parents @ rig.rest[keyed]
+    bases = rotations.affine_inverse(parent_matrices @ offsets) @ wanted
+    locations, turns, scales = _decompose(bases, signs)
+    is_sheared = np.abs(turns * scales[..., None, :] - bases[..., :3, :3]).max(axis=(0, 2, 3)) > MAX_SHEAR
+    reached: dict[int, Floats] = {}  # the matrices that the displaced bones really get
+    for i, bone in enumerate(pose_bone.bone for pose_bone in bones):
+        inherits_all = bone.use_inherit_rotation and bone.use_local_location and bone.inherit_scale == "FULL"
+        if parents[i] in reached or not inherits_all:
+            parent = parent_matrices[:, i] = reached.get(parents[i], parent_matrices[:, i])
+            if inherits_all:
+                basis = rotations.affine_inverse(parent @ offsets[i]) @ wanted[:, i]
+            else:
+                basis = _bases(bone, wanted[:, i], parent)
+            locations[:, i], turns[:, i], scales[:, i] = _decompose(basis, signs[i])
+        if inherits_all and (is_sheared[i] or parents[i] in reached):
+            own = rotations.frame(turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.use_connect))
+            reached[keyed[i]] = parent_matrices[:, i] @ offsets[i] @ rotations.to_4x4(own)
+    return (locations, turns, scales), set(reached)
 
 
 def _decompose(bases: Floats, signs: Floats) -> tuple[Floats, Floats, Floats]:

@@ -14,9 +14,7 @@ from ..animation.curves import FRAME, INTERPOLATION, VALUE
 from .keys import KeyedBones
 
 ALIGNED = 3  # Blender's number for the handle type Aligned
-LOWER_BODY_PRECISION = (
-    4.0  # times as closely as the rest are the pelvis and the legs fitted, so that the feet stay still (tuned)
-)
+LOWER_BODY_PRECISION = 4.0  # how many times more closely the pelvis and legs are fitted, to keep the feet still (tuned)
 MIN_LEVER_ARM = 0.2  # metres in an adult, so that the turns of a head or a finger are kept too (tuned)
 
 

@@ -155,6 +155,10 @@ class BonePoses:
     carried: Floats | None = None  # the same for the armature's object; `frames` then leave that travel out
     keeps_later: bool = False  # whether planned motion follows the last key, and is to be kept
 
+    def with_object_travel(self, frames: Floats) -> Floats:
+        """Return some (keys, joints, 3, 4) frames that leave the object's travel out, with that travel added."""
+        return frames if self.carried is None else rotations.compose(self.carried[:, None], frames)
+
     def leeway(self) -> Floats:
         """Return the (keys, keyed bones, 4, 4) constraint offsets, or one identity matrix if there are none.
 

@@ -163,6 +163,7 @@ class Splice:
         return self._curves[key]
 
     def _read(self, curve: FCurve) -> _SavedCurve:
+        """Return a curve's present state, with the keys that it needs before and after the splice."""
         keys = curves.read_keys(curve)
         toggled: list[FModifier | FCurve | ActionGroup] = [
             modifier for modifier in curve.modifiers if not modifier.mute

@@ -55,7 +55,8 @@ def write(
     """
     stretch = _KeyedStretch.of(armature, start, poses)
     with transaction(within) as changes:
-        before, (take, record) = holds.of(armature), _opened(armature, poses.handles, changes)
+        before = holds.of(armature)
+        take, record = _opened(armature, poses.handles, changes)
         if kept := takes.keep_edits(armature, take, record, start):
             changes.rollback.callback(bpy.data.actions.remove, kept)
         object_tracks = _object_tracks(armature, poses, record, stretch.frames)
@@ -229,8 +230,7 @@ def _key_props(
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
             frames = poses.frames if played is None or len(hold.sides) > 1 else played
-            frames = frames if poses.carried is None else rotations.compose(poses.carried[:, None], frames)
-            _follow(hold, poses.handles.rig, start, frames, poses.keeps_later, changes)
+            _follow(hold, poses.handles.rig, start, poses.with_object_travel(frames), poses.keeps_later, changes)
     return messages
 
 

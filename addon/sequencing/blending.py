@@ -62,9 +62,8 @@ def blend_into(context: RequestContext, source: KeySource, shift: int, first: in
     """
     resume_points, armature = list(_resume_points(context.start, source, shift, first)), context.armature
     with timeline.visiting(context.start, armature, anew=True):
-        captured = capture(
-            armature, context.selection, max(resume_point.frame for resume_point in resume_points) - context.start
-        )
+        last_frame = max(resume_point.frame for resume_point in resume_points)
+        captured = capture(armature, context.selection, last_frame - context.start)
     captured = replace(captured, previous=None, at_rest=False)
     yield jobs.load_kernels
     for resume_point in resume_points:
@@ -112,9 +111,8 @@ class _Blend:
         """Read the user's pose at the resume point, and decide where it is to stand and which joints follow it."""
         self.context, self.captured, self.source, self.resume_point = context, captured, source, resume_point
         armature, rig = context.armature, captured.rig
-        self.frame = int(
-            max(resume_point.frame - resume_point.shift, source.span[0])
-        )  # as the user keyed it, with no delay
+        # The frame to blend into, as the user keyed it, with no delay.
+        self.frame = int(max(resume_point.frame - resume_point.shift, source.span[0]))
         handles = KeyedBones.of(armature, rig)
         root = travel.root_of(armature, handles)
         if root is not None and rig.names[root] in source.record.pose:
@@ -132,6 +130,7 @@ class _Blend:
         rise = rejoin.sole_height(self.ours, skeleton) - rejoin.sole_height(frames, skeleton)
         self.move = rejoin.stance_move(self.ours, own, rise * (abs(rise) > SAME_FLOOR * skeleton.size), skeleton.size)
         is_protected = source.passage is not None and source.passage.first is not None
+        # The user's keys stay where they are if nothing has travelled and a step gets there. Otherwise they are moved.
         stays = not (is_protected or source.record.has_travelled)
         if stays and rejoin.is_a_step_away(self.move, frames[0], skeleton.size):
             self.move, self.is_realigned = np.eye(4)[:3], False
@@ -243,6 +242,6 @@ def _path(move: Floats, pivot: Floats, shares: Floats) -> Floats:
 
 def _verify(space: BodySpace | None, world: World, motion: Motion, poses: BonePoses, played: Floats) -> None:
     """Refuse a blend whose joint frames collide as the rig plays them. Without a space, nothing is checked."""
-    played = played if poses.carried is None else rotations.compose(poses.carried[:, None], played)
+    played = poses.with_object_travel(played)
     if space and (hit := first_collision(space, world, replace(motion, frames=played), Progress())):
         raise playback_check.collision(hit.in_words, hit.where)

@@ -116,6 +116,7 @@ class Resumer:
         return Wait(seed=self.seed, obstacles=self.obstacles, exclude=self.exclude)
 
     def _has_movers(self) -> bool:
+        """Tell whether any of the obstacles may move."""
         return bool(obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude)))
 
     def gather(self) -> jobs.Request[None]:

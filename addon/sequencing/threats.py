@@ -78,6 +78,7 @@ def to(
 def _to_character(
     armature: Object, selection: ObstacleSelection, first: int, last: float
 ) -> jobs.Request[Threat | None]:
+    """Return the first mover that hits a character's held pose, or that takes its ground away."""
     in_hand = [part for hold in holds.at(armature, first) for part in hold.parts]
     selection = replace(selection, excluded={*selection.excluded, *in_hand})
     if (last := min(last, _horizon(selection, first))) <= first:
@@ -108,6 +109,7 @@ def _to_character(
 
 
 def _to_object(obj: Object, selection: ObstacleSelection, first: int, last: float) -> jobs.Request[Threat | None]:
+    """Return the first mover that hits an object where it stands on the frame `first`."""
     selection = replace(selection, excluded={*selection.excluded, *holds.parts(obj), *skins.attachments(obj)})
     if (last := min(last, _horizon(selection, first))) <= first:
         return None
