@@ -127,7 +127,7 @@ class OwnAnimation:
     """The user's own animation on each key, for a plan that changes only a part of it."""
 
     poses: Floats  # (keys, bones, 4, 4), in the armature's space
-    leeways: Floats  # (keys, keyed bones, 4, 4): the constraint offsets, which `BonePoses` explains
+    leeways: Floats  # (keys, keyed bones, 4, 4), as `BonePoses` explains
     bases: Floats  # (keys, keyed bones, 4, 4): each bone's `matrix_basis`
 
     def part(self, keys: slice) -> "OwnAnimation":
@@ -151,7 +151,7 @@ class BonePoses:
     start_leeway: Floats | None = None  # (keyed bones, 4, 4): the constraint offsets in the start pose
     end_leeway: Floats | None = None  # and those in the end pose
     own: OwnAnimation | None = None  # if it is given, the bones start from it, and only what differs from it is keyed
-    travel: Floats | None = None  # (keys, 3, 4): how the root bone has moved since the start, if it carries the travel
+    travel: Floats | None = None  # (keys, 3, 4): how the root bone has travelled since the start, if it does
     carried: Floats | None = None  # the same for the armature's object; `frames` then leave that travel out
     keeps_later: bool = False  # whether planned motion follows the last key, and is to be kept
 
@@ -169,9 +169,9 @@ class BonePoses:
             return self.own.leeways
         fading = 1 - minimum_jerk(np.arange(len(self.frames)) / min(OFFSET_FADE_KEYS, len(self.frames) - 1))
         total = np.eye(4)
-        for leeway, weights in ((self.start_leeway, fading), (self.end_leeway, fading[::-1])):
-            if leeway is not None:
-                total = total + weights[:, None, None, None] * (leeway - np.eye(4))
+        for offsets, weights in ((self.start_leeway, fading), (self.end_leeway, fading[::-1])):
+            if offsets is not None:
+                total = total + weights[:, None, None, None] * (offsets - np.eye(4))
         return total
 
     def of(self, bones: Ints) -> Floats:
@@ -180,10 +180,11 @@ class BonePoses:
         joints = [self.handles.joint_of(bone) for bone in bones.tolist()]
 
         def anchors(frames: Floats, travel: Floats | None = None) -> Floats:
+            to_armature = rotations.affine_inverse(rig.placement)
             extra = np.tile(np.eye(4), (*frames.shape[:-3], 2, 1, 1))  # at the indices `TRAVEL` and `STILL`
             if travel is not None:
-                extra[:, TRAVEL] = rotations.affine_inverse(rig.placement) @ rotations.to_4x4(travel) @ rig.placement
-            in_armature = rotations.affine_inverse(rig.placement) @ rotations.to_4x4(frames)
+                extra[:, TRAVEL] = to_armature @ rotations.to_4x4(travel) @ rig.placement
+            in_armature = to_armature @ rotations.to_4x4(frames)
             return np.concatenate([in_armature, extra], -3)[..., joints, :, :]
 
         def places_in(pose: Floats) -> Floats:
