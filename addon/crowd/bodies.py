@@ -1,4 +1,4 @@
-"""Give one person of a crowd an armature that follows its track."""
+"""Plan the walk of one agent along its track, on footprints or on cycles, and key it on a new armature."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,128 +36,144 @@ from ..skills.walk_plan import steps_of, walk_record
 from ..stored import records
 from ..stored.motion_records import MotionRecord
 from .templates import CharacterTemplate
+from bpy.types import Object
 
-SECONDS_A_CHILD = 100  # of walking; a process takes as long to start as that takes to plan
-STYLES = 3  # of cycles for each character
-UNPLANNED = "'{}' plays cycles, since its own steps could not be planned. {}"
+SECONDS_A_CHILD = 100  # seconds of walking for each child process, which takes as long to start as they take to plan
+CYCLE_STYLES = 3  # styles of walk cycles for each character; tuned
+LEAST_CUT_SPEED = 0.02  # m/s of the hips on the last key, above which a walk is cut off and has not ended; tuned
+KEY_TOLERANCE = 1e-6  # frames by which rounding may put a key outside the time for which its agent is present
 
-
-class KeyedAgent(NamedTuple):
-    armature: Any  # in no scene yet
-    first: int  # frames
-    last: int
-    findings: list[Finding]
+FALLBACK_MESSAGE = "'{}' plays cycles, since its own steps could not be planned. {}"
 
 
 @dataclass(frozen=True, eq=False)
 class Agent:
-    name: str
-    model: CharacterTemplate
-    level: str
-    part: AgentTask
+    """An agent that is to get an armature."""
+
+    name: str  # that the armature will have
+    template: CharacterTemplate
+    level: str  # of detail: `FOOTPRINTS` or `CYCLES`
+    task: AgentTask
 
 
 @dataclass(frozen=True, eq=False)
 class AgentWalk:
-    """A person's body on the keys that are shown, before it is keyed."""
+    """An agent's planned walk on the frames that are shown, before it is keyed."""
 
-    person: Agent
-    occupant: CrowdBody  # which has the poses
-    path: Floats  # (keys, 3, 4) frames on the ground under them
-    performance: AgentMotion | None  # if it is on footprints
+    agent: Agent
+    body: CrowdBody  # has the poses, which body separation may still change
+    path: Floats  # (keys, 3, 4): the ground frame under each pose
+    motion: AgentMotion | None  # the walk on footprints, or None if the agent plays cycles
 
 
-def keys_of(tracks: Tracks, index: int, frames: range) -> tuple[range, range]:
-    """For a `AgentTask`. It must be there on some of the crowd's frames."""
-    interval, span = timeline.interval(), tracks.span(index)
+class KeyedAgent(NamedTuple):
+    """An agent's new armature with its keys, which is in no scene yet."""
+
+    template: CharacterTemplate
+    armature: Object
+    first: int  # the first frame on which it is shown
+    last: int  # the last such frame
+    findings: list[Finding]  # of its walk against the scenery and against itself
+
+
+def key_ranges(tracks: Tracks, index: int, frames: range) -> tuple[range, range]:
+    """Return the `keys` and the `shown` of an `AgentTask`, for a track that is present on some of a crowd's frames."""
+    interval = timeline.interval()
+    span = tracks.span(index)
     assert span is not None
-    keys = range(int(np.ceil(span[0] / interval - 1e-6)), int(span[1] / interval + 1e-6) + 1)
+    keys = range(int(np.ceil(span[0] / interval - KEY_TOLERANCE)), int(span[1] / interval + KEY_TOLERANCE) + 1)
     return keys, range(max(-keys[0], 0), min(len(keys), len(frames) - keys[0]))
 
 
-def crew_for(people: list[Agent], stage: CrowdContext) -> ProcessPool:
-    """It plans the footprints of those who have them, in their order."""
-    parts = [person.part for person in people if person.level == FOOTPRINTS]
-    children = min(cores(), int(sum(len(part.keys) for part in parts) * timeline.interval() / SECONDS_A_CHILD))
-    return ProcessPool(stage, [partial(plan_agent_walk, part) for part in parts], children if children > 1 else 0)
+def footprint_pool(agents: list[Agent], context: CrowdContext) -> ProcessPool:
+    """Return a pool that plans the walks of the agents on footprints, and gives them back in the same order."""
+    tasks = [agent.task for agent in agents if agent.level == FOOTPRINTS]
+    seconds = sum(len(task.keys) for task in tasks) * timeline.interval()
+    children = min(cores(), int(seconds / SECONDS_A_CHILD))
+    return ProcessPool(context, [partial(plan_agent_walk, task) for task in tasks], children if children > 1 else 0)
 
 
-def cycles_of(model: CharacterTemplate, style: int) -> jobs.Request[WalkCycles]:
-    """The first style is the neutral one."""
-    if (style := 0 if model.casting else style) not in model.cycles:
-        own = random_style(np.random.default_rng(style)) if style else Style()
-        model.cycles[style] = yield partial(WalkCycles.of, model.extra, own, model.casting)
-    return model.cycles[style]
+def plan_walk(agent: Agent, context: CrowdContext, pool: ProcessPool, messages: list[str]) -> jobs.Request[AgentWalk]:
+    """Return an agent's walk along its track, before any body has yielded. Call it in the order of `footprint_pool`.
 
-
-def walk_of(person: Agent, stage: CrowdContext, crew: ProcessPool, messages: list[str]) -> jobs.Request[AgentWalk]:
-    """Plan a person's poses along its track, as if it were alone. Add what the user should be told to some messages."""
-    model, part, done = person.model, person.part, None
-    if person.level == FOOTPRINTS:
+    An agent whose footprints cannot be planned plays cycles instead, and a message about that is added to `messages`.
+    """
+    template, task = agent.template, agent.task
+    motion: AgentMotion | None = None
+    if agent.level == FOOTPRINTS:
         try:
-            done = yield crew.next
+            motion = yield pool.next
         except PlanError as refusal:
             if refusal.status in FINAL:
                 raise
-            messages.append(UNPLANNED.format(person.name, refusal))
-    space, shown = (
-        (yield partial(model.extra.space, stage.scenery, part.scale)),
-        slice(part.shown.start, part.shown.stop),
-    )
-    if done:
-        poses, path, is_planted = done.motion.frames, done.travel, planted_feet(done)
+            messages.append(FALLBACK_MESSAGE.format(agent.name, refusal))
+    space = yield partial(template.character.space, context.scenery, task.scale)
+    if motion:
+        poses, path = motion.motion.frames, motion.travel
+        is_planted = planted_feet(motion)
     else:
-        rng = np.random.default_rng(part.seed)
-        cycles = yield from cycles_of(model, int(rng.integers(STYLES)))
-        poses, path = yield partial(_cycled, part, cycles, stage, rng)
+        rng = np.random.default_rng(task.seed)
+        cycles = yield from template.walk_cycles(int(rng.integers(CYCLE_STYLES)))
+        poses, path = yield partial(_play_cycles, task, cycles, context, rng)
         is_planted = resting_feet(poses, space.size, timeline.interval())
-    first = part.keys[shown.start]
-    occupant = CrowdBody(space.body.spheres, space.size, first, poses[shown], space, is_planted[shown])
-    return AgentWalk(person, occupant, path[shown], done)
+    shown = slice(task.shown.start, task.shown.stop)
+    body = CrowdBody(space.body.spheres, space.size, task.keys[shown.start], poses[shown], space, is_planted[shown])
+    return AgentWalk(agent, body, path[shown], motion)
 
 
-def check_again(walks: list[AgentWalk], crew: ProcessPool) -> None:
-    """Have a crew verify the footprint walks that have given way, while others are keyed. `embody` asks in order."""
-    changed = ((walk.performance, walk.person.part, walk.occupant.yielding_body) for walk in walks)
-    crew.add(verification_task(done, part, yielder) for done, part, yielder in changed if done and yielder)
-
-
-def embody(walk: AgentWalk, stage: CrowdContext, crew: ProcessPool, frames: range) -> jobs.Request[KeyedAgent]:
-    """Key a walk on a new armature, as the press has left it."""
-    person, done, poses = walk.person, walk.performance, walk.occupant.frames
-    model, part, origin = person.model, person.part, frames.start + person.part.keys[0]
-    first, last = origin + part.shown[0], origin + part.shown[-1]
-    note = MotionRecord(records.CLIP, first, last, paths=[])
-    if done:
-        if walk.occupant.yielding_body:
-            done = with_yielding(done, part, walk.occupant.yielding_body, (yield crew.next))
-        steps = tuple(s for s in steps_of(model.rig, done.prints, origin) if s.frame and first < s.frame <= last)
-        note = walk_record(done.walker, done.walker.speed, steps, first, last, seed=0)
-        findings = [finding_of(person, hit, origin) for hit in done.faults]
-    else:
-        findings = [
-            finding_of(person, hit, first)
-            for hit in upper_body_collisions(walk.occupant, stage.scenery, timeline.interval())
-        ]
-    is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > 0.02 * timeline.interval())
-    armature = model.keyed(part.scale, poses, walk.path, first, replace(note, is_cut=is_cut))
-    return KeyedAgent(armature, first, last, findings)
-
-
-def _cycled(
-    part: AgentTask, cycles: WalkCycles, stage: CrowdContext, rng: np.random.Generator, _: Progress
+def _play_cycles(
+    task: AgentTask, cycles: WalkCycles, context: CrowdContext, rng: np.random.Generator, _: Progress
 ) -> tuple[Floats, Floats]:
-    extra = stage.characters[part.type_index]
-    course = stage.tracks.interpolated(part.index, np.array(part.keys) * (interval := extra.planning_scene.interval))
-    poses, path = cycles.play_along(stage.scenery.tree, *course, part.scale, rng.random(), interval)
-    return with_idle_motion(poses, extra.body(part.scale).skeleton, interval, rng), path
+    """Return the (keys, joints, 3, 4) poses of cycles along an agent's track, and the ground frames under them."""
+    character = context.characters[task.type_index]
+    interval = character.planning_scene.interval
+    places, yaws = context.tracks.interpolated(task.index, np.array(task.keys) * interval)
+    poses, path = cycles.play_along(context.scenery.tree, places, yaws, task.scale, rng.random(), interval)
+    return with_idle_motion(poses, character.body(task.scale).skeleton, interval, rng), path
 
 
-def finding_of(person: Agent, hit: Collision, origin: int) -> Finding:
-    """Describe a collision whose time is counted from a frame."""
-    rig, frame = person.model.rig, origin + round(hit.time / timeline.interval())
-    found = Finding(
-        "penetration", range(frame, frame + 1), rig.names[rig.source_bones[hit.joint]], hit.obstacle, float(hit.depth)
+def queue_verification(walks: list[AgentWalk], pool: ProcessPool) -> None:
+    """Have a pool verify the footprint walks that have yielded. `key_walk` must then be called in the same order."""
+    pool.add(
+        verification_task(walk.motion, walk.agent.task, walk.body.yielding_body)
+        for walk in walks
+        if walk.motion and walk.body.yielding_body
     )
-    kind = "strain" if isinstance(hit, JointStrain) else "penetration" if hit.obstacle else "self_penetration"
-    return replace(found, kind=kind, frame=frame, where=tuple(rig.to_world(hit.where).tolist()), character=person.name)
+
+
+def key_walk(walk: AgentWalk, context: CrowdContext, pool: ProcessPool, frames: range) -> jobs.Request[KeyedAgent]:
+    """Key a walk on a new armature, as body separation has left it. `frames` are those of the whole crowd."""
+    agent, motion, poses = walk.agent, walk.motion, walk.body.frames
+    template, task = agent.template, agent.task
+    origin = frames.start + task.keys[0]  # the frame of the first planned key, which may be before the first shown one
+    first, last = origin + task.shown[0], origin + task.shown[-1]
+    if motion:
+        if walk.body.yielding_body:
+            motion = with_yielding(motion, task, walk.body.yielding_body, (yield pool.next))
+        all_steps = steps_of(template.rig, motion.prints, origin)
+        steps = tuple(step for step in all_steps if step.frame and first < step.frame <= last)
+        record = walk_record(motion.walker, motion.walker.speed, steps, first, last, seed=0)
+        findings = [finding_of(agent, hit, origin) for hit in motion.faults]
+    else:
+        record = MotionRecord(records.CLIP, first, last, paths=[])
+        hits = upper_body_collisions(walk.body, context.scenery, timeline.interval())
+        findings = [finding_of(agent, hit, first) for hit in hits]
+    is_cut = bool(rotations.length(poses[-1, 0, :, 3] - poses[-2, 0, :, 3]) > LEAST_CUT_SPEED * timeline.interval())
+    armature = template.keyed_copy(task.scale, poses, walk.path, first, replace(record, is_cut=is_cut))
+    return KeyedAgent(template, armature, first, last, findings)
+
+
+def finding_of(agent: Agent, hit: Collision, origin: int) -> Finding:
+    """Return the finding for an agent's collision, whose time is counted from the frame `origin`."""
+    rig = agent.template.rig
+    frame = origin + round(hit.time / timeline.interval())
+    return Finding(
+        kind="strain" if isinstance(hit, JointStrain) else "penetration" if hit.obstacle else "self_penetration",
+        frames=range(frame, frame + 1),
+        bone=rig.names[rig.source_bones[hit.joint]],
+        obstacle=hit.obstacle,
+        amount=float(hit.depth),
+        frame=frame,
+        where=tuple(rig.to_world(hit.where).tolist()),
+        character=agent.name,
+    )

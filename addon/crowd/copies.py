@@ -1,4 +1,4 @@
-"""Copy a character with all that it wears. The copies share its meshes and its armature's data."""
+"""Copy a character with its *parts*, which are all the objects that it wears. Copies share meshes and armature data."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,15 +11,18 @@ from ..keying import takes
 from ..scene import skins
 from ..stored import settings
 from ..stored.roster import NUMBER, OURS
+from bpy.types import Bone, Object, bpy_struct
+from . import hiding
 
-HIDES = "waypose_hides"  # the frames of the keys with which we hide a part
-HIDING = ("hide_viewport", "hide_render")
 
+def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
+    """Return a copy of an armature in its rest pose, and copies of its parts that are shown.
 
-def stripped(armature: Any) -> tuple[Any, list[Any]]:
-    """A copy in its rest pose with no animation, and those of its parts that are shown. None is in a scene."""
+    They have no animation but their drivers, and are in no scene.
+    """
     worn = [part for part in skins.attachments(armature) if part.type not in ("ARMATURE", "CAMERA")]
-    is_shown = any(part.type == "MESH" and part.visible_get() for part in worn)  # or the whole of it is put away
+    # If all the meshes are hidden, the user has only put the character away, and has not taken any part off.
+    is_shown = any(part.type == "MESH" and part.visible_get() for part in worn)
     is_rendered = any(part.type == "MESH" and not part.hide_render for part in worn)
     worn = [
         part
@@ -27,7 +30,7 @@ def stripped(armature: Any) -> tuple[Any, list[Any]]:
         if part.type == "EMPTY" or not ((is_rendered and part.hide_render) or (is_shown and part.hide_get()))
     ]
     copy = armature.copy()
-    parts = dressed(copy, armature, worn)
+    parts = copy_parts(copy, armature, worn)
     copy.parent, copy.matrix_parent_inverse = None, Matrix()
     copy.constraints.clear()
     copy.matrix_basis = armature.matrix_world
@@ -42,127 +45,96 @@ def stripped(armature: Any) -> tuple[Any, list[Any]]:
             if not animation.drivers:
                 obj.animation_data_clear()
         obj.hide_viewport = obj.hide_render = obj.hide_select = obj.use_fake_user = False
-        obj.pop(NUMBER, None), obj.pop(HIDES, None)
+        obj.pop(NUMBER, None)
+        obj.pop(hiding.HIDING_FRAMES, None)
         obj.asset_clear()
         obj[OURS] = True
     settings.forget(copy)
     return copy, parts
 
 
-def dressed(copy: Any, armature: Any, worn: Iterable[Any]) -> list[Any]:
-    """Copies of an armature's parts, which follow a copy of it."""
-    twins = {armature: copy} | {part: part.copy() for part in worn}
-    for part, twin in twins.items():
-        if part != armature:
-            if part.parent in twins:
-                twin.parent = twins[part.parent]
-                twin.parent_type, twin.parent_bone = part.parent_type, part.parent_bone
-                twin.matrix_parent_inverse = part.matrix_parent_inverse
-            elif not part.constraints:
-                twin.parent, twin.parent_type, twin.matrix_parent_inverse = copy, "OBJECT", Matrix()
-                twin.matrix_basis = armature.matrix_world.inverted_safe() @ part.matrix_world
-        _redirect(twin, twins)
-    return list(twins.values())[1:]
+def copy_parts(copy: Object, original: Object, parts: Iterable[Object]) -> list[Object]:
+    """Return copies of an object's parts, which follow a `copy` of that object as the parts follow the `original`."""
+    copy_of = {original: copy} | {part: part.copy() for part in parts}
+    for old, new in copy_of.items():
+        if old != original:
+            if old.parent in copy_of:
+                new.parent = copy_of[old.parent]
+                new.parent_type, new.parent_bone = old.parent_type, old.parent_bone
+                new.matrix_parent_inverse = old.matrix_parent_inverse
+            elif not old.constraints:
+                new.parent, new.parent_type, new.matrix_parent_inverse = copy, "OBJECT", Matrix()
+                new.matrix_basis = original.matrix_world.inverted_safe() @ old.matrix_world
+        for owner, name, target in _pointers(new, with_drivers=True):
+            if target in copy_of:
+                setattr(owner, name, copy_of[target])
+    return list(copy_of.values())[1:]
 
 
-def _redirect(obj: Any, twins: dict[Any, Any]) -> None:
-    for user, name, old in _pointers(obj, True):
-        if old in twins:
-            setattr(user, name, twins[old])
-
-
-def _pointers(obj: Any, with_drivers: bool) -> Iterator[tuple[Any, str, Any]]:
+def _pointers(obj: Object, *, with_drivers: bool) -> Iterator[tuple[bpy_struct, str, Object]]:
     """Yield each modifier, constraint or driver's target that points at an object, the property, and that object."""
     constraints = [*obj.constraints, *(c for bone in (obj.pose.bones if obj.pose else ()) for c in bone.constraints)]
-    users = [*obj.modifiers, *constraints, *(target for c in constraints for target in getattr(c, "targets", ()))]
+    owners: list[Any] = [*obj.modifiers, *constraints]
+    owners += [target for constraint in constraints for target in getattr(constraint, "targets", ())]
     for driver in obj.animation_data.drivers if obj.animation_data and with_drivers else ():
-        users += [target for variable in driver.driver.variables for target in variable.targets]
-    for user in users:
-        for item in user.bl_rna.properties:
+        owners += [target for variable in driver.driver.variables for target in variable.targets]
+    for owner in owners:
+        for item in owner.bl_rna.properties:
             if item.type == "POINTER" and not item.is_readonly:
-                value = getattr(user, item.identifier)
-                if isinstance(value, bpy.types.Object):
-                    yield user, item.identifier, value
+                value = getattr(owner, item.identifier)
+                if isinstance(value, Object):
+                    yield owner, item.identifier, value
 
 
-def hang_on_bone(armature: Any, parts: list[Any], name: str) -> None:
-    """Parent to a bone the parts that go only with the armature's object, which stays where an agent starts.
+def parent_loose_parts(armature: Object, parts: list[Object], bone_name: str) -> None:
+    """Parent to a bone the parts that follow only the armature's object, which stays where an agent starts.
 
-    The armature is in its rest pose, and the parts keep their places and their own transforms.
+    The armature must be in its rest pose. The parts keep their places and their own transforms.
     """
-    every = {armature, *parts}
+    character = {armature, *parts}
 
-    def is_led(part: Any) -> bool:
-        """Say whether the rig takes it along already, by deforming or constraining it or anything under it."""
-        led = [part, *(other for other in parts if other.parent == part and is_led(other))]
-        return len(led) > 1 or part.parent_type == "ARMATURE" or any(old in every for *_, old in _pointers(part, False))
+    def is_rigged(part: Object) -> bool:
+        """Tell whether the character deforms or constrains a part, or anything under it."""
+        return (
+            any(other.parent == part and is_rigged(other) for other in parts)
+            or part.parent_type == "ARMATURE"
+            or any(target in character for _, _, target in _pointers(part, with_drivers=False))
+        )
 
-    def stays(obj: Any) -> bool:
-        return obj == armature or (obj in every and not obj.constraints and is_led(obj) and is_loose(obj))
+    def stays_behind(obj: Object | None) -> bool:
+        """Tell whether an object's origin will stay where the agent starts, as a skinned mesh's does."""
+        if obj is None or obj not in character:
+            return False
+        return obj == armature or (not obj.constraints and is_rigged(obj) and is_loose(obj))
 
-    def is_loose(part: Any) -> bool:
-        return part.parent_type in ("OBJECT", "ARMATURE") and stays(part.parent)
+    def is_loose(part: Object) -> bool:
+        """Tell whether a part is parented to an origin that stays behind."""
+        return part.parent_type in ("OBJECT", "ARMATURE") and stays_behind(part.parent)
 
-    bone = armature.data.bones[name]
-    inward = (armature.matrix_world @ bone_space(bone, bone.matrix_local)).inverted_safe()
-    for part in [part for part in parts if is_loose(part) and not is_led(part)]:
-        inverse = inward @ part.parent.matrix_world @ part.matrix_parent_inverse
-        part.parent, part.parent_type, part.parent_bone, part.matrix_parent_inverse = armature, "BONE", name, inverse
+    bone = armature.data.bones[bone_name]
+    world_to_bone = (armature.matrix_world @ bone_space(bone, bone.matrix_local)).inverted_safe()
+    for part in [part for part in parts if is_loose(part) and not is_rigged(part)]:
+        inverse = world_to_bone @ part.parent.matrix_world @ part.matrix_parent_inverse
+        part.parent, part.parent_type, part.parent_bone = armature, "BONE", bone_name
+        part.matrix_parent_inverse = inverse
 
 
-def bone_space(bone: Any, pose: Any) -> Any:
-    """Return what a bone with a pose matrix gives the objects that are parented to it, in the armature's space."""
+def bone_space(bone: Bone, pose: Matrix) -> Matrix:
+    """Return the parent matrix that a bone with some pose matrix gives its child objects, in the armature's space."""
     if bone.use_relative_parent:
         return pose @ bone.matrix_local.inverted_safe()
     return pose @ Matrix.Translation((0, bone.length, 0))
 
 
-def show_between(parts: Iterable[Any], first: int | None, last: int | None) -> None:
-    """Key that they are hidden before one frame and after another, where those are given. The user's own keys stay."""
-    for part in parts:
-        drop_hiding(part)
-        if any(curve.data_path in HIDING for curve in curves.active_curves(part)):
-            continue
-        moments = [(first - 1, True), (first, False)] if first is not None else []
-        for frame, hides in (*moments, *([(last, False), (last + 1, True)] if last is not None else [])):
-            for name in HIDING:
-                setattr(part, name, hides)
-                part.keyframe_insert(name, frame=frame)
-        if hiding_curve(part):
-            part[HIDES] = _hiding_frames(part)
-
-
-def hiding_curve(part: Any) -> Any:
-    return next((curve for curve in curves.active_curves(part) if curve.data_path == HIDING[0]), None)
-
-
-def _hiding_frames(part: Any) -> list[float]:
-    return [
-        key.co.x for curve in curves.active_curves(part) if curve.data_path in HIDING for key in curve.keyframe_points
-    ]
-
-
-def drop_hiding(part: Any) -> None:
-    """Remove the keys with which we hide a part, if they are still those that we set. A duplicate keeps them."""
-    if hiding_curve(part) and _hiding_frames(part) == list(part.get(HIDES, ())):
-        if takes.is_shared(part.animation_data.action):
-            part.animation_data.action = part.animation_data.action.copy()
-        action, own = part.animation_data.action, curves.active_curves(part)
-        for curve in [curve for curve in own if curve.data_path in HIDING]:
-            own.remove(curve)  # type: ignore[attr-defined]
-        if not len(own) and action.users == 1:
-            bpy.data.actions.remove(action)
-        part.hide_viewport = part.hide_render = False
-
-
-def remove(objects: Iterable[Any]) -> list[str]:
+def remove(objects: Iterable[Object]) -> list[str]:
     """Delete objects on which nothing depends, with their takes.
 
-    A take that the user has keyed in is kept as an action, and there is a message for it.
+    A take that the user has keyed in is kept as an action. Return a message for each of those.
     """
-    objects, messages = list(objects), []
+    objects = list(objects)
+    messages = []
     for obj in objects:
-        drop_hiding(obj)
+        hiding.remove_keys(obj)
         if takes.active(obj):
             messages += takes.drop(obj)
     bpy.data.batch_remove(objects)

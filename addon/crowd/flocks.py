@@ -25,30 +25,46 @@ from ..results import Finding, Flock
 from ..scene import obstacles, places, playback, skins
 from ..skills.context import in_world_terms
 from ..stored import lookup, roster, settings
-from . import belongings, copies, placing, removal, reporting
+from . import flock_members, reporting
+from bpy.types import Object
+from ...shots.option_types import Place, Thing
+from ..stored.lookup import ScenePlace
 
-MOST_BEATS = 1000  # that a strip can repeat
-MOST_KEYS, MOST_WEIGHT, SMALLEST = 3_000_000, 10, 0.1  # members times frames; the radius in metres of one with no shape
+MOST_KEYS = 3_000_000  # members times frames; tuned
+MOST_WEIGHT = 10  # times the usual strength of a steering rule; tuned
+LEAST_SPEED = 0.01  # m/s; tuned
+MOST_SPEED = 100  # m/s; tuned
+DEFAULT_RADIUS = 0.1  # metres, of a member that has no shape; tuned
+# Obstacles are captured round the leader's path, within the sum of these two margins.
+SPREAD_MARGIN = 12  # radii of a member, times the cube root of the members' count; tuned
+FLIGHT_MARGIN = 4  # seconds of flight; tuned
 
 
 def flock(
-    obj: Any,
-    count: Any,
-    leader: Any,
-    seconds: Any,
-    speed: Any,
-    weights: dict[str, Any],
-    frame: Any,
-    seed: Any,
-    only: Any,
-    exclude: Any,
+    obj: Thing,
+    count: int,
+    leader: Place,
+    seconds: float,
+    speed: float,
+    weights: dict[str, float],
+    frame: int | None,
+    seed: int,
+    only: object,
+    exclude: object,
 ) -> jobs.Request[Flock]:
-    obj, leader = lookup.scene_object(obj, "object to copy"), places.place(leader, "leader")
-    obj, count = lookup.deformer(obj) or obj, values.whole(count, "count", 1, choices.MOST_IN_FLOCK)
+    """Simulate a flock and key it, from the unchecked arguments of `api.flock`.
+
+    `weights` has the fields of `FlockWeights` by name, and `only` is the collection of obstacles, if there is one.
+    """
+    original = lookup.scene_object(obj, "object to copy")
+    original = lookup.deformer(original) or original
+    followed = places.place(leader, "leader")
+    count = values.whole(count, "count", 1, choices.MOST_IN_FLOCK)
     seconds = values.amount(seconds, "seconds", choices.LEAST_SECONDS, choices.MOST_SECONDS, "seconds")
     keys = max(round(seconds / timeline.interval()), 2)
-    speed, seed = values.amount(speed, "speed", 0.01, 100, "m/s"), values.whole(seed, "seed", 0, MOST_SEED)
-    own = FlockWeights(
+    speed = values.amount(speed, "speed", LEAST_SPEED, MOST_SPEED, "m/s")
+    seed = values.whole(seed, "seed", 0, MOST_SEED)
+    flock_weights = FlockWeights(
         **{name: values.amount(value, name, 0, MOST_WEIGHT, "times the usual") for name, value in weights.items()}
     )
     first = bpy.context.scene.frame_current if frame is None else values.whole(frame, "frame")
@@ -56,138 +72,65 @@ def flock(
         raise lookup.bad(
             f"That is {count * keys:,} frames of flight in all, and the limit is {MOST_KEYS:,}. Ask for less."
         )
-    only = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
-    parts = list(skins.attachments(obj))
-    leading = [] if isinstance(leader, tuple) else [leader, *skins.attachments(leader)]
-    excluded = {obj, *parts, *leading, *lookup.scene_objects(exclude, "excluded object")}
+    admitted = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
+    parts = list(skins.attachments(original))
+    leader_objects = [] if isinstance(followed, tuple) else [followed, *skins.attachments(followed)]
+    excluded = {original, *parts, *leader_objects, *lookup.scene_objects(exclude, "excluded object")}
+
     frames = first + np.arange(keys + 1.0)
     with timeline.visiting(first):
-        radius = _radius([obj, *parts])
-        lead = _lead(leader, frames, speed)
-        if not (np.isfinite(lead).all() and np.isfinite(radius)):
+        radius = _bounding_radius(original, parts)
+        leader_path = _leader_path(followed, frames, speed)
+        if not (np.isfinite(leader_path).all() and np.isfinite(radius)):
             raise lookup.bad("The leader or the object has a transform that is not a number.")
-        margin = 12 * radius * count ** (1 / 3) + 4 * speed
+        margin = SPREAD_MARGIN * radius * count ** (1 / 3) + FLIGHT_MARGIN * speed
         timeline.go_to(first)
-        selection = obstacles.ObstacleSelection(None if only is None else set(only.all_objects), excluded)
-        region = np.array([lead.min(axis=0) - margin, lead.max(axis=0) + margin])
+        selection = obstacles.ObstacleSelection(None if admitted is None else set(admitted.all_objects), excluded)
+        region = np.array([leader_path.min(axis=0) - margin, leader_path.max(axis=0) + margin])
         world = obstacles.capture_world(selection, timeline.to_metres(), region, keys)
+
     yield jobs.load_kernels
     with in_world_terms(timeline.to_metres()):
-        flown = yield partial(simulate_flock, world, lead, count, radius, speed, own, seed)
-        troubles = yield partial(flock_faults, world, flown[..., 3], lead, radius, speed)
-    made = _placed(obj, parts, flown, frames, np.random.default_rng(seed))
-    return replace(made, unresolved=tuple(reporting.listed([_finding(made, world, one) for one in troubles])))
+        paths = yield partial(simulate_flock, world, leader_path, count, radius, speed, flock_weights, seed)
+        faults = yield partial(flock_faults, world, paths[..., 3], leader_path, radius, speed)
+    result = flock_members.add_flock(original, parts, paths, frames, np.random.default_rng(seed))
+    return replace(result, unresolved=tuple(reporting.merged([_finding_of(result, world, fault) for fault in faults])))
 
 
-def _finding(made: Flock, world: World, trouble: CrowdFault) -> Finding:
+def _finding_of(result: Flock, world: World, fault: CrowdFault) -> Finding:
+    """Return the finding for a member that is stuck, or that one of the world's movers hits."""
     first, last, worst = (
-        made.frame_start + round(time / world.interval) for time in (trouble.first, trouble.last, trouble.worst)
+        result.frame_start + round(time / world.interval) for time in (fault.first, fault.last, fault.worst)
     )
-    kind, other = ("stuck", None) if trouble.other is None else ("penetration", world.movers[trouble.other].name)
-    name, where = made.members[trouble.agent].name, tuple((trouble.where / timeline.unit()).tolist())
-    return Finding(kind, range(first, last + 1), "", other, trouble.depth, worst, where, name)
+    kind, other = ("stuck", None) if fault.other is None else ("penetration", world.movers[fault.other].name)
+    where = tuple((fault.where / timeline.unit()).tolist())
+    return Finding(kind, range(first, last + 1), "", other, fault.depth, worst, where, result.members[fault.agent].name)
 
 
-def _radius(parts: list[Any]) -> float:
-    """Round the first one's origin, in metres. One that is switched off counts by its bounds."""
-    origin, found = np.array(parts[0].matrix_world.translation), 0.0
-    for part in parts:
-        pieces = [piece.vertices() for piece in obstacles.pieces_of([part], np.eye(4))]
-        for points in pieces or [rotations.transform(np.array(part.matrix_world), np.array(part.bound_box))] * (
-            part.type == "MESH"
-        ):
-            found = max(found, timeline.unit() * float(rotations.length(points - origin).max()))
-    return found or SMALLEST
+def _bounding_radius(obj: Object, parts: list[Object]) -> float:
+    """Return the metres from an object's origin to the furthest vertex that it or any of its parts has."""
+    origin = np.array(obj.matrix_world.translation)
+    radius = 0.0
+    for part in (obj, *parts):
+        point_sets = [piece.vertices() for piece in obstacles.pieces_of([part], np.eye(4))]
+        if not point_sets and part.type == "MESH":  # a mesh that is switched off counts by its bounding box
+            point_sets = [rotations.transform(np.array(part.matrix_world), np.array(part.bound_box))]
+        for points in point_sets:
+            radius = max(radius, timeline.unit() * float(rotations.length(points - origin).max()))
+    return radius or DEFAULT_RADIUS
 
 
-def _lead(leader: Any, frames: Floats, speed: float) -> Floats:
-    """Where the flock should be on each frame, in metres."""
+def _leader_path(leader: ScenePlace, frames: Floats, speed: float) -> Floats:
+    """Return the (frames, 3) points in metres that a flock follows. A curve is travelled at `speed` m/s."""
     if isinstance(leader, tuple):
         return np.tile(timeline.unit() * np.array(leader), (len(frames), 1))
     if not places.is_curve(leader):
         return timeline.unit() * playback.path_of(leader, frames)[:, :3, 3]
     line, is_closed = places.line_of(leader, timeline.to_metres())
-    line = np.vstack([line, line[:1]]) if is_closed else line
-    marks, gone = rotations.distances_along(line), frames - frames[0]
-    gone *= timeline.interval() * speed
-    return np.column_stack(
-        [np.interp(gone % (marks[-1] + 1e-9) if is_closed else gone, marks, column) for column in line.T]
-    )
-
-
-def _placed(obj: Any, parts: list[Any], flown: Floats, frames: Floats, rng: np.random.Generator) -> Flock:
-    """Each member is an empty with the keys, which carries a copy. So the copy's own animation plays on."""
-    scale, members = Matrix.Diagonal((*obj.matrix_world.to_scale(), 1)), []
-    phases, shapes = rng.random((flown.shape[1],)), [o for o in (obj, *parts) if o.type == "MESH"]
-    is_seen, is_rendered = (not all(getattr(shape, name) for shape in shapes) for name in copies.HIDING)
-    with ExitStack() as rollback:
-        collection = bpy.data.collections.new(placing.next_name("Flock"))
-        bpy.context.scene.collection.children.link(collection)
-        collection[roster.FLOCK] = roster.FORMAT
-        rollback.callback(removal.clear, collection)
-        rollback.callback(roster.enlist, collection, made := list[Any]())
-        beat = _in_place(obj, collection)
-        for number in range(flown.shape[1]):
-            member, copy = bpy.data.objects.new(f"{collection.name} {number:03}", None), obj.copy()
-            worn = copies.dressed(copy, obj, parts)
-            for own in (member, copy, *worn):
-                own[roster.OURS], own.use_fake_user = True, False
-                own.pop(roster.NUMBER, None)
-                own.hide_viewport, own.hide_render = own.hide_viewport and is_seen, own.hide_render and is_rendered
-                collection.objects.link(own)
-            made += [member, copy, *worn]
-            copy.constraints.clear()
-            copy.parent, copy.matrix_parent_inverse, copy.matrix_basis = member, Matrix(), scale
-            if animation := copy.animation_data:
-                takes.assign(animation, beat, getattr(animation.action_slot, "identifier", ""), takes.PLAYBACK)
-            for own in (copy, *worn):
-                _out_of_step(own, frames, float(phases[number]))
-                belongings.note_part(own, number)
-            member[roster.NUMBER] = number
-            member.rotation_mode, member.empty_display_size = "QUATERNION", 0.0
-            _key(member, flown[:, number], frames)
-            members.append(member)
-        roster.enlist(collection, made)
-        rollback.pop_all()
-    timeline.refresh(bpy.context.scene.frame_current_final)
-    return Flock(int(frames[0]), int(frames[-1]), tuple(members), collection)
-
-
-def _out_of_step(copy: Any, frames: Floats, phase: float) -> None:
-    """An action that beats its wings loops through the flight, from a phase."""
-    animation = copy.animation_data
-    if not (animation and animation.action):
-        return
-    action, slot, (first, last) = animation.action, animation.action_slot, animation.action.frame_range
-    if last > first:
-        animation.action = None
-        strip = animation.nla_tracks.new().strips.new(action.name, int(frames[0] - phase * (last - first)), action)
-        strip.action_slot, strip.repeat = slot, min(2 + len(frames) // (last - first), MOST_BEATS)
-
-
-def _in_place(obj: Any, collection: Any) -> Any:
-    """Its action without what moves the object itself: as it is, a copy that the flock owns, or None."""
-    own = curves.active_curves(obj)
-    if not any(curve.data_path in timeline.TRANSFORM for curve in own):
-        return obj.animation_data.action if len(own) else None
-    if all(curve.data_path in timeline.TRANSFORM for curve in own):
-        return None
-    action = collection[roster.BEAT] = obj.animation_data.action.copy()
-    action.use_fake_user = False
-    bag = curves.bag_of(action, action.slots[obj.animation_data.action_slot.identifier])
-    for curve in [curve for curve in bag.fcurves if curve.data_path in timeline.TRANSFORM]:
-        bag.fcurves.remove(curve)
-    return action
-
-
-def _key(member: Any, flown: Floats, frames: Floats) -> None:
-    take, quaternions = takes.begin(member), rotations.continuous(rotations.to_quaternion(flown))
-    turns = transforms.rotation_keys(member.rotation_mode, frames, quaternions, quaternions[0])
-    for track in (
-        KeyTrack(member, "location", frames, flown[..., 3] / timeline.unit()),
-        KeyTrack(member, "rotation_quaternion", *turns),
-    ):
-        for channel, column in zip(track.channels, track.values.T, strict=True):
-            curve = curves.new_curve(curves.bag_of(take, take.slots[0]), channel)
-            curves.write_keys(curve, curves.linear_keys(track.frames, column))
-    takes.seal(take, takes.record_of(take))
+    if is_closed:
+        line = np.vstack([line, line[:1]])
+    distances = rotations.distances_along(line)
+    travelled = (frames - frames[0]) * (timeline.interval() * speed)
+    if is_closed:
+        travelled %= distances[-1] + 1e-9  # which is not zero even for a curve with no length
+    return np.column_stack([np.interp(travelled, distances, column) for column in line.T])

@@ -1,5 +1,9 @@
-"""Instanced walkers: a few baked poses for each character, which ordinary geometry nodes put along the tracks."""
+"""Instanced walkers: a few baked poses for each character, which ordinary geometry nodes put along the tracks.
 
+A crowd's *pose collection* has a child collection for each baked pose, named so that they sort by their index.
+"""
+
+from collections.abc import Mapping
 from typing import Any
 
 import bpy
@@ -11,98 +15,122 @@ from ..animation import timeline
 from ..stored import records
 from ..stored.motion_records import MotionRecord
 from . import copies
-from .stored_tracks import GAIT, PERSON, StoredTracks
+from .stored_tracks import AGENT_ATTRIBUTE, GAIT_ATTRIBUTE, StoredTracks
 from .templates import CharacterTemplate
+from bpy.types import Collection, Node, NodeSocket, NodeTree, Object
 
-MODIFIER, POSE = "Walkers", "Pose"
+MODIFIER_NAME = "Walkers"  # of the geometry nodes on the tracks object, and of their node group
+POSE_PREFIX = "Pose"  # with which the name of each baked collection and object begins
+COLUMN_WIDTH = 220  # between nodes, in the node editor's units; tuned
+ROW_HEIGHT = 230  # between nodes, in the node editor's units; tuned
+TICK_TOLERANCE = 1e-3  # ticks that are added, so that rounding does not put a frame into the tick before its own
+LAST_TICK_MARGIN = 1.01  # ticks short of their count at which time stops, so that there always is a next tick
 
 
-def bake(model: CharacterTemplate, cycles: WalkCycles, look: int, poses: Any) -> None:
-    """Add a collection for each pose, numbered from a look. May leave the scene on another frame."""
-    scene, still = bpy.context.scene, np.tile(np.eye(4)[:3], (POSES, 1, 1))
+def bake_poses(template: CharacterTemplate, cycles: WalkCycles, pose_offset: int, pose_collection: Collection) -> None:
+    """Add a collection of plain meshes for each of a character's baked poses, numbered from `pose_offset` on.
+
+    May leave the scene on another frame.
+    """
+    scene = bpy.context.scene
     first = scene.frame_current
-    agent = model.keyed(1.0, cycles.shown(), still, first, MotionRecord(records.CLIP, first, first + POSES - 1))
-    parts = copies.dressed(agent, model.armature, model.parts)
+    at_origin = np.tile(np.eye(4)[:3], (POSES, 1, 1))
+    record = MotionRecord(records.CLIP, first, first + POSES - 1)
+    armature = template.keyed_copy(1.0, cycles.shown(), at_origin, first, record)
+    parts = copies.copy_parts(armature, template.armature, template.parts)
     try:
-        for obj in (agent, *parts):
+        for obj in (armature, *parts):
             scene.collection.objects.link(obj)
         for pose in range(POSES):
             timeline.refresh(first + pose)
-            graph, own = bpy.context.evaluated_depsgraph_get(), bpy.data.collections.new(f"{POSE} {look + pose:05}")
-            poses.children.link(own)
-            for shown in (part.evaluated_get(graph) for part in parts if part.type == "MESH"):
-                mesh = bpy.data.meshes.new_from_object(shown)
-                own.objects.link(obj := bpy.data.objects.new(own.name, mesh))
-                obj.matrix_basis = Matrix(shown.matrix_world)
-                obj.vertex_groups.clear()
+            depsgraph = bpy.context.evaluated_depsgraph_get()
+            collection = bpy.data.collections.new(f"{POSE_PREFIX} {pose_offset + pose:05}")
+            pose_collection.children.link(collection)
+            for evaluated in (part.evaluated_get(depsgraph) for part in parts if part.type == "MESH"):
+                baked = bpy.data.objects.new(collection.name, bpy.data.meshes.new_from_object(evaluated))
+                collection.objects.link(baked)
+                baked.matrix_basis = evaluated.matrix_world.copy()
+                baked.vertex_groups.clear()
     finally:
-        copies.remove([agent, *parts])
+        copies.remove([armature, *parts])
 
 
-def remove_poses(poses: Any) -> None:
-    """Delete a collection of poses, but for the collections, objects and meshes that the user has a use for."""
-    collections = [own for own in poses.children if own.users == 1]
-    objects = [obj for own in collections for obj in own.objects if obj.users == 1 and obj.name.startswith(POSE)]
+def remove_poses(pose_collection: Collection) -> None:
+    """Delete a pose collection, but for the collections, objects and meshes in it that the user has a use for."""
+    collections = [child for child in pose_collection.children if child.users == 1]
+    objects = [
+        obj for child in collections for obj in child.objects if obj.users == 1 and obj.name.startswith(POSE_PREFIX)
+    ]
     meshes = [obj.data for obj in objects if obj.data.users == 1]
-    bpy.data.batch_remove([*objects, *meshes, *collections, poses])
+    bpy.data.batch_remove([*objects, *meshes, *collections, pose_collection])
 
 
-def poses_of(holder: Any) -> Any:
-    """The collection that its walkers are instances of, or None."""
-    tree = getattr(holder.modifiers.get(MODIFIER), "node_group", None)
+def pose_collection_of(tracks_object: Object) -> Collection | None:
+    """Return the collection of baked poses that a tracks object's geometry nodes instance, or None."""
+    tree = getattr(tracks_object.modifiers.get(MODIFIER_NAME), "node_group", None)
     nodes = [node for node in tree.nodes if node.type == "COLLECTION_INFO"] if tree else []
     return nodes[0].inputs["Collection"].default_value if nodes else None
 
 
-def node_tree(stored: StoredTracks, poses: Any) -> Any:
-    """It shows each person that has a look, between two ticks, in the pose for its speed and its phase."""
-    tree: Any = bpy.data.node_groups.new(MODIFIER, "GeometryNodeTree")
+def node_tree(stored: StoredTracks, pose_collection: Collection) -> NodeTree:
+    """Return new geometry nodes that show each instanced walker in the baked pose for its speed level and its phase.
+
+    Their input is the mesh of `stored_tracks.to_mesh`. Position, yaw and phase are interpolated between ticks.
+    """
+    tree: Any = bpy.data.node_groups.new(MODIFIER_NAME, "GeometryNodeTree")
     for side in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    depths: dict[Any, int] = {}
+    columns: dict[Node | None, int] = {}
 
-    def node(kind: str, inputs: dict[Any, Any] | None = None, **settings: Any) -> Any:
-        made, depth = tree.nodes.new(kind), 0
+    def node(kind: str, inputs: Mapping[Any, object] | None = None, **settings: object) -> Any:
+        """Add a node to the right of those that feed it, and return its outputs. An input is a socket or a value."""
+        added = tree.nodes.new(kind)
+        column = 0
         for name, value in settings.items():
-            setattr(made, name, value)
+            setattr(added, name, value)
         for name, value in (inputs or {}).items():
-            if isinstance(value, bpy.types.NodeSocket):
-                tree.links.new(value, made.inputs[name])
-                depth = max(depth, depths[value.node] + 1)
+            if isinstance(value, NodeSocket):
+                tree.links.new(value, added.inputs[name])
+                column = max(column, columns[value.node] + 1)
             else:
-                made.inputs[name].default_value = value
-        made.location, depths[made] = (220 * depth, -230 * list(depths.values()).count(depth)), depth
-        return made.outputs
+                added.inputs[name].default_value = value
+        added.location = COLUMN_WIDTH * column, -ROW_HEIGHT * list(columns.values()).count(column)
+        columns[added] = column
+        return added.outputs
 
-    def math(operation: str, *operands: Any) -> Any:
+    def math(operation: str, *operands: NodeSocket | float) -> NodeSocket:
         return node("ShaderNodeMath", dict(enumerate(operands)), operation=operation)[0]
 
-    def sample(name: str, index: Any) -> Any:
+    def sample(name: str, index: NodeSocket) -> NodeSocket:
+        """Return a vector attribute's value on one vertex."""
         field = node("GeometryNodeInputNamedAttribute", {"Name": name}, data_type="FLOAT_VECTOR")["Attribute"]
         return node("GeometryNodeSampleIndex", {0: mesh, "Value": field, "Index": index}, data_type="FLOAT_VECTOR")[0]
 
-    def between(name: str) -> Any:
-        now, then = sample(name, vertex), sample(name, math("ADD", vertex, count))
-        change = node("ShaderNodeVectorMath", {0: then, 1: now}, operation="SUBTRACT")[0]
-        return node("ShaderNodeVectorMath", {0: change, 1: math("FRACT", tick), 2: now}, operation="MULTIPLY_ADD")[0]
+    def interpolated(name: str) -> NodeSocket:
+        """Return a vector attribute's value for an agent on the current frame, between two ticks."""
+        before, after = sample(name, vertex), sample(name, math("ADD", vertex, count))
+        change = node("ShaderNodeVectorMath", {0: after, 1: before}, operation="SUBTRACT")[0]
+        return node("ShaderNodeVectorMath", {0: change, 1: math("FRACT", tick), 2: before}, operation="MULTIPLY_ADD")[0]
 
-    (ticks, count), mesh, person = stored.phases.shape, node("NodeGroupInput")[0], node("GeometryNodeInputIndex")[0]
-    tick = math(
-        "DIVIDE",
-        math("SUBTRACT", node("GeometryNodeInputSceneTime")["Frame"], stored.first_frame),
-        stored.frames_a_tick,
-    )
-    tick = math("MINIMUM", math("MAXIMUM", math("ADD", tick, 1e-3), 0), ticks - 1.01)
-    vertex = math("MULTIPLY_ADD", math("FLOOR", tick), count, person)
-    yaw, phase, _ = node("ShaderNodeSeparateXYZ", {0: between(GAIT)})
-    gear = math("ROUND", node("ShaderNodeSeparateXYZ", {0: sample(GAIT, vertex)})[2])
-    look, scale, _ = node("ShaderNodeSeparateXYZ", {0: sample(PERSON, person)})
-    pose = math("MULTIPLY_ADD", gear, BAKED_PHASES, math("FLOOR", math("MULTIPLY", math("FRACT", phase), BAKED_PHASES)))
-    pose = math("ADD", look, math("MAXIMUM", math("SUBTRACT", pose, BAKED_PHASES - 1), 0))
+    ticks, count = stored.phases.shape
+    mesh = node("NodeGroupInput")[0]
+    agent = node("GeometryNodeInputIndex")[0]
+    elapsed = math("SUBTRACT", node("GeometryNodeInputSceneTime")["Frame"], stored.first_frame)
+    tick = math("DIVIDE", elapsed, stored.frames_per_tick)
+    tick = math("MINIMUM", math("MAXIMUM", math("ADD", tick, TICK_TOLERANCE), 0), ticks - LAST_TICK_MARGIN)
+    vertex = math("MULTIPLY_ADD", math("FLOOR", tick), count, agent)
+    yaw, phase, _ = node("ShaderNodeSeparateXYZ", {0: interpolated(GAIT_ATTRIBUTE)})
+    speed_level = math("ROUND", node("ShaderNodeSeparateXYZ", {0: sample(GAIT_ATTRIBUTE, vertex)})[2])
+    pose_offset, scale, _ = node("ShaderNodeSeparateXYZ", {0: sample(AGENT_ATTRIBUTE, agent)})
+    # Speed level 0 has only the standing pose, and each of the others has `BAKED_PHASES` poses.
+    baked_phase = math("FLOOR", math("MULTIPLY", math("FRACT", phase), BAKED_PHASES))
+    pose = math("MULTIPLY_ADD", speed_level, BAKED_PHASES, baked_phase)
+    pose = math("ADD", pose_offset, math("MAXIMUM", math("SUBTRACT", pose, BAKED_PHASES - 1), 0))
     walkers = {
-        "Points": node("GeometryNodePoints", {"Count": count, "Position": between("position")})[0],
-        "Selection": math("GREATER_THAN", math("MINIMUM", look, gear), -0.5),
-        "Instance": node("GeometryNodeCollectionInfo", {"Collection": poses, "Separate Children": True})[0],
+        "Points": node("GeometryNodePoints", {"Count": count, "Position": interpolated("position")})[0],
+        # A -1 in either means that the agent is not instanced, or is absent.
+        "Selection": math("GREATER_THAN", math("MINIMUM", pose_offset, speed_level), -0.5),
+        "Instance": node("GeometryNodeCollectionInfo", {"Collection": pose_collection, "Separate Children": True})[0],
         "Pick Instance": True,
         "Instance Index": pose,
         "Rotation": node("ShaderNodeCombineXYZ", {2: yaw})[0],

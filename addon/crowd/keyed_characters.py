@@ -22,100 +22,102 @@ from ..scene.obstacles import ObstacleSelection
 from ..scene.rig import Rig, read_rig
 from ..stored import lookup
 from ..stored.roster import NUMBER
-from . import copies, stored_tracks
+from . import hiding
+from collections.abc import Hashable
+from bpy.types import Object
 
 
 @dataclass(frozen=True, eq=False)
 class KeyedCharacter:
-    """A humanoid that does not give way. It may be an agent of a crowd that is not being planned."""
+    """An animated humanoid that does not give way. It may be an agent of a crowd that is not being planned."""
 
-    armature: Any
-    parts: list[Any]
+    armature: Object
+    parts: list[Object]  # all that it wears
     rig: Rig  # which may have been read from another agent of the same character
-    spheres: SphereTree  # at its own size
-    size: float
+    spheres: SphereTree  # its collision spheres, at its own size
+    size: float  # over an adult's
 
 
-def heroes_in(selection: ObstacleSelection) -> jobs.Request[list[KeyedCharacter]]:
+def find_keyed_characters(selection: ObstacleSelection) -> jobs.Request[list[KeyedCharacter]]:
     """Find the humanoids that move and are seen. Those that stand still are scenery, and other armatures are movers."""
-    detector, found, known = AnimationDetector(), [], dict[Any, Rig]()
-    armatures: list[Any] = [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]
-    for armature in armatures:
+    detector = AnimationDetector()
+    characters = []
+    rigs: dict[Hashable, Rig] = {}
+    for armature in [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]:
         if not detector.may_change(armature) or armature.hide_viewport:
             continue
         parts = list(skins.attachments(armature))
         meshes = [part for part in parts if part.type == "MESH"]
-        if not any(selection.admits(mesh) and (mesh.visible_get() or copies.hiding_curve(mesh)) for mesh in meshes):
+        if not any(selection.admits(mesh) and (mesh.visible_get() or hiding.hiding_curve(mesh)) for mesh in meshes):
             continue
         # Reading a skin is slow, and agents share theirs.
         key = (armature.data, frozenset(mesh.data for mesh in meshes)) if NUMBER in armature else armature
         try:
-            rig = known[key] = known.get(key) or rig_when_shown(armature)
-        except PlanError:
+            rig = rigs[key] = rigs.get(key) or rig_when_shown(armature)
+        except PlanError:  # it is no humanoid
             continue
         scale = cbrt(abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement)))
         tree = (yield rig.figure.body).spheres
         size = float(scale * rig.figure.skeleton.size)
-        found.append(KeyedCharacter(armature, parts, rig, tree._replace(spheres=scale * tree.spheres), size))
-    return found
+        characters.append(KeyedCharacter(armature, parts, rig, tree._replace(spheres=scale * tree.spheres), size))
+    return characters
 
 
-def rig_when_shown(armature: Any) -> Rig:
-    """Read a rig with its skin, even if it has yet to appear."""
+def rig_when_shown(armature: Object) -> Rig:
+    """Read an armature's rig with its skin, on a frame where that is shown if it is keyed to be hidden now."""
     meshes = [part for part in skins.attachments(armature) if part.type == "MESH"]
-    hiding = [] if any(mesh.visible_get() for mesh in meshes) else list(map(copies.hiding_curve, meshes))
-    shown = [key.co.x for curve in filter(None, hiding) for key in curve.keyframe_points if key.co.y < 0.5]
-    if not shown:
+    hiding_curves = [] if any(mesh.visible_get() for mesh in meshes) else list(map(hiding.hiding_curve, meshes))
+    shown_frames = [key.co.x for curve in hiding_curves if curve for key in curve.keyframe_points if key.co.y < 0.5]
+    if not shown_frames:
         return read_rig(armature)
-    with timeline.visiting(int(np.ceil(shown[0]))):
+    with timeline.visiting(int(np.ceil(shown_frames[0]))):
         return read_rig(armature)
 
 
-def joint_frames(rigs: Sequence[tuple[Any, Rig]], frames: Sequence[Floats]) -> list[Floats]:
+def joint_frames(rigs: Sequence[tuple[Object, Rig]], frames: Sequence[Floats]) -> list[Floats]:
     """Return the (frames, joints, 3, 4) poses of some armatures in metres, each on its own frames.
 
-    The scene is stepped once for all that need it, and may be left on another frame.
+    The scene is stepped once for all the armatures that only Blender can evaluate, and may be left on another frame.
     """
-    stepped = {n: dict.fromkeys(frames[n].tolist()) for n, own in enumerate(rigs) if not fk.is_plain(own[0])}
-    for frame in sorted({frame for poses in stepped.values() for frame in poses}):
+    stepped = {
+        index: dict.fromkeys(frames[index].tolist())
+        for index, (armature, _) in enumerate(rigs)
+        if not fk.is_plain(armature)
+    }
+    for frame in sorted({frame for by_frame in stepped.values() for frame in by_frame}):
         timeline.refresh(frame)
-        for number in (number for number, poses in stepped.items() if frame in poses):
-            stepped[number][frame] = playback.frames_now(*rigs[number])
-    found = []
-    for number, (armature, rig) in enumerate(rigs):
-        poses = (
-            np.array([*stepped[number].values()])
-            if number in stepped
-            else playback.joint_frames(armature, rig, frames[number])
-        )
+        for index, by_frame in stepped.items():
+            if frame in by_frame:
+                by_frame[frame] = playback.frames_now(*rigs[index])
+    all_poses = []
+    for index, (armature, rig) in enumerate(rigs):
+        if index in stepped:
+            poses = np.array([*stepped[index].values()])
+        else:
+            poses = playback.joint_frames(armature, rig, frames[index])
         # A mirrored or squashed character's rig is read in a space of its own.
-        found.append(rotations.compose(timeline.to_metres() @ rotations.affine_inverse(rig.to_plan), poses))
-    return found
+        all_poses.append(rotations.compose(timeline.to_metres() @ rotations.affine_inverse(rig.to_plan), poses))
+    return all_poses
 
 
-def poses_of(heroes: Sequence[KeyedCharacter], frames: Sequence[Floats]) -> list[Floats]:
-    """Return the `joint_frames` of some heroes, which are not a number while one is hidden."""
-    found = joint_frames([(hero.armature, hero.rig) for hero in heroes], frames)
-    for hero, own, poses in zip(heroes, frames, found, strict=True):
-        hiding = [copies.hiding_curve(part) for part in hero.parts if lookup.deformer(part)]
-        if hiding and all(hiding):
-            poses[np.all([curves.values_at(curve, own) > 0.5 for curve in hiding], axis=0)] = np.nan
-    return found
+def poses_of(characters: Sequence[KeyedCharacter], frames: Sequence[Floats]) -> list[Floats]:
+    """Return the `joint_frames` of some characters, with NaN on the frames where a character's skin is hidden."""
+    all_poses = joint_frames([(character.armature, character.rig) for character in characters], frames)
+    for character, own_frames, poses in zip(characters, frames, all_poses, strict=True):
+        hiding_curves = [hiding.hiding_curve(part) for part in character.parts if lookup.deformer(part)]
+        if hiding_curves and all(hiding_curves):
+            is_hidden = [curves.values_at(curve, own_frames) > 0.5 for curve in hiding_curves if curve]
+            poses[np.all(is_hidden, axis=0)] = np.nan
+    return all_poses
 
 
-def tracks_of(heroes: Sequence[KeyedCharacter], start: float, frames: Floats) -> list[Tracks]:
-    """Return each hero's discs on some frames, which are a tick apart. May leave the scene on another frame."""
-    poses = poses_of(heroes, [frames] * len(heroes))
-    return [keyed_body_discs(hero.spheres, hero.size, own, start) for hero, own in zip(heroes, poses, strict=True)]
+def tracks_of(characters: Sequence[KeyedCharacter], start: float, frames: Floats) -> list[Tracks]:
+    """Return each character's discs on some frames, which are a tick apart and begin at `start` seconds.
 
-
-def instanced(crowds: Collection[Any], start: float, frames: Floats) -> Tracks:
-    """The walkers of other crowds that have no armature."""
-    found = Tracks.none(start, len(frames))
-    for holder in filter(None, map(stored_tracks.holder_of, crowds)):
-        if holder.visible_get():
-            stored = stored_tracks.read(holder)
-            own = stored.tracks.only(stored.looks >= 0)
-            ticks = np.rint(stored.ticks_at(frames)).astype(int)
-            found = found.beside(Tracks(start, own.places[ticks], own.yaws[ticks], own.radii))
-    return found
+    May leave the scene on another frame.
+    """
+    all_poses = poses_of(characters, [frames] * len(characters))
+    return [
+        keyed_body_discs(character.spheres, character.size, poses, start)
+        for character, poses in zip(characters, all_poses, strict=True)
+    ]

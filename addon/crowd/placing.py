@@ -1,4 +1,4 @@
-"""Put what has been made for a crowd into the scene."""
+"""Put a planned crowd into the scene, which is the last stage of a request."""
 
 from dataclasses import replace
 from itertools import count
@@ -12,119 +12,158 @@ from ..animation import curves, timeline
 from ..keying import takes
 from ..stored import records, roster, settings
 from ..stored.roster import NUMBER, OURS, TRACKS, Roster
-from . import belongings, copies, instances, removal, stored_clips, stored_tracks
+from . import hiding, ownership, copies, instances, removal, stored_clips, stored_tracks
 from .bodies import KeyedAgent
 from .stored_tracks import StoredTracks
 from .templates import CharacterTemplate
+from bpy.types import Collection, Object
+from .request import CrowdRevision
+
+# Blender 4.5 cuts a name after 63 bytes, and these leave room for the ".001" that it may add.
+MOST_NAME_LENGTH = 59  # characters
+MOST_STEM_LENGTH = 55  # characters, before a number of our own
 
 
 class PlannedCrowd(NamedTuple):
+    """All that a request has planned and keyed for a crowd, none of which is in the scene yet."""
+
     frames: range
-    bodies: dict[int, tuple[CharacterTemplate, KeyedAgent]]
-    names: dict[int, str]  # of all who were planned
-    stored: StoredTracks
-    poses: Any  # a new collection for the instanced walkers, or None
+    keyed_agents: dict[int, KeyedAgent]  # by number, the planned agents that have an armature
+    names: dict[int, str]  # by number, of all the planned agents
+    stored: StoredTracks  # of the whole crowd
+    pose_collection: Collection | None  # the baked poses of the instanced walkers, if they are new
 
 
-def next_name(kind: str = "Crowd") -> str:
-    return next(name for n in count(1) if (name := f"{kind} {n}" if n > 1 else kind) not in bpy.data.collections)
+def unused_collection_name(stem: str) -> str:
+    """Return the first of "Stem", "Stem 2", "Stem 3" and so on that no collection has."""
+    names = (f"{stem} {number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in bpy.data.collections)
 
 
-def unused(name: str) -> str:
-    return next(found for n in count() if (found := f"{name[:55]}.{n:03}" if n else name[:59]) not in bpy.data.objects)
+def unused_object_name(stem: str) -> str:
+    """Return the first of "Stem", "Stem.001", "Stem.002" and so on that no object has."""
+    names = (f"{stem[:MOST_STEM_LENGTH]}.{number:03}" if number else stem[:MOST_NAME_LENGTH] for number in count())
+    return next(name for name in names if name not in bpy.data.objects)
 
 
-def place(
-    made: PlannedCrowd, plan: CrowdPlan, crowd: Any, listed: Roster | None, goals: dict[int, Any]
-) -> tuple[Any, list[str]]:
-    """Gives the crowd's collection, and what the user should be told."""
-    if crowd is None or listed is None:
-        bpy.context.scene.collection.children.link(crowd := bpy.data.collections.new(next_name()))
+def place(planned: PlannedCrowd, plan: CrowdPlan, revision: CrowdRevision | None) -> tuple[Collection, list[str]]:
+    """Put a planned crowd into the scene, and store its roster and tracks. Return its collection, and messages."""
+    frames = planned.frames
+    if revision:
+        crowd, crowd_roster = revision.crowd, revision.roster
+        crowd_roster.goals |= {str(number): roster.named(crowd, goal) for number, goal in revision.goals.items()}
+    else:
+        crowd = bpy.data.collections.new(unused_collection_name("Crowd"))
+        bpy.context.scene.collection.children.link(crowd)
         table = roster.table_of(crowd, replace(plan, clips=stored_clips.store(crowd, plan.clips)))
-        listed = Roster(table, (made.frames[0], made.frames[-1]))
-    listed.goals |= {str(number): roster.named(crowd, goal) for number, goal in goals.items()}
-    roster.save(crowd, listed)
-    before, messages, added = roster.agents_of(crowd), [], []
-    if dropped := [before[number] for number in made.names if number in before and number not in made.bodies]:
-        messages += removal.remove_agents(dropped, crowd)
-    worn = belongings.parts_by_agent(crowd)
-    for number, (model, body) in made.bodies.items():
-        if agent := before.get(number):
-            messages += _hand_over(body.armature, agent)
+        crowd_roster = Roster(table, (frames[0], frames[-1]))
+    roster.save(crowd, crowd_roster)
+    existing = roster.agents_of(crowd)
+    messages = []
+    unneeded = [existing[n] for n in planned.names if n in existing and n not in planned.keyed_agents]
+    if unneeded:
+        messages += removal.remove_agents(unneeded, crowd)
+    worn = ownership.parts_by_agent(crowd)
+    added = []
+    for number, keyed in planned.keyed_agents.items():
+        if agent := existing.get(number):
+            messages += _transfer_take(keyed.armature, agent)
             parts = worn[agent]
         else:
-            agent, parts = body.armature, copies.dressed(body.armature, model.armature, model.parts)
-            name = made.names[number]
-            agent.name, agent[NUMBER] = name, number
-            belongings.note_agent(agent, agent.matrix_basis)
-            for obj in (agent, *parts):
-                obj.name = obj.name if obj == agent else f"{name} {obj.name.rsplit('.', 2)[0]}"
-                crowd.objects.link(obj)
-            for part in parts:
-                belongings.note_part(part, number)
+            agent = keyed.armature
+            parts = _add_agent(crowd, keyed, number, planned.names[number])
             added += [agent, *parts]
         agent.animation_data.action.name = f"{agent.name} Take"
-        ends = zip((body.first, body.last), (made.frames[0], made.frames[-1]), strict=True)
-        copies.show_between(parts, *(None if own == whole else own for own, whole in ends))
+        first = None if keyed.first == frames[0] else keyed.first
+        last = None if keyed.last == frames[-1] else keyed.last
+        hiding.show_between(parts, first, last)
     roster.enlist(crowd, added)
-    store(crowd, made.stored, made.poses)
+    store_tracks(crowd, planned.stored, planned.pose_collection)
     return crowd, messages
 
 
-def store(crowd: Any, stored: StoredTracks, poses: Any = None) -> None:
-    """The tracks. They are shown only if there are instanced walkers."""
-    mesh = stored_tracks.mesh_of(stored, f"{crowd.name} Tracks")
-    if holder := stored_tracks.holder_of(crowd):
-        old, holder.data = holder.data, mesh
-        if not old.users:
-            bpy.data.meshes.remove(old)
-        mesh.name = f"{crowd.name} Tracks"
+def _add_agent(crowd: Collection, keyed: KeyedAgent, number: int, name: str) -> list[Object]:
+    """Link a new armature into a crowd's collection, with copies of its template's parts. Return those parts."""
+    agent = keyed.armature
+    parts = copies.copy_parts(agent, keyed.template.armature, keyed.template.parts)
+    agent.name = name
+    agent[NUMBER] = number
+    ownership.mark_agent(agent, agent.matrix_basis)
+    crowd.objects.link(agent)
+    for part in parts:
+        part.name = f"{name} {part.name.rsplit('.', 2)[0]}"
+        crowd.objects.link(part)
+    for part in parts:
+        ownership.mark_part(part, number)
+    return parts
+
+
+def store_tracks(crowd: Collection, stored: StoredTracks, pose_collection: Collection | None = None) -> None:
+    """Store a crowd's tracks in its tracks object, which is made if there is none.
+
+    A new object is hidden. It is shown, with new geometry nodes, when a collection of baked poses is given.
+    """
+    mesh = stored_tracks.to_mesh(stored, f"{crowd.name} Tracks")
+    if tracks_object := stored_tracks.tracks_object_of(crowd):
+        old_mesh: Any = tracks_object.data
+        tracks_object.data = mesh
+        if not old_mesh.users:
+            bpy.data.meshes.remove(old_mesh)
+        mesh.name = f"{crowd.name} Tracks"  # the old mesh had this name until now
     else:
-        crowd.objects.link(holder := bpy.data.objects.new(f"{crowd.name} Walkers", mesh))
-        roster.enlist(crowd, [holder])
-        holder[TRACKS] = holder[OURS] = holder.hide_viewport = holder.hide_render = True
+        tracks_object = bpy.data.objects.new(f"{crowd.name} Walkers", mesh)
+        crowd.objects.link(tracks_object)
+        roster.enlist(crowd, [tracks_object])
+        tracks_object[TRACKS] = tracks_object[OURS] = True
+        tracks_object.hide_viewport = tracks_object.hide_render = True
         for lock in ("lock_location", "lock_rotation", "lock_scale"):
-            setattr(holder, lock, (True, True, True))
-        settings.of(holder).ignore = True  # millions of triangles; other crowds avoid its tracks instead
-    if poses:
-        modifier = holder.modifiers.get(instances.MODIFIER) or holder.modifiers.new(instances.MODIFIER, "NODES")
-        modifier.node_group = instances.node_tree(stored, poses)
-        holder.hide_viewport = holder.hide_render = False
+            setattr(tracks_object, lock, (True, True, True))
+        settings.of(tracks_object).ignore = True  # it has millions of triangles; other crowds avoid its tracks instead
+    if pose_collection:
+        modifiers = tracks_object.modifiers
+        modifier: Any = modifiers.get(instances.MODIFIER_NAME) or modifiers.new(instances.MODIFIER_NAME, "NODES")
+        modifier.node_group = instances.node_tree(stored, pose_collection)
+        tracks_object.hide_viewport = tracks_object.hide_render = False
 
 
-def _hand_over(new: Any, agent: Any) -> list[str]:
-    """Give an agent a new armature's keys and place. So it keeps its name, and whatever the user has given it.
+def _transfer_take(new: Object, agent: Object) -> list[str]:
+    """Move a new armature's take and transform to an agent, and delete the new armature. Return messages.
 
-    The user's keys stay in the file, and those on anything but the body's motion also go on playing.
+    So the agent keeps its name, and whatever the user has attached to it. The user's keys stay in the file, and those
+    on anything but the body's motion also go on playing.
     """
     take, slot = new.animation_data.action, new.animation_data.action_slot.identifier
-    _carry_keys(agent, new)
+    _copy_other_curves(agent, new)
     removal.protect_take(agent)
     messages = takes.drop(agent) if takes.active(agent) else []
-    if theirs := (animation := agent.animation_data or agent.animation_data_create()).action:
-        theirs.use_fake_user = True
-        messages.append(f"'{agent.name}' no longer plays '{theirs.name}', which stays in the file.")
-    inside = agent.matrix_world @ agent.matrix_basis.inverted_safe() if agent.parent else Matrix()
-    agent.matrix_basis = inside.inverted_safe() @ (matrix := new.matrix_basis.copy())
+    animation = agent.animation_data or agent.animation_data_create()
+    if users_action := animation.action:
+        users_action.use_fake_user = True
+        messages.append(f"'{agent.name}' no longer plays '{users_action.name}', which stays in the file.")
+    parent_space = agent.matrix_world @ agent.matrix_basis.inverted_safe() if agent.parent else Matrix()
+    matrix = new.matrix_basis.copy()
+    agent.matrix_basis = parent_space.inverted_safe() @ matrix
     bpy.data.objects.remove(new)
     takes.assign(animation, take, slot, takes.PLAYBACK)
-    belongings.note_agent(agent, matrix)
+    ownership.mark_agent(agent, matrix)
     return messages
 
 
-def _carry_keys(agent: Any, new: Any) -> None:
+def _copy_other_curves(agent: Object, new: Object) -> None:
     """Copy an agent's curves to a new armature's take, but for those that move the object or the bones that we key."""
-    ours = {name for obj in (agent, new) if (take := records.active(obj)) for name in records.record_of(take).pose}
-    owners = [agent, *(bone for bone in agent.pose.bones if bone.name in ours)]
-    paths = {owner.path_from_id(name) for owner in owners for name in timeline.TRANSFORM}
+    bone_names = {name for obj in (agent, new) if (take := records.active(obj)) for name in records.record_of(take).pose}
+    owners = [agent, *(bone for bone in agent.pose.bones if bone.name in bone_names)]
+    our_paths = {owner.path_from_id(name) for owner in owners for name in timeline.TRANSFORM}
     bag = curves.bag_of(new.animation_data.action, new.animation_data.action_slot)
-    for curve in (curve for curve in curves.active_curves(agent) if curve.data_path not in paths):
-        copy = curves.new_curve(
-            bag, curves.Channel(curve.data_path, curve.array_index, getattr(curve.group, "name", ""))
-        )
+    for curve in curves.active_curves(agent):
+        if curve.data_path in our_paths:
+            continue
+        channel = curves.Channel(curve.data_path, curve.array_index, getattr(curve.group, "name", ""))
+        copy = curves.new_curve(bag, channel)
         curves.write_keys(copy, curves.read_keys(curve))
         copy.extrapolation, copy.mute = curve.extrapolation, curve.mute
         for modifier in curve.modifiers:
-            twin = copy.modifiers.new(modifier.type)
-            for item in (item for item in modifier.bl_rna.properties if not item.is_readonly):
-                setattr(twin, item.identifier, getattr(modifier, item.identifier))
+            copied_modifier = copy.modifiers.new(modifier.type)
+            for item in modifier.bl_rna.properties:
+                if not item.is_readonly:
+                    setattr(copied_modifier, item.identifier, getattr(modifier, item.identifier))

@@ -1,4 +1,4 @@
-"""Turn the troubles on a crowd's tracks into findings."""
+"""Turn the faults that the crowd planners leave into findings for the user."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -12,34 +12,39 @@ from ..animation import timeline
 from ..results import Finding
 from .request import CrowdRequest
 
-LAPSE = 1.0  # seconds; the same fault again within that is one finding
+MERGE_GAP = 1.0  # seconds within which the same fault again counts as the same finding; tuned
 
 
-def findings_of(job: CrowdRequest, troubles: list[CrowdFault], names: list[str], kinds: Ints) -> list[Finding]:
-    """Describe some troubles. `names` and `kinds` are by the numbers that the troubles have for people."""
+def findings_of(request: CrowdRequest, faults: list[CrowdFault], names: list[str], type_indices: Ints) -> list[Finding]:
+    """Return a finding for each fault, on the crowd's frames.
+
+    A fault's `agent` and `other` are indices into `names`, and its `agent` is also one into `type_indices`.
+    """
+    frames = request.frames
     findings = []
-    for trouble in troubles:
+    for fault in faults:
         first, last, worst = (
-            int(np.clip(job.frames.start + round(time / timeline.interval()), job.frames[0], job.frames[-1]))
-            for time in (trouble.first, trouble.last, trouble.worst)
+            int(np.clip(frames.start + round(time / timeline.interval()), frames[0], frames[-1]))
+            for time in (fault.first, fault.last, fault.worst)
         )
-        kind, other = ("stuck", None) if trouble.other is None else ("penetration", names[trouble.other])
-        rig, where = job.models[kinds[trouble.agent]].rig, tuple((trouble.where / timeline.unit()).tolist())
-        bone = rig.names[rig.source_bones[trouble.joint]]
+        kind, other = ("stuck", None) if fault.other is None else ("penetration", names[fault.other])
+        rig = request.templates[type_indices[fault.agent]].rig
+        bone = rig.names[rig.source_bones[fault.joint]]
+        where = tuple((fault.where / timeline.unit()).tolist())
         findings.append(
-            Finding(kind, range(first, last + 1), bone, other, trouble.depth, worst, where, names[trouble.agent])
+            Finding(kind, range(first, last + 1), bone, other, fault.depth, worst, where, names[fault.agent])
         )
     return findings
 
 
-def listed(findings: list[Finding]) -> list[Finding]:
-    """Join the findings that are one fault which lasts. Return who is stuck first, and then the deepest."""
-    faults = defaultdict[tuple[str | None, ...], list[Finding]](list)
+def merged(findings: list[Finding]) -> list[Finding]:
+    """Merge the findings that are one lasting fault. Return those of stuck agents first, and then the deepest."""
+    by_cause = defaultdict[tuple[str | None, ...], list[Finding]](list)
     for finding in sorted(findings, key=lambda finding: finding.frames.start):
-        earlier = faults[finding.character, finding.kind, finding.obstacle]
-        if earlier and (finding.frames.start - earlier[-1].frames.stop) * timeline.interval() < LAPSE:
+        earlier = by_cause[finding.character, finding.kind, finding.obstacle]
+        if earlier and (finding.frames.start - earlier[-1].frames.stop) * timeline.interval() < MERGE_GAP:
             frames = range(earlier[-1].frames.start, max(earlier[-1].frames.stop, finding.frames.stop))
             earlier[-1] = replace(max(earlier[-1], finding, key=lambda one: one.amount), frames=frames)
         else:
             earlier.append(finding)
-    return sorted(chain(*faults.values()), key=lambda finding: (finding.kind != "stuck", -finding.amount))
+    return sorted(chain(*by_cause.values()), key=lambda finding: (finding.kind != "stuck", -finding.amount))

@@ -1,58 +1,66 @@
-"""What a request for a crowd is to do, which each of its stages is given."""
+"""The description of a crowd request, which each of its stages is given."""
 
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import bpy
+from bpy.types import Object
 
 from ...planners.errors import PlanError
 from ...shots.crowds import CrowdPlan
 from ..scene import places
 from ..stored import lookup
+from ..stored.lookup import ScenePlace
 from ..stored.roster import Roster
 from .templates import CharacterTemplate
 
 
 @dataclass(frozen=True, eq=False)
 class CrowdRevision:
-    """Of a crowd that is there."""
+    """A change to a crowd that exists, in which some of its agents are planned anew."""
 
-    crowd: Any
-    roster: Roster  # as it is to be
-    numbers: Collection[int]  # who is planned anew
+    crowd: bpy.types.Collection
+    roster: Roster  # as it will be stored if the request succeeds
+    numbers: Collection[int]  # of the agents that are planned anew
     seed: int | None = None  # None keeps their tracks, and only gives them new bodies
-    keeps_starts: bool = True
-    goals: dict[int, Any] = field(default_factory=dict)  # new ones, as objects or points
-    altered: dict[int, Any] = field(default_factory=dict)  # agents among them whose tracks are read from what they play
+    keeps_starts: bool = True  # whether they start where they did before, or anywhere in their start areas
+    goals: dict[int, ScenePlace] = field(default_factory=dict)  # new goals, by agent number
+    # By number, those of the agents that the user has moved or keyed. Their tracks are read from what they play.
+    altered: dict[int, Object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class CrowdRequest:
-    plan: CrowdPlan  # with the scene's objects
-    revision: CrowdRevision | None
-    frames: range
-    models: list[CharacterTemplate]  # of the plan's characters
+    """One running request to make or to revise a crowd."""
+
+    plan: CrowdPlan  # with the scene's objects in place of names
+    revision: CrowdRevision | None  # None for a new crowd
+    frames: range  # of the scene, on which the crowd is shown
+    templates: list[CharacterTemplate]  # one for each of the plan's characters
     rollback: ExitStack  # removes what has been made, if a later stage fails
-    messages: list[str]  # for the user, which each stage adds to
+    messages: list[str]  # for the user; each stage may add some
 
 
-def resolved(plan: CrowdPlan, numbers: Collection[int] | None) -> CrowdPlan:
-    """With the scene's objects for its names. A flow that has none of some people may have lost its areas."""
-    flows, first = [], 0
+def resolve_plan(plan: CrowdPlan, numbers: Collection[int] | None) -> CrowdPlan:
+    """Return a plan with the scene's objects in place of its names, and with its first frame filled in.
+
+    `numbers` are the agents that will be planned, or None for all. A flow with none of them may have lost its areas.
+    It then borrows the areas of the first flow that has both, so that the agents keep their numbers.
+    """
+    flows = []
+    first = 0
     for flow in plan.flows:
         try:
-            flows.append(
-                replace(flow, start=places.place(flow.start, "start area"), goal=places.place(flow.goal, "goal area"))
-            )
+            start, goal = places.place(flow.start, "start area"), places.place(flow.goal, "goal area")
+            flows.append(replace(flow, start=start, goal=goal))
         except PlanError:
             if numbers is None or any(first <= number < first + flow.count for number in numbers):
                 raise
             flows.append(replace(flow, start=None, goal=None))
         first += flow.count
-    whole = next(flow for flow in flows if flow.start is not None)
-    flows = [flow if flow.start is not None else replace(flow, start=whole.start, goal=whole.goal) for flow in flows]
+    intact = next(flow for flow in flows if flow.start is not None)
+    flows = [flow if flow.start is not None else replace(flow, start=intact.start, goal=intact.goal) for flow in flows]
     characters = tuple(map(lookup.character, plan.characters))
     for armature in characters:
         lookup.require_posable(armature)

@@ -1,4 +1,4 @@
-"""Gather every body that a crowd's people may touch, have them give way, and list what is left."""
+"""Gather every body that a crowd's agents may touch, have the agents yield, and list the overlaps that are left."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,113 +19,138 @@ from ..animation import timeline
 from ..results import Finding
 from . import bodies, keyed_characters, reporting
 from .request import CrowdRequest
-from .site import OWN_WALKER, CrowdSite
+from .site import KEPT_WALKER_NAME, CrowdSite
 from .stored_tracks import StoredTracks
 
-NEAR = 1.5  # an adult's metres between two discs' middles, beyond which their bodies cannot touch
+CONTACT_RANGE = 1.5  # metres in an adult between two discs' middles, beyond which their bodies cannot touch; tuned
 
 
-def make_room(
-    job: CrowdRequest,
-    there: CrowdSite,
-    seen: Tracks,
+def separate_bodies(
+    request: CrowdRequest,
+    site: CrowdSite,
+    all_tracks: Tracks,
     walks: list[bodies.AgentWalk],
     stored: StoredTracks,
-    people: Agents,
+    agents: Agents,
     names: list[str],
 ) -> jobs.Request[list[Finding]]:
-    """Change the walks so that they keep out of each other and of every other body. Return what is left.
+    """Change the walks so that they keep out of each other and of every other body. Return the overlaps that are left.
 
-    `seen` has the tracks of the people, who have the `names`, and then those of the site's others.
+    `all_tracks` has the tracks of the planned agents, which have the `names`, and then the site's `others`.
     """
-    rows = [walk.person.part.index for walk in walks]
-    occupants, called = [walk.occupant for walk in walks], [names[row] for row in rows]
-    keys_near = partial(_keys_near, seen.only(np.array(rows, np.int64)), NEAR * there.ground.size, len(job.frames))
+    interval = timeline.interval()
+    indices = [walk.agent.task.index for walk in walks]
+    crowd_bodies = [walk.body for walk in walks]
+    body_names = [names[index] for index in indices]
+    walk_tracks = all_tracks.only(np.array(indices, np.int64))
+    keys_near = partial(_keys_near, walk_tracks, CONTACT_RANGE * site.ground.size, len(request.frames))
 
-    near = {hero: keys for hero, tracks in there.heroes.items() if (keys := keys_near(tracks.places))}
-    poses = keyed_characters.poses_of(list(near), [job.frames.start + np.array(keys, float) for keys in near.values()])
-    for (hero, keys), own in zip(near.items(), poses, strict=True):
-        occupants.append(CrowdBody(hero.spheres, hero.size, keys.start, own))
-        called.append(hero.armature.name)
+    near = {character: keys for character, discs in site.keyed_characters.items() if (keys := keys_near(discs.places))}
+    frames = [request.frames.start + np.array(keys, float) for keys in near.values()]
+    for (character, keys), poses in zip(near.items(), keyed_characters.poses_of(list(near), frames), strict=True):
+        crowd_bodies.append(CrowdBody(character.spheres, character.size, keys.start, poses))
+        body_names.append(character.armature.name)
 
-    numbers = np.flatnonzero(stored.looks >= 0)
-    walkers, walker_names = (yield from _walkers(job, stored)), [f"walker {number}" for number in numbers.tolist()]
+    walkers = yield from _instanced_walkers(request, stored)
+    walker_numbers = np.flatnonzero(stored.is_instanced)
+    walker_names = [f"walker {number}" for number in walker_numbers.tolist()]
     for index, name in enumerate(walker_names if walks else ()):
         if keys := keys_near(walkers.tracks.places[:, index, None]):
-            occupants.append(walkers.crowd_body(index, keys, timeline.interval()))
-            called.append(name)
+            crowd_bodies.append(walkers.crowd_body(index, keys, interval))
+            body_names.append(name)
 
-    interval = timeline.interval()
-    left = yield lambda progress: BodySeparation(occupants, interval, progress).settle()
-    findings = reporting.findings_of(job, left, called, people.type_indices[rows])
-    is_shown = (seen.times >= 0) & (seen.times <= (len(job.frames) - 1) * interval)
-    left = yield partial(walkers.overlaps, np.flatnonzero(is_shown), np.isin(numbers, people.numbers))
-    findings += reporting.findings_of(job, left, walker_names, walkers.type_indices)
-    findings += yield from _by_movers(there, seen, walks, job.frames)
-    return findings + (yield from _by_discs(job, there, seen, walks, is_shown, people, names))
-
-
-def _by_movers(
-    there: CrowdSite, seen: Tracks, walks: list[bodies.AgentWalk], frames: range
-) -> jobs.Request[list[Finding]]:
-    """List where moving objects hit the walks, which are looked at only while their discs are near."""
-    movers, findings = there.others.places[:, np.isin(there.names, [mover.name for mover in there.world.movers])], []
-    for walk in walks if movers.size else ():
-        one, track = walk.occupant, seen.places[:, walk.person.part.index, None]
-        is_near = (length(movers - track) < NEAR * one.size).any(axis=1)
-        times = (one.first + np.arange(len(one.frames))) * timeline.interval()
-        keys = np.flatnonzero(np.interp(times, seen.times, is_near))
-        assert one.space
-        hits = yield partial(mover_hits, one.space, one.frames[keys], times[keys], there.world)
-        findings += [bodies.finding_of(walk.person, hit, frames.start) for hit in hits]
+    faults = yield lambda progress: BodySeparation(crowd_bodies, interval, progress).settle()
+    findings = reporting.findings_of(request, faults, body_names, agents.type_indices[indices])
+    is_shown = (all_tracks.times >= 0) & (all_tracks.times <= (len(request.frames) - 1) * interval)
+    faults = yield partial(walkers.overlaps, np.flatnonzero(is_shown), np.isin(walker_numbers, agents.numbers))
+    findings += reporting.findings_of(request, faults, walker_names, walkers.type_indices)
+    findings += yield from _mover_findings(site, all_tracks, walks, request.frames)
+    findings += yield from _disc_findings(request, site, all_tracks, walks, is_shown, agents, names)
     return findings
 
 
-def _by_discs(
-    job: CrowdRequest,
-    there: CrowdSite,
-    seen: Tracks,
+def _mover_findings(
+    site: CrowdSite, all_tracks: Tracks, walks: list[bodies.AgentWalk], frames: range
+) -> jobs.Request[list[Finding]]:
+    """List where moving objects hit the walks, which are checked only while their discs are near."""
+    movers = site.others.places[:, np.isin(site.names, [mover.name for mover in site.world.movers])]
+    findings = []
+    for walk in walks if movers.size else ():
+        body = walk.body
+        track = all_tracks.places[:, walk.agent.task.index, None]
+        is_near = (length(movers - track) < CONTACT_RANGE * body.size).any(axis=1)
+        times = (body.first + np.arange(len(body.frames))) * timeline.interval()
+        keys = np.flatnonzero(np.interp(times, all_tracks.times, is_near))
+        assert body.space
+        hits = yield partial(mover_hits, body.space, body.frames[keys], times[keys], site.world)
+        findings += [bodies.finding_of(walk.agent, hit, frames.start) for hit in hits]
+    return findings
+
+
+def _disc_findings(
+    request: CrowdRequest,
+    site: CrowdSite,
+    all_tracks: Tracks,
     walks: list[bodies.AgentWalk],
     is_shown: Bools,
-    people: Agents,
+    agents: Agents,
     names: list[str],
 ) -> jobs.Request[list[Finding]]:
-    """List hips that come too near to what has no body here, or to a hero if they are an instanced walker's."""
-    if not there.names:
+    """List where an agent's hips come too near to an unyielding disc whose body was not compared with the agent's.
+
+    Those are the discs of moving objects and of other crowds' walkers, and for an instanced walker also those of the
+    keyed characters.
+    """
+    if not site.names:
         return []
-    hips, has_body = np.where(is_shown[:, None, None], seen.places, np.nan), np.zeros(len(names), bool)
+    hips = np.where(is_shown[:, None, None], all_tracks.places, np.nan)
+    has_armature = np.zeros(len(names), bool)
     for walk in walks:
-        row, poses = walk.person.part.index, walk.occupant.frames
-        keyed = (walk.occupant.first + np.arange(len(poses))) * timeline.interval()
-        own, has_body[row] = (seen.times >= keyed[0]) & (seen.times <= keyed[-1]), True
-        hips[own, row, :2] = np.column_stack([np.interp(seen.times[own], keyed, poses[:, 0, k, 3]) for k in (0, 1)])
-    every, of_heroes = [*names, *there.names], sum(len(tracks.radii) for tracks in there.heroes.values())
-    crushes = yield lambda _: planning.disc_overlaps(replace(seen, places=hips), len(names), there.ground.size)
-    left = [
-        crush
-        for crush in crushes
-        if crush.other >= len(names) + of_heroes * has_body[crush.agent] and every[crush.other] != OWN_WALKER
+        index, poses = walk.agent.task.index, walk.body.frames
+        has_armature[index] = True
+        key_times = (walk.body.first + np.arange(len(poses))) * timeline.interval()
+        is_keyed = (all_tracks.times >= key_times[0]) & (all_tracks.times <= key_times[-1])
+        for axis in (0, 1):
+            hips[is_keyed, index, axis] = np.interp(all_tracks.times[is_keyed], key_times, poses[:, 0, axis, 3])
+    all_names = [*names, *site.names]
+    keyed_discs = sum(len(discs.radii) for discs in site.keyed_characters.values())
+    overlaps = yield lambda _: planning.disc_overlaps(replace(all_tracks, places=hips), len(names), site.ground.size)
+    faults = [
+        fault
+        for fault in overlaps
+        if fault.other >= len(names) + (keyed_discs if has_armature[fault.agent] else 0)
+        and all_names[fault.other] != KEPT_WALKER_NAME
     ]
-    return reporting.findings_of(job, left, every, people.type_indices)
+    return reporting.findings_of(request, faults, all_names, agents.type_indices)
 
 
-def _walkers(job: CrowdRequest, stored: StoredTracks) -> jobs.Request[InstancedWalkers]:
+def _instanced_walkers(request: CrowdRequest, stored: StoredTracks) -> jobs.Request[InstancedWalkers]:
     """Return the crowd's instanced walkers, whether they are being planned or not."""
-    own, looks = stored.looks >= 0, list[BakedPoses | None]()
-    kinds = stored.looks[own] // POSES
-    for kind, model in enumerate(job.models):
-        body, cycles = model.extra.body(1.0), (yield from bodies.cycles_of(model, 0)) if kind in kinds else None
-        looks.append(BakedPoses(body.spheres, body.skeleton.size, cycles.shown()) if cycles else None)
+    is_instanced = stored.is_instanced
+    type_indices = stored.pose_offsets[is_instanced] // POSES
+    baked_poses: list[BakedPoses | None] = []
+    for type_index, template in enumerate(request.templates):
+        body = template.character.body(1.0)
+        cycles = (yield from template.walk_cycles()) if type_index in type_indices else None
+        baked_poses.append(BakedPoses(body.spheres, body.skeleton.size, cycles.shown()) if cycles else None)
     return InstancedWalkers(
-        stored.tracks.only(own), stored.phases[:, own], stored.gears[:, own], kinds, stored.scales[own], looks
+        stored.tracks.only(is_instanced),
+        stored.phases[:, is_instanced],
+        stored.speed_levels[:, is_instanced],
+        type_indices,
+        stored.scales[is_instanced],
+        baked_poses,
     )
 
 
-def _keys_near(tracks: Tracks, within: float, count: int, places: Floats) -> range:
-    """Return the span of keys, under a count, on which any of (ticks, n, 3) places is near some tracks."""
+def _keys_near(tracks: Tracks, within: float, key_count: int, places: Floats) -> range:
+    """Return the span of keys on which any of (ticks, n, 3) places is `within` some metres of any of the tracks.
+
+    The span reaches a tick further at each end, within the crowd's `key_count` keys. A span of one key is left empty.
+    """
     times = tracks.times[(length(places[:, :, None] - tracks.places[:, None]) < within).any(axis=(1, 2))]
     if not len(times):
         return range(0)
     first, last = (round(time / timeline.interval()) for time in (times[0] - TICK, times[-1] + TICK))
-    keys = range(max(first, 0), min(last + 1, count))
+    keys = range(max(first, 0), min(last + 1, key_count))
     return keys if len(keys) > 1 else range(0)

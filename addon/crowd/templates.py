@@ -1,4 +1,4 @@
-"""The characters of a crowd, read once each, and the keying of their copies."""
+"""The characters of a crowd, each read once into a template, and the keying of a template's copies."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,7 +11,8 @@ from mathutils import Matrix
 
 from ...planners.arrays import Floats
 from ...planners.clips.walk import ClipSelection
-from ...planners.crowd.characters import CrowdCharacter
+from ...planners.crowd.characters import CrowdCharacter, random_style
+from ...planners.locomotion.style import Style
 from ...planners.crowd.cycles import WalkCycles
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
@@ -28,71 +29,88 @@ from ..skills.walk_plan import bends_toes
 from ..stored import settings
 from ..stored.motion_records import MotionRecord
 from . import copies
+from bpy.types import Object
+
+SCALE_TOLERANCE = 1e-3  # the share by which a character's scale may differ from one axis to another; tuned
 
 
 @dataclass(frozen=True, eq=False)
 class CharacterTemplate:
-    """A copy of the user's character that is in no scene, and is removed with the request."""
+    """A copy of one of the user's characters, from which agents are copied.
 
-    name: str
-    armature: Any
-    parts: list[Any]
+    It is in no scene, and is removed when the request ends.
+    """
+
+    name: str  # of the user's armature
+    armature: Object  # in its rest pose, with no animation
+    parts: list[Object]  # all that the armature wears
     rig: Rig
-    pose: Floats
-    extra: CrowdCharacter
-    casting: ClipSelection | None
-    cycles: dict[int, WalkCycles]  # by style, as they are needed
+    pose: Floats  # of the armature's bones, as `read_pose` gives it
+    character: CrowdCharacter  # what the planners know of it
+    clip_selection: ClipSelection | None  # None if the crowd walks without clips
+    cycles: dict[int, WalkCycles]  # by the number of their style; `walk_cycles` adds them when they are needed
 
-    def keyed(self, scale: float, frames: Floats, path: Floats, start: int, note: MotionRecord) -> Any:
-        """A new armature that plays some poses from a frame on, over (keys, 3, 4) frames on the ground.
+    def walk_cycles(self, style_number: int = 0) -> jobs.Request[WalkCycles]:
+        """Return the character's cycles in a random style. Style 0 is the neutral one, and the only one with clips."""
+        if self.clip_selection:
+            style_number = 0
+        if style_number not in self.cycles:
+            style = random_style(np.random.default_rng(style_number)) if style_number else Style()
+            self.cycles[style_number] = yield partial(WalkCycles.of, self.character, style, self.clip_selection)
+        return self.cycles[style_number]
 
-        It is in the scene only while it is keyed, so that Blender does not evaluate every agent for each next one.
+    def keyed_copy(self, scale: float, frames: Floats, path: Floats, start: int, record: MotionRecord) -> Object:
+        """Return a new armature at some scale, which plays (keys, joints, 3, 4) `frames` from the frame `start` on.
+
+        `path` has the (keys, 3, 4) ground frames under those poses. The armature is in the scene only while it is
+        keyed, so that Blender does not evaluate every agent again for each next one.
         """
-        resized = (
-            rotations.to_4x4(path[0])
-            @ np.diag([scale] * 3 + [1])
-            @ rotations.affine_inverse(rotations.to_4x4(self.extra.home))
-        )
-        agent, placement = self.armature.copy(), resized @ self.rig.placement
-        figure = Humanoid(self.rig.figure.roles, self.extra.body(scale).skeleton, None)
-        rig = replace(self.rig, name=self.name, figure=figure, scale=scale * self.rig.scale, placement=placement)
-        with ExitStack() as undoing:
-            undoing.callback(copies.remove, [agent])
+        from_home = rotations.affine_inverse(rotations.to_4x4(self.character.home))
+        to_start = rotations.to_4x4(path[0]) @ np.diag([scale, scale, scale, 1]) @ from_home
+        placement = to_start @ self.rig.placement
+        agent = self.armature.copy()
+        humanoid = Humanoid(self.rig.figure.roles, self.character.body(scale).skeleton, None)
+        rig = replace(self.rig, name=self.name, figure=humanoid, scale=scale * self.rig.scale, placement=placement)
+        with ExitStack() as rollback:
+            rollback.callback(copies.remove, [agent])
             agent.matrix_basis = Matrix((rotations.affine_inverse(rig.to_plan) @ placement).tolist())
             bpy.context.scene.collection.objects.link(agent)
             timeline.refresh(start)
-            handles = KeyedBones.of(agent, rig)
-            on = travel.checked(agent, handles, "auto")
-            poses = travel.travelling(
-                agent, BonePoses(handles, frames, self.pose, None, np.zeros(len(frames))), on, path
-            )
-            writer.write(agent, poses, start, [replace(note, travel=on)], lambda _: None)
+            keyed_bones = KeyedBones.of(agent, rig)
+            carrier = travel.checked(agent, keyed_bones, "auto")
+            poses = BonePoses(keyed_bones, frames, self.pose, None, np.zeros(len(frames)))
+            poses = travel.travelling(agent, poses, carrier, path)
+            writer.write(agent, poses, start, [replace(record, travel=carrier)], lambda _: None)
             bpy.context.scene.collection.objects.unlink(agent)
-            undoing.pop_all()
+            rollback.pop_all()
         return agent
 
 
-def read_model(
-    armature: Any, cast: ClipOptions | None, frame: int, clean_up: ExitStack
+def read_template(
+    armature: Object, clips: ClipOptions | None, frame: int, clean_up: ExitStack
 ) -> jobs.Request[tuple[CharacterTemplate, list[str]]]:
-    """And what the user should be told of its clips."""
-    copy, parts = copies.stripped(armature)
+    """Return a character's template for a crowd that starts on a frame, and messages about its clips.
+
+    The template's objects are removed when `clean_up` closes. A refusal names the user's armature, not the copy.
+    """
+    copy, parts = copies.copy_at_rest(armature)
     clean_up.callback(copies.remove, [copy, *parts])
-    objects = bpy.context.scene.collection.objects
+    scene_objects = bpy.context.scene.collection.objects
     for obj in (copy, *parts):
-        objects.link(obj)
+        scene_objects.link(obj)
     try:
         rig = read_rig(copy)
         gear.copy_fists(armature, copy, rig)
         pose = read_pose(copy)
-        if not np.allclose(rig.to_plan[:3, :3], timeline.unit() * np.eye(3), atol=1e-3 * timeline.unit()):
+        if not np.allclose(rig.to_plan[:3, :3], timeline.unit() * np.eye(3), atol=SCALE_TOLERANCE * timeline.unit()):
             raise PlanError("unsupported_rig", f"'{copy.name}' is mirrored or scaled unevenly. Apply its scale first.")
-        copies.hang_on_bone(copy, parts, rig.figure.roles["hips"])
+        copies.parent_loose_parts(copy, parts, rig.figure.roles["hips"])
         world = World(Scenery([]), interval=timeline.interval())
         captured = Capture(rig, settings.joint_limits(copy), pose, None, True, world, world.interval)
-        toes = bends_toes(copy, rig)
-        extra = yield partial(CrowdCharacter.of, (yield captured.planning_scene), toes)
-        casting, told = (yield from cast.selection(copy, frame)) if cast else (None, [])
+        has_toes = bends_toes(copy, rig)
+        planning_scene = yield captured.planning_scene
+        character = yield partial(CrowdCharacter.of, planning_scene, has_toes)
+        clip_selection, messages = (yield from clips.selection(copy, frame)) if clips else (None, [])
     except PlanError as refusal:
         if refusal.status == "start_blocked":  # it stands alone on a level floor here, so the fault is its own
             cause = str(refusal).split(". ")[0]
@@ -101,5 +119,5 @@ def read_model(
         raise PlanError(refusal.status, str(refusal).replace(f"'{copy.name}'", f"'{armature.name}'")) from None
     finally:
         for obj in (copy, *parts):
-            objects.unlink(obj)
-    return CharacterTemplate(armature.name, copy, parts, rig, pose, extra, casting, {}), told
+            scene_objects.unlink(obj)
+    return CharacterTemplate(armature.name, copy, parts, rig, pose, character, clip_selection, {}), messages
