@@ -1,1 +1,1 @@
-"""Clips in Blender: the list of them, reading them, and the requests that use them."""
+"""Clips in Blender: the scene's list of them, reading them, noticing changes to them, and building their databases."""

@@ -1,11 +1,12 @@
-"""Build a character's clips into a graph, or find the one that was built from just the same."""
+"""Build a character's clips into a motion database, or find the one that was built from just the same input."""
 
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+from bpy.types import Object
 
 from ...planners import archive, cache
 from ...planners.clips.library import INTERVAL
@@ -13,6 +14,7 @@ from ...planners.clips.motion_database import FORMAT, ClipInput, DatabaseBuilder
 from ...planners.clips.source_clip import UnusableClip
 from ...planners.errors import PlanError
 from ...planners.locomotion.walker import BodyMeasures, measure_body
+from ...shots.option_types import Thing
 from ...shots.paths import replacing
 from .. import jobs
 from ..results import Coverage
@@ -22,94 +24,117 @@ from . import choice, reading
 from .controls import controls
 from .stamps import stamp
 
-REMEMBERED, FILED = 2, 12  # graphs in memory, and on the disk
-TOLD = 3  # unusable clips that one message names
+MOST_IN_MEMORY = 2  # databases; tuned
+MOST_ON_DISK = 12  # databases; tuned
+MOST_EXPLAINED = 3  # clips that each get a message of one kind; tuned
+
 RATE = "The clip '{}' plays in slow motion, so it was taken to have {} frames a second. Set its rate to overrule that."
 
-_built: dict[str, MotionDatabase] = {}
+_built: dict[str, MotionDatabase] = {}  # by cache key, with the most recently used last
 
 
-def build_clips(character: Any, clips: Any) -> jobs.Request[Coverage]:
-    stock, unfit = yield from stock_for(lookup.character(character), *choice.several(clips))
-    library, covered = stock.graph.library, stock.coverage()
-    own = [item for item in library.items if not item.is_mirrored]
+def build_clips(character: Thing, clips: object) -> jobs.Request[Coverage]:
+    """Build a character's motion database from the `clips` of `api.build_clips`, and return what it covers."""
+    database, unusable = yield from stock_for(lookup.character(character), *choice.several(clips))
+    coverage = database.coverage()
+    originals = [item for item in database.graph.library.items if not item.is_mirrored]
     return Coverage(
-        tuple(item.name for item in own),
-        round(sum(len(item.clip) for item in own) * INTERVAL, 2),
-        len(stock.graph.sources),
-        stock.graph.speed and round(stock.graph.speed, 2),
-        tuple(name for name, has in covered.items() if has),
-        tuple(name for name, has in covered.items() if not has),
-        tuple(stock.unconnected_clips()),
-        unfit,
+        clips=tuple(item.name for item in originals),
+        seconds=round(sum(len(item.clip) for item in originals) * INTERVAL, 2),
+        transitions=len(database.graph.sources),
+        speed=database.graph.speed and round(database.graph.speed, 2),
+        has=tuple(name for name, is_covered in coverage.items() if is_covered),
+        lacks=tuple(name for name, is_covered in coverage.items() if not is_covered),
+        apart=tuple(database.unconnected_clips()),
+        unusable=unusable,
     )
 
 
 def stock_for(
-    armature: Any, clips: list[choice.Clip], missing: dict[str, str]
+    armature: Object, clips: list[choice.Clip], missing: dict[str, str]
 ) -> jobs.Request[tuple[MotionDatabase, dict[str, str]]]:
-    """Also gives why each clip that is left out is. Refuses if they all are."""
-    figure = read_rig(armature).figure
+    """Return a character's motion database from memory, from the disk, or newly built. Refuse if no clip is usable.
+
+    Also return, by name, why each clip that is left out is. That begins with the `missing` ones, which were not found.
+    """
+    humanoid = read_rig(armature).figure
     yield jobs.load_kernels
-    build = measure_body((yield figure.body), True)
-    stamps = [stamp(clip, armature) for clip in clips], controls(clips, armature)
-    soles = [foot.points.round(5).tobytes() for foot in build.feet]
-    key = hashlib.sha256(
-        repr((FORMAT, stamps, build.body.skeleton.rest.round(5).tobytes(), soles)).encode()
-    ).hexdigest()
+    measures = measure_body((yield humanoid.body), True)
+    key = _cache_key(armature, clips, measures)
     path = folder() / f"{key[:24]}.npz"
-    if (stock := _built.pop(key, None) or _filed(path, build)) is None:
-        builder = DatabaseBuilder(build)
-        for number, clip in enumerate(clips):
-            try:
-                found = reading.recordings(clip, armature)
-            except UnusableClip as reason:
-                builder.unusable[clip.name] = str(reason)
-            else:
-                wanted = [ClipInput(name, frozenset(clip.tags), clip.mirror, one) for name, one in found.items()]
-                yield partial(builder.add, wanted, number / len(clips))
-        if not builder.items:
-            raise lookup.bad(f"No clip can be used. {' '.join(_unfit(missing | builder.unusable))}")
-        stock = yield builder.finish
-        _file(path, stock)
-    _built[key] = stock
-    while len(_built) > REMEMBERED:
+    database = _built.pop(key, None) or _load(path, measures)
+    if database is None:
+        database = yield from _build(armature, clips, missing, measures)
+        _save(path, database)
+    _built[key] = database
+    while len(_built) > MOST_IN_MEMORY:
         del _built[next(iter(_built))]
-    return stock, missing | dict(stock.unusable)
+    return database, missing | dict(database.unusable)
+
+
+def _cache_key(armature: Object, clips: list[choice.Clip], measures: BodyMeasures) -> str:
+    """Return a hash of all that a database depends on: its format, the clips, the skeleton and the soles."""
+    stamps = [stamp(clip, armature) for clip in clips], controls(clips, armature)
+    soles = [foot.points.round(5).tobytes() for foot in measures.feet]
+    rest = measures.body.skeleton.rest.round(5).tobytes()
+    return hashlib.sha256(repr((FORMAT, stamps, rest, soles)).encode()).hexdigest()
+
+
+def _build(
+    armature: Object, clips: list[choice.Clip], missing: dict[str, str], measures: BodyMeasures
+) -> jobs.Request[MotionDatabase]:
+    """Read and retarget each clip in turn, and join them into a new database."""
+    builder = DatabaseBuilder(measures)
+    for index, clip in enumerate(clips):
+        try:
+            sources = reading.recordings(clip, armature)
+        except UnusableClip as reason:
+            builder.unusable[clip.name] = str(reason)
+        else:
+            inputs = [ClipInput(name, frozenset(clip.tags), clip.mirror, source) for name, source in sources.items()]
+            yield partial(builder.add, inputs, index / len(clips))
+    if not builder.items:
+        raise lookup.bad(f"No clip can be used. {' '.join(_explain_unusable(missing | builder.unusable))}")
+    return (yield builder.finish)
 
 
 def folder() -> Path:
+    """Return the folder in which databases are cached."""
     return cache.root() / "graphs"
 
 
 def forget() -> None:
-    """The graphs in memory. Those on the disk stay."""
+    """Drop the databases that are in memory. Those on the disk stay."""
     _built.clear()
 
 
-def messages(stock: MotionDatabase, unfit: dict[str, str]) -> list[str]:
-    return [*_unfit(unfit), *[RATE.format(*pair) for pair in stock.rates.items()][:TOLD]]
+def messages(database: MotionDatabase, unusable: dict[str, str]) -> list[str]:
+    """Return messages on the clips that are left out of a database, and on those whose frame rate was guessed."""
+    rates = [RATE.format(name, rate) for name, rate in database.rates.items()]
+    return [*_explain_unusable(unusable), *rates[:MOST_EXPLAINED]]
 
 
-def _unfit(reasons: dict[str, str]) -> Iterator[str]:
-    yield from (f"The clip '{name}' {reason}." for name, reason in list(reasons.items())[:TOLD])
-    if others := list(reasons)[TOLD:]:
+def _explain_unusable(reasons: dict[str, str]) -> Iterator[str]:
+    """Yield a sentence for each of the first few unusable clips, and one that names the rest."""
+    yield from (f"The clip '{name}' {reason}." for name, reason in list(reasons.items())[:MOST_EXPLAINED])
+    if others := list(reasons)[MOST_EXPLAINED:]:
         yield f"Nor can these be used, as Check Clips explains: {', '.join(others)}."
 
 
-def _filed(path: Path, build: BodyMeasures) -> MotionDatabase | None:
-    """One that is damaged, or of another version, is built again."""
+def _load(path: Path, measures: BodyMeasures) -> MotionDatabase | None:
+    """Return a cached database, or None if its file is missing, damaged or of another version."""
     try:
-        stock = MotionDatabase.unpacked(path.read_bytes(), build.body.skeleton)
-        path.touch()
+        database = MotionDatabase.unpacked(path.read_bytes(), measures.body.skeleton)
+        path.touch()  # so that `_save` deletes the least recently used
     except (OSError, archive.Unusable, PlanError):
         return None
-    return stock
+    return database
 
 
-def _file(path: Path, stock: MotionDatabase) -> None:
+def _save(path: Path, database: MotionDatabase) -> None:
+    """Cache a database on the disk, and delete the oldest files beyond the limit."""
     with suppress(OSError):  # it is only a cache
         with replacing(path) as draft:
-            draft.write_bytes(stock.packed())
-        for old in sorted(path.parent.glob("*.npz"), key=lambda file: file.stat().st_mtime)[:-FILED]:
+            draft.write_bytes(database.packed())
+        for old in sorted(path.parent.glob("*.npz"), key=lambda file: file.stat().st_mtime)[:-MOST_ON_DISK]:
             old.unlink()

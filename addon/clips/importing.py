@@ -6,18 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy.types import ID, Action, Object, ViewLayer
 
 from ...planners.clips.source_clip import UnusableClip
 from ...shots import formats
 from ..animation import timeline
 
-GLTF_RATE = 30  # frames a second, at which its seconds are read whatever the scene has
+GLTF_RATE = 30  # frames a second, at which glTF's seconds are read whatever rate the scene has; tuned
 
 
 @contextmanager
-def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
-    """Its armatures and its actions. Meanwhile the scene has the file's frame rate."""
-    with _names_freed(), _as_it_was() as before:
+def imported(path: Path) -> Iterator[tuple[list[Object], list[Action]]]:
+    """Import a file, yield its armatures and its actions, and then remove all that it brought.
+
+    Meanwhile the scene has the frame rate at which those actions play. Raises `UnusableClip`.
+    """
+    with _names_freed(), _file_restored() as before:
         try:
             _import(path)
         except Exception as error:  # a damaged file can make an importer raise anything
@@ -27,6 +31,7 @@ def imported(path: Path) -> Iterator[tuple[list[Any], list[Any]]]:
 
 
 def _import(path: Path) -> None:
+    """Run the importer for a file's ending, with its add-on enabled for that time."""
     operators: Any = bpy.ops
     with formats.enabled(kind := formats.KINDS[path.suffix.lower()], bpy.context.preferences):
         if kind == "fbx":
@@ -38,7 +43,7 @@ def _import(path: Path) -> None:
 
 @contextmanager
 def _names_freed() -> Iterator[None]:
-    """Else the file's "Walk" would be called "Walk.001" beside one of the user's."""
+    """Rename the user's actions for a time, or the file's "Walk" would be called "Walk.001" beside one of theirs."""
     names = {action: action.name for action in bpy.data.actions if not (action.library or action.override_library)}
     try:
         for action in names:
@@ -49,19 +54,26 @@ def _names_freed() -> Iterator[None]:
             action.name = name
 
 
-def _everything() -> set[Any]:
+def _all_data_blocks() -> set[ID]:
     kinds = (name for name in dir(bpy.data) if isinstance(getattr(bpy.data, name), bpy.types.bpy_prop_collection))
-    return {block for name in kinds for block in getattr(bpy.data, name) if isinstance(block, bpy.types.ID)}
+    return {block for name in kinds for block in getattr(bpy.data, name) if isinstance(block, ID)}
 
 
 @contextmanager
-def _as_it_was() -> Iterator[set[Any]]:
-    """Gives the data that there is. Importers add to that, and change the selection, the mode and the frame rate."""
-    scene, layer = bpy.context.scene, bpy.context.view_layer
-    active, selected, collection = layer.objects.active, list(layer.objects.selected), layer.active_layer_collection
-    mode, before = active.mode if active else "OBJECT", _everything()
+def _file_restored() -> Iterator[set[ID]]:
+    """Switch to Object Mode, yield the data-blocks that exist, and afterwards undo what an importer does.
+
+    Importers add data, and change the selection, the mode, the frame range and the frame rate.
+    """
+    scene: Any = bpy.context.scene
+    layer: Any = bpy.context.view_layer
+    active = layer.objects.active
+    selected = list(layer.objects.selected)
+    collection = layer.active_layer_collection
+    mode: Any = active.mode if active else "OBJECT"
+    before = _all_data_blocks()
     in_mode = [obj for obj in layer.objects if obj.mode != "OBJECT"]
-    values = scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base
+    timing = scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base
     with timeline.visiting(scene.frame_current):
         try:
             if mode != "OBJECT":
@@ -71,16 +83,16 @@ def _as_it_was() -> Iterator[set[Any]]:
         finally:
             if layer.objects.active and layer.objects.active.mode != "OBJECT":
                 bpy.ops.object.mode_set(mode="OBJECT")
-            bpy.data.batch_remove(list(_everything() - before))
-            scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base = values
+            bpy.data.batch_remove(list(_all_data_blocks() - before))
+            scene.frame_start, scene.frame_end, scene.render.fps, scene.render.fps_base = timing
             layer.update()
             layer.objects.active, layer.active_layer_collection = active, collection
             if mode != "OBJECT":
-                _select(layer, in_mode)  # whatever is selected enters the mode too
+                _select_only(layer, in_mode)  # whatever is selected enters the mode too
                 bpy.ops.object.mode_set(mode=mode)
-            _select(layer, selected)
+            _select_only(layer, selected)
 
 
-def _select(layer: Any, objects: list[Any]) -> None:
+def _select_only(layer: ViewLayer, objects: list[Object]) -> None:
     for obj in layer.objects:
         obj.select_set(obj in objects)

@@ -1,12 +1,16 @@
-"""Read clips into recordings, and leave nothing behind in the file."""
+"""Read clips from armatures, actions and files into source clips, and leave nothing behind in the user's file.
 
-from collections.abc import Iterator
+Whatever cannot be read raises `UnusableClip`, whose text completes the sentence "The clip ...".
+"""
+
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Action, ActionSlot, FCurve, Object
 
 from ...planners.clips.bvh import read_bvh
 from ...planners.clips.source_clip import MOST_FRAMES, SourceClip, UnusableClip
@@ -20,45 +24,67 @@ from ..stored import settings
 from . import importing
 from .choice import Clip
 
-FINEST = 1 / 60  # seconds between the poses that are read
-MOST_BYTES = 500_000_000
+LEAST_INTERVAL = 1 / 60  # seconds between the poses that are read, to which a faster clip is thinned; tuned
+STEP_TOLERANCE = 0.01  # frames, so that rounding does not lose a step at a rate such as 119.88; tuned
+FRAME_TOLERANCE = 1e-3  # frames, so that rounding does not lose a clip's last frame
+MOST_BYTES = 500_000_000  # of a clip's file; tuned
+KEY_GAP_QUANTILE = 0.1  # of the gaps between a curve's keys, which is taken for their regular spacing; tuned
 
 
-def recordings(clip: Clip, character: Any) -> dict[str, SourceClip]:
-    """By name. Only a file may give several. Raises `UnusableClip`."""
+def recordings(clip: Clip, character: Object | None) -> dict[str, SourceClip]:
+    """Return the source clips in a clip that has been looked up, by name. Only an FBX or glTF file may give several.
+
+    A bare action may be played on the `character`, if that suits it best.
+    """
     if not isinstance(clip.source, Path):
-        return {clip.name: _played(*player(clip, character), clip.rate, False)}
+        return {clip.name: _sample(*armature_and_action(clip, character), clip.rate, is_rate_known=False)}
     if clip.source.suffix.lower() == ".bvh":
-        return {clip.name: read_bvh(bytes_of(clip.source), FINEST, clip.rate)}
-    with importing.imported(clip.source) as (armatures, actions):
-        takes = {action.name: action for action in actions if any(_suits(action, one) for one in armatures)}
-        if not takes:
+        return {clip.name: read_bvh(bytes_of(clip.source), LEAST_INTERVAL, clip.rate)}
+    with importing.imported(clip.source) as (armatures, all_actions):
+        actions = {
+            action.name: action
+            for action in all_actions
+            if any(_count_moved_bones(action, armature) for armature in armatures)
+        }
+        if not actions:
             raise UnusableClip("has no animated armature in it")
-        if clip.action:  # importers add the armature's name, and a number if a linked action has the same
-            chosen = [name for name in takes if clip.action == name]
-            chosen = chosen or [name for name in takes if clip.action in name.rsplit(".", 1)[0].split("|")]
-            chosen = chosen or [name for name in takes if name.startswith(clip.action + "_")]
-            if not chosen:
-                raise UnusableClip(
-                    f"has no action '{clip.action}', only {', '.join(takes)}.{hint(clip.action, takes)}".rstrip(".")
-                )
-            takes = {chosen[0]: takes[chosen[0]]}
-        found = {}
-        for name, action in takes.items():
-            armature, rate = _best(action, armatures), clip.rate
+        if clip.action:
+            name = _imported_name(clip.action, list(actions))
+            actions = {name: actions[name]}
+        sources = {}
+        for name, action in actions.items():
+            armature = _best_armature(action, armatures)
+            rate = clip.rate
             if rate and clip.source.suffix.lower() != ".fbx":  # glTF has no frames, so its rate is that of its keys
-                rate *= _spacing(curves_for(action, armature))
-            found[clip.name + f": {name}" * (len(takes) > 1)] = _played(armature, action, rate, True)
-        return found
+                rate *= _key_spacing(curves_for(action, armature))
+            label = f"{clip.name}: {name}" if len(actions) > 1 else clip.name
+            sources[label] = _sample(armature, action, rate, is_rate_known=True)
+        return sources
 
 
-def _spacing(own: Any) -> float:
-    """Frames between the closest keys."""
-    gaps = np.diff(timeline.read(max((curve.keyframe_points for curve in own), key=len), "co", 2)[:, 0])
-    return float(np.quantile(gaps, 0.1)) if len(gaps) else 1.0
+def _imported_name(wanted: str, names: list[str]) -> str:
+    """Return the name that an action of a file has been imported under.
+
+    Importers add the armature's name to it, and a number if a linked action has the same name.
+    """
+    matches = (
+        [name for name in names if name == wanted]
+        or [name for name in names if wanted in name.rsplit(".", 1)[0].split("|")]
+        or [name for name in names if name.startswith(wanted + "_")]
+    )
+    if not matches:
+        raise UnusableClip(f"has no action '{wanted}', only {', '.join(names)}.{hint(wanted, names)}".rstrip("."))
+    return matches[0]
+
+
+def _key_spacing(fcurves: Iterable[FCurve]) -> float:
+    """Return the frames from key to key where they are dense, on the curve that has the most keys."""
+    gaps = np.diff(timeline.read(max((curve.keyframe_points for curve in fcurves), key=len), "co", 2)[:, 0])
+    return float(np.quantile(gaps, KEY_GAP_QUANTILE)) if len(gaps) else 1.0
 
 
 def bytes_of(path: Path) -> bytes:
+    """Return the contents of a clip's file, unless it is too large."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise UnusableClip(f"has more than {MOST_BYTES // 10**6} MB")
@@ -67,74 +93,95 @@ def bytes_of(path: Path) -> bytes:
         raise UnusableClip(f"cannot be read: {error.strerror}") from None
 
 
-def player(clip: Clip, character: Any) -> tuple[Any, Any]:
-    """The armature, and the action for it unless it is to play as it does."""
-    if isinstance(clip.source, bpy.types.Object):
-        if clip.action and not _suits(clip.action, clip.source):
+def armature_and_action(clip: Clip, character: Object | None) -> tuple[Object, Action | None]:
+    """Return the armature that plays a clip which is no file, and its action, or None if it plays as it does now.
+
+    A bare action goes to the armature of which it moves the most bones. Its present users win a tie, and then the
+    `character`.
+    """
+    if isinstance(clip.source, Object):
+        if clip.action and not _count_moved_bones(clip.action, clip.source):
             raise UnusableClip(f"moves no bone of '{clip.source.name}'")
-        return _posed(clip.source), clip.action
+        _require_pose_position(clip.source)
+        return clip.source, clip.action
     armatures = [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.pose]
     users = [obj for obj in armatures if obj.animation_data and obj.animation_data.action == clip.source]
-    if not _suits(clip.source, best := _best(clip.source, [*users, character, *armatures])):
+    best = _best_armature(clip.source, [*users, *filter(None, [character]), *armatures])
+    if not _count_moved_bones(clip.source, best):
         raise UnusableClip("moves the bones of no armature in this file")
-    return _posed(best), clip.source
+    _require_pose_position(best)
+    return best, clip.source
 
 
-def _posed(armature: Any) -> Any:
+def _require_pose_position(armature: Object) -> None:
     if armature.data.pose_position == "REST":
         raise UnusableClip(f"cannot play while '{armature.name}' is in Rest Position. Switch that to Pose Position")
-    return armature
 
 
-def _slots(action: Any, armature: Any) -> list[tuple[int, Any]]:
-    """Each with the number of the armature's bones that it moves."""
-    bones, found = {bone.path_from_id() for bone in armature.pose.bones}, []
+def _ranked_slots(action: Action, armature: Object) -> list[tuple[int, ActionSlot]]:
+    """Return the number of an armature's bones that each slot of an action moves, with that slot, the most first."""
+    bone_paths = {bone.path_from_id() for bone in armature.pose.bones}
+    ranked = []
     for slot in action.slots:
         bag = curves.bag_of(action, slot)
-        found.append((len(bones & {c.data_path.rpartition(".")[0] for c in (bag.fcurves if bag else ())}), slot))
-    return sorted(found, key=lambda pair: -pair[0])
+        keyed_paths = {curve.data_path.rpartition(".")[0] for curve in (bag.fcurves if bag else ())}
+        ranked.append((len(bone_paths & keyed_paths), slot))
+    return sorted(ranked, key=lambda pair: -pair[0])
 
 
-def _suits(action: Any, armature: Any) -> int:
-    return next((count for count, _ in _slots(action, armature)), 0)
+def _count_moved_bones(action: Action, armature: Object) -> int:
+    """Return how many of an armature's bones the best slot of an action moves."""
+    return next((count for count, _ in _ranked_slots(action, armature)), 0)
 
 
-def _best(action: Any, armatures: list[Any]) -> Any:
-    return max(armatures, key=lambda armature: _suits(action, armature))
+def _best_armature(action: Action, armatures: list[Object]) -> Object:
+    """Return the first of the armatures of which an action moves the most bones."""
+    return max(armatures, key=lambda armature: _count_moved_bones(action, armature))
 
 
-def curves_for(action: Any, armature: Any) -> Any:
-    return curves.bag_of(action, _slots(action, armature)[0][1]).fcurves
+def curves_for(action: Action | None, armature: Object) -> Iterable[FCurve]:
+    """Return the curves of an action's best slot for an armature, or with no action those that it plays now."""
+    if action is None:
+        return curves.active_curves(armature)
+    return curves.bag_of(action, _ranked_slots(action, armature)[0][1]).fcurves
 
 
-def _played(armature: Any, action: Any, rate: float | None, is_rate_known: bool) -> SourceClip:
-    given = settings.named_bones(settings.of(armature).bones)
-    if len(skins.attachments(armature)) > 1 and not given:  # a skin tells bones apart where their names do not
+def _sample(armature: Object, action: Action | None, rate: float | None, *, is_rate_known: bool) -> SourceClip:
+    """Return the world poses of an armature's bones as it plays an action, or with none its own animation.
+
+    `rate` is in frames a second, and is the scene's if None. Unless it is given or `is_rate_known`, the planners may
+    correct it for slow motion.
+    """
+    roles = settings.named_bones(settings.of(armature).bones)
+    if len(skins.attachments(armature)) > 1 and not roles:  # a skin tells bones apart where their names do not
         try:
-            given = read_rig(armature).figure.roles
+            roles = read_rig(armature).figure.roles
         except PlanError:
-            given = {}
-    with _playing(armature, action) as shown:
-        first, last = _span(shown)
+            roles = {}
+    with _playing(armature, action) as player:
+        first, last = _frame_range(player)
         interval = 1 / rate if rate else timeline.interval()
-        frames = np.arange(first, last + 1e-3, step := max(int(FINEST / interval + 0.01), 1))
+        step = max(int(LEAST_INTERVAL / interval + STEP_TOLERANCE), 1)
+        frames = np.arange(first, last + FRAME_TOLERANCE, step)
         if len(frames) > MOST_FRAMES:
             raise UnusableClip(f"has more than {MOST_FRAMES:,} frames")
-        # Blender itself plays so few. For more, a snapshot would only cost time.
+        # A few frames are played by stepping the scene, which must then be restored. For more, that only costs time.
         with timeline.visiting(bpy.context.scene.frame_current) if len(frames) <= playback.FEW else nullcontext():
-            worlds, poses = playback.world_poses(shown, frames)
-        names = tuple(shown.pose.bones.keys())
-        (members, _, parents), rest = members_of(shown), fk.rest_of(shown)
-    if np.linalg.det(worlds[0]) < 0:
-        worlds = np.diag([-1, 1, 1, 1]) @ worlds
-    poses, rest = rotations.compose(worlds[:, None], poses[:, members]), rotations.compose(worlds[0], rest[members])
-    own = tuple(names[bone] for bone in members)
-    return SourceClip(own, np.array(parents), rest, poses, step * interval, given, is_rate_known or rate is not None)
+            world_matrices, poses = playback.world_poses(player, frames)
+        all_names = tuple(player.pose.bones.keys())
+        members, _, parents = members_of(player)
+        rest = fk.rest_of(player)
+    if np.linalg.det(world_matrices[0]) < 0:  # a mirrored object is mirrored back
+        world_matrices = np.diag([-1, 1, 1, 1]) @ world_matrices
+    poses = rotations.compose(world_matrices[:, None], poses[:, members])
+    rest = rotations.compose(world_matrices[0], rest[members])
+    names = tuple(all_names[bone] for bone in members)
+    return SourceClip(names, np.array(parents), rest, poses, step * interval, roles, is_rate_known or rate is not None)
 
 
-def _span(armature: Any) -> tuple[float, float]:
-    animation = armature.animation_data
-    spans = [tuple(animation.action.frame_range)] if len(curves.active_curves(armature)) else []
+def _frame_range(armature: Object) -> tuple[float, float]:
+    """Return the first and last frame of an armature's action and strips, or the scene's if it is only constrained."""
+    spans = [armature.animation_data.action.frame_range[:]] if len(curves.active_curves(armature)) else []
     spans += [(strip.frame_start, strip.frame_end) for strip in curves.playing_strips(armature)]
     if not spans and any(bone.constraints for bone in armature.pose.bones):
         spans = [(bpy.context.scene.frame_start, bpy.context.scene.frame_end)]
@@ -144,22 +191,28 @@ def _span(armature: Any) -> tuple[float, float]:
 
 
 @contextmanager
-def _playing(armature: Any, action: Any) -> Iterator[Any]:
-    """The armature itself, or a copy that plays nothing but the action."""
+def _playing(armature: Object, action: Action | None) -> Iterator[Object]:
+    """Yield an armature that can be sampled: the given one if that is enough, or else a temporary copy in the scene.
+
+    If an action is given, the copy plays nothing but that.
+    """
     if action is None and fk.is_plain(armature):
         yield armature
         return
     with timeline.visiting(bpy.context.scene.frame_current):
-        copy = armature.copy()
+        copy: Any = armature.copy()
         try:
             bpy.context.scene.collection.objects.link(copy)
             copy.hide_viewport = False
             if action:
                 animation = copy.animation_data or copy.animation_data_create()
                 animation.use_tweak_mode = False
-                animation.use_nla, animation.action_blend_type, animation.action_influence = False, "REPLACE", 1
-                animation.action_extrapolation, animation.action = "HOLD", action
-                animation.action_slot = _slots(action, copy)[0][1]
+                animation.use_nla = False
+                animation.action_blend_type = "REPLACE"
+                animation.action_influence = 1
+                animation.action_extrapolation = "HOLD"
+                animation.action = action
+                animation.action_slot = _ranked_slots(action, copy)[0][1]
                 for bone in copy.pose.bones:
                     bone.matrix_basis.identity()
             yield copy

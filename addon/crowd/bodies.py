@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.crowd.body_separation import CrowdBody
-from ...planners.crowd.characters import random_style, with_idle_motion
+from ...planners.crowd.characters import with_idle_motion
 from ...planners.crowd.choices import FOOTPRINTS
 from ...planners.crowd.cycles import WalkCycles, resting_feet
 from ...planners.crowd.tracks import Tracks
@@ -24,7 +25,6 @@ from ...planners.crowd.walking import (
 )
 from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
-from ...planners.locomotion.style import Style
 from ...planners.locomotion.synthesis import JointStrain
 from ...planners.motion.verify import Collision
 from ...planners.processes import ProcessPool, cores
@@ -36,7 +36,6 @@ from ..skills.walk_plan import steps_of, walk_record
 from ..stored import records
 from ..stored.motion_records import MotionRecord
 from .templates import CharacterTemplate
-from bpy.types import Object
 
 SECONDS_A_CHILD = 100  # seconds of walking for each child process, which takes as long to start as they take to plan
 CYCLE_STYLES = 3  # styles of walk cycles for each character; tuned

@@ -4,15 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bpy
+from bpy.types import Bone, Object, bpy_struct
 from mathutils import Matrix
 
-from ..animation import curves
 from ..keying import takes
 from ..scene import skins
 from ..stored import settings
 from ..stored.roster import NUMBER, OURS
-from bpy.types import Bone, Object, bpy_struct
 from . import hiding
+
+
+def duplicate(obj: Object) -> Object:
+    """Return a copy of an object that shares its data, and is in no collection."""
+    copy = obj.copy()
+    assert copy is not None
+    return copy
 
 
 def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
@@ -29,7 +35,7 @@ def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
         for part in worn
         if part.type == "EMPTY" or not ((is_rendered and part.hide_render) or (is_shown and part.hide_get()))
     ]
-    copy = armature.copy()
+    copy = duplicate(armature)
     parts = copy_parts(copy, armature, worn)
     copy.parent, copy.matrix_parent_inverse = None, Matrix()
     copy.constraints.clear()
@@ -55,7 +61,7 @@ def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
 
 def copy_parts(copy: Object, original: Object, parts: Iterable[Object]) -> list[Object]:
     """Return copies of an object's parts, which follow a `copy` of that object as the parts follow the `original`."""
-    copy_of = {original: copy} | {part: part.copy() for part in parts}
+    copy_of = {original: copy} | {part: duplicate(part) for part in parts}
     for old, new in copy_of.items():
         if old != original:
             if old.parent in copy_of:

@@ -1,19 +1,13 @@
 """Keep the user's objects where they are, and in their pose, when the objects that they follow are deleted."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import bpy
+from bpy.types import Collection, Object
 from mathutils import Matrix
 
 from ..animation import curves, timeline
-from ..keying import takes
-from ..stored import records, roster
-from ..stored.roster import BEAT, NUMBER, TRACKS
-from . import copies, instances
-from bpy.types import Collection, Object
+from . import copies
 
 POSED_MESSAGE = "'{}' was skinned to '{}', and has been left in the pose that it had on this frame."
 ANCHORED_MESSAGE = "'{}' followed '{}', and now follows the empty '{}', which stands where that was."
@@ -84,7 +78,8 @@ def _keep_place(
         matrix = space @ inverse @ obj.matrix_basis
         is_sheared = not matrix.to_3x3().normalized().is_orthogonal_axis_vectors
         if is_keyed or is_sheared:  # an object's own transform cannot hold a shear, but a parent inverse can
-            unsheared = Matrix.LocRotScale(*space.decompose())
+            location, rotation, scale = space.decompose()
+            unsheared = Matrix.LocRotScale(location[:], rotation, scale[:])
             obj.parent = anchor_for(obj.parent, f"parent of {obj.name}", unsheared)
             obj.parent_type = "OBJECT"
             obj.matrix_parent_inverse = unsheared.inverted_safe() @ space @ inverse

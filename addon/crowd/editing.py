@@ -7,13 +7,14 @@ takes, and `agent` is an agent's armature, its name or its number.
 import csv
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from bpy.types import Collection, Object
 
 from ...planners.crowd.choices import CYCLES, FOOTPRINTS, INSTANCES, LEVELS, MOST_ARMATURES
 from ...shots import paths, values
 from ...shots.crowds import CrowdPlan
+from ...shots.option_types import Place, Thing
 from ...shots.steps import MOST_SEED
 from .. import jobs
 from ..animation import timeline
@@ -23,8 +24,6 @@ from ..stored import lookup, records, roster
 from . import ownership, placing, played_tracks, removal, stored_clips, stored_tracks
 from .populating import populate
 from .request import CrowdRevision
-from bpy.types import Collection, Object
-from ...shots.option_types import Place, Thing
 
 LEFT_ALONE_MESSAGE = (
     "You have moved or keyed '{}', so it stays as it is and the others give way. Re-route it to plan it anew."

@@ -1,9 +1,9 @@
 """Find where a motion meets instanced walkers. They are too many to plan round, so it is they who must give way."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
@@ -16,7 +16,6 @@ from ..scene.visibility import Visibility
 from ..skills import move_setup
 from ..stored import records, roster
 from . import stored_tracks
-from bpy.types import Object
 
 # The corners of a box that lies inside an adult's trunk, in metres from the hips; tuned.
 TRUNK_BOX = np.array([[-0.08, -0.08, -0.4], [0.08, 0.08, 0.6]])

@@ -5,39 +5,27 @@ animation, such as a wing beat, goes on playing.
 """
 
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Action, Collection, Object
 from mathutils import Matrix
 
 from ...planners.arrays import Floats
-from ...planners.crowd import choices
-from ...planners.crowd.faults import CrowdFault
-from ...planners.crowd.flocking import FlockWeights, flock_faults, simulate_flock
 from ...planners.geometry import rotations
-from ...planners.geometry.world import World
-from ...shots import values
-from ...shots.steps import MOST_SEED
-from .. import jobs
 from ..animation import curves, timeline, transforms
 from ..keying import takes
 from ..keying.keys import KeyTrack
-from ..results import Finding, Flock
-from ..scene import obstacles, places, playback, skins
-from ..skills.context import in_world_terms
-from ..stored import lookup, roster, settings
-from . import ownership, copies, placing, removal, reporting
-from bpy.types import Action, Collection, Object
+from ..results import Flock
+from ..stored import roster
+from . import copies, ownership, placing, removal
 
 MOST_REPEATS = 1000  # of an NLA strip, which is Blender's limit
 
 
 def add_flock(original: Object, parts: list[Object], paths: Floats, frames: Floats, rng: np.random.Generator) -> Flock:
     """Add a collection of members that follow (frames, members, 3, 4) `paths` in metres. A failure removes it again."""
-    scale = Matrix.Diagonal((*original.matrix_world.to_scale(), 1))
+    scale = Matrix.Diagonal((*original.matrix_world.to_scale()[:], 1))
     phases = rng.random((paths.shape[1],))
     # If all the meshes are hidden, the user has only put the object away, and its copies are shown.
     meshes = [obj for obj in (original, *parts) if obj.type == "MESH"]
@@ -54,7 +42,7 @@ def add_flock(original: Object, parts: list[Object], paths: Floats, frames: Floa
         action = _action_in_place(original, collection)
         for number in range(paths.shape[1]):
             member = bpy.data.objects.new(f"{collection.name} {number:03}", None)
-            copy = original.copy()
+            copy = copies.duplicate(original)
             worn = copies.copy_parts(copy, original, parts)
             for obj in (member, copy, *worn):
                 obj[roster.OURS] = True
@@ -88,7 +76,7 @@ def _loop_action(obj: Object, frames: Floats, phase: float) -> None:
     if not (animation and animation.action):
         return
     action, slot = animation.action, animation.action_slot
-    first, last = action.frame_range
+    first, last = action.frame_range[:]
     if last > first:
         animation.action = None
         strip = animation.nla_tracks.new().strips.new(action.name, int(frames[0] - phase * (last - first)), action)
@@ -117,6 +105,8 @@ def _action_in_place(obj: Object, collection: Collection) -> Action | None:
 def _key_path(member: Object, path: Floats, frames: Floats) -> None:
     """Key a member's (frames, 3, 4) path in metres, in a new take."""
     take = takes.begin(member)
+    bag = curves.bag_of(take, take.slots[0])
+    assert bag is not None
     quaternions = rotations.continuous(rotations.to_quaternion(path))
     turns = transforms.rotation_keys(member.rotation_mode, frames, quaternions, quaternions[0])
     for track in (
@@ -124,6 +114,6 @@ def _key_path(member: Object, path: Floats, frames: Floats) -> None:
         KeyTrack(member, "rotation_quaternion", *turns),
     ):
         for channel, column in zip(track.channels, track.values.T, strict=True):
-            curve = curves.new_curve(curves.bag_of(take, take.slots[0]), channel)
+            curve = curves.new_curve(bag, channel)
             curves.write_keys(curve, curves.linear_keys(track.frames, column))
     takes.seal(take, takes.record_of(take))

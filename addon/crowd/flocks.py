@@ -1,13 +1,11 @@
 """The request for a flock: copies of any object, keyed as they fly after a leader."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.crowd import choices
@@ -16,19 +14,16 @@ from ...planners.crowd.flocking import FlockWeights, flock_faults, simulate_floc
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...shots import values
+from ...shots.option_types import Place, Thing
 from ...shots.steps import MOST_SEED
 from .. import jobs
-from ..animation import curves, timeline, transforms
-from ..keying import takes
-from ..keying.keys import KeyTrack
+from ..animation import timeline
 from ..results import Finding, Flock
 from ..scene import obstacles, places, playback, skins
 from ..skills.context import in_world_terms
-from ..stored import lookup, roster, settings
-from . import flock_members, reporting
-from bpy.types import Object
-from ...shots.option_types import Place, Thing
+from ..stored import lookup, settings
 from ..stored.lookup import ScenePlace
+from . import flock_members, reporting
 
 MOST_KEYS = 3_000_000  # members times frames; tuned
 MOST_WEIGHT = 10  # times the usual strength of a steering rule; tuned

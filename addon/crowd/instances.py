@@ -8,7 +8,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from bpy.types import Collection, Node, NodeSocket, NodeTree, Object
 
 from ...planners.crowd.cycles import BAKED_PHASES, POSES, WalkCycles
 from ..animation import timeline
@@ -17,7 +17,6 @@ from ..stored.motion_records import MotionRecord
 from . import copies
 from .stored_tracks import AGENT_ATTRIBUTE, GAIT_ATTRIBUTE, StoredTracks
 from .templates import CharacterTemplate
-from bpy.types import Collection, Node, NodeSocket, NodeTree, Object
 
 MODIFIER_NAME = "Walkers"  # of the geometry nodes on the tracks object, and of their node group
 POSE_PREFIX = "Pose"  # with which the name of each baked collection and object begins

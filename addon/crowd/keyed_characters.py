@@ -1,12 +1,13 @@
 """The characters that move by their own keys, which a crowd gives way to."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
+from ..stored.properties import has_custom
 from ...planners.arrays import Floats
 from ...planners.body.sphere_tree import SphereTree
 from ...planners.crowd.keyed_discs import keyed_body_discs
@@ -23,8 +24,6 @@ from ..scene.rig import Rig, read_rig
 from ..stored import lookup
 from ..stored.roster import NUMBER
 from . import hiding
-from collections.abc import Hashable
-from bpy.types import Object
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,7 @@ def find_keyed_characters(selection: ObstacleSelection) -> jobs.Request[list[Key
         if not any(selection.admits(mesh) and (mesh.visible_get() or hiding.hiding_curve(mesh)) for mesh in meshes):
             continue
         # Reading a skin is slow, and agents share theirs.
-        key = (armature.data, frozenset(mesh.data for mesh in meshes)) if NUMBER in armature else armature
+        key = (armature.data, frozenset(mesh.data for mesh in meshes)) if has_custom(armature, NUMBER) else armature
         try:
             rig = rigs[key] = rigs.get(key) or rig_when_shown(armature)
         except PlanError:  # it is no humanoid

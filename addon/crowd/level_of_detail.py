@@ -6,11 +6,13 @@ tracks, levels and names have one entry for each of them.
 
 from dataclasses import replace
 from operator import methodcaller
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Collection
+from numpy.typing import NDArray
 
+from ...planners.arrays import Bools, Ints
 from ...planners.crowd import planning
 from ...planners.crowd.agents import Agents
 from ...planners.crowd.choices import AUTO, CYCLES, INSTANCES
@@ -22,13 +24,9 @@ from ...planners.processes import ProcessPool
 from .. import jobs
 from ..animation import timeline
 from ..stored import roster
-from . import ownership, bodies, copies, instances, placing, site, stored_tracks
+from . import bodies, copies, instances, ownership, placing, site, stored_tracks
 from .request import CrowdRequest
 from .stored_tracks import StoredTracks
-from .templates import CharacterTemplate
-from bpy.types import Collection
-from numpy.typing import NDArray
-from ...planners.arrays import Bools, Ints
 
 ALL_INSTANCED_MESSAGE = (
     f"With no camera to choose by, a crowd of more than {planning.AUTO_FOOTPRINTS} is all instanced walkers. "

@@ -5,19 +5,19 @@ agent is the armature object of one, or the empty of a member of a flock.
 """
 
 from collections import defaultdict
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Collection, Object
+from mathutils import Matrix
 from numpy.typing import ArrayLike
 
+from ..stored.properties import has_custom
 from ..animation import curves
 from ..animation.movers import AnimationDetector
 from ..keying import takes
 from ..stored import lookup, records, roster
 from ..stored.roster import NUMBER, OURS, TRACKS, WEARER
-from bpy.types import Collection, Object
-from mathutils import Matrix
 
 # The custom properties of an agent.
 GIVEN_LOCATION = "waypose_placed"  # where its object was put, in the world
@@ -34,7 +34,7 @@ def mark_agent(agent: Object, matrix: Matrix) -> None:
     """Store on an agent the world matrix and the checksum of the take that it has just been given."""
     agent[GIVEN_LOCATION] = matrix.translation
     agent[GIVEN_ORIENTATION] = np.ravel(np.array(matrix.to_3x3())).tolist()
-    agent[GIVEN_CHECKSUM] = str(records.record_of(records.active(agent)).checksum)
+    agent[GIVEN_CHECKSUM] = str(records.record_of(records.take_of(agent)).checksum)
 
 
 def mark_part(part: Object, number: int) -> None:
@@ -76,14 +76,14 @@ def parts_by_agent(crowd: Collection) -> dict[Object, list[Object]]:
     A part that the user has unparented, or has given to anything else, is not among them.
     """
     objects = roster.made_by(crowd)
-    if roster.FLOCK in crowd:  # the members of the first format have no number, and only they have a take
+    if has_custom(crowd, roster.FLOCK):  # the members of the first format have no number, and only they have a take
         numbers = {
             obj: obj.get(NUMBER)
             for obj in objects
-            if NUMBER in obj or (WEARER not in obj and (records.active(obj) or records.pushed(obj)))
+            if has_custom(obj, NUMBER) or (not has_custom(obj, WEARER) and (records.active(obj) or records.pushed(obj)))
         }
     else:
-        numbers = {obj: obj[NUMBER] for obj in objects if NUMBER in obj}
+        numbers = {obj: obj[NUMBER] for obj in objects if has_custom(obj, NUMBER)}
     attached = defaultdict[Object | None, list[Object]](list)
     for part in (obj for obj in objects if obj not in numbers):
         for leader in {part.parent, *_constraint_targets(part), lookup.deformer(part) if part.constraints else None}:
@@ -100,7 +100,7 @@ def parts_by_agent(crowd: Collection) -> dict[Object, list[Object]]:
 def own_objects(crowd: Collection) -> list[Object]:
     """Return the objects that a crowd or a flock has made, and that the user has not taken from it."""
     agents_and_parts = [obj for agent, parts in parts_by_agent(crowd).items() for obj in (agent, *parts)]
-    return [*agents_and_parts, *orphaned_parts(crowd), *(obj for obj in roster.made_by(crowd) if TRACKS in obj)]
+    return [*agents_and_parts, *orphaned_parts(crowd), *(obj for obj in roster.made_by(crowd) if has_custom(obj, TRACKS))]
 
 
 def orphaned_parts(crowd: Collection) -> list[Object]:
@@ -109,7 +109,7 @@ def orphaned_parts(crowd: Collection) -> list[Object]:
     objects = roster.made_by(crowd)
     linked = roster.linked_objects()
     numbers = {agent.get(NUMBER) for agent in agents}
-    orphans = {obj for obj in objects if obj not in agents and TRACKS not in obj and obj.get(WEARER) not in numbers}
+    orphans = {obj for obj in objects if obj not in agents and not has_custom(obj, TRACKS) and obj.get(WEARER) not in numbers}
     orphans = {part for part in orphans if _is_as_given(part, crowd)}
     # A part is in use if it follows an object that stays, which may be another part that is in use.
     while used := {part for part in orphans if leaders_of(part) & (linked - orphans)}:

@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import bpy
+from bpy.types import Collection, Object
 from mathutils import Matrix
 
 from ...shots.crowds import CrowdPlan
@@ -12,12 +13,10 @@ from ..animation import curves, timeline
 from ..keying import takes
 from ..stored import records, roster, settings
 from ..stored.roster import NUMBER, OURS, TRACKS, Roster
-from . import hiding, ownership, copies, instances, removal, stored_clips, stored_tracks
+from . import copies, hiding, instances, ownership, removal, stored_clips, stored_tracks
 from .bodies import KeyedAgent
-from .stored_tracks import StoredTracks
-from .templates import CharacterTemplate
-from bpy.types import Collection, Object
 from .request import CrowdRevision
+from .stored_tracks import StoredTracks
 
 # Blender 4.5 cuts a name after 63 bytes, and these leave room for the ".001" that it may add.
 MOST_NAME_LENGTH = 59  # characters
@@ -151,10 +150,13 @@ def _transfer_take(new: Object, agent: Object) -> list[str]:
 
 def _copy_other_curves(agent: Object, new: Object) -> None:
     """Copy an agent's curves to a new armature's take, but for those that move the object or the bones that we key."""
-    bone_names = {name for obj in (agent, new) if (take := records.active(obj)) for name in records.record_of(take).pose}
+    bone_names = {
+        name for obj in (agent, new) if (take := records.active(obj)) for name in records.record_of(take).pose
+    }
     owners = [agent, *(bone for bone in agent.pose.bones if bone.name in bone_names)]
     our_paths = {owner.path_from_id(name) for owner in owners for name in timeline.TRANSFORM}
     bag = curves.bag_of(new.animation_data.action, new.animation_data.action_slot)
+    assert bag is not None
     for curve in curves.active_curves(agent):
         if curve.data_path in our_paths:
             continue

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 from scipy.ndimage import gaussian_filter1d
 
 from ...planners.crowd.keyed_discs import ground_under
@@ -12,7 +12,6 @@ from ...planners.geometry.yaws import yaw_matrix, yaw_of
 from ..animation import timeline
 from . import keyed_characters
 from .stored_tracks import StoredTracks
-from bpy.types import Object
 
 HIP_SMOOTHING = 2.0  # ticks over which the sway and the turn of the hips are smoothed, about half a step; tuned
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
+from ...planners.arrays import Floats
 from ...planners.crowd.agents import PRE_ROLL
 from ...planners.crowd.choices import INSTANCES, WALKING
 from ...planners.crowd.tracks import TICK
@@ -20,11 +21,19 @@ from ..clips.clip_options import ClipOptions
 from ..results import Crowd, Finding
 from ..skills.context import in_world_terms
 from ..stored import lookup, roster
-from . import bodies, level_of_detail, placing, played_tracks, removal, reporting, separating, stored_tracks, track_planning
+from . import (
+    bodies,
+    level_of_detail,
+    placing,
+    played_tracks,
+    removal,
+    reporting,
+    separating,
+    stored_tracks,
+    track_planning,
+)
 from .request import CrowdRequest, CrowdRevision, resolve_plan
 from .templates import read_template
-from ...planners.arrays import Floats
-from bpy.types import Object
 
 POST_ROLL = 2.0  # seconds that are planned after the last frame, so that agents are still in their stride on it; tuned
 MOST_ABSENT_TICKS = 3  # an agent that is shown on no more ticks than this counts as never having entered; tuned

@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import bpy
-from mathutils import Matrix
+from bpy.types import ID, Collection, Object
 
-from ..animation import curves, timeline
+from ..stored.properties import has_custom
 from ..keying import takes
 from ..stored import records, roster
 from ..stored.roster import BEAT, NUMBER, TRACKS
-from . import detaching, hiding, ownership, copies, instances
-from bpy.types import ID, Collection, Object
+from . import copies, detaching, hiding, instances, ownership
 
 # The members of `bpy.data` in which a deleted object may have been the last user of something.
 DATA_KINDS = (
@@ -36,7 +35,7 @@ FAKE_USER_MESSAGE = "Nothing else uses {}, so that has been given a fake user, a
 def clear(crowd: Collection) -> list[str]:
     """Delete a crowd or a flock. What the user has in its collection goes to where that was. Return messages."""
     objects = ownership.own_objects(crowd)
-    tracks_objects = [obj for obj in objects if TRACKS in obj]
+    tracks_objects = [obj for obj in objects if has_custom(obj, TRACKS)]
     pose_collections = set(filter(None, map(instances.pose_collection_of, tracks_objects)))
     modifiers: list[Any] = [m for obj in tracks_objects for m in obj.modifiers if m.name == instances.MODIFIER_NAME]
     own_data = {crowd.get(BEAT), *(obj.data for obj in tracks_objects), *(m.node_group for m in modifiers)} - {None}
@@ -78,7 +77,7 @@ def protect_take(obj: Object) -> None:
     """Mark an object's take as edited if it has motion of the user's, so that it stays in the file when dropped."""
     if take := records.active(obj):
         record = takes.unseal(take)
-        is_agent = ownership.GIVEN_LOCATION in obj
+        is_agent = has_custom(obj, ownership.GIVEN_LOCATION)
         if ownership.is_rekeyed(obj) if is_agent else record.motions:
             records.save(take, replace(record, edited=True))
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
@@ -26,9 +25,9 @@ from ..animation import timeline
 from ..scene import obstacles, playback
 from ..scene.obstacles import ObstacleSelection
 from ..stored import lookup
+from ..stored.lookup import ScenePlace
 from . import keyed_characters, stored_tracks
 from .keyed_characters import KeyedCharacter
-from ..stored.lookup import ScenePlace
 
 REGION_GRID = 4.0  # metres in an adult, to which the corners of the captured region snap outward; tuned
 MOST_FLAT_HEIGHT = 0.1  # metres in an adult: an area's mesh that is any thicker is a solid; tuned

@@ -1,13 +1,12 @@
 """The clips of a crowd with their options, kept for its updates. Its stored plan has only their names."""
 
-from typing import Any
+from collections.abc import Sequence
 
-import bpy
+from bpy.types import ID, Collection
 
+from ..stored.properties import has_custom
 from ..clips.choice import Clip
 from ..stored import lookup
-from collections.abc import Sequence
-from bpy.types import ID, Collection
 
 CLIPS = "waypose_crowd_clips"  # a custom property of the collection: by index, each `Clip`'s fields that are not None
 
@@ -33,7 +32,7 @@ def restored(crowd: Collection, clips: Sequence[str] | bool | None) -> Sequence[
 
     A source that has been deleted is replaced by its name, under which it will be looked for.
     """
-    if CLIPS not in crowd or not isinstance(clips, Sequence):
+    if not has_custom(crowd, CLIPS) or not isinstance(clips, Sequence):
         return clips
     stored = (crowd[CLIPS][str(index)].to_dict() for index in range(len(clips)))
     return tuple(

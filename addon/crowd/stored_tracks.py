@@ -3,19 +3,20 @@
 The object that has this mesh is the crowd's *tracks object*. Its geometry nodes show the instanced walkers.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Collection, Mesh, Object
 
+from ..stored.properties import has_custom
 from ...planners.arrays import Bools, Floats, Ints
 from ...planners.crowd.tracks import TICK, Tracks
 from ..animation import timeline
 from ..stored import lookup
 from ..stored.roster import FORMAT, TRACKS, made_by
-from collections.abc import Iterable
-from bpy.types import Collection, Mesh, Object
 
 # The names of the mesh's vector attributes, beside its positions.
 GAIT_ATTRIBUTE = "gait"  # the yaw, the phase, and the speed level, which is -1 while the agent is absent
@@ -51,7 +52,7 @@ class StoredTracks:
 
 def tracks_object_of(crowd: Collection) -> Object | None:
     """Return the object whose mesh has a crowd's tracks, or None if the user has deleted it."""
-    return next((obj for obj in made_by(crowd) if TRACKS in obj), None)
+    return next((obj for obj in made_by(crowd) if has_custom(obj, TRACKS)), None)
 
 
 def to_mesh(stored: StoredTracks, name: str) -> Mesh:

@@ -3,20 +3,20 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
 from mathutils import Matrix
 
 from ...planners.arrays import Floats
 from ...planners.clips.walk import ClipSelection
 from ...planners.crowd.characters import CrowdCharacter, random_style
-from ...planners.locomotion.style import Style
 from ...planners.crowd.cycles import WalkCycles
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Scenery, World
+from ...planners.locomotion.style import Style
 from .. import jobs
 from ..animation import timeline
 from ..clips.clip_options import ClipOptions
@@ -29,7 +29,6 @@ from ..skills.walk_plan import bends_toes
 from ..stored import settings
 from ..stored.motion_records import MotionRecord
 from . import copies
-from bpy.types import Object
 
 SCALE_TOLERANCE = 1e-3  # the share by which a character's scale may differ from one axis to another; tuned
 
@@ -68,7 +67,7 @@ class CharacterTemplate:
         from_home = rotations.affine_inverse(rotations.to_4x4(self.character.home))
         to_start = rotations.to_4x4(path[0]) @ np.diag([scale, scale, scale, 1]) @ from_home
         placement = to_start @ self.rig.placement
-        agent = self.armature.copy()
+        agent = copies.duplicate(self.armature)
         humanoid = Humanoid(self.rig.figure.roles, self.character.body(scale).skeleton, None)
         rig = replace(self.rig, name=self.name, figure=humanoid, scale=scale * self.rig.scale, placement=placement)
         with ExitStack() as rollback:

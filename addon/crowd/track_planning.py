@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Collection, Object
 
 from ...planners.arrays import Floats
 from ...planners.crowd import planning
 from ...planners.crowd.agents import AgentFlow, Agents, create_agents, widest_volume
+from ...planners.crowd.areas import Area
 from ...planners.crowd.choices import OVER_TIME
 from ...planners.crowd.faults import CrowdFault
 from ...planners.crowd.steering import SteeringSettings
@@ -20,13 +21,11 @@ from ..animation import timeline
 from ..scene import places
 from ..scene.obstacles import ObstacleSelection
 from ..stored import roster, settings
-from . import ownership
-from .site import KEPT_WALKER_NAME, CrowdSite, area_of, capture_site
-from .request import CrowdRequest, CrowdRevision
-from .stored_tracks import StoredTracks
-from bpy.types import Collection, Object
-from ...planners.crowd.areas import Area
 from ..stored.lookup import ScenePlace
+from . import ownership
+from .request import CrowdRequest, CrowdRevision
+from .site import KEPT_WALKER_NAME, CrowdSite, area_of, capture_site
+from .stored_tracks import StoredTracks
 
 # Metres in an adult round the areas, within which scenery is captured. The next is tried if there is no route; tuned.
 CAPTURE_MARGINS = (8.0, 25.0, 70.0)

@@ -60,6 +60,7 @@ def held(armature: Object, frame: int | None) -> list[Object]:
 
 
 def _via(context: Context, target: object) -> list[Object]:
+    """Return the waypoints of a walk: the named one, and then a collection's by name. The target is left out."""
     stored = settings.of(context.scene)
     collected = sorted(stored.via_collection.all_objects if stored.via_collection else (), key=lambda obj: obj.name)
     return [obj for obj in (stored.via, *collected) if obj and obj.name != target and obj.name in context.scene.objects]
