@@ -14,7 +14,6 @@ from ...planners.crowd.flocking import FlockWeights, flock_faults, simulate_floc
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...shots import values
-from ...shots.option_types import Place, Thing
 from ...shots.steps import MOST_SEED
 from .. import jobs
 from ..animation import timeline
@@ -36,9 +35,9 @@ FLIGHT_MARGIN = 4  # seconds of flight; tuned
 
 
 def flock(
-    obj: Thing,
+    obj: object,
     count: int,
-    leader: Place,
+    leader: object,
     seconds: float,
     speed: float,
     weights: dict[str, float],

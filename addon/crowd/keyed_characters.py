@@ -7,7 +7,6 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ..stored.properties import has_custom
 from ...planners.arrays import Floats
 from ...planners.body.sphere_tree import SphereTree
 from ...planners.crowd.keyed_discs import keyed_body_discs
@@ -22,6 +21,7 @@ from ..scene import playback, skins
 from ..scene.obstacles import ObstacleSelection
 from ..scene.rig import Rig, read_rig
 from ..stored import lookup
+from ..stored.properties import has_custom
 from ..stored.roster import NUMBER
 from . import hiding
 

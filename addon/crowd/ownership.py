@@ -12,11 +12,11 @@ from bpy.types import Collection, Object
 from mathutils import Matrix
 from numpy.typing import ArrayLike
 
-from ..stored.properties import has_custom
 from ..animation import curves
 from ..animation.movers import AnimationDetector
 from ..keying import takes
 from ..stored import lookup, records, roster
+from ..stored.properties import has_custom
 from ..stored.roster import NUMBER, OURS, TRACKS, WEARER
 
 # The custom properties of an agent.
@@ -100,7 +100,11 @@ def parts_by_agent(crowd: Collection) -> dict[Object, list[Object]]:
 def own_objects(crowd: Collection) -> list[Object]:
     """Return the objects that a crowd or a flock has made, and that the user has not taken from it."""
     agents_and_parts = [obj for agent, parts in parts_by_agent(crowd).items() for obj in (agent, *parts)]
-    return [*agents_and_parts, *orphaned_parts(crowd), *(obj for obj in roster.made_by(crowd) if has_custom(obj, TRACKS))]
+    return [
+        *agents_and_parts,
+        *orphaned_parts(crowd),
+        *(obj for obj in roster.made_by(crowd) if has_custom(obj, TRACKS)),
+    ]
 
 
 def orphaned_parts(crowd: Collection) -> list[Object]:
@@ -109,7 +113,9 @@ def orphaned_parts(crowd: Collection) -> list[Object]:
     objects = roster.made_by(crowd)
     linked = roster.linked_objects()
     numbers = {agent.get(NUMBER) for agent in agents}
-    orphans = {obj for obj in objects if obj not in agents and not has_custom(obj, TRACKS) and obj.get(WEARER) not in numbers}
+    orphans = {
+        obj for obj in objects if obj not in agents and not has_custom(obj, TRACKS) and obj.get(WEARER) not in numbers
+    }
     orphans = {part for part in orphans if _is_as_given(part, crowd)}
     # A part is in use if it follows an object that stays, which may be another part that is in use.
     while used := {part for part in orphans if leaders_of(part) & (linked - orphans)}:

@@ -8,9 +8,9 @@ from typing import Any
 import bpy
 from bpy.types import ID, Collection, Object
 
-from ..stored.properties import has_custom
 from ..keying import takes
 from ..stored import records, roster
+from ..stored.properties import has_custom
 from ..stored.roster import BEAT, NUMBER, TRACKS
 from . import copies, detaching, hiding, instances, ownership
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from bpy.types import ID, Collection
 
-from ..stored.properties import has_custom
 from ..clips.choice import Clip
 from ..stored import lookup
+from ..stored.properties import has_custom
 
 CLIPS = "waypose_crowd_clips"  # a custom property of the collection: by index, each `Clip`'s fields that are not None
 

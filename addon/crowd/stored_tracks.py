@@ -11,11 +11,11 @@ import bpy
 import numpy as np
 from bpy.types import Collection, Mesh, Object
 
-from ..stored.properties import has_custom
 from ...planners.arrays import Bools, Floats, Ints
 from ...planners.crowd.tracks import TICK, Tracks
 from ..animation import timeline
 from ..stored import lookup
+from ..stored.properties import has_custom
 from ..stored.roster import FORMAT, TRACKS, made_by
 
 # The names of the mesh's vector attributes, beside its positions.

@@ -3,15 +3,13 @@
 All measures are in metres, and were chosen for the look of the scene.
 """
 
-from typing import Any
-
 import bpy
 import numpy as np
-
 from bpy.types import Collection, Object
+
 from ..stored import settings
 from . import mannequin
-from .sets import CREAM, GREEN, IRON, OAK, OCHRE, PLASTER, RUST, TEAL, add_area, add_boxes, add_camera_and_light, add_target, new_scene
+from .sets import CREAM, GREEN, OAK, OCHRE, PLASTER, RUST, TEAL, add_boxes, add_camera_and_light, add_target, new_scene
 from .shells import Shells, loft, material
 
 BOOKCASE_FRONT = -0.4  # its Y
@@ -68,7 +66,9 @@ def _add_floor_and_bookcase(collection: Collection) -> None:
         for x, stop in ranges:
             while x < stop:
                 thickness, height, depth = rng.uniform((0.022, 0.19, 0.2), (0.05, 0.28, 0.28))
-                books.append(((x, BOOKCASE_BACK + 0.03, top), (x + thickness, BOOKCASE_BACK + 0.03 + depth, top + height)))
+                books.append(
+                    ((x, BOOKCASE_BACK + 0.03, top), (x + thickness, BOOKCASE_BACK + 0.03 + depth, top + height))
+                )
                 x += thickness + 0.002
     add_boxes(collection, "Books", books, [material("Book", colour, 0.7) for colour in BOOK_COLOURS])
     for name, (x, y, z), height, colour in (
@@ -78,9 +78,7 @@ def _add_floor_and_bookcase(collection: Collection) -> None:
         shells = Shells()
         outline = [(0, 0.03, 0.03, 0), (0.45, 0.058, 0.058, 0), (0.85, 0.022, 0.022, 0), (1, 0.026, 0.026, 0)]
         shells.add(loft((x, y, z - 0.008), (x, y, z + height), outline), 0)
-        collection.objects.link(
-            bpy.data.objects.new(name, shells.mesh(name, [material(name, colour, 0.2)], 1))
-        )
+        collection.objects.link(bpy.data.objects.new(name, shells.mesh(name, [material(name, colour, 0.2)], 1)))
 
 
 def _add_props(collection: Collection) -> None:
@@ -95,9 +93,7 @@ def _add_props(collection: Collection) -> None:
     bottle.location = BOTTLE_LOCATION
     collection.objects.link(bottle)
     legs = [((x, y, 0), (x + 0.05, y + 0.05, 0.72)) for x in (1.7, 2.45) for y in (-0.9, -0.35)]
-    add_boxes(
-        collection, "Table", [*legs, ((1.65, -0.95, 0.72), (2.55, -0.25, 0.76))], [material("Oak", OAK)]
-    )
+    add_boxes(collection, "Table", [*legs, ((1.65, -0.95, 0.72), (2.55, -0.25, 0.76))], [material("Oak", OAK)])
 
 
 def _add_loft(collection: Collection) -> None:

@@ -3,17 +3,15 @@
 All measures are in metres, and were chosen for the look of the scene.
 """
 
-from typing import Any
-
 import bpy
 import numpy as np
-
 from bpy.types import Collection, Object
+
 from ...shots.steps import Step
 from ..shot import editing
 from ..stored import settings
 from . import mannequin
-from .sets import CREAM, GREEN, IRON, OAK, OCHRE, PLASTER, RUST, TEAL, add_area, add_boxes, add_camera_and_light, add_target, new_scene
+from .sets import GREEN, IRON, OAK, PLASTER, TEAL, add_boxes, add_camera_and_light, add_target, new_scene
 from .shells import Shells, material
 
 LEFT = -3.8  # the room's least X
@@ -60,11 +58,11 @@ def build() -> None:
         add_camera_and_light(scene, (2.6, -11.5, 4.3), (0.1, 0, 1.72), (2.5, -5, 8), 49)
         scene.view_layers[0].update()
         ada, ben = armatures.values()
-        ada_steps = [Step("pick_up", prop=mug), Step("put_down", table)]
+        ada_steps = [Step("pick_up", prop=mug.name), Step("put_down", table.name)]
         ben_steps = [
-            Step("wait_for", character=ada, step=1),
-            Step("look_at", ada, seconds=3.0),
-            Step("walk", marks["Window"]),
+            Step("wait_for", character=ada.name, step=1),
+            Step("look_at", ada.name, seconds=3.0),
+            Step("walk", marks["Window"].name),
         ]
         editing.set_cast({ada: ada_steps, ben: ben_steps})
     settings.of(scene).character = ada
@@ -73,8 +71,15 @@ def build() -> None:
 def _add_building(collection: Collection) -> None:
     """Add the floor, two walls with a window, the stairs, and the loft with its railing."""
     oak, plaster = material("Oak", OAK), material("Plaster", PLASTER, 0.9)
-    add_boxes(collection, "Floor", [((LEFT, FRONT, -0.2), (RIGHT, BACK, 0))], [material("Floor", (0.5, 0.46, 0.4), 0.8)])
-    side = [(FRONT, -1.6, 0, WALL_HEIGHT), (-0.2, BACK, 0, WALL_HEIGHT), (-1.6, -0.2, 0, 0.9), (-1.6, -0.2, 2.1, WALL_HEIGHT)]
+    add_boxes(
+        collection, "Floor", [((LEFT, FRONT, -0.2), (RIGHT, BACK, 0))], [material("Floor", (0.5, 0.46, 0.4), 0.8)]
+    )
+    side = [
+        (FRONT, -1.6, 0, WALL_HEIGHT),
+        (-0.2, BACK, 0, WALL_HEIGHT),
+        (-1.6, -0.2, 0, 0.9),
+        (-1.6, -0.2, 2.1, WALL_HEIGHT),
+    ]
     walls = [((LEFT - 0.12, near, low or -0.2), (LEFT, far, high)) for near, far, low, high in side]
     add_boxes(collection, "Walls", [*walls, ((LEFT - 0.12, BACK, -0.2), (RIGHT, BACK + 0.12, WALL_HEIGHT))], [plaster])
     steps = [(LANDING + RUN * (RISERS - number), RISE * number) for number in range(1, RISERS)]
@@ -82,7 +87,10 @@ def _add_building(collection: Collection) -> None:
     deck = (LEFT, LOFT_FRONT, LOFT_HEIGHT - 0.12), (LANDING, BACK, LOFT_HEIGHT)
     post = (LANDING - 0.1, LOFT_FRONT, 0), (LANDING, LOFT_FRONT + 0.1, LOFT_HEIGHT - 0.12)
     add_boxes(collection, "Loft", [deck, post], [oak])
-    bars = [((x, LOFT_FRONT, LOFT_HEIGHT), (x + 0.025, LOFT_FRONT + 0.025, LOFT_HEIGHT + 0.9)) for x in np.linspace(LEFT, LANDING - 0.025, 5)]
+    bars = [
+        ((x, LOFT_FRONT, LOFT_HEIGHT), (x + 0.025, LOFT_FRONT + 0.025, LOFT_HEIGHT + 0.9))
+        for x in np.linspace(LEFT, LANDING - 0.025, 5)
+    ]
     rail = (LEFT, LOFT_FRONT, LOFT_HEIGHT + 0.9), (LANDING, LOFT_FRONT + 0.025, LOFT_HEIGHT + 0.925)
     add_boxes(collection, "Railing", [*bars, rail], [material("Iron", IRON, 0.4)])
 
@@ -120,12 +128,22 @@ def _add_mug(collection: Collection) -> Object:
     ]
     shells = Shells()
     angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
-    shells.add(np.array([np.column_stack([r * np.cos(angles), r * np.sin(angles), z + 0 * angles]) for r, z in outline]), 0)
+    shells.add(
+        np.array([np.column_stack([r * np.cos(angles), r * np.sin(angles), z + 0 * angles]) for r, z in outline]), 0
+    )
     handle_angles = np.linspace(-np.pi / 2, np.pi / 2, 11)[:, None]
     handle_radii = np.array([0, *[0.006] * 9, 0])[:, None]
     radii = 0.03 + handle_radii * np.cos(angles[::2])
     shells.add(
-        np.stack([-0.037 - radii * np.cos(handle_angles), handle_radii * np.sin(angles[::2]), 0.057 + radii * np.sin(handle_angles)], -1), 0
+        np.stack(
+            [
+                -0.037 - radii * np.cos(handle_angles),
+                handle_radii * np.sin(angles[::2]),
+                0.057 + radii * np.sin(handle_angles),
+            ],
+            -1,
+        ),
+        0,
     )
     mug = bpy.data.objects.new("Mug", shells.mesh("Mug", [material("Mug", (0.8, 0.04, 0.05), 0.25)], 1))
     mug.location = MUG_LOCATION

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
+from bpy.types import Collection, Object
 from numpy.typing import ArrayLike
 
-from bpy.types import Collection, Object
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
 from ..animation import timeline
@@ -54,6 +54,7 @@ TOES = (
 
 class BoneLayout(NamedTuple):
     """The name, the parent's name and the rest position of one of the mannequin's bones."""
+
     name: str
     parent: str
     head: ArrayLike
@@ -62,6 +63,7 @@ class BoneLayout(NamedTuple):
 
 class BodyPart(NamedTuple):
     """One shell of the mannequin's skin."""
+
     bone: str  # the name of the bone that moves it, or "" for the trunk, which bends with the whole spine
     material: int  # `SHELL_MATERIAL` or `JOINT_MATERIAL`
     grid: Floats  # (rings, points round each, 3), as `loft` gives it
@@ -173,7 +175,9 @@ def _arm() -> Iterator[BoneLayout | BodyPart]:
             yield BoneLayout(bone, f"{name}_{i}" if i else "hand", joints[i], joints[i + 1])
             yield BodyPart(bone, JOINT_MATERIAL, ball(joints[i], 0.88 * thickness))
             sections = [(0, base, base, 0), (1, 0.92 * thickness, 0.92 * thickness, 0)]
-            yield BodyPart(bone, SHELL_MATERIAL, loft(joints[i] - 0.002 * axis, joints[i + 1] + 0.002 * axis, sections, UP))
+            yield BodyPart(
+                bone, SHELL_MATERIAL, loft(joints[i] - 0.002 * axis, joints[i + 1] + 0.002 * axis, sections, UP)
+            )
 
 
 def _whole_body() -> Iterator[BoneLayout | BodyPart]:
@@ -265,7 +269,9 @@ def _add_bones(armature: Object, bones: list[BoneLayout], scale: float) -> None:
         edit_bone = armature.data.edit_bones.new(bone.name)
         edit_bone.head, edit_bone.tail = scale * np.array(bone.head), scale * np.array(bone.tail)
         edit_bone.parent = armature.data.edit_bones.get(bone.parent)
-        edit_bone.use_connect = bool(edit_bone.parent and (edit_bone.parent.tail - edit_bone.head).length < 1e-6 * scale)
+        edit_bone.use_connect = bool(
+            edit_bone.parent and (edit_bone.parent.tail - edit_bone.head).length < 1e-6 * scale
+        )
     bpy.ops.object.mode_set(mode="OBJECT")
     armature.data.display_type = "STICK"
     objects.active = active

@@ -36,7 +36,7 @@ def new_scene(name: str, frames: int) -> Scene:
     return scene
 
 
-def add_target(collection: Collection, location: Sequence[float]) -> Object:
+def add_target(collection: Collection, location: Sequence[float] | Vector) -> Object:
     """Add a small round empty named Target, which is drawn in front of everything."""
     target = bpy.data.objects.new("Target", None)
     target.location, target.show_in_front = location, True

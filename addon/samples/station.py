@@ -3,15 +3,13 @@
 All measures are in metres, and were chosen for the look of the scene.
 """
 
-from typing import Any
-
 import bpy
 import numpy as np
+from bpy.types import Collection
 
-from bpy.types import Collection, Object
 from ..stored import settings
 from . import mannequin
-from .sets import CREAM, GREEN, IRON, OAK, OCHRE, PLASTER, RUST, TEAL, add_area, add_boxes, add_camera_and_light, add_target, new_scene
+from .sets import GREEN, IRON, OAK, OCHRE, TEAL, add_area, add_boxes, add_camera_and_light, add_target, new_scene
 from .shells import material
 
 LEFT = -12.0  # the hall's least X
@@ -67,20 +65,31 @@ def _add_building(collection: Collection) -> None:
     add_boxes(
         collection, "Floor", [((LEFT, FRONT, -0.2), (RIGHT, BACK + 3, 0))], [material("Tiles", (0.42, 0.41, 0.4), 0.5)]
     )
-    walls = [((LEFT, BACK, 0), (RIGHT, BACK + 0.3, WALL_HEIGHT)), ((RIGHT, FRONT, -0.2), (RIGHT + 0.3, BACK + 0.3, WALL_HEIGHT))]
+    walls = [
+        ((LEFT, BACK, 0), (RIGHT, BACK + 0.3, WALL_HEIGHT)),
+        ((RIGHT, FRONT, -0.2), (RIGHT + 0.3, BACK + 0.3, WALL_HEIGHT)),
+    ]
     add_boxes(collection, "Walls", walls, [material("Brick", (0.5, 0.3, 0.22), 0.9)])
     treads = [
-        ((STAIR_FOOT + RUN * n, STAIR_SIDES[0], 0), (STAIR_FOOT + RUN * (n + 1), STAIR_SIDES[1], RISE * (n + 1))) for n in range(RISERS - 1)
+        ((STAIR_FOOT + RUN * n, STAIR_SIDES[0], 0), (STAIR_FOOT + RUN * (n + 1), STAIR_SIDES[1], RISE * (n + 1)))
+        for n in range(RISERS - 1)
     ]
     add_boxes(collection, "Stairs", treads, [stone])
     posts = [((x, -0.9, 0), (x + 0.4, -0.5, GALLERY_HEIGHT - 0.25)) for x in (STAIR_HEAD, 8.2, RIGHT - 0.4)]
-    add_boxes(collection, "Gallery", [((STAIR_HEAD, -0.9, GALLERY_HEIGHT - 0.25), (RIGHT, BACK, GALLERY_HEIGHT)), *posts], [stone])
+    add_boxes(
+        collection,
+        "Gallery",
+        [((STAIR_HEAD, -0.9, GALLERY_HEIGHT - 0.25), (RIGHT, BACK, GALLERY_HEIGHT)), *posts],
+        [stone],
+    )
     lines = [
         ((STAIR_HEAD, -0.9), (RIGHT, -0.86)),
         ((STAIR_HEAD, -0.9), (STAIR_HEAD + 0.04, STAIR_SIDES[0])),
         ((STAIR_HEAD, STAIR_SIDES[1]), (STAIR_HEAD + 0.04, BACK)),
     ]
-    rails = [((*low, GALLERY_HEIGHT + z), (*high, GALLERY_HEIGHT + z + 0.04)) for low, high in lines for z in (0.5, 1.0)]
+    rails = [
+        ((*low, GALLERY_HEIGHT + z), (*high, GALLERY_HEIGHT + z + 0.04)) for low, high in lines for z in (0.5, 1.0)
+    ]
     corners = [point for low, high in lines for point in np.linspace(low, np.subtract(high, 0.04), 5).tolist()]
     bars = [((x, y, GALLERY_HEIGHT), (x + 0.04, y + 0.04, GALLERY_HEIGHT + 1)) for x, y in corners]
     add_boxes(collection, "Railing", [*rails, *bars], [iron])

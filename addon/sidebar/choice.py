@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from bpy.types import Context, Object
 
-from ..stored.properties import has_custom
 from ..stored import footprints, holds, lookup, settings
+from ..stored.properties import has_custom
 from ..stored.roster import OURS
 
 SOLID = ("MESH", "CURVE", "SURFACE", "META", "FONT")  # the types of object that can have a surface
