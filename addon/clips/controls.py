@@ -115,9 +115,8 @@ class _ControlReader:
             self._value(getattr(data, name))
             for name, item in data.bl_rna.properties.items()
             if (item.type == "COLLECTION" or name == "type" or not item.is_readonly)
-            and not (
-                name in IGNORED_PROPERTIES or name in skipped or f"{path}.{name}" in animated or name.endswith("slots")
-            )
+            and not (name in IGNORED_PROPERTIES or name in skipped or name.endswith("slots"))
+            and f"{path}.{name}" not in animated
         ]
 
     def _value(self, value: Any) -> object:

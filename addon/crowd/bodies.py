@@ -37,7 +37,8 @@ from ..stored import records
 from ..stored.motion_records import MotionRecord
 from .templates import CharacterTemplate
 
-SECONDS_A_CHILD = 100  # seconds of walking for each child process, which takes as long to start as they take to plan
+# Seconds of walking for each child process, which takes as long to start as they take to plan; tuned.
+SECONDS_A_CHILD = 100
 CYCLE_STYLES = 3  # styles of walk cycles for each character; tuned
 LEAST_CUT_SPEED = 0.02  # m/s of the hips on the last key, above which a walk is cut off and has not ended; tuned
 KEY_TOLERANCE = 1e-6  # frames by which rounding may put a key outside the time for which its agent is present

@@ -53,7 +53,7 @@ def find_keyed_characters(selection: ObstacleSelection) -> jobs.Request[list[Key
         key = (armature.data, frozenset(mesh.data for mesh in meshes)) if has_custom(armature, NUMBER) else armature
         try:
             rig = rigs[key] = rigs.get(key) or rig_when_shown(armature)
-        except PlanError:  # it is no humanoid
+        except PlanError:  # its rig cannot be read as a humanoid's
             continue
         scale = cbrt(abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement)))
         tree = (yield rig.figure.body).spheres

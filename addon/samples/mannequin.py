@@ -71,7 +71,8 @@ class BodyPart(NamedTuple):
 
 def _trunk() -> Iterator[BoneLayout | BodyPart]:
     """Yield the bones and the shells from the hips to the head."""
-    names, heads = list(SPINE), [*SPINE.values(), (0, 0.008, 1.76)]
+    names = list(SPINE)
+    heads = [*SPINE.values(), (0, 0.008, 1.76)]
     for i, name in enumerate(names):
         yield BoneLayout(name, names[i - 1] if i else "", heads[i], heads[i + 1])
     pelvis = [
@@ -81,23 +82,13 @@ def _trunk() -> Iterator[BoneLayout | BodyPart]:
         (1, 0.128, 0.07, 0.002),
     ]
     yield BodyPart("hips", SHELL_MATERIAL, loft((0, 0, 0.835), (0, 0, 1.095), pelvis, squareness=0.25))
-    yield BodyPart(
-        "",
-        JOINT_MATERIAL,
-        loft((0, 0, 0.98), (0, 0, 1.27), [(0, 0.118, 0.082, 0), (0.45, 0.112, 0.08, -0.004), (1, 0.12, 0.085, 0)]),
-    )
+    waist = [(0, 0.118, 0.082, 0), (0.45, 0.112, 0.08, -0.004), (1, 0.12, 0.085, 0)]
+    yield BodyPart("", JOINT_MATERIAL, loft((0, 0, 0.98), (0, 0, 1.27), waist))
     chest = [(0, 0.118, 0.07, -0.004), (0.25, 0.136, 0.099, -0.004), (0.56, 0.159, 0.114, -0.006)]
     chest += [(0.78, 0.168, 0.096, 0.008), (0.9, 0.135, 0.07, 0.018), (1, 0.07, 0.045, 0.022)]
     yield BodyPart("", SHELL_MATERIAL, loft((0, 0, 1.085), (0, 0, 1.52), chest, squareness=0.3))
-    yield BodyPart(
-        "neck",
-        JOINT_MATERIAL,
-        loft(
-            (0, 0.026, 1.44),
-            (0, 0.002, 1.64),
-            [(0, 0.052, 0.05, 0), (0.45, 0.042, 0.044, 0), (1, 0.044, 0.046, 0)],
-        ),
-    )
+    neck = [(0, 0.052, 0.05, 0), (0.45, 0.042, 0.044, 0), (1, 0.044, 0.046, 0)]
+    yield BodyPart("neck", JOINT_MATERIAL, loft((0, 0.026, 1.44), (0, 0.002, 1.64), neck))
     head = [
         (0, 0.032, 0.034, -0.05),
         (0.2, 0.056, 0.068, -0.028),
@@ -115,11 +106,9 @@ def _leg() -> Iterator[BoneLayout | BodyPart]:
     hip, knee, ankle, toes = np.array(
         [(0.088, 0.005, 0.925), (0.1, -0.008, 0.505), (0.11, 0.02, 0.082), (0.122, -0.118, 0.022)]
     )
-    yield from (
-        BoneLayout("thigh", "hips", hip, knee),
-        BoneLayout("shin", "thigh", knee, ankle),
-        BoneLayout("foot", "shin", ankle, toes),
-    )
+    yield BoneLayout("thigh", "hips", hip, knee)
+    yield BoneLayout("shin", "thigh", knee, ankle)
+    yield BoneLayout("foot", "shin", ankle, toes)
     yield BoneLayout("toe", "foot", toes, toes - (0, 0.06, 0))
     for bone, centre, radius in (("thigh", hip, 0.066), ("shin", knee, 0.045), ("foot", ankle, 0.031)):
         yield BodyPart(bone, JOINT_MATERIAL, ball(centre, radius))
@@ -151,7 +140,8 @@ def _leg() -> Iterator[BoneLayout | BodyPart]:
 def _arm() -> Iterator[BoneLayout | BodyPart]:
     """Yield the bones and the shells of the left arm, from the shoulder along +X, with no side in their names."""
     shoulder, elbow, wrist = np.array([(0, 0, 0), (0.295, 0.012, 0), (0.555, 0, 0)])
-    yield from (BoneLayout("upper_arm", "shoulder", shoulder, elbow), BoneLayout("forearm", "upper_arm", elbow, wrist))
+    yield BoneLayout("upper_arm", "shoulder", shoulder, elbow)
+    yield BoneLayout("forearm", "upper_arm", elbow, wrist)
     yield BoneLayout("hand", "forearm", wrist, wrist + (0.09, 0, 0))
     for bone, centre, radius in (
         ("upper_arm", shoulder - (0.008, 0, 0.004), 0.049),
