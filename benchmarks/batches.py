@@ -17,7 +17,7 @@ JOBS = 100
 
 
 def job_in(folder: Path, rig: Path | None) -> ShotJob:
-    """It opens a .blend, plans a reach into a bookcase, and writes a BVH file and the report."""
+    """Return a job that opens a .blend, plans a reach into a bookcase, and writes a BVH file and the report."""
     scenes.new_file()
     scenes.floor(), scenes.bookcase()
     api.add_step(scenes.character(rig), "reach", (-0.2, -0.5, 1.35), approach=False)

@@ -24,7 +24,7 @@ SLOTS = ((-0.2, -0.55, 0.91), (-0.05, -0.55, 1.27))
 
 
 def run(planner: str, rig: Path | None, seed: int, stage: Any) -> np.ndarray:
-    """For each move that succeeds: the seconds of its searches, and the share of its duration that all of it took."""
+    """Return, for each move that succeeds, the seconds of its searches and its keying time over its duration."""
     scenes.new_file()
     stage.floor(), stage.bookcase()
     rows = [

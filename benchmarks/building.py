@@ -24,7 +24,7 @@ ROOM = 0.3  # metres round a standing spot that are free, from the ankles to the
 
 
 def standing_spot(surface: Any, rng: np.random.Generator, storey: int) -> tuple[float, ...]:
-    """On the floor itself, with room to stand, by Blender's own ray casts."""
+    """Return a random spot on a storey's floor with room to stand, by Blender's own ray casts."""
     while True:
         x, y = rng.uniform((0.4, -17.4), (8.4, -0.4))
         ground = surface.ray_cast((x, y, STOREYS[storey] + 1.9), (0, 0, -1))[0]

@@ -19,7 +19,7 @@ FURTHEST = 0.005  # metres that the fingertip may be from the target
 
 
 def targets(armature: Any, furniture: list[Any], seed: int) -> list[tuple[str, tuple[float, ...], bool]]:
-    """The fingertips of valid poses. One is blocked if the furniture alone stops the straight motion to its pose."""
+    """Return fingertips of valid poses. One is blocked if only the furniture stops the straight motion to it."""
     model, bare = api.capture(armature), api.capture(armature, exclude=furniture)
     rng, surface = np.random.default_rng(seed), judge.surface(furniture)
     found: dict[bool, list[Any]] = {True: [], False: []}

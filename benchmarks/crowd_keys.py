@@ -13,7 +13,7 @@ SECONDS = 30
 
 
 def square(half: float, along: float, across: float, deep: float) -> tuple:
-    """A floor with some pillars, and an area at each of its ends."""
+    """Build a floor with some pillars, and return the areas at its two ends."""
     scenes.box("Floor", (-half, -half, -0.2), (half, half, 0))
     for x in (-0.1 * half, 0.1 * half):
         scenes.box("Pillar", (x - 0.3, -0.3, 0), (x + 0.3, 0.3, 4))

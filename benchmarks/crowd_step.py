@@ -26,7 +26,7 @@ Step = Callable[[Floats], tuple[Floats, float]]
 
 
 def crossing(count: int, seed: int) -> tuple[Floats, Floats, Floats]:
-    """Starts, goals and speeds. People swap places at random within each block of a hundred, 10 m square."""
+    """Return starts, goals and speeds. The discs swap places at random within blocks of a hundred, 10 m square."""
     rng, (across, along) = np.random.default_rng(seed), {1000: (5, 2), 10_000: (10, 10)}[count]
     blocks, spots = np.indices((across, along)).reshape(2, -1).T, np.indices((10, 10)).reshape(2, -1).T
     starts = APART * (10 * blocks[:, None] + spots + rng.uniform(-0.2, 0.2, (len(blocks), 100, 2)))
@@ -53,7 +53,7 @@ def ours(starts: Floats, threads: int | None) -> Step:
 
 
 def theirs(starts: Floats) -> Step:
-    """Only `do_step` is timed, and not the calls that set the preferred velocities and read the positions."""
+    """Return RVO2's step. Only `do_step` is timed, and not the calls that set velocities and read positions."""
     simulator = pyrvo.RVOSimulator(TICK, NEIGHBOUR_RANGE, NEIGHBOURS, TIME_HORIZON, TIME_HORIZON, DISC_RADIUS, FASTEST)
     for start in starts.tolist():
         simulator.add_agent(start)
@@ -72,7 +72,7 @@ def theirs(starts: Floats) -> Step:
 
 
 def run(step: Step, starts: Floats, goals: Floats, speeds: Floats) -> tuple[float, int, float, int]:
-    """The median step in ms, overlaps over all steps, the mean time of arrival, and how many never arrive."""
+    """Return the median step in ms, the overlaps in all steps, the mean time of arrival, and how many never arrive."""
     places, arrivals, times, overlaps = starts, np.full(len(starts), STEPS * TICK), [], 0
     for tick in range(STEPS):
         spans = np.linalg.norm(goals - places, axis=1)

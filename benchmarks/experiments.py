@@ -58,7 +58,7 @@ class Experiment:
 
     @cached_property
     def rows(self) -> Floats:
-        """A person, a frame, x and y."""
+        """The recorded rows of a person, a frame, and x and y in metres."""
         return np.loadtxt(self.path)[:, :4] * (1, 1, *[0.01 if self.geometry["unit"] == "cm" else 1] * 2)
 
     @cached_property

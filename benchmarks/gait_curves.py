@@ -47,14 +47,14 @@ def ours(rig: Path | None, speed: float, seed: int) -> Tracks:
 
 
 def tracks(armature: Any, names: dict[str, str], span: range) -> Tracks:
-    """By role: how far ahead along the way, and how high."""
+    """Return, for each role and frame, how far its joint is along the walk and how high."""
     at = dict(zip(names, judge.matrices(armature, span, list(names.values()))[..., :3, 3].swapaxes(0, 1), strict=True))
     way = (at["head"][-1] - at["head"][0]) * (1, 1, 0)
     return {role: np.column_stack([points @ way / np.linalg.norm(way), points[:, 2]]) for role, points in at.items()}
 
 
 def cycles(at: Tracks) -> Iterator[tuple[np.ndarray, Any]]:
-    """The curves of each whole cycle, which runs from one moment that a foot is furthest ahead to the next."""
+    """Yield the curves of each whole cycle, which runs from one moment that a foot is furthest ahead to the next."""
 
     def slant(a: str, b: str) -> np.ndarray:
         ahead, up = (at[b] - at[a]).T

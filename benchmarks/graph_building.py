@@ -22,7 +22,7 @@ RATE = 30  # frames a second
 
 
 def library(actions: list[Any], frames: int) -> list[api.Clip]:
-    """The studio's takes again and again, each time at another pace."""
+    """Return clips with this many frames in all, by repeating some actions at different rates."""
     clips, total = [], 0.0
     for number in count():
         action, rate = actions[number % len(actions)], RATE * (0.9 + 0.2 * (number * 0.618 % 1))

@@ -36,7 +36,7 @@ def clips(rig: Path | None, stage: Any) -> Iterator[tuple[str, Any, range]]:
 
 
 def graze(body: Any, frames: range, tracks: dict[str, Any], rng: np.random.Generator) -> Any:
-    """A box, a post or a board, turned at random, that only an arm goes into."""
+    """Add a box, a post or a board, turned at random, that only an arm goes into, and return it."""
     while True:
         side, key, share = rng.choice(["L", "R"]), rng.integers(8, len(frames) - 8), rng.uniform(-0.3, 1.4)
         elbow, wrist = (tracks[f"{part}.{side}"][key, :3, 3] for part in ("forearm", "hand"))

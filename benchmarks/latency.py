@@ -14,7 +14,7 @@ SHELVES = (scenes.LOWER_SHELF, scenes.SHELF, (-0.22, -0.48, 1.78))
 
 
 def chains(armature: Any, seeds: range) -> np.ndarray:
-    """The seconds taken, and the seconds of motion, of reaches from shelf to shelf."""
+    """Return the seconds of planning and the seconds of motion of each of some reaches from shelf to shelf."""
     rows = []
     for seed in seeds:
         api.clear(armature)

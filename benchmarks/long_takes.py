@@ -28,7 +28,7 @@ GRAZES = 8  # boxes along the way, each of which a hand goes into
 
 
 def repeat(armature: Any, period: int, frames: int) -> None:
-    """Make its take a plain action, in which the first frames come again and again."""
+    """Turn an armature's take into a plain action that plays its first frames back and forth."""
     armature.animation_data.action.pop("waypose", None)
     for curve in curves.active_curves(armature):
         times = np.arange(frames + 1.0)
@@ -38,7 +38,7 @@ def repeat(armature: Any, period: int, frames: int) -> None:
 
 
 def cost(call: Callable[[], Any]) -> tuple[Any, float, float]:
-    """Its result, its seconds, and the most megabytes by which the process grew, Blender's own data included."""
+    """Return a call's result, its seconds, and the most megabytes by which the process grew, Blender included."""
     process, has_ended = psutil.Process(), threading.Event()
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0) if sys.platform == "linux" else None

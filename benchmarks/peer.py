@@ -43,7 +43,7 @@ class Peer:
         self.vectors.setBounds(bounds)
 
     def solve(self, name: str, step: float, limit: float) -> Outcome:
-        """The first path. `step` is the planner's range, or BIT*'s batch. `limit` is in seconds, callbacks included."""
+        """Find a first path. `step` is the planner's range or BIT*'s batch, and `limit` the seconds with callbacks."""
         information = self._information(steps=1)
         problem, goals = base.ProblemDefinition(information), base.GoalStates(information)
         problem.addStartState(self._state(self.query.space.start))
@@ -73,7 +73,7 @@ class Peer:
         return Outcome(seconds, checks, waypoints)
 
     def overhead(self) -> float:
-        """Seconds per check with the kernel called for no poses at all, so even OMPL's own interpolation is free."""
+        """Return the seconds of a check whose kernel is given no poses, so that OMPL's interpolation is free too."""
         information = self._information(steps=0)
         start = self.query.space.start
         direction = self.query.goals[0] - start

@@ -67,7 +67,7 @@ def tasks(name: str, rig: Path | None, seed: int) -> Iterator[PathQuery]:
 
 
 def run(path_planner: PathPlanner, query: PathQuery, seed: int) -> tuple[float, float, bool, bool]:
-    """The seconds of the search and of learning from it, and whether it found a path and a false one."""
+    """Return the seconds of a search and of learning from it, whether it found a path, and whether that is false."""
     search = partial(path_planner.search, query, queries.BUDGET, False, np.random.default_rng(seed), Progress())
     seconds, path = queries.timed(search)
     if path is None:

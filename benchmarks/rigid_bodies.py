@@ -63,7 +63,7 @@ def race(runners: dict[str, Callable[[RigidProblem, int], Outcome]], problems: l
 
 
 def tuned(run: Callable[..., Outcome], steps: tuple[float, ...], spare: list[RigidProblem]) -> float:
-    """The range with the least time on some other problems."""
+    """Return the range that takes the least time on some other problems."""
     return min(steps, key=lambda step: np.log([max(run(step, problem, 0).seconds, 1e-5) for problem in spare]).mean())
 
 

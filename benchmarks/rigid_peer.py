@@ -45,7 +45,7 @@ class _Timer:
         return self.space.is_valid(pose)
 
     def overhead(self, information: Any, ends: tuple[Any, Any]) -> float:
-        """Seconds per check of a motion in an empty world, so even OMPL's own interpolation is free."""
+        """Return the seconds of a check in an empty world, so that OMPL's own interpolation is free too."""
         kept, usual, self.poses = self.poses, self.space, []
         self.space = RigidSpace(
             usual.body,
@@ -82,7 +82,7 @@ def _solve(information: Any, timer: _Timer, ends: tuple[Any, Any], step: float, 
 
 
 def rigid(space: RigidSpace, start: np.ndarray, goal: np.ndarray, step: float, limit: float) -> Outcome:
-    """In its own SE(3). Its rotations' distance is half the angle, which the weight makes our metric."""
+    """Plan in OMPL's SE(3). Its distance between rotations is half the angle, which a weight makes our metric."""
     states = base.SE3StateSpace()
     states.setBounds(_bounds(*space.bounds[:, :3]))
     states.setSubspaceWeight(1, 2 * RADIAN_WEIGHT * space.tolerances.bounding_radius)
@@ -115,7 +115,7 @@ def reeds_shepp(car: Car, step: float, limit: float) -> Outcome:
 
 
 def controlled(car: Car, limit: float) -> Outcome:
-    """Its control-space RRT. It sets speed and curvature at will, which is easier than our problem."""
+    """Plan with OMPL's control-space RRT. It sets speed and curvature at will, which is easier than our problem."""
     states, calls = base.SE2StateSpace(), [0]
     timer, ends = _planar(states, car)
     controls = control.RealVectorControlSpace(states, 2)

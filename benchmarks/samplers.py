@@ -33,7 +33,7 @@ class Sampled(RoadmapSpace):
 
 
 def roadmap_figures(name: str, path_queries: list[PathQuery]) -> tuple[float, ...]:
-    """The share of valid samples, the seconds to build, the nodes' discomfort, and the share solved with no gap."""
+    """Return the valid share of samples, the seconds to build, the nodes' cost, and the share solved unaided."""
     first, memory = path_queries[0], RoadmapMemory(b"", sampler=name)
     valid = np.mean([first.space.is_valid(q) for q in Sampled(first, name, 0).sample(None, DRAWS)])
     seconds, built = queries.timed(partial(memory.open, first.space, first.scenery, Progress()))
@@ -47,7 +47,7 @@ def roadmap_figures(name: str, path_queries: list[PathQuery]) -> tuple[float, ..
 
 
 def search_figures(name: str, path_queries: list[PathQuery]) -> tuple[float, float]:
-    """RRT-Connect's successes and its median checks."""
+    """Return RRT-Connect's successes and its median number of checks."""
     rows, settings = [], SearchSettings(ROADMAP_STEP, queries.BUDGET)
     for seed, query in enumerate(path_queries):
         space = query.focused() if name == "focused" else Sampled(query, name, seed)

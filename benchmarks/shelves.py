@@ -37,7 +37,7 @@ class Pair:
 
 
 def draw(number: int, seed: int, rigs: tuple[str, ...]) -> Pair:
-    """The book stands with its spine out, give or take. The others are turned any way."""
+    """Return a random case. The book stands with its spine roughly out, and the other props are turned any way."""
     rng = np.random.default_rng([seed, number])
     prop = PROPS[rng.integers(len(PROPS))]
     turn, half = (np.pi / 2 + rng.uniform(-0.15, 0.15), 0.14) if prop == "book.obj" else (rng.uniform(0, 7), 0.06)
@@ -66,7 +66,7 @@ def set_up(stage: Any, pair: Pair) -> tuple[Any, Any, list[Any]]:
 
 
 def moved(armature: Any, prop: Any, hand: str, place: Any, **options: Any) -> tuple[api.Take, api.Take, float]:
-    """Also the seconds that it took to key, as a share of those that it plays."""
+    """Pick a prop up and put it down. Return both takes, and the time to key them as a share of their duration."""
     began, pick = time.perf_counter(), api.pick_up(armature, prop, hand=hand, **options)
     put = api.put_down(armature, place, **options)
     return pick, put, (time.perf_counter() - began) * 30 / (put.frame_end - pick.frame_start)

@@ -11,7 +11,7 @@ MISSING = "skipped: it needs the third-party data in ../shared"
 
 
 def load(*names: str) -> list[Any]:
-    """Modules of the acceptance cases, or none if those are not there."""
+    """Return some modules of the acceptance cases, or none if those are not there."""
     if not (SHARED / "acceptance").is_dir():
         return []
     sys.dont_write_bytecode = True

@@ -27,7 +27,7 @@ PLOT = Path(__file__).resolve().parents[1] / "output/planners.png"
 
 
 def ours(path_planner: PathPlanner, query: PathQuery, seed: int) -> Outcome:
-    """Counting slows the kernel a little, so where nothing is learned a second run does that."""
+    """Run one search. Counting slows the kernel a little, so where nothing is learned a second run counts."""
 
     def search() -> tuple[float, Any]:
         rng = np.random.default_rng(seed)
@@ -46,7 +46,7 @@ def ours(path_planner: PathPlanner, query: PathQuery, seed: int) -> Outcome:
 
 
 def unswept(query: PathQuery, seed: int) -> Outcome:
-    """With every step of an edge checked by itself, as OMPL checks them."""
+    """Run one search with every step of an edge checked by itself, as OMPL checks them."""
     usual, body_space.LONGEST_SWEEP = body_space.LONGEST_SWEEP, 1
     try:
         return ours(PathPlanner(), query, seed)
@@ -63,7 +63,7 @@ def times(outcomes: list[Outcome]) -> np.ndarray:
 
 
 def tuned(name: str, path_queries: list[PathQuery]) -> float:
-    """The setting with the most successes, and then the least time."""
+    """Return the setting with the most successes, and then the least time."""
 
     def merit(step: float) -> tuple[int, float]:
         seconds = times([theirs(name, step, TUNING_LIMIT, query, 0) for query in path_queries])
@@ -73,7 +73,7 @@ def tuned(name: str, path_queries: list[PathQuery]) -> float:
 
 
 def race(path_queries: list[PathQuery], spare: list[PathQuery]) -> dict[str, list[Outcome]]:
-    """The planners take turns on each search, so that the machine's moods reach all alike."""
+    """Run every planner on each search in turn, so that a change in the machine's speed affects all alike."""
     roadmap = RoadmapMemory(b"")
     roadmap.open(path_queries[0].space, path_queries[0].scenery, Progress())
     path_planners = [

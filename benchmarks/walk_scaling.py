@@ -20,7 +20,7 @@ def ground(half: float) -> None:
 
 
 def posts(side: float) -> None:
-    """One to every 16 m² of a square that has the character in a corner."""
+    """Build one post for every 16 m² of a square that has the character in a corner."""
     for x, y in np.ndindex(*[round(side / 4)] * 2):
         scenes.box("Post", (4 * x + 1, -4 * y - 2.3, 0), (4 * x + 1.3, -4 * y - 2, 2.5))
 
@@ -31,14 +31,14 @@ def distance(metres: float) -> tuple[float, ...]:
 
 
 def area(square_metres: float) -> tuple[float, ...]:
-    """The worst case: the goal is cut off, and all of both halves must be searched."""
+    """Build the worst case, in which the goal is cut off and both halves must be searched, and return the goal."""
     half = square_metres**0.5 / 2
     ground(half), scenes.box("Wall", (-half, -2.1, 0), (half, -2, 2.5))
     return (0, -4, 0)
 
 
 def room(half: float) -> tuple[float, ...]:
-    """8 m square, with a partition to walk round."""
+    """Build a room 8 m square with a partition to walk round, and return the goal."""
     ground(half), scenes.box("Partition", (-4, -1.6, 0), (2, -1.5, 2.5))
     for low, high in (((-4, -4), (4, -3.9)), ((-4, 3.9), (4, 4)), ((-4, -4), (-3.9, 4)), ((3.9, -4), (4, 4))):
         scenes.box("Wall", (*low, 0), (*high, 2.5))
@@ -46,7 +46,7 @@ def room(half: float) -> tuple[float, ...]:
 
 
 def cost(rig: Path | None, seed: int, build: Callable[[float], tuple[float, ...]], amount: float) -> np.ndarray:
-    """Seconds, and the peak of what Python and numpy allocate in megabytes."""
+    """Return a first walk's seconds, and the peak of what Python and numpy allocate, in megabytes."""
     scenes.new_file()
     armature, goal, times = scenes.character(rig), build(amount), []
     for repeat in range(REPEATS + 2):
