@@ -55,8 +55,9 @@ class WAYPOSE_OT_add_flow(OnScene, bpy.types.Operator):
             x, y, z = context.scene.cursor.location.to_tuple()
             metre = 1 / timeline.unit()
             ends = {"Start": y - AREA_OFFSET * metre, "Goal": y + AREA_OFFSET * metre}
+            collection: Any = context.collection
             areas = [
-                add_area(context.collection, name, (x, at, z), (AREA_WIDTH * metre, AREA_DEPTH * metre))
+                add_area(collection, name, (x, at, z), (AREA_WIDTH * metre, AREA_DEPTH * metre))
                 for name, at in ends.items()
             ]
         flow = stored.flows.add()

@@ -46,7 +46,8 @@ class WAYPOSE_OT_add_target(AddsSample, bpy.types.Operator):
     def execute(self, context: Context) -> Any:
         from ..addon.samples.sets import add_target
 
-        target = settings.of(context.scene).target = add_target(context.collection, context.scene.cursor.location)
+        collection: Any = context.collection
+        target = settings.of(context.scene).target = add_target(collection, context.scene.cursor.location)
         _select_only(context, target)
         return {"FINISHED"}
 
