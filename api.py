@@ -21,8 +21,8 @@ from typing import Any, TypeAlias
 import bpy
 
 from .addon import jobs, loader
-from .addon.clips import choice as _clips
-from .addon.clips.choice import Clip
+from .addon.clips import clip_list as _clips
+from .addon.clips.clip_list import Clip
 from .addon.results import (
     Clearance,
     Coverage,
@@ -531,7 +531,7 @@ def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.type
 
 def steps(character: Thing) -> list[Step]:
     """The character's list in the shot. Steps are numbered from 1."""
-    return [entry.step for entry in storage.entries(lookup.performer(character))]
+    return [entry.step for entry in storage.listed_steps(lookup.performer(character))]
 
 
 def add_step(
@@ -545,7 +545,7 @@ def add_step(
     Any object can have a list in place of a character, with the steps "move", "wait" and "wait_for".
     """
     step = editing.step_of(step, target, options)
-    return editing.insert(editing.doer_of(character, step), step, number).number
+    return editing.insert(editing.performer_of(character, step), step, number).number
 
 
 def change_step(character: Thing, number: int, **options: Any) -> Step:
@@ -601,9 +601,9 @@ def import_shot(path: str | os.PathLike[str] | files.ShotFile) -> None:
     Its first crowd fills the Crowd panel in. `plan_crowds` makes them all.
     """
     if isinstance(path, files.ShotFile):
-        exchange.adopt(path, None)
+        exchange.replace_shot(path, None)
     else:
-        exchange.adopt(files.read(found := exchange.path_of(path)), found.parent)
+        exchange.replace_shot(files.read(found := exchange.path_of(path)), found.parent)
 
 
 def clearance(
@@ -887,7 +887,20 @@ def flock(
     point to swarm round. The four weights are from 0 to 10.
     """
     weights = {"separation": separation, "alignment": alignment, "cohesion": cohesion, "following": following}
-    return jobs.run(loader.requests.flock(obj, count, leader, seconds, speed, weights, frame, seed, obstacles, exclude))
+    return jobs.run(
+        loader.requests.flock(
+            obj,
+            count,
+            leader,
+            seconds=seconds,
+            speed=speed,
+            weights=weights,
+            frame=frame,
+            seed=seed,
+            only=obstacles,
+            exclude=exclude,
+        )
+    )
 
 
 def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:

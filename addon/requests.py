@@ -15,8 +15,8 @@ from .crowd.populating import populate, populate_each
 from .keying.comparing import show as compare
 from .keying.passages import next_frame
 from .sequencing.fitting import perform
-from .shot.director import plan_shot
-from .shot.noting import clear, next_grip, perform_as_step, push_to_nla, update_walk
+from .shot.immediate import clear, next_grip, perform_as_step, push_to_nla, update_walk
+from .shot.planning import plan_shot
 from .shot.status import ShotStatus
 from .skills.build_roadmap import build_roadmap
 from .skills.check import check, check_with_balance, dynamics

@@ -27,7 +27,7 @@ def play(armature: Any, path: Path) -> range:
     taken = playback.joint_frames(source, theirs, np.arange(3.0, int(source.animation_data.action.frame_range[1])))
     bpy.data.objects.remove(source)
     timeline.refresh(1)
-    skeleton, start, index = ours.figure.skeleton, read_pose(armature), theirs.figure.skeleton.index
+    skeleton, start, index = ours.humanoid.skeleton, read_pose(armature), theirs.humanoid.skeleton.index
     standing = ours.frames(start)
     local, turns = Motion(standing[None], skeleton.parents, 1).local().repeat(len(taken), axis=0), []
     for joint, (name, parent) in enumerate(zip(skeleton.names, skeleton.parents, strict=True)):
@@ -36,7 +36,7 @@ def play(armature: Any, path: Path) -> range:
         is_known = name in index and not name.startswith(("finger", "thumb", "toe", "clavicle"))
         turns.append(taken[:, index[name], :, :3] if is_known else outer @ local[:, joint, :, :3])
         local[:, joint, :, :3] = rotations.transposed(outer) @ turns[-1]
-    local[:, 0, :, 3] = taken[:, 0, :, 3] * skeleton.size / theirs.figure.skeleton.size
+    local[:, 0, :, 3] = taken[:, 0, :, 3] * skeleton.size / theirs.humanoid.skeleton.size
     frames = Motion.from_local(local, skeleton.parents, 1).frames
     frames[..., 2, 3] += standing[FEET, 2, 3].min() - np.quantile(frames[..., 2, 3][:, FEET].min(axis=1), 0.2)
     poses = BonePoses(KeyedBones.of(armature, ours), frames, start, None, np.zeros(len(frames)))

@@ -31,7 +31,7 @@ class WAYPOSE_OT_reroute_agent(OnAgent, PlansCrowd, bpy.types.Operator):
     }
 
     def prepare(self, context: Context) -> None:
-        others = [obj for obj in context.selected_objects if not lookup.armature_of(obj) and not roster.holding(obj)]
+        others = [obj for obj in context.selected_objects if not lookup.armature_of(obj) and not roster.crowd_of(obj)]
         self.goal = self.properties.goal or (others[0].name if others else "")
         if not (self.goal or self.properties.is_property_set("seed")):  # the same seed would give the same route
             self.seed = crowd_settings().reroutes = crowd_settings().reroutes + 1
@@ -68,7 +68,7 @@ class WAYPOSE_OT_lock_agent(OnAgent, bpy.types.Operator):
     __annotations__ = {"locked": BoolProperty(name="Locked", description="If not given, the opposite of now", **HIDDEN)}
 
     def act(self, context: Context) -> None:
-        crowd, number = roster.member(self.character)
+        crowd, number = roster.crowd_and_number(self.character)
         is_given = self.properties.is_property_set("locked")
         api.lock_agent(self.character, self.locked if is_given else number not in roster.roster_of(crowd).locked)
 

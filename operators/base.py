@@ -8,7 +8,7 @@ from bpy.types import Context, Event
 
 from ..addon import jobs, notes
 from ..addon.shot import watching
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored.properties import Flags
 from ..planners.errors import PlanError
 
@@ -65,7 +65,7 @@ class OnCharacter(Operator):
     def choose_character(self, context: Context) -> None:
         """Fill in what the operator works on from the sidebar or the selection, unless it was given."""
         if not self.properties.character:
-            armature = choice.character(context)
+            armature = chosen_objects.character(context)
             if armature is None:
                 raise PlanError("bad_input", "Select the character, or choose it in the sidebar's Waypose tab.")
             self.properties.character = armature.name
@@ -87,7 +87,7 @@ class OnScene(OnCharacter):
         pass
 
 
-class Lengthy(OnCharacter):
+class LongRunning(OnCharacter):
     """A mix-in for an operator that plans in slices when it is clicked, and all at once when a script calls it.
 
     The window stays live between the slices, and Esc cancels. A subclass gives `request` and `conclude`.

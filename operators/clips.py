@@ -10,12 +10,12 @@ from bpy_extras.io_utils import ImportHelper
 
 from .. import api
 from ..addon import jobs, loader, notes
-from ..addon.clips import choice as clips
-from ..addon.sidebar import choice
+from ..addon.clips import clip_list as clips
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import lookup, settings
 from ..planners.clips.choices import ENDINGS
 from ..shots.skills import CLIP
-from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
+from .base import HIDDEN, TRANSIENT, LongRunning, OnCharacter, OnScene
 from .bindings import bind
 
 _actions: list[tuple[str, str, str]] = []  # Blender keeps no reference to the items of a dynamic enum
@@ -40,7 +40,7 @@ def _chosen_clip(context: Context) -> str:
     return str(stored.clips[stored.active_clip].name)
 
 
-class WAYPOSE_OT_build_clips(Lengthy, bpy.types.Operator):
+class WAYPOSE_OT_build_clips(LongRunning, bpy.types.Operator):
     """Fit the list's clips to the character, and show what they cover and which cannot be used"""
 
     bl_idname = "waypose.build_clips"
@@ -94,7 +94,7 @@ class WAYPOSE_OT_add_clip(AddsClips, bpy.types.Operator):
     __annotations__ = bind(CLIP).properties(HIDDEN)
 
     def sources(self, context: Context) -> list[Any]:
-        if not (found := [self.clip] if self.clip else choice.new_clips(context)):
+        if not (found := [self.clip] if self.clip else chosen_objects.new_clips(context)):
             raise lookup.bad("Select the animated armatures that are to be clips.")
         return found
 

@@ -7,7 +7,7 @@ from bpy.props import BoolProperty, IntProperty
 from bpy.types import Context
 
 from ..addon import notes
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import lookup
 from ..planners.crowd.choices import MOST_FLOWS
 from .base import HIDDEN, OnScene
@@ -28,7 +28,7 @@ class WAYPOSE_OT_add_crowd_characters(OnScene, bpy.types.Operator):
     def act(self, context: Context) -> None:
         listed = crowd_settings().characters
         chosen = [lookup.armature_of(obj) for obj in context.selected_objects]
-        if not (chosen := list(filter(None, chosen)) or list(filter(None, [choice.character(context)]))):
+        if not (chosen := list(filter(None, chosen)) or list(filter(None, [chosen_objects.character(context)]))):
             raise lookup.bad("Select one or more characters first.")
         for armature in chosen:
             if armature not in (entry.object for entry in listed):

@@ -10,12 +10,12 @@ from bpy_extras.io_utils import ExportHelper
 
 from .. import api
 from ..addon import jobs, loader, notes
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import crowd_properties, lookup, roster, settings
 from ..addon.stored.properties import Group
 from ..shots.crowds import CrowdPlan
 from ..shots.options import SEED
-from .base import HIDDEN, TRANSIENT, Lengthy, OnScene
+from .base import HIDDEN, TRANSIENT, LongRunning, OnScene
 from .bindings import bind
 
 
@@ -32,7 +32,7 @@ def _report_result(operator: OnScene, text: str, unresolved: Sequence[api.Findin
         operator.report({"INFO"}, text)
 
 
-class PlansCrowd(Lengthy, OnScene):
+class PlansCrowd(LongRunning, OnScene):
     """A mix-in for an operator that plans a crowd or a part of one, with a seed, and reports on that crowd."""
 
     __annotations__ = bind(SEED).properties(TRANSIENT)
@@ -71,7 +71,9 @@ class WAYPOSE_OT_crowd(PlansCrowd, bpy.types.Operator):
         self.prepare(bpy.context)
         listed = [entry.object for entry in stored.characters if entry.object]
         characters = (
-            [self.character] if self.character else listed or list(filter(None, [choice.character(bpy.context)]))
+            [self.character]
+            if self.character
+            else listed or list(filter(None, [chosen_objects.character(bpy.context)]))
         )
         if not characters:
             raise lookup.bad("Select the characters that people are to be copies of, and click Add Characters.")
@@ -167,7 +169,7 @@ class WAYPOSE_OT_export_tracks(OnCrowd, bpy.types.Operator, ExportHelper):  # ty
         )
 
 
-class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
+class WAYPOSE_OT_flock(LongRunning, OnScene, bpy.types.Operator):
     """Key copies of the Flock panel's object that fly after its leader, from the current frame"""
 
     bl_idname = "waypose.flock"
@@ -183,11 +185,20 @@ class WAYPOSE_OT_flock(Lengthy, OnScene, bpy.types.Operator):
         stored, context = crowd_settings(), bpy.context
         obj = stored.flock_object or context.view_layer.objects.active
         leader = stored.flock_leader or context.scene.cursor.location[:]
-        timing = stored.flock_seconds, round(stored.flock_speed, 4)
+        speed = round(stored.flock_speed, 4)
         weights = {name: getattr(stored, name) for name in crowd_properties.WEIGHTS}
         return (
             yield from loader.requests.flock(
-                obj, stored.flock_count, leader, *timing, weights, None, self.seed, None, ()
+                obj,
+                stored.flock_count,
+                leader,
+                seconds=stored.flock_seconds,
+                speed=speed,
+                weights=weights,
+                frame=None,
+                seed=self.seed,
+                only=None,
+                exclude=(),
             )
         )
 

@@ -11,13 +11,13 @@ from ..addon.sidebar import defaults
 from ..addon.stored import lookup
 from ..addon.stored.bindings import Binding, applying, properties_of, values_of
 from ..shots.declaration import Options
-from .base import HIDDEN, TRANSIENT, Lengthy
+from .base import HIDDEN, TRANSIENT, LongRunning
 from .bindings import NameOrLocation, bind
 
 Declared = TypeVar("Declared", bound=Options)
 
 
-class ShowsResult(Lengthy):
+class ShowsResult(LongRunning):
     """An operator that goes to its result or draws it, when it is clicked and not called by a script."""
 
     __annotations__ = {

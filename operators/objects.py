@@ -5,7 +5,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Object
 
 from ..addon import loader, notes
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import lookup, records, settings
 from ..planners.rigid import choices
 from .base import HIDDEN, OnCharacter
@@ -15,7 +15,7 @@ CURSOR_ERROR = 0.02  # metres by which a cursor that was clicked onto a surface 
 
 def chosen_object(context: Context) -> Object:
     """Return the object that Move Object is to move, and refuse if none is chosen or selected."""
-    if (obj := choice.moved(context)) is None:
+    if (obj := chosen_objects.moved_object(context)) is None:
         raise lookup.bad("Select the object, or choose it under Move Object in the sidebar's Waypose tab.")
     return obj
 
@@ -71,7 +71,9 @@ class WAYPOSE_OT_add_goal(OnObject, bpy.types.Operator):
         cursor = context.scene.cursor.location
         is_grounded = settings.of(obj).move.motion in (choices.SLIDE, choices.CAR)
         height = obj.matrix_world.translation.z if is_grounded else _height_at_cursor(context, obj)
-        goal = bpy.data.objects.new(f"{obj.name} Goal", obj.data if obj.type in (*choice.SOLID, "CAMERA") else None)
+        goal = bpy.data.objects.new(
+            f"{obj.name} Goal", obj.data if obj.type in (*chosen_objects.SURFACE_TYPES, "CAMERA") else None
+        )
         goal.matrix_world, goal.display_type, goal.hide_render = obj.matrix_world, "WIRE", True
         goal.empty_display_type, settings.of(goal).ignore = "ARROWS", True
         goal.location = (cursor.x, cursor.y, height)

@@ -143,7 +143,7 @@ class WAYPOSE_OT_next_finding(OnFinding, bpy.types.Operator):
 
     def act(self, context: Context) -> None:
         following = (findings.listed().chosen + 1) % len(notes.current.findings)
-        findings.listed().chosen = findings.number(following if self.index < 0 else self.index)
+        findings.listed().chosen = findings.checked_index(following if self.index < 0 else self.index)
 
 
 class WAYPOSE_OT_mark_intended(OnFinding, bpy.types.Operator):
@@ -153,7 +153,7 @@ class WAYPOSE_OT_mark_intended(OnFinding, bpy.types.Operator):
     bl_label = "Mark as Intended"
 
     def act(self, context: Context) -> None:
-        number = findings.number(self.index)
+        number = findings.checked_index(self.index)
         row = findings.listed().rows[number]
         api.mark_intended(self.character, notes.current.findings[number], not row.is_intended)
         row.is_intended = not row.is_intended

@@ -10,7 +10,7 @@ from ..addon import jobs, loader, notes
 from ..addon.scene.model import View
 from ..addon.stored import lookup, settings
 from ..planners.body.limits import RANGES
-from .base import Lengthy, OnCharacter, redraw
+from .base import LongRunning, OnCharacter, redraw
 
 
 class WAYPOSE_OT_bone_map(OnCharacter, bpy.types.Operator):
@@ -36,7 +36,7 @@ class WAYPOSE_OT_reset_limits(OnCharacter, bpy.types.Operator):
             settings.of(lookup.character(self.character)).limits.property_unset(name)
 
 
-class WAYPOSE_OT_capture(Lengthy, bpy.types.Operator):
+class WAYPOSE_OT_capture(LongRunning, bpy.types.Operator):
     """Show what the planner sees on this frame: the body's shapes, its joint limits and the obstacles"""
 
     bl_idname = "waypose.capture"

@@ -10,7 +10,7 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 from .. import api
 from ..addon import jobs, loader, notes
 from ..addon.shot import editing, storage
-from ..addon.sidebar import choice, defaults
+from ..addon.sidebar import chosen_objects, defaults
 from ..addon.stored import lookup, settings
 from ..addon.stored.shot_properties import kind_property
 from ..planners.errors import PlanError
@@ -18,7 +18,7 @@ from ..shots.options import SEED
 from ..shots.skills import SKILLS
 from ..shots.steps import MOST_STEPS
 from ..shots.traits import Performer
-from .base import HIDDEN, TRANSIENT, Lengthy, OnCharacter, OnScene
+from .base import HIDDEN, TRANSIENT, LongRunning, OnCharacter, OnScene
 from .bindings import bind
 from .objects import chosen_object
 from .skills import BEYOND
@@ -37,7 +37,7 @@ class OnStepList(OnCharacter):
     needs_character = False
 
     def choose_character(self, context: Context) -> None:
-        if not self.properties.character and (chosen := choice.performer(context)):
+        if not self.properties.character and (chosen := chosen_objects.performer(context)):
             self.properties.character = chosen.name
         super().choose_character(context)
 
@@ -84,7 +84,7 @@ class WAYPOSE_OT_add_step(OnStepList, bpy.types.Operator):
         super().choose_character(context)
 
     def act(self, context: Context) -> None:
-        skill, performer = SKILLS[self.kind], editing.doer_of(self.character, api.Step(self.kind))
+        skill, performer = SKILLS[self.kind], editing.performer_of(self.character, api.Step(self.kind))
         given: dict[str, Any] = {option.name: option.default for option in skill.step_options()}
         for option in skill.step_options():
             if self.target and option in skill.needs()[:1]:
@@ -169,7 +169,7 @@ class WAYPOSE_OT_choose_character(OnStepList, bpy.types.Operator):
             context.view_layer.objects.active = chosen
 
 
-class WAYPOSE_OT_plan_shot(OnShot, Lengthy, bpy.types.Operator):
+class WAYPOSE_OT_plan_shot(OnShot, LongRunning, bpy.types.Operator):
     """Plan every character's steps that are new or out of date, so that they flow into each other, and key them"""
 
     bl_idname = "waypose.plan_shot"

@@ -103,7 +103,7 @@ class _PutsDown(PlansSkill):
         return has_held()
 
     def prepare(self, context: Context) -> None:
-        if len(defaults.held(self.performer(), self.given("frame"))) < 2:
+        if len(defaults.held_props(self.performer(), self.given("frame"))) < 2:
             self.default("hand", "auto")
         super().prepare(context)
 

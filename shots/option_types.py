@@ -314,7 +314,7 @@ class AClip(OptionType):
     """A source of animation. A step keeps its name, or the path of its file."""
 
     def check(self, value: Any, name: str) -> Any:
-        return value  # `addon.clips.choice` finds it
+        return value  # `addon.clips.clip_list` finds it
 
     def stored(self, value: Any, name: str) -> Any:
         return AnObject().stored(PurePath(value).as_posix() if isinstance(value, os.PathLike) else value, name)

@@ -6,9 +6,9 @@ import bpy
 from bpy.types import Context
 
 from ..addon import notes
-from ..addon.clips import choice as clips
+from ..addon.clips import clip_list as clips
 from ..addon.results import Coverage, Played
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import records, settings
 from ..addon.stored.properties import Group
 from ..planners.errors import PlanError
@@ -20,7 +20,7 @@ APART = "No transition leads into or out of it, so a walk can only use it alone.
 
 def _coverage(context: Context) -> Coverage | None:
     """Return what the clips were found to cover, unless that was for another character or another list."""
-    known, armature = notes.current.coverage, choice.character(context)
+    known, armature = notes.current.coverage, chosen_objects.character(context)
     return known[2] if known and armature and known[:2] == (armature.name, clips.fingerprint()) else None
 
 
@@ -32,7 +32,7 @@ def _fault(coverage: Coverage | None, entry: Group) -> str:
 
 def _played(context: Context) -> list[Played]:
     """Return which clip plays when in the motion at the playhead, or else in the nearest that plays clips."""
-    armature, now = choice.character(context), context.scene.frame_current
+    armature, now = chosen_objects.character(context), context.scene.frame_current
     try:
         motions = [motion for motion in records.motions(armature) if motion.clips is not None] if armature else []
     except PlanError:  # the main panel says that a record is damaged

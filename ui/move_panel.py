@@ -3,7 +3,7 @@
 import bpy
 from bpy.types import Context, Object
 
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import records, settings
 from ..addon.stored.bindings import applying
 from ..addon.stored.move_properties import BINDINGS
@@ -21,12 +21,12 @@ class WAYPOSE_PT_move(ClosedSubPanel, bpy.types.Panel):
         return bool(context.scene.objects)
 
     def draw(self, context: Context) -> None:
-        stored, obj = settings.of(context.scene).move, choice.moved(context)
+        stored, obj = settings.of(context.scene).move, chosen_objects.moved_object(context)
         column = self.column()
         column.prop(stored, "object", placeholder=obj.name if obj else "Select One")
         if obj is None:
             return
-        own, goal = settings.of(obj).move, choice.goal(context, obj)
+        own, goal = settings.of(obj).move, chosen_objects.goal(context, obj)
         row = column.row(align=True)
         row.prop(own, "goal", placeholder=goal.name if goal else "3D Cursor")
         row.operator("waypose.add_goal", text="", icon="ADD")
@@ -48,7 +48,7 @@ class WAYPOSE_PT_move(ClosedSubPanel, bpy.types.Panel):
 
     def draw_wheels(self, context: Context, obj: Object) -> None:
         """Draw a tick box for each child of a car, with those that are named like wheels first."""
-        parts = [part for part in obj.children_recursive if part.type in choice.SOLID or part.children]
+        parts = [part for part in obj.children_recursive if part.type in chosen_objects.SURFACE_TYPES or part.children]
         parts.sort(key=lambda part: not any(word in part.name.casefold() for word in ("wheel", "tire", "tyre")))
         if not parts:
             paragraph(self.layout, context, "Parent its wheels to it, and they can steer and roll.")

@@ -11,7 +11,7 @@ from mathutils import Vector
 
 from ..addon import notes
 from ..addon.results import Dynamics, StepState
-from ..addon.sidebar import choice, findings
+from ..addon.sidebar import chosen_objects, findings
 from ..addon.stored import footprints, records, settings
 from ..addon.stored.properties import Group
 from ..planners.errors import PlanError
@@ -40,7 +40,7 @@ def draw() -> None:
         return
     stored, refusal, view = settings.of(context.scene), notes.current.refusal, notes.current.view
     with suppress(PlanError):  # the panel tells of a damaged take or impossible limits
-        armature = choice.character(context)
+        armature = chosen_objects.character(context)
         if armature and (stored.show_search or stored.show_roadmap or stored.show_attractors):
             _draw_planning(stored, settings.of(armature))
         for step, colour in _steps(context):

@@ -4,7 +4,7 @@ import bpy
 from bpy.types import Context, Object, UILayout
 
 from ..addon import notes
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import footprints, holds, records, settings
 from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
@@ -34,8 +34,8 @@ class WAYPOSE_PT_main(InSidebar, bpy.types.Panel):
             layout.operator("waypose.add_mannequin", text="Add Mannequin", icon="OUTLINER_OB_ARMATURE")
             self.draw_status(context, None)
             return
-        armature = choice.character(context)
-        target = choice.target(context, armature)
+        armature = chosen_objects.character(context)
+        target = chosen_objects.target(context, armature)
         column = layout.column()
         column.prop(
             stored,
@@ -145,13 +145,13 @@ class WAYPOSE_PT_props(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Props"
 
     def draw(self, context: Context) -> None:
-        stored, armature, column = settings.of(context.scene), choice.character(context), self.column()
+        stored, armature, column = settings.of(context.scene), chosen_objects.character(context), self.column()
         held = _held(armature, context.scene.frame_current)
         for hold in held:
             hands = "Both Hands" if len(hold.sides) > 1 else f"{SIDE_WORDS[hold.sides[0]].title()} Hand"
             column.label(text=f"{hands}: {hold.prop.name}", icon="VIEW_PAN", translate=False)
-        prop = choice.prop(context)
-        destination = choice.destination(context, [hold.prop for hold in held] or [prop])
+        prop = chosen_objects.prop(context)
+        destination = chosen_objects.destination(context, [hold.prop for hold in held] or [prop])
         column.prop(stored, "prop", placeholder=prop.name if prop else "Select One")
         for name in ("mass", "upright") if prop else ():
             column.prop(settings.of(prop), name)
@@ -159,7 +159,7 @@ class WAYPOSE_PT_props(ClosedSubPanel, bpy.types.Panel):
         for name in ("turn", "walk_up", "grip_empty"):
             column.prop(stored, name)
         self.layout.operator("waypose.next_grip", icon="FILE_REFRESH")
-        partners = ", ".join(obj.name for obj in choice.partners(context, armature))
+        partners = ", ".join(obj.name for obj in chosen_objects.partners(context, armature))
         self.column().prop(stored, "partner", placeholder=partners or "Select One")
         self.layout.operator("waypose.carry_together", icon="COMMUNITY")
 
@@ -217,7 +217,7 @@ class WAYPOSE_PT_controls(ClosedSubPanel, bpy.types.Panel):
 
 def _draw_bone_table(column: UILayout, context: Context, table: str) -> None:
     """Draw a bone field for each body part, from the character's table "bones" or "controls"."""
-    armature = choice.character(context)
+    armature = chosen_objects.character(context)
     for role in ROLES:
         label = title(role.replace(".", " "))
         column.prop_search(
@@ -229,7 +229,7 @@ class WAYPOSE_PT_limits(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Joint Limits"
 
     def draw(self, context: Context) -> None:
-        limits, column = settings.of(choice.character(context)).limits, self.layout.column(align=True)
+        limits, column = settings.of(chosen_objects.character(context)).limits, self.layout.column(align=True)
         for name in RANGES:
             halves = column.split(factor=0.5, align=True)
             halves.label(text=title(name))
@@ -263,10 +263,10 @@ class WAYPOSE_PT_advanced(ClosedSubPanel, bpy.types.Panel):
         return bool(context.scene.objects)
 
     def draw(self, context: Context) -> None:
-        stored, armature, column = settings.of(context.scene), choice.character(context), self.column()
+        stored, armature, column = settings.of(context.scene), chosen_objects.character(context), self.column()
         for name in ("seed", "planner"):
             column.prop(stored, name)
-        if (obj := choice.moved(context)) and settings.of(obj).move.motion in (DRONE, CAR):
+        if (obj := chosen_objects.moved_object(context)) and settings.of(obj).move.motion in (DRONE, CAR):
             column.prop(settings.of(obj).move, "steering")
         if armature is None:
             return

@@ -5,7 +5,7 @@ from typing import Any
 
 from bpy.types import Context, UILayout
 
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import settings
 
 LETTER_WIDTH = 6.6  # pixels, on average, at a scale of one (tuned)
@@ -30,7 +30,7 @@ class ClosedSubPanel(InSidebar):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return choice.character(context) is not None
+        return chosen_objects.character(context) is not None
 
     def column(self) -> Any:
         """Return a new column that has labels beside its fields, and no buttons for keying them."""

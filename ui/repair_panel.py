@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Context
 
 from ..addon import notes
-from ..addon.sidebar import choice, findings
+from ..addon.sidebar import chosen_objects, findings
 from ..addon.stored import settings
 from ..planners.body.roles import LIMBS
 from .parts import ClosedSubPanel, paragraph
@@ -39,7 +39,7 @@ class WAYPOSE_PT_repair(ClosedSubPanel, bpy.types.Panel):
     bl_label = "Check and Repair"
 
     def draw(self, context: Context) -> None:
-        layout, stored, armature = self.layout, settings.of(context.scene), choice.character(context)
+        layout, stored, armature = self.layout, settings.of(context.scene), chosen_objects.character(context)
         row = layout.row(align=True)
         row.scale_y = 1.5
         row.operator("waypose.check", icon="VIEWZOOM")

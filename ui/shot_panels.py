@@ -8,7 +8,7 @@ from bpy.types import Context, UILayout
 from ..addon import notes
 from ..addon.results import StepState
 from ..addon.shot import storage
-from ..addon.sidebar import choice
+from ..addon.sidebar import chosen_objects
 from ..addon.stored import settings, step_bindings
 from ..addon.stored.bindings import applying
 from ..addon.stored.properties import Group
@@ -23,7 +23,7 @@ ICONS = {"planned": "CHECKMARK", "new": "RADIOBUT_OFF", "out_of_date": "FILE_REF
 
 def _role(context: Context) -> Group:
     """Return the stored entry of the performer whose steps are shown, or None if it has none."""
-    performer = choice.performer(context)
+    performer = chosen_objects.performer(context)
     return next(
         (role for role in settings.of(context.scene).shot.cast if performer and role.character == performer), None
     )
@@ -133,7 +133,7 @@ class WAYPOSE_MT_add_step(bpy.types.Menu):
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
-        chosen = choice.performer(context)
+        chosen = chosen_objects.performer(context)
         is_object = chosen and storage.is_object(chosen)
         for kind, skill in SKILLS.items():
             if not skill.plays_own_keys and (skill.suits_objects() or not is_object):

@@ -186,7 +186,7 @@ def moving_spans(keys: Floats) -> Floats:
     return np.column_stack([firsts, after[:, FRAME]])[changes > LEAST_CHANGE]
 
 
-def movement(some: Iterable[FCurve], first: float, last: float) -> tuple[int, int] | None:
+def moving_range(some: Iterable[FCurve], first: float, last: float) -> tuple[int, int] | None:
     """Return the first and the last frame of a range between which any of some curves changes, or None if none does."""
     found = [np.empty((0, 2))]
     for curve in (curve for curve in some if is_live(curve) and last_frame(curve) > first):
@@ -198,7 +198,7 @@ def movement(some: Iterable[FCurve], first: float, last: float) -> tuple[int, in
     return (math.floor(spans[:, 0].min()), math.ceil(spans[:, 1].max())) if len(spans) else None
 
 
-def frozen(keys: Floats) -> Floats:
+def with_free_handles(keys: Floats) -> Floats:
     """Return a copy of a key table with free Bézier handles, which keep their shape when neighbouring keys change."""
     keys = keys.copy()
     curved = keys[:, INTERPOLATION] == BEZIER

@@ -39,7 +39,7 @@ def keys_after(curve: FCurve, frame: int, last: int) -> Floats:
     Whole segments keep their keys and handles. The segment that the frame cuts becomes a key per frame.
     """
     if not curves.is_endless(curve) or _is_constant(curve):
-        keys = curves.frozen(curves.read_keys(curve))
+        keys = curves.with_free_handles(curves.read_keys(curve))
     elif _repeats(curve) and frame >= curve.range()[0]:
         keys = _repeated(curve, frame, last)
     else:
@@ -74,7 +74,7 @@ def _repeats(curve: FCurve) -> bool:
 
 def _repeated(curve: FCurve, first: int, last: int) -> Floats:
     """Return a key table with the repetitions of a cycle that play between two frames."""
-    keys = curves.frozen(curves.read_keys(curve))
+    keys = curves.with_free_handles(curves.read_keys(curve))
     period = _period(curve)
     rise = keys[-1, VALUE] - keys[0, VALUE]  # the offset that each repetition adds
     keys[0, curves.LEFT] = keys[-1, curves.LEFT] - (period, rise)  # the first key stands for the last one too

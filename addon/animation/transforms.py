@@ -87,7 +87,7 @@ def rotation_keys(mode: str, frames: Floats, quaternions: Floats, first: Floats)
     return frames, values
 
 
-def respelling(mode: str, ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
+def nearest_equivalent(mode: str, ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
     """Return a scale and a shift that rewrite the channel values `theirs` as the same rotation, nearest to `ours`.
 
     One rotation has many sets of values, such as a quaternion and its negative, or angles that differ by whole turns.

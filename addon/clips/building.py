@@ -20,7 +20,7 @@ from .. import jobs
 from ..results import Coverage
 from ..scene.rig import read_rig
 from ..stored import lookup
-from . import choice, reading
+from . import clip_list, reading
 from .controls import controls
 from .stamps import stamp
 
@@ -28,14 +28,16 @@ MOST_IN_MEMORY = 2  # databases; tuned
 MOST_ON_DISK = 12  # databases; tuned
 MOST_EXPLAINED = 3  # clips that each get a message of one kind; tuned
 
-RATE = "The clip '{}' plays in slow motion, so it was taken to have {} frames a second. Set its rate to overrule that."
+SLOW_MOTION_MESSAGE = (
+    "The clip '{}' plays in slow motion, so it was taken to have {} frames a second. Set its rate to overrule that."
+)
 
 _built: dict[str, MotionDatabase] = {}  # by cache key, with the most recently used last
 
 
 def build_clips(character: Thing, clips: object) -> jobs.Request[Coverage]:
     """Build a character's motion database from the `clips` of `api.build_clips`, and return what it covers."""
-    database, unusable = yield from stock_for(lookup.character(character), *choice.several(clips))
+    database, unusable = yield from database_for(lookup.character(character), *clip_list.find_clips(clips))
     coverage = database.coverage()
     originals = [item for item in database.graph.library.items if not item.is_mirrored]
     return Coverage(
@@ -50,14 +52,14 @@ def build_clips(character: Thing, clips: object) -> jobs.Request[Coverage]:
     )
 
 
-def stock_for(
-    armature: Object, clips: list[choice.Clip], missing: dict[str, str]
+def database_for(
+    armature: Object, clips: list[clip_list.Clip], missing: dict[str, str]
 ) -> jobs.Request[tuple[MotionDatabase, dict[str, str]]]:
     """Return a character's motion database from memory, from the disk, or newly built. Refuse if no clip is usable.
 
     Also return, by name, why each clip that is left out is. That begins with the `missing` ones, which were not found.
     """
-    humanoid = read_rig(armature).figure
+    humanoid = read_rig(armature).humanoid
     yield jobs.load_kernels
     measures = measure_body((yield humanoid.body), True)
     key = _cache_key(armature, clips, measures)
@@ -72,7 +74,7 @@ def stock_for(
     return database, missing | dict(database.unusable)
 
 
-def _cache_key(armature: Object, clips: list[choice.Clip], measures: BodyMeasures) -> str:
+def _cache_key(armature: Object, clips: list[clip_list.Clip], measures: BodyMeasures) -> str:
     """Return a hash of all that a database depends on: its format, the clips, the skeleton and the soles."""
     stamps = [stamp(clip, armature) for clip in clips], controls(clips, armature)
     soles = [foot.points.round(5).tobytes() for foot in measures.feet]
@@ -81,13 +83,13 @@ def _cache_key(armature: Object, clips: list[choice.Clip], measures: BodyMeasure
 
 
 def _build(
-    armature: Object, clips: list[choice.Clip], missing: dict[str, str], measures: BodyMeasures
+    armature: Object, clips: list[clip_list.Clip], missing: dict[str, str], measures: BodyMeasures
 ) -> jobs.Request[MotionDatabase]:
     """Read and retarget each clip in turn, and join them into a new database."""
     builder = DatabaseBuilder(measures)
     for index, clip in enumerate(clips):
         try:
-            sources = reading.recordings(clip, armature)
+            sources = reading.source_clips(clip, armature)
         except UnusableClip as reason:
             builder.unusable[clip.name] = str(reason)
         else:
@@ -110,7 +112,7 @@ def forget() -> None:
 
 def messages(database: MotionDatabase, unusable: dict[str, str]) -> list[str]:
     """Return messages on the clips that are left out of a database, and on those whose frame rate was guessed."""
-    rates = [RATE.format(name, rate) for name, rate in database.rates.items()]
+    rates = [SLOW_MOTION_MESSAGE.format(name, rate) for name, rate in database.rates.items()]
     return [*_explain_unusable(unusable), *rates[:MOST_EXPLAINED]]
 
 

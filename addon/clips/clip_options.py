@@ -10,14 +10,14 @@ from ...shots.skills import TAGGED, WalkTo
 from .. import jobs
 from ..scene import skins
 from ..stored import lookup
-from . import building, choice
+from . import building, clip_list
 
 
 @dataclass(frozen=True)
 class ClipOptions:
     """The clips that one walk or one crowd is to use, and how it is to choose among them."""
 
-    clips: list[choice.Clip]  # those that were found
+    clips: list[clip_list.Clip]  # those that were found
     missing: dict[str, str]  # by name, why each of the others was not
     search: str  # the name of the search through the motion graph
     tagged: dict[str, tuple[int, int]]  # by tag, the first and the last frame on which clips with that tag must play
@@ -30,17 +30,20 @@ class ClipOptions:
                 raise lookup.bad("`tagged` chooses among clips. Give `clips` too.")
             return None
         spans = {tag: (first, last) for tag, first, last in TAGGED.checked(options.tagged)}
-        return cls(*choice.several(options.clips), options.search, spans)
+        return cls(*clip_list.find_clips(options.clips), options.search, spans)
 
     def excluded(self) -> list[Object]:
         """Return the objects that the clips' armatures wear. They only show the clips, and so are no obstacles."""
         return [
-            part for armature in choice.bodies(self.clips) for part in skins.attachments(armature) if part.users_scene
+            part
+            for armature in clip_list.source_armatures(self.clips)
+            for part in skins.attachments(armature)
+            if part.users_scene
         ]
 
     def selection(self, armature: Object, start: int) -> jobs.Request[tuple[ClipSelection, list[str]]]:
         """Return what the planners need for a character's walk on these clips from a frame on, and messages."""
-        database, unusable = yield from building.stock_for(armature, self.clips, self.missing)
+        database, unusable = yield from building.database_for(armature, self.clips, self.missing)
         library = database.graph.library
         for tag, (_, last) in self.tagged.items():
             if not library.tagged(tag).any():

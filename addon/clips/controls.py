@@ -20,7 +20,7 @@ from ..keying import takes
 from ..scene.fingerprint import SceneFingerprint, checksum
 from ..stored import holds
 from . import reading
-from .choice import Clip
+from .clip_list import Clip
 from .stamps import DENSE_KEY_COUNT
 
 # Properties that only the interface uses, and those that Blender writes as it plays.
@@ -124,7 +124,7 @@ class _ControlReader:
         if isinstance(value, Object):
             if value in self._numbers:
                 return self._numbers[value]
-            return self.describe_object(value), self._fingerprint.stamp(value)
+            return self.describe_object(value), self._fingerprint.checksum_of(value)
         if isinstance(value, Action):
             bags = [curves.bag_of(value, slot) for slot in value.slots]
             return self._keys([curve for bag in bags if bag for curve in bag.fcurves])

@@ -19,10 +19,10 @@ from ...planners.geometry import rotations
 from ...shots.values import hint
 from ..animation import curves, fk, timeline
 from ..scene import playback, skins
-from ..scene.rig import members_of, read_rig
+from ..scene.rig import body_bones_of, read_rig
 from ..stored import settings
 from . import importing
-from .choice import Clip
+from .clip_list import Clip
 
 LEAST_INTERVAL = 1 / 60  # seconds between the poses that are read, to which a faster clip is thinned; tuned
 STEP_TOLERANCE = 0.01  # frames, so that rounding does not lose a step at a rate such as 119.88; tuned
@@ -31,7 +31,7 @@ MOST_BYTES = 500_000_000  # of a clip's file; tuned
 KEY_GAP_QUANTILE = 0.1  # of the gaps between a curve's keys, which is taken for their regular spacing; tuned
 
 
-def recordings(clip: Clip, character: Object | None) -> dict[str, SourceClip]:
+def source_clips(clip: Clip, character: Object | None) -> dict[str, SourceClip]:
     """Return the source clips in a clip that has been looked up, by name. Only an FBX or glTF file may give several.
 
     A bare action may be played on the `character`, if that suits it best.
@@ -155,7 +155,7 @@ def _sample(armature: Object, action: Action | None, rate: float | None, *, is_r
     roles = settings.named_bones(settings.of(armature).bones)
     if len(skins.attachments(armature)) > 1 and not roles:  # a skin tells bones apart where their names do not
         try:
-            roles = read_rig(armature).figure.roles
+            roles = read_rig(armature).humanoid.roles
         except PlanError:
             roles = {}
     with _playing(armature, action) as player:
@@ -169,7 +169,7 @@ def _sample(armature: Object, action: Action | None, rate: float | None, *, is_r
         with timeline.visiting(bpy.context.scene.frame_current) if len(frames) <= playback.FEW else nullcontext():
             world_matrices, poses = playback.world_poses(player, frames)
         all_names = tuple(player.pose.bones.keys())
-        members, _, parents = members_of(player)
+        members, _, parents = body_bones_of(player)
         rest = fk.rest_of(player)
     if np.linalg.det(world_matrices[0]) < 0:  # a mirrored object is mirrored back
         world_matrices = np.diag([-1, 1, 1, 1]) @ world_matrices

@@ -19,7 +19,7 @@ from ..animation import curves, fk, timeline
 from ..scene.fingerprint import SceneFingerprint, checksum
 from ..stored import settings
 from . import reading
-from .choice import Clip
+from .clip_list import Clip
 
 DENSE_KEY_COUNT = 200  # keys from which a stamp reads only their frames and values, and not their handles; tuned
 
@@ -37,7 +37,7 @@ def stamp(clip: Clip, character: Object | None, may_play: bool = True) -> tuple[
         armature, action = reading.armature_and_action(clip, character)
         plays_plainly = action is None and fk.is_plain(armature)
         if may_play and action is None and not plays_plainly:  # anything in the scene may move it
-            (source,) = reading.recordings(clip, character).values()
+            (source,) = reading.source_clips(clip, character).values()
             return *options, zlib.crc32(source.poses.round(4).tobytes()), source.interval
     except PlanError as refusal:
         return *options, str(refusal)
@@ -71,7 +71,7 @@ def _leaders_stamp(armature: Object) -> list[object]:
     targets = (getattr(constraint, name, None) for constraint in constraints for name in ("target", "pole_target"))
     leaders = [obj for obj in (armature.parent, *targets) if obj is not None and obj != armature]
     fingerprint = SceneFingerprint()
-    return [[constraint.type for constraint in constraints], [fingerprint.stamp(obj) for obj in leaders]]
+    return [[constraint.type for constraint in constraints], [fingerprint.checksum_of(obj) for obj in leaders]]
 
 
 def _file_stamp(path: Path, with_buffers: bool = True) -> list[tuple[int, int]]:

@@ -38,7 +38,7 @@ from ..stored.motion_records import MotionRecord
 from .templates import CharacterTemplate
 
 # Seconds of walking for each child process, which takes as long to start as they take to plan; tuned.
-SECONDS_A_CHILD = 100
+SECONDS_PER_PROCESS = 100
 CYCLE_STYLES = 3  # styles of walk cycles for each character; tuned
 LEAST_CUT_SPEED = 0.02  # m/s of the hips on the last key, above which a walk is cut off and has not ended; tuned
 KEY_TOLERANCE = 1e-6  # frames by which rounding may put a key outside the time for which its agent is present
@@ -89,7 +89,7 @@ def footprint_pool(agents: list[Agent], context: CrowdContext) -> ProcessPool:
     """Return a pool that plans the walks of the agents on footprints, and gives them back in the same order."""
     tasks = [agent.task for agent in agents if agent.level == FOOTPRINTS]
     seconds = sum(len(task.keys) for task in tasks) * timeline.interval()
-    children = min(cores(), int(seconds / SECONDS_A_CHILD))
+    children = min(cores(), int(seconds / SECONDS_PER_PROCESS))
     return ProcessPool(context, [partial(plan_agent_walk, task) for task in tasks], children if children > 1 else 0)
 
 

@@ -10,7 +10,7 @@ from mathutils import Matrix
 from ..keying import takes
 from ..scene import skins
 from ..stored import settings
-from ..stored.roster import NUMBER, OURS
+from ..stored.roster import MADE_BY_CROWD, NUMBER
 from . import hiding
 
 
@@ -54,7 +54,7 @@ def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
         obj.pop(NUMBER, None)
         obj.pop(hiding.HIDING_FRAMES, None)
         obj.asset_clear()
-        obj[OURS] = True
+        obj[MADE_BY_CROWD] = True
     settings.forget(copy)
     return copy, parts
 

@@ -94,7 +94,7 @@ def change_detail(agent: Thing | int, detail: str, crowd: object) -> jobs.Reques
 
 def lock_agent(agent: Thing | int, locked: bool, crowd: object) -> None:
     """Lock or unlock an agent. An update leaves a locked agent as it is, and other edits of it are refused."""
-    collection, number = roster.member(agent, crowd)
+    collection, number = roster.crowd_and_number(agent, crowd)
     crowd_roster = roster.roster_of(collection)
     others = {*crowd_roster.locked} - {number}
     crowd_roster.locked = sorted(others | {number} if values.switch(locked, "locked") else others)
@@ -180,7 +180,7 @@ def _level_of(armature: Object | None) -> str:
 
 def _unlocked_agent(agent: Thing | int, crowd: object) -> tuple[Collection, int]:
     """Return the crowd and the number of the agent that a caller means. Refuse an agent that is locked."""
-    collection, number = roster.member(agent, crowd)
+    collection, number = roster.crowd_and_number(agent, crowd)
     if number in roster.roster_of(collection).locked:
         raise lookup.bad(f"Number {number} of '{collection.name}' is locked. Unlock it first.")
     return collection, number

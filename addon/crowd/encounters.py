@@ -25,7 +25,7 @@ TEST_HEIGHTS = np.array([0.3, 0.7, 1.1, 1.5])
 ADVICE = "'{}' meets walkers of '{}', first on frame {}. Update that crowd to have them give way."
 
 
-def with_walkers(obj: Object, first: int, only: object, exclude: object) -> Iterator[tuple[Finding, str]]:
+def walker_collisions(obj: Object, first: int, only: object, exclude: object) -> Iterator[tuple[Finding, str]]:
     """Yield the first collision of a character or an object with each crowd from a frame on, and advice on it.
 
     `only` and `exclude` are a request's options that choose its obstacles. Crowds that they leave out are skipped.
@@ -66,7 +66,11 @@ def _box_over_time(obj: Object, first: int, frames: Floats) -> tuple[str, Floats
             rig = read_rig(obj)
             hips = rig.to_world(playback.joint_frames(obj, rig, frames)[:, 0, :, 3]) * timeline.unit()
             upright = np.broadcast_to(np.eye(3), (len(hips), 3, 3))
-            return rig.names[rig.source_bones[0]], TRUNK_BOX * rig.figure.skeleton.size, rotations.frame(upright, hips)
+            return (
+                rig.names[rig.source_bones[0]],
+                TRUNK_BOX * rig.humanoid.skeleton.size,
+                rotations.frame(upright, hips),
+            )
         query = move_setup.at_rest(obj, first)
         path = timeline.to_metres() @ playback.path_of(obj, np.append(first, frames))
     moves = rotations.nearest_rigid(path[1:] @ rotations.affine_inverse(path[0]), query.frame[:, 3])

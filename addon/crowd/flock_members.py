@@ -38,14 +38,14 @@ def add_flock(original: Object, parts: list[Object], paths: Floats, frames: Floa
         bpy.context.scene.collection.children.link(collection)
         collection[roster.FLOCK] = roster.FORMAT
         rollback.callback(removal.clear, collection)
-        rollback.callback(roster.enlist, collection, added)  # runs first, so that clearing finds those objects
+        rollback.callback(roster.add_made, collection, added)  # runs first, so that clearing finds those objects
         action = _action_in_place(original, collection)
         for number in range(paths.shape[1]):
             member = bpy.data.objects.new(f"{collection.name} {number:03}", None)
             copy = copies.duplicate(original)
             worn = copies.copy_parts(copy, original, parts)
             for obj in (member, copy, *worn):
-                obj[roster.OURS] = True
+                obj[roster.MADE_BY_CROWD] = True
                 obj.use_fake_user = False
                 obj.pop(roster.NUMBER, None)
                 obj.hide_viewport = obj.hide_viewport and is_shown
@@ -64,7 +64,7 @@ def add_flock(original: Object, parts: list[Object], paths: Floats, frames: Floa
             member.empty_display_size = 0.0
             _key_path(member, paths[:, number], frames)
             members.append(member)
-        roster.enlist(collection, added)
+        roster.add_made(collection, added)
         rollback.pop_all()
     timeline.refresh(bpy.context.scene.frame_current_final)
     return Flock(int(frames[0]), int(frames[-1]), tuple(members), collection)
@@ -94,7 +94,7 @@ def _action_in_place(obj: Object, collection: Collection) -> Action | None:
         return obj.animation_data.action if len(fcurves) else None
     if all(curve.data_path in timeline.TRANSFORM for curve in fcurves):
         return None
-    action = collection[roster.BEAT] = obj.animation_data.action.copy()
+    action = collection[roster.FLOCK_ACTION] = obj.animation_data.action.copy()
     action.use_fake_user = False
     bag = curves.bag_of(action, action.slots[obj.animation_data.action_slot.identifier])
     for curve in [curve for curve in bag.fcurves if curve.data_path in timeline.TRANSFORM]:
@@ -116,4 +116,4 @@ def _key_path(member: Object, path: Floats, frames: Floats) -> None:
         for channel, column in zip(track.channels, track.values.T, strict=True):
             curve = curves.new_curve(bag, channel)
             curves.write_keys(curve, curves.linear_keys(track.frames, column))
-    takes.seal(take, takes.record_of(take))
+    takes.save_written(take, takes.record_of(take))

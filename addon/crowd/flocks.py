@@ -38,6 +38,7 @@ def flock(
     obj: object,
     count: int,
     leader: object,
+    *,
     seconds: float,
     speed: float,
     weights: dict[str, float],

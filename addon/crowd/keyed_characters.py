@@ -56,8 +56,8 @@ def find_keyed_characters(selection: ObstacleSelection) -> jobs.Request[list[Key
         except PlanError:  # its rig cannot be read as a humanoid's
             continue
         scale = cbrt(abs(np.linalg.det(rig.to_plan @ np.array(armature.matrix_world)) / np.linalg.det(rig.placement)))
-        tree = (yield rig.figure.body).spheres
-        size = float(scale * rig.figure.skeleton.size)
+        tree = (yield rig.humanoid.body).spheres
+        size = float(scale * rig.humanoid.skeleton.size)
         characters.append(KeyedCharacter(armature, parts, rig, tree._replace(spheres=scale * tree.spheres), size))
     return characters
 

@@ -17,7 +17,7 @@ from ..animation.movers import AnimationDetector
 from ..keying import takes
 from ..stored import lookup, records, roster
 from ..stored.properties import has_custom
-from ..stored.roster import NUMBER, OURS, TRACKS, WEARER
+from ..stored.roster import MADE_BY_CROWD, NUMBER, TRACKS, WEARER
 
 # The custom properties of an agent.
 GIVEN_LOCATION = "waypose_placed"  # where its object was put, in the world
@@ -25,7 +25,7 @@ GIVEN_ORIENTATION = "waypose_turned"  # the 3x3 matrix that it had there, row by
 GIVEN_CHECKSUM = "waypose_sealed"  # of the take that the crowd gave it
 # The custom property of a part.
 GIVEN_STATE = "waypose_given"  # the name and the transform that it was given
-MARKS = (NUMBER, OURS, WEARER, GIVEN_LOCATION, GIVEN_ORIENTATION, GIVEN_CHECKSUM, GIVEN_STATE)
+MARKS = (NUMBER, MADE_BY_CROWD, WEARER, GIVEN_LOCATION, GIVEN_ORIENTATION, GIVEN_CHECKSUM, GIVEN_STATE)
 
 MATRIX_TOLERANCE = 1e-4  # relative and absolute, by which a matrix may differ from what was stored; tuned
 
@@ -59,7 +59,7 @@ def is_rekeyed(agent: Object) -> bool:
     """Tell whether an agent plays keys that the crowd did not give it: set by hand, planned, or another action."""
     if (take := records.active(agent)) is None:
         return bool(curves.all_curves(agent))
-    record = takes.unseal(take)
+    record = takes.checked_record(take)
     checksum = str(record.checksum)
     return record.edited or len(record.motions) != 1 or agent.get(GIVEN_CHECKSUM, checksum) != checksum
 

@@ -12,7 +12,7 @@ from ...shots.crowds import CrowdPlan
 from ..animation import curves, timeline
 from ..keying import takes
 from ..stored import records, roster, settings
-from ..stored.roster import NUMBER, OURS, TRACKS, Roster
+from ..stored.roster import MADE_BY_CROWD, NUMBER, TRACKS, Roster
 from . import copies, hiding, instances, ownership, removal, stored_clips, stored_tracks
 from .bodies import KeyedAgent
 from .request import CrowdRevision
@@ -50,7 +50,7 @@ def place(planned: PlannedCrowd, plan: CrowdPlan, revision: CrowdRevision | None
     frames = planned.frames
     if revision:
         crowd, crowd_roster = revision.crowd, revision.roster
-        crowd_roster.goals |= {str(number): roster.named(crowd, goal) for number, goal in revision.goals.items()}
+        crowd_roster.goals |= {str(number): roster.remember(crowd, goal) for number, goal in revision.goals.items()}
     else:
         crowd = bpy.data.collections.new(unused_collection_name("Crowd"))
         bpy.context.scene.collection.children.link(crowd)
@@ -76,7 +76,7 @@ def place(planned: PlannedCrowd, plan: CrowdPlan, revision: CrowdRevision | None
         first = None if keyed.first == frames[0] else keyed.first
         last = None if keyed.last == frames[-1] else keyed.last
         hiding.show_between(parts, first, last)
-    roster.enlist(crowd, added)
+    roster.add_made(crowd, added)
     store_tracks(crowd, planned.stored, planned.pose_collection)
     return crowd, messages
 
@@ -112,8 +112,8 @@ def store_tracks(crowd: Collection, stored: StoredTracks, pose_collection: Colle
     else:
         tracks_object = bpy.data.objects.new(f"{crowd.name} Walkers", mesh)
         crowd.objects.link(tracks_object)
-        roster.enlist(crowd, [tracks_object])
-        tracks_object[TRACKS] = tracks_object[OURS] = True
+        roster.add_made(crowd, [tracks_object])
+        tracks_object[TRACKS] = tracks_object[MADE_BY_CROWD] = True
         tracks_object.hide_viewport = tracks_object.hide_render = True
         for lock in ("lock_location", "lock_rotation", "lock_scale"):
             setattr(tracks_object, lock, (True, True, True))

@@ -34,7 +34,7 @@ def with_played(stored: StoredTracks, agents: Mapping[int, Object], frames: tupl
         rig = keyed_characters.rig_when_shown(agent)
         (poses,) = keyed_characters.joint_frames([(agent, rig)], [tick_frames[shown]])
         planned = places[shown, number]
-        shifts = ground_under(poses, rig.figure.skeleton.size) - planned
+        shifts = ground_under(poses, rig.humanoid.skeleton.size) - planned
         shifts = gaussian_filter1d(shifts, HIP_SMOOTHING, axis=0, mode="nearest")
         turns = np.unwrap(yaw_of(-poses[:, 0, :, 1]) - yaws[shown, number])
         turns = gaussian_filter1d(turns, HIP_SMOOTHING, mode="nearest")

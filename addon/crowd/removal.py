@@ -11,7 +11,7 @@ from bpy.types import ID, Collection, Object
 from ..keying import takes
 from ..stored import records, roster
 from ..stored.properties import has_custom
-from ..stored.roster import BEAT, NUMBER, TRACKS
+from ..stored.roster import FLOCK_ACTION, NUMBER, TRACKS
 from . import copies, detaching, hiding, instances, ownership
 
 # The members of `bpy.data` in which a deleted object may have been the last user of something.
@@ -38,7 +38,9 @@ def clear(crowd: Collection) -> list[str]:
     tracks_objects = [obj for obj in objects if has_custom(obj, TRACKS)]
     pose_collections = set(filter(None, map(instances.pose_collection_of, tracks_objects)))
     modifiers: list[Any] = [m for obj in tracks_objects for m in obj.modifiers if m.name == instances.MODIFIER_NAME]
-    own_data = {crowd.get(BEAT), *(obj.data for obj in tracks_objects), *(m.node_group for m in modifiers)} - {None}
+    own_data = {crowd.get(FLOCK_ACTION), *(obj.data for obj in tracks_objects), *(m.node_group for m in modifiers)} - {
+        None
+    }
     messages: list[str] = []
     with _keeping_orphaned_data(messages):
         messages += _delete(objects, crowd)
@@ -59,7 +61,7 @@ def remove_agents(agents: Iterable[Object], crowd: Collection) -> list[str]:
     numbers = {agent[NUMBER] for agent in agents}
     messages = remove([obj for agent in agents for obj in (agent, *worn[agent])], crowd)
     taken = [obj for obj in roster.made_by(crowd) if obj.get(roster.WEARER) in numbers]
-    roster.enlist(crowd, [], taken)
+    roster.add_made(crowd, [], taken)
     for obj in taken:
         _disown(obj)
     return messages
@@ -76,7 +78,7 @@ def remove(objects: list[Object], crowd: Collection) -> list[str]:
 def protect_take(obj: Object) -> None:
     """Mark an object's take as edited if it has motion of the user's, so that it stays in the file when dropped."""
     if take := records.active(obj):
-        record = takes.unseal(take)
+        record = takes.checked_record(take)
         is_agent = has_custom(obj, ownership.GIVEN_LOCATION)
         if ownership.is_rekeyed(obj) if is_agent else record.motions:
             records.save(take, replace(record, edited=True))

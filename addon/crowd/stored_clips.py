@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bpy.types import ID, Collection
 
-from ..clips.choice import Clip
+from ..clips.clip_list import Clip
 from ..stored import lookup
 from ..stored.properties import has_custom
 

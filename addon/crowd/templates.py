@@ -68,15 +68,15 @@ class CharacterTemplate:
         to_start = rotations.to_4x4(path[0]) @ np.diag([scale, scale, scale, 1]) @ from_home
         placement = to_start @ self.rig.placement
         agent = copies.duplicate(self.armature)
-        humanoid = Humanoid(self.rig.figure.roles, self.character.body(scale).skeleton, None)
-        rig = replace(self.rig, name=self.name, figure=humanoid, scale=scale * self.rig.scale, placement=placement)
+        humanoid = Humanoid(self.rig.humanoid.roles, self.character.body(scale).skeleton, None)
+        rig = replace(self.rig, name=self.name, humanoid=humanoid, scale=scale * self.rig.scale, placement=placement)
         with ExitStack() as rollback:
             rollback.callback(copies.remove, [agent])
             agent.matrix_basis = Matrix((rotations.affine_inverse(rig.to_plan) @ placement).tolist())
             bpy.context.scene.collection.objects.link(agent)
             timeline.refresh(start)
             keyed_bones = KeyedBones.of(agent, rig)
-            carrier = travel.checked(agent, keyed_bones, "auto")
+            carrier = travel.resolved(agent, keyed_bones, "auto")
             poses = BonePoses(keyed_bones, frames, self.pose, None, np.zeros(len(frames)))
             poses = travel.travelling(agent, poses, carrier, path)
             writer.write(agent, poses, start, [replace(record, travel=carrier)], lambda _: None)
@@ -103,7 +103,7 @@ def read_template(
         pose = read_pose(copy)
         if not np.allclose(rig.to_plan[:3, :3], timeline.unit() * np.eye(3), atol=SCALE_TOLERANCE * timeline.unit()):
             raise PlanError("unsupported_rig", f"'{copy.name}' is mirrored or scaled unevenly. Apply its scale first.")
-        copies.parent_loose_parts(copy, parts, rig.figure.roles["hips"])
+        copies.parent_loose_parts(copy, parts, rig.humanoid.roles["hips"])
         world = World(Scenery([]), interval=timeline.interval())
         captured = Capture(rig, settings.joint_limits(copy), pose, None, True, world, world.interval)
         has_toes = bends_toes(copy, rig)

@@ -62,7 +62,7 @@ def _own_goals(revision: CrowdRevision, messages: list[str]) -> dict[int, SceneP
 
     A stored goal that has left the scene is dropped from the revision's roster, with a message.
     """
-    goals = {int(number): roster.found(revision.crowd, goal) for number, goal in revision.roster.goals.items()}
+    goals = {int(number): roster.present_name(revision.crowd, goal) for number, goal in revision.roster.goals.items()}
     lost = [number for number, goal in goals.items() if isinstance(goal, str) and goal not in bpy.context.scene.objects]
     for number in {*lost} & {*revision.numbers} - {*revision.goals}:
         messages.append(LOST_GOAL_MESSAGE.format(number, goals.pop(number)))

@@ -27,7 +27,7 @@ class _SavedTake(NamedTuple):
 
 
 @contextmanager
-def kept_on_failure(armatures: list[Object]) -> Iterator[Callable[[], None]]:
+def restored_on_failure(armatures: list[Object]) -> Iterator[Callable[[], None]]:
     """Restore the takes of some performers, and of all handled props, if the block raises.
 
     The block is given a function with which it can also restore them itself, as often as it likes.

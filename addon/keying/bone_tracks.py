@@ -30,15 +30,15 @@ def tracks(
     as it does in the (1 or keys, bones, 4, 4) poses `seen`. Playing the keys and calling again with the result
     converges.
     """
-    handles, rig = poses.handles, poses.handles.rig
-    keyed = np.array(handles.bones)
+    keyed_bones, rig = poses.keyed_bones, poses.keyed_bones.rig
+    keyed = np.array(keyed_bones.bones)
     bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
     signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
     parent_matrices = _parent_matrices(poses, seen)
     parts, displaced = _local_transforms(bones, poses, parent_matrices, signs)
     locations, turns, scales = parts
 
-    metres = rotations.length((rig.placement @ parent_matrices[0])[:, :3, 0]) / rig.figure.skeleton.size
+    metres = rotations.length((rig.placement @ parent_matrices[0])[:, :3, 0]) / rig.humanoid.skeleton.size
     quaternions = rotations.continuous(rotations.to_quaternion(turns))
     if poses.own:
         pairs = zip(parts, _decompose(poses.own.bases, signs), strict=True)
@@ -57,15 +57,15 @@ def tracks(
         )
         for part, (track, least) in enumerate(candidates):
             change = changes[part][i] if poses.own else np.abs(track.values - firsts[track.name][keyed[i]]).max()
-            if change > least or bone.path_from_id(track.name) in handles.animated:
+            if change > least or bone.path_from_id(track.name) in keyed_bones.animated:
                 found.append(track)
     return found
 
 
 def _parent_matrices(poses: BonePoses, seen: Floats) -> Floats:
     """Return the (keys, keyed bones, 4, 4) matrices that the keyed bones' parents are expected to have."""
-    parents = poses.handles.rig.parents[poses.handles.bones]
-    anchors = np.array([poses.handles.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
+    parents = poses.keyed_bones.rig.parents[poses.keyed_bones.bones]
+    anchors = np.array([poses.keyed_bones.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
     is_anchored = anchors >= 0
     from_anchors = rotations.affine_inverse(seen[:, anchors[is_anchored]]) @ seen[:, parents[is_anchored]]
     matrices = np.broadcast_to(seen[:, parents], (len(poses.frames), len(parents), 4, 4)).copy()
@@ -82,9 +82,9 @@ def _local_transforms(
     Under a stretched parent a bone would need shear, which channels cannot express. Its children must then start
     from where it really ends up, so `parent_matrices` is corrected in place.
     """
-    rig, keyed = poses.handles.rig, np.array(poses.handles.bones)
+    rig, keyed = poses.keyed_bones.rig, np.array(poses.keyed_bones.bones)
     parents = rig.parents[keyed]
-    wanted = poses.of(keyed) @ poses.leeway()
+    wanted = poses.of(keyed) @ poses.constraint_offsets()
     into_parents = np.where((parents >= 0)[:, None, None], rotations.affine_inverse(rig.rest[parents]), np.eye(4))
     offsets = into_parents @ rig.rest[keyed]
     bases = rotations.affine_inverse(parent_matrices @ offsets) @ wanted

@@ -17,7 +17,7 @@ from .transaction import Transaction
 
 
 @contextmanager
-def remembering(armature: Object, moved: list[Hold], changes: Transaction) -> Iterator[None]:
+def keeping_state_before(armature: Object, moved: list[Hold], changes: Transaction) -> Iterator[None]:
     """Keep copies of the takes that the block's repair changes, so that `show` can play them later.
 
     `moved` has the holds whose props the repair keys again. The character's take is copied only if it contains more

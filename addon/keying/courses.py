@@ -28,7 +28,7 @@ def frames_of(first: int, last: int) -> list[int]:
 
 def of_body(motion: MotionRecord, rig: Rig, frames: list[int], joint_frames: Floats) -> MotionRecord:
     """Return a character's motion with its course, from (frames, joints, 3, 4) frames in the planners' space."""
-    joints, size = rig.to_world(joint_frames[..., 3]), rig.figure.skeleton.size / timeline.unit()
+    joints, size = rig.to_world(joint_frames[..., 3]), rig.humanoid.skeleton.size / timeline.unit()
     girth = rotations.length((joints - joints[:, :1])[..., :2]).max() + SKIN_MARGIN * size
     rows = [[frame, *hips] for frame, hips in zip(frames, joints[:, 0].round(3).tolist(), strict=True)]
     return replace(motion, course=rows, girth=round(float(girth), 3), size=round(size, 3))

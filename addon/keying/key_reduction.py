@@ -37,7 +37,7 @@ class CurveGroup:
         Each range keeps its first and last keys, so arrivals stay exact. A range whose keys are not all linear is
         left alone.
         """
-        tables = [curves.frozen(keys) for keys in self.keys]
+        tables = [curves.with_free_handles(keys) for keys in self.keys]
         for first, last in spans:
             inside = [np.flatnonzero((keys[:, FRAME] >= first) & (keys[:, FRAME] <= last)) for keys in tables]
             dense = [keys[rows] for keys, rows in zip(tables, inside, strict=True)]
@@ -74,16 +74,16 @@ def _bezier_keys(times: Floats, values: Floats, slopes: Floats, first: Floats, l
     return keys
 
 
-def properties(armature: Object, handles: KeyedBones) -> list[CurveGroup]:
+def curve_groups(armature: Object, keyed_bones: KeyedBones) -> list[CurveGroup]:
     """Return a group of curves for each animated location, rotation and scale of the bones that we key."""
-    rig, playing, found = handles.rig, transforms.live_curves(armature), []
-    skeleton = rig.figure.skeleton
+    rig, playing, found = keyed_bones.rig, transforms.live_curves(armature), []
+    skeleton = rig.humanoid.skeleton
     origins, metres = skeleton.rest[:, :, 3], float(rotations.length(rig.placement[:3, 0]))
     extents = np.zeros(len(origins))
     for joint in range(len(origins) - 1, 0, -1):
         parent = skeleton.parents[joint]
         extents[parent] = max(extents[parent], extents[joint] + rotations.length(origins[joint] - origins[parent]))
-    for index, joint in handles.joints.items():
+    for index, joint in keyed_bones.joints.items():
         bone, precision = armature.pose.bones[index], LOWER_BODY_PRECISION if joint < UPPER_BODY else 1.0
         lever_arm = max(extents[max(joint, 0)], MIN_LEVER_ARM * skeleton.size)
         turn = 2 * lever_arm if bone.rotation_mode == "QUATERNION" else lever_arm

@@ -61,13 +61,13 @@ class KeyedBones:
         """
         playing = curves.all_curves(armature)
         animated = frozenset(curve.data_path for curve in playing)
-        bones, skeleton = armature.pose.bones, rig.figure.skeleton
+        bones, skeleton = armature.pose.bones, rig.humanoid.skeleton
         anchors = rig.source_bones
         if rigify.is_generated(armature):
             named = rigify.controls(armature, dict(zip(skeleton.names, (rig.names[b] for b in anchors), strict=True)))
             joints = {rig.index[name]: skeleton.index[joint] for name, joint in named.items()}
         else:
-            joints = {int(bone): int(rig.riders[bone]) for bone in anchors}
+            joints = {int(bone): int(rig.joint_of_bone[bone]) for bone in anchors}
         for role, name in settings.named_bones(settings.of(armature).controls).items():
             if name not in rig.index:
                 raise PlanError(
@@ -80,15 +80,15 @@ class KeyedBones:
             while bones[bone].bone.use_connect:  # a connected bone cannot be moved, so key its parent too
                 bone = int(rig.parents[bone])
                 joints[bone] = 0
-        handles = cls(rig, joints, animated)
+        keyed_bones = cls(rig, joints, animated)
         # The user's animation of our bones' ancestors, or of other bones of the limbs, would move the body off its
         # plan. Those bones are keyed too, to hold them still.
         limbs = np.array([not name.startswith(("hips", "spine", "neck", "head")) for name in skeleton.names] + [False])
-        above_ours = {ancestor for bone in joints for ancestor in handles.ancestors(bone)}
+        above_ours = {ancestor for bone in joints for ancestor in keyed_bones.ancestors(bone)}
         held = {
-            bone: handles.joint_of(bone)
+            bone: keyed_bones.joint_of(bone)
             for bone in range(len(rig.names))
-            if (bone in above_ours or limbs[rig.riders[bone]])
+            if (bone in above_ours or limbs[rig.joint_of_bone[bone]])
             and any(bones[bone].path_from_id(name) in animated for name in TRANSFORM)
         }
         return cls(rig, held | joints, animated)
@@ -108,14 +108,14 @@ class KeyedBones:
         for above in rig.lineages[bone][::-1]:
             if above in self.joints:
                 return above
-            if rig.riders[above] >= 0:
-                return int(rig.source_bones[rig.riders[above]])
+            if rig.joint_of_bone[above] >= 0:
+                return int(rig.source_bones[rig.joint_of_bone[above]])
         return -1
 
     def joint_of(self, bone: int) -> int:
         """Return the joint with which a bone moves, or else `STILL` or `TRAVEL`."""
         anchor = self.anchor_of(bone)
-        return STILL if anchor < 0 else self.joints.get(anchor, int(self.rig.riders[anchor]))
+        return STILL if anchor < 0 else self.joints.get(anchor, int(self.rig.joint_of_bone[anchor]))
 
     def paths(self, armature: Object) -> set[str]:
         """Return the data paths of all the transform properties of the bones to key."""
@@ -127,12 +127,12 @@ class OwnAnimation:
     """The user's own animation on each key, for a plan that changes only a part of it."""
 
     poses: Floats  # (keys, bones, 4, 4), in the armature's space
-    leeways: Floats  # (keys, keyed bones, 4, 4), as `BonePoses` explains
+    constraint_offsets: Floats  # (keys, keyed bones, 4, 4), as `BonePoses` explains
     bases: Floats  # (keys, keyed bones, 4, 4): each bone's `matrix_basis`
 
     def part(self, keys: slice) -> "OwnAnimation":
         """Return the animation on some of the keys."""
-        return OwnAnimation(self.poses[keys], self.leeways[keys], self.bases[keys])
+        return OwnAnimation(self.poses[keys], self.constraint_offsets[keys], self.bases[keys])
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,47 +143,47 @@ class BonePoses:
     it. IK turns some controls, and keying those as they are evaluated would change how they play.
     """
 
-    handles: KeyedBones
+    keyed_bones: KeyedBones
     frames: Floats  # (keys, joints, 3, 4), in the planners' space
     start: Floats  # (bones, 4, 4): the pose on the first key
     end: Floats | None  # the user's pose on the last key, if the motion blends into it
     blend: Floats  # (keys,): how far each bone has gone from its place at the start to its place there
-    start_leeway: Floats | None = None  # (keyed bones, 4, 4): the constraint offsets in the start pose
-    end_leeway: Floats | None = None  # and those in the end pose
+    start_offsets: Floats | None = None  # (keyed bones, 4, 4): the constraint offsets in the start pose
+    end_offsets: Floats | None = None  # and those in the end pose
     own: OwnAnimation | None = None  # if it is given, the bones start from it, and only what differs from it is keyed
-    travel: Floats | None = None  # (keys, 3, 4): how the root bone has travelled since the start, if it does
-    carried: Floats | None = None  # the same for the armature's object; `frames` then leave that travel out
+    root_travel: Floats | None = None  # (keys, 3, 4): how the root bone has travelled since the start, if it does
+    object_travel: Floats | None = None  # the same for the armature's object; `frames` then leave that travel out
     keeps_later: bool = False  # whether planned motion follows the last key, and is to be kept
 
     def with_object_travel(self, frames: Floats) -> Floats:
         """Return some (keys, joints, 3, 4) frames that leave the object's travel out, with that travel added."""
-        return frames if self.carried is None else rotations.compose(self.carried[:, None], frames)
+        return frames if self.object_travel is None else rotations.compose(self.object_travel[:, None], frames)
 
-    def leeway(self) -> Floats:
+    def constraint_offsets(self) -> Floats:
         """Return the (keys, keyed bones, 4, 4) constraint offsets, or one identity matrix if there are none.
 
         They fade out after the start and in before the end, because a rig's IK is most exact when its controls
         already have the solved pose.
         """
         if self.own:
-            return self.own.leeways
+            return self.own.constraint_offsets
         fading = 1 - minimum_jerk(np.arange(len(self.frames)) / min(OFFSET_FADE_KEYS, len(self.frames) - 1))
         total = np.eye(4)
-        for offsets, weights in ((self.start_leeway, fading), (self.end_leeway, fading[::-1])):
+        for offsets, weights in ((self.start_offsets, fading), (self.end_offsets, fading[::-1])):
             if offsets is not None:
                 total = total + weights[:, None, None, None] * (offsets - np.eye(4))
         return total
 
     def of(self, bones: Ints) -> Floats:
         """Return the (keys, bones, 4, 4) matrices of some bones, in the armature's space."""
-        rig = self.handles.rig
-        joints = [self.handles.joint_of(bone) for bone in bones.tolist()]
+        rig = self.keyed_bones.rig
+        joints = [self.keyed_bones.joint_of(bone) for bone in bones.tolist()]
 
-        def anchors(frames: Floats, travel: Floats | None = None) -> Floats:
+        def anchors(frames: Floats, root_travel: Floats | None = None) -> Floats:
             to_armature = rotations.affine_inverse(rig.placement)
             extra = np.tile(np.eye(4), (*frames.shape[:-3], 2, 1, 1))  # at the indices `TRAVEL` and `STILL`
-            if travel is not None:
-                extra[:, TRAVEL] = to_armature @ rotations.to_4x4(travel) @ rig.placement
+            if root_travel is not None:
+                extra[:, TRAVEL] = to_armature @ rotations.to_4x4(root_travel) @ rig.placement
             in_armature = to_armature @ rotations.to_4x4(frames)
             return np.concatenate([in_armature, extra], -3)[..., joints, :, :]
 
@@ -193,4 +193,4 @@ class BonePoses:
         places = places_in(self.own.poses if self.own else self.start)
         if self.end is not None and not self.own:
             places = places + self.blend[:, None, None, None] * (places_in(self.end) - places)
-        return anchors(self.frames, self.travel) @ places
+        return anchors(self.frames, self.root_travel) @ places

@@ -36,7 +36,7 @@ def aims_itself(obj: Object) -> bool:
     )
 
 
-def turning(query: MoveQuery, wheels: list[Object], moved: RigidMotion) -> dict[Object, Floats]:
+def wheel_moves(query: MoveQuery, wheels: list[Object], moved: RigidMotion) -> dict[Object, Floats]:
     """Return for each wheel how it steers, rolls and drops on its suspension during a vehicle's move.
 
     Each value is a (moments, 3, 4) array of rigid moves in metres, with `SUBFRAMES` moments to a frame, as if the
@@ -68,7 +68,7 @@ def write(
     """Key an object along (keys, 3, 4) frames in metres, from the frame `first` on. Return messages for the user.
 
     `kind` is the kind of motion for the record, and `corners` are those of a box round the object, in the space of
-    those frames. `wheels` comes from `turning`, and `riders` are the objects that lie on it and go along.
+    those frames. `wheels` comes from `wheel_moves`, and `riders` are the objects that lie on it and go along.
     """
     wheels, unit, last = wheels or {}, timeline.unit(), first + len(frames) - 1
     moves = rotations.compose(rotations.subdivided(frames, SUBFRAMES), rotations.inverse(frames[0]))

@@ -74,7 +74,7 @@ class ObjectKeying:
             record = records.record_of(take)
             if not self.resumes:
                 record.displace_own_keys(first)
-            takes.seal(take, record)
+            takes.save_written(take, record)
             take.update_tag()
 
 

@@ -103,7 +103,7 @@ def clear(armature: Object) -> list[str]:
 def _save_written(obj: Object) -> None:
     """Save the record of an object's take with the checksums of its present keys, if it still has a take."""
     if take := records.active(obj):
-        takes.seal(take, records.record_of(take))
+        takes.save_written(take, records.record_of(take))
 
 
 def _drop_if_unused(hold: Hold, for_good: bool, messages: list[str]) -> None:

@@ -37,7 +37,7 @@ def new_keys(obj: Object) -> list[int]:
     Keys that are already stored in a passage do not count. The list is empty if there are none.
     """
     if take := _take_of(obj):
-        record = takes.noticed(take)
+        record = takes.record_with_edits(take)
         return _protected_span(take, record, _gaps(obj, record)[-1]) if record.edits else []
     # Pushing a take to the NLA leaves no action, so one that is there now has been keyed since.
     pushed = [records.record_of(strip.action) for _, strip in records.pushed(obj) if strip.action]
@@ -61,7 +61,7 @@ def gather(obj: Object) -> list[tuple[int, int]]:
     """Store each changed gap of an object's take as a passage. Return the frame ranges of those that were edited."""
     if (take := _take_of(obj)) is None:
         return []
-    record = takes.noticed(take)
+    record = takes.record_with_edits(take)
     patches = [motion for motion in record.motions if motion.kind in PATCHES and not motion.is_stored]
     changes = [*record.edits, *([patch.start, patch.end] for patch in patches)]
     gaps = [gap for gap in (_gaps(obj, record) if changes else ()) if _within(changes, gap)]
@@ -76,7 +76,7 @@ def gather(obj: Object) -> list[tuple[int, int]]:
             record.forget_edits(gap[0] + 1, gap[1])
         for patch in patches:
             patch.is_stored = True
-        takes.seal(take, record)
+        takes.save_written(take, record)
     return edited
 
 
@@ -86,7 +86,7 @@ def protect_until(obj: Object, frame: int) -> bool:
         return False
     gap, resumed = (_gaps(obj, record)[-1][0], frame), record.resumed
     own = next((motion for motion in record.motions if motion.kind == OWN_KEYS and motion.start >= gap[0]), None)
-    moving = curves.movement(edits.watched(take, record), max(resumed, own.end if own else resumed), frame)
+    moving = curves.moving_range(edits.watched(take, record), max(resumed, own.end if own else resumed), frame)
     if moving is None:
         return False
     # A movement that was already under way when the keys resumed need not play from its start.
@@ -94,7 +94,7 @@ def protect_until(obj: Object, frame: int) -> bool:
     with transaction() as writing:
         take = takes.opened(obj, writing.rollback)[0]
         _store(obj, take, record, gap, [min(span), span[1]])
-        takes.seal(take, record)
+        takes.save_written(take, record)
     return True
 
 
@@ -201,7 +201,7 @@ def _store(obj: Object, take: Action, record: Record, gap: Gap, span: list[int])
     fillers = [motion for motion in inside if motion.kind == LINGERING]
     if frames and fillers:  # the keys round the user's belong to a wait of ours, which is planned again
         start, stop = max(start, min(frames) - 1), min(stop, max(frames))
-    elif frames and stop < math.inf and (moving := curves.movement(watched, start, stop)):
+    elif frames and stop < math.inf and (moving := curves.moving_range(watched, start, stop)):
         frames.append(min(moving[1] + 1, int(stop)))
     passage = Passage(
         1 + max((other.number for other in record.passages), default=0),
@@ -221,7 +221,7 @@ def _store(obj: Object, take: Action, record: Record, gap: Gap, span: list[int])
     for old in [old for old in record.passages if old.first is None and start <= old.span[0] and old.span[1] <= stop]:
         takes.remove_passage(take, record, old)
     record.motions = [motion for motion in record.motions if motion not in replaced]
-    if frames and curves.movement([curve for curve in watched if curve.data_path in takes.TRANSFORM], start, stop):
+    if frames and curves.moving_range([curve for curve in watched if curve.data_path in takes.TRANSFORM], start, stop):
         _remember_object(obj, record, start)
     takes.add_passage(take, record, passage, _copy(obj, take, record, start, stop))
     return _add_motion(obj, record, passage, int(gap[0]), fillers) if frames else None
@@ -240,7 +240,7 @@ def _copy(obj: Object, take: Action, record: Record, start: float, stop: float) 
     action = takes.plain_copy(take, f"{obj.name} Own Keys")
     for curve in edits.watched(action, record):
         if len(curve.keyframe_points) and not curves.is_endless(curve):
-            keys = curves.frozen(curves.read_keys(curve))
+            keys = curves.with_free_handles(curves.read_keys(curve))
             first, last = np.searchsorted(keys[:, FRAME], start, "right") - 1, np.searchsorted(keys[:, FRAME], stop)
             curves.write_keys(curve, keys[max(first, 0) : last + 1])
     return action

@@ -10,11 +10,11 @@ from ...planners.geometry import rotations
 from ..animation import curves, fk, timeline, transforms
 from ..animation.movers import AnimationDetector
 from ..scene import playback
-from ..scene.rig import evaluated, read_leeway, read_pose
+from ..scene.rig import evaluated, read_constraint_offsets, read_pose
 from ..stored import lookup, records
 from .keys import BonePoses, KeyedBones, OwnAnimation
 
-JOINED = 3  # unchanged frames that may lie between two changes in one patch (tuned)
+MAX_GAP_IN_PATCH = 3  # unchanged frames that may lie between two changes in one patch (tuned)
 SCALE_TOLERANCE = 1e-3  # by which the entries of the object's move may differ from those of a rigid one (tuned)
 
 
@@ -22,52 +22,52 @@ SCALE_TOLERANCE = 1e-3  # by which the entries of the object's move may differ f
 class SampledAnimation:
     """The poses that Blender plays for one character at some moments."""
 
-    handles: KeyedBones
+    keyed_bones: KeyedBones
     own: OwnAnimation
     # (moments, 3, 4): how the armature's object has moved since its rig was read, in the planners' space.
-    carried: Floats
+    object_travel: Floats
 
     @classmethod
-    def at(cls, armature: Object, handles: KeyedBones, moments: Floats) -> "SampledAnimation":
+    def at(cls, armature: Object, keyed_bones: KeyedBones, moments: Floats) -> "SampledAnimation":
         """Sample a character's animation at some moments, given in frames. The scene may be left on another frame.
 
         Refuses a pose that is not a number, and an object whose scale changes.
         """
-        rig, read = handles.rig, _from_curves if fk.is_plain(armature) else _from_playback
-        poses, leeways, bases, worlds = read(armature, handles.bones, moments)
+        rig, read = keyed_bones.rig, _from_curves if fk.is_plain(armature) else _from_playback
+        poses, constraint_offsets, bases, worlds = read(armature, keyed_bones.bones, moments)
         if not (np.isfinite(poses).all() and np.isfinite(worlds).all()):
             raise lookup.bad(f"The pose of '{armature.name}' is not a number somewhere between these frames.")
-        carried = (rig.to_plan @ worlds @ rotations.affine_inverse(rig.placement))[:, :3]
-        rigid = rotations.frame(rotations.nearest_rotation(carried), carried[..., 3])
-        if np.abs(rigid - carried).max() > SCALE_TOLERANCE:
+        object_travel = (rig.to_plan @ worlds @ rotations.affine_inverse(rig.placement))[:, :3]
+        rigid = rotations.frame(rotations.nearest_rotation(object_travel), object_travel[..., 3])
+        if np.abs(rigid - object_travel).max() > SCALE_TOLERANCE:
             raise lookup.bad(f"The object '{armature.name}' changes its scale between these frames. Keep that still.")
-        return cls(handles, OwnAnimation(poses, leeways, bases), rigid)
+        return cls(keyed_bones, OwnAnimation(poses, constraint_offsets, bases), rigid)
 
     @property
     def frames(self) -> Floats:
         """The (moments, joints, 3, 4) frames of the joints, in the planners' space."""
-        return rotations.compose(self.carried[:, None], self.handles.rig.frames(self.own.poses))
+        return rotations.compose(self.object_travel[:, None], self.keyed_bones.rig.frames(self.own.poses))
 
     def part(self, moments: slice) -> "SampledAnimation":
         """Return the animation at some of the moments."""
-        return SampledAnimation(self.handles, self.own.part(moments), self.carried[moments])
+        return SampledAnimation(self.keyed_bones, self.own.part(moments), self.object_travel[moments])
 
     def changed_to(self, frames: Floats, resumes: bool = True) -> BonePoses:
         """Return the poses that change this animation into some (moments, joints, 3, 4) frames.
 
         If it `resumes`, the old animation goes on after them. Otherwise the bones that differ hold their last pose.
         """
-        frames, poses = rotations.compose(rotations.inverse(self.carried)[:, None], frames), self.own.poses
-        handles = replace(self.handles, animated=frozenset())
-        return BonePoses(handles, frames, poses[0], poses[-1] if resumes else None, np.empty(0), own=self.own)
+        frames, poses = rotations.compose(rotations.inverse(self.object_travel)[:, None], frames), self.own.poses
+        keyed_bones = replace(self.keyed_bones, animated=frozenset())
+        return BonePoses(keyed_bones, frames, poses[0], poses[-1] if resumes else None, np.empty(0), own=self.own)
 
 
 def _from_curves(armature: Object, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
     """Compute a plain rig's poses, constraint offsets, bases and world matrices from its curves, which is quick."""
     playing = transforms.live_curves(armature)
     bases = np.stack([transforms.bases(armature.pose.bones[bone], playing, moments) for bone in bones], axis=1)
-    leeways = np.broadcast_to(np.eye(4), bases.shape)
-    return fk.poses(armature, moments), leeways, bases, AnimationDetector().path_of(armature, moments)
+    constraint_offsets = np.broadcast_to(np.eye(4), bases.shape)
+    return fk.poses(armature, moments), constraint_offsets, bases, AnimationDetector().path_of(armature, moments)
 
 
 def _from_playback(armature: Object, bones: list[int], moments: Floats) -> tuple[Floats, ...]:
@@ -76,8 +76,8 @@ def _from_playback(armature: Object, bones: list[int], moments: Floats) -> tuple
     for moment in moments.tolist():
         timeline.refresh(moment)
         bases = timeline.matrices(evaluated(armature).pose.bones, "matrix_basis")[bones]
-        leeway = read_leeway(armature, bones) if is_constrained else unmoved
-        rows.append((read_pose(armature), leeway, bases, evaluated(armature).matrix_world.copy()))
+        constraint_offsets = read_constraint_offsets(armature, bones) if is_constrained else unmoved
+        rows.append((read_pose(armature), constraint_offsets, bases, evaluated(armature).matrix_world.copy()))
     return tuple(np.array(column, float) for column in zip(*rows, strict=True))
 
 
@@ -104,7 +104,7 @@ def require_under_take(armature: Object, first: int, last: int) -> None:
 
 
 def patches(
-    armature: Object, handles: KeyedBones, start: int, given: Floats, planned: Floats, holds_end: bool
+    armature: Object, keyed_bones: KeyedBones, start: int, given: Floats, planned: Floats, holds_end: bool
 ) -> list[tuple[int, BonePoses]]:
     """Return the first frame and the poses of each stretch in which the `planned` frames differ from the `given`.
 
@@ -113,9 +113,9 @@ def patches(
     """
     spans = [
         np.arange(first - 1, last + 1 + (not holds_end or last < len(given) - 1))
-        for first, last in runs((planned != given).any(axis=(1, 2, 3)), JOINED)
+        for first, last in runs((planned != given).any(axis=(1, 2, 3)), MAX_GAP_IN_PATCH)
     ]
-    everything = SampledAnimation.at(armature, handles, start + np.concatenate(spans).astype(float))
+    everything = SampledAnimation.at(armature, keyed_bones, start + np.concatenate(spans).astype(float))
     found, done = [], 0
     for keys in spans:
         played, done = everything.part(slice(done, done + len(keys))), done + len(keys)

@@ -36,7 +36,7 @@ def require_still(armature: Object, rig: Rig, frames: Floats) -> None:
     path = playback.path_of(armature, frames)
     corners = rig.rest[rig.source_bones, :, 3].T
     drift = np.abs((rig.to_plan @ path - rig.placement) @ corners).max(axis=(1, 2))
-    if (moved := drift > MAX_DISTANCE * rig.figure.skeleton.size).any():
+    if (moved := drift > MAX_DISTANCE * rig.humanoid.skeleton.size).any():
         cause = (
             "its own keys or constraints"
             if armature.parent is None
@@ -55,7 +55,7 @@ def errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Flo
     `seen` has the (frames, bones, 4, 4) poses that Blender played, and `planned` the joints' frames in the
     planners' space.
     """
-    skeleton, frames = rig.figure.skeleton, rig.frames(seen)
+    skeleton, frames = rig.humanoid.skeleton, rig.frames(seen)
     distances = rotations.length(frames[..., 3] - planned[..., 3])
     turns = rotations.length(frames[..., :3] - planned[..., :3])
     is_limb = np.array([name.startswith((*LIMBS, "finger", "thumb")) for name in skeleton.names])
@@ -64,16 +64,16 @@ def errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Flo
     return np.maximum(distances / (MAX_DISTANCE * skeleton.size), angles / MAX_ANGLE) / slack
 
 
-def not_following(armature: Object, handles: KeyedBones, joint: int, frame: float) -> PlanError:
+def not_following(armature: Object, keyed_bones: KeyedBones, joint: int, frame: float) -> PlanError:
     """Return the refusal for a joint that does not follow its keys on a frame, which names the likeliest cause."""
-    rig, bones = handles.rig, armature.pose.bones
+    rig, bones = keyed_bones.rig, armature.pose.bones
     own = int(rig.source_bones[joint])
     suspects = [
-        *(bone for bone, moves_with in handles.joints.items() if moves_with == joint),
+        *(bone for bone, moves_with in keyed_bones.joints.items() if moves_with == joint),
         own,
-        *handles.ancestors(own),
+        *keyed_bones.ancestors(own),
     ]
-    below = [bone for bone in range(len(bones)) if own in handles.ancestors(bone)]
+    below = [bone for bone in range(len(bones)) if own in keyed_bones.ancestors(bone)]
     drivers = [curve.data_path for curve in armature.animation_data.drivers if not curve.mute]
     causes = []
     for bone in [*suspects, *below]:
@@ -87,7 +87,7 @@ def not_following(armature: Object, handles: KeyedBones, joint: int, frame: floa
         causes.insert(0, "a solo NLA track")
     return PlanError(
         "unsupported_rig",
-        f"The {in_words(rig.figure.skeleton.names[joint])} of '{armature.name}' does not follow its keys on frame "
+        f"The {in_words(rig.humanoid.skeleton.names[joint])} of '{armature.name}' does not follow its keys on frame "
         f"{frame:.0f}, because of {causes[0] if causes else f'the scale or inheritance of {rig.names[own]!r}'}. "
         "Switch that off, or name the control that moves this part in the bone map.",
     )

@@ -23,7 +23,7 @@ def follow(hold: Hold, rig: Rig, start: int, frames: Floats, resumes: bool, chan
     """
     if hold.is_rider:  # a rider is keyed together with the prop that it lies on
         return
-    skeleton, riders = rig.figure.skeleton, hold.riders
+    skeleton, riders = rig.humanoid.skeleton, hold.riders
     if riders is None:
         riders = tuple(lookup.scene_object(name, "rider") for name in hold.record.riders or ())
     first, last = max(hold.grasp, start), int(min(hold.release, start + len(frames) - 1))

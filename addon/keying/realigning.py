@@ -57,7 +57,7 @@ def write(
             _BoneRealigner(owner, record.pose[name], tables, splice, playing).write(realigns)
     if source.is_endless():
         record.horizon = horizon
-    takes.seal(take, record)
+    takes.save_written(take, record)
     take.update_tag()
     return int(np.ceil(max((keys[-1, FRAME] for keys in tables.values()), default=frame)))
 
@@ -130,7 +130,7 @@ class _BoneRealigner:
     def _rotate(self, name: str) -> None:
         """Write the user's rotation keys so that they begin with our rotation. They are baked only if need be."""
         ours, theirs = self.ours[name], self._first(name)
-        scale, shift = transforms.respelling(self.mode, ours, theirs)
+        scale, shift = transforms.nearest_equivalent(self.mode, ours, theirs)
         if not self._is_turned():
             self._mix(name, np.diag(scale), shift)
         elif self.mode == "QUATERNION":

@@ -7,7 +7,7 @@ from bpy.types import FCurve, Object
 from ..animation import curves
 from ..animation.curves import FRAME
 from ..scene import cargo
-from ..scene.fingerprint import displacement
+from ..scene.authored import displacement
 from ..stored import footprints, holds, records
 from ..stored.motion_records import MotionRecord
 from . import edits, object_takes, realigning, takes
@@ -64,7 +64,7 @@ def rewind(ends: dict[Object, int], for_good: bool = False) -> list[str]:
             _trim([c for c in curves.active_curves(obj) if c.data_path in takes.TRANSFORM], ends[hold.character])
             record = records.record_of(take := records.take_of(obj))
             record.displace_own_keys(ends[hold.character])
-            takes.seal(take, record)
+            takes.save_written(take, record)
     bpy.context.view_layer.update()
     return messages + later
 
@@ -83,7 +83,7 @@ def _cut(performer: Object, end: int) -> list[str]:
             motion.until = min(motion.until, max(end, motion.end))
             if motion.kind in records.PATCHES:
                 motion.end = motion.until = min(motion.end, end)
-        takes.seal(take, record)
+        takes.save_written(take, record)
         take.update_tag()
     return [EDITED.format(kept.name)] if kept else []
 
@@ -91,7 +91,7 @@ def _cut(performer: Object, end: int) -> list[str]:
 def _trim(fcurves: list[FCurve], end: int) -> None:
     """Remove some curves' keys after a frame, and hold the values that they have on it."""
     for curve in (curve for curve in fcurves if curve.range()[1] > end):
-        keys = curves.frozen(curves.read_keys(curve))
+        keys = curves.with_free_handles(curves.read_keys(curve))
         keys = keys[keys[:, FRAME] <= end]
         if not len(keys) or keys[-1, FRAME] < end:
             keys = np.vstack([keys, curves.linear_keys(np.array([end]), curve.evaluate(end))])

@@ -59,17 +59,17 @@ class KeySource:
         """
         own = self.curves_of(names)
         if self.passage:
-            return frame < self.span[1] and curves.movement(own, max(frame, self.span[0]), self.span[1]) is not None
+            return frame < self.span[1] and curves.moving_range(own, max(frame, self.span[0]), self.span[1]) is not None
         return any(end > frame for end in (*map(curves.last_frame, own), *self.stacked(names).values()))
 
     def moves(self, first: int, last: int) -> bool:
         """Tell whether anything that we key may change between two frames."""
         is_stacked = any(end > first for end in self.stacked(self.record.pose).values())
-        return is_stacked or curves.movement(self.curves_of(self.record.pose), first, last) is not None
+        return is_stacked or curves.moving_range(self.curves_of(self.record.pose), first, last) is not None
 
     def onset(self, frame: int) -> float:
         """Return the next frame on which the source's action moves anything that we key, or infinity."""
-        moving = curves.movement(self.curves_of(self.record.pose), frame, self.span[1])
+        moving = curves.moving_range(self.curves_of(self.record.pose), frame, self.span[1])
         return moving[0] if moving else math.inf
 
     def is_endless(self) -> bool:

@@ -72,7 +72,9 @@ class Splice:
                 theirs = [
                     before.last if before else ours for before, ours in zip(befores, track.values[-1], strict=True)
                 ]
-                scale, shift = transforms.respelling(track.bone.rotation_mode, track.values[-1], np.array(theirs))
+                scale, shift = transforms.nearest_equivalent(
+                    track.bone.rotation_mode, track.values[-1], np.array(theirs)
+                )
             needed = np.append(changes, True) | np.append(True, changes)
             for i, (curve, before) in enumerate(zip(opened, befores, strict=True)):
                 parts = [curves.linear_keys(track.frames[needed], track.values[needed, i])]
@@ -95,7 +97,7 @@ class Splice:
         channels, mode = tracks[0].channels, tracks[0].bone.rotation_mode
         theirs = [self._curves.get((channel.path, channel.index)) for channel in channels]
         theirs = [curve if curve and curves.is_live(curve) else None for curve in theirs]
-        keys = {i: curves.frozen(curves.read_keys(curve)) for i, curve in enumerate(theirs) if curve}
+        keys = {i: curves.with_free_handles(curves.read_keys(curve)) for i, curve in enumerate(theirs) if curve}
         parts: list[list[Floats]] = [[] for _ in channels]
         scale, shift = np.ones(len(channels)), np.zeros(len(channels))
         for track, following in zip(tracks, [*tracks[1:], None], strict=True):
@@ -104,7 +106,7 @@ class Splice:
                 then = [
                     curve.evaluate(end) if curve else own for curve, own in zip(theirs, track.values[-1], strict=True)
                 ]
-                scale, shift = transforms.respelling(mode, values[-1], np.array(then))
+                scale, shift = transforms.nearest_equivalent(mode, values[-1], np.array(then))
             for i, curve in enumerate(theirs):
                 parts[i].append(curves.linear_keys(track.frames, values[:, i]))
                 if curve and following:
@@ -191,7 +193,7 @@ class Splice:
         times = keys[:, FRAME]
         if curves.is_endless(curve):
             return curves.baked(curve, min(bpy.context.scene.frame_start, self.start - 1), self.start)
-        kept = curves.frozen(keys[times <= self.start])
+        kept = curves.with_free_handles(keys[times <= self.start])
         if not len(kept) or kept[-1, FRAME] == self.start:
             return kept
         kept[-1, curves.INTERPOLATION] = curves.LINEAR

@@ -118,7 +118,7 @@ def opened(obj: Object, rollback: ExitStack) -> tuple[Action, Record]:
         rollback.callback(obj.animation_data_clear)
     for name in (name for name in (RECORD, BEFORE, DIGEST) if has_custom(take, name)):
         rollback.callback(take.__setitem__, name, take[name])
-    return take, unseal(take)
+    return take, checked_record(take)
 
 
 def assign(animation: AnimData | None, action: Action | None, slot: str, playback: PlaybackSettings) -> None:
@@ -143,7 +143,7 @@ def _checksum(take: Action) -> int:
     return total
 
 
-def seal(take: Action, record: Record) -> None:
+def save_written(take: Action, record: Record) -> None:
     """Save the record of a take whose keys we have just written, with the checksums of those keys.
 
     This drops the copy from before a repair, which no longer compares with the take.
@@ -156,15 +156,15 @@ def seal(take: Action, record: Record) -> None:
         take.use_frame_range, take.frame_start, take.frame_end = True, take.curve_frame_range[0], max(ends)
 
 
-def unseal(take: Action) -> Record:
+def checked_record(take: Action) -> Record:
     """Return a take's record, with `edited` set if the take's keys no longer match its checksum."""
     record = record_of(take)
     return replace(record, edited=record.edited or record.checksum not in (None, _checksum(take)))
 
 
-def noticed(take: Action) -> Record:
+def record_with_edits(take: Action) -> Record:
     """Return a take's record, with the frames on which the user has keyed since we saved it added to its `edits`."""
-    record = unseal(take)
+    record = checked_record(take)
     if has_custom(take, DIGEST):
         found = edits.find(take, record)
     elif record.edited:  # a record of version 1 does not tell where, but whatever lies after our keys is theirs
@@ -177,7 +177,7 @@ def noticed(take: Action) -> Record:
 
 def has_own_work(obj: Object) -> bool:
     """Tell whether an object's take has edits, passages or patches, which dropping it would lose."""
-    record = unseal(take_of(obj))
+    record = checked_record(take_of(obj))
     return record.edited or bool(record.passages) or any(motion.kind in PATCHES for motion in record.motions)
 
 
@@ -329,7 +329,7 @@ def _restore(owner: PoseBone | Object, channels: dict[str, list[float]]) -> None
 
 def _give_back(obj: Object, take: Action) -> list[str]:
     """Restore the action and the pose that a take replaced, and remove the take unless it is still needed."""
-    record, animation, original, messages = unseal(take), obj.animation_data, take.get(ORIGINAL), []
+    record, animation, original, messages = checked_record(take), obj.animation_data, take.get(ORIGINAL), []
     if animation.action is None:
         assign(animation, original, record.slot, record.playback)
     elif original:  # the user has chosen another action since, and this one must not be lost with the take

@@ -19,32 +19,32 @@ from .keys import TRAVEL, BonePoses, KeyedBones, KeyTrack
 SCALE_TOLERANCE = 1e-4  # the share by which an object's two horizontal scales may differ if it is to turn (tuned)
 
 
-def root_of(armature: Object, handles: KeyedBones) -> int | None:
+def root_of(armature: Object, keyed_bones: KeyedBones) -> int | None:
     """Return the index of the root bone, which lies above the hips and is no part of the body, or None."""
-    rig = handles.rig
+    rig = keyed_bones.rig
     if rigify.is_generated(armature):
         return rig.index.get("root")
-    top = rig.lineages[next(bone for bone, joint in handles.joints.items() if joint == 0)][0]
-    return top if rig.riders[top] < 0 and handles.joints.get(top, -1) < 0 else None
+    top = rig.lineages[next(bone for bone, joint in keyed_bones.joints.items() if joint == 0)][0]
+    return top if rig.joint_of_bone[top] < 0 and keyed_bones.joints.get(top, -1) < 0 else None
 
 
-def checked(armature: Object, handles: KeyedBones, travel: str, start: float = math.inf) -> str:
+def resolved(armature: Object, keyed_bones: KeyedBones, travel: str, start: float = math.inf) -> str:
     """Resolve the option `travel` to "root", "hips" or "object". Refuses a choice that the rig does not allow.
 
     If the user's keys move the object after the frame `start`, "auto" is the object, so that those keys can go on
     from where it ends.
     """
-    root = root_of(armature, handles)
+    root = root_of(armature, keyed_bones)
     if travel == "auto":
         own = [curve for curve in curves.active_curves(armature) if curve.data_path in TRANSFORM]
-        if _is_moved_by_user(armature, own, start) and not _hindrance(armature, handles):
+        if _is_moved_by_user(armature, own, start) and not _hindrance(armature, keyed_bones):
             return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:
         raise lookup.bad(
             f"'{armature.name}' has no root bone above its hips. Put the travel on the hips or the object."
         )
-    if travel == "object" and (hindrance := _hindrance(armature, handles)):
+    if travel == "object" and (hindrance := _hindrance(armature, keyed_bones)):
         raise lookup.bad(f"The object '{armature.name}' {hindrance}.")
     return travel
 
@@ -53,12 +53,12 @@ def _is_moved_by_user(armature: Object, own: list[FCurve], start: float) -> bool
     """Tell whether an object's transform curves are the user's, and move it after a frame."""
     take = records.active(armature)
     is_ours = take and records.OBJECT in records.record_of(take).pose
-    return not is_ours and curves.movement(own, start, math.inf) is not None
+    return not is_ours and curves.moving_range(own, start, math.inf) is not None
 
 
-def _hindrance(armature: Object, handles: KeyedBones) -> str:
+def _hindrance(armature: Object, keyed_bones: KeyedBones) -> str:
     """Return why keys on the object cannot carry the travel, as words that follow its name, or nothing if they can."""
-    linear = handles.rig.to_plan[:3, :3]
+    linear = keyed_bones.rig.to_plan[:3, :3]
     has_delta_scale = armature.delta_scale[:] != (1, 1, 1)
     has_deltas = any((*armature.delta_location[:], *armature.delta_rotation_euler[:])) or has_delta_scale
     is_driven = (
@@ -81,16 +81,16 @@ def travelling(armature: Object, poses: BonePoses, travel: str, path: Floats) ->
 
     With the travel on the hips, the poses are returned as they are.
     """
-    handles = poses.handles
+    keyed_bones = poses.keyed_bones
     moves = rotations.compose(path, rotations.inverse(path[0]))
     if travel == "root":
-        root = root_of(armature, handles)
-        assert root is not None, "`checked` refuses a rig that has no root bone."
+        root = root_of(armature, keyed_bones)
+        assert root is not None, "`resolved` refuses a rig that has no root bone."
         joints = {root: TRAVEL}
-        return replace(poses, handles=replace(handles, joints=handles.joints | joints), travel=moves)
+        return replace(poses, keyed_bones=replace(keyed_bones, joints=keyed_bones.joints | joints), root_travel=moves)
     if travel == "object":
         frames = rotations.compose(rotations.inverse(moves)[:, None], poses.frames)
-        return replace(poses, frames=frames, carried=moves)
+        return replace(poses, frames=frames, object_travel=moves)
     return poses
 
 

@@ -18,7 +18,7 @@ from ...planners.geometry import rotations
 from ..animation import curves, fk, timeline
 from ..animation.timeline import TRANSFORM
 from ..scene import playback
-from ..scene.rig import Rig, read_leeway
+from ..scene.rig import Rig, read_constraint_offsets
 from ..stored import holds, lookup, records
 from ..stored.motion_records import MotionRecord
 from . import bone_tracks, courses, object_takes, playback_check, prop_keys, takes, travel
@@ -56,7 +56,7 @@ def write(
     stretch = _KeyedStretch.of(armature, start, poses)
     with transaction(within) as changes:
         before = holds.of(armature)
-        take, record = _opened(armature, poses.handles, changes)
+        take, record = _opened(armature, poses.keyed_bones, changes)
         if kept := takes.keep_edits(armature, take, record, start):
             changes.rollback.callback(bpy.data.actions.remove, kept)
         object_tracks = _object_tracks(armature, poses, record, stretch.frames)
@@ -66,7 +66,7 @@ def write(
             until = splice.end if motion is motions[-1] else motion.end
             record.add(_with_course(replace(motion, until=until), poses, start), poses.keeps_later)
         record.horizon = splice.horizon or record.horizon
-        takes.seal(take, record)
+        takes.save_written(take, record)
         messages = _key_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
     return ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
@@ -84,12 +84,12 @@ def patch(
     given the joint frames that a control rig plays, and raises `PlanError` if they collide.
     """
     active = records.active(armature)
-    user_edits = takes.noticed(active).edits if active else []
+    user_edits = takes.record_with_edits(active).edits if active else []
     stretches = []
     for start, poses in patches:
         timeline.go_to(start)
         stretches.append(_KeyedStretch.of(armature, start, poses))
-    take, record = _opened(armature, stretches[0].poses.handles, changes)
+    take, record = _opened(armature, stretches[0].poses.keyed_bones, changes)
     record.edits = user_edits
     if len(stretches) > 1 and fk.is_plain(armature):
         splices = _all_at_once(armature, stretches, changes)
@@ -102,10 +102,12 @@ def patch(
                 splices[0].absorb(splices.pop())
     record.add(replace(motion, until=motion.end))
     record.horizon = min(filter(None, [record.horizon, *(splice.horizon for splice in splices)]), default=None)
-    takes.seal(take, record)
+    takes.save_written(take, record)
 
 
-def carry(armature: Object, rig: Rig, start: int, frames: Floats, motion: MotionRecord, changes: Transaction) -> None:
+def key_grasped_prop(
+    armature: Object, rig: Rig, start: int, frames: Floats, motion: MotionRecord, changes: Transaction
+) -> None:
     """Key the prop that a patch's motion grasps, for (keys, joints, 3, 4) frames from the frame `start` on."""
     _follow(_grasped(armature, motion), rig, start, frames, False, changes)
 
@@ -124,16 +126,16 @@ class _KeyedStretch:
         """Work out the keys for some poses. The scene must be on the frame `start`."""
         frames, bones = start + np.arange(len(poses.frames), dtype=float), armature.pose.bones
         firsts = {name: timeline.read(bones, name, width).astype(float) for name, width in TRANSFORM.items()}
-        poses = replace(poses, start_leeway=read_leeway(armature, poses.handles.bones))
+        poses = replace(poses, start_offsets=read_constraint_offsets(armature, poses.keyed_bones.bones))
         seen = poses.own.poses if poses.own else _first_guess(armature, poses)
         return cls(poses, frames, firsts, bone_tracks.tracks(armature, poses, frames, seen, firsts))
 
 
-def _opened(armature: Object, handles: KeyedBones, changes: Transaction) -> tuple[Action, records.Record]:
+def _opened(armature: Object, keyed_bones: KeyedBones, changes: Transaction) -> tuple[Action, records.Record]:
     """Return the take to write in and its record, which has the pose of the bones that are about to be keyed."""
     take, record = takes.opened(armature, changes.rollback)
-    for bone in handles.joints:
-        takes.remember_pose(record, armature.pose.bones[bone], handles.rig.names[bone])
+    for bone in keyed_bones.joints:
+        takes.remember_pose(record, armature.pose.bones[bone], keyed_bones.rig.names[bone])
     return take, record
 
 
@@ -179,8 +181,8 @@ def _with_course(motion: MotionRecord, poses: BonePoses, start: int) -> MotionRe
     frames = courses.frames_of(motion.start, motion.until)
     keys = np.subtract(frames, start)
     own = poses.frames[keys]
-    own = own if poses.carried is None else rotations.compose(poses.carried[keys, None], own)
-    return courses.of_body(motion, poses.handles.rig, frames, own)
+    own = own if poses.object_travel is None else rotations.compose(poses.object_travel[keys, None], own)
+    return courses.of_body(motion, poses.keyed_bones.rig, frames, own)
 
 
 def _first_guess(armature: Object, poses: BonePoses) -> Floats:
@@ -188,10 +190,12 @@ def _first_guess(armature: Object, poses: BonePoses) -> Floats:
 
     The bones that constraints place in a control rig usually travel with its root.
     """
-    if poses.travel is None or not playback.is_constrained(armature):
+    if poses.root_travel is None or not playback.is_constrained(armature):
         return poses.start[None]
-    placement = poses.handles.rig.placement
-    return (rotations.affine_inverse(placement) @ rotations.to_4x4(poses.travel) @ placement)[:, None] @ poses.start
+    placement = poses.keyed_bones.rig.placement
+    return (rotations.affine_inverse(placement) @ rotations.to_4x4(poses.root_travel) @ placement)[
+        :, None
+    ] @ poses.start
 
 
 def _object_tracks(armature: Object, poses: BonePoses, record: records.Record, frames: Floats) -> list[KeyTrack]:
@@ -200,12 +204,12 @@ def _object_tracks(armature: Object, poses: BonePoses, record: records.Record, f
     Once we have moved the object, it is keyed still under any other motion. Otherwise it gets no keys, and is
     refused if anything else moves it.
     """
-    rig = poses.handles.rig
-    if poses.carried is None and records.OBJECT not in record.pose:
+    rig = poses.keyed_bones.rig
+    if poses.object_travel is None and records.OBJECT not in record.pose:
         playback_check.require_still(armature, rig, frames)
         return []
     takes.remember_pose(record, armature, records.OBJECT)
-    moves = np.tile(np.eye(4)[:3], (len(frames), 1, 1)) if poses.carried is None else poses.carried
+    moves = np.tile(np.eye(4)[:3], (len(frames), 1, 1)) if poses.object_travel is None else poses.object_travel
     return travel.object_tracks(armature, rig, moves, frames)
 
 
@@ -230,7 +234,7 @@ def _key_props(
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
             frames = poses.frames if played is None or len(hold.sides) > 1 else played
-            _follow(hold, poses.handles.rig, start, poses.with_object_travel(frames), poses.keeps_later, changes)
+            _follow(hold, poses.keyed_bones.rig, start, poses.with_object_travel(frames), poses.keeps_later, changes)
     return messages
 
 
@@ -297,7 +301,7 @@ def _converge(
     which two frames confirm, and gives None.
     """
     poses, frames, firsts, tracks = stretch.poses, stretch.frames, stretch.firsts, stretch.tracks
-    rig, constrained = poses.handles.rig, playback.is_constrained(armature)
+    rig, constrained = poses.keyed_bones.rig, playback.is_constrained(armature)
     checked = np.arange(len(frames)) if constrained else np.array([len(frames) // 2, len(frames) - 1])
     total = math.inf
     for _ in range(MAX_PASSES):
@@ -308,13 +312,15 @@ def _converge(
         if not constrained or errors.max() < GOOD_ENOUGH or not errors.sum() < STALLED * total:
             break
         # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
-        animated = poses.handles.animated | {track.channels[0].path for track in tracks}
-        poses = replace(poses, handles=replace(poses.handles, animated=animated))
+        animated = poses.keyed_bones.animated | {track.channels[0].path for track in tracks}
+        poses = replace(poses, keyed_bones=replace(poses.keyed_bones, animated=animated))
         total, tracks = errors.sum(), bone_tracks.tracks(armature, poses, frames, seen, firsts)
     is_off = ~(errors <= 1)
     if is_off.any():
         joint = int(is_off.any(axis=0).argmax())
-        raise playback_check.not_following(armature, poses.handles, joint, frames[checked][is_off[:, joint].argmax()])
+        raise playback_check.not_following(
+            armature, poses.keyed_bones, joint, frames[checked][is_off[:, joint].argmax()]
+        )
     if not constrained:
         return None
     try:

@@ -88,13 +88,13 @@ def curves_of(obj: Object) -> list[FCurve]:
 
 def scripted_moves(obj: Object) -> list[Rows | None]:
     """Return the courses of those moves of an object and its ancestors that are no steps of the shot."""
-    own = [motion.course for motion in keyed_steps.loose(obj) if motion.kind == records.MOVE]
+    own = [motion.course for motion in keyed_steps.motions_outside_steps(obj) if motion.kind == records.MOVE]
     return own + (scripted_moves(obj.parent) if obj.parent else [])
 
 
 def scripted_courses(obj: Object) -> list[Rows | None]:
     """Return the courses of what scripts have planned for a character or an object, outside the shot."""
-    return [motion.course for motion in keyed_steps.loose(obj)] if obj.pose else scripted_moves(obj)
+    return [motion.course for motion in keyed_steps.motions_outside_steps(obj)] if obj.pose else scripted_moves(obj)
 
 
 def undoing_takes(obj: Object) -> Floats:

@@ -58,11 +58,11 @@ class Capture:
 
     def body(self, progress: Progress) -> Body:
         """Return the body without its props. A hand that has gear in it keeps its fingers as they are posed."""
-        skeleton, frames = self.rig.figure.skeleton, self.rig.frames(self.pose)
+        skeleton, frames = self.rig.humanoid.skeleton, self.rig.frames(self.pose)
         fists = {side: self.fists.get(side, skeleton.digit_angles(frames, side)) for side in self.rig.geared}
-        return gear.fitted(self.rig.figure.body(progress), fists)
+        return gear.fitted(self.rig.humanoid.body(progress), fists)
 
-    def planning_scene(self, progress: Progress, router: PathPlanner | None = None) -> PlanningScene:
+    def planning_scene(self, progress: Progress, path_planner: PathPlanner | None = None) -> PlanningScene:
         """Return the capture as the planners take it, with the held props as loads of the body."""
         previous = None if self.previous is None else self.rig.frames(self.previous)
         body = self.body(progress)
@@ -70,7 +70,7 @@ class Capture:
         hands = {side: frames[body.skeleton.index[f"hand.{side}"]] for side in SIDES}
         body = body.holding([prop.held_by({side: hands[side] for side in sides}) for prop, sides in self.held], frames)
         return PlanningScene(
-            body, self.limits, frames, previous, self.at_rest, self.world, self.interval, router or PathPlanner()
+            body, self.limits, frames, previous, self.at_rest, self.world, self.interval, path_planner or PathPlanner()
         )
 
 
@@ -147,10 +147,10 @@ def _previous_pose(armature: Object, frame: int, pose: Floats) -> Floats | None:
 
 def region_round(rig: Rig, course: Floats, held: list[Prop]) -> Floats:
     """Return the (2, 3) box in which a body with props can touch anything, along (keys, joints, 3, 4) frames."""
-    figure, size = rig.figure, rig.figure.skeleton.size
+    humanoid, size = rig.humanoid, rig.humanoid.skeleton.size
     radius = RANGE * size
-    if figure.skin is not None:  # a long sword or a tall hat
-        radius = max(radius, size + rotations.length(figure.skin.vertices - figure.skeleton.rest[0, :, 3]).max())
+    if humanoid.skin is not None:  # a long sword or a tall hat
+        radius = max(radius, size + rotations.length(humanoid.skin.vertices - humanoid.skeleton.rest[0, :, 3]).max())
     radius = radius + 2 * max((prop.solid.radius for prop in held), default=0)
     grid = GRID * size
     feet = course[..., 3][:, FEET].mean(axis=1)

@@ -15,7 +15,7 @@ from . import props, skins
 from .rig import Rig, evaluated
 
 
-def burden_of(armature: Object, rig: Rig, first: int, frames: Floats) -> Inertia | None:
+def carried_inertia(armature: Object, rig: Rig, first: int, frames: Floats) -> Inertia | None:
     """Return the inertia of all that a character carries, or None if it carries nothing.
 
     That is the props which it has picked up, and whatever is attached to a bone and has been given a mass. `frames`
@@ -27,7 +27,7 @@ def burden_of(armature: Object, rig: Rig, first: int, frames: Floats) -> Inertia
 
 def _of_props(armature: Object, rig: Rig, first: int, frames: Floats) -> Iterator[Inertia]:
     """Yield the inertia of each prop, which acts on the hands for as long as they hold it."""
-    skeleton = rig.figure.skeleton
+    skeleton = rig.humanoid.skeleton
     keys = first + np.arange(len(frames))
     for hold in holds.of(armature):
         is_held = (hold.grasp <= keys) & (keys < hold.release)
@@ -53,11 +53,11 @@ def _of_props(armature: Object, rig: Rig, first: int, frames: Floats) -> Iterato
 
 def _of_attachments(armature: Object, rig: Rig, first: int, frames: Floats) -> Iterator[Inertia]:
     """Yield a point mass for each object that is attached to a bone and has a mass."""
-    skeleton = rig.figure.skeleton
+    skeleton = rig.humanoid.skeleton
     for obj, bone in skins.attachments(armature).items():
         if bone in rig.index and (mass := settings.mass_of(obj)):
             timeline.go_to(first)
-            joint = int(skeleton.without_digits[max(rig.riders[rig.index[bone]], 0)])
+            joint = int(skeleton.without_digits[max(rig.joint_of_bone[rig.index[bone]], 0)])
             origin = rotations.transform(rig.to_plan, np.array(evaluated(obj).matrix_world.translation))
             frame = rotations.frame(np.eye(3), origin)
             solid = props.read_solid(holds.parts(obj), frame, rig.to_plan)

@@ -21,9 +21,8 @@ from ..animation.movers import AnimationDetector
 from ..animation.timeline import TRANSFORM
 from ..stored import holds, keyed_steps, lookup, records, settings
 from ..stored.keyed_steps import KeyedStep
-from ..stored.roster import OURS
+from ..stored.roster import MADE_BY_CROWD
 from . import authored, obstacles, solids
-from .authored import displacement as displacement
 from .meshes import MeshReader, mesh_of, triangle_count
 from .visibility import Visibility
 
@@ -64,7 +63,7 @@ class SceneFingerprint:
         self._solid_checksums: dict[Object, int | None] = {}  # None for an object in which nothing is solid
         _meshes.begin()
 
-    def stamp(self, obj: Object) -> int:
+    def checksum_of(self, obj: Object) -> int:
         """Return the checksum of an object that a step names: of its placement, shape, mass and Keep Upright."""
         if obj not in self._checksums:
             self._checksums[obj] = 0  # ends the recursion if parents and constraints form a cycle
@@ -84,7 +83,7 @@ class SceneFingerprint:
         ]
         parts += [zlib.crc32(timeline.read(curve.keyframe_points, "co", 2).tobytes()) for curve in users_curves]
         followed = [obj.parent, *(getattr(c, "target", None) for c in obj.constraints if c.name != holds.CARRIER)]
-        parts += [self.stamp(other) for other in followed if other]
+        parts += [self.checksum_of(other) for other in followed if other]
         parts += [_rounded(row) for row in obj.matrix_parent_inverse[:]] if obj.parent else []
         for bone in obj.pose.bones if obj.pose and not animated else ():
             parts += [_rounded(replaced.get(bone.name, {}).get(name, getattr(bone, name))) for name in TRANSFORM]
@@ -109,9 +108,9 @@ class SceneFingerprint:
         stored = step.basis.nearby if step.motions[0].basis else {}
         if stored and not any(key.startswith(FORMAT) for key in stored):
             return self._in_first_format(near, stored)
-        return {self.as_obstacle(obj): obj.name for obj in near}
+        return {self.obstacle_checksum(obj): obj.name for obj in near}
 
-    def as_obstacle(self, obj: Object | None) -> str:
+    def obstacle_checksum(self, obj: Object | None) -> str:
         """Return the checksum of an obstacle: of its placement, its solid shape and what scripts have planned for it.
 
         It is empty for anything that is no obstacle.
@@ -140,7 +139,7 @@ class SceneFingerprint:
         for obj, placed in instances.items():
             matrices = authored.undoing_takes(obj) @ np.array(placed) if placed and not self._is_animated(obj) else ()
             places = zlib.crc32((np.round(matrices, 3) + 0.0).tobytes())
-            found[str(checksum(self.stamp(obj), authored.scripted_courses(obj), places))] = obj.name
+            found[str(checksum(self.checksum_of(obj), authored.scripted_courses(obj), places))] = obj.name
         return found
 
     def _read_solids(self, objects: list[Object]) -> None:
@@ -192,7 +191,7 @@ class SceneFingerprint:
     def _candidates(self) -> list[Object]:
         """The objects that may be obstacles. Crowds are left out, since it is they who give way."""
         objects: Any = bpy.context.scene.objects
-        shaped = (obj for obj in objects if obstacles.has_shape(obj) and OURS not in obj)
+        shaped = (obj for obj in objects if obstacles.has_shape(obj) and MADE_BY_CROWD not in obj)
         return [obj for obj in shaped if self._selection.admits(obj) and self._visibility.is_seen(obj)]
 
     @cached_property
@@ -268,7 +267,7 @@ class SceneFingerprint:
 
     def _box_of_rig(self, armature: Object) -> Floats:
         """Return the box in the world round a character's rest pose, or `EVERYWHERE` if more than its steps move it."""
-        if self._is_animated(armature) or keyed_steps.loose(armature) or not armature.data.bones:
+        if self._is_animated(armature) or keyed_steps.motions_outside_steps(armature) or not armature.data.bones:
             return EVERYWHERE
         joints = timeline.read(armature.data.bones, "head_local", 3).astype(float)
         matrix = authored.undoing_takes(armature) @ np.array(armature.matrix_world)

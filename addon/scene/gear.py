@@ -37,13 +37,13 @@ def _fitted(body: Body, fists: tuple[tuple[str, bytes], ...]) -> Body:
 def fists_before(holding: Iterable[Hold], rig: Rig) -> dict[str, Floats]:
     """Return the fist to which each hand goes back, if it has had to take a prop as well as its gear."""
     stored = {side: hand.fist for hold in holding for side, hand in hold.record.hands.items() if hand.fist is not None}
-    counts = {side: len(rig.figure.skeleton.hand_joints(side)) - 1 for side in stored}
+    counts = {side: len(rig.humanoid.skeleton.hand_joints(side)) - 1 for side in stored}
     return {side: np.reshape(fist, (-1, 3)).astype(float) for side, fist in stored.items() if len(fist) == counts[side]}
 
 
 def copy_fists(source: Object, copy: Object, rig: Rig) -> None:
     """Pose the hands that have gear in a copy of an armature as they are in the source."""
-    hands = {rig.source_bones[rig.figure.skeleton.index[f"hand.{side}"]] for side in rig.geared}
+    hands = {rig.source_bones[rig.humanoid.skeleton.index[f"hand.{side}"]] for side in rig.geared}
     for name, lineage in zip(rig.names, rig.lineages, strict=True):
         if hands.intersection(lineage[:-1]):
             copy.pose.bones[name].matrix_basis = source.pose.bones[name].matrix_basis

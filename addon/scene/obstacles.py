@@ -104,7 +104,7 @@ def _pieces(objects: list[Object], to_plan: Floats, keeps_cover: bool, even_hidd
         return _flattened(SolidReader(visibility, _reader, keeps_cover).read(chosen, to_plan))
 
 
-def restless(selection: ObstacleSelection) -> list[Object]:
+def animated(selection: ObstacleSelection) -> list[Object]:
     """Return the obstacles that may change with time. No mesh is read."""
     return _animated(selection, Visibility(selection.only or ()), AnimationDetector())
 

@@ -132,7 +132,7 @@ def _go_to_meeting(other: Object, rig: Rig, start: Floats) -> None:
     if not AnimationDetector().may_change(other):
         return
     first = bpy.context.scene.frame_current
-    size = rig.figure.skeleton.size
+    size = rig.humanoid.skeleton.size
     before = None
     for seconds in np.arange(0, LONGEST_CHASE, CHASE_INTERVAL):
         timeline.go_to(first + round(seconds / timeline.interval()))
@@ -160,7 +160,7 @@ def _stance_of(armature: Object, rig: Rig) -> tuple[Floats, float] | None:
 
 def _point_beside(value: ScenePlace, rig: Rig, before: Floats) -> Floats | None:
     """Return the point at which a walk from `before` passes a via object, or None if the place can be walked over."""
-    size = rig.figure.skeleton.size
+    size = rig.humanoid.skeleton.size
     surface = () if isinstance(value, tuple) else obstacles.surface_of(value, rig.to_plan)
     if not len(corners := np.reshape(surface, (-1, 3))) or np.ptp(corners[:, 2]) < LOWEST_OBSTACLE * size:
         return None
@@ -211,5 +211,5 @@ def _points_along(curve: Object, rig: Rig, start: Floats) -> Floats:
     elif distances[-1] < distances[0]:
         points = points[::-1]
     marks = rotations.distances_along(points)
-    even = np.linspace(0, marks[-1], 2 + int(marks[-1] / (CURVE_SPACING * rig.figure.skeleton.size)))
+    even = np.linspace(0, marks[-1], 2 + int(marks[-1] / (CURVE_SPACING * rig.humanoid.skeleton.size)))
     return np.column_stack([np.interp(even, marks, column) for column in points.T])

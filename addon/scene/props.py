@@ -55,7 +55,7 @@ def require_unclaimed(obj: Object, characters: list[Object], frame: int) -> None
     """Refuse an object that a character other than these holds after a frame, or for which Show Before is on."""
     if any(settings.of(own).set_aside for own in holds.keyed(obj)):
         raise lookup.bad(f"'{obj.name}' shows its animation from before a repair. Switch Show Before off first.")
-    for hold in holds.by_others(characters[0], obj):
+    for hold in holds.by_others(characters[0] if characters else None, obj):
         if hold.release > frame and hold.character not in characters:
             until = "and never puts it down" if np.isinf(hold.release) else f"until frame {hold.release:.0f}"
             raise lookup.bad(

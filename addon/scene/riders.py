@@ -22,7 +22,7 @@ MOST_WIDTH_RATIO = 2.5  # times the prop's width: anything wider is a shelf or a
 ALLOWED_WIDTH = 0.3  # metres: anything up to this wide may be a rider, however small the prop is (tuned)
 
 
-def read_laden(obj: Object, rig: Rig, characters: list[Object], frame: int) -> Prop:
+def read_with_riders(obj: Object, rig: Rig, characters: list[Object], frame: int) -> Prop:
     """Return a prop with its riders as they are on the current frame, for some characters to take from `frame` on.
 
     It is refused if another character holds one of the riders after that frame.

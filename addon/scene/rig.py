@@ -75,7 +75,7 @@ class Rig:
     parents: Ints  # the index of each bone's parent, or -1
     rest: Floats  # (bones, 4, 4), in the armature's space
     body_bones: Ints  # the indices of the body bones
-    figure: Humanoid
+    humanoid: Humanoid
     scale: float  # metres per unit of the rest pose
     to_plan: Floats  # (4, 4): from Blender's world to the planners' space
     placement: Floats  # (4, 4): from the armature's space to the planners'
@@ -85,9 +85,9 @@ class Rig:
     @cached_property
     def geared(self) -> tuple[str, ...]:
         """The sides of the hands that have gear in them."""
-        skeleton = self.figure.skeleton
+        skeleton = self.humanoid.skeleton
         joints = {skeleton.joint_of_bone[bone] for bone in self.bones_with_gear}
-        return tuple(side for side in SIDES if side in self.figure.geared or joints & {*skeleton.hand_joints(side)})
+        return tuple(side for side in SIDES if side in self.humanoid.geared or joints & {*skeleton.hand_joints(side)})
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -102,19 +102,19 @@ class Rig:
     @cached_property
     def source_bones(self) -> Ints:
         """For each joint, the bone from which its frame is read."""
-        return self.body_bones[self.figure.skeleton.source_bones]
+        return self.body_bones[self.humanoid.skeleton.source_bones]
 
     @cached_property
-    def riders(self) -> Ints:
+    def joint_of_bone(self) -> Ints:
         """For each bone, the joint that it moves with, or -1 if there is none."""
         joints = np.full(len(self.names), -1)
-        joints[self.body_bones] = self.figure.skeleton.joint_of_bone
+        joints[self.body_bones] = self.humanoid.skeleton.joint_of_bone
         return joints
 
     def frames(self, pose: Floats) -> Floats:
         """Return (..., joints, 3, 4) joint frames in the planners' space, for (..., bones, 4, 4) pose matrices."""
         unscaled = rotations.affine_inverse(self.rest[self.body_bones]) @ np.diag([1 / self.scale] * 3 + [1])
-        return self.figure.skeleton.frames_from(self.placement @ pose[..., self.body_bones, :, :] @ unscaled)
+        return self.humanoid.skeleton.frames_from(self.placement @ pose[..., self.body_bones, :, :] @ unscaled)
 
     def to_world(self, points: Floats) -> Floats:
         """Return some points of the planners' space in Blender's world."""
@@ -134,7 +134,7 @@ def read_pose(armature: Object) -> Floats:
     return matrices(evaluated(armature).pose.bones, "matrix")
 
 
-def read_leeway(armature: Object, wanted: Iterable[int]) -> Floats:
+def read_constraint_offsets(armature: Object, wanted: Iterable[int]) -> Floats:
     """Return the (wanted, 4, 4) offsets from some bones as they are evaluated to where their own channels put them.
 
     An offset is the identity unless a constraint moves the bone. IK turns the controls at a limb's root, and keying
@@ -159,7 +159,7 @@ def read_rig(armature: Object) -> Rig:
     names = tuple(armature.pose.bones.keys())
     parents, rest = _parents(armature), fk.rest_of(armature)
 
-    body_bones, column_of, body_parents = members_of(armature)
+    body_bones, column_of, body_parents = body_bones_of(armature)
     skin = skins.read_skin(armature, column_of, len(body_bones))
     to_plan = _to_plan(world)
     placement = to_plan @ world
@@ -203,7 +203,7 @@ class BodyBones(NamedTuple):
     parents: tuple[int, ...]  # the position in `indices` of each body bone's parent, or -1
 
 
-def members_of(armature: Object) -> BodyBones:
+def body_bones_of(armature: Object) -> BodyBones:
     """Return an armature's body bones."""
     names = tuple(armature.pose.bones.keys())
     if not rigify.is_generated(armature):

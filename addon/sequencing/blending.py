@@ -29,7 +29,7 @@ from ..keying.sources import KeySource
 from ..keying.transaction import Transaction, transaction
 from ..scene import playback
 from ..scene.capture import Capture, capture
-from ..scene.rig import Rig, evaluated, read_leeway, read_pose
+from ..scene.rig import Rig, evaluated, read_constraint_offsets, read_pose
 from ..skills.context import RequestContext, in_world_terms
 from ..stored import holds, records
 
@@ -92,7 +92,7 @@ def _resume_points(start: int, source: KeySource, shift: int, first: int | None)
         frames = [int(onset), *(f for f in quick if f > onset)] if start + 1 < onset < usual[0] else []
         yield from (ResumePoint(frame, shift) for frame in dict.fromkeys(max(f, earliest) for f in (*frames, *usual)))
         return
-    if leading := curves.movement(source.curves_of(source.record.pose), source.span[0], first):
+    if leading := curves.moving_range(source.curves_of(source.record.pose), source.span[0], first):
         lead = min(first - leading[0], usual[-1] - start)  # the length of the movement into their first key
         shift = start + lead - first if first + shift - start < MIN_LEAD_IN * lead else shift
     frames = [max(frame, int(source.span[0]) + shift) for frame in (*quick, *usual)]
@@ -113,19 +113,22 @@ class _Blend:
         armature, rig = context.armature, captured.rig
         # The frame to blend into, as the user keyed it, with no delay.
         self.frame = int(max(resume_point.frame - resume_point.shift, source.span[0]))
-        handles = KeyedBones.of(armature, rig)
-        root = travel.root_of(armature, handles)
+        keyed_bones = KeyedBones.of(armature, rig)
+        root = travel.root_of(armature, keyed_bones)
         if root is not None and rig.names[root] in source.record.pose:
-            handles = replace(handles, joints={root: STILL} | handles.joints)
-        self.handles, self.ours = handles, rig.frames(captured.pose)
+            keyed_bones = replace(keyed_bones, joints={root: STILL} | keyed_bones.joints)
+        self.keyed_bones, self.ours = keyed_bones, rig.frames(captured.pose)
 
         around = np.rint(np.linspace(-CONTACT_WINDOW, CONTACT_WINDOW, 5) / timeline.interval()) + self.frame
         with source.playing():
             frames = playback.joint_frames(armature, rig, np.array([self.frame, self.frame + 1, *around], float))
             timeline.refresh(self.frame)
-            self.pose, self.leeway = read_pose(armature), read_leeway(armature, handles.bones)
+            self.pose, self.constraint_offsets = (
+                read_pose(armature),
+                read_constraint_offsets(armature, keyed_bones.bones),
+            )
             self.placement = rig.to_plan @ np.array(evaluated(armature).matrix_world, float)
-        skeleton = rig.figure.skeleton
+        skeleton = rig.humanoid.skeleton
         own = Motion(frames[:2], skeleton.parents, captured.interval)
         rise = rejoin.sole_height(self.ours, skeleton) - rejoin.sole_height(frames, skeleton)
         self.move = rejoin.stance_move(self.ours, own, rise * (abs(rise) > SAME_FLOOR * skeleton.size), skeleton.size)
@@ -143,7 +146,7 @@ class _Blend:
     def write(self, is_last: bool) -> jobs.Request[ResumePoint | None]:
         """Key the blend and the user's keys after it. Return None if a blend is needed and has been given no time."""
         context, rig, steps = self.context, self.captured.rig, self.resume_point.frame - self.context.start
-        if not steps and not rejoin.is_same(self.ours, self.theirs[0], rig.figure.skeleton.size):
+        if not steps and not rejoin.is_same(self.ours, self.theirs[0], rig.humanoid.skeleton.size):
             return None
         if steps:
             planning_scene = yield self.captured.planning_scene
@@ -164,7 +167,7 @@ class _Blend:
     def _names(self, joints: Bools) -> list[str]:
         """Return the names of the keyed bones that move with some joints. Those above the body go with the hips."""
         names = self.captured.rig.names
-        found = [names[bone] for bone, joint in self.handles.joints.items() if joints[max(joint, 0)]]
+        found = [names[bone] for bone, joint in self.keyed_bones.joints.items() if joints[max(joint, 0)]]
         return [*found, records.OBJECT] if joints[0] and records.OBJECT in self.source.record.pose else found
 
     def _kept(self) -> Bools:
@@ -172,7 +175,7 @@ class _Blend:
 
         Those are the limbs that the user has neither keyed nor posed, and the fingers or arms that hold a prop.
         """
-        skeleton, source = self.captured.rig.figure.skeleton, self.source
+        skeleton, source = self.captured.rig.humanoid.skeleton, self.source
         limbs, kept = limbs_of(skeleton), np.zeros(len(skeleton.names), bool)
         for group in (LOWER_BODY, ["spine"], ["head"], ["arm.L"], ["arm.R"]) if self.is_realigned else ():
             names = self._names(joints := np.isin(limbs, group))
@@ -188,12 +191,17 @@ class _Blend:
 
     def _poses(self, motion: Motion) -> BonePoses:
         """Return the blend's poses. The root and the object stay where they are, unless the user's keys move them."""
-        armature, rig, handles, start = self.context.armature, self.captured.rig, self.handles, self.captured.pose
+        armature, rig, keyed_bones, start = (
+            self.context.armature,
+            self.captured.rig,
+            self.keyed_bones,
+            self.captured.pose,
+        )
         blend, end = minimum_jerk(np.linspace(0, 1, len(motion.frames))), self.pose.copy()
         placement, moves = rotations.to_4x4(self.move) @ self.placement, partial(self.source.animates, frame=self.frame)
-        above = [bone for bone, joint in sorted(handles.joints.items()) if joint == STILL]
+        above = [bone for bone, joint in sorted(keyed_bones.joints.items()) if joint == STILL]
         end[above], moved = start[above], [bone for bone in above if moves([rig.names[bone]])]
-        poses = BonePoses(handles, motion.frames, start, end, blend, end_leeway=self.leeway)
+        poses = BonePoses(keyed_bones, motion.frames, start, end, blend, end_offsets=self.constraint_offsets)
         if records.OBJECT in self.source.record.pose and moves([records.OBJECT]):
             path = _path(placement @ rotations.affine_inverse(rig.placement), rig.placement[:3, 3], blend)
             poses, placement = travel.travelling(armature, poses, "object", path), rig.placement
@@ -203,7 +211,9 @@ class _Blend:
         path = _path(wanted[0] @ rotations.affine_inverse(origin), origin[:3, 3], blend)
         end[moved] = rotations.affine_inverse(rotations.to_4x4(path[-1]) @ rig.placement) @ wanted
         return replace(
-            poses, handles=replace(handles, joints=handles.joints | dict.fromkeys(above, TRAVEL)), travel=path
+            poses,
+            keyed_bones=replace(keyed_bones, joints=keyed_bones.joints | dict.fromkeys(above, TRAVEL)),
+            root_travel=path,
         )
 
     def _key_later_keys(self, changes: Transaction) -> int:

@@ -21,7 +21,7 @@ from ...shots.skills import PARTNERS
 from ...shots.traits import AmongObstacles, Performer, Skill
 from .. import jobs
 from ..keying import passages, sources, takes
-from ..keying.backup import kept_on_failure
+from ..keying.backup import restored_on_failure
 from ..results import Take
 from ..scene import cargo
 from ..stored import holds, lookup, records
@@ -41,7 +41,7 @@ def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> job
         return (yield from dispatch.key(who, options))
     performers = _performers(who, options, is_object)
     only, exclude, report = options.obstacles, list(options.exclude), ResumeReport()
-    with kept_on_failure(performers), naming_characters():
+    with restored_on_failure(performers), naming_characters():
         yield from gather(performers, only, exclude, report)
         if isinstance(options, Skill) and options.frame is None and any(map(passages.new_keys, performers)):
             options = replace(options, frame=max(map(passages.next_frame, performers)))

@@ -25,11 +25,11 @@ def first_walk_on_air(
     with timeline.visiting(first, armature, anew=True):
         rig = read_rig(armature)
         poses = playback.joint_frames(armature, rig, frames.astype(float))
-        if not support.goes_anywhere(poses, rig.figure.skeleton):
+        if not support.goes_anywhere(poses, rig.humanoid.skeleton):
             return []
         timeline.refresh(first)
         ground = obstacles.capture_world(selection, rig.to_plan, region_round(rig, poses, []), 0).static
-    keys = yield lambda _: support.first_on_air(poses, rig.figure.skeleton, ground.tree, stride * timeline.interval())
+    keys = yield lambda _: support.first_on_air(poses, rig.humanoid.skeleton, ground.tree, stride * timeline.interval())
     if not keys:
         return []
     start, where = int(frames[keys[0]]), tuple(rig.to_world(poses[keys[0], 0, :, 3]).round(5).tolist())

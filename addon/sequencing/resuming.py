@@ -90,7 +90,7 @@ class Resumer:
         record = records.record_of(take)
         record.add(passages.motion_of(obj, record, passage, begin, resume_point.shift))
         record.resumed = resume_point.frame if passage.stop is None else None
-        takes.seal(take, record)
+        takes.save_written(take, record)
         if resume_point.shift > shift and passage.is_edited:
             self.report.messages.append(DELAYED.format(obj.name, passage.first, resume_point.shift))
 
@@ -117,7 +117,7 @@ class Resumer:
 
     def _has_movers(self) -> bool:
         """Tell whether any of the obstacles may move."""
-        return bool(obstacles.restless(selection_for(self.obj, self.obstacles, self.exclude)))
+        return bool(obstacles.animated(selection_for(self.obj, self.obstacles, self.exclude)))
 
     def gather(self) -> jobs.Request[None]:
         """Store the keys that the user has set since our last write, and report what moves into them."""
@@ -139,7 +139,7 @@ class Resumer:
 
     def meet_walkers(self, first: int) -> None:
         """Report the crowds whose instanced walkers the character or the object meets from a frame on."""
-        for finding, advice in encounters.with_walkers(self.obj, first, self.obstacles, self.exclude):
+        for finding, advice in encounters.walker_collisions(self.obj, first, self.obstacles, self.exclude):
             self.report.unresolved.append(finding)
             self.report.messages.append(advice)
 
@@ -202,9 +202,9 @@ def extend_cycles(obj: Object) -> None:
     take = records.active(obj)
     if not (take and take.is_editable and take.use_frame_range and take.frame_end < bpy.context.scene.frame_end):
         return
-    if (record := takes.noticed(take)).horizon is None or takes.is_shared(take):
+    if (record := takes.record_with_edits(take)).horizon is None or takes.is_shared(take):
         return
-    takes.seal(take, record)
+    takes.save_written(take, record)
     frame, source = record.horizon, KeySource(obj, record, take.get(records.ORIGINAL), record.slot)
     if frame < bpy.context.scene.frame_end and source.is_endless():
         cyclic = [c for c in curves.active_curves(obj) if c.range()[1] >= frame]
@@ -223,11 +223,11 @@ def _resume_object(source: KeySource, start: int, shift: int, is_protected: bool
     If that animation is already under way, the object first gets up to speed.
     """
     obj, own = source.obj, source.curves_of([records.OBJECT])
-    if is_protected and (whole := curves.movement(own, *source.span)):
+    if is_protected and (whole := curves.moving_range(own, *source.span)):
         shift = max(shift, start - whole[0])
     frame = int(max(start, source.span[0] + shift))
     around = frame - shift - 1, frame - shift + 1
-    is_under_way = not is_protected and curves.movement(own, *around) == around
+    is_under_way = not is_protected and curves.moving_range(own, *around) == around
     with timeline.visiting(frame, obj) as snapshot:
         with transaction() as changes:
             if is_under_way:
@@ -256,5 +256,5 @@ def _speed_up(source: KeySource, start: int, shift: int, changes: Transaction) -
     changes.rollback.callback(splice.undo)
     turning = KeyTrack(obj, name, *transforms.rotation_keys(obj.rotation_mode, frames, quaternions, first))
     splice.apply([KeyTrack(obj, "location", frames, places), turning])
-    takes.seal(take, records.record_of(take))
+    takes.save_written(take, records.record_of(take))
     return start + keys

@@ -15,7 +15,7 @@ from ...shots.traits import AmongObstacles, Skill
 from .. import jobs
 from ..animation import timeline
 from ..keying import passages, sources
-from ..keying.backup import kept_on_failure
+from ..keying.backup import restored_on_failure
 from ..results import Take
 from ..scene import skins
 from ..stored import holds, records
@@ -46,7 +46,7 @@ class SkillCall:
         Return the take, and the threat that no timing avoids, if there is one. The request is refused instead if it
         would leave an object in the way, or if a character walks into the way and cannot wait.
         """
-        with kept_on_failure(self.performers) as restore:
+        with restored_on_failure(self.performers) as restore:
             take = yield from self._key(None)
             if (threat := (yield from self._threat(take))) is None:
                 return take, None

@@ -87,7 +87,7 @@ def _to_character(
     def locate() -> tuple[Floats, Floats]:
         rig = read_rig(armature)
         hips = playback.frames_now(armature, rig)[0, :, 3]
-        return rig.to_plan, hips + np.array([[-RANGE], [RANGE]]) * rig.figure.skeleton.size
+        return rig.to_plan, hips + np.array([[-RANGE], [RANGE]]) * rig.humanoid.skeleton.size
 
     def test(world: World, start: int) -> jobs.Request[tuple[Finding, Floats] | None]:
         with timeline.visiting(first, armature, anew=True):
@@ -153,7 +153,7 @@ def _finding(obj: Object, start: int, met: MoverHit) -> Finding:
 
 def _horizon(selection: ObstacleSelection, first: int) -> int:
     """Return the frame after which no obstacle is known to move. Cycles and simulations count until the scene's End."""
-    if not obstacles.restless(selection):
+    if not obstacles.animated(selection):
         return first
     scene = bpy.context.scene
     animated = [obj for obj in scene.objects if obj.animation_data]

@@ -31,7 +31,7 @@ def step_of(step: Step | str, subject: object, options: Mapping[str, object]) ->
     return replace(step, **changes)  # `Step` checks each value
 
 
-def doer_of(value: Thing, step: Step) -> Object:
+def performer_of(value: Thing, step: Step) -> Object:
     """Return the character or the object that a value names, as the performer of a step."""
     if step.skill.performer is Performer.OBJECT:
         return lookup.movable(value)

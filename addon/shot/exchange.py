@@ -58,7 +58,7 @@ def export(path: Path) -> None:
         raise lookup.bad(f"Cannot write '{path}': {error.strerror}.") from None
 
 
-def adopt(shot: ShotFile, folder: Path | None) -> None:
+def replace_shot(shot: ShotFile, folder: Path | None) -> None:
     """Replace the shot list by a file's, and show the file's first crowd in the panel. No keys are changed.
 
     `folder` is the one that the file's paths are relative to.

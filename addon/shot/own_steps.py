@@ -22,7 +22,7 @@ def passage_of(performer: Object, uid: int) -> Passage | None:
 
 def discard_removed(performer: Object) -> list[str]:
     """Discard the passages whose steps the user has removed from the list. Return messages for the user."""
-    uids = {listed.uid for listed in storage.entries(performer) if listed.step.skill.plays_own_keys}
+    uids = {listed.uid for listed in storage.listed_steps(performer) if listed.step.skill.plays_own_keys}
     stored = records.record_of(take).passages if (take := records.active(performer)) else []
     messages = []
     for passage in [passage for passage in stored if passage.step not in (None, *uids)]:
@@ -38,7 +38,7 @@ def refresh(performer: Object) -> list[str]:
     Return a message for each step that was removed.
     """
     messages = []
-    for listed in storage.entries(performer)[::-1]:
+    for listed in storage.listed_steps(performer)[::-1]:
         if listed.step.skill.plays_own_keys and passage_of(performer, listed.uid) is None:
             messages.append(f"{listed.label} has been taken off the list, since this scene has no keys for it.")
             editing.delete(listed)
@@ -56,7 +56,10 @@ def _adopt(performer: Object, motion: MotionRecord, before: int | None) -> int |
 
     Return None if the passage gets no step, as when it comes before all steps.
     """
-    numbers, take = {listed.uid: listed.number for listed in storage.entries(performer)}, records.take_of(performer)
+    numbers, take = (
+        {listed.uid: listed.number for listed in storage.listed_steps(performer)},
+        records.take_of(performer),
+    )
     record = records.record_of(take)
     passage = record.passage(motion.passage)
     if passage.step is None or passage.step not in numbers:
@@ -67,9 +70,12 @@ def _adopt(performer: Object, motion: MotionRecord, before: int | None) -> int |
         if other.start >= motion.end and other.basis is not None and other.basis.previous == before:
             other.basis = replace(other.basis, previous=passage.step)
     records.save(take, record)
-    found, shot_status = keyed_steps.claim(performer, passage.step, motion.start, motion.start + 1), ShotStatus()
+    found, shot_status = (
+        keyed_steps.assign_motions(performer, passage.step, motion.start, motion.start + 1),
+        ShotStatus(),
+    )
     serial = shot_status.keyed[performer][before].basis.serial if before in shot_status.keyed[performer] else 0
-    keyed_steps.found_on(
+    keyed_steps.store_basis(
         performer, found, shot_status.basis(shot_status.by_uid[passage.step], found, serial, [], by_hand=True)
     )
     return passage.step

@@ -146,7 +146,9 @@ def _first_frame(shot_status: ShotStatus, status: StepStatus) -> int:
     """
     performer, frame = status.performer, status.step.frame
     origin = shot_status.origin(performer)
-    if frame is not None and (frame < origin or (curves.moves_bones(performer) and not keyed_steps.loose(performer))):
+    if frame is not None and (
+        frame < origin or (curves.moves_bones(performer) and not keyed_steps.motions_outside_steps(performer))
+    ):
         return frame
     return origin
 

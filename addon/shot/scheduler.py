@@ -168,13 +168,13 @@ class Scheduler:
         self.closed.clear()
         self.serial = storage.next_number()
         ignored_uids = [shot_status.identifier_of(other) for other in ignored]
-        claims = [keyed_steps.claim(one.performer, one.uid, starts[one.performer]) for one in ready.team]
+        claims = [keyed_steps.assign_motions(one.performer, one.uid, starts[one.performer]) for one in ready.team]
         ready.depends_on += _loading_steps(shot_status, performer, starts[performer])
         for member, found in zip(ready.team, claims, strict=True):
             depends_on = [other for other in (*ready.depends_on, *ready.team) if other is not member]
             aim = self._destination_checksum(member)
             basis = shot_status.basis(member, found, self.serial, depends_on, ignored=ignored_uids, aim=aim)
-            keyed_steps.found_on(member.performer, found, basis)
+            keyed_steps.store_basis(member.performer, found, basis)
         self._force_watchers(performer, found)
         if (found.end - shot_status.origin(performer)) * timeline.interval() > LONGEST_SHOT:
             raise lookup.bad(f"{status.label} ends after {LONGEST_SHOT:,.0f} s, which is the limit for a shot.")
@@ -235,7 +235,7 @@ class Scheduler:
         """Return a checksum of the place where the prop of a Pick Up will be put."""
         place = destination_of(self.shot_status, status)
         obj = bpy.context.scene.objects.get(place) if isinstance(place, str) else None
-        return checksum(self.fingerprint.stamp(obj) if obj else place)
+        return checksum(self.fingerprint.checksum_of(obj) if obj else place)
 
     def _regrip(self, status: StepStatus, refusal: PlanError) -> bool:
         """Mark a refused Put Down's Pick Up to be planned again if its grip was chosen for another place.
@@ -315,7 +315,7 @@ def _key_closing_wait(last: StepStatus, start: int, end: int) -> jobs.Request[No
     basis = Basis(
         storage.next_number(), options=0, subjects=[], nearby={}, previous=0, after=[], ignored=[], exits=Exits(end)
     )
-    keyed_steps.found_on(performer, keyed_steps.claim(performer, CLOSING, start), basis)
+    keyed_steps.store_basis(performer, keyed_steps.assign_motions(performer, CLOSING, start), basis)
 
 
 def _announce(name: str, progress: Progress) -> None:

@@ -17,7 +17,7 @@ from ...planners.errors import PlanError
 from ...shots.steps import LONGEST_SHOT, Step
 from ...shots.values import hint
 from ..animation import timeline
-from ..clips import choice as clips
+from ..clips import clip_list as clips
 from ..clips import stamps
 from ..clips.controls import controls
 from ..results import Shot, StepState
@@ -99,7 +99,7 @@ class ShotStatus:
         That is the end of any motion that scripts planned before the list, or else the scene's Start.
         """
         first = min((step.start for step in self.keyed[performer].values()), default=np.inf)
-        ends = [motion.end for motion in keyed_steps.loose(performer) if motion.start < first]
+        ends = [motion.end for motion in keyed_steps.motions_outside_steps(performer) if motion.start < first]
         return int(max(ends, default=bpy.context.scene.frame_start))
 
     def start_of(self, status: StepStatus) -> int:
@@ -172,7 +172,7 @@ class ShotStatus:
         scene = storage.shot().seed, round(timeline.interval(), 7), round(timeline.unit(), 7)
         played = [stamps.stamp(clip, listed.performer, may_play=False) for clip in _clips_of(listed)]
         total = checksum(plain.kind, plain.options(), scene, *played)
-        return total, [self.fingerprint.stamp(obj) if obj else 0 for obj in objects]
+        return total, [self.fingerprint.checksum_of(obj) if obj else 0 for obj in objects]
 
     def refusal(self, status: StepStatus) -> PlanError | None:
         """Return a step's stored refusal, unless the step has been changed or planned since."""
@@ -194,8 +194,8 @@ class ShotStatus:
             if step.prop and self.by_performer.get(lookup.scene_object(step.prop, "prop")):
                 raise lookup.bad(f"'{step.prop}' has steps of its own, so it cannot be picked up in the same shot.")
             if step.clip:
-                clips.one(step.clip)
-            if step.clips and not (found := clips.several(step.clips))[0]:
+                clips.find_clip(step.clip)
+            if step.clips and not (found := clips.find_clips(step.clips))[0]:
                 raise lookup.bad("The clip '{}' {}.".format(*next(iter(found[1].items()))))
             if step.skill.awaits_a_step:
                 self.awaited(status)
@@ -259,12 +259,16 @@ class ShotStatus:
         # The next step may have cut this one short since, so an obstacle that is no longer near need not have moved.
         nearby = self._nearby(listed, own)
         for stamp, name in basis.nearby.items():
-            if stamp not in nearby and stamp != self.fingerprint.as_obstacle(bpy.context.scene.objects.get(name)):
+            if stamp not in nearby and stamp != self.fingerprint.obstacle_checksum(bpy.context.scene.objects.get(name)):
                 return f"'{name}' has moved or changed."
         if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
             return f"'{come[0]}' has come near its way."
         is_last = status is self.by_performer[listed.performer][-1]
-        if is_last and own.end < own.done and not any(m.start >= own.end for m in keyed_steps.loose(listed.performer)):
+        if (
+            is_last
+            and own.end < own.done
+            and not any(m.start >= own.end for m in keyed_steps.motions_outside_steps(listed.performer))
+        ):
             return "The step that it flowed into has gone."
         return self._intrusion(listed.performer, own)
 
@@ -353,7 +357,7 @@ class ShotStatus:
 def _clips_of(listed: ListedStep) -> list[clips.Clip]:
     """Return the clips that a step plays or walks on."""
     try:
-        return clips.several(given)[0] if (given := listed.step.clip or listed.step.clips) else []
+        return clips.find_clips(given)[0] if (given := listed.step.clip or listed.step.clips) else []
     except PlanError:  # the list is empty
         return []
 

@@ -56,7 +56,7 @@ def cast() -> dict[Object, list[ListedStep]]:
     """Return each performer's steps, with the highest priority first. Performers that left the scene are left out."""
     scene = bpy.context.scene
     performers = [role.character for role in shot().cast if role.character and scene in role.character.users_scene]
-    return {performer: entries(performer) for performer in performers}
+    return {performer: listed_steps(performer) for performer in performers}
 
 
 def is_object(performer: Object) -> bool:
@@ -90,7 +90,7 @@ def listed_step(performer: Object, number: int) -> ListedStep:
     return ListedStep(performer, number, item.uid, read(item))
 
 
-def entries(performer: Object) -> list[ListedStep]:
+def listed_steps(performer: Object) -> list[ListedStep]:
     """Return the steps of a performer's list, in order."""
     return [ListedStep(performer, number, item.uid, read(item)) for number, item in enumerate(items(performer), 1)]
 

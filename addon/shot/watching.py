@@ -56,7 +56,7 @@ def upgrade(*_: object) -> None:
     """Bring the steps of a file that has just been opened up to the present format."""
     for role in (role for scene in bpy.data.scenes for role in settings.of(scene).shot.cast if role.character):
         with suppress(PlanError):  # the main panel says that a record is damaged
-            keyed_steps.note_rig(role.character)
+            keyed_steps.add_missing_rig_checksums(role.character)
 
 
 def _follow_end() -> None:

@@ -11,7 +11,7 @@ from ..shot import storage
 from ..stored import holds, lookup, records, settings
 from ..stored.bindings import bind
 from ..stored.properties import Group
-from . import choice
+from . import chosen_objects
 
 
 def settings_for(option: Option, context: Context, performer: Object) -> Group | None:
@@ -29,32 +29,35 @@ def value_of(option: Option, context: Context, performer: Object, known: Mapping
         return value and any(entry.use for entry in stored.clips) if option is CLIPS else value
     match option.source:
         case Source.FIELD:
-            return choice.named(context, option.setting or option.name)
+            return chosen_objects.named(context, option.setting or option.name)
         case Source.TARGET:
-            return choice.target(context, performer)
+            return chosen_objects.target(context, performer)
         case Source.DESTINATION:
             prop = known.get("prop")
-            props = [lookup.scene_object(prop, "prop")] if prop else held(performer, known.get("frame"))
-            return choice.destination(context, props)
+            props = [lookup.scene_object(prop, "prop")] if prop else held_props(performer, known.get("frame"))
+            return chosen_objects.destination(context, props)
         case Source.GOAL:
-            return choice.goal(context, performer)
+            return chosen_objects.goal(context, performer)
         case Source.PROP:
-            return choice.prop(context)
+            return chosen_objects.prop(context)
         case Source.PARTNERS:
-            return choice.partners(context, performer)
+            return chosen_objects.partners(context, performer)
         case Source.OTHER_PERFORMER:
-            others = [*choice.partners(context, performer), *(other for other in storage.cast() if other != performer)]
+            others = [
+                *chosen_objects.partners(context, performer),
+                *(other for other in storage.cast() if other != performer),
+            ]
             return next(iter(others), None)
         case Source.VIA:
             return _via(context, known.get("target"))
         case Source.WHEELS:
-            return choice.wheels(performer)
+            return chosen_objects.wheels(performer)
         case Source.CLIP:
             return stored.clips[stored.active_clip].name if stored.active_clip < len(stored.clips) else None
     return None
 
 
-def held(armature: Object, frame: int | None) -> list[Object]:
+def held_props(armature: Object, frame: int | None) -> list[Object]:
     """Return the props that a character holds on a frame, or else when its planned motion ends."""
     return [hold.prop for hold in holds.at(armature, records.next_frame(armature) if frame is None else frame)]
 

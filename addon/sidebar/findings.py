@@ -73,7 +73,7 @@ def chosen() -> Finding | None:
     return found[listed().chosen] if 0 <= listed().chosen < len(found) else None
 
 
-def number(index: int) -> int:
+def checked_index(index: int) -> int:
     """Return a valid index into the list, which for a negative one is that of the chosen row. Refuse any other."""
     if index < 0 and not chosen():
         raise lookup.bad("Click a finding in the list first.")

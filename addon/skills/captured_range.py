@@ -61,7 +61,7 @@ class CapturedRange:
     def in_scene(self, progress: Progress) -> MotionInScene:
         """Return the motion in its world, as the planners check and edit it."""
         captured, body = self.captured, self.captured.body(progress)
-        rules = self.intended, self.pins, self.rig.figure.skin is None
+        rules = self.intended, self.pins, self.rig.humanoid.skin is None
         world = without_held(captured.world, self.held, len(self.frames))
         hold_intervals = hold_intervals_of(body.skeleton, self.frames, self.held)
         return MotionInScene(
@@ -71,7 +71,7 @@ class CapturedRange:
     def findings(self, faults: Iterable[Fault]) -> list[Finding]:
         """Return some faults in the user's terms, with any grips that are lost, and without those that are meant."""
         rig, found = self.rig, []
-        lost = lost_grips(rig.figure.skeleton, self.frames, self.held)
+        lost = lost_grips(rig.humanoid.skeleton, self.frames, self.held)
         for fault in sorted([*faults, *lost], key=lambda fault: fault.first):
             bone, other = (rig.names[rig.source_bones[joint]] for joint in (fault.joint, fault.other))
             frames = range(self.first + fault.first, self.first + fault.last + 1)
@@ -95,13 +95,13 @@ def frame_range(first: int, last: int) -> tuple[int, int]:
 
 def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[IntendedContact | Pin]:
     """Yield what lets the marked contacts pass as no faults, and keeps the joints that make them as they are."""
-    skeleton = rig.figure.skeleton
+    skeleton = rig.humanoid.skeleton
     limbs = limbs_of(skeleton)
     for mark in marks:
         names = [mark.bone, *([str(mark.obstacle)] if mark.kind == "self_penetration" else ())]
         if not set(names) <= set(rig.names):
             continue
-        joints = [skeleton.without_digits[max(rig.riders[rig.index[name]], 0)] for name in names]
+        joints = [skeleton.without_digits[max(rig.joint_of_bone[rig.index[name]], 0)] for name in names]
         first, last = mark.frames[0] - start, mark.frames[-1] - start
         if mark.kind in intended_contacts.CONTACTS:
             other = limbs == limbs[joints[1]] if len(joints) > 1 else str(mark.obstacle)
@@ -125,15 +125,15 @@ def _held(armature: Object, rig: Rig, start: int, end: int) -> Iterator[HeldProp
             except PlanError:  # it has been hidden since, or scaled away
                 continue
             path = rotations.compose(props.moves_of(hold.prop, rig, first, last - first + 1), prop.frame)
-            load = taken.held_by({side: pose[rig.figure.skeleton.index[f"hand.{side}"]] for side in hold.sides})
-            is_edited = any(takes.unseal(records.active(obj)).edited for obj in holds.keyed(hold.prop))
+            load = taken.held_by({side: pose[rig.humanoid.skeleton.index[f"hand.{side}"]] for side in hold.sides})
+            is_edited = any(takes.checked_record(records.take_of(obj)).edited for obj in holds.keyed(hold.prop))
             names = [part.name for part in hold.parts]
             yield HeldProp(prop, load.offsets, first - start, path, names, hold.is_shared, is_edited)
 
 
 def _handled(armature: Object, rig: Rig, start: int, end: int) -> Iterator[IntendedContact | Pin]:
     """Yield what keeps a hand on its prop, which has keys of its own, and lets the two touch."""
-    skeleton, spare = rig.figure.skeleton, HANDLING / timeline.interval()
+    skeleton, spare = rig.humanoid.skeleton, HANDLING / timeline.interval()
     for hold in holds.of(armature):
         hands = [skeleton.index[f"hand.{side}"] for side in hold.sides]
         first, last = hold.grasp - start, int(min(hold.release, end + spare + 1)) - start

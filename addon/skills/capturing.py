@@ -103,7 +103,7 @@ def round_character(
 
     def plan_on(captured: Capture) -> jobs.Request[tuple[Result, int]]:
         yield jobs.load_kernels
-        planning_scene = yield partial(captured.planning_scene, router=context.path_planner)
+        planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
         return (yield from plan(planning_scene, captured.rig))
 
     return capture_and_plan(capture_for, plan_on, horizon, regions)
@@ -113,7 +113,7 @@ def along_line(
     context: RequestContext, rig: Rig, line: Floats, plan: Planning[Result], keys: int | None, speed: float | None
 ) -> jobs.Request[tuple[Capture, Result]]:
     """Plan something that walks roughly along (n, 3) points, in some `keys` or at a `speed` if either is set."""
-    size = rig.figure.skeleton.size
+    size = rig.humanoid.skeleton.size
     if (distance := float(length(np.diff(line, axis=0)).sum())) > FURTHEST * size:
         raise PlanError(
             "out_of_reach",

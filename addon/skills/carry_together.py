@@ -47,7 +47,7 @@ def plan(leader: Thing, options: CarryTogether) -> jobs.Request[Plan]:
     yield jobs.load_kernels
     with timeline.visiting(frame, *armatures):
         rigs, starts = zip(*map(standing, armatures), strict=True)
-        there, prop = target_of(place, rigs[0], options.align), riders.read_laden(obj, rigs[0], armatures, frame)
+        there, prop = target_of(place, rigs[0], options.align), riders.read_with_riders(obj, rigs[0], armatures, frame)
         require_apart(place, prop, "target")
         captures = [capture(context.armature, context.selection, 1) for context in contexts]
     if odd := next((rig for rig in rigs if not np.allclose(rig.to_plan, rigs[0].to_plan)), None):
@@ -60,9 +60,9 @@ def plan(leader: Thing, options: CarryTogether) -> jobs.Request[Plan]:
             raise lookup.bad(f"'{moving}' moves after frame {frame}. Start where it has come to lie still.")
         world = scene.world.without(names)
         for number, (context, captured) in enumerate(zip(contexts, captures, strict=True)):
-            own = yield partial(captured.planning_scene, router=context.path_planner)
-            figure = captured.rig.figure
-            skin = figure.skin.by_joint(figure.skeleton) if figure.skin else stand_in_skin(figure.skeleton)
+            own = yield partial(captured.planning_scene, path_planner=context.path_planner)
+            humanoid = captured.rig.humanoid
+            skin = humanoid.skin.by_joint(humanoid.skeleton) if humanoid.skin else stand_in_skin(humanoid.skeleton)
             query = replace(walking.query(context, captured.rig, None), seed=options.seed + number)
             carriers.append(Carrier(context.armature.name, replace(own, world=world), skin, query))
         carry: TeamCarry = yield partial(plan_carry, carriers, prop, there, options.seed)
@@ -84,7 +84,9 @@ def _motion(
     armature, start, carrier = context.armature, context.start, carry.carriers[number]
     with timeline.visiting(start, armature):
         poses = poses_of(armature, captured, carrier.frames)
-        poses = travel.travelling(armature, poses, travel.checked(armature, poses.handles, travel_on), carrier.travel)
+        poses = travel.travelling(
+            armature, poses, travel.resolved(armature, poses.keyed_bones, travel_on), carrier.travel
+        )
     body, count = carrier.planning_scene.body, len(carry.carriers)
     grasp = props.grasp_record(body, carry.prop, carry.grips[number], start + carry.grasp, count)
     release = ReleaseRecord(start + carry.release, grasp.token)

@@ -10,7 +10,6 @@ from bpy.types import Object
 
 from ...planners.arrays import Floats
 from ...planners.body.body import Body
-from ...planners.geometry import rotations
 from .. import jobs
 from ..animation import timeline
 from ..keying import travel, writer
@@ -44,24 +43,21 @@ class PlannedMotion:
         cls, context: RequestContext, poses: BonePoses, records: list[MotionRecord], verify: Verify
     ) -> jobs.Request["PlannedMotion"]:
         """Return the motion, with what has been learned in planning it packed for storing."""
-        packed = yield partial(learned.pack, context.path_planner, poses.handles.rig)
+        packed = yield partial(learned.pack, context.path_planner, poses.keyed_bones.rig)
         return cls(context, poses, records, verify, packed)
 
     @property
     def rig(self) -> Rig:
-        return self.poses.handles.rig
+        return self.poses.keyed_bones.rig
 
     @property
     def frames(self) -> Floats:
         """The (keys, joints, 3, 4) frames that the body will have, in the planners' space."""
-        return self._with_travel(self.poses.frames)
+        return self.poses.with_object_travel(self.poses.frames)
 
     def verify_played(self, played: Floats) -> None:
         """Verify joint frames as the bones play them, which is without any travel that the object has."""
-        self.verify(self._with_travel(played))
-
-    def _with_travel(self, frames: Floats) -> Floats:
-        return frames if self.poses.carried is None else rotations.compose(self.poses.carried[:, None], frames)
+        self.verify(self.poses.with_object_travel(played))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,7 +124,7 @@ def travelling_poses(
 ) -> tuple[BonePoses, str]:
     """Return poses that travel along (keys, 3, 4) frames on the ground, and the `travel` that "auto" came to."""
     poses = poses_of(context.armature, captured, frames)
-    carrier = travel.checked(context.armature, poses.handles, carrier, context.start)
+    carrier = travel.resolved(context.armature, poses.keyed_bones, carrier, context.start)
     return travel.travelling(context.armature, poses, carrier, path), carrier
 
 

@@ -16,7 +16,7 @@ from .. import jobs
 from ..animation import timeline
 from ..results import Dynamics, Finding
 from ..scene.capture import selection_for
-from ..scene.carried_mass import burden_of
+from ..scene.carried_mass import carried_inertia
 from ..stored import lookup
 from .captured_range import CapturedRange, frame_range
 
@@ -70,5 +70,5 @@ def _with_masses(
     played = CapturedRange.of(armature, selection_for(armature, obstacles, exclude), *frame_range(first, last))
     yield jobs.load_kernels
     with timeline.visiting(played.first, armature):
-        burden = burden_of(armature, played.rig, played.first, played.frames)
+        burden = carried_inertia(armature, played.rig, played.first, played.frames)
     return played, replace((yield played.in_scene), burden=burden)

@@ -36,7 +36,7 @@ def clearance(
             poses = playback.joint_frames(armature, read_rig(armature), frames)
             timeline.go_to(start)
             captured = capture(armature, selection, len(frames) - 1, poses)
-        body = yield captured.rig.figure.body
+        body = yield captured.rig.humanoid.body
         if near := (yield partial(nearest_approach, body, captured.world, poses)):
             bone = captured.rig.names[captured.rig.source_bones[near.joint]]
             found.append(Clearance(round(near.gap, 4), start + near.key, bone, near.obstacle))

@@ -13,7 +13,6 @@ from ...planners.between.in_between import Interpolation, parts_for, plan_betwee
 from ...planners.body.roles import SIDES
 from ...planners.body.space import BodySpace
 from ...planners.body.stance import FEET, whole_leg
-from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...planners.motion.motion import Motion
@@ -78,16 +77,16 @@ def plan(character: Thing, options: InBetween) -> jobs.Request[Plan]:
             "In-between frames on which its hands are empty."
         )
     with timeline.visiting(start, armature, anew=True):
-        handles = KeyedBones.of(armature, read_rig(armature))
-        played = SampledAnimation.at(armature, handles, np.linspace(start, end, (end - start) * parts + 1))
+        keyed_bones = KeyedBones.of(armature, read_rig(armature))
+        played = SampledAnimation.at(armature, keyed_bones, np.linspace(start, end, (end - start) * parts + 1))
         given = played.frames
         timeline.refresh(start)
         captured = capture(armature, context.selection, end - start, given)
-    keys = {foot: _keys_between(armature, handles, foot, start, end, parts) for foot in FEET}
-    rig, interpolation = captured.rig, Interpolation(given, played.carried, parts, start, keys)
+    keys = {foot: _keys_between(armature, keyed_bones, foot, start, end, parts) for foot in FEET}
+    rig, interpolation = captured.rig, Interpolation(given, played.object_travel, parts, start, keys)
     yield jobs.load_kernels
     with in_world_terms(rig):
-        planning_scene = yield partial(captured.planning_scene, router=context.path_planner)
+        planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
         motion, space = yield partial(plan_between, planning_scene, interpolation, context.seed)
     given, played = given[::parts], played.part(slice(None, None, parts))
     is_changed = not np.array_equal(motion.frames, given)
@@ -99,7 +98,7 @@ def plan(character: Thing, options: InBetween) -> jobs.Request[Plan]:
         rig=rig,
         poses=played.changed_to(motion.frames) if is_changed else None,
         record=MotionRecord(options.kind, start, end, paths=_paths(rig, given, motion.frames)),
-        verify=partial(_verify, space, captured.world, motion, played.carried[:, None]),
+        verify=partial(_verify, space, captured.world, motion, played.object_travel[:, None]),
     )
 
 
@@ -132,10 +131,10 @@ def _checked_parts(armature: Object, start: int, end: int) -> int:
     return parts_for(end - start)
 
 
-def _keys_between(armature: Object, handles: KeyedBones, foot: int, start: int, end: int, parts: int) -> list[int]:
+def _keys_between(armature: Object, keyed_bones: KeyedBones, foot: int, start: int, end: int, parts: int) -> list[int]:
     """Return the moments between the poses on which a leg has keys."""
     bones = armature.pose.bones
-    paths = tuple(bones[bone].path_from_id() for bone, joint in handles.joints.items() if joint in whole_leg(foot))
+    paths = tuple(bones[bone].path_from_id() for bone, joint in keyed_bones.joints.items() if joint in whole_leg(foot))
     frames = _keyed_frames([curve for curve in curves.active_curves(armature) if curve.data_path.startswith(paths)])
     return ((frames[(start < frames) & (frames < end)] - start) * parts).tolist()
 
@@ -147,7 +146,7 @@ def _keyed_frames(some: Sequence[bpy.types.FCurve]) -> Ints:
 
 def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Rows]:
     """Return the paths in the world of the hands and the feet that have changed."""
-    skeleton = rig.figure.skeleton
+    skeleton = rig.humanoid.skeleton
     changes = rotations.length(planned[..., 3] - given[..., 3]).max(axis=0)
     tips = [joint for joint in (*map(skeleton.fingertip, SIDES), *FEET) if changes[joint] > DRAWN * skeleton.size]
     return [rig.to_world(planned[:, joint, :, 3]).round(4).tolist() for joint in tips]
@@ -155,8 +154,4 @@ def _paths(rig: Rig, given: Floats, planned: Floats) -> list[Rows]:
 
 def _verify(space: BodySpace, world: World, motion: Motion, carried: Floats, played: Floats) -> None:
     if hit := first_collision(space, world, replace(motion, frames=rotations.compose(carried, played)), Progress()):
-        raise PlanError(
-            "no_route",
-            f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {playback_check.ADVICE}",
-            hit.where,
-        )
+        raise playback_check.collision(f"the {hit.part} hits {hit.struck}", hit.where)

@@ -13,7 +13,6 @@ from ...planners.arrays import Floats, Ints
 from ...planners.body.roles import SIDE_WORDS, SIDES
 from ...planners.editing.motion_in_scene import IntendedContact, MotionInScene
 from ...planners.editing.penetration import penetrations
-from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.in_passing.grasp import GraspInPassing, plan_grasp_in_passing
 from ...planners.in_passing.touch import plan_touch
@@ -71,7 +70,7 @@ class InPassingPlan(Plan):
                 frames = self._as_played() if playback.is_constrained(armature) else self.frames
                 if grasps:  # as the writer does, a prop in two hands goes by the plan
                     carrying = frames if len(self.sides) == 1 else self.frames
-                    writer.carry(armature, rig, first, carrying, self.record, changes)
+                    writer.key_grasped_prop(armature, rig, first, carrying, self.record, changes)
             snapshot.release(armature)
         take = replace(self.context, start=self.start).take(self.end, rig)
         return replace(take, events=self.events, grip=self.grip)
@@ -198,6 +197,4 @@ def _verify(
     intended: tuple[IntendedContact, ...] = (*motion.intended, *(fault.as_contact(motion.limbs, 1) for fault in known))
     for fault in penetrations(replace(motion, frames=played, intended=intended), first, last, arms, progress):
         struck = f"'{fault.obstacle}'" if fault.obstacle else "the body"
-        raise PlanError(
-            "no_route", f"As the rig plays the keys, the arm hits {struck}. {playback_check.ADVICE}", fault.where
-        )
+        raise playback_check.collision(f"the arm hits {struck}", fault.where)

@@ -14,7 +14,7 @@ from .context import in_world_terms
 
 def bone_map(character: Thing) -> dict[str, str]:
     """Return the name of the bone that has each role."""
-    return read_rig(lookup.character(character)).figure.roles
+    return read_rig(lookup.character(character)).humanoid.roles
 
 
 def model(character: Thing, obstacles: Thing | None, exclude: Iterable[Thing]) -> jobs.Request[Model]:

@@ -73,6 +73,6 @@ def _humanoid(place: ScenePlace) -> tuple[Object, Rig] | None:
 
 
 def _face(armature: Object, rig: Rig) -> Floats:
-    skeleton = rig.figure.skeleton
+    skeleton = rig.humanoid.skeleton
     head = playback.frames_now(armature, rig)[skeleton.index["head"]]
     return rig.to_world(head[:, 3] + FACE * skeleton.size * head[:, 2])

@@ -62,7 +62,7 @@ def plan(thing: Thing, options: MoveObject) -> jobs.Request[Plan]:
         obj=obj,
         frames=moved.frames,
         corners=query.solid.corners - query.pivot,
-        wheels=move_keys.turning(query, setup.wheels, moved),
+        wheels=move_keys.wheel_moves(query, setup.wheels, moved),
         riders=setup.riders,
     )
 
@@ -98,7 +98,7 @@ def _set_up(obj: Object, options: MoveObject) -> jobs.Request[MoveSetup]:
     with timeline.visiting(start, obj):
         riders = cargo.find(obj, start, [goal])
     for rider in riders:
-        props.require_unclaimed(rider, [None], start)
+        props.require_unclaimed(rider, [], start)
     return MoveSetup(obj, start, selection, options, goal, keys, wheels, tuple(riders))
 
 

@@ -34,5 +34,5 @@ class ObjectPlan(Plan):
             told = move_keys.write(self.obj, self.kind, self.start, self.frames, self.corners, self.wheels, self.riders)
             snapshot.release(*moved)
         jobs.tell(messages := (*self.messages, *told))
-        actions = {obj.name: records.active(holds.keyed(obj)[-1]) for obj in moved}
+        actions = {obj.name: records.take_of(holds.keyed(obj)[-1]) for obj in moved}
         return Take(self.start, self.end, actions[self.obj.name], actions, messages=messages)

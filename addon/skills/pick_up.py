@@ -42,7 +42,7 @@ def plan(character: Thing, options: PickUp) -> jobs.Request[Plan]:
         destination = checked_place(options.destination, holds.parts(obj), "destination")
 
     def query_for(rig: Rig, hand: str) -> PickQuery:
-        prop = riders.read_laden(obj, rig, [context.armature], context.start)
+        prop = riders.read_with_riders(obj, rig, [context.armature], context.start)
         require_apart(destination, prop, "destination")
         return PickQuery(prop, hand, _frame_of(marker, rig) if marker else rank or 0, None, context.seed)
 

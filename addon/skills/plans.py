@@ -10,7 +10,7 @@ from bpy.types import Object
 
 from ...planners.errors import PlanError
 from .. import jobs
-from ..keying.backup import kept_on_failure
+from ..keying.backup import restored_on_failure
 from ..results import Take
 
 Fallback: TypeAlias = Callable[[PlanError], jobs.Request["Plan"]]
@@ -42,7 +42,7 @@ class Plan(ABC):
 def commit(plan: Plan) -> jobs.Request[Take]:
     """Write a plan with all its stages, or else leave everything as it was."""
     try:
-        with kept_on_failure(plan.performers) if plan.then else nullcontext():
+        with restored_on_failure(plan.performers) if plan.then else nullcontext():
             stage, take = plan, plan.write()
             while stage.then:
                 stage = yield from stage.then(take)

@@ -21,7 +21,7 @@ from ...shots.option_types import Thing
 from ...shots.skills import PlayClip
 from .. import jobs
 from ..animation import timeline
-from ..clips import building, choice, reading
+from ..clips import building, clip_list, reading
 from ..keying import travel
 from ..keying.keys import KeyedBones
 from ..results import Played
@@ -49,8 +49,10 @@ TIPS = "'{}' tips by up to {:.0f}°, on frame {}, as the clip moves the hand tha
 
 def plan(character: Thing, options: PlayClip) -> jobs.Request[Plan]:
     """Plan to play a clip. It follows no route, so what it runs into is listed and not refused."""
-    clip = choice.one(options.clip)
-    shown = [part for body in choice.bodies([clip]) for part in skins.attachments(body) if part.users_scene]
+    clip = clip_list.find_clip(options.clip)
+    shown = [
+        part for body in clip_list.source_armatures([clip]) for part in skins.attachments(body) if part.users_scene
+    ]
     context = RequestContext.of(character, options, exclude=shown)
     try:
         return (yield from _play(context, options, clip.name, _source_clip(clip, context.armature)))
@@ -58,9 +60,9 @@ def plan(character: Thing, options: PlayClip) -> jobs.Request[Plan]:
         raise lookup.bad(f"The clip '{clip.name}' {reason}.") from None
 
 
-def _source_clip(clip: choice.Clip, armature: Object) -> SourceClip:
+def _source_clip(clip: clip_list.Clip, armature: Object) -> SourceClip:
     """Return the one animation that a clip has."""
-    found = reading.recordings(clip, armature)
+    found = reading.source_clips(clip, armature)
     if len(found) > 1:
         raise UnusableClip(f"has several actions. Choose one of {', '.join(name.partition(': ')[2] for name in found)}")
     (source,) = found.values()
@@ -73,7 +75,7 @@ def _play(context: RequestContext, options: PlayClip, name: str, source: SourceC
     armature, start = context.armature, context.start
 
     def planned(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[tuple[ClipPlayback, Body], int]]:
-        travel.checked(armature, KeyedBones.of(armature, rig), options.travel)
+        travel.resolved(armature, KeyedBones.of(armature, rig), options.travel)
         found: ClipPlayback = yield partial(
             play, scene, source, options.mirror, bends_toes(armature, rig), options.seed
         )
@@ -88,7 +90,7 @@ def _play(context: RequestContext, options: PlayClip, name: str, source: SourceC
 
     messages = [IN_PLACE] if playback.grounded.was_in_place else []
     if playback.grounded.rate:
-        messages.append(building.RATE.format(name, playback.grounded.rate))
+        messages.append(building.SLOW_MOTION_MESSAGE.format(name, playback.grounded.rate))
     messages += _told_of_loads(body, frames, start)
     if (key := first_step_on_air(playback, in_scene.world)) is not None:
         messages.append(ON_AIR.format(start + key))

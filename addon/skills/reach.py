@@ -75,7 +75,7 @@ def _is_at_hand(target: ReachTarget) -> jobs.Request[bool]:
         pelvis = rig.frames(read_pose(context.armature))[0]
     there = target.at(rig, target.keys or 0)
     yield jobs.load_kernels
-    build = yield lambda progress: measure_body(rig.figure.body(progress), True)
+    build = yield lambda progress: measure_body(rig.humanoid.body(progress), True)
     yaw = float(arctan2(pelvis[1, 0], pelvis[0, 0]))
     return WithinReach(there, 0.0, ankles - build.feet[0].ankle).is_at_hand(build, yaw)
 

@@ -66,7 +66,7 @@ class ReachTarget:
         with timeline.visiting(self.context.start, self.context.armature):
             chest, point = playback.frames_now(self.context.armature, rig)[0], target_of(self.place, rig, False).point
             points = rotations.transform(props.moves_of(self.place, rig, self.context.start, last + 1), point)
-        distances = rotations.length(points - rotations.transform(chest, rig.figure.skeleton.size * AHEAD))
+        distances = rotations.length(points - rotations.transform(chest, rig.humanoid.skeleton.size * AHEAD))
         return first + int(distances[first:].argmin()) if distances[first:].min() < distances[0] else None
 
     def at(self, rig: Rig, keys: int) -> Target:

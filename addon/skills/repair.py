@@ -25,7 +25,7 @@ from ..keying.keys import KeyedBones
 from ..keying.transaction import transaction
 from ..results import Finding, Take
 from ..scene import playback
-from ..scene.carried_mass import burden_of
+from ..scene.carried_mass import carried_inertia
 from ..stored import holds, intended_contacts, lookup
 from ..stored.holds import Hold
 from ..stored.motion_records import MotionRecord
@@ -77,7 +77,10 @@ class RepairPlan:
         armature, rig, first, is_changed = self.context.armature, self.played.rig, self.context.start, self.is_changed
         faults, as_played = self.faults, self.frames.copy()
         with timeline.visiting(first, armature) as snapshot:
-            with transaction() as changes, comparing.remembering(armature, [hold for hold, _ in self.carried], changes):
+            with (
+                transaction() as changes,
+                comparing.keeping_state_before(armature, [hold for hold, _ in self.carried], changes),
+            ):
                 if is_changed.any():
                     bones, record = (
                         KeyedBones.of(armature, rig),
@@ -109,7 +112,7 @@ def plan(character: Thing, options: Repair) -> jobs.Request[RepairPlan]:
     armature, scene = context.armature, bpy.context.scene
     patching.require_under_take(armature, first, last)
     played, keyed = CapturedRange.of(armature, context.selection, first, last), patching.keyed_range(armature)
-    held_as_played, skeleton = played.held, played.rig.figure.skeleton
+    held_as_played, skeleton = played.held, played.rig.humanoid.skeleton
     if not any(mark.kind == LOST_GRIP for mark in played.marks):
         played = replace(played, held=tuple(regripped(skeleton, played.frames, one) for one in held_as_played))
     is_open = first <= max(scene.frame_start, keyed[0]), last >= min(scene.frame_end, keyed[1])
@@ -117,7 +120,7 @@ def plan(character: Thing, options: Repair) -> jobs.Request[RepairPlan]:
     given: MotionInScene = yield played.in_scene
     frames = yield partial(_mended, given, options.lock_feet, limbs, is_open, options.seed)
     with timeline.visiting(first, armature):
-        given = replace(given, burden=burden_of(armature, played.rig, first, played.frames))
+        given = replace(given, burden=carried_inertia(armature, played.rig, first, played.frames))
     faults = yield partial(inspect, replace(given, frames=frames))
     carried = _to_key_anew(armature, played, held_as_played, frames)
     return RepairPlan(context, options, played, given, frames, faults, carried, is_open, last >= keyed[1])
@@ -156,10 +159,10 @@ def _to_key_anew(
     """Return each hold whose hand or prop a repair has moved, with the keys from just before that to just after it."""
     found = []
     for before, held in zip(played, captured.held, strict=True):
-        hand, keys = captured.rig.figure.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
+        hand, keys = captured.rig.humanoid.skeleton.index[f"hand.{held.sides[0]}"], slice(held.first, held.last + 1)
         has_moved = np.abs(frames[keys, hand] - captured.frames[keys, hand]).max(axis=(1, 2)) > HAND_MOVED
         has_moved |= (held.path != before.path).any(axis=(1, 2))
-        for first, last in runs(has_moved[1:-1], patching.JOINED):
+        for first, last in runs(has_moved[1:-1], patching.MAX_GAP_IN_PATCH):
             hold = next(
                 one for one in holds.at(armature, captured.first + held.first) if one.prop.name == held.prop.name
             )

@@ -34,7 +34,7 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
     armature, tolerance = lookup.character(character), options.tolerance
     lookup.require_posable(armature)
     take, selection = takes.require_own(armature), selection_for(armature, options.obstacles, options.exclude)
-    record = takes.noticed(take)
+    record = takes.record_with_edits(take)
     motions = [motion for motion in record.motions if motion.kind != records.OWN_KEYS]
     if not motions:
         raise lookup.bad(f"The take of '{armature.name}' has only your own keys. Plan some motion first.")
@@ -58,7 +58,7 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
 
     rig, refusal = captured.rig, None
     with timeline.visiting(spans[0][0], armature) as snapshot, ExitStack() as rollback:
-        found = key_reduction.properties(armature, KeyedBones.of(armature, rig))
+        found = key_reduction.curve_groups(armature, KeyedBones.of(armature, rig))
         rollback.callback(take.update_tag)
         for item in found:
             rollback.callback(item.restore)
@@ -70,7 +70,7 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
                 for scene, frames, planned in stretches:
                     played = playback.joint_frames(armature, rig, frames)
                     drift = length(played[..., 3] - planned[..., 3])
-                    size, travel = rig.figure.skeleton.size, length(np.gradient(planned[..., 3][:, FEET], axis=0))
+                    size, travel = rig.humanoid.skeleton.size, length(np.gradient(planned[..., 3][:, FEET], axis=0))
                     stands = travel < STANDING * size * scene.interval
                     if drift.max() > tolerance or drift[:, FEET][stands].max(initial=0) > SLIDE * size:
                         raise PlanError("no_route", f"A joint strays by {1e3 * drift.max():.1f} mm.")
@@ -82,7 +82,7 @@ def simplify(character: Thing, options: Simplify) -> jobs.Request[Take]:
                 refusal = failure
             else:
                 rollback.pop_all()
-                takes.seal(take, record)
+                takes.save_written(take, record)
                 snapshot.release(armature)
                 return Take(motions[0].start, motions[-1].end, take, {armature.name: take})
     assert refusal is not None

@@ -27,7 +27,7 @@ from ..keying.keys import KeyedBones
 from ..results import Footprint, Played
 from ..scene import places, playback, rigify
 from ..scene.capture import Capture
-from ..scene.rig import Rig, read_leeway, read_pose
+from ..scene.rig import Rig, read_constraint_offsets, read_pose
 from ..stored import footprints, records
 from ..stored.motion_records import MotionRecord
 from . import capturing
@@ -84,7 +84,7 @@ class WalkOptions:
         self, context: RequestContext, rig: Rig, line: Floats, plan: Planning[Result], keys: int | None
     ) -> jobs.Request[tuple[Capture, Result]]:
         """Capture and plan along (n, 3) points. A `travel` that the rig cannot have is refused before that."""
-        travel.checked(context.armature, KeyedBones.of(context.armature, rig), self.travel)
+        travel.resolved(context.armature, KeyedBones.of(context.armature, rig), self.travel)
         return capturing.along_line(context, rig, line, plan, keys, self.speed)
 
 
@@ -120,8 +120,8 @@ def plan_of_walk(
     poses, carrier = travelling_poses(context, captured, frames, path, walking.travel)
     if keeps_later:
         with timeline.visiting(context.start + last, armature):
-            end, leeway = read_pose(armature), read_leeway(armature, poses.handles.bones)
-        poses = replace(poses, end=end, end_leeway=leeway, keeps_later=True)
+            end, constraint_offsets = read_pose(armature), read_constraint_offsets(armature, poses.keyed_bones.bones)
+        poses = replace(poses, end=end, end_offsets=constraint_offsets, keeps_later=True)
 
     record = replace(
         walk_record(walk.start.walker, walk.speed, steps, setting_out, context.start + last, context.seed),

@@ -91,7 +91,7 @@ def rig_checksum(performer: Object) -> int:
     return zlib.crc32(repr((limits, *map(settings.named_bones, (stored.bones, stored.controls)))).encode())
 
 
-def note_rig(performer: Object) -> None:
+def add_missing_rig_checksums(performer: Object) -> None:
     """Give the rig's present checksum to each step that has none, as those in a record of version 1 do not."""
     if (take := records.active(performer)) and take.is_editable:
         record = records.record_of(take)
@@ -102,12 +102,12 @@ def note_rig(performer: Object) -> None:
             records.save(take, record)
 
 
-def loose(performer: Object) -> list[MotionRecord]:
+def motions_outside_steps(performer: Object) -> list[MotionRecord]:
     """Return the motions that belong to no step, such as those of a script's single calls. Patches are left out."""
     return [m for m in records.motions(performer) if m.step is None and m.kind not in records.PATCHES]
 
 
-def claim(performer: Object, uid: int, first: int, last: float = float("inf")) -> KeyedStep:
+def assign_motions(performer: Object, uid: int, first: int, last: float = float("inf")) -> KeyedStep:
     """Assign to a step the motions that start from frame `first` and before `last`. The step has no basis yet."""
     take = records.take_of(performer)
     record = records.record_of(take)
@@ -119,8 +119,8 @@ def claim(performer: Object, uid: int, first: int, last: float = float("inf")) -
     return KeyedStep(uid, own)
 
 
-def found_on(performer: Object, step: KeyedStep, basis: Basis) -> None:
-    """Store the basis of a step to which `claim` has assigned its motions."""
+def store_basis(performer: Object, step: KeyedStep, basis: Basis) -> None:
+    """Store the basis of a step to which `assign_motions` has assigned its motions."""
     take = records.take_of(performer)
     record = records.record_of(take)
     record.motions[record.motions.index(step.motions[0])].basis = basis

@@ -26,10 +26,10 @@ MADE = "waypose_crowd_made"  # a pointer to each object that it has made
 
 # The custom properties of a flock's collection, which has `MADE` too.
 FLOCK = "waypose_flock"  # the version of the format
-BEAT = "waypose_flock_action"  # the action that was made for the flock, if any
+FLOCK_ACTION = "waypose_flock_action"  # the action that was made for the flock, if any
 
 # The custom properties of objects.
-OURS = "waypose_crowd_part"  # marks every object that a crowd or a flock has made
+MADE_BY_CROWD = "waypose_crowd_part"  # marks every object that a crowd or a flock has made
 NUMBER = "waypose_agent"  # the number of an agent, or of a flock's member
 WEARER = "waypose_crowd_wearer"  # on a part of an agent, such as its mesh: that agent's number
 TRACKS = "waypose_tracks"  # marks the object that holds the agents' tracks. On its mesh, it describes them
@@ -68,7 +68,7 @@ def save(crowd: Collection, roster: Roster) -> None:
     crowd[ROSTER] = json.dumps(vars(roster), separators=(",", ":"))
 
 
-def named(crowd: Collection, value: Any) -> Any:
+def remember(crowd: Collection, value: Any) -> Any:
     """Return a data-block's name, and store a pointer to it under that name. Any other value is returned as it is."""
     if not isinstance(value, ID):
         return value
@@ -78,8 +78,8 @@ def named(crowd: Collection, value: Any) -> Any:
     return value.name
 
 
-def found(crowd: Collection, value: Any, kind: type[ID] | tuple[type[ID], ...] = Object) -> Any:
-    """Return the present name of the data-block that `named` stored under a name, if it is of some `kind`.
+def present_name(crowd: Collection, value: Any, kind: type[ID] | tuple[type[ID], ...] = Object) -> Any:
+    """Return the present name of the data-block that `remember` stored under a name, if it is of some `kind`.
 
     Any other value is returned as it is.
     """
@@ -92,8 +92,8 @@ def found(crowd: Collection, value: Any, kind: type[ID] | tuple[type[ID], ...] =
 
 def table_of(crowd: Collection, plan: CrowdPlan) -> dict[str, Any]:
     """Return a plan as the roster stores it, with names in place of objects, and store pointers to those objects."""
-    plan = plan.mapped(lambda value, _: named(crowd, value)).with_clips(lambda clip: named(crowd, clip))
-    return replace(plan, obstacles=named(crowd, plan.obstacles)).to_table()
+    plan = plan.mapped(lambda value, _: remember(crowd, value)).with_clips(lambda clip: remember(crowd, clip))
+    return replace(plan, obstacles=remember(crowd, plan.obstacles)).to_table()
 
 
 def plan_of(crowd: Collection) -> CrowdPlan:
@@ -101,9 +101,9 @@ def plan_of(crowd: Collection) -> CrowdPlan:
     table = roster_of(crowd).plan
     table["flows"] = [Flow(**flow) for flow in table["flows"]]
     plan = CrowdPlan(**table)
-    plan = replace(plan, obstacles=found(crowd, plan.obstacles, Collection))
-    plan = plan.with_clips(lambda name: found(crowd, name, (Object, Action)))
-    return plan.mapped(lambda name, _: found(crowd, name))
+    plan = replace(plan, obstacles=present_name(crowd, plan.obstacles, Collection))
+    plan = plan.with_clips(lambda name: present_name(crowd, name, (Object, Action)))
+    return plan.mapped(lambda name, _: present_name(crowd, name))
 
 
 def areas_of(crowd: Collection) -> list[Object]:
@@ -121,17 +121,17 @@ def in_scene(with_flocks: bool = False) -> list[Collection]:
 def current(active: Object | None, with_flocks: bool = False) -> Collection:
     """Return the crowd that the active object belongs to, or else the scene's last crowd. The scene must have one."""
     crowds = in_scene(with_flocks)
-    own = holding(active)
+    own = crowd_of(active)
     return own if own is not None and own in crowds else crowds[-1]
 
 
 def agent_of(obj: Object | None) -> Object | None:
     """Return the armature of the crowd's agent that an object is a part of, or None."""
     armature = lookup.armature_of(obj)
-    return armature if armature and has_custom(armature, NUMBER) and holding(armature) else None
+    return armature if armature and has_custom(armature, NUMBER) and crowd_of(armature) else None
 
 
-def enlist(crowd: Collection, objects: Iterable[Object], released: Container[Object] = ()) -> None:
+def add_made(crowd: Collection, objects: Iterable[Object], released: Container[Object] = ()) -> None:
     """Add some objects to those that a crowd has made, and take the `released` ones out.
 
     The crowd keeps pointers to them. So a duplicate belongs to the user, and an object that is moved to another
@@ -157,10 +157,10 @@ def linked_objects() -> set[Object]:
     return {obj for collection in collections for obj in collection.objects}
 
 
-def holding(obj: Object | None) -> Collection | None:
+def crowd_of(obj: Object | None) -> Collection | None:
     """Return the crowd or the flock that an object is a part of, or None."""
     owner = lookup.armature_of(obj) or obj
-    if owner is None or not has_custom(owner, OURS):
+    if owner is None or not has_custom(owner, MADE_BY_CROWD):
         return None
     return next((crowd for crowd in in_scene(with_flocks=True) if owner in crowd.get(MADE, {}).values()), None)
 
@@ -175,7 +175,7 @@ def chosen(value: object, with_flocks: bool = False) -> Collection:
     if value is None and len(crowds) == 1:
         return crowds[0]
     for crowd in crowds:
-        if value in (crowd, crowd.name) or (isinstance(value, Object) and holding(value) == crowd):
+        if value in (crowd, crowd.name) or (isinstance(value, Object) and crowd_of(value) == crowd):
             return crowd
     if not crowds:
         raise lookup.bad("The scene has no crowd.")
@@ -187,7 +187,7 @@ def agents_of(crowd: Collection) -> dict[int, Object]:
     return dict(sorted({int(obj[NUMBER]): obj for obj in made_by(crowd) if has_custom(obj, NUMBER)}.items()))
 
 
-def member(agent: object, crowd: object = None) -> tuple[Collection, int]:
+def crowd_and_number(agent: object, crowd: object = None) -> tuple[Collection, int]:
     """Return the crowd and the number of an agent that is given as an object, a name, or a number in `crowd`."""
     if isinstance(agent, Integral) and not isinstance(agent, bool):
         collection = chosen(crowd)
@@ -196,6 +196,6 @@ def member(agent: object, crowd: object = None) -> tuple[Collection, int]:
             raise lookup.bad(f"Number {number} has been deleted from '{collection.name}'.")
         return collection, number
     armature = lookup.character(agent)
-    if not has_custom(armature, NUMBER) or (owner := holding(armature)) is None:
+    if not has_custom(armature, NUMBER) or (owner := crowd_of(armature)) is None:
         raise lookup.bad(f"'{armature.name}' is not an agent of a crowd.")
     return owner, int(armature[NUMBER])

@@ -87,7 +87,9 @@ class SkinSamples:
     def are_outside(self, points: Floats) -> Bools:
         """Tell for each of (n, 3) points whether it is outside the skin: most rays from it miss."""
         far = float(np.ptp(self.tree.boxes[0].reshape(2, 3), axis=0).sum())
-        hits = queries.first_crossing(self.tree, points[:, None], points[:, None] + far * RAY_DIRECTIONS)
+        hits = queries.first_crossing(
+            self.tree, points[:, None], points[:, None] + far * RAY_DIRECTIONS, any_will_do=True
+        )
         return hits.found.reshape(len(points), len(RAY_DIRECTIONS)).mean(axis=1) < 0.5
 
 
@@ -118,7 +120,9 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     far = 2 * float(np.ptp(skin.vertices, axis=0).max())
     facing = normals @ RAY_DIRECTIONS.T
     starts = points[:, None] + np.sign(facing)[..., None] * normals[:, None] * RAY_OFFSET * spacings.min()
-    free = ~queries.first_crossing(tree, starts, starts + far * RAY_DIRECTIONS).found.reshape(facing.shape)
+    free = ~queries.first_crossing(tree, starts, starts + far * RAY_DIRECTIONS, any_will_do=True).found.reshape(
+        facing.shape
+    )
     front, back = (free & (facing > 0)).sum(axis=1), (free & (facing < 0)).sum(axis=1)
     inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
     seen = free.any(axis=1)

@@ -37,16 +37,17 @@ def nearest(tree: TriangleTree, points: Floats, within: float) -> Hits:
     return hits
 
 
-def first_crossing(tree: TriangleTree, starts: Floats, ends: Floats) -> Hits:
+def first_crossing(tree: TriangleTree, starts: Floats, ends: Floats, *, any_will_do: bool = False) -> Hits:
     """Find where each of some segments first meets a triangle, from either side.
 
     `starts` and `ends` are broadcast together and flattened to (n, 3). A segment that meets nothing gives its end.
+    With `any_will_do`, the crossing that is given need not be the first, which is quicker.
     """
     starts, ends = (np.array(a, float, order="C").reshape(-1, 3) for a in np.broadcast_arrays(starts, ends))
     spans = ends - starts
     triangle = np.empty(len(starts), np.int64)
     share = np.empty(len(starts))
-    _cross_each(tree, starts, spans, triangle, share)
+    _cross_each(tree, starts, spans, any_will_do, triangle, share)
     return Hits(triangle, starts + share[:, None] * spans, share * rotations.length(spans))
 
 
@@ -160,7 +161,9 @@ def _nearest_each(
 
 
 @kernel
-def _cross_each(tree: TriangleTree, starts: Floats, spans: Floats, triangle: Ints, share: Floats) -> None:
+def _cross_each(
+    tree: TriangleTree, starts: Floats, spans: Floats, any_will_do: bool, triangle: Ints, share: Floats
+) -> None:
     """Fill in the first triangle that each segment crosses, and the share of its length at which it does.
 
     Slab tests descend the tree, and Möller and Trumbore's test finds the crossing. Both have a tiny tolerance, so
@@ -195,6 +198,8 @@ def _cross_each(tree: TriangleTree, starts: Floats, spans: Floats, triangle: Int
                 u, v, t = dot(offset, side) * scale, dot(span, turned) * scale, dot(ac, turned) * scale
                 if u >= -1e-9 and v >= -1e-9 and u + v <= 1.0 + 1e-9 and 0.0 <= t < share[i]:
                     triangle[i], share[i] = index, t
+                    if any_will_do:
+                        top = 0
 
 
 @kernel

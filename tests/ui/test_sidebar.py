@@ -11,7 +11,7 @@ from scenes import OPEN
 
 from waypose import api, operators, ui
 from waypose.addon import notes
-from waypose.addon.sidebar import choice
+from waypose.addon.sidebar import chosen_objects
 from waypose.ui import figures, menus
 
 pytestmark = pytest.mark.blender_data
@@ -19,14 +19,14 @@ pytestmark = pytest.mark.blender_data
 
 def test_the_sidebar_takes_the_selection_unless_told_otherwise(figure):
     context, other, thing = bpy.context, api.add_mannequin((3, 0, 0)), scenes.add("Thing")
-    assert choice.character(context) is None
+    assert chosen_objects.character(context) is None
     judge.skins(other)[0].select_set(True)
-    assert (choice.character(context), choice.target(context, other)) == (other, None)
+    assert (chosen_objects.character(context), chosen_objects.target(context, other)) == (other, None)
     thing.select_set(True)
-    assert choice.target(context, other) == thing
+    assert chosen_objects.target(context, other) == thing
     bpy.ops.waypose.add_target()
     context.scene.waypose.character = figure
-    assert (choice.character(context), choice.target(context, figure).name) == (figure, "Target")
+    assert (chosen_objects.character(context), chosen_objects.target(context, figure).name) == (figure, "Target")
 
 
 def test_everything_has_a_tooltip_and_a_menu_entry():

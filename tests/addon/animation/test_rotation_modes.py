@@ -31,7 +31,7 @@ def test_rotation_keys_play_the_same_path_in_every_mode(mode, rng):
 
 @pytest.mark.parametrize("mode", MODES)
 @given(generators)
-def test_respelling_keeps_the_rotation_and_meets_our_numbers(mode, rng):
+def test_the_nearest_equivalent_keeps_the_rotation_and_meets_our_numbers(mode, rng):
     theirs = rng.uniform(-2, 2, (5, 3 if len(mode) == 3 else 4))
     if mode != "QUATERNION" and len(mode) > 3:
         theirs[:, 1:] = rotations.unit(theirs[:, 1:])
@@ -39,6 +39,6 @@ def test_respelling_keeps_the_rotation_and_meets_our_numbers(mode, rng):
     ours = transforms.from_quaternions(mode, rotations.to_quaternion(matrices[:1]), rng.uniform(-9, 9, len(theirs[0])))[
         0
     ]
-    scale, shift = transforms.respelling(mode, ours, theirs[0])
+    scale, shift = transforms.nearest_equivalent(mode, ours, theirs[0])
     np.testing.assert_allclose(scale * theirs[0] + shift, ours, atol=1e-6)
     np.testing.assert_allclose(transforms.to_matrices(mode, scale * theirs + shift), matrices, atol=1e-9)

@@ -10,7 +10,7 @@ import scenes
 import studio
 
 from waypose import api
-from waypose.addon.clips import building, choice, reading
+from waypose.addon.clips import building, clip_list, reading
 from waypose.addon.clips.controls import controls
 from waypose.addon.clips.stamps import stamp
 from waypose.cli import exports
@@ -37,7 +37,7 @@ def actor(blender):
 
 
 def seconds(clip):
-    found = reading.recordings(choice.one(clip), None)
+    found = reading.source_clips(clip_list.find_clip(clip), None)
     return {name: round((len(one.poses) - 1) * one.interval, 1) for name, one in found.items()}
 
 
@@ -76,7 +76,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_what_changes_the_motion_changes_the_stamp(actor, change):
-    clips = [choice.one(source) for source in (actor, actor.animation_data.action)]
+    clips = [clip_list.find_clip(source) for source in (actor, actor.animation_data.action)]
     before = [stamp(clip, actor) for clip in clips]
     judge.go(9)
     assert [stamp(clip, actor) for clip in clips] == before
@@ -130,7 +130,7 @@ def test_a_changed_control_is_noticed_and_the_playhead_is_not(actor, name):
     control, fading = make(actor), tracking(actor, moving("Moth"))
     for frame, fading.influence in ((1, 0), (30, 1)):
         fading.keyframe_insert("influence", frame=frame)
-    clips = [choice.one(source) for source in (actor, actor.animation_data.action)]
+    clips = [clip_list.find_clip(source) for source in (actor, actor.animation_data.action)]
     before = [controls([clip], actor) for clip in clips]
     judge.go(9)
     fading.show_expanded, fading.target.name = False, "Renamed"
@@ -140,7 +140,7 @@ def test_a_changed_control_is_noticed_and_the_playhead_is_not(actor, name):
 
 
 def test_the_easing_of_a_long_curve_is_noticed(blender):
-    clip = choice.one(actor := nodding("Long", 210))
+    clip = clip_list.find_clip(actor := nodding("Long", 210))
     points = judge.curves(actor.animation_data.action)[1].keyframe_points
     points[-1].co.x += 30
     before, points[-2].interpolation = controls([clip], actor), "CONSTANT"
@@ -148,7 +148,7 @@ def test_the_easing_of_a_long_curve_is_noticed(blender):
 
 
 def test_a_changed_strip_is_noticed(actor):
-    animation, clip = actor.animation_data, choice.one(actor)
+    animation, clip = actor.animation_data, clip_list.find_clip(actor)
     strip = animation.nla_tracks.new().strips.new("Nod", 1, animation.action)
     animation.action, strip.blend_in = None, 10
     seen = {controls([clip], actor)}
@@ -220,9 +220,9 @@ def test_a_gltf_is_read_alike_in_any_scene_and_leaves_it_alone(actor, tmp_path):
     assert seconds(api.Clip(path, action="Nod", rate=15)) == {"Takes": 2}
     assert (scene["shot"], scene.render.fps, bpy.data.actions.keys()) == ("mine", 60, ["Nod", "Other"])
     assert [(obj.mode, obj.select_get()) for obj in posed] == [("POSE", True), ("POSE", False)]
-    before = stamp(choice.one(path), None)
+    before = stamp(clip_list.find_clip(path), None)
     path.with_suffix(".bin").unlink()
-    assert stamp(choice.one(path), None) != before
+    assert stamp(clip_list.find_clip(path), None) != before
 
 
 def test_the_list_keeps_its_names_apart_and_its_options_usable(actor):

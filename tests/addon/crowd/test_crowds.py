@@ -214,7 +214,7 @@ def test_other_processes_plan_the_same_keys(figure, monkeypatch):
     scenes.wall(0, 1.0)
     found = []
     for seconds in (1e9, 1):
-        monkeypatch.setattr(bodies, "SECONDS_A_CHILD", seconds)
+        monkeypatch.setattr(bodies, "SECONDS_PER_PROCESS", seconds)
         flows = [api.Flow((0, 1.3 * side, 0), (0, -3 * side, 0), 2) for side in (1, -1)]  # who meet in the door
         found.append(keys((crowd := api.crowd(figure, flows, seconds=4)).agents))
         api.clear_crowd(crowd)

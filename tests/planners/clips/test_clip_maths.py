@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
 from waypose.addon import jobs
-from waypose.addon.clips import building, choice
+from waypose.addon.clips import building, clip_list
 from waypose.planners.clips.distance import POINTS, PointCloudWindows, cloud_of
 from waypose.planners.clips.ranks import least_in_each_group
 from waypose.planners.clips.retargeted_clip import blended, ground_points
@@ -20,8 +20,8 @@ seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 @pytest.fixture(scope="module")
 def stock(takes):
     scenes.new_file()
-    clips = [choice.one(action, False) for action in takes("Ahead", "Left")]
-    return jobs.run(building.stock_for(scenes.character(), clips, {}))[0]
+    clips = [clip_list.find_clip(action, False) for action in takes("Ahead", "Left")]
+    return jobs.run(building.database_for(scenes.character(), clips, {}))[0]
 
 
 def windows(cloud):

@@ -20,7 +20,7 @@ seeds = st.integers(0, 1 << 30)
 @pytest.fixture(scope="module")
 def body(extension):
     scenes.new_file()
-    return read_rig(scenes.character()).figure.body(Progress())
+    return read_rig(scenes.character()).humanoid.body(Progress())
 
 
 def bent(body, rng, keys, share=1.0):

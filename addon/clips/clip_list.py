@@ -80,7 +80,7 @@ def add(value: object) -> str:
 
     A clip that is there already only takes those of the options that are set.
     """
-    clip = one(value, may_be_listed=False)
+    clip = find_clip(value, may_be_listed=False)
     source = clip.source
     if isinstance(source, Object) and not (source.animation_data or _has_bone_constraints(source)):
         raise lookup.bad(f"'{source.name}' has no animation, so it is no clip.")
@@ -131,7 +131,7 @@ def _path_to_store(path: Path) -> str:
         return str(path)
 
 
-def several(value: object) -> tuple[list[Clip], dict[str, str]]:
+def find_clips(value: object) -> tuple[list[Clip], dict[str, str]]:
     """Look up one clip, a sequence of them, a collection's armatures, or for True the scene's list.
 
     Return the distinct clips that were found, each under a name of its own, and by name why the others were not.
@@ -147,7 +147,7 @@ def several(value: object) -> tuple[list[Clip], dict[str, str]]:
     missing = {}
     for number, item in enumerate(given, 1):
         try:
-            clip = one(item, may_be_listed=value is not True)
+            clip = find_clip(item, may_be_listed=value is not True)
         except PlanError as refusal:
             missing[_label(item) or f"number {number}"] = f"was left out. {refusal}".rstrip(".")
         else:
@@ -163,7 +163,7 @@ def _label(value: object) -> str:
     return Path(name).name if isinstance(name, str | os.PathLike) else ""
 
 
-def one(value: object, may_be_listed: bool = True) -> Clip:
+def find_clip(value: object, may_be_listed: bool = True) -> Clip:
     """Look up a clip or its source. Return a clip with a name, whose source is an armature, an action or a path.
 
     A text is tried as the name of an entry of the list (if it `may_be_listed`), of an object, of an action, and last
@@ -172,7 +172,7 @@ def one(value: object, may_be_listed: bool = True) -> Clip:
     clip = value if isinstance(value, Clip) else Clip(value)
     source = clip.source
     if isinstance(source, str) and may_be_listed and (entry := _entries().get(source)):
-        return one(_overruled(_clip_of(entry), clip), may_be_listed=False)
+        return find_clip(_overruled(_clip_of(entry), clip), may_be_listed=False)
     if isinstance(source, str) and (named := bpy.context.scene.objects.get(source) or bpy.data.actions.get(source)):
         source = named
     if isinstance(source, str | os.PathLike):
@@ -222,6 +222,6 @@ def _find_file(name: str) -> Path:
     return paths.find(bpy.path.abspath(name), Path.cwd(), "clip")
 
 
-def bodies(clips: Iterable[Clip]) -> list[Object]:
+def source_armatures(clips: Iterable[Clip]) -> list[Object]:
     """Return the armatures that are the sources of some clips which have been looked up."""
     return [clip.source for clip in clips if isinstance(clip.source, Object)]

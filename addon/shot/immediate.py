@@ -27,7 +27,7 @@ def perform_as_step(character: Thing, step: Step) -> jobs.Request[Take]:
     Each partner of a Carry Together gets a Help Carry. The step gets a Start frame only if it does not simply
     follow the step before it.
     """
-    team = list(dict.fromkeys([editing.doer_of(character, step), *map(lookup.character, step.partners)]))
+    team = list(dict.fromkeys([editing.performer_of(character, step), *map(lookup.character, step.partners)]))
     start = max(map(passages.next_frame, team)) if step.frame is None else step.frame
     before = {performer: (keyed_steps.of(performer), passages.next_frame(performer)) for performer in team}
     for performer in team:
@@ -35,16 +35,16 @@ def perform_as_step(character: Thing, step: Step) -> jobs.Request[Take]:
         editing.require_unlocked_from(performer, start)
     take = yield from perform(team[0], step.request(), is_object=storage.is_object(team[0]))
     start = take.frame_start
-    if take.frame_end == start or any(len(storage.entries(performer)) >= MOST_STEPS for performer in team):
+    if take.frame_end == start or any(len(storage.listed_steps(performer)) >= MOST_STEPS for performer in team):
         return take
     uids, follows = list[int](), list[bool]()
     for performer, (had, end) in before.items():
         own_steps.refresh(performer)
         has = {uid: own for uid, own in keyed_steps.of(performer).items() if own.start < start}
-        for listed in storage.entries(performer)[::-1]:
+        for listed in storage.listed_steps(performer)[::-1]:
             if listed.uid in had and listed.uid not in has and not listed.step.skill.plays_own_keys:
                 editing.delete(listed)
-        last = next((listed for listed in storage.entries(performer)[::-1] if listed.uid in has), None)
+        last = next((listed for listed in storage.listed_steps(performer)[::-1] if listed.uid in has), None)
         follows.append(has[last.uid].done == end == start if last else start == bpy.context.scene.frame_start)
         own = Step(HelpCarry.kind, character=team[0].name) if uids else step
         uids.append(editing.insert(performer, replace(own, frame=None), last.number + 1 if last else 1).uid)
@@ -52,7 +52,8 @@ def perform_as_step(character: Thing, step: Step) -> jobs.Request[Take]:
         item = next(item for item in storage.role_of(team[0]).steps if item.uid == uids[0])
         item.frame, item.use_frame = start, True
     claims = [
-        keyed_steps.claim(performer, uid, start, take.frame_end) for performer, uid in zip(team, uids, strict=True)
+        keyed_steps.assign_motions(performer, uid, start, take.frame_end)
+        for performer, uid in zip(team, uids, strict=True)
     ]
     shot_status, serial = ShotStatus(), storage.next_number()
     statuses = [shot_status.by_uid[uid] for uid in uids]
@@ -60,7 +61,7 @@ def perform_as_step(character: Thing, step: Step) -> jobs.Request[Take]:
         basis = shot_status.basis(
             status, found, serial, [other for other in statuses if other is not status], by_hand=True
         )
-        keyed_steps.found_on(status.performer, found, basis)
+        keyed_steps.store_basis(status.performer, found, basis)
         own_steps.refresh(status.performer)
     markers.refresh()
     return take
@@ -92,12 +93,12 @@ def _revised(
     had = keyed_steps.of(armature)
     take = yield from request
     old = next((step for step in had.values() if step.start <= take.frame_start < step.end), None)
-    listed = next((listed for listed in storage.entries(armature) if old and listed.uid == old.uid), None)
+    listed = next((listed for listed in storage.listed_steps(armature) if old and listed.uid == old.uid), None)
     if old and listed:
         change(listed.item, take)
-        found, shot_status = keyed_steps.claim(armature, old.uid, old.start, take.frame_end), ShotStatus()
+        found, shot_status = keyed_steps.assign_motions(armature, old.uid, old.start, take.frame_end), ShotStatus()
         new = shot_status.basis(shot_status.by_uid[old.uid], found, old.basis.serial, [])
-        keyed_steps.found_on(
+        keyed_steps.store_basis(
             armature, found, replace(new, after=old.basis.after, aim=old.basis.aim, by_hand=old.basis.by_hand)
         )
     own_steps.refresh(armature)
@@ -140,7 +141,7 @@ def clear(performer: Object) -> list[str]:
     from_buttons = [uid for uid, step in keyed_steps.of(performer).items() if step.basis.by_hand]
     messages = _clear_moves(performer)
     messages += object_takes.clear(performer) if performer.type == "ARMATURE" else []
-    for listed in storage.entries(performer)[::-1]:
+    for listed in storage.listed_steps(performer)[::-1]:
         if listed.uid in from_buttons or listed.step.skill.plays_own_keys:
             editing.delete(listed)
     markers.refresh()

@@ -9,9 +9,9 @@ from bpy.types import Context, Object
 
 from ..stored import footprints, holds, lookup, settings
 from ..stored.properties import has_custom
-from ..stored.roster import OURS
+from ..stored.roster import MADE_BY_CROWD
 
-SOLID = ("MESH", "CURVE", "SURFACE", "META", "FONT")  # the types of object that can have a surface
+SURFACE_TYPES = ("MESH", "CURVE", "SURFACE", "META", "FONT")  # the types of object that can have a surface
 
 
 def named(context: Context, field: str) -> Object | None:
@@ -38,7 +38,7 @@ def _visible_characters(context: Context) -> list[Object]:
     """Return the visible armatures, without those of clips and crowds unless there are no others."""
     shown = [obj for obj in context.view_layer.objects if obj and obj.type == "ARMATURE" and obj.visible_get()]
     clips = _clip_armatures(context)
-    return [obj for obj in shown if obj not in clips and not has_custom(obj, OURS)] or shown
+    return [obj for obj in shown if obj not in clips and not has_custom(obj, MADE_BY_CROWD)] or shown
 
 
 def character(context: Context) -> Object | None:
@@ -89,7 +89,9 @@ def target(context: Context, armature: Object | None) -> Object | None:
 def prop(context: Context) -> Object | None:
     """Return the named prop, or else a selected object that has a shape, or else the target if that has one."""
     candidates = _scenery([*_selected(context), named(context, "target")], [named(context, "destination")])
-    shaped = (obj for obj in candidates if any(part.type in SOLID or part.is_instancer for part in holds.parts(obj)))
+    shaped = (
+        obj for obj in candidates if any(part.type in SURFACE_TYPES or part.is_instancer for part in holds.parts(obj))
+    )
     return named(context, "prop") or next(shaped, None)
 
 
@@ -102,7 +104,7 @@ def destination(context: Context, props: Iterable[Object | None]) -> Object | No
     return next(iter(_scenery(candidates, props)), None)
 
 
-def moved(context: Context) -> Object | None:
+def moved_object(context: Context) -> Object | None:
     """Return what Move Object moves: the named object, or else the selected one, or the one whose goal that is."""
     if obj := _if_in_scene(context, settings.of(context.scene).move.object):
         return obj
@@ -135,9 +137,9 @@ def performer(context: Context) -> Object | None:
     in_shot = [role.character for role in settings.of(context.scene).shot.cast if role.character]
     objects = [obj for obj in in_shot if obj.type != "ARMATURE" and obj.name in context.scene.objects]
     selected = _selected(context) if objects else []
-    if selected and (obj := moved(context)) in objects and not lookup.armature_of(selected[0]):
+    if selected and (obj := moved_object(context)) in objects and not lookup.armature_of(selected[0]):
         return obj
-    return character(context) or moved(context) or next(iter(objects), None)
+    return character(context) or moved_object(context) or next(iter(objects), None)
 
 
 def _scenery(objects: Iterable[Object | None], props: Iterable[Object | None]) -> list[Object]:

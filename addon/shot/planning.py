@@ -8,7 +8,7 @@ from ...planners.errors import PlanError
 from ...shots.steps import MOST_SEED
 from .. import jobs
 from ..keying import rewinding, takes
-from ..keying.backup import kept_on_failure
+from ..keying.backup import restored_on_failure
 from ..results import Shot
 from ..sequencing import fitting
 from ..sequencing.resuming import ResumeReport
@@ -36,7 +36,7 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
     if seed is not None:
         storage.shot().seed = lookup.whole(seed, "seed", 0, MOST_SEED)
     try:
-        with kept_on_failure(performers) as restore:
+        with restored_on_failure(performers) as restore:
             scheduler = Scheduler(everything, (yield from _list_own_keys(performers)))
             had_keys = {uid for uid, status in scheduler.shot_status.by_uid.items() if status.keyed}
             yield from scheduler.run()
