@@ -20,7 +20,7 @@ def chosen_object(context: Context) -> Object:
     return obj
 
 
-def _height_at_cursor(context: Context, obj: Object) -> float:
+def height_at_cursor(context: Context, obj: Object) -> float:
     """Return the height for an object's origin at the 3D cursor, in scene units.
 
     That is the cursor's own height, unless the object would then sink into an obstacle under the cursor. In that case
@@ -70,7 +70,7 @@ class WAYPOSE_OT_add_goal(OnObject, bpy.types.Operator):
         obj = lookup.movable(self.object)
         cursor = context.scene.cursor.location
         is_grounded = settings.of(obj).move.motion in (choices.SLIDE, choices.CAR)
-        height = obj.matrix_world.translation.z if is_grounded else _height_at_cursor(context, obj)
+        height = obj.matrix_world.translation.z if is_grounded else height_at_cursor(context, obj)
         goal = bpy.data.objects.new(
             f"{obj.name} Goal", obj.data if obj.type in (*chosen_objects.SURFACE_TYPES, "CAMERA") else None
         )

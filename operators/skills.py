@@ -23,7 +23,7 @@ from ..shots.traits import Skill
 from .base import HIDDEN
 from .clips import check_clips
 from .declared import FromDeclaration
-from .objects import OnObject
+from .objects import OnObject, height_at_cursor
 from .props import has_held
 
 BEYOND = "It ends on frame {}, after the scene does. Move the scene's End there to play all of it."
@@ -150,7 +150,10 @@ class _Moves(OnObject, PlansSkill):
         motion = self.given("motion") or settings.of(self.performer()).move.motion
         if motion in (choices.DRONE, choices.CAR) and settings.of(context.scene).planner not in choices.TREES:
             self.default("planner", "auto")
+        was_placed = self.given("location") is not None
         super().prepare(context)
+        if not (self.target or was_placed or motion in (choices.SLIDE, choices.CAR)):  # it goes to the 3D cursor
+            self.properties.location.z = height_at_cursor(context, self.performer())
 
     def next_frame(self) -> int:
         return max(holds.next_free_frame(self.performer()), super().next_frame())

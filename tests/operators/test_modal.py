@@ -8,6 +8,7 @@ import threading
 from typing import NamedTuple
 
 import bpy
+import handling
 import judge
 import pytest
 import scenes
@@ -107,6 +108,27 @@ def test_while_it_plans_the_view_moves_but_the_scene_cannot_be_edited(click):
     with pytest.raises(RuntimeError, match="is planning"):
         bpy.ops.waypose.relax()
     assert run_to_end(operator)[0] == {"FINISHED"}
+
+
+def test_a_clicked_move_without_a_goal_stands_the_object_at_the_cursor(click):
+    crate = scenes.box("Crate", (2, -0.5, 0), (3, 0.5, 1))
+    bpy.context.scene.cursor.location = (5, 2, 0)
+    assert run_to_end(click("move", object="Crate"))[0] == {"FINISHED"}
+    assert crate.matrix_world.translation[:] == pytest.approx((5, 2, 0.5), abs=1e-3)
+
+
+def test_a_click_takes_what_it_was_not_given_from_the_sidebar(figure, click):
+    scenes.table()
+    stored, can = bpy.context.scene.waypose, handling.can((-0.2, -0.55, 0.78))
+    stored.hand, stored.style, stored.seed, stored.use_speed, stored.speed = "R", "tired", 4, True, 0.9
+    stored.prop, stored.walk_up, stored.via = can, False, scenes.add("Via", location=(1, 1, 0))
+    bpy.context.scene.cursor.location = (2, 1, 0)
+    for name, given in (("pick_up", {}), ("walk", {"seed": 1})):
+        assert run_to_end(click(name, **given))[0] == {"FINISHED"}
+    assert api.steps(figure) == [
+        api.Step("pick_up", prop="Can", hand="R", style="tired", seed=4, approach=False),
+        api.Step("walk", (2, 1, 0), via=("Via",), style="tired", seed=1, speed=0.9),
+    ]
 
 
 def test_a_refusal_ends_the_operator_and_is_shown(click):
