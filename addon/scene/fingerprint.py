@@ -6,6 +6,7 @@ one, or to its order or `repr`, would put the steps of existing files out of dat
 """
 
 import zlib
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ from mathutils import Matrix
 
 from ...planners.arrays import Floats
 from ...planners.geometry.world import transformed_bounds
-from ..animation import timeline
+from ..animation import curves, timeline
 from ..animation.movers import AnimationDetector
 from ..animation.timeline import TRANSFORM
 from ..stored import holds, keyed_steps, lookup, records, settings
@@ -49,6 +50,20 @@ def _rounded(values: Any) -> list[float]:
     return [round(value, 4) + 0.0 for value in values]
 
 
+def _followed(obj: Object) -> list[Object]:
+    """Return an object's parent and the targets of its constraints."""
+    targets = (getattr(one, "target", None) for one in obj.constraints if one.name != holds.CARRIER)
+    return [other for other in (obj.parent, *targets) if other]
+
+
+def _with_followed(obj: Object) -> list[Object]:
+    """Return an object and all that it follows, however indirectly."""
+    found = [obj]
+    for own in found:
+        found += [other for other in _followed(own) if other not in found]
+    return found
+
+
 class SceneFingerprint:
     """The checksums of the scene's objects as they are now. They are cached, so make a new one after any edit.
 
@@ -71,6 +86,19 @@ class SceneFingerprint:
             self._checksums[obj] = checksum(placement, shape, settings.of(obj).mass, settings.of(obj).upright)
         return self._checksums[obj]
 
+    def easing(self, objects: Iterable[Object]) -> dict[str, tuple[int, str]]:
+        """Return how the keyed ones of some objects move between their keys, which their other checksums leave out.
+
+        Each entry has a checksum of the handles and the interpolation, and the object's name. It is filed under the
+        checksum of the object's placement, which outlasts a renaming.
+        """
+        found = {}
+        for obj in objects:
+            keyed = [curve for own in _with_followed(obj) for curve in authored.curves_of(own)]
+            if shapes := [(c.mute, c.extrapolation, zlib.crc32(curves.read_keys(c).round(3).tobytes())) for c in keyed]:
+                found[str(checksum(self._placement(obj)))] = checksum(shapes), obj.name
+        return found
+
     def _placement(self, obj: Object) -> list[object]:
         """Return all that decides where an object and its bones are."""
         replaced, users_curves = authored.replaced_pose(obj), authored.curves_of(obj)
@@ -82,8 +110,7 @@ class SceneFingerprint:
             _rounded(own.get(name, getattr(obj, name))) for name in (*TRANSFORM, *DELTAS) if name not in animated
         ]
         parts += [zlib.crc32(timeline.read(curve.keyframe_points, "co", 2).tobytes()) for curve in users_curves]
-        followed = [obj.parent, *(getattr(c, "target", None) for c in obj.constraints if c.name != holds.CARRIER)]
-        parts += [self.checksum_of(other) for other in followed if other]
+        parts += [self.checksum_of(other) for other in _followed(obj)]
         parts += [_rounded(row) for row in obj.matrix_parent_inverse[:]] if obj.parent else []
         for bone in obj.pose.bones if obj.pose and not animated else ():
             parts += [_rounded(replaced.get(bone.name, {}).get(name, getattr(bone, name))) for name in TRANSFORM]

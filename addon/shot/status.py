@@ -150,11 +150,13 @@ class ShotStatus:
         """Return what a step that has just been keyed was planned on. `Basis` explains the keyword arguments."""
         performer = status.performer
         options, subjects = self.digest(status.listed)
+        nearby = self._nearby(status.listed, found)
+        easing = {key: shape for key, (shape, _) in self._easing(status.listed, nearby).items()}
         return Basis(
             serial=serial,
             options=options,
             subjects=subjects,
-            nearby=self._nearby(status.listed, found),
+            nearby=nearby,
             previous=status.last_keyed.uid if status.last_keyed else 0,
             after=[[other.uid, other.keyed.basis.serial if other.keyed else serial] for other in depends_on],
             ignored=list(ignored),
@@ -163,6 +165,7 @@ class ShotStatus:
             by_hand=by_hand,
             controls=controls(_clips_of(status.listed), performer),
             rig=keyed_steps.rig_checksum(performer),
+            easing=easing or None,
         )
 
     def digest(self, listed: ListedStep) -> tuple[int, list[int]]:
@@ -239,6 +242,11 @@ class ShotStatus:
         excluded = [obj for name in listed.step.exclude if (obj := bpy.context.scene.objects.get(name))]
         return self.fingerprint.nearby(listed.performer, found, excluded)
 
+    def _easing(self, listed: ListedStep, nearby: dict[str, str]) -> dict[str, tuple[int, str]]:
+        """Return how the objects that a step names or passes move between their keys."""
+        names = dict.fromkeys([*listed.step.objects(), *nearby.values()])
+        return self.fingerprint.easing(filter(None, map(bpy.context.scene.objects.get, names)))
+
     def _change(self, status: StepStatus, own: KeyedStep) -> str:
         """Return a sentence on what has changed for a keyed step itself, or an empty string if nothing has."""
         listed, basis = status.listed, own.basis
@@ -263,6 +271,9 @@ class ShotStatus:
                 return f"'{name}' has moved or changed."
         if come := [name for stamp, name in nearby.items() if stamp not in basis.nearby]:
             return f"'{come[0]}' has come near its way."
+        for key, (shape, name) in self._easing(listed, nearby).items() if basis.easing else ():
+            if basis.easing.get(key, shape) != shape:
+                return f"'{name}' moves differently between its keys."
         is_last = status is self.by_performer[listed.performer][-1]
         if (
             is_last

@@ -89,6 +89,7 @@ class Basis:
     by_hand: bool = False  # it was planned by a single button
     controls: int = 0  # a checksum of its clips' modifiers, constraints, strips and drivers, or 0 if none was noted
     rig: int = 0  # a checksum of the joint limits and the bone map, or 0 if none was noted
+    easing: dict[str, int] | None = None  # of the keyed objects that it names or passes: see `SceneFingerprint.easing`
 
 
 @dataclass

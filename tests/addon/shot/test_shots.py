@@ -11,6 +11,7 @@ import scenes
 
 from waypose import api
 from waypose.addon import jobs, requests
+from waypose.addon.animation import curves
 from waypose.addon.stored import records
 from waypose.api import Step
 
@@ -311,3 +312,18 @@ def test_a_goal_on_which_somebody_stands_is_taken_once_they_have_left(figure):
     walk, _, leaving = api.plan_shot().steps
     assert {step.state for step in api.shot().steps} == {"planned"} and walk.frame_end > leaving.frame_start
     assert api.check(figure, 1, walk.frame_end) == []
+
+
+@pytest.mark.parametrize("keyed", ["Cart", "Its Parent"])
+def test_a_step_is_out_of_date_once_a_moving_obstacle_eases_differently(figure, keyed):
+    cart = scenes.box("Cart", (0.8, -1.2, 0), (1.2, -0.8, 0.8))
+    cart.parent = scenes.add("Its Parent")
+    scenes.key_line(
+        mover := bpy.data.objects[keyed], {1: mover.location[:], 40: (mover.location.x + 0.5, *mover.location[1:])}
+    )
+    api.add_step(figure, "walk", (0, -2, 0))
+    api.plan_shot()
+    cart.name = "Trolley"
+    assert states() == ["planned"]
+    curves.active_curves(mover)[0].keyframe_points[0].interpolation = "CONSTANT"
+    assert states() == ["out_of_date"] and "'Trolley' moves differently" in api.shot().steps[0].reason
