@@ -3,14 +3,15 @@
 A *character* is an armature, its skinned mesh, or the name of either. A *place* is a point in the world in Blender
 units, an object, or its name. A request that cannot be met raises `PlanError`, and changes nothing.
 
-Every motion takes these options:
+docs/skills.md lists the options of each motion. All take `seed`, `frame`, `obstacles` and `exclude`, and those that
+search for a path take `planner`:
 
 - `seed`: the same request with the same seed gives the same keys.
 - `frame`: where it starts. By default that is the end of the character's last planned motion, or of the keys
   that you have set after it, or else the current frame. Starting inside planned motion replaces it from there on.
 - `planner`: how to search for a way round things. "auto" is the fastest of "rrt", "rrt_connect" and "sbl", which
   learn nothing. "prm" uses the character's roadmap and "attractors" its earlier reaches. Both add to what is stored.
-- `obstacles`: a collection, or its name, to avoid instead of everything that is visible.
+- `obstacles`: a collection, or its name, to avoid instead of everything that is rendered.
 - `exclude`: objects, or their names, to ignore.
 """
 
@@ -137,7 +138,7 @@ Obstacles: TypeAlias = bpy.types.Collection | str | None
 
 
 def bone_map(character: Thing) -> dict[str, str]:
-    """The bone for each of hips, head, and upper_arm, forearm, hand, thigh, shin and foot with .L or .R.
+    """Return the bone for each of hips, head, and upper_arm, forearm, hand, thigh, shin and foot with .L or .R.
 
     Entries that the user has filled in stand, and the rest are found.
     """
@@ -145,7 +146,7 @@ def bone_map(character: Thing) -> dict[str, str]:
 
 
 def capture(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Model:
-    """The character's configuration space among the obstacles as they are on the current frame."""
+    """Return the character's configuration space among the obstacles as they are on the current frame."""
     return jobs.run(loader.requests.model(character, obstacles, exclude))
 
 
@@ -291,12 +292,12 @@ def play_clip(
 
 
 def build_clips(character: Thing, clips: Iterable[Source] | Source | bool = True) -> Coverage:
-    """Fit some clips to the character and build their graph, as the first walk on them would. Says what they cover."""
+    """Fit some clips to the character and build their graph, as a first walk would. Return what they cover."""
     return jobs.run(loader.requests.build_clips(character, clips))
 
 
 def add_clip(clip: Source) -> str:
-    """Add a clip to the scene's Clips list, and give the name that it has there."""
+    """Add a clip to the scene's Clips list, and return the name that it has there."""
     return _clips.add(clip)
 
 
@@ -306,7 +307,7 @@ def remove_clip(name: str) -> None:
 
 
 def listed_clips() -> list[Clip]:
-    """Those of the scene's Clips list that are switched on."""
+    """Return the entries of the scene's Clips list that are switched on."""
     return _clips.listed()
 
 
@@ -523,21 +524,21 @@ def look_at(
 
 
 def holding(character: Thing, *, frame: int | None = None) -> dict[str, bpy.types.Object]:
-    """What the hands "L" and "R" hold on a frame, or else when the planned motion ends. Empty ones are left out."""
+    """Return the prop in each hand, "L" or "R", that holds one on a frame or else when the planned motion ends."""
     armature = lookup.character(character)
     frame = records.next_frame(armature) if frame is None else lookup.whole(frame, "frame")
     return {side: hold.prop for hold in holds.at(armature, frame) for side in hold.sides}
 
 
 def steps(character: Thing) -> list[Step]:
-    """The character's list in the shot. Steps are numbered from 1."""
+    """Return the character's list of steps. Steps are numbered from 1."""
     return [entry.step for entry in storage.listed_steps(lookup.performer(character))]
 
 
 def add_step(
     character: Thing, step: Step | str, target: Place | None = None, /, *, number: int | None = None, **options: Any
 ) -> int:
-    """Add a step to the character's list, at the end or as step `number`, and give its number. Nothing is planned.
+    """Add a step to the character's list, at the end or as step `number`, and return its number. Nothing is planned.
 
     It is a `Step`, or the kind of one with its options: `add_step(ada, "walk", door, speed=1.6)`. For "pick_up" the
     `target` is the prop, and for "wait_for" the other character.
@@ -549,7 +550,7 @@ def add_step(
 
 
 def change_step(character: Thing, number: int, **options: Any) -> Step:
-    """Change some options of a step, such as `seed=2` or `locked=True`, and give it as it now is."""
+    """Change some options of a step, such as `seed=2` or `locked=True`, and return the step as it now is."""
     return editing.change(lookup.performer(character), number, options)
 
 
@@ -580,7 +581,7 @@ def plan_shot(*, everything: bool = False, seed: int | None = None) -> Shot:
 
 
 def shot() -> Shot:
-    """How every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
+    """Return how every step of the shot stands: planned, new, out of date or failed, and why. It changes nothing."""
     return loader.requests.ShotStatus().summary()
 
 
@@ -609,7 +610,7 @@ def import_shot(path: str | os.PathLike[str] | files.ShotFile) -> None:
 def clearance(
     character: Thing, frame_start: int, frame_end: int, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
 ) -> Clearance | None:
-    """Where the body comes nearest to the scene over some frames. None if nothing comes within half a metre.
+    """Return where the body comes nearest to the scene over some frames, or None if nothing is within half a metre.
 
     The feet, shins and hands are left out, since it is their work to touch things, and so is what the hands take.
     """
@@ -661,7 +662,7 @@ def in_between(
 def check(
     character: Thing, frame_start: int, frame_end: int, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
 ) -> list[Finding]:
-    """What is wrong with the character's animation over some frames, in the order of time. It changes nothing.
+    """Return what is wrong with the character's animation over some frames, in the order of time. It changes nothing.
 
     Resting on something is no finding, and nor is what has been marked as intended.
     """
@@ -671,7 +672,7 @@ def check(
 def dynamics(
     character: Thing, frame_start: int, frame_end: int, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()
 ) -> Dynamics:
-    """The centre of mass, the zero-moment point and the joints' torques over some frames. It changes nothing.
+    """Return the centre of mass, the zero-moment point and the joints' torques over some frames.
 
     The body weighs what a person of its size would. Held props count, and what hangs on a bone and has a mass.
     """
@@ -723,7 +724,7 @@ def mark_intended(character: Thing, finding: Finding, intended: bool = True) -> 
 
 
 def intended(character: Thing) -> list[Finding]:
-    """What has been marked as intended. It is saved with the character."""
+    """Return the findings that have been marked as intended. They are saved with the character."""
     return intended_contacts.of(lookup.character(character))
 
 
@@ -819,7 +820,7 @@ def plan_crowds(path: str | os.PathLike[str] | files.ShotFile, *, only_checks: b
 
 
 def crowds() -> list[bpy.types.Collection]:
-    """The collections of the scene's crowds."""
+    """Return the collections of the scene's crowds."""
     return _roster.in_scene()
 
 
@@ -846,7 +847,7 @@ def change_detail(agent: Thing | int, detail: str, *, crowd: Any = None) -> Crow
 
 
 def lock_agent(agent: Thing | int, locked: bool = True, *, crowd: Any = None) -> None:
-    """A locked agent is not updated, re-routed or removed."""
+    """Lock an agent, so that it is not updated, re-routed or removed. With `locked=False`, unlock it."""
     loader.requests.lock_agent(agent, locked, crowd)
 
 
@@ -904,14 +905,14 @@ def flock(
 
 
 def add_mannequin(location: Sequence[float] = (0, 0, 0)) -> bpy.types.Object:
-    """Add a skinned figure 1.76 m tall that stands at a point and faces -Y. Gives its armature."""
+    """Add a skinned figure 1.76 m tall that stands at a point and faces -Y, and return its armature."""
     from .addon.samples.mannequin import add
 
     return add(lookup.point(location))
 
 
 def demo_scene() -> tuple[bpy.types.Object, bpy.types.Object]:
-    """Switch to a new scene with a mannequin and a target deep in a bookcase. Gives the armature and the target.
+    """Switch to a new scene with a mannequin and a target deep in a bookcase, and return those two.
 
     An empty named "Upstairs" lies on a loft behind it.
     """
