@@ -17,6 +17,7 @@ from ..addon.sidebar import defaults
 from ..addon.stored import holds, lookup, settings
 from ..planners.rigid import choices
 from ..shots.declaration import Source
+from ..shots.option_types import APlace
 from ..shots.options import LAYER
 from ..shots.skills import CLIP, SKILLS, CarryTogether, MoveObject, PlayClip, PutDown, WalkTo
 from ..shots.traits import Skill
@@ -57,8 +58,9 @@ class PlansSkill(FromDeclaration[Skill]):
     def request(self) -> jobs.Request[api.Take]:
         given = self.option_values()
         for option in self._declared.needs():
-            if not given[option.name]:
-                raise lookup.bad(MISSING.get(option.source, f"Give a `{option.name}` object or a `location`."))
+            if option.is_missing(given[option.name]):
+                wanted = "object or a `location`" if isinstance(option.type, APlace) else f"for {self.bl_label}"
+                raise lookup.bad(MISSING.get(option.source, f"Give a `{option.name}` {wanted}."))
         if self.is_layered():
             return (yield from loader.requests.perform(self.character, self._declared(**given)))
         kept = {option.name: given[option.name] for option in self._declared.step_options() if option.name in given}
@@ -66,7 +68,7 @@ class PlansSkill(FromDeclaration[Skill]):
 
     def conclude(self, context: Context, result: api.Take) -> None:
         if self.show_result and self.is_layered():
-            context.scene.frame_set(min(result.events.values()))
+            context.scene.frame_set(min(result.events.values(), default=result.frame_end))
         elif self.show_result:
             context.scene.frame_set(result.frame_end)
             if result.frame_end > context.scene.frame_end:

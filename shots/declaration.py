@@ -1,7 +1,8 @@
 """The means by which a skill and its options are declared. The declarations are in `options.py` and `skills.py`."""
 
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -47,11 +48,19 @@ class Option:
     presets_steps: bool = False  # Add Step takes it from the sidebar, as it takes all that a step needs
     in_steps: bool = True
     in_operators: bool = True
-    varies: "Option | None" = None  # the shared option of which this is one skill's variant
+    in_a_step: "Option | None" = None  # what a step has in its place, if that differs from what the function has
 
     def but(self, **changes: Any) -> "Option":
-        """Return a variant for one skill, such as one with another tip. A step keeps it as it keeps the original."""
-        return replace(self, **changes, varies=self.varies or self)
+        """Return a variant for one skill, such as one with another tip, default or type."""
+        return replace(self, **changes)
+
+    def is_kept_like(self, other: "Option") -> bool:
+        """Tell whether one Blender property can hold this option and another."""
+        return self.type is other.type and self.default == other.default
+
+    def is_missing(self, value: Any) -> bool:
+        """Tell whether a value is none at all, as an empty list is and 0 is not."""
+        return value is None or (isinstance(value, tuple | list) and not value)
 
     def optional(self) -> Any:
         """Return the dataclass field by which a request takes this option."""
@@ -76,6 +85,13 @@ class Options:
 
     kind: ClassVar[str]  # the name of its function in the API, of its operator, and of its module in `addon/skills`
     title: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        inherited = {item.name for item in fields(cls)}
+        for name in inspect.get_annotations(cls):
+            is_taken = name in ("kind", "title") or any(hasattr(base, name) for base in cls.__bases__)
+            if isinstance(vars(cls).get(name), Field) and is_taken and name not in inherited:
+                raise TypeError(f"An option cannot be named `{name}`. Rename it, and give it `parameter={name!r}`.")
 
     def __post_init__(self) -> None:
         for option in self.declared():

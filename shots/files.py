@@ -12,7 +12,7 @@ from ..planners.errors import PlanError
 from . import paths, values
 from .crowds import MOST_CROWDS, CrowdPlan
 from .skills import SKILLS
-from .steps import LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, STEP_OPTIONS, Step
+from .steps import LONGEST_SHOT, MOST_CHARACTERS, MOST_SEED, MOST_STEPS, STEP_OPTIONS, Step, kind_of, options_for
 from .values import bad
 
 FORMAT = 1  # the newest version of the format
@@ -196,8 +196,8 @@ def _step(value: object) -> Step:
     given = values.table(value, "A step", ("do", *STEP_OPTIONS))
     if "do" not in given:
         raise bad(f"Say what it is with `do`. The choices are {', '.join(SKILLS)}.")
-    kind = given.pop("do")
-    return Step(kind, **{name: STEP_OPTIONS[name].type.from_file(entry, name) for name, entry in given.items()})
+    kind = kind_of(given.pop("do"))
+    return Step(kind, **{name: options_for(kind)[name].type.from_file(entry, name) for name, entry in given.items()})
 
 
 def to_document(shot: ShotFile) -> dict[str, Any]:
@@ -211,7 +211,8 @@ def to_document(shot: ShotFile) -> dict[str, Any]:
 
 
 def _step_table(step: Step) -> dict[str, Any]:
-    return {"do": step.kind} | {name: STEP_OPTIONS[name].type.to_file(value) for name, value in step.options().items()}
+    declared = options_for(step.kind)
+    return {"do": step.kind} | {name: declared[name].type.to_file(value) for name, value in step.options().items()}
 
 
 def write(shot: ShotFile, path: Path) -> None:

@@ -32,7 +32,10 @@ from .option_types import (
     Whole,
 )
 from .options import ALIGN, APPROACH, ARRIVE, CHARACTER, HAND, LAYER, PLANNER, PROP, SECONDS, SPEED, TARGET, TRAVEL
-from .traits import Button, Performer, Skill, SkillThatWalks, TakeOver
+from .traits import DECLARED, Button, Performer, Skill, SkillThatWalks, TakeOver
+
+SKILLS = DECLARED
+"""Every skill of this module, by its kind."""
 
 VIA = Option("via", Several(APlace()), (), "Via", "Places to pass on the way, or curves to follow", source=Source.VIA)
 FACING = Option(
@@ -125,7 +128,7 @@ class Reach(SkillThatWalks):
     target: Place = TARGET.but(tip="What to touch").needed()
     hand: str = HAND.optional()
     align: bool = ALIGN.optional()
-    approach: bool = APPROACH.but(default=False, setting="").optional()
+    approach: bool = APPROACH.but(default=False, setting="", in_a_step=APPROACH).optional()
     layer: bool = LAYER.optional()
 
 
@@ -401,9 +404,3 @@ class OwnKeys(Skill):
     takes_over = TakeOver.NEVER
     is_only_a_step = True
     plays_own_keys = True
-
-
-# A new skill goes here, after all the others.
-
-SKILLS: dict[str, type[Skill]] = Skill.all_declared()
-"""Every skill above, by its kind."""

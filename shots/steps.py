@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
+from enum import Enum
+from functools import cache
 from pathlib import PurePath
 from typing import Any, TypeAlias, TypeVar
 
@@ -23,27 +25,37 @@ MOST_SEED = MOST_STORED
 LONGEST_SHOT = 1800.0  # seconds
 
 
-def _every_option() -> dict[str, Option]:
-    found: dict[str, Option] = {}
-    for skill in SKILLS.values():
-        for option in skill.step_options():
-            shared = option.varies or option
-            if found.setdefault(option.name, shared) is not shared:
-                raise TypeError(f"{skill.title} declares a second `{option.name}`. Take the first, or rename this one.")
-    return found
+STEP_OPTIONS: dict[str, Option] = {}
+"""Every option that a step of some kind has, by its name, as the first skill that takes it declares it."""
+for _skill in SKILLS.values():
+    STEP_OPTIONS |= {option.name: option for option in _skill.step_options() if option.name not in STEP_OPTIONS}
 
 
-STEP_OPTIONS = _every_option()
-"""Every option that a step of some kind has, by its name."""
+class _Default(Enum):
+    """What a field of `Step` has until it is given the default that the step's skill declares."""
 
-_DECLARED: Any = object()  # stands for an option's declared default
+    DECLARED = "declared"
+
+
+_DECLARED: Any = _Default.DECLARED
+
+
+@cache
+def options_for(kind: str) -> dict[str, Option]:
+    """Return the option for each field of a step. Its own skill's variants take the place of the shared ones."""
+    return STEP_OPTIONS | {option.name: option for option in SKILLS[kind].step_options()}
+
+
+def kind_of(value: object) -> str:
+    """Return the kind of step that a word means, which may also be a skill's title."""
+    return values.word(value, "kind of step", SKILLS, {skill.title: kind for kind, skill in SKILLS.items()})
 
 
 def _with_every_option(step: Class) -> Class:
-    """Give the fields of `Step` their declared defaults, and add a field for each option that it does not list."""
-    for name, option in STEP_OPTIONS.items():
+    """Add a field to `Step` for each declared option that it does not list."""
+    for name in STEP_OPTIONS:
         step.__annotations__.setdefault(name, Any)
-        setattr(step, name, option.default)
+        setattr(step, name, _DECLARED)
     return step
 
 
@@ -97,11 +109,11 @@ class Step:
     steering: str = _DECLARED
 
     def __post_init__(self) -> None:
-        titles = {skill.title: kind for kind, skill in SKILLS.items()}
-        object.__setattr__(self, "kind", values.word(self.kind, "kind of step", SKILLS, titles))
-        for name, option in STEP_OPTIONS.items():
-            if (value := getattr(self, name)) is not option.default:
-                object.__setattr__(self, name, option.stored(value))
+        object.__setattr__(self, "kind", kind_of(self.kind))
+        for name, option in options_for(self.kind).items():
+            value = getattr(self, name)
+            is_default = value is _DECLARED or value is option.default
+            object.__setattr__(self, name, option.default if is_default else option.stored(value))
         taken = [option.name for option in self.skill.step_options()]
         if extra := next((name for name in self.options() if name not in taken), None):
             raise bad(f"{self.skill.title} has no option `{extra}`. It takes {', '.join(taken)}.")
@@ -123,8 +135,8 @@ class Step:
 
     def options(self) -> dict[str, Any]:
         """Return the options that differ from their defaults."""
-        given = {name: getattr(self, name) for name in _FIELDS}
-        return {name: value for name, value in given.items() if value != STEP_OPTIONS[name].default}
+        given, declared = {name: getattr(self, name) for name in _FIELDS}, options_for(self.kind)
+        return {name: value for name, value in given.items() if value != declared[name].default}
 
     def request(self) -> Skill:
         """Return the options with which its skill is planned."""
@@ -133,7 +145,7 @@ class Step:
     def require_complete(self) -> None:
         """Refuse a step that lacks an option which its skill needs."""
         for option in self.skill.needs():
-            if not getattr(self, option.name):
+            if option.is_missing(getattr(self, option.name)):
                 article = "" if option.default == () else "a "
                 raise bad(f"{self.skill.title} needs {article}`{option.name}`.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import ClassVar
 
 from ..planners.locomotion.style import Style
@@ -34,6 +35,10 @@ class Button(Enum):
     NONE = auto()
     SMALL = auto()
     LARGE = auto()
+
+
+DECLARED: dict[str, type["Skill"]] = {}
+"""The skills by their kinds. Each adds itself as it is declared."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,21 +77,16 @@ class Skill(AmongObstacles):
     seed: int = SEED.optional()
     passing: tuple[float, ...] | None = None  # set by the shot: the goal of the walk that it takes over in mid-stride
 
-    _declared: ClassVar[dict[str, type["Skill"]]] = {}
-
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "kind" in vars(cls):
-            Skill._declared[cls.kind] = cls
-
-    @staticmethod
-    def all_declared() -> dict[str, type["Skill"]]:
-        """Return the skills by their kinds, in the order in which they were declared."""
-        return dict(Skill._declared)
+            DECLARED[cls.kind] = cls
 
     @classmethod
+    @cache
     def step_options(cls) -> tuple[Option, ...]:
         """Return the options that a step of this skill has."""
-        return *(option for option in cls.declared() if option.in_steps), NAME, LOCKED
+        return *(option.in_a_step or option for option in cls.declared() if option.in_steps), NAME, LOCKED
 
     @classmethod
     def suits_objects(cls) -> bool:

@@ -13,7 +13,7 @@ import pytest
 import scenes
 
 from waypose import api
-from waypose.addon.stored import shot_properties
+from waypose.addon.stored import settings, shot_properties
 from waypose.planners.clips.choices import SEARCHES
 from waypose.planners.locomotion.style import PRESETS
 from waypose.planners.rigid.choices import MOTIONS, STEERINGS
@@ -22,7 +22,6 @@ from waypose.shots.edits import EDITS
 from waypose.shots.option_types import Choice
 from waypose.shots.options import STYLE
 from waypose.shots.skills import SKILLS
-from waypose.shots.steps import STEP_OPTIONS
 from waypose.shots.traits import Performer, Skill
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs/skills.md"
@@ -58,7 +57,16 @@ def test_a_declaration_is_complete(declared):
         if option := item.metadata.get("option"):
             assert item.name == option.name and option.label and option.tip
             assert option.checked(option.default) == option.default
-            assert option.default is not None or option.unset or option in declared.needs() or not option.in_steps
+            is_explained = option.unset or option in declared.needs() or not option.in_steps
+            assert option.default is not None or is_explained, f"Say with `unset=` what no `{option.name}` means."
+    for name in getattr(declared, "panel", ()):
+        assert name in settings.BINDINGS, f"Its panel shows `{name}`, so that needs `source=Source.SCENE`."
+
+
+@pytest.mark.parametrize("name", ["kind", "title", "panel"])
+def test_an_option_cannot_take_the_name_of_a_trait(name):
+    with pytest.raises(TypeError, match="parameter="):
+        type("Wave", (Skill,), {"__annotations__": {name: str}, name: STYLE.optional()})
 
 
 @pytest.mark.parametrize("skill", PLANNED, ids=kind)
@@ -178,7 +186,7 @@ def default_in_words(option, declared):
     if option.default is None or option.default in ((), "") or isinstance(option.default, tuple):
         return option.unset[:1].upper() + option.unset[1:] or ("All" if option.default else "None")
     words = f"`{option.default}`" if isinstance(option.type, Choice) else str(option.default).capitalize()
-    in_steps = STEP_OPTIONS[option.name].default if issubclass(declared, Skill) and option.in_steps else option.default
+    in_steps = (option.in_a_step or option).default
     return words if in_steps == option.default else f"{words}, and {str(in_steps).lower()} in a step"
 
 

@@ -1,6 +1,9 @@
-"""The manual refers only to pages, headings, pictures and modules that exist."""
+"""The manual refers only to pages, headings, pictures and modules that exist, and its example of a skill works."""
 
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,3 +53,51 @@ def test_the_index_lists_every_page():
 
 def test_every_picture_is_shown():
     assert not set((ROOT / "docs/images").iterdir()) - {path for page in PAGES for path, _ in links(page)}
+
+
+USE_THE_SKILL = """
+import os, sys
+sys.path.insert(0, sys.argv[1])
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))  # bpy can hang in Python's shutdown
+import bpy, waypose
+from waypose import api
+
+waypose.register()
+bpy.ops.wm.read_homefile(use_empty=True)
+bpy.ops.mesh.primitive_plane_add(size=10)
+figure = api.add_mannequin()
+head = figure.pose.bones[api.bone_map(figure)["head"]]
+take = api.bow(figure, depth=40)
+bpy.context.scene.frame_set(take.frame_end // 2)
+assert head.head.y < -0.15, "it leans forward"
+api.clear(figure)
+assert bpy.ops.waypose.bow(character=figure.name, depth=10, frame=1) == {"FINISHED"}
+api.add_step(figure, "wait")
+api.add_step(figure, "bow", seconds=3)
+steps = api.steps(figure)
+assert [(step.depth, step.seconds) for step in steps] == [(10, 2), (25, 1), (25, 3)]
+api.export_shot(path := os.path.join(sys.argv[1], "shot.toml"))
+api.import_shot(path)
+assert api.steps(figure) == steps and {step.state for step in api.plan_shot().steps} == {"planned"}
+assert bpy.context.scene.waypose.bow_seconds == 2 and bpy.types.WAYPOSE_PT_bow.is_registered
+try:
+    api.change_step(figure, 3, seconds=11)
+except api.PlanError as refusal:
+    print("Refused:", refusal, flush=True)
+os._exit(0)
+"""
+
+
+def test_the_architecture_pages_skill_works_in_four_files(tmp_path):
+    section = (ROOT / "docs/architecture.md").read_text(encoding="utf-8").partition("## How to add a skill")[2]
+    package = tmp_path / "waypose"
+    for name in ("addon", "cli", "operators", "planners", "shots", "ui"):
+        shutil.copytree(ROOT / name, package / name)
+    for name in ("__init__.py", "api.py"):
+        shutil.copy(ROOT / name, package)
+    files = ("shots/skills.py", "planners/manipulation/bow.py", "addon/skills/bow.py", "api.py")
+    for file, code in zip(files, re.findall(r"(?s)```python\n(.*?)```", section), strict=True):
+        with (package / file).open("a", encoding="utf-8") as source:
+            source.write(f"\n\n{code}")
+    done = subprocess.run([sys.executable, "-c", USE_THE_SKILL, tmp_path], capture_output=True, text=True)
+    assert "from 1 to 10" in done.stdout, done.stderr

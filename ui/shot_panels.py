@@ -9,7 +9,7 @@ from ..addon import notes
 from ..addon.results import StepState
 from ..addon.shot import storage
 from ..addon.sidebar import chosen_objects
-from ..addon.stored import settings, step_bindings
+from ..addon.stored import settings, shot_properties
 from ..addon.stored.bindings import applying
 from ..addon.stored.properties import Group
 from ..shots.declaration import Option
@@ -160,8 +160,7 @@ def _draw_options(layout: UILayout, item: Group, state: StepState | None, option
     column = layout.column()
     column.use_property_split, column.use_property_decorate = True, False
     column.enabled = not (state and state.is_frozen)
-    every = [step_bindings.bind(option) for option in SKILLS[item.kind].step_options()]
-    shown = {binding.option: binding for binding in applying(every, item)}
+    shown = {binding.option: binding for binding in applying(shot_properties.BINDINGS[item.kind], item)}
     for option in options:
         if option in shown:
             shown[option].draw(column, item)

@@ -206,7 +206,7 @@ def team_of(listed: ListedStep, cast: Mapping[Object, list[ListedStep]]) -> list
 def complete_teams() -> None:
     """Add a Help Carry to the end of the list of each partner that lacks one for a Carry Together."""
     for listed in [
-        listed for listed_steps in storage.cast().values() for listed in listed_steps if listed.step.partners
+        listed for listed_steps in storage.cast().values() for listed in listed_steps if listed.step.skill.leads_a_team
     ]:
         present = [member.performer for member in team_of(listed, storage.cast())]
         for partner in dict.fromkeys(map(bpy.context.scene.objects.get, listed.step.partners)):

@@ -9,8 +9,9 @@ from ...shots.skills import SKILLS
 from ...shots.steps import Step
 from ...shots.traits import Performer, Skill
 from ..stored import lookup, settings
+from ..stored.bindings import values_of
 from ..stored.properties import Group
-from ..stored.shot_properties import BINDINGS, FORMAT
+from ..stored.shot_properties import BINDINGS, EVERY_BINDING, FORMAT
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +101,15 @@ def read(item: Group) -> Step:
 
     Options that its kind does not take are left in the group, in case the kind is changed back.
     """
-    return Step(item.kind, **{one.name: BINDINGS[one.name].read(item) for one in SKILLS[item.kind].step_options()})
+    return Step(item.kind, **values_of(BINDINGS[item.kind], item))
 
 
 def write(item: Group, step: Step) -> None:
     """Store a step in a property group. Its objects must have their names in the scene, as `resolved` gives them."""
     item.kind = step.kind
-    for name, binding in BINDINGS.items():
-        binding.write(item, getattr(step, name))
+    own = {binding.name: getattr(step, binding.option.name) for binding in BINDINGS[step.kind]}
+    for name, binding in EVERY_BINDING.items():
+        binding.write(item, own.get(name, binding.option.default))
 
 
 def resolved(step: Step) -> Step:

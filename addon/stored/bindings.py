@@ -18,7 +18,7 @@ from ...planners.body.limits import title
 from ...planners.locomotion.style import PRESETS, SLIDERS, Style
 from ...shots import option_types as types
 from ...shots.declaration import Option
-from .properties import Flags, Group, Properties
+from .properties import Flags, Group, Properties, merged
 
 CUSTOM = types.Item("custom", "Custom", "As the sliders under Walk say")
 SAME_SLIDER = 1e-4  # a slider that is this near its preset's value has not been moved; it is stored in single precision
@@ -292,7 +292,7 @@ def bind(option: Option, own: Table | None = None) -> Binding:
 
 def properties_of(bindings: Iterable[Binding], flags: Flags) -> Properties:
     """Return the definitions of the properties of several options."""
-    return {name: one for binding in bindings for name, one in binding.properties(flags).items()}
+    return merged(*(binding.properties(flags) for binding in bindings))
 
 
 def values_of(bindings: Iterable[Binding], owner: Group) -> dict[str, Any]:

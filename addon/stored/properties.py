@@ -26,6 +26,18 @@ def group(name: str, properties: Properties) -> type[bpy.types.PropertyGroup]:
     return type(name, (bpy.types.PropertyGroup,), {"__annotations__": properties})
 
 
+def merged(*parts: Properties) -> Properties:
+    """Return several sets of properties as one. Two of one name would hide each other, so that is an error."""
+    found: Properties = {}
+    for part in parts:
+        if twice := found.keys() & part.keys():
+            raise TypeError(
+                f"Two properties are named {', '.join(sorted(twice))}. Rename the new option or its setting."
+            )
+        found |= part
+    return found
+
+
 def is_armature(_: Group, obj: bpy.types.Object) -> bool:
     """Tell whether an object may go into a field for a character."""
     return obj.type == "ARMATURE"

@@ -142,7 +142,10 @@ def _sidebar_bindings() -> dict[str, Binding]:
         for option in request.declared():
             if option.source is Source.SCENE:
                 binding = bind(option).as_setting()
-                found.setdefault(binding.name, binding)
+                if not option.is_kept_like(found.setdefault(binding.name, binding).option):
+                    raise TypeError(
+                        f"The `{option.name}` of {request.title} differs from the sidebar's. Give it a `setting`."
+                    )
     return found
 
 
@@ -172,53 +175,59 @@ def _overlay_switches() -> Properties:
 
 _Scene = group(
     "WayposeScene",
-    {
-        "version": properties.version_property(),
-        "character": PointerProperty(
-            name="Character",
-            description="The armature to animate. If empty, the selected one",
-            type=Object,
-            poll=is_armature,
-        ),
-        "target": PointerProperty(
-            name="Target",
-            description="What to touch, walk to or follow. By default, the selected object or the 3D cursor",
-            type=Object,
-        ),
-        **properties_of(BINDINGS.values(), FIXED),
-        "via": PointerProperty(
-            name="Via", description="An object to pass on the way, or a curve to follow", type=Object
-        ),
-        "via_collection": PointerProperty(
-            name="Via All",
-            description="A collection of objects to pass on the way, in the order of their names",
-            type=bpy.types.Collection,
-        ),
-        "prop": PointerProperty(
-            name="Prop", description="What to pick up. By default, the selected object", type=Object
-        ),
-        "destination": PointerProperty(name="Destination", description=DESTINATION.tip, type=Object),
-        "grip_empty": PointerProperty(name="Grip Empty", description=GRIP_EMPTY, type=Object),
-        "partner": PointerProperty(
-            name="Partner",
-            description="Who carries together with the character. Selected characters join in too",
-            type=Object,
-            poll=is_armature,
-        ),
-        "clips": CollectionProperty(type=Entry),
-        "active_clip": IntProperty(name="Clip", description="The clip whose options are shown", min=0, options=set()),
-        "crowd": PointerProperty(type=crowd.Settings),
-        "move": PointerProperty(type=move_properties.OfScene),
-        "shot": PointerProperty(type=shot.Shot),
-        "use_range": BoolProperty(name="Set Frames", description="Choose the frames, instead of the scene's", **FIXED),
-        **properties_of(map(bind, (FRAME_START, FRAME_END)), FIXED),
-        "obstacles": PointerProperty(
-            name="Only",
-            description="Avoid only this collection, rendered or not. If empty, everything solid that is rendered",
-            type=bpy.types.Collection,
-        ),
-        **_overlay_switches(),
-    },
+    properties.merged(
+        properties_of(BINDINGS.values(), FIXED),
+        {
+            "version": properties.version_property(),
+            "character": PointerProperty(
+                name="Character",
+                description="The armature to animate. If empty, the selected one",
+                type=Object,
+                poll=is_armature,
+            ),
+            "target": PointerProperty(
+                name="Target",
+                description="What to touch, walk to or follow. By default, the selected object or the 3D cursor",
+                type=Object,
+            ),
+            "via": PointerProperty(
+                name="Via", description="An object to pass on the way, or a curve to follow", type=Object
+            ),
+            "via_collection": PointerProperty(
+                name="Via All",
+                description="A collection of objects to pass on the way, in the order of their names",
+                type=bpy.types.Collection,
+            ),
+            "prop": PointerProperty(
+                name="Prop", description="What to pick up. By default, the selected object", type=Object
+            ),
+            "destination": PointerProperty(name="Destination", description=DESTINATION.tip, type=Object),
+            "grip_empty": PointerProperty(name="Grip Empty", description=GRIP_EMPTY, type=Object),
+            "partner": PointerProperty(
+                name="Partner",
+                description="Who carries together with the character. Selected characters join in too",
+                type=Object,
+                poll=is_armature,
+            ),
+            "clips": CollectionProperty(type=Entry),
+            "active_clip": IntProperty(
+                name="Clip", description="The clip whose options are shown", min=0, options=set()
+            ),
+            "crowd": PointerProperty(type=crowd.Settings),
+            "move": PointerProperty(type=move_properties.OfScene),
+            "shot": PointerProperty(type=shot.Shot),
+            "use_range": BoolProperty(
+                name="Set Frames", description="Choose the frames, instead of the scene's", **FIXED
+            ),
+            **properties_of(map(bind, (FRAME_START, FRAME_END)), FIXED),
+            "obstacles": PointerProperty(
+                name="Only",
+                description="Avoid only this collection, rendered or not. If empty, everything solid that is rendered",
+                type=bpy.types.Collection,
+            ),
+            **_overlay_switches(),
+        },
+    ),
 )
 _CLASSES = (  # in the order of registration: a group must come before any that points at it
     _BoneMap,

@@ -1,6 +1,7 @@
 """Define the shot list, as the scene stores it. Objects are held as pointers, so they may be renamed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import bpy
 from bpy.props import (
@@ -14,7 +15,8 @@ from bpy.props import (
 
 from ...shots.skills import SKILLS
 from ...shots.steps import STEP_OPTIONS
-from .bindings import properties_of
+from ...shots.traits import Skill
+from .bindings import Binding, properties_of
 from .properties import FIXED, Flags, Group, group, version_property
 from .step_bindings import PlaceGroup, bind
 
@@ -33,14 +35,26 @@ def kind_property(flags: Flags) -> object:
     return EnumProperty(name="Do", description="What the character does", items=items, **flags)
 
 
-BINDINGS = {name: bind(option) for name, option in STEP_OPTIONS.items()}
-"""The binding of every option that a step of any skill can have, by the option's name."""
+def _bindings_of(skill: type[Skill]) -> list[Binding]:
+    """Return how a skill's steps keep its options. A variant that no shared property can hold gets one of its own."""
+    return [
+        bind(option)
+        if option.is_kept_like(STEP_OPTIONS[option.name])
+        else replace(bind(option), name=f"{skill.kind}_{option.name}")
+        for option in skill.step_options()
+    ]
+
+
+BINDINGS = {kind: _bindings_of(skill) for kind, skill in SKILLS.items()}
+"""The bindings of a stored step's options, by the step's kind."""
+EVERY_BINDING = {binding.name: binding for bindings in reversed(BINDINGS.values()) for binding in bindings}
+"""One binding for each property that any stored step has, by the property's name."""
 _Step = group(
     "WayposeStep",
     {
         "uid": IntProperty(description="By which a take knows the step", options={"HIDDEN"}),
         "kind": kind_property(FIXED),
-        **properties_of(BINDINGS.values(), FIXED),
+        **properties_of(EVERY_BINDING.values(), FIXED),
         "refusal": StringProperty(description="Why it failed when it was last planned, as JSON", options={"HIDDEN"}),
     },
 )
