@@ -8,7 +8,8 @@ import numpy as np
 
 from waypose.addon.animation import timeline
 from waypose.addon.keying import writer
-from waypose.addon.keying.keys import BonePoses, KeyedBones
+from waypose.addon.keying.keyed_bones import KeyedBones
+from waypose.addon.keying.keys import BonePoses
 from waypose.addon.scene import playback
 from waypose.addon.scene.rig import read_pose, read_rig
 from waypose.addon.stored.motion_records import MotionRecord

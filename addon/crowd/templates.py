@@ -21,7 +21,8 @@ from .. import jobs
 from ..animation import timeline
 from ..clips.clip_options import ClipOptions
 from ..keying import travel, writer
-from ..keying.keys import BonePoses, KeyedBones
+from ..keying.keyed_bones import KeyedBones
+from ..keying.keys import BonePoses
 from ..scene import gear
 from ..scene.capture import Capture
 from ..scene.rig import Humanoid, Rig, read_pose, read_rig

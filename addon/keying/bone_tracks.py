@@ -49,14 +49,19 @@ def tracks(
     for i, bone in enumerate(bones):
         name = transforms.rotation_property(bone.rotation_mode)
         rotation = transforms.rotation_keys(bone.rotation_mode, frames, quaternions[:, i], firsts[name][keyed[i]])
+        is_released = keyed[i] in keyed_bones.released
         min_shift = np.inf if bone.bone.use_connect else MIN_SHIFT / metres[i]
         candidates = (
             (KeyTrack(bone, "location", frames, locations[:, i]), min_shift),
             (KeyTrack(bone, name, *rotation), MIN_TURN_FROM_OWN if poses.own else MIN_TURN),
-            (KeyTrack(bone, "scale", frames, scales[:, i]), MIN_STRETCH if keyed[i] in displaced else np.inf),
+            (
+                KeyTrack(bone, "scale", frames, scales[:, i]),
+                MIN_STRETCH if keyed[i] in displaced or is_released else np.inf,
+            ),
         )
         for part, (track, least) in enumerate(candidates):
-            change = changes[part][i] if poses.own else np.abs(track.values - firsts[track.name][keyed[i]]).max()
+            from_first = np.abs(track.values - firsts[track.name][keyed[i]]).max()
+            change = max(changes[part][i], from_first * is_released) if poses.own else from_first
             if change > least or bone.path_from_id(track.name) in keyed_bones.animated:
                 found.append(track)
     return found

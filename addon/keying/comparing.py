@@ -7,7 +7,7 @@ from functools import partial
 import bpy
 from bpy.types import Action, Object
 
-from ..animation import curves
+from ..animation import curves, switches
 from ..stored import holds, lookup, records, settings
 from ..stored.holds import Hold
 from ..stored.properties import has_custom
@@ -85,6 +85,8 @@ def show(armature: Object, before: bool) -> None:
             for channel, values in channels.items() if (bone := armature.pose.bones.get(name)) else ():
                 if bone.path_from_id(channel) in ours:
                     setattr(bone, channel, values)
+        for path, value in record.switches.items():
+            switches.set_value(armature, path, value)
     else:
         take, animation = stored.set_aside, animation or armature.animation_data_create()
         if animation.action and animation.action not in (take.get(BEFORE), take.get(ORIGINAL)):

@@ -31,8 +31,8 @@ def paths_of(names: Iterable[str]) -> set[str]:
 
 
 def ours(take: Action, record: Record) -> list[FCurve]:
-    """Return a take's curves for the transforms of the bones that we key, and of the object if we key that."""
-    paths = paths_of(record.pose)
+    """Return a take's curves for the bones and the switches that we key, and for the object if we key that."""
+    paths = paths_of(record.pose) | record.switches.keys()
     return [curve for curve in curves.curves_of(take) if curve.data_path in paths]
 
 

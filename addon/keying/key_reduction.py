@@ -11,7 +11,7 @@ from ...planners.geometry import rotations
 from ...planners.motion.reduction import fewest_knots
 from ..animation import curves, transforms
 from ..animation.curves import FRAME, INTERPOLATION, VALUE
-from .keys import KeyedBones
+from .keyed_bones import KeyedBones
 
 ALIGNED = 3  # Blender's number for the handle type Aligned
 LOWER_BODY_PRECISION = 4.0  # how many times more closely the pelvis and legs are fitted, to keep the feet still (tuned)

@@ -12,7 +12,8 @@ from ..animation.movers import AnimationDetector
 from ..scene import playback
 from ..scene.rig import evaluated, read_constraint_offsets, read_pose
 from ..stored import lookup, records
-from .keys import BonePoses, KeyedBones, OwnAnimation
+from .keyed_bones import KeyedBones
+from .keys import BonePoses, OwnAnimation
 
 MAX_GAP_IN_PATCH = 3  # unchanged frames that may lie between two changes in one patch (tuned)
 SCALE_TOLERANCE = 1e-3  # by which the entries of the object's move may differ from those of a rigid one (tuned)

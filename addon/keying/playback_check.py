@@ -5,19 +5,21 @@ from collections.abc import Iterable
 import numpy as np
 from bpy.types import Object
 
-from ...planners.arrays import Floats
+from ...planners.arrays import Floats, Ints
 from ...planners.body.roles import in_words
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ..animation.movers import AnimationDetector
 from ..scene import playback
 from ..scene.rig import Rig
-from .keys import KeyedBones
+from .keyed_bones import KeyedBones
+from .keys import BonePoses
 
 MAX_DISTANCE = 0.002  # metres in an adult by which a joint may be off its plan (tuned)
 MAX_ANGLE = np.radians(1.5)  # radians by which a joint may be turned from its plan (tuned)
 IK_SLACK = 25  # times as much is allowed for `LIMBS` in a control rig, whose own IK bends them a little aside (tuned)
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # their twist is not checked, as rigs spread it differently
+SKIN_SLACK = 0.05  # metres in an adult by which any other bone that carries skin may be off its plan (tuned)
 ADVICE = "Switch that limb to FK, or give it more room."  # for a rig that collides where its plan did not
 
 
@@ -49,12 +51,43 @@ def require_still(armature: Object, rig: Rig, frames: Floats) -> None:
         )
 
 
-def errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Floats:
-    """Return how far each joint is from its plan, as a (frames, joints) array in which 1 is just acceptable.
+def errors(poses: BonePoses, seen: Floats, keys: Ints, is_control_rig: bool) -> tuple[Floats, float]:
+    """Return how far each bone is from its plan, as a (keys, bones) array in which 1 is just acceptable.
 
-    `seen` has the (frames, bones, 4, 4) poses that Blender played, and `planned` the joints' frames in the
-    planners' space.
+    `seen` has the (keys, bones, 4, 4) poses that Blender played on some keys. Only the joints' bones and those that
+    carry skin are judged. Also return the sum over the joints, which tells whether a pass has helped.
     """
+    rig, found = poses.keyed_bones.rig, np.zeros(seen.shape[:2])
+    if skin := poses.keyed_bones.skin:
+        bones, joints = np.array(list(skin)), list(skin.values())
+        misses = rotations.length((seen[:, bones] - poses.of(bones, joints)[keys])[..., :3, 3])
+        metres = rotations.length(rig.placement[:3, 0])
+        found[:, bones] = misses * metres / _skin_slack(rig, bones, joints)
+    of_joints = _joint_errors(rig, seen, poses.frames[keys], is_control_rig)
+    of_joints[:, rig.humanoid.skeleton.stiff_joints] = 0
+    for joint, bone in enumerate(rig.source_bones):
+        found[:, bone] = np.maximum(found[:, bone], of_joints[:, joint])
+    return found, float(of_joints.sum())
+
+
+def _skin_slack(rig: Rig, bones: Ints, joints: list[int]) -> Floats:
+    """Return the metres by which the heads of some bones may be off the places that their joints give them.
+
+    A bone that lies away from its joint's own line, as in hair or a skirt, may swing round that line.
+    """
+    skeleton, heads = rig.humanoid.skeleton, rig.scale * rig.rest[bones, :3, 3]
+    origins = skeleton.rest[:, :, 3]
+    starts = origins[np.maximum(skeleton.parents, 0)]
+    spans, offsets = origins - starts, heads[:, None] - starts
+    along = ((offsets * spans).sum(axis=-1) / np.maximum((spans * spans).sum(axis=-1), 1e-12)).clip(0, 1)
+    own = np.array(joints)[:, None]
+    is_own = (skeleton.parents == own) | (np.arange(len(origins)) == own)
+    away = np.where(is_own, rotations.length(offsets - along[..., None] * spans), np.inf).min(axis=1)
+    return SKIN_SLACK * skeleton.size + 2 * away
+
+
+def _joint_errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Floats:
+    """Return the (keys, joints) errors of some played poses, against the joints' frames in the planners' space."""
     skeleton, frames = rig.humanoid.skeleton, rig.frames(seen)
     distances = rotations.length(frames[..., 3] - planned[..., 3])
     turns = rotations.length(frames[..., :3] - planned[..., :3])
@@ -64,10 +97,10 @@ def errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Flo
     return np.maximum(distances / (MAX_DISTANCE * skeleton.size), angles / MAX_ANGLE) / slack
 
 
-def not_following(armature: Object, keyed_bones: KeyedBones, joint: int, frame: float) -> PlanError:
-    """Return the refusal for a joint that does not follow its keys on a frame, which names the likeliest cause."""
+def not_following(armature: Object, keyed_bones: KeyedBones, own: int, frame: float) -> PlanError:
+    """Return the refusal for a bone that does not follow its keys on a frame, which names the likeliest cause."""
     rig, bones = keyed_bones.rig, armature.pose.bones
-    own = int(rig.source_bones[joint])
+    joint = keyed_bones.skin.get(own, int(rig.joint_of_bone[own]))
     suspects = [
         *(bone for bone, moves_with in keyed_bones.joints.items() if moves_with == joint),
         own,

@@ -15,7 +15,7 @@ from ...planners.geometry import rotations
 from ..animation import curves, cycles, transforms
 from ..animation.curves import FRAME, HEIGHTS, INTERPOLATION, TIMES, VALUE, Channel
 from ..stored import records
-from . import edits, sources, takes
+from . import edits, sources, switching, takes
 from .keys import KeyTrack
 from .sources import KeySource, KeyTables
 from .splice import Splice
@@ -55,6 +55,7 @@ def write(
     for name in names:
         if owner := obj if name == records.OBJECT else obj.pose.bones.get(name):
             _BoneRealigner(owner, record.pose[name], tables, splice, playing).write(realigns)
+    switching.give_back(source, splice, shift, horizon, kept)
     if source.is_endless():
         record.horizon = horizon
     takes.save_written(take, record)

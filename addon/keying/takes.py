@@ -16,7 +16,7 @@ import bpy
 from bpy.types import Action, ActionChannelbag, ActionSlot, AnimData, NlaStrip, Object, PoseBone
 
 from ...planners.errors import PlanError
-from ..animation import curves, timeline
+from ..animation import curves, switches, timeline
 from ..animation.timeline import TRANSFORM, read
 from ..stored import footprints
 from ..stored.properties import has_custom
@@ -250,10 +250,12 @@ def remember_pose(record: Record, owner: PoseBone | Object, name: str) -> None:
 
 
 def restore_pose(obj: Object, record: Record) -> None:
-    """Give the bones and the object the values that our keys first replaced."""
+    """Give the bones, the switches and the object the values that our keys first replaced."""
     for name, channels in record.pose.items():
         if owner := obj if name == OBJECT else obj.pose.bones.get(name):
             _restore(owner, channels)
+    for path, value in record.switches.items():
+        switches.set_value(obj, path, value)
 
 
 def is_rest(name: str, pose: dict[str, dict[str, list[float]]]) -> bool:

@@ -14,7 +14,8 @@ from ..animation.timeline import TRANSFORM
 from ..scene import rigify
 from ..scene.rig import Rig
 from ..stored import lookup, records
-from .keys import TRAVEL, BonePoses, KeyedBones, KeyTrack
+from .keyed_bones import TRAVEL, KeyedBones
+from .keys import BonePoses, KeyTrack
 
 SCALE_TOLERANCE = 1e-4  # the share by which an object's two horizontal scales may differ if it is to turn (tuned)
 

@@ -5,38 +5,33 @@ It plays the keys back to check them. It either leaves a take that plays the pla
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import bpy
 import numpy as np
-from bpy.types import Action, Object
+from bpy.types import Object
 
 from ...planners.arrays import Floats
-from ...planners.errors import PlanError
 from ...planners.geometry import rotations
-from ..animation import curves, fk, timeline
+from ..animation import curves, fk, switches, timeline
 from ..animation.timeline import TRANSFORM
-from ..scene import playback
-from ..scene.rig import Rig, read_constraint_offsets
+from ..scene.dependencies import split_path
+from ..scene.rig import Rig
 from ..stored import holds, lookup, records
 from ..stored.motion_records import MotionRecord
-from . import bone_tracks, courses, object_takes, playback_check, prop_keys, takes, travel
-from .keys import BonePoses, KeyedBones, KeyTrack
+from . import converging, courses, object_takes, playback_check, prop_keys, takes, travel
+from .converging import KeyedStretch
+from .keys import BonePoses, KeyTrack
 from .splice import Splice
 from .transaction import Transaction, transaction
 
-MAX_PASSES = 8  # times that a control rig's keys are written and played (tuned)
-GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig gets no further pass (tuned)
-STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
 OVERWRITTEN = "You had keyed in the take, and part of it has been keyed anew. It is kept as it was in the action '{}'."
-
-
-class PlaybackCollision(PlanError):
-    """The refusal for a control rig that plays its keys a little off their plan, and collides there.
-
-    A plan from another seed may succeed.
-    """
+RELEASED = (
+    "No controls of '{}' could play this motion, so constraints on {} are keyed off in the take from frame {} on, and "
+    "the bones are keyed directly. Clear switches them on again."
+)
+NAMED_BONES = 3  # the most bones that a message names
 
 
 def write(
@@ -53,21 +48,21 @@ def write(
     given the (keys, joints, 3, 4) frames that a control rig plays, and raises `PlanError` if they collide. The
     props that the character holds are keyed too.
     """
-    stretch = _KeyedStretch.of(armature, start, poses)
+    stretch = KeyedStretch.of(armature, start, poses)
     with transaction(within) as changes:
         before = holds.of(armature)
-        take, record = _opened(armature, poses.keyed_bones, changes)
+        take, record = takes.opened(armature, changes.rollback)
+        _remember(stretch, record, changes)
         if kept := takes.keep_edits(armature, take, record, start):
             changes.rollback.callback(bpy.data.actions.remove, kept)
         object_tracks = _object_tracks(armature, poses, record, stretch.frames)
-        splice = _spliced(armature, record, stretch, object_tracks, changes)
-        played = _converge(armature, stretch, splice, verify)
+        splice, played, messages = _written(stretch, record, object_tracks, verify, changes)
         for motion in motions:
             until = splice.end if motion is motions[-1] else motion.end
             record.add(_with_course(replace(motion, until=until), poses, start), poses.keeps_later)
         record.horizon = splice.horizon or record.horizon
         takes.save_written(take, record)
-        messages = _key_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
+        messages += _key_props(armature, poses, start, played, before, motions[-1] if motions else None, changes)
     return ([OVERWRITTEN.format(kept.name)] if kept else []) + messages
 
 
@@ -77,32 +72,36 @@ def patch(
     motion: MotionRecord,
     changes: Transaction,
     verify: Callable[[Floats], None] = lambda _: None,
-) -> None:
+) -> list[str]:
     """Key some stretches over the animation that plays, and add one motion for them all to the record.
 
     Each patch is a first frame and its poses, and keys only what differs from the poses' own animation. `verify` is
-    given the joint frames that a control rig plays, and raises `PlanError` if they collide.
+    given the joint frames that a control rig plays, and raises `PlanError` if they collide. Return messages
+    for the user.
     """
     active = records.active(armature)
     user_edits = takes.record_with_edits(active).edits if active else []
-    stretches = []
+    stretches, messages = [], list[str]()
     for start, poses in patches:
         timeline.go_to(start)
-        stretches.append(_KeyedStretch.of(armature, start, poses))
-    take, record = _opened(armature, stretches[0].poses.keyed_bones, changes)
+        stretches.append(KeyedStretch.of(armature, start, poses))
+    take, record = takes.opened(armature, changes.rollback)
+    _remember(stretches[0], record, changes)
     record.edits = user_edits
     if len(stretches) > 1 and fk.is_plain(armature):
         splices = _all_at_once(armature, stretches, changes)
     else:
         splices = []
         for stretch in stretches:
-            splices.append(splice := _spliced(armature, record, stretch, [], changes))
-            _converge(armature, stretch, splice, verify)
+            splice, _, said = _written(stretch, record, [], verify, changes)
+            splices.append(splice)
+            messages = messages or said
             if len(splices) > 1:
                 splices[0].absorb(splices.pop())
     record.add(replace(motion, until=motion.end))
     record.horizon = min(filter(None, [record.horizon, *(splice.horizon for splice in splices)]), default=None)
     takes.save_written(take, record)
+    return messages
 
 
 def key_grasped_prop(
@@ -112,52 +111,42 @@ def key_grasped_prop(
     _follow(_grasped(armature, motion), rig, start, frames, False, changes)
 
 
-@dataclass(frozen=True, eq=False)
-class _KeyedStretch:
-    """Some poses from a frame on, with the keys that should play them."""
+def _written(
+    stretch: KeyedStretch,
+    record: records.Record,
+    object_tracks: list[KeyTrack],
+    verify: Callable[[Floats], None],
+    changes: Transaction,
+) -> tuple[Splice, Floats | None, list[str]]:
+    """Write a stretch's keys and the object's. Return their splice, what a control rig plays, and messages."""
+    armature, poses, start = stretch.armature, stretch.poses, int(stretch.frames[0])
+    bag = takes.channelbag(records.take_of(armature), armature.animation_data.action_slot)
+    splice = Splice(bag, start, int(stretch.frames[-1]), poses.resumes)
+    changes.rollback.callback(splice.undo)
 
-    poses: BonePoses
-    frames: Floats  # (keys,): the scene's frame for each pose
-    firsts: dict[str, Floats]  # by property, the (bones, width) values on the first of those frames
-    tracks: list[KeyTrack]
+    def prepare(stretch: KeyedStretch, others: Sequence[KeyTrack] = ()) -> None:
+        _remember(stretch, record, changes)
+        _make_room_in_nla(armature, record, splice, [*stretch.tracks, *others], not poses.own)
 
-    @classmethod
-    def of(cls, armature: Object, start: int, poses: BonePoses) -> "_KeyedStretch":
-        """Work out the keys for some poses. The scene must be on the frame `start`."""
-        frames, bones = start + np.arange(len(poses.frames), dtype=float), armature.pose.bones
-        firsts = {name: timeline.read(bones, name, width).astype(float) for name, width in TRANSFORM.items()}
-        poses = replace(poses, start_offsets=read_constraint_offsets(armature, poses.keyed_bones.bones))
-        seen = poses.own.poses if poses.own else _first_guess(armature, poses)
-        return cls(poses, frames, firsts, bone_tracks.tracks(armature, poses, frames, seen, firsts))
+    prepare(stretch, object_tracks)
+    splice.apply(object_tracks)
+    keyed_bones, played = converging.converge(stretch, splice, prepare, verify)
+    names = sorted({split_path(path)[0] for path, value in keyed_bones.switches.items() if value is not None})
+    listed = ", ".join(map(repr, names)) if len(names) <= NAMED_BONES else f"{len(names)} bones"
+    return splice, played, [RELEASED.format(armature.name, listed, start)] if names else []
 
 
-def _opened(armature: Object, keyed_bones: KeyedBones, changes: Transaction) -> tuple[Action, records.Record]:
-    """Return the take to write in and its record, which has the pose of the bones that are about to be keyed."""
-    take, record = takes.opened(armature, changes.rollback)
+def _remember(stretch: KeyedStretch, record: records.Record, changes: Transaction) -> None:
+    """Record the values of the bones and the switches that are about to be keyed, so that Clear can restore them."""
+    armature, keyed_bones = stretch.armature, stretch.poses.keyed_bones
     for bone in keyed_bones.joints:
         takes.remember_pose(record, armature.pose.bones[bone], keyed_bones.rig.names[bone])
-    return take, record
+    for path, value in stretch.first.switches.items():
+        record.switches.setdefault(path, value)
+        changes.rollback.callback(switches.set_value, armature, path, value)
 
 
-def _spliced(
-    armature: Object,
-    record: records.Record,
-    stretch: _KeyedStretch,
-    object_tracks: list[KeyTrack],
-    changes: Transaction,
-) -> Splice:
-    """Return the splice for a stretch's keys. The object's own tracks are already written in it."""
-    animation, poses = armature.animation_data, stretch.poses
-    bag = takes.channelbag(records.take_of(armature), animation.action_slot)
-    resumes = poses.keeps_later or (poses.own is not None and poses.end is not None)
-    splice = Splice(bag, int(stretch.frames[0]), int(stretch.frames[-1]), resumes)
-    changes.rollback.callback(splice.undo)
-    _make_room_in_nla(armature, record, splice, stretch.tracks + object_tracks, not poses.own)
-    splice.apply(object_tracks)
-    return splice
-
-
-def _all_at_once(armature: Object, stretches: list[_KeyedStretch], changes: Transaction) -> list[Splice]:
+def _all_at_once(armature: Object, stretches: list[KeyedStretch], changes: Transaction) -> list[Splice]:
     """Write the patches of a plain rig, and return their splices.
 
     Each curve is written only once, so that the time does not grow with the square of a take's length.
@@ -183,19 +172,6 @@ def _with_course(motion: MotionRecord, poses: BonePoses, start: int) -> MotionRe
     own = poses.frames[keys]
     own = own if poses.object_travel is None else rotations.compose(poses.object_travel[keys, None], own)
     return courses.of_body(motion, poses.keyed_bones.rig, frames, own)
-
-
-def _first_guess(armature: Object, poses: BonePoses) -> Floats:
-    """Return a guess at the (1 or keys, bones, 4, 4) poses that will play, for the first pass.
-
-    The bones that constraints place in a control rig usually travel with its root.
-    """
-    if poses.root_travel is None or not playback.is_constrained(armature):
-        return poses.start[None]
-    placement = poses.keyed_bones.rig.placement
-    return (rotations.affine_inverse(placement) @ rotations.to_4x4(poses.root_travel) @ placement)[
-        :, None
-    ] @ poses.start
 
 
 def _object_tracks(armature: Object, poses: BonePoses, record: records.Record, frames: Floats) -> list[KeyTrack]:
@@ -273,7 +249,7 @@ def _make_room_in_nla(
     if strips and may_range and not len(splice.bag.fcurves):
         record.ranged = all(
             (channel.path, channel.index) in stacked
-            or getattr(track.bone, track.name)[channel.index] == timeline.REST[track.name][channel.index]
+            or (track.name in TRANSFORM and track.present()[channel.index] == timeline.REST[track.name][channel.index])
             for track, channel in new
         )
     if record.ranged:
@@ -287,44 +263,6 @@ def _make_room_in_nla(
         values = []
         for frame in frames.tolist():
             timeline.refresh(int(frame))
-            values.append([getattr(track.bone, track.name)[channel.index] for track, channel in new])
+            values.append([track.present()[channel.index] for track, channel in new])
         for (_, channel), column in zip(new, np.array(values).T, strict=True):
             splice.adopt(channel, frames, column)
-
-
-def _converge(
-    armature: Object, stretch: _KeyedStretch, splice: Splice, verify: Callable[[Floats], None]
-) -> Floats | None:
-    """Write a stretch's keys and play them, until the rig follows the plan. Refuses a rig that does not.
-
-    Return the joint frames that a control rig plays, once they are verified. A plain rig is right after one pass,
-    which two frames confirm, and gives None.
-    """
-    poses, frames, firsts, tracks = stretch.poses, stretch.frames, stretch.firsts, stretch.tracks
-    rig, constrained = poses.keyed_bones.rig, playback.is_constrained(armature)
-    checked = np.arange(len(frames)) if constrained else np.array([len(frames) // 2, len(frames) - 1])
-    total = math.inf
-    for _ in range(MAX_PASSES):
-        splice.apply(tracks)
-        armature.animation_data.action.update_tag()
-        seen = playback.play(armature, frames[checked])
-        errors = playback_check.errors(rig, seen, poses.frames[checked], constrained)
-        if not constrained or errors.max() < GOOD_ENOUGH or not errors.sum() < STALLED * total:
-            break
-        # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
-        animated = poses.keyed_bones.animated | {track.channels[0].path for track in tracks}
-        poses = replace(poses, keyed_bones=replace(poses.keyed_bones, animated=animated))
-        total, tracks = errors.sum(), bone_tracks.tracks(armature, poses, frames, seen, firsts)
-    is_off = ~(errors <= 1)
-    if is_off.any():
-        joint = int(is_off.any(axis=0).argmax())
-        raise playback_check.not_following(
-            armature, poses.keyed_bones, joint, frames[checked][is_off[:, joint].argmax()]
-        )
-    if not constrained:
-        return None
-    try:
-        verify(played := rig.frames(seen))
-    except PlanError as refusal:
-        raise PlaybackCollision(refusal.status, str(refusal), refusal.where) from None
-    return played

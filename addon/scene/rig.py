@@ -111,6 +111,12 @@ class Rig:
         joints[self.body_bones] = self.humanoid.skeleton.joint_of_bone
         return joints
 
+    @cached_property
+    def skin_bones(self) -> Ints:
+        """The body bones that carry skin. Each must move with its joint, whatever its parent in the armature does."""
+        skin = self.humanoid.skin
+        return self.body_bones[np.unique(skin.weights.indices[skin.weights.data > 0]) if skin else []]
+
     def frames(self, pose: Floats) -> Floats:
         """Return (..., joints, 3, 4) joint frames in the planners' space, for (..., bones, 4, 4) pose matrices."""
         unscaled = rotations.affine_inverse(self.rest[self.body_bones]) @ np.diag([1 / self.scale] * 3 + [1])

@@ -5,6 +5,7 @@ and the animator's controls are named after them too.
 """
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from bpy.types import ArmatureBones, Bone, Object
@@ -66,11 +67,12 @@ def _suffixed(name: str, suffix: str) -> str:
     return re.sub(r"^(.*?)((?:[._-][LlRr])?(?:\.\d+)?)$", rf"\g<1>{suffix}\g<2>", name, count=1)
 
 
-def controls(armature: Object, joints: dict[str, str]) -> dict[str, str]:
+def controls(armature: Object, joints: dict[str, str], animated: Collection[str]) -> dict[str, str]:
     """Return the joint that each control to be keyed follows, by the control's name.
 
     `joints` has the name of each joint's ORG bone. A limb's IK/FK slider decides whether its FK controls are keyed, its
-    IK controls, or both.
+    IK controls, or both. Both are if its data path is among the `animated`. The result is empty for a rig whose limbs
+    have other controls, as those of early versions do.
     """
     bones = armature.pose.bones
     stems = {joint: name.removeprefix(ORIGINAL) for joint, name in joints.items()}
@@ -87,10 +89,12 @@ def controls(armature: Object, joints: dict[str, str]) -> dict[str, str]:
         elif kind not in ("head", "wrist"):
             root = stems[f"{'thigh' if kind in ('thigh', 'shin', 'foot', 'toe') else 'upper_arm'}.{side}"]
             switch: Any = bones.get(_suffixed(root, "_parent"), {})
-            if switch.get("IK_FK", 1.0) > 0:
+            is_keyed = "IK_FK" in switch and switch.path_from_id('["IK_FK"]') in animated
+            if is_keyed or switch.get("IK_FK", 1.0) > 0:
                 found[_suffixed(stem, "_fk")] = joint
-            if switch.get("IK_FK", 1.0) < 1:
+            if is_keyed or switch.get("IK_FK", 1.0) < 1:
                 found[_suffixed(stem, "_ik_target" if stem == root and switch.get("pole_vector") else "_ik")] = joint
     spine = [joint for joint in stems if joint.startswith("spine")]
     found |= {"torso": "hips", "chest": (spine or ["hips"])[-1], "neck": "neck.0", "head": "head"}
-    return {name: joint for name, joint in found.items() if name in bones and joint in stems}
+    found = {name: joint for name, joint in found.items() if name in bones and joint in stems}
+    return found if {"hips", "hand.L", "hand.R", "foot.L", "foot.R"} <= set(found.values()) else {}

@@ -24,7 +24,8 @@ from ...planners.progress import Progress
 from .. import jobs
 from ..animation import curves, cycles, timeline
 from ..keying import playback_check, prop_keys, realigning, takes, travel, writer
-from ..keying.keys import STILL, TRAVEL, BonePoses, KeyedBones
+from ..keying.keyed_bones import STILL, TRAVEL, KeyedBones
+from ..keying.keys import BonePoses
 from ..keying.sources import KeySource
 from ..keying.transaction import Transaction, transaction
 from ..scene import playback

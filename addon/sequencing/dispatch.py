@@ -12,7 +12,7 @@ from ...shots.skills import Wait
 from ...shots.steps import MOST_SEED
 from ...shots.traits import Performer, Skill
 from .. import jobs
-from ..keying.writer import PlaybackCollision
+from ..keying.converging import PlaybackCollision
 from ..results import Take
 from ..skills import move, wait
 from ..skills.context import RequestContext

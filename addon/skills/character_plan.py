@@ -13,7 +13,8 @@ from ...planners.body.body import Body
 from .. import jobs
 from ..animation import timeline
 from ..keying import travel, writer
-from ..keying.keys import BonePoses, KeyedBones
+from ..keying.keyed_bones import KeyedBones
+from ..keying.keys import BonePoses
 from ..keying.transaction import transaction
 from ..results import Finding, Footprint, Played, Take
 from ..scene import learned

@@ -24,7 +24,8 @@ from .. import jobs
 from ..animation import curves, timeline
 from ..animation.movers import AnimationDetector
 from ..keying import playback_check, writer
-from ..keying.keys import BonePoses, KeyedBones
+from ..keying.keyed_bones import KeyedBones
+from ..keying.keys import BonePoses
 from ..keying.patching import SampledAnimation, require_under_take
 from ..keying.transaction import transaction
 from ..results import Take
@@ -56,14 +57,14 @@ class InBetweenPlan(Plan):
         return [self.context.armature]
 
     def write(self) -> Take:
-        armature = self.context.armature
+        armature, messages = self.context.armature, list[str]()
         if self.poses is not None:
             with in_world_terms(self.rig), timeline.visiting(self.start, armature) as snapshot:
                 with transaction() as changes:
-                    writer.patch(armature, [(self.start, self.poses)], self.record, changes, self.verify)
+                    messages = writer.patch(armature, [(self.start, self.poses)], self.record, changes, self.verify)
                 if self.start < sum(snapshot.frame) < self.end:
                     snapshot.release(armature)
-        return self.context.take(self.end, self.rig, *self.messages)
+        return self.context.take(self.end, self.rig, *self.messages, *messages)
 
 
 def plan(character: Thing, options: InBetween) -> jobs.Request[Plan]:

@@ -23,7 +23,7 @@ from ...shots.steps import LONGEST_SHOT
 from .. import jobs
 from ..animation import timeline
 from ..keying import patching, playback_check, writer
-from ..keying.keys import KeyedBones
+from ..keying.keyed_bones import KeyedBones
 from ..keying.transaction import transaction
 from ..results import Take
 from ..scene import playback, props
@@ -66,13 +66,13 @@ class InPassingPlan(Plan):
             bones = KeyedBones.of(armature, rig)
             patches = patching.patches(armature, bones, first, self.given.frames, self.frames, grasps)
             with transaction() as changes:
-                writer.patch(armature, patches, self.record, changes)
+                messages = writer.patch(armature, patches, self.record, changes)
                 frames = self._as_played() if playback.is_constrained(armature) else self.frames
                 if grasps:  # as the writer does, a prop in two hands goes by the plan
                     carrying = frames if len(self.sides) == 1 else self.frames
                     writer.key_grasped_prop(armature, rig, first, carrying, self.record, changes)
             snapshot.release(armature)
-        take = replace(self.context, start=self.start).take(self.end, rig)
+        take = replace(self.context, start=self.start).take(self.end, rig, *messages)
         return replace(take, events=self.events, grip=self.grip)
 
     def _as_played(self) -> Floats:

@@ -23,7 +23,7 @@ from .. import jobs
 from ..animation import timeline
 from ..clips import building, clip_list, reading
 from ..keying import travel
-from ..keying.keys import KeyedBones
+from ..keying.keyed_bones import KeyedBones
 from ..results import Played
 from ..scene import skins
 from ..scene.capture import capture

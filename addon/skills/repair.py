@@ -21,7 +21,7 @@ from ...shots.option_types import Thing
 from .. import jobs
 from ..animation import timeline
 from ..keying import comparing, patching, prop_keys, writer
-from ..keying.keys import KeyedBones
+from ..keying.keyed_bones import KeyedBones
 from ..keying.transaction import transaction
 from ..results import Finding, Take
 from ..scene import playback
@@ -62,20 +62,21 @@ class RepairPlan:
     def write(self) -> tuple[Take, list[Finding]]:
         """Key what has changed, and return the take with all that the animation still has, of whatever kind."""
         options, has_work = self.options, bool(self.is_changed.any() or self.carried)
-        findings = self.played.findings(self._keyed() if has_work else self.faults)
+        faults, from_keying = self._keyed() if has_work else (self.faults, [])
+        findings = self.played.findings(faults)
         repairable = (*intended_contacts.CONTACTS, LOST_GRIP, *([FOOT_SLIDE] if options.lock_feet else ()))
         unresolved = tuple(finding for finding in findings if finding.kind in repairable)
-        messages = _told(findings, unresolved, options.lock_feet)
+        messages = _told(findings, unresolved, options.lock_feet) + from_keying
         for word, key, frame in (("start", 0, options.frame_start), ("end", -1, options.frame_end)):
             if self.is_changed[key] and not self.is_open[key]:
                 messages.append(JUMPS.format(word, frame))
         take = self.context.take(options.frame_end, self.played.rig, *messages, *([] if has_work else [UNCHANGED]))
         return replace(take, unresolved=unresolved), findings
 
-    def _keyed(self) -> list[Fault]:
-        """Write the keys, and return the faults that they have as Blender plays them."""
+    def _keyed(self) -> tuple[list[Fault], list[str]]:
+        """Write the keys, and return the faults that they have as Blender plays them, and messages for the user."""
         armature, rig, first, is_changed = self.context.armature, self.played.rig, self.context.start, self.is_changed
-        faults, as_played = self.faults, self.frames.copy()
+        faults, as_played, messages = self.faults, self.frames.copy(), list[str]()
         with timeline.visiting(first, armature) as snapshot:
             with (
                 transaction() as changes,
@@ -89,7 +90,7 @@ class RepairPlan:
                     patches = patching.patches(
                         armature, bones, first, self.given.frames, self.frames, self.holds_last_pose
                     )
-                    writer.patch(armature, patches, record, changes)
+                    messages = writer.patch(armature, patches, record, changes)
                 if is_changed.any() and playback.is_constrained(armature):  # it plays a little off the plan
                     as_played[is_changed] = playback.joint_frames(armature, rig, first + np.flatnonzero(is_changed))
                     faults = inspect(replace(self.given, frames=as_played), Progress())
@@ -97,7 +98,7 @@ class RepairPlan:
                     own = (self.frames if len(hold.sides) > 1 else as_played)[keys]
                     prop_keys.follow(hold, rig, first + keys.start, own, True, changes)
             snapshot.release(armature)
-        return faults
+        return faults, messages
 
 
 def repair(character: Thing, options: Repair) -> jobs.Request[tuple[Take, list[Finding]]]:

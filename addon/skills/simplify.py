@@ -15,7 +15,7 @@ from ...shots.option_types import Thing
 from .. import jobs
 from ..animation import timeline
 from ..keying import key_reduction, takes
-from ..keying.keys import KeyedBones
+from ..keying.keyed_bones import KeyedBones
 from ..results import Take
 from ..scene import playback
 from ..scene.capture import capture, selection_for

@@ -23,7 +23,7 @@ from ...shots.traits import SkillThatWalks
 from .. import jobs
 from ..animation import timeline
 from ..keying import playback_check, travel
-from ..keying.keys import KeyedBones
+from ..keying.keyed_bones import KeyedBones
 from ..results import Footprint, Played
 from ..scene import places, playback, rigify
 from ..scene.capture import Capture
@@ -144,9 +144,12 @@ def plan_of_walk(
 
 
 def bends_toes(armature: Object, rig: Rig) -> bool:
-    """Tell whether the toes are to be keyed. Those that constraints move would not follow, so they are left stiff."""
-    toes = [armature.pose.bones[int(bone)] for bone in rig.source_bones[TOES]]
-    return rigify.is_generated(armature) or not any(toe.constraints for toe in toes)
+    """Tell whether the toes are to be keyed. Those that constraints move, and no control, are left stiff."""
+    toes = rig.source_bones[TOES].tolist()
+    if rigify.is_generated(armature) or not any(armature.pose.bones[toe].constraints for toe in toes):
+        return True
+    keyed = KeyedBones.of(armature, rig)
+    return {joint for bone, joint in keyed.joints.items() if bone not in toes or bone in keyed.released} >= set(TOES)
 
 
 def walk_record(

@@ -16,7 +16,9 @@ from ...planners.errors import PlanError
 from .motion_records import MotionRecord, from_json, to_json
 from .properties import has_custom
 
-FORMAT = 2  # version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and is read with their defaults
+# Version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and version 2 lacks `switches`. They are read with their
+# defaults. A record with no switches is still saved as version 2, so that earlier releases can open it.
+FORMAT = 3
 
 # The custom properties of a take.
 RECORD = "waypose"  # its `Record`, as JSON
@@ -84,6 +86,7 @@ class Record:
     passages: list[Passage] = field(default_factory=list)  # the newest last
     resumed: int | None = None  # the frame from which the user's own animation plays on, after the last motion
     horizon: int | None = None  # the frame up to which curves that never ended have been written out
+    switches: dict[str, float] = field(default_factory=dict)  # by data path: the value before the take first keyed it
     version: int = FORMAT
 
     @property
@@ -174,9 +177,11 @@ def record_of(take: Action) -> Record:
 
 def save(take: Action, record: Record) -> None:
     """Store a record in its take."""
-    take[RECORD] = json.dumps(
-        vars(record) | {"passages": list(map(vars, record.passages))}, default=to_json, separators=(",", ":")
-    )
+    stored = vars(record) | {"passages": list(map(vars, record.passages))}
+    if not record.switches:
+        del stored["switches"]
+        stored["version"] = 2
+    take[RECORD] = json.dumps(stored, default=to_json, separators=(",", ":"))
 
 
 def can_be_compared(take: Action) -> bool:

@@ -62,6 +62,13 @@ class Skeleton:
             joints[self.hand_joints(side)] = self.index[f"hand.{side}"]
         return joints
 
+    @cached_property
+    def stiff_joints(self) -> list[int]:
+        """Return the joints of each hand or foot that has no bone, and so cannot turn on its forearm or shin."""
+        limbs = (("forearm", "wrist", "hand"), ("shin", "foot", "toe"))
+        joints = [[self.index[f"{part}.{side}"] for part in parts] for parts in limbs for side in SIDES]
+        return [end for middle, *ends in joints for end in ends if self.source_bones[end] == self.source_bones[middle]]
+
     def has_toes(self, side: str) -> bool:
         """Tell whether a foot has a toe bone. Without one, the toes' joint lies on the ankle and moves nothing."""
         return bool(self.source_bones[self.index[f"toe.{side}"]] != self.source_bones[self.index[f"foot.{side}"]])

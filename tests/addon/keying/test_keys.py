@@ -167,8 +167,8 @@ def test_a_pose_that_is_not_keyed_is_kept_and_given_back(figure):
 
 def test_a_refusal_leaves_an_existing_take_as_it_was(figure):
     take = api.reach(figure, OPEN, hand="R")
-    stiff = figure.pose.bones["head"].constraints.new("COPY_ROTATION")
-    stiff.target, stiff.subtarget = figure, "chest"
+    for curve in figure.pose.bones["head"].driver_add("rotation_quaternion"):
+        curve.driver.expression = "1" if curve.array_index == 0 else "0"
     scenes.update()
     assert refusal(api.reach, figure, (0.6, -0.2, 0.7)).status == "unsupported_rig"
     assert figure.animation_data.action == take.action
@@ -258,7 +258,7 @@ def test_format_1_of_the_record_opens_and_others_are_refused(figure):
         stored | {"motions": [{"kind": "reach", "start": 1, "end": 50, "until": 50, "paths": []}]}
     )
     assert api.relax(figure).frame_start == 50
-    for record, words in (('{"version": 3}', "newer"), ("{", "damaged")):
+    for record, words in (('{"version": 4}', "newer"), ("{", "damaged")):
         take["waypose"] = record
         assert words in str(refusal(api.relax, figure)) and words in str(refusal(api.clear, figure))
 

@@ -150,12 +150,7 @@ def test_bones_that_do_not_inherit_plainly(figure):
     assert_sound(figure, [api.reach(figure, TARGET, hand="R")], target=TARGET)
 
 
-def test_a_constraint_or_driver_that_defeats_the_keys_is_named(figure):
-    stiff = figure.pose.bones["forearm.R"].constraints.new("LIMIT_ROTATION")
-    stiff.name, stiff.owner_space, stiff.use_limit_x, stiff.use_limit_z = "Splint", "LOCAL", True, True
-    error = refusal(api.reach, figure, OPEN, hand="R")
-    assert error.status == "unsupported_rig" and "'Splint' on 'forearm.R'" in str(error)
-    stiff.enabled = False
+def test_a_driver_that_defeats_the_keys_is_named(figure):
     for curve in figure.pose.bones["head"].driver_add("rotation_quaternion"):
         curve.driver.expression = "1" if curve.array_index == 0 else "0"
     assert "driver on 'head'" in str(refusal(api.reach, figure, OPEN, hand="R"))
@@ -170,7 +165,6 @@ def test_named_controls_are_keyed_in_place_of_constrained_bones(figure):
     for name in ("foot.L", "foot.R", "head"):
         follow = figure.pose.bones[name].constraints.new("COPY_ROTATION")
         follow.target, follow.subtarget = figure, f"{name} control"
-    assert "head" in str(refusal(api.reach, figure, TARGET))
     figure.waypose.controls.head = "head control"
     take = api.reach(figure, TARGET, hand="R")
     assert_sound(figure, [take], target=TARGET)

@@ -1,0 +1,207 @@
+"""Write the keys for a stretch of poses and play them, until the rig's skin follows the plan.
+
+A rig whose controls do not get it there has its animated switches held. If that fails too, the bones that are off
+are released from their constraints.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from ...planners.arrays import Floats, Ints
+from ...planners.errors import PlanError
+from ...planners.geometry import rotations
+from ..animation import timeline
+from ..animation.timeline import REST
+from ..scene import playback
+from ..scene.dependencies import Dependencies
+from ..scene.rig import read_constraint_offsets, read_pose
+from . import bone_tracks, playback_check, switching
+from .keyed_bones import KeyedBones
+from .keys import BonePoses, KeyTrack
+from .splice import Splice
+from .switching import Boundary
+
+MAX_PASSES = 8  # times that a control rig's keys are written and played (tuned)
+GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig gets no further pass (tuned)
+STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
+MAX_TWEAK = 0.01  # metres in an adult by which tweaks may move a limb's skin and be left as they are (tuned)
+SAME_POSE = 1e-3  # the most by which the entries of two joint frames differ in the same pose (tuned)
+REPARENTING = ("CHILD_OF", "ARMATURE")  # the constraints that carry a control along as a parent would
+
+
+class PlaybackCollision(PlanError):
+    """The refusal for a control rig that plays its keys a little off their plan, and collides there.
+
+    A plan from another seed may succeed.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class KeyedStretch:
+    """Some poses from a frame on, with the keys that should play them."""
+
+    armature: Object
+    poses: BonePoses
+    frames: Floats  # (keys,): the scene's frame for each pose
+    first: Boundary
+    last: Boundary | None  # only if switches are keyed, and other animation plays on after the stretch
+    tracks: list[KeyTrack]
+
+    @classmethod
+    def of(cls, armature: Object, start: int, poses: BonePoses) -> "KeyedStretch":
+        """Work out the keys for some poses. The scene must be on the frame `start`."""
+        frames, paths = start + np.arange(len(poses.frames), dtype=float), poses.keyed_bones.switches
+        offsets = read_constraint_offsets(armature, poses.keyed_bones.bones)
+        poses = replace(poses, start_offsets=offsets, untweaked=_untweaked(armature, poses))
+        first = Boundary.read(armature, paths)
+        last = _boundary_at(armature, frames[-1], poses.keyed_bones) if paths and poses.resumes else None
+        stretch = cls(armature, poses, frames, first, last, [])
+        return stretch.solved(poses, poses.own.poses if poses.own else _first_guess(armature, poses))
+
+    def solved(self, poses: BonePoses, seen: Floats) -> "KeyedStretch":
+        """Return the stretch with the keys for some poses. `seen` is as for `bone_tracks.tracks`."""
+        # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
+        animated = poses.keyed_bones.animated | {track.channels[0].path for track in self.tracks}
+        poses = replace(poses, keyed_bones=replace(poses.keyed_bones, animated=animated))
+        tracks = bone_tracks.tracks(self.armature, poses, self.frames, seen, self.first.transforms)
+        if switches := poses.keyed_bones.switches:
+            ours = {path: self.first.switches[path] if value is None else value for path, value in switches.items()}
+            # A rig that has no animation does not go on from its rest pose, but stands relaxed from the first frame.
+            goes_on = poses.own or np.allclose(
+                poses.keyed_bones.rig.frames(poses.start), poses.frames[0], atol=SAME_POSE
+            )
+            boundaries = ({0: self.first} if goes_on else {}) | ({-1: self.last} if self.last else {})
+            tracks = switching.switched(self.armature, poses.keyed_bones, ours, tracks, self.frames, boundaries)
+        return replace(self, poses=poses, tracks=tracks)
+
+    def with_bones(self, keyed_bones: KeyedBones, seen: Floats) -> "KeyedStretch":
+        """Return the stretch with further bones and switches keyed."""
+
+        def extended(known: Boundary | None, frame: float) -> Boundary:
+            now = _boundary_at(self.armature, frame, keyed_bones)
+            return replace(known, switches=now.switches | known.switches) if known else now
+
+        last = extended(self.last, self.frames[-1]) if self.poses.resumes else None
+        stretch = replace(self, first=extended(self.first, self.frames[0]), last=last)
+        return stretch.solved(self.poses.with_bones(keyed_bones), seen)
+
+
+def converge(
+    stretch: KeyedStretch, splice: Splice, prepare: Callable[[KeyedStretch], None], verify: Callable[[Floats], None]
+) -> tuple[KeyedBones, Floats | None]:
+    """Write a stretch's keys so that the rig follows the plan. Refuses a rig that no keys can make follow.
+
+    `prepare` is called before further bones or switches are keyed. Return the bones that were keyed in the end, and
+    the joint frames that a control rig plays, once they are verified. A plain rig is right after one pass, which two
+    frames confirm, and gives None.
+    """
+    armature, count = stretch.armature, len(stretch.frames)
+    constrained = playback.is_constrained(armature)
+    checked = np.arange(count) if constrained else np.array([count // 2, count - 1])
+    while True:
+        stretch, seen, errors = _passes(stretch, splice, checked, constrained)
+        keyed_bones, is_off = stretch.poses.keyed_bones, ~(errors <= 1)
+        if not is_off.any():
+            break
+        off = np.flatnonzero(is_off.any(axis=0)).tolist()
+        if not constrained or (further := _next_resort(armature, keyed_bones, off)) is None:
+            frame = stretch.frames[checked][is_off[:, off[0]].argmax()]
+            raise playback_check.not_following(armature, keyed_bones, off[0], frame)
+        prepare(stretch := stretch.with_bones(further, seen))
+    if not constrained:
+        return keyed_bones, None
+    try:
+        verify(played := keyed_bones.rig.frames(seen))
+    except PlanError as refusal:
+        raise PlaybackCollision(refusal.status, str(refusal), refusal.where) from None
+    return keyed_bones, played
+
+
+def _passes(
+    stretch: KeyedStretch, splice: Splice, checked: Ints, constrained: bool
+) -> tuple[KeyedStretch, Floats, Floats]:
+    """Write and play a stretch until it gets no better. Return it, with the poses that it plays and their errors."""
+    armature, total = stretch.armature, math.inf
+    for remaining in reversed(range(MAX_PASSES)):
+        splice.apply(stretch.tracks)
+        armature.animation_data.action.update_tag()
+        seen = playback.play(armature, stretch.frames[checked])
+        errors, distance = playback_check.errors(stretch.poses, seen, checked, constrained)
+        if not (constrained and remaining) or errors.max() < GOOD_ENOUGH or not distance < STALLED * total:
+            break
+        total, stretch = distance, stretch.solved(_corrected(armature, stretch.poses, seen), seen)
+    return stretch, seen, errors
+
+
+def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> KeyedBones | None:
+    """Return what to key next for a rig in which some bones are off their plan, or None if nothing is left to try."""
+    graph, rig = Dependencies.of(armature, keyed_bones.animated), keyed_bones.rig
+    if (holding := keyed_bones.holding_switches(armature, graph)).switches != keyed_bones.switches:
+        return holding
+    # A trunk that is off takes the limbs with it, and a joint the skin round it, so those may yet be right.
+    joints = [bone for bone in off if bone in rig.source_bones]
+    trunk = [
+        bone for bone in joints if rig.humanoid.skeleton.names[rig.joint_of_bone[bone]].startswith(("hips", "spine"))
+    ]
+    for bones in (trunk, joints, off):
+        if not keyed_bones.released.issuperset(bones):
+            return keyed_bones.releasing(armature, graph, bones)
+    return None
+
+
+def _corrected(armature: Object, poses: BonePoses, seen: Floats) -> BonePoses:
+    """Return poses that make up for how far constraints carried some controls along, in the poses that played."""
+    keyed_bones, bones = poses.keyed_bones, armature.pose.bones
+    carried = [
+        bone
+        for bone in keyed_bones.bones
+        if bone not in keyed_bones.released and any(c.type in REPARENTING for c in bones[bone].constraints)
+    ]
+    misses = {bone: rotations.affine_inverse(seen[:, bone]) @ poses.of(np.array([bone]))[:, 0] for bone in carried}
+    return replace(poses, corrections={bone: poses.corrections.get(bone, np.eye(4)) @ m for bone, m in misses.items()})
+
+
+def _boundary_at(armature: Object, frame: float, keyed_bones: KeyedBones) -> Boundary:
+    """Read what plays on a frame, and come back to the current one."""
+    with timeline.visiting(int(frame), armature, anew=True):
+        return Boundary.read(armature, keyed_bones.switches)
+
+
+def _untweaked(armature: Object, poses: BonePoses) -> Floats | None:
+    """Return the current pose with the tweaks at rest, if they hold the skin away from the joints that were planned.
+
+    A patch and a blend go into the user's own pose, and keep its tweaks.
+    """
+    keyed_bones = poses.keyed_bones
+    if not keyed_bones.tweaks or poses.own or poses.end is not None:
+        return None
+    posed = [(armature.pose.bones[bone], name) for bone in keyed_bones.tweaks for name in REST]
+    before, values = read_pose(armature), [tuple(getattr(bone, name)) for bone, name in posed]
+    try:
+        for bone, name in posed:
+            setattr(bone, name, REST[name])
+        pose = read_pose(armature)
+    finally:
+        for (bone, name), value in zip(posed, values, strict=True):
+            setattr(bone, name, value)
+        bpy.context.view_layer.update()
+    rig = keyed_bones.rig
+    moved = rotations.length((pose - before)[list(keyed_bones.skin), :3, 3]).max() * rig.scale
+    return pose if moved > MAX_TWEAK * rig.humanoid.skeleton.size else None
+
+
+def _first_guess(armature: Object, poses: BonePoses) -> Floats:
+    """Return a guess at the (1 or keys, bones, 4, 4) poses that will play, for the first pass.
+
+    The bones that constraints place in a control rig usually travel with its root.
+    """
+    if poses.root_travel is None or not playback.is_constrained(armature):
+        return poses.start[None]
+    placement = poses.keyed_bones.rig.placement
+    travel = rotations.affine_inverse(placement) @ rotations.to_4x4(poses.root_travel) @ placement
+    return travel[:, None] @ poses.start

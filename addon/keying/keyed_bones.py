@@ -1,0 +1,225 @@
+"""Choose the bones of a rig that get keys, and the switches that are keyed with them.
+
+Those are the controls that an animator would use. As a last resort, a bone of the body is *released*: the constraints
+that act on it are keyed off, and it is keyed itself.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from bpy.types import Object
+
+from ...planners.body.roles import in_words
+from ...planners.editing.motion_in_scene import limbs_of
+from ...planners.errors import PlanError
+from ..animation import curves, switches, timeline
+from ..animation.timeline import TRANSFORM
+from ..scene import rigify
+from ..scene.dependencies import Dependencies
+from ..scene.rig import Rig
+from ..stored import records, settings
+from . import probing
+from .probing import Controls, SwitchValues
+
+# These two stand in for a joint's index.
+STILL = -1  # for a bone that stays where it is
+TRAVEL = -2  # for a root bone that travels along the ground
+
+UNPOSED = 1e-4  # the most by which an entry of an unposed bone's basis differs from the identity's (tuned)
+TRUNK = ("hips", "spine", "neck", "head")  # the beginnings of the names of the joints that are in no limb
+
+
+@dataclass(frozen=True, eq=False)
+class KeyedBones:
+    """The bones of one rig that get keys, and the joints with which all its bones are expected to move."""
+
+    rig: Rig
+    joints: dict[int, int]  # for the index of each bone to key, the joint with which it moves
+    animated: frozenset[str]  # the data paths that already have curves, which need keys even if they do not change
+    skin: dict[int, int]  # for each bone that carries skin, the joint with which it must move
+    leaders: dict[int, int]  # for some bones without keys, the bone that constraints make them move with
+    tweaks: tuple[int, ...] = ()  # the posed controls that move a limb's skin but none of its joints
+    released: frozenset[int] = frozenset()
+    # By data path: the value that each switch has over our frames, or None to hold the one that it starts with.
+    switches: dict[str, float | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, armature: Object, rig: Rig) -> "KeyedBones":
+        """Choose the bones to key: the rig's controls, and whatever else could take its skin off the plan.
+
+        A control that the user has named replaces its part's bone. Refuses one that the armature lacks.
+        """
+        animated = frozenset(curve.data_path for curve in curves.all_curves(armature))
+        graph, skin, keyed_off = Dependencies.of(armature, animated), _skin(armature, rig), _keyed_off(armature)
+        controls = _controls(armature, rig, graph, skin, animated, keyed_off)
+        joints = _with_named_controls(armature, rig, controls.joints)
+        if not rigify.is_generated(armature):
+            joints = _with_loose_skin(rig, graph, skin, joints)
+        chosen = cls(rig, _with_connected_parents(armature, rig, joints), animated, skin, controls.leaders)
+        chosen = chosen._holding_still(armature, graph)
+        were_released = [
+            bone
+            for bone in ({*skin, *rig.source_bones.tolist()} if keyed_off else ())
+            if not graph.is_free(bone) and _off_switches(graph, [bone]).keys() <= keyed_off.keys()
+        ]
+        return chosen.releasing(armature, graph, [*were_released, *controls.stranded])
+
+    def _holding_still(self, armature: Object, graph: Dependencies) -> "KeyedBones":
+        """Return these bones and the tweaks, and those whose own animation would move the body off its plan."""
+        rig, bones = self.rig, armature.pose.bones
+        limbs = np.array([not name.startswith(TRUNK) for name in rig.humanoid.skeleton.names] + [False])
+        of_joints = graph.upstream([*self.joints, *rig.source_bones.tolist()])
+        of_limbs = graph.upstream(bone for bone, joint in self.skin.items() if limbs[joint])
+        is_posed = np.abs(timeline.matrices(bones, "matrix_basis") - np.eye(4)).max(axis=(1, 2)) > UNPOSED
+        tweaks = tuple(
+            b for b in np.flatnonzero(is_posed).tolist() if b in of_limbs and not (b in of_joints or b in self.skin)
+        )
+        held = [
+            bone
+            for bone in range(len(bones))
+            if (bone in of_joints or bone in of_limbs or limbs[rig.joint_of_bone[bone]])
+            and any(bones[bone].path_from_id(name) in self.animated for name in TRANSFORM)
+        ]
+        joints = {bone: self.joint_of(bone) for bone in (*held, *tweaks)} | self.joints
+        return replace(self, joints=joints, tweaks=tuple(b for b in tweaks if not bones[b].bone.use_deform))
+
+    def holding_switches(self, armature: Object, graph: Dependencies) -> "KeyedBones":
+        """Return these bones with the switches held that the user has animated, and that bear on the joints."""
+        moving = {curve.data_path for curve in curves.all_curves(armature)} & _switches(
+            armature, self.rig, graph
+        ).keys()
+        return replace(self, switches=dict.fromkeys(sorted(moving)) | self.switches)
+
+    def releasing(self, armature: Object, graph: Dependencies, bones: Iterable[int]) -> "KeyedBones":
+        """Return these bones with some bones of the body released.
+
+        A joint's bone takes those of its whole limb with it, since they may share a solver.
+        """
+        rig, wanted = self.rig, set(bones)
+        limbs, sources = limbs_of(rig.humanoid.skeleton), rig.source_bones
+        wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted))])].tolist())
+        joints = self.joints | {bone: self.skin.get(bone, int(rig.joint_of_bone[bone])) for bone in sorted(wanted)}
+        return replace(
+            self,
+            joints=_with_connected_parents(armature, rig, joints),
+            released=self.released | wanted,
+            switches=self.switches | _off_switches(graph, sorted(wanted)),
+        )
+
+    @property
+    def bones(self) -> list[int]:
+        """The indices of the bones to key, in the armature's order."""
+        return sorted(self.joints)
+
+    def ancestors(self, bone: int) -> list[int]:
+        """Return a bone's parent, that bone's parent, and so on up to the top."""
+        return self.rig.lineages[bone][-2::-1]
+
+    def anchor_of(self, bone: int) -> int:
+        """Return the bone that a bone moves with and whose place the plan decides, or -1 if there is none."""
+        for above in self.rig.lineages[bone][::-1]:
+            if above in self.joints:
+                return above
+            if above in self.leaders:
+                return self.leaders[above]
+        return -1
+
+    def joint_of(self, bone: int) -> int:
+        """Return the joint with which a bone moves, or else `STILL` or `TRAVEL`."""
+        anchor = self.anchor_of(bone)
+        return STILL if anchor < 0 else self.joints.get(anchor, int(self.rig.joint_of_bone[anchor]))
+
+    def paths(self, armature: Object) -> set[str]:
+        """Return the data paths of all the transform properties of the bones to key."""
+        return {armature.pose.bones[bone].path_from_id(name) for bone in self.joints for name in TRANSFORM}
+
+
+def _skin(armature: Object, rig: Rig) -> dict[int, int]:
+    """Return the joint of each bone that carries skin. In a Rigify rig those are DEF bones, and no body bones."""
+    joints = {bone: joint for bone in rig.skin_bones.tolist() if (joint := int(rig.joint_of_bone[bone])) >= 0}
+    if not rigify.is_generated(armature):
+        return joints
+    bones = armature.data.bones
+    originals = {rig.index[b.name]: rig.index.get(rigify.original_of(b, bones) or "") for b in bones if b.use_deform}
+    return {bone: joints[original] for bone, original in originals.items() if original in joints}
+
+
+def _controls(
+    armature: Object, rig: Rig, graph: Dependencies, skin: dict[int, int], animated: frozenset[str], given: SwitchValues
+) -> Controls:
+    """Return a rig's controls, which in a plain rig are its joints' bones. `given` overrides some switches."""
+    skeleton, sources = rig.humanoid.skeleton, rig.source_bones.tolist()
+    own = {bone: int(rig.joint_of_bone[bone]) for bone in sources}
+    by_joint = {bone: sources[joint] for bone, joint in enumerate(rig.joint_of_bone.tolist()) if joint >= 0}
+    if rigify.is_generated(armature):
+        originals = {joint: rig.names[bone] for joint, bone in zip(skeleton.names, sources, strict=True)}
+        if named := rigify.controls(armature, originals, animated):
+            return Controls({rig.index[name]: skeleton.index[joint] for name, joint in named.items()}, by_joint)
+    if all(graph.is_free(bone) for bone in sources):
+        return Controls(own)
+    state = _switches(armature, rig, graph) | dict(given)
+    ranges = {
+        curve.data_path: values
+        for curve in curves.all_curves(armature)
+        if curve.data_path in state.keys() - given.keys() and len(values := curves.read_keys(curve)[:, curves.VALUE])
+    }
+    states = [state | {path: float(pick(values)) for path, values in ranges.items()} for pick in (np.min, np.max)]
+    return probing.find(armature, rig, graph, skin, states if states[0] != states[1] else states[:1])
+
+
+def _switches(armature: Object, rig: Rig, graph: Dependencies) -> dict[str, float]:
+    """Return the present value of each switch that bears on the joints, and that no driver sets."""
+    paths = sorted(node for node in graph.upstream(rig.source_bones.tolist()) - graph.driven if isinstance(node, str))
+    return {path: value for path in paths if (value := switches.value_of(armature, path)) is not None}
+
+
+def _keyed_off(armature: Object) -> dict[str, float]:
+    """Return the user's own value of each switch that one of our takes keys."""
+    takes = [records.active(armature), *(strip.action for _, strip in records.pushed(armature)[::-1])]
+    return {path: value for take in takes if take for path, value in records.record_of(take).switches.items()}
+
+
+def _off_switches(graph: Dependencies, bones: Iterable[int]) -> dict[str, float | None]:
+    """Return the switches that turn off the constraints on some bones. A driver overrides keys, so it is got round."""
+    found: dict[str, float | None] = {}
+    for _, constraint in (pair for bone in bones for pair in graph.constraints.get(bone, ())):
+        for name, value in (("influence", 0.0), ("mute", 1.0)):
+            if (path := constraint.path_from_id(name)) not in graph.driven:
+                found[path] = value
+                break
+    return found
+
+
+def _with_named_controls(armature: Object, rig: Rig, found: dict[int, int]) -> dict[int, int]:
+    """Return the bones to key, with each control that the user has named in place of its part's bone."""
+    joints, index = dict(found), rig.humanoid.skeleton.index
+    for role, name in settings.named_bones(settings.of(armature).controls).items():
+        if name not in rig.index:
+            raise PlanError(
+                "unsupported_rig",
+                f"The {in_words(role)}'s control is given as '{name}', but '{armature.name}' has no such bone.",
+            )
+        joints.pop(int(rig.source_bones[index[role]]), None)
+        joints[rig.index[name]] = index[role]
+    return joints
+
+
+def _with_loose_skin(rig: Rig, graph: Dependencies, skin: dict[int, int], found: dict[int, int]) -> dict[int, int]:
+    """Return the bones to key, with each free bone added whose parents would not take its skin along with its joint."""
+    joints = dict(found)
+    for bone in sorted(skin.keys() - joints.keys()):
+        mover = next((b for b in rig.lineages[bone][::-1] if b in joints or not graph.is_free(b)), None)
+        if mover is None or joints.get(mover, skin[bone]) != skin[bone]:
+            joints[bone] = skin[bone]
+    return joints
+
+
+def _with_connected_parents(armature: Object, rig: Rig, found: dict[int, int]) -> dict[int, int]:
+    """Return the bones to key, with the parents of the hips' connected bones added, as those cannot be moved alone."""
+    joints = dict(found)
+    for bone in [bone for bone, joint in found.items() if joint == 0]:
+        while armature.pose.bones[bone].bone.use_connect:
+            bone = int(rig.parents[bone])
+            joints[bone] = 0
+    return joints
