@@ -14,11 +14,11 @@ import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats, Ints
+from ...planners.body.anatomy import Anatomy, find_anatomy
 from ...planners.body.body import Body
 from ...planners.body.bones import Bones, lineages
 from ...planners.body.gear import geared_sides
-from ...planners.body.recognise import find_roles
-from ...planners.body.roles import SIDES
+from ...planners.body.roles import ROLES, SIDES
 from ...planners.body.shapes import fit_shapes
 from ...planners.body.skeleton import Skeleton, build_skeleton
 from ...planners.body.skin import Skin, stand_in_skin
@@ -106,7 +106,7 @@ class Rig:
 
     @cached_property
     def joint_of_bone(self) -> Ints:
-        """For each bone, the joint that it moves with, or -1 if there is none."""
+        """For each bone, the joint that it moves with in the body, or -1. Its parent's may be any other."""
         joints = np.full(len(self.names), -1)
         joints[self.body_bones] = self.humanoid.skeleton.joint_of_bone
         return joints
@@ -174,15 +174,15 @@ def read_rig(armature: Object) -> Rig:
     up, forward = tuple(np.round(turn[2])), tuple(np.round(-turn[1]))  # the world's, in the armature's space
     given = tuple(settings.named_bones(settings.of(armature).bones).items())
     try:
-        roles = _roles(layout, up, forward, given)
+        anatomy = _anatomy(layout, up, forward, given)
     except PlanError as refusal:
         raise PlanError(refusal.status, f"'{armature.name}': {refusal}") from None
-    hips = body_bones[dict(roles)["hips"]]
+    hips = body_bones[anatomy.roles["hips"]]
     volume = np.linalg.det((placement @ pose[hips])[:3, :3]) / np.linalg.det(rest[hips, :3, :3])
     if volume <= 0:
         raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
     scale = float(f"{cbrt(volume):.5g}")  # rounded, so that the humanoid is found in the cache in any pose
-    humanoid = _humanoid(layout, roles, scale)
+    humanoid = _humanoid(anatomy, skin, scale)
     with_gear = _bones_with_gear(armature, column_of)
     return Rig(armature.name, names, parents, rest, body_bones, humanoid, scale, to_plan, placement, with_gear)
 
@@ -246,25 +246,26 @@ class _RestLayout:
     heads: bytes  # (bones, 3) in the rest pose
     skin: Skin | None
 
-    def bones(self, scale: float) -> Bones:
-        """Return the bones at a scale, each with the area and the centre of its share of the skin."""
+    def bones(self) -> Bones:
+        """Return the bones, each with the area and the centre of its share of the skin."""
         heads = np.frombuffer(self.heads).reshape(-1, 3)
         areas, centres = self.skin.shares() if self.skin else (np.zeros(len(heads)), heads)
         areas = np.where(areas > LEAST_SKIN_SHARE * areas.sum(), areas, 0)
         centres = np.where(areas[:, None] > 0, centres, heads)
-        return Bones(self.names, np.array(self.parents, int), scale * heads, areas, scale * centres)
+        return Bones(self.names, np.array(self.parents, int), heads, areas, centres)
 
 
 @lru_cache(skins.REMEMBERED)
-def _roles(
+def _anatomy(
     layout: _RestLayout, up: tuple[float, ...], forward: tuple[float, ...], given: tuple[tuple[str, str], ...]
-) -> tuple[tuple[str, int], ...]:
-    """Return each role with the position of its bone. `given` has the roles that the user has named bones for."""
-    return tuple(find_roles(layout.bones(1.0), np.array(up), np.array(forward), dict(given)).items())
+) -> Anatomy:
+    """Return the body among the bones. `given` has the roles that the user has named bones for."""
+    return find_anatomy(layout.bones(), layout.skin, np.array(up), np.array(forward), dict(given))
 
 
 @lru_cache(skins.REMEMBERED)
-def _humanoid(layout: _RestLayout, roles: tuple[tuple[str, int], ...], scale: float) -> Humanoid:
-    skin = layout.skin and replace(layout.skin, vertices=scale * layout.skin.vertices)
-    named = {role: layout.names[bone] for role, bone in roles}
-    return Humanoid(named, build_skeleton(layout.bones(scale), dict(roles)), skin)
+def _humanoid(anatomy: Anatomy, skin: Skin | None, scale: float) -> Humanoid:
+    bones, roles = anatomy.bones, anatomy.roles
+    skeleton = build_skeleton(replace(bones, heads=scale * bones.heads, centres=scale * bones.centres), roles)
+    named = {role: bones.names[bones.real[roles[role]]] for role in ROLES}
+    return Humanoid(named, skeleton, skin and replace(skin, vertices=scale * skin.vertices))

@@ -15,8 +15,9 @@ DEFORMING = "DEF-"  # begins the name of each bone that deforms the skin
 
 
 def is_generated(armature: Any) -> bool:
-    """Tell whether Rigify generated an armature object."""
-    return "rig_id" in armature.data and any(bone.name.startswith(ORIGINAL) for bone in armature.data.bones)
+    """Tell whether Rigify generated an armature object, and it still has its constraints, which an export loses."""
+    bones = armature.pose.bones if armature.pose and "rig_id" in armature.data else ()
+    return any(bone.name.startswith(ORIGINAL) and len(bone.constraints) for bone in bones)
 
 
 def original_of(bone: Bone | None, bones: ArmatureBones) -> str | None:

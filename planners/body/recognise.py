@@ -37,6 +37,13 @@ MAX_HEAD_OFFSET = 0.15  # of the shoulders' width: how far to one side the head 
 MAX_HEAD_DROP = 0.1  # of the shoulders' width: how far below them the head may lie (tuned)
 MAX_HEAD_RISE = 0.5  # of the trunk's height: a bone further above the shoulders marks the crown (tuned)
 SAME_JOINT = 0.05  # of the trunk's height: bones this near the head's joint lie on it (tuned)
+MAX_PAW_HEIGHT = 0.2  # of the rig's height: a limb that ends lower stands on the ground (tuned)
+MIN_PAW_DROP = 0.25  # of its length: how far such a limb must also go down, as an insect's sprawls (tuned)
+MIN_PAW_SKIN = 0.005  # of the skin's area: what its lower part must carry, which a toe does not (tuned)
+USUAL_OVERHANG = 0.2  # of a limb's length: how far from its end the middle of a hand's or foot's skin lies (tuned)
+OVERHANG_PENALTY = 2  # off a limb's score, for each length beyond that; such a chain stops short of the end (tuned)
+MAX_OVERHANG = 0.35  # of a limb's length: the most that counts, since a hand may hold a long sword (tuned)
+TIP_PENALTY = 0.5  # off a limb's score, if the rig has no bone for its end (tuned)
 SPLIT_PENALTY = 0.15  # off a limb's score, for each twist bone (tuned)
 UNEVEN_SPLIT_PENALTY = 0.3  # for each twist bone that one segment has more than the other (tuned)
 DIGITS_BONUS = 0.5  # for an end bone with three or more children (tuned)
@@ -63,6 +70,15 @@ def find_roles(bones: Bones, up: Floats, forward: Floats, given: Mapping[str, st
     `forward` are the directions in which the rig is assumed to stand, and its shape overrules them. Raises a
     `PlanError` that names the part that is missing.
     """
+    roles = chosen_bones(bones, given)
+    if len(roles) < len(ROLES):
+        roles = search(bones, up, forward, roles)
+    check_hierarchy(bones, roles)
+    return {role: roles[role] for role in ROLES}
+
+
+def chosen_bones(bones: Bones, given: Mapping[str, str]) -> dict[str, int]:
+    """Return the index of each bone that the user named for a role, or refuse a name that the rig lacks."""
     for role, name in given.items():
         if name not in bones.names:
             raise PlanError(
@@ -70,25 +86,44 @@ def find_roles(bones: Bones, up: Floats, forward: Floats, given: Mapping[str, st
                 f"The bone map gives '{name}' as the {in_words(role)}, but the rig has no such bone. "
                 "Correct or empty that entry.",
             )
-    roles = {role: bones.names.index(name) for role, name in given.items()}
-    if len(roles) < len(ROLES):
-        roles = _search(bones, up, forward, roles) | roles
-    _check_hierarchy(bones, roles)
-    return {role: roles[role] for role in ROLES}
+    return {role: bones.names.index(name) for role, name in given.items()}
 
 
-def _search(bones: Bones, up: Floats, forward: Floats, given: dict[str, int]) -> dict[str, int]:
-    """Find the roles with `up` as the vertical, or failing that with each of the six axis directions."""
-    limbs, refusals = list(_limbs(bones)), []
+def search(bones: Bones, up: Floats, forward: Floats, given: dict[str, int], with_trunk: bool = True) -> dict[str, int]:
+    """Find the roles with `up` as the vertical, or failing that with each of the six axis directions.
+
+    The hips and the head are sought only `with_trunk`.
+    """
+    limbs, refusals = list(_limbs(bones)), list[PlanError]()
     for axis in (unit(up), *np.eye(3)[::-1], *-np.eye(3)[::-1]):
         try:
-            return _roles_along(bones, limbs, axis, forward, given)
+            return _roles_along(bones, limbs, axis, forward, given, with_trunk) | given
         except PlanError as refusal:
+            if not refusals and not given and _stands_on_many_legs(bones, limbs, axis):
+                raise PlanError(
+                    "unsupported_rig",
+                    "This rig is no humanoid: it stands on four or more legs, and not upright on two.",
+                ) from None
             refusals.append(refusal)
     raise refusals[0]
 
 
-def _missing(what: str) -> PlanError:
+def _stands_on_many_legs(bones: Bones, limbs: list[LimbCandidate], up: Floats) -> bool:
+    """Tell whether four limbs go down to the ground. Seen along its spine, such an animal might pass for a person."""
+    height = bones.heads @ up
+    standing = [
+        limb.bones
+        for limb in limbs
+        if height[limb.bones[2]] < height.min() + MAX_PAW_HEIGHT * np.ptp(height)
+        and height[limb.bones[0]] - height[limb.bones[2]] > MIN_PAW_DROP * limb.span
+        and bones.subtree_areas[limb.bones[1]] > MIN_PAW_SKIN * bones.areas.sum()
+    ]
+    middles = {middle for _, middle, _ in standing}
+    return sum(middles.isdisjoint(bones.lineages[middle][:-1]) for middle in middles) >= 4
+
+
+def missing(what: str) -> PlanError:
+    """Return the refusal of a rig in which a part of the body was not found."""
     return PlanError(
         "unsupported_rig",
         f"This rig does not look like a humanoid: found no {what}. If it is one, name its bones in the bone map.",
@@ -111,6 +146,9 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
                     has_digits = len(bones.children[end]) > 2
                     lacks_skin = skinned and not bones.subtree_areas[root]
                     shape += DIGITS_BONUS * has_digits - NO_SKIN_PENALTY * lacks_skin
+                    shape -= TIP_PENALTY * (bones.real[end] != end)
+                    overhang = float(length(bones.subtree_centres[end] - bones.heads[end])) / (upper + lower)
+                    shape -= OVERHANG_PENALTY * min(max(overhang - USUAL_OVERHANG, 0), MAX_OVERHANG)
                     yield LimbCandidate((root, middle, end), upper + lower, shape)
 
 
@@ -143,7 +181,7 @@ def _best_pair(
         return total
 
     best, best_score = None, -math.inf
-    scored = sorted(((score(limb), limb) for limb in limbs), reverse=True)[:SHORTLIST]
+    scored = sorted(((score(limb), limb) for limb in limbs if _may_be(bones, limb, parts)), reverse=True)[:SHORTLIST]
     for (first_score, a), (second_score, b) in combinations(scored, 2):
         total = first_score + second_score
         if total <= best_score or bones.common_ancestor(a.bones[0], b.bones[0]) in (-1, a.bones[0], b.bones[0]):
@@ -155,8 +193,18 @@ def _best_pair(
     return best
 
 
+def _may_be(bones: Bones, limb: LimbCandidate, parts: tuple[str, ...]) -> bool:
+    """Tell whether a chain may be some limb. One that ends in a tip may not if its last bone is named otherwise.
+
+    A clavicle and an arm without an elbow would else pass for an arm without a hand.
+    """
+    _, middle, end = limb.bones
+    named = hint(bones.names[middle])
+    return bool(bones.real[end] == end or parts[1] in named.parts or not (named.parts or named.is_helper))
+
+
 def _roles_along(
-    bones: Bones, limbs: list[LimbCandidate], up: Floats, forward: Floats, given: dict[str, int]
+    bones: Bones, limbs: list[LimbCandidate], up: Floats, forward: Floats, given: dict[str, int], with_trunk: bool
 ) -> dict[str, int]:
     """Return the roles on the assumption that the rig stands along `up`, or raise `PlanError`."""
     height = bones.heads @ up
@@ -169,7 +217,7 @@ def _roles_along(
     downward = [limb for limb in downward if not on_an_arm[limb.bones[2]]]
     legs = _best_pair(bones, downward, LEG, up, given)
     if legs is None:
-        raise _missing("pair of legs with a thigh, a knee and a foot")
+        raise missing("pair of legs that bend at a knee")
     pelvis = bones.heads[[leg.bones[0] for leg in legs]].mean(axis=0)
     rise = bones.heads - pelvis
     above = rise @ up > np.maximum(MIN_SHOULDER_RISE * legs[0].span, MIN_SHOULDER_SLOPE * length(reject(rise, up)))
@@ -178,7 +226,7 @@ def _roles_along(
     ]
     arms = _best_pair(bones, upper, ARM, up, given)
     if arms is None:
-        raise _missing("pair of arms with an elbow and a hand above the hips, on an upright spine")
+        raise missing("pair of arms that bend at an elbow, above the hips on an upright spine")
 
     left = _left(bones, legs, arms, up, forward)
     roles: dict[str, int] = {}
@@ -186,8 +234,9 @@ def _roles_along(
         ordered = sorted(pair, key=lambda limb: -bones.heads[limb.bones[0]] @ left)
         for side, limb in zip(SIDES, ordered, strict=True):
             roles |= {f"{part}.{side}": bone for part, bone in zip(parts, limb.bones, strict=True)}
-    roles["head"] = given["head"] if "head" in given else _head(bones, roles, up, left)
-    roles["hips"] = given["hips"] if "hips" in given else _hips(bones, roles)
+    if with_trunk:
+        roles["head"] = given["head"] if "head" in given else _head(bones, roles, up, left)
+        roles["hips"] = given["hips"] if "hips" in given else _hips(bones, roles)
     return roles
 
 
@@ -228,10 +277,12 @@ def _head(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> int:
     choices = [
         bone
         for bone in np.flatnonzero(central).tolist()
-        if bones.is_under(bone, chest) and not any(bones.common_ancestor(bone, arm) in (bone, arm) for arm in arms)
+        if bones.real[bone] == bone
+        and bones.is_under(bone, chest)
+        and not any(bones.common_ancestor(bone, arm) in (bone, arm) for arm in arms)
     ]
     if not choices:
-        raise _missing("head above the shoulders")
+        raise missing("head above the shoulders")
     named = [bone for bone in choices if "head" in hint(bones.names[bone]).parts]
     if named:
         return named[0]
@@ -256,11 +307,11 @@ def _hips(bones: Bones, roles: dict[str, int]) -> int:
     """
     fork = bones.common_ancestor(*roles.values())
     if fork < 0:
-        raise _missing("hips that carry both the legs and the spine")
+        raise missing("hips that carry both the legs and the spine")
     return next((bone for bone in bones.lineages[fork][:-3:-1] if "hips" in hint(bones.names[bone]).parts), fork)
 
 
-def _check_hierarchy(bones: Bones, roles: dict[str, int]) -> None:
+def check_hierarchy(bones: Bones, roles: dict[str, int]) -> None:
     """Raise `PlanError` unless each part descends from the one before it, and each limb has its own branch."""
     chains = [["hips", *(f"{part}.{side}" for part in parts)] for parts in (ARM, LEG) for side in SIDES]
     for chain in [["hips", "head"], *chains]:

@@ -6,7 +6,7 @@ and the palm faces along x. The right side mirrors the left, so one set of angle
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -264,9 +264,7 @@ class _SkeletonBuilder:
 def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     """Build the skeleton of a rig whose bones are in metres, given the bone for each role."""
     axes = _canonical_axes(bones, roles)
-    builder = _SkeletonBuilder(
-        Bones(bones.names, bones.parents, bones.heads @ axes, bones.areas, bones.centres @ axes), roles
-    )
+    builder = _SkeletonBuilder(replace(bones, heads=bones.heads @ axes, centres=bones.centres @ axes), roles)
     heads = builder.bones.heads
     builder.add("hips", -1, roles["hips"], np.eye(3))
     pivot = builder.frames[0][:, 3] = heads[[roles["thigh.L"], roles["thigh.R"]]].mean(axis=0)
@@ -284,11 +282,11 @@ def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     return Skeleton(
         tuple(builder.names),
         np.array(builder.parents, np.int64),
-        np.array(builder.source_bones),
+        bones.real[builder.source_bones],
         axes @ np.array(builder.frames),
         np.array(builder.bases),
         shapes,
-        np.array([builder.joint_of(bone) for bone in range(len(bones.names))]),
+        np.array([builder.joint_of(bone) for bone in range(len(bones.names) - bones.tips)]),
         float(leg + length(heads[roles["head"]] - pivot)) / ADULT_LENGTH,
     )
 

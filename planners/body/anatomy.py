@@ -1,0 +1,197 @@
+"""Find the body in a rig by the bones that carry its skin.
+
+The rig's own parents are used if they move the skin as a body moves. Otherwise the limbs are sought among bones that
+are linked by their skin, and every bone gets the parent that it has in the body. No rig is changed by that: the key
+writer keys each bone that its real parent would not take along.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import PlanError
+from ..geometry.rotations import length, unit
+from . import hierarchy, limb_ends, recognise
+from .bones import Bones
+from .hierarchy import LIMB_ROLES
+from .names import hint
+from .roles import ROLES, SIDES, in_words
+from .skin import Skin
+
+MAX_STRAY_SHARE = 0.01  # of the skin's area: if more is on stray bones, the rig's own parents are doubted (tuned)
+SECOND_PARENT_COST = 4.0  # for a second try at linking bones by their skin (tuned)
+SAME_PLACE = 0.005  # of the rig's extent: two bones whose heads are this near stand for one joint (tuned)
+MAX_NAMED_RATIO = 3.5  # the most by which one segment of a limb that the user named may exceed the other (tuned)
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """A rig's bones with the parents that they have in the body, and the bone for each of `ROLES`."""
+
+    bones: Bones
+    roles: dict[str, int]
+
+
+def find_anatomy(bones: Bones, skin: Skin | None, up: Floats, forward: Floats, given: Mapping[str, str]) -> Anatomy:
+    """Return the body in a rig, or raise a `PlanError` that says why there is none.
+
+    The other arguments are those of `recognise.find_roles`. A hand may be given its forearm's bone and a foot its
+    shin's, which says that the rig has no bone for it.
+    """
+    chosen = recognise.chosen_bones(bones, given)
+    search = _Search(bones, skin, up, forward)
+    try:
+        own = search.by_own_parents(chosen)
+    except PlanError as refusal:
+        if not bones.areas.any() and len(chosen) < len(ROLES):
+            raise
+        try:
+            return search.by_skin(chosen)
+        except PlanError:
+            if len(chosen) == len(ROLES):
+                raise
+            raise refusal from None
+    if not _moves_the_skin(own):
+        with suppress(PlanError):
+            return search.by_skin(chosen)
+    return Anatomy(hierarchy.with_strays_grafted(own.bones, own.roles), own.roles)
+
+
+def _moves_the_skin(anatomy: Anatomy) -> bool:
+    """Tell whether every limb carries skin and hangs where it should, and hardly any skin would be left behind."""
+    bones, roles = anatomy.bones, anatomy.roles
+    if not bones.areas.any():
+        return True
+    has_skin = all(bones.subtree_areas[roles[middle]] for _, middle, _ in LIMB_ROLES)
+    if not has_skin or hierarchy.has_arms_below_chest(bones, roles):
+        return False
+    return bool(bones.areas[hierarchy.strays(bones, roles)].sum() <= MAX_STRAY_SHARE * bones.areas.sum())
+
+
+class _Search(NamedTuple):
+    """A rig in which a body is sought, and the directions in which it is assumed to stand."""
+
+    bones: Bones
+    skin: Skin | None
+    up: Floats
+    forward: Floats
+
+    def by_own_parents(self, chosen: dict[str, int]) -> Anatomy:
+        """Return the body that the rig's own parents show."""
+        roles = chosen if len(chosen) == len(ROLES) else self._limbs(self.bones, chosen, with_trunk=True)
+        found = Anatomy(*limb_ends.with_missing_ends(self.bones, self.skin, roles))
+        recognise.check_hierarchy(found.bones, found.roles)
+        return found
+
+    def by_skin(self, chosen: dict[str, int]) -> Anatomy:
+        """Return the body that the bones which carry skin show by where they lie."""
+        with suppress(PlanError):
+            return self._by_links(chosen, 0.0)
+        return self._by_links(chosen, SECOND_PARENT_COST)
+
+    def _by_links(self, chosen: dict[str, int], second_parent_cost: float) -> Anatomy:
+        """Return the body in one of the trees that `hierarchy.linked_by_skin` gives."""
+        bones = self.bones
+        roles = {role: _skinned_twin(bones, bone) for role, bone in chosen.items()}
+        if not all(role in roles for names in LIMB_ROLES for role in names):
+            linked = hierarchy.linked_by_skin(bones, second_parent_cost)
+            roles = self._limbs(replace(linked, parents=np.where(bones.areas > 0, linked.parents, -1)), roles, False)
+            for root, middle, _ in LIMB_ROLES:
+                start, joint = bones.heads[[roles[root], roles[middle]]]
+                if (bones.centres[roles[middle]] - joint) @ (joint - start) < 0:
+                    raise recognise.missing(f"{in_words(middle)} whose skin leads away from the body")
+        _check_limbs(bones, roles)
+        if "hips" not in roles:
+            roles["hips"] = _hips(bones, roles)
+        if "head" not in roles:
+            roles["head"] = _head(bones, roles)
+        bones, roles = limb_ends.with_missing_ends(bones, self.skin, roles)
+        found = Anatomy(hierarchy.rebuilt(bones, roles, second_parent_cost), roles)
+        recognise.check_hierarchy(found.bones, found.roles)
+        return found
+
+    def _limbs(self, bones: Bones, chosen: dict[str, int], with_trunk: bool) -> dict[str, int]:
+        """Return the roles of the limbs, and perhaps of the trunk. A missing end has its limb's middle bone."""
+        carriers, plain = limb_ends.childless(bones), None
+        with suppress(PlanError):
+            plain = recognise.search(bones, self.up, self.forward, chosen, with_trunk)
+            if not any(plain[end] in carriers for *_, end in LIMB_ROLES):
+                return plain
+        tipped = limb_ends.with_tips(bones, self.skin, carriers)
+        try:
+            roles = recognise.search(tipped, self.up, self.forward, chosen, with_trunk)
+        except PlanError:
+            if plain is None:
+                raise
+            return plain
+        if plain and max(roles.values()) < len(bones.names):
+            return plain
+        return {role: int(tipped.real[bone]) for role, bone in roles.items()}
+
+
+def _skinned_twin(bones: Bones, bone: int) -> int:
+    """Return a bone if it carries skin, and else the bone in the same place that carries most, if there is one."""
+    is_near = length(bones.heads - bones.heads[bone]) < SAME_PLACE * np.ptp(bones.heads, axis=0).max()
+    areas = bones.areas * is_near
+    return bone if bones.areas[bone] or not areas.any() else int(areas.argmax())
+
+
+def _check_limbs(bones: Bones, roles: Mapping[str, int]) -> None:
+    """Raise `PlanError` if some roles cannot be those of a body, whatever the bones' parents."""
+    may_share = {(middle, end) for _, middle, end in LIMB_ROLES}
+    for first, second in combinations([role for role in ROLES if role in roles], 2):
+        if (first, second) in may_share and roles[first] == roles[second]:
+            continue
+        if not length(bones.heads[roles[first]] - bones.heads[roles[second]]):
+            raise PlanError(
+                "unsupported_rig",
+                f"The {in_words(first)} ('{bones.names[roles[first]]}') and the {in_words(second)} "
+                f"('{bones.names[roles[second]]}') are in the same place. Correct the bone map.",
+            )
+    for names in LIMB_ROLES:
+        limb = [roles[name] for name in names]
+        upper, lower = np.diff(bones.heads[limb], axis=0)
+        short, long = sorted(length(np.array([upper, lower])).tolist())
+        if short and (long > MAX_NAMED_RATIO * short or length(upper + lower) < long):
+            parts = [f"the {in_words(name)} ('{bones.names[bone]}')" for name, bone in zip(names, limb, strict=True)]
+            raise PlanError(
+                "unsupported_rig",
+                f"In the rest pose, {parts[0]}, {parts[1]} and {parts[2]} do not form a limb. Correct the bone map.",
+            )
+
+
+def _central(bones: Bones, roles: Mapping[str, int]) -> list[int]:
+    """Return the bones in the middle of the body that carry skin and have no role yet."""
+    is_choice = hierarchy.are_central(bones, roles) & (bones.areas > 0)
+    return [bone for bone in np.flatnonzero(is_choice).tolist() if bone not in roles.values()]
+
+
+def _middle(bones: Bones, roles: Mapping[str, int], part: str) -> Floats:
+    return bones.heads[[roles[f"{part}.{side}"] for side in SIDES]].mean(axis=0)
+
+
+def _hips(bones: Bones, roles: Mapping[str, int]) -> int:
+    """Return the central bone that lies, with its skin, nearest to the hip joints. One named as the hips wins."""
+    pelvis = _middle(bones, roles, "thigh")
+    distances = length(bones.heads - pelvis) + length(bones.centres - pelvis)
+    choices = [b for b in _central(bones, roles) if distances[b] < length(_middle(bones, roles, "upper_arm") - pelvis)]
+    if not choices:
+        raise recognise.missing("hips between the legs")
+    return min(choices, key=lambda bone: ("hips" not in hint(bones.names[bone]).parts, distances[bone]))
+
+
+def _head(bones: Bones, roles: Mapping[str, int]) -> int:
+    """Return the central bone above the shoulders that is named as the head, or else the one with most skin."""
+    shoulders = _middle(bones, roles, "upper_arm")
+    up = unit(shoulders - _middle(bones, roles, "thigh"))
+    drop = recognise.MAX_HEAD_DROP * 2 * length(bones.heads[roles["upper_arm.L"]] - shoulders)
+    heights = np.minimum((bones.heads - shoulders) @ up + drop, (bones.centres - shoulders) @ up)
+    hints = {bone: hint(bones.names[bone]) for bone in _central(bones, roles) if heights[bone] > 0}
+    if not hints:
+        raise recognise.missing("head above the shoulders")
+    return max(hints, key=lambda bone: ("head" in hints[bone].parts, not hints[bone].is_helper, bones.areas[bone]))

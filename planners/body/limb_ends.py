@@ -1,0 +1,87 @@
+"""Give a wrist or an ankle to a limb that ends with its forearm or its shin.
+
+A *tip* is a bone that the rig does not have. It lies in the skin of a bone without children, and moves with that bone.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry.rotations import length, unit
+from .bones import Bones
+from .roles import SIDES
+from .skin import Skin
+
+# These are shares of the distance from the elbow to the fingertips, or from the knee to the sole.
+WRIST = 0.58  # in an adult (Drillis and Contini, 1966: 0.146 of the height for the forearm, and 0.108 for the hand)
+ANKLE = 0.86  # in an adult (the same: the knee is at 0.285 of the height, and the ankle at 0.039)
+ANY_END = 0.72  # for a limb that is not yet known to be an arm or a leg: midway between the two
+SHAFT = (0.35, 0.75)  # the part of a shin whose skin shows its direction, clear of the knee and the foot (tuned)
+OWN_WEIGHT = 0.5  # a vertex with more weight than this on a bone is that bone's
+
+
+def childless(bones: Bones) -> list[int]:
+    """Return the bones that carry skin and have no descendant that does."""
+    return np.flatnonzero((bones.areas > 0) & (bones.subtree_areas == bones.areas)).tolist()
+
+
+def with_tips(bones: Bones, skin: Skin | None, carriers: Iterable[int]) -> Bones:
+    """Return the bones with a tip added at the end for each of some carriers, in their order."""
+    carriers = list(carriers)
+    places = np.array([_along(bones, skin, bone, ANY_END) for bone in carriers]).reshape(-1, 3)
+    return Bones(
+        (*bones.names, *[""] * len(carriers)),
+        np.append(bones.parents, carriers).astype(int),
+        np.vstack([bones.heads, places]),
+        np.append(bones.areas, np.zeros(len(carriers))),
+        np.vstack([bones.centres, places]),
+        len(carriers),
+    )
+
+
+def with_missing_ends(bones: Bones, skin: Skin | None, roles: Mapping[str, int]) -> tuple[Bones, dict[str, int]]:
+    """Return the bones and the roles with a tip for each hand or foot whose role is on its limb's middle bone."""
+    pairs = [(f"{end}.{s}", f"{middle}.{s}") for end, middle in (("hand", "forearm"), ("foot", "shin")) for s in SIDES]
+    missing = [end for end, middle in pairs if roles[end] == roles[middle]]
+    if not missing:
+        return bones, dict(roles)
+    tips = {end: len(bones.names) + number for number, end in enumerate(missing)}
+    tipped = with_tips(bones, skin, (roles[end] for end in missing))
+    heads = tipped.heads.copy()
+    for end, tip in tips.items():
+        root = bones.heads[roles[end.replace("hand", "upper_arm").replace("foot", "thigh")]]
+        if not len(points := _skin_of(skin, roles[end])):
+            heads[tip] = 2 * bones.heads[roles[end]] - root
+        elif end.startswith("hand"):
+            heads[tip] = _along(bones, skin, roles[end], WRIST)
+        else:
+            heads[tip] = _ankle(points, root, bones.heads[roles[end]])
+    return replace(tipped, heads=heads, centres=np.vstack([bones.centres, heads[len(bones.names) :]])), {
+        **roles,
+        **tips,
+    }
+
+
+def _skin_of(skin: Skin | None, bone: int) -> Floats:
+    """Return the (n, 3) vertices that are a bone's."""
+    return skin.vertices[skin.weights[:, [bone]].toarray()[:, 0] > OWN_WEIGHT] if skin else np.empty((0, 3))
+
+
+def _along(bones: Bones, skin: Skin | None, bone: int, share: float) -> Floats:
+    """Return the point that lies some share of the way from a bone's head to the far end of its skin."""
+    head, toward = bones.heads[bone], bones.centres[bone] - bones.heads[bone]
+    if not length(toward):
+        return head
+    return head + share * unit(toward) * ((_skin_of(skin, bone) - head) @ unit(toward)).max(initial=length(toward))
+
+
+def _ankle(points: Floats, hip: Floats, knee: Floats) -> Floats:
+    """Return the ankle of a leg, given the vertices of its shin and its foot."""
+    down = unit(knee - hip)
+    depths = (points - knee) @ down
+    shaft = points[(depths > SHAFT[0] * depths.max()) & (depths < SHAFT[1] * depths.max())]
+    if len(shaft):
+        down = unit((shaft.min(axis=0) + shaft.max(axis=0)) / 2 - knee)
+    return knee + ANKLE * down * ((points - knee) @ down).max()
