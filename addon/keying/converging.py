@@ -1,7 +1,7 @@
 """Write the keys for a stretch of poses and play them, until the rig's skin follows the plan.
 
-A rig whose controls do not get it there has its animated switches held. If that fails too, the bones that are off
-are released from their constraints.
+A rig whose controls do not get it there has its poles corrected, and then its animated switches held. If that fails
+too, the bones that are off are released from their constraints.
 """
 
 import math
@@ -20,8 +20,8 @@ from ..animation.timeline import REST
 from ..scene import playback
 from ..scene.dependencies import Dependencies
 from ..scene.rig import read_constraint_offsets, read_pose
-from . import bone_tracks, playback_check, switching
-from .keyed_bones import KeyedBones
+from . import bone_tracks, corrections, playback_check, switching
+from .keyed_bones import TIPS, KeyedBones
 from .keys import BonePoses, KeyTrack
 from .splice import Splice
 from .switching import Boundary
@@ -31,7 +31,6 @@ GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig g
 STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
 MAX_TWEAK = 0.01  # metres in an adult by which tweaks may move a limb's skin and be left as they are (tuned)
 SAME_POSE = 1e-3  # the most by which the entries of two joint frames differ in the same pose (tuned)
-REPARENTING = ("CHILD_OF", "ARMATURE")  # the constraints that carry a control along as a parent would
 
 
 class PlaybackCollision(PlanError):
@@ -109,6 +108,9 @@ def converge(
         if not is_off.any():
             break
         off = np.flatnonzero(is_off.any(axis=0)).tolist()
+        if constrained and not stretch.poses.swivels and (poses := corrections.for_swivel(stretch.poses, seen)).swivels:
+            stretch = stretch.solved(poses, seen)
+            continue
         if not constrained or (further := _next_resort(armature, keyed_bones, off)) is None:
             frame = stretch.frames[checked][is_off[:, off[0]].argmax()]
             raise playback_check.not_following(armature, keyed_bones, off[0], frame)
@@ -134,7 +136,9 @@ def _passes(
         errors, distance = playback_check.errors(stretch.poses, seen, checked, constrained)
         if not (constrained and remaining) or errors.max() < GOOD_ENOUGH or not distance < STALLED * total:
             break
-        total, stretch = distance, stretch.solved(_corrected(armature, stretch.poses, seen), seen)
+        poses = corrections.for_reparenting(armature, stretch.poses, seen)
+        poses = corrections.for_swivel(poses, seen) if poses.swivels else poses
+        total, stretch = distance, stretch.solved(poses, seen)
     return stretch, seen, errors
 
 
@@ -143,27 +147,14 @@ def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> K
     graph, rig = Dependencies.of(armature, keyed_bones.animated), keyed_bones.rig
     if (holding := keyed_bones.holding_switches(armature, graph)).switches != keyed_bones.switches:
         return holding
-    # A trunk that is off takes the limbs with it, and a joint the skin round it, so those may yet be right.
-    joints = [bone for bone in off if bone in rig.source_bones]
-    trunk = [
-        bone for bone in joints if rig.humanoid.skeleton.names[rig.joint_of_bone[bone]].startswith(("hips", "spine"))
-    ]
-    for bones in (trunk, joints, off):
+    # A part that is off takes all that hangs on it along, so the parts further out may yet be right.
+    names = {bone: rig.humanoid.skeleton.names[rig.joint_of_bone[bone]] for bone in off if bone in rig.source_bones}
+    trunk = [bone for bone, name in names.items() if name.startswith(("hips", "spine"))]
+    limbs = [bone for bone, name in names.items() if not name.startswith(TIPS)]
+    for bones in (trunk, limbs, list(names), off):
         if not keyed_bones.released.issuperset(bones):
             return keyed_bones.releasing(armature, graph, bones)
     return None
-
-
-def _corrected(armature: Object, poses: BonePoses, seen: Floats) -> BonePoses:
-    """Return poses that make up for how far constraints carried some controls along, in the poses that played."""
-    keyed_bones, bones = poses.keyed_bones, armature.pose.bones
-    carried = [
-        bone
-        for bone in keyed_bones.bones
-        if bone not in keyed_bones.released and any(c.type in REPARENTING for c in bones[bone].constraints)
-    ]
-    misses = {bone: rotations.affine_inverse(seen[:, bone]) @ poses.of(np.array([bone]))[:, 0] for bone in carried}
-    return replace(poses, corrections={bone: poses.corrections.get(bone, np.eye(4)) @ m for bone, m in misses.items()})
 
 
 def _boundary_at(armature: Object, frame: float, keyed_bones: KeyedBones) -> Boundary:

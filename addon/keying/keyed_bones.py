@@ -27,6 +27,7 @@ STILL = -1  # for a bone that stays where it is
 TRAVEL = -2  # for a root bone that travels along the ground
 
 UNPOSED = 1e-4  # the most by which an entry of an unposed bone's basis differs from the identity's (tuned)
+TIPS = ("toe", "finger", "thumb")  # the beginnings of the names of the joints beyond a hand or a foot
 TRUNK = ("hips", "spine", "neck", "head")  # the beginnings of the names of the joints that are in no limb
 
 
@@ -94,10 +95,13 @@ class KeyedBones:
     def releasing(self, armature: Object, graph: Dependencies, bones: Iterable[int]) -> "KeyedBones":
         """Return these bones with some bones of the body released.
 
-        A joint's bone takes those of its whole limb with it, since they may share a solver.
+        A joint's bone takes those of its whole limb with it, since they may share a solver. The toes of a foot and the
+        digits of a hand count as limbs of their own.
         """
         rig, wanted = self.rig, set(bones)
-        limbs, sources = limbs_of(rig.humanoid.skeleton), rig.source_bones
+        skeleton, sources = rig.humanoid.skeleton, rig.source_bones
+        names = [skeleton.names[joint] for joint in rig.joint_of_bone[sources]]
+        limbs = np.char.add(limbs_of(skeleton), [" tip" * name.startswith(TIPS) for name in names])
         wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted))])].tolist())
         joints = self.joints | {bone: self.skin.get(bone, int(rig.joint_of_bone[bone])) for bone in sorted(wanted)}
         return replace(
@@ -136,8 +140,12 @@ class KeyedBones:
 
 
 def _skin(armature: Object, rig: Rig) -> dict[int, int]:
-    """Return the joint of each bone that carries skin. In a Rigify rig those are DEF bones, and no body bones."""
-    joints = {bone: joint for bone in rig.skin_bones.tolist() if (joint := int(rig.joint_of_bone[bone])) >= 0}
+    """Return the joint of each bone that carries skin. In a Rigify rig those are DEF bones, and no body bones.
+
+    With no mesh to go by, the joints' own bones count.
+    """
+    carrying = rig.skin_bones if len(rig.skin_bones) else rig.source_bones
+    joints = {bone: joint for bone in carrying.tolist() if (joint := int(rig.joint_of_bone[bone])) >= 0}
     if not rigify.is_generated(armature):
         return joints
     bones = armature.data.bones

@@ -75,6 +75,8 @@ class BonePoses:
     untweaked: Floats | None = None  # the start pose with the rig's tweaks at rest, into which they fade
     # By keyed bone: (keys, 4, 4) factors of its constraint offsets, which playing the keys has shown to be needed.
     corrections: dict[int, Floats] = field(default_factory=dict)
+    # By a thigh's or an upper arm's joint: (keys, 4, 4) turns in the planners' space, which its controls get as well.
+    swivels: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def resumes(self) -> bool:
@@ -125,8 +127,12 @@ class BonePoses:
 
         They move with the given `joints`, or else with those that their keys and their parents make them follow.
         """
-        rig = self.keyed_bones.rig
-        joints = joints or [self.keyed_bones.joint_of(bone) for bone in bones.tolist()]
+        rig, frames = self.keyed_bones.rig, self.frames
+        if joints is None:
+            joints, frames = [self.keyed_bones.joint_of(bone) for bone in bones.tolist()], frames.copy()
+            for joint, turns in self.swivels.items():
+                if rig.source_bones[joint] not in self.keyed_bones.released:
+                    frames[:, joint] = rotations.compose(turns, frames[:, joint])
 
         def anchors(frames: Floats, root_travel: Floats | None = None) -> Floats:
             to_armature = rotations.affine_inverse(rig.placement)
@@ -144,4 +150,4 @@ class BonePoses:
             places = places + self.blend[:, None, None, None] * (places_in(self.end) - places)
         if self.untweaked is not None:
             places = places + (1 - self._fading())[:, None, None, None] * (places_in(self.untweaked) - places)
-        return anchors(self.frames, self.root_travel) @ places
+        return anchors(frames, self.root_travel) @ places

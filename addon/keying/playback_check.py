@@ -20,6 +20,7 @@ MAX_ANGLE = np.radians(1.5)  # radians by which a joint may be turned from its p
 IK_SLACK = 25  # times as much is allowed for `LIMBS` in a control rig, whose own IK bends them a little aside (tuned)
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # their twist is not checked, as rigs spread it differently
 SKIN_SLACK = 0.05  # metres in an adult by which any other bone that carries skin may be off its plan (tuned)
+DIGIT_SLACK = 0.01  # the same in a finger or a thumb (tuned)
 ADVICE = "Switch that limb to FK, or give it more room."  # for a rig that collides where its plan did not
 
 
@@ -83,7 +84,8 @@ def _skin_slack(rig: Rig, bones: Ints, joints: list[int]) -> Floats:
     own = np.array(joints)[:, None]
     is_own = (skeleton.parents == own) | (np.arange(len(origins)) == own)
     away = np.where(is_own, rotations.length(offsets - along[..., None] * spans), np.inf).min(axis=1)
-    return SKIN_SLACK * skeleton.size + 2 * away
+    slack = [DIGIT_SLACK if skeleton.without_digits[joint] != joint else SKIN_SLACK for joint in joints]
+    return np.array(slack) * skeleton.size + 2 * away
 
 
 def _joint_errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Floats:

@@ -172,7 +172,7 @@ def _search(
     stirred = np.zeros(len(rig.names), bool)
     for state in states:
         prober.switch_to(state)
-        probed = set(joints)
+        probed, found = set(responses), dict[int, int]()
         for wanted in (body, skin):
             upstream = graph.upstream(bone for bone in wanted if wanted is body or not stirred[bone])
             for bone in [bone for bone in posable if bone in upstream and bone not in probed]:
@@ -181,15 +181,25 @@ def _search(
                 stirred |= response.stirred
                 is_handle = graph.is_free(bone) or prober.copy.pose.bones[bone].custom_shape or response.turned[bone]
                 if is_handle and (joint := _joint_led(rig, response, wanted)) is not None:
-                    joints[bone], responses[bone] = joint, response
-    joints = _outermost(prober, joints, responses)
+                    found[bone], responses[bone] = joint, response
+        joints |= _outermost(prober, found, responses)
     # A solver starts from its chain's own pose, which decides the twist and, without a pole, the bend.
     solved = (b for b, acting in graph.constraints.items() if any(c.type in CHAIN_SOLVERS for _, c in acting))
-    joints |= {bone: body[bone] for bone in solved if bone in body}
+    for bone in solved:
+        twins = [
+            joint for own, joint in body.items() if own == bone or (bone in posable and _is_twin(prober, bone, own))
+        ]
+        joints |= {bone: body.get(bone, twins[0])} if twins else {}
     leaders = dict[int, int]()
     for control in sorted(joints.keys() & responses, key=lambda control: -responses[control].carried.sum()):
         leaders |= dict.fromkeys(np.flatnonzero(responses[control].carried).tolist(), control)
     return Controls(joints, leaders, frozenset(bone for bone in everything if not stirred[bone]))
+
+
+def _is_twin(prober: _Prober, bone: int, other: int) -> bool:
+    """Tell whether two bones begin in the same place and point the same way, as those of a second chain do."""
+    apart = rotations.length((prober.rig.rest[bone] - prober.rig.rest[other])[:3].T)
+    return bool(apart[3] < RIGID * prober.metre and apart[1] < FOLLOWS)
 
 
 def _joint_led(rig: Rig, response: _Response, wanted: Mapping[int, int]) -> int | None:

@@ -243,3 +243,14 @@ def test_a_linked_rig_needs_an_override_and_then_works(figure, tmp_path):
     judge.go(end)
     rig = bpy.context.scene.objects["Mannequin"]
     assert judge.gap(rig, OPEN) < 0.005 and rig.waypose.limits.elbow[1] == 2.0
+
+
+def test_a_tweak_does_not_keep_the_skin_off_the_planned_elbow(rigify_file):
+    bpy.ops.wm.open_mainfile(filepath=rigify_file)
+    rig = bpy.data.objects["rig"]
+    rig.pose.bones["forearm_tweak.R"].location.x = 0.17
+    rig.pose.bones["forearm_tweak.R"].keyframe_insert("location", frame=1)
+    take = api.reach(rig, OPEN, hand="R")
+    elbows = judge.matrices(rig, [1, take.frame_start + 12, take.frame_end], ["DEF-forearm.R", "ORG-forearm.R"])
+    apart = np.linalg.norm(np.diff(elbows[..., :3, 3], axis=1), axis=-1).ravel()
+    np.testing.assert_allclose(apart, [0.17, 0, 0], atol=0.005)

@@ -1,0 +1,132 @@
+"""Controls are found unaided, constraints are keyed off only as a last resort, and all the skin is verified."""
+
+import bpy
+import control_rigs
+import judge
+import numpy as np
+import pytest
+import rigs
+import scenes
+from control_rigs import constrain
+from judge import assert_sound
+from scenes import OPEN
+
+from waypose import api
+
+GOAL = (0.5, -1.2, 0)
+
+
+def keyed(take):
+    return {curve.group.name for curve in judge.curves(take.action)}
+
+
+def constraints(armature):
+    return [(each.influence, each.mute) for bone in armature.pose.bones for each in bone.constraints]
+
+
+def is_last_resort(take):
+    has_keys = any("constraints" in curve.data_path for curve in judge.curves(take.action))
+    assert has_keys == any("keyed off" in message for message in take.messages)
+    return has_keys
+
+
+def key_turns(armature, name, angles):
+    """Key a bone's turn about its X axis, from a table of frames and radians."""
+    bone = armature.pose.bones[name]
+    for frame, angle in angles.items():
+        bone.rotation_quaternion = np.cos(angle / 2), np.sin(angle / 2), 0, 0
+        bone.keyframe_insert("rotation_quaternion", frame=frame)
+    judge.go(1)
+
+
+def splint(armature):
+    """Add a constraint that keeps the right elbow straight, and return it."""
+    stiff = armature.pose.bones["forearm.R"].constraints.new("LIMIT_ROTATION")
+    stiff.owner_space, stiff.use_limit_x, stiff.use_limit_z = "LOCAL", True, True
+    return stiff
+
+
+@pytest.mark.blender_data
+@pytest.mark.parametrize("child_of", [False, True])
+def test_ik_is_keyed_on_its_handles_and_poles(figure, child_of):
+    control_rigs.with_ik(figure, child_of)
+    take = api.walk(figure, GOAL)
+    assert {"foot.L handle", "foot.L pole", "hand.R handle", "hand.R pole"} <= keyed(take)
+    assert not is_last_resort(take) and not {"foot.L roll", "foot.L goal", "foot.L"} & keyed(take)
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
+
+
+def test_a_keyed_switch_plays_on_and_a_keyed_foot_roll_is_held(figure):
+    control_rigs.with_ik(figure, switch="ik")
+    for frame, value in ((1, 0.0), (15, 1.0)):
+        figure["ik"] = value
+        figure.keyframe_insert('["ik"]', frame=frame)
+    key_turns(figure, "foot.L roll", {1: 0, 15: 0.4})
+    switch = judge.keys(figure.animation_data.action)['["ik"]', 0]
+    take = api.reach(figure, OPEN, hand="R", frame=1)
+    assert not is_last_resort(take) and judge.keys(take.action)['["ik"]', 0] == switch
+    assert_sound(figure, [take], target=OPEN)
+
+
+def test_a_control_is_found_for_every_joint(figure):
+    control_rigs.with_a_twin_for_each_bone(figure)
+    take = api.reach(figure, OPEN, hand="R")
+    assert all(name.endswith("handle") for name in keyed(take)) and "head handle" in keyed(take)
+    assert_sound(figure, [take], target=OPEN)
+
+
+@pytest.mark.blender_data
+def test_a_rig_that_copies_another_is_released_and_cleared(figure):
+    leader = control_rigs.led_by_another_armature(figure)
+    before = judge.state(), constraints(figure)
+    takes = [api.reach(figure, OPEN, hand="R"), api.relax(figure)]
+    assert is_last_resort(takes[0]) and leader.animation_data is None
+    assert_sound(figure, takes[:1], target=OPEN)
+    judge.go(1)
+    api.clear(figure)
+    assert (judge.state(), constraints(figure)) == before
+
+
+@pytest.mark.blender_data
+@pytest.mark.parametrize("is_driven", [False, True])
+def test_a_constraint_is_keyed_off_only_over_our_frames(figure, is_driven):
+    stiff, figure["stiff"] = splint(figure), 1.0
+    if is_driven:
+        control_rigs.drive(figure, stiff, "stiff")
+    key_turns(figure, "forearm.R", {1: 0.9, 200: 1.0})
+    key_turns(figure, "upper_arm.R", {1: 0, 200: 0.2})
+    outside = [1, 9.5, 10, 150, 200]
+    before = judge.matrices(figure, outside)
+    take = api.reach(figure, OPEN, hand="R", frame=10)
+    assert is_last_resort(take)
+    assert_sound(figure, [take], target=OPEN)
+    np.testing.assert_allclose(judge.matrices(figure, outside), before, atol=1e-3)
+    assert judge.jolt(figure, range(take.frame_end, 100))[0] < 26
+
+
+def test_a_repair_gives_the_constraints_back(figure):
+    leader = control_rigs.led_by_another_armature(figure)
+    key_turns(leader, "upper_arm.R", {1: 0, 60: 0.3})
+    hand = judge.matrices(figure, [30], ["middle_2.R"])[0, 0, :3, 3]
+    post = scenes.box("Post", hand - (0.3, 0.1, 0.1), hand + (0.02, 0.1, 0.1))
+    near = np.array(post.location)
+    scenes.key_path(post, {15: near - (0.2, 0, 0), 28: near, 32: near, 45: near - (0.2, 0, 0)})
+    before = judge.matrices(figure, [1, 60])
+    take = api.repair(figure, 1, 60)
+    assert is_last_resort(take) and judge.depth(figure, range(28, 33), [post]) < 0.004
+    np.testing.assert_allclose(judge.matrices(figure, [1, 60]), before, atol=1e-3)
+    assert set(constraints(figure)) == {(1.0, False)}
+
+
+def test_skin_on_a_bone_that_a_constraint_pins_is_not_left_behind(figure):
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "belly", "hips", bones["hips"].head)
+    skin = judge.skins(figure)[0]
+    group = skin.vertex_groups["hips"].index
+    front = [v.index for v in skin.data.vertices if v.co.y < 0 and any(g.group == group for g in v.groups)]
+    skin.vertex_groups.new(name="belly").add(front, 1, "REPLACE")
+    pin = scenes.add("Pin", None, figure.data.bones["belly"].head_local)
+    constrain(figure, "belly", "COPY_LOCATION", "", target=pin)
+    take = api.walk(figure, GOAL)
+    judge.go(take.frame_end)
+    assert is_last_resort(take) and judge.vertices_of([skin])[:, 1].max() < -0.8
