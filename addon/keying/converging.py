@@ -19,7 +19,7 @@ from ..animation import timeline
 from ..animation.timeline import REST
 from ..scene import playback
 from ..scene.dependencies import Dependencies
-from ..scene.rig import read_constraint_offsets, read_pose
+from ..scene.rig import Rig, read_constraint_offsets, read_pose
 from . import bone_tracks, corrections, playback_check, switching
 from .keyed_bones import TIPS, KeyedBones
 from .keys import BonePoses, KeyTrack
@@ -108,7 +108,8 @@ def converge(
         if not is_off.any():
             break
         off = np.flatnonzero(is_off.any(axis=0)).tolist()
-        if constrained and not stretch.poses.swivels and (poses := corrections.for_swivel(stretch.poses, seen)).swivels:
+        may_swivel = constrained and not stretch.poses.swivels and not _in_trunk(keyed_bones.rig, off)
+        if may_swivel and (poses := corrections.for_swivel(stretch.poses, seen)).swivels:
             stretch = stretch.solved(poses, seen)
             continue
         if not constrained or (further := _next_resort(armature, keyed_bones, off)) is None:
@@ -149,12 +150,19 @@ def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> K
         return holding
     # A part that is off takes all that hangs on it along, so the parts further out may yet be right.
     names = {bone: rig.humanoid.skeleton.names[rig.joint_of_bone[bone]] for bone in off if bone in rig.source_bones}
-    trunk = [bone for bone, name in names.items() if name.startswith(("hips", "spine"))]
     limbs = [bone for bone, name in names.items() if not name.startswith(TIPS)]
-    for bones in (trunk, limbs, list(names), off):
+    # With nothing constrained above them either, the bones are those of a plain rig.
+    lineages = [above for bone in (*off, *rig.source_bones.tolist()) for above in rig.lineages[bone]]
+    for bones in (_in_trunk(rig, off), limbs, list(names), off, lineages):
         if not keyed_bones.released.issuperset(bones):
             return keyed_bones.releasing(armature, graph, bones)
     return None
+
+
+def _in_trunk(rig: Rig, bones: list[int]) -> list[int]:
+    """Return those of some bones that are the hips' or a spine joint's."""
+    trunk = rig.source_bones[[0, *rig.humanoid.skeleton.named("spine")]]
+    return [bone for bone in bones if bone in trunk]
 
 
 def _boundary_at(armature: Object, frame: float, keyed_bones: KeyedBones) -> Boundary:

@@ -62,7 +62,7 @@ class KeyedBones:
         were_released = [
             bone
             for bone in ({*skin, *rig.source_bones.tolist()} if keyed_off else ())
-            if not graph.is_free(bone) and _off_switches(graph, [bone]).keys() <= keyed_off.keys()
+            if not graph.is_free(bone) and _off_switches(armature, graph, [bone]).keys() <= keyed_off.keys()
         ]
         return chosen.releasing(armature, graph, [*were_released, *controls.stranded])
 
@@ -103,13 +103,24 @@ class KeyedBones:
         names = [skeleton.names[joint] for joint in rig.joint_of_bone[sources]]
         limbs = np.char.add(limbs_of(skeleton), [" tip" * name.startswith(TIPS) for name in names])
         wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted))])].tolist())
-        joints = self.joints | {bone: self.skin.get(bone, int(rig.joint_of_bone[bone])) for bone in sorted(wanted)}
+        joints = self.joints | {bone: self._own_joint(bone) for bone in sorted(wanted)}
+        for bone in sorted(wanted):  # a connected bone is where its parent's tail is
+            while armature.pose.bones[bone].bone.use_connect and (parent := int(rig.parents[bone])) not in wanted:
+                is_loose = parent not in self.skin and not armature.pose.bones[parent].bone.use_connect
+                joints[parent] = joints[bone] if is_loose else self._own_joint(parent)
+                wanted.add(bone := parent)
         return replace(
             self,
             joints=_with_connected_parents(armature, rig, joints),
             released=self.released | wanted,
-            switches=self.switches | _off_switches(graph, sorted(wanted)),
+            switches=self.switches | _off_switches(armature, graph, sorted(wanted)),
         )
+
+    def _own_joint(self, bone: int) -> int:
+        """Return the joint that a bone belongs to, whatever it follows at present."""
+        if bone in self.skin or bone in self.rig.source_bones:
+            return self.skin.get(bone, int(self.rig.joint_of_bone[bone]))
+        return self.joint_of(bone)
 
     @property
     def bones(self) -> list[int]:
@@ -188,11 +199,17 @@ def _keyed_off(armature: Object) -> dict[str, float]:
     return {path: value for take in takes if take for path, value in records.record_of(take).switches.items()}
 
 
-def _off_switches(graph: Dependencies, bones: Iterable[int]) -> dict[str, float | None]:
-    """Return the switches that turn off the constraints on some bones. A driver overrides keys, so it is got round."""
+def _off_switches(armature: Object, graph: Dependencies, bones: Iterable[int]) -> dict[str, float | None]:
+    """Return the switches that turn off the constraints on some bones.
+
+    A constraint is muted where its influence will not do: a driver overrides keys, and the iTaSC solver moves a chain
+    even at no influence.
+    """
     found: dict[str, float | None] = {}
-    for _, constraint in (pair for bone in bones for pair in graph.constraints.get(bone, ())):
-        for name, value in (("influence", 0.0), ("mute", 1.0)):
+    choices = ("influence", 0.0), ("mute", 1.0)
+    for constraint in (constraint for bone in bones for constraint in graph.constraints.get(bone, ())):
+        is_itasc = constraint.type == "IK" and armature.pose.ik_solver == "ITASC"
+        for name, value in choices[::-1] if is_itasc else choices:
             if (path := constraint.path_from_id(name)) not in graph.driven:
                 found[path] = value
                 break

@@ -24,6 +24,7 @@ SHIFT = 0.02  # metres in an adult by which a probe shifts a bone (tuned)
 ASIDE = np.array([0.31, 0.23, 0.17])  # added to a shift's direction, to take it out of any limb's plane (tuned)
 FOLLOWS = 0.2  # the share of a probe by which a bone may differ from it and still count as following (tuned)
 STIRS = 0.02  # the share of a probe's turn from which a bone counts as having turned (tuned)
+AIMS = 0.7  # the share of the greatest swing from which a joint counts as aiming at a shifted bone (tuned)
 RIGID = 0.02  # the share of a probe by which a bone may differ from it and count as carried along (tuned)
 ROOT_DISTANCE = 0.45  # metres in an adult from the hips, beyond which a control that moves them is a root (tuned)
 POLE_ENDS = {"thigh": "foot", "upper_arm": "hand"}  # by the joint that a pole turns, the joint that stays in place
@@ -49,7 +50,7 @@ class _Response:
     shifted: Bools  # its head went where the probed bone's did
     carried: Bools  # it kept its place relative to the probed bone
     stirred: Bools  # it turned at all, in either probe
-    swung: Bools  # it turned when the probed bone was shifted
+    swings: Floats  # how far it turned when the probed bone was shifted, as a share of `TURN`
     stayed: Bools  # its head stayed in place when the probed bone was shifted
 
 
@@ -69,7 +70,7 @@ def find(
     wiring = tuple(
         (bone, constraint.type, tuple(sorted(map(str, graph.inputs[bone]))), _strength(constraint, graph, states[0]))
         for bone, acting in graph.constraints.items()
-        for _, constraint in acting
+        for constraint in acting
     )
     settings = tuple(tuple(sorted(state.items())) for state in states)
     layout = rig.names, rig.rest.tobytes(), rig.parents.tobytes(), tuple(body.items()), tuple(skin.items())
@@ -114,7 +115,7 @@ class _Prober:
             copy.animation_data.action, copy.animation_data.use_nla = None, False
         for bone in copy.pose.bones:
             bone.matrix_basis = Matrix()
-        self.rest = rig.rest
+        self.rest = self.from_rest = rig.rest
 
     def switch_to(self, state: SwitchValues) -> None:
         """Set some switches for the probes that follow."""
@@ -122,13 +123,14 @@ class _Prober:
             switches.set_value(self.copy, path, value)
         self.copy.update_tag()
         self.rest = self._pose()
+        self.from_rest = np.linalg.pinv(self.rest)
 
     def probe(self, bone: int) -> _Response:
         """Turn a bone, then shift it, and return what followed."""
         head, step = self.rest[bone, :3, 3], SHIFT * self.metre
         # Toward the trunk, since a straight limb cannot follow its handle outward.
         inward = rotations.unit(self.rest[self.rig.source_bones, :3, 3].mean(axis=0) - head)
-        shift = step * rotations.unit(np.linalg.pinv(self.rest[bone, :3, :3]) @ (inward + ASIDE))
+        shift = step * rotations.unit(self.from_rest[bone, :3, :3] @ (inward + ASIDE))
         turning = self._moves(bone, rotations.frame(rotations.from_vector(TURN), np.zeros(3)))
         shifting = self._moves(bone, rotations.frame(np.eye(3), shift))
         angle, heads = float(rotations.length(TURN)), self.rest[:, :3, 3]
@@ -136,13 +138,12 @@ class _Prober:
         paths = (rotations.transform(shifting, heads) - heads) / step
         off_turn, off_path = rotations.length(turns - turns[bone]), rotations.length(paths - paths[bone])
         can_turn, can_shift = (rotations.length(own[bone]) > 0.5 for own in (turns, paths))
-        swung = rotations.length(swings) > STIRS
         return _Response(
             turned=can_turn & (off_turn < FOLLOWS),
             shifted=can_shift & (off_path < FOLLOWS),
             carried=can_turn & (off_turn < RIGID) & (off_path < RIGID),
-            stirred=swung | (rotations.length(turns) > STIRS),
-            swung=swung,
+            stirred=np.maximum(rotations.length(swings), rotations.length(turns)) > STIRS,
+            swings=rotations.length(swings),
             stayed=rotations.length(paths) < RIGID,
         )
 
@@ -152,7 +153,7 @@ class _Prober:
         posed.matrix_basis = Matrix(rotations.to_4x4(basis).tolist())
         pose = self._pose()
         posed.matrix_basis = Matrix()
-        return pose @ np.linalg.pinv(self.rest)
+        return pose @ self.from_rest
 
     def _pose(self) -> Floats:
         return np.nan_to_num(timeline.matrices(isolation.evaluated_in(self.scene, self.copy).pose.bones, "matrix"))
@@ -184,7 +185,7 @@ def _search(
                     found[bone], responses[bone] = joint, response
         joints |= _outermost(prober, found, responses)
     # A solver starts from its chain's own pose, which decides the twist and, without a pole, the bend.
-    solved = (b for b, acting in graph.constraints.items() if any(c.type in CHAIN_SOLVERS for _, c in acting))
+    solved = (b for b, acting in graph.constraints.items() if any(c.type in CHAIN_SOLVERS for c in acting))
     for bone in solved:
         twins = [
             joint for own, joint in body.items() if own == bone or (bone in posable and _is_twin(prober, bone, own))
@@ -205,19 +206,17 @@ def _is_twin(prober: _Prober, bone: int, other: int) -> bool:
 def _joint_led(rig: Rig, response: _Response, wanted: Mapping[int, int]) -> int | None:
     """Return the joint that a probed bone controls, or None. `wanted` has the joints of the bones that count.
 
-    That is the uppermost joint that turns with it, or else that goes with it, or else the limb that it is a pole of.
+    That is the uppermost joint that turns with it, or else that goes with it, or else that aims at it, as a limb
+    does at its pole.
     """
     for follows in (response.turned, response.shifted):
         if led := [joint for bone, joint in wanted.items() if follows[bone]]:
             return min(led)
-    skeleton = rig.humanoid.skeleton
-    for joint, name in enumerate(skeleton.names):
-        kind, _, side = name.partition(".")
-        if kind in POLE_ENDS and response.swung[rig.source_bones[joint]]:
-            end = rig.source_bones[skeleton.index[f"{POLE_ENDS[kind]}.{side}"]]
-            if response.stayed[end]:
-                return joint
-    return None
+    skeleton, swings = rig.humanoid.skeleton, response.swings[rig.source_bones]
+    joint = int(np.argmax(swings > AIMS * swings.max()))
+    kind, _, side = skeleton.names[joint].partition(".")
+    pivots = [joint, skeleton.index[f"{POLE_ENDS[kind]}.{side}"]] if kind in POLE_ENDS else [joint]
+    return joint if swings[joint] > STIRS and response.stayed[rig.source_bones[pivots]].all() else None
 
 
 def _outermost(prober: _Prober, joints: dict[int, int], responses: Mapping[int, _Response]) -> dict[int, int]:

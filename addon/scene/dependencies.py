@@ -23,8 +23,8 @@ class Dependencies:
     """The graph of what each bone and each driven property of one armature is computed from."""
 
     inputs: dict[Node, set[Node]] = field(default_factory=lambda: defaultdict(set))
-    # By bone: the constraints that act on it, each with its owner's index. An IK constraint acts on a whole chain.
-    constraints: dict[int, list[tuple[int, Constraint]]] = field(default_factory=dict)
+    # By bone: the constraints that act on it. An IK constraint acts on a whole chain.
+    constraints: dict[int, list[Constraint]] = field(default_factory=dict)
     driven: set[Node] = field(default_factory=set)  # the bones and the properties that a driver sets
 
     @classmethod
@@ -38,7 +38,7 @@ class Dependencies:
             for constraint in bone.constraints:
                 targets = {index[name] for name in _leaders(armature, constraint) if name in index}
                 for moved in (index[link.name] for link in _chain(bone, constraint)):
-                    graph.constraints.setdefault(moved, []).append((number, constraint))
+                    graph.constraints.setdefault(moved, []).append(constraint)
                     graph.inputs[moved] |= targets | {number}
         drivers = (
             [curve for curve in armature.animation_data.drivers if not curve.mute] if armature.animation_data else []
