@@ -102,6 +102,7 @@ __all__ = [
     "listed_clips",
     "lock_agent",
     "look_at",
+    "mark_body_part",
     "mark_intended",
     "mark_steps",
     "move",
@@ -121,8 +122,10 @@ __all__ = [
     "remove_step",
     "repair",
     "reroute_agent",
+    "reset_body_parts",
     "shot",
     "simplify",
+    "soft_share",
     "station_scene",
     "steps",
     "update_crowd",
@@ -143,6 +146,25 @@ def bone_map(character: Thing) -> dict[str, str]:
     Entries that the user has filled in stand, and the rest are found.
     """
     return dict(loader.requests.bone_map(character))
+
+
+def mark_body_part(character: Thing, part: Thing, kind: str = "soft") -> None:
+    """Say that a part of the character is "rigid" or "soft", or leave that to Waypose again with "auto".
+
+    The part is one of its meshes, the name of a vertex group, or the name of a bone, which stands for the bones under
+    it too. A rigid part is held clear of the scene, and a soft one gives way.
+    """
+    loader.requests.mark_body_part(character, part, kind)
+
+
+def reset_body_parts(character: Thing) -> None:
+    """Remove every mark that `mark_body_part` has put on the character."""
+    loader.requests.reset_body_parts(character)
+
+
+def soft_share(character: Thing) -> float:
+    """Return the share of the character's skin, by area, that gives way and so may brush the scene."""
+    return float(loader.requests.soft_share(character))
 
 
 def capture(character: Thing, *, obstacles: Obstacles = None, exclude: Iterable[Thing] = ()) -> Model:

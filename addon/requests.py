@@ -14,6 +14,7 @@ from .crowd.flocks import flock
 from .crowd.populating import populate, populate_each
 from .keying.comparing import show as compare
 from .keying.passages import next_frame
+from .scene.body_parts import mark_body_part, reset_body_parts, soft_share
 from .sequencing.fitting import perform
 from .shot.immediate import clear, next_grip, perform_as_step, push_to_nla, update_walk
 from .shot.planning import plan_shot
@@ -42,6 +43,7 @@ __all__ = [
     "export_tracks",
     "flock",
     "lock_agent",
+    "mark_body_part",
     "model",
     "next_frame",
     "next_grip",
@@ -55,7 +57,9 @@ __all__ = [
     "remove_agent",
     "repair",
     "reroute_agent",
+    "reset_body_parts",
     "simplify",
+    "soft_share",
     "update_crowd",
     "update_walk",
     "view",

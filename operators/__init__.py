@@ -5,6 +5,7 @@ import bpy
 from ..addon.sidebar import findings
 from . import (
     agents,
+    body_parts,
     clips,
     crowd_lists,
     crowds,
@@ -34,6 +35,7 @@ _MODULES = (
     crowd_lists,
     learning,
     setup,
+    body_parts,
     samples,
 )
 CLASSES = tuple(cls for module in _MODULES for cls in module.CLASSES)

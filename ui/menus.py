@@ -20,7 +20,7 @@ SECTIONS = (
     ("check", "dynamics", "repair", "compare", "next_finding", "mark_intended", "forget_intended"),
     ("simplify", "push_to_nla"),
     ("build_roadmap", "forget"),
-    ("bone_map", "capture", "reset_limits"),
+    ("bone_map", "capture", "mark_body_part", "reset_body_parts", "reset_limits"),
     ("add_target", "house_scene", "station_scene", "demo_scene"),
 )
 CHOICES = {"add_step": "kind", "move_step": "direction", "change_detail": "detail"}  # submenus, by property

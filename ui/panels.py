@@ -13,7 +13,7 @@ from ..planners.locomotion.style import SLIDERS
 from ..planners.rigid.choices import CAR, DRONE
 from ..shots.skills import SKILLS
 from ..shots.traits import Button, Skill
-from . import clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
+from . import body_panel, clip_panel, crowd_panels, move_panel, repair_panel, shot_panels
 from .parts import ClosedSubPanel, InSidebar, draw_setting, paragraph
 
 MOTION_TITLES = {records.IN_BETWEEN: "In-Between", records.LAYER: "In Passing"}
@@ -305,6 +305,7 @@ CLASSES = (
     WAYPOSE_PT_obstacles,
     WAYPOSE_PT_bones,
     WAYPOSE_PT_controls,
+    body_panel.WAYPOSE_PT_body_parts,
     WAYPOSE_PT_limits,
     WAYPOSE_PT_overlays,
     WAYPOSE_PT_advanced,

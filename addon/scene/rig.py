@@ -17,11 +17,12 @@ from ...planners.arrays import Floats, Ints
 from ...planners.body.anatomy import Anatomy, find_anatomy
 from ...planners.body.body import Body
 from ...planners.body.bones import Bones, lineages
+from ...planners.body.cloth import rigid_skin
 from ...planners.body.gear import geared_sides
 from ...planners.body.roles import ROLES, SIDES
 from ...planners.body.shapes import fit_shapes
 from ...planners.body.skeleton import Skeleton, build_skeleton
-from ...planners.body.skin import Skin, stand_in_skin
+from ...planners.body.skin import Skin
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.progress import Progress
@@ -57,7 +58,7 @@ class Humanoid:
         """Return the body with its collision spheres, which are fitted to the skin on the first call."""
         if "_body" not in self.__dict__:
             progress.enter("Fitting shapes to the skin", 0.05)
-            skin = self.skin.by_joint(self.skeleton) if self.skin else stand_in_skin(self.skeleton)
+            skin = rigid_skin(self.skeleton, self.skin)
             self.__dict__["_body"] = Body(self.skeleton, fit_shapes(self.skeleton, skin, progress))
         body: Body = self.__dict__["_body"]
         return body

@@ -10,13 +10,14 @@ import numpy as np
 from bpy.types import Depsgraph, MeshVertex, Object
 from scipy.sparse import csr_matrix, diags, vstack
 
-from ...planners.arrays import Floats
+from ...planners.arrays import Floats, Ints
 from ...planners.body.skin import Skin
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Mesh
 from ...planners.repeatable import log2
 from ..stored.lookup import bad, deformer
 from .meshes import MeshReader
+from .vertex_marks import read_marks
 
 WEIGHT_CHECKS = 500  # vertices per mesh whose weights are compared; reading all is too slow for every request (tuned)
 FOLLOWING = ("CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE")  # the constraints that attach their owner
@@ -83,6 +84,7 @@ class _SkinPiece:
     matrix: Floats  # into the armature's space
     columns: tuple[int, ...]  # for each vertex group, its bone or -1
     anchor: int  # the bone for the vertices that have no weights
+    marks: Ints  # the `SkinMark` of each vertex
 
     def weight_rows(self, vertices: Iterable[MeshVertex]) -> list[tuple[int, int, float]]:
         """Return the vertex, the bone and the weight for each weight that some vertices have."""
@@ -98,7 +100,8 @@ class _SkinPiece:
         """Return a value that changes with the piece's shape, its place and a sample of its weights."""
         vertices = self.data.vertices
         checked = [vertices[i] for i in range(0, len(vertices), max(1, len(vertices) // WEIGHT_CHECKS))]
-        return self.mesh.checksum, self.matrix.tobytes(), self.anchor, hash(tuple(self.weight_rows(checked)))
+        weights, marks = hash(tuple(self.weight_rows(checked))), hash(self.marks.tobytes())
+        return self.mesh.checksum, self.matrix.tobytes(), self.anchor, weights, marks
 
     def weights(self, bones: int) -> csr_matrix:
         """Return the (vertices, bones) table of weights, in which each row sums to 1."""
@@ -134,7 +137,8 @@ def read_skin(armature: Object, column_of: Mapping[str, int], bones: int, only: 
                 groups = shown.vertex_groups.keys() if deformer(obj) == armature else []
                 columns = tuple(column_of.get(name, -1) if name in deforming else -1 for name in groups)
                 matrix = without_noise(inward @ np.array(shown.matrix_world, float))
-                pieces.append(_SkinPiece(shown.data, _reader.mesh(shown.data), matrix, columns, column_of.get(bone, 0)))
+                mesh, marks = _reader.mesh(shown.data), read_marks(armature, shown, bone)
+                pieces.append(_SkinPiece(shown.data, mesh, matrix, columns, column_of.get(bone, 0), marks))
         key = bones, *(piece.fingerprint() for piece in pieces)
         _skins[key] = _skins.pop(key) if key in _skins else _joined(pieces, bones)
     while len(_skins) > REMEMBERED:
@@ -160,4 +164,5 @@ def _joined(pieces: list[_SkinPiece], bones: int) -> Skin | None:
         np.nan_to_num(vertices, posinf=0, neginf=0),
         faces,
         vstack([piece.weights(bones) for piece in pieces]).tocsr(),
+        np.concatenate([piece.marks for piece in pieces]),
     )

@@ -257,7 +257,7 @@ class ShotStatus:
         if basis.controls and basis.controls != controls(_clips_of(listed), listed.performer):
             return "A clip's modifier, constraint, strip or driver has changed."
         if basis.rig and basis.rig != keyed_steps.rig_checksum(listed.performer):
-            return "The character's joint limits or its bone map have changed."
+            return "The character's body parts, its joint limits or its bone map have changed."
         names = [listed.performer.name, *listed.step.objects()]
         for name, then, now in zip(names, basis.subjects, subjects, strict=True):
             if then != now:

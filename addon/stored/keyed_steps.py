@@ -11,7 +11,7 @@ from functools import cached_property
 from bpy.types import Object
 
 from ..results import Footprint
-from . import footprints, records, settings
+from . import body_marks, footprints, records, settings
 from .motion_records import Basis, MotionRecord
 
 CLOSING = -1  # stands in place of a step's uid for the wait until the shot ends
@@ -85,10 +85,11 @@ def of(performer: Object) -> dict[int, KeyedStep]:
 
 
 def rig_checksum(performer: Object) -> int:
-    """Return a checksum of a character's joint limits, bone map and controls."""
+    """Return a checksum of a character's joint limits, bone map, controls and marked body parts."""
     stored = settings.of(performer)
     limits = [round(value, 5) for values in vars(settings.joint_limits(performer)).values() for value in values]
-    return zlib.crc32(repr((limits, *map(settings.named_bones, (stored.bones, stored.controls)))).encode())
+    tables = map(settings.named_bones, (stored.bones, stored.controls))
+    return zlib.crc32(repr((limits, *tables, *body_marks.summary(performer))).encode())
 
 
 def add_missing_rig_checksums(performer: Object) -> None:

@@ -34,6 +34,11 @@ from .clip_properties import Entry
 from .properties import FIXED, OVERRIDABLE, Group, Properties, group, is_armature
 
 LEARNED = ("roadmap", "attractors")  # the properties in which a rig keeps what the planners have learned
+BODY_PART_KINDS = (
+    ("auto", "Auto", "Tell from its shape, its weights and its name whether it gives way"),
+    ("rigid", "Rigid", "Keep it clear of the scene, as a limb, a helmet or a backpack must be"),
+    ("soft", "Gives Way", "Let it brush the scene and the body, as cloth, hair and tails do"),
+)
 
 
 def field(role: str) -> str:
@@ -108,6 +113,13 @@ _Object = group(
             "not far, and else through them",
             **OVERRIDABLE,
         ),
+        "body_part": EnumProperty(
+            name="As a Body Part",
+            description="Whether this mesh is held clear of the scene when a character wears it",
+            items=BODY_PART_KINDS,
+            **OVERRIDABLE,
+        ),
+        "body_parts": StringProperty(description="The marks on bones and vertex groups, as JSON", **OVERRIDABLE),
         "mass": FloatProperty(
             name="Mass",
             description="Kilograms. At 0 it is the rigid body's mass, or else is guessed from the volume",

@@ -19,6 +19,7 @@ from .sphere_tree import SphereTree, build_sphere_tree, load_spheres
 from .stance import FEET, whole_foot
 
 INSOLE = 0.012  # metres in an adult above the sole at which the probes of a foot start, at least (tuned)
+SHIN_LEAN = np.radians(40)  # by which a walker's shin leans over its standing foot, at most (tuned)
 MAX_HAND_LENGTH = 0.3  # metres in an adult; not even a cartoon's hand is longer (tuned)
 
 
@@ -161,6 +162,19 @@ class Body:
                 own = self.shapes.joints == joint
                 starts[own, 2] = np.maximum(starts[own, 2], sole + INSOLE * self.skeleton.size)
         return starts
+
+    @cached_property
+    def thick_shins(self) -> list[int]:
+        """Return the shins whose spheres dip into the ground as they lean. Only their skin is judged."""
+        found, rest, shapes = [], self.skeleton.rest, self.bare.shapes
+        for foot, side in zip(FEET, SIDES, strict=True):
+            spheres = shapes.spheres[shapes.joints == foot - 1]
+            to_foot = rotations.compose(rotations.inverse(rest[foot]), rest[foot - 1])
+            _, along, up = rotations.transform(to_foot, spheres[:, :3]).T
+            lowest = up * np.cos(SHIN_LEAN) - np.abs(along) * np.sin(SHIN_LEAN) - spheres[:, 3]
+            if (lowest < shapes.feet[side][:, 2].min()).any():
+                found.append(foot - 1)
+        return found
 
     def part(self, joint: int, point: Floats) -> str:
         """Return the words by which a message names the body part, prop or gear at a point of a joint's frame."""

@@ -4,16 +4,14 @@ Gear is skin that moves with a hand and is no part of it. Gloves, rings and watc
 """
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from .body import MAX_HAND_LENGTH
 from .roles import SIDES
 from .skeleton import MIRRORS, Skeleton
-from .skin import Skin
+from .skin import Skin, connected_pieces
 
 # These five are shares of the hand's length, from the wrist to the furthest fingertip, tuned on the sample rigs.
 WELDED_GEAR_DISTANCE = 0.55  # skin this far from every bone of the hand is gear, even if it is welded to the hand
@@ -23,8 +21,6 @@ MIN_GEAR_SIZE = 0.2  # a piece that is less than this across is a ring or a nail
 CUFF = 0.2  # skin that ends this near to the wrist is a sleeve or a watch
 
 RIGID_WEIGHT = 0.9  # the mean skin weight of one joint above which a piece counts as rigid (tuned)
-# Metres in an adult within which vertices are merged, since exporters split them along seams (tuned).
-WELD_DISTANCE = 1e-4
 
 
 def geared_sides(skeleton: Skeleton, skin: Skin) -> tuple[str, ...]:
@@ -49,7 +45,7 @@ def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
     distances = _distances(points, bones)
     if ((distances > WELDED_GEAR_DISTANCE) & (points[:, 2] > CUFF)).any():
         return True
-    pieces = _pieces(points * hand_length / skeleton.size, faces.reshape(-1, 3))
+    pieces = connected_pieces(points * hand_length / skeleton.size, faces.reshape(-1, 3))
     order = np.argsort(pieces, kind="stable")
     for piece in np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1):
         low = points[piece].min(axis=0)
@@ -85,11 +81,3 @@ def _distances(points: Floats, bones: Floats) -> Floats:
         shares = np.clip((points - start) @ along / (along @ along + 1e-12), 0, 1)
         nearest = np.minimum(nearest, length(points - start - np.outer(shares, along)))
     return nearest
-
-
-def _pieces(points: Floats, faces: Ints) -> Ints:
-    """Return for each point the number of the connected piece that it belongs to."""
-    welded = np.unique(np.round(points / WELD_DISTANCE) + 0.0, axis=0, return_inverse=True)[1].ravel()
-    edges = welded[faces].ravel(), welded[np.roll(faces, 1, axis=1)].ravel()
-    graph = coo_matrix((np.ones(faces.size), edges), (len(points), len(points)))
-    return np.asarray(connected_components(graph, directed=False)[1][welded])

@@ -15,6 +15,7 @@ from ..geometry.rotations import Z, length, transform, unit
 from ..repeatable import power
 from .body import Body
 from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
+from .gear_posture import gear_angles
 from .load import Load, constraint_errors
 from .roles import SIDES
 from .sampling import REACHING_WRIST, RELAXED_POSTURE, HandGoal
@@ -45,6 +46,7 @@ IDLE_ARM = {
     "fingers": 10,
 }
 CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.0}
+GEAR_WEIGHT = 2.0  # on each angle of an idle arm that carries bulky gear
 # What a full burden adds to the trunk's weights, so that it is lifted with the legs and not the back.
 BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
 
@@ -166,6 +168,8 @@ class PostureCost:
             if side in self.goals:
                 preferred[indices((*ARM_IK[3:], "fingers"), side)] = REACHING_ELBOW, *REACHING_WRIST, 1
                 preferred -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
+            elif (angles := gear_angles(body, side)) is not None:
+                preferred[indices(ARM_IK, side)], weights[indices(ARM_IK, side)] = angles, GEAR_WEIGHT
         return preferred, weights
 
     def _joint(self, frames: Floats, name: str) -> Floats:
@@ -232,6 +236,8 @@ class PostureCost:
 
     def _idle_arm(self, frames: Floats, side: str) -> list[Floats]:
         """Return the residuals that let an arm hang: mostly by gravity, and a little along the trunk."""
+        if gear_angles(self.space.body, side) is not None:
+            return []
         upper = self._joint(frames, f"upper_arm.{side}")
         chest = self._chest(frames)
         out = MIRRORS[side] * chest[..., 0]

@@ -8,7 +8,7 @@ samples. The spheres thus contain the skin, and stick out of it by little more t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
@@ -18,7 +18,8 @@ from ..geometry.rotations import length
 from ..progress import Progress
 from .roles import SIDES
 from .skeleton import Skeleton
-from .skin import Skin, SkinSamples, sample_outside
+from .skin import Skin, SkinSamples, heaviest, sample_outside
+from .stance import FEET, whole_leg
 
 # Metres in an adult, by kind of joint. Hands must pass where real ones would; a trunk seldom needs to (tuned).
 TOLERANCES = {"finger": 0.0035, "thumb": 0.0035, "hand": 0.005, "forearm": 0.008, "upper_arm": 0.01, "head": 0.011}
@@ -39,6 +40,10 @@ STAND_IN_SOLE = np.array([(x, y, -0.075, 0) for x in (-0.04, 0.04) for y in (-0.
 BASE_GAIN = 0.2  # what a ball gains for each sample that it covers; one out of widening range adds 1 more (tuned)
 MIN_GAIN = 1.1  # the least gain for which a ball is chosen (tuned)
 OFF_AXIS_PENALTY = 0.3  # on a fingertip candidate's distance from the bone's axis, against that along it (tuned)
+TOUCHING_LEGS = 0.005  # metres in an adult between the lower legs at rest, under which they count as touching (tuned)
+GROUNDED_SHIN = 0.02  # metres in an adult; a shin whose skin comes this near to the sole stands on the ground (tuned)
+HEEL_SHARE = 0.6  # of the ankle's height: such a shin's skin below this is part of the foot (tuned)
+HEEL_HEIGHT = 0.045  # metres in an adult above the sole, below which it is so even if the ankle is low (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,23 +64,62 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
     tolerances = skeleton.size * np.array(
         [TOLERANCES.get(name.split(".")[0], DEFAULT_TOLERANCE) for name in skeleton.names]
     )
-    samples = sample_outside(skin, SAMPLE_SPACING * tolerances)
-    joints: list[int] = []
-    spheres = []
-    probe_spheres = np.empty(len(samples.points), np.int64)
-    for joint in np.unique(samples.joints).tolist():
-        progress.tick()
-        of_joint = np.flatnonzero(samples.joints == joint)
-        fitted, nearest = fit_spheres(samples, of_joint, tolerances[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
-        fitted[:, :3] = rotations.transform(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
-        probe_spheres[of_joint] = len(joints) + nearest
-        joints += [joint] * len(fitted)
-        spheres.append(fitted)
-    tips = {side: _fingertip(skeleton, samples, side) for side in SIDES}
     feet = {side: _foot(skeleton, skin, side) for side in SIDES}
-    return CollisionSpheres(
-        np.array(joints), np.vstack(spheres), probe_spheres, samples.points, samples.weights, tips, feet
-    )
+    joints: list[int] = []
+    spheres, probe_spheres, points, weights = [], [], [], []
+    groups = _sample_groups(skeleton, skin, SAMPLE_SPACING * tolerances)
+    for samples, wanted in groups:
+        owners = _with_heels_on_feet(skeleton, samples, feet)
+        is_wanted = np.isin(owners, wanted)
+        of_samples = np.empty(len(owners), np.int64)
+        for joint in np.unique(owners[is_wanted]).tolist():
+            progress.tick()
+            own = np.flatnonzero(owners == joint)
+            fitted, nearest = fit_spheres(samples, own, tolerances[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
+            fitted[:, :3] = rotations.transform(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
+            of_samples[own] = len(joints) + nearest
+            joints += [joint] * len(fitted)
+            spheres.append(fitted)
+        probe_spheres.append(of_samples[is_wanted])
+        points.append(samples.points[is_wanted])
+        weights.append(samples.weights[is_wanted])
+    tips = {side: _fingertip(skeleton, groups[0][0], side) for side in SIDES}
+    probes = np.concatenate(probe_spheres), np.vstack(points), vstack(weights).tocsr()
+    return CollisionSpheres(np.array(joints), np.vstack(spheres), *probes, tips, feet)
+
+
+def _sample_groups(skeleton: Skeleton, skin: Skin, spacings: Floats) -> list[tuple[SkinSamples, list[int]]]:
+    """Return sets of samples, each with the joints that are fitted to it. The first is of the whole skin.
+
+    Lower legs that touch are sampled one at a time. Together they would hide their inner sides, and the balls of one
+    would grow into the other.
+    """
+    joints = list(range(len(skeleton.names)))
+    whole, owners = sample_outside(skin, spacings), heaviest(skin.weights)
+    sideways = skin.vertices @ skeleton.rest[0, :, 0]
+    legs = [whole_leg(foot) for foot in FEET]
+    left, right = (sideways[np.isin(owners, leg[1:])] for leg in legs)
+    if left.min(initial=np.inf) - right.max(initial=-np.inf) > TOUCHING_LEGS * skeleton.size:
+        return [(whole, joints)]
+    groups = [(whole, [joint for joint in joints if joint not in legs[0][1:] + legs[1][1:]])]
+    for leg, other in (legs, legs[::-1]):
+        groups.append((sample_outside(skin.part(~np.isin(owners, other[1:])), spacings), leg[1:]))
+    return groups
+
+
+def _with_heels_on_feet(skeleton: Skeleton, samples: SkinSamples, feet: dict[str, Floats]) -> Ints:
+    """Return the joint of each sample, with a shin's skin that is near the sole counted as the foot's.
+
+    Such skin stands on the ground, as only a foot's may. Its probes still move by their own weights.
+    """
+    owners = samples.joints.copy()
+    for foot, side in zip(FEET, SIDES, strict=True):
+        sole = feet[side][:, 2].min()
+        heights = rotations.transform(rotations.inverse(skeleton.rest[foot]), samples.points)[:, 2] - sole
+        is_shin = owners == foot - 1
+        if heights[is_shin].min(initial=np.inf) < GROUNDED_SHIN * skeleton.size:
+            owners[is_shin & (heights < max(-HEEL_SHARE * sole, HEEL_HEIGHT * skeleton.size))] = foot
+    return owners
 
 
 def fit_spheres(samples: SkinSamples, chosen: Ints, tolerance: float, largest: float, most: int) -> tuple[Floats, Ints]:

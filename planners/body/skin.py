@@ -1,11 +1,13 @@
 """A character's surface in its rest pose, and even samples of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import coo_matrix, csr_matrix
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
@@ -40,6 +42,17 @@ FOOT_RADIUS = 0.03  # metres in an adult (tuned)
 STAND_IN_TIPS = {"head": (0, -0.01, 0.11), "hand": (0, 0, 0.15)}
 DIGIT_TIP = (0, 0, 0.018)  # the same for any other joint (tuned)
 RAY_OFFSET = 0.02  # of the least spacing: how far off the surface a ray starts (tuned)
+# Metres in an adult within which vertices are merged, since exporters split them along seams (tuned).
+WELD_DISTANCE = 1e-4
+
+
+class SkinMark(IntEnum):
+    """What is known of a vertex from outside the geometry."""
+
+    NONE = 0
+    RIGID = 1  # the user says that it is rigid
+    SOFT = 2  # the user says that it gives way
+    HINTED = 3  # its mesh is simulated as cloth, or is named like something that gives way
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +62,7 @@ class Skin:
     vertices: Floats  # (n, 3)
     faces: Ints  # (m, 3)
     weights: csr_matrix  # (n, bones or joints); rows sum to one
+    marks: Ints | None = None  # (n,): the `SkinMark` of each vertex, if they are known
 
     def face_areas(self) -> Floats:
         a, b, c = self.vertices[self.faces].swapaxes(0, 1)
@@ -60,13 +74,18 @@ class Skin:
         areas = self.weights.T @ around
         return areas, self.weights.T @ (self.vertices * around[:, None]) / np.maximum(areas, 1e-300)[:, None]
 
+    def part(self, is_kept: Bools) -> "Skin":
+        """Return the part of this skin whose faces have only vertices that are kept."""
+        used, faces = np.unique(self.faces[is_kept[self.faces].all(axis=1)], return_inverse=True)
+        return Skin(self.vertices[used], faces.reshape(-1, 3), self.weights[used])
+
     def by_joint(self, skeleton: Skeleton) -> "Skin":
         """Return this skin with weights on joints in place of bones. What no joint moves goes with the pelvis."""
         count = len(skeleton.joint_of_bone)
         table = csr_matrix(
             (np.ones(count), (np.arange(count), np.maximum(skeleton.joint_of_bone, 0))), (count, len(skeleton.names))
         )
-        return Skin(self.vertices, self.faces, self.weights @ table)
+        return replace(self, weights=self.weights @ table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +118,7 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     Rays tell outside from inside, so eyeballs and the body under a coat drop out, and winding plays no part.
     """
     rng = np.random.default_rng(0)
-    owners = _heaviest(skin.weights)
+    owners = heaviest(skin.weights)
     per_face = skin.face_areas() / spacings[owners[skin.faces]].min(axis=1) ** 2
     count = int(np.clip(per_face.sum(), 100, MOST_SAMPLES))
     cumulative = np.cumsum(per_face)
@@ -127,13 +146,21 @@ def sample_outside(skin: Skin, spacings: Floats) -> SkinSamples:
     inward = normals * (np.sign(back - front) * (np.minimum(front, back) < 2))[:, None]
     seen = free.any(axis=1)
     weights = mixing[seen] @ skin.weights
-    return SkinSamples(points[seen], inward[seen], weights, _heaviest(weights), tree)
+    return SkinSamples(points[seen], inward[seen], weights, heaviest(weights), tree)
 
 
-def _heaviest(weights: csr_matrix) -> Ints:
+def heaviest(weights: csr_matrix) -> Ints:
     """Return the column of each row's largest entry. No row may be empty."""
     rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
     return weights.indices[np.lexsort((-weights.data, rows))[weights.indptr[:-1]]]
+
+
+def connected_pieces(points: Floats, faces: Ints) -> Ints:
+    """Return for each point the number of the connected piece that it belongs to. Points are in metres in an adult."""
+    welded = np.unique(np.round(points / WELD_DISTANCE) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    edges = welded[faces].ravel(), welded[np.roll(faces, 1, axis=1)].ravel()
+    graph = coo_matrix((np.ones(faces.size), edges), (len(points), len(points)))
+    return np.asarray(connected_components(graph, directed=False)[1][welded])
 
 
 def stand_in_skin(skeleton: Skeleton) -> Skin:

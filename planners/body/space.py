@@ -31,6 +31,7 @@ RESTING_RANGE = 0.08  # metres in an adult up to which the gaps of a resting pos
 MAX_SUNK = 0.1  # metres in an adult by which a sphere's centre may start past a surface (tuned)
 # Metres in an adult that a foot may sink further as it rolls off the ground, as shoes and flesh give (tuned).
 SOLE_GIVE = 0.012
+THICK_SHIN_GIVE = 0.07  # the same for the spheres of a shin that meets the ground; its skin is still checked (tuned)
 # Metres in an adult by which a sphere at a target may overlap the scenery, as it is wider than the skin (tuned).
 TARGET_OVERLAP = 0.004
 
@@ -130,6 +131,10 @@ class BodySpace:
         resting_gaps = _resting_gaps(self.body, self.resting, tree)
         return replace(self, tree=tree, allowed_contacts=self.allowed_contacts._replace(resting_gaps=resting_gaps))
 
+    def with_pair_gaps(self, gaps: Floats) -> "BodySpace":
+        """Return this space with other gaps allowed between the pairs of `SphereTree.pairs`."""
+        return replace(self, allowed_contacts=self.allowed_contacts._replace(pair_gaps=gaps))
+
     def without_loads(self) -> "BodySpace":
         """Return this space for the bare body, from the same start."""
         if self.body.origin is None:
@@ -159,7 +164,7 @@ class BodySpace:
 
     def ending_in(self, frames: Floats) -> "BodySpace":
         """Return this space with another resting pose, whose contacts with scenery and body are all allowed."""
-        gaps = np.minimum(self.allowed_contacts.pair_gaps, _pair_gaps(self.body, frames))
+        gaps = np.minimum(self.allowed_contacts.pair_gaps, pair_gaps_in(self.body, frames))
         allowed_contacts = self.with_resting_gaps_of(frames).allowed_contacts._replace(pair_gaps=gaps)
         return replace(self, allowed_contacts=allowed_contacts, resting=np.concatenate([self.resting, frames[None]]))
 
@@ -257,9 +262,9 @@ def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, fra
 
     A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
     """
-    hanging = _pair_gaps(body, pose(stance.linkage, coordinates.channels(sampling.RELAXED_POSTURE)))
+    hanging = pair_gaps_in(body, pose(stance.linkage, coordinates.channels(sampling.RELAXED_POSTURE)))
     upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], body.skeleton.named("upper_arm"))
-    return np.minimum(_pair_gaps(body, frames), np.where(upper_arms, hanging, np.inf))
+    return np.minimum(pair_gaps_in(body, frames), np.where(upper_arms, hanging, np.inf))
 
 
 def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> bool:
@@ -281,10 +286,11 @@ def _resting_gaps(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
     distances[near] *= np.where(is_past, -1, 1)
     gaps = distances - spheres[:, 3]
     gaps[:, np.isin(links[:, 0], SOLES)] -= SOLE_GIVE * body.skeleton.size
+    gaps[:, np.isin(links[:, 0], body.thick_shins)] -= THICK_SHIN_GIVE * body.skeleton.size
     return np.ascontiguousarray(np.dstack([centres, gaps]))
 
 
-def _pair_gaps(body: Body, frames: Floats) -> Floats:
+def pair_gaps_in(body: Body, frames: Floats) -> Floats:
     """Return for each pair of `SphereTree.pairs` the least gap between their leaves in one pose."""
     spheres, links, pairs = body.spheres
     leaves = np.flatnonzero(body.spheres.is_leaf)

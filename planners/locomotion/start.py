@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
+from ..body.crowding import with_crowded_limbs
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import FEET
@@ -82,6 +83,10 @@ class WalkStart:
             platform_stops=(*self.platform_stops, *stops),
             moving_world=self.world,
         )
+
+    def widened(self, metres: float) -> "WalkStart":
+        """Return this start for a gait whose feet pass each other that much further apart."""
+        return replace(self, walker=replace(self.walker, measures=replace(self.walker.measures, widening=metres)))
 
     def relaxed(self, seed: int, progress: Progress) -> "WalkStart":
         """Return this start after a prelude that brings the character to a relaxed stance."""
@@ -190,7 +195,7 @@ def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpac
             "The character is sitting or lying. Key it standing first, and start there.",
             planning_scene.frames[0, :, 3],
         )
-    allowed_contacts = with_soft_armpits(space).allowed_contacts._replace(
+    allowed_contacts = with_soft_armpits(with_crowded_limbs(space)).allowed_contacts._replace(
         planted=np.zeros_like(space.allowed_contacts.planted)
     )
     return replace(space, allowed_contacts=allowed_contacts, is_walking=True)
@@ -206,4 +211,4 @@ def with_soft_armpits(space: BodySpace) -> BodySpace:
     gaps = space.allowed_contacts.pair_gaps
     is_upper_arm = np.isin(links[pairs[:, 0], 0], space.body.skeleton.named("upper_arm"))
     gaps = np.where(is_upper_arm, np.where(gaps < 0, -space.size, -ARMPIT_OVERLAP * space.size), gaps)
-    return replace(space, allowed_contacts=space.allowed_contacts._replace(pair_gaps=gaps))
+    return space.with_pair_gaps(gaps)

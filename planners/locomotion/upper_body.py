@@ -12,6 +12,7 @@ from ..arrays import Floats, Ints
 from ..body import swing_twist
 from ..body.coordinates import ARM, ARM_IK, HEAD, INDEX, TRUNK, indices
 from ..body.dynamics import GRAVITY
+from ..body.gear_posture import gear_angles
 from ..body.posture_cost import leaning_away
 from ..body.roles import SIDES
 from ..body.sampling import RELAXED_POSTURE
@@ -28,7 +29,7 @@ WALKING_SWING = np.array([11, -1, 3, 10])  # degrees to each side of `WALKING_AR
 RUNNING_ARM = np.array([-19, 13, 18, 108])  # degrees in the middle of a runner's swing (tuned)
 RUNNING_SWING = np.array([19, -2, 6, 15])  # degrees to each side of `RUNNING_ARM` in a full step (tuned)
 TENSE_ARM = np.array([-7, 1, 4, 34])  # degrees that are added at the style's full tension (tuned)
-CARRIED_SWING = 0.25  # share of its swing that an arm keeps while it holds a prop (tuned)
+CARRIED_SWING = 0.25  # share of its swing that an arm keeps while it holds a prop or bulky gear (tuned)
 TWO_HANDED_CHEST_TURN = 0.45  # share of its turn that the chest keeps while both hands hold one prop (tuned)
 MAX_CARRYING_ELBOW = np.radians(125)  # radians (tuned)
 ELBOW_LAG = 0.04  # seconds in an adult by which the elbow follows the shoulder (tuned)
@@ -159,6 +160,8 @@ class UpperBody:
                 elbow = INDEX[f"elbow.{side}"]
                 q[:, own] += measures.carry_posture[own] - RELAXED_POSTURE[own]
                 q[:, elbow] = np.minimum(q[:, elbow], max(MAX_CARRYING_ELBOW, measures.carry_posture[elbow]))
+            elif (angles := gear_angles(measures.body, side)) is not None:
+                q[:, indices(ARM_IK, side)] += angles - RELAXED_POSTURE[indices(ARM_IK, side)]
         return q + leaning_away(measures.body)
 
     def _arm_angles(self, keys: Ints, index: int, offsets: Floats) -> Floats:
@@ -174,6 +177,9 @@ class UpperBody:
         amounts = amounts * (1 + 0.12 * variations[3] + 0.1 * variations[4] * SIDE_SIGNS[index]) * (1 - offsets[:, 4:])
         elbow_stride = pelvis.later(pelvis.stride, -ELBOW_LAG)[keys]
         phases = -SIDE_SIGNS[index] * np.column_stack([pelvis.stride[keys]] * 3 + [elbow_stride])
-        if load := pelvis.walker.measures.body.load_in(SIDES[index]):
+        body = pelvis.walker.measures.body
+        if load := body.load_in(SIDES[index]):
             return HANGING_ARM + CARRIED_SWING * (len(load.sides) == 1) * amounts * phases + offsets[:, :4]
+        if gear_angles(body, SIDES[index]) is not None:
+            return HANGING_ARM + CARRIED_SWING * amounts * phases + offsets[:, :4]
         return middle + running * (RUNNING_ARM - middle) + amounts * phases + offsets[:, :4]

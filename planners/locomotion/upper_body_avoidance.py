@@ -17,6 +17,7 @@ from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..geometry import rotations
 from ..motion.timing import minimum_jerk
+from ..motion.verify import SELF_OVERLAP
 from ..progress import Progress
 from .gait import Gait
 from .upper_body import AvoidanceOffsets
@@ -111,7 +112,10 @@ def _avoid_self_collisions(
         centres = rotations.transform(frames[contacts.pose, joints], spheres[contacts.node, :3])
         lever_arms = rotations.length(centres - frames[contacts.pose, np.take(shoulders, own, mode="clip"), :, 3])
         degrees = 1.2 * np.degrees(missing / np.where(own < 2, lever_arms, KNEE_LEVER * space.size))
-        counts = (missing > 0.5 * SELF_CLEARANCE * space.size) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
+        # A forearm that may touch the body has no clearance to lose, and verification allows it little more.
+        is_sunk = (contacts.required_gap < 0) & (own < 2) & ~np.isin(joints, shoulders)
+        tolerated = np.where(is_sunk, 0.8 * SELF_OVERLAP, 0.5 * SELF_CLEARANCE) * space.size
+        counts = (missing > tolerated) & ((own < 2) | np.isin(joints, skeleton.named("shin")))
         # Moving an arm outward would bring it nearer to a very large head.
         counts &= links[contacts.other, 0] != skeleton.index["head"]
         np.maximum.at(more, (contacts.pose[counts], own[counts]), np.minimum(degrees[counts], MAX_SPREAD_PER_ROUND))

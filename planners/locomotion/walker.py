@@ -28,6 +28,8 @@ BURDEN_SLOWDOWN = 0.3  # share of its speed that a walker loses under a full bur
 MAX_STEP_HEIGHT = 0.38  # leg lengths that are stepped up or down (tuned)
 MAX_HURDLE_HEIGHT = 0.5  # leg lengths of a thin obstacle that is stepped over (tuned)
 MAX_GAP_WIDTH = 0.56  # leg lengths of a hole that is stepped across (tuned)
+LONG_FOOT = 0.6  # leg lengths; rolling over a longer foot, as a cartoon's is, lengthens the step (tuned)
+LONG_FOOT_GAIN = 0.3  # metres of leg that each further metre of foot is worth (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -40,6 +42,7 @@ class BodyMeasures:
     carry_posture: Floats | None = None  # the coordinates in which the body stands holding its props
     # (n, 4) spheres round those props; see `BoundingVolume`.
     load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    widening: float = 0.0  # metres that are added to the spacing of the feet, after the legs have caught each other
 
     @property
     def size(self) -> float:
@@ -60,7 +63,9 @@ class BodyMeasures:
     @cached_property
     def step_scale(self) -> float:
         """The length of this body's steps relative to an adult's."""
-        return (self.leg + 0.35 * float(self.feet[0].ankle[2])) / ADULT_LEG
+        foot = self.feet[0]
+        roll = LONG_FOOT_GAIN * max(foot.tip + foot.heel - LONG_FOOT * self.leg, 0)
+        return (self.leg + 0.35 * float(foot.ankle[2]) + roll) / ADULT_LEG
 
     @cached_property
     def foot_spacing(self) -> float:
@@ -68,7 +73,7 @@ class BodyMeasures:
         skeleton = self.body.skeleton
         shin = self._skin("shin.L", "shin.L")
         calf = shin[np.abs(shin[:, 2] / skeleton.span("shin.L", "foot.L") - 0.6) < 0.25, 0]
-        return max(self.feet[0].width, float(np.ptp(calf)) if len(calf) else 0.0) + 0.012 * self.size
+        return max(self.feet[0].width, float(np.ptp(calf)) if len(calf) else 0.0) + 0.012 * self.size + self.widening
 
     @cached_property
     def sole_samples(self) -> list[Ints]:

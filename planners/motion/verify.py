@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..body.collision import GAP_SLOPE, Proximities
 from ..body.kinematics import THIGHS, UPPER_BODY
-from ..body.space import BodySpace
+from ..body.space import SOLE_GIVE, BodySpace
 from ..body.stance import SOLES
 from ..geometry import rotations
 from ..geometry.rotations import length
@@ -176,7 +176,7 @@ def _check_poses(
     is_leaving = proximities.required_gap - resting_gap < GAP_SLOPE * LEAVING_DISTANCE * size
     excess[~proximities.is_self & (resting_gap < -OVERLAP * size) & is_leaving] = 0
     if space.is_walking:
-        excess[~proximities.is_self & np.isin(body.spheres.links[proximities.node, 0], SOLES)] = 0
+        excess[~proximities.is_self & np.isin(body.spheres.links[proximities.node, 0], SOLES + body.thick_shins)] = 0
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
         pose = proximities.pose[first]
@@ -190,6 +190,7 @@ def _check_poses(
     near_probes = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
     allowed[SOLES] = size * (WALKING_DEPTH if space.is_walking else SOLE_DEPTH)
+    allowed[body.thick_shins] = SOLE_GIVE * size
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     start_depths = np.zeros(frames.shape[1])
     depths = body.skin_depths((at_start or space).tree, space.resting, near_probes)[0]

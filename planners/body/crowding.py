@@ -1,0 +1,41 @@
+"""Let the parts that a body cannot keep apart touch as it walks.
+
+A pair of parts is *crowded* if their spheres overlap in the rest pose, as wide boots do, or a stout body's forearm and
+its side. The allowance is measured from the rest pose, so it does not grow from one walk to the next.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ..arrays import Floats
+from .body import Body
+from .kinematics import UPPER_BODY
+from .space import BodySpace, pair_gaps_in
+
+BRUSH = 0.04  # metres in an adult by which crowded parts may overlap further than they do at rest (tuned)
+
+
+def with_crowded_limbs(space: BodySpace) -> BodySpace:
+    """Return a space in which crowded forearms may brush the trunk, and crowded lower legs each other.
+
+    Legs that overlap only in the start pose may brush too, since one must set out past the other. Crowded shins, as
+    under a low belly, are not tested against each other at all. The feet and the hands still are.
+    """
+    skeleton, (_, links, pairs) = space.body.skeleton, space.body.spheres
+    joints, at_rest, brush = links[pairs, 0], _gaps_at_rest(space.body), BRUSH * space.size
+    gaps = space.allowed_contacts.pair_gaps
+    are_legs = (joints < UPPER_BODY).all(axis=1)
+    if (least := np.minimum(gaps, at_rest)[are_legs].min(initial=0)) < 0:
+        gaps = np.where(are_legs, least - brush, gaps)
+    gaps = np.where(np.isin(joints, skeleton.named("shin")).all(axis=1) & (at_rest < 0), -space.size, gaps)
+    # A shoulder whose flesh reaches nearly to the elbow meets the forearm as soon as the arm comes down.
+    is_beside = np.isin(joints[:, 1], skeleton.named("clavicle")) & (at_rest < brush)
+    is_beside |= np.isin(joints[:, 1], [0, *skeleton.named("spine")]) & (at_rest < 0)
+    is_crowded = np.isin(joints[:, 0], skeleton.named("forearm")) & is_beside
+    return space.with_pair_gaps(np.where(is_crowded, np.minimum(gaps, at_rest.clip(max=0) - brush), gaps))
+
+
+@lru_cache(32)
+def _gaps_at_rest(body: Body) -> Floats:
+    return pair_gaps_in(body, body.skeleton.rest)
