@@ -36,8 +36,15 @@ class KeySource:
         """The first and the last frame that the source covers. Either may be infinite."""
         return self.passage.span if self.passage else (-math.inf, math.inf)
 
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether the source is the user's original animation, and that no longer plays after our motions."""
+        return self.passage is None and self.record.fresh_start is not None
+
     def curves_of(self, names: Collection[str]) -> list[FCurve]:
         """Return the curves that play in the source's action for the transforms of some bones."""
+        if self.is_set_aside:
+            return []
         bag, paths = self.action and curves.bag_of(self.action, self.action.slots.get(self.slot)), edits.paths_of(names)
         return [curve for curve in (bag.fcurves if bag else ()) if curve.data_path in paths and curves.is_live(curve)]
 
@@ -45,7 +52,7 @@ class KeySource:
         """Return the channels of some bones that only NLA strips animate, each with the frame on which those end."""
         paths, found = edits.paths_of(names), dict[tuple[str, int], float]()
         hidden = {(curve.data_path, curve.array_index) for curve in self.curves_of(names)}
-        for strip in () if self.passage else curves.playing_strips(self.obj):
+        for strip in () if self.passage or self.is_set_aside else curves.playing_strips(self.obj):
             for curve in curves.strip_curves([strip]):
                 if curve.data_path in paths and (key := (curve.data_path, curve.array_index)) not in hidden:
                     found[key] = max(found.get(key, -math.inf), strip.frame_end)

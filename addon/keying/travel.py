@@ -1,6 +1,7 @@
 """Put a character's travel across the scene on its root bone, its hips or its object."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -37,8 +38,7 @@ def resolved(armature: Object, keyed_bones: KeyedBones, travel: str, start: floa
     """
     root = root_of(armature, keyed_bones)
     if travel == "auto":
-        own = [curve for curve in curves.active_curves(armature) if curve.data_path in TRANSFORM]
-        if _is_moved_by_user(armature, own, start) and not _hindrance(armature, keyed_bones):
+        if not _is_ours(armature) and is_keyed_along(armature, keyed_bones, start, math.inf):
             return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:
@@ -50,11 +50,25 @@ def resolved(armature: Object, keyed_bones: KeyedBones, travel: str, start: floa
     return travel
 
 
-def _is_moved_by_user(armature: Object, own: list[FCurve], start: float) -> bool:
-    """Tell whether an object's transform curves are the user's, and move it after a frame."""
+def is_keyed_along(armature: Object, keyed_bones: KeyedBones, first: float, last: float) -> bool:
+    """Tell whether its action or an NLA strip moves a character's object between two frames, and our keys could too."""
+
+    def moves(some: Iterable[FCurve], first: float, last: float) -> bool:
+        return curves.moving_range((curve for curve in some if curve.data_path in TRANSFORM), first, last) is not None
+
+    strips = [
+        strip for strip in curves.playing_strips(armature) if strip.frame_start < last and strip.frame_end > first
+    ]
+    is_moved = moves(curves.active_curves(armature), first, last) or moves(
+        curves.strip_curves(strips), -math.inf, math.inf
+    )
+    return is_moved and not _hindrance(armature, keyed_bones)
+
+
+def _is_ours(armature: Object) -> bool:
+    """Tell whether the keys on a character's object are our own."""
     take = records.active(armature)
-    is_ours = take and records.OBJECT in records.record_of(take).pose
-    return not is_ours and curves.moving_range(own, start, math.inf) is not None
+    return take is not None and records.OBJECT in records.record_of(take).pose
 
 
 def _hindrance(armature: Object, keyed_bones: KeyedBones) -> str:

@@ -44,7 +44,7 @@ class Capture:
     limits: JointLimits
     pose: Floats  # (bones, 4, 4), in the armature's space
     previous: Floats | None  # the pose one frame earlier, if the character is moving
-    at_rest: bool  # the rig is in its rest pose, and no bone is animated
+    at_rest: bool  # the rig is in its rest pose, and no bone is animated or its animation has been set aside
     world: World
     interval: float  # seconds per frame
     held: tuple[tuple[Prop, list[str]], ...] = ()  # each prop that it holds, with the sides of the hands that do
@@ -118,9 +118,12 @@ def capture(
 
     limits = settings.joint_limits(armature)
     fists = gear.fists_before(holding, rig)
-    may_be_moving = is_animated and steps and not _has_come_to_rest(armature, frame)
+    record = records.record_of(take) if is_animated and (take := records.active(armature)) else None
+    starts_afresh = record is not None and record.fresh_start == frame
+    at_rest = (is_unposed and not is_animated) or (starts_afresh and not records.motions(armature))
+    may_be_moving = is_animated and steps and not starts_afresh and not _has_come_to_rest(armature, frame)
     previous = _previous_pose(armature, frame, pose) if may_be_moving else None
-    return Capture(rig, limits, pose, previous, is_unposed and not is_animated, world, timeline.interval(), held, fists)
+    return Capture(rig, limits, pose, previous, at_rest, world, timeline.interval(), held, fists)
 
 
 def _has_come_to_rest(armature: Object, frame: int) -> bool:

@@ -7,8 +7,8 @@ from bpy.types import Object
 
 from ...shots.declaration import Options
 from ...shots.option_types import Thing
-from ...shots.options import SEED
-from ...shots.skills import Wait
+from ...shots.options import LAYER, SEED
+from ...shots.skills import PARTNERS, Wait
 from ...shots.steps import MOST_SEED
 from ...shots.traits import Performer, Skill
 from .. import jobs
@@ -17,6 +17,8 @@ from ..results import Take
 from ..skills import move, wait
 from ..skills.context import RequestContext
 from ..skills.plans import Plan, commit
+from ..stored import lookup
+from . import first_pose
 
 MAX_SEEDS = 3  # how many seeds are tried if a control rig plays its plan into a collision (tuned)
 
@@ -31,6 +33,18 @@ def plan(performer: Thing, options: Options, is_object: bool = False) -> jobs.Re
 
 
 def key(performer: Thing, options: Options, is_object: bool = False) -> jobs.Request[Take]:
+    """Plan a request and commit it. A character whose first pose is in the way of a new motion is stood up first."""
+    if is_object or not isinstance(options, Skill) or options.performer is Performer.OBJECT or options.get(LAYER):
+        return (yield from _key(performer, options, is_object))
+
+    def key_from(frame: int | None) -> jobs.Request[Take]:
+        return _key(performer, options if frame is None else options.but(frame=frame), False)
+
+    team = list(dict.fromkeys(map(lookup.character, [performer, *options.get(PARTNERS)])))
+    return (yield from first_pose.keyed_from_any_pose(team, options, key_from))
+
+
+def _key(performer: Thing, options: Options, is_object: bool) -> jobs.Request[Take]:
     """Plan a request and commit it. If the rig collides as it plays the keys, further seeds are tried."""
     for _ in range(MAX_SEEDS - 1 if options.takes(SEED) else 0):
         try:

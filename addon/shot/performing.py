@@ -16,7 +16,7 @@ from ..animation import curves, timeline
 from ..keying import passages, sources
 from ..results import Take
 from ..scene import skins
-from ..sequencing import dispatch, skill_call
+from ..sequencing import dispatch, first_pose, skill_call
 from ..sequencing.resuming import Resumer, ResumeReport
 from ..stored import holds, keyed_steps, lookup, records
 from ..stored.keyed_steps import KeyedStep
@@ -206,9 +206,13 @@ def _wait(
     if last <= first:
         return []
     kind, performer = Wait.kind if is_step else records.LINGERING, status.performer
-    is_object, frames = storage.is_object(performer), range(first, last)
-    like = Wait(seed=seed_of(status), exclude=exclude)
-    take = yield from dispatch.key_wait(performer, is_object, kind, frames, like)
+    is_object, like = storage.is_object(performer), Wait(seed=seed_of(status), exclude=exclude, frame=first)
+
+    def key_from(frame: int | None) -> jobs.Request[Take]:
+        start = first if frame is None else frame
+        return dispatch.key_wait(performer, is_object, kind, range(start, max(last, start + 1)), like)
+
+    take = yield from key_from(None) if is_object else first_pose.keyed_from_any_pose([performer], like, key_from)
     return list(take.messages)
 
 

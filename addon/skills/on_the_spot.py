@@ -1,8 +1,11 @@
 """Plan a motion in which the character takes no step."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.manipulation.movement import MAX_MOVEMENT_TIME
@@ -10,7 +13,8 @@ from ...planners.manipulation.planning_scene import PlanningScene, verify_as_pla
 from ...planners.motion.motion import Motion
 from ...planners.progress import Progress
 from .. import jobs
-from ..keying import playback_check
+from ..keying import playback_check, travel
+from ..keying.keys import BonePoses
 from ..scene.capture import Capture
 from ..scene.rig import Rig
 from ..stored.motion_records import MotionRecord
@@ -38,9 +42,16 @@ class StationaryMotion(NamedTuple):
         record = MotionRecord(kind, start, start + len(frames) - 1, paths=hand_paths(rig, scene.body, frames, sides))
         return cls(frames, record, partial(verify_as_played, scene, frames, advice=playback_check.ADVICE))
 
+    def poses(self, context: RequestContext, captured: Capture) -> BonePoses:
+        """Return the poses that play this motion. An object that the user's keys would move is held still."""
+        poses, keys = poses_of(context.armature, captured, self.frames), len(self.frames)
+        if travel.is_keyed_along(context.armature, poses.keyed_bones, context.start, context.start + keys - 1):
+            poses = replace(poses, object_travel=np.tile(np.eye(4)[:3], (keys, 1, 1)))
+        return poses
+
     def as_plan(self, context: RequestContext, captured: Capture) -> jobs.Request[CharacterPlan]:
         """Return the plan that has this motion and no other."""
-        poses = poses_of(context.armature, captured, self.frames)
+        poses = self.poses(context, captured)
         return CharacterPlan.of((yield from PlannedMotion.of(context, poses, [self.record], self.verify)))
 
 

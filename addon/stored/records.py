@@ -16,8 +16,8 @@ from ...planners.errors import PlanError
 from .motion_records import MotionRecord, from_json, to_json
 from .properties import has_custom
 
-# Version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and version 2 lacks `switches`. They are read with their
-# defaults. A record with no switches is still saved as version 2, so that earlier releases can open it.
+# Version 1 lacks `edits`, `passages`, `resumed` and `horizon`, and version 2 lacks `switches` and `fresh_start`. They
+# are read with their defaults. A record with neither is still saved as version 2, so that earlier releases can open it.
 FORMAT = 3
 
 # The custom properties of a take.
@@ -87,6 +87,7 @@ class Record:
     resumed: int | None = None  # the frame from which the user's own animation plays on, after the last motion
     horizon: int | None = None  # the frame up to which curves that never ended have been written out
     switches: dict[str, float] = field(default_factory=dict)  # by data path: the value before the take first keyed it
+    fresh_start: int | None = None  # the frame from which the user's action and NLA strips have been set aside
     version: int = FORMAT
 
     @property
@@ -178,8 +179,8 @@ def record_of(take: Action) -> Record:
 def save(take: Action, record: Record) -> None:
     """Store a record in its take."""
     stored = vars(record) | {"passages": list(map(vars, record.passages))}
-    if not record.switches:
-        del stored["switches"]
+    if not record.switches and record.fresh_start is None:
+        del stored["switches"], stored["fresh_start"]
         stored["version"] = 2
     take[RECORD] = json.dumps(stored, default=to_json, separators=(",", ":"))
 

@@ -33,6 +33,7 @@ FOOT_CLEARANCE = 0.1  # metres in an adult that a landing foot should keep from 
 LIFT_OFF_SLOPE = 0.8  # metres that a free foot rises for each metre that it travels (tuned)
 MAX_TWIST = np.radians(65)  # radians between a foot and where the animator's interpolation has it (tuned)
 STEP_TIME = 0.55  # seconds that a step is given at least, if the motion is long enough (tuned)
+LATEST_LANDING = 0.55  # share of a motion by which a foot must be down, for the other to wait for it (tuned)
 VERTICAL_SHARE = 0.1  # share of a step, at each end, in which the foot only rises or sinks (tuned)
 
 
@@ -64,19 +65,32 @@ def plan_footwork(soles: SoleContacts, motion: Motion, keys: Mapping[int, list[i
         sole = soles.points(foot)
         if not soles.stands(foot, [0, *keys[foot], -1]).all():
             wanted[foot] = _unscuffed(soles, foot)
-        elif (moves := length(np.diff(soles.placed(foot, [0, -1]), axis=0))[0]).min() < _pivot_tolerance(ends) * size:
+        elif (moves := length(np.diff(soles.placed(foot, [0, -1])[..., :2], axis=0))[0]).min() < _pivot_tolerance(
+            ends
+        ) * size:
             wanted[foot] = _interpolated(ends, sole[moves.argmin()], completion)
             planted.append(foot)
         else:
             stepping.append(foot)
     swings = {foot: (0, last) for foot in FEET if foot not in planted}
     swings |= _swings(motion, _stepping_order(soles, stepping), completion)
+    if len(stepping) == 1 and (landing := _early_landing(soles, sum(FEET) - stepping[0])):
+        swings[stepping[0]] = landing, last
     for foot in stepping:
         first, end = swings[foot]
         sunk = -min(soles.heights(foot, [0, -1]).min(), 0)
         shares = np.clip((np.arange(last + 1) - first) / (end - first), 0, 1)
         wanted[foot] = _step(frames[[0, -1], foot], shares, sunk, size)
     return Footwork(replace(motion, frames=with_feet_at(frames, wanted, size)), planted, stepping, swings)
+
+
+def _early_landing(soles: SoleContacts, foot: int) -> int:
+    """Return the key on which a foot that starts in the air lands, if that leaves time for a step, or else 0."""
+    ankles = soles.frames[:, foot, :, 3]
+    moving = np.flatnonzero(length(ankles - ankles[-1]) > PIVOT_TOLERANCE * soles.body.skeleton.size)
+    if not len(moving) or soles.stands(foot, [0, -1]).tolist() != [False, True]:
+        return 0
+    return int(moving[-1]) + 1 if moving[-1] < LATEST_LANDING * len(ankles) else 0
 
 
 def _pivot_tolerance(ends: Floats) -> float:

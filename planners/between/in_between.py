@@ -35,6 +35,14 @@ MAX_ANKLE_HEIGHT = 0.16  # metres in an adult that an ankle is above what it sta
 ADVICE_MARGIN = 1.15  # factor on the time that a refusal asks for, as another plan will differ a little (tuned)
 
 
+class UnavoidedCollision(PlanError):
+    """A refusal because no way round a collision was found."""
+
+    def __init__(self, message: str, hit: Collision) -> None:
+        super().__init__("no_route", message, hit.where)
+        self.hit = hit
+
+
 def parts_for(steps: int) -> int:
     """Return the number of samples per frame that `plan_between` needs for a motion of `steps` frames."""
     return math.ceil(MIN_INTERVALS / steps)
@@ -165,7 +173,7 @@ def _refusal(space: BodySpace, hit: Collision, frame: int, footwork: Footwork) -
         )
     elif deepest.min() < -SNAG_DEPTH * space.size:
         advice = f"That limb is caught on something in the {('first', 'second')[deepest.argmin()]} pose. Pose it clear"
-    return PlanError("no_route", f"The {hit.part} hits {hit.struck} on frame {frame}. {advice}.", hit.where)
+    return UnavoidedCollision(f"The {hit.part} hits {hit.struck} on frame {frame}. {advice}.", hit)
 
 
 def _frames_needed(given: Motion, footwork: Footwork, replanned: Motion, interval: float) -> int:

@@ -130,15 +130,17 @@ def test_keys_that_walk_off_go_on_from_a_reach_and_a_moving_object_is_refused(fi
     hips.location.z = 0
     judge.go(1)
     scenes.key_path(figure, {10: (0, 0, 0), 60: (2, 0, 0)})
+    assert_sound(figure, [api.reach(figure, OPEN)], target=OPEN)  # the object is held still meanwhile
+    api.clear(figure)
+    limit = figure.constraints.new("LIMIT_LOCATION")
     assert "cannot stay planted" in str(refusal(api.reach, figure, OPEN))
+    figure.constraints.remove(limit)
     assert_sound(figure, [api.reach(figure, np.add(OPEN, (2, 0, 0)), frame=60)], target=np.add(OPEN, (2, 0, 0)))
 
 
-def test_a_start_in_mid_stride_is_refused(figure):
-    thigh = figure.pose.bones["thigh.L"]
-    for frame, thigh.rotation_quaternion.x in ((1, 0), (11, -0.3)):
-        thigh.keyframe_insert("rotation_quaternion", frame=frame)
-    assert "left foot is moving" in str(refusal(api.reach, figure, OPEN, frame=6))
+def test_a_start_in_a_planned_stride_is_refused(figure):
+    api.walk(figure, (0, -3, 0))
+    assert "foot is moving" in str(refusal(api.reach, figure, (-0.2, -1.3, 1.3), frame=40))
 
 
 def test_planning_from_inside_replaces_the_rest(figure):

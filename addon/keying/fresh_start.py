@@ -1,0 +1,80 @@
+"""Set a character's own animation aside from a frame on, so that it starts there as a rig that was never posed.
+
+Only the take is changed. It keeps the user's action and pose, as it does under any motion, and Clear gives them back.
+"""
+
+import math
+from dataclasses import replace
+
+import bpy
+import numpy as np
+from bpy.types import Object, PoseBone
+
+from ..animation import curves, timeline
+from ..stored import records
+from . import takes
+from .keys import KeyTrack
+from .splice import Splice
+from .transaction import transaction
+
+
+def in_words(armature: Object) -> str:
+    """Return a sentence which says that a character's actions are set aside, and names them."""
+    active = armature.animation_data.action if armature.animation_data else None
+    actions = [active, *(strip.action for strip in curves.playing_strips(armature))]
+    own = (action.get(records.ORIGINAL) if action and records.is_take(action) else action for action in actions)
+    names = list(dict.fromkeys(f"'{action.name}'" for action in own if action))
+    if len(names) > 1:
+        return f"The actions {', '.join(names)} are set aside, and Clear brings them back."
+    return f"{f'The action {names[0]}' if names else 'Its pose'} is set aside, and Clear brings it back."
+
+
+def leave_off(armature: Object, frame: int) -> None:
+    """Set a character's own animation aside from the frame on which its planned motion ends."""
+    take = records.take_of(armature)
+    records.save(take, replace(records.record_of(take), fresh_start=frame))
+
+
+def write(armature: Object, frame: int) -> None:
+    """Have the take hold the rest pose from a frame on, with the object standing where it is then.
+
+    The scene's frames before that one play as they did.
+    """
+    with timeline.visiting(frame, armature) as snapshot:
+        with transaction() as changes:
+            tracks = _held_tracks(armature, frame)
+            take, record = takes.opened(armature, changes.rollback)
+            bag = takes.channelbag(take, armature.animation_data.action_slot)
+            splice = Splice(bag, frame, frame, False)
+            changes.rollback.callback(splice.undo)
+            for track in tracks:
+                takes.remember_pose(record, track.bone, records.OBJECT if track.bone == armature else track.bone.name)
+                for channel, value in zip(track.channels, track.values[0].tolist(), strict=True):
+                    key = curves.linear_keys(track.frames, value)
+                    curve = splice.append(channel, key)
+                    if frame <= bpy.context.scene.frame_start:  # an exporter would show what lies before the scene
+                        curves.write_keys(curve, key)
+            record.fresh_start = frame
+            takes.save_written(take, record)
+            take.update_tag()
+        snapshot.release(armature)
+
+
+def _held_tracks(armature: Object, frame: int) -> list[KeyTrack]:
+    """Return one key for each transform property that is animated, or that is posed away from its rest value.
+
+    A scale that never changes is a part of how the character is built, and is left alone.
+    """
+    playing = curves.all_curves(armature)
+    animated = {curve.data_path for curve in playing}
+    scales = (curve for curve in playing if curve.data_path.endswith("scale"))
+    rescaled = {curve.data_path for curve in scales if curves.moving_range([curve], -math.inf, math.inf)}
+    owners: list[Object | PoseBone] = [armature, *armature.pose.bones]
+    tracks = []
+    for owner in owners:
+        for name, rest in timeline.REST.items():
+            path, now = owner.path_from_id(name), tuple(getattr(owner, name))
+            value = now if owner == armature else rest
+            if path in rescaled if name == "scale" else path in animated or value != now:
+                tracks.append(KeyTrack(owner, name, np.array([float(frame)]), np.array([value], float)))
+    return tracks

@@ -1,0 +1,172 @@
+"""A character's first motion begins from whatever its own animation has it doing."""
+
+import bpy
+import judge
+import numpy as np
+import own_keys
+import pytest
+import scenes
+from judge import refusal
+from posing import Poser
+
+from waypose import api
+
+GOAL = (0, -1.5, 0)
+
+
+def hang(poser, height):
+    poser.stand(hips=(0, 0, height), left=(0, 0.1, height + 0.1), right=(0, 0, height))
+    for side, x in (("L", 0.25), ("R", -0.25)):
+        poser.hand(side, (x, -0.2, 1.9 + height))
+
+
+def lunge(poser):
+    poser.stand(hips=(0, 0, -0.2), left=(0.05, -0.4, 0), right=(-0.05, 0.35, 0))
+    poser.hand("R", (-0.2, -0.6, 1.2))
+
+
+def lie(poser):
+    poser.stand(hips=(0, 0, -0.8), left=(0, 0, -0.8), right=(0, 0, -0.8))
+    poser.turn("hips", "X", -90)
+
+
+def playing(figure, pose, *arguments):
+    """Give a character an action that holds a pose from frame 1 to 200 while its head turns, and return that."""
+    poser = Poser(figure)
+    pose(poser, *arguments)
+    poser.key(1)
+    poser.turn("head", "Z", 30)
+    poser.key(200)
+    judge.go(1)
+    figure.animation_data.action.name = "Stunt"
+    return figure.animation_data.action
+
+
+def assert_cleared(figure, before):
+    api.clear(figure)
+    judge.go(before[0])
+    assert judge.state() == before
+
+
+def test_it_drops_from_a_ledge_by_gravity_and_lands_softly(figure):
+    playing(figure, hang, 0.6)
+    before, first = judge.state(), judge.matrices(figure, [1])
+    take = api.walk(figure, GOAL)
+    assert take.frame_start == 1 and "comes to stand" in take.messages[0]
+    np.testing.assert_allclose(judge.matrices(figure, [1]), first, atol=1e-4)
+    hips = judge.joints(figure, range(1, 40))["hips"][:, 2]
+    assert np.diff(hips[:8], 2) * bpy.context.scene.render.fps**2 == pytest.approx(-9.81, abs=0.1)
+    assert 0.15 < hips[-1] - hips.min() < 0.45
+    assert judge.sunk(figure, range(1, 40), [bpy.data.objects["Floor"]]) < 0.005
+    own_keys.assert_stands(figure, take.frame_end, GOAL[:2])
+    assert_cleared(figure, before)
+
+
+@pytest.mark.parametrize("lifted", [0, 0.3])
+def test_it_comes_out_of_an_attack_with_a_foot_always_planted(figure, lifted):
+    poser = Poser(figure)
+    poser.key(1)
+    lunge(poser)
+    poser.stand(hips=(0, 0, -0.2), left=(0.05, -0.4, lifted), right=(-0.05, 0.35, 0))
+    for frame in (10, 11):
+        poser.key(frame)
+        poser.stand(hips=(0, -0.01, -0.2), left=(0.05, -0.43, lifted), right=(-0.05, 0.35, 0))
+    earlier = judge.matrices(figure, range(1, 12))
+    take = api.reach(figure, (-0.2, -0.3, 1.3), frame=11)
+    assert "comes to stand" in take.messages[0]
+    np.testing.assert_allclose(judge.matrices(figure, range(1, 12)), earlier, atol=1e-4)
+    slide, flight = judge.footing(figure, judge.frames(take)[1:], [bpy.data.objects["Floor"]])
+    assert slide < 0.006 and flight == 0
+    ends = judge.joints(figure, [take.frame_end])
+    assert np.linalg.norm(ends["foot.L"] - ends["foot.R"]) < 0.3 and ends["hips"][0, 2] > 0.85
+
+
+@pytest.mark.parametrize("pose", [(lie,), (hang, 2.0), (hang, -1.2)], ids=["lying", "high up", "through the floor"])
+def test_an_action_with_no_way_up_is_set_aside_until_clear(figure, pose):
+    action = playing(figure, *pose)
+    before, keys = judge.state(), judge.keys(action)
+    take = api.walk(figure, GOAL)
+    assert take.frame_start == 1 and "'Stunt' is set aside" in take.messages[0]
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
+    assert judge.joints(figure, [1])["hand.L"][0, 2] < 1  # relaxed, and not in its T-pose
+    np.testing.assert_allclose(*judge.matrices(figure, [take.frame_end, 200]), atol=1e-5)
+    assert judge.keys(action) == keys and action.users
+    assert_cleared(figure, before)
+
+
+def test_a_strip_or_a_bare_pose_is_set_aside_too(figure):
+    action = playing(figure, lie)
+    track = figure.animation_data.nla_tracks.new()
+    track.strips.new("Strip", 1, action)
+    figure.animation_data.action = None
+    for words in ("'Stunt' is set aside", "Its pose is set aside"):
+        judge.go(1)
+        before, take = judge.state(), api.walk(figure, GOAL)
+        assert words in take.messages[0]
+        own_keys.assert_stands(figure, 200, GOAL[:2])
+        assert_cleared(figure, before)
+        figure.animation_data_clear()
+
+
+def test_frames_before_the_start_play_on_when_an_action_is_set_aside(figure):
+    playing(figure, lie)
+    earlier = judge.matrices(figure, range(1, 20))
+    assert "set aside" in api.walk(figure, GOAL, frame=20).messages[0]
+    np.testing.assert_allclose(judge.matrices(figure, range(1, 20)), earlier, atol=1e-4)
+
+
+def test_a_refusal_leaves_the_action_playing_and_names_the_true_cause(figure):
+    playing(figure, lie)
+    scenes.box("Block", (-2, -7, 0), (2, -3, 3))
+    assert "'Block'" in str(refusal(api.walk, figure, (0, -5, 0)))
+
+
+def test_scenery_is_no_reason_to_set_an_action_aside(figure):
+    playing(figure, lunge)
+    scenes.box("Crate", (-0.5, -0.9, 0.9), (0, -0.5, 1.5))
+    assert "'Crate'" in str(refusal(api.walk, figure, (0, 3, 0)))
+
+
+@pytest.mark.parametrize("pose", [(lie,), (hang, 0.5)], ids=["set aside", "recovered"])
+def test_a_shot_starts_from_any_pose_and_stays_up_to_date(figure, pose):
+    playing(figure, *pose)
+    api.add_step(figure, "walk", GOAL)
+    api.plan_shot()
+    keys, states = judge.keys(figure.animation_data.action), own_keys.states()
+    assert states == {"planned"}
+    api.plan_shot(everything=True)
+    assert judge.keys(figure.animation_data.action) == keys and own_keys.kinds(figure) == ["walk"]
+
+
+def test_no_stretch_of_the_action_is_left_in_later_motions(figure):
+    shin, poser = figure.pose.bones["shin.L"], Poser(figure)
+    hang(poser, 0.3)
+    shin.scale.y = 1.15
+    poser.key(1)
+    shin.keyframe_insert("scale", frame=1)
+    judge.go(api.walk(figure, GOAL).frame_end)
+    assert shin.scale[:] == pytest.approx((1, 1, 1), abs=2e-3)
+
+
+@pytest.mark.parametrize("is_in_a_strip", [False, True])
+def test_an_object_that_is_keyed_along_with_a_cycle_walks_and_reaches(figure, is_in_a_strip):
+    action = api.walk(figure, (0, -6, 0), travel="object").action.copy()
+    for name in list(action.keys()):
+        del action[name]
+    api.clear(figure)
+    animation = figure.animation_data_create()
+    if is_in_a_strip:
+        animation.nla_tracks.new().strips.new("Cycle", 1, action)
+    else:
+        animation.action, animation.action_slot = action, action.slots[0]
+    judge.go(45)
+    before, (_, y, _), floor = judge.state(), judge.stance(figure, 45)[0], [bpy.data.objects["Floor"]]
+    judge.assert_walks(figure, api.walk(figure, (1, y - 2, 0)), floor)
+    assert_cleared(figure, before)
+    take = api.reach(figure, (-0.2, y - 0.8, 1.3))
+    assert judge.footing(figure, judge.frames(take), floor)[0] < 0.006
+    assert (
+        np.linalg.norm(np.diff(judge.joints(figure, range(40, take.frame_end + 50))["hips"], axis=0), axis=1).max()
+        < 0.08
+    )
+    assert_cleared(figure, before)
