@@ -31,6 +31,7 @@ GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig g
 STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
 MAX_TWEAK = 0.01  # metres in an adult by which tweaks may move a limb's skin and be left as they are (tuned)
 SAME_POSE = 1e-3  # the most by which the entries of two joint frames differ in the same pose (tuned)
+STIFF_ADVICE = "The rig has no bones to bend its wrists or ankles. Give it more room, or add those bones."
 
 
 class PlaybackCollision(PlanError):
@@ -97,7 +98,7 @@ def converge(
 
     `prepare` is called before further bones or switches are keyed. Return the bones that were keyed in the end, and
     the joint frames that a control rig plays, once they are verified. A plain rig is right after one pass, which two
-    frames confirm, and gives None.
+    frames confirm, and gives None unless it has stiff joints, for which the plan was adapted.
     """
     armature, count = stretch.armature, len(stretch.frames)
     constrained = playback.is_constrained(armature)
@@ -116,12 +117,13 @@ def converge(
             frame = stretch.frames[checked][is_off[:, off[0]].argmax()]
             raise playback_check.not_following(armature, keyed_bones, off[0], frame)
         prepare(stretch := stretch.with_bones(further, seen))
-    if not constrained:
+    if not constrained and not keyed_bones.rig.humanoid.skeleton.stiff_joints:
         return keyed_bones, None
     try:
-        verify(played := keyed_bones.rig.frames(seen))
+        verify(played := keyed_bones.rig.frames(seen) if constrained else stretch.poses.frames)
     except PlanError as refusal:
-        raise PlaybackCollision(refusal.status, str(refusal), refusal.where) from None
+        text = str(refusal) if constrained else str(refusal).replace(playback_check.ADVICE, STIFF_ADVICE)
+        raise PlaybackCollision(refusal.status, text, refusal.where) from None
     return keyed_bones, played
 
 

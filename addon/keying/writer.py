@@ -20,7 +20,7 @@ from ..scene.dependencies import split_path
 from ..scene.rig import Rig
 from ..stored import holds, lookup, records
 from ..stored.motion_records import MotionRecord
-from . import converging, courses, object_takes, playback_check, prop_keys, takes, travel
+from . import converging, courses, object_takes, playback_check, prop_keys, stiffening, takes, travel
 from .converging import KeyedStretch
 from .keys import BonePoses, KeyTrack
 from .splice import Splice
@@ -48,7 +48,7 @@ def write(
     given the (keys, joints, 3, 4) frames that a control rig plays, and raises `PlanError` if they collide. The
     props that the character holds are keyed too.
     """
-    stretch = KeyedStretch.of(armature, start, poses)
+    stretch = KeyedStretch.of(armature, start, stiffening.playable(armature, poses, start, motions))
     with transaction(within) as changes:
         before = holds.of(armature)
         take, record = takes.opened(armature, changes.rollback)
@@ -84,7 +84,7 @@ def patch(
     stretches, messages = [], list[str]()
     for start, poses in patches:
         timeline.go_to(start)
-        stretches.append(KeyedStretch.of(armature, start, poses))
+        stretches.append(KeyedStretch.of(armature, start, stiffening.playable(armature, poses, start, [motion])))
     take, record = takes.opened(armature, changes.rollback)
     _remember(stretches[0], record, changes)
     record.edits = user_edits
@@ -209,7 +209,8 @@ def _key_props(
     # A control rig plays a hand a little off its plan. A small prop goes with it, but a long one would swing.
     for hold in (*now, *([_grasped(armature, motion)] if motion and grasp else ())):
         if hold.grasp <= end and hold.release > start:
-            frames = poses.frames if played is None or len(hold.sides) > 1 else played
+            is_as_planned = len(hold.sides) > 1 or poses.keyed_bones.rig.humanoid.skeleton.stiff_joints
+            frames = poses.frames if played is None or is_as_planned else played
             _follow(hold, poses.keyed_bones.rig, start, poses.with_object_travel(frames), poses.keeps_later, changes)
     return messages
 

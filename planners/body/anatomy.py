@@ -90,16 +90,16 @@ class _Search(NamedTuple):
 
     def by_skin(self, chosen: dict[str, int]) -> Anatomy:
         """Return the body that the bones which carry skin show by where they lie."""
-        with suppress(PlanError):
-            return self._by_links(chosen, 0.0)
-        return self._by_links(chosen, SECOND_PARENT_COST)
+        for second_parent_cost in (0.0, SECOND_PARENT_COST):
+            with suppress(PlanError):
+                return self._by_links(chosen, hierarchy.linked_by_skin(self.bones, second_parent_cost))
+        return self._by_links(chosen, hierarchy.with_one_root(self.bones))
 
-    def _by_links(self, chosen: dict[str, int], second_parent_cost: float) -> Anatomy:
-        """Return the body in one of the trees that `hierarchy.linked_by_skin` gives."""
+    def _by_links(self, chosen: dict[str, int], linked: Bones) -> Anatomy:
+        """Return the body that is found when the bones have the parents of `linked`."""
         bones = self.bones
         roles = {role: _skinned_twin(bones, bone) for role, bone in chosen.items()}
         if not all(role in roles for names in LIMB_ROLES for role in names):
-            linked = hierarchy.linked_by_skin(bones, second_parent_cost)
             roles = self._limbs(replace(linked, parents=np.where(bones.areas > 0, linked.parents, -1)), roles, False)
             for root, middle, _ in LIMB_ROLES:
                 start, joint = bones.heads[[roles[root], roles[middle]]]
@@ -111,7 +111,7 @@ class _Search(NamedTuple):
         if "head" not in roles:
             roles["head"] = _head(bones, roles)
         bones, roles = limb_ends.with_missing_ends(bones, self.skin, roles)
-        found = Anatomy(hierarchy.rebuilt(bones, roles, second_parent_cost), roles)
+        found = Anatomy(hierarchy.rebuilt(bones, linked, roles), roles)
         recognise.check_hierarchy(found.bones, found.roles)
         return found
 
@@ -179,7 +179,8 @@ def _hips(bones: Bones, roles: Mapping[str, int]) -> int:
     """Return the central bone that lies, with its skin, nearest to the hip joints. One named as the hips wins."""
     pelvis = _middle(bones, roles, "thigh")
     distances = length(bones.heads - pelvis) + length(bones.centres - pelvis)
-    choices = [b for b in _central(bones, roles) if distances[b] < length(_middle(bones, roles, "upper_arm") - pelvis)]
+    trunk = length(_middle(bones, roles, "upper_arm") - pelvis)
+    choices = [bone for bone in _central(bones, roles) if length(bones.heads[bone] - pelvis) < trunk / 2]
     if not choices:
         raise recognise.missing("hips between the legs")
     return min(choices, key=lambda bone: ("hips" not in hint(bones.names[bone]).parts, distances[bone]))

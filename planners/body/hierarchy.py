@@ -54,9 +54,19 @@ def linked_by_skin(bones: Bones, second_parent_cost: float) -> Bones:
     return replace(bones, parents=parents)
 
 
-def rebuilt(bones: Bones, roles: Mapping[str, int], second_parent_cost: float) -> Bones:
-    """Return the bones with the parents that a body with these roles has, whatever parents the rig gave them."""
-    linked, parents = linked_by_skin(bones, second_parent_cost), bones.parents.copy()
+def with_one_root(bones: Bones) -> Bones:
+    """Return the bones with their own parents, and with every other root hung on the one that moves most skin."""
+    is_root = bones.parents < 0
+    main = int(np.where(is_root, bones.subtree_areas, -1).argmax())
+    return replace(bones, parents=np.where(is_root & (np.arange(len(is_root)) != main), main, bones.parents))
+
+
+def rebuilt(bones: Bones, linked: Bones, roles: Mapping[str, int]) -> Bones:
+    """Return the bones with the parents that a body with these roles has, whatever parents the rig gave them.
+
+    The spine and the clavicles are sought along the links of `linked`, which has the same bones with other parents.
+    """
+    parents = bones.parents.copy()
     hips, arms = roles["hips"], [roles[f"upper_arm.{side}"] for side in SIDES]
     trunk = _trunk(linked, roles)
     shoulders = bones.heads[arms].mean(axis=0)
@@ -65,7 +75,7 @@ def rebuilt(bones: Bones, roles: Mapping[str, int], second_parent_cost: float) -
     chains = [[-1, *trunk]]
     for names in LIMB_ROLES:
         limb = [roles[name] for name in names]
-        start = [chest, *_clavicle(linked, roles, limb[0], trunk)] if limb[0] in arms else [hips]
+        start = [chest, *_clavicle(bones, linked, roles, limb[0], trunk)] if limb[0] in arms else [hips]
         chains.append([*start, *limb])
     is_placed = np.zeros(len(parents), bool)
     for chain in chains:
@@ -141,14 +151,25 @@ def _trunk(linked: Bones, roles: Mapping[str, int]) -> list[int]:
     return [*trunk, head]
 
 
-def _clavicle(linked: Bones, roles: Mapping[str, int], arm: int, trunk: list[int]) -> list[int]:
-    """Return the bone whose skin lies between the trunk and an upper arm, as a list that is empty if there is none."""
+def _clavicle(bones: Bones, linked: Bones, roles: Mapping[str, int], arm: int, trunk: list[int]) -> list[int]:
+    """Return the bone between the trunk and an upper arm, as a list that is empty if there is none.
+
+    If no such bone carries skin, it may be the arm's own parent.
+    """
     middle = linked.heads[[roles[f"upper_arm.{side}"] for side in SIDES]].mean(axis=0)
     outward = linked.heads[arm] - middle
     sideways = (linked.centres - middle) @ outward / (outward @ outward)
     is_near = (length(linked.heads - middle) < length(outward)) & ~are_central(linked, roles)
     taken = {*trunk, *roles.values()}
-    return [b for b in linked.path(roles["hips"], arm) if is_near[b] and sideways[b] > 0 and b not in taken][:1]
+    found = [b for b in linked.path(roles["hips"], arm) if is_near[b] and sideways[b] > 0 and b not in taken]
+    own = [
+        bone
+        for bone in bones.lineages[arm][-2:-1]
+        if not bones.areas[bone]
+        and max(length(bones.heads[bone] - middle), length(bones.heads[bone] - middle - outward / 2)) < length(outward)
+        and not any(bones.is_under(other, bone) for other in taken if not bones.is_under(other, arm))
+    ]
+    return (found or own)[:1]
 
 
 def are_central(bones: Bones, roles: Mapping[str, int]) -> Bools:

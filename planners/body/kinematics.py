@@ -41,6 +41,7 @@ TOES = [7, 8]  # the left and the right toes' joint
 UPPER_BODY = 9  # the first joint after the pelvis, the legs and the toes
 # Of a leg's length: the width of the soft minimum between the heights that the two legs allow (tuned).
 LEG_BLEND = 0.0025
+UNLOCKING = 0.5  # of a backward knee's offset: the bulge of a bending knee at which it has nearly come free (tuned)
 MIN_SQUARED_RISE = 0.02  # of the squared distance from hip to ankle: the least that counts as vertical (tuned)
 
 
@@ -130,8 +131,12 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
         span = dot(line, down)
         to_knee = (upper * upper - lower * lower + span * span) / (2 * span)
         bulge = max(upper * upper - to_knee * to_knee, 0.0)
-        crooked = aside * aside + ahead * ahead + 1e-18
-        out = math.sqrt(bulge) + ahead * crooked / (crooked + bulge)  # a knee locked backwards comes free smoothly
+        # A knee that is locked backwards swings round the leg's line as it comes free. Going straight through that
+        # line would shorten the bones, which connected ones cannot play.
+        locked = (UNLOCKING * ahead) ** 2 / ((UNLOCKING * ahead) ** 2 + bulge + 1e-18)
+        radius, swing = math.sqrt(bulge + ahead * ahead), math.pi * locked**3
+        out = radius * math.cos(swing)
+        aside = math.copysign(math.hypot(aside, radius * math.sin(swing)), aside)
         knee = add_scaled(add_scaled(add_scaled(hip, down, to_knee), forward, out), hinge, aside)
         store(frames, thigh, compose(_bone_axes(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
         store(frames, thigh + 1, compose(_bone_axes(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)

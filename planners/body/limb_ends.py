@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry.rotations import length, unit
+from ..geometry.rotations import length, reject, unit
 from .bones import Bones
 from .roles import SIDES
 from .skin import Skin
@@ -18,7 +18,7 @@ from .skin import Skin
 WRIST = 0.58  # in an adult (Drillis and Contini, 1966: 0.146 of the height for the forearm, and 0.108 for the hand)
 ANKLE = 0.86  # in an adult (the same: the knee is at 0.285 of the height, and the ankle at 0.039)
 ANY_END = 0.72  # for a limb that is not yet known to be an arm or a leg: midway between the two
-SHAFT = (0.35, 0.75)  # the part of a shin whose skin shows its direction, clear of the knee and the foot (tuned)
+SHAFT = (0.55, 0.8)  # the part of a shin that lies over the ankle, between the calf and the foot (tuned)
 OWN_WEIGHT = 0.5  # a vertex with more weight than this on a bone is that bone's
 
 
@@ -82,6 +82,5 @@ def _ankle(points: Floats, hip: Floats, knee: Floats) -> Floats:
     down = unit(knee - hip)
     depths = (points - knee) @ down
     shaft = points[(depths > SHAFT[0] * depths.max()) & (depths < SHAFT[1] * depths.max())]
-    if len(shaft):
-        down = unit((shaft.min(axis=0) + shaft.max(axis=0)) / 2 - knee)
-    return knee + ANKLE * down * ((points - knee) @ down).max()
+    aside = reject((shaft.min(axis=0) + shaft.max(axis=0)) / 2 - knee, down) if len(shaft) else 0
+    return knee + aside + ANKLE * down * depths.max()

@@ -29,6 +29,7 @@ MIN_SEGMENT_LENGTH = 0.035  # of the rig's extent (tuned)
 MAX_PAIR_TILT = 0.3  # the difference in height between a pair's roots, over their distance (tuned)
 MAX_PAIR_MISMATCH = 0.15  # the difference in length between a pair's limbs, over their length (tuned)
 MIN_PAIR_WIDTH = 0.05  # the distance between a pair's roots, over their length (tuned)
+MIN_HANDLESS_WIDTH = 0.3  # the same for arms that have no hand bones (tuned)
 MAX_FOOT_HEIGHT = 0.3  # of the rig's height (tuned)
 MIN_LEG_DROP = 0.7  # how far a foot lies below its hip, over the leg's length (tuned)
 MIN_SHOULDER_RISE = 0.2  # a shoulder's height above the pelvis, over the leg's length (tuned)
@@ -116,10 +117,11 @@ def _stands_on_many_legs(bones: Bones, limbs: list[LimbCandidate], up: Floats) -
         for limb in limbs
         if height[limb.bones[2]] < height.min() + MAX_PAW_HEIGHT * np.ptp(height)
         and height[limb.bones[0]] - height[limb.bones[2]] > MIN_PAW_DROP * limb.span
-        and bones.subtree_areas[limb.bones[1]] > MIN_PAW_SKIN * bones.areas.sum()
+        and bones.subtree_areas[limb.bones[1]] >= MIN_PAW_SKIN * bones.areas.sum()
     ]
+    # A foot may end in several bones, so the feet are counted by the knees nearest to them.
     middles = {middle for _, middle, _ in standing}
-    return sum(middles.isdisjoint(bones.lineages[middle][:-1]) for middle in middles) >= 4
+    return len(middles - {above for middle in middles for above in bones.lineages[middle][:-1]}) >= 4
 
 
 def missing(what: str) -> PlanError:
@@ -188,19 +190,18 @@ def _best_pair(
             continue
         across = bones.heads[a.bones[0]] - bones.heads[b.bones[0]]
         level = abs(across @ up) < MAX_PAIR_TILT * length(across)
-        if level and abs(a.span - b.span) < MAX_PAIR_MISMATCH * a.span and length(across) > MIN_PAIR_WIDTH * a.span:
+        # A clavicle and an arm without an elbow must not pass for an arm without a hand.
+        width = MIN_HANDLESS_WIDTH if parts == ARM and bones.real[a.bones[2]] != a.bones[2] else MIN_PAIR_WIDTH
+        if level and abs(a.span - b.span) < MAX_PAIR_MISMATCH * a.span and length(across) > width * a.span:
             best, best_score = (a, b), total
     return best
 
 
 def _may_be(bones: Bones, limb: LimbCandidate, parts: tuple[str, ...]) -> bool:
-    """Tell whether a chain may be some limb. One that ends in a tip may not if its last bone is named otherwise.
-
-    A clavicle and an arm without an elbow would else pass for an arm without a hand.
-    """
+    """Tell whether a chain may be some limb. One that ends in a tip may not if its last bone is named otherwise."""
     _, middle, end = limb.bones
     named = hint(bones.names[middle])
-    return bool(bones.real[end] == end or parts[1] in named.parts or not (named.parts or named.is_helper))
+    return bool(bones.real[end] == end or named.parts & {*parts[:2]} or not (named.parts or named.is_helper))
 
 
 def _roles_along(

@@ -41,6 +41,7 @@ FOOT_RADIUS = 0.03  # metres in an adult (tuned)
 # Where the stand-in capsule of a joint with no children ends, in metres in an adult in that joint's frame (tuned).
 STAND_IN_TIPS = {"head": (0, -0.01, 0.11), "hand": (0, 0, 0.15)}
 DIGIT_TIP = (0, 0, 0.018)  # the same for any other joint (tuned)
+INSTEP = 0.04  # metres in an adult above the ankle up to which a shin's skin is that of a foot without a bone (tuned)
 RAY_OFFSET = 0.02  # of the least spacing: how far off the surface a ray starts (tuned)
 # Metres in an adult within which vertices are merged, since exporters split them along seams (tuned).
 WELD_DISTANCE = 1e-4
@@ -85,7 +86,20 @@ class Skin:
         table = csr_matrix(
             (np.ones(count), (np.arange(count), np.maximum(skeleton.joint_of_bone, 0))), (count, len(skeleton.names))
         )
-        return replace(self, weights=self.weights @ table)
+        return replace(self, weights=_with_stiff_ends(skeleton, self.vertices, self.weights @ table))
+
+
+def _with_stiff_ends(skeleton: Skeleton, vertices: Floats, weights: csr_matrix) -> csr_matrix:
+    """Return weights by joint in which a hand or a foot that has no bone has the skin beyond its joint."""
+    for end in set(skeleton.stiff_joints) & {*skeleton.named("hand"), *skeleton.named("foot")}:
+        middle = skeleton.joint_of_bone[skeleton.source_bones[end]]
+        along = (vertices - skeleton.rest[end, :, 3]) @ skeleton.rest[end, :, 2]  # out along a hand, or up from a foot
+        is_beyond = along > 0 if end in skeleton.named("hand") else along < INSTEP * skeleton.size
+        weights = weights.copy()
+        rows = np.repeat(np.arange(len(vertices)), np.diff(weights.indptr))
+        weights.indices[(weights.indices == middle) & is_beyond[rows]] = end
+        weights.has_sorted_indices = False
+    return weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,25 @@
+"""Adapt a plan's poses to a rig that has no hand or foot bones, before they are keyed."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from bpy.types import Object
+
+from ...planners.body.stiff_limbs import stiffened
+from ...planners.progress import Progress
+from ..stored import holds
+from ..stored.motion_records import MotionRecord
+from .keys import BonePoses
+
+
+def playable(armature: Object, poses: BonePoses, start: int, motions: Iterable[MotionRecord]) -> BonePoses:
+    """Return the poses of some motions from the frame `start` on, without any bend that the rig has no bone for.
+
+    A held prop is still keyed from the plan, so it turns a little in such a hand and is put down as planned.
+    """
+    humanoid = poses.keyed_bones.rig.humanoid
+    if not humanoid.skeleton.stiff_joints:
+        return poses
+    holding = {side for hold in holds.at(armature, start) for side in hold.sides}
+    holding |= {side for motion in motions if motion.grasp for side in motion.grasp.hands}
+    return replace(poses, frames=stiffened(humanoid.body(Progress()), poses.frames, holding))
