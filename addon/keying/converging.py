@@ -153,9 +153,9 @@ def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> K
     # A part that is off takes all that hangs on it along, so the parts further out may yet be right.
     names = {bone: rig.humanoid.skeleton.names[rig.joint_of_bone[bone]] for bone in off if bone in rig.source_bones}
     limbs = [bone for bone, name in names.items() if not name.startswith(TIPS)]
-    # With nothing constrained above them either, the bones are those of a plain rig.
-    lineages = [above for bone in (*off, *rig.source_bones.tolist()) for above in rig.lineages[bone]]
-    for bones in (_in_trunk(rig, off), limbs, list(names), off, lineages):
+    # A released bone can still be off under a parent that constraints stretch. With its ancestors released, it cannot.
+    above = [ancestor for bone in keyed_bones.released.intersection(off) for ancestor in keyed_bones.ancestors(bone)]
+    for bones in (above, _in_trunk(rig, off), limbs, list(names), off):
         if not keyed_bones.released.issuperset(bones):
             return keyed_bones.releasing(armature, graph, bones)
     return None
