@@ -30,6 +30,8 @@ MAX_PASSES = 8  # times that a control rig's keys are written and played (tuned)
 GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig gets no further pass (tuned)
 STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
 MAX_TWEAK = 0.01  # metres in an adult by which tweaks may move a limb's skin and be left as they are (tuned)
+TORSO = ("hips", "spine")  # the joints from which all others hang
+BENDS = ("thigh", "shin", "upper_arm", "forearm")  # the joints that a pole turns
 SAME_POSE = 1e-3  # the most by which the entries of two joint frames differ in the same pose (tuned)
 STIFF_ADVICE = "The rig has no bones to bend its wrists or ankles. Give it more room, or add those bones."
 
@@ -109,7 +111,8 @@ def converge(
         if not is_off.any():
             break
         off = np.flatnonzero(is_off.any(axis=0)).tolist()
-        may_swivel = constrained and not stretch.poses.swivels and not _in_trunk(keyed_bones.rig, off)
+        only_bends = _among(keyed_bones.rig, off, BENDS) and not _among(keyed_bones.rig, off, (*TORSO, "hand", "foot"))
+        may_swivel = constrained and only_bends and not stretch.poses.swivels
         if may_swivel and (poses := corrections.for_swivel(stretch.poses, seen)).swivels:
             stretch = stretch.solved(poses, seen)
             continue
@@ -151,20 +154,20 @@ def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> K
     if (holding := keyed_bones.holding_switches(armature, graph)).switches != keyed_bones.switches:
         return holding
     # A part that is off takes all that hangs on it along, so the parts further out may yet be right.
-    names = {bone: rig.humanoid.skeleton.names[rig.joint_of_bone[bone]] for bone in off if bone in rig.source_bones}
-    limbs = [bone for bone, name in names.items() if not name.startswith(TIPS)]
+    joints = [bone for bone in off if bone in rig.source_bones]
+    limbs = [bone for bone in joints if not rig.humanoid.skeleton.names[rig.joint_of_bone[bone]].startswith(TIPS)]
     # A released bone can still be off under a parent that constraints stretch. With its ancestors released, it cannot.
     above = [ancestor for bone in keyed_bones.released.intersection(off) for ancestor in keyed_bones.ancestors(bone)]
-    for bones in (above, _in_trunk(rig, off), limbs, list(names), off):
+    for bones in (above, _among(rig, off, TORSO), limbs, joints, off):
         if not keyed_bones.released.issuperset(bones):
             return keyed_bones.releasing(armature, graph, bones)
     return None
 
 
-def _in_trunk(rig: Rig, bones: list[int]) -> list[int]:
-    """Return those of some bones that are the hips' or a spine joint's."""
-    trunk = rig.source_bones[[0, *rig.humanoid.skeleton.named("spine")]]
-    return [bone for bone in bones if bone in trunk]
+def _among(rig: Rig, bones: list[int], parts: tuple[str, ...]) -> list[int]:
+    """Return those of some bones that belong to a joint whose name begins with one of `parts`."""
+    sources = rig.source_bones[[name.startswith(parts) for name in rig.humanoid.skeleton.names]]
+    return [bone for bone in bones if bone in sources]
 
 
 def _boundary_at(armature: Object, frame: float, keyed_bones: KeyedBones) -> Boundary:

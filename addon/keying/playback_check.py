@@ -20,7 +20,8 @@ MAX_ANGLE = np.radians(1.5)  # radians by which a joint may be turned from its p
 IK_SLACK = 25  # times as much is allowed for `LIMBS` in a control rig, whose own IK bends them a little aside (tuned)
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # their twist is not checked, as rigs spread it differently
 SKIN_SLACK = 0.05  # metres in an adult by which any other bone that carries skin may be off its plan (tuned)
-DIGIT_SLACK = 0.01  # the same in a finger or a thumb (tuned)
+CONTACT_SLACK = 0.01  # the same for a digit, and for the middle of the skin of a hand or a foot (tuned)
+MAIN_SHARE = 0.15  # of a hand's or a foot's skin, above which a bone's part of it is checked that closely (tuned)
 ADVICE = "Switch that limb to FK, or give it more room."  # for a rig that collides where its plan did not
 
 
@@ -61,14 +62,31 @@ def errors(poses: BonePoses, seen: Floats, keys: Ints, is_control_rig: bool) -> 
     rig, found = poses.keyed_bones.rig, np.zeros(seen.shape[:2])
     if skin := poses.keyed_bones.skin:
         bones, joints = np.array(list(skin)), list(skin.values())
-        misses = rotations.length((seen[:, bones] - poses.of(bones, joints)[keys])[..., :3, 3])
-        metres = rotations.length(rig.placement[:3, 0])
-        found[:, bones] = misses * metres / _skin_slack(rig, bones, joints)
+        apart = (seen[:, bones] - poses.of(bones, joints)[keys])[..., :3, :] * rotations.length(rig.placement[:3, 0])
+        found[:, bones] = rotations.length(apart[..., 3]) / _skin_slack(rig, bones, joints)
+        for bone, centre in _contact_centres(rig).items() if is_control_rig else ():
+            if bone in skin:
+                miss = rotations.length(apart[:, list(skin).index(bone)] @ centre)
+                found[:, bone] = np.maximum(found[:, bone], miss / (CONTACT_SLACK * rig.humanoid.skeleton.size))
     of_joints = _joint_errors(rig, seen, poses.frames[keys], is_control_rig)
     of_joints[:, rig.humanoid.skeleton.stiff_joints] = 0
     for joint, bone in enumerate(rig.source_bones):
         found[:, bone] = np.maximum(found[:, bone], of_joints[:, joint])
     return found, float(of_joints.sum())
+
+
+def _contact_centres(rig: Rig) -> dict[int, Floats]:
+    """Return the bones that carry much of a hand's or a foot's skin, each with that skin's centre in its own space."""
+    skeleton, skin = rig.humanoid.skeleton, rig.humanoid.skin
+    if skin is None:
+        return {}
+    (areas, centres), found = skin.shares(), {}
+    for joint in (joint for part in ("hand", "foot", "toe") for joint in skeleton.named(part)):
+        own = np.where(skeleton.joint_of_bone == joint, areas, 0)
+        for column in np.flatnonzero(own > MAIN_SHARE * own.sum()):
+            bone = int(rig.body_bones[column])
+            found[bone] = rotations.affine_inverse(rig.rest[bone]) @ np.append(centres[column] / rig.scale, 1)
+    return found
 
 
 def _skin_slack(rig: Rig, bones: Ints, joints: list[int]) -> Floats:
@@ -84,7 +102,7 @@ def _skin_slack(rig: Rig, bones: Ints, joints: list[int]) -> Floats:
     own = np.array(joints)[:, None]
     is_own = (skeleton.parents == own) | (np.arange(len(origins)) == own)
     away = np.where(is_own, rotations.length(offsets - along[..., None] * spans), np.inf).min(axis=1)
-    slack = [DIGIT_SLACK if skeleton.without_digits[joint] != joint else SKIN_SLACK for joint in joints]
+    slack = [CONTACT_SLACK if skeleton.without_digits[joint] != joint else SKIN_SLACK for joint in joints]
     return np.array(slack) * skeleton.size + 2 * away
 
 
