@@ -187,7 +187,7 @@ def _hips(bones: Bones, roles: Mapping[str, int]) -> int:
 
 
 def _head(bones: Bones, roles: Mapping[str, int]) -> int:
-    """Return the central bone above the shoulders that is named as the head, or else the one with most skin."""
+    """Return the central bone above the shoulders that is the lowest named as the head, or else has most skin."""
     shoulders = _middle(bones, roles, "upper_arm")
     up = unit(shoulders - _middle(bones, roles, "thigh"))
     drop = recognise.MAX_HEAD_DROP * 2 * length(bones.heads[roles["upper_arm.L"]] - shoulders)
@@ -195,4 +195,6 @@ def _head(bones: Bones, roles: Mapping[str, int]) -> int:
     hints = {bone: hint(bones.names[bone]) for bone in _central(bones, roles) if heights[bone] > 0}
     if not hints:
         raise recognise.missing("head above the shoulders")
-    return max(hints, key=lambda bone: ("head" in hints[bone].parts, not hints[bone].is_helper, bones.areas[bone]))
+    if named := [bone for bone in hints if "head" in hints[bone].parts]:
+        return min(named, key=lambda bone: heights[bone])
+    return max(hints, key=lambda bone: (not hints[bone].is_helper, bones.areas[bone]))

@@ -36,6 +36,7 @@ HELPERS = frozenset(
         "hair",
     ]
 )
+FILLERS = frozenset(["def", "deform", "bone", "joint", "jnt", "bind"])  # words that say nothing of the part
 SIDES = {"l": "L", "left": "L", "左": "L", "r": "R", "right": "R", "右": "R"}
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右]|[^\W\d_a-zA-Z左右]+")
 
@@ -55,7 +56,7 @@ def hint(name: str) -> NameHint:
     own = unicodedata.normalize("NFKC", name).rpartition(":")[2]
     tokens = [token.lower() for token in _TOKEN.findall(own)]
     side = next((SIDES[token] for token in reversed(tokens) if token in SIDES), None)
-    words = [token for token in tokens if token not in SIDES]
+    words = [token for token in tokens if token not in SIDES and token not in FILLERS]
     is_helper = not HELPERS.isdisjoint(words)
     parts: frozenset[str] = frozenset()
     for first in range(len(words)):  # the longest ending that is known, so that "fore arm" is no "arm"

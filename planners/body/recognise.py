@@ -44,6 +44,8 @@ MIN_PAW_SKIN = 0.005  # of the skin's area: what its lower part must carry, whic
 USUAL_OVERHANG = 0.2  # of a limb's length: how far from its end the middle of a hand's or foot's skin lies (tuned)
 OVERHANG_PENALTY = 2  # off a limb's score, for each length beyond that; such a chain stops short of the end (tuned)
 MAX_OVERHANG = 0.35  # of a limb's length: the most that counts, since a hand may hold a long sword (tuned)
+MIN_END_SKIN = 0.03  # of the skin from the middle joint on: an end bone with less only corrects the shape (tuned)
+BARE_END_PENALTY = 0.3  # off a limb's score, for such an end bone (tuned)
 TIP_PENALTY = 0.5  # off a limb's score, if the rig has no bone for its end (tuned)
 SPLIT_PENALTY = 0.15  # off a limb's score, for each twist bone (tuned)
 UNEVEN_SPLIT_PENALTY = 0.3  # for each twist bone that one segment has more than the other (tuned)
@@ -149,6 +151,8 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
                     lacks_skin = skinned and not bones.subtree_areas[root]
                     shape += DIGITS_BONUS * has_digits - NO_SKIN_PENALTY * lacks_skin
                     shape -= TIP_PENALTY * (bones.real[end] != end)
+                    is_bare = bones.subtree_areas[end] < MIN_END_SKIN * bones.subtree_areas[middle]
+                    shape -= BARE_END_PENALTY * (is_bare and bones.real[end] == end)
                     overhang = float(length(bones.subtree_centres[end] - bones.heads[end])) / (upper + lower)
                     shape -= OVERHANG_PENALTY * min(max(overhang - USUAL_OVERHANG, 0), MAX_OVERHANG)
                     yield LimbCandidate((root, middle, end), upper + lower, shape)
