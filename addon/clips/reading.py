@@ -4,7 +4,7 @@ Whatever cannot be read raises `UnusableClip`, whose text completes the sentence
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -153,11 +153,11 @@ def _sample(armature: Object, action: Action | None, rate: float | None, *, is_r
     correct it for slow motion.
     """
     roles = settings.named_bones(settings.of(armature).bones)
-    if len(skins.attachments(armature)) > 1 and not roles:  # a skin tells bones apart where their names do not
-        try:
-            roles = read_rig(armature).humanoid.roles
-        except PlanError:
-            roles = {}
+    members, _, parents = body_bones_of(armature)
+    if roles or skins.attachments(armature):  # a skin tells bones apart where their names and parents do not
+        with suppress(PlanError):
+            humanoid = read_rig(armature).humanoid
+            roles, parents = humanoid.roles, humanoid.parents
     with _playing(armature, action) as player:
         first, last = _frame_range(player)
         interval = 1 / rate if rate else timeline.interval()
@@ -169,7 +169,6 @@ def _sample(armature: Object, action: Action | None, rate: float | None, *, is_r
         with timeline.visiting(bpy.context.scene.frame_current) if len(frames) <= playback.FEW else nullcontext():
             world_matrices, poses = playback.world_poses(player, frames)
         all_names = tuple(player.pose.bones.keys())
-        members, _, parents = body_bones_of(player)
         rest = fk.rest_of(player)
     if np.linalg.det(world_matrices[0]) < 0:  # a mirrored object is mirrored back
         world_matrices = np.diag([-1, 1, 1, 1]) @ world_matrices

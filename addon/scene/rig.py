@@ -48,6 +48,7 @@ class Humanoid:
     roles: dict[str, str]  # the name of the bone that has each role, such as "hips"
     skeleton: Skeleton
     skin: Skin | None  # in metres
+    parents: tuple[int, ...] = ()  # of each body bone in the body, which need not be its parent in the armature
 
     @cached_property
     def geared(self) -> tuple[str, ...]:
@@ -269,4 +270,5 @@ def _humanoid(anatomy: Anatomy, skin: Skin | None, scale: float) -> Humanoid:
     bones, roles = anatomy.bones, anatomy.roles
     skeleton = build_skeleton(replace(bones, heads=scale * bones.heads, centres=scale * bones.centres), roles)
     named = {role: bones.names[bones.real[roles[role]]] for role in ROLES}
-    return Humanoid(named, skeleton, skin and replace(skin, vertices=scale * skin.vertices))
+    parents = tuple(bones.parents[: len(bones.names) - bones.tips].tolist())
+    return Humanoid(named, skeleton, skin and replace(skin, vertices=scale * skin.vertices), parents)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..body.bones import Bones, with_descendants
+from ..body.bones import Bones, lineages, with_descendants
 from ..body.recognise import find_roles
 from ..body.roles import ARM, LEG, SIDES
 from ..body.skeleton import Skeleton, build_skeleton
@@ -34,7 +34,7 @@ class UnusableClip(PlanError):
 
 @dataclass(frozen=True, eq=False)
 class SourceClip:
-    """A clip as it was read, on its own bones, with parents first. Its frames are in the world, and may be scaled."""
+    """A clip as it was read, on its own bones. Its frames are in the world, and may be scaled."""
 
     names: tuple[str, ...]
     parents: Ints
@@ -154,8 +154,8 @@ def _mean_stance(poses: Floats, parents: Ints, roles: Mapping[str, int]) -> Floa
     turns = rotations.nearest_rotation((headings[:, None] @ poses[..., :3]).mean(axis=0))
     offsets = rotations.transform(rotations.inverse(poses[:, parents]), poses[..., 3]).mean(axis=0)
     rest = rotations.frame(turns, np.zeros((len(turns), 3)))
-    for bone in np.flatnonzero(parents >= 0):
-        rest[bone, :, 3] = rotations.transform(rest[parents[bone]], offsets[bone])
+    for *_, parent, bone in sorted((line for line in lineages(parents) if len(line) > 1), key=len):
+        rest[bone, :, 3] = rotations.transform(rest[parent], offsets[bone])
     pelvis = _middle(rest, roles, "thigh")
     righting = rotations.shortest_arc(reject(_middle(rest, roles, "upper_arm") - pelvis, X), Z)
     righted = rotations.compose(rotations.frame(righting, pelvis - righting @ pelvis), rest)

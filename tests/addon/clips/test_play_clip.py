@@ -77,6 +77,17 @@ def test_other_units_and_up_axes(figure, stride, axis, scale):
     assert_plays_as(figure, actor, original)
 
 
+def test_a_clip_on_bones_without_parents(figure, stride):
+    _, poses, original = stride
+    actor = scenes.character()  # with its skin, which shows the body
+    actor.location.x, names = 9, actor.pose.bones.keys()
+    with rigs.editing(actor) as bones:
+        for bone in bones:
+            bone.use_connect, bone.parent = False, None
+    order = [names.index(bone.name) for bone in actor.pose.bones]
+    assert_plays_as(figure, studio.keyed(actor, poses[:, order]), original)
+
+
 def test_an_added_t_pose_is_left_out(figure, stride):
     actor, poses, original = stride
     rest = np.array([bone.matrix_local for bone in actor.data.bones])
