@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
-from ..body.space import FLOOR_SITTING_HEIGHT, BodySpace, build_space
+from ..body.space import BodySpace, build_space
 from ..body.stance import FEET, SOLES, whole_foot
 from ..errors import FINAL, PlanError, unless_refused
 from ..geometry import rotations
@@ -28,6 +28,7 @@ from .soles import ON_GROUND_HEIGHT, SoleContacts
 
 MAX_DROP = 1.0  # metres in an adult from which a person lands on their feet without a roll (tuned)
 MAX_SUNK = 0.08  # metres in an adult by which a sole may start under the ground, as unbent toes do (tuned)
+MIN_SEAT_HEIGHT = 0.15  # metres in an adult above the rest pose's soles; anything lower is the ground (tuned)
 MAX_SPEED = 2.5  # m/s in an adult along the ground that one step of each foot can stop (tuned)
 MAX_LEAN = np.radians(75)  # radians from upright, beyond which the pelvis is lying or tumbling (tuned)
 STOPPING_TIME = 0.3  # seconds of travel by which a body stops ahead of where it is: its pendulum's time constant
@@ -75,7 +76,7 @@ def plan_recovery(scene: PlanningScene, rest: Floats, seed: int, progress: Progr
     given, scene = scene.frames, _lifted_onto_the_ground(scene)
     level = _ground_level(scene, rest)
     heights = _sole_levels(scene.body, scene.frames) - level
-    _require_a_way_up(scene, heights, level)
+    _require_a_way_up(scene, rest, heights, level)
     refusal: PlanError = NoWayUp("has a pose from which no way to standing was found")
     for stance in _stances(scene, rest, heights, level, progress):
         for manner in MANNERS:
@@ -120,14 +121,14 @@ def _ground_level(scene: PlanningScene, rest: Floats) -> float:
     return float(hit.point[0, 2] if hit.found[0] else _sole_levels(scene.body, rest).min())
 
 
-def _require_a_way_up(scene: PlanningScene, heights: Floats, level: float) -> None:
+def _require_a_way_up(scene: PlanningScene, rest: Floats, heights: Floats, level: float) -> None:
     """Refuse a pose from which two steps or a landing cannot lead to standing. `heights` are those of its soles."""
     frames, size, now = scene.frames, scene.body.skeleton.size, scene.world.at(0)
     space = build_space(scene.body, scene.limits, frames, now.tree)
-    is_low = frames[0, 2, 3] - frames[FEET, 2, 3].min() < FLOOR_SITTING_HEIGHT * size
-    if space.allowed_contacts.planted[0] and not is_low:
+    is_seated = space.allowed_contacts.planted[0]
+    if is_seated and level > _sole_levels(scene.body, rest).min() + MIN_SEAT_HEIGHT * size:
         raise PlanError("start_blocked", "The character is on a seat.")
-    if is_low or angle_between(frames[0, :, 2], Z) > MAX_LEAN:
+    if is_seated or angle_between(frames[0, :, 2], Z) > MAX_LEAN:
         raise NoWayUp("is lying, tumbling or sitting with no seat")
     if heights.min() < -MAX_SUNK * size:
         raise NoWayUp("reaches under the ground")

@@ -10,6 +10,7 @@ from judge import refusal
 from posing import Poser
 
 from waypose import api
+from waypose.addon import notes
 
 GOAL = (0, -1.5, 0)
 
@@ -28,6 +29,10 @@ def lunge(poser):
 def lie(poser):
     poser.stand(hips=(0, 0, -0.8), left=(0, 0, -0.8), right=(0, 0, -0.8))
     poser.turn("hips", "X", -90)
+
+
+def sit(poser, height):
+    poser.stand(hips=(0, 0, height - 0.82), left=(0, -0.4, height - 0.42), right=(0, -0.4, height - 0.42))
 
 
 def playing(figure, pose, *arguments):
@@ -81,7 +86,7 @@ def test_it_comes_out_of_an_attack_with_a_foot_always_planted(figure, lifted):
     assert np.linalg.norm(ends["foot.L"] - ends["foot.R"]) < 0.3 and ends["hips"][0, 2] > 0.85
 
 
-@pytest.mark.parametrize("pose", [(lie,), (hang, 2.0), (hang, -1.2)], ids=["lying", "high up", "through the floor"])
+@pytest.mark.parametrize("pose", [(sit, 0), (hang, 2.0), (hang, -1.2)], ids=["seated", "high up", "below"])
 def test_an_action_with_no_way_up_is_set_aside_until_clear(figure, pose):
     action = playing(figure, *pose)
     before, keys = judge.state(), judge.keys(action)
@@ -121,6 +126,12 @@ def test_a_refusal_leaves_the_action_playing_and_names_the_true_cause(figure):
     assert "'Block'" in str(refusal(api.walk, figure, (0, -5, 0)))
 
 
+def test_a_character_on_a_seat_keeps_its_action(figure):
+    playing(figure, sit, 0.42)
+    scenes.box("Stool", (-0.2, -0.15, 0), (0.2, 0.2, 0.42))
+    assert refusal(api.walk, figure, GOAL).status == "start_blocked"
+
+
 def test_scenery_is_no_reason_to_set_an_action_aside(figure):
     playing(figure, lunge)
     scenes.box("Crate", (-0.5, -0.9, 0.9), (0, -0.5, 1.5))
@@ -146,6 +157,15 @@ def test_no_stretch_of_the_action_is_left_in_later_motions(figure):
     shin.keyframe_insert("scale", frame=1)
     judge.go(api.walk(figure, GOAL).frame_end)
     assert shin.scale[:] == pytest.approx((1, 1, 1), abs=2e-3)
+
+
+def test_the_button_says_which_action_it_set_aside(figure):
+    playing(figure, lie)
+    bpy.context.view_layer.objects.active = figure
+    bpy.context.scene.waypose.target = scenes.add("Goal", location=GOAL)
+    assert bpy.ops.waypose.walk() == {"FINISHED"}
+    assert own_keys.kinds(figure) == ["walk"] and own_keys.states() == {"planned"}
+    assert "'Stunt' is set aside" in str(notes.of(bpy.context.scene))
 
 
 @pytest.mark.parametrize("is_in_a_strip", [False, True])
