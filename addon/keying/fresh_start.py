@@ -10,9 +10,11 @@ import bpy
 import numpy as np
 from bpy.types import Object, PoseBone
 
+from ...planners.arrays import Floats
 from ..animation import curves, timeline
+from ..scene.rig import read_rig
 from ..stored import records
-from . import takes
+from . import takes, travel
 from .keys import KeyTrack
 from .splice import Splice
 from .transaction import transaction
@@ -35,14 +37,17 @@ def leave_off(armature: Object, frame: int) -> None:
     records.save(take, replace(records.record_of(take), fresh_start=frame))
 
 
-def write(armature: Object, frame: int) -> None:
-    """Have the take hold the rest pose from a frame on, with the object standing where it is then.
+def write(armature: Object, frame: int, move: Floats) -> None:
+    """Have the take hold the rest pose from a frame on, with the object standing still.
 
-    The scene's frames before that one play as they did.
+    An object that the animation places, as one that doubles as the pelvis, is given a (3, 4) `move` in the planners'
+    space. The scene's frames before that one play as they did.
     """
     with timeline.visiting(frame, armature) as snapshot:
         with transaction() as changes:
             tracks = _held_tracks(armature, frame)
+            if any(track.bone == armature for track in tracks):
+                tracks += travel.object_tracks(armature, read_rig(armature), move[None], np.array([float(frame)]))
             take, record = takes.opened(armature, changes.rollback)
             bag = takes.channelbag(take, armature.animation_data.action_slot)
             splice = Splice(bag, frame, frame, False)

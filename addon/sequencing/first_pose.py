@@ -6,6 +6,7 @@ cannot, its animation is set aside and it starts from a relaxed stance.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import bpy
 import numpy as np
@@ -31,6 +32,14 @@ NEAR_THE_START = 1.5  # metres in an adult from the pelvis, within which a colli
 IN_PLACE = 0.6  # metres in an adult by which an action may have moved the pelvis, and still be set aside (tuned)
 RECOVERS = "'{}' is in the middle of a movement or a pose on frame {}, so it first comes to stand, by frame {}."
 SET_ASIDE = "On frame {} '{}' {}, so it starts from a relaxed stance. {}"
+UNPLAYABLE = "has a pose from which its rig cannot be keyed"
+
+
+class _Standing(NamedTuple):
+    """The frame from which a character stands relaxed, and what the user is told of how it came to."""
+
+    frame: int
+    message: str
 
 
 def keyed_from_any_pose(
@@ -50,20 +59,28 @@ def keyed_from_any_pose(
     suspects = [armature for armature in team if _may_be_to_blame(armature, start, refusal)]
     if not suspects:
         raise refusal
-    with restored_on_failure(team):
-        ends, messages = [], []
-        for armature in suspects:
-            if stood := (yield from _stand(RequestContext.of(armature, options, frame=start))):
-                ends.append(stood[0])
-                messages.append(stood[1])
-        if not ends:
-            raise refusal
-        try:
-            take = yield from key_from(max(ends))
-        except PlanError as error:
-            raise (refusal if error.status == "start_blocked" else error) from None
-    jobs.tell(messages)
-    return replace(take, frame_start=start, messages=(*messages, *take.messages))
+    contexts = [RequestContext.of(armature, options, frame=start) for armature in suspects]
+    with restored_on_failure(team) as restore:
+        for stand in (_recover, _set_aside):
+            stances = []
+            for context in contexts:
+                stances += yield from stand(context)
+            if not stances:
+                break
+            end, messages = max(stance.frame for stance in stances), [stance.message for stance in stances]
+            try:
+                take = yield from key_from(end)
+            except PlanError as error:
+                if error.status not in ("start_blocked", "unsupported_rig"):
+                    raise
+                if error.status == "start_blocked" or end == start:
+                    break
+                refusal = error  # something of the action that the recovery has left may be in the rig's way
+                restore()
+            else:
+                jobs.tell(messages)
+                return replace(take, frame_start=start, messages=(*messages, *take.messages))
+        raise refusal
 
 
 def _may_be_to_blame(armature: Object, start: int, refusal: PlanError) -> bool:
@@ -82,20 +99,25 @@ def _may_be_to_blame(armature: Object, start: int, refusal: PlanError) -> bool:
     return bool(length(where[:3] - pelvis) < NEAR_THE_START * rig.humanoid.skeleton.size)
 
 
-def _stand(context: RequestContext) -> jobs.Request[tuple[int, str] | None]:
-    """Bring a character to a relaxed stance. Return the frame on which it stands and a message, or else None."""
-    armature, start = context.armature, context.start
+def _recover(context: RequestContext) -> jobs.Request[list[_Standing]]:
+    """Key a character's way to a relaxed stance, or set its animation aside. The list is empty if neither is done."""
     try:
         end = (yield from commit((yield from recovery.plan(context)))).frame_end
+    except NoWayUp as cause:
+        return (yield from _set_aside(context, str(cause)))
     except PlanError as refusal:
-        is_unplayable = refusal.status == "unsupported_rig"
-        if not (isinstance(refusal, NoWayUp) or is_unplayable) or not _may_be_set_aside(armature, start):
-            return None
-        cause = "has a pose from which its rig cannot be keyed" if is_unplayable else str(refusal)
-        message = SET_ASIDE.format(start, armature.name, cause, fresh_start.in_words(armature))
-        fresh_start.write(armature, start)
-        return start, message
-    return end, RECOVERS.format(armature.name, start, end)
+        return (yield from _set_aside(context)) if refusal.status == "unsupported_rig" else []
+    return [_Standing(end, RECOVERS.format(context.armature.name, context.start, end))]
+
+
+def _set_aside(context: RequestContext, cause: str = UNPLAYABLE) -> jobs.Request[list[_Standing]]:
+    """Set a character's animation aside for some cause. The list is empty if that may not be done."""
+    armature, start = context.armature, context.start
+    if not _may_be_set_aside(armature, start):
+        return []
+    message = SET_ASIDE.format(start, armature.name, cause, fresh_start.in_words(armature))
+    fresh_start.write(armature, start, (yield from recovery.move_onto_its_feet(context)))
+    return [_Standing(start, message)]
 
 
 def _may_be_set_aside(armature: Object, start: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats
-from ...planners.between.recovery import plan_recovery, simply_stands
+from ...planners.between.recovery import plan_recovery, simply_stands, standing_move
 from ...planners.between.recovery_guess import blend_shares
 from ...planners.errors import PlanError
 from ...planners.manipulation import settling
@@ -48,7 +48,7 @@ def plan(context: RequestContext) -> jobs.Request[Plan]:
 
     def planned(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[StationaryMotion, int]]:
         rest = rig.frames(rig.rest)
-        if scene.at_rest or (simply_stands(scene, rest) and not was_squashed):
+        if simply_stands(scene, rest) and not was_squashed:
             raise AlreadyStanding("start_blocked", "The character stands already.")
         motion, space = yield partial(plan_recovery, scene, rest, context.seed)
 
@@ -66,3 +66,12 @@ def plan(context: RequestContext) -> jobs.Request[Plan]:
     end[above_the_body] = captured.pose[above_the_body]
     poses = replace(poses, end=end, blend=blend_shares(len(motion.frames)))
     return CharacterPlan.of((yield from PlannedMotion.of(context, poses, [motion.record], motion.verify)))
+
+
+def move_onto_its_feet(context: RequestContext) -> jobs.Request[Floats]:
+    """Return the (3, 4) move in the planners' space that stands a character's rest pose on the ground."""
+
+    def planned(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[Floats, int]]:
+        return (yield lambda _: standing_move(scene, rig.frames(rig.rest))), 1
+
+    return (yield from capturing.round_character(context, planned, capturing.Horizon(1)))[1]

@@ -56,10 +56,11 @@ def simply_stands(scene: PlanningScene, rest: Floats) -> bool:
     frames, skeleton = scene.frames, scene.body.skeleton
     strides = [np.diff(pose[FEET, :, 3], axis=0)[0] @ pose[0, :, :3] for pose in (frames, rest)]
     moves = length((frames - (frames if scene.previous is None else scene.previous))[FEET, :, 3])
+    lean = angle_between(frames[skeleton.index["head"], :, 3] - frames[0, :, 3], Z)
     forearms = [frames[joint, :, 2] for joint in skeleton.named("forearm")]
     return bool(
-        angle_between(np.array(forearms), -Z).max() < HANGING_ANGLE
-        and angle_between(frames[skeleton.index["head"], :, 3] - frames[0, :, 3], Z) < UPRIGHT_LEAN
+        (scene.at_rest or angle_between(np.array(forearms), -Z).max() < HANGING_ANGLE)
+        and lean < (MAX_LEAN if scene.at_rest else UPRIGHT_LEAN)
         and abs(frames[0, 2, 3] - rest[0, 2, 3]) < UPRIGHT_HEIGHT * skeleton.size
         and length(strides[0] - strides[1]) < UPRIGHT_STRIDE * skeleton.size
         and moves.max() <= MAX_STANDING_FOOT_SPEED * skeleton.size**0.5 * scene.interval
@@ -92,6 +93,14 @@ def plan_recovery(scene: PlanningScene, rest: Floats, seed: int, progress: Progr
                 if error.status in FINAL:
                     raise
     raise refusal
+
+
+def standing_move(scene: PlanningScene, rest: Floats) -> Floats:
+    """Return the (3, 4) rigid move that stands the `rest` pose upright on the ground under the start pose's pelvis."""
+    pelvis, turn = rest[0, :, 3], rotations.shortest_arc(rest[0, :, 2], Z)
+    move = rotations.frame(turn, pelvis - turn @ pelvis)
+    move[2, 3] += _ground_level(scene, rest) - _sole_levels(scene.body, rotations.compose(move, rest)).min()
+    return move
 
 
 def _lifted_onto_the_ground(scene: PlanningScene) -> PlanningScene:

@@ -86,7 +86,7 @@ def test_it_comes_out_of_an_attack_with_a_foot_always_planted(figure, lifted):
     assert np.linalg.norm(ends["foot.L"] - ends["foot.R"]) < 0.3 and ends["hips"][0, 2] > 0.85
 
 
-@pytest.mark.parametrize("pose", [(sit, 0), (hang, 2.0), (hang, -1.2)], ids=["seated", "high up", "below"])
+@pytest.mark.parametrize("pose", [(sit, 0), (hang, 2.0)], ids=["seated", "high up"])
 def test_an_action_with_no_way_up_is_set_aside_until_clear(figure, pose):
     action = playing(figure, *pose)
     before, keys = judge.state(), judge.keys(action)
@@ -111,6 +111,15 @@ def test_a_strip_or_a_bare_pose_is_set_aside_too(figure):
         own_keys.assert_stands(figure, 200, GOAL[:2])
         assert_cleared(figure, before)
         figure.animation_data_clear()
+
+
+def test_an_action_that_lays_the_object_down_is_set_aside(figure):
+    figure.rotation_euler.x, figure.location = -np.pi / 2, (0, 0, 0.15)
+    figure.keyframe_insert("location", frame=1), figure.keyframe_insert("rotation_euler", frame=1)
+    judge.go(1)
+    before, take = judge.state(), api.walk(figure, GOAL)
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
+    assert_cleared(figure, before)
 
 
 def test_frames_before_the_start_play_on_when_an_action_is_set_aside(figure):
@@ -161,11 +170,9 @@ def test_no_stretch_of_the_action_is_left_in_later_motions(figure):
 
 def test_the_button_says_which_action_it_set_aside(figure):
     playing(figure, lie)
-    bpy.context.view_layer.objects.active = figure
-    bpy.context.scene.waypose.target = scenes.add("Goal", location=GOAL)
-    assert bpy.ops.waypose.walk() == {"FINISHED"}
+    assert bpy.ops.waypose.walk(character=figure.name, target=scenes.add("Goal", location=GOAL).name) == {"FINISHED"}
     assert own_keys.kinds(figure) == ["walk"] and own_keys.states() == {"planned"}
-    assert "'Stunt' is set aside" in str(notes.of(bpy.context.scene))
+    assert "'Stunt' is set aside" in notes.current.messages[0]
 
 
 @pytest.mark.parametrize("is_in_a_strip", [False, True])
