@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import bpy
 from bpy.types import Object, Scene
-
-from ..animation.movers import AnimationDetector
 
 
 @contextmanager
@@ -21,20 +18,6 @@ def alone(obj: Object) -> Iterator[Scene]:
         yield scene
     finally:
         bpy.data.scenes.remove(scene)
-
-
-def is_self_contained(armature: Object) -> bool:
-    """Tell whether an armature plays the same alone: nothing else in its scene has a say in its pose."""
-    render, handlers, animation = bpy.context.scene.render, bpy.app.handlers, armature.animation_data
-    if render.frame_map_old != render.frame_map_new or handlers.frame_change_pre or handlers.frame_change_post:
-        return False
-    constraints: list[Any] = [constraint for bone in armature.pose.bones for constraint in bone.constraints]
-    links = [link for constraint in constraints for link in getattr(constraint, "targets", [constraint])]
-    read = {getattr(link, name, None) for link in links for name in ("target", "pole_target")}
-    variables = [variable for curve in (animation.drivers if animation else ()) for variable in curve.driver.variables]
-    read |= {target.id for variable in variables for target in variable.targets}
-    is_own = read <= {None, armature, armature.data} and all(variable.type != "CONTEXT_PROP" for variable in variables)
-    return is_own and AnimationDetector().is_simply_placed(armature)
 
 
 def evaluated_in(scene: Scene, obj: Object) -> Object:

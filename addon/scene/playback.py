@@ -3,8 +3,6 @@
 Each function that takes frames may leave the scene on another one, so call it inside `timeline.visiting`.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from bpy.types import Object
 
@@ -13,7 +11,6 @@ from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ..animation import fk, timeline
 from ..animation.movers import AnimationDetector
-from . import isolation
 from .rig import Rig, evaluated, read_pose
 
 FEW = 12  # frames that Blender plays as fast as we work them out from the curves (tuned)
@@ -28,31 +25,21 @@ def is_constrained(armature: Object) -> bool:
 
 def play(armature: Object, frames: Floats) -> Floats:
     """Return the (frames, bones, 4, 4) poses in the armature's space, as Blender evaluates them on each frame."""
-    return np.array([timeline.matrices(shown.pose.bones, "matrix") for shown in each_frame(armature, frames)])
-
-
-def each_frame(armature: Object, frames: Floats) -> Iterator[Object]:
-    """Yield an armature's evaluated copy on each of some frames. If it can be, it is evaluated without its scene."""
-    if len(frames) > FEW and isolation.is_self_contained(armature):
-        evaluated(armature)  # refuses one that is disabled
-        with isolation.alone(armature) as scene:
-            for frame in frames.tolist():
-                scene.frame_set(int(frame // 1), subframe=frame % 1)
-                yield isolation.evaluated_in(scene, armature)
-        return
+    poses = []
     for frame in frames.tolist():
         timeline.refresh(frame)
-        yield evaluated(armature)
+        poses.append(read_pose(armature))
+    return np.array(poses)
 
 
 def world_poses(armature: Object, frames: Floats) -> tuple[Floats, Floats]:
     """Return an armature's (frames, 4, 4) world matrices, and its (frames, bones, 4, 4) poses in its own space."""
     if len(frames) > FEW and fk.is_plain(armature):
         return AnimationDetector().path_of(armature, frames), fk.poses(armature, frames)
-    rows = [
-        (shown.matrix_world.copy(), timeline.matrices(shown.pose.bones, "matrix"))
-        for shown in each_frame(armature, frames)
-    ]
+    rows = []
+    for frame in frames.tolist():
+        timeline.refresh(frame)
+        rows.append((evaluated(armature).matrix_world.copy(), read_pose(armature)))
     worlds, poses = (np.array(column, float) for column in zip(*rows, strict=True))
     return worlds, poses
 

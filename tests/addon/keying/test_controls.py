@@ -68,6 +68,23 @@ def test_a_keyed_switch_plays_on_and_a_keyed_foot_roll_is_held(figure):
     assert_sound(figure, [take], target=OPEN)
 
 
+def test_a_keyed_property_that_rolls_a_foot_is_held(figure):
+    control_rigs.with_ik(figure)
+    for frame, value in ((1, 0.0), (15, 0.2)):
+        figure["roll"] = value
+        figure.keyframe_insert('["roll"]', frame=frame)
+    driver = figure.pose.bones["foot.L roll"].driver_add("rotation_quaternion", 1).driver
+    driver.type, source = "SUM", driver.variables.new().targets[0]
+    source.id, source.data_path = figure, '["roll"]'
+    judge.go(1)
+    take = api.reach(figure, OPEN, hand="R", frame=1)
+    assert not is_last_resort(take)
+    assert_sound(figure, [take], target=OPEN)
+    api.clear(figure)
+    judge.go(15)
+    assert figure["roll"] == pytest.approx(0.2)
+
+
 def test_a_control_is_found_for_every_joint(figure):
     control_rigs.with_a_twin_for_each_bone(figure)
     take = api.reach(figure, OPEN, hand="R")
