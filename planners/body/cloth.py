@@ -19,9 +19,10 @@ from .skeleton import Skeleton
 from .skin import STAND_IN_RADII, Skin, SkinMark, connected_pieces, heaviest, stand_in_skin
 from .stance import FEET, SOLES, whole_leg
 
-# These three are shares of the way from the hips down to the ankles.
+# These four are shares of the way from the hips down to the ankles.
 CROTCH = 0.3  # skin that joins the two legs below this is a skirt, unless it is a belly (tuned)
 LOWEST_BELLY = 0.75  # a surface that is closed underneath is a belly if it ends above this (tuned)
+COAT_TAIL = 0.75  # loose skin of a thigh below this is the tail of a coat (tuned)
 DRAGGING = 0.85  # skin of the trunk below this would go through the floor as the pelvis bobs (tuned)
 
 FLESH = 1.5  # times an ordinary limb's radius: skin this near to a bone is no appendage (tuned)
@@ -128,21 +129,22 @@ class _Anatomy:
         return self.is_trunk & (self.lowness > DRAGGING)
 
     def skirts(self) -> Bools:
-        """Find the cloth that hangs from the trunk and spans both legs."""
-        is_low = (self.lowness > CROTCH) & (self.is_trunk | (self.joints < UPPER_BODY))
+        """Find the cloth that hangs round the legs: it spans both, or it follows a thigh to far below the knee."""
+        is_hanging = (self.is_trunk | (self.joints < UPPER_BODY)) & (self.lowness > 0)
+        is_low, is_foot = is_hanging & (self.lowness > CROTCH), np.isin(self.joints, SOLES)
+        found = np.isin(self.joints, THIGHS) & (self.lowness > COAT_TAIL) & ~self.is_flesh
         faces = self.skin.faces[is_low[self.skin.faces].any(axis=1)]
-        spanning = self._spanning(faces)
-        if not len(spanning):
-            return np.zeros(len(self.points), bool)
-        parts, has_foot = connected_pieces(self.points, faces), np.isin(self.joints, SOLES)
-        found = np.zeros(len(self.points), bool)
-        for part in np.unique(parts[spanning]):
-            own = parts == part
-            if not self._is_belly(faces[own[faces[:, 0]]]):
-                # Where the legs are welded to the cloth, they stay.
-                found |= own & is_low & (~has_foot & ~self.is_flesh if has_foot[own].any() else True)
-        is_garment = np.isin(self.pieces, np.setdiff1d(self.pieces[found], self.pieces[has_foot]))
-        return found | (is_garment & (self.lowness > 0) & ~self.is_flesh & (self.is_trunk | (self.joints < UPPER_BODY)))
+        if len(spanning := self._spanning(faces)):
+            parts = connected_pieces(self.points, faces)
+            for part in np.unique(parts[spanning]):
+                own = parts == part
+                if not self._is_belly(faces[own[faces[:, 0]]]):
+                    # Where the legs are welded to the cloth, they stay.
+                    found |= own & is_low & (~is_foot & ~self.is_flesh if is_foot[own].any() else True)
+        if not found.any():
+            return found
+        is_garment = np.isin(self.pieces, np.setdiff1d(self.pieces[found], self.pieces[is_foot]))
+        return found | (is_garment & is_hanging & ~self.is_flesh)
 
     def appendages(self) -> Bools:
         """Find the skin of extra bones that stick out of the trunk or the head, such as a tail's or a braid's.

@@ -33,6 +33,10 @@ def gown(figure, hem=0.45):
     return skinned(scenes.mesh("Gown", points, quads), figure, **weights)
 
 
+def coat_tail(figure):
+    return skinned(scenes.box("Flap", (0.01, 0.17, 0.06), (0.28, 0.18, 0.9)), figure, thigh_L=1)
+
+
 def shadow_disc(figure):
     disc = scenes.box("Disc", (-0.4, -0.4, 0), (0.4, 0.4, 0.002))
     return skinned(disc, figure, **{api.bone_map(figure)["hips"]: 1})
@@ -80,7 +84,7 @@ def assert_arrives(figure, take):
     assert np.linalg.norm(judge.joints(figure, [take.frame_end])["hips"][0, :2] - GOAL[:2]) < 0.15
 
 
-@pytest.mark.parametrize("wear", [gown, shadow_disc, tail, cape, simulated])
+@pytest.mark.parametrize("wear", [gown, coat_tail, shadow_disc, tail, cape, simulated])
 def test_what_gives_way_is_found(figure, wear):
     assert api.soft_share(figure) == 0
     wear(figure)
@@ -109,6 +113,19 @@ def test_boots_that_overlap_come_apart_in_the_walk(figure):
     for frame in range(take.frame_end // 2, take.frame_end, 2):
         judge.go(frame)
         assert not judge.surface(boots[:1]).overlap(judge.surface(boots[1:]))
+
+
+def test_the_gait_widens_for_anklets_that_catch_each_other(figure):
+    anklets = []
+    for side in "LR":
+        x, y, z = figure.pose.bones[f"foot.{side}"].head
+        anklet = scenes.box("Anklet", (x - 0.08, y - 0.06, z + 0.01), (x + 0.08, y + 0.06, z + 0.04))
+        anklets.append(skinned(anklet, figure, **{f"shin_{side}": 1}))
+    take = api.walk(figure, GOAL)
+    assert_arrives(figure, take)
+    for frame in judge.frames(take)[::2]:
+        judge.go(frame)
+        assert not judge.surface(anklets[:1]).overlap(judge.surface(anklets[1:]))
 
 
 def test_spurs_on_the_shins_stay_out_of_the_floor(figure):
