@@ -36,6 +36,13 @@ def with_crowded_limbs(space: BodySpace) -> BodySpace:
     return space.with_pair_gaps(np.where(is_crowded, np.minimum(gaps, at_rest.clip(max=0) - brush), gaps))
 
 
+def with_legs_brushing(space: BodySpace, depth: float) -> BodySpace:
+    """Return a space in which the legs may overlap each other by `depth` more metres in an adult."""
+    _, links, pairs = space.body.spheres
+    gaps, are_legs = space.allowed_contacts.pair_gaps, (links[pairs, 0] < UPPER_BODY).all(axis=1)
+    return space.with_pair_gaps(np.where(are_legs, gaps.clip(max=0) - depth * space.size, gaps))
+
+
 @lru_cache(32)
 def _gaps_at_rest(body: Body) -> Floats:
     return pair_gaps_in(body, body.skeleton.rest)

@@ -28,6 +28,7 @@ BURDEN_SLOWDOWN = 0.3  # share of its speed that a walker loses under a full bur
 MAX_STEP_HEIGHT = 0.38  # leg lengths that are stepped up or down (tuned)
 MAX_HURDLE_HEIGHT = 0.5  # leg lengths of a thin obstacle that is stepped over (tuned)
 MAX_GAP_WIDTH = 0.56  # leg lengths of a hole that is stepped across (tuned)
+ANKLE_GIVE = 0.004  # metres in an adult by which the ankles may pass each other closer than the calves (tuned)
 LONG_FOOT = 0.6  # leg lengths; rolling over a longer foot, as a cartoon's is, lengthens the step (tuned)
 LONG_FOOT_GAIN = 0.3  # metres of leg that each further metre of foot is worth (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
@@ -72,8 +73,12 @@ class BodyMeasures:
         """The least distance between the middles of the feet at which one passes the other."""
         skeleton = self.body.skeleton
         shin = self._skin("shin.L", "shin.L")
-        calf = shin[np.abs(shin[:, 2] / skeleton.span("shin.L", "foot.L") - 0.6) < 0.25, 0]
-        return max(self.feet[0].width, float(np.ptp(calf)) if len(calf) else 0.0) + 0.012 * self.size + self.widening
+        shares = shin[:, 2] / skeleton.span("shin.L", "foot.L")
+        calf, ankle = (
+            float(np.ptp(shin[part, 0])) if part.any() else 0.0 for part in (np.abs(shares - 0.6) < 0.25, shares > 0.85)
+        )
+        widest = max(self.feet[0].width, calf, ankle - ANKLE_GIVE * self.size)
+        return widest + 0.012 * self.size + self.widening
 
     @cached_property
     def sole_samples(self) -> list[Ints]:

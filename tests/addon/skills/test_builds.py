@@ -115,11 +115,13 @@ def test_boots_that_overlap_come_apart_in_the_walk(figure):
         assert not judge.surface(boots[:1]).overlap(judge.surface(boots[1:]))
 
 
-def test_the_gait_widens_for_anklets_that_catch_each_other(figure):
+@pytest.mark.parametrize(("inner", "outer"), [(0.12, 1.88), (0.15, 0.9)], ids=["all round", "on the inside"])
+def test_the_gait_widens_for_anklets_that_catch_each_other(figure, inner, outer):
     anklets = []
     for side in "LR":
         x, y, z = figure.pose.bones[f"foot.{side}"].head
-        anklet = scenes.box("Anklet", (x - 0.08, y - 0.06, z + 0.01), (x + 0.08, y + 0.06, z + 0.04))
+        low, high = sorted([inner * x, outer * x])
+        anklet = scenes.box("Anklet", (low, y - 0.03, z + 0.01), (high, y + 0.03, z + 0.1))
         anklets.append(skinned(anklet, figure, **{f"shin_{side}": 1}))
     take = api.walk(figure, GOAL)
     assert_arrives(figure, take)
