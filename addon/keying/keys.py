@@ -16,6 +16,7 @@ from ...planners.motion.timing import minimum_jerk
 from ..animation import curves
 from .keyed_bones import TRAVEL, KeyedBones
 
+MOST_SHRUNK = 0.98  # the share of its length that a bone must keep while its constraint offset fades (tuned)
 OFFSET_FADE_KEYS = 10  # keys over which the constraint offsets and the tweaks of a motion's end poses fade (tuned)
 
 
@@ -108,9 +109,16 @@ class BonePoses:
         """
         bones, fading = self.keyed_bones.bones, self._fading()
         total = np.tile(np.eye(4), (len(self.frames), len(bones), 1, 1))
+        lengths = np.ones((len(self.frames), len(bones), 3))
         for offsets, weights in ((self.start_offsets, fading), (self.end_offsets, fading[::-1])):
             if offsets is not None:
                 total += weights[:, None, None, None] * (offsets - np.eye(4))
+                lengths += weights[:, None, None] * (np.linalg.norm(offsets[..., :3, :3], axis=-2) - 1)
+        # Fading a wide turn entry by entry shrinks the bone, and with it the limb that it is the root of.
+        is_shrunk = (np.linalg.norm(total[..., :3, :3], axis=-2) < MOST_SHRUNK * lengths).any(axis=(0, 2))
+        if is_shrunk.any():
+            turns = rotations.nearest_rotation(total[:, is_shrunk, :3, :3])
+            total[:, is_shrunk, :3, :3] = turns * lengths[:, is_shrunk, None]
         if self.own:
             total[:] = self.own.constraint_offsets
         for bone, correction in self.corrections.items():

@@ -254,3 +254,14 @@ def test_a_tweak_does_not_keep_the_skin_off_the_planned_elbow(rigify_file):
     elbows = judge.matrices(rig, [1, take.frame_start + 12, take.frame_end], ["DEF-forearm.R", "ORG-forearm.R"])
     apart = np.linalg.norm(np.diff(elbows[..., :3, 3], axis=1), axis=-1).ravel()
     np.testing.assert_allclose(apart, [0.17, 0, 0], atol=0.005)
+
+
+def test_rigify_walks_on_its_controls_from_arms_that_its_ik_has_turned(rigify_file):
+    bpy.ops.wm.open_mainfile(filepath=rigify_file)
+    rig = bpy.data.objects["rig"]
+    for side, sign in (("L", 1), ("R", -1)):
+        hand = rig.pose.bones[f"hand_ik.{side}"]
+        hand.matrix = Matrix.Translation((-0.33 * sign, 0, -0.24)) @ hand.bone.matrix_local
+        hand.keyframe_insert("location", frame=1)
+    take = api.walk(rig, (0, -1, 0))
+    assert not [curve for curve in judge.curves(take.action) if "constraints" in curve.data_path]
