@@ -4,7 +4,6 @@ Only the take is changed. It keeps the user's action and pose, as it does under 
 """
 
 import math
-from dataclasses import replace
 
 import bpy
 import numpy as np
@@ -29,12 +28,6 @@ def in_words(armature: Object) -> str:
     if len(names) > 1:
         return f"The actions {', '.join(names)} are set aside, and Clear brings them back."
     return f"{f'The action {names[0]}' if names else 'Its pose'} is set aside, and Clear brings it back."
-
-
-def leave_off(armature: Object, frame: int) -> None:
-    """Set a character's own animation aside from the frame on which its planned motion ends."""
-    take = records.take_of(armature)
-    records.save(take, replace(records.record_of(take), fresh_start=frame))
 
 
 def write(armature: Object, frame: int, move: Floats) -> None:

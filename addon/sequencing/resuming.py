@@ -8,15 +8,13 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
-from ...planners.between.rejoin import PoseInTheWay
-from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...shots.option_types import Thing
 from ...shots.skills import Wait
 from .. import jobs
 from ..animation import curves, cycles, timeline, transforms
 from ..crowd import encounters
-from ..keying import edits, fresh_start, passages, realigning, sources, takes
+from ..keying import edits, passages, realigning, sources, takes
 from ..keying.keys import KeyTrack
 from ..keying.sources import KeySource
 from ..keying.splice import Splice
@@ -36,7 +34,6 @@ from .threats import Threat
 DELAYED = (
     "Your keys that move '{}' from frame {} on now play {} frames later, to leave time for the motion before them."
 )
-NO_WAY_BACK = "Found no way for '{}' back into its own animation after frame {}, so it stays as it is then. {}"
 OWN_KEYS_COLLIDE = "Where your own keys play, {}."
 LAST_POSE_IS_HIT = "{} if it stays in its last pose. Move it on before then."
 SPEED_UP_TIME = 0.8  # seconds in which an object gets up to the speed of the user's keys (tuned)
@@ -103,15 +100,7 @@ class Resumer:
         if not math.isfinite(end) or records.record_of(records.take_of(obj)).resumed is not None:
             return
         while math.isfinite(end) and (found := sources.after(obj, int(end))):
-            try:
-                resume_point = yield from self._join(found.source, int(end), found.shift, None)
-            except PlanError as refusal:
-                is_its_own_fault = isinstance(refusal, PoseInTheWay) or refusal.status == "unsupported_rig"
-                if found.source.passage or not is_its_own_fault:
-                    raise
-                self.report.messages.append(NO_WAY_BACK.format(obj.name, int(end), fresh_start.in_words(obj)))
-                fresh_start.leave_off(obj, int(end))
-                return
+            resume_point = yield from self._join(found.source, int(end), found.shift, None)
             take = records.take_of(obj)
             record = records.record_of(take)
             if record.resumed is None:

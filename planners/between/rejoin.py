@@ -42,10 +42,6 @@ class BlendTooShort(PlanError):
     """A refusal because the blend has too few keys for a person's pace."""
 
 
-class PoseInTheWay(PlanError):
-    """A refusal because the blend runs into the body itself or into the ground, so that no obstacle is to blame."""
-
-
 def sole_height(frames: Floats, skeleton: Skeleton) -> float:
     """Return the height of the ground that the lowest ankle or toe of some poses would stand on."""
     heights = skeleton.rest[SOLES, :, 3] @ skeleton.rest[0, :, 2]
@@ -137,7 +133,7 @@ def plan_rejoin(
     assert hit is not None
     if is_last_attempt and hit.time > direct.duration - timing.CARRY_OVER_SECONDS:
         return direct, None
-    raise _refusal(hit, planning_scene.frames)
+    raise _refusal(hit)
 
 
 def _base_motions(
@@ -207,10 +203,9 @@ def _with_footwork(planning_scene: PlanningScene, motion: Motion) -> Footwork:
     return Footwork(replace(motion, frames=frames), [], [], {})
 
 
-def _refusal(hit: Collision, ours: Floats) -> PlanError:
-    """Return the refusal for a blend that collides on its way from a pose."""
-    is_own = hit.obstacle is None or hit.where[2] < ours[FEET, 2, 3].min()
-    return (PoseInTheWay if is_own else PlanError)(
+def _refusal(hit: Collision) -> PlanError:
+    """Return the refusal for a blend that collides."""
+    return PlanError(
         "no_route",
         f"Found no way into the character's own later keys: {hit.in_words}. "
         "Change its pose there, or end its own animation earlier.",

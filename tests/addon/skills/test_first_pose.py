@@ -141,6 +141,17 @@ def test_a_character_on_a_seat_keeps_its_action(figure):
     assert refusal(api.walk, figure, GOAL).status == "start_blocked"
 
 
+def test_later_keys_are_never_dropped_for_want_of_a_blend(figure):
+    poser = Poser(figure)
+    poser.key(1), poser.key(5)
+    lie(poser)
+    poser.key(15)
+    poser.turn("head", "Z", 30)
+    poser.key(200)
+    judge.go(1)
+    assert "own later keys" in str(refusal(api.reach, figure, (-0.2, -0.3, 1.3), frame=1))
+
+
 def test_scenery_is_no_reason_to_set_an_action_aside(figure):
     playing(figure, lunge)
     scenes.box("Crate", (-0.5, -0.9, 0.9), (0, -0.5, 1.5))
