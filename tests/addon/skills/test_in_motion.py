@@ -115,10 +115,19 @@ def test_a_mug_is_taken_in_passing(passer):
     assert figure.animation_data.action == own and handling.base(mug, 200)[2] == pytest.approx(TOP)
 
 
+def test_a_plain_reach_in_the_middle_of_the_users_walk_comes_to_stand_first(passer):
+    figure, _, _ = passer
+    switch, earlier = (0.5, -2.4, 1.25), judge.matrices(figure, range(1, 51))
+    take = api.reach(figure, switch, frame=50)
+    assert "comes to stand" in take.messages[0]
+    assert np.abs(judge.matrices(figure, range(1, 51)) - earlier).max() < 1e-4
+    judge.go(take.frame_end)
+    assert judge.gap(figure, switch) < 0.005
+
+
 def test_a_switch_is_touched_in_passing_through_the_operator(passer):
     figure, last, _ = passer
     switch, before = scenes.add("Switch", None, (0.5, -2.4, 1.25)), judge.joints(figure, range(1, last))
-    assert "In Passing" in str(refusal(api.reach, figure, switch, frame=50))
     assert "m from the hips" in str(refusal(api.reach, figure, (2, -2.4, 1.25), layer=True))
     bpy.ops.waypose.reach(target="Switch", layer=True, show_result=True)
     assert judge.gap(figure, switch.location) < 0.005 and not api.steps(figure)
