@@ -15,8 +15,8 @@ from .roles import SIDES
 from .skin import Skin
 
 # These are shares of the distance from the elbow to the fingertips, or from the knee to the sole.
-WRIST = 0.58  # in an adult (Drillis and Contini, 1966: 0.146 of the height for the forearm, and 0.108 for the hand)
-ANKLE = 0.86  # in an adult (the same: the knee is at 0.285 of the height, and the ankle at 0.039)
+WRIST = 0.58  # for a forearm of about 0.146 of the body's height, and a hand of about 0.108 (estimated)
+ANKLE = 0.86  # for a knee at about 0.285 of the body's height, and an ankle at about 0.039 (estimated)
 ANY_END = 0.72  # for a limb that is not yet known to be an arm or a leg: midway between the two
 SHAFT = (0.55, 0.8)  # the part of a shin that lies over the ankle, between the calf and the foot (tuned)
 OWN_WEIGHT = 0.5  # a vertex with more weight than this on a bone is that bone's
