@@ -14,7 +14,7 @@ from ...planners.body.roles import SIDES
 from ...planners.body.skeleton import Skeleton
 from ...planners.body.space import BodySpace
 from ...planners.editing.motion_in_scene import limbs_of
-from ...planners.errors import FINAL, PlanError
+from ...planners.errors import FINAL, PlanError, unless_refused
 from ...planners.geometry import rotations
 from ...planners.geometry.world import World
 from ...planners.motion.motion import Motion
@@ -35,6 +35,7 @@ from ..skills.context import RequestContext, in_world_terms
 from ..stored import holds, records
 
 BLEND_TIMES = (1.3, 2.6)  # seconds allowed for a blend, tried in turn (tuned)
+LATER_TIMES = (0.7, 1.5, 3.0)  # seconds after the longest blend at which a pose is sought, if none leads there (tuned)
 # Seconds that are tried first, where a longer blend would cover the user's keys or delay them (tuned).
 QUICK_BLEND_TIMES = (0.25, 0.6, 0.9)
 # The user's keys are delayed if less than this share of the movement into their first key would be left (tuned).
@@ -61,7 +62,27 @@ def blend_into(context: RequestContext, source: KeySource, shift: int, first: in
     They are delayed by `shift` frames. `first` is the first protected frame of a passage, or None. If the blend
     cannot end before that frame plays, the keys are delayed further.
     """
-    resume_points, armature = list(_resume_points(context.start, source, shift, first)), context.armature
+    resume_points = list(_resume_points(context.start, source, shift, first))
+    try:
+        return (yield from _blend_at_any(context, source, resume_points))
+    except PlanError as error:
+        if error.status in FINAL or first is not None:
+            raise
+        refusal = error
+    # The pose there may be one that nothing leads into, so hold on until their animation has moved on from it.
+    for seconds in LATER_TIMES:
+        later = ResumePoint(resume_points[-1].frame + round(seconds / timeline.interval()), shift)
+        if later.frame <= source.span[1] + shift:
+            with unless_refused():
+                return (yield from _blend_at_any(context, source, [later]))
+    raise refusal
+
+
+def _blend_at_any(
+    context: RequestContext, source: KeySource, resume_points: list[ResumePoint]
+) -> jobs.Request[ResumePoint]:
+    """Key the blend into the first of some resume points that one is found for, and return that point."""
+    armature = context.armature
     with timeline.visiting(context.start, armature, anew=True):
         last_frame = max(resume_point.frame for resume_point in resume_points)
         captured = capture(armature, context.selection, last_frame - context.start)

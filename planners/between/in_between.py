@@ -80,7 +80,7 @@ def plan_between(
     needs = []
     whole = replace(whole, allowed_contacts=whole.allowed_contacts._replace(planted=_planted(whole, footwork)))
     for _ in range(MAX_ATTEMPTS):
-        replanned = _without_collisions(planning_scene, whole, footwork, frame, rng, progress)
+        replanned = without_collisions(planning_scene, whole, footwork, frame, rng, progress)
         needs.append(_frames_needed(motion, footwork, replanned, planning_scene.interval))
         if needs[-1] <= steps:
             progress.enter("Checking", 0.85)
@@ -123,7 +123,7 @@ def _planted(space: BodySpace, footwork: Footwork) -> Bools:
     return planted
 
 
-def _without_collisions(
+def without_collisions(
     planning_scene: PlanningScene,
     whole: BodySpace,
     footwork: Footwork,

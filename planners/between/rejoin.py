@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..body import load
 from ..body.coordinates import START_BLEND
+from ..body.crowding import with_arms_as_deep_as_in
 from ..body.roles import SIDES
 from ..body.skeleton import Skeleton
 from ..body.space import BodySpace, build_space
@@ -28,7 +29,7 @@ from ..motion.smoothing import smooth
 from ..motion.verify import Collision, blocked_start, first_collision
 from ..progress import Progress
 from .footwork import STEP_TIME, Footwork
-from .in_between import footwork_in
+from .in_between import footwork_in, without_collisions
 
 MAX_STEP_DISTANCE = 0.45  # metres in an adult; animation that starts further off is moved, and not stepped to (tuned)
 MAX_STEP_TURN = np.radians(50)  # radians; animation that is turned further is moved too (tuned)
@@ -102,6 +103,7 @@ def plan_rejoin(
     spaces = [build_space(body, planning_scene.limits, pose, scenery.tree) for pose, scenery in ends]
     is_blocked = any(blocked_start(own, scenery, SOLES) for own, (_, scenery) in zip(spaces, ends, strict=True))
     space = (spaces[0].with_scenery(world.static.tree) if world.movers else spaces[0]).ending_in(theirs[0])
+    space = with_arms_as_deep_as_in(space, theirs[0])
 
     moving = min(steps, round(MAX_BLEND_TIME / planning_scene.interval))
     hit = None
@@ -129,10 +131,13 @@ def plan_rejoin(
             return motion, space
         if hit is None:
             hit = found
-            direct = motion
+            direct = replace(footwork, motion=motion)
     assert hit is not None
-    if is_last_attempt and hit.time > direct.duration - timing.CARRY_OVER_SECONDS:
-        return direct, None
+    if is_last_attempt and hit.time > direct.motion.duration - timing.CARRY_OVER_SECONDS:
+        return direct.motion, None
+    if is_last_attempt:
+        with unless_refused():
+            return without_collisions(planning_scene, space, direct, 0, np.random.default_rng(seed), progress), space
     raise _refusal(hit)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..arrays import Floats
 from .body import Body
-from .kinematics import UPPER_BODY
+from .kinematics import THIGHS, UPPER_BODY
+from .roles import SIDES
 from .space import BodySpace, pair_gaps_in
 
 BRUSH = 0.04  # metres in an adult by which crowded parts may overlap further than they do at rest (tuned)
@@ -34,6 +35,22 @@ def with_crowded_limbs(space: BodySpace) -> BodySpace:
     is_beside |= np.isin(joints[:, 1], [0, *skeleton.named("spine")]) & (at_rest < 0)
     is_crowded = np.isin(joints[:, 0], skeleton.named("forearm")) & is_beside
     return space.with_pair_gaps(np.where(is_crowded, np.minimum(gaps, at_rest.clip(max=0) - brush), gaps))
+
+
+def with_arms_as_deep_as_in(space: BodySpace, pose: Floats) -> BodySpace:
+    """Return a space in which an arm that a pose of the user's has inside the body may be as deep anywhere in it.
+
+    Folded arms sink into the chest, and slide over the belly to get there. The head is still kept clear.
+    """
+    skeleton, (_, links, pairs) = space.body.skeleton, space.body.spheres
+    joints, in_pose = links[pairs, 0], pair_gaps_in(space.body, pose)
+    gaps = space.allowed_contacts.pair_gaps
+    for side in SIDES:
+        is_arm = np.isin(joints[:, 0], [skeleton.index[f"{part}.{side}"] for part in ("forearm", "hand")])
+        own = is_arm & np.isin(joints[:, 1], [0, *THIGHS, *skeleton.named("spine")])
+        if (deepest := in_pose[own].min(initial=0)) < 0:
+            gaps = np.where(own, np.minimum(gaps, deepest), gaps)
+    return space.with_pair_gaps(gaps)
 
 
 def with_legs_brushing(space: BodySpace, depth: float) -> BodySpace:
