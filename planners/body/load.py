@@ -50,6 +50,11 @@ class Load:
             return np.zeros(len(frames))
         return rotations.angle_between(self.frame(skeleton, frames)[..., :3] @ self.up, Z)
 
+    def least_righting(self, skeleton: Skeleton, frames: Floats, start: Floats) -> Floats:
+        """Return for each pose the share of the way to upright that keeps the load's tilt within what is allowed."""
+        allowed = max(MAX_TILT - EXTRA_TILT, float(self.tilts(skeleton, start[None])[0]))
+        return 1 - allowed / np.maximum(self.tilts(skeleton, frames), allowed)
+
     def hands(self, frame: Floats) -> dict[str, Floats]:
         """Return by side the frames that the hands have when the load is at (..., 3, 4) frames."""
         return {side: rotations.compose(frame, rotations.inverse(offset)) for side, offset in self.offsets.items()}

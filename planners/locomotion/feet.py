@@ -111,6 +111,7 @@ class FootTrackBuilder:
             track.weights[keys] = margin / (0.25 * self.walker.time_scale)
             track.weights[keys] = track.weights[keys].clip(1e-4, 1) * (lift > land or not self.swinging_foot)
             forward = PELVIS_AHEAD * foot.size + 0.55 * foot.tip * np.sin(pitches).clip(-0.2, 0.6) / 0.6
+            forward *= self.walker.measures.roll_share
             track.pressure_centres[keys] = point - axes[:, 1] * forward[:, None]
             if following is not None:
                 self.progress.tick()
@@ -139,7 +140,8 @@ class FootTrackBuilder:
         ahead, rise = self._step_shape(index, self.footprints.sides[index])
         level = np.interp(ahead, (-0.6, 0, 0.25, 0.55, 1, 1.3), (TOES_FIRST_STRIKE, 5, -2, -11, HEEL_STRIKE, -25))
         level += self.running[index] * (RUNNING_STRIKE - level)
-        return math.radians(np.interp(rise, (-1, 0, 1), (TOES_FIRST_STRIKE, level, UPSTAIRS_STRIKE)))
+        pitch = math.radians(np.interp(rise, (-1, 0, 1), (TOES_FIRST_STRIKE, level, UPSTAIRS_STRIKE)))
+        return self.walker.measures.roll_share * pitch
 
     def _stance_pitches(self, index: int, following: int | None, since: Floats) -> tuple[Floats, float]:
         """Return the pitches at some times since landing on a footprint, and the pitch rate at toe off in rad/s."""
@@ -161,6 +163,7 @@ class FootTrackBuilder:
         level = np.interp(ahead, (-0.5, 0, 0.9), (0.3 * MIN_TOE_OFF, MIN_TOE_OFF, most))
         level += self.running[following] * (min(RUNNING_TOE_OFF, most) - level)
         toe_off = math.radians(np.interp(rise, (-1, 0, 1), (min(DOWNSTAIRS_TOE_OFF, most), level, UPSTAIRS_TOE_OFF)))
+        toe_off *= self.walker.measures.roll_share
         # Behind something high, a rising heel would push the knee into it.
         toe_off *= float(
             np.interp(self._hurdle_height(index, following) / self.walker.measures.leg, (0.25, 0.4), (1, 0.4))

@@ -121,9 +121,10 @@ class Gait:
             )
             frames[:, toe, :, :3] = frames[:, foot, :, :3] @ bends[keys]
         if (body := self.walker.measures.body).loads:
-            frames = with_closed_chains(
-                body.skeleton, body.loads, frames, minimum_jerk(pelvis.times[keys] / self.blend_time)
-            )
+            righting = minimum_jerk(pelvis.times[keys] / self.blend_time)
+            for load in body.loads:
+                righting = np.maximum(righting, load.least_righting(body.skeleton, frames, self.initial_stance.frames))
+            frames = with_closed_chains(body.skeleton, body.loads, frames, righting)
         frames[keys == 0] = self.initial_stance.frames
         return frames
 

@@ -80,7 +80,9 @@ def knee_clearance(tree: TriangleTree, measures: BodyMeasures, starts: Floats, e
     """Return the clearance in metres round a knee that swings from `starts` to `ends`, capped at `CLEARANCE_RANGE`."""
     lines = starts[:, None] + np.linspace(0, 1, 7)[:, None] * (ends - starts)[:, None]
     radius = 0.5 * measures.foot_spacing
-    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + 0.66 * measures.leg
+    lines[..., 2] = np.maximum(starts[:, 2:], ends[:, 2:]) + max(
+        0.66 * measures.leg, radius + CLEARANCE_RANGE * measures.size
+    )
     distances = queries.nearest(tree, lines, radius + CLEARANCE_RANGE * measures.size).distance
     return distances.reshape(len(starts), -1).min(axis=1) - radius
 

@@ -31,6 +31,8 @@ MAX_GAP_WIDTH = 0.56  # leg lengths of a hole that is stepped across (tuned)
 ANKLE_GIVE = 0.004  # metres in an adult by which the ankles may pass each other closer than the calves (tuned)
 LONG_FOOT = 0.6  # leg lengths; rolling over a longer foot, as a cartoon's is, lengthens the step (tuned)
 LONG_FOOT_GAIN = 0.3  # metres of leg that each further metre of foot is worth (tuned)
+MAX_LEG_GAIN = 1.2  # times its length that a leg is worth at most, with its ankle and its foot (tuned)
+MAX_ROLLED_FOOT = 0.7  # leg lengths from the ankle to the tip; a longer foot rolls less far (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -66,7 +68,12 @@ class BodyMeasures:
         """The length of this body's steps relative to an adult's."""
         foot = self.feet[0]
         roll = LONG_FOOT_GAIN * max(foot.tip + foot.heel - LONG_FOOT * self.leg, 0)
-        return (self.leg + 0.35 * float(foot.ankle[2]) + roll) / ADULT_LEG
+        return min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
+
+    @cached_property
+    def roll_share(self) -> float:
+        """The share of an adult's pitch by which the feet roll, since a long foot would lift its ankle to the hip."""
+        return min(MAX_ROLLED_FOOT * self.leg / max(self.feet[0].tip, 1e-9), 1.0)
 
     @cached_property
     def foot_spacing(self) -> float:
