@@ -11,7 +11,8 @@ from bpy.types import Object, PoseBone
 
 from ...planners.arrays import Floats
 from ..animation import curves, timeline
-from ..scene.rig import read_rig
+from ..scene import posed_gear
+from ..scene.rig import read_pose, read_rig
 from ..stored import records
 from . import takes, travel
 from .keys import KeyTrack
@@ -30,21 +31,23 @@ def in_words(armature: Object) -> str:
     return f"{f'The action {names[0]}' if names else 'Its pose'} is set aside, and Clear brings it back."
 
 
-def write(armature: Object, frame: int, move: Floats) -> None:
+def write(armature: Object, frame: int, move: Floats, is_shifted: bool) -> None:
     """Have the take hold the rest pose from a frame on, with the object standing still.
 
     An object that the animation places, as one that doubles as the pelvis, is given a (3, 4) `move` in the planners'
-    space. The scene's frames before that one play as they did.
+    space, and so is any if it `is_shifted`. The scene's frames before that one play as they did.
     """
     with timeline.visiting(frame, armature) as snapshot:
         with transaction() as changes:
             tracks = _held_tracks(armature, frame)
-            if any(track.bone == armature for track in tracks):
+            if is_shifted or any(track.bone == armature for track in tracks):
                 tracks += travel.object_tracks(armature, read_rig(armature), move[None], np.array([float(frame)]))
             take, record = takes.opened(armature, changes.rollback)
             bag = takes.channelbag(take, armature.animation_data.action_slot)
             splice = Splice(bag, frame, frame, False)
             changes.rollback.callback(splice.undo)
+            if frame > bpy.context.scene.frame_start:
+                _keep_earlier_frames(splice, tracks)
             for track in tracks:
                 takes.remember_pose(record, track.bone, records.OBJECT if track.bone == armature else track.bone.name)
                 for channel, value in zip(track.channels, track.values[0].tolist(), strict=True):
@@ -58,21 +61,33 @@ def write(armature: Object, frame: int, move: Floats) -> None:
         snapshot.release(armature)
 
 
+def _keep_earlier_frames(splice: Splice, tracks: list[KeyTrack]) -> None:
+    """Give the channels that the take lacks keys which play as their unkeyed values did."""
+    for track in tracks:
+        for channel, value in zip(track.channels, track.present(), strict=True):
+            if not splice.has(channel):
+                splice.adopt(channel, splice.start + np.array([-1.0, 0.0]), np.full(2, value))
+
+
 def _held_tracks(armature: Object, frame: int) -> list[KeyTrack]:
     """Return one key for each transform property that is animated, or that is posed away from its rest value.
 
-    A scale that never changes is a part of how the character is built, and is left alone.
+    A scale that never changes is a part of how the character is built, and is left alone. Gear that the
+    pose has put in a hand stays there.
     """
     playing = curves.all_curves(armature)
     animated = {curve.data_path for curve in playing}
     scales = (curve for curve in playing if curve.data_path.endswith("scale"))
     rescaled = {curve.data_path for curve in scales if curves.moving_range([curve], -math.inf, math.inf)}
     owners: list[Object | PoseBone] = [armature, *armature.pose.bones]
+    rig = read_rig(armature)
+    held = posed_gear.bones_of(rig, [gear for gear in posed_gear.find(rig, read_pose(armature)) if gear.is_held])
+    kept = [armature, *(armature.pose.bones[bone] for bone in held)]
     tracks = []
     for owner in owners:
         for name, rest in timeline.REST.items():
             path, now = owner.path_from_id(name), tuple(getattr(owner, name))
-            value = now if owner == armature else rest
+            value = now if owner in kept else rest
             if path in rescaled if name == "scale" else path in animated or value != now:
                 tracks.append(KeyTrack(owner, name, np.array([float(frame)]), np.array([value], float)))
     return tracks

@@ -18,8 +18,9 @@ from ...planners.geometry.rotations import length
 from ...shots.traits import Skill
 from .. import jobs
 from ..animation import curves, timeline
-from ..keying import fresh_start
+from ..keying import fresh_start, travel
 from ..keying.backup import restored_on_failure
+from ..keying.keyed_bones import KeyedBones
 from ..results import Take
 from ..scene import playback
 from ..scene.rig import read_rig
@@ -29,10 +30,12 @@ from ..skills.plans import commit
 from ..stored import records
 
 NEAR_THE_START = 1.5  # metres in an adult from the pelvis, within which a collision may be due to the pose (tuned)
-IN_PLACE = 0.6  # metres in an adult by which an action may have moved the pelvis, and still be set aside (tuned)
+IN_PLACE = 0.6  # metres in an adult by which an action may have moved the pelvis, and count as in place (tuned)
 RECOVERS = "'{}' is in the middle of a movement or a pose on frame {}, so it first comes to stand, by frame {}."
 SET_ASIDE = "On frame {} '{}' {}, so it starts from a relaxed stance. {}"
 UNPLAYABLE = "has a pose from which its rig cannot be keyed"
+STRAY_GEAR = "has its gear posed where it is in the way"
+BY_POSE = ("start_blocked", "no_route", "unsupported_rig")  # the statuses of refusals that a pose may cause
 
 
 class _Standing(NamedTuple):
@@ -52,7 +55,7 @@ def keyed_from_any_pose(
     try:
         return (yield from key_from(None))
     except PlanError as error:
-        if error.status not in ("start_blocked", "no_route", "unsupported_rig"):
+        if error.status not in BY_POSE:
             raise
         refusal = error
     start = max(map(records.next_frame, team)) if options.frame is None else options.frame
@@ -60,23 +63,28 @@ def keyed_from_any_pose(
     if not suspects:
         raise refusal
     contexts = [RequestContext.of(armature, options, frame=start) for armature in suspects]
+    with timeline.visiting(start, *suspects):  # a recovery leaves such gear in the way, as a board under the feet
+        has_stray_gear = any(map(recovery.has_stray_gear, suspects))
     with restored_on_failure(team) as restore:
         for stand in (_recover, _set_aside):
             stances = []
             for context in contexts:
                 stances += yield from stand(context)
             if not stances:
+                if has_stray_gear:
+                    continue
                 break
             end, messages = max(stance.frame for stance in stances), [stance.message for stance in stances]
             try:
                 take = yield from key_from(end)
             except PlanError as error:
-                if error.status not in ("start_blocked", "unsupported_rig"):
-                    raise
-                if error.status == "start_blocked" or end == start:
+                if end > start and (error.status == "unsupported_rig" or (has_stray_gear and error.status in BY_POSE)):
+                    refusal = error  # something of the action that the recovery has left may be in the way
+                    restore()
+                elif error.status in ("start_blocked", "unsupported_rig"):
                     break
-                refusal = error  # something of the action that the recovery has left may be in the rig's way
-                restore()
+                else:
+                    raise
             else:
                 jobs.tell(messages)
                 return replace(take, frame_start=start, messages=(*messages, *take.messages))
@@ -102,33 +110,43 @@ def _may_be_to_blame(armature: Object, start: int, refusal: PlanError) -> bool:
 def _recover(context: RequestContext) -> jobs.Request[list[_Standing]]:
     """Key a character's way to a relaxed stance, or set its animation aside. The list is empty if neither is done."""
     try:
-        end = (yield from commit((yield from recovery.plan(context)))).frame_end
+        plan = yield from recovery.plan(context)
     except NoWayUp as cause:
         return (yield from _set_aside(context, str(cause)))
     except PlanError as refusal:
         return (yield from _set_aside(context)) if refusal.status == "unsupported_rig" else []
+    try:
+        end = (yield from commit(plan)).frame_end
+    except PlanError as refusal:  # the plan is sound, so it is the rig that cannot play it from this pose
+        return (yield from _set_aside(context)) if refusal.status in BY_POSE else []
     return [_Standing(end, RECOVERS.format(context.armature.name, context.start, end))]
 
 
-def _set_aside(context: RequestContext, cause: str = UNPLAYABLE) -> jobs.Request[list[_Standing]]:
+def _set_aside(context: RequestContext, cause: str | None = None) -> jobs.Request[list[_Standing]]:
     """Set a character's animation aside for some cause. The list is empty if that may not be done."""
     armature, start = context.armature, context.start
-    if not _may_be_set_aside(armature, start):
+    if records.motions(armature) or (start > bpy.context.scene.frame_start and curves.playing_strips(armature)):
         return []
+    with timeline.visiting(start, armature):
+        cause = cause or (STRAY_GEAR if recovery.has_stray_gear(armature) else UNPLAYABLE)
+        is_shifted = start > bpy.context.scene.frame_start and _has_left_its_place(armature)
+        if is_shifted and not _may_move_object(armature):
+            return []
     message = SET_ASIDE.format(start, armature.name, cause, fresh_start.in_words(armature))
-    fresh_start.write(armature, start, (yield from recovery.move_onto_its_feet(context)))
+    fresh_start.write(armature, start, (yield from recovery.move_onto_its_feet(context, is_shifted)), is_shifted)
     return [_Standing(start, message)]
 
 
-def _may_be_set_aside(armature: Object, start: int) -> bool:
-    """Tell whether setting a character's animation aside loses no planned work, and makes it jump to no other place."""
-    if records.motions(armature):
+def _may_move_object(armature: Object) -> bool:
+    """Tell whether keys on a character's object can take it to another place."""
+    try:
+        return bool(travel.resolved(armature, KeyedBones.of(armature, read_rig(armature)), "object"))
+    except PlanError:
         return False
-    first = bpy.context.scene.frame_start
-    if start <= first:
-        return True
-    with timeline.visiting(start, armature):
-        rig = read_rig(armature)
-        pelvises = playback.joint_frames(armature, rig, np.array([first, start], float))[:, 0, :2, 3]
-    is_in_place = length(pelvises - rig.frames(rig.rest)[0, :2, 3]).max() < IN_PLACE * rig.humanoid.skeleton.size
-    return bool(is_in_place) and not curves.playing_strips(armature)
+
+
+def _has_left_its_place(armature: Object) -> bool:
+    """Tell whether a character's bones now have its pelvis far from where its rest pose stands."""
+    rig = read_rig(armature)
+    shift = (playback.frames_now(armature, rig) - rig.frames(rig.rest))[0, :2, 3]
+    return bool(length(shift) > IN_PLACE * rig.humanoid.skeleton.size)

@@ -5,10 +5,11 @@ again if the plan turns out to last longer, if what bars the way may yet pass, o
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, TypeAlias, TypeVar
 
+import bpy
 import numpy as np
 from bpy.types import Object
 
@@ -20,13 +21,14 @@ from ...planners.geometry.world import World
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.navigation.graph_search import BeyondRegion
 from .. import jobs
-from ..animation import timeline
+from ..animation import curves, timeline
 from ..scene.capture import Capture, capture
 from ..scene.obstacles import refuse_again
 from ..scene.rig import Rig, read_pose, read_rig
 from .context import RequestContext, in_world_terms, keys_in
 
 MARGINS = (14.0, 60.0, 250.0)  # metres in an adult round a walk within which scenery is captured, in turn (tuned)
+UNMOVED = 0.01  # metres in an adult within which a foot is at its rest place (tuned)
 GRID = 8.0  # metres in an adult to which that region snaps, so that a chain of walks shares one graph (tuned)
 FURTHEST = 2000.0  # metres in an adult that one walk may go
 SLOW = 0.7  # m/s at which a walk's duration is first estimated (tuned)
@@ -104,9 +106,20 @@ def round_character(
     def plan_on(captured: Capture) -> jobs.Request[tuple[Result, int]]:
         yield jobs.load_kernels
         planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
-        return (yield from plan(planning_scene, captured.rig))
+        return (yield from plan(replace(planning_scene, may_cut_in=_may_cut_in(context, captured)), captured.rig))
 
     return capture_and_plan(capture_for, plan_on, horizon, regions)
+
+
+def _may_cut_in(context: RequestContext, captured: Capture) -> bool:
+    """Tell whether a pose may be raised out of the ground at once, and not over some frames.
+
+    That is so if the pose itself has moved the feet, and no still character would be seen to jump.
+    """
+    posed, at_rest = (captured.rig.frames(pose)[FEET] for pose in (captured.pose, captured.rig.rest))
+    has_moved_feet = not np.allclose(posed, at_rest, atol=UNMOVED * captured.rig.humanoid.skeleton.size)
+    is_first = context.start <= bpy.context.scene.frame_start or not curves.moves_bones(context.armature)
+    return has_moved_feet and (is_first or captured.previous is not None)
 
 
 def along_line(

@@ -21,7 +21,7 @@ from ..clips.clip_options import ClipOptions
 from ..results import Footprint
 from ..scene import places, skins
 from ..scene.rig import Rig
-from ..stored import footprints, lookup
+from ..stored import footprints, lookup, records
 from ..stored.lookup import ScenePlace
 from ..stored.motion_records import MotionRecord
 from .capturing import standing
@@ -65,8 +65,9 @@ def plan(character: Thing, options: WalkTo) -> jobs.Request[Plan]:
             keys = context.keys_until(options.arrive, LONGEST)
             found = yield from _to_goal(context, walking, goal, via, facing, keys, clips)
             break
-        except OffBalance:
-            if context.start == start + keys_in(LATER):
+        except OffBalance as refusal:
+            may_recover = refusal.is_buried and not records.motions(context.armature)
+            if may_recover or context.start == start + keys_in(LATER):
                 raise
             context = replace(context, start=context.start + 1)
     late = [SET_OUT.format(start, context.start)] if context.start > start else []

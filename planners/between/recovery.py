@@ -52,7 +52,10 @@ class NoWayUp(PlanError):
 
 
 def simply_stands(scene: PlanningScene, rest: Floats) -> bool:
-    """Tell whether a character stands still with hanging arms, as upright as in its `rest` pose in the world."""
+    """Tell whether a character stands still with hanging arms, as upright as in its `rest` pose in the world.
+
+    A pose of the user's that reaches under the ground does not count.
+    """
     frames, skeleton = scene.frames, scene.body.skeleton
     strides = [np.diff(pose[FEET, :, 3], axis=0)[0] @ pose[0, :, :3] for pose in (frames, rest)]
     moves = length((frames - (frames if scene.previous is None else scene.previous))[FEET, :, 3])
@@ -64,6 +67,7 @@ def simply_stands(scene: PlanningScene, rest: Floats) -> bool:
         and abs(frames[0, 2, 3] - rest[0, 2, 3]) < UPRIGHT_HEIGHT * skeleton.size
         and length(strides[0] - strides[1]) < UPRIGHT_STRIDE * skeleton.size
         and moves.max() <= MAX_STANDING_FOOT_SPEED * skeleton.size**0.5 * scene.interval
+        and (scene.at_rest or not _is_in_the_ground(_lifted_onto_the_ground(scene), rest))
     )
 
 
@@ -74,7 +78,7 @@ def plan_recovery(scene: PlanningScene, rest: Floats, seed: int, progress: Progr
     `NoWayUp` if the pose is to blame, and a plain `PlanError` if the character is on or in some furniture.
     """
     progress.enter("Getting to its feet", 0.1)
-    given, scene = scene.frames, _lifted_onto_the_ground(scene)
+    given, scene = scene, _lifted_onto_the_ground(scene)
     level = _ground_level(scene, rest)
     heights = _sole_levels(scene.body, scene.frames) - level
     _require_a_way_up(scene, rest, heights, level)
@@ -86,7 +90,7 @@ def plan_recovery(scene: PlanningScene, rest: Floats, seed: int, progress: Progr
                 unmoved = np.tile(np.eye(4)[:3], (len(frames), 1, 1))
                 guess = Interpolation(frames, unmoved, 1, 0, {foot: [] for foot in FEET})
                 motion, space = plan_between(scene, guess, seed, progress)
-                return replace(motion, frames=settling.eased_in(motion.frames, given, scene.interval)), space
+                return replace(motion, frames=given.eased_in(motion.frames)), space
             except UnavoidedCollision as error:
                 refusal = error if _is_with_furniture(error.hit, level, scene.body.skeleton.size) else refusal
             except PlanError as error:
@@ -95,10 +99,14 @@ def plan_recovery(scene: PlanningScene, rest: Floats, seed: int, progress: Progr
     raise refusal
 
 
-def standing_move(scene: PlanningScene, rest: Floats) -> Floats:
-    """Return the (3, 4) rigid move that stands the `rest` pose upright on the ground under the start pose's pelvis."""
+def standing_move(scene: PlanningScene, rest: Floats, is_shifted: bool) -> Floats:
+    """Return the (3, 4) rigid move that stands the `rest` pose upright, on the level of the ground at the start pose.
+
+    If it `is_shifted`, it also goes to where the start pose's pelvis is.
+    """
     pelvis, turn = rest[0, :, 3], rotations.shortest_arc(rest[0, :, 2], Z)
     move = rotations.frame(turn, pelvis - turn @ pelvis)
+    move[:2, 3] += is_shifted * (scene.frames[0, :2, 3] - pelvis[:2])
     move[2, 3] += _ground_level(scene, rest) - _sole_levels(scene.body, rotations.compose(move, rest)).min()
     return move
 
@@ -110,6 +118,13 @@ def _lifted_onto_the_ground(scene: PlanningScene) -> PlanningScene:
         return replace(scene, frames=frames)
     change = rotations.compose(rotations.inverse(scene.frames), scene.previous)
     return replace(scene, frames=frames, previous=rotations.compose(frames, change))
+
+
+def _is_in_the_ground(scene: PlanningScene, rest: Floats) -> bool:
+    """Tell whether the start pose is blocked by the ground, and not by furniture."""
+    now = scene.world.at(0)
+    hit = blocked_start(build_space(scene.body, scene.limits, scene.frames, now.tree), now)
+    return hit is not None and not _is_with_furniture(hit, _ground_level(scene, rest), scene.body.skeleton.size)
 
 
 def _is_with_furniture(hit: Collision, level: float, size: float) -> bool:

@@ -5,13 +5,13 @@ Gear is skin that moves with a hand and is no part of it. Gloves, rings and watc
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from .body import MAX_HAND_LENGTH
 from .roles import SIDES
 from .skeleton import MIRRORS, Skeleton
-from .skin import Skin, connected_pieces
+from .skin import Skin, connected_pieces, heaviest
 
 # These five are shares of the hand's length, from the wrist to the furthest fingertip, tuned on the sample rigs.
 WELDED_GEAR_DISTANCE = 0.55  # skin this far from every bone of the hand is gear, even if it is welded to the hand
@@ -26,6 +26,23 @@ RIGID_WEIGHT = 0.9  # the mean skin weight of one joint above which a piece coun
 def geared_sides(skeleton: Skeleton, skin: Skin) -> tuple[str, ...]:
     """Return the sides of the hands that have gear in them, for a skin that is weighted by joint."""
     return tuple(side for side in SIDES if _has_gear(skeleton, skin, side))
+
+
+def socketed_pieces(skeleton: Skeleton, skin: Skin) -> dict[int, Ints]:
+    """Return by bone the vertices of the pieces that follow it alone, for the bones that are no joint's.
+
+    The skin is weighted by bone.
+    """
+    bones = heaviest(skin.weights)
+    is_socketed = ~np.isin(bones, skeleton.source_bones) & (skeleton.joint_of_bone[bones] >= 0)
+    is_socketed &= skin.weights.max(axis=1).toarray().ravel() > RIGID_WEIGHT
+    if not is_socketed.any():
+        return {}
+    pieces = connected_pieces(skin.vertices / skeleton.size, skin.faces)
+    _, firsts, numbers = np.unique(pieces, return_index=True, return_inverse=True)
+    is_socketed &= bones == bones[firsts][numbers]
+    is_socketed = ~np.isin(pieces, pieces[~is_socketed])
+    return {bone: np.flatnonzero(is_socketed & (bones == bone)) for bone in np.unique(bones[is_socketed]).tolist()}
 
 
 def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:

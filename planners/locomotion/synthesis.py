@@ -12,11 +12,9 @@ from ..body.leg_ik import put_foot
 from ..body.load import are_held, with_closed_chains
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.stance import FEET, whole_leg
-from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import length
-from ..manipulation.planning_scene import PlanningScene
-from ..manipulation.settling import with_feet_settled
+from ..manipulation.planning_scene import PlanningScene, verify_in
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
@@ -149,16 +147,20 @@ def replan_collision(
     return replace(found, frames=with_closed_chains(space.body.skeleton, space.body.loads, found.frames))
 
 
-def accelerations(places: Floats, interval: float) -> Floats:
-    """Return the size of the acceleration of (keys, n, 3) points in m/s², as a capture at 30 fps would show it."""
-    span = max(round(1 / 30 / interval), 1)
+def accelerations(places: Floats, interval: float, time_scale: float = 1.0) -> Floats:
+    """Return the size of the acceleration of (keys, n, 3) points in m/s², as a capture at 30 fps would show it.
+
+    A giant's movements last longer by its `time_scale`, so they are measured over as many more keys.
+    """
+    span = max(round(max(time_scale, 1) / 30 / interval), 1)
     padded = np.pad(places, ((span, span), (0, 0), (0, 0)), mode="reflect", reflect_type="odd")
     return length(padded[2 * span :] - 2 * padded[span:-span] + padded[: -2 * span]) / (span * interval) ** 2
 
 
 def _is_too_abrupt(gait: Gait, places: Floats) -> Bools:
     """Tell for each key and point whether it accelerates more than a person's joints do."""
-    return accelerations(places, gait.interval) > (MAX_RUNNING_ACCELERATION if gait.runs else MAX_WALKING_ACCELERATION)
+    found = accelerations(places, gait.interval, gait.walker.time_scale)
+    return found > (MAX_RUNNING_ACCELERATION if gait.runs else MAX_WALKING_ACCELERATION)
 
 
 def first_leg_strain(gait: Gait, frames: Floats) -> Collision | None:
@@ -206,7 +208,4 @@ def verify_as_walked(planning_scene: PlanningScene, played: Floats, advice: str)
     if not mover_underfoot(planning_scene.world, played[0], planning_scene.body.skeleton.size):
         planning_scene = replace(planning_scene, world=with_floor(planning_scene))
     space = with_legs_brushing(walking_space(planning_scene, progress), PLAYED_LEG_BRUSH)
-    played = with_feet_settled(played, space.start_frames, planning_scene.interval)
-    motion = Motion(played, planning_scene.body.skeleton.parents, planning_scene.interval)
-    if hit := first_collision(space, planning_scene.world, motion, progress):
-        raise PlanError("no_route", f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}", hit.where)
+    verify_in(space, planning_scene, played, advice)

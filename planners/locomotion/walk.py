@@ -15,18 +15,22 @@ from ..body.stance import SOLES
 from ..errors import FINAL, PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
+from ..geometry.yaws import ahead_of
 from ..manipulation.planning_scene import PlanningScene
+from ..manipulation.settling import was_buried
 from ..motion.verify import Collision
 from ..navigation.diagnosis import refusal_without_footprints
 from ..navigation.graph import WalkableGround
 from ..navigation.graph_search import SEARCH_BAND, BeyondRegion, find_path
 from ..navigation.route import Route, smooth_route
 from ..progress import Progress
-from .destinations import Destination, waypoint_at
+from .destinations import Destination, stance_faults, waypoint_at
+from .footholds import FIRM
 from .footprint_planner import FootprintPlanner
 from .footprint_search import SearchStuck, WalkPenalties
 from .footprints import INITIAL_FOOTPRINTS, Footprints
 from .given_footprints import GivenFootprints, ImpossibleSteps, set_down
+from .heuristic import FACING_ANGLES
 from .platforms import MissingGround, PlatformStop, blamed_on_a_mover, is_on, platform_stops
 from .start import WalkStart, prepare_walk
 from .style import Style
@@ -48,6 +52,8 @@ STATIONARY_RANGE = 0.5  # metres in an adult; a mover that goes no further is wa
 
 class OffBalance(PlanError):
     """A refusal because the stride that is under way cannot be taken over on this key."""
+
+    is_buried = False  # whether that stride has a foot in the ground, which playing it on would show
 
 
 class PlatformMissed(PlanError):
@@ -180,6 +186,8 @@ class _WalkAttempts:
             try:
                 result, footprints = self._walk(route, facing)
             except SearchStuck as stuck:
+                if not (refusal or self.hits):
+                    self._refuse_hopeless_stance(stuck)
                 cause = self._avoid_dead_end(walkable, route, stuck)
                 refusal = refusal or cause
                 planned_route = None
@@ -190,8 +198,7 @@ class _WalkAttempts:
             if isinstance(result, MissingGround):
                 raise _platform_missed(result)
             if self._is_off_balance(footprints, result):
-                text = f"From the stride that is under way, {result.in_words}. Start a few frames earlier or later."
-                raise OffBalance("start_blocked", text, result.where)
+                raise _off_balance(self.start, result.in_words, result.where)
             if self.start.may_relax(result):
                 self.start = self.start.relaxed(self.walk_query.seed, self.progress)
                 planned_route = None
@@ -234,6 +241,21 @@ class _WalkAttempts:
                 distances = np.maximum(length(later - later.clip(*last.bounds)), length(later - hit.where))
                 if (distances < PASSING_DISTANCE * size).any():
                     raise _in_the_way(mover.name, hit.where)
+
+    def _refuse_hopeless_stance(self, stuck: SearchStuck) -> None:
+        """Refuse the start pose if the search got nowhere, though the ground round it is level and clear."""
+        stance, measures = self.start.initial_stance, self.start.walker.measures
+        if stuck.by_movers or stuck.arc_length > measures.leg:
+            return
+        around = stance.position + measures.leg * ahead_of(FACING_ANGLES)
+        if (
+            stance_faults(self.start.planning_scene.world.static, self.start.walker, around, FACING_ANGLES)[0] != FIRM
+        ).any():
+            return
+        if stance.swinging is not None:
+            raise _off_balance(self.start, "no step leads on", stance.position)
+        text = "No step leads on from where the feet stand. Pose them under the body."
+        raise PlanError("start_blocked", text, stance.position)
 
     def _is_off_balance(self, footprints: Footprints, hit: Collision) -> bool:
         """Tell whether a start in mid-stride has failed in its first steps, and is not the first attempt to fail."""
@@ -356,6 +378,14 @@ def _nearly_still_movers(start: WalkStart) -> dict[str, float]:
         ):
             found[mover.name] = 0.0
     return found
+
+
+def _off_balance(start: WalkStart, cause: str, where: Floats) -> OffBalance:
+    """Return the refusal for a stride that cannot be taken over. The `cause` is a clause."""
+    text = f"From the stride that is under way, {cause}. Start a few frames earlier or later."
+    refusal = OffBalance("start_blocked", text, where)
+    refusal.is_buried = was_buried(start.planning_scene.frames, start.initial_stance.frames, start.space.size)
+    return refusal
 
 
 def _in_the_way(name: str, where: Floats) -> PlanError:

@@ -40,10 +40,13 @@ class PlanningScene:
     interval: float  # seconds between keys
     path_planner: PathPlanner = field(default_factory=PathPlanner)
     may_settle: bool = True  # whether the feet may be set down first; not so if a walk has just placed them
+    may_cut_in: bool = False  # whether a buried foot may be out of the ground on the very first key
 
     def eased_in(self, frames: Floats) -> Floats:
         """Return a motion's frames, led in from this pose if they begin with its feet set down on the ground."""
-        return frames if self.at_rest else settling.eased_in(frames, self.frames, self.interval)
+        if self.at_rest or (self.may_cut_in and settling.was_buried(self.frames, frames[0], self.body.skeleton.size)):
+            return frames
+        return settling.eased_in(frames, self.frames, self.interval)
 
     def momentum(self, space: BodySpace, times: Floats) -> Floats | float:
         """Return what the movement that is under way adds to the channels at some times, as it dies away."""
@@ -136,11 +139,15 @@ def verify_as_played(planning_scene: PlanningScene, planned: Floats, played: Flo
 
     What the last `planned` pose touches counts as resting contact. `advice` ends the message.
     """
-    progress = Progress()
-    space = starting_space(replace(planning_scene, frames=played[0], at_rest=False), progress).ending_in(planned[-1])
+    space = starting_space(replace(planning_scene, frames=played[0], at_rest=False), Progress())
+    verify_in(space.ending_in(planned[-1]), planning_scene, played, advice)
+
+
+def verify_in(space: BodySpace, planning_scene: PlanningScene, played: Floats, advice: str) -> None:
+    """Refuse (keys, joints, 3, 4) frames that collide in a space, as the rig plays them. `advice` ends the message."""
     played = settling.with_feet_settled(played, space.start_frames, planning_scene.interval)
     motion = Motion(played, planning_scene.body.skeleton.parents, planning_scene.interval)
-    if hit := first_collision(space, planning_scene.world, motion, progress):
+    if hit := first_collision(space, planning_scene.world, motion, Progress()):
         raise PlanError(
             "no_route",
             f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}",

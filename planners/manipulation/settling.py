@@ -20,7 +20,8 @@ from ..motion.timing import minimum_jerk
 GROUND_SEARCH_RANGE = 0.15  # metres in an adult above or below a sole; the shin must stay clear (tuned)
 MAX_BUMP = 0.04  # metres in an adult by which the ground under one foot may stray from a plane (tuned)
 LEVEL_TOLERANCE = 0.03  # metres in an adult within which the soles of a pose for a level floor lie (tuned)
-KNEELING_HEIGHT = 0.15  # metres in an adult; a knee that is less far above its ankle may bear weight (tuned)
+KNEELING_SHARE = 0.37  # of the shin's length; a knee that is less far above its ankle may bear weight (tuned)
+MAX_SHOWN_DEPTH = 0.02  # metres in an adult; a foot that a pose has deeper in the ground is buried (tuned)
 MAX_SLOPE = np.radians(40)  # radians of the ground that a foot is laid on (tuned)
 SETTLE_TIME = 0.2  # seconds in which a posed character settles (tuned)
 
@@ -35,7 +36,7 @@ class GroundTolerance(NamedTuple):
 
 AT_REST = GroundTolerance(0.003, 0.004, np.radians(2))  # for a rig in its rest pose (tuned)
 POSED = GroundTolerance(0.012, 0.02, np.radians(5))  # for a character that stands in a pose of the user's (tuned)
-STRIDING = GroundTolerance(0.03, np.inf, np.inf)  # for a character in mid-stride (tuned)
+STRIDING = GroundTolerance(MAX_SHOWN_DEPTH, np.inf, np.inf)  # for a character in mid-stride (tuned)
 
 
 def settled(body: Body, frames: Floats, tree: TriangleTree, tolerance: GroundTolerance) -> Floats:
@@ -45,14 +46,14 @@ def settled(body: Body, frames: Floats, tree: TriangleTree, tolerance: GroundTol
     """
     size = body.skeleton.size
     places = frames[:, :, 3]
-    if (places[np.subtract(FEET, 1), 2] - places[FEET, 2]).min() < KNEELING_HEIGHT * size:
-        return frames
+    shins = places[np.subtract(FEET, 1)] - places[FEET]
+    may_kneel = (shins[:, 2] < KNEELING_SHARE * rotations.length(shins)).any()
     skins = [body.skin(frames[None], np.flatnonzero(np.isin(body.probe_joints, whole_foot(f))))[0] for f in FEET]
     if not all(map(len, skins)):
         return frames
     planes = [_plane_under(tree, skin, places[foot], size) for foot, skin in zip(FEET, skins, strict=True)]
     rises = np.array([_rise(tree, skin, plane, size) for skin, plane in zip(skins, planes, strict=True)])
-    if np.isinf(rises).all():
+    if np.isinf(rises).all() or (may_kneel and tolerance is not STRIDING):
         return frames
     lows = np.array([skin[:, 2].min() for skin in skins])
     turns = np.tile(np.eye(3), (2, 1, 1))
@@ -83,6 +84,11 @@ def settled(body: Body, frames: Floats, tree: TriangleTree, tolerance: GroundTol
 def has_settled(given: Floats, start: Floats) -> bool:
     """Tell whether the feet of a start pose are elsewhere than those of the pose that it was made from."""
     return not np.allclose(given[FEET], start[FEET], atol=1e-4)
+
+
+def was_buried(given: Floats, start: Floats, size: float) -> bool:
+    """Tell whether settling has raised a foot by more than `MAX_SHOWN_DEPTH`, from the `given` pose to a start pose."""
+    return bool((start - given)[FEET, 2, 3].max() > MAX_SHOWN_DEPTH * size)
 
 
 def eased_in(frames: Floats, given: Floats, interval: float) -> Floats:
