@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Object, Scene
 from numpy.typing import DTypeLike
 
 from ...planners.arrays import Floats
@@ -59,9 +59,9 @@ def go_to(frame: int) -> None:
         scene.frame_set(frame)
 
 
-def refresh(frame: float) -> None:
-    """Go to a frame, and evaluate its animation anew even if it is the current one."""
-    bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
+def refresh(frame: float, scene: Scene | None = None) -> None:
+    """Go to a frame of the current or another scene, and evaluate its animation anew even if it is there already."""
+    (scene or bpy.context.scene).frame_set(int(frame // 1), subframe=frame % 1)
 
 
 def _record_text(obj: Object) -> str | None:

@@ -62,11 +62,11 @@ def _eulers(mode: str, quaternions: Floats, first: Floats) -> Floats:
     main[:, k] = arctan2(sign * (s * turns[:, i, k] - c * turns[:, i, j]), c * turns[:, j, j] - s * turns[:, j, k])
     other = main + np.pi  # every rotation has this second set of angles
     other[:, j] = np.pi - main[:, j]
-    values = [first]
-    for pair in np.stack([main, other], axis=1):
-        pair += TURN * np.round((values[-1] - pair) / TURN)
-        values.append(pair[np.abs(pair - values[-1]).sum(axis=1).argmin()])
-    return np.array(values[1:])
+    # Two sets are as far apart as their two counterparts, so whether to change over does not depend on which is in use.
+    steps = np.stack([main, other]) - np.vstack([first, main[:-1]])
+    is_other = np.abs(steps - TURN * np.round(steps / TURN)).sum(axis=-1).argmin(axis=0).cumsum() % 2 == 1
+    values = np.where(is_other[:, None], other, main)
+    return values + TURN * np.round(-np.diff(values, axis=0, prepend=first[None]) / TURN).cumsum(axis=0)
 
 
 def rotation_keys(mode: str, frames: Floats, quaternions: Floats, first: Floats) -> tuple[Floats, Floats]:

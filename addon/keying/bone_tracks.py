@@ -19,22 +19,18 @@ MAX_SHEAR = 2e-4  # by which the entries of a basis may differ from what its cha
 
 
 def tracks(
-    armature: Object, poses: BonePoses, frames: Floats, seen: Floats, firsts: dict[str, Floats]
+    armature: Object, poses: BonePoses, frames: Floats, parent_matrices: Floats, firsts: dict[str, Floats]
 ) -> list[KeyTrack]:
     """Return the keys that put the bones in their poses on some frames. Properties that do not change get none.
 
-    `firsts` has the (bones, width) values of each transform property on the first frame, from which the keys go on
-    without a flip.
-
-    Constraints may move a control's parent. That parent is expected to lie, relative to the nearest planned bone,
-    as it does in the (1 or keys, bones, 4, 4) poses `seen`. Playing the keys and calling again with the result
-    converges.
+    `parent_matrices` has the (keys, keyed bones, 4, 4) matrices that the bones' parents are expected to have. `firsts`
+    has the (bones, width) values of each transform property on the first frame, from which the keys go on without a
+    flip.
     """
     keyed_bones, rig = poses.keyed_bones, poses.keyed_bones.rig
     keyed = np.array(keyed_bones.bones)
     bones = [armature.pose.bones[bone] for bone in keyed.tolist()]
     signs = np.where(firsts["scale"][keyed] < 0, -1, 1)
-    parent_matrices = _parent_matrices(poses, seen)
     parts, displaced = _local_transforms(bones, poses, parent_matrices, signs)
     locations, turns, scales = parts
 
@@ -65,18 +61,6 @@ def tracks(
             if change > least or bone.path_from_id(track.name) in keyed_bones.animated:
                 found.append(track)
     return found
-
-
-def _parent_matrices(poses: BonePoses, seen: Floats) -> Floats:
-    """Return the (keys, keyed bones, 4, 4) matrices that the keyed bones' parents are expected to have."""
-    parents = poses.keyed_bones.rig.parents[poses.keyed_bones.bones]
-    anchors = np.array([poses.keyed_bones.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
-    is_anchored = anchors >= 0
-    from_anchors = rotations.affine_inverse(seen[:, anchors[is_anchored]]) @ seen[:, parents[is_anchored]]
-    matrices = np.broadcast_to(seen[:, parents], (len(poses.frames), len(parents), 4, 4)).copy()
-    matrices[:, is_anchored] = poses.of(anchors[is_anchored]) @ from_anchors
-    matrices[:, parents < 0] = np.eye(4)
-    return matrices
 
 
 def _local_transforms(

@@ -17,10 +17,10 @@ from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ..animation import timeline
 from ..animation.timeline import REST
-from ..scene import playback
+from ..scene import isolation, playback
 from ..scene.dependencies import Dependencies
 from ..scene.rig import Rig, read_constraint_offsets, read_pose
-from . import bone_tracks, corrections, playback_check, switching
+from . import bone_tracks, control_parents, corrections, playback_check, switching
 from .keyed_bones import TIPS, KeyedBones
 from .keys import BonePoses, KeyTrack
 from .splice import Splice
@@ -63,14 +63,17 @@ class KeyedStretch:
         first = Boundary.read(armature, paths)
         last = _boundary_at(armature, frames[-1], poses.keyed_bones) if paths and poses.resumes else None
         stretch = cls(armature, poses, frames, first, last, [])
-        return stretch.solved(poses, poses.own.poses if poses.own else _first_guess(armature, poses))
+        return stretch.solved(poses)
 
-    def solved(self, poses: BonePoses, seen: Floats) -> "KeyedStretch":
-        """Return the stretch with the keys for some poses. `seen` is as for `bone_tracks.tracks`."""
+    def solved(self, poses: BonePoses, seen: Floats | None = None) -> "KeyedStretch":
+        """Return the stretch with the keys for some poses, going by the poses that earlier keys played, if any."""
         # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
         animated = poses.keyed_bones.animated | {track.channels[0].path for track in self.tracks}
         poses = replace(poses, keyed_bones=replace(poses.keyed_bones, animated=animated))
-        tracks = bone_tracks.tracks(self.armature, poses, self.frames, seen, self.first.transforms)
+        parents = (
+            control_parents.predicted(self.armature, poses) if seen is None else control_parents.as_seen(poses, seen)
+        )
+        tracks = bone_tracks.tracks(self.armature, poses, self.frames, parents, self.first.transforms)
         if switches := poses.keyed_bones.switches:
             ours = {path: self.first.switches[path] if value is None else value for path, value in switches.items()}
             # A rig that has no animation does not go on from its rest pose, but stands relaxed from the first frame.
@@ -106,14 +109,14 @@ def converge(
     constrained = playback.is_constrained(armature)
     checked = np.arange(count) if constrained else np.array([count // 2, count - 1])
     while True:
-        stretch, seen, errors = _passes(stretch, splice, checked, constrained)
+        stretch, seen, played, errors = _passes(stretch, splice, checked, constrained)
         keyed_bones, is_off = stretch.poses.keyed_bones, ~(errors <= 1)
         if not is_off.any():
             break
         off = np.flatnonzero(is_off.any(axis=0)).tolist()
         only_bends = _among(keyed_bones.rig, off, BENDS) and not _among(keyed_bones.rig, off, (*TORSO, "hand", "foot"))
         may_swivel = constrained and only_bends and not stretch.poses.swivels
-        if may_swivel and (poses := corrections.for_swivel(stretch.poses, seen)).swivels:
+        if may_swivel and (poses := corrections.for_swivel(stretch.poses, played)).swivels:
             stretch = stretch.solved(poses, seen)
             continue
         if not constrained or (further := _next_resort(armature, keyed_bones, off)) is None:
@@ -123,7 +126,7 @@ def converge(
     if not constrained and not keyed_bones.rig.humanoid.skeleton.stiff_joints:
         return keyed_bones, None
     try:
-        verify(played := keyed_bones.rig.frames(seen) if constrained else stretch.poses.frames)
+        verify(played := played if constrained else stretch.poses.frames)
     except PlanError as refusal:
         text = str(refusal) if constrained else str(refusal).replace(playback_check.ADVICE, STIFF_ADVICE)
         raise PlaybackCollision(refusal.status, text, refusal.where) from None
@@ -132,20 +135,30 @@ def converge(
 
 def _passes(
     stretch: KeyedStretch, splice: Splice, checked: Ints, constrained: bool
-) -> tuple[KeyedStretch, Floats, Floats]:
-    """Write and play a stretch until it gets no better. Return it, with the poses that it plays and their errors."""
+) -> tuple[KeyedStretch, Floats, Floats, Floats]:
+    """Write and play a stretch until it gets no better.
+
+    Return it with the bones' poses that it plays, the joints' frames in those, and the bones' errors.
+    """
     armature, total = stretch.armature, math.inf
-    for remaining in reversed(range(MAX_PASSES)):
-        splice.apply(stretch.tracks)
-        armature.animation_data.action.update_tag()
-        seen = playback.play(armature, stretch.frames[checked])
-        errors, distance = playback_check.errors(stretch.poses, seen, checked, constrained)
-        if not (constrained and remaining) or errors.max() < GOOD_ENOUGH or not distance < STALLED * total:
-            break
-        poses = corrections.for_reparenting(armature, stretch.poses, seen)
-        poses = corrections.for_swivel(poses, seen) if poses.swivels else poses
-        total, stretch = distance, stretch.solved(poses, seen)
-    return stretch, seen, errors
+    _apply(splice, stretch)
+    with isolation.player(armature, len(checked)) as player:
+        for remaining in reversed(range(MAX_PASSES)):
+            _, seen = playback.play(armature, stretch.frames[checked], player)
+            played = stretch.poses.keyed_bones.rig.frames(seen)
+            errors, distance = playback_check.errors(stretch.poses, seen, played, checked, constrained)
+            if not (constrained and remaining) or errors.max() < GOOD_ENOUGH or not distance < STALLED * total:
+                break
+            poses = corrections.for_reparenting(armature, stretch.poses, seen)
+            poses = corrections.for_swivel(poses, played) if poses.swivels else poses
+            total, stretch = distance, stretch.solved(poses, seen)
+            _apply(splice, stretch)
+    return stretch, seen, played, errors
+
+
+def _apply(splice: Splice, stretch: KeyedStretch) -> None:
+    splice.apply(stretch.tracks)
+    stretch.armature.animation_data.action.update_tag()
 
 
 def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> KeyedBones | None:
@@ -197,15 +210,3 @@ def _untweaked(armature: Object, poses: BonePoses) -> Floats | None:
     rig = keyed_bones.rig
     moved = rotations.length((pose - before)[list(keyed_bones.skin), :3, 3]).max() * rig.scale
     return pose if moved > MAX_TWEAK * rig.humanoid.skeleton.size else None
-
-
-def _first_guess(armature: Object, poses: BonePoses) -> Floats:
-    """Return a guess at the (1 or keys, bones, 4, 4) poses that will play, for the first pass.
-
-    The bones that constraints place in a control rig usually travel with its root.
-    """
-    if poses.root_travel is None or not playback.is_constrained(armature):
-        return poses.start[None]
-    placement = poses.keyed_bones.rig.placement
-    travel = rotations.affine_inverse(placement) @ rotations.to_4x4(poses.root_travel) @ placement
-    return travel[:, None] @ poses.start

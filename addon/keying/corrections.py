@@ -9,9 +9,9 @@ from ...planners.arrays import Floats
 from ...planners.body.roles import SIDES
 from ...planners.geometry import rotations
 from ...planners.repeatable import arctan2
+from ..animation.constraints import REPARENTING
 from .keys import BonePoses
 
-REPARENTING = ("CHILD_OF", "ARMATURE")  # the constraints that carry a control along as a parent would
 LIMBS = (("thigh", "shin", "foot"), ("upper_arm", "forearm", "hand"))
 LEAST_BEND = 0.01  # metres in an adult from a limb's line, within which a knee shows no direction (tuned)
 
@@ -26,13 +26,13 @@ def for_reparenting(armature: Object, poses: BonePoses, seen: Floats) -> BonePos
     return replace(poses, corrections=poses.corrections | misses)
 
 
-def for_swivel(poses: BonePoses, seen: Floats) -> BonePoses:
+def for_swivel(poses: BonePoses, played_frames: Floats) -> BonePoses:
     """Return poses whose poles are turned about each limb's line, by as much as its knee or elbow played aside.
 
     A rig's IK bends a limb about its own hinge, which need not be the one that was planned with.
     """
     rig, swivels = poses.keyed_bones.rig, dict(poses.swivels)
-    skeleton, played = rig.humanoid.skeleton, rig.frames(seen)[..., 3]
+    skeleton, played = rig.humanoid.skeleton, played_frames[..., 3]
     for top, middle, end in ([skeleton.index[f"{part}.{side}"] for part in limb] for limb in LIMBS for side in SIDES):
         if rig.source_bones[top] in poses.keyed_bones.released:
             continue

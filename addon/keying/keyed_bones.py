@@ -16,7 +16,7 @@ from ...planners.errors import PlanError
 from ..animation import curves, switches, timeline
 from ..animation.timeline import TRANSFORM
 from ..scene import rigify
-from ..scene.dependencies import Dependencies
+from ..scene.dependencies import Dependencies, split_path
 from ..scene.rig import Rig
 from ..stored import records, settings
 from . import probing
@@ -76,12 +76,9 @@ class KeyedBones:
         tweaks = tuple(
             b for b in np.flatnonzero(is_posed).tolist() if b in of_limbs and not (b in of_joints or b in self.skin)
         )
-        held = [
-            bone
-            for bone in range(len(bones))
-            if (bone in of_joints or bone in of_limbs or limbs[rig.joint_of_bone[bone]])
-            and any(bones[bone].path_from_id(name) in self.animated for name in TRANSFORM)
-        ]
+        owners = {name for name, rest in map(split_path, self.animated) if rest in TRANSFORM}
+        moved = [rig.index[name] for name in owners & rig.index.keys()]
+        held = sorted(b for b in moved if b in of_joints or b in of_limbs or limbs[rig.joint_of_bone[b]])
         joints = {bone: self.joint_of(bone) for bone in (*held, *tweaks)} | self.joints
         return replace(self, joints=joints, tweaks=tuple(b for b in tweaks if not bones[b].bone.use_deform))
 
@@ -159,8 +156,9 @@ def _skin(armature: Object, rig: Rig) -> dict[int, int]:
     joints = {bone: joint for bone in carrying.tolist() if (joint := int(rig.joint_of_bone[bone])) >= 0}
     if not rigify.is_generated(armature):
         return joints
-    bones = armature.data.bones
-    originals = {rig.index[b.name]: rig.index.get(rigify.original_of(b, bones) or "") for b in bones if b.use_deform}
+    above = rigify.parent_names(rig.names, rig.parents.tolist())
+    deforming = [bone.name for bone in armature.data.bones if bone.use_deform]
+    originals = {rig.index[name]: rig.index.get(rigify.original_of(name, above) or "") for name in deforming}
     return {bone: joints[original] for bone, original in originals.items() if original in joints}
 
 

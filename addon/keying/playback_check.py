@@ -53,11 +53,12 @@ def require_still(armature: Object, rig: Rig, frames: Floats) -> None:
         )
 
 
-def errors(poses: BonePoses, seen: Floats, keys: Ints, is_control_rig: bool) -> tuple[Floats, float]:
+def errors(poses: BonePoses, seen: Floats, played: Floats, keys: Ints, is_control_rig: bool) -> tuple[Floats, float]:
     """Return how far each bone is from its plan, as a (keys, bones) array in which 1 is just acceptable.
 
-    `seen` has the (keys, bones, 4, 4) poses that Blender played on some keys. Only the joints' bones and those that
-    carry skin are judged. Also return the sum over the joints, which tells whether a pass has helped.
+    `seen` has the (keys, bones, 4, 4) poses that Blender played on some keys, and `played` the joints' frames in them.
+    Only the joints' bones and those that carry skin are judged. Also return the sum over the joints, which tells
+    whether a pass has helped.
     """
     rig, found = poses.keyed_bones.rig, np.zeros(seen.shape[:2])
     if skin := poses.keyed_bones.skin:
@@ -68,7 +69,7 @@ def errors(poses: BonePoses, seen: Floats, keys: Ints, is_control_rig: bool) -> 
             if bone in skin:
                 miss = rotations.length(apart[:, list(skin).index(bone)] @ centre)
                 found[:, bone] = np.maximum(found[:, bone], miss / (CONTACT_SLACK * rig.humanoid.skeleton.size))
-    of_joints = _joint_errors(rig, seen, poses.frames[keys], is_control_rig)
+    of_joints = _joint_errors(rig, played, poses.frames[keys], is_control_rig)
     of_joints[:, rig.humanoid.skeleton.stiff_joints] = 0
     for joint, bone in enumerate(rig.source_bones):
         found[:, bone] = np.maximum(found[:, bone], of_joints[:, joint])
@@ -106,9 +107,9 @@ def _skin_slack(rig: Rig, bones: Ints, joints: list[int]) -> Floats:
     return np.array(slack) * skeleton.size + 2 * away
 
 
-def _joint_errors(rig: Rig, seen: Floats, planned: Floats, is_control_rig: bool) -> Floats:
-    """Return the (keys, joints) errors of some played poses, against the joints' frames in the planners' space."""
-    skeleton, frames = rig.humanoid.skeleton, rig.frames(seen)
+def _joint_errors(rig: Rig, frames: Floats, planned: Floats, is_control_rig: bool) -> Floats:
+    """Return the (keys, joints) errors of some played joint frames against the planned ones."""
+    skeleton = rig.humanoid.skeleton
     distances = rotations.length(frames[..., 3] - planned[..., 3])
     turns = rotations.length(frames[..., :3] - planned[..., :3])
     is_limb = np.array([name.startswith((*LIMBS, "finger", "thumb")) for name in skeleton.names])

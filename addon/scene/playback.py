@@ -11,6 +11,8 @@ from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ..animation import fk, timeline
 from ..animation.movers import AnimationDetector
+from . import isolation
+from .isolation import Player
 from .rig import Rig, evaluated, read_pose
 
 FEW = 12  # frames that Blender plays as fast as we work them out from the curves (tuned)
@@ -23,25 +25,22 @@ def is_constrained(armature: Object) -> bool:
     return bool((animation and animation.drivers) or any(bone.constraints for bone in armature.pose.bones))
 
 
-def play(armature: Object, frames: Floats) -> Floats:
-    """Return the (frames, bones, 4, 4) poses in the armature's space, as Blender evaluates them on each frame."""
-    poses = []
-    for frame in frames.tolist():
-        timeline.refresh(frame)
-        poses.append(read_pose(armature))
-    return np.array(poses)
+def play(armature: Object, frames: Floats, player: Player) -> tuple[Floats, Floats]:
+    """Return what `world_poses` does, as Blender evaluates it on each frame."""
+    worlds, poses = np.empty((len(frames), 4, 4)), np.empty((len(frames), len(armature.pose.bones), 4, 4))
+    for world, pose, frame in zip(worlds, poses, frames.tolist(), strict=True):
+        shown = player(frame)
+        world[:], pose[:] = np.array(shown.matrix_world), timeline.matrices(shown.pose.bones, "matrix")
+    return worlds, poses
 
 
 def world_poses(armature: Object, frames: Floats) -> tuple[Floats, Floats]:
     """Return an armature's (frames, 4, 4) world matrices, and its (frames, bones, 4, 4) poses in its own space."""
     if len(frames) > FEW and fk.is_plain(armature):
         return AnimationDetector().path_of(armature, frames), fk.poses(armature, frames)
-    rows = []
-    for frame in frames.tolist():
-        timeline.refresh(frame)
-        rows.append((evaluated(armature).matrix_world.copy(), read_pose(armature)))
-    worlds, poses = (np.array(column, float) for column in zip(*rows, strict=True))
-    return worlds, poses
+    evaluated(armature)  # refuses one that is disabled
+    with isolation.player(armature, len(frames)) as player:
+        return play(armature, frames, player)
 
 
 def joint_frames(armature: Object, rig: Rig, frames: Floats) -> Floats:

@@ -213,16 +213,20 @@ class BodyBones(NamedTuple):
 
 def body_bones_of(armature: Object) -> BodyBones:
     """Return an armature's body bones."""
-    names = tuple(armature.pose.bones.keys())
-    if not rigify.is_generated(armature):
-        columns = {name: bone for bone, name in enumerate(names)}
-        return BodyBones(np.arange(len(names)), columns, tuple(_parents(armature).tolist()))
-    bones = armature.data.bones
-    tree = rigify.hierarchy(bones)
+    names, parents = tuple(armature.pose.bones.keys()), tuple(_parents(armature).tolist())
+    if rigify.is_generated(armature):
+        return _rigify_body_bones(names, parents)
+    return BodyBones(np.arange(len(names)), {name: bone for bone, name in enumerate(names)}, parents)
+
+
+@lru_cache(skins.REMEMBERED)
+def _rigify_body_bones(names: tuple[str, ...], parents: tuple[int, ...]) -> BodyBones:
+    above = rigify.parent_names(names, parents)
+    tree = rigify.hierarchy(above)
     own = {name: column for column, name in enumerate(tree)}
-    column_of = {bone.name: own[name] for bone in bones if (name := rigify.led_by(bone, bones))}
-    parents = tuple(own.get(parent or "", -1) for parent in tree.values())
-    return BodyBones(np.array([names.index(name) for name in tree]), column_of, parents)
+    column_of = {bone: own[name] for bone in names if (name := rigify.led_by(bone, above))}
+    body_parents = tuple(own.get(parent or "", -1) for parent in tree.values())
+    return BodyBones(np.array([names.index(name) for name in tree]), column_of, body_parents)
 
 
 def _to_plan(world: Floats) -> Floats:

@@ -5,13 +5,16 @@ and the animator's controls are named after them too.
 """
 
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-from bpy.types import ArmatureBones, Bone, Object
+from bpy.types import Object
 
 ORIGINAL = "ORG-"  # begins the name of each of the metarig's bones
 DEFORMING = "DEF-"  # begins the name of each bone that deforms the skin
+
+ParentNames: TypeAlias = Mapping[str, str | None]
+"""The name of each bone's parent, by the bone's name."""
 
 
 def is_generated(armature: Any) -> bool:
@@ -20,29 +23,29 @@ def is_generated(armature: Any) -> bool:
     return any(bone.name.startswith(ORIGINAL) and len(bone.constraints) for bone in bones)
 
 
-def original_of(bone: Bone | None, bones: ArmatureBones) -> str | None:
+def original_of(bone: str | None, parents: ParentNames) -> str | None:
     """Return the name of the ORG bone that a bone moves with, or None.
 
     That is found from the nearest ORG or DEF bone among itself and its ancestors. A twisting limb has several numbered
     DEF bones for one ORG bone.
     """
     while bone:
-        name = ORIGINAL + bone.name.removeprefix(DEFORMING).removeprefix(ORIGINAL)
-        if bone.name.startswith((DEFORMING, ORIGINAL)):
+        name = ORIGINAL + bone.removeprefix(DEFORMING).removeprefix(ORIGINAL)
+        if bone.startswith((DEFORMING, ORIGINAL)):
             for candidate in (name, re.sub(r"\.\d{3}$", "", name)):
-                if candidate in bones:
+                if candidate in parents:
                     return candidate
-        bone = bone.parent
+        bone = parents[bone]
     return None
 
 
-def led_by(bone: Bone, bones: ArmatureBones) -> str | None:
+def led_by(bone: str, parents: ParentNames) -> str | None:
     """Return the ORG bone that a control stands for, or else the one that any bone moves with."""
-    name = ORIGINAL + re.sub(r"_(ik|fk|tweak)(?=[._-][LlRr]$)", "", bone.name)
-    return name if name in bones else original_of(bone, bones)
+    name = ORIGINAL + re.sub(r"_(ik|fk|tweak)(?=[._-][LlRr]$)", "", bone)
+    return name if name in parents else original_of(bone, parents)
 
 
-def hierarchy(bones: ArmatureBones) -> dict[str, str | None]:
+def hierarchy(parents: ParentNames) -> dict[str, str | None]:
     """Return the name of each ORG bone's parent in the metarig, with parents before their children.
 
     The spine's ORG bones have lost their parents, which only its DEF bones still show.
@@ -50,17 +53,22 @@ def hierarchy(bones: ArmatureBones) -> dict[str, str | None]:
     tree: dict[str, str | None] = {}
 
     def add(name: str) -> None:
-        twin = bones.get(DEFORMING + name.removeprefix(ORIGINAL))
-        guesses = (original_of(bone.parent, bones) for bone in (bones[name], twin) if bone)
+        twin = DEFORMING + name.removeprefix(ORIGINAL)
+        guesses = (original_of(parents.get(bone), parents) for bone in (name, twin))
         parent = next((guess for guess in guesses if guess not in (None, name)), None)
         if parent and parent not in tree:
             add(parent)
         tree[name] = parent
 
-    for bone in bones:
-        if bone.name.startswith(ORIGINAL) and bone.name not in tree:
-            add(bone.name)
+    for bone in parents:
+        if bone.startswith(ORIGINAL) and bone not in tree:
+            add(bone)
     return tree
+
+
+def parent_names(names: Sequence[str], parents: Iterable[int]) -> ParentNames:
+    """Return the names of some bones' parents, which are given as indices."""
+    return {name: names[parent] if parent >= 0 else None for name, parent in zip(names, parents, strict=True)}
 
 
 def _suffixed(name: str, suffix: str) -> str:

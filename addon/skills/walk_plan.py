@@ -84,7 +84,8 @@ class WalkOptions:
         self, context: RequestContext, rig: Rig, line: Floats, plan: Planning[Result], keys: int | None
     ) -> jobs.Request[tuple[Capture, Result]]:
         """Capture and plan along (n, 3) points. A `travel` that the rig cannot have is refused before that."""
-        travel.resolved(context.armature, KeyedBones.of(context.armature, rig), self.travel)
+        if self.travel != "auto":
+            travel.resolved(context.armature, KeyedBones.of(context.armature, rig), self.travel)
         return capturing.along_line(context, rig, line, plan, keys, self.speed)
 
 

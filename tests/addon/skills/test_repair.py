@@ -288,4 +288,8 @@ def test_our_own_evaluation_of_a_plain_rig_is_blenders(figure, seed):
             key.interpolation = str(rng.choice(["LINEAR", "BEZIER", "CONSTANT"], p=(0.8, 0.1, 0.1)))
     frames = np.arange(-2, 33, 1.25)
     assert fk.is_plain(figure)
-    np.testing.assert_allclose(fk.poses(figure, frames), playback.play(figure, frames), atol=2e-5)
+    np.testing.assert_allclose(
+        fk.poses(figure, frames),
+        np.concatenate([playback.world_poses(figure, frame[None])[1] for frame in frames]),
+        atol=2e-5,
+    )
