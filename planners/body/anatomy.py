@@ -26,7 +26,6 @@ from .skin import Skin
 MAX_STRAY_SHARE = 0.01  # of the skin's area: if more is on stray bones, the rig's own parents are doubted (tuned)
 SECOND_PARENT_COST = 4.0  # for a second try at linking bones by their skin (tuned)
 SAME_PLACE = 0.005  # of the rig's extent: two bones whose heads are this near stand for one joint (tuned)
-MAX_NAMED_RATIO = 3.5  # the most by which one segment of a limb that the user named may exceed the other (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +105,8 @@ class _Search(NamedTuple):
                 if (bones.centres[roles[middle]] - joint) @ (joint - start) < 0:
                     raise recognise.missing(f"{in_words(middle)} whose skin leads away from the body")
         _check_limbs(bones, roles)
+        with suppress(PlanError):
+            return self._with_ends_rehung(roles)
         if "hips" not in roles:
             roles["hips"] = _hips(bones, roles)
         if "head" not in roles:
@@ -114,6 +115,18 @@ class _Search(NamedTuple):
         found = Anatomy(hierarchy.rebuilt(bones, linked, roles), roles)
         recognise.check_hierarchy(found.bones, found.roles)
         return found
+
+    def _with_ends_rehung(self, limbs: dict[str, int]) -> Anatomy:
+        """Return the body of a rig whose own parents are right, but for hands or feet that hang on IK handles."""
+        parents = self.bones.parents.copy()
+        for middle, end in ((limbs[middle], limbs[end]) for _, middle, end in LIMB_ROLES):
+            if not self.bones.is_under(end, middle) and not self.bones.is_under(middle, end):
+                parents[end] = middle
+        bones = replace(self.bones, parents=parents)
+        found = self._replace(bones=bones).by_own_parents(recognise.completed(bones, limbs))
+        if not _moves_the_skin(found):
+            raise recognise.missing("hierarchy that moves the skin")
+        return Anatomy(hierarchy.with_strays_grafted(found.bones, found.roles), found.roles)
 
     def _limbs(self, bones: Bones, chosen: dict[str, int], with_trunk: bool) -> dict[str, int]:
         """Return the roles of the limbs, and perhaps of the trunk. A missing end has its limb's middle bone."""
@@ -145,7 +158,8 @@ def _check_limbs(bones: Bones, roles: Mapping[str, int]) -> None:
     """Raise `PlanError` if some roles cannot be those of a body, whatever the bones' parents."""
     may_share = {(middle, end) for _, middle, end in LIMB_ROLES}
     for first, second in combinations([role for role in ROLES if role in roles], 2):
-        if (first, second) in may_share and roles[first] == roles[second]:
+        is_at_pelvis = roles[first] != roles[second] and {first, second} <= {"hips", "thigh.L", "thigh.R"}
+        if is_at_pelvis or ((first, second) in may_share and roles[first] == roles[second]):
             continue
         if not length(bones.heads[roles[first]] - bones.heads[roles[second]]):
             raise PlanError(
@@ -157,7 +171,7 @@ def _check_limbs(bones: Bones, roles: Mapping[str, int]) -> None:
         limb = [roles[name] for name in names]
         upper, lower = np.diff(bones.heads[limb], axis=0)
         short, long = sorted(length(np.array([upper, lower])).tolist())
-        if short and (long > MAX_NAMED_RATIO * short or length(upper + lower) < long):
+        if short and (long > recognise.MAX_NAMED_RATIO * short or length(upper + lower) < long):
             parts = [f"the {in_words(name)} ('{bones.names[bone]}')" for name, bone in zip(names, limb, strict=True)]
             raise PlanError(
                 "unsupported_rig",

@@ -22,6 +22,7 @@ THUMB_DIRECTION = unit([0.3, -0.38, 0.87])
 SPREAD_KEPT = 0.45  # the share of the modelled spread that fingers keep, as rigs are modelled with them splayed (tuned)
 MAX_THUMB_ROOT = 0.75  # of the median distance along the hand; an unnamed thumb must start nearer the wrist (tuned)
 MIN_PALM_BONE_RATIO = 1.25  # a palm bone's length over that of the phalanx after it (tuned)
+MAX_FAN_ROOT = 0.1  # of the spread of the second joints; first joints that spread less are one point (tuned)
 MAX_TIP_BEND = 0.8  # radians; skin further off a digit's line does not give its last bone's direction (tuned)
 THUMB_CORRECTION = 0.85  # the share of the turn toward `THUMB_DIRECTION` that a thumb makes (tuned)
 
@@ -55,8 +56,9 @@ def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Ha
     chains = [c for c in chains if len(c) > 1 and length(np.diff(bones.heads[c], axis=0)).min() > 0]
     if not 2 <= len(chains) <= 6:
         return HandBones([], [])
-    chains = [_phalanges(bones, hand, chain) for chain in chains]
-    roots = bones.heads[[chain[0] for chain in chains]] - bones.heads[hand]
+    is_fan = _start_together(bones, chains)
+    chains = [_phalanges(bones, hand, chain, is_fan) for chain in chains]
+    roots = knuckles(bones, chains) - bones.heads[hand]
     named = [i for i, chain in enumerate(chains) if hint(bones.names[chain[0]]).is_thumb]
     along = roots @ direction
     if not named and along.min() > MAX_THUMB_ROOT * np.median(along):
@@ -69,14 +71,29 @@ def find_hand(bones: Bones, hand: int, direction: Floats, forward: Floats) -> Ha
     return HandBones(chains[thumb], [chains[i] for i in sorted(others, key=lambda i: -roots[i] @ toward_thumb)])
 
 
-def _phalanges(bones: Bones, hand: int, chain: list[int]) -> list[int]:
+def knuckles(bones: Bones, chains: list[list[int]]) -> Floats:
+    """Return the (digits, 3) first joints of some digits, or their second joints if the first are all in one place."""
+    return bones.heads[[chain[_start_together(bones, chains)] for chain in chains]]
+
+
+def _start_together(bones: Bones, chains: list[list[int]]) -> bool:
+    """Tell whether several digits fan out from one point, as they do when they are connected to the hand's bone."""
+    if len(chains) < 2:
+        return False
+    first, second = (length(np.ptp(bones.heads[[chain[at] for chain in chains]], axis=0)) for at in (0, 1))
+    return bool(first < MAX_FAN_ROOT * second)
+
+
+def _phalanges(bones: Bones, hand: int, chain: list[int], is_fan: bool) -> list[int]:
     """Return a digit's chain without its palm bone and without any marker at its tip.
 
-    A palm bone starts near the wrist, and is much the longest of the chain.
+    A palm bone starts near the wrist, and is much the longest of the chain, or else it is named as one. In a fan
+    of digits, it is the first of four bones.
     """
     steps = length(np.diff(bones.heads[[hand, *chain]], axis=0))
-    has_palm_bone = len(chain) > 3 and steps[1] > steps[0] and steps[1] > MIN_PALM_BONE_RATIO * steps[2]
-    return chain[1:4] if has_palm_bone else chain[:3]
+    has_palm_bone = len(chain) > 3 and (is_fan or steps[1] > max(steps[0], MIN_PALM_BONE_RATIO * steps[2]))
+    is_named = len(chain) > 2 and hint(bones.names[chain[0]]).is_palm
+    return chain[1:4] if has_palm_bone or is_named else chain[:3]
 
 
 def digit_frames(bones: Bones, chain: list[int], curls_toward: Floats) -> Floats:

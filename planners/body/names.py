@@ -36,6 +36,7 @@ HELPERS = frozenset(
         "hair",
     ]
 )
+PALM = frozenset(["palm", "metacarpal", "carpal"])
 FILLERS = frozenset(["def", "deform", "bone", "joint", "jnt", "bind"])  # words that say nothing of the part
 SIDES = {"l": "L", "left": "L", "左": "L", "r": "R", "right": "R", "右": "R"}
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右]|[^\W\d_a-zA-Z左右]+")
@@ -48,6 +49,7 @@ class NameHint(NamedTuple):
     side: str | None  # "L", "R" or None
     is_helper: bool
     is_thumb: bool
+    is_palm: bool  # it lies in the palm, before a finger's first knuckle
 
 
 @lru_cache(maxsize=4096)
@@ -64,4 +66,6 @@ def hint(name: str) -> NameHint:
         parts = frozenset(part for part, known in WORDS.items() if ending in known.split())
         if parts:
             break
-    return NameHint(frozenset() if is_helper else parts, side, is_helper, "thumb" in words or "親指" in words)
+    is_thumb = "thumb" in words or "親指" in words
+    is_palm = not is_thumb and not PALM.isdisjoint(words)
+    return NameHint(frozenset() if is_helper else parts, side, is_helper, is_thumb, is_palm)

@@ -2,7 +2,8 @@
 
 Every chain of three bones that is shaped like a limb gets a score from its proportions and its names. The best
 mirrored pair that points down is the legs, and the best pair above them is the arms. Names thus settle close
-calls, but can neither make a limb of what is not shaped like one nor hide one that is.
+calls and excuse a cartoon's proportions, but can neither make a limb of what is not shaped like one nor hide one
+that is.
 """
 
 import math
@@ -25,6 +26,7 @@ MAX_TWIST_BONE_OFFSET = 0.12  # of a segment's length: how far such a bone may l
 SHORTLIST = 40  # how many of the best limbs are tried in pairs (tuned)
 MIN_SEGMENT_RATIO = 0.45  # a limb's lower segment over its upper one (tuned)
 MAX_SEGMENT_RATIO = 2.2  # the same ratio at its greatest (tuned)
+MAX_NAMED_RATIO = 3.5  # the most by which one segment may exceed the other in a limb that is named as one (tuned)
 MIN_SEGMENT_LENGTH = 0.035  # of the rig's extent (tuned)
 MAX_PAIR_TILT = 0.3  # the difference in height between a pair's roots, over their distance (tuned)
 MAX_PAIR_MISMATCH = 0.15  # the difference in length between a pair's limbs, over their length (tuned)
@@ -143,7 +145,7 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
     for end, lower_segments in enumerate(segments):
         for middle, lower, lower_splits in lower_segments:
             for root, upper, upper_splits in segments[middle]:
-                if MIN_SEGMENT_RATIO < lower / upper < MAX_SEGMENT_RATIO:
+                if _is_in_proportion(lower / upper, bones.names[root], bones.names[middle]):
                     shape = 2 * (upper + lower) / extent - abs(math.log(lower / upper))
                     uneven = abs(lower_splits - upper_splits)
                     shape -= SPLIT_PENALTY * (lower_splits + upper_splits) + UNEVEN_SPLIT_PENALTY * uneven
@@ -156,6 +158,12 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
                     overhang = float(length(bones.subtree_centres[end] - bones.heads[end])) / (upper + lower)
                     shape -= OVERHANG_PENALTY * min(max(overhang - USUAL_OVERHANG, 0), MAX_OVERHANG)
                     yield LimbCandidate((root, middle, end), upper + lower, shape)
+
+
+def _is_in_proportion(ratio: float, root: str, middle: str) -> bool:
+    """Tell whether a lower segment's length over an upper one's is a limb's. More is allowed if their names say so."""
+    is_named = any(top in hint(root).parts and lower in hint(middle).parts for top, lower, _ in (ARM, LEG))
+    return 1 / MAX_NAMED_RATIO < ratio < MAX_NAMED_RATIO if is_named else MIN_SEGMENT_RATIO < ratio < MAX_SEGMENT_RATIO
 
 
 def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -> Iterator[tuple[int, float, int]]:
@@ -192,13 +200,19 @@ def _best_pair(
         total = first_score + second_score
         if total <= best_score or bones.common_ancestor(a.bones[0], b.bones[0]) in (-1, a.bones[0], b.bones[0]):
             continue
-        across = bones.heads[a.bones[0]] - bones.heads[b.bones[0]]
+        across = _across(bones, a, b) if parts == LEG else bones.heads[a.bones[0]] - bones.heads[b.bones[0]]
         level = abs(across @ up) < MAX_PAIR_TILT * length(across)
         # A clavicle and an arm without an elbow must not pass for an arm without a hand.
         width = MIN_HANDLESS_WIDTH if parts == ARM and bones.real[a.bones[2]] != a.bones[2] else MIN_PAIR_WIDTH
         if level and abs(a.span - b.span) < MAX_PAIR_MISMATCH * a.span and length(across) > width * a.span:
             best, best_score = (a, b), total
     return best
+
+
+def _across(bones: Bones, leg: LimbCandidate, other: LimbCandidate) -> Floats:
+    """Return the vector from one leg to another, at the hips, or at the knees if the thighs start from one point."""
+    hips, knees, _ = bones.heads[list(leg.bones)] - bones.heads[list(other.bones)]
+    return hips if hips.any() else knees
 
 
 def _may_be(bones: Bones, limb: LimbCandidate, parts: tuple[str, ...]) -> bool:
@@ -236,13 +250,22 @@ def _roles_along(
     left = _left(bones, legs, arms, up, forward)
     roles: dict[str, int] = {}
     for parts, pair in ((LEG, legs), (ARM, arms)):
-        ordered = sorted(pair, key=lambda limb: -bones.heads[limb.bones[0]] @ left)
+        ordered = sorted(pair, key=lambda limb: tuple(-bones.heads[list(limb.bones)] @ left))
         for side, limb in zip(SIDES, ordered, strict=True):
             roles |= {f"{part}.{side}": bone for part, bone in zip(parts, limb.bones, strict=True)}
-    if with_trunk:
-        roles["head"] = given["head"] if "head" in given else _head(bones, roles, up, left)
-        roles["hips"] = given["hips"] if "hips" in given else _hips(bones, roles)
-    return roles
+    trunk = {role: given[role] for role in ("hips", "head") if role in given}
+    return _with_trunk_along(bones, roles | trunk, up, left) if with_trunk else roles
+
+
+def completed(bones: Bones, roles: dict[str, int]) -> dict[str, int]:
+    """Return the roles of four limbs, with the head and the hips that the bones' parents show where they lack those."""
+    feet, shoulders = (bones.heads[[roles[f"{part}.{side}"] for side in SIDES]] for part in ("foot", "upper_arm"))
+    return _with_trunk_along(bones, roles, unit((shoulders - feet).sum(axis=0)), unit(shoulders[0] - shoulders[1]))
+
+
+def _with_trunk_along(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> dict[str, int]:
+    roles = roles if "head" in roles else roles | {"head": _head(bones, roles, up, left)}
+    return roles if "hips" in roles else roles | {"hips": _hips(bones, roles)}
 
 
 def _left(
@@ -256,7 +279,7 @@ def _left(
 
     Toes that point clearly one way decide it. Failing that the bones' names do, and last the assumed `forward`.
     """
-    left = unit(bones.heads[legs[0].bones[0]] - bones.heads[legs[1].bones[0]])
+    left = unit(_across(bones, *legs))
     ahead = rotations.cross(left, up)
     vote = FORWARD_VOTE * float(forward @ ahead) + 0.01  # the small term breaks a tie
     for leg in legs:

@@ -249,11 +249,12 @@ class _SkeletonBuilder:
     def hand_rotation(self, hand: int, digits: fingers.HandBones, forearm: Floats) -> Floats:
         """Return a hand's rest rotation: z toward the knuckles, and y from the index to the little finger."""
         heads = self.bones.heads
-        knuckles = heads[[chain[0] for chain in digits.fingers]]
+        knuckles = fingers.knuckles(self.bones, digits.fingers)
         along = (knuckles.mean(axis=0) if digits.fingers else self.bones.centres[hand]) - heads[hand]
         if length(along) == 0 or rotations.angle_between(along, forearm[:, 2]) > MAX_HAND_BEND:
             along = forearm[:, 2]
-        return from_axes(along, knuckles[-1] - knuckles[0] if len(knuckles) > 1 else forearm[:, 1])
+        across = knuckles[-1] - knuckles[0] if len(knuckles) > 1 else forearm[:, 1]
+        return from_axes(along, across if length(rotations.cross(along, across)) else forearm[:, 1])
 
     def add_digit(self, name: str, chain: list[int], frames: Floats, shapes: tuple[Floats, Floats]) -> None:
         for number, bone in enumerate(chain):

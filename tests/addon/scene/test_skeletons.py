@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rigs
 import scenes
-from judge import refusal
+from judge import assert_sound, refusal
 from scenes import OPEN
 
 from waypose import api
@@ -154,3 +154,41 @@ def test_an_animal_is_refused_as_one(blender, pairs, sprawl):
             parent = f"leg {pair} {side} {part - 1}" if part else f"back {pair}"
             rigs.insert(bones, f"leg {pair} {side} {part}", parent, place)
     assert "four or more legs" in str(refusal(api.bone_map, animal))
+
+
+def test_a_rig_keeps_its_own_trunk_if_only_its_hands_and_feet_hang_elsewhere(figure):
+    skin = judge.skins(figure)[0]
+    skin.vertex_groups.remove(skin.vertex_groups["neck"])
+    sound = read_rig(figure).humanoid.skeleton.names
+    hang(figure, "root", "foot", "hand")
+    assert read_rig(figure).humanoid.skeleton.names == sound and "neck.0" in sound
+
+
+def test_fingers_that_fan_out_from_one_point_have_proper_frames(figure):
+    with rigs.editing(figure) as bones:
+        for side in "LR":
+            for first in bones[f"hand.{side}"].children:
+                first.use_connect = True
+    skeleton = read_rig(figure).humanoid.skeleton
+    np.testing.assert_allclose(np.linalg.det(skeleton.rest[:, :, :3]), 1, atol=1e-6)
+    assert_sound(figure, [api.reach(figure, OPEN, hand="R")], target=OPEN)
+
+
+def test_a_palm_bone_is_no_knuckle_even_in_a_short_finger(figure):
+    rigs.rename(figure, {"index_1.L": "palm.01.L"})
+    rig = read_rig(figure)
+    assert rig.humanoid.skeleton.names[rig.joint_of_bone[rig.index["palm.01.L"]]] == "hand.L"
+
+
+def test_thighs_may_start_from_one_point(figure):
+    with rigs.editing(figure) as bones:
+        bones["thigh.L"].head.x = bones["thigh.R"].head.x = 0
+    assert [api.bone_map(figure)[role] for role in ("thigh.L", "foot.R")] == ["thigh.L", "foot.R"]
+    judge.assert_walks(figure, api.walk(figure, (0, -1, 0)), [bpy.data.objects["Floor"]], goal=(0, -1, 0))
+
+
+def test_a_knee_may_be_drawn_high(figure):
+    with rigs.editing(figure) as bones:
+        for side in "LR":
+            bones[f"shin.{side}"].head = bones[f"thigh.{side}"].head.lerp(bones[f"foot.{side}"].head, 0.26)
+    assert [api.bone_map(figure)[role] for role in ("thigh.L", "shin.R")] == ["thigh.L", "shin.R"]
