@@ -9,7 +9,7 @@ from mathutils import Matrix
 
 from ..keying import takes
 from ..scene import skins
-from ..stored import settings
+from ..stored import followers, settings
 from ..stored.roster import MADE_BY_CROWD, NUMBER
 from . import hiding
 
@@ -26,7 +26,8 @@ def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
 
     They have no animation but their drivers, and are in no scene.
     """
-    worn = [part for part in skins.attachments(armature) if part.type not in ("ARMATURE", "CAMERA")]
+    attached = skins.attachments(armature)
+    worn = [part for part in attached if part.type not in ("ARMATURE", "CAMERA")]
     # If all the meshes are hidden, the user has only put the character away, and has not taken any part off.
     is_shown = any(part.type == "MESH" and part.visible_get() for part in worn)
     is_rendered = any(part.type == "MESH" and not part.hide_render for part in worn)
@@ -35,6 +36,7 @@ def copy_at_rest(armature: Object) -> tuple[Object, list[Object]]:
         for part in worn
         if part.type == "EMPTY" or not ((is_rendered and part.hide_render) or (is_shown and part.hide_get()))
     ]
+    worn += [part for part in attached if part.type == "ARMATURE" and followers.leader_of(part) == armature]
     copy = duplicate(armature)
     parts = copy_parts(copy, armature, worn)
     copy.parent, copy.matrix_parent_inverse = None, Matrix()

@@ -81,7 +81,9 @@ def selection_for(armature: Object, only: object, exclude: object) -> obstacles.
     to leave out, besides those that are marked as no obstacle.
     """
     chosen = settings.of(bpy.context.scene).obstacles if only is None else lookup.collection(only)
-    excluded = {*lookup.scene_objects(exclude, "excluded object"), *skins.attachments(armature)}
+    parts = skins.attachments(armature)
+    excluded = {*lookup.scene_objects(exclude, "excluded object"), *parts}
+    excluded |= skins.helpers(armature, parts) if armature.pose else set()
     return obstacles.ObstacleSelection(None if chosen is None else set(chosen.all_objects), excluded)
 
 

@@ -117,7 +117,8 @@ def _character_of(place: ScenePlace) -> Object | None:
     """Return the armature that a place is, is skinned to, or has alone under it. It is None for any other place."""
     if isinstance(place, tuple):
         return None
-    below = [obj for obj in (place, *place.children_recursive) if obj.type == "ARMATURE"]
+    armatures = (obj for obj in (place, *place.children_recursive) if obj.type == "ARMATURE")
+    below = list(dict.fromkeys(map(lookup.armature_of, armatures)))
     if len(below) == 1 and not obstacles.has_shape(place):
         is_alone = all(lookup.armature_of(part) == below[0] for part in obstacles.parts_of(place))
         return below[0] if is_alone else None

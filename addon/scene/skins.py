@@ -7,15 +7,17 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Depsgraph, MeshVertex, Object
+from bpy.types import Depsgraph, MeshDeformModifier, MeshVertex, Object
 from scipy.sparse import csr_matrix, diags, vstack
+from scipy.spatial import cKDTree
 
 from ...planners.arrays import Floats, Ints
 from ...planners.body.skin import Skin
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Mesh
 from ...planners.repeatable import log2
-from ..stored.lookup import bad, deformer
+from ..stored import followers
+from ..stored.lookup import bad, cage_of, deformer, skin_armature
 from .meshes import MeshReader
 from .vertex_marks import read_marks
 
@@ -35,21 +37,27 @@ def attachments(armature: Object) -> dict[Object, str]:
     The name is empty for an object that is skinned to the armature, or that follows the armature's object.
     """
 
+    others = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != armature)
+    leading = {obj: followers.leading_bones(obj) for obj in others if followers.leader_of(obj) == armature}
+
+    def bone_of(obj: Any, name: str) -> str:
+        return name if obj == armature else leading[obj].get(name, "")
+
     def anchor(obj: Object, seen: tuple[Object, ...] = ()) -> str | None:
         if obj in seen or obj == armature:
             return None
-        if deformer(obj) == armature:
+        if deformer(obj) == armature or obj in leading:
             return ""
         for constraint in obj.constraints:
             if _follows(constraint):
                 links: Any = getattr(constraint, "targets", [constraint])  # an Armature constraint has several
                 for link in links:
-                    if link.target == armature:
-                        return str(link.subtarget)
+                    if link.target == armature or link.target in leading:
+                        return bone_of(link.target, link.subtarget)
                     if link.target and (bone := anchor(link.target, (*seen, obj))):  # such as a socket in a hand
                         return bone
-        if obj.parent == armature:
-            return str(obj.parent_bone) if obj.parent_type == "BONE" else ""
+        if obj.parent == armature or obj.parent in leading:
+            return bone_of(obj.parent, obj.parent_bone) if obj.parent_type == "BONE" else ""
         return anchor(obj.parent, (*seen, obj)) if obj.parent else None
 
     return {obj: bone for obj in bpy.context.scene.objects if (bone := anchor(obj)) is not None}
@@ -85,6 +93,12 @@ class _SkinPiece:
     columns: tuple[int, ...]  # for each vertex group, its bone or -1
     anchor: int  # the bone for the vertices that have no weights
     marks: Ints  # the `SkinMark` of each vertex
+    cage: "_SkinPiece | None"  # the mesh that deforms it, whose weights its unweighted vertices take instead
+
+    @property
+    def vertices(self) -> Floats:
+        """The (vertices, 3) places in the armature's space."""
+        return rotations.transform(self.matrix, self.mesh.vertices)
 
     def weight_rows(self, vertices: Iterable[MeshVertex]) -> list[tuple[int, int, float]]:
         """Return the vertex, the bone and the weight for each weight that some vertices have."""
@@ -101,7 +115,14 @@ class _SkinPiece:
         vertices = self.data.vertices
         checked = [vertices[i] for i in range(0, len(vertices), max(1, len(vertices) // WEIGHT_CHECKS))]
         weights, marks = hash(tuple(self.weight_rows(checked))), hash(self.marks.tobytes())
-        return self.mesh.checksum, self.matrix.tobytes(), self.anchor, weights, marks
+        return (
+            self.mesh.checksum,
+            self.matrix.tobytes(),
+            self.anchor,
+            weights,
+            marks,
+            self.cage and self.cage.fingerprint(),
+        )
 
     def weights(self, bones: int) -> csr_matrix:
         """Return the (vertices, bones) table of weights, in which each row sums to 1."""
@@ -111,7 +132,13 @@ class _SkinPiece:
         rows = np.append(rows, unweighted).astype(int)
         columns = np.append(columns, np.full(len(unweighted), self.anchor)).astype(int)
         table = csr_matrix((np.append(values, np.ones(len(unweighted))), (rows, columns)), (count, bones))
-        return diags(1 / np.asarray(table.sum(axis=1)).ravel()) @ table
+        table = diags(1 / np.asarray(table.sum(axis=1)).ravel()) @ table
+        if not self.cage:
+            return table
+        sources = np.arange(count)
+        nearest = cKDTree(np.nan_to_num(self.cage.vertices)).query(np.nan_to_num(self.vertices[unweighted]))[1]
+        sources[unweighted] = count + nearest
+        return vstack([table, self.cage.weights(bones)]).tocsr()[sources]
 
 
 def read_skin(armature: Object, column_of: Mapping[str, int], bones: int, only: Object | None = None) -> Skin | None:
@@ -121,29 +148,57 @@ def read_skin(armature: Object, column_of: Mapping[str, int], bones: int, only: 
     unchanged skin gives the same object each time, so it can be the key of a cache.
     """
     worn = {only: ""} if only else attachments(armature)
-    worn = {obj: bone for obj, bone in worn.items() if obj.type == "MESH" and obj.visible_get()}
+    tools = helpers(armature, worn)
+    worn = {obj: bone for obj, bone in worn.items() if obj.type == "MESH" and obj.visible_get() and obj not in tools}
     if not any(deformer(obj) == armature or bone for obj, bone in worn.items()):
         return None
     if edited := next((obj for obj in worn if obj.mode == "EDIT"), None):
         raise bad(f"'{edited.name}' is part of the character and is in Edit Mode. Switch to Object or Pose Mode.")
-    deforming = {bone.name for bone in armature.data.bones if bone.use_deform}
     _reader.begin()
     with _in_rest_position(armature) as graph:
         inward = np.linalg.inv(np.array(armature.evaluated_get(graph).matrix_world, float))
-        pieces = []
-        for obj, bone in worn.items():
+
+        def read_piece(obj: Object, bone: str, cage: Object | None) -> _SkinPiece | None:
             shown: Any = obj.evaluated_get(graph)
-            if len(shown.data.polygons):
-                groups = shown.vertex_groups.keys() if deformer(obj) == armature else []
-                columns = tuple(column_of.get(name, -1) if name in deforming else -1 for name in groups)
-                matrix = without_noise(inward @ np.array(shown.matrix_world, float))
-                mesh, marks = _reader.mesh(shown.data), read_marks(armature, shown, bone)
-                pieces.append(_SkinPiece(shown.data, mesh, matrix, columns, column_of.get(bone, 0), marks))
+            if not len(shown.data.polygons):
+                return None
+            moving = _moving_bones(obj, armature)
+            columns = tuple(column_of.get(moving[g.name], -1) if g.name in moving else -1 for g in shown.vertex_groups)
+            return _SkinPiece(
+                shown.data,
+                _reader.mesh(shown.data),
+                without_noise(inward @ np.array(shown.matrix_world, float)),
+                columns if moving else (),
+                column_of.get(bone, 0),
+                read_marks(armature, shown, bone),
+                read_piece(cage, bone, None) if cage and deformer(cage) == armature else None,
+            )
+
+        pieces = [piece for obj, bone in worn.items() if (piece := read_piece(obj, bone, cage_of(obj)))]
         key = bones, *(piece.fingerprint() for piece in pieces)
         _skins[key] = _skins.pop(key) if key in _skins else _joined(pieces, bones)
     while len(_skins) > REMEMBERED:
         del _skins[next(iter(_skins))]
     return _skins[key]
+
+
+def helpers(armature: Object, parts: Iterable[Object]) -> set[Object]:
+    """Return the meshes that serve a rig and are not seen: its bones' shapes, and the cages of some parts."""
+    shapes = (bone.custom_shape for bone in armature.pose.bones)
+    cages = (m.object for part in parts for m in part.modifiers if isinstance(m, MeshDeformModifier))
+    return {obj for obj in (*shapes, *cages) if obj and obj.type == "MESH"}
+
+
+def _moving_bones(obj: Object, armature: Object) -> dict[str, str]:
+    """Return the armature's bone that moves each vertex group by which an object may be deformed, by their names."""
+    own = skin_armature(obj)
+    if own is None or deformer(obj) != armature:
+        return {}
+    deforming = [bone.name for bone in own.data.bones if bone.use_deform]
+    if own == armature:
+        return dict(zip(deforming, deforming, strict=True))
+    leading = followers.leading_bones(own)
+    return {name: leading[name] for name in deforming if name in leading}
 
 
 def without_noise(matrix: Floats) -> Floats:
@@ -157,7 +212,7 @@ def _joined(pieces: list[_SkinPiece], bones: int) -> Skin | None:
     if not pieces:
         return None
     firsts = np.cumsum([0, *(len(piece.mesh.vertices) for piece in pieces)])
-    vertices = np.vstack([rotations.transform(piece.matrix, piece.mesh.vertices) for piece in pieces])
+    vertices = np.vstack([piece.vertices for piece in pieces])
     faces = np.vstack([piece.mesh.faces + first for piece, first in zip(pieces, firsts, strict=False)])
     faces = faces[np.isfinite(vertices).all(axis=1)[faces].all(axis=1)]
     return Skin(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from bpy.types import Context, Object
 
-from ..stored import footprints, holds, lookup, settings
+from ..stored import followers, footprints, holds, lookup, settings
 from ..stored.properties import has_custom
 from ..stored.roster import MADE_BY_CROWD
 
@@ -37,6 +37,7 @@ def _clip_armatures(context: Context) -> set[Object]:
 def _visible_characters(context: Context) -> list[Object]:
     """Return the visible armatures, without those of clips and crowds unless there are no others."""
     shown = [obj for obj in context.view_layer.objects if obj and obj.type == "ARMATURE" and obj.visible_get()]
+    shown = list(dict.fromkeys(followers.leader_of(obj) or obj for obj in shown))
     clips = _clip_armatures(context)
     return [obj for obj in shown if obj not in clips and not has_custom(obj, MADE_BY_CROWD)] or shown
 

@@ -17,7 +17,7 @@ from ...shots.values import amount as amount
 from ...shots.values import bad as bad
 from ...shots.values import hint as hint
 from ...shots.values import whole as whole
-from . import records
+from . import followers, records
 
 ScenePlace: TypeAlias = Object | tuple[float, ...]
 """A place that has been looked up: an object of the scene, or a point in the world."""
@@ -50,18 +50,30 @@ def loosely_named(name: str, what: str) -> Object:
     return scene_object(alike[0] if len(alike) == 1 else name, what)
 
 
-def deformer(obj: Object) -> Object | None:
-    """Return the armature that skins an object, or None."""
+def cage_of(obj: Object) -> Object | None:
+    """Return the mesh that deforms an object through a Mesh Deform or a Surface Deform modifier, or None."""
+    bound: list[Any] = [m for m in obj.modifiers if m.type in ("MESH_DEFORM", "SURFACE_DEFORM")]
+    return next((m.object if m.type == "MESH_DEFORM" else m.target for m in bound if m.is_bound), None)
+
+
+def skin_armature(obj: Object) -> Object | None:
+    """Return the armature whose own bones deform an object, or None."""
     if obj.parent and obj.parent_type == "ARMATURE":
         return obj.parent
     return next((m.object for m in obj.modifiers if isinstance(m, ArmatureModifier) and m.object), None)
 
 
+def deformer(obj: Object) -> Object | None:
+    """Return the armature that skins an object, or None. It may do so through a cage or a follower."""
+    armature = skin_armature(obj) or ((cage := cage_of(obj)) and skin_armature(cage))
+    return armature and (followers.leader_of(armature) or armature)
+
+
 def armature_of(obj: Object | None) -> Object | None:
-    """Return the armature that an object is, is skinned to or descends from, or None."""
+    """Return the armature that an object is, is skinned to or descends from, or None. A follower gives its leader."""
     while obj and obj.type != "ARMATURE":
         obj = deformer(obj) or obj.parent
-    return obj
+    return obj and (followers.leader_of(obj) or obj)
 
 
 def character(value: object) -> Object:
@@ -70,8 +82,9 @@ def character(value: object) -> Object:
     The object may be the armature, one of its meshes or attachments, or an empty with just one armature under it.
     """
     obj = scene_object(value, "character")
-    inside = [child for child in obj.children_recursive if child.type == "ARMATURE"] if obj.type == "EMPTY" else []
-    armature = armature_of(obj) or (inside[0] if len(inside) == 1 else None)
+    below = obj.children_recursive if obj.type == "EMPTY" else ()
+    inside = {armature_of(child) for child in below if child.type == "ARMATURE"}
+    armature = armature_of(obj) or (inside.pop() if len(inside) == 1 else None)
     if armature is None:
         raise bad(f"'{obj.name}' is no armature and is not skinned to one. Choose a rigged character.")
     return armature
