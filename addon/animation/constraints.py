@@ -63,6 +63,8 @@ def constrained(bone: PoseBone, armature: Object, pose_of: PoseOf) -> Floats:
         else:
             result = _copied(matrices, _target(constraint, armature, pose_of), constraint)
         matrices = result if constraint.influence == 1 else _mixed(matrices, result, constraint.influence)
+    if bone.bone.use_connect:  # nothing moves it off its parent's tail
+        matrices[..., :3, 3] = unposed[..., :3, 3]
     return matrices
 
 

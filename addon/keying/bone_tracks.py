@@ -73,7 +73,8 @@ def _local_transforms(
     """
     rig, keyed = poses.keyed_bones.rig, np.array(poses.keyed_bones.bones)
     parents = rig.parents[keyed]
-    wanted = poses.of(keyed) @ poses.constraint_offsets()
+    constraint_offsets = poses.constraint_offsets()
+    wanted = poses.of(keyed) @ constraint_offsets
     into_parents = np.where((parents >= 0)[:, None, None], rotations.affine_inverse(rig.rest[parents]), np.eye(4))
     offsets = into_parents @ rig.rest[keyed]
     bases = rotations.affine_inverse(parent_matrices @ offsets) @ wanted
@@ -91,7 +92,8 @@ def _local_transforms(
             locations[:, i], turns[:, i], scales[:, i] = _decompose(basis, signs[i])
         if inherits_all and (is_sheared[i] or parents[i] in reached):
             own = rotations.frame(turns[:, i] * scales[:, i, None], locations[:, i] * (not bone.use_connect))
-            reached[keyed[i]] = parent_matrices[:, i] @ offsets[i] @ rotations.to_4x4(own)
+            placed = parent_matrices[:, i] @ offsets[i] @ rotations.to_4x4(own)
+            reached[keyed[i]] = placed @ rotations.affine_inverse(constraint_offsets[:, i])
     return (locations, turns, scales), set(reached)
 
 

@@ -17,11 +17,13 @@ from .keys import BonePoses
 def as_seen(poses: BonePoses, seen: Floats) -> Floats:
     """Return the (keys, keyed bones, 4, 4) matrices of the parents, going by some (1 or keys, bones, 4, 4) poses.
 
-    Each parent is expected to lie as it does there, relative to the nearest bone whose place the plan decides.
+    Each parent is expected to lie as it does there, relative to the nearest bone whose place the plan decides. A
+    control under an IK chain, such as a hand, must make do with where the solver has put that chain.
     """
     parents = poses.keyed_bones.rig.parents[poses.keyed_bones.bones]
     anchors = np.array([poses.keyed_bones.anchor_of(parent) if parent >= 0 else -1 for parent in parents.tolist()])
-    is_anchored = anchors >= 0
+    in_chains = list(poses.keyed_bones.in_chains)
+    is_anchored = (anchors >= 0) & (np.isin(poses.keyed_bones.bones, in_chains) | ~np.isin(anchors, in_chains))
     from_anchors = rotations.affine_inverse(seen[:, anchors[is_anchored]]) @ seen[:, parents[is_anchored]]
     matrices = np.broadcast_to(seen[:, parents], (len(poses.frames), len(parents), 4, 4)).copy()
     matrices[:, is_anchored] = poses.of(anchors[is_anchored]) @ from_anchors

@@ -1,10 +1,9 @@
 """Write the keys for a stretch of poses and play them, until the rig's skin follows the plan.
 
-A rig whose controls do not get it there has its poles corrected, and then its animated switches held. If that fails
-too, the bones that are off are released from their constraints.
+A rig whose controls do not get it there has those controls corrected, and then its animated switches held. If that
+fails too, the bones that are off are released from their constraints.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -28,10 +27,11 @@ from .switching import Boundary
 
 MAX_PASSES = 8  # times that a control rig's keys are written and played (tuned)
 GOOD_ENOUGH = 0.6  # the share of the accepted error below which a control rig gets no further pass (tuned)
-STALLED = 0.9  # a pass that leaves this share of the error of the pass before is the last (tuned)
+EXACT = 0.1  # the share to which the controls are corrected if the rig collides as it plays them (tuned)
+STALLED = 0.8  # a pass has not helped a bone if it leaves this share of its least error so far (tuned)
+SETTLED = 1e-3  # the most by which the entries of a parent's matrix differ if it played as expected (tuned)
 MAX_TWEAK = 0.01  # metres in an adult by which tweaks may move a limb's skin and be left as they are (tuned)
 TORSO = ("hips", "spine")  # the joints from which all others hang
-BENDS = ("thigh", "shin", "upper_arm", "forearm")  # the joints that a pole turns
 SAME_POSE = 1e-3  # the most by which the entries of two joint frames differ in the same pose (tuned)
 STIFF_ADVICE = "The rig has no bones to bend its wrists or ankles. Give it more room, or add those bones."
 
@@ -53,16 +53,19 @@ class KeyedStretch:
     first: Boundary
     last: Boundary | None  # only if switches are keyed, and other animation plays on after the stretch
     tracks: list[KeyTrack]
+    parents: Floats  # (keys, keyed bones, 4, 4): where the keys expect the bones' parents to be
 
     @classmethod
     def of(cls, armature: Object, start: int, poses: BonePoses) -> "KeyedStretch":
         """Work out the keys for some poses. The scene must be on the frame `start`."""
         frames, paths = start + np.arange(len(poses.frames), dtype=float), poses.keyed_bones.switches
         offsets = read_constraint_offsets(armature, poses.keyed_bones.bones)
-        poses = replace(poses, start_offsets=offsets, untweaked=_untweaked(armature, poses))
+        poses = replace(
+            poses, start_offsets=offsets if _goes_on(poses) else None, untweaked=_untweaked(armature, poses)
+        )
         first = Boundary.read(armature, paths)
         last = _boundary_at(armature, frames[-1], poses.keyed_bones) if paths and poses.resumes else None
-        stretch = cls(armature, poses, frames, first, last, [])
+        stretch = cls(armature, poses, frames, first, last, [], np.empty(0))
         return stretch.solved(poses)
 
     def solved(self, poses: BonePoses, seen: Floats | None = None) -> "KeyedStretch":
@@ -76,13 +79,9 @@ class KeyedStretch:
         tracks = bone_tracks.tracks(self.armature, poses, self.frames, parents, self.first.transforms)
         if switches := poses.keyed_bones.switches:
             ours = {path: self.first.switches[path] if value is None else value for path, value in switches.items()}
-            # A rig that has no animation does not go on from its rest pose, but stands relaxed from the first frame.
-            goes_on = poses.own or np.allclose(
-                poses.keyed_bones.rig.frames(poses.start), poses.frames[0], atol=SAME_POSE
-            )
-            boundaries = ({0: self.first} if goes_on else {}) | ({-1: self.last} if self.last else {})
+            boundaries = ({0: self.first} if _goes_on(poses) else {}) | ({-1: self.last} if self.last else {})
             tracks = switching.switched(self.armature, poses.keyed_bones, ours, tracks, self.frames, boundaries)
-        return replace(self, poses=poses, tracks=tracks)
+        return replace(self, poses=poses, tracks=tracks, parents=parents)
 
     def with_bones(self, keyed_bones: KeyedBones, seen: Floats) -> "KeyedStretch":
         """Return the stretch with further bones and switches keyed."""
@@ -105,55 +104,73 @@ def converge(
     the joint frames that a control rig plays, once they are verified. A plain rig is right after one pass, which two
     frames confirm, and gives None unless it has stiff joints, for which the plan was adapted.
     """
-    armature, count = stretch.armature, len(stretch.frames)
-    constrained = playback.is_constrained(armature)
+    armature, rig, count = stretch.armature, stretch.poses.keyed_bones.rig, len(stretch.frames)
+    constrained, share = playback.is_constrained(armature), 1.0
     checked = np.arange(count) if constrained else np.array([count // 2, count - 1])
     while True:
-        stretch, seen, played, errors = _passes(stretch, splice, checked, constrained)
-        keyed_bones, is_off = stretch.poses.keyed_bones, ~(errors <= 1)
-        if not is_off.any():
-            break
-        off = np.flatnonzero(is_off.any(axis=0)).tolist()
-        only_bends = _among(keyed_bones.rig, off, BENDS) and not _among(keyed_bones.rig, off, (*TORSO, "hand", "foot"))
-        may_swivel = constrained and only_bends and not stretch.poses.swivels
-        if may_swivel and (poses := corrections.for_swivel(stretch.poses, played)).swivels:
-            stretch = stretch.solved(poses, seen)
-            continue
-        if not constrained or (further := _next_resort(armature, keyed_bones, off)) is None:
+        stretch, seen, played, errors = _passes(stretch, splice, checked, constrained, share)
+        keyed_bones, is_off = stretch.poses.keyed_bones, ~(errors <= playback_check.accepted(rig, constrained))
+        if off := np.flatnonzero(is_off.any(axis=0)).tolist():
             frame = stretch.frames[checked][is_off[:, off[0]].argmax()]
-            raise playback_check.not_following(armature, keyed_bones, off[0], frame)
+            refusal = playback_check.not_following(armature, keyed_bones, off[0], frame)
+        elif not constrained and not rig.humanoid.skeleton.stiff_joints:
+            return keyed_bones, None
+        else:
+            try:
+                verify(played := played if constrained else stretch.poses.frames)
+            except PlanError as collision:
+                text = str(collision) if constrained else str(collision).replace(playback_check.ADVICE, STIFF_ADVICE)
+                refusal = PlaybackCollision(collision.status, text, collision.where)
+            else:
+                return keyed_bones, played
+            inexact = [bone for bone in rig.source_bones.tolist() if errors[:, bone].max() > EXACT]
+            if constrained and inexact and share > EXACT:
+                share = EXACT
+                continue
+            off = inexact if stretch.poses.insists else []
+        if not (constrained and off) or (further := _next_resort(armature, keyed_bones, off)) is None:
+            raise refusal
         prepare(stretch := stretch.with_bones(further, seen))
-    if not constrained and not keyed_bones.rig.humanoid.skeleton.stiff_joints:
-        return keyed_bones, None
-    try:
-        verify(played := played if constrained else stretch.poses.frames)
-    except PlanError as refusal:
-        text = str(refusal) if constrained else str(refusal).replace(playback_check.ADVICE, STIFF_ADVICE)
-        raise PlaybackCollision(refusal.status, text, refusal.where) from None
-    return keyed_bones, played
 
 
 def _passes(
-    stretch: KeyedStretch, splice: Splice, checked: Ints, constrained: bool
+    stretch: KeyedStretch, splice: Splice, checked: Ints, constrained: bool, share: float
 ) -> tuple[KeyedStretch, Floats, Floats, Floats]:
-    """Write and play a stretch until it gets no better.
+    """Write and play a stretch until it gets no better, or its errors are within a `share` of those accepted.
 
     Return it with the bones' poses that it plays, the joints' frames in those, and the bones' errors.
     """
-    armature, total = stretch.armature, math.inf
+    armature, rig = stretch.armature, stretch.poses.keyed_bones.rig
+    least, corrected = np.full(len(rig.names), np.inf), set[int]()
     _apply(splice, stretch)
     with isolation.player(armature, len(checked)) as player:
         for remaining in reversed(range(MAX_PASSES)):
             _, seen = playback.play(armature, stretch.frames[checked], player)
-            played = stretch.poses.keyed_bones.rig.frames(seen)
-            errors, distance = playback_check.errors(stretch.poses, seen, played, checked, constrained)
-            if not (constrained and remaining) or errors.max() < GOOD_ENOUGH or not distance < STALLED * total:
+            played = rig.frames(seen)
+            errors = playback_check.errors(stretch.poses, seen, played, checked, constrained)
+            worst = errors.max(axis=0) / share
+            if not (constrained and remaining) or worst.max() < GOOD_ENOUGH:
                 break
-            poses = corrections.for_reparenting(armature, stretch.poses, seen)
-            poses = corrections.for_swivel(poses, played) if poses.swivels else poses
-            total, stretch = distance, stretch.solved(poses, seen)
+            has_helped = ((worst < STALLED * least) & (least > GOOD_ENOUGH)).any()
+            poses = corrections.for_constraints(armature, stretch.poses, stretch.parents, seen)
+            # Controls are only moved off their plan once the cause cannot be a parent that was expected elsewhere.
+            if corrected or not has_helped or _is_settled(stretch, poses, seen):
+                off = set(np.flatnonzero(worst[rig.source_bones] > 1).tolist())
+                if not off or (corrected and not has_helped):
+                    break
+                poses = corrections.for_joints(poses, seen, played, corrected := corrected | off)
+            least, stretch = np.minimum(least, worst), stretch.solved(poses, seen)
             _apply(splice, stretch)
     return stretch, seen, played, errors
+
+
+def _is_settled(stretch: KeyedStretch, poses: BonePoses, seen: Floats) -> bool:
+    """Tell whether a stretch's controls played where its keys meant them to, given its newly corrected poses."""
+    pairs = (
+        (control_parents.as_seen(poses, seen), stretch.parents),
+        (poses.constraint_offsets(), stretch.poses.constraint_offsets()),
+    )
+    return all(np.allclose(now, before, atol=SETTLED, rtol=0) for now, before in pairs)
 
 
 def _apply(splice: Splice, stretch: KeyedStretch) -> None:
@@ -181,6 +198,11 @@ def _among(rig: Rig, bones: list[int], parts: tuple[str, ...]) -> list[int]:
     """Return those of some bones that belong to a joint whose name begins with one of `parts`."""
     sources = rig.source_bones[[name.startswith(parts) for name in rig.humanoid.skeleton.names]]
     return [bone for bone in bones if bone in sources]
+
+
+def _goes_on(poses: BonePoses) -> bool:
+    """Tell whether some poses go on from the rig's own. One with no animation stands relaxed from the first frame."""
+    return bool(poses.own or np.allclose(poses.keyed_bones.rig.frames(poses.start), poses.frames[0], atol=SAME_POSE))
 
 
 def _boundary_at(armature: Object, frame: float, keyed_bones: KeyedBones) -> Boundary:

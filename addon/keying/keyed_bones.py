@@ -41,6 +41,8 @@ class KeyedBones:
     skin: dict[int, int]  # for each bone that carries skin, the joint with which it must move
     leaders: dict[int, int]  # for some bones without keys, the bone that constraints make them move with
     tweaks: tuple[int, ...] = ()  # the posed controls that move a limb's skin but none of its joints
+    poles: frozenset[int] = frozenset()  # the controls at which a knee or an elbow aims
+    in_chains: frozenset[int] = frozenset()  # the keyed bones that a solver moves, starting from their keys
     released: frozenset[int] = frozenset()
     # By data path: the value that each switch has over our frames, or None to hold the one that it starts with.
     switches: dict[str, float | None] = field(default_factory=dict)
@@ -59,6 +61,8 @@ class KeyedBones:
             joints = _with_loose_skin(rig, graph, skin, joints)
         chosen = cls(rig, _with_connected_parents(armature, rig, joints), animated, skin, controls.leaders)
         chosen = chosen._holding_still(armature, graph)
+        poles = frozenset(bone for bone in controls.poles if chosen.joints.get(bone) == controls.joints[bone])
+        chosen = replace(chosen, poles=poles, in_chains=frozenset(filter(graph.is_in_chain, chosen.joints)))
         were_released = [
             bone
             for bone in ({*skin, *rig.source_bones.tolist()} if keyed_off else ())
@@ -102,13 +106,18 @@ class KeyedBones:
         wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted))])].tolist())
         joints = self.joints | {bone: self._own_joint(bone) for bone in sorted(wanted)}
         for bone in sorted(wanted):  # a connected bone is where its parent's tail is
-            while armature.pose.bones[bone].bone.use_connect and (parent := int(rig.parents[bone])) not in wanted:
-                is_loose = parent not in self.skin and not armature.pose.bones[parent].bone.use_connect
-                joints[parent] = joints[bone] if is_loose else self._own_joint(parent)
+            while armature.pose.bones[bone].bone.use_connect and (parent := int(rig.parents[bone])) not in {
+                *wanted,
+                -1,
+            }:
+                is_loose = parent not in self.skin and parent not in sources and rig.joint_of_bone[parent] < 0
+                joints[parent] = max(int(skeleton.parents[joints[bone]]), 0) if is_loose else self._own_joint(parent)
                 wanted.add(bone := parent)
         return replace(
             self,
             joints=_with_connected_parents(armature, rig, joints),
+            poles=self.poles - wanted,
+            in_chains=self.in_chains - wanted,
             released=self.released | wanted,
             switches=self.switches | _off_switches(armature, graph, sorted(wanted)),
         )
@@ -172,7 +181,8 @@ def _controls(
     if rigify.is_generated(armature):
         originals = {joint: rig.names[bone] for joint, bone in zip(skeleton.names, sources, strict=True)}
         if named := rigify.controls(armature, originals, animated):
-            return Controls({rig.index[name]: skeleton.index[joint] for name, joint in named.items()}, by_joint)
+            joints = {rig.index[name]: skeleton.index[joint] for name, joint in named.items()}
+            return Controls(joints, by_joint, poles=frozenset(rig.index[name] for name in named if rigify.POLE in name))
     if all(graph.is_free(bone) for bone in sources):
         return Controls(own)
     state = _switches(armature, rig, graph) | dict(given)
@@ -239,10 +249,16 @@ def _with_loose_skin(rig: Rig, graph: Dependencies, skin: dict[int, int], found:
 
 
 def _with_connected_parents(armature: Object, rig: Rig, found: dict[int, int]) -> dict[int, int]:
-    """Return the bones to key, with the parents of the hips' connected bones added, as those cannot be moved alone."""
+    """Return the bones to key, with those added that must carry a connected bone, which cannot be moved alone.
+
+    They are the parents of the hips' bones, and of any joint's bone that no keyed bone takes along.
+    """
     joints = dict(found)
-    for bone in [bone for bone, joint in found.items() if joint == 0]:
-        while armature.pose.bones[bone].bone.use_connect:
-            bone = int(rig.parents[bone])
-            joints[bone] = 0
+    for bone, joint in found.items():
+        if joint == 0 or (
+            joint > 0 and bone == rig.source_bones[joint] and found.keys().isdisjoint(rig.lineages[bone][:-1])
+        ):
+            while armature.pose.bones[bone].bone.use_connect and rig.parents[bone] >= 0:
+                bone = int(rig.parents[bone])
+                joints[bone] = max(int(rig.humanoid.skeleton.parents[joint]), 0)
     return joints

@@ -16,7 +16,6 @@ from ...planners.motion.timing import minimum_jerk
 from ..animation import curves
 from .keyed_bones import TRAVEL, KeyedBones
 
-MOST_SHRUNK = 0.98  # the share of its length that a bone must keep while its constraint offset fades (tuned)
 OFFSET_FADE_KEYS = 10  # keys over which the constraint offsets and the tweaks of a motion's end poses fade (tuned)
 
 
@@ -73,11 +72,12 @@ class BonePoses:
     root_travel: Floats | None = None  # (keys, 3, 4): how the root bone has travelled since the start, if it does
     object_travel: Floats | None = None  # the same for the armature's object; `frames` then leave that travel out
     keeps_later: bool = False  # whether planned motion follows the last key, and is to be kept
+    insists: bool = False  # whether a limb is released, instead of refused, if its controls make it collide
     untweaked: Floats | None = None  # the start pose with the rig's tweaks at rest, into which they fade
-    # By keyed bone: (keys, 4, 4) factors of its constraint offsets, which playing the keys has shown to be needed.
-    corrections: dict[int, Floats] = field(default_factory=dict)
-    # By a thigh's or an upper arm's joint: (keys, 4, 4) turns in the planners' space, which its controls get as well.
-    swivels: dict[int, Floats] = field(default_factory=dict)
+    # By keyed bone: the (keys, 4, 4) constraint offsets that playing the keys has shown it to have.
+    played_offsets: dict[int, Floats] = field(default_factory=dict)
+    # By control: (keys, 4, 4) moves in its own space, without which its joint has played off the plan.
+    shifts: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def resumes(self) -> bool:
@@ -95,7 +95,13 @@ class BonePoses:
 
         start, end = (None if each is None else widened(each) for each in (self.start_offsets, self.end_offsets))
         own = self.own and OwnAnimation(self.own.poses, widened(self.own.constraint_offsets), widened(self.own.bases))
-        return replace(self, keyed_bones=keyed_bones, start_offsets=start, end_offsets=end, own=own)
+        sources = keyed_bones.rig.source_bones
+        shifts = {
+            b: move
+            for b, move in self.shifts.items()
+            if sources[self.keyed_bones.joints[b]] not in keyed_bones.released
+        }
+        return replace(self, keyed_bones=keyed_bones, start_offsets=start, end_offsets=end, own=own, shifts=shifts)
 
     def with_object_travel(self, frames: Floats) -> Floats:
         """Return some (keys, joints, 3, 4) frames that leave the object's travel out, with that travel added."""
@@ -114,15 +120,14 @@ class BonePoses:
             if offsets is not None:
                 total += weights[:, None, None, None] * (offsets - np.eye(4))
                 lengths += weights[:, None, None] * (np.linalg.norm(offsets[..., :3, :3], axis=-2) - 1)
-        # Fading a wide turn entry by entry shrinks the bone, and with it the limb that it is the root of.
-        is_shrunk = (np.linalg.norm(total[..., :3, :3], axis=-2) < MOST_SHRUNK * lengths).any(axis=(0, 2))
-        if is_shrunk.any():
-            turns = rotations.nearest_rotation(total[:, is_shrunk, :3, :3])
-            total[:, is_shrunk, :3, :3] = turns * lengths[:, is_shrunk, None]
+        # Fading a turn entry by entry would shrink and shear the bone, and with it the limb that it is the root of.
+        is_between = ((fading > 0) & (fading < 1)) | ((fading[::-1] > 0) & (fading[::-1] < 1))
+        turns = rotations.nearest_rotation(total[is_between])
+        total[is_between, :, :3, :3] = turns * lengths[is_between, :, None]
         if self.own:
             total[:] = self.own.constraint_offsets
-        for bone, correction in self.corrections.items():
-            total[:, bones.index(bone)] = total[:, bones.index(bone)] @ correction
+        for bone, offsets in self.played_offsets.items():
+            total[:, bones.index(bone)] = offsets
         total[:, np.isin(bones, list(self.keyed_bones.released))] = np.eye(4)
         return total
 
@@ -135,12 +140,11 @@ class BonePoses:
 
         They move with the given `joints`, or else with those that their keys and their parents make them follow.
         """
-        rig, frames = self.keyed_bones.rig, self.frames
-        if joints is None:
-            joints, frames = [self.keyed_bones.joint_of(bone) for bone in bones.tolist()], frames.copy()
-            for joint, turns in self.swivels.items():
-                if rig.source_bones[joint] not in self.keyed_bones.released:
-                    frames[:, joint] = rotations.compose(turns, frames[:, joint])
+        keyed_bones, rig, shifts = self.keyed_bones, self.keyed_bones.rig, {} if joints else self.shifts
+        # A pole moves with its limb's line, which it could otherwise cross as the limb bends.
+        poles = [] if joints else [column for column, bone in enumerate(bones.tolist()) if bone in keyed_bones.poles]
+        joints = joints or [keyed_bones.joint_of(bone) for bone in bones.tolist()]
+        ends = {top: end for top, _, end in rig.limbs}
 
         def anchors(frames: Floats, root_travel: Floats | None = None) -> Floats:
             to_armature = rotations.affine_inverse(rig.placement)
@@ -148,7 +152,12 @@ class BonePoses:
             if root_travel is not None:
                 extra[:, TRAVEL] = to_armature @ rotations.to_4x4(root_travel) @ rig.placement
             in_armature = to_armature @ rotations.to_4x4(frames)
-            return np.concatenate([in_armature, extra], -3)[..., joints, :, :]
+            found = np.concatenate([in_armature, extra], -3)[..., joints, :, :]
+            for column, top in ((column, joints[column]) for column in poles):
+                found[..., column, :, :] = to_armature @ _along_line(
+                    frames[..., top, :, :], frames[..., ends[top], :, 3]
+                )
+            return found
 
         def places_in(pose: Floats) -> Floats:
             return rotations.affine_inverse(anchors(rig.frames(pose))) @ pose[..., bones, :, :]
@@ -158,4 +167,13 @@ class BonePoses:
             places = places + self.blend[:, None, None, None] * (places_in(self.end) - places)
         if self.untweaked is not None:
             places = places + (1 - self._fading())[:, None, None, None] * (places_in(self.untweaked) - places)
-        return anchors(frames, self.root_travel) @ places
+        matrices = anchors(self.frames, self.root_travel) @ places
+        for column in np.flatnonzero(np.isin(bones, list(shifts))):
+            matrices[:, column] = matrices[:, column] @ shifts[bones[column]]
+        return matrices
+
+
+def _along_line(tops: Floats, ends: Floats) -> Floats:
+    """Return the (..., 4, 4) frames of a limb's top joint, turned the shortest way to point at the limb's ends."""
+    turns = rotations.shortest_arc(tops[..., 2], ends - tops[..., 3]) @ tops[..., :3]
+    return rotations.to_4x4(rotations.frame(turns, tops[..., 3]))

@@ -19,6 +19,8 @@ MAX_DISTANCE = 0.002  # metres in an adult by which a joint may be off its plan 
 MAX_ANGLE = np.radians(1.5)  # radians by which a joint may be turned from its plan (tuned)
 IK_SLACK = 25  # times as much is allowed for `LIMBS` in a control rig, whose own IK bends them a little aside (tuned)
 LIMBS = ("thigh", "shin", "upper_arm", "forearm", "wrist")  # their twist is not checked, as rigs spread it differently
+LOOSE_SLACK = 10  # times as much is accepted for `LOOSE` joints, of which one control often bends several (tuned)
+LOOSE = ("spine", "neck", "clavicle")
 SKIN_SLACK = 0.05  # metres in an adult by which any other bone that carries skin may be off its plan (tuned)
 CONTACT_SLACK = 0.01  # the same for a digit, and for the middle of the skin of a hand or a foot (tuned)
 MAIN_SHARE = 0.15  # of a hand's or a foot's skin, above which a bone's part of it is checked that closely (tuned)
@@ -53,12 +55,11 @@ def require_still(armature: Object, rig: Rig, frames: Floats) -> None:
         )
 
 
-def errors(poses: BonePoses, seen: Floats, played: Floats, keys: Ints, is_control_rig: bool) -> tuple[Floats, float]:
-    """Return how far each bone is from its plan, as a (keys, bones) array in which 1 is just acceptable.
+def errors(poses: BonePoses, seen: Floats, played: Floats, keys: Ints, is_control_rig: bool) -> Floats:
+    """Return how far each bone is from its plan, as a (keys, bones) array in which 1 is just on it.
 
     `seen` has the (keys, bones, 4, 4) poses that Blender played on some keys, and `played` the joints' frames in them.
-    Only the joints' bones and those that carry skin are judged. Also return the sum over the joints, which tells
-    whether a pass has helped.
+    Only the joints' bones and those that carry skin are judged.
     """
     rig, found = poses.keyed_bones.rig, np.zeros(seen.shape[:2])
     if skin := poses.keyed_bones.skin:
@@ -73,7 +74,15 @@ def errors(poses: BonePoses, seen: Floats, played: Floats, keys: Ints, is_contro
     of_joints[:, rig.humanoid.skeleton.stiff_joints] = 0
     for joint, bone in enumerate(rig.source_bones):
         found[:, bone] = np.maximum(found[:, bone], of_joints[:, joint])
-    return found, float(of_joints.sum())
+    return found
+
+
+def accepted(rig: Rig, is_control_rig: bool) -> Floats:
+    """Return for each bone the greatest error with which keys are accepted, once no more can be done for them."""
+    found = np.ones(len(rig.names))
+    is_loose = [is_control_rig and name.startswith(LOOSE) for name in rig.humanoid.skeleton.names]
+    found[rig.source_bones[is_loose]] = LOOSE_SLACK
+    return found
 
 
 def _contact_centres(rig: Rig) -> dict[int, Floats]:
@@ -135,8 +144,14 @@ def not_following(armature: Object, keyed_bones: KeyedBones, own: int, frame: fl
         active = [
             c for c in bones[bone].constraints if c.enabled and c.influence and (bone in suspects or "IK" in c.type)
         ]
-        causes += [f"the constraint '{constraint.name}' on '{name}'" for constraint in active]
+        causes += [
+            f"the constraint '{constraint.name}' on '{name}'"
+            for constraint in active
+            if bone not in keyed_bones.released
+        ]
         causes += [f"a driver on '{name}'" for driver in drivers if bone in suspects and driver.startswith(path)]
+    roots = [bones[bone].bone for bone in suspects if rig.parents[bone] < 0]
+    causes += [f"the setting Connected of '{root.name}', which has no parent" for root in roots if root.use_connect]
     if any(track.is_solo for track in armature.animation_data.nla_tracks):
         causes.insert(0, "a solo NLA track")
     return PlanError(

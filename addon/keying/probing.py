@@ -15,7 +15,7 @@ from ...planners.arrays import Bools, Floats
 from ...planners.geometry import rotations
 from ..animation import switches, timeline
 from ..scene import isolation
-from ..scene.dependencies import CHAIN_SOLVERS, Dependencies
+from ..scene.dependencies import Dependencies
 from ..scene.rig import Rig
 from ..scene.skins import REMEMBERED
 
@@ -27,7 +27,6 @@ STIRS = 0.02  # the share of a probe's turn from which a bone counts as having t
 AIMS = 0.7  # the share of the greatest swing from which a joint counts as aiming at a shifted bone (tuned)
 RIGID = 0.02  # the share of a probe by which a bone may differ from it and count as carried along (tuned)
 ROOT_DISTANCE = 0.45  # metres in an adult from the hips, beyond which a control that moves them is a root (tuned)
-POLE_ENDS = {"thigh": "foot", "upper_arm": "hand"}  # by the joint that a pole turns, the joint that stays in place
 
 SwitchValues = Mapping[str, float]
 """The values of some switches, by their data paths."""
@@ -40,6 +39,7 @@ class Controls:
     joints: dict[int, int]  # for each bone to key, the joint with which it moves
     leaders: dict[int, int] = field(default_factory=dict)  # for other bones, a bone that carries them along
     stranded: frozenset[int] = frozenset()  # the bones of the body that no control turns
+    poles: frozenset[int] = frozenset()  # the controls at which a knee or an elbow aims
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,7 @@ class _Response:
 
     turned: Bools  # it turned as the probed bone did
     shifted: Bools  # its head went where the probed bone's did
+    pulled: Bools  # its tail went there
     carried: Bools  # it kept its place relative to the probed bone
     stirred: Bools  # it turned at all, in either probe
     swings: Floats  # how far it turned when the probed bone was shifted, as a share of `TURN`
@@ -116,6 +117,7 @@ class _Prober:
         for bone in copy.pose.bones:
             bone.matrix_basis = Matrix()
         self.rest = self.from_rest = rig.rest
+        self.lengths = np.array([bone.bone.length for bone in copy.pose.bones])
 
     def switch_to(self, state: SwitchValues) -> None:
         """Set some switches for the probes that follow."""
@@ -130,17 +132,20 @@ class _Prober:
         head, step = self.rest[bone, :3, 3], SHIFT * self.metre
         # Toward the trunk, since a straight limb cannot follow its handle outward.
         inward = rotations.unit(self.rest[self.rig.source_bones, :3, 3].mean(axis=0) - head)
-        shift = step * rotations.unit(self.from_rest[bone, :3, :3] @ (inward + ASIDE))
+        shift = step * rotations.unit(self.from_rest[bone, :3, :3] @ (inward + np.copysign(ASIDE, inward)))
         turning = self._moves(bone, rotations.frame(rotations.from_vector(TURN), np.zeros(3)))
         shifting = self._moves(bone, rotations.frame(np.eye(3), shift))
         angle, heads = float(rotations.length(TURN)), self.rest[:, :3, 3]
         turns, swings = (rotations.to_vector(rotations.nearest_rotation(m)) / angle for m in (turning, shifting))
         paths = (rotations.transform(shifting, heads) - heads) / step
         off_turn, off_path = rotations.length(turns - turns[bone]), rotations.length(paths - paths[bone])
+        tails = heads + self.rest[:, :3, 1] * self.lengths[:, None]
+        off_tail = rotations.length((rotations.transform(shifting, tails) - tails) / step - paths[bone])
         can_turn, can_shift = (rotations.length(own[bone]) > 0.5 for own in (turns, paths))
         return _Response(
             turned=can_turn & (off_turn < FOLLOWS),
             shifted=can_shift & (off_path < FOLLOWS),
+            pulled=can_shift & (off_tail < FOLLOWS),
             carried=can_turn & (off_turn < RIGID) & (off_path < RIGID),
             stirred=np.maximum(rotations.length(swings), rotations.length(turns)) > STIRS,
             swings=rotations.length(swings),
@@ -181,12 +186,12 @@ def _search(
                 response = prober.probe(bone)
                 stirred |= response.stirred
                 is_handle = graph.is_free(bone) or prober.copy.pose.bones[bone].custom_shape or response.turned[bone]
-                if is_handle and (joint := _joint_led(rig, response, wanted)) is not None:
+                joint = _joint_led(rig, response, wanted) if is_handle else None
+                if joint is not None and not _only_carries(prober, bone, joint, everything):
                     found[bone], responses[bone] = joint, response
         joints |= _outermost(prober, found, responses)
     # A solver starts from its chain's own pose, which decides the twist and, without a pole, the bend.
-    solved = (b for b, acting in graph.constraints.items() if any(c.type in CHAIN_SOLVERS for c in acting))
-    for bone in solved:
+    for bone in filter(graph.is_in_chain, graph.constraints):
         twins = [
             joint for own, joint in body.items() if own == bone or (bone in posable and _is_twin(prober, bone, own))
         ]
@@ -194,7 +199,23 @@ def _search(
     leaders = dict[int, int]()
     for control in sorted(joints.keys() & responses, key=lambda control: -responses[control].carried.sum()):
         leaders |= dict.fromkeys(np.flatnonzero(responses[control].carried).tolist(), control)
-    return Controls(joints, leaders, frozenset(bone for bone in everything if not stirred[bone]))
+    tops = [top for top, _, _ in rig.limbs]
+    poles = [
+        bone
+        for bone in joints.keys() & responses
+        if joints[bone] in tops and not graph.is_in_chain(bone) and _first_led(responses[bone], everything) is None
+    ]
+    return Controls(joints, leaders, frozenset(bone for bone in everything if not stirred[bone]), frozenset(poles))
+
+
+def _only_carries(prober: _Prober, bone: int, joint: int, body: Mapping[int, int]) -> bool:
+    """Tell whether a bone that moves a joint cannot be its control, as it would take skin or the joint itself away.
+
+    `body` has the joint of each bone of the body. A bone from the pelvis to a connected thigh is such a bone.
+    """
+    source = prober.copy.pose.bones[prober.rig.source_bones[joint]].bone
+    is_connected = source.use_connect and prober.rig.parents[prober.rig.source_bones[joint]] == bone
+    return bool(joint and (is_connected or body.get(bone, joint) != joint))
 
 
 def _is_twin(prober: _Prober, bone: int, other: int) -> bool:
@@ -203,20 +224,25 @@ def _is_twin(prober: _Prober, bone: int, other: int) -> bool:
     return bool(apart[3] < RIGID * prober.metre and apart[1] < FOLLOWS)
 
 
+def _first_led(response: _Response, wanted: Mapping[int, int]) -> int | None:
+    """Return the uppermost joint that turns with a probed bone, or else goes with it, or else is pulled after it."""
+    for follows in (response.turned, response.shifted, response.pulled):
+        if led := [joint for bone, joint in wanted.items() if follows[bone]]:
+            return min(led)
+    return None
+
+
 def _joint_led(rig: Rig, response: _Response, wanted: Mapping[int, int]) -> int | None:
     """Return the joint that a probed bone controls, or None. `wanted` has the joints of the bones that count.
 
-    That is the uppermost joint that turns with it, or else that goes with it, or else that aims at it, as a limb
-    does at its pole.
+    That is one that follows it, or else one that aims at it. A limb aims at its pole with its top joint.
     """
-    for follows in (response.turned, response.shifted):
-        if led := [joint for bone, joint in wanted.items() if follows[bone]]:
-            return min(led)
-    skeleton, swings = rig.humanoid.skeleton, response.swings[rig.source_bones]
+    if (joint := _first_led(response, wanted)) is not None:
+        return joint
+    swings = response.swings[rig.source_bones]
     joint = int(np.argmax(swings > AIMS * swings.max()))
-    kind, _, side = skeleton.names[joint].partition(".")
-    pivots = [joint, skeleton.index[f"{POLE_ENDS[kind]}.{side}"]] if kind in POLE_ENDS else [joint]
-    return joint if swings[joint] > STIRS and response.stayed[rig.source_bones[pivots]].all() else None
+    pivots = next(([top, end] for top, middle, end in rig.limbs if joint in (top, middle)), [joint])
+    return pivots[0] if swings[joint] > STIRS and response.stayed[rig.source_bones[pivots]].all() else None
 
 
 def _outermost(prober: _Prober, joints: dict[int, int], responses: Mapping[int, _Response]) -> dict[int, int]:

@@ -126,7 +126,7 @@ def _written(
 
     def prepare(stretch: KeyedStretch, others: Sequence[KeyTrack] = ()) -> None:
         _remember(stretch, record, changes)
-        _make_room_in_nla(armature, record, splice, [*stretch.tracks, *others], not poses.own)
+        make_room_in_nla(armature, record, splice, [*stretch.tracks, *others], not poses.own)
 
     prepare(stretch, object_tracks)
     splice.apply(object_tracks)
@@ -234,7 +234,7 @@ def _follow(hold: holds.Hold, rig: Rig, start: int, frames: Floats, keeps_later:
     prop_keys.follow(hold, rig, start, frames, keeps_later, changes)
 
 
-def _make_room_in_nla(
+def make_room_in_nla(
     armature: Object, record: records.Record, splice: Splice, tracks: list[KeyTrack], may_range: bool
 ) -> None:
     """Keep the NLA stack playing outside our frames, although the take lies on top of it.

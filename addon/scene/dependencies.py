@@ -56,6 +56,10 @@ class Dependencies:
         """Tell whether only its own channels and its parent place a bone."""
         return bone not in self.constraints and bone not in self.driven
 
+    def is_in_chain(self, bone: int) -> bool:
+        """Tell whether a solver moves a bone."""
+        return any(constraint.type in CHAIN_SOLVERS for constraint in self.constraints.get(bone, ()))
+
     def upstream(self, bones: Iterable[int]) -> set[Node]:
         """Return some bones, with all the bones and properties that they depend on."""
         found = set[Node](bones)

@@ -50,7 +50,8 @@ def player(armature: Object, frame_count: int) -> Iterator[Player]:
     """Provide the quickest way to evaluate an armature on a number of frames. The scene may be left on any of them.
 
     The armature is played alone if the rest of the scene would take longer than setting that up, and if it plays the
-    same there. A frame handler may pose it from anything in its own scene.
+    same there. A frame handler may pose it from anything in its own scene, and a rig that is disabled in
+    viewports is evaluated only for its skin's sake.
     """
     has_handlers = bpy.app.handlers.frame_change_pre or bpy.app.handlers.frame_change_post
     if frame_count > FEW_FRAMES and not has_handlers and _is_scene_heavy(armature, frame_count):
@@ -58,7 +59,7 @@ def player(armature: Object, frame_count: int) -> Iterator[Player]:
             scene.frame_set(scene.frame_current)
             graph = scene.view_layers[0].depsgraph
             assert graph is not None
-            if not _needs_own_scene(scene, graph):
+            if armature.evaluated_get(graph).is_evaluated and not _needs_own_scene(scene, graph):
                 yield partial(_on_frame, armature, scene, graph)
                 return
     yield partial(_on_frame, armature, None, bpy.context.evaluated_depsgraph_get())

@@ -19,6 +19,7 @@ from ...planners.body.body import Body
 from ...planners.body.bones import Bones, lineages
 from ...planners.body.cloth import rigid_skin
 from ...planners.body.gear import geared_sides
+from ...planners.body.hierarchy import LIMB_ROLES
 from ...planners.body.roles import ROLES, SIDES
 from ...planners.body.shapes import fit_shapes
 from ...planners.body.skeleton import Skeleton, build_skeleton
@@ -112,6 +113,12 @@ class Rig:
         joints = np.full(len(self.names), -1)
         joints[self.body_bones] = self.humanoid.skeleton.joint_of_bone
         return joints
+
+    @cached_property
+    def limbs(self) -> list[tuple[int, int, int]]:
+        """The top, the middle and the end joint of each leg and each arm."""
+        index = self.humanoid.skeleton.index
+        return [(index[top], index[middle], index[end]) for top, middle, end in LIMB_ROLES]
 
     @cached_property
     def skin_bones(self) -> Ints:

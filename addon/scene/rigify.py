@@ -12,6 +12,7 @@ from bpy.types import Object
 
 ORIGINAL = "ORG-"  # begins the name of each of the metarig's bones
 DEFORMING = "DEF-"  # begins the name of each bone that deforms the skin
+POLE = "_ik_target"  # the suffix of a limb's pole
 
 ParentNames: TypeAlias = Mapping[str, str | None]
 """The name of each bone's parent, by the bone's name."""
@@ -102,7 +103,7 @@ def controls(armature: Object, joints: dict[str, str], animated: Collection[str]
             if is_keyed or switch.get("IK_FK", 1.0) > 0:
                 found[_suffixed(stem, "_fk")] = joint
             if is_keyed or switch.get("IK_FK", 1.0) < 1:
-                found[_suffixed(stem, "_ik_target" if stem == root and switch.get("pole_vector") else "_ik")] = joint
+                found[_suffixed(stem, POLE if stem == root and switch.get("pole_vector") else "_ik")] = joint
     spine = [joint for joint in stems if joint.startswith("spine")]
     found |= {"torso": "hips", "chest": (spine or ["hips"])[-1], "neck": "neck.0", "head": "head"}
     found = {name: joint for name, joint in found.items() if name in bones and joint in stems}

@@ -45,13 +45,16 @@ def key(performer: Thing, options: Options, is_object: bool = False) -> jobs.Req
 
 
 def _key(performer: Thing, options: Options, is_object: bool) -> jobs.Request[Take]:
-    """Plan a request and commit it. If the rig collides as it plays the keys, further seeds are tried."""
+    """Plan a request and commit it. If the rig collides as it plays the keys, further seeds are tried.
+
+    With the last seed, the limbs whose controls are to blame are released.
+    """
     for _ in range(MAX_SEEDS - 1 if options.takes(SEED) else 0):
         try:
             return (yield from commit((yield from plan(performer, options, is_object))))
         except PlaybackCollision:
             options = options.but(seed=(options.get(SEED) + MOST_SEED // MAX_SEEDS) % MOST_SEED)
-    return (yield from commit((yield from plan(performer, options, is_object))))
+    return (yield from commit((yield from plan(performer, options, is_object)).insisting()))
 
 
 def key_wait(performer: Object, is_object: bool, kind: str, frames: range, like: Wait) -> jobs.Request[Take]:

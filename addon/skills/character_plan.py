@@ -83,6 +83,9 @@ class CharacterPlan(Plan):
     def performers(self) -> list[Object]:
         return [motion.context.armature for motion in self.motions]
 
+    def insisting(self) -> "CharacterPlan":
+        return replace(self, motions=tuple(replace(m, poses=replace(m.poses, insists=True)) for m in self.motions))
+
     def write(self) -> Take:
         first, messages = self.motions[0].context.start, list[str]()
         with in_world_terms(self.motions[0].rig), timeline.visiting(first, *self.performers) as snapshot:

@@ -38,6 +38,10 @@ class Plan(ABC):
     def write(self) -> Take:
         """Key this stage. If Blender does not play it as it was planned, nothing is changed and it is refused."""
 
+    def insisting(self) -> "Plan":
+        """Return the plan for a last try, in which constraints are keyed off if a rig's controls make it collide."""
+        return self
+
 
 def commit(plan: Plan) -> jobs.Request[Take]:
     """Write a plan with all its stages, or else leave everything as it was."""

@@ -1,5 +1,7 @@
 """Give the mannequin the kinds of controls that people build by hand."""
 
+from itertools import product
+
 import numpy as np
 import rigs
 import scenes
@@ -10,6 +12,9 @@ ARMS_AND_LEGS = [
     for limb in (("thigh", "shin", "foot"), ("upper_arm", "forearm", "hand"))
     for side in "LR"
 ]
+HALF_WIDTHS = {"spine.004": 0.04, "spine.005": 0.04, "spine": 0.09, "thigh": 0.05, "upper_arm": 0.035, "hand": 0.015}
+HALF_WIDTHS |= {"shin": 0.04, "foot": 0.035, "toe": 0.035, "forearm": 0.03, "palm": 0.008, "f_": 0.006, "thumb": 0.007}
+BOX_FACES = ((0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3))
 
 
 def control_like(bones, model, name, parent=None, offset=(0, 0, 0)):
@@ -73,11 +78,28 @@ def with_a_twin_for_each_bone(armature):
     scenes.update()
 
 
-def led_by_another_armature(armature):
+def led_by_another_armature(armature, space="WORLD"):
     """Have each bone copy its namesake in a new armature, and return that."""
     leader = scenes.add("Leader", armature.data.copy())
     scenes.update()
     for name in armature.pose.bones.keys():  # noqa: SIM118
-        constrain(armature, name, "COPY_TRANSFORMS", name, target=leader)
+        constrain(armature, name, "COPY_TRANSFORMS", name, target=leader, owner_space=space, target_space=space)
     scenes.update()
     return leader
+
+
+def skin_with_boxes(armature):
+    """Give a generated Rigify human a skin with a box on each deforming bone below the face, and return the skin."""
+    corners, faces, names = [], [], []
+    for bone in armature.data.bones:
+        if half := next((half for stem, half in HALF_WIDTHS.items() if bone.name.startswith(f"DEF-{stem}")), None):
+            box = np.array([*product((-half, half), (0, bone.length), (-half, half), [1])])
+            faces += (len(corners) + np.array(BOX_FACES)).tolist()
+            corners += (box @ np.array(bone.matrix_local).T)[:, :3].clip((-9, -9, 0)).tolist()
+            names.append(bone.name)
+    skin = scenes.mesh("Skin", corners, faces)
+    for number, name in enumerate(names):
+        skin.vertex_groups.new(name=name).add(range(8 * number, 8 * number + 8), 1, "REPLACE")
+    skin.parent, skin.modifiers.new("Armature", "ARMATURE").object = armature, armature
+    scenes.update()
+    return skin

@@ -12,6 +12,7 @@ from judge import assert_sound
 from scenes import OPEN
 
 from waypose import api
+from waypose.addon.scene.rig import read_rig
 
 GOAL = (0.5, -1.2, 0)
 
@@ -93,8 +94,8 @@ def test_a_control_is_found_for_every_joint(figure):
 
 
 @pytest.mark.blender_data
-def test_a_rig_that_copies_another_is_released_and_cleared(figure):
-    leader = control_rigs.led_by_another_armature(figure)
+def test_a_rig_that_copies_another_only_locally_is_released_and_cleared(figure):
+    leader = control_rigs.led_by_another_armature(figure, "LOCAL")
     before = judge.state(), constraints(figure)
     takes = [api.reach(figure, OPEN, hand="R"), api.relax(figure)]
     assert is_last_resort(takes[0]) and leader.animation_data is None
@@ -122,7 +123,7 @@ def test_a_constraint_is_keyed_off_only_over_our_frames(figure, is_driven):
 
 
 def test_a_repair_gives_the_constraints_back(figure):
-    leader = control_rigs.led_by_another_armature(figure)
+    leader = control_rigs.led_by_another_armature(figure, "LOCAL")
     key_turns(leader, "upper_arm.R", {1: 0, 60: 0.3})
     hand = judge.matrices(figure, [30], ["middle_2.R"])[0, 0, :3, 3]
     post = scenes.box("Post", hand - (0.3, 0.1, 0.1), hand + (0.02, 0.1, 0.1))
@@ -147,3 +148,79 @@ def test_skin_on_a_bone_that_a_constraint_pins_is_not_left_behind(figure):
     take = api.walk(figure, GOAL)
     judge.go(take.frame_end)
     assert is_last_resort(take) and judge.vertices_of([skin])[:, 1].max() < -0.8
+
+
+@pytest.mark.parametrize("chosen", ["Mannequin", "Leader"])
+def test_a_skin_armature_is_moved_by_the_keys_of_the_one_that_it_copies(figure, chosen):
+    leader, skins = control_rigs.led_by_another_armature(figure), judge.skins(figure)
+    figure.location.x = 3  # its bones are where the leader's are, wherever its object is
+    take = api.walk(chosen, GOAL)
+    judge.go(take.frame_end)
+    assert not is_last_resort(take) and figure.animation_data is None and leader.animation_data.action == take.action
+    skin = judge.vertices_of(skins)
+    assert np.abs(skin[:, :2] - GOAL[:2]).max() < 0.45 and abs(skin[:, 2].min()) < 0.004
+
+
+def test_the_skin_of_a_follower_is_the_leaders(figure):
+    sound = read_rig(figure).humanoid.skin
+    skin = read_rig(control_rigs.led_by_another_armature(figure)).humanoid.skin
+    np.testing.assert_allclose(skin.vertices, sound.vertices, atol=1e-5)
+    assert abs(skin.weights - sound.weights).max() == 0
+
+
+def test_a_mesh_that_a_cage_deforms_takes_the_cages_weights(figure):
+    cage = judge.skins(figure)[0]
+    hand = np.array(figure.data.bones["hand.L"].head_local)
+    cuff = scenes.box("Cuff", hand - 0.05, hand + 0.05)
+    cuff.modifiers.new("Bound", "SURFACE_DEFORM").target = cage
+    with bpy.context.temp_override(object=cuff):
+        bpy.ops.object.surfacedeform_bind(modifier="Bound")
+    scenes.update()
+    rig = read_rig(figure)
+    is_cuff = np.isclose(np.abs(rig.humanoid.skin.vertices - hand), 0.05, atol=1e-4).all(axis=1)
+    owners = {rig.names[bone] for bone in rig.humanoid.skin.weights[is_cuff].indices}
+    assert is_cuff.sum() == 8 and owners <= {"forearm.L", "hand.L", "thumb_1.L"}
+
+
+def test_a_bones_shape_is_neither_skin_nor_an_obstacle(figure):
+    count = len(read_rig(figure).humanoid.skin.vertices)
+    figure.pose.bones["hips"].custom_shape = scenes.box("Shape", (-0.3, -0.3, 0.5), (0.3, 0.3, 0.6))
+    figure.pose.bones["head"].custom_shape = worn = scenes.box("Shape", (-1, -1, 0), (1, 1, 1))
+    worn.parent = figure
+    assert len(read_rig(figure).humanoid.skin.vertices) == count
+    assert_sound(figure, [api.reach(figure, OPEN, hand="R")], target=OPEN)
+
+
+def test_ik_that_has_turned_a_limb_keeps_its_first_pose_and_its_controls(figure):
+    control_rigs.with_ik(figure)
+    figure.pose.bones["foot.L pole"].location.x = 0.3
+    figure.pose.bones["hips"].location.y = -0.05
+    key_turns(figure, "hips", {1: 0.05})
+    before = judge.matrices(figure, [1])
+    take = api.reach(figure, OPEN, hand="R", frame=1)
+    assert not is_last_resort(take)
+    np.testing.assert_allclose(judge.matrices(figure, [1]), before, atol=2e-3)
+
+
+def test_a_handle_that_turns_its_foot_about_other_axes_is_corrected(figure):
+    control_rigs.with_ik(figure)
+    with rigs.editing(figure) as bones:
+        bones["foot.L goal"].roll += 0.25
+        bones["foot.L goal"].parent = None
+    copying = figure.pose.bones["foot.L"].constraints[0]
+    copying.owner_space = copying.target_space = "LOCAL_WITH_PARENT"
+    figure.data.bones["foot.L"].use_inherit_rotation = False
+    take = api.walk(figure, GOAL)
+    assert not is_last_resort(take)
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
+
+
+def test_a_bone_between_the_pelvis_and_a_connected_thigh_is_no_control(figure):
+    with rigs.editing(figure) as bones:
+        for side in "LR":
+            rigs.insert(bones, f"hip.{side}", "", bones["hips"].head, [f"thigh.{side}"])
+            bones[f"hip.{side}"].tail, bones[f"thigh.{side}"].use_connect = bones[f"thigh.{side}"].head, True
+    control_rigs.with_ik(figure)
+    take = api.walk(figure, GOAL)
+    assert not is_last_resort(take)
+    judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
