@@ -12,6 +12,7 @@ HERE = Path(__file__).resolve().parent
 NAMES = (
     "pose_check",
     "latency",
+    "control_speed",
     "clutter",
     "start_up",
     "memory",
