@@ -11,8 +11,9 @@ from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.tree import TriangleTree
 from .inertia import Inertia, inertia_of, load_inertia
+from .kinematics import THIGHS
 from .load import Load, hold_constraints
-from .roles import SIDES, in_words
+from .roles import ARM, SIDES, in_words
 from .shapes import CollisionSpheres
 from .skeleton import Skeleton
 from .sphere_tree import SphereTree, build_sphere_tree, load_spheres
@@ -20,6 +21,7 @@ from .stance import FEET, whole_foot
 
 INSOLE = 0.012  # metres in an adult above the sole at which the probes of a foot start, at least (tuned)
 SHIN_LEAN = np.radians(40)  # by which a walker's shin leans over its standing foot, at most (tuned)
+LOW_BELLY = 0.15  # metres in an adult above the soles, below which a sphere nears the ground as the body bobs (tuned)
 MAX_HAND_LENGTH = 0.3  # metres in an adult; not even a cartoon's hand is longer (tuned)
 
 
@@ -50,6 +52,11 @@ class Body:
         return build_sphere_tree(self.skeleton, self.bare.shapes, self.loads)
 
     @cached_property
+    def rest_pair_gaps(self) -> Floats:
+        """Return the `SphereTree.pair_gaps` of the rest pose."""
+        return self.spheres.pair_gaps(self.skeleton.rest)
+
+    @cached_property
     def hold_constraints(self) -> Floats:
         """Return the constraints that holding the loads imposes, as `load.hold_constraints` describes them."""
         return hold_constraints(self.skeleton, self.loads)
@@ -75,6 +82,18 @@ class Body:
         own = np.isin(shapes.joints, [0, *self.skeleton.named("spine")[:2]])
         centres = rotations.transform(rest[shapes.joints[own]], shapes.spheres[own, :3])
         return float(((rest[0, :, 3] - centres) @ rest[0, :, 1] + shapes.spheres[own, 3]).max(initial=0))
+
+    @cached_property
+    def hand_heights(self) -> dict[str, float]:
+        """Return by side the metres from the soles up to the fingertips of an arm that hangs straight down."""
+        skeleton, found = self.skeleton, {}
+        from_foot = rotations.transform(rotations.inverse(skeleton.rest[FEET[0]]), skeleton.rest[:, :, 3])
+        for side in SIDES:
+            arm = [skeleton.index[f"{part}.{side}"] for part in ARM]
+            points = np.vstack([skeleton.rest[arm, :, 3], self.fingertip(skeleton.rest, side)])
+            shoulder = from_foot[arm[0], 2] - self.shapes.feet["L"][:, 2].min()
+            found[side] = float(shoulder - rotations.distances_along(points)[-1])
+        return found
 
     def load_in(self, side: str) -> Load | None:
         """Return the load in one hand, or None."""
@@ -175,6 +194,17 @@ class Body:
             if (lowest < shapes.feet[side][:, 2].min()).any():
                 found.append(foot - 1)
         return found
+
+    @cached_property
+    def low_joints(self) -> list[int]:
+        """Return the `thick_shins`, and the thighs or the pelvis whose spheres hang as low as a low belly's.
+
+        In a walk only their skin is judged against the scenery.
+        """
+        rest, shapes = self.skeleton.rest, self.bare.shapes
+        heights = rotations.transform(rotations.inverse(rest[FEET[0]]), self.bare.sphere_centres(rest))[:, 2]
+        is_low = heights - shapes.spheres[:, 3] < shapes.feet["L"][:, 2].min() + LOW_BELLY * self.skeleton.size
+        return [*self.thick_shins, *(joint for joint in (0, *THIGHS) if is_low[shapes.joints == joint].any())]
 
     def part(self, joint: int, point: Floats) -> str:
         """Return the words by which a message names the body part, prop or gear at a point of a joint's frame."""

@@ -15,6 +15,7 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.tree import build_tree
 from .kinematics import THIGHS, UPPER_BODY
+from .roles import SIDES
 from .skeleton import Skeleton
 from .skin import STAND_IN_RADII, Skin, SkinMark, connected_pieces, heaviest, stand_in_skin
 from .stance import FEET, SOLES, whole_leg
@@ -27,6 +28,8 @@ DRAGGING = 0.85  # skin of the trunk below this would go through the floor as th
 
 FLESH = 1.5  # times an ordinary limb's radius: skin this near to a bone is no appendage (tuned)
 OUTLYING = 1.3  # times the usual distance of a joint's skin from the bones, beyond which a bone sticks out (tuned)
+MIN_APPENDAGE = 2.2  # times an ordinary radius from the bones; a breast's or a rib's skin ends nearer (tuned)
+MIN_CUFF = 0.04  # metres in an adult past the wrist, beyond which a sleeve is in the way of a grip (tuned)
 WHOLE_WEIGHT = 0.9  # the skin weight above which a vertex follows one bone or one leg alone (tuned)
 BARE_SHARE = 0.4  # a joint that keeps less than this share of an ordinary one's skin gets a stand-in (tuned)
 
@@ -61,7 +64,8 @@ def gives_way(skeleton: Skeleton, skin: Skin) -> Bools:
     is_hinted = marks == SkinMark.HINTED
     if np.isin(anatomy.joints[is_hinted], SOLES).any():  # the mesh is a whole character, named after its hair or cape
         is_hinted[:] = False
-    found = anatomy.helpers() | anatomy.skirts() | ((is_hinted | anatomy.appendages()) & ~anatomy.is_flesh)
+    found = anatomy.helpers() | anatomy.skirts() | anatomy.long_hair() | anatomy.cuffs()
+    found |= (is_hinted | anatomy.appendages()) & ~anatomy.is_flesh
     return (found & (marks != SkinMark.RIGID)) | (marks == SkinMark.SOFT)
 
 
@@ -128,6 +132,23 @@ class _Anatomy:
         """Find what lies at floor level and does not move with a leg: a marker, a shadow disc, a train."""
         return self.is_trunk & (self.lowness > DRAGGING)
 
+    def long_hair(self) -> Bools:
+        """Find what moves with the head and hangs below the hips."""
+        return (self.joints == self.skeleton.index["head"]) & (self.lowness > 0) & ~self.is_flesh
+
+    def cuffs(self) -> Bools:
+        """Find the ends of wide sleeves: a forearm's pieces that hang past the wrist, all round the hand."""
+        found = np.zeros(len(self.points), bool)
+        for side in SIDES:
+            forearm, wrist, hand = (self.skeleton.index[f"{part}.{side}"] for part in ("forearm", "wrist", "hand"))
+            is_hand = np.isin(self.joints, self.skeleton.hand_joints(side))
+            x, y, past = ((self.skin.vertices - self.skeleton.rest[hand, :, 3]) @ self.skeleton.rest[forearm, :, :3]).T
+            is_over = np.isin(self.joints, (forearm, wrist)) & ~np.isin(self.pieces, self.pieces[is_hand])
+            is_far = is_over & (past > MIN_CUFF * self.skeleton.size)
+            if is_hand.any() and len(np.unique(2 * (x[is_far] > 0) + (y[is_far] > 0))) == 4:
+                found |= is_over & (past > 0)
+        return found
+
     def skirts(self) -> Bools:
         """Find the cloth that hangs round the legs: it spans both, or it follows a thigh to far below the knee."""
         is_hanging = (self.is_trunk | (self.joints < UPPER_BODY)) & (self.lowness > 0)
@@ -157,7 +178,8 @@ class _Anatomy:
         for bone in np.unique(bones[is_extra]):
             own = is_extra & (bones == bone)
             core = (self.joints == self.joints[own][0]) & ~is_extra
-            if core.any() and np.median(self.distances[own]) > OUTLYING * np.median(self.distances[core]):
+            is_long = self.distances[own].max() > MIN_APPENDAGE
+            if is_long and core.any() and np.median(self.distances[own]) > OUTLYING * np.median(self.distances[core]):
                 is_blended = weights[:, [bone]].toarray().ravel() < WHOLE_WEIGHT
                 found |= own & np.isin(self.pieces, self.pieces[is_blended])
         return found

@@ -36,8 +36,12 @@ ELITE = 12  # the best postures, round which the next round samples (tuned)
 
 
 def gear_angles(body: Body, side: str) -> Floats | None:
-    """Return the `ARM_IK` coordinates in which an arm carries its gear, or None if it can hang as an empty one does."""
-    return _searched(body.bare, side) if side in body.geared and not body.load_in(side) else None
+    """Return the `ARM_IK` coordinates in which an arm carries its gear, or None if it can hang as an empty one does.
+
+    An arm so long that its hand would drag on the floor is carried in the same way.
+    """
+    is_carried = side in body.geared or body.bare.hand_heights[side] < FLOOR_CLEARANCE * body.skeleton.size
+    return _searched(body.bare, side) if is_carried and not body.load_in(side) else None
 
 
 @lru_cache(32)

@@ -16,6 +16,7 @@ from ..arrays import Floats, Ints
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..progress import Progress
+from .kinematics import THIGHS
 from .roles import SIDES
 from .skeleton import Skeleton
 from .skin import Skin, SkinSamples, heaviest, sample_outside
@@ -27,6 +28,8 @@ DEFAULT_TOLERANCE = 0.014  # metres in an adult, for all other joints (tuned)
 LARGEST_BALL = 0.16  # metres in an adult: the radius from which a ball shrinks (tuned)
 CANDIDATES = 140  # about how many balls the cover chooses among at a time (tuned)
 MOST_BALLS = 60  # for each joint; if more are needed, as for a cape or a sword, the tolerance grows (tuned)
+HUGE_PART = 0.8  # metres in an adult; a part that is longer, such as a cartoon's head, gets larger balls (tuned)
+MOST_HUGE_BALLS = 160  # and this many of them (tuned)
 WIDENING_RANGE = 1.35  # in tolerances: a sample this near a ball widens it, and gets no ball of its own (tuned)
 SELF_WIDENING = 0.35  # the share of a ball's widening that counts between parts of the body, which are soft (tuned)
 SAMPLE_SPACING = 1.3  # in tolerances, between samples of the skin (tuned)
@@ -40,6 +43,10 @@ STAND_IN_SOLE = np.array([(x, y, -0.075, 0) for x in (-0.04, 0.04) for y in (-0.
 BASE_GAIN = 0.2  # what a ball gains for each sample that it covers; one out of widening range adds 1 more (tuned)
 MIN_GAIN = 1.1  # the least gain for which a ball is chosen (tuned)
 OFF_AXIS_PENALTY = 0.3  # on a fingertip candidate's distance from the bone's axis, against that along it (tuned)
+# A sphere of the trunk whose skin has this much weight on the arms covers an armpit. That skin folds away as the arm
+# comes down, so the sphere is not tested against the body (tuned).
+WEBBING_WEIGHT = 0.2
+WHOLLY_THIGH = 0.9  # the weight from which skin is a thigh's wherever it lies, as a holster's is (tuned)
 TOUCHING_LEGS = 0.005  # metres in an adult between the lower legs at rest, under which they count as touching (tuned)
 GROUNDED_SHIN = 0.02  # metres in an adult; a shin whose skin comes this near to the sole stands on the ground (tuned)
 HEEL_SHARE = 0.6  # of the ankle's height: such a shin's skin below this is part of the foot (tuned)
@@ -65,18 +72,27 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
         [TOLERANCES.get(name.split(".")[0], DEFAULT_TOLERANCE) for name in skeleton.names]
     )
     feet = {side: _foot(skeleton, skin, side) for side in SIDES}
+    trunk, arms = [0, *skeleton.named("spine")], [*skeleton.named("upper_arm"), *skeleton.named("forearm")]
     joints: list[int] = []
     spheres, probe_spheres, points, weights = [], [], [], []
     groups = _sample_groups(skeleton, skin, SAMPLE_SPACING * tolerances)
     for samples, wanted in groups:
-        owners = _with_heels_on_feet(skeleton, samples, feet)
+        owners = _with_belly_on_pelvis(skeleton, samples, _with_heels_on_feet(skeleton, samples, feet))
         is_wanted = np.isin(owners, wanted)
         of_samples = np.empty(len(owners), np.int64)
         for joint in np.unique(owners[is_wanted]).tolist():
             progress.tick()
             own = np.flatnonzero(owners == joint)
-            fitted, nearest = fit_spheres(samples, own, tolerances[joint], LARGEST_BALL * skeleton.size, MOST_BALLS)
+            extent = float(np.ptp(samples.points[own], axis=0).max())
+            is_huge = extent > HUGE_PART * skeleton.size
+            largest, most = (extent / 2, MOST_HUGE_BALLS) if is_huge else (LARGEST_BALL * skeleton.size, MOST_BALLS)
+            fitted, nearest = fit_spheres(samples, own, tolerances[joint], largest, most)
             fitted[:, :3] = rotations.transform(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
+            if joint in trunk:
+                on_arms = np.bincount(nearest, np.ravel(samples.weights[own][:, arms].sum(axis=1))) / np.bincount(
+                    nearest
+                )
+                fitted[on_arms > WEBBING_WEIGHT, 4] = -skeleton.size
             of_samples[own] = len(joints) + nearest
             joints += [joint] * len(fitted)
             spheres.append(fitted)
@@ -119,6 +135,19 @@ def _with_heels_on_feet(skeleton: Skeleton, samples: SkinSamples, feet: dict[str
         is_shin = owners == foot - 1
         if heights[is_shin].min(initial=np.inf) < GROUNDED_SHIN * skeleton.size:
             owners[is_shin & (heights < max(-HEEL_SHARE * sole, HEEL_HEIGHT * skeleton.size))] = foot
+    return owners
+
+
+def _with_belly_on_pelvis(skeleton: Skeleton, samples: SkinSamples, owners: Ints) -> Ints:
+    """Return the joint of each sample, with a thigh's skin that is further off than its knee counted as the pelvis'.
+
+    That is a belly over short legs. It only partly follows the thigh, which would swing its spheres far from it.
+    """
+    for thigh in THIGHS:
+        hip, knee = skeleton.rest[[thigh, thigh + 1], :, 3]
+        is_far = np.minimum(length(samples.points - hip), length(samples.points - knee)) > length(knee - hip)
+        is_blended = samples.weights[:, [thigh]].toarray().ravel() < WHOLLY_THIGH
+        owners = np.where((owners == thigh) & is_far & is_blended, 0, owners)
     return owners
 
 

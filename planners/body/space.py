@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
 from ..compiled import unchecked
@@ -164,7 +163,7 @@ class BodySpace:
 
     def ending_in(self, frames: Floats) -> "BodySpace":
         """Return this space with another resting pose, whose contacts with scenery and body are all allowed."""
-        gaps = np.minimum(self.allowed_contacts.pair_gaps, pair_gaps_in(self.body, frames))
+        gaps = np.minimum(self.allowed_contacts.pair_gaps, self.body.spheres.pair_gaps(frames))
         allowed_contacts = self.with_resting_gaps_of(frames).allowed_contacts._replace(pair_gaps=gaps)
         return replace(self, allowed_contacts=allowed_contacts, resting=np.concatenate([self.resting, frames[None]]))
 
@@ -262,9 +261,9 @@ def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, fra
 
     A stout body's upper arms sink into its sides as they hang. The forearms still keep them from going further.
     """
-    hanging = pair_gaps_in(body, pose(stance.linkage, coordinates.channels(sampling.RELAXED_POSTURE)))
+    hanging = body.spheres.pair_gaps(pose(stance.linkage, coordinates.channels(sampling.RELAXED_POSTURE)))
     upper_arms = np.isin(body.spheres.links[body.spheres.pairs[:, 0], 0], body.skeleton.named("upper_arm"))
-    return np.minimum(pair_gaps_in(body, frames), np.where(upper_arms, hanging, np.inf))
+    return np.minimum(body.spheres.pair_gaps(frames), np.where(upper_arms, hanging, np.inf))
 
 
 def _is_seated(frames: Floats, knee: float, tree: TriangleTree, size: float) -> bool:
@@ -288,15 +287,3 @@ def _resting_gaps(body: Body, poses: Floats, tree: TriangleTree) -> Floats:
     gaps[:, np.isin(links[:, 0], SOLES)] -= SOLE_GIVE * body.skeleton.size
     gaps[:, np.isin(links[:, 0], body.thick_shins)] -= THICK_SHIN_GIVE * body.skeleton.size
     return np.ascontiguousarray(np.dstack([centres, gaps]))
-
-
-def pair_gaps_in(body: Body, frames: Floats) -> Floats:
-    """Return for each pair of `SphereTree.pairs` the least gap between their leaves in one pose."""
-    spheres, links, pairs = body.spheres
-    leaves = np.flatnonzero(body.spheres.is_leaf)
-    centres = rotations.transform(frames[links[leaves, 0]], spheres[leaves, :3])
-    radii = spheres[leaves, 4]
-    tops = np.unique(pairs)
-    spans = dict(zip(tops.tolist(), map(slice, *np.searchsorted(leaves, [tops, links[tops, 1]])), strict=True))
-    gaps = cdist(centres, centres) - radii - radii[:, None]
-    return np.array([gaps[spans[a], spans[b]].min() for a, b in pairs.tolist()])

@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotations
@@ -36,6 +37,17 @@ class SphereTree(NamedTuple):
     @property
     def is_leaf(self) -> Bools:
         return self.links[:, 1] == np.arange(len(self.links)) + 1
+
+    def pair_gaps(self, frames: Floats) -> Floats:
+        """Return for each of the `pairs` the least gap between their leaves in one pose."""
+        spheres, links, pairs = self
+        leaves = np.flatnonzero(self.is_leaf)
+        centres = rotations.transform(frames[links[leaves, 0]], spheres[leaves, :3])
+        radii = spheres[leaves, 4]
+        tops = np.unique(pairs)
+        spans = dict(zip(tops.tolist(), map(slice, *np.searchsorted(leaves, [tops, links[tops, 1]])), strict=True))
+        gaps = cdist(centres, centres) - radii - radii[:, None]
+        return np.array([gaps[spans[a], spans[b]].min() for a, b in pairs.tolist()])
 
 
 class _SphereTreeBuilder:

@@ -84,10 +84,6 @@ class WalkStart:
             moving_world=self.world,
         )
 
-    def widened(self, metres: float) -> "WalkStart":
-        """Return this start for a gait whose feet pass each other that much further apart."""
-        return replace(self, walker=replace(self.walker, measures=replace(self.walker.measures, widening=metres)))
-
     def relaxed(self, seed: int, progress: Progress) -> "WalkStart":
         """Return this start after a prelude that brings the character to a relaxed stance."""
         frames = plan_relax(self.planning_scene, seed, progress).frames
@@ -195,9 +191,10 @@ def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpac
             "The character is sitting or lying. Key it standing first, and start there.",
             planning_scene.frames[0, :, 3],
         )
-    allowed_contacts = with_soft_armpits(with_crowded_limbs(space)).allowed_contacts._replace(
-        planted=np.zeros_like(space.allowed_contacts.planted)
-    )
+    space = with_soft_armpits(with_crowded_limbs(space))
+    if planning_scene.brush:
+        space = space.with_pair_gaps(space.allowed_contacts.pair_gaps.clip(max=0) - planning_scene.brush * space.size)
+    allowed_contacts = space.allowed_contacts._replace(planted=np.zeros_like(space.allowed_contacts.planted))
     return replace(space, allowed_contacts=allowed_contacts, is_walking=True)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..between.replanning import CollisionReplanner
-from ..body.crowding import with_legs_brushing
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.load import are_held, with_closed_chains
@@ -30,9 +29,6 @@ MAX_ANKLE_ERROR = 0.012  # metres in an adult by which an ankle may miss its tra
 MAX_KNEE_BEND = np.radians(152)  # radians (tuned)
 MAX_WALKING_ACCELERATION = 82.0  # m/s² of a joint; captured walks have up to 81
 MAX_RUNNING_ACCELERATION = 260.0  # m/s² of a joint (tuned)
-# Metres in an adult by which a rig may play one leg further into the other than a plan may have it. Plans graze their
-# limit in tight turns, where a control rig's error of under a millimetre would otherwise refuse them (tuned).
-PLAYED_LEG_BRUSH = 0.002
 END_BLEND_TIME = 0.7  # seconds over which a walk is blended into a given last pose (tuned)
 
 
@@ -207,5 +203,5 @@ def verify_as_walked(planning_scene: PlanningScene, played: Floats, advice: str)
     progress = Progress()
     if not mover_underfoot(planning_scene.world, played[0], planning_scene.body.skeleton.size):
         planning_scene = replace(planning_scene, world=with_floor(planning_scene))
-    space = with_legs_brushing(walking_space(planning_scene, progress), PLAYED_LEG_BRUSH)
+    space = walking_space(planning_scene, progress)
     verify_in(space, planning_scene, played, advice)

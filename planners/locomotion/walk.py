@@ -24,6 +24,7 @@ from ..navigation.graph import WalkableGround
 from ..navigation.graph_search import SEARCH_BAND, BeyondRegion, find_path
 from ..navigation.route import Route, smooth_route
 from ..progress import Progress
+from .adaptations import adapted
 from .destinations import Destination, stance_faults, waypoint_at
 from .footholds import FIRM
 from .footprint_planner import FootprintPlanner
@@ -43,7 +44,6 @@ SAME_PLACE_RADIUS = 0.7  # metres in an adult within which collisions count as b
 FAILURES_PER_PLACE = 3  # collisions at one place after which the route avoids it (tuned)
 # Metres in an adult that are added to the clearance from movers each time that one hits (tuned).
 MOVER_CLEARANCE_STEP = 0.08
-GAIT_WIDENINGS = (0.025, 0.06)  # metres in an adult that are added between the feet, in turn (tuned)
 MAX_PLATFORM_STOPS = 6  # stops of movers that are tried as ground (tuned)
 BOARDING_TIME = 1.2  # seconds from a platform's coming to rest until a foot lands on it, about two steps (tuned)
 PASSING_DISTANCE = 1.5  # metres in an adult from the pelvis, within which the walker is passing a mover (tuned)
@@ -101,7 +101,7 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
 def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progress: Progress) -> Walk:
     """Plan a walk on static ground, or failing that, over a mover during one of its stops."""
     try:
-        return _in_any_width(start, walk_query, goal, progress)
+        return _in_any_gait(start, walk_query, goal, progress)
     except PlanError as error:
         if error.status not in ("no_route", "goal_blocked", "out_of_reach") or isinstance(error, BeyondRegion):
             raise
@@ -113,7 +113,7 @@ def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progres
     ]
     for stop in near[:MAX_PLATFORM_STOPS]:
         try:
-            return _in_any_width(start.with_platforms([stop]), walk_query, goal, progress)
+            return _in_any_gait(start.with_platforms([stop]), walk_query, goal, progress)
         except PlanError as error:
             if error.status in FINAL:
                 raise
@@ -122,17 +122,22 @@ def _to_goal(start: WalkStart, walk_query: WalkQuery, goal: Destination, progres
     raise missed[0] if missed else blamed_on_a_mover(start.world, refusal, start.walker.measures.size)
 
 
-def _in_any_width(start: WalkStart, walk_query: WalkQuery, goal: Destination, progress: Progress) -> Walk:
-    """Plan a walk in the body's usual gait, and then in wider ones for as long as one leg catches the other."""
-    for widening in GAIT_WIDENINGS:
+def _in_any_gait(start: WalkStart, walk_query: WalkQuery, goal: Destination, progress: Progress) -> Walk:
+    """Plan a walk in the body's usual gait, and then in ones that are adapted to whatever has gone wrong."""
+    may_slow = walk_query.speed is None and walk_query.keys is None
+    refusal = None
+    while True:
         attempts = _WalkAttempts(start, walk_query, goal, progress)
         try:
             return attempts.run()
         except PlanError as error:
-            if error.status != "no_route" or isinstance(error, BeyondRegion) or not attempts.have_legs_met:
+            if error.status in FINAL or isinstance(error, BeyondRegion):
                 raise
-        start = start.widened(widening * start.walker.measures.size)
-    return _WalkAttempts(start, walk_query, goal, progress).run()
+            refusal = refusal or error
+            following = adapted(start, attempts.hits, may_slow, progress) if error.status == "no_route" else None
+        if following is None:
+            raise refusal
+        start = following
 
 
 def _unused_stops(start: WalkStart) -> list[PlatformStop]:
@@ -206,12 +211,6 @@ class _WalkAttempts:
                 refusal = refusal or _refusal(result)
                 planned_route = None
         raise refusal or _refusal(self.hits[-1])
-
-    @property
-    def have_legs_met(self) -> bool:
-        """Whether one leg has hit the other in any attempt."""
-        bodily = (hit for hit in self.hits if hit.obstacle is None and not isinstance(hit, JointStrain))
-        return any(0 < hit.joint < UPPER_BODY for hit in bodily)
 
     def _walkable_ground(self) -> WalkableGround:
         """Return the walkable ground, with the frozen movers as static obstacles."""

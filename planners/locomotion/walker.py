@@ -46,6 +46,8 @@ class BodyMeasures:
     # (n, 4) spheres round those props; see `BoundingVolume`.
     load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)))
     widening: float = 0.0  # metres that are added to the spacing of the feet, after the legs have caught each other
+    step_share: float = 1.0  # the factor on the steps' length and the feet's roll, after ordinary ones have failed
+    has_bulk: bool = False  # whether `load_spheres` also cover the gear and the parts that stick out of the body
 
     @property
     def size(self) -> float:
@@ -68,12 +70,12 @@ class BodyMeasures:
         """The length of this body's steps relative to an adult's."""
         foot = self.feet[0]
         roll = LONG_FOOT_GAIN * max(foot.tip + foot.heel - LONG_FOOT * self.leg, 0)
-        return min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
+        return self.step_share * min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
 
     @cached_property
     def roll_share(self) -> float:
         """The share of an adult's pitch by which the feet roll, since a long foot would lift its ankle to the hip."""
-        return min(MAX_ROLLED_FOOT * self.leg / max(self.feet[0].tip, 1e-9), 1.0)
+        return self.step_share * min(MAX_ROLLED_FOOT * self.leg / max(self.feet[0].tip, 1e-9), 1.0)
 
     @cached_property
     def foot_spacing(self) -> float:

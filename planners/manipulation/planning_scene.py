@@ -41,6 +41,7 @@ class PlanningScene:
     path_planner: PathPlanner = field(default_factory=PathPlanner)
     may_settle: bool = True  # whether the feet may be set down first; not so if a walk has just placed them
     may_cut_in: bool = False  # whether a buried foot may be out of the ground on the very first key
+    brush: float = 0.0  # metres in an adult by which a walker's own parts may overlap more than usual
 
     def eased_in(self, frames: Floats) -> Floats:
         """Return a motion's frames, led in from this pose if they begin with its feet set down on the ground."""

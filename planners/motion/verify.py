@@ -11,7 +11,7 @@ from ..body.collision import GAP_SLOPE, Proximities
 from ..body.kinematics import THIGHS, UPPER_BODY
 from ..body.space import SOLE_GIVE, BodySpace
 from ..body.stance import SOLES
-from ..geometry import rotations
+from ..geometry import queries, rotations
 from ..geometry.rotations import length
 from ..geometry.world import Scenery, World, overlap
 from ..progress import Progress
@@ -31,6 +31,9 @@ SOLE_DEPTH = 0.03  # the same for feet and shins (tuned)
 SEAT_DEPTH = 0.05  # the same for the pelvis and the thighs of a seated body (tuned)
 LOAD_DEPTH = 0.035  # the same for a prop as it is picked up, since it may have been placed by eye (tuned)
 WALKING_DEPTH = 0.004  # metres in an adult that the skin of a walking foot may sink (tuned)
+GROUND_SLOPE = np.radians(
+    40
+)  # radians; a steeper surface is no ground for a thick shin or a low belly to sink into (tuned)
 FIRST_STEP = 0.3  # metres in an adult after which a foot has left whatever it started in (tuned)
 MOST_PARTS = 32  # the most parts into which the interval between two keys is divided (tuned)
 KEYS_PER_BATCH = 45  # keys that are checked at once (tuned)
@@ -78,14 +81,24 @@ def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = (
 
 
 def _deepest(
-    space: BodySpace, scenery: Scenery, frames: Floats, times: Floats, probes: Ints, allowed: Floats
+    space: BodySpace,
+    scenery: Scenery,
+    frames: Floats,
+    times: Floats,
+    probes: Ints,
+    allowed: Floats,
+    ground_give: float = 0.0,
 ) -> Collision | None:
     """Return the worst skin sample of the first pose in which any is deeper than `allowed`, or None.
 
-    `allowed` has a depth for every probe of the body, and `probes` are the indices of those to check.
+    `allowed` has a depth for every probe of the body, and `probes` are the indices of those to check. A sample may be
+    `ground_give` metres deeper in a surface that is level enough to stand on.
     """
     depths, hits = space.body.skin_depths(scenery.tree, frames, probes, allowed[probes].min(initial=1))
     excess = depths - allowed[probes]
+    if ground_give:
+        slopes = np.abs(queries.normals(scenery.tree.triangles[hits.triangle])[:, 2])
+        excess[depths > 0] -= ground_give * (slopes > np.cos(GROUND_SLOPE))
     if not (excess > 0).any():
         return None
     pose = int((excess > 0).any(axis=1).argmax())
@@ -176,7 +189,7 @@ def _check_poses(
     is_leaving = proximities.required_gap - resting_gap < GAP_SLOPE * LEAVING_DISTANCE * size
     excess[~proximities.is_self & (resting_gap < -OVERLAP * size) & is_leaving] = 0
     if space.is_walking:
-        excess[~proximities.is_self & np.isin(body.spheres.links[proximities.node, 0], SOLES + body.thick_shins)] = 0
+        excess[~proximities.is_self & np.isin(body.spheres.links[proximities.node, 0], SOLES + body.low_joints)] = 0
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
         pose = proximities.pose[first]
@@ -190,7 +203,6 @@ def _check_poses(
     near_probes = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
     allowed[SOLES] = size * (WALKING_DEPTH if space.is_walking else SOLE_DEPTH)
-    allowed[body.thick_shins] = SOLE_GIVE * size
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     start_depths = np.zeros(frames.shape[1])
     depths = body.skin_depths((at_start or space).tree, space.resting, near_probes)[0]
@@ -203,10 +215,11 @@ def _check_poses(
     for joint in np.flatnonzero(near.any(axis=0)):
         progress.tick()
         probes = np.flatnonzero(body.probe_joints == joint)
+        give = (SOLE_GIVE - SKIN_DEPTH) * size * (joint in body.low_joints)
         for depth in np.unique(allowed[near[:, joint], joint]):
             poses = np.flatnonzero(near[:, joint] & (allowed[:, joint] == depth))
             limits = np.full(len(body.probe_joints), depth)
-            found.append(_deepest(space, scenery, frames[poses], times[poses], probes, limits))
+            found.append(_deepest(space, scenery, frames[poses], times[poses], probes, limits, give))
     return min(filter(None, found), key=lambda hit: (hit.time, -hit.depth), default=None)
 
 

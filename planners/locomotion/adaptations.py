@@ -1,0 +1,52 @@
+"""Suit the gait to a body for which the ordinary one has failed.
+
+Each adaptation answers one kind of fault, and they add up. A walk that needs none is planned without any.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..body.kinematics import UPPER_BODY
+from ..motion.verify import Collision
+from ..progress import Progress
+from .carry_pose import with_bulk
+from .start import WalkStart, walking_space
+from .synthesis import JointStrain
+from .walker import BodyMeasures
+
+WIDENINGS = (0.025, 0.06)  # metres in an adult that are added between the feet, in turn (tuned)
+GENTLE_STEP = 0.7  # share of its length and of its foot's roll that a gentle step has (tuned)
+GENTLE_ARMS = 0.4  # the most that `Style.arms` is in a gentle gait (tuned)
+GENTLE_SWAY = 0.5  # the most that `Style.sway` is in a gentle gait (tuned)
+# Metres in an adult by which parts that no gait keeps apart may overlap further. Check reports 1.8 cm (tuned).
+LAST_BRUSH = 0.012
+
+
+def adapted(start: WalkStart, faults: Sequence[Collision], may_slow: bool, progress: Progress) -> WalkStart | None:
+    """Return a start with the next adaptation that may avoid some faults, or None if there is no more.
+
+    The steps are shortened only if it `may_slow`, which it may not when the speed or the arrival is given.
+    """
+    measures, style = start.walker.measures, start.walker.style
+    strains = [fault for fault in faults if isinstance(fault, JointStrain)]
+    own = [fault for fault in faults if fault.obstacle is None and fault not in strains]
+    with_scenery = [fault.joint for fault in faults if fault.obstacle is not None]
+    wider = [metres for share in WIDENINGS if (metres := share * measures.size) > measures.widening]
+    if wider and any(0 < fault.joint < UPPER_BODY for fault in own):
+        return _with(start, replace(measures, widening=wider[0]))
+    if not measures.has_bulk and any(not 0 < joint < UPPER_BODY for joint in with_scenery):
+        bulky = with_bulk(measures, start.planning_scene, progress)
+        if len(bulky.load_spheres) > len(measures.load_spheres):
+            return _with(start, bulky)
+    if may_slow and measures.step_share == 1 and (strains or own or {*with_scenery} & {*measures.body.low_joints}):
+        style = replace(style, arms=min(style.arms, GENTLE_ARMS), sway=min(style.sway, GENTLE_SWAY))
+        gentle = replace(start, walker=replace(start.walker, style=style))
+        return _with(gentle, replace(measures, step_share=GENTLE_STEP))
+    if own and not start.planning_scene.brush:
+        scene = replace(start.planning_scene, brush=LAST_BRUSH)
+        return replace(start, planning_scene=scene, space=walking_space(scene, progress))
+    return None
+
+
+def _with(start: WalkStart, measures: BodyMeasures) -> WalkStart:
+    return replace(start, walker=replace(start.walker, measures=measures))
