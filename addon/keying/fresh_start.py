@@ -14,7 +14,7 @@ from ..animation import curves, timeline
 from ..scene import posed_gear
 from ..scene.rig import read_pose, read_rig
 from ..stored import records
-from . import takes, travel
+from . import takes, travel, writer
 from .keys import KeyTrack
 from .splice import Splice
 from .transaction import transaction
@@ -47,7 +47,7 @@ def write(armature: Object, frame: int, move: Floats, is_shifted: bool) -> None:
             splice = Splice(bag, frame, frame, False)
             changes.rollback.callback(splice.undo)
             if frame > bpy.context.scene.frame_start:
-                _keep_earlier_frames(splice, tracks)
+                _keep_earlier_frames(armature, record, splice, tracks)
             for track in tracks:
                 takes.remember_pose(record, track.bone, records.OBJECT if track.bone == armature else track.bone.name)
                 for channel, value in zip(track.channels, track.values[0].tolist(), strict=True):
@@ -61,8 +61,10 @@ def write(armature: Object, frame: int, move: Floats, is_shifted: bool) -> None:
         snapshot.release(armature)
 
 
-def _keep_earlier_frames(splice: Splice, tracks: list[KeyTrack]) -> None:
-    """Give the channels that the take lacks keys which play as their unkeyed values did."""
+def _keep_earlier_frames(armature: Object, record: records.Record, splice: Splice, tracks: list[KeyTrack]) -> None:
+    """Give the channels that the take lacks keys which play as the NLA strips or their unkeyed values did."""
+    writer.make_room_in_nla(armature, record, splice, tracks, False)
+    timeline.refresh(splice.start)
     for track in tracks:
         for channel, value in zip(track.channels, track.present(), strict=True):
             if not splice.has(channel):

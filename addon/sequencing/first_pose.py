@@ -17,7 +17,7 @@ from ...planners.errors import PlanError
 from ...planners.geometry.rotations import length
 from ...shots.traits import Skill
 from .. import jobs
-from ..animation import curves, timeline
+from ..animation import timeline
 from ..keying import fresh_start, travel
 from ..keying.backup import restored_on_failure
 from ..keying.keyed_bones import KeyedBones
@@ -125,7 +125,7 @@ def _recover(context: RequestContext) -> jobs.Request[list[_Standing]]:
 def _set_aside(context: RequestContext, cause: str | None = None) -> jobs.Request[list[_Standing]]:
     """Set a character's animation aside for some cause. The list is empty if that may not be done."""
     armature, start = context.armature, context.start
-    if records.motions(armature) or (start > bpy.context.scene.frame_start and curves.playing_strips(armature)):
+    if records.motions(armature):  # planned work would be lost
         return []
     with timeline.visiting(start, armature):
         cause = cause or (STRAY_GEAR if recovery.has_stray_gear(armature) else UNPLAYABLE)
