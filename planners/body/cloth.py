@@ -175,11 +175,16 @@ class _Anatomy:
         bones, weights = heaviest(self.skin.weights), self.skin.weights
         is_extra = self.is_trunk & ~np.isin(bones, self.skeleton.source_bones)
         found = np.zeros(len(bones), bool)
+        parts = connected_pieces(self.points, self.skin.faces[is_extra[self.skin.faces].all(axis=1)])
+        is_long = np.isin(parts, parts[is_extra & (self.distances > MIN_APPENDAGE)])
         for bone in np.unique(bones[is_extra]):
             own = is_extra & (bones == bone)
             core = (self.joints == self.joints[own][0]) & ~is_extra
-            is_long = self.distances[own].max() > MIN_APPENDAGE
-            if is_long and core.any() and np.median(self.distances[own]) > OUTLYING * np.median(self.distances[core]):
+            if (
+                is_long[own].any()
+                and core.any()
+                and np.median(self.distances[own]) > OUTLYING * np.median(self.distances[core])
+            ):
                 is_blended = weights[:, [bone]].toarray().ravel() < WHOLE_WEIGHT
                 found |= own & np.isin(self.pieces, self.pieces[is_blended])
         return found

@@ -31,9 +31,11 @@ def with_crowded_limbs(space: BodySpace) -> BodySpace:
             gaps = np.where(own, least - brush, gaps)
     gaps = np.where((shins == 2) & (at_rest < 0), -space.size, gaps)
     # A shoulder whose flesh reaches nearly to the elbow meets the forearm as soon as the arm comes down.
-    is_beside = np.isin(joints[:, 1], skeleton.named("clavicle")) & (at_rest < brush)
+    is_shoulder = np.isin(joints[:, 1], skeleton.named("clavicle"))
+    is_beside = is_shoulder & (at_rest < brush)
     is_beside |= np.isin(joints[:, 1], [0, *skeleton.named("spine")]) & (at_rest < 0)
     is_crowded = np.isin(joints[:, 0], skeleton.named("forearm")) & is_beside
+    gaps = np.where(is_crowded & is_shoulder & (at_rest < 0), -space.size, gaps)  # they are one mass of flesh
     return space.with_pair_gaps(np.where(is_crowded, np.minimum(gaps, at_rest.clip(max=0) - brush), gaps))
 
 

@@ -46,7 +46,8 @@ OFF_AXIS_PENALTY = 0.3  # on a fingertip candidate's distance from the bone's ax
 # A sphere of the trunk whose skin has this much weight on the arms covers an armpit. That skin folds away as the arm
 # comes down, so the sphere is not tested against the body (tuned).
 WEBBING_WEIGHT = 0.2
-WHOLLY_THIGH = 0.9  # the weight from which skin is a thigh's wherever it lies, as a holster's is (tuned)
+WHOLE_WEIGHT = 0.9  # the weight from which skin is one joint's wherever it lies, as a holster is a thigh's (tuned)
+MAX_BEHIND = 0.07  # metres in an adult before a limb's joint, within which blended skin may count as its own (tuned)
 TOUCHING_LEGS = 0.005  # metres in an adult between the lower legs at rest, under which they count as touching (tuned)
 GROUNDED_SHIN = 0.02  # metres in an adult; a shin whose skin comes this near to the sole stands on the ground (tuned)
 HEEL_SHARE = 0.6  # of the ankle's height: such a shin's skin below this is part of the foot (tuned)
@@ -77,7 +78,7 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
     spheres, probe_spheres, points, weights = [], [], [], []
     groups = _sample_groups(skeleton, skin, SAMPLE_SPACING * tolerances)
     for samples, wanted in groups:
-        owners = _with_belly_on_pelvis(skeleton, samples, _with_heels_on_feet(skeleton, samples, feet))
+        owners = _with_strays_on_parents(skeleton, samples, _with_heels_on_feet(skeleton, samples, feet))
         is_wanted = np.isin(owners, wanted)
         of_samples = np.empty(len(owners), np.int64)
         for joint in np.unique(owners[is_wanted]).tolist():
@@ -138,15 +139,21 @@ def _with_heels_on_feet(skeleton: Skeleton, samples: SkinSamples, feet: dict[str
     return owners
 
 
-def _with_belly_on_pelvis(skeleton: Skeleton, samples: SkinSamples, owners: Ints) -> Ints:
-    """Return the joint of each sample, with a thigh's skin that is further off than its knee counted as the pelvis'.
+def _with_strays_on_parents(skeleton: Skeleton, samples: SkinSamples, owners: Ints) -> Ints:
+    """Return the joint of each sample, with blended skin that lies far from its limb counted as the part's before.
 
-    That is a belly over short legs. It only partly follows the thigh, which would swing its spheres far from it.
+    Such skin only partly follows its joint, which would swing its spheres far from it. It is a belly over short legs,
+    or a long face of a coarse mesh that reaches back past an elbow, a knee or an ankle.
     """
+    is_blended = samples.weights.max(axis=1).toarray().ravel() < WHOLE_WEIGHT
+    origins = skeleton.rest[:, :, 3]
+    for joint in (*FEET, *skeleton.named("shin"), *skeleton.named("forearm")):
+        parent = skeleton.parents[joint]
+        behind = (samples.points - origins[joint]) @ rotations.unit(origins[parent] - origins[joint])
+        owners = np.where((owners == joint) & is_blended & (behind > MAX_BEHIND * skeleton.size), parent, owners)
     for thigh in THIGHS:
-        hip, knee = skeleton.rest[[thigh, thigh + 1], :, 3]
+        hip, knee = origins[[thigh, thigh + 1]]
         is_far = np.minimum(length(samples.points - hip), length(samples.points - knee)) > length(knee - hip)
-        is_blended = samples.weights[:, [thigh]].toarray().ravel() < WHOLLY_THIGH
         owners = np.where((owners == thigh) & is_far & is_blended, 0, owners)
     return owners
 

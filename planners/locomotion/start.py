@@ -52,6 +52,7 @@ class WalkStart:
     # The movers that are used as ground, and stand still in `planning_scene.world`.
     platform_stops: tuple[PlatformStop, ...] = ()
     moving_world: World | None = None  # the world in which those movers do move, if there are any
+    can_relax: bool = True  # false once no way to a relaxed stance has been found
 
     @property
     def prelude(self) -> int:
@@ -62,7 +63,11 @@ class WalkStart:
         """Tell whether relaxing first might avoid a collision, as for an arm that is still in a cupboard."""
         is_early = hit.time < MAX_BLEND_TIME * self.walker.time_scale and not 0 < hit.joint < UPPER_BODY
         return (
-            is_early and not self.prelude and not self.planning_scene.at_rest and self.initial_stance.swinging is None
+            is_early
+            and self.can_relax
+            and not self.prelude
+            and not self.planning_scene.at_rest
+            and self.initial_stance.swinging is None
         )
 
     @property

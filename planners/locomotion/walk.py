@@ -4,7 +4,7 @@ Whatever fails is penalised in the next attempt: first the footprints that led t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -204,13 +204,22 @@ class _WalkAttempts:
                 raise _platform_missed(result)
             if self._is_off_balance(footprints, result):
                 raise _off_balance(self.start, result.in_words, result.where)
-            if self.start.may_relax(result):
-                self.start = self.start.relaxed(self.walk_query.seed, self.progress)
+            if self.start.may_relax(result) and self._relax():
                 planned_route = None
             elif self._penalise(footprints, result):
                 refusal = refusal or _refusal(result)
                 planned_route = None
         raise refusal or _refusal(self.hits[-1])
+
+    def _relax(self) -> bool:
+        """Have the character relax before it sets out, and tell whether it could."""
+        try:
+            self.start = self.start.relaxed(self.walk_query.seed, self.progress)
+        except PlanError as error:
+            if error.status in FINAL:
+                raise
+            self.start = replace(self.start, can_relax=False)
+        return self.start.can_relax
 
     def _walkable_ground(self) -> WalkableGround:
         """Return the walkable ground, with the frozen movers as static obstacles."""

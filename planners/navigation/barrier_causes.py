@@ -32,8 +32,12 @@ def cramped_cause(walkable: WalkableGround, ground: Floats) -> tuple[str, str, F
         + 0.15 * volume.size
     )
     points = ground + volume.sphere_heights[:, None] * Z
-    hits = queries.nearest(tree, points, reach)
+    around = volume.max_gap_width * np.array([1, 1, 0]) + 0.1 * volume.size * Z
+    is_level = np.isfinite(queries.level_in(tree, ground - around, ground + around)[0])
+    hits = queries.nearest(tree, points, reach + is_level * volume.height / 2)
     is_beside = hits.found & (hits.point[:, 2] > ground[2] + 0.1 * volume.size)
+    if is_level and not is_beside.any():
+        return "no steps lead past the marked place", "Add a via point beside it", ground
     if not is_beside.any():
         return "the ground at the marked place is too rough for its feet", "Make it smoother", ground
     nearest = int(np.where(is_beside, hits.distance, np.inf).argmin())
