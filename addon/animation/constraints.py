@@ -39,6 +39,13 @@ def is_known(constraint: Any, armature: Object) -> bool:
     return is_own and not is_partial and constraint.owner_space in SPACES and constraint.target_space in SPACES
 
 
+def carrier(bone: PoseBone, armature: Object) -> str | None:
+    """Return the name of the one bone that carries a bone along by a constraint, if nothing else constrains that."""
+    links = [link for constraint in acting(bone) for link in _links(constraint)]
+    is_whole = all(c.type in REPARENTING and c.influence == 1 and is_known(c, armature) for c in acting(bone))
+    return links[0].subtarget if is_whole and len(links) == 1 else None
+
+
 def inputs(bone: PoseBone, armature: Object) -> list[PoseBone | None]:
     """Return the bones from which a bone with known constraints is computed. None stands for the armature itself."""
     found = [bone.parent]

@@ -4,6 +4,8 @@ In a control rig many of those parents belong to the mechanism, and are placed b
 Before any keys have been played they are predicted for all keys at once, and after that they are taken from the play.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from bpy.types import Object, PoseBone
 
@@ -11,6 +13,7 @@ from ...planners.arrays import Floats
 from ...planners.geometry import rotations
 from ..animation import constraints
 from ..scene import playback
+from ..scene.rig import read_constraint_offsets
 from .keys import BonePoses
 
 
@@ -31,14 +34,26 @@ def as_seen(poses: BonePoses, seen: Floats) -> Floats:
     return matrices
 
 
-def predicted(armature: Object, poses: BonePoses) -> Floats:
-    """Return the (keys, keyed bones, 4, 4) matrices of the parents, as the rig's constraints will place them."""
-    known = poses.own.poses if poses.own else poses.start[None]
+def predicted(armature: Object, poses: BonePoses) -> tuple[BonePoses, Floats]:
+    """Return the (keys, keyed bones, 4, 4) matrices of the parents, as the rig's constraints will place them.
+
+    They come after poses that make up for each constraint that stands in for a control's parent, such as Child Of. The
+    scene must be on the first frame.
+    """
+    keyed_bones, known = poses.keyed_bones, poses.own.poses if poses.own else poses.start[None]
     if not playback.is_constrained(armature):
-        return as_seen(poses, known)
-    mechanism, parents = _Mechanism(armature, poses, known), poses.keyed_bones.rig.parents[poses.keyed_bones.bones]
+        return poses, as_seen(poses, known)
+    mechanism, parents = _Mechanism(armature, poses, known), keyed_bones.rig.parents[keyed_bones.bones]
     matrices = [mechanism.move(bone) @ (known[:, bone] if bone >= 0 else np.eye(4)) for bone in parents.tolist()]
-    return np.stack(matrices, axis=1)
+    undoing = {}
+    for column, bone in enumerate(keyed_bones.bones):
+        if bone not in keyed_bones.released and (carrier := constraints.carrier(armature.pose.bones[bone], armature)):
+            offsets = (
+                poses.own.constraint_offsets[:, column] if poses.own else read_constraint_offsets(armature, [bone])
+            )
+            carried = mechanism.move(keyed_bones.rig.index[carrier]) @ known[:, bone]
+            undoing[bone] = known[:, bone] @ offsets @ rotations.affine_inverse(carried)
+    return replace(poses, undoing=undoing), np.stack(matrices, axis=1)
 
 
 class _Mechanism:

@@ -73,9 +73,10 @@ class KeyedStretch:
         # What one pass has keyed, the next must key again, even if it finds that it need not have moved.
         animated = poses.keyed_bones.animated | {track.channels[0].path for track in self.tracks}
         poses = replace(poses, keyed_bones=replace(poses.keyed_bones, animated=animated))
-        parents = (
-            control_parents.predicted(self.armature, poses) if seen is None else control_parents.as_seen(poses, seen)
-        )
+        if seen is None:
+            poses, parents = control_parents.predicted(self.armature, poses)
+        else:
+            parents = control_parents.as_seen(poses, seen)
         tracks = bone_tracks.tracks(self.armature, poses, self.frames, parents, self.first.transforms)
         if switches := poses.keyed_bones.switches:
             ours = {path: self.first.switches[path] if value is None else value for path, value in switches.items()}

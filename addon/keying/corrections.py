@@ -34,8 +34,8 @@ def for_constraints(armature: Object, poses: BonePoses, parents: Floats, seen: F
     for (bone, column), own in zip(columns.items(), asked.swapaxes(0, 1), strict=True):
         if (parent := keyed_bones.rig.parents[bone]) >= 0:
             own = seen[:, parent] @ rotations.affine_inverse(parents[:, column]) @ own
-        found[bone] = rotations.affine_inverse(seen[:, bone]) @ own
-    return replace(poses, played_offsets=poses.played_offsets | found)
+        found[bone] = own @ rotations.affine_inverse(seen[:, bone])
+    return replace(poses, undoing=poses.undoing | found)
 
 
 def for_joints(poses: BonePoses, seen: Floats, played: Floats, joints: Collection[int]) -> BonePoses:

@@ -74,8 +74,8 @@ class BonePoses:
     keeps_later: bool = False  # whether planned motion follows the last key, and is to be kept
     insists: bool = False  # whether a limb is released, instead of refused, if its controls make it collide
     untweaked: Floats | None = None  # the start pose with the rig's tweaks at rest, into which they fade
-    # By keyed bone: the (keys, 4, 4) constraint offsets that playing the keys has shown it to have.
-    played_offsets: dict[int, Floats] = field(default_factory=dict)
+    # By control: the (keys, 4, 4) moves that undo what its own constraints do to it, in place of its offsets.
+    undoing: dict[int, Floats] = field(default_factory=dict)
     # By control: (keys, 4, 4) moves in its own space, without which its joint has played off the plan.
     shifts: dict[int, Floats] = field(default_factory=dict)
 
@@ -126,8 +126,9 @@ class BonePoses:
         total[is_between, :, :3, :3] = turns * lengths[is_between, :, None]
         if self.own:
             total[:] = self.own.constraint_offsets
-        for bone, offsets in self.played_offsets.items():
-            total[:, bones.index(bone)] = offsets
+        if self.undoing:
+            planned, moves = self.of(np.array(list(self.undoing))), np.stack(list(self.undoing.values()), axis=1)
+            total[:, np.searchsorted(bones, list(self.undoing))] = rotations.affine_inverse(planned) @ moves @ planned
         total[:, np.isin(bones, list(self.keyed_bones.released))] = np.eye(4)
         return total
 

@@ -25,7 +25,7 @@ from ...planners.manipulation.targets import Target
 from ...planners.progress import Progress
 from ..animation import curves, timeline
 from ..stored import holds, lookup, records, settings
-from . import gear, obstacles, props, skins
+from . import gear, obstacles, posed_gear, props, skins
 from .rig import Rig, evaluated, read_pose, read_rig
 
 RANGE = 2.0  # metres in an adult round the feet, within which anything can be touched, with a margin (tuned)
@@ -102,8 +102,7 @@ def capture(
     frame, so call this inside `timeline.visiting`.
     """
     frame = bpy.context.scene.frame_current
-    rig = read_rig(armature)
-    pose = read_pose(armature)
+    rig = posed_gear.as_posed(read_rig(armature), pose := read_pose(armature))
     is_animated = curves.moves_bones(armature)
     is_unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=UNPOSED)
 

@@ -34,7 +34,7 @@ _skins: dict[Hashable, Skin | None] = {}  # by their content, with the most rece
 def attachments(armature: Object) -> dict[Object, str]:
     """Return every object that moves with an armature, each with the name of the bone that it is attached to.
 
-    The name is empty for an object that is skinned to the armature, or that follows the armature's object.
+    The name is empty for an object that is only skinned to the armature, or that follows the armature's object.
     """
 
     others = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != armature)
@@ -47,7 +47,7 @@ def attachments(armature: Object) -> dict[Object, str]:
         if obj in seen or obj == armature:
             return None
         if deformer(obj) == armature or obj in leading:
-            return ""
+            return str(obj.parent_bone) if obj.parent == armature and obj.parent_type == "BONE" else ""
         for constraint in obj.constraints:
             if _follows(constraint):
                 links: Any = getattr(constraint, "targets", [constraint])  # an Armature constraint has several
@@ -61,6 +61,13 @@ def attachments(armature: Object) -> dict[Object, str]:
         return anchor(obj.parent, (*seen, obj)) if obj.parent else None
 
     return {obj: bone for obj in bpy.context.scene.objects if (bone := anchor(obj)) is not None}
+
+
+def has_boneless_mesh(armature: Object) -> bool:
+    """Tell whether a visible mesh follows the armature's object and no bone, as a head that a game attaches may."""
+    parts = attachments(armature)
+    loose = {obj for obj, bone in parts.items() if obj.type == "MESH" and not bone} - helpers(armature, parts)
+    return any(obj.visible_get() and not obj.modifiers and not deformer(obj) for obj in loose)
 
 
 def _follows(constraint: Any) -> bool:

@@ -3,7 +3,7 @@
 Such a *follower* is part of the character, and its *leader* is the armature that gets the keys.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpy.types import Object, PoseBone
 
@@ -11,41 +11,62 @@ from . import records
 
 COPIED = {"COPY_TRANSFORMS": {"location", "rotation"}, "COPY_LOCATION": {"location"}, "COPY_ROTATION": {"rotation"}}
 HARMLESS = ("COPY_SCALE",)  # the constraints that may stand beside those
+LEAST_COPIES = 10  # bones that a follower must copy, which is about one for each part of a body
+SAME_LENGTH = 0.02  # the share by which a bone's distance from its parent may differ from that in the leader (tuned)
+
+
+class _Link(NamedTuple):
+    """The bone of another armature whose rotation a bone copies."""
+
+    leader: Object
+    bone: str
+    has_location: bool  # whether it copies its place too
 
 
 def leader_of(armature: Object) -> Object | None:
-    """Return the armature whose bones most of an armature's bones copy in full, or None.
+    """Return the armature whose bones take an armature's own exactly along, or None.
 
     An armature that has a take of its own is no follower, and neither is one in which any bone copies something else.
     """
-    bones, leaders, free = armature.pose.bones if armature.pose else (), set(), 0
-    for bone in bones:
-        if not bone.constraints:
-            free += 1
-        elif (link := _link(bone)) and link.target != armature:
-            leaders.add(link.target)
-        else:
+    links: dict[str, _Link] = {}
+    for bone in (bone for bone in (armature.pose.bones if armature.pose else ()) if bone.constraints):
+        if not (link := _link(bone)) or link.leader == armature:
             return None
-        if 2 * free > len(bones):
+        if not (link.has_location or _keeps_its_place(armature, bone, link, links)):
             return None
-    return leaders.pop() if len(leaders) == 1 and not records.motions(armature) else None
+        links[bone.name] = link
+    leaders = {link.leader for link in links.values()}
+    return leaders.pop() if len(leaders) == 1 and len(links) >= LEAST_COPIES and not records.motions(armature) else None
 
 
 def leading_bones(follower: Object) -> dict[str, str]:
     """Return the name of the leader's bone with which each of a follower's bones moves, if there is one."""
     found: dict[str, str] = {}
     for bone in follower.pose.bones:  # parents come first
-        if name := link.subtarget if (link := _link(bone)) else bone.parent and found.get(bone.parent.name):
+        if name := link.bone if (link := _link(bone)) else bone.parent and found.get(bone.parent.name):
             found[bone.name] = name
     return found
 
 
-def _link(bone: PoseBone) -> Any:
-    """Return one of the constraints by which a bone copies the place and the rotation of another, or None."""
+def _link(bone: PoseBone) -> _Link | None:
+    """Return what a bone copies, if all its constraints copy one other bone, and its rotation is among that."""
     acting: list[Any] = [c for c in bone.constraints if c.enabled and c.influence and c.type not in HARMLESS]
     if not all(map(_is_full_copy, acting)) or len({(c.target, c.subtarget) for c in acting}) != 1:
         return None
-    return acting[0] if len(set().union(*(COPIED[constraint.type] for constraint in acting))) == 2 else None
+    copied = set().union(*(COPIED[constraint.type] for constraint in acting))
+    return _Link(acting[0].target, acting[0].subtarget, "location" in copied) if "rotation" in copied else None
+
+
+def _keeps_its_place(armature: Object, bone: PoseBone, link: _Link, links: dict[str, _Link]) -> bool:
+    """Tell whether a bone that copies only a rotation is as far from the copying bone above it as in the leader."""
+    above = next((parent for parent in bone.parent_recursive if parent.name in links), None)
+    if above is None or (theirs := link.leader.data.bones.get(links[above.name].bone)) is None:
+        return False
+    own = (armature.matrix_world.to_3x3() @ (bone.bone.head_local - above.bone.head_local)).length
+    other = (
+        link.leader.matrix_world.to_3x3() @ (link.leader.data.bones[link.bone].head_local - theirs.head_local)
+    ).length
+    return bool(abs(own - other) <= SAME_LENGTH * max(own, bone.bone.length * armature.matrix_world.median_scale))
 
 
 def _is_full_copy(constraint: Any) -> bool:

@@ -92,7 +92,13 @@ class _Search(NamedTuple):
         for second_parent_cost in (0.0, SECOND_PARENT_COST):
             with suppress(PlanError):
                 return self._by_links(chosen, hierarchy.linked_by_skin(self.bones, second_parent_cost))
-        return self._by_links(chosen, hierarchy.with_one_root(self.bones))
+        try:
+            return self._by_links(chosen, hierarchy.with_one_root(self.bones))
+        except PlanError:  # gear on a control may have misled the links, while the limbs' own parents are right
+            if len(chosen) == len(ROLES):
+                raise
+        limbs = self._limbs(self.bones, chosen, with_trunk=False)
+        return self._by_links(limbs, hierarchy.linked_by_skin(self.bones, 0.0))
 
     def _by_links(self, chosen: dict[str, int], linked: Bones) -> Anatomy:
         """Return the body that is found when the bones have the parents of `linked`."""

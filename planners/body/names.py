@@ -28,6 +28,7 @@ HELPERS = frozenset(
         "ctrl",
         "control",
         "share",
+        "offset",
         "end",
         "nub",
         "top",
@@ -37,7 +38,9 @@ HELPERS = frozenset(
     ]
 )
 PALM = frozenset(["palm", "metacarpal", "carpal"])
-FILLERS = frozenset(["def", "deform", "bone", "joint", "jnt", "bind"])  # words that say nothing of the part
+FILLERS = frozenset(
+    ["def", "deform", "bone", "joint", "jnt", "bind", "stretch", "x"]
+)  # words that say nothing of the part
 SIDES = {"l": "L", "left": "L", "左": "L", "r": "R", "right": "R", "右": "R"}
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[左右]|[^\W\d_a-zA-Z左右]+")
 
@@ -46,6 +49,7 @@ class NameHint(NamedTuple):
     """What one bone's name suggests about that bone."""
 
     parts: frozenset[str]  # the keys of `WORDS` that it may stand for; none for a helper
+    mentions: frozenset[str]  # the parts that it names, even as their helper, as "thigh_twist" does
     side: str | None  # "L", "R" or None
     is_helper: bool
     is_thumb: bool
@@ -60,12 +64,13 @@ def hint(name: str) -> NameHint:
     side = next((SIDES[token] for token in reversed(tokens) if token in SIDES), None)
     words = [token for token in tokens if token not in SIDES and token not in FILLERS]
     is_helper = not HELPERS.isdisjoint(words)
+    plain = [word for word in words if word not in HELPERS]
     parts: frozenset[str] = frozenset()
-    for first in range(len(words)):  # the longest ending that is known, so that "fore arm" is no "arm"
-        ending = "".join(words[first:])
+    for first in range(len(plain)):  # the longest ending that is known, so that "fore arm" is no "arm"
+        ending = "".join(plain[first:])
         parts = frozenset(part for part, known in WORDS.items() if ending in known.split())
         if parts:
             break
     is_thumb = "thumb" in words or "親指" in words
     is_palm = not is_thumb and not PALM.isdisjoint(words)
-    return NameHint(frozenset() if is_helper else parts, side, is_helper, is_thumb, is_palm)
+    return NameHint(frozenset() if is_helper else parts, parts, side, is_helper, is_thumb, is_palm)

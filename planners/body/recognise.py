@@ -28,6 +28,11 @@ MIN_SEGMENT_RATIO = 0.45  # a limb's lower segment over its upper one (tuned)
 MAX_SEGMENT_RATIO = 2.2  # the same ratio at its greatest (tuned)
 MAX_NAMED_RATIO = 3.5  # the most by which one segment may exceed the other in a limb that is named as one (tuned)
 MIN_SEGMENT_LENGTH = 0.035  # of the rig's extent (tuned)
+MIN_NAMED_LENGTH = 0.015  # the same in a limb that is named as one (tuned)
+MIN_HALF = 0.3  # of a segment's length: how far before it a bone must start to be its first half (tuned)
+MAX_KINK = 0.2  # radians between two such halves (tuned)
+MAX_NAMED_KINK = 0.5  # the same where the first is named as a thigh or an upper arm (tuned)
+MIDWAY_PENALTY = 3  # off a limb's score, if it starts at a second half (tuned)
 MAX_PAIR_TILT = 0.3  # the difference in height between a pair's roots, over their distance (tuned)
 MAX_PAIR_MISMATCH = 0.15  # the difference in length between a pair's limbs, over their length (tuned)
 MIN_PAIR_WIDTH = 0.05  # the distance between a pair's roots, over their length (tuned)
@@ -145,7 +150,7 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
     for end, lower_segments in enumerate(segments):
         for middle, lower, lower_splits in lower_segments:
             for root, upper, upper_splits in segments[middle]:
-                if _is_in_proportion(lower / upper, bones.names[root], bones.names[middle]):
+                if _is_in_proportion(upper / extent, lower / extent, bones.names[root], bones.names[middle]):
                     shape = 2 * (upper + lower) / extent - abs(math.log(lower / upper))
                     uneven = abs(lower_splits - upper_splits)
                     shape -= SPLIT_PENALTY * (lower_splits + upper_splits) + UNEVEN_SPLIT_PENALTY * uneven
@@ -160,10 +165,28 @@ def _limbs(bones: Bones) -> Iterator[LimbCandidate]:
                     yield LimbCandidate((root, middle, end), upper + lower, shape)
 
 
-def _is_in_proportion(ratio: float, root: str, middle: str) -> bool:
-    """Tell whether a lower segment's length over an upper one's is a limb's. More is allowed if their names say so."""
-    is_named = any(top in hint(root).parts and lower in hint(middle).parts for top, lower, _ in (ARM, LEG))
-    return 1 / MAX_NAMED_RATIO < ratio < MAX_NAMED_RATIO if is_named else MIN_SEGMENT_RATIO < ratio < MAX_SEGMENT_RATIO
+def _is_in_proportion(upper: float, lower: float, root: str, middle: str) -> bool:
+    """Tell whether two lengths, as shares of the rig's, are a limb's. More is allowed if their bones' names say so."""
+    if any(top in hint(root).mentions and bend in hint(middle).parts for top, bend, _ in (ARM, LEG)):
+        return 1 / MAX_NAMED_RATIO < lower / upper < MAX_NAMED_RATIO
+    return MIN_SEGMENT_RATIO < lower / upper < MAX_SEGMENT_RATIO and min(upper, lower) > MIN_SEGMENT_LENGTH
+
+
+def _starts_midway(bones: Bones, limb: LimbCandidate, top: str) -> bool:
+    """Tell whether a limb's root is the second half of a thigh or an upper arm, in line with its parent.
+
+    That parent is named as one, or else carries skin and does not branch. In an arm, so does a clavicle before it.
+    """
+    root, middle, _ = limb.bones
+    above = bones.lineages[root][-2::-1][: 1 if top == "thigh" else 2]
+    if not above:
+        return False
+    parent, own = above[0], bones.areas[above].sum() + bones.subtree_areas[root]
+    is_unbranched = bones.areas[above].all() and np.isclose(bones.subtree_areas[above[-1]], own)
+    is_named = top in hint(bones.names[parent]).mentions
+    before, after = np.diff(bones.heads[[parent, root, middle]], axis=0)
+    is_in_line = rotations.angle_between(before, after) < (MAX_NAMED_KINK if is_named else MAX_KINK)
+    return bool((is_named or is_unbranched) and is_in_line and length(before) > MIN_HALF * length(after))
 
 
 def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -> Iterator[tuple[int, float, int]]:
@@ -171,7 +194,7 @@ def _segments(bones: Bones, heads: list[list[float]], end: int, extent: float) -
     line = bones.lineages[end]
     for splits, start in enumerate(line[-2 : -2 - MOST_SPLITS : -1]):
         span = math.dist(heads[start], heads[end])
-        if span > MIN_SEGMENT_LENGTH * extent:
+        if span > MIN_NAMED_LENGTH * extent:
             skipped = bones.heads[line[len(line) - 1 - splits : -1]] - bones.heads[start]
             axis = (bones.heads[end] - bones.heads[start]) / span
             if not splits or length(reject(skipped, axis)).max() < MAX_TWIST_BONE_OFFSET * span:
@@ -187,7 +210,7 @@ def _best_pair(
         return LimbCandidate((left[0], left[1], left[2]), 0, 0), LimbCandidate((right[0], right[1], right[2]), 0, 0)
 
     def score(limb: LimbCandidate) -> float:
-        total = limb.shape
+        total = limb.shape - MIDWAY_PENALTY * _starts_midway(bones, limb, parts[0])
         for part, bone in zip(parts, limb.bones, strict=True):
             name_hint = hint(bones.names[bone])
             total += (part in name_hint.parts) - HELPER_PENALTY * name_hint.is_helper
@@ -306,6 +329,7 @@ def _head(bones: Bones, roles: dict[str, int], up: Floats, left: Floats) -> int:
         bone
         for bone in np.flatnonzero(central).tolist()
         if bones.real[bone] == bone
+        and not hint(bones.names[bone]).side
         and bones.is_under(bone, chest)
         and not any(bones.common_ancestor(bone, arm) in (bone, arm) for arm in arms)
     ]

@@ -13,6 +13,7 @@ from scenes import OPEN
 
 from waypose import api
 from waypose.addon.scene.rig import read_rig
+from waypose.addon.stored import lookup
 
 GOAL = (0.5, -1.2, 0)
 
@@ -84,6 +85,15 @@ def test_a_keyed_property_that_rolls_a_foot_is_held(figure):
     api.clear(figure)
     judge.go(15)
     assert figure["roll"] == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("path", ['pose.bones["head"].length', "scale[0]"])
+def test_a_driver_may_read_what_cannot_be_set(figure, path):
+    control_rigs.with_ik(figure)
+    driver = figure.pose.bones["foot.L"].constraints[0].driver_add("influence").driver
+    driver.expression, source = "1 + 0 * var", driver.variables.new().targets[0]
+    source.id, source.data_path = figure, path
+    assert not is_last_resort(api.relax(figure))
 
 
 def test_a_control_is_found_for_every_joint(figure):
@@ -166,6 +176,18 @@ def test_the_skin_of_a_follower_is_the_leaders(figure):
     skin = read_rig(control_rigs.led_by_another_armature(figure)).humanoid.skin
     np.testing.assert_allclose(skin.vertices, sound.vertices, atol=1e-5)
     assert abs(skin.weights - sound.weights).max() == 0
+
+
+@pytest.mark.parametrize("scale", [1, 1.2])
+def test_copying_only_rotations_makes_a_follower_of_a_rig_with_the_same_proportions(figure, scale):
+    leader = control_rigs.led_by_another_armature(figure)
+    for bone in figure.pose.bones:
+        if bone.parent:
+            bone.constraints.remove(bone.constraints[0])
+            constrain(figure, bone.name, "COPY_ROTATION", bone.name, target=leader)
+    leader.scale = [scale] * 3
+    scenes.update()
+    assert lookup.character(figure) == (leader if scale == 1 else figure)
 
 
 def test_a_mesh_that_a_cage_deforms_takes_the_cages_weights(figure):
