@@ -76,7 +76,8 @@ def read_prop(obj: Object, rig: Rig, hold: Hold | None = None, riders: Sequence[
     if (solid := read_solid(holds.parts(obj), frame, rig.to_plan)) is None:
         raise lookup.bad(f"'{obj.name}' has no visible faces to hold. Choose a mesh, or an empty with meshes under it.")
     across = np.ptp(solid.mesh.vertices, axis=0).max()
-    if not SMALLEST < across < LARGEST:
+    size = rig.humanoid.skeleton.size
+    if not SMALLEST * min(size, 1) < across < LARGEST * max(size, 1):
         raise lookup.bad(
             f"'{obj.name}' is {across:.3g} m across, which nobody can pick up. Check its scale and the units."
         )

@@ -18,6 +18,7 @@ from ...planners.body.stance import FEET
 from ...planners.errors import PlanError
 from ...planners.geometry.rotations import length
 from ...planners.geometry.world import World
+from ...planners.locomotion.start import slowed_if_tiny
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.navigation.graph_search import BeyondRegion
 from .. import jobs
@@ -137,7 +138,11 @@ def along_line(
         when_barred=(lambda known: known + keys_in(PATIENCE)) if keys is None else None,
         when_outlasted=lambda count: count + keys_in(SPARE),
     )
-    return round_character(context, plan, horizon, [_region(line, margin * size, size) for margin in MARGINS])
+
+    def at_its_pace(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[Result, int]]:
+        return plan(scene if speed else slowed_if_tiny(scene), rig)
+
+    return round_character(context, at_its_pace, horizon, [_region(line, margin * size, size) for margin in MARGINS])
 
 
 def standing(armature: Object) -> tuple[Rig, Floats]:

@@ -169,9 +169,10 @@ class Body:
         """Return for each sphere the point, in its joint's frame, at which its probes start.
 
         That is its centre, except in a thin sole. There the centres lie on the skin, and would dip into the ground
-        with it.
+        with it. So might those of the `low_joints`, whose probes start at the joint itself.
         """
         starts = self.shapes.spheres[:, :3].copy()
+        starts[np.isin(self.shapes.joints, self.low_joints)] = 0
         for foot, side in zip(FEET, SIDES, strict=True):
             for joint in whole_foot(foot):
                 below = rotations.transform(

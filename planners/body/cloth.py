@@ -30,6 +30,9 @@ FLESH = 1.5  # times an ordinary limb's radius: skin this near to a bone is no a
 OUTLYING = 1.3  # times the usual distance of a joint's skin from the bones, beyond which a bone sticks out (tuned)
 MIN_APPENDAGE = 2.2  # times an ordinary radius from the bones; a breast's or a rib's skin ends nearer (tuned)
 MIN_CUFF = 0.04  # metres in an adult past the wrist, beyond which a sleeve is in the way of a grip (tuned)
+AHEAD = 0.03  # metres in an adult behind the ankles, in front of which cloth is in the way of a step (tuned)
+MIN_DROOP = 0.12  # metres in an adult under a forearm, beyond which its skin may be a hanging sleeve (tuned)
+DROOP_RATIO = 1.5  # times as far under the forearm as over it, which a thick gauntlet is not (tuned)
 WHOLE_WEIGHT = 0.9  # the skin weight above which a vertex follows one bone or one leg alone (tuned)
 BARE_SHARE = 0.4  # a joint that keeps less than this share of an ordinary one's skin gets a stand-in (tuned)
 
@@ -42,7 +45,8 @@ def rigid_skin(skeleton: Skeleton, skin: Skin | None) -> Skin:
     """
     if skin is None:
         return stand_in_skin(skeleton)
-    whole, is_soft = skin.by_joint(skeleton), gives_way(skeleton, skin)
+    anatomy = _Anatomy(skeleton, skin)
+    whole, is_soft = anatomy.by_joint, _gives_way(anatomy)
     if not is_soft.any():
         return whole
     kept = whole.part(~is_soft)
@@ -54,12 +58,17 @@ def rigid_skin(skeleton: Skeleton, skin: Skin | None) -> Skin:
         np.vstack([kept.vertices, added.vertices]),
         np.vstack([kept.faces, added.faces + len(kept.vertices)]),
         vstack([kept.weights, added.weights]).tocsr(),
+        hem=anatomy.hem(is_soft),
     )
 
 
 def gives_way(skeleton: Skeleton, skin: Skin) -> Bools:
     """Tell for each vertex of a skin that is weighted by bone whether it gives way."""
-    anatomy = _Anatomy(skeleton, skin)
+    return _gives_way(_Anatomy(skeleton, skin))
+
+
+def _gives_way(anatomy: "_Anatomy") -> Bools:
+    skin = anatomy.skin
     marks = np.zeros(len(skin.vertices), int) if skin.marks is None else skin.marks
     is_hinted = marks == SkinMark.HINTED
     if np.isin(anatomy.joints[is_hinted], SOLES).any():  # the mesh is a whole character, named after its hair or cape
@@ -137,23 +146,34 @@ class _Anatomy:
         return (self.joints == self.skeleton.index["head"]) & (self.lowness > 0) & ~self.is_flesh
 
     def cuffs(self) -> Bools:
-        """Find the ends of wide sleeves: a forearm's pieces that hang past the wrist, all round the hand."""
+        """Find wide sleeves: a forearm's skin that goes all round the wrist, and reaches past it or droops under it."""
         found = np.zeros(len(self.points), bool)
         for side in SIDES:
             forearm, wrist, hand = (self.skeleton.index[f"{part}.{side}"] for part in ("forearm", "wrist", "hand"))
             is_hand = np.isin(self.joints, self.skeleton.hand_joints(side))
-            x, y, past = ((self.skin.vertices - self.skeleton.rest[hand, :, 3]) @ self.skeleton.rest[forearm, :, :3]).T
+            axes = self.skeleton.rest[forearm, :, :3]
+            x, y, past = ((self.skin.vertices - self.skeleton.rest[hand, :, 3]) @ axes / self.skeleton.size).T
             is_over = np.isin(self.joints, (forearm, wrist)) & ~np.isin(self.pieces, self.pieces[is_hand])
-            is_far = is_over & (past > MIN_CUFF * self.skeleton.size)
-            if is_hand.any() and len(np.unique(2 * (x[is_far] > 0) + (y[is_far] > 0))) == 4:
+            quadrants = 2 * (x > 0) + (y > 0)
+            if not is_hand.any() or len(np.unique(quadrants[is_over])) < 4:
+                continue
+            if len(np.unique(quadrants[is_over & (past > MIN_CUFF)])) == 4:
                 found |= is_over & (past > 0)
+            rises = np.column_stack([x, y])[is_over] @ (self.skeleton.rest[0, :, 2] @ axes)[:2]
+            if -rises.min() > max(MIN_DROOP, DROOP_RATIO * rises.max()):
+                found |= is_over & ~self.is_flesh
         return found
 
-    def skirts(self) -> Bools:
-        """Find the cloth that hangs round the legs: it spans both, or it follows a thigh to far below the knee."""
-        is_hanging = (self.is_trunk | (self.joints < UPPER_BODY)) & (self.lowness > 0)
-        is_low, is_foot = is_hanging & (self.lowness > CROTCH), np.isin(self.joints, SOLES)
-        found = np.isin(self.joints, THIGHS) & (self.lowness > COAT_TAIL) & ~self.is_flesh
+    @cached_property
+    def is_hanging(self) -> Bools:
+        """Whether the vertex lies below the hips, and is no arm's."""
+        return (self.is_trunk | (self.joints < UPPER_BODY)) & (self.lowness > 0)
+
+    @cached_property
+    def skirt(self) -> Bools:
+        """Whether the vertex is of cloth that spans both legs."""
+        is_low, is_foot = self.is_hanging & (self.lowness > CROTCH), np.isin(self.joints, SOLES)
+        found = np.zeros(len(self.points), bool)
         faces = self.skin.faces[is_low[self.skin.faces].any(axis=1)]
         if len(spanning := self._spanning(faces)):
             parts = connected_pieces(self.points, faces)
@@ -162,10 +182,23 @@ class _Anatomy:
                 if not self._is_belly(faces[own[faces[:, 0]]]):
                     # Where the legs are welded to the cloth, they stay.
                     found |= own & is_low & (~is_foot & ~self.is_flesh if is_foot[own].any() else True)
+        return found
+
+    def skirts(self) -> Bools:
+        """Find the cloth that hangs round the legs: it spans both, or it follows a thigh to far below the knee."""
+        found = self.skirt | (np.isin(self.joints, THIGHS) & (self.lowness > COAT_TAIL) & ~self.is_flesh)
         if not found.any():
             return found
-        is_garment = np.isin(self.pieces, np.setdiff1d(self.pieces[found], self.pieces[is_foot]))
-        return found | (is_garment & is_hanging & ~self.is_flesh)
+        is_garment = np.isin(self.pieces, np.setdiff1d(self.pieces[found], self.pieces[np.isin(self.joints, SOLES)]))
+        return found | (is_garment & self.is_hanging & ~self.is_flesh)
+
+    def hem(self, is_soft: Bools) -> float:
+        """Return the `lowness` down to which soft skin spans the front of both legs, or 0. A cape hangs behind them."""
+        is_ahead = self.points[:, 1] < self.origins[FEET, 1].mean() + AHEAD
+        is_cloth = is_soft & self.skirt & is_ahead
+        return float(
+            self.lowness[self._spanning(self.skin.faces[is_cloth[self.skin.faces].any(axis=1)])].max(initial=0)
+        )
 
     def appendages(self) -> Bools:
         """Find the skin of extra bones that stick out of the trunk or the head, such as a tail's or a braid's.

@@ -65,6 +65,7 @@ class CollisionSpheres:
     probe_weights: csr_matrix  # (samples, joints): skin weights
     fingertips: dict[str, Floats]  # by side: the point that touches a target, in `Skeleton.fingertip`'s frame
     feet: dict[str, Floats]  # by side: (n, 4) vertices in the foot's frame, each with the toes' weight
+    hem: float = 0.0  # as in `Skin`
 
 
 def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionSpheres:
@@ -102,7 +103,7 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
         weights.append(samples.weights[is_wanted])
     tips = {side: _fingertip(skeleton, groups[0][0], side) for side in SIDES}
     probes = np.concatenate(probe_spheres), np.vstack(points), vstack(weights).tocsr()
-    return CollisionSpheres(np.array(joints), np.vstack(spheres), *probes, tips, feet)
+    return CollisionSpheres(np.array(joints), np.vstack(spheres), *probes, tips, feet, skin.hem)
 
 
 def _sample_groups(skeleton: Skeleton, skin: Skin, spacings: Floats) -> list[tuple[SkinSamples, list[int]]]:

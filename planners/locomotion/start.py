@@ -29,6 +29,9 @@ from .style import Style
 from .walker import Walker, measure_body
 
 MIN_KEYS_PER_STEP = 3.5  # with fewer keys to an ordinary step, the feet go through the floor between them (tuned)
+STEP_TIME = 0.54  # seconds in an adult that an ordinary step takes (tuned)
+TINY_TIME_SCALE = 0.35  # the `Walker.time_scale` of a figure some 20 cm tall, below which one may be slowed (tuned)
+SLOWED_TIME_SCALE = 0.8  # the `Walker.time_scale` that it then seems to have (tuned)
 ARMPIT_OVERLAP = 0.02  # metres in an adult by which an upper arm may sink into the body (tuned)
 IMPLIED_FLOOR_NAME = "the level of the feet"  # what messages call the floor that is added to a scene without one
 FLOOR_RAYS = 300  # rays that look for a floor, in a sunflower pattern that lines up with no floorboards (tuned)
@@ -113,12 +116,26 @@ class WalkStart:
         )
 
 
+def slowed_if_tiny(planning_scene: PlanningScene) -> PlanningScene:
+    """Return the scene in slow motion if its character is so small that a step would fall between the keys.
+
+    A figure of a few centimetres, as a wrong unit of import makes it, then takes its steps at the pace of a child.
+    """
+    time_scale = np.sqrt(measure_body(planning_scene.body.bare, True).step_scale)
+    if time_scale > TINY_TIME_SCALE or STEP_TIME * time_scale / planning_scene.interval >= MIN_KEYS_PER_STEP:
+        return planning_scene
+    share, world = float(time_scale / SLOWED_TIME_SCALE), planning_scene.world
+    return replace(
+        planning_scene, interval=share * planning_scene.interval, world=replace(world, interval=share * world.interval)
+    )
+
+
 def prepare_walk(
     planning_scene: PlanningScene, style: Style, seed: int, bends_toes: bool, progress: Progress
 ) -> WalkStart:
     """Return the start of a walk from the scene's pose. Refuse a pose or a frame rate that allows no walk."""
     walker = Walker.of(measure_body(planning_scene.body.bare, bends_toes), style, seed)
-    if (keys := 0.54 * walker.time_scale / planning_scene.interval) < MIN_KEYS_PER_STEP:
+    if (keys := STEP_TIME * walker.time_scale / planning_scene.interval) < MIN_KEYS_PER_STEP:
         needed_rate = np.ceil(MIN_KEYS_PER_STEP / keys / planning_scene.interval)
         raise PlanError(
             "bad_input",

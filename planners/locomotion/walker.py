@@ -33,6 +33,8 @@ LONG_FOOT = 0.6  # leg lengths; rolling over a longer foot, as a cartoon's is, l
 LONG_FOOT_GAIN = 0.3  # metres of leg that each further metre of foot is worth (tuned)
 MAX_LEG_GAIN = 1.2  # times its length that a leg is worth at most, with its ankle and its foot (tuned)
 MAX_ROLLED_FOOT = 0.7  # leg lengths from the ankle to the tip; a longer foot rolls less far (tuned)
+SKIRT_HEMS = (0.55, 0.9)  # shares of the way to the ankles, over which a skirt comes to shorten the steps (tuned)
+SKIRTED_STEP = 0.65  # share of its length that a step has in a skirt down to the ankles (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -70,12 +72,19 @@ class BodyMeasures:
         """The length of this body's steps relative to an adult's."""
         foot = self.feet[0]
         roll = LONG_FOOT_GAIN * max(foot.tip + foot.heel - LONG_FOOT * self.leg, 0)
-        return self.step_share * min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
+        return (
+            self._stride_share * min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
+        )
+
+    @property
+    def _stride_share(self) -> float:
+        """The share of its natural step that the body takes, which is less in a long skirt."""
+        return min(self.step_share, float(np.interp(self.body.shapes.hem, SKIRT_HEMS, (1, SKIRTED_STEP))))
 
     @cached_property
     def roll_share(self) -> float:
         """The share of an adult's pitch by which the feet roll, since a long foot would lift its ankle to the hip."""
-        return self.step_share * min(MAX_ROLLED_FOOT * self.leg / max(self.feet[0].tip, 1e-9), 1.0)
+        return self._stride_share * min(MAX_ROLLED_FOOT * self.leg / max(self.feet[0].tip, 1e-9), 1.0)
 
     @cached_property
     def foot_spacing(self) -> float:

@@ -88,7 +88,12 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
         for attempt in range(3):
             relaxed = find_goals(PostureCost(space, {}), np.random.default_rng(attempt), attempt, progress)
             if len(relaxed):
-                space = build_space(body, planning_scene.limits, space.frames(relaxed[0]), now.tree)
+                frames = space.frames(relaxed[0])
+                if not space.allowed_contacts.planted[
+                    0
+                ]:  # a heel that partly follows the shin dips as the knee unbends
+                    frames = settling.settled(body, frames, now.tree, settling.AT_REST)
+                space = build_space(body, planning_scene.limits, frames, now.tree)
                 break
     if hit := blocked_start(space, now):
         raise PlanError(

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
+from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.stance import FEET, whole_foot, whole_leg
 from ..geometry import queries, rotations
@@ -53,7 +54,7 @@ def settled(body: Body, frames: Floats, tree: TriangleTree, tolerance: GroundTol
         return frames
     planes = [_plane_under(tree, skin, places[foot], size) for foot, skin in zip(FEET, skins, strict=True)]
     rises = np.array([_rise(tree, skin, plane, size) for skin, plane in zip(skins, planes, strict=True)])
-    if np.isinf(rises).all() or (may_kneel and tolerance is not STRIDING):
+    if np.isinf(rises).all() or (may_kneel and tolerance is POSED):
         return frames
     lows = np.array([skin[:, 2].min() for skin in skins])
     turns = np.tile(np.eye(3), (2, 1, 1))
@@ -107,9 +108,9 @@ def with_feet_settled(frames: Floats, start: Floats, interval: float) -> Floats:
     if not has_settled(frames[0], start):
         return frames
     shares = _shares(len(frames), interval)
-    return np.concatenate(
-        [_with_feet(frames[: len(shares)], _feet_toward(frames, start, shares)), frames[len(shares) :]]
-    )
+    head = frames[: len(shares)].copy()
+    head[:, 1:UPPER_BODY, :, 3] += shares[:, None, None] * (start[0, :, 3] - frames[0, 0, :, 3])
+    return np.concatenate([_with_feet(head, _feet_toward(frames, start, shares)), frames[len(shares) :]])
 
 
 def _shares(keys: int, interval: float) -> Floats:
