@@ -156,7 +156,9 @@ def _passes(
             poses = corrections.for_constraints(armature, stretch.poses, stretch.parents, seen)
             # Controls are only moved off their plan once the cause cannot be a parent that was expected elsewhere.
             if corrected or not has_helped or _is_settled(stretch, poses, seen):
-                off = set(np.flatnonzero(worst[rig.source_bones] > 1).tolist())
+                off = set(
+                    np.flatnonzero((worst > playback_check.accepted(rig, constrained))[rig.source_bones]).tolist()
+                )
                 if not off or (corrected and not has_helped):
                     break
                 poses = corrections.for_joints(poses, seen, played, corrected := corrected | off)

@@ -19,8 +19,9 @@ from ..scene import rigify
 from ..scene.dependencies import Dependencies, split_path
 from ..scene.rig import Rig
 from ..stored import records, settings
-from . import probing
-from .probing import Controls, SwitchValues
+from . import control_search
+from .control_search import Controls
+from .probes import SwitchValues
 
 # These two stand in for a joint's index.
 STILL = -1  # for a bone that stays where it is
@@ -192,7 +193,7 @@ def _controls(
         if curve.data_path in state.keys() - given.keys() and len(values := curves.read_keys(curve)[:, curves.VALUE])
     }
     states = [state | {path: float(pick(values)) for path, values in ranges.items()} for pick in (np.min, np.max)]
-    return probing.find(armature, rig, graph, skin, states if states[0] != states[1] else states[:1])
+    return control_search.find(armature, rig, graph, skin, states if states[0] != states[1] else states[:1])
 
 
 def _switches(armature: Object, rig: Rig, graph: Dependencies) -> dict[str, float]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from bpy.types import Constraint, FCurve, Object, PoseBone
@@ -62,13 +63,30 @@ class Dependencies:
 
     def upstream(self, bones: Iterable[int]) -> set[Node]:
         """Return some bones, with all the bones and properties that they depend on."""
-        found = set[Node](bones)
-        waiting = list(found)
-        while waiting:
-            new = self.inputs.get(waiting.pop(), set()) - found
-            found |= new
-            waiting += new
-        return found
+        return _reachable(self.inputs, bones)
+
+    def downstream(self, bone: int) -> list[int]:
+        """Return a bone, with all the bones that depend on it."""
+        return [node for node in _reachable(self._outputs, [bone]) if isinstance(node, int)]
+
+    @cached_property
+    def _outputs(self) -> dict[Node, set[Node]]:
+        outputs = defaultdict[Node, set[Node]](set)
+        for node, sources in self.inputs.items():
+            for source in sources:
+                outputs[source].add(node)
+        return outputs
+
+
+def _reachable(links: dict[Node, set[Node]], starts: Iterable[Node]) -> set[Node]:
+    """Return some nodes, with all those to which links lead from them."""
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        new = links.get(waiting.pop(), set()) - found
+        found |= new
+        waiting += new
+    return found
 
 
 def split_path(path: str) -> tuple[str, str]:
