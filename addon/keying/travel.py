@@ -12,7 +12,7 @@ from ...planners.geometry import rotations
 from ..animation import curves, transforms
 from ..animation.movers import AnimationDetector
 from ..animation.timeline import TRANSFORM
-from ..scene import rigify, skins
+from ..scene import rigify
 from ..scene.rig import Rig
 from ..stored import lookup, records
 from .keyed_bones import TRAVEL, KeyedBones
@@ -34,13 +34,13 @@ def resolved(armature: Object, keyed_bones: KeyedBones, travel: str, start: floa
     """Resolve the option `travel` to "root", "hips" or "object". Refuses a choice that the rig does not allow.
 
     If the user's keys move the object after the frame `start`, "auto" is the object, so that those keys can go on
-    from where it ends. So it is if a mesh follows only the object, and would be left behind.
+    from where it ends. So it is if some skin follows only the object, and would be left behind.
     """
     root = root_of(armature, keyed_bones)
     if travel == "auto":
         if not _is_ours(armature) and is_keyed_along(armature, keyed_bones, start, math.inf):
             return "object"
-        if skins.has_boneless_mesh(armature) and not _hindrance(armature, keyed_bones):
+        if (skin := keyed_bones.rig.humanoid.skin) and skin.has_loose_faces and not _hindrance(armature, keyed_bones):
             return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:

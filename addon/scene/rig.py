@@ -28,7 +28,7 @@ from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.progress import Progress
 from ...planners.repeatable import cbrt
-from ..animation import fk
+from ..animation import constraints, fk
 from ..animation.timeline import matrices, unit
 from ..stored import settings
 from . import rigify, skins
@@ -223,7 +223,13 @@ def body_bones_of(armature: Object) -> BodyBones:
     names, parents = tuple(armature.pose.bones.keys()), tuple(_parents(armature).tolist())
     if rigify.is_generated(armature):
         return _rigify_body_bones(names, parents)
-    return BodyBones(np.arange(len(names)), {name: bone for bone, name in enumerate(names)}, parents)
+    columns, carried = {name: bone for bone, name in enumerate(names)}, np.array(parents)
+    for root in np.flatnonzero(carried < 0).tolist():  # a Child Of constraint may stand in for its parent
+        bone = armature.pose.bones[root]
+        carrier = any(c.type == "CHILD_OF" for c in bone.constraints) and constraints.carrier(bone, armature)
+        if carrier and root not in lineages(carried)[columns[carrier]]:
+            carried[root] = columns[carrier]
+    return BodyBones(np.arange(len(names)), columns, tuple(carried.tolist()))
 
 
 @lru_cache(skins.REMEMBERED)

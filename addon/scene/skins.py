@@ -63,13 +63,6 @@ def attachments(armature: Object) -> dict[Object, str]:
     return {obj: bone for obj in bpy.context.scene.objects if (bone := anchor(obj)) is not None}
 
 
-def has_boneless_mesh(armature: Object) -> bool:
-    """Tell whether a visible mesh follows the armature's object and no bone, as a head that a game attaches may."""
-    parts = attachments(armature)
-    loose = {obj for obj, bone in parts.items() if obj.type == "MESH" and not bone} - helpers(armature, parts)
-    return any(obj.visible_get() and not obj.modifiers and not deformer(obj) for obj in loose)
-
-
 def _follows(constraint: Any) -> bool:
     """Tell whether a constraint takes its owner wherever its target goes."""
     if constraint.type == "COPY_LOCATION":  # one that copies an armature's own place does not go with the body
@@ -101,6 +94,7 @@ class _SkinPiece:
     anchor: int  # the bone for the vertices that have no weights
     marks: Ints  # the `SkinMark` of each vertex
     cage: "_SkinPiece | None"  # the mesh that deforms it, whose weights its unweighted vertices take instead
+    is_on_bone: bool  # whether its whole object follows a bone
 
     @property
     def vertices(self) -> Floats:
@@ -126,13 +120,14 @@ class _SkinPiece:
             self.mesh.checksum,
             self.matrix.tobytes(),
             self.anchor,
+            self.is_on_bone,
             weights,
             marks,
             self.cage and self.cage.fingerprint(),
         )
 
-    def weights(self, bones: int) -> csr_matrix:
-        """Return the (vertices, bones) table of weights, in which each row sums to 1."""
+    def weights(self, bones: int) -> tuple[csr_matrix, bool]:
+        """Return the (vertices, bones) table of weights, whose rows sum to 1, and whether no bone moves some face."""
         count = len(self.mesh.vertices)
         rows, columns, values = np.array(self.weight_rows(self.data.vertices)).reshape(-1, 3).T
         unweighted = np.flatnonzero(np.bincount(rows.astype(int), values, count) <= 0)
@@ -141,11 +136,11 @@ class _SkinPiece:
         table = csr_matrix((np.append(values, np.ones(len(unweighted))), (rows, columns)), (count, bones))
         table = diags(1 / np.asarray(table.sum(axis=1)).ravel()) @ table
         if not self.cage:
-            return table
+            return table, not self.is_on_bone and bool(np.isin(self.mesh.faces, unweighted).any())
         sources = np.arange(count)
         nearest = cKDTree(np.nan_to_num(self.cage.vertices)).query(np.nan_to_num(self.vertices[unweighted]))[1]
         sources[unweighted] = count + nearest
-        return vstack([table, self.cage.weights(bones)]).tocsr()[sources]
+        return vstack([table, self.cage.weights(bones)[0]]).tocsr()[sources], False
 
 
 def read_skin(armature: Object, column_of: Mapping[str, int], bones: int, only: Object | None = None) -> Skin | None:
@@ -179,6 +174,7 @@ def read_skin(armature: Object, column_of: Mapping[str, int], bones: int, only: 
                 column_of.get(bone, 0),
                 read_marks(armature, shown, bone),
                 read_piece(cage, bone, None) if cage and deformer(cage) == armature else None,
+                bool(bone),
             )
 
         pieces = [piece for obj, bone in worn.items() if (piece := read_piece(obj, bone, cage_of(obj)))]
@@ -222,9 +218,11 @@ def _joined(pieces: list[_SkinPiece], bones: int) -> Skin | None:
     vertices = np.vstack([piece.vertices for piece in pieces])
     faces = np.vstack([piece.mesh.faces + first for piece, first in zip(pieces, firsts, strict=False)])
     faces = faces[np.isfinite(vertices).all(axis=1)[faces].all(axis=1)]
+    weights, are_loose = zip(*(piece.weights(bones) for piece in pieces), strict=True)
     return Skin(
         np.nan_to_num(vertices, posinf=0, neginf=0),
         faces,
-        vstack([piece.weights(bones) for piece in pieces]).tocsr(),
+        vstack(weights).tocsr(),
         np.concatenate([piece.marks for piece in pieces]),
+        any(are_loose),
     )

@@ -67,7 +67,7 @@ def _moves_the_skin(anatomy: Anatomy) -> bool:
     if not bones.areas.any():
         return True
     has_skin = all(bones.subtree_areas[roles[middle]] for _, middle, _ in LIMB_ROLES)
-    if not has_skin or hierarchy.has_arms_below_chest(bones, roles):
+    if not has_skin or hierarchy.has_arms_below_chest(bones, roles) or hierarchy.has_ends_astray(bones, roles):
         return False
     return bool(bones.areas[hierarchy.strays(bones, roles)].sum() <= MAX_STRAY_SHARE * bones.areas.sum())
 

@@ -28,6 +28,7 @@ MAX_TRUNK_OFFSET = 0.1  # of the shoulders' width: how far to one side a bone of
 MIN_TRUNK_STEP = 0.03  # of the trunk's height: the least rise from one of its bones to the next (tuned)
 CHEST_DROP = 0.1  # of the trunk's height: how far below the shoulders the bone that carries them starts (tuned)
 MAX_NECK_DROP = 0.35  # of the trunk's height: a bone that starts further below the shoulders is no neck (tuned)
+MAX_END_GAP = 1.3  # of half a segment: how far from its end a bone may start and continue it (tuned)
 LIMB_ROLES = [[f"{part}.{side}" for part in parts] for parts in (LEG, ARM) for side in SIDES]
 
 
@@ -80,6 +81,7 @@ def rebuilt(bones: Bones, linked: Bones, roles: Mapping[str, int]) -> Bones:
     is_placed = np.zeros(len(parents), bool)
     for chain in chains:
         parents[chain[1:]], is_placed[chain[1:]] = chain[:-1], True
+    is_placed |= _held_astray(bones, roles)
     for twin, leader in _twins(bones, roles).items():
         if not is_placed[twin]:
             parents[twin], is_placed[twin] = leader, True
@@ -94,6 +96,28 @@ def strays(bones: Bones, roles: Mapping[str, int]) -> Bools:
         root = next(roles[names[0]] for names in LIMB_ROLES if leader in (roles[names[0]], roles[names[1]]))
         is_stray[twin] |= not bones.is_under(twin, root) and not bones.is_under(root, twin)
     return is_stray & (bones.areas > 0)
+
+
+def has_ends_astray(bones: Bones, roles: Mapping[str, int]) -> bool:
+    """Tell whether the skin of a limb goes on in a bone that hangs on a far part of the body, through an IK handle."""
+    is_other = (bones.areas > 0) & ~np.isin(
+        np.arange(len(bones.names)), [b for r in roles.values() for b in bones.lineages[r]]
+    )
+    for root, _, end in LIMB_ROLES:
+        last = int(bones.real[roles[end]])
+        half = bones.centres[last] - bones.heads[last]
+        gaps = length(bones.heads - bones.centres[last] - half)
+        goes_on = (
+            is_other
+            & (gaps < MAX_END_GAP * length(half))
+            & ((bones.centres - bones.centres[last]) @ half > half @ half)
+        )
+        for bone in np.flatnonzero(goes_on).tolist():
+            above = [other for other in bones.lineages[bone][:-1] if bones.areas[other]]
+            is_far = above and length(bones.centres[above[-1]] - bones.heads[bone]) > 2 * length(half)
+            if is_far and not bones.is_under(bone, roles[root]) and bones.subtree_areas[last] == bones.areas[last]:
+                return True
+    return False
 
 
 def has_arms_below_chest(bones: Bones, roles: Mapping[str, int]) -> bool:
@@ -181,15 +205,25 @@ def are_central(bones: Bones, roles: Mapping[str, int]) -> Bools:
 
 def _twins(bones: Bones, roles: Mapping[str, int]) -> dict[int, int]:
     """Return the bones that carry skin along a limb's segment, such as twist bones, each with that segment's bone."""
-    found: dict[int, int] = {}
+    found, is_free = dict[int, int](), ~_held_astray(bones, roles)
     for upper, lower in (pair for names in LIMB_ROLES for pair in pairwise(roles[name] for name in names)):
         start, end = bones.heads[[upper]], bones.heads[[lower]]
         span = float(length(end - start)[0])
         offsets = np.maximum(_distances(bones.heads, start, end), _distances(bones.centres, start, end))[:, 0]
         advances = (bones.centres - start) @ (end - start)[0] / span**2
-        is_twin = (bones.areas > 0) & (offsets < MAX_TWIN_OFFSET * span) & (advances > MIN_TWIN_ADVANCE)
+        is_twin = is_free & (bones.areas > 0) & (offsets < MAX_TWIN_OFFSET * span) & (advances > MIN_TWIN_ADVANCE)
         is_twin &= (advances < 1) & (length(bones.heads - end) > MAX_TWIN_OFFSET * span)
         found |= {bone: upper for bone in np.flatnonzero(is_twin).tolist() if bone not in roles.values()}
+    return found
+
+
+def _held_astray(bones: Bones, roles: Mapping[str, int]) -> Bools:
+    """Tell for each bone whether the rig hangs it on a hand while its skin lies far from that, as a sword's may."""
+    found = np.zeros(len(bones.names), bool)
+    for _, forearm, hand in ([roles[name] for name in names] for names in LIMB_ROLES[len(SIDES) :]):
+        if not any(bones.is_under(other, hand) for other in set(roles.values()) - {hand}):
+            is_far = length(bones.centres - bones.heads[hand]) > length(bones.heads[hand] - bones.heads[forearm])
+            found |= with_descendants(bones.parents == hand, bones.parents) & is_far
     return found
 
 

@@ -25,6 +25,8 @@ SHOULDER_ZERO = np.radians([35.0, 15.0, 0.0])
 CLEARLY_BENT = np.radians(14)  # a limb that is modelled with this much bend shows its hinge axis (tuned)
 MAX_HAND_BEND = 0.7  # radians off the forearm, beyond which a hand's measured direction is not trusted (tuned)
 UP_SNAP = np.radians(20)  # the angle within which a character's up is taken to be an axis of the rig (tuned)
+HUNCHED_SNAP = np.radians(40)  # the same for a figure that is modelled square to the axes, and may stoop (tuned)
+SQUARE = np.radians(2)  # by which the line from such a figure's right to its left may miss an axis (tuned)
 MIN_TOE_SLOPE = 0.6  # how far a toe bone must start ahead of the ankle, over how far below it (tuned)
 NECK_SHARE = 0.1  # of the trunk's height: a bone this near the shoulders' level is no spine joint (tuned)
 MIN_BEND_AGREEMENT = -0.2  # the cosine between a modelled bend and the expected one, below which it is ignored (tuned)
@@ -299,7 +301,8 @@ def _canonical_axes(bones: Bones, roles: Mapping[str, int]) -> Floats:
     """
     at = {role: bones.heads[bone] for role, bone in roles.items()}
     up = unit(at["head"] - (at["foot.L"] + at["foot.R"]) / 2)
-    if np.abs(up).max() > np.cos(UP_SNAP):
-        up = np.round(up)
     left = at["thigh.L"] - at["thigh.R"] + at["upper_arm.L"] - at["upper_arm.R"]
+    is_square = np.abs(unit(left)).max() > np.cos(SQUARE)
+    if np.abs(up).max() > np.cos(HUNCHED_SNAP if is_square else UP_SNAP):
+        up = np.where(np.abs(up) == np.abs(up).max(), np.sign(up), 0.0)
     return from_axes(up, rotations.cross(up, left))

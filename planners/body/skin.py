@@ -64,6 +64,7 @@ class Skin:
     faces: Ints  # (m, 3)
     weights: csr_matrix  # (n, bones or joints); rows sum to one
     marks: Ints | None = None  # (n,): the `SkinMark` of each vertex, if they are known
+    has_loose_faces: bool = False  # whether some faces follow no bone, and so stay with the armature's object
     hem: float = 0.0  # how far a skirt that was left out reaches, as a share of the way from the hips to the ankles
 
     def face_areas(self) -> Floats:

@@ -1,6 +1,7 @@
 """Skeletons whose own parents or bones are not a body's, judged by where their skin goes."""
 
 import bpy
+import control_rigs
 import judge
 import numpy as np
 import pytest
@@ -41,6 +42,8 @@ def second_chain(armature):
 
 BROKEN = {
     "feet on the root": lambda rig: hang(rig, "root", "foot"),
+    "hands on the chest": lambda rig: hang(rig, "chest", "hand"),
+    "feet on the hips": lambda rig: hang(rig, "hips", "foot"),
     "no parents": lambda rig: hang(rig, "", ""),
     "all on the hips": lambda rig: hang(rig, "hips", ""),
     "arms on the hips": lambda rig: hang(rig, "hips", "shoulder"),
@@ -192,3 +195,25 @@ def test_a_knee_may_be_drawn_high(figure):
         for side in "LR":
             bones[f"shin.{side}"].head = bones[f"thigh.{side}"].head.lerp(bones[f"foot.{side}"].head, 0.26)
     assert [api.bone_map(figure)[role] for role in ("thigh.L", "shin.R")] == ["thigh.L", "shin.R"]
+
+
+@pytest.mark.parametrize("by_constraint", [False, True])
+def test_gear_goes_with_the_bone_that_carries_it_wherever_it_lies_at_rest(figure, by_constraint):
+    hip, knee = (np.array(figure.data.bones[name].head_local) for name in ("thigh.L", "shin.L"))
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "sword", "" if by_constraint else "hand.R", hip)
+    if by_constraint:
+        control_rigs.constrain(figure, "sword", "CHILD_OF", "hand.R")
+    sword = scenes.box("Sword", np.minimum(hip, knee) - 0.01, np.maximum(hip, knee) + 0.01)
+    sword.vertex_groups.new(name="sword").add(range(8), 1, "REPLACE")
+    sword.modifiers.new("Armature", "ARMATURE").object = figure
+    scenes.update()
+    assert joints_of_skin(figure)["sword"] == "hand.R"
+
+
+def test_vertices_without_weights_are_not_left_behind(figure):
+    skin = judge.skins(figure)[0]
+    crown = [vertex.index for vertex in skin.data.vertices if vertex.co.z > 1.7]
+    for group in skin.vertex_groups:
+        group.remove(crown)
+    assert skin_on(figure, api.walk(figure, (0, -1.5, 0)).frame_end)[:, 1].max() < -1
