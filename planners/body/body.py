@@ -181,6 +181,12 @@ class Body:
                 sole = self.shapes.feet[side][:, 2].min() + below
                 own = self.shapes.joints == joint
                 starts[own, 2] = np.maximum(starts[own, 2], sole + INSOLE * self.skeleton.size)
+            if self.skeleton.has_toes(side):  # the foot's skin over the toes bends with them, and its spheres do not
+                ball = rotations.transform(
+                    rotations.inverse(self.skeleton.rest[foot]), self.skeleton.rest[whole_foot(foot)[1], :, 3]
+                )
+                own = self.shapes.joints == foot
+                starts[own, 1] = np.maximum(starts[own, 1], ball[1] + INSOLE * self.skeleton.size)
         return starts
 
     @cached_property

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..body.kinematics import UPPER_BODY
+from ..body.stance import SOLES
 from ..motion.verify import Collision
 from ..progress import Progress
 from .carry_pose import with_bulk
@@ -38,10 +39,14 @@ def adapted(start: WalkStart, faults: Sequence[Collision], may_slow: bool, progr
         bulky = with_bulk(measures, start.planning_scene, progress)
         if len(bulky.load_spheres) > len(measures.load_spheres):
             return _with(start, bulky)
-    if may_slow and measures.step_share == 1 and (strains or own or {*with_scenery} & {*measures.body.low_joints}):
-        style = replace(style, arms=min(style.arms, GENTLE_ARMS), sway=min(style.sway, GENTLE_SWAY))
-        gentle = replace(start, walker=replace(start.walker, style=style))
-        return _with(gentle, replace(measures, step_share=GENTLE_STEP))
+    calm = replace(style, arms=min(style.arms, GENTLE_ARMS), sway=min(style.sway, GENTLE_SWAY))
+    if calm != style and any(fault.joint >= UPPER_BODY for fault in own):
+        return replace(start, walker=replace(start.walker, style=calm))
+    is_of_legs = any(fault.joint < UPPER_BODY for fault in (*strains, *own)) or any(
+        joint in (*SOLES, *measures.body.low_joints) for joint in with_scenery
+    )
+    if may_slow and measures.step_share == 1 and is_of_legs:
+        return _with(start, replace(measures, step_share=GENTLE_STEP))
     if own and not start.planning_scene.brush:
         scene = replace(start.planning_scene, brush=LAST_BRUSH)
         return replace(start, planning_scene=scene, space=walking_space(scene, progress))

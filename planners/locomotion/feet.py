@@ -42,6 +42,7 @@ SHORT_STEP_LIFT = 0.03  # metres in an adult by which the foot is lifted in a sh
 RUNNING_KICK = 0.125  # metres in an adult by which a runner's heel kicks up, scaled by the foot's speed (tuned)
 RUNNING_SWING_DELAY = 0.27  # added to the exponent of time, so that a runner's foot comes through later (tuned)
 WALKING_PITCH_LEAD = 0.3  # added to the exponent of time, so that a walker's toes rise sooner (tuned)
+ROUND_HEEL = 0.1  # metres in an adult behind the ankle that the spacing of the feet covers by itself (tuned)
 SWING_SAMPLE_INTERVAL = 0.02  # the most seconds between the samples of a swing (tuned)
 LONG_STANCE = 9  # seconds that stand for "indefinitely", before the first lift and after the last landing
 
@@ -220,7 +221,10 @@ class FootTrackBuilder:
 
         # Bend that path round the standing foot and over the ground.
         other = footprints.before(following, 1 - side)
-        line = footprints.points[other] + np.linspace(0, 0.75 * foot.tip, 4)[:, None] * ahead_of(footprints.yaws[other])
+        heel = max(foot.heel - ROUND_HEEL * foot.size, 0)
+        line = footprints.points[other] + np.linspace(-heel, 0.75 * foot.tip, 4)[:, None] * ahead_of(
+            footprints.yaws[other]
+        )
         outward = SIDE_SIGNS[side] * left_of(footprints.yaws[other])
         if len(u) > 3:
             over = self._hurdle_height(index, following)

@@ -11,6 +11,7 @@ from ..body.leg_ik import put_foot
 from ..body.load import are_held, with_closed_chains
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.stance import FEET, whole_leg
+from ..body.stiff_limbs import stiffened
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..manipulation.planning_scene import PlanningScene, verify_in
@@ -105,6 +106,11 @@ def synthesise_walk(
         return JointStrain(
             motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold"
         )
+    if space.body.skeleton.stiff_joints:  # a rig without wrists or ankles plays other frames, which must be clear too
+        holding = [side for load in space.body.loads for side in load.sides]
+        played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding))
+        if hit := first_collision(space, planning_scene.world, played, progress):
+            return hit
     if start.platform_stops:
         spans = stance_times(footprints, len(motion.frames), planning_scene.interval)
         hit = first_missing_ground(start.world, footprints.points, spans, space.size)

@@ -35,6 +35,8 @@ MAX_LEG_GAIN = 1.2  # times its length that a leg is worth at most, with its ank
 MAX_ROLLED_FOOT = 0.7  # leg lengths from the ankle to the tip; a longer foot rolls less far (tuned)
 SKIRT_HEMS = (0.55, 0.9)  # shares of the way to the ankles, over which a skirt comes to shorten the steps (tuned)
 SKIRTED_STEP = 0.65  # share of its length that a step has in a skirt down to the ankles (tuned)
+BROAD_FOOT = 0.13  # metres in an adult; a wider foot has corners that catch the other foot in a turn (tuned)
+BOOT_CORNERS = 0.15  # metres of spacing that each further metre of its width needs (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -68,18 +70,31 @@ class BodyMeasures:
         return skeleton.span("upper_arm.R", "forearm.R") + skeleton.span("forearm.R", "hand.R") + 0.15 * self.size
 
     @cached_property
+    def shoulder_height(self) -> float:
+        """About how high the shoulders are. Under a huge head that is far less than the usual share of the height."""
+        skeleton = self.body.skeleton
+        rise = rotations.transform(
+            rotations.inverse(skeleton.rest[0]), skeleton.rest[skeleton.index["upper_arm.R"], :, 3]
+        )
+        return min(0.8 * self.volume.height, self.leg + float(self.feet[0].ankle[2] + rise[2]) + 0.1 * self.size)
+
+    @cached_property
     def step_scale(self) -> float:
         """The length of this body's steps relative to an adult's."""
+        return self._stride_share * self._free_step_scale
+
+    @cached_property
+    def _free_step_scale(self) -> float:
+        """The `step_scale` that the legs and the feet would give, if nothing held them back."""
         foot = self.feet[0]
         roll = LONG_FOOT_GAIN * max(foot.tip + foot.heel - LONG_FOOT * self.leg, 0)
-        return (
-            self._stride_share * min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
-        )
+        return min(self.leg + 0.35 * float(foot.ankle[2]) + roll, MAX_LEG_GAIN * self.leg) / ADULT_LEG
 
     @property
     def _stride_share(self) -> float:
         """The share of its natural step that the body takes, which is less in a long skirt."""
-        return min(self.step_share, float(np.interp(self.body.shapes.hem, SKIRT_HEMS, (1, SKIRTED_STEP))))
+        skirted = SKIRTED_STEP * max(self.size / self._free_step_scale, 1)  # short legs take short steps anyway
+        return min(self.step_share, float(np.interp(self.body.shapes.hem, SKIRT_HEMS, (1, skirted))))
 
     @cached_property
     def roll_share(self) -> float:
@@ -96,7 +111,8 @@ class BodyMeasures:
             float(np.ptp(shin[part, 0])) if part.any() else 0.0 for part in (np.abs(shares - 0.6) < 0.25, shares > 0.85)
         )
         widest = max(self.feet[0].width, calf, ankle - ANKLE_GIVE * self.size)
-        return widest + 0.012 * self.size + self.widening
+        corners = BOOT_CORNERS * max(self.feet[0].width - BROAD_FOOT * self.size, 0)
+        return widest + corners + 0.012 * self.size + self.widening
 
     @cached_property
     def sole_samples(self) -> list[Ints]:

@@ -92,7 +92,7 @@ class WithinReach:
                 f"There is no floor within {MAX_ABOVE_FLOOR * size:.1f} m under {self.target.in_words}. Move it lower.",
                 aim,
             )
-        shoulders = points + aside + 0.8 * measures.volume.height * Z
+        shoulders = points + aside + measures.shoulder_height * Z
         easy = _easy_distance(measures, aim[2] - points[:, 2]) - self.closer_by
         if self.depth:  # in a squat the knees come forward
             easy = np.where(
@@ -138,7 +138,7 @@ def _easy_distance(measures: BodyMeasures, heights: Floats) -> Floats:
 
     An arm reaches furthest at the height of the shoulder, and a crouch brings the shoulder forward.
     """
-    rise = (heights - 0.8 * measures.volume.height) / measures.arm
+    rise = (heights - measures.shoulder_height) / measures.arm
     return measures.arm * np.interp(rise, (-2, -1, -0.5, 0, 0.5, 1), (0.72, 0.65, 0.72, 0.82, 0.68, 0.4))
 
 
