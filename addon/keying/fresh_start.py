@@ -46,19 +46,25 @@ def write(armature: Object, frame: int, move: Floats, is_shifted: bool) -> None:
             bag = takes.channelbag(take, armature.animation_data.action_slot)
             splice = Splice(bag, frame, frame, False)
             changes.rollback.callback(splice.undo)
-            if frame > bpy.context.scene.frame_start:
-                _keep_earlier_frames(armature, record, splice, tracks)
             for track in tracks:
                 takes.remember_pose(record, track.bone, records.OBJECT if track.bone == armature else track.bone.name)
-                for channel, value in zip(track.channels, track.values[0].tolist(), strict=True):
-                    key = curves.linear_keys(track.frames, value)
-                    curve = splice.append(channel, key)
-                    if frame <= bpy.context.scene.frame_start:  # an exporter would show what lies before the scene
-                        curves.write_keys(curve, key)
+            if frame > bpy.context.scene.frame_start:
+                _keep_earlier_frames(armature, record, splice, tracks)
+                splice.apply(tracks)
+            else:
+                _replace_all_keys(splice, tracks)
             record.fresh_start = frame
             takes.save_written(take, record)
             take.update_tag()
         snapshot.release(armature)
+
+
+def _replace_all_keys(splice: Splice, tracks: list[KeyTrack]) -> None:
+    """Leave only the tracks' keys in their curves, since an exporter would show what lies before the scene."""
+    for track in tracks:
+        for channel, value in zip(track.channels, track.values[0].tolist(), strict=True):
+            key = curves.linear_keys(track.frames, value)
+            curves.write_keys(splice.append(channel, key), key)
 
 
 def _keep_earlier_frames(armature: Object, record: records.Record, splice: Splice, tracks: list[KeyTrack]) -> None:

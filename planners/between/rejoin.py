@@ -138,6 +138,9 @@ def plan_rejoin(
     if is_last_attempt:
         with unless_refused():
             return without_collisions(planning_scene, space, direct, 0, np.random.default_rng(seed), progress), space
+        space = with_arms_as_deep_as_in(space, theirs[0], frees_buried=True)
+        if first_collision(space, world, direct.motion, progress) is None:
+            return direct.motion, space
     raise _refusal(hit)
 
 

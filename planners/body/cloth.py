@@ -193,7 +193,13 @@ class _Anatomy:
         return found | (is_garment & self.is_hanging & ~self.is_flesh)
 
     def hem(self, is_soft: Bools) -> float:
-        """Return the `lowness` down to which soft skin spans the front of both legs, or 0. A cape hangs behind them."""
+        """Return the `lowness` down to which soft skin spans the front of both legs, or 0.
+
+        A cape or a tail hangs behind the legs, and counts only if it would dip into the floor as a full stride bobs.
+        """
+        drags = is_soft & self.helpers() & np.isin(self.pieces, self.pieces[self.lowness < CROTCH])
+        if drags.any():
+            return float(self.lowness[drags].max())
         is_ahead = self.points[:, 1] < self.origins[FEET, 1].mean() + AHEAD
         is_cloth = is_soft & self.skirt & is_ahead
         return float(

@@ -39,17 +39,21 @@ def with_crowded_limbs(space: BodySpace) -> BodySpace:
     return space.with_pair_gaps(np.where(is_crowded, np.minimum(gaps, at_rest.clip(max=0) - brush), gaps))
 
 
-def with_arms_as_deep_as_in(space: BodySpace, pose: Floats) -> BodySpace:
+def with_arms_as_deep_as_in(space: BodySpace, pose: Floats, frees_buried: bool = False) -> BodySpace:
     """Return a space in which an arm that a pose of the user's has inside the body may be as deep anywhere in it.
 
-    Folded arms sink into the chest, and slide over the belly to get there. The head is still kept clear.
+    Folded arms sink into the chest, and slide over the belly to get there. The head is still kept clear. If it
+    `frees_buried`, an arm that is deeper than any flesh gives is not tested against the trunk or the other arm at all.
     """
     skeleton, (_, links, pairs) = space.body.skeleton, space.body.spheres
     joints, in_pose = links[pairs, 0], space.body.spheres.pair_gaps(pose)
     gaps = space.allowed_contacts.pair_gaps
     for side in SIDES:
-        is_arm = np.isin(joints[:, 0], [skeleton.index[f"{part}.{side}"] for part in ("forearm", "hand")])
-        own = is_arm & np.isin(joints[:, 1], [0, *THIGHS, *skeleton.named("spine")])
+        arm = [skeleton.index[f"{part}.{side}"] for part in ("forearm", "hand")]
+        own = np.isin(joints[:, 0], arm) & np.isin(joints[:, 1], [0, *THIGHS, *skeleton.named("spine")])
         if (deepest := in_pose[own].min(initial=0)) < 0:
             gaps = np.where(own, np.minimum(gaps, deepest), gaps)
+        if frees_buried and deepest < -BRUSH * space.size:
+            are_arms = (joints > skeleton.index["head"]).all(axis=1) & np.isin(joints, arm).any(axis=1)
+            gaps = np.where(own | are_arms, -space.size, gaps)
     return space.with_pair_gaps(gaps)

@@ -20,6 +20,8 @@ PALM_GEAR_DISTANCE = 0.1  # such a piece is also gear if its middle is this far 
 MIN_GEAR_SIZE = 0.2  # a piece that is less than this across is a ring or a nail
 CUFF = 0.2  # skin that ends this near to the wrist is a sleeve or a watch
 
+FIST_ROUNDNESS = 0.5  # a lump whose thickness is this share of its length is a cartoon's fist or a mitten (tuned)
+MAX_FIST = 0.5  # metres in an adult from the wrist, within which such a lump lies (tuned)
 RIGID_WEIGHT = 0.9  # the mean skin weight of one joint above which a piece counts as rigid (tuned)
 
 
@@ -55,7 +57,9 @@ def _has_gear(skeleton: Skeleton, skin: Skin, side: str) -> bool:
     if not len(points):
         return False
     if len(joints) == 1:  # with no fingers to measure by, only what is longer than any hand can be told
-        return bool(length(points).max() > MAX_HAND_LENGTH * skeleton.size)
+        extents = np.ptp(points, axis=0)
+        is_fist = extents.min() > FIST_ROUNDNESS * extents.max() and length(points).max() < MAX_FIST * skeleton.size
+        return bool(length(points).max() > MAX_HAND_LENGTH * skeleton.size and not is_fist)
     bones = _bones(skeleton, joints)
     hand_length = float(length(bones[:, 1]).max())
     points, bones = points / hand_length, bones / hand_length

@@ -47,6 +47,8 @@ def adapted(start: WalkStart, faults: Sequence[Collision], may_slow: bool, progr
     )
     if may_slow and measures.step_share == 1 and is_of_legs:
         return _with(start, replace(measures, step_share=GENTLE_STEP))
+    if measures.body.loads and not measures.is_braced and any(fault.joint >= UPPER_BODY for fault in own):
+        return _with(start, replace(measures, is_braced=True))
     if own and not start.planning_scene.brush:
         scene = replace(start.planning_scene, brush=LAST_BRUSH)
         return replace(start, planning_scene=scene, space=walking_space(scene, progress))

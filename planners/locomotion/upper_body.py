@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body import swing_twist
-from ..body.coordinates import ARM, ARM_IK, HEAD, INDEX, TRUNK, indices
+from ..body.coordinates import ARM, ARM_IK, CLAVICLE, HEAD, INDEX, TRUNK, indices
 from ..body.dynamics import GRAVITY
 from ..body.gear_posture import gear_angles
 from ..body.posture_cost import leaning_away
@@ -162,7 +162,12 @@ class UpperBody:
                 q[:, elbow] = np.minimum(q[:, elbow], max(MAX_CARRYING_ELBOW, measures.carry_posture[elbow]))
             elif (angles := gear_angles(measures.body, side)) is not None:
                 q[:, indices(ARM_IK, side)] += angles - RELAXED_POSTURE[indices(ARM_IK, side)]
-        return q + leaning_away(measures.body)
+        q += leaning_away(measures.body)
+        if measures.is_braced and measures.carry_posture is not None:
+            arms = [indices((*CLAVICLE, *ARM_IK), side) for side in SIDES if measures.body.load_in(side)]
+            kept = np.concatenate([indices(TRUNK[5:]), indices(HEAD), *arms])
+            q[:, kept] = measures.carry_posture[kept]
+        return q
 
     def _arm_angles(self, keys: Ints, index: int, offsets: Floats) -> Floats:
         """Return the (keys, 4) angles of the arm on side `index`, with that arm's (keys, 5) avoidance offsets."""

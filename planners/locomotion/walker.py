@@ -37,6 +37,7 @@ SKIRT_HEMS = (0.55, 0.9)  # shares of the way to the ankles, over which a skirt 
 SKIRTED_STEP = 0.65  # share of its length that a step has in a skirt down to the ankles (tuned)
 BROAD_FOOT = 0.13  # metres in an adult; a wider foot has corners that catch the other foot in a turn (tuned)
 BOOT_CORNERS = 0.15  # metres of spacing that each further metre of its width needs (tuned)
+MAX_INWARD = 0.1  # leg lengths by which a foot is set down inside its hip, at most (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -51,6 +52,7 @@ class BodyMeasures:
     load_spheres: Floats = field(default_factory=lambda: np.empty((0, 4)))
     widening: float = 0.0  # metres that are added to the spacing of the feet, after the legs have caught each other
     step_share: float = 1.0  # the factor on the steps' length and the feet's roll, after ordinary ones have failed
+    is_braced: bool = False  # whether the trunk, the head and the loaded arms keep the `carry_posture` exactly
     has_bulk: bool = False  # whether `load_spheres` also cover the gear and the parts that stick out of the body
 
     @property
@@ -134,7 +136,7 @@ class BodyMeasures:
     def ankle_offsets(self) -> tuple[float, float]:
         """The sideways distance from the body's middle to each ankle: first while walking, then while standing."""
         hips = self.body.skeleton.span("thigh.L", "thigh.R")
-        walking = max(0.5 * self.foot_spacing, 0.33 * hips)
+        walking = max(0.5 * self.foot_spacing, 0.33 * hips, 0.5 * hips - MAX_INWARD * self.leg)
         return walking, max(walking + 0.025 * self.size, 0.56 * hips)
 
     @cached_property
@@ -160,7 +162,7 @@ class BodyMeasures:
         height = hips + float(head[:, 2].max())
         dimensions = (
             size,
-            (front + back) / 2,
+            min((front + back) / 2, wide),  # a body that is deeper than it is wide passes a gap straight on
             float(np.ptp(trunk[:, 1])) / 2,
             wide,
             height,

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body.body import Body
 from ..body.prop import Prop
+from ..body.roles import SIDES
 from ..errors import Infeasible
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, unit
@@ -52,6 +53,8 @@ def no_grip_refusal(body: Body, prop: Prop, hand: str) -> Infeasible:
         text += f"{WIDEST_PAIR * size:.2f} m. Have two characters carry it together"
         if prop.alone.height < 2 * FLAT_HEIGHT * size:
             text += ", from a support that is narrower than it is"
+    elif len(body.geared) == len(SIDES):
+        text = "cannot be taken, as both hands have gear in them. Hide the gear in one hand"
     else:
         text = "offers no hold for one hand or for two. Give it a handle, as a child object"
     return Infeasible("goal_blocked", f"'{prop.name}' {text}.", prop.centre)

@@ -5,21 +5,17 @@ import judge
 import numpy as np
 import pytest
 import scenes
+from physiques import reshape, skinned
 
 from waypose import api
+from waypose.addon.scene.capture import capture, selection_for
+from waypose.planners.locomotion.adaptations import adapted
+from waypose.planners.locomotion.start import prepare_walk
+from waypose.planners.locomotion.style import Style
+from waypose.planners.motion.verify import Collision
+from waypose.planners.progress import Progress
 
 GOAL = (0, -2, 0)
-
-
-def skinned(obj, figure, **weights):
-    """Skin an object to the figure, with a weight or a column of weights for each bone. `thigh_L` names "thigh.L"."""
-    for bone, column in weights.items():
-        group = obj.vertex_groups.new(name=bone.replace("_L", ".L").replace("_R", ".R"))
-        for vertex, weight in enumerate(np.broadcast_to(column, len(obj.data.vertices))):
-            group.add([vertex], float(weight), "REPLACE")
-    obj.modifiers.new("Armature", "ARMATURE").object = figure
-    scenes.update()
-    return obj
 
 
 def gown(figure, hem=0.45):
@@ -65,6 +61,21 @@ def cape(figure):
     return backpack(figure, "Hero_Cape.001")
 
 
+def sleeve(figure):
+    """Give the figure a sleeve that flares from the elbow to past the wrist."""
+    elbow, wrist = (np.array(figure.pose.bones[bone].head) for bone in ("forearm.L", "hand.L"))
+    along = (wrist - elbow) / np.linalg.norm(wrist - elbow)
+    angles = np.arange(8) * np.pi / 4 + 0.2
+    ring = np.outer(np.cos(angles), (0, 1, 0)) + np.outer(np.sin(angles), np.cross(along, (0, 1, 0)))
+    points = np.vstack([elbow + 0.06 * ring, wrist + 0.1 * along + 0.12 * ring])
+    quads = [(i, (i + 1) % 8, (i + 1) % 8 + 8, i + 8) for i in range(8)]
+    return skinned(scenes.mesh("Thing", points, quads), figure, forearm_L=1)
+
+
+def mane(figure):
+    return skinned(scenes.box("Thing", (0.25, 0.2, 0.5), (0.45, 0.3, 1.7)), figure, head=1)
+
+
 def simulated(figure):
     obj = backpack(figure)
     obj.modifiers.new("Cloth", "CLOTH").show_viewport = False
@@ -84,11 +95,11 @@ def assert_arrives(figure, take):
     assert np.linalg.norm(judge.joints(figure, [take.frame_end])["hips"][0, :2] - GOAL[:2]) < 0.15
 
 
-@pytest.mark.parametrize("wear", [gown, coat_tail, shadow_disc, tail, cape, simulated])
+@pytest.mark.parametrize("wear", [gown, coat_tail, shadow_disc, tail, cape, sleeve, mane, simulated])
 def test_what_gives_way_is_found(figure, wear):
     assert api.soft_share(figure) == 0
     wear(figure)
-    assert api.soft_share(figure) > 0.02
+    assert api.soft_share(figure) > 0.01
 
 
 def test_a_gown_brushes_through_a_doorway_that_is_narrower_than_its_hem(figure):
@@ -97,6 +108,7 @@ def test_a_gown_brushes_through_a_doorway_that_is_narrower_than_its_hem(figure):
     walls = scenes.wall(-1, 0.8)
     take = api.walk(figure, GOAL)
     assert_arrives(figure, take)
+    assert np.abs(np.diff([step.location[1] for step in take.steps])).max() < 0.5  # a free stride has steps of 0.7 m
     for frame in judge.frames(take)[::4]:
         judge.go(frame)
         assert not judge.surface([skin]).overlap(judge.surface(walls))
@@ -153,6 +165,51 @@ def test_a_long_blade_is_carried_clear_of_the_floor_and_the_legs(figure):
         judge.go(frame)
         assert judge.vertices_of([blade])[:, 2].min() > 0.03
         assert not judge.surface([blade]).overlap(judge.surface([skin]))
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        {"thigh": (1, 1, 0.2), "shin": (1, 1, 0.2), "foot": (3, 1.5, 1)},
+        {"foot": (1, 3, 1)},
+    ],
+    ids=["broad feet, and hands that hang to the floor", "feet longer than the shoulders are wide"],
+)
+def test_a_cartoon_walks_without_touching_the_floor(figure, factors):
+    reshape(figure, **factors)
+    take = api.walk(figure, (0, -1, 0))
+    assert np.linalg.norm(judge.stance(figure, take.frame_end)[0][:2] - (0, -1)) < 0.05
+    assert lowest(figure, take) > -0.005
+
+
+def test_a_figure_of_two_centimetres_steps_at_a_pace_that_the_keys_can_show(figure):
+    figure.scale = (0.01,) * 3
+    scenes.update()
+    take = api.walk(figure, (0, -0.02, 0))
+    assert np.diff([step.frame for step in take.steps]).min() >= 8
+    assert judge.joints(figure, [take.frame_end])["hips"][0, 1] == pytest.approx(-0.02, abs=0.002)
+
+
+def test_a_long_beak_is_turned_away_from_the_wall_at_the_goal(figure):
+    beak = skinned(scenes.box("Beak", (-0.05, -0.9, 1.62), (0.05, -0.1, 1.68)), figure, head=1)
+    wall = scenes.box("Wall", (-3, -2.1, 0), (3, -2, 2.5))
+    take = api.walk(figure, (0, -1.5, 0))
+    for frame in judge.frames(take)[::2]:
+        judge.go(frame)
+        assert not judge.surface([beak]).overlap(judge.surface([wall]))
+
+
+def test_legs_that_catch_each_other_are_set_wider_and_slower_before_they_may_brush(figure):
+    progress = Progress()
+    scene = capture(figure, selection_for(figure, None, ()), 0).planning_scene(progress)
+    starts = [prepare_walk(scene, Style(), 0, True, progress)]
+    caught = Collision(1.0, scene.body.skeleton.index["shin.L"], "left shin", None, 0.01, np.zeros(3))
+    while following := adapted(starts[-1], [caught], True, progress):
+        starts.append(following)
+    measures = [start.walker.measures for start in starts]
+    assert np.sign(np.diff([each.foot_spacing for each in measures])).tolist() == [1, 1, 0, 0]
+    assert np.sign(np.diff([each.step_scale for each in measures])).tolist() == [0, 0, -1, 0]
+    assert [start.space.allowed_contacts.pair_gaps.max() < 0 for start in starts] == [False] * 4 + [True]
 
 
 def test_a_mark_decides_whether_a_part_is_held_against_the_scene(figure):

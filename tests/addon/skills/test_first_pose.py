@@ -7,7 +7,10 @@ import own_keys
 import pytest
 import scenes
 from judge import refusal
+from mathutils import Matrix, Vector
+from physiques import skinned
 from posing import Poser
+from rigs import editing, insert, into_nla
 
 from waypose import api
 from waypose.addon import notes
@@ -127,6 +130,66 @@ def test_frames_before_the_start_play_on_when_an_action_is_set_aside(figure):
     earlier = judge.matrices(figure, range(1, 20))
     assert "set aside" in api.walk(figure, GOAL, frame=20).messages[0]
     np.testing.assert_allclose(judge.matrices(figure, range(1, 20)), earlier, atol=1e-4)
+
+
+def test_a_strip_that_has_travelled_is_set_aside_where_it_has_got_to(figure):
+    poser = Poser(figure)
+    poser.key(1)
+    poser.stand(hips=(2, 0, -0.8), left=(2, 0, -0.8), right=(2, 0, -0.8))
+    poser.turn("hips", "X", -90)
+    poser.key(10)
+    into_nla(figure)
+    before, earlier = judge.state(), judge.matrices(figure, range(1, 10))
+    assert "set aside" in api.walk(figure, (2, -1, 0), frame=10).messages[0]
+    np.testing.assert_allclose(judge.matrices(figure, range(1, 10)), earlier, atol=1e-4)
+    assert np.linalg.norm(judge.stance(figure, 10)[0][:2] - (2, 0)) < 0.1
+    assert_cleared(figure, before)
+
+
+def test_a_foot_that_the_action_buries_is_out_of_the_ground_on_the_first_frame(figure):
+    playing(figure, lambda poser: poser.stand(hips=(0, 0, -0.08), left=(0, -0.1, -0.05), right=(0, 0.1, -0.05)))
+    take = api.walk(figure, GOAL)
+    assert judge.sunk(figure, range(1, 8), [bpy.data.objects["Floor"]]) < 0.005
+    assert not any("set aside" in message for message in take.messages)
+
+
+def with_sword(figure, parent, place):
+    """Give a character a sword on a bone of its own, which lies beside it at rest and is posed at some place."""
+    with editing(figure) as bones:
+        insert(bones, "Socket", parent, (1, 0, 1.2))
+    sword = skinned(scenes.box("Sword", (0.98, -0.9, 1.18), (1.02, 0, 1.22)), figure, Socket=1)
+    socket = figure.pose.bones["Socket"]
+    socket.matrix = Matrix.Translation(Vector(place) - socket.head) @ socket.matrix
+    socket.keyframe_insert("location", frame=1)
+    judge.go(1)
+    return sword
+
+
+def test_gear_is_checked_where_its_bone_is_posed(figure):
+    with_sword(figure, "hand.R", figure.pose.bones["middle_1.R"].head)
+    x, _, z = figure.pose.bones["middle_1.R"].head
+    scenes.box("Crate", (x - 0.2, -1.2, z - 0.3), (x + 0.2, -0.6, z + 0.3))
+    assert any(finding.obstacle == "Crate" for finding in api.check(figure, 1, 2))
+
+
+def test_gear_that_the_action_has_put_in_a_hand_stays_there_when_it_is_set_aside(figure):
+    sword = with_sword(figure, "hand.R", figure.pose.bones["middle_1.R"].head)
+    playing(figure, lie)
+    take = api.walk(figure, GOAL)
+    hand = judge.joints(figure, [take.frame_end])["hand.R"][0]
+    judge.go(take.frame_end)
+    assert "set aside" in take.messages[0] and judge.surface([sword]).find_nearest(hand)[3] < 0.15
+
+
+def test_an_action_with_arms_folded_into_the_belly_plays_on_after_a_walk(figure):
+    def fold(poser):
+        poser.hand("L", (-0.05, -0.03, 1.0))
+        poser.hand("R", (0.05, 0.05, 1.0))
+
+    playing(figure, fold)
+    api.walk(figure, GOAL)
+    joints = judge.joints(figure, [200])
+    assert (joints["hand.L"] - joints["hips"])[0, 0] < 0
 
 
 def test_a_refusal_leaves_the_action_playing_and_names_the_true_cause(figure):
