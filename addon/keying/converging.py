@@ -4,7 +4,7 @@ A rig whose controls do not get it there has those controls corrected, and then 
 fails too, the bones that are off are released from their constraints.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import bpy
@@ -125,10 +125,11 @@ def converge(
             else:
                 return keyed_bones, played
             inexact = [bone for bone in rig.source_bones.tolist() if errors[:, bone].max() > EXACT]
+            inexact = [bone for bone in inexact if bone not in keyed_bones.released]
             if constrained and inexact and share > EXACT:
                 share = EXACT
                 continue
-            off = inexact if stretch.poses.insists else []
+            off = _nearest(rig, inexact, played, refusal.where) if stretch.poses.insists else []
         if not (constrained and off) or (further := _next_resort(armature, keyed_bones, off)) is None:
             raise refusal
         prepare(stretch := stretch.with_bones(further, seen))
@@ -143,6 +144,7 @@ def _passes(
     """
     armature, rig = stretch.armature, stretch.poses.keyed_bones.rig
     least, corrected = np.full(len(rig.names), np.inf), set[int]()
+    accepted = playback_check.accepted(rig, constrained)
     _apply(splice, stretch)
     with isolation.player(armature, len(checked)) as player:
         for remaining in reversed(range(MAX_PASSES)):
@@ -156,9 +158,7 @@ def _passes(
             poses = corrections.for_constraints(armature, stretch.poses, stretch.parents, seen)
             # Controls are only moved off their plan once the cause cannot be a parent that was expected elsewhere.
             if corrected or not has_helped or _is_settled(stretch, poses, seen):
-                off = set(
-                    np.flatnonzero((worst > playback_check.accepted(rig, constrained))[rig.source_bones]).tolist()
-                )
+                off = set(np.flatnonzero((worst > accepted)[rig.source_bones]).tolist())
                 if not off or (corrected and not has_helped):
                     break
                 poses = corrections.for_joints(poses, seen, played, corrected := corrected | off)
@@ -195,6 +195,16 @@ def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> K
         if not keyed_bones.released.issuperset(bones):
             return keyed_bones.releasing(armature, graph, bones)
     return None
+
+
+def _nearest(rig: Rig, bones: list[int], played: Floats, point: Iterable[float] | None) -> list[int]:
+    """Return the one of some joints' bones that comes nearest to a point in (keys, joints, 3, 4) frames, or all."""
+    if point is None:
+        return bones
+    gaps = rotations.length(played[..., 3][:, rig.joint_of_bone[np.array(bones, int)]] - np.fromiter(point, float)).min(
+        axis=0
+    )
+    return [bones[index] for index in gaps.argsort()[:1]]
 
 
 def _among(rig: Rig, bones: list[int], parts: tuple[str, ...]) -> list[int]:

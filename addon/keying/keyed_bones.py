@@ -57,9 +57,7 @@ class KeyedBones:
         animated = frozenset(curve.data_path for curve in curves.all_curves(armature))
         graph, skin, keyed_off = Dependencies.of(armature, animated), _skin(armature, rig), _keyed_off(armature)
         controls = _controls(armature, rig, graph, skin, animated, keyed_off)
-        joints = _with_named_controls(armature, rig, controls.joints)
-        if not rigify.is_generated(armature):
-            joints = _with_loose_skin(rig, graph, skin, joints)
+        joints = _with_loose_skin(rig, graph, skin, _with_named_controls(armature, rig, controls.joints))
         chosen = cls(rig, _with_connected_parents(armature, rig, joints), animated, skin, controls.leaders)
         chosen = chosen._holding_still(armature, graph)
         poles = frozenset(bone for bone in controls.poles if chosen.joints.get(bone) == controls.joints[bone])
@@ -111,8 +109,8 @@ class KeyedBones:
                 *wanted,
                 -1,
             }:
-                is_loose = parent not in self.skin and parent not in sources and rig.joint_of_bone[parent] < 0
-                joints[parent] = max(int(skeleton.parents[joints[bone]]), 0) if is_loose else self._own_joint(parent)
+                above = joints[bone] if bone not in sources else max(int(skeleton.parents[joints[bone]]), 0)
+                joints[parent] = self._own_joint(parent) if parent in self.skin or parent in sources else above
                 wanted.add(bone := parent)
         return replace(
             self,
@@ -244,7 +242,7 @@ def _with_loose_skin(rig: Rig, graph: Dependencies, skin: dict[int, int], found:
     joints = dict(found)
     for bone in sorted(skin.keys() - joints.keys()):
         mover = next((b for b in rig.lineages[bone][::-1] if b in joints or not graph.is_free(b)), None)
-        if mover is None or joints.get(mover, skin[bone]) != skin[bone]:
+        if mover is None or joints.get(mover, skin.get(mover, skin[bone])) != skin[bone]:
             joints[bone] = skin[bone]
     return joints
 
