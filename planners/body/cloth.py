@@ -155,13 +155,16 @@ class _Anatomy:
             x, y, past = ((self.skin.vertices - self.skeleton.rest[hand, :, 3]) @ axes / self.skeleton.size).T
             is_over = np.isin(self.joints, (forearm, wrist)) & ~np.isin(self.pieces, self.pieces[is_hand])
             quadrants = 2 * (x > 0) + (y > 0)
-            if not is_hand.any() or len(np.unique(quadrants[is_over])) < 4:
-                continue
-            if len(np.unique(quadrants[is_over & (past > MIN_CUFF)])) == 4:
-                found |= is_over & (past > 0)
-            rises = np.column_stack([x, y])[is_over] @ (self.skeleton.rest[0, :, 2] @ axes)[:2]
-            if -rises.min() > max(MIN_DROOP, DROOP_RATIO * rises.max()):
-                found |= is_over & ~self.is_flesh
+            rises = np.column_stack([x, y]) @ (self.skeleton.rest[0, :, 2] @ axes)[:2]
+            is_wide = is_over & is_hand.any() & ((past > MIN_CUFF) | (rises < -MIN_DROOP))
+            for piece in np.unique(self.pieces[is_wide]):
+                own = is_over & (self.pieces == piece)
+                if len(np.unique(quadrants[own & (past > MIN_CUFF)])) == 4:
+                    found |= own & (past > 0)
+                if len(np.unique(quadrants[own])) == 4 and -rises[own].min() > max(
+                    MIN_DROOP, DROOP_RATIO * rises[own].max()
+                ):
+                    found |= own & ~self.is_flesh
         return found
 
     @cached_property
@@ -216,6 +219,7 @@ class _Anatomy:
         found = np.zeros(len(bones), bool)
         parts = connected_pieces(self.points, self.skin.faces[is_extra[self.skin.faces].all(axis=1)])
         is_long = np.isin(parts, parts[is_extra & (self.distances > MIN_APPENDAGE)])
+        is_long |= self.joints == self.skeleton.index["head"]  # a beard or a fringe may lie close
         for bone in np.unique(bones[is_extra]):
             own = is_extra & (bones == bone)
             core = (self.joints == self.joints[own][0]) & ~is_extra

@@ -36,6 +36,7 @@ def trunk_clearance(
     if (near := volume.clearance(tree, points, most) < most).any():
         # The legs are narrower than the shoulders.
         levels = np.append(volume.sphere_heights, min(volume.ducked_height - radius, 0.78 * volume.height))
+        levels = levels.clip(min=levels[0])  # a squat body's ducked chest would meet the floor
         half_span = volume.half_width + ARM_MARGIN * volume.size - radius
         spans = np.append(0.55, np.ones(len(levels) - 1))[:, None] * half_span * np.array([-1, 1])
         centres = (

@@ -31,7 +31,7 @@ MAX_GAP_WIDTH = 0.56  # leg lengths of a hole that is stepped across (tuned)
 ANKLE_GIVE = 0.004  # metres in an adult by which the ankles may pass each other closer than the calves (tuned)
 LONG_FOOT = 0.6  # leg lengths; rolling over a longer foot, as a cartoon's is, lengthens the step (tuned)
 LONG_FOOT_GAIN = 0.3  # metres of leg that each further metre of foot is worth (tuned)
-MAX_LEG_GAIN = 1.2  # times its length that a leg is worth at most, with its ankle and its foot (tuned)
+MAX_LEG_GAIN = 1.45  # times its length that a leg is worth at most, with its ankle and its foot (tuned)
 MAX_ROLLED_FOOT = 0.7  # leg lengths from the ankle to the tip; a longer foot rolls less far (tuned)
 SKIRT_HEMS = (0.55, 0.9)  # shares of the way to the ankles, over which a skirt comes to shorten the steps (tuned)
 SKIRTED_STEP = 0.65  # share of its length that a step has in a skirt down to the ankles (tuned)
@@ -95,7 +95,7 @@ class BodyMeasures:
     @property
     def _stride_share(self) -> float:
         """The share of its natural step that the body takes, which is less in a long skirt."""
-        skirted = SKIRTED_STEP * max(self.size / self._free_step_scale, 1)  # short legs take short steps anyway
+        skirted = SKIRTED_STEP * max(self.size / self._free_step_scale, 1) ** 2  # short legs take short steps anyway
         return min(self.step_share, float(np.interp(self.body.shapes.hem, SKIRT_HEMS, (1, skirted))))
 
     @cached_property
