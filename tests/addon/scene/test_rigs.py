@@ -201,6 +201,17 @@ def test_rigify_is_keyed_on_the_controls_in_use(rigify_file, ik_fk, pole, handle
     assert np.linalg.norm(wrist - (-0.3, -0.5, 1.6)) < 0.22
 
 
+def test_rigify_plays_a_new_motion_only_once(rigify_file):
+    bpy.ops.wm.open_mainfile(filepath=rigify_file)
+    played = []
+    bpy.app.handlers.frame_change_post.append(lambda scene, _: played.append(scene.frame_current))
+    try:
+        take = api.walk("rig", (0.5, -1.5, 0))
+    finally:
+        bpy.app.handlers.frame_change_post.pop()
+    assert played.count((take.frame_start + take.frame_end) // 2) == 1
+
+
 def test_an_animated_rigify_rig_keeps_its_earlier_and_later_keys(rigify_file):
     bpy.ops.wm.open_mainfile(filepath=rigify_file)
     rig = bpy.data.objects["rig"]
