@@ -79,8 +79,9 @@ def _rank(bone: PoseBone, is_free: bool, is_body: bool) -> int | None:
     A hidden bone that has no shape is a part of the mechanism.
     """
     groups = bone.bone.collections
-    is_shown = not bone.bone.hide and (not groups or any(group.is_visible_effectively for group in groups))
-    if is_shown and (bone.custom_shape or is_free):
+    is_hidden = getattr(bone, "hide", bone.bone.hide)  # Blender 5 has it on the pose bone
+    is_shown = not is_hidden and (not groups or any(group.is_visible_effectively for group in groups))
+    if is_shown and (bone.custom_shape or is_free or not is_body):
         return 0
     return 1 if bone.custom_shape or is_shown or (is_body and is_free) else None
 
@@ -104,7 +105,7 @@ def _search(
         prober.switch_to(state)
         probed, found = set(responses), dict[int, int]()
         for wanted, rank in ((body, 0), (body, 1), (skin, 1)):
-            served = _served(rig, found, responses) if wanted is body else set()
+            served = _served(prober, found, responses) if wanted is body else set()
             lacking = [b for b, joint in wanted.items() if (joint not in served if wanted is body else not stirred[b])]
             upstream = graph.upstream(lacking) - probed
             for bone, response in prober.probe(
@@ -135,9 +136,10 @@ def _search(
     return Controls(joints, leaders, frozenset(bone for bone in everything if not stirred[bone]), frozenset(poles))
 
 
-def _served(rig: Rig, controls: Mapping[int, int], responses: Mapping[int, Response]) -> set[int]:
+def _served(prober: Prober, controls: Mapping[int, int], responses: Mapping[int, Response]) -> set[int]:
     """Return the joints that some controls are enough for. `controls` has the joint of each."""
-    names = rig.humanoid.skeleton.names
+    names = prober.rig.humanoid.skeleton.names
+    controls = {bone: joint for bone, joint in controls.items() if not _is_root(prober, bone, joint)}
     bent = {joint for bone in controls for joint in np.flatnonzero(responses[bone].bent).tolist()}
     return {*controls.values(), *(joint for joint in bent if names[joint].startswith(SHARED))}
 
@@ -179,12 +181,17 @@ def _joint_led(rig: Rig, response: Response, wanted: Mapping[int, int]) -> int |
     return pivots[0] if swings[joint] > STIRS and response.stayed[rig.source_bones[pivots]].all() else None
 
 
+def _is_root(prober: Prober, bone: int, joint: int) -> bool:
+    """Tell whether a control moves the hips from far away, as one on the floor does."""
+    own, hips = prober.rig.rest[[bone, prober.rig.source_bones[0]], :3, 3]
+    return bool(joint == 0 and rotations.length(own - hips) > ROOT_DISTANCE * prober.metre)
+
+
 def _outermost(prober: Prober, joints: dict[int, int], responses: Mapping[int, Response]) -> dict[int, int]:
     """Return the controls without the rig's roots, and without those that another control of their joint carries."""
-    heads = prober.rig.rest[:, :3, 3]
-    is_far = rotations.length(heads - heads[prober.rig.source_bones[0]]) > ROOT_DISTANCE * prober.metre
-    at_hips = [bone for bone, joint in joints.items() if joint == 0 and not is_far[bone]]
-    kept = {bone: joint for bone, joint in joints.items() if joint or not at_hips or bone in at_hips}
+    roots = {bone for bone, joint in joints.items() if _is_root(prober, bone, joint)}
+    others = {bone: joint for bone, joint in joints.items() if bone not in roots}
+    kept = others if 0 in others.values() else joints
 
     def carriers(bone: int) -> Iterable[int]:
         return (other for other, joint in kept.items() if joint == kept[bone] and responses[other].carried[bone])

@@ -96,6 +96,17 @@ def test_a_driver_may_read_what_cannot_be_set(figure, path):
     assert not is_last_resort(api.relax(figure))
 
 
+def test_a_hidden_control_is_used_for_hips_that_only_a_root_would_move(figure):
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "root", "", (0, 0, 0), ["hips"])
+    control_rigs.with_a_twin_for_each_bone(figure)
+    figure.pose.bones["hips handle"].custom_shape = scenes.add("Shape")
+    figure.data.collections.new("Hidden").assign(figure.data.bones["hips handle"])
+    figure.data.collections["Hidden"].is_visible = False
+    take = api.walk(figure, GOAL)
+    assert not is_last_resort(take) and "hips handle" in keyed(take)
+
+
 def test_a_control_is_found_for_every_joint(figure):
     control_rigs.with_a_twin_for_each_bone(figure)
     take = api.reach(figure, OPEN, hand="R")
