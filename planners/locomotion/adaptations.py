@@ -16,7 +16,7 @@ from .synthesis import JointStrain
 from .walker import BodyMeasures
 
 WIDENINGS = (0.025, 0.06)  # metres in an adult that are added between the feet, in turn (tuned)
-GENTLE_STEP = 0.7  # share of its length and of its foot's roll that a gentle step has (tuned)
+STEP_SHARES = (0.7, 0.5)  # shares of their length and of their foot's roll that the steps keep, in turn (tuned)
 GENTLE_ARMS = 0.4  # the most that `Style.arms` is in a gentle gait (tuned)
 GENTLE_SWAY = 0.5  # the most that `Style.sway` is in a gentle gait (tuned)
 # Metres in an adult by which parts that no gait keeps apart may overlap further. Check reports 1.8 cm (tuned).
@@ -45,8 +45,9 @@ def adapted(start: WalkStart, faults: Sequence[Collision], may_slow: bool, progr
     is_of_legs = any(fault.joint < UPPER_BODY for fault in (*strains, *own)) or any(
         joint in (*SOLES, *measures.body.low_joints) for joint in with_scenery
     )
-    if may_slow and measures.step_share == 1 and is_of_legs:
-        return _with(start, replace(measures, step_share=GENTLE_STEP))
+    shorter = [share for share in STEP_SHARES if share < measures.step_share]
+    if may_slow and shorter and is_of_legs:
+        return _with(start, replace(measures, step_share=shorter[0]))
     if measures.body.loads and not measures.is_braced and any(fault.joint >= UPPER_BODY for fault in own):
         return _with(start, replace(measures, is_braced=True))
     if own and not start.planning_scene.brush:

@@ -38,6 +38,7 @@ SKIRTED_STEP = 0.65  # share of its length that a step has in a skirt down to th
 BROAD_FOOT = 0.13  # metres in an adult; a wider foot has corners that catch the other foot in a turn (tuned)
 BOOT_CORNERS = 0.15  # metres of spacing that each further metre of its width needs (tuned)
 MAX_INWARD = 0.1  # leg lengths by which a foot is set down inside its hip, at most (tuned)
+SHORT_LEGS = (0.78, 0.9)  # steps against an adult's of that size, under which a skirt no longer shortens them (tuned)
 TOE_OUT = np.radians(6)  # radians by which each foot points outward (tuned)
 
 
@@ -95,7 +96,7 @@ class BodyMeasures:
     @property
     def _stride_share(self) -> float:
         """The share of its natural step that the body takes, which is less in a long skirt."""
-        skirted = SKIRTED_STEP * max(self.size / self._free_step_scale, 1) ** 2  # short legs take short steps anyway
+        skirted = np.interp(self._free_step_scale / self.size, SHORT_LEGS, (1, SKIRTED_STEP))
         return min(self.step_share, float(np.interp(self.body.shapes.hem, SKIRT_HEMS, (1, skirted))))
 
     @cached_property

@@ -207,9 +207,9 @@ def test_legs_that_catch_each_other_are_set_wider_and_slower_before_they_may_bru
     while following := adapted(starts[-1], [caught], True, progress):
         starts.append(following)
     measures = [start.walker.measures for start in starts]
-    assert np.sign(np.diff([each.foot_spacing for each in measures])).tolist() == [1, 1, 0, 0]
-    assert np.sign(np.diff([each.step_scale for each in measures])).tolist() == [0, 0, -1, 0]
-    assert [start.space.allowed_contacts.pair_gaps.max() < 0 for start in starts] == [False] * 4 + [True]
+    assert np.sign(np.diff([each.foot_spacing for each in measures])).tolist() == [1, 1, 0, 0, 0]
+    assert np.sign(np.diff([each.step_scale for each in measures])).tolist() == [0, 0, -1, -1, 0]
+    assert [start.space.allowed_contacts.pair_gaps.max() < 0 for start in starts] == [False] * 5 + [True]
 
 
 def test_a_mark_decides_whether_a_part_is_held_against_the_scene(figure):
