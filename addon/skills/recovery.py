@@ -63,7 +63,9 @@ def plan(context: RequestContext) -> jobs.Request[Plan]:
 
     captured, motion = yield from capturing.round_character(context, planned, on_the_spot.horizon_for(lambda: None))
     poses, end = motion.poses(context, captured), captured.rig.rest.copy()
-    above_the_body = [bone for bone in range(len(end)) if poses.keyed_bones.joint_of(bone) == STILL]
+    # Rigify's deforming spine hangs on the root, but goes with the body.
+    others = [bone for bone in range(len(end)) if bone not in poses.keyed_bones.skin]
+    above_the_body = [bone for bone in others if poses.keyed_bones.joint_of(bone) == STILL]
     end[above_the_body] = captured.pose[above_the_body]
     rig = captured.rig
     joints = rig.joint_of_bone[gear_bones]

@@ -271,3 +271,15 @@ def test_an_object_that_is_keyed_along_with_a_cycle_walks_and_reaches(figure, is
         < 0.08
     )
     assert_cleared(figure, before)
+
+
+def test_rigify_comes_to_stand_on_its_controls(blender):
+    scenes.floor()
+    rig = scenes.rigify()
+    for name in ("torso", "foot_ik.L", "foot_ik.R"):
+        bone = rig.pose.bones[name]
+        bone.matrix = Matrix.Translation((0.2, 0, 0.4)) @ bone.matrix
+        bone.keyframe_insert("location", frame=1)
+    judge.go(1)
+    (message,) = api.walk(rig, (0.2, -0.8, 0)).messages
+    assert "comes to stand" in message
