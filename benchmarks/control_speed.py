@@ -13,7 +13,7 @@ import scenes
 
 from waypose import api
 
-ROUNDS = 7  # the first only warms up
+ROUNDS = {False: 12, True: 4}  # by whether the scene is heavy; the first round only warms up
 MOVERS = 100  # animated objects in the heavy scene, which lie out of the characters' way
 
 
@@ -50,7 +50,7 @@ def seconds(make: Callable[[], Any], is_heavy: bool, seed: int) -> np.ndarray:
         lambda seed: api.walk(armature, (0, -4.05, 0), seed=seed),
         lambda seed: api.pick_up(armature, can, hand="R", seed=seed),
     )
-    taken = np.empty((ROUNDS, len(requests)))
+    taken = np.empty((ROUNDS[is_heavy], len(requests)))
     for number, row in enumerate(taken):
         api.clear(armature)
         bpy.context.scene.frame_set(1)

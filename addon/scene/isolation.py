@@ -15,7 +15,6 @@ from ..animation.movers import SIMULATED
 OBJECT_WORK = 250
 BONE_WORK = 40
 MODIFIER_WORK = 20  # for each vertex under another modifier, such as Subdivision Surface
-WRITE_BACK_WORK = 10  # for each of the armature's own bones, which only the current scene copies to the original
 SET_UP_WORK = 1000  # for each bone and each object, the work of making a temporary scene and removing it (measured)
 FEW_FRAMES = 4  # frames for which a temporary scene is never worth looking into (tuned)
 
@@ -73,7 +72,7 @@ def _on_frame(armature: Object, scene: Scene | None, graph: Depsgraph, frame: fl
 def _is_scene_heavy(armature: Object, frame_count: int) -> bool:
     """Tell whether isolating an armature saves more work on a number of frames than it takes."""
     objects, bones = bpy.context.scene.objects, len(armature.pose.bones)
-    allowed = SET_UP_WORK * (bones + len(objects)) / frame_count - WRITE_BACK_WORK * bones
+    allowed = SET_UP_WORK * (bones + len(objects)) / frame_count
     for obj in objects:
         if obj != armature and (obj.animation_data or obj.modifiers or obj.constraints or obj.rigid_body):
             kinds = [modifier.type for modifier in obj.modifiers]
