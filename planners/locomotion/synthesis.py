@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..between.detour import checking_only
 from ..between.replanning import CollisionReplanner
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
@@ -106,10 +107,12 @@ def synthesise_walk(
         return JointStrain(
             motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold"
         )
-    if space.body.skeleton.stiff_joints:  # a rig without wrists or ankles plays other frames, which must be clear too
+    # A rig without ankles plays other legs than these, and only other footprints can keep those clear.
+    if set(FEET) & set(space.body.skeleton.stiff_joints):
         holding = [side for load in space.body.loads for side in load.sides]
         played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding))
-        if hit := first_collision(space, planning_scene.world, played, progress):
+        legs = checking_only(space, np.isin(np.arange(frames.shape[1]), range(1, UPPER_BODY)))
+        if hit := first_collision(legs, planning_scene.world, played, progress):
             return hit
     if start.platform_stops:
         spans = stance_times(footprints, len(motion.frames), planning_scene.interval)
