@@ -24,6 +24,7 @@ from ..stored.holds import Hold
 from ..stored.motion_records import GraspRecord, HandRecord
 from . import obstacles, playback, skins
 from .rig import Rig
+from .skin_pieces import without_noise
 
 SMALLEST = 0.004  # metres across: a smaller prop is taken for a mistake in its scale (tuned)
 LARGEST = 12.0  # metres across: so is a larger one (tuned)
@@ -114,7 +115,7 @@ def read_solid(parts: list[Object], frame: Floats, to_plan: Floats) -> Solid | N
     inward = rotations.to_4x4(rotations.inverse(frame))
     places = [(piece.mesh, inward @ piece.matrix) for piece in obstacles.pieces_of(parts, to_plan)]
     rounded = tuple(
-        _RoundedPiece(mesh, skins.without_noise(place * (1, 1, 1, 0)).tobytes(), tuple(place[:3, 3].round(4)))
+        _RoundedPiece(mesh, without_noise(place * (1, 1, 1, 0)).tobytes(), tuple(place[:3, 3].round(4)))
         for mesh, place in places
     )
     return _solid(rounded) if places else None

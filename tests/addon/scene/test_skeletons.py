@@ -217,3 +217,13 @@ def test_vertices_without_weights_are_not_left_behind(figure):
     for group in skin.vertex_groups:
         group.remove(crown)
     assert skin_on(figure, api.walk(figure, (0, -1.5, 0)).frame_end)[:, 1].max() < -1
+
+
+def test_a_skin_that_envelopes_deform_goes_with_the_nearest_bones(figure):
+    sound, skin = read_rig(figure).humanoid, judge.skins(figure)[0]
+    skin.vertex_groups.clear()
+    skin.modifiers[0].use_bone_envelopes = True
+    scenes.update()
+    found = read_rig(figure).humanoid
+    is_same = found.skin.weights.toarray().argmax(axis=1) == sound.skin.weights.toarray().argmax(axis=1)
+    assert found.roles == sound.roles and is_same.mean() > 0.7 and not found.skin.has_loose_faces
