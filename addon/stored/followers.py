@@ -26,7 +26,8 @@ class _Link(NamedTuple):
 def leader_of(armature: Object) -> Object | None:
     """Return the armature whose bones take an armature's own exactly along, or None.
 
-    An armature that has a take of its own is no follower, and neither is one in which any bone copies something else.
+    An armature that has a take of its own is no follower, and neither is one in which any bone copies something else,
+    or in which deforming bones follow nothing.
     """
     links: dict[str, _Link] = {}
     for bone in (bone for bone in (armature.pose.bones if armature.pose else ()) if bone.constraints):
@@ -36,7 +37,14 @@ def leader_of(armature: Object) -> Object | None:
             return None
         links[bone.name] = link
     leaders = {link.leader for link in links.values()}
-    return leaders.pop() if len(leaders) == 1 and len(links) >= LEAST_COPIES and not records.motions(armature) else None
+    if len(leaders) != 1 or len(links) < LEAST_COPIES or records.motions(armature):
+        return None
+    unled = (bone for bone in armature.data.bones if not (bone.parent or bone.name in links))
+    branches = ([root, *root.children_recursive] for root in unled)
+    is_left_behind = (
+        any(b.use_deform for b in bones) and not any(b.name in links for b in bones) for bones in branches
+    )
+    return None if any(is_left_behind) else leaders.pop()
 
 
 def leading_bones(follower: Object) -> dict[str, str]:

@@ -42,23 +42,8 @@ def find_anatomy(bones: Bones, skin: Skin | None, up: Floats, forward: Floats, g
     The other arguments are those of `recognise.find_roles`. A hand may be given its forearm's bone and a foot its
     shin's, which says that the rig has no bone for it.
     """
-    chosen = recognise.chosen_bones(bones, given)
-    search = _Search(bones, skin, up, forward)
-    try:
-        own = search.by_own_parents(chosen)
-    except PlanError as refusal:
-        if not bones.areas.any() and len(chosen) < len(ROLES):
-            raise
-        try:
-            return search.by_skin(chosen)
-        except PlanError:
-            if len(chosen) == len(ROLES):
-                raise
-            raise refusal from None
-    if not _moves_the_skin(own):
-        with suppress(PlanError):
-            return search.by_skin(chosen)
-    return Anatomy(hierarchy.with_strays_grafted(own.bones, own.roles), own.roles)
+    found = _Search(bones, skin, up, forward).body(recognise.chosen_bones(bones, given))
+    return Anatomy(hierarchy.with_digits_on_hands(found.bones, found.roles), found.roles)
 
 
 def _moves_the_skin(anatomy: Anatomy) -> bool:
@@ -79,6 +64,24 @@ class _Search(NamedTuple):
     skin: Skin | None
     up: Floats
     forward: Floats
+
+    def body(self, chosen: dict[str, int]) -> Anatomy:
+        """Return the body by the rig's own parents if they move the skin, and else by the skin."""
+        try:
+            own = self.by_own_parents(chosen)
+        except PlanError as refusal:
+            if not self.bones.areas.any() and len(chosen) < len(ROLES):
+                raise
+            try:
+                return self.by_skin(chosen)
+            except PlanError:
+                if len(chosen) == len(ROLES):
+                    raise
+                raise refusal from None
+        if not _moves_the_skin(own):
+            with suppress(PlanError):
+                return self.by_skin(chosen)
+        return Anatomy(hierarchy.with_strays_grafted(own.bones, own.roles), own.roles)
 
     def by_own_parents(self, chosen: dict[str, int]) -> Anatomy:
         """Return the body that the rig's own parents show."""

@@ -144,6 +144,18 @@ def with_strays_grafted(bones: Bones, roles: Mapping[str, int]) -> Bones:
     return _grafted(bones, parents, is_body, is_stray)
 
 
+def with_digits_on_hands(bones: Bones, roles: Mapping[str, int]) -> Bones:
+    """Return the bones with each digit that starts at a wrist beside the hand's bone hung on that bone."""
+    parents = bones.parents.copy()
+    for _, forearm, hand in ([roles[name] for name in names] for names in LIMB_ROLES[len(SIDES) :]):
+        along, wrist = bones.heads[hand] - bones.heads[forearm], bones.heads[hand]
+        is_digit = (parents == parents[hand]) & (length(bones.heads - wrist) < MAX_TWIN_OFFSET * length(along))
+        is_digit &= (bones.subtree_areas > 0) & ((bones.subtree_centres - wrist) @ along > 0)
+        is_digit[hand] = False
+        parents[is_digit & (bones.real[hand] == hand)] = hand
+    return replace(bones, parents=parents)
+
+
 def _grafted(bones: Bones, parents: Ints, is_body: Bools, is_loose: Bools) -> Bones:
     """Return the bones with some parents, and with the loose ones joined to the body by the shortest link first.
 

@@ -201,6 +201,13 @@ def test_copying_only_rotations_makes_a_follower_of_a_rig_with_the_same_proporti
     assert lookup.character(figure) == (leader if scale == 1 else figure)
 
 
+def test_an_armature_with_a_deforming_bone_that_copies_nothing_is_no_follower(figure):
+    control_rigs.led_by_another_armature(figure)
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "elbow helper", "", bones["forearm.L"].head)
+    assert lookup.character(figure) == figure
+
+
 def test_a_mesh_that_a_cage_deforms_takes_the_cages_weights(figure):
     cage = judge.skins(figure)[0]
     hand = np.array(figure.data.bones["hand.L"].head_local)

@@ -227,3 +227,9 @@ def test_a_skin_that_envelopes_deform_goes_with_the_nearest_bones(figure):
     found = read_rig(figure).humanoid
     is_same = found.skin.weights.toarray().argmax(axis=1) == sound.skin.weights.toarray().argmax(axis=1)
     assert found.roles == sound.roles and is_same.mean() > 0.7 and not found.skin.has_loose_faces
+
+
+def test_a_thumb_that_hangs_on_the_forearm_belongs_to_the_hand(figure):
+    with rigs.editing(figure) as bones:
+        bones["thumb_1.L"].parent, bones["thumb_1.L"].head = bones["forearm.L"], bones["hand.L"].head
+    assert joints_of_skin(figure)["thumb_1.L"] == "thumb.L.0"
