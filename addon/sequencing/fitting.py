@@ -41,7 +41,7 @@ def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> job
         return (yield from dispatch.key(who, options))
     performers = _performers(who, options, is_object)
     only, exclude, report = options.obstacles, list(options.exclude), ResumeReport()
-    with restored_on_failure(performers), naming_characters():
+    with restored_on_failure(performers), explaining_objects():
         yield from gather(performers, only, exclude, report)
         if isinstance(options, Skill) and options.frame is None and any(map(passages.new_keys, performers)):
             options = replace(options, frame=max(map(passages.next_frame, performers)))
@@ -95,8 +95,11 @@ def props_of(performers: list[Object]) -> list[Object]:
 
 
 @contextmanager
-def naming_characters() -> Iterator[None]:
-    """Add the character's name to any refusal in the block that names one of its meshes, as users know it by that."""
+def explaining_objects() -> Iterator[None]:
+    """Help the user to find the objects that any refusal in the block names.
+
+    A character's mesh gets that character's name, as users know it by that, and a hidden object is said to be hidden.
+    """
     try:
         yield
     except PlanError as refusal:
@@ -104,6 +107,8 @@ def naming_characters() -> Iterator[None]:
         for obj in bpy.context.scene.objects if refusal.status not in FINAL else ():
             if f"'{obj.name}'" in text and (owner := lookup.armature_of(obj)) and f"'{owner.name}'" not in text:
                 text = text.replace(f"'{obj.name}'", threats.named(obj.name), 1)
+            elif f"'{obj.name}'" in text and obj.type == "MESH" and not (obj.visible_get() or obj.hide_render):
+                text += f" '{obj.name}' is hidden in the viewport, but is not disabled in renders."
         refusal.args = (text,)
         raise
 

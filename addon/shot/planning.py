@@ -54,7 +54,7 @@ def plan_shot(everything: bool = False, seed: object = None) -> jobs.Request[Sho
     markers.refresh()
     for uid, refusal in scheduler.refusals.items():
         label = scheduler.shot_status.by_uid[uid].label
-        with fitting.naming_characters():
+        with fitting.explaining_objects():
             raise PlanError(refusal.status, f"{label}: {refusal}", refusal.where)
     planned = tuple(
         (status.performer.name, status.listed.number)

@@ -139,7 +139,7 @@ class _Search(NamedTuple):
 
     def _limbs(self, bones: Bones, chosen: dict[str, int], with_trunk: bool) -> dict[str, int]:
         """Return the roles of the limbs, and perhaps of the trunk. A missing end has its limb's middle bone."""
-        carriers, plain = limb_ends.childless(bones), None
+        carriers, plain = limb_ends.possible_ends(bones), None
         with suppress(PlanError):
             plain = recognise.search(bones, self.up, self.forward, chosen, with_trunk)
             if not any(plain[end] in carriers for *_, end in LIMB_ROLES):

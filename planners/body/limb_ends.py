@@ -19,12 +19,29 @@ WRIST = 0.58  # for a forearm of about 0.146 of the body's height, and a hand of
 ANKLE = 0.86  # for a knee at about 0.285 of the body's height, and an ankle at about 0.039 (estimated)
 ANY_END = 0.72  # for a limb that is not yet known to be an arm or a leg: midway between the two
 SHAFT = (0.55, 0.8)  # the part of a shin that lies over the ankle, between the calf and the foot (tuned)
+MIRRORED = 0.1  # the share by which the sizes of a bone and of its counterpart on the other side may differ (tuned)
 OWN_WEIGHT = 0.5  # a vertex with more weight than this on a bone is that bone's
 
 
 def childless(bones: Bones) -> list[int]:
     """Return the bones that carry skin and have no descendant that does."""
     return np.flatnonzero((bones.areas > 0) & (bones.subtree_areas == bones.areas)).tolist()
+
+
+def possible_ends(bones: Bones) -> list[int]:
+    """Return the bones in whose skin a limb may end: the childless ones, and their counterparts that hold gear."""
+    ends = childless(bones)
+    spans = length(bones.heads - bones.heads[bones.parents])
+    grandparents = np.where(bones.parents >= 0, bones.parents[bones.parents], -1)
+    pairs = ((end, other) for end in ends for other in np.flatnonzero(grandparents == grandparents[end]).tolist())
+    alike = [
+        other
+        for end, other in pairs
+        if other not in ends
+        and bones.parents[other] != bones.parents[end]
+        and np.allclose([spans[other], bones.areas[other]], [spans[end], bones.areas[end]], rtol=MIRRORED, atol=0)
+    ]
+    return sorted({*ends, *alike})
 
 
 def with_tips(bones: Bones, skin: Skin | None, carriers: Iterable[int]) -> Bones:

@@ -237,3 +237,8 @@ def test_too_many_triangles_are_refused_by_name(figure):
     for obj in bpy.context.scene.objects:
         obj.location.y += 50 * obj.name.startswith("Foliage")
     assert api.capture(figure).obstacles == ("Floor",)
+
+
+def test_a_refusal_says_that_the_object_in_the_way_is_hidden(figure):
+    scenes.box("Spare", (-0.3, -0.3, 0.5), (0.3, 0.3, 1.5)).hide_set(True)
+    assert "'Spare' is hidden in the viewport" in str(judge.refusal(api.walk, figure, (0, -2, 0)))

@@ -233,3 +233,15 @@ def test_a_thumb_that_hangs_on_the_forearm_belongs_to_the_hand(figure):
     with rigs.editing(figure) as bones:
         bones["thumb_1.L"].parent, bones["thumb_1.L"].head = bones["forearm.L"], bones["hand.L"].head
     assert joints_of_skin(figure)["thumb_1.L"] == "thumb.L.0"
+
+
+def test_a_forearm_without_a_hand_may_hold_gear_on_a_bone(figure):
+    wrist = np.array(figure.data.bones["hand.R"].head_local)
+    rigs.remove(figure, *HAND)
+    with rigs.editing(figure) as bones:
+        rigs.insert(bones, "gun", "forearm.R", (0, -0.5, 1.3))
+    gun = scenes.box("Gun", wrist - 0.03, wrist + 0.03)
+    gun.vertex_groups.new(name="gun").add(range(8), 1, "REPLACE")
+    gun.modifiers.new("Armature", "ARMATURE").object = figure
+    scenes.update()
+    assert [api.bone_map(figure)[role] for role in ("hand.L", "hand.R")] == ["forearm.L", "forearm.R"]
