@@ -120,7 +120,8 @@ def converge(
             try:
                 verify(played := played if constrained else stretch.poses.frames)
             except PlanError as collision:
-                text = str(collision) if constrained else str(collision).replace(playback_check.ADVICE, STIFF_ADVICE)
+                advice = STIFF_ADVICE if rig.humanoid.skeleton.stiff_joints else playback_check.ADVICE
+                text = str(collision).replace(playback_check.ADVICE, advice)
                 refusal = PlaybackCollision(collision.status, text, collision.where)
             else:
                 return keyed_bones, played
@@ -189,9 +190,12 @@ def _next_resort(armature: Object, keyed_bones: KeyedBones, off: list[int]) -> K
     # A part that is off takes all that hangs on it along, so the parts further out may yet be right.
     joints = [bone for bone in off if bone in rig.source_bones]
     limbs = [bone for bone in joints if not rig.humanoid.skeleton.names[rig.joint_of_bone[bone]].startswith(TIPS)]
+    # A released hand or foot that is still off is in the wrong place, for which its limb is to blame.
+    sources, still_off = rig.source_bones, keyed_bones.released.intersection(off)
+    middles = [int(sources[middle]) for _, middle, end in rig.limbs if sources[end] in still_off]
     # A released bone can still be off under a parent that constraints stretch. With its ancestors released, it cannot.
-    above = [ancestor for bone in keyed_bones.released.intersection(off) for ancestor in keyed_bones.ancestors(bone)]
-    for bones in (above, _among(rig, off, TORSO), limbs, joints, off):
+    above = [ancestor for bone in still_off for ancestor in keyed_bones.ancestors(bone)]
+    for bones in (middles, above, _among(rig, off, TORSO), _among(rig, off, ("hand", "foot")), limbs, joints, off):
         if not keyed_bones.released.issuperset(bones):
             return keyed_bones.releasing(armature, graph, bones)
     return None

@@ -96,19 +96,21 @@ class KeyedBones:
         """Return these bones with some bones of the body released.
 
         A joint's bone takes those of its whole limb with it, since they may share a solver. The toes of a foot and the
-        digits of a hand count as limbs of their own.
+        digits of a hand count as limbs of their own. Those, and a hand or a foot that no solver moves, leave the
+        limb's IK as it is, since often only their rotation is at fault.
         """
         rig, wanted = self.rig, set(bones)
         skeleton, sources = rig.humanoid.skeleton, rig.source_bones
         names = [skeleton.names[joint] for joint in rig.joint_of_bone[sources]]
         limbs = np.char.add(limbs_of(skeleton), [" tip" * name.startswith(TIPS) for name in names])
-        wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted))])].tolist())
+        ends = {int(sources[end]) for _, middle, end in rig.limbs if sources[end] != sources[middle]}
+        ends = {bone for bone in ends if not graph.is_in_chain(bone)}
+        wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted - ends))])].tolist())
         joints = self.joints | {bone: self._own_joint(bone) for bone in sorted(wanted)}
-        for bone in sorted(wanted):  # a connected bone is where its parent's tail is
-            while armature.pose.bones[bone].bone.use_connect and (parent := int(rig.parents[bone])) not in {
-                *wanted,
-                -1,
-            }:
+        for bone in sorted(wanted - ends):  # a connected bone is where its parent's tail is
+            while armature.pose.bones[bone].bone.use_connect:
+                if (parent := int(rig.parents[bone])) < 0 or parent in wanted | ends:
+                    break
                 above = joints[bone] if bone not in sources else max(int(skeleton.parents[joints[bone]]), 0)
                 joints[parent] = self._own_joint(parent) if parent in self.skin or parent in sources else above
                 wanted.add(bone := parent)

@@ -255,6 +255,15 @@ def test_a_handle_that_turns_its_foot_about_other_axes_is_corrected(figure):
     judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
 
 
+def test_a_foot_that_cannot_be_turned_is_released_without_its_legs_ik(figure):
+    control_rigs.with_ik(figure)
+    figure.pose.bones["foot.L"].constraints[0].invert_x = True
+    takes = [api.walk(figure, GOAL), api.relax(figure)]
+    switched = {curve.group.name for curve in judge.curves(takes[1].action) if "constraints" in curve.data_path}
+    assert switched == {"foot.L"}
+    judge.assert_walks(figure, takes[0], [bpy.data.objects["Floor"]], goal=GOAL)
+
+
 def test_a_bone_between_the_pelvis_and_a_connected_thigh_is_no_control(figure):
     with rigs.editing(figure) as bones:
         for side in "LR":
