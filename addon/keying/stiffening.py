@@ -1,18 +1,21 @@
 """Adapt a plan's poses to a rig that has no hand or foot bones, before they are keyed."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bpy.types import Object
 
 from ...planners.body.stiff_limbs import stiffened
 from ...planners.progress import Progress
+from ...shots.skills import PickUp, PutDown, Relax, WalkTo
 from ..stored import holds
 from ..stored.motion_records import MotionRecord
 from .keys import BonePoses
 
+TOUCHLESS = (WalkTo.kind, PickUp.kind, PutDown.kind, Relax.kind)  # the motions in which an empty hand has no target
 
-def playable(armature: Object, poses: BonePoses, start: int, motions: Iterable[MotionRecord]) -> BonePoses:
+
+def playable(armature: Object, poses: BonePoses, start: int, motions: Sequence[MotionRecord]) -> BonePoses:
     """Return the poses of some motions from the frame `start` on, without any bend that the rig has no bone for.
 
     A held prop is still keyed from the plan, so it turns a little in such a hand and is put down as planned.
@@ -22,4 +25,5 @@ def playable(armature: Object, poses: BonePoses, start: int, motions: Iterable[M
         return poses
     holding = {side for hold in holds.at(armature, start) for side in hold.sides}
     holding |= {side for motion in motions if motion.grasp for side in motion.grasp.hands}
-    return replace(poses, frames=stiffened(humanoid.body(Progress()), poses.frames, holding))
+    may_touch = not motions or any(motion.kind not in TOUCHLESS for motion in motions)
+    return replace(poses, frames=stiffened(humanoid.body(Progress()), poses.frames, holding, may_touch))

@@ -9,7 +9,7 @@ from ...planners.arrays import Floats
 from ...planners.body.skin import stand_in_skin
 from ...planners.locomotion.style import Style
 from ...planners.locomotion.synthesis import verify_as_walked
-from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
+from ...planners.manipulation.planning_scene import PlanningScene, as_keyed, verify_as_played
 from ...planners.team.carrier import Carrier
 from ...planners.team.carry_together import TeamCarry, plan_carry
 from ...shots.option_types import Thing
@@ -100,4 +100,5 @@ def _verify(carrier: Carrier, played: Floats) -> None:
         if phase.travel is None:
             verify_as_played(phase.planning_scene, phase.frames, own, playback_check.ADVICE)
         else:
-            verify_as_walked(phase.planning_scene, own, playback_check.ADVICE)
+            for scene, walked in as_keyed(phase.planning_scene, phase.frames, own):
+                verify_as_walked(scene, walked, playback_check.ADVICE)

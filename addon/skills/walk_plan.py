@@ -18,6 +18,7 @@ from ...planners.locomotion.style import PRESETS, Style
 from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_as_walked
 from ...planners.locomotion.walk import WalkQuery
 from ...planners.locomotion.walker import Walker
+from ...planners.manipulation.planning_scene import as_keyed
 from ...shots.skills import Relax
 from ...shots.traits import SkillThatWalks
 from .. import jobs
@@ -133,7 +134,9 @@ def plan_of_walk(
     prelude = [MotionRecord(Relax.kind, context.start, setting_out, paths=[])] if walk.start.prelude else []
 
     def verify(played: Floats) -> None:
-        verify_as_walked(walk.start.planning_scene, played[walk.start.prelude : last + 1], playback_check.ADVICE)
+        keys = slice(walk.start.prelude, last + 1)
+        for scene, walked in as_keyed(walk.start.planning_scene, frames[keys], played[keys]):
+            verify_as_walked(scene, walked, playback_check.ADVICE)
         if sequel:
             sequel.verify(played[last:])
 

@@ -12,6 +12,7 @@ from .roles import SIDES
 from .space import BodySpace
 
 BRUSH = 0.04  # metres in an adult by which crowded parts may overlap further than they do at rest (tuned)
+STIFF_BRUSH = 0.02  # metres in an adult by which an arm without a hand bone may press into the body (tuned)
 
 
 def with_crowded_limbs(space: BodySpace) -> BodySpace:
@@ -57,3 +58,17 @@ def with_arms_as_deep_as_in(space: BodySpace, pose: Floats, frees_buried: bool =
             are_arms = (joints > skeleton.index["head"]).all(axis=1) & np.isin(joints, arm).any(axis=1)
             gaps = np.where(own | are_arms, -space.size, gaps)
     return space.with_pair_gaps(gaps)
+
+
+def with_stiff_arms_brushing(space: BodySpace) -> BodySpace:
+    """Return a space in which an arm without a hand bone may brush the body, since it is played a little off its plan.
+
+    A prop in its hand may not.
+    """
+    body, (_, links, pairs) = space.body, space.body.spheres
+    index, gaps = body.skeleton.index, space.allowed_contacts.pair_gaps
+    sides = [side for side in SIDES if index[f"hand.{side}"] in body.skeleton.stiff_joints]
+    joints = [index[f"forearm.{side}"] for side in sides]
+    joints += [index[f"hand.{side}"] for side in sides if not body.load_in(side)]
+    is_own = np.isin(links[pairs[:, 0], 0], joints) & (links[pairs[:, 1], 0] < index["head"])
+    return space.with_pair_gaps(np.where(is_own, gaps.clip(max=0) - STIFF_BRUSH * space.size, gaps)) if sides else space

@@ -79,9 +79,11 @@ class _GearedArm:
         return space.with_pair_gaps(np.where(is_tested, np.inf, -np.inf))
 
     def postures(self, angles: Floats) -> Floats:
-        """Return the relaxed posture with this arm at each of (n, 7) angles, within the joint limits."""
+        """Return the relaxed posture with this arm at each of (n, 7) angles, as far as its joints can take them."""
         postures = np.tile(RELAXED_POSTURE, (len(angles), 1))
         postures[:, indices(ARM_IK, self.side)] = angles
+        if self.body.skeleton.index[f"hand.{self.side}"] in self.body.skeleton.stiff_joints:
+            postures[:, indices(("wrist_side", "wrist_bend"), self.side)] = 0
         return self.space.coordinates.clamp(postures)
 
     def costs(self, postures: Floats) -> Floats:

@@ -30,20 +30,22 @@ KNEE_JOINS_IN = np.radians([12, 25])  # the knee comes to take what the body lea
 BODY_DROPS_OUT = np.radians([25, 55])  # the body comes to leave all of it (tuned)
 
 
-def stiffened(body: Body, frames: Floats, holding: Collection[str]) -> Floats:
+def stiffened(body: Body, frames: Floats, holding: Collection[str], may_touch: bool = True) -> Floats:
     """Return (keys, joints, 3, 4) poses in which the skeleton's `stiff_joints` do not bend.
 
-    The hands on the sides `holding` keep their palms where they were, and the others their fingertips. A pose in which
-    those joints are straight already stays as it is.
+    The hands on the sides `holding` keep their palms where they were, and the others their fingertips if they
+    `may_touch` something. Otherwise those arms rise with the body. A pose in which those joints are straight already
+    stays as it is.
     """
     skeleton = body.skeleton
     moved = _with_stiff_feet(body, frames)
     for side in SIDES:
+        wanted = frames if may_touch or side in holding else moved
         if skeleton.index[f"hand.{side}"] in skeleton.stiff_joints:
             point = body.shapes.fingertips[side] * (PALM_SHARE if side in holding else 1)
-            moved = _with_stiff_hand(skeleton, moved, side, frames, point)
+            moved = _with_stiff_hand(skeleton, moved, side, wanted, point)
         else:
-            moved = put_hand(skeleton, moved, side, frames[:, skeleton.index[f"hand.{side}"]])
+            moved = put_hand(skeleton, moved, side, wanted[:, skeleton.index[f"hand.{side}"]])
     return moved
 
 

@@ -27,7 +27,7 @@ from ..progress import Progress
 from .modes import step_and_reach
 from .out_of_range import out_of_range
 from .start import prepare_walk
-from .synthesis import Walk
+from .synthesis import Walk, first_collision_if_stiff
 from .walk import WalkQuery, plan_walk
 from .walker import measure_body
 from .within_reach import WithinReach
@@ -210,6 +210,7 @@ def _overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> W
     laid = with_closed_chains(start.space.body.skeleton, start.space.body.loads, laid)
     if length((laid - tail.frames)[:, FEET, :, 3]).max() > MAX_FOOT_SLIDE * start.space.size:
         return None
-    if first_collision(start.space, world, replace(tail, frames=laid), progress):
+    checks = first_collision, first_collision_if_stiff
+    if any(check(start.space, world, replace(tail, frames=laid), progress) for check in checks):
         return None
     return replace(walk, motion=replace(tail, frames=np.concatenate([walk.motion.frames[:first], laid])))

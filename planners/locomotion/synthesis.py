@@ -7,14 +7,17 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..between.detour import checking_only
 from ..between.replanning import CollisionReplanner
+from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.load import are_held, with_closed_chains
 from ..body.roles import SIDE_WORDS, SIDES
+from ..body.space import BodySpace
 from ..body.stance import FEET, whole_leg
 from ..body.stiff_limbs import stiffened
 from ..geometry import rotations
 from ..geometry.rotations import length
+from ..geometry.world import World
 from ..manipulation.planning_scene import PlanningScene, verify_in
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
@@ -107,13 +110,8 @@ def synthesise_walk(
         return JointStrain(
             motion.duration / 2, hand, "hand", None, 0.0, frames[len(frames) // 2, hand, :, 3], "would lose its hold"
         )
-    # A rig without ankles plays other legs than these, and only other footprints can keep those clear.
-    if set(FEET) & set(space.body.skeleton.stiff_joints):
-        holding = [side for load in space.body.loads for side in load.sides]
-        played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding))
-        legs = checking_only(space, np.isin(np.arange(frames.shape[1]), range(1, UPPER_BODY)))
-        if hit := first_collision(legs, planning_scene.world, played, progress):
-            return hit
+    if hit := first_collision_if_stiff(space, planning_scene.world, motion, progress):
+        return hit  # only other footprints can keep those limbs clear
     if start.platform_stops:
         spans = stance_times(footprints, len(motion.frames), planning_scene.interval)
         hit = first_missing_ground(start.world, footprints.points, spans, space.size)
@@ -123,6 +121,25 @@ def synthesise_walk(
     travel = travel[np.concatenate([np.zeros(start.prelude, int), held])]
     frames = np.concatenate([start.prelude_frames, planning_scene.eased_in(motion.frames)])
     return Walk(replace(motion, frames=frames), travel, footprints, speed, start)
+
+
+def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
+    """Return a collision of a walk once it is adapted to a rig without hand or foot bones. Any other rig gives None.
+
+    The legs are checked, and against the scenery also each arm that holds no prop.
+    """
+    skeleton = space.body.skeleton
+    if not skeleton.stiff_joints:
+        return None
+    holding = [side for load in space.body.loads for side in load.sides]
+    played = replace(motion, frames=stiffened(space.body.bare, motion.frames, holding, may_touch=False))
+    joints = np.arange(len(skeleton.names))
+    if hit := first_collision(checking_only(space, np.isin(joints, range(1, UPPER_BODY))), world, played, progress):
+        return hit
+    shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES if side not in holding]
+    arms = checking_only(space, with_descendants(np.isin(joints, shoulders), skeleton.parents))
+    arms = arms.with_pair_gaps(np.full_like(arms.allowed_contacts.pair_gaps, -space.size))
+    return first_collision(arms, world, played, progress)
 
 
 def replan_collision(

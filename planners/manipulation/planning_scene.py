@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
+from ..body.crowding import with_stiff_arms_brushing
 from ..body.limits import JointLimits
 from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES, in_words
@@ -145,15 +146,32 @@ def verify_as_played(planning_scene: PlanningScene, planned: Floats, played: Flo
 
     What the last `planned` pose touches counts as resting contact. `advice` ends the message.
     """
-    space = starting_space(replace(planning_scene, frames=played[0], at_rest=False), Progress())
-    verify_in(space.ending_in(planned[-1]), planning_scene, played, advice)
+    for scene, frames in as_keyed(planning_scene, planned, played):
+        space = starting_space(replace(scene, frames=frames[0], at_rest=False), Progress())
+        verify_in(space.ending_in(planned[-1]), scene, frames, advice)
+
+
+def as_keyed(planning_scene: PlanningScene, planned: Floats, played: Floats) -> list[tuple[PlanningScene, Floats]]:
+    """Return the scenes and the frames in which to verify a motion that a rig plays.
+
+    A prop in a hand that has no bone is keyed from the plan, and does not tilt with the forearm. The body is then
+    verified without it, and once more with it and the forearm that holds it as they were planned.
+    """
+    body, skeleton = planning_scene.body, planning_scene.body.skeleton
+    hands = {skeleton.index[f"hand.{side}"] for load in body.loads for side in load.sides}
+    if not (stiff := sorted(hands.intersection(skeleton.stiff_joints))):
+        return [(planning_scene, played)]
+    forearms = np.flatnonzero(np.isin(skeleton.source_bones, skeleton.source_bones[stiff]))
+    with_props = played.copy()
+    with_props[:, forearms] = planned[:, forearms]
+    return [(replace(planning_scene, body=body.bare), played), (planning_scene, with_props)]
 
 
 def verify_in(space: BodySpace, planning_scene: PlanningScene, played: Floats, advice: str) -> None:
     """Refuse (keys, joints, 3, 4) frames that collide in a space, as the rig plays them. `advice` ends the message."""
     played = settling.with_feet_settled(played, space.start_frames, planning_scene.interval)
     motion = Motion(played, planning_scene.body.skeleton.parents, planning_scene.interval)
-    if hit := first_collision(space, planning_scene.world, motion, Progress()):
+    if hit := first_collision(with_stiff_arms_brushing(space), planning_scene.world, motion, Progress()):
         raise PlanError(
             "no_route",
             f"As the rig plays the keys, the {hit.part} hits {hit.struck}. {advice}",
