@@ -34,6 +34,7 @@ AHEAD = 0.03  # metres in an adult behind the ankles, in front of which cloth is
 MIN_DROOP = 0.12  # metres in an adult under a forearm, beyond which its skin may be a hanging sleeve (tuned)
 DROOP_RATIO = 1.5  # times as far under the forearm as over it, which a thick gauntlet is not (tuned)
 HANGING_SHARE = 0.45  # of a head's height over the shoulders; what hangs further under them is hair (tuned)
+LOWEST_NECK = 0.05  # metres in an adult under the shoulders, below which even close skin of a head is hair (tuned)
 MIN_TRUNK_SHARE = 0.25  # of the head's skin; a body with less on its trunk is all head, as an egg is (tuned)
 WHOLE_WEIGHT = 0.9  # the skin weight above which a vertex follows one bone or one leg alone (tuned)
 BARE_SHARE = 0.4  # a joint that keeps less than this share of an ordinary one's skin gets a stand-in (tuned)
@@ -150,7 +151,7 @@ class _Anatomy:
         heights = self.points[:, 2] - self.origins[self.skeleton.named("upper_arm"), 2].mean()
         is_long = -heights[is_head].min(initial=0) > HANGING_SHARE * heights[is_head].max(initial=0)
         has_trunk = areas[[0, *self.skeleton.named("spine")]].sum() > MIN_TRUNK_SHARE * areas[head]
-        return is_head & (heights < 0) & ~self.is_flesh & bool(is_long and has_trunk)
+        return is_head & (heights < np.where(self.is_flesh, -LOWEST_NECK, 0)) & bool(is_long and has_trunk)
 
     def cuffs(self) -> Bools:
         """Find wide sleeves: a forearm's skin that goes all round the wrist, and reaches past it or droops under it."""

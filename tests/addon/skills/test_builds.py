@@ -76,6 +76,11 @@ def mane(figure):
     return skinned(scenes.box("Thing", (0.25, 0.2, 0.5), (0.45, 0.3, 1.7)), figure, head=1)
 
 
+def plait(figure):
+    """Give the figure hair that lies close on its back."""
+    return skinned(scenes.box("Thing", (-0.03, 0.12, 1), (0.03, 0.14, 1.3)), figure, head=1)
+
+
 def simulated(figure):
     obj = backpack(figure)
     obj.modifiers.new("Cloth", "CLOTH").show_viewport = False
@@ -95,7 +100,7 @@ def assert_arrives(figure, take):
     assert np.linalg.norm(judge.joints(figure, [take.frame_end])["hips"][0, :2] - GOAL[:2]) < 0.15
 
 
-@pytest.mark.parametrize("wear", [gown, coat_tail, shadow_disc, tail, cape, sleeve, mane, simulated])
+@pytest.mark.parametrize("wear", [gown, coat_tail, shadow_disc, tail, cape, sleeve, mane, plait, simulated])
 def test_what_gives_way_is_found(figure, wear):
     assert api.soft_share(figure) == 0
     wear(figure)
