@@ -190,8 +190,9 @@ def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
         drives = [(name, "clavicle", axis, 1.0) for axis, name in enumerate(CLAVICLE)]
         drives += [(name, "upper_arm", axis, 1.0) for axis, name in enumerate(ARM_IK[:3])]
         drives += [("elbow", "forearm", 0, 1.0), ("wrist_side", "hand", 0, 1.0), ("wrist_bend", "hand", 1, 1.0)]
-        # All of the twist in one joint would wring the skin there.
-        drives += [("forearm_twist", "forearm", 2, 0.5), ("forearm_twist", "wrist", 2, 0.5)]
+        # All of the twist in one joint would wring the skin there, but a rig without a hand bone has no other.
+        in_wrist = 0.0 if skeleton.index[f"hand.{side}"] in skeleton.stiff_joints else 0.5
+        drives += [("forearm_twist", "forearm", 2, 1 - in_wrist), ("forearm_twist", "wrist", 2, in_wrist)]
         for name, joint, axis, share in drives:
             angles[INDEX[f"{name}.{side}"], skeleton.named(f"{joint}.{side}"), axis] = share * mirror[axis]
         hand = skeleton.hand_joints(side)

@@ -9,9 +9,10 @@ import scenes
 
 from waypose.addon.scene import props
 from waypose.addon.scene.capture import capture, selection_for
+from waypose.planners.body.coordinates import INDEX
 from waypose.planners.body.stiff_limbs import stiffened
 from waypose.planners.geometry import rotations
-from waypose.planners.manipulation.planning_scene import as_keyed
+from waypose.planners.manipulation.planning_scene import as_keyed, starting_space
 from waypose.planners.progress import Progress
 from waypose.planners.props.pick import with_prop_in_hand
 
@@ -49,3 +50,12 @@ def test_an_arm_that_touches_nothing_rises_with_a_body_on_stiff_feet(captured):
     planned = turned(scene, skeleton.named("foot"), (-0.3, 0, 0))
     rises = (stiffened(scene.body, planned, [], may_touch=False) - planned)[0, :, 2, 3]
     assert abs(rises[0]) > 0.005 and rises[skeleton.index["hand.L"]] == pytest.approx(rises[0], abs=1e-3)
+
+
+def test_a_forearm_is_planned_with_all_the_twist_that_it_will_play(captured):
+    space = starting_space(captured.planning_scene(Progress()), Progress())
+    posture, forearm = space.start.copy(), space.body.skeleton.index["forearm.R"]
+    posture[INDEX["forearm_twist.R"]] += 1.0
+    planned = space.frames(posture[None])
+    turn = planned[0, forearm, :, :3].T @ stiffened(space.body, planned, [])[0, forearm, :, :3]
+    assert abs(rotations.to_vector(turn)[2]) < 0.1  # about its own axis
