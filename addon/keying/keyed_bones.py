@@ -67,7 +67,8 @@ class KeyedBones:
             for bone in ({*skin, *rig.source_bones.tolist()} if keyed_off else ())
             if not graph.is_free(bone) and _off_switches(armature, graph, [bone]).keys() <= keyed_off.keys()
         ]
-        return chosen.releasing(armature, graph, [*were_released, *controls.stranded])
+        looped = [bone for bone in rig.source_bones.tolist() if graph.is_in_loop(armature, bone)]
+        return chosen.releasing(armature, graph, [*were_released, *controls.stranded, *looped])
 
     def _holding_still(self, armature: Object, graph: Dependencies) -> "KeyedBones":
         """Return these bones and the tweaks, and those whose own animation would move the body off its plan."""

@@ -61,6 +61,14 @@ class Dependencies:
         """Tell whether a solver moves a bone."""
         return any(constraint.type in CHAIN_SOLVERS for constraint in self.constraints.get(bone, ()))
 
+    def is_in_loop(self, armature: Object, bone: int) -> bool:
+        """Tell whether the target or the pole of an IK solver that moves a bone depends on that very bone.
+
+        Blender breaks such a loop with values from the frame that it showed before, so no keys on the target play true.
+        """
+        solvers = (c for c in self.constraints.get(bone, ()) if c.type == "IK" and c.enabled)
+        return any(bone in self.upstream(map(armature.pose.bones.find, _leaders(armature, c))) for c in solvers)
+
     def upstream(self, bones: Iterable[int]) -> set[Node]:
         """Return some bones, with all the bones and properties that they depend on."""
         return _reachable(self.inputs, bones)

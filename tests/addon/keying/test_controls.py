@@ -273,3 +273,13 @@ def test_a_bone_between_the_pelvis_and_a_connected_thigh_is_no_control(figure):
     take = api.walk(figure, GOAL)
     assert not is_last_resort(take)
     judge.assert_walks(figure, take, [bpy.data.objects["Floor"]], goal=GOAL)
+
+
+def test_a_limb_whose_handle_depends_on_it_is_right_after_a_jump_in_time(figure):
+    control_rigs.with_ik(figure)
+    constrain(figure, "foot.L handle", "LIMIT_DISTANCE", "thigh.L", distance=1.0)
+    take = api.walk(figure, GOAL)
+    assert is_last_resort(take)
+    judge.go(take.frame_start)
+    at = judge.joints(figure, [take.frame_end])
+    assert np.allclose(at["foot.L"][0, :2], GOAL[:2], atol=0.25)
