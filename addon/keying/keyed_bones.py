@@ -253,14 +253,18 @@ def _with_loose_skin(rig: Rig, graph: Dependencies, skin: dict[int, int], found:
 def _with_connected_parents(armature: Object, rig: Rig, found: dict[int, int]) -> dict[int, int]:
     """Return the bones to key, with those added that must carry a connected bone, which cannot be moved alone.
 
-    They are the parents of the hips' bones, and of any joint's bone that no keyed bone takes along.
+    They are the parents of the hips' bones, and of any joint's bone that has another parent in the body.
     """
-    joints = dict(found)
+    joints, humanoid = dict(found), rig.humanoid
+    rehung = {
+        int(bone)
+        for bone, above in zip(rig.body_bones, humanoid.parents, strict=False)
+        if above >= 0 and rig.body_bones[above] != rig.parents[bone] and bone in found
+    }
     for bone, joint in found.items():
-        if joint == 0 or (
-            joint > 0 and bone == rig.source_bones[joint] and found.keys().isdisjoint(rig.lineages[bone][:-1])
-        ):
-            while armature.pose.bones[bone].bone.use_connect and rig.parents[bone] >= 0:
-                bone = int(rig.parents[bone])
-                joints[bone] = max(int(rig.humanoid.skeleton.parents[joint]), 0)
+        if joint == 0 or (joint > 0 and bone in rehung and bone == rig.source_bones[joint]):
+            while armature.pose.bones[bone].bone.use_connect and (bone := int(rig.parents[bone])) >= 0:
+                if joint and bone in found:
+                    break
+                joints[bone] = max(int(humanoid.skeleton.parents[joint]), 0)
     return joints

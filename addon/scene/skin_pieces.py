@@ -20,6 +20,7 @@ from .meshes import MeshReader
 from .vertex_marks import read_marks
 
 WEIGHT_CHECKS = 500  # vertices per mesh whose weights are compared; reading all is too slow for every request (tuned)
+LEAST_WEIGHT = 1e-4  # Blender does not deform a vertex whose weights add up to no more than this
 SIGNIFICANT_BITS = 13.3  # to which a matrix is rounded, which is four decimal digits
 ALONG_ENVELOPE = np.linspace(0.05, 0.95, 10)  # the shares of a bone's length at which its envelope is sampled
 
@@ -71,7 +72,7 @@ class SkinPiece:
         """
         count = len(self.mesh.vertices)
         rows, columns, values = np.array(self._weight_rows(self.data.vertices)).reshape(-1, 3).T
-        unweighted = np.flatnonzero(np.bincount(rows.astype(int), values, count) <= 0)
+        unweighted = np.flatnonzero(np.bincount(rows.astype(int), values, count) <= LEAST_WEIGHT)
         rows = np.append(rows, unweighted).astype(int)
         columns = np.append(columns, np.full(len(unweighted), self.anchor or 0)).astype(int)
         table = csr_matrix((np.append(values, np.ones(len(unweighted))), (rows, columns)), (count, bones))

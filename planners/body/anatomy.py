@@ -97,10 +97,10 @@ class _Search(NamedTuple):
                 return self._by_links(chosen, hierarchy.linked_by_skin(self.bones, second_parent_cost))
         try:
             return self._by_links(chosen, hierarchy.with_one_root(self.bones))
-        except PlanError:  # gear on a control may have misled the links, while the limbs' own parents are right
+        except PlanError:  # the limbs' own parents may yet be right, with bones in between that carry no skin
             if len(chosen) == len(ROLES):
                 raise
-        limbs = self._limbs(self.bones, chosen, with_trunk=False)
+        limbs = self._limbs(hierarchy.with_one_root(self.bones), chosen, with_trunk=False)
         return self._by_links(limbs, hierarchy.linked_by_skin(self.bones, 0.0))
 
     def _by_links(self, chosen: dict[str, int], linked: Bones) -> Anatomy:
@@ -206,7 +206,9 @@ def _hips(bones: Bones, roles: Mapping[str, int]) -> int:
     choices = [bone for bone in _central(bones, roles) if length(bones.heads[bone] - pelvis) < trunk / 2]
     if not choices:
         raise recognise.missing("hips between the legs")
-    return min(choices, key=lambda bone: ("hips" not in hint(bones.names[bone]).parts, distances[bone]))
+    thighs = np.array([[bones.is_under(roles[f"thigh.{side}"], bone) for side in SIDES] for bone in choices])
+    is_sided = dict(zip(choices, thighs.sum(axis=1) == 1, strict=True))  # it leads from the middle to one thigh
+    return min(choices, key=lambda bone: (is_sided[bone], "hips" not in hint(bones.names[bone]).parts, distances[bone]))
 
 
 def _head(bones: Bones, roles: Mapping[str, int]) -> int:

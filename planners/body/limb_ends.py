@@ -19,6 +19,7 @@ WRIST = 0.58  # for a forearm of about 0.146 of the body's height, and a hand of
 ANKLE = 0.86  # for a knee at about 0.285 of the body's height, and an ankle at about 0.039 (estimated)
 ANY_END = 0.72  # for a limb that is not yet known to be an arm or a leg: midway between the two
 SHAFT = (0.55, 0.8)  # the part of a shin that lies over the ankle, between the calf and the foot (tuned)
+MAX_ASIDE = 0.2  # how far that part may lie off the thigh's line (tuned)
 MIRRORED = 0.1  # the share by which the sizes of a bone and of its counterpart on the other side may differ (tuned)
 OWN_WEIGHT = 0.5  # a vertex with more weight than this on a bone is that bone's
 
@@ -99,5 +100,7 @@ def _ankle(points: Floats, hip: Floats, knee: Floats) -> Floats:
     down = unit(knee - hip)
     depths = (points - knee) @ down
     shaft = points[(depths > SHAFT[0] * depths.max()) & (depths < SHAFT[1] * depths.max())]
-    aside = reject((shaft.min(axis=0) + shaft.max(axis=0)) / 2 - knee, down) if len(shaft) else 0
+    aside = reject((shaft.min(axis=0) + shaft.max(axis=0)) / 2 - knee, down) if len(shaft) else np.zeros(3)
+    if length(aside) > MAX_ASIDE * depths.max():  # a coarse skin has only the top of its foot there
+        aside = np.zeros(3)
     return knee + aside + ANKLE * down * depths.max()

@@ -211,11 +211,13 @@ def test_gear_goes_with_the_bone_that_carries_it_wherever_it_lies_at_rest(figure
     assert joints_of_skin(figure)["sword"] == "hand.R"
 
 
-def test_vertices_without_weights_are_not_left_behind(figure):
+@pytest.mark.parametrize("weight", [0, 1e-5])
+def test_vertices_without_weights_are_not_left_behind(figure, weight):
     skin = judge.skins(figure)[0]
     crown = [vertex.index for vertex in skin.data.vertices if vertex.co.z > 1.7]
     for group in skin.vertex_groups:
         group.remove(crown)
+    skin.vertex_groups["head"].add(crown, weight, "REPLACE")
     assert skin_on(figure, api.walk(figure, (0, -1.5, 0)).frame_end)[:, 1].max() < -1
 
 
@@ -245,3 +247,12 @@ def test_a_forearm_without_a_hand_may_hold_gear_on_a_bone(figure):
     gun.modifiers.new("Armature", "ARMATURE").object = figure
     scenes.update()
     assert [api.bone_map(figure)[role] for role in ("hand.L", "hand.R")] == ["forearm.L", "forearm.R"]
+
+
+def test_legs_may_be_roots_while_the_arms_hang_on_bones_without_skin(figure):
+    hang(figure, "", "thigh")
+    with rigs.editing(figure) as bones:
+        for side in "LR":
+            rigs.insert(bones, f"rib.{side}", "ribs", bones["chest"].head, [f"shoulder.{side}"])
+            bones[f"rib.{side}"].tail, bones[f"shoulder.{side}"].use_connect = bones[f"shoulder.{side}"].head, True
+    assert_sound(figure, [api.reach(figure, LOW, hand="R")], target=LOW)
