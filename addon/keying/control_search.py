@@ -108,9 +108,8 @@ def _search(
             served = _served(prober, found, responses) if wanted is body else set()
             lacking = [b for b, joint in wanted.items() if (joint not in served if wanted is body else not stirred[b])]
             upstream = graph.upstream(lacking) - probed
-            for bone, response in prober.probe(
-                [b for b, own in posable.items() if own <= rank and b in upstream]
-            ).items():
+            candidates = [bone for bone, own in posable.items() if own <= rank and bone in upstream]
+            for bone, response in prober.probe(candidates).items():
                 probed.add(bone)
                 stirred |= response.stirred
                 is_handle = graph.is_free(bone) or prober.copy.pose.bones[bone].custom_shape or response.turned[bone]

@@ -21,9 +21,9 @@ from ..scene.rig import Rig
 from ..stored import holds, lookup, records
 from ..stored.motion_records import MotionRecord
 from . import converging, courses, object_takes, playback_check, prop_keys, stiffening, takes, travel
-from .converging import KeyedStretch
 from .keys import BonePoses, KeyTrack
 from .splice import Splice
+from .stretch import KeyedStretch
 from .transaction import Transaction, transaction
 
 OVERWRITTEN = "You had keyed in the take, and part of it has been keyed anew. It is kept as it was in the action '{}'."

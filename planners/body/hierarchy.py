@@ -100,18 +100,14 @@ def strays(bones: Bones, roles: Mapping[str, int]) -> Bools:
 
 def has_ends_astray(bones: Bones, roles: Mapping[str, int]) -> bool:
     """Tell whether the skin of a limb goes on in a bone that hangs on a far part of the body, through an IK handle."""
-    is_other = (bones.areas > 0) & ~np.isin(
-        np.arange(len(bones.names)), [b for r in roles.values() for b in bones.lineages[r]]
-    )
+    is_other = bones.areas > 0
+    is_other[[bone for own in roles.values() for bone in bones.lineages[own]]] = False
     for root, _, end in LIMB_ROLES:
         last = int(bones.real[roles[end]])
         half = bones.centres[last] - bones.heads[last]
         gaps = length(bones.heads - bones.centres[last] - half)
-        goes_on = (
-            is_other
-            & (gaps < MAX_END_GAP * length(half))
-            & ((bones.centres - bones.centres[last]) @ half > half @ half)
-        )
+        is_beyond = (bones.centres - bones.centres[last]) @ half > half @ half
+        goes_on = is_other & is_beyond & (gaps < MAX_END_GAP * length(half))
         for bone in np.flatnonzero(goes_on).tolist():
             above = [other for other in bones.lineages[bone][:-1] if bones.areas[other]]
             is_far = above and length(bones.centres[above[-1]] - bones.heads[bone]) > 2 * length(half)

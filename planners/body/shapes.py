@@ -91,9 +91,8 @@ def fit_shapes(skeleton: Skeleton, skin: Skin, progress: Progress) -> CollisionS
             fitted, nearest = fit_spheres(samples, own, tolerances[joint], largest, most)
             fitted[:, :3] = rotations.transform(rotations.inverse(skeleton.rest[joint]), fitted[:, :3])
             if joint in trunk:
-                on_arms = np.bincount(nearest, np.ravel(samples.weights[own][:, arms].sum(axis=1))) / np.bincount(
-                    nearest
-                )
+                arm_weights = np.ravel(samples.weights[own][:, arms].sum(axis=1))
+                on_arms = np.bincount(nearest, arm_weights) / np.bincount(nearest)
                 fitted[on_arms > WEBBING_WEIGHT, 4] = -skeleton.size
             of_samples[own] = len(joints) + nearest
             joints += [joint] * len(fitted)

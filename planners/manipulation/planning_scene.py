@@ -90,9 +90,8 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
             relaxed = find_goals(PostureCost(space, {}), np.random.default_rng(attempt), attempt, progress)
             if len(relaxed):
                 frames = space.frames(relaxed[0])
-                if not space.allowed_contacts.planted[
-                    0
-                ]:  # a heel that partly follows the shin dips as the knee unbends
+                # A heel that partly follows the shin dips as the knee unbends.
+                if not space.allowed_contacts.planted[0]:
                     frames = settling.settled(body, frames, now.tree, settling.AT_REST)
                 space = build_space(body, planning_scene.limits, frames, now.tree)
                 break

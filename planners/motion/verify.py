@@ -31,9 +31,7 @@ SOLE_DEPTH = 0.03  # the same for feet and shins (tuned)
 SEAT_DEPTH = 0.05  # the same for the pelvis and the thighs of a seated body (tuned)
 LOAD_DEPTH = 0.035  # the same for a prop as it is picked up, since it may have been placed by eye (tuned)
 WALKING_DEPTH = 0.004  # metres in an adult that the skin of a walking foot may sink (tuned)
-GROUND_SLOPE = np.radians(
-    40
-)  # radians; a steeper surface is no ground for a thick shin or a low belly to sink into (tuned)
+GROUND_SLOPE = np.radians(40)  # a steeper surface is no ground for a thick shin or a low belly to sink into (tuned)
 FIRST_STEP = 0.3  # metres in an adult after which a foot has left whatever it started in (tuned)
 MOST_PARTS = 32  # the most parts into which the interval between two keys is divided (tuned)
 KEYS_PER_BATCH = 45  # keys that are checked at once (tuned)
