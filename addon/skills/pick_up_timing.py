@@ -12,7 +12,7 @@ from ...planners.errors import FINAL, PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Mover, World
 from ...planners.in_passing import moving_prop
-from ...planners.locomotion.walk import WalkQuery
+from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.manipulation.targets import Target
 from ...planners.props.pick import PickQuery

@@ -11,7 +11,9 @@ from ...planners.clips.walk import ClipSelection, walk_on_clips
 from ...planners.geometry import rotations
 from ...planners.locomotion.given_footprints import GivenFootprints
 from ...planners.locomotion.synthesis import Walk
-from ...planners.locomotion.walk import OffBalance, WalkQuery, plan_walk
+from ...planners.locomotion.walk import plan_walk
+from ...planners.locomotion.walk_query import WalkQuery
+from ...planners.locomotion.walk_refusals import OffBalance
 from ...planners.manipulation.planning_scene import PlanningScene
 from ...shots.option_types import Thing
 from ...shots.skills import WalkTo

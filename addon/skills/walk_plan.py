@@ -16,7 +16,7 @@ from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
 from ...planners.locomotion.style import PRESETS, Style
 from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_as_walked
-from ...planners.locomotion.walk import WalkQuery
+from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.locomotion.walker import Walker
 from ...planners.manipulation.planning_scene import as_keyed
 from ...shots.skills import Relax

@@ -13,7 +13,8 @@ from ..errors import PlanError
 from ..locomotion.step_clearance import MovingObstacles
 from ..locomotion.style import FASTEST, SLOWEST
 from ..locomotion.synthesis import Walk
-from ..locomotion.walk import WalkQuery, plan_walk
+from ..locomotion.walk import plan_walk
+from ..locomotion.walk_query import WalkQuery
 from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion
 from ..motion.verify import first_collision

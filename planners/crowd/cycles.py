@@ -25,7 +25,7 @@ from ..locomotion.destinations import OnPoint
 from ..locomotion.footprints import Footprints
 from ..locomotion.start import WalkStart
 from ..locomotion.style import Style
-from ..locomotion.walk import WalkQuery
+from ..locomotion.walk_query import WalkQuery
 from ..motion.motion import Motion
 from ..progress import Progress
 from .characters import CrowdCharacter, walk_straight

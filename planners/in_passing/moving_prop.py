@@ -12,7 +12,8 @@ from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import Mover
 from ..locomotion.approach import Approach
-from ..locomotion.walk import WalkQuery, plan_walk
+from ..locomotion.walk import plan_walk
+from ..locomotion.walk_query import WalkQuery
 from ..manipulation.idle import plan_idle
 from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion

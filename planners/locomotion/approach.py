@@ -28,7 +28,8 @@ from .modes import step_and_reach
 from .out_of_range import out_of_range
 from .start import prepare_walk
 from .synthesis import Walk, first_collision_if_stiff
-from .walk import WalkQuery, plan_walk
+from .walk import plan_walk
+from .walk_query import WalkQuery
 from .walker import measure_body
 from .within_reach import WithinReach
 

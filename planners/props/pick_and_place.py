@@ -15,7 +15,7 @@ from ..geometry.rotations import Z, length, transform
 from ..geometry.yaws import wrapped, yaw_of
 from ..locomotion.approach import Approach, walk_and_act
 from ..locomotion.out_of_range import FLOOR_SEARCH_RADIUS, out_of_range
-from ..locomotion.walk import WalkQuery
+from ..locomotion.walk_query import WalkQuery
 from ..locomotion.walker import measure_body
 from ..locomotion.within_reach import WithinReach
 from ..manipulation.goals import NeedsApproach

@@ -11,7 +11,7 @@ from ..errors import PlanError, Status
 from ..geometry import rotations
 from ..geometry.world import Mesh, Mover, Obstacle, World
 from ..locomotion.footprints import Footprints
-from ..locomotion.walk import WalkQuery
+from ..locomotion.walk_query import WalkQuery
 from ..manipulation.planning_scene import PlanningScene
 
 
