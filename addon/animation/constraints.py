@@ -12,6 +12,7 @@ from bpy.types import Object, PoseBone
 
 from ...planners.arrays import Floats
 from ...planners.geometry import rotations
+from ..stored.followers import has_all_axes
 
 PoseOf: TypeAlias = Callable[[PoseBone], Floats]
 """Gives the matrices of a bone, after its constraints."""
@@ -32,11 +33,10 @@ def is_known(constraint: Any, armature: Object) -> bool:
     """Tell whether `constrained` can compute a constraint, whose targets must be bones of its own armature."""
     if constraint.type not in (*COPYING, *AIMING, *REPARENTING):
         return False
-    is_partial = any(
-        not getattr(constraint, f"use_{axis}", True) or getattr(constraint, f"invert_{axis}", False) for axis in "xyz"
-    )
     is_own = all(link.target == armature and link.subtarget in armature.pose.bones for link in _links(constraint))
-    return is_own and not is_partial and constraint.owner_space in SPACES and constraint.target_space in SPACES
+    return (
+        is_own and has_all_axes(constraint) and constraint.owner_space in SPACES and constraint.target_space in SPACES
+    )
 
 
 def carrier(bone: PoseBone, armature: Object) -> str | None:

@@ -4,7 +4,7 @@ Those are the controls that an animator would use. As a last resort, a bone of t
 that act on it are keyed off, and it is keyed itself.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -108,13 +108,13 @@ class KeyedBones:
         ends = {bone for bone in ends if not graph.is_in_chain(bone)}
         wanted |= set(sources[np.isin(limbs, limbs[np.isin(sources, list(wanted - ends))])].tolist())
         joints = self.joints | {bone: self._own_joint(bone) for bone in sorted(wanted)}
-        for bone in sorted(wanted - ends):  # a connected bone is where its parent's tail is
-            while armature.pose.bones[bone].bone.use_connect:
-                if (parent := int(rig.parents[bone])) < 0 or parent in wanted | ends:
+        for lowest in sorted(wanted - ends):
+            for bone, parent in _connections(armature, rig, lowest):
+                if parent in wanted | ends:
                     break
                 above = joints[bone] if bone not in sources else max(int(skeleton.parents[joints[bone]]), 0)
                 joints[parent] = self._own_joint(parent) if parent in self.skin or parent in sources else above
-                wanted.add(bone := parent)
+                wanted.add(parent)
         return replace(
             self,
             joints=_with_connected_parents(armature, rig, joints),
@@ -263,8 +263,15 @@ def _with_connected_parents(armature: Object, rig: Rig, found: dict[int, int]) -
     }
     for bone, joint in found.items():
         if joint == 0 or (joint > 0 and bone in rehung and bone == rig.source_bones[joint]):
-            while armature.pose.bones[bone].bone.use_connect and (bone := int(rig.parents[bone])) >= 0:
-                if joint and bone in found:
+            for _, parent in _connections(armature, rig, bone):
+                if joint and parent in found:
                     break
-                joints[bone] = max(int(humanoid.skeleton.parents[joint]), 0)
+                joints[parent] = max(int(humanoid.skeleton.parents[joint]), 0)
     return joints
+
+
+def _connections(armature: Object, rig: Rig, bone: int) -> Iterator[tuple[int, int]]:
+    """Yield a bone with its parent, and so on upward, for as long as each is held at its parent's tail."""
+    while armature.pose.bones[bone].bone.use_connect and (parent := int(rig.parents[bone])) >= 0:
+        yield bone, parent
+        bone = parent

@@ -40,15 +40,19 @@ def resolved(armature: Object, keyed_bones: KeyedBones, travel: str, start: floa
     if travel == "auto":
         if not _is_ours(armature) and is_keyed_along(armature, keyed_bones, start, math.inf):
             return "object"
-        if (skin := keyed_bones.rig.humanoid.skin) and skin.has_loose_faces and not _hindrance(armature, keyed_bones):
+        if (
+            (skin := keyed_bones.rig.humanoid.skin)
+            and skin.has_loose_faces
+            and not hindrance(armature, keyed_bones.rig)
+        ):
             return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:
         raise lookup.bad(
             f"'{armature.name}' has no root bone above its hips. Put the travel on the hips or the object."
         )
-    if travel == "object" and (hindrance := _hindrance(armature, keyed_bones)):
-        raise lookup.bad(f"The object '{armature.name}' {hindrance}.")
+    if travel == "object" and (cause := hindrance(armature, keyed_bones.rig)):
+        raise lookup.bad(f"The object '{armature.name}' {cause}.")
     return travel
 
 
@@ -64,7 +68,7 @@ def is_keyed_along(armature: Object, keyed_bones: KeyedBones, first: float, last
     is_moved = moves(curves.active_curves(armature), first, last) or moves(
         curves.strip_curves(strips), -math.inf, math.inf
     )
-    return is_moved and not _hindrance(armature, keyed_bones)
+    return is_moved and not hindrance(armature, keyed_bones.rig)
 
 
 def _is_ours(armature: Object) -> bool:
@@ -73,9 +77,9 @@ def _is_ours(armature: Object) -> bool:
     return take is not None and records.OBJECT in records.record_of(take).pose
 
 
-def _hindrance(armature: Object, keyed_bones: KeyedBones) -> str:
+def hindrance(armature: Object, rig: Rig) -> str:
     """Return why keys on the object cannot carry the travel, as words that follow its name, or nothing if they can."""
-    linear = keyed_bones.rig.to_plan[:3, :3]
+    linear = rig.to_plan[:3, :3]
     has_delta_scale = armature.delta_scale[:] != (1, 1, 1)
     has_deltas = any((*armature.delta_location[:], *armature.delta_rotation_euler[:])) or has_delta_scale
     is_driven = (

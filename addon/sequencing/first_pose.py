@@ -20,7 +20,6 @@ from .. import jobs
 from ..animation import timeline
 from ..keying import fresh_start, travel
 from ..keying.backup import restored_on_failure
-from ..keying.keyed_bones import KeyedBones
 from ..results import Take
 from ..scene import playback
 from ..scene.rig import read_rig
@@ -63,23 +62,22 @@ def keyed_from_any_pose(
     if not suspects:
         raise refusal
     contexts = [RequestContext.of(armature, options, frame=start) for armature in suspects]
-    with timeline.visiting(start, *suspects):  # a recovery leaves such gear in the way, as a board under the feet
-        has_stray_gear = any(map(recovery.has_stray_gear, suspects))
+    outlasting = _outlasting_a_recovery(suspects, start)
     with restored_on_failure(team) as restore:
         for stand in (_recover, _set_aside):
             stances = []
             for context in contexts:
                 stances += yield from stand(context)
             if not stances:
-                if has_stray_gear:
+                if refusal.status in outlasting:
                     continue
                 break
             end, messages = max(stance.frame for stance in stances), [stance.message for stance in stances]
             try:
                 take = yield from key_from(end)
             except PlanError as error:
-                if end > start and (error.status == "unsupported_rig" or (has_stray_gear and error.status in BY_POSE)):
-                    refusal = error  # something of the action that the recovery has left may be in the way
+                if end > start and error.status in outlasting:
+                    refusal = error
                     restore()
                 elif error.status in ("start_blocked", "unsupported_rig"):
                     break
@@ -107,6 +105,15 @@ def _may_be_to_blame(armature: Object, start: int, refusal: PlanError) -> bool:
     return bool(length(where[:3] - pelvis) < NEAR_THE_START * rig.humanoid.skeleton.size)
 
 
+def _outlasting_a_recovery(armatures: list[Object], start: int) -> tuple[str, ...]:
+    """Return the statuses of the refusals that may be due to what a recovery leaves of some characters' animation.
+
+    Any animation may leave a rig unplayable. Gear stays where it is posed, even as a board under the feet.
+    """
+    with timeline.visiting(start, *armatures):
+        return BY_POSE if any(map(recovery.has_stray_gear, armatures)) else ("unsupported_rig",)
+
+
 def _recover(context: RequestContext) -> jobs.Request[list[_Standing]]:
     """Key a character's way to a relaxed stance, or set its animation aside. The list is empty if neither is done."""
     try:
@@ -130,19 +137,11 @@ def _set_aside(context: RequestContext, cause: str | None = None) -> jobs.Reques
     with timeline.visiting(start, armature):
         cause = cause or (STRAY_GEAR if recovery.has_stray_gear(armature) else UNPLAYABLE)
         is_shifted = start > bpy.context.scene.frame_start and _has_left_its_place(armature)
-        if is_shifted and not _may_move_object(armature):
+        if is_shifted and travel.hindrance(armature, read_rig(armature)):
             return []
     message = SET_ASIDE.format(start, armature.name, cause, fresh_start.in_words(armature))
     fresh_start.write(armature, start, (yield from recovery.move_onto_its_feet(context, is_shifted)), is_shifted)
     return [_Standing(start, message)]
-
-
-def _may_move_object(armature: Object) -> bool:
-    """Tell whether keys on a character's object can take it to another place."""
-    try:
-        return bool(travel.resolved(armature, KeyedBones.of(armature, read_rig(armature)), "object"))
-    except PlanError:
-        return False
 
 
 def _has_left_its_place(armature: Object) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 from ...planners.arrays import Floats
 from ...planners.body.skin import stand_in_skin
 from ...planners.locomotion.style import Style
-from ...planners.locomotion.synthesis import verify_as_walked
-from ...planners.manipulation.planning_scene import PlanningScene, as_keyed, verify_as_played
+from ...planners.locomotion.synthesis import verify_keyed_walk
+from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
 from ...planners.team.carrier import Carrier
 from ...planners.team.carry_together import TeamCarry, plan_carry
 from ...shots.option_types import Thing
@@ -97,8 +97,5 @@ def _motion(
 def _verify(carrier: Carrier, played: Floats) -> None:
     for phase in carrier.phases:
         own, played = played[: len(phase.frames)], played[len(phase.frames) - 1 :]
-        if phase.travel is None:
-            verify_as_played(phase.planning_scene, phase.frames, own, playback_check.ADVICE)
-        else:
-            for scene, walked in as_keyed(phase.planning_scene, phase.frames, own):
-                verify_as_walked(scene, walked, playback_check.ADVICE)
+        verify = verify_as_played if phase.travel is None else verify_keyed_walk
+        verify(phase.planning_scene, phase.frames, own, playback_check.ADVICE)

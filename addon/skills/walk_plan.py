@@ -15,10 +15,9 @@ from ...planners.locomotion.destinations import Destination
 from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
 from ...planners.locomotion.style import PRESETS, Style
-from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_as_walked
+from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_keyed_walk
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.locomotion.walker import Walker
-from ...planners.manipulation.planning_scene import as_keyed
 from ...shots.skills import Relax
 from ...shots.traits import SkillThatWalks
 from .. import jobs
@@ -135,8 +134,7 @@ def plan_of_walk(
 
     def verify(played: Floats) -> None:
         keys = slice(walk.start.prelude, last + 1)
-        for scene, walked in as_keyed(walk.start.planning_scene, frames[keys], played[keys]):
-            verify_as_walked(scene, walked, playback_check.ADVICE)
+        verify_keyed_walk(walk.start.planning_scene, frames[keys], played[keys], playback_check.ADVICE)
         if sequel:
             sequel.verify(played[last:])
 

@@ -85,6 +85,11 @@ def _is_full_copy(constraint: Any) -> bool:
     if not (target and target.pose and constraint.subtarget in target.pose.bones) or spaces != {"WORLD"}:
         return False
     is_mixed = getattr(constraint, "mix_mode", "REPLACE") != "REPLACE" or getattr(constraint, "use_offset", False)
-    return not is_mixed and all(
+    return not is_mixed and has_all_axes(constraint)
+
+
+def has_all_axes(constraint: Any) -> bool:
+    """Tell whether a constraint leaves no axis out and inverts none. So it is with one that has no such settings."""
+    return all(
         getattr(constraint, f"use_{axis}", True) and not getattr(constraint, f"invert_{axis}", False) for axis in "xyz"
     )

@@ -18,7 +18,7 @@ from ..body.stiff_limbs import stiffened
 from ..geometry import rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
-from ..manipulation.planning_scene import PlanningScene, verify_in
+from ..manipulation.planning_scene import PlanningScene, as_keyed, verify_in
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
@@ -221,6 +221,12 @@ def blended_into_pose(walk: Walk, key: int, pose: Floats) -> Walk:
         blended.frames[:-1, whole_leg(foot)] = put_foot(blended.frames[:-1, whole_leg(foot)], frames[:-1, foot])
     verify_as_walked(walk.start.planning_scene, blended.frames[walk.start.prelude :], "")
     return replace(walk, motion=blended, travel=walk.travel[np.minimum(np.arange(key + 1), len(walk.travel) - 1)])
+
+
+def verify_keyed_walk(planning_scene: PlanningScene, planned: Floats, played: Floats, advice: str) -> None:
+    """Do what `verify_as_walked` does, with each prop where it is keyed, which may be by the `planned` frames."""
+    for scene, frames in as_keyed(planning_scene, planned, played):
+        verify_as_walked(scene, frames, advice)
 
 
 def verify_as_walked(planning_scene: PlanningScene, played: Floats, advice: str) -> None:
