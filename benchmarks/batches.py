@@ -28,7 +28,7 @@ def job_in(folder: Path, rig: Path | None) -> ShotJob:
 
 def failures(job: ShotJob, seeds: range, processes: int) -> Iterator[bool]:
     jobs = (replace(batch.seeded(job, seed), folder=f"{job.folder}/{seed}") for seed in seeds)
-    return (bool(outcome.code) for _, outcome in workers.locally(jobs, processes, workers.WorkerSettings()))
+    return (bool(outcome.code) for _, outcome in workers.locally(processes, workers.WorkerSettings(), jobs))
 
 
 def measure(rig: Path | None, seed: int) -> Iterator[str]:

@@ -109,12 +109,12 @@ def _expanded(path: Path) -> list[Path]:
     return found
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace, pool: workers.WorkerPool) -> int:
     named = [source for path in options.files for source in _expanded(path)]
     settings = workers.WorkerSettings(options.timeout, options.verbose)
     sources = list(dict.fromkeys(named))
     count = min(options.workers or _cores(), len(sources) * len(options.seeds or [0]))
-    runner: batch.Runner = partial(workers.locally, count=count, settings=settings)
+    runner: batch.Runner = partial(pool, count, settings)
     if options.scheduler:
         runner = partial(on_cluster, address=options.scheduler, settings=settings)
 
@@ -129,16 +129,16 @@ def _run(options: argparse.Namespace) -> int:
     return batch.run_one(job, runner)
 
 
-def _check(options: argparse.Namespace) -> int:
+def _check(options: argparse.Namespace, pool: workers.WorkerPool) -> int:
     review = CheckOptions(characters=options.character, frames=options.frames, as_json=options.json)
     document = files.to_document(files.ShotFile({}, scene=options.scene))
     path = files.from_document(document).scene_path(Path())
     assert path is not None
     job = ShotJob(path.name, document, str(path.resolve()), "", options.allow_scripts, review=review)
-    return batch.run_one(job, partial(workers.locally, count=1, settings=workers.WorkerSettings(None, options.verbose)))
+    return batch.run_one(job, partial(pool, 1, workers.WorkerSettings(None, options.verbose)))
 
 
-def _demo(options: argparse.Namespace) -> int:
+def _demo(options: argparse.Namespace, pool: workers.WorkerPool) -> int:
     outputs = "waypose-demo.blend", "waypose-demo.png"
     preview = files.Preview(1280, 720, samples=options.samples, frame=600)
     document = files.to_document(
@@ -147,15 +147,15 @@ def _demo(options: argparse.Namespace) -> int:
     files.from_document(document)  # refuses a wrong number of samples
     print("Planning and rendering. The first time, the planner is compiled too, which takes a minute.", flush=True)
     job = ShotJob("demo", document, __file__, str(options.output.resolve()))
-    return batch.run_one(job, partial(workers.locally, count=1, settings=workers.WorkerSettings(None, options.verbose)))
+    return batch.run_one(job, partial(pool, 1, workers.WorkerSettings(None, options.verbose)))
 
 
-def main(arguments: Sequence[str]) -> int:
-    """Run the command that some arguments name, and return its exit code."""
+def main(arguments: Sequence[str], pool: workers.WorkerPool = workers.locally) -> int:
+    """Run the command that some arguments name, and return its exit code. `pool` does its jobs on this machine."""
     try:
         options = _parser().parse_args(arguments)
-        commands = {"run": _run, "check": _check, "demo": _demo, "worker": lambda _: workers.serve()}
-        return commands[options.command](options)
+        commands = {"run": _run, "check": _check, "demo": _demo, "worker": lambda *_: workers.serve()}
+        return commands[options.command](options, pool)
     except SystemExit as stop:
         return int(stop.code or 0)
     except (PlanError, OSError) as error:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -37,6 +37,10 @@ class WorkerSettings:
 
     timeout: float | None = None  # seconds for a job
     is_verbose: bool = False  # what Blender prints is shown
+
+
+# A pool does some jobs on up to a number of workers, and yields each with its outcome as it ends.
+WorkerPool = Callable[[int, WorkerSettings, Iterable[ShotJob]], Iterator[tuple[ShotJob, JobOutcome]]]
 
 
 def serve() -> int:
@@ -138,7 +142,7 @@ class Worker:
             process.wait()
 
 
-def locally(jobs: Iterable[ShotJob], count: int, settings: WorkerSettings) -> Iterator[tuple[ShotJob, JobOutcome]]:
+def locally(count: int, settings: WorkerSettings, jobs: Iterable[ShotJob]) -> Iterator[tuple[ShotJob, JobOutcome]]:
     """Run jobs on `count` workers, and yield them as they end. A job is drawn only when a worker is free."""
     workers = [Worker(settings) for _ in range(count)]
     idle = SimpleQueue[Worker]()

@@ -43,7 +43,22 @@ def shot(figure, tmp_path):
     return tmp_path / "shot.toml"
 
 
-def run(*arguments):
+@pytest.fixture(scope="module")
+def waypose():
+    """Provide the command line with one worker process that lasts, since each takes seconds to start."""
+    worker = workers.Worker(workers.WorkerSettings())
+    yield partial(main, pool=lambda _count, _settings, jobs: ((job, worker.perform(job)) for job in jobs))
+    worker.stop()
+
+
+@pytest.fixture
+def run(waypose):
+    """Provide `waypose run` on that worker."""
+    return lambda *arguments: waypose(["run", *map(str, arguments)])
+
+
+def run_afresh(*arguments):
+    """Do `waypose run` as a user does, on workers that it starts itself."""
     return main(["run", *map(str, arguments)])
 
 
@@ -63,36 +78,41 @@ def sabotage(shot, statement):
 
 
 @pytest.mark.parametrize("step", ['do = "move", target = [1, 2, 1], motion = "slide"', 'do = "wait", seconds = 1'])
-def test_a_file_has_an_object_beside_a_character(shot, tmp_path, step):
+def test_a_file_has_an_object_beside_a_character(run, shot, tmp_path, step):
     shot.write_text(SHOT + f'[[characters]]\nname = "wall"\nsteps = [{{ {step} }}]\n')
     assert run(shot, "--output", tmp_path / "out") == 0
     _, wall = json.loads((tmp_path / "out/clip.json").read_text())["characters"]
     assert (wall["name"], wall["clearance"], wall["steps"][0]["state"]) == ("Wall", None, "planned")
 
 
-def test_check_gives_findings_as_text_or_json_with_an_exit_code(figure, tmp_path, capsys):
+def test_check_gives_findings_as_text_or_json_with_an_exit_code(waypose, figure, tmp_path, capsys):
     rigs.sway(figure, 40)
     scenes.box("Ledge", (0.45, -0.3, 0.8), (0.9, 0.3, 1.1))
     bpy.ops.wm.save_as_mainfile(filepath=(path := str(tmp_path / "take.blend")))
     expected = api.check(figure, 1, 30)
     capsys.readouterr()
-    assert main(["check", path, "--frames", "1-30", "--json"]) == 1
+    assert waypose(["check", path, "--frames", "1-30", "--json"]) == 1
     (character,) = json.loads(capsys.readouterr().out)["characters"]
     assert [(one["kind"], one["bone"], one["amount"]) for one in character["findings"]] == [
         (one.kind, one.bone, one.amount) for one in expected
     ]
     assert "Ledge" in {one["obstacle"] for one in character["findings"]}
-    assert main(["check", path, "--character", "Manequin"]) == 2 and "'Mannequin'" in capsys.readouterr().err
-    assert main(["check", "missing.blend"]) == main(["check", "a.txt"]) == main(["check", path, "--frames", "9-1"]) == 2
+    assert waypose(["check", path, "--character", "Manequin"]) == 2 and "'Mannequin'" in capsys.readouterr().err
+    assert (
+        waypose(["check", "missing.blend"])
+        == waypose(["check", "a.txt"])
+        == waypose(["check", path, "--frames", "9-1"])
+        == 2
+    )
     scenes.new_file()
     api.wait(scenes.character(), 1)
     bpy.ops.wm.save_as_mainfile(filepath=path)
-    assert main(["check", path]) == 0 and "no findings" in capsys.readouterr().out
+    assert waypose(["check", path]) == 0 and "no findings" in capsys.readouterr().out
 
 
 def test_help_version_and_wrong_usage(capsys):
     assert main(["--help"]) == main(["--version"]) == 0 and "Waypose 0." in capsys.readouterr().out
-    assert main(["fly"]) == run("a.toml", "--seeds", "9-1") == run("missing.toml") == 2
+    assert main(["fly"]) == run_afresh("a.toml", "--seeds", "9-1") == run_afresh("missing.toml") == 2
     assert "missing.toml" in capsys.readouterr().err
 
 
@@ -102,7 +122,7 @@ def test_every_kind_of_output(shot, tmp_path):
         ["a.blend", "a.glb", "a.fbx", "a.bvh", "a#.png", "sub/a.mp4", "a.json"],
         shot.with_name("set.blend").read_bytes(),
     )
-    assert run(shot, "--output", tmp_path / "out", *(f"--write={name}" for name in names)) == 0
+    assert run_afresh(shot, "--output", tmp_path / "out", *(f"--write={name}" for name in names)) == 0
     out = tmp_path / "out"
     assert sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()) == sorted(names)
     assert shot.with_name("set.blend").read_bytes() == before and not (tmp_path / "ran").exists()
@@ -123,7 +143,7 @@ def test_every_kind_of_output(shot, tmp_path):
         assert np.allclose(judge.matrices(armature, [end], hands)[0, :, :3, 3], planned, atol=0.003), load
 
 
-def test_each_fault_costs_one_job_and_has_its_code(shot, tmp_path, capsys):
+def test_each_fault_costs_one_job_and_has_its_code(run, shot, tmp_path, capsys):
     (tmp_path / "broken.blend").write_text("no blend")
     faults = {
         "far": ("1.0, -2.4", "5, 5", "out of reach"),
@@ -147,17 +167,17 @@ def test_each_fault_costs_one_job_and_has_its_code(shot, tmp_path, capsys):
     assert run(tmp_path / "far.toml", shot, "--output", tmp_path / "out") == 1  # as the receipts remember
 
 
-def test_a_check_writes_nothing_and_inputs_are_safe(shot, tmp_path, capsys):
+def test_a_check_writes_nothing_and_inputs_are_safe(run, shot, tmp_path, capsys):
     assert run(shot, "--check", "--output", tmp_path / "out", "--allow-scripts") == 0
     assert not (tmp_path / "out").exists() and (tmp_path / "ran").exists()
     assert run(shot, "--output", tmp_path, "--write=set.blend") == 2 and "overwrite an input" in capsys.readouterr().err
     assert run(shot, "--output", shot / "inside") == 3 and "inside" in capsys.readouterr().err
 
 
-def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(shot, tmp_path, capsys):
+def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(run, shot, tmp_path, capsys):
     out = tmp_path / "out"
     sabotage(shot, "pass")
-    assert run(shot, "--seeds=0-3", "--workers=1", "--output", out, "--allow-scripts") == 3
+    assert run_afresh(shot, "--seeds=0-3", "--workers=1", "--output", out, "--allow-scripts") == 3
     assert "3 succeeded, 1 broken off" in capsys.readouterr().out
     last = out / "shot/seed-3/clip.bvh"
     date = last.stat().st_mtime_ns
@@ -167,7 +187,7 @@ def test_a_batch_outlives_a_worker_resumes_and_repeats_a_lone_job(shot, tmp_path
     assert run(shot, "--seed=3", "--output", tmp_path) == 0 and (tmp_path / "clip.bvh").read_text() == last.read_text()
 
 
-def test_a_batch_is_redone_when_a_file_that_the_scene_links_to_changes(shot, tmp_path, capsys):
+def test_a_batch_is_redone_when_a_file_that_the_scene_links_to_changes(run, shot, tmp_path, capsys):
     library, vase = tmp_path / "props.blend", scenes.box("Vase", (3, 3, 0), (3.2, 3.2, 0.5))
     bpy.data.libraries.write(str(library), {vase})
     bpy.data.objects.remove(vase)
@@ -185,7 +205,7 @@ def test_a_batch_is_redone_when_a_file_that_the_scene_links_to_changes(shot, tmp
     assert not is_skipped()
 
 
-def test_what_runs_into_a_last_pose_is_reported(shot, tmp_path, capsys):
+def test_what_runs_into_a_last_pose_is_reported(run, shot, tmp_path, capsys):
     scenes.key_line(scenes.box("Cart", (4, -2.3, 0), (4.4, -1.7, 1.4)), {200: (4, -2, 0.7), 260: (1, -2, 0.7)})
     bpy.context.scene.frame_end = 300
     bpy.ops.wm.save_mainfile()
@@ -193,12 +213,12 @@ def test_what_runs_into_a_last_pose_is_reported(shot, tmp_path, capsys):
     assert "Cart" in {found["obstacle"] for found in json.loads((tmp_path / "out/clip.json").read_text())["unresolved"]}
 
 
-def test_a_bvh_without_a_character_is_refused(shot, tmp_path, capsys):
+def test_a_bvh_without_a_character_is_refused(run, shot, tmp_path, capsys):
     shot.write_text(SHOT.partition("name =")[0] + 'name = "Wall"\nsteps = [{ do = "move", target = [1, 2, 1] }]')
     assert run(shot, "--output", tmp_path / "out") == 2 and "'clip.bvh' is for a character" in capsys.readouterr().err
 
 
-def test_a_pattern_is_expanded_as_a_shell_would(shot, tmp_path, capsys):
+def test_a_pattern_is_expanded_as_a_shell_would(run, shot, tmp_path, capsys):
     (folder := tmp_path / "[shots]").mkdir()
     for name in ("a.toml", "b.toml", "c.txt"):
         (folder / name).write_text(SHOT.replace("set.blend", "../set.blend"))
@@ -207,7 +227,7 @@ def test_a_pattern_is_expanded_as_a_shell_would(shot, tmp_path, capsys):
 
 
 def test_a_job_that_takes_too_long_is_stopped(shot, tmp_path):
-    ((_, outcome),) = workers.locally([batch.job_of(shot, tmp_path, [])], 1, workers.WorkerSettings(timeout=0.01))
+    ((_, outcome),) = workers.locally(1, workers.WorkerSettings(timeout=0.01), [batch.job_of(shot, tmp_path, [])])
     assert outcome.code == 3 and "was stopped" in outcome.reason
 
 
@@ -222,7 +242,9 @@ def dask_worker(cluster, folder):
 @needs_dask
 def test_a_cluster_without_workers_says_so(shot, tmp_path, capsys):
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
-        assert run(shot, "--scheduler", cluster.scheduler_address, "--timeout=1", "--output", tmp_path / "out") == 3
+        assert (
+            run_afresh(shot, "--scheduler", cluster.scheduler_address, "--timeout=1", "--output", tmp_path / "out") == 3
+        )
     assert "has no workers. Start some with `dask worker" in capsys.readouterr().err
 
 
@@ -240,7 +262,7 @@ def test_a_worker_with_another_waypose_is_named(shot, tmp_path, capsys, source, 
         worker = dask_worker(cluster, tmp_path)
         try:
             (address,) = until(lambda: list(cluster.scheduler.workers))
-            assert run(shot, "--scheduler", cluster.scheduler_address, "--output", tmp_path / "out") == 2
+            assert run_afresh(shot, "--scheduler", cluster.scheduler_address, "--output", tmp_path / "out") == 2
         finally:
             worker.kill()
     errors = capsys.readouterr().err
@@ -256,7 +278,7 @@ def test_a_cluster_finishes_though_a_worker_is_killed(shot, tmp_path, capsys):
         try:
             until(lambda: len(cluster.scheduler.workers) == 2)
             options = "--scheduler", cluster.scheduler_address, "--output", out, "--allow-scripts"
-            assert run(shot, "--seeds=0-3", *options) == 0 and len(cluster.scheduler.workers) == 1
+            assert run_afresh(shot, "--seeds=0-3", *options) == 0 and len(cluster.scheduler.workers) == 1
         finally:
             for process in started:
                 process.kill()
