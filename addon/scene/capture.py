@@ -94,15 +94,16 @@ def capture(
     course: Floats | None = None,
     region: Floats | None = None,
     props_are_scenery: bool = False,
+    rig: Rig | None = None,
 ) -> Capture:
     """Capture a character on the current frame, with the obstacles that move for `steps` frames from there.
 
     The scenery is taken from round the character, from all along a `course` of (keys, joints, 3, 4) frames, or from a
-    (2, 3) box `region`. Held props are a part of the body, unless `props_are_scenery`. The scene may be left on another
-    frame, so call this inside `timeline.visiting`.
+    (2, 3) box `region`. Held props are a part of the body, unless `props_are_scenery`. A `rig` that has been read on
+    this frame is not read again. The scene may be left on another frame, so call this inside `timeline.visiting`.
     """
     frame = bpy.context.scene.frame_current
-    rig = posed_gear.as_posed(read_rig(armature), pose := read_pose(armature))
+    rig = posed_gear.as_posed(rig or read_rig(armature), pose := read_pose(armature))
     is_animated = curves.moves_bones(armature)
     is_unposed = np.allclose(timeline.matrices(armature.pose.bones, "matrix_basis"), np.eye(4), atol=UNPOSED)
 

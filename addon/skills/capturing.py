@@ -96,13 +96,20 @@ def capture_and_plan(
 
 
 def round_character(
-    context: RequestContext, plan: Planning[Result], horizon: Horizon, regions: Sequence[Floats | None] = (None,)
+    context: RequestContext,
+    plan: Planning[Result],
+    horizon: Horizon,
+    regions: Sequence[Floats | None] = (None,),
+    rig: Rig | None = None,
 ) -> jobs.Request[tuple[Capture, Result]]:
-    """Plan on a capture of a character at its start, with the scenery in its reach or else in one of some regions."""
+    """Plan on a capture of a character at its start, with the scenery in its reach or else in one of some regions.
+
+    `rig` is the character's, if that has already been read at its start.
+    """
 
     def capture_for(keys: int, region: Floats | None) -> Capture:
         with timeline.visiting(context.start, context.armature):
-            return capture(context.armature, context.selection, keys, region=region)
+            return capture(context.armature, context.selection, keys, region=region, rig=rig)
 
     def plan_on(captured: Capture) -> jobs.Request[tuple[Result, int]]:
         yield jobs.load_kernels
@@ -142,7 +149,8 @@ def along_line(
     def at_its_pace(scene: PlanningScene, rig: Rig) -> jobs.Request[tuple[Result, int]]:
         return plan(scene if speed else slowed_if_tiny(scene), rig)
 
-    return round_character(context, at_its_pace, horizon, [_region(line, margin * size, size) for margin in MARGINS])
+    regions = [_region(line, margin * size, size) for margin in MARGINS]
+    return round_character(context, at_its_pace, horizon, regions, rig)
 
 
 def standing(armature: Object) -> tuple[Rig, Floats]:

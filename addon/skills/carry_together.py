@@ -49,7 +49,7 @@ def plan(leader: Thing, options: CarryTogether) -> jobs.Request[Plan]:
         rigs, starts = zip(*map(standing, armatures), strict=True)
         there, prop = target_of(place, rigs[0], options.align), riders.read_with_riders(obj, rigs[0], armatures, frame)
         require_apart(place, prop, "target")
-        captures = [capture(context.armature, context.selection, 1) for context in contexts]
+        captures = [capture(one.armature, one.selection, 1, rig=rig) for one, rig in zip(contexts, rigs, strict=True)]
     if odd := next((rig for rig in rigs if not np.allclose(rig.to_plan, rigs[0].to_plan)), None):
         raise lookup.bad(f"One of '{rigs[0].name}' and '{odd.name}' is mirrored or scaled unevenly. Apply its scale.")
 
