@@ -24,6 +24,7 @@ from ...planners.body.roles import ROLES, SIDES
 from ...planners.body.shapes import fit_shapes
 from ...planners.body.skeleton import Skeleton, build_skeleton
 from ...planners.body.skin import Skin
+from ...planners.body.soles import sole_pitches, stands_along
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.progress import Progress
@@ -191,7 +192,8 @@ def read_rig(armature: Object) -> Rig:
     if volume <= 0:
         raise PlanError("unsupported_rig", f"The bone '{names[hips]}' is scaled to zero or mirrored. Reset its scale.")
     scale = float(f"{cbrt(volume):.5g}")  # rounded, so that the humanoid is found in the cache in any pose
-    humanoid = _humanoid(anatomy, skin, scale)
+    is_tilted = skin is not None and stands_along(anatomy.bones, anatomy.roles, skin, turn[2])
+    humanoid = _humanoid(anatomy, skin, scale, tuple(np.round(turn[2], 4)) if is_tilted else None)
     with_gear = _bones_with_gear(armature, column_of)
     return Rig(armature.name, names, parents, rest, body_bones, humanoid, scale, to_plan, placement, with_gear)
 
@@ -283,9 +285,12 @@ def _anatomy(
 
 
 @lru_cache(skins.REMEMBERED)
-def _humanoid(anatomy: Anatomy, skin: Skin | None, scale: float) -> Humanoid:
+def _humanoid(anatomy: Anatomy, skin: Skin | None, scale: float, tilted_up: tuple[float, ...] | None) -> Humanoid:
+    """Return the humanoid in metres. `tilted_up` is the body's up in an armature that is tilted inside it."""
     bones, roles = anatomy.bones, anatomy.roles
-    skeleton = build_skeleton(replace(bones, heads=scale * bones.heads, centres=scale * bones.centres), roles)
+    up = None if tilted_up is None else rotations.unit(np.array(tilted_up))
+    in_metres = replace(bones, heads=scale * bones.heads, centres=scale * bones.centres)
+    skeleton = build_skeleton(in_metres, roles, up, sole_pitches(bones, roles, skin, up) if skin else None)
     named = {role: bones.names[bones.real[roles[role]]] for role in ROLES}
     parents = tuple(bones.parents[: len(bones.names) - bones.tips].tolist())
     return Humanoid(named, skeleton, skin and replace(skin, vertices=scale * skin.vertices), parents)

@@ -22,6 +22,7 @@ from .hierarchy import LIMB_ROLES
 from .names import hint
 from .roles import ROLES, SIDES, in_words
 from .skin import Skin
+from .soles import has_sole_on_shin
 
 MAX_STRAY_SHARE = 0.01  # of the skin's area: if more is on stray bones, the rig's own parents are doubted (tuned)
 SECOND_PARENT_COST = 4.0  # for a second try at linking bones by their skin (tuned)
@@ -40,9 +41,18 @@ def find_anatomy(bones: Bones, skin: Skin | None, up: Floats, forward: Floats, g
     """Return the body in a rig, or raise a `PlanError` that says why there is none.
 
     The other arguments are those of `recognise.find_roles`. A hand may be given its forearm's bone and a foot its
-    shin's, which says that the rig has no bone for it.
+    shin's, which says that the rig has no bone for it. A foot's bone that does not carry its sole counts as none.
     """
-    found = _Search(bones, skin, up, forward).body(recognise.chosen_bones(bones, given))
+    search, chosen = _Search(bones, skin, up, forward), recognise.chosen_bones(bones, given)
+    found = search.body(chosen)
+    roles = {role: int(found.bones.real[bone]) for role, bone in found.roles.items()}
+    for side in SIDES:
+        foot, shin = f"foot.{side}", f"shin.{side}"
+        is_unnamed_bone = foot not in chosen and roles[foot] != roles[shin]
+        if skin and is_unnamed_bone and has_sole_on_shin(found.bones, found.roles, skin, side):
+            roles[foot] = roles[shin]
+            with suppress(PlanError):
+                found = search.body(roles)
     return Anatomy(hierarchy.with_digits_on_hands(found.bones, found.roles), found.roles)
 
 

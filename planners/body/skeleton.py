@@ -1,8 +1,9 @@
 """The joints that are planned, in one convention whatever the rig.
 
-The canonical character has Z up, faces -Y and has its left at +X. Trunk, head and foot frames are those axes at
-rest. A limb's frame has z along the bone and x along its hinge. For a left arm held out sideways, y points back
-and the palm faces along x. The right side mirrors the left, so one set of angles means the same on both.
+The canonical character has Z up, faces -Y and has its left at +X. Trunk and head frames are those axes at rest, and
+a foot's frame is when its sole lies flat. A limb's frame has z along the bone and x along its hinge. For a left arm
+held out sideways, y points back and the palm faces along x. The right side mirrors the left, so one set of angles
+means the same on both.
 """
 
 from collections.abc import Mapping
@@ -166,15 +167,18 @@ class _SkeletonBuilder:
         hinge = rotations.cross(hint, directions.sum(axis=0))
         return chain, from_axes(directions, rotations.cross(directions, hinge))
 
-    def add_leg(self, side: str) -> None:
-        """Add the joints of a thigh, a shin and a foot, with the knee bending toward the toes."""
+    def add_leg(self, side: str, sole_pitch: float) -> None:
+        """Add the joints of a thigh, a shin and a foot, with the knee bending toward the toes.
+
+        The ankle's angles are zero when the sole is flat, whatever its pitch at rest.
+        """
         foot = self.roles[f"foot.{side}"]
         toes = reject(self.bones.centres[[foot, *self.bones.children[foot]]] - self.bones.heads[foot], Z)
         ahead = unit(toes[toes[:, 1].argmin()])
         chain, turns = self.limb(LEG, side, unit(ahead - Y) if ahead[1] < -MIN_TOES_FORWARD else -Y)
-        parent = 0
-        for part, bone, turn in zip(LEG, chain, [*turns, np.eye(3)], strict=True):
-            parent = self.add(f"{part}.{side}", parent, bone, turn)
+        thigh = self.add(f"thigh.{side}", 0, chain[0], turns[0])
+        shin = self.add(f"shin.{side}", thigh, chain[1], turns[1])
+        self.add(f"foot.{side}", shin, foot, rotations.from_vector(sole_pitch * X), turns[1].T)
 
     def add_toes(self, side: str) -> None:
         """Add the toes' joint, on the one child of the foot that starts at its ball.
@@ -190,7 +194,7 @@ class _SkeletonBuilder:
             if ahead[bone] > max(least[bone], 0.5 * skin_ahead[bone])
             and (bones.subtree_areas[bone] or not bones.areas.any())
         ]
-        self.add(f"toe.{side}", parent, found[0] if len(found) == 1 else foot, np.eye(3))
+        self.add(f"toe.{side}", parent, found[0] if len(found) == 1 else foot, self.frames[parent][:, :3])
         self.joint_by_bone[foot] = parent
 
     def add_trunk(self) -> None:
@@ -264,15 +268,21 @@ class _SkeletonBuilder:
             self.shapes[joint] = shapes[0][number], shapes[1][number]
 
 
-def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
-    """Build the skeleton of a rig whose bones are in metres, given the bone for each role."""
-    axes = _canonical_axes(bones, roles)
+def build_skeleton(
+    bones: Bones, roles: Mapping[str, int], up: Floats | None = None, sole_pitches: Mapping[str, float] | None = None
+) -> Skeleton:
+    """Build the skeleton of a rig whose bones are in metres, given the bone for each role.
+
+    `up` and `sole_pitches` are what `soles` has found on the skin, if there is one.
+    """
+    axes = canonical_axes(bones, roles, up)
     builder = _SkeletonBuilder(replace(bones, heads=bones.heads @ axes, centres=bones.centres @ axes), roles)
     heads = builder.bones.heads
     builder.add("hips", -1, roles["hips"], np.eye(3))
     pivot = builder.frames[0][:, 3] = heads[[roles["thigh.L"], roles["thigh.R"]]].mean(axis=0)
     for side in SIDES:
-        builder.add_leg(side)
+        has_ankle = bones.real[roles[f"foot.{side}"]] == roles[f"foot.{side}"]
+        builder.add_leg(side, sole_pitches[side] if sole_pitches and has_ankle else 0.0)
     for side in SIDES:
         builder.add_toes(side)
     builder.add_trunk()
@@ -294,15 +304,17 @@ def build_skeleton(bones: Bones, roles: Mapping[str, int]) -> Skeleton:
     )
 
 
-def _canonical_axes(bones: Bones, roles: Mapping[str, int]) -> Floats:
+def canonical_axes(bones: Bones, roles: Mapping[str, int], up: Floats | None) -> Floats:
     """Return the character's left, back and up as columns.
 
-    No character is modelled exactly vertical, so up snaps to a near axis.
+    Unless `up` is given, it leads from the feet to the head. No character is modelled exactly vertical, so that
+    direction snaps to a near axis.
     """
     at = {role: bones.heads[bone] for role, bone in roles.items()}
-    up = unit(at["head"] - (at["foot.L"] + at["foot.R"]) / 2)
     left = at["thigh.L"] - at["thigh.R"] + at["upper_arm.L"] - at["upper_arm.R"]
-    is_square = np.abs(unit(left)).max() > np.cos(SQUARE)
-    if np.abs(up).max() > np.cos(HUNCHED_SNAP if is_square else UP_SNAP):
-        up = np.where(np.abs(up) == np.abs(up).max(), np.sign(up), 0.0)
+    if up is None:
+        up = unit(at["head"] - (at["foot.L"] + at["foot.R"]) / 2)
+        is_square = np.abs(unit(left)).max() > np.cos(SQUARE)
+        if np.abs(up).max() > np.cos(HUNCHED_SNAP if is_square else UP_SNAP):
+            up = np.where(np.abs(up) == np.abs(up).max(), np.sign(up), 0.0)
     return from_axes(up, rotations.cross(up, left))
