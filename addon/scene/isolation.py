@@ -14,6 +14,7 @@ from ..animation.movers import SIMULATED
 # The work of evaluating something on one frame, in units of one deformed vertex (measured).
 OBJECT_WORK = 250
 BONE_WORK = 40
+IN_SCENE_WORK = 30  # for each of the armature's own bones, what it costs more in the scene that is shown than alone
 MODIFIER_WORK = 20  # for each vertex under another modifier, such as Subdivision Surface
 SET_UP_WORK = 1000  # for each bone and each object, the work of making a temporary scene and removing it (measured)
 FEW_FRAMES = 4  # frames for which a temporary scene is never worth looking into (tuned)
@@ -72,7 +73,7 @@ def _on_frame(armature: Object, scene: Scene | None, graph: Depsgraph, frame: fl
 def _is_scene_heavy(armature: Object, frame_count: int) -> bool:
     """Tell whether isolating an armature saves more work on a number of frames than it takes."""
     objects, bones = bpy.context.scene.objects, len(armature.pose.bones)
-    allowed = SET_UP_WORK * (bones + len(objects)) / frame_count
+    allowed = SET_UP_WORK * (bones + len(objects)) / frame_count - IN_SCENE_WORK * bones
     for obj in objects:
         if obj != armature and (obj.animation_data or obj.modifiers or obj.constraints or obj.rigid_body):
             kinds = [modifier.type for modifier in obj.modifiers]
