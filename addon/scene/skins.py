@@ -11,7 +11,7 @@ from scipy.sparse import vstack
 
 from ...planners.body.skin import Skin
 from ..stored import followers
-from ..stored.lookup import bad, deformer
+from ..stored.lookup import bad, deformer, nearest_deformer
 from .meshes import MeshReader
 from .skin_pieces import PieceReader, SkinPiece
 
@@ -31,6 +31,7 @@ def attachments(armature: Object) -> dict[Object, str]:
 
     others = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj != armature)
     leading = {obj: followers.leading_bones(obj) for obj in others if followers.leader_of(obj) == armature}
+    deforming = {armature, *leading}
 
     def bone_of(obj: Any, name: str) -> str:
         return name if obj == armature else leading[obj].get(name, "")
@@ -38,7 +39,7 @@ def attachments(armature: Object) -> dict[Object, str]:
     def anchor(obj: Object, seen: tuple[Object, ...] = ()) -> str | None:
         if obj in seen or obj == armature:
             return None
-        if deformer(obj) == armature or obj in leading:
+        if obj in leading or nearest_deformer(obj) in deforming:
             return str(obj.parent_bone) if obj.parent == armature and obj.parent_type == "BONE" else ""
         for constraint in obj.constraints:
             if _follows(constraint):

@@ -63,9 +63,14 @@ def skin_armature(obj: Object) -> Object | None:
     return next((m.object for m in obj.modifiers if isinstance(m, ArmatureModifier) and m.object), None)
 
 
+def nearest_deformer(obj: Object) -> Object | None:
+    """Return the armature whose own bones deform an object or its cage, or None. It may be a follower."""
+    return skin_armature(obj) or ((cage := cage_of(obj)) and skin_armature(cage))
+
+
 def deformer(obj: Object) -> Object | None:
     """Return the armature that skins an object, or None. It may do so through a cage or a follower."""
-    armature = skin_armature(obj) or ((cage := cage_of(obj)) and skin_armature(cage))
+    armature = nearest_deformer(obj)
     return armature and (followers.leader_of(armature) or armature)
 
 
