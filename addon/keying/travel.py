@@ -15,7 +15,7 @@ from ..animation.timeline import TRANSFORM
 from ..scene import rigify
 from ..scene.rig import Rig
 from ..stored import lookup, records
-from .keyed_bones import TRAVEL, KeyedBones
+from .keyed_bones import STILL, TRAVEL, KeyedBones
 from .keys import BonePoses, KeyTrack
 
 SCALE_TOLERANCE = 1e-4  # the share by which an object's two horizontal scales may differ if it is to turn (tuned)
@@ -34,17 +34,15 @@ def resolved(armature: Object, keyed_bones: KeyedBones, travel: str, start: floa
     """Resolve the option `travel` to "root", "hips" or "object". Refuses a choice that the rig does not allow.
 
     If the user's keys move the object after the frame `start`, "auto" is the object, so that those keys can go on
-    from where it ends. So it is if some skin follows only the object, and would be left behind.
+    from where it ends. So it is if some skin follows only the object, and would be left behind, or if a bone is
+    pinned to it.
     """
     root = root_of(armature, keyed_bones)
     if travel == "auto":
         if not _is_ours(armature) and is_keyed_along(armature, keyed_bones, start, math.inf):
             return "object"
-        if (
-            (skin := keyed_bones.rig.humanoid.skin)
-            and skin.has_loose_faces
-            and not hindrance(armature, keyed_bones.rig)
-        ):
+        has_loose_faces = (skin := keyed_bones.rig.humanoid.skin) and skin.has_loose_faces
+        if (has_loose_faces or _pinned_bones(armature, keyed_bones)) and not hindrance(armature, keyed_bones.rig):
             return "object"
         return "hips" if root is None or armature.pose.bones[root].constraints else "root"
     if travel == "root" and root is None:
@@ -113,6 +111,33 @@ def travelling(armature: Object, poses: BonePoses, travel: str, path: Floats) ->
         frames = rotations.compose(rotations.inverse(moves)[:, None], poses.frames)
         return replace(poses, frames=frames, object_travel=moves)
     return poses
+
+
+def _pinned_bones(armature: Object, keyed_bones: KeyedBones) -> list[int]:
+    """Return the bones that the plan moves, but that are *pinned*: they are connected and have no parent.
+
+    Blender ignores the location of such a bone, so its head stays at one point of the object.
+    """
+    rig = keyed_bones.rig
+    roots = (bone for bone in np.flatnonzero(rig.parents < 0).tolist() if armature.pose.bones[bone].bone.use_connect)
+    return [bone for bone in roots if bone in rig.source_bones or keyed_bones.joint_of(bone) != STILL]
+
+
+def carrying_pinned_bones(armature: Object, poses: BonePoses) -> BonePoses:
+    """Return poses in which the object shifts with any pinned bones, since nothing else can move their heads."""
+    keyed_bones, rig = poses.keyed_bones, poses.keyed_bones.rig
+    if poses.own or not (pinned := _pinned_bones(armature, keyed_bones)) or hindrance(armature, rig):
+        return poses
+    joints = [int(rig.joint_of_bone[b]) if b in rig.source_bones else keyed_bones.joint_of(b) for b in pinned]
+    apart = rig.placement @ (poses.of(np.array(pinned), joints) - poses.start[pinned])
+    shifts = rotations.frame(np.tile(np.eye(3), (len(apart), 1, 1)), apart[..., :3, 3].mean(axis=1))
+    back = rotations.inverse(shifts)
+    return replace(
+        poses,
+        frames=rotations.compose(back[:, None], poses.frames),
+        root_travel=None if poses.root_travel is None else rotations.compose(back, poses.root_travel),
+        object_travel=shifts if poses.object_travel is None else rotations.compose(poses.object_travel, shifts),
+    )
 
 
 def object_tracks(armature: Object, rig: Rig, moves: Floats, frames: Floats) -> list[KeyTrack]:

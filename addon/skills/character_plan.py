@@ -45,7 +45,7 @@ class PlannedMotion:
     ) -> jobs.Request["PlannedMotion"]:
         """Return the motion, with what has been learned in planning it packed for storing."""
         packed = yield partial(learned.pack, context.path_planner, poses.keyed_bones.rig)
-        return cls(context, poses, records, verify, packed)
+        return cls(context, travel.carrying_pinned_bones(context.armature, poses), records, verify, packed)
 
     @property
     def rig(self) -> Rig:
