@@ -177,7 +177,7 @@ class _Blend:
             with transaction() as changes:
                 if steps:
                     timeline.refresh(context.start)
-                    poses = self._poses(motion)
+                    poses = travel.carrying_pinned_bones(context.armature, self._poses(motion))
                     verify = partial(_verify, space, self.captured.world, motion, poses)
                     writer.write(context.armature, poses, context.start, [], verify, changes)
                 last = self._key_later_keys(changes)

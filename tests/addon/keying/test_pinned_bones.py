@@ -36,3 +36,13 @@ def test_the_object_sinks_with_them_in_a_reach_until_that_is_cleared(figure):
     assert figure.location.z < -0.02
     api.clear(figure)
     assert np.allclose(figure.matrix_basis, np.eye(4))
+
+
+def test_the_object_rises_again_in_the_blend_into_the_users_keys(figure):
+    pin(figure, ("thigh.L", "thigh.R"))
+    rigs.sway(figure, 200)
+    feet = judge.joints(figure, [1])["foot.L"]
+    take = api.reach(figure, LOW, hand="R", frame=20)
+    assert np.allclose(judge.joints(figure, range(take.frame_end, 200, 4))["foot.L"], feet, atol=0.003)
+    judge.go(200)
+    assert figure.location.length < 0.003
