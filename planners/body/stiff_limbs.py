@@ -4,7 +4,7 @@ The planners give every body wrists and ankles that bend. Where the rig has none
 still touches what it touched, and the foot rocks on its heel or its toes as the shin tilts.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -24,29 +24,47 @@ from .stance import FEET, whole_leg
 ARM_PASSES = 4  # times that a forearm is aimed, as its twist moves a point that is off its axis (tuned)
 LEG_PASSES = 8  # times that a leg is solved, as raising its ankle tilts its shin further (tuned)
 PALM_SHARE = 0.55  # of the way from the wrist to the fingertip: where a hand holds a prop (tuned)
+NEARING_PROP = (0.15, 0.6)  # metres in an adult from its grasp, over which a hand comes back to its plan (tuned)
 # A foot is kept out of the ground by raising the body, or by bending its knee further. A nearly straight knee would
 # tilt the toes down faster than it lifts them. These are the ranges of its bend, in radians, over which:
 KNEE_JOINS_IN = np.radians([12, 25])  # the knee comes to take what the body leaves (tuned)
 BODY_DROPS_OUT = np.radians([25, 55])  # the body comes to leave all of it (tuned)
 
 
-def stiffened(body: Body, frames: Floats, holding: Collection[str], may_touch: bool = True) -> Floats:
+def stiffened(
+    body: Body,
+    frames: Floats,
+    holding: Collection[str],
+    may_touch: bool = True,
+    grasp_keys: Mapping[str, int] | None = None,
+) -> Floats:
     """Return (keys, joints, 3, 4) poses in which the skeleton's `stiff_joints` do not bend.
 
     The hands on the sides `holding` keep their palms where they were, and the others their fingertips if they
-    `may_touch` something. Otherwise those arms rise with the body. A pose in which those joints are straight already
-    stays as it is.
+    `may_touch` something. Otherwise those arms rise with the body, and so does a hand that is still far from the prop
+    that it takes on its key in `grasp_keys`. A pose in which those joints are straight already stays as it is.
     """
     skeleton = body.skeleton
     moved = _with_stiff_feet(body, frames)
     for side in SIDES:
         wanted = frames if may_touch or side in holding else moved
+        if grasp_keys and grasp_keys.get(side, 0) > 0 and not may_touch:
+            wanted = _rising_until(skeleton, frames, moved, side, grasp_keys[side])
         if skeleton.index[f"hand.{side}"] in skeleton.stiff_joints:
             point = body.shapes.fingertips[side] * (PALM_SHARE if side in holding else 1)
             moved = _with_stiff_hand(skeleton, moved, side, wanted, point)
         else:
             moved = put_hand(skeleton, moved, side, wanted[:, skeleton.index[f"hand.{side}"]])
     return moved
+
+
+def _rising_until(skeleton: Skeleton, planned: Floats, raised: Floats, side: str, grasp: int) -> Floats:
+    """Return poses that have risen with the body at first, and are as planned once a hand nears its grasp."""
+    places = planned[: grasp + 1, skeleton.index[f"hand.{side}"], :, 3]
+    shares = np.interp(length(places - places[-1]) / skeleton.size, NEARING_PROP, (0, 1))
+    frames = planned.copy()
+    frames[: grasp + 1, :, 2, 3] += (shares * (raised - planned)[: grasp + 1, 0, 2, 3])[:, None]
+    return frames
 
 
 def _carried(skeleton: Skeleton, frames: Floats, carrier: int, joint: int) -> Floats:

@@ -8,6 +8,7 @@ from ..arrays import Bools, Floats
 from ..between.detour import checking_only
 from ..between.replanning import CollisionReplanner
 from ..body.bones import with_descendants
+from ..body.crowding import with_stiff_arms_brushing
 from ..body.kinematics import UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.load import are_held, with_closed_chains
@@ -126,7 +127,7 @@ def synthesise_walk(
 def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
     """Return a collision of a walk once it is adapted to a rig without hand or foot bones. Any other rig gives None.
 
-    The legs are checked, and against the scenery also each arm that holds no prop.
+    The legs are checked, and against the scenery and the legs also each arm that holds no prop.
     """
     skeleton = space.body.skeleton
     if not skeleton.stiff_joints:
@@ -138,7 +139,9 @@ def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, pro
         return hit
     shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES if side not in holding]
     arms = checking_only(space, with_descendants(np.isin(joints, shoulders), skeleton.parents))
-    arms = arms.with_pair_gaps(np.full_like(arms.allowed_contacts.pair_gaps, -space.size))
+    _, links, pairs = space.body.spheres
+    gaps = with_stiff_arms_brushing(arms).allowed_contacts.pair_gaps
+    arms = arms.with_pair_gaps(np.where(np.isin(links[pairs[:, 1], 0], range(1, UPPER_BODY)), gaps, -space.size))
     return first_collision(arms, world, played, progress)
 
 

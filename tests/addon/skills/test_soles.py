@@ -11,6 +11,8 @@ from physiques import skinned
 from waypose import api
 from waypose.addon.scene.capture import capture, selection_for
 from waypose.addon.scene.rig import read_rig
+from waypose.planners.body.foot import pitched
+from waypose.planners.body.stiff_limbs import stiffened
 from waypose.planners.locomotion.start import prepare_walk
 from waypose.planners.locomotion.style import Style
 from waypose.planners.motion.motion import Motion
@@ -106,3 +108,15 @@ def test_a_thick_shin_may_sink_a_little_into_ground_that_is_not_steep(figure, de
     motion = Motion(frames, space.body.skeleton.parents, scene.interval)
     hit = first_collision(space, scene.world, motion, Progress())
     assert (hit and hit.obstacle) == (None if is_clear else "Tile")
+
+
+def test_a_hand_rises_with_a_body_on_stiff_feet_until_it_nears_its_prop(figure):
+    rigs.remove(figure, "foot", "toe")
+    scene = capture(figure, selection_for(figure, None, ()), 0).planning_scene(Progress())
+    skeleton = scene.body.skeleton
+    planned, feet = np.array([scene.frames] * 2), skeleton.named("foot")
+    planned[:, feet, :, :3] = planned[:, feet, :, :3] @ pitched(np.array(-0.3))
+    planned[1, :, 1, 3] -= 2
+    rises = (stiffened(scene.body, planned, ["R"], False, {"R": 1}) - planned)[..., 2, 3]
+    assert abs(rises[0, 0]) > 0.005
+    assert rises[:, skeleton.index["hand.R"]] == pytest.approx([rises[0, 0], 0], abs=1e-3)
