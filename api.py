@@ -43,8 +43,8 @@ from .addon.shot import editing, exchange, markers, storage
 from .addon.stored import footprints as _footprints
 from .addon.stored import holds, intended_contacts, lookup, records, settings
 from .addon.stored import roster as _roster
+from .planners.body.style import Style
 from .planners.errors import PlanError
-from .planners.locomotion.style import Style
 from .shots import edits, files, skills
 from .shots.crowds import CrowdPlan, Flow
 from .shots.steps import Step

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import PlanError
 
-FORMAT = 1  # the version that is written into each archive
+FORMAT = 2  # the version that is written into each archive
 
 
 class Unusable(Exception):
@@ -53,7 +53,8 @@ class Archive:
                 self._arrays = {name: stored[name] for name in stored.files}
         except Exception:  # a flipped bit can raise nearly anything, from zipfile, zlib or the header's parser
             raise Unusable("was damaged") from None
-        if self.take("version", np.int64, (), below=2**31) > FORMAT:
+        self.version = int(self.take("version", np.int64, (), below=2**31))
+        if self.version > FORMAT:
             raise PlanError(
                 "bad_input",
                 "What the character has learned was stored by a newer Waypose. "

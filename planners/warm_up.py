@@ -15,7 +15,7 @@ from .geometry.tree import TriangleTree, build_tree
 from .progress import Progress
 
 JOINTS = kinematics.UPPER_BODY
-_LINKAGE = kinematics.Linkage(np.zeros(JOINTS, np.int64), np.ones((JOINTS, 3, 4)), np.ones((2, 7)))
+_LINKAGE = kinematics.Linkage(np.zeros(JOINTS, np.int64), np.ones((JOINTS, 3, 4)), np.ones((2, kinematics.LEG_COLUMNS)))
 _CHANNELS = np.zeros(kinematics.ANGLES + 3 * JOINTS)
 _PAIRS = np.empty((0, 2), np.int64)
 _ROWS = np.empty((0, 8))

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import PurePath
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
+from ..planners.body.style import PRESETS, SLIDERS, Style
 from ..planners.clips.choices import MOST_CLIPS
-from ..planners.locomotion.style import PRESETS, SLIDERS, Style
 from . import values
 from .values import LAST_FRAME, bad
 

@@ -1,6 +1,6 @@
 """The options that skills share. A skill declares one that only it takes beside itself, in `skills.py`."""
 
-from ..planners.locomotion.style import FASTEST, SLOWEST
+from ..planners.body.style import FASTEST, SLOWEST
 from .declaration import Option, Source
 from .option_types import (
     Amount,

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any, TypeAlias, TypeVar
 
+from ..planners.body.style import Style
 from ..planners.clips.choices import is_file
-from ..planners.locomotion.style import Style
 from . import values
 from .declaration import Option
 from .option_types import MOST_ROWS, MOST_STORED, TagSpan

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import ClassVar
 
-from ..planners.locomotion.style import Style
+from ..planners.body.style import Style
 from .declaration import Option, Options
 from .option_types import Thing
 from .options import ARRIVE, EXCLUDE, FRAME, LOCKED, NAME, OBSTACLES, PLANNER, SEED, STYLE, TRAVEL

@@ -14,8 +14,8 @@ import scenes
 
 from waypose import api
 from waypose.addon.stored import settings, shot_properties
+from waypose.planners.body.style import PRESETS
 from waypose.planners.clips.choices import SEARCHES
-from waypose.planners.locomotion.style import PRESETS
 from waypose.planners.rigid.choices import MOTIONS, STEERINGS
 from waypose.shots import files, skills
 from waypose.shots.edits import EDITS

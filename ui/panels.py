@@ -8,8 +8,8 @@ from ..addon.sidebar import chosen_objects
 from ..addon.stored import footprints, holds, records, settings
 from ..planners.body.limits import RANGES, title
 from ..planners.body.roles import ROLES, SIDE_WORDS
+from ..planners.body.style import SLIDERS
 from ..planners.errors import PlanError
-from ..planners.locomotion.style import SLIDERS
 from ..planners.rigid.choices import CAR, DRONE
 from ..shots.skills import SKILLS
 from ..shots.traits import Button, Skill

@@ -10,13 +10,13 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ...planners.arrays import Floats
+from ...planners.body.style import Style
 from ...planners.clips.walk import ClipSelection
 from ...planners.crowd.characters import CrowdCharacter, random_style
 from ...planners.crowd.cycles import WalkCycles
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.geometry.world import Scenery, World
-from ...planners.locomotion.style import Style
 from .. import jobs
 from ..animation import timeline
 from ..clips.clip_options import ClipOptions

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...planners.arrays import Floats
 from ...planners.body.skin import stand_in_skin
-from ...planners.locomotion.style import Style
+from ...planners.body.style import Style
 from ...planners.locomotion.synthesis import verify_keyed_walk
 from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
 from ...planners.team.carrier import Carrier

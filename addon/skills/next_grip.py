@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from ...planners.body.style import Style
 from ...planners.errors import PlanError
-from ...planners.locomotion.style import Style
 from ...shots.edits import NextGrip
 from ...shots.option_types import Thing
 from ...shots.skills import GRIP, PickUp

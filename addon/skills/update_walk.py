@@ -1,8 +1,8 @@
 """Update Walk: key a walk again on its footprint objects, as the user has left them."""
 
+from ...planners.body.style import Style
 from ...planners.errors import PlanError
 from ...planners.locomotion.given_footprints import ImpossibleSteps
-from ...planners.locomotion.style import Style
 from ...shots.edits import UpdateWalk
 from ...shots.option_types import Thing
 from ...shots.skills import WalkTo

@@ -14,7 +14,7 @@ from ...planners.errors import PlanError
 from ...planners.locomotion.destinations import Destination
 from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
-from ...planners.locomotion.style import PRESETS, Style
+from ...planners.body.style import PRESETS, Style
 from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_keyed_walk
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.locomotion.walker import Walker

@@ -15,7 +15,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 from bpy.types import UILayout
 
 from ...planners.body.limits import title
-from ...planners.locomotion.style import PRESETS, SLIDERS, Style
+from ...planners.body.style import PRESETS, SLIDERS, Style
 from ...shots import option_types as types
 from ...shots.declaration import Option
 from .properties import Flags, Group, Properties, merged

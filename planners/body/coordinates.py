@@ -1,9 +1,11 @@
 """The coordinates of the whole-body space, and their affine map to the skeleton's channels.
 
-They are Kallmann's 22 (two arms of nine, three in the spine, the knees), with the pelvis, the head and the shape of
-each hand added. A start pose has far more freedom than that. What these cannot express is scaled by one more
-coordinate, the *start blend*, which is 1 at the start and 0 at every goal. So any start pose lies in the space
-exactly. Among the public `NAMES`, the start blend is called "fade".
+They are Kallmann's 22 (two arms of nine, three in the spine, the knees). Added to those are the pelvis' own freedoms,
+the head, the shape of each hand, and for each leg the lift of its heel and the swivel of its knee.
+
+A start pose has far more freedom than that. What these cannot express is scaled by one more coordinate, the *start
+blend*, which is 1 at the start and 0 at every goal. So any start pose lies in the space exactly. Among the public
+`NAMES`, the start blend is called "fade".
 """
 
 from dataclasses import dataclass, field
@@ -31,7 +33,9 @@ ARM_IK = (
     "wrist_bend",
 )
 ARM = (*CLAVICLE, *ARM_IK, "fingers")
-NAMES = ("fade", *TRUNK, *HEAD, *(f"{name}.{side}" for side in SIDES for name in ARM))
+LEG = ("heel", "knee_out")
+LEGWORK = ("hip_tilt", *(f"{name}.{side}" for side in SIDES for name in LEG))  # what a plain stance leaves at zero
+NAMES = ("fade", *TRUNK, *HEAD, *(f"{name}.{side}" for side in SIDES for name in ARM), *LEGWORK)
 INDEX = {name: i for i, name in enumerate(NAMES)}
 START_BLEND = INDEX["fade"]
 
@@ -59,6 +63,9 @@ LEVER_ARMS = {
     "wrist_side": 0.18,
     "wrist_bend": 0.18,
     "fingers": 0.04,
+    "hip_tilt": 0.7,
+    "heel": 0.2,
+    "knee_out": 0.25,
 }
 # How far the pelvis may shift, in metres in an adult (tuned).
 SHIFT_RANGES = {"shift_left": (-0.16, 0.16), "shift_back": (-0.12, 0.36)}
@@ -71,14 +78,14 @@ NECK_SHARES = 0.85, 1.15  # the same from the neck's base to the head (tuned)
 
 
 def indices(names: tuple[str, ...], side: str = "") -> Ints:
-    """Return the positions in a posture of some coordinates. Those of an arm need a `side`."""
+    """Return the positions in a posture of some coordinates. Those of a limb need a `side`."""
     return np.array([INDEX[f"{name}.{side}" if side else name] for name in names])
 
 
 def table(values: dict[str, float], side: str = "") -> Floats:
     """Return a vector over the coordinates, with values given by name and zero elsewhere.
 
-    An arm's names fill one `side`, or both sides if none is given.
+    A limb's names fill one `side`, or both sides if none is given.
     """
     parts = [name.partition(".") for name in NAMES]
     return np.array(
@@ -152,10 +159,10 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     frozen = np.count_nonzero(matrix, axis=1) == 0
     frozen[START_BLEND] = False
     if seated:
-        pelvis = slice(kinematics.ANGLES + 3)
-        frozen[indices(LOWER_BODY)] = True
-        offset[pelvis] += matrix[START_BLEND, pelvis]
-        matrix[START_BLEND, pelvis] = 0
+        lower_body = slice(kinematics.ANGLES + 3 * kinematics.UPPER_BODY)
+        frozen[indices((*LOWER_BODY, *LEGWORK))] = True
+        offset[lower_body] += matrix[START_BLEND, lower_body]
+        matrix[START_BLEND, lower_body] = 0
     bounds[:, frozen] = start[frozen]
 
     axes = np.array(
@@ -176,7 +183,7 @@ def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
     """Return the matrix and the offset that give channels from coordinates, with no start pose blended in."""
     count = len(skeleton.names)
     angles = np.zeros((len(NAMES), count, 3))
-    angles[INDEX["hip_lean"], 0, 0] = angles[INDEX["hip_turn"], 0, 2] = 1
+    angles[indices(("hip_lean", "hip_tilt", "hip_turn")), 0, range(3)] = 1
     spine = skeleton.named("spine")
     neck = [*skeleton.named("neck"), skeleton.index["head"]]
     for axis, (name, (low, high)) in enumerate(SPINE_SHARES.items()):
@@ -185,7 +192,9 @@ def couplings(skeleton: Skeleton) -> tuple[Floats, Floats]:
     for axis, name in enumerate(HEAD):
         shares = np.linspace(*NECK_SHARES, len(neck))
         angles[INDEX[name], neck, axis] = shares / shares.sum()
-    for side in SIDES:
+    for side, thigh in zip(SIDES, kinematics.THIGHS, strict=True):
+        angles[INDEX[f"heel.{side}"], thigh + 2, 0] = skeleton.has_toes(side)
+        angles[INDEX[f"knee_out.{side}"], thigh, 2] = -MIRRORS[side]
         mirror = (1, MIRRORS[side], MIRRORS[side])
         drives = [(name, "clavicle", axis, 1.0) for axis, name in enumerate(CLAVICLE)]
         drives += [(name, "upper_arm", axis, 1.0) for axis, name in enumerate(ARM_IK[:3])]

@@ -23,12 +23,25 @@ MOST_SPLAY = np.radians(25)  # the greatest toe-out with which a foot is taken t
 MOST_BEND = np.radians(62)  # the toes' greatest bend (tuned)
 SLICE_SHARE = 0.15  # of the foot's length: skin this near a point of the outline gives the width there (tuned)
 BALL_SINK = 0.001  # metres in an adult by which skin may sink into the ground as the foot turns about its ball (tuned)
+PLANTED_SINK = 0.004  # the same for a planted foot, whose toes are not raised to make up for it (tuned)
 OUTLINE_LANES = (0.05, 0.5, 0.95)  # shares of the foot's width at which the side profile is repeated (tuned)
 
 
 def pitched(pitches: Floats) -> Floats:
     """Return the (..., 3, 3) rotations about X that raise the heel by some pitches."""
     return rotations.from_vector(np.multiply.outer(pitches, X))
+
+
+def greatest_heel_lift(body: Body, side: str) -> float:
+    """Return the radians by which a planted foot can turn about its toes' joint before its skin is in the ground."""
+    skeleton, points = body.skeleton, body.shapes.feet[side]
+    foot, toe = (skeleton.rest[skeleton.index[f"{part}.{side}"]] for part in ("foot", "toe"))
+    ball = rotations.transform(rotations.inverse(foot), toe[:, 3])
+    behind, above = (points[:, :2] - ball[:2]) @ -rotations.unit(ball[:2]), points[:, 2] - ball[2]
+    pitches = PITCHES[PITCHES >= 0][::4]
+    rises = (np.outer(np.sin(pitches), behind) + np.outer(np.cos(pitches) - 1, above)) * (1 - points[:, 3])
+    is_clear = (above + rises).min(axis=1) > above.min() - PLANTED_SINK * skeleton.size
+    return float(pitches[np.logical_and.accumulate(is_clear)][-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,8 @@ The *channels* are the pelvis' shift to the left and to the back, its lift, the 
 then three swing-twist angles for each joint. Shifts are in metres and angles in radians.
 
 Usually both feet are planted. The knee then sets the pelvis' height, to which the lift is added, and the legs follow
-by IK, so their own angles are ignored. Deriving the knee from the height would be singular for a straight leg.
+by IK. Deriving the knee from the height would be singular for a straight leg. Two of each leg's own angles still count:
+the foot's pitch lifts the heel while the toes stay flat, and the thigh's twist swivels the knee.
 
 A linkage without `legs` has a floating base: the lift alone raises the pelvis, and the legs turn by their angles as
 any limb does.
@@ -38,6 +39,7 @@ from ..geometry.scalar import (
 SHIFT_LEFT, SHIFT_BACK, LIFT, KNEE, ANGLES = range(5)
 THIGHS = (1, 4)  # the left and the right thigh's joint; each is followed by its shin and its foot
 TOES = [7, 8]  # the left and the right toes' joint
+LEG_COLUMNS = 10  # the length of a row of `Linkage.legs`
 UPPER_BODY = 9  # the first joint after the pelvis, the legs and the toes
 # Of a leg's length: the width of the soft minimum between the heights that the two legs allow (tuned).
 LEG_BLEND = 0.0025
@@ -52,14 +54,15 @@ class Linkage(NamedTuple):
     mounts: Floats
     """(joints, 3, 4): each joint's frame in its parent's when its angles are zero. The pelvis' mount is in the world.
 
-    With planted feet, the feet's and toes' mounts are in the world too, and the rotation of a thigh or a shin turns
-    the frame that IK gives into the joint's own.
+    With planted feet, the feet's and toes' mounts are in the world too, with the heels down. The rotation of a thigh or
+    a shin then turns the frame that IK gives into the joint's own.
     """
     legs: Floats
-    """(2, 7) for planted feet, or (0, 7) for a floating base.
+    """(2, LEG_COLUMNS) for planted feet, or (0, LEG_COLUMNS) for a floating base.
 
-    A row holds the knee's hinge axis in the world, the thigh's and the shin's lengths in the plane of bending, and
-    how far the straight knee lies to the side and in front of the line from hip to ankle.
+    A row holds the hinge axis in the world of a knee that is not swivelled, the thigh's and the shin's lengths in the
+    plane of bending, how far the straight knee lies to the side and in front of the line from hip to ankle, and the
+    axis in the world about which the heel lifts.
     """
 
 
@@ -98,6 +101,28 @@ def _bone_axes(direction: Vector, hinge: Vector) -> Axes:
 
 
 @inner
+def _turned(vector: Vector, axis: Vector, cosine: float, sine: float) -> Vector:
+    """Return a vector turned about a unit axis, by the angle that has some cosine and sine."""
+    along = add_scaled((0.0, 0.0, 0.0), axis, dot(axis, vector) * (1 - cosine))
+    return add_scaled(add_scaled(along, vector, cosine), cross(axis, vector), sine)
+
+
+@inner
+def _plant_foot(linkage: Linkage, channels: Floats, side: int, frames: Floats) -> None:
+    """Write the frames of a planted foot and its toes. The heel lifts about the toes' joint."""
+    _, mounts, legs = linkage
+    foot, toe = 3 + 3 * side, UPPER_BODY - 2 + side
+    ball, ankle, (x, y, z) = origin_of(mounts, toe), origin_of(mounts, foot), axes_of(mounts, foot)
+    pitch = channels[ANGLES + 3 * foot]
+    if pitch != 0.0:
+        axis, c, s = (legs[side, 7], legs[side, 8], legs[side, 9]), math.cos(pitch), math.sin(pitch)
+        x, y, z = _turned(x, axis, c, s), _turned(y, axis, c, s), _turned(z, axis, c, s)
+        ankle = add_scaled(ball, _turned(subtract(ankle, ball), axis, c, s), 1.0)
+    store(frames, foot, (x, y, z), ankle)
+    store(frames, toe, axes_of(mounts, toe), ball)
+
+
+@inner
 def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frames: Floats) -> None:
     """Write the frames of the pelvis and of both planted legs.
 
@@ -109,7 +134,8 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
     for side in range(2):
         upper, lower = legs[side, 3], legs[side, 4]
         hip = rotate(axes, origin_of(mounts, 1 + 3 * side))
-        ankle = origin_of(mounts, 3 + 3 * side)
+        _plant_foot(linkage, channels, side, frames)
+        ankle = origin_of(frames, 3 + 3 * side)
         x, y = origin[0] + hip[0] - ankle[0], origin[1] + hip[1] - ankle[1]
         span = upper * upper + lower * lower + 2 * upper * lower * math.cos(channels[KNEE])
         highest = ankle[2] - hip[2] + math.sqrt(max(span - x * x - y * y, MIN_SQUARED_RISE * span))
@@ -125,9 +151,12 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
         aside = legs[side, 5]
         ahead = legs[side, 6]
         hip = transform(frames, pelvis, origin_of(mounts, thigh))
-        ankle = origin_of(mounts, thigh + 2)
+        ankle = origin_of(frames, thigh + 2)
         line = subtract(ankle, hip)
         hinge, forward, down = _bone_axes(line, row(legs, side))
+        swivel = channels[ANGLES + 3 * thigh + 2]
+        hinge = _turned(hinge, down, math.cos(swivel), math.sin(swivel))
+        forward = cross(down, hinge)
         span = dot(line, down)
         to_knee = (upper * upper - lower * lower + span * span) / (2 * span)
         bulge = max(upper * upper - to_knee * to_knee, 0.0)
@@ -140,9 +169,6 @@ def _stand(linkage: Linkage, channels: Floats, axes: Axes, origin: Vector, frame
         knee = add_scaled(add_scaled(add_scaled(hip, down, to_knee), forward, out), hinge, aside)
         store(frames, thigh, compose(_bone_axes(subtract(knee, hip), hinge), axes_of(mounts, thigh)), hip)
         store(frames, thigh + 1, compose(_bone_axes(subtract(ankle, knee), hinge), axes_of(mounts, thigh + 1)), knee)
-        store(frames, thigh + 2, axes_of(mounts, thigh + 2), ankle)
-        toe = UPPER_BODY - 2 + side
-        store(frames, toe, axes_of(mounts, toe), origin_of(mounts, toe))
 
 
 @inner

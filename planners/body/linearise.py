@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry import rotations
 from .collision import Proximities
+from .coordinates import LEGWORK, indices
 from .kinematics import ANGLES, pose
 from .space import BodySpace
 
@@ -30,9 +31,13 @@ BALANCE_MARGIN = 0.012  # metres in an adult that the centre of mass keeps from 
 SELF_QUERY_MARGIN = 0.01  # metres in an adult beyond the preferred clearance within which body parts are found (tuned)
 
 
-def free_coordinates(space: BodySpace) -> Ints:
-    """Return the indices of the coordinates whose bounds let them move."""
-    return np.flatnonzero(np.ptp(space.coordinates.bounds, axis=0) > 0)
+def free_coordinates(space: BodySpace, with_legwork: bool = False) -> Ints:
+    """Return the indices of the coordinates whose bounds let them move.
+
+    Those of `LEGWORK` are left out unless they are asked for, since only a deep crouch has a use for them.
+    """
+    free = np.flatnonzero(np.ptp(space.coordinates.bounds, axis=0) > 0)
+    return free if with_legwork else np.setdiff1d(free, indices(LEGWORK))
 
 
 def perturbed(space: BodySpace, q: Floats, free: Ints, digits: bool = True) -> tuple[Floats, Floats]:

@@ -34,6 +34,9 @@ TRUNK_WEIGHTS = {
     "head_tilt": 0.6,
     "head_turn": 0.4,
     "fade": 30,
+    "hip_tilt": 3.0,
+    "heel": 2.0,
+    "knee_out": 1.5,
 }
 BUSY_ARM = {"elbow": 0.5, "forearm_twist": 0.4, "wrist_side": 1.5, "wrist_bend": 1.0, "fingers": 10}
 IDLE_ARM = {

@@ -16,7 +16,7 @@ from ..geometry.rotations import length
 from ..repeatable import arctan2
 from . import swing_twist
 from .arm_ik import SWIVELS, Arm
-from .coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, NAMES, START_BLEND, TRUNK, indices, table
+from .coordinates import ARM_IK, CLAVICLE, HEAD, INDEX, LEGWORK, NAMES, START_BLEND, TRUNK, indices, table
 from .roles import SIDES
 from .skeleton import MIRRORS, SHOULDER_ZERO
 
@@ -100,7 +100,7 @@ def postures(space: "BodySpace", rng: np.random.Generator, count: int) -> Floats
     """
     coordinates = space.coordinates
     q = RELAXED_POSTURE + rng.normal(size=(count, len(NAMES))) * np.ptp(coordinates.bounds, axis=0) * TRUNK_SPREAD
-    q[:, START_BLEND] = rng.random(count)
+    q[:, START_BLEND], q[:, indices(LEGWORK)] = rng.random(count), 0
     for side in SIDES:
         arm = indices(ARM_IK, side)
         free = rng.random(count) < FREE_ARM_SHARE

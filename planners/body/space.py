@@ -16,6 +16,7 @@ from .balance import Balance, build_balance
 from .body import Body
 from .collision import AllowedContacts, Proximities, find_proximities
 from .coordinates import Coordinates, build_coordinates, couplings
+from .foot import greatest_heel_lift
 from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
 from .limits import JointLimits
 from .load import constraint_errors
@@ -249,7 +250,8 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: TriangleT
     seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
     planted = np.zeros(len(frames), bool)
     planted[slice(UPPER_BODY) if seated else SOLES] = True
-    coordinates = build_coordinates(skeleton, channels, limits, seated)
+    highest_heel = min(limits.heel[1], *(greatest_heel_lift(body, side) for side in SIDES))
+    coordinates = build_coordinates(skeleton, channels, replace(limits, heel=(0.0, max(highest_heel, 0.0))), seated)
     gaps = _allowed_pair_gaps(body, stance, coordinates, frames)
     allowed_contacts = AllowedContacts(_resting_gaps(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
     balance = build_balance(skeleton, body.shapes, frames, seated, body.loads)

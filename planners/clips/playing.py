@@ -7,13 +7,13 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, runs
 from ..body.load import Load, with_closed_chains
 from ..body.stance import FEET
+from ..body.style import Style
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
 from ..editing.motion_in_scene import MotionInScene
 from ..geometry import queries, rotations
 from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery, World
 from ..locomotion.start import WalkStart, prepare_walk
-from ..locomotion.style import Style
 from ..manipulation.planning_scene import PlanningScene
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk

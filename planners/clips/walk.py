@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, runs
+from ..body.style import FASTEST, SLOWEST
 from ..errors import PlanError
 from ..locomotion.step_clearance import MovingObstacles
-from ..locomotion.style import FASTEST, SLOWEST
 from ..locomotion.synthesis import Walk
 from ..locomotion.walk import plan_walk
 from ..locomotion.walk_query import WalkQuery

@@ -11,13 +11,13 @@ from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
 from ..body.skeleton import Skeleton
 from ..body.space import BodySpace
+from ..body.style import SLIDERS, Style
 from ..geometry import rotations
 from ..geometry.world import Scenery, World
 from ..geometry.yaws import ahead_of, yaw_matrix
 from ..locomotion.footprints import Footprints
 from ..locomotion.gait import Gait
 from ..locomotion.start import WalkStart, prepare_walk
-from ..locomotion.style import SLIDERS, Style
 from ..locomotion.track_following import TrackFollower
 from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..locomotion.walker import ORDINARY_SPEED, measure_body

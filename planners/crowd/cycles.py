@@ -14,6 +14,7 @@ from ..arrays import Bools, Floats, Ints
 from ..body.kinematics import TOES, UPPER_BODY
 from ..body.leg_ik import put_foot
 from ..body.stance import FEET, whole_leg
+from ..body.style import Style
 from ..clips.walk import ClipSelection, walk_on_clips
 from ..errors import PlanError
 from ..geometry import queries, rotations
@@ -24,7 +25,6 @@ from ..geometry.yaws import ahead_of, yaw_matrix, yaw_of
 from ..locomotion.destinations import OnPoint
 from ..locomotion.footprints import Footprints
 from ..locomotion.start import WalkStart
-from ..locomotion.style import Style
 from ..locomotion.walk_query import WalkQuery
 from ..motion.motion import Motion
 from ..progress import Progress

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
+from ..body.style import FASTEST
 from ..errors import PlanError
 from ..geometry.world import Mover, Scenery, World, overlap
 from ..geometry.yaws import ahead_of, left_of, wrapped
@@ -20,7 +21,6 @@ from .gait import settling_keys
 from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic, make_heuristic
 from .initial_stance import InitialStance
 from .step_clearance import MovingObstacles
-from .style import FASTEST
 from .walker import SIDE_SIGNS, Walker
 
 NARROW_BEAM = 16  # states in the beam of the first search (tuned)

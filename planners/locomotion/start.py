@@ -10,6 +10,7 @@ from ..body.crowding import with_crowded_limbs
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import FEET
+from ..body.style import Style
 from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.floors import ground_hits
@@ -25,7 +26,6 @@ from .carry_pose import with_carry_pose
 from .gait import MAX_BLEND_TIME
 from .initial_stance import InitialStance, read_initial_stance
 from .platforms import PlatformStop, mover_underfoot, stop_underfoot, with_platforms_stopped
-from .style import Style
 from .walker import Walker, measure_body
 
 MIN_KEYS_PER_STEP = 3.5  # with fewer keys to an ordinary step, the feet go through the floor between them (tuned)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..arrays import Floats
+from ..body.style import Style
 from .destinations import Destination
 from .given_footprints import GivenFootprints
-from .style import Style
 
 
 @dataclass(frozen=True, eq=False)

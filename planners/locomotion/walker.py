@@ -10,9 +10,9 @@ from ..body.body import Body
 from ..body.foot import Foot
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
+from ..body.style import Style
 from ..geometry import rotations
 from ..navigation.bounding_volume import BoundingVolume
-from .style import Style
 
 SIDE_SIGNS = np.array([1.0, -1.0])  # the direction of the left side and of the right, along the body's left
 ADULT_LEG = 0.86  # metres, as Boulic's laws measure a leg

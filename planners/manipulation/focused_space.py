@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..body.coordinates import ARM, ARM_IK, NAMES, indices, table
+from ..body.coordinates import ARM, ARM_IK, LEGWORK, NAMES, indices, table
 from ..body.roles import SIDES
 from ..body.sampling import RELAXED_POSTURE, with_loads_held
 from ..body.space import BodySpace
@@ -98,9 +98,8 @@ class FocusedSpace:
         q[:, down] -= swing * np.sin(hinge)
         q += tuck @ tucked + noise[:, 2:] * spread
         if not is_focused:
-            q += rng.standard_normal(q.shape) * (
-                WIDE_SPREAD * rng.random((count, 1)) / self.embed(np.ones(len(NAMES))).clip(0.3)
-            )
+            spreads = WIDE_SPREAD * rng.random((count, 1)) / self.embed(np.ones(len(NAMES))).clip(0.3)
+            q += rng.standard_normal(q.shape) * spreads * ~np.isin(NAMES, LEGWORK)
             anywhere = np.flatnonzero(rng.random(count) < GLOBAL_SHARE)
             q[anywhere] = self._global_samples(rng, len(anywhere))
         q = space.coordinates.clamp(q)

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..body import load, sampling
 from ..body.coordinates import INDEX, table
-from ..body.kinematics import ANGLES, pose
+from ..body.kinematics import pose
 from ..body.posture_cost import EYES_SHARE
 from ..body.roles import SIDES
 from ..body.space import BodySpace
@@ -25,8 +25,14 @@ from .planning_scene import PlanningScene, starting_space
 # Radians that a full breath adds (tuned).
 BREATH = {"spine_lean": -0.022, "head_nod": 0.016, "clavicle_down": -0.03, "shoulder_down": 0.022}
 # Radians, and metres in an adult for the shift, with the weight on the left leg (tuned).
-ON_ONE_LEG = {"shift_left": 0.035, "hip_turn": 0.04, "spine_turn": -0.025, "spine_bend": 0.085, "head_tilt": -0.02}
-HIP_DROP = -0.055  # radians by which the pelvis tilts away from the leg that bears the weight (tuned)
+ON_ONE_LEG = {
+    "shift_left": 0.035,
+    "hip_turn": 0.04,
+    "spine_turn": -0.025,
+    "spine_bend": 0.085,
+    "head_tilt": -0.02,
+    "hip_tilt": -0.055,
+}
 SWAY = {"shift_back": 0.007, "elbow": 0.04}  # metres in an adult and radians at the extreme of a sway (tuned)
 GLANCE = {"head_turn": 0.2, "spine_turn": 0.03}  # radians at the extreme of a glance (tuned)
 BREATH_PERIOD = 3.8  # seconds in an adult (tuned)
@@ -69,12 +75,11 @@ def plan_idle(
     times = np.arange(keys + round(turning / planning_scene.interval) + 1) * planning_scene.interval
     # People who stand side by side must not breathe as one.
     rng = np.random.default_rng([seed, zlib.crc32((space.start_frames[0, :, 3].round(2) + 0.0).tobytes())])
-    offsets, weight = _idle_offsets(space, times, rng, gaze_target is None)
+    offsets = _idle_offsets(space, times, rng, gaze_target is None)
     for share in AMPLITUDES:
         q = space.coordinates.clamp(space.start + share * offsets)
         q = _looking(space, q, gaze_target, times / turning, share < AMPLITUDES[1]) if gaze_target else q
         channels = space.coordinates.channels(_with_busy_hands_kept(space, q, gaze_target is None or share < 1))
-        channels[:, ANGLES + 1] += share * HIP_DROP * weight
         channels += planning_scene.momentum(space, times)
         frames = load.with_closed_chains(skeleton, space.body.loads, pose(space.stance.linkage, channels))
         motion = Motion(frames, skeleton.parents, planning_scene.interval)
@@ -91,8 +96,8 @@ def plan_idle(
     )
 
 
-def _idle_offsets(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance: bool) -> tuple[Floats, Floats]:
-    """Return what is added to the coordinates at each time, and how far the weight is on the left leg, from -1 to 1."""
+def _idle_offsets(space: BodySpace, times: Floats, rng: np.random.Generator, may_glance: bool) -> Floats:
+    """Return what is added to the coordinates at each time."""
     period = BREATH_PERIOD * space.size**0.5 * rng.uniform(0.85, 1.15)
     fade = timing.minimum_jerk((times[-1] - times) / FADE_OUT_TIME)
     breath = fade * (1 - np.cos(2 * np.pi * times / period + 0.3 * np.sin(times / 2.3))) / 2
@@ -101,7 +106,7 @@ def _idle_offsets(space: BodySpace, times: Floats, rng: np.random.Generator, may
     glance = _wandering(times, rng, 0.7, (1.2, 4.0)) * may_glance
     moves = np.array([table(part) for part in (BREATH, ON_ONE_LEG, SWAY, GLANCE)])
     moves[:, [INDEX["shift_left"], INDEX["shift_back"]]] *= space.size
-    return np.column_stack([breath, weight, sway, glance]) @ moves, weight
+    return np.column_stack([breath, weight, sway, glance]) @ moves
 
 
 def _wandering(times: Floats, rng: np.random.Generator, moving: float, resting: tuple[float, float]) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from ..archive import Archive, Unusable, pack
 from ..arrays import Floats
 from ..body.body import Body
-from ..body.coordinates import NAMES
+from ..body.coordinates import LEGWORK, NAMES
 from ..body.roles import SIDES
 from ..body.sampling import with_loads_held
 from ..body.space import BodySpace
@@ -109,7 +109,7 @@ class RoadmapMemory:
             self.sampler = list(SAMPLERS)[sampler]
             self.seed = seed
         _require_same(archive, space.body)
-        nodes = archive.take("nodes", float, (None, len(NAMES)))
+        nodes = _postures(archive, "nodes", None)
         edges = archive.take("edges", np.int64, (None, 2), below=len(nodes))
         checksums = archive.take("marks", np.int64, (None,))
         roadmap = Roadmap(RoadmapSpace(space), nodes, edges, _ROADMAP_SETTINGS)
@@ -168,8 +168,14 @@ class AttractorMemory:
         counts = archive.take("counts", np.int64, (None,), below=10_000)
         if (counts < 3).any():
             raise Unusable("was damaged")
-        paths = np.split(archive.take("waypoints", float, (counts.sum(), len(NAMES))), counts.cumsum()[:-1])
+        paths = np.split(_postures(archive, "waypoints", counts.sum()), counts.cumsum()[:-1])
         return list(map(SolvedTask, paths, archive.take("surroundings", float, (len(counts), *SURROUNDINGS_SHAPE))))
+
+
+def _postures(archive: Archive, name: str, count: int | None) -> Floats:
+    """Return some stored postures. Those of version 1 lack the `LEGWORK` coordinates, which were all zero."""
+    missing = len(LEGWORK) if archive.version == 1 else 0
+    return np.pad(archive.take(name, float, (count, len(NAMES) - missing)), ((0, 0), (0, missing)))
 
 
 def _body_signature(body: Body) -> dict[str, Floats]:

@@ -43,6 +43,9 @@ TRACKING_WEIGHTS = {
     "wrist_side": 0.7,
     "wrist_bend": 0.45,
     "fingers": 1.0,
+    "hip_tilt": 1.5,
+    "heel": 0.7,
+    "knee_out": 0.7,
 }
 # What is added to those weights for an arm that has no goal (tuned).
 IDLE_TRACKING_WEIGHTS = {"shoulder_forward": 0.4, "shoulder_down": 0.4, "shoulder_twist": 0.2, "elbow": 0.3}

@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..body import swing_twist
 from ..body.body import Body
-from ..body.kinematics import ANGLES, Linkage, pose
+from ..body.kinematics import ANGLES, LEG_COLUMNS, Linkage, pose
 from ..body.skeleton import MIRRORS
 from ..geometry import queries, rotations
 from ..geometry.rotations import cross, length, unit
@@ -287,7 +287,9 @@ class HandModel:
         offsets = rotations.transform(rotations.inverse(skeleton.rest[parents]), skeleton.rest[joints, :, 3])
         mounts = rotations.frame(skeleton.bases[joints], offsets)
         mounts[0] = np.eye(4)[:3]
-        return Linkage(np.array([-1, *map(joints.index, parents[1:].tolist())], np.int64), mounts, np.empty((0, 7)))
+        return Linkage(
+            np.array([-1, *map(joints.index, parents[1:].tolist())], np.int64), mounts, np.empty((0, LEG_COLUMNS))
+        )
 
 
 @lru_cache(16)

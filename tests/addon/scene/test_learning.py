@@ -118,15 +118,26 @@ def test_damage_is_found_told_and_mended(figure, shelves, planner):
         setattr(figure.waypose, name, memory)
         learning.roadmap_edges(memory, 0), learning.attractor_marks(memory)
         assert "was damaged" in api.reach(figure, SHELF, hand="R", planner=planner, frame=1).messages[0], kind
-        assert arrays(getattr(figure.waypose, name))["version"] == 1
+        assert arrays(getattr(figure.waypose, name))["version"] == 2
 
 
 @pytest.mark.parametrize("planner", LEARNERS)
 def test_a_newer_format_is_refused_and_kept(figure, shelves, planner):
-    newer = to_text(pack({"version": 2}))
+    newer = to_text(pack({"version": 3}))
     setattr(figure.waypose, LEARNERS[planner], newer)
     assert "newer Waypose" in str(judge.refusal(api.reach, figure, SHELF, planner=planner))
     assert getattr(figure.waypose, LEARNERS[planner]) == newer and api.reach(figure, SHELF)
+
+
+@pytest.mark.parametrize(("planner", "name"), [("prm", "nodes"), ("attractors", "waypoints")])
+def test_postures_of_version_1_are_kept(figure, shelves, planner, name):
+    there_and_back(figure, planner)
+    old = arrays(getattr(figure.waypose, LEARNERS[planner]))
+    setattr(figure.waypose, LEARNERS[planner], to_text(pack(old | {"version": 1, name: old[name][:, :32]})))
+    take = api.reach(figure, SHELF, hand="R", planner=planner, frame=1)
+    new = arrays(getattr(figure.waypose, LEARNERS[planner]))
+    assert not take.messages and new["version"] == 2 and len(old[name])
+    np.testing.assert_array_equal(new[name][: len(old[name]), :32], old[name][:, :32])
 
 
 def test_stale_data_is_rebuilt_with_its_own_recipe(figure, shelves):

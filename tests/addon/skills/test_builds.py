@@ -9,9 +9,9 @@ from physiques import reshape, skinned
 
 from waypose import api
 from waypose.addon.scene.capture import capture, selection_for
+from waypose.planners.body.style import Style
 from waypose.planners.locomotion.adaptations import adapted
 from waypose.planners.locomotion.start import prepare_walk
-from waypose.planners.locomotion.style import Style
 from waypose.planners.motion.verify import Collision
 from waypose.planners.progress import Progress
 

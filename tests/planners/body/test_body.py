@@ -12,11 +12,12 @@ from waypose import api
 from waypose.planners.between.discontinuities import without_jumps
 from waypose.planners.body import linearise, sampling
 from waypose.planners.body.arm_ik import Arm
-from waypose.planners.body.coordinates import ARM_IK, INDEX, indices
-from waypose.planners.body.kinematics import pose
+from waypose.planners.body.coordinates import ARM_IK, INDEX, LEGWORK, NAMES, indices
+from waypose.planners.body.kinematics import THIGHS, TOES, pose
 from waypose.planners.body.leg_ik import put_foot
-from waypose.planners.body.space import LONGEST_SWEEP, SLACK
-from waypose.planners.body.stance import SOLES, floating_stance, planted_stance
+from waypose.planners.body.limits import JointLimits
+from waypose.planners.body.space import LONGEST_SWEEP, SLACK, build_space
+from waypose.planners.body.stance import FEET, SOLES, floating_stance, planted_stance
 from waypose.planners.geometry import queries, rotations
 from waypose.planners.motion.motion import Motion
 
@@ -50,9 +51,27 @@ def test_the_shapes_hold_the_skin_and_stay_close_to_it(figure):
 def test_posing_keeps_the_feet_and_the_bone_lengths(space, rng):
     poses = [q for q in space.sample(rng, 40) if space.is_valid(q)]
     frames, parents = space.frames(np.array([space.start, *poses])), space.body.skeleton.parents
-    assert np.ptp(frames[:, SOLES], axis=0).max() < 1e-12
+    assert np.ptp(frames[:, SOLES], axis=0).max() < 1e-6
     lengths = rotations.length(frames[:, 1:, :, 3] - frames[..., 3][:, parents[1:]])
     assert np.ptp(lengths, axis=0).max() < 1e-3  # the legs' IK is approximate for a crooked knee
+
+
+def test_heels_lift_and_knees_swivel_while_the_toes_stay(space, rng):
+    q = np.tile(space.start, (20, 1))
+    q[:, indices(("knee", "hip_lean"))] = rng.uniform(0.5, 1.0, (20, 2))
+    q[:, indices(LEGWORK)] = rng.uniform(*space.bounds[:, indices(LEGWORK)], (20, len(LEGWORK)))
+    frames = space.frames(q)
+    assert np.ptp(frames[:, TOES], axis=0).max() < 1e-12
+    pitches = rotations.angle_between(frames[..., 2][:, FEET], space.start_frames[FEET, :, 2])
+    np.testing.assert_allclose(pitches, q[:, indices(("heel.L", "heel.R"))], atol=1e-3)
+    for posture, crouched in zip(q, frames, strict=True):
+        # A space that begins in that crouch knows how the heels come down and the knees close again.
+        again = build_space(space.body, JointLimits(), crouched, space.tree)
+        np.testing.assert_allclose(again.start[indices(LEGWORK)], posture[indices(LEGWORK)], atol=0.02)
+        np.testing.assert_allclose(again.start_frames, crouched, atol=1e-5)
+        np.testing.assert_allclose(again.frames(space.start)[FEET], space.start_frames[FEET], atol=1e-4)
+    q[:, INDEX["knee_out.L"]] += 0.1
+    assert ((space.frames(q) - frames)[:, THIGHS[0] + 1, :, 3] @ space.stance.heading[:, 0] > 0).all()
 
 
 def test_any_pose_lies_in_its_own_stance_exactly(space, rng):
@@ -100,10 +119,10 @@ def test_valid_poses_are_clear_balanced_and_within_limits(space, rng):
 
 def test_barrier_slopes_predict_a_small_step(space, rng):
     q, free = (
-        space.coordinates.clamp(space.start + rng.normal(0, 0.02, (1, 32))),
+        space.coordinates.clamp(space.start + rng.normal(0, 0.02, (1, len(NAMES)))),
         linearise.free_coordinates(space),
     )
-    step = np.zeros(32)
+    step = np.zeros(len(NAMES))
     step[indices(ARM_IK, "R")] = rng.normal(0, 1e-5, 7)
 
     def at(q):

@@ -1,4 +1,4 @@
-"""The style of a walk, and its presets.
+"""The style in which a character moves, and its presets.
 
 This module imports no numpy, because Blender builds its settings from it at start-up.
 """
@@ -20,7 +20,7 @@ def _slider(default: float, least: float, most: float, tip: str) -> Any:
 
 @dataclass(frozen=True)
 class Style:
-    """The sliders of a gait. `Style()` is the neutral one."""
+    """The sliders of a gait, which also colour every other movement. `Style()` is the neutral one."""
 
     pace: float = _slider(1.0, 0.5, 1.4, "The speed when none is given, against an ordinary one")
     stride: float = _slider(1.0, 0.7, 1.15, "Short quick steps or long slow ones, at the same speed")
