@@ -14,6 +14,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats
+from ...planners.body.manner import Manner
 from ...planners.body.stance import FEET
 from ...planners.errors import PlanError
 from ...planners.geometry.rotations import length
@@ -114,7 +115,8 @@ def round_character(
     def plan_on(captured: Capture) -> jobs.Request[tuple[Result, int]]:
         yield jobs.load_kernels
         planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
-        return (yield from plan(replace(planning_scene, may_cut_in=_may_cut_in(context, captured)), captured.rig))
+        manner, may_cut_in = Manner(context.style, context.seed), _may_cut_in(context, captured)
+        return (yield from plan(replace(planning_scene, may_cut_in=may_cut_in, manner=manner), captured.rig))
 
     return capture_and_plan(capture_for, plan_on, horizon, regions)
 

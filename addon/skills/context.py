@@ -8,12 +8,13 @@ import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats
+from ...planners.body.style import PRESETS, Style
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.manipulation.path_planner import PathPlanner
 from ...shots.edits import BuildRoadmap, Repair
 from ...shots.option_types import Place, Thing
-from ...shots.options import FRAME, PLANNER, SEED
+from ...shots.options import FRAME, PLANNER, SEED, STYLE
 from ...shots.traits import AmongObstacles
 from .. import jobs
 from ..animation import timeline
@@ -37,6 +38,7 @@ class RequestContext:
     seed: int
     selection: ObstacleSelection
     path_planner: PathPlanner
+    style: Style
 
     @classmethod
     def of(
@@ -59,7 +61,9 @@ class RequestContext:
                 )
         selection = selection_for(armature, options.obstacles, [*options.exclude, *exclude])
         path_planner = learned.path_planner_for(armature, options.get(PLANNER))
-        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner)
+        style = options.get(STYLE)
+        style = style if isinstance(style, Style) else PRESETS[style]
+        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner, style)
 
     def target(self, place: Place) -> ScenePlace:
         """Look up a place that the character is to aim at, and refuse one that is a part of the character."""

@@ -9,12 +9,12 @@ from bpy.types import Object
 from ...planners.arrays import Floats
 from ...planners.body.kinematics import TOES
 from ...planners.body.roles import SIDES
+from ...planners.body.style import PRESETS, Style
 from ...planners.clips.walk import ClipWalk
 from ...planners.errors import PlanError
 from ...planners.locomotion.destinations import Destination
 from ...planners.locomotion.footprints import INITIAL_FOOTPRINTS, Footprints
 from ...planners.locomotion.given_footprints import GivenFootprints
-from ...planners.body.style import PRESETS, Style
 from ...planners.locomotion.synthesis import Walk, blended_into_pose, verify_keyed_walk
 from ...planners.locomotion.walk_query import WalkQuery
 from ...planners.locomotion.walker import Walker

@@ -56,7 +56,7 @@ def flight_time(scene: PlanningScene, stance: Floats, heights: Floats) -> float:
 
 def blend_shares(keys: int) -> Floats:
     """Return for each key of a recovery how far the joints have gone from the start pose to the stance."""
-    return timing.minimum_jerk(timing.with_early_peak(np.linspace(0, 1, keys)))
+    return timing.REST_TO_REST.covered(np.linspace(0, 1, keys))
 
 
 def guessed_recovery(scene: PlanningScene, stance: Floats, heights: Floats, manner: RecoveryManner) -> Floats:

@@ -1,22 +1,25 @@
 """The cost that makes a posture look like a person's, as residuals whose squares sum to it.
 
-This is the place to tune how a pose looks. Every constant here was tuned by eye. Weights are per radian, or per unit
+This is the place to tune how a pose looks. The trunk and the legs are drawn toward a posture of `crouch`, whose angles
+are those of captures. The weights here were tuned by eye. They are per radian, or per unit
 of a direction vector, unless they say otherwise. A *busy* arm has a goal, and an *idle* arm has none.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry.rotations import Z, length, transform, unit
+from ..geometry.rotations import Z, length, unit
 from ..repeatable import power
-from .body import Body
+from .carry_cost import carry_residuals, leaning_away
 from .coordinates import ARM_IK, CLAVICLE, INDEX, indices, table
+from .crouch import STOOP, TrunkPrior, trunk_prior
+from .free_arm import COUNTERWEIGHT_ELBOW, FreeArm
 from .gear_posture import gear_angles
-from .load import Load, constraint_errors
+from .manner import Manner
 from .roles import SIDES
 from .sampling import REACHING_WRIST, RELAXED_POSTURE, HandGoal
 from .skeleton import MIRRORS
@@ -24,7 +27,7 @@ from .space import BodySpace
 
 # The weights that hold each coordinate near its preferred value. "fade" is the stored name of the start blend.
 TRUNK_WEIGHTS = {
-    "knee": 0.5,
+    "knee": 1.6,
     "hip_lean": 1.0,
     "hip_turn": 1.5,
     "spine_lean": 1.1,
@@ -35,8 +38,8 @@ TRUNK_WEIGHTS = {
     "head_turn": 0.4,
     "fade": 30,
     "hip_tilt": 3.0,
-    "heel": 2.0,
-    "knee_out": 1.5,
+    "heel": 0.8,
+    "knee_out": 1.0,
 }
 BUSY_ARM = {"elbow": 0.5, "forearm_twist": 0.4, "wrist_side": 1.5, "wrist_bend": 1.0, "fingers": 10}
 IDLE_ARM = {
@@ -48,10 +51,11 @@ IDLE_ARM = {
     "wrist_bend": 1.2,
     "fingers": 10,
 }
+RESTING_ARM_EASE = {"elbow": 0.45, "forearm_twist": 0.4, "wrist_bend": 0.9}  # taken off those, for a hand that rests
 CARRYING_ARM = IDLE_ARM | {"elbow": 0.35, "forearm_twist": 0.3, "wrist_side": 2.0}
 GEAR_WEIGHT = 2.0  # on each angle of an idle arm that carries bulky gear
 # What a full burden adds to the trunk's weights, so that it is lifted with the legs and not the back.
-BRACED = {"spine_lean": 2.5, "hip_lean": 0.4, "knee": -0.3}
+BRACED = {"spine_lean": 1.5, "hip_lean": 0.4, "knee": -0.8}
 
 LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
 CROUCH_WEIGHT = 0.6  # the residual for bending the knees at all
@@ -63,20 +67,9 @@ GOAL_ROTATION_WEIGHT = 12  # on the difference between a hand's rotation matrix 
 BALANCE_SHIFT = 0.13  # the share of the way to a target by which the centre of mass moves toward it
 EYES_SHARE = 0.25  # the share of a look that the eyes make, so that the head need not
 
-HOLD_WEIGHT = 5.0  # for a hold constraint that is off by its whole tolerance
-ONE_HANDED_REACH = 0.24  # metres in an adult in front of the pelvis, beyond which a load in one hand is drawn in
-ONE_HANDED_REACH_WEIGHT = 3.0  # per metre beyond that
-LEANING_AWAY = np.radians([18, 10])  # from a full burden: backward if it is in both hands, and sideways if in one
 COUNTERWEIGHT = 0.1  # of the body's mass: half of what one hand can lift
 CARRYING_ELBOW = np.radians(35)  # the least flexion round a load, or the sway of a walk would pull a hand off it
-LIGHT_LOAD_HEIGHT = 0.12  # metres in an adult above the pelvis at which a light load is held in both hands
-LOAD_HEIGHT_WEIGHT = 8.0  # per metre below that
-LIGHT_BURDEN = 0.2  # the burden above which a load in both hands is drawn toward the body
-LOAD_GAP = 0.045  # metres in an adult that are left between that load and the belly
-LOAD_GAP_WEIGHT = 24.0  # per metre by which the gap differs from that
-
 BENT_ELBOW_WEIGHT = 8  # on an elbow that is straighter than it should stay
-REQUIRED_HEIGHT_FACTOR = 4  # on the weight of a load's height, where it must be raised to clear something
 MAX_BALANCE_SHIFT = np.array([0.06, 0.04])  # metres in an adult by which the centre of mass moves, sideways and forward
 BALANCE_WEIGHT = 12  # per metre in an adult between the centre of mass and where it should be
 EYE_HEIGHT = 0.07  # metres in an adult above the head's joint
@@ -85,8 +78,6 @@ LEVEL_EYES_WEIGHT = 0.8  # on the head's sideways tilt
 SHOULDER_RHYTHM_WEIGHT = 2.5  # on a clavicle that does not follow its arm
 RAISED_ARM_WEIGHT = 0.42  # on the direction of a busy upper arm, since holding it up is work
 ELBOW_DIRECTION_WEIGHT = 0.38  # on the way that a busy elbow points
-HANGING_WEIGHT = 0.75  # on the direction of an idle upper arm
-HANGING_ROLL_WEIGHT = 0.4  # on the roll of an idle upper arm
 PELVIS_LEAD = 0.4  # the share of `SHOULDER_LEAD` by which the pelvis turns too
 RHYTHM_FORWARD = 0.17  # radians that the clavicle swings forward when the arm points forward
 RHYTHM_DROP = 0.05  # radians that the clavicle drops when the arm hangs
@@ -102,16 +93,6 @@ def crouch_residual(q: Floats) -> Floats:
     return CROUCH_WEIGHT * np.tanh((q - RELAXED_POSTURE)[..., INDEX["knee"]] / CROUCH_ONSET)
 
 
-def leaning_away(body: Body) -> Floats:
-    """Return the change to a posture by which the spine leans away from the body's loads."""
-    change = np.zeros_like(RELAXED_POSTURE)
-    for load in body.loads:
-        back, aside = LEANING_AWAY * load.burden(body.skeleton.size)
-        is_single = len(load.sides) == 1
-        change -= table({"spine_bend": MIRRORS[load.sides[0]] * aside} if is_single else {"spine_lean": back})
-    return change
-
-
 @dataclass(frozen=True, eq=False)
 class PostureCost:
     """The least-squares cost of a posture that reaches for some goals, or with no goals stands relaxed."""
@@ -122,23 +103,21 @@ class PostureCost:
     bracing: float = 0.0  # the burden, from 0 to 1, that the body is about to lift
     care: float = 1.0  # scales how much the posture adapts to that burden, or to one that it holds
     slack: float = 0.0  # radians that busy elbows keep bent, so that the hands can still be moved a little further
+    manner: Manner = field(default_factory=Manner)
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
         """Return the (..., n) residuals of some postures, given together with their poses."""
         preferred, weights = self._prior
         parts = [(q - preferred) * weights, self._balance(frames), self._head(frames)]
-        parts.append(LEANING_BACK_WEIGHT * np.minimum(q[..., _LEANS] - preferred[_LEANS], 0))
-        if any(goal.rotation is not None for goal in self.goals.values()):
-            parts.append(crouch_residual(q)[..., None])
-        if self.space.body.loads:
-            hold_errors = constraint_errors(self.space.body.hold_constraints, frames)
-            parts.append(HOLD_WEIGHT * hold_errors.reshape(*q.shape[:-1], -1))
-            for load in (load for load in self.space.body.loads if len(load.sides) > 1 and not self.goals):
-                elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
-                parts.append(self._two_handed_load(frames, load))
-                parts.append(BENT_ELBOW_WEIGHT * np.minimum(elbows - CARRYING_ELBOW, 0))
-        for side in SIDES:
-            parts += self._busy_arm(q, frames, side) if side in self.goals else self._idle_arm(frames, side)
+        parts.append(LEANING_BACK_WEIGHT * np.minimum(q[..., _LEANS] - np.minimum(preferred[_LEANS], 0), 0))
+        parts += carry_residuals(self.space, frames, self.goals)
+        if not self.goals and any(len(load.sides) > 1 for load in self.space.body.loads):
+            elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
+            parts.append(BENT_ELBOW_WEIGHT * np.minimum(elbows - CARRYING_ELBOW, 0))
+        for side in self.goals:
+            parts += self._busy_arm(q, frames, side)
+        for arm in self.free_arms:
+            parts += arm.residuals(self.space, frames, self._chest(frames))
         return np.concatenate(parts, axis=-1)
 
     def cost(self, q: Floats) -> Floats:
@@ -160,12 +139,29 @@ class PostureCost:
         return np.mean([goal.point for goal in self.goals.values()], axis=0) if self.goals else None
 
     @cached_property
+    def trunk(self) -> TrunkPrior:
+        """Return the posture that the goals, the burden and the manner suggest for the trunk and the legs."""
+        if not self.goals or not len(self.space.balance.support):
+            return TrunkPrior(RELAXED_POSTURE + self.manner.bearing, 0.0, STOOP)
+        return trunk_prior(self.space, self.goals, self.manner, self.care * max(self.space.body.burden, self.bracing))
+
+    @cached_property
+    def free_arms(self) -> list[FreeArm]:
+        """Return what each arm does that has neither a goal nor bulky gear."""
+        sides = [side for side in SIDES if side not in self.goals and gear_angles(self.space.body, side) is None]
+        return [FreeArm.chosen(self.space, side, self.trunk, self.manner) for side in sides]
+
+    @cached_property
     def _prior(self) -> tuple[Floats, Floats]:
         """Return the preferred posture, and the weight that holds each coordinate near it."""
         body = self.space.body
-        preferred, weights = RELAXED_POSTURE.copy(), table(TRUNK_WEIGHTS)
+        preferred, weights = self.trunk.posture.copy(), table(TRUNK_WEIGHTS)
         weights = weights + self.care * max(body.burden, self.bracing) * table(BRACED)
         preferred += 0 if self.goals else leaning_away(body)
+        for arm in self.free_arms:
+            elbow = INDEX[f"elbow.{arm.side}"]
+            preferred[elbow] += arm.counterweight * (COUNTERWEIGHT_ELBOW - preferred[elbow])
+            weights -= arm.rests * table(RESTING_ARM_EASE, arm.side)
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
@@ -236,43 +232,6 @@ class PostureCost:
         if goal.rotation is not None:
             parts.append(self.firmness * GOAL_ROTATION_WEIGHT * self._rotation_error(frames, side))
         return parts
-
-    def _idle_arm(self, frames: Floats, side: str) -> list[Floats]:
-        """Return the residuals that let an arm hang: mostly by gravity, and a little along the trunk."""
-        if gear_angles(self.space.body, side) is not None:
-            return []
-        upper = self._joint(frames, f"upper_arm.{side}")
-        chest = self._chest(frames)
-        out = MIRRORS[side] * chest[..., 0]
-        # These two directions were tuned: that of the upper arm, and that of the elbow's hinge.
-        hanging = unit(0.15 * out + 0.04 * chest[..., 1] - 0.3 * chest[..., 2] - 0.7 * Z)
-        hinge = unit(0.25 * chest[..., 1] * MIRRORS[side] - chest[..., 0])
-        parts = [HANGING_WEIGHT * (upper[..., 2] - hanging), HANGING_ROLL_WEIGHT * (upper[..., 0] - hinge)]
-        body = self.space.body
-        if (load := body.load_in(side)) and len(load.sides) == 1:  # a load is drawn in, across the belly
-            offset = transform(load.frame(body.skeleton, frames), load.solid.centre) - frames[..., 0, :, 3]
-            ahead = offset @ -self.space.stance.heading[:, 1] / self.space.size
-            parts.append(ONE_HANDED_REACH_WEIGHT * np.maximum(ahead - ONE_HANDED_REACH, 0)[..., None])
-        return parts
-
-    def _two_handed_load(self, frames: Floats, load: Load) -> Floats:
-        """Return the residuals for the position of a load that is held in both hands.
-
-        A heavy load is held as close as leaves the trunk room to sway. A light one, such as a tray, is held up toward
-        the waist.
-        """
-        space = self.space
-        frame = load.frame(space.body.skeleton, frames)
-        ahead = -space.stance.heading[:, 1]
-        nearest = ((ahead @ frame[..., :3]) @ load.solid.hull.vertices.T).min(axis=-1)
-        gap = (nearest + (frame[..., 3] - frames[..., 0, :, 3]) @ ahead - space.body.belly_depth) / space.size
-        # Every load is kept from coming too close, but only a heavy one is drawn in.
-        weight = np.where(gap < LOAD_GAP, 1, max(load.burden(space.size) - LIGHT_BURDEN, 0))
-        height = (transform(frame, load.solid.centre) - frames[..., 0, :, 3])[..., 2] / space.size
-        too_low = max(1 - load.burden(space.size) / LIGHT_BURDEN, 0) * np.minimum(height - LIGHT_LOAD_HEIGHT, 0)
-        if load.raised is not None:
-            too_low = REQUIRED_HEIGHT_FACTOR * np.minimum(height - load.raised / space.size, 0)
-        return np.stack([LOAD_GAP_WEIGHT * weight * (gap - LOAD_GAP), LOAD_HEIGHT_WEIGHT * too_low], axis=-1)
 
     def _rotation_error(self, frames: Floats, side: str) -> Floats:
         """Return the nine differences between a hand's rotation matrix and its goal's."""

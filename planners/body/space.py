@@ -36,7 +36,7 @@ THICK_SHIN_GIVE = 0.07  # the same for the spheres of a shin that meets the grou
 TARGET_OVERLAP = 0.004
 
 LONGEST_SWEEP = 7  # steps of an edge in one swept test; longer sweeps fail too often to gain anything (tuned)
-HIP_FLEXION = np.radians(128)  # the greatest angle of a hip (tuned)
+HIP_FLEXION = np.radians(135)  # the greatest angle of a hip (tuned)
 KNEE_FLEXION = np.radians(148)  # the greatest angle of a knee (tuned)
 ANKLE_FLEXION = np.radians(40)  # the greatest angle of an ankle (tuned)
 LANDMARK_WEIGHT = 0.5  # in the metric, on the travel of each landmark joint (tuned)

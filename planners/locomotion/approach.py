@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from ..arrays import Floats
+from ..body.crouch import preferred_crouches
 from ..body.leg_ik import put_foot
 from ..body.load import with_closed_chains
 from ..body.skeleton import MIRRORS
@@ -95,9 +96,9 @@ def plan_approach(
         return PlannedReach(motion.frames, len(motion.frames) - 1, sides)
 
     usual = "L" if planning_scene.body.is_free("L") and not planning_scene.body.is_free("R") else "R"
-    goal = WithinReach(
-        target, MIRRORS.get(usual if hand == "auto" else hand, 0.0), planning_scene.frames[FEET, :, 3].mean(0)
-    )
+    sign, start = MIRRORS.get(usual if hand == "auto" else hand, 0.0), planning_scene.frames[FEET, :, 3].mean(0)
+    crouch = preferred_crouches(planning_scene.manner, planning_scene.body.burden, 1 if sign else 2)[0]
+    goal = WithinReach(target, sign, start, crouch=crouch)
     try:
         return walk_and_act(planning_scene, goal, reach, walk_query, progress)
     except PlanError as refusal:

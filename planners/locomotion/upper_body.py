@@ -10,10 +10,10 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body import swing_twist
+from ..body.carry_cost import leaning_away
 from ..body.coordinates import ARM, ARM_IK, CLAVICLE, HEAD, INDEX, TRUNK, indices
 from ..body.dynamics import GRAVITY
 from ..body.gear_posture import gear_angles
-from ..body.posture_cost import leaning_away
 from ..body.roles import SIDES
 from ..body.sampling import RELAXED_POSTURE
 from ..body.skeleton import SHOULDER_ZERO

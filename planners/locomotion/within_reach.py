@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..body.crouch import Crouch
 from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
@@ -22,6 +23,7 @@ CROUCH_PROBES = np.array([(0.2, 0.5), (0.27, 0.95), (0.27, 1.1), (0.22, 1.27)])
 CROUCH_CLEARANCE = 0.14  # metres in an adult that should be free round each of `CROUCH_PROBES` (tuned)
 SQUAT_HEIGHT = 0.4  # metres in an adult; the character squats for a lower target (tuned)
 SQUAT_KNEES_AHEAD = 0.35  # metres in an adult by which the knees come forward in a squat (tuned)
+CROUCH_HEIGHTS = 0.25, 0.65  # metres in an adult of a target that needs a whole crouch, and of one that needs none
 REACH_DISTANCE_COST = 14  # metres of walking for each metre nearer or further than is easiest (tuned)
 FACING_ERROR_COST = 9  # metres of walking for each radian from a facing that suits the task (tuned)
 CROUCH_COST = 60  # metres of walking for each metre of `CROUCH_CLEARANCE` that is missing (tuned)
@@ -40,6 +42,7 @@ class WithinReach:
     facings: Floats | None = None  # the yaws that suit the task, or None if all do
     is_handled: bool = False  # whether the target is the middle of a prop, at which the character will stay for a while
     depth: float = 0.0  # metres by which a prop that is held in front comes nearer than its middle
+    crouch: Crouch | None = None  # the way in which the character means to get low, if the target is low
 
     def strain(self, measures: BodyMeasures, stance: Floats, yaw: float) -> float:
         """Return the `strain_of_reaching` from a stance, plus a penalty for coming from an unsuitable side."""
@@ -53,6 +56,11 @@ class WithinReach:
     def is_at_hand(self, measures: BodyMeasures, yaw: float) -> bool:
         """Tell whether a person who stands at the start, facing `yaw`, would reach without a step."""
         return self.strain(measures, self.start, yaw) < MAX_STANDING_STRAIN
+
+    @staticmethod
+    def _lowness(heights: Floats, size: float) -> Floats:
+        """Return how far the `crouch` decides the stance for targets at some heights above the floor, from 0 to 1."""
+        return np.interp(heights / size, CROUCH_HEIGHTS, (1, 0))
 
     def _facing_error(self, yaws: Floats) -> Floats:
         """Return the angle in radians from each yaw to the nearest facing that suits the task."""
@@ -94,6 +102,8 @@ class WithinReach:
             )
         shoulders = points + aside + measures.shoulder_height * Z
         easy = _easy_distance(measures, aim[2] - points[:, 2]) - self.closer_by
+        if self.crouch and not self.depth:
+            easy += self._lowness(aim[2] - points[:, 2], size) * (self.crouch.distance * size - easy)
         if self.depth:  # in a squat the knees come forward
             easy = np.where(
                 aim[2] - points[:, 2] < SQUAT_HEIGHT * size,

@@ -8,7 +8,8 @@ from ..arrays import Bools, Floats
 from ..body import linearise, sampling
 from ..body.arm_ik import SWIVELS
 from ..body.carrying import carrying_postures
-from ..body.coordinates import ARM_IK, indices
+from ..body.coordinates import ARM_IK, LEGWORK, TRUNK, indices
+from ..body.crouch import with_heels_lifted
 from ..body.load import constraint_errors
 from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
@@ -23,6 +24,7 @@ from ..progress import Progress
 
 GOAL_ATTEMPTS = 6  # calls of `find_goals` before a reach is refused (tuned)
 TRUNK_SAMPLES = 160  # trunk postures that are drawn in each attempt (tuned)
+SUGGESTED_SAMPLES = 16  # how many of those are drawn toward the posture that the cost suggests (tuned)
 KEPT_TRUNKS = 40  # trunk postures for which the arms are solved at each swivel angle (tuned)
 IK_SEEDS = 4  # candidates that are refined by whole-body IK (tuned)
 IK_ITERATIONS = 12  # iterations of whole-body IK (tuned)
@@ -113,9 +115,15 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
     space = posture_cost.space
     goals = posture_cost.goals
     trunks = sampling.trunks_toward(space, rng, TRUNK_SAMPLES, goals)
+    suggested, body = posture_cost.trunk.posture, indices((*TRUNK, *LEGWORK))
+    # A share of the samples lies between the suggested posture and the random ones.
+    near = trunks[:SUGGESTED_SAMPLES]
+    near[:, body] += np.linspace(1, 0.5, SUGGESTED_SAMPLES)[:, None] * (suggested - near)[:, body]
+    if posture_cost.trunk.lowness:
+        trunks = with_heels_lifted(space, trunks)
     frames = space.frames(trunks)
     skeleton = space.body.skeleton
-    awkwardness = 0.5 * length((trunks - sampling.RELAXED_POSTURE) * space.coordinates.lever_arms) / space.size
+    awkwardness = 0.5 * length(((trunks - suggested) * space.coordinates.lever_arms)[:, body]) / space.size
     for side, goal in goals.items():
         arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
         wrist = frames[0, skeleton.index[f"hand.{side}"], :, 3]
@@ -148,7 +156,7 @@ def _trunk_is_clear(posture_cost: PostureCost, frames: Floats) -> bool:
 def _resting_candidates(posture_cost: PostureCost, rng: np.random.Generator, attempt: int) -> Floats:
     """Return candidate postures that stand at ease. In later attempts, half of them crouch."""
     space = posture_cost.space
-    q = np.tile(sampling.RELAXED_POSTURE, (60, 1))
+    q = np.tile(posture_cost.trunk.posture, (60, 1))
     if attempt:  # under a low ceiling, a person cannot stand up
         below = sampling.HandGoal(space.start_frames[0, :, 3] - space.stance.heading @ (0, 0.3, 0.5) * space.size)
         q[30:] = sampling.trunks_toward(space, rng, 30, {"R": below})

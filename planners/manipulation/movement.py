@@ -68,10 +68,12 @@ class MovementPlanner:
     extra_keys: int = 0  # the number of keys that `finish` adds
     # Samples for each path search; with fewer searches, fewer goal postures are sought too.
     budgets: tuple[int, ...] = SEARCH_BUDGETS
+    profile: timing.SpeedProfile = timing.REST_TO_REST
 
     def run(self, posture_cost: PostureCost) -> Motion:
         """Return a verified motion to a posture that meets the cost's goals, or raise a `PlanError` with the cause."""
         world = self.planning_scene.world
+        posture_cost = replace(posture_cost, manner=self.planning_scene.manner)
         failure = None
         for moved in range(3):
             try:
@@ -210,11 +212,11 @@ class MovementPlanner:
         """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it."""
         planning_scene = self.planning_scene
         skeleton = space.body.skeleton
-        preview = space.frames(curve(timing.with_early_peak(np.linspace(0, 1, 41))))
+        preview = space.frames(curve(self.profile.warp(np.linspace(0, 1, 41))))
         travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
         hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
         natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
-        natural *= 1 + BURDEN_SLOWDOWN * space.body.burden
+        natural *= self.profile.duration * planning_scene.manner.slowness * (1 + BURDEN_SLOWDOWN * space.body.burden)
         natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), MAX_MOVEMENT_TIME)
         moving = steps = max(3, round(natural / planning_scene.interval))
         if self.steps is not None:
@@ -252,7 +254,7 @@ class MovementPlanner:
         """
         planning_scene = self.planning_scene
         shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-        channels = space.coordinates.channels(curve(timing.with_early_peak(shares)))
+        channels = space.coordinates.channels(curve(self.profile.warp(shares)))
         channels += planning_scene.momentum(space, np.arange(steps + 1) * planning_scene.interval)
         return zmp_corrected(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
 

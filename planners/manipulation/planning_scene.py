@@ -8,11 +8,11 @@ from ..arrays import Floats
 from ..body.body import Body
 from ..body.crowding import with_stiff_arms_brushing
 from ..body.limits import JointLimits
+from ..body.manner import Manner
 from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES, in_words
 from ..body.space import BodySpace, build_space
 from ..body.stance import FEET
-from ..body.style import Style
 from ..errors import PlanError
 from ..geometry import queries, rotations
 from ..geometry.rotations import length
@@ -44,7 +44,7 @@ class PlanningScene:
     may_settle: bool = True  # whether the feet may be set down first; not so if a walk has just placed them
     may_cut_in: bool = False  # whether a buried foot may be out of the ground on the very first key
     brush: float = 0.0  # metres in an adult by which a walker's own parts may overlap more than usual
-    style: Style = field(default_factory=Style)  # how the character moves
+    manner: Manner = field(default_factory=Manner)
 
     def eased_in(self, frames: Floats) -> Floats:
         """Return a motion's frames, led in from this pose if they begin with its feet set down on the ground."""

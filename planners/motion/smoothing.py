@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body import linearise
-from ..body.coordinates import CLAVICLE, table
+from ..body.coordinates import CLAVICLE, LEGWORK, indices, table
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..geometry.rotations import unit
@@ -52,6 +52,7 @@ IDLE_TRACKING_WEIGHTS = {"shoulder_forward": 0.4, "shoulder_down": 0.4, "shoulde
 # The coordinates that move little skin, and those that do so in an arm that has no goal.
 MINOR = ("fade", "fingers", "head_tilt")
 MINOR_WHEN_IDLE = (*CLAVICLE, "shoulder_twist", "forearm_twist", "wrist_side", "wrist_bend")
+MIN_LEGWORK = 0.25  # radians that a heel or a knee's swivel must change along a path to be optimised too (tuned)
 LOOK_TIME = 0.62  # the share of the time in which the head completes its look (tuned)
 STRAIGHT_SAMPLES = 19  # samples of a path that is one straight line (tuned)
 BASE_SAMPLES = 12  # samples of any other path, before those for its length (tuned)
@@ -72,7 +73,7 @@ def smooth(space: BodySpace, path: Floats, busy: Collection[str], effort: int, p
     samples = np.column_stack(
         [np.interp(minimum_jerk(times) * arc_lengths[-1], arc_lengths, column) for column in path.T]
     )
-    free = linearise.free_coordinates(space)
+    free = linearise.free_coordinates(space, with_legwork=np.ptp(path[:, indices(LEGWORK)], axis=0).max() > MIN_LEGWORK)
     index = space.body.skeleton.index
     straight = path[0] + np.outer(minimum_jerk(times), path[-1] - path[0])
     if not effort:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betainc, betaincinv
 
 from ..arrays import Floats
 from ..geometry import rotations
@@ -14,7 +15,7 @@ UNHURRIED_ACCELERATION = 11.0  # m/s² (tuned)
 UNHURRIED_ANGULAR_SPEED = math.radians(330)  # per second, in an adult (tuned)
 REACH_SECONDS = 0.5  # that an adult's shortest reach takes (tuned)
 HAND_SECONDS = 0.62  # more for each square root of a metre that the hand travels (tuned)
-TRUNK_SECONDS = 0.45  # more for each metre that the trunk travels (tuned)
+TRUNK_SECONDS = 0.2  # more for each metre that the trunk travels (tuned)
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,34 @@ class RateLimits:
 
 HURRIED = RateLimits(24.0, math.radians(520))  # for a quick movement (tuned)
 STRIDING = RateLimits(55.0, math.radians(780))  # for legs, which are quicker than anything else (tuned)
-EARLY_PEAK = 0.16  # the skew of time: people are fastest a little before half time, and close in more slowly (tuned)
 CARRY_OVER_SECONDS = 0.45  # in which the velocity of the previous movement dies away (tuned)
+
+
+@dataclass(frozen=True)
+class SpeedProfile:
+    """The shape of a movement's speed over its time, which is that of a beta distribution.
+
+    An exponent of 3 is the minimum-jerk law's, in which the acceleration dies away at that end. Near 2 it does not, as
+    when a body that has come down goes straight up again.
+    """
+
+    starting: float
+    stopping: float
+    duration: float = 1.0  # the factor on the `natural_duration`
+
+    def covered(self, t: Floats) -> Floats:
+        """Return the share of the distance that is covered at some shares of the time."""
+        return np.asarray(betainc(self.starting, self.stopping, np.clip(t, 0, 1)))
+
+    def warp(self, t: Floats) -> Floats:
+        """Return the shares of the time at which a minimum-jerk movement has come as far as this one has at `t`."""
+        return np.asarray(betaincinv(3, 3, self.covered(t)))
+
+
+REST_TO_REST = SpeedProfile(2.8, 3.3)  # people are fastest a little before half time, and close in more slowly (tuned)
+# The two halves of taking or leaving something, fitted to the height of the shoulders in captured stoops.
+GOING = SpeedProfile(2.7, 2.3, 0.85)
+RETURNING = SpeedProfile(2.15, 3.0, 0.85)
 
 
 def unhurried(size: float) -> RateLimits:
@@ -40,11 +67,6 @@ def minimum_jerk(t: Floats) -> Floats:
     """Return the share of the distance that is covered at a share `t` of the time (Flash and Hogan, 1985)."""
     t = np.clip(t, 0, 1)
     return power(t, 3) * (10 - 15 * t + 6 * t * t)
-
-
-def with_early_peak(t: Floats) -> Floats:
-    """Warp shares of the time, keeping both ends, so that a movement's peak speed comes a little early."""
-    return t + EARLY_PEAK * t * (1 - t)
 
 
 def natural_duration(hand_travel: float, trunk_travel: float, size: float) -> float:

@@ -21,6 +21,7 @@ from ..geometry.world import Scenery
 from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion.motion import Motion
+from ..motion.timing import GOING, RETURNING
 from ..progress import Progress
 from . import diagnosis
 from .attempt_budget import NO_GRIP_TICKS, AttemptBudget
@@ -169,6 +170,7 @@ def plan_grasp(
         arriving={side: wanted[side][:, :3] @ hand_grip.retreat for side, hand_grip in grip.hand_grips.items()},
         finish=partial(_with_closing_fingers, skeleton, grip, wanted, closing, lingering),
         extra_keys=lingering,
+        profile=GOING,
     )
     bracing = prop.held_by(wanted).burden(space.size)
     return planning_scene, movement.run(PostureCost(space.with_resting_gaps_of(arrived[0]), goals, bracing=bracing))
@@ -216,6 +218,6 @@ def _lift(
     planning_scene = with_prop_in_hand(planning_scene, prop, list(grip.hand_grips))
     rise = dict.fromkeys(grip.hand_grips, height * Z)
     movement = MovementPlanner(
-        planning_scene, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise
+        planning_scene, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise, profile=RETURNING
     )
     return planning_scene, movement.run(PostureCost(starting_space(planning_scene, progress), {}))

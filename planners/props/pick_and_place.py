@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
+from ..body.crouch import preferred_crouches
+from ..body.load import BODY_MASS, HAND_CAPACITY
 from ..body.prop import Prop
 from ..body.skeleton import MIRRORS
 from ..body.stance import FEET
@@ -192,9 +194,11 @@ def stance_for(
     short = PALM_SETBACK * size - min(girth, 0.2 * size)
     depth = np.ptp(prop.solid.corners @ prop.rest[:2].T, axis=0).min() / 2 if len(sides) > 1 else 0
     target = Target(prop.centre, name=prop.name)
-    return WithinReach(
-        target, sign, _standing_point(planning_scene), (), short, good_facings, True, min(float(depth), 0.2 * size)
-    )
+    depth, start = min(float(depth), 0.2 * size), _standing_point(planning_scene)
+    burden = min(prop.mass / (HAND_CAPACITY * len(sides) * BODY_MASS * size**3), 1)
+    crouch = preferred_crouches(planning_scene.manner, burden, len(sides))[0]
+    crouch = replace(crouch, distance=crouch.distance + min(girth / size, 0.2))
+    return WithinReach(target, sign, start, (), short, good_facings, True, depth, crouch)
 
 
 class _GivenUp(Exception):

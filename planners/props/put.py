@@ -18,6 +18,7 @@ from ..geometry.world import Scenery
 from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion.motion import Motion
+from ..motion.timing import GOING, RETURNING
 from ..progress import Progress
 from . import diagnosis
 from .attempt_budget import AttemptBudget
@@ -128,6 +129,7 @@ class PlaceQuery:
             progress,
             arriving=dict.fromkeys(wanted, LIFT_HEIGHT * space.size * Z),
             finish=partial(with_exact_arrival, skeleton, hands=wanted),
+            profile=GOING,
         )
         return movement.run(
             PostureCost(space.with_resting_gaps_of(with_detached_hands(skeleton, space.start_frames, wanted)), goals)
@@ -196,7 +198,9 @@ def plan_release(
     opened = replace(planning_scene, body=planning_scene.body.with_finger_shapes(shapes), frames=frames[0])
     away = {side: hand[:, :3] @ grip.hand_grips[side].retreat for side, hand in grip.hands(prop.frame).items()}
     finish = partial(_with_opening_fingers, skeleton, grip, opening)
-    movement = MovementPlanner(opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish)
+    movement = MovementPlanner(
+        opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish, profile=RETURNING
+    )
     return planning_scene, movement.run(PostureCost(starting_space(opened, progress), {}))
 
 

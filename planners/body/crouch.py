@@ -1,0 +1,155 @@
+"""The ways in which people get a hand low, and the posture that each way suggests for a target.
+
+Each way is a line of postures. It begins upright, passes through the plain lean that serves for anything at about the
+height of a table, and ends with the hand on the floor. The posture cost prefers the first point on that line from which
+the arm reaches. The angles are means of captured takes, which `benchmarks/manner.py` measures and names.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry.rotations import angle_between, length
+from . import sampling
+from .coordinates import INDEX, indices, table
+from .kinematics import THIGHS
+from .linearise import shortfalls
+from .manner import Manner
+from .roles import SIDES
+from .sampling import RELAXED_POSTURE, HandGoal
+from .skeleton import MIRRORS
+from .space import BodySpace
+from .stance import FEET
+
+
+@dataclass(frozen=True)
+class Crouch:
+    """One way of getting low, as it is with the wrist a hand's length above the floor. Angles are in degrees."""
+
+    name: str
+    lean: float  # of the line from the hips to the shoulders
+    knee: float  # of the straighter knee
+    heel: float  # the least lift of both heels
+    knee_out: float
+    stagger: float  # metres in an adult by which the foot on the free hand's side stands ahead of the other
+    distance: float  # metres in an adult by which the hand is ahead of the middle of the ankles
+    chance: float  # how often it is chosen for a light thing, against the others (tuned)
+    sparing: float  # the logarithm of the factor on that chance, for a frail character or a full burden (tuned)
+
+
+STOOP = Crouch("stoop", 74, 78, 0, 10, 0.08, 0.3, 0.3, -3.0)
+HALF_SQUAT = Crouch("half squat", 57, 112, 6, 14, 0.1, 0.3, 0.3, 0.0)
+TOE_SQUAT = Crouch("squat on the toes", 48, 132, 30, 22, 0.1, 0.36, 0.15, -0.5)
+LUNGE = Crouch("lunge", 62, 88, 0, 8, 0.42, 0.42, 0.25, -0.5)
+KNEEL = Crouch("knee on the floor", 42, 105, 0, 6, 0.5, 0.42, 0.0005, 7.5)
+CROUCHES = (STOOP, HALF_SQUAT, TOE_SQUAT, LUNGE, KNEEL)
+
+PLAIN_LEAN = 36.0, 20.0  # degrees of lean and of the knees, up to which every way is the same
+BEYOND = 9.0, 20.0  # degrees more of lean and of the knees, for a hand that must go still lower (tuned)
+KNOTS = 0.0, 0.35, 1.0, 1.4  # the depths of standing, of the plain lean, of a `Crouch`, and of `BEYOND`
+DEPTHS = np.linspace(0, KNOTS[-1], 21)  # the depths that are tried
+LEAN_SPREAD = 5.0  # degrees by which the seed changes the lean, and the knees by twice as much the other way
+PELVIS_SHARE = 0.56  # degrees of the pelvis' pitch for each degree of lean
+SPINE_SHARE = 0.72  # degrees of the spine's curve for each degree of lean
+SHOULDER_DROP = 16.0  # degrees by which the spine twists at a depth of 1, to lower a single busy shoulder (tuned)
+EASY_REACH = 0.93, 1.04  # of the arm's length, upright and at the floor: the reach that needs no more trunk (tuned)
+DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the shoulder nearer (tuned)
+EASY_ANKLE = np.radians(31)  # the flexion of an ankle beyond which its heel lifts (tuned)
+LUNGE_STAGGER = 0.26  # metres in an adult between the feet, fore and aft, from which a stance is a lunge's (tuned)
+MAX_BRUSH = 0.03  # metres in an adult by which a suggested trunk may overlap something, which the IK then mends (tuned)
+
+
+@dataclass(frozen=True, eq=False)
+class TrunkPrior:
+    """The posture that a person would take for a target if the wrist and the scenery asked for nothing."""
+
+    posture: Floats
+    depth: float  # 0 when upright, and 1 when the hand is at the floor
+    crouch: Crouch
+
+    @property
+    def lowness(self) -> float:
+        """Return how far the posture has gone from the plain lean to the floor, from 0 to 1."""
+        return float(np.interp(self.depth, KNOTS[1:3], (0, 1)))
+
+
+def preferred_crouches(manner: Manner, burden: float, hands: int) -> list[Crouch]:
+    """Return the ways of getting low in the order in which a character would choose them.
+
+    The order is a weighted random one, by the Gumbel-max trick. Two hands lift from a square stance.
+    """
+
+    def score(crouch: Crouch) -> float:
+        luck = -math.log(-math.log((1 + manner.habit(crouch.name)) / 2))
+        sparing = max(manner.frailty, burden * (crouch is not KNEEL))
+        return float(math.log(crouch.chance) + crouch.sparing * sparing + luck)
+
+    return sorted((c for c in CROUCHES if hands == 1 or c.stagger < LUNGE_STAGGER), key=score, reverse=True)
+
+
+def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner, burden: float) -> TrunkPrior:
+    """Return the posture for some goals, in the first way of crouching that suits the stance and has room."""
+    stagger = np.diff(space.stance.linkage.mounts[FEET, :, 3] @ space.stance.heading[:, 1])[0] / space.size
+    is_lunge = abs(stagger) > LUNGE_STAGGER
+    ways = [c for c in preferred_crouches(manner, burden, 1) if (c.stagger > LUNGE_STAGGER) == is_lunge]
+    tried = []
+    for crouch in ways:
+        postures = _line_of(space, crouch, manner, list(goals))
+        frames = space.frames(postures)
+        best = int((_overreach(space, frames, goals) + DEPTH_COST * DEPTHS).argmin())
+        prior = TrunkPrior(postures[best], float(DEPTHS[best]), crouch)
+        if not prior.lowness or (overlap := _overlap(space, frames[best])) < MAX_BRUSH:
+            return prior
+        tried.append((overlap, prior))
+    return min(tried, key=lambda pair: pair[0])[1]
+
+
+def with_heels_lifted(space: BodySpace, q: Floats) -> Floats:
+    """Return balanced postures in which each heel has lifted as far as its ankle needs."""
+    heels, shins = [INDEX[f"heel.{side}"] for side in SIDES], np.add(THIGHS, 1)
+    for _ in range(2):
+        q = sampling.balanced(space, q.copy())
+        ups = space.frames(q)[..., 2]
+        flexions = np.array([angle_between(-ups[:, shin], ups[:, shin + 1]) for shin in shins]).T
+        q[:, heels] += 1.2 * np.maximum(flexions - EASY_ANKLE, 0)  # the knee goes forward as the heel lifts
+    return space.coordinates.clamp(q)
+
+
+def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str]) -> Floats:
+    """Return the postures of a crouch at each of `DEPTHS`."""
+    habit = LEAN_SPREAD * manner.habit("lean")
+    lean, knee = crouch.lean + habit, crouch.knee - 2 * habit
+    leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, lean + BEYOND[0]))
+    knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, knee + BEYOND[1]))
+    lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
+    at_floor = table({"heel": crouch.heel, "knee_out": crouch.knee_out})
+    at_floor[INDEX["spine_turn"]] = -SHOULDER_DROP * sum(MIRRORS[side] for side in sides)
+    change = np.outer(leans, table({"hip_lean": PELVIS_SHARE, "spine_lean": SPINE_SHARE})) + np.outer(lowness, at_floor)
+    q = RELAXED_POSTURE + np.outer(1 - lowness, manner.bearing) + np.radians(change)
+    q[:, indices(("knee",))] = np.maximum(q[:, INDEX["knee"]], np.radians(knees))[:, None]
+    return with_heels_lifted(space, space.coordinates.clamp(q))
+
+
+def _overreach(space: BodySpace, frames: Floats, goals: Mapping[str, HandGoal]) -> Floats:
+    """Return for a pose at each of `DEPTHS` the metres in an adult by which a goal lies beyond an easy reach."""
+    skeleton, worst = space.body.skeleton, np.zeros(len(frames))
+    for side, goal in goals.items():
+        arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
+        point, wrist = goal.point, frames[0, skeleton.index[f"hand.{side}"], :, 3]
+        if goal.rotation is not None and goal.palm is not None:
+            point = point - goal.rotation @ goal.palm
+        else:
+            arm += float(length(goal.effector(space.body, frames[0], side) - wrist))
+        distances = length(point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3])
+        worst = np.maximum(worst, distances - np.interp(DEPTHS, KNOTS[1:3], EASY_REACH) * arm)
+    return worst / space.size
+
+
+def _overlap(space: BodySpace, frames: Floats) -> float:
+    """Return the metres in an adult by which a pose's legs, trunk or head are in the scenery."""
+    near = space.proximities(frames[None, None], 0.0, 0.0)
+    counts = ~near.is_self & (space.body.spheres.links[near.node, 0] <= space.body.skeleton.index["head"])
+    return float(shortfalls(space, near)[counts].max(initial=0)) / space.size
