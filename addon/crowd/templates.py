@@ -26,7 +26,7 @@ from ..keying.keys import BonePoses
 from ..scene import gear
 from ..scene.capture import Capture
 from ..scene.rig import Humanoid, Rig, read_pose, read_rig
-from ..skills.walk_plan import bends_toes
+from ..skills.capturing import bends_toes
 from ..stored import settings
 from ..stored.motion_records import MotionRecord
 from . import copies

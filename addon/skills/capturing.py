@@ -14,6 +14,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats
+from ...planners.body.kinematics import TOES
 from ...planners.body.manner import Manner
 from ...planners.body.stance import FEET
 from ...planners.errors import PlanError
@@ -24,6 +25,8 @@ from ...planners.manipulation.planning_scene import PlanningScene
 from ...planners.navigation.graph_search import BeyondRegion
 from .. import jobs
 from ..animation import curves, timeline
+from ..keying.keyed_bones import KeyedBones
+from ..scene import rigify
 from ..scene.capture import Capture, capture
 from ..scene.obstacles import refuse_again
 from ..scene.rig import Rig, read_pose, read_rig
@@ -115,10 +118,21 @@ def round_character(
     def plan_on(captured: Capture) -> jobs.Request[tuple[Result, int]]:
         yield jobs.load_kernels
         planning_scene = yield partial(captured.planning_scene, path_planner=context.path_planner)
+        if not bends_toes(context.armature, captured.rig):
+            planning_scene = replace(planning_scene, limits=replace(captured.limits, heel=(0.0, 0.0)))
         manner, may_cut_in = Manner(context.style, context.seed), _may_cut_in(context, captured)
         return (yield from plan(replace(planning_scene, may_cut_in=may_cut_in, manner=manner), captured.rig))
 
     return capture_and_plan(capture_for, plan_on, horizon, regions)
+
+
+def bends_toes(armature: Object, rig: Rig) -> bool:
+    """Tell whether the toes are to be keyed. Those that constraints move, and no control, are left stiff."""
+    toes = rig.source_bones[TOES].tolist()
+    if rigify.is_generated(armature) or not any(armature.pose.bones[toe].constraints for toe in toes):
+        return True
+    keyed = KeyedBones.of(armature, rig)
+    return {joint for bone, joint in keyed.joints.items() if bone not in toes or bone in keyed.released} >= set(TOES)
 
 
 def _may_cut_in(context: RequestContext, captured: Capture) -> bool:

@@ -61,9 +61,7 @@ class RequestContext:
                 )
         selection = selection_for(armature, options.obstacles, [*options.exclude, *exclude])
         path_planner = learned.path_planner_for(armature, options.get(PLANNER))
-        style = options.get(STYLE)
-        style = style if isinstance(style, Style) else PRESETS[style]
-        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner, style)
+        return cls(options.kind, armature, start, options.get(SEED), selection, path_planner, style_of(options))
 
     def target(self, place: Place) -> ScenePlace:
         """Look up a place that the character is to aim at, and refuse one that is a part of the character."""
@@ -85,6 +83,12 @@ class RequestContext:
         actions = ({self.armature.name: action} if action else {}) | holds.actions(self.armature, self.start, end)
         explored = rig.to_world(self.path_planner.explored())
         return Take(self.start, end, action, actions, messages=messages, explored=explored)
+
+
+def style_of(options: AmongObstacles) -> Style:
+    """Return the style that some options name or give. A request without that option has the neutral one."""
+    style = options.get(STYLE)
+    return style if isinstance(style, Style) else PRESETS[style]
 
 
 def keys_until(kind: str, start: int, arrive: int | None, longest: float) -> int | None:

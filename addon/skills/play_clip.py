@@ -32,11 +32,11 @@ from ..stored import lookup
 from ..stored.motion_records import MotionRecord
 from . import capturing
 from .captured_range import CapturedRange
-from .capturing import Horizon
+from .capturing import Horizon, bends_toes
 from .character_plan import CharacterPlan, PlannedMotion, travelling_poses
 from .context import RequestContext
 from .plans import Plan
-from .walk_plan import bends_toes, steps_of
+from .walk_plan import steps_of
 
 LONGEST = 900.0  # seconds that a clip may last
 HITS = "It runs into things {}. The worst: {}. Repair may help."

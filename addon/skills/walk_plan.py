@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, replace
 
 import numpy as np
-from bpy.types import Object
 
 from ...planners.arrays import Floats
-from ...planners.body.kinematics import TOES
 from ...planners.body.roles import SIDES
-from ...planners.body.style import PRESETS, Style
+from ...planners.body.style import Style
 from ...planners.clips.walk import ClipWalk
 from ...planners.errors import PlanError
 from ...planners.locomotion.destinations import Destination
@@ -25,15 +23,15 @@ from ..animation import timeline
 from ..keying import playback_check, travel
 from ..keying.keyed_bones import KeyedBones
 from ..results import Footprint, Played
-from ..scene import places, playback, rigify
+from ..scene import places, playback
 from ..scene.capture import Capture
 from ..scene.rig import Rig, read_constraint_offsets, read_pose
 from ..stored import footprints, records
 from ..stored.motion_records import MotionRecord
 from . import capturing
-from .capturing import Planning, Result
+from .capturing import Planning, Result, bends_toes
 from .character_plan import CharacterPlan, PlannedMotion, travelling_poses
-from .context import RequestContext
+from .context import RequestContext, style_of
 from .on_the_spot import StationaryMotion
 
 LONGEST = 900.0  # seconds that one walk may take
@@ -54,8 +52,7 @@ class WalkOptions:
 
     @classmethod
     def of(cls, options: SkillThatWalks) -> "WalkOptions":
-        style = options.style if isinstance(options.style, Style) else PRESETS[options.style]
-        return cls(style, options.travel, options.passing)
+        return cls(style_of(options), options.travel, options.passing)
 
     def query(
         self,
@@ -143,15 +140,6 @@ def plan_of_walk(
     )
     plan = CharacterPlan.of(motion, messages=messages)
     return replace(plan, steps=steps, clips=clips, updates_footprints=updated is not None)
-
-
-def bends_toes(armature: Object, rig: Rig) -> bool:
-    """Tell whether the toes are to be keyed. Those that constraints move, and no control, are left stiff."""
-    toes = rig.source_bones[TOES].tolist()
-    if rigify.is_generated(armature) or not any(armature.pose.bones[toe].constraints for toe in toes):
-        return True
-    keyed = KeyedBones.of(armature, rig)
-    return {joint for bone, joint in keyed.joints.items() if bone not in toes or bone in keyed.released} >= set(TOES)
 
 
 def walk_record(

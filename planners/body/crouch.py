@@ -58,6 +58,7 @@ SHOULDER_DROP = 16.0  # degrees by which the spine twists at a depth of 1, to lo
 EASY_REACH = 0.93, 1.04  # of the arm's length, upright and at the floor: the reach that needs no more trunk (tuned)
 DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the shoulder nearer (tuned)
 EASY_ANKLE = np.radians(31)  # the flexion of an ankle beyond which its heel lifts (tuned)
+LEGWORK_LOWNESS = 0.4  # the `TrunkPrior.lowness` from which heels may lift (tuned)
 LUNGE_STAGGER = 0.26  # metres in an adult between the feet, fore and aft, from which a stance is a lunge's (tuned)
 MAX_BRUSH = 0.03  # metres in an adult by which a suggested trunk may overlap something, which the IK then mends (tuned)
 
@@ -74,6 +75,11 @@ class TrunkPrior:
     def lowness(self) -> float:
         """Return how far the posture has gone from the plain lean to the floor, from 0 to 1."""
         return float(np.interp(self.depth, KNOTS[1:3], (0, 1)))
+
+    @property
+    def needs_legwork(self) -> bool:
+        """Tell whether the posture is so deep or so wide that the heels and the knees' swivel must adapt to it."""
+        return self.lowness > LEGWORK_LOWNESS or self.crouch.stagger > LUNGE_STAGGER
 
 
 def preferred_crouches(manner: Manner, burden: float, hands: int) -> list[Crouch]:
@@ -125,9 +131,10 @@ def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str])
     leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, lean + BEYOND[0]))
     knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, knee + BEYOND[1]))
     lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
-    at_floor = table({"heel": crouch.heel, "knee_out": crouch.knee_out})
+    at_floor = table({"knee_out": crouch.knee_out})
     at_floor[INDEX["spine_turn"]] = -SHOULDER_DROP * sum(MIRRORS[side] for side in sides)
     change = np.outer(leans, table({"hip_lean": PELVIS_SHARE, "spine_lean": SPINE_SHARE})) + np.outer(lowness, at_floor)
+    change += np.outer(np.interp(lowness, (LEGWORK_LOWNESS, 1), (0, 1)), table({"heel": crouch.heel}))
     q = RELAXED_POSTURE + np.outer(1 - lowness, manner.bearing) + np.radians(change)
     q[:, indices(("knee",))] = np.maximum(q[:, INDEX["knee"]], np.radians(knees))[:, None]
     return with_heels_lifted(space, space.coordinates.clamp(q))

@@ -27,10 +27,10 @@ from .space import BodySpace
 
 # The weights that hold each coordinate near its preferred value. "fade" is the stored name of the start blend.
 TRUNK_WEIGHTS = {
-    "knee": 1.6,
-    "hip_lean": 1.0,
+    "knee": 2.0,
+    "hip_lean": 1.4,
     "hip_turn": 1.5,
-    "spine_lean": 1.1,
+    "spine_lean": 1.4,
     "spine_bend": 1.6,
     "spine_turn": 1.0,
     "head_nod": 0.4,
@@ -66,6 +66,7 @@ GOAL_POSITION_WEIGHT = 250  # per metre in an adult between a hand and its goal
 GOAL_ROTATION_WEIGHT = 12  # on the difference between a hand's rotation matrix and its goal's
 BALANCE_SHIFT = 0.13  # the share of the way to a target by which the centre of mass moves toward it
 EYES_SHARE = 0.25  # the share of a look that the eyes make, so that the head need not
+EYES_DOWN = 0.4  # how much the face stays turned ahead in a look straight down, since the eyes drop easily
 
 COUNTERWEIGHT = 0.1  # of the body's mass: half of what one hand can lift
 CARRYING_ELBOW = np.radians(35)  # the least flexion round a load, or the sway of a walk would pull a hand off it
@@ -201,7 +202,9 @@ class PostureCost:
         preferred = -self.space.stance.heading[:, 1]
         if self.focus is not None:
             eyes = head[..., 3] + EYE_HEIGHT * self.space.size * head[..., 2]
-            preferred = unit((1 - EYES_SHARE) * unit(self.focus - eyes) - EYES_SHARE * self._chest(frames)[..., 1])
+            sight = unit(self.focus - eyes)
+            raised = EYES_DOWN * np.maximum(-sight[..., 2:], 0) * preferred
+            preferred = unit((1 - EYES_SHARE) * sight - EYES_SHARE * self._chest(frames)[..., 1] + raised)
         gaze = GAZE_WEIGHT * (-head[..., 1] - preferred)
         return np.concatenate([gaze, LEVEL_EYES_WEIGHT * head[..., 2:, 0]], axis=-1)
 

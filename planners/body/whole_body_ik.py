@@ -27,7 +27,7 @@ def solve_postures(posture_cost: PostureCost, seeds: Floats, rounds: int, progre
     postures that touch the target, which the next step corrects, and undoing it would stall the search.
     """
     space = posture_cost.space
-    free = free_coordinates(space, with_legwork=posture_cost.trunk.lowness > 0)
+    free = free_coordinates(space, with_legwork=posture_cost.trunk.needs_legwork)
     lever_arms = np.maximum(space.coordinates.lever_arms[free] / space.size, MIN_LEVER_ARM)
     best, trial = seeds.copy(), seeds.copy()
     costs, damping = np.full(len(seeds), np.inf), np.full(len(seeds), FIRST_DAMPING)

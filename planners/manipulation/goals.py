@@ -13,10 +13,13 @@ from ..body.crouch import with_heels_lifted
 from ..body.load import constraint_errors
 from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
+from ..body.skeleton import MIRRORS
+from ..body.space import BodySpace
 from ..body.whole_body_ik import solve_postures
 from ..errors import PlanError
+from ..geometry import queries
 from ..geometry.enclosure import enclosing
-from ..geometry.rotations import length
+from ..geometry.rotations import Z, cross, from_axes, length, unit
 from ..geometry.tree import build_tree
 from ..geometry.world import Scenery
 from ..motion.verify import collision_at
@@ -26,6 +29,8 @@ GOAL_ATTEMPTS = 6  # calls of `find_goals` before a reach is refused (tuned)
 TRUNK_SAMPLES = 160  # trunk postures that are drawn in each attempt (tuned)
 SUGGESTED_SAMPLES = 16  # how many of those are drawn toward the posture that the cost suggests (tuned)
 KEPT_TRUNKS = 40  # trunk postures for which the arms are solved at each swivel angle (tuned)
+HAND_DIRECTION_SPREAD = 0.3  # radians by which sampled fingers stray from pointing away from the body (tuned)
+DUCKING = 0.3  # metres in an adult below a target for which the trunks of such hands are sampled (tuned)
 IK_SEEDS = 4  # candidates that are refined by whole-body IK (tuned)
 IK_ITERATIONS = 12  # iterations of whole-body IK (tuned)
 RETRY_FIRMNESS = 5.0  # `PostureCost.firmness` in a second try, after the hands have missed (tuned)
@@ -119,7 +124,7 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
     # A share of the samples lies between the suggested posture and the random ones.
     near = trunks[:SUGGESTED_SAMPLES]
     near[:, body] += np.linspace(1, 0.5, SUGGESTED_SAMPLES)[:, None] * (suggested - near)[:, body]
-    if posture_cost.trunk.lowness:
+    if posture_cost.trunk.needs_legwork:
         trunks = with_heels_lifted(space, trunks)
     frames = space.frames(trunks)
     skeleton = space.body.skeleton
@@ -140,9 +145,31 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
         limits = space.coordinates.bounds[:, indices(ARM_IK[4:], "R")]
         anywhere = rng.uniform(limits[0], limits[1], wrists[::2].shape)
         wrists[::2] = limits.mean(axis=0) + (1, 0.7, 0.7) * (anywhere - limits.mean(axis=0))
-    return _with_idle_arms_varied(
-        posture_cost, sampling.with_arms_solved(space, trunks, goals, swivels, wrists), rng, attempt
-    )
+    candidates = sampling.with_arms_solved(space, trunks, goals, swivels, wrists)
+    if attempt % 2 and all(goal.rotation is None for goal in goals.values()):
+        turned = {side: _from_the_open_side(space, goal, side, len(trunks), rng) for side, goal in goals.items()}
+        lower = {side: sampling.HandGoal(goal.point - DUCKING * space.size * Z) for side, goal in goals.items()}
+        trunks = with_heels_lifted(space, sampling.trunks_toward(space, rng, len(trunks), lower))
+        candidates = np.vstack([candidates, sampling.with_arms_solved(space, trunks, turned, swivels, wrists)])
+    return _with_idle_arms_varied(posture_cost, candidates, rng, attempt)
+
+
+def _from_the_open_side(
+    space: BodySpace, goal: sampling.HandGoal, side: str, count: int, rng: np.random.Generator
+) -> sampling.HandGoal:
+    """Return a fingertip's goal with `count` rotations of the hand, each of which leaves the hand room.
+
+    The fingers point roughly away from the body, and the palm faces what is nearest. A hand that simply continues its
+    arm would not get under a table's top.
+    """
+    away = unit((goal.point - space.start_frames[0, :, 3]) * (1, 1, 0))
+    fingers = unit(away + HAND_DIRECTION_SPREAD * rng.normal(size=(3 * count, 3)))
+    palms = goal.point - sampling.PALM_DISTANCE * space.size * fingers
+    near = queries.nearest(space.tree, palms, space.size)
+    is_cut = queries.first_crossing(space.tree, palms, goal.point - 0.1 * (goal.point - palms)).found
+    best = np.argsort(np.where(is_cut, 0, -near.distance), kind="stable")[:count]
+    facing = np.where(near.found[:, None], near.point - palms, -Z)
+    return replace(goal, rotation=from_axes(fingers, MIRRORS[side] * cross(fingers, facing))[rng.permutation(best)])
 
 
 def _trunk_is_clear(posture_cost: PostureCost, frames: Floats) -> bool:

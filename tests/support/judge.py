@@ -272,7 +272,10 @@ def assert_sound(armature, takes, obstacles=(), target=None):
     acceleration, spin = _jolt_of(poses)
     assert acceleration < 26 and spin < 560
     feet = [list(bone_map(armature)).index(foot) for foot in ("foot.L", "foot.R")]
-    assert np.ptp(poses[..., :3, 3][:, feet], axis=0).max() < 0.003
+    moves = np.ptp(poses[..., :3, 3][:, feet], axis=0).max()
+    if moves >= 0.003:  # a heel may lift, while the toes stay
+        toes = [armature.pose.bones[bone_map(armature)[foot]].children[0].name for foot in ("foot.L", "foot.R")]
+        assert np.ptp(matrices(armature, span, toes)[..., :3, :], axis=0).max() < 0.003
     if obstacles:
         assert depth(armature, span, obstacles, step=1.5) < 0.004
     if target is not None:
