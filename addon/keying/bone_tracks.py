@@ -16,6 +16,7 @@ MIN_STRETCH = 1e-3  # of a scale factor (tuned)
 MIN_TURN_FROM_OWN = 3e-4  # radians from the user's own keys, which is more than single precision alone makes (tuned)
 
 MAX_SHEAR = 2e-4  # by which the entries of a basis may differ from what its channels can express (tuned)
+UNSCALED = 5e-5  # by which the products of unscaled axes may be off, as single precision leaves them (tuned)
 
 
 def tracks(
@@ -85,8 +86,10 @@ def _local_transforms(
         inherits_all = bone.use_inherit_rotation and bone.use_local_location and bone.inherit_scale == "FULL"
         if parents[i] in reached or not inherits_all:
             parent = parent_matrices[:, i] = reached.get(parents[i], parent_matrices[:, i])
-            if inherits_all:
+            if inherits_all or (bone.use_inherit_rotation and _are_unscaled(parent)):  # no scale is there to inherit
                 basis = rotations.affine_inverse(parent @ offsets[i]) @ wanted[:, i]
+                if not bone.use_local_location:  # its location is along its parent's axes
+                    basis[:, :3, 3] = basis[:, :3, 3] @ offsets[i, :3, :3].T
             else:
                 basis = _bases(bone, wanted[:, i], parent)
             locations[:, i], turns[:, i], scales[:, i] = _decompose(basis, signs[i])
@@ -95,6 +98,14 @@ def _local_transforms(
             placed = parent_matrices[:, i] @ offsets[i] @ rotations.to_4x4(own)
             reached[keyed[i]] = placed @ rotations.affine_inverse(constraint_offsets[:, i])
     return (locations, turns, scales), set(reached)
+
+
+def _are_unscaled(matrices: Floats) -> bool:
+    """Tell whether some (keys, 4, 4) matrices only turn and shift, and neither stretch nor mirror."""
+    linear = matrices[:, :3, :3]
+    return bool(
+        np.abs(rotations.transposed(linear) @ linear - np.eye(3)).max() < UNSCALED and np.linalg.det(linear[0]) > 0
+    )
 
 
 def _decompose(bases: Floats, signs: Floats) -> tuple[Floats, Floats, Floats]:
