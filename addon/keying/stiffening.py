@@ -24,6 +24,8 @@ def playable(armature: Object, poses: BonePoses, start: int, motions: Sequence[M
     if not humanoid.skeleton.stiff_joints:
         return poses
     holding = {side for hold in holds.at(armature, start) for side in hold.sides}
-    holding |= {side for motion in motions if motion.grasp for side in motion.grasp.hands}
+    grasps = [motion.grasp for motion in reversed(motions) if motion.grasp]  # a hand's first grasp counts
+    grasp_keys = {side: grasp.frame - start for grasp in grasps for side in grasp.hands if side not in holding}
+    holding |= set(grasp_keys)
     may_touch = not motions or any(motion.kind not in TOUCHLESS for motion in motions)
-    return replace(poses, frames=stiffened(humanoid.body(Progress()), poses.frames, holding, may_touch))
+    return replace(poses, frames=stiffened(humanoid.body(Progress()), poses.frames, holding, may_touch, grasp_keys))
