@@ -24,7 +24,7 @@ POSES = 300
 def peer_check(space: Any, surface: Any, hierarchy: bool) -> Callable[[list[Matrix]], bool]:
     spheres, links, pairs = space.body.spheres
     parents = space.body.skeleton.parents.tolist()
-    planted = space.allowed_contacts.planted.tolist()
+    planted = space.allowed_contacts.unchecked.tolist()
     slack = 0.0015 * space.size
     centres, outer, inner = [Vector(row[:3]) for row in spheres], spheres[:, 3].tolist(), spheres[:, 4].tolist()
     joints, ends = links.T.tolist()

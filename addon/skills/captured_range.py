@@ -7,9 +7,10 @@ import numpy as np
 from bpy.types import Object
 
 from ...planners.arrays import Floats
+from ...planners.body.contacts import Anchor, Contact
 from ...planners.body.stance import FEET
 from ...planners.editing.held_props import HeldProp, hold_intervals_of, lost_grips, without_held
-from ...planners.editing.motion_in_scene import Fault, IntendedContact, MotionInScene, Pin, limbs_of
+from ...planners.editing.motion_in_scene import Fault, IntendedContact, MotionInScene, limbs_of
 from ...planners.errors import PlanError
 from ...planners.geometry import rotations
 from ...planners.progress import Progress
@@ -35,7 +36,7 @@ class CapturedRange:
     frames: Floats  # (frames, joints, 3, 4)
     marks: list[Finding]  # those that the user has marked as intended
     intended: tuple[IntendedContact, ...]
-    pins: tuple[Pin, ...]
+    contacts: tuple[Contact, ...]
     held: tuple[HeldProp, ...] = ()
 
     @classmethod
@@ -51,8 +52,8 @@ class CapturedRange:
             captured = capture(armature, selection, last - first, frames, region, props_are_scenery=True)
         kept = [*_intended(captured.rig, marks, first), *_handled(armature, captured.rig, first, last)]
         intended = tuple(one for one in kept if isinstance(one, IntendedContact))
-        pins = tuple(one for one in kept if isinstance(one, Pin))
-        return cls(captured, first, frames, marks, intended, pins, held)
+        contacts = tuple(one for one in kept if isinstance(one, Contact))
+        return cls(captured, first, frames, marks, intended, contacts, held)
 
     @property
     def rig(self) -> Rig:
@@ -61,7 +62,7 @@ class CapturedRange:
     def in_scene(self, progress: Progress) -> MotionInScene:
         """Return the motion in its world, as the planners check and edit it."""
         captured, body = self.captured, self.captured.body(progress)
-        rules = self.intended, self.pins, self.rig.humanoid.skin is None
+        rules = self.intended, self.contacts, self.rig.humanoid.skin is None
         world = without_held(captured.world, self.held, len(self.frames))
         hold_intervals = hold_intervals_of(body.skeleton, self.frames, self.held)
         return MotionInScene(
@@ -93,7 +94,7 @@ def frame_range(first: int, last: int) -> tuple[int, int]:
     return first, last
 
 
-def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[IntendedContact | Pin]:
+def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[IntendedContact | Contact]:
     """Yield what lets the marked contacts pass as no faults, and keeps the joints that make them as they are."""
     skeleton = rig.humanoid.skeleton
     limbs = limbs_of(skeleton)
@@ -109,7 +110,7 @@ def _intended(rig: Rig, marks: list[Finding], start: int) -> Iterator[IntendedCo
         if mark.kind in intended_contacts.CONTACTS or (mark.kind == "foot_slide" and joints[0] in FEET):
             # A hand on a hip leaves the hip free.
             movable = [joint for joint in joints if "." in limbs[joint]] or joints
-            yield from (Pin(int(joint), first, last) for joint in movable)
+            yield from (Contact(int(joint), first, last) for joint in movable)
 
 
 def _held(armature: Object, rig: Rig, start: int, end: int) -> Iterator[HeldProp]:
@@ -131,7 +132,7 @@ def _held(armature: Object, rig: Rig, start: int, end: int) -> Iterator[HeldProp
             yield HeldProp(prop, load.offsets, first - start, path, names, hold.is_shared, is_edited)
 
 
-def _handled(armature: Object, rig: Rig, start: int, end: int) -> Iterator[IntendedContact | Pin]:
+def _handled(armature: Object, rig: Rig, start: int, end: int) -> Iterator[IntendedContact | Contact]:
     """Yield what keeps a hand on its prop, which has keys of its own, and lets the two touch."""
     skeleton, spare = rig.humanoid.skeleton, HANDLING / timeline.interval()
     for hold in holds.of(armature):
@@ -139,4 +140,5 @@ def _handled(armature: Object, rig: Rig, start: int, end: int) -> Iterator[Inten
         first, last = hold.grasp - start, int(min(hold.release, end + spare + 1)) - start
         joints = np.isin(skeleton.without_digits, hands)
         yield from (IntendedContact(first - spare, last + spare, joints, part.name) for part in holds.parts(hold.prop))
-        yield from (Pin(hand, first - round(spare / 2), last + round(spare / 2), True) for hand in hands)
+        prop = Anchor("prop", hold.prop.name)
+        yield from (Contact(hand, first - round(spare / 2), last + round(spare / 2), prop) for hand in hands)

@@ -134,7 +134,7 @@ def checking_only(space: BodySpace, joints: Bools) -> BodySpace:
     ends = links[pairs, 0]
     kept = joints[ends].any(axis=1) & (joints[UPPER_BODY:].any() | (ends < UPPER_BODY).all(axis=1))
     allowed_contacts = space.allowed_contacts._replace(
-        planted=space.allowed_contacts.planted | ~joints,
+        unchecked=space.allowed_contacts.unchecked | ~joints,
         pair_gaps=np.where(kept, space.allowed_contacts.pair_gaps, -1e3),
     )
     return replace(space, allowed_contacts=allowed_contacts)

@@ -78,7 +78,7 @@ def plan_between(
     footwork = footwork_in(planning_scene, motion, given.root_motion, keys_between)
     rng = np.random.default_rng(seed)
     needs = []
-    whole = replace(whole, allowed_contacts=whole.allowed_contacts._replace(planted=_planted(whole, footwork)))
+    whole = replace(whole, allowed_contacts=whole.allowed_contacts._replace(unchecked=_planted(whole, footwork)))
     for _ in range(MAX_ATTEMPTS):
         replanned = without_collisions(planning_scene, whole, footwork, frame, rng, progress)
         needs.append(_frames_needed(motion, footwork, replanned, planning_scene.interval))
@@ -117,7 +117,7 @@ def footwork_in(
 def _planted(space: BodySpace, footwork: Footwork) -> Bools:
     """Return the joints that are planted: feet that stay, and a seat that is never left."""
     frames = footwork.motion.frames
-    planted = space.allowed_contacts.planted.copy()
+    planted = space.allowed_contacts.unchecked.copy()
     planted &= np.ptp(frames[..., 3], axis=0).max(axis=1) < 0.03 * space.size
     planted[SOLES] = np.tile(np.isin(FEET, footwork.planted), 2)
     return planted
@@ -160,7 +160,7 @@ def _refusal(space: BodySpace, hit: Collision, frame: int, footwork: Footwork) -
     links = space.body.spheres.links
     is_below = (
         with_descendants(np.arange(len(skeleton.names)) == hit.joint, skeleton.parents)
-        & ~space.allowed_contacts.planted
+        & ~space.allowed_contacts.unchecked
     )
     is_below[SOLES] = False
     deepest = space.allowed_contacts.resting_gaps[:, space.body.spheres.is_leaf & is_below[links[:, 0]], 3].min(

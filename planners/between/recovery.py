@@ -149,7 +149,7 @@ def _require_a_way_up(scene: PlanningScene, rest: Floats, heights: Floats, level
     """Refuse a pose from which two steps or a landing cannot lead to standing. `heights` are those of its soles."""
     frames, size, now = scene.frames, scene.body.skeleton.size, scene.world.at(0)
     space = build_space(scene.body, scene.limits, frames, now.tree)
-    is_seated = space.allowed_contacts.planted[0]
+    is_seated = space.is_seated
     if is_seated and level > _sole_levels(scene.body, rest).min() + MIN_SEAT_HEIGHT * size:
         raise PlanError("start_blocked", "The character is on a seat.")
     if is_seated or angle_between(frames[0, :, 2], Z) > MAX_LEAN:

@@ -66,7 +66,7 @@ class CollisionReplanner:
         for attempt, budget in enumerate(DETOUR_BUDGETS[:attempts]):
             for span, query in self._detours(motion, hit, key, attempt):
                 part = replace(motion, frames=motion.frames[span])
-                checked_space = checking_only(self.space, ~query.space.allowed_contacts.planted)
+                checked_space = checking_only(self.space, ~query.space.allowed_contacts.unchecked)
                 try:
                     for frames in self._candidates(query, part, budget, attempt):
                         candidate = replace(part, frames=frames)

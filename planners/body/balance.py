@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull
 
 from ..arrays import Floats
 from ..geometry import rotations
+from .contacts import PELVIS, Contact, supports
 from .inertia import HEAD_MASS, LIMB_MASSES, TRUNK_MASS
 from .load import BODY_MASS, Load
 from .roles import SIDES
@@ -43,9 +44,13 @@ class Balance:
 
 
 def build_balance(
-    skeleton: Skeleton, shapes: CollisionSpheres, frames: Floats, seated: bool, loads: Sequence[Load] = ()
+    skeleton: Skeleton,
+    shapes: CollisionSpheres,
+    frames: Floats,
+    contacts: Sequence[Contact],
+    loads: Sequence[Load] = (),
 ) -> Balance:
-    """Build the balance for feet planted as in a start pose, which counts as balanced however it leans."""
+    """Build the balance on the contacts of a start pose, which counts as balanced however it leans."""
     index, masses = skeleton.index, np.zeros(len(skeleton.names))
     masses[index["hips"]], masses[index["head"]] = TRUNK_MASS / 2, HEAD_MASS
     for side in SIDES:
@@ -59,10 +64,11 @@ def build_balance(
     if loads:
         masses /= masses.sum()
     centre = masses @ frames[:, :2, 3]
-    if seated:
+    bearing = supports(contacts)
+    if PELVIS in bearing:
         return Balance(masses, np.empty((0, 3)), centre)
     soles = []
-    for foot in FEET:
+    for foot in (foot for foot in FEET if np.isin(whole_foot(foot), bearing).any()):
         kept = np.isin(shapes.joints, whole_foot(foot))
         soles.append(rotations.transform(frames[shapes.joints[kept]], shapes.spheres[kept, :3])[:, :2])
         soles.append(rotations.transform(frames[foot], np.pad(MIN_SOLE * skeleton.size, ((0, 0), (0, 1))))[:, :2])

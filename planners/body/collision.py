@@ -34,7 +34,7 @@ class AllowedContacts(NamedTuple):
     )
     pair_gaps: Floats  # (pairs,): the gap of each pair of `SphereTree.pairs` in a resting pose
     targets: Floats  # (n, 4): each target, and how far a sphere at it may overlap the scenery
-    planted: Bools  # (joints,): the joints that never move, and so are not tested against the scenery
+    unchecked: Bools  # (joints,): the joints that are not tested against the scenery, such as those that never move
 
 
 class PoseSweep(NamedTuple):
@@ -121,11 +121,11 @@ def hits_scenery(
     If `slots` has rows, record the proximities within `margin` there instead, and return False.
     """
     spheres, links, _ = body
-    resting_gaps, _, targets, planted = allowed_contacts
+    resting_gaps, _, targets, unchecked = allowed_contacts
     is_recording, node = len(slots) > 0, 0
     while node < len(links):
         joint, end = links[node, 0], links[node, 1]
-        if planted[joint]:
+        if unchecked[joint]:
             node = end
             continue
         centre, half = _swept(sweep, body, node)

@@ -8,6 +8,7 @@ blend*, which is 1 at the start and 0 at every goal. So any start pose lies in t
 `NAMES`, the start blend is called "fade".
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from . import kinematics
+from .contacts import PELVIS, Contact, supports
 from .limits import ELLIPSES, RANGES, JointLimits
 from .roles import SIDES
 from .skeleton import MIRRORS, Skeleton
@@ -143,10 +145,12 @@ class Coordinates:
         return q
 
 
-def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits, seated: bool) -> Coordinates:
+def build_coordinates(
+    skeleton: Skeleton, channels: Floats, limits: JointLimits, contacts: Sequence[Contact]
+) -> Coordinates:
     """Build coordinates that express a start pose, given by its channels, exactly.
 
-    The limits are widened to contain that pose. If the body is seated, its pelvis and legs cannot move.
+    The limits are widened to contain that pose. If the pelvis bears weight, it and the legs cannot move.
     """
     matrix, offset = couplings(skeleton)
     start = np.linalg.lstsq(matrix.T, channels - offset, rcond=None)[0]
@@ -158,7 +162,7 @@ def build_coordinates(skeleton: Skeleton, channels: Floats, limits: JointLimits,
     bounds = np.array([ranges[name.partition(".")[0]] for name in NAMES], float).T.copy()
     frozen = np.count_nonzero(matrix, axis=1) == 0
     frozen[START_BLEND] = False
-    if seated:
+    if PELVIS in supports(contacts):
         lower_body = slice(kinematics.ANGLES + 3 * kinematics.UPPER_BODY)
         frozen[indices((*LOWER_BODY, *LEGWORK))] = True
         offset[lower_body] += matrix[START_BLEND, lower_body]

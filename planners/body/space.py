@@ -15,9 +15,10 @@ from . import sampling
 from .balance import Balance, build_balance
 from .body import Body
 from .collision import AllowedContacts, Proximities, find_proximities
+from .contacts import PELVIS, Contact, planted_joints, standing, supports
 from .coordinates import Coordinates, build_coordinates, couplings
 from .foot import greatest_heel_lift
-from .kinematics import ANGLES, KNEE, THIGHS, UPPER_BODY, pose
+from .kinematics import ANGLES, KNEE, THIGHS, pose
 from .limits import JointLimits
 from .load import constraint_errors
 from .roles import ARM, SIDES
@@ -65,8 +66,18 @@ class BodySpace:
     tree: TriangleTree  # the scenery
     resting: Floats
     """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
-    is_walking: bool = False
-    """The feet take steps, so it is their skin that must stay out of the ground, and not their spheres."""
+    contacts: tuple[Contact, ...]
+    """The contacts that hold in every posture."""
+
+    @property
+    def is_seated(self) -> bool:
+        """Tell whether the pelvis bears weight."""
+        return PELVIS in supports(self.contacts)
+
+    @property
+    def takes_steps(self) -> bool:
+        """Tell whether nothing supports the body throughout, so that its feet come and go."""
+        return not supports(self.contacts)
 
     @property
     def start(self) -> Floats:
@@ -141,7 +152,6 @@ class BodySpace:
             return self
         body = self.body.bare
         frames = self.start_frames
-        seated = bool(self.allowed_contacts.planted[0])
         matrix, offset = self.coordinates.matrix.copy(), self.coordinates.offset.copy()
         digits = slice(ANGLES + 3 * (body.skeleton.without_digits.max() + 1), None)
         matrix[:, digits], offset[digits] = (part[..., digits] for part in couplings(body.skeleton))
@@ -149,11 +159,18 @@ class BodySpace:
             _resting_gaps(body, frames[None], self.tree),
             _allowed_pair_gaps(body, self.stance, self.coordinates, frames),
             np.empty((0, 4)),
-            self.allowed_contacts.planted,
+            self.allowed_contacts.unchecked,
         )
-        balance = build_balance(body.skeleton, body.shapes, frames, seated)
+        balance = build_balance(body.skeleton, body.shapes, frames, self.contacts)
         coordinates = replace(self.coordinates, matrix=matrix, offset=offset)
-        return BodySpace(body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None])
+        return BodySpace(
+            body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None], self.contacts
+        )
+
+    def with_contacts(self, contacts: tuple[Contact, ...]) -> "BodySpace":
+        """Return this space for verifying a motion in which other contacts last, such as none in a walk."""
+        planted = planted_joints(contacts, len(self.start_frames))
+        return replace(self, contacts=contacts, allowed_contacts=self.allowed_contacts._replace(unchecked=planted))
 
     def with_resting_gaps_of(self, frames: Floats) -> "BodySpace":
         """Return this space with spheres allowed as near to the scenery as they are in another pose."""
@@ -247,15 +264,14 @@ def build_space(body: Body, limits: JointLimits, frames: Floats, tree: TriangleT
     skeleton = body.skeleton
     stance = planted_stance(body.skeleton, frames)
     channels = stance.channels_of(frames)
-    seated = _is_seated(frames, channels[KNEE], tree, skeleton.size)
-    planted = np.zeros(len(frames), bool)
-    planted[slice(UPPER_BODY) if seated else SOLES] = True
+    contacts = standing(frames, _is_seated(frames, channels[KNEE], tree, skeleton.size))
+    planted = planted_joints(contacts, len(frames))
     highest_heel = min(limits.heel[1], *(greatest_heel_lift(body, side) for side in SIDES))
-    coordinates = build_coordinates(skeleton, channels, replace(limits, heel=(0.0, max(highest_heel, 0.0))), seated)
+    coordinates = build_coordinates(skeleton, channels, replace(limits, heel=(0.0, max(highest_heel, 0.0))), contacts)
     gaps = _allowed_pair_gaps(body, stance, coordinates, frames)
     allowed_contacts = AllowedContacts(_resting_gaps(body, frames[None], tree), gaps, np.empty((0, 4)), planted)
-    balance = build_balance(skeleton, body.shapes, frames, seated, body.loads)
-    return BodySpace(body, stance, coordinates, balance, allowed_contacts, tree, frames[None])
+    balance = build_balance(skeleton, body.shapes, frames, contacts, body.loads)
+    return BodySpace(body, stance, coordinates, balance, allowed_contacts, tree, frames[None], contacts)
 
 
 def _allowed_pair_gaps(body: Body, stance: Stance, coordinates: Coordinates, frames: Floats) -> Floats:

@@ -41,7 +41,7 @@ def with_limbs_clear(
     legs = (joints > 0) & (joints < UPPER_BODY)
     spread = np.zeros((len(given), 2, 3))
     outward = SIDE_SIGNS[:, None] * unit(rotations.reject(given[:, 0, :, 0], Z))[:, None]
-    alone = replace(space, allowed_contacts=space.allowed_contacts._replace(planted=np.ones_like(legs)))
+    alone = replace(space, allowed_contacts=space.allowed_contacts._replace(unchecked=np.ones_like(legs)))
     for _ in range(ROUNDS):
         progress.tick()
         frames = planter.planted(given, spread)
@@ -55,7 +55,7 @@ def with_limbs_clear(
     shoulders = {skeleton.index[f"upper_arm.{s}"]: n for n, s in enumerate(SIDES) if s not in busy}
     arms = {shoulder: with_descendants(joints == shoulder, skeleton.parents) for shoulder in shoulders}
     watched = np.any([np.zeros_like(legs), *arms.values()], axis=0)
-    among = replace(space, allowed_contacts=space.allowed_contacts._replace(planted=~watched))
+    among = replace(space, allowed_contacts=space.allowed_contacts._replace(unchecked=~watched))
     for _ in range(ROUNDS):
         progress.tick()
         contacts, places, shortfalls = _shortfalls(among, frames, watched, False)

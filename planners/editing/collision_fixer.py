@@ -204,8 +204,10 @@ def with_props_cleared(
         span = slice(hold.first, hold.last + 1)
         if any(motion.limbs[f.joint] in free and f.first < hold.last and f.last > hold.first for f in faults):
             own = motion.with_loads_of(hold).after(hold.first)
-            pins = tuple(pin for pin in own.pins if not (pin.is_for_prop and motion.limbs[pin.joint] in free))
-            own = replace(own, frames=frames[span], pins=pins)
+            pins = tuple(
+                pin for pin in own.contacts if not (pin.anchor.kind == "prop" and motion.limbs[pin.joint] in free)
+            )
+            own = replace(own, frames=frames[span], contacts=pins)
             fixer = CollisionFixer(own, seed, progress, limbs, is_wanted=partial(_is_in_limbs, motion.limbs, free))
             frames[span] = fixer.run()[0]
     return frames

@@ -76,7 +76,7 @@ def _footfall_error(sole: SoleTrack, first: int, last: int) -> float:
     size = sole.motion.size
     slide = sole.slide(first, last)
     level = abs(sole.level[(first + last) // 2])
-    is_pinned = any(pin.joint == sole.foot and pin.first <= last and pin.last >= first for pin in sole.motion.pins)
+    is_pinned = any(pin.joint == sole.foot and pin.first <= last and pin.last >= first for pin in sole.motion.contacts)
     if is_pinned or length(np.ptp(sole.slips[first:last].cumsum(axis=0), axis=0)) > 2 * LARGEST_SHIFT * size:
         return 0.0
     return float(slide * (slide > IGNORED_SLIDE * size) + level * (level > IGNORED_HEIGHT * size))
@@ -179,7 +179,7 @@ def _with_hands_kept(motion: MotionInScene, frames: Floats, pelvis: Floats) -> F
     for side in SIDES:
         joint = skeleton.index[f"hand.{side}"]
         is_free = np.ones(len(frames), bool)
-        for pin in (pin for pin in motion.pins if pin.joint == joint):
+        for pin in (pin for pin in motion.contacts if pin.joint == joint):
             is_free[max(pin.first, 0) : max(pin.last + 1, 0)] = False
         if not is_free.all():
             back = pelvis * minimum_jerk(1 - distance_transform_edt(is_free) / motion.keys_in(FADE_TIME))[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.body import Body
+from ..body.contacts import Contact, shifted
 from ..body.inertia import Inertia
 from ..body.limits import JointLimits
 from ..body.load import Load
@@ -81,16 +82,6 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Pin:
-    """A joint that must keep its given frames in the world from one key to another."""
-
-    joint: int
-    first: int
-    last: int
-    is_for_prop: bool = False  # the pin only keeps a hand on a prop, so it is dropped if the prop can move too
-
-
-@dataclass(frozen=True, eq=False)
 class HoldInterval:
     """A range of keys over which the same loads are rigidly in the hands."""
 
@@ -113,7 +104,7 @@ class MotionInScene:
     interval: float  # seconds between two keys
     world: World
     intended: tuple[IntendedContact, ...] = ()  # contacts that are no faults
-    pins: tuple[Pin, ...] = ()
+    contacts: tuple[Contact, ...] = ()  # those that an edit must keep
     is_skinless: bool = False  # the rig has no skin, so the body's shape and its rest pose are only guesses
     burden: Inertia | None = None  # the mass that is carried, which only the dynamics check needs
     hold_intervals: tuple[HoldInterval, ...] = ()  # in order of time; their loads come on top of any that the body has
@@ -171,7 +162,7 @@ class MotionInScene:
             intended=tuple(
                 replace(contact, first=contact.first - key, last=contact.last - key) for contact in self.intended
             ),
-            pins=tuple(replace(pin, first=pin.first - key, last=pin.last - key) for pin in self.pins),
+            contacts=shifted(self.contacts, -key),
             hold_intervals=tuple(
                 replace(one, first=one.first - key, last=one.last - key) for one in self.hold_intervals
             ),

@@ -12,13 +12,14 @@ import numpy as np
 
 from ..arrays import Bools, Floats, runs
 from ..body import load
+from ..body.contacts import Contact
 from ..body.roles import SIDES
 from ..body.stance import FEET
 from ..geometry.rotations import length
 from ..progress import Progress
 from .escapes import sample_escapes
 from .footfalls import CONTACT_HEIGHT, SoleTrack
-from .motion_in_scene import Fault, IntendedContact, MotionInScene, Pin
+from .motion_in_scene import Fault, IntendedContact, MotionInScene
 from .offset_layer import OffsetLayer, keeps_feet, with_joint_at
 from .offset_optimiser import JointGoal, OffsetOptimiser
 from .penetration import RESTING_SPEED, penetrations
@@ -119,14 +120,14 @@ class RepairAttempt:
 
     def pins(
         self, limb: str, first: int, last: int, pins_resting_hands: bool, faults: Collection[Fault] = ()
-    ) -> list[Pin]:
+    ) -> list[Contact]:
         """Return the pins between two keys: the motion's own, and the limb's foot while it stands.
 
         With `pins_resting_hands`, a hand is pinned too while it rests on the scenery, unless it has one of the
         `faults`.
         """
         motion, skeleton = self.motion, self.motion.body.skeleton
-        pins = [pin for pin in motion.pins if pin.first <= last and pin.last >= first]
+        pins = [pin for pin in motion.contacts if pin.first <= last and pin.last >= first]
         frames = motion.frames[first : last + 1]
         if last == first:
             return pins
@@ -136,17 +137,17 @@ class RepairAttempt:
             stands = is_still[:, foot] | (
                 SoleTrack.of(motion, foot, frames).height < 0.5 * CONTACT_HEIGHT * motion.size
             )
-            pins += [Pin(foot, first + a, first + b) for a, b in runs(stands, 2)]
+            pins += [Contact(foot, first + a, first + b) for a, b in runs(stands, 2)]
         for hand in skeleton.named("hand") if pins_resting_hands else ():
             if all(skeleton.without_digits[fault.joint] != hand for fault in faults):
                 proximity = ProximityQuery(motion, first, last, skeleton.without_digits == hand)
                 touches = np.isin(
                     np.arange(len(frames)), proximity.scenery_contacts(motion.world.static, frames, 0.0).pose
                 )
-                pins += [Pin(hand, first + a, first + b) for a, b in runs(touches & is_still[:, hand], 2)]
+                pins += [Contact(hand, first + a, first + b) for a, b in runs(touches & is_still[:, hand], 2)]
         return pins
 
-    def _with_constraints_met(self, frames: Floats, first: int, pins: list[Pin]) -> Floats | None:
+    def _with_constraints_met(self, frames: Floats, first: int, pins: list[Contact]) -> Floats | None:
         """Return the frames with each pin and each load held exactly, or None if they are too far off for that."""
         motion = self.motion
         keys = first + np.arange(len(frames))
@@ -164,7 +165,7 @@ class RepairAttempt:
         return frames if load.are_held(skeleton, loads, frames) and keeps_feet(given, frames, motion.size) else None
 
 
-def _during(keys: Floats, span: Pin | IntendedContact) -> Bools:
+def _during(keys: Floats, span: Contact | IntendedContact) -> Bools:
     return (span.first <= keys) & (keys <= span.last)
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from ..arrays import Floats
 from ..body import load
 from ..body.body import Body
+from ..body.contacts import Contact
 from ..body.coordinates import ARM_IK, TRUNK, indices
 from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
 from ..body.sampling import RELAXED_POSTURE
 from ..body.space import build_space
-from ..editing.motion_in_scene import IntendedContact, MotionInScene, Pin
+from ..editing.motion_in_scene import IntendedContact, MotionInScene
 from ..editing.offset_optimiser import JointGoal
 from ..errors import PlanError
 from ..geometry import rotations
@@ -151,7 +152,7 @@ def _grasp_with(
     nearing = key - motion.keys_in(interception.tracking_time / 4)
     lifted = key + motion.keys_in(LEAVE_TIME / 3)
     joints = [skeleton.index[f"hand.{side}"] for side in interception.sides]
-    pins = motion.pins + tuple(Pin(joint, nearing, lifted) for joint in joints)
+    pins = motion.contacts + tuple(Contact(joint, nearing, lifted) for joint in joints)
     squeeze = IntendedContact(
         key - interception.tracking_keys / 2,
         key + 1,
@@ -165,7 +166,7 @@ def _grasp_with(
     bare = replace(
         motion,
         frames=with_load_held(frames)[: interception.last + 1],
-        pins=pins,
+        contacts=pins,
         intended=(*motion.intended, squeeze, gripped),
     )
     bare = replace(bare, world=replace(motion.world, movers=(free_prop, *motion.world.movers)))
@@ -176,7 +177,7 @@ def _grasp_with(
         ]
     )
     frames = interception.without_collisions(
-        replace(motion, body=loaded_body, frames=with_load_held(frames), pins=pins),
+        replace(motion, body=loaded_body, frames=with_load_held(frames), contacts=pins),
         (key, motion.last),
         what,
         seed,

@@ -170,7 +170,7 @@ class Interception:
             limits=replace(motion.limits, elbow=(LEAST_ELBOW_BEND, max(motion.limits.elbow[1], LEAST_ELBOW_BEND))),
         )
         groups = [f"{part}.{side}" for side in self.sides for part in ("arm", "clavicle")]
-        pins = [pin for pin in motion.pins if pin.first <= self.last and pin.last >= self.first]
+        pins = [pin for pin in motion.contacts if pin.first <= self.last and pin.last >= self.first]
         layer = OffsetLayer.of(motion, keys.astype(float), groups + ([] if pins else ["spine", "pelvis"]))
         own = [replace(goal, frames=goal.frames[keys], weights=GOAL_WEIGHT * goal.weights[keys]) for goal in goals]
         frames = frames.copy()

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..arrays import Floats
 from ..body.arm_ik import SWIVELS
+from ..body.contacts import Contact
 from ..body.roles import SIDES
 from ..body.sampling import REACHING_WRIST
 from ..body.space import build_space
-from ..editing.motion_in_scene import MotionInScene, Pin
+from ..editing.motion_in_scene import MotionInScene
 from ..editing.offset_optimiser import JointGoal
 from ..errors import PlanError
 from ..geometry import queries, rotations
@@ -99,8 +100,8 @@ def _touch_frames(interception: Interception, target: Target, seed: int, progres
         goals.append(JointGoal(joint, path, power(1 - away, 4), tip if goal.rotation is None else None))
     frames = replace(interception, motion=replace(motion, frames=frames)).roughly_posed(paths, {})
     frames = interception.with_goals_met(frames, goals, target.in_words, progress)
-    pins = tuple(Pin(goal.joint, key - 1, key + 1) for goal in goals)
-    changed = replace(motion, frames=frames[: interception.last + 1], pins=motion.pins + pins)
+    pins = tuple(Contact(goal.joint, key - 1, key + 1) for goal in goals)
+    changed = replace(motion, frames=frames[: interception.last + 1], contacts=motion.contacts + pins)
     cleared = interception.without_collisions(
         changed, (interception.first, interception.last), target.in_words, seed, progress
     )

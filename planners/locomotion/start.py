@@ -207,7 +207,7 @@ def _has_floor_around(tree: TriangleTree, position: Floats, size: float) -> bool
 def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpace:
     """Return the space in which a walk is verified, where no joint is planted. Refuse a sitting or lying start."""
     space = starting_space(planning_scene, progress, may_stride=True)
-    if space.allowed_contacts.planted[0]:
+    if space.is_seated:
         raise PlanError(
             "start_blocked",
             "The character is sitting or lying. Key it standing first, and start there.",
@@ -216,8 +216,7 @@ def walking_space(planning_scene: PlanningScene, progress: Progress) -> BodySpac
     space = with_soft_armpits(with_crowded_limbs(space))
     if planning_scene.brush:
         space = space.with_pair_gaps(space.allowed_contacts.pair_gaps.clip(max=0) - planning_scene.brush * space.size)
-    allowed_contacts = space.allowed_contacts._replace(planted=np.zeros_like(space.allowed_contacts.planted))
-    return replace(space, allowed_contacts=allowed_contacts, is_walking=True)
+    return space.with_contacts(())
 
 
 def with_soft_armpits(space: BodySpace) -> BodySpace:

@@ -86,7 +86,7 @@ def _avoid_self_collisions(
 
     As a person's would, the limbs stay out for a while instead of following each step.
     """
-    alone = replace(space, allowed_contacts=space.allowed_contacts._replace(planted=np.ones_like(arms[0])))
+    alone = replace(space, allowed_contacts=space.allowed_contacts._replace(unchecked=np.ones_like(arms[0])))
     spheres, links, _ = space.body.spheres
     skeleton = space.body.skeleton
     pelvis = gait.pelvis

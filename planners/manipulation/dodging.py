@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..body.contacts import Contact
 from ..body.space import BodySpace
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
-from ..editing.motion_in_scene import MotionInScene, Pin
+from ..editing.motion_in_scene import MotionInScene
 from ..editing.penetration import penetrations
 from ..errors import PlanError
 from ..motion.motion import Motion
@@ -71,7 +72,7 @@ def with_dodge(
     movers = {mover.name for mover in planning_scene.world.movers}
     first = last - round(ARRIVAL_TIME / planning_scene.interval)
     index = space.body.skeleton.index
-    pins = tuple(Pin(index[f"hand.{side}"], first, last) for side in sides)
+    pins = tuple(Contact(index[f"hand.{side}"], first, last) for side in sides)
     in_scene = MotionInScene(
         space.body, planning_scene.limits, motion.frames, motion.interval, planning_scene.world, (), pins
     )

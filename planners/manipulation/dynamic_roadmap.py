@@ -146,4 +146,4 @@ def _stance(space: BodySpace) -> Floats:
     mounts = space.stance.linkage.mounts
     origins = mounts[:, :, 3] / space.size
     feet = mounts[[0, *FEET], :, :3]
-    return np.concatenate([origins, feet, space.bounds, space.allowed_contacts.planted], axis=None)
+    return np.concatenate([origins, feet, space.bounds, space.allowed_contacts.unchecked], axis=None)

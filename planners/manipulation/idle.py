@@ -101,8 +101,8 @@ def _idle_offsets(space: BodySpace, times: Floats, rng: np.random.Generator, may
     period = BREATH_PERIOD * space.size**0.5 * rng.uniform(0.85, 1.15)
     fade = timing.minimum_jerk((times[-1] - times) / FADE_OUT_TIME)
     breath = fade * (1 - np.cos(2 * np.pi * times / period + 0.3 * np.sin(times / 2.3))) / 2
-    weight = _wandering(times, rng, 1.5, (1.5, 4.5)) * (not space.allowed_contacts.planted[0])
-    sway = _wandering(times, rng, 1.3, (0.0, 0.5)) * (not space.allowed_contacts.planted[0])
+    weight = _wandering(times, rng, 1.5, (1.5, 4.5)) * (not space.is_seated)
+    sway = _wandering(times, rng, 1.3, (0.0, 0.5)) * (not space.is_seated)
     glance = _wandering(times, rng, 0.7, (1.2, 4.0)) * may_glance
     moves = np.array([table(part) for part in (BREATH, ON_ONE_LEG, SWAY, GLANCE)])
     moves[:, [INDEX["shift_left"], INDEX["shift_back"]]] *= space.size

@@ -81,7 +81,7 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
         raise _mid_stride(planning_scene, speeds)
     now = world.at(0)
     space = build_space(body, planning_scene.limits, planning_scene.frames, now.tree)
-    if planning_scene.may_settle and not space.allowed_contacts.planted[0]:
+    if planning_scene.may_settle and not space.is_seated:
         tolerance = settling.STRIDING if is_striding else settling.AT_REST if planning_scene.at_rest else settling.POSED
         if (frames := settling.settled(body, planning_scene.frames, now.tree, tolerance)) is not planning_scene.frames:
             space = build_space(body, planning_scene.limits, frames, now.tree)
@@ -93,7 +93,7 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
             if len(relaxed):
                 frames = space.frames(relaxed[0])
                 # A heel that partly follows the shin dips as the knee unbends.
-                if not space.allowed_contacts.planted[0]:
+                if not space.is_seated:
                     frames = settling.settled(body, frames, now.tree, settling.AT_REST)
                 space = build_space(body, planning_scene.limits, frames, now.tree)
                 break
@@ -104,7 +104,7 @@ def starting_space(planning_scene: PlanningScene, progress: Progress, may_stride
             "Move the character clear, or exclude that object from the obstacles.",
             hit.where,
         )
-    if not space.allowed_contacts.planted[0]:
+    if not space.is_seated:
         _refuse_wading(space, now)
     return space.with_scenery(world.static.tree) if world.movers else space
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..body.contacts import Contact
 from ..geometry import rotations
 
 
@@ -15,6 +16,7 @@ class Motion:
     frames: Floats  # (keys, joints, 3, 4)
     parents: Ints  # (joints,), with -1 for the root
     interval: float  # seconds between keys
+    contacts: tuple[Contact, ...] = ()
 
     @property
     def duration(self) -> float:

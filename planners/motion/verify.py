@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.collision import GAP_SLOPE, Proximities
+from ..body.contacts import planted_joints
 from ..body.kinematics import THIGHS, UPPER_BODY
 from ..body.space import SOLE_GIVE, BodySpace
 from ..body.stance import SOLES
@@ -65,7 +66,7 @@ def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = (
     The `ignored` joints are not checked.
     """
     body = space.body
-    allowed = np.where(space.allowed_contacts.planted, SEAT_DEPTH, RESTING_DEPTH)
+    allowed = np.where(planted_joints(space.contacts, len(space.start_frames)), SEAT_DEPTH, RESTING_DEPTH)
     allowed[[*SOLES, *(thigh + 1 for thigh in THIGHS)]] = SOLE_DEPTH
     allowed[list(ignored)] = np.inf
     touching = body.spheres.links[
@@ -120,7 +121,7 @@ def first_collision(space: BodySpace, world: World, motion: Motion, progress: Pr
         progress.tick()
         batch = replace(motion, frames=motion.frames[first : first + KEYS_PER_BATCH + 1])
         travel = length(np.diff(batch.frames[..., 3], axis=0))
-        if space.is_walking:
+        if space.takes_steps:
             travel[:, 1:UPPER_BODY] /= LEG_SPACING_FACTOR
         parts = _parts(travel.max(initial=0) / (CHECK_SPACING * space.size))
         dense = batch.subdivided(parts)
@@ -186,7 +187,7 @@ def _check_poses(
     resting_gap = space.allowed_contacts.resting_gaps[:, proximities.node, 3].min(axis=0)
     is_leaving = proximities.required_gap - resting_gap < GAP_SLOPE * LEAVING_DISTANCE * size
     excess[~proximities.is_self & (resting_gap < -OVERLAP * size) & is_leaving] = 0
-    if space.is_walking:
+    if space.takes_steps:
         excess[~proximities.is_self & np.isin(body.spheres.links[proximities.node, 0], SOLES + body.low_joints)] = 0
     if (excess > 0).any():
         first = int(np.argmax(excess > 0))
@@ -196,17 +197,17 @@ def _check_poses(
     near: Bools = np.zeros(frames.shape[:2], bool)
     near[proximities.pose[~proximities.is_self], body.spheres.links[proximities.node[~proximities.is_self], 0]] = True
     # Planted feet were not scanned, so wherever they have moved all the same, their skin is checked.
-    feet = [foot for foot in SOLES if space.allowed_contacts.planted[foot]]
+    feet = [foot for foot in SOLES if space.allowed_contacts.unchecked[foot]]
     near[:, feet] = length(frames[..., 3][:, feet] - space.start_frames[feet, :, 3]) > CHECK_SPACING * size
     near_probes = np.flatnonzero(near.sum(axis=0)[body.probe_joints])
     allowed = np.full(frames.shape[1], SKIN_DEPTH * size)
-    allowed[SOLES] = size * (WALKING_DEPTH if space.is_walking else SOLE_DEPTH)
+    allowed[SOLES] = size * (WALKING_DEPTH if space.takes_steps else SOLE_DEPTH)
     # A part that rests a little inside something shifts as it leaves, so any of its skin may be as deep.
     start_depths = np.zeros(frames.shape[1])
     depths = body.skin_depths((at_start or space).tree, space.resting, near_probes)[0]
     np.maximum.at(start_depths, body.probe_joints[near_probes], depths.max(axis=0))
     allowed = np.tile(allowed + start_depths, (len(frames), 1))
-    if space.is_walking and at_start is None:
+    if space.takes_steps and at_start is None:
         allowed[:, SOLES] = _walking_depths(space, frames, start_depths[SOLES])
     near[np.arange(len(frames)) % skin_every > 0] = False
     found = []

@@ -13,8 +13,8 @@ from waypose.addon.scene.capture import capture, selection_for
 from waypose.addon.scene.rig import read_rig
 from waypose.planners.body.foot import pitched
 from waypose.planners.body.stiff_limbs import stiffened
-from waypose.planners.locomotion.start import prepare_walk
 from waypose.planners.body.style import Style
+from waypose.planners.locomotion.start import prepare_walk
 from waypose.planners.motion.motion import Motion
 from waypose.planners.motion.verify import first_collision
 from waypose.planners.progress import Progress
