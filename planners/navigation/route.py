@@ -37,6 +37,7 @@ FACING_WEIGHT = 0.5  # cost weight that aligns each end of the route with the ch
 DAMPING = 0.01  # cost weight of any move, per metre of route (tuned)
 PROBE_OFFSET = 0.08  # metres in an adult to each side of the route, from where walls are looked for (tuned)
 PROBE_HALF_HEIGHT = 0.12  # metres in an adult above or below a probe, within which a wall counts (tuned)
+SLIM_RADIUS = 0.2  # metres in an adult; a stouter body's probes count walls over as much more height (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +161,9 @@ def _obstacle_cost(walkable: WalkableGround, path: GraphPath, points: Floats, ac
         total[1] -= weight * side * slopes[worst] * shortfall[worst]
 
     centres = points[:, None] + np.append(volume.sphere_heights, volume.height - 0.2 * size)[:, None] * Z
+    beside_shoulders = volume.half_width / size + SHOULDER_CLEARANCE
+    sight = (max(WALL_CLEARANCE, beside_shoulders) - PROBE_OFFSET) * size
+    half_height = max(PROBE_HALF_HEIGHT * size, volume.half_depth - SLIM_RADIUS * size)
     is_by_a_gap = np.zeros(len(points), bool)
     for crossing in path.gap_crossings:
         is_by_a_gap |= length(points - crossing) < 0.7 * size
@@ -176,17 +180,14 @@ def _obstacle_cost(walkable: WalkableGround, path: GraphPath, points: Floats, ac
     for side in (1, -1):
         aside = side * PROBE_OFFSET * size * across
         for tree, is_active in walls:
-            hits = queries.nearest(tree, centres + aside[:, None], (WALL_CLEARANCE - PROBE_OFFSET) * size)
+            hits = queries.nearest(tree, centres + aside[:, None], sight)
             offsets = hits.point.reshape(centres.shape) - centres
-            counts = (
-                hits.found.reshape(centres.shape[:2])
-                & (np.abs(offsets[..., 2]) < PROBE_HALF_HEIGHT * size)
-                & is_active[:, None]
-            )
+            counts = hits.found.reshape(centres.shape[:2]) & (np.abs(offsets[..., 2]) < half_height)
+            counts &= is_active[:, None]
             # The lowest probe must not take a tread further up a stair for a wall.
             counts[:, 0] &= offsets[:, 0, 2] > -0.6 * PROBE_HALF_HEIGHT * size
             push(offsets, counts, side, WALL_CLEARANCE, WALL_WEIGHT)
-            push(offsets, counts, side, volume.half_width / size + SHOULDER_CLEARANCE, SHOULDER_WEIGHT)
+            push(offsets, counts, side, beside_shoulders, SHOULDER_WEIGHT)
         distances, nodes = path.graph.ledge_tree.query(points + aside, distance_upper_bound=LEDGE_CLEARANCE * size)
         if (counts := np.isfinite(distances) & ~is_by_a_gap).any():
             offsets = path.graph.ledge_tree.data[np.where(counts, nodes, 0)] - points

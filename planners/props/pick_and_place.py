@@ -37,6 +37,7 @@ from .transfer import TRIES, TRIES_PER_STANCE, PropTransfer
 
 PALM_SETBACK = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does (tuned)
 GRIP_DEPENDENT = ("goal_blocked", "out_of_reach")  # statuses of the refusals that another grip may avoid
+SETTING_OUT = 1.5  # metres in an adult from a walk's start, within which its fault is none of the goal's (tuned)
 SURFACE_CLEARANCE = 0.14  # metres in an adult at which a raised load is brought over a surface (tuned)
 HIGHEST_CARRY = 0.7  # metres in an adult over the pelvis at which a load can be carried (tuned)
 DESTINATION_RADIUS = 2.2  # metres in an adult round a destination, within which its scenery matters (tuned)
@@ -133,9 +134,17 @@ def plan_put_down(
             if refusal.status == "bad_input":
                 raise
             refusals.append(refusal)
-            if budget.is_spent:
+            if budget.is_spent or _is_stuck_at_start(planning_scene, refusal, placements.spot):
                 break
     raise refusals[0]
+
+
+def _is_stuck_at_start(planning_scene: PlanningScene, refusal: PlanError, spot: Floats) -> bool:
+    """Tell whether the walk to a distant spot failed as it set out, so that the walk to its neighbours would too."""
+    if refusal.status != "no_route" or refusal.where is None:
+        return False
+    fault, way = length((np.array([refusal.where, spot]) - _standing_point(planning_scene))[:, :2])
+    return bool(fault < SETTING_OUT * planning_scene.body.skeleton.size < way / 2)
 
 
 def _plan_put(

@@ -1,5 +1,7 @@
 """The navigation graph and the routes on it, without Blender's data."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -32,8 +34,8 @@ def box(low, high, matrix=None):
     return Obstacle("Box", Mesh(corners, FACES), np.eye(4) if matrix is None else matrix)
 
 
-def route(obstacles, start, goal):
-    terrain, goal = graph.WalkableGround(Scenery(obstacles), BULK), np.array(goal, float)
+def route(obstacles, start, goal, volume=BULK):
+    terrain, goal = graph.WalkableGround(Scenery(obstacles), volume), np.array(goal, float)
     spots = GoalPoses(goal[None], np.array([np.nan]), np.zeros(1))
     way = find_path(terrain, np.array(start, float), [Waypoint(goal, "the goal")], lambda _: spots, [], Progress())
     return smooth_route(terrain, way, (float(yaw_of(goal - start)), np.nan), Progress())
@@ -82,3 +84,10 @@ def test_only_the_tiles_that_a_change_touches_are_built_again():
     for x in (1.0, 1.5, 1.5):
         graph.WalkableGround(Scenery([ground, box((x, 2, 0), (x + 0.5, 2.5, 1))]), BULK).graph(tiles, Progress())
     assert len(graph._tile_cache) == len(tiles) + 1
+
+
+def test_a_stout_body_is_not_smoothed_through_the_corner_of_a_table():
+    stout = replace(BULK, half_depth=0.8, trunk_half_depth=0.8, half_width=0.8, max_step_height=0.1)
+    things = [box((-6, -6, -1), (6, 6, 0)), box((-1, -1, 1.1), (1, 0, 1.15))]
+    points = route(things, (-2.5, -0.5, 0), np.array([2.5, -0.5, 0]), stout).points
+    assert stout.clearance(Scenery(things).tree, points, 1).min() > 0.78
