@@ -222,6 +222,7 @@ def reach(
 def relax(
     character: Thing,
     *,
+    style: str | Style = "neutral",
     planner: str = "auto",
     seed: int = 0,
     frame: int | None = None,
@@ -229,7 +230,7 @@ def relax(
     exclude: Iterable[Thing] = (),
 ) -> Take:
     """Come back to a relaxed stance, clear of the scene."""
-    options = skills.Relax(planner=planner, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    options = skills.Relax(style=style, planner=planner, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
     return _perform(character, options)
 
 
@@ -432,6 +433,7 @@ def carry_together(
     target: Place,
     *,
     align: bool = False,
+    style: str | Style = "neutral",
     travel: str = "auto",
     planner: str = "auto",
     seed: int = 0,
@@ -451,6 +453,7 @@ def carry_together(
         target=target,
         partners=team[1:],
         align=align,
+        style=style,
         travel=travel,
         planner=planner,
         seed=seed,
@@ -515,13 +518,14 @@ def wait(
     character: Thing,
     seconds: float = 1.0,
     *,
+    style: str | Style = "neutral",
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
     exclude: Iterable[Thing] = (),
 ) -> Take:
-    """Stand for some time: breathe, shift the weight and glance about. A hand that is busy stays where it is."""
-    options = skills.Wait(seconds=seconds, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
+    """Stand for some time: shift the weight and the feet, and glance about. A busy hand stays where it is."""
+    options = skills.Wait(seconds=seconds, style=style, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude)
     return _perform(character, options)
 
 
@@ -530,6 +534,7 @@ def look_at(
     target: Place,
     *,
     seconds: float = 1.0,
+    style: str | Style = "neutral",
     seed: int = 0,
     frame: int | None = None,
     obstacles: Obstacles = None,
@@ -540,7 +545,7 @@ def look_at(
     Of another character it watches the face, and of a mesh the middle.
     """
     options = skills.LookAt(
-        target=target, seconds=seconds, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
+        target=target, seconds=seconds, style=style, seed=seed, frame=frame, obstacles=obstacles, exclude=exclude
     )
     return _perform(character, options)
 

@@ -151,16 +151,16 @@ STYLE = Option(
     "style",
     GaitStyle(
         (
-            Item("neutral", "Neutral", "An ordinary walk"),
-            Item("happy", "Happy", "With a bounce, the chest out and the arms swinging"),
-            Item("tired", "Tired", "Slow and stooped, with the arms hanging"),
-            Item("brisk", "Brisk", "Quick, with the elbows bent"),
-            Item("cautious", "Cautious", "Short soft steps on bent knees"),
+            Item("neutral", "Neutral", "At ease, and at an ordinary pace"),
+            Item("happy", "Happy", "With the chest out, and a bounce even while standing"),
+            Item("tired", "Tired", "Slow and slumped, leaning heavily on one leg"),
+            Item("brisk", "Brisk", "Quick, and fidgeting when kept waiting"),
+            Item("cautious", "Cautious", "Slow and soft on bent knees, and looking about"),
         )
     ),
     "neutral",
     "Style",
-    "How the character walks",
+    "How the character moves and stands",
     source=Source.SCENE,
     is_frequent=True,
     presets_steps=True,

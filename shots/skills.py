@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..planners.body.style import Style
 from ..planners.rigid.choices import AXES, CAR, DRONE, FREE, LIMITS, SLIDE
 from .declaration import Option, Source
 from .option_types import (
@@ -31,7 +32,21 @@ from .option_types import (
     Thing,
     Whole,
 )
-from .options import ALIGN, APPROACH, ARRIVE, CHARACTER, HAND, LAYER, PLANNER, PROP, SECONDS, SPEED, TARGET, TRAVEL
+from .options import (
+    ALIGN,
+    APPROACH,
+    ARRIVE,
+    CHARACTER,
+    HAND,
+    LAYER,
+    PLANNER,
+    PROP,
+    SECONDS,
+    SPEED,
+    STYLE,
+    TARGET,
+    TRAVEL,
+)
 from .traits import DECLARED, Button, Performer, Skill, SkillThatWalks, TakeOver
 
 SKILLS = DECLARED
@@ -144,6 +159,7 @@ class LookAt(Skill):
 
     target: Place = TARGET.but(tip="What to watch").needed()
     seconds: float = SECONDS.optional()
+    style: str | Style = STYLE.optional()
 
 
 GRIP = Option(
@@ -223,6 +239,7 @@ class CarryTogether(Skill):
     target: Place = PROP_TARGET.needed()
     partners: Iterable[Thing] = PARTNERS.needed()
     align: bool = PROP_ALIGN.optional()
+    style: str | Style = STYLE.optional()
     travel: str = TRAVEL.optional()
     planner: str = PLANNER.optional()
 
@@ -241,7 +258,7 @@ class HelpCarry(Skill):
 
 @dataclass(frozen=True, kw_only=True)
 class Wait(Skill):
-    """Stand for a while, breathing and shifting the weight."""
+    """Stand for a while, shifting the weight and looking about."""
 
     kind = "wait"
     title = "Wait"
@@ -249,6 +266,7 @@ class Wait(Skill):
     may_be_delayed = False
 
     seconds: float = SECONDS.optional()
+    style: str | Style = STYLE.optional()
 
 
 STEP = Option(
@@ -269,6 +287,7 @@ class WaitFor(Skill):
 
     character: Thing = CHARACTER.but(tip="Who is waited for").needed()
     step: int | str | None = STEP.optional()
+    style: str | Style = STYLE.optional()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -278,6 +297,7 @@ class Relax(Skill):
     kind = "relax"
     title = "Relax"
 
+    style: str | Style = STYLE.optional()
     planner: str = PLANNER.optional()
 
 

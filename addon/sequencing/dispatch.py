@@ -60,7 +60,7 @@ def _key(performer: Thing, options: Options, is_object: bool) -> jobs.Request[Ta
 def key_wait(performer: Object, is_object: bool, kind: str, frames: range, like: Wait) -> jobs.Request[Take]:
     """Key a wait of a character or an object over a range of frames, recorded as a motion of some kind.
 
-    The seed and the obstacles are taken from `like`.
+    The style, the seed and the obstacles are taken from `like`.
     """
     options = replace(like, frame=frames.start)
     if is_object:

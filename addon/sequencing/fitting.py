@@ -16,7 +16,7 @@ from bpy.types import Object
 from ...planners.errors import FINAL, PlanError
 from ...shots.edits import InBetween
 from ...shots.option_types import Thing
-from ...shots.options import FRAME, LAYER, SEED
+from ...shots.options import FRAME, LAYER, SEED, STYLE
 from ...shots.skills import PARTNERS
 from ...shots.traits import AmongObstacles, Performer, Skill
 from .. import jobs
@@ -49,7 +49,7 @@ def perform(who: Thing, options: AmongObstacles, is_object: bool = False) -> job
             report.messages += yield from _lead_up_to(obj, frame, only, exclude)
         take, threat = yield from SkillCall(performers, options, is_object).keeping_clear()
         for obj in dict.fromkeys([*performers, *props_of(performers)]):
-            yield from Resumer(obj, options.get(SEED), only, exclude, report).everything()
+            yield from Resumer(obj, options.get(SEED), only, exclude, report, options.get(STYLE)).everything()
         for obj in performers:
             report.messages += _covered_keys_messages(obj, take)
             resumer = Resumer(obj, 0, only, exclude, report)

@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 from bpy.types import Object
 
+from ...planners.body.style import Style
 from ...planners.geometry import rotations
 from ...shots.option_types import Thing
 from ...shots.skills import Wait
@@ -63,6 +64,7 @@ class Resumer:
     obstacles: Thing | None = None
     exclude: Sequence[Thing] = ()
     report: ResumeReport = field(default_factory=ResumeReport)
+    style: str | Style = "neutral"  # of a wait before the keys
 
     def everything(self) -> jobs.Request[None]:
         """Play each passage that a motion has displaced, and then whatever else the user has keyed after those."""
@@ -112,8 +114,8 @@ class Resumer:
 
     @property
     def _options(self) -> Wait:
-        """The seed and the obstacles, for the waits and the blends that it plans."""
-        return Wait(seed=self.seed, obstacles=self.obstacles, exclude=self.exclude)
+        """The style, the seed and the obstacles, for the waits and the blends that it plans."""
+        return Wait(style=self.style, seed=self.seed, obstacles=self.obstacles, exclude=self.exclude)
 
     def _has_movers(self) -> bool:
         """Tell whether any of the obstacles may move."""

@@ -9,7 +9,7 @@ from bpy.types import Object
 
 from ...planners.errors import PlanError
 from ...shots.option_types import Thing
-from ...shots.options import ARRIVE, LONGEST_WAIT, SEED
+from ...shots.options import ARRIVE, LONGEST_WAIT, SEED, STYLE
 from ...shots.skills import Wait
 from ...shots.traits import AmongObstacles, Skill
 from .. import jobs
@@ -81,7 +81,7 @@ class SkillCall:
             restore()
             try:
                 only, exclude = self._selection()
-                like = Wait(seed=self.options.get(SEED), obstacles=only, exclude=exclude)
+                like = Wait(style=self.options.get(STYLE), seed=self.options.get(SEED), obstacles=only, exclude=exclude)
                 for obj in self.performers:
                     yield from dispatch.key_wait(obj, is_object, records.LINGERING, range(start, start + keys), like)
                 take = yield from self._key(start + keys)

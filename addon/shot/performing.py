@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from bpy.types import Object
 
+from ...planners.body.style import Style
 from ...planners.errors import FINAL, PlanError
 from ...shots.option_types import Thing
-from ...shots.options import LONGEST_WAIT
+from ...shots.options import LONGEST_WAIT, STYLE
 from ...shots.skills import Wait, WalkTo
 from ...shots.steps import Step, StoredPlace
-from ...shots.traits import Skill, TakeOver
+from ...shots.traits import TakeOver
 from .. import jobs
 from ..animation import curves, timeline
 from ..keying import passages, sources
@@ -44,6 +45,13 @@ class StepInserted(Exception):
 def seed_of(status: StepStatus) -> int:
     """Return the seed with which a step is planned, which combines its own seed and the shot's."""
     return status.step.seed + SEEDS_APART * int(storage.shot().seed)
+
+
+def style_after(status: StepStatus) -> str | Style:
+    """Return the style in which a character lingers after a step: that of the latest step so far that has one."""
+    while status.before and not status.step.skill.takes(STYLE):
+        status = status.before
+    return status.step.style
 
 
 def destination_of(shot_status: ShotStatus, status: StepStatus) -> StoredPlace | None:
@@ -90,7 +98,7 @@ def perform(
     if step.skill.plays_own_keys:
         performer, passage = status.performer, own_steps.passage_of(status.performer, status.uid)
         assert passage is not None
-        resumer = Resumer(performer, seed_of(status), None, exclude, report)
+        resumer = Resumer(performer, seed_of(status), None, exclude, report, style_after(status))
         yield from resumer.passage(passage, ends[performer], step.frame)
         return starts
     for member in (member for member in ready.team if member.last_keyed and member.step.frame is not None):
@@ -132,10 +140,11 @@ def finish(status: StepStatus, before: KeyedStep) -> jobs.Request[Take]:
     A walk goes on to its goal, and anything else comes to rest in a short wait.
     """
     exits, last = before.basis.exits, before.motions[-1]
-    ending: Skill = Wait(seconds=2 * transitions.WITHDRAWAL_TIME)
+    ending: Wait | WalkTo = Wait(seconds=2 * transitions.WITHDRAWAL_TIME)
     if exits.goal and exits.early is not None and before.end < exits.early:
         ending = WalkTo(target=exits.goal, speed=last.speed, travel=last.travel or "auto")
-    ending = replace(ending, frame=before.end, seed=seed_of(status), exclude=status.step.exclude)
+    style = style_after(status if status.uid == before.uid else status.before or status)
+    ending = replace(ending, frame=before.end, style=style, seed=seed_of(status), exclude=status.step.exclude)
     return (yield from dispatch.key(status.performer, ending))
 
 
@@ -206,7 +215,11 @@ def _wait(
     if last <= first:
         return []
     kind, performer = Wait.kind if is_step else records.LINGERING, status.performer
-    is_object, like = storage.is_object(performer), Wait(seed=seed_of(status), exclude=exclude, frame=first)
+    style = style_after(status if is_step else status.before or status)
+    is_object, like = (
+        storage.is_object(performer),
+        Wait(style=style, seed=seed_of(status), exclude=exclude, frame=first),
+    )
 
     def key_from(frame: int | None) -> jobs.Request[Take]:
         start = first if frame is None else frame

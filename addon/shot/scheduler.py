@@ -24,7 +24,16 @@ from ..stored.keyed_steps import CLOSING, KeyedStep
 from ..stored.motion_records import Basis, Exits
 from . import priorities, storage, transitions
 from .dependencies import ReadyStep, StepNotReady, ready_step
-from .performing import PreviousStepCutShort, StepInserted, destination_of, finish, giving_way, perform, seed_of
+from .performing import (
+    PreviousStepCutShort,
+    StepInserted,
+    destination_of,
+    finish,
+    giving_way,
+    perform,
+    seed_of,
+    style_after,
+)
 from .status import ShotStatus, StepStatus
 
 MAX_TRIES = 6  # how often one step may be planned in one run (tuned)
@@ -188,7 +197,7 @@ class Scheduler:
         performer = status.performer
         props = fitting.props_of([performer])
         for obj in dict.fromkeys([performer, *props] if has_finished else props):
-            resumer = Resumer(obj, seed_of(status), None, status.step.exclude, self.report)
+            resumer = Resumer(obj, seed_of(status), None, status.step.exclude, self.report, style_after(status))
             has_steps_left = any(passage.step is not None for passage in passages.pending(obj))
             yield from resumer.remainder() if has_steps_left else resumer.everything()
 
@@ -310,7 +319,7 @@ def _key_closing_wait(last: StepStatus, start: int, end: int) -> jobs.Request[No
     """Key the closing wait of a character that finishes before the shot does."""
     performer = last.performer
     yield partial(_announce, performer.name)
-    like = Wait(seed=seed_of(last), exclude=last.step.exclude)
+    like = Wait(style=style_after(last), seed=seed_of(last), exclude=last.step.exclude)
     yield from dispatch.key_wait(performer, False, records.LINGERING, range(start, end), like)
     basis = Basis(
         storage.next_number(), options=0, subjects=[], nearby={}, previous=0, after=[], ignored=[], exits=Exits(end)

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from ...planners.arrays import Floats
+from ...planners.body.manner import Manner
 from ...planners.body.skin import stand_in_skin
-from ...planners.body.style import Style
 from ...planners.locomotion.synthesis import verify_keyed_walk
 from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
 from ...planners.team.carrier import Carrier
@@ -24,7 +24,7 @@ from ..stored import holds, lookup, records
 from ..stored.motion_records import MotionRecord, ReleaseRecord
 from .capturing import standing
 from .character_plan import CharacterPlan, PlannedMotion, poses_of
-from .context import RequestContext
+from .context import RequestContext, style_of
 from .plans import Plan
 from .prop_plan import checked_place, require_apart, require_still
 from .walk_plan import WalkOptions, steps_of
@@ -40,7 +40,7 @@ def plan(leader: Thing, options: CarryTogether) -> jobs.Request[Plan]:
             f"It takes from 2 to {MOST_CARRIERS} characters to carry together, and there are {len(armatures)}."
         )
     frame = max(map(records.next_frame, armatures)) if options.frame is None else options.frame
-    obj, walking = props.checked(options.prop, armatures, frame), WalkOptions(Style(), options.travel)
+    obj, walking = props.checked(options.prop, armatures, frame), WalkOptions(style_of(options), options.travel)
     place = checked_place(options.target, holds.parts(obj), "target", options.align)
     worn = [part for armature in armatures for part in skins.attachments(armature)]
     contexts = [RequestContext.of(armature, options, frame=frame, exclude=worn) for armature in armatures]
@@ -64,7 +64,8 @@ def plan(leader: Thing, options: CarryTogether) -> jobs.Request[Plan]:
             humanoid = captured.rig.humanoid
             skin = humanoid.skin.by_joint(humanoid.skeleton) if humanoid.skin else stand_in_skin(humanoid.skeleton)
             query = replace(walking.query(context, captured.rig, None), seed=options.seed + number)
-            carriers.append(Carrier(context.armature.name, replace(own, world=world), skin, query))
+            own = replace(own, world=world, manner=Manner(context.style, query.seed))
+            carriers.append(Carrier(context.armature.name, own, skin, query))
         carry: TeamCarry = yield partial(plan_carry, carriers, prop, there, options.seed)
         return carry, carry.keys
 

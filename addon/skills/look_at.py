@@ -42,6 +42,7 @@ def plan(character: Thing, options: LookAt) -> jobs.Request[Plan]:
         turning = WalkTo(
             target=rig.to_world(here).tolist(),
             facing=there.tolist(),
+            style=options.style,
             seed=options.seed,
             frame=context.start,
             obstacles=options.obstacles,
