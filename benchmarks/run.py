@@ -26,6 +26,7 @@ NAMES = (
     "nav_test",
     "walk_scaling",
     "gait_curves",
+    "manner_curves",
     "shelves",
     "book",
     "replanning",

@@ -2,7 +2,7 @@
 
 Each way is a line of postures. It begins upright, passes through the plain lean that serves for anything at about the
 height of a table, and ends with the hand on the floor. The posture cost prefers the first point on that line from which
-the arm reaches. The angles are means of captured takes, which `benchmarks/manner.py` measures and names.
+the arm reaches. The angles are means of captured takes, which `benchmarks/manner_curves.py` measures and names.
 """
 
 import math
