@@ -122,16 +122,19 @@ def _stoops(whole: Sample) -> list[int]:
 
 
 def _stoop(figure: Any, like: Sample, seed: int) -> None:
-    """Walk up to a bottle that stands on the floor, take it, and walk on."""
-    size = like.skeleton.size
-    bottle = scenes.box("Bottle", (-0.03, -3.03, 0), (0.03, -2.97, 0.24 * size))
+    """Walk up to a bottle that is as high as the captured hand goes, take it, and walk on."""
+    size, wrist = like.skeleton.size, min(like.at(f"hand.{side}")[:, 2].min() for side in "LR")
+    base = size * max(wrist - 0.24, 0)
+    if base:
+        scenes.box("Block", (-0.05, -3.05, 0), (0.05, -2.95, base))
+    bottle = scenes.box("Bottle", (-0.03, -3.03, base), (0.03, -2.97, base + 0.22 * size))
     api.add_step(figure, "pick_up", bottle, seed=seed)
     api.add_step(figure, "walk", (3 * (-1) ** seed, -4, 0), seed=seed)
 
 
 def _reaches(whole: Sample) -> list[int]:
     peaks = find_peaks(whole.extension, prominence=0.15)[0]
-    return [key for key in peaks if whole.at("hand.R")[key, 2] > 0.85][:6]
+    return [key for key in peaks if whole.at("hand.R")[key, 2] > 0.85 and whole.knees[:, key].max() < 60][:6]
 
 
 def _reach(figure: Any, like: Sample, seed: int) -> None:
@@ -141,7 +144,7 @@ def _reach(figure: Any, like: Sample, seed: int) -> None:
     tip = wrist + 0.17 * rotations.unit(wrist - elbow) - like.at("foot.L", "foot.R")[key] * (1, 1, 0)
     turn = rotations.from_vector(-np.radians(like.yaw("hips")[[0, -1]].mean()) * rotations.Z)
     api.add_step(figure, "wait", seconds=1, seed=seed)
-    api.add_step(figure, "reach", tuple(size * turn @ tip), hand="R", seed=seed)
+    api.add_step(figure, "reach", tuple(size * turn @ tip), hand="R", approach=False, seed=seed)
     api.add_step(figure, "relax", seed=seed)
     api.add_step(figure, "wait", seconds=1, seed=seed)
 

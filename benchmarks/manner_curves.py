@@ -1,7 +1,7 @@
 """Our stoop, reach, turn and idle over captured ones, as curves and as strips of poses on the same rig.
 
-Needs the captures beside the repository. Writes output/manner.png with the curves, output/manner_strips.png with labelled
-strips, and output/blind/ with shuffled pairs of strips and the key to them.
+Needs the captures beside the repository. Writes output/manner.png with the curves, output/manner_strips.png with
+labelled strips, and output/blind/ with shuffled pairs of strips and the key to them.
 """
 
 import json
@@ -57,7 +57,9 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
         if name == "Stoop":
             yield from (f"Fitted {line}" for line in fit_of_stoops(fitted, action))
         for axes, signal in zip(row, action.curves(ours[0]), strict=True):
-            others, people, own = (np.array([action.curves(s)[signal] for s in some]) for some in (fitted, held_out, ours))
+            others, people, own = (
+                np.array([action.curves(s)[signal] for s in some]) for some in (fitted, held_out, ours)
+            )
             for curves, colour in ((others, "0.85"), (people, "0.35"), (own, "tab:orange")):
                 axes.plot(action.times, curves.T, color=colour, lw=1)
             axes.set_title(f"{name}: {signal}", fontsize=9)
@@ -70,7 +72,9 @@ def measure(rig: Path | None, seed: int) -> Iterator[str]:
             pairs.append([puppet.strip(sample.frames[keys], action.yaw) for sample in (held_out[number], ours[number])])
         labelled += zip((f"{name}: captured", f"{name}: Waypose"), pairs[-1], strict=True)
     (OUTPUT / "blind").mkdir(parents=True, exist_ok=True)
-    figure.suptitle("Waypose in orange, held-out captures in dark grey, and the captures that were fitted in light grey")
+    figure.suptitle(
+        "Waypose in orange, held-out captures in dark grey, and the captures that were fitted in light grey"
+    )
     figure.savefig(OUTPUT / "manner.png", dpi=90)
     stacked(labelled).save(OUTPUT / "manner_strips.png")
     answers = {}

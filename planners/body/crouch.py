@@ -2,7 +2,8 @@
 
 Each way is a line of postures. It begins upright, passes through the plain lean that serves for anything at about the
 height of a table, and ends with the hand on the floor. The posture cost prefers the first point on that line from which
-the arm reaches. The angles are means of captured takes, which `benchmarks/manner_curves.py` measures and names.
+the arm reaches. The first three ways have the mean angles of the takes that `benchmarks/manner_curves.py` fits, with a
+little less in the squats, where a clothed thigh meets the belly and the calf. The other two were tuned by eye.
 """
 
 import math
@@ -40,9 +41,9 @@ class Crouch:
     sparing: float  # the logarithm of the factor on that chance, for a frail character or a full burden (tuned)
 
 
-STOOP = Crouch("stoop", 74, 78, 0, 10, 0.08, 0.3, 0.3, -3.0)
-HALF_SQUAT = Crouch("half squat", 57, 112, 6, 14, 0.1, 0.3, 0.3, 0.0)
-TOE_SQUAT = Crouch("squat on the toes", 48, 132, 30, 22, 0.1, 0.36, 0.15, -0.5)
+STOOP = Crouch("stoop", 71, 73, 0, 10, 0.08, 0.3, 0.3, -3.0)
+HALF_SQUAT = Crouch("half squat", 62, 112, 6, 14, 0.1, 0.3, 0.3, 0.0)
+TOE_SQUAT = Crouch("squat on the toes", 52, 135, 30, 22, 0.1, 0.36, 0.15, -0.5)
 LUNGE = Crouch("lunge", 62, 88, 0, 8, 0.42, 0.42, 0.25, -0.5)
 KNEEL = Crouch("knee on the floor", 42, 105, 0, 6, 0.5, 0.42, 0.0005, 7.5)
 CROUCHES = (STOOP, HALF_SQUAT, TOE_SQUAT, LUNGE, KNEEL)
@@ -51,11 +52,14 @@ PLAIN_LEAN = 36.0, 20.0  # degrees of lean and of the knees, up to which every w
 BEYOND = 9.0, 20.0  # degrees more of lean and of the knees, for a hand that must go still lower (tuned)
 KNOTS = 0.0, 0.35, 1.0, 1.4  # the depths of standing, of the plain lean, of a `Crouch`, and of `BEYOND`
 DEPTHS = np.linspace(0, KNOTS[-1], 21)  # the depths that are tried
+# Metres in an adult above the ankles of a target that may need any depth, and of one that is leant for, however far.
+CROUCHING_HEIGHTS = 0.2, 0.62
 LEAN_SPREAD = 5.0  # degrees by which the seed changes the lean, and the knees by twice as much the other way
-PELVIS_SHARE = 0.56  # degrees of the pelvis' pitch for each degree of lean
-SPINE_SHARE = 0.72  # degrees of the spine's curve for each degree of lean
+# Degrees of the pelvis' pitch and of the spine's curve for each degree of lean: in a plain lean, and at the floor.
+PELVIS_SHARES = 0.72, 0.56
+SPINE_SHARES = 0.45, 0.72
 SHOULDER_DROP = 16.0  # degrees by which the spine twists at a depth of 1, to lower a single busy shoulder (tuned)
-EASY_REACH = 0.93, 1.04  # of the arm's length, upright and at the floor: the reach that needs no more trunk (tuned)
+EASY_REACH = 0.99, 1.04  # of the arm's length, upright and at the floor: the reach that needs no more trunk (tuned)
 DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the shoulder nearer (tuned)
 EASY_ANKLE = np.radians(31)  # the flexion of an ankle beyond which its heel lifts (tuned)
 LEGWORK_LOWNESS = 0.4  # the `TrunkPrior.lowness` from which heels may lift (tuned)
@@ -101,11 +105,13 @@ def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner,
     stagger = np.diff(space.stance.linkage.mounts[FEET, :, 3] @ space.stance.heading[:, 1])[0] / space.size
     is_lunge = abs(stagger) > LUNGE_STAGGER
     ways = [c for c in preferred_crouches(manner, burden, 1) if (c.stagger > LUNGE_STAGGER) == is_lunge]
-    tried = []
+    ankles = space.stance.linkage.mounts[FEET, 2, 3].min()
+    height = (min(goal.point[2] for goal in goals.values()) - ankles) / space.size
+    deepest, tried = np.interp(height, CROUCHING_HEIGHTS, (KNOTS[-1], KNOTS[1])), []
     for crouch in ways:
         postures = _line_of(space, crouch, manner, list(goals))
         frames = space.frames(postures)
-        best = int((_overreach(space, frames, goals) + DEPTH_COST * DEPTHS).argmin())
+        best = int((_overreach(space, frames, goals) + DEPTH_COST * DEPTHS)[deepest >= DEPTHS].argmin())
         prior = TrunkPrior(postures[best], float(DEPTHS[best]), crouch)
         if not prior.lowness or (overlap := _overlap(space, frames[best])) < MAX_BRUSH:
             return prior
@@ -133,7 +139,9 @@ def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str])
     lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
     at_floor = table({"knee_out": crouch.knee_out})
     at_floor[INDEX["spine_turn"]] = -SHOULDER_DROP * sum(MIRRORS[side] for side in sides)
-    change = np.outer(leans, table({"hip_lean": PELVIS_SHARE, "spine_lean": SPINE_SHARE})) + np.outer(lowness, at_floor)
+    change = np.outer(lowness, at_floor)
+    for name, shares in (("hip_lean", PELVIS_SHARES), ("spine_lean", SPINE_SHARES)):
+        change[:, INDEX[name]] = leans * np.interp(lowness, (0, 1), shares)
     change += np.outer(np.interp(lowness, (LEGWORK_LOWNESS, 1), (0, 1)), table({"heel": crouch.heel}))
     q = RELAXED_POSTURE + np.outer(1 - lowness, manner.bearing) + np.radians(change)
     q[:, indices(("knee",))] = np.maximum(q[:, INDEX["knee"]], np.radians(knees))[:, None]

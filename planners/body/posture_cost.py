@@ -60,8 +60,9 @@ BRACED = {"spine_lean": 1.5, "hip_lean": 0.4, "knee": -0.8}
 LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
 CROUCH_WEIGHT = 0.6  # the residual for bending the knees at all
 CROUCH_ONSET = np.radians(28)  # the flexion over which that residual levels off
-SHOULDER_LEAD = np.radians(7)  # the turn of the spine that brings the busy shoulder forward
-REACHING_ELBOW = np.radians(55)  # the preferred flexion of a busy elbow
+SHOULDER_LEAD = np.radians(7)  # the turn of the spine that brings the busy shoulder forward, from none to twice this
+REACHING_ELBOW = np.radians(40)  # the preferred flexion of a busy elbow, as in CMU's take 15_06
+ELBOW_SPREAD = np.radians(12)  # by which the seed changes that
 GOAL_POSITION_WEIGHT = 250  # per metre in an adult between a hand and its goal
 GOAL_ROTATION_WEIGHT = 12  # on the difference between a hand's rotation matrix and its goal's
 BALANCE_SHIFT = 0.13  # the share of the way to a target by which the centre of mass moves toward it
@@ -166,8 +167,9 @@ class PostureCost:
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
-                preferred[indices((*ARM_IK[3:], "fingers"), side)] = REACHING_ELBOW, *REACHING_WRIST, 1
-                preferred -= MIRRORS[side] * SHOULDER_LEAD * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
+                flexion = REACHING_ELBOW + ELBOW_SPREAD * self.manner.habit("elbow")
+                preferred[indices((*ARM_IK[3:], "fingers"), side)] = flexion, *REACHING_WRIST, 1
+                preferred -= MIRRORS[side] * SHOULDER_LEAD * (1 + self.manner.habit("shoulder")) * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
             elif (angles := gear_angles(body, side)) is not None:
                 preferred[indices(ARM_IK, side)], weights[indices(ARM_IK, side)] = angles, GEAR_WEIGHT
         return preferred, weights

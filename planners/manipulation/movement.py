@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
 from ..search.space import is_free
 from . import dodging
+from .dwell import Dwell
 from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refusal_without_goals, refuse_if_enclosed
 from .path_query import PathQuery
 from .planning_scene import PlanningScene
@@ -65,10 +67,10 @@ class MovementPlanner:
     # By side, the shift from its goal from which a hand comes in, if that is free.
     arriving: Mapping[str, Floats] = field(default_factory=dict)
     finish: Callable[[Floats], Floats] | None = None  # a change to the keys' frames before they are verified
-    extra_keys: int = 0  # the number of keys that `finish` adds
     # Samples for each path search; with fewer searches, fewer goal postures are sought too.
     budgets: tuple[int, ...] = SEARCH_BUDGETS
     profile: timing.SpeedProfile = timing.REST_TO_REST
+    dwell: Dwell | None = None
 
     def run(self, posture_cost: PostureCost) -> Motion:
         """Return a verified motion to a posture that meets the cost's goals, or raise a `PlanError` with the cause."""
@@ -123,12 +125,10 @@ class MovementPlanner:
                 continue
             progress.enter("Smoothing", 0.6)
             curve = smooth(space, path, busy, attempt, progress)
-            motion = self._timed(space, curve)
             progress.enter("Checking", 0.85)
-            if not load.are_held(space.body.skeleton, space.body.loads, motion.frames):
+            if (checked := self._checked(space, curve)) is None:
                 continue
-            ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
-            hit = first_collision(ends, self.planning_scene.world, motion, progress)
+            ends, motion, hit = checked
             if hit is None:
                 path_planner.accept_last_path(curve, progress)
                 return motion
@@ -136,6 +136,20 @@ class MovementPlanner:
                 is_first = world is self.planning_scene.world
                 return (is_first and self._past_mover(ends, curve, motion, hit, list(posture_cost.goals))) or hit
         raise self._no_route(space, world, goals[0], hit)
+
+    def _checked(self, space: BodySpace, curve: Curve) -> tuple[BodySpace, Motion, Collision | None] | None:
+        """Return the space in which a curve's keys were verified, the keys and any collision, or None if a load slips.
+
+        Where an arm has no room to take up a dwell, the whole body dwells.
+        """
+        for is_still in (False, True)[: 1 + bool(self.dwell)]:
+            motion = self._timed(space, curve, is_still)
+            if not load.are_held(space.body.skeleton, space.body.loads, motion.frames):
+                return None
+            ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
+            if (hit := first_collision(ends, self.planning_scene.world, motion, self.progress)) is None:
+                break
+        return ends, motion, hit
 
     def _past_mover(
         self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]
@@ -208,8 +222,11 @@ class MovementPlanner:
             hit.where if hit else None,
         )
 
-    def _timed(self, space: BodySpace, curve: Curve) -> Motion:
-        """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it."""
+    def _timed(self, space: BodySpace, curve: Curve, is_still: bool = True) -> Motion:
+        """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it.
+
+        The whole body takes part in any dwell if `is_still`.
+        """
         planning_scene = self.planning_scene
         skeleton = space.body.skeleton
         preview = space.frames(curve(self.profile.warp(np.linspace(0, 1, 41))))
@@ -223,38 +240,43 @@ class MovementPlanner:
             least = math.ceil(
                 max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / planning_scene.interval
             )
-            if self.steps < (least := least + self.extra_keys):
+            if self.steps < least:
                 raise PlanError(
                     "out_of_reach",
                     f"Reaching {self.what} takes at least {least} frames, and there are {self.steps}. "
                     "Arrive later, or start earlier.",
                 )
-            steps = self.steps - self.extra_keys
+            steps = self.steps
             moving = steps if steps <= MAX_TIME_STRETCH * moving else round(1.2 * moving)
         max_keys = (
             steps
             if self.steps is not None
             else max(round(min(MAX_BALANCE_STRETCH * natural, MAX_MOVEMENT_TIME) / planning_scene.interval), steps)
         )
-        frames, overhang = self._balanced(space, curve, moving, steps)
+        balanced = partial(self._balanced, space, curve, self.dwell if is_still else None)
+        frames, overhang = balanced(moving, steps)
         while overhang and moving < max_keys:
             moving = min(math.ceil(1.15 * moving), max_keys)
-            slower, less = self._balanced(space, curve, moving, max(steps, moving))
+            slower, less = balanced(moving, max(steps, moving))
             # Slowing down does not help, so speed is not what upsets the balance.
             if less > 0.9 * overhang:
                 break
             frames = slower
             overhang = less
+        if self.dwell and not is_still:
+            frames = self.dwell.of_hands(skeleton, frames)
         return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, planning_scene.interval)
 
-    def _balanced(self, space: BodySpace, curve: Curve, moving: int, steps: int) -> tuple[Floats, float]:
+    def _balanced(
+        self, space: BodySpace, curve: Curve, dwell: Dwell | None, moving: int, steps: int
+    ) -> tuple[Floats, float]:
         """Return the frames of a motion of `steps` keys, and the metres by which its ZMP still leaves the feet.
 
         The body stands still at first, and moves during the last `moving` keys.
         """
         planning_scene = self.planning_scene
         shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-        channels = space.coordinates.channels(curve(self.profile.warp(shares)))
+        channels = space.coordinates.channels(curve(self.profile.warp(dwell.of_body(shares) if dwell else shares)))
         channels += planning_scene.momentum(space, np.arange(steps + 1) * planning_scene.interval)
         return zmp_corrected(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
 

@@ -60,7 +60,7 @@ class Objective:
     weights: Floats  # (dimensions,): the weight that holds each coordinate near its preferred value
     effectors: list[int]  # the joints whose paths in the world should be smooth, as a reaching hand's is
     looks: Floats | None = None  # (samples, 3): the direction in which the face should point
-    # The preferred motion is the user's animation, so only the jerk of a departure from it counts.
+    # The preferred motion is the user's animation, so for the effectors too, only a departure from it counts.
     is_given: bool = False
     centres: Floats | None = None  # (samples, 2): where the centre of mass should be
 
@@ -151,9 +151,14 @@ class _TrajectoryProblem:
 
     @cached_property
     def _reference(self) -> Floats:
-        """Return the features that are subtracted before the jerk is measured."""
-        preferred = self.objective.preferred[: None if self.objective.is_given else 1]
-        return self._features(preferred, self.space.frames(preferred))
+        """Return the features that are subtracted before the jerk is measured.
+
+        The coordinates' jerk is that of their departure from the preferred motion, which so keeps its shape.
+        """
+        preferred = self.objective.preferred
+        features = self._features(preferred, self.space.frames(preferred))
+        features[:, preferred.shape[1] :] *= self.objective.is_given
+        return features
 
     def _features(self, q: Floats, frames: Floats) -> Floats:
         """Return the values whose jerk is penalised: scaled coordinates, and the effectors' positions."""

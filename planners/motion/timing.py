@@ -54,8 +54,8 @@ class SpeedProfile:
 
 REST_TO_REST = SpeedProfile(2.8, 3.3)  # people are fastest a little before half time, and close in more slowly (tuned)
 # The two halves of taking or leaving something, fitted to the height of the shoulders in captured stoops.
-GOING = SpeedProfile(2.7, 2.3, 0.85)
-RETURNING = SpeedProfile(2.15, 3.0, 0.85)
+GOING = SpeedProfile(3.0, 2.48, 0.9)
+RETURNING = SpeedProfile(2.35, 3.0, 0.85)
 
 
 def unhurried(size: float) -> RateLimits:

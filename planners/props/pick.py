@@ -18,6 +18,7 @@ from ..errors import Infeasible, PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
 from ..geometry.world import Scenery
+from ..manipulation.dwell import Dwell
 from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion.motion import Motion
@@ -42,7 +43,7 @@ from .transfer import (
 
 LIFT_HEIGHT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else (tuned)
 WIDEST_SHARE = 0.62  # share of a reach after which the hand is widest (Jeannerod, 1984)
-LATE_CLOSING_SHARE = 0.4  # share of the hand's closing that comes after the arm has stopped (tuned)
+LATE_CLOSING_SHARE = 0.4  # share of the hand's closing that comes after the hand has stopped (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,8 +170,8 @@ def plan_grasp(
         progress,
         arriving={side: wanted[side][:, :3] @ hand_grip.retreat for side, hand_grip in grip.hand_grips.items()},
         finish=partial(_with_closing_fingers, skeleton, grip, wanted, closing, lingering),
-        extra_keys=lingering,
         profile=GOING,
+        dwell=Dwell(tuple(wanted), lingering),
     )
     bracing = prop.held_by(wanted).burden(space.size)
     return planning_scene, movement.run(PostureCost(space.with_resting_gaps_of(arrived[0]), goals, bracing=bracing))
@@ -179,9 +180,11 @@ def plan_grasp(
 def _with_closing_fingers(
     skeleton: Skeleton, grip: Grip, hands: dict[str, Floats], closing: int, lingering: int, frames: Floats
 ) -> Floats:
-    """Return a reach's frames, `lingering` keys longer, with the fingers opening and then closing in `closing` keys."""
+    """Return a reach's frames with the fingers opening, and then closing in `closing` keys.
+
+    The hands are at the prop for the last `lingering` keys.
+    """
     frames = with_exact_arrival(skeleton, frames, hands)
-    frames = frames[np.minimum(np.arange(len(frames) + lingering), len(frames) - 1)]
     last = len(frames) - 1
     # With time to spare the arm waits before it sets out, and so does the hand.
     wrist = frames[:, skeleton.index[f"hand.{next(iter(hands))}"], :, 3]

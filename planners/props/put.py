@@ -15,6 +15,7 @@ from ..errors import PlanError
 from ..geometry import rotations
 from ..geometry.rotations import Z
 from ..geometry.world import Scenery
+from ..manipulation.dwell import Dwell
 from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion.motion import Motion
@@ -43,7 +44,7 @@ from .transfer import (
 ASKEW_COST = 0.5  # cost of leaving an angular prop at 45 degrees to how it stood (tuned)
 # Share of the way back in which the hand relaxes, so that no thumb sticks out at the thigh (tuned).
 RELAXING_SHARE = 0.55
-EARLY_OPENING_SHARE = 0.5  # share of the hand's opening that comes before the arm moves (tuned)
+EARLY_OPENING_SHARE = 0.5  # share of the hand's opening that comes before the hand moves (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,9 +198,10 @@ def plan_release(
     shapes = {side: np.array([hands[side].relaxed, hand_grip.opened]) for side, hand_grip in grip.hand_grips.items()}
     opened = replace(planning_scene, body=planning_scene.body.with_finger_shapes(shapes), frames=frames[0])
     away = {side: hand[:, :3] @ grip.hand_grips[side].retreat for side, hand in grip.hands(prop.frame).items()}
+    dwell = Dwell(tuple(away), round(EARLY_OPENING_SHARE * opening), is_at_start=True)
     finish = partial(_with_opening_fingers, skeleton, grip, opening)
     movement = MovementPlanner(
-        opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish, profile=RETURNING
+        opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish, profile=RETURNING, dwell=dwell
     )
     return planning_scene, movement.run(PostureCost(starting_space(opened, progress), {}))
 
@@ -207,7 +209,6 @@ def plan_release(
 def _with_opening_fingers(skeleton: Skeleton, grip: Grip, opening: int, frames: Floats) -> Floats:
     """Return a withdrawal's frames, with the fingers first opening over `opening` keys and later relaxing."""
     waiting = round(EARLY_OPENING_SHARE * opening)
-    frames = frames[np.maximum(np.arange(-waiting, len(frames)), 0)]
     last = len(frames) - 1
     for side, hand_grip in grip.hand_grips.items():
         clear = max(waiting + 0.35 * (last - waiting), opening)
