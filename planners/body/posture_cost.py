@@ -169,7 +169,12 @@ class PostureCost:
             if side in self.goals:
                 flexion = REACHING_ELBOW + ELBOW_SPREAD * self.manner.habit("elbow")
                 preferred[indices((*ARM_IK[3:], "fingers"), side)] = flexion, *REACHING_WRIST, 1
-                preferred -= MIRRORS[side] * SHOULDER_LEAD * (1 + self.manner.habit("shoulder")) * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
+                preferred -= (
+                    MIRRORS[side]
+                    * SHOULDER_LEAD
+                    * (1 + self.manner.habit("shoulder"))
+                    * table({"spine_turn": 1, "hip_turn": PELVIS_LEAD})
+                )
             elif (angles := gear_angles(body, side)) is not None:
                 preferred[indices(ARM_IK, side)], weights[indices(ARM_IK, side)] = angles, GEAR_WEIGHT
         return preferred, weights

@@ -30,7 +30,7 @@ class Dwell:
 
     def of_body(self, shares: Floats) -> Floats:
         """Return the shares of a movement's time for its keys, squeezed so that the whole body dwells."""
-        spare = min(self.keys / max(np.count_nonzero(shares), 1), 0.5)
+        spare = min(self.keys / max(int(np.count_nonzero(shares)), 1), 0.5)
         return np.clip((shares - spare * self.is_at_start) / (1 - spare), 0, 1)
 
 

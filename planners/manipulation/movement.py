@@ -34,6 +34,8 @@ SEARCH_BUDGETS = (400, 1000, 2500, 6000)  # samples that the path search may dra
 MAX_MOVEMENT_TIME = 5.0  # seconds; the world is known no further ahead (tuned)
 MAX_TIME_STRETCH = 1.5  # times the natural duration; with more time, the character waits first (tuned)
 GOAL_COST_MARGIN = 0.25  # posture cost above the best, within which goals are offered to the search (tuned)
+LATE_SHARE = 0.9  # of a movement's time: a later collision is blamed on the goal posture (tuned)
+SPOILED_COST = 100.0  # posture cost that such a goal gains, so that any other is offered in its place
 MAX_BALANCE_STRETCH = 1.8  # times the natural duration, up to which a movement slows to keep its balance (tuned)
 BURDEN_SLOWDOWN = 0.8  # share by which a full burden lengthens a movement (tuned)
 
@@ -109,13 +111,14 @@ class MovementPlanner:
         supply = self._goals(posture_cost, world)
         goals = next(supply)
         hit = None
+        spoiled: list[Floats] = []
         busy += [side for side in self.leaving if side not in busy]
         busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
         for attempt, budget in enumerate(self.budgets):
             progress.enter("Finding a way", 0.4)
             if attempt:
                 goals = np.vstack([goals, *islice(supply, 1)])
-            costs = posture_cost.cost(goals)
+            costs = posture_cost.cost(goals) + SPOILED_COST * sum((goals == goal).all(axis=1) for goal in spoiled)
             offered = goals[costs < costs.min() + GOAL_COST_MARGIN * 4**attempt]
             try:
                 path = self._find_path(PathQuery(space, world.static, offered, busy), budget, attempt)
@@ -135,6 +138,8 @@ class MovementPlanner:
             if hit.obstacle in movers:
                 is_first = world is self.planning_scene.world
                 return (is_first and self._past_mover(ends, curve, motion, hit, list(posture_cost.goals))) or hit
+            if hit.time > LATE_SHARE * motion.duration:  # the skin, which the search does not see, spoils this goal
+                spoiled.append(path[-1])
         raise self._no_route(space, world, goals[0], hit)
 
     def _checked(self, space: BodySpace, curve: Curve) -> tuple[BodySpace, Motion, Collision | None] | None:

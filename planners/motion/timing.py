@@ -52,7 +52,7 @@ class SpeedProfile:
         return np.asarray(betaincinv(3, 3, self.covered(t)))
 
 
-REST_TO_REST = SpeedProfile(2.8, 3.3)  # people are fastest a little before half time, and close in more slowly (tuned)
+REST_TO_REST = SpeedProfile(2.9, 3.0)  # people are fastest a little before half time (tuned)
 # The two halves of taking or leaving something, fitted to the height of the shoulders in captured stoops.
 GOING = SpeedProfile(3.0, 2.48, 0.9)
 RETURNING = SpeedProfile(2.35, 3.0, 0.85)
