@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...planners.arrays import Floats
-from ...planners.manipulation.movement import MAX_MOVEMENT_TIME
+from ...planners.manipulation.pacing import MAX_MOVEMENT_TIME
 from ...planners.manipulation.planning_scene import PlanningScene, verify_as_played
 from ...planners.motion.motion import Motion
 from ...planners.progress import Progress

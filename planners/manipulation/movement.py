@@ -1,9 +1,7 @@
 """Plan one movement with the feet planted: choose a goal posture, find a path, smooth it, time it and verify it."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -14,7 +12,7 @@ from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
-from ..geometry import rotations
+from ..geometry import queries, rotations
 from ..geometry.rotations import length
 from ..geometry.world import World
 from ..motion import timing
@@ -26,18 +24,14 @@ from ..search.space import is_free
 from . import dodging
 from .dwell import Dwell
 from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refusal_without_goals, refuse_if_enclosed
+from .pacing import Pacing
 from .path_query import PathQuery
 from .planning_scene import PlanningScene
-from .zmp_correction import zmp_corrected
 
 SEARCH_BUDGETS = (400, 1000, 2500, 6000)  # samples that the path search may draw in each attempt (tuned)
-MAX_MOVEMENT_TIME = 5.0  # seconds; the world is known no further ahead (tuned)
-MAX_TIME_STRETCH = 1.5  # times the natural duration; with more time, the character waits first (tuned)
 GOAL_COST_MARGIN = 0.25  # posture cost above the best, within which goals are offered to the search (tuned)
 LATE_SHARE = 0.9  # of a movement's time: a later collision is blamed on the goal posture (tuned)
-SPOILED_COST = 100.0  # posture cost that such a goal gains, so that any other is offered in its place
-MAX_BALANCE_STRETCH = 1.8  # times the natural duration, up to which a movement slows to keep its balance (tuned)
-BURDEN_SLOWDOWN = 0.8  # share by which a full burden lengthens a movement (tuned)
+MAX_EASING = 0.004  # metres in an adult by which a fingertip may then be drawn back from its target (tuned)
 
 
 def refuse_if_far(space: BodySpace, what: str, point: Floats, radius: float = 0.0) -> None:
@@ -101,6 +95,10 @@ class MovementPlanner:
             failure.where,
         )
 
+    @property
+    def _pacing(self) -> Pacing:
+        return Pacing(self.planning_scene, self.what, self.steps, self.profile, self.dwell, self.finish, self.progress)
+
     def _among_static_obstacles(self, posture_cost: PostureCost, world: World) -> Motion | Collision:
         """Return a verified motion, or the collision with a mover of a motion that is otherwise sound."""
         space = posture_cost.space
@@ -111,14 +109,13 @@ class MovementPlanner:
         supply = self._goals(posture_cost, world)
         goals = next(supply)
         hit = None
-        spoiled: list[Floats] = []
         busy += [side for side in self.leaving if side not in busy]
         busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
         for attempt, budget in enumerate(self.budgets):
             progress.enter("Finding a way", 0.4)
             if attempt:
                 goals = np.vstack([goals, *islice(supply, 1)])
-            costs = posture_cost.cost(goals) + SPOILED_COST * sum((goals == goal).all(axis=1) for goal in spoiled)
+            costs = posture_cost.cost(goals)
             offered = goals[costs < costs.min() + GOAL_COST_MARGIN * 4**attempt]
             try:
                 path = self._find_path(PathQuery(space, world.static, offered, busy), budget, attempt)
@@ -138,8 +135,8 @@ class MovementPlanner:
             if hit.obstacle in movers:
                 is_first = world is self.planning_scene.world
                 return (is_first and self._past_mover(ends, curve, motion, hit, list(posture_cost.goals))) or hit
-            if hit.time > LATE_SHARE * motion.duration:  # the skin, which the search does not see, spoils this goal
-                spoiled.append(path[-1])
+            if hit.time > LATE_SHARE * motion.duration:
+                goals = np.array([_eased_off(posture_cost, goal, hit) for goal in goals])
         raise self._no_route(space, world, goals[0], hit)
 
     def _checked(self, space: BodySpace, curve: Curve) -> tuple[BodySpace, Motion, Collision | None] | None:
@@ -148,7 +145,7 @@ class MovementPlanner:
         Where an arm has no room to take up a dwell, the whole body dwells.
         """
         for is_still in (False, True)[: 1 + bool(self.dwell)]:
-            motion = self._timed(space, curve, is_still)
+            motion = self._pacing.keys(space, curve, is_still)
             if not load.are_held(space.body.skeleton, space.body.loads, motion.frames):
                 return None
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
@@ -167,7 +164,7 @@ class MovementPlanner:
         if mover.last_change * world.interval < hit.time:
             return None
         progress.enter(f"Getting past {hit.struck}", 0.85)
-        from_rest = replace(self, planning_scene=replace(planning_scene, previous=None))._timed(space, curve)
+        from_rest = replace(self._pacing, planning_scene=replace(planning_scene, previous=None)).keys(space, curve)
         state = mover.between(*world.index_of(hit.time))
         is_slim = state is not None and np.median(np.ptp(state.bounds, axis=0)) < dodging.MAX_DODGED_WIDTH * space.size
         brief, long = (dodging.SHORT_WAITS, dodging.LONG_WAITS) if self.steps is None else ((), ())
@@ -227,64 +224,6 @@ class MovementPlanner:
             hit.where if hit else None,
         )
 
-    def _timed(self, space: BodySpace, curve: Curve, is_still: bool = True) -> Motion:
-        """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it.
-
-        The whole body takes part in any dwell if `is_still`.
-        """
-        planning_scene = self.planning_scene
-        skeleton = space.body.skeleton
-        preview = space.frames(curve(self.profile.warp(np.linspace(0, 1, 41))))
-        travel = length(np.diff(preview[..., 3], axis=0)).sum(axis=0)
-        hands = max(travel[skeleton.index[f"hand.{side}"]] for side in SIDES)
-        natural = timing.natural_duration(hands, travel[skeleton.index["head"]], space.size)
-        natural *= self.profile.duration * planning_scene.manner.slowness * (1 + BURDEN_SLOWDOWN * space.body.burden)
-        natural = min(max(natural, timing.least_duration(preview, timing.unhurried(space.size))), MAX_MOVEMENT_TIME)
-        moving = steps = max(3, round(natural / planning_scene.interval))
-        if self.steps is not None:
-            least = math.ceil(
-                max(timing.least_duration(preview, timing.HURRIED), 0.4 * natural) / planning_scene.interval
-            )
-            if self.steps < least:
-                raise PlanError(
-                    "out_of_reach",
-                    f"Reaching {self.what} takes at least {least} frames, and there are {self.steps}. "
-                    "Arrive later, or start earlier.",
-                )
-            steps = self.steps
-            moving = steps if steps <= MAX_TIME_STRETCH * moving else round(1.2 * moving)
-        max_keys = (
-            steps
-            if self.steps is not None
-            else max(round(min(MAX_BALANCE_STRETCH * natural, MAX_MOVEMENT_TIME) / planning_scene.interval), steps)
-        )
-        balanced = partial(self._balanced, space, curve, self.dwell if is_still else None)
-        frames, overhang = balanced(moving, steps)
-        while overhang and moving < max_keys:
-            moving = min(math.ceil(1.15 * moving), max_keys)
-            slower, less = balanced(moving, max(steps, moving))
-            # Slowing down does not help, so speed is not what upsets the balance.
-            if less > 0.9 * overhang:
-                break
-            frames = slower
-            overhang = less
-        if self.dwell and not is_still:
-            frames = self.dwell.of_hands(skeleton, frames)
-        return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, planning_scene.interval)
-
-    def _balanced(
-        self, space: BodySpace, curve: Curve, dwell: Dwell | None, moving: int, steps: int
-    ) -> tuple[Floats, float]:
-        """Return the frames of a motion of `steps` keys, and the metres by which its ZMP still leaves the feet.
-
-        The body stands still at first, and moves during the last `moving` keys.
-        """
-        planning_scene = self.planning_scene
-        shares = np.clip((np.arange(steps + 1) - (steps - moving)) / moving, 0, 1)
-        channels = space.coordinates.channels(curve(self.profile.warp(dwell.of_body(shares) if dwell else shares)))
-        channels += planning_scene.momentum(space, np.arange(steps + 1) * planning_scene.interval)
-        return zmp_corrected(space, channels, planning_scene.world.static, planning_scene.interval, self.progress)
-
 
 def _with_hands_shifted(space: BodySpace, q: Floats, moves: Mapping[str, Floats]) -> Floats:
     """Return a posture with some hands shifted, fully or by about half, if the line there is free. Else return `q`."""
@@ -297,6 +236,22 @@ def _with_hands_shifted(space: BodySpace, q: Floats, moves: Mapping[str, Floats]
         if is_free(space, q, moved):
             return moved
     return q
+
+
+def _eased_off(posture_cost: PostureCost, goal: Floats, hit: Collision) -> Floats:
+    """Return a goal posture with a touching hand drawn back, if its skin is a little inside what it touches.
+
+    The search sees only spheres, and the pad of a finger that lies along a surface is deeper than its tip.
+    """
+    space, skeleton = posture_cost.space, posture_cost.space.body.skeleton
+    joint = space.frames(goal)[hit.joint, :, 3]
+    away = hit.depth * rotations.unit(joint - queries.nearest(space.tree, joint, space.size).point[0])
+    sides = [
+        side
+        for side, target in posture_cost.goals.items()
+        if target.rotation is None and hit.joint in skeleton.hand_joints(side) and hit.depth < MAX_EASING * space.size
+    ]
+    return _with_hands_shifted(space, goal, dict.fromkeys(sides, away))
 
 
 def _travel(space: BodySpace, goal: Floats, side: str) -> float:
