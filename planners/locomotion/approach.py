@@ -7,38 +7,32 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
 from ..arrays import Floats
 from ..body.crouch import preferred_crouches
-from ..body.leg_ik import put_foot
-from ..body.load import with_closed_chains
 from ..body.skeleton import MIRRORS
-from ..body.stance import FEET, whole_leg
-from ..errors import FINAL, PlanError
-from ..geometry import rotations
-from ..geometry.rotations import length
-from ..geometry.world import World
+from ..body.stance import FEET
+from ..errors import FINAL, PlanError, unless_refused
 from ..manipulation.planning_scene import PlanningScene
 from ..manipulation.reach import MEDIUM_BUDGET, SMALL_BUDGET, plan_reach
 from ..manipulation.targets import Target
-from ..motion.motion import Motion
-from ..motion.verify import first_collision
 from ..progress import Progress
 from .modes import step_and_reach
 from .out_of_range import out_of_range
+from .overlap import overlaid
 from .start import prepare_walk
-from .synthesis import Walk, first_collision_if_stiff
+from .synthesis import Walk
 from .walk import plan_walk
 from .walk_query import WalkQuery
 from .walker import measure_body
 from .within_reach import WithinReach
 
 MAX_STANCES = 5  # stances that are walked to before the approach is refused (tuned)
-# Seconds in an adult by which the action begins before the walk ends, tried in turn (tuned).
-OVERLAPS = (0.8, 0.55, 0.3, 0.0)
-MAX_OVERLAP_SHARE = 0.62  # share of the time until the hand arrives (tuned)
-MAX_FOOT_SLIDE = 0.0005  # metres in an adult by which the overlap may move a foot (tuned)
+CLOSING_IN_TIME = 0.17  # seconds in an adult before the hand arrives, by which the walk has come to rest (tuned)
+# Seconds in an adult by which the action may begin before the last landing (tuned).
+MAX_HEAD_START = 0.75
+OVERLAP_SHARES = (1.0, 0.88, 0.76, 0.62, 0.45, 0.25, 0.0)  # of the longest overlap, tried in turn (tuned)
+# Seconds in an adult of overlap that are tried in turn, if the action must be planned again for each (tuned).
+TIMED_OVERLAPS = (0.7, 0.5, 0.3, 0.0)
 
 
 class StationaryAction(Protocol):
@@ -153,12 +147,37 @@ def walk_and_act(
             refusal = refusal or error
             failed.append(walk.footprints.points[-2:].mean(axis=0))
             continue
-        keys = max(walk_query.keys - found.action.arrival + found.overlap, 1)
-        return act_after(
-            plan_walk(planning_scene, replace(walk_query, goal=replace(goal, failed=failed), keys=keys), progress)
+        return _on_time(
+            planning_scene, replace(walk_query, goal=replace(goal, failed=failed)), found, act_after, progress
         )
     assert refusal is not None
     raise refusal
+
+
+def _on_time(
+    planning_scene: PlanningScene,
+    walk_query: WalkQuery,
+    found: Approach[ActionT],
+    act_after: Callable[[Walk], Approach[ActionT]],
+    progress: Progress,
+) -> Approach[ActionT]:
+    """Plan an approach like one that has been `found`, but with the hand arriving on the query's key.
+
+    The timed walk has other footprints. If the action cannot overlap those as much, the walk ends earlier.
+    """
+    assert walk_query.keys is not None
+    longest = min(
+        found.overlap, round(TIMED_OVERLAPS[0] * found.walk.start.walker.time_scale / planning_scene.interval)
+    )
+    latest, earliest = (max(walk_query.keys - found.action.arrival + overlap, 1) for overlap in (longest, 0))
+    walk = plan_walk(planning_scene, replace(walk_query, keys=latest), progress)
+    try:
+        return act_after(walk)
+    except PlanError as refusal:
+        if refusal.status not in FINAL and earliest < latest:
+            with unless_refused():
+                return act_after(plan_walk(planning_scene, replace(walk_query, keys=earliest), progress))
+        raise
 
 
 def act_after_walk(
@@ -172,47 +191,28 @@ def act_after_walk(
 
     If `keys` is given, the hand arrives that many keys after the start of the walk.
     """
-    overlaps = [round(seconds * walk.start.walker.time_scale / planning_scene.interval) for seconds in OVERLAPS]
+    per_second = walk.start.walker.time_scale / planning_scene.interval
     last = len(walk.motion.frames) - 1
     world = walk.start.planning_scene.world
-    action = None
-    overlaid = None
-    for wanted in overlaps:
-        overlap = min(wanted, last - walk.start.prelude - 1, 3 * max(keys - last, 0) // 2 if keys else wanted)
-        # The action is planned again whenever its timing depends on the overlap.
-        if action is None or keys is not None or world.movers:
-            arrived = replace(
-                planning_scene, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False
-            )
-            arrived = replace(arrived, world=world.after(last - walk.start.prelude - overlap))
-            action = plan_action(arrived, None if keys is None else max(keys - last + overlap, 1))
-        if overlap > (most := int(MAX_OVERLAP_SHARE * action.arrival)) and world.movers:
-            continue
-        overlap = min(overlap, most)
-        if overlaid := _overlaid(walk, action.frames[: overlap + 1], arrived.world, progress):
-            break
-    assert overlaid and action
-    return Approach(overlaid, arrived, action, overlap)
+    walked = last - walk.start.prelude
+    room = max(min(walked - 1, walked - int(walk.footprints.lands[-1]) + round(MAX_HEAD_START * per_second)), 0)
+    closing_in = max(round(CLOSING_IN_TIME * per_second), 1)
+    at_end = replace(planning_scene, frames=walk.motion.frames[-1], previous=None, at_rest=False, may_settle=False)
 
+    def planned(overlap: int) -> tuple[PlanningScene, ActionT]:
+        arrived = replace(at_end, world=world.after(walked - overlap))
+        return arrived, plan_action(arrived, None if keys is None else max(keys - last + overlap, 1))
 
-def _overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Walk | None:
-    """Return the walk with an action's first `frames` added to its last keys, or None if that collides or slides."""
-    if len(frames) == 1:
-        return walk
-    start = walk.start
-    first = len(walk.motion.frames) - len(frames)
-    tail = replace(walk.motion, frames=walk.motion.frames[first:])
-    walking = tail.local()
-    acting = replace(tail, frames=frames).local()
-    turns = walking[..., :3] @ rotations.transposed(acting[0, ..., :3]) @ acting[..., :3]
-    laid = rotations.frame(turns, walking[..., 3] + (acting - acting[0])[..., 3])
-    laid = Motion.from_local(laid, tail.parents, tail.interval).frames
-    for foot in FEET:
-        laid[:, whole_leg(foot)] = put_foot(laid[:, whole_leg(foot)], tail.frames[:, foot])
-    laid = with_closed_chains(start.space.body.skeleton, start.space.body.loads, laid)
-    if length((laid - tail.frames)[:, FEET, :, 3]).max() > MAX_FOOT_SLIDE * start.space.size:
-        return None
-    checks = first_collision, first_collision_if_stiff
-    if any(check(start.space, world, replace(tail, frames=laid), progress) for check in checks):
-        return None
-    return replace(walk, motion=replace(tail, frames=np.concatenate([walk.motion.frames[:first], laid])))
+    if is_timed := keys is not None or bool(world.movers):
+        room *= keys is None or keys > last
+        overlaps = [min(round(seconds * per_second), room) for seconds in TIMED_OVERLAPS]
+    else:
+        arrived, action = planned(0)
+        overlaps = [round(share * min(max(action.arrival - closing_in, 0), room)) for share in OVERLAP_SHARES]
+    for overlap in dict.fromkeys(overlaps):
+        if is_timed:
+            arrived, action = planned(overlap)
+        is_short_enough = not overlap or overlap < action.arrival
+        if is_short_enough and (joined := overlaid(walk, action.frames[: overlap + 1], arrived.world, progress)):
+            return Approach(joined, arrived, action, overlap)
+    raise AssertionError("Without an overlap, nothing can collide.")

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..body.manner import Manner
 from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.floors import ground_hits
@@ -17,10 +18,11 @@ from ..navigation.diagnosis import NoGround
 from ..navigation.graph import NavigationGraph
 from ..navigation.graph_search import GoalPoses, Waypoint
 from ..navigation.tiles import CELL
+from .ending import FinalStances, WalkEnding
 from .footholds import FAULT_MESSAGES, FIRM, try_footholds
 from .heuristic import FACING_ANGLES, clearance_cost
 from .step_clearance import trunk_clearance
-from .walker import PELVIS_AHEAD, SIDE_SIGNS, Walker
+from .walker import PELVIS_AHEAD, Walker
 
 MAX_ABOVE_FLOOR = 2.3  # metres in an adult that a goal may be above its floor (tuned)
 MAX_BELOW_FLOOR = 0.3  # metres in an adult that a goal may be below its floor (tuned)
@@ -34,6 +36,8 @@ BESIDE_DISTANCE_COST = 12  # metres of walking for each metre nearer or further 
 OUT_OF_VIEW_COST = 8  # metres of walking for a stance from which the mesh cannot be seen (tuned)
 MAX_GOAL_POSES = 600  # goal poses that are tested round a mesh (tuned)
 MIN_STANCE_CLEARANCE = -0.02  # metres in an adult round the trunk; it is negative because the arms can give way (tuned)
+SQUARE_RISE = 0.7  # share of the highest step by which the levels of two feet side by side may differ (tuned)
+STAGGERED_RISE = 0.2  # the same share for any other stance, which thus never straddles two treads (tuned)
 
 
 class Destination(Protocol):
@@ -48,6 +52,9 @@ class Destination(Protocol):
 
     def goal_poses(self, scenery: Scenery, walker: Walker, graph: NavigationGraph) -> GoalPoses:
         """Return the stances in which the walk may end, with the extra cost of each."""
+
+    def ending(self, walker: Walker, manner: Manner, ground: Floats) -> WalkEnding:
+        """Return how a walk should end whose route leads to a point of the ground."""
 
 
 def ground_under(tree: TriangleTree, points: Floats, size: float) -> tuple[Floats, Bools]:
@@ -71,19 +78,18 @@ def waypoint_at(scenery: Scenery, size: float, point: Floats, name: str) -> Wayp
     return Waypoint(ground[0], name)
 
 
-def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats) -> tuple[Floats, Floats, Floats]:
-    """Test two-footed stances at (n, 3) ground points with the given yaws.
+def stance_faults(
+    scenery: Scenery, walker: Walker, points: Floats, yaws: Floats, stances: FinalStances | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """Test two-footed stances at (n, 3) ground points with the given yaws. They are square unless `stances` is given.
 
     Return each stance's fault, a triangle to blame for it, and its cost. A fault is one of those in `footholds`, or -1
     if the feet are firm but the trunk lacks clearance or the feet's levels differ too much.
     """
     measures = walker.measures
+    feet, foot_yaws = (stances or WalkEnding().stances(walker, yaws)).feet(points)
     sides = np.repeat([0, 1], len(points))
-    lefts = np.tile(left_of(yaws), (2, 1))
-    feet = np.tile(points, (2, 1)) + (SIDE_SIGNS[sides] * measures.ankle_offsets[1])[:, None] * lefts
-    footholds = try_footholds(
-        scenery.tree, measures, sides, feet, np.tile(yaws, 2) + SIDE_SIGNS[sides] * walker.toe_out
-    )
+    footholds = try_footholds(scenery.tree, measures, sides, feet.reshape(-1, 3), foot_yaws.ravel())
     faults, culprits, heights = (
         column.reshape(2, -1) for column in (footholds.faults, footholds.culprits, footholds.points[:, 2])
     )
@@ -91,7 +97,9 @@ def stance_faults(scenery: Scenery, walker: Walker, points: Floats, yaws: Floats
     trunks = points + PELVIS_AHEAD * measures.size * ahead_of(yaws)
     clearance = trunk_clearance(scenery.tree, measures.volume, trunks, yaws) / measures.size
     is_cramped = clearance < MIN_STANCE_CLEARANCE
-    is_cramped |= np.ptp(heights, axis=0) > 0.7 * measures.volume.max_step_height
+    is_cramped |= (
+        np.ptp(heights, axis=0) > (STAGGERED_RISE if stances else SQUARE_RISE) * measures.volume.max_step_height
+    )
     return (
         np.where(is_cramped & (faults[worse] == FIRM), -1, faults[worse]),
         culprits[worse],
@@ -114,6 +122,10 @@ class OnPoint:
     point: Floats
     yaw: float  # the final facing in radians, or NaN for whichever is natural
     name: str
+
+    def ending(self, walker: Walker, manner: Manner, ground: Floats) -> WalkEnding:
+        """Return an ending at ease."""
+        return WalkEnding.at_ease(manner)
 
     def waypoint(self, scenery: Scenery, walker: Walker) -> Waypoint:
         """Return the point's place on the floor."""
@@ -160,6 +172,10 @@ class Beside:
     def point(self) -> Floats:
         """A vertex of the surface on the side nearest to the start."""
         return self.surface.triangles[:, :3][length(self.surface.triangles[:, :3] - self.start).argmin()]
+
+    def ending(self, walker: Walker, manner: Manner, ground: Floats) -> WalkEnding:
+        """Return an ending at ease."""
+        return WalkEnding.at_ease(manner)
 
     def waypoint(self, scenery: Scenery, walker: Walker) -> Waypoint:
         """Return the point of the surface that is nearest to the start."""

@@ -14,10 +14,10 @@ from ..navigation.route import Route
 from ..progress import Progress
 from .beam import STANDING, STEPPING, Beam
 from .destinations import stance_faults
+from .ending import FinalStances, WalkEnding
 from .footholds import FIRM
 from .footprint_search import FootprintSearch, SearchStuck, WalkPenalties
 from .footprints import INITIAL_FOOTPRINTS, LEAD_TIME, Footprints
-from .gait import settling_keys
 from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic, make_heuristic
 from .initial_stance import InitialStance
 from .step_clearance import MovingObstacles
@@ -29,6 +29,8 @@ NO_TURN_DISTANCE = 1.3  # metres in an adult within which the walker may keep it
 MOVER_CLEARANCE = 0.36  # metres in an adult between a mover and the body's middle (tuned)
 MIN_TIMED_SPEED = 0.6  # m/s in an adult; with time to go slower than this, the walker waits before it sets out (tuned)
 MAX_RETIMING = 0.1  # share by which the steps' times may be stretched to arrive on a key (tuned)
+STANCE_SHARES = 1.0, 0.45  # shares of the ending's stagger and width that are tried in turn (tuned)
+SQUARE_COST = 4.0  # energy of ending with the feet side by side where a stagger has room; a step takes 2 (tuned)
 ARRIVED_DISTANCE = 0.03  # metres in an adult from the goal within which no step is taken (tuned)
 ARRIVED_ANGLE = np.radians(6)  # radians from the goal's facing within which no step is taken (tuned)
 
@@ -43,6 +45,7 @@ class FootprintPlanner:
     initial_stance: InitialStance
     route: Route
     facing: float  # the yaw at the end in radians, or NaN for whichever is natural
+    ending: WalkEnding
     penalties: WalkPenalties
     progress: Progress
 
@@ -60,7 +63,7 @@ class FootprintPlanner:
             self._moving_obstacles,
             walker,
             heuristic,
-            self._goal_yaws,
+            self._final_stances,
             self.penalties,
             NARROW_BEAM,
             self._mover_clearance,
@@ -70,13 +73,15 @@ class FootprintPlanner:
         except SearchStuck as stuck:
             if stuck.by_movers:
                 raise
-            states = replace(search, width=WIDE_BEAM).search(self._initial_beam(heuristic, delay), self.progress)
+            search = replace(search, width=WIDE_BEAM, goals=self._with_square(search.goals))
+            states = search.search(self._initial_beam(heuristic, delay), self.progress)
         states = states.select(np.arange(1, len(states.side)))  # the first state is the initial stance
         least = 2 * np.arange(1, len(states.side) + 1)  # a step takes two keys or more
         lands = least + np.maximum.accumulate(np.maximum(np.rint(states.time / self.world.interval) - least, 0))
-        return initial_stance.followed_by(
+        footprints = initial_stance.followed_by(
             states.side, states.feet[:, 0], states.foot_yaws[:, 0], states.normal, lands, 0 * lands - 1
         )
+        return self.ending.without_needless_step(walker, footprints)
 
     def in_time(self, keys: int, speed: float | None) -> tuple[Footprints, float]:
         """Return footprints for a walk that ends on key `keys`, and their speed. May raise `SearchStuck`.
@@ -86,7 +91,7 @@ class FootprintPlanner:
         """
         walker = self.walker
         interval = self.world.interval
-        landing = keys - settling_keys(walker, interval)
+        landing = keys - self.ending.settling_keys(walker, interval)
         slowest, fastest = (
             (speed, speed) if speed else (MIN_TIMED_SPEED * walker.time_scale, FASTEST * walker.time_scale)
         )
@@ -141,6 +146,24 @@ class FootprintPlanner:
             if (faults == FIRM).any():
                 break
         return yaws[faults == FIRM]
+
+    @cached_property
+    def _final_stances(self) -> FinalStances:
+        """The ending's stances that have room at the goal. Failing those, they are less open, and at last square."""
+        for share in STANCE_SHARES:
+            stances = self.ending.scaled(share).stances(self.walker, self._goal_yaws)
+            points = np.tile(self.route.points[-1], (len(stances.yaws), 1))
+            if (fits := stance_faults(self.scenery, self.walker, points, stances.yaws, stances)[0] == FIRM).any():
+                return FinalStances(*(column[fits] for column in stances))
+        return WalkEnding().stances(self.walker, self._goal_yaws)
+
+    def _with_square(self, stances: FinalStances) -> FinalStances:
+        """Return some stances together with the square ones, which cost more."""
+        if not stances.leads.any():
+            return stances
+        square = WalkEnding().stances(self.walker, self._goal_yaws)
+        square = square._replace(costs=square.costs + SQUARE_COST)
+        return FinalStances(*map(np.concatenate, zip(stances, square, strict=True)))
 
     @cached_property
     def _moving_obstacles(self) -> MovingObstacles:

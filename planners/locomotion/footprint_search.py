@@ -16,6 +16,7 @@ from ..geometry.yaws import ahead_of, wrapped
 from ..progress import Progress
 from ..repeatable import power
 from .beam import STEPPING, WAITED, Beam, best_first, without_duplicates
+from .ending import FinalStances
 from .footholds import FIRM, try_footholds
 from .heuristic import RouteHeuristic, clearance_cost
 from .step_candidates import MAX_STEP_LENGTH, MAX_SWING_TURN, StepCandidates, feet_apart
@@ -69,7 +70,7 @@ class FootprintSearch:
     moving_obstacles: MovingObstacles
     walker: Walker
     heuristic: RouteHeuristic
-    goal_yaws: Floats
+    goals: FinalStances
     penalties: WalkPenalties
     width: int  # the number of states in the beam
     mover_clearance: float  # metres that must be kept from movers
@@ -130,9 +131,7 @@ class FootprintSearch:
         """
         has_movers = bool(self.moving_obstacles.world.movers)
         is_rough = self.heuristic.is_rough[beam.route_index[active]].any()
-        steps = StepCandidates(self.walker, self.heuristic, self.goal_yaws, has_movers).steps(
-            beam, active, 90 * self.width
-        )
+        steps = StepCandidates(self.walker, self.heuristic, self.goals, has_movers).steps(beam, active, 90 * self.width)
         self._blocked_estimates.append(np.inf)
         kept = [steps.select(active[:0])]
         count = 0

@@ -14,7 +14,6 @@ from .walker import BodyMeasures, Walker
 
 INITIAL_FOOTPRINTS = 2  # the first two footprints are where the feet already are
 LEAD_TIME = 0.3  # seconds in an adult before the first foot lifts (tuned)
-SETTLING_TIME = 0.55  # seconds in an adult after the last foot has landed (tuned)
 MAX_STEP_TIME = 0.95  # seconds in an adult; a standing walker with much more time waits before it steps (tuned)
 MAX_SWING_TIME = 1.3  # seconds in an adult that a foot may be in the air (tuned)
 MIN_FLIGHT_TIME = 0.06  # seconds in an adult with both of a runner's feet in the air (tuned)

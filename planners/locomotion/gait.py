@@ -1,6 +1,6 @@
 """Assemble the feet, the pelvis and the upper body into poses that begin exactly in the character's own pose."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,9 +18,10 @@ from ..geometry.yaws import ahead_of, yaw_matrix
 from ..motion.timing import carry_over, minimum_jerk
 from ..progress import Progress
 from . import sagging
+from .ending import WalkEnding
 from .feet import LONG_STANCE, FootTrackBuilder
 from .foot_blend_in import GroundedFoot, blend_in_foot
-from .footprints import INITIAL_FOOTPRINTS, SETTLING_TIME, Footprints
+from .footprints import INITIAL_FOOTPRINTS, Footprints
 from .initial_stance import InitialStance
 from .pelvis import PelvisBound, PelvisTrajectory, pelvis_rotations
 from .upper_body import AvoidanceOffsets, UpperBody
@@ -45,11 +46,12 @@ class Gait:
     interval: float  # seconds between keys
     progress: Progress
     pelvis_bound: PelvisBound | None = None
+    ending: WalkEnding = field(default_factory=WalkEnding)
 
     @cached_property
     def keys(self) -> int:
         """The number of keys, including those in which the body settles after the last step."""
-        return int(self.footprints.lands[-1]) + settling_keys(self.walker, self.interval) + 1
+        return int(self.footprints.lands[-1]) + self.ending.settling_keys(self.walker, self.interval) + 1
 
     @cached_property
     def pelvis(self) -> PelvisTrajectory:
@@ -167,7 +169,7 @@ class Gait:
 
     @cached_property
     def _upper(self) -> UpperBody:
-        return UpperBody(self.pelvis)
+        return UpperBody(self.pelvis, self.ending)
 
     @cached_property
     def _no_avoidance(self) -> AvoidanceOffsets:
@@ -245,8 +247,3 @@ class Gait:
             blend_in_foot(self.walker, self.initial_stance, self.footprints, side, track, self.interval)
             for side, track in enumerate(self.pelvis.feet)
         ]
-
-
-def settling_keys(walker: Walker, interval: float) -> int:
-    """Return the number of keys from the last landing to the end of a walk."""
-    return max(round(SETTLING_TIME * walker.time_scale / interval), 2)

@@ -19,6 +19,7 @@ from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
 from ..motion.verify import Collision
 from ..progress import Progress
+from .ending import WalkEnding
 from .given_footprints import GivenFootprints, set_down
 from .start import WalkStart
 from .synthesis import Walk, synthesise_walk
@@ -66,6 +67,7 @@ def step_and_reach(
     queue: list[tuple[float, int, _ModeNode]] = []
     numbers = count()
     effort = MAX_MODES
+    ending = goal.ending(start.walker, start.planning_scene.manner, start.initial_stance.position)
 
     def offer(
         start: WalkStart, steps: tuple[AdjustingStep, ...], last: str, cost_so_far: float, walk: Walk | None = None
@@ -92,7 +94,7 @@ def step_and_reach(
             if node.last == "arms in":
                 offer_steps(node.start.relaxed(0, progress), (), node.cost)
                 continue
-            result = _stepped(node.start, node.steps, progress)
+            result = _stepped(node.start, node.steps, ending, progress)
         except PlanError as refusal:
             if refusal.status == "bad_input":
                 raise
@@ -141,7 +143,9 @@ def _next_steps(
             yield AdjustingStep(side, point, yaw), STEP_COST + STEP_SIZE_COST * (stride + abs(swerve))
 
 
-def _stepped(start: WalkStart, steps: tuple[AdjustingStep, ...], progress: Progress) -> Walk | Collision:
+def _stepped(
+    start: WalkStart, steps: tuple[AdjustingStep, ...], ending: WalkEnding, progress: Progress
+) -> Walk | Collision:
     """Return the walk that takes some steps, or the collision that prevents it."""
     sides, points, yaws = map(np.array, zip(*steps, strict=True))
     given = GivenFootprints(sides, points, yaws, *np.full((2, len(steps)), np.nan))
@@ -150,4 +154,4 @@ def _stepped(start: WalkStart, steps: tuple[AdjustingStep, ...], progress: Progr
     footprints, speed = set_down(
         planning_scene.world.static, start.walker, start.initial_stance, given, speed, planning_scene.interval
     )
-    return synthesise_walk(start, footprints, speed, None, True, progress)
+    return synthesise_walk(start, footprints, ending, speed, None, True, progress)

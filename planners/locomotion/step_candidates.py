@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints
 from ..geometry.rotations import length
 from ..geometry.yaws import ahead_of, left_of, wrapped
 from .beam import STANDING, STEPPING, Beam, best_first, without_duplicates
+from .ending import FinalStances
 from .heuristic import FACING_ANGLES, FACING_COUNT, RouteHeuristic
 from .walker import SIDE_SIGNS, Walker
 
@@ -33,7 +34,7 @@ TURN_COST = 1.2  # energy per squared radian (tuned)
 FACING_AWAY_COST = 0.25  # energy per step that faces across the route (tuned)
 OFF_ROUTE_COST = 1.5  # energy per step and per metre beside the route (tuned)
 RETURN_COST = 2.5  # estimated energy per metre back to the route (tuned)
-STOPPING_COST = 1.3  # estimated energy of the last step, which brings the feet together (tuned)
+STOPPING_COST = 1.3  # estimated energy of the last step, into the final stance (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class StepCandidates:
 
     walker: Walker
     heuristic: RouteHeuristic
-    goal_yaws: Floats
+    goals: FinalStances
     has_movers: bool  # if so, the walker may stray further, and states at different times are distinct
 
     def _lattice_moves(self, beam: Beam, active: Ints) -> tuple[Ints, Ints, Ints, Ints, Ints]:
@@ -71,7 +72,9 @@ class StepCandidates:
         moves = moves[:, np.abs(moves[2]) <= (MAX_LANE_AMONG_MOVERS if has_movers else MAX_LANE)]
 
         # Each state may also step straight into one of the goal's stances.
-        ends = np.rint(wrapped(self.goal_yaws - heuristic.route.yaws[-1]) / FACING_ANGLES[1]).astype(int) % FACING_COUNT
+        ends = (
+            np.rint(wrapped(self.goals.yaws - heuristic.route.yaws[-1]) / FACING_ANGLES[1]).astype(int) % FACING_COUNT
+        )
         arrivals = np.stack(np.broadcast_arrays(active[:, None], last, 0, ends, np.arange(len(ends)))).reshape(5, -1)
         parent, route_index, lane, facing, goal = np.hstack([moves, arrivals])
         return parent, route_index, lane, facing, goal
@@ -95,10 +98,13 @@ class StepCandidates:
             places[0][route_index - low]
             + (LANE_WIDTH * measures.step_scale * lane)[:, None] * left_of(places[1])[route_index - low]
         )
-        yaw = np.where(goal >= 0, self.goal_yaws[goal], heading + turn)
+        yaw = np.where(goal >= 0, self.goals.yaws[goal], heading + turn)
         sign = -SIDE_SIGNS[beam.side[parent]]
         turned = wrapped(yaw - beam.yaw[parent])
-        move = position - beam.position[parent]
+        # In a staggered stance, a step is as long as if the body stood over each foot.
+        leads = np.append(self.goals.leads[:, None] * ahead_of(self.goals.yaws), np.zeros((1, 3)), axis=0)
+        lead = sign[:, None] * leads[goal]
+        move = position + lead - beam.position[parent] + sign[:, None] * leads[beam.goal[parent, 0]]
         cosine = np.cos(yaw - turned / 2)
         sine = np.sin(yaw - turned / 2)
         forward = move[:, 0] * sine - move[:, 1] * cosine
@@ -107,6 +113,7 @@ class StepCandidates:
         span = np.hypot(forward, aside)
         is_wide = (goal >= 0) | (sideways > 0.3) | (span < 0.2 * measures.leg)
         widths = np.where(is_wide, measures.ankle_offsets[1], measures.ankle_offsets[0])
+        widths = np.where(goal >= 0, self.goals.widths[goal], widths)
 
         # Find each step's energy, from its length relative to the natural one, its direction and its turn.
         travel = np.abs(route_index - beam.route_index[parent])
@@ -128,7 +135,7 @@ class StepCandidates:
         )
         energy += (SIDE_STEP_COST * aside**2 + BACK_STEP_COST * np.minimum(forward, 0) ** 2) / ordinary_step**2
         energy += FACING_AWAY_COST * (1 - np.cos(FACING_ANGLES))[facing] + OFF_ROUTE_COST * LANE_WIDTH * np.abs(lane)
-        energy += beam.energy[parent]
+        energy += beam.energy[parent] + np.where(goal >= 0, self.goals.costs[goal] / 2, 0)
 
         # Rule out the steps that legs cannot take.
         apart = sign * aside + widths + measures.ankle_offsets[0]
@@ -164,12 +171,13 @@ class StepCandidates:
         # Place the foot beside the body.
         offset = measures.centre_ahead * sideways[chosen] * (goal[chosen] < 0)
         foot = (
-            position[chosen]
+            (position + lead)[chosen]
             + (sign * widths)[chosen, None] * left_of(yaw[chosen])
             - offset[:, None] * ahead_of(yaw[chosen])
         )
         foot += (heuristic.outward[route_index[chosen]] * (goal[chosen] < 0))[:, None] * left_of(heading[chosen])
         before = beam.select(parent[chosen])
+        toe_outs = np.where(goal[chosen] >= 0, self.goals.toe_outs[goal[chosen]], walker.toe_out)
         return Beam(
             parent=parent[chosen],
             side=1 - before.side,
@@ -180,7 +188,7 @@ class StepCandidates:
             position=position[chosen],
             yaw=yaw[chosen],
             feet=np.stack([foot, before.feet[:, 0]], axis=1),
-            foot_yaws=np.column_stack([yaw[chosen] + sign[chosen] * walker.toe_out, before.foot_yaws[:, 0]]),
+            foot_yaws=np.column_stack([yaw[chosen] + sign[chosen] * toe_outs, before.foot_yaws[:, 0]]),
             normal=before.normal,
             step_ratio=step_ratio[chosen],
             status=np.where(is_standing[chosen], STANDING, STEPPING),

@@ -24,6 +24,7 @@ from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
+from .ending import WalkEnding
 from .footprints import INITIAL_FOOTPRINTS, Footprints, with_lifts
 from .gait import Gait
 from .platforms import first_missing_ground, mover_underfoot, stance_times
@@ -61,7 +62,13 @@ class Walk:
 
 
 def synthesise_walk(
-    start: WalkStart, footprints: Footprints, speed: float, keys: int | None, replan_legs: bool, progress: Progress
+    start: WalkStart,
+    footprints: Footprints,
+    ending: WalkEnding,
+    speed: float,
+    keys: int | None,
+    replan_legs: bool,
+    progress: Progress,
 ) -> Walk | Collision:
     """Return the verified walk on some footprints, or the first fault that could not be removed.
 
@@ -85,6 +92,7 @@ def synthesise_walk(
         runs,
         planning_scene.interval,
         progress,
+        ending=ending,
     )
     frames = avoid_obstacles(gait, space, progress)
     travel = gait.travel()

@@ -20,6 +20,9 @@ from ..body.skeleton import SHOULDER_ZERO
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from ..geometry.yaws import ahead_of, left_of, wrapped, yaw_of
+from ..motion.timing import minimum_jerk
+from ..repeatable import arctan2
+from .ending import WalkEnding
 from .pelvis import PelvisTrajectory
 from .walker import DUCK_LEAN, SIDE_SIGNS
 
@@ -40,6 +43,10 @@ RUNNING_LEAN = 6.0  # degrees more in a run (tuned)
 CLIMBING_LEAN = 12.0  # degrees more going upstairs (tuned)
 LOOK_AHEAD_TIME = 0.4  # seconds in an adult by which the head leads a turn (tuned)
 MAX_HEAD_TURN = 48  # degrees from the heading (tuned)
+GLANCE_TIME = 0.5  # seconds in an adult in which the head goes to what the walker has come for (tuned)
+HEAD_SHARE = 0.72  # share of the angle up or down to it that the head takes, while the eyes take the rest (tuned)
+FOCUS_PITCHES = -22, 36  # degrees below the level between which the head then stays; 36 is as in take 69_68
+FOCUS_LEAN = 0.14  # degrees by which the trunk leans for each degree that the head looks down (take 69_68)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +68,7 @@ class UpperBody:
     """The motion of everything above the legs, derived from the pelvis' trajectory."""
 
     pelvis: PelvisTrajectory
+    ending: WalkEnding
 
     @cached_property
     def lean(self) -> Floats:
@@ -92,7 +100,30 @@ class UpperBody:
         going = np.minimum(length(onward) / (0.4 * pelvis.walker.measures.step_scale), 1) ** 2
         aside = np.sin(bearing) * np.clip(2 + 2 * np.cos(bearing), 0, 1) * going
         wanted = np.degrees(pelvis.smoothed(0.6 * coming + 0.6 * aside, 0.15))
-        return MAX_HEAD_TURN * np.tanh(wanted / MAX_HEAD_TURN) * pelvis.fade_out
+        attention, turn, _ = self.focus
+        wanted = wanted * pelvis.fade_out
+        return MAX_HEAD_TURN * np.tanh((wanted + attention * (turn - wanted)) / MAX_HEAD_TURN)
+
+    @cached_property
+    def focus(self) -> tuple[Floats, Floats, Floats]:
+        """How much the head is on the ending's focus on every key, from 0 to 1, and its turn and its pitch there.
+
+        What lies behind the walker gets no attention until the route has turned toward it.
+        """
+        pelvis, ending = self.pelvis, self.ending
+        if ending.focus is None:
+            return 0 * pelvis.times, 0 * pelvis.times, 0 * pelvis.times
+        measures, time_scale = pelvis.walker.measures, pelvis.walker.time_scale
+        offsets = ending.focus - pelvis.path - np.outer(pelvis.ground_height + 0.93 * measures.volume.height, Z)
+        distances = length(offsets[:, :2])
+        bearings = wrapped(yaw_of(offsets) - pelvis.heading)
+        left = (pelvis.times[-1] - pelvis.times) / time_scale - ending.settling_time
+        is_in_view = pelvis.smoothed(np.clip(2 + 2 * np.cos(bearings), 0, 1) ** 2, 0.1)
+        attention = minimum_jerk(1 + (ending.focus_time - left) / GLANCE_TIME) * is_in_view
+        # The bearing of something at the feet says little about where the head must point.
+        turns = np.degrees(bearings) * np.clip(2 + 2 * np.cos(bearings), 0, 1) * distances / length(offsets)
+        pitches = np.clip(HEAD_SHARE * np.degrees(arctan2(-offsets[:, 2], distances)), *FOCUS_PITCHES)
+        return attention, pelvis.smoothed(turns, 0.08), pelvis.smoothed(pitches, 0.12)
 
     def pelvis_angles(self, keys: Ints, duck: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the pelvis' yaw, lean and tilt on some keys, in radians."""
@@ -118,8 +149,10 @@ class UpperBody:
         chest += 0.22 * self.look[keys]
         weight_side = pelvis.smoothed(SIDE_SIGNS @ pelvis.weight_shares, 0.12)[keys]
         rock = 1.2 * (pelvis.sway - 0.4) * weight_side * intensity * (1 - running)
+        attention, _, pitch = (signal[keys] for signal in self.focus)
         lean = (
             self.lean[keys]
+            + FOCUS_LEAN * attention * np.maximum(pitch, 0)
             + stoop
             + np.where(slump > 0, 17, 9) * slump
             + 1.0 * pelvis.loading.sum(axis=0)[keys] * intensity * style.bounce
@@ -133,6 +166,7 @@ class UpperBody:
             + 0.6 * stoop
             + np.where(pelvis.climbing < 0, -17, 4)[keys] * pelvis.climbing[keys]
         )
+        gaze += attention * (pitch + 0.6 * stoop - gaze)
 
         # The spine makes up what the pelvis lacks of the trunk's angles, and the head what the trunk lacks of the gaze.
         q = np.tile(RELAXED_POSTURE, (len(keys), 1))

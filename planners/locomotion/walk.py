@@ -11,6 +11,7 @@ from ..navigation.graph_search import SEARCH_BAND, BeyondRegion
 from ..progress import Progress
 from .adaptations import adapted
 from .destinations import Destination
+from .ending import WalkEnding
 from .footprints import INITIAL_FOOTPRINTS
 from .given_footprints import GivenFootprints, ImpossibleSteps, set_down
 from .platforms import PlatformStop, blamed_on_a_mover, is_on, platform_stops
@@ -39,7 +40,7 @@ def plan_walk(planning_scene: PlanningScene, walk_query: WalkQuery, progress: Pr
     footprints, speed = set_down(
         scenery, start.walker, start.initial_stance, walk_query.goal, speed, planning_scene.interval
     )
-    result = synthesise_walk(start, footprints, speed, None, True, progress)
+    result = synthesise_walk(start, footprints, WalkEnding(), speed, None, True, progress)
     if isinstance(result, Walk):
         return result
     if len(footprints) == INITIAL_FOOTPRINTS:

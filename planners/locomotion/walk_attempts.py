@@ -22,6 +22,7 @@ from ..navigation.graph_search import BeyondRegion, find_path
 from ..navigation.route import Route, smooth_route
 from ..progress import Progress
 from .destinations import Destination, stance_faults, waypoint_at
+from .ending import WalkEnding
 from .footholds import FIRM
 from .footprint_planner import FootprintPlanner
 from .footprint_search import SearchStuck, WalkPenalties
@@ -190,8 +191,17 @@ class WalkAttempts:
         start = self.start
         walk_query = self.walk_query
         world = self.start.planning_scene.world
+        ending = self._ending(route.points[-1])
         footprint_planner = FootprintPlanner(
-            world.static, world, start.walker, start.initial_stance, route, facing, self.penalties, self.progress
+            world.static,
+            world,
+            start.walker,
+            start.initial_stance,
+            route,
+            facing,
+            ending,
+            self.penalties,
+            self.progress,
         )
         keys = None if walk_query.keys is None else walk_query.keys - start.prelude
         speed = walk_query.speed or start.walker.speed
@@ -203,7 +213,18 @@ class WalkAttempts:
         if keys is None and start.initial_stance.swinging is None:
             footprints = self._delayed_for_platforms(footprint_planner, footprints, speed)
         replan_legs = bool(self.hits) and self._failures_near(self.hits[-1]) > 1
-        return synthesise_walk(start, footprints, speed, keys, replan_legs, self.progress), footprints
+        return synthesise_walk(start, footprints, ending, speed, keys, replan_legs, self.progress), footprints
+
+    def _ending(self, ground: Floats) -> WalkEnding:
+        """Return the goal's ending at a point of the ground, without the parts that may be to blame for a fault."""
+        walker = self.start.walker
+        ending = self.goal.ending(walker, self.start.planning_scene.manner, ground)
+        near = [hit for hit in self.hits if length((hit.where - ground)[:2]) < SAME_PLACE_RADIUS * walker.measures.size]
+        if len(near) > 1 or any(hit.joint < UPPER_BODY for hit in near):
+            ending = ending.scaled(0)
+        if len(near) > 1 or any(hit.obstacle is None and hit.joint >= UPPER_BODY for hit in self.hits):
+            ending = replace(ending, focus=None)
+        return ending
 
     def _delayed_for_platforms(
         self, footprint_planner: FootprintPlanner, footprints: Footprints, speed: float

@@ -1,12 +1,13 @@
 """The destination of an approach: the stances from which a hand reaches a target with ease."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..body.crouch import Crouch
+from ..body.crouch import LUNGE_STAGGER, Crouch
+from ..body.manner import Manner
 from ..errors import PlanError
 from ..geometry import queries
 from ..geometry.rotations import Z, length
@@ -16,6 +17,7 @@ from ..manipulation.targets import Target
 from ..navigation.graph import NavigationGraph
 from ..navigation.graph_search import GoalPoses, Waypoint
 from .destinations import MAX_ABOVE_FLOOR, MAX_BELOW_FLOOR, ground_under, standable_poses
+from .ending import WalkEnding, drawn
 from .walker import BodyMeasures, Walker
 
 # Metres in an adult ahead of the ankles and above them, where the knees and the head pass in a crouch (tuned).
@@ -28,6 +30,17 @@ REACH_DISTANCE_COST = 14  # metres of walking for each metre nearer or further t
 FACING_ERROR_COST = 9  # metres of walking for each radian from a facing that suits the task (tuned)
 CROUCH_COST = 60  # metres of walking for each metre of `CROUCH_CLEARANCE` that is missing (tuned)
 MAX_STANDING_STRAIN = 0.75  # the `strain_of_reaching` up to which a reach needs no step (tuned)
+REACHING_STAGGERS = 0.06, 0.24  # metres in an adult between the feet, fore and aft, for a thing at hand height (tuned)
+TWO_HANDED_STAGGER = 0.4  # share of that stagger for both hands (tuned)
+SAME_SIDE_HABIT = -0.6  # the habit below which the foot on the busy hand's side leads, so for one seed in five (tuned)
+SWAP_COST = 0.8  # energy of ending with the other foot ahead, where an ordinary step takes 2 (tuned)
+LUNGE_SWAP_COST = 3.0  # the same in a lunge, where the leading knee would be in the arm's way (tuned)
+STANCE_SLACK = 0.13  # metres in an adult; for a task of one hand, nobody takes a last step that is shorter (tuned)
+SQUAT_WIDENING = 0.005  # metres in an adult between the feet for each degree that a crouch turns the knees out (tuned)
+LIFTING_WIDENING = 0.08  # metres in an adult more between the feet, to lift something low with both hands (tuned)
+SQUAT_SPLAY = 0.45  # share of the knees' outward turn by which the feet point out (tuned)
+ACTING_SETTLING_TIME = 0.27  # seconds in an adult after the last landing, until only the action moves the body (tuned)
+FOCUS_TIMES = 1.0, 1.8  # seconds in an adult before the last landing at which the eyes have found the target (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +69,34 @@ class WithinReach:
     def is_at_hand(self, measures: BodyMeasures, yaw: float) -> bool:
         """Tell whether a person who stands at the start, facing `yaw`, would reach without a step."""
         return self.strain(measures, self.start, yaw) < MAX_STANDING_STRAIN
+
+    def ending(self, walker: Walker, manner: Manner, ground: Floats) -> WalkEnding:
+        """Return the ending that serves the task, with the eyes on the target and the free hand's foot ahead.
+
+        Once a stance has failed, the feet stay side by side, which asks least of the room and of the body.
+        """
+        aim = self.target_point(walker.measures)
+        ending = replace(
+            WalkEnding.at_ease(manner),
+            stagger=drawn(manner, "stagger", REACHING_STAGGERS) * (1 if self.sign else TWO_HANDED_STAGGER),
+            swap_cost=SWAP_COST * abs(self.sign),
+            slack=STANCE_SLACK * abs(self.sign),
+            settling_time=ACTING_SETTLING_TIME,
+            focus=aim,
+            focus_time=drawn(manner, "foresight", FOCUS_TIMES),
+        )
+        lead = -(self.sign or 1) * (-1 if manner.habit("leading foot") < SAME_SIDE_HABIT else 1)
+        if self.crouch and (lowness := float(self._lowness(aim[2] - ground[2], walker.measures.size))):
+            widening = SQUAT_WIDENING * self.crouch.knee_out + LIFTING_WIDENING * (not self.sign)
+            ending = replace(
+                ending,
+                stagger=ending.stagger + lowness * (self.crouch.stagger - ending.stagger),
+                widening=max(ending.widening, lowness * widening),
+                splay=max(ending.splay, lowness * SQUAT_SPLAY * np.radians(self.crouch.knee_out)),
+            )
+        if ending.stagger > LUNGE_STAGGER:
+            ending, lead = replace(ending, swap_cost=LUNGE_SWAP_COST), -self.sign
+        return replace(ending, stagger=lead * ending.stagger).scaled(0 if self.failed else 1)
 
     @staticmethod
     def _lowness(heights: Floats, size: float) -> Floats:

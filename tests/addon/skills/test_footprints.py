@@ -201,4 +201,5 @@ def test_a_new_walk_takes_the_footprints_of_the_one_that_it_replaces(figure):
     scenes.update()
     place = mark.matrix_world.copy()
     api.walk(figure, (-1, 0, 0), frame=1)
+    scenes.update()
     assert "not being edited" in str(refusal(api.update_walk, figure)) and np.allclose(mark.matrix_world, place)

@@ -1,0 +1,130 @@
+"""Lay the first keys of an action over the last keys of the walk that leads to it.
+
+The action was planned from the pose in which the walk ends, so what it changes of that pose is added to the walk. The
+feet keep to the walk's tracks.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+
+from ..arrays import Floats
+from ..body.arm_ik import put_hand
+from ..body.body import Body
+from ..body.bones import with_descendants
+from ..body.kinematics import THIGHS, TOES
+from ..body.leg_ik import full_length, put_foot
+from ..body.load import with_closed_chains
+from ..body.roles import SIDES
+from ..body.stance import FEET, whole_leg
+from ..geometry import rotations
+from ..geometry.rotations import Z, compose, inverse, length, unit
+from ..geometry.world import World
+from ..motion.motion import Motion
+from ..motion.timing import minimum_jerk
+from ..motion.verify import Collision, first_collision
+from ..progress import Progress
+from .synthesis import Walk, first_collision_if_stiff
+
+MAX_FOOT_SLIDE = 0.0005  # metres in an adult by which the overlap may move a foot (tuned)
+MAX_EXTENSION = 0.997  # share of its length to which the overlap may stretch a leg, which leaves the knee 9° of bend
+MAX_MENDS = 4  # times that a hand is led further aside before a shorter overlap is tried (tuned)
+MEND_DISTANCE = 0.035  # metres in an adult by which it is led aside each time (tuned)
+MEND_DELAY = 0.12  # seconds for which it stays there, since a collision is found as it begins (tuned)
+MIN_MEND_KEYS = 3  # keys from either end of the overlap, within which there is no time to go aside (tuned)
+SINKING_TIME = 0.07  # seconds over which the pelvis' sinking is smoothed (tuned)
+
+
+def overlaid(walk: Walk, frames: Floats, world: World, progress: Progress) -> Walk | None:
+    """Return the walk with an action's first `frames` added to its last keys, or None if that collides or slides."""
+    if len(frames) == 1:
+        return walk
+    space = walk.start.space
+    first = len(walk.motion.frames) - len(frames)
+    tail = replace(walk.motion, frames=walk.motion.frames[first:])
+    laid = with_action_added(tail, frames)
+    if length((laid - tail.frames)[:-1, TOES, :, 3]).max() > MAX_FOOT_SLIDE * space.size:
+        return None
+    for _ in range(MAX_MENDS + 1):
+        joined = replace(tail, frames=with_closed_chains(space.body.skeleton, space.body.loads, laid))
+        hit = first_collision(space, world, joined, progress) or first_collision_if_stiff(
+            space, world, joined, progress
+        )
+        if hit is None:
+            frames = np.concatenate([walk.motion.frames[:first], joined.frames])
+            return replace(walk, motion=replace(tail, frames=frames))
+        if (mended := _with_hand_aside(space.body, joined, hit)) is None:
+            break
+        laid = mended
+    return None
+
+
+def _with_hand_aside(body: Body, motion: Motion, hit: Collision) -> Floats | None:
+    """Return a motion's frames with the hand of a colliding arm led round the place, or None if no one arm is to blame.
+
+    The hand goes away from a leg that swings, and up and back from the scenery. Both ends stay as they are.
+    """
+    skeleton, frames = body.skeleton, motion.frames
+    joints = np.arange(len(skeleton.names))
+    sides = [
+        side
+        for side in SIDES
+        if with_descendants(joints == skeleton.index[f"upper_arm.{side}"], skeleton.parents)[hit.joint]
+    ]
+    key, last = hit.time / motion.interval, len(frames) - 1
+    if not sides or any(len(load.sides) > 1 for load in body.loads) or not MIN_MEND_KEYS < key < last - MIN_MEND_KEYS:
+        return None
+    pose = frames[round(key)]
+    away = _from_legs(pose, hit.where) if hit.obstacle is None else Z + 0.5 * pose[0, :, 1] * (1, 1, 0)
+    peak = min(key + MEND_DELAY / motion.interval, (key + last) / 2)
+    weights = minimum_jerk(np.interp(np.arange(last + 1), (0, key, peak, last), (0, 1, 1, 0)))
+    hand = frames[:, skeleton.index[f"hand.{sides[0]}"]].copy()
+    hand[..., 3] += np.outer(weights, MEND_DISTANCE * skeleton.size * unit(away))
+    # A hanging arm is nearly straight, so its hand keeps its distance from the shoulder instead of locking the elbow.
+    shoulders = frames[:, skeleton.index[f"upper_arm.{sides[0]}"], :, 3]
+    reach = length(frames[:, skeleton.index[f"hand.{sides[0]}"], :, 3] - shoulders)
+    lines = hand[..., 3] - shoulders
+    hand[..., 3] = shoulders + lines * np.minimum(reach / length(lines), 1)[:, None]
+    return put_hand(skeleton, frames, sides[0], hand)
+
+
+def _from_legs(pose: Floats, point: Floats) -> Floats:
+    """Return the offset of a point from the nearest place on the bones of a pose's thighs and shins."""
+    bones = np.array([*THIGHS, *np.add(THIGHS, 1)])
+    offsets, lines = point - pose[bones, :, 3], pose[bones + 1, :, 3] - pose[bones, :, 3]
+    offsets -= lines * np.clip((offsets * lines).sum(axis=1) / length(lines) ** 2, 0, 1)[:, None]
+    return np.asarray(offsets[length(offsets).argmin()])
+
+
+def with_action_added(walking: Motion, acting: Floats) -> Floats:
+    """Return a walk's joint frames with as many keys of an action added, which begins in the walk's last pose."""
+    own, added = walking.local(), replace(walking, frames=acting).local()
+    turns = own[..., :3] @ rotations.transposed(added[0, ..., :3]) @ added[..., :3]
+    local = rotations.frame(turns, own[..., 3] + (added - added[0])[..., 3])
+    laid = Motion.from_local(local, walking.parents, walking.interval).frames
+
+    # A heel that the action lifts turns the foot about its toes, wherever the walk has those.
+    feet, toes = walking.frames[:, FEET], walking.frames[:, TOES]
+    over_toes = compose(inverse(acting[:, TOES]), acting[:, FEET])
+    lifts = compose(over_toes, inverse(over_toes[0]))
+    feet = compose(compose(toes, lifts), compose(inverse(toes), feet))
+    laid[..., 2, 3] -= _sinking(laid, feet[..., 3], walking)[:, None]
+    for side, (foot, toe) in enumerate(zip(FEET, TOES, strict=True)):
+        laid[:, whole_leg(foot)] = put_foot(laid[:, whole_leg(foot)], feet[:, side])
+        laid[:, toe, :, :3] = toes[:, side, :, :3]
+    return laid
+
+
+def _sinking(frames: Floats, ankles: Floats, walking: Motion) -> Floats:
+    """Return the metres by which the body must sink on each key for its legs to reach some (keys, 2, 3) ankles."""
+    lines = frames[..., 3][:, list(THIGHS)] - ankles
+    walked = length(walking.frames[..., 3][:, list(THIGHS)] - walking.frames[..., 3][:, FEET])
+    most = np.column_stack([MAX_EXTENSION * full_length(frames[:, whole_leg(foot)]) for foot in FEET])
+    most = np.maximum(np.maximum(most, walked), length(lines[-1]))
+    highest = np.sqrt(np.maximum(most**2 - length(lines[..., :2]) ** 2, 0))
+    needed = (lines[..., 2] - highest).max(axis=1).clip(min=0)
+    keys = SINKING_TIME / walking.interval
+    smooth = gaussian_filter1d(maximum_filter1d(needed, 1 + 2 * round(1.5 * keys)), keys)
+    from_ends = np.minimum(np.arange(len(needed)), np.arange(len(needed))[::-1])
+    return np.maximum(needed, smooth * np.minimum(from_ends / (2 * keys), 1))
