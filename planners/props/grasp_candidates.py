@@ -29,6 +29,10 @@ KINDS = ("power grip", "pinch", "palm grip", "two-handed grip", "fingertip grip"
 # By kind: radians from the fingers toward the palm's side, in which the hand advances (tuned).
 APPROACH_ANGLES = np.radians([58, 40, 90, 90])
 BEARINGS = 16  # directions round the prop from which a hand comes (tuned)
+# The attitudes of a hand that comes from the side, in degrees: how steeply it comes down, and how far it is rolled with
+# the fingers lower than the thumb. Both let the forearm slope, so that the body need not go down to the prop (tuned).
+ATTITUDES = np.radians([(0, 0), (18, 0), (34, 0), (48, 0), (26, 12), (30, -12), (44, -12)])
+OBLIQUE_COST = 0.25  # cost of a square radian of either angle, since a square grip is the firmest (tuned)
 BREADTH = 0.022  # metres in an adult to each side of the middle finger, within which the prop is measured (tuned)
 # By kind: the metres in an adult of the prop that go in between the fingertips (tuned).
 GRIP_DEPTHS = {POWER: (0.06,), PINCH: (0.02, 0.065), PALM: (0.06,)}
@@ -75,6 +79,11 @@ class GraspCandidates:
         costs = self.costs[chosen]
         return replace(self, kinds=kinds, hands=hands, directions=directions, overshoot=overshoot, costs=costs)
 
+    def raised(self, rises: Floats) -> "GraspCandidates":
+        """Return the candidates with the hands of each moved up by some metres."""
+        up = np.outer(rises, Z)
+        return replace(self, hands={s: rotations.frame(f[..., :3], f[..., 3] + up) for s, f in self.hands.items()})
+
 
 def bearings(prop: Prop) -> tuple[Floats, Floats]:
     """Return the yaws from which to come at a prop, and the width in metres that it shows to each.
@@ -99,10 +108,10 @@ def one_hand_candidates(hand: HandModel, prop: Prop) -> GraspCandidates:
     rows = []
     for yaw in bearings(prop)[0]:
         ahead, left = ahead_of(yaw), left_of(yaw)
-        for level, pitch in product(levels, np.radians([0, 14, 28])):
+        for level, (pitch, roll) in product(levels, ATTITUDES):
             direction = np.cos(pitch) * ahead - np.sin(pitch) * Z
-            row = -np.cos(pitch) * Z - np.sin(pitch) * ahead
-            rows.append((direction, row, np.append(prop.centre[:2], level), 0.8 * pitch**2))
+            row = -np.cos(roll) * (np.cos(pitch) * Z + np.sin(pitch) * ahead) - np.sin(roll) * MIRRORS[hand.side] * left
+            rows.append((direction, row, np.append(prop.centre[:2], level), OBLIQUE_COST * (pitch**2 + roll**2)))
         rows.append((-Z, left, prop.centre, 0.3 + 2.5 * max(high - low - 0.1 * size, 0)))  # from above
         rows.append((ahead, MIRRORS[hand.side] * left, prop.centre, 0.3))  # by an edge, with the fingers on top
     directions, knuckles, through, costs = map(np.array, zip(*rows, strict=True))
@@ -235,5 +244,4 @@ def _raised_over_base(candidates: GraspCandidates, hands: dict[str, HandModel], 
     for side, hand in hands.items():
         centres = hand.spheres(hand.angles(WIDE if len(hands) == 1 else FLAT), candidates.hands[side])
         rise = np.maximum(rise, base + BASE_CLEARANCE * hand.size - (centres[..., 2] - hand.radii).min(axis=1))
-    raised = {side: rotations.frame(f[..., :3], f[..., 3] + np.outer(rise, Z)) for side, f in candidates.hands.items()}
-    return replace(candidates, hands=raised, costs=candidates.costs + 5 * rise)
+    return replace(candidates.raised(rise), costs=candidates.costs + 5 * rise)

@@ -2,13 +2,14 @@
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
 from ..arrays import Floats
 from ..body.body import Body
+from ..body.manner import Manner
 from ..body.prop import Prop
 from ..body.roles import SIDE_WORDS, SIDES
 from ..body.space import BodySpace
@@ -17,8 +18,6 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import Z
 from ..geometry.tree import TriangleTree
 from ..geometry.world import Scenery
-from ..geometry.yaws import ahead_of, yaw_matrix, yaw_of
-from ..locomotion.destinations import ground_under
 from ..progress import Progress
 from . import grasp_candidates
 from .edges import edge_candidates
@@ -26,8 +25,8 @@ from .fingertips import fingertip_candidates
 from .grasp_candidates import GraspCandidates
 from .grips import Grip, grips_from
 from .hand import HandModel, hand_of
-from .placements import TURNS, Placements
 from .strain import LIMB_PROBES, awkwardness, hindrance
+from .task_costs import DestinationPoses, later_costs
 
 BATCH = 10  # candidates whose fingers are closed at once (tuned)
 MOST_BATCHES = 14  # batches after which the other candidates are dropped (tuned)
@@ -35,21 +34,12 @@ EXPECTED_GRIP_COST = 0.6  # what even a good grip adds to its candidate's cost (
 COST_WINDOW = 9.0  # a candidate that costs this much more than the best is dropped (tuned)
 LEFT_HAND_COST = 0.25  # cost of using the left hand, all else being equal (tuned)
 LOW_PALMS_COST = 1.0  # cost of flat hands on a prop so low that only their lower fingers touch it (tuned)
-DOWNWARD_COST = 0.7  # cost of a hand that points straight down, if the destination is unknown (tuned)
+WHIM = 0.12  # the most by which the seed changes a grip's cost, so that near equals take turns (tuned)
 ONE_HAND_MASS = 4.0  # kg in an adult; a heavier prop is taken with both hands, if there is a choice (tuned)
 ONE_EDGE_MASS = 1.5  # kg in an adult; a heavier prop cannot be held level by one edge (tuned)
 # Metres in an adult; a higher prop is only taken by its edges if the palms find no sides (tuned).
 EDGE_GRIP_HEIGHT = 0.13
 FLAT_HEIGHT = 0.06  # metres in an adult; the palms find no hold on the sides of a lower prop (tuned)
-ASSUMED_DISTANCE = 0.5  # metres in an adult ahead of the pelvis, at which a far destination is imagined (tuned)
-
-
-@dataclass(frozen=True, eq=False)
-class DestinationPoses:
-    """The frames in which a prop may be put down at its destination, and the scenery round them."""
-
-    scenery: Scenery
-    placements: Placements
 
 
 def hands_of(body: Body) -> dict[str, HandModel]:
@@ -111,6 +101,7 @@ def ranked_grips(
     destination: DestinationPoses | None,
     progress: Progress,
     keeps_base_free: bool = True,
+    manner: Manner | None = None,
 ) -> Iterator[Grip]:
     """Yield distinct grips that are clear of the scenery, the best first.
 
@@ -119,13 +110,13 @@ def ranked_grips(
     """
     hands, rows = hands_of(space.body), []
     for number, some in enumerate(candidates):
-        costs = some.costs + awkwardness(space, some.hands) + hindrance(tree, some.hands, space.size, LIMB_PROBES[:3])
+        costs = some.costs + awkwardness(space, some.hands, manner)
+        costs += hindrance(tree, some.hands, space.size, LIMB_PROBES[:3])
         costs += LEFT_HAND_COST * ("R" not in some.hands) + 2.0 * (len(some.hands) != len(candidates[0].hands))
-        costs += (
-            keeps_base_free * _unknown_destination_costs(some)
-            if destination is None
-            else _destination_costs(space, prop, some, destination)
-        )
+        if keeps_base_free or destination:
+            costs += later_costs(space, prop, some.hands, destination)
+        if manner:
+            costs += WHIM * np.random.default_rng([manner.seed, number]).random(len(costs))
         rows += [(cost, number, index) for index, cost in enumerate(costs.tolist())]
     rows.sort()
     rows = [row for row in rows if row[0] < rows[0][0] + COST_WINDOW][: BATCH * MOST_BATCHES]
@@ -172,36 +163,3 @@ def blocking_obstacle(scenery: Scenery, candidates: list[GraspCandidates], size:
     owners = scenery.tree.owners[hits.triangle[hits.found]]
     is_under = rotations.unit(palms - hits.point)[hits.found, 2] > 0.9
     return scenery.obstacles[np.bincount(owners, 1 - 0.95 * is_under).argmax()].name if len(owners) else None
-
-
-def _unknown_destination_costs(candidates: GraspCandidates) -> Floats:
-    """Return each candidate's cost if no destination is known. A hand that points down suits only low places."""
-    return np.asarray(DOWNWARD_COST * np.mean([frames[:, 2, 2] ** 2 for frames in candidates.hands.values()], axis=0))
-
-
-def _destination_costs(
-    space: BodySpace, prop: Prop, candidates: GraspCandidates, destination: DestinationPoses
-) -> Floats:
-    """Return how awkward each candidate would be at the destination's height, plus how hindered it is there.
-
-    The prop is imagined in front of the character, turned as suits the candidate.
-    """
-    size = space.size
-    placements = destination.placements
-    heading = space.stance.heading
-    yaw = float(yaw_of(-heading[:, 1]))
-    pelvis = space.start_frames[0, :, 3]
-    around = placements.spot + 0.7 * size * ahead_of(TURNS[::2]) + 0.1 * size * Z
-    floors, found = ground_under(destination.scenery.tree, around, size)
-    height = placements.spot[2] - (floors[found, 2].min() if found.any() else placements.spot[2] - size)
-    level = space.start_frames[:, 2, 3].min() + height
-    spot = np.append((pelvis + ASSUMED_DISTANCE * size * ahead_of(yaw))[:2], level)
-    side = next(iter(candidates.hands))
-    bearing = yaw_of(prop.centre - np.mean([frames[..., 3] for frames in candidates.hands.values()], axis=0))
-    turns = yaw_matrix(yaw - bearing + (0.35 if side == "R" else -0.35) * (len(candidates.hands) == 1))
-    moves = rotations.frame(turns, spot - turns @ prop.base)
-    alone = replace(space, tree=Scenery([]).tree)
-    costs = awkwardness(alone, {side: rotations.compose(moves, frames) for side, frames in candidates.hands.items()})
-    moves = rotations.compose(placements.frames[:: 1 + len(placements.frames) // 10], rotations.inverse(prop.frame))
-    there = {s: rotations.compose(moves[:, None], frames).reshape(-1, 3, 4) for s, frames in candidates.hands.items()}
-    return costs + hindrance(destination.scenery.tree, there, size).reshape(len(moves), -1).min(axis=0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..body.prop import Prop
+from ..body.sampling import HandGoal
 from ..geometry import rotations
 from ..geometry.rotations import unit
 from ..geometry.tree import TriangleTree
@@ -30,6 +31,7 @@ CONTACT_GAP = 0.0025  # metres in an adult; a link this near to the prop presses
 DEEPEST_SKIN = 0.0045  # metres in an adult that skin may sink into the prop, as flesh gives (tuned)
 HAND_CLEARANCE = 0.002  # metres in an adult between a hand and the scenery (tuned)
 RETREAT_DISTANCE = 0.06  # metres in an adult that an open hand backs off before it may go any way (tuned)
+MOST_RISE = 0.03  # metres in an adult by which a hand is raised to clear the base, at most (tuned)
 LEAST_OPPOSED = 0.25  # cosine by which the thumb must press against a finger (tuned)
 OPENING_SHARES = (0.3, 1.0)  # shares of the way from shut to wide by which the hand opens, tried in turn (tuned)
 SWERVES = (1.2, 0.5, 0.0)  # how far a retreat turns toward the wrist, against its own length; tried in turn (tuned)
@@ -64,11 +66,15 @@ class Grip:
         """Return by side the hands' frames in the world when the prop is at (..., 3, 4) frames."""
         return {side: rotations.compose(frames, hand_grip.frame) for side, hand_grip in self.hand_grips.items()}
 
+    def palms(self, size: float) -> Floats:
+        """Return the (hands, 3) middles of the palms in the prop's frame, for a body of some size."""
+        return np.array([HandGoal.at(hand_grip.frame, size).point for hand_grip in self.hand_grips.values()])
+
     def in_words(self, prop: Prop) -> str:
         """Return the grip's name for a message, such as "pinch from above"."""
         side, hand_grip = next(iter(self.hand_grips.items()))
         palm = prop.rest @ hand_grip.frame[:, 0] * (1 if side == "L" else -1)
-        return f"{KINDS[self.kind]} from {'above' if palm[2] < -0.55 else 'the side'}"
+        return f"{KINDS[self.kind]} from {'above' if palm[2] < -0.75 else 'the side'}"
 
     def is_like(self, other: "Grip", size: float) -> bool:
         """Tell whether another grip has the same hands in nearly the same frames."""
@@ -88,12 +94,18 @@ class Grip:
 
 
 def grips_from(
-    hands: dict[str, HandModel], prop: Prop, candidates: GraspCandidates, keeps_base_free: bool = True
+    hands: dict[str, HandModel],
+    prop: Prop,
+    candidates: GraspCandidates,
+    keeps_base_free: bool = True,
+    may_rise: bool = True,
 ) -> Iterator[tuple[int, Grip]]:
-    """Yield the grips that some candidates lead to, each after its candidate's index, the firmest first.
+    """Yield the grips that some candidates lead to, each after its candidate's index.
 
-    A grip's cost only says how well it holds. With `keeps_base_free`, no hand may be under the prop's base.
+    A grip's cost only says how well it holds. With `keeps_base_free`, no hand may be under the prop's base. With
+    `may_rise`, a hand that has ended up a little too low for that is tried once more from higher up.
     """
+    given = candidates
     # Where the thumb does the work, each candidate is tried a second time with the thumb lower.
     indices = np.concatenate([np.arange(len(candidates.kinds)), np.flatnonzero(candidates.kinds <= PINCH)])
     is_low = np.arange(len(indices)) >= len(candidates.kinds)
@@ -102,6 +114,7 @@ def grips_from(
     inward = rotations.inverse(prop.frame)
     kinds = candidates.kinds
     costs, tried = 0.04 * is_low, {}
+    too_low = np.zeros(len(kinds))
     for side in candidates.hands:
         hand = hands[side]
         frames = rotations.compose(inward, candidates.hands[side])
@@ -124,8 +137,12 @@ def grips_from(
         )
         if keeps_base_free:
             centres = hand.spheres(wide + shares[..., None] * (shut - wide), rotations.compose(prop.frame, frames))
-            costs[(centres[..., 2] - hand.radii).min(axis=1) < prop.base[2] + HAND_CLEARANCE * hand.size] = np.inf
+            lowest = (centres[..., 2] - hand.radii).min(axis=1)
+            too_low = np.maximum(too_low, (prop.base[2] - lowest) / hand.size + HAND_CLEARANCE)
         tried[side] = frames, directions, wide, shut, shares
+    rises = np.full(len(given.kinds), np.inf)
+    np.minimum.at(rises, indices, np.where(np.isfinite(costs) & (too_low > 0), too_low, np.inf))
+    costs[too_low > 0] = np.inf
     taken = set()
     for index in np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()].tolist():
         if indices[index] in taken:
@@ -134,6 +151,10 @@ def grips_from(
         if len(hand_grips := {side: hand_grip for side, hand_grip in found.items() if hand_grip}) == len(found):
             taken.add(indices[index])
             yield int(indices[index]), Grip(int(kinds[index]), hand_grips, float(costs[index]))
+    again = np.array([index for index in np.flatnonzero(rises < MOST_RISE) if index not in taken], int)
+    if may_rise and len(again) and given.shapes is None:
+        raised = given.only(again).raised(hand.size * (rises[again] + HAND_CLEARANCE))
+        yield from ((int(again[index]), grip) for index, grip in grips_from(hands, prop, raised, may_rise=False))
 
 
 def _with_idle_fingers_alongside(hand: HandModel, shares: Floats, touches: Bools) -> Floats:

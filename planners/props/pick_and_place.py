@@ -28,11 +28,11 @@ from ..repeatable import arctan2
 from . import diagnosis
 from .attempt_budget import MOST_TICKS, STANCE_TICKS, AttemptBudget
 from .grasp_candidates import facings
-from .grasp_selection import DestinationPoses
 from .grips import Grip
 from .pick import PickQuery
 from .placements import find_placements
 from .put import PlaceQuery
+from .task_costs import DestinationPoses
 from .transfer import TRIES, TRIES_PER_STANCE, PropTransfer
 
 PALM_SETBACK = 0.1  # metres in an adult by which a grip needs the body nearer than a touch does (tuned)
@@ -123,7 +123,7 @@ def plan_put_down(
             good_facings = good_facings[square] if square.any() else good_facings
         try:
             put.require_free(planning_scene, progress)
-            goal = stance_for(planning_scene, prop.at(placements.frames[0]), tuple(grip.hand_grips), good_facings)
+            goal = stance_for(planning_scene, prop.at(placements.frames[0]), tuple(grip.hand_grips), good_facings, grip)
             try:
                 return _plan_put(planning_scene, goal, put, walk_query, may_walk, progress)
             except PlanError as refusal:
@@ -188,18 +188,21 @@ def _standing_point(planning_scene: PlanningScene) -> Floats:
 
 
 def stance_for(
-    planning_scene: PlanningScene, prop: Prop, sides: tuple[str, ...], good_facings: Floats | None
+    planning_scene: PlanningScene,
+    prop: Prop,
+    sides: tuple[str, ...],
+    good_facings: Floats | None,
+    grip: Grip | None = None,
 ) -> WithinReach:
     """Return the walk's goal from which some hands can handle a prop.
 
-    `good_facings` are the yaws that suit, or None.
+    `good_facings` are the yaws that suit, or None. `grip` is the grip in which the prop is held, if it is.
     """
     sign = sum(MIRRORS[side] for side in sides)
     size = planning_scene.body.skeleton.size
     # One hand takes a prop by its near end, and two by its sides.
-    girth = (
-        float(length((transform(prop.frame, prop.solid.corners) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
-    )
+    held = prop.solid.corners if grip is None else grip.palms(size)
+    girth = float(length((transform(prop.frame, held) - prop.centre)[:, :2]).max()) if len(sides) == 1 else 0
     short = PALM_SETBACK * size - min(girth, 0.2 * size)
     depth = np.ptp(prop.solid.corners @ prop.rest[:2].T, axis=0).min() / 2 if len(sides) > 1 else 0
     target = Target(prop.centre, name=prop.name)
@@ -278,7 +281,8 @@ def _plan_with_walk(
     """Plan the action from where the character stands if the prop is at hand, and else after a walk."""
     pelvis = planning_scene.frames[0]
     build = measure_body(planning_scene.body.bare, True)
-    if goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0]))):
+    is_at_hand = goal.is_at_hand(build, float(arctan2(pelvis[1, 0], pelvis[0, 0])))
+    if is_at_hand:
         with unless_refused():
             return PickPlaceTask(act(planning_scene, walk_query.keys))
     try:
@@ -286,6 +290,8 @@ def _plan_with_walk(
     except PlanError as refusal:
         if refusal.status in FINAL:
             raise
+        if is_at_hand and walk_query.keys is not None:  # if time is short, the reach and not the walk says by how much
+            return PickPlaceTask(act(planning_scene, walk_query.keys, TRIES))
         with unless_refused():  # with no better stance, try harder from the present one
             return PickPlaceTask(act(planning_scene, walk_query.keys, TRIES))
         raise
