@@ -24,7 +24,7 @@ from .stance import FEET, whole_leg
 ARM_PASSES = 4  # times that a forearm is aimed, as its twist moves a point that is off its axis (tuned)
 LEG_PASSES = 8  # times that a leg is solved, as raising its ankle tilts its shin further (tuned)
 PALM_SHARE = 0.55  # of the way from the wrist to the fingertip: where a hand holds a prop (tuned)
-NEARING_PROP = (0.15, 0.6)  # metres in an adult from its grasp, over which a hand comes back to its plan (tuned)
+NEARING_PROP = (0.05, 0.3)  # metres in an adult from its grasp, over which a hand comes back to its plan (tuned)
 # A foot is kept out of the ground by raising the body, or by bending its knee further. A nearly straight knee would
 # tilt the toes down faster than it lifts them. These are the ranges of its bend, in radians, over which:
 KNEE_JOINS_IN = np.radians([12, 25])  # the knee comes to take what the body leaves (tuned)
