@@ -135,7 +135,8 @@ def synthesise_walk(
 def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, progress: Progress) -> Collision | None:
     """Return a collision of a walk once it is adapted to a rig without hand or foot bones. Any other rig gives None.
 
-    The legs are checked, and against the scenery and the legs also each arm that holds no prop.
+    The whole body is checked. If a hand has no bone, only the legs are, and against the scenery and the legs each arm
+    that holds no prop.
     """
     skeleton = space.body.skeleton
     if not skeleton.stiff_joints:
@@ -145,6 +146,8 @@ def first_collision_if_stiff(space: BodySpace, world: World, motion: Motion, pro
     joints = np.arange(len(skeleton.names))
     if hit := first_collision(checking_only(space, np.isin(joints, range(1, UPPER_BODY))), world, played, progress):
         return hit
+    if not set(skeleton.named("hand")) & set(skeleton.stiff_joints):
+        return first_collision(checking_only(space, joints >= UPPER_BODY), world, played, progress)
     shoulders = [skeleton.index[f"upper_arm.{side}"] for side in SIDES if side not in holding]
     arms = checking_only(space, with_descendants(np.isin(joints, shoulders), skeleton.parents))
     _, links, pairs = space.body.spheres
