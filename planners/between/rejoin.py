@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..body import load
 from ..body.coordinates import START_BLEND
 from ..body.crowding import with_arms_as_deep_as_in
 from ..body.roles import SIDES
@@ -24,6 +23,7 @@ from ..manipulation.movement import SEARCH_BUDGETS
 from ..manipulation.path_query import PathQuery
 from ..manipulation.planning_scene import PlanningScene
 from ..motion import timing
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 from ..motion.smoothing import smooth
 from ..motion.verify import Collision, blocked_start, first_collision
@@ -115,7 +115,6 @@ def plan_rejoin(
         needed = max(needed, MIN_STEP_TIME_SHARE * STEP_TIME * len(footwork.stepping))
         if needed > moving * planning_scene.interval and not is_last_attempt:
             raise BlendTooShort("no_route", "There is too little time to blend into the character's own keys.")
-        shared = [held for held in body.loads if len(held.sides) > 1]
         motion = footwork.motion
         grounded = theirs[..., 3][:, footwork.planted + footwork.stepping]
         if (
@@ -123,7 +122,7 @@ def plan_rejoin(
             > MAX_STANDING_FOOT_SPEED * space.size * planning_scene.interval
         ):
             motion = _led_into(motion, theirs)
-        motion = replace(motion, frames=load.with_closed_chains(body.skeleton, shared, motion.frames))
+        motion = replace(motion, frames=with_contacts_met(body.skeleton, motion.frames, body.holds))
         if is_blocked:
             return motion, None
         # The space has the feet planted, so they are judged by their skin, and may dip as the user's own feet do.

@@ -8,13 +8,13 @@ from scipy.spatial import ConvexHull
 
 from ..arrays import Floats
 from ..geometry import rotations
-from .contacts import PELVIS, Contact, supports
+from .contacts import PELVIS, Contact, supports, touching_part
 from .inertia import HEAD_MASS, LIMB_MASSES, TRUNK_MASS
 from .load import BODY_MASS, Load
 from .roles import SIDES
 from .shapes import CollisionSpheres
 from .skeleton import Skeleton
-from .stance import FEET, whole_foot
+from .stance import FEET
 
 # The corners round the ankle, in metres in an adult, of the smallest sole that is assumed (tuned).
 MIN_SOLE = np.array([(x, y) for x in (-0.035, 0.035) for y in (-0.13, 0.04)])
@@ -30,7 +30,7 @@ class Balance:
     """The model by which a body's static balance is judged while its feet stay planted."""
 
     masses: Floats  # (joints,): weights that give the centre of mass as a blend of the joints' origins
-    support: Floats  # (edges, 3): the polygon in which x * e[0] + y * e[1] + e[2] <= 0 for each edge; empty if seated
+    support: Floats  # (edges, 3): the polygon in which x * e[0] + y * e[1] + e[2] <= 0 for each edge; may be empty
     middle: Floats  # (2,): where the centre of mass is when the body stands relaxed
 
     def centre(self, frames: Floats) -> Floats:
@@ -65,13 +65,15 @@ def build_balance(
         masses /= masses.sum()
     centre = masses @ frames[:, :2, 3]
     bearing = supports(contacts)
-    if PELVIS in bearing:
+    if PELVIS in bearing or not bearing:  # it cannot fall off a seat, and a walk is not balanced statically
         return Balance(masses, np.empty((0, 3)), centre)
     soles = []
-    for foot in (foot for foot in FEET if np.isin(whole_foot(foot), bearing).any()):
-        kept = np.isin(shapes.joints, whole_foot(foot))
+    for part in (touching_part(skeleton, joint) for joint in bearing):
+        kept = np.isin(shapes.joints, part)
         soles.append(rotations.transform(frames[shapes.joints[kept]], shapes.spheres[kept, :3])[:, :2])
-        soles.append(rotations.transform(frames[foot], np.pad(MIN_SOLE * skeleton.size, ((0, 0), (0, 1))))[:, :2])
+        if part[0] in FEET:
+            least = np.pad(MIN_SOLE * skeleton.size, ((0, 0), (0, 1)))
+            soles.append(rotations.transform(frames[part[0]], least)[:, :2])
     support = ConvexHull(np.vstack(soles), qhull_options="QJ").equations
     margin = START_MARGIN * skeleton.size
     support[:, 2] = np.minimum(support[:, 2], -(support[:, :2] @ centre) - margin)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix, vstack
 from ..arrays import Floats, Ints
 from ..geometry import queries, rotations
 from ..geometry.tree import TriangleTree
+from .contacts import Contact, holding
 from .inertia import Inertia, inertia_of, load_inertia
 from .kinematics import THIGHS
 from .load import Load, hold_constraints
@@ -55,6 +56,11 @@ class Body:
     def rest_pair_gaps(self) -> Floats:
         """Return the `SphereTree.pair_gaps` of the rest pose."""
         return self.spheres.pair_gaps(self.skeleton.rest)
+
+    @cached_property
+    def holds(self) -> tuple[Contact, ...]:
+        """Return the contacts of the hands with the loads."""
+        return holding(self.skeleton, self.loads)
 
     @cached_property
     def hold_constraints(self) -> Floats:

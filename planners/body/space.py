@@ -1,7 +1,7 @@
 """The configuration space of a character who keeps both feet planted, or who follows a given motion."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -15,7 +15,7 @@ from . import sampling
 from .balance import Balance, build_balance
 from .body import Body
 from .collision import AllowedContacts, Proximities, find_proximities
-from .contacts import PELVIS, Contact, planted_joints, standing, supports
+from .contacts import FLESH_GIVE, PELVIS, Contact, planted_joints, standing, supports, touching_part
 from .coordinates import Coordinates, build_coordinates, couplings
 from .foot import greatest_heel_lift
 from .kinematics import ANGLES, KNEE, THIGHS, pose
@@ -66,18 +66,23 @@ class BodySpace:
     tree: TriangleTree  # the scenery
     resting: Floats
     """(poses, joints, 3, 4): the start, and any other pose whose contacts count as resting ones."""
-    contacts: tuple[Contact, ...]
-    """The contacts that hold in every posture."""
+    stance_contacts: tuple[Contact, ...]
+    """The contacts with the scenery that hold in every posture."""
+
+    @property
+    def contacts(self) -> tuple[Contact, ...]:
+        """Return the contacts that hold throughout a motion in this space: of the stance, and with the loads."""
+        return self.stance_contacts + self.body.holds
 
     @property
     def is_seated(self) -> bool:
         """Tell whether the pelvis bears weight."""
-        return PELVIS in supports(self.contacts)
+        return PELVIS in supports(self.stance_contacts)
 
     @property
     def takes_steps(self) -> bool:
         """Tell whether nothing supports the body throughout, so that its feet come and go."""
-        return not supports(self.contacts)
+        return not supports(self.stance_contacts)
 
     @property
     def start(self) -> Floats:
@@ -161,16 +166,36 @@ class BodySpace:
             np.empty((0, 4)),
             self.allowed_contacts.unchecked,
         )
-        balance = build_balance(body.skeleton, body.shapes, frames, self.contacts)
+        balance = build_balance(body.skeleton, body.shapes, frames, self.stance_contacts)
         coordinates = replace(self.coordinates, matrix=matrix, offset=offset)
         return BodySpace(
-            body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None], self.contacts
+            body, self.stance, coordinates, balance, allowed_contacts, self.tree, frames[None], self.stance_contacts
         )
 
     def with_contacts(self, contacts: tuple[Contact, ...]) -> "BodySpace":
         """Return this space for verifying a motion in which other contacts last, such as none in a walk."""
-        planted = planted_joints(contacts, len(self.start_frames))
-        return replace(self, contacts=contacts, allowed_contacts=self.allowed_contacts._replace(unchecked=planted))
+        allowed_contacts = self.allowed_contacts._replace(unchecked=planted_joints(contacts, len(self.start_frames)))
+        return replace(self, stance_contacts=contacts, allowed_contacts=allowed_contacts)
+
+    def allowing(self, contacts: Sequence[Contact]) -> "BodySpace":
+        """Return this space with the body allowed to touch what some contacts touch, so that a search can get there.
+
+        The contacts' times do not count. Those with a prop or with something that moves change nothing.
+        """
+        _, links, pairs = self.body.spheres
+        space, gaps, start = self, self.allowed_contacts.pair_gaps.copy(), self.start_frames
+        for contact in contacts:
+            anchor, part = contact.anchor, touching_part(self.body.skeleton, contact.joint)
+            if anchor.kind == "body":
+                is_between = (np.isin(links[pairs, 0], part) & (links[pairs[:, ::-1], 0] == anchor.joint)).any(axis=1)
+                gaps[is_between] = np.minimum(gaps[is_between], -FLESH_GIVE * self.size)
+            elif anchor.kind == "scenery" and anchor.path is None:
+                there, place = start.copy(), contact.wanted(start[None], np.zeros(1))[0]
+                there[part] = rotations.compose(
+                    rotations.compose(place, rotations.inverse(start[contact.joint])), start[part]
+                )
+                space = space.with_resting_gaps_of(there)
+        return space.with_pair_gaps(gaps)
 
     def with_resting_gaps_of(self, frames: Floats) -> "BodySpace":
         """Return this space with spheres allowed as near to the scenery as they are in another pose."""

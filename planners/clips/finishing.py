@@ -7,7 +7,6 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..body.kinematics import UPPER_BODY
-from ..body.load import are_held
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
 from ..editing.motion_in_scene import MotionInScene
 from ..geometry.rotations import length
@@ -15,6 +14,7 @@ from ..geometry.world import World
 from ..locomotion.footholds import FIRM, try_footholds
 from ..locomotion.synthesis import MAX_RUNNING_ACCELERATION, MAX_WALKING_ACCELERATION, accelerations
 from ..motion.motion import Motion
+from ..motion.slips import Slip
 from ..motion.verify import Collision, first_collision
 from ..progress import Progress
 from .clearing import with_limbs_clear
@@ -99,11 +99,11 @@ def finish_segment(
     frames = with_limbs_clear(planter, start.space, frames, body.loads, progress)
     if len(places := np.vstack(unsound[-2:])):
         return failure(length(frames[:, 0, :2, 3] - places[0, :2]).argmin(), POOR_FOOTING, False)
-    if not are_held(start.space.body.skeleton, start.space.body.loads, frames):
-        return failure(len(frames) // 2, CARRYING, True)
     frames, hit = _verified(
         reference, frames, start.planning_scene.world.after(max(first - before + delay, 0)), seed, progress
     )
+    if isinstance(hit, Slip):
+        return failure(len(frames) // 2, CARRYING, True)
     if hit:
         reason = f"room to pass '{hit.obstacle}'" if hit.obstacle else ODD_STEPS
         return failure(int(hit.time / query.interval), reason, not hit.obstacle)
@@ -122,10 +122,10 @@ def _verified(
     """Return the frames and their first collision, if any. A collision of an arm is repaired first if it can be."""
     planning_scene = reference.walk.start.planning_scene
     space = reference.walk.start.space
-    played = Motion(frames, space.body.skeleton.parents, planning_scene.interval)
+    played = Motion(frames, space.body.skeleton.parents, planning_scene.interval, space.contacts)
     motion = MotionInScene(space.body, planning_scene.limits, frames, planning_scene.interval, world)
     hit = first_collision(space, world, played, progress)
-    if hit and motion.limbs[hit.joint].startswith("arm"):
+    if hit and not isinstance(hit, Slip) and motion.limbs[hit.joint].startswith("arm"):
         frames, left = CollisionFixer(
             motion, seed, progress, ("arm.L", "arm.R"), must_fix_all=True, attempts=ATTEMPTS[:2]
         ).run()

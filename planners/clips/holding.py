@@ -7,17 +7,19 @@ import numpy as np
 from ..arrays import Floats
 from ..body.body import Body
 from ..body.bones import with_descendants
-from ..body.load import Load, with_closed_chains
+from ..body.contacts import holding
+from ..body.load import Load
 from ..body.roles import SIDES
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 
 
 def with_loads(
-    body: Body, frames: Floats, holding: Floats, steadied: Collection[Load], righting: Floats | float = 0.0
+    body: Body, frames: Floats, poses: Floats, steadied: Collection[Load], righting: Floats | float = 0.0
 ) -> Floats:
-    """Return (keys, joints, 3, 4) frames in which full hands keep their fingers as the poses `holding` have them.
+    """Return (keys, joints, 3, 4) frames in which full hands keep their fingers as some `poses` have them.
 
-    The whole arms that hold the `steadied` loads are posed as in `holding` too, and are then closed on their loads.
+    The whole arms that hold the `steadied` loads are posed as in those too, and are then closed on their loads.
     """
     skeleton = body.skeleton
     arms = [f"{part}.{side}" for load in steadied for side in load.sides for part in ("clavicle", "upper_arm")]
@@ -26,6 +28,7 @@ def with_loads(
         kept[skeleton.hand_joints(side)[1:]] |= not body.is_free(side)
     if not kept.any():
         return frames
-    local, holding_local = (Motion(some, skeleton.parents, 1).local() for some in (frames, holding))
+    local, holding_local = (Motion(some, skeleton.parents, 1).local() for some in (frames, poses))
     local[:, kept] = holding_local[:, kept]
-    return with_closed_chains(skeleton, list(steadied), Motion.from_local(local, skeleton.parents, 1).frames, righting)
+    frames = Motion.from_local(local, skeleton.parents, 1).frames
+    return with_contacts_met(skeleton, frames, holding(skeleton, steadied), righting=righting)

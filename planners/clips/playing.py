@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, runs
-from ..body.load import Load, with_closed_chains
+from ..body.contacts import holding
+from ..body.load import Load
 from ..body.stance import FEET
 from ..body.style import Style
 from ..editing.collision_fixer import ATTEMPTS, CollisionFixer
@@ -15,6 +16,7 @@ from ..geometry.rotations import Z, length
 from ..geometry.world import Scenery, World
 from ..locomotion.start import WalkStart, prepare_walk
 from ..manipulation.planning_scene import PlanningScene
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
@@ -82,7 +84,8 @@ def play(
     body = planning_scene.body
     steadied = [load for load in planning_scene.body.loads if must_be_steadied(load)]
     frames = with_loads(body, frames, np.broadcast_to(start.initial_stance.frames, frames.shape), steadied)
-    frames = with_closed_chains(skeleton, steadied, with_limbs_clear(planter, start.space, frames, steadied, progress))
+    frames = with_limbs_clear(planter, start.space, frames, steadied, progress)
+    frames = with_contacts_met(skeleton, frames, holding(skeleton, steadied))
     loads = tuple(load if load in steadied else replace(load, up=None) for load in body.loads)
     motion = MotionInScene(
         replace(body, loads=loads) if loads else body, planning_scene.limits, frames, planning_scene.interval, nothing

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, runs
+from ..body.contacts import footfalls
 from ..body.style import FASTEST, SLOWEST
 from ..errors import PlanError
 from ..locomotion.step_clearance import MovingObstacles
@@ -16,7 +17,6 @@ from ..locomotion.synthesis import Walk
 from ..locomotion.walk import plan_walk
 from ..locomotion.walk_query import WalkQuery
 from ..manipulation.planning_scene import PlanningScene
-from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
 from .behaviours import BehaviourScene, plan_behaviours
@@ -81,7 +81,7 @@ def walk_on_clips(
         walk = planner.walk()
         has_movers = reference.walk.start.planning_scene.world.movers
         is_late = has_movers and len(walk.motion.frames) != len(reference.walk.motion.frames)
-        played = replace(walk.motion, frames=walk.motion.frames[walk.start.prelude :])
+        played = walk.motion.part(walk.start.prelude)
         if not (is_late and first_collision(walk.start.space, walk.start.planning_scene.world, played, progress)):
             break
     return walk
@@ -219,9 +219,8 @@ class _ClipWalkPlanner:
         self._require_tags(played)
         prelude = walk.start.prelude
         prints = footprints_of(walk.start, frames, stands) if self.segments else walk.footprints
-        motion = Motion(
-            np.concatenate([walk.motion.frames[:prelude], frames]), walk.motion.parents, walk.motion.interval
-        )
+        contacts = footfalls(frames, stands) + walk.start.space.contacts
+        motion = walk.motion.part(0, prelude).then(replace(walk.motion, frames=frames, contacts=contacts))
         travel = np.concatenate([walk.travel[:prelude], travel])
         graph_walks = tuple(segment.graph_walk for segment in self.segments)
         parts = parts_of(self.graph.library, played, self.reasons, motion.interval)

@@ -7,9 +7,8 @@ from itertools import islice
 import numpy as np
 
 from ..arrays import Floats
-from ..body import load
 from ..body.body import Body
-from ..body.contacts import Contact
+from ..body.contacts import Contact, holding, shifted
 from ..body.coordinates import ARM_IK, TRUNK, indices
 from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
@@ -23,6 +22,9 @@ from ..geometry.rotations import Z
 from ..geometry.world import Mover, Scenery
 from ..geometry.yaws import yaw_matrix, yaw_of
 from ..manipulation.goals import GOAL_ATTEMPTS, find_goals
+from ..motion.contact_ik import with_contacts_met
+from ..motion.motion import Motion
+from ..motion.slips import first_slip
 from ..motion.timing import minimum_jerk
 from ..progress import Progress
 from ..props.grasp_selection import candidates_for, ranked_grips
@@ -144,9 +146,11 @@ def _grasp_with(
     )
     frames = interception.with_goals_met(frames, list(goals.values()), what, progress)
 
+    holds = shifted(holding(skeleton, [held]), key)
+
     def with_load_held(frames: Floats) -> Floats:
         """Return the frames with the hands closed on the prop from the grasp on, as it is turned upright."""
-        return np.concatenate([frames[:key], load.with_closed_chains(skeleton, [held], frames[key:], righting[key:])])
+        return with_contacts_met(skeleton, frames, holds, righting=righting)
 
     righting = minimum_jerk((seconds - LEAVE_TIME / 2) / (RETURN_TIME - LEAVE_TIME))
     nearing = key - motion.keys_in(interception.tracking_time / 4)
@@ -183,7 +187,7 @@ def _grasp_with(
         seed,
         progress,
     )
-    if not load.are_held(skeleton, [held], frames[key:]):
+    if first_slip(skeleton, Motion(frames, skeleton.parents, motion.interval, holds).part(key)):
         raise PlanError(
             "no_route", f"The hands cannot keep {what} steady after the grasp. Try another grip.", prop.centre
         )

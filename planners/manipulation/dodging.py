@@ -38,7 +38,7 @@ def after_waiting(
     """
     world = planning_scene.world
     standing = replace(planning_scene, frames=motion.frames[0], at_rest=False)
-    arrival = replace(motion, frames=motion.frames[-2:])
+    arrival = motion.part(len(motion.frames) - 2)
     for delay in (delay for delay in delays if delay < world.horizon + 0.5):
         keys = max(round(delay / planning_scene.interval), 1)
         if first_collision(space, world.after(keys + len(motion.frames) - 2), arrival, progress):
@@ -46,11 +46,11 @@ def after_waiting(
             continue
         if first_collision(space, world.after(keys), motion, progress) is None:
             try:
-                frames = plan_idle(standing, keys, None, keys, progress).frames
+                waiting = plan_idle(standing, keys, None, keys, progress)
             # The character is hit where it stands.
             except PlanError:
                 return None
-            whole = replace(motion, frames=np.concatenate([frames[:-1], motion.frames]))
+            whole = waiting.then(motion)
             if first_collision(space, world, whole, progress) is None:
                 return whole
     return None

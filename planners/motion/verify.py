@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from ..geometry import queries, rotations
 from ..geometry.rotations import length
 from ..geometry.world import Scenery, World, overlap
 from ..progress import Progress
+from .collision_report import Collision as Collision
 from .motion import Motion
+from .slips import first_slip
 
 CHECK_SPACING = 0.016  # metres in an adult: the furthest that a joint moves between two checks (tuned)
 LEG_SPACING_FACTOR = 2  # times that spacing for a walking leg, whose spheres are far thicker than a finger's (tuned)
@@ -36,28 +38,6 @@ GROUND_SLOPE = np.radians(40)  # a steeper surface is no ground for a thick shin
 FIRST_STEP = 0.3  # metres in an adult after which a foot has left whatever it started in (tuned)
 MOST_PARTS = 32  # the most parts into which the interval between two keys is divided (tuned)
 KEYS_PER_BATCH = 45  # keys that are checked at once (tuned)
-
-
-@dataclass(frozen=True, eq=False)
-class Collision:
-    """One place and time at which a body, or what it holds, penetrates something."""
-
-    time: float  # seconds from the start of the motion
-    joint: int
-    part: str  # the part of the body, in words
-    obstacle: str | None  # the obstacle's name, or None for the body itself
-    depth: float  # metres
-    where: Floats  # (3,), in the world
-
-    @property
-    def struck(self) -> str:
-        """Return the words by which a message names what was hit."""
-        return "the body" if self.obstacle is None else f"'{self.obstacle}'"
-
-    @property
-    def in_words(self) -> str:
-        """Return a clause for a message, such as "the left hand would hit 'Table'"."""
-        return f"the {self.part} would hit {self.struck}"
 
 
 def blocked_start(space: BodySpace, scenery: Scenery, ignored: Sequence[int] = ()) -> Collision | None:
@@ -116,10 +96,12 @@ def first_collision(space: BodySpace, world: World, motion: Motion, progress: Pr
     The static scenery and the body itself are checked first, in order of time, and then the movers. So a collision
     with a mover may come earlier than the one that is returned.
     """
+    if slip := first_slip(space.body.skeleton, motion):
+        return slip
     static_space = space if space.tree is world.static.tree else space.with_scenery(world.static.tree)
     for first in range(0, max(len(motion.frames) - 1, 1), KEYS_PER_BATCH):
         progress.tick()
-        batch = replace(motion, frames=motion.frames[first : first + KEYS_PER_BATCH + 1])
+        batch = Motion(motion.frames[first : first + KEYS_PER_BATCH + 1], motion.parents, motion.interval)
         travel = length(np.diff(batch.frames[..., 3], axis=0))
         if space.takes_steps:
             travel[:, 1:UPPER_BODY] /= LEG_SPACING_FACTOR
