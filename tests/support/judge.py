@@ -11,6 +11,8 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 from waypose import api
+from waypose.addon.scene.rig import read_rig
+from waypose.planners.body.kinematics import TOES
 
 LARGE_MESH = 10_000  # face corners, from which it pays to keep a mesh's triangles; tuned
 FEW_FRAMES = 5  # for no more than these, switching skinning off costs more than it saves; tuned
@@ -274,7 +276,8 @@ def assert_sound(armature, takes, obstacles=(), target=None):
     feet = [list(bone_map(armature)).index(foot) for foot in ("foot.L", "foot.R")]
     moves = np.ptp(poses[..., :3, 3][:, feet], axis=0).max()
     if moves >= 0.003:  # a heel may lift, while the toes stay
-        toes = [armature.pose.bones[bone_map(armature)[foot]].children[0].name for foot in ("foot.L", "foot.R")]
+        rig = read_rig(armature)
+        toes = [rig.names[bone] for bone in rig.source_bones[TOES]]
         assert np.ptp(matrices(armature, span, toes)[..., :3, :], axis=0).max() < 0.003
     if obstacles:
         assert depth(armature, span, obstacles, step=1.5) < 0.004
