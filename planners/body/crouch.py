@@ -59,7 +59,7 @@ LEAN_SPREAD = 5.0  # degrees by which the seed changes the lean, and the knees b
 PELVIS_SHARES = 0.72, 0.56
 SPINE_SHARES = 0.45, 0.72
 SHOULDER_DROP = 16.0  # degrees by which the spine twists at a depth of 1, to lower a single busy shoulder (tuned)
-EASY_REACH = 0.99, 1.04  # of the arm's length, upright and at the floor: the reach that needs no more trunk (tuned)
+EASY_REACH = 0.93, 1.02, 1.06  # of the arm's length at the first three `KNOTS`: what needs no more trunk (tuned)
 DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the shoulder nearer (tuned)
 EASY_ANKLE = np.radians(31)  # the flexion of an ankle beyond which its heel lifts (tuned)
 LEGWORK_LOWNESS = 0.4  # the `TrunkPrior.lowness` from which heels may lift (tuned)
@@ -159,7 +159,7 @@ def _overreach(space: BodySpace, frames: Floats, goals: Mapping[str, HandGoal]) 
         else:
             arm += float(length(goal.effector(space.body, frames[0], side) - wrist))
         distances = length(point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3])
-        worst = np.maximum(worst, distances - np.interp(DEPTHS, KNOTS[1:3], EASY_REACH) * arm)
+        worst = np.maximum(worst, distances - np.interp(DEPTHS, KNOTS[:3], EASY_REACH) * arm)
     return worst / space.size
 
 

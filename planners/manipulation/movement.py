@@ -7,7 +7,8 @@ from itertools import islice
 import numpy as np
 
 from ..arrays import Floats
-from ..body import load, sampling
+from ..body import sampling
+from ..body.contacts import Contact
 from ..body.posture_cost import PostureCost
 from ..body.roles import SIDES
 from ..body.space import BodySpace
@@ -17,6 +18,7 @@ from ..geometry.rotations import length
 from ..geometry.world import World
 from ..motion import timing
 from ..motion.motion import Motion
+from ..motion.slips import Slip
 from ..motion.smoothing import Curve, smooth
 from ..motion.verify import Collision, collision_at, first_collision
 from ..progress import Progress
@@ -81,7 +83,12 @@ class MovementPlanner:
                     raise
                 break
             if isinstance(result, Motion):
-                return replace(result, frames=self.planning_scene.eased_in(result.frames))
+                last, index = len(result.frames) - 1, self.planning_scene.body.skeleton.index
+                hands = [index[f"hand.{side}"] for side in posture_cost.goals]
+                contacts = result.contacts + tuple(
+                    Contact.as_posed(result.frames[last], hand, last, last) for hand in hands
+                )
+                return replace(result, frames=self.planning_scene.eased_in(result.frames), contacts=contacts)
             # A mover is in the way. Plan again with static copies of it, where it is at the collision and a little
             # later.
             failure = failure or result
@@ -140,18 +147,16 @@ class MovementPlanner:
         raise self._no_route(space, world, goals[0], hit)
 
     def _checked(self, space: BodySpace, curve: Curve) -> tuple[BodySpace, Motion, Collision | None] | None:
-        """Return the space in which a curve's keys were verified, the keys and any collision, or None if a load slips.
+        """Return the space in which a curve's keys were verified, the keys and any collision, or None after a slip.
 
         Where an arm has no room to take up a dwell, the whole body dwells.
         """
         for is_still in (False, True)[: 1 + bool(self.dwell)]:
             motion = self._pacing.keys(space, curve, is_still)
-            if not load.are_held(space.body.skeleton, space.body.loads, motion.frames):
-                return None
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
             if (hit := first_collision(ends, self.planning_scene.world, motion, self.progress)) is None:
                 break
-        return ends, motion, hit
+        return None if isinstance(hit, Slip) else (ends, motion, hit)
 
     def _past_mover(
         self, space: BodySpace, curve: Curve, motion: Motion, hit: Collision, sides: list[str]

@@ -81,7 +81,8 @@ class Pacing:
             overhang = less
         if self.dwell and not is_still:
             frames = self.dwell.of_hands(skeleton, frames)
-        return Motion(self.finish(frames) if self.finish else frames, skeleton.parents, planning_scene.interval)
+        frames = self.finish(frames) if self.finish else frames
+        return Motion(frames, skeleton.parents, planning_scene.interval, space.contacts)
 
     def _balanced(
         self, space: BodySpace, curve: Curve, dwell: Dwell | None, moving: int, steps: int

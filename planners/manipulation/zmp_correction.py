@@ -5,10 +5,10 @@ import numpy as np
 from ..arrays import Floats
 from ..body.dynamics import GRAVITY, wrenches_of
 from ..body.kinematics import pose
-from ..body.load import with_closed_chains
 from ..body.space import BodySpace
 from ..body.stance import FEET
 from ..geometry.world import Scenery, World
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 from ..motion.verify import first_collision
 from ..progress import Progress
@@ -30,7 +30,7 @@ def zmp_corrected(
     skeleton = space.body.skeleton
 
     def posed(channels: Floats) -> Floats:
-        return with_closed_chains(skeleton, space.body.loads, pose(space.stance.linkage, channels))
+        return with_contacts_met(skeleton, pose(space.stance.linkage, channels), space.body.holds)
 
     frames = posed(channels)
     support = space.balance.support

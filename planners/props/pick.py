@@ -89,7 +89,9 @@ class PickQuery:
         if planning_scene.at_rest:
             planning_scene = replace(planning_scene, frames=space.start_frames, at_rest=False)
         scenery = planning_scene.world.without([prop.name]).static
-        grips = ranked_grips(space, scenery.tree, prop, candidates, self.destination, progress)
+        grips = ranked_grips(
+            space, scenery.tree, prop, candidates, self.destination, progress, manner=planning_scene.manner
+        )
         skipped = self.skipped
         earlier = len(budget.refusals)
         rng = np.random.default_rng(self.seed)

@@ -85,7 +85,7 @@ class PlaceQuery:
         refuse_if_far(space, f"the place for '{prop.name}'", self.placements.spot, prop.solid.radius)
         clearances = self.grip.clearance(hands_of(planning_scene.body), space.tree, frames)
         costs = (
-            awkwardness(space, self.grip.hands(frames))
+            awkwardness(space, self.grip.hands(frames), planning_scene.manner)
             + ASKEW_COST * _angularity(prop) * np.sin(2 * self.placements.turns) ** 2
         )
         costs += np.where(clearances > 0, 0.4 * np.maximum(1 - clearances / (0.015 * space.size), 0), np.inf)

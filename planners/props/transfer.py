@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from ..arrays import Floats
-from ..body.arm_ik import put_hand
+from ..body.contacts import Contact
 from ..body.prop import Prop
 from ..body.skeleton import Skeleton
 from ..errors import PlanError
 from ..geometry import rotations
 from ..manipulation.planning_scene import PlanningScene
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 from ..motion.timing import minimum_jerk
 from .grips import Grip
@@ -87,15 +88,9 @@ def with_exact_arrival(skeleton: Skeleton, frames: Floats, hands: Mapping[str, F
 
     The change is eased in over the motion's second half.
     """
-    weights = minimum_jerk(np.linspace(-1, 1, len(frames)))[:, None]
-    for side, wanted in hands.items():
-        own = frames[:, skeleton.index[f"hand.{side}"]]
-        miss = rotations.compose(rotations.inverse(own[-1]), wanted)
-        change = rotations.frame(
-            rotations.from_vector(weights * rotations.to_vector(miss[:, :3])), weights * miss[:, 3]
-        )
-        frames = put_hand(skeleton, frames, side, rotations.compose(own, change))
-    return frames
+    last = len(frames) - 1
+    contacts = [Contact(skeleton.index[f"hand.{side}"], last, last, place=hand) for side, hand in hands.items()]
+    return with_contacts_met(skeleton, frames, contacts, easing=last / 2)
 
 
 def with_finger_shapes(skeleton: Skeleton, frames: Floats, side: str, shapes: Sequence[tuple[float, Floats]]) -> Floats:
