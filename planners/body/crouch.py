@@ -48,12 +48,13 @@ LUNGE = Crouch("lunge", 62, 88, 0, 8, 0.42, 0.42, 0.25, -0.5)
 KNEEL = Crouch("knee on the floor", 42, 105, 0, 6, 0.5, 0.42, 0.0005, 7.5)
 CROUCHES = (STOOP, HALF_SQUAT, TOE_SQUAT, LUNGE, KNEEL)
 
-PLAIN_LEAN = 36.0, 20.0  # degrees of lean and of the knees, up to which every way is the same
-BEYOND = 9.0, 20.0  # degrees more of lean and of the knees, for a hand that must go still lower (tuned)
+PLAIN_LEAN = 42.0, 22.0  # degrees of lean and of the knees, up to which every way is the same
+BEYOND = 8.0, 26.0  # degrees more of lean and of the knees, for a hand that must go still lower (tuned)
+MAX_LEAN = 70.0  # degrees of lean to which that adds nothing, or the head would hang below the knees (tuned)
 KNOTS = 0.0, 0.35, 1.0, 1.4  # the depths of standing, of the plain lean, of a `Crouch`, and of `BEYOND`
 DEPTHS = np.linspace(0, KNOTS[-1], 21)  # the depths that are tried
 # Metres in an adult above the ankles of a target that may need any depth, and of one that is leant for, however far.
-CROUCHING_HEIGHTS = 0.2, 0.62
+CROUCHING_HEIGHTS = 0.2, 0.6
 LEAN_SPREAD = 5.0  # degrees by which the seed changes the lean, and the knees by twice as much the other way
 # Degrees of the pelvis' pitch and of the spine's curve for each degree of lean: in a plain lean, and at the floor.
 PELVIS_SHARES = 0.72, 0.56
@@ -134,7 +135,7 @@ def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str])
     """Return the postures of a crouch at each of `DEPTHS`."""
     habit = LEAN_SPREAD * manner.habit("lean")
     lean, knee = crouch.lean + habit, crouch.knee - 2 * habit
-    leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, lean + BEYOND[0]))
+    leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, np.clip(MAX_LEAN, lean, lean + BEYOND[0])))
     knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, knee + BEYOND[1]))
     lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
     at_floor = table({"knee_out": crouch.knee_out})

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import queries
 from ..geometry.rotations import Z, length, transform, unit
+from .contacts import Contact
 from .crouch import HALF_SQUAT, STOOP, TrunkPrior
 from .manner import Manner
 from .sampling import PALM_DISTANCE
@@ -23,6 +24,7 @@ RESTING_WEIGHT = 14.0  # on the place of a palm that rests (tuned)
 PALM_WEIGHT = 1.2  # on the way that it faces (tuned)
 KNEE_SHARE = 0.8  # how far down the thigh a hand rests (tuned)
 PALM_THICKNESS = 0.032  # metres in an adult from the middle of a hand to what it rests on (tuned)
+RESTING_TOLERANCE = 0.04  # metres in an adult by which a palm may miss its place, and still rest (tuned)
 MIN_LOWNESS_FOR_KNEE = 0.55  # the `TrunkPrior.lowness` from which a hand may rest on the knee (tuned)
 MIN_DEPTH_FOR_SURFACE = 0.27  # the `TrunkPrior.depth` from which a hand may rest on a table (tuned)
 SURFACE_RANGE = 0.6, 0.95  # of the arm's length: how far below the shoulder such a surface may be (tuned)
@@ -66,10 +68,23 @@ class FreeArm:
         parts = [HANGING_WEIGHT * (upper[..., 2] - direction), HANGING_ROLL_WEIGHT * (upper[..., 0] - hinge)]
         if not self.rests:
             return parts
-        point, normal = self._support(space, frames)
-        palm = transform(hand, PALM_DISTANCE * space.size * Z)
-        miss = (palm - point) / space.size - PALM_THICKNESS * normal
+        miss, normal = self._miss(space, frames)
         return [0.5 * parts[0], RESTING_WEIGHT * miss, PALM_WEIGHT * (mirror * hand[..., 0] + normal)]
+
+    def contact_in(self, space: BodySpace, pose: Floats) -> Contact | None:
+        """Return the contact of a hand that has come to rest in a pose, or None if it has not."""
+        if not self.rests or length(self._miss(space, pose)[0]) > RESTING_TOLERANCE:
+            return None
+        hand, thigh = (space.body.skeleton.index[f"{part}.{self.side}"] for part in ("hand", "thigh"))
+        return Contact.as_posed(pose, hand, on=thigh if self.rests_on_knee else -1)
+
+    def _miss(self, space: BodySpace, frames: Floats) -> tuple[Floats, Floats]:
+        """Return the metres in an adult by which the palm is off its rest in some poses, and the normal there."""
+        point, normal = self._support(space, frames)
+        palm = transform(
+            frames[..., space.body.skeleton.index[f"hand.{self.side}"], :, :], PALM_DISTANCE * space.size * Z
+        )
+        return (palm - point) / space.size - PALM_THICKNESS * normal, normal
 
     def _support(self, space: BodySpace, frames: Floats) -> tuple[Floats, Floats]:
         """Return the point on which the palm rests in some poses, and the normal there."""

@@ -58,8 +58,6 @@ GEAR_WEIGHT = 2.0  # on each angle of an idle arm that carries bulky gear
 BRACED = {"spine_lean": 1.5, "hip_lean": 0.4, "knee": -0.8}
 
 LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
-CROUCH_WEIGHT = 0.6  # the residual for bending the knees at all
-CROUCH_ONSET = np.radians(28)  # the flexion over which that residual levels off
 SHOULDER_LEAD = np.radians(7)  # the turn of the spine that brings the busy shoulder forward, from none to twice this
 REACHING_ELBOW = np.radians(40)  # the preferred flexion of a busy elbow, as in CMU's take 15_06
 ELBOW_SPREAD = np.radians(12)  # by which the seed changes that
@@ -88,11 +86,6 @@ RHYTHM_EXPONENT = 2.5  # the power of the arm's elevation by which it rises
 
 
 _LEANS = indices(("hip_lean", "spine_lean"))
-
-
-def crouch_residual(q: Floats) -> Floats:
-    """Return the residual for bending the knees at all, since people do not crouch merely to spare a wrist."""
-    return CROUCH_WEIGHT * np.tanh((q - RELAXED_POSTURE)[..., INDEX["knee"]] / CROUCH_ONSET)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,12 +156,13 @@ class PostureCost:
         for arm in self.free_arms:
             elbow = INDEX[f"elbow.{arm.side}"]
             preferred[elbow] += arm.counterweight * (COUNTERWEIGHT_ELBOW - preferred[elbow])
+            preferred[INDEX[f"fingers.{arm.side}"]] = arm.rests
             weights -= arm.rests * table(RESTING_ARM_EASE, arm.side)
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:
                 flexion = REACHING_ELBOW + ELBOW_SPREAD * self.manner.habit("elbow")
-                preferred[indices((*ARM_IK[3:], "fingers"), side)] = flexion, *REACHING_WRIST, 1
+                preferred[indices((*ARM_IK[3:], "fingers"), side)] = flexion, *REACHING_WRIST, not body.load_in(side)
                 preferred -= (
                     MIRRORS[side]
                     * SHOULDER_LEAD

@@ -1,6 +1,6 @@
 """Plan one movement with the feet planted: choose a goal posture, find a path, smooth it, time it and verify it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -29,6 +29,7 @@ from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refusal_without_goal
 from .pacing import Pacing
 from .path_query import PathQuery
 from .planning_scene import PlanningScene
+from .resting_hand import RestingHands
 
 SEARCH_BUDGETS = (400, 1000, 2500, 6000)  # samples that the path search may draw in each attempt (tuned)
 GOAL_COST_MARGIN = 0.25  # posture cost above the best, within which goals are offered to the search (tuned)
@@ -69,6 +70,7 @@ class MovementPlanner:
     budgets: tuple[int, ...] = SEARCH_BUDGETS
     profile: timing.SpeedProfile = timing.REST_TO_REST
     dwell: Dwell | None = None
+    resting: Sequence[Contact] = ()  # the contacts of free hands that rest as the movement begins
 
     def run(self, posture_cost: PostureCost) -> Motion:
         """Return a verified motion to a posture that meets the cost's goals, or raise a `PlanError` with the cause."""
@@ -133,7 +135,9 @@ class MovementPlanner:
             progress.enter("Smoothing", 0.6)
             curve = smooth(space, path, busy, attempt, progress)
             progress.enter("Checking", 0.85)
-            if (checked := self._checked(space, curve)) is None:
+            arrived = [arm.contact_in(space, space.frames(path[-1])) for arm in posture_cost.free_arms if arm.rests]
+            rests = RestingHands(self.resting, list(filter(None, arrived)))
+            if (checked := self._checked(space, curve, rests)) is None:
                 continue
             ends, motion, hit = checked
             if hit is None:
@@ -146,13 +150,15 @@ class MovementPlanner:
                 goals = np.array([_eased_off(posture_cost, goal, hit) for goal in goals])
         raise self._no_route(space, world, goals[0], hit)
 
-    def _checked(self, space: BodySpace, curve: Curve) -> tuple[BodySpace, Motion, Collision | None] | None:
+    def _checked(
+        self, space: BodySpace, curve: Curve, rests: RestingHands
+    ) -> tuple[BodySpace, Motion, Collision | None] | None:
         """Return the space in which a curve's keys were verified, the keys and any collision, or None after a slip.
 
-        Where an arm has no room to take up a dwell, the whole body dwells.
+        Where an arm has no room to take up a dwell or to rest its hand, the keys simply follow the curve.
         """
-        for is_still in (False, True)[: 1 + bool(self.dwell)]:
-            motion = self._pacing.keys(space, curve, is_still)
+        for tried in (rests, None) if rests or self.dwell else (None,):
+            motion = self._pacing.keys(space, curve, tried)
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
             if (hit := first_collision(ends, self.planning_scene.world, motion, self.progress)) is None:
                 break

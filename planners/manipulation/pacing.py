@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
+from ..body.contacts import Contact
 from ..body.roles import SIDES
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -18,6 +19,7 @@ from ..motion.smoothing import Curve
 from ..progress import Progress
 from .dwell import Dwell
 from .planning_scene import PlanningScene
+from .resting_hand import RestingHands
 from .zmp_correction import zmp_corrected
 
 MAX_MOVEMENT_TIME = 5.0  # seconds; the world is known no further ahead (tuned)
@@ -38,10 +40,11 @@ class Pacing:
     finish: Callable[[Floats], Floats] | None
     progress: Progress
 
-    def keys(self, space: BodySpace, curve: Curve, is_still: bool = True) -> Motion:
+    def keys(self, space: BodySpace, curve: Curve, rests: RestingHands | None = None) -> Motion:
         """Return the keys for a smooth curve, in the given or the natural time, slowed if balance needs it.
 
-        The whole body takes part in any dwell if `is_still`.
+        With `rests`, the hands act apart from the body: those rest, and the busy ones alone dwell. Without, the keys
+        follow the curve, and the whole body takes part in any dwell.
         """
         planning_scene = self.planning_scene
         skeleton = space.body.skeleton
@@ -69,7 +72,7 @@ class Pacing:
             if self.steps is not None
             else max(round(min(MAX_BALANCE_STRETCH * natural, MAX_MOVEMENT_TIME) / planning_scene.interval), steps)
         )
-        balanced = partial(self._balanced, space, curve, self.dwell if is_still else None)
+        balanced = partial(self._balanced, space, curve, self.dwell if rests is None else None)
         frames, overhang = balanced(moving, steps)
         while overhang and moving < max_keys:
             moving = min(math.ceil(1.15 * moving), max_keys)
@@ -79,10 +82,11 @@ class Pacing:
                 break
             frames = slower
             overhang = less
-        if self.dwell and not is_still:
-            frames = self.dwell.of_hands(skeleton, frames)
+        resting: tuple[Contact, ...] = ()
+        if rests is not None:
+            frames, resting = rests.laid_on(skeleton, self.dwell.of_hands(skeleton, frames) if self.dwell else frames)
         frames = self.finish(frames) if self.finish else frames
-        return Motion(frames, skeleton.parents, planning_scene.interval, space.contacts)
+        return Motion(frames, skeleton.parents, planning_scene.interval, space.contacts + resting)
 
     def _balanced(
         self, space: BodySpace, curve: Curve, dwell: Dwell | None, moving: int, steps: int

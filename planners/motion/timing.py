@@ -53,8 +53,9 @@ class SpeedProfile:
 
 
 REST_TO_REST = SpeedProfile(2.9, 3.0)  # people are fastest a little before half time (tuned)
-# The two halves of taking or leaving something, fitted to the height of the shoulders in captured stoops.
-GOING = SpeedProfile(3.0, 2.48, 0.9)
+# The two halves of taking or leaving something, fitted to the height of the shoulders in captured stoops. The fit's
+# 2.48 at the end of going includes the dwell of the hand, which is added here by itself.
+GOING = SpeedProfile(3.0, 2.3, 0.9)
 RETURNING = SpeedProfile(2.35, 3.0, 0.85)
 
 

@@ -21,6 +21,7 @@ from ..geometry.world import Scenery
 from ..manipulation.dwell import Dwell
 from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
+from ..manipulation.resting_hand import still_resting
 from ..motion.motion import Motion
 from ..motion.timing import GOING, RETURNING
 from ..progress import Progress
@@ -43,7 +44,7 @@ from .transfer import (
 
 LIFT_HEIGHT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else (tuned)
 WIDEST_SHARE = 0.62  # share of a reach after which the hand is widest (Jeannerod, 1984)
-LATE_CLOSING_SHARE = 0.4  # share of the hand's closing that comes after the hand has stopped (tuned)
+LATE_CLOSING_SHARE = 0.25  # share of the hand's closing that comes after the hand has stopped (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ class PickQuery:
             reach = None
             with budget.attempt(progress) as metered:
                 reach = plan_grasp(planning_scene, prop, grip, steps, rng, metered)
-                transfer = PropTransfer((reach, _lift(scene_after(*reach), prop, grip, rise, rng, metered)), prop, grip)
+                transfer = PropTransfer((reach, _lift(*reach, prop, grip, rise, rng, metered)), prop, grip)
                 if (found := found + 1) > skipped:
                     return transfer
                 continue
@@ -217,12 +218,25 @@ def with_prop_in_hand(planning_scene: PlanningScene, prop: Prop, sides: list[str
 
 
 def _lift(
-    planning_scene: PlanningScene, prop: Prop, grip: Grip, height: float, rng: np.random.Generator, progress: Progress
+    planning_scene: PlanningScene,
+    reach: Motion,
+    prop: Prop,
+    grip: Grip,
+    height: float,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> tuple[PlanningScene, Motion]:
-    """Plan the movement that lifts a grasped prop into a posture for carrying. Return it after its starting scene."""
-    planning_scene = with_prop_in_hand(planning_scene, prop, list(grip.hand_grips))
+    """Plan the movement that lifts a prop after a reach, to carry it. Return it after its starting scene."""
+    planning_scene = with_prop_in_hand(scene_after(planning_scene, reach), prop, list(grip.hand_grips))
     rise = dict.fromkeys(grip.hand_grips, height * Z)
     movement = MovementPlanner(
-        planning_scene, f"a posture for carrying '{prop.name}'", None, rng, progress, leaving=rise, profile=RETURNING
+        planning_scene,
+        f"a posture for carrying '{prop.name}'",
+        None,
+        rng,
+        progress,
+        leaving=rise,
+        profile=RETURNING,
+        resting=still_resting(reach),
     )
     return planning_scene, movement.run(PostureCost(starting_space(planning_scene, progress), {}))

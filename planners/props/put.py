@@ -1,11 +1,13 @@
 """Put a prop down from where the character stands: set it on its spot, open the hand, and withdraw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from ..arrays import Floats
+from ..body.contacts import Contact
 from ..body.posture_cost import PostureCost
 from ..body.prop import Prop
 from ..body.sampling import HandGoal
@@ -18,6 +20,7 @@ from ..geometry.world import Scenery
 from ..manipulation.dwell import Dwell
 from ..manipulation.movement import MovementPlanner, refuse_if_far
 from ..manipulation.planning_scene import PlanningScene, starting_space
+from ..manipulation.resting_hand import still_resting
 from ..motion.motion import Motion
 from ..motion.timing import GOING, RETURNING
 from ..progress import Progress
@@ -93,7 +96,9 @@ class PlaceQuery:
             placed = prop.at(frames[index])
             with self.budget.attempt(progress) as metered:
                 lowering = planning_scene, self._set_down(planning_scene, space, placed, steps, rng, metered)
-                leaving = plan_release(scene_after(*lowering), placed, self.grip, rng, metered)
+                leaving = plan_release(
+                    scene_after(*lowering), placed, self.grip, rng, metered, still_resting(lowering[1])
+                )
                 return PropTransfer((lowering, leaving), placed, self.grip)
             if self.budget.is_spent or is_futile(self.budget.refusals[earlier:], self.tries):
                 break
@@ -176,11 +181,16 @@ def _angularity(prop: Prop) -> float:
 
 
 def plan_release(
-    planning_scene: PlanningScene, prop: Prop, grip: Grip, rng: np.random.Generator, progress: Progress
+    planning_scene: PlanningScene,
+    prop: Prop,
+    grip: Grip,
+    rng: np.random.Generator,
+    progress: Progress,
+    resting: Sequence[Contact] = (),
 ) -> tuple[PlanningScene, Motion]:
     """Plan the movement from holding a prop that stands on something to standing at ease.
 
-    Return it after its starting scene, in which the prop is scenery again.
+    Return it after its starting scene, in which the prop is scenery again. `resting` is as for `MovementPlanner`.
     """
     body = planning_scene.body
     skeleton = planning_scene.body.skeleton
@@ -201,7 +211,16 @@ def plan_release(
     dwell = Dwell(tuple(away), round(EARLY_OPENING_SHARE * opening), is_at_start=True)
     finish = partial(_with_opening_fingers, skeleton, grip, opening)
     movement = MovementPlanner(
-        opened, "a relaxed stance", None, rng, progress, leaving=away, finish=finish, profile=RETURNING, dwell=dwell
+        opened,
+        "a relaxed stance",
+        None,
+        rng,
+        progress,
+        leaving=away,
+        finish=finish,
+        profile=RETURNING,
+        dwell=dwell,
+        resting=resting,
     )
     return planning_scene, movement.run(PostureCost(starting_space(opened, progress), {}))
 

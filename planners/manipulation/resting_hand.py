@@ -1,0 +1,38 @@
+"""Let a free hand come to rest on a knee or a table well before a movement ends, and stay there as the next begins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..arrays import Floats
+from ..body.contacts import Contact
+from ..body.skeleton import Skeleton
+from ..motion.contact_ik import with_contacts_met
+from ..motion.motion import Motion
+
+RESTING_SHARE = 0.3  # of a movement's keys for which such a hand rests (tuned)
+EASING_SHARE = 0.45  # of them in which it gets there, or leaves (tuned)
+
+
+@dataclass(frozen=True, eq=False)
+class RestingHands:
+    """The contacts of the hands that rest as a movement begins, and of those that rest as it ends."""
+
+    at_start: Sequence[Contact] = ()
+    at_end: Sequence[Contact] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.at_start or self.at_end)
+
+    def laid_on(self, skeleton: Skeleton, frames: Floats) -> tuple[Floats, tuple[Contact, ...]]:
+        """Return a movement's frames with those hands kept in place for a while, and their timed contacts."""
+        last = len(frames) - 1
+        keys = round(RESTING_SHARE * last)
+        timed = [replace(contact, first=0, last=keys) for contact in self.at_start]
+        timed += [replace(contact, first=last - keys, last=last) for contact in self.at_end]
+        return with_contacts_met(skeleton, frames, timed, easing=EASING_SHARE * last), tuple(timed)
+
+
+def still_resting(motion: Motion) -> list[Contact]:
+    """Return the contacts of the hands that have come to rest during a motion, and are there at its end."""
+    last = len(motion.frames) - 1
+    return [contact for contact in motion.contacts if 0 < contact.first < contact.last == last]
