@@ -43,14 +43,15 @@ class Crouch:
 
 STOOP = Crouch("stoop", 71, 73, 0, 10, 0.08, 0.3, 0.3, -3.0)
 HALF_SQUAT = Crouch("half squat", 62, 112, 6, 14, 0.1, 0.3, 0.3, 0.0)
-TOE_SQUAT = Crouch("squat on the toes", 52, 135, 30, 22, 0.1, 0.36, 0.15, -0.5)
+TOE_SQUAT = Crouch("squat on the toes", 54, 126, 30, 22, 0.1, 0.36, 0.15, -0.5)
 LUNGE = Crouch("lunge", 62, 88, 0, 8, 0.42, 0.42, 0.25, -0.5)
-KNEEL = Crouch("knee on the floor", 42, 105, 0, 6, 0.5, 0.42, 0.0005, 7.5)
+KNEEL = Crouch("knee on the floor", 56, 105, 0, 6, 0.53, 0.44, 0.0005, 7.5)
 CROUCHES = (STOOP, HALF_SQUAT, TOE_SQUAT, LUNGE, KNEEL)
 
 PLAIN_LEAN = 42.0, 22.0  # degrees of lean and of the knees, up to which every way is the same
 BEYOND = 8.0, 26.0  # degrees more of lean and of the knees, for a hand that must go still lower (tuned)
 MAX_LEAN = 70.0  # degrees of lean to which that adds nothing, or the head would hang below the knees (tuned)
+MAX_KNEE = 132.0  # degrees of the knees beyond which the thighs would push the trunk upright (tuned)
 KNOTS = 0.0, 0.35, 1.0, 1.4  # the depths of standing, of the plain lean, of a `Crouch`, and of `BEYOND`
 DEPTHS = np.linspace(0, KNOTS[-1], 21)  # the depths that are tried
 # Metres in an adult above the ankles of a target that may need any depth, and of one that is leant for, however far.
@@ -65,6 +66,8 @@ DEPTH_COST = 0.09  # metres in an adult by which a unit of depth must bring the 
 EASY_ANKLE = np.radians(31)  # the flexion of an ankle beyond which its heel lifts (tuned)
 LEGWORK_LOWNESS = 0.4  # the `TrunkPrior.lowness` from which heels may lift (tuned)
 LUNGE_STAGGER = 0.26  # metres in an adult between the feet, fore and aft, from which a stance is a lunge's (tuned)
+MIN_KNEELING_STAGGER = 0.44  # the same for a knee on the floor; in a shorter stance the leg cannot fold so far (tuned)
+MIN_KNEELING_DEPTH = 0.75  # the `TrunkPrior.depth` from which a knee goes down to the floor (tuned)
 MAX_BRUSH = 0.03  # metres in an adult by which a suggested trunk may overlap something, which the IK then mends (tuned)
 
 
@@ -75,6 +78,7 @@ class TrunkPrior:
     posture: Floats
     depth: float  # 0 when upright, and 1 when the hand is at the floor
     crouch: Crouch
+    kneeling: int | None = None  # the shin whose knee goes down to the floor, if any
 
     @property
     def lowness(self) -> float:
@@ -113,7 +117,10 @@ def trunk_prior(space: BodySpace, goals: Mapping[str, HandGoal], manner: Manner,
         postures = _line_of(space, crouch, manner, list(goals))
         frames = space.frames(postures)
         best = int((_overreach(space, frames, goals) + DEPTH_COST * DEPTHS)[deepest >= DEPTHS].argmin())
-        prior = TrunkPrior(postures[best], float(DEPTHS[best]), crouch)
+        kneels = crouch is KNEEL and DEPTHS[best] > MIN_KNEELING_DEPTH and abs(stagger) > MIN_KNEELING_STAGGER
+        prior = TrunkPrior(
+            postures[best], float(DEPTHS[best]), crouch, THIGHS[int(stagger > 0)] + 1 if kneels else None
+        )
         if not prior.lowness or (overlap := _overlap(space, frames[best])) < MAX_BRUSH:
             return prior
         tried.append((overlap, prior))
@@ -136,7 +143,7 @@ def _line_of(space: BodySpace, crouch: Crouch, manner: Manner, sides: list[str])
     habit = LEAN_SPREAD * manner.habit("lean")
     lean, knee = crouch.lean + habit, crouch.knee - 2 * habit
     leans = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[0], lean, np.clip(MAX_LEAN, lean, lean + BEYOND[0])))
-    knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, knee + BEYOND[1]))
+    knees = np.interp(DEPTHS, KNOTS, (0, PLAIN_LEAN[1] - habit, knee, min(knee + BEYOND[1], MAX_KNEE)))
     lowness = np.interp(DEPTHS, KNOTS[1:3], (0, 1))
     at_floor = table({"knee_out": crouch.knee_out})
     at_floor[INDEX["spine_turn"]] = -SHOULDER_DROP * sum(MIRRORS[side] for side in sides)

@@ -25,7 +25,7 @@ class JointLimits:
 
     knee: Range = _degrees(0, 140, "Bending the knees to crouch")
     knee_out: Range = _degrees(-12, 32, "Turning a knee inward and outward over its foot")
-    heel: Range = _degrees(0, 62, "Lifting a heel while the toes stay on the ground")
+    heel: Range = _degrees(0, 70, "Lifting a heel while the toes stay on the ground")
     hip_lean: Range = _degrees(-8, 70, "Tilting the pelvis back and forward")
     hip_tilt: Range = _degrees(-12, 12, "Tilting the pelvis right and left")
     hip_turn: Range = _degrees(-30, 30, "Turning the pelvis over the feet, right and left")

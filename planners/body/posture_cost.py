@@ -24,6 +24,7 @@ from .roles import SIDES
 from .sampling import REACHING_WRIST, RELAXED_POSTURE, HandGoal
 from .skeleton import MIRRORS
 from .space import BodySpace
+from .stance import FEET
 
 # The weights that hold each coordinate near its preferred value. "fade" is the stored name of the start blend.
 TRUNK_WEIGHTS = {
@@ -58,6 +59,8 @@ GEAR_WEIGHT = 2.0  # on each angle of an idle arm that carries bulky gear
 BRACED = {"spine_lean": 1.5, "hip_lean": 0.4, "knee": -0.8}
 
 LEANING_BACK_WEIGHT = 2.5  # a further weight on leaning back, which people do only when they must
+KNEELING_WEIGHT = 18.0  # per metre in an adult by which a knee that should be on the floor is above it
+KNEE_BELOW_ANKLES = 0.04  # metres in an adult by which such a knee is drawn below the standing ankles
 SHOULDER_LEAD = np.radians(7)  # the turn of the spine that brings the busy shoulder forward, from none to twice this
 REACHING_ELBOW = np.radians(40)  # the preferred flexion of a busy elbow, as in CMU's take 15_06
 ELBOW_SPREAD = np.radians(12)  # by which the seed changes that
@@ -99,12 +102,16 @@ class PostureCost:
     care: float = 1.0  # scales how much the posture adapts to that burden, or to one that it holds
     slack: float = 0.0  # radians that busy elbows keep bent, so that the hands can still be moved a little further
     manner: Manner = field(default_factory=Manner)
+    may_rest: bool = True  # whether an idle arm may rest on a knee or a table
 
     def residuals(self, q: Floats, frames: Floats) -> Floats:
         """Return the (..., n) residuals of some postures, given together with their poses."""
         preferred, weights = self._prior
         parts = [(q - preferred) * weights, self._balance(frames), self._head(frames)]
         parts.append(LEANING_BACK_WEIGHT * np.minimum(q[..., _LEANS] - np.minimum(preferred[_LEANS], 0), 0))
+        if self.trunk.kneeling is not None:  # the ground's clearance stops the knee
+            height = frames[..., self.trunk.kneeling, 2:, 3] - self.space.stance.linkage.mounts[FEET, 2, 3].min()
+            parts.append(KNEELING_WEIGHT * (height / self.space.size + KNEE_BELOW_ANKLES))
         parts += carry_residuals(self.space, frames, self.goals)
         if not self.goals and any(len(load.sides) > 1 for load in self.space.body.loads):
             elbows = q[..., [INDEX[f"elbow.{side}"] for side in SIDES]]
@@ -144,7 +151,7 @@ class PostureCost:
     def free_arms(self) -> list[FreeArm]:
         """Return what each arm does that has neither a goal nor bulky gear."""
         sides = [side for side in SIDES if side not in self.goals and gear_angles(self.space.body, side) is None]
-        return [FreeArm.chosen(self.space, side, self.trunk, self.manner) for side in sides]
+        return [FreeArm.chosen(self.space, side, self.trunk, self.manner, self.may_rest) for side in sides]
 
     @cached_property
     def _prior(self) -> tuple[Floats, Floats]:
@@ -156,8 +163,8 @@ class PostureCost:
         for arm in self.free_arms:
             elbow = INDEX[f"elbow.{arm.side}"]
             preferred[elbow] += arm.counterweight * (COUNTERWEIGHT_ELBOW - preferred[elbow])
-            preferred[INDEX[f"fingers.{arm.side}"]] = arm.rests
-            weights -= arm.rests * table(RESTING_ARM_EASE, arm.side)
+            preferred[INDEX[f"fingers.{arm.side}"]] = arm.resting_part == "hand"
+            weights -= (arm.resting_part == "hand") * table(RESTING_ARM_EASE, arm.side)
         for side in SIDES:
             weights += table(BUSY_ARM if side in self.goals else CARRYING_ARM if body.load_in(side) else IDLE_ARM, side)
             if side in self.goals:

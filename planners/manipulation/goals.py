@@ -72,6 +72,13 @@ def find_goals(posture_cost: PostureCost, rng: np.random.Generator, attempt: int
     return goals_near(posture_cost, candidates[chosen], progress, IK_ITERATIONS + 2 * min(attempt, 3))
 
 
+def resting_goals(posture_cost: PostureCost, rng: np.random.Generator, progress: Progress) -> Floats:
+    """Return those goal postures of a first attempt in which every arm that should rest has come to rest."""
+    space, found = posture_cost.space, find_goals(posture_cost, rng, 0, progress)
+    arms = [arm for arm in posture_cost.free_arms if arm.rests]
+    return found[np.array([all(arm.contact_in(space, space.frames(q)) for arm in arms) for q in found], bool)]
+
+
 def goals_near(posture_cost: PostureCost, seeds: Floats, progress: Progress, rounds: int = IK_ITERATIONS) -> Floats:
     """Refine some postures by whole-body IK, and return those that are valid and meet the goals, the best first."""
     settled = solve_postures(posture_cost, seeds, rounds, progress)
@@ -130,10 +137,10 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
     skeleton = space.body.skeleton
     awkwardness = 0.5 * length(((trunks - suggested) * space.coordinates.lever_arms)[:, body]) / space.size
     for side, goal in goals.items():
-        arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
+        span = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
         wrist = frames[0, skeleton.index[f"hand.{side}"], :, 3]
-        arm += 0.9 * float(length(goal.effector(space.body, frames[0], side) - wrist))
-        stretch = length(goal.point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3]) / arm
+        span += 0.9 * float(length(goal.effector(space.body, frames[0], side) - wrist))
+        stretch = length(goal.point - frames[:, skeleton.index[f"upper_arm.{side}"], :, 3]) / span
         awkwardness = awkwardness + 20 * np.maximum(stretch - 0.98, 0)
     order = np.argsort(awkwardness + (0.15 + 0.3 * attempt) * rng.random(TRUNK_SAMPLES))
     ranked = [index for index in order if _trunk_is_clear(posture_cost, frames[index])] if attempt else []
@@ -151,7 +158,10 @@ def _reaching_candidates(posture_cost: PostureCost, rng: np.random.Generator, at
         lower = {side: sampling.HandGoal(goal.point - DUCKING * space.size * Z) for side, goal in goals.items()}
         trunks = with_heels_lifted(space, sampling.trunks_toward(space, rng, len(trunks), lower))
         candidates = np.vstack([candidates, sampling.with_arms_solved(space, trunks, turned, swivels, wrists)])
-    return _with_idle_arms_varied(posture_cost, candidates, rng, attempt)
+    candidates = _with_idle_arms_varied(posture_cost, candidates, rng, attempt)
+    for arm in (arm for arm in posture_cost.free_arms if arm.rests):
+        candidates = arm.laid_down(space, candidates)
+    return candidates
 
 
 def _from_the_open_side(

@@ -25,7 +25,7 @@ from ..progress import Progress
 from ..search.space import is_free
 from . import dodging
 from .dwell import Dwell
-from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refusal_without_goals, refuse_if_enclosed
+from .goals import GOAL_ATTEMPTS, find_goals, out_of_reach, refusal_without_goals, refuse_if_enclosed, resting_goals
 from .pacing import Pacing
 from .path_query import PathQuery
 from .planning_scene import PlanningScene
@@ -115,15 +115,20 @@ class MovementPlanner:
         path_planner = self.planning_scene.path_planner
         movers = {mover.name for mover in world.movers}
         busy = list(posture_cost.goals)
-        supply = self._goals(posture_cost, world)
-        goals = next(supply)
+        # An idle arm rests only if that comes easily. Every further attempt leaves it free.
+        resting = [arm for arm in posture_cost.free_arms if arm.rests]
+        goals = resting_goals(posture_cost, self.rng, progress) if resting else space.start[None][:0]
+        unrested = replace(posture_cost, may_rest=False) if resting else posture_cost
+        supply = self._goals(unrested, world)
+        if not len(goals):
+            goals, posture_cost = next(supply), unrested
         hit = None
         busy += [side for side in self.leaving if side not in busy]
         busy += [side for side in SIDES if side not in busy and _travel(space, goals[0], side) > 0.3 * space.size]
         for attempt, budget in enumerate(self.budgets):
             progress.enter("Finding a way", 0.4)
             if attempt:
-                goals = np.vstack([goals, *islice(supply, 1)])
+                goals, posture_cost = np.vstack([goals, *islice(supply, 1)]), unrested
             costs = posture_cost.cost(goals)
             offered = goals[costs < costs.min() + GOAL_COST_MARGIN * 4**attempt]
             try:
@@ -135,7 +140,7 @@ class MovementPlanner:
             progress.enter("Smoothing", 0.6)
             curve = smooth(space, path, busy, attempt, progress)
             progress.enter("Checking", 0.85)
-            arrived = [arm.contact_in(space, space.frames(path[-1])) for arm in posture_cost.free_arms if arm.rests]
+            arrived = [arm.contact_in(space, space.frames(path[-1])) for arm in resting if arm.resting_part == "hand"]
             rests = RestingHands(self.resting, list(filter(None, arrived)))
             if (checked := self._checked(space, curve, rests)) is None:
                 continue
@@ -160,6 +165,7 @@ class MovementPlanner:
         for tried in (rests, None) if rests or self.dwell else (None,):
             motion = self._pacing.keys(space, curve, tried)
             ends = space.ending_in(motion.frames[0]).ending_in(motion.frames[-1]) if self.finish else space
+            ends = rests.allowed_in(ends)
             if (hit := first_collision(ends, self.planning_scene.world, motion, self.progress)) is None:
                 break
         return None if isinstance(hit, Slip) else (ends, motion, hit)

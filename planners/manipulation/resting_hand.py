@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from ..arrays import Floats
 from ..body.contacts import Contact
 from ..body.skeleton import Skeleton
+from ..body.space import BodySpace
 from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
 
-RESTING_SHARE = 0.3  # of a movement's keys for which such a hand rests (tuned)
+RESTING_SHARE = 0.25  # of a movement's keys for which such a hand rests (tuned)
 EASING_SHARE = 0.45  # of them in which it gets there, or leaves (tuned)
 
 
@@ -22,6 +23,12 @@ class RestingHands:
 
     def __bool__(self) -> bool:
         return bool(self.at_start or self.at_end)
+
+    def allowed_in(self, space: BodySpace) -> BodySpace:
+        """Return a space in which those hands may touch what they rest on. A forearm may lie along the thigh too."""
+        contacts, parents = [*self.at_start, *self.at_end], space.body.skeleton.parents
+        forearms = [replace(one, joint=parents[parents[one.joint]]) for one in contacts if one.anchor.kind == "body"]
+        return space.allowing(contacts + forearms) if contacts else space
 
     def laid_on(self, skeleton: Skeleton, frames: Floats) -> tuple[Floats, tuple[Contact, ...]]:
         """Return a movement's frames with those hands kept in place for a while, and their timed contacts."""

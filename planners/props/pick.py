@@ -44,7 +44,7 @@ from .transfer import (
 
 LIFT_HEIGHT = 0.025  # metres in an adult by which a prop rises before it goes anywhere else (tuned)
 WIDEST_SHARE = 0.62  # share of a reach after which the hand is widest (Jeannerod, 1984)
-LATE_CLOSING_SHARE = 0.25  # share of the hand's closing that comes after the hand has stopped (tuned)
+LATE_CLOSING_SHARE = 0.38  # share of the hand's closing that comes after the hand has stopped (tuned)
 
 
 @dataclass(frozen=True, eq=False)
