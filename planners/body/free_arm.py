@@ -34,6 +34,7 @@ RESTING_TOLERANCE = 0.04  # metres in an adult by which an arm may miss its plac
 MIN_LOWNESS_FOR_KNEE = 0.55  # the `TrunkPrior.lowness` from which an arm may rest on the knee (tuned)
 MIN_DEPTH_FOR_SURFACE = 0.27  # the `TrunkPrior.depth` from which a hand may rest on a table (tuned)
 SURFACE_RANGE = 0.6, 0.95  # of the arm's length: how far below the shoulder such a surface may be (tuned)
+SURFACE_AHEAD = 0.1, 0.2, 0.3  # metres in an adult ahead of the shoulder at which it is sought, in turn (tuned)
 SURFACE_ROOM = 0.075  # metres in an adult of level, empty surface that a hand needs round its middle (tuned)
 
 
@@ -141,7 +142,7 @@ def _surface_under(space: BodySpace, side: str, frames: Floats) -> Floats | None
     arm = skeleton.span(f"upper_arm.{side}", f"forearm.{side}") + skeleton.span(f"forearm.{side}", f"hand.{side}")
     shoulder = frames[skeleton.index[f"upper_arm.{side}"], :, 3]
     corners = SURFACE_ROOM * size * np.array([0 * left, left + back, left - back, back - left, -left - back])
-    for ahead in (0.1, 0.2):
+    for ahead in SURFACE_AHEAD:
         starts = shoulder + size * (0.08 * MIRRORS[side] * left - ahead * back) + corners
         hits = queries.first_crossing(space.tree, starts, starts - SURFACE_RANGE[1] * arm * Z)
         is_level = hits.found.all() and np.ptp(hits.point[:, 2]) < 0.004 * size
