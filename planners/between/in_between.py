@@ -11,6 +11,8 @@ from ..body.bones import with_descendants
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
 from ..body.stance import FEET, SOLES, whole_leg
+from ..editing.footfalls import soles_of, soles_on_level
+from ..editing.motion_in_scene import MotionInScene
 from ..errors import PlanError
 from ..geometry import rotations
 from ..manipulation.planning_scene import PlanningScene
@@ -23,7 +25,7 @@ from .discontinuities import without_jumps
 from .footwork import Footwork, plan_footwork
 from .key_poses import SNAG_DEPTH, resting_space
 from .replanning import CollisionReplanner
-from .soles import SoleContacts, is_under
+from .support import is_under
 
 MIN_INTERVALS = 24  # intervals over which a motion is planned, however few frames it has (tuned)
 MAX_REPLANS = 8  # collisions that are replanned before the in-between is refused (tuned)
@@ -104,11 +106,12 @@ def footwork_in(
     body = planning_scene.body
     world = planning_scene.world
     first = motion.frames[0]
+    in_scene = MotionInScene(body, planning_scene.limits, motion.frames, motion.interval, world)
     if not (world.movers and is_under(world.moving_at(0).tree, first, MAX_ANKLE_HEIGHT * body.skeleton.size)):
-        ground = world.static.tree if is_under(world.static.tree, first, 2 * body.skeleton.size) else None
-        return plan_footwork(SoleContacts(body, motion.frames, ground), motion, keys)
+        has_ground = is_under(world.static.tree, first, 2 * body.skeleton.size)
+        return plan_footwork(soles_of(in_scene) if has_ground else soles_on_level(in_scene), motion, keys)
     relative = rotations.compose(rotations.inverse(root_motion)[:, None], motion.frames)
-    footwork = plan_footwork(SoleContacts(body, relative, None), replace(motion, frames=relative), keys)
+    footwork = plan_footwork(soles_on_level(replace(in_scene, frames=relative)), replace(motion, frames=relative), keys)
     changed = (footwork.motion.frames != relative).any(axis=(0, 2, 3))[:, None, None]
     frames = np.where(changed, rotations.compose(root_motion[:, None], footwork.motion.frames), motion.frames)
     return replace(footwork, motion=replace(motion, frames=frames))

@@ -12,6 +12,7 @@ from ..arrays import Floats
 from ..body.body import Body
 from ..body.space import BodySpace, build_space
 from ..body.stance import FEET, SOLES, whole_foot
+from ..editing.footfalls import ON_GROUND_HEIGHT, sole_points
 from ..errors import FINAL, PlanError, unless_refused
 from ..geometry import rotations
 from ..geometry.floors import ground_hits
@@ -24,7 +25,6 @@ from ..motion.verify import Collision, blocked_start
 from ..progress import Progress
 from .in_between import Interpolation, UnavoidedCollision, plan_between
 from .recovery_guess import RecoveryManner, flight_time, guessed_recovery, pelvis_velocity
-from .soles import ON_GROUND_HEIGHT, SoleContacts
 
 MAX_DROP = 1.0  # metres in an adult from which a person lands on their feet without a roll (tuned)
 MAX_SUNK = 0.08  # metres in an adult by which a sole may start under the ground, as unbent toes do (tuned)
@@ -178,9 +178,8 @@ def _stances(scene: PlanningScene, rest: Floats, heights: Floats, level: float, 
     placed = [(STEP_COST * size, _placed(upright, upright[0, :, 3], stop, heading))]
     for foot in (foot for foot, height in zip(FEET, heights, strict=True) if height < ON_GROUND_HEIGHT * size):
         own = float(yaw_of_matrix(frames[foot, :, :3] @ upright[foot, :, :3].T))
-        sole = SoleContacts(scene.body, frames[None], None).points(foot)
-        pivot = sole[rotations.transform(frames[foot], sole)[:, 2].argmin()]
-        ours, theirs = (rotations.transform(pose[foot], pivot) for pose in (upright, frames))
+        ours, theirs = sole_points(scene.body, np.array([upright, frames]), foot)
+        ours, theirs = ours[theirs[:, 2].argmin()], theirs[theirs[:, 2].argmin()]
         pose = _placed(upright, ours, theirs, heading + float(np.clip(wrapped(own - heading), -MAX_PIVOT, MAX_PIVOT)))
         placed.append((float(length((pose[0, :, 3] - stop)[:2])), pose))
     stances = []

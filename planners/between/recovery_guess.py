@@ -9,13 +9,13 @@ from ..arrays import Floats
 from ..body.dynamics import GRAVITY
 from ..body.leg_ik import put_foot
 from ..body.stance import FEET, whole_leg
+from ..editing.footfalls import ON_GROUND_HEIGHT
 from ..geometry import rotations
 from ..geometry.rotations import Z, angle_between, length, transposed
 from ..manipulation.planning_scene import PlanningScene
 from ..motion import timing
 from ..motion.motion import Motion
 from .footwork import with_feet_at
-from .soles import ON_GROUND_HEIGHT
 
 MIN_FLIGHT_TIME = 0.2  # seconds in which the feet can be brought under the body (tuned)
 LANDING_BEND = 0.02  # metres in an adult by which the pelvis is lower than in standing as the feet land (tuned)
@@ -88,7 +88,7 @@ def guessed_recovery(scene: PlanningScene, stance: Floats, heights: Floats, mann
         places = _between(scene.frames[[foot]], stance[[foot]], timing.minimum_jerk(times / early))[:, 0]
         velocity, room = _velocities(scene)[foot] * (1, 1, 0), MAX_SWING * skeleton.size
         places[..., 3] += np.outer(timing.carry_over(times), velocity * _share_within(velocity, room, times))
-        frames = with_feet_at(frames, {foot: places}, skeleton.size)
+        frames = with_feet_at(frames, {foot: places}, skeleton.size, scene.interval)
     return frames
 
 

@@ -149,7 +149,11 @@ class CollisionReplanner:
         residual = rotations.compose(rotations.inverse(space.frames(coordinates.given)), part.frames)
         moved = moved_joints(space)
         frames = np.where(moved[:, None, None], rotations.compose(space.frames(changed), residual), part.frames)
-        return with_feet_at(frames, {foot: part.frames[:, foot] for foot in FEET}, space.size) if moved[0] else frames
+        return (
+            with_feet_at(frames, {foot: part.frames[:, foot] for foot in FEET}, space.size, part.interval)
+            if moved[0]
+            else frames
+        )
 
 
 def _shortfalls(space: BodySpace, samples: Floats) -> Floats:

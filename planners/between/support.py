@@ -1,10 +1,11 @@
-"""Tell where a given motion walks on air, as distinct from leaping or flying."""
+"""Tell what is under a pose, and where a given motion walks on air, as distinct from leaping or flying."""
 
 import numpy as np
 
 from ..arrays import Floats, index_runs
 from ..body.skeleton import Skeleton
 from ..body.stance import FEET
+from ..geometry import queries
 from ..geometry.floors import ground_hits
 from ..geometry.rotations import Z, length
 from ..geometry.tree import TriangleTree
@@ -13,6 +14,12 @@ MAX_LEAP_TIME = 1.0  # seconds that a character may be without ground under it (
 # Metres in an adult; feet that move less stay on their ground, and feet that rise more have taken off (tuned).
 STEP_DISTANCE = 0.25
 GROUND_RANGE = 0.5  # metres in an adult above or below an ankle, within which there must be ground (tuned)
+
+
+def is_under(tree: TriangleTree, frames: Floats, depth: float) -> bool:
+    """Tell whether there is any surface within `depth` metres below either ankle of a pose."""
+    ankles = frames[FEET, :, 3]
+    return bool(queries.first_crossing(tree, ankles, ankles - depth * Z).found.any())
 
 
 def goes_anywhere(frames: Floats, skeleton: Skeleton) -> bool:

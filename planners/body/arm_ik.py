@@ -16,6 +16,7 @@ from . import swing_twist
 from .kinematics import Linkage
 from .roles import ARM
 from .skeleton import MIRRORS, Skeleton
+from .two_bone import put_end
 
 # The swivels to try, most comfortable first, outward from an elbow that hangs (tuned).
 SWIVELS = np.radians([15, 40, -10, 65, 95])
@@ -102,27 +103,18 @@ def put_hand(skeleton: Skeleton, frames: Floats, side: str, hand: Floats, flares
     swivels in radians, one for each key, that swing the elbow out and up.
     """
     upper, lower, end = (skeleton.index[f"{part}.{side}"] for part in ARM)
-    shoulder, elbow, wrist = (frames[:, joint, :, 3] for joint in (upper, lower, end))
-    first, second, wanted = elbow - shoulder, wrist - elbow, hand[..., 3] - shoulder
-    hinge = unit(unit(cross(first, second)) + 1e-6 * frames[:, upper, :, 0])
-    cosine = (length(wanted) ** 2 - length(first) ** 2 - length(second) ** 2) / (2 * length(first) * length(second))
-    flexion = arccos(np.clip(cosine, -1, 1)) - rotations.angle_between(first, second)
-    bend = rotations.from_vector(hinge * flexion[:, None])
-    line = first + rotations.rotate(bend, second)
-    turn = rotations.shortest_arc(line, wanted)
-    if flares is not None:
-        turn = rotations.from_vector(MIRRORS[side] * flares[:, None] * unit(wanted)) @ turn
-    forearm = turn @ bend @ frames[:, lower, :, :3]
+    arm = frames[:, [upper, lower, end]]
+    hinge = unit(unit(cross(*np.diff(arm[..., 3], axis=1).swapaxes(0, 1))) + 1e-6 * frames[:, upper, :, 0])
+    swivels = np.zeros(len(frames)) if flares is None else MIRRORS[side] * flares
+    arm = put_end(arm, hinge, hand, lambda _turn, _axis: swivels)
+    forearm, placed = arm[:, 1, :, :3], arm[:, 2]
     before, after = (
         swing_twist.twist_then_swing(transposed(forearm_turn) @ hand_frame[..., :3])[0]
         for forearm_turn, hand_frame in ((frames[:, lower, :, :3], frames[:, end]), (forearm, hand))
     )
-    placed = rotations.frame(hand[..., :3], shoulder + rotations.rotate(turn, line))
     moved = frames.copy()
-    moved[:, upper, :, :3] = turn @ frames[:, upper, :, :3]
-    moved[:, lower] = rotations.frame(
-        forearm @ swing_twist.to_matrix((after - before) / 2), shoulder + rotations.rotate(turn, first)
-    )
+    moved[:, [upper, lower]] = arm[:, :2]
+    moved[:, lower, :, :3] = forearm @ swing_twist.to_matrix((after - before) / 2)  # half of the hand's new twist
     moved[:, end - 1] = rotations.frame(forearm @ swing_twist.to_matrix(after), placed[..., 3])
     joints = skeleton.hand_joints(side)
     move = rotations.compose(placed, rotations.inverse(frames[:, end]))

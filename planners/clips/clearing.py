@@ -103,10 +103,10 @@ def _shortfalls(space: BodySpace, frames: Floats, joints: Bools, is_mutual: bool
 def _envelope(planter: FootPlanter, contacts: Proximities, amounts: Floats, seconds: float) -> Floats:
     """Return for each key the greatest of the contacts' amounts within some seconds, eased in and out."""
     most = np.zeros(len(planter.fixed))
-    keys = planter.keys_in(seconds)
+    keys = planter.solver.keys_in(seconds)
     np.maximum.at(most, contacts.pose, amounts)
     eased = gaussian_filter1d(maximum_filter1d(most, 1 + 2 * round(keys)), keys / 2.2, mode="nearest")
-    return eased * planter.freedom(0.8 * seconds)
+    return eased * planter.solver.freedom(0.8 * seconds)
 
 
 def _shoulder_turns(
@@ -125,6 +125,6 @@ def _shoulder_turns(
         total, near.pose, rotations.rotate(rotations.transposed(pelvis_axes[near.pose]), unit(axes)) * angles[:, None]
     )
     axis = rotations.rotate(
-        pelvis_axes, unit(gaussian_filter1d(total, planter.keys_in(0.6 * ARM_HOLD_TIME), axis=0, truncate=6))
+        pelvis_axes, unit(gaussian_filter1d(total, planter.solver.keys_in(0.6 * ARM_HOLD_TIME), axis=0, truncate=6))
     )
     return rotations.from_vector(axis * _envelope(planter, near, angles, ARM_HOLD_TIME)[:, None])

@@ -1,7 +1,7 @@
 """Plant the feet of a blended or warped motion, given the keys on which each foot should be on the ground.
 
-Each footfall rolls over one footprint, as the gait's own footfalls do. The change is carried smoothly through the air,
-and the pelvis follows as far as keeps the knees as they were (after Kovar, Schreiner and Gleicher, 2002).
+Each footfall rolls over one footprint, as the gait's own footfalls do. `FootSolver` carries the change
+through the air, and moves the pelvis and the legs.
 """
 
 from collections.abc import Callable
@@ -13,16 +13,16 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Bools, Floats, Ints, runs
+from ..body.contacts import Contact
 from ..body.foot import Foot, pitched
 from ..body.kinematics import TOES
-from ..body.leg_ik import full_length, put_foot
-from ..body.stance import FEET, whole_leg
+from ..body.stance import FEET
+from ..editing.foot_solver import FIRM_WEIGHT, FootSolver, FootTargets
 from ..geometry import rotations
 from ..geometry.rotations import Z, length
 from ..geometry.yaws import ahead_of, wrapped
 from ..locomotion import sagging
 from ..locomotion.walker import BodyMeasures
-from ..motion.banded import BandedLeastSquares
 from ..motion.timing import minimum_jerk
 from ..repeatable import exp
 from .foot_channels import BEND, PITCH, ROLL, YAW, angles_of_axes, axes_of, channels_of, footprint_of
@@ -32,7 +32,6 @@ GroundFinder = Callable[[Ints, Floats, Floats], tuple[Floats, Floats]]
 
 FLAT_PITCH = np.radians(7)  # radians within which a standing sole is eased toward flat (tuned)
 WOBBLE = np.radians(16)  # radians of yaw within which a standing foot's turn is undone (tuned)
-FIRM_WEIGHT = 1e4  # weight of a key that must be met (tuned)
 LOOSE_WEIGHT = 0.3  # weight of the first and the last key of a footfall (tuned)
 NEAR_FIXED_WEIGHT = 50.0  # weight of a key beside a fixed one, in placing a footprint (tuned)
 SWING_CLEARANCE = 0.015  # metres in an adult between a swinging foot and the ground (tuned)
@@ -41,11 +40,7 @@ LANDING_SPEED = 0.06  # m/s in an adult at which a foot may still move as it lan
 RISE_TIME = 0.06  # seconds in an adult in which a lifted foot gains its clearance (tuned)
 DECAY_TIME = 0.16  # seconds in an adult over which a change to a foot dies away in the air (tuned)
 TOE_DECAY_TIME = 0.03  # the same for a change to the toes (tuned)
-PELVIS_SMOOTHING = 0.25  # seconds in an adult over which the pelvis' level shift is smoothed (tuned)
 FADE_TIME = 0.2  # seconds in an adult over which changes fade toward a fixed key (tuned)
-BOB_TIME = 0.05  # seconds in an adult; a change to the pelvis' height dies away over twice this (tuned)
-STRAIGHT_LEG = 0.99  # share of its length to which a leg may be drawn out (tuned)
-STRAIGHTEST_LEG = 0.998  # share of its length that a leg may keep if the clip has it so (tuned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +53,12 @@ class FootPlanter:
     find_ground: GroundFinder
     interval: float
 
-    def keys_in(self, seconds: float) -> float:
-        """Return the fractional number of keys that some seconds in an adult take."""
-        return float(seconds * self.build.step_scale**0.5 / self.interval)
-
     @cached_property
-    def _from_fixed(self) -> Floats:
-        """Return how many keys each key is from the nearest fixed one."""
-        return np.asarray(distance_transform_edt(~self.fixed)) if self.fixed.any() else np.full(len(self.fixed), np.inf)
-
-    def freedom(self, seconds: float) -> Floats:
-        """Return how much each key may change: 0 if it is fixed, and 1 from some seconds in an adult away."""
-        return minimum_jerk(self._from_fixed / self.keys_in(seconds))
+    def solver(self) -> FootSolver:
+        """Return the solver for these contacts."""
+        falls = ((foot, run) for foot, own in zip(FEET, self.stands.T, strict=True) for run in runs(own))
+        contacts = tuple(Contact(foot, *run, bears_weight=True) for foot, run in falls)
+        return FootSolver(self.build.size, self.interval, self.fixed, contacts)
 
     def planted(self, given: Floats, spread: Floats | float = 0.0) -> Floats:
         """Return (keys, joints, 3, 4) frames with the feet planted.
@@ -78,55 +67,10 @@ class FootPlanter:
         """
         spread = np.broadcast_to(spread, (len(given), 2, 3))
         feet = [_PlantedFoot(self, side, channels_of(self.build, given, side), spread[:, side]) for side in range(2)]
-        frames = given.copy()
-        frames[..., 3] += self._pelvis_shifts(given, feet)[:, None]
-        lifts = self._sag_lifts(self._with_feet(frames, feet, np.zeros((2, len(given)))), feet)
-        frames = self._with_feet(frames, feet, lifts)
-        frames[self.fixed] = given[self.fixed]
-        return frames
-
-    def decaying_system(self, seconds: float) -> BandedLeastSquares:
-        """Return a least-squares system for a change that dies away over some seconds and is zero on fixed keys."""
-        system = BandedLeastSquares(len(self.fixed), 2)
-        keys = self.keys_in(seconds)
-        system.penalise_values(np.arange(len(self.fixed)), 0, keys**-4 + FIRM_WEIGHT * self.fixed)
-        system.penalise_differences(1, 0, 2 * keys**-2)
-        system.penalise_differences(2, 0, 1)
-        return system
-
-    def _pelvis_shifts(self, given: Floats, feet: list["_PlantedFoot"]) -> Floats:
-        """Return the (keys, 3) shifts of the pelvis, which follow the feet and keep the legs from overstretching."""
-        shifts = np.array([foot.solved[:, :3] - foot.given[:, :3] for foot in feet])
-        shift = gaussian_filter1d(shifts.mean(axis=0), self.keys_in(PELVIS_SMOOTHING), axis=0, mode="nearest")
-        shift *= self.freedom(2 * FADE_TIME)[:, None] * (1, 1, 0)
-        system = self.decaying_system(BOB_TIME * 2)
-        keys = np.arange(len(given))
-        least = np.full(len(given), -np.inf)
-        for side, foot in enumerate(feet):
-            leg = given[:, whole_leg(FEET[side])]
-            own = length(leg[:, 0, :, 3] - leg[:, 2, :, 3])
-            full = full_length(leg)
-            line = leg[:, 0, :, 3] + shift - foot.solved[:, :3]
-            same, most = (
-                line[:, 2] - np.sqrt(np.maximum(span**2 - length(line[:, :2]) ** 2, 0))
-                for span in (own, np.clip(own, STRAIGHT_LEG * full, STRAIGHTEST_LEG * full))
-            )
-            system.penalise_values(keys, same, self.stands[:, side] * self.keys_in(BOB_TIME * 2) ** -4 * 3)
-            least = np.maximum(least, most)
-        shift[:, 2] = -system.solve_above(np.where(self.fixed, -np.inf, np.minimum(least, 0.3 * self.build.leg)))
-        return shift
-
-    def _with_feet(self, frames: Floats, feet: list["_PlantedFoot"], lifts: Floats) -> Floats:
-        """Return the frames with the legs solved by IK for the planted feet, raised by (2, keys) metres."""
-        frames = frames.copy()
-        for side, (track, lift) in enumerate(zip(feet, lifts, strict=True)):
-            channels = track.solved
-            splay = track.foot.splay
-            leg = whole_leg(FEET[side])
-            wanted = rotations.frame(axes_of(channels) @ splay, channels[:, :3] + np.outer(lift, Z))
-            frames[:, leg] = put_foot(frames[:, leg], wanted)
-            frames[:, TOES[side], :, :3] = wanted[..., :3] @ splay.T @ pitched(-channels[:, BEND]) @ splay
-        return frames
+        targets = {**feet[0].targets(0.0), **feet[1].targets(0.0)}
+        shifts = self.solver.pelvis_shifts(given, targets)
+        lifts = self._sag_lifts(self.solver.solved(given, targets, shifts), feet)
+        return self.solver.solved(given, {**feet[0].targets(lifts[0]), **feet[1].targets(lifts[1])}, shifts)
 
     def _sag_lifts(self, frames: Floats, feet: list["_PlantedFoot"]) -> Floats:
         """Return the (2, keys) metres to raise each foot so that its skin stays out of the ground, between keys too."""
@@ -160,6 +104,13 @@ class _PlantedFoot:
     def foot(self) -> Foot:
         return self.planter.build.feet[self.side]
 
+    def targets(self, lifts: Floats | float) -> FootTargets:
+        """Return the frames of the planted foot and its toes, raised by some metres on each key."""
+        channels, splay = self.solved, self.foot.splay
+        axes, ankles = axes_of(channels), channels[:, :3] + np.outer(lifts, Z)
+        toes = rotations.frame(axes @ pitched(-channels[:, BEND]) @ splay, ankles)
+        return {FEET[self.side]: rotations.frame(axes @ splay, ankles), TOES[self.side]: toes}
+
     @cached_property
     def _footfalls(self) -> tuple[Ints, Floats, Floats, Floats]:
         """Return the keys on which the foot stands, with its channels, footprint and ground normal on each."""
@@ -184,7 +135,7 @@ class _PlantedFoot:
             # Fade out the difference on a fixed key, so that the foot does not slide.
             if len(held := own[planter.fixed[keys[own]]]):
                 nearest = held[np.abs(own[:, None] - held).argmin(axis=1)]
-                left = 1 - planter.freedom(FADE_TIME)[keys[own], None]
+                left = 1 - planter.solver.freedom(FADE_TIME)[keys[own], None]
                 channels[own] += left * (self.given[keys[nearest]] - channels[nearest])
         return keys, channels, points, normals
 
@@ -197,8 +148,8 @@ class _PlantedFoot:
         foot = self.foot
         fixed = self.planter.fixed[keys]
         weights = fixed if fixed.any() else 0.1 + exp(-((channels[:, PITCH] / (2 * FLAT_PITCH)) ** 2))
-        weights = weights * (1 + NEAR_FIXED_WEIGHT * (1 - self.planter.freedom(FADE_TIME)[keys]) ** 2)
-        pivoting = _with_dead_band(channels[:, YAW], self.planter.keys_in(RISE_TIME))
+        weights = weights * (1 + NEAR_FIXED_WEIGHT * (1 - self.planter.solver.freedom(FADE_TIME)[keys]) ** 2)
+        pivoting = _with_dead_band(channels[:, YAW], self.planter.solver.keys_in(RISE_TIME))
         channels[:, YAW] = pivoting + np.average(channels[:, YAW] - pivoting, weights=weights)
         channels[:, ROLL] = 0
         channels[:, PITCH] *= minimum_jerk(np.abs(channels[:, PITCH]) / FLAT_PITCH)
@@ -237,15 +188,15 @@ class _PlantedFoot:
         weights = np.where(maximum_filter1d(is_free, 3) & ~planter.fixed, LOOSE_WEIGHT, FIRM_WEIGHT)[keys]
         play = LANDING_SPEED * planter.build.size * planter.interval
         for channel in (0, 1, YAW, ROLL, PITCH, 2, BEND):
-            system = planter.decaying_system({2: DECAY_TIME / 2, BEND: TOE_DECAY_TIME}.get(channel, DECAY_TIME))
-            system.penalise_values(
-                keys, due := wanted[:, channel] - channels[keys, channel], weights if channel < 3 else FIRM_WEIGHT
-            )
+            seconds = {2: DECAY_TIME / 2, BEND: TOE_DECAY_TIME}.get(channel, DECAY_TIME)
+            due = wanted[:, channel] - channels[keys, channel]
             if channel < 2:
-                system.penalise_values(keys, system.solve()[keys].clip(due - play, due + play), FIRM_WEIGHT)
-            least = {2: self._least_rise, BEND: self._least_bend}.get(channel)
-            change = system.solve_above(np.where(is_free, least(channels), -np.inf)) if least else system.solve()
-            channels[:, channel] += change
+                due = planter.solver.carried(keys, due, weights, seconds)[keys].clip(due - play, due + play)
+            bound = {2: self._least_rise, BEND: self._least_bend}.get(channel)
+            least = np.where(is_free, bound(channels), -np.inf) if bound else -np.inf
+            channels[:, channel] += planter.solver.carried(
+                keys, due, weights if channel == 2 else FIRM_WEIGHT, seconds, least
+            )
         return channels
 
     def _least_rise(self, channels: Floats) -> Floats:
@@ -253,7 +204,7 @@ class _PlantedFoot:
 
         Lifting the foot for the toes' sake would bend the knee.
         """
-        eased = self.planter.freedom(FADE_TIME)
+        eased = self.planter.solver.freedom(FADE_TIME)
         bends = channels[:, BEND] + eased * (self.foot.bends(channels[:, PITCH]) - channels[:, BEND])
         return self._height_shortfall(channels, bends)
 
@@ -284,5 +235,5 @@ class _PlantedFoot:
         speeds = length(np.gradient(self.given[:, :3], axis=0)) / planter.interval
         for first, last in runs(is_up):
             keys[first : last + 1] *= np.clip(speeds[first : last + 1].max() / planter.build.step_scale**0.5, 0.35, 1)
-        rise = minimum_jerk(keys / planter.keys_in(RISE_TIME)) * planter.freedom(FADE_TIME)
+        rise = minimum_jerk(keys / planter.solver.keys_in(RISE_TIME)) * planter.solver.freedom(FADE_TIME)
         return SWING_CLEARANCE * planter.build.size * rise

@@ -7,15 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats, runs
+from ..body.body import Body
 from ..body.roles import SIDES
 from ..body.stance import FEET, whole_foot
 from ..geometry import queries, rotations
-from ..geometry.rotations import Z, length
+from ..geometry.rotations import Z, length, transposed
 from .motion_in_scene import FOOT_SLIDE, TELEPORT_DISTANCE, Fault, MotionInScene
 
 CONTACT_HEIGHT = 0.008  # metres in an adult up to which a sole touches the ground (tuned)
 GROUND_SEARCH_DEPTH = 0.12  # metres in an adult under a sole within which the ground is sought (tuned)
 FLOATING_HEIGHT = 0.02  # metres in an adult up to which a standing foot is checked for sliding (tuned)
+ON_GROUND_HEIGHT = 0.035  # metres in an adult up to which a sole that was posed by eye is meant to stand (tuned)
 HOVERING_HEIGHT = 0.06  # metres in an adult up to which a still foot is taken to be standing (tuned)
 VISIBLE_SLIDE = 0.02  # metres in an adult in one footfall, from which a slide is a fault (tuned)
 SOLE_SPACING = 0.035  # metres in an adult between the sample points of a sole (tuned)
@@ -37,13 +39,7 @@ class SoleTrack:
     def of(cls, motion: MotionInScene, foot: int, frames: Floats | None = None) -> "SoleTrack":
         """Return the track of a foot over the whole motion, or over the given `frames`."""
         frames = motion.frames if frames is None else frames
-        rest = motion.body.skeleton.rest
-        own = _underside(motion.body.shapes.feet[SIDES[FEET.index(foot)]], motion.size)
-        _, toe = whole_foot(foot)
-        bent = rotations.compose(frames[:, toe], rotations.compose(rotations.inverse(rest[toe]), rest[foot]))
-        whole = np.column_stack([own[:, :3], np.ones(len(own))])
-        points = (whole * (1 - own[:, 3:])) @ rotations.transposed(frames[:, foot])
-        points += (whole * own[:, 3:]) @ rotations.transposed(bent)
+        points = sole_points(motion.body, frames, foot)
         starts = points.copy()
         starts[..., 2] = np.maximum(points[..., 2] + 0.03 * motion.size, frames[:, foot, 2:, 3])
         hits = queries.first_crossing(motion.world.static.tree, starts, points - GROUND_SEARCH_DEPTH * motion.size * Z)
@@ -54,6 +50,11 @@ class SoleTrack:
     def height(self) -> Floats:
         """Return the height of the sole's lowest point on each key."""
         return self.heights.min(axis=1)
+
+    @cached_property
+    def is_on_ground(self) -> Bools:
+        """Tell for each key whether the sole is on the ground or in it, as nearly as an animator poses that."""
+        return self.height < ON_GROUND_HEIGHT * self.motion.size
 
     @cached_property
     def slips(self) -> Floats:
@@ -104,6 +105,22 @@ class SoleTrack:
         # A pivot may lie there.
         between_points = 0.5 * SOLE_SPACING * self.motion.size * length(np.diff(lengthwise, axis=0))
         return float(np.maximum(length(self.slips[first:last]) - between_points, 0).sum())
+
+
+def sole_points(body: Body, frames: Floats, foot: int) -> Floats:
+    """Return the (keys, points, 3) places in the world of a sole's sample points, which bend with the toes."""
+    rest, (_, toe) = body.skeleton.rest, whole_foot(foot)
+    own = _underside(body.shapes.feet[SIDES[FEET.index(foot)]], body.skeleton.size)
+    bent = rotations.compose(frames[:, toe], rotations.compose(rotations.inverse(rest[toe]), rest[foot]))
+    whole = np.column_stack([own[:, :3], np.ones(len(own))])
+    return (whole * (1 - own[:, 3:])) @ transposed(frames[:, foot]) + (whole * own[:, 3:]) @ transposed(bent)
+
+
+def soles_on_level(motion: MotionInScene) -> list[SoleTrack]:
+    """Return the track of each of `FEET` over a level ground, on which the lowest sole of the two end poses stands."""
+    points = [sole_points(motion.body, motion.frames, foot) for foot in FEET]
+    level = min(own[[0, -1], :, 2].min() for own in points)
+    return [SoleTrack(motion, foot, own, own[..., 2] - level) for foot, own in zip(FEET, points, strict=True)]
 
 
 def soles_of(motion: MotionInScene) -> list[SoleTrack]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Floats
-from ..body.arm_ik import put_hand
+from ..body.contacts import holding
 from ..body.kinematics import UPPER_BODY
 from ..body.space import BodySpace
 from ..errors import PlanError
@@ -26,7 +26,9 @@ from ..locomotion.upper_body_avoidance import avoid_obstacles
 from ..manipulation.goals import goals_near
 from ..manipulation.planning_scene import PlanningScene, starting_space
 from ..motion import timing
+from ..motion.contact_ik import with_contacts_met
 from ..motion.motion import Motion
+from ..motion.slips import Slip
 from ..motion.verify import first_collision
 from ..progress import Progress
 from ..props.transfer import nearby, with_detached_hands
@@ -35,7 +37,6 @@ from .carrier import Carrier, CarrierBlocked, CarryPhase
 from .marching import marching_footprints, timed_poses
 from .reduced_system import ReducedSystem
 
-GRIP_TOLERANCE = 0.002  # metres in an adult by which a hand may miss its grip (tuned)
 LONGEST_ARM = 0.97  # share of an arm's length beyond which the trunk leans toward the load (tuned)
 MOST_LEAN = np.radians(25)  # radians that the trunk leans at most (tuned)
 # Metres in an adult over the load's final place at which the lowering posture is solved, since the least turn of a
@@ -217,20 +218,18 @@ class Team:
             if template.body is planning_scene.body
         )
         keys = np.arange(len(frames))
-        hands = load.hands(path)
+        holds = holding(skeleton, [load], path)
         frames = _with_lean(space, frames, path, planning_scene.interval)
         midway = timing.minimum_jerk(np.minimum(keys, keys[::-1]) / min(0.5 / planning_scene.interval, len(keys) / 3))
         for flare in ELBOW_FLARES:
-            closed = frames
-            for side, hand in hands.items():
-                closed = put_hand(skeleton, closed, side, hand, flare * midway)
-                slips = length(closed[:, skeleton.index[f"hand.{side}"], :, 3] - hand[..., 3])
-                if slips.max() > GRIP_TOLERANCE * space.size:
-                    text = f"'{name}' cannot keep its hands on '{load.name}': its arms are {100 * slips.max():.0f} cm"
-                    text += " short. Choose carriers of more alike sizes."
-                    raise CarrierBlocked(name, "out_of_reach", text, hand[slips.argmax(), :, 3])
-            motion = Motion(closed, skeleton.parents, planning_scene.interval)
+            closed = with_contacts_met(skeleton, frames, holds, flares=flare * midway)
+            motion = Motion(closed, skeleton.parents, planning_scene.interval, space.stance_contacts + holds)
             hit = first_collision(space.ending_in(closed[-1]), planning_scene.world, motion, self.progress)
+            if isinstance(hit, Slip) and hit.contact in holds:
+                short = hit.contact.misses(closed, keys).max()
+                text = f"'{name}' cannot keep its hands on '{load.name}': its arms are {100 * short:.0f} cm"
+                text += " short. Choose carriers of more alike sizes."
+                raise CarrierBlocked(name, "out_of_reach", text, hit.where)
             if hit is None:
                 return CarryPhase(planning_scene, closed)
             if hit.obstacle is not None or hit.joint not in [*skeleton.named("upper_arm"), *skeleton.named("forearm")]:
