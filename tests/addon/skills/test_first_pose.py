@@ -212,6 +212,7 @@ def test_later_keys_are_never_dropped_for_want_of_a_blend(figure):
     poser.turn("head", "Z", 30)
     poser.key(200)
     judge.go(1)
+    scenes.box("Bunk", (-2, 0.25, 0.4), (2, 2, 0.5))  # the second pose lies under it
     assert "own later keys" in str(refusal(api.reach, figure, (-0.2, -0.3, 1.3), frame=1))
 
 
